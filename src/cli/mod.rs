@@ -1,0 +1,98 @@
+//! Reads the command line, picks a client and wires it to an agent.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Arg, ArgAction, Command};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::config::{self, Settings};
+use crate::{agent, headless, protocol, ui, window};
+
+const BAD_USAGE: u8 = 2;
+/// How long a turn gets to wind up at exit.
+const SHUTDOWN: Duration = Duration::from_secs(5);
+
+pub fn command() -> Command {
+    let prompt = Arg::new("prompt").short('p').long("prompt").value_name("TEXT").allow_hyphen_values(true);
+    let command = Command::new("zcoder-gui")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .args_override_self(true)
+        // `-h` is the host.
+        .disable_help_flag(true)
+        .arg(prompt.help("Run one request with no window and print the answer; - reads it from stdin"));
+    config::with_flags(command).arg(Arg::new("help").long("help").action(ArgAction::Help).help("Print help"))
+}
+
+pub fn run() -> ExitCode {
+    let flags = command().get_matches();
+    let usage = || -> Result<_> {
+        let settings = Settings::resolve(&flags, &|name| std::env::var_os(name))?;
+        Ok((settings, flags.get_one::<String>("prompt").map(|text| request(text)).transpose()?))
+    };
+    let fail = |error: anyhow::Error, status| {
+        headless::report(&format!("Error: {error:#}"));
+        status
+    };
+    match usage() {
+        Ok((settings, request)) => launch(settings, request).unwrap_or_else(|error| fail(error, ExitCode::FAILURE)),
+        Err(error) => fail(error, ExitCode::from(BAD_USAGE)),
+    }
+}
+
+fn request(argument: &str) -> Result<String> {
+    let text = match argument {
+        "-" => std::io::read_to_string(std::io::stdin()).context("cannot read the request from stdin")?,
+        text => text.to_owned(),
+    };
+    anyhow::ensure!(!text.trim().is_empty(), "--prompt is empty. Give it the request, in quotes.");
+    Ok(text)
+}
+
+fn launch(settings: Settings, request: Option<String>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .context("cannot start the runtime")?;
+    let interrupted = runtime.block_on(async { interruption() }).context("cannot listen for signals")?;
+    let (client, agent_end) = protocol::link();
+    let (status, live_title) = (agent::initial_status(&settings), settings.live_title);
+    let agent = runtime.spawn(agent::serve(settings, request.is_none(), agent_end));
+
+    let result = match request {
+        Some(request) => Ok(runtime.block_on(headless::run(client, request, interrupted))),
+        None => {
+            let on_signal = |window: window::Remote| {
+                runtime.spawn(async move {
+                    interrupted.await;
+                    window.close();
+                });
+            };
+            window::run(ui::App::new(status, live_title), client, on_signal).map(|()| ExitCode::SUCCESS)
+        }
+    };
+    // The client has hung up, which tells the agent to stop.
+    let ended = runtime.block_on(async { tokio::time::timeout(SHUTDOWN, agent).await });
+    runtime.shutdown_background();
+    if let Ok(Ok(Err(error))) = ended {
+        return Err(error).context("cannot open the session store");
+    }
+    result
+}
+
+/// Commands run in sessions of their own, so dying of a signal would leave them behind.
+fn interruption() -> std::io::Result<impl Future<Output = ()> + use<>> {
+    let [interrupt, terminate, hangup] =
+        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}

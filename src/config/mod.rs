@@ -1,0 +1,165 @@
+//! Flags, variables and `config.toml`, resolved once into typed settings.
+
+mod host;
+mod sources;
+pub mod table;
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::io::ErrorKind;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+pub use host::Host;
+use sources::Values;
+pub use sources::{Variables, with_flags};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Canonical.
+    pub workspace: PathBuf,
+    /// Our own folder, which no tool may write to. It need not exist.
+    pub home: Option<PathBuf>,
+    pub model: String,
+    pub host: Host,
+    pub edits: Rule,
+    pub commands: Rule,
+    pub context: ContextSettings,
+    pub think: bool,
+    pub warmup: bool,
+    /// Negative means forever.
+    pub keep_alive_seconds: i64,
+    pub read_timeout: Duration,
+    pub max_output_tokens: u32,
+    pub max_tool_output: usize,
+    pub guards: Guards,
+    pub live_title: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    Ask,
+    Allow,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ContextSettings {
+    /// `None` is `auto`.
+    pub window: Option<u32>,
+    pub fallback: u32,
+    pub cloud_fallback: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Guards {
+    pub max_steps: u32,
+    pub require_finish: bool,
+    pub max_cycle: usize,
+    pub repeat_limit: usize,
+    pub incomplete_retries: u32,
+    pub transport_retries: u32,
+}
+
+const WINDOWS: RangeInclusive<u32> = 4096..=16_777_216;
+
+impl Settings {
+    pub fn resolve(flags: &clap::ArgMatches, variables: Variables) -> Result<Self, ConfigError> {
+        let variables = |name: &str| variables(name).filter(|value| !value.is_empty());
+        let home = home(&variables);
+        let file = home.as_ref().map(|home| home.join("config.toml"));
+        let values = Values::gather(flags, &variables, file.as_deref())?;
+        Ok(Self {
+            workspace: workspace(&values)?,
+            home,
+            model: values.get("model", |name| match name {
+                "" => Err("expected a model's name".into()),
+                name => Ok(name.to_owned()),
+            })?,
+            host: values.get("host", str::parse)?,
+            edits: values.get("edit_policy", rule)?,
+            commands: values.get("command_policy", rule)?,
+            context: ContextSettings {
+                window: values.get("context_window", |text| match text {
+                    "auto" => Ok(None),
+                    text => number(WINDOWS)(text).map(Some).map_err(|expected| format!("{expected}, or auto")),
+                })?,
+                fallback: values.get("context_fallback", number(WINDOWS))?,
+                cloud_fallback: values.get("cloud_context_fallback", number(WINDOWS))?,
+            },
+            think: values.get("think", boolean)?,
+            warmup: values.get("warmup", boolean)?,
+            keep_alive_seconds: values.get("keep_alive", number(-1..=31_536_000))?,
+            read_timeout: Duration::from_secs(values.get("http_read_timeout", number(1..=86_400))?),
+            max_output_tokens: values.get("max_output_tokens", number(1..=*WINDOWS.end()))?,
+            max_tool_output: values.get("max_tool_output", number(256..=16_777_216))?,
+            guards: Guards {
+                max_steps: values.get("max_steps", number(1..=1_000_000))?,
+                require_finish: values.get("require_finish_tool", boolean)?,
+                max_cycle: values.get("loop_max_cycle", number(1..=100))?,
+                repeat_limit: values.get("loop_repeat_limit", number(2..=1_000_000))?,
+                incomplete_retries: values.get("incomplete_retry_limit", number(0..=100))?,
+                transport_retries: values.get("transport_retry_limit", number(0..=100))?,
+            },
+            live_title: values.get("terminal_title", boolean)?,
+        })
+    }
+
+    /// The workspace's own name.
+    pub fn project(&self) -> String {
+        self.workspace.file_name().unwrap_or(self.workspace.as_os_str()).to_string_lossy().into_owned()
+    }
+}
+
+fn home(variables: Variables) -> Option<PathBuf> {
+    let under = |base: OsString, path: &str| Path::new(&base).join(path);
+    variables("ZCODER_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(under(variables("XDG_CONFIG_HOME")?, "zcoder")))
+        .or_else(|| Some(under(variables("HOME")?, ".config/zcoder")))
+}
+
+fn workspace(values: &Values) -> Result<PathBuf, ConfigError> {
+    let value = values.raw("workspace");
+    let path = Path::new(&value.text);
+    let problem = match path.canonicalize() {
+        Ok(path) if path.is_dir() => return Ok(path),
+        Ok(_) => "is not a folder".to_owned(),
+        Err(error) if error.kind() == ErrorKind::NotFound => "does not exist".to_owned(),
+        Err(error) => format!("cannot be opened: {error}"),
+    };
+    let origin = &value.origin;
+    Err(ConfigError(format!(
+        "{origin}: the workspace {path:?} {problem}. Name an existing folder with --workspace DIR"
+    )))
+}
+
+fn rule(text: &str) -> Result<Rule, String> {
+    match text {
+        "ask" => Ok(Rule::Ask),
+        "allow" => Ok(Rule::Allow),
+        "deny" => Ok(Rule::Deny),
+        _ => Err("expected ask, allow or deny".into()),
+    }
+}
+
+fn boolean(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "1" | "yes" | "on" => Ok(true),
+        "false" | "0" | "no" | "off" => Ok(false),
+        _ => Err("expected true or false".into()),
+    }
+}
+
+fn number<T: FromStr + PartialOrd + Display>(range: RangeInclusive<T>) -> impl Fn(&str) -> Result<T, String> {
+    move |text| {
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| format!("expected a whole number from {} to {}", range.start(), range.end()))
+    }
+}

@@ -1,0 +1,68 @@
+//! The one table behind flags, variables, `config.toml` and the reference page.
+
+pub struct Setting {
+    /// Its name in `config.toml`.
+    pub key: &'static str,
+    pub variable: &'static str,
+    pub flag: Option<Flag>,
+    pub default: &'static str,
+    pub help: &'static str,
+}
+
+pub struct Flag {
+    pub long: &'static str,
+    pub short: Option<char>,
+    pub value_name: &'static str,
+}
+
+/// A flag without a value, which stands for values of settings.
+pub struct Switch {
+    pub long: &'static str,
+    pub sets: &'static [(&'static str, &'static str)],
+    pub help: &'static str,
+}
+
+const fn setting(key: &'static str, variable: &'static str, default: &'static str, help: &'static str) -> Setting {
+    Setting { key, variable, flag: None, default, help }
+}
+
+impl Setting {
+    const fn flag(mut self, long: &'static str, short: Option<char>, value_name: &'static str) -> Self {
+        self.flag = Some(Flag { long, short, value_name });
+        self
+    }
+}
+
+#[rustfmt::skip]
+pub const SETTINGS: &[Setting] = &[
+    setting("workspace", "ZCODER_WORKSPACE", ".", "The folder that the agent works in").flag("workspace", Some('w'), "DIR"),
+    setting("model", "ZCODER_MODEL", "qwen3-coder:latest", "The Ollama model").flag("model", Some('m'), "NAME"),
+    setting("host", "OLLAMA_HOST", "localhost:11434", "The Ollama server, as host[:port] or a URL").flag("host", Some('h'), "HOST"),
+    setting("edit_policy", "ZCODER_EDIT_POLICY", "ask", "File changes: ask, allow or deny").flag("edits", None, "POLICY"),
+    setting("command_policy", "ZCODER_COMMAND_POLICY", "ask", "Shell commands: ask, allow or deny"),
+    setting("context_window", "ZCODER_CONTEXT_WINDOW", "auto", "Context size in tokens: auto, or at least 4096").flag("context-window", None, "TOKENS"),
+    setting("context_fallback", "ZCODER_CONTEXT_FALLBACK", "32768", "The size that auto asks for"),
+    setting("cloud_context_fallback", "ZCODER_CLOUD_CONTEXT_FALLBACK", "262144", "The size assumed of a cloud model that states none"),
+    setting("think", "ZCODER_THINK", "true", "Let models that can reason do so"),
+    setting("warmup", "ZCODER_WARMUP", "true", "Load the model when the window opens"),
+    setting("keep_alive", "ZCODER_KEEP_ALIVE", "1800", "Seconds that Ollama keeps the model loaded; -1 is forever"),
+    setting("http_read_timeout", "ZCODER_HTTP_READ_TIMEOUT", "900", "Seconds of silence after which a reply is given up"),
+    setting("max_output_tokens", "ZCODER_MAX_OUTPUT_TOKENS", "8192", "Most tokens in one reply"),
+    setting("max_tool_output", "ZCODER_MAX_TOOL_OUTPUT", "32768", "Most characters in one tool result; a small context lowers it"),
+    setting("max_steps", "ZCODER_MAX_STEPS", "200", "Most model requests in one turn"),
+    setting("require_finish_tool", "ZCODER_REQUIRE_FINISH_TOOL", "false", "End a turn only on a finish call"),
+    setting("loop_max_cycle", "ZCODER_LOOP_MAX_CYCLE", "4", "Longest cycle of tool rounds that counts as a loop"),
+    setting("loop_repeat_limit", "ZCODER_LOOP_REPEAT_LIMIT", "3", "Repeats of a cycle that draw a warning"),
+    setting("incomplete_retry_limit", "ZCODER_INCOMPLETE_RETRY_LIMIT", "3", "Nudges after empty or malformed replies"),
+    setting("transport_retry_limit", "ZCODER_TRANSPORT_RETRY_LIMIT", "1", "Retries after a failed connection"),
+    setting("terminal_title", "ZCODER_TERMINAL_TITLE", "true", "Show the session and project in the window title"),
+];
+
+/// A later switch wins over an earlier one, and a flag with a value over both.
+#[rustfmt::skip]
+pub const SWITCHES: &[Switch] = &[
+    Switch { long: "yes", sets: &[("edit_policy", "allow"), ("command_policy", "allow")], help: "Allow edits and commands without asking; --edits and --deny-commands win over it" },
+    Switch { long: "deny-commands", sets: &[("command_policy", "deny")], help: "Offer the model no shell" },
+    Switch { long: "no-think", sets: &[("think", "false")], help: "Turn reasoning off" },
+    Switch { long: "no-warmup", sets: &[("warmup", "false")], help: "Load the model only for the first request" },
+];

@@ -1,0 +1,58 @@
+//! Finds an adapter and opens a device on it.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use wgpu::{Backends, InstanceDescriptor};
+
+/// GL is tried only after these, since merely looking for it slows the start.
+pub const PREFERRED_BACKENDS: Backends = Backends::VULKAN.union(Backends::METAL);
+
+pub struct Gpu {
+    pub instance: wgpu::Instance,
+    pub adapter: wgpu::Adapter,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    failure: Arc<OnceLock<String>>,
+}
+
+impl Gpu {
+    /// `WGPU_BACKEND` can rule back ends out. GL needs the `display` to draw on a window.
+    pub fn instance(backends: Backends, display: Option<Box<dyn wgpu::wgt::WgpuHasDisplayHandle>>) -> wgpu::Instance {
+        let backends = backends & Backends::from_env().unwrap_or(Backends::all());
+        let flags = wgpu::InstanceFlags::empty().with_env();
+        wgpu::Instance::new(InstanceDescriptor {
+            backends,
+            flags,
+            display,
+            ..InstanceDescriptor::new_without_display_handle()
+        })
+    }
+
+    pub fn open(instance: wgpu::Instance, surface: Option<&wgpu::Surface>) -> Result<Self> {
+        // A grid of text is no reason to wake a laptop's discrete card.
+        let power_preference = wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::LowPower);
+        let options =
+            wgpu::RequestAdapterOptions { power_preference, compatible_surface: surface, ..Default::default() };
+        let adapter = pollster::block_on(instance.request_adapter(&options)).ok().context("no adapter")?;
+        let descriptor = wgpu::DeviceDescriptor {
+            required_limits: wgpu::Limits::downlevel_webgl2_defaults().using_resolution(adapter.limits()),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) =
+            pollster::block_on(adapter.request_device(&descriptor)).with_context(|| adapter.get_info().name)?;
+
+        // By default wgpu panics on these, which would take the draft with it.
+        let failure = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (failure.clone(), failure.clone());
+        device.set_device_lost_callback(move |_, reason| _ = on_loss.set(reason));
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
+        Ok(Self { instance, adapter, device, queue, failure })
+    }
+
+    /// Why the device can no longer be used, if so.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+}

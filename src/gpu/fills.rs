@@ -1,0 +1,68 @@
+//! Draws solid rectangles with `fills.wgsl`.
+
+use super::Gpu;
+use super::geometry::Pixels;
+use super::pipeline::pipeline;
+use crate::ui::grid::Rgb;
+
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+struct Instance {
+    edges: [f32; 4],
+    colour: [u8; 4],
+}
+
+pub struct Fills {
+    pipeline: wgpu::RenderPipeline,
+    buffer: wgpu::Buffer,
+    count: u32,
+}
+
+impl Fills {
+    pub fn new(device: &wgpu::Device, format: wgpu::TextureFormat) -> Self {
+        let layout = wgpu::VertexBufferLayout {
+            array_stride: size_of::<Instance>() as u64,
+            step_mode: wgpu::VertexStepMode::Instance,
+            attributes: &wgpu::vertex_attr_array![0 => Float32x4, 1 => Unorm8x4],
+        };
+        let pipeline =
+            pipeline(device, wgpu::include_wgsl!("../../shaders/fills.wgsl"), "solid", &[Some(layout)], format);
+        Self { pipeline, buffer: buffer(device, 4096), count: 0 }
+    }
+
+    pub fn prepare(&mut self, gpu: &Gpu, fills: &[(Pixels, Rgb)], size: [u32; 2]) {
+        let [width, height] = size.map(|side| side as f32);
+        let instance = |(area, Rgb([red, green, blue])): &(Pixels, Rgb)| Instance {
+            edges: [
+                area.left as f32 / width,
+                area.top as f32 / height,
+                area.right as f32 / width,
+                area.bottom as f32 / height,
+            ],
+            colour: [*red, *green, *blue, u8::MAX],
+        };
+        let instances: Vec<_> = fills.iter().map(instance).collect();
+        let bytes: &[u8] = bytemuck::cast_slice(&instances);
+        if bytes.len() as u64 > self.buffer.size() {
+            self.buffer = buffer(&gpu.device, bytes.len().next_power_of_two());
+        }
+        gpu.queue.write_buffer(&self.buffer, 0, bytes);
+        self.count = instances.len() as u32;
+    }
+
+    pub fn render(&self, pass: &mut wgpu::RenderPass) {
+        pass.set_pipeline(&self.pipeline);
+        pass.set_vertex_buffer(0, self.buffer.slice(..));
+        pass.draw(0..4, 0..self.count);
+    }
+}
+
+fn buffer(device: &wgpu::Device, bytes: usize) -> wgpu::Buffer {
+    let usage = wgpu::BufferUsages::VERTEX | wgpu::BufferUsages::COPY_DST;
+    device.create_buffer(&wgpu::BufferDescriptor {
+        label: Some("fills"),
+        size: bytes as u64,
+        usage,
+        mapped_at_creation: false,
+    })
+}

@@ -1,0 +1,51 @@
+//! The bundled font, and the system's fonts behind it.
+
+use std::sync::Arc;
+
+use cosmic_text::FontSystem;
+use cosmic_text::fontdb::{Database, Source};
+use unicode_properties::{EmojiStatus, UnicodeEmoji};
+
+pub const FAMILY: &str = "JetBrains Mono";
+const EMOJI_FAMILIES: [&str; 4] = ["Noto Color Emoji", "Apple Color Emoji", "Twemoji", "JoyPixels"];
+
+static FACES: [&[u8]; 4] = [
+    include_bytes!("../../assets/fonts/JetBrainsMono-Regular.ttf"),
+    include_bytes!("../../assets/fonts/JetBrainsMono-Bold.ttf"),
+    include_bytes!("../../assets/fonts/JetBrainsMono-Italic.ttf"),
+    include_bytes!("../../assets/fonts/JetBrainsMono-BoldItalic.ttf"),
+];
+
+/// Touches no file.
+pub fn bundled() -> FontSystem {
+    let mut database = Database::new();
+    FACES.iter().for_each(|face| _ = database.load_font_source(Source::Binary(Arc::new(*face))));
+    FontSystem::new_with_locale_and_db(locale(), database)
+}
+
+/// Scans the disk, which can take seconds. The faces already in `database` keep their ids.
+pub fn with_system_fonts(mut database: Database) -> FontSystem {
+    database.load_system_fonts();
+    let is_installed_copy = |face: &&cosmic_text::fontdb::FaceInfo| {
+        !matches!(face.source, Source::Binary(_)) && face.families.iter().any(|(name, _)| name == FAMILY)
+    };
+    let copies: Vec<_> = database.faces().filter(is_installed_copy).map(|face| face.id).collect();
+    copies.into_iter().for_each(|id| database.remove_face(id));
+    FontSystem::new_with_locale_and_db(locale(), database)
+}
+
+/// Left to itself, fallback finds monochrome fonts first for many emoji.
+pub fn emoji_family(database: &Database) -> &'static str {
+    let installed = |family: &&str| database.faces().any(|face| face.families.iter().any(|(name, _)| name == family));
+    EMOJI_FAMILIES.into_iter().find(installed).unwrap_or(FAMILY)
+}
+
+pub fn is_emoji(cluster: &str, cells: usize) -> bool {
+    cells == 2 && cluster.starts_with(|first: char| first.emoji_status() != EmojiStatus::NonEmoji)
+}
+
+/// It picks among the regional forms of Chinese characters, and knows `ja` but not `ja-JP`.
+fn locale() -> String {
+    let locale = sys_locale::get_locale().unwrap_or_default();
+    if locale.starts_with("zh") { locale } else { locale.split('-').next().unwrap_or_default().to_owned() }
+}

@@ -1,0 +1,90 @@
+//! Where cells fall in pixels. Everything is a whole number of physical pixels, at any scale.
+
+use std::ops::Range;
+
+use crate::ui::frame::{Point, Viewport};
+
+const FONT_SIZE: f64 = 15.0;
+// The bundled font's proportions, in ems.
+const ADVANCE: f64 = 0.6;
+const ASCENT: f64 = 1.02;
+const DESCENT: f64 = 0.3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CellMetrics {
+    pub font_size: i32,
+    pub width: i32,
+    pub height: i32,
+    pub baseline: i32,
+    /// The thickness of a light line.
+    pub stroke: i32,
+}
+
+impl CellMetrics {
+    pub fn at_scale(scale: f64) -> Self {
+        let size = (FONT_SIZE * scale).round().clamp(6.0, 240.0);
+        let height = (size * (ASCENT + DESCENT)).ceil();
+        Self {
+            font_size: size as i32,
+            width: (size * ADVANCE).round() as i32,
+            height: height as i32,
+            baseline: ((height + size * (ASCENT - DESCENT)) / 2.0).round() as i32,
+            stroke: (size / FONT_SIZE).round().max(1.0) as i32,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pixels {
+    pub left: i32,
+    pub top: i32,
+    pub right: i32,
+    pub bottom: i32,
+}
+
+impl Pixels {
+    pub fn within(self, bounds: Self) -> Option<Self> {
+        let (left, top) = (self.left.max(bounds.left), self.top.max(bounds.top));
+        let (right, bottom) = (self.right.min(bounds.right), self.bottom.min(bounds.bottom));
+        (left < right && top < bottom).then_some(Self { left, top, right, bottom })
+    }
+}
+
+/// The grid is centred in the pixels that are left over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    pub size: [u32; 2],
+    pub cell: CellMetrics,
+}
+
+impl Geometry {
+    pub fn new(size: [u32; 2], scale: f64) -> Self {
+        Self { size: size.map(|side| side.max(1)), cell: CellMetrics::at_scale(scale) }
+    }
+
+    pub fn viewport(&self) -> Viewport {
+        let [width, height] = self.size.map(|side| side as usize);
+        let row_height = self.cell.height as usize;
+        Viewport { columns: width / self.cell.width as usize, rows: height / row_height, row_height }
+    }
+
+    fn origin(&self) -> [i32; 2] {
+        [self.size[0] as i32 % self.cell.width / 2, self.size[1] as i32 % self.cell.height / 2]
+    }
+
+    pub fn pixels(&self, columns: Range<usize>, rows: Range<usize>) -> Pixels {
+        let [x, y] = self.origin();
+        let (across, down) = (|column| x + column as i32 * self.cell.width, |row| y + row as i32 * self.cell.height);
+        Pixels {
+            left: across(columns.start),
+            top: down(rows.start),
+            right: across(columns.end),
+            bottom: down(rows.end),
+        }
+    }
+
+    pub fn point(&self, x: f64, y: f64) -> Point {
+        let [left, top] = self.origin().map(f64::from);
+        Point { column: ((x - left) / f64::from(self.cell.width)) as usize, y: (y - top).floor() as isize }
+    }
+}

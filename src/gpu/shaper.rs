@@ -1,0 +1,163 @@
+//! Shapes each cluster once and fits it to its cells.
+//!
+//! A row shaped as a whole drifts off the grid, so every cluster has a buffer of its own. What the
+//! bundled font lacks goes to a thread that may wait for the disk, and is blank until it is back.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use cosmic_text::fontdb::Database;
+use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Shaping, Style, Weight, Wrap};
+use foldhash::HashMap;
+
+use super::fonts;
+use super::geometry::CellMetrics;
+use crate::ui::grid::{Face, Symbol};
+
+const SHAPES_KEPT: usize = 16384;
+
+/// Called from another thread when there is something new to draw.
+pub type Waker = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Text {
+    pub symbol: Symbol,
+    pub face: Face,
+    pub cells: usize,
+}
+
+impl Text {
+    fn string(&self) -> String {
+        match &self.symbol {
+            Symbol::Char(character) => character.to_string(),
+            Symbol::Cluster(cluster) => cluster.to_string(),
+            Symbol::Covered => String::new(),
+        }
+    }
+}
+
+pub struct Shape {
+    pub buffer: Buffer,
+    /// From the top left of the first cell, in whole pixels.
+    pub offset: [f32; 2],
+    pub scale: f32,
+}
+
+enum Finding {
+    Fonts(Database),
+    Shape(Text, CellMetrics, Shape),
+}
+
+pub struct Shaper {
+    /// The bundled font alone, so that shaping here never reads a file.
+    fonts: FontSystem,
+    /// `None` while the fallback thread has it.
+    pub shapes: HashMap<Text, Option<Shape>>,
+    metrics: CellMetrics,
+    waker: Waker,
+    fallback: Option<Fallback>,
+}
+
+struct Fallback {
+    jobs: Sender<(Text, CellMetrics)>,
+    findings: Receiver<Finding>,
+}
+
+impl Shaper {
+    pub fn new(metrics: CellMetrics, waker: Waker) -> Self {
+        Self { fonts: fonts::bundled(), shapes: HashMap::default(), metrics, waker, fallback: None }
+    }
+
+    pub fn begin_frame(&mut self, metrics: CellMetrics) {
+        if std::mem::replace(&mut self.metrics, metrics) != metrics || self.shapes.len() > SHAPES_KEPT {
+            self.shapes.clear();
+        }
+    }
+
+    /// Makes sure that `text` is in `shapes`, and says whether that took any work.
+    pub fn require(&mut self, text: &Text) -> bool {
+        if self.shapes.contains_key(text) {
+            return false;
+        }
+        let own = (!fonts::is_emoji(&text.string(), text.cells))
+            .then(|| shape(&mut self.fonts, text, fonts::FAMILY, self.metrics, false));
+        let own =
+            own.filter(|shape| shape.buffer.layout_runs().flat_map(|run| run.glyphs).all(|glyph| glyph.glyph_id != 0));
+        if own.is_none() {
+            let fallback =
+                self.fallback.get_or_insert_with(|| Fallback::start(self.fonts.db().clone(), self.waker.clone()));
+            // Without the thread, the cluster stays blank.
+            let _ = fallback.jobs.send((text.clone(), self.metrics));
+        }
+        self.shapes.insert(text.clone(), own);
+        true
+    }
+
+    /// Takes in what the fallback thread has found, and says whether there was anything.
+    /// `system_fonts` is for rasterising its shapes.
+    pub fn collect(&mut self, system_fonts: &mut FontSystem) -> bool {
+        let mut found = false;
+        for finding in self.fallback.iter().flat_map(|fallback| fallback.findings.try_iter()) {
+            match finding {
+                Finding::Fonts(database) => *system_fonts.db_mut() = database,
+                Finding::Shape(text, metrics, shape) if metrics == self.metrics => {
+                    _ = self.shapes.insert(text, Some(shape))
+                }
+                Finding::Shape(..) => {}
+            }
+            found = true;
+        }
+        found
+    }
+}
+
+impl Fallback {
+    /// Only a session that shows such text pays for the scan.
+    fn start(bundled: Database, waker: Waker) -> Self {
+        let ((jobs, queue), (found, findings)) = (mpsc::channel::<(Text, CellMetrics)>(), mpsc::channel());
+        let work = move || {
+            let mut system = fonts::with_system_fonts(bundled);
+            let emoji = fonts::emoji_family(system.db());
+            found.send(Finding::Fonts(system.db().clone())).ok()?;
+            loop {
+                for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(256)) {
+                    let shape = match fonts::is_emoji(&text.string(), text.cells) {
+                        true => {
+                            shape(&mut system, &Text { face: Face::default(), ..text.clone() }, emoji, metrics, true)
+                        }
+                        false => shape(&mut system, &text, fonts::FAMILY, metrics, true),
+                    };
+                    found.send(Finding::Shape(text, metrics, shape)).ok()?;
+                }
+                waker();
+            }
+        };
+        let _ = std::thread::Builder::new().name("fonts".to_owned()).spawn::<_, Option<()>>(work);
+        Self { jobs, findings }
+    }
+}
+
+/// `shrink` scales down what is too wide; the bundled font overflows only by rounding.
+fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics, shrink: bool) -> Shape {
+    let weight = if text.face.bold { Weight::BOLD } else { Weight::NORMAL };
+    let style = if text.face.italic { Style::Italic } else { Style::Normal };
+    // The line is tall so that glyphon never culls it when only a sliver of its row is drawn.
+    let mut buffer = Buffer::new_empty(Metrics::new(metrics.font_size as f32, 4.0 * metrics.height as f32));
+    buffer.set_wrap(Wrap::None);
+    buffer.set_text(
+        &text.string(),
+        &Attrs::new().family(Family::Name(family)).weight(weight).style(style),
+        Shaping::Advanced,
+        None,
+    );
+    buffer.shape_until_scroll(fonts, false);
+
+    let line = buffer.layout_runs().next();
+    let (width, baseline) = line.as_ref().map_or((0.0, 0.0), |line| (line.line_w, line.line_y));
+    let left = line.and_then(|line| line.glyphs.iter().map(|glyph| glyph.x).reduce(f32::min)).unwrap_or(0.0);
+    let room = (text.cells as i32 * metrics.width) as f32;
+    let scale = if shrink && width > room { room / width } else { 1.0 };
+    let offset =
+        [((room - width * scale) / 2.0 - left * scale).round(), metrics.baseline as f32 - (baseline * scale).round()];
+    Shape { buffer, offset, scale }
+}

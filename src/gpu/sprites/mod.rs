@@ -1,0 +1,103 @@
+//! Box, block and braille characters, drawn from the cell's size so that neighbours join exactly.
+//! A font's own versions leave seams at most sizes.
+
+mod blocks;
+mod boxes;
+
+use std::ops::Range;
+
+use glyphon::{ContentType, RasterizeCustomGlyphRequest, RasterizedCustomGlyph};
+
+/// The id under which a character is drawn here, which is its code point.
+pub fn id(character: char) -> Option<u16> {
+    u16::try_from(character).ok().filter(|code| matches!(code, 0x2500..=0x259f | 0x2800..=0x28ff))
+}
+
+pub fn rasterise(request: RasterizeCustomGlyphRequest) -> Option<RasterizedCustomGlyph> {
+    Some(RasterizedCustomGlyph {
+        data: draw(request.id, request.width.into(), request.height.into()).coverage,
+        content_type: ContentType::Mask,
+    })
+}
+
+fn draw(id: u16, width: i32, height: i32) -> Mask {
+    let mut mask = Mask { width, height, coverage: vec![0; (width * height) as usize] };
+    match id {
+        0x2500..=0x257f => boxes::draw(&mut mask, id),
+        0x2580..=0x259f => blocks::draw_block(&mut mask, id),
+        _ => blocks::draw_braille(&mut mask, id as u8),
+    }
+    mask
+}
+
+struct Mask {
+    width: i32,
+    height: i32,
+    coverage: Vec<u8>,
+}
+
+impl Mask {
+    fn set(&mut self, across: Range<i32>, down: Range<i32>, coverage: u8) {
+        for y in down.start.max(0)..down.end.min(self.height) {
+            for x in across.start.max(0)..across.end.min(self.width) {
+                self.coverage[(y * self.width + x) as usize] = coverage;
+            }
+        }
+    }
+
+    /// Adds, antialiased, all that lies within `radius` of a shape, given each pixel centre's distance to it.
+    fn around(&mut self, radius: f32, distance: impl Fn(f32, f32) -> f32) {
+        for (index, pixel) in (0..).zip(&mut self.coverage) {
+            let inside = radius + 0.5 - distance((index % self.width) as f32 + 0.5, (index / self.width) as f32 + 0.5);
+            *pixel = (*pixel).max((inside.clamp(0.0, 1.0) * 255.0).round() as u8);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pixels along the left, right, top and bottom edge.
+    fn edges(character: char, width: i32, height: i32) -> [Vec<u8>; 4] {
+        let mask = draw(id(character).unwrap(), width, height);
+        let at = |x: i32, y: i32| mask.coverage[(y * width + x) as usize];
+        let (column, row) = (|x| (0..height).map(|y| at(x, y)).collect(), |y| (0..width).map(|x| at(x, y)).collect());
+        [column(0), column(width - 1), row(0), row(height - 1)]
+    }
+
+    #[test]
+    fn lines_meet_their_neighbours_at_odd_and_even_sizes() {
+        for (width, height) in [(8, 17), (9, 20), (11, 26), (14, 31), (18, 40)] {
+            // A line, and the characters that continue it to the left, right, top and bottom.
+            for (across, down, joining) in [
+                ('─', '│', ["╮╯┐┤┼╴╢", "╭╰┌├┼╶╟", "╯╰┴┼╵╧", "╭╮┬┼╷╤"]),
+                ('━', '┃', ["┓┫╋┥", "┏┣╋┝", "┗┻╋┸", "┏┳╋┰"]),
+                ('═', '║', ["╗╣╬╡", "╔╠╬╞", "╚╩╬╨", "╔╦╬╥"]),
+            ] {
+                for (side, characters) in joining.into_iter().enumerate() {
+                    let line = &edges(if side < 2 { across } else { down }, width, height)[side ^ 1];
+                    assert!(line.contains(&255));
+                    for character in characters.chars() {
+                        assert_eq!(&edges(character, width, height)[side], line, "{character} at {width}×{height}");
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn halves_add_up_to_a_full_cell() {
+        for pair in [['▀', '▄'], ['▌', '▐'], ['▚', '▞'], ['▘', '▟']] {
+            let [first, second] = pair.map(|character| draw(id(character).unwrap(), 9, 21).coverage);
+            assert!(first.iter().zip(second).all(|(a, b)| a ^ b == 255), "{pair:?}");
+        }
+    }
+
+    #[test]
+    fn every_sprite_has_ink() {
+        for code in (0x2500..=0x259f).chain(0x2801..=0x28ff) {
+            assert!(draw(code, 9, 20).coverage.iter().any(|pixel| *pixel > 0), "{code:x}");
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The modules of the `zcoder-gui` binary, exposed for its tests only. This is not an API.
+#![doc(hidden)]
+
+pub mod agent;
+pub mod cli;
+pub mod config;
+pub mod gpu;
+pub mod headless;
+pub mod model;
+pub mod protocol;
+pub mod services;
+pub mod store;
+pub mod text;
+pub mod tools;
+pub mod ui;
+pub mod window;
+pub mod workspace;

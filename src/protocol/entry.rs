@@ -1,0 +1,223 @@
+//! The records that make up a transcript.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Rises through a session and is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EntryId(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TurnId(pub u64);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SessionId(pub String);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: EntryId,
+    pub turn: Option<TurnId>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Body {
+    Request(String),
+    Reply(Reply),
+    Tool(ToolCard),
+    Notice(Notice),
+    Summary(TurnSummary),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    pub reasoning: String,
+    /// Set once the reasoning has ended.
+    pub thought_for: Option<Duration>,
+    pub state: ReplyState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ReplyState {
+    #[default]
+    Receiving,
+    Complete,
+    /// Stopped by the user. The model does not see it again.
+    Stopped,
+    /// The stream failed or was unusable. The model does not see it again.
+    Broken,
+    /// Ended by a token limit.
+    CutOff,
+}
+
+impl ReplyState {
+    /// What a reader must be told about a reply that is not whole.
+    pub fn label(self) -> Option<&'static str> {
+        match self {
+            Self::Receiving | Self::Complete => None,
+            Self::Stopped => Some("Partial text: stopped, and not kept for the model"),
+            Self::Broken => Some("Partial text: the reply failed, and is not kept for the model"),
+            Self::CutOff => Some("Partial text: cut off at a token limit"),
+        }
+    }
+}
+
+/// The half of a reply that a delta extends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Text,
+    Reasoning,
+}
+
+impl Reply {
+    pub fn extend(&mut self, channel: Channel, text: &str) {
+        match channel {
+            Channel::Text => self.text.push_str(text),
+            Channel::Reasoning => self.reasoning.push_str(text),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCard {
+    pub name: String,
+    /// The argument that the call is about.
+    pub subject: String,
+    /// The other short arguments, by name.
+    pub arguments: Vec<(String, String)>,
+    pub state: ToolState,
+    /// How it ended, in a few words: `exit 0`, `timed out`.
+    pub outcome: String,
+    /// Its detail shows without being asked for: an edit that was made, or a command's output.
+    pub starts_open: bool,
+    /// `None` while a large detail is still in the store: ask with `Op::LoadDetail`.
+    pub detail: Option<ToolDetail>,
+}
+
+impl ToolCard {
+    /// The arguments after the subject, as ` · name value` each.
+    pub fn named_arguments(&self) -> String {
+        self.arguments.iter().map(|(name, value)| format!(" · {name} {value}")).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ToolState {
+    Pending,
+    Running,
+    Done,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolDetail {
+    pub output: String,
+    pub diffs: Vec<FileDiff>,
+}
+
+impl ToolDetail {
+    /// Whether it is too large to travel with its card.
+    pub fn is_large(&self) -> bool {
+        let diffs: usize = self.diffs.iter().map(|diff| diff.hunks.len()).sum();
+        self.output.len() + diffs > 8 * 1024
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileDiff {
+    pub path: String,
+    pub kind: ChangeKind,
+    /// What the hunks cannot show, such as a new mode.
+    pub remark: Option<String>,
+    /// Unified hunks, without file headers.
+    pub hunks: String,
+    pub added: usize,
+    pub removed: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ChangeKind {
+    Create,
+    Modify,
+    Delete,
+}
+
+impl ChangeKind {
+    pub fn past_tense(self) -> &'static str {
+        match self {
+            Self::Create => "Created",
+            Self::Modify => "Changed",
+            Self::Delete => "Deleted",
+        }
+    }
+}
+
+impl FileDiff {
+    pub fn unified(&self) -> String {
+        let side = |prefix: &str, absent: ChangeKind| match self.kind == absent {
+            true => "/dev/null".to_owned(),
+            false => format!("{prefix}/{}", self.path),
+        };
+        let (old, new) = (side("a", ChangeKind::Create), side("b", ChangeKind::Delete));
+        let remark = self.remark.as_ref().map(|remark| format!("({remark})\n"));
+        format!("--- {old}\n+++ {new}\n{}{}", remark.unwrap_or_default(), self.hunks)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub level: Level,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Notice {
+    pub fn info(text: impl Into<String>) -> Self {
+        Self { level: Level::Info, text: text.into() }
+    }
+
+    pub fn warning(text: impl Into<String>) -> Self {
+        Self { level: Level::Warning, text: text.into() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { level: Level::Error, text: text.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TurnSummary {
+    pub outcome: Outcome,
+    pub elapsed: Duration,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Complete,
+    /// The model said that it cannot go on.
+    Blocked,
+    Stopped,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}

@@ -1,0 +1,57 @@
+//! A transcript as Markdown, in which requests and replies stand as they were written.
+
+use std::collections::HashMap;
+
+use super::{Body, Entry, EntryId, FileDiff};
+
+/// What the user has opened or closed in an entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Folds {
+    /// `None` until the user has chosen.
+    pub body_open: Option<bool>,
+    pub reasoning_open: bool,
+}
+
+impl Folds {
+    pub fn shows_body(self, body: &Body) -> bool {
+        self.body_open.unwrap_or(if let Body::Tool(card) = body { card.starts_open } else { true })
+    }
+}
+
+pub fn export(entries: &[Entry], folds: &HashMap<EntryId, Folds>) -> String {
+    let mut blocks = Vec::new();
+    for Entry { id, body, .. } in entries {
+        let folds = folds.get(id).copied().unwrap_or_default();
+        let open = folds.shows_body(body);
+        match body {
+            Body::Request(text) => blocks.extend(["## You".to_owned()].into_iter().chain(open.then(|| text.clone()))),
+            Body::Reply(reply) => {
+                if folds.reasoning_open {
+                    blocks.push(reply.reasoning.lines().map(|line| format!("> {line}\n")).collect());
+                }
+                if !reply.text.is_empty() {
+                    blocks.extend(["## zcoder".to_owned()].into_iter().chain(open.then(|| reply.text.clone())));
+                }
+                blocks.extend(reply.state.label().map(|label| format!("*{label}*")));
+            }
+            Body::Tool(card) => {
+                blocks.push(format!("**{}** {}{} → {}", card.name, card.subject, card.named_arguments(), card.outcome));
+                if let Some(detail) = card.detail.as_ref().filter(|_| open) {
+                    blocks.push(fenced("", &detail.output));
+                    blocks.push(fenced("diff", &detail.diffs.iter().map(FileDiff::unified).collect::<String>()));
+                }
+            }
+            Body::Notice(notice) => blocks.push(format!("**{:?}:** {}", notice.level, notice.text)),
+            Body::Summary(_) => {}
+        }
+    }
+    let blocks = blocks.iter().map(|block| block.trim_matches('\n')).filter(|block| !block.is_empty());
+    blocks.map(|block| format!("{block}\n")).collect::<Vec<_>>().join("\n")
+}
+
+/// The fence is longer than any run of backticks inside it.
+fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    if text.is_empty() { String::new() } else { format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n')) }
+}

@@ -1,0 +1,204 @@
+//! The pair of bounded channels between one client and the agent.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use tokio::sync::{Notify, mpsc, watch};
+
+use super::{Event, EventKind, Op};
+
+const OP_CAPACITY: usize = 256;
+const EVENT_CAPACITY: usize = 256;
+
+pub fn link() -> (ClientEnd, AgentEnd) {
+    let (ops, op_receiver) = mpsc::channel(OP_CAPACITY);
+    let (cancels, cancel_receiver) = watch::channel(0);
+    let queue = Arc::new(EventQueue::default());
+    let client = ClientEnd { ops, cancels, sent: AtomicU64::new(0), queue: queue.clone() };
+    let agent = AgentEnd { ops: op_receiver, cancels: cancel_receiver, events: EventSender(queue) };
+    (client, agent)
+}
+
+#[derive(Default)]
+struct EventQueue {
+    events: Mutex<VecDeque<Event>>,
+    filled: Notify,
+    drained: Notify,
+    waker: OnceLock<Box<dyn Fn() + Send + Sync>>,
+}
+
+impl EventQueue {
+    fn lock(&self) -> MutexGuard<'_, VecDeque<Event>> {
+        self.events.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Dropping it stops the agent.
+pub struct ClientEnd {
+    ops: mpsc::Sender<(u64, Op)>,
+    cancels: watch::Sender<u64>,
+    sent: AtomicU64,
+    queue: Arc<EventQueue>,
+}
+
+impl ClientEnd {
+    /// Never waits. The op comes back if the agent is gone or too far behind.
+    pub fn send(&self, op: Op) -> Result<(), Op> {
+        let serial = self.sent.fetch_add(1, Ordering::Relaxed) + 1;
+        match op {
+            Op::Cancel => self.cancels.send(serial).map_err(|_| Op::Cancel),
+            op => self.ops.try_send((serial, op)).map_err(|error| error.into_inner().1),
+        }
+    }
+
+    /// Calls `waker` whenever events start to queue up, so once for a whole burst.
+    pub fn wake_with(&self, waker: impl Fn() + Send + Sync + 'static) {
+        self.queue.waker.get_or_init(|| Box::new(waker));
+    }
+
+    pub fn drain(&self) -> VecDeque<Event> {
+        let events = std::mem::take(&mut *self.queue.lock());
+        self.queue.drained.notify_waiters();
+        events
+    }
+
+    /// Waits for events. `None` once the agent has ended.
+    pub async fn receive(&self) -> Option<VecDeque<Event>> {
+        loop {
+            let ended = self.ops.is_closed();
+            let events = self.drain();
+            if !events.is_empty() {
+                return Some(events);
+            } else if ended {
+                return None;
+            }
+            tokio::select! {
+                () = self.queue.filled.notified() => {}
+                () = self.ops.closed() => {}
+            }
+        }
+    }
+}
+
+pub struct AgentEnd {
+    ops: mpsc::Receiver<(u64, Op)>,
+    cancels: watch::Receiver<u64>,
+    pub events: EventSender,
+}
+
+impl AgentEnd {
+    /// The next op, or `None` once the client is gone.
+    ///
+    /// A cancel is delivered at once. If it overtook a request, it is delivered again after it.
+    pub async fn next(&mut self) -> Option<Op> {
+        let (events, ops) = (&self.events, &mut self.ops);
+        let queued = async {
+            events.room().await;
+            ops.recv().await
+        };
+        let (serial, op) = tokio::select! {
+            biased;
+            changed = self.cancels.changed() => return changed.ok().map(|()| Op::Cancel),
+            queued = queued => queued?,
+        };
+        if matches!(op, Op::Submit(_)) && serial < *self.cancels.borrow() {
+            self.cancels.mark_changed();
+        }
+        Some(op)
+    }
+}
+
+/// Sending never waits, so that a cancelled turn can always wind up. The bound holds because
+/// producers await [`room`](Self::room) before they take on more work.
+#[derive(Clone)]
+pub struct EventSender(Arc<EventQueue>);
+
+impl EventSender {
+    pub fn send(&self, event: Event) {
+        let mut events = self.0.lock();
+        if events.back_mut().is_some_and(|last| merge(last, &event)) {
+            return;
+        }
+        let was_empty = events.is_empty();
+        events.push_back(event);
+        drop(events);
+        if was_empty {
+            self.0.filled.notify_one();
+            if let Some(wake) = self.0.waker.get() {
+                wake();
+            }
+        }
+    }
+
+    pub async fn room(&self) {
+        loop {
+            let drained = self.0.drained.notified();
+            if self.0.lock().len() < EVENT_CAPACITY {
+                return;
+            }
+            drained.await;
+        }
+    }
+}
+
+fn merge(last: &mut Event, next: &Event) -> bool {
+    match (&mut last.kind, &next.kind) {
+        (
+            EventKind::Delta { entry, channel, text, tokens },
+            EventKind::Delta { entry: next_entry, channel: next_channel, text: more, tokens: more_tokens },
+        ) if entry == next_entry && channel == next_channel && last.session == next.session => {
+            text.push_str(more);
+            *tokens += more_tokens;
+            last.sequence = next.sequence;
+            true
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+    use std::task::{Context, Waker};
+
+    use super::*;
+    use crate::protocol::{Channel, EntryId, SessionId};
+
+    fn event(sequence: u64, kind: EventKind) -> Event {
+        Event { session: SessionId::default(), turn: None, sequence, kind }
+    }
+
+    fn delta(text: &str, tokens: u64) -> EventKind {
+        EventKind::Delta { entry: EntryId(0), channel: Channel::Text, text: text.into(), tokens }
+    }
+
+    #[test]
+    fn a_burst_of_deltas_is_one_event_and_one_wake() {
+        let (client, agent) = link();
+        let wakes = Arc::new(AtomicU64::new(0));
+        let counter = wakes.clone();
+        client.wake_with(move || _ = counter.fetch_add(1, Ordering::Relaxed));
+        for (sequence, text) in (1..).zip(["a", "b", "c"]) {
+            agent.events.send(event(sequence, delta(text, 1)));
+        }
+        assert_eq!(client.drain(), [event(3, delta("abc", 3))]);
+        assert_eq!(wakes.load(Ordering::Relaxed), 1);
+    }
+
+    #[tokio::test]
+    async fn cancel_passes_full_queues_and_still_stops_the_request_it_overtook() {
+        let (client, mut agent) = link();
+        (0..EVENT_CAPACITY).for_each(|_| agent.events.send(event(0, EventKind::TurnStarted)));
+        client.send(Op::Submit("go".into())).unwrap();
+        while client.send(Op::Sync).is_ok() {}
+        assert!(pin!(agent.next()).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+
+        client.send(Op::Cancel).unwrap();
+        assert_eq!(agent.next().await, Some(Op::Cancel));
+        client.drain();
+        assert_eq!(agent.next().await, Some(Op::Submit("go".into())));
+        assert_eq!(agent.next().await, Some(Op::Cancel));
+        assert_eq!(agent.next().await, Some(Op::Sync));
+    }
+}

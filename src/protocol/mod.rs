@@ -1,0 +1,19 @@
+//! What the agent and its clients say to each other.
+
+mod approval;
+mod entry;
+mod event;
+mod export;
+mod history;
+mod link;
+mod op;
+mod transcript;
+
+pub use approval::*;
+pub use entry::*;
+pub use event::*;
+pub use export::*;
+pub use history::*;
+pub use link::*;
+pub use op::*;
+pub use transcript::*;

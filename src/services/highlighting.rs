@@ -1,0 +1,22 @@
+//! Keeps the grammar's state for the blocks coloured most recently, so that they can be continued.
+
+use std::collections::VecDeque;
+
+use crate::text::highlight::{Highlighter, Progress};
+use crate::ui::effect::{HighlightRequest, Reply};
+
+const BLOCKS_KEPT: usize = 64;
+
+pub fn worker() -> impl FnMut(HighlightRequest) -> Reply {
+    let highlighter = Highlighter::default();
+    let mut recent: VecDeque<(u64, Progress)> = VecDeque::new();
+    move |request| {
+        // A forgotten block starts afresh where it is, which at worst miscolours an open comment.
+        let known = recent.iter().position(|(block, _)| *block == request.block).and_then(|index| recent.remove(index));
+        let mut progress = known.map_or_else(|| highlighter.begin(&request.language), |(_, progress)| progress);
+        let tokens = highlighter.advance(&mut progress, &request.text, request.offset);
+        recent.push_front((request.block, progress));
+        recent.truncate(BLOCKS_KEPT);
+        Reply::Highlighted(tokens)
+    }
+}

@@ -1,0 +1,152 @@
+//! Syntax colouring with syntect, in theme roles.
+
+use std::ops::Range;
+
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
+
+use super::style::Role;
+
+/// Longer lines are minified or data, and some grammars take seconds over them.
+const LONGEST_LINE: usize = 2000;
+
+/// The first rule that matches the innermost scope possible decides.
+const RULES: &[(&str, Role)] = &[
+    ("comment", Role::Muted),
+    ("constant.character.escape", Role::Warning),
+    ("meta.mapping.key", Role::Info),
+    ("string", Role::Success),
+    ("constant", Role::Warning),
+    ("keyword.operator", Role::Info),
+    ("keyword", Role::Syntax),
+    ("storage", Role::Syntax),
+    ("entity.name.tag", Role::Info),
+    ("entity.name.function", Role::Accent),
+    ("entity.other", Role::Accent),
+    ("entity.name", Role::Warning),
+    ("support.type", Role::Info),
+    ("support.class", Role::Info),
+    ("support", Role::Accent),
+    ("variable.function", Role::Accent),
+    ("variable.language", Role::Info),
+    ("markup.heading", Role::Accent),
+    ("markup.inserted", Role::Success),
+    ("markup.deleted", Role::Error),
+    ("meta.diff", Role::Muted),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    pub bytes: Range<usize>,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Language {
+    /// A fence's tag or a file's name.
+    pub name: String,
+    /// The text is unified hunks of that language.
+    pub in_diff: bool,
+}
+
+pub struct Highlighter {
+    syntaxes: SyntaxSet,
+    rules: Vec<(Scope, Role)>,
+}
+
+/// Where the grammar stands after some whole lines.
+#[derive(Clone)]
+pub struct Progress {
+    parser: ParseState,
+    scopes: ScopeStack,
+    in_diff: bool,
+}
+
+impl Default for Highlighter {
+    fn default() -> Self {
+        let rules = RULES.iter().filter_map(|(scope, role)| Some((Scope::new(scope).ok()?, *role)));
+        Self { syntaxes: two_face::syntax::extra_newlines(), rules: rules.collect() }
+    }
+}
+
+impl Highlighter {
+    pub fn begin(&self, language: &Language) -> Progress {
+        let name = match language.name.rsplit('/').next().unwrap_or_default() {
+            "shell" | "console" => "sh",
+            "csharp" => "cs",
+            "golang" => "go",
+            "jsx" => "tsx",
+            name => name,
+        };
+        let syntax = [Some(name), name.rsplit('.').next()]
+            .into_iter()
+            .flatten()
+            .find_map(|token| self.syntaxes.find_syntax_by_token(token));
+        let parser = ParseState::new(syntax.unwrap_or_else(|| self.syntaxes.find_syntax_plain_text()));
+        Progress { parser, scopes: ScopeStack::new(), in_diff: language.in_diff }
+    }
+
+    /// Colours `text`, which starts at `offset`. `progress` moves past its whole lines only, so
+    /// an unfinished last line can be given again when it has grown.
+    pub fn advance(&self, progress: &mut Progress, text: &str, mut offset: usize) -> Vec<Token> {
+        let mut tokens = Vec::new();
+        for line in text.split_inclusive('\n') {
+            let code = if progress.in_diff { line.strip_prefix([' ', '+', '-']) } else { Some(line) };
+            if let Some(code) = code.filter(|code| code.len() <= LONGEST_LINE) {
+                let start = offset + line.len() - code.len();
+                match line.ends_with('\n') {
+                    true => self.colour_line(progress, code, start, &mut tokens),
+                    false => self.colour_line(&mut progress.clone(), code, start, &mut tokens),
+                }
+            }
+            offset += line.len();
+        }
+        tokens
+    }
+
+    fn colour_line(&self, progress: &mut Progress, line: &str, offset: usize, tokens: &mut Vec<Token>) {
+        // A line that its grammar fails on stays uncoloured.
+        let changes = progress.parser.parse_line(line, &self.syntaxes).unwrap_or_default();
+        let mut start = 0;
+        for (end, change) in changes.iter().map(|(at, change)| (*at, Some(change))).chain([(line.len(), None)]) {
+            if end > start
+                && let Some(role) = self.role(&progress.scopes)
+            {
+                tokens.push(Token { bytes: offset + start..offset + end, role });
+            }
+            start = end;
+            if change.is_some_and(|change| progress.scopes.apply(change).is_err()) {
+                return;
+            }
+        }
+    }
+
+    fn role(&self, scopes: &ScopeStack) -> Option<Role> {
+        let rule_for = |scope: &Scope| self.rules.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope));
+        scopes.as_slice().iter().rev().find_map(rule_for).map(|(_, role)| *role)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn common_languages_get_roles() {
+        let highlighter = Highlighter::default();
+        for (name, in_diff, text, word, role) in [
+            ("rust", false, "fn main() {}\n", "fn", Role::Syntax),
+            ("toml", false, "port = 80\n", "80", Role::Warning),
+            ("ts", false, "// note\n", "note", Role::Muted),
+            ("src/app.py", true, "@@ -1 +1 @@\n+x = 'hi'\n", "hi", Role::Success),
+        ] {
+            let mut progress = highlighter.begin(&Language { name: name.into(), in_diff });
+            let tokens = highlighter.advance(&mut progress, text, 0);
+            let at = text.find(word).unwrap();
+            assert_eq!(
+                tokens.iter().find(|token| token.bytes.contains(&at)).map(|token| token.role),
+                Some(role),
+                "{name}"
+            );
+        }
+    }
+}

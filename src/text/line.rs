@@ -1,0 +1,175 @@
+//! A row of styled text that remembers where in its source each piece came from.
+
+use std::ops::Range;
+
+use super::style::{Role, Style};
+use super::width::{cluster_width, clusters, is_invisible, width};
+
+const TAB_STOP: usize = 4;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    pub text: String,
+    pub style: Style,
+    /// The source bytes shown here; `None` for bullets, gutters and labels.
+    pub source: Option<Range<usize>>,
+}
+
+impl Span {
+    /// The source byte behind a byte of `text`. A stand-in maps wholly to its start.
+    pub fn source_of(&self, byte: usize) -> Option<usize> {
+        let source = self.source.as_ref()?;
+        Some(source.start + if source.len() == self.text.len() { byte } else { 0 })
+    }
+
+    pub fn slice(&self, bytes: Range<usize>) -> Self {
+        let source = self.source.clone().map(|source| match source.len() == self.text.len() {
+            true => source.start + bytes.start..source.start + bytes.end,
+            false => source,
+        });
+        Self { text: self.text[bytes].to_owned(), style: self.style, source }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Line {
+    pub spans: Vec<Span>,
+    /// The source byte at which this row starts, or which it introduces. It never falls from one
+    /// row to the next, so a position can be found again after a new layout.
+    pub anchor: usize,
+    /// A background from this column to the right edge.
+    pub fill: Option<(usize, Role)>,
+    /// Where the code block that this row belongs to starts in the source.
+    pub code: Option<usize>,
+    /// Prose may be reordered for right-to-left scripts; code and commands never are.
+    pub prose: bool,
+}
+
+impl Line {
+    pub fn at(anchor: usize) -> Self {
+        Self { anchor, ..Self::default() }
+    }
+
+    pub fn prose(anchor: usize) -> Self {
+        Self { anchor, prose: true, ..Self::default() }
+    }
+
+    pub fn with(mut self, text: impl Into<String>, style: Style) -> Self {
+        self.decorate(text, style);
+        self
+    }
+
+    /// Adds text that has no source.
+    pub fn decorate(&mut self, text: impl Into<String>, style: Style) {
+        self.spans.push(Span { text: text.into(), style, source: None });
+    }
+
+    /// Adds source text that starts at `offset`.
+    ///
+    /// Everything that is displayed differently from its source is replaced here, before
+    /// wrapping: tabs become spaces, and invisible characters are spelled out. Prose keeps the
+    /// joiners inside a cluster, which emoji and several scripts need.
+    pub fn push(&mut self, text: &str, style: Style, offset: usize) {
+        let mut plain_from = 0;
+        // Measured at the first tab only, as most lines have none.
+        let mut column = None;
+        for (cluster_start, cluster) in clusters(text) {
+            if self.prose && !cluster.starts_with(is_invisible) {
+                continue;
+            }
+            for (index, character) in cluster.char_indices().filter(|(_, character)| is_invisible(*character)) {
+                let start = cluster_start + index;
+                let plain = &text[plain_from..start];
+                self.push_plain(plain, style, offset + plain_from);
+                plain_from = start + character.len_utf8();
+                column = column.map(|column| column + width(plain));
+                let (text, style) = match character {
+                    '\t' => (" ".repeat(TAB_STOP - *column.get_or_insert_with(|| self.width()) % TAB_STOP), style),
+                    _ => (format!("<U+{:04X}>", u32::from(character)), Style { ink: Role::Warning, ..style }),
+                };
+                column = column.map(|column| column + text.len());
+                self.spans.push(Span { text, style, source: Some(offset + start..offset + plain_from) });
+            }
+        }
+        self.push_plain(&text[plain_from..], style, offset + plain_from);
+    }
+
+    fn push_plain(&mut self, text: &str, style: Style, offset: usize) {
+        if !text.is_empty() {
+            self.spans.push(Span { text: text.to_owned(), style, source: Some(offset..offset + text.len()) });
+        }
+    }
+
+    pub fn text(&self) -> String {
+        self.spans.iter().map(|span| span.text.as_str()).collect()
+    }
+
+    pub fn width(&self) -> usize {
+        self.spans.iter().map(|span| width(&span.text)).sum()
+    }
+
+    /// The source byte shown in a cell, counting cells in reading order.
+    pub fn source_at(&self, column: usize) -> Option<usize> {
+        let mut right = 0;
+        for span in &self.spans {
+            for (byte, cluster) in clusters(&span.text) {
+                right += cluster_width(cluster);
+                if right > column {
+                    return span.source_of(byte);
+                }
+            }
+        }
+        None
+    }
+}
+
+/// The lines of `text` with their offsets and without their endings.
+pub fn source_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split_inclusive('\n').scan(0, |offset, line| {
+        let start = std::mem::replace(offset, *offset + line.len());
+        Some((start, line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))))
+    })
+}
+
+/// `text` with everything that a terminal would obey spelled out, but for newlines and tabs.
+pub fn inert(text: &str) -> String {
+    let mut result = String::with_capacity(text.len());
+    for (_, cluster) in clusters(text) {
+        match cluster {
+            "\n" | "\r\n" | "\t" => result.push_str(cluster),
+            _ if cluster.starts_with(is_invisible) => {
+                let mut line = Line::default();
+                line.push(cluster, Style::TEXT, 0);
+                result.push_str(&line.text());
+            }
+            _ => result.push_str(cluster),
+        }
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(mut line: Line, text: &str) -> Line {
+        line.push(text, Style::TEXT, 100);
+        line
+    }
+
+    #[test]
+    fn invisible_characters_are_spelled_out() {
+        assert_eq!(shown(Line::at(0), "rm\u{202e}x\u{200d}\x1b[2J").text(), "rm<U+202E>x<U+200D><U+001B>[2J");
+        assert_eq!(shown(Line::prose(0), "👩‍👧\u{202e}").text(), "👩‍👧<U+202E>");
+        assert_eq!(inert("a\x1b]0;x\x07\n\tb"), "a<U+001B>]0;x<U+0007>\n\tb");
+    }
+
+    #[test]
+    fn cells_map_back_to_the_source() {
+        let line = shown(Line::at(0), "a\t日\tb");
+        assert_eq!(line.text(), "a   日  b");
+        let sources: Vec<_> = (0..10).map(|column| line.source_at(column)).collect();
+        let expected = [100, 101, 101, 101, 102, 102, 105, 105, 106].map(Some);
+        assert_eq!(sources, [&expected[..], &[None]].concat());
+    }
+}

@@ -1,0 +1,368 @@
+//! Turns the parser's events into rows.
+
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options as Extensions, Parser, Tag, TagEnd};
+
+use super::table::Table;
+use super::{Checkpoint, CodeBlock, Inside, Options};
+use crate::text::line::{Line, source_lines};
+use crate::text::style::{Role, Style};
+use crate::text::wrap::{Breaks, hang, wrap};
+
+/// Deeper containers stop indenting, so that text always has this much room.
+const NARROWEST_TEXT: usize = 12;
+
+enum Container {
+    Quote,
+    /// Its marker is taken by the item's first row.
+    Item {
+        marker: Option<String>,
+        cells: usize,
+    },
+}
+
+pub(super) struct Writer<'a> {
+    source: &'a str,
+    options: Options,
+    rows: &'a mut Vec<Line>,
+    code_blocks: &'a mut Vec<CodeBlock>,
+    checkpoint: Checkpoint,
+    /// What the first block continues, until that block starts.
+    resuming: Inside,
+    /// Where the last complete line of the source ends.
+    settled: usize,
+    containers: Vec<Container>,
+    /// The next number of each open list.
+    lists: Vec<Option<u64>>,
+    styles: Vec<Style>,
+    links: Vec<(String, usize)>,
+    line: Option<Line>,
+    table: Option<Table>,
+    in_code: bool,
+    /// The opening line of the open code block, if that is a top-level fence.
+    fence: Option<String>,
+    /// No blank row is wanted before the next block.
+    spaced: bool,
+}
+
+impl<'a> Writer<'a> {
+    /// Lays out `source` from a checkpoint, and returns the last checkpoint that it passed.
+    pub fn write(
+        source: &'a str,
+        from: Checkpoint,
+        options: Options,
+        rows: &'a mut Vec<Line>,
+        code_blocks: &'a mut Vec<CodeBlock>,
+    ) -> Checkpoint {
+        // Repeating a fence's opening line puts the parser back inside it.
+        let opening = if let Inside::Fence(opening) = &from.inside { opening.as_str() } else { "" };
+        let input = [opening, &source[from.byte..]].concat();
+        let in_source = |byte: usize| from.byte + byte.saturating_sub(opening.len());
+        let mut writer = Self {
+            source,
+            options,
+            spaced: rows.is_empty(),
+            rows,
+            code_blocks,
+            checkpoint: from.clone(),
+            resuming: from.inside.clone(),
+            settled: source[from.byte..].rfind('\n').map_or(from.byte, |newline| from.byte + newline + 1),
+            containers: Vec::new(),
+            lists: Vec::new(),
+            styles: Vec::new(),
+            links: Vec::new(),
+            line: None,
+            table: None,
+            in_code: false,
+            fence: None,
+        };
+        let extensions = Extensions::ENABLE_TABLES | Extensions::ENABLE_STRIKETHROUGH | Extensions::ENABLE_TASKLISTS;
+        for (event, bytes) in Parser::new_ext(&input, extensions).into_offset_iter() {
+            writer.event(event, in_source(bytes.start)..in_source(bytes.end));
+        }
+        writer.checkpoint
+    }
+
+    fn event(&mut self, event: Event, bytes: Range<usize>) {
+        match event {
+            Event::Start(tag) => self.start(tag, bytes),
+            Event::End(tag) => self.end(tag, bytes),
+            Event::Text(text) if self.in_code => self.code(&text, bytes),
+            Event::Text(text) => self.inline(&text, self.style(), bytes),
+            Event::InlineHtml(text) => self.inline(&text.replace(['\r', '\n'], " "), self.style(), bytes),
+            Event::Code(text) => {
+                let start = bytes.start + self.source[bytes.clone()].find(&*text).unwrap_or(0);
+                let style = Style { ink: Role::Accent, ..self.style() }.on(Role::Raised);
+                self.inline(&text, style, start..bytes.end.min(start + text.len()));
+            }
+            Event::Html(text) => {
+                for (offset, line) in source_lines(&text) {
+                    let start = bytes.end.min(bytes.start + offset);
+                    self.inline(line, self.style(), start..bytes.end.min(start + line.len()));
+                    if text[offset + line.len()..].contains('\n') {
+                        self.flush();
+                    }
+                }
+            }
+            Event::SoftBreak if !self.options.keep_breaks => self.inline(" ", self.style(), bytes),
+            Event::SoftBreak | Event::HardBreak => self.flush(),
+            Event::Rule => {
+                self.begin_block(bytes.start);
+                self.emit(vec![Line::at(bytes.start).with("─".repeat(self.room()), Style::BORDER)]);
+            }
+            Event::TaskListMarker(done) => {
+                let (text, style) = if done { ("[✓] ", Style::ink(Role::Success)) } else { ("[ ] ", Style::MUTED) };
+                self.line.get_or_insert_with(|| Line::prose(bytes.start)).decorate(text, style);
+            }
+            Event::InlineMath(_) | Event::DisplayMath(_) | Event::FootnoteReference(_) => {}
+        }
+    }
+
+    fn start(&mut self, tag: Tag, bytes: Range<usize>) {
+        let style = self.style();
+        match tag {
+            Tag::Paragraph | Tag::HtmlBlock => self.begin_block(bytes.start),
+            Tag::Heading { level, .. } => {
+                self.begin_block(bytes.start);
+                let ink = if level <= HeadingLevel::H2 { Role::Accent } else { Role::Info };
+                self.styles.push(Style { ink, underline: level == HeadingLevel::H1, ..style.bold() });
+            }
+            Tag::BlockQuote(_) => {
+                self.begin_block(bytes.start);
+                self.containers.push(Container::Quote);
+                self.styles.push(style.italic());
+                self.spaced = true;
+            }
+            Tag::CodeBlock(kind) => self.begin_code(&kind, bytes),
+            Tag::List(first) => match std::mem::take(&mut self.resuming) {
+                Inside::List(next) => self.lists.push(next),
+                _ => {
+                    self.begin_block(bytes.start);
+                    self.lists.push(first);
+                    self.spaced = true;
+                }
+            },
+            Tag::Item => self.begin_item(bytes.start),
+            Tag::Table(alignments) => {
+                self.begin_block(bytes.start);
+                self.table = Some(Table::new(alignments));
+            }
+            Tag::TableHead => self.styles.push(style.bold()),
+            Tag::TableCell => self.line = Some(Line::prose(bytes.start)),
+            Tag::Emphasis => self.styles.push(style.italic()),
+            Tag::Strong => self.styles.push(style.bold()),
+            Tag::Strikethrough => self.styles.push(Style { strike: true, ..style }),
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                self.links.push((dest_url.into_string(), self.line.as_ref().map_or(0, |line| line.spans.len())));
+                self.styles.push(Style { ink: Role::Info, underline: true, ..style });
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, tag: TagEnd, bytes: Range<usize>) {
+        use TagEnd::*;
+        if matches!(tag, Heading(_) | BlockQuote(_) | TableHead | Emphasis | Strong | Strikethrough | Link | Image) {
+            self.styles.pop();
+        }
+        match tag {
+            Paragraph | HtmlBlock | Heading(_) => self.flush(),
+            BlockQuote(_) | Item => {
+                self.flush();
+                if self.spaced {
+                    // An empty container still shows its marker.
+                    self.emit(vec![Line::at(bytes.start)]);
+                }
+                self.containers.pop();
+            }
+            List(_) => _ = self.lists.pop(),
+            CodeBlock => {
+                self.flush();
+                (self.in_code, self.fence) = (false, None);
+            }
+            TableCell => {
+                if let (Some(table), Some(cell)) = (&mut self.table, self.line.take()) {
+                    table.push_cell(cell);
+                }
+            }
+            Table => {
+                let rows = self.table.take().map(|table| table.layout(self.room()));
+                self.emit(rows.unwrap_or_default());
+            }
+            Link | Image => self.show_link_target(),
+            _ => {}
+        }
+    }
+
+    fn style(&self) -> Style {
+        self.styles.last().copied().unwrap_or(self.options.base)
+    }
+
+    fn inline(&mut self, text: &str, style: Style, bytes: Range<usize>) {
+        let line = self.line.get_or_insert_with(|| Line::prose(bytes.start));
+        let first = line.spans.len();
+        line.push(text, style, bytes.start);
+        if text.len() != bytes.len() {
+            // An entity or the like: the text as a whole stands for its source.
+            line.spans[first..].iter_mut().for_each(|span| span.source = Some(bytes.clone()));
+        }
+    }
+
+    /// A link's words must not hide where it leads.
+    fn show_link_target(&mut self) {
+        let Some((target, first_span)) = self.links.pop() else { return };
+        let Some(line) = &mut self.line else { return };
+        let words: String = line.spans.iter().skip(first_span).map(|span| span.text.as_str()).collect();
+        if !target.is_empty() && words != target {
+            line.decorate(format!(" ({target})"), Style::MUTED);
+        }
+    }
+
+    /// Marks the start of the line that holds `byte` as a place to resume from, provided that the
+    /// line is complete: until then it may turn out to belong to the block before it.
+    fn pass_checkpoint(&mut self, byte: usize, inside: Inside) {
+        let from = self.checkpoint.byte;
+        if byte < self.settled
+            && let Some(newline) = self.source.get(from..byte).and_then(|passed| passed.rfind('\n'))
+        {
+            let (rows, code_blocks) = (self.rows.len(), self.code_blocks.len());
+            self.checkpoint = Checkpoint { byte: from + newline + 1, rows, code_blocks, inside };
+        }
+    }
+
+    fn begin_block(&mut self, byte: usize) {
+        self.flush();
+        let top_level = self.containers.is_empty();
+        if top_level {
+            self.pass_checkpoint(byte, Inside::Nothing);
+        }
+        self.space(byte, top_level);
+    }
+
+    /// Inside containers the source's own blank lines decide. Unlike CommonMark's loose lists,
+    /// that never depends on text yet to come.
+    fn space(&mut self, byte: usize, always: bool) {
+        let before = self.source.get(..byte).unwrap_or_default().trim_end_matches([' ', '\t', '>']);
+        let above = before.strip_suffix('\n').map(|above| above.trim_end_matches([' ', '\t', '>', '\r']));
+        if !self.spaced && (always || above.is_some_and(|above| above.ends_with('\n'))) {
+            self.emit(vec![Line::at(byte)]);
+        }
+    }
+
+    fn begin_item(&mut self, byte: usize) {
+        self.flush();
+        let number = self.lists.last().copied().flatten();
+        if self.containers.is_empty() {
+            self.pass_checkpoint(byte, Inside::List(number));
+        }
+        self.space(byte, false);
+        let marker = match number {
+            Some(number) => format!("{number}. "),
+            None if self.lists.len() % 2 == 1 => "• ".to_owned(),
+            None => "◦ ".to_owned(),
+        };
+        if let Some(Some(next)) = self.lists.last_mut() {
+            *next += 1;
+        }
+        self.containers.push(Container::Item { cells: marker.chars().count(), marker: Some(marker) });
+        self.spaced = true;
+    }
+
+    fn begin_code(&mut self, kind: &CodeBlockKind, bytes: Range<usize>) {
+        if let Inside::Fence(opening) = std::mem::take(&mut self.resuming) {
+            (self.in_code, self.fence) = (true, Some(opening));
+            if let Some(block) = self.code_blocks.last_mut() {
+                block.bytes.end = bytes.start;
+            }
+            return;
+        }
+        self.begin_block(bytes.start);
+        self.in_code = true;
+        let (language, start) = match kind {
+            CodeBlockKind::Indented => ("", bytes.start),
+            CodeBlockKind::Fenced(info) => {
+                let content =
+                    self.source[bytes.clone()].find('\n').map_or(bytes.end, |newline| bytes.start + newline + 1);
+                if self.containers.is_empty() {
+                    let line_start = self.source[..bytes.start].trim_end_matches(' ').len();
+                    self.fence = Some(self.source[line_start..content].to_owned());
+                }
+                (info.split([' ', ',', '{']).next().unwrap_or_default(), content)
+            }
+        };
+        self.code_blocks.push(CodeBlock { language: language.to_owned(), bytes: start..start });
+        if !language.is_empty() {
+            let label = Line { fill: Some((0, Role::Raised)), ..Line::at(bytes.start) };
+            let text = crate::text::width::clip(language, self.room().saturating_sub(1));
+            self.emit(vec![label.with(format!(" {text}"), Style::MUTED.italic())]);
+        }
+    }
+
+    /// The parser hands code over in pieces that need not be whole lines.
+    fn code(&mut self, text: &str, bytes: Range<usize>) {
+        let Some(block) = self.code_blocks.last_mut() else { return };
+        block.bytes.end = block.bytes.end.max(bytes.end);
+        let code = Some(block.bytes.start);
+        for (offset, piece) in source_lines(text) {
+            let start = bytes.end.min(bytes.start + offset);
+            if self.line.is_none() {
+                if let Some(opening) = &self.fence {
+                    self.pass_checkpoint(start, Inside::Fence(opening.clone()));
+                }
+                self.line = Some(Line { code, ..Line::at(start) });
+            }
+            self.inline(piece, Style::TEXT, start..bytes.end.min(start + piece.len()));
+            if offset + piece.len() < text.len() {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        let Some(line) = self.line.take() else { return };
+        if line.code.is_none() {
+            return self.emit(wrap(line, self.room(), Breaks::Words));
+        }
+        let mut rows = wrap(line, self.room().saturating_sub(2), Breaks::Anywhere);
+        let padding = Line::default().with(" ", Style::TEXT);
+        hang(&mut rows, &padding, &padding);
+        rows.iter_mut().for_each(|row| row.fill = Some((0, Role::Raised)));
+        self.emit(rows);
+    }
+
+    /// The open containers that are drawn, and the cells left beside them.
+    fn indented(&self) -> (usize, usize) {
+        let mut room = self.options.cells;
+        let drawn = self.containers.iter().take_while(|container| {
+            let cells = if let Container::Item { cells, .. } = container { *cells } else { 2 };
+            let fits = room >= cells + NARROWEST_TEXT;
+            room -= if fits { cells } else { 0 };
+            fits
+        });
+        (drawn.count(), room)
+    }
+
+    fn room(&self) -> usize {
+        self.indented().1
+    }
+
+    fn emit(&mut self, mut rows: Vec<Line>) {
+        let (mut first, mut rest) = (Line::default(), Line::default());
+        let drawn = self.indented().0;
+        for container in &mut self.containers[..drawn] {
+            let (text, marker) = match container {
+                Container::Quote => ("│ ".to_owned(), None),
+                Container::Item { marker, cells } => (" ".repeat(*cells), marker.take()),
+            };
+            first.decorate(marker.unwrap_or_else(|| text.clone()), Style::MUTED);
+            rest.decorate(text, Style::MUTED);
+        }
+        hang(&mut rows, &first, &rest);
+        for mut row in rows {
+            row.anchor = row.anchor.max(self.rows.last().map_or(0, |last| last.anchor));
+            self.rows.push(row);
+        }
+        self.spaced = false;
+    }
+}

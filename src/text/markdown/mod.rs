@@ -1,0 +1,109 @@
+//! Markdown as rows, laid out again only from the last line that more text cannot change.
+
+mod blocks;
+mod table;
+
+use std::ops::Range;
+
+use super::line::Line;
+use super::style::Style;
+use blocks::Writer;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Options {
+    pub cells: usize,
+    pub base: Style,
+    /// Keep single line breaks, as someone typing a prompt expects.
+    pub keep_breaks: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CodeBlock {
+    pub language: String,
+    /// The source of its content.
+    pub bytes: Range<usize>,
+}
+
+/// A place from which the rest of the source can be laid out without looking back.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Checkpoint {
+    byte: usize,
+    rows: usize,
+    code_blocks: usize,
+    inside: Inside,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+enum Inside {
+    #[default]
+    Nothing,
+    /// Between the items of a top-level list, before the one with this number.
+    List(Option<u64>),
+    /// Between the lines of a top-level fence with this opening line.
+    Fence(String),
+}
+
+#[derive(Debug)]
+pub struct Markdown {
+    options: Options,
+    rows: Vec<Line>,
+    code_blocks: Vec<CodeBlock>,
+    checkpoint: Checkpoint,
+    /// The length of the source at the last layout, and whether it was whole.
+    seen: Option<(usize, bool)>,
+    bytes_parsed: usize,
+}
+
+impl Markdown {
+    pub fn new(options: Options) -> Self {
+        Self {
+            options,
+            rows: Vec::new(),
+            code_blocks: Vec::new(),
+            checkpoint: Checkpoint::default(),
+            seen: None,
+            bytes_parsed: 0,
+        }
+    }
+
+    /// Catches up with `source`, which must extend the last one.
+    ///
+    /// A source that has stopped `growing` is laid out once more from its start, which settles
+    /// what reaches backwards, such as a link's definition.
+    pub fn update(&mut self, source: &str, growing: bool) {
+        if self.seen.replace((source.len(), growing)) == Some((source.len(), growing)) {
+            return;
+        }
+        let from = if growing { self.checkpoint.clone() } else { Checkpoint::default() };
+        let source = if growing { without_unfinished_fence(source, from.byte) } else { source };
+        self.rows.truncate(from.rows);
+        self.code_blocks.truncate(from.code_blocks);
+        self.bytes_parsed += source.len() - from.byte;
+        self.checkpoint = Writer::write(source, from, self.options, &mut self.rows, &mut self.code_blocks);
+    }
+
+    pub fn rows(&self) -> &[Line] {
+        &self.rows
+    }
+
+    pub fn code_block(&self, start: usize) -> Option<&CodeBlock> {
+        let index = self.code_blocks.binary_search_by_key(&start, |block| block.bytes.start).ok()?;
+        Some(&self.code_blocks[index])
+    }
+
+    /// The work done so far, for tests that guard its growth.
+    pub fn bytes_parsed(&self) -> usize {
+        self.bytes_parsed
+    }
+}
+
+/// Holds back a last line that may become a fence, so that its backticks never flash up.
+fn without_unfinished_fence(source: &str, from: usize) -> &str {
+    let line_start = source[from..].rfind('\n').map_or(from, |newline| from + newline + 1);
+    let line = source[line_start..].trim_start();
+    let is_fence = |mark: &str| mark.starts_with(line) || line.starts_with(mark);
+    if is_fence("```") || is_fence("~~~") { &source[..line_start] } else { source }
+}
+
+#[cfg(test)]
+mod tests;

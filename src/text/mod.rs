@@ -1,0 +1,12 @@
+//! Pure text work: widths, wrapping, editing, Markdown, highlighting and diff layout.
+
+pub mod bidi;
+pub mod diff;
+pub mod editor;
+pub mod highlight;
+pub mod line;
+pub mod markdown;
+pub mod style;
+pub mod units;
+pub mod width;
+pub mod wrap;

@@ -1,0 +1,92 @@
+//! The one width function, and the clusters that it measures.
+
+use std::borrow::Cow;
+
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+/// The cells that a grapheme cluster takes: one or two.
+pub fn cluster_width(cluster: &str) -> usize {
+    match cluster.as_bytes() {
+        b"\t" => 2,
+        [_] => 1,
+        _ => cluster.width().clamp(1, 2),
+    }
+}
+
+pub fn width(text: &str) -> usize {
+    clusters(text).map(|(_, cluster)| cluster_width(cluster)).sum()
+}
+
+/// Grapheme clusters with their byte offsets.
+pub fn clusters(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let length = match &text.as_bytes()[start..] {
+            [] => return None,
+            // Two ASCII characters never join, but for CR LF.
+            [first, second, ..] if first.is_ascii() && second.is_ascii() && *first != b'\r' => 1,
+            [_] => 1,
+            _ => text[start..].graphemes(true).next()?.len(),
+        };
+        start += length;
+        Some((start - length, &text[start - length..start]))
+    })
+}
+
+/// Controls and format characters: they draw nothing, or would steer what is drawn.
+pub fn is_invisible(character: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+    match character {
+        ' '..='~' => false,
+        _ => matches!(character.general_category(), Control | Format | LineSeparator | ParagraphSeparator),
+    }
+}
+
+/// `text` in at most `cells`, ending in an ellipsis if it had to be cut.
+pub fn clip(text: &str, cells: usize) -> Cow<'_, str> {
+    let (mut used, mut kept) = (0, 0);
+    for (offset, cluster) in clusters(text) {
+        used += cluster_width(cluster);
+        if used > cells {
+            return if cells == 0 { "".into() } else { format!("{}…", &text[..kept]).into() };
+        } else if used < cells {
+            kept = offset + cluster.len();
+        }
+    }
+    text.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cluster_takes_one_or_two_cells() {
+        for (text, cells) in [
+            ("a", 1),
+            ("e\u{301}", 1),
+            ("日", 2),
+            ("👩‍👩‍👧", 2),
+            ("🇳🇴", 2),
+            ("👍🏽", 2),
+            ("❤️", 2),
+            ("1️⃣", 2),
+            ("क्षि", 2),
+            ("\u{200b}", 1),
+            ("한", 2),
+        ] {
+            assert_eq!(clusters(text).count(), 1, "{text}");
+            assert_eq!(width(text), cells, "{text}");
+        }
+    }
+
+    #[test]
+    fn clipping_never_splits_a_cluster() {
+        assert_eq!(clip("日本語", 6), "日本語");
+        assert_eq!(clip("日本語", 4), "日…");
+        assert_eq!(clip("abc", 1), "…");
+        assert_eq!(clip("abc", 0), "");
+    }
+}

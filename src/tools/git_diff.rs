@@ -1,0 +1,68 @@
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Plan, Tool, counted};
+use crate::workspace::git::Repository;
+use crate::workspace::output::abridge;
+use crate::workspace::{Inside, file_diff};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GitDiff {
+    /// File or folder
+    path: Option<String>,
+}
+
+impl Tool for GitDiff {
+    const NAME: &str = "git_diff";
+    const DESCRIPTION: &str = "Show uncommitted changes, new files included. Without Git, your own edits.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        let path = context.workspace.resolve(self.path.as_deref().unwrap_or("."))?;
+        let text = tokio::runtime::Handle::current().block_on(async {
+            match Repository::open(&context.workspace, &context.cancel).await {
+                Some(repository) => uncommitted(&repository, &path, context).await,
+                None => own_edits(&path, context),
+            }
+        })?;
+        Ok(match text.lines().count() {
+            0 => Plan::Answer { text: "No changes.".into(), outcome: "no changes".into() },
+            lines => {
+                Plan::Answer { text: abridge(&text, context.output_limit), outcome: counted(lines, "line", "lines") }
+            }
+        })
+    }
+}
+
+async fn uncommitted(repository: &Repository<'_>, path: &Inside, context: &Context) -> Result<String> {
+    // Leaves room for new files, so that the result is not abridged twice.
+    let mut text = repository.diff(path, context.output_limit * 3 / 4).await?;
+    for name in repository.untracked(path).await? {
+        let room = context.output_limit.saturating_sub(text.len()) as u64;
+        let fits = context
+            .workspace
+            .root()
+            .join(&name)
+            .symlink_metadata()
+            .is_ok_and(|file| file.is_file() && file.len() < room / 2);
+        let content = fits.then(|| context.workspace.snapshot(&context.workspace.resolve(&name).ok()?).ok()?).flatten();
+        text += &match content {
+            Some(content) => file_diff(name, None, Some(&content)).unified(),
+            None => format!("New, not shown: {name}\n"),
+        };
+    }
+    Ok(text)
+}
+
+fn own_edits(under: &Inside, context: &Context) -> Result<String> {
+    let mut text = String::new();
+    let originals = context.ledger.records().originals.clone();
+    for (path, original) in originals.iter().filter(|(path, _)| path.as_path().starts_with(under.as_path())) {
+        let current = context.workspace.snapshot(path)?;
+        if current != *original {
+            text += &file_diff(path.to_string(), original.as_ref(), current.as_ref()).unified();
+        }
+    }
+    Ok(text)
+}

@@ -1,0 +1,41 @@
+//! What the tools remember during one conversation.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::config::{Rule, Settings};
+use crate::protocol::{Permission, Policy};
+use crate::workspace::{Inside, Snapshot};
+
+#[derive(Default)]
+pub struct Ledger(Mutex<Records>);
+
+#[derive(Default)]
+pub(super) struct Records {
+    /// The settings' policy, widened by what the user has allowed since.
+    pub policy: Policy,
+    /// Files on which a patch failed and which have not been read since. A model that has lost
+    /// track of a file must not overwrite it from memory.
+    pub misremembered: HashSet<Inside>,
+    /// Each edited file as we first found it, for a diff without Git.
+    pub originals: BTreeMap<Inside, Option<Snapshot>>,
+}
+
+impl Ledger {
+    pub fn new(settings: &Settings) -> Self {
+        let [edits, commands] = [settings.edits, settings.commands].map(|rule| match rule {
+            Rule::Ask => Permission::Ask,
+            Rule::Allow => Permission::Allow,
+            Rule::Deny => Permission::Deny,
+        });
+        Self(Mutex::new(Records { policy: Policy { edits, commands }, ..Records::default() }))
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.records().policy
+    }
+
+    pub(super) fn records(&self) -> MutexGuard<'_, Records> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,47 @@
+//! The one table of slash commands, which also feeds the help and the reference page.
+
+use super::keys::Action;
+
+pub struct Command {
+    /// The first is the usual one.
+    pub names: &'static [&'static str],
+    /// Empty if it takes none.
+    pub argument: &'static str,
+    pub action: Action,
+    pub help: &'static str,
+}
+
+#[rustfmt::skip]
+pub const COMMANDS: &[Command] = &[
+    Command { names: &["model"], argument: "[NAME]", action: Action::PickModel, help: "Choose a model" },
+    Command { names: &["new", "clear"], argument: "", action: Action::NewSession, help: "Start a new session" },
+    Command { names: &["sessions"], argument: "", action: Action::FocusSessions, help: "Focus the sessions" },
+    Command { names: &["copy"], argument: "", action: Action::Copy, help: "Copy the transcript as Markdown" },
+    Command { names: &["help", "?"], argument: "", action: Action::Help, help: "Show the help" },
+    Command { names: &["quit", "exit"], argument: "", action: Action::Quit, help: "Quit" },
+];
+
+impl Command {
+    /// `/new, /clear`.
+    pub fn usage(&self) -> String {
+        let names: Vec<_> = self.names.iter().map(|name| format!("/{name}")).collect();
+        format!("{} {}", names.join(", "), self.argument).trim_end().to_owned()
+    }
+}
+
+/// The command in a draft and its argument, or why it cannot run. `None` for an ordinary request,
+/// which may well start with a path such as `/etc/hosts`.
+pub fn parse(draft: &str) -> Option<Result<(&'static Command, &str), String>> {
+    let text = draft.trim_end().strip_prefix('/')?;
+    let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    if name.contains(['/', '.', '*']) {
+        return None;
+    }
+    Some(match COMMANDS.iter().find(|command| command.names.contains(&name)) {
+        Some(command) if command.argument.is_empty() && !argument.is_empty() => {
+            Err(format!("/{name} takes no argument"))
+        }
+        Some(command) => Ok((command, argument.trim())),
+        None => Err(format!("Unknown command /{name}. /help lists them; a space in front sends it as text.")),
+    })
+}

@@ -1,0 +1,79 @@
+//! What every view may use: the time, the way out for effects, notices and the last hit areas.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::effect::{Effect, Request, RequestId};
+use super::frame::{Hit, Point, Target};
+use super::highlights::Highlights;
+use crate::protocol::{Level, Notice, Op};
+
+#[derive(Default)]
+pub struct Outbox {
+    pub effects: Vec<Effect>,
+    requests: u64,
+}
+
+impl Outbox {
+    pub fn send(&mut self, op: Op) {
+        self.effects.push(Effect::Agent(op));
+    }
+
+    pub fn request(&mut self, request: Request) -> RequestId {
+        self.requests += 1;
+        self.effects.push(Effect::Service(RequestId(self.requests), request));
+        RequestId(self.requests)
+    }
+}
+
+pub struct Context {
+    pub now: Instant,
+    pub outbox: Outbox,
+    pub highlights: Highlights,
+    pub hits: Vec<Hit>,
+    /// What each copy in flight holds, to say so when it is done.
+    pub copies: HashMap<RequestId, &'static str>,
+    /// Typing that a dialog held back and has found was meant for the draft.
+    pub unclaimed_text: String,
+    notice: Option<(Notice, Instant)>,
+}
+
+impl Context {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            now,
+            outbox: Outbox::default(),
+            highlights: Highlights::default(),
+            hits: Vec::new(),
+            copies: HashMap::new(),
+            unclaimed_text: String::new(),
+            notice: None,
+        }
+    }
+
+    pub fn target_at(&self, point: Point) -> Option<Target> {
+        self.hits.iter().rev().find(|hit| hit.contains(point)).map(|hit| hit.target)
+    }
+
+    pub fn copy(&mut self, text: String, what: &'static str) {
+        let id = self.outbox.request(Request::Copy(text));
+        self.copies.insert(id, what);
+    }
+
+    /// An error is not displaced by anything less while it lasts.
+    pub fn notify(&mut self, notice: Notice) {
+        if notice.level == Level::Error || self.notice().is_none_or(|(shown, _)| shown.level != Level::Error) {
+            let lasts = Duration::from_secs(if notice.level == Level::Info { 3 } else { 6 });
+            self.notice = Some((notice, self.now + lasts));
+        }
+    }
+
+    /// The notice to show, and when it expires.
+    pub fn notice(&self) -> Option<&(Notice, Instant)> {
+        self.notice.as_ref().filter(|(_, expiry)| *expiry > self.now)
+    }
+
+    pub fn clear_notice(&mut self) {
+        self.notice = None;
+    }
+}

@@ -1,0 +1,170 @@
+//! What one pass over the views yields.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use super::grid::{Pane, Rect, Rgb};
+use super::theme::Theme;
+use crate::protocol::EntryId;
+use crate::text::style::Role;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Viewport {
+    pub columns: usize,
+    pub rows: usize,
+    /// In pixels, the unit of scrolling.
+    pub row_height: usize,
+}
+
+/// A place under the pointer, which a drag may take outside the grid.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Point {
+    pub column: usize,
+    /// Pixels below the top of the grid.
+    pub y: isize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Prompt,
+    Transcript,
+    Fold(EntryId),
+    FoldReasoning(EntryId),
+    Session(usize),
+    /// The body of a dialog.
+    Dialog,
+    /// A dialog's button or row.
+    Choice(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Hit {
+    columns: Range<usize>,
+    pixels: Range<isize>,
+    pub target: Target,
+}
+
+impl Hit {
+    pub fn contains(&self, point: Point) -> bool {
+        self.columns.contains(&point.column) && self.pixels.contains(&point.y)
+    }
+}
+
+/// Something for a screen reader.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub kind: NodeKind,
+    pub label: String,
+    pub value: String,
+    pub area: Rect,
+    pub focused: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeKind {
+    Status,
+    List,
+    Log,
+    Input,
+    Dialog,
+}
+
+pub struct Frame {
+    pub viewport: Viewport,
+    pub panes: Vec<Pane>,
+    /// Back to front.
+    pub hits: Vec<Hit>,
+    /// `None` unless a screen reader is listening.
+    pub nodes: Option<Vec<Node>>,
+    /// The text cursor's cell, beside which an input method puts its candidates.
+    pub caret: Option<Rect>,
+    pub title: String,
+    /// When the frame goes out of date by itself.
+    pub wake: Option<Instant>,
+    pub(super) theme: Theme,
+    /// The pane being painted.
+    pub(super) current: usize,
+}
+
+impl Frame {
+    pub fn new(viewport: Viewport, theme: Theme) -> Self {
+        let area = Rect { x: 0, y: 0, width: viewport.columns, height: viewport.rows };
+        let panes = vec![Pane::new(area, 0, theme.colour(Role::Surface))];
+        Self {
+            viewport,
+            panes,
+            hits: Vec::new(),
+            nodes: None,
+            caret: None,
+            title: String::new(),
+            wake: None,
+            theme,
+            current: 0,
+        }
+    }
+
+    pub fn area(&self) -> Rect {
+        self.panes[0].clip
+    }
+
+    pub fn background(&self) -> Rgb {
+        self.theme.colour(Role::Surface)
+    }
+
+    /// Paints on a new pane above all the earlier ones. Coordinates stay those of the window.
+    pub fn with_pane<T>(&mut self, clip: Rect, scroll: usize, paint: impl FnOnce(&mut Self) -> T) -> T {
+        let below = std::mem::replace(&mut self.current, self.panes.len());
+        self.panes.push(Pane::new(clip, scroll, self.background()));
+        let result = paint(self);
+        self.current = below;
+        result
+    }
+
+    pub(super) fn hit(&mut self, area: Rect, target: Target) {
+        let Pane { clip, scroll, .. } = self.panes[self.current];
+        let height = self.viewport.row_height;
+        let pixel = |row: usize| {
+            (row * height).saturating_sub(scroll).clamp(clip.y * height, clip.bottom() * height).cast_signed()
+        };
+        self.hits.push(Hit { columns: area.columns(), pixels: pixel(area.y)..pixel(area.bottom()), target });
+    }
+
+    pub(super) fn node(
+        &mut self,
+        kind: NodeKind,
+        label: &str,
+        area: Rect,
+        focused: bool,
+        value: impl FnOnce() -> String,
+    ) {
+        if let Some(nodes) = &mut self.nodes {
+            nodes.push(Node { kind, label: label.to_owned(), value: value(), area, focused });
+        }
+    }
+
+    pub(super) fn wake_at(&mut self, time: Instant) {
+        self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// The screen as text.
+    pub fn text(&self) -> String {
+        let mut screen = vec![vec![String::new(); self.viewport.columns]; self.viewport.rows];
+        for pane in &self.panes {
+            for (line, row) in screen.iter_mut().skip(pane.clip.y).take(pane.clip.height).zip(&pane.rows) {
+                line.iter_mut().skip(pane.clip.x).zip(row.texts()).for_each(|(place, text)| *place = text);
+            }
+        }
+        screen.iter().map(|line| format!("{}\n", line.concat().trim_end())).collect()
+    }
+
+    /// The text inside the border of the pane being painted.
+    pub(super) fn pane_text(&self) -> String {
+        let Pane { clip, rows, .. } = &self.panes[self.current];
+        let inner = clip.inset(1, 1);
+        rows.iter()
+            .skip(1)
+            .take(inner.height)
+            .map(|row| format!("{}\n", row.texts().skip(1).take(inner.width).collect::<String>().trim()))
+            .collect()
+    }
+}

@@ -1,0 +1,168 @@
+//! Panes of cells: all that the renderer sees of the interface.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rgb(pub [u8; 3]);
+
+impl Rgb {
+    pub const fn hex(value: u32) -> Self {
+        let [_, red, green, blue] = value.to_be_bytes();
+        Self([red, green, blue])
+    }
+}
+
+/// In cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rect {
+    pub x: usize,
+    pub y: usize,
+    pub width: usize,
+    pub height: usize,
+}
+
+impl Rect {
+    pub fn right(self) -> usize {
+        self.x + self.width
+    }
+
+    pub fn bottom(self) -> usize {
+        self.y + self.height
+    }
+
+    pub fn columns(self) -> Range<usize> {
+        self.x..self.right()
+    }
+
+    pub fn inset(self, x: usize, y: usize) -> Self {
+        let (width, height) = (self.width.saturating_sub(2 * x), self.height.saturating_sub(2 * y));
+        Self { x: self.x + x.min(self.width), y: self.y + y.min(self.height), width, height }
+    }
+
+    pub fn row(self, index: usize) -> Self {
+        Self { y: self.y + index, height: 1, ..self }
+    }
+
+    /// Cuts rows off the top, and returns them.
+    pub fn take_top(&mut self, rows: usize) -> Self {
+        let taken = Self { height: rows.min(self.height), ..*self };
+        (self.y, self.height) = (taken.bottom(), self.height - taken.height);
+        taken
+    }
+
+    pub fn take_bottom(&mut self, rows: usize) -> Self {
+        let height = rows.min(self.height);
+        self.height -= height;
+        Self { y: self.bottom(), height, ..*self }
+    }
+
+    pub fn take_left(&mut self, columns: usize) -> Self {
+        let taken = Self { width: columns.min(self.width), ..*self };
+        (self.x, self.width) = (taken.right(), self.width - taken.width);
+        taken
+    }
+
+    pub fn take_right(&mut self, columns: usize) -> Self {
+        let width = columns.min(self.width);
+        self.width -= width;
+        Self { x: self.right(), width, ..*self }
+    }
+
+    pub fn centred(self, width: usize, height: usize) -> Self {
+        let (width, height) = (width.min(self.width), height.min(self.height));
+        Self { x: self.x + (self.width - width) / 2, y: self.y + (self.height - height) / 2, width, height }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Char(char),
+    Cluster(Arc<str>),
+    /// The right half of a wide cluster, or a cell under a [`Run`].
+    Covered,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Face {
+    pub bold: bool,
+    pub italic: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cell {
+    pub symbol: Symbol,
+    pub ink: Rgb,
+    pub fill: Rgb,
+    pub face: Face,
+    pub wide: bool,
+    pub underline: bool,
+    pub strike: bool,
+    /// The text cursor stands at this cell's left edge, in this colour.
+    pub cursor: Option<Rgb>,
+}
+
+impl Cell {
+    pub fn blank(fill: Rgb) -> Self {
+        Self {
+            symbol: Symbol::Char(' '),
+            ink: fill,
+            fill,
+            face: Face::default(),
+            wide: false,
+            underline: false,
+            strike: false,
+            cursor: None,
+        }
+    }
+}
+
+/// A right-to-left word, shaped as a whole so that its letters join. It takes its looks from its
+/// first cell.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub column: usize,
+    /// In reading order.
+    pub text: Arc<str>,
+    /// For each cell from left to right, the byte of `text` that it shows.
+    pub logical: Vec<usize>,
+}
+
+impl Run {
+    pub fn columns(&self) -> Range<usize> {
+        self.column..self.column + self.logical.len()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    pub cells: Vec<Cell>,
+    pub runs: Vec<Run>,
+}
+
+impl Row {
+    /// What each cell says. A run says all of it in its first cell, in reading order.
+    pub fn texts(&self) -> impl Iterator<Item = String> {
+        self.cells.iter().enumerate().map(|(column, cell)| match &cell.symbol {
+            Symbol::Char(character) => character.to_string(),
+            Symbol::Cluster(cluster) => cluster.to_string(),
+            Symbol::Covered => self.runs.iter().filter(|run| run.column == column).map(|run| &*run.text).collect(),
+        })
+    }
+}
+
+/// An opaque rectangle of the window. Panes are drawn back to front.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pane {
+    pub clip: Rect,
+    /// How many pixels its rows are moved up; then it has one row more than its clip.
+    pub scroll: usize,
+    pub rows: Vec<Row>,
+}
+
+impl Pane {
+    pub fn new(clip: Rect, scroll: usize, fill: Rgb) -> Self {
+        let row = Row { cells: vec![Cell::blank(fill); clip.width], runs: Vec::new() };
+        Self { clip, scroll, rows: vec![row; clip.height + usize::from(scroll > 0)] }
+    }
+}

@@ -1,0 +1,52 @@
+//! `model@server │ project^branch`, and a badge whose width never depends on what it says.
+
+use super::frame::{Frame, NodeKind};
+use super::panels::Panel;
+use crate::protocol::{Level, Notice, Readiness, Status};
+use crate::text::style::{Role, Style};
+use crate::text::width::{clip, width};
+
+pub fn level_mark(level: Level) -> (&'static str, Role) {
+    match level {
+        Level::Info => ("✓", Role::Success),
+        Level::Warning => ("⚠", Role::Warning),
+        Level::Error => ("✗", Role::Error),
+    }
+}
+
+pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, notice: Option<&Notice>) {
+    frame.border(panel.border, "", Role::HeaderBorder, false);
+    let mut area = panel.inner;
+    let badge = area.take_right((area.width / 4).clamp(12, 32));
+    let ((mark, role), text) = match (notice, &status.readiness) {
+        (Some(notice), _) => (level_mark(notice.level), notice.text.lines().next().unwrap_or_default()),
+        _ if working => (("●", Role::Accent), "Working"),
+        (_, Readiness::WarmingUp) => (("◌", Role::Warning), "Warming Up"),
+        (_, Readiness::Unavailable(_)) => (level_mark(Level::Error), "No Model"),
+        (_, Readiness::Ready) => (("●", Role::Success), "Ready"),
+    };
+    frame.label_right(badge, &format!("{mark} {text}"), Style::ink(role).bold());
+    frame.node(NodeKind::Status, "Status", badge, false, || text.to_owned());
+
+    area.take_right(2);
+    let mut names =
+        [status.model.as_str(), &status.server, &status.project, status.branch.as_deref().unwrap_or_default()];
+    if area.width < 36 {
+        (names[1], names[3]) = ("", "");
+    }
+    // The longest names give way first.
+    let needed = |limit: usize| names.iter().map(|name| width(name).min(limit)).sum::<usize>() + 5;
+    let limit = (4..area.width).rev().find(|limit| needed(*limit) <= area.width).unwrap_or(4);
+    let styles = [
+        ("", Style::MUTED, Style::ACCENT.bold()),
+        ("@", Style::MUTED, Style::MUTED),
+        (" │ ", Style::BORDER, Style::TEXT.bold()),
+        ("^", Style::ink(Role::Error), Style::ink(Role::Warning)),
+    ];
+    for (name, (separator, separator_style, style)) in
+        names.into_iter().zip(styles).filter(|(name, _)| !name.is_empty())
+    {
+        area = frame.write(area, separator, separator_style);
+        area = frame.label(area, &clip(name, limit), style);
+    }
+}

@@ -1,0 +1,169 @@
+//! The one table of key bindings, which also feeds the help and the reference page.
+
+use std::sync::LazyLock;
+
+use super::input::{Chord, Input};
+use crate::text::editor::Motion;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Escape,
+    CopyOrStop,
+    Copy,
+    Quit,
+    Help,
+    PickModel,
+    NewSession,
+    ToggleSidebar,
+    ToggleReasoning,
+    FocusSessions,
+    FocusPrompt,
+    FocusNext,
+    FocusPrevious,
+    PageUp,
+    PageDown,
+    Paste,
+
+    Send,
+    Newline,
+    Move(Motion),
+    Delete(Motion),
+    DeleteOrQuit,
+    ClearDraft,
+    SelectAll,
+    Cut,
+    Undo,
+    Redo,
+
+    Previous,
+    Next,
+    First,
+    Last,
+    Activate,
+
+    Approve,
+    ApproveAlways,
+    Refuse,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Anywhere,
+    Prompt,
+    /// The transcript, the sidebar and dialogs.
+    List,
+    Approval,
+}
+
+impl Scope {
+    pub const ALL: [Self; 4] = [Self::Anywhere, Self::Prompt, Self::List, Self::Approval];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Anywhere => "Anywhere",
+            Self::Prompt => "In the prompt",
+            Self::List => "In the transcript and lists",
+            Self::Approval => "At an approval",
+        }
+    }
+}
+
+pub struct Binding {
+    pub scope: Scope,
+    pub keys: &'static [&'static str],
+    pub action: Action,
+    pub help: &'static str,
+}
+
+const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help: &'static str) -> Binding {
+    Binding { scope, keys, action, help }
+}
+
+#[rustfmt::skip]
+pub const BINDINGS: &[Binding] = {
+    use {Action::*, Motion::*, Scope::*};
+    &[
+        bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work"),
+        bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work"),
+        bind(Anywhere, &["Ctrl+Y", "Ctrl+Shift+C"], Copy, "Copy the selection, else the transcript as Markdown"),
+        bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
+        bind(Anywhere, &["Ctrl+O"], PickModel, "Choose a model"),
+        bind(Anywhere, &["Ctrl+N"], NewSession, "Start a new session"),
+        bind(Anywhere, &["Ctrl+B"], ToggleSidebar, "Hide or show the sidebar"),
+        bind(Anywhere, &["Ctrl+R"], ToggleReasoning, "Fold the selected or latest reasoning"),
+        bind(Anywhere, &["PageUp"], PageUp, "Scroll up a page"),
+        bind(Anywhere, &["PageDown"], PageDown, "Scroll down a page"),
+        bind(Anywhere, &["Tab"], FocusNext, "Focus the next panel"),
+        bind(Anywhere, &["Shift+Tab"], FocusPrevious, "Focus the previous panel"),
+        bind(Anywhere, &["Alt+1"], FocusSessions, "Focus the sessions"),
+        bind(Anywhere, &["Alt+2"], FocusPrompt, "Focus the prompt"),
+        bind(Anywhere, &["F1"], Help, "Show the help"),
+        bind(Anywhere, &["Ctrl+Q"], Quit, "Quit"),
+
+        bind(Prompt, &["Enter"], Send, "Send"),
+        bind(Prompt, &["Shift+Enter", "Alt+Enter", "Ctrl+J"], Newline, "New line"),
+        bind(Prompt, &["Left"], Move(Left), "Back a character; Shift with any movement selects"),
+        bind(Prompt, &["Right"], Move(Right), "Forward a character"),
+        bind(Prompt, &["Ctrl+Left", "Alt+Left", "Alt+B"], Move(WordLeft), "Back a word"),
+        bind(Prompt, &["Ctrl+Right", "Alt+Right", "Alt+F"], Move(WordRight), "Forward a word"),
+        bind(Prompt, &["Up"], Move(Up), "Up a row"),
+        bind(Prompt, &["Down"], Move(Down), "Down a row"),
+        bind(Prompt, &["Home", "Ctrl+A"], Move(LineStart), "Start of the line"),
+        bind(Prompt, &["End", "Ctrl+E"], Move(LineEnd), "End of the line"),
+        bind(Prompt, &["Ctrl+Home"], Move(Start), "Start of the draft"),
+        bind(Prompt, &["Ctrl+End"], Move(End), "End of the draft"),
+        bind(Prompt, &["Backspace", "Ctrl+H"], Delete(Left), "Delete the character before"),
+        bind(Prompt, &["Delete"], Delete(Right), "Delete the character after"),
+        bind(Prompt, &["Ctrl+D"], DeleteOrQuit, "The same, or quit if the draft is empty"),
+        bind(Prompt, &["Ctrl+Backspace", "Alt+Backspace"], Delete(WordLeft), "Delete the word before"),
+        bind(Prompt, &["Ctrl+Delete", "Alt+D"], Delete(WordRight), "Delete the word after"),
+        bind(Prompt, &["Ctrl+W"], Delete(BlankLeft), "Delete back to white space"),
+        bind(Prompt, &["Ctrl+K"], Delete(LineEnd), "Delete to the end of the line"),
+        bind(Prompt, &["Ctrl+U"], ClearDraft, "Clear the draft"),
+        bind(Prompt, &["Ctrl+Shift+A"], SelectAll, "Select the whole draft"),
+        bind(Prompt, &["Ctrl+X"], Cut, "Cut the selection"),
+        bind(Prompt, &["Ctrl+Z"], Undo, "Undo"),
+        bind(Prompt, &["Ctrl+Shift+Z"], Redo, "Redo"),
+
+        bind(List, &["Up", "k"], Previous, "Previous entry"),
+        bind(List, &["Down", "j"], Next, "Next entry"),
+        bind(List, &["Home"], First, "First entry"),
+        bind(List, &["End"], Last, "Last entry"),
+        bind(List, &["Enter", "Space"], Activate, "Fold or choose it"),
+        bind(List, &["1"], FocusSessions, "Focus the sessions"),
+        bind(List, &["2"], FocusPrompt, "Focus the prompt"),
+
+        bind(Approval, &["y"], Approve, "Allow it once"),
+        bind(Approval, &["n", "Esc"], Refuse, "Refuse"),
+        bind(Approval, &["a"], ApproveAlways, "Then Enter: allow all of its kind in this session"),
+    ]
+};
+
+/// What `input` does in the first of `scopes` that binds it. Shift may be held needlessly.
+pub fn action(input: &Input, scopes: &[Scope]) -> Option<Action> {
+    static CHORDS: LazyLock<Vec<(Scope, Chord, Action)>> = LazyLock::new(|| {
+        let chords = |binding: &'static Binding| {
+            binding.keys.iter().filter_map(|key| Some((binding.scope, key.parse().ok()?, binding.action)))
+        };
+        BINDINGS.iter().flat_map(chords).collect()
+    });
+    let chord = input.chord()?;
+    let find = |chord: Chord| {
+        scopes.iter().find_map(|scope| CHORDS.iter().find(|bound| (bound.0, bound.1) == (*scope, chord)))
+    };
+    find(chord).or_else(|| find(Chord { shift: false, ..chord })).map(|(_, _, action)| *action)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_in_the_table_reaches_its_own_action() {
+        for binding in BINDINGS {
+            for key in binding.keys {
+                assert_eq!(action(&Input::Key(key.parse().unwrap()), &[binding.scope]), Some(binding.action), "{key}");
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Scrolls the rows of a dialog.
+
+use std::ops::Range;
+
+use crate::ui::frame::Frame;
+use crate::ui::grid::Rect;
+use crate::ui::input::Input;
+use crate::ui::keys::{self, Action, Scope};
+
+#[derive(Default)]
+pub struct Pager {
+    /// In pixels, so that the small steps of a touchpad add up.
+    position: usize,
+    /// As last painted.
+    page: usize,
+    row_height: usize,
+}
+
+impl Pager {
+    /// `false` if the input does not scroll.
+    pub fn input(&mut self, input: &Input) -> bool {
+        let row = self.row_height.cast_signed();
+        let pixels = match (input, keys::action(input, &[Scope::List, Scope::Anywhere])) {
+            (Input::Wheel { pixels, .. }, _) => *pixels,
+            (_, Some(Action::Previous)) => -row,
+            (_, Some(Action::Next)) => row,
+            (_, Some(Action::PageUp)) => -self.page_pixels(),
+            (_, Some(Action::PageDown)) => self.page_pixels(),
+            (_, Some(Action::First)) => isize::MIN,
+            (_, Some(Action::Last)) => isize::MAX,
+            _ => return false,
+        };
+        self.position = self.position.saturating_add_signed(pixels);
+        true
+    }
+
+    pub fn page_down(&mut self) {
+        self.position = self.position.saturating_add_signed(self.page_pixels());
+    }
+
+    fn page_pixels(&self) -> isize {
+        (self.page.saturating_sub(1).max(1) * self.row_height).cast_signed()
+    }
+
+    /// The rows to show, of `total`, in a body this tall. Paints the scrollbar in `border`.
+    pub fn rows(&mut self, frame: &mut Frame, border: Rect, height: usize, total: usize) -> Range<usize> {
+        (self.page, self.row_height) = (height, frame.viewport.row_height.max(1));
+        self.position = self.position.min(total.saturating_sub(height) * self.row_height);
+        let first = self.position / self.row_height;
+        frame.scrollbar(border, first as f32 / total as f32, height as f32 / total as f32);
+        first..total.min(first + height)
+    }
+}

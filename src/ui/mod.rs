@@ -1,0 +1,26 @@
+//! Immediate-mode views: state and input in; cells, hit areas, effects and a wake time out.
+//!
+//! Nothing here knows the window system or the GPU, and nothing here waits.
+
+mod actions;
+mod app;
+pub mod commands;
+mod context;
+pub mod effect;
+pub mod frame;
+pub mod grid;
+mod header;
+mod highlights;
+pub mod input;
+pub mod keys;
+mod layers;
+mod paint;
+mod panels;
+mod progress;
+mod prompt;
+mod sidebar;
+pub mod theme;
+mod transcript;
+mod welcome;
+
+pub use app::App;

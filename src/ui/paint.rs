@@ -1,0 +1,206 @@
+//! Putting text, lines and boxes on the current pane. Whatever does not fit is left out.
+
+use super::frame::Frame;
+use super::grid::{Cell, Face, Rect, Row, Run, Symbol};
+use crate::text::bidi;
+use crate::text::highlight::Token;
+use crate::text::line::{Line, Span};
+use crate::text::style::{Role, Style};
+use crate::text::width::{clip, cluster_width, clusters, is_invisible, width};
+
+impl Frame {
+    /// A row of the current pane, and the index in it of window column `x`.
+    fn row_at(&mut self, x: usize, y: usize) -> Option<(&mut Row, usize)> {
+        let pane = &mut self.panes[self.current];
+        Some((pane.rows.get_mut(y.checked_sub(pane.clip.y)?)?, x.checked_sub(pane.clip.x)?))
+    }
+
+    fn cell_at(&mut self, x: usize, y: usize) -> Option<&mut Cell> {
+        self.row_at(x, y).and_then(|(row, index)| row.cells.get_mut(index))
+    }
+
+    /// Puts a cluster at the left of `area` and takes its cells from the area.
+    fn put(&mut self, area: &mut Rect, cluster: &str, style: Style) {
+        let cells = cluster_width(cluster);
+        let place = area.take_left(cells);
+        let theme = self.theme;
+        let Some((row, index)) = self.row_at(place.x, place.y).filter(|_| place.width == cells && place.height > 0)
+        else {
+            return;
+        };
+        if index + cells > row.cells.len() {
+            return;
+        }
+        // Half of a wide cluster cannot stay.
+        for broken in [index.checked_sub(1), Some(index + cells - 1)].into_iter().flatten() {
+            if row.cells[broken].wide {
+                row.cells[broken..broken + 2].iter_mut().for_each(|cell| *cell = Cell::blank(cell.fill));
+            }
+        }
+        let mut characters = cluster.chars();
+        let symbol = match (characters.next(), characters.next()) {
+            (Some('\t') | None, _) => Symbol::Char(' '),
+            (Some(first), _) if is_invisible(first) => Symbol::Char(char::REPLACEMENT_CHARACTER),
+            (Some(only), None) => Symbol::Char(only),
+            _ => Symbol::Cluster(cluster.into()),
+        };
+        let cell = Cell {
+            symbol,
+            ink: theme.colour(style.ink),
+            fill: style.fill.map_or(row.cells[index].fill, |role| theme.colour(role)),
+            face: Face { bold: style.bold, italic: style.italic },
+            wide: cells == 2,
+            underline: style.underline,
+            strike: style.strike,
+            cursor: None,
+        };
+        if cells == 2 {
+            row.cells[index + 1] = Cell { symbol: Symbol::Covered, wide: false, ..cell };
+        }
+        row.cells[index] = cell;
+    }
+
+    /// Writes on the first row of `area`, and returns what is left of the area to the right.
+    pub fn write(&mut self, mut area: Rect, text: &str, style: Style) -> Rect {
+        for (_, cluster) in clusters(text) {
+            if area.width == 0 {
+                break;
+            }
+            self.put(&mut area, cluster, style);
+        }
+        area
+    }
+
+    /// Like [`write`](Self::write), with an ellipsis where the text is cut.
+    pub(super) fn label(&mut self, area: Rect, text: &str, style: Style) -> Rect {
+        self.write(area, &clip(text, area.width), style)
+    }
+
+    pub(super) fn label_right(&mut self, mut area: Rect, text: &str, style: Style) {
+        self.label(area.take_right(width(text)), text, style);
+    }
+
+    pub(super) fn fill(&mut self, area: Rect, role: Role) {
+        let colour = self.theme.colour(role);
+        for y in area.y..area.bottom() {
+            if let Some((row, index)) = self.row_at(area.x, y) {
+                row.cells.iter_mut().skip(index).take(area.width).for_each(|cell| cell.fill = colour);
+            }
+        }
+    }
+
+    pub(super) fn cursor(&mut self, x: usize, y: usize) {
+        let colour = self.theme.colour(Role::Accent);
+        self.cell_at(x, y).into_iter().for_each(|cell| cell.cursor = Some(colour));
+        self.caret = Some(Rect { x, y, width: 1, height: 1 });
+    }
+
+    /// Paints a laid-out row. `tokens` colour it by source position.
+    pub fn line(&mut self, mut area: Rect, line: &Line, tokens: &[Token]) {
+        if let Some((column, role)) = line.fill {
+            let mut filled = area;
+            filled.take_left(column);
+            self.fill(filled, role);
+        }
+        let style_at = |span: &Span, byte: usize| {
+            let token = span.source_of(byte).and_then(|source| {
+                tokens
+                    .get(tokens.partition_point(|token| token.bytes.end <= source))
+                    .filter(|token| token.bytes.start <= source)
+            });
+            // A spelled-out invisible character keeps its warning colour.
+            token
+                .filter(|_| span.style.ink == Role::Text)
+                .map_or(span.style, |token| Style { ink: token.role, ..span.style })
+        };
+        // Bullets and table borders stay where they are; only the text between them is reordered.
+        for spans in line.spans.chunk_by(|a, b| a.source.is_some() == b.source.is_some()) {
+            let styled = spans
+                .iter()
+                .flat_map(|span| clusters(&span.text).map(move |(byte, cluster)| (cluster, style_at(span, byte))));
+            if line.prose && spans.iter().any(|span| bidi::has_right_to_left(&span.text)) {
+                self.reordered(&mut area, &styled.collect::<Vec<_>>());
+            } else {
+                styled.for_each(|(cluster, style)| self.put(&mut area, cluster, style));
+            }
+        }
+    }
+
+    fn reordered(&mut self, area: &mut Rect, styled: &[(&str, Style)]) {
+        let order = bidi::visual_order(&styled.iter().map(|(cluster, _)| *cluster).collect::<Vec<_>>());
+        let joins = |(index, backwards): &(usize, bool)| *backwards && bidi::has_right_to_left(styled[*index].0);
+        for word in order.chunk_by(|a, b| joins(a) && joins(b) && styled[a.0].1 == styled[b.0].1) {
+            let start = *area;
+            for (index, backwards) in word {
+                let (cluster, style) = styled[*index];
+                self.put(area, if *backwards { bidi::mirrored(cluster) } else { cluster }, style);
+            }
+            if joins(&word[0]) {
+                self.join(start, word.iter().map(|(index, _)| styled[*index].0).collect());
+            }
+        }
+    }
+
+    /// Covers the cells just painted for `visual`, clusters from left to right, with one run.
+    fn join(&mut self, area: Rect, visual: Vec<&str>) {
+        let text: String = visual.iter().rev().copied().collect();
+        let mut byte = text.len();
+        let logical = visual.iter().flat_map(|cluster| {
+            byte -= cluster.len();
+            std::iter::repeat_n(byte, cluster_width(cluster))
+        });
+        let logical: Vec<_> = logical.collect();
+        if let Some((row, column)) = self.row_at(area.x, area.y).filter(|_| logical.len() <= area.width)
+            && let Some(cells) = row.cells.get_mut(column..column + logical.len())
+        {
+            cells.iter_mut().for_each(|cell| (cell.symbol, cell.wide) = (Symbol::Covered, false));
+            row.runs.push(Run { column, text: text.into(), logical });
+        }
+    }
+
+    /// A rounded border with a title in its top edge.
+    pub(super) fn border(&mut self, area: Rect, title: &str, ink: Role, bold_title: bool) {
+        if area.width < 2 || area.height < 2 {
+            return;
+        }
+        let (style, bar) = (Style::ink(ink), "─".repeat(area.width - 2));
+        self.write(area.row(0), &format!("╭{bar}╮"), style);
+        for index in 1..area.height - 1 {
+            self.write(area.row(index), "│", style);
+            self.write(area.row(index).take_right(1), "│", style);
+        }
+        self.write(area.row(area.height - 1), &format!("╰{bar}╯"), style);
+        if !title.is_empty() {
+            let title = format!(" {} ", clip(title, area.width.saturating_sub(6)));
+            self.write(area.row(0).inset(2, 0), &title, if bold_title { style.bold() } else { Style::MUTED });
+        }
+    }
+
+    pub(super) fn panel(&mut self, area: Rect, title: &str, focused: bool) {
+        self.border(area, title, if focused { Role::Accent } else { Role::Border }, focused);
+    }
+
+    /// Key hints in the bottom edge of a border: as many as fit whole.
+    pub(super) fn hints(&mut self, border: Rect, hints: &[(&str, &str)]) {
+        let mut area = border.inset(2, 0).take_bottom(1);
+        for (index, (key, meaning)) in hints.iter().enumerate() {
+            let separator = if index == 0 { " " } else { "· " };
+            if width(separator) + width(key) + width(meaning) + 2 > area.width {
+                break;
+            }
+            area = self.write(area, separator, Style::BORDER);
+            area = self.write(area, key, Style::TEXT);
+            area = self.write(area, &format!(" {meaning} "), Style::MUTED);
+        }
+    }
+
+    /// A thumb in the right edge of a border. `start` and `size` are fractions of the whole.
+    pub(super) fn scrollbar(&mut self, border: Rect, start: f32, size: f32) {
+        let track = border.inset(0, 1).take_right(1);
+        if size < 1.0 && track.height > 1 {
+            let length = ((size * track.height as f32) as usize).clamp(1, track.height - 1);
+            let top = ((start / (1.0 - size)).clamp(0.0, 1.0) * (track.height - length) as f32).round() as usize;
+            (top..top + length).for_each(|index| _ = self.write(track.row(index), "┃", Style::MUTED));
+        }
+    }
+}

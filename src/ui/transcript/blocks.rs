@@ -1,0 +1,169 @@
+//! How each kind of entry looks: its parts, as rows.
+
+use super::layout::{Block, Part};
+use crate::protocol::*;
+use crate::text::diff;
+use crate::text::line::Line;
+use crate::text::markdown::Options;
+use crate::text::style::{Role, Style};
+use crate::text::units::{counted, duration};
+use crate::text::width::{clip, width};
+use crate::text::wrap::{Breaks, hang, plain};
+use crate::ui::header::level_mark;
+
+/// Everything hangs this far in, but for the marks that start a request or a card.
+const MARGIN: usize = 2;
+const DETAIL_MARGIN: usize = 4;
+const OUTPUT_PREVIEW_ROWS: usize = 8;
+const DIFF_PREVIEW_ROWS: usize = 40;
+
+pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
+    let open = folds.shows_body(body);
+    let markdown = |part, base, keep_breaks| {
+        Block::markdown(part, MARGIN, Options { cells: cells.saturating_sub(MARGIN), base, keep_breaks })
+    };
+    let mut blocks = match body {
+        Body::Request(text) if open => {
+            vec![Block { mark: "❯", band: Some(Role::Raised), ..markdown(Part::Text, Style::TEXT, true) }]
+        }
+        Body::Request(text) => vec![folded(text, cells)],
+        Body::Reply(reply) => {
+            let mut blocks = Vec::new();
+            if !reply.reasoning.is_empty() {
+                let title =
+                    reply.thought_for.map_or("Thinking".to_owned(), |time| format!("Thought for {}", duration(time)));
+                let heading = Line::default()
+                    .with(fold_mark(folds.reasoning_open), Style::MUTED)
+                    .with(title, Style::MUTED.italic());
+                blocks.push(Block::rows(Part::ReasoningHeading, 0, vec![heading]));
+                blocks.extend(folds.reasoning_open.then(|| markdown(Part::Reasoning, Style::MUTED, true)));
+                blocks.extend(
+                    (!reply.text.is_empty()).then(|| Block::rows(Part::ReasoningEnd, 0, vec![Line::default()])),
+                );
+            }
+            blocks.push(if open { markdown(Part::Text, Style::TEXT, false) } else { folded(&reply.text, cells) });
+            blocks.extend(
+                reply.state.label().map(|label| marked(Part::Label, level_mark(Level::Warning), label, 0, cells)),
+            );
+            blocks
+        }
+        Body::Tool(card) => tool(card, open, folds.body_open.is_none(), cells),
+        Body::Notice(notice) => vec![marked(Part::Text, level_mark(notice.level), &notice.text, 0, cells)],
+        Body::Summary(summary) => vec![Block::rows(
+            Part::Label,
+            MARGIN,
+            plain(&summary_text(summary), Style::MUTED, cells.saturating_sub(MARGIN), Breaks::Words),
+        )],
+    };
+    blocks.push(Block::rows(Part::End, 0, vec![Line::default()]));
+    blocks
+}
+
+fn fold_mark(open: bool) -> &'static str {
+    if open { "▾ " } else { "▸ " }
+}
+
+fn folded(text: &str, cells: usize) -> Block {
+    let size = format!(" · {}", counted(text.lines().count(), "line"));
+    let first = clip(text.trim().lines().next().unwrap_or_default(), cells.saturating_sub(MARGIN + width(&size)));
+    Block::rows(
+        Part::Heading,
+        0,
+        vec![Line::default().with(fold_mark(false), Style::MUTED).with(first, Style::TEXT).with(size, Style::MUTED)],
+    )
+}
+
+/// Wrapped text that hangs from a mark.
+fn marked(part: Part, (mark, role): (&str, Role), text: &str, indent: usize, cells: usize) -> Block {
+    let style = Style::ink(role);
+    let mut rows = plain(text, style, cells.saturating_sub(indent + MARGIN), Breaks::Words);
+    hang(&mut rows, &Line::default().with(format!("{mark} "), style), &Line::default().with("  ", style));
+    Block::rows(part, indent, rows)
+}
+
+fn summary_text(TurnSummary { outcome, elapsed, usage }: &TurnSummary) -> String {
+    let ending = match outcome {
+        Outcome::Complete => "Worked for",
+        Outcome::Blocked => "Blocked after",
+        Outcome::Stopped => "Stopped after",
+        Outcome::Failed => "Failed after",
+    };
+    let tokens = (*usage != Usage::default())
+        .then(|| format!(" · {} tokens in · {} out", usage.input_tokens, usage.output_tokens));
+    format!("{ending} {}{}", duration(*elapsed), tokens.unwrap_or_default())
+}
+
+/// A card that opened by itself shows a `preview`: the end of its output, the start of each diff.
+fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> {
+    let mut heading =
+        Line::default().with(fold_mark(open), Style::MUTED).with(format!("{} ", card.name), Style::TEXT.bold());
+    let named = card.named_arguments();
+    let arguments = [(card.subject.as_str(), Style::ACCENT), (&named, Style::MUTED)];
+    let cut = card.subject.contains('\n') || heading.width() + width(&card.subject) + width(&named) > cells;
+    for (text, style) in arguments {
+        heading.decorate(clip(&text.replace(['\n', '\t'], " "), cells.saturating_sub(heading.width())), style);
+    }
+    let (mark, outcome) = match card.state {
+        ToolState::Pending => (("◌", Role::Muted), "pending"),
+        ToolState::Running => (("●", Role::Accent), "running"),
+        ToolState::Done => (level_mark(Level::Info), card.outcome.as_str()),
+        ToolState::Failed => (level_mark(Level::Error), card.outcome.as_str()),
+    };
+    let mut blocks = vec![
+        Block::rows(Part::Heading, 0, vec![heading]),
+        marked(Part::Outcome, mark, &clip(outcome, 300), MARGIN, cells),
+    ];
+    if !open {
+        return blocks;
+    }
+
+    let room = cells.saturating_sub(DETAIL_MARGIN);
+    let more = |anchor, hidden: usize| {
+        Line::at(anchor).with(format!("… {}", counted(hidden, "more row")), Style::MUTED.italic())
+    };
+    if cut && !preview {
+        blocks.push(Block::rows(
+            Part::Arguments,
+            DETAIL_MARGIN,
+            plain(&format!("{}{named}", card.subject), Style::ACCENT, room, Breaks::Anywhere),
+        ));
+    }
+    let Some(detail) = &card.detail else { return blocks };
+    let mut output = plain(&detail.output, Style::MUTED, room, Breaks::Anywhere);
+    let clipped = preview && output.len() > OUTPUT_PREVIEW_ROWS + 1;
+    if clipped {
+        let hidden = output.len() - OUTPUT_PREVIEW_ROWS;
+        output.splice(..hidden, [more(0, hidden)]);
+    }
+    blocks.push(Block { clipped, ..Block::rows(Part::Output, DETAIL_MARGIN, output) });
+    for (index, file) in detail.diffs.iter().enumerate() {
+        let mut rows = file_rows(file, room);
+        let clipped = preview && rows.len() > DIFF_PREVIEW_ROWS + 1;
+        if clipped {
+            let last = more(rows[DIFF_PREVIEW_ROWS].anchor, rows.len() - DIFF_PREVIEW_ROWS);
+            rows.splice(DIFF_PREVIEW_ROWS.., [last]);
+        }
+        blocks.push(Block { clipped, ..Block::rows(Part::Diff(index), DETAIL_MARGIN, rows) });
+    }
+    blocks
+}
+
+/// A file's name and figures, then its hunks.
+pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
+    let mut title = Line::default();
+    title.push(&file.path, Style::TEXT.bold(), 0);
+    title.spans.iter_mut().for_each(|span| span.source = None);
+    let kind = match file.kind {
+        ChangeKind::Create => Some("new file"),
+        ChangeKind::Delete => Some("deleted"),
+        ChangeKind::Modify => None,
+    };
+    for remark in kind.into_iter().chain(file.remark.as_deref()) {
+        title.decorate(format!(" · {remark}"), Style::ink(Role::Warning));
+    }
+    title.decorate(format!("  +{}", file.added), Style::ink(Role::Success));
+    title.decorate(format!(" -{}", file.removed), Style::ink(Role::Error));
+    let mut rows = crate::text::wrap::wrap(title, cells, Breaks::Anywhere);
+    rows.extend(diff::layout(&file.hunks, cells));
+    rows
+}

@@ -1,0 +1,175 @@
+//! The transcript panel: a window of entries, with its scrolling, folds and selected entry.
+
+mod blocks;
+mod layout;
+mod paint;
+mod scroll;
+
+use std::collections::{HashMap, HashSet};
+
+pub use blocks::file_rows;
+use layout::{Layouts, Part};
+use scroll::{Place, Scroll};
+
+use super::context::Outbox;
+use super::grid::Rect;
+use super::keys::Action;
+use crate::protocol::{Body, EntryId, Event, EventKind, Op, PageRequest, SessionId, Transcript};
+
+/// Entries kept on either side of the view; the store has the rest.
+const REACH: usize = 300;
+/// The next page is asked for when the view is this close to the edge of the window.
+const PREFETCH: usize = 40;
+
+#[derive(Default)]
+pub struct TranscriptView {
+    transcript: Transcript,
+    layouts: Layouts,
+    scroll: Scroll,
+    selected: Option<EntryId>,
+    awaited_page: Option<PageRequest>,
+    awaited_details: HashSet<EntryId>,
+    /// The numbers under which the highlighter knows the texts that hold code.
+    texts: HashMap<(EntryId, Part), u64>,
+    /// As last painted.
+    area: Rect,
+    row_height: usize,
+}
+
+impl TranscriptView {
+    pub fn session(&self) -> &SessionId {
+        self.transcript.session()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.transcript.slots().is_empty()
+    }
+
+    pub fn entries_laid_out(&self) -> usize {
+        self.layouts.built
+    }
+
+    pub fn event(&mut self, event: &Event) {
+        if matches!(event.kind, EventKind::SessionOpened(_)) {
+            *self = Self { area: self.area, row_height: self.row_height, ..Self::default() };
+        }
+        self.transcript.fold(event);
+        match &event.kind {
+            EventKind::Page(page) => {
+                self.awaited_page.take_if(|awaited| *awaited == page.request);
+                match page.request {
+                    PageRequest::Oldest => self.select(0),
+                    PageRequest::Newest => self.selected = None,
+                    PageRequest::Before(_) | PageRequest::After(_) => {}
+                }
+            }
+            EventKind::Detail { entry, .. } => _ = self.awaited_details.remove(entry),
+            _ => {}
+        }
+    }
+
+    pub fn export(&self, outbox: &mut Outbox) {
+        outbox.send(Op::Export(self.layouts.folds.clone()));
+    }
+
+    pub fn follow_end(&mut self, outbox: &mut Outbox) {
+        (self.scroll, self.selected) = (Scroll::End, None);
+        if self.transcript.has_newer() {
+            self.load(PageRequest::Newest, outbox);
+        }
+    }
+
+    /// Carries out a list action; `false` if it is none.
+    pub fn navigate(&mut self, action: Action, outbox: &mut Outbox) -> bool {
+        let Some(current) = self.selected_slot() else { return false };
+        let slots = self.transcript.slots();
+        let selectable = |index: &usize| !matches!(slots[*index].entry.body, Body::Summary(_));
+        match action {
+            Action::Previous => self.select((0..current).rfind(selectable).unwrap_or(current)),
+            Action::Next => self.select((current + 1..slots.len()).find(selectable).unwrap_or(current)),
+            Action::First if self.transcript.has_older() => self.load(PageRequest::Oldest, outbox),
+            Action::First => self.select(0),
+            Action::Last => self.follow_end(outbox),
+            Action::Activate => self.toggle_body(slots[current].entry.id),
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn toggle_body(&mut self, id: EntryId) {
+        let Some(slot) = self.transcript.index_of(id).map(|index| &self.transcript.slots()[index]) else { return };
+        let open = match &slot.entry.body {
+            Body::Reply(reply) if reply.text.is_empty() => return self.toggle_reasoning(Some(id)),
+            Body::Notice(_) | Body::Summary(_) => return,
+            // A preview opens fully before it closes.
+            body => {
+                !self.layouts.folds(id).shows_body(body)
+                    || self.layouts.get(slot).blocks.iter().any(|block| block.clipped)
+            }
+        };
+        self.refold(id, |view| view.layouts.folds.entry(id).or_default().body_open = Some(open));
+    }
+
+    /// With no entry named, the latest that has reasoning.
+    pub fn toggle_reasoning(&mut self, id: Option<EntryId>) {
+        let mut entries = self
+            .transcript
+            .slots()
+            .iter()
+            .rev()
+            .map(|slot| &slot.entry)
+            .filter(|entry| id.is_none_or(|id| entry.id == id));
+        if let Some(id) = entries.find(|entry| !Part::Reasoning.source(&entry.body).is_empty()).map(|entry| entry.id) {
+            self.refold(id, |view| view.layouts.folds.entry(id).or_default().reasoning_open ^= true);
+        }
+    }
+
+    pub fn selected_entry(&self) -> Option<EntryId> {
+        self.selected_slot().map(|index| self.transcript.slots()[index].entry.id)
+    }
+
+    /// What unfolds must not push its own heading out of view.
+    fn refold(&mut self, id: EntryId, change: impl FnOnce(&mut Self)) {
+        let Some(slot) = self.transcript.index_of(id) else { return };
+        let start = Place { slot, row: 0, pixels: 0 };
+        let was_in_view = self.top() <= start;
+        change(self);
+        if was_in_view && self.top() > start {
+            self.hold(start);
+        }
+    }
+
+    /// Until the user chooses, the last entry that is not just a summary.
+    fn selected_slot(&self) -> Option<usize> {
+        let last = || self.transcript.slots().iter().rposition(|slot| !matches!(slot.entry.body, Body::Summary(_)));
+        self.selected.and_then(|id| self.transcript.index_of(id)).or_else(last)
+    }
+
+    fn select(&mut self, slot: usize) {
+        self.selected = self.transcript.slots().get(slot).map(|slot| slot.entry.id);
+        self.reveal(slot);
+    }
+
+    fn load(&mut self, request: PageRequest, outbox: &mut Outbox) {
+        if self.awaited_page.replace(request) != Some(request) {
+            outbox.send(Op::LoadPage(request));
+        }
+    }
+
+    /// Keeps the window of entries around those in view.
+    fn move_window(&mut self, first: usize, last: usize, outbox: &mut Outbox) {
+        let slots = self.transcript.slots();
+        let older = slots
+            .front()
+            .filter(|_| self.transcript.has_older() && first < PREFETCH)
+            .map(|slot| PageRequest::Before(slot.entry.id));
+        let newer = slots
+            .back()
+            .filter(|_| self.transcript.has_newer() && last + PREFETCH > slots.len())
+            .map(|slot| PageRequest::After(slot.entry.id));
+        if self.awaited_page.is_none() {
+            older.or(newer).into_iter().for_each(|request| self.load(request, outbox));
+        }
+        self.transcript.trim_around(first, REACH + last - first);
+    }
+}

@@ -1,0 +1,112 @@
+//! Which row is at the top. Moving lays out only the entries that are passed.
+
+use super::TranscriptView;
+use super::layout::Anchor;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Scroll {
+    /// Follows the end as it grows.
+    #[default]
+    End,
+    /// `rows` and `pixels` below the row that holds the anchor.
+    Held { anchor: Anchor, rows: usize, pixels: usize },
+}
+
+/// A position in today's layout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub slot: usize,
+    pub row: usize,
+    pub pixels: usize,
+}
+
+impl TranscriptView {
+    pub(super) fn height_of(&mut self, slot: usize) -> usize {
+        self.transcript.slots().get(slot).map_or(0, |slot| self.layouts.get(slot).height())
+    }
+
+    /// `place` moved by `pixels`, within the entries at hand.
+    pub(super) fn moved(&mut self, place: Place, pixels: isize) -> Place {
+        let row_height = self.row_height.max(1);
+        let mut slot = place.slot;
+        let mut offset = (place.row * row_height + place.pixels).cast_signed().saturating_add(pixels);
+        while offset < 0 && slot > 0 {
+            slot -= 1;
+            offset += (self.height_of(slot) * row_height).cast_signed();
+        }
+        let mut offset = offset.max(0).cast_unsigned();
+        while slot + 1 < self.transcript.slots().len() && offset >= self.height_of(slot) * row_height {
+            offset -= self.height_of(slot) * row_height;
+            slot += 1;
+        }
+        Place { slot, row: offset / row_height, pixels: offset % row_height }
+    }
+
+    pub(super) fn rows_in_pixels(&self, rows: usize) -> isize {
+        (rows * self.row_height.max(1)).cast_signed()
+    }
+
+    /// The top when the last row at hand is at the bottom.
+    pub(super) fn lowest_top(&mut self) -> Place {
+        let slot = self.transcript.slots().len().saturating_sub(1);
+        let end = Place { slot, row: self.height_of(slot), pixels: 0 };
+        self.moved(end, -self.rows_in_pixels(self.area.height))
+    }
+
+    pub(super) fn place_of(&mut self, anchor: Anchor) -> Option<Place> {
+        let slot = self.transcript.index_of(anchor.entry)?;
+        let row = self.layouts.get(&self.transcript.slots()[slot]).row_of(anchor.part, anchor.byte);
+        Some(Place { slot, row, pixels: 0 })
+    }
+
+    pub(super) fn top(&mut self) -> Place {
+        let lowest = self.lowest_top();
+        match self.scroll {
+            Scroll::Held { anchor, rows, pixels } => match self.place_of(anchor) {
+                Some(place) => self.moved(place, self.rows_in_pixels(rows) + pixels.cast_signed()).min(lowest),
+                None => lowest,
+            },
+            Scroll::End => lowest,
+        }
+    }
+
+    /// Keeps `top` at the top, whatever is added below it.
+    pub(super) fn hold(&mut self, top: Place) {
+        let Some(slot) = self.transcript.slots().get(top.slot) else { return };
+        let layout = self.layouts.get(slot);
+        if let Some((block, index)) = layout.rows_from(top.row).next() {
+            let anchor = Anchor { entry: slot.entry.id, part: block.part, byte: block.lines()[index].anchor };
+            let rows = top.row.saturating_sub(layout.row_of(anchor.part, anchor.byte));
+            self.scroll = Scroll::Held { anchor, rows, pixels: top.pixels };
+        }
+    }
+
+    /// Reaching the end takes up following it again.
+    pub(super) fn scroll_to(&mut self, top: Place) {
+        let lowest = self.lowest_top();
+        if top >= lowest && !self.transcript.has_newer() {
+            self.scroll = Scroll::End;
+        } else {
+            self.hold(top.min(lowest));
+        }
+    }
+
+    pub fn scroll_by(&mut self, pixels: isize) {
+        let top = self.top();
+        let top = self.moved(top, pixels);
+        self.scroll_to(top);
+    }
+
+    pub fn scroll_pages(&mut self, pages: isize) {
+        self.scroll_by(pages * self.rows_in_pixels(self.area.height.saturating_sub(2).max(1)));
+    }
+
+    /// Scrolls as little as shows the first rows of an entry.
+    pub(super) fn reveal(&mut self, slot: usize) {
+        let start = Place { slot, row: 0, pixels: 0 };
+        let spare = self.area.height.saturating_sub(self.height_of(slot));
+        let highest = self.moved(start, -self.rows_in_pixels(spare));
+        let top = self.top().clamp(highest, start);
+        self.scroll_to(top);
+    }
+}

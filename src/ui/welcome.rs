@@ -1,0 +1,44 @@
+//! What an empty session shows.
+
+use super::frame::Frame;
+use super::grid::Rect;
+use crate::protocol::{Readiness, Status};
+use crate::text::line::Line;
+use crate::text::style::{Role, Style};
+use crate::text::width::clip;
+use crate::text::wrap::{Breaks, plain};
+
+#[rustfmt::skip]
+const WORDMARK: [&str; 4] = [
+    "                         ██              ",
+    "▀▀▀██▀ ▄█▀▀▀▀ ▄█▀▀█▄ ▄█▀▀██ ▄█▀▀█▄ ██▄▀▀▀",
+    " ▄█▀   ██     ██  ██ ██  ██ ██▀▀▀▀ ██    ",
+    "██▄▄▄▄ ▀█▄▄▄▄ ▀█▄▄█▀ ▀█▄▄██ ▀█▄▄▄▄ ██    ",
+];
+
+const HINTS: [(&str, &str); 4] = [
+    ("Enter", "send a request"),
+    ("Ctrl+O", "choose a model"),
+    ("Ctrl+B", "hide or show the sidebar"),
+    ("F1", "all keys and commands"),
+];
+
+pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
+    let text = |text: &str, style| Line::default().with(clip(text, area.width), style);
+    let mut lines = match area.width > WORDMARK[0].chars().count() && area.height >= 16 {
+        true => WORDMARK.map(|row| text(row, Style::ACCENT)).to_vec(),
+        false => vec![text("zcoder", Style::ACCENT.bold())],
+    };
+    lines.extend([Line::default(), text(&status.model, Style::TEXT.bold()), Line::default()]);
+    if let Readiness::Unavailable(reason) = &status.readiness {
+        lines.extend(plain(&format!("✗ {reason}"), Style::ink(Role::Error), area.width.min(72), Breaks::Words));
+        lines.push(Line::default());
+    }
+    lines.extend(HINTS.map(|(key, meaning)| {
+        Line::default().with(format!("{key:>8}  "), Style::ACCENT).with(format!("{meaning:<24}"), Style::MUTED)
+    }));
+    let block = area.centred(area.width, lines.len());
+    for (index, line) in lines.iter().take(block.height).enumerate() {
+        frame.line(block.row(index).centred(line.width(), 1), line, &[]);
+    }
+}

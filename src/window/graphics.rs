@@ -1,0 +1,69 @@
+//! Gets a renderer that can draw on a window: Vulkan or Metal, then GL.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use anyhow::{Result, bail};
+use winit::event_loop::ActiveEventLoop;
+use winit::window::Window;
+
+use crate::gpu::{Gpu, PREFERRED_BACKENDS, Renderer, Screen, Waker};
+
+/// Outlives any one window.
+pub struct Graphics {
+    pub renderer: Option<Renderer>,
+    head_start: Option<JoinHandle<Result<Renderer>>>,
+    waker: Waker,
+}
+
+impl Graphics {
+    /// Opens the likely device on a thread, while the caller connects to the display.
+    pub fn start(waker: Waker) -> Self {
+        let for_thread = waker.clone();
+        let open = move || Ok(Renderer::new(Gpu::open(Gpu::instance(PREFERRED_BACKENDS, None), None)?, for_thread));
+        Self { renderer: None, head_start: std::thread::Builder::new().name("gpu".to_owned()).spawn(open).ok(), waker }
+    }
+
+    /// A driver that is still loading must not see the process exit under it.
+    pub fn finish_starting(&mut self) {
+        if let Some(thread) = self.head_start.take() {
+            self.renderer = thread.join().ok().and_then(Result::ok);
+        }
+    }
+
+    /// Keeps the renderer if it can serve this window, and replaces it otherwise.
+    pub fn attach(&mut self, window: &Arc<Window>, event_loop: &ActiveEventLoop) -> Result<Screen> {
+        self.finish_starting();
+        if let Some(Renderer { gpu, .. }) = self.renderer.as_ref().filter(|renderer| renderer.gpu.failure().is_none())
+            && let Ok(surface) = gpu.instance.create_surface(window.clone())
+            && let Ok(screen) = Screen::new(surface, gpu)
+        {
+            return Ok(screen);
+        }
+        self.renderer = None;
+        let mut reasons = Vec::new();
+        for (name, backends) in [
+            (if cfg!(target_os = "macos") { "Metal" } else { "Vulkan" }, PREFERRED_BACKENDS),
+            ("OpenGL", wgpu::Backends::GL),
+        ] {
+            let open = || -> Result<_> {
+                let instance = Gpu::instance(backends, Some(Box::new(event_loop.owned_display_handle())));
+                let Ok(surface) = instance.create_surface(window.clone()) else { bail!("no driver for this display") };
+                let gpu = Gpu::open(instance, Some(&surface))?;
+                Ok((Screen::new(surface, &gpu)?, gpu))
+            };
+            match open() {
+                Ok((screen, gpu)) => {
+                    self.renderer = Some(Renderer::new(gpu, self.waker.clone()));
+                    return Ok(screen);
+                }
+                Err(error) => reasons.push(format!("{name}: {error:#}")),
+            }
+        }
+        bail!(
+            "no graphics adapter can draw the window ({}). Install a driver (on Debian: apt install mesa-vulkan-drivers), or {}",
+            reasons.join("; "),
+            super::WITHOUT_WINDOW
+        )
+    }
+}

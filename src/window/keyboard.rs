@@ -1,0 +1,75 @@
+//! winit's key events as the interface's input.
+
+use winit::event::KeyEvent;
+use winit::keyboard::{Key as Logical, KeyCode, ModifiersState, NamedKey, PhysicalKey};
+use winit::platform::modifier_supplement::KeyEventExtModifierSupplement;
+
+use crate::ui::input::{Chord, Input, Key};
+
+pub fn translate(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {
+    let is_mac = cfg!(target_os = "macos");
+    let ctrl = modifiers.control_key() || (is_mac && modifiers.super_key());
+    let chord = |key| Input::Key(Chord { key, ctrl, alt: modifiers.alt_key(), shift: modifiers.shift_key() });
+    if !event.state.is_pressed() || (modifiers.super_key() && !is_mac) {
+        None
+    } else if let Some(key) = named(&event.logical_key) {
+        Some(chord(key))
+    } else if ctrl || (modifiers.alt_key() && !is_mac) {
+        // AltGr is not Alt, and Option on a Mac types characters.
+        shortcut_character(&event.key_without_modifiers(), event.physical_key).map(Key::Char).map(chord)
+    } else {
+        event.text.as_ref().filter(|text| !text.contains(char::is_control)).map(|text| Input::Text(text.to_string()))
+    }
+}
+
+fn named(key: &Logical) -> Option<Key> {
+    let Logical::Named(name) = key else { return None };
+    Some(match name {
+        NamedKey::Enter => Key::Enter,
+        NamedKey::Escape => Key::Escape,
+        NamedKey::Tab => Key::Tab,
+        NamedKey::Backspace => Key::Backspace,
+        NamedKey::Delete => Key::Delete,
+        NamedKey::Insert => Key::Insert,
+        NamedKey::ArrowLeft => Key::Left,
+        NamedKey::ArrowRight => Key::Right,
+        NamedKey::ArrowUp => Key::Up,
+        NamedKey::ArrowDown => Key::Down,
+        NamedKey::Home => Key::Home,
+        NamedKey::End => Key::End,
+        NamedKey::PageUp => Key::PageUp,
+        NamedKey::PageDown => Key::PageDown,
+        NamedKey::F1 => Key::F1,
+        _ => return None,
+    })
+}
+
+/// The layout's own letter if it is Latin, else what the key says on a US keyboard. Digits go by
+/// position, since some layouts need Shift for them.
+fn shortcut_character(logical: &Logical, physical: PhysicalKey) -> Option<char> {
+    use KeyCode::*;
+    const LETTERS: [KeyCode; 26] = [
+        KeyA, KeyB, KeyC, KeyD, KeyE, KeyF, KeyG, KeyH, KeyI, KeyJ, KeyK, KeyL, KeyM, KeyN, KeyO, KeyP, KeyQ, KeyR,
+        KeyS, KeyT, KeyU, KeyV, KeyW, KeyX, KeyY, KeyZ,
+    ];
+    const DIGITS: [KeyCode; 10] = [Digit0, Digit1, Digit2, Digit3, Digit4, Digit5, Digit6, Digit7, Digit8, Digit9];
+    let by_position = |codes: &[KeyCode], first: char| {
+        codes.iter().zip(first..).find(|(code, _)| physical == **code).map(|(_, character)| character)
+    };
+    let latin = logical.to_text().and_then(|text| text.parse::<char>().ok()).filter(char::is_ascii);
+    by_position(&DIGITS, '0').or(latin.map(|character| character.to_ascii_lowercase())).or(by_position(&LETTERS, 'a'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shortcuts_work_on_other_layouts() {
+        let character =
+            |text: &str, code| shortcut_character(&Logical::Character(text.into()), PhysicalKey::Code(code));
+        assert_eq!(character("с", KeyCode::KeyC), Some('c'), "Russian");
+        assert_eq!(character("j", KeyCode::KeyC), Some('j'), "Dvorak");
+        assert_eq!(character("&", KeyCode::Digit1), Some('1'), "French");
+    }
+}

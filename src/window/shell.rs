@@ -1,0 +1,117 @@
+//! All that lives only as long as one window of the window system.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
+use winit::event::{ElementState, Ime, MouseButton, MouseScrollDelta, WindowEvent};
+use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
+use winit::keyboard::ModifiersState;
+use winit::window::Window;
+
+use super::{Signal, accessibility, keyboard};
+use crate::gpu::{Geometry, Screen};
+use crate::ui::frame::{Frame, Point};
+use crate::ui::grid::Rect;
+use crate::ui::input::Input;
+
+const NAME: &str = "zcoder-gui";
+const ROWS_PER_NOTCH: f64 = 3.0;
+
+pub struct Shell {
+    /// Before `window`, so that it is dropped first.
+    pub screen: Option<Screen>,
+    pub window: Arc<Window>,
+    pub accessibility: accesskit_winit::Adapter,
+    modifiers: ModifiersState,
+    pointer: Point,
+    dragging: bool,
+    composing: bool,
+    title: String,
+    caret: Option<Rect>,
+}
+
+impl Shell {
+    pub fn open(event_loop: &ActiveEventLoop, proxy: EventLoopProxy<Signal>) -> Result<Self> {
+        // AccessKit's adapter has to exist before the window is first shown.
+        let attributes = Window::default_attributes()
+            .with_title(NAME)
+            .with_inner_size(LogicalSize::new(1200, 800))
+            .with_visible(false);
+        #[cfg(not(target_os = "macos"))]
+        let attributes = winit::platform::x11::WindowAttributesExtX11::with_name(attributes, NAME, NAME);
+        let window = event_loop
+            .create_window(attributes)
+            .with_context(|| format!("cannot open a window; {}", super::WITHOUT_WINDOW))?;
+        let accessibility = accesskit_winit::Adapter::with_event_loop_proxy(event_loop, &window, proxy);
+        window.set_ime_allowed(true);
+        window.set_visible(true);
+        Ok(Self {
+            screen: None,
+            window: Arc::new(window),
+            accessibility,
+            modifiers: ModifiersState::empty(),
+            pointer: Point::default(),
+            dragging: false,
+            composing: false,
+            title: NAME.to_owned(),
+            caret: None,
+        })
+    }
+
+    pub fn input(&mut self, event: WindowEvent, geometry: Geometry) -> Option<Input> {
+        match event {
+            WindowEvent::ModifiersChanged(modifiers) => self.modifiers = modifiers.state(),
+            // Synthetic presses replay the keys that were held when the focus came.
+            WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !self.composing => {
+                return keyboard::translate(&event, self.modifiers);
+            }
+            WindowEvent::Ime(Ime::Commit(text)) => return Some(Input::Text(text)),
+            WindowEvent::Ime(ime @ (Ime::Preedit(..) | Ime::Disabled)) => {
+                let text = if let Ime::Preedit(text, _) = ime { text } else { String::new() };
+                self.composing = !text.is_empty();
+                return Some(Input::Preedit(text));
+            }
+            WindowEvent::Focused(focused) => return Some(Input::WindowFocus(focused)),
+            WindowEvent::CursorMoved { position, .. } => {
+                self.pointer = geometry.point(position.x, position.y);
+                return self.dragging.then_some(Input::Drag(self.pointer));
+            }
+            WindowEvent::MouseInput { state, button: MouseButton::Left, .. } => {
+                self.dragging = state == ElementState::Pressed;
+                return self
+                    .dragging
+                    .then_some(Input::Press { point: self.pointer, shift: self.modifiers.shift_key() });
+            }
+            WindowEvent::MouseWheel { delta, .. } => {
+                let upwards = match delta {
+                    MouseScrollDelta::LineDelta(_, notches) => {
+                        f64::from(notches) * ROWS_PER_NOTCH * f64::from(geometry.cell.height)
+                    }
+                    MouseScrollDelta::PixelDelta(pixels) => pixels.y,
+                };
+                return Some(Input::Wheel { point: self.pointer, pixels: -upwards.round() as isize });
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Passes on the parts of a frame that are not pixels.
+    pub fn describe(&mut self, frame: &Frame, geometry: Geometry) {
+        if self.title != frame.title {
+            self.title.clone_from(&frame.title);
+            self.window.set_title(&self.title);
+        }
+        if let Some(caret) = frame.caret.filter(|caret| self.caret.replace(*caret) != Some(*caret)) {
+            let area = geometry.pixels(caret.columns(), caret.y..caret.bottom());
+            self.window.set_ime_cursor_area(
+                PhysicalPosition::new(area.left, area.top),
+                PhysicalSize::new(geometry.cell.width, geometry.cell.height),
+            );
+        }
+        if let Some(nodes) = &frame.nodes {
+            self.accessibility.update_if_active(|| accessibility::tree(&frame.title, nodes, geometry));
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The true difference between two states of a file.
+
+use std::time::Duration;
+
+use similar::{ChangeTag, TextDiff};
+
+use super::Snapshot;
+use crate::protocol::{ChangeKind, FileDiff};
+
+/// Past this the diff is still correct, only less minimal.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
+pub fn file_diff(path: String, before: Option<&Snapshot>, after: Option<&Snapshot>) -> FileDiff {
+    let kind = match (before, after) {
+        (None, _) => ChangeKind::Create,
+        (_, None) => ChangeKind::Delete,
+        _ => ChangeKind::Modify,
+    };
+    let [old, new] = [before, after].map(|side| side.map_or(&[][..], |side| &side.bytes));
+    let remark = match (before.and_then(|side| side.mode), after.and_then(|side| side.mode)) {
+        (Some(old), Some(new)) if old != new => Some(format!("mode {old:o} → {new:o}")),
+        (None, Some(new)) if new & 0o111 != 0 => Some("executable".to_owned()),
+        _ => None,
+    };
+    let mut diff = FileDiff { path, kind, remark, hunks: String::new(), added: 0, removed: 0 };
+    if old.contains(&0) || new.contains(&0) {
+        diff.remark = Some(format!("binary, {} → {} bytes", old.len(), new.len()));
+        return diff;
+    }
+
+    // Split here, because `similar` would also end a line at a lone carriage return.
+    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let lines = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
+    for hunk in lines.unified_diff().iter_hunks() {
+        diff.hunks += &format!("{}\n", hunk.header());
+        for change in hunk.iter_changes() {
+            diff.added += usize::from(change.tag() == ChangeTag::Insert);
+            diff.removed += usize::from(change.tag() == ChangeTag::Delete);
+            diff.hunks += &format!("{}{}", change.tag(), change.value());
+            if !change.value().ends_with('\n') {
+                diff.hunks += "\n\\ No newline at end of file\n";
+            }
+        }
+    }
+    diff
+}

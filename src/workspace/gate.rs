@@ -1,0 +1,111 @@
+//! The one gate that turns a path from outside into a place inside the workspace.
+
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+const LONGEST_PATH: usize = 4096;
+
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    root: PathBuf,
+    home: Option<PathBuf>,
+}
+
+/// A path that has passed the gate: relative to the root, and free of links and `..`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Inside(PathBuf);
+
+impl Inside {
+    pub fn as_path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.as_os_str().is_empty()
+    }
+}
+
+impl fmt::Display for Inside {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_root() { formatter.write_str(".") } else { self.0.display().fmt(formatter) }
+    }
+}
+
+impl Workspace {
+    /// `root` must be canonical. `home` is our own folder, which is never written.
+    pub fn new(root: PathBuf, home: Option<PathBuf>) -> Self {
+        Self { root, home }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn absolute(&self, path: &Inside) -> PathBuf {
+        self.root.join(&path.0)
+    }
+
+    /// The path need not exist.
+    pub fn resolve(&self, path: &str) -> Result<Inside> {
+        ensure!(path.len() <= LONGEST_PATH, "the path is longer than {LONGEST_PATH} bytes");
+        let real = real_path(&self.root.join(path)).map_err(|error| anyhow!("{path}: {error}"))?;
+        match real.strip_prefix(&self.root) {
+            Ok(relative) => Ok(Inside(relative.to_owned())),
+            Err(_) => bail!("{path} is outside the workspace. Use a path relative to its root."),
+        }
+    }
+
+    pub fn resolve_existing(&self, path: &str) -> Result<Inside> {
+        let inside = self.resolve(path)?;
+        ensure!(self.absolute(&inside).exists(), "{path} does not exist. Use list_files to see what does.");
+        Ok(inside)
+    }
+
+    pub fn resolve_for_write(&self, path: &str) -> Result<Inside> {
+        let inside = self.resolve(path)?;
+        ensure!(!inside.is_root() && !path.ends_with('/'), "{path:?} names a folder, not a file");
+        let absolute = self.absolute(&inside);
+        // Any case, since many file systems ignore it.
+        let is_git = |path: &Path| path.iter().any(|name| name.eq_ignore_ascii_case(".git"));
+        ensure!(!is_git(&absolute) && !is_git(Path::new(path)), "{path} is under .git, which is never written");
+        let home = self.home.as_ref().and_then(|home| real_path(&std::path::absolute(home).ok()?).ok());
+        ensure!(
+            !home.is_some_and(|home| absolute.starts_with(home)),
+            "{path} is in zcoder's own folder, which is never written"
+        );
+        Ok(inside)
+    }
+
+    /// Through a link, a removal would hit the file that it points to.
+    pub fn resolve_for_removal(&self, path: &str) -> Result<Inside> {
+        let inside = self.resolve_for_write(path)?;
+        ensure!(!self.root.join(path).is_symlink(), "{path} is a symbolic link; only regular files can be removed");
+        Ok(inside)
+    }
+}
+
+/// Like `canonicalize`, but the last components may be missing.
+fn real_path(path: &Path) -> io::Result<PathBuf> {
+    for existing in path.ancestors() {
+        match existing.canonicalize() {
+            Ok(mut real) => {
+                for missing in path.components().skip(existing.components().count()) {
+                    match missing {
+                        Component::Normal(name) => real.push(name),
+                        _ => return Err(io::Error::other("`..` follows a folder that does not exist")),
+                    }
+                }
+                return Ok(real);
+            }
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            Err(_) if existing.components().as_path().is_symlink() => {
+                return Err(io::Error::other("it goes through a dangling link"));
+            }
+            Err(_) => {}
+        }
+    }
+    Err(ErrorKind::NotFound.into())
+}

@@ -1,0 +1,21 @@
+//! Everything that touches the user's files and processes.
+//!
+//! Errors here are read by the model as well as the user, so they say what to do next.
+
+mod change;
+mod diff;
+mod document;
+mod files;
+mod gate;
+pub mod git;
+pub mod output;
+pub mod patch;
+pub mod process;
+pub mod search;
+pub mod walk;
+
+pub use change::ChangeSet;
+pub use diff::file_diff;
+pub use document::Document;
+pub use files::Snapshot;
+pub use gate::{Inside, Workspace};

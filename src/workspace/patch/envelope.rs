@@ -1,0 +1,48 @@
+//! The `*** Begin Patch` form that some models are trained on.
+
+use anyhow::{Result, bail};
+
+use super::FilePatch;
+use super::hunks::Hunk;
+
+const ADD: &str = "*** Add File:";
+const UPDATE: &str = "*** Update File:";
+const DELETE: &str = "*** Delete File:";
+pub const MARKERS: [&str; 3] = [ADD, UPDATE, DELETE];
+
+pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
+    let mut files: Vec<FilePatch> = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let value = |marker: &str| line.strip_prefix(marker).map(|value| value.trim().to_owned());
+        if MARKERS.iter().any(|marker| line.starts_with(marker)) {
+            let (old, new) = (value(UPDATE).or(value(DELETE)), value(UPDATE).or(value(ADD)));
+            files.push(FilePatch { old, new, ..FilePatch::default() });
+            continue;
+        }
+        let Some(file) = files.last_mut() else { continue };
+        let is_blank = |line: &&str| line.starts_with(['\r', '\n']);
+        if let Some(path) = value("*** Move to:") {
+            file.new = Some(path);
+        } else if let Some(heading) = value("@@") {
+            let heading = Some(heading).filter(|heading| !heading.is_empty() && !heading.starts_with('-'));
+            file.hunks.push(Hunk { heading, ..Hunk::default() });
+        } else if line.starts_with("*** End of File") {
+            file.hunks.last_mut().into_iter().for_each(|hunk| hunk.at_end = true);
+        } else if line.starts_with("*** End Patch") || line.starts_with("*** Begin Patch") {
+        } else if is_blank(line)
+            && lines[index..].iter().find(|line| !is_blank(line)).is_none_or(|next| next.starts_with(['*', '@']))
+        {
+            // It only separates one part from the next.
+        } else {
+            if file.hunks.is_empty() {
+                file.hunks.push(Hunk::default());
+            }
+            let line = if file.old.is_none() && is_blank(line) { &format!("+{line}") } else { *line };
+            if !file.hunks.last_mut().is_some_and(|hunk| hunk.push_unified(line)) {
+                bail!("the hunk line {:?} does not start with a space, + or -", line.trim_end());
+            }
+        }
+    }
+    files.iter_mut().for_each(|file| file.hunks.retain(|hunk| !hunk.lines.is_empty()));
+    Ok(files)
+}

@@ -1,0 +1,142 @@
+//! Unified diffs, with or without Git's extended headers.
+
+use anyhow::{Context, Result, bail};
+
+use super::FilePatch;
+use super::hunks::{Hunk, Side};
+
+pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
+    let mut files: Vec<FilePatch> = Vec::new();
+    // Whether the last file has a `diff --git` line that its `---` line has yet to follow.
+    let mut in_git_header = false;
+    let mut rest = lines;
+    while let [line, after @ ..] = rest {
+        let line = line.trim_end_matches(['\r', '\n']);
+        if let Some(names) = line.strip_prefix("diff --git ") {
+            files.push(git_line(names));
+            in_git_header = true;
+        } else if starts_file(rest) {
+            let mut file = files.pop_if(|_| in_git_header).unwrap_or_default();
+            let moves = file.old.is_some() && file.new.is_some() && file.old != file.new;
+            if !moves {
+                (file.old, file.new) = paths(&line[4..], &after[0][4..]);
+            }
+            files.push(file);
+            in_git_header = false;
+        } else if line.starts_with("@@") {
+            let file = files
+                .last_mut()
+                .context("a hunk comes before any file name. Start with `--- a/PATH` and `+++ b/PATH`.")?;
+            let (hunk, length) = hunk(line, after)?;
+            file.hunks.push(hunk);
+            rest = &after[length..];
+            in_git_header = false;
+            continue;
+        } else if line.starts_with("Binary files ") || line == "GIT binary patch" {
+            bail!("binary patches are not supported");
+        } else if let Some(file) = files.last_mut().filter(|_| in_git_header) {
+            git_header(file, line)?;
+        }
+        rest = after;
+    }
+    Ok(files)
+}
+
+fn starts_file(lines: &[&str]) -> bool {
+    matches!(lines, [old, new, ..] if old.starts_with("--- ") && new.starts_with("+++ "))
+}
+
+/// A hunk and the number of lines in its body.
+fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
+    let old_range = header.split(' ').nth(1).and_then(|word| word.strip_prefix('-')).unwrap_or_default();
+    let (start, count) = old_range.split_once(',').unwrap_or((old_range, "1"));
+    let mut hunk = Hunk { old_start: start.parse().ok(), ..Hunk::default() };
+    let (mut length, mut blanks) = (0, 0);
+    while let Some(line) = lines.get(length) {
+        let rest = &lines[length..];
+        // `-- x` turned into `++ y` looks like a file header, but no hunk follows it.
+        let next_file = starts_file(rest) && rest.get(2).is_some_and(|line| line.starts_with("@@"));
+        // What `git format-patch` puts after the last hunk.
+        let signature =
+            *line == "-- \n" && count.parse() == Ok(hunk.lines.iter().filter(|line| line.side != Side::New).count());
+        if next_file || signature || line.starts_with("@@") || line.starts_with("diff ") {
+            break;
+        }
+        if !hunk.push_unified(line) {
+            // Skipping the line could apply half of what was meant.
+            let mut following =
+                rest.iter().take_while(|line| !["@@", "diff ", "--- "].iter().any(|start| line.starts_with(start)));
+            if following.any(|line| line.starts_with(['+', '-'])) {
+                bail!("the hunk line {:?} does not start with a space, + or -", line.trim_end());
+            }
+            break;
+        }
+        blanks = if line.starts_with(['\r', '\n']) { blanks + 1 } else { 0 };
+        length += 1;
+    }
+    hunk.trim(blanks);
+    Ok((hunk, length))
+}
+
+/// The old and new path of a header pair. Without a Git rename, both mean one file.
+pub fn paths(old: &str, new: &str) -> (Option<String>, Option<String>) {
+    let [old, new] = [old, new].map(|header| {
+        let name = unquote(header.split('\t').next().unwrap_or_default().trim());
+        Some(name).filter(|name| name != "/dev/null")
+    });
+    let prefixed =
+        old.as_ref().is_none_or(|old| old.starts_with("a/")) && new.as_ref().is_none_or(|new| new.starts_with("b/"));
+    let [old, new] = [old, new].map(|name| name.map(|name| if prefixed { name[2..].to_owned() } else { name }));
+    match (old, new) {
+        (Some(old), Some(new)) => {
+            // Of `x.orig` and `x`, or `x` and `x.new`, the shorter is the file itself.
+            let name = if new.starts_with(&old) { old } else { new };
+            (Some(name.clone()), Some(name))
+        }
+        sides => sides,
+    }
+}
+
+/// Only a file with no hunks needs the names on this line, and then they are equal.
+fn git_line(names: &str) -> FilePatch {
+    let (old, new) = names.split_at_checked(names.len() / 2).map_or((None, None), |(old, new)| paths(old, new));
+    FilePatch { old, new, ..FilePatch::default() }
+}
+
+fn git_header(file: &mut FilePatch, line: &str) -> Result<()> {
+    let after = |prefixes: [&str; 2]| prefixes.iter().find_map(|prefix| line.strip_prefix(prefix));
+    if let Some(path) = after(["rename from ", "copy from "]) {
+        (file.old, file.copy) = (Some(unquote(path)), line.starts_with("copy"));
+    } else if let Some(path) = after(["rename to ", "copy to "]) {
+        file.new = Some(unquote(path));
+    } else if line.ends_with(" 120000") || line.ends_with(" 160000") {
+        bail!("a patch cannot change symbolic links or submodules");
+    } else if let Some(mode) = after(["new mode ", "new file mode "]) {
+        file.executable = Some(mode == "100755");
+        file.old.take_if(|_| line.starts_with("new file"));
+    } else if line.starts_with("deleted file mode ") {
+        file.new = None;
+    }
+    Ok(())
+}
+
+/// Undoes Git's C-style quoting of unusual names.
+fn unquote(name: &str) -> String {
+    let Some(quoted) = name.strip_prefix('"').and_then(|name| name.strip_suffix('"')) else { return name.to_owned() };
+    let mut bytes = Vec::new();
+    let mut rest = quoted.as_bytes();
+    while !rest.is_empty() {
+        let (byte, length) = match *rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4)
+            }
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', escaped, ..] => (escaped, 2),
+            _ => (rest[0], 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

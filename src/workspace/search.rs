@@ -1,0 +1,128 @@
+//! Searches file contents in process, with ripgrep's libraries.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use grep_regex::RegexMatcherBuilder;
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::overrides::OverrideBuilder;
+use ignore::types::TypesBuilder;
+use tokio_util::sync::CancellationToken;
+
+use super::walk::walker;
+use super::{Inside, Workspace};
+
+const MOST_PATTERNS: usize = 16;
+const MOST_FILES: usize = 100;
+const LONGEST_ROW: usize = 400;
+const LONGEST_LINE: usize = 16 << 20;
+const DEADLINE: Duration = Duration::from_secs(120);
+
+pub struct Query<'a> {
+    /// Alternatives, one a line.
+    pub patterns: &'a str,
+    pub literal: bool,
+    pub start: Inside,
+    pub glob: Option<&'a str>,
+    pub file_type: Option<&'a str>,
+    pub context_lines: usize,
+    /// No file is read past this many matches.
+    pub matches_per_file: usize,
+}
+
+pub struct Row {
+    pub number: u64,
+    pub text: String,
+    pub is_match: bool,
+}
+
+pub struct FileMatches {
+    pub path: String,
+    pub rows: Vec<Row>,
+}
+
+pub struct Found {
+    pub files: Vec<FileMatches>,
+    /// Whether every file was searched.
+    pub complete: bool,
+}
+
+pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) -> Result<Found> {
+    let patterns: Vec<_> = query.patterns.lines().filter(|pattern| !pattern.is_empty()).collect();
+    ensure!((1..=MOST_PATTERNS).contains(&patterns.len()), "query must hold 1 to {MOST_PATTERNS} patterns, one a line");
+    let matcher =
+        RegexMatcherBuilder::new().fixed_strings(query.literal).multi_line(true).crlf(true).build_many(&patterns);
+    let matcher = matcher.map_err(|error| {
+        anyhow!("query is not a valid regular expression; set literal to true for plain text: {error}")
+    })?;
+
+    let mut walk = walker(workspace, &query.start);
+    if let Some(name) = query.file_type {
+        walk.types(
+            TypesBuilder::new()
+                .add_defaults()
+                .select(name)
+                .build()
+                .context("use a file_type such as rust, py or js, or a glob")?,
+        );
+    }
+    // Applied by hand: given to the walker, a glob would bring ignored files back.
+    let mut glob = OverrideBuilder::new(workspace.root());
+    if let Some(pattern) = query.glob {
+        glob.add(pattern)?;
+    }
+    let glob = glob.build()?;
+
+    let mut searcher = SearcherBuilder::new()
+        .line_terminator(grep_matcher::LineTerminator::crlf())
+        .binary_detection(BinaryDetection::quit(0))
+        .heap_limit(Some(LONGEST_LINE))
+        .before_context(query.context_lines)
+        .after_context(query.context_lines)
+        .max_matches(Some(query.matches_per_file as u64))
+        .build();
+    let began = Instant::now();
+    let mut files = Vec::new();
+    for entry in walk.build().flatten() {
+        if cancel.is_cancelled() || began.elapsed() > DEADLINE || files.len() == MOST_FILES {
+            return Ok(Found { files, complete: false });
+        }
+        if !entry.file_type().is_some_and(|kind| kind.is_file()) || glob.matched(entry.path(), false).is_ignore() {
+            continue;
+        }
+        let mut rows = Rows(Vec::new());
+        // A file that cannot be read to its end still gives the matches found before that.
+        let _ = searcher.search_path(&matcher, entry.path(), &mut rows);
+        if rows.0.iter().any(|row| row.is_match) {
+            let path = entry.path().strip_prefix(workspace.root()).unwrap_or(entry.path());
+            files.push(FileMatches { path: path.display().to_string(), rows: rows.0 });
+        }
+    }
+    Ok(Found { files, complete: true })
+}
+
+struct Rows(Vec<Row>);
+
+impl Rows {
+    fn push(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
+        let mut text = String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']).to_owned();
+        if text.len() > LONGEST_ROW {
+            text = format!("{}…", &text[..text.floor_char_boundary(LONGEST_ROW)]);
+        }
+        self.0.push(Row { number: number.unwrap_or_default(), text, is_match });
+        Ok(true)
+    }
+}
+
+impl Sink for Rows {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        self.push(found.line_number(), found.bytes(), true)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext) -> io::Result<bool> {
+        self.push(context.line_number(), context.bytes(), false)
+    }
+}
