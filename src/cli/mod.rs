@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::{self, Settings};
-use crate::{agent, headless, protocol, ui, window};
+use crate::{agent, headless, protocol, window};
 
 const BAD_USAGE: u8 = 2;
 /// How long a turn gets to wind up at exit.
@@ -59,8 +59,8 @@ fn launch(settings: Settings, request: Option<String>) -> Result<ExitCode> {
         .context("cannot start the runtime")?;
     let interrupted = runtime.block_on(async { interruption() }).context("cannot listen for signals")?;
     let (client, agent_end) = protocol::link();
-    let (status, live_title) = (agent::initial_status(&settings), settings.live_title);
-    let agent = runtime.spawn(agent::serve(settings, request.is_none(), agent_end));
+
+    let agent = runtime.spawn(agent::serve(settings.clone(), request.is_none(), agent_end));
 
     let result = match request {
         Some(request) => Ok(runtime.block_on(headless::run(client, request, interrupted))),
@@ -71,7 +71,7 @@ fn launch(settings: Settings, request: Option<String>) -> Result<ExitCode> {
                     window.close();
                 });
             };
-            window::run(ui::App::new(status, live_title), client, on_signal).map(|()| ExitCode::SUCCESS)
+            window::run(&settings, agent::initial_status(&settings), client, on_signal).map(|()| ExitCode::SUCCESS)
         }
     };
     // The client has hung up, which tells the agent to stop.

@@ -40,6 +40,7 @@ pub struct Settings {
     pub max_tool_output: usize,
     pub guards: Guards,
     pub live_title: bool,
+    pub always_swapchain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +109,7 @@ impl Settings {
                 transport_retries: values.get("transport_retry_limit", number(0..=100))?,
             },
             live_title: values.get("terminal_title", boolean)?,
+            always_swapchain: values.get("swapchain", boolean)?,
         })
     }
 

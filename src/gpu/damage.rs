@@ -21,6 +21,9 @@ impl Damage {
     }
 
     pub fn add(&mut self, row: usize, columns: Range<usize>) {
+        if columns.is_empty() {
+            return;
+        }
         if self.0.len() <= row {
             self.0.resize(row + 1, 0..0);
         }

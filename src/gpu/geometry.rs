@@ -43,6 +43,10 @@ pub struct Pixels {
 }
 
 impl Pixels {
+    pub fn size(self) -> [u32; 2] {
+        [self.right.abs_diff(self.left), self.bottom.abs_diff(self.top)]
+    }
+
     pub fn within(self, bounds: Self) -> Option<Self> {
         let (left, top) = (self.left.max(bounds.left), self.top.max(bounds.top));
         let (right, bottom) = (self.right.min(bounds.right), self.bottom.min(bounds.bottom));
@@ -66,6 +70,10 @@ impl Geometry {
         let [width, height] = self.size.map(|side| side as usize);
         let row_height = self.cell.height as usize;
         Viewport { columns: width / self.cell.width as usize, rows: height / row_height, row_height }
+    }
+
+    pub fn whole(&self) -> Pixels {
+        Pixels { left: 0, top: 0, right: self.size[0] as i32, bottom: self.size[1] as i32 }
     }
 
     fn origin(&self) -> [i32; 2] {

@@ -98,11 +98,11 @@ impl Renderer {
         !self.waiting.is_empty()
     }
 
-    /// Commands that bring the kept texture up to date. They must be submitted.
-    pub(super) fn draw(&mut self) -> wgpu::CommandEncoder {
+    /// Commands that bring the kept texture up to date, which must be submitted, and what they change.
+    pub(super) fn draw(&mut self) -> (wgpu::CommandEncoder, Vec<Pixels>) {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let (damage, cleared) = match self.damage.replace(Damage::default()) {
-            Some(damage) if damage.is_empty() => return encoder,
+            Some(damage) if damage.is_empty() => return (encoder, Vec::new()),
             Some(damage) => (damage, None),
             None => {
                 let mut damage = Damage::default();
@@ -126,7 +126,8 @@ impl Renderer {
             self.damage = None;
         }
         drop(pass);
-        encoder
+        let rows = damage.rows().map(|(row, columns)| self.geometry.pixels(columns, row..row + 1));
+        (encoder, if cleared.is_some() { vec![self.geometry.whole()] } else { rows.collect() })
     }
 
     /// Fails only if one frame's glyphs do not fit the largest texture there can be.

@@ -179,15 +179,15 @@ async fn permit(subject: Subject, context: &Context, supervisor: &dyn Supervisor
         Permission::Ask => supervisor.ask(subject).await,
     };
     let refused = |outcome, reason| {
-        Err(Report::failure(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it.")))
+        Report::failure(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
     };
     match verdict {
         _ if context.cancel.is_cancelled() => return Err(Report::cancelled()),
         Verdict::Cancelled => return Err(Report::cancelled()),
         Verdict::NobodyToAsk => {
-            return refused("refused: nobody to ask", "this needs approval and nobody is there to give it.");
+            return Err(refused("refused: nobody to ask", "this needs approval and nobody is there to give it."));
         }
-        Verdict::Answered(Answer::Refuse) => return refused("refused", "the user refused."),
+        Verdict::Answered(Answer::Refuse) => return Err(refused("refused", "the user refused.")),
         Verdict::Answered(Answer::Always) => *permission(&mut context.ledger.records().policy) = Permission::Allow,
         Verdict::Answered(Answer::Once) => {}
     }

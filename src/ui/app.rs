@@ -14,6 +14,7 @@ use super::prompt::Prompt;
 use super::theme::Theme;
 use super::transcript::TranscriptView;
 use super::{header, sidebar, welcome};
+use crate::config::Settings;
 use crate::protocol::*;
 use crate::text::line::inert;
 use crate::text::style::Style;
@@ -49,7 +50,7 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(status: Status, live_title: bool) -> Self {
+    pub fn new(status: Status, settings: &Settings) -> Self {
         let mut context = Context::new(Instant::now());
         context.outbox.send(Op::Sync);
         Self {
@@ -65,7 +66,7 @@ impl App {
             window_focused: true,
             dragging: false,
             window: Rect::default(),
-            live_title,
+            live_title: settings.live_title,
             screen_reader: false,
         }
     }
@@ -148,12 +149,15 @@ impl App {
         frame.nodes = self.screen_reader.then(Vec::new);
         frame.title = self.title();
         self.window = frame.area();
-        let panels =
+        let mut panels =
             Panels::new(self.window, self.sidebar_wanted, self.progress.is_some(), |width| self.prompt.rows_at(width));
+        for layer in &mut self.layers {
+            layer.reserve(&mut panels);
+        }
         if self.focus == Focus::Sessions && panels.sidebar.is_none() {
             self.focus = Focus::Prompt;
         }
-        let focus = self.layers.iter().all(|layer| layer.lets_typing_through()).then_some(self.focus);
+        let focus = self.layers.iter().all(|layer| layer.lets_typing_through(now)).then_some(self.focus);
 
         let notice = self.context.notice().inspect(|(_, expiry)| frame.wake_at(*expiry)).map(|(notice, _)| notice);
         header::paint(&mut frame, panels.header, &self.status, self.progress.is_some(), notice);
@@ -182,7 +186,7 @@ impl App {
             ),
         }
         for layer in &mut self.layers {
-            layer.paint(&mut frame, &panels, &mut self.context);
+            layer.paint(&mut frame, &mut self.context);
         }
         self.context.highlights.end_frame();
         self.context.hits.clone_from(&frame.hits);

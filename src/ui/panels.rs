@@ -7,6 +7,7 @@ const SIDEBAR_WIDTH: usize = 28;
 const TALLEST_PROMPT: usize = 10;
 /// With fewer rows than this, borders cost too much of the window.
 const BORDERS_NEED_ROWS: usize = 12;
+const DOCK_NEEDS_ROWS: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Panel {
@@ -22,8 +23,7 @@ pub struct Panels {
     pub transcript: Panel,
     pub progress: Rect,
     pub prompt: Panel,
-    /// Where a dialog may go without hiding the draft.
-    pub above_prompt: Rect,
+    window: Rect,
 }
 
 pub fn sidebar_fits(window: Rect) -> bool {
@@ -42,9 +42,31 @@ impl Panels {
         let mut rest = window;
         let header = panel(rest.take_top(if window.height > 2 { 1 + edges } else { 0 }));
         let sidebar = (sidebar && sidebar_fits(window)).then(|| panel(rest.take_left(SIDEBAR_WIDTH)));
-        let rows = prompt_rows(panel(rest).inner.width).clamp(1, (window.height / 4).clamp(1, TALLEST_PROMPT));
+        let rows = prompt_rows(panel(rest).inner.width)
+            .clamp(1 + usize::from(window.height >= 30), (window.height / 4).clamp(1, TALLEST_PROMPT));
         let prompt = panel(rest.take_bottom(rows + edges));
         let progress = rest.take_bottom(usize::from(working && rest.height > 1)).inset(edges, 0);
-        Self { header, sidebar, transcript: panel(rest), progress, prompt, above_prompt: rest }
+        Self { header, sidebar, transcript: panel(rest), progress, prompt, window }
+    }
+
+    /// Makes room for a bordered dialog under the transcript, where it hides neither the draft
+    /// nor the newest entries. In a small window it goes over everything instead.
+    /// `rows` gives what it needs inside its border at a width.
+    pub fn dock(&mut self, rows: impl FnOnce(usize) -> usize) -> Rect {
+        let (mut room, roomy) = if self.transcript.border.height >= DOCK_NEEDS_ROWS {
+            (self.transcript.border, true)
+        } else {
+            (self.window, false)
+        };
+        let mut wanted = rows(room.inset(2, 1).width) + 2;
+        if roomy && room.height < wanted + 3 {
+            // A transcript of two borders and no rows is no use.
+            wanted = room.height;
+        }
+        let docked = room.take_bottom(wanted);
+        if roomy {
+            self.transcript = Panel { border: room, inner: room.inset(2, 1) };
+        }
+        docked
     }
 }

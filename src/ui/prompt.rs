@@ -8,7 +8,7 @@ use crate::text::editor::Editor;
 use crate::text::style::Style;
 use crate::text::width::clusters;
 
-const MARK: &str = "❯ ";
+const MARK: &str = "› ";
 const MARK_CELLS: usize = 2;
 
 #[derive(Default)]

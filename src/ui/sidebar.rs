@@ -24,8 +24,8 @@ pub fn paint(
     let position = sessions.iter().position(|session| session.id == *current);
     let mut row = |area: Rect, title: &str, is_current: bool, target: Option<Target>| {
         let (mark, style) = match (is_current, focused) {
-            (true, true) => ("❯ ", Style::SELECTED.bold()),
-            (true, false) => ("❯ ", Style::ACCENT.bold()),
+            (true, true) => ("› ", Style::SELECTED.bold()),
+            (true, false) => ("› ", Style::ACCENT.bold()),
             (false, _) => ("  ", Style::TEXT),
         };
         frame.fill(area, style.fill.unwrap_or(Role::Surface));

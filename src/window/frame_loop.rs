@@ -133,13 +133,13 @@ impl FrameLoop {
         }
     }
 
-    fn present(&mut self, event_loop: &ActiveEventLoop) -> Result<()> {
+    fn present(&mut self, whole: bool, event_loop: &ActiveEventLoop) -> Result<()> {
         let (Some(Shell { screen: Some(screen), window, .. }), Some(renderer)) =
             (&mut self.shell, &mut self.graphics.renderer)
         else {
             return Ok(());
         };
-        match screen.present(renderer, || window.pre_present_notify()) {
+        match screen.present(renderer, whole, &|| window.pre_present_notify()) {
             Presented::Shown => (self.unshown, self.rebuilds) = (false, 0),
             Presented::NotNow => {
                 self.unshown = true;
@@ -178,7 +178,7 @@ impl ApplicationHandler<Signal> for FrameLoop {
         match event {
             WindowEvent::RedrawRequested => {
                 self.advance(event_loop);
-                let result = self.present(event_loop);
+                let result = self.present(true, event_loop);
                 return self.exit_on_error(result, event_loop);
             }
             WindowEvent::Resized(_) | WindowEvent::ScaleFactorChanged { .. } => self.resize(),
@@ -210,7 +210,13 @@ impl ApplicationHandler<Signal> for FrameLoop {
         if self.advance(event_loop)
             && let Some(shell) = &self.shell
         {
-            shell.window.request_redraw();
+            if shell.screen.as_ref().is_some_and(|screen| screen.shows_changes_alone()) {
+                let result = self.present(false, event_loop);
+                self.exit_on_error(result, event_loop);
+            } else {
+                // This way the compositor paces the frames, and holds them back from a hidden window.
+                shell.window.request_redraw();
+            }
         }
         event_loop.set_control_flow(self.due.map_or(ControlFlow::Wait, ControlFlow::WaitUntil));
     }

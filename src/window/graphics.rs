@@ -7,21 +7,27 @@ use anyhow::{Result, bail};
 use winit::event_loop::ActiveEventLoop;
 use winit::window::Window;
 
-use crate::gpu::{Gpu, PREFERRED_BACKENDS, Renderer, Screen, Waker};
+use crate::gpu::{Gpu, PREFERRED_BACKENDS, Renderer, Screen, SharedMemory, Swapchain, Waker};
 
 /// Outlives any one window.
 pub struct Graphics {
     pub renderer: Option<Renderer>,
     head_start: Option<JoinHandle<Result<Renderer>>>,
     waker: Waker,
+    always_swapchain: bool,
 }
 
 impl Graphics {
     /// Opens the likely device on a thread, while the caller connects to the display.
-    pub fn start(waker: Waker) -> Self {
+    pub fn start(waker: Waker, always_swapchain: bool) -> Self {
         let for_thread = waker.clone();
         let open = move || Ok(Renderer::new(Gpu::open(Gpu::instance(PREFERRED_BACKENDS, None), None)?, for_thread));
-        Self { renderer: None, head_start: std::thread::Builder::new().name("gpu".to_owned()).spawn(open).ok(), waker }
+        Self {
+            renderer: None,
+            head_start: std::thread::Builder::new().name("gpu".to_owned()).spawn(open).ok(),
+            waker,
+            always_swapchain,
+        }
     }
 
     /// A driver that is still loading must not see the process exit under it.
@@ -31,12 +37,20 @@ impl Graphics {
         }
     }
 
+    fn screen(&self, window: &Arc<Window>, surface: wgpu::Surface<'static>, gpu: &Gpu) -> Result<Box<dyn Screen>> {
+        let in_software = gpu.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+        Ok(match (in_software && !self.always_swapchain).then(|| SharedMemory::new(window.clone())).flatten() {
+            Some(screen) => Box::new(screen),
+            None => Box::new(Swapchain::new(surface, gpu)?),
+        })
+    }
+
     /// Keeps the renderer if it can serve this window, and replaces it otherwise.
-    pub fn attach(&mut self, window: &Arc<Window>, event_loop: &ActiveEventLoop) -> Result<Screen> {
+    pub fn attach(&mut self, window: &Arc<Window>, event_loop: &ActiveEventLoop) -> Result<Box<dyn Screen>> {
         self.finish_starting();
         if let Some(Renderer { gpu, .. }) = self.renderer.as_ref().filter(|renderer| renderer.gpu.failure().is_none())
             && let Ok(surface) = gpu.instance.create_surface(window.clone())
-            && let Ok(screen) = Screen::new(surface, gpu)
+            && let Ok(screen) = self.screen(window, surface, gpu)
         {
             return Ok(screen);
         }
@@ -50,7 +64,7 @@ impl Graphics {
                 let instance = Gpu::instance(backends, Some(Box::new(event_loop.owned_display_handle())));
                 let Ok(surface) = instance.create_surface(window.clone()) else { bail!("no driver for this display") };
                 let gpu = Gpu::open(instance, Some(&surface))?;
-                Ok((Screen::new(surface, &gpu)?, gpu))
+                Ok((self.screen(window, surface, &gpu)?, gpu))
             };
             match open() {
                 Ok((screen, gpu)) => {

@@ -13,7 +13,8 @@ use frame_loop::FrameLoop;
 use graphics::Graphics;
 use winit::event_loop::{EventLoop, EventLoopProxy};
 
-use crate::protocol::ClientEnd;
+use crate::config::Settings;
+use crate::protocol::{ClientEnd, Status};
 use crate::services::Services;
 use crate::ui::App;
 use crate::ui::effect::{Reply, RequestId};
@@ -52,11 +53,11 @@ impl Remote {
 }
 
 /// Runs until the window closes. `started` gets a handle with which to close it from outside.
-pub fn run(app: App, link: ClientEnd, started: impl FnOnce(Remote)) -> Result<()> {
+pub fn run(settings: &Settings, status: Status, link: ClientEnd, started: impl FnOnce(Remote)) -> Result<()> {
     let remote = Remote::default();
     let (waking, replying) = (remote.clone(), remote.clone());
     let wake = move || waking.send(Signal::Wake);
-    let mut graphics = Graphics::start(Arc::new(wake.clone()));
+    let mut graphics = Graphics::start(Arc::new(wake.clone()), settings.always_swapchain);
     let event_loop = EventLoop::with_user_event().build().map_err(|error| {
         graphics.finish_starting();
         // winit puts a path in its own source before the cause.
@@ -75,7 +76,8 @@ pub fn run(app: App, link: ClientEnd, started: impl FnOnce(Remote)) -> Result<()
     started(remote);
 
     let services = Services::new(move |id, reply| replying.send(Signal::Reply(id, reply)));
-    let mut frame_loop = FrameLoop::new(app, link, services, graphics, event_loop.create_proxy());
+    let mut frame_loop =
+        FrameLoop::new(App::new(status, settings), link, services, graphics, event_loop.create_proxy());
     let result =
         event_loop.run_app(&mut frame_loop).context("the connection to the display was lost").and(frame_loop.result);
     match frame_loop.app.draft() {

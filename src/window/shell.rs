@@ -20,7 +20,7 @@ const ROWS_PER_NOTCH: f64 = 3.0;
 
 pub struct Shell {
     /// Before `window`, so that it is dropped first.
-    pub screen: Option<Screen>,
+    pub screen: Option<Box<dyn Screen>>,
     pub window: Arc<Window>,
     pub accessibility: accesskit_winit::Adapter,
     modifiers: ModifiersState,

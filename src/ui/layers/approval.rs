@@ -20,8 +20,6 @@ use crate::ui::transcript::file_rows;
 
 /// Keys go to the draft until typing has paused for this long.
 const GUARD: Duration = Duration::from_millis(500);
-/// With less room than this above the prompt, the dialog takes the whole window.
-const ROOMY_ROWS: usize = 8;
 
 pub struct ApprovalDialog {
     approval: Approval,
@@ -33,7 +31,7 @@ pub struct ApprovalDialog {
     pager: Pager,
     shown_at: Instant,
     armed_at: Instant,
-    armed: bool,
+    area: Rect,
     /// Nothing can be allowed before its last row has been on screen.
     seen_end: bool,
     /// The key that asked for "always". It goes to the draft if it was only the start of a word.
@@ -50,7 +48,7 @@ impl ApprovalDialog {
             pager: Pager::default(),
             shown_at: context.now,
             armed_at: context.now + GUARD,
-            armed: false,
+            area: Rect::default(),
             seen_end: false,
             confirming: None,
         }
@@ -164,18 +162,22 @@ impl Layer for ApprovalDialog {
         }
     }
 
-    fn lets_typing_through(&self) -> bool {
-        !self.armed
+    fn lets_typing_through(&self, now: Instant) -> bool {
+        now < self.armed_at
     }
 
-    fn paint(&mut self, frame: &mut Frame, panels: &Panels, context: &mut Context) {
-        self.armed = context.now >= self.armed_at;
-        if !self.armed {
+    fn reserve(&mut self, panels: &mut Panels) {
+        self.area = panels.dock(|cells| {
+            self.lay_out(cells);
+            self.rows.len() + 2
+        });
+    }
+
+    fn paint(&mut self, frame: &mut Frame, context: &mut Context) {
+        let (area, armed) = (self.area, context.now >= self.armed_at);
+        if !armed {
             frame.wake_at(self.armed_at);
         }
-        let mut room = if panels.above_prompt.height >= ROOMY_ROWS { panels.above_prompt } else { frame.area() };
-        self.lay_out(room.inset(2, 1).width);
-        let area: Rect = room.take_bottom(self.rows.len() + 4);
         let (title, kind) = match &self.approval.subject {
             Subject::Edit(files) if files.len() == 1 => ("Apply this edit?".to_owned(), "edits"),
             Subject::Edit(files) => (format!("Apply this edit to {} files?", files.len()), "edits"),
@@ -203,7 +205,7 @@ impl Layer for ApprovalDialog {
                     frame,
                     footer,
                     &[("y", if self.seen_end { "Allow" } else { "Read on" }), ("n", "Refuse"), ("a", &always)],
-                    self.armed,
+                    armed,
                 ),
             }
         });

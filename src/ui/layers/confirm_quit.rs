@@ -7,7 +7,6 @@ use crate::ui::effect::Effect;
 use crate::ui::frame::Frame;
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, Scope};
-use crate::ui::panels::Panels;
 
 pub struct ConfirmQuit;
 
@@ -23,7 +22,7 @@ impl Layer for ConfirmQuit {
         }
     }
 
-    fn paint(&mut self, frame: &mut Frame, _: &Panels, _: &mut Context) {
+    fn paint(&mut self, frame: &mut Frame, _: &mut Context) {
         dialog(frame, frame.area().centred(48, 5), "Quit?", Role::Warning, |frame, mut body| {
             buttons(frame, body.take_bottom(1), &[("y", "Stop it and quit"), ("n", "Stay")], true);
             frame.label(body, "The agent is still working.", Style::TEXT);

@@ -11,7 +11,6 @@ use crate::ui::context::Context;
 use crate::ui::frame::Frame;
 use crate::ui::input::Input;
 use crate::ui::keys::{BINDINGS, Scope};
-use crate::ui::panels::Panels;
 
 #[derive(Default)]
 pub struct Help(Pager);
@@ -57,7 +56,7 @@ impl Layer for Help {
         }
     }
 
-    fn paint(&mut self, frame: &mut Frame, _: &Panels, _: &mut Context) {
+    fn paint(&mut self, frame: &mut Frame, _: &mut Context) {
         let window = frame.area();
         let area = window.centred(104, window.height.saturating_sub(4).max(12));
         dialog(frame, area, "Help", Role::Accent, |frame, mut body| {

@@ -11,6 +11,8 @@ pub use confirm_quit::ConfirmQuit;
 pub use help::Help;
 pub use model_picker::ModelPicker;
 
+use std::time::Instant;
+
 use super::context::Context;
 use super::frame::{Frame, NodeKind, Target};
 use super::grid::Rect;
@@ -32,14 +34,17 @@ pub enum Response {
 pub trait Layer {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response;
 
-    fn paint(&mut self, frame: &mut Frame, panels: &Panels, context: &mut Context);
+    fn paint(&mut self, frame: &mut Frame, context: &mut Context);
 
     fn event(&mut self, _: &EventKind, _: &mut Context) -> Response {
         Response::Passed
     }
 
+    /// Takes room from the panels, before anything is painted.
+    fn reserve(&mut self, _: &mut Panels) {}
+
     /// Whether typing still reaches the prompt.
-    fn lets_typing_through(&self) -> bool {
+    fn lets_typing_through(&self, _: Instant) -> bool {
         false
     }
 }

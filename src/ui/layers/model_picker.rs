@@ -13,7 +13,7 @@ use crate::ui::context::Context;
 use crate::ui::frame::{Frame, Target};
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, Scope};
-use crate::ui::panels::Panels;
+
 use crate::ui::prompt::edit;
 
 pub struct ModelPicker {
@@ -113,10 +113,10 @@ impl Layer for ModelPicker {
         Response::Passed
     }
 
-    fn paint(&mut self, frame: &mut Frame, _: &Panels, _: &mut Context) {
+    fn paint(&mut self, frame: &mut Frame, _: &mut Context) {
         let area = frame.area().centred(76, self.models.len().clamp(3, 16) + 4);
         dialog(frame, area, "Choose a model", Role::Accent, |frame, mut body| {
-            let field = frame.write(body.take_top(1), "❯ ", Style::ACCENT.bold());
+            let field = frame.write(body.take_top(1), "› ", Style::ACCENT.bold());
             match self.filter.text() {
                 "" => frame.label(field, "Type to filter", Style::MUTED),
                 text => frame.label(field, text, Style::TEXT),

@@ -24,7 +24,7 @@ pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
     };
     let mut blocks = match body {
         Body::Request(text) if open => {
-            vec![Block { mark: "❯", band: Some(Role::Raised), ..markdown(Part::Text, Style::TEXT, true) }]
+            vec![Block { mark: "›", band: Some(Role::Raised), ..markdown(Part::Text, Style::TEXT, true) }]
         }
         Body::Request(text) => vec![folded(text, cells)],
         Body::Reply(reply) => {

@@ -1,27 +1,19 @@
-//! Shows the renderer's kept texture on a window.
+//! Shows the renderer's kept texture through the driver's swap chain.
 
 use anyhow::{Context, Result};
 use wgpu::{CurrentSurfaceTexture, PresentMode, TextureFormat, TextureUsages};
 
 use super::transfer::Transfer;
-use super::{Gpu, Renderer};
+use super::{Gpu, Presented, Renderer, Screen};
 
-pub enum Presented {
-    Shown,
-    /// The window is hidden or busy: try again later.
-    NotNow,
-    /// The surface has to be made again.
-    Lost,
-}
-
-pub struct Screen {
+pub struct Swapchain {
     surface: wgpu::Surface<'static>,
     configuration: wgpu::SurfaceConfiguration,
     configured: bool,
     transfer: Transfer,
 }
 
-impl Screen {
+impl Swapchain {
     pub fn new(surface: wgpu::Surface<'static>, gpu: &Gpu) -> Result<Self> {
         let offered = surface.get_capabilities(&gpu.adapter);
         // Eight bits a channel, so that no driver rounds or dithers the theme.
@@ -50,9 +42,14 @@ impl Screen {
         };
         Ok(Self { surface, configuration, configured: false, transfer: Transfer::default() })
     }
+}
 
-    /// `about_to_show` is called just before a frame is handed to the window system.
-    pub fn present(&mut self, renderer: &mut Renderer, about_to_show: impl FnOnce()) -> Presented {
+impl Screen for Swapchain {
+    fn shows_changes_alone(&self) -> bool {
+        false
+    }
+
+    fn present(&mut self, renderer: &mut Renderer, _: bool, about_to_show: &dyn Fn()) -> Presented {
         let [width, height] = renderer.geometry().size;
         if !self.configured || (self.configuration.width, self.configuration.height) != (width, height) {
             (self.configuration.width, self.configuration.height, self.configured) = (width, height, true);
@@ -74,7 +71,7 @@ impl Screen {
             CurrentSurfaceTexture::Timeout | CurrentSurfaceTexture::Occluded => return Presented::NotNow,
             CurrentSurfaceTexture::Lost | CurrentSurfaceTexture::Validation => return Presented::Lost,
         };
-        let mut encoder = renderer.draw();
+        let (mut encoder, _) = renderer.draw();
         self.transfer.encode(&renderer.gpu.device, &mut encoder, &renderer.kept, &target.texture);
         renderer.gpu.queue.submit([encoder.finish()]);
         about_to_show();

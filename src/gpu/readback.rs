@@ -1,0 +1,102 @@
+//! Brings parts of a texture back to memory.
+
+use anyhow::Result;
+
+use super::geometry::Pixels;
+use super::transfer::Transfer;
+use super::{Gpu, Renderer, pipeline};
+use crate::ui::grid::Rgb;
+
+/// A buffer laid out like the texture, of which only the parts asked for are current.
+pub struct Readback {
+    buffer: wgpu::Buffer,
+    stride: u32,
+}
+
+impl Readback {
+    pub fn new(device: &wgpu::Device, [width, height]: [u32; 2]) -> Self {
+        let stride = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
+        let (size, usage) =
+            (u64::from(stride) * u64::from(height), wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ);
+        Self {
+            buffer: device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size,
+                usage,
+                mapped_at_creation: false,
+            }),
+            stride,
+        }
+    }
+
+    /// Submits `encoder`, then writes `areas` of `texture` to the same places in `target` as `0x00RRGGBB`.
+    pub fn read(
+        &self,
+        gpu: &Gpu,
+        mut encoder: wgpu::CommandEncoder,
+        texture: &wgpu::Texture,
+        areas: &[Pixels],
+        target: &mut [u32],
+    ) -> Result<()> {
+        let offset = |x: i32, y: i32| y as usize * self.stride as usize + 4 * x as usize;
+        for area in areas {
+            let origin = wgpu::Origin3d { x: area.left as u32, y: area.top as u32, z: 0 };
+            let layout = wgpu::TexelCopyBufferLayout {
+                offset: offset(area.left, area.top) as u64,
+                bytes_per_row: Some(self.stride),
+                rows_per_image: None,
+            };
+            let [width, height] = area.size();
+            encoder.copy_texture_to_buffer(
+                wgpu::TexelCopyTextureInfo { origin, ..texture.as_image_copy() },
+                wgpu::TexelCopyBufferInfo { buffer: &self.buffer, layout },
+                wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
+            );
+        }
+        gpu.queue.submit([encoder.finish()]);
+        self.buffer.map_async(wgpu::MapMode::Read, .., drop);
+        gpu.device.poll(wgpu::PollType::wait_indefinitely())?;
+
+        let bytes = self.buffer.get_mapped_range(..)?;
+        let blue_first = texture.format() == wgpu::TextureFormat::Bgra8Unorm;
+        for (area, y) in areas.iter().flat_map(|area| (area.top..area.bottom).map(move |y| (area, y))) {
+            let (source, _) = bytes[offset(area.left, y)..offset(area.right, y)].as_chunks();
+            let row = &mut target[y as usize * texture.width() as usize + area.left as usize..];
+            for (pixel, bytes) in row.iter_mut().zip(source) {
+                *pixel =
+                    if blue_first { u32::from_le_bytes(*bytes) & 0xff_ffff } else { u32::from_be_bytes(*bytes) >> 8 };
+            }
+        }
+        drop(bytes);
+        self.buffer.unmap();
+        Ok(())
+    }
+}
+
+#[derive(PartialEq)]
+pub struct Image {
+    pub width: usize,
+    /// Row by row, as `0x00RRGGBB`.
+    pub pixels: Vec<u32>,
+}
+
+impl Image {
+    pub fn at(&self, x: i32, y: i32) -> Rgb {
+        Rgb::hex(self.pixels[y as usize * self.width + x as usize])
+    }
+}
+
+impl Renderer {
+    /// Draws off screen, and returns what a surface would show. `srgb` gives that surface an sRGB format.
+    pub fn image(&mut self, srgb: bool) -> Result<Image> {
+        let (mut encoder, _) = self.draw();
+        let (device, geometry) = (&self.gpu.device, self.geometry());
+        let format = if srgb { wgpu::TextureFormat::Rgba8UnormSrgb } else { wgpu::TextureFormat::Rgba8Unorm };
+        let target = pipeline::texture(device, geometry.size, format);
+        Transfer::default().encode(device, &mut encoder, &self.kept, &target);
+        let [width, height] = geometry.size.map(|side| side as usize);
+        let mut pixels = vec![0; width * height];
+        Readback::new(device, geometry.size).read(&self.gpu, encoder, &target, &[geometry.whole()], &mut pixels)?;
+        Ok(Image { width, pixels })
+    }
+}
