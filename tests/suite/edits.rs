@@ -1,0 +1,179 @@
+//! The path gate, the approval gate, and edits that leave everything else as it was.
+
+use std::os::unix::fs::{MetadataExt, symlink};
+
+use serde_json::{Value, json};
+use zcoder_gui::protocol::{Answer, Subject};
+
+use crate::support::assert_has;
+use crate::support::project::Project;
+
+fn write(path: &str, content: &str) -> Value {
+    json!({"path": path, "content": content})
+}
+
+fn replace(old: &str, new: &str) -> Value {
+    json!({"path": "f", "old_text": old, "new_text": new})
+}
+
+#[test]
+fn no_tool_leaves_the_workspace() {
+    let project = Project::new(&[("../secret", "hidden"), ("../shop-next-door/f", "hidden"), ("sub/f", "x")]);
+    symlink(&project.outside, project.root.join("out")).unwrap();
+    symlink("../secret", project.root.join("link")).unwrap();
+    symlink("../absent", project.root.join("dangling")).unwrap();
+    let absolute = project.outside.join("secret");
+    for path in [
+        "../secret",
+        "sub/../../secret",
+        "new/../../secret",
+        absolute.to_str().unwrap(),
+        "../shop-next-door/f",
+        "out/secret",
+        "out/new",
+        "link",
+        "dangling",
+        "dangling/x",
+        "nul\0",
+    ] {
+        for tool in ["list_files", "read_file", "delete_file", "git_diff"] {
+            project.refusal(tool, json!({"path": path}));
+        }
+        project.refusal("write_file", write(path, "x"));
+        project.refusal("search", json!({"query": "hidden", "path": path}));
+        project.refusal("run_command", json!({"command": "true", "cwd": path}));
+        project.refusal("replace_text", json!({"path": path, "old_text": "hidden", "new_text": "x"}));
+        project.refusal(
+            "apply_patch",
+            json!({"patch": format!("--- /dev/null\n+++ b/{path}\n@@\n+x\n").replace("b//", "/")}),
+        );
+    }
+    assert_has(&project.call("search", json!({"query": "hidden"})).text, "No matches");
+    assert_eq!(project.call("read_file", json!({"path": project.root.join("sub/../sub/f")})).text, "x");
+}
+
+#[test]
+fn git_and_our_home_are_never_written() {
+    let project = Project::new(&[(".git/config", "")]);
+    symlink(".git", project.root.join("alias")).unwrap();
+    for path in
+        [".git/config", ".git/hooks/pre-commit", ".GIT/config", "sub/.git", "alias/config", ".zcoder-home/config.toml"]
+    {
+        assert_has(&project.refusal("write_file", write(path, "x")), "never written");
+        assert_has(&project.refusal("delete_file", json!({"path": path})), "never written");
+    }
+    assert!(project.call("write_file", write(".github/.gitignore", "x")).succeeded);
+}
+
+#[test]
+fn the_diff_shown_comes_from_disk_and_nothing_is_written_before_a_yes() {
+    let project = Project::new(&[("f", "one\ntwo\n")]);
+    let mut shown = None;
+    let report = project.call_reviewed("write_file", write("f", "one\n2"), |subject| {
+        shown = Some(subject);
+        Answer::Refuse
+    });
+    let Some(Subject::Edit(diffs)) = shown else { panic!("not asked") };
+    assert_eq!(diffs[0].unified(), "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n\\ No newline at end of file\n");
+    assert_has(&report.text, "the user refused");
+    assert_eq!(project.read("f"), "one\ntwo\n");
+}
+
+#[test]
+fn always_covers_later_edits_but_not_commands() {
+    let project = Project::new(&[]);
+    project.call_reviewed("write_file", write("a", "x"), |_| Answer::Always);
+    assert!(project.call_reviewed("write_file", write("b", "x"), |_| Answer::Refuse).succeeded);
+    assert!(!project.call_reviewed("run_command", json!({"command": "true"}), |_| Answer::Refuse).succeeded);
+}
+
+#[test]
+fn what_changes_during_a_review_is_not_overwritten() {
+    for (path, meanwhile, kept) in [
+        ("dir/f", "echo mine > dir/f", "dir/f"),
+        ("dir/new", "echo mine > dir/new", "dir/new"),
+        ("dir/f", "echo mine > ../f; ln -sf ../../f dir/f", "../f"),
+        ("dir/f", "mv dir ../dir; ln -s ../dir dir; echo mine > ../dir/f", "../dir/f"),
+    ] {
+        let project = Project::new(&[("dir/f", "mine\n".repeat(usize::from(kept.starts_with(".."))).as_str())]);
+        let report = project.call_reviewed("write_file", write(path, "theirs"), |_| {
+            project.shell(meanwhile);
+            Answer::Once
+        });
+        assert!(!report.succeeded, "{meanwhile}");
+        assert_eq!(project.read(kept), "mine\n");
+    }
+}
+
+#[test]
+fn a_file_keeps_its_conventions() {
+    for (before, old, new, after) in [
+        ("a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", "x\r\ny\r\nz\r\nc\r\n"),
+        ("a\r\nb\r\n", "\nb\n", "\n", "a\r\n"),
+        ("a\nb", "a", "x", "x\nb"),
+        ("a\nb\n\n", "b", "x", "a\nx\n\n"),
+        ("a\r\nb\nc\n", "c", "x\r\ny", "a\r\nb\nx\ny\n"),
+        ("\u{feff}a\n", "a", "é", "\u{feff}é\n"),
+    ] {
+        let project = Project::new(&[("f", before)]);
+        assert!(project.call("replace_text", replace(old, new)).succeeded);
+        assert_eq!(project.read("f"), after);
+    }
+    let project = Project::new(&[("f", "\u{feff}a\r\n")]);
+    project.shell("chmod 751 f; ln -s f link");
+    project.call("write_file", write("link", "b\nc\n"));
+    assert_eq!(project.read("f"), "\u{feff}b\r\nc\r\n");
+    assert_eq!(project.root.join("f").metadata().unwrap().mode() & 0o777, 0o751);
+    assert_eq!(project.shell("ls -A; readlink link"), "f\nlink\nf\n");
+}
+
+#[test]
+fn a_failed_replacement_says_where_to_look() {
+    let project = Project::new(&[("f", "x = 1\n\tlet total = 2;\nx = 1\naaa\nx = 1\n")]);
+    assert_has(&project.refusal("replace_text", replace("x = 1", "y")), "lines 1, 3, 5");
+    assert_has(&project.refusal("replace_text", replace("aa", "b")), "more than once");
+    assert_has(&project.refusal("replace_text", replace("    let total = 2;", "y")), "2: \tlet total = 2;");
+    assert_has(&project.refusal("replace_text", replace("", "y")), "is empty");
+}
+
+#[test]
+fn what_cannot_be_kept_is_refused_with_the_reason() {
+    for (setup, reason) in [
+        (r"printf 'a\n\351\n' > f", "line 2 is not UTF-8"),
+        (r"printf 'a\0' > f", "binary"),
+        ("echo a > f; ln f g", "hard links"),
+        ("echo a > f; chmod 444 f", "read-only"),
+        ("mkfifo f", "not a regular file"),
+        ("mkdir f", "is a folder"),
+        ("dd if=/dev/null of=f bs=1 seek=20000000 2>/dev/null", "larger than 16 MiB"),
+    ] {
+        let project = Project::new(&[]);
+        project.shell(setup);
+        assert_has(&project.refusal("replace_text", replace("a", "b")), reason);
+        assert_has(&project.refusal("write_file", write("f", "b")), reason);
+    }
+}
+
+#[test]
+fn files_are_created_with_their_folders_and_deleted_but_not_through_links() {
+    let project = Project::new(&[]);
+    assert_eq!(project.call("write_file", write("a/b/f", "x\n")).text, "Created a/b/f (+1 -0)");
+    symlink("a/b/f", project.root.join("link")).unwrap();
+    assert_has(&project.refusal("delete_file", json!({"path": "link"})), "symbolic link");
+    assert_eq!(project.call("delete_file", json!({"path": "a/b/f"})).text, "Deleted a/b/f (+0 -1)");
+    assert!(!project.has("a/b/f"));
+}
+
+#[test]
+fn arguments_are_read_forgivingly_and_errors_give_the_form() {
+    let project = Project::new(&[("f", "a.\nb\n")]);
+    assert_eq!(project.call("read_file_range", json!({"path": "f", "start_line": "2", "end_line": 2})).text, "2: b\n");
+    assert_eq!(
+        project.call("search", json!({"query": ".", "literal": "True", "glob": null})).outcome,
+        "1 match in 1 file"
+    );
+    assert!(project.call("read_file", json!("Here: {\"path\": \"f\"}.")).succeeded);
+    for arguments in [json!({"file": "f"}), json!({}), json!("{\"path\": "), json!([1])] {
+        assert_has(&project.refusal("read_file", arguments), "The form is read_file(path: string)");
+    }
+}

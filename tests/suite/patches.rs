@@ -1,0 +1,106 @@
+//! `apply_patch`, on what models write and on what `git diff` and `diff` really produce.
+
+use serde_json::json;
+
+use crate::support::assert_has;
+use crate::support::project::Project;
+
+#[track_caller]
+fn apply(project: &Project, patch: &str) {
+    let report = project.call("apply_patch", json!({"patch": patch}));
+    assert!(report.succeeded, "{}\n{patch}", report.text);
+}
+
+#[test]
+fn the_body_decides() {
+    for (before, patch, after) in [
+        ("a\nb\nc\n", "--- a/f\n+++ b/f\n@@ -40,9 +40,1 @@\n a\n-b\n+x\n", "a\nx\nc\n"),
+        ("a\nb\nc\n", "```diff\n--- f\n+++ f\n@@\n-c\n+x\n\n@@\n-a\n+y\n```", "y\nb\nx\n"),
+        ("a\r\n\r\nb\r\n", "--- a/f\n+++ b/f\n@@\n a\n\n-b\n+x\n+y", "a\r\n\r\nx\r\ny\r\n"),
+        ("a\nb\n", "--- a/f\r\n+++ b/f\r\n@@\r\n a\r\n-b\r\n+x\r\n", "a\nx\n"),
+        ("a  \nb", "--- a/f\n+++ b/f\n@@\n a\n-b\n+x\n+y\n", "a  \nx\ny"),
+        ("\u{feff}a\n", "--- a/f\n+++ b/f\n@@\n-a\n+x\n", "\u{feff}x\n"),
+        ("x\nx\nx\n", "--- a/f\n+++ b/f\n@@ -2 +2 @@\n-x\n+y\n", "x\ny\nx\n"),
+        ("-- a\nb\n", "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n--- a\n+++ c\n b\n", "++ c\nb\n"),
+        (
+            "fn a\nx\nfn b\nx\n",
+            "*** Begin Patch\n*** Update File: f\n@@ fn b\n-x\n+y\n\n*** End Patch",
+            "fn a\nx\nfn b\ny\n",
+        ),
+    ] {
+        let project = Project::new(&[("f", before)]);
+        apply(&project, patch);
+        assert_eq!(project.read("f"), after, "{patch}");
+    }
+}
+
+#[test]
+fn a_doubtful_patch_changes_nothing() {
+    let good = "--- a/g\n+++ b/g\n@@\n-g\n+changed\n";
+    for (rest, reason) in [
+        ("--- a/f\n+++ b/f\n@@\n-x\n+y\n", "several places (lines 1, 3)"),
+        ("--- a/f\n+++ b/f\n@@\n-middle lime\n+y\n", "2: middle line"),
+        ("--- a/f\n+++ b/f\n@@\n+y\n", "no context"),
+        ("--- a/f\n+++ b/f\n@@\n-middle line\nx\n+y\n", "does not start with"),
+        ("--- /dev/null\n+++ b/f\n@@\n+y\n", "already exists"),
+        ("--- a/f\n+++ /dev/null\n@@\n-middle line\n", "more lines"),
+        ("--- a/h\n+++ b/h\n@@\n-x\n", "does not exist"),
+        ("diff --git a/l b/l\nnew file mode 120000\n--- /dev/null\n+++ b/l\n@@ -0,0 +1 @@\n+/etc\n", "symbolic links"),
+    ] {
+        let project = Project::new(&[("f", "x\nmiddle line\nx\n"), ("g", "g\n")]);
+        assert_has(&project.refusal("apply_patch", json!({"patch": format!("{good}{rest}")})), reason);
+        assert_eq!(project.read("g"), "g\n");
+    }
+}
+
+#[test]
+fn a_write_that_fails_midway_is_rolled_back() {
+    let project = Project::new(&[("a", "old\n")]);
+    // The third file needs the second to be a folder.
+    let patch = "*** Update File: a\n-old\n+new\n*** Add File: b\n+x\n*** Add File: b/c\n+x\n";
+    assert_has(&project.call("apply_patch", json!({"patch": patch})).text, "No file was changed");
+    assert_eq!(project.shell("ls -A; cat a"), "a\nold\n");
+}
+
+#[test]
+fn after_a_failed_patch_a_file_must_be_read_before_it_is_overwritten() {
+    let project = Project::new(&[("f", "real\n")]);
+    project.refusal("apply_patch", json!({"patch": "--- a/f\n+++ b/f\n@@\n-imagined\n+x\n"}));
+    let overwrite = json!({"path": "f", "content": "x"});
+    assert_has(&project.refusal("write_file", overwrite.clone()), "Read it again");
+    project.call("read_file", json!({"path": "f"}));
+    assert!(project.call("write_file", overwrite).succeeded);
+}
+
+#[test]
+fn git_creates_deletes_renames_and_changes_modes() {
+    let project = Project::new(&[("gone", "bye\n"), ("old name", "1\n2\n3\n4\n5\n"), ("é.txt", "a\n"), ("run", "x\n")]);
+    project.shell("git init -q; git add -A; git commit -qm start");
+    let state = "git add -A; git write-tree";
+    let expected = project.shell(&format!("rm gone; mv 'old name' 'new name'; echo 6 >> 'new name'; echo b > é.txt; chmod +x run; touch empty; mkdir d; printf x > d/new; {state}"));
+    let patch = project.shell("git diff --cached; git reset -q --hard");
+    apply(&project, &patch);
+    assert_eq!(project.shell(state), expected);
+}
+
+#[test]
+fn random_real_diffs_apply_byte_for_byte() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let project = Project::new(&[]);
+    for round in 0..150 {
+        let ending = ["\n", "\r\n"][random.usize(..2)];
+        let [before, after] = [(); 2].map(|()| {
+            let lines: Vec<_> = (0..random.usize(1..16))
+                .map(|_| ["a", "b", "", "\tc", "-- d", "+ e", "日"][random.usize(..7)])
+                .collect();
+            format!("first{ending}{}{}", lines.join(ending), if random.bool() { ending } else { "" })
+        });
+        project.write("f", &before);
+        project.write("f.new", &after);
+        let patch = project.shell(["diff -u f f.new", "diff -U0 f f.new", "diff -c f f.new"][round % 3]);
+        if before != after {
+            apply(&project, &patch);
+        }
+        assert_eq!(project.read("f"), after, "{before:?}\n{patch}");
+    }
+}

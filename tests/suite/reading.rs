@@ -1,0 +1,114 @@
+//! The tools that only look.
+
+use serde_json::json;
+
+use crate::support::project::Project;
+use crate::support::{assert_has, assert_lacks};
+
+fn tree() -> Project {
+    let holding_needle = [".hidden", "ignored.log", "node_modules/x.js", "target/out", "src/deep/b.py", "build"];
+    let project = Project::new(&holding_needle.map(|path| (path, "needle\n")));
+    project.write(".gitignore", "*.log\n");
+    project.write("src/a.rs", "one\r\ntwo\r\nneedle\r\nfour\r\n");
+    project.write("image.bin", b"\0needle");
+    project
+}
+
+#[test]
+fn listing_leaves_out_what_is_hidden_or_ignored_and_prefers_the_shallow() {
+    let project = tree();
+    assert_eq!(
+        project.call("list_files", json!({})).text,
+        "build\nimage.bin\nsrc/\nsrc/a.rs\nsrc/deep/\nsrc/deep/b.py"
+    );
+    assert_has(&project.call("list_files", json!({"max_entries": 3})).text, "build\nimage.bin\nsrc/\n[There is more");
+    assert_eq!(project.call("list_files", json!({"path": "src/deep"})).text, "src/deep/b.py");
+}
+
+#[test]
+fn search_options() {
+    let project = tree();
+    for (arguments, expected) in [
+        (json!({"query": "needle", "mode": "files"}), ".hidden\nbuild\nsrc/a.rs\nsrc/deep/b.py\n"),
+        (
+            json!({"query": "^needle$", "file_type": "rust", "context_lines": 1}),
+            "File: \"src/a.rs\"\n2- two\n3: needle\n4- four\n",
+        ),
+        (json!({"query": "one\nfour", "glob": "*.rs", "context_lines": 0}), "File: \"src/a.rs\"\n1: one\n4: four\n"),
+        (
+            json!({"query": "needle", "glob": "*.log"}),
+            "No matches. This searches contents; use list_files to find a file by name.",
+        ),
+    ] {
+        assert_eq!(project.call("search", arguments).text, expected);
+    }
+    assert_has(&project.refusal("search", json!({"query": "f("})), "set literal to true");
+    assert_has(&project.refusal("search", json!({"query": "x", "file_type": "klingon"})), "klingon");
+}
+
+#[test]
+fn one_file_cannot_use_up_a_search() {
+    let project = Project::new(&[("a", &"needle in a long line of text\n".repeat(500)), ("b", "needle\n")]);
+    for arguments in [json!({"query": "needle", "max_chars": 256}), json!({"query": "needle", "max_results": 4})] {
+        let text = project.call("search", arguments).text;
+        assert_has(&text, "File: \"b\"\n1: needle\n[There are more matches");
+        assert!(text.len() < 256 + 64, "{text}");
+    }
+}
+
+#[test]
+fn a_large_file_gives_its_start_and_says_how_to_go_on() {
+    let project = Project::new(&[("f", &"0123456\n".repeat(1000)), ("long", &"日".repeat(5000)), ("empty", "")]);
+    let text = project.call("read_file", json!({"path": "f"})).text;
+    assert!(
+        text.starts_with(&"0123456\n".repeat(512)) && text.ends_with("read_file_range from start_line 513.]"),
+        "{text}"
+    );
+    assert_eq!(
+        project.call("read_file_range", json!({"path": "f", "start_line": 1000, "end_line": 2000})).text,
+        "1000: 0123456\n"
+    );
+    assert_has(
+        &project.refusal("read_file_range", json!({"path": "f", "start_line": 1001, "end_line": 2000})),
+        "only 1000 lines",
+    );
+    assert_has(&project.call("read_file", json!({"path": "long"})).text, "日\n[Line 1 is too long");
+    assert_has(&project.call("read_file", json!({"path": "empty"})).text, "empty");
+}
+
+#[test]
+fn odd_files_get_a_quick_answer() {
+    let project = tree();
+    project.shell("mkfifo pipe");
+    for (path, reason) in
+        [("image.bin", "binary"), ("pipe", "not a regular file"), ("src", "list_files"), ("absent", "does not exist")]
+    {
+        assert_has(&project.refusal("read_file", json!({"path": path})), reason);
+    }
+    assert_has(&project.call("search", json!({"query": "x", "path": "pipe"})).text, "No matches");
+}
+
+#[test]
+fn git_diff_shows_new_files_and_runs_nothing_that_the_repository_names() {
+    let project = Project::new(&[("f", "old\n"), (".gitattributes", "* filter=x diff=x\n")]);
+    project.shell("git init -q; git add -A");
+    assert_has(&project.call("git_diff", json!({})).text, "+old");
+    project.shell("git commit -qm start; for key in filter.x.clean diff.x.textconv diff.external core.fsmonitor; do git config $key 'touch ../ran; cat'; done");
+    project.write("f", "new\n");
+    project.write("added", "fresh\n");
+    let text = project.call("git_diff", json!({})).text;
+    assert_has(&text, "-old\n+new\n");
+    assert_has(&text, "+++ b/added\n@@ -0,0 +1 @@\n+fresh\n");
+    assert_lacks(&project.call("git_diff", json!({"path": "added"})).text, "+new");
+    assert!(!project.has("../ran"));
+}
+
+#[test]
+fn git_diff_without_git_shows_our_own_edits() {
+    let project = Project::new(&[("f", "a\n")]);
+    assert_eq!(project.call("git_diff", json!({})).text, "No changes.");
+    for content in ["b\n", "c\n"] {
+        project.call("write_file", json!({"path": "f", "content": content}));
+    }
+    assert_eq!(project.call("git_diff", json!({})).text, "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+c\n");
+}

@@ -1,0 +1,59 @@
+//! `docs/reference.md` is written from the tables of settings, commands and keys.
+
+use std::path::Path;
+
+use zcoder_gui::config::table::{SETTINGS, SWITCHES};
+use zcoder_gui::ui::commands::COMMANDS;
+use zcoder_gui::ui::keys::{BINDINGS, Scope};
+
+const MARKER: &str = "<!-- The rest is generated: UPDATE_REFERENCE=1 tests/run reference -->\n";
+
+fn table(title: &str, columns: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rows: String = rows.map(|row| format!("| {} |\n", row.join(" | "))).collect();
+    format!("\n{title}\n\n| {} |\n|{}\n{rows}", columns.join(" | "), "---|".repeat(columns.len()))
+}
+
+#[test]
+fn the_reference_page_matches_the_tables() {
+    let code = |text: &str| format!("`{text}`");
+    let settings = SETTINGS.iter().map(|setting| {
+        let flag = setting.flag.as_ref().map_or(String::new(), |flag| {
+            code(&format!(
+                "{}--{} {}",
+                flag.short.map_or(String::new(), |short| format!("-{short}, ")),
+                flag.long,
+                flag.value_name
+            ))
+        });
+        vec![code(setting.key), code(setting.variable), flag, code(setting.default), setting.help.to_owned()]
+    });
+    let mut tables = table("## Settings", &["Key", "Variable", "Flag", "Default", "Meaning"], settings);
+    tables += &table(
+        "## Switches",
+        &["Flag", "Meaning"],
+        SWITCHES.iter().map(|switch| vec![code(&format!("--{}", switch.long)), switch.help.to_owned()]),
+    );
+    tables += &table(
+        "## Commands",
+        &["Command", "Meaning"],
+        COMMANDS.iter().map(|command| vec![code(&command.usage()), command.help.to_owned()]),
+    );
+    tables += "\n## Keys\n";
+    for scope in Scope::ALL {
+        let bindings = BINDINGS.iter().filter(|binding| binding.scope == scope);
+        tables += &table(
+            &format!("### {}", scope.title()),
+            &["Keys", "Action"],
+            bindings.map(|binding| vec![binding.keys.join(", "), binding.help.to_owned()]),
+        );
+    }
+
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/reference.md");
+    let mut page = std::fs::read_to_string(&path).unwrap();
+    let expected = format!("{}{MARKER}{tables}", page.split_once(MARKER).expect("the marker").0);
+    if std::env::var_os("UPDATE_REFERENCE").is_some() {
+        std::fs::write(&path, &expected).unwrap();
+        page.clone_from(&expected);
+    }
+    assert!(page == expected, "docs/reference.md is out of date; run UPDATE_REFERENCE=1 tests/run reference");
+}

@@ -1,0 +1,169 @@
+//! Pixels, off screen.
+
+use std::sync::Arc;
+
+use wgpu::Backends;
+use zcoder_gui::gpu::{Gpu, Image, PREFERRED_BACKENDS, Renderer};
+use zcoder_gui::text::line::Line;
+use zcoder_gui::text::style::{Role, Style};
+use zcoder_gui::ui::frame::Frame;
+use zcoder_gui::ui::grid::{Rect, Rgb, Symbol};
+use zcoder_gui::ui::theme::Theme;
+
+use crate::support::driver::Driver;
+use crate::support::model::says;
+use crate::support::wait_for;
+
+fn renderer(backends: Backends, size: [u32; 2], scale: f64) -> Renderer {
+    let gpu = Gpu::open(Gpu::instance(backends, None), None)
+        .unwrap_or_else(|error| panic!("{backends:?} needs Mesa, which tests/run installs: {error}"));
+    let mut renderer = Renderer::new(gpu, Arc::new(|| ()));
+    renderer.resize(size, scale);
+    renderer
+}
+
+fn blank(renderer: &Renderer) -> Frame {
+    Frame::new(renderer.geometry().viewport(), Theme)
+}
+
+/// The finished picture, fallback fonts included.
+fn draw(renderer: &mut Renderer, frame: &Frame) -> Image {
+    wait_for("the system's fonts", || {
+        renderer.update(frame.panes.clone(), frame.background());
+        let image = renderer.image(false).unwrap();
+        assert_eq!(renderer.gpu.failure(), None);
+        (!renderer.is_waiting_for_fonts()).then_some(image)
+    })
+}
+
+#[test]
+fn every_byte_value_arrives_exact_as_fill_and_as_text() {
+    let colour = |index: usize| Rgb([index as u8, 255 - index as u8, (index * 7) as u8]);
+    for backends in [PREFERRED_BACKENDS, Backends::GL] {
+        let mut renderer = renderer(backends, [256 * 9 + 4, 44], 1.0);
+        let mut frame = blank(&renderer);
+        for index in 0..256 {
+            frame.panes[0].rows[0].cells[index].fill = colour(index);
+            let cell = &mut frame.panes[0].rows[1].cells[index];
+            (cell.symbol, cell.ink) = (Symbol::Char('█'), colour(index));
+        }
+        draw(&mut renderer, &frame);
+        for srgb_surface in [false, true] {
+            let image = renderer.image(srgb_surface).unwrap();
+            assert_eq!(image.at(0, 0), Rgb::hex(0x18212b));
+            for (index, row) in (0..256).flat_map(|index| [(index, 0), (index, 1)]) {
+                let area = renderer.geometry().pixels(index..index + 1, row..row + 1);
+                let corners = [image.at(area.left, area.top), image.at(area.right - 1, area.bottom - 1)];
+                assert_eq!(corners, [colour(index); 2], "{backends:?}, sRGB {srgb_surface}, row {row}");
+            }
+        }
+    }
+}
+
+#[test]
+fn borders_have_no_seams_at_any_scale() {
+    let mut renderer = renderer(PREFERRED_BACKENDS, [1, 1], 1.0);
+    for scale in [1.0, 1.1, 1.25, 1.5, 2.0] {
+        renderer.resize([300, 200], scale);
+        let mut frame = blank(&renderer);
+        for (row, text) in ["╭──┬──╮", "│  │  │", "├──┼──┤", "╰──┴──╯"].into_iter().enumerate()
+        {
+            frame.write(frame.area().row(row), text, Style::ACCENT);
+        }
+        let (image, geometry, ink) = (draw(&mut renderer, &frame), renderer.geometry(), Theme.colour(Role::Accent));
+        let (across, down) = (geometry.pixels(1..6, 0..1), geometry.pixels(0..1, 1..3));
+        assert!(
+            (across.top..across.bottom).any(|y| (across.left - 1..=across.right).all(|x| image.at(x, y) == ink)),
+            "scale {scale}"
+        );
+        assert!(
+            (down.left..down.right).any(|x| (down.top - 1..=down.bottom).all(|y| image.at(x, y) == ink)),
+            "scale {scale}"
+        );
+    }
+}
+
+#[test]
+fn every_cluster_lands_on_its_cells_and_emoji_have_colour() {
+    let clusters = ["W", "e\u{301}", "日", "한", "Ａ", "😀", "❤️", "👍🏽", "🇳🇴", "1️⃣", "👩‍💻", "→"];
+    let mut renderer = renderer(PREFERRED_BACKENDS, [1200, 20 * clusters.len() as u32], 1.0);
+    let mut frame = blank(&renderer);
+    for (row, cluster) in clusters.iter().enumerate() {
+        frame.write(frame.area().row(row), &format!("  {cluster}  ").repeat(20), Style::TEXT);
+    }
+    let (image, geometry) = (draw(&mut renderer, &frame), renderer.geometry());
+    let pixels = |columns, row: usize| {
+        let area = geometry.pixels(columns, row..row + 1);
+        (area.top..area.bottom)
+            .flat_map(|y| (area.left..area.right).map(move |x| (x, y)))
+            .map(|(x, y)| image.at(x, y))
+            .collect::<Vec<_>>()
+    };
+    for (row, cluster) in clusters.iter().enumerate() {
+        let step = 4 + zcoder_gui::text::width::width(cluster);
+        let first = pixels(2..step - 2, row);
+        assert!(first.iter().filter(|pixel| **pixel != frame.background()).count() > 10, "{cluster} has no ink");
+        assert_eq!(pixels(19 * step + 2..20 * step - 2, row), first, "{cluster} drifts");
+        assert!(pixels(step - 1..step + 1, row).iter().all(|pixel| *pixel == frame.background()), "{cluster} spills");
+        let has_colour = first.iter().any(|Rgb([red, _, blue])| red.abs_diff(*blue) > 60);
+        assert_eq!(has_colour, (5..11).contains(&row), "{cluster}; emoji need fonts-noto-color-emoji");
+    }
+    assert_ne!(pixels(2..4, 2), pixels(2..4, 3), "CJK needs fonts-noto-cjk");
+}
+
+#[test]
+fn a_key_redraws_one_row_and_no_change_draws_nothing() {
+    let mut driver = Driver::chatting([says("Some **text** to keep")]);
+    let mut renderer = renderer(PREFERRED_BACKENDS, [900, 600], 1.0);
+    driver.ask("go");
+    driver.types("ab");
+    let frame = driver.frame();
+    draw(&mut renderer, &frame);
+    assert!(!renderer.update(driver.frame().panes, frame.background()));
+    let before = renderer.work;
+    driver.types("a");
+    draw(&mut renderer, &driver.frame());
+    assert_eq!(
+        (renderer.work.rows_drawn, renderer.work.clusters_shaped),
+        (before.rows_drawn + 1, before.clusters_shaped)
+    );
+}
+
+#[test]
+fn redrawing_only_the_damage_equals_a_full_redraw() {
+    let pieces = ["f", "W", "日", "😀", "─", "█", " ", "e\u{301}", "שלום", "Å"];
+    let styles = [
+        Style::TEXT,
+        Style::ACCENT.bold().italic(),
+        Style::SELECTED,
+        Style { underline: true, strike: true, ..Style::MUTED },
+    ];
+    let mut random = fastrand::Rng::with_seed(3);
+    let [mut incremental, mut full] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [274, 170], 1.0));
+    let mut rows = vec![Line::prose(0); 9];
+    let (mut clip, mut scroll) = (Rect::default(), 0);
+    for step in 0..150 {
+        let spans = &mut rows[random.usize(..9)].spans;
+        let mut piece = Line::default()
+            .with(pieces[random.usize(..pieces.len())].repeat(random.usize(1..4)), styles[random.usize(..4)]);
+        spans.insert(random.usize(..=spans.len()), piece.spans.remove(0));
+        match random.u8(..8) {
+            0 => {
+                clip = Rect {
+                    x: random.usize(..15),
+                    y: random.usize(..4),
+                    width: random.usize(..15),
+                    height: random.usize(..5),
+                }
+            }
+            1 => scroll = random.usize(..20),
+            _ => {}
+        }
+        let mut frame = blank(&full);
+        (0..8).for_each(|row| frame.line(frame.area().row(row), &rows[row], &[]));
+        frame.with_pane(clip, scroll, |frame| (0..5).for_each(|row| frame.line(clip.row(row), &rows[8 - row], &[])));
+        full.resize([1, 1], 1.0);
+        full.resize([274, 170], 1.0);
+        assert!(draw(&mut incremental, &frame) == draw(&mut full, &frame), "step {step}");
+    }
+}

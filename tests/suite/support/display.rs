@@ -1,0 +1,129 @@
+//! A private X server with the real binary's window on it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+
+use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
+use x11rb::rust_connection::RustConnection;
+use zcoder_gui::gpu::Image;
+use zcoder_gui::text::style::Role;
+use zcoder_gui::ui::theme::Theme;
+
+use super::project::finish;
+use super::wait_for;
+
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        Self(
+            command.spawn().unwrap_or_else(|error| {
+                panic!("cannot start {:?}; tests/run installs it: {error}", command.get_program())
+            }),
+        )
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    pub fn exit_status(&mut self) -> Option<i32> {
+        wait_for("the process to exit", || self.0.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if matches!(self.0.try_wait(), Ok(None)) {
+            // Unlike a kill, this lets Xvfb remove its socket.
+            self.signal(rustix::process::Signal::TERM);
+            self.0.wait().unwrap();
+        }
+    }
+}
+
+pub struct Display {
+    pub name: String,
+    connection: RustConnection,
+    _server: Running,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        let arguments =
+            ["-displayfd", "1", "-screen", "0", "1600x1000x24", "-nolisten", "tcp", "-noreset", "-nocursor"];
+        let mut server =
+            Running::start(Command::new("Xvfb").args(arguments).stdout(Stdio::piped()).stderr(Stdio::null()));
+        let number =
+            BufReader::new(server.0.stdout.take().unwrap()).lines().next().expect("Xvfb's display number").unwrap();
+        let name = format!(":{number}");
+        Self { connection: x11rb::connect(Some(&name)).unwrap().0, name, _server: server }
+    }
+
+    pub fn open(&self, command: &mut Command) -> Window<'_> {
+        let process = Running::start(command.env("DISPLAY", &self.name).env("WINIT_X11_SCALE_FACTOR", "1"));
+        let id = wait_for("the window", || {
+            self.xdotool(&["search", "--onlyvisible", "--class", "zcoder-gui"]).trim().parse().ok()
+        });
+        let window = Window { display: self, process, id };
+        window.until_shows(Role::Accent);
+        // Without a window manager, nobody else gives it the focus.
+        self.xdotool(&["windowfocus", "--sync", &id.to_string()]);
+        window
+    }
+
+    pub fn xdotool(&self, arguments: &[&str]) -> String {
+        finish(Command::new("xdotool").env("DISPLAY", &self.name).args(arguments)).stdout
+    }
+
+    /// `selection` is `clipboard` or `primary`.
+    pub fn selection(&self, selection: &str) -> String {
+        finish(Command::new("xclip").env("DISPLAY", &self.name).args(["-out", "-selection", selection])).stdout
+    }
+
+    /// The text is on offer for as long as the result lives.
+    pub fn offer(&self, selection: &str, text: &str) -> Running {
+        let mut command = Command::new("xclip");
+        command.env("DISPLAY", &self.name).args(["-in", "-quiet", "-selection", selection]);
+        let mut owner = Running::start(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()));
+        owner.0.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+        wait_for("xclip", || (self.selection(selection) == text).then_some(()));
+        owner
+    }
+}
+
+pub struct Window<'a> {
+    display: &'a Display,
+    pub process: Running,
+    pub id: u32,
+}
+
+impl Window<'_> {
+    pub fn screenshot(&self) -> Image {
+        let connection = &self.display.connection;
+        let size = connection.get_geometry(self.id).unwrap().reply().unwrap();
+        let image = connection
+            .get_image(ImageFormat::Z_PIXMAP, self.id, 0, 0, size.width, size.height, u32::MAX)
+            .unwrap()
+            .reply()
+            .unwrap();
+        let pixels = image.data.as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes) & 0xff_ffff).collect();
+        Image { width: size.width.into(), pixels }
+    }
+
+    pub fn until_shows(&self, role: Role) -> Image {
+        let [red, green, blue] = Theme.colour(role).0;
+        let colour = u32::from_be_bytes([0, red, green, blue]);
+        wait_for(&format!("the colour of {role:?}"), || {
+            Some(self.screenshot()).filter(|image| image.pixels.contains(&colour))
+        })
+    }
+
+    pub fn types(&self, text: &str) {
+        self.display.xdotool(&["type", "--", text]);
+    }
+
+    pub fn press(&self, key: &str) {
+        self.display.xdotool(&["key", key]);
+    }
+}

@@ -1,0 +1,172 @@
+//! The interface on a real agent, with keys in and text out, and a clock that only the test moves.
+
+use std::time::{Duration, Instant};
+
+use zcoder_gui::protocol::{self, ClientEnd};
+use zcoder_gui::ui::App;
+use zcoder_gui::ui::effect::{Effect, Reply, Request};
+use zcoder_gui::ui::frame::{Frame, Point, Viewport};
+use zcoder_gui::ui::input::Input;
+use zcoder_gui::{agent, text};
+
+use super::model::{Model, Step};
+use super::project::Project;
+
+pub const ROW_HEIGHT: usize = 20;
+
+pub struct Driver {
+    pub app: App,
+    pub model: Model,
+    pub project: Project,
+    pub link: ClientEnd,
+    pub viewport: Viewport,
+    pub clipboard: String,
+    pub has_quit: bool,
+    pub now: Instant,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Driver {
+    pub fn new(files: &[(&str, &str)], flags: &[&str], script: impl IntoIterator<Item = Step>) -> Self {
+        let (project, model, runtime) =
+            (Project::new(files), Model::new(script), tokio::runtime::Runtime::new().unwrap());
+        let settings = project.settings(&model.host, flags);
+        let (link, agent_end) = protocol::link();
+        let app = App::new(agent::initial_status(&settings), &settings);
+        runtime.spawn(agent::serve(settings, true, agent_end));
+        let viewport = Viewport { columns: 100, rows: 30, row_height: ROW_HEIGHT };
+        let mut driver = Self {
+            app,
+            model,
+            project,
+            link,
+            viewport,
+            clipboard: String::new(),
+            has_quit: false,
+            now: Instant::now(),
+            _runtime: runtime,
+        };
+        driver.until_screen("the warm-up", |screen| !screen.contains("Warming Up"));
+        driver
+    }
+
+    pub fn chatting(script: impl IntoIterator<Item = Step>) -> Self {
+        Self::new(&[], &[], script)
+    }
+
+    pub fn frame(&mut self) -> Frame {
+        self.link.drain().into_iter().for_each(|event| self.app.event(event, self.now));
+        loop {
+            let frame = self.app.frame(self.viewport, self.now);
+            let effects = self.app.take_effects();
+            if effects.is_empty() {
+                return frame;
+            }
+            effects.into_iter().for_each(|effect| self.carry_out(effect));
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Agent(op) => self.link.send(op).unwrap(),
+            Effect::Quit => self.has_quit = true,
+            Effect::Service(id, request) => {
+                let reply = match request {
+                    Request::Copy(text) => {
+                        self.clipboard = text;
+                        Reply::Copied
+                    }
+                    Request::Paste => Reply::Pasted(self.clipboard.clone()),
+                    Request::Highlight(_) => Reply::Highlighted(Vec::new()),
+                };
+                self.app.reply(id, reply, self.now);
+            }
+        }
+    }
+
+    pub fn screen(&mut self) -> String {
+        self.frame().text()
+    }
+
+    #[track_caller]
+    pub fn until_screen(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> String {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        loop {
+            let screen = self.screen();
+            if holds(&screen) {
+                return screen;
+            }
+            assert!(Instant::now() < deadline, "gave up waiting for {what}:\n{screen}");
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, text: &str) -> String {
+        self.until_screen(text, |screen| screen.contains(text))
+    }
+
+    /// A running turn keeps its spinner's timer, or says that it waits.
+    #[track_caller]
+    pub fn until_idle(&mut self) -> String {
+        self.until_screen("the turn to end", |screen| {
+            !screen.contains("Waiting for your") && !screen.contains(|c| ('⠁'..='⣿').contains(&c))
+        })
+    }
+
+    pub fn input(&mut self, input: Input) {
+        self.app.input(input, self.now);
+        self.frame();
+    }
+
+    pub fn types(&mut self, text: &str) {
+        text.chars().for_each(|character| self.input(Input::Text(character.into())));
+    }
+
+    /// Chords, separated by spaces.
+    pub fn press(&mut self, keys: &str) {
+        keys.split(' ').for_each(|key| self.input(Input::Key(key.parse().unwrap())));
+    }
+
+    pub fn send(&mut self, text: &str) {
+        self.input(Input::Paste(text.into()));
+        self.press("Enter");
+    }
+
+    /// Sends a request and returns the screen when its turn is over.
+    pub fn ask(&mut self, text: &str) -> String {
+        self.send(text);
+        self.until_idle()
+    }
+
+    pub fn pause(&mut self, milliseconds: u64) {
+        self.now += Duration::from_millis(milliseconds);
+        self.frame();
+    }
+
+    pub fn resize(&mut self, columns: usize, rows: usize) -> String {
+        (self.viewport.columns, self.viewport.rows) = (columns, rows);
+        self.screen()
+    }
+
+    /// Where `text` starts on the screen, in the lowest row that has it.
+    #[track_caller]
+    pub fn point_at(&mut self, text: &str) -> Point {
+        let screen = self.until(text);
+        let (row, line) = screen.lines().enumerate().filter(|(_, line)| line.contains(text)).last().unwrap();
+        Point {
+            column: text::width::width(&line[..line.find(text).unwrap()]),
+            y: (row * ROW_HEIGHT + ROW_HEIGHT / 2) as isize,
+        }
+    }
+
+    #[track_caller]
+    pub fn click(&mut self, text: &str) {
+        let point = self.point_at(text);
+        self.input(Input::Press { point, shift: false });
+    }
+
+    pub fn wheel(&mut self, pixels: isize) {
+        self.input(Input::Wheel { point: Point { column: 60, y: 6 * ROW_HEIGHT as isize }, pixels });
+    }
+}

@@ -1,0 +1,151 @@
+//! A temporary workspace and home, and ways to run the binary and the tools in them.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+use zcoder_gui::config::Settings;
+use zcoder_gui::protocol::{Answer, Subject, ToolCall};
+use zcoder_gui::tools::{Context, Ledger, Report, Supervisor, Toolbox, Verdict};
+use zcoder_gui::workspace::Workspace;
+
+pub struct Project {
+    pub root: PathBuf,
+    /// Holds the workspace and the home.
+    pub outside: PathBuf,
+    pub context: Context,
+    _folder: TempDir,
+}
+
+pub struct Finished {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn finish(command: &mut Command) -> Finished {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
+    let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
+    Finished {
+        status: output.status.code().expect("an exit status"),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
+}
+
+impl Project {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let outside = folder.path().canonicalize().unwrap();
+        let root = outside.join("shop");
+        std::fs::create_dir(&root).unwrap();
+        let workspace = Workspace::new(root.clone(), Some(root.join(".zcoder-home")));
+        let context = Context {
+            workspace,
+            ledger: Arc::new(Ledger::default()),
+            output_limit: 4096,
+            cancel: CancellationToken::new(),
+        };
+        let project = Self { root, outside, context, _folder: folder };
+        files.iter().for_each(|(path, text)| project.write(path, text));
+        project
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.root.join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.root.join(path).symlink_metadata().is_ok()
+    }
+
+    /// A program in the workspace that sees none of the user's settings.
+    pub fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
+        command.current_dir(&self.root).stdin(Stdio::null()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .env("HOME", &self.outside)
+            .env("ZCODER_HOME", self.outside.join("home"))
+            .env("XDG_RUNTIME_DIR", &self.outside);
+        command
+    }
+
+    /// Its stdout. Exit status 1 is allowed, as `diff` gives it.
+    pub fn shell(&self, script: &str) -> String {
+        let mut shell = self.program("sh");
+        for variable in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"] {
+            shell.env(variable, "test");
+        }
+        let finished = finish(shell.args(["-ec", script]));
+        assert!(finished.status <= 1 && finished.stderr.is_empty(), "{script}: {}", finished.stderr);
+        finished.stdout
+    }
+
+    pub fn zcoder(&self, host: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_zcoder-gui"));
+        command.args(["--host", host]);
+        command
+    }
+
+    pub fn settings(&self, host: &str, flags: &[&str]) -> Settings {
+        let line = [&["zcoder-gui", "--host", host, "--workspace", self.root.to_str().unwrap()], flags].concat();
+        let home = self.outside.join("home");
+        Settings::resolve(&zcoder_gui::cli::command().get_matches_from(line), &|name| {
+            (name == "ZCODER_HOME").then(|| home.clone().into())
+        })
+        .unwrap()
+    }
+
+    /// Calls a tool and approves whatever it asks.
+    pub fn call(&self, name: &str, arguments: Value) -> Report {
+        self.call_reviewed(name, arguments, |_| Answer::Once)
+    }
+
+    pub fn call_reviewed(&self, name: &str, arguments: Value, review: impl FnMut(Subject) -> Answer + Send) -> Report {
+        let call = ToolCall { id: "1".into(), name: name.into(), arguments };
+        let toolbox = Toolbox::new(self.context.ledger.policy(), 32768, false);
+        tokio::runtime::Runtime::new().unwrap().block_on(toolbox.call(
+            &call,
+            true,
+            &self.context,
+            &Reviewer(Mutex::new(review)),
+        ))
+    }
+
+    /// Calls a tool that must fail without asking, and returns what the model is told.
+    #[track_caller]
+    pub fn refusal(&self, name: &str, arguments: Value) -> String {
+        let report = self.call_reviewed(name, arguments, |subject| panic!("asked about {subject:?}"));
+        assert!(!report.succeeded && report.text.starts_with("Error: "), "{report:?}");
+        report.text
+    }
+}
+
+struct Reviewer<F>(Mutex<F>);
+
+#[async_trait::async_trait]
+impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
+    async fn ask(&self, subject: Subject) -> Verdict {
+        Verdict::Answered(self.0.lock().unwrap()(subject))
+    }
+
+    fn running(&self) {}
+}
+
+/// Waits until the process whose id a command wrote to `file` is dead.
+pub fn wait_until_dead(project: &Project, file: &str) {
+    let id = project.read(file);
+    super::wait_for("a process to die", || {
+        let state = finish(project.program("ps").args(["-o", "stat=", "-p", id.trim()])).stdout;
+        (state.is_empty() || state.starts_with('Z')).then_some(())
+    });
+}

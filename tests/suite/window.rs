@@ -1,0 +1,96 @@
+//! The real binary in a real window, under Xvfb.
+
+use std::time::Duration;
+
+use serde_json::json;
+use zcoder_gui::gpu::Geometry;
+use zcoder_gui::text::style::Role;
+use zcoder_gui::ui::grid::Rgb;
+
+use crate::support::display::{Display, Window};
+use crate::support::model::*;
+use crate::support::project::{Project, finish};
+use crate::support::{assert_has, wait_for};
+
+/// Presses `y`, each time after a pause longer than the dialog's guard, until `done`.
+fn approve(window: &Window, done: impl Fn() -> bool) {
+    wait_for("the approval to take", || {
+        std::thread::sleep(Duration::from_millis(800));
+        done().then_some(()).or_else(|| {
+            window.press("y");
+            None
+        })
+    });
+}
+
+#[test]
+fn a_typed_request_becomes_a_reviewed_change() {
+    let project = Project::new(&[("config.toml", "port = 8080\n")]);
+    let model = Model::new([
+        calls("replace_text", json!({"path": "config.toml", "old_text": "8080", "new_text": "9090"})),
+        calls("run_command", json!({"command": "cp config.toml checked"})),
+        says("The port is now **9090**."),
+    ]);
+    let display = Display::new();
+    let mut window = display.open(&mut project.zcoder(&model.host));
+    window.types("Change the port");
+    let pasted = display.offer("clipboard", " to 9090 日本 😀");
+    window.press("ctrl+v");
+    // A yellow face on the screen shows that the paste has arrived, and the system's fonts too.
+    wait_for("the paste", || {
+        window.screenshot().pixels.iter().any(|pixel| pixel >> 16 > 0xf0 && pixel & 0xff < 0x50).then_some(())
+    });
+    drop(pasted);
+    window.press("Return");
+
+    let review = window.until_shows(Role::Added);
+    assert_eq!(project.read("config.toml"), "port = 8080\n");
+    // Surface, text, accent, muted, border, warning, success, and the two diff backgrounds.
+    for colour in [0x18212b, 0xd8dee9, 0x88c0d0, 0x8293a6, 0x46596c, 0xebcb8b, 0xa3be8c, 0x20382c, 0x46282b] {
+        assert!(review.pixels.contains(&colour), "#{colour:06x} is not on the screen");
+    }
+    approve(&window, || project.has("checked"));
+    assert_eq!(project.read("checked"), "port = 9090\n");
+
+    let copied = wait_for("the transcript on the clipboard", || {
+        window.press("ctrl+y");
+        Some(display.selection("clipboard")).filter(|text| text.contains("The port is now **9090**."))
+    });
+    assert_has(&copied, "Change the port to 9090 日本 😀");
+    assert_has(&copied, "-port = 8080\n+port = 9090");
+    // A second press confirms, should the turn not quite have ended.
+    display.xdotool(&["key", "ctrl+q", "ctrl+q"]);
+    assert_eq!(window.process.exit_status(), Some(0));
+}
+
+#[test]
+fn colours_are_exact_on_every_way_to_the_screen_also_after_a_resize() {
+    let (project, model) = (Project::new(&[]), Model::new([]));
+    for (backend, swapchain) in [("vulkan", "true"), ("vulkan", "false"), ("gl", "true"), ("gl", "false")] {
+        let display = Display::new();
+        let window =
+            display.open(project.zcoder(&model.host).env("WGPU_BACKEND", backend).env("ZCODER_SWAPCHAIN", swapchain));
+        for size in [[1200, 800], [3, 3], [701, 433]] {
+            display.xdotool(&["windowsize", &window.id.to_string(), &size[0].to_string(), &size[1].to_string()]);
+            let geometry = Geometry::new(size, 1.0);
+            let columns = geometry.viewport().columns;
+            wait_for(&format!("{backend} at {size:?}, swap chain {swapchain}"), || {
+                let image = Some(window.screenshot()).filter(|image| image.width == size[0] as usize)?;
+                let has_border = columns == 0 || {
+                    let edge = geometry.pixels(columns - 1..columns, 1..2);
+                    image.at(edge.left + 4, edge.top) == Rgb::hex(0x46596c)
+                };
+                (has_border && image.at(0, 0) == Rgb::hex(0x18212b)).then_some(())
+            });
+        }
+    }
+}
+
+#[test]
+fn with_no_adapter_it_says_why_and_points_to_prompt() {
+    let (project, model, display) = (Project::new(&[]), Model::new([]), Display::new());
+    let run = finish(project.zcoder(&model.host).env("DISPLAY", &display.name).env("WGPU_BACKEND", "dx12"));
+    assert_eq!(run.status, 1);
+    assert_has(&run.stderr, "no graphics adapter");
+    assert_has(&run.stderr, "--prompt");
+}
