@@ -12,7 +12,7 @@ const CANCELLED: u8 = 130;
 /// `interrupted` resolves when the user wants the run to stop.
 pub async fn run(link: ClientEnd, request: String, interrupted: impl Future<Output = ()>) -> ExitCode {
     // An op that cannot be sent means that the agent is gone, which `receive` reports.
-    let _ = link.send(Op::Submit(request));
+    let _ = link.send(Op::Submit { text: request, documents: Vec::new() });
     let cancel = async {
         interrupted.await;
         let _ = link.send(Op::Cancel);

@@ -76,7 +76,7 @@ impl Card<'_> {
             self.card.subject = report.diffs.iter().map(|diff| diff.path.as_str()).collect::<Vec<_>>().join(", ");
         }
         let output = report.shown.as_ref().unwrap_or(&report.text).clone();
-        self.card.detail = Some(ToolDetail { output, diffs: report.diffs.clone() });
+        self.card.detail = Some(ToolDetail { output, excerpt: report.excerpt.clone(), diffs: report.diffs.clone() });
         self.batch.journal.lock().replace(self.id, Body::Tool(self.card));
     }
 }

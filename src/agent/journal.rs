@@ -1,7 +1,6 @@
 //! The one place where things become true: each is stored and announced under one lock, so a page
 //! that a client asks for always fits the events before and after it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
@@ -110,10 +109,11 @@ impl State {
         }
     }
 
-    pub fn export(&mut self, folds: &HashMap<EntryId, Folds>) {
+    /// Answers a question about the whole transcript.
+    pub fn survey(&mut self, answer: impl FnOnce(&[Entry]) -> EventKind) {
         let Some(mut entries) = self.checked(self.store.whole_transcript(&self.session)) else { return };
         self.bring_up_to_date(&mut entries);
-        self.emit(EventKind::Exported(export(&entries, folds)));
+        self.emit(answer(&entries));
     }
 
     /// A turn has the number of the entry that holds its request.

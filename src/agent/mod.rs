@@ -6,6 +6,7 @@ mod guards;
 mod journal;
 mod profile;
 mod prompt;
+mod queries;
 mod turn;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use std::time::{Instant, SystemTime};
 
 use journal::Journal;
 use profile::Model;
+use queries::PathFinder;
 use tokio::task::{AbortHandle, JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
 use turn::{End, Turn};
@@ -43,6 +45,7 @@ struct Agent {
     environment: Arc<Environment>,
     model: Arc<Model>,
     ledgers: HashMap<SessionId, Arc<Ledger>>,
+    paths: PathFinder,
     running: Option<Running>,
     preparing: Option<AbortHandle>,
     listing: Option<AbortHandle>,
@@ -96,9 +99,10 @@ impl Agent {
         let status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
         let journal = Journal::new(Store::in_memory()?, events, new_session_id(), status);
         let model = Model::new(settings.model.clone(), model::provider(&settings), settings.clone());
+        let paths = PathFinder::start(workspace.clone(), journal.clone());
         let environment = Arc::new(Environment { settings, workspace, journal, attended });
         let mut agent =
-            Self { environment, model, ledgers: HashMap::new(), running: None, preparing: None, listing: None };
+            Self { environment, model, ledgers: HashMap::new(), paths, running: None, preparing: None, listing: None };
         agent.prepare_model();
         Ok(agent)
     }
@@ -111,15 +115,20 @@ impl Agent {
             Op::Answer(id, answer) => journal.lock().answer(id, answer),
             Op::LoadPage(request) => journal.lock().send_page(request),
             Op::LoadDetail(entry) => journal.lock().send_detail(entry),
-            Op::Export(folds) => journal.lock().export(&folds),
+            Op::Export(folds) => journal.lock().survey(|entries| EventKind::Exported(export(entries, &folds))),
+            Op::Find(query) => {
+                journal.lock().survey(|entries| EventKind::Found { matches: find(entries.iter(), &query), query })
+            }
+            Op::FindPaths { query, rescan } => self.paths.find(query, rescan),
+            Op::ReadDocument(path) => queries::send_document(self.environment.workspace.clone(), journal, path),
             Op::ListModels => self.list_models(),
             op if self.running.is_some() => {
-                if let Op::Submit(request) = op {
+                if let Op::Submit { text: request, .. } = op {
                     journal.lock().emit(EventKind::Returned(request));
                 }
                 journal.lock().emit(EventKind::Notice(Notice::warning("Still working; stop it first")));
             }
-            Op::Submit(request) => self.begin_turn(request),
+            Op::Submit { text, documents } => self.begin_turn(text, documents),
             Op::SelectModel(name) => {
                 self.model = Model::new(name, self.model.provider.clone(), self.environment.settings.clone());
                 self.prepare_model();
@@ -147,12 +156,13 @@ impl Agent {
         self.environment.journal.lock().update_status(|status| status.policy = policy);
     }
 
-    fn begin_turn(&mut self, request: String) {
+    fn begin_turn(&mut self, request: String, documents: Vec<String>) {
         let (ledger, cancel) = (self.ledger(), CancellationToken::new());
         let mut journal = self.environment.journal.lock();
         journal.begin_turn(&request);
         let turn = Turn::new(self.environment.clone(), self.model.clone(), ledger, journal.history(), cancel.clone());
-        self.running = Some(Running { task: tokio::spawn(turn.run(request)), cancel, began: Instant::now() });
+        self.running =
+            Some(Running { task: tokio::spawn(turn.run(request, documents)), cancel, began: Instant::now() });
     }
 
     fn end_turn(&mut self, result: Result<(End, Usage), JoinError>) {

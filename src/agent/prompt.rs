@@ -4,11 +4,8 @@ use crate::config::Settings;
 
 /// Holds nothing that changes during a session, so that the server can keep it cached.
 pub fn system(settings: &Settings, has_tools: bool) -> String {
-    let place = format!(
-        "You are zcoder, a coding agent in the project {} on {}.",
-        settings.workspace.display(),
-        std::env::consts::OS
-    );
+    let place =
+        format!("You are zcoder, a coding agent in the project {:?} on {}.", settings.project(), std::env::consts::OS);
     if !has_tools {
         return format!(
             "{place} You have no tools here: you cannot read or change files, or run anything. Never claim that you did. Answer briefly, in Markdown."
@@ -16,7 +13,7 @@ pub fn system(settings: &Settings, has_tools: bool) -> String {
     }
     let ending = if settings.guards.require_finish { "call finish with a brief answer" } else { "answer briefly" };
     format!(
-        "{place} Use the tools to do what the user asks. Paths are relative to the project.\n\
+        "{place} Use the tools to do what the user asks. Paths are relative to the project, such as README.md.\n\
          - Look before you answer or edit: search, then read. Never guess what a file holds.\n\
          - Make the smallest change that does the job, in the style of the code around it.\n\
          - The user may refuse an edit or a command. Accept that; do not work around it.\n\
@@ -26,6 +23,16 @@ pub fn system(settings: &Settings, has_tools: bool) -> String {
          When done, {ending} in Markdown: what you changed, what you verified and how, and what you did not verify. \
          Never claim a check that you did not run."
     )
+}
+
+/// Open documents go with the request that they concern, which leaves the prefix as it is.
+pub fn request(text: &str, documents: &[String]) -> String {
+    match documents {
+        [] => text.to_owned(),
+        paths => {
+            format!("{text}\n\n[Documents that I have open; read them if they matter: {}]", serde_json::json!(paths))
+        }
+    }
 }
 
 pub const WARM_UP: &str = "Reply with OK.";

@@ -60,13 +60,11 @@ impl Turn {
         }
     }
 
-    pub async fn run(mut self, request: String) -> (End, Usage) {
-        self.untaken = Some(Message::User(request));
+    pub async fn run(mut self, request: String, documents: Vec<String>) -> (End, Usage) {
+        self.untaken = Some(Message::User(prompt::request(&request, &documents)));
         let end = self.steps().await;
         match (&end, self.untaken.take()) {
-            (End::Failed(_), Some(Message::User(request))) => {
-                self.environment.journal.lock().emit(EventKind::Returned(request))
-            }
+            (End::Failed(_), Some(_)) => self.environment.journal.lock().emit(EventKind::Returned(request)),
             (_, Some(request)) => self.append(request),
             (_, None) => {}
         }

@@ -19,6 +19,7 @@ pub fn command() -> Command {
     let command = Command::new("zcoder-gui")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
+        .override_usage("zcoder-gui [OPTIONS]")
         .args_override_self(true)
         // `-h` is the host.
         .disable_help_flag(true)

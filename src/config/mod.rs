@@ -40,6 +40,7 @@ pub struct Settings {
     pub max_tool_output: usize,
     pub guards: Guards,
     pub live_title: bool,
+    pub mouse_selection: bool,
     pub always_swapchain: bool,
 }
 
@@ -109,6 +110,7 @@ impl Settings {
                 transport_retries: values.get("transport_retry_limit", number(0..=100))?,
             },
             live_title: values.get("terminal_title", boolean)?,
+            mouse_selection: values.get("mouse_selection", boolean)?,
             always_swapchain: values.get("swapchain", boolean)?,
         })
     }

@@ -56,6 +56,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("incomplete_retry_limit", "ZCODER_INCOMPLETE_RETRY_LIMIT", "3", "Nudges after empty or malformed replies"),
     setting("transport_retry_limit", "ZCODER_TRANSPORT_RETRY_LIMIT", "1", "Retries after a failed connection"),
     setting("terminal_title", "ZCODER_TERMINAL_TITLE", "true", "Show the session and project in the window title"),
+    setting("mouse_selection", "ZCODER_MOUSE_SELECTION", "true", "Select transcript text with the mouse"),
     setting("swapchain", "ZCODER_SWAPCHAIN", "false", "Show frames through the driver's swap chain even on a software adapter"),
 ];
 

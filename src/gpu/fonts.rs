@@ -40,6 +40,14 @@ pub fn emoji_family(database: &Database) -> &'static str {
     EMOJI_FAMILIES.into_iter().find(installed).unwrap_or(FAMILY)
 }
 
+pub fn describe(database: &Database) -> String {
+    match (database.len().saturating_sub(FACES.len()), emoji_family(database)) {
+        (0, _) => format!("{FAMILY} (bundled); no system font loaded yet"),
+        (faces, FAMILY) => format!("{FAMILY} (bundled); {faces} system faces; no colour emoji font"),
+        (faces, emoji) => format!("{FAMILY} (bundled); {faces} system faces; {emoji}"),
+    }
+}
+
 pub fn is_emoji(cluster: &str, cells: usize) -> bool {
     cells == 2 && cluster.starts_with(|first: char| first.emoji_status() != EmojiStatus::NonEmoji)
 }

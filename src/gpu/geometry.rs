@@ -93,6 +93,7 @@ impl Geometry {
 
     pub fn point(&self, x: f64, y: f64) -> Point {
         let [left, top] = self.origin().map(f64::from);
-        Point { column: ((x - left) / f64::from(self.cell.width)) as usize, y: (y - top).floor() as isize }
+        let across = (x - left) / f64::from(self.cell.width);
+        Point { column: across as usize, right_half: across.fract() >= 0.5, y: (y - top).floor() as isize }
     }
 }

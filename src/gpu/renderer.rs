@@ -94,6 +94,10 @@ impl Renderer {
         self.damage.as_ref().is_none_or(|damage| !damage.is_empty())
     }
 
+    pub fn describe_fonts(&self) -> String {
+        fonts::describe(self.raster_fonts.db())
+    }
+
     pub fn is_waiting_for_fonts(&self) -> bool {
         !self.waiting.is_empty()
     }

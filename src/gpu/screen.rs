@@ -14,6 +14,9 @@ pub trait Screen {
     /// Whether `present` can leave the unchanged part of the window as it is.
     fn shows_changes_alone(&self) -> bool;
 
+    /// How frames get to the window, and in which format.
+    fn describe(&self) -> String;
+
     /// Draws and shows. `whole` says that the window may have lost its pixels, and `about_to_show`
     /// is called just before a swap.
     fn present(&mut self, renderer: &mut Renderer, whole: bool, about_to_show: &dyn Fn()) -> Presented;

@@ -55,6 +55,10 @@ impl<Window: HasDisplayHandle + HasWindowHandle + Clone> SharedMemory<Window> {
 }
 
 impl<Window: HasDisplayHandle + HasWindowHandle + Clone> Screen for SharedMemory<Window> {
+    fn describe(&self) -> String {
+        "X11 shared memory, 8-bit RGB, changed pixels only".to_owned()
+    }
+
     fn shows_changes_alone(&self) -> bool {
         true
     }

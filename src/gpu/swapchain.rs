@@ -45,6 +45,10 @@ impl Swapchain {
 }
 
 impl Screen for Swapchain {
+    fn describe(&self) -> String {
+        format!("swap chain, {:?}, {:?}", self.configuration.format, self.configuration.present_mode)
+    }
+
     fn shows_changes_alone(&self) -> bool {
         false
     }

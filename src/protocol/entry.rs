@@ -114,7 +114,16 @@ pub enum ToolState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolDetail {
     pub output: String,
+    /// Set when the output is part of a file.
+    pub excerpt: Option<Excerpt>,
     pub diffs: Vec<FileDiff>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub path: String,
+    /// Each line starts with `N: `.
+    pub numbered: bool,
 }
 
 impl ToolDetail {

@@ -1,7 +1,9 @@
 //! What the agent tells its clients.
 
+use std::ops::Range;
+
 use super::{
-    Approval, ApprovalId, Channel, Entry, EntryId, Notice, Outcome, Page, Policy, SessionId, ToolDetail, TurnId,
+    Anchor, Approval, ApprovalId, Channel, Entry, EntryId, Notice, Outcome, Page, Policy, SessionId, ToolDetail, TurnId,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +37,16 @@ pub enum EventKind {
         detail: ToolDetail,
     },
     Exported(String),
+    Found {
+        query: String,
+        matches: Vec<Range<Anchor>>,
+    },
+    /// Best first.
+    Paths {
+        query: String,
+        paths: Vec<String>,
+    },
+    Document(Result<Document, String>),
     TurnStarted,
     Activity(Activity),
     TurnEnded {
@@ -96,4 +108,11 @@ pub struct SessionSummary {
 pub struct ModelChoice {
     pub name: String,
     pub description: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    /// Relative to the workspace, with links resolved.
+    pub path: String,
+    pub text: String,
 }

@@ -102,7 +102,7 @@ impl AgentEnd {
             changed = self.cancels.changed() => return changed.ok().map(|()| Op::Cancel),
             queued = queued => queued?,
         };
-        if matches!(op, Op::Submit(_)) && serial < *self.cancels.borrow() {
+        if matches!(op, Op::Submit { .. }) && serial < *self.cancels.borrow() {
             self.cancels.mark_changed();
         }
         Some(op)
@@ -189,15 +189,16 @@ mod tests {
     #[tokio::test]
     async fn cancel_passes_full_queues_and_still_stops_the_request_it_overtook() {
         let (client, mut agent) = link();
+        let submit = Op::Submit { text: "go".into(), documents: Vec::new() };
         (0..EVENT_CAPACITY).for_each(|_| agent.events.send(event(0, EventKind::TurnStarted)));
-        client.send(Op::Submit("go".into())).unwrap();
+        client.send(submit.clone()).unwrap();
         while client.send(Op::Sync).is_ok() {}
         assert!(pin!(agent.next()).poll(&mut Context::from_waker(Waker::noop())).is_pending());
 
         client.send(Op::Cancel).unwrap();
         assert_eq!(agent.next().await, Some(Op::Cancel));
         client.drain();
-        assert_eq!(agent.next().await, Some(Op::Submit("go".into())));
+        assert_eq!(agent.next().await, Some(submit));
         assert_eq!(agent.next().await, Some(Op::Cancel));
         assert_eq!(agent.next().await, Some(Op::Sync));
     }

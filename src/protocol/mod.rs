@@ -1,5 +1,6 @@
 //! What the agent and its clients say to each other.
 
+mod anchor;
 mod approval;
 mod entry;
 mod event;
@@ -9,6 +10,7 @@ mod link;
 mod op;
 mod transcript;
 
+pub use anchor::*;
 pub use approval::*;
 pub use entry::*;
 pub use event::*;

@@ -8,7 +8,11 @@ use super::{Answer, ApprovalId, EntryId, Folds, PageRequest, SessionId};
 pub enum Op {
     /// Asks for all that a client needs to start from nothing, a waiting approval included.
     Sync,
-    Submit(String),
+    /// `documents` are the paths that the user has open for reading.
+    Submit {
+        text: String,
+        documents: Vec<String>,
+    },
     /// Stops the work asked for so far. It overtakes every queued op.
     Cancel,
     /// The first answer to an approval wins; later ones are ignored.
@@ -17,6 +21,14 @@ pub enum Op {
     LoadDetail(EntryId),
     /// Asks for the whole transcript as Markdown, without what is folded away.
     Export(HashMap<EntryId, Folds>),
+    /// Searches the whole transcript, folded text included.
+    Find(String),
+    /// `rescan` asks for a fresh look at the disk.
+    FindPaths {
+        query: String,
+        rescan: bool,
+    },
+    ReadDocument(String),
     ListModels,
     SelectModel(String),
     NewSession,

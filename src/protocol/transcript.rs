@@ -6,10 +6,11 @@ use super::{Body, Entry, EntryId, Event, EventKind, SessionId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageRequest {
-    Oldest,
     Newest,
     Before(EntryId),
     After(EntryId),
+    /// From this entry on, in place of all that the client has.
+    From(EntryId),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -127,8 +128,10 @@ impl Transcript {
         let slots: VecDeque<_> = page.entries.iter().map(|entry| self.slot(entry.clone())).collect();
         let id = |slot: Option<&Slot>| slot.map(|slot| slot.entry.id);
         match page.request {
-            PageRequest::Oldest => (self.slots, self.has_older, self.has_newer) = (slots, false, page.more),
             PageRequest::Newest => (self.slots, self.has_older, self.has_newer) = (slots, page.more, false),
+            PageRequest::From(first) => {
+                (self.slots, self.has_older, self.has_newer) = (slots, first > EntryId(0), page.more)
+            }
             PageRequest::Before(first) if id(self.slots.front()) == Some(first) => {
                 slots.into_iter().rev().for_each(|slot| self.slots.push_front(slot));
                 self.has_older = page.more;

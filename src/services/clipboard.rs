@@ -2,27 +2,42 @@
 
 use arboard::{Clipboard, Error};
 
-use crate::ui::effect::Reply;
+use crate::ui::effect::{Board, Reply};
 
 pub enum Job {
-    Copy(String),
-    Paste,
+    Copy(Board, String),
+    Paste(Board),
 }
 
 pub fn worker() -> impl FnMut(Job) -> Reply {
     // On Linux, copied text is offered only while this lives.
     let mut kept = None;
     move |job| {
-        let result = kept.take().map_or_else(Clipboard::new, Ok).and_then(|clipboard| {
-            let clipboard = kept.insert(clipboard);
-            match job {
-                Job::Copy(text) => clipboard.set_text(text).map(|()| Reply::Copied),
-                Job::Paste => clipboard.get_text().map(Reply::Pasted),
-            }
-        });
+        let result = kept.take().map_or_else(Clipboard::new, Ok).and_then(|clipboard| run(kept.insert(clipboard), job));
         result.unwrap_or_else(|error| match error {
-            Error::ContentNotAvailable => Reply::Failed("The clipboard holds no text".to_owned()),
+            Error::ContentNotAvailable => Reply::Failed("There is no text to paste".to_owned()),
             error => Reply::Failed(format!("The clipboard failed: {error}")),
         })
+    }
+}
+
+#[cfg(not(target_os = "macos"))]
+fn run(clipboard: &mut Clipboard, job: Job) -> Result<Reply, Error> {
+    use arboard::{GetExtLinux, LinuxClipboardKind, SetExtLinux};
+    let kind =
+        |board| if board == Board::Primary { LinuxClipboardKind::Primary } else { LinuxClipboardKind::Clipboard };
+    match job {
+        Job::Copy(board, text) => clipboard.set().clipboard(kind(board)).text(text).map(|()| Reply::Done),
+        Job::Paste(board) => clipboard.get().clipboard(kind(board)).text().map(Reply::Pasted),
+    }
+}
+
+/// A Mac has no primary selection.
+#[cfg(target_os = "macos")]
+fn run(clipboard: &mut Clipboard, job: Job) -> Result<Reply, Error> {
+    match job {
+        Job::Copy(Board::Primary, _) => Ok(Reply::Done),
+        Job::Copy(Board::Clipboard, text) => clipboard.set_text(text).map(|()| Reply::Done),
+        Job::Paste(_) => clipboard.get_text().map(Reply::Pasted),
     }
 }

@@ -2,69 +2,50 @@
 
 mod clipboard;
 mod highlighting;
+mod history;
+mod links;
+mod worker;
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, SyncSender};
 
-use crate::ui::effect::{Reply, Request, RequestId};
+use worker::{Deliver, Worker};
 
-const QUEUE: usize = 1024;
-
-type Deliver = Arc<dyn Fn(RequestId, Reply) + Send + Sync>;
+use crate::config::Settings;
+use crate::ui::effect::{HighlightRequest, Reply, Request, RequestId};
 
 pub struct Services {
     clipboard: Worker<clipboard::Job>,
-    highlighting: Worker<crate::ui::effect::HighlightRequest>,
+    highlighting: Worker<HighlightRequest>,
+    history: Worker<history::Job>,
+    links: Worker<String>,
 }
 
 impl Services {
     /// `deliver` is called on the workers' threads.
-    pub fn new(deliver: impl Fn(RequestId, Reply) + Send + Sync + 'static) -> Self {
-        let deliver: Deliver = Arc::new(deliver);
+    pub fn new(settings: &Settings, deliver: impl Fn(RequestId, Reply) + Send + Sync + 'static) -> Self {
+        let (deliver, home): (Deliver, _) = (Arc::new(deliver), settings.home.clone());
         Self {
-            clipboard: Worker::new("clipboard", deliver.clone(), || Box::new(clipboard::worker())),
-            highlighting: Worker::new("highlighter", deliver, || Box::new(highlighting::worker())),
+            clipboard: Worker::new("clipboard", deliver.clone(), clipboard::worker),
+            highlighting: Worker::new("highlighter", deliver.clone(), highlighting::worker),
+            history: Worker::new("prompt history", deliver.clone(), || history::worker(home)),
+            links: Worker::new("link opener", deliver, || links::open),
         }
     }
 
     /// Never waits.
     pub fn request(&mut self, id: RequestId, request: Request) {
         match request {
-            Request::Copy(text) => self.clipboard.give(id, clipboard::Job::Copy(text)),
-            Request::Paste => self.clipboard.give(id, clipboard::Job::Paste),
+            Request::Copy(board, text) => self.clipboard.give(id, clipboard::Job::Copy(board, text)),
+            Request::Paste(board) => self.clipboard.give(id, clipboard::Job::Paste(board)),
             Request::Highlight(request) => self.highlighting.give(id, request),
+            Request::LoadHistory => self.history.give(id, history::Job::Load),
+            Request::Remember(prompt) => self.history.give(id, history::Job::Append(prompt)),
+            Request::OpenLink(target) => self.links.give(id, target),
         }
     }
-}
 
-type Handler<Job> = Box<dyn FnMut(Job) -> Reply>;
-
-/// A thread that is started by its first job. Its handler is made there, so it need not be `Send`.
-struct Worker<Job> {
-    name: &'static str,
-    deliver: Deliver,
-    make_handler: fn() -> Handler<Job>,
-    jobs: Option<SyncSender<(RequestId, Job)>>,
-}
-
-impl<Job: Send + 'static> Worker<Job> {
-    fn new(name: &'static str, deliver: Deliver, make_handler: fn() -> Handler<Job>) -> Self {
-        Self { name, deliver, make_handler, jobs: None }
-    }
-
-    fn give(&mut self, id: RequestId, job: Job) {
-        let jobs = self.jobs.get_or_insert_with(|| {
-            let (jobs, queue) = mpsc::sync_channel(QUEUE);
-            let (deliver, make_handler) = (self.deliver.clone(), self.make_handler);
-            // A thread that cannot start drops its queue, which the send below reports.
-            let _ = std::thread::Builder::new().name(self.name.to_owned()).spawn(move || {
-                let mut handle = make_handler();
-                queue.into_iter().for_each(|(id, job)| deliver(id, handle(job)));
-            });
-            jobs
-        });
-        if jobs.try_send((id, job)).is_err() {
-            (self.deliver)(id, Reply::Failed(format!("The {} is not responding", self.name)));
-        }
+    /// Waits for what is still being written.
+    pub fn finish(self) {
+        self.history.finish();
     }
 }

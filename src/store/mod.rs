@@ -1,5 +1,7 @@
 //! Owns the sessions of this run: their transcripts, in pages, and apart from those what the model saw.
 
+pub mod prompts;
+
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Serialize;
@@ -58,8 +60,8 @@ impl Store {
 
     pub fn page(&self, session: &SessionId, request: PageRequest) -> Result<Page> {
         let (backwards, bound) = match request {
-            PageRequest::Oldest => (false, -1),
             PageRequest::After(id) => (false, id.0.cast_signed()),
+            PageRequest::From(id) => (false, id.0.cast_signed().saturating_sub(1)),
             PageRequest::Newest => (true, i64::MAX),
             PageRequest::Before(id) => (true, id.0.cast_signed()),
         };

@@ -6,15 +6,22 @@ pub fn has_right_to_left(text: &str) -> bool {
     !text.is_ascii() && text.chars().any(is_right_to_left)
 }
 
+pub fn starts_right_to_left(paragraph: &str) -> bool {
+    unicode_bidi::get_base_direction(paragraph) == unicode_bidi::Direction::Rtl
+}
+
 fn is_right_to_left(character: char) -> bool {
     matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
 }
 
 /// For each place from left to right: the index of the cluster shown there, and whether it
 /// reads from right to left.
-pub fn visual_order(clusters: &[&str]) -> Vec<(usize, bool)> {
+pub fn visual_order(clusters: &[&str], right_to_left: Option<bool>) -> Vec<(usize, bool)> {
     let text = clusters.concat();
-    let info = ParagraphBidiInfo::new(&text, None);
+    let info = ParagraphBidiInfo::new(
+        &text,
+        right_to_left.map(|backwards| if backwards { Level::rtl() } else { Level::ltr() }),
+    );
     let byte_levels = info.reordered_levels(0..text.len());
     let starts = clusters.iter().scan(0, |end, cluster| Some(std::mem::replace(end, *end + cluster.len())));
     let levels: Vec<Level> = starts.map(|start| byte_levels[start]).collect();

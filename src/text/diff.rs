@@ -1,8 +1,18 @@
 //! Unified hunks as rows with a line-number gutter.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
+use similar::{Algorithm, DiffTag};
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::line::{Line, source_lines};
 use super::style::{Role, Style};
 use super::wrap::{Breaks, hang, wrap};
+
+/// Longer lines, and lines after this many pairs, are not compared word by word.
+const LONGEST_COMPARED: usize = 400;
+const MOST_PAIRS: usize = 500;
 
 /// Long lines wrap rather than clip, since a diff under review must be seen whole.
 pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
@@ -24,7 +34,7 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
     let mixed_endings =
         content.clone().any(|line| line.ends_with("\r\n")) && content.any(|line| !line.ends_with("\r\n"));
 
-    let mut rows = Vec::new();
+    let (mut rows, mut changed) = (Vec::new(), changed_words(hunks));
     let (mut old, mut new) = (0, 0);
     for (offset, text) in source_lines(hunks) {
         let (numbers, marker, fill) = match text.as_bytes().first() {
@@ -35,13 +45,11 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
                 }
                 continue;
             }
-            Some(b'+') => {
-                ((None, Some(new)), Line::default().with("+ ", Style::ink(Role::Success).bold()), Some(Role::Added))
-            }
+            Some(b'+') => ((None, Some(new)), Style::ink(Role::Success).bold(), Some((Role::Added, Role::AddedWords))),
             Some(b'-') => {
-                ((Some(old), None), Line::default().with("- ", Style::ink(Role::Error).bold()), Some(Role::Removed))
+                ((Some(old), None), Style::ink(Role::Error).bold(), Some((Role::Removed, Role::RemovedWords)))
             }
-            Some(b' ') => ((Some(old), Some(new)), Line::default().with("  ", Style::TEXT), None),
+            Some(b' ') => ((Some(old), Some(new)), Style::TEXT, None),
             _ => {
                 rows.push(Line::at(offset).with(format!("{blank}{text}"), Style::MUTED.italic()));
                 continue;
@@ -51,17 +59,68 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
         new += usize::from(numbers.1.is_some());
 
         let mut line = Line { code: Some(0), ..Line::at(offset) };
-        line.push(&text[1..], Style::TEXT, offset + 1);
+        let mut done = 1;
+        for words in changed.remove(&offset).unwrap_or_default() {
+            line.push(&text[done..words.start], Style::TEXT, offset + done);
+            line.push(
+                &text[words.clone()],
+                Style { fill: fill.map(|(_, words)| words), ..Style::TEXT.bold() },
+                offset + words.start,
+            );
+            done = words.end;
+        }
+        line.push(&text[done..], Style::TEXT, offset + done);
         if mixed_endings && hunks[offset + text.len()..].starts_with('\r') {
             line.decorate("<CR>", Style::MUTED);
         }
         let mut wrapped = wrap(line, cells.saturating_sub(blank.len() + 2), Breaks::Anywhere);
         let mut first = Line::default().with(gutter(numbers.0, numbers.1), Style::MUTED);
-        first.spans.extend(marker.spans);
+        first.mark_up(&text[..1], marker);
+        first.decorate(" ", marker);
         hang(&mut wrapped, &first, &Line::default().with(format!("{blank}  "), Style::MUTED));
-        rows.extend(wrapped.into_iter().map(|row| Line { fill: fill.map(|role| (0, role)), ..row }));
+        rows.extend(wrapped.into_iter().map(|row| Line { fill: fill.map(|(row, _)| (0, row)), ..row }));
     }
     rows
+}
+
+/// By the offset of a line, the bytes in which it differs from the line that it replaces or that replaces it.
+fn changed_words(hunks: &str) -> HashMap<usize, Vec<Range<usize>>> {
+    let lines: Vec<_> = source_lines(hunks).filter(|(_, text)| !text.starts_with('\\')).collect();
+    let runs: Vec<_> = lines.chunk_by(|a, b| a.1.get(..1) == b.1.get(..1)).collect();
+    let replacements = runs.windows(2).filter(|pair| pair[0][0].1.starts_with('-') && pair[1][0].1.starts_with('+'));
+    let pairs = replacements.flat_map(|pair| pair[0].iter().zip(pair[1])).take(MOST_PAIRS);
+
+    let mut changed = HashMap::new();
+    for (old, new) in pairs.filter(|(old, new)| old.1.len().max(new.1.len()) <= LONGEST_COMPARED) {
+        let [old_words, new_words] = [old.1, new.1].map(|text| text[1..].split_word_bounds().collect::<Vec<_>>());
+        let steps = similar::capture_diff_slices(Algorithm::Myers, &old_words, &new_words);
+        let bytes = |words: &[&str], indices: Range<usize>| {
+            let offset = |index: usize| 1 + words[..index].iter().map(|word| word.len()).sum::<usize>();
+            offset(indices.start)..offset(indices.end)
+        };
+        let (kept, differing): (Vec<_>, Vec<_>) = steps.into_iter().partition(|step| step.tag() == DiffTag::Equal);
+        // Lines with little in common were rewritten, and emphasis would only be noise.
+        let kept: usize = kept.iter().map(|step| old.1[bytes(&old_words, step.old_range())].trim().len()).sum();
+        if 3 * kept >= old.1[1..].trim().len().min(new.1[1..].trim().len()) {
+            changed.insert(
+                old.0,
+                differing
+                    .iter()
+                    .map(|step| bytes(&old_words, step.old_range()))
+                    .filter(|bytes| !bytes.is_empty())
+                    .collect(),
+            );
+            changed.insert(
+                new.0,
+                differing
+                    .iter()
+                    .map(|step| bytes(&new_words, step.new_range()))
+                    .filter(|bytes| !bytes.is_empty())
+                    .collect(),
+            );
+        }
+    }
+    changed
 }
 
 /// Start and length of the old and the new side of `@@ -1,2 +3,4 @@`.
@@ -94,6 +153,14 @@ mod tests {
             "20    - gone",
         ];
         assert_eq!(rows(hunks, 30), expected);
+    }
+
+    #[test]
+    fn only_the_changed_words_are_emphasised() {
+        let rows =
+            layout("@@ -1,2 +1,2 @@\n-let port = 8080;\n-one thing\n+let mut port = 9090;\n+quite another\n", 60);
+        let emphasised = rows.iter().flat_map(|row| &row.spans).filter(|span| span.style.fill.is_some());
+        assert_eq!(emphasised.map(|span| span.text.trim()).collect::<Vec<_>>(), ["8080", "mut", "9090"]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
-use super::style::Role;
+use super::style::{Role, Style};
 
 /// Longer lines are minified or data, and some grammars take seconds over them.
 const LONGEST_LINE: usize = 2000;
@@ -40,12 +40,39 @@ pub struct Token {
     pub role: Role,
 }
 
+/// `style` in the colour of the token at a source byte. What already has a colour keeps it.
+pub fn coloured(tokens: &[Token], byte: usize, style: Style) -> Style {
+    let token =
+        tokens.get(tokens.partition_point(|token| token.bytes.end <= byte)).filter(|token| token.bytes.start <= byte);
+    token.filter(|_| style.ink == Role::Text).map_or(style, |token| Style { ink: token.role, ..style })
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Language {
     /// A fence's tag or a file's name.
     pub name: String,
-    /// The text is unified hunks of that language.
-    pub in_diff: bool,
+    pub framing: Framing,
+}
+
+/// What stands before the code on each line.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Framing {
+    Bare,
+    /// The marker of a unified diff.
+    Diff,
+    /// `12: `.
+    Numbered,
+}
+
+impl Framing {
+    /// `None` for a line that holds no code.
+    pub fn code(self, line: &str) -> Option<&str> {
+        match self {
+            Self::Bare => Some(line),
+            Self::Diff => line.strip_prefix([' ', '+', '-']),
+            Self::Numbered => line.trim_start_matches(|digit: char| digit.is_ascii_digit()).strip_prefix(": "),
+        }
+    }
 }
 
 pub struct Highlighter {
@@ -58,7 +85,7 @@ pub struct Highlighter {
 pub struct Progress {
     parser: ParseState,
     scopes: ScopeStack,
-    in_diff: bool,
+    framing: Framing,
 }
 
 impl Default for Highlighter {
@@ -82,7 +109,7 @@ impl Highlighter {
             .flatten()
             .find_map(|token| self.syntaxes.find_syntax_by_token(token));
         let parser = ParseState::new(syntax.unwrap_or_else(|| self.syntaxes.find_syntax_plain_text()));
-        Progress { parser, scopes: ScopeStack::new(), in_diff: language.in_diff }
+        Progress { parser, scopes: ScopeStack::new(), framing: language.framing }
     }
 
     /// Colours `text`, which starts at `offset`. `progress` moves past its whole lines only, so
@@ -90,8 +117,7 @@ impl Highlighter {
     pub fn advance(&self, progress: &mut Progress, text: &str, mut offset: usize) -> Vec<Token> {
         let mut tokens = Vec::new();
         for line in text.split_inclusive('\n') {
-            let code = if progress.in_diff { line.strip_prefix([' ', '+', '-']) } else { Some(line) };
-            if let Some(code) = code.filter(|code| code.len() <= LONGEST_LINE) {
+            if let Some(code) = progress.framing.code(line).filter(|code| code.len() <= LONGEST_LINE) {
                 let start = offset + line.len() - code.len();
                 match line.ends_with('\n') {
                     true => self.colour_line(progress, code, start, &mut tokens),
@@ -133,13 +159,13 @@ mod tests {
     #[test]
     fn common_languages_get_roles() {
         let highlighter = Highlighter::default();
-        for (name, in_diff, text, word, role) in [
-            ("rust", false, "fn main() {}\n", "fn", Role::Syntax),
-            ("toml", false, "port = 80\n", "80", Role::Warning),
-            ("ts", false, "// note\n", "note", Role::Muted),
-            ("src/app.py", true, "@@ -1 +1 @@\n+x = 'hi'\n", "hi", Role::Success),
+        for (name, framing, text, word, role) in [
+            ("rust", Framing::Bare, "fn main() {}\n", "fn", Role::Syntax),
+            ("toml", Framing::Bare, "port = 80\n", "80", Role::Warning),
+            ("ts", Framing::Bare, "// note\n", "note", Role::Muted),
+            ("src/app.py", Framing::Diff, "@@ -1 +1 @@\n+x = 'hi'\n", "hi", Role::Success),
         ] {
-            let mut progress = highlighter.begin(&Language { name: name.into(), in_diff });
+            let mut progress = highlighter.begin(&Language { name: name.into(), framing });
             let tokens = highlighter.advance(&mut progress, text, 0);
             let at = text.find(word).unwrap();
             assert_eq!(

@@ -1,9 +1,10 @@
 //! A row of styled text that remembers where in its source each piece came from.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::style::{Role, Style};
-use super::width::{cluster_width, clusters, is_invisible, width};
+use super::width::{clusters, is_invisible, width};
 
 const TAB_STOP: usize = 4;
 
@@ -13,21 +14,33 @@ pub struct Span {
     pub style: Style,
     /// The source bytes shown here; `None` for bullets, gutters and labels.
     pub source: Option<Range<usize>>,
+    /// It has no source, but a copy would lose meaning without it.
+    pub markup: bool,
+    pub link: Option<Arc<str>>,
 }
 
 impl Span {
-    /// The source byte behind a byte of `text`. A stand-in maps wholly to its start.
-    pub fn source_of(&self, byte: usize) -> Option<usize> {
-        let source = self.source.as_ref()?;
-        Some(source.start + if source.len() == self.text.len() { byte } else { 0 })
+    pub fn new(text: impl Into<String>, style: Style, source: Option<Range<usize>>) -> Self {
+        Self { text: text.into(), style, source, markup: false, link: None }
+    }
+
+    /// The source behind some bytes of `text`. Any part of a stand-in stands for all of its source.
+    pub fn source_of(&self, bytes: Range<usize>) -> Option<Range<usize>> {
+        let source = self.source.clone()?;
+        Some(if source.len() == self.text.len() {
+            source.start + bytes.start..source.start + bytes.end
+        } else {
+            source
+        })
     }
 
     pub fn slice(&self, bytes: Range<usize>) -> Self {
-        let source = self.source.clone().map(|source| match source.len() == self.text.len() {
-            true => source.start + bytes.start..source.start + bytes.end,
-            false => source,
-        });
-        Self { text: self.text[bytes].to_owned(), style: self.style, source }
+        Self {
+            text: self.text[bytes.clone()].to_owned(),
+            source: self.source_of(bytes),
+            link: self.link.clone(),
+            ..*self
+        }
     }
 }
 
@@ -43,6 +56,12 @@ pub struct Line {
     pub code: Option<usize>,
     /// Prose may be reordered for right-to-left scripts; code and commands never are.
     pub prose: bool,
+    /// The direction of the paragraph that this row is cut from; `None` takes it from the row.
+    pub right_to_left: Option<bool>,
+    /// It goes on from the row above, after this many spaces that the wrap left out.
+    pub continues: Option<usize>,
+    /// It is the top row of its code block, with the language and no code.
+    pub heads_code: bool,
 }
 
 impl Line {
@@ -61,7 +80,34 @@ impl Line {
 
     /// Adds text that has no source.
     pub fn decorate(&mut self, text: impl Into<String>, style: Style) {
-        self.spans.push(Span { text: text.into(), style, source: None });
+        self.spans.push(Span::new(text, style, None));
+    }
+
+    /// Adds text that has no source but belongs in a copy.
+    pub fn mark_up(&mut self, text: impl Into<String>, style: Style) {
+        self.spans.push(Span { markup: true, ..Span::new(text, style, None) });
+    }
+
+    /// Calls `change` on the text in each of some ordered ranges of [`text`](Self::text).
+    pub fn restyle(&mut self, ranges: &[Range<usize>], change: impl Fn(&mut Span, Range<usize>)) {
+        let (mut start, mut ranges) = (0, ranges.iter().peekable());
+        for span in std::mem::take(&mut self.spans) {
+            let (end, mut at) = (start + span.text.len(), start);
+            while at < end {
+                while ranges.next_if(|range| range.end <= at).is_some() {}
+                let holder = ranges.peek().filter(|range| range.start <= at).map(|range| (*range).clone());
+                let until = holder
+                    .as_ref()
+                    .map(|range| range.end)
+                    .or(ranges.peek().map(|next| next.start))
+                    .map_or(end, |edge| edge.min(end));
+                let mut piece = span.slice(at - start..until - start);
+                holder.into_iter().for_each(|range| change(&mut piece, range));
+                self.spans.push(piece);
+                at = until;
+            }
+            start = end;
+        }
     }
 
     /// Adds source text that starts at `offset`.
@@ -88,7 +134,7 @@ impl Line {
                     _ => (format!("<U+{:04X}>", u32::from(character)), Style { ink: Role::Warning, ..style }),
                 };
                 column = column.map(|column| column + text.len());
-                self.spans.push(Span { text, style, source: Some(offset + start..offset + plain_from) });
+                self.spans.push(Span::new(text, style, Some(offset + start..offset + plain_from)));
             }
         }
         self.push_plain(&text[plain_from..], style, offset + plain_from);
@@ -96,7 +142,7 @@ impl Line {
 
     fn push_plain(&mut self, text: &str, style: Style, offset: usize) {
         if !text.is_empty() {
-            self.spans.push(Span { text: text.to_owned(), style, source: Some(offset..offset + text.len()) });
+            self.spans.push(Span::new(text, style, Some(offset..offset + text.len())));
         }
     }
 
@@ -108,18 +154,12 @@ impl Line {
         self.spans.iter().map(|span| width(&span.text)).sum()
     }
 
-    /// The source byte shown in a cell, counting cells in reading order.
-    pub fn source_at(&self, column: usize) -> Option<usize> {
-        let mut right = 0;
-        for span in &self.spans {
-            for (byte, cluster) in clusters(&span.text) {
-                right += cluster_width(cluster);
-                if right > column {
-                    return span.source_of(byte);
-                }
-            }
-        }
-        None
+    /// From the first to the last source byte that it shows.
+    pub fn source(&self) -> Option<Range<usize>> {
+        self.spans
+            .iter()
+            .filter_map(|span| span.source.clone())
+            .reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
     }
 }
 
@@ -162,14 +202,5 @@ mod tests {
         assert_eq!(shown(Line::at(0), "rm\u{202e}x\u{200d}\x1b[2J").text(), "rm<U+202E>x<U+200D><U+001B>[2J");
         assert_eq!(shown(Line::prose(0), "👩‍👧\u{202e}").text(), "👩‍👧<U+202E>");
         assert_eq!(inert("a\x1b]0;x\x07\n\tb"), "a<U+001B>]0;x<U+0007>\n\tb");
-    }
-
-    #[test]
-    fn cells_map_back_to_the_source() {
-        let line = shown(Line::at(0), "a\t日\tb");
-        assert_eq!(line.text(), "a   日  b");
-        let sources: Vec<_> = (0..10).map(|column| line.source_at(column)).collect();
-        let expected = [100, 101, 101, 101, 102, 102, 105, 105, 106].map(Some);
-        assert_eq!(sources, [&expected[..], &[None]].concat());
     }
 }

@@ -1,12 +1,16 @@
 //! Pure text work: widths, wrapping, editing, Markdown, highlighting and diff layout.
 
 pub mod bidi;
+pub mod copy;
 pub mod diff;
 pub mod editor;
 pub mod highlight;
 pub mod line;
+pub mod links;
 pub mod markdown;
 pub mod style;
 pub mod units;
+pub mod visual;
 pub mod width;
+pub mod words;
 pub mod wrap;

@@ -18,6 +18,11 @@ pub enum Role {
     Info,
     Added,
     Removed,
+    /// Behind the very words that changed.
+    AddedWords,
+    RemovedWords,
+    /// Behind what a search found.
+    Found,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! Breaking text into rows.
 
+use super::bidi;
 use super::line::{Line, source_lines};
 use super::style::Style;
 use super::width::{cluster_width, clusters};
@@ -44,13 +45,16 @@ fn last_break(text: &str, limit: usize) -> usize {
 }
 
 /// `line` as rows of at most `cells`; at least one row.
-pub fn wrap(line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
+pub fn wrap(mut line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
+    if line.prose && line.spans.iter().any(|span| bidi::has_right_to_left(&span.text)) {
+        line.right_to_left = Some(bidi::starts_right_to_left(&line.text()));
+    }
     if line.width() <= cells {
         return vec![line];
     }
     let text = line.text();
     let mut rows = Vec::new();
-    let (mut start, mut anchor) = (0, line.anchor);
+    let (mut start, mut anchor, mut continues) = (0, line.anchor, None);
     let (mut span_index, mut span_start) = (0, 0);
     while start < text.len() {
         let end = start + row_length(&text[start..], cells, breaks);
@@ -71,10 +75,11 @@ pub fn wrap(line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
             (span_index, span_start) = (span_index + 1, span_end);
         }
         if start > 0 {
-            anchor = spans.iter().find_map(|span| span.source_of(0)).unwrap_or(anchor).max(anchor);
+            anchor =
+                spans.iter().find_map(|span| span.source.as_ref()).map_or(anchor, |source| source.start.max(anchor));
         }
-        rows.push(Line { spans, anchor, ..line });
-        start = end;
+        rows.push(Line { spans, anchor, continues, ..line });
+        (start, continues) = (end, Some(end - shown_end));
     }
     rows
 }

@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -27,7 +27,8 @@ impl Tool for GitDiff {
             }
         })?;
         Ok(match text.lines().count() {
-            0 => Plan::Answer { text: "No changes.".into(), outcome: "no changes".into() },
+            0 if !context.workspace.absolute(&path).exists() => bail!("{path} does not exist"),
+            0 => Plan::Answer { text: "No changes, unless in ignored files.".into(), outcome: "no changes".into() },
             lines => {
                 Plan::Answer { text: abridge(&text, context.output_limit), outcome: counted(lines, "line", "lines") }
             }

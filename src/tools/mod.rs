@@ -27,7 +27,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use crate::protocol::Outcome;
+use crate::protocol::{Excerpt, Outcome};
 use crate::workspace::{ChangeSet, Workspace};
 
 /// A tool is the type of its arguments, from which its schema is derived.
@@ -41,6 +41,7 @@ trait Tool: DeserializeOwned + JsonSchema {
 
 enum Plan {
     Answer { text: String, outcome: String },
+    Excerpt { text: String, outcome: String, of: Excerpt },
     Edit(ChangeSet),
     Command(run_command::Launch),
     Finish(Conclusion),

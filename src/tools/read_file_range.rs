@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool, counted};
+use crate::protocol::Excerpt;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,12 +51,16 @@ pub(super) fn read_lines(context: &Context, path: &str, wanted: RangeInclusive<u
         let line = line.strip_prefix('\u{feff}').filter(|_| number == 1).unwrap_or(&line);
         let row = if numbered { format!("{number}: {line}") } else { line.to_owned() };
         if text.len() + row.len() > limit || bytes.len() > limit {
+            let mut more = true;
             if count == 0 {
                 text =
                     format!("{}\n[Line {number} is too long and was cut.]\n", &row[..row.floor_char_boundary(limit)]);
                 (number, count) = (number + 1, 1);
+                more = (bytes.ends_with(b"\n") || reader.skip_until(b'\n')? > 0) && !reader.fill_buf()?.is_empty();
             }
-            text += &format!("[Stopped at the size limit. Read on with read_file_range from start_line {number}.]");
+            if more {
+                text += &format!("[Stopped at the size limit. Read on with read_file_range from start_line {number}.]");
+            }
             break;
         }
         text += &row;
@@ -65,5 +70,9 @@ pub(super) fn read_lines(context: &Context, path: &str, wanted: RangeInclusive<u
         ensure!(number == 1, "{path} has only {}", counted(number - 1, "line", "lines"));
         text += "[The file is empty.]";
     }
-    Ok(Plan::Answer { text, outcome: counted(count, "line", "lines") })
+    Ok(Plan::Excerpt {
+        text,
+        outcome: counted(count, "line", "lines"),
+        of: Excerpt { path: inside.to_string(), numbered },
+    })
 }

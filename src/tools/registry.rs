@@ -53,6 +53,7 @@ pub struct Report {
     pub outcome: String,
     /// For the card in place of `text`, when the result is worth showing at once.
     pub shown: Option<String>,
+    pub excerpt: Option<Excerpt>,
     pub diffs: Vec<FileDiff>,
     pub conclusion: Option<Conclusion>,
 }
@@ -130,11 +131,12 @@ impl Toolbox {
         };
         match plan? {
             Plan::Answer { text, outcome } => Ok(Report::success(outcome, text)),
+            Plan::Excerpt { text, outcome, of } => Ok(Report { excerpt: Some(of), ..Report::success(outcome, text) }),
             Plan::Finish(_) if !alone => {
                 bail!("finish must be the only call in a reply. Look at the other results first.")
             }
             Plan::Finish(conclusion) => {
-                Ok(Report { conclusion: Some(conclusion), ..Report::success("done".into(), "Finished.".into()) })
+                Ok(Report { conclusion: Some(conclusion), ..Report::success("turn ended".into(), "Finished.".into()) })
             }
             Plan::Edit(changes) => edit(changes, context, supervisor).await,
             Plan::Command(launch) => match permit(launch.subject(), context, supervisor).await {

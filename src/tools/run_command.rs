@@ -64,7 +64,12 @@ impl Launch {
                 ("stopped".to_owned(), "Error: the user stopped the command. Output so far:".to_owned())
             }
         };
-        let printed = output::plain(&finished.output);
+        let mut printed = output::plain(&finished.output);
+        if finished.left_children {
+            printed = format!("{}\n[Its background processes were stopped when it ended.]", printed.trim_end())
+                .trim_start()
+                .to_owned();
+        }
         let text = format!("{heading}\n{printed}");
         Ok(Report {
             succeeded: finished.ending == Ending::Exited(0),

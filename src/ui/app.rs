@@ -1,73 +1,72 @@
-//! The interface's state, how the agent's events change it, and how it becomes a frame.
+//! The interface's state, and how the agent's events and the services' replies change it.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
+use super::actions::STILL_WORKING;
+use super::completion::Trigger;
 use super::context::Context;
-use super::effect::{Effect, Reply, RequestId};
-use super::frame::{Frame, Viewport};
-use super::grid::Rect;
+use super::effect::{Effect, Reply, Request, RequestId};
 use super::input::Input;
-use super::layers::{ApprovalDialog, Layer, Response};
-use super::panels::Panels;
+use super::layers::{ApprovalDialog, Layer, Response, Section, Sheet};
+use super::pointer::Pointer;
 use super::progress::Progress;
 use super::prompt::Prompt;
-use super::theme::Theme;
-use super::transcript::TranscriptView;
-use super::{header, sidebar, welcome};
+use super::views::{MOST_DOCUMENTS, Views};
 use crate::config::Settings;
 use crate::protocol::*;
-use crate::text::line::inert;
-use crate::text::style::Style;
-use crate::text::width::clip;
-
-const LONGEST_TITLE: usize = 79;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Focus {
     Prompt,
     Sessions,
-    Transcript,
+    /// The transcript, or the document in its place.
+    Viewer,
 }
 
 pub struct App {
     pub(super) context: Context,
     pub(super) status: Status,
     pub(super) sessions: Vec<SessionSummary>,
-    pub(super) transcript: TranscriptView,
+    pub(super) views: Views,
     pub(super) prompt: Prompt,
+    /// What the text at the cursor last asked to have completed.
+    pub(super) trigger: Option<Trigger>,
     /// Present from the moment a request is sent until its turn ends.
     pub(super) progress: Option<Progress>,
     pub(super) layers: Vec<Box<dyn Layer>>,
     pub(super) focus: Focus,
+    pub(super) pointer: Pointer,
     pub(super) sidebar_wanted: bool,
     pub(super) window_focused: bool,
-    /// Whether the pointer went down in the prompt.
-    pub(super) dragging: bool,
-    /// As last painted.
-    pub(super) window: Rect,
-    live_title: bool,
-    screen_reader: bool,
+    pub(super) screen_reader: bool,
+    pub(super) workspace: PathBuf,
+    pub(super) live_title: bool,
+    pub(super) mouse_selection: bool,
 }
 
 impl App {
     pub fn new(status: Status, settings: &Settings) -> Self {
         let mut context = Context::new(Instant::now());
         context.outbox.send(Op::Sync);
+        context.outbox.request(Request::LoadHistory);
         Self {
             context,
             status,
             sessions: Vec::new(),
-            transcript: TranscriptView::default(),
+            views: Views::default(),
             prompt: Prompt::default(),
+            trigger: None,
             progress: None,
             layers: Vec::new(),
             focus: Focus::Prompt,
+            pointer: Pointer::default(),
             sidebar_wanted: true,
             window_focused: true,
-            dragging: false,
-            window: Rect::default(),
-            live_title: settings.live_title,
             screen_reader: false,
+            workspace: settings.workspace.clone(),
+            live_title: settings.live_title,
+            mouse_selection: settings.mouse_selection,
         }
     }
 
@@ -81,17 +80,23 @@ impl App {
 
     /// For tests that guard the cost of a frame.
     pub fn entries_laid_out(&self) -> usize {
-        self.transcript.entries_laid_out()
+        self.views.transcript.entries_laid_out()
     }
 
     pub fn set_screen_reader(&mut self, listening: bool) {
         self.screen_reader = listening;
     }
 
+    /// The answer to [`Effect::DescribeRenderer`].
+    pub fn show_renderer(&mut self, facts: Vec<Section>) {
+        self.layers.push(Box::new(Sheet::new("Renderer", facts)));
+    }
+
     pub fn event(&mut self, event: Event, now: Instant) {
         let context = &mut self.context;
         context.now = now;
-        self.transcript.event(&event);
+        let had_session = *self.views.transcript.session() != SessionId::default();
+        self.views.transcript.event(&event, &mut context.outbox);
         self.layers.retain_mut(|layer| layer.event(&event.kind, context) != Response::Closed);
         if let Some(progress) = &mut self.progress {
             progress.event(&event.kind, now);
@@ -101,7 +106,7 @@ impl App {
                 // An empty session shows the reason in full.
                 match &status.readiness {
                     Readiness::Unavailable(reason)
-                        if status.readiness != self.status.readiness && !self.transcript.is_empty() =>
+                        if status.readiness != self.status.readiness && !self.views.active().is_empty() =>
                     {
                         context.notify(Notice::error(reason));
                     }
@@ -110,119 +115,56 @@ impl App {
                 self.status = status;
             }
             EventKind::Sessions(sessions) => self.sessions = sessions,
-            EventKind::SessionOpened(_) => context.clear_notice(),
+            EventKind::SessionOpened(_) if had_session => context.clear_notice(),
             EventKind::TurnStarted => _ = self.progress.get_or_insert_with(|| Progress::new(now)),
-            EventKind::TurnEnded { .. } => self.progress = None,
+            EventKind::TurnEnded { .. } => {
+                self.progress = None;
+                if context.notice().is_some_and(|(notice, _)| notice.text == STILL_WORKING) {
+                    context.clear_notice();
+                }
+            }
             EventKind::Returned(request) => self.prompt.restore(&request),
-            EventKind::ApprovalAsked(approval) => self.layers.push(Box::new(ApprovalDialog::new(approval, context))),
+            EventKind::ApprovalAsked(approval) => {
+                // Under any dialog that the user is in, or a key meant for that would answer it.
+                let place = self.layers.iter().take_while(|layer| layer.lets_typing_through(now)).count();
+                self.layers.insert(place, Box::new(ApprovalDialog::new(approval, context)));
+            }
             EventKind::Exported(text) => context.copy(text, "the transcript"),
+            EventKind::Document(Ok(document)) => match self.views.open(document) {
+                true => self.focus = Focus::Viewer,
+                false => context
+                    .notify(Notice::warning(format!("{MOST_DOCUMENTS} documents are open. Close one first, with x."))),
+            },
+            EventKind::Document(Err(reason)) => context.notify(Notice::error(reason)),
             EventKind::Entry(Entry { body: Body::Notice(notice), .. }) | EventKind::Notice(notice) => {
                 context.notify(notice)
             }
             _ => {}
         }
+        self.follow_intents();
+        self.update_suggestions();
     }
 
     pub fn reply(&mut self, id: RequestId, reply: Reply, now: Instant) {
         self.context.now = now;
         let copied = self.context.copies.remove(&id);
         match reply {
-            Reply::Copied => self.context.notify(Notice::info(format!("Copied {}", copied.unwrap_or_default()))),
+            Reply::Done => {
+                copied.into_iter().for_each(|what| self.context.notify(Notice::info(format!("Copied {what}"))))
+            }
             Reply::Pasted(text) => self.input(Input::Paste(text), now),
             Reply::Highlighted(tokens) => self.context.highlights.receive(id, tokens),
+            Reply::History(prompts) => self.prompt.recall.load(prompts),
             Reply::Failed(reason) => self.context.notify(Notice::error(reason)),
         }
     }
 
     /// Takes back an op that could not be delivered.
     pub fn undelivered(&mut self, op: Op) {
-        if let Op::Submit(request) = op {
-            self.prompt.restore(&request);
+        if let Op::Submit { text, .. } = op {
+            self.prompt.restore(&text);
             self.progress = None;
         }
         self.context.notify(Notice::error("The agent is not responding. Copy your draft and restart."));
-    }
-
-    pub fn frame(&mut self, viewport: Viewport, now: Instant) -> Frame {
-        self.context.now = now;
-        let mut frame = Frame::new(viewport, Theme);
-        frame.nodes = self.screen_reader.then(Vec::new);
-        frame.title = self.title();
-        self.window = frame.area();
-        let mut panels =
-            Panels::new(self.window, self.sidebar_wanted, self.progress.is_some(), |width| self.prompt.rows_at(width));
-        for layer in &mut self.layers {
-            layer.reserve(&mut panels);
-        }
-        if self.focus == Focus::Sessions && panels.sidebar.is_none() {
-            self.focus = Focus::Prompt;
-        }
-        let focus = self.layers.iter().all(|layer| layer.lets_typing_through(now)).then_some(self.focus);
-
-        let notice = self.context.notice().inspect(|(_, expiry)| frame.wake_at(*expiry)).map(|(notice, _)| notice);
-        header::paint(&mut frame, panels.header, &self.status, self.progress.is_some(), notice);
-        if let Some(panel) = panels.sidebar {
-            sidebar::paint(
-                &mut frame,
-                panel,
-                &self.sessions,
-                self.transcript.session(),
-                &self.status,
-                focus == Some(Focus::Sessions),
-            );
-        }
-        if let Some(progress) = &self.progress {
-            progress.paint(&mut frame, panels.progress, now);
-        }
-        self.paint_prompt(&mut frame, &panels, focus == Some(Focus::Prompt));
-        frame.panel(panels.transcript.border, "Transcript", focus == Some(Focus::Transcript));
-        match self.transcript.is_empty() {
-            true => welcome::paint(&mut frame, panels.transcript.inner, &self.status),
-            false => self.transcript.paint(
-                &mut frame,
-                panels.transcript,
-                focus == Some(Focus::Transcript),
-                &mut self.context,
-            ),
-        }
-        for layer in &mut self.layers {
-            layer.paint(&mut frame, &mut self.context);
-        }
-        self.context.highlights.end_frame();
-        self.context.hits.clone_from(&frame.hits);
-        frame
-    }
-
-    fn paint_prompt(&mut self, frame: &mut Frame, panels: &Panels, focused: bool) {
-        let border = panels.prompt.border;
-        frame.panel(border, "[2] Prompt", focused);
-        self.prompt.paint(frame, panels.prompt.inner, border, focused && self.window_focused);
-        match (self.context.notice(), self.focus, &self.progress) {
-            // The badge has room for only the first few words of a problem.
-            (Some((notice, _)), ..) if notice.level > Level::Info => {
-                let edge = border.inset(2, 0).take_bottom(1);
-                let text = clip(notice.text.lines().next().unwrap_or_default(), edge.width.saturating_sub(2));
-                frame.write(edge, &format!(" {text} "), Style::ink(header::level_mark(notice.level).1));
-            }
-            (_, Focus::Transcript, _) => {
-                frame.hints(border, &[("↑↓", "select"), ("Enter", "fold"), ("Ctrl+R", "reasoning"), ("Tab", "prompt")])
-            }
-            (_, Focus::Sessions, _) => frame.hints(border, &[("↑↓", "switch"), ("Ctrl+N", "new"), ("Enter", "prompt")]),
-            (.., Some(_)) => frame.hints(border, &[("Esc", "stop"), ("Ctrl+R", "reasoning"), ("PageUp", "scroll")]),
-            (.., None) => frame
-                .hints(border, &[("Enter", "send"), ("Shift+Enter", "new line"), ("Ctrl+Y", "copy"), ("F1", "help")]),
-        }
-    }
-
-    fn title(&self) -> String {
-        let project = clip(&self.status.project, LONGEST_TITLE / 2);
-        let title = match self.sessions.iter().find(|session| session.id == *self.transcript.session()) {
-            _ if !self.live_title => "zcoder-gui".to_owned(),
-            Some(session) => {
-                format!("{} | {project}", clip(&session.title, LONGEST_TITLE - 3 - crate::text::width::width(&project)))
-            }
-            None => project.into_owned(),
-        };
-        inert(&title).chars().take(LONGEST_TITLE).collect()
     }
 }

@@ -1,11 +1,14 @@
 //! What every view may use: the time, the way out for effects, notices and the last hit areas.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::effect::{Effect, Request, RequestId};
+use super::effect::{Board, Effect, Request, RequestId};
 use super::frame::{Hit, Point, Target};
 use super::highlights::Highlights;
+use super::keys::Action;
+use super::panels::Panels;
 use crate::protocol::{Level, Notice, Op};
 
 #[derive(Default)]
@@ -26,6 +29,22 @@ impl Outbox {
     }
 }
 
+/// What a dialog wants done outside itself, once its input has been dealt with.
+#[derive(Clone, Debug)]
+pub enum Intent {
+    /// With its argument.
+    Act(Action, String),
+    Type(String),
+    /// In the draft.
+    Replace(Range<usize>, String),
+    /// Before the draft.
+    Prefix(String),
+    Find(String),
+    StepSearch {
+        forwards: bool,
+    },
+}
+
 pub struct Context {
     pub now: Instant,
     pub outbox: Outbox,
@@ -33,8 +52,11 @@ pub struct Context {
     pub hits: Vec<Hit>,
     /// What each copy in flight holds, to say so when it is done.
     pub copies: HashMap<RequestId, &'static str>,
-    /// Typing that a dialog held back and has found was meant for the draft.
-    pub unclaimed_text: String,
+    pub intents: Vec<Intent>,
+    /// As last laid out.
+    pub panels: Panels,
+    /// The current match of the search in view, from 1, and how many there are.
+    pub search_position: (usize, usize),
     notice: Option<(Notice, Instant)>,
 }
 
@@ -46,7 +68,9 @@ impl Context {
             highlights: Highlights::default(),
             hits: Vec::new(),
             copies: HashMap::new(),
-            unclaimed_text: String::new(),
+            intents: Vec::new(),
+            panels: Panels::default(),
+            search_position: (0, 0),
             notice: None,
         }
     }
@@ -55,8 +79,12 @@ impl Context {
         self.hits.iter().rev().find(|hit| hit.contains(point)).map(|hit| hit.target)
     }
 
+    pub fn is_on_dialog(&self, point: Point) -> bool {
+        matches!(self.target_at(point), Some(Target::Dialog | Target::Choice(_)))
+    }
+
     pub fn copy(&mut self, text: String, what: &'static str) {
-        let id = self.outbox.request(Request::Copy(text));
+        let id = self.outbox.request(Request::Copy(Board::Clipboard, text));
         self.copies.insert(id, what);
     }
 

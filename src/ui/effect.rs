@@ -10,14 +10,27 @@ pub struct RequestId(pub u64);
 pub enum Effect {
     Agent(Op),
     Service(RequestId, Request),
+    /// Asks the window for [`App::show_renderer`](super::App::show_renderer).
+    DescribeRenderer,
     Quit,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    Copy(String),
-    Paste,
+    Copy(Board, String),
+    Paste(Board),
     Highlight(HighlightRequest),
+    LoadHistory,
+    /// Adds a prompt to the history.
+    Remember(String),
+    OpenLink(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Board {
+    Clipboard,
+    /// Set by selecting, and pasted with the middle button.
+    Primary,
 }
 
 /// More of a block of code: `text` starts at `offset`, after the last whole line already given.
@@ -31,7 +44,9 @@ pub struct HighlightRequest {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
-    Copied,
+    Done,
+    /// Oldest first.
+    History(Vec<String>),
     Pasted(String),
     Highlighted(Vec<Token>),
     Failed(String),

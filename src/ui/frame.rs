@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::grid::{Pane, Rect, Rgb};
 use super::theme::Theme;
-use crate::protocol::EntryId;
+use crate::protocol::{Anchor, EntryId};
 use crate::text::style::Role;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,8 +20,35 @@ pub struct Viewport {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Point {
     pub column: usize,
+    /// It is nearer to the right edge of its cell.
+    pub right_half: bool,
     /// Pixels below the top of the grid.
     pub y: isize,
+}
+
+/// Where some text was last painted, for reading pointer positions against it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Surface {
+    pub area: Rect,
+    pub row_height: usize,
+}
+
+impl Surface {
+    /// Pixels below its top, of the nearest place inside it.
+    pub fn y(&self, point: Point) -> usize {
+        (point.y.max(0).cast_unsigned().saturating_sub(self.area.y * self.row_height))
+            .min((self.area.height * self.row_height).saturating_sub(1))
+    }
+
+    /// Pixels by which a point is below it, or if negative above it.
+    pub fn overshoot(&self, point: Point) -> isize {
+        point.y - (self.area.y * self.row_height + self.y(point)).cast_signed()
+    }
+
+    /// Half cells from its left edge.
+    pub fn half_cells(&self, point: Point) -> usize {
+        (2 * point.column + usize::from(point.right_half)).saturating_sub(2 * self.area.x)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +57,11 @@ pub enum Target {
     Transcript,
     Fold(EntryId),
     FoldReasoning(EntryId),
+    /// The button of the code block that starts here.
+    CopyCode(Anchor),
+    Scrollbar,
+    Tab(usize),
+    CloseTab(usize),
     Session(usize),
     /// The body of a dialog.
     Dialog,
@@ -140,6 +172,10 @@ impl Frame {
         if let Some(nodes) = &mut self.nodes {
             nodes.push(Node { kind, label: label.to_owned(), value: value(), area, focused });
         }
+    }
+
+    pub(super) fn surface(&self, area: Rect) -> Surface {
+        Surface { area, row_height: self.viewport.row_height }
     }
 
     pub(super) fn wake_at(&mut self, time: Instant) {

@@ -22,7 +22,7 @@ pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, no
         (Some(notice), _) => (level_mark(notice.level), notice.text.lines().next().unwrap_or_default()),
         _ if working => (("●", Role::Accent), "Working"),
         (_, Readiness::WarmingUp) => (("◌", Role::Warning), "Warming Up"),
-        (_, Readiness::Unavailable(_)) => (level_mark(Level::Error), "No Model"),
+        (_, Readiness::Unavailable(_)) => (level_mark(Level::Error), "Unavailable"),
         (_, Readiness::Ready) => (("●", Role::Success), "Ready"),
     };
     frame.label_right(badge, &format!("{mark} {text}"), Style::ink(role).bold());

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::context::Outbox;
 use super::effect::{HighlightRequest, Request, RequestId};
-use crate::text::highlight::{Language, Token};
+use crate::text::highlight::{Framing, Language, Token};
 
 const BLOCKS_KEPT: usize = 256;
 /// A large block is coloured in pieces, so that its top shows early and others get their turn.
@@ -21,7 +21,7 @@ pub struct BlockKey {
 pub struct Code<'a> {
     pub key: BlockKey,
     pub language: &'a str,
-    pub in_diff: bool,
+    pub framing: Framing,
     /// It may grow, but never change.
     pub source: &'a str,
     pub bytes: Range<usize>,
@@ -67,7 +67,7 @@ impl Highlights {
         {
             let line_end = rest.bytes().skip(PIECE_BYTES).position(|byte| byte == b'\n');
             let (offset, text) = (block.settled, line_end.map_or(rest, |extra| &rest[..=PIECE_BYTES + extra]));
-            let language = Language { name: code.language.to_owned(), in_diff: code.in_diff };
+            let language = Language { name: code.language.to_owned(), framing: code.framing };
             let request = HighlightRequest { block: block.id, language, offset, text: text.to_owned() };
             block.pending = Some((outbox.request(Request::Highlight(request)), offset));
             block.asked = offset + text.len();

@@ -1,5 +1,6 @@
 //! What the user does, free of any window system.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::frame::Point;
@@ -13,11 +14,17 @@ pub enum Input {
     /// A key that types nothing.
     Key(Chord),
     Paste(String),
+    /// A file dragged onto the window.
+    Dropped(PathBuf),
     Press {
         point: Point,
         shift: bool,
+        ctrl: bool,
     },
-    Drag(Point),
+    Release,
+    MiddlePress(Point),
+    Motion(Point),
+    PointerLeft,
     /// Positive pixels move towards the end.
     Wheel {
         point: Point,

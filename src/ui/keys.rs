@@ -12,6 +12,14 @@ pub enum Action {
     Copy,
     Quit,
     Help,
+    Palette,
+    Find,
+    InspectRenderer,
+    OpenDocument,
+    ReloadDocument,
+    CloseDocument,
+    /// By its digit.
+    ShowTab(usize),
     PickModel,
     NewSession,
     ToggleSidebar,
@@ -40,6 +48,7 @@ pub enum Action {
     First,
     Last,
     Activate,
+    Complete,
 
     Approve,
     ApproveAlways,
@@ -50,19 +59,28 @@ pub enum Action {
 pub enum Scope {
     Anywhere,
     Prompt,
-    /// The transcript, the sidebar and dialogs.
+    /// The transcript, the sidebar and whatever else scrolls.
     List,
+    Document,
+    Menu,
+    Find,
+    Sheet,
     Approval,
 }
 
 impl Scope {
-    pub const ALL: [Self; 4] = [Self::Anywhere, Self::Prompt, Self::List, Self::Approval];
+    pub const ALL: [Self; 8] =
+        [Self::Anywhere, Self::Prompt, Self::List, Self::Document, Self::Menu, Self::Find, Self::Sheet, Self::Approval];
 
     pub fn title(self) -> &'static str {
         match self {
             Self::Anywhere => "Anywhere",
             Self::Prompt => "In the prompt",
             Self::List => "In the transcript and lists",
+            Self::Document => "In a document",
+            Self::Menu => "In suggestions, the palette and pickers",
+            Self::Find => "While finding",
+            Self::Sheet => "In the help",
             Self::Approval => "At an approval",
         }
     }
@@ -81,12 +99,15 @@ const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help:
 
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
-    use {Action::*, Motion::*, Scope::*};
+    use {Action::*, Motion::*};
+    use Scope::{Anywhere, Approval, Document, List, Menu, Prompt, Sheet};
     &[
         bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work"),
         bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work"),
-        bind(Anywhere, &["Ctrl+Y", "Ctrl+Shift+C"], Copy, "Copy the selection, else the transcript as Markdown"),
+        bind(Anywhere, &["Ctrl+Y", "Ctrl+Shift+C"], Copy, "Copy the selection, else the transcript or document as Markdown"),
         bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
+        bind(Anywhere, &["Ctrl+P"], Palette, "Open the command palette"),
+        bind(Anywhere, &["Ctrl+F"], Find, "Find in the transcript or document"),
         bind(Anywhere, &["Ctrl+O"], PickModel, "Choose a model"),
         bind(Anywhere, &["Ctrl+N"], NewSession, "Start a new session"),
         bind(Anywhere, &["Ctrl+B"], ToggleSidebar, "Hide or show the sidebar"),
@@ -97,6 +118,11 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Shift+Tab"], FocusPrevious, "Focus the previous panel"),
         bind(Anywhere, &["Alt+1"], FocusSessions, "Focus the sessions"),
         bind(Anywhere, &["Alt+2"], FocusPrompt, "Focus the prompt"),
+        bind(Anywhere, &["Alt+3"], ShowTab(3), "Go back to Coding"),
+        bind(Anywhere, &["Alt+4"], ShowTab(4), "Show the first document"),
+        bind(Anywhere, &["Alt+5"], ShowTab(5), "Show the second document"),
+        bind(Anywhere, &["Alt+6"], ShowTab(6), "Show the third document"),
+        bind(Anywhere, &["Alt+7"], ShowTab(7), "Show the fourth document"),
         bind(Anywhere, &["F1"], Help, "Show the help"),
         bind(Anywhere, &["Ctrl+Q"], Quit, "Quit"),
 
@@ -106,8 +132,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Prompt, &["Right"], Move(Right), "Forward a character"),
         bind(Prompt, &["Ctrl+Left", "Alt+Left", "Alt+B"], Move(WordLeft), "Back a word"),
         bind(Prompt, &["Ctrl+Right", "Alt+Right", "Alt+F"], Move(WordRight), "Forward a word"),
-        bind(Prompt, &["Up"], Move(Up), "Up a row"),
-        bind(Prompt, &["Down"], Move(Down), "Down a row"),
+        bind(Prompt, &["Up"], Move(Up), "Up a row, then to the previous prompt"),
+        bind(Prompt, &["Down"], Move(Down), "Down a row, then to the next prompt or the draft"),
         bind(Prompt, &["Home", "Ctrl+A"], Move(LineStart), "Start of the line"),
         bind(Prompt, &["End", "Ctrl+E"], Move(LineEnd), "End of the line"),
         bind(Prompt, &["Ctrl+Home"], Move(Start), "Start of the draft"),
@@ -125,19 +151,45 @@ pub const BINDINGS: &[Binding] = {
         bind(Prompt, &["Ctrl+Z"], Undo, "Undo"),
         bind(Prompt, &["Ctrl+Shift+Z"], Redo, "Redo"),
 
-        bind(List, &["Up", "k"], Previous, "Previous entry"),
-        bind(List, &["Down", "j"], Next, "Next entry"),
-        bind(List, &["Home"], First, "First entry"),
-        bind(List, &["End"], Last, "Last entry"),
+        bind(List, &["Up", "k"], Previous, "Previous entry, or scroll up"),
+        bind(List, &["Down", "j"], Next, "Next entry, or scroll down"),
+        bind(List, &["Home"], First, "To the start"),
+        bind(List, &["End"], Last, "To the end"),
         bind(List, &["Enter", "Space"], Activate, "Fold or choose it"),
         bind(List, &["1"], FocusSessions, "Focus the sessions"),
         bind(List, &["2"], FocusPrompt, "Focus the prompt"),
+
+        bind(Document, &["r"], ReloadDocument, "Read it again from disk"),
+        bind(Document, &["x"], CloseDocument, "Close it"),
+
+        bind(Menu, &["Up"], Previous, "Previous"),
+        bind(Menu, &["Down"], Next, "Next"),
+        bind(Menu, &["Enter"], Activate, "Choose it; run a command that is already complete"),
+        bind(Menu, &["Tab"], Complete, "Choose it"),
+
+        bind(Scope::Find, &["Enter", "Down", "Ctrl+F"], Next, "Next match"),
+        bind(Scope::Find, &["Shift+Enter", "Up"], Previous, "Previous match"),
+
+        bind(Sheet, &["]"], Next, "Next section"),
+        bind(Sheet, &["["], Previous, "Previous section"),
+        bind(Sheet, &["q"], Escape, "Close"),
 
         bind(Approval, &["y"], Approve, "Allow it once"),
         bind(Approval, &["n", "Esc"], Refuse, "Refuse"),
         bind(Approval, &["a"], ApproveAlways, "Then Enter: allow all of its kind in this session"),
     ]
 };
+
+pub const MOUSE: &[(&str, &str)] = &[
+    ("Drag", "Select; past the edge, scroll on"),
+    ("Double click, triple click", "Select a word, a line"),
+    ("Shift+click", "Extend the selection"),
+    ("Middle click", "Paste what was last selected"),
+    ("Ctrl+click", "Open a web or mail link; pointing at it shows where it leads"),
+    ("Click a heading", "Fold or unfold a tool call or reasoning"),
+    ("Click copy", "Copy a code block"),
+    ("Drop a file", "Mention it as @path (not on Wayland)"),
+];
 
 /// What `input` does in the first of `scopes` that binds it. Shift may be held needlessly.
 pub fn action(input: &Input, scopes: &[Scope]) -> Option<Action> {

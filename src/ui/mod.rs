@@ -5,6 +5,8 @@
 mod actions;
 mod app;
 pub mod commands;
+mod completion;
+mod compose;
 mod context;
 pub mod effect;
 pub mod frame;
@@ -16,11 +18,16 @@ pub mod keys;
 mod layers;
 mod paint;
 mod panels;
+mod pointer;
 mod progress;
 mod prompt;
+mod recall;
+mod routing;
 mod sidebar;
 pub mod theme;
 mod transcript;
+mod views;
 mod welcome;
 
 pub use app::App;
+pub use layers::Section;

@@ -3,9 +3,10 @@
 use super::frame::Frame;
 use super::grid::{Cell, Face, Rect, Row, Run, Symbol};
 use crate::text::bidi;
-use crate::text::highlight::Token;
-use crate::text::line::{Line, Span};
+use crate::text::highlight::{Token, coloured};
+use crate::text::line::Line;
 use crate::text::style::{Role, Style};
+use crate::text::visual::{self, Placed};
 use crate::text::width::{clip, cluster_width, clusters, is_invisible, width};
 
 impl Frame {
@@ -96,47 +97,32 @@ impl Frame {
     }
 
     /// Paints a laid-out row. `tokens` colour it by source position.
-    pub fn line(&mut self, mut area: Rect, line: &Line, tokens: &[Token]) {
+    pub fn line(&mut self, area: Rect, line: &Line, tokens: &[Token]) {
+        self.line_with(area, line, |byte, style| coloured(tokens, byte, style));
+    }
+
+    /// `restyle` gets the source position and style of each cluster that has a source.
+    pub(super) fn line_with(&mut self, mut area: Rect, line: &Line, restyle: impl Fn(usize, Style) -> Style) {
         if let Some((column, role)) = line.fill {
             let mut filled = area;
             filled.take_left(column);
             self.fill(filled, role);
         }
-        let style_at = |span: &Span, byte: usize| {
-            let token = span.source_of(byte).and_then(|source| {
-                tokens
-                    .get(tokens.partition_point(|token| token.bytes.end <= source))
-                    .filter(|token| token.bytes.start <= source)
-            });
-            // A spelled-out invisible character keeps its warning colour.
-            token
-                .filter(|_| span.style.ink == Role::Text)
-                .map_or(span.style, |token| Style { ink: token.role, ..span.style })
+        let style_of = |placed: &Placed| {
+            placed.source().map_or(placed.span.style, |source| restyle(source.start, placed.span.style))
         };
-        // Bullets and table borders stay where they are; only the text between them is reordered.
-        for spans in line.spans.chunk_by(|a, b| a.source.is_some() == b.source.is_some()) {
-            let styled = spans
-                .iter()
-                .flat_map(|span| clusters(&span.text).map(move |(byte, cluster)| (cluster, style_at(span, byte))));
-            if line.prose && spans.iter().any(|span| bidi::has_right_to_left(&span.text)) {
-                self.reordered(&mut area, &styled.collect::<Vec<_>>());
-            } else {
-                styled.for_each(|(cluster, style)| self.put(&mut area, cluster, style));
-            }
-        }
-    }
-
-    fn reordered(&mut self, area: &mut Rect, styled: &[(&str, Style)]) {
-        let order = bidi::visual_order(&styled.iter().map(|(cluster, _)| *cluster).collect::<Vec<_>>());
-        let joins = |(index, backwards): &(usize, bool)| *backwards && bidi::has_right_to_left(styled[*index].0);
-        for word in order.chunk_by(|a, b| joins(a) && joins(b) && styled[a.0].1 == styled[b.0].1) {
-            let start = *area;
-            for (index, backwards) in word {
-                let (cluster, style) = styled[*index];
-                self.put(area, if *backwards { bidi::mirrored(cluster) } else { cluster }, style);
+        let joins = |placed: &Placed| placed.backwards && bidi::has_right_to_left(placed.cluster);
+        for word in visual::placed(line).chunk_by(|a, b| joins(a) && joins(b) && style_of(a) == style_of(b)) {
+            let start = area;
+            for placed in word {
+                self.put(
+                    &mut area,
+                    if placed.backwards { bidi::mirrored(placed.cluster) } else { placed.cluster },
+                    style_of(placed),
+                );
             }
             if joins(&word[0]) {
-                self.join(start, word.iter().map(|(index, _)| styled[*index].0).collect());
+                self.join(start, word.iter().map(|placed| placed.cluster).collect());
             }
         }
     }
@@ -195,12 +181,12 @@ impl Frame {
     }
 
     /// A thumb in the right edge of a border. `start` and `size` are fractions of the whole.
-    pub(super) fn scrollbar(&mut self, border: Rect, start: f32, size: f32) {
-        let track = border.inset(0, 1).take_right(1);
-        if size < 1.0 && track.height > 1 {
-            let length = ((size * track.height as f32) as usize).clamp(1, track.height - 1);
-            let top = ((start / (1.0 - size)).clamp(0.0, 1.0) * (track.height - length) as f32).round() as usize;
-            (top..top + length).for_each(|index| _ = self.write(track.row(index), "┃", Style::MUTED));
-        }
+    /// Returns the track and the thumb, if there is anything to scroll.
+    pub(super) fn scrollbar(&mut self, border: Rect, start: f32, size: f32) -> Option<(Rect, Rect)> {
+        let track = Some(border.inset(0, 1).take_right(1)).filter(|track| size < 1.0 && track.height > 1)?;
+        let height = ((size * track.height as f32) as usize).clamp(1, track.height - 1);
+        let top = ((start / (1.0 - size)).clamp(0.0, 1.0) * (track.height - height) as f32).round() as usize;
+        (top..top + height).for_each(|index| _ = self.write(track.row(index), "┃", Style::MUTED));
+        Some((track, Rect { height, ..track.row(top) }))
     }
 }

@@ -23,7 +23,7 @@ pub struct Panels {
     pub transcript: Panel,
     pub progress: Rect,
     pub prompt: Panel,
-    window: Rect,
+    pub window: Rect,
 }
 
 pub fn sidebar_fits(window: Rect) -> bool {
@@ -47,6 +47,28 @@ impl Panels {
         let prompt = panel(rest.take_bottom(rows + edges));
         let progress = rest.take_bottom(usize::from(working && rest.height > 1)).inset(edges, 0);
         Self { header, sidebar, transcript: panel(rest), progress, prompt, window }
+    }
+
+    /// A place for a dialog of at most this size: inside the transcript's border if it has room.
+    pub fn overlay(&self, width: usize, height: usize) -> Rect {
+        let inside = self.transcript.inner;
+        if inside.width >= 60 && inside.height >= 12 {
+            inside.centred(width, height)
+        } else {
+            self.window.centred(width, height)
+        }
+    }
+
+    /// The room for a popup over the bottom of the transcript.
+    pub fn above_prompt(&self) -> Rect {
+        let Panel { border, inner } = self.transcript;
+        if border.height >= DOCK_NEEDS_ROWS {
+            Rect { x: inner.x - 1, width: inner.width + 2, ..inner }
+        } else if border.width > 0 {
+            border
+        } else {
+            inner
+        }
     }
 
     /// Makes room for a bordered dialog under the transcript, where it hides neither the draft

@@ -1,23 +1,30 @@
 //! The draft: an editor, a viewport that follows its cursor, and an input method's pre-edit.
 
-use super::frame::{Frame, NodeKind, Point, Target};
+use std::ops::Range;
+
+use super::frame::{Frame, NodeKind, Point, Surface, Target};
 use super::grid::Rect;
 use super::input::Input;
 use super::keys::Action;
-use crate::text::editor::Editor;
+use super::pointer::Unit;
+use super::recall::Recall;
+use crate::text::editor::{Editor, Motion};
+use crate::text::line::{Line, Span};
 use crate::text::style::Style;
-use crate::text::width::clusters;
+use crate::text::{visual, words};
 
-const MARK: &str = "› ";
+pub const MARK: &str = "› ";
 const MARK_CELLS: usize = 2;
 
 #[derive(Default)]
 pub struct Prompt {
     pub editor: Editor,
     pub preedit: String,
+    pub recall: Recall,
+    pub surface: Surface,
     first_row: usize,
-    /// Where the text was last painted, and how tall its rows were.
-    painted: (Rect, usize),
+    /// What the press that began a drag selected.
+    origin: (Range<usize>, Unit),
 }
 
 /// Carries out an editing action on any text field; `false` if it is none.
@@ -34,6 +41,28 @@ pub fn edit(editor: &mut Editor, action: Action, input: &Input) -> bool {
     true
 }
 
+fn row_line(editor: &Editor, row: usize) -> Line {
+    let (start, text) = editor.row(row);
+    Line { spans: vec![Span::new(text, Style::TEXT, Some(start..start + text.len()))], ..Line::prose(start) }
+}
+
+/// Paints a row of any text field, and returns the column of the cursor if it is on that row.
+pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, preedit: &str) -> Option<usize> {
+    let (mut line, selection) = (row_line(editor, row), editor.selection().unwrap_or_default());
+    let cursor = (editor.cursor_place().0 == row).then(|| editor.cursor());
+    let caret = cursor.map(|cursor| visual::caret_column(&line, cursor) + crate::text::width::width(preedit));
+    if let Some(cursor) = cursor.filter(|_| !preedit.is_empty()) {
+        let (whole, split) = (line.spans.remove(0), cursor - line.anchor);
+        line.spans = vec![
+            whole.slice(0..split),
+            Span::new(preedit, Style { underline: true, ..Style::ACCENT }, None),
+            whole.slice(split..whole.text.len()),
+        ];
+    }
+    frame.line_with(area, &line, |byte, style| if selection.contains(&byte) { Style::SELECTED } else { style });
+    caret.map(|column| area.x + column)
+}
+
 impl Prompt {
     /// Wraps the draft for a panel of this inner width.
     pub fn rows_at(&mut self, width: usize) -> usize {
@@ -45,6 +74,10 @@ impl Prompt {
         self.editor.selection().map(|bytes| self.editor.text()[bytes].to_owned())
     }
 
+    pub fn clear_selection(&mut self) {
+        self.editor.place(self.editor.cursor(), false);
+    }
+
     /// Puts back a request that was not taken, before whatever has been typed since.
     pub fn restore(&mut self, request: &str) {
         match self.editor.text() {
@@ -53,47 +86,80 @@ impl Prompt {
         }
     }
 
-    pub fn place_cursor(&mut self, point: Point, select: bool) {
-        let (area, row_height) = self.painted;
-        let row = point.y.div_euclid(row_height.max(1).cast_signed()) - area.y.cast_signed();
-        let byte = self.editor.byte_at(self.first_row.saturating_add_signed(row), point.column.saturating_sub(area.x));
-        self.editor.place(byte, select);
+    /// Up from the first row and Down from the last go on into the history; `false` if it was neither.
+    pub fn walk_history(&mut self, action: Action, input: &Input) -> bool {
+        let row = self.editor.cursor_place().0;
+        let older = match action {
+            _ if input.chord().is_some_and(|chord| chord.shift) => return false,
+            Action::Move(Motion::Up) if row == 0 => true,
+            Action::Move(Motion::Down) if row + 1 == self.editor.row_count() => false,
+            _ => return false,
+        };
+        let Some(text) = self.recall.step(older, self.editor.text()) else { return false };
+        self.editor.set_text(&text);
+        // Going down, a prompt of several rows is entered at its top.
+        if !older && self.editor.row_count() > 1 {
+            self.editor.place(0, false);
+        }
+        true
+    }
+
+    pub fn press(&mut self, point: Point, unit: Unit, extend: bool) {
+        let (cursor, pressed) = (self.editor.cursor(), self.unit_at(point, unit, false));
+        let fixed_end = self.editor.selection().map_or(cursor, |bytes| bytes.start + bytes.end - cursor);
+        self.origin = (if extend { fixed_end..fixed_end } else { pressed }, unit);
+        self.drag(point, false);
+    }
+
+    /// Only an `autoscroll` reaches for a row that is out of view.
+    pub fn drag(&mut self, point: Point, autoscroll: bool) {
+        let (origin, here) = (self.origin.0.clone(), self.unit_at(point, self.origin.1, autoscroll));
+        self.editor.select(if here.start < origin.start {
+            Range { start: origin.end, end: here.start }
+        } else {
+            origin.start..here.end.max(origin.end)
+        });
+    }
+
+    fn unit_at(&self, point: Point, unit: Unit, autoscroll: bool) -> Range<usize> {
+        let beyond = if autoscroll { self.surface.overshoot(point).signum() } else { 0 };
+        let row =
+            (self.first_row + self.surface.y(point) / self.surface.row_height.max(1)).saturating_add_signed(beyond);
+        let (text, line) = (self.editor.text(), row_line(&self.editor, row.min(self.editor.row_count() - 1)));
+        let byte = visual::position_at(&line, self.surface.half_cells(point)).unwrap_or(line.anchor);
+        match unit {
+            Unit::Cluster => byte..byte,
+            Unit::Word => words::word_at(
+                text,
+                visual::at_column(&line, self.surface.half_cells(point) / 2)
+                    .and_then(|placed| placed.source())
+                    .map_or(byte, |bytes| bytes.start),
+            ),
+            Unit::Line => {
+                text[..byte].rfind('\n').map_or(0, |newline| newline + 1)
+                    ..text[byte..].find('\n').map_or(text.len(), |newline| byte + newline)
+            }
+        }
     }
 
     pub fn paint(&mut self, frame: &mut Frame, mut area: Rect, border: Rect, focused: bool) {
-        frame.hit(area, Target::Prompt);
+        frame.hit(if border.width > 0 { border } else { area }, Target::Prompt);
         frame.node(NodeKind::Input, "Prompt", area, focused, || self.editor.text().to_owned());
-        let (cursor_row, cursor_column) = self.editor.cursor_place();
-        let (rows, height) = (self.editor.row_count(), area.height.max(1));
+        let (cursor_row, rows, height) = (self.editor.cursor_place().0, self.editor.row_count(), area.height.max(1));
         self.first_row =
             self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);
         frame.scrollbar(border, self.first_row as f32 / rows as f32, height as f32 / rows as f32);
         frame.write(area.take_left(MARK_CELLS), if self.first_row == 0 { MARK } else { "" }, Style::ACCENT.bold());
-        self.painted = (area, frame.viewport.row_height);
+        self.surface = frame.surface(area);
 
         if self.editor.text().is_empty() && self.preedit.is_empty() {
             frame.label(area, "Ask a question, or describe a change", Style::MUTED);
         }
-        let (selection, cursor) = (self.editor.selection().unwrap_or_default(), self.editor.cursor());
-        let mut caret = area.x + cursor_column;
         for row in (self.first_row..rows).take(area.height) {
-            let (start, text) = self.editor.row(row);
-            let mut rest = area.row(row - self.first_row);
-            // The empty piece at the end is a place for the pre-edit.
-            for (byte, cluster) in clusters(text).chain([(text.len(), "")]) {
-                if row == cursor_row && start + byte == cursor {
-                    rest = frame.write(rest, &self.preedit, Style { underline: true, ..Style::ACCENT });
-                    caret = rest.x;
-                }
-                rest = frame.write(
-                    rest,
-                    cluster,
-                    if selection.contains(&(start + byte)) { Style::SELECTED } else { Style::TEXT },
-                );
+            let place = area.take_top(1);
+            if let Some(column) = paint_row(frame, place, &self.editor, row, &self.preedit).filter(|_| focused) {
+                frame.cursor(column, place.y);
             }
-        }
-        if focused && area.height > 0 {
-            frame.cursor(caret, area.y + cursor_row - self.first_row);
         }
     }
 }

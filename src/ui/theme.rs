@@ -22,6 +22,9 @@ impl Theme {
             Role::Info => 0x81a1c1,
             Role::Added => 0x20382c,
             Role::Removed => 0x46282b,
+            Role::AddedWords => 0x2c5a3f,
+            Role::RemovedWords => 0x73363c,
+            Role::Found => 0x5c5236,
         })
     }
 }

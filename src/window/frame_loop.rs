@@ -10,6 +10,7 @@ use winit::window::WindowId;
 
 use super::Signal;
 use super::graphics::Graphics;
+use super::inspector::{self, FrameTimes};
 use super::shell::Shell;
 use crate::gpu::Presented;
 use crate::protocol::ClientEnd;
@@ -24,8 +25,9 @@ const MOST_REBUILDS: u32 = 3;
 pub struct FrameLoop {
     pub result: Result<()>,
     pub app: App,
+    pub services: Services,
     link: ClientEnd,
-    services: Services,
+    frame_times: FrameTimes,
     /// Before `graphics`, so that the surface goes before its device.
     shell: Option<Shell>,
     graphics: Graphics,
@@ -54,6 +56,7 @@ impl FrameLoop {
             app,
             link,
             services,
+            frame_times: FrameTimes::default(),
             shell: None,
             graphics,
             proxy,
@@ -113,6 +116,7 @@ impl FrameLoop {
             let background = frame.background();
             self.due = frame.wake;
             changed = renderer.update(frame.panes, background) || self.unshown;
+            self.frame_times.composing = now.elapsed();
         }
         self.carry_out_effects(event_loop);
         changed
@@ -128,6 +132,19 @@ impl FrameLoop {
                     }
                 }
                 Effect::Service(id, request) => self.services.request(id, request),
+                Effect::DescribeRenderer => {
+                    if let (Some(Shell { screen: Some(screen), window, .. }), Some(renderer)) =
+                        (&self.shell, &self.graphics.renderer)
+                    {
+                        self.app.show_renderer(inspector::facts(
+                            renderer,
+                            screen.as_ref(),
+                            window.scale_factor(),
+                            &self.frame_times,
+                        ));
+                        self.schedule(Instant::now());
+                    }
+                }
                 Effect::Quit => event_loop.exit(),
             }
         }
@@ -139,8 +156,12 @@ impl FrameLoop {
         else {
             return Ok(());
         };
+        let began = Instant::now();
         match screen.present(renderer, whole, &|| window.pre_present_notify()) {
-            Presented::Shown => (self.unshown, self.rebuilds) = (false, 0),
+            Presented::Shown => {
+                (self.unshown, self.rebuilds) = (false, 0);
+                self.frame_times.shown(began.elapsed());
+            }
             Presented::NotNow => {
                 self.unshown = true;
                 self.schedule(Instant::now() + EVENT_PACE);

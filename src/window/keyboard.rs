@@ -6,15 +6,20 @@ use winit::platform::modifier_supplement::KeyEventExtModifierSupplement;
 
 use crate::ui::input::{Chord, Input, Key};
 
+const IS_MAC: bool = cfg!(target_os = "macos");
+
+pub fn holds_ctrl(modifiers: ModifiersState) -> bool {
+    modifiers.control_key() || (IS_MAC && modifiers.super_key())
+}
+
 pub fn translate(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {
-    let is_mac = cfg!(target_os = "macos");
-    let ctrl = modifiers.control_key() || (is_mac && modifiers.super_key());
+    let ctrl = holds_ctrl(modifiers);
     let chord = |key| Input::Key(Chord { key, ctrl, alt: modifiers.alt_key(), shift: modifiers.shift_key() });
-    if !event.state.is_pressed() || (modifiers.super_key() && !is_mac) {
+    if !event.state.is_pressed() || (modifiers.super_key() && !IS_MAC) {
         None
     } else if let Some(key) = named(&event.logical_key) {
         Some(chord(key))
-    } else if ctrl || (modifiers.alt_key() && !is_mac) {
+    } else if ctrl || (modifiers.alt_key() && !IS_MAC) {
         // AltGr is not Alt, and Option on a Mac types characters.
         shortcut_character(&event.key_without_modifiers(), event.physical_key).map(Key::Char).map(chord)
     } else {

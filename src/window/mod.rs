@@ -3,6 +3,7 @@
 mod accessibility;
 mod frame_loop;
 mod graphics;
+mod inspector;
 mod keyboard;
 mod shell;
 
@@ -75,11 +76,12 @@ pub fn run(settings: &Settings, status: Status, link: ClientEnd, started: impl F
     link.wake_with(wake);
     started(remote);
 
-    let services = Services::new(move |id, reply| replying.send(Signal::Reply(id, reply)));
+    let services = Services::new(settings, move |id, reply| replying.send(Signal::Reply(id, reply)));
     let mut frame_loop =
         FrameLoop::new(App::new(status, settings), link, services, graphics, event_loop.create_proxy());
     let result =
         event_loop.run_app(&mut frame_loop).context("the connection to the display was lost").and(frame_loop.result);
+    frame_loop.services.finish();
     match frame_loop.app.draft() {
         "" => result,
         draft => result.map_err(|error| anyhow!("{error:#}\nYour unsent draft:\n{draft}")),

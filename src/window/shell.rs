@@ -25,7 +25,7 @@ pub struct Shell {
     pub accessibility: accesskit_winit::Adapter,
     modifiers: ModifiersState,
     pointer: Point,
-    dragging: bool,
+
     composing: bool,
     title: String,
     caret: Option<Rect>,
@@ -52,7 +52,7 @@ impl Shell {
             accessibility,
             modifiers: ModifiersState::empty(),
             pointer: Point::default(),
-            dragging: false,
+
             composing: false,
             title: NAME.to_owned(),
             caret: None,
@@ -75,14 +75,20 @@ impl Shell {
             WindowEvent::Focused(focused) => return Some(Input::WindowFocus(focused)),
             WindowEvent::CursorMoved { position, .. } => {
                 self.pointer = geometry.point(position.x, position.y);
-                return self.dragging.then_some(Input::Drag(self.pointer));
+                return Some(Input::Motion(self.pointer));
             }
-            WindowEvent::MouseInput { state, button: MouseButton::Left, .. } => {
-                self.dragging = state == ElementState::Pressed;
-                return self
-                    .dragging
-                    .then_some(Input::Press { point: self.pointer, shift: self.modifiers.shift_key() });
+            WindowEvent::CursorLeft { .. } => return Some(Input::PointerLeft),
+            WindowEvent::MouseInput { state, button, .. } => {
+                let (point, shift, ctrl) =
+                    (self.pointer, self.modifiers.shift_key(), keyboard::holds_ctrl(self.modifiers));
+                return match (button, state) {
+                    (MouseButton::Left, ElementState::Pressed) => Some(Input::Press { point, shift, ctrl }),
+                    (MouseButton::Left, ElementState::Released) => Some(Input::Release),
+                    (MouseButton::Middle, ElementState::Pressed) => Some(Input::MiddlePress(point)),
+                    _ => None,
+                };
             }
+            WindowEvent::DroppedFile(path) => return Some(Input::Dropped(path)),
             WindowEvent::MouseWheel { delta, .. } => {
                 let upwards = match delta {
                     MouseScrollDelta::LineDelta(_, notches) => {

@@ -15,7 +15,8 @@ pub struct Workspace {
 }
 
 /// A path that has passed the gate: relative to the root, and free of links and `..`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// The default is the root.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Inside(PathBuf);
 
 impl Inside {
@@ -52,9 +53,16 @@ impl Workspace {
     pub fn resolve(&self, path: &str) -> Result<Inside> {
         ensure!(path.len() <= LONGEST_PATH, "the path is longer than {LONGEST_PATH} bytes");
         let real = real_path(&self.root.join(path)).map_err(|error| anyhow!("{path}: {error}"))?;
-        match real.strip_prefix(&self.root) {
-            Ok(relative) => Ok(Inside(relative.to_owned())),
-            Err(_) => bail!("{path} is outside the workspace. Use a path relative to its root."),
+        // The model means a home folder, and not one named `~`.
+        let in_home = Path::new(path).starts_with("~");
+        if let Some(relative) = real.strip_prefix(&self.root).ok().filter(|_| !in_home) {
+            return Ok(Inside(relative.to_owned()));
+        }
+        // Small models make up a folder to put before the right path.
+        let mut tails = path.match_indices('/').map(|(slash, _)| &path[slash + 1..]).filter(|tail| !tail.is_empty());
+        match tails.find(|tail| self.root.join(tail).canonicalize().is_ok_and(|real| real.starts_with(&self.root))) {
+            Some(tail) => bail!("{path} is outside the workspace. The relative path {tail:?} exists."),
+            None => bail!("{path} is outside the workspace. Use a path relative to its root."),
         }
     }
 

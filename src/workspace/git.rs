@@ -97,7 +97,7 @@ impl<'a> Repository<'a> {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         match process::run(command, TIMEOUT, limit, self.cancel).await.context("cannot run git")? {
-            Finished { ending: Ending::Exited(0), output } => Ok(output),
+            Finished { ending: Ending::Exited(0), output, .. } => Ok(output),
             Finished { ending: Ending::TimedOut, .. } => bail!("git {} timed out", arguments[0]),
             Finished { output, .. } => bail!("git {} failed: {}", arguments[0], output.trim()),
         }

@@ -10,6 +10,7 @@ mod gate;
 pub mod git;
 pub mod output;
 pub mod patch;
+pub mod paths;
 pub mod process;
 pub mod search;
 pub mod walk;

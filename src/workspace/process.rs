@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
@@ -29,6 +29,8 @@ pub struct Finished {
     pub ending: Ending,
     /// stdout and stderr, in the order written.
     pub output: String,
+    /// Some of its children were still there when it exited, and were killed.
+    pub left_children: bool,
 }
 
 pub fn shell(line: &str, directory: &Path) -> Command {
@@ -98,11 +100,13 @@ pub async fn run(
             },
         }
     };
+    let left_children =
+        matches!(ending, Ending::Exited(_)) && group.0.is_some_and(|leader| test_kill_process_group(leader).is_ok());
     drop(group);
 
     // A process that left the group may hold the pipe open, so this read ends at "would block".
     buffer.clear();
     let _ = io::PipeReader::from(pipe.into_nonblocking_fd()?).take(LAST_READ).read_to_end(&mut buffer);
     capture.push(&buffer);
-    Ok(Finished { ending, output: capture.into_text() })
+    Ok(Finished { ending, output: capture.into_text(), left_children })
 }

@@ -4,13 +4,14 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use grep_regex::RegexMatcherBuilder;
+use grep_matcher::{LineTerminator, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
 use tokio_util::sync::CancellationToken;
 
-use super::walk::walker;
+use super::walk::{shown, walker};
 use super::{Inside, Workspace};
 
 const MOST_PATTERNS: usize = 16;
@@ -69,13 +70,22 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
     }
     // Applied by hand: given to the walker, a glob would bring ignored files back.
     let mut glob = OverrideBuilder::new(workspace.root());
-    if let Some(pattern) = query.glob {
+    // Models list alternatives with commas, and write paths from the folder searched or from the root.
+    for pattern in query
+        .glob
+        .into_iter()
+        .flat_map(|list| list.split(move |character| character == ',' && !list.contains('{')))
+        .map(str::trim)
+    {
         glob.add(pattern)?;
+        if pattern.contains('/') && !pattern.starts_with('!') && !query.start.is_root() {
+            glob.add(&format!("{}/{pattern}", query.start))?;
+        }
     }
     let glob = glob.build()?;
 
     let mut searcher = SearcherBuilder::new()
-        .line_terminator(grep_matcher::LineTerminator::crlf())
+        .line_terminator(LineTerminator::crlf())
         .binary_detection(BinaryDetection::quit(0))
         .heap_limit(Some(LONGEST_LINE))
         .before_context(query.context_lines)
@@ -91,31 +101,37 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
         if !entry.file_type().is_some_and(|kind| kind.is_file()) || glob.matched(entry.path(), false).is_ignore() {
             continue;
         }
-        let mut rows = Rows(Vec::new());
+        let mut rows = Rows { rows: Vec::new(), matcher: &matcher };
         // A file that cannot be read to its end still gives the matches found before that.
         let _ = searcher.search_path(&matcher, entry.path(), &mut rows);
-        if rows.0.iter().any(|row| row.is_match) {
-            let path = entry.path().strip_prefix(workspace.root()).unwrap_or(entry.path());
-            files.push(FileMatches { path: path.display().to_string(), rows: rows.0 });
+        if rows.rows.iter().any(|row| row.is_match) {
+            files.push(FileMatches { path: shown(workspace, &entry), rows: rows.rows });
         }
     }
     Ok(Found { files, complete: true })
 }
 
-struct Rows(Vec<Row>);
+struct Rows<'a> {
+    rows: Vec<Row>,
+    matcher: &'a RegexMatcher,
+}
 
-impl Rows {
+impl Rows<'_> {
     fn push(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
         let mut text = String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']).to_owned();
         if text.len() > LONGEST_ROW {
-            text = format!("{}…", &text[..text.floor_char_boundary(LONGEST_ROW)]);
+            let found = self.matcher.find(text.as_bytes()).ok().flatten().map_or(0, |found| found.start());
+            let start = text.floor_char_boundary(found.saturating_sub(LONGEST_ROW / 4));
+            let end = text.floor_char_boundary(start + LONGEST_ROW);
+            let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+            text = [ellipsis(start > 0), &text[start..end], ellipsis(end < text.len())].concat();
         }
-        self.0.push(Row { number: number.unwrap_or_default(), text, is_match });
+        self.rows.push(Row { number: number.unwrap_or_default(), text, is_match });
         Ok(true)
     }
 }
 
-impl Sink for Rows {
+impl Sink for Rows<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {

@@ -1,6 +1,6 @@
 //! The files of the project proper: no ignored, generated or vendored ones, and no way out by a link.
 
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder};
 
 use super::{Inside, Workspace};
 
@@ -33,6 +33,12 @@ pub fn walker(workspace: &Workspace, start: &Inside) -> WalkBuilder {
     builder
 }
 
+/// Relative to the root; a folder ends in `/`.
+pub fn shown(workspace: &Workspace, entry: &DirEntry) -> String {
+    let path = entry.path().strip_prefix(workspace.root()).unwrap_or(entry.path()).display();
+    format!("{path}{}", if entry.file_type().is_some_and(|kind| kind.is_dir()) { "/" } else { "" })
+}
+
 pub struct Listing {
     /// Sorted; folders end in `/`.
     pub paths: Vec<String>,
@@ -47,12 +53,7 @@ pub fn list(workspace: &Workspace, start: &Inside, limit: usize) -> Listing {
         let entries = walker(workspace, start).hidden(true).max_depth(Some(depth)).build().flatten();
         let before = paths.len();
         for entry in entries.filter(|entry| entry.depth() == depth).take(limit + 1 - before) {
-            let path = entry.path().strip_prefix(workspace.root()).unwrap_or(entry.path()).display();
-            paths.push(if entry.file_type().is_some_and(|kind| kind.is_dir()) {
-                format!("{path}/")
-            } else {
-                path.to_string()
-            });
+            paths.push(shown(workspace, &entry));
         }
         if paths.len() == before || paths.len() > limit {
             break;

@@ -22,7 +22,8 @@ fn the_exact_command_is_asked_about_and_its_output_merged() {
 #[test]
 fn it_returns_when_the_shell_exits_and_takes_its_children_along() {
     let project = Project::new(&[]);
-    assert_eq!(project.call("run_command", json!({"command": "sleep 600 & echo $! > child"})).outcome, "exit 0");
+    let report = project.call("run_command", json!({"command": "sleep 600 & echo $! > child"}));
+    assert_eq!(report.text, "Exit code: 0\n[Its background processes were stopped when it ended.]");
     wait_until_dead(&project, "child");
 }
 

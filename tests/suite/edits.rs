@@ -34,6 +34,7 @@ fn no_tool_leaves_the_workspace() {
         "link",
         "dangling",
         "dangling/x",
+        "~/x",
         "nul\0",
     ] {
         for tool in ["list_files", "read_file", "delete_file", "git_diff"] {
@@ -48,6 +49,10 @@ fn no_tool_leaves_the_workspace() {
             json!({"patch": format!("--- /dev/null\n+++ b/{path}\n@@\n+x\n").replace("b//", "/")}),
         );
     }
+    assert_has(
+        &project.refusal("read_file", json!({"path": project.outside.join("made/up/sub/f")})),
+        "\"sub/f\" exists",
+    );
     assert_has(&project.call("search", json!({"query": "hidden"})).text, "No matches");
     assert_eq!(project.call("read_file", json!({"path": project.root.join("sub/../sub/f")})).text, "x");
 }

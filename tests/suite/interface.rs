@@ -50,12 +50,12 @@ fn the_screen_at_a_review() {
 │  1    - port = 8080                            │
 │     1 + port = 9090                            │
 │                                                │
-│  y  Allow    n  Refuse    a                    │
+│  y  Allow    n  Refuse    a  Always            │
 ╰────────────────────────────────────────────────╯
   ● Waiting for your answer
 ╭─ [2] Prompt ───────────────────────────────────╮
 │ › Ask a question, or describe a change         │
-╰─ Esc stop · Ctrl+R reasoning · PageUp scroll ──╯
+╰────────────────────────────────────────────────╯
 ";
     assert_eq!(screen, expected, "\n{screen}");
 }
@@ -74,6 +74,40 @@ fn typing_never_answers_an_approval() {
     driver.types("y");
     assert_has(&driver.until_idle(), "✓ 1 file changed, +1 -1");
     assert_eq!((driver.app.draft(), driver.project.read("f").as_str()), ("yyyany", "port = 9090\n"));
+}
+
+#[test]
+fn an_approval_waits_under_an_open_dialog() {
+    for (opening, closing) in [("F1", "Esc"), ("Ctrl+Q", "y"), ("Ctrl+F", "Esc")] {
+        let mut driver = Driver::new(&[("f", "8080")], &[], [edit()]);
+        driver.resize(133, 40);
+        driver.send("go");
+        driver.press(opening);
+        driver.until("Waiting for your answer");
+        driver.pause(2000);
+        driver.press(closing);
+        driver.types("y");
+        assert_has(&driver.screen(), "Apply this edit?");
+        assert_eq!(driver.app.draft(), "y");
+    }
+}
+
+#[test]
+fn the_transcript_can_be_read_at_a_short_approval() {
+    let mut driver = Driver::new(&[("f", "8080")], &[], [says(&numbered(30)), edit()]);
+    driver.ask("first");
+    driver.send("second");
+    driver.until("Refuse");
+    driver.pause(500);
+    driver.press("PageUp PageUp PageUp PageUp");
+    assert_has(&driver.screen(), "line 1.");
+}
+
+#[test]
+fn a_card_shows_the_line_breaks_of_a_command() {
+    let mut driver =
+        Driver::new(&[], &["--yes"], [calls("run_command", json!({"command": "echo a\necho b"})), says("Done")]);
+    assert_has(&driver.ask("go"), "run_command echo a ␤ echo b");
 }
 
 #[test]
@@ -111,8 +145,8 @@ fn a_long_command_is_seen_whole_before_it_can_run() {
     let command = format!("{}touch ran #\u{202e}", "true\n".repeat(60));
     let mut driver = at_an_approval([calls("run_command", json!({"command": command})), says("Done")]);
     driver.pause(500);
-    driver.types("y");
-    assert_has(&driver.screen(), "more rows");
+    driver.types(&"y".repeat(20));
+    assert_has(&driver.screen(), "to read it all first");
     driver.press("End");
     assert_has(&driver.screen(), "> touch ran #<U+202E>");
     assert!(!driver.project.has("ran"));
@@ -204,7 +238,7 @@ fn any_size_works_with_every_dialog_open() {
     driver.send("second");
     driver.until("Refuse");
     driver.types("日本 draft");
-    driver.press("F1 Ctrl+Q");
+    driver.press("Ctrl+F Ctrl+Q");
     every_size(&mut driver);
     driver.press("Esc Esc Esc");
     driver.until_idle();
@@ -293,7 +327,7 @@ fn the_picker_switches_the_model_and_keeps_the_draft_and_history() {
     driver.ask("first");
     driver.types("second");
     driver.press("Ctrl+O");
-    driver.until("● qwen3-coder:latest");
+    driver.until("in use");
     driver.types("pln");
     driver.press("Enter");
     driver.until("8192 tokens");

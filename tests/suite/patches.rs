@@ -35,6 +35,30 @@ fn the_body_decides() {
 }
 
 #[test]
+fn headings_narrow_the_place_down_or_the_hunk_is_refused() {
+    let before = "class A:\n  def get_all():\n    x\n  def get():\n    x\nclass B:\n  def get():\n    x\n";
+    for (headings, changed_line) in [
+        ("@@ class B:\n@@   def get():", Some(7)),
+        ("@@ class A\n@@ def get", Some(4)),
+        ("@@ def get", None),
+        ("@@ class C", None),
+    ] {
+        let project = Project::new(&[("f", before)]);
+        project.call("apply_patch", json!({"patch": format!("*** Update File: f\n{headings}\n-    x\n+    y\n")}));
+        assert_eq!(project.read("f").lines().position(|line| line.ends_with('y')), changed_line, "{headings}");
+    }
+}
+
+#[test]
+fn a_blank_line_in_a_new_file_needs_no_plus() {
+    for heading in ["--- /dev/null\n+++ b/f\n@@ -0,0 +1,3 @@", "*** Add File: f"] {
+        let project = Project::new(&[]);
+        apply(&project, &format!("{heading}\n+a\n\n+b\n"));
+        assert_eq!(project.read("f"), "a\n\nb\n");
+    }
+}
+
+#[test]
 fn a_doubtful_patch_changes_nothing() {
     let good = "--- a/g\n+++ b/g\n@@\n-g\n+changed\n";
     for (rest, reason) in [

@@ -34,6 +34,10 @@ fn search_options() {
             json!({"query": "^needle$", "file_type": "rust", "context_lines": 1}),
             "File: \"src/a.rs\"\n2- two\n3: needle\n4- four\n",
         ),
+        (
+            json!({"query": "needle", "mode": "files", "path": "src", "glob": "deep/*.py, *.rs"}),
+            "src/a.rs\nsrc/deep/b.py\n",
+        ),
         (json!({"query": "one\nfour", "glob": "*.rs", "context_lines": 0}), "File: \"src/a.rs\"\n1: one\n4: four\n"),
         (
             json!({"query": "needle", "glob": "*.log"}),
@@ -72,7 +76,11 @@ fn a_large_file_gives_its_start_and_says_how_to_go_on() {
         &project.refusal("read_file_range", json!({"path": "f", "start_line": 1001, "end_line": 2000})),
         "only 1000 lines",
     );
-    assert_has(&project.call("read_file", json!({"path": "long"})).text, "日\n[Line 1 is too long");
+    assert!(
+        project.call("read_file", json!({"path": "long"})).text.ends_with("日\n[Line 1 is too long and was cut.]\n")
+    );
+    project.write("long", "日".repeat(5000) + "needle");
+    assert_has(&project.call("search", json!({"query": "needle"})).text, "日needle\n");
     assert_has(&project.call("read_file", json!({"path": "empty"})).text, "empty");
 }
 
@@ -106,7 +114,8 @@ fn git_diff_shows_new_files_and_runs_nothing_that_the_repository_names() {
 #[test]
 fn git_diff_without_git_shows_our_own_edits() {
     let project = Project::new(&[("f", "a\n")]);
-    assert_eq!(project.call("git_diff", json!({})).text, "No changes.");
+    assert_eq!(project.call("git_diff", json!({})).text, "No changes, unless in ignored files.");
+    assert_has(&project.refusal("git_diff", json!({"path": "typo"})), "does not exist");
     for content in ["b\n", "c\n"] {
         project.call("write_file", json!({"path": "f", "content": content}));
     }

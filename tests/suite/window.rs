@@ -94,3 +94,56 @@ fn with_no_adapter_it_says_why_and_points_to_prompt() {
     assert_has(&run.stderr, "no graphics adapter");
     assert_has(&run.stderr, "--prompt");
 }
+
+#[test]
+fn real_drags_reach_the_real_primary_selection_and_clipboard() {
+    let (project, display) = (Project::new(&[]), Display::new());
+    let model = Model::new([says("Run this:\n\n```sh\nmake\tall\n```\n\n# Then rest"), says("Fine")]);
+    let window = display.open(&mut project.zcoder(&model.host));
+    window.types("go");
+    window.press("Return");
+    window.until_shows(Role::Info);
+    let mouse = |column: usize, row: usize, action: &[&str]| {
+        let cell = Geometry::new([1200, 800], 1.0).pixels(column..column + 1, row..row + 1);
+        let (id, x, y) = (window.id.to_string(), (cell.left + 1).to_string(), (cell.top + 10).to_string());
+        display.xdotool(&[&["mousemove", "--window", &id, &x, &y], action].concat());
+    };
+
+    // From the reply's first word, down and out over the sidebar.
+    wait_for("the primary selection", || {
+        mouse(32, 6, &["mousedown", "1"]);
+        mouse(5, 13, &["mouseup", "1"]);
+        (display.selection("primary") == "Run this:\n\nmake\tall\n\nThen rest").then_some(())
+    });
+    assert_eq!(display.selection("clipboard"), "");
+    mouse(128, 8, &["click", "1"]);
+    wait_for("the code on the clipboard", || (display.selection("clipboard") == "make\tall").then_some(()));
+
+    let _offered = display.offer("primary", "from elsewhere");
+    mouse(60, 37, &["click", "2"]);
+    wait_for("the pasted request", || {
+        window.press("Return");
+        (model.chats().len() == 2).then_some(())
+    });
+    assert_eq!(model.last_history().last().unwrap(), "user: from elsewhere");
+}
+
+#[test]
+fn only_web_and_mail_links_reach_the_desktop() {
+    let (project, display) = (Project::new(&[("bin/xdg-open", "#!/bin/sh\necho \"$@\" >> opened\n")]), Display::new());
+    project.shell("chmod +x bin/xdg-open");
+    let model = Model::new([says("[file](file:///tmp/x) [web](https://example.org/a;b)")]);
+    let window = display.open(project.zcoder(&model.host).env("PATH", project.root.join("bin")));
+    window.types("go");
+    window.press("Return");
+    let (id, cell) = (window.id.to_string(), |column| Geometry::new([1200, 800], 1.0).pixels(column..column + 1, 6..7));
+    wait_for("the opener", || {
+        for area in [cell(33), cell(38)] {
+            let (x, y) = (area.left.to_string(), (area.top + 10).to_string());
+            display.xdotool(&["mousemove", "--window", &id, &x, &y, "keydown", "ctrl", "click", "1", "keyup", "ctrl"]);
+        }
+        (project.has("opened") && project.read("opened").ends_with('\n')).then_some(())
+    });
+    assert_eq!(project.read("opened").lines().next(), Some("https://example.org/a;b"));
+    assert!(!project.read("opened").contains("file:"));
+}

@@ -8,6 +8,7 @@ use rows::Rows;
 use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 use super::width::{cluster_width, clusters, width};
+use super::words::is_word;
 
 const UNDO_STEPS: usize = 500;
 
@@ -95,7 +96,7 @@ impl Editor {
     }
 
     /// The cursor position at a cell, or the nearest on that row.
-    pub fn byte_at(&self, row: usize, column: usize) -> usize {
+    fn byte_at(&self, row: usize, column: usize) -> usize {
         let row = row.min(self.rows.count() - 1);
         let bytes = self.rows.bytes(row, &self.text);
         let (mut right, mut last) = (0, bytes.start);
@@ -142,8 +143,13 @@ impl Editor {
     }
 
     pub fn select_all(&mut self) {
-        self.place(0, false);
-        self.place(self.text.len(), true);
+        self.select(0..self.text.len());
+    }
+
+    /// The cursor goes to `bytes.end`, which may lie before `bytes.start`.
+    pub fn select(&mut self, bytes: Range<usize>) {
+        self.place(bytes.start, false);
+        self.place(bytes.end, true);
     }
 
     pub fn travel(&mut self, motion: Motion, select: bool) {
@@ -159,7 +165,7 @@ impl Editor {
 
     pub fn place(&mut self, byte: usize, select: bool) {
         self.mark = select.then(|| self.mark.unwrap_or(self.cursor));
-        self.cursor = self.boundary_from(byte);
+        self.cursor = self.boundary_from(self.text.floor_char_boundary(byte));
         self.goal_column = None;
         self.typing = false;
     }
@@ -223,10 +229,6 @@ impl Editor {
 
     fn target(&self, motion: Motion) -> usize {
         let (before, after) = self.text.split_at(self.cursor);
-        let is_word = |cluster: &str| {
-            cluster.starts_with(|c: char| c.is_alphanumeric() || c == '_')
-                || cluster_width(cluster) == 2 && cluster != "\t"
-        };
         let is_visible = |cluster: &str| !cluster.starts_with(char::is_whitespace);
         let row = self.rows.row_of(self.cursor);
         match motion {

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options as Extensions, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options as Extensions, Parser, Tag, TagEnd};
 
 use super::table::Table;
 use super::{Checkpoint, CodeBlock, Inside, Options};
-use crate::text::line::{Line, source_lines};
+use crate::text::line::{Line, Span, source_lines};
+use crate::text::links::{link_bare_addresses, make_link};
 use crate::text::style::{Role, Style};
+use crate::text::width::clip;
 use crate::text::wrap::{Breaks, hang, wrap};
 
 /// Deeper containers stop indenting, so that text always has this much room.
@@ -36,7 +38,8 @@ pub(super) struct Writer<'a> {
     /// The next number of each open list.
     lists: Vec<Option<u64>>,
     styles: Vec<Style>,
-    links: Vec<(String, usize)>,
+    /// The targets of the open links.
+    links: Vec<String>,
     line: Option<Line>,
     table: Option<Table>,
     in_code: bool,
@@ -90,6 +93,10 @@ impl<'a> Writer<'a> {
             Event::End(tag) => self.end(tag, bytes),
             Event::Text(text) if self.in_code => self.code(&text, bytes),
             Event::Text(text) => self.inline(&text, self.style(), bytes),
+            Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => match self.table {
+                Some(_) => self.inline(" ", self.style(), bytes),
+                None => self.flush(),
+            },
             Event::InlineHtml(text) => self.inline(&text.replace(['\r', '\n'], " "), self.style(), bytes),
             Event::Code(text) => {
                 let start = bytes.start + self.source[bytes.clone()].find(&*text).unwrap_or(0);
@@ -113,7 +120,7 @@ impl<'a> Writer<'a> {
             }
             Event::TaskListMarker(done) => {
                 let (text, style) = if done { ("[✓] ", Style::ink(Role::Success)) } else { ("[ ] ", Style::MUTED) };
-                self.line.get_or_insert_with(|| Line::prose(bytes.start)).decorate(text, style);
+                self.line.get_or_insert_with(|| Line::prose(bytes.start)).mark_up(text, style);
             }
             Event::InlineMath(_) | Event::DisplayMath(_) | Event::FootnoteReference(_) => {}
         }
@@ -153,9 +160,11 @@ impl<'a> Writer<'a> {
             Tag::Emphasis => self.styles.push(style.italic()),
             Tag::Strong => self.styles.push(style.bold()),
             Tag::Strikethrough => self.styles.push(Style { strike: true, ..style }),
-            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                self.links.push((dest_url.into_string(), self.line.as_ref().map_or(0, |line| line.spans.len())));
-                self.styles.push(Style { ink: Role::Info, underline: true, ..style });
+            Tag::Link { link_type: LinkType::Email, dest_url, .. } => self.links.push(format!("mailto:{dest_url}")),
+            Tag::Link { dest_url, .. } => self.links.push(dest_url.into_string()),
+            Tag::Image { dest_url, .. } => {
+                self.links.push(dest_url.into_string());
+                self.inline("▪ ", style, bytes.start..bytes.start + 1);
             }
             _ => {}
         }
@@ -163,7 +172,7 @@ impl<'a> Writer<'a> {
 
     fn end(&mut self, tag: TagEnd, bytes: Range<usize>) {
         use TagEnd::*;
-        if matches!(tag, Heading(_) | BlockQuote(_) | TableHead | Emphasis | Strong | Strikethrough | Link | Image) {
+        if matches!(tag, Heading(_) | BlockQuote(_) | TableHead | Emphasis | Strong | Strikethrough) {
             self.styles.pop();
         }
         match tag {
@@ -182,7 +191,8 @@ impl<'a> Writer<'a> {
                 (self.in_code, self.fence) = (false, None);
             }
             TableCell => {
-                if let (Some(table), Some(cell)) = (&mut self.table, self.line.take()) {
+                if let (Some(table), Some(mut cell)) = (&mut self.table, self.line.take()) {
+                    link_bare_addresses(&mut cell);
                     table.push_cell(cell);
                 }
             }
@@ -190,7 +200,7 @@ impl<'a> Writer<'a> {
                 let rows = self.table.take().map(|table| table.layout(self.room()));
                 self.emit(rows.unwrap_or_default());
             }
-            Link | Image => self.show_link_target(),
+            Link | Image => _ = self.links.pop(),
             _ => {}
         }
     }
@@ -207,15 +217,8 @@ impl<'a> Writer<'a> {
             // An entity or the like: the text as a whole stands for its source.
             line.spans[first..].iter_mut().for_each(|span| span.source = Some(bytes.clone()));
         }
-    }
-
-    /// A link's words must not hide where it leads.
-    fn show_link_target(&mut self) {
-        let Some((target, first_span)) = self.links.pop() else { return };
-        let Some(line) = &mut self.line else { return };
-        let words: String = line.spans.iter().skip(first_span).map(|span| span.text.as_str()).collect();
-        if !target.is_empty() && words != target {
-            line.decorate(format!(" ({target})"), Style::MUTED);
+        if let Some(target) = self.links.last() {
+            line.spans[first..].iter_mut().for_each(|span| make_link(span, target));
         }
     }
 
@@ -292,11 +295,10 @@ impl<'a> Writer<'a> {
             }
         };
         self.code_blocks.push(CodeBlock { language: language.to_owned(), bytes: start..start });
-        if !language.is_empty() {
-            let label = Line { fill: Some((0, Role::Raised)), ..Line::at(bytes.start) };
-            let text = crate::text::width::clip(language, self.room().saturating_sub(1));
-            self.emit(vec![label.with(format!(" {text}"), Style::MUTED.italic())]);
-        }
+        let heading =
+            Line { fill: Some((0, Role::Raised)), code: Some(start), heads_code: true, ..Line::at(bytes.start) };
+        let name = clip(if language.is_empty() { "text" } else { language }, self.room().saturating_sub(1));
+        self.emit(vec![heading.with(format!(" {name}"), Style::MUTED.italic())]);
     }
 
     /// The parser hands code over in pieces that need not be whole lines.
@@ -320,9 +322,17 @@ impl<'a> Writer<'a> {
     }
 
     fn flush(&mut self) {
-        let Some(line) = self.line.take() else { return };
+        let Some(mut line) = self.line.take() else { return };
         if line.code.is_none() {
-            return self.emit(wrap(line, self.room(), Breaks::Words));
+            link_bare_addresses(&mut line);
+            let mut rows = wrap(line, self.room(), Breaks::Words);
+            for row in rows.iter_mut().filter(|row| row.right_to_left == Some(true) && self.containers.is_empty()) {
+                row.spans.insert(
+                    0,
+                    Span::new(" ".repeat(self.options.cells.saturating_sub(row.width())), Style::TEXT, None),
+                );
+            }
+            return self.emit(rows);
         }
         let mut rows = wrap(line, self.room().saturating_sub(2), Breaks::Anywhere);
         let padding = Line::default().with(" ", Style::TEXT);
@@ -355,8 +365,10 @@ impl<'a> Writer<'a> {
                 Container::Quote => ("│ ".to_owned(), None),
                 Container::Item { marker, cells } => (" ".repeat(*cells), marker.take()),
             };
-            first.decorate(marker.unwrap_or_else(|| text.clone()), Style::MUTED);
-            rest.decorate(text, Style::MUTED);
+            // Code is copied as it is, however deep in a list it stands.
+            let markup = matches!(container, Container::Item { .. }) && !self.in_code;
+            first.spans.push(Span { markup, ..Span::new(marker.unwrap_or_else(|| text.clone()), Style::MUTED, None) });
+            rest.spans.push(Span { markup, ..Span::new(text, Style::MUTED, None) });
         }
         hang(&mut rows, &first, &rest);
         for mut row in rows {

@@ -9,6 +9,8 @@ use super::line::Line;
 use super::style::Style;
 use blocks::Writer;
 
+const LARGE_BLOCK: usize = 2048;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Options {
     pub cells: usize,
@@ -71,9 +73,14 @@ impl Markdown {
     /// A source that has stopped `growing` is laid out once more from its start, which settles
     /// what reaches backwards, such as a link's definition.
     pub fn update(&mut self, source: &str, growing: bool) {
-        if self.seen.replace((source.len(), growing)) == Some((source.len(), growing)) {
+        // A huge table or paragraph has no stable line. It waits for growth in proportion to its
+        // size, which keeps the cost per byte flat.
+        let unstable = source.len().saturating_sub(self.checkpoint.byte);
+        let step = if growing && unstable > LARGE_BLOCK { unstable / 64 } else { 1 };
+        if self.seen.is_some_and(|(length, grew)| grew == growing && source.len() < length + step) {
             return;
         }
+        self.seen = Some((source.len(), growing));
         let from = if growing { self.checkpoint.clone() } else { Checkpoint::default() };
         let source = if growing { without_unfinished_fence(source, from.byte) } else { source };
         self.rows.truncate(from.rows);

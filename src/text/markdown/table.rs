@@ -30,7 +30,9 @@ impl Table {
         };
         let rule = |[left, middle, right]: [&str; 3], anchor: usize| {
             let bars: Vec<_> = widths.iter().map(|cells| "─".repeat(cells + 2)).collect();
-            Line::at(anchor).with(format!("{left}{}{right}", bars.join(middle)), Style::BORDER)
+            let mut rule = Line::at(anchor);
+            rule.mark_up(format!("{left}{}{right}", bars.join(middle)), Style::BORDER);
+            rule
         };
         let mut rows = Vec::new();
         let mut anchor = 0;
@@ -44,7 +46,8 @@ impl Table {
             let wrapped: Vec<_> =
                 cells.iter().zip(&widths).map(|(cell, cells)| wrap(cell.clone(), *cells, Breaks::Words)).collect();
             for depth in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
-                let mut row = Line::prose(anchor).with("│", Style::BORDER);
+                let mut row = Line::prose(anchor);
+                row.mark_up("│", Style::BORDER);
                 for ((lines, cells), alignment) in wrapped.iter().zip(&widths).zip(&self.alignments) {
                     let line = lines.get(depth).cloned().unwrap_or_default();
                     let spare = cells.saturating_sub(line.width());
@@ -53,9 +56,9 @@ impl Table {
                         Alignment::Center => spare / 2,
                         Alignment::Left | Alignment::None => 0,
                     };
-                    row.decorate(" ".repeat(before + 1), Style::TEXT);
+                    row.mark_up(" ".repeat(before + 1), Style::TEXT);
                     row.spans.extend(line.spans);
-                    row.decorate(format!("{}│", " ".repeat(spare - before + 1)), Style::BORDER);
+                    row.mark_up(format!("{}│", " ".repeat(spare - before + 1)), Style::BORDER);
                 }
                 rows.push(row);
             }

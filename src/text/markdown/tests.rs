@@ -25,8 +25,7 @@ fn every_construct() {
 Title
 
 Some bold and code in a
-link (https://example.org)
-that wraps.
+link that wraps.
 
 1. one
 2. two
@@ -103,5 +102,48 @@ fn scrambled_markup_stays_in_its_width_and_its_source() {
             assert!(markdown.rows().iter().all(|row| row.width() <= cells), "{source:?} at {cells}");
             assert!(markdown.code_blocks.iter().all(|block| source.get(block.bytes.clone()).is_some()), "{source:?}");
         }
+    }
+}
+
+#[test]
+fn a_block_with_no_stable_line_costs_the_same_per_byte_at_any_size() {
+    for (opening, line) in [("| a |\n|---|\n", "| cell |\n"), ("", "words "), ("1. step\n   ```c\n", "   int x;\n")] {
+        let (mut source, mut streamed) = (opening.to_owned() + &line.repeat(2000), markdown(40));
+        let start = source.len();
+        for _ in 0..2000 {
+            source.push_str(line);
+            streamed.update(&source, true);
+        }
+        assert!(streamed.bytes_parsed() < 70 * (source.len() - start), "{line:?}: {}", streamed.bytes_parsed());
+    }
+}
+
+#[test]
+fn links_carry_their_targets() {
+    let markdown = whole("[a *b*](https://x.org/1), <me@x.org> (see https://x.org/a_b?c=1&d).", 80);
+    let mut links: Vec<_> = markdown.rows()[0].spans.iter().filter_map(|span| span.link.as_deref()).collect();
+    links.dedup();
+    assert_eq!(links, ["https://x.org/1", "mailto:me@x.org", "https://x.org/a_b?c=1&d"]);
+}
+
+#[test]
+fn a_copy_is_the_same_at_any_width() {
+    let source = "Some **long** words  here\n\n1. an item that wraps\n   ```sh\n   cargo test --all \\\n   \t--locked\n\n   ```\n> quoted words";
+    let expected = [
+        "Some long words  here",
+        "",
+        "1. an item that wraps",
+        "cargo test --all \\",
+        "\t--locked",
+        "",
+        "",
+        "quoted words",
+    ];
+    for cells in 15..40 {
+        assert_eq!(
+            crate::text::copy::lines(whole(source, cells).rows(), source, 0..source.len(), true),
+            expected,
+            "{cells}"
+        );
     }
 }

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use super::pager::Pager;
 use super::{Layer, Response, buttons, clicked_choice, dialog};
 use crate::protocol::{Answer, Approval, EventKind, Op, Subject};
+use crate::text::highlight::Framing;
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::units::counted;
 use crate::text::wrap::{Breaks, hang, plain};
-use crate::ui::context::Context;
-use crate::ui::frame::{Frame, Target};
+use crate::ui::context::{Context, Intent};
+use crate::ui::frame::Frame;
 use crate::ui::grid::Rect;
 use crate::ui::highlights::{BlockKey, Code};
 use crate::ui::input::Input;
@@ -34,6 +35,10 @@ pub struct ApprovalDialog {
     area: Rect,
     /// Nothing can be allowed before its last row has been on screen.
     seen_end: bool,
+    /// Without that, scrolling keys go to the transcript.
+    overflows: bool,
+    /// Another dialog is on top of it.
+    covered: bool,
     /// The key that asked for "always". It goes to the draft if it was only the start of a word.
     confirming: Option<String>,
 }
@@ -50,13 +55,14 @@ impl ApprovalDialog {
             armed_at: context.now + GUARD,
             area: Rect::default(),
             seen_end: false,
+            overflows: false,
+            covered: false,
             confirming: None,
         }
     }
 
     fn answer(&mut self, answer: Answer, context: &mut Context) -> Response {
         if answer != Answer::Refuse && !self.seen_end {
-            self.pager.page_down();
             return Response::Taken;
         }
         context.outbox.send(Op::Answer(self.approval.id, answer));
@@ -110,20 +116,21 @@ impl ApprovalDialog {
     }
 
     fn code(&self, file: usize) -> Code<'_> {
-        let (language, source, in_diff) = match &self.approval.subject {
-            Subject::Edit(files) => (files[file].path.as_str(), &files[file].hunks, true),
-            Subject::Command { command, .. } => ("sh", command, false),
+        let (language, source, framing) = match &self.approval.subject {
+            Subject::Edit(files) => (files[file].path.as_str(), &files[file].hunks, Framing::Diff),
+            Subject::Command { command, .. } => ("sh", command, Framing::Bare),
         };
-        Code { key: BlockKey { text: self.text, start: file }, language, in_diff, source, bytes: 0..source.len() }
+        Code { key: BlockKey { text: self.text, start: file }, language, framing, source, bytes: 0..source.len() }
     }
 }
 
 impl Layer for ApprovalDialog {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        if self.covered {
+            return Response::Passed;
+        }
         match input {
-            Input::Wheel { point, .. }
-                if matches!(context.target_at(*point), Some(Target::Dialog | Target::Choice(_))) =>
-            {
+            Input::Wheel { point, .. } if context.is_on_dialog(*point) => {
                 self.pager.input(input);
                 return Response::Taken;
             }
@@ -139,14 +146,20 @@ impl Layer for ApprovalDialog {
         match (self.confirming.take(), keys::action(input, &[Scope::Approval, Scope::Prompt])) {
             (Some(_), Some(Action::Send)) => return self.answer(Answer::Always, context),
             (Some(_), Some(Action::Refuse)) if is_key => return Response::Taken,
-            (Some(held), _) => context.unclaimed_text += &held,
+            (Some(held), _) => context.intents.push(Intent::Type(held)),
             (None, Some(Action::Refuse)) if armed || is_key => return self.answer(Answer::Refuse, context),
             (None, Some(Action::Approve)) if armed => return self.answer(Answer::Once, context),
             (None, Some(Action::ApproveAlways)) if armed => {
                 self.confirming = Some(if let Input::Text(text) = input { text.clone() } else { String::new() });
                 return Response::Taken;
             }
-            (None, _) if armed && is_key && self.pager.input(input) => return Response::Taken,
+            (None, _) if armed && is_key && self.overflows && self.pager.input(input) => return Response::Taken,
+            (None, _)
+                if armed
+                    && matches!(keys::action(input, &[Scope::Anywhere]), Some(Action::PageUp | Action::PageDown)) =>
+            {
+                return Response::Passed;
+            }
             (None, _) => {}
         }
         self.armed_at = context.now + GUARD;
@@ -173,9 +186,12 @@ impl Layer for ApprovalDialog {
         });
     }
 
-    fn paint(&mut self, frame: &mut Frame, context: &mut Context) {
+    fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
+        if std::mem::replace(&mut self.covered, !on_top) || !on_top {
+            (self.shown_at, self.armed_at) = (context.now, context.now + GUARD);
+        }
         let (area, armed) = (self.area, context.now >= self.armed_at);
-        if !armed {
+        if !armed && on_top {
             frame.wake_at(self.armed_at);
         }
         let (title, kind) = match &self.approval.subject {
@@ -188,7 +204,8 @@ impl Layer for ApprovalDialog {
             body.take_bottom(usize::from(body.height > 3 || body.height > self.rows.len()));
             let shown = self.pager.rows(frame, area, body.height, self.rows.len());
             let below = self.rows.len() - shown.end;
-            self.seen_end |= below == 0 && body.height > 0 && body.width > 0;
+            self.overflows = shown.len() < self.rows.len();
+            self.seen_end |= on_top && below == 0 && body.height > 0 && body.width > 0;
             for (file, line) in &self.rows[shown] {
                 let tokens = line
                     .code
@@ -196,16 +213,23 @@ impl Layer for ApprovalDialog {
                 frame.line(body.take_top(1), line, tokens);
             }
             if below > 0 {
-                frame.hints(area, &[("↓", &counted(below, "more row")), ("PageDown", "scroll"), ("End", "last")]);
+                frame.hints(
+                    area,
+                    &[
+                        ("↓", &counted(below, "more row")),
+                        ("PageDown, End", if self.seen_end { "scroll" } else { "to read it all first" }),
+                    ],
+                );
             }
-            let always = format!("Allow all {kind} in this session");
+            let always =
+                if footer.width >= 64 { format!("Allow all {kind} in this session") } else { "Always".to_owned() };
+            let may_allow = armed && self.seen_end;
             match self.confirming {
-                Some(_) => buttons(frame, footer, &[("Enter", &always), ("Esc", "Back")], true),
+                Some(_) => buttons(frame, footer, &[("Enter", &always, may_allow), ("Esc", "Back", true)]),
                 None => buttons(
                     frame,
                     footer,
-                    &[("y", if self.seen_end { "Allow" } else { "Read on" }), ("n", "Refuse"), ("a", &always)],
-                    armed,
+                    &[("y", "Allow", may_allow), ("n", "Refuse", armed), ("a", &always, may_allow)],
                 ),
             }
         });

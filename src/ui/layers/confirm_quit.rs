@@ -1,6 +1,7 @@
 //! Asks before quitting while work is running.
 
 use super::{Layer, Response, buttons, clicked_choice, dialog, dismiss};
+use crate::protocol::EventKind;
 use crate::text::style::{Role, Style};
 use crate::ui::context::Context;
 use crate::ui::effect::Effect;
@@ -22,9 +23,13 @@ impl Layer for ConfirmQuit {
         }
     }
 
-    fn paint(&mut self, frame: &mut Frame, _: &mut Context) {
-        dialog(frame, frame.area().centred(48, 5), "Quit?", Role::Warning, |frame, mut body| {
-            buttons(frame, body.take_bottom(1), &[("y", "Stop it and quit"), ("n", "Stay")], true);
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+        if matches!(event, EventKind::TurnEnded { .. }) { Response::Closed } else { Response::Passed }
+    }
+
+    fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
+        dialog(frame, context.panels.overlay(48, 5), "Quit?", Role::Warning, |frame, mut body| {
+            buttons(frame, body.take_bottom(1), &[("y", "Stop it and quit", true), ("n", "Stay", true)]);
             frame.label(body, "The agent is still working.", Style::TEXT);
         });
     }

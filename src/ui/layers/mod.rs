@@ -2,17 +2,24 @@
 
 mod approval;
 mod confirm_quit;
-mod help;
-mod model_picker;
+mod field;
+mod find_bar;
+mod menu;
 mod pager;
+mod picker;
+mod sheet;
+mod suggestions;
 
 pub use approval::ApprovalDialog;
 pub use confirm_quit::ConfirmQuit;
-pub use help::Help;
-pub use model_picker::ModelPicker;
+pub use find_bar::FindBar;
+pub use picker::Picker;
+pub use sheet::{Section, Sheet};
+pub use suggestions::Suggestions;
 
 use std::time::Instant;
 
+use super::completion::Trigger;
 use super::context::Context;
 use super::frame::{Frame, NodeKind, Target};
 use super::grid::Rect;
@@ -34,9 +41,14 @@ pub enum Response {
 pub trait Layer {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response;
 
-    fn paint(&mut self, frame: &mut Frame, context: &mut Context);
+    fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context);
 
     fn event(&mut self, _: &EventKind, _: &mut Context) -> Response {
+        Response::Passed
+    }
+
+    /// The text at the cursor has changed. `Taken` says that this layer completes it.
+    fn follow(&mut self, _: Option<&Trigger>, _: &mut Context) -> Response {
         Response::Passed
     }
 
@@ -54,11 +66,7 @@ fn dismiss(input: &Input, context: &Context) -> Response {
     match (input, keys::action(input, &[Scope::Anywhere])) {
         (_, Some(Action::Escape | Action::CopyOrStop)) => Response::Closed,
         (_, Some(Action::Quit | Action::Paste)) => Response::Passed,
-        (Input::Press { point, .. }, _)
-            if !matches!(context.target_at(*point), Some(Target::Dialog | Target::Choice(_))) =>
-        {
-            Response::Closed
-        }
+        (Input::Press { point, .. }, _) if !context.is_on_dialog(*point) => Response::Closed,
         _ => Response::Taken,
     }
 }
@@ -80,25 +88,26 @@ fn dialog<T>(frame: &mut Frame, area: Rect, title: &str, ink: Role, body: impl F
     })
 }
 
-/// A row of buttons, each a key and its meaning. The last meanings go first when room is short.
-fn buttons(frame: &mut Frame, mut area: Rect, buttons: &[(&str, &str)], enabled: bool) {
-    let needed = |worded: usize| {
-        buttons
-            .iter()
-            .enumerate()
-            .map(|(index, (key, text))| width(key) + 3 + if index < worded { width(text) + 3 } else { 0 })
-            .sum::<usize>()
+/// A row of buttons: a key, its meaning, and whether it works now. The last meanings go first
+/// when room is short.
+fn buttons(frame: &mut Frame, mut area: Rect, buttons: &[(&str, &str, bool)]) {
+    let text = |index: usize, worded: usize| match buttons[index].1 {
+        meaning if index < worded && !meaning.is_empty() => format!(" {meaning}   "),
+        _ => " ".to_owned(),
+    };
+    let needed = |worded| {
+        (0..buttons.len()).map(|index| width(buttons[index].0) + 2 + width(&text(index, worded))).sum::<usize>()
     };
     let worded = (0..=buttons.len()).rfind(|worded| needed(*worded) <= area.width + 3).unwrap_or(0);
-    let (key_style, text_style) =
-        if enabled { (Style::SELECTED.bold(), Style::TEXT) } else { (Style::MUTED.on(Role::Raised), Style::MUTED) };
-    for (index, (key, text)) in buttons.iter().enumerate() {
-        let start = area;
+    for (index, (key, _, enabled)) in buttons.iter().enumerate() {
+        let (key_style, text_style) = if *enabled {
+            (Style::SELECTED.bold(), Style::TEXT)
+        } else {
+            (Style::MUTED.on(Role::Raised), Style::MUTED)
+        };
+        let (start, text) = (area, text(index, worded));
         area = frame.write(area, &format!(" {key} "), key_style);
-        if index < worded {
-            area = frame.write(area, &format!(" {text}"), text_style);
-        }
-        frame.hit(Rect { width: area.x - start.x, ..start }, Target::Choice(index));
-        area.take_left(if index < worded { 3 } else { 1 });
+        frame.hit(Rect { width: area.x - start.x + width(text.trim_end()), ..start }, Target::Choice(index));
+        area = frame.write(area, &text, text_style);
     }
 }

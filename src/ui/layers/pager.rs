@@ -34,8 +34,12 @@ impl Pager {
         true
     }
 
-    pub fn page_down(&mut self) {
-        self.position = self.position.saturating_add_signed(self.page_pixels());
+    pub fn first_row(&self) -> usize {
+        self.position / self.row_height.max(1)
+    }
+
+    pub fn go_to(&mut self, row: usize) {
+        self.position = row * self.row_height;
     }
 
     fn page_pixels(&self) -> isize {
@@ -46,7 +50,7 @@ impl Pager {
     pub fn rows(&mut self, frame: &mut Frame, border: Rect, height: usize, total: usize) -> Range<usize> {
         (self.page, self.row_height) = (height, frame.viewport.row_height.max(1));
         self.position = self.position.min(total.saturating_sub(height) * self.row_height);
-        let first = self.position / self.row_height;
+        let first = self.first_row();
         frame.scrollbar(border, first as f32 / total as f32, height as f32 / total as f32);
         first..total.min(first + height)
     }

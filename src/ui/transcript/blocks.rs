@@ -1,14 +1,15 @@
 //! How each kind of entry looks: its parts, as rows.
 
-use super::layout::{Block, Part};
+use super::layout::Block;
 use crate::protocol::*;
 use crate::text::diff;
-use crate::text::line::Line;
+use crate::text::highlight::Framing;
+use crate::text::line::{Line, Span, source_lines};
 use crate::text::markdown::Options;
 use crate::text::style::{Role, Style};
 use crate::text::units::{counted, duration};
 use crate::text::width::{clip, width};
-use crate::text::wrap::{Breaks, hang, plain};
+use crate::text::wrap::{Breaks, hang, plain, wrap};
 use crate::ui::header::level_mark;
 
 /// Everything hangs this far in, but for the marks that start a request or a card.
@@ -95,14 +96,6 @@ fn summary_text(TurnSummary { outcome, elapsed, usage }: &TurnSummary) -> String
 
 /// A card that opened by itself shows a `preview`: the end of its output, the start of each diff.
 fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> {
-    let mut heading =
-        Line::default().with(fold_mark(open), Style::MUTED).with(format!("{} ", card.name), Style::TEXT.bold());
-    let named = card.named_arguments();
-    let arguments = [(card.subject.as_str(), Style::ACCENT), (&named, Style::MUTED)];
-    let cut = card.subject.contains('\n') || heading.width() + width(&card.subject) + width(&named) > cells;
-    for (text, style) in arguments {
-        heading.decorate(clip(&text.replace(['\n', '\t'], " "), cells.saturating_sub(heading.width())), style);
-    }
     let (mark, outcome) = match card.state {
         ToolState::Pending => (("◌", Role::Muted), "pending"),
         ToolState::Running => (("●", Role::Accent), "running"),
@@ -110,7 +103,7 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
         ToolState::Failed => (level_mark(Level::Error), card.outcome.as_str()),
     };
     let mut blocks = vec![
-        Block::rows(Part::Heading, 0, vec![heading]),
+        Block::rows(Part::Heading, 0, heading(card, open, open && !preview, cells)),
         marked(Part::Outcome, mark, &clip(outcome, 300), MARGIN, cells),
     ];
     if !open {
@@ -121,15 +114,16 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
     let more = |anchor, hidden: usize| {
         Line::at(anchor).with(format!("… {}", counted(hidden, "more row")), Style::MUTED.italic())
     };
-    if cut && !preview {
-        blocks.push(Block::rows(
-            Part::Arguments,
-            DETAIL_MARGIN,
-            plain(&format!("{}{named}", card.subject), Style::ACCENT, room, Breaks::Anywhere),
-        ));
-    }
     let Some(detail) = &card.detail else { return blocks };
-    let mut output = plain(&detail.output, Style::MUTED, room, Breaks::Anywhere);
+    let mut output = plain(
+        &detail.output,
+        if detail.excerpt.is_some() { Style::TEXT } else { Style::MUTED },
+        room,
+        Breaks::Anywhere,
+    );
+    if let Some(excerpt) = &detail.excerpt {
+        output.iter_mut().for_each(|row| mark_as_code(row, excerpt.numbered));
+    }
     let clipped = preview && output.len() > OUTPUT_PREVIEW_ROWS + 1;
     if clipped {
         let hidden = output.len() - OUTPUT_PREVIEW_ROWS;
@@ -148,6 +142,43 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
     blocks
 }
 
+/// One row unless `whole`. A line break in the subject is shown, or two commands would read as one.
+fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> {
+    let mut line = Line::default().with(format!("{} ", card.name), Style::TEXT.bold());
+    let shown = if whole { &card.subject } else { &card.subject[..card.subject.floor_char_boundary(4 * cells)] };
+    let mut rows = Vec::new();
+    for (offset, text) in source_lines(shown) {
+        match offset {
+            0 => {}
+            _ if whole => rows.extend(wrap(
+                std::mem::replace(&mut line, Line::at(offset)),
+                cells.saturating_sub(MARGIN),
+                Breaks::Anywhere,
+            )),
+            _ => line.spans.push(Span::new(" ␤ ", Style::ink(Role::Warning), Some(offset - 1..offset))),
+        }
+        line.push(text, Style::ACCENT, offset);
+    }
+    line.decorate(card.named_arguments(), Style::MUTED);
+    rows.extend(wrap(line, cells.saturating_sub(MARGIN + usize::from(!whole)), Breaks::Anywhere));
+    if !whole && rows.drain(1..).count() > 0 {
+        rows[0].decorate("…", Style::MUTED);
+    }
+    hang(&mut rows, &Line::default().with(fold_mark(open), Style::MUTED), &Line::default().with("  ", Style::MUTED));
+    rows
+}
+
+/// Line numbers become a gutter, which is neither highlighted nor copied.
+fn mark_as_code(row: &mut Line, numbered: bool) {
+    (row.code, row.fill) = (Some(0), Some((0, Role::Raised)));
+    let text = row.text();
+    if let Some(code) = Framing::Numbered.code(&text).filter(|_| numbered && row.continues.is_none()) {
+        row.restyle(std::slice::from_ref(&(0..text.len() - code.len())), |span, _| {
+            (span.style, span.source) = (Style::MUTED, None)
+        });
+    }
+}
+
 /// A file's name and figures, then its hunks.
 pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
     let mut title = Line::default();
@@ -163,7 +194,7 @@ pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
     }
     title.decorate(format!("  +{}", file.added), Style::ink(Role::Success));
     title.decorate(format!(" -{}", file.removed), Style::ink(Role::Error));
-    let mut rows = crate::text::wrap::wrap(title, cells, Breaks::Anywhere);
+    let mut rows = wrap(title, cells, Breaks::Anywhere);
     rows.extend(diff::layout(&file.hunks, cells));
     rows
 }

@@ -3,53 +3,14 @@
 use std::collections::HashMap;
 
 use super::blocks::blocks;
-use crate::protocol::{Body, EntryId, Folds, ReplyState, Slot};
+use crate::protocol::{Body, EntryId, Folds, Part, ReplyState, Slot};
+use crate::text::highlight::Framing;
 use crate::text::line::Line;
 use crate::text::markdown::{Markdown, Options};
 use crate::text::style::Role;
 use crate::ui::highlights::{BlockKey, Code};
 
 const LAYOUTS_KEPT: usize = 256;
-
-/// The parts of an entry, in the order in which they appear.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Part {
-    ReasoningHeading,
-    Reasoning,
-    ReasoningEnd,
-    Heading,
-    Outcome,
-    Arguments,
-    Text,
-    Output,
-    Diff(usize),
-    Label,
-    End,
-}
-
-impl Part {
-    /// The text that this part's source positions count into.
-    pub fn source(self, body: &Body) -> &str {
-        let detail = if let Body::Tool(card) = body { card.detail.as_ref() } else { None };
-        match (self, body) {
-            (Self::Text, Body::Request(text)) => text,
-            (Self::Text, Body::Reply(reply)) => &reply.text,
-            (Self::Text, Body::Notice(notice)) => &notice.text,
-            (Self::Reasoning, Body::Reply(reply)) => &reply.reasoning,
-            (Self::Output, _) => detail.map_or("", |detail| &detail.output),
-            (Self::Diff(index), _) => detail.and_then(|detail| detail.diffs.get(index)).map_or("", |file| &file.hunks),
-            _ => "",
-        }
-    }
-}
-
-/// A place in the transcript that survives a new layout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Anchor {
-    pub entry: EntryId,
-    pub part: Part,
-    pub byte: usize,
-}
 
 pub enum Flow {
     Rows(Vec<Line>),
@@ -90,11 +51,22 @@ impl Block {
         match (&self.flow, self.part, body) {
             (Flow::Markdown(markdown), ..) => {
                 let block = markdown.code_block(key.start)?;
-                Some(Code { key, language: &block.language, in_diff: false, source, bytes: block.bytes.clone() })
+                Some(Code {
+                    key,
+                    language: &block.language,
+                    framing: Framing::Bare,
+                    source,
+                    bytes: block.bytes.clone(),
+                })
+            }
+            (_, Part::Output, Body::Tool(card)) => {
+                let excerpt = card.detail.as_ref()?.excerpt.as_ref()?;
+                let framing = if excerpt.numbered { Framing::Numbered } else { Framing::Bare };
+                Some(Code { key, language: &excerpt.path, framing, source, bytes: 0..source.len() })
             }
             (_, Part::Diff(index), Body::Tool(card)) => {
                 let language = &card.detail.as_ref()?.diffs.get(index)?.path;
-                Some(Code { key, language, in_diff: true, source, bytes: 0..source.len() })
+                Some(Code { key, language, framing: Framing::Diff, source, bytes: 0..source.len() })
             }
             _ => None,
         }
@@ -128,6 +100,12 @@ impl Layout {
             first -= skipped;
             (skipped..block.lines().len()).map(move |index| (block, index))
         })
+    }
+
+    /// Whether a place is neither folded away nor left out of a preview.
+    pub fn shows(&self, part: Part, byte: usize) -> bool {
+        let lines = self.blocks.iter().filter(|block| block.part == part).flat_map(Block::lines);
+        lines.filter_map(Line::source).any(|source| source.contains(&byte))
     }
 
     /// The first of the rows that start where the row holding this place does. If its part is

@@ -1,20 +1,26 @@
 //! The transcript panel: a window of entries, with its scrolling, folds and selected entry.
 
 mod blocks;
+mod find;
 mod layout;
 mod paint;
 mod scroll;
+mod scrollbar;
+mod selection;
 
 use std::collections::{HashMap, HashSet};
 
 pub use blocks::file_rows;
-use layout::{Layouts, Part};
+use find::Search;
+use layout::Layouts;
 use scroll::{Place, Scroll};
+use scrollbar::Scrollbar;
+use selection::Selection;
 
 use super::context::Outbox;
-use super::grid::Rect;
+use super::frame::Surface;
 use super::keys::Action;
-use crate::protocol::{Body, EntryId, Event, EventKind, Op, PageRequest, SessionId, Transcript};
+use crate::protocol::*;
 
 /// Entries kept on either side of the view; the store has the rest.
 const REACH: usize = 300;
@@ -31,9 +37,14 @@ pub struct TranscriptView {
     awaited_details: HashSet<EntryId>,
     /// The numbers under which the highlighter knows the texts that hold code.
     texts: HashMap<(EntryId, Part), u64>,
-    /// As last painted.
-    area: Rect,
-    row_height: usize,
+    pub surface: Surface,
+    scrollbar: Scrollbar,
+    selection: Option<Selection>,
+    /// Set while the button is down: whether to follow the end afterwards.
+    dragging: Option<bool>,
+    search: Search,
+    /// It shows a file as its one entry, and no session.
+    is_document: bool,
 }
 
 impl TranscriptView {
@@ -49,23 +60,39 @@ impl TranscriptView {
         self.layouts.built
     }
 
-    pub fn event(&mut self, event: &Event) {
+    pub fn event(&mut self, event: &Event, outbox: &mut Outbox) {
         if matches!(event.kind, EventKind::SessionOpened(_)) {
-            *self = Self { area: self.area, row_height: self.row_height, ..Self::default() };
+            *self = Self { surface: self.surface, ..Self::default() };
         }
         self.transcript.fold(event);
         match &event.kind {
             EventKind::Page(page) => {
                 self.awaited_page.take_if(|awaited| *awaited == page.request);
-                match page.request {
-                    PageRequest::Oldest => self.select(0),
-                    PageRequest::Newest => self.selected = None,
-                    PageRequest::Before(_) | PageRequest::After(_) => {}
+                if let PageRequest::From(_) | PageRequest::Newest = page.request {
+                    // Their entries may be gone.
+                    (self.selection, self.selected) = (None, None);
+                }
+                if let PageRequest::From(entry) = page.request {
+                    (self.scroll, self.selected) = (Scroll::start_of(entry), Some(entry));
                 }
             }
             EventKind::Detail { entry, .. } => _ = self.awaited_details.remove(entry),
+            EventKind::Found { query, matches } => self.found(query, matches.clone()),
+            EventKind::TurnEnded { .. } => self.refresh_search(outbox),
             _ => {}
         }
+    }
+
+    /// A new text for a document that is open keeps the reading position.
+    pub fn show_document(&mut self, text: &str) {
+        let id = EntryId(0);
+        if !std::mem::replace(&mut self.is_document, true) {
+            self.scroll = Scroll::start_of(id);
+        }
+        let body = Body::Reply(Reply { text: text.to_owned(), state: ReplyState::Complete, ..Reply::default() });
+        let kind = EventKind::Entry(Entry { id, turn: None, body });
+        self.transcript.fold(&Event { session: SessionId::default(), turn: None, sequence: 0, kind });
+        (self.selection, self.texts, self.search) = Default::default();
     }
 
     pub fn export(&self, outbox: &mut Outbox) {
@@ -85,9 +112,12 @@ impl TranscriptView {
         let slots = self.transcript.slots();
         let selectable = |index: &usize| !matches!(slots[*index].entry.body, Body::Summary(_));
         match action {
+            Action::Previous if self.is_document => self.scroll_by(-self.rows_in_pixels(1)),
+            Action::Next if self.is_document => self.scroll_by(self.rows_in_pixels(1)),
+            Action::Activate if self.is_document => self.scroll_pages(1),
             Action::Previous => self.select((0..current).rfind(selectable).unwrap_or(current)),
             Action::Next => self.select((current + 1..slots.len()).find(selectable).unwrap_or(current)),
-            Action::First if self.transcript.has_older() => self.load(PageRequest::Oldest, outbox),
+            Action::First if self.transcript.has_older() => self.load(PageRequest::From(EntryId(0)), outbox),
             Action::First => self.select(0),
             Action::Last => self.follow_end(outbox),
             Action::Activate => self.toggle_body(slots[current].entry.id),
@@ -170,6 +200,9 @@ impl TranscriptView {
         if self.awaited_page.is_none() {
             older.or(newer).into_iter().for_each(|request| self.load(request, outbox));
         }
-        self.transcript.trim_around(first, REACH + last - first);
+        // A selection is copied from the entries at hand.
+        if self.selection.as_ref().is_none_or(|selection| selection.range.is_empty()) {
+            self.transcript.trim_around(first, REACH + last - first);
+        }
     }
 }

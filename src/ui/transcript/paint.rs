@@ -1,17 +1,22 @@
 //! Paints the rows in view, and nothing else.
 
 use super::TranscriptView;
-use super::layout::Part;
-use super::scroll::{Place, Scroll};
-use crate::protocol::{Body, Op, ToolCard};
-use crate::text::style::Style;
+use super::scroll::Place;
+use super::selection::bytes_in;
+use crate::protocol::{Anchor, Body, Op, Part, ToolCard};
+use crate::text::highlight::coloured;
+use crate::text::style::{Role, Style};
 use crate::ui::context::Context;
 use crate::ui::frame::{Frame, NodeKind, Target};
+use crate::ui::grid::Rect;
 use crate::ui::panels::Panel;
+
+const COPY_BUTTON: &str = " copy ";
 
 impl TranscriptView {
     pub fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
-        (self.area, self.row_height, self.layouts.cells) = (panel.inner, frame.viewport.row_height, panel.inner.width);
+        (self.surface, self.layouts.cells) = (frame.surface(panel.inner), panel.inner.width);
+        self.visit_match(&mut context.outbox);
         let top = self.top();
         // The pane takes in the padding on its left, where the selected entry is marked.
         let mut clip = panel.inner;
@@ -20,76 +25,96 @@ impl TranscriptView {
         }
         let (last, text) = frame.with_pane(clip, top.pixels, |frame| {
             frame.hit(clip, Target::Transcript);
-            self.paint_rows(frame, top, focused, context)
+            self.paint_rows(frame, top, focused && !self.is_document, context)
         });
-        frame.node(NodeKind::Log, "Transcript", panel.inner, focused, || text);
-        self.paint_scrollbar(frame, panel, top);
+        frame.node(
+            NodeKind::Log,
+            if self.is_document { "Document" } else { "Transcript" },
+            panel.inner,
+            focused,
+            || text,
+        );
+        self.paint_scrollbar(frame, panel.border, top);
         self.layouts.end_frame();
         self.move_window(top.slot, last, &mut context.outbox);
     }
 
     /// Returns the last slot painted, and the text if a screen reader wants it.
-    fn paint_rows(&mut self, frame: &mut Frame, top: Place, focused: bool, context: &mut Context) -> (usize, String) {
-        let (mut rest, mut last, mut text) = (self.area, top.slot, String::new());
+    fn paint_rows(
+        &mut self,
+        frame: &mut Frame,
+        top: Place,
+        mark_entry: bool,
+        context: &mut Context,
+    ) -> (usize, String) {
+        let (mut rest, mut last, mut text) = (self.surface.area, top.slot, String::new());
         rest.height += usize::from(top.pixels > 0);
-        let selected = self.selected_entry().filter(|_| focused);
+        let marked = self.selected_entry().filter(|_| mark_entry);
         for (index, slot) in self.transcript.slots().iter().enumerate().skip(top.slot) {
             if rest.height == 0 {
                 break;
             }
             last = index;
-            let (id, body) = (slot.entry.id, &slot.entry.body);
+            let (entry, body) = (slot.entry.id, &slot.entry.body);
             if matches!(body, Body::Tool(ToolCard { detail: None, .. }))
-                && self.layouts.folds(id).shows_body(body)
-                && self.awaited_details.insert(id)
+                && self.layouts.folds(entry).shows_body(body)
+                && self.awaited_details.insert(entry)
             {
-                context.outbox.send(Op::LoadDetail(id));
+                context.outbox.send(Op::LoadDetail(entry));
             }
             let first_row = if index == top.slot { top.row } else { 0 };
             for (block, row) in self.layouts.get(slot).rows_from(first_row).take(rest.height) {
-                let (mut area, line) = (rest.take_top(1), &block.lines()[row]);
-                match block.part {
-                    Part::ReasoningHeading => frame.hit(area, Target::FoldReasoning(id)),
-                    Part::Heading | Part::Outcome => frame.hit(area, Target::Fold(id)),
-                    _ if block.clipped && line.spans.iter().all(|span| span.source.is_none()) => {
-                        frame.hit(area, Target::Fold(id))
-                    }
+                let (mut area, line, part) = (rest.take_top(1), &block.lines()[row], block.part);
+                match part {
+                    Part::ReasoningHeading => frame.hit(area, Target::FoldReasoning(entry)),
+                    Part::Heading | Part::Outcome => frame.hit(area, Target::Fold(entry)),
+                    _ if block.clipped && line.source().is_none() => frame.hit(area, Target::Fold(entry)),
                     _ => {}
                 }
-                if selected == Some(id) && block.part != Part::End {
-                    frame.write(crate::ui::grid::Rect { x: area.x.saturating_sub(1), ..area }, "▎", Style::ACCENT);
+                if marked == Some(entry) && part != Part::End {
+                    frame.write(Rect { x: area.x.saturating_sub(1), ..area }, "▎", Style::ACCENT);
                 }
                 block.band.into_iter().for_each(|role| frame.fill(area, role));
                 frame.write(area.take_left(block.indent), if row == 0 { block.mark } else { "" }, Style::ACCENT.bold());
+
                 let code = line.code.and_then(|_| {
                     block.code(
                         line,
                         body,
-                        *self.texts.entry((id, block.part)).or_insert_with(|| context.highlights.new_text()),
+                        *self.texts.entry((entry, part)).or_insert_with(|| context.highlights.new_text()),
                     )
                 });
                 let tokens =
                     code.map_or(&[][..], |code| context.highlights.tokens(code, line.anchor, &mut context.outbox));
-                frame.line(area, line, tokens);
+                let selected = self
+                    .selection
+                    .as_ref()
+                    .map(|selection| bytes_in(&selection.range, entry, part))
+                    .unwrap_or_default();
+                let (matches, at) = (&self.search.matches, |byte| Anchor { entry, part, byte });
+                frame.line_with(area, line, |byte, style| {
+                    let nearest = matches.partition_point(|found| found.end <= at(byte));
+                    match matches.get(nearest).is_some_and(|found| found.start <= at(byte)) {
+                        _ if selected.contains(&byte) => Style { ink: Role::Surface, ..style.on(Role::Accent) },
+                        true if nearest == self.search.current => {
+                            Style { ink: Role::Surface, ..style.bold().on(Role::Warning) }
+                        }
+                        true => Style { ink: Role::Text, underline: true, ..style.on(Role::Found) },
+                        false => coloured(tokens, byte, style),
+                    }
+                });
+                if let Some(start) =
+                    line.code.filter(|_| line.heads_code && line.width() + COPY_BUTTON.len() < area.width)
+                {
+                    let button = area.take_right(COPY_BUTTON.len());
+                    frame.write(button, COPY_BUTTON, Style::ink(Role::Info));
+                    frame.hit(button, Target::CopyCode(at(start)));
+                }
                 if frame.nodes.is_some() {
                     text += &(line.text() + "\n");
                 }
             }
         }
         (last, text)
-    }
-
-    /// An estimate: entries that are not in view count as equally tall.
-    fn paint_scrollbar(&mut self, frame: &mut Frame, panel: Panel, top: Place) {
-        let total = self.transcript.newest().map_or(1.0, |id| id.0 as f32 + 1.0);
-        let bottom = self.moved(top, self.rows_in_pixels(self.area.height));
-        let [start, end] = [top, bottom].map(|place| {
-            let within = (place.row as f32 / self.height_of(place.slot).max(1) as f32).min(1.0);
-            self.transcript.slots().get(place.slot).map_or(0.0, |slot| (slot.entry.id.0 as f32 + within) / total)
-        });
-        frame.scrollbar(panel.border, start, end - start);
-        if matches!(self.scroll, Scroll::Held { .. }) && end < 1.0 {
-            frame.label_right(panel.border.inset(2, 0).take_bottom(1), " ↓ more below ", Style::ACCENT);
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Which row is at the top. Moving lays out only the entries that are passed.
 
 use super::TranscriptView;
-use super::layout::Anchor;
+use crate::protocol::{Anchor, EntryId, Part};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Scroll {
@@ -10,6 +10,12 @@ pub enum Scroll {
     End,
     /// `rows` and `pixels` below the row that holds the anchor.
     Held { anchor: Anchor, rows: usize, pixels: usize },
+}
+
+impl Scroll {
+    pub fn start_of(entry: EntryId) -> Self {
+        Self::Held { anchor: Anchor { entry, part: Part::ReasoningHeading, byte: 0 }, rows: 0, pixels: 0 }
+    }
 }
 
 /// A position in today's layout.
@@ -27,7 +33,7 @@ impl TranscriptView {
 
     /// `place` moved by `pixels`, within the entries at hand.
     pub(super) fn moved(&mut self, place: Place, pixels: isize) -> Place {
-        let row_height = self.row_height.max(1);
+        let row_height = self.surface.row_height.max(1);
         let mut slot = place.slot;
         let mut offset = (place.row * row_height + place.pixels).cast_signed().saturating_add(pixels);
         while offset < 0 && slot > 0 {
@@ -43,14 +49,14 @@ impl TranscriptView {
     }
 
     pub(super) fn rows_in_pixels(&self, rows: usize) -> isize {
-        (rows * self.row_height.max(1)).cast_signed()
+        (rows * self.surface.row_height.max(1)).cast_signed()
     }
 
     /// The top when the last row at hand is at the bottom.
     pub(super) fn lowest_top(&mut self) -> Place {
         let slot = self.transcript.slots().len().saturating_sub(1);
         let end = Place { slot, row: self.height_of(slot), pixels: 0 };
-        self.moved(end, -self.rows_in_pixels(self.area.height))
+        self.moved(end, -self.rows_in_pixels(self.surface.area.height))
     }
 
     pub(super) fn place_of(&mut self, anchor: Anchor) -> Option<Place> {
@@ -61,22 +67,27 @@ impl TranscriptView {
 
     pub(super) fn top(&mut self) -> Place {
         let lowest = self.lowest_top();
+        // Under a drag the view holds still even if the panel grows.
+        let limit = if self.dragging.is_some() { Place { slot: usize::MAX, ..lowest } } else { lowest };
         match self.scroll {
             Scroll::Held { anchor, rows, pixels } => match self.place_of(anchor) {
-                Some(place) => self.moved(place, self.rows_in_pixels(rows) + pixels.cast_signed()).min(lowest),
+                Some(place) => self.moved(place, self.rows_in_pixels(rows) + pixels.cast_signed()).min(limit),
                 None => lowest,
             },
             Scroll::End => lowest,
         }
     }
 
+    pub(super) fn anchor_at(&mut self, place: Place) -> Option<Anchor> {
+        let slot = self.transcript.slots().get(place.slot)?;
+        let (block, index) = self.layouts.get(slot).rows_from(place.row).next()?;
+        Some(Anchor { entry: slot.entry.id, part: block.part, byte: block.lines()[index].anchor })
+    }
+
     /// Keeps `top` at the top, whatever is added below it.
     pub(super) fn hold(&mut self, top: Place) {
-        let Some(slot) = self.transcript.slots().get(top.slot) else { return };
-        let layout = self.layouts.get(slot);
-        if let Some((block, index)) = layout.rows_from(top.row).next() {
-            let anchor = Anchor { entry: slot.entry.id, part: block.part, byte: block.lines()[index].anchor };
-            let rows = top.row.saturating_sub(layout.row_of(anchor.part, anchor.byte));
+        if let Some(anchor) = self.anchor_at(top) {
+            let rows = top.row.saturating_sub(self.place_of(anchor).map_or(0, |place| place.row));
             self.scroll = Scroll::Held { anchor, rows, pixels: top.pixels };
         }
     }
@@ -84,7 +95,9 @@ impl TranscriptView {
     /// Reaching the end takes up following it again.
     pub(super) fn scroll_to(&mut self, top: Place) {
         let lowest = self.lowest_top();
-        if top >= lowest && !self.transcript.has_newer() {
+        let follows = top >= lowest && !self.transcript.has_newer() && !self.is_document;
+        self.dragging = self.dragging.map(|_| follows);
+        if follows && self.dragging.is_none() {
             self.scroll = Scroll::End;
         } else {
             self.hold(top.min(lowest));
@@ -98,13 +111,13 @@ impl TranscriptView {
     }
 
     pub fn scroll_pages(&mut self, pages: isize) {
-        self.scroll_by(pages * self.rows_in_pixels(self.area.height.saturating_sub(2).max(1)));
+        self.scroll_by(pages * self.rows_in_pixels(self.surface.area.height.saturating_sub(2).max(1)));
     }
 
     /// Scrolls as little as shows the first rows of an entry.
     pub(super) fn reveal(&mut self, slot: usize) {
         let start = Place { slot, row: 0, pixels: 0 };
-        let spare = self.area.height.saturating_sub(self.height_of(slot));
+        let spare = self.surface.area.height.saturating_sub(self.height_of(slot));
         let highest = self.moved(start, -self.rows_in_pixels(spare));
         let top = self.top().clamp(highest, start);
         self.scroll_to(top);

@@ -25,7 +25,10 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             file.new = Some(path);
         } else if let Some(heading) = value("@@") {
             let heading = Some(heading).filter(|heading| !heading.is_empty() && !heading.starts_with('-'));
-            file.hunks.push(Hunk { heading, ..Hunk::default() });
+            // Several `@@` lines in a row narrow the place down.
+            let mut hunk = file.hunks.pop_if(|hunk| hunk.lines.is_empty()).unwrap_or_default();
+            hunk.headings.extend(heading);
+            file.hunks.push(hunk);
         } else if line.starts_with("*** End of File") {
             file.hunks.last_mut().into_iter().for_each(|hunk| hunk.at_end = true);
         } else if line.starts_with("*** End Patch") || line.starts_with("*** Begin Patch") {
@@ -37,7 +40,6 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             if file.hunks.is_empty() {
                 file.hunks.push(Hunk::default());
             }
-            let line = if file.old.is_none() && is_blank(line) { &format!("+{line}") } else { *line };
             if !file.hunks.last_mut().is_some_and(|hunk| hunk.push_unified(line)) {
                 bail!("the hunk line {:?} does not start with a space, + or -", line.trim_end());
             }

@@ -25,8 +25,8 @@ pub struct HunkLine {
 pub struct Hunk {
     /// From the header: the first old line, or for a pure insertion the line before it.
     pub old_start: Option<usize>,
-    /// A line somewhere above the hunk.
-    pub heading: Option<String>,
+    /// Lines somewhere above the hunk, outermost first.
+    pub headings: Vec<String>,
     pub at_end: bool,
     pub lines: Vec<HunkLine>,
 }
@@ -128,14 +128,11 @@ pub fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
 /// The index of the hunk's first old line.
 fn locate(document: &Document, lines: &[(&str, &str)], hunk: &Hunk) -> Result<usize> {
     let old: Vec<&str> = hunk.old_lines().map(|line| without_mark(&line.text)).collect();
-    let heading = hunk
-        .heading
-        .as_ref()
-        .and_then(|heading| lines.iter().position(|(text, _)| text.trim_start().starts_with(heading)));
+    let scopes = scopes(lines, &hunk.headings);
     if old.is_empty() {
-        return match (hunk.old_start, heading) {
+        return match (hunk.old_start, &scopes[..]) {
             (Some(start), _) if start <= lines.len() => Ok(start),
-            (None, Some(heading)) => Ok(heading + 1),
+            (None, [heading]) => Ok(heading + 1),
             _ if lines.is_empty() || hunk.at_end => Ok(lines.len()),
             _ => bail!("has no context lines to say where it goes"),
         };
@@ -154,13 +151,16 @@ fn locate(document: &Document, lines: &[(&str, &str)], hunk: &Hunk) -> Result<us
         if let Some(start) = stated.filter(fits) {
             return Ok(start);
         }
-        let found: Vec<usize> = (heading.unwrap_or(0)..lines.len()).filter(fits).take(10).collect();
+        let mut found: Vec<usize> = (0..lines.len()).filter(fits).collect();
+        if !scopes.is_empty() {
+            found = first_after_each(&scopes, &found, 0);
+        }
         match found[..] {
             [] => {}
             [start] => return Ok(start),
-            [start, ..] if heading.is_some() => return Ok(start),
+
             _ => {
-                let numbers: Vec<_> = found.iter().map(|start| (start + 1).to_string()).collect();
+                let numbers: Vec<_> = found.iter().take(10).map(|start| (start + 1).to_string()).collect();
                 bail!("matches in several places (lines {}). Give more context lines.", numbers.join(", "));
             }
         }
@@ -169,4 +169,29 @@ fn locate(document: &Document, lines: &[(&str, &str)], hunk: &Hunk) -> Result<us
         "does not match the file. Its context and removed lines must be copied exactly.{}",
         document.nearest(&old.join("\n"))
     )
+}
+
+/// Every line that the innermost of `headings` can mean; none if they are not in the file.
+fn scopes(lines: &[(&str, &str)], headings: &[String]) -> Vec<usize> {
+    let places = |heading: &String| -> Vec<usize> {
+        // `def get` does not mean `def get_all`.
+        let is_word = |character: char| character.is_alphanumeric() || character == '_';
+        let opens = |text: &str| {
+            text.trim_start()
+                .strip_prefix(heading)
+                .is_some_and(|rest| !(rest.starts_with(is_word) && heading.ends_with(is_word)))
+        };
+        (0..lines.len()).filter(|index| opens(lines[*index].0)).collect()
+    };
+    headings.iter().map(places).reduce(|outer, inner| first_after_each(&outer, &inner, 1)).unwrap_or_default()
+}
+
+/// For each of `starts`, the first of `places` at least `gap` lines further on. Both are in order.
+fn first_after_each(starts: &[usize], places: &[usize], gap: usize) -> Vec<usize> {
+    let mut firsts: Vec<_> = starts
+        .iter()
+        .filter_map(|start| places.get(places.partition_point(|place| *place < start + gap)).copied())
+        .collect();
+    firsts.dedup();
+    firsts
 }

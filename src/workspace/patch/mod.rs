@@ -31,7 +31,7 @@ pub fn parse(text: &str) -> Result<Vec<FilePatch>> {
     let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
     while lines.pop_if(|line| line.trim_end_matches(['\r', '\n']).is_empty() || line.trim_end() == "```").is_some() {}
     let is_envelope = |line: &&str| envelope::MARKERS.iter().any(|marker| line.starts_with(marker));
-    let files = if lines.iter().any(is_envelope) {
+    let mut files = if lines.iter().any(is_envelope) {
         envelope::parse(&lines)?
     } else if lines.iter().any(|line| line.starts_with(context_form::HUNK_START)) {
         context_form::parse(&lines)?
@@ -39,6 +39,13 @@ pub fn parse(text: &str) -> Result<Vec<FilePatch>> {
         unified::parse(&lines)?
     };
     ensure!(!files.is_empty(), "no file is named in the patch. Start with `--- a/PATH`, `+++ b/PATH` and `@@`.");
+    // A new file has no context, so a blank line in it has only lost its `+`.
+    let new_lines = files
+        .iter_mut()
+        .filter(|file| file.old.is_none())
+        .flat_map(|file| &mut file.hunks)
+        .flat_map(|hunk| &mut hunk.lines);
+    new_lines.filter(|line| line.text.is_empty()).for_each(|line| line.side = hunks::Side::New);
     Ok(files)
 }
 

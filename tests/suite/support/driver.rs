@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use zcoder_gui::protocol::{self, ClientEnd};
 use zcoder_gui::ui::App;
-use zcoder_gui::ui::effect::{Effect, Reply, Request};
+use zcoder_gui::ui::effect::{Board, Effect, Reply, Request};
 use zcoder_gui::ui::frame::{Frame, Point, Viewport};
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::{agent, text};
@@ -21,6 +21,10 @@ pub struct Driver {
     pub link: ClientEnd,
     pub viewport: Viewport,
     pub clipboard: String,
+    pub primary: String,
+    pub opened: Vec<String>,
+    /// The language of each request for highlighting.
+    pub highlighted: Vec<String>,
     pub has_quit: bool,
     pub now: Instant,
     _runtime: tokio::runtime::Runtime,
@@ -42,6 +46,9 @@ impl Driver {
             link,
             viewport,
             clipboard: String::new(),
+            primary: String::new(),
+            opened: Vec::new(),
+            highlighted: Vec::new(),
             has_quit: false,
             now: Instant::now(),
             _runtime: runtime,
@@ -69,19 +76,35 @@ impl Driver {
     fn carry_out(&mut self, effect: Effect) {
         match effect {
             Effect::Agent(op) => self.link.send(op).unwrap(),
+            Effect::DescribeRenderer => {
+                self.app.show_renderer(vec![("Graphics", vec![("Adapter".into(), "none".into())])])
+            }
             Effect::Quit => self.has_quit = true,
             Effect::Service(id, request) => {
                 let reply = match request {
-                    Request::Copy(text) => {
-                        self.clipboard = text;
-                        Reply::Copied
+                    Request::Copy(board, text) => {
+                        *self.board(board) = text;
+                        Reply::Done
                     }
-                    Request::Paste => Reply::Pasted(self.clipboard.clone()),
-                    Request::Highlight(_) => Reply::Highlighted(Vec::new()),
+                    Request::Paste(board) => Reply::Pasted(self.board(board).clone()),
+                    Request::OpenLink(link) => {
+                        self.opened.push(link);
+                        Reply::Done
+                    }
+                    Request::LoadHistory => Reply::History(vec!["from an earlier run".into()]),
+                    Request::Remember(_) => Reply::Done,
+                    Request::Highlight(request) => {
+                        self.highlighted.push(request.language.name);
+                        Reply::Highlighted(Vec::new())
+                    }
                 };
                 self.app.reply(id, reply, self.now);
             }
         }
+    }
+
+    fn board(&mut self, board: Board) -> &mut String {
+        if board == Board::Primary { &mut self.primary } else { &mut self.clipboard }
     }
 
     pub fn screen(&mut self) -> String {
@@ -156,6 +179,7 @@ impl Driver {
         let (row, line) = screen.lines().enumerate().filter(|(_, line)| line.contains(text)).last().unwrap();
         Point {
             column: text::width::width(&line[..line.find(text).unwrap()]),
+            right_half: false,
             y: (row * ROW_HEIGHT + ROW_HEIGHT / 2) as isize,
         }
     }
@@ -163,10 +187,32 @@ impl Driver {
     #[track_caller]
     pub fn click(&mut self, text: &str) {
         let point = self.point_at(text);
-        self.input(Input::Press { point, shift: false });
+        self.hold(point);
+        self.input(Input::Release);
+    }
+
+    pub fn hold(&mut self, point: Point) {
+        self.input(Input::Press { point, shift: false, ctrl: false });
+    }
+
+    /// The right edge of `text`.
+    #[track_caller]
+    pub fn point_after(&mut self, text: &str) -> Point {
+        let start = self.point_at(text);
+        Point { column: start.column + text::width::width(text) - 1, right_half: true, ..start }
+    }
+
+    /// Selects from the start of one text to the end of another.
+    #[track_caller]
+    pub fn drag(&mut self, from: &str, to: &str) {
+        self.pause(1000);
+        let (from, to) = (self.point_at(from), self.point_after(to));
+        self.hold(from);
+        self.input(Input::Motion(to));
+        self.input(Input::Release);
     }
 
     pub fn wheel(&mut self, pixels: isize) {
-        self.input(Input::Wheel { point: Point { column: 60, y: 6 * ROW_HEIGHT as isize }, pixels });
+        self.input(Input::Wheel { point: Point { column: 60, right_half: false, y: 6 * ROW_HEIGHT as isize }, pixels });
     }
 }

@@ -1,0 +1,78 @@
+//! Questions about the workspace, answered beside the turn loop on threads that may block.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+
+use super::journal::Journal;
+use crate::protocol::{Document, EventKind};
+use crate::workspace::Workspace;
+use crate::workspace::paths::PathIndex;
+
+const LARGEST_DOCUMENT: u64 = 256 << 10;
+
+/// Answers only the newest query, so that fast typing builds no backlog.
+pub struct PathFinder(watch::Sender<Wanted>);
+
+#[derive(Clone, Default)]
+struct Wanted {
+    query: String,
+    scans: u64,
+}
+
+impl PathFinder {
+    pub fn start(workspace: Workspace, journal: Journal) -> Self {
+        let (sender, mut wanted) = watch::channel(Wanted::default());
+        tokio::spawn(async move {
+            let (mut index, mut scans) = (PathIndex::default(), 0);
+            while wanted.changed().await.is_ok() {
+                let (workspace, journal, mut wanted) = (workspace.clone(), journal.clone(), wanted.clone());
+                let answer = move || {
+                    if std::mem::replace(&mut scans, wanted.borrow().scans) != scans {
+                        index = PathIndex::scan(&workspace);
+                    }
+                    let query = wanted.borrow_and_update().query.clone();
+                    let paths = index.best(&query);
+                    journal.lock().emit(EventKind::Paths { query, paths });
+                    (index, scans)
+                };
+                (index, scans) = spawn_blocking(answer).await.unwrap_or_default();
+            }
+        });
+        Self(sender)
+    }
+
+    pub fn find(&self, query: String, rescan: bool) {
+        self.0.send_modify(|wanted| *wanted = Wanted { query, scans: wanted.scans + u64::from(rescan) });
+    }
+}
+
+pub fn send_document(workspace: Workspace, journal: Journal, path: String) {
+    spawn_blocking(move || {
+        let document = read_document(&workspace, &path).map_err(|error| format!("{error:#}"));
+        journal.lock().emit(EventKind::Document(document));
+    });
+}
+
+fn read_document(workspace: &Workspace, path: &str) -> Result<Document> {
+    let inside = workspace.resolve(path)?;
+    let is_markdown = inside
+        .as_path()
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("md") || ending.eq_ignore_ascii_case("markdown"));
+    ensure!(is_markdown, "{path} is not a .md or .markdown file");
+    let mut bytes = Vec::new();
+    workspace
+        .open(&inside)?
+        .with_context(|| format!("{path} does not exist"))?
+        .take(LARGEST_DOCUMENT + 1)
+        .read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= LARGEST_DOCUMENT, "{path} is larger than {} KiB", LARGEST_DOCUMENT >> 10);
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'))
+        .with_context(|| format!("{path} is not UTF-8 text"))?;
+    Ok(Document { path: inside.to_string(), text: text.trim_start_matches('\u{feff}').to_owned() })
+}

@@ -1,0 +1,51 @@
+//! A thread that is started by its first job.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::JoinHandle;
+
+use crate::ui::effect::{Reply, RequestId};
+
+const QUEUE: usize = 1024;
+
+pub type Deliver = Arc<dyn Fn(RequestId, Reply) + Send + Sync>;
+
+pub struct Worker<Job> {
+    name: &'static str,
+    deliver: Deliver,
+    jobs: SyncSender<(RequestId, Job)>,
+    unstarted: Option<Box<dyn FnOnce() + Send>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl<Job: Send + 'static> Worker<Job> {
+    /// The handler is made on the thread, so it need not be `Send`.
+    pub fn new<Handler: FnMut(Job) -> Reply>(
+        name: &'static str,
+        deliver: Deliver,
+        make_handler: impl FnOnce() -> Handler + Send + 'static,
+    ) -> Self {
+        let ((jobs, queue), reply) = (mpsc::sync_channel(QUEUE), deliver.clone());
+        let work = move || {
+            let mut handle = make_handler();
+            queue.into_iter().for_each(|(id, job)| reply(id, handle(job)));
+        };
+        Self { name, deliver, jobs, unstarted: Some(Box::new(work)), thread: None }
+    }
+
+    pub fn give(&mut self, id: RequestId, job: Job) {
+        if let Some(work) = self.unstarted.take() {
+            // A thread that cannot start drops its queue, which the send below reports.
+            self.thread = std::thread::Builder::new().name(self.name.to_owned()).spawn(work).ok();
+        }
+        if self.jobs.try_send((id, job)).is_err() {
+            (self.deliver)(id, Reply::Failed(format!("The {} is not responding", self.name)));
+        }
+    }
+
+    /// Waits until the jobs given so far are done.
+    pub fn finish(self) {
+        drop(self.jobs);
+        let _ = self.thread.map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,124 @@
+//! Puts the views together into a frame.
+
+use std::time::Instant;
+
+use super::app::{App, Focus};
+use super::frame::{Frame, Target, Viewport};
+use super::grid::Rect;
+use super::panels::Panels;
+use super::theme::Theme;
+use super::{header, sidebar, welcome};
+use crate::protocol::Level;
+use crate::text::line::inert;
+use crate::text::style::{Role, Style};
+use crate::text::width::{clip, width};
+
+const LONGEST_TITLE: usize = 79;
+
+impl App {
+    pub fn frame(&mut self, viewport: Viewport, now: Instant) -> Frame {
+        self.context.now = now;
+        let mut frame = Frame::new(viewport, Theme);
+        (frame.nodes, frame.title, frame.wake) = (self.screen_reader.then(Vec::new), self.title(), self.autoscroll());
+        let mut panels =
+            Panels::new(frame.area(), self.sidebar_wanted, self.progress.is_some(), |width| self.prompt.rows_at(width));
+        self.layers.iter_mut().for_each(|layer| layer.reserve(&mut panels));
+        self.context.panels = panels;
+        if self.focus == Focus::Sessions && panels.sidebar.is_none() {
+            self.focus = Focus::Prompt;
+        }
+        let focus = self.layers.iter().all(|layer| layer.lets_typing_through(now)).then_some(self.focus);
+
+        let notice = self.context.notice().inspect(|(_, expiry)| frame.wake_at(*expiry)).map(|(notice, _)| notice);
+        header::paint(&mut frame, panels.header, &self.status, self.progress.is_some(), notice);
+        if let Some(panel) = panels.sidebar {
+            sidebar::paint(
+                &mut frame,
+                panel,
+                &self.sessions,
+                self.views.transcript.session(),
+                &self.status,
+                focus == Some(Focus::Sessions),
+            );
+        }
+        if let Some(progress) = &self.progress {
+            progress.paint(&mut frame, panels.progress, now);
+        }
+        self.paint_prompt(&mut frame, focus);
+        self.paint_viewer(&mut frame, focus == Some(Focus::Viewer));
+        let count = self.layers.len();
+        for (index, layer) in self.layers.iter_mut().enumerate() {
+            layer.paint(&mut frame, index + 1 == count, &mut self.context);
+        }
+        self.context.highlights.end_frame();
+        self.context.hits.clone_from(&frame.hits);
+        frame
+    }
+
+    fn paint_viewer(&mut self, frame: &mut Frame, focused: bool) {
+        let mut panel = self.context.panels.transcript;
+        frame.panel(panel.border, if self.views.has_tabs() { "" } else { "Transcript" }, focused);
+        if self.views.has_tabs() {
+            let strip =
+                if panel.border.width > 0 { panel.border.inset(2, 0).take_top(1) } else { panel.inner.take_top(1) };
+            self.views.paint_strip(frame, strip);
+        }
+        let view = self.views.active();
+        if view.is_empty() {
+            welcome::paint(frame, panel.inner, &self.status);
+        } else {
+            view.paint(frame, panel, focused, &mut self.context);
+        }
+        self.context.search_position = view.search_position();
+        let hovered = self.pointer.at.filter(|point| self.context.target_at(*point) == Some(Target::Transcript));
+        if let Some(link) = hovered.and_then(|point| view.link_at(point)) {
+            // Without a border, the link's target goes over the prompt's row.
+            let edge = if panel.border.width > 0 { panel.border } else { self.context.panels.prompt.inner };
+            edge_label(frame, edge, &format!("Ctrl+click: {link}"), Role::Info);
+        }
+    }
+
+    fn paint_prompt(&mut self, frame: &mut Frame, focus: Option<Focus>) {
+        let panel = self.context.panels.prompt;
+        frame.panel(panel.border, "[2] Prompt", focus == Some(Focus::Prompt));
+        self.prompt.paint(frame, panel.inner, panel.border, focus == Some(Focus::Prompt) && self.window_focused);
+        let hints: &[_] = match (self.context.notice(), focus) {
+            // The badge has room for only the first few words of a problem.
+            (Some((notice, _)), _) if notice.level > Level::Info => {
+                return edge_label(
+                    frame,
+                    panel.border,
+                    notice.text.lines().next().unwrap_or_default(),
+                    header::level_mark(notice.level).1,
+                );
+            }
+            // A dialog has its own.
+            _ if !self.layers.is_empty() => &[],
+            (_, Some(Focus::Viewer)) if self.views.document().is_some() => {
+                &[("↑↓", "scroll"), ("r", "reload"), ("x", "close"), ("Tab", "prompt")]
+            }
+            (_, Some(Focus::Viewer)) => {
+                &[("↑↓", "select"), ("Enter", "fold"), ("Ctrl+R", "reasoning"), ("Tab", "prompt")]
+            }
+            (_, Some(Focus::Sessions)) => &[("↑↓", "switch"), ("Ctrl+N", "new"), ("Enter", "prompt")],
+            _ if self.progress.is_some() => &[("Esc", "stop"), ("Ctrl+R", "reasoning"), ("PageUp", "scroll")],
+            _ => &[("Enter", "send"), ("Shift+Enter", "new line"), ("/", "commands"), ("@", "files"), ("F1", "help")],
+        };
+        frame.hints(panel.border, hints);
+    }
+
+    fn title(&self) -> String {
+        let project = clip(&self.status.project, LONGEST_TITLE / 2);
+        let title = match self.sessions.iter().find(|session| session.id == *self.views.transcript.session()) {
+            _ if !self.live_title => "zcoder-gui".to_owned(),
+            Some(session) => format!("{} | {project}", clip(&session.title, LONGEST_TITLE - 3 - width(&project))),
+            None => project.into_owned(),
+        };
+        inert(&title).chars().take(LONGEST_TITLE).collect()
+    }
+}
+
+fn edge_label(frame: &mut Frame, border: Rect, text: &str, ink: Role) {
+    let edge = border.inset(2, 0).take_bottom(1);
+    frame.write(edge, &format!(" {} ", clip(text, edge.width.saturating_sub(2))), Style::ink(ink));
+}

@@ -1,0 +1,51 @@
+//! A one-line text field in a dialog.
+
+use crate::text::editor::Editor;
+use crate::text::style::Style;
+use crate::ui::frame::Frame;
+use crate::ui::grid::Rect;
+use crate::ui::input::Input;
+use crate::ui::keys::{self, Scope};
+use crate::ui::prompt::{MARK, edit, paint_row};
+
+const LONGEST_TEXT: usize = 200;
+
+#[derive(Default)]
+pub struct Field {
+    editor: Editor,
+    preedit: String,
+}
+
+impl Field {
+    pub fn text(&self) -> &str {
+        self.editor.text()
+    }
+
+    /// `false` if the input does not edit.
+    pub fn input(&mut self, input: &Input) -> bool {
+        match input {
+            Input::Text(text) | Input::Paste(text) => {
+                let room = LONGEST_TEXT.saturating_sub(self.text().chars().count());
+                self.editor
+                    .insert(&text.chars().filter(|character| !character.is_control()).take(room).collect::<String>());
+            }
+            Input::Preedit(text) => self.preedit.clone_from(text),
+            _ => {
+                return keys::action(input, &[Scope::Prompt])
+                    .is_some_and(|action| edit(&mut self.editor, action, input));
+            }
+        }
+        true
+    }
+
+    pub fn paint(&mut self, frame: &mut Frame, area: Rect, placeholder: &str) {
+        let area = frame.write(area, MARK, Style::ACCENT.bold());
+        if self.text().is_empty() && self.preedit.is_empty() {
+            frame.label(area, placeholder, Style::MUTED);
+        }
+        self.editor.wrap_at(area.width.saturating_sub(1).max(1));
+        if let Some(column) = paint_row(frame, area, &self.editor, self.editor.cursor_place().0, &self.preedit) {
+            frame.cursor(column, area.y);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Rows of which one is selected, for pickers and suggestions.
+
+use super::clicked_choice;
+use crate::text::style::{Role, Style};
+use crate::text::width::{clip, width};
+use crate::ui::context::{Context, Intent};
+use crate::ui::frame::{Frame, Target};
+use crate::ui::grid::Rect;
+use crate::ui::input::Input;
+use crate::ui::keys::{self, Action, Scope};
+
+#[derive(Clone)]
+pub struct Item {
+    pub name: String,
+    pub description: String,
+    /// At the right edge: a key, or that it is in use.
+    pub remark: String,
+    pub intent: Intent,
+}
+
+pub enum Use {
+    Moved,
+    Chosen,
+}
+
+#[derive(Default)]
+pub struct Menu {
+    pub items: Vec<Item>,
+    pub selected: usize,
+    first: usize,
+}
+
+impl Menu {
+    pub fn show(&mut self, items: Vec<Item>) {
+        *self = Self { items, selected: 0, first: 0 };
+    }
+
+    /// `None` if the input means nothing to a menu. Typed letters never do.
+    pub fn input(&mut self, input: &Input, context: &Context) -> Option<Use> {
+        let count = self.items.len().max(1);
+        if let Some(clicked) = clicked_choice(input, context) {
+            self.selected = clicked;
+            return Some(Use::Chosen);
+        }
+        self.selected = match (input, keys::action(input, &[Scope::Menu])) {
+            (Input::Wheel { point, pixels }, _) if context.is_on_dialog(*point) => {
+                self.selected.saturating_add_signed(pixels.signum()).min(count - 1)
+            }
+            (Input::Key(chord), _) if chord.shift => return None,
+            (_, Some(Action::Previous)) => (self.selected + count - 1) % count,
+            (_, Some(Action::Next)) => (self.selected + 1) % count,
+            (_, Some(Action::Activate | Action::Complete)) => return Some(Use::Chosen),
+            _ => return None,
+        };
+        Some(Use::Moved)
+    }
+
+    pub fn chosen(&self) -> Option<Intent> {
+        self.items.get(self.selected).map(|item| item.intent.clone())
+    }
+
+    pub fn paint(&mut self, frame: &mut Frame, border: Rect, mut body: Rect) {
+        let count = self.items.len();
+        self.first = self.first.clamp((self.selected + 1).saturating_sub(body.height.max(1)), self.selected);
+        frame.scrollbar(border, self.first as f32 / count as f32, body.height as f32 / count as f32);
+        let column = self.items.iter().map(|item| width(&item.name)).max().unwrap_or(0) + 4;
+        for (index, item) in self.items.iter().enumerate().skip(self.first).take(body.height) {
+            let mut row = body.take_top(1);
+            let (mark, name, rest) = if index == self.selected {
+                ("›", Style::SELECTED.bold(), Style::SELECTED)
+            } else {
+                (" ", Style::TEXT, Style::MUTED)
+            };
+            frame.fill(row, name.fill.unwrap_or(Role::Surface));
+            frame.hit(row, Target::Choice(index));
+            frame.label(row.take_left(column), &format!("{mark} {}", item.name), name);
+            frame.label_right(row.take_right(width(&item.remark) + 2), &format!("{} ", item.remark), rest);
+            frame.write(row, &clip(&item.description, row.width), rest);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Walks through earlier prompts. The draft, and edits to what was recalled, wait for the way back.
+
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct Recall {
+    /// Oldest first.
+    sent: Vec<String>,
+    /// How many steps back from the draft.
+    depth: usize,
+    edited: HashMap<usize, String>,
+}
+
+impl Recall {
+    /// Puts what earlier runs sent before what this one has.
+    pub fn load(&mut self, earlier: Vec<String>) {
+        self.sent.splice(..0, earlier);
+    }
+
+    /// Returns the draft that was set aside, if a recalled prompt was sent in its place.
+    pub fn remember(&mut self, prompt: &str) -> Option<String> {
+        if self.sent.last().is_none_or(|last| last != prompt) {
+            self.sent.push(prompt.to_owned());
+        }
+        let was_recalled = std::mem::take(&mut self.depth) > 0;
+        std::mem::take(&mut self.edited).remove(&0).filter(|_| was_recalled)
+    }
+
+    /// The text to show in place of `current`; `None` at either end.
+    pub fn step(&mut self, older: bool, current: &str) -> Option<String> {
+        let depth =
+            self.depth.checked_add_signed(if older { 1 } else { -1 }).filter(|depth| *depth <= self.sent.len())?;
+        self.edited.insert(std::mem::replace(&mut self.depth, depth), current.to_owned());
+        self.edited.get(&depth).or(self.sent.get(self.sent.len() - depth)).cloned()
+    }
+}

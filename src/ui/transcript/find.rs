@@ -1,0 +1,87 @@
+//! What a search found, and going to it, through pages and folds if need be.
+
+use std::ops::Range;
+
+use super::TranscriptView;
+use super::scroll::Place;
+use crate::protocol::{self, Anchor, Body, Op, PageRequest, Part, ToolCard};
+use crate::ui::context::Outbox;
+
+#[derive(Default)]
+pub struct Search {
+    query: String,
+    /// In order.
+    pub matches: Vec<Range<Anchor>>,
+    pub current: usize,
+    /// The matches are still those of an earlier query.
+    stale: bool,
+    /// The view has yet to go to the current match.
+    unvisited: bool,
+}
+
+impl TranscriptView {
+    pub fn find(&mut self, query: &str, outbox: &mut Outbox) {
+        query.clone_into(&mut self.search.query);
+        (self.search.unvisited, self.search.stale) = (true, true);
+        if self.is_document || query.is_empty() {
+            self.found(query, protocol::find(self.transcript.slots().iter().map(|slot| &slot.entry), query));
+        } else {
+            outbox.send(Op::Find(query.to_owned()));
+        }
+    }
+
+    /// Takes in what has been said since, without moving the view.
+    pub fn refresh_search(&self, outbox: &mut Outbox) {
+        if !self.search.query.is_empty() {
+            outbox.send(Op::Find(self.search.query.clone()));
+        }
+    }
+
+    /// The current match stays if it can, and is otherwise the first from the top of the view on.
+    pub(super) fn found(&mut self, query: &str, matches: Vec<Range<Anchor>>) {
+        if query == self.search.query {
+            let top = self.top();
+            let from =
+                self.search.matches.get(self.search.current).map(|current| current.start).or(self.anchor_at(top));
+            self.search.current =
+                matches.partition_point(|found| Some(found.start) < from).min(matches.len().saturating_sub(1));
+            (self.search.matches, self.search.stale) = (matches, false);
+        }
+    }
+
+    pub fn step_search(&mut self, forwards: bool) {
+        let count = self.search.matches.len().max(1);
+        self.search.current = (self.search.current + if forwards { 1 } else { count - 1 }) % count;
+        self.search.unvisited = true;
+    }
+
+    /// The current match, from 1, and how many there are.
+    pub fn search_position(&self) -> (usize, usize) {
+        (self.search.matches.len().min(self.search.current + 1), self.search.matches.len())
+    }
+
+    /// Takes the next step towards the current match; what is missing is asked for.
+    pub(super) fn visit_match(&mut self, outbox: &mut Outbox) {
+        let is_fresh = self.search.unvisited && !self.search.stale;
+        let Some(goal) = self.search.matches.get(self.search.current).map(|found| found.start).filter(|_| is_fresh)
+        else {
+            return;
+        };
+        let Some(index) = self.transcript.index_of(goal.entry) else {
+            return self.load(PageRequest::From(goal.entry), outbox);
+        };
+        if !self.layouts.get(&self.transcript.slots()[index]).shows(goal.part, goal.byte) {
+            let folds = self.layouts.folds.entry(goal.entry).or_default();
+            if goal.part == Part::Reasoning { folds.reasoning_open = true } else { folds.body_open = Some(true) }
+        }
+        let is_missing = matches!(self.transcript.slots()[index].entry.body, Body::Tool(ToolCard { detail: None, .. }));
+        self.search.unvisited = is_missing && goal.part >= Part::Output;
+
+        let (place, top) = (self.place_of(goal).unwrap_or(Place { slot: index, row: 0, pixels: 0 }), self.top());
+        let height = self.surface.area.height;
+        if place < top || place > self.moved(top, self.rows_in_pixels(height.saturating_sub(1))) {
+            let centred = self.moved(place, -self.rows_in_pixels(height / 2));
+            self.scroll_to(centred);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The project's paths, for completion by fuzzy match.
+
+use std::cmp::Reverse;
+use std::sync::mpsc;
+
+use ignore::WalkState;
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+
+use super::{Workspace, walk};
+
+const MOST_PATHS: usize = 500_000;
+const BEST: usize = 100;
+
+#[derive(Default)]
+pub struct PathIndex(Vec<String>);
+
+impl PathIndex {
+    /// Folders end in `/`.
+    pub fn scan(workspace: &Workspace) -> Self {
+        let (found, paths) = mpsc::channel();
+        std::thread::scope(|scope| {
+            let collector = scope.spawn(move || paths.into_iter().take(MOST_PATHS).collect());
+            walk::walker(workspace, &Default::default()).build_parallel().run(|| {
+                let found = found.clone();
+                Box::new(move |entry| match entry.ok().filter(|entry| entry.depth() > 0) {
+                    Some(entry) if found.send(walk::shown(workspace, &entry)).is_err() => WalkState::Quit,
+                    _ => WalkState::Continue,
+                })
+            });
+            drop(found);
+            Self(collector.join().unwrap_or_default())
+        })
+    }
+
+    /// Best first; of equal matches the shallower, then the shorter.
+    pub fn best(&self, query: &str) -> Vec<String> {
+        let pattern = Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
+        let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
+        let ranked = self.0.iter().filter_map(|path| {
+            let score = pattern.score(Utf32Str::new(path, &mut buffer), &mut matcher)?;
+            let depth = path.trim_end_matches('/').bytes().filter(|byte| *byte == b'/').count();
+            let (hidden, length) = (path.starts_with('.'), if query.is_empty() { 0 } else { path.len() });
+            Some((Reverse(score), depth, hidden, length, path))
+        });
+        let mut ranked: Vec<_> = ranked.collect();
+        if ranked.len() > BEST {
+            ranked.select_nth_unstable(BEST);
+            ranked.truncate(BEST);
+        }
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(.., path)| path.clone()).collect()
+    }
+}

@@ -1,0 +1,89 @@
+//! `/open` and its tabs.
+
+use crate::support::driver::Driver;
+use crate::support::model::says;
+use crate::support::{assert_has, assert_lacks};
+
+fn open(driver: &mut Driver, argument: &str, shown: &str) -> String {
+    driver.press("Alt+2");
+    driver.send(&format!("/open {argument}"));
+    driver.until(shown)
+}
+
+#[test]
+fn four_tabs_keep_their_numbers() {
+    let files = [
+        ("a.md", "Text A"),
+        ("docs/b c.md", "\u{feff}# Text B\r\n"),
+        ("c.markdown", "Text C"),
+        ("d.MD", "Text D"),
+        ("e.md", "Text E"),
+    ];
+    let mut driver = Driver::new(&files, &[], []);
+    assert_has(&open(&mut driver, "a.md", "Text A"), "[3 Coding] [4 a.md ×]");
+    assert_lacks(&open(&mut driver, "docs/b c.md", "Text B"), "#");
+    let absolute = driver.project.root.join("c.markdown");
+    open(&mut driver, absolute.to_str().unwrap(), "Text C");
+    open(&mut driver, "'d.MD'", "Text D");
+    open(&mut driver, "e.md", "4 documents are open");
+    open(&mut driver, "@\"docs/b c.md\"", "Text B");
+    driver.types("x");
+    assert_has(&driver.screen(), "[4 a.md ×] [6 c.mark");
+    assert_has(&open(&mut driver, "e.md", "Text E"), "[5 e.md ×]");
+    driver.press("Alt+7");
+    assert_has(&driver.screen(), "Text D");
+    driver.click("4 a.md");
+    assert_has(&driver.screen(), "Text A");
+    (0..4).for_each(|_| driver.click("×"));
+    assert_lacks(&driver.screen(), "Coding");
+}
+
+#[test]
+fn a_document_scrolls_reloads_and_is_found_in_and_copied() {
+    let text: String = (1..=80).map(|number| format!("- item {number}.\n")).collect();
+    let mut driver = Driver::new(&[("a.md", &text)], &[], []);
+    open(&mut driver, "a.md", "item 1.");
+    driver.types("jj");
+    driver.press("Alt+3 Alt+4");
+    assert_has(driver.screen().lines().nth(4).unwrap(), "item 3.");
+    driver.project.write("a.md", text.replace("item", "line"));
+    driver.types("r");
+    assert_has(driver.until("line 3.").lines().nth(4).unwrap(), "line 3.");
+    driver.project.shell("rm a.md");
+    driver.types("r");
+    assert_has(&driver.until("does not exist"), "line 3.");
+    driver.press("Ctrl+Y Ctrl+F");
+    assert_eq!(driver.clipboard, text.replace("item", "line"));
+    driver.types("line 70");
+    assert_has(&driver.screen(), "line 70.");
+    driver.press("Esc Home");
+    assert_has(&driver.screen(), "line 1.");
+}
+
+#[test]
+fn what_is_no_small_markdown_file_in_the_workspace_is_refused() {
+    let mut driver = Driver::new(&[("a.txt", ""), ("../out.md", ""), ("big.md", &"x".repeat(256 * 1024 + 1))], &[], []);
+    driver.project.shell("ln -s ../out.md link.md; mkfifo pipe.md");
+    for (path, reason) in [
+        ("a.txt", "not a .md"),
+        ("big.md", "larger than 256 KiB"),
+        ("link.md", "outside the workspace"),
+        ("pipe.md", "not a regular file"),
+    ] {
+        assert_lacks(&open(&mut driver, path, reason), "Coding");
+    }
+}
+
+#[test]
+fn paths_go_with_a_request_and_contents_never_do() {
+    let mut driver = Driver::new(&[("a.md", "Private words")], &[], [says("One"), says("Two")]);
+    open(&mut driver, "a.md", "Private words");
+    driver.press("Tab");
+    assert_lacks(&driver.ask("first"), "Documents that");
+    driver.press("Alt+4 x");
+    driver.ask("second");
+    let history = driver.model.last_history();
+    assert_has(&history[0], "[\"a.md\"]");
+    assert_eq!(history[2], "user: second");
+    assert_lacks(&driver.model.chats()[1].to_string(), "Private words");
+}
