@@ -48,7 +48,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("keep_alive", "ZCODER_KEEP_ALIVE", "1800", "Seconds that Ollama keeps the model loaded; -1 is forever"),
     setting("http_read_timeout", "ZCODER_HTTP_READ_TIMEOUT", "900", "Seconds of silence after which a reply is given up"),
     setting("max_output_tokens", "ZCODER_MAX_OUTPUT_TOKENS", "8192", "Most tokens in one reply"),
-    setting("max_tool_output", "ZCODER_MAX_TOOL_OUTPUT", "32768", "Most characters in one tool result; a small context lowers it"),
+    setting("max_tool_output", "ZCODER_MAX_TOOL_OUTPUT", "32768", "Most bytes in one tool result; a small context lowers it"),
     setting("max_steps", "ZCODER_MAX_STEPS", "200", "Most model requests in one turn"),
     setting("require_finish_tool", "ZCODER_REQUIRE_FINISH_TOOL", "false", "End a turn only on a finish call"),
     setting("loop_max_cycle", "ZCODER_LOOP_MAX_CYCLE", "4", "Longest cycle of tool rounds that counts as a loop"),

@@ -8,6 +8,7 @@ use super::{Context, Plan, Tool};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReadFile {
+    /// Relative path
     path: String,
 }
 

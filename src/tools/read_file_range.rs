@@ -11,6 +11,7 @@ use crate::protocol::Excerpt;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReadFileRange {
+    /// Relative path
     path: String,
     /// From 1
     start_line: usize,

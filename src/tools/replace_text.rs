@@ -8,6 +8,7 @@ use crate::workspace::{ChangeSet, Document};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReplaceText {
+    /// Relative path
     path: String,
     /// Exact text that occurs once
     old_text: String,

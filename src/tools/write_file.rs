@@ -8,6 +8,7 @@ use crate::workspace::{ChangeSet, Document, Snapshot};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WriteFile {
+    /// Relative path
     path: String,
     content: String,
 }

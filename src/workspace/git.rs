@@ -13,7 +13,7 @@ use super::{Inside, Workspace};
 const TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_LIST: usize = 4 << 20;
 
-fn work_tree(workspace: &Workspace) -> Option<&Path> {
+pub(super) fn work_tree(workspace: &Workspace) -> Option<&Path> {
     workspace.root().ancestors().find(|folder| folder.join(".git").exists())
 }
 

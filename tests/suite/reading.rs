@@ -26,6 +26,13 @@ fn listing_leaves_out_what_is_hidden_or_ignored_and_prefers_the_shallow() {
 }
 
 #[test]
+fn an_ignore_file_above_the_repository_does_not_count() {
+    let project = Project::new(&[("../.gitignore", "*\n"), ("kept", "")]);
+    project.shell("git init -q");
+    assert_eq!(project.call("list_files", json!({})).text, "kept");
+}
+
+#[test]
 fn search_options() {
     let project = tree();
     for (arguments, expected) in [

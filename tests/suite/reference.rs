@@ -4,7 +4,7 @@ use std::path::Path;
 
 use zcoder_gui::config::table::{SETTINGS, SWITCHES};
 use zcoder_gui::ui::commands::COMMANDS;
-use zcoder_gui::ui::keys::{BINDINGS, Scope};
+use zcoder_gui::ui::keys::{BINDINGS, MOUSE, Scope};
 
 const MARKER: &str = "<!-- The rest is generated: UPDATE_REFERENCE=1 tests/run reference -->\n";
 
@@ -47,6 +47,12 @@ fn the_reference_page_matches_the_tables() {
             bindings.map(|binding| vec![binding.keys.join(", "), binding.help.to_owned()]),
         );
     }
+
+    tables += &table(
+        "### With the mouse",
+        &["Gesture", "Action"],
+        MOUSE.iter().map(|(gesture, help)| vec![gesture.to_string(), help.to_string()]),
+    );
 
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/reference.md");
     let mut page = std::fs::read_to_string(&path).unwrap();
