@@ -58,7 +58,7 @@ async fn follow(link: &ClientEnd) -> ExitCode {
 }
 
 fn report_card(card: &ToolCard) {
-    let call = format!("{} {}{}", card.name, card.subject, card.named_arguments()).replace('\n', " ");
+    let call = card.headline().replace('\n', " ␤ ");
     let call = clip(call.trim_end(), 300);
     match card.state {
         ToolState::Pending => {}

@@ -36,8 +36,21 @@ pub fn with_system_fonts(mut database: Database) -> FontSystem {
 
 /// Left to itself, fallback finds monochrome fonts first for many emoji.
 pub fn emoji_family(database: &Database) -> &'static str {
+    first_installed(database, &EMOJI_FAMILIES)
+}
+
+/// In a proportional font, an Arabic word fills only half of its cells.
+pub fn arabic_family(database: &Database) -> &'static str {
+    first_installed(database, &["DejaVu Sans Mono", "Menlo"])
+}
+
+fn first_installed(database: &Database, families: &[&'static str]) -> &'static str {
     let installed = |family: &&str| database.faces().any(|face| face.families.iter().any(|(name, _)| name == family));
-    EMOJI_FAMILIES.into_iter().find(installed).unwrap_or(FAMILY)
+    families.iter().copied().find(installed).unwrap_or(FAMILY)
+}
+
+pub fn is_arabic(text: &str) -> bool {
+    text.starts_with(|first| ('\u{600}'..='\u{6ff}').contains(&first))
 }
 
 pub fn describe(database: &Database) -> String {

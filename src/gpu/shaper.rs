@@ -117,7 +117,7 @@ impl Fallback {
         let ((jobs, queue), (found, findings)) = (mpsc::channel::<(Text, CellMetrics)>(), mpsc::channel());
         let work = move || {
             let mut system = fonts::with_system_fonts(bundled);
-            let emoji = fonts::emoji_family(system.db());
+            let (emoji, arabic) = (fonts::emoji_family(system.db()), fonts::arabic_family(system.db()));
             found.send(Finding::Fonts(system.db().clone())).ok()?;
             loop {
                 for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(256)) {
@@ -125,6 +125,7 @@ impl Fallback {
                         true => {
                             shape(&mut system, &Text { face: Face::default(), ..text.clone() }, emoji, metrics, true)
                         }
+                        false if fonts::is_arabic(&text.string()) => shape(&mut system, &text, arabic, metrics, true),
                         false => shape(&mut system, &text, fonts::FAMILY, metrics, true),
                     };
                     found.send(Finding::Shape(text, metrics, shape)).ok()?;

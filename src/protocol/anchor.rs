@@ -1,5 +1,6 @@
 //! Places in a transcript, which mean the same at any width: for scrolling, selecting and finding.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{Body, Entry, EntryId};
@@ -23,19 +24,19 @@ pub enum Part {
 
 impl Part {
     /// The text that this part's positions count into.
-    pub fn source(self, body: &Body) -> &str {
+    pub fn source(self, body: &Body) -> Cow<'_, str> {
         let detail = if let Body::Tool(card) = body { card.detail.as_ref() } else { None };
-        match (self, body) {
+        Cow::Borrowed(match (self, body) {
             (Self::Text, Body::Request(text)) => text,
             (Self::Text, Body::Reply(reply)) => &reply.text,
             (Self::Text, Body::Notice(notice)) => &notice.text,
             (Self::Reasoning, Body::Reply(reply)) => &reply.reasoning,
-            (Self::Heading, Body::Tool(card)) => &card.subject,
+            (Self::Heading, Body::Tool(card)) => return card.headline().into(),
             (Self::Outcome, Body::Tool(card)) => &card.outcome,
             (Self::Output, _) => detail.map_or("", |detail| &detail.output),
             (Self::Diff(index), _) => detail.and_then(|detail| detail.diffs.get(index)).map_or("", |file| &file.hunks),
             _ => "",
-        }
+        })
     }
 }
 
@@ -60,7 +61,7 @@ pub fn find<'a>(entries: impl DoubleEndedIterator<Item = &'a Entry>, query: &str
             .chain((0..files).map(Part::Diff))
         {
             let at = |byte| Anchor { entry: *id, part, byte };
-            matches.extend(pattern.find_iter(part.source(body)).map(|found| at(found.start())..at(found.end())));
+            matches.extend(pattern.find_iter(&part.source(body)).map(|found| at(found.start())..at(found.end())));
         }
         if matches.len() >= MOST_MATCHES {
             break;

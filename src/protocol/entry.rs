@@ -97,9 +97,10 @@ pub struct ToolCard {
 }
 
 impl ToolCard {
-    /// The arguments after the subject, as ` · name value` each.
-    pub fn named_arguments(&self) -> String {
-        self.arguments.iter().map(|(name, value)| format!(" · {name} {value}")).collect()
+    /// The call as text: name, subject, and ` · name value` for each other argument.
+    pub fn headline(&self) -> String {
+        let named: String = self.arguments.iter().map(|(name, value)| format!(" · {name} {value}")).collect();
+        format!("{} {}{named}", self.name, self.subject)
     }
 }
 

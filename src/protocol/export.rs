@@ -35,7 +35,7 @@ pub fn export(entries: &[Entry], folds: &HashMap<EntryId, Folds>) -> String {
                 blocks.extend(reply.state.label().map(|label| format!("*{label}*")));
             }
             Body::Tool(card) => {
-                blocks.push(format!("**{}** {}{} → {}", card.name, card.subject, card.named_arguments(), card.outcome));
+                blocks.push(format!("**{}**{} → {}", card.name, &card.headline()[card.name.len()..], card.outcome));
                 if let Some(detail) = card.detail.as_ref().filter(|_| open) {
                     blocks.push(fenced("", &detail.output));
                     blocks.push(fenced("diff", &detail.diffs.iter().map(FileDiff::unified).collect::<String>()));

@@ -4,6 +4,8 @@ use arboard::{Clipboard, Error};
 
 use crate::ui::effect::{Board, Reply};
 
+const NO_TEXT: &str = "There is no text to paste";
+
 pub enum Job {
     Copy(Board, String),
     Paste(Board),
@@ -15,7 +17,11 @@ pub fn worker() -> impl FnMut(Job) -> Reply {
     move |job| {
         let result = kept.take().map_or_else(Clipboard::new, Ok).and_then(|clipboard| run(kept.insert(clipboard), job));
         result.unwrap_or_else(|error| match error {
-            Error::ContentNotAvailable => Reply::Failed("There is no text to paste".to_owned()),
+            Error::ContentNotAvailable => Reply::Failed(NO_TEXT.to_owned()),
+            // How arboard reports a picture on X11.
+            Error::Unknown { description } if description.contains("incorrect type") => {
+                Reply::Failed(NO_TEXT.to_owned())
+            }
             error => Reply::Failed(format!("The clipboard failed: {error}")),
         })
     }

@@ -6,16 +6,17 @@ use super::line::{Line, Span};
 
 /// The logical lines that hold any of the `selected` bytes of `source`.
 ///
-/// `with_markup` keeps bullets, table rules and diff markers. They belong in a copy of several
+/// `with_markup` keeps bullets, empty table cells and diff markers. They belong in a copy of several
 /// lines, but not in a few words out of one.
 pub fn lines(rows: &[Line], source: &str, selected: Range<usize>, with_markup: bool) -> Vec<String> {
     let mut lines = Vec::new();
     for logical in rows.chunk_by(|_, next| next.continues.is_some()) {
+        let logical = logical[0].copied_as.as_deref().map_or(logical, std::slice::from_ref);
         let spans = || logical.iter().flat_map(|row| &row.spans);
         let has_source = spans().any(|span| span.source.is_some());
         let is_label = !has_source
             && !spans().any(|span| span.markup)
-            && spans().any(|span| span.text.contains(char::is_alphanumeric));
+            && spans().any(|span| !span.text.trim_matches([' ', '│']).is_empty());
         let mut wanted = !has_source && !is_label && selected.contains(&logical[0].anchor);
         let (mut text, mut between, mut last_tab) = (String::new(), String::new(), None);
         for row in logical {
@@ -29,10 +30,10 @@ pub fn lines(rows: &[Line], source: &str, selected: Range<usize>, with_markup: b
                         text += &before;
                     }
                     wanted = true;
-                    match span.source.clone().filter(|bytes| source.get(bytes.clone()) == Some("\t")) {
-                        // A tab's spaces may be spread over two rows.
+                    match span.source.clone().filter(|bytes| matches!(source.get(bytes.clone()), Some("\t" | "\n"))) {
+                        // What stands in for a tab or a line break may be spread over two rows.
                         Some(tab) if last_tab.replace(tab.start) == Some(tab.start) => {}
-                        Some(_) => text.push('\t'),
+                        Some(tab) => text += &source[tab],
                         None => text += piece,
                     }
                 }

@@ -62,6 +62,8 @@ pub struct Line {
     pub continues: Option<usize>,
     /// It is the top row of its code block, with the language and no code.
     pub heads_code: bool,
+    /// What a copy takes in place of this row and those that continue it: a table row, unwrapped.
+    pub copied_as: Option<Arc<Line>>,
 }
 
 impl Line {

@@ -78,7 +78,7 @@ pub fn wrap(mut line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
             anchor =
                 spans.iter().find_map(|span| span.source.as_ref()).map_or(anchor, |source| source.start.max(anchor));
         }
-        rows.push(Line { spans, anchor, continues, ..line });
+        rows.push(Line { spans, anchor, continues, copied_as: None, ..line });
         (start, continues) = (end, Some(end - shown_end));
     }
     rows

@@ -38,7 +38,7 @@ impl App {
             Action::Help => self.layers.push(Box::new(Sheet::help())),
             Action::Palette => self.layers.push(Box::new(Picker::palette())),
             Action::Find => self.layers.push(Box::new(FindBar::default())),
-            Action::InspectRenderer => self.context.outbox.effects.push(Effect::DescribeRenderer),
+            Action::InspectRenderer => self.layers.push(Box::new(Sheet::renderer())),
             Action::PickModel if !self.may_use(Capability::ChooseModel) => {}
             Action::PickModel if argument.is_empty() => {
                 self.layers.push(Box::new(Picker::models(&self.status.model, &mut self.context)))
@@ -88,6 +88,7 @@ impl App {
         self.prompt.editor.set_text(&set_aside.unwrap_or_default());
         self.context.outbox.request(Request::Remember(draft.clone()));
         if let Some((command, argument)) = command {
+            self.opening = (command.action == Action::OpenDocument).then(|| draft.clone());
             return self.act(command.action, argument);
         }
         self.progress = Some(Progress::new(self.context.now));

@@ -8,7 +8,7 @@ use super::completion::Trigger;
 use super::context::Context;
 use super::effect::{Effect, Reply, Request, RequestId};
 use super::input::Input;
-use super::layers::{ApprovalDialog, Layer, Response, Section, Sheet};
+use super::layers::{ApprovalDialog, Layer, Response, Section};
 use super::pointer::Pointer;
 use super::progress::Progress;
 use super::prompt::Prompt;
@@ -34,6 +34,8 @@ pub struct App {
     pub(super) trigger: Option<Trigger>,
     /// Present from the moment a request is sent until its turn ends.
     pub(super) progress: Option<Progress>,
+    /// The `/open` in flight, which returns to the draft if it fails.
+    pub(super) opening: Option<String>,
     pub(super) layers: Vec<Box<dyn Layer>>,
     pub(super) focus: Focus,
     pub(super) pointer: Pointer,
@@ -58,6 +60,7 @@ impl App {
             prompt: Prompt::default(),
             trigger: None,
             progress: None,
+            opening: None,
             layers: Vec::new(),
             focus: Focus::Prompt,
             pointer: Pointer::default(),
@@ -89,7 +92,7 @@ impl App {
 
     /// The answer to [`Effect::DescribeRenderer`].
     pub fn show_renderer(&mut self, facts: Vec<Section>) {
-        self.layers.push(Box::new(Sheet::new("Renderer", facts)));
+        self.context.renderer_facts = Some(facts);
     }
 
     pub fn event(&mut self, event: Event, now: Instant) {
@@ -130,12 +133,7 @@ impl App {
                 self.layers.insert(place, Box::new(ApprovalDialog::new(approval, context)));
             }
             EventKind::Exported(text) => context.copy(text, "the transcript"),
-            EventKind::Document(Ok(document)) => match self.views.open(document) {
-                true => self.focus = Focus::Viewer,
-                false => context
-                    .notify(Notice::warning(format!("{MOST_DOCUMENTS} documents are open. Close one first, with x."))),
-            },
-            EventKind::Document(Err(reason)) => context.notify(Notice::error(reason)),
+            EventKind::Document(document) => self.open_document(document),
             EventKind::Entry(Entry { body: Body::Notice(notice), .. }) | EventKind::Notice(notice) => {
                 context.notify(notice)
             }
@@ -143,6 +141,17 @@ impl App {
         }
         self.follow_intents();
         self.update_suggestions();
+    }
+
+    fn open_document(&mut self, document: Result<Document, String>) {
+        let command = self.opening.take();
+        let problem = match document.map(|document| self.views.open(document)) {
+            Ok(true) => return self.focus = Focus::Viewer,
+            Ok(false) => format!("{MOST_DOCUMENTS} documents are open. Close one first, with x."),
+            Err(reason) => reason,
+        };
+        self.context.notify(Notice::error(problem));
+        command.into_iter().for_each(|command| self.prompt.restore(&command));
     }
 
     pub fn reply(&mut self, id: RequestId, reply: Reply, now: Instant) {

@@ -24,7 +24,9 @@ pub enum Kind {
 pub fn trigger(editor: &Editor) -> Option<Trigger> {
     let (before, after) = editor.text().split_at(editor.cursor());
     let recent = &before[before.floor_char_boundary(before.len().saturating_sub(LONGEST_QUERY))..];
-    let word = recent.rsplit(char::is_whitespace).next()?.trim_start_matches('(');
+    let open_quote =
+        recent.rfind("@\"").map(|start| &recent[start..]).filter(|quoted| !quoted[2..].contains(['"', '\n']));
+    let word = open_quote.or(recent.rsplit(char::is_whitespace).next())?.trim_start_matches('(');
     let bytes = before.len() - word.len()..before.len();
     let is_whole = word.len() < LONGEST_QUERY
         && editor.selection().is_none()

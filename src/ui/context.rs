@@ -8,6 +8,7 @@ use super::effect::{Board, Effect, Request, RequestId};
 use super::frame::{Hit, Point, Target};
 use super::highlights::Highlights;
 use super::keys::Action;
+use super::layers::Section;
 use super::panels::Panels;
 use crate::protocol::{Level, Notice, Op};
 
@@ -53,6 +54,8 @@ pub struct Context {
     /// What each copy in flight holds, to say so when it is done.
     pub copies: HashMap<RequestId, &'static str>,
     pub intents: Vec<Intent>,
+    /// From the window, until the inspector takes them.
+    pub renderer_facts: Option<Vec<Section>>,
     /// As last laid out.
     pub panels: Panels,
     /// The current match of the search in view, from 1, and how many there are.
@@ -69,6 +72,7 @@ impl Context {
             hits: Vec::new(),
             copies: HashMap::new(),
             intents: Vec::new(),
+            renderer_facts: None,
             panels: Panels::default(),
             search_position: (0, 0),
             notice: None,

@@ -30,6 +30,8 @@ enum Gesture {
 #[derive(Default)]
 pub struct Pointer {
     pub at: Option<Point>,
+    /// The focus came by a click and no key has used it since, so letters are meant for the draft.
+    pub gave_focus: bool,
     gesture: Option<Gesture>,
     last_press: Option<(Instant, Point, Unit)>,
     scrolled_at: Option<Instant>,
@@ -108,11 +110,11 @@ impl App {
                 let selected = view.selected_text();
                 match (target, self.pointer.at) {
                     _ if selected.is_some() => {}
-                    (Target::Fold(id), _) => view.toggle_body(id),
-                    (Target::FoldReasoning(id), _) => view.toggle_reasoning(Some(id)),
+                    (Target::Fold(id), _) => view.keeping_still(|view| view.toggle_body(id)),
+                    (Target::FoldReasoning(id), _) => view.keeping_still(|view| view.toggle_reasoning(Some(id))),
                     (_, point) => {
                         point.into_iter().for_each(|point| view.select_entry_at(point));
-                        self.focus = Focus::Viewer;
+                        (self.focus, self.pointer.gave_focus) = (Focus::Viewer, true);
                     }
                 }
                 selected

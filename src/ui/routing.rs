@@ -55,7 +55,9 @@ impl App {
             Focus::Viewer if self.views.document().is_some() => &[Scope::Document, Scope::List, Scope::Anywhere],
             Focus::Viewer | Focus::Sessions => &[Scope::List, Scope::Anywhere],
         };
-        match (keys::action(input, scopes), input) {
+        self.pointer.gave_focus &= !matches!(input, Input::Key(_));
+        let is_typing = self.pointer.gave_focus && matches!(input, Input::Text(_));
+        match (keys::action(input, scopes).filter(|_| !is_typing), input) {
             (Some(action), _) => self.key(action, input),
             (_, Input::Text(text) | Input::Paste(text)) => self.type_in(text),
             (_, Input::Dropped(path)) => self.mention(path),

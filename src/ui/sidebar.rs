@@ -4,7 +4,9 @@ use super::frame::{Frame, NodeKind, Target};
 use super::grid::Rect;
 use super::panels::Panel;
 use crate::protocol::{Permission, SessionId, SessionSummary, Status};
+use crate::text::line::Line;
 use crate::text::style::{Role, Style};
+use crate::text::width::clip;
 
 pub fn paint(
     frame: &mut Frame,
@@ -29,7 +31,10 @@ pub fn paint(
             (false, _) => ("  ", Style::TEXT),
         };
         frame.fill(area, style.fill.unwrap_or(Role::Surface));
-        frame.label(area, &format!("{mark}{title}"), style);
+        let rest = frame.write(area, mark, style);
+        let mut line = Line::prose(0);
+        line.push(&clip(title, rest.width), style, 0);
+        frame.line(rest, &line, &[]);
         target.into_iter().for_each(|target| frame.hit(area, target));
     };
     if position.is_none() {

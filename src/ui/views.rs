@@ -76,9 +76,13 @@ impl Views {
     }
 
     pub fn paint_strip(&self, frame: &mut Frame, mut area: Rect) {
-        let documents = (CODING_TAB + 1..)
-            .zip(&self.tabs)
-            .filter_map(|(number, tab)| Some((number, tab.as_ref()?.document.path.rsplit('/').next()?)));
+        let paths = self.paths();
+        let documents = (CODING_TAB + 1..).zip(&self.tabs).filter_map(|(number, tab)| {
+            let path = tab.as_ref()?.document.path.as_str();
+            let name = path.rsplit('/').next()?;
+            let is_unique = paths.iter().filter(|other| other.rsplit('/').next() == Some(name)).count() == 1;
+            Some((number, if is_unique { name } else { path }))
+        });
         let tabs: Vec<_> = [(CODING_TAB, "Coding")].into_iter().chain(documents).collect();
         let longest_name = (area.width.saturating_sub(12) / (tabs.len() - 1).max(1)).saturating_sub(7).max(1);
         area = frame.write(area, " ", Style::TEXT);

@@ -68,7 +68,9 @@ fn only_tools_that_can_be_used_are_offered() {
         offered(&["--context-window", "4096"]),
         "list_files read_file read_file_range search write_file replace_text run_command"
     );
-    let plain = Driver::new(&[], &["--model", "plain:1b"], []).model.warm_ups().remove(0);
+    let mut driver = Driver::new(&[], &["--model", "plain:1b"], []);
+    driver.until("No tools");
+    let plain = wait_for("the warm-up", || driver.model.warm_ups().pop());
     assert_eq!((plain.get("tools"), plain.get("think"), &plain["options"]["num_ctx"]), (None, None, &json!(8192)));
 }
 

@@ -103,7 +103,7 @@ fn a_signal_cancels_with_130_and_leaves_no_child() {
 #[test]
 fn a_silent_server_times_out_once_and_is_not_asked_again() {
     let model = Model::new([hangs_after("Half")]);
-    let run = finish(Project::new(&[]).zcoder(&model.host).env("ZCODER_HTTP_READ_TIMEOUT", "2").args(["-p", "go"]));
+    let run = finish(Project::new(&[]).zcoder(&model.host).env("ZCODER_HTTP_READ_TIMEOUT", "4").args(["-p", "go"]));
     assert_eq!((run.status, run.stdout.as_str(), model.chats().len()), (1, "", 1));
     assert_has(&run.stderr, "ZCODER_HTTP_READ_TIMEOUT");
 }

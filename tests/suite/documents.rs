@@ -5,7 +5,7 @@ use crate::support::model::says;
 use crate::support::{assert_has, assert_lacks};
 
 fn open(driver: &mut Driver, argument: &str, shown: &str) -> String {
-    driver.press("Alt+2");
+    driver.press("Alt+2 Ctrl+U");
     driver.send(&format!("/open {argument}"));
     driver.until(shown)
 }
@@ -13,7 +13,7 @@ fn open(driver: &mut Driver, argument: &str, shown: &str) -> String {
 #[test]
 fn four_tabs_keep_their_numbers() {
     let files = [
-        ("a.md", "Text A"),
+        ("a.md", "---\r\ntitle: x\r\n---\r\nText A"),
         ("docs/b c.md", "\u{feff}# Text B\r\n"),
         ("c.markdown", "Text C"),
         ("d.MD", "Text D"),
@@ -33,6 +33,7 @@ fn four_tabs_keep_their_numbers() {
     driver.press("Alt+7");
     assert_has(&driver.screen(), "Text D");
     driver.click("4 a.md");
+    assert_has(&driver.screen(), "yaml");
     assert_has(&driver.screen(), "Text A");
     (0..4).for_each(|_| driver.click("×"));
     assert_lacks(&driver.screen(), "Coding");
@@ -71,6 +72,7 @@ fn what_is_no_small_markdown_file_in_the_workspace_is_refused() {
         ("pipe.md", "not a regular file"),
     ] {
         assert_lacks(&open(&mut driver, path, reason), "Coding");
+        assert_eq!(driver.app.draft(), format!("/open {path}"));
     }
 }
 

@@ -107,10 +107,10 @@ fn paths_are_completed_by_fuzzy_match_without_what_git_ignores() {
     assert_lacks(&screen, "sz.");
     driver.press("Tab");
     driver.until("Read @src/zagent.rs");
-    driver.types("and @notes");
+    driver.types("and @\"Design n");
     driver.until_screen("one match", |screen| screen.contains("› docs/Design") && !screen.contains("gitignore"));
     driver.press("Enter");
-    driver.until("@\"docs");
+    driver.until("notes.md\"");
     driver.types("for me@example.org @nothing-like-it");
     driver.press("Enter");
     driver.until("Fine");

@@ -30,8 +30,9 @@ fn a_copy_has_no_borders_labels_gutters_or_soft_wraps() {
     driver.press("Ctrl+B");
     driver.ask("Please change it");
     driver.drag("change it", "done");
-    let expected =
-        format!("change it\n\nf\n1 file changed, +1 -1\n \tkept\n-old\n+new\n\nNow run:\n\n{command}\n  done");
+    let expected = format!(
+        "change it\n\nreplace_text f\n1 file changed, +1 -1\n \tkept\n-old\n+new\n\nNow run:\n\n{command}\n  done"
+    );
     assert_eq!((driver.primary.as_str(), driver.clipboard.as_str()), (expected.as_str(), ""));
     driver.resize(60, 40);
     driver.press("Ctrl+C");
@@ -129,6 +130,8 @@ fn entries_are_selected_and_folded_by_key_and_by_mouse() {
     assert_lacks(&driver.screen(), "import os");
     driver.click("Second");
     assert_has(&driver.screen(), "▎  Second");
+    driver.types("just typing");
+    assert_eq!(driver.app.draft(), "just typing");
 }
 
 #[test]
@@ -137,6 +140,7 @@ fn the_scrollbar_can_be_dragged_through_one_reply_and_through_pages() {
     let mut paged = Driver::chatting([calls_all(&batch), says("Para 200.")]);
     paged.ask("go");
     for (mut driver, middle) in [(answered(&paragraphs(200)), "Para 10"), (paged, "file-4")] {
+        driver.press("Ctrl+B");
         let thumb = driver.point_at("┃");
         driver.hold(thumb);
         for (row, expected) in [(0, "› go"), (14, middle), (40, "Para 200.")] {
@@ -172,4 +176,21 @@ fn find_goes_through_pages_folds_and_large_details() {
     driver.until("no matches");
     driver.press("Esc");
     assert_eq!(driver.app.draft(), "draft");
+}
+
+#[test]
+fn a_heading_stays_under_the_pointer_and_its_name_can_be_found() {
+    let mut driver = Driver::new(
+        &[("f", &"text\n".repeat(12))],
+        &[],
+        [says(&paragraphs(30)), calls("read_file", json!({"path": "f"})), says("Done")],
+    );
+    driver.ask("first");
+    driver.ask("second");
+    let before = driver.point_at("read_file");
+    driver.click("read_file");
+    assert_eq!(driver.point_at("read_file"), before);
+    driver.press("Ctrl+F");
+    driver.types("read_file f");
+    driver.until("1 of 1");
 }

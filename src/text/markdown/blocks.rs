@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options as Extensions, Parser, Tag, TagEnd};
 
+use super::emphasis::is_code;
 use super::table::Table;
 use super::{Checkpoint, CodeBlock, Inside, Options};
 use crate::text::line::{Line, Span, source_lines};
@@ -93,10 +94,7 @@ impl<'a> Writer<'a> {
             Event::End(tag) => self.end(tag, bytes),
             Event::Text(text) if self.in_code => self.code(&text, bytes),
             Event::Text(text) => self.inline(&text, self.style(), bytes),
-            Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => match self.table {
-                Some(_) => self.inline(" ", self.style(), bytes),
-                None => self.flush(),
-            },
+            Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => self.flush(),
             Event::InlineHtml(text) => self.inline(&text.replace(['\r', '\n'], " "), self.style(), bytes),
             Event::Code(text) => {
                 let start = bytes.start + self.source[bytes.clone()].find(&*text).unwrap_or(0);
@@ -113,7 +111,10 @@ impl<'a> Writer<'a> {
                 }
             }
             Event::SoftBreak if !self.options.keep_breaks => self.inline(" ", self.style(), bytes),
-            Event::SoftBreak | Event::HardBreak => self.flush(),
+            Event::SoftBreak | Event::HardBreak => {
+                self.flush();
+                self.keep_indentation(bytes.end);
+            }
             Event::Rule => {
                 self.begin_block(bytes.start);
                 self.emit(vec![Line::at(bytes.start).with("─".repeat(self.room()), Style::BORDER)]);
@@ -156,7 +157,14 @@ impl<'a> Writer<'a> {
                 self.table = Some(Table::new(alignments));
             }
             Tag::TableHead => self.styles.push(style.bold()),
-            Tag::TableCell => self.line = Some(Line::prose(bytes.start)),
+            Tag::TableCell => {
+                self.table.iter_mut().for_each(Table::begin_cell);
+                self.line = Some(Line::prose(bytes.start));
+            }
+            Tag::Emphasis | Tag::Strong if is_code(self.source, bytes.clone()) => {
+                self.show_mark(bytes.start..bytes.start + 1 + usize::from(tag == Tag::Strong));
+                self.styles.push(style);
+            }
             Tag::Emphasis => self.styles.push(style.italic()),
             Tag::Strong => self.styles.push(style.bold()),
             Tag::Strikethrough => self.styles.push(Style { strike: true, ..style }),
@@ -176,7 +184,10 @@ impl<'a> Writer<'a> {
             self.styles.pop();
         }
         match tag {
-            Paragraph | HtmlBlock | Heading(_) => self.flush(),
+            Paragraph | HtmlBlock | Heading(_) | TableCell => self.flush(),
+            Emphasis | Strong if is_code(self.source, bytes.clone()) => {
+                self.show_mark(bytes.end - 1 - usize::from(tag == Strong)..bytes.end)
+            }
             BlockQuote(_) | Item => {
                 self.flush();
                 if self.spaced {
@@ -189,12 +200,6 @@ impl<'a> Writer<'a> {
             CodeBlock => {
                 self.flush();
                 (self.in_code, self.fence) = (false, None);
-            }
-            TableCell => {
-                if let (Some(table), Some(mut cell)) = (&mut self.table, self.line.take()) {
-                    link_bare_addresses(&mut cell);
-                    table.push_cell(cell);
-                }
             }
             Table => {
                 let rows = self.table.take().map(|table| table.layout(self.room()));
@@ -219,6 +224,20 @@ impl<'a> Writer<'a> {
         }
         if let Some(target) = self.links.last() {
             line.spans[first..].iter_mut().for_each(|span| make_link(span, target));
+        }
+    }
+
+    /// Shows source that the parser took for syntax.
+    fn show_mark(&mut self, bytes: Range<usize>) {
+        self.inline(self.source.get(bytes.clone()).unwrap_or_default(), self.style(), bytes);
+    }
+
+    /// People paste code into prompts without a fence.
+    fn keep_indentation(&mut self, line_start: usize) {
+        let rest = &self.source[line_start..];
+        let indentation = rest.len() - rest.trim_start_matches([' ', '\t']).len();
+        if self.options.keep_breaks && self.containers.is_empty() && indentation > 0 {
+            self.show_mark(line_start..line_start + indentation);
         }
     }
 
@@ -325,6 +344,9 @@ impl<'a> Writer<'a> {
         let Some(mut line) = self.line.take() else { return };
         if line.code.is_none() {
             link_bare_addresses(&mut line);
+            if let Some(table) = &mut self.table {
+                return table.push_line(line);
+            }
             let mut rows = wrap(line, self.room(), Breaks::Words);
             for row in rows.iter_mut().filter(|row| row.right_to_left == Some(true) && self.containers.is_empty()) {
                 row.spans.insert(
@@ -367,7 +389,14 @@ impl<'a> Writer<'a> {
             };
             // Code is copied as it is, however deep in a list it stands.
             let markup = matches!(container, Container::Item { .. }) && !self.in_code;
-            first.spans.push(Span { markup, ..Span::new(marker.unwrap_or_else(|| text.clone()), Style::MUTED, None) });
+            first.spans.push(Span {
+                markup,
+                ..Span::new(
+                    marker.unwrap_or_else(|| text.clone()),
+                    if markup { self.options.base } else { Style::MUTED },
+                    None,
+                )
+            });
             rest.spans.push(Span { markup, ..Span::new(text, Style::MUTED, None) });
         }
         hang(&mut rows, &first, &rest);

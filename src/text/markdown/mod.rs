@@ -1,6 +1,7 @@
 //! Markdown as rows, laid out again only from the last line that more text cannot change.
 
 mod blocks;
+mod emphasis;
 mod table;
 
 use std::ops::Range;

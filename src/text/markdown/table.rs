@@ -1,17 +1,24 @@
-//! Tables: aligned columns whose cells wrap when the whole is too wide.
+//! Tables: aligned columns whose cells wrap, or records when there is no room for columns.
+
+use std::sync::Arc;
 
 use pulldown_cmark::Alignment;
 
 use crate::text::line::Line;
 use crate::text::style::Style;
+use crate::text::width::width;
 use crate::text::wrap::{Breaks, wrap};
 
-const NARROWEST_COLUMN: usize = 4;
+/// Only longer words than this are ever split to make a table fit.
+const LONGEST_WHOLE_WORD: usize = 12;
+
+/// Its lines; there are several only after a `<br>`.
+type Cell = Vec<Line>;
 
 pub(super) struct Table {
     alignments: Vec<Alignment>,
     /// Row by row; the parser pads and cuts each row to the header's length.
-    cells: Vec<Line>,
+    cells: Vec<Cell>,
 }
 
 impl Table {
@@ -19,67 +26,121 @@ impl Table {
         Self { alignments, cells: Vec::new() }
     }
 
-    pub fn push_cell(&mut self, cell: Line) {
-        self.cells.push(cell);
+    pub fn begin_cell(&mut self) {
+        self.cells.push(Cell::new());
+    }
+
+    pub fn push_line(&mut self, line: Line) {
+        self.cells.last_mut().into_iter().zip([line]).for_each(|(cell, line)| cell.push(line));
     }
 
     pub fn layout(self, room: usize) -> Vec<Line> {
-        let Some(widths) = self.column_widths(room) else {
-            // Too narrow for columns: one cell under another loses nothing.
-            return self.cells.into_iter().flat_map(|cell| wrap(cell, room, Breaks::Words)).collect();
-        };
+        let Some(widths) = self.column_widths(room) else { return self.records(room) };
         let rule = |[left, middle, right]: [&str; 3], anchor: usize| {
             let bars: Vec<_> = widths.iter().map(|cells| "─".repeat(cells + 2)).collect();
-            let mut rule = Line::at(anchor);
-            rule.mark_up(format!("{left}{}{right}", bars.join(middle)), Style::BORDER);
-            rule
+            Line::at(anchor).with(format!("{left}{}{right}", bars.join(middle)), Style::BORDER)
         };
+        let table_rows: Vec<_> = self.cells.chunks(widths.len()).map(|cells| self.row(cells, &widths)).collect();
+        // Without rules, nothing would tell where a wrapped row ends.
+        let any_wraps = table_rows.iter().any(|rows| rows.len() > 1);
         let mut rows = Vec::new();
         let mut anchor = 0;
-        for (index, cells) in self.cells.chunks(widths.len()).enumerate() {
-            anchor = cells[0].anchor;
-            match index {
-                0 => rows.push(rule(["╭", "┬", "╮"], anchor)),
-                1 => rows.push(rule(["├", "┼", "┤"], anchor)),
-                _ => {}
+        for (index, table_row) in table_rows.into_iter().enumerate() {
+            anchor = table_row[0].anchor;
+            if index == 0 {
+                rows.push(rule(["╭", "┬", "╮"], anchor));
+            } else if index == 1 || any_wraps {
+                rows.push(rule(["├", "┼", "┤"], anchor));
             }
-            let wrapped: Vec<_> =
-                cells.iter().zip(&widths).map(|(cell, cells)| wrap(cell.clone(), *cells, Breaks::Words)).collect();
-            for depth in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
-                let mut row = Line::prose(anchor);
-                row.mark_up("│", Style::BORDER);
-                for ((lines, cells), alignment) in wrapped.iter().zip(&widths).zip(&self.alignments) {
-                    let line = lines.get(depth).cloned().unwrap_or_default();
-                    let spare = cells.saturating_sub(line.width());
-                    let before = match alignment {
-                        Alignment::Right => spare,
-                        Alignment::Center => spare / 2,
-                        Alignment::Left | Alignment::None => 0,
-                    };
-                    row.mark_up(" ".repeat(before + 1), Style::TEXT);
-                    row.spans.extend(line.spans);
-                    row.mark_up(format!("{}│", " ".repeat(spare - before + 1)), Style::BORDER);
-                }
-                rows.push(row);
-            }
+            rows.extend(table_row);
         }
         rows.push(rule(["╰", "┴", "╯"], anchor));
         rows
     }
 
-    /// Narrow columns keep their width and the wide ones share what is left.
+    fn row(&self, cells: &[Cell], widths: &[usize]) -> Vec<Line> {
+        let wrap_cell = |(cell, room): (&Cell, &usize)| {
+            cell.iter().flat_map(|line| wrap(line.clone(), *room, Breaks::Words)).collect()
+        };
+        let wrapped: Vec<Cell> = cells.iter().zip(widths).map(wrap_cell).collect();
+        let anchor = cells[0].first().map_or(0, |line| line.anchor);
+        let mut rows = Vec::new();
+        for depth in 0..wrapped.iter().map(Vec::len).fold(1, usize::max) {
+            let mut row = Line { continues: (depth > 0).then_some(0), ..Line::prose(anchor) }.with("│", Style::BORDER);
+            for ((lines, room), alignment) in wrapped.iter().zip(widths).zip(&self.alignments) {
+                let line = lines.get(depth).cloned().unwrap_or_default();
+                let spare = room.saturating_sub(line.width());
+                let before = match alignment {
+                    Alignment::Right => spare,
+                    Alignment::Center => spare / 2,
+                    Alignment::Left | Alignment::None => 0,
+                };
+                row.decorate(" ".repeat(before + 1), Style::TEXT);
+                row.spans.extend(line.spans);
+                row.decorate(format!("{}│", " ".repeat(spare - before + 1)), Style::BORDER);
+            }
+            rows.push(row);
+        }
+        rows[0].copied_as = Some(Arc::new(tab_separated(cells, anchor)));
+        rows
+    }
+
+    /// `Header: value` for each cell, and a blank row after each record.
+    fn records(&self, room: usize) -> Vec<Line> {
+        let columns = self.alignments.len().clamp(1, self.cells.len().max(1));
+        let (headers, body) = self.cells.split_at(columns.min(self.cells.len()));
+        if body.is_empty() {
+            return headers.iter().flatten().flat_map(|line| wrap(line.clone(), room, Breaks::Words)).collect();
+        }
+        let mut rows = Vec::new();
+        for (index, cell) in body.iter().enumerate() {
+            let mut line = tab_separated(std::slice::from_ref(cell), cell.first().map_or(0, |line| line.anchor));
+            rows.extend((index > 0 && index % columns == 0).then(|| Line::at(line.anchor)));
+            let mut label = Line::default();
+            label.mark_up(
+                format!("{}: ", headers[index % columns].iter().map(Line::text).collect::<Vec<_>>().join(" ")),
+                Style::MUTED.bold(),
+            );
+            line.spans.splice(..0, label.spans);
+            rows.extend(wrap(line, room, Breaks::Words));
+        }
+        rows
+    }
+
+    /// Each column gets room for its words, and those that want more share what is left.
     fn column_widths(&self, room: usize) -> Option<Vec<usize>> {
-        let columns = self.alignments.len();
-        let mut spare =
-            room.checked_sub(3 * columns + 1).filter(|spare| columns > 0 && *spare >= NARROWEST_COLUMN * columns)?;
-        let widest = |column: usize| self.cells.iter().skip(column).step_by(columns).map(Line::width).max();
-        let mut widths: Vec<_> = (0..columns).map(|column| widest(column).unwrap_or(0)).collect();
-        let mut order: Vec<_> = (0..columns).collect();
-        order.sort_by_key(|column| widths[*column]);
-        for (done, column) in order.into_iter().enumerate() {
-            widths[column] = widths[column].min(spare / (columns - done));
-            spare -= widths[column];
+        let columns = Some(self.alignments.len()).filter(|columns| *columns > 0)?;
+        let lines = |column: usize| self.cells.iter().skip(column).step_by(columns).flatten();
+        let longest_word = |line: &Line| line.text().split(' ').map(width).max().unwrap_or(0).min(LONGEST_WHOLE_WORD);
+        let mut widths: Vec<_> =
+            (0..columns).map(|column| lines(column).map(longest_word).max().unwrap_or(0)).collect();
+        let mut spare = room.checked_sub(3 * columns + 1 + widths.iter().sum::<usize>())?;
+        let mut wishes: Vec<_> = (0..columns)
+            .map(|column| (lines(column).map(Line::width).max().unwrap_or(0).saturating_sub(widths[column]), column))
+            .collect();
+        wishes.sort();
+        for (done, (wish, column)) in wishes.into_iter().enumerate() {
+            let granted = wish.min(spare / (columns - done));
+            widths[column] += granted;
+            spare -= granted;
         }
         Some(widths)
     }
+}
+
+/// Cells on one line, as a spreadsheet takes them.
+fn tab_separated(cells: &[Cell], anchor: usize) -> Line {
+    let mut joined = Line::prose(anchor);
+    for (column, cell) in cells.iter().enumerate() {
+        if column > 0 {
+            joined.mark_up("\t", Style::TEXT);
+        }
+        for (index, line) in cell.iter().enumerate() {
+            if index > 0 {
+                joined.mark_up(" ", Style::TEXT);
+            }
+            joined.spans.extend(line.spans.iter().cloned());
+        }
+    }
+    joined
 }

@@ -89,12 +89,13 @@ fn a_chunk_costs_no_more_at_the_end_of_a_long_reply() {
 fn scrambled_markup_stays_in_its_width_and_its_source() {
     let pieces = [
         "\n", "\n", "\r\n", "\r", " ", "  ", "\t", "- ", "1. ", "> ", "```", "~~~", "`", "|", "|-|", "#", "*",
-        "[é](x)", "日本", "word ", "<b>", "&amp;", "\0", "[ ] ", "\\",
+        "[é](x)", "日本", "word ", "<b>", "<br>", "__", "a", "&amp;", "\0", "[ ] ", "\\",
     ];
     for seed in 0..1500 {
         let mut random = fastrand::Rng::with_seed(seed);
         let cells = random.usize(6..40);
-        let (mut source, mut markdown) = (String::new(), markdown(cells));
+        let (mut source, mut markdown) =
+            (String::new(), Markdown::new(Options { cells, base: Style::TEXT, keep_breaks: random.bool() }));
         for remaining in (0..30).rev() {
             source.push_str(pieces[random.usize(..pieces.len())]);
             markdown.update(&source, remaining > 0);
@@ -146,4 +147,29 @@ fn a_copy_is_the_same_at_any_width() {
             "{cells}"
         );
     }
+}
+
+#[test]
+fn a_table_is_copied_as_cells_and_becomes_records_when_it_cannot_fit() {
+    let source = "| Name | Meaning |\n|-|-|\n| port | where it listens<br>for good |\n| host | |";
+    let copy = |bytes, with_markup| crate::text::copy::lines(whole(source, 22).rows(), source, bytes, with_markup);
+    assert_eq!(copy(0..source.len(), true), ["Name\tMeaning", "port\twhere it listens for good", "host"]);
+    assert_eq!(copy(source.find("it").unwrap()..source.find("<br>").unwrap(), false), ["it listens"]);
+    assert_eq!(
+        texts(&whole(source, 40))[3..6],
+        ["│ port │ where it listens │", "│      │ for good         │", "├──────┼──────────────────┤"]
+    );
+    assert_eq!(
+        texts(&whole(source, 17)),
+        ["Name: port", "Meaning: where it", "listens for good", "", "Name: host", "Meaning:"]
+    );
+}
+
+#[test]
+fn unfenced_code_in_a_prompt_loses_nothing() {
+    let source = "def f(*args, **kw):\n    if __name__ == x:\n        return a*b*c";
+    let mut prompt = Markdown::new(Options { cells: 80, base: Style::TEXT, keep_breaks: true });
+    prompt.update(source, false);
+    assert_eq!(texts(&prompt).join("\n"), source);
+    assert_eq!(texts(&whole("*a* **b**s __c d__ 中*文*字", 80)), ["a bs c d 中文字"]);
 }

@@ -8,7 +8,8 @@ use crate::text::width::width;
 use crate::text::wrap::{Breaks, hang, plain};
 use crate::ui::commands::COMMANDS;
 use crate::ui::context::Context;
-use crate::ui::frame::Frame;
+use crate::ui::effect::Effect;
+use crate::ui::frame::{Frame, Viewport};
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, BINDINGS, MOUSE, Scope};
 
@@ -24,11 +25,25 @@ pub struct Sheet {
     headings: Vec<usize>,
     cells: Option<usize>,
     pager: Pager,
+    /// In the inspector, the size for which its facts were asked.
+    asked_at: Option<Viewport>,
 }
 
 impl Sheet {
-    pub fn new(title: &'static str, sections: Vec<Section>) -> Self {
-        Self { title, sections, rows: Vec::new(), headings: Vec::new(), cells: None, pager: Pager::default() }
+    fn new(title: &'static str, sections: Vec<Section>) -> Self {
+        Self {
+            title,
+            sections,
+            rows: Vec::new(),
+            headings: Vec::new(),
+            cells: None,
+            pager: Pager::default(),
+            asked_at: None,
+        }
+    }
+
+    pub fn renderer() -> Self {
+        Self { asked_at: Some(Viewport::default()), ..Self::new("Renderer", Vec::new()) }
     }
 
     pub fn help() -> Self {
@@ -100,6 +115,14 @@ impl Layer for Sheet {
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
+        if let Some(asked_at) = &mut self.asked_at {
+            if std::mem::replace(asked_at, frame.viewport) != frame.viewport {
+                context.outbox.effects.push(Effect::DescribeRenderer);
+            }
+            if let Some(facts) = context.renderer_facts.take() {
+                (self.sections, self.cells) = (facts, None);
+            }
+        }
         self.lay_out(context.panels.overlay(WIDEST, usize::MAX).inset(2, 1).width);
         let area = context.panels.overlay(WIDEST, self.rows.len() + 2);
         dialog(frame, area, self.title, Role::Accent, |frame, mut body| {

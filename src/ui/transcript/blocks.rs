@@ -144,9 +144,9 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
 
 /// One row unless `whole`. A line break in the subject is shown, or two commands would read as one.
 fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> {
-    let mut line = Line::default().with(format!("{} ", card.name), Style::TEXT.bold());
-    let shown = if whole { &card.subject } else { &card.subject[..card.subject.floor_char_boundary(4 * cells)] };
-    let mut rows = Vec::new();
+    let headline = card.headline();
+    let shown = if whole { &headline } else { &headline[..headline.floor_char_boundary(4 * cells)] };
+    let (mut line, mut rows) = (Line::default(), Vec::new());
     for (offset, text) in source_lines(shown) {
         match offset {
             0 => {}
@@ -157,9 +157,14 @@ fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> 
             )),
             _ => line.spans.push(Span::new(" ␤ ", Style::ink(Role::Warning), Some(offset - 1..offset))),
         }
-        line.push(text, Style::ACCENT, offset);
+        let [name, subject] = [card.name.len(), card.name.len() + 1 + card.subject.len()]
+            .map(|end| end.saturating_sub(offset).min(text.len()));
+        for (bytes, style) in
+            [(0..name, Style::TEXT.bold()), (name..subject, Style::ACCENT), (subject..text.len(), Style::MUTED)]
+        {
+            line.push(&text[bytes.clone()], style, offset + bytes.start);
+        }
     }
-    line.decorate(card.named_arguments(), Style::MUTED);
     rows.extend(wrap(line, cells.saturating_sub(MARGIN + usize::from(!whole)), Breaks::Anywhere));
     if !whole && rows.drain(1..).count() > 0 {
         rows[0].decorate("…", Style::MUTED);

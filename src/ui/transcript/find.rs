@@ -70,14 +70,16 @@ impl TranscriptView {
         let Some(index) = self.transcript.index_of(goal.entry) else {
             return self.load(PageRequest::From(goal.entry), outbox);
         };
-        if !self.layouts.get(&self.transcript.slots()[index]).shows(goal.part, goal.byte) {
+        if self.layouts.get(&self.transcript.slots()[index]).row_showing(goal.part, goal.byte).is_none() {
             let folds = self.layouts.folds.entry(goal.entry).or_default();
             if goal.part == Part::Reasoning { folds.reasoning_open = true } else { folds.body_open = Some(true) }
         }
         let is_missing = matches!(self.transcript.slots()[index].entry.body, Body::Tool(ToolCard { detail: None, .. }));
         self.search.unvisited = is_missing && goal.part >= Part::Output;
 
-        let (place, top) = (self.place_of(goal).unwrap_or(Place { slot: index, row: 0, pixels: 0 }), self.top());
+        let layout = self.layouts.get(&self.transcript.slots()[index]);
+        let row = layout.row_showing(goal.part, goal.byte).unwrap_or_else(|| layout.row_of(goal.part, goal.byte));
+        let (place, top) = (Place { slot: index, row, pixels: 0 }, self.top());
         let height = self.surface.area.height;
         if place < top || place > self.moved(top, self.rows_in_pixels(height.saturating_sub(1))) {
             let centred = self.moved(place, -self.rows_in_pixels(height / 2));

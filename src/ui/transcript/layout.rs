@@ -1,5 +1,6 @@
 //! Entries as rows, memoised on content, width and folds.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::blocks::blocks;
@@ -47,7 +48,9 @@ impl Block {
 
     /// The code that a row of this block belongs to.
     pub fn code<'a>(&'a self, line: &Line, body: &'a Body, text: u64) -> Option<Code<'a>> {
-        let (key, source) = (BlockKey { text, start: line.code? }, self.part.source(body));
+        let (key, Cow::Borrowed(source)) = (BlockKey { text, start: line.code? }, self.part.source(body)) else {
+            return None;
+        };
         match (&self.flow, self.part, body) {
             (Flow::Markdown(markdown), ..) => {
                 let block = markdown.code_block(key.start)?;
@@ -102,10 +105,12 @@ impl Layout {
         })
     }
 
-    /// Whether a place is neither folded away nor left out of a preview.
-    pub fn shows(&self, part: Part, byte: usize) -> bool {
-        let lines = self.blocks.iter().filter(|block| block.part == part).flat_map(Block::lines);
-        lines.filter_map(Line::source).any(|source| source.contains(&byte))
+    /// The very row that shows a place; `None` if it is folded away or left out of a preview.
+    pub fn row_showing(&self, part: Part, byte: usize) -> Option<usize> {
+        let shows = |line: &Line| {
+            line.spans.iter().any(|span| span.source.as_ref().is_some_and(|source| source.contains(&byte)))
+        };
+        self.rows_from(0).position(|(block, row)| block.part == part && shows(&block.lines()[row]))
     }
 
     /// The first of the rows that start where the row holding this place does. If its part is
@@ -151,7 +156,7 @@ impl Layouts {
         let growing = matches!(body, Body::Reply(reply) if reply.state == ReplyState::Receiving);
         for block in &mut layout.blocks {
             if let Flow::Markdown(markdown) = &mut block.flow {
-                markdown.update(block.part.source(body), growing);
+                markdown.update(&block.part.source(body), growing);
             }
         }
         layout

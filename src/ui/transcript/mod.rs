@@ -89,7 +89,11 @@ impl TranscriptView {
         if !std::mem::replace(&mut self.is_document, true) {
             self.scroll = Scroll::start_of(id);
         }
-        let body = Body::Reply(Reply { text: text.to_owned(), state: ReplyState::Complete, ..Reply::default() });
+        let body = Body::Reply(Reply {
+            text: with_front_matter_fenced(text),
+            state: ReplyState::Complete,
+            ..Reply::default()
+        });
         let kind = EventKind::Entry(Entry { id, turn: None, body });
         self.transcript.fold(&Event { session: SessionId::default(), turn: None, sequence: 0, kind });
         (self.selection, self.texts, self.search) = Default::default();
@@ -158,15 +162,19 @@ impl TranscriptView {
         self.selected_slot().map(|index| self.transcript.slots()[index].entry.id)
     }
 
-    /// What unfolds must not push its own heading out of view.
+    /// The entry's heading ends up in view, whatever unfolds below it.
     fn refold(&mut self, id: EntryId, change: impl FnOnce(&mut Self)) {
-        let Some(slot) = self.transcript.index_of(id) else { return };
-        let start = Place { slot, row: 0, pixels: 0 };
-        let was_in_view = self.top() <= start;
         change(self);
-        if was_in_view && self.top() > start {
-            self.hold(start);
-        }
+        let start = self.transcript.index_of(id).map(|slot| Place { slot, row: 0, pixels: 0 });
+        start.filter(|start| self.top() > *start).into_iter().for_each(|start| self.hold(start));
+    }
+
+    /// Keeps what is under the pointer where it is through a change, even at the end.
+    pub fn keeping_still(&mut self, change: impl FnOnce(&mut Self)) {
+        let top = self.top();
+        self.hold(top);
+        change(self);
+        self.scroll_by(0);
     }
 
     /// Until the user chooses, the last entry that is not just a summary.
@@ -204,5 +212,15 @@ impl TranscriptView {
         if self.selection.as_ref().is_none_or(|selection| selection.range.is_empty()) {
             self.transcript.trim_around(first, REACH + last - first);
         }
+    }
+}
+
+/// Left as it is, YAML at the top of a file reads as a rule and a heading.
+fn with_front_matter_fenced(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    match text.strip_prefix("---\n").filter(|rest| !rest.starts_with('\n')).and_then(|rest| rest.split_once("\n---\n"))
+    {
+        Some((matter, rest)) => format!("~~~~yaml\n{matter}\n~~~~\n{rest}"),
+        None => text,
     }
 }

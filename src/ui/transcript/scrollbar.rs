@@ -9,9 +9,8 @@ use crate::ui::context::Outbox;
 use crate::ui::frame::{Frame, Point, Surface, Target};
 use crate::ui::grid::Rect;
 
-/// In rows: what an entry takes without its text, and what one that is not at hand is taken for.
+/// In rows: what an entry takes without its text.
 const BARE_ENTRY: f32 = 3.0;
-const UNKNOWN_ENTRY: f32 = 6.0;
 const BYTES_PER_ROW: f32 = 40.0;
 
 #[derive(Default)]
@@ -38,15 +37,13 @@ impl TranscriptView {
                 / BYTES_PER_ROW
     }
 
-    /// The weight above the entries at hand, theirs, and that below them.
+    /// The weight above the entries at hand, theirs, and that below them. The others count as average.
     fn weights(&self) -> [f32; 3] {
         let (slots, id) = (self.transcript.slots(), |slot: Option<&Slot>| slot.map_or(0, |slot| slot.entry.id.0));
         let newer = self.transcript.newest().map_or(0, |newest| newest.0.saturating_sub(id(slots.back())));
-        [
-            id(slots.front()) as f32 * UNKNOWN_ENTRY,
-            slots.iter().map(|slot| self.weight(slot)).sum(),
-            newer as f32 * UNKNOWN_ENTRY,
-        ]
+        let at_hand: f32 = slots.iter().map(|slot| self.weight(slot)).sum();
+        let average = at_hand / slots.len().max(1) as f32;
+        [id(slots.front()) as f32 * average, at_hand, newer as f32 * average]
     }
 
     pub(super) fn paint_scrollbar(&mut self, frame: &mut Frame, border: Rect, top: Place) {
@@ -89,11 +86,7 @@ impl TranscriptView {
         let [above, at_hand, below] = self.weights();
         let mut rest = fraction * (1.0 - size) * (above + at_hand + below) - above;
         if !(0.0..at_hand).contains(&rest) {
-            let id = if rest < 0.0 {
-                above + rest
-            } else {
-                above + rest - at_hand + self.transcript.slots().len() as f32 * UNKNOWN_ENTRY
-            } / UNKNOWN_ENTRY;
+            let id = (above + rest) / at_hand * self.transcript.slots().len() as f32;
             return self.load(
                 PageRequest::From(EntryId(id as u64).min(self.transcript.newest().unwrap_or(EntryId(0)))),
                 outbox,

@@ -80,7 +80,7 @@ impl TranscriptView {
         let Flow::Markdown(markdown) = &block.flow else { return None };
         let rows: Vec<_> =
             markdown.rows().iter().filter(|row| row.code == Some(start.byte) && !row.heads_code).cloned().collect();
-        Some(copy::lines(&rows, start.part.source(&slot.entry.body), 0..usize::MAX, false).join("\n"))
+        Some(copy::lines(&rows, &start.part.source(&slot.entry.body), 0..usize::MAX, false).join("\n"))
     }
 
     pub fn link_at(&mut self, point: Point) -> Option<String> {
@@ -102,7 +102,7 @@ impl TranscriptView {
                 if !is_second_gap {
                     lines.extend(copy::lines(
                         block.lines(),
-                        block.part.source(&slot.entry.body),
+                        &block.part.source(&slot.entry.body),
                         bytes_in(range, slot.entry.id, block.part),
                         with_markup,
                     ));
@@ -137,12 +137,15 @@ impl TranscriptView {
             Unit::Cluster => None,
             Unit::Word => {
                 let under = visual::at_column(&lines[row], half_cells / 2).and_then(|placed| placed.source());
-                under.map(|under| words::word_at(block.part.source(&entry.body), under.start))
+                under.map(|under| words::word_at(&block.part.source(&entry.body), under.start))
             }
             Unit::Line => {
                 let first = lines[..=row].iter().rposition(|line| line.continues.is_none()).unwrap_or(0);
                 let last = row + lines[row + 1..].iter().take_while(|line| line.continues.is_some()).count();
-                lines[first..=last].iter().filter_map(|line| line.source()).reduce(|all, next| all.start..next.end)
+                lines[first..=last]
+                    .iter()
+                    .filter_map(|line| line.source())
+                    .reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
             }
         };
         let (bytes, at) = (bytes.unwrap_or(byte..byte), |byte| Anchor { entry: entry.id, part: block.part, byte });
