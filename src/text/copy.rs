@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::line::{Line, Span};
+use super::width::is_invisible;
 
 /// The logical lines that hold any of the `selected` bytes of `source`.
 ///
@@ -18,7 +19,7 @@ pub fn lines(rows: &[Line], source: &str, selected: Range<usize>, with_markup: b
             && !spans().any(|span| span.markup)
             && spans().any(|span| !span.text.trim_matches([' ', '│']).is_empty());
         let mut wanted = !has_source && !is_label && selected.contains(&logical[0].anchor);
-        let (mut text, mut between, mut last_tab) = (String::new(), String::new(), None);
+        let (mut text, mut between, mut last_stand_in) = (String::new(), String::new(), None);
         for row in logical {
             between += &" ".repeat(row.continues.unwrap_or(0));
             for span in &row.spans {
@@ -30,10 +31,10 @@ pub fn lines(rows: &[Line], source: &str, selected: Range<usize>, with_markup: b
                         text += &before;
                     }
                     wanted = true;
-                    match span.source.clone().filter(|bytes| matches!(source.get(bytes.clone()), Some("\t" | "\n"))) {
-                        // What stands in for a tab or a line break may be spread over two rows.
-                        Some(tab) if last_tab.replace(tab.start) == Some(tab.start) => {}
-                        Some(tab) => text += &source[tab],
+                    match stands_for(span, source) {
+                        // A stand-in may be spread over two rows.
+                        Some(bytes) if last_stand_in.replace(bytes.start) == Some(bytes.start) => {}
+                        Some(bytes) => text += &source[bytes],
                         None => text += piece,
                     }
                 }
@@ -51,4 +52,10 @@ fn selected_part<'a>(span: &'a Span, selected: &Range<usize>) -> Option<&'a str>
     let (start, end) = (source.start.max(selected.start), source.end.min(selected.end));
     let exact = || span.text.get(start - source.start..end - source.start).filter(|_| source.len() == span.text.len());
     (start < end).then(|| exact().unwrap_or(&span.text))
+}
+
+/// The tab or other invisible character that a span spells out. A soft break stays the space it is shown as.
+fn stands_for(span: &Span, source: &str) -> Option<Range<usize>> {
+    let character = source.get(span.source.clone()?)?.parse::<char>().ok()?;
+    span.source.clone().filter(|_| is_invisible(character) && (character, span.text.as_str()) != ('\n', " "))
 }

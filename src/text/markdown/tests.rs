@@ -129,13 +129,13 @@ fn links_carry_their_targets() {
 
 #[test]
 fn a_copy_is_the_same_at_any_width() {
-    let source = "Some **long** words  here\n\n1. an item that wraps\n   ```sh\n   cargo test --all \\\n   \t--locked\n\n   ```\n> quoted words";
+    let source = "Some **long**\nwords  here\n\n1. an item that wraps\n   ```sh\n   cargo test --all \\\n   \t--locked 👩‍👧\n\n   ```\n> quoted words";
     let expected = [
         "Some long words  here",
         "",
         "1. an item that wraps",
         "cargo test --all \\",
-        "\t--locked",
+        "\t--locked 👩‍👧",
         "",
         "",
         "quoted words",
