@@ -48,10 +48,12 @@ impl App {
         self.paint_viewer(&mut frame, focus == Some(Focus::Viewer));
         let count = self.layers.len();
         for (index, layer) in self.layers.iter_mut().enumerate() {
+            frame.layer = Some(index);
             layer.paint(&mut frame, index + 1 == count, &mut self.context);
         }
         self.context.highlights.end_frame();
         self.context.hits.clone_from(&frame.hits);
+        self.context.layers_painted = count;
         frame
     }
 

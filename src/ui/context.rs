@@ -51,6 +51,10 @@ pub struct Context {
     pub outbox: Outbox,
     pub highlights: Highlights,
     pub hits: Vec<Hit>,
+    /// How many layers there were when `hits` were made.
+    pub layers_painted: usize,
+    /// The layer being offered input, if `hits` still know it by that place.
+    pub addressee: Option<usize>,
     /// What each copy in flight holds, to say so when it is done.
     pub copies: HashMap<RequestId, &'static str>,
     pub intents: Vec<Intent>,
@@ -70,6 +74,8 @@ impl Context {
             outbox: Outbox::default(),
             highlights: Highlights::default(),
             hits: Vec::new(),
+            layers_painted: 0,
+            addressee: None,
             copies: HashMap::new(),
             intents: Vec::new(),
             renderer_facts: None,
@@ -79,12 +85,22 @@ impl Context {
         }
     }
 
+    fn hit_at(&self, point: Point) -> Option<&Hit> {
+        self.hits.iter().rev().find(|hit| hit.contains(point))
+    }
+
     pub fn target_at(&self, point: Point) -> Option<Target> {
-        self.hits.iter().rev().find(|hit| hit.contains(point)).map(|hit| hit.target)
+        self.hit_at(point).map(|hit| hit.target)
+    }
+
+    /// What is at `point`, provided that the layer being offered input painted it. Every dialog
+    /// numbers its choices from 0, so one must never take another's click for its own.
+    pub fn own_target_at(&self, point: Point) -> Option<Target> {
+        self.hit_at(point).filter(|hit| hit.layer.is_some() && hit.layer == self.addressee).map(|hit| hit.target)
     }
 
     pub fn is_on_dialog(&self, point: Point) -> bool {
-        matches!(self.target_at(point), Some(Target::Dialog | Target::Choice(_)))
+        self.own_target_at(point).is_some()
     }
 
     pub fn copy(&mut self, text: String, what: &'static str) {

@@ -74,6 +74,8 @@ pub struct Hit {
     columns: Range<usize>,
     pixels: Range<isize>,
     pub target: Target,
+    /// The layer that painted it, by its place in the stack.
+    pub layer: Option<usize>,
 }
 
 impl Hit {
@@ -116,6 +118,8 @@ pub struct Frame {
     pub(super) theme: Theme,
     /// The pane being painted.
     pub(super) current: usize,
+    /// The layer being painted.
+    pub(super) layer: Option<usize>,
 }
 
 impl Frame {
@@ -132,6 +136,7 @@ impl Frame {
             wake: None,
             theme,
             current: 0,
+            layer: None,
         }
     }
 
@@ -158,7 +163,12 @@ impl Frame {
         let pixel = |row: usize| {
             (row * height).saturating_sub(scroll).clamp(clip.y * height, clip.bottom() * height).cast_signed()
         };
-        self.hits.push(Hit { columns: area.columns(), pixels: pixel(area.y)..pixel(area.bottom()), target });
+        self.hits.push(Hit {
+            columns: area.columns(),
+            pixels: pixel(area.y)..pixel(area.bottom()),
+            target,
+            layer: self.layer,
+        });
     }
 
     pub(super) fn node(

@@ -39,6 +39,7 @@ impl App {
 
     fn offer_to_layers(&mut self, input: &Input) -> bool {
         for index in (0..self.layers.len()).rev() {
+            self.context.addressee = (self.layers.len() == self.context.layers_painted).then_some(index);
             match self.layers[index].input(input, &mut self.context) {
                 Response::Passed => continue,
                 Response::Closed => drop(self.layers.remove(index)),

@@ -93,6 +93,23 @@ fn an_approval_waits_under_an_open_dialog() {
 }
 
 #[test]
+fn a_click_counts_only_for_the_dialog_that_it_lands_on() {
+    let mut driver = Driver::new(&[("a-note", ""), ("f", "8080")], &[], [edit()]);
+    driver.send("go");
+    driver.until("Refuse");
+    driver.types("@note");
+    driver.until_screen("the one match", |screen| screen.contains("› a-note") && !screen.contains("│   f "));
+    driver.pause(500);
+    driver.click("› a-note");
+    assert_eq!(driver.app.draft(), "@a-note ");
+    assert_has(&driver.screen(), "Apply this edit?");
+
+    driver.press("Ctrl+F Ctrl+Q");
+    driver.click(" ↑ ");
+    assert!(!driver.has_quit);
+}
+
+#[test]
 fn the_transcript_can_be_read_at_a_short_approval() {
     let mut driver = Driver::new(&[("f", "8080")], &[], [says(&numbered(30)), edit()]);
     driver.ask("first");

@@ -73,7 +73,7 @@ fn dismiss(input: &Input, context: &Context) -> Response {
 
 fn clicked_choice(input: &Input, context: &Context) -> Option<usize> {
     let Input::Press { point, .. } = input else { return None };
-    if let Some(Target::Choice(index)) = context.target_at(*point) { Some(index) } else { None }
+    if let Some(Target::Choice(index)) = context.own_target_at(*point) { Some(index) } else { None }
 }
 
 /// Paints a dialog's box on a pane of its own, and `body` with the area inside.
