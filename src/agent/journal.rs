@@ -90,7 +90,9 @@ impl State {
         self.session = session;
         let page = self.page(PageRequest::Newest);
         self.next_entry = page.as_ref().and_then(|page| page.entries.last()).map_or(0, |last| last.id.0 + 1);
-        page.into_iter().for_each(|page| self.emit(EventKind::SessionOpened(page)));
+        if let Some(page) = page {
+            self.emit(EventKind::SessionOpened(page));
+        }
     }
 
     pub fn history(&mut self) -> Vec<Message> {

@@ -135,7 +135,9 @@ impl Agent {
             }
             Op::NewSession => {
                 let unused = std::iter::repeat_with(new_session_id).find(|id| !self.ledgers.contains_key(id));
-                unused.into_iter().for_each(|id| self.open_session(id));
+                if let Some(id) = unused {
+                    self.open_session(id);
+                }
             }
             Op::OpenSession(id) if self.ledgers.contains_key(&id) => self.open_session(id),
             Op::OpenSession(id) => {

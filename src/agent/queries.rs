@@ -1,6 +1,7 @@
 //! Questions about the workspace, answered beside the turn loop on threads that may block.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use tokio::sync::watch;
@@ -26,19 +27,24 @@ impl PathFinder {
     pub fn start(workspace: Workspace, journal: Journal) -> Self {
         let (sender, mut wanted) = watch::channel(Wanted::default());
         tokio::spawn(async move {
-            let (mut index, mut scans) = (PathIndex::default(), 0);
+            let (mut index, mut scans) = (Arc::new(PathIndex::default()), 0);
             while wanted.changed().await.is_ok() {
-                let (workspace, journal, mut wanted) = (workspace.clone(), journal.clone(), wanted.clone());
+                if std::mem::replace(&mut scans, wanted.borrow().scans) != scans {
+                    let workspace = workspace.clone();
+                    index = Arc::new(spawn_blocking(move || PathIndex::scan(&workspace)).await.unwrap_or_default());
+                }
+                // What was typed during the scan is answered now, unless it asks for another scan.
+                let newest = wanted.borrow_and_update().clone();
+                if newest.scans != scans {
+                    wanted.mark_changed();
+                    continue;
+                }
+                let (index, journal, query) = (index.clone(), journal.clone(), newest.query);
                 let answer = move || {
-                    if std::mem::replace(&mut scans, wanted.borrow().scans) != scans {
-                        index = PathIndex::scan(&workspace);
-                    }
-                    let query = wanted.borrow_and_update().query.clone();
                     let paths = index.best(&query);
                     journal.lock().emit(EventKind::Paths { query, paths });
-                    (index, scans)
                 };
-                (index, scans) = spawn_blocking(answer).await.unwrap_or_default();
+                let _ = spawn_blocking(answer).await;
             }
         });
         Self(sender)

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use similar::{Algorithm, DiffTag};
+use similar::{Algorithm, DiffOp, DiffTag};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::line::{Line, source_lines};
@@ -102,22 +102,11 @@ fn changed_words(hunks: &str) -> HashMap<usize, Vec<Range<usize>>> {
         // Lines with little in common were rewritten, and emphasis would only be noise.
         let kept: usize = kept.iter().map(|step| old.1[bytes(&old_words, step.old_range())].trim().len()).sum();
         if 3 * kept >= old.1[1..].trim().len().min(new.1[1..].trim().len()) {
-            changed.insert(
-                old.0,
-                differing
-                    .iter()
-                    .map(|step| bytes(&old_words, step.old_range()))
-                    .filter(|bytes| !bytes.is_empty())
-                    .collect(),
-            );
-            changed.insert(
-                new.0,
-                differing
-                    .iter()
-                    .map(|step| bytes(&new_words, step.new_range()))
-                    .filter(|bytes| !bytes.is_empty())
-                    .collect(),
-            );
+            let emphasised = |words: &[&str], side: fn(&DiffOp) -> Range<usize>| {
+                differing.iter().map(|step| bytes(words, side(step))).filter(|bytes| !bytes.is_empty()).collect()
+            };
+            changed.insert(old.0, emphasised(&old_words, DiffOp::old_range));
+            changed.insert(new.0, emphasised(&new_words, DiffOp::new_range));
         }
     }
     changed

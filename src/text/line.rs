@@ -104,7 +104,9 @@ impl Line {
                     .or(ranges.peek().map(|next| next.start))
                     .map_or(end, |edge| edge.min(end));
                 let mut piece = span.slice(at - start..until - start);
-                holder.into_iter().for_each(|range| change(&mut piece, range));
+                if let Some(range) = holder {
+                    change(&mut piece, range);
+                }
                 self.spans.push(piece);
                 at = until;
             }

@@ -50,11 +50,11 @@ impl App {
             }
 
             Action::OpenDocument => self.context.outbox.send(Op::ReadDocument(path_in(argument))),
-            Action::ReloadDocument => self
-                .views
-                .document()
-                .into_iter()
-                .for_each(|document| self.context.outbox.send(Op::ReadDocument(document.path.clone()))),
+            Action::ReloadDocument => {
+                if let Some(document) = self.views.document() {
+                    self.context.outbox.send(Op::ReadDocument(document.path.clone()));
+                }
+            }
             Action::CloseDocument => self.close_tab(self.views.shown_number()),
             Action::ShowTab(number) => self.show_tab(number),
 
@@ -145,10 +145,11 @@ impl App {
     pub(super) fn navigate_sessions(&mut self, action: Action) -> bool {
         let position = self.sessions.iter().position(|session| session.id == *self.views.transcript.session());
         match action {
-            Action::Previous => position
-                .and_then(|position| position.checked_sub(1))
-                .into_iter()
-                .for_each(|index| self.open_session(index)),
+            Action::Previous => {
+                if let Some(index) = position.and_then(|position| position.checked_sub(1)) {
+                    self.open_session(index);
+                }
+            }
             Action::Next => self.open_session(position.map_or(0, |position| position + 1)),
             Action::First => self.open_session(0),
             Action::Last => self.open_session(self.sessions.len().saturating_sub(1)),

@@ -151,7 +151,9 @@ impl App {
             Err(reason) => reason,
         };
         self.context.notify(Notice::error(problem));
-        command.into_iter().for_each(|command| self.prompt.restore(&command));
+        if let Some(command) = command {
+            self.prompt.restore(&command);
+        }
     }
 
     pub fn reply(&mut self, id: RequestId, reply: Reply, now: Instant) {
@@ -159,7 +161,9 @@ impl App {
         let copied = self.context.copies.remove(&id);
         match reply {
             Reply::Done => {
-                copied.into_iter().for_each(|what| self.context.notify(Notice::info(format!("Copied {what}"))))
+                if let Some(what) = copied {
+                    self.context.notify(Notice::info(format!("Copied {what}")));
+                }
             }
             Reply::Pasted(text) => self.input(Input::Paste(text), now),
             Reply::Highlighted(tokens) => self.context.highlights.receive(id, tokens),

@@ -191,6 +191,11 @@ pub const MOUSE: &[(&str, &str)] = &[
     ("Drop a file", "Mention it as @path (not on Wayland)"),
 ];
 
+/// The usual key for an action.
+pub fn key_for(action: Action) -> Option<&'static str> {
+    BINDINGS.iter().find(|binding| binding.action == action).map(|binding| binding.keys[0])
+}
+
 /// What `input` does in the first of `scopes` that binds it. Shift may be held needlessly.
 pub fn action(input: &Input, scopes: &[Scope]) -> Option<Action> {
     static CHORDS: LazyLock<Vec<(Scope, Chord, Action)>> = LazyLock::new(|| {

@@ -92,7 +92,9 @@ impl Frame {
 
     pub(super) fn cursor(&mut self, x: usize, y: usize) {
         let colour = self.theme.colour(Role::Accent);
-        self.cell_at(x, y).into_iter().for_each(|cell| cell.cursor = Some(colour));
+        if let Some(cell) = self.cell_at(x, y) {
+            cell.cursor = Some(colour);
+        }
         self.caret = Some(Rect { x, y, width: 1, height: 1 });
     }
 

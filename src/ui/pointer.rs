@@ -81,12 +81,15 @@ impl App {
                 view.press_scrollbar(point, &mut self.context.outbox);
             }
             Some(Target::CopyCode(start)) => {
-                view.code_at(start).into_iter().for_each(|code| self.context.copy(code, "the code"))
+                if let Some(code) = view.code_at(start) {
+                    self.context.copy(code, "the code");
+                }
             }
-            Some(Target::Transcript) if ctrl => view
-                .link_at(point)
-                .into_iter()
-                .for_each(|link| _ = self.context.outbox.request(Request::OpenLink(link))),
+            Some(Target::Transcript) if ctrl => {
+                if let Some(link) = view.link_at(point) {
+                    self.context.outbox.request(Request::OpenLink(link));
+                }
+            }
             Some(target @ (Target::Transcript | Target::Fold(_) | Target::FoldReasoning(_))) => {
                 self.pointer.gesture = Some(Gesture::Text(target));
                 self.prompt.clear_selection();
@@ -113,7 +116,9 @@ impl App {
                     (Target::Fold(id), _) => view.keeping_still(|view| view.toggle_body(id)),
                     (Target::FoldReasoning(id), _) => view.keeping_still(|view| view.toggle_reasoning(Some(id))),
                     (_, point) => {
-                        point.into_iter().for_each(|point| view.select_entry_at(point));
+                        if let Some(point) = point {
+                            view.select_entry_at(point);
+                        }
                         (self.focus, self.pointer.gave_focus) = (Focus::Viewer, true);
                     }
                 }
@@ -121,7 +126,9 @@ impl App {
             }
             Some(Gesture::Scrollbar) | None => None,
         };
-        selected.into_iter().for_each(|text| _ = self.context.outbox.request(Request::Copy(Board::Primary, text)));
+        if let Some(text) = selected {
+            self.context.outbox.request(Request::Copy(Board::Primary, text));
+        }
     }
 
     /// Scrolls under a drag that has left its pane, and returns when to do so again.

@@ -30,11 +30,9 @@ impl App {
 
     /// The window's close button, which does what the key for quitting does.
     pub fn close_requested(&mut self, now: Instant) {
-        let key = keys::BINDINGS
-            .iter()
-            .find(|binding| binding.action == Action::Quit)
-            .and_then(|binding| binding.keys[0].parse().ok());
-        key.into_iter().for_each(|chord| self.input(Input::Key(chord), now));
+        if let Some(chord) = keys::key_for(Action::Quit).and_then(|key| key.parse().ok()) {
+            self.input(Input::Key(chord), now);
+        }
     }
 
     fn offer_to_layers(&mut self, input: &Input) -> bool {

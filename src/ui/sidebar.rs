@@ -35,7 +35,9 @@ pub fn paint(
         let mut line = Line::prose(0);
         line.push(&clip(title, rest.width), style, 0);
         frame.line(rest, &line, &[]);
-        target.into_iter().for_each(|target| frame.hit(area, target));
+        if let Some(target) = target {
+            frame.hit(area, target);
+        }
     };
     if position.is_none() {
         row(list.take_top(1), "New session", true, None);

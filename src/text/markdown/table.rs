@@ -31,7 +31,9 @@ impl Table {
     }
 
     pub fn push_line(&mut self, line: Line) {
-        self.cells.last_mut().into_iter().zip([line]).for_each(|(cell, line)| cell.push(line));
+        if let Some(cell) = self.cells.last_mut() {
+            cell.push(line);
+        }
     }
 
     pub fn layout(self, room: usize) -> Vec<Line> {

@@ -2,7 +2,7 @@
 
 use super::clicked_choice;
 use crate::text::style::{Role, Style};
-use crate::text::width::{clip, width};
+use crate::text::width::width;
 use crate::ui::context::{Context, Intent};
 use crate::ui::frame::{Frame, Target};
 use crate::ui::grid::Rect;
@@ -75,7 +75,7 @@ impl Menu {
             frame.hit(row, Target::Choice(index));
             frame.label(row.take_left(column), &format!("{mark} {}", item.name), name);
             frame.label_right(row.take_right(width(&item.remark) + 2), &format!("{} ", item.remark), rest);
-            frame.write(row, &clip(&item.description, row.width), rest);
+            frame.label(row, &item.description, rest);
         }
     }
 }

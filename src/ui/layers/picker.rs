@@ -13,7 +13,7 @@ use crate::ui::commands::COMMANDS;
 use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
 use crate::ui::input::Input;
-use crate::ui::keys::{Action, BINDINGS};
+use crate::ui::keys::{Action, key_for};
 
 pub struct Picker {
     title: &'static str,
@@ -49,11 +49,7 @@ impl Picker {
         let items = COMMANDS.iter().filter(|command| command.action != Action::Palette).map(|command| Item {
             name: format!("/{}", command.names[0]),
             description: command.help.to_owned(),
-            remark: BINDINGS
-                .iter()
-                .find(|binding| binding.action == command.action)
-                .map_or("", |binding| binding.keys[0])
-                .to_owned(),
+            remark: key_for(command.action).unwrap_or_default().to_owned(),
             intent: if command.needs_argument() {
                 Intent::Prefix(format!("/{} ", command.names[0]))
             } else {

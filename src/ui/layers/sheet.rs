@@ -110,7 +110,9 @@ impl Layer for Sheet {
             _ if self.pager.input(input) => None,
             _ => return dismiss(input, context),
         };
-        heading.into_iter().for_each(|row| self.pager.go_to(*row));
+        if let Some(row) = heading {
+            self.pager.go_to(*row);
+        }
         Response::Taken
     }
 

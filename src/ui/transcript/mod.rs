@@ -166,7 +166,9 @@ impl TranscriptView {
     fn refold(&mut self, id: EntryId, change: impl FnOnce(&mut Self)) {
         change(self);
         let start = self.transcript.index_of(id).map(|slot| Place { slot, row: 0, pixels: 0 });
-        start.filter(|start| self.top() > *start).into_iter().for_each(|start| self.hold(start));
+        if let Some(start) = start.filter(|start| self.top() > *start) {
+            self.hold(start);
+        }
     }
 
     /// Keeps what is under the pointer where it is through a change, even at the end.
@@ -205,8 +207,10 @@ impl TranscriptView {
             .back()
             .filter(|_| self.transcript.has_newer() && last + PREFETCH > slots.len())
             .map(|slot| PageRequest::After(slot.entry.id));
-        if self.awaited_page.is_none() {
-            older.or(newer).into_iter().for_each(|request| self.load(request, outbox));
+        if self.awaited_page.is_none()
+            && let Some(request) = older.or(newer)
+        {
+            self.load(request, outbox);
         }
         // A selection is copied from the entries at hand.
         if self.selection.as_ref().is_none_or(|selection| selection.range.is_empty()) {

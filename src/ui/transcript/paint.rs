@@ -74,7 +74,9 @@ impl TranscriptView {
                 if marked == Some(entry) && part != Part::End {
                     frame.write(Rect { x: area.x.saturating_sub(1), ..area }, "▎", Style::ACCENT);
                 }
-                block.band.into_iter().for_each(|role| frame.fill(area, role));
+                if let Some(role) = block.band {
+                    frame.fill(area, role);
+                }
                 frame.write(area.take_left(block.indent), if row == 0 { block.mark } else { "" }, Style::ACCENT.bold());
 
                 let code = line.code.and_then(|_| {

@@ -30,7 +30,9 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             hunk.headings.extend(heading);
             file.hunks.push(hunk);
         } else if line.starts_with("*** End of File") {
-            file.hunks.last_mut().into_iter().for_each(|hunk| hunk.at_end = true);
+            if let Some(hunk) = file.hunks.last_mut() {
+                hunk.at_end = true;
+            }
         } else if line.starts_with("*** End Patch") || line.starts_with("*** Begin Patch") {
         } else if is_blank(line)
             && lines[index..].iter().find(|line| !is_blank(line)).is_none_or(|next| next.starts_with(['*', '@']))
