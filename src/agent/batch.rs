@@ -2,30 +2,33 @@
 
 use async_trait::async_trait;
 
-use super::journal::Journal;
+use super::Environment;
+use super::approver::Approver;
+use super::recorder::Recorder;
 use crate::protocol::*;
-use crate::tools::{self, Context, Report, Supervisor, Toolbox, Verdict};
+use crate::tools::{self, Context, Report, Supervisor, Toolbox};
+use crate::workspace::snapshots::Reach;
 
 pub struct Batch<'a> {
-    pub journal: &'a Journal,
+    pub environment: &'a Environment,
     pub toolbox: &'a Toolbox,
     pub context: Context,
-    /// Whether anyone can answer an approval.
-    pub attended: bool,
+    pub recorder: &'a Recorder,
 }
 
 impl Batch<'_> {
-    /// Gives every call exactly one report, whatever is cancelled.
+    /// Gives every call exactly one result, whatever is cancelled.
     pub async fn run(&self, calls: &[ToolCall]) -> Vec<Report> {
         let mut reports = Vec::new();
-        for (call, card) in calls.iter().zip(self.cards(calls)) {
-            let report = match self.context.cancel.run_until_cancelled(self.journal.room()).await {
+        for card in self.cards(calls) {
+            let report = match self.context.cancel.run_until_cancelled(self.environment.journal.room()).await {
                 Some(()) => {
-                    self.journal.lock().emit(EventKind::Activity(Activity::Tool(call.name.clone())));
-                    self.toolbox.call(call, calls.len() == 1, &self.context, &card).await
+                    card.announce();
+                    self.toolbox.call(card.call, calls.len() == 1, &self.context, &card).await
                 }
                 None => Report::cancelled(),
             };
+            self.recorder.after_change().await;
             card.close(&report);
             reports.push(report);
         }
@@ -33,29 +36,17 @@ impl Batch<'_> {
     }
 
     /// Answers the calls without running them.
-    pub fn decline(&self, calls: &[ToolCall], reason: &str) -> Vec<Report> {
-        let decline = |card: Card| {
-            let report = Report::failure("not run", reason);
-            card.close(&report);
-            report
-        };
-        self.cards(calls).into_iter().map(decline).collect()
+    pub fn decline(&self, calls: &[ToolCall], reason: &str) {
+        self.cards(calls).into_iter().for_each(|card| card.close(&Report::failure("not run", reason)));
     }
 
-    fn cards(&self, calls: &[ToolCall]) -> Vec<Card<'_>> {
-        let open = |call: &ToolCall| {
+    fn cards<'a>(&'a self, calls: &'a [ToolCall]) -> Vec<Card<'a>> {
+        let mut journal = self.environment.journal.lock();
+        let open = |call: &'a ToolCall| {
             let tools::Summary { subject, others } = tools::summarise(&call.arguments);
-            let (name, detail) = (call.name.clone(), Some(ToolDetail::default()));
-            let card = ToolCard {
-                name,
-                subject,
-                arguments: others,
-                state: ToolState::Pending,
-                outcome: String::new(),
-                starts_open: false,
-                detail,
-            };
-            Card { batch: self, id: self.journal.lock().add(Body::Tool(card.clone())), card }
+            let card = ToolCard { arguments: others, ..ToolCard::new(&call.name, subject) };
+            let approver = Approver { environment: self.environment, cancel: &self.context.cancel };
+            Card { batch: self, call, id: journal.add_call(card.clone(), call), card, approver }
         };
         calls.iter().map(open).collect()
     }
@@ -63,11 +54,17 @@ impl Batch<'_> {
 
 struct Card<'a> {
     batch: &'a Batch<'a>,
+    call: &'a ToolCall,
     id: EntryId,
     card: ToolCard,
+    approver: Approver<'a>,
 }
 
 impl Card<'_> {
+    fn announce(&self) {
+        self.batch.environment.journal.lock().emit(EventKind::Activity(Activity::Tool(self.call.name.clone())));
+    }
+
     fn close(mut self, report: &Report) {
         self.card.state = if report.succeeded { ToolState::Done } else { ToolState::Failed };
         self.card.outcome.clone_from(&report.outcome);
@@ -77,33 +74,26 @@ impl Card<'_> {
         }
         let output = report.shown.as_ref().unwrap_or(&report.text).clone();
         self.card.detail = Some(ToolDetail { output, excerpt: report.excerpt.clone(), diffs: report.diffs.clone() });
-        self.batch.journal.lock().replace(self.id, Body::Tool(self.card));
+        let mut journal = self.batch.environment.journal.lock();
+        journal.replace(self.id, Body::Tool(self.card));
+        journal.append(self.call.result(report.text.clone()));
     }
 }
 
 #[async_trait]
 impl Supervisor for Card<'_> {
-    async fn ask(&self, subject: Subject) -> Verdict {
-        let Batch { journal, context, attended, .. } = self.batch;
-        if !attended {
-            let text = match subject {
-                Subject::Edit(_) => {
-                    "An edit was refused because nobody can be asked. --edits allow or --yes would allow it."
-                }
-                Subject::Command { .. } => "A command was refused because nobody can be asked. --yes would allow it.",
-            };
-            journal.lock().add(Body::Notice(Notice::warning(text)));
-            return Verdict::NobodyToAsk;
-        }
-        let answer = journal.lock().ask(subject);
-        let answer = context.cancel.run_until_cancelled(answer).await;
-        journal.lock().withdraw_approval();
-        answer.and_then(Result::ok).map_or(Verdict::Cancelled, Verdict::Answered)
+    fn approver(&self) -> &dyn tools::Approver {
+        &self.approver
     }
 
-    fn running(&self) {
-        let mut journal = self.batch.journal.lock();
-        journal.update_status(|status| status.policy = self.batch.context.ledger.policy());
+    async fn starting(&self, reach: Option<Reach>) {
+        let Batch { environment, context, recorder, .. } = self.batch;
+        if let Some(reach) = reach {
+            recorder.before_change(reach, &context.cancel).await;
+            self.announce();
+        }
+        let mut journal = environment.journal.lock();
+        journal.update_status(|status| status.policy = context.ledger.policy());
         journal.replace(self.id, Body::Tool(ToolCard { state: ToolState::Running, ..self.card.clone() }));
     }
 }

@@ -1,12 +1,15 @@
 //! One request to the model, with its reply streamed into the journal.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
 use crate::model::{ChatRequest, ModelError, Piece, Provider};
 use crate::protocol::{Channel, ToolCall, Usage};
+
+/// How far the stored copy of a reply may be behind.
+const SAVE_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Received {
@@ -38,10 +41,26 @@ async fn receive(
 ) -> Result<Received, ModelError> {
     let mut stream = provider.chat(request).await?;
     let mut received = Received::default();
-    let mut text_shown = 0;
+    let (mut text_shown, mut save_at) = (0, None);
     loop {
         journal.room().await;
-        match stream.next().await? {
+        let mut next = stream.next();
+        let piece = match save_at {
+            Some(time) => tokio::select! {
+                biased;
+                () = tokio::time::sleep_until(time) => {
+                    journal.lock().save_reply();
+                    save_at = None;
+                    next.await
+                }
+                piece = &mut next => piece,
+            },
+            None => next.await,
+        };
+        // Each save writes the whole reply, so a huge one is saved less often.
+        let pause = SAVE_EVERY * (1 + ((received.text.len() + received.reasoning.len()) >> 16) as u32);
+        save_at.get_or_insert_with(|| tokio::time::Instant::now() + pause);
+        match piece? {
             Piece::Delta(Channel::Reasoning, text) => {
                 thinking_since.get_or_insert_with(Instant::now);
                 received.reasoning.push_str(&text);

@@ -1,82 +1,80 @@
-//! The agent: takes ops, runs one turn at a time, and answers queries beside it.
+//! The agent: takes ops, runs one piece of work at a time, and answers queries beside it.
 
+mod approver;
 mod batch;
+mod budget;
+mod compaction;
 mod exchange;
 mod guards;
 mod journal;
-mod profile;
+mod lookups;
+mod models;
+mod orders;
 mod prompt;
 mod queries;
+mod recorder;
+mod reports;
+mod setup;
+mod travel;
 mod turn;
+mod work;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Duration;
 
-use journal::Journal;
-use profile::Model;
+use journal::{Journal, State};
+use lookups::Lookups;
 use queries::PathFinder;
-use tokio::task::{AbortHandle, JoinError, JoinHandle};
-use tokio_util::sync::CancellationToken;
-use turn::{End, Turn};
+use setup::Model;
+use tokio::task::{AbortHandle, spawn_blocking};
+use work::Running;
 
 use crate::config::Settings;
-use crate::model::{self, Failure};
+use crate::model;
 use crate::protocol::*;
-use crate::store::{self, Store};
+use crate::store::{Scope, Store};
 use crate::tools::Ledger;
+use crate::workspace::snapshots::Snapshots;
 use crate::workspace::{Workspace, git};
+
+const BUSY: &str = "Still working. Wait, or stop it first.";
 
 /// What stays the same for as long as the agent runs.
 struct Environment {
     settings: Arc<Settings>,
     workspace: Workspace,
     journal: Journal,
+    /// Someone is there to answer approvals, and to type while the model warms up.
     attended: bool,
 }
 
-struct Running {
-    task: JoinHandle<(End, Usage)>,
-    cancel: CancellationToken,
-    began: Instant,
+impl Environment {
+    fn snapshots(&self, session: &SessionId) -> Snapshots {
+        Snapshots::new(self.workspace.clone(), self.settings.sessions.as_deref(), self.settings.undo, session.clone())
+    }
 }
 
-struct Agent {
+pub struct Agent {
     environment: Arc<Environment>,
     model: Arc<Model>,
+    /// The window in the settings, until `/context` takes over.
+    fixed_window: Option<u32>,
     ledgers: HashMap<SessionId, Arc<Ledger>>,
     paths: PathFinder,
+    lookups: Lookups,
     running: Option<Running>,
     preparing: Option<AbortHandle>,
     listing: Option<AbortHandle>,
 }
 
-/// Serves one client until it hangs up. `attended` says that someone is there to answer approvals,
-/// and to type while the model warms up.
-pub async fn serve(settings: Settings, attended: bool, mut link: AgentEnd) -> store::Result<()> {
-    let mut agent = Agent::new(settings, attended, link.events.clone())?;
-    loop {
-        let turn = async {
-            match &mut agent.running {
-                Some(running) => (&mut running.task).await,
-                None => std::future::pending().await,
-            }
-        };
-        tokio::select! {
-            biased;
-            result = turn => agent.end_turn(result),
-            op = link.next() => match op {
-                Some(op) => agent.handle(op),
-                None => break,
-            },
-        }
-    }
-    // A write in progress finishes, and a command's process group is killed.
-    if let Some(running) = agent.running {
-        running.cancel.cancel();
-        let _ = running.task.await;
-    }
-    Ok(())
+pub enum Resume {
+    Session(SessionId),
+    Newest,
+}
+
+pub fn scope(settings: &Settings) -> Scope {
+    Scope { workspace: settings.workspace.clone(), profile: settings.profile.name().to_owned() }
 }
 
 /// What a client can show before the agent has said anything.
@@ -93,145 +91,155 @@ pub fn initial_status(settings: &Settings) -> Status {
 }
 
 impl Agent {
-    fn new(settings: Settings, attended: bool, events: EventSender) -> store::Result<Self> {
+    /// Opens the store, with an empty session. It has to be called inside the runtime.
+    pub fn new(settings: Settings, attended: bool, events: EventSender) -> Self {
         let settings = Arc::new(settings);
-        let workspace = Workspace::new(settings.workspace.clone(), settings.home.clone());
+        let workspace =
+            Workspace::new(settings.workspace.clone(), settings.home.as_deref(), settings.sessions.as_deref());
         let status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
-        let journal = Journal::new(Store::in_memory()?, events, new_session_id(), status);
-        let model = Model::new(settings.model.clone(), model::provider(&settings), settings.clone());
-        let paths = PathFinder::start(workspace.clone(), journal.clone());
-        let environment = Arc::new(Environment { settings, workspace, journal, attended });
-        let mut agent =
-            Self { environment, model, ledgers: HashMap::new(), paths, running: None, preparing: None, listing: None };
-        agent.prepare_model();
-        Ok(agent)
+        let (store, fixed_window) = (Store::open(settings.sessions.as_deref()), settings.context.window);
+        let window = fixed_window.or_else(|| store.context_window(&settings.model));
+        let journal = Journal::new(store, events, scope(&settings), status);
+        Self {
+            model: Model::new(settings.model.clone(), window, model::provider(&settings), settings.clone()),
+            fixed_window,
+            ledgers: HashMap::new(),
+            paths: PathFinder::start(workspace.clone(), journal.clone()),
+            lookups: Lookups::new(journal.clone()),
+            environment: Arc::new(Environment { settings, workspace, journal, attended }),
+            running: None,
+            preparing: None,
+            listing: None,
+        }
     }
 
-    fn handle(&mut self, op: Op) {
-        let journal = self.environment.journal.clone();
-        match op {
-            Op::Sync => journal.lock().sync(),
-            Op::Cancel => self.running.iter().for_each(|running| running.cancel.cancel()),
-            Op::Answer(id, answer) => journal.lock().answer(id, answer),
-            Op::LoadPage(request) => journal.lock().send_page(request),
-            Op::LoadDetail(entry) => journal.lock().send_detail(entry),
-            Op::Export(folds) => journal.lock().survey(|entries| EventKind::Exported(export(entries, &folds))),
-            Op::Find(query) => {
-                journal.lock().survey(|entries| EventKind::Found { matches: find(entries.iter(), &query), query })
-            }
-            Op::FindPaths { query, rescan } => self.paths.find(query, rescan),
-            Op::ReadDocument(path) => queries::send_document(self.environment.workspace.clone(), journal, path),
-            Op::ListModels => self.list_models(),
-            op if self.running.is_some() => {
-                if let Op::Submit { text: request, .. } = op {
-                    journal.lock().emit(EventKind::Returned(request));
+    pub fn resume(&mut self, which: Resume) -> Result<(), String> {
+        let environment = self.environment.clone();
+        let journal = &mut *environment.journal.lock();
+        let id = match which {
+            Resume::Session(id) => id,
+            Resume::Newest => match (journal.sessions()?.into_iter().next(), journal.store.trouble(journal.id())) {
+                (Some(newest), _) => newest.id,
+                (None, Some(cause)) => return Err(format!("The sessions cannot be read. {cause}")),
+                (None, None) => return Err("There is no session to continue in this workspace and profile.".into()),
+            },
+        };
+        journal.open(&id)?;
+        journal.claim()?;
+        if !environment.settings.model_is_explicit {
+            self.adopt_session(journal);
+        }
+        Ok(())
+    }
+
+    /// Serves one client until it hangs up. Returns the command that resumes the session, if that is saved.
+    pub async fn serve(mut self, mut link: AgentEnd) -> Option<String> {
+        let environment = self.environment.clone();
+        self.prepare_model(&mut environment.journal.lock(), Duration::ZERO);
+        loop {
+            let work = async {
+                match &mut self.running {
+                    Some(running) => (&mut running.task).await,
+                    None => std::future::pending().await,
                 }
-                journal.lock().emit(EventKind::Notice(Notice::warning("Still working; stop it first")));
+            };
+            tokio::select! {
+                biased;
+                result = work => self.end_work(result),
+                op = link.next() => match op {
+                    Some(op) => self.handle(&mut environment.journal.lock(), op),
+                    None => break,
+                },
             }
-            Op::Submit { text, documents } => self.begin_turn(text, documents),
+        }
+        // A write in progress finishes, and a command's process group is killed.
+        if let Some(running) = &mut self.running {
+            running.cancel(AfterCancel::Hold);
+            let result = (&mut running.task).await;
+            self.end_work(result);
+        }
+        let mut journal = environment.journal.lock();
+        journal.rescue();
+        let (id, is_saved) = (journal.id().clone(), journal.store.is_on_disk(journal.id()));
+        // Tasks that share the journal may outlive this one.
+        journal.close_store();
+        is_saved.then(|| reports::resume_command(&environment.settings, &id))
+    }
+
+    fn handle(&mut self, journal: &mut State, op: Op) {
+        match op {
+            Op::Sync => journal.sync(),
+            Op::Submit { text, documents, delivery } => self.submit(journal, text, documents, delivery),
+            Op::Cancel(after) => self.running.iter_mut().for_each(|running| running.cancel(after)),
+            Op::Answer(id, answer) => journal.answer(id, answer),
+            Op::Order(order) => {
+                if let Some(response) = self.obey(journal, order).transpose() {
+                    journal.emit(EventKind::Response(response));
+                }
+            }
+            Op::LoadPage(request) => {
+                let page = journal.page(request);
+                journal.emit(EventKind::Page(page));
+            }
+            Op::LoadDetail(entry) => journal.send_detail(entry),
+            Op::SaveView(session, view) => journal.save_view(&session, view),
+            Op::Export => self.lookups.export(journal),
+            Op::Find(query) => self.lookups.find(journal, query),
+            Op::SearchSessions(query) => self.lookups.search(journal, query),
+            Op::FindPaths { query, rescan } => self.paths.find(query, rescan),
+            Op::ReadDocument(path) => {
+                queries::send_document(self.environment.workspace.clone(), self.environment.journal.clone(), path)
+            }
+            Op::ListModels => self.list_models(),
+            Op::ListSessions => journal.list_sessions(),
+            _ if self.running.is_some() => journal.emit(EventKind::Response(Err(BUSY.to_owned()))),
             Op::SelectModel(name) => {
-                self.model = Model::new(name, self.model.provider.clone(), self.environment.settings.clone());
-                self.prepare_model();
+                journal.set_model(&name);
+                self.choose_model(journal, name);
+                self.prepare_model(journal, Duration::ZERO);
             }
             Op::NewSession => {
-                let unused = std::iter::repeat_with(new_session_id).find(|id| !self.ledgers.contains_key(id));
-                if let Some(id) = unused {
-                    self.open_session(id);
-                }
+                journal.open_empty();
+                self.adopt_session(journal);
             }
-            Op::OpenSession(id) if self.ledgers.contains_key(&id) => self.open_session(id),
-            Op::OpenSession(id) => {
-                journal.lock().emit(EventKind::Notice(Notice::error(format!("There is no session {}", id.0))))
+            Op::OpenSession(id) => match journal.open(&id) {
+                Ok(()) => {
+                    self.adopt_session(journal);
+                    self.prepare_model(journal, models::BROWSING_PAUSE);
+                }
+                Err(reason) => journal.emit(EventKind::Response(Err(reason))),
+            },
+            Op::DeleteSession(id) => {
+                let deleted = journal.delete(&id).inspect(|()| self.forget_snapshots(&id));
+                journal.emit(EventKind::Response(deleted.map(|()| Response::Done("Deleted the session".into()))));
+                self.adopt_session(journal);
             }
         }
     }
 
-    /// What the user allowed belongs to one conversation.
-    fn ledger(&mut self) -> Arc<Ledger> {
-        let session = self.environment.journal.lock().session().clone();
-        self.ledgers.entry(session).or_insert_with(|| Arc::new(Ledger::new(&self.environment.settings))).clone()
+    /// What the user allowed belongs to one conversation, and ends with the process.
+    fn ledger(&mut self, session: &SessionId) -> Arc<Ledger> {
+        self.ledgers.entry(session.clone()).or_insert_with(|| Arc::new(Ledger::new(&self.environment.settings))).clone()
     }
 
-    fn open_session(&mut self, id: SessionId) {
-        self.environment.journal.lock().open(id);
-        let policy = self.ledger().policy();
-        self.environment.journal.lock().update_status(|status| status.policy = policy);
+    /// Takes on the model and policy of the session that has been opened.
+    fn adopt_session(&mut self, journal: &mut State) {
+        if journal.header().model != self.model.name {
+            self.choose_model(journal, journal.header().model.clone());
+        }
+        let policy = self.ledger(journal.id()).policy();
+        journal.update_status(|status| status.policy = policy);
+        self.model.show_context(journal);
     }
 
-    fn begin_turn(&mut self, request: String, documents: Vec<String>) {
-        let (ledger, cancel) = (self.ledger(), CancellationToken::new());
-        let mut journal = self.environment.journal.lock();
-        journal.begin_turn(&request);
-        let turn = Turn::new(self.environment.clone(), self.model.clone(), ledger, journal.history(), cancel.clone());
-        self.running =
-            Some(Running { task: tokio::spawn(turn.run(request, documents)), cancel, began: Instant::now() });
-    }
-
-    fn end_turn(&mut self, result: Result<(End, Usage), JoinError>) {
-        let elapsed = self.running.take().map(|running| running.began.elapsed()).unwrap_or_default();
-        let (end, usage) =
-            result.unwrap_or_else(|error| (End::Failed(format!("The turn crashed: {error}")), Usage::default()));
-        let branch = git::branch(&self.environment.workspace);
-        let mut journal = self.environment.journal.lock();
-        let (outcome, answer) = match end {
-            End::Answered(outcome, answer) => (outcome, Some(answer)),
-            End::Stopped => (Outcome::Stopped, None),
-            End::Failed(reason) => {
-                journal.add(Body::Notice(Notice::error(reason)));
-                (Outcome::Failed, None)
+    fn forget_snapshots(&self, session: &SessionId) {
+        let (snapshots, journal) = (self.environment.snapshots(session), self.environment.journal.clone());
+        spawn_blocking(move || {
+            if let Err(error) = snapshots.forget() {
+                journal
+                    .lock()
+                    .notify(Notice::warning(format!("The session's snapshots stay until they are pruned: {error:#}")));
             }
-        };
-        journal.update_status(|status| status.branch = branch);
-        journal.end_turn(TurnSummary { outcome, elapsed, usage }, answer);
-    }
-
-    /// Learns about the model, and loads it while the user types. A request does not interrupt
-    /// this, since Ollama abandons a load whose client has left.
-    fn prepare_model(&mut self) {
-        let (environment, model) = (self.environment.clone(), self.model.clone());
-        let warm = environment.attended && environment.settings.warmup;
-        self.preparing.take().inspect(AbortHandle::abort);
-        environment.journal.lock().update_status(|status| {
-            (status.model, status.context_window) = (model.name.clone(), None);
-            status.readiness = if warm { Readiness::WarmingUp } else { Readiness::Ready };
         });
-        let task = tokio::spawn(async move {
-            let journal = &environment.journal;
-            let prepared = async {
-                let profile = model.profile().await?;
-                journal.lock().update_status(|status| status.context_window = Some(profile.window));
-                if !profile.facts.calls_tools {
-                    let text = format!("No tools: {} can only chat, and cannot read or change files.", model.name);
-                    journal.lock().emit(EventKind::Notice(Notice::warning(text)));
-                }
-                if warm && !profile.facts.in_cloud { model.warm_up(profile).await } else { Ok(()) }
-            };
-            let readiness = match prepared.await {
-                // Eight tokens may well end inside a tool call.
-                Err(error) if error.kind != Failure::MalformedCall => Readiness::Unavailable(error.message),
-                _ => Readiness::Ready,
-            };
-            journal.lock().update_status(|status| {
-                if status.model == model.name {
-                    status.readiness = readiness;
-                }
-            });
-        });
-        self.preparing = Some(task.abort_handle());
     }
-
-    fn list_models(&mut self) {
-        let (journal, provider) = (self.environment.journal.clone(), self.model.provider.clone());
-        let task = tokio::spawn(async move {
-            let models = provider.models().await.map_err(|error| error.message);
-            journal.lock().emit(EventKind::Models(models));
-        });
-        self.listing.replace(task.abort_handle()).inspect(AbortHandle::abort);
-    }
-}
-
-/// Seconds since the epoch and a small number, the shape of zcoder's ids.
-fn new_session_id() -> SessionId {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    SessionId(format!("{}_{}", now.as_secs(), (now.subsec_micros() ^ std::process::id()) % 32768))
 }

@@ -1,21 +1,24 @@
-//! The turn loop: ask the model, run its calls, and go round until it has answered.
+//! The turn loop: make room, ask the model, run its calls, and go round until it has answered.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
 use super::batch::Batch;
+use super::budget::{self, bytes_of};
+use super::compaction::{Compacted, Compactor};
 use super::exchange::{Received, exchange};
 use super::guards::{LoopGuard, has_leaked_call};
-use super::profile::{Model, Profile};
+use super::recorder::Recorder;
+use super::setup::{Model, Setup};
 use super::{Environment, prompt};
-use crate::model::{Failure, ModelError};
+use crate::model::{ChatRequest, Failure, ModelError};
 use crate::protocol::*;
-use crate::tools::{Context, Ledger};
+use crate::tools::Context;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// In a row, each after a compaction.
+const MOST_OVERFLOWS: u32 = 2;
 
 pub enum End {
     Answered(Outcome, String),
@@ -26,85 +29,87 @@ pub enum End {
 pub struct Turn {
     environment: Arc<Environment>,
     model: Arc<Model>,
-    ledger: Arc<Ledger>,
-    cancel: CancellationToken,
-    history: Vec<Message>,
-    /// The request, until the model has taken it. If it never does, the history stays as it was.
-    untaken: Option<Message>,
+    context: Context,
+    recorder: Recorder,
     loops: LoopGuard,
     nudges: u32,
     transport_failures: u32,
-    usage: Usage,
+    overflows: u32,
+    /// The server has found the window full, whatever our estimate says.
+    must_compact: bool,
 }
 
 impl Turn {
-    pub fn new(
-        environment: Arc<Environment>,
-        model: Arc<Model>,
-        ledger: Arc<Ledger>,
-        history: Vec<Message>,
-        cancel: CancellationToken,
-    ) -> Self {
+    pub fn new(environment: Arc<Environment>, model: Arc<Model>, context: Context, recorder: Recorder) -> Self {
         let loops = LoopGuard::new(environment.settings.guards);
         Self {
             environment,
             model,
-            ledger,
-            cancel,
-            history,
-            untaken: None,
+            context,
+            recorder,
             loops,
             nudges: 0,
             transport_failures: 0,
-            usage: Usage::default(),
+            overflows: 0,
+            must_compact: false,
         }
     }
 
-    pub async fn run(mut self, request: String, documents: Vec<String>) -> (End, Usage) {
-        self.untaken = Some(Message::User(prompt::request(&request, &documents)));
-        let end = self.steps().await;
-        match (&end, self.untaken.take()) {
-            (End::Failed(_), Some(_)) => self.environment.journal.lock().emit(EventKind::Returned(request)),
-            (_, Some(request)) => self.append(request),
-            (_, None) => {}
-        }
-        (end, self.usage)
-    }
-
-    async fn steps(&mut self) -> End {
+    /// The request is in the history already.
+    pub async fn run(mut self) -> End {
         let most = self.environment.settings.guards.max_steps;
         for _ in 0..most {
-            if let Break(end) = self.step().await {
-                return end;
+            match self.step().await {
+                Break(End::Answered(..)) if self.environment.journal.lock().has_steering() => {}
+                Break(end) => return end,
+                Continue(()) => {}
             }
         }
         End::Failed(format!("Stopped after {most} model requests. Send a message to go on, or raise ZCODER_MAX_STEPS."))
     }
 
     async fn step(&mut self) -> ControlFlow<End> {
-        let (environment, model) = (self.environment.clone(), self.model.clone());
+        let (environment, model, cancel) = (self.environment.clone(), self.model.clone(), self.context.cancel.clone());
         let journal = &environment.journal;
-        if self.transport_failures == 0 {
-            journal.lock().emit(EventKind::Activity(Activity::Model));
-        }
-        let profile = match self.cancel.run_until_cancelled(model.profile()).await {
-            Some(Ok(profile)) => profile,
-            Some(Err(error)) => return self.recover(error, None).await,
+        let setup = match cancel.run_until_cancelled(model.setup()).await {
+            Some(Ok(setup)) => setup,
+            Some(Err(error)) => return self.recover(error).await,
             None => return Break(End::Stopped),
         };
-        journal.lock().update_status(|status| status.context_window = Some(profile.window));
+        journal.lock().deliver_steering();
+        match cancel.run_until_cancelled(self.make_room(setup)).await {
+            Some(Ok(room)) => room?,
+            Some(Err(error)) => return self.recover(error).await,
+            None => return Break(End::Stopped),
+        }
 
-        let request = model.request(profile, self.history.iter().chain(&self.untaken).collect());
-        match exchange(&*model.provider, &request, journal, &self.cancel).await {
+        let (history, budget) = {
+            let mut journal = journal.lock();
+            if self.transport_failures == 0 {
+                journal.emit(EventKind::Activity(Activity::Model));
+            }
+            model.show_context(&mut journal);
+            (journal.history(), model.budget(setup, &journal))
+        };
+        let bytes = setup.request_bytes(&history);
+        let request = ChatRequest { max_output_tokens: budget.output_after(bytes), ..model.request(setup, &history) };
+        let reply = exchange(&*model.provider, &request, journal, &cancel).await;
+        // While it is shared, appending would copy it.
+        drop(history);
+        match reply {
             Some(Ok(reply)) => {
-                journal.lock().update_status(|status| status.readiness = Readiness::Ready);
                 self.transport_failures = 0;
-                self.usage += reply.usage;
-                self.follow(reply, profile).await
+                self.account(bytes, reply.usage);
+                self.follow(reply, setup).await
             }
             Some(Err(error)) => {
                 journal.lock().end_reply(ReplyState::Broken);
-                self.recover(error, Some(profile.window)).await
+                if error.kind == Failure::Overflow {
+                    let tokens = setup.window.min(bytes as u32);
+                    journal.lock().account(|accounting| accounting.measured = Some(Measurement { bytes, tokens }));
+                    return self.overflowed(setup);
+                }
+                self.recover(error).await
             }
             None => {
                 journal.lock().end_reply(ReplyState::Stopped);
@@ -113,9 +118,68 @@ impl Turn {
         }
     }
 
-    async fn follow(&mut self, reply: Received, profile: &Profile) -> ControlFlow<End> {
+    fn account(&self, bytes: usize, usage: Usage) {
+        let mut journal = self.environment.journal.lock();
+        journal.update_status(|status| status.readiness = Readiness::Ready);
+        journal.spend(usage);
+        journal.account(|accounting| {
+            accounting.last = usage;
+            accounting.measured = budget::measurement(bytes, usage.input_tokens).or(accounting.measured);
+        });
+    }
+
+    /// Compacts if it is time to, and ends the turn if the request would still not fit.
+    async fn make_room(&mut self, setup: &Setup) -> Result<ControlFlow<End>, ModelError> {
+        let (journal, model) = (&self.environment.journal, &self.model);
+        let measure = || {
+            let journal = journal.lock();
+            let budget = model.budget(setup, &journal);
+            (budget.estimate(setup.request_bytes(&journal.history())), budget)
+        };
+        let (tokens, budget) = measure();
+        if tokens < budget.threshold() && !self.must_compact {
+            return Ok(Continue(()));
+        }
+        let request =
+            journal.lock().history().messages.last().filter(|last| matches!(last, Message::User(_))).map(bytes_of);
+        let alone = budget.tokens(setup.request_bytes(&History::default()) + request.unwrap_or(0));
+        if alone > budget.ceiling() {
+            return Ok(Break(End::Failed(overflow(setup, &format!("the request alone comes to about {alone}")))));
+        }
+        match (Compactor { journal, model, setup }).run().await? {
+            Compacted::No(reason) if self.must_compact || tokens > budget.ceiling() => {
+                Ok(Break(End::Failed(overflow(setup, reason))))
+            }
+            Compacted::No(_) => {
+                journal.lock().account(|accounting| accounting.floor = tokens + budget.window / 10);
+                Ok(Continue(()))
+            }
+            Compacted::Yes(_) if measure().0 > budget.ceiling() => {
+                Ok(Break(End::Failed(overflow(setup, "even a compaction left too much"))))
+            }
+            Compacted::Yes(_) => {
+                self.must_compact = false;
+                Ok(Continue(()))
+            }
+        }
+    }
+
+    fn overflowed(&mut self, setup: &Setup) -> ControlFlow<End> {
+        (self.overflows, self.must_compact) = (self.overflows + 1, true);
+        match self.overflows > MOST_OVERFLOWS {
+            true => Break(End::Failed(overflow(setup, "the server finds it full even after compaction"))),
+            false => Continue(()),
+        }
+    }
+
+    async fn follow(&mut self, reply: Received, setup: &Setup) -> ControlFlow<End> {
         let Received { text, reasoning, mut calls, cut_off, usage } = reply;
-        let has_tools = profile.facts.calls_tools;
+        let (journal, has_tools) = (self.environment.journal.clone(), setup.facts.calls_tools);
+        if cut_off && calls.is_empty() && usage.output_tokens < u64::from(self.environment.settings.max_output_tokens) {
+            journal.lock().end_reply(ReplyState::Broken);
+            return self.overflowed(setup);
+        }
+        self.overflows = 0;
         let unusable = match (calls.is_empty(), text.trim().is_empty()) {
             (true, true) if cut_off => {
                 Some((prompt::CUT_OFF_CALL, "The reply hit the length limit before it said anything."))
@@ -126,28 +190,22 @@ impl Turn {
             }
             _ => None,
         };
-        let state = match (unusable, cut_off) {
-            (Some(_), _) => ReplyState::Broken,
-            (None, true) => ReplyState::CutOff,
-            (None, false) => ReplyState::Complete,
-        };
-        self.environment.journal.lock().end_reply(state);
-        let window_is_full = cut_off && usage.output_tokens < u64::from(self.environment.settings.max_output_tokens);
-        match unusable {
-            Some(_) if window_is_full => return Break(End::Failed(overflow(Some(profile.window)))),
-            Some((nudge, problem)) => return self.nudge(nudge, problem),
-            None => {}
+        if let Some((nudge, problem)) = unusable {
+            journal.lock().end_reply(ReplyState::Broken);
+            return self.nudge(nudge, problem);
         }
 
-        for (index, call) in calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty()) {
-            call.id = format!("call_{}_{index}", self.history.len());
+        {
+            let mut journal = journal.lock();
+            journal.end_reply(if cut_off { ReplyState::CutOff } else { ReplyState::Complete });
+            for (card, call) in (journal.next_entry().0..).zip(&mut calls).filter(|(_, call)| call.id.is_empty()) {
+                call.id = format!("call_{card}");
+            }
+            journal.append(Message::Assistant { text: text.clone(), reasoning, calls: calls.clone() });
         }
-        self.append(Message::Assistant { text: text.clone(), reasoning, calls: calls.clone() });
         if !calls.is_empty() {
             self.nudges = 0;
-            self.run_calls(&calls, profile).await
-        } else if window_is_full {
-            Break(End::Failed(overflow(Some(profile.window))))
+            self.run_calls(&calls, setup).await
         } else if cut_off {
             Break(End::Failed(
                 "The reply was cut off at the output limit. Ask the model to go on, or raise ZCODER_MAX_OUTPUT_TOKENS."
@@ -160,64 +218,46 @@ impl Turn {
         }
     }
 
-    async fn run_calls(&mut self, calls: &[ToolCall], profile: &Profile) -> ControlFlow<End> {
-        let environment = self.environment.clone();
+    async fn run_calls(&mut self, calls: &[ToolCall], setup: &Setup) -> ControlFlow<End> {
+        let environment = &*self.environment;
         // At some three bytes a token, no result takes much over a third of the window.
-        let output_limit = environment.settings.max_tool_output.min(profile.window as usize);
-        let context = Context {
-            workspace: environment.workspace.clone(),
-            ledger: self.ledger.clone(),
-            output_limit,
-            cancel: self.cancel.clone(),
-        };
-        let batch =
-            Batch { journal: &environment.journal, toolbox: &profile.toolbox, context, attended: environment.attended };
-        let looping = self.loops.forbids(calls);
-        let reports =
-            if looping { batch.decline(calls, "not run, because it repeats a loop.") } else { batch.run(calls).await };
-
-        let (mut results, mut conclusion) = (Vec::new(), None);
-        for (call, report) in calls.iter().zip(reports) {
-            self.append(Message::ToolResult {
-                call_id: call.id.clone(),
-                name: call.name.clone(),
-                content: report.text.clone(),
-            });
-            results.push(report.text);
-            conclusion = report.conclusion;
-        }
-        if let Some(conclusion) = conclusion {
-            let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
-            environment.journal.lock().add(Body::Reply(reply));
-            return Break(End::Answered(conclusion.outcome, conclusion.response));
-        } else if self.cancel.is_cancelled() {
-            return Break(End::Stopped);
-        } else if looping {
+        let context =
+            Context { output_limit: self.context.output_limit.min(setup.window as usize), ..self.context.clone() };
+        let batch = Batch { environment, toolbox: &setup.toolbox, context, recorder: &self.recorder };
+        if self.loops.forbids(calls) {
+            batch.decline(calls, "not run, because it repeats a loop.");
             return Break(End::Failed(
                 "Stopped: the model kept repeating the same calls. Rephrase the request, or try another model.".into(),
             ));
-        } else if self.loops.record(calls, &results) {
-            self.warn("The model is repeating its calls and has been told to stop.");
-            self.append(Message::User(prompt::LOOP_WARNING.into()));
+        }
+        let mut reports = batch.run(calls).await;
+        let mut journal = environment.journal.lock();
+        if let Some(conclusion) = reports.last_mut().and_then(|report| report.conclusion.take()) {
+            let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
+            journal.add(Body::Reply(reply));
+            return Break(End::Answered(conclusion.outcome, conclusion.response));
+        } else if self.context.cancel.is_cancelled() {
+            return Break(End::Stopped);
+        } else if self.loops.record(calls, &reports.into_iter().map(|report| report.text).collect::<Vec<_>>()) {
+            journal.warn("The model is repeating its calls and has been told to stop.");
+            journal.append(Message::Note(prompt::LOOP_WARNING.into()));
         }
         Continue(())
     }
 
-    async fn recover(&mut self, error: ModelError, window: Option<u32>) -> ControlFlow<End> {
+    async fn recover(&mut self, error: ModelError) -> ControlFlow<End> {
         let journal = self.environment.journal.clone();
         match error.kind {
             Failure::MalformedCall => {
                 self.nudge(prompt::MALFORMED_CALL, "The model wrote a tool call that could not be parsed.")
             }
-            Failure::Overflow => Break(End::Failed(overflow(window))),
             Failure::Transport if self.transport_failures < self.environment.settings.guards.transport_retries => {
                 self.transport_failures += 1;
                 journal.lock().emit(EventKind::Activity(Activity::Retrying(error.message)));
-                self.cancel
-                    .run_until_cancelled(tokio::time::sleep(RETRY_PAUSE))
-                    .await
-                    .map_or(Break(End::Stopped), Continue)
+                let pause = self.context.cancel.run_until_cancelled(tokio::time::sleep(RETRY_PAUSE));
+                pause.await.map_or(Break(End::Stopped), Continue)
             }
+            Failure::Overflow => Break(End::Failed(error.message)),
             Failure::Transport | Failure::Final => {
                 journal.lock().update_status(|status| status.readiness = Readiness::Unavailable(error.message.clone()));
                 Break(End::Failed(error.message))
@@ -233,26 +273,16 @@ impl Turn {
             )));
         }
         self.nudges += 1;
-        self.warn(&format!("{problem} Asking again ({} of {limit}).", self.nudges));
-        self.append(Message::User(nudge.into()));
+        let mut journal = self.environment.journal.lock();
+        journal.warn(format!("{problem} Asking again ({} of {limit}).", self.nudges));
+        journal.append(Message::Note(nudge.into()));
         Continue(())
-    }
-
-    fn warn(&self, text: &str) {
-        self.environment.journal.lock().add(Body::Notice(Notice::warning(text)));
-    }
-
-    fn append(&mut self, message: Message) {
-        for message in self.untaken.take().into_iter().chain([message]) {
-            self.environment.journal.lock().append(&message);
-            self.history.push(message);
-        }
     }
 }
 
-fn overflow(window: Option<u32>) -> String {
-    let size = window.map(|tokens| format!(" of {tokens} tokens")).unwrap_or_default();
+fn overflow(setup: &Setup, reason: &str) -> String {
     format!(
-        "The conversation does not fit the context window{size}. Start a new session (Ctrl+N), shorten the request, or raise --context-window."
+        "The conversation does not fit the context window of {} tokens: {reason}. Shorten the request, start a new session, or raise the window with /context or --context-window.",
+        setup.window
     )
 }

@@ -18,6 +18,14 @@ impl Host {
         url
     }
 
+    /// Text for `--host` that names the same server. A password is left out.
+    pub fn argument(&self) -> String {
+        match (self.uses_tls(), self.0.port(), self.0.path()) {
+            (false, Some(_), "/") => self.to_string(),
+            (.., path) => format!("{}://{self}{path}", self.0.scheme()),
+        }
+    }
+
     pub fn uses_tls(&self) -> bool {
         self.0.scheme() == "https"
     }

@@ -26,11 +26,20 @@ pub struct Settings {
     pub workspace: PathBuf,
     /// Our own folder, which no tool may write to. It need not exist.
     pub home: Option<PathBuf>,
+    /// Absolute. `None` if the user has no home to keep them in.
+    pub sessions: Option<PathBuf>,
+    /// The variables that another launch needs to find the same sessions.
+    pub storage_variables: Vec<(&'static str, PathBuf)>,
+    pub profile: Profile,
     pub model: String,
+    /// Named by a flag, so it wins over the model of a resumed session.
+    pub model_is_explicit: bool,
     pub host: Host,
     pub edits: Rule,
     pub commands: Rule,
     pub context: ContextSettings,
+    pub compaction: Compaction,
+    pub undo: UndoSettings,
     pub think: bool,
     pub warmup: bool,
     /// Negative means forever.
@@ -59,6 +68,42 @@ pub struct ContextSettings {
     pub cloud_fallback: u32,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    Coding,
+    Sysadmin,
+}
+
+impl Profile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Coding => "coding",
+            Self::Sysadmin => "sysadmin",
+        }
+    }
+}
+
+/// In tokens. A small window lowers them all.
+#[derive(Clone, Copy, Debug)]
+pub struct Compaction {
+    pub percent: u32,
+    pub summary: u32,
+    pub requests: u32,
+    pub recent: u32,
+    pub least_yield: u32,
+    pub retries: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct UndoSettings {
+    /// Why no snapshots are taken, if none are.
+    pub off: Option<&'static str>,
+    pub most_files: usize,
+    pub most_bytes: u64,
+    pub most_time: Duration,
+    pub kept_for: Duration,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Guards {
     pub max_steps: u32,
@@ -69,7 +114,7 @@ pub struct Guards {
     pub transport_retries: u32,
 }
 
-const WINDOWS: RangeInclusive<u32> = 4096..=16_777_216;
+pub const WINDOWS: RangeInclusive<u32> = 4096..=16_777_216;
 
 impl Settings {
     pub fn resolve(flags: &clap::ArgMatches, variables: Variables) -> Result<Self, ConfigError> {
@@ -77,9 +122,21 @@ impl Settings {
         let home = home(&variables);
         let file = home.as_ref().map(|home| home.join("config.toml"));
         let values = Values::gather(flags, &variables, file.as_deref())?;
-        Ok(Self {
-            workspace: workspace(&values)?,
+        let workspace = workspace(&values)?;
+        let absolute = |path: &Path| std::path::absolute(path).ok();
+        let named_sessions = absolute(Path::new(&values.raw("sessions_dir").text));
+        let named_home = variables("ZCODER_HOME").and_then(|home| absolute(Path::new(&home)));
+        let storage = [("ZCODER_HOME", named_home), ("ZCODER_SESSIONS_DIR", named_sessions.clone())];
+        let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
+        let settings = Self {
+            sessions: named_sessions.or_else(|| absolute(&home.as_ref()?.join("sessions"))),
+            storage_variables: storage.into_iter().filter_map(|(name, path)| Some((name, path?))).collect(),
             home,
+            profile: values.get("profile", |name| {
+                let known = [Profile::Coding, Profile::Sysadmin].into_iter().find(|profile| profile.name() == name);
+                known.ok_or_else(|| "expected coding or sysadmin".into())
+            })?,
+            model_is_explicit: flags.contains_id("model"),
             model: values.get("model", |name| match name {
                 "" => Err("expected a model's name".into()),
                 name => Ok(name.to_owned()),
@@ -95,6 +152,28 @@ impl Settings {
                 fallback: values.get("context_fallback", number(WINDOWS))?,
                 cloud_fallback: values.get("cloud_context_fallback", number(WINDOWS))?,
             },
+            compaction: Compaction {
+                percent: values.get("compact_percent", number(25..=90))?,
+                summary: values.get("compact_max_tokens", number(64..=*WINDOWS.end()))?,
+                requests: values.get("compact_keep_user_tokens", number(0..=*WINDOWS.end()))?,
+                recent: values.get("compact_keep_recent_tokens", number(0..=*WINDOWS.end()))?,
+                least_yield: values.get("compact_min_yield_tokens", number(0..=*WINDOWS.end()))?,
+                retries: values.get("compact_retry_limit", number(0..=100))?,
+            },
+            undo: UndoSettings {
+                off: match values.get("undo", boolean)? {
+                    false => Some("ZCODER_UNDO is off"),
+                    true if workspace.parent().is_none() || users_home.as_ref() == Some(&workspace) => {
+                        Some("the workspace is your home folder or /")
+                    }
+                    true => None,
+                },
+                most_files: values.get("undo_max_files", number(1..=10_000_000))?,
+                most_bytes: values.get("undo_max_mib", number(1..=1_000_000u64))? << 20,
+                most_time: Duration::from_secs(values.get("undo_max_seconds", number(1..=3600))?),
+                kept_for: Duration::from_secs(86_400 * values.get("undo_keep_days", number(1..=36_500u64))?),
+            },
+            workspace,
             think: values.get("think", boolean)?,
             warmup: values.get("warmup", boolean)?,
             keep_alive_seconds: values.get("keep_alive", number(-1..=31_536_000))?,
@@ -112,7 +191,14 @@ impl Settings {
             live_title: values.get("terminal_title", boolean)?,
             mouse_selection: values.get("mouse_selection", boolean)?,
             always_swapchain: values.get("swapchain", boolean)?,
-        })
+        };
+        if (settings.profile, settings.commands) == (Profile::Sysadmin, Rule::Allow) {
+            let origin = &values.raw("command_policy").origin;
+            return Err(ConfigError(format!(
+                "{origin}: the sysadmin profile asks before each command, and cannot allow them all"
+            )));
+        }
+        Ok(settings)
     }
 
     /// The workspace's own name.

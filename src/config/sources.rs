@@ -19,7 +19,7 @@ pub fn with_flags(command: Command) -> Command {
         let flag = setting.flag.as_ref()?;
         let help = format!("{} [{}; default: {}]", setting.help, setting.variable, setting.default);
         let arg = Arg::new(setting.key).long(flag.long).short(flag.short).value_name(flag.value_name);
-        Some(arg.value_parser(clap::value_parser!(OsString)).help(help))
+        Some(arg.value_parser(clap::value_parser!(OsString)).help(help).global(true))
     });
     let switches = SWITCHES
         .iter()

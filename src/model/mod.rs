@@ -47,7 +47,7 @@ pub struct ModelFacts {
 
 pub struct ChatRequest<'a> {
     pub model: &'a str,
-    pub system: &'a str,
+    pub system: String,
     pub tools: &'a [ToolSpec],
     pub messages: Vec<&'a Message>,
     /// `None` for a model that cannot think.
@@ -55,6 +55,10 @@ pub struct ChatRequest<'a> {
     /// `None` leaves it to the server.
     pub window: Option<u32>,
     pub max_output_tokens: u32,
+    /// `None` leaves it to the model.
+    pub temperature: Option<f32>,
+    /// A JSON Schema for the reply, which not every server enforces.
+    pub format: Option<&'a serde_json::Value>,
 }
 
 /// The message names the cause and, where there is one, the remedy.

@@ -1,6 +1,6 @@
 //! Places in a transcript, which mean the same at any width: for scrolling, selecting and finding.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::ops::Range;
 
 use super::{Body, Entry, EntryId};
@@ -23,6 +23,15 @@ pub enum Part {
 }
 
 impl Part {
+    /// The parts that hold text.
+    pub fn all_in(body: &Body) -> impl Iterator<Item = Self> + use<> {
+        let files =
+            if let Body::Tool(card) = body { card.detail.as_ref().map_or(0, |detail| detail.diffs.len()) } else { 0 };
+        [Self::Reasoning, Self::Heading, Self::Outcome, Self::Text, Self::Output]
+            .into_iter()
+            .chain((0..files).map(Self::Diff))
+    }
+
     /// The text that this part's positions count into.
     pub fn source(self, body: &Body) -> Cow<'_, str> {
         let detail = if let Body::Tool(card) = body { card.detail.as_ref() } else { None };
@@ -48,18 +57,14 @@ pub struct Anchor {
 }
 
 /// The last ten thousand places where `query` stands, in order. Case counts only if it has a capital.
-pub fn find<'a>(entries: impl DoubleEndedIterator<Item = &'a Entry>, query: &str) -> Vec<Range<Anchor>> {
+pub fn find(newest_first: impl Iterator<Item = impl Borrow<Entry>>, query: &str) -> Vec<Range<Anchor>> {
     let pattern =
         regex::RegexBuilder::new(&regex::escape(query)).case_insensitive(!query.contains(char::is_uppercase)).build();
     let Some(pattern) = pattern.ok().filter(|_| !query.is_empty()) else { return Vec::new() };
     let mut matches = Vec::new();
-    for Entry { id, body, .. } in entries.rev() {
-        let files =
-            if let Body::Tool(card) = body { card.detail.as_ref().map_or(0, |detail| detail.diffs.len()) } else { 0 };
-        for part in [Part::Reasoning, Part::Heading, Part::Outcome, Part::Text, Part::Output]
-            .into_iter()
-            .chain((0..files).map(Part::Diff))
-        {
+    for entry in newest_first {
+        let Entry { id, body, .. } = entry.borrow();
+        for part in Part::all_in(body) {
             let at = |byte| Anchor { entry: *id, part, byte };
             matches.extend(pattern.find_iter(&part.source(body)).map(|found| at(found.start())..at(found.end())));
         }

@@ -1,4 +1,4 @@
-//! The records that make up a transcript.
+//! The records that make up a transcript. Their JSON is what the store holds: add, never rename.
 
 use std::time::Duration;
 
@@ -8,11 +8,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
 
+/// The number of the entry that holds the turn's request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TurnId(pub u64);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct SessionId(pub String);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -22,12 +20,44 @@ pub struct Entry {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Body {
     Request(String),
     Reply(Reply),
     Tool(ToolCard),
     Notice(Notice),
     Summary(TurnSummary),
+}
+
+impl Body {
+    pub fn is_in_progress(&self) -> bool {
+        match self {
+            Self::Reply(reply) => reply.state == ReplyState::Receiving,
+            Self::Tool(card) => matches!(card.state, ToolState::Pending | ToolState::Running),
+            _ => false,
+        }
+    }
+
+    /// Marks work in progress as cut short, and says whether there was any.
+    pub fn interrupt(&mut self) -> bool {
+        let was_in_progress = self.is_in_progress();
+        match self {
+            Self::Reply(reply) if was_in_progress => reply.state = ReplyState::Interrupted,
+            Self::Tool(card) if was_in_progress => {
+                (card.state, card.outcome) = (ToolState::Interrupted, "interrupted".to_owned())
+            }
+            _ => {}
+        }
+        was_in_progress
+    }
+
+    /// Takes out a detail that is too large to travel with its card.
+    pub fn take_large_detail(&mut self) -> Option<ToolDetail> {
+        let Self::Tool(card) = self else { return None };
+        card.detail.take_if(|detail| {
+            detail.output.len() + detail.diffs.iter().map(|diff| diff.hunks.len() + 100).sum::<usize>() > 8 * 1024
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +70,7 @@ pub struct Reply {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ReplyState {
     #[default]
     Receiving,
@@ -50,6 +81,8 @@ pub enum ReplyState {
     Broken,
     /// Ended by a token limit.
     CutOff,
+    /// The program ended while it was being received. The model does not see it again.
+    Interrupted,
 }
 
 impl ReplyState {
@@ -60,6 +93,7 @@ impl ReplyState {
             Self::Stopped => Some("Partial text: stopped, and not kept for the model"),
             Self::Broken => Some("Partial text: the reply failed, and is not kept for the model"),
             Self::CutOff => Some("Partial text: cut off at a token limit"),
+            Self::Interrupted => Some("Partial text: interrupted, and not kept for the model"),
         }
     }
 }
@@ -97,6 +131,19 @@ pub struct ToolCard {
 }
 
 impl ToolCard {
+    /// A card that has yet to run.
+    pub fn new(name: &str, subject: String) -> Self {
+        Self {
+            name: name.to_owned(),
+            subject,
+            arguments: Vec::new(),
+            state: ToolState::Pending,
+            outcome: String::new(),
+            starts_open: false,
+            detail: Some(ToolDetail::default()),
+        }
+    }
+
     /// The call as text: name, subject, and ` · name value` for each other argument.
     pub fn headline(&self) -> String {
         let named: String = self.arguments.iter().map(|(name, value)| format!(" · {name} {value}")).collect();
@@ -105,11 +152,14 @@ impl ToolCard {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ToolState {
     Pending,
     Running,
     Done,
     Failed,
+    /// The program ended before the call did.
+    Interrupted,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -127,14 +177,6 @@ pub struct Excerpt {
     pub numbered: bool,
 }
 
-impl ToolDetail {
-    /// Whether it is too large to travel with its card.
-    pub fn is_large(&self) -> bool {
-        let diffs: usize = self.diffs.iter().map(|diff| diff.hunks.len()).sum();
-        self.output.len() + diffs > 8 * 1024
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileDiff {
     pub path: String,
@@ -148,6 +190,7 @@ pub struct FileDiff {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
     Create,
     Modify,
@@ -165,6 +208,11 @@ impl ChangeKind {
 }
 
 impl FileDiff {
+    /// Lines added and removed.
+    pub fn totals(files: &[Self]) -> (usize, usize) {
+        files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed))
+    }
+
     pub fn unified(&self) -> String {
         let side = |prefix: &str, absent: ChangeKind| match self.kind == absent {
             true => "/dev/null".to_owned(),
@@ -183,6 +231,7 @@ pub struct Notice {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Level {
     Info,
     Warning,
@@ -211,12 +260,15 @@ pub struct TurnSummary {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Complete,
     /// The model said that it cannot go on.
     Blocked,
     Stopped,
     Failed,
+    /// The program ended in the middle of it.
+    Interrupted,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

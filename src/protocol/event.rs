@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use super::{
-    Anchor, Approval, ApprovalId, Channel, Entry, EntryId, Notice, Outcome, Page, Policy, SessionId, ToolDetail, TurnId,
-};
+use super::*;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -20,8 +18,13 @@ pub enum EventKind {
     Status(Status),
     /// Newest first.
     Sessions(Vec<SessionSummary>),
+    /// Newest first.
+    SessionsFound {
+        query: String,
+        hits: Vec<SearchHit>,
+    },
     /// The event's session is now the current one; here are its newest entries.
-    SessionOpened(Page),
+    SessionOpened(Page, View),
     Page(Page),
     /// A new entry, or a new state of the entry with this id.
     Entry(Entry),
@@ -53,8 +56,13 @@ pub enum EventKind {
         outcome: Outcome,
         answer: Option<String>,
     },
-    /// A request that the model never took, handed back for the draft.
+    /// The messages that wait, oldest first.
+    Queue(Vec<Queued>),
+    Response(Result<Response, String>),
+    /// A request that the model never took or that was undone, handed back for the draft.
     Returned(String),
+    /// What an undo or redo is about to write, for a client that shows no cards.
+    Restoring(Vec<FileDiff>),
     ApprovalAsked(Approval),
     ApprovalSettled(ApprovalId),
     Models(Result<Vec<ModelChoice>, String>),
@@ -71,6 +79,11 @@ pub struct Status {
     pub policy: Policy,
     pub readiness: Readiness,
     pub context_window: Option<u32>,
+    /// An estimate of the next request, in tokens.
+    pub context_used: Option<u32>,
+    /// `None` while the session is empty and unnamed.
+    pub title: Option<String>,
+    pub saving: Saving,
     pub capabilities: Vec<Capability>,
 }
 
@@ -81,6 +94,16 @@ pub enum Readiness {
     WarmingUp,
     /// The model cannot be used; the text gives cause and remedy.
     Unavailable(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Saving {
+    #[default]
+    Works,
+    /// Another process has the session, so here it can only be read.
+    Elsewhere,
+    /// The session is held in memory; the text gives the cause.
+    Fails(String),
 }
 
 /// Something that not every agent lets a client do.
@@ -96,12 +119,8 @@ pub enum Activity {
     Model,
     Retrying(String),
     Tool(String),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct SessionSummary {
-    pub id: SessionId,
-    pub title: String,
+    Compacting,
+    Snapshot,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,27 +1,11 @@
 //! A transcript as Markdown, in which requests and replies stand as they were written.
 
-use std::collections::HashMap;
+use super::{Body, Entry, EntryId, FileDiff, Folds};
 
-use super::{Body, Entry, EntryId, FileDiff};
-
-/// What the user has opened or closed in an entry.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Folds {
-    /// `None` until the user has chosen.
-    pub body_open: Option<bool>,
-    pub reasoning_open: bool,
-}
-
-impl Folds {
-    pub fn shows_body(self, body: &Body) -> bool {
-        self.body_open.unwrap_or(if let Body::Tool(card) = body { card.starts_open } else { true })
-    }
-}
-
-pub fn export(entries: &[Entry], folds: &HashMap<EntryId, Folds>) -> String {
+pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -> Folds) -> String {
     let mut blocks = Vec::new();
     for Entry { id, body, .. } in entries {
-        let folds = folds.get(id).copied().unwrap_or_default();
+        let (folds, body) = (folds_of(id), &body);
         let open = folds.shows_body(body);
         match body {
             Body::Request(text) => blocks.extend(["## You".to_owned()].into_iter().chain(open.then(|| text.clone()))),

@@ -3,11 +3,50 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Usage;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    /// Stands for all that came before `messages`.
+    pub checkpoint: Option<Checkpoint>,
+    pub messages: Vec<Message>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub summary: String,
+    /// The user's own words, oldest first.
+    pub requests: Vec<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Message {
     User(String),
-    Assistant { text: String, reasoning: String, calls: Vec<ToolCall> },
-    ToolResult { call_id: String, name: String, content: String },
+    /// Our own words, in the user's role.
+    Note(String),
+    Assistant {
+        text: String,
+        reasoning: String,
+        calls: Vec<ToolCall>,
+    },
+    ToolResult {
+        call_id: String,
+        name: String,
+        content: String,
+    },
+}
+
+impl History {
+    /// The calls at the end that have no result yet.
+    pub fn unanswered(&self) -> &[ToolCall] {
+        let results = self.messages.iter().rev().take_while(|message| matches!(message, Message::ToolResult { .. }));
+        let answered = results.count();
+        match self.messages.iter().nth_back(answered) {
+            Some(Message::Assistant { calls, .. }) => calls.get(answered..).unwrap_or_default(),
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,10 +56,34 @@ pub struct ToolCall {
     pub arguments: Value,
 }
 
+impl ToolCall {
+    pub fn result(&self, content: String) -> Message {
+        Message::ToolResult { call_id: self.id.clone(), name: self.name.clone(), content }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec {
     pub name: &'static str,
     pub description: &'static str,
     /// A JSON Schema with nothing but types, descriptions and enums, which all servers keep.
     pub parameters: Value,
+}
+
+/// What a session's requests have cost, from which the next one's size is estimated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Accounting {
+    pub last: Usage,
+    pub total: Usage,
+    /// The last request whose tokens the server counted.
+    pub measured: Option<Measurement>,
+    /// In tokens: no compaction below this, or one would follow the other.
+    pub floor: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    pub bytes: usize,
+    pub tokens: u32,
 }

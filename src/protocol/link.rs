@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tokio::sync::{Notify, mpsc, watch};
 
-use super::{Event, EventKind, Op};
+use super::{AfterCancel, Event, EventKind, Op};
 
 const OP_CAPACITY: usize = 256;
 const EVENT_CAPACITY: usize = 256;
 
 pub fn link() -> (ClientEnd, AgentEnd) {
     let (ops, op_receiver) = mpsc::channel(OP_CAPACITY);
-    let (cancels, cancel_receiver) = watch::channel(0);
+    let (cancels, cancel_receiver) = watch::channel((0, AfterCancel::Hold));
     let queue = Arc::new(EventQueue::default());
     let client = ClientEnd { ops, cancels, sent: AtomicU64::new(0), queue: queue.clone() };
     let agent = AgentEnd { ops: op_receiver, cancels: cancel_receiver, events: EventSender(queue) };
@@ -37,7 +37,7 @@ impl EventQueue {
 /// Dropping it stops the agent.
 pub struct ClientEnd {
     ops: mpsc::Sender<(u64, Op)>,
-    cancels: watch::Sender<u64>,
+    cancels: watch::Sender<(u64, AfterCancel)>,
     sent: AtomicU64,
     queue: Arc<EventQueue>,
 }
@@ -47,7 +47,7 @@ impl ClientEnd {
     pub fn send(&self, op: Op) -> Result<(), Op> {
         let serial = self.sent.fetch_add(1, Ordering::Relaxed) + 1;
         match op {
-            Op::Cancel => self.cancels.send(serial).map_err(|_| Op::Cancel),
+            Op::Cancel(after) => self.cancels.send((serial, after)).map_err(|_| op),
             op => self.ops.try_send((serial, op)).map_err(|error| error.into_inner().1),
         }
     }
@@ -83,14 +83,14 @@ impl ClientEnd {
 
 pub struct AgentEnd {
     ops: mpsc::Receiver<(u64, Op)>,
-    cancels: watch::Receiver<u64>,
+    cancels: watch::Receiver<(u64, AfterCancel)>,
     pub events: EventSender,
 }
 
 impl AgentEnd {
     /// The next op, or `None` once the client is gone.
     ///
-    /// A cancel is delivered at once. If it overtook a request, it is delivered again after it.
+    /// A cancel is delivered at once. If it overtook work that it was meant to stop, it is delivered again after that.
     pub async fn next(&mut self) -> Option<Op> {
         let (events, ops) = (&self.events, &mut self.ops);
         let queued = async {
@@ -99,10 +99,20 @@ impl AgentEnd {
         };
         let (serial, op) = tokio::select! {
             biased;
-            changed = self.cancels.changed() => return changed.ok().map(|()| Op::Cancel),
+            changed = self.cancels.changed() => return match changed {
+                Ok(()) => Some(Op::Cancel(self.cancels.borrow().1)),
+                // What a client sent just before it left still counts.
+                Err(_) => self.ops.try_recv().ok().map(|(_, op)| op),
+            },
             queued = queued => queued?,
         };
-        if matches!(op, Op::Submit { .. }) && serial < *self.cancels.borrow() {
+        let (cancelled_at, after) = *self.cancels.borrow();
+        let is_stopped = match &op {
+            Op::Submit { delivery, .. } => delivery.is_none() || after == AfterCancel::Hold,
+            Op::Order(order) => order.needs_idle(),
+            _ => false,
+        };
+        if is_stopped && serial < cancelled_at {
             self.cancels.mark_changed();
         }
         Some(op)
@@ -189,17 +199,18 @@ mod tests {
     #[tokio::test]
     async fn cancel_passes_full_queues_and_still_stops_the_request_it_overtook() {
         let (client, mut agent) = link();
-        let submit = Op::Submit { text: "go".into(), documents: Vec::new() };
+        let submit = Op::Submit { text: "go".into(), documents: Vec::new(), delivery: None };
+        let cancel = Op::Cancel(AfterCancel::GoOn);
         (0..EVENT_CAPACITY).for_each(|_| agent.events.send(event(0, EventKind::TurnStarted)));
         client.send(submit.clone()).unwrap();
         while client.send(Op::Sync).is_ok() {}
         assert!(pin!(agent.next()).poll(&mut Context::from_waker(Waker::noop())).is_pending());
 
-        client.send(Op::Cancel).unwrap();
-        assert_eq!(agent.next().await, Some(Op::Cancel));
+        client.send(cancel.clone()).unwrap();
+        assert_eq!(agent.next().await, Some(cancel.clone()));
         client.drain();
         assert_eq!(agent.next().await, Some(submit));
-        assert_eq!(agent.next().await, Some(Op::Cancel));
+        assert_eq!(agent.next().await, Some(cancel.clone()));
         assert_eq!(agent.next().await, Some(Op::Sync));
     }
 }

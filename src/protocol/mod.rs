@@ -8,6 +8,8 @@ mod export;
 mod history;
 mod link;
 mod op;
+mod order;
+mod session;
 mod transcript;
 
 pub use anchor::*;
@@ -18,4 +20,6 @@ pub use export::*;
 pub use history::*;
 pub use link::*;
 pub use op::*;
+pub use order::*;
+pub use session::*;
 pub use transcript::*;

@@ -66,7 +66,7 @@ impl Transcript {
     }
 
     pub fn fold(&mut self, event: &Event) {
-        if let EventKind::SessionOpened(page) = &event.kind {
+        if let EventKind::SessionOpened(page, _) = &event.kind {
             *self = Self { session: event.session.clone(), revisions: self.revisions, ..Self::default() };
             self.add_page(page);
         }

@@ -1,8 +1,8 @@
 //! Carries out the interface's requests on worker threads, and replies with each request's id.
 
 mod clipboard;
+mod files;
 mod highlighting;
-mod history;
 mod links;
 mod worker;
 
@@ -11,23 +11,24 @@ use std::sync::Arc;
 use worker::{Deliver, Worker};
 
 use crate::config::Settings;
-use crate::ui::effect::{HighlightRequest, Reply, Request, RequestId};
+use crate::ui::effect::{FileRequest, HighlightRequest, Reply, Request, RequestId};
 
 pub struct Services {
     clipboard: Worker<clipboard::Job>,
     highlighting: Worker<HighlightRequest>,
-    history: Worker<history::Job>,
+    files: Worker<FileRequest>,
     links: Worker<String>,
 }
 
 impl Services {
     /// `deliver` is called on the workers' threads.
     pub fn new(settings: &Settings, deliver: impl Fn(RequestId, Reply) + Send + Sync + 'static) -> Self {
-        let (deliver, home): (Deliver, _) = (Arc::new(deliver), settings.home.clone());
+        let (deliver, home, workspace): (Deliver, _, _) =
+            (Arc::new(deliver), settings.home.clone(), settings.workspace.clone());
         Self {
             clipboard: Worker::new("clipboard", deliver.clone(), clipboard::worker),
             highlighting: Worker::new("highlighter", deliver.clone(), highlighting::worker),
-            history: Worker::new("prompt history", deliver.clone(), || history::worker(home)),
+            files: Worker::new("file writer", deliver.clone(), || files::worker(home, workspace)),
             links: Worker::new("link opener", deliver, || links::open),
         }
     }
@@ -38,14 +39,13 @@ impl Services {
             Request::Copy(board, text) => self.clipboard.give(id, clipboard::Job::Copy(board, text)),
             Request::Paste(board) => self.clipboard.give(id, clipboard::Job::Paste(board)),
             Request::Highlight(request) => self.highlighting.give(id, request),
-            Request::LoadHistory => self.history.give(id, history::Job::Load),
-            Request::Remember(prompt) => self.history.give(id, history::Job::Append(prompt)),
+            Request::File(request) => self.files.give(id, request),
             Request::OpenLink(target) => self.links.give(id, target),
         }
     }
 
     /// Waits for what is still being written.
     pub fn finish(self) {
-        self.history.finish();
+        self.files.finish();
     }
 }

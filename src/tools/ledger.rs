@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::config::{Rule, Settings};
+use crate::config::{Profile, Rule, Settings};
 use crate::protocol::{Permission, Policy};
 use crate::workspace::{Inside, Snapshot};
 
@@ -28,7 +28,10 @@ impl Ledger {
             Rule::Allow => Permission::Allow,
             Rule::Deny => Permission::Deny,
         });
-        Self(Mutex::new(Records { policy: Policy { edits, commands }, ..Records::default() }))
+        Self(Mutex::new(Records {
+            policy: Policy { edits, commands, each_command: settings.profile == Profile::Sysadmin },
+            ..Records::default()
+        }))
     }
 
     pub fn policy(&self) -> Policy {

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use arguments::{Summary, summarise};
 pub use ledger::Ledger;
-pub use registry::{Report, Supervisor, Toolbox, Verdict};
+pub use registry::{Approver, Report, Supervisor, Toolbox, Verdict, blocking, permit};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
@@ -63,6 +63,6 @@ pub struct Context {
     pub cancel: CancellationToken,
 }
 
-fn counted(count: usize, one: &str, many: &str) -> String {
+pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::*;
 use crate::protocol::{Answer, FileDiff, Permission, Policy, Subject, ToolCall, ToolSpec};
 use crate::workspace::output::abridge;
+use crate::workspace::snapshots::Reach;
 
 /// Under this many tokens of context, only the core tools are worth their schemas.
 const ROOMY_WINDOW: u32 = 8192;
@@ -30,11 +31,17 @@ fn register<T: Tool>(needs: Needs, core: bool) -> Registered {
     Registered { spec, plan: |arguments, context| arguments::parse::<T>(arguments)?.plan(context), needs, core }
 }
 
-/// Whoever runs a call: it finds someone to ask, and hears when the work begins.
+#[async_trait]
+pub trait Approver: Sync {
+    async fn ask(&self, subject: Subject) -> Verdict;
+}
+
+/// Whoever runs a call.
 #[async_trait]
 pub trait Supervisor: Sync {
-    async fn ask(&self, subject: Subject) -> Verdict;
-    fn running(&self);
+    fn approver(&self) -> &dyn Approver;
+    /// The call has any approval that it needs, and is about to run. `reach` is what it can change.
+    async fn starting(&self, reach: Option<Reach>);
 }
 
 pub enum Verdict {
@@ -122,7 +129,7 @@ impl Toolbox {
             bail!("there is no tool {:?} here. The tools are: {}.", call.name, names.join(", "));
         };
         if tool.needs == Needs::Nothing {
-            supervisor.running();
+            supervisor.starting(None).await;
         }
         let (plan, arguments, owned) = (tool.plan, call.arguments.clone(), context.clone());
         // A plan changes nothing, so it is safe to walk away from.
@@ -139,8 +146,11 @@ impl Toolbox {
                 Ok(Report { conclusion: Some(conclusion), ..Report::success("turn ended".into(), "Finished.".into()) })
             }
             Plan::Edit(changes) => edit(changes, context, supervisor).await,
-            Plan::Command(launch) => match permit(launch.subject(), context, supervisor).await {
-                Ok(()) => launch.run(context).await,
+            Plan::Command(launch) => match permit(launch.subject(), context, supervisor.approver()).await {
+                Ok(()) => {
+                    supervisor.starting(Some(Reach::Everything)).await;
+                    if context.cancel.is_cancelled() { Ok(Report::cancelled()) } else { launch.run(context).await }
+                }
                 Err(refusal) => Ok(refusal),
             },
         }
@@ -152,15 +162,15 @@ async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor
     if diffs.is_empty() {
         return Ok(Report::success("no change".into(), "Nothing changed: the content is already as requested.".into()));
     }
-    if let Err(refusal) = permit(Subject::Edit(diffs.clone()), context, supervisor).await {
+    if let Err(refusal) = permit(Subject::Edit(diffs.clone()), context, supervisor.approver()).await {
         return Ok(Report { diffs, ..refusal });
     }
+    supervisor.starting(Some(Reach::Files(changes.originals().map(|(path, _)| path.clone()).collect()))).await;
     let changes = blocking(move || changes.apply().map(|()| changes)).await?;
     for (path, original) in changes.originals() {
         context.ledger.records().originals.entry(path.clone()).or_insert_with(|| original.cloned());
     }
-    let (added, removed) =
-        diffs.iter().fold((0, 0), |(added, removed), diff| (added + diff.added, removed + diff.removed));
+    let (added, removed) = FileDiff::totals(&diffs);
     let rows: Vec<_> = diffs
         .iter()
         .map(|diff| format!("{} {} (+{} -{})", diff.kind.past_tense(), diff.path, diff.added, diff.removed))
@@ -170,15 +180,16 @@ async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor
 }
 
 /// The approval gate. Anything but a clear yes is a no.
-async fn permit(subject: Subject, context: &Context, supervisor: &dyn Supervisor) -> Result<(), Report> {
+pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver) -> Result<(), Report> {
+    let offers_always = context.ledger.policy().offers_always(&subject);
     let permission: fn(&mut Policy) -> &mut Permission = match subject {
-        Subject::Edit(_) => |policy| &mut policy.edits,
+        Subject::Edit(_) | Subject::Restore { .. } => |policy| &mut policy.edits,
         Subject::Command { .. } => |policy| &mut policy.commands,
     };
     let verdict = match *permission(&mut context.ledger.policy()) {
         Permission::Allow => Verdict::Answered(Answer::Once),
         Permission::Deny => Verdict::Answered(Answer::Refuse),
-        Permission::Ask => supervisor.ask(subject).await,
+        Permission::Ask => approver.ask(subject).await,
     };
     let refused = |outcome, reason| {
         Report::failure(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
@@ -189,14 +200,15 @@ async fn permit(subject: Subject, context: &Context, supervisor: &dyn Supervisor
         Verdict::NobodyToAsk => {
             return Err(refused("refused: nobody to ask", "this needs approval and nobody is there to give it."));
         }
-        Verdict::Answered(Answer::Refuse) => return Err(refused("refused", "the user refused.")),
-        Verdict::Answered(Answer::Always) => *permission(&mut context.ledger.records().policy) = Permission::Allow,
+        Verdict::Answered(Answer::Always) if offers_always => {
+            *permission(&mut context.ledger.records().policy) = Permission::Allow
+        }
+        Verdict::Answered(Answer::Refuse | Answer::Always) => return Err(refused("refused", "the user refused.")),
         Verdict::Answered(Answer::Once) => {}
     }
-    supervisor.running();
     Ok(())
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| anyhow!("the tool crashed: {error}"))?
 }

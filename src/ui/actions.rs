@@ -3,13 +3,13 @@
 use super::app::{App, Focus};
 use super::commands;
 use super::completion::path_in;
-use super::effect::{Board, Effect, Request};
+use super::effect::{Board, Effect, FileRequest, Request};
 use super::keys::Action;
-use super::layers::{ConfirmQuit, FindBar, Picker, Sheet};
+use super::layers::{Confirm, FindBar, Picker, Sheet};
 use super::panels::sidebar_fits;
 use super::progress::Progress;
 use super::views::CODING_TAB;
-use crate::protocol::{Capability, Notice, Op};
+use crate::protocol::{AfterCancel, Capability, Delivery, Notice, ORDERS, Op};
 use crate::text::editor::Motion;
 
 impl App {
@@ -17,22 +17,24 @@ impl App {
     pub(super) fn act(&mut self, action: Action, argument: &str) {
         let working = self.progress.is_some();
         match action {
-            Action::Send => self.send(),
+            Action::Send => self.send(Delivery::Steer),
+            Action::FollowUp => self.send(Delivery::FollowUp),
             Action::Newline => self.prompt.editor.insert("\n"),
             Action::Paste => _ = self.context.outbox.request(Request::Paste(Board::Clipboard)),
             Action::Copy if !self.copy_selection() => self.copy_view(),
             Action::Cut if self.prompt.editor.selection().is_some() && self.copy_selection() => {
                 self.prompt.editor.insert("")
             }
-            Action::CopyOrStop => {
-                self.copy_selection();
-                self.act(Action::Escape, "");
+            Action::CopyOrStop if self.copy_selection() => _ = self.clear_selection(),
+            Action::Escape | Action::CopyOrStop if self.clear_selection() => {}
+            Action::Escape if working => self.context.outbox.send(Op::Cancel(AfterCancel::GoOn)),
+            Action::CopyOrStop if working => self.context.outbox.send(Op::Cancel(AfterCancel::Hold)),
+            Action::Escape | Action::CopyOrStop => {
+                self.focus = Focus::Prompt;
+                self.views.transcript.point_out(None);
             }
-            Action::Escape if self.clear_selection() => {}
-            Action::Escape if working => self.context.outbox.send(Op::Cancel),
-            Action::Escape => self.focus = Focus::Prompt,
             Action::DeleteOrQuit if !self.draft().is_empty() => self.prompt.editor.delete(Motion::Right),
-            Action::Quit | Action::DeleteOrQuit if working => self.layers.push(Box::new(ConfirmQuit)),
+            Action::Quit | Action::DeleteOrQuit if working => self.layers.push(Box::new(Confirm::quit())),
             Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 
             Action::Help => self.layers.push(Box::new(Sheet::help())),
@@ -49,6 +51,15 @@ impl App {
                 self.context.outbox.send(Op::NewSession);
             }
 
+            Action::SearchSessions => self.layers.push(Box::new(Picker::search(argument, &mut self.context))),
+            Action::RenameSession => self.offer_renaming(),
+            Action::DeleteSession if self.may_use(Capability::Sessions) => self.offer_deleting(),
+            Action::Order(index) => match ORDERS[index].order(argument) {
+                Ok(order) if order.needs_idle() && !self.is_idle() => {}
+                Ok(order) => self.context.outbox.send(Op::Order(order)),
+                Err(problem) => self.context.notify(Notice::warning(problem)),
+            },
+
             Action::OpenDocument => self.context.outbox.send(Op::ReadDocument(path_in(argument))),
             Action::ReloadDocument => {
                 if let Some(document) = self.views.document() {
@@ -61,9 +72,11 @@ impl App {
             Action::ToggleSidebar | Action::FocusSessions if !sidebar_fits(self.context.panels.window) => {
                 self.context.notify(Notice::warning("The window is too small for the sidebar"));
             }
-            Action::ToggleSidebar => self.sidebar_wanted ^= true,
+            Action::ToggleSidebar => self.show_sidebar(!self.sidebar_wanted),
             Action::FocusSessions if self.may_use(Capability::Sessions) => {
-                (self.sidebar_wanted, self.focus) = (true, Focus::Sessions)
+                self.show_sidebar(true);
+                self.focus = Focus::Sessions;
+                self.context.outbox.send(Op::ListSessions);
             }
             Action::FocusPrompt => self.show_tab(CODING_TAB),
             Action::FocusNext | Action::FocusPrevious => self.cycle_focus(action == Action::FocusNext),
@@ -77,26 +90,35 @@ impl App {
         }
     }
 
-    fn send(&mut self) {
+    /// `delivery` counts only during work.
+    fn send(&mut self, delivery: Delivery) {
         let draft = self.draft().to_owned();
         let command = match commands::parse(&draft).transpose() {
-            Ok(None) if draft.trim().is_empty() || !self.is_idle() => return,
+            Ok(None) if draft.trim().is_empty() => return,
             Ok(command) => command,
             Err(problem) => return self.context.notify(Notice::warning(problem)),
         };
         let set_aside = self.prompt.recall.remember(&draft);
         self.prompt.editor.set_text(&set_aside.unwrap_or_default());
-        self.context.outbox.request(Request::Remember(draft.clone()));
+        self.context.outbox.file(FileRequest::Remember(draft.clone()));
         if let Some((command, argument)) = command {
             self.opening = (command.action == Action::OpenDocument).then(|| draft.clone());
             return self.act(command.action, argument);
         }
-        self.progress = Some(Progress::new(self.context.now));
+        let delivery = self.progress.is_some().then_some(delivery);
+        self.progress.get_or_insert_with(|| Progress::new(self.context.now));
         self.context.clear_notice();
-        self.context.outbox.send(Op::Submit { text: draft, documents: self.views.paths() });
+        self.context.outbox.send(Op::Submit { text: draft, documents: self.views.paths(), delivery });
         self.show_tab(CODING_TAB);
         self.views.transcript.clear_selection();
+        self.views.transcript.point_out(None);
         self.views.transcript.follow_end(&mut self.context.outbox);
+    }
+
+    fn show_sidebar(&mut self, shown: bool) {
+        if std::mem::replace(&mut self.sidebar_wanted, shown) != shown {
+            self.context.outbox.file(FileRequest::SaveSidebar(shown));
+        }
     }
 
     /// `false` if nothing is selected.
@@ -141,38 +163,8 @@ impl App {
         self.focus = order[(position + if forwards { 1 } else { order.len() - 1 }) % order.len()];
     }
 
-    /// Carries out a list action in the sidebar; `false` if it is none.
-    pub(super) fn navigate_sessions(&mut self, action: Action) -> bool {
-        let position = self.sessions.iter().position(|session| session.id == *self.views.transcript.session());
-        match action {
-            Action::Previous => {
-                if let Some(index) = position.and_then(|position| position.checked_sub(1)) {
-                    self.open_session(index);
-                }
-            }
-            Action::Next => self.open_session(position.map_or(0, |position| position + 1)),
-            Action::First => self.open_session(0),
-            Action::Last => self.open_session(self.sessions.len().saturating_sub(1)),
-            Action::Activate => self.focus = Focus::Prompt,
-            _ => return false,
-        }
-        true
-    }
-
-    pub(super) fn open_session(&mut self, index: usize) {
-        let other = self
-            .sessions
-            .get(index)
-            .map(|session| session.id.clone())
-            .filter(|id| id != self.views.transcript.session());
-        if let Some(id) = other.filter(|_| self.may_use(Capability::Sessions)) {
-            self.views.show(CODING_TAB);
-            self.context.outbox.send(Op::OpenSession(id));
-        }
-    }
-
     /// Says why not, if not.
-    fn may_use(&mut self, capability: Capability) -> bool {
+    pub(super) fn may_use(&mut self, capability: Capability) -> bool {
         let offered = self.status.capabilities.contains(&capability);
         if !offered {
             self.context.notify(Notice::warning("This agent does not offer that"));
@@ -183,10 +175,8 @@ impl App {
     /// Says so, if not.
     fn is_idle(&mut self) -> bool {
         if self.progress.is_some() {
-            self.context.notify(Notice::warning(STILL_WORKING));
+            self.context.say_busy();
         }
         self.progress.is_none()
     }
 }
-
-pub(super) const STILL_WORKING: &str = "Still working. Wait, or stop it with Esc.";

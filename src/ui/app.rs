@@ -1,17 +1,19 @@
 //! The interface's state, and how the agent's events and the services' replies change it.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::actions::STILL_WORKING;
 use super::completion::Trigger;
 use super::context::Context;
-use super::effect::{Effect, Reply, Request, RequestId};
+use super::effect::{Effect, FileRequest, Reply, RequestId};
 use super::input::Input;
-use super::layers::{ApprovalDialog, Layer, Response, Section};
+use super::layers::{self, ApprovalDialog, ChangesSheet, Layer, Picker, Sheet};
 use super::pointer::Pointer;
 use super::progress::Progress;
 use super::prompt::Prompt;
+use super::saved_draft::SavedDraft;
+use super::sidebar::Sidebar;
 use super::views::{MOST_DOCUMENTS, Views};
 use crate::config::Settings;
 use crate::protocol::*;
@@ -27,9 +29,13 @@ pub(super) enum Focus {
 pub struct App {
     pub(super) context: Context,
     pub(super) status: Status,
-    pub(super) sessions: Vec<SessionSummary>,
+    pub(super) sidebar: Sidebar,
+    /// The place to go to once its session has opened.
+    pub(super) landing: Option<(SessionId, Range<Anchor>)>,
+    pub(super) queue: Vec<Queued>,
     pub(super) views: Views,
     pub(super) prompt: Prompt,
+    pub(super) saved_draft: SavedDraft,
     /// What the text at the cursor last asked to have completed.
     pub(super) trigger: Option<Trigger>,
     /// Present from the moment a request is sent until its turn ends.
@@ -51,13 +57,19 @@ impl App {
     pub fn new(status: Status, settings: &Settings) -> Self {
         let mut context = Context::new(Instant::now());
         context.outbox.send(Op::Sync);
-        context.outbox.request(Request::LoadHistory);
+        context.outbox.send(Op::ListSessions);
+        for request in [FileRequest::LoadSidebar, FileRequest::LoadDraft, FileRequest::LoadHistory] {
+            context.outbox.file(request);
+        }
         Self {
             context,
             status,
-            sessions: Vec::new(),
+            sidebar: Sidebar::default(),
+            landing: None,
+            queue: Vec::new(),
             views: Views::default(),
             prompt: Prompt::default(),
+            saved_draft: SavedDraft::default(),
             trigger: None,
             progress: None,
             opening: None,
@@ -81,6 +93,12 @@ impl App {
         self.prompt.editor.text()
     }
 
+    /// Asks for what has to be saved before the window goes.
+    pub fn leave(&mut self) {
+        self.saved_draft.save(self.prompt.unsent(), &mut self.context.outbox);
+        self.views.transcript.save_view(&mut self.context.outbox);
+    }
+
     /// For tests that guard the cost of a frame.
     pub fn entries_laid_out(&self) -> usize {
         self.views.transcript.entries_laid_out()
@@ -98,9 +116,9 @@ impl App {
     pub fn event(&mut self, event: Event, now: Instant) {
         let context = &mut self.context;
         context.now = now;
-        let had_session = *self.views.transcript.session() != SessionId::default();
+        let is_switch = ![&event.session, &SessionId::default()].contains(&self.views.transcript.session());
         self.views.transcript.event(&event, &mut context.outbox);
-        self.layers.retain_mut(|layer| layer.event(&event.kind, context) != Response::Closed);
+        self.layers.retain_mut(|layer| layer.event(&event.kind, context) != layers::Response::Closed);
         if let Some(progress) = &mut self.progress {
             progress.event(&event.kind, now);
         }
@@ -117,15 +135,28 @@ impl App {
                 }
                 self.status = status;
             }
-            EventKind::Sessions(sessions) => self.sessions = sessions,
-            EventKind::SessionOpened(_) if had_session => context.clear_notice(),
+            EventKind::Sessions(sessions) => self.sidebar.list(sessions, self.views.transcript.session()),
+            EventKind::SessionOpened(..) => {
+                if is_switch {
+                    context.clear_notice();
+                }
+                self.session_opened(&event.session);
+            }
+            EventKind::Queue(queue) => self.queue = queue,
             EventKind::TurnStarted => _ = self.progress.get_or_insert_with(|| Progress::new(now)),
             EventKind::TurnEnded { .. } => {
                 self.progress = None;
-                if context.notice().is_some_and(|(notice, _)| notice.text == STILL_WORKING) {
-                    context.clear_notice();
-                }
+                context.work_ended();
             }
+            EventKind::Response(Err(reason)) => context.notify(Notice::warning(reason)),
+            EventKind::Response(Ok(Response::Done(text))) => context.notify(Notice::info(text)),
+            EventKind::Response(Ok(Response::Sheet { title, sections })) => {
+                self.layers.push(Box::new(Sheet::new(title, sections)))
+            }
+            EventKind::Response(Ok(Response::Changes(changes))) => {
+                self.layers.push(Box::new(ChangesSheet::new(changes, context)))
+            }
+            EventKind::Response(Ok(Response::Turns(requests))) => self.layers.push(Box::new(Picker::turns(&requests))),
             EventKind::Returned(request) => self.prompt.restore(&request),
             EventKind::ApprovalAsked(approval) => {
                 // Under any dialog that the user is in, or a key meant for that would answer it.
@@ -168,6 +199,12 @@ impl App {
             Reply::Pasted(text) => self.input(Input::Paste(text), now),
             Reply::Highlighted(tokens) => self.context.highlights.receive(id, tokens),
             Reply::History(prompts) => self.prompt.recall.load(prompts),
+            Reply::Draft(text) if text.is_empty() => {}
+            Reply::Draft(text) => {
+                self.saved_draft.loaded(&text);
+                self.prompt.restore(&text);
+            }
+            Reply::Sidebar(shown) => self.sidebar_wanted = shown,
             Reply::Failed(reason) => self.context.notify(Notice::error(reason)),
         }
     }

@@ -7,7 +7,7 @@ use super::frame::{Frame, Target, Viewport};
 use super::grid::Rect;
 use super::panels::Panels;
 use super::theme::Theme;
-use super::{header, sidebar, welcome};
+use super::{header, queue, welcome};
 use crate::protocol::Level;
 use crate::text::line::inert;
 use crate::text::style::{Role, Style};
@@ -20,8 +20,13 @@ impl App {
         self.context.now = now;
         let mut frame = Frame::new(viewport, Theme);
         (frame.nodes, frame.title, frame.wake) = (self.screen_reader.then(Vec::new), self.title(), self.autoscroll());
-        let mut panels =
-            Panels::new(frame.area(), self.sidebar_wanted, self.progress.is_some(), |width| self.prompt.rows_at(width));
+        let mut panels = Panels::new(
+            frame.area(),
+            self.sidebar_wanted,
+            self.progress.is_some(),
+            self.queue.len().min(queue::MOST_ROWS),
+            |width| self.prompt.rows_at(width),
+        );
         self.layers.iter_mut().for_each(|layer| layer.reserve(&mut panels));
         self.context.panels = panels;
         if self.focus == Focus::Sessions && panels.sidebar.is_none() {
@@ -32,24 +37,22 @@ impl App {
         let notice = self.context.notice().inspect(|(_, expiry)| frame.wake_at(*expiry)).map(|(notice, _)| notice);
         header::paint(&mut frame, panels.header, &self.status, self.progress.is_some(), notice);
         if let Some(panel) = panels.sidebar {
-            sidebar::paint(
-                &mut frame,
-                panel,
-                &self.sessions,
-                self.views.transcript.session(),
-                &self.status,
-                focus == Some(Focus::Sessions),
-            );
+            self.sidebar.paint(&mut frame, panel, &self.status, focus == Some(Focus::Sessions));
         }
         if let Some(progress) = &self.progress {
             progress.paint(&mut frame, panels.progress, now);
         }
+        queue::paint(&mut frame, panels.queue, &self.queue);
         self.paint_prompt(&mut frame, focus);
         self.paint_viewer(&mut frame, focus == Some(Focus::Viewer));
         let count = self.layers.len();
         for (index, layer) in self.layers.iter_mut().enumerate() {
             frame.layer = Some(index);
             layer.paint(&mut frame, index + 1 == count, &mut self.context);
+        }
+        self.views.transcript.save_view(&mut self.context.outbox);
+        if let Some(due) = self.saved_draft.follow(self.prompt.unsent(), now, &mut self.context.outbox) {
+            frame.wake_at(due);
         }
         self.context.highlights.end_frame();
         self.context.hits.clone_from(&frame.hits);
@@ -85,8 +88,11 @@ impl App {
         frame.panel(panel.border, "[2] Prompt", focus == Some(Focus::Prompt));
         self.prompt.paint(frame, panel.inner, panel.border, focus == Some(Focus::Prompt) && self.window_focused);
         let hints: &[_] = match (self.context.notice(), focus) {
-            // The badge has room for only the first few words of a problem.
-            (Some((notice, _)), _) if notice.level > Level::Info => {
+            // The badge has room for only a few words.
+            (Some((notice, _)), _)
+                if notice.level > Level::Info
+                    || width(&notice.text) + 2 > header::badge_width(self.context.panels.header) =>
+            {
                 return edge_label(
                     frame,
                     panel.border,
@@ -102,8 +108,12 @@ impl App {
             (_, Some(Focus::Viewer)) => {
                 &[("↑↓", "select"), ("Enter", "fold"), ("Ctrl+R", "reasoning"), ("Tab", "prompt")]
             }
-            (_, Some(Focus::Sessions)) => &[("↑↓", "switch"), ("Ctrl+N", "new"), ("Enter", "prompt")],
-            _ if self.progress.is_some() => &[("Esc", "stop"), ("Ctrl+R", "reasoning"), ("PageUp", "scroll")],
+            (_, Some(Focus::Sessions)) => {
+                &[("↑↓", "switch"), ("Ctrl+F", "search"), ("F2", "rename"), ("Delete", "delete"), ("Enter", "prompt")]
+            }
+            _ if self.progress.is_some() => {
+                &[("Enter", "steer"), ("Ctrl+G", "follow up"), ("Esc", "stop"), ("Ctrl+R", "reasoning")]
+            }
             _ => &[("Enter", "send"), ("Shift+Enter", "new line"), ("/", "commands"), ("@", "files"), ("F1", "help")],
         };
         frame.hints(panel.border, hints);
@@ -111,9 +121,9 @@ impl App {
 
     fn title(&self) -> String {
         let project = clip(&self.status.project, LONGEST_TITLE / 2);
-        let title = match self.sessions.iter().find(|session| session.id == *self.views.transcript.session()) {
+        let title = match &self.status.title {
             _ if !self.live_title => "zcoder-gui".to_owned(),
-            Some(session) => format!("{} | {project}", clip(&session.title, LONGEST_TITLE - 3 - width(&project))),
+            Some(session) => format!("{} | {project}", clip(session, LONGEST_TITLE - 3 - width(&project))),
             None => project.into_owned(),
         };
         inert(&title).chars().take(LONGEST_TITLE).collect()

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::effect::{Board, Effect, Request, RequestId};
+use super::effect::{Board, Effect, FileRequest, Request, RequestId};
 use super::frame::{Hit, Point, Target};
 use super::highlights::Highlights;
 use super::keys::Action;
-use super::layers::Section;
+
 use super::panels::Panels;
-use crate::protocol::{Level, Notice, Op};
+use crate::protocol::{Anchor, Level, Notice, Op, Section, SessionId};
 
 #[derive(Default)]
 pub struct Outbox {
@@ -21,6 +21,10 @@ pub struct Outbox {
 impl Outbox {
     pub fn send(&mut self, op: Op) {
         self.effects.push(Effect::Agent(op));
+    }
+
+    pub fn file(&mut self, request: FileRequest) {
+        self.request(Request::File(request));
     }
 
     pub fn request(&mut self, request: Request) -> RequestId {
@@ -35,6 +39,9 @@ impl Outbox {
 pub enum Intent {
     /// With its argument.
     Act(Action, String),
+    Send(Op),
+    /// And goes to this place in it.
+    OpenSession(SessionId, Option<Range<Anchor>>),
     Type(String),
     /// In the draft.
     Replace(Range<usize>, String),
@@ -65,6 +72,8 @@ pub struct Context {
     /// The current match of the search in view, from 1, and how many there are.
     pub search_position: (usize, usize),
     notice: Option<(Notice, Instant)>,
+    /// The notice means nothing once the work is over.
+    notice_ends_with_work: bool,
 }
 
 impl Context {
@@ -82,6 +91,7 @@ impl Context {
             panels: Panels::default(),
             search_position: (0, 0),
             notice: None,
+            notice_ends_with_work: false,
         }
     }
 
@@ -112,8 +122,17 @@ impl Context {
     pub fn notify(&mut self, notice: Notice) {
         if notice.level == Level::Error || self.notice().is_none_or(|(shown, _)| shown.level != Level::Error) {
             let lasts = Duration::from_secs(if notice.level == Level::Info { 3 } else { 6 });
-            self.notice = Some((notice, self.now + lasts));
+            (self.notice, self.notice_ends_with_work) = (Some((notice, self.now + lasts)), false);
         }
+    }
+
+    pub fn say_busy(&mut self) {
+        self.notify(Notice::warning("Still working. Wait, or stop it with Esc."));
+        self.notice_ends_with_work = self.notice().is_some_and(|(notice, _)| notice.level == Level::Warning);
+    }
+
+    pub fn work_ended(&mut self) {
+        self.notice.take_if(|_| self.notice_ends_with_work);
     }
 
     /// The notice to show, and when it expires.

@@ -20,10 +20,21 @@ pub enum Request {
     Copy(Board, String),
     Paste(Board),
     Highlight(HighlightRequest),
+    File(FileRequest),
+    OpenLink(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FileRequest {
     LoadHistory,
     /// Adds a prompt to the history.
     Remember(String),
-    OpenLink(String),
+    /// Takes over a draft that an earlier window of the workspace has left.
+    LoadDraft,
+    SaveDraft(String),
+    LoadSidebar,
+    /// Whether it is shown.
+    SaveSidebar(bool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +58,8 @@ pub enum Reply {
     Done,
     /// Oldest first.
     History(Vec<String>),
+    Draft(String),
+    Sidebar(bool),
     Pasted(String),
     Highlighted(Vec<Token>),
     Failed(String),

@@ -63,6 +63,7 @@ pub enum Target {
     Tab(usize),
     CloseTab(usize),
     Session(usize),
+    SearchSessions,
     /// The body of a dialog.
     Dialog,
     /// A dialog's button or row.

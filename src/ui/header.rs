@@ -2,9 +2,11 @@
 
 use super::frame::{Frame, NodeKind};
 use super::panels::Panel;
-use crate::protocol::{Level, Notice, Readiness, Status};
+use crate::protocol::{Level, Notice, Readiness, Saving, Status};
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
+
+const PERCENTAGE_NEEDS_COLUMNS: usize = 100;
 
 pub fn level_mark(level: Level) -> (&'static str, Role) {
     match level {
@@ -14,12 +16,20 @@ pub fn level_mark(level: Level) -> (&'static str, Role) {
     }
 }
 
+pub fn badge_width(panel: Panel) -> usize {
+    (panel.inner.width / 4).clamp(12, 32)
+}
+
 pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, notice: Option<&Notice>) {
     frame.border(panel.border, "", Role::HeaderBorder, false);
     let mut area = panel.inner;
-    let badge = area.take_right((area.width / 4).clamp(12, 32));
+    let badge = area.take_right(badge_width(panel));
     let ((mark, role), text) = match (notice, &status.readiness) {
         (Some(notice), _) => (level_mark(notice.level), notice.text.lines().next().unwrap_or_default()),
+        _ if matches!(status.saving, Saving::Fails(_)) => {
+            (level_mark(Level::Warning), if working { "Working, not saved" } else { "Not saved" })
+        }
+        _ if status.saving == Saving::Elsewhere => (level_mark(Level::Warning), "Open elsewhere"),
         _ if working => (("●", Role::Accent), "Working"),
         (_, Readiness::WarmingUp) => (("◌", Role::Warning), "Warming Up"),
         (_, Readiness::Unavailable(_)) => (level_mark(Level::Error), "Unavailable"),
@@ -29,6 +39,13 @@ pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, no
     frame.node(NodeKind::Status, "Status", badge, false, || text.to_owned());
 
     area.take_right(2);
+    if frame.viewport.columns >= PERCENTAGE_NEEDS_COLUMNS
+        && let Some((used, window)) = status.context_used.zip(status.context_window)
+    {
+        let percent = (u64::from(used) * 100).div_ceil(window.into()).min(999);
+        let style = if percent >= 80 { Style::ink(Role::Warning) } else { Style::MUTED };
+        frame.label_right(area.take_right(13), &format!("{percent}% context"), style);
+    }
     let mut names =
         [status.model.as_str(), &status.server, &status.project, status.branch.as_deref().unwrap_or_default()];
     if area.width < 36 {

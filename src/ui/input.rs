@@ -52,6 +52,7 @@ pub enum Key {
     PageUp,
     PageDown,
     F1,
+    F2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +99,7 @@ impl FromStr for Chord {
             "PageUp" => Key::PageUp,
             "PageDown" => Key::PageDown,
             "F1" => Key::F1,
+            "F2" => Key::F2,
             "Space" => Key::Char(' '),
             _ => Key::Char(name.parse::<char>().map_err(|_| format!("unknown key {name:?}"))?.to_ascii_lowercase()),
         };

@@ -22,6 +22,11 @@ pub enum Action {
     ShowTab(usize),
     PickModel,
     NewSession,
+    SearchSessions,
+    RenameSession,
+    DeleteSession,
+    /// By its place among the agent's commands.
+    Order(usize),
     ToggleSidebar,
     ToggleReasoning,
     FocusSessions,
@@ -33,6 +38,7 @@ pub enum Action {
     Paste,
 
     Send,
+    FollowUp,
     Newline,
     Move(Motion),
     Delete(Motion),
@@ -61,6 +67,7 @@ pub enum Scope {
     Prompt,
     /// The transcript, the sidebar and whatever else scrolls.
     List,
+    Sessions,
     Document,
     Menu,
     Find,
@@ -69,18 +76,28 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 8] =
-        [Self::Anywhere, Self::Prompt, Self::List, Self::Document, Self::Menu, Self::Find, Self::Sheet, Self::Approval];
+    pub const ALL: [Self; 9] = [
+        Self::Anywhere,
+        Self::Prompt,
+        Self::List,
+        Self::Sessions,
+        Self::Document,
+        Self::Menu,
+        Self::Find,
+        Self::Sheet,
+        Self::Approval,
+    ];
 
     pub fn title(self) -> &'static str {
         match self {
             Self::Anywhere => "Anywhere",
             Self::Prompt => "In the prompt",
             Self::List => "In the transcript and lists",
+            Self::Sessions => "In the sessions",
             Self::Document => "In a document",
             Self::Menu => "In suggestions, the palette and pickers",
             Self::Find => "While finding",
-            Self::Sheet => "In the help",
+            Self::Sheet => "In the help, reports and /diff",
             Self::Approval => "At an approval",
         }
     }
@@ -100,14 +117,15 @@ const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help:
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use {Action::*, Motion::*};
-    use Scope::{Anywhere, Approval, Document, List, Menu, Prompt, Sheet};
+    use Scope::{Anywhere, Approval, Document, List, Menu, Prompt, Sessions, Sheet};
     &[
-        bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work"),
-        bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work"),
+        bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
+        bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work and hold what is queued"),
         bind(Anywhere, &["Ctrl+Y", "Ctrl+Shift+C"], Copy, "Copy the selection, else the transcript or document as Markdown"),
         bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
         bind(Anywhere, &["Ctrl+P"], Palette, "Open the command palette"),
         bind(Anywhere, &["Ctrl+F"], Find, "Find in the transcript or document"),
+        bind(Anywhere, &["Ctrl+Shift+F"], SearchSessions, "Search the saved sessions"),
         bind(Anywhere, &["Ctrl+O"], PickModel, "Choose a model"),
         bind(Anywhere, &["Ctrl+N"], NewSession, "Start a new session"),
         bind(Anywhere, &["Ctrl+B"], ToggleSidebar, "Hide or show the sidebar"),
@@ -126,7 +144,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["F1"], Help, "Show the help"),
         bind(Anywhere, &["Ctrl+Q"], Quit, "Quit"),
 
-        bind(Prompt, &["Enter"], Send, "Send"),
+        bind(Prompt, &["Enter"], Send, "Send; during work, steer it"),
+        bind(Prompt, &["Ctrl+G"], FollowUp, "Send when the task has ended"),
         bind(Prompt, &["Shift+Enter", "Alt+Enter", "Ctrl+J"], Newline, "New line"),
         bind(Prompt, &["Left"], Move(Left), "Back a character; Shift with any movement selects"),
         bind(Prompt, &["Right"], Move(Right), "Forward a character"),
@@ -159,6 +178,10 @@ pub const BINDINGS: &[Binding] = {
         bind(List, &["1"], FocusSessions, "Focus the sessions"),
         bind(List, &["2"], FocusPrompt, "Focus the prompt"),
 
+        bind(Sessions, &["Ctrl+F"], SearchSessions, "Search them"),
+        bind(Sessions, &["F2"], RenameSession, "Rename this one"),
+        bind(Sessions, &["Delete"], DeleteSession, "Delete this one"),
+
         bind(Document, &["r"], ReloadDocument, "Read it again from disk"),
         bind(Document, &["x"], CloseDocument, "Close it"),
 
@@ -170,8 +193,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Scope::Find, &["Enter", "Down", "Ctrl+F"], Next, "Next match"),
         bind(Scope::Find, &["Shift+Enter", "Up"], Previous, "Previous match"),
 
-        bind(Sheet, &["]"], Next, "Next section"),
-        bind(Sheet, &["["], Previous, "Previous section"),
+        bind(Sheet, &["]"], Next, "Next section or file"),
+        bind(Sheet, &["["], Previous, "Previous section or file"),
         bind(Sheet, &["q"], Escape, "Close"),
 
         bind(Approval, &["y"], Approve, "Allow it once"),

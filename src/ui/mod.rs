@@ -21,8 +21,11 @@ mod panels;
 mod pointer;
 mod progress;
 mod prompt;
+mod queue;
 mod recall;
 mod routing;
+mod saved_draft;
+mod sessions;
 mod sidebar;
 pub mod theme;
 mod transcript;
@@ -30,4 +33,3 @@ mod views;
 mod welcome;
 
 pub use app::App;
-pub use layers::Section;

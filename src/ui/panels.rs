@@ -22,6 +22,7 @@ pub struct Panels {
     pub sidebar: Option<Panel>,
     pub transcript: Panel,
     pub progress: Rect,
+    pub queue: Rect,
     pub prompt: Panel,
     pub window: Rect,
 }
@@ -32,7 +33,13 @@ pub fn sidebar_fits(window: Rect) -> bool {
 
 impl Panels {
     /// `prompt_rows` gives the rows that the draft needs at a width.
-    pub fn new(window: Rect, sidebar: bool, working: bool, prompt_rows: impl FnOnce(usize) -> usize) -> Self {
+    pub fn new(
+        window: Rect,
+        sidebar: bool,
+        working: bool,
+        queue_rows: usize,
+        prompt_rows: impl FnOnce(usize) -> usize,
+    ) -> Self {
         let bordered = window.height >= BORDERS_NEED_ROWS && window.width >= 20;
         let edges = if bordered { 2 } else { 0 };
         let panel = |area: Rect| match bordered {
@@ -45,8 +52,9 @@ impl Panels {
         let rows = prompt_rows(panel(rest).inner.width)
             .clamp(1 + usize::from(window.height >= 30), (window.height / 4).clamp(1, TALLEST_PROMPT));
         let prompt = panel(rest.take_bottom(rows + edges));
+        let queue = rest.take_bottom(queue_rows.min(rest.height / 3)).inset(edges, 0);
         let progress = rest.take_bottom(usize::from(working && rest.height > 1)).inset(edges, 0);
-        Self { header, sidebar, transcript: panel(rest), progress, prompt, window }
+        Self { header, sidebar, transcript: panel(rest), progress, queue, prompt, window }
     }
 
     /// A place for a dialog of at most this size: inside the transcript's border if it has room.

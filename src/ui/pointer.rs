@@ -6,6 +6,7 @@ use super::app::{App, Focus};
 use super::effect::{Board, Request};
 use super::frame::{Point, Target};
 use super::input::Input;
+use super::keys::Action;
 
 const MULTI_CLICK: Duration = Duration::from_millis(400);
 const AUTOSCROLL_TICK: Duration = Duration::from_millis(40);
@@ -97,7 +98,8 @@ impl App {
                     view.press(point, unit, shift);
                 }
             }
-            Some(Target::Session(index)) => self.open_session(index),
+            Some(Target::Session(index)) => self.open_listed(index),
+            Some(Target::SearchSessions) => self.act(Action::SearchSessions, ""),
             Some(Target::Tab(number)) => self.show_tab(number),
             Some(Target::CloseTab(number)) => self.close_tab(number),
             Some(Target::Dialog | Target::Choice(_)) | None => {}

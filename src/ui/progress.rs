@@ -78,6 +78,8 @@ impl Progress {
         let channel = self.stream.as_ref().map(|stream| stream.channel);
         let (doing, detail) = match (&self.activity, channel) {
             (Activity::Tool(name), _) => (name.as_str(), ""),
+            (Activity::Compacting, _) => ("Compacting the history", ""),
+            (Activity::Snapshot, _) => ("Checking the files", ""),
             (_, Some(Channel::Text)) => ("Writing", ""),
             (_, Some(Channel::Reasoning)) => {
                 ("Thinking", self.thought.trim_end().lines().next_back().unwrap_or_default())

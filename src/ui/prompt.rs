@@ -78,6 +78,11 @@ impl Prompt {
         self.editor.place(self.editor.cursor(), false);
     }
 
+    /// The draft, also while an earlier prompt is shown in its place.
+    pub fn unsent(&self) -> &str {
+        self.recall.set_aside().filter(|draft| !draft.is_empty()).unwrap_or(self.editor.text())
+    }
+
     /// Puts back a request that was not taken, before whatever has been typed since.
     pub fn restore(&mut self, request: &str) {
         match self.editor.text() {

@@ -26,6 +26,10 @@ impl Recall {
         std::mem::take(&mut self.edited).remove(&0).filter(|_| was_recalled)
     }
 
+    pub fn set_aside(&self) -> Option<&str> {
+        self.edited.get(&0).filter(|_| self.depth > 0).map(String::as_str)
+    }
+
     /// The text to show in place of `current`; `None` at either end.
     pub fn step(&mut self, older: bool, current: &str) -> Option<String> {
         let depth =

@@ -12,12 +12,16 @@ use super::input::Input;
 use super::keys::{self, Action, Scope};
 use super::layers::{Response, Suggestions};
 use super::prompt;
+use crate::protocol::Op;
 
 impl App {
     pub fn input(&mut self, input: Input, now: Instant) {
         self.context.now = now;
         if let Input::WindowFocus(focused) = input {
-            self.window_focused = focused;
+            // Other windows may have added some.
+            if !std::mem::replace(&mut self.window_focused, focused) && focused {
+                self.context.outbox.send(Op::ListSessions);
+            }
         } else if !self.track_pointer(&input) {
             let taken = self.offer_to_layers(&input);
             self.follow_intents();
@@ -52,7 +56,8 @@ impl App {
         let scopes: &[_] = match self.focus {
             Focus::Prompt => &[Scope::Prompt, Scope::Anywhere],
             Focus::Viewer if self.views.document().is_some() => &[Scope::Document, Scope::List, Scope::Anywhere],
-            Focus::Viewer | Focus::Sessions => &[Scope::List, Scope::Anywhere],
+            Focus::Viewer => &[Scope::List, Scope::Anywhere],
+            Focus::Sessions => &[Scope::Sessions, Scope::List, Scope::Anywhere],
         };
         self.pointer.gave_focus &= !matches!(input, Input::Key(_));
         let is_typing = self.pointer.gave_focus && matches!(input, Input::Text(_));
@@ -67,6 +72,15 @@ impl App {
                     self.prompt.press(*point, Default::default(), false);
                 }
                 self.context.outbox.request(Request::Paste(Board::Primary));
+            }
+            (_, Input::Wheel { point, pixels })
+                if self
+                    .context
+                    .panels
+                    .sidebar
+                    .is_some_and(|sidebar| sidebar.border.columns().contains(&point.column)) =>
+            {
+                self.sidebar.scroll_by(*pixels)
             }
             (_, Input::Wheel { pixels, .. }) => self.views.active().scroll_by(*pixels),
             _ => {}
@@ -112,6 +126,8 @@ impl App {
         for intent in std::mem::take(&mut self.context.intents) {
             match intent {
                 Intent::Act(action, argument) => self.act(action, &argument),
+                Intent::Send(op) => self.context.outbox.send(op),
+                Intent::OpenSession(id, place) => self.visit(id, place),
                 Intent::Type(text) => self.type_in(&text),
                 Intent::Replace(bytes, text) => {
                     self.prompt.editor.select(bytes);

@@ -8,54 +8,126 @@ use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
 
-pub fn paint(
-    frame: &mut Frame,
-    panel: Panel,
-    sessions: &[SessionSummary],
-    current: &SessionId,
-    status: &Status,
-    focused: bool,
-) {
-    frame.panel(panel.border, "[1] Sessions", focused);
-    frame.node(NodeKind::List, "Sessions", panel.inner, focused, || {
-        sessions.iter().map(|session| format!("{}\n", session.title)).collect()
-    });
-    let mut list = panel.inner;
-    policy(frame, list.take_bottom(4), status);
+#[derive(Default)]
+pub struct Sidebar {
+    sessions: Vec<SessionSummary>,
+    /// Of the open session, unless that is empty.
+    position: Option<usize>,
+    /// The session last asked for. Keys step on from there, without waiting for it to open.
+    awaited: Option<SessionId>,
+    /// In pixels.
+    scroll: usize,
+    /// The open session has yet to be scrolled into view.
+    unrevealed: bool,
+    /// As last painted.
+    page: usize,
+}
 
-    let position = sessions.iter().position(|session| session.id == *current);
-    let mut row = |area: Rect, title: &str, is_current: bool, target: Option<Target>| {
-        let (mark, style) = match (is_current, focused) {
-            (true, true) => ("› ", Style::SELECTED.bold()),
-            (true, false) => ("› ", Style::ACCENT.bold()),
-            (false, _) => ("  ", Style::TEXT),
+impl Sidebar {
+    pub fn list(&mut self, sessions: Vec<SessionSummary>, current: &SessionId) {
+        self.sessions = sessions;
+        let position = self.index_of(current);
+        self.unrevealed |= std::mem::replace(&mut self.position, position) != position;
+    }
+
+    pub fn opened(&mut self, current: &SessionId) {
+        (self.position, self.unrevealed) = (self.index_of(current), true);
+        self.awaited.take_if(|awaited| awaited == current || self.position.is_none());
+    }
+
+    fn index_of(&self, id: &SessionId) -> Option<usize> {
+        self.sessions.iter().position(|session| session.id == *id)
+    }
+
+    pub fn current(&self) -> Option<&SessionSummary> {
+        self.sessions.get(self.position?)
+    }
+
+    pub fn page(&self) -> isize {
+        self.page.max(1).cast_signed()
+    }
+
+    /// The index that is `rows` below the session last asked for.
+    pub fn step(&self, rows: isize) -> Option<usize> {
+        let target = match self.awaited.as_ref().and_then(|id| self.index_of(id)).or(self.position) {
+            Some(index) => index.saturating_add_signed(rows),
+            None => usize::try_from(rows).ok()?.saturating_sub(1),
         };
-        frame.fill(area, style.fill.unwrap_or(Role::Surface));
-        let rest = frame.write(area, mark, style);
-        let mut line = Line::prose(0);
-        line.push(&clip(title, rest.width), style, 0);
-        frame.line(rest, &line, &[]);
-        if let Some(target) = target {
-            frame.hit(area, target);
+        Some(target.min(self.sessions.len().checked_sub(1)?))
+    }
+
+    /// The session to open, unless it is open already.
+    pub fn ask_for(&mut self, index: usize) -> Option<SessionId> {
+        let wanted = self.sessions.get(index).filter(|_| self.awaited.is_some() || self.position != Some(index))?;
+        Some(self.awaited.insert(wanted.id.clone()).clone())
+    }
+
+    pub fn scroll_by(&mut self, pixels: isize) {
+        self.scroll = self.scroll.saturating_add_signed(pixels);
+    }
+
+    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, status: &Status, focused: bool) {
+        frame.panel(panel.border, "[1] Sessions", focused);
+        let mut list = panel.inner;
+        policy(frame, list.take_bottom(4), status);
+        if self.position.is_none() {
+            row(frame, list.take_top(1), status.title.as_deref().unwrap_or("New session"), true, focused);
         }
+        if !self.sessions.is_empty() && list.height > 2 {
+            let search = list.take_bottom(1);
+            frame.write(search, "  Search…", Style::MUTED);
+            frame.hit(search, Target::SearchSessions);
+        }
+
+        let (height, total) = (frame.viewport.row_height.max(1), self.sessions.len());
+        if std::mem::take(&mut self.unrevealed) {
+            let position = self.position.unwrap_or(0);
+            self.scroll =
+                self.scroll.clamp((position + 1).saturating_sub(list.height.max(1)) * height, position * height);
+        }
+        (self.scroll, self.page) = (self.scroll.min(total.saturating_sub(list.height) * height), list.height);
+        let first = self.scroll / height;
+        frame.scrollbar(panel.border, first as f32 / total as f32, list.height as f32 / total as f32);
+        let shown = self.sessions.iter().enumerate().skip(first).take(list.height);
+        frame.node(NodeKind::List, "Sessions", panel.inner, focused, || {
+            shown.clone().map(|(_, session)| format!("{}\n", session.title)).collect()
+        });
+        for (index, session) in shown {
+            let area = list.take_top(1);
+            row(frame, area, &session.title, self.position == Some(index), focused);
+            frame.hit(area, Target::Session(index));
+        }
+    }
+}
+
+fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bool) {
+    let (mark, style) = match (is_current, focused) {
+        (true, true) => ("› ", Style::SELECTED.bold()),
+        (true, false) => ("› ", Style::ACCENT.bold()),
+        (false, _) => ("  ", Style::TEXT),
     };
-    if position.is_none() {
-        row(list.take_top(1), "New session", true, None);
-    }
-    let first = (position.unwrap_or(0) + 1).saturating_sub(list.height);
-    for (index, session) in sessions.iter().enumerate().skip(first).take(list.height) {
-        row(list.take_top(1), &session.title, position == Some(index), Some(Target::Session(index)));
-    }
+    frame.fill(area, style.fill.unwrap_or(Role::Surface));
+    let rest = frame.write(area, mark, style);
+    let mut line = Line::prose(0);
+    line.push(&clip(title, rest.width), style, 0);
+    frame.line(rest, &line, &[]);
 }
 
 fn policy(frame: &mut Frame, mut area: Rect, status: &Status) {
     let rule = area.take_top(1);
-    let rest = frame.write(rule, "Policy ", Style::MUTED.bold());
+    let rest = frame.write(
+        rule,
+        if status.policy.each_command { "Policy: sysadmin " } else { "Policy " },
+        Style::MUTED.bold(),
+    );
     frame.write(rest, &"─".repeat(rest.width), Style::BORDER);
-    let permission = |permission| match permission {
-        Permission::Ask => ("ask first".to_owned(), Role::Success),
-        Permission::Allow => ("allowed".to_owned(), Role::Warning),
-        Permission::Deny => ("denied".to_owned(), Role::Muted),
+    let permission = |permission: Permission| {
+        let role = match permission {
+            Permission::Ask => Role::Success,
+            Permission::Allow => Role::Warning,
+            Permission::Deny => Role::Muted,
+        };
+        (permission.label().to_owned(), role)
     };
     let context = status.context_window.map_or("–".to_owned(), |tokens| format!("{tokens} tokens"));
     let facts = [

@@ -243,7 +243,9 @@ impl ApplicationHandler<Signal> for FrameLoop {
     }
 
     /// Surfaces have to go while the connection to the display is still open.
-    fn exiting(&mut self, _: &ActiveEventLoop) {
+    fn exiting(&mut self, event_loop: &ActiveEventLoop) {
+        self.app.leave();
+        self.carry_out_effects(event_loop);
         self.shell = None;
         self.graphics.finish_starting();
         self.graphics.renderer = None;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::gpu::{Renderer, Screen};
-use crate::ui::Section;
+use crate::protocol::{Fact, Section};
 
 const FRAMES_KEPT: usize = 120;
 
@@ -40,9 +40,8 @@ impl FrameTimes {
 pub fn facts(renderer: &Renderer, screen: &dyn Screen, scale: f64, times: &FrameTimes) -> Vec<Section> {
     let (adapter, geometry) = (renderer.gpu.adapter.get_info(), renderer.geometry());
     let (cell, viewport) = (geometry.cell, geometry.viewport());
-    let section = |title, facts: &[(&str, String)]| {
-        (title, facts.iter().map(|(name, value)| (name.to_string(), value.clone())).collect())
-    };
+    let section =
+        |title, facts: &[(&str, String)]| (title, facts.iter().map(|(name, value)| Fact::new(*name, value)).collect());
     let graphics = [
         ("Adapter", format!("{} ({:?})", adapter.name, adapter.device_type)),
         (

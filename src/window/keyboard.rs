@@ -45,6 +45,7 @@ fn named(key: &Logical) -> Option<Key> {
         NamedKey::PageUp => Key::PageUp,
         NamedKey::PageDown => Key::PageDown,
         NamedKey::F1 => Key::F1,
+        NamedKey::F2 => Key::F2,
         _ => return None,
     })
 }

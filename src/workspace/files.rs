@@ -11,7 +11,9 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
-use rustix::fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, unlinkat};
+use rustix::fs::{
+    AtFlags, FileType, Mode, OFlags, fchmod, mkdirat, openat, readlinkat, renameat, statat, symlinkat, unlinkat,
+};
 use rustix::io::Errno;
 
 use super::{Inside, Workspace};
@@ -41,7 +43,34 @@ impl Snapshot {
     }
 }
 
+pub(super) enum Kind {
+    Absent,
+    File { mode: u16, size: u64 },
+    Link { target: Vec<u8> },
+    Folder { mode: u16 },
+    Special,
+}
+
 impl Workspace {
+    /// Nothing counts as being behind a link.
+    pub(super) fn kind(&self, path: &Inside) -> io::Result<Kind> {
+        let look = || -> io::Result<_> {
+            let (folder, name) = self.parent(path, false)?;
+            let facts = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+            let mode = (facts.st_mode & 0o7777) as u16;
+            Ok(match FileType::from_raw_mode(facts.st_mode) {
+                FileType::RegularFile => Kind::File { mode, size: facts.st_size.cast_unsigned() },
+                FileType::Symlink => Kind::Link { target: readlinkat(&folder, name, Vec::new())?.into_bytes() },
+                FileType::Directory => Kind::Folder { mode },
+                _ => Kind::Special,
+            })
+        };
+        look().or_else(|error| match Errno::from_io_error(&error) {
+            Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(Kind::Absent),
+            _ => Err(error),
+        })
+    }
+
     /// `None` if nothing is there.
     pub fn open(&self, path: &Inside) -> Result<Option<File>> {
         ensure!(!path.is_root(), "{path} is a folder. Use list_files for folders.");
@@ -90,6 +119,23 @@ impl Workspace {
             let _ = unlinkat(&folder, &scratch, AtFlags::empty());
         }
         written
+    }
+
+    /// Nothing may be at `path`.
+    pub(super) fn put_link(&self, path: &Inside, target: &[u8]) -> io::Result<()> {
+        let (folder, name) = self.parent(path, true)?;
+        Ok(symlinkat(target, folder, name)?)
+    }
+
+    /// Makes the folder if need be, and sets its mode.
+    pub(super) fn put_folder(&self, path: &Inside, mode: u16) -> io::Result<()> {
+        let any_child = path.child("child".as_ref());
+        Ok(fchmod(self.parent(&any_child, true)?.0, Mode::from_raw_mode(mode.into()))?)
+    }
+
+    pub(super) fn remove_folder(&self, path: &Inside) -> io::Result<()> {
+        let (folder, name) = self.parent(path, false)?;
+        Ok(unlinkat(folder, name, AtFlags::REMOVEDIR)?)
     }
 
     fn parent<'a>(&self, path: &'a Inside, create: bool) -> io::Result<(OwnedFd, &'a OsStr)> {

@@ -1,7 +1,9 @@
 //! The one gate that turns a path from outside into a place inside the workspace.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -12,6 +14,7 @@ const LONGEST_PATH: usize = 4096;
 pub struct Workspace {
     root: PathBuf,
     home: Option<PathBuf>,
+    sessions: Option<PathBuf>,
 }
 
 /// A path that has passed the gate: relative to the root, and free of links and `..`.
@@ -27,6 +30,26 @@ impl Inside {
     pub fn is_root(&self) -> bool {
         self.0.as_os_str().is_empty()
     }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        self.0.as_os_str().as_bytes()
+    }
+
+    /// Reads back [`bytes`](Self::bytes).
+    pub(super) fn stored(bytes: &[u8]) -> Option<Self> {
+        let path = Path::new(OsStr::from_bytes(bytes));
+        path.components().all(|name| matches!(name, Component::Normal(_))).then(|| Self(path.to_owned()))
+    }
+
+    /// `name` comes from a listing of this folder.
+    pub(super) fn child(&self, name: &OsStr) -> Self {
+        Self(self.0.join(name))
+    }
+
+    /// The folders that it is in, without the root.
+    pub(super) fn folders(&self) -> impl Iterator<Item = Self> {
+        self.0.ancestors().skip(1).map(|folder| Self(folder.to_owned())).filter(|folder| !folder.is_root())
+    }
 }
 
 impl fmt::Display for Inside {
@@ -36,9 +59,20 @@ impl fmt::Display for Inside {
 }
 
 impl Workspace {
-    /// `root` must be canonical. `home` is our own folder, which is never written.
-    pub fn new(root: PathBuf, home: Option<PathBuf>) -> Self {
-        Self { root, home }
+    /// `root` must be canonical. `home` is our own folder, and `sessions` that of our databases.
+    pub fn new(root: PathBuf, home: Option<&Path>, sessions: Option<&Path>) -> Self {
+        let [home, sessions] = [home, sessions].map(|folder| real_path(&std::path::absolute(folder?).ok()?).ok());
+        Self { root, home, sessions }
+    }
+
+    pub(super) fn is_ours(&self, absolute: &Path) -> bool {
+        self.home.as_ref().is_some_and(|home| absolute.starts_with(home)) || self.is_store(absolute)
+    }
+
+    /// Not even read: besides what they hold, closing one would drop this process's locks on it.
+    pub(super) fn is_store(&self, absolute: &Path) -> bool {
+        let name = self.sessions.as_ref().and_then(|sessions| absolute.strip_prefix(sessions).ok());
+        name.is_some_and(|name| name.as_os_str().as_bytes().starts_with(b"zcoder-gui."))
     }
 
     pub fn root(&self) -> &Path {
@@ -56,6 +90,7 @@ impl Workspace {
         // The model means a home folder, and not one named `~`.
         let in_home = Path::new(path).starts_with("~");
         if let Some(relative) = real.strip_prefix(&self.root).ok().filter(|_| !in_home) {
+            ensure!(!self.is_store(&real), "{path} is in zcoder's session store, which tools do not open");
             return Ok(Inside(relative.to_owned()));
         }
         // Small models make up a folder to put before the right path.
@@ -79,11 +114,7 @@ impl Workspace {
         // Any case, since many file systems ignore it.
         let is_git = |path: &Path| path.iter().any(|name| name.eq_ignore_ascii_case(".git"));
         ensure!(!is_git(&absolute) && !is_git(Path::new(path)), "{path} is under .git, which is never written");
-        let home = self.home.as_ref().and_then(|home| real_path(&std::path::absolute(home).ok()?).ok());
-        ensure!(
-            !home.is_some_and(|home| absolute.starts_with(home)),
-            "{path} is in zcoder's own folder, which is never written"
-        );
+        ensure!(!self.is_ours(&absolute), "{path} is in zcoder's own folder, which is never written");
         Ok(inside)
     }
 

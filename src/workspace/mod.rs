@@ -13,6 +13,7 @@ pub mod patch;
 pub mod paths;
 pub mod process;
 pub mod search;
+pub mod snapshots;
 pub mod walk;
 
 pub use change::ChangeSet;

@@ -21,18 +21,19 @@ const SKIPPED_FOLDERS: [&str; 12] = [
 
 /// Sorted by name, hidden files included.
 pub fn walker(workspace: &Workspace, start: &Inside) -> WalkBuilder {
-    let mut builder = WalkBuilder::new(workspace.absolute(start));
+    let (mut builder, gate) = (WalkBuilder::new(workspace.absolute(start)), workspace.clone());
     // Inside a repository, requiring one is what keeps out the ignore files above it.
     builder
         .hidden(false)
         .require_git(git::work_tree(workspace).is_some())
         .current_dir(workspace.root())
         .sort_by_file_name(Ord::cmp)
-        .filter_entry(|entry| {
+        .filter_entry(move |entry| {
             // A script may well be called `build`; `.git` is a file in a linked work tree.
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !(SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name)
-                && (is_folder || entry.file_name() == ".git"))
+            let is_skipped = SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name)
+                && (is_folder || entry.file_name() == ".git");
+            !is_skipped && !gate.is_store(entry.path())
         });
     builder
 }

@@ -23,7 +23,7 @@ const CONFINED_CRATES: &[(&str, &[&str])] = &[
     ("glyphon", &["gpu"]),
     ("winit", &["window"]),
     ("reqwest", &["model"]),
-    ("rusqlite", &["store"]),
+    ("rusqlite", &["store", "workspace"]),
     ("arboard", &["services"]),
 ];
 

@@ -4,7 +4,7 @@ use serde_json::json;
 use zcoder_gui::ui::frame::NodeKind;
 use zcoder_gui::ui::input::Input;
 
-use crate::support::driver::Driver;
+use crate::support::driver::{Driver, ROOMY};
 use crate::support::model::*;
 use crate::support::{assert_has, assert_lacks};
 
@@ -284,7 +284,7 @@ fn a_scrolled_view_stays_put_while_the_reply_grows_and_the_window_changes() {
 #[test]
 fn a_long_session_is_paged_and_a_frame_lays_out_only_what_is_in_view() {
     let batch: Vec<_> = (0..900).map(|number| ("read_file", json!({"path": format!("file-{number}.")}))).collect();
-    let mut driver = Driver::chatting([calls_all(&batch), says("The end")]);
+    let mut driver = Driver::new(&[], ROOMY, [calls_all(&batch), says("The end")]);
     driver.ask("The start");
     let before = driver.app.entries_laid_out();
     driver.types("typing");

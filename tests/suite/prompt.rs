@@ -82,7 +82,12 @@ fn commands_are_suggested_filled_in_and_run() {
     driver.types("/");
     assert_has(&driver.screen(), "Read a Markdown file in a tab");
     driver.press("Up Tab");
-    assert_eq!(driver.app.draft(), "/quit");
+    assert_eq!(driver.app.draft(), "/rename ");
+    driver.press("Ctrl+U");
+    driver.types("/session");
+    driver.press("Enter");
+    driver.until("Resume with");
+    driver.press("Esc");
     driver.press("Ctrl+U");
     driver.types("/o");
     driver.press("Esc");

@@ -25,7 +25,13 @@ fn the_reference_page_matches_the_tables() {
                 flag.value_name
             ))
         });
-        vec![code(setting.key), code(setting.variable), flag, code(setting.default), setting.help.to_owned()]
+        vec![
+            code(setting.key),
+            code(setting.variable),
+            flag,
+            if setting.default.is_empty() { String::new() } else { code(setting.default) },
+            setting.help.to_owned(),
+        ]
     });
     let mut tables = table("## Settings", &["Key", "Variable", "Flag", "Default", "Meaning"], settings);
     tables += &table(
@@ -36,7 +42,7 @@ fn the_reference_page_matches_the_tables() {
     tables += &table(
         "## Commands",
         &["Command", "Meaning"],
-        COMMANDS.iter().map(|command| vec![code(&command.usage()), command.help.to_owned()]),
+        COMMANDS.iter().map(|command| vec![code(&command.usage().replace('|', "\\|")), command.help.to_owned()]),
     );
     tables += "\n## Keys\n";
     for scope in Scope::ALL {

@@ -4,7 +4,7 @@ use serde_json::json;
 use zcoder_gui::ui::frame::Point;
 use zcoder_gui::ui::input::Input;
 
-use crate::support::driver::{Driver, ROW_HEIGHT};
+use crate::support::driver::{Driver, ROOMY, ROW_HEIGHT};
 use crate::support::model::*;
 use crate::support::{assert_has, assert_lacks};
 
@@ -137,7 +137,7 @@ fn entries_are_selected_and_folded_by_key_and_by_mouse() {
 #[test]
 fn the_scrollbar_can_be_dragged_through_one_reply_and_through_pages() {
     let batch: Vec<_> = (0..900).map(|number| ("read_file", json!({"path": format!("file-{number}.")}))).collect();
-    let mut paged = Driver::chatting([calls_all(&batch), says("Para 200.")]);
+    let mut paged = Driver::new(&[], ROOMY, [calls_all(&batch), says("Para 200.")]);
     paged.ask("go");
     for (mut driver, middle) in [(answered(&paragraphs(200)), "Para 10"), (paged, "file-4")] {
         driver.press("Ctrl+B");
@@ -157,7 +157,7 @@ fn find_goes_through_pages_folds_and_large_details() {
     batch.extend((0..700).map(|_| ("list_files", json!({}))));
     let mut driver = Driver::new(
         &[("big", &big)],
-        &[],
+        ROOMY,
         [calls_all(&batch), thinks_then_says("a needle in thought", "a needle in text")],
     );
     driver.ask("go");

@@ -4,12 +4,15 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc;
 
 use zcoder_gui::services::Services;
+use zcoder_gui::store::drafts::Draft;
 use zcoder_gui::text::highlight::{Framing, Language};
 use zcoder_gui::text::style::Role;
-use zcoder_gui::ui::effect::{HighlightRequest, Reply, Request, RequestId};
+use zcoder_gui::ui::effect::{FileRequest, HighlightRequest, Reply, Request, RequestId};
 
 use crate::support::assert_has;
 use crate::support::project::Project;
+
+const LOAD_HISTORY: Request = Request::File(FileRequest::LoadHistory);
 
 /// The replies of one window's services.
 fn replies(project: &Project, requests: impl IntoIterator<Item = Request>) -> Vec<Reply> {
@@ -24,7 +27,7 @@ fn replies(project: &Project, requests: impl IntoIterator<Item = Request>) -> Ve
 }
 
 fn remember(text: &str) -> Request {
-    Request::Remember(text.to_owned())
+    Request::File(FileRequest::Remember(text.to_owned()))
 }
 
 #[test]
@@ -36,14 +39,14 @@ fn the_history_is_private_bounded_and_shared_between_windows() {
             scope.spawn(move || replies(project, (0..30).map(|number| remember(&format!("{window}\n\"{number}\"")))));
         }
     });
-    let Reply::History(all) = &replies(&project, [Request::LoadHistory])[0] else { panic!("no history") };
+    let Reply::History(all) = &replies(&project, [LOAD_HISTORY])[0] else { panic!("no history") };
     assert_eq!(all.len(), 90);
     assert!(all.contains(&"2\n\"29\"".to_owned()));
 
     let later = (0..20).map(|number| remember(&number.to_string())).chain([
         remember("19"),
         remember(&"x".repeat(4097)),
-        Request::LoadHistory,
+        LOAD_HISTORY,
     ]);
     let Some(Reply::History(all)) = replies(&project, later).pop() else { panic!("no history") };
     assert_eq!((all.len(), &all[98..]), (100, &["18".to_owned(), "19".to_owned()][..]));
@@ -54,7 +57,7 @@ fn the_history_is_private_bounded_and_shared_between_windows() {
 fn a_damaged_history_costs_one_line_and_an_unwritable_one_is_reported_once() {
     let project = Project::new(&[("../home/prompt-history.jsonl", "\u{feff}\"one\"\r\n\"tw\n\"three\"")]);
     assert_eq!(
-        replies(&project, [remember("four"), Request::LoadHistory])[1],
+        replies(&project, [remember("four"), LOAD_HISTORY])[1],
         Reply::History(["one", "three", "four"].map(String::from).to_vec())
     );
 
@@ -63,7 +66,7 @@ fn a_damaged_history_costs_one_line_and_an_unwritable_one_is_reported_once() {
     else {
         panic!("not reported once")
     };
-    assert_has(reason, "prompt-history.jsonl");
+    assert_has(reason, "Prompts are not being saved in");
 }
 
 #[test]
@@ -92,4 +95,27 @@ fn other_links_are_refused_with_the_reason() {
         };
         assert_has(reason, "Only http, https and mailto");
     }
+}
+
+#[test]
+fn each_window_of_a_workspace_has_its_own_draft_and_takes_over_one_that_was_left() {
+    let project = Project::new(&[]);
+    let adopt = |workspace: &str| Draft::adopt(&project.outside.join("home"), workspace.as_ref()).unwrap();
+    let (empty, left, live) = (adopt("/shop"), adopt("/shop"), adopt("/shop"));
+    left.save("left\nbehind").unwrap();
+    live.save("in use").unwrap();
+    drop((empty, left));
+    let windows = [adopt("/other"), adopt("/shop"), adopt("/shop")];
+    assert_eq!(windows.map(|draft| draft.load().unwrap()), ["", "left\nbehind", ""]);
+}
+
+#[test]
+fn preferences_keep_unknown_keys_and_a_broken_file_is_not_written_over() {
+    let project = Project::new(&[("../home/window.json", "\u{feff}{\"later\": 1}\r\n")]);
+    let requests = || [FileRequest::SaveSidebar(false), FileRequest::LoadSidebar].map(Request::File);
+    assert_eq!(replies(&project, requests()), [Reply::Done, Reply::Sidebar(false)]);
+    assert_has(&project.read("../home/window.json"), "\"later\": 1");
+    project.write("../home/window.json", "{\"sidebar\": tru");
+    assert!(matches!(&replies(&project, requests())[0], Reply::Failed(reason) if reason.contains("window.json")));
+    assert_eq!(project.read("../home/window.json"), "{\"sidebar\": tru");
 }

@@ -1,7 +1,9 @@
 //! The real binary in a real window, under Xvfb.
 
+use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::json;
 use zcoder_gui::gpu::Geometry;
 use zcoder_gui::text::style::Role;
@@ -146,4 +148,34 @@ fn only_web_and_mail_links_reach_the_desktop() {
     });
     assert_eq!(project.read("opened").lines().next(), Some("https://example.org/a;b"));
     assert!(!project.read("opened").contains("file:"));
+}
+
+#[test]
+fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
+    let (project, model, display) = (Project::new(&[]), Model::new([says("One"), says("Two")]), Display::new());
+    let mut window = display.open(&mut project.zcoder(&model.host));
+    window.press("ctrl+b");
+    window.types("an unsent draft");
+    wait_for("the saved draft", || project.shell("grep -rsl 'an unsent draft' ../home").lines().next().map(drop));
+    window.process.signal(Signal::KILL);
+    assert_eq!(window.process.exit_status(), None);
+
+    let mut window = display.open(project.zcoder(&model.host).stdout(Stdio::piped()));
+    // Where the sidebar's right border would be.
+    let edge = Geometry::new([1200, 800], 1.0).pixels(27..28, 6..7);
+    wait_for("the sidebar to go", || {
+        (window.screenshot().at(edge.left + 4, edge.top) == Rgb::hex(0x18212b)).then_some(())
+    });
+    wait_for("the request", || {
+        window.press("Return");
+        model.chats().pop()
+    });
+    wait_for("the title", || {
+        (display.xdotool(&["getwindowname", &window.id.to_string()]) == "an unsent draft | shop\n").then_some(())
+    });
+    window.process.signal(Signal::TERM);
+    let printed = std::io::read_to_string(window.process.0.stdout.take().unwrap()).unwrap();
+    let command = printed.strip_prefix("To continue this session, run:\n").unwrap().trim_end();
+    assert_eq!(project.shell(&format!("cd /; unset ZCODER_HOME; {command} -p again; ls ~/home/drafts")), "Two\n");
+    assert_eq!(model.last_history()[0], "user: an unsent draft");
 }

@@ -22,6 +22,12 @@ pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
     if let Some(window) = request.window {
         body["options"]["num_ctx"] = window.into();
     }
+    if let Some(temperature) = request.temperature {
+        body["options"]["temperature"] = temperature.into();
+    }
+    if let Some(format) = request.format {
+        body["format"] = format.clone();
+    }
     if let Some(think) = request.think {
         body["think"] = think.into();
     }
@@ -37,7 +43,7 @@ pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
 
 fn message(message: &Message) -> Value {
     match message {
-        Message::User(text) => json!({"role": "user", "content": text}),
+        Message::User(text) | Message::Note(text) => json!({"role": "user", "content": text}),
         Message::ToolResult { call_id, name, content } => {
             json!({"role": "tool", "tool_name": name, "tool_call_id": call_id, "content": content})
         }

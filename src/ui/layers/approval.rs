@@ -3,32 +3,27 @@
 use std::time::{Duration, Instant};
 
 use super::pager::Pager;
+use super::review::{Material, Review};
 use super::{Layer, Response, buttons, clicked_choice, dialog};
-use crate::protocol::{Answer, Approval, EventKind, Op, Subject};
-use crate::text::highlight::Framing;
-use crate::text::line::Line;
-use crate::text::style::{Role, Style};
+use crate::protocol::{Answer, Approval, ApprovalId, Changes, EventKind, Op, Subject};
+use crate::text::style::Role;
 use crate::text::units::counted;
-use crate::text::wrap::{Breaks, hang, plain};
 use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
 use crate::ui::grid::Rect;
-use crate::ui::highlights::{BlockKey, Code};
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, Scope};
 use crate::ui::panels::Panels;
-use crate::ui::transcript::file_rows;
 
 /// Keys go to the draft until typing has paused for this long.
 const GUARD: Duration = Duration::from_millis(500);
 
 pub struct ApprovalDialog {
-    approval: Approval,
-    /// Its number with the highlighter.
-    text: u64,
-    /// Each with the index of its file, laid out for `cells`.
-    rows: Vec<(usize, Line)>,
-    cells: Option<usize>,
+    id: ApprovalId,
+    title: String,
+    /// What "always" would allow, if it is offered.
+    kind: Option<&'static str>,
+    review: Review,
     pager: Pager,
     shown_at: Instant,
     armed_at: Instant,
@@ -45,11 +40,24 @@ pub struct ApprovalDialog {
 
 impl ApprovalDialog {
     pub fn new(approval: Approval, context: &mut Context) -> Self {
+        let edit = |title: String, changes| (title, "edits", Material::Changes(changes));
+        let (title, kind, material) = match approval.subject {
+            Subject::Edit(files) => {
+                let whom = if files.len() == 1 { String::new() } else { format!(" to {} files", files.len()) };
+                edit(format!("Apply this edit{whom}?"), Changes { files, caveats: Vec::new() })
+            }
+            Subject::Restore { action, changes } => {
+                edit(format!("Restore {} to {action}?", counted(changes.files.len(), "file")), changes)
+            }
+            Subject::Command { command, directory } => {
+                ("Run this command?".to_owned(), "commands", Material::Command { command, directory })
+            }
+        };
         Self {
-            approval,
-            text: context.highlights.new_text(),
-            rows: Vec::new(),
-            cells: None,
+            id: approval.id,
+            title,
+            kind: approval.offers_always.then_some(kind),
+            review: Review::new(material, context),
             pager: Pager::default(),
             shown_at: context.now,
             armed_at: context.now + GUARD,
@@ -65,7 +73,7 @@ impl ApprovalDialog {
         if answer != Answer::Refuse && !self.seen_end {
             return Response::Taken;
         }
-        context.outbox.send(Op::Answer(self.approval.id, answer));
+        context.outbox.send(Op::Answer(self.id, answer));
         Response::Closed
     }
 
@@ -78,49 +86,6 @@ impl ApprovalDialog {
             (Some(_), _) => {}
         }
         Response::Taken
-    }
-
-    fn lay_out(&mut self, cells: usize) {
-        if self.cells.replace(cells) == Some(cells) {
-            return;
-        }
-        self.rows = match &self.approval.subject {
-            Subject::Edit(files) => {
-                let rows = files.iter().enumerate().flat_map(|(index, file)| {
-                    (index > 0)
-                        .then(Line::default)
-                        .into_iter()
-                        .chain(file_rows(file, cells))
-                        .map(move |row| (index, row))
-                });
-                rows.collect()
-            }
-            Subject::Command { command, directory } => {
-                let mut rows = plain(command, Style::TEXT, cells.saturating_sub(2), Breaks::Anywhere);
-                // A wrapped row must not pass for a new line of the script, nor the other way round.
-                for row in &mut rows {
-                    let mark = match command.as_bytes().get(row.anchor.wrapping_sub(1)) {
-                        None => "$ ",
-                        Some(b'\n') => "> ",
-                        Some(_) => "  ",
-                    };
-                    row.code = Some(0);
-                    hang(std::slice::from_mut(row), &Line::default().with(mark, Style::MUTED), &Line::default());
-                }
-                let place =
-                    if directory.is_empty() { "in the workspace".to_owned() } else { format!("in {directory}/") };
-                rows.extend(plain(&place, Style::MUTED, cells, Breaks::Anywhere));
-                rows.into_iter().map(|row| (0, row)).collect()
-            }
-        };
-    }
-
-    fn code(&self, file: usize) -> Code<'_> {
-        let (language, source, framing) = match &self.approval.subject {
-            Subject::Edit(files) => (files[file].path.as_str(), &files[file].hunks, Framing::Diff),
-            Subject::Command { command, .. } => ("sh", command, Framing::Bare),
-        };
-        Code { key: BlockKey { text: self.text, start: file }, language, framing, source, bytes: 0..source.len() }
     }
 }
 
@@ -149,7 +114,7 @@ impl Layer for ApprovalDialog {
             (Some(held), _) => context.intents.push(Intent::Type(held)),
             (None, Some(Action::Refuse)) if armed || is_key => return self.answer(Answer::Refuse, context),
             (None, Some(Action::Approve)) if armed => return self.answer(Answer::Once, context),
-            (None, Some(Action::ApproveAlways)) if armed => {
+            (None, Some(Action::ApproveAlways)) if armed && self.kind.is_some() => {
                 self.confirming = Some(if let Input::Text(text) = input { text.clone() } else { String::new() });
                 return Response::Taken;
             }
@@ -168,9 +133,9 @@ impl Layer for ApprovalDialog {
 
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
         match event {
-            EventKind::ApprovalSettled(id) if *id == self.approval.id => Response::Closed,
+            EventKind::ApprovalSettled(id) if *id == self.id => Response::Closed,
             // The agent asks again, after this, what is still open.
-            EventKind::SessionOpened(_) => Response::Closed,
+            EventKind::SessionOpened(..) => Response::Closed,
             _ => Response::Passed,
         }
     }
@@ -181,8 +146,8 @@ impl Layer for ApprovalDialog {
 
     fn reserve(&mut self, panels: &mut Panels) {
         self.area = panels.dock(|cells| {
-            self.lay_out(cells);
-            self.rows.len() + 2
+            self.review.lay_out(cells);
+            self.review.height() + 2
         });
     }
 
@@ -194,24 +159,15 @@ impl Layer for ApprovalDialog {
         if !armed && on_top {
             frame.wake_at(self.armed_at);
         }
-        let (title, kind) = match &self.approval.subject {
-            Subject::Edit(files) if files.len() == 1 => ("Apply this edit?".to_owned(), "edits"),
-            Subject::Edit(files) => (format!("Apply this edit to {} files?", files.len()), "edits"),
-            Subject::Command { .. } => ("Run this command?".to_owned(), "commands"),
-        };
-        dialog(frame, area, &title, Role::Warning, |frame, mut body| {
+        let (height, kind) = (self.review.height(), self.kind.unwrap_or_default());
+        dialog(frame, area, &self.title, Role::Warning, |frame, mut body| {
             let footer = body.take_bottom(usize::from(body.height > 1));
-            body.take_bottom(usize::from(body.height > 3 || body.height > self.rows.len()));
-            let shown = self.pager.rows(frame, area, body.height, self.rows.len());
-            let below = self.rows.len() - shown.end;
-            self.overflows = shown.len() < self.rows.len();
+            body.take_bottom(usize::from(body.height > 3 || body.height > height));
+            let shown = self.pager.rows(frame, area, body.height, height);
+            let below = height - shown.end;
+            self.overflows = shown.len() < height;
             self.seen_end |= on_top && below == 0 && body.height > 0 && body.width > 0;
-            for (file, line) in &self.rows[shown] {
-                let tokens = line
-                    .code
-                    .map_or(&[][..], |_| context.highlights.tokens(self.code(*file), line.anchor, &mut context.outbox));
-                frame.line(body.take_top(1), line, tokens);
-            }
+            self.review.paint(frame, body, shown, context);
             if below > 0 {
                 frame.hints(
                     area,
@@ -229,7 +185,8 @@ impl Layer for ApprovalDialog {
                 None => buttons(
                     frame,
                     footer,
-                    &[("y", "Allow", may_allow), ("n", "Refuse", armed), ("a", &always, may_allow)],
+                    &[("y", "Allow", may_allow), ("n", "Refuse", armed), ("a", &always, may_allow)]
+                        [..2 + usize::from(self.kind.is_some())],
                 ),
             }
         });

@@ -17,6 +17,14 @@ pub struct Field {
 }
 
 impl Field {
+    /// With the text selected, so that typing replaces it.
+    pub fn holding(text: &str) -> Self {
+        let mut field = Self::default();
+        field.input(&Input::Paste(text.replace('\n', " ")));
+        field.editor.select_all();
+        field
+    }
+
     pub fn text(&self) -> &str {
         self.editor.text()
     }

@@ -1,20 +1,24 @@
 //! Dialogs: one stack, painted back to front and offered input front to back.
 
 mod approval;
-mod confirm_quit;
+mod confirm;
 mod field;
 mod find_bar;
 mod menu;
 mod pager;
 mod picker;
+mod rename;
+mod review;
 mod sheet;
 mod suggestions;
 
 pub use approval::ApprovalDialog;
-pub use confirm_quit::ConfirmQuit;
+pub use confirm::Confirm;
 pub use find_bar::FindBar;
 pub use picker::Picker;
-pub use sheet::{Section, Sheet};
+pub use rename::Rename;
+pub use review::ChangesSheet;
+pub use sheet::Sheet;
 pub use suggestions::Suggestions;
 
 use std::time::Instant;

@@ -42,6 +42,14 @@ impl Pager {
         self.position = row * self.row_height;
     }
 
+    /// Goes to the next or previous of `marks`, which are rows in order.
+    pub fn step(&mut self, mut marks: impl DoubleEndedIterator<Item = usize>, forwards: bool) {
+        let top = self.first_row();
+        if let Some(row) = if forwards { marks.find(|row| *row > top) } else { marks.rfind(|row| *row < top) } {
+            self.go_to(row);
+        }
+    }
+
     fn page_pixels(&self) -> isize {
         (self.page.saturating_sub(1).max(1) * self.row_height).cast_signed()
     }

@@ -1,4 +1,4 @@
-//! A list that typing narrows by fuzzy match: the models, and the command palette.
+//! A list that typing narrows: the commands, the models, the turns, and what a search of the sessions finds.
 
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32String};
@@ -6,8 +6,10 @@ use nucleo_matcher::{Matcher, Utf32String};
 use super::field::Field;
 use super::menu::{Item, Menu, Use};
 use super::{Layer, Response, dialog, dismiss};
-use crate::protocol::{EventKind, Op};
+use crate::protocol::{EventKind, ModelChoice, Op, Order, SearchHit};
 use crate::text::style::{Role, Style};
+use crate::text::units::counted;
+use crate::text::width::clip;
 use crate::text::wrap::{Breaks, plain};
 use crate::ui::commands::COMMANDS;
 use crate::ui::context::{Context, Intent};
@@ -15,34 +17,39 @@ use crate::ui::frame::Frame;
 use crate::ui::input::Input;
 use crate::ui::keys::{Action, key_for};
 
+const TALLEST: usize = 16;
+
+enum Source {
+    Fixed,
+    /// With the model in use.
+    Models(String),
+    /// The agent does the filtering. `chosen_early` is an Enter that came before its answer.
+    Search {
+        answered: bool,
+        chosen_early: bool,
+    },
+}
+
 pub struct Picker {
     title: &'static str,
+    source: Source,
     items: Vec<Item>,
     /// Shown while no item is: why not.
     message: (String, Role),
     filter: Field,
     menu: Menu,
-    /// Set in the model picker, which waits for its items.
-    current_model: Option<String>,
 }
 
 impl Picker {
-    fn new(title: &'static str, items: Vec<Item>, message: &str, current_model: Option<String>) -> Self {
-        let mut picker = Self {
-            title,
-            items,
-            message: (message.to_owned(), Role::Muted),
-            filter: Field::default(),
-            menu: Menu::default(),
-            current_model,
-        };
-        picker.refilter();
-        picker
+    fn new(title: &'static str, source: Source, items: Vec<Item>, message: &str) -> Self {
+        let mut menu = Menu::default();
+        menu.show(items.clone());
+        Self { title, source, items, message: (message.to_owned(), Role::Muted), filter: Field::default(), menu }
     }
 
     pub fn models(current: &str, context: &mut Context) -> Self {
         context.outbox.send(Op::ListModels);
-        Self::new("Choose a model", Vec::new(), "Asking the server for its models…", Some(current.to_owned()))
+        Self::new("Choose a model", Source::Models(current.to_owned()), Vec::new(), "Asking the server for its models…")
     }
 
     pub fn palette() -> Self {
@@ -56,11 +63,33 @@ impl Picker {
                 Intent::Act(command.action, String::new())
             },
         });
-        Self::new("Commands", items.collect(), "No command matches.", None)
+        Self::new("Commands", Source::Fixed, items.collect(), "No command matches.")
+    }
+
+    pub fn turns(requests: &[String]) -> Self {
+        let items = requests.iter().enumerate().rev().map(|(index, request)| Item {
+            name: (index + 1).to_string(),
+            description: clip(request.trim().lines().next().unwrap_or_default(), 200).into_owned(),
+            remark: counted(requests.len() - index, "turn"),
+            intent: Intent::Send(Op::Order(Order::Rewind(index + 1))),
+        });
+        Self::new("Go back to before", Source::Fixed, items.collect(), "No request matches.")
+    }
+
+    pub fn search(words: &str, context: &mut Context) -> Self {
+        let source = Source::Search { answered: false, chosen_early: false };
+        let mut picker =
+            Self { filter: Field::holding(words), ..Self::new("Search the sessions", source, Vec::new(), "") };
+        picker.refilter(context);
+        picker
     }
 
     /// A match in the name ranks above any in the description.
-    fn refilter(&mut self) {
+    fn refilter(&mut self, context: &mut Context) {
+        if let Source::Search { .. } = self.source {
+            self.source = Source::Search { answered: false, chosen_early: false };
+            return context.outbox.send(Op::SearchSessions(self.filter.text().to_owned()));
+        }
         let (pattern, mut matcher) = (
             Pattern::new(self.filter.text(), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy),
             Matcher::default(),
@@ -75,59 +104,88 @@ impl Picker {
         ranked.sort_by_key(|(scores, _)| std::cmp::Reverse(*scores));
         self.menu.show(ranked.into_iter().map(|(_, item)| item.clone()).collect());
     }
+
+    fn show_models(&mut self, models: &[ModelChoice], current: &str, context: &mut Context) {
+        let items = models.iter().map(|model| {
+            let in_use = model.name == current || model.name.strip_suffix(":latest") == Some(current);
+            let (remark, intent) =
+                (if in_use { "in use" } else { "" }.to_owned(), Intent::Act(Action::PickModel, model.name.clone()));
+            Item { name: model.name.clone(), description: model.description.clone(), remark, intent }
+        });
+        self.items = items.collect();
+        let none = if models.is_empty() {
+            "No model is installed. Get one with `ollama pull NAME`."
+        } else {
+            "No model matches."
+        };
+        self.message.0 = none.to_owned();
+        self.refilter(context);
+        let in_use = self.menu.items.iter().position(|item| !item.remark.is_empty());
+        self.menu.selected = in_use.filter(|_| self.filter.text().is_empty()).unwrap_or(0);
+    }
+
+    fn show_hits(&mut self, hits: &[SearchHit]) {
+        let item = |SearchHit { session, place, excerpt }: &SearchHit| Item {
+            name: clip(&session.title, if place.is_some() { 26 } else { 42 }).into_owned(),
+            description: excerpt.clone(),
+            remark: String::new(),
+            intent: Intent::OpenSession(session.id.clone(), place.clone()),
+        };
+        self.menu.show(hits.iter().map(item).collect());
+        self.message.0 = match self.filter.text().trim() {
+            "" => "Finds the entries of this project's sessions that hold all the words, or parts of words, that you type.",
+            _ => "Nothing holds all of these words.",
+        }
+        .to_owned();
+    }
+
+    fn choose(&self, context: &mut Context) -> Response {
+        context.intents.extend(self.menu.chosen());
+        if self.menu.items.is_empty() { Response::Taken } else { Response::Closed }
+    }
 }
 
 impl Layer for Picker {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
-        match self.menu.input(input, context) {
-            Some(Use::Chosen) if !self.menu.items.is_empty() => {
-                context.intents.extend(self.menu.chosen());
-                return Response::Closed;
-            }
-            Some(_) => {}
-            None if self.filter.input(input) => self.refilter(),
-            None => return dismiss(input, context),
+        let before = self.filter.text().to_owned();
+        match (self.menu.input(input, context), &mut self.source) {
+            (Some(Use::Chosen), Source::Search { answered: false, chosen_early }) => *chosen_early = true,
+            (Some(Use::Chosen), _) => return self.choose(context),
+            (Some(Use::Moved), _) => {}
+            (None, _) if !self.filter.input(input) => return dismiss(input, context),
+            (None, _) if self.filter.text() != before => self.refilter(context),
+            (None, _) => {}
         }
         Response::Taken
     }
 
-    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
-        match (event, &self.current_model) {
-            (EventKind::Models(Ok(models)), Some(current)) => {
-                let items = models.iter().map(|model| {
-                    let in_use = model.name == *current || model.name.strip_suffix(":latest") == Some(current);
-                    let (remark, intent) = (
-                        if in_use { "in use" } else { "" }.to_owned(),
-                        Intent::Act(Action::PickModel, model.name.clone()),
-                    );
-                    Item { name: model.name.clone(), description: model.description.clone(), remark, intent }
-                });
-                self.items = items.collect();
-                self.message.0 = if models.is_empty() {
-                    "No model is installed. Get one with `ollama pull NAME`."
-                } else {
-                    "No model matches."
-                }
-                .to_owned();
-                self.refilter();
-                self.menu.selected = self
-                    .menu
-                    .items
-                    .iter()
-                    .position(|item| !item.remark.is_empty())
-                    .filter(|_| self.filter.text().is_empty())
-                    .unwrap_or(0);
+    fn event(&mut self, event: &EventKind, context: &mut Context) -> Response {
+        match (event, &self.source) {
+            (EventKind::Models(Ok(models)), Source::Models(current)) => {
+                self.show_models(models, &current.clone(), context)
             }
-            (EventKind::Models(Err(reason)), Some(_)) => self.message = (format!("✗ {reason}"), Role::Error),
+            (EventKind::Models(Err(reason)), Source::Models(_)) => self.message = (format!("✗ {reason}"), Role::Error),
+            (EventKind::SessionsFound { query, hits }, &Source::Search { chosen_early, .. })
+                if query == self.filter.text() =>
+            {
+                self.source = Source::Search { answered: true, chosen_early: false };
+                self.show_hits(hits);
+                if chosen_early {
+                    return self.choose(context);
+                }
+            }
             _ => {}
         }
         Response::Passed
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
-        let area = context.panels.overlay(80, self.items.len().clamp(4, 16) + 4);
+        let (area, placeholder) = match self.source {
+            Source::Search { .. } => (context.panels.overlay(110, TALLEST + 4), "Words to find"),
+            _ => (context.panels.overlay(80, self.items.len().clamp(4, TALLEST) + 4), "Type to filter"),
+        };
         dialog(frame, area, self.title, Role::Accent, |frame, mut body| {
-            self.filter.paint(frame, body.take_top(1), "Type to filter");
+            self.filter.paint(frame, body.take_top(1), placeholder);
             body.take_top(usize::from(body.height > 2));
             frame.hints(area, &[("↑↓", "select"), ("Enter", "choose"), ("Esc", "close")]);
             self.menu.paint(frame, area, body);

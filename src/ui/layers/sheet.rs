@@ -1,7 +1,8 @@
-//! Read-only sections of names and meanings: the help, and the renderer's facts.
+//! Read-only sections of names and meanings: the help, the agent's reports and the renderer's facts.
 
 use super::pager::Pager;
 use super::{Layer, Response, dialog, dismiss};
+use crate::protocol::{Fact, Section, sheet_text};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
@@ -13,9 +14,8 @@ use crate::ui::frame::{Frame, Viewport};
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, BINDINGS, MOUSE, Scope};
 
-pub type Section = (&'static str, Vec<(String, String)>);
-
 const WIDEST: usize = 104;
+const WIDEST_BAR: usize = 40;
 
 pub struct Sheet {
     title: &'static str,
@@ -30,7 +30,7 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    fn new(title: &'static str, sections: Vec<Section>) -> Self {
+    pub fn new(title: &'static str, sections: Vec<Section>) -> Self {
         Self {
             title,
             sections,
@@ -51,16 +51,13 @@ impl Sheet {
             BINDINGS
                 .iter()
                 .filter(|binding| binding.scope == scope)
-                .map(|binding| (binding.keys.join(", "), binding.help.to_owned()))
+                .map(|binding| Fact::new(binding.keys.join(", "), binding.help))
                 .collect()
         };
         let mut sections =
-            vec![("Commands", COMMANDS.iter().map(|command| (command.usage(), command.help.to_owned())).collect())];
+            vec![("Commands", COMMANDS.iter().map(|command| Fact::new(command.usage(), command.help)).collect())];
         sections.extend(Scope::ALL.map(|scope| (scope.title(), keys(scope))));
-        sections.push((
-            "With the mouse",
-            MOUSE.iter().map(|(gesture, help)| (gesture.to_string(), help.to_string())).collect(),
-        ));
+        sections.push(("With the mouse", MOUSE.iter().map(|(gesture, help)| Fact::new(*gesture, help)).collect()));
         Self::new("Help", sections)
     }
 
@@ -71,7 +68,7 @@ impl Sheet {
         }
         let reading = self.rows.get(self.pager.first_row()).map_or(0, |row| row.anchor);
         let longest =
-            self.sections.iter().flat_map(|(_, items)| items).map(|(name, _)| width(name) + 2).max().unwrap_or(0);
+            self.sections.iter().flat_map(|(_, items)| items).map(|fact| width(&fact.name) + 2).max().unwrap_or(0);
         let column = longest.min(cells / 3);
         let blank = Line::default().with(" ".repeat(column), Style::TEXT);
         let mut items: Vec<Vec<Line>> = Vec::new();
@@ -80,8 +77,11 @@ impl Sheet {
             items.extend((!items.is_empty()).then(|| vec![Line::default()]));
             self.headings.push(items.iter().map(Vec::len).sum());
             items.push(plain(title, Style::TEXT.bold(), cells, Breaks::Words));
-            for (name, meaning) in entries {
-                let mut rows = plain(meaning, Style::TEXT, cells - column, Breaks::Words);
+            for Fact { name, value, share } in entries {
+                let mut rows = match share {
+                    Some(share) => vec![bar(value, *share, cells - column)],
+                    None => plain(value, Style::TEXT, cells - column, Breaks::Words),
+                };
                 if width(name) < column {
                     hang(&mut rows, &Line::default().with(format!("{name:column$}"), Style::ACCENT), &blank);
                 } else {
@@ -100,18 +100,25 @@ impl Sheet {
     }
 }
 
+/// A figure and then its bar, in eighths of a cell.
+fn bar(figure: &str, share: f32, cells: usize) -> Line {
+    let length = cells.saturating_sub(width(figure) + 2).min(WIDEST_BAR);
+    let eighths = (share.clamp(0.0, 1.0) * 8.0 * length as f32).ceil() as usize;
+    let filled = "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    let track = format!("{filled}{}", " ".repeat(length - eighths.div_ceil(8)));
+    Line::default().with(format!("{figure}  "), Style::TEXT).with(track, Style::ACCENT.on(Role::Raised))
+}
+
 impl Layer for Sheet {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
-        let top = self.pager.first_row();
-        let heading = match keys::action(input, &[Scope::Sheet]) {
+        match keys::action(input, &[Scope::Sheet, Scope::Anywhere]) {
             Some(Action::Escape) => return Response::Closed,
-            Some(Action::Next) => self.headings.iter().find(|row| **row > top),
-            Some(Action::Previous) => self.headings.iter().rfind(|row| **row < top),
-            _ if self.pager.input(input) => None,
+            Some(Action::Copy) => context.copy(sheet_text(&self.sections), "this page"),
+            Some(step @ (Action::Next | Action::Previous)) => {
+                self.pager.step(self.headings.iter().copied(), step == Action::Next)
+            }
+            _ if self.pager.input(input) => {}
             _ => return dismiss(input, context),
-        };
-        if let Some(row) = heading {
-            self.pager.go_to(*row);
         }
         Response::Taken
     }
@@ -131,7 +138,7 @@ impl Layer for Sheet {
             for line in &self.rows[self.pager.rows(frame, area, body.height, self.rows.len())] {
                 frame.line(body.take_top(1), line, &[]);
             }
-            frame.hints(area, &[("Esc", "close"), ("↑↓", "scroll"), ("[ ]", "section")]);
+            frame.hints(area, &[("Esc", "close"), ("↑↓", "scroll"), ("[ ]", "section"), ("Ctrl+Y", "copy")]);
         });
     }
 }

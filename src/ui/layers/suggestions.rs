@@ -49,7 +49,10 @@ impl Suggestions {
                 intent,
             })
         });
-        self.menu.show(items.collect());
+        // Enter runs a whole name, even if another starts with it.
+        let mut items: Vec<_> = items.collect();
+        items.sort_by_key(|item| !item.name.starts_with(&format!("/{query} ")));
+        self.menu.show(items);
     }
 
     /// Enter with nothing left to fill in sends.

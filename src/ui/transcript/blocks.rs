@@ -88,6 +88,7 @@ fn summary_text(TurnSummary { outcome, elapsed, usage }: &TurnSummary) -> String
         Outcome::Blocked => "Blocked after",
         Outcome::Stopped => "Stopped after",
         Outcome::Failed => "Failed after",
+        Outcome::Interrupted => return "Interrupted: the program ended during this turn".to_owned(),
     };
     let tokens = (*usage != Usage::default())
         .then(|| format!(" · {} tokens in · {} out", usage.input_tokens, usage.output_tokens));
@@ -100,6 +101,7 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
         ToolState::Pending => (("◌", Role::Muted), "pending"),
         ToolState::Running => (("●", Role::Accent), "running"),
         ToolState::Done => (level_mark(Level::Info), card.outcome.as_str()),
+        ToolState::Interrupted => (level_mark(Level::Warning), card.outcome.as_str()),
         ToolState::Failed => (level_mark(Level::Error), card.outcome.as_str()),
     };
     let mut blocks = vec![

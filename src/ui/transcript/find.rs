@@ -24,9 +24,17 @@ impl TranscriptView {
         query.clone_into(&mut self.search.query);
         (self.search.unvisited, self.search.stale) = (true, true);
         if self.is_document || query.is_empty() {
-            self.found(query, protocol::find(self.transcript.slots().iter().map(|slot| &slot.entry), query));
+            self.found(query, protocol::find(self.transcript.slots().iter().rev().map(|slot| &slot.entry), query));
         } else {
             outbox.send(Op::Find(query.to_owned()));
+        }
+    }
+
+    /// Goes to a place and marks it as a match, or takes that mark away. An open search keeps its own.
+    pub fn point_out(&mut self, place: Option<Range<Anchor>>) {
+        if place.is_some() || self.search.query.is_empty() {
+            self.selected = place.as_ref().map(|place| place.start.entry).or(self.selected);
+            self.search = Search { matches: place.into_iter().collect(), unvisited: true, ..Search::default() };
         }
     }
 

@@ -1,7 +1,7 @@
 //! Entries as rows, memoised on content, width and folds.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::blocks::blocks;
 use crate::protocol::{Body, EntryId, Folds, Part, ReplyState, Slot};
@@ -130,7 +130,7 @@ impl Layout {
 #[derive(Default)]
 pub struct Layouts {
     pub cells: usize,
-    pub folds: HashMap<EntryId, Folds>,
+    pub folds: BTreeMap<EntryId, Folds>,
     cache: HashMap<EntryId, Layout>,
     /// Entries laid out so far, for tests that guard the cost of a frame.
     pub built: usize,

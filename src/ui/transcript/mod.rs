@@ -43,6 +43,8 @@ pub struct TranscriptView {
     /// Set while the button is down: whether to follow the end afterwards.
     dragging: Option<bool>,
     search: Search,
+    /// The folds and the selected entry as the agent knows them.
+    saved: View,
     /// It shows a file as its one entry, and no session.
     is_document: bool,
 }
@@ -61,11 +63,16 @@ impl TranscriptView {
     }
 
     pub fn event(&mut self, event: &Event, outbox: &mut Outbox) {
-        if matches!(event.kind, EventKind::SessionOpened(_)) {
-            *self = Self { surface: self.surface, ..Self::default() };
+        if let EventKind::SessionOpened(_, view) = &event.kind {
+            *self = Self { surface: self.surface, selected: view.selected, saved: view.clone(), ..Self::default() };
+            self.layouts.folds = view.folds.clone();
         }
         self.transcript.fold(event);
         match &event.kind {
+            EventKind::SessionOpened(_, View { selected: Some(entry), .. }) => match self.transcript.index_of(*entry) {
+                Some(_) => self.scroll = Scroll::start_of(*entry),
+                None => self.load(PageRequest::From(*entry), outbox),
+            },
             EventKind::Page(page) => {
                 self.awaited_page.take_if(|awaited| *awaited == page.request);
                 if let PageRequest::From(_) | PageRequest::Newest = page.request {
@@ -99,8 +106,16 @@ impl TranscriptView {
         (self.selection, self.texts, self.search) = Default::default();
     }
 
-    pub fn export(&self, outbox: &mut Outbox) {
-        outbox.send(Op::Export(self.layouts.folds.clone()));
+    pub fn save_view(&mut self, outbox: &mut Outbox) {
+        if (&self.saved.folds, self.saved.selected) != (&self.layouts.folds, self.selected) {
+            self.saved = View { folds: self.layouts.folds.clone(), selected: self.selected };
+            outbox.send(Op::SaveView(self.session().clone(), self.saved.clone()));
+        }
+    }
+
+    pub fn export(&mut self, outbox: &mut Outbox) {
+        self.save_view(outbox);
+        outbox.send(Op::Export);
     }
 
     pub fn follow_end(&mut self, outbox: &mut Outbox) {

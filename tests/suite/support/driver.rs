@@ -1,10 +1,12 @@
 //! The interface on a real agent, with keys in and text out, and a clock that only the test moves.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use zcoder_gui::protocol::{self, ClientEnd};
+use zcoder_gui::agent::{Agent, Resume};
+use zcoder_gui::protocol::{self, ClientEnd, Fact};
 use zcoder_gui::ui::App;
-use zcoder_gui::ui::effect::{Board, Effect, Reply, Request};
+use zcoder_gui::ui::effect::{Board, Effect, FileRequest, Reply, Request};
 use zcoder_gui::ui::frame::{Frame, Point, Viewport};
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::{agent, text};
@@ -13,11 +15,13 @@ use super::model::{Model, Step};
 use super::project::Project;
 
 pub const ROW_HEIGHT: usize = 20;
+/// Flags for a long session that is not to be compacted.
+pub const ROOMY: &[&str] = &["--context-window", "262144"];
 
 pub struct Driver {
     pub app: App,
-    pub model: Model,
-    pub project: Project,
+    pub model: Arc<Model>,
+    pub project: Arc<Project>,
     pub link: ClientEnd,
     pub viewport: Viewport,
     pub clipboard: String,
@@ -27,17 +31,27 @@ pub struct Driver {
     pub highlighted: Vec<String>,
     pub has_quit: bool,
     pub now: Instant,
-    _runtime: tokio::runtime::Runtime,
+    /// What it has asked to have saved, in order.
+    pub saved: Vec<FileRequest>,
+    agent: tokio::task::JoinHandle<Option<String>>,
+    runtime: tokio::runtime::Runtime,
 }
 
 impl Driver {
     pub fn new(files: &[(&str, &str)], flags: &[&str], script: impl IntoIterator<Item = Step>) -> Self {
-        let (project, model, runtime) =
-            (Project::new(files), Model::new(script), tokio::runtime::Runtime::new().unwrap());
-        let settings = project.settings(&model.host, flags);
+        Self::open(Project::new(files).into(), Model::new(script).into(), flags, None)
+    }
+
+    /// A window of its own on a project that others may share.
+    pub fn open(project: Arc<Project>, model: Arc<Model>, flags: &[&str], resume: Option<Resume>) -> Self {
+        let (settings, runtime) = (project.settings(&model.host, flags), tokio::runtime::Runtime::new().unwrap());
         let (link, agent_end) = protocol::link();
         let app = App::new(agent::initial_status(&settings), &settings);
-        runtime.spawn(agent::serve(settings, true, agent_end));
+        let mut agent = runtime.block_on(async { Agent::new(settings, true, agent_end.events.clone()) });
+        if let Some(which) = resume {
+            agent.resume(which).unwrap();
+        }
+        let agent = runtime.spawn(agent.serve(agent_end));
         let viewport = Viewport { columns: 100, rows: 30, row_height: ROW_HEIGHT };
         let mut driver = Self {
             app,
@@ -51,10 +65,21 @@ impl Driver {
             highlighted: Vec::new(),
             has_quit: false,
             now: Instant::now(),
-            _runtime: runtime,
+            saved: Vec::new(),
+            agent,
+            runtime,
         };
         driver.until_screen("the warm-up", |screen| !screen.contains("Warming Up"));
         driver
+    }
+
+    /// Quits, and opens a new window on the newest session.
+    pub fn reopen(mut self, flags: &[&str]) -> Self {
+        self.app.leave();
+        self.frame();
+        drop(self.link);
+        self.runtime.block_on(self.agent).unwrap();
+        Self::open(self.project, self.model, flags, Some(Resume::Newest))
     }
 
     pub fn chatting(script: impl IntoIterator<Item = Step>) -> Self {
@@ -76,9 +101,7 @@ impl Driver {
     fn carry_out(&mut self, effect: Effect) {
         match effect {
             Effect::Agent(op) => self.link.send(op).unwrap(),
-            Effect::DescribeRenderer => {
-                self.app.show_renderer(vec![("Graphics", vec![("Adapter".into(), "none".into())])])
-            }
+            Effect::DescribeRenderer => self.app.show_renderer(vec![("Graphics", vec![Fact::new("Adapter", "none")])]),
             Effect::Quit => self.has_quit = true,
             Effect::Service(id, request) => {
                 let reply = match request {
@@ -91,8 +114,11 @@ impl Driver {
                         self.opened.push(link);
                         Reply::Done
                     }
-                    Request::LoadHistory => Reply::History(vec!["from an earlier run".into()]),
-                    Request::Remember(_) => Reply::Done,
+                    Request::File(FileRequest::LoadHistory) => Reply::History(vec!["from an earlier run".into()]),
+                    Request::File(request) => {
+                        self.saved.push(request);
+                        Reply::Done
+                    }
                     Request::Highlight(request) => {
                         self.highlighted.push(request.language.name);
                         Reply::Highlighted(Vec::new())

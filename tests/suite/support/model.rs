@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -14,10 +15,24 @@ pub struct Step {
     lines: Vec<Value>,
     /// Keeps the connection open until the client leaves.
     hangs: bool,
+    /// It is not sent before this file exists.
+    gate: Option<PathBuf>,
+}
+
+impl Step {
+    pub fn after(self, gate: PathBuf) -> Self {
+        Self { gate: Some(gate), ..self }
+    }
+
+    /// Reports this many tokens for the request.
+    pub fn counting(mut self, tokens: usize) -> Self {
+        self.lines.last_mut().unwrap()["prompt_eval_count"] = tokens.into();
+        self
+    }
 }
 
 pub fn lines(lines: impl IntoIterator<Item = Value>) -> Step {
-    Step { status: 200, lines: lines.into_iter().collect(), hangs: false }
+    Step { status: 200, lines: lines.into_iter().collect(), hangs: false, gate: None }
 }
 
 pub fn content(text: &str) -> Value {
@@ -53,9 +68,10 @@ pub fn fails(status: u16, error: &str) -> Step {
     Step { status, ..lines([json!({"error": error})]) }
 }
 
-#[derive(Default)]
+type Script = Box<dyn FnMut(&Value) -> Step + Send>;
+
 struct State {
-    script: VecDeque<Step>,
+    script: Script,
     chats: Vec<Value>,
     warm_ups: Vec<Value>,
     hang_ups: usize,
@@ -69,8 +85,18 @@ pub struct Model {
 impl Model {
     /// Serves `qwen3-coder:latest`, which can do everything, and `plain:1b`, which can only chat.
     pub fn new(script: impl IntoIterator<Item = Step>) -> Self {
+        let mut script: VecDeque<_> = script.into_iter().collect();
+        Self::answering(move |_| script.pop_front().unwrap_or_else(|| fails(500, "the script has run out")))
+    }
+
+    pub fn answering(script: impl FnMut(&Value) -> Step + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(Mutex::new(State { script: script.into_iter().collect(), ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            script: Box::new(script),
+            chats: Vec::new(),
+            warm_ups: Vec::new(),
+            hang_ups: 0,
+        }));
         let model = Self { host: listener.local_addr().unwrap().to_string(), state: state.clone() };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -100,13 +126,8 @@ impl Model {
         chats
     }
 
-    /// `role: content` for each message of the last request, after the system prompt.
     pub fn last_history(&self) -> Vec<String> {
-        let chat = self.chats().pop().unwrap();
-        let messages = chat["messages"].as_array().unwrap()[1..].iter();
-        messages
-            .map(|message| format!("{}: {}", message["role"].as_str().unwrap(), message["content"].as_str().unwrap()))
-            .collect()
+        history(&self.chats().pop().unwrap())
     }
 
     pub fn warm_ups(&self) -> Vec<Value> {
@@ -116,6 +137,19 @@ impl Model {
     pub fn hang_ups(&self) -> usize {
         self.state.lock().unwrap().hang_ups
     }
+}
+
+/// `role: content` for each message of a request, after the system prompt.
+pub fn history(chat: &Value) -> Vec<String> {
+    let line =
+        |message: &Value| format!("{}: {}", message["role"].as_str().unwrap(), message["content"].as_str().unwrap());
+    chat["messages"].as_array().unwrap()[1..].iter().map(line).collect()
+}
+
+/// Whether a request starts with all of an earlier one, byte for byte.
+pub fn extends(later: &Value, earlier: &Value) -> bool {
+    let start = |chat: &Value| format!("{}{}{}", chat["tools"], chat["options"]["num_ctx"], chat["messages"]);
+    start(later).starts_with(start(earlier).trim_end_matches(']'))
 }
 
 fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
@@ -142,12 +176,17 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         }
         (Some("/api/chat"), _) => {
             let mut state = state.lock().unwrap();
+            let step = (state.script)(&body);
             state.chats.push(body);
-            state.script.pop_front().unwrap_or_else(|| fails(500, "the script has run out"))
+            step
         }
         _ => fails(404, "model not found"),
     };
 
+    if let Some(gate) = &step.gate {
+        // The folder goes when its test has ended.
+        super::wait_for("the gate to open", || (gate.exists() || !gate.parent()?.exists()).then_some(()));
+    }
     stream.set_nodelay(true)?;
     write!(stream, "HTTP/1.1 {} Scripted\r\nconnection: close\r\n\r\n", step.status)?;
     for line in step.lines {

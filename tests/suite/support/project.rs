@@ -9,8 +9,11 @@ use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use zcoder_gui::config::Settings;
 use zcoder_gui::protocol::{Answer, Subject, ToolCall};
-use zcoder_gui::tools::{Context, Ledger, Report, Supervisor, Toolbox, Verdict};
+use zcoder_gui::tools::{Approver, Context, Ledger, Report, Supervisor, Toolbox, Verdict};
 use zcoder_gui::workspace::Workspace;
+use zcoder_gui::workspace::snapshots::Reach;
+
+use super::model::Model;
 
 pub struct Project {
     pub root: PathBuf,
@@ -24,6 +27,20 @@ pub struct Finished {
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.status, 0, "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn failed_with(self, cause: &str) {
+        assert_eq!((self.status, self.stdout.as_str()), (1, ""), "{}", self.stderr);
+        super::assert_has(&self.stderr, cause);
+    }
 }
 
 pub fn finish(command: &mut Command) -> Finished {
@@ -42,7 +59,7 @@ impl Project {
         let outside = folder.path().canonicalize().unwrap();
         let root = outside.join("shop");
         std::fs::create_dir(&root).unwrap();
-        let workspace = Workspace::new(root.clone(), Some(root.join(".zcoder-home")));
+        let workspace = Workspace::new(root.clone(), Some(&root.join(".zcoder-home")), None);
         let context = Context {
             workspace,
             ledger: Arc::new(Ledger::default()),
@@ -96,6 +113,27 @@ impl Project {
         command
     }
 
+    pub fn run(&self, model: &Model, arguments: &[&str]) -> Finished {
+        finish(self.zcoder(&model.host).args(arguments))
+    }
+
+    /// What `zcoder-gui sessions` prints as JSON.
+    #[track_caller]
+    pub fn sessions(&self, arguments: &[&str]) -> Value {
+        let run = finish(self.zcoder("127.0.0.1:1").arg("sessions").args(arguments).arg("--json"));
+        assert_eq!((run.status, run.stderr.as_str()), (0, ""));
+        serde_json::from_str(&run.stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn newest_session(&self) -> String {
+        self.sessions(&["list"])[0]["id"].as_str().expect("a saved session").to_owned()
+    }
+
+    pub fn store(&self) -> PathBuf {
+        self.outside.join("home/sessions/zcoder-gui.db")
+    }
+
     pub fn settings(&self, host: &str, flags: &[&str]) -> Settings {
         let line = [&["zcoder-gui", "--host", host, "--workspace", self.root.to_str().unwrap()], flags].concat();
         let home = self.outside.join("home");
@@ -133,12 +171,19 @@ impl Project {
 struct Reviewer<F>(Mutex<F>);
 
 #[async_trait::async_trait]
-impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
+impl<F: FnMut(Subject) -> Answer + Send> Approver for Reviewer<F> {
     async fn ask(&self, subject: Subject) -> Verdict {
         Verdict::Answered(self.0.lock().unwrap()(subject))
     }
+}
 
-    fn running(&self) {}
+#[async_trait::async_trait]
+impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
+    fn approver(&self) -> &dyn Approver {
+        self
+    }
+
+    async fn starting(&self, _: Option<Reach>) {}
 }
 
 /// Waits until the process whose id a command wrote to `file` is dead.

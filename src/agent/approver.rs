@@ -1,0 +1,39 @@
+//! Puts an approval to whoever is there.
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use super::Environment;
+use crate::protocol::Subject;
+use crate::tools::Verdict;
+
+pub struct Approver<'a> {
+    pub environment: &'a Environment,
+    pub cancel: &'a CancellationToken,
+}
+
+#[async_trait]
+impl crate::tools::Approver for Approver<'_> {
+    async fn ask(&self, subject: Subject) -> Verdict {
+        let Environment { journal, attended, .. } = self.environment;
+        if !attended {
+            let text = match subject {
+                Subject::Edit(_) => {
+                    "An edit was refused because nobody can be asked. --edits allow or --yes would allow it."
+                }
+                Subject::Command { .. } if journal.lock().status().policy.each_command => {
+                    "A command was refused because nobody can be asked, and the sysadmin profile asks before each."
+                }
+                Subject::Command { .. } => "A command was refused because nobody can be asked. --yes would allow it.",
+                // It fails as a whole, and says why.
+                Subject::Restore { .. } => return Verdict::NobodyToAsk,
+            };
+            journal.lock().warn(text);
+            return Verdict::NobodyToAsk;
+        }
+        let answer = journal.lock().ask(subject);
+        let answer = self.cancel.run_until_cancelled(answer).await;
+        journal.lock().withdraw_approval();
+        answer.and_then(Result::ok).map_or(Verdict::Cancelled, Verdict::Answered)
+    }
+}

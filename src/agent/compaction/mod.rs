@@ -1,0 +1,86 @@
+//! Puts a checkpoint in place of the older history, so that the conversation fits the window again.
+
+mod plan;
+mod summary;
+
+use super::budget::total_bytes;
+use super::journal::Journal;
+use super::prompt;
+use super::setup::{Model, Setup};
+use crate::model::ModelError;
+use crate::protocol::*;
+
+pub struct Compactor<'a> {
+    pub journal: &'a Journal,
+    pub model: &'a Model,
+    pub setup: &'a Setup,
+}
+
+pub enum Compacted {
+    /// With the sizes, in words.
+    Yes(String),
+    /// With the reason. The history is as it was.
+    No(&'static str),
+}
+
+const LITTLE_TO_GAIN: &str = "too little of the history can be condensed";
+
+impl Compactor<'_> {
+    /// Nothing changes until the very end, so the future may be dropped.
+    pub async fn run(&self) -> Result<Compacted, ModelError> {
+        let (history, budget) = {
+            let mut journal = self.journal.lock();
+            journal.emit(EventKind::Activity(Activity::Compacting));
+            (journal.history(), self.model.budget(self.setup, &journal))
+        };
+        let summary_tokens = budget.settings.summary.min(budget.window / 10);
+        let fixed_bytes = self.setup.request_bytes(&History::default());
+        let plan::Plan { requests, mut kept, needs_summary } =
+            plan::plan(&history, &budget, fixed_bytes, budget.bytes(summary_tokens));
+        if !matches!(kept.last(), Some(Message::User(_))) {
+            kept.push(Message::Note(prompt::RESUME.to_owned()));
+        }
+
+        let bytes = self.setup.request_bytes(&history);
+        let before = budget.estimate(bytes);
+        // Any gain is worth having if it is what makes the request fit.
+        let least_yield =
+            if before > budget.ceiling() { 1 } else { budget.settings.least_yield.min(budget.window / 16).max(1) };
+        let gains = |bytes_after: usize| budget.tokens(bytes.saturating_sub(bytes_after)) >= least_yield;
+        if !gains(fixed_bytes + total_bytes(&kept) + requests.iter().map(String::len).sum::<usize>()) {
+            return Ok(Compacted::No(LITTLE_TO_GAIN));
+        }
+        let summary = history.checkpoint.as_ref().map(|checkpoint| checkpoint.summary.clone()).unwrap_or_default();
+        let mut checkpoint = Checkpoint { summary, requests };
+        if needs_summary {
+            match self.summarise(&checkpoint, &history.messages, &budget, summary_tokens).await? {
+                Some(summary) => checkpoint.summary = summary,
+                None => return Ok(Compacted::No("the model wrote no summary")),
+            }
+        }
+        let compacted = History { checkpoint: Some(checkpoint), messages: kept };
+        let bytes = self.setup.request_bytes(&compacted);
+        if !gains(bytes) {
+            return Ok(Compacted::No(LITTLE_TO_GAIN));
+        }
+
+        let (after, checkpoint) = (budget.estimate(bytes), compacted.checkpoint.unwrap_or_default());
+        let outcome = format!("about {before} → {after} tokens");
+        let detail = Some(ToolDetail { output: prompt::checkpoint(&checkpoint), ..ToolDetail::default() });
+        let card = ToolCard {
+            state: ToolState::Done,
+            outcome: outcome.clone(),
+            detail,
+            ..ToolCard::new("compact", "history".into())
+        };
+        let mut journal = self.journal.lock();
+        journal.add(Body::Tool(card));
+        journal.replace_history(checkpoint, compacted.messages);
+        journal.account(|accounting| {
+            accounting.floor = after.saturating_add(budget.window / 10);
+            // Only the rate still holds of a request that is gone.
+            accounting.measured.iter_mut().for_each(|old| old.tokens = old.tokens.min(old.bytes as u32));
+        });
+        Ok(Compacted::Yes(outcome))
+    }
+}

@@ -1,0 +1,97 @@
+//! What a compaction keeps word for word.
+
+use serde_json::Value;
+
+use crate::agent::budget::{Budget, total_bytes};
+use crate::protocol::{History, Message};
+use crate::workspace::output::abridge;
+
+/// Text cut shorter than this says nothing.
+pub const SHORTEST_CUT: usize = 256;
+
+pub struct Plan {
+    /// The user's requests, to be quoted in the checkpoint.
+    pub requests: Vec<String>,
+    pub kept: Vec<Message>,
+    /// Some messages go altogether, and so a summary has to stand for them.
+    pub needs_summary: bool,
+}
+
+/// `fixed_bytes` are those of the system prompt and the tools, and `summary_bytes` the summary's allowance.
+pub fn plan(history: &History, budget: &Budget, fixed_bytes: usize, summary_bytes: usize) -> Plan {
+    let messages = &history.messages[..];
+    // The model has yet to see the results of its last calls, and would only ask for them again.
+    let unseen = match messages.iter().enumerate().rfind(|(_, message)| matches!(message, Message::Assistant { .. })) {
+        Some((index, Message::Assistant { calls, .. })) => index + usize::from(calls.is_empty()),
+        _ => 0,
+    };
+    // A request that is about to be answered is never cut.
+    let (earlier, request) =
+        messages.split_at(messages.len() - usize::from(matches!(messages.last(), Some(Message::User(_)))));
+    let requests = quotes(history, earlier, budget);
+    let taken = fixed_bytes + summary_bytes + requests.iter().map(String::len).sum::<usize>() + total_bytes(request);
+    let room = budget.bytes(budget.percent(75)).saturating_sub(taken);
+
+    let recent = budget.bytes(budget.settings.recent.min(budget.window / 6)).min(room);
+    let (mut start, mut bytes) = (unseen.min(earlier.len()), 0);
+    for (index, message) in earlier.iter().enumerate().rev() {
+        bytes += total_bytes(std::slice::from_ref(message));
+        if bytes > recent {
+            break;
+        } else if !matches!(message, Message::ToolResult { .. }) {
+            start = start.min(index);
+        }
+    }
+    let cuts = std::iter::successors(Some(room.max(SHORTEST_CUT)), |limit| {
+        Some(limit * 7 / 8).filter(|limit| *limit >= SHORTEST_CUT)
+    });
+    let mut tries = cuts.map(|limit| earlier[start..].iter().map(|message| cut(message, limit)).collect::<Vec<_>>());
+    let mut kept = tries.find(|kept| total_bytes(kept) <= room).unwrap_or_default();
+    let needs_summary = kept.len() < earlier.len();
+    kept.extend_from_slice(request);
+    Plan { requests, kept, needs_summary }
+}
+
+/// The first and the last request, and as many of the latest others as there is room for.
+fn quotes(history: &History, messages: &[Message], budget: &Budget) -> Vec<String> {
+    let mut all = history.checkpoint.as_ref().map(|checkpoint| checkpoint.requests.clone()).unwrap_or_default();
+    for message in messages {
+        let Message::User(text) = message else { continue };
+        let quote = abridge(text, budget.bytes(budget.window / 6));
+        // One that was both quoted and kept by the last compaction comes by again.
+        if all.first() != Some(&quote) || all.len() > 1 {
+            let mut index = 0;
+            all.retain(|earlier| std::mem::replace(&mut index, 1) == 0 || *earlier != quote);
+            all.push(quote);
+        }
+    }
+    let mut room = budget.bytes(budget.settings.requests.min(budget.window / 8));
+    for index in (1..all.len().saturating_sub(1)).rev() {
+        match room.checked_sub(all[index].len()) {
+            Some(rest) => room = rest,
+            None => drop(all.remove(index)),
+        }
+    }
+    all
+}
+
+/// With no text longer than `limit`, and no reasoning.
+pub fn cut(message: &Message, limit: usize) -> Message {
+    let mut message = message.clone();
+    match &mut message {
+        Message::User(text) | Message::Note(text) | Message::ToolResult { content: text, .. } => {
+            *text = abridge(text, limit)
+        }
+        Message::Assistant { text, reasoning, calls } => {
+            (*text, *reasoning) = (abridge(text, limit), String::new());
+            for argument in
+                calls.iter_mut().filter_map(|call| call.arguments.as_object_mut()).flat_map(|all| all.values_mut())
+            {
+                if let Value::String(text) = argument {
+                    *text = abridge(text, limit);
+                }
+            }
+        }
+    }
+    message
+}

@@ -1,0 +1,193 @@
+//! The one place where things become true. All that is done under one hold of the lock is stored in
+//! one transaction and only then announced, so what a client has seen is on disk, and a page that
+//! it asks for fits the events before and after it.
+
+mod entries;
+mod queue;
+mod session;
+mod turns;
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use session::Session;
+use tokio::sync::oneshot;
+
+use crate::protocol::*;
+use crate::store::{self, Change, Database, Scope, Store};
+
+#[derive(Clone)]
+pub struct Journal {
+    state: Arc<Mutex<State>>,
+    events: EventSender,
+}
+
+pub struct State {
+    pub store: Store,
+    session: Session,
+    /// The running turn, and what it has cost.
+    turn: Option<(TurnId, Usage)>,
+    working: bool,
+    /// The reply being received, which is ahead of its stored copy.
+    growing: Option<Entry>,
+    approval: Option<(Approval, oneshot::Sender<Answer>)>,
+    status: Status,
+    /// A client has asked for the sessions, and so hears when they change.
+    lists_sessions: bool,
+    sequence: u64,
+    unsaved: Vec<Change>,
+    header_unsaved: bool,
+    unsent: Vec<Event>,
+}
+
+pub struct Hold<'a> {
+    state: MutexGuard<'a, State>,
+    events: &'a EventSender,
+}
+
+impl Deref for Hold<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Hold<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.state.save();
+        self.state.unsent.drain(..).for_each(|event| self.events.send(event));
+    }
+}
+
+impl Journal {
+    /// Starts with an empty session.
+    pub fn new(store: Store, events: EventSender, scope: Scope, status: Status) -> Self {
+        let state = State {
+            store,
+            session: Session::empty(scope, status.model.clone()),
+            turn: None,
+            working: false,
+            growing: None,
+            approval: None,
+            status,
+            lists_sessions: false,
+            sequence: 0,
+            unsaved: Vec::new(),
+            header_unsaved: false,
+            unsent: Vec::new(),
+        };
+        Self { state: Arc::new(Mutex::new(state)), events }
+    }
+
+    pub fn lock(&self) -> Hold<'_> {
+        Hold { state: self.state.lock().unwrap_or_else(PoisonError::into_inner), events: &self.events }
+    }
+
+    /// Waits until the client has caught up.
+    pub async fn room(&self) {
+        self.events.room().await;
+    }
+}
+
+impl State {
+    pub fn emit(&mut self, kind: EventKind) {
+        self.sequence += 1;
+        self.unsent.push(Event { session: self.id().clone(), turn: self.turn(), sequence: self.sequence, kind });
+    }
+
+    pub fn notify(&mut self, notice: Notice) {
+        self.emit(EventKind::Notice(notice));
+    }
+
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    pub fn update_status(&mut self, update: impl FnOnce(&mut Status)) {
+        let before = self.status.clone();
+        update(&mut self.status);
+        if self.status != before {
+            self.emit(EventKind::Status(self.status.clone()));
+        }
+    }
+
+    /// Says again all that a client needs to start from nothing.
+    pub fn sync(&mut self) {
+        self.emit(EventKind::Status(self.status.clone()));
+        self.show_session();
+        if self.working {
+            self.emit(EventKind::TurnStarted);
+        }
+        if let Some((approval, _)) = &self.approval {
+            self.emit(EventKind::ApprovalAsked(approval.clone()));
+        }
+    }
+
+    pub fn ask(&mut self, subject: Subject) -> oneshot::Receiver<Answer> {
+        let (sender, receiver) = oneshot::channel();
+        let offers_always = self.status.policy.offers_always(&subject);
+        let approval = Approval { id: ApprovalId(self.sequence), subject, offers_always };
+        self.emit(EventKind::ApprovalAsked(approval.clone()));
+        self.approval = Some((approval, sender));
+        receiver
+    }
+
+    pub fn answer(&mut self, id: ApprovalId, answer: Answer) {
+        if let Some((_, asker)) = self.approval.take_if(|(approval, _)| approval.id == id) {
+            self.emit(EventKind::ApprovalSettled(id));
+            // A turn that has been cancelled meanwhile no longer listens.
+            let _ = asker.send(answer);
+        }
+    }
+
+    pub fn withdraw_approval(&mut self) {
+        if let Some((approval, _)) = self.approval.take() {
+            self.emit(EventKind::ApprovalSettled(approval.id));
+        }
+    }
+
+    fn save(&mut self) {
+        let (changes, header_unsaved) = (std::mem::take(&mut self.unsaved), std::mem::take(&mut self.header_unsaved));
+        if self.session.exists && self.session.is_ours && (header_unsaved || !changes.is_empty()) {
+            if let Err(error) = self.store.commit(&self.session.header, &changes) {
+                self.notify(Notice::error(format!("The session cannot even be kept in memory: {error}")));
+            }
+            self.report_saving();
+        }
+    }
+
+    /// Lets go of the database and the session's lock.
+    pub fn close_store(&mut self) {
+        self.save();
+        (self.store, self.session.exists) = (Store::open(None), false);
+    }
+
+    fn report_saving(&mut self) {
+        let saving = match self.store.trouble(self.id()) {
+            _ if !self.session.is_ours => Saving::Elsewhere,
+            Some(cause) => Saving::Fails(cause.to_owned()),
+            None => Saving::Works,
+        };
+        if let (Saving::Fails(cause), Saving::Works | Saving::Elsewhere) = (&saving, &self.status.saving) {
+            self.notify(Notice::warning(format!("This session is not being saved, and goes on in memory. {cause}")));
+        }
+        self.update_status(|status| status.saving = saving);
+    }
+
+    /// Reads the current session. `None` if it has nothing stored yet, or on a failure, which is reported.
+    pub fn read<T>(&mut self, query: impl FnOnce(&Database, &SessionId) -> store::Result<T>) -> Option<T> {
+        self.save();
+        let id = self.session.exists.then(|| self.id().clone())?;
+        self.store.read(&id, |database| query(database, &id)).unwrap_or_else(|cause| {
+            self.notify(Notice::error(format!("The session cannot be read. {cause}")));
+            None
+        })
+    }
+}

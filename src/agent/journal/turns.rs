@@ -1,0 +1,147 @@
+//! The model's side of the journal: turns, the history, and taking them back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::State;
+use crate::agent::prompt;
+use crate::protocol::*;
+use crate::store::{Change, Direction};
+
+impl State {
+    pub fn turn(&self) -> Option<TurnId> {
+        self.turn.map(|(id, _)| id)
+    }
+
+    /// To a client, all that runs without a pause is one turn.
+    pub fn begin_work(&mut self) {
+        if !std::mem::replace(&mut self.working, true) {
+            self.emit(EventKind::TurnStarted);
+        }
+    }
+
+    pub fn end_work(&mut self, outcome: Outcome, answer: Option<String>) {
+        self.working = false;
+        self.hold_queue();
+        self.rescue();
+        self.emit(EventKind::TurnEnded { outcome, answer });
+    }
+
+    pub fn rescue(&mut self) {
+        self.save();
+        self.store.rescue();
+        self.report_saving();
+    }
+
+    pub fn begin_turn(&mut self, request: &str, documents: &[String]) -> TurnId {
+        let id = TurnId(self.next_entry().0);
+        self.turn = Some((id, Usage::default()));
+        self.begin_work();
+        self.touch();
+        if *self.session.history == History::default() {
+            self.title_after(request);
+        }
+        self.unsaved.extend([Change::ForgetUndone, Change::BeginTurn(id)]);
+        self.add_request(request, documents);
+        self.refresh_sessions();
+        id
+    }
+
+    pub(super) fn add_request(&mut self, request: &str, documents: &[String]) {
+        self.add(Body::Request(request.to_owned()));
+        self.append(Message::User(prompt::request(request, documents)));
+    }
+
+    pub fn end_turn(&mut self, outcome: Outcome, elapsed: Duration) {
+        self.end_reply(ReplyState::Broken);
+        self.withdraw_approval();
+        for call in self.history().unanswered() {
+            self.append(call.result(prompt::INTERRUPTED_CALL.to_owned()));
+        }
+        if let Some((_, usage)) = self.turn {
+            self.add(Body::Summary(TurnSummary { outcome, elapsed, usage }));
+        }
+        self.turn = None;
+    }
+
+    /// Ends whatever was running when the session's last process died.
+    pub(super) fn close_interrupted_work(&mut self) {
+        let since_summary = |entries: &mut dyn Iterator<Item = Entry>| {
+            entries.take_while(|entry| !matches!(entry.body, Body::Summary(_))).collect::<Vec<_>>()
+        };
+        let last = self.read(|database, session| database.read_entries(session, Direction::NewestFirst, since_summary));
+        for mut entry in last.unwrap_or_default() {
+            self.turn = self.turn.or(entry.turn.map(|turn| (turn, Usage::default())));
+            if entry.body.interrupt() {
+                self.unsaved.push(Change::Entry(entry));
+            }
+        }
+        // Clients get all this with the session's first page.
+        let announced = self.unsent.len();
+        self.end_turn(Outcome::Interrupted, Duration::ZERO);
+        self.unsent.truncate(announced);
+    }
+
+    pub fn history(&self) -> Arc<History> {
+        self.session.history.clone()
+    }
+
+    fn newest_entry(&self) -> EntryId {
+        EntryId(self.session.next_entry.saturating_sub(1))
+    }
+
+    pub fn append(&mut self, message: Message) {
+        self.unsaved.push(Change::Message(self.newest_entry(), message.clone()));
+        Arc::make_mut(&mut self.session.history).messages.push(message);
+    }
+
+    /// Takes the request out of the history if nothing has followed it, and says whether it did.
+    pub fn retract(&mut self, request: &Message) -> bool {
+        let retracted = Arc::make_mut(&mut self.session.history).messages.pop_if(|last| last == request).is_some();
+        self.unsaved.extend(retracted.then_some(Change::RetractLastMessage));
+        retracted
+    }
+
+    pub fn replace_history(&mut self, checkpoint: Checkpoint, messages: Vec<Message>) {
+        self.unsaved.extend([Change::ForgetUndone, Change::Checkpoint(self.newest_entry(), checkpoint.clone())]);
+        self.session.history = Arc::new(History { checkpoint: Some(checkpoint), messages: Vec::new() });
+        messages.into_iter().for_each(|message| self.append(message));
+    }
+
+    pub fn spend(&mut self, usage: Usage) {
+        self.account(|accounting| accounting.total += usage);
+        if let Some((_, spent)) = &mut self.turn {
+            *spent += usage;
+        }
+        self.touch();
+    }
+
+    pub fn count_changing_call(&mut self, turn: TurnId) {
+        self.unsaved.push(Change::ChangingCall(turn));
+    }
+
+    /// What the user has said in a turn: its request and any steering.
+    pub fn requests_of(&mut self, turn: TurnId) -> Vec<String> {
+        let requests = |entries: &mut dyn Iterator<Item = Entry>| {
+            let own = entries.take_while(|entry| entry.id.0 >= turn.0).filter(|entry| entry.turn == Some(turn));
+            own.filter_map(|entry| if let Body::Request(text) = entry.body { Some(text) } else { None }).collect()
+        };
+        let read = self.read(|database, session| database.read_entries(session, Direction::NewestFirst, requests));
+        let mut requests: Vec<_> = read.unwrap_or_default();
+        requests.reverse();
+        requests
+    }
+
+    /// Stores an undo or a redo, and reads the session again as that leaves it.
+    pub fn travel(&mut self, change: Change) {
+        self.touch();
+        self.account(|accounting| accounting.floor = 0);
+        self.unsaved.push(change);
+        if let Some(contents) = self.read(|database, session| database.contents(session)) {
+            self.session.history = Arc::new(contents.history);
+        }
+        self.session.view.selected = None;
+        self.show_session();
+        self.refresh_sessions();
+    }
+}

@@ -1,0 +1,117 @@
+//! Carries out the slash commands that belong to the agent.
+
+use std::time::Duration;
+
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::journal::State;
+use super::travel::{Journey, missing_snapshots};
+use super::{Agent, BUSY, reports};
+use crate::config::WINDOWS;
+use crate::protocol::*;
+use crate::store::SavedTurn;
+use crate::tools::counted;
+
+/// After this, `/context` makes do with what it can assume.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+impl Agent {
+    /// `None` if work has begun, or the response will follow.
+    pub(super) fn obey(&mut self, journal: &mut State, order: Order) -> Result<Option<Response>, String> {
+        if order.needs_idle() {
+            if self.running.is_some() {
+                return Err(BUSY.to_owned());
+            }
+            journal.claim()?;
+        }
+        let done = |text: String| Ok(Some(Response::Done(text)));
+        match order {
+            Order::Undo => {
+                let last = turns(journal)?.len();
+                return self.obey(journal, Order::Rewind(last));
+            }
+            Order::ListTurns => {
+                return Ok(Some(Response::Turns(turns(journal)?.into_iter().map(|turn| turn.request).collect())));
+            }
+            Order::Rewind(number) => {
+                let mut all = turns(journal)?;
+                let index = number.checked_sub(1).filter(|index| *index < all.len());
+                let turns = all.split_off(
+                    index.ok_or_else(|| format!("There is no turn {number}; they go from 1 to {}", all.len()))?,
+                );
+                self.begin_travel(journal, Journey::Back { first: turns[0].id, turns });
+            }
+            Order::Redo => {
+                let undo = journal.read(|database, session| database.last_undo(session)).flatten();
+                self.begin_travel(journal, Journey::Forward(undo.ok_or("There is nothing to redo")?));
+            }
+            Order::Diff => self.send_changes(journal),
+            Order::ListQueue | Order::ResumeQueue if journal.queue().is_empty() => {
+                return done("No message is waiting".into());
+            }
+            Order::ListQueue => return Ok(Some(reports::queue(journal.queue()))),
+            Order::ResumeQueue => {
+                journal.resume_queue();
+                self.begin_queued_turn(journal);
+            }
+            Order::DropQueued(id) => {
+                journal.claim()?;
+                return match journal.discard(|input| input.id == id || id == "all") {
+                    0 => Err(format!("No message {id} is waiting; see /queue")),
+                    count => done(format!("Dropped {}", counted(count, "message", "messages"))),
+                };
+            }
+            Order::Context => self.send_context(),
+            Order::SetWindow(Some(tokens)) if !WINDOWS.contains(&tokens) => {
+                return Err(format!("A context window has from {} to {} tokens", WINDOWS.start(), WINDOWS.end()));
+            }
+            Order::SetWindow(tokens) => return self.set_window(journal, tokens).and_then(done),
+            Order::Compact => self.begin_compaction(journal),
+            Order::Status => return Ok(Some(reports::status(&self.environment.settings, journal))),
+            Order::Session => return Ok(Some(reports::session(&self.environment.settings, journal))),
+            Order::Rename(title) => return journal.rename(&title).and_then(|()| done("Renamed the session".into())),
+        }
+        Ok(None)
+    }
+
+    fn send_changes(&self, journal: &mut State) {
+        let snapshots = self.environment.snapshots(journal.id());
+        let (mut turns, shared) = (turns(journal).unwrap_or_default(), self.environment.journal.clone());
+        // Its latest call may be between its snapshots.
+        turns.retain(|turn| Some(turn.id) != journal.turn());
+
+        let is_idle = self.running.is_none() && journal.status().saving != Saving::Elsewhere;
+        spawn_blocking(move || {
+            if is_idle {
+                // A step that cannot be closed counts as missing.
+                let _ = snapshots.recover(&CancellationToken::new());
+            }
+            let response = snapshots.review().map(|mut review| {
+                review.changes.caveats.extend(missing_snapshots(&turns, &review));
+                match review.changes == Changes::default() {
+                    true => Response::Done("This session has changed no files".into()),
+                    false => Response::Changes(review.changes),
+                }
+            });
+            shared.lock().emit(EventKind::Response(
+                response.map_err(|error| format!("The snapshots cannot be read: {error:#}")),
+            ));
+        });
+    }
+
+    fn send_context(&self) {
+        let (journal, model) = (self.environment.journal.clone(), self.model.clone());
+        tokio::spawn(async move {
+            let setup = tokio::time::timeout(PATIENCE, model.setup()).await.ok().and_then(Result::ok);
+            let mut journal = journal.lock();
+            let report = reports::context(&model, setup, &journal);
+            journal.emit(EventKind::Response(Ok(report)));
+        });
+    }
+}
+
+fn turns(journal: &mut State) -> Result<Vec<SavedTurn>, String> {
+    let turns = journal.read(|database, session| database.turns(session)).filter(|turns| !turns.is_empty());
+    turns.ok_or_else(|| "There is no turn to take back".to_owned())
+}

@@ -1,0 +1,73 @@
+//! Takes the snapshots around a turn's changing calls, and says when there will be no undo.
+
+use tokio::sync::Mutex;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::journal::Journal;
+use crate::protocol::{Activity, EventKind, TurnId};
+use crate::tools::blocking;
+use crate::workspace::snapshots::{PULSE, Reach, Snapshots, Step};
+
+pub struct Recorder {
+    snapshots: Snapshots,
+    journal: Journal,
+    turn: TurnId,
+    state: Mutex<Recording>,
+}
+
+#[derive(Default)]
+struct Recording {
+    /// Dropping the guard stops the step's pulse.
+    open: Option<(Step, DropGuard)>,
+    /// A scan that has failed may have been slow to, so the turn does not try another.
+    scans_fail: bool,
+}
+
+impl Recorder {
+    pub fn new(snapshots: Snapshots, journal: Journal, turn: TurnId) -> Self {
+        Self { snapshots, journal, turn, state: Mutex::default() }
+    }
+
+    pub async fn before_change(&self, reach: Reach, cancel: &CancellationToken) {
+        let (mut state, scans) = (self.state.lock().await, matches!(reach, Reach::Everything));
+        if !(scans && state.scans_fail) {
+            self.journal.lock().emit(EventKind::Activity(Activity::Snapshot));
+            let (snapshots, turn, stop) = (self.snapshots.clone(), self.turn, cancel.clone());
+            match blocking(move || snapshots.begin(turn, &reach, &stop)).await {
+                Ok(step) => state.open = Some((step, self.keep_alive(step))),
+                // The command will not run either.
+                Err(_) if scans && cancel.is_cancelled() => return,
+                Err(error) => {
+                    state.scans_fail |= scans;
+                    self.no_undo(if scans { "commands" } else { "edits" }, &error);
+                }
+            }
+        }
+        self.journal.lock().count_changing_call(self.turn);
+    }
+
+    pub async fn after_change(&self) {
+        let Some((step, _)) = self.state.lock().await.open.take() else { return };
+        let snapshots = self.snapshots.clone();
+        if let Err(error) = blocking(move || snapshots.end(step)).await {
+            self.no_undo("the last call", &error);
+        }
+    }
+
+    fn no_undo(&self, what: &str, error: &anyhow::Error) {
+        self.journal.lock().warn_once(format!("There is no undo for {what}: {error}."));
+    }
+
+    fn keep_alive(&self, step: Step) -> DropGuard {
+        let (snapshots, ended) = (self.snapshots.clone(), CancellationToken::new());
+        let guard = ended.clone().drop_guard();
+        tokio::spawn(async move {
+            while ended.run_until_cancelled(tokio::time::sleep(PULSE)).await.is_some() {
+                let snapshots = snapshots.clone();
+                // A missed beat only makes less count as the call's work, should we crash.
+                let _ = blocking(move || snapshots.pulse(step)).await;
+            }
+        });
+        guard
+    }
+}

@@ -1,0 +1,136 @@
+//! What `/context`, `/status`, `/session` and `/queue` say.
+
+use super::budget::bytes_of;
+use super::journal::State;
+use super::prompt;
+use super::setup::{Model, Setup};
+use crate::config::Settings;
+use crate::protocol::*;
+
+/// `known` is `None` if the server has not said what the model can do.
+pub fn context(model: &Model, known: Option<&Setup>, journal: &State) -> Response {
+    let assumed = model.assumed_setup();
+    let setup = known.unwrap_or(&assumed);
+    let (budget, history) = (model.budget(setup, journal), journal.history());
+    let bar = |name: &str, tokens: u32| {
+        let share = tokens as f32 / budget.window as f32;
+        Fact { share: Some(share), ..Fact::new(name, format!("{tokens:>7} {:>3.0}%", share * 100.0)) }
+    };
+    let part = |name, is_part: fn(&Message) -> bool| {
+        bar(name, budget.tokens(history.messages.iter().filter(|message| is_part(message)).map(bytes_of).sum()))
+    };
+    let origin = match (known, model.chosen_window) {
+        (None, _) => "a fallback estimate, as the server has not answered",
+        (_, Some(chosen)) if chosen > setup.window => "all that the model allows",
+        (_, Some(_)) => "as set",
+        (_, None) => "automatic",
+    };
+    let basis = match budget.accounting.measured {
+        Some(Measurement { bytes, tokens }) => {
+            format!("{:.1} bytes a token, as last counted, plus a tenth", bytes as f64 / f64::from(tokens))
+        }
+        None => "3 bytes a token, until the server has counted".to_owned(),
+    };
+    let next =
+        vec![bar("Estimate", budget.estimate(setup.request_bytes(&history))), bar("Compacts at", budget.threshold())];
+    let parts = vec![
+        bar("System prompt", budget.tokens(setup.system.len())),
+        bar("Tool schemas", budget.tokens(setup.tool_bytes)),
+        bar(
+            "Checkpoint",
+            budget.tokens(history.checkpoint.as_ref().map_or(0, |checkpoint| prompt::checkpoint(checkpoint).len())),
+        ),
+        part("Requests", |message| matches!(message, Message::User(_) | Message::Note(_))),
+        part("Replies", |message| matches!(message, Message::Assistant { .. })),
+        part("Tool results", |message| matches!(message, Message::ToolResult { .. })),
+    ];
+    let facts = vec![
+        Fact::new("Window", format!("{} tokens, {origin}", setup.window)),
+        Fact::new("Last reported", usage(budget.accounting.last)),
+        Fact::new("Estimated at", basis),
+    ];
+    let sections = vec![("The next request, in tokens", next), ("Its parts, each estimated", parts), ("Model", facts)];
+    Response::Sheet { title: "Context", sections }
+}
+
+fn usage(usage: Usage) -> String {
+    format!("{} tokens in · {} out", usage.input_tokens, usage.output_tokens)
+}
+
+pub fn status(settings: &Settings, journal: &State) -> Response {
+    let (status, accounting) = (journal.status(), journal.header().accounting);
+    let mut model = vec![Fact::new("Name", &status.model), Fact::new("Server", &status.server)];
+    if let Readiness::Unavailable(reason) = &status.readiness {
+        model.push(Fact::new("Unavailable", reason));
+    }
+    if let Some((used, window)) = status.context_used.zip(status.context_window) {
+        model.push(Fact::new("Context", format!("about {used} of {window} tokens")));
+    }
+    model.extend([
+        Fact::new("Last request", usage(accounting.last)),
+        Fact::new("This session", usage(accounting.total)),
+    ]);
+    let project = vec![
+        Fact::new("Workspace", settings.workspace.display()),
+        Fact::new("Profile", settings.profile.name()),
+        Fact::new("Edits", status.policy.edits.label()),
+        Fact::new("Commands", status.policy.commands.label()),
+        Fact::new("Undo", settings.undo.off.map_or("on".to_owned(), |reason| format!("none: {reason}"))),
+    ];
+    Response::Sheet {
+        title: "Status",
+        sections: vec![("Model", model), ("Project", project), ("Session", session_facts(journal))],
+    }
+}
+
+fn session_facts(journal: &State) -> Vec<Fact> {
+    let saved = match &journal.status().saving {
+        Saving::Fails(cause) => format!("no: {cause}"),
+        Saving::Elsewhere => "by another zcoder-gui, which has it open".to_owned(),
+        Saving::Works if !journal.exists() => "from its first request on".to_owned(),
+        Saving::Works => format!("in {}", journal.store.file().unwrap_or_default().display()),
+    };
+    let title = journal.status().title.as_ref().map(|title| Fact::new("Title", title));
+    let waiting = Some(journal.queue().len()).filter(|count| *count > 0).map(|count| Fact::new("In the queue", count));
+    [Some(Fact::new("Id", journal.id())), title, Some(Fact::new("Saved", saved)), waiting]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+pub fn session(settings: &Settings, journal: &State) -> Response {
+    let mut facts = session_facts(journal);
+    facts.push(Fact::new("Resume with", resume_command(settings, journal.id())));
+    Response::Sheet { title: "Session", sections: vec![("This session", facts)] }
+}
+
+pub fn resume_command(settings: &Settings, session: &SessionId) -> String {
+    // Only a NUL cannot be quoted, and no path or host has one.
+    let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
+    let variables =
+        settings.storage_variables.iter().map(|(name, path)| format!("{name}={}", quote(&path.to_string_lossy())));
+    let program = std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "zcoder-gui".into());
+    let (program, workspace, host) =
+        (program.to_string_lossy(), settings.workspace.to_string_lossy(), settings.host.argument());
+    let words = [
+        &program,
+        "--resume",
+        &session.0,
+        "--workspace",
+        &workspace,
+        "--profile",
+        settings.profile.name(),
+        "--host",
+        &host,
+    ];
+    variables.chain(words.map(quote)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn queue(queue: &[Queued]) -> Response {
+    let waiting = queue.iter().map(|input| Fact::new(format!("[{}] {}", input.id, input.label()), &input.text));
+    let commands = vec![
+        Fact::new("/queue resume", "runs those that are held, in order"),
+        Fact::new("/queue drop ID", "discards one, or all"),
+    ];
+    Response::Sheet { title: "Queue", sections: vec![("Waiting messages", waiting.collect()), ("Commands", commands)] }
+}

@@ -1,0 +1,139 @@
+//! The one piece of work that runs at a time: a turn, a compaction or an undo.
+
+use std::time::Instant;
+
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use super::compaction::{Compacted, Compactor};
+use super::journal::State;
+use super::recorder::Recorder;
+use super::travel::{Journey, travel};
+use super::turn::{End, Turn};
+use super::{Agent, prompt};
+use crate::protocol::*;
+use crate::tools::Context;
+use crate::workspace::git;
+
+pub struct Running {
+    pub task: JoinHandle<End>,
+    cancel: CancellationToken,
+    began: Instant,
+    after: AfterCancel,
+    /// A typed request and its message. If the model never takes it, it goes back to the draft.
+    returnable: Option<(String, Message)>,
+}
+
+impl Running {
+    pub fn cancel(&mut self, after: AfterCancel) {
+        self.after = after;
+        self.cancel.cancel();
+    }
+}
+
+impl Agent {
+    fn start<Work>(&mut self, journal: &mut State, work: impl FnOnce(&Self, Context) -> Work) -> &mut Running
+    where
+        Work: Future<Output = End> + Send + 'static,
+    {
+        let cancel = CancellationToken::new();
+        let context = Context {
+            workspace: self.environment.workspace.clone(),
+            ledger: self.ledger(journal.id()),
+            output_limit: self.environment.settings.max_tool_output,
+            cancel: cancel.clone(),
+        };
+        journal.begin_work();
+        let task = tokio::spawn(work(self, context));
+        self.running.insert(Running { task, cancel, began: Instant::now(), after: AfterCancel::GoOn, returnable: None })
+    }
+
+    pub(super) fn submit(
+        &mut self,
+        journal: &mut State,
+        text: String,
+        documents: Vec<String>,
+        delivery: Option<Delivery>,
+    ) {
+        let taken = match self.running {
+            Some(_) => journal.accept(&text, documents, delivery.unwrap_or(Delivery::Steer)),
+            None => journal.claim().map(|()| {
+                let message = Message::User(prompt::request(&text, &documents));
+                self.begin_turn(journal, &text, &documents).returnable = Some((text.clone(), message));
+            }),
+        };
+        if let Err(reason) = taken {
+            journal.emit(EventKind::Returned(text));
+            journal.notify(Notice::error(reason));
+            if self.running.is_none() {
+                journal.emit(EventKind::TurnEnded { outcome: Outcome::Failed, answer: None });
+            }
+        }
+    }
+
+    fn begin_turn(&mut self, journal: &mut State, request: &str, documents: &[String]) -> &mut Running {
+        journal.set_model(&self.model.name);
+        let turn = journal.begin_turn(request, documents);
+        let recorder = Recorder::new(self.environment.snapshots(journal.id()), self.environment.journal.clone(), turn);
+        self.start(journal, |agent, context| {
+            Turn::new(agent.environment.clone(), agent.model.clone(), context, recorder).run()
+        })
+    }
+
+    /// `false` if no message is due.
+    pub(super) fn begin_queued_turn(&mut self, journal: &mut State) -> bool {
+        journal.consume_next().map(|next| _ = self.begin_turn(journal, &next.text, &next.documents)).is_some()
+    }
+
+    pub(super) fn begin_travel(&mut self, journal: &mut State, journey: Journey) {
+        let snapshots = self.environment.snapshots(journal.id());
+        self.start(journal, |agent, context| travel(agent.environment.clone(), context, snapshots, journey));
+    }
+
+    pub(super) fn begin_compaction(&mut self, journal: &mut State) {
+        journal.set_model(&self.model.name);
+        self.start(journal, |agent, context| {
+            let (journal, model) = (agent.environment.journal.clone(), agent.model.clone());
+            async move {
+                let compact =
+                    async { Compactor { journal: &journal, model: &model, setup: model.setup().await? }.run().await };
+                match context.cancel.run_until_cancelled(compact).await {
+                    Some(Ok(Compacted::Yes(sizes))) => {
+                        End::Answered(Outcome::Complete, format!("Compacted the history: {sizes}."))
+                    }
+                    Some(Ok(Compacted::No(reason))) => End::Failed(format!("Not compacted: {reason}.")),
+                    Some(Err(error)) => End::Failed(error.message),
+                    None => End::Stopped,
+                }
+            }
+        });
+    }
+
+    /// Ops are handled by this same task, so no message is accepted between the look at the queue and the end.
+    pub(super) fn end_work(&mut self, result: Result<End, JoinError>) {
+        let Some(Running { began, after, returnable, .. }) = self.running.take() else { return };
+        let end = result.unwrap_or_else(|error| End::Failed(format!("The work crashed: {error}")));
+        let (environment, branch) = (self.environment.clone(), git::branch(&self.environment.workspace));
+        let journal = &mut *environment.journal.lock();
+        let (outcome, answer) = match end {
+            End::Answered(outcome, answer) => (outcome, Some(answer)),
+            End::Stopped => (Outcome::Stopped, None),
+            End::Failed(reason) => {
+                match journal.turn() {
+                    Some(_) => _ = journal.add(Body::Notice(Notice::error(reason))),
+                    None => journal.notify(Notice::error(reason)),
+                }
+                if let Some((request, _)) = returnable.filter(|(_, message)| journal.retract(message)) {
+                    journal.emit(EventKind::Returned(request));
+                }
+                (Outcome::Failed, None)
+            }
+        };
+        journal.end_turn(outcome, began.elapsed());
+        journal.update_status(|status| status.branch = branch);
+        self.model.show_context(journal);
+        if !(outcome != Outcome::Failed && after == AfterCancel::GoOn && self.begin_queued_turn(journal)) {
+            journal.end_work(outcome, answer);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! `zcoder-gui sessions`: list, export and delete.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use serde_json::{Value, json};
+
+use crate::agent;
+use crate::config::Settings;
+use crate::headless::report;
+use crate::protocol::*;
+use crate::store::{self, Database, Direction, Header, Store};
+use crate::text::line::inert;
+use crate::workspace::Workspace;
+use crate::workspace::snapshots::Snapshots;
+
+pub fn command() -> Command {
+    let switch =
+        |name: &'static str, help: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
+    let (id, json) = (Arg::new("id").value_name("ID").required(true), switch("json", "Print JSON"));
+    Command::new("sessions").about("List, export or delete saved sessions").subcommand_required(true).subcommands([
+        Command::new("list")
+            .about("List the sessions of the workspace and profile, newest first")
+            .args([json.clone(), switch("all", "Of every workspace and profile")]),
+        Command::new("export").about("Print a session as Markdown").args([id.clone(), json]),
+        Command::new("delete").about("Delete a session and its snapshots").arg(id),
+    ])
+}
+
+pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
+    let (verb, flags) = flags.subcommand().context("no subcommand")?;
+    let folder = settings.sessions.as_deref().context("there is no home folder; set ZCODER_HOME")?;
+    let file = folder.join(store::FILE);
+    // Looking must not leave a store behind.
+    let opened = if file.try_exists()? { Database::open(folder) } else { Database::in_memory() };
+    let unreadable = |error| anyhow!("{}: {error}", file.display());
+    let database = opened.map_err(unreadable)?;
+    if verb == "list" {
+        let scope = Some(agent::scope(settings)).filter(|_| !flags.get_flag("all"));
+        let headers = database.headers(scope.as_ref()).map_err(unreadable)?;
+        return print(&list(&database, &headers, flags.get_flag("json"), scope.is_none()).map_err(unreadable)?);
+    }
+
+    let id = SessionId(flags.get_one::<String>("id").context("no id")?.clone());
+    let header = database.header(&id).map_err(unreadable)?;
+    let header = header.with_context(|| {
+        format!("there is no session {id}. `zcoder-gui sessions list --all` shows those there are.")
+    })?;
+    let mut store = Store::open(Some(folder));
+    let is_live = !store.claim(&id);
+    if verb == "delete" {
+        ensure!(!is_live, "session {id} is open in another zcoder-gui. Leave it there first.");
+        store.delete(&id).map_err(anyhow::Error::msg)?;
+        let workspace = Workspace::new(header.scope.workspace, None, None);
+        if let Err(error) = Snapshots::new(workspace, Some(folder), settings.undo, id).forget() {
+            report(&format!("Warning: its snapshots stay until they are pruned: {error:#}"));
+        }
+        return Ok(());
+    }
+    drop(store);
+    let mut entries: Vec<_> =
+        database.read_entries(&id, Direction::OldestFirst, |all| all.collect()).map_err(unreadable)?;
+    if !is_live {
+        entries.iter_mut().for_each(|entry| _ = entry.body.interrupt());
+    }
+    print(&match flags.get_flag("json") {
+        true => format!("{:#}\n", whole_json(&database, &header, &entries).map_err(unreadable)?),
+        false => format!("# {}\n\n{}", header.title, export(entries.into_iter(), |_| Folds::ALL_OPEN)),
+    })
+}
+
+fn list(database: &Database, headers: &[Header], as_json: bool, with_scope: bool) -> store::Result<String> {
+    if as_json {
+        let rows = headers.iter().map(|header| header_json(database, header));
+        return Ok(format!("{:#}\n", rows.collect::<store::Result<Value>>()?));
+    }
+    let [ids, models] = [|header: &Header| header.id.0.len(), |header: &Header| header.model.len()]
+        .map(|length| headers.iter().map(length).max().unwrap_or(0));
+    let row = |Header { id, model, title, updated, scope, .. }: &Header| {
+        let place =
+            if with_scope { format!("  ({}, {})", scope.workspace.display(), scope.profile) } else { String::new() };
+        Ok(format!("{:ids$}  {}  {model:models$}  {title}{place}\n", id.0, database.local_time(*updated)?))
+    };
+    headers.iter().map(row).collect()
+}
+
+fn header_json(database: &Database, header: &Header) -> store::Result<Value> {
+    Ok(json!({
+        "id": header.id.0,
+        "title": header.title,
+        "model": header.model,
+        "created_at": database.universal_time(header.created)?,
+        "updated_at": database.universal_time(header.updated)?,
+        "workspace": header.scope.workspace.to_string_lossy(),
+        "profile": header.scope.profile,
+    }))
+}
+
+fn whole_json(database: &Database, header: &Header, entries: &[Entry]) -> store::Result<Value> {
+    let mut session = header_json(database, header)?;
+    let entry = |entry: &Entry| Ok(entry_json(entry, database.call(&header.id, entry.id)?));
+    session["entries"] = entries.iter().map(entry).collect::<store::Result<_>>()?;
+    let queue = database.contents(&header.id)?.queue.into_iter();
+    session["queue"] = queue.map(|input| json!({"id": input.id, "mode": input.delivery, "text": input.text})).collect();
+    Ok(session)
+}
+
+fn entry_json(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value {
+    match body {
+        Body::Request(text) => json!({"id": id, "turn": turn, "type": "user", "text": text}),
+        Body::Reply(Reply { text, reasoning, state, .. }) => {
+            json!({"id": id, "turn": turn, "type": "assistant", "text": text, "reasoning": reasoning, "state": state})
+        }
+        Body::Tool(ToolCard { name, state, outcome, detail, .. }) => {
+            let ToolDetail { output, diffs, .. } = detail.clone().unwrap_or_default();
+            let (call_id, arguments) = call.map(|call| (call.id, call.arguments)).unzip();
+            json!({
+                "id": id, "turn": turn, "type": "tool", "name": name, "call_id": call_id, "arguments": arguments,
+                "state": state, "outcome": outcome, "output": output,
+                "diff": diffs.iter().map(FileDiff::unified).collect::<String>(),
+            })
+        }
+        Body::Notice(Notice { level, text }) => {
+            json!({"id": id, "turn": turn, "type": "notice", "level": level, "text": text})
+        }
+        Body::Summary(TurnSummary { outcome, elapsed, usage }) => json!({
+            "id": id, "turn": turn, "type": "summary", "outcome": outcome, "seconds": elapsed.as_secs_f64(),
+            "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
+        }),
+    }
+}
+
+/// A reader such as `head` may leave early.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    let written =
+        if stdout.is_terminal() { stdout.write_all(inert(text).as_bytes()) } else { stdout.write_all(text.as_bytes()) };
+    match written.and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),
+        _ => Ok(()),
+    }
+}

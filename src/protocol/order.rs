@@ -1,0 +1,162 @@
+//! The slash commands that the agent carries out, so that every client has them, and their responses.
+
+use super::FileDiff;
+
+pub struct Command<Effect> {
+    /// The first is the usual one.
+    pub names: &'static [&'static str],
+    /// Empty if it takes none, and in brackets if it can do without.
+    pub argument: &'static str,
+    pub action: Effect,
+    pub help: &'static str,
+}
+
+/// Makes an order of a command's argument, or says what it expected.
+pub type ReadOrder = fn(&str) -> Result<Order, &'static str>;
+
+#[rustfmt::skip]
+pub const ORDERS: &[Command<ReadOrder>] = &[
+    Command { names: &["undo"], argument: "", action: |_| Ok(Order::Undo), help: "Take back the last turn and its file changes" },
+    Command { names: &["rewind"], argument: "[TURN]", action: rewind, help: "Go back to before an earlier turn" },
+    Command { names: &["redo"], argument: "", action: |_| Ok(Order::Redo), help: "Reverse the last undo or rewind" },
+    Command { names: &["diff"], argument: "", action: |_| Ok(Order::Diff), help: "Show all that this session has changed" },
+    Command { names: &["queue"], argument: "[resume|drop ID]", action: queue, help: "List, run or discard waiting messages" },
+    Command { names: &["context"], argument: "[TOKENS|auto]", action: context, help: "Inspect the context, or set the model's window" },
+    Command { names: &["compact"], argument: "", action: |_| Ok(Order::Compact), help: "Condense the history into a checkpoint" },
+    Command { names: &["status"], argument: "", action: |_| Ok(Order::Status), help: "Show the model, policy and usage" },
+    Command { names: &["session"], argument: "", action: |_| Ok(Order::Session), help: "Show the session's id and resume command" },
+    Command { names: &["rename"], argument: "TITLE", action: |title| Ok(Order::Rename(title.to_owned())), help: "Rename the session" },
+];
+
+/// Each ends with one [`Response`], unless it starts work, which ends as a turn does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    Undo,
+    ListTurns,
+    /// To before this turn, counted from 1.
+    Rewind(usize),
+    Redo,
+    Diff,
+    ListQueue,
+    ResumeQueue,
+    /// By its id, or `all`.
+    DropQueued(String),
+    Context,
+    /// `None` is automatic.
+    SetWindow(Option<u32>),
+    Compact,
+    Status,
+    Session,
+    Rename(String),
+}
+
+impl Order {
+    /// The others run at once, even during a turn.
+    pub fn needs_idle(&self) -> bool {
+        matches!(self, Self::Undo | Self::ListTurns | Self::Rewind(_) | Self::Redo)
+            || matches!(self, Self::ResumeQueue | Self::SetWindow(_) | Self::Compact)
+    }
+}
+
+fn rewind(turn: &str) -> Result<Order, &'static str> {
+    if turn.is_empty() { Ok(Order::ListTurns) } else { turn.parse().map(Order::Rewind).or(Err("a turn's number")) }
+}
+
+fn queue(argument: &str) -> Result<Order, &'static str> {
+    match argument.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => Ok(Order::ListQueue),
+        ["resume"] => Ok(Order::ResumeQueue),
+        ["drop", id] => Ok(Order::DropQueued(id.to_owned())),
+        _ => Err("resume, drop ID or drop all"),
+    }
+}
+
+fn context(window: &str) -> Result<Order, &'static str> {
+    match window {
+        "" => Ok(Order::Context),
+        "auto" => Ok(Order::SetWindow(None)),
+        tokens => tokens.parse().map(|tokens| Order::SetWindow(Some(tokens))).or(Err("a number of tokens, or auto")),
+    }
+}
+
+impl<Effect> Command<Effect> {
+    pub fn needs_argument(&self) -> bool {
+        !self.argument.is_empty() && !self.argument.starts_with('[')
+    }
+
+    /// `/new, /clear`.
+    pub fn usage(&self) -> String {
+        let names: Vec<_> = self.names.iter().map(|name| format!("/{name}")).collect();
+        format!("{} {}", names.join(", "), self.argument).trim_end().to_owned()
+    }
+
+    /// The command of `table` that `text` names and its argument, or why it cannot run.
+    pub fn find<'a, 'b>(table: &'a [Self], text: &'b str) -> Option<Result<(&'a Self, &'b str), String>> {
+        let (name, argument) = command_words(text)?;
+        let command = table.iter().find(|command| command.names.contains(&name))?;
+        Some(match argument {
+            "" if command.needs_argument() => Err(format!("/{name} needs a {}", command.argument)),
+            _ if command.argument.is_empty() && !argument.is_empty() => Err(format!("/{name} takes no argument")),
+            _ => Ok((command, argument)),
+        })
+    }
+}
+
+impl Command<ReadOrder> {
+    pub fn order(&self, argument: &str) -> Result<Order, String> {
+        (self.action)(argument).map_err(|expected| format!("/{} takes {expected}", self.names[0]))
+    }
+}
+
+/// A command's name and argument. `None` for an ordinary request, which may well start with a path
+/// such as `/etc/hosts`.
+pub fn command_words(text: &str) -> Option<(&str, &str)> {
+    let text = text.strip_prefix('/')?;
+    let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (!name.contains(['/', '.', '*'])).then_some((name, argument.trim()))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Response {
+    Done(String),
+    Sheet {
+        title: &'static str,
+        sections: Vec<Section>,
+    },
+    Changes(Changes),
+    /// The request of each turn, oldest first.
+    Turns(Vec<String>),
+}
+
+pub type Section = (&'static str, Vec<Fact>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fact {
+    pub name: String,
+    pub value: String,
+    /// A part of some whole, to be drawn as a bar.
+    pub share: Option<f32>,
+}
+
+impl Fact {
+    pub fn new(name: impl Into<String>, value: impl ToString) -> Self {
+        Self { name: name.into(), value: value.to_string(), share: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Changes {
+    pub files: Vec<FileDiff>,
+    /// What the diffs leave out, and why.
+    pub caveats: Vec<String>,
+}
+
+/// Sections as plain text.
+pub fn sheet_text(sections: &[Section]) -> String {
+    let column = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count()).max().unwrap_or(0);
+    let section = |(title, facts): &Section| {
+        let rows: String = facts.iter().map(|fact| format!("  {:column$}  {}\n", fact.name, fact.value)).collect();
+        format!("{title}\n{rows}")
+    };
+    sections.iter().map(section).collect::<Vec<_>>().join("\n")
+}

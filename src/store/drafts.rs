@@ -1,0 +1,39 @@
+//! Unsent drafts. Each window of a workspace holds one numbered file, and a new window takes over
+//! a file that was left behind.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::private::{self, Lock};
+
+const MOST_WINDOWS: usize = 64;
+
+pub struct Draft {
+    file: PathBuf,
+    _ours: Lock,
+}
+
+impl Draft {
+    pub fn adopt(home: &Path, workspace: &Path) -> io::Result<Self> {
+        let (folder, key) = (home.join("drafts"), blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex());
+        let mut files: Vec<_> = (1..=MOST_WINDOWS).map(|number| format!("{}-{number}", &key[..16])).collect();
+        files.sort_by_cached_key(|name| !folder.join(name).with_extension("txt").exists());
+        for name in files {
+            if let Some(lock) = private::try_lock(&folder, &format!("{name}.lock"))? {
+                return Ok(Self { file: folder.join(name).with_extension("txt"), _ours: lock });
+            }
+        }
+        Err(io::Error::other(format!("{MOST_WINDOWS} other windows have this workspace open")))
+    }
+
+    pub fn load(&self) -> io::Result<String> {
+        private::read(&self.file)
+    }
+
+    pub fn save(&self, text: &str) -> io::Result<()> {
+        match if text.is_empty() { std::fs::remove_file(&self.file) } else { private::replace(&self.file, text) } {
+            Err(error) if error.kind() == ErrorKind::NotFound && text.is_empty() => Ok(()),
+            saved => saved,
+        }
+    }
+}

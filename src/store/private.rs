@@ -1,0 +1,67 @@
+//! Files that only their owner can read, and locks that end with their process.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+pub struct Lock {
+    file: File,
+    /// Set if the file exists only to be locked.
+    scratch: Option<PathBuf>,
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // A lock file that stays behind does no harm.
+        let _ = self.scratch.as_ref().map(fs::remove_file);
+        // Closing is not enough while a child that has yet to exec shares the descriptor.
+        let _ = self.file.unlock();
+    }
+}
+
+fn make_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Makes the folder if need be, and waits until no other process has it locked.
+pub fn lock_folder(folder: &Path) -> io::Result<Lock> {
+    make_folder(folder)?;
+    let file = File::open(folder)?;
+    file.lock()?;
+    Ok(Lock { file, scratch: None })
+}
+
+/// `None` if somebody else holds the lock of this name.
+pub fn try_lock(folder: &Path, name: &str) -> io::Result<Option<Lock>> {
+    make_folder(folder)?;
+    let path = folder.join(name);
+    loop {
+        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            locked => locked?,
+        }
+        // Otherwise its last holder has just removed it.
+        if file.metadata()?.nlink() > 0 {
+            return Ok(Some(Lock { file, scratch: Some(path) }));
+        }
+    }
+}
+
+/// Empty if there is no such file.
+pub fn read(file: &Path) -> io::Result<String> {
+    match fs::read(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        bytes => Ok(String::from_utf8_lossy(&bytes?).trim_start_matches('\u{feff}').to_owned()),
+    }
+}
+
+/// Atomic. The caller holds a lock that keeps other writers of `file` out.
+pub fn replace(file: &Path, text: &str) -> io::Result<()> {
+    let scratch = file.with_extension("new");
+    let mut new = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&scratch)?;
+    new.write_all(text.as_bytes())?;
+    new.sync_data()?;
+    fs::rename(scratch, file)
+}

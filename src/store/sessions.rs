@@ -1,0 +1,214 @@
+//! Sessions as wholes: listing, loading, moving and deleting them.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rusqlite::types::Value;
+use rusqlite::{Row, params, params_from_iter};
+
+use super::database::{decode, encode};
+use super::{Database, Result};
+use crate::protocol::*;
+
+/// A session is offered only where both are the same.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    pub workspace: PathBuf,
+    pub profile: String,
+}
+
+impl Scope {
+    pub(super) fn values(&self) -> (&[u8], &str) {
+        (self.workspace.as_os_str().as_bytes(), &self.profile)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Header {
+    pub id: SessionId,
+    pub scope: Scope,
+    pub title: String,
+    /// The user chose the title.
+    pub named: bool,
+    pub model: String,
+    /// Milliseconds since the epoch.
+    pub created: i64,
+    pub updated: i64,
+    pub accounting: Accounting,
+}
+
+/// All of a session that is held in memory while it is open.
+#[derive(Default)]
+pub struct Contents {
+    pub next_entry: u64,
+    pub history: History,
+    pub view: View,
+    pub queue: Vec<Queued>,
+    /// The highest number that a queued message has had for its id.
+    pub last_input: u64,
+}
+
+pub struct SavedTurn {
+    pub id: TurnId,
+    pub request: String,
+    pub changing_calls: usize,
+}
+
+pub struct SavedUndo {
+    pub card: EntryId,
+    pub restored_files: bool,
+}
+
+const HEADER: &str = "SELECT id, workspace, profile, title, named, model, created, updated, accounting FROM sessions";
+const SESSION_TABLES: [&str; 6] = ["views", "entries", "history", "turns", "undos", "inputs"];
+
+fn header(row: &Row) -> rusqlite::Result<Header> {
+    let workspace = Path::new(OsStr::from_bytes(row.get_ref(1)?.as_blob()?)).to_owned();
+    Ok(Header {
+        id: SessionId(row.get(0)?),
+        scope: Scope { workspace, profile: row.get(2)? },
+        title: row.get(3)?,
+        named: row.get(4)?,
+        model: row.get(5)?,
+        created: row.get(6)?,
+        updated: row.get(7)?,
+        accounting: decode(row, 8)?,
+    })
+}
+
+impl Database {
+    /// Latest activity first.
+    pub fn summaries(&self, scope: &Scope) -> Result<Vec<SessionSummary>> {
+        let query = "SELECT id, title FROM sessions WHERE workspace = ? AND profile = ? ORDER BY updated DESC";
+        self.rows(query, scope.values(), |row| Ok(SessionSummary { id: SessionId(row.get(0)?), title: row.get(1)? }))
+    }
+
+    /// Latest activity first; without a scope, all there are.
+    pub fn headers(&self, scope: Option<&Scope>) -> Result<Vec<Header>> {
+        match scope.map(Scope::values) {
+            Some(scope) => {
+                self.rows(&format!("{HEADER} WHERE workspace = ? AND profile = ? ORDER BY updated DESC"), scope, header)
+            }
+            None => self.rows(&format!("{HEADER} ORDER BY updated DESC"), [], header),
+        }
+    }
+
+    pub fn header(&self, session: &SessionId) -> Result<Option<Header>> {
+        Ok(self.rows(&format!("{HEADER} WHERE id = ?"), [&session.0], header)?.pop())
+    }
+
+    pub(super) fn put_header(&self, header: &Header) -> Result<()> {
+        let Header { id, scope, title, named, model, created, updated, accounting } = header;
+        let (workspace, profile) = scope.values();
+        let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+                      ON CONFLICT DO UPDATE SET title = ?4, named = ?5, model = ?6, updated = ?8, accounting = ?9";
+        self.run(upsert, params![id.0, workspace, profile, title, named, model, created, updated, encode(accounting)?])
+            .map(drop)
+    }
+
+    pub fn contents(&self, session: &SessionId) -> Result<Contents> {
+        let number = |query| self.rows(query, [&session.0], |row| row.get(0)).map(|mut rows| rows.pop().flatten());
+        let waiting = "SELECT input FROM inputs WHERE session = ? AND state = 'accepted' ORDER BY key";
+        let view = self.rows("SELECT view FROM views WHERE session = ?", [&session.0], |row| decode(row, 0))?.pop();
+        Ok(Contents {
+            next_entry: number("SELECT max(id) FROM entries WHERE session = ?")?.map_or(0, |last: u64| last + 1),
+            history: self.history(session)?,
+            view: view.unwrap_or_default(),
+            queue: self.rows(waiting, [&session.0], |row| decode(row, 0))?,
+            last_input: number("SELECT max(CAST(id AS INTEGER)) FROM inputs WHERE session = ?")?.unwrap_or(0),
+        })
+    }
+
+    /// Reads backwards, and no further than the last checkpoint.
+    fn history(&self, session: &SessionId) -> Result<History> {
+        let query = "SELECT is_checkpoint, record FROM history WHERE session = ? AND undone IS NULL ORDER BY key DESC";
+        let mut query = self.connection.prepare_cached(query)?;
+        let (mut rows, mut history) = (query.query([&session.0])?, History::default());
+        while let Some(row) = rows.next()? {
+            if row.get(0)? {
+                history.checkpoint = Some(decode(row, 1)?);
+                break;
+            }
+            history.messages.push(decode(row, 1)?);
+        }
+        history.messages.reverse();
+        Ok(history)
+    }
+
+    /// Oldest first.
+    pub fn turns(&self, session: &SessionId) -> Result<Vec<SavedTurn>> {
+        let query = "SELECT turns.entry, entries.entry, changing_calls
+                     FROM turns JOIN entries ON entries.session = turns.session AND entries.id = turns.entry
+                     WHERE turns.session = ? AND turns.undone IS NULL ORDER BY turns.entry";
+        self.rows(query, [&session.0], |row| {
+            let request = Part::Text.source(&decode::<Entry>(row, 1)?.body).into_owned();
+            Ok(SavedTurn { id: TurnId(row.get(0)?), request, changing_calls: row.get(2)? })
+        })
+    }
+
+    /// The one that a redo reverses.
+    pub fn last_undo(&self, session: &SessionId) -> Result<Option<SavedUndo>> {
+        let query = "SELECT entry, restored_files FROM undos WHERE session = ? ORDER BY entry DESC LIMIT 1";
+        Ok(self
+            .rows(query, [&session.0], |row| Ok(SavedUndo { card: EntryId(row.get(0)?), restored_files: row.get(1)? }))?
+            .pop())
+    }
+
+    pub fn delete(&self, session: &SessionId) -> Result<()> {
+        self.write(true, || self.run("DELETE FROM sessions WHERE id = ?", [&session.0]).map(drop))
+    }
+
+    /// Puts a session of `source` in place of what this database has of it.
+    pub(super) fn copy_from(&self, source: &Self, header: &Header) -> Result<()> {
+        let session = [&header.id.0];
+        self.write(true, || {
+            self.run("DELETE FROM sessions WHERE id = ?", session)?;
+            self.put_header(header)?;
+            for table in SESSION_TABLES {
+                let mut select =
+                    source.connection.prepare(&format!("SELECT * FROM {table} WHERE session = ? ORDER BY rowid"))?;
+                // Each database numbers its own rows.
+                let is_key: Vec<_> = select.column_names().iter().map(|name| *name == "key").collect();
+                let insert = format!("INSERT INTO {table} VALUES ({})", vec!["?"; is_key.len()].join(", "));
+                let mut rows = select.query(session)?;
+                while let Some(row) = rows.next()? {
+                    let values = is_key
+                        .iter()
+                        .enumerate()
+                        .map(|(column, is_key)| if *is_key { Ok(Value::Null) } else { row.get(column) });
+                    self.run(&insert, params_from_iter(values.collect::<rusqlite::Result<Vec<_>>>()?))?;
+                }
+            }
+            self.index_session(&header.id)
+        })
+    }
+
+    /// The window that the user has set for a model.
+    pub fn context_window(&self, model: &str) -> Result<Option<u32>> {
+        Ok(self.rows("SELECT tokens FROM context_windows WHERE model = ?", [model], |row| row.get(0))?.pop())
+    }
+
+    pub(super) fn set_context_window(&self, model: &str, tokens: Option<u32>) -> Result<()> {
+        self.write(false, || {
+            match tokens {
+                Some(tokens) => self.run("INSERT OR REPLACE INTO context_windows VALUES (?, ?)", (model, tokens)),
+                None => self.run("DELETE FROM context_windows WHERE model = ?", [model]),
+            }
+            .map(drop)
+        })
+    }
+
+    /// A header's time in RFC 3339.
+    pub fn universal_time(&self, milliseconds: i64) -> Result<String> {
+        self.format_time("SELECT strftime('%FT%H:%M:%fZ', ? / 1000.0, 'unixepoch')", milliseconds)
+    }
+
+    pub fn local_time(&self, milliseconds: i64) -> Result<String> {
+        self.format_time("SELECT strftime('%F %R', ? / 1000, 'unixepoch', 'localtime')", milliseconds)
+    }
+
+    fn format_time(&self, query: &str, milliseconds: i64) -> Result<String> {
+        Ok(self.connection.prepare_cached(query)?.query_row([milliseconds], |row| row.get(0))?)
+    }
+}

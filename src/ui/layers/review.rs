@@ -1,0 +1,149 @@
+//! Diffs or a command as highlighted rows, for an approval and for `/diff`.
+
+use std::ops::Range;
+
+use super::pager::Pager;
+use super::{Layer, Response, dialog, dismiss};
+use crate::protocol::{Changes, FileDiff};
+use crate::text::highlight::Framing;
+use crate::text::line::Line;
+use crate::text::style::{Role, Style};
+use crate::text::units::counted;
+use crate::text::wrap::{Breaks, hang, plain};
+use crate::ui::context::Context;
+use crate::ui::frame::Frame;
+use crate::ui::grid::Rect;
+use crate::ui::highlights::{BlockKey, Code};
+use crate::ui::input::Input;
+use crate::ui::keys::{self, Action, Scope};
+use crate::ui::transcript::file_rows;
+
+pub enum Material {
+    Changes(Changes),
+    Command { command: String, directory: String },
+}
+
+pub struct Review {
+    material: Material,
+    /// Its number with the highlighter.
+    text: u64,
+    /// Each with the index of its file, laid out for `cells`.
+    rows: Vec<(usize, Line)>,
+    cells: Option<usize>,
+}
+
+impl Review {
+    pub fn new(material: Material, context: &mut Context) -> Self {
+        Self { material, text: context.highlights.new_text(), rows: Vec::new(), cells: None }
+    }
+
+    pub fn height(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn lay_out(&mut self, cells: usize) {
+        if self.cells.replace(cells) == Some(cells) {
+            return;
+        }
+        self.rows = match &self.material {
+            Material::Changes(Changes { files, caveats }) => {
+                let warning = |text| plain(&format!("⚠ {text}"), Style::ink(Role::Warning), cells, Breaks::Words);
+                let warnings = caveats.iter().map(|text| (0, warning(text)));
+                let blocks = warnings.chain(files.iter().map(|file| file_rows(file, cells)).enumerate());
+                let spaced = |(index, rows): (usize, Vec<Line>)| {
+                    [Line::default()].into_iter().chain(rows).map(move |row| (index, row))
+                };
+                blocks.flat_map(spaced).skip(1).collect()
+            }
+            Material::Command { command, directory } => {
+                command_rows(command, directory, cells).into_iter().map(|row| (0, row)).collect()
+            }
+        };
+    }
+
+    pub fn paint(&self, frame: &mut Frame, mut area: Rect, shown: Range<usize>, context: &mut Context) {
+        for (file, line) in &self.rows[shown] {
+            let tokens = line
+                .code
+                .map_or(&[][..], |_| context.highlights.tokens(self.code(*file), line.anchor, &mut context.outbox));
+            frame.line(area.take_top(1), line, tokens);
+        }
+    }
+
+    fn code(&self, file: usize) -> Code<'_> {
+        let (language, source, framing) = match &self.material {
+            Material::Changes(Changes { files, .. }) => (files[file].path.as_str(), &files[file].hunks, Framing::Diff),
+            Material::Command { command, .. } => ("sh", command, Framing::Bare),
+        };
+        Code { key: BlockKey { text: self.text, start: file }, language, framing, source, bytes: 0..source.len() }
+    }
+
+    /// The first row of each file.
+    fn file_starts(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.rows.len()).filter(|row| {
+            row.checked_sub(2).is_none_or(|above| self.rows[above].0 != self.rows[above + 1].0) && *row != 1
+        })
+    }
+}
+
+fn command_rows(command: &str, directory: &str, cells: usize) -> Vec<Line> {
+    let mut rows = plain(command, Style::TEXT, cells.saturating_sub(2), Breaks::Anywhere);
+    // A wrapped row must not pass for a new line of the script, nor the other way round.
+    for row in &mut rows {
+        let mark = match command.as_bytes().get(row.anchor.wrapping_sub(1)) {
+            None => "$ ",
+            Some(b'\n') => "> ",
+            Some(_) => "  ",
+        };
+        row.code = Some(0);
+        hang(std::slice::from_mut(row), &Line::default().with(mark, Style::MUTED), &Line::default());
+    }
+    let place = if directory.is_empty() { "in the workspace".to_owned() } else { format!("in {directory}/") };
+    rows.extend(plain(&place, Style::MUTED, cells, Breaks::Anywhere));
+    rows
+}
+
+/// All that the session has changed.
+pub struct ChangesSheet {
+    title: String,
+    unified: String,
+    review: Review,
+    pager: Pager,
+}
+
+impl ChangesSheet {
+    pub fn new(changes: Changes, context: &mut Context) -> Self {
+        let (added, removed) = FileDiff::totals(&changes.files);
+        Self {
+            title: format!("Changed by this session: {}, +{added} -{removed}", counted(changes.files.len(), "file")),
+            unified: changes.files.iter().map(FileDiff::unified).collect(),
+            review: Review::new(Material::Changes(changes), context),
+            pager: Pager::default(),
+        }
+    }
+}
+
+impl Layer for ChangesSheet {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        match keys::action(input, &[Scope::Sheet, Scope::Anywhere]) {
+            Some(Action::Escape) => return Response::Closed,
+            Some(Action::Copy) => context.copy(self.unified.clone(), "the diff"),
+            Some(step @ (Action::Next | Action::Previous)) => {
+                self.pager.step(self.review.file_starts(), step == Action::Next)
+            }
+            _ if self.pager.input(input) => {}
+            _ => return dismiss(input, context),
+        }
+        Response::Taken
+    }
+
+    fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
+        self.review.lay_out(context.panels.overlay(usize::MAX, usize::MAX).inset(2, 1).width);
+        let area = context.panels.overlay(usize::MAX, self.review.height() + 2);
+        dialog(frame, area, &self.title, Role::Accent, |frame, body| {
+            let shown = self.pager.rows(frame, area, body.height, self.review.height());
+            self.review.paint(frame, body, shown, context);
+            frame.hints(area, &[("Esc", "close"), ("↑↓", "scroll"), ("[ ]", "file"), ("Ctrl+Y", "copy")]);
+        });
+    }
+}

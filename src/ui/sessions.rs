@@ -1,0 +1,78 @@
+//! Moving among the sessions.
+
+use std::ops::Range;
+
+use super::app::{App, Focus};
+use super::keys::Action;
+use super::layers::{Confirm, Rename};
+use super::views::CODING_TAB;
+use crate::protocol::{Anchor, Capability, Notice, Op, SessionId};
+
+impl App {
+    /// Carries out a list action in the sidebar; `false` if it is none.
+    pub(super) fn navigate_sessions(&mut self, action: Action) -> bool {
+        let rows = match action {
+            Action::Previous => -1,
+            Action::Next => 1,
+            Action::PageUp => -self.sidebar.page(),
+            Action::PageDown => self.sidebar.page(),
+            Action::First => {
+                self.open_listed(0);
+                return true;
+            }
+            Action::Last => isize::MAX,
+            Action::Activate => {
+                self.focus = Focus::Prompt;
+                return true;
+            }
+            _ => return false,
+        };
+        if let Some(index) = self.sidebar.step(rows) {
+            self.open_listed(index);
+        }
+        true
+    }
+
+    pub(super) fn open_listed(&mut self, index: usize) {
+        if self.may_use(Capability::Sessions)
+            && let Some(id) = self.sidebar.ask_for(index)
+        {
+            self.ask_for_session(id, None);
+        }
+    }
+
+    /// Goes to a place in a session, which may be the open one.
+    pub(super) fn visit(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
+        if id == *self.views.transcript.session() {
+            self.show_tab(CODING_TAB);
+            self.views.transcript.point_out(place);
+        } else if self.may_use(Capability::Sessions) {
+            self.show_tab(CODING_TAB);
+            self.ask_for_session(id, place);
+        }
+    }
+
+    fn ask_for_session(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
+        self.views.show(CODING_TAB);
+        self.landing = place.map(|place| (id.clone(), place));
+        self.context.outbox.send(Op::OpenSession(id));
+    }
+
+    pub(super) fn session_opened(&mut self, id: &SessionId) {
+        self.sidebar.opened(id);
+        if let Some((_, place)) = self.landing.take_if(|(awaited, _)| awaited == id) {
+            self.views.transcript.point_out(Some(place));
+        }
+    }
+
+    pub(super) fn offer_renaming(&mut self) {
+        self.layers.push(Box::new(Rename::new(self.status.title.as_deref().unwrap_or_default())));
+    }
+
+    pub(super) fn offer_deleting(&mut self) {
+        match self.sidebar.current() {
+            Some(session) => self.layers.push(Box::new(Confirm::delete(session.id.clone(), &session.title))),
+            None => self.context.notify(Notice::warning("An empty session is not saved")),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! What each call changed in the workspace, kept in a private store so that it can be taken back.
+//!
+//! A step holds the state of each changed path before and after one call. What changes between
+//! steps is the user's, and belongs to none.
+
+mod restore;
+mod review;
+mod scan;
+mod state;
+mod vault;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+pub use restore::{Restoration, Span};
+use scan::{Scan, Suspect};
+use tokio_util::sync::CancellationToken;
+use vault::{Vault, now};
+
+use super::{Inside, Workspace};
+use crate::config::UndoSettings;
+use crate::protocol::{SessionId, TurnId};
+
+/// How often a running call says so. After a crash, that tells its changes from the user's later ones.
+pub const PULSE: Duration = Duration::from_secs(1);
+const FOLDER: &str = "zcoder-gui.snapshots";
+
+/// One session's snapshots. Every method may block.
+#[derive(Clone)]
+pub struct Snapshots {
+    workspace: Workspace,
+    file: Option<PathBuf>,
+    limits: UndoSettings,
+    session: SessionId,
+}
+
+/// What a call can change.
+#[derive(Clone)]
+pub enum Reach {
+    Files(Vec<Inside>),
+    Everything,
+}
+
+#[derive(Clone, Copy)]
+pub struct Step(i64);
+
+impl Snapshots {
+    pub fn new(workspace: Workspace, sessions: Option<&Path>, limits: UndoSettings, session: SessionId) -> Self {
+        let key = blake3::hash(workspace.root().as_os_str().as_encoded_bytes()).to_hex();
+        let file = sessions.map(|sessions| sessions.join(FOLDER).join(&key[..32]).with_extension("db"));
+        Self { workspace, file, limits, session }
+    }
+
+    fn file(&self) -> Result<&Path> {
+        self.file.as_deref().context("there is no home folder to keep snapshots in")
+    }
+
+    /// Another process may be in a scan.
+    fn vault(&self) -> Result<Vault> {
+        Vault::open(self.file()?, self.limits.most_time)
+    }
+
+    /// `None` if no snapshot is there.
+    fn existing_vault(&self) -> Result<Option<Vault>> {
+        self.file.as_ref().filter(|file| file.exists()).map(|_| self.vault()).transpose()
+    }
+
+    pub fn begin(&self, turn: TurnId, reach: &Reach, cancel: &CancellationToken) -> Result<Step> {
+        if let Some(reason) = self.limits.off {
+            bail!(reason);
+        }
+        vault::remove_stale_neighbours(self.file()?, self.limits.kept_for);
+        if let Reach::Files(_) = reach {
+            // An edit has its undo even where scans fail.
+            let _ = self.recover(cancel);
+        }
+        let vault = self.vault()?;
+        vault.prune(&self.limits)?;
+        let step = match reach {
+            Reach::Files(files) => {
+                let step = vault.add_step(&self.session.0, turn.0, None, false)?;
+                for path in files.iter().flat_map(|file| file.folders().chain([file.clone()])) {
+                    let state = vault.capture(&self.workspace, &path)?;
+                    vault.add_change(step, &path, state, state)?;
+                }
+                vault.commit().map(|()| step)?
+            }
+            Reach::Everything => {
+                let suspects = self.suspects(&vault, None)?;
+                if let Err(error) = self.scan(cancel).run(&vault, &suspects) {
+                    // If this works, the next try goes on from here.
+                    if suspects.is_empty() {
+                        let _ = vault.commit();
+                    }
+                    return Err(error);
+                }
+                self.close_steps(&vault, None)?;
+                let step = vault.add_step(&self.session.0, turn.0, None, true)?;
+                vault.commit().map(|()| step)?
+            }
+        };
+        Ok(Step(step))
+    }
+
+    pub fn pulse(&self, step: Step) -> Result<()> {
+        let vault = Vault::open(self.file()?, PULSE / 4)?;
+        vault.run("UPDATE steps SET alive = ? WHERE id = ?", (now(), step.0))?;
+        vault.commit()
+    }
+
+    pub fn end(&self, step: Step) -> Result<()> {
+        let vault = self.vault()?;
+        if let Err(error) = self.settle(&vault, Some(step), &CancellationToken::new()) {
+            drop(vault);
+            // The step stays open, and a later scan that works credits it with what changed until now.
+            return self.pulse(step).and(Err(error));
+        }
+        vault.commit()
+    }
+
+    /// Closes the steps that a crash has left open. No call of the session may be running.
+    pub fn recover(&self, cancel: &CancellationToken) -> Result<()> {
+        let Some(vault) = self.existing_vault()? else { return Ok(()) };
+        self.settle(&vault, None, cancel)?;
+        vault.commit()
+    }
+
+    /// Drops all that is kept of the session.
+    pub fn forget(&self) -> Result<()> {
+        let Some(vault) = self.existing_vault()? else { return Ok(()) };
+        vault.rows::<(bool,), Vec<_>>("PRAGMA secure_delete = ON", [])?;
+        vault.run("DELETE FROM steps WHERE session = ?", [&self.session.0])?;
+        vault.run("DELETE FROM baseline WHERE NOT EXISTS (SELECT 1 FROM steps)", [])?;
+        vault.sweep()?;
+        vault.commit()
+    }
+
+    fn scan<'a>(&'a self, cancel: &'a CancellationToken) -> Scan<'a> {
+        Scan { workspace: &self.workspace, limits: &self.limits, cancel, began: Instant::now() }
+    }
+
+    /// The commands of all sessions that are running, or were when their process died.
+    fn suspects(&self, vault: &Vault, ending: Option<Step>) -> Result<Vec<Suspect>> {
+        let open: Vec<(i64, i64)> = vault.rows("SELECT id, alive FROM steps WHERE state = 'open' AND scans", [])?;
+        Ok(open.into_iter().map(|(step, alive)| (step, last_possible(step, alive, ending))).collect())
+    }
+
+    /// Closes the session's open steps: the one that is `ending`, and any that a crash has left.
+    fn settle(&self, vault: &Vault, ending: Option<Step>, cancel: &CancellationToken) -> Result<()> {
+        let open = "SELECT id FROM steps WHERE session = ?1 AND state = 'open' AND scans AND id = coalesce(?2, id)";
+        if !vault.rows::<(i64,), Vec<_>>(open, (&self.session.0, ending.map(|step| step.0)))?.is_empty() {
+            self.scan(cancel).run(vault, &self.suspects(vault, ending)?)?;
+            return self.close_steps(vault, ending);
+        }
+        self.close_edits(vault, ending)
+    }
+
+    /// After a scan.
+    fn close_steps(&self, vault: &Vault, ending: Option<Step>) -> Result<()> {
+        self.close_edits(vault, ending)?;
+        self.mark_closed(vault, true, ending)
+    }
+
+    fn close_edits(&self, vault: &Vault, ending: Option<Step>) -> Result<()> {
+        let open = "SELECT step, alive, path, before FROM steps JOIN changes ON step = id
+                    WHERE session = ? AND state = 'open' AND NOT scans";
+        for (step, alive, path, before) in vault.rows::<(i64, i64, Inside, _), Vec<_>>(open, [&self.session.0])? {
+            let is_its_work = self.workspace.changed_at(&path) <= last_possible(step, alive, ending);
+            match if is_its_work { vault.capture(&self.workspace, &path)? } else { before } {
+                after if after == before => {
+                    _ = vault.run("DELETE FROM changes WHERE step = ? AND path = ?", (step, &path))?
+                }
+                after => vault.add_change(step, &path, before, after)?,
+            }
+        }
+        self.mark_closed(vault, false, ending)
+    }
+
+    fn mark_closed(&self, vault: &Vault, scans: bool, ending: Option<Step>) -> Result<()> {
+        let close = "UPDATE steps SET state = iif(id IS ?, 'ended', 'interrupted') WHERE session = ? AND state = 'open' AND scans = ?";
+        vault.run(close, (ending.map(|step| step.0), &self.session.0, scans)).map(drop)
+    }
+}
+
+/// The latest time at which an open step can have changed anything.
+fn last_possible(step: i64, alive: i64, ending: Option<Step>) -> i64 {
+    if ending.is_some_and(|ending| ending.0 == step) { i64::MAX } else { alive + (PULSE * 3 / 2).as_nanos() as i64 }
+}

@@ -1,0 +1,222 @@
+//! Works out what taking some steps back comes to, and does it: to all of the files or to none.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Snapshots;
+use super::review::{Moves, caveat, diffs};
+use super::state::State;
+use super::vault::Vault;
+use crate::protocol::{Changes, EntryId, TurnId};
+use crate::workspace::{Inside, Snapshot};
+
+/// Some of a session's steps.
+#[derive(Clone, Copy)]
+pub enum Span {
+    Since(TurnId),
+    /// The restoration that has this card.
+    Restoration(EntryId),
+}
+
+#[derive(Default)]
+pub struct Restoration {
+    pub changes: Changes,
+    /// How many calls of each turn have their snapshots; one that is still open has none. Restorations count under `None`.
+    pub covered: HashMap<Option<TurnId>, usize>,
+    moves: Moves,
+    /// The first turn concerned.
+    turn: u64,
+}
+
+/// Each changed path's states before and after, step by step.
+type Trails = BTreeMap<Inside, Vec<(State, State)>>;
+
+const NO_COPY: &str = "No copy is kept of these, as they are ignored, too large or unreadable";
+
+impl Snapshots {
+    /// What the session has changed. It is for showing, and restores nothing.
+    pub fn review(&self) -> Result<Restoration> {
+        let Some((vault, trails, mut review)) = self.read(Span::Since(TurnId(0)))? else {
+            return Ok(Restoration::default());
+        };
+        let (mut moves, mut dark, mut stale) = (Moves::new(), Vec::new(), Vec::new());
+        for (path, trail) in trails {
+            let (from, to) = ends(&trail);
+            if [from, to].contains(&State::Unknown) {
+                dark.push(path);
+            } else if from != to {
+                if trail.windows(2).any(|pair| pair[0].1 != pair[1].0) || !self.workspace.is_now(&path, to) {
+                    stale.push(path.clone());
+                }
+                moves.insert(path, (from, to));
+            }
+        }
+        review.changes.files = diffs(&vault, &moves)?;
+        review
+            .changes
+            .caveats
+            .extend(caveat("Also changed outside this session", &stale).into_iter().chain(caveat(NO_COPY, &dark)));
+        Ok(review)
+    }
+
+    /// Whatever is not as a step left it has been changed by somebody else, and stays.
+    pub fn plan(&self, span: Span) -> Result<Restoration> {
+        let Some((vault, trails, mut plan)) = self.read(span)? else { return Ok(Restoration::default()) };
+        let (mut dark, mut foreign, mut linked) = (Vec::new(), Vec::new(), Vec::new());
+        // Folders come before what is in them.
+        for (path, trail) in trails {
+            let ((first, last), current) = (ends(&trail), self.workspace.look(&path).0);
+            if first != State::Unknown && [current, last].contains(&first) {
+                continue;
+            }
+            let mut target = current;
+            for &(before, after) in trail.iter().rev() {
+                if [before, after].contains(&State::Unknown) {
+                    dark.push(path.clone());
+                    break;
+                } else if target != after && target != before {
+                    foreign.push(path.clone());
+                    break;
+                }
+                target = before;
+            }
+            let will_hold_files = |folder: Inside| {
+                let state = plan.moves.get(&folder).map_or_else(|| self.workspace.look(&folder).0, |(_, to)| *to);
+                state.is_folder() || state == State::Absent
+            };
+            let is_rewritten = matches!((current, target), (State::File { .. }, State::File { .. }));
+            match target {
+                _ if target == current => {}
+                _ if is_rewritten && self.workspace.snapshot(&path)?.is_some_and(|file| file.hard_linked) => {
+                    linked.push(path)
+                }
+                _ if target != State::Absent && !path.folders().all(will_hold_files) => foreign.push(path),
+                _ => _ = plan.moves.insert(path, (current, target)),
+            }
+        }
+        self.keep_folders_in_use(&mut plan.moves, &mut foreign);
+        plan.changes.files = diffs(&vault, &plan.moves)?;
+        let caveats = [
+            caveat("Changed outside this session, and those changes stay", &foreign),
+            caveat("Left as they are, since they have other hard links", &linked),
+            caveat(NO_COPY, &dark),
+        ];
+        plan.changes.caveats.extend(caveats.into_iter().flatten());
+        Ok(plan)
+    }
+
+    /// A folder goes only with all that is in it.
+    fn keep_folders_in_use(&self, moves: &mut Moves, foreign: &mut Vec<Inside>) {
+        let going = moves.iter().rev().filter(|(_, (from, to))| from.is_folder() && !to.is_folder());
+        for folder in going.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            let mut entries = self.workspace.absolute(&folder).read_dir().into_iter().flatten().flatten();
+            if entries
+                .any(|entry| moves.get(&folder.child(&entry.file_name())).is_none_or(|(_, to)| *to != State::Absent))
+                && moves.remove(&folder).is_some_and(|(_, to)| to != State::Absent)
+            {
+                foreign.push(folder);
+            }
+        }
+    }
+
+    fn read(&self, span: Span) -> Result<Option<(Vault, Trails, Restoration)>> {
+        let Some(vault) = self.existing_vault()? else { return Ok(None) };
+        let (condition, number) = match span {
+            Span::Since(turn) => ("turn >= ?", turn.0),
+            Span::Restoration(card) => ("card = ?", card.0),
+        };
+        let (condition, values) =
+            (format!("session = ? AND {condition} AND state != 'open'"), (&self.session.0, number));
+
+        let steps: Vec<(u64, bool, bool)> = vault
+            .rows(&format!("SELECT turn, card IS NULL, state = 'interrupted' FROM steps WHERE {condition}"), values)?;
+        let mut result =
+            Restoration { turn: steps.iter().map(|step| step.0).min().unwrap_or(0), ..Restoration::default() };
+        steps
+            .iter()
+            .for_each(|(turn, is_call, _)| *result.covered.entry(is_call.then_some(TurnId(*turn))).or_default() += 1);
+        if steps.iter().any(|(.., interrupted)| *interrupted) {
+            result
+                .changes
+                .caveats
+                .push("A call was interrupted. What changed after that moment is not counted as its work.".into());
+        }
+        let changes =
+            format!("SELECT path, before, after FROM steps JOIN changes ON step = id WHERE {condition} ORDER BY id");
+        let mut trails = Trails::new();
+        for (path, before, after) in vault.rows::<(Inside, State, State), Vec<_>>(&changes, values)? {
+            trails.entry(path).or_default().push((before, after));
+        }
+        Ok(Some((vault, trails, result)))
+    }
+
+    /// The restoration becomes a step itself, which is how it is redone.
+    pub fn restore(&self, plan: &Restoration, card: EntryId) -> Result<()> {
+        if plan.moves.is_empty() {
+            return Ok(());
+        }
+        let vault = self.vault()?;
+        let step = vault.add_step(&self.session.0, plan.turn, Some(card.0), false)?;
+        for (path, &(from, to)) in &plan.moves {
+            ensure!(
+                self.workspace.is_now(path, from),
+                "{path} changed after its diff was made, so nothing was written"
+            );
+            vault.add_change(step, path, from, to)?;
+        }
+        vault.commit()?;
+
+        let vault = self.vault()?;
+        let Err(error) = self.make(&vault, &plan.moves) else { return Ok(()) };
+        let back = plan.moves.iter().map(|(path, (from, _))| (path.clone(), (self.workspace.look(path).0, *from)));
+        if let Err(stuck) = self.make(&vault, &back.filter(|(_, (from, to))| from != to).collect()) {
+            bail!("{error:#}. Some files were changed already, and putting them back failed too: {stuck:#}");
+        }
+        vault.run("DELETE FROM steps WHERE id = ?", [step])?;
+        vault.commit()?;
+        bail!("{error:#}. No file was changed.")
+    }
+
+    fn make(&self, vault: &Vault, moves: &Moves) -> Result<()> {
+        let workspace = &self.workspace;
+        let failed = |path: &Inside| format!("cannot restore {path}");
+        // A folder has to be writable for as long as its contents change.
+        for (path, (from, _)) in moves {
+            if let State::Folder { mode } = from {
+                workspace.put_folder(path, mode | 0o700).with_context(|| failed(path))?;
+            }
+        }
+        for (path, &(from, to)) in moves.iter().rev() {
+            match (from, to) {
+                (State::Absent, _)
+                | (State::File { .. }, State::File { .. })
+                | (State::Folder { .. }, State::Folder { .. }) => Ok(()),
+                (State::Folder { .. }, _) => workspace.remove_folder(path),
+                _ => workspace.put(path, None),
+            }
+            .with_context(|| failed(path))?;
+        }
+        for (path, &(_, to)) in moves {
+            let bytes = vault.bytes(to).with_context(|| failed(path))?;
+            match to {
+                State::File { mode, .. } => {
+                    let owner = workspace.snapshot(path)?.and_then(|current| current.owner);
+                    workspace.put(path, Some(&Snapshot { mode: Some(mode.into()), owner, ..Snapshot::new_file(bytes) }))
+                }
+                State::Link { .. } => workspace.put_link(path, &bytes),
+                State::Folder { mode } => workspace.put_folder(path, mode | 0o700),
+                State::Absent | State::Unknown => Ok(()),
+            }
+            .with_context(|| failed(path))?;
+        }
+        moves.iter().rev().try_for_each(|(path, (_, to))| match to {
+            State::Folder { mode } => workspace.put_folder(path, *mode).with_context(|| failed(path)),
+            _ => Ok(()),
+        })
+    }
+}
+
+fn ends(trail: &[(State, State)]) -> (State, State) {
+    trail.first().zip(trail.last()).map_or((State::Absent, State::Absent), |(first, last)| (first.0, last.1))
+}

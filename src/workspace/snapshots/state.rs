@@ -1,0 +1,156 @@
+//! What is at a path, and looking at it.
+
+use std::fs::Metadata;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+
+use blake3::Hash;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+
+use crate::workspace::files::{Kind, LARGEST_FILE};
+use crate::workspace::{Inside, Workspace};
+
+const SECOND: i64 = 1_000_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Absent,
+    File {
+        mode: u16,
+        content: Hash,
+    },
+    Link {
+        target: Hash,
+    },
+    Folder {
+        mode: u16,
+    },
+    /// Something of which no copy is kept.
+    Unknown,
+}
+
+impl State {
+    pub fn blob(self) -> Option<Hash> {
+        match self {
+            Self::File { content: hash, .. } | Self::Link { target: hash } => Some(hash),
+            _ => None,
+        }
+    }
+
+    pub fn is_folder(self) -> bool {
+        matches!(self, Self::Folder { .. })
+    }
+}
+
+impl ToSql for State {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        let (kind, mode) = match *self {
+            Self::Absent => (b'-', 0),
+            Self::File { mode, .. } => (b'f', mode),
+            Self::Link { .. } => (b'l', 0),
+            Self::Folder { mode } => (b'd', mode),
+            Self::Unknown => (b'?', 0),
+        };
+        let hash = self.blob().into_iter().flat_map(<[u8; 32]>::from);
+        Ok([kind].into_iter().chain(mode.to_be_bytes()).chain(hash).collect::<Vec<_>>().into())
+    }
+}
+
+impl FromSql for State {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let (&[kind, high, low], hash) = value.as_blob()?.split_first_chunk().ok_or(FromSqlError::InvalidType)?;
+        let (mode, hash) = (u16::from_be_bytes([high, low]), Hash::from_slice(hash).or(Err(FromSqlError::InvalidType)));
+        Ok(match kind {
+            b'-' => Self::Absent,
+            b'f' => Self::File { mode, content: hash? },
+            b'l' => Self::Link { target: hash? },
+            b'd' => Self::Folder { mode },
+            _ => Self::Unknown,
+        })
+    }
+}
+
+impl ToSql for Inside {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.bytes().into())
+    }
+}
+
+impl FromSql for Inside {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Self::stored(value.as_blob()?).ok_or(FromSqlError::InvalidType)
+    }
+}
+
+/// What the file system says of a path without its being read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    /// Inode, size and time of modification, all of which a rename keeps.
+    pub identity: [i64; 3],
+    /// No program can set this time.
+    pub changed: i64,
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        let nanoseconds = |seconds: i64, rest: i64| seconds.saturating_mul(SECOND).saturating_add(rest);
+        let modified = nanoseconds(metadata.mtime(), metadata.mtime_nsec());
+        Self {
+            identity: [metadata.ino().cast_signed(), metadata.len().cast_signed(), modified],
+            changed: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// Clocks of file systems tick coarsely, so a file that was changed just before `now` can change
+    /// again under the same stamp. Its stamp is made one that never matches.
+    pub fn trusted_at(self, now: i64) -> Self {
+        let tick = if self.changed % SECOND == 0 { 2 * SECOND } else { SECOND / 50 };
+        if self.changed.saturating_add(tick) > now { Self { changed: 0, ..self } } else { self }
+    }
+}
+
+impl ToSql for Stamp {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.identity.into_iter().chain([self.changed]).flat_map(i64::to_be_bytes).collect::<Vec<_>>().into())
+    }
+}
+
+impl FromSql for Stamp {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let numbers = <[[u8; 8]; 4]>::try_from(value.as_blob()?.as_chunks().0).or(Err(FromSqlError::InvalidType))?;
+        let [identity @ .., changed] = numbers.map(i64::from_be_bytes);
+        Ok(Self { identity, changed })
+    }
+}
+
+impl Workspace {
+    /// With the bytes of the state's blob. Whatever cannot be read is unknown.
+    pub(super) fn look(&self, path: &Inside) -> (State, Vec<u8>) {
+        let read = || -> anyhow::Result<_> {
+            Ok(match self.kind(path)? {
+                Kind::Absent => (State::Absent, Vec::new()),
+                Kind::Folder { mode } => (State::Folder { mode }, Vec::new()),
+                Kind::Link { target } => (State::Link { target: blake3::hash(&target) }, target),
+                Kind::File { mode, size } if size <= LARGEST_FILE => {
+                    let (Some(file), mut bytes) = (self.open(path)?, Vec::with_capacity(size as usize)) else {
+                        return Ok((State::Absent, Vec::new()));
+                    };
+                    file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+                    anyhow::ensure!(bytes.len() as u64 <= LARGEST_FILE, "it has grown");
+                    (State::File { mode, content: blake3::hash(&bytes) }, bytes)
+                }
+                Kind::File { .. } | Kind::Special => (State::Unknown, Vec::new()),
+            })
+        };
+        read().unwrap_or((State::Unknown, Vec::new()))
+    }
+
+    /// For what is gone, when its nearest folder was last changed.
+    pub(super) fn changed_at(&self, path: &Inside) -> i64 {
+        let absolute = self.absolute(path);
+        absolute
+            .ancestors()
+            .find_map(|place| place.symlink_metadata().ok())
+            .map_or(0, |found| Stamp::of(&found).changed)
+    }
+}
