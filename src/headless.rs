@@ -106,7 +106,7 @@ fn respond(response: Result<Response, String>) -> ExitCode {
 }
 
 fn conclude(outcome: Outcome, answer: Option<String>) -> ExitCode {
-    if let Some(answer) = answer {
+    if let Some(answer) = answer.filter(|answer| !answer.is_empty()) {
         let mut stdout = io::stdout().lock();
         // A file gets the model's exact words; a terminal must not be steered by them.
         let answer = if stdout.is_terminal() { inert(&answer) } else { answer };

@@ -3,8 +3,8 @@
 use crate::config::Compaction;
 use crate::protocol::{Accounting, Measurement, Message};
 
-/// What a chat template adds around a message.
-const FRAMING_BYTES: usize = 24;
+/// What a chat template adds around a message or a call: markers, a role and an id.
+const FRAMING_BYTES: usize = 48;
 const MARGIN: f64 = 1.1;
 /// For text that no server has counted yet.
 const USUAL_RATE: f64 = 1.0 / 3.0;

@@ -191,7 +191,10 @@ impl Agent {
                 queries::send_document(self.environment.workspace.clone(), self.environment.journal.clone(), path)
             }
             Op::ListModels => self.list_models(),
-            Op::ListSessions => journal.list_sessions(),
+            Op::ListSessions => {
+                journal.catch_up();
+                journal.list_sessions();
+            }
             _ if self.running.is_some() => journal.emit(EventKind::Response(Err(BUSY.to_owned()))),
             Op::SelectModel(name) => {
                 journal.set_model(&name);

@@ -37,7 +37,7 @@ impl Agent {
     pub(super) fn prepare_model(&mut self, journal: &mut State, pause: Duration) {
         let (environment, model) = (self.environment.clone(), self.model.clone());
         let warm = environment.attended && environment.settings.warmup;
-        let is_new = !model.is_known();
+        let (is_new, updated) = (!model.is_known(), journal.header().updated);
         self.preparing.take().inspect(AbortHandle::abort);
         journal.update_status(|status| {
             status.model.clone_from(&model.name);
@@ -54,7 +54,9 @@ impl Agent {
                     journal.lock().notify(Notice::warning(text));
                 }
                 tokio::time::sleep(pause).await;
-                if warm && !setup.facts.in_cloud { model.warm_up(setup, journal).await } else { Ok(()) }
+                // A request has done the same meanwhile.
+                let is_used = journal.lock().header().updated != updated;
+                if warm && !setup.facts.in_cloud && !is_used { model.warm_up(setup, journal).await } else { Ok(()) }
             };
             let readiness = match prepared.await {
                 // Eight tokens may well end inside a tool call, and a history that is too long will be compacted.

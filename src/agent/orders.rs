@@ -23,7 +23,11 @@ impl Agent {
             if self.running.is_some() {
                 return Err(BUSY.to_owned());
             }
+            let seen = journal.next_entry();
             journal.claim()?;
+            if journal.next_entry() != seen {
+                return Err("The session has moved on elsewhere. Have a look, and then ask again.".into());
+            }
         }
         let done = |text: String| Ok(Some(Response::Done(text)));
         match order {
@@ -47,7 +51,7 @@ impl Agent {
                 self.begin_travel(journal, Journey::Forward(undo.ok_or("There is nothing to redo")?));
             }
             Order::Diff => self.send_changes(journal),
-            Order::ListQueue | Order::ResumeQueue if journal.queue().is_empty() => {
+            Order::ListQueue | Order::ResumeQueue | Order::DropQueued(_) if journal.queue().is_empty() => {
                 return done("No message is waiting".into());
             }
             Order::ListQueue => return Ok(Some(reports::queue(journal.queue()))),

@@ -1,5 +1,7 @@
 //! What `/context`, `/status`, `/session` and `/queue` say.
 
+use std::cmp::Ordering;
+
 use super::budget::bytes_of;
 use super::journal::State;
 use super::prompt;
@@ -44,7 +46,13 @@ pub fn context(model: &Model, known: Option<&Setup>, journal: &State) -> Respons
         part("Replies", |message| matches!(message, Message::Assistant { .. })),
         part("Tool results", |message| matches!(message, Message::ToolResult { .. })),
     ];
+    let rule = match budget.threshold().cmp(&budget.percent(budget.settings.percent)) {
+        Ordering::Less => "Sooner than --compact-at, to leave room for a full reply",
+        Ordering::Equal => "At --compact-at",
+        Ordering::Greater => "Later than --compact-at, as the last one is recent",
+    };
     let facts = vec![
+        Fact::new("Compaction", rule),
         Fact::new("Window", format!("{} tokens, {origin}", setup.window)),
         Fact::new("Last reported", usage(budget.accounting.last)),
         Fact::new("Estimated at", basis),
@@ -100,7 +108,7 @@ fn session_facts(journal: &State) -> Vec<Fact> {
 
 pub fn session(settings: &Settings, journal: &State) -> Response {
     let mut facts = session_facts(journal);
-    facts.push(Fact::new("Resume with", resume_command(settings, journal.id())));
+    facts.extend(journal.exists().then(|| Fact::new("Resume with", resume_command(settings, journal.id()))));
     Response::Sheet { title: "Session", sections: vec![("This session", facts)] }
 }
 

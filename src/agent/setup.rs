@@ -132,9 +132,7 @@ impl Model {
     pub async fn warm_up(&self, setup: &Setup, journal: &Journal) -> Result<(), ModelError> {
         let history = {
             let mut journal = journal.lock();
-            if journal.turn().is_some() {
-                return Ok(());
-            }
+
             journal.update_status(|status| status.readiness = Readiness::WarmingUp);
             let budget = self.budget(setup, &journal);
             Some(journal.history()).filter(|history| budget.estimate(setup.request_bytes(history)) < budget.threshold())

@@ -22,15 +22,22 @@ pub enum Journey {
 pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: Snapshots, journey: Journey) -> End {
     let journal = &environment.journal;
     journal.lock().emit(EventKind::Activity(Activity::Snapshot));
-    let Some(plan) = context.cancel.run_until_cancelled(plan(&journey, &snapshots, &context)).await else {
-        return End::Stopped;
+    let plan = match context.cancel.run_until_cancelled(plan(&journey, &snapshots, &context)).await {
+        Some(Ok(plan)) => plan,
+        Some(Err(error)) => {
+            return End::Failed(format!("The snapshots cannot be read, so nothing was taken back: {error:#}"));
+        }
+        None => return End::Stopped,
     };
     let (name, subject, done) = match &journey {
         Journey::Back { turns, .. } => ("undo", counted(turns.len(), "turn", "turns"), "Undid"),
-        Journey::Forward(_) => ("redo", "what was undone".to_owned(), "Redid"),
+        Journey::Forward(_) => ("redo", "the last undo".to_owned(), "Reversed"),
     };
     if plan.changes != Changes::default() {
-        let asked = Subject::Restore { action: format!("{name} {subject}"), changes: plan.changes.clone() };
+        let asked = Subject::Restore {
+            action: if name == "undo" { format!("Undo {subject}") } else { "Redo".to_owned() },
+            changes: plan.changes.clone(),
+        };
         let approver = Approver { environment: &environment, cancel: &context.cancel };
         let refused = tools::permit(asked, &context, &approver).await.is_err();
         journal.lock().update_status(|status| status.policy = context.ledger.policy());
@@ -52,8 +59,12 @@ pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: 
         journal.lock().emit(EventKind::Restoring(files.clone()));
     }
     let (count, detail) = (files.len(), Some(ToolDetail { diffs: files, ..ToolDetail::default() }));
-    let card =
-        ToolCard { state: ToolState::Running, starts_open: count > 0, detail, ..ToolCard::new(name, subject.clone()) };
+    let card = ToolCard {
+        state: ToolState::Running,
+        starts_open: count > 0,
+        detail,
+        ..ToolCard::new(name, if name == "undo" { subject.clone() } else { String::new() })
+    };
     let id = journal.lock().add(Body::Tool(card.clone()));
     let restored = blocking(move || snapshots.restore(&plan, id)).await;
     let mut journal = journal.lock();
@@ -62,7 +73,11 @@ pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: 
         journal.replace(id, Body::Tool(ToolCard { state: ToolState::Failed, outcome, starts_open: false, ..card }));
         return End::Failed(format!("The {name} failed: {error:#}"));
     }
-    let outcome = format!("{} restored", counted(count, "file", "files"));
+    let outcome = if count == 0 {
+        "the conversation only".to_owned()
+    } else {
+        format!("{} restored", counted(count, "file", "files"))
+    };
     let (change, returned) = match journey {
         Journey::Back { first, .. } => {
             (Change::Undo { from: first, card: id, restored_files: count > 0 }, journal.requests_of(first))
@@ -71,6 +86,9 @@ pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: 
     };
     journal.replace(id, Body::Tool(ToolCard { state: ToolState::Done, outcome: outcome.clone(), ..card }));
     journal.travel(change);
+    if environment.attended && name == "undo" {
+        journal.add(Body::Notice(Notice::info(format!("Undid {subject}. /redo reverses that."))));
+    }
     caveats.into_iter().for_each(|caveat| journal.warn(caveat));
     if !returned.is_empty() {
         journal.emit(EventKind::Returned(returned.join("\n")));
@@ -79,11 +97,11 @@ pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: 
 }
 
 /// What cannot be restored is among the plan's caveats.
-async fn plan(journey: &Journey, snapshots: &Snapshots, context: &Context) -> Restoration {
+async fn plan(journey: &Journey, snapshots: &Snapshots, context: &Context) -> anyhow::Result<Restoration> {
     let span = match journey {
         Journey::Back { first, turns } if turns.iter().any(|turn| turn.changing_calls > 0) => Span::Since(*first),
         Journey::Forward(undo) if undo.restored_files => Span::Restoration(undo.card),
-        _ => return Restoration::default(),
+        _ => return Ok(Restoration::default()),
     };
     let (snapshots, cancel) = (snapshots.clone(), context.cancel.clone());
     let planned = blocking(move || {
@@ -91,11 +109,7 @@ async fn plan(journey: &Journey, snapshots: &Snapshots, context: &Context) -> Re
         let _ = snapshots.recover(&cancel);
         snapshots.plan(span)
     });
-    let mut plan = planned.await.unwrap_or_else(|error| {
-        let mut plan = Restoration::default();
-        plan.changes.caveats.push(format!("The snapshots cannot be read: {error:#}"));
-        plan
-    });
+    let mut plan = planned.await?;
     plan.changes.caveats.extend(match journey {
         Journey::Back { turns, .. } => missing_snapshots(turns, &plan),
         Journey::Forward(_) if plan.covered.is_empty() => {
@@ -103,7 +117,7 @@ async fn plan(journey: &Journey, snapshots: &Snapshots, context: &Context) -> Re
         }
         Journey::Forward(_) => None,
     });
-    plan
+    Ok(plan)
 }
 
 pub fn missing_snapshots(turns: &[SavedTurn], found: &Restoration) -> Option<String> {

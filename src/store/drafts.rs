@@ -1,6 +1,7 @@
 //! Unsent drafts. Each window of a workspace holds one numbered file, and a new window takes over
-//! a file that was left behind.
+//! the latest that was left behind.
 
+use std::cmp::Reverse;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,9 @@ impl Draft {
     pub fn adopt(home: &Path, workspace: &Path) -> io::Result<Self> {
         let (folder, key) = (home.join("drafts"), blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex());
         let mut files: Vec<_> = (1..=MOST_WINDOWS).map(|number| format!("{}-{number}", &key[..16])).collect();
-        files.sort_by_cached_key(|name| !folder.join(name).with_extension("txt").exists());
+        files.sort_by_cached_key(|name| {
+            Reverse(folder.join(name).with_extension("txt").metadata().and_then(|file| file.modified()).ok())
+        });
         for name in files {
             if let Some(lock) = private::try_lock(&folder, &format!("{name}.lock"))? {
                 return Ok(Self { file: folder.join(name).with_extension("txt"), _ours: lock });

@@ -80,12 +80,13 @@ impl Database {
     }
 }
 
-/// The first place of the first word, if the entry has them all.
+/// The first place of the rarest word, if the entry has them all.
 fn hit(session: &SessionSummary, entry: &Entry, words: &[Regex]) -> Option<SearchHit> {
-    let place_of = |word: &Regex| {
-        Part::all_in(&entry.body).find_map(|part| Some((part, word.find(&part.source(&entry.body))?.range())))
+    let parts: Vec<_> = Part::all_in(&entry.body).map(|part| (part, part.source(&entry.body))).collect();
+    let places = |word: &Regex| -> Vec<_> {
+        parts.iter().flat_map(|(part, text)| word.find_iter(text).map(|found| (*part, found.range()))).collect()
     };
-    let (part, bytes) = words.iter().map(place_of).collect::<Option<Vec<_>>>()?.into_iter().next()?;
+    let (part, bytes) = words.iter().map(places).min_by_key(Vec::len)?.into_iter().next()?;
     let text = part.source(&entry.body);
     let start = text.floor_char_boundary(bytes.start.saturating_sub(EXCERPT_BEFORE));
     let around = &text[start..text.floor_char_boundary(bytes.end + EXCERPT_AFTER)];

@@ -98,6 +98,7 @@ impl App {
             Ok(command) => command,
             Err(problem) => return self.context.notify(Notice::warning(problem)),
         };
+        self.context.clear_notice();
         let set_aside = self.prompt.recall.remember(&draft);
         self.prompt.editor.set_text(&set_aside.unwrap_or_default());
         self.context.outbox.file(FileRequest::Remember(draft.clone()));
@@ -107,7 +108,6 @@ impl App {
         }
         let delivery = self.progress.is_some().then_some(delivery);
         self.progress.get_or_insert_with(|| Progress::new(self.context.now));
-        self.context.clear_notice();
         self.context.outbox.send(Op::Submit { text: draft, documents: self.views.paths(), delivery });
         self.show_tab(CODING_TAB);
         self.views.transcript.clear_selection();

@@ -122,6 +122,10 @@ impl App {
         if let Some(progress) = &mut self.progress {
             progress.event(&event.kind, now);
         }
+        // The message is safe now, and a crash must not bring it back as a draft as well.
+        if matches!(event.kind, EventKind::Queue(_) | EventKind::Entry(Entry { body: Body::Request(_), .. })) {
+            self.saved_draft.save(self.prompt.unsent(), &mut context.outbox);
+        }
         match event.kind {
             EventKind::Status(status) => {
                 // An empty session shows the reason in full.
@@ -157,7 +161,7 @@ impl App {
                 self.layers.push(Box::new(ChangesSheet::new(changes, context)))
             }
             EventKind::Response(Ok(Response::Turns(requests))) => self.layers.push(Box::new(Picker::turns(&requests))),
-            EventKind::Returned(request) => self.prompt.restore(&request),
+            EventKind::Returned(request) => self.prompt.take_back(&request),
             EventKind::ApprovalAsked(approval) => {
                 // Under any dialog that the user is in, or a key meant for that would answer it.
                 let place = self.layers.iter().take_while(|layer| layer.lets_typing_through(now)).count();

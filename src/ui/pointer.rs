@@ -98,7 +98,12 @@ impl App {
                     view.press(point, unit, shift);
                 }
             }
-            Some(Target::Session(index)) => self.open_listed(index),
+            Some(Target::Session(index)) => {
+                self.open_listed(index);
+                if self.progress.is_none() {
+                    (self.focus, self.pointer.gave_focus) = (Focus::Sessions, true);
+                }
+            }
             Some(Target::SearchSessions) => self.act(Action::SearchSessions, ""),
             Some(Target::Tab(number)) => self.show_tab(number),
             Some(Target::CloseTab(number)) => self.close_tab(number),

@@ -23,6 +23,8 @@ pub struct Prompt {
     pub recall: Recall,
     pub surface: Surface,
     first_row: usize,
+    /// The draft as it was handed back, if that is all of it.
+    returned: Option<String>,
     /// What the press that began a drag selected.
     origin: (Range<usize>, Unit),
 }
@@ -89,6 +91,21 @@ impl Prompt {
             "" => self.editor.set_text(request),
             typed => self.editor.set_text(&format!("{request}\n{typed}")),
         }
+    }
+
+    /// Like [`restore`](Self::restore), for a request that has been sent and so is in the history.
+    pub fn take_back(&mut self, request: &str) {
+        self.restore(request);
+        self.returned = Some(self.editor.text().to_owned()).filter(|draft| draft == request);
+    }
+
+    /// A command typed straight after a request has come back, such as `/redo`, takes its place.
+    pub fn type_in(&mut self, text: &str) {
+        let is_untouched = |returned: String| returned == self.editor.text() && self.editor.cursor() == returned.len();
+        if self.returned.take().is_some_and(is_untouched) && text.starts_with('/') {
+            self.editor.select_all();
+        }
+        self.editor.insert(text);
     }
 
     /// Up from the first row and Down from the last go on into the history; `false` if it was neither.

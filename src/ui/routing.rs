@@ -111,7 +111,7 @@ impl App {
 
     fn type_in(&mut self, text: &str) {
         self.focus = Focus::Prompt;
-        self.prompt.editor.insert(text);
+        self.prompt.type_in(text);
     }
 
     fn mention(&mut self, path: &Path) {

@@ -6,7 +6,7 @@ use super::app::{App, Focus};
 use super::keys::Action;
 use super::layers::{Confirm, Rename};
 use super::views::CODING_TAB;
-use crate::protocol::{Anchor, Capability, Notice, Op, SessionId};
+use crate::protocol::{Anchor, Capability, Notice, Op, Saving, SessionId};
 
 impl App {
     /// Carries out a list action in the sidebar; `false` if it is none.
@@ -70,9 +70,19 @@ impl App {
     }
 
     pub(super) fn offer_deleting(&mut self) {
-        match self.sidebar.current() {
-            Some(session) => self.layers.push(Box::new(Confirm::delete(session.id.clone(), &session.title))),
-            None => self.context.notify(Notice::warning("An empty session is not saved")),
+        let Some(session) = self.sidebar.current() else {
+            return self.context.notify(Notice::warning("An empty session is not saved"));
+        };
+        if self.status.saving == Saving::Elsewhere {
+            return self.context.notify(Notice::warning("In use: another zcoder-gui has this session open"));
         }
+        // In the sidebar, the user's place is kept.
+        let next = self
+            .sidebar
+            .neighbour()
+            .filter(|_| self.focus == Focus::Sessions)
+            .map(|next| Op::OpenSession(next.id.clone()));
+        let ops = next.into_iter().chain([Op::DeleteSession(session.id.clone())]);
+        self.layers.push(Box::new(Confirm::delete(&session.title, ops, self.context.now)));
     }
 }

@@ -43,6 +43,10 @@ impl Sidebar {
         self.sessions.get(self.position?)
     }
 
+    pub fn neighbour(&self) -> Option<&SessionSummary> {
+        self.sessions.get(self.position? + 1).or(self.sessions.get(self.position?.wrapping_sub(1)))
+    }
+
     pub fn page(&self) -> isize {
         self.page.max(1).cast_signed()
     }

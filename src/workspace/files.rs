@@ -15,6 +15,7 @@ use rustix::fs::{
     AtFlags, FileType, Mode, OFlags, fchmod, mkdirat, openat, readlinkat, renameat, statat, symlinkat, unlinkat,
 };
 use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 
 use super::{Inside, Workspace};
 
@@ -119,6 +120,21 @@ impl Workspace {
             let _ = unlinkat(&folder, &scratch, AtFlags::empty());
         }
         written
+    }
+
+    /// Removes what dead processes have left of their writes beside `path`.
+    pub(super) fn remove_abandoned_scratch(&self, path: &Inside) {
+        let folder = path.folders().next().unwrap_or_default();
+        for entry in self.absolute(&folder).read_dir().into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let owner = name
+                .to_str()
+                .and_then(|name| name.strip_prefix(".zcoder-")?.strip_suffix(".tmp")?.split_once('-')?.0.parse().ok());
+            if owner.and_then(Pid::from_raw).is_some_and(|owner| test_kill_process(owner) == Err(Errno::SRCH)) {
+                // One that stays does no harm.
+                let _ = self.put(&folder.child(&name), None);
+            }
+        }
     }
 
     /// Nothing may be at `path`.

@@ -178,7 +178,7 @@ fn the_header_and_the_inspector_follow_the_counts() {
     driver.ask("go");
     driver.until("11% context");
     driver.send("/context");
-    let screen = driver.until("3000 tokens in · 10 out");
+    let screen = driver.until("Compacts at");
     assert!(screen.lines().any(|line| line.contains("Compacts at") && line.contains("23552  72%  ██████")), "{screen}");
     driver.press("Esc");
     assert_lacks(&driver.resize(99, 30), "% context");

@@ -86,7 +86,7 @@ fn commands_are_suggested_filled_in_and_run() {
     driver.press("Ctrl+U");
     driver.types("/session");
     driver.press("Enter");
-    driver.until("Resume with");
+    driver.until("This session");
     driver.press("Esc");
     driver.press("Ctrl+U");
     driver.types("/o");

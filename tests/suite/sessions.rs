@@ -116,7 +116,10 @@ fn a_session_that_is_live_elsewhere_can_be_read_but_not_written() {
     owner.ask("second");
     owner.press("Ctrl+N");
     owner.until("New session");
-    assert_has(&visitor.ask(""), "Later");
+    visitor.press("Ctrl+U");
+    visitor.send("/undo");
+    assert_has(&visitor.until("has moved on"), "Later");
+    visitor.ask("mine");
     assert_eq!(
         model.last_history().join("|"),
         "user: earliest|assistant: From the owner|user: second|assistant: Later|user: mine"
@@ -209,10 +212,14 @@ fn the_sidebar_switches_renames_and_deletes() {
 
     driver.press("Alt+1 End");
     driver.until("Pears");
-    driver.press("Delete n Delete");
+    driver.press("Delete");
+    driver.types("yes, and");
+    assert_eq!(driver.app.draft(), "yes, and");
+    driver.press("Alt+1 Delete");
+    driver.pause(600);
     assert_has(&driver.screen(), "“two”");
     driver.press("y");
-    assert_lacks(&driver.until("Deleted the session"), "Pears");
+    assert_has(&driver.until("Deleted the session"), "Plums");
     assert_eq!(titles(&driver.project.sessions(&["list"])), ["Orchard 🍎", "three"]);
 }
 
@@ -237,7 +244,7 @@ fn a_search_of_all_sessions_lands_on_the_entry() {
         search(words, "Nothing holds all of these words");
     }
     driver.click("Search…");
-    driver.types("ConfigFile");
+    driver.types("noise ConfigFile");
     driver.press("Enter");
     let screen = driver.until_screen("the entry", |screen| {
         screen.contains("the loadConfigFile call") && !screen.contains("Search the")

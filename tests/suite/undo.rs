@@ -1,6 +1,6 @@
 //! Undo, rewind and redo, on real files and commands.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 use rustix::process::Signal;
@@ -34,10 +34,22 @@ impl Session {
         Self { project, model, variables: Vec::new() }
     }
 
-    fn try_asking(&self, flags: &[&str], request: &str) -> Finished {
+    fn command(&self, flags: &[&str], request: &str) -> Command {
         let mut command = self.project.zcoder(&self.model.host);
         command.envs(self.variables.clone()).args((!self.model.chats().is_empty()).then_some("--continue"));
-        finish(command.args(flags).args(["-p", request]))
+        command.args(flags).args(["-p", request]);
+        command
+    }
+
+    fn try_asking(&self, flags: &[&str], request: &str) -> Finished {
+        finish(&mut self.command(flags, request))
+    }
+
+    fn crash(&self, request: &str, when: impl Fn() -> bool) {
+        let mut process = Running::start(self.command(&["--yes"], request).stderr(Stdio::null()));
+        wait_for("the moment to crash", || when().then_some(()));
+        process.signal(Signal::KILL);
+        process.exit_status();
     }
 
     #[track_caller]
@@ -177,7 +189,7 @@ fn the_repository_is_never_touched_and_what_is_left_out_is_never_deleted() {
     let before = repository();
     session.ask("echo v3 > a; echo x >> .env; echo x >> big");
     let stderr = session.ask("/undo").stderr;
-    assert_has(&stderr, "ignored, too large or unreadable: .env, big");
+    assert_has(&stderr, "brought in from elsewhere: .env, big");
     assert_eq!(session.project.shell("cat a; grep -rl hunter2 ../home"), "staged\n");
 
     session.ask("rm .gitignore; mv big moved; mv cache shown; echo small > shrunk");
@@ -235,24 +247,80 @@ fn snapshots_are_pruned_by_size_and_age_and_a_damaged_store_is_left_alone() {
 
     std::fs::write(&vault, "not a database, or not any more").unwrap();
     assert_has(&session.ask("touch last").stderr, "not a database");
+    session.try_asking(&["--yes"], "/undo").failed_with("nothing was taken back");
     assert_eq!(std::fs::read_to_string(&vault).unwrap(), "not a database, or not any more");
 }
 
 #[test]
 fn after_a_crash_the_commands_changes_are_undone_and_later_ones_are_not() {
-    let session = Session::new("echo old | tee a > b");
-    let request = "echo agent > a; touch ../started; while test -e ../started; do sleep .1; done";
-    let mut process = Running::start(
-        session.project.zcoder(&session.model.host).args(["--yes", "-p", request]).stderr(Stdio::null()),
-    );
-    wait_for("the command", || session.project.has("../started").then_some(()));
-    process.signal(Signal::KILL);
-    process.exit_status();
+    let session = Session::new("mkdir src d ../theirs; echo old | tee a b moved src/f > ../theirs/f");
+    session.crash("echo agent > a; mv moved d; touch ../started; sleep 5", || session.project.has("../started"));
     // Longer than a call can go without saying that it runs.
     std::thread::sleep(Duration::from_secs(2));
-    session.project.write("b", "user\n");
+    session.project.shell("echo user > b; mv src lib; mv ../theirs .");
     assert_has(&session.ask("/undo").stderr, "A call was interrupted");
-    assert_eq!(session.project.shell("cat a b"), "old\nuser\n");
+    assert_eq!(session.project.shell("cat a b moved lib/f theirs/f; ls d"), "old\nuser\nold\nold\nold\n");
+}
+
+#[test]
+fn an_undo_that_a_crash_cuts_short_is_finished_by_the_next() {
+    let session = Session::new("mkdir d; for name in $(seq 600); do echo $name > d/$name; done");
+    let before = session.tree();
+    session.ask("mv d e");
+    let after = session.tree();
+    session.crash("/undo", || session.project.has("d/1"));
+    // Should the kill have come too late, there is nothing left to undo.
+    session.try_asking(&["--yes"], "/undo");
+    assert_eq!(session.tree(), before);
+    session.ask("/redo");
+    assert_eq!(session.tree(), after);
+}
+
+#[test]
+fn the_last_copy_of_anything_is_never_deleted() {
+    let setup = "printf '.env\\ndata/\\n' > .gitignore; mkdir data; echo mine | tee .env data/db ../outside > a; truncate -s 17M big; sleep .1";
+    for (command, meanwhile, kept) in [
+        ("mv data/db db", "true", "db"),
+        ("mv ../outside inside", "true", "inside"),
+        ("cp .env env; rm .env; echo more >> env", "true", "env"),
+        ("gzip big", "true", "big.gz"),
+        ("mv a b", "echo other > a", "b"),
+    ] {
+        let session = Session::new(setup);
+        session.ask(command);
+        session.project.shell(meanwhile);
+        let stderr = session.ask("/undo").stderr;
+        assert!(session.project.has(kept) && stderr.contains(kept), "{command}: {stderr}");
+    }
+}
+
+#[test]
+fn neither_a_new_ignore_rule_nor_one_above_the_workspace_hides_a_change() {
+    for (setup, command) in [
+        ("true", "echo src/ > .gitignore; echo bad > src/a"),
+        ("echo '*' > ../.gitignore", "rm src/a"),
+        ("echo '*' > ../.gitignore; git init -q ..", "rm src/a"),
+    ] {
+        let session = Session::new(&format!("mkdir src; echo good > src/a; {setup}"));
+        session.ask(command);
+        assert_lacks(&session.ask("/undo").stderr, "Warning");
+        assert_eq!(session.project.read("src/a"), "good\n");
+    }
+    let session = Session::new("true");
+    assert_has(&session.ask("mkfifo .gitignore").stderr, "no undo for the last call");
+}
+
+#[test]
+fn another_sessions_edit_is_not_taken_for_a_commands_work() {
+    let session = Session::new("true");
+    let other = format!(
+        "{} --host {} --yes -p \"b $(printf '\\74') theirs\"",
+        env!("CARGO_BIN_EXE_zcoder-gui"),
+        session.model.host
+    );
+    session.ask(&format!("touch a; {other}"));
+    session.ask("/undo");
+    assert_eq!((session.project.has("a"), session.project.read("b").as_str()), (false, "theirs"));
 }
 
 #[test]
@@ -274,21 +342,21 @@ fn the_window_shows_the_diff_first_and_returns_the_prompt() {
     };
 
     driver.send("/undo");
-    assert_has(&answer(&mut driver, "Restore 1 file to undo 1 turn?", "n"), "Did it");
+    assert_has(&answer(&mut driver, "Undo 1 turn, and restore 1 file?", "n"), "Did it");
     driver.send("/undo");
-    driver.until("Restore 1 file");
+    driver.until("restore 1 file");
     driver.project.write("a", "saved during the review\n");
-    assert_has(&answer(&mut driver, "Restore 1 file", "y"), "changed after its diff was made");
+    assert_has(&answer(&mut driver, "restore 1 file", "y"), "changed after its diff was made");
     driver.project.write("a", "changed\n");
 
     driver.send("/rewind");
     driver.until("Go back to before");
     driver.press("Down Enter");
-    assert_lacks(&answer(&mut driver, "to undo 2 turns?", "y"), "Hello");
+    assert_lacks(&answer(&mut driver, "Undo 2 turns", "y"), "Hello");
     assert_eq!((driver.project.read("a").as_str(), driver.app.draft()), ("original\n", "greet"));
-    driver.press("Ctrl+U");
-    driver.send("/redo");
+    driver.types("/redo");
+    driver.press("Enter");
     driver.resize(100, 50);
-    assert_has(&answer(&mut driver, "to redo", "y"), "Did it");
+    assert_has(&answer(&mut driver, "Redo, and", "y"), "Did it");
     assert_eq!(driver.project.read("a"), "changed\n");
 }

@@ -7,7 +7,7 @@ use crate::protocol::{History, Message};
 use crate::workspace::output::abridge;
 
 /// Text cut shorter than this says nothing.
-pub const SHORTEST_CUT: usize = 256;
+pub const SHORTEST_CUT: usize = 64;
 
 pub struct Plan {
     /// The user's requests, to be quoted in the checkpoint.

@@ -10,6 +10,7 @@ use crate::model::{ChatRequest, Failure, ModelError};
 use crate::protocol::{Checkpoint, History, Message};
 
 const LISTS: [&str; 8] = ["constraints", "decisions", "artifacts", "facts", "completed", "active", "blocked", "next"];
+const LEAST_ROOM: usize = 2048;
 const MOST_ITEMS: usize = 4;
 const LONGEST_ITEM: usize = 240;
 
@@ -39,7 +40,7 @@ impl Compactor<'_> {
                 ..self.model.request(self.setup, &blank)
             };
             let reply = match self.model.complete(&request).await {
-                Err(error) if error.kind == Failure::Overflow && room > 8 * SHORTEST_CUT => {
+                Err(error) if error.kind == Failure::Overflow && room > LEAST_ROOM => {
                     room /= 2;
                     continue;
                 }

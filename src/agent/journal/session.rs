@@ -53,7 +53,7 @@ impl Session {
 
 fn one_line(text: &str, most: usize) -> String {
     let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
-    words.take(most).collect::<String>().trim_end().to_owned()
+    words.filter(|character| !character.is_control()).take(most).collect::<String>().trim_end().to_owned()
 }
 
 impl State {
@@ -143,6 +143,15 @@ impl State {
         self.session.is_ours.then_some(()).ok_or_else(|| is_elsewhere(&id))
     }
 
+    /// A session that is open elsewhere moves on without us.
+    pub fn catch_up(&mut self) {
+        if !self.session.is_ours
+            && let Err(reason) = self.open(&self.id().clone())
+        {
+            self.notify(Notice::warning(reason));
+        }
+    }
+
     pub fn delete(&mut self, id: &SessionId) -> Result<(), String> {
         self.find(id)?;
         let deleted = if self.store.claim(id) { self.store.delete(id) } else { Err(is_elsewhere(id)) };
@@ -226,5 +235,5 @@ impl State {
 }
 
 fn is_elsewhere(id: &SessionId) -> String {
-    format!("Session {id} is open in another zcoder-gui. Leave it there first.")
+    format!("In use: session {id} is open in another zcoder-gui. Leave it there first.")
 }

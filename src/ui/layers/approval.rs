@@ -1,10 +1,10 @@
 //! Shows the true diff or the exact command, and makes sure that an answer is meant.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::pager::Pager;
 use super::review::{Material, Review};
-use super::{Layer, Response, buttons, clicked_choice, dialog};
+use super::{GUARD, Layer, Response, buttons, clicked_choice, dialog};
 use crate::protocol::{Answer, Approval, ApprovalId, Changes, EventKind, Op, Subject};
 use crate::text::style::Role;
 use crate::text::units::counted;
@@ -14,9 +14,6 @@ use crate::ui::grid::Rect;
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, Scope};
 use crate::ui::panels::Panels;
-
-/// Keys go to the draft until typing has paused for this long.
-const GUARD: Duration = Duration::from_millis(500);
 
 pub struct ApprovalDialog {
     id: ApprovalId,
@@ -47,7 +44,9 @@ impl ApprovalDialog {
                 edit(format!("Apply this edit{whom}?"), Changes { files, caveats: Vec::new() })
             }
             Subject::Restore { action, changes } => {
-                edit(format!("Restore {} to {action}?", counted(changes.files.len(), "file")), changes)
+                let files =
+                    if changes.files.is_empty() { "no file".to_owned() } else { counted(changes.files.len(), "file") };
+                edit(format!("{action}, and restore {files}?"), changes)
             }
             Subject::Command { command, directory } => {
                 ("Run this command?".to_owned(), "commands", Material::Command { command, directory })

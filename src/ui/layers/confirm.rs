@@ -1,10 +1,12 @@
 //! Asks before something that cannot be taken back.
 
-use super::{Layer, Response, buttons, clicked_choice, dialog, dismiss};
-use crate::protocol::{EventKind, Op, SessionId};
+use std::time::Instant;
+
+use super::{GUARD, Layer, Response, buttons, clicked_choice, dialog, dismiss};
+use crate::protocol::{EventKind, Op};
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
-use crate::ui::context::Context;
+use crate::ui::context::{Context, Intent};
 use crate::ui::effect::Effect;
 use crate::ui::frame::Frame;
 use crate::ui::input::Input;
@@ -15,30 +17,51 @@ pub struct Confirm {
     text: String,
     /// What the two buttons say.
     choices: [&'static str; 2],
-    effect: Effect,
+    effects: Vec<Effect>,
+    /// Until then, a letter is taken for typing that ran on.
+    armed_at: Option<Instant>,
 }
 
 impl Confirm {
     pub fn quit() -> Self {
         let text = "The agent is still working.".to_owned();
-        Self { title: "Quit?", text, choices: ["Stop it and quit", "Stay"], effect: Effect::Quit }
+        Self {
+            title: "Quit?",
+            text,
+            choices: ["Stop it and quit", "Stay"],
+            effects: vec![Effect::Quit],
+            armed_at: None,
+        }
     }
 
-    pub fn delete(session: SessionId, title: &str) -> Self {
-        let (text, effect) = (format!("“{}”", clip(title, 44)), Effect::Agent(Op::DeleteSession(session)));
-        Self { title: "Delete this session?", text, choices: ["Delete it for good", "Keep it"], effect }
+    pub fn delete(title: &str, ops: impl IntoIterator<Item = Op>, now: Instant) -> Self {
+        let (text, effects) = (format!("“{}”", clip(title, 44)), ops.into_iter().map(Effect::Agent).collect());
+        Self {
+            title: "Delete this session?",
+            text,
+            choices: ["Delete it for good", "Keep it"],
+            effects,
+            armed_at: Some(now + GUARD),
+        }
     }
 }
 
 impl Layer for Confirm {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
         match (clicked_choice(input, context), keys::action(input, &[Scope::Approval, Scope::Anywhere])) {
+            (_, action)
+                if let (Input::Text(text), Some(armed_at)) = (input, self.armed_at)
+                    && (context.now < armed_at || action.is_none()) =>
+            {
+                context.intents.push(Intent::Type(text.clone()));
+                return Response::Closed;
+            }
             (Some(0), _) | (_, Some(Action::Approve)) => {}
-            (_, Some(Action::Quit)) if self.effect == Effect::Quit => {}
+            (_, Some(Action::Quit)) if self.effects == [Effect::Quit] => {}
             (Some(_), _) | (_, Some(Action::Refuse)) => return Response::Closed,
             _ => return dismiss(input, context),
         }
-        context.outbox.effects.push(self.effect.clone());
+        context.outbox.effects.append(&mut self.effects);
         Response::Closed
     }
 
@@ -47,8 +70,13 @@ impl Layer for Confirm {
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
+        let unarmed_until = self.armed_at.filter(|time| context.now < *time).inspect(|time| frame.wake_at(*time));
         dialog(frame, context.panels.overlay(50, 5), self.title, Role::Warning, |frame, mut body| {
-            buttons(frame, body.take_bottom(1), &[("y", self.choices[0], true), ("n", self.choices[1], true)]);
+            buttons(
+                frame,
+                body.take_bottom(1),
+                &[("y", self.choices[0], unarmed_until.is_none()), ("n", self.choices[1], true)],
+            );
             frame.label(body, &self.text, Style::TEXT);
         });
     }

@@ -21,7 +21,7 @@ pub use review::ChangesSheet;
 pub use sheet::Sheet;
 pub use suggestions::Suggestions;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::completion::Trigger;
 use super::context::Context;
@@ -33,6 +33,9 @@ use super::panels::Panels;
 use crate::protocol::EventKind;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
+
+/// At a question that matters, keys go to the draft until typing has paused for this long.
+const GUARD: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Response {

@@ -43,7 +43,9 @@ impl TranscriptView {
         let newer = self.transcript.newest().map_or(0, |newest| newest.0.saturating_sub(id(slots.back())));
         let at_hand: f32 = slots.iter().map(|slot| self.weight(slot)).sum();
         let average = at_hand / slots.len().max(1) as f32;
-        [id(slots.front()) as f32 * average, at_hand, newer as f32 * average]
+        // An undo leaves a gap in the numbers.
+        let older = if self.transcript.has_older() { id(slots.front()) } else { 0 };
+        [older as f32 * average, at_hand, newer as f32 * average]
     }
 
     pub(super) fn paint_scrollbar(&mut self, frame: &mut Frame, border: Rect, top: Place) {

@@ -9,12 +9,14 @@ mod scan;
 mod state;
 mod vault;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 pub use restore::{Restoration, Span};
 use scan::{Scan, Suspect};
+use state::State;
 use tokio_util::sync::CancellationToken;
 use vault::{Vault, now};
 
@@ -113,8 +115,10 @@ impl Snapshots {
         let vault = self.vault()?;
         if let Err(error) = self.settle(&vault, Some(step), &CancellationToken::new()) {
             drop(vault);
-            // The step stays open, and a later scan that works credits it with what changed until now.
-            return self.pulse(step).and(Err(error));
+            // Left open, it would be credited with what the user does next.
+            let vault = self.vault()?;
+            vault.run("DELETE FROM steps WHERE id = ?", [step.0])?;
+            return vault.commit().and(Err(error));
         }
         vault.commit()
     }
@@ -142,8 +146,10 @@ impl Snapshots {
 
     /// The commands of all sessions that are running, or were when their process died.
     fn suspects(&self, vault: &Vault, ending: Option<Step>) -> Result<Vec<Suspect>> {
-        let open: Vec<(i64, i64)> = vault.rows("SELECT id, alive FROM steps WHERE state = 'open' AND scans", [])?;
-        Ok(open.into_iter().map(|(step, alive)| (step, last_possible(step, alive, ending))).collect())
+        let open = "SELECT id, alive, (SELECT min(began) FROM steps AS own WHERE own.session = steps.session)
+                    FROM steps WHERE state = 'open' AND scans";
+        let suspect = |(step, alive, since)| Suspect { step, since, until: last_possible(step, alive, ending) };
+        Ok(vault.rows::<(i64, i64, i64), Vec<_>>(open, [])?.into_iter().map(suspect).collect())
     }
 
     /// Closes the session's open steps: the one that is `ending`, and any that a crash has left.
@@ -163,10 +169,18 @@ impl Snapshots {
     }
 
     fn close_edits(&self, vault: &Vault, ending: Option<Step>) -> Result<()> {
-        let open = "SELECT step, alive, path, before FROM steps JOIN changes ON step = id
+        let open = "SELECT step, alive, card IS NOT NULL, path, before, after FROM steps JOIN changes ON step = id
                     WHERE session = ? AND state = 'open' AND NOT scans";
-        for (step, alive, path, before) in vault.rows::<(i64, i64, Inside, _), Vec<_>>(open, [&self.session.0])? {
-            let is_its_work = self.workspace.changed_at(&path) <= last_possible(step, alive, ending);
+        let (changes, mut swept): (Vec<(i64, i64, bool, Inside, State, State)>, _) =
+            (vault.rows(open, [&self.session.0])?, HashSet::new());
+        for (step, alive, restores, path, before, intended) in changes {
+            let is_its_work = match restores {
+                true => [intended, State::Absent].contains(&self.workspace.look(&path).0),
+                false => self.workspace.changed_at(&path) <= last_possible(step, alive, ending),
+            };
+            if ending.is_none() && swept.insert(path.folders().next()) {
+                self.workspace.remove_abandoned_scratch(&path);
+            }
             match if is_its_work { vault.capture(&self.workspace, &path)? } else { before } {
                 after if after == before => {
                     _ = vault.run("DELETE FROM changes WHERE step = ? AND path = ?", (step, &path))?

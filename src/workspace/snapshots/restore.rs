@@ -1,6 +1,6 @@
 //! Works out what taking some steps back comes to, and does it: to all of the files or to none.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -32,7 +32,8 @@ pub struct Restoration {
 /// Each changed path's states before and after, step by step.
 type Trails = BTreeMap<Inside, Vec<(State, State)>>;
 
-const NO_COPY: &str = "No copy is kept of these, as they are ignored, too large or unreadable";
+const NO_COPY: &str =
+    "There is no earlier copy of these, which were ignored, too large, unreadable or brought in from elsewhere";
 
 impl Snapshots {
     /// What the session has changed. It is for showing, and restores nothing.
@@ -65,8 +66,8 @@ impl Snapshots {
         let Some((vault, trails, mut plan)) = self.read(span)? else { return Ok(Restoration::default()) };
         let (mut dark, mut foreign, mut linked) = (Vec::new(), Vec::new(), Vec::new());
         // Folders come before what is in them.
-        for (path, trail) in trails {
-            let ((first, last), current) = (ends(&trail), self.workspace.look(&path).0);
+        for (path, trail) in &trails {
+            let ((first, last), current, path) = (ends(trail), self.workspace.look(path).0, path.clone());
             if first != State::Unknown && [current, last].contains(&first) {
                 continue;
             }
@@ -95,10 +96,12 @@ impl Snapshots {
                 _ => _ = plan.moves.insert(path, (current, target)),
             }
         }
+        let last_copies = keep_last_copies(&mut plan.moves, &trails, &foreign);
         self.keep_folders_in_use(&mut plan.moves, &mut foreign);
         plan.changes.files = diffs(&vault, &plan.moves)?;
         let caveats = [
-            caveat("Changed outside this session, and those changes stay", &foreign),
+            caveat("Changed since the agent left them, and those changes stay", &foreign),
+            caveat("Kept, as they may be all that is left of what cannot be restored", &last_copies),
             caveat("Left as they are, since they have other hard links", &linked),
             caveat(NO_COPY, &dark),
         ];
@@ -136,7 +139,7 @@ impl Snapshots {
         steps
             .iter()
             .for_each(|(turn, is_call, _)| *result.covered.entry(is_call.then_some(TurnId(*turn))).or_default() += 1);
-        if steps.iter().any(|(.., interrupted)| *interrupted) {
+        if steps.iter().any(|(_, is_call, interrupted)| *is_call && *interrupted) {
             result
                 .changes
                 .caveats
@@ -157,6 +160,10 @@ impl Snapshots {
             return Ok(());
         }
         let vault = self.vault()?;
+        // This finishes one that a crash cut short, and a redo has to reverse both.
+        let unfinished = "UPDATE steps SET card = ?2 WHERE card IS NOT NULL AND state = 'interrupted' AND session = ?1
+                          AND id > (SELECT coalesce(max(id), 0) FROM steps WHERE session = ?1 AND (card IS NULL OR state = 'ended'))";
+        vault.run(unfinished, (&self.session.0, card.0))?;
         let step = vault.add_step(&self.session.0, plan.turn, Some(card.0), false)?;
         for (path, &(from, to)) in &plan.moves {
             ensure!(
@@ -168,7 +175,11 @@ impl Snapshots {
         vault.commit()?;
 
         let vault = self.vault()?;
-        let Err(error) = self.make(&vault, &plan.moves) else { return Ok(()) };
+        let Err(error) = self.make(&vault, &plan.moves) else {
+            // If this cannot be noted, the step is closed as after a crash.
+            let _ = vault.run("UPDATE steps SET state = 'ended' WHERE id = ?", [step]).and_then(|_| vault.commit());
+            return Ok(());
+        };
         let back = plan.moves.iter().map(|(path, (from, _))| (path.clone(), (self.workspace.look(path).0, *from)));
         if let Err(stuck) = self.make(&vault, &back.filter(|(_, (from, to))| from != to).collect()) {
             bail!("{error:#}. Some files were changed already, and putting them back failed too: {stuck:#}");
@@ -215,6 +226,21 @@ impl Snapshots {
             _ => Ok(()),
         })
     }
+}
+
+/// Takes out of `moves`, and returns, the deletions of files that may hold what is lost elsewhere:
+/// after `mv a b` if there is a new `a`, or after `gzip` of a file too large to be copied.
+fn keep_last_copies(moves: &mut Moves, trails: &Trails, left_alone: &[Inside]) -> Vec<Inside> {
+    let lost: HashSet<_> = left_alone.iter().filter_map(|path| ends(trails.get(path)?).0.blob()).collect();
+    let has_unknown_loss = trails.values().any(|trail| ends(trail) == (State::Unknown, State::Absent));
+    let restored: HashSet<_> = moves.values().filter_map(|(_, to)| to.blob()).collect();
+    let is_last_copy = |_: &Inside, (from, to): &mut (State, State)| {
+        *to == State::Absent
+            && from
+                .blob()
+                .is_some_and(|content| !restored.contains(&content) && (has_unknown_loss || lost.contains(&content)))
+    };
+    moves.extract_if(.., is_last_copy).map(|(path, _)| path).collect()
 }
 
 fn ends(trail: &[(State, State)]) -> (State, State) {

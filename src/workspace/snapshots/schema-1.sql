@@ -13,6 +13,7 @@ CREATE TABLE steps (
     card INTEGER,
     scans INTEGER NOT NULL,
     state TEXT NOT NULL CHECK (state IN ('open', 'ended', 'interrupted')),
+    began INTEGER NOT NULL,
     alive INTEGER NOT NULL
 ) STRICT;
 

@@ -101,6 +101,10 @@ impl Stamp {
         }
     }
 
+    pub fn inode(&self) -> i64 {
+        self.identity[0]
+    }
+
     /// Clocks of file systems tick coarsely, so a file that was changed just before `now` can change
     /// again under the same stamp. Its stamp is made one that never matches.
     pub fn trusted_at(self, now: i64) -> Self {

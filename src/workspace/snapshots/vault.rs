@@ -23,7 +23,7 @@ pub fn now() -> i64 {
     nanoseconds(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
 }
 
-fn nanoseconds(time: Duration) -> i64 {
+pub fn nanoseconds(time: Duration) -> i64 {
     time.as_nanos().try_into().unwrap_or(i64::MAX)
 }
 
@@ -74,8 +74,10 @@ impl Vault {
     }
 
     pub fn add_step(&self, session: &str, turn: u64, card: Option<u64>, scans: bool) -> Result<i64> {
-        let state = if card.is_some() { "ended" } else { "open" };
-        self.run("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?)", (session, turn, card, scans, state, now()))?;
+        self.run(
+            "INSERT INTO steps VALUES (NULL, ?1, ?2, ?3, ?4, 'open', ?5, ?5)",
+            (session, turn, card, scans, now()),
+        )?;
         Ok(self.0.last_insert_rowid())
     }
 
@@ -83,6 +85,16 @@ impl Vault {
     pub fn add_change(&self, step: i64, path: &Inside, before: State, after: State) -> Result<()> {
         let upsert = "INSERT INTO changes VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET after = ?4";
         self.run(upsert, (step, path, before, after)).map(drop)
+    }
+
+    /// Like [`add_change`](Self::add_change), unless another session's edit has made just this change since the step began.
+    pub fn credit(&self, step: i64, path: &Inside, before: State, after: State) -> Result<()> {
+        let edits =
+            "SELECT id FROM steps JOIN changes ON step = id WHERE id > ? AND NOT scans AND path = ? AND after = ?";
+        match self.rows::<(i64,), Vec<_>>(edits, (step, path, after))?.is_empty() {
+            true => self.add_change(step, path, before, after),
+            false => Ok(()),
+        }
     }
 
     /// Keeps a copy of what is at `path` now.
