@@ -34,7 +34,7 @@ pub async fn run(link: ClientEnd, op: Op, interrupted: impl Future<Output = ()>)
 
 async fn follow(link: &ClientEnd) -> ExitCode {
     // Words that turn out to precede a call are commentary, not the answer.
-    let mut commentary = None::<String>;
+    let (mut commentary, mut running) = (None::<String>, None);
     while let Some(events) = link.receive().await {
         for event in events {
             match event.kind {
@@ -49,6 +49,10 @@ async fn follow(link: &ClientEnd) -> ExitCode {
                     ReplyState::Complete => commentary = Some(reply.text),
                     _ => report(&format!("Partial reply: {}", reply.text.trim())),
                 },
+                // A running command's card comes again with each preview.
+                EventKind::Entry(Entry {
+                    id, body: Body::Tool(ToolCard { state: ToolState::Running, .. }), ..
+                }) if running.replace(id) == Some(id) => {}
                 EventKind::Entry(Entry { body: Body::Tool(card), .. }) => {
                     commentary.take().inspect(|text| report(text.trim()));
                     report_card(&card);

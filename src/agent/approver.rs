@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::Environment;
-use crate::protocol::Subject;
+use crate::protocol::{Answer, Subject};
 use crate::tools::Verdict;
 
 pub struct Approver<'a> {
@@ -17,23 +17,42 @@ impl crate::tools::Approver for Approver<'_> {
     async fn ask(&self, subject: Subject) -> Verdict {
         let Environment { journal, attended, .. } = self.environment;
         if !attended {
-            let text = match subject {
+            let text = match &subject {
                 Subject::Edit(_) => {
                     "An edit was refused because nobody can be asked. --edits allow or --yes would allow it."
+                }
+                Subject::Secret(path) => &format!(
+                    "Reading {path}, which usually holds secrets, was refused because nobody can be asked. --yes would allow it."
+                ),
+                Subject::Command { caution: Some(caution), .. } => {
+                    &format!("A command was refused because nobody can be asked. {caution}")
                 }
                 Subject::Command { .. } if journal.lock().status().policy.each_command => {
                     "A command was refused because nobody can be asked, and the sysadmin profile asks before each."
                 }
-                Subject::Command { .. } => "A command was refused because nobody can be asked. --yes would allow it.",
+                Subject::Command { .. } => {
+                    "A command was refused because nobody can be asked. --yes, --sandbox or an allow rule would allow it."
+                }
                 // It fails as a whole, and says why.
                 Subject::Restore { .. } => return Verdict::NobodyToAsk,
             };
             journal.lock().warn(text);
             return Verdict::NobodyToAsk;
         }
+        let rules = subject.rules().to_vec();
         let answer = journal.lock().ask(subject);
         let answer = self.cancel.run_until_cancelled(answer).await;
-        journal.lock().withdraw_approval();
-        answer.and_then(Result::ok).map_or(Verdict::Cancelled, Verdict::Answered)
+        let (answer, journal) = (answer.and_then(Result::ok), &mut *journal.lock());
+        journal.withdraw_approval();
+        if answer == Some(Answer::SaveRules) {
+            let add = |saved: &mut Vec<String>| {
+                saved.retain(|rule| !rules.contains(rule));
+                saved.extend(rules);
+            };
+            if let Err(problem) = self.environment.change_rules(journal, add) {
+                journal.warn(problem);
+            }
+        }
+        answer.map_or(Verdict::Cancelled, Verdict::Answered)
     }
 }

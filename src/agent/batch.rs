@@ -1,35 +1,31 @@
-//! Runs the calls of one reply in order, each with a card that follows its progress.
+//! Runs the calls of one reply in order, or one command that the user has typed.
 
-use async_trait::async_trait;
-
-use super::Environment;
-use super::approver::Approver;
+use super::card::Card;
 use super::recorder::Recorder;
+use super::turn::End;
+use super::{Environment, prompt};
 use crate::protocol::*;
-use crate::tools::{self, Context, Report, Supervisor, Toolbox};
-use crate::workspace::snapshots::Reach;
+use crate::tools::{self, Context, Report, Toolbox};
 
 pub struct Batch<'a> {
     pub environment: &'a Environment,
-    pub toolbox: &'a Toolbox,
     pub context: Context,
     pub recorder: &'a Recorder,
 }
 
 impl Batch<'_> {
     /// Gives every call exactly one result, whatever is cancelled.
-    pub async fn run(&self, calls: &[ToolCall]) -> Vec<Report> {
+    pub async fn run(&self, toolbox: &Toolbox, calls: &[ToolCall]) -> Vec<Report> {
         let mut reports = Vec::new();
-        for card in self.cards(calls) {
+        for (call, card) in calls.iter().zip(self.cards(calls)) {
             let report = match self.context.cancel.run_until_cancelled(self.environment.journal.room()).await {
                 Some(()) => {
                     card.announce();
-                    self.toolbox.call(card.call, calls.len() == 1, &self.context, &card).await
+                    toolbox.call(call, calls.len() == 1, &self.context, &card).await
                 }
                 None => Report::cancelled(),
             };
-            self.recorder.after_change().await;
-            card.close(&report);
+            self.close(card, &report, call.result(report.text.clone()));
             reports.push(report);
         }
         reports
@@ -37,63 +33,40 @@ impl Batch<'_> {
 
     /// Answers the calls without running them.
     pub fn decline(&self, calls: &[ToolCall], reason: &str) {
-        self.cards(calls).into_iter().for_each(|card| card.close(&Report::failure("not run", reason)));
+        let report = Report::failure("not run", reason);
+        calls
+            .iter()
+            .zip(self.cards(calls))
+            .for_each(|(call, card)| self.close(card, &report, call.result(report.text.clone())));
     }
 
-    fn cards<'a>(&'a self, calls: &'a [ToolCall]) -> Vec<Card<'a>> {
+    /// Its result joins the history, and the model is not asked.
+    pub async fn run_typed(&self, line: String) -> End {
+        let card = ToolCard { by_user: true, ..ToolCard::new("run_command", line.clone()) };
+        let id = self.environment.journal.lock().add(Body::Tool(card.clone()));
+        let card = Card::new(self.environment, &self.context, self.recorder, id, card);
+        card.announce();
+        let report = tools::typed_command(line.clone(), &self.context, &card).await;
+        self.close(card, &report, Message::Note(prompt::typed_command(&line, &report.text)));
+        match report.shown.map(|printed| printed.text).unwrap_or_default() {
+            _ if self.context.cancel.is_cancelled() => End::Stopped,
+            output => End::Answered(if report.succeeded { Outcome::Complete } else { Outcome::Failed }, output),
+        }
+    }
+
+    fn cards(&self, calls: &[ToolCall]) -> Vec<Card<'_>> {
         let mut journal = self.environment.journal.lock();
-        let open = |call: &'a ToolCall| {
+        let open = |call: &ToolCall| {
             let tools::Summary { subject, others } = tools::summarise(&call.arguments);
             let card = ToolCard { arguments: others, ..ToolCard::new(&call.name, subject) };
-            let approver = Approver { environment: self.environment, cancel: &self.context.cancel };
-            Card { batch: self, call, id: journal.add_call(card.clone(), call), card, approver }
+            Card::new(self.environment, &self.context, self.recorder, journal.add_call(card.clone(), call), card)
         };
         calls.iter().map(open).collect()
     }
-}
 
-struct Card<'a> {
-    batch: &'a Batch<'a>,
-    call: &'a ToolCall,
-    id: EntryId,
-    card: ToolCard,
-    approver: Approver<'a>,
-}
-
-impl Card<'_> {
-    fn announce(&self) {
-        self.batch.environment.journal.lock().emit(EventKind::Activity(Activity::Tool(self.call.name.clone())));
-    }
-
-    fn close(mut self, report: &Report) {
-        self.card.state = if report.succeeded { ToolState::Done } else { ToolState::Failed };
-        self.card.outcome.clone_from(&report.outcome);
-        self.card.starts_open = report.shown.is_some();
-        if self.card.subject.is_empty() {
-            self.card.subject = report.diffs.iter().map(|diff| diff.path.as_str()).collect::<Vec<_>>().join(", ");
-        }
-        let output = report.shown.as_ref().unwrap_or(&report.text).clone();
-        self.card.detail = Some(ToolDetail { output, excerpt: report.excerpt.clone(), diffs: report.diffs.clone() });
-        let mut journal = self.batch.environment.journal.lock();
-        journal.replace(self.id, Body::Tool(self.card));
-        journal.append(self.call.result(report.text.clone()));
-    }
-}
-
-#[async_trait]
-impl Supervisor for Card<'_> {
-    fn approver(&self) -> &dyn tools::Approver {
-        &self.approver
-    }
-
-    async fn starting(&self, reach: Option<Reach>) {
-        let Batch { environment, context, recorder, .. } = self.batch;
-        if let Some(reach) = reach {
-            recorder.before_change(reach, &context.cancel).await;
-            self.announce();
-        }
-        let mut journal = environment.journal.lock();
-        journal.update_status(|status| status.policy = context.ledger.policy());
-        journal.replace(self.id, Body::Tool(ToolCard { state: ToolState::Running, ..self.card.clone() }));
+    fn close(&self, card: Card, report: &Report, message: Message) {
+        let mut journal = self.environment.journal.lock();
+        card.close(report, &mut journal);
+        journal.append(message);
     }
 }

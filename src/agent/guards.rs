@@ -1,9 +1,12 @@
-//! Notices a model that goes in circles, or writes its calls as text.
+//! Notices a model that goes in circles, writes its calls as text, or does not check its edits.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::config::Guards;
 use crate::protocol::ToolCall;
+use crate::tools::Trace;
+
+const MOST_REMINDERS: u32 = 2;
 
 /// A reply's calls and their results, as hashes.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,4 +65,31 @@ pub fn has_leaked_call(text: &str) -> bool {
     prose
         .into_iter()
         .any(|prose| ["<tool_call>", "<function=", "<|tool_call"].iter().any(|markup| prose.contains(markup)))
+}
+
+#[derive(Default)]
+pub struct Verification {
+    is_due: bool,
+    reminders: u32,
+}
+
+pub enum Verified {
+    Yes,
+    Remind,
+    No,
+}
+
+impl Verification {
+    pub fn note(&mut self, trace: Trace) {
+        self.is_due = trace == Trace::Edited || (self.is_due && trace != Trace::Checked);
+    }
+
+    pub fn at_the_end(&mut self, can_check: bool) -> Verified {
+        self.reminders += u32::from(self.is_due);
+        match self.is_due {
+            false => Verified::Yes,
+            true if can_check && self.reminders <= MOST_REMINDERS => Verified::Remind,
+            true => Verified::No,
+        }
+    }
 }

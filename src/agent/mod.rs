@@ -3,6 +3,7 @@
 mod approver;
 mod batch;
 mod budget;
+mod card;
 mod compaction;
 mod exchange;
 mod guards;
@@ -10,11 +11,13 @@ mod journal;
 mod lookups;
 mod models;
 mod orders;
+mod permissions;
 mod prompt;
 mod queries;
 mod recorder;
 mod reports;
 mod setup;
+mod tasks;
 mod travel;
 mod turn;
 mod work;
@@ -27,6 +30,7 @@ use journal::{Journal, State};
 use lookups::Lookups;
 use queries::PathFinder;
 use setup::Model;
+use tasks::Tasks;
 use tokio::task::{AbortHandle, spawn_blocking};
 use work::Running;
 
@@ -34,7 +38,7 @@ use crate::config::Settings;
 use crate::model;
 use crate::protocol::*;
 use crate::store::{Scope, Store};
-use crate::tools::Ledger;
+use crate::tools::{Ledger, Safeguards};
 use crate::workspace::snapshots::Snapshots;
 use crate::workspace::{Workspace, git};
 
@@ -45,6 +49,8 @@ struct Environment {
     settings: Arc<Settings>,
     workspace: Workspace,
     journal: Journal,
+    safeguards: Arc<Safeguards>,
+    tasks: Tasks,
     /// Someone is there to answer approvals, and to type while the model warms up.
     attended: bool,
 }
@@ -77,6 +83,15 @@ pub fn scope(settings: &Settings) -> Scope {
     Scope { workspace: settings.workspace.clone(), profile: settings.profile.name().to_owned() }
 }
 
+fn workspace(settings: &Settings) -> Workspace {
+    Workspace::new(settings.workspace.clone(), settings.home.as_deref(), settings.sessions.as_deref())
+}
+
+/// Fails if the settings ask for a sandbox that cannot be had.
+pub fn safeguards(settings: &Settings) -> anyhow::Result<Safeguards> {
+    Safeguards::new(settings, &workspace(settings))
+}
+
 /// What a client can show before the agent has said anything.
 pub fn initial_status(settings: &Settings) -> Status {
     Status {
@@ -92,10 +107,9 @@ pub fn initial_status(settings: &Settings) -> Status {
 
 impl Agent {
     /// Opens the store, with an empty session. It has to be called inside the runtime.
-    pub fn new(settings: Settings, attended: bool, events: EventSender) -> Self {
+    pub fn new(settings: Settings, safeguards: Safeguards, attended: bool, events: EventSender) -> Self {
         let settings = Arc::new(settings);
-        let workspace =
-            Workspace::new(settings.workspace.clone(), settings.home.as_deref(), settings.sessions.as_deref());
+        let (workspace, safeguards, tasks) = (workspace(&settings), Arc::new(safeguards), Tasks::default());
         let status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
         let (store, fixed_window) = (Store::open(settings.sessions.as_deref()), settings.context.window);
         let window = fixed_window.or_else(|| store.context_window(&settings.model));
@@ -106,7 +120,7 @@ impl Agent {
             ledgers: HashMap::new(),
             paths: PathFinder::start(workspace.clone(), journal.clone()),
             lookups: Lookups::new(journal.clone()),
-            environment: Arc::new(Environment { settings, workspace, journal, attended }),
+            environment: Arc::new(Environment { settings, workspace, journal, safeguards, tasks, attended }),
             running: None,
             preparing: None,
             listing: None,
@@ -136,7 +150,12 @@ impl Agent {
     pub async fn serve(mut self, mut link: AgentEnd) -> Option<String> {
         let environment = self.environment.clone();
         self.prepare_model(&mut environment.journal.lock(), Duration::ZERO);
+        // The first work says so, if they cannot be read.
+        let _ = environment.load_rules(&mut environment.journal.lock());
         loop {
+            if self.running.is_none() {
+                self.deliver_task_result();
+            }
             let work = async {
                 match &mut self.running {
                     Some(running) => (&mut running.task).await,
@@ -146,6 +165,7 @@ impl Agent {
             tokio::select! {
                 biased;
                 result = work => self.end_work(result),
+                () = environment.tasks.ended.notified() => {}
                 op = link.next() => match op {
                     Some(op) => self.handle(&mut environment.journal.lock(), op),
                     None => break,
@@ -158,6 +178,7 @@ impl Agent {
             let result = (&mut running.task).await;
             self.end_work(result);
         }
+        environment.tasks.stop_all().await;
         let mut journal = environment.journal.lock();
         journal.rescue();
         let (id, is_saved) = (journal.id().clone(), journal.store.is_on_disk(journal.id()));
@@ -213,7 +234,7 @@ impl Agent {
                 Err(reason) => journal.emit(EventKind::Response(Err(reason))),
             },
             Op::DeleteSession(id) => {
-                let deleted = journal.delete(&id).inspect(|()| self.forget_snapshots(&id));
+                let deleted = journal.delete(&id).inspect(|()| self.forget(&id));
                 journal.emit(EventKind::Response(deleted.map(|()| Response::Done("Deleted the session".into()))));
                 self.adopt_session(journal);
             }
@@ -235,7 +256,8 @@ impl Agent {
         self.model.show_context(journal);
     }
 
-    fn forget_snapshots(&self, session: &SessionId) {
+    fn forget(&self, session: &SessionId) {
+        self.environment.tasks.abandon(session);
         let (snapshots, journal) = (self.environment.snapshots(session), self.environment.journal.clone());
         spawn_blocking(move || {
             if let Err(error) = snapshots.forget() {

@@ -72,6 +72,15 @@ impl Agent {
             }
             Order::SetWindow(tokens) => return self.set_window(journal, tokens).and_then(done),
             Order::Compact => self.begin_compaction(journal),
+            Order::ListTasks => return Ok(Some(self.environment.tasks.report(journal.id()))),
+            Order::CancelTask(id) => {
+                return match self.environment.tasks.cancel(&id) {
+                    0 => Err("No such task is running; see /tasks".into()),
+                    count => done(format!("Stopping {}", counted(count, "task", "tasks"))),
+                };
+            }
+            Order::ListPermissions => return self.environment.permissions(journal).map(Some),
+            Order::RemoveRule(which) => return self.environment.remove_rule(journal, &which).map(Some),
             Order::Status => return Ok(Some(reports::status(&self.environment.settings, journal))),
             Order::Session => return Ok(Some(reports::session(&self.environment.settings, journal))),
             Order::Rename(title) => return journal.rename(&title).and_then(|()| done("Renamed the session".into())),

@@ -43,6 +43,11 @@ impl Recorder {
                 }
             }
         }
+        self.count_call();
+    }
+
+    /// An undo of the turn says so, if a call that was counted has no snapshot.
+    pub fn count_call(&self) {
         self.journal.lock().count_changing_call(self.turn);
     }
 

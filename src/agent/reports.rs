@@ -82,7 +82,7 @@ pub fn status(settings: &Settings, journal: &State) -> Response {
         Fact::new("Workspace", settings.workspace.display()),
         Fact::new("Profile", settings.profile.name()),
         Fact::new("Edits", status.policy.edits.label()),
-        Fact::new("Commands", status.policy.commands.label()),
+        Fact::new("Commands", status.policy.command_label()),
         Fact::new("Undo", settings.undo.off.map_or("on".to_owned(), |reason| format!("none: {reason}"))),
     ];
     Response::Sheet {

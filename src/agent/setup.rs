@@ -11,7 +11,7 @@ use super::prompt;
 use crate::config::{ContextSettings, Settings};
 use crate::model::{ChatRequest, ModelError, ModelFacts, Piece, Provider};
 use crate::protocol::{Channel, History, Message, Readiness, ToolSpec};
-use crate::tools::{Ledger, Toolbox};
+use crate::tools::{Context, Ledger, Toolbox};
 
 /// A loaded model keeps a window of this size or more, which spares a reload.
 const WINDOW_WORTH_KEEPING: u32 = 16384;
@@ -70,6 +70,10 @@ impl Model {
         self.setup.get_or_try_init(|| async { Ok(self.setup_for(self.provider.describe(&self.name).await?)) }).await
     }
 
+    pub fn checks(&self) -> Vec<&'static str> {
+        self.setup.get().map(|setup| setup.toolbox.checks()).unwrap_or_default()
+    }
+
     pub fn assumed_setup(&self) -> Setup {
         self.setup_for(ModelFacts { calls_tools: true, ..ModelFacts::default() })
     }
@@ -86,6 +90,12 @@ impl Model {
         };
         let (system, tool_bytes) = (prompt::system(&self.settings, facts.calls_tools), tools.iter().map(bytes).sum());
         Setup { facts, window, toolbox, system, tools, tool_bytes }
+    }
+
+    /// At some three bytes a token, no result then takes much over a third of the window.
+    pub fn fit(&self, context: Context) -> Context {
+        let window = self.setup.get().map_or(usize::MAX, |setup| setup.window as usize);
+        Context { output_limit: context.output_limit.min(window), ..context }
     }
 
     pub fn budget(&self, setup: &Setup, journal: &State) -> Budget {

@@ -8,7 +8,7 @@ use super::batch::Batch;
 use super::budget::{self, bytes_of};
 use super::compaction::{Compacted, Compactor};
 use super::exchange::{Received, exchange};
-use super::guards::{LoopGuard, has_leaked_call};
+use super::guards::{LoopGuard, Verification, Verified, has_leaked_call};
 use super::recorder::Recorder;
 use super::setup::{Model, Setup};
 use super::{Environment, prompt};
@@ -32,6 +32,9 @@ pub struct Turn {
     context: Context,
     recorder: Recorder,
     loops: LoopGuard,
+    verification: Verification,
+    /// The answer that drew a reminder, until the model goes on working.
+    postponed: Option<String>,
     nudges: u32,
     transport_failures: u32,
     overflows: u32,
@@ -48,6 +51,8 @@ impl Turn {
             context,
             recorder,
             loops,
+            verification: Verification::default(),
+            postponed: None,
             nudges: 0,
             transport_failures: 0,
             overflows: 0,
@@ -61,11 +66,40 @@ impl Turn {
         for _ in 0..most {
             match self.step().await {
                 Break(End::Answered(..)) if self.environment.journal.lock().has_steering() => {}
+                Break(End::Answered(Outcome::Complete, answer)) if self.remind_to_verify() => {
+                    self.postponed = Some(answer)
+                }
+                // A reminder must not cost an answer that has been given.
+                Break(End::Failed(reason)) if let Some(answer) = self.postponed.take() => {
+                    self.environment
+                        .journal
+                        .lock()
+                        .warn(format!("Unverified, as the request for a check failed. {reason}"));
+                    return End::Answered(Outcome::Complete, answer);
+                }
                 Break(end) => return end,
                 Continue(()) => {}
             }
         }
         End::Failed(format!("Stopped after {most} model requests. Send a message to go on, or raise ZCODER_MAX_STEPS."))
+    }
+
+    /// `false` if the turn may end.
+    fn remind_to_verify(&mut self) -> bool {
+        let (checks, mut journal) = (self.model.checks(), self.environment.journal.lock());
+        match self.verification.at_the_end(!checks.is_empty()) {
+            _ if !self.environment.settings.guards.verify => false,
+            Verified::Yes => false,
+            Verified::Remind => {
+                journal.warn("The model has not checked its edits, and has been asked to.");
+                journal.append(Message::Note(prompt::verify(&checks)));
+                true
+            }
+            Verified::No => {
+                journal.warn("Unverified: no diff was read and no command was run after the last edit.");
+                false
+            }
+        }
     }
 
     async fn step(&mut self) -> ControlFlow<End> {
@@ -76,6 +110,7 @@ impl Turn {
             Some(Err(error)) => return self.recover(error).await,
             None => return Break(End::Stopped),
         };
+        self.postponed.take_if(|_| journal.lock().has_steering());
         journal.lock().deliver_steering();
         match cancel.run_until_cancelled(self.make_room(setup)).await {
             Some(Ok(room)) => room?,
@@ -204,7 +239,7 @@ impl Turn {
             journal.append(Message::Assistant { text: text.clone(), reasoning, calls: calls.clone() });
         }
         if !calls.is_empty() {
-            self.nudges = 0;
+            (self.nudges, self.postponed) = (0, None);
             self.run_calls(&calls, setup).await
         } else if cut_off {
             Break(End::Failed(
@@ -220,17 +255,15 @@ impl Turn {
 
     async fn run_calls(&mut self, calls: &[ToolCall], setup: &Setup) -> ControlFlow<End> {
         let environment = &*self.environment;
-        // At some three bytes a token, no result takes much over a third of the window.
-        let context =
-            Context { output_limit: self.context.output_limit.min(setup.window as usize), ..self.context.clone() };
-        let batch = Batch { environment, toolbox: &setup.toolbox, context, recorder: &self.recorder };
+        let batch = Batch { environment, context: self.model.fit(self.context.clone()), recorder: &self.recorder };
         if self.loops.forbids(calls) {
             batch.decline(calls, "not run, because it repeats a loop.");
             return Break(End::Failed(
                 "Stopped: the model kept repeating the same calls. Rephrase the request, or try another model.".into(),
             ));
         }
-        let mut reports = batch.run(calls).await;
+        let mut reports = batch.run(&setup.toolbox, calls).await;
+        reports.iter().for_each(|report| self.verification.note(report.trace));
         let mut journal = environment.journal.lock();
         if let Some(conclusion) = reports.last_mut().and_then(|report| report.conclusion.take()) {
             let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };

@@ -1,16 +1,18 @@
-//! The one piece of work that runs at a time: a turn, a compaction or an undo.
+//! The one piece of work that runs at a time: a turn, a typed command, a compaction or an undo.
 
 use std::time::Instant;
 
 use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
 
+use super::batch::Batch;
 use super::compaction::{Compacted, Compactor};
 use super::journal::State;
 use super::recorder::Recorder;
+use super::tasks::Task;
 use super::travel::{Journey, travel};
 use super::turn::{End, Turn};
-use super::{Agent, prompt};
+use super::{Agent, card, prompt};
 use crate::protocol::*;
 use crate::tools::Context;
 use crate::workspace::git;
@@ -40,10 +42,16 @@ impl Agent {
         let context = Context {
             workspace: self.environment.workspace.clone(),
             ledger: self.ledger(journal.id()),
+            safeguards: self.environment.safeguards.clone(),
+            disclosed: Vec::new(),
             output_limit: self.environment.settings.max_tool_output,
             cancel: cancel.clone(),
         };
         journal.begin_work();
+        if let Err(problem) = self.environment.load_rules(journal) {
+            journal.notify(Notice::warning(problem));
+        }
+        journal.refresh_sessions();
         let task = tokio::spawn(work(self, context));
         self.running.insert(Running { task, cancel, began: Instant::now(), after: AfterCancel::GoOn, returnable: None })
     }
@@ -72,12 +80,48 @@ impl Agent {
     }
 
     fn begin_turn(&mut self, journal: &mut State, request: &str, documents: &[String]) -> &mut Running {
+        let recorder = self.open_turn(journal, request);
+        let Some(line) = typed_command(request).map(str::to_owned) else {
+            journal.add_request(request, documents);
+            return self.ask_model(journal, recorder);
+        };
+        journal.add(Body::Request(request.to_owned()));
+        self.start(journal, |agent, context| {
+            let (environment, context) = (agent.environment.clone(), agent.model.fit(context));
+            async move { Batch { environment: &environment, context, recorder: &recorder }.run_typed(line).await }
+        })
+    }
+
+    fn open_turn(&self, journal: &mut State, subject: &str) -> Recorder {
         journal.set_model(&self.model.name);
-        let turn = journal.begin_turn(request, documents);
-        let recorder = Recorder::new(self.environment.snapshots(journal.id()), self.environment.journal.clone(), turn);
+        let turn = journal.begin_turn(subject);
+        Recorder::new(self.environment.snapshots(journal.id()), self.environment.journal.clone(), turn)
+    }
+
+    fn ask_model(&mut self, journal: &mut State, recorder: Recorder) -> &mut Running {
         self.start(journal, |agent, context| {
             Turn::new(agent.environment.clone(), agent.model.clone(), context, recorder).run()
         })
+    }
+
+    /// The result of a task that the user has stopped joins the history, and asks nothing of the model.
+    pub(super) fn deliver_task_result(&mut self) {
+        let environment = self.environment.clone();
+        let journal = &mut *environment.journal.lock();
+        if journal.status().saving == Saving::Elsewhere {
+            return;
+        }
+        let Some(Task { name, line, report: Some(report), cancel, .. }) = environment.tasks.take_ended(journal.id())
+        else {
+            return;
+        };
+        let recorder = self.open_turn(journal, &line);
+        journal.add(Body::Tool(card::closed(ToolCard::new(&name, line.clone()), &report)));
+        journal.append(Message::Note(prompt::task_result(&name, &line, &report.text)));
+        match cancel.is_cancelled() {
+            true => self.start(journal, |_, _| async { End::Stopped }),
+            false => self.ask_model(journal, recorder),
+        };
     }
 
     /// `false` if no message is due.
@@ -115,6 +159,7 @@ impl Agent {
         let end = result.unwrap_or_else(|error| End::Failed(format!("The work crashed: {error}")));
         let (environment, branch) = (self.environment.clone(), git::branch(&self.environment.workspace));
         let journal = &mut *environment.journal.lock();
+        let goes_on = after == AfterCancel::GoOn && !matches!(end, End::Failed(_));
         let (outcome, answer) = match end {
             End::Answered(outcome, answer) => (outcome, Some(answer)),
             End::Stopped => (Outcome::Stopped, None),
@@ -132,7 +177,7 @@ impl Agent {
         journal.end_turn(outcome, began.elapsed());
         journal.update_status(|status| status.branch = branch);
         self.model.show_context(journal);
-        if !(outcome != Outcome::Failed && after == AfterCancel::GoOn && self.begin_queued_turn(journal)) {
+        if !(goes_on && self.begin_queued_turn(journal)) {
             journal.end_work(outcome, answer);
         }
     }

@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::agent::{Agent, Resume};
 use crate::config::{self, Settings};
 use crate::protocol::{Op, SessionId};
+use crate::tools::Safeguards;
 use crate::{agent, headless, protocol, window};
 
 const BAD_USAGE: u8 = 2;
@@ -51,7 +52,10 @@ pub fn run() -> ExitCode {
     match usage() {
         Ok((settings, request)) => match flags.subcommand() {
             Some((_, flags)) => sessions::run(&settings, flags).map(|()| ExitCode::SUCCESS),
-            None => launch(settings, request, resumption(&flags)),
+            None => match agent::safeguards(&settings) {
+                Ok(safeguards) => launch(settings, safeguards, request, resumption(&flags)),
+                Err(error) => return fail(error, ExitCode::from(BAD_USAGE)),
+            },
         }
         .unwrap_or_else(|error| fail(error, ExitCode::FAILURE)),
         Err(error) => fail(error, ExitCode::from(BAD_USAGE)),
@@ -72,7 +76,7 @@ fn request(argument: &str) -> Result<Op> {
     headless::op_for(text).map_err(anyhow::Error::msg)
 }
 
-fn launch(settings: Settings, request: Option<Op>, resume: Option<Resume>) -> Result<ExitCode> {
+fn launch(settings: Settings, safeguards: Safeguards, request: Option<Op>, resume: Option<Resume>) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()
@@ -84,10 +88,12 @@ fn launch(settings: Settings, request: Option<Op>, resume: Option<Resume>) -> Re
     let (attended, own_settings, events) = (request.is_none(), settings.clone(), agent_end.events.clone());
     let agent = match resume {
         // The store opens while the window does.
-        None => runtime.spawn(async move { Agent::new(own_settings, attended, events).serve(agent_end).await }),
+        None => {
+            runtime.spawn(async move { Agent::new(own_settings, safeguards, attended, events).serve(agent_end).await })
+        }
         Some(which) => {
             let _inside = runtime.enter();
-            let mut agent = Agent::new(own_settings, attended, events);
+            let mut agent = Agent::new(own_settings, safeguards, attended, events);
             agent.resume(which).map_err(anyhow::Error::msg)?;
             runtime.spawn(agent.serve(agent_end))
         }

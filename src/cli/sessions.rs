@@ -112,12 +112,12 @@ fn entry_json(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value
         Body::Reply(Reply { text, reasoning, state, .. }) => {
             json!({"id": id, "turn": turn, "type": "assistant", "text": text, "reasoning": reasoning, "state": state})
         }
-        Body::Tool(ToolCard { name, state, outcome, detail, .. }) => {
+        Body::Tool(ToolCard { name, state, outcome, detail, by_user, .. }) => {
             let ToolDetail { output, diffs, .. } = detail.clone().unwrap_or_default();
             let (call_id, arguments) = call.map(|call| (call.id, call.arguments)).unzip();
             json!({
                 "id": id, "turn": turn, "type": "tool", "name": name, "call_id": call_id, "arguments": arguments,
-                "state": state, "outcome": outcome, "output": output,
+                "state": state, "outcome": outcome, "output": output, "user_initiated": by_user,
                 "diff": diffs.iter().map(FileDiff::unified).collect::<String>(),
             })
         }

@@ -26,6 +26,10 @@ impl Host {
         }
     }
 
+    pub fn password(&self) -> Option<&str> {
+        self.0.password()
+    }
+
     pub fn uses_tls(&self) -> bool {
         self.0.scheme() == "https"
     }

@@ -1,6 +1,8 @@
 //! Flags, variables and `config.toml`, resolved once into typed settings.
 
 mod host;
+mod keys;
+mod rule;
 mod sources;
 pub mod table;
 
@@ -13,6 +15,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 pub use host::Host;
+pub use keys::Keys;
+pub use rule::CommandRule;
 use sources::Values;
 pub use sources::{Variables, with_flags};
 
@@ -37,6 +41,13 @@ pub struct Settings {
     pub host: Host,
     pub edits: Rule,
     pub commands: Rule,
+    pub secrets: Rule,
+    pub allowed: Vec<CommandRule>,
+    pub denied: Vec<CommandRule>,
+    pub sandbox: Option<SandboxSettings>,
+    pub keys: Keys,
+    /// Canonical.
+    pub users_home: Option<PathBuf>,
     pub context: ContextSettings,
     pub compaction: Compaction,
     pub undo: UndoSettings,
@@ -83,6 +94,13 @@ impl Profile {
     }
 }
 
+#[derive(Clone, Debug)]
+pub struct SandboxSettings {
+    pub network: bool,
+    /// Absolute.
+    pub writable: Vec<PathBuf>,
+}
+
 /// In tokens. A small window lowers them all.
 #[derive(Clone, Copy, Debug)]
 pub struct Compaction {
@@ -108,6 +126,7 @@ pub struct UndoSettings {
 pub struct Guards {
     pub max_steps: u32,
     pub require_finish: bool,
+    pub verify: bool,
     pub max_cycle: usize,
     pub repeat_limit: usize,
     pub incomplete_retries: u32,
@@ -128,6 +147,11 @@ impl Settings {
         let named_home = variables("ZCODER_HOME").and_then(|home| absolute(Path::new(&home)));
         let storage = [("ZCODER_HOME", named_home), ("ZCODER_SESSIONS_DIR", named_sessions.clone())];
         let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
+        let host = values.get("host", str::parse)?;
+        let sandbox = SandboxSettings {
+            network: values.get("sandbox_network", boolean)?,
+            writable: values.get("sandbox_writable", |list| paths(list, users_home.as_deref()))?,
+        };
         let settings = Self {
             sessions: named_sessions.or_else(|| absolute(&home.as_ref()?.join("sessions"))),
             storage_variables: storage.into_iter().filter_map(|(name, path)| Some((name, path?))).collect(),
@@ -141,9 +165,14 @@ impl Settings {
                 "" => Err("expected a model's name".into()),
                 name => Ok(name.to_owned()),
             })?,
-            host: values.get("host", str::parse)?,
+            keys: Keys::gather(&variables, &host),
+            host,
             edits: values.get("edit_policy", rule)?,
             commands: values.get("command_policy", rule)?,
+            secrets: values.get("secret_policy", rule)?,
+            allowed: values.allowed.clone(),
+            denied: values.denied.clone(),
+            sandbox: values.get("sandbox", boolean)?.then_some(sandbox),
             context: ContextSettings {
                 window: values.get("context_window", |text| match text {
                     "auto" => Ok(None),
@@ -174,6 +203,7 @@ impl Settings {
                 kept_for: Duration::from_secs(86_400 * values.get("undo_keep_days", number(1..=36_500u64))?),
             },
             workspace,
+            users_home,
             think: values.get("think", boolean)?,
             warmup: values.get("warmup", boolean)?,
             keep_alive_seconds: values.get("keep_alive", number(-1..=31_536_000))?,
@@ -183,6 +213,7 @@ impl Settings {
             guards: Guards {
                 max_steps: values.get("max_steps", number(1..=1_000_000))?,
                 require_finish: values.get("require_finish_tool", boolean)?,
+                verify: values.get("verify", boolean)?,
                 max_cycle: values.get("loop_max_cycle", number(1..=100))?,
                 repeat_limit: values.get("loop_repeat_limit", number(2..=1_000_000))?,
                 incomplete_retries: values.get("incomplete_retry_limit", number(0..=100))?,
@@ -228,6 +259,17 @@ fn workspace(values: &Values) -> Result<PathBuf, ConfigError> {
     Err(ConfigError(format!(
         "{origin}: the workspace {path:?} {problem}. Name an existing folder with --workspace DIR"
     )))
+}
+
+/// A relative path would mean something else in every folder that we are started in.
+fn paths(list: &str, users_home: Option<&Path>) -> Result<Vec<PathBuf>, String> {
+    let path = |text: &str| match (Path::new(text).strip_prefix("~"), users_home) {
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        _ => Some(PathBuf::from(text))
+            .filter(|path| path.is_absolute())
+            .ok_or("expected paths that start with / or ~/".to_owned()),
+    };
+    list.split(':').filter(|text| !text.is_empty()).map(path).collect()
 }
 
 fn rule(text: &str) -> Result<Rule, String> {

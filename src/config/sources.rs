@@ -6,10 +6,11 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::ConfigError;
 use super::table::{SETTINGS, SWITCHES};
+use super::{CommandRule, ConfigError};
 
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
@@ -33,11 +34,16 @@ pub(super) struct Value {
     pub origin: String,
 }
 
-pub(super) struct Values(HashMap<&'static str, Value>);
+#[derive(Default)]
+pub(super) struct Values {
+    settings: HashMap<&'static str, Value>,
+    pub allowed: Vec<CommandRule>,
+    pub denied: Vec<CommandRule>,
+}
 
 impl Values {
     pub fn gather(flags: &ArgMatches, variables: Variables, file: Option<&Path>) -> Result<Self, ConfigError> {
-        let mut values = Self(HashMap::new());
+        let mut values = Self::default();
         for setting in SETTINGS {
             values.set(setting.key, setting.default, format!("the default {}", setting.key));
         }
@@ -65,7 +71,7 @@ impl Values {
     }
 
     pub fn raw(&self, key: &str) -> &Value {
-        &self.0[key]
+        &self.settings[key]
     }
 
     /// `parse` fails with what it expected.
@@ -76,7 +82,7 @@ impl Values {
     }
 
     fn set(&mut self, key: &'static str, text: impl Into<OsString>, origin: String) {
-        self.0.insert(key, Value { text: text.into(), origin });
+        self.settings.insert(key, Value { text: text.into(), origin });
     }
 
     fn read_file(&mut self, path: &Path) -> Result<(), ConfigError> {
@@ -93,9 +99,14 @@ impl Values {
             ConfigError(format!("{}: {}", place(error.span().map_or(0, |span| span.start)), error.message()))
         })?;
         for (key, value) in table.get_ref() {
+            if key.get_ref() == "commands" {
+                self.read_rules(value)
+                    .map_err(|(offset, problem)| ConfigError(format!("{}: {problem}", place(offset))))?;
+                continue;
+            }
             let (place, key) = (place(key.span().start), key.get_ref());
             let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) else {
-                let keys = SETTINGS.iter().map(|setting| setting.key);
+                let keys = SETTINGS.iter().map(|setting| setting.key).chain(["commands"]);
                 let nearest = keys.min_by_key(|known| strsim::damerau_levenshtein(known, key)).unwrap_or_default();
                 return Err(ConfigError(format!("{place}: unknown key {key:?}; the nearest is {nearest:?}")));
             };
@@ -103,9 +114,35 @@ impl Values {
                 DeValue::String(text) => text.to_string(),
                 DeValue::Boolean(flag) => flag.to_string(),
                 DeValue::Integer(number) => number.to_string(),
+                DeValue::Array(paths) if key == "sandbox_writable" => {
+                    let paths = paths.iter().map(|path| path.get_ref().as_str().filter(|path| !path.contains(':')));
+                    paths
+                        .collect::<Option<Vec<_>>>()
+                        .ok_or_else(|| ConfigError(format!("{place}: {key} takes paths without colons")))?
+                        .join(":")
+                }
                 _ => return Err(ConfigError(format!("{place}: {key} takes a string, a whole number or a boolean"))),
             };
             self.set(setting.key, text, format!("{place}: {key}"));
+        }
+        Ok(())
+    }
+
+    /// An error comes with its place in the file.
+    fn read_rules(&mut self, table: &Spanned<DeValue>) -> Result<(), (usize, String)> {
+        let form = |offset| {
+            (offset, "[commands] takes allow and deny, each a list of strings; other keys go above it".to_owned())
+        };
+        for (key, rules) in table.get_ref().as_table().ok_or_else(|| form(table.span().start))? {
+            let list = match &**key.get_ref() {
+                "allow" => &mut self.allowed,
+                "deny" => &mut self.denied,
+                _ => return Err(form(key.span().start)),
+            };
+            for rule in rules.get_ref().as_array().ok_or_else(|| form(rules.span().start))?.iter() {
+                let text = rule.get_ref().as_str().ok_or_else(|| form(rule.span().start))?;
+                list.push(text.parse().map_err(|problem| (rule.span().start, format!("{text:?}: {problem}")))?);
+            }
         }
         Ok(())
     }

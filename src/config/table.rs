@@ -41,6 +41,11 @@ pub const SETTINGS: &[Setting] = &[
     setting("profile", "ZCODER_PROFILE", "coding", "The kind of work, each with its own sessions: coding or sysadmin").flag("profile", None, "NAME"),
     setting("edit_policy", "ZCODER_EDIT_POLICY", "ask", "File changes: ask, allow or deny").flag("edits", None, "POLICY"),
     setting("command_policy", "ZCODER_COMMAND_POLICY", "ask", "Shell commands: ask, allow or deny"),
+    setting("secret_policy", "ZCODER_SECRET_POLICY", "ask", "Reading files that usually hold secrets: ask, allow or deny"),
+    setting("sandbox", "ZCODER_SANDBOX", "false", "Run commands unasked, confined by bubblewrap"),
+    setting("sandbox_network", "ZCODER_SANDBOX_NETWORK", "false", "Let confined commands use the network"),
+    setting("sandbox_writable", "ZCODER_SANDBOX_WRITABLE", "", "More paths that confined commands may write: a list, or joined by colons"),
+    setting("verify", "ZCODER_VERIFY", "true", "Have the model check its edits before a turn ends"),
     setting("context_window", "ZCODER_CONTEXT_WINDOW", "auto", "Context size in tokens: auto, or at least 4096").flag("context-window", None, "TOKENS"),
     setting("context_fallback", "ZCODER_CONTEXT_FALLBACK", "32768", "The size that auto asks for"),
     setting("cloud_context_fallback", "ZCODER_CLOUD_CONTEXT_FALLBACK", "262144", "The size assumed of a cloud model that states none"),
@@ -76,7 +81,8 @@ pub const SETTINGS: &[Setting] = &[
 /// A later switch wins over an earlier one, and a flag with a value over both.
 #[rustfmt::skip]
 pub const SWITCHES: &[Switch] = &[
-    Switch { long: "yes", sets: &[("edit_policy", "allow"), ("command_policy", "allow")], help: "Allow edits and commands without asking; --edits and --deny-commands win over it" },
+    Switch { long: "yes", sets: &[("edit_policy", "allow"), ("command_policy", "allow"), ("secret_policy", "allow")], help: "Allow edits, commands and secret files without asking; --edits, --deny-commands and deny rules win over it" },
+    Switch { long: "sandbox", sets: &[("sandbox", "true")], help: "Run commands unasked, confined to the workspace and without a network" },
     Switch { long: "deny-commands", sets: &[("command_policy", "deny")], help: "Offer the model no shell" },
     Switch { long: "no-think", sets: &[("think", "false")], help: "Turn reasoning off" },
     Switch { long: "no-warmup", sets: &[("warmup", "false")], help: "Load the model only for the first request" },

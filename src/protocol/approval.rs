@@ -25,15 +25,31 @@ pub enum Subject {
         command: String,
         /// Relative to the workspace; empty for its root.
         directory: String,
+        background: bool,
+        /// What [`Answer::SaveRules`] would save.
+        rules: Vec<String>,
+        /// Why it is asked about whatever has been allowed.
+        caution: Option<String>,
     },
+    /// Reading this file, which usually holds secrets.
+    Secret(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Subject {
+    pub fn rules(&self) -> &[String] {
+        if let Self::Command { rules, .. } = self { rules } else { &[] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     Once,
     /// This one, and every later one of its kind in the conversation.
     Always,
-    Refuse,
+    /// This one, and from now on whatever its rules cover.
+    SaveRules,
+    /// With a note for the model, unless that is empty.
+    Refuse(String),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,12 +74,23 @@ impl Permission {
 pub struct Policy {
     pub edits: Permission,
     pub commands: Permission,
+    pub secrets: Permission,
+    pub sandboxed: bool,
     /// No answer may cover more than one command.
     pub each_command: bool,
 }
 
 impl Policy {
     pub fn offers_always(self, subject: &Subject) -> bool {
-        !(self.each_command && matches!(subject, Subject::Command { .. }))
+        !matches!(subject, Subject::Command { caution, .. } if self.each_command || caution.is_some())
+    }
+
+    pub fn command_label(self) -> &'static str {
+        match (self.commands, self.each_command, self.sandboxed) {
+            (Permission::Deny, ..) | (_, false, false) => self.commands.label(),
+            (_, true, false) => "ask each",
+            (_, true, true) => "ask, sandboxed",
+            (_, false, true) => "sandboxed",
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The records that make up a transcript. Their JSON is what the store holds: add, never rename.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -126,6 +127,10 @@ pub struct ToolCard {
     pub outcome: String,
     /// Its detail shows without being asked for: an edit that was made, or a command's output.
     pub starts_open: bool,
+    /// How long a command has run.
+    pub elapsed: Option<Duration>,
+    /// The user typed it, after `!`.
+    pub by_user: bool,
     /// `None` while a large detail is still in the store: ask with `Op::LoadDetail`.
     pub detail: Option<ToolDetail>,
 }
@@ -140,6 +145,8 @@ impl ToolCard {
             state: ToolState::Pending,
             outcome: String::new(),
             starts_open: false,
+            elapsed: None,
+            by_user: false,
             detail: Some(ToolDetail::default()),
         }
     }
@@ -165,9 +172,36 @@ pub enum ToolState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolDetail {
     pub output: String,
+    /// In order.
+    pub tints: Vec<Tint>,
     /// Set when the output is part of a file.
     pub excerpt: Option<Excerpt>,
     pub diffs: Vec<FileDiff>,
+}
+
+/// A command's output as plain text, with its colours beside it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Printed {
+    pub text: String,
+    pub tints: Vec<Tint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tint {
+    pub bytes: Range<usize>,
+    pub hue: Option<Hue>,
+    pub bold: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hue {
+    Red,
+    Green,
+    Yellow,
+    Blue,
+    Magenta,
+    Cyan,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -84,6 +84,10 @@ pub struct Status {
     /// `None` while the session is empty and unnamed.
     pub title: Option<String>,
     pub saving: Saving,
+    /// How many allow and deny rules there are.
+    pub rules: [usize; 2],
+    /// How many run in the background.
+    pub tasks: usize,
     pub capabilities: Vec<Capability>,
 }
 

@@ -23,6 +23,8 @@ pub const ORDERS: &[Command<ReadOrder>] = &[
     Command { names: &["queue"], argument: "[resume|drop ID]", action: queue, help: "List, run or discard waiting messages" },
     Command { names: &["context"], argument: "[TOKENS|auto]", action: context, help: "Inspect the context, or set the model's window" },
     Command { names: &["compact"], argument: "", action: |_| Ok(Order::Compact), help: "Condense the history into a checkpoint" },
+    Command { names: &["tasks"], argument: "[cancel ID]", action: tasks, help: "List or stop background tasks" },
+    Command { names: &["permissions"], argument: "[remove N]", action: permissions, help: "List or remove command rules" },
     Command { names: &["status"], argument: "", action: |_| Ok(Order::Status), help: "Show the model, policy and usage" },
     Command { names: &["session"], argument: "", action: |_| Ok(Order::Session), help: "Show the session's id and resume command" },
     Command { names: &["rename"], argument: "TITLE", action: |title| Ok(Order::Rename(title.to_owned())), help: "Rename the session" },
@@ -45,6 +47,11 @@ pub enum Order {
     /// `None` is automatic.
     SetWindow(Option<u32>),
     Compact,
+    ListTasks,
+    CancelTask(String),
+    ListPermissions,
+    /// By its number or text, or `all`.
+    RemoveRule(String),
     Status,
     Session,
     Rename(String),
@@ -69,6 +76,28 @@ fn queue(argument: &str) -> Result<Order, &'static str> {
         ["drop", id] => Ok(Order::DropQueued(id.to_owned())),
         _ => Err("resume, drop ID or drop all"),
     }
+}
+
+fn tasks(argument: &str) -> Result<Order, &'static str> {
+    match argument.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => Ok(Order::ListTasks),
+        ["cancel", id] => Ok(Order::CancelTask(id.to_owned())),
+        _ => Err("cancel ID or cancel all"),
+    }
+}
+
+fn permissions(argument: &str) -> Result<Order, &'static str> {
+    match argument.split_once(' ') {
+        None if argument.is_empty() => Ok(Order::ListPermissions),
+        Some(("remove", rule)) => Ok(Order::RemoveRule(rule.trim().to_owned())),
+        _ => Err("remove N or remove all"),
+    }
+}
+
+/// The command line in a request that starts with `!`.
+pub fn typed_command(request: &str) -> Option<&str> {
+    // `![…](…)` is a picture in Markdown.
+    request.strip_prefix('!').filter(|line| !line.starts_with('[') || line.starts_with("[ ")).map(str::trim)
 }
 
 fn context(window: &str) -> Result<Order, &'static str> {

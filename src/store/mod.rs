@@ -6,6 +6,7 @@ pub mod drafts;
 pub mod preferences;
 mod private;
 pub mod prompts;
+pub mod rules;
 mod search;
 mod sessions;
 mod shelf;

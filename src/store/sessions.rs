@@ -142,7 +142,9 @@ impl Database {
                      FROM turns JOIN entries ON entries.session = turns.session AND entries.id = turns.entry
                      WHERE turns.session = ? AND turns.undone IS NULL ORDER BY turns.entry";
         self.rows(query, [&session.0], |row| {
-            let request = Part::Text.source(&decode::<Entry>(row, 1)?.body).into_owned();
+            // A background task's result begins a turn too.
+            let Entry { body, .. } = decode(row, 1)?;
+            let request = [Part::Heading, Part::Text].map(|part| part.source(&body)).concat();
             Ok(SavedTurn { id: TurnId(row.get(0)?), request, changing_calls: row.get(2)? })
         })
     }

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool};
-use crate::workspace::patch;
+use crate::workspace::patch::{self, FilePatch};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -17,11 +17,13 @@ impl Tool for ApplyPatch {
     const DESCRIPTION: &str = "Change, create, delete or rename several files at once, all or none.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
-        let files = patch::parse(&self.patch)?;
-        patch::plan(&context.workspace, &files).map(Plan::Edit).inspect_err(|_| {
-            let paths: Vec<_> =
-                files.iter().filter_map(|file| context.workspace.resolve(file.old_path()?).ok()).collect();
-            context.ledger.records().misremembered.extend(paths);
-        })
+        let files = patch::parse(&self.patch, &context.workspace)?;
+        let old_path = |file: &FilePatch| context.workspace.resolve(file.old_path()?).ok();
+        let plan = patch::plan(&context.workspace, &files);
+        // An error quotes the files, and a secret could be read under a new name.
+        let exposed = files.iter().filter(|file| plan.is_err() || file.moves_content());
+        exposed.filter_map(old_path).try_for_each(|path| context.may_read(&path))?;
+        plan.map(Plan::Edit)
+            .inspect_err(|_| context.ledger.records().misremembered.extend(files.iter().filter_map(old_path)))
     }
 }

@@ -3,6 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool, counted};
+use crate::protocol::Permission;
 use crate::workspace::git::Repository;
 use crate::workspace::output::abridge;
 use crate::workspace::{Inside, file_diff};
@@ -28,9 +29,9 @@ impl Tool for GitDiff {
         })?;
         Ok(match text.lines().count() {
             0 if !context.workspace.absolute(&path).exists() => bail!("{path} does not exist"),
-            0 => Plan::Answer { text: "No changes, unless in ignored files.".into(), outcome: "no changes".into() },
+            0 => Plan::Check { text: "No changes, unless in ignored files.".into(), outcome: "no changes".into() },
             lines => {
-                Plan::Answer { text: abridge(&text, context.output_limit), outcome: counted(lines, "line", "lines") }
+                Plan::Check { text: abridge(&text, context.output_limit), outcome: counted(lines, "line", "lines") }
             }
         })
     }
@@ -38,7 +39,9 @@ impl Tool for GitDiff {
 
 async fn uncommitted(repository: &Repository<'_>, path: &Inside, context: &Context) -> Result<String> {
     // Leaves room for new files, so that the result is not abridged twice.
-    let mut text = repository.diff(path, context.output_limit * 3 / 4).await?;
+    let mut text = repository
+        .diff(path, context.output_limit * 3 / 4, context.ledger.policy().secrets == Permission::Allow)
+        .await?;
     for name in repository.untracked(path).await? {
         let room = context.output_limit.saturating_sub(text.len()) as u64;
         let fits = context
@@ -47,7 +50,8 @@ async fn uncommitted(repository: &Repository<'_>, path: &Inside, context: &Conte
             .join(&name)
             .symlink_metadata()
             .is_ok_and(|file| file.is_file() && file.len() < room / 2);
-        let content = fits.then(|| context.workspace.snapshot(&context.workspace.resolve(&name).ok()?).ok()?).flatten();
+        let content = context.workspace.resolve(&name).ok().filter(|path| fits && context.may_read(path).is_ok());
+        let content = content.and_then(|path| context.workspace.snapshot(&path).ok()?);
         text += &match content {
             Some(content) => file_diff(name, None, Some(&content)).unified(),
             None => format!("New, not shown: {name}\n"),
@@ -61,7 +65,9 @@ fn own_edits(under: &Inside, context: &Context) -> Result<String> {
     let originals = context.ledger.records().originals.clone();
     for (path, original) in originals.iter().filter(|(path, _)| path.as_path().starts_with(under.as_path())) {
         let current = context.workspace.snapshot(path)?;
-        if current != *original {
+        if context.may_read(path).is_err() {
+            text += &format!("Secret, not shown: {path}\n");
+        } else if current != *original {
             text += &file_diff(path.to_string(), original.as_ref(), current.as_ref()).unified();
         }
     }

@@ -23,13 +23,19 @@ pub(super) struct Records {
 
 impl Ledger {
     pub fn new(settings: &Settings) -> Self {
-        let [edits, commands] = [settings.edits, settings.commands].map(|rule| match rule {
+        let [edits, commands, secrets] = [settings.edits, settings.commands, settings.secrets].map(|rule| match rule {
             Rule::Ask => Permission::Ask,
             Rule::Allow => Permission::Allow,
             Rule::Deny => Permission::Deny,
         });
         Self(Mutex::new(Records {
-            policy: Policy { edits, commands, each_command: settings.profile == Profile::Sysadmin },
+            policy: Policy {
+                edits,
+                commands,
+                secrets,
+                sandboxed: settings.sandbox.is_some(),
+                each_command: settings.profile == Profile::Sysadmin,
+            },
             ..Records::default()
         }))
     }

@@ -4,31 +4,42 @@
 
 mod apply_patch;
 mod arguments;
+mod carry_out;
 mod delete_file;
 mod finish;
 mod git_diff;
+mod launch;
 mod ledger;
 mod list_files;
+mod permit;
 mod read_file;
 mod read_file_range;
 mod registry;
 mod replace_text;
+mod report;
 mod run_command;
+mod safeguards;
 mod search;
+mod secrets;
 mod write_file;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 pub use arguments::{Summary, summarise};
+pub use carry_out::typed_command;
+pub use launch::Launch;
 pub use ledger::Ledger;
-pub use registry::{Approver, Report, Supervisor, Toolbox, Verdict, blocking, permit};
+pub use permit::{Approver, Verdict, permit};
+pub use registry::{Supervisor, Toolbox, blocking};
+pub use report::{Report, Trace};
+pub use safeguards::{Decision, Safeguards};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use crate::protocol::{Excerpt, Outcome};
-use crate::workspace::{ChangeSet, Workspace};
+use crate::workspace::{ChangeSet, Inside, Workspace};
 
 /// A tool is the type of its arguments, from which its schema is derived.
 trait Tool: DeserializeOwned + JsonSchema {
@@ -40,10 +51,22 @@ trait Tool: DeserializeOwned + JsonSchema {
 }
 
 enum Plan {
-    Answer { text: String, outcome: String },
-    Excerpt { text: String, outcome: String, of: Excerpt },
+    Answer {
+        text: String,
+        outcome: String,
+    },
+    /// An answer that counts as a look at the turn's edits.
+    Check {
+        text: String,
+        outcome: String,
+    },
+    Excerpt {
+        text: String,
+        outcome: String,
+        of: Excerpt,
+    },
     Edit(ChangeSet),
-    Command(run_command::Launch),
+    Command(Launch),
     Finish(Conclusion),
 }
 
@@ -58,6 +81,9 @@ pub struct Conclusion {
 pub struct Context {
     pub workspace: Workspace,
     pub ledger: Arc<Ledger>,
+    pub safeguards: Arc<Safeguards>,
+    /// The secret files that the user has let this call read.
+    pub disclosed: Vec<Inside>,
     /// Most bytes in one result.
     pub output_limit: usize,
     pub cancel: CancellationToken,

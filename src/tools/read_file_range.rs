@@ -1,12 +1,15 @@
 use std::io::{BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool, counted};
 use crate::protocol::Excerpt;
+
+/// No line is looked for beyond this many bytes.
+const FURTHEST: u64 = 256 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -33,9 +36,7 @@ impl Tool for ReadFileRange {
 /// Streams the file, so that its size does not matter.
 pub(super) fn read_lines(context: &Context, path: &str, wanted: RangeInclusive<usize>, numbered: bool) -> Result<Plan> {
     let inside = context.workspace.resolve_existing(path)?;
-    let mut reader =
-        BufReader::new(context.workspace.open(&inside)?.with_context(|| format!("{path} does not exist"))?);
-    ensure!(!reader.fill_buf()?.contains(&0), "{path} is binary or UTF-16, not UTF-8 text");
+    let mut reader = BufReader::new(context.open_text(&inside)?.take(FURTHEST));
     context.ledger.records().misremembered.remove(&inside);
 
     let mut number = 1;
@@ -68,6 +69,7 @@ pub(super) fn read_lines(context: &Context, path: &str, wanted: RangeInclusive<u
         (number, count) = (number + 1, count + 1);
     }
     if count == 0 {
+        ensure!(reader.get_ref().limit() > 0, "only the first {} MiB of {path} can be read", FURTHEST >> 20);
         ensure!(number == 1, "{path} has only {}", counted(number - 1, "line", "lines"));
         text += "[The file is empty.]";
     }

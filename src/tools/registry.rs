@@ -1,14 +1,18 @@
-//! Which tools are offered, and the path of every call: plan, ask, check again, apply.
+//! Which tools are offered, and the start of every call: its plan.
+
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::secrets::Undisclosed;
 use super::*;
-use crate::protocol::{Answer, FileDiff, Permission, Policy, Subject, ToolCall, ToolSpec};
-use crate::workspace::output::abridge;
+use crate::protocol::{FileDiff, Permission, Policy, Printed, Subject, ToolCall, ToolSpec};
 use crate::workspace::snapshots::Reach;
 
+/// Past every limit that a tool has of its own, so only a file system that hangs gets here.
+const LONGEST_PLAN: Duration = Duration::from_secs(180);
 /// Under this many tokens of context, only the core tools are worth their schemas.
 const ROOMY_WINDOW: u32 = 8192;
 
@@ -31,52 +35,19 @@ fn register<T: Tool>(needs: Needs, core: bool) -> Registered {
     Registered { spec, plan: |arguments, context| arguments::parse::<T>(arguments)?.plan(context), needs, core }
 }
 
-#[async_trait]
-pub trait Approver: Sync {
-    async fn ask(&self, subject: Subject) -> Verdict;
-}
-
 /// Whoever runs a call.
 #[async_trait]
 pub trait Supervisor: Sync {
     fn approver(&self) -> &dyn Approver;
+    fn planned(&self, diffs: &[FileDiff]);
     /// The call has any approval that it needs, and is about to run. `reach` is what it can change.
     async fn starting(&self, reach: Option<Reach>);
-}
-
-pub enum Verdict {
-    Answered(Answer),
-    NobodyToAsk,
-    Cancelled,
-}
-
-/// How a call went.
-#[derive(Debug, Default)]
-pub struct Report {
-    pub succeeded: bool,
-    /// For the model.
-    pub text: String,
-    /// For the card, in a few words.
-    pub outcome: String,
-    /// For the card in place of `text`, when the result is worth showing at once.
-    pub shown: Option<String>,
-    pub excerpt: Option<Excerpt>,
-    pub diffs: Vec<FileDiff>,
-    pub conclusion: Option<Conclusion>,
-}
-
-impl Report {
-    pub fn failure(outcome: &str, reason: &str) -> Self {
-        Self { text: format!("Error: {reason}"), outcome: outcome.to_owned(), ..Self::default() }
-    }
-
-    pub fn cancelled() -> Self {
-        Self::failure("stopped", "the user stopped the work before this call ran.")
-    }
-
-    fn success(outcome: String, text: String) -> Self {
-        Self { succeeded: true, text, outcome, ..Self::default() }
-    }
+    fn progress(&self, printed: Printed, elapsed: Duration);
+    /// Comes after each start with a reach.
+    async fn finished(&self);
+    fn may_detach(&self) -> Result<()>;
+    /// Runs it in the background, and returns the task's name.
+    fn detach(&self, launch: Launch, context: &Context) -> String;
 }
 
 #[derive(Default)]
@@ -102,7 +73,21 @@ impl Toolbox {
                 .contains(&(tool.needs, Permission::Deny));
             !denied && (tool.core || window >= ROOMY_WINDOW)
         });
+        for tool in tools.iter_mut().filter(|_| !policy.sandboxed) {
+            tool.spec.parameters["properties"]
+                .as_object_mut()
+                .map(|properties| properties.shift_remove("outside_sandbox"));
+        }
         Self(tools)
+    }
+
+    /// The tools that count as checking an edit.
+    pub fn checks(&self) -> Vec<&'static str> {
+        self.0
+            .iter()
+            .map(|tool| tool.spec.name)
+            .filter(|name| [git_diff::GitDiff::NAME, run_command::RunCommand::NAME].contains(name))
+            .collect()
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
@@ -111,10 +96,7 @@ impl Toolbox {
 
     /// `alone` says that the reply made no other call.
     pub async fn call(&self, call: &ToolCall, alone: bool, context: &Context, supervisor: &dyn Supervisor) -> Report {
-        self.dispatch(call, alone, context, supervisor).await.unwrap_or_else(|error| {
-            let reason = abridge(&format!("{error:#}"), context.output_limit);
-            Report::failure(reason.lines().next().unwrap_or_default(), &reason)
-        })
+        Report::of(self.dispatch(call, alone, context, supervisor).await, context)
     }
 
     async fn dispatch(
@@ -131,13 +113,26 @@ impl Toolbox {
         if tool.needs == Needs::Nothing {
             supervisor.starting(None).await;
         }
-        let (plan, arguments, owned) = (tool.plan, call.arguments.clone(), context.clone());
-        // A plan changes nothing, so it is safe to walk away from.
-        let Some(plan) = context.cancel.run_until_cancelled(blocking(move || plan(&arguments, &owned))).await else {
-            return Ok(Report::cancelled());
+        let mut own = context.clone();
+        let plan = loop {
+            let (plan, arguments, owned) = (tool.plan, call.arguments.clone(), own.clone());
+            // A plan changes nothing, so it is safe to walk away from.
+            let planning = tokio::time::timeout(LONGEST_PLAN, blocking(move || plan(&arguments, &owned)));
+            let Some(planned) = context.cancel.run_until_cancelled(planning).await else {
+                return Ok(Report::cancelled());
+            };
+            let Undisclosed(path) = match planned.map_err(|_| anyhow!("the file system did not answer"))? {
+                Ok(plan) => break plan,
+                Err(error) => error.downcast()?,
+            };
+            if let Err(refusal) = permit(Subject::Secret(path.to_string()), context, supervisor.approver()).await {
+                return Ok(refusal);
+            }
+            own.disclosed.push(path);
         };
-        match plan? {
+        match plan {
             Plan::Answer { text, outcome } => Ok(Report::success(outcome, text)),
+            Plan::Check { text, outcome } => Ok(Report { trace: Trace::Checked, ..Report::success(outcome, text) }),
             Plan::Excerpt { text, outcome, of } => Ok(Report { excerpt: Some(of), ..Report::success(outcome, text) }),
             Plan::Finish(_) if !alone => {
                 bail!("finish must be the only call in a reply. Look at the other results first.")
@@ -145,68 +140,10 @@ impl Toolbox {
             Plan::Finish(conclusion) => {
                 Ok(Report { conclusion: Some(conclusion), ..Report::success("turn ended".into(), "Finished.".into()) })
             }
-            Plan::Edit(changes) => edit(changes, context, supervisor).await,
-            Plan::Command(launch) => match permit(launch.subject(), context, supervisor.approver()).await {
-                Ok(()) => {
-                    supervisor.starting(Some(Reach::Everything)).await;
-                    if context.cancel.is_cancelled() { Ok(Report::cancelled()) } else { launch.run(context).await }
-                }
-                Err(refusal) => Ok(refusal),
-            },
+            Plan::Edit(changes) => carry_out::edit(changes, context, supervisor).await,
+            Plan::Command(launch) => carry_out::command(launch, context, supervisor).await,
         }
     }
-}
-
-async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> Result<Report> {
-    let (diffs, changes) = blocking(move || Ok((changes.diffs(), changes))).await?;
-    if diffs.is_empty() {
-        return Ok(Report::success("no change".into(), "Nothing changed: the content is already as requested.".into()));
-    }
-    if let Err(refusal) = permit(Subject::Edit(diffs.clone()), context, supervisor.approver()).await {
-        return Ok(Report { diffs, ..refusal });
-    }
-    supervisor.starting(Some(Reach::Files(changes.originals().map(|(path, _)| path.clone()).collect()))).await;
-    let changes = blocking(move || changes.apply().map(|()| changes)).await?;
-    for (path, original) in changes.originals() {
-        context.ledger.records().originals.entry(path.clone()).or_insert_with(|| original.cloned());
-    }
-    let (added, removed) = FileDiff::totals(&diffs);
-    let rows: Vec<_> = diffs
-        .iter()
-        .map(|diff| format!("{} {} (+{} -{})", diff.kind.past_tense(), diff.path, diff.added, diff.removed))
-        .collect();
-    let outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file", "files"));
-    Ok(Report { diffs, shown: Some(String::new()), ..Report::success(outcome, rows.join("\n")) })
-}
-
-/// The approval gate. Anything but a clear yes is a no.
-pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver) -> Result<(), Report> {
-    let offers_always = context.ledger.policy().offers_always(&subject);
-    let permission: fn(&mut Policy) -> &mut Permission = match subject {
-        Subject::Edit(_) | Subject::Restore { .. } => |policy| &mut policy.edits,
-        Subject::Command { .. } => |policy| &mut policy.commands,
-    };
-    let verdict = match *permission(&mut context.ledger.policy()) {
-        Permission::Allow => Verdict::Answered(Answer::Once),
-        Permission::Deny => Verdict::Answered(Answer::Refuse),
-        Permission::Ask => approver.ask(subject).await,
-    };
-    let refused = |outcome, reason| {
-        Report::failure(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
-    };
-    match verdict {
-        _ if context.cancel.is_cancelled() => return Err(Report::cancelled()),
-        Verdict::Cancelled => return Err(Report::cancelled()),
-        Verdict::NobodyToAsk => {
-            return Err(refused("refused: nobody to ask", "this needs approval and nobody is there to give it."));
-        }
-        Verdict::Answered(Answer::Always) if offers_always => {
-            *permission(&mut context.ledger.records().policy) = Permission::Allow
-        }
-        Verdict::Answered(Answer::Refuse | Answer::Always) => return Err(refused("refused", "the user refused.")),
-        Verdict::Answered(Answer::Once) => {}
-    }
-    Ok(())
 }
 
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool};
-use crate::workspace::{ChangeSet, Document};
+use crate::workspace::{ChangeSet, Document, patch};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -24,7 +24,10 @@ impl Tool for ReplaceText {
         let mut changes = ChangeSet::new(&context.workspace);
         let old =
             changes.current(&path)?.with_context(|| format!("{path} does not exist. Use write_file to create it."))?;
-        let replaced = Document::new(&old.bytes).and_then(|document| document.replaced(&self.old_text, &self.new_text));
+        let replaced =
+            Document::new(&old.bytes).and_then(|document| patch::replace(&document, &self.old_text, &self.new_text));
+        // The error quotes the file.
+        let replaced = replaced.or_else(|error| context.may_read(&path).and(Err(error)));
         changes.set(&path, Some(old.with_bytes(replaced.with_context(|| format!("cannot edit {path}"))?)))?;
         Ok(Plan::Edit(changes))
     }

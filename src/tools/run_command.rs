@@ -1,15 +1,18 @@
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Plan, Report, Tool};
-use crate::protocol::Subject;
-use crate::workspace::process::{self, Ending};
-use crate::workspace::{Inside, output};
+use super::launch::Launch;
+use super::{Context, Plan, Tool};
 
-#[derive(Deserialize, JsonSchema)]
+const LONGEST_SECONDS: u64 = 3600;
+const LONGEST_BACKGROUND_SECONDS: u64 = 86_400;
+/// Linux takes no longer argument.
+const LONGEST_COMMAND: usize = 131_000;
+
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunCommand {
     command: String,
@@ -17,66 +20,42 @@ pub struct RunCommand {
     cwd: Option<String>,
     /// Default 120, at most 3600
     timeout_seconds: Option<u64>,
+    /// For servers and long jobs: returns at once, and you are told when it ends
+    background: Option<bool>,
+    /// Asks the user to run it outside the sandbox
+    outside_sandbox: Option<bool>,
+}
+
+impl RunCommand {
+    /// The user is there to stop it, so it gets all the time there is.
+    pub fn typed(command: String) -> Self {
+        Self { command, timeout_seconds: Some(LONGEST_SECONDS), ..Self::default() }
+    }
+
+    pub fn launch(self, is_typed: bool, context: &Context) -> Result<Launch> {
+        ensure!(!self.command.trim().is_empty(), "command is empty");
+        ensure!(!self.command.contains('\0'), "command holds a NUL character");
+        ensure!(
+            self.command.len() <= LONGEST_COMMAND,
+            "command is longer than {LONGEST_COMMAND} bytes. Put it in a script."
+        );
+        let directory = context.workspace.resolve_existing(self.cwd.as_deref().unwrap_or("."))?;
+        ensure!(context.workspace.absolute(&directory).is_dir(), "cwd {directory} is not a folder");
+        let background = self.background.unwrap_or(false);
+        let (usual, most) =
+            if background { (LONGEST_BACKGROUND_SECONDS, LONGEST_BACKGROUND_SECONDS) } else { (120, LONGEST_SECONDS) };
+        let timeout =
+            Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(usual).min(most));
+        let confined = context.safeguards.sandbox.is_some() && self.outside_sandbox != Some(true);
+        Ok(Launch { line: self.command, directory, timeout, background, confined, is_typed })
+    }
 }
 
 impl Tool for RunCommand {
     const NAME: &str = "run_command";
-    const DESCRIPTION: &str = "Run a bash command that needs no input. Its background jobs end with it.";
+    const DESCRIPTION: &str = "Run a bash command that needs no input. Jobs started with & end with it.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
-        ensure!(!self.command.trim().is_empty(), "command is empty");
-        let directory = context.workspace.resolve_existing(self.cwd.as_deref().unwrap_or("."))?;
-        ensure!(context.workspace.absolute(&directory).is_dir(), "cwd {directory} is not a folder");
-        let timeout = Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(120).min(3600));
-        Ok(Plan::Command(Launch { line: self.command, directory, timeout }))
-    }
-}
-
-pub(super) struct Launch {
-    line: String,
-    directory: Inside,
-    timeout: Duration,
-}
-
-impl Launch {
-    pub fn subject(&self) -> Subject {
-        Subject::Command { command: self.line.clone(), directory: self.directory.as_path().display().to_string() }
-    }
-
-    pub async fn run(self, context: &Context) -> Result<Report> {
-        let Self { line, directory, timeout } = self;
-        let unmoved = context.workspace.resolve_existing(&directory.to_string())? == directory;
-        ensure!(unmoved, "{directory} was replaced after the command was approved, so it did not run");
-        let command = process::shell(&line, &context.workspace.absolute(&directory));
-        let finished = process::run(command, timeout, context.output_limit, &context.cancel)
-            .await
-            .context("cannot start the shell")?;
-        let (outcome, heading) = match finished.ending {
-            Ending::Exited(code) => (format!("exit {code}"), format!("Exit code: {code}")),
-            Ending::Signalled(signal) => {
-                (format!("signal {signal}"), format!("Exit code: {} (killed by signal {signal})", 128 + signal))
-            }
-            Ending::TimedOut => (
-                "timed out".to_owned(),
-                format!("Error: timed out after {} seconds. Output so far:", timeout.as_secs()),
-            ),
-            Ending::Cancelled => {
-                ("stopped".to_owned(), "Error: the user stopped the command. Output so far:".to_owned())
-            }
-        };
-        let mut printed = output::plain(&finished.output);
-        if finished.left_children {
-            printed = format!("{}\n[Its background processes were stopped when it ended.]", printed.trim_end())
-                .trim_start()
-                .to_owned();
-        }
-        let text = format!("{heading}\n{printed}");
-        Ok(Report {
-            succeeded: finished.ending == Ending::Exited(0),
-            text,
-            outcome,
-            shown: Some(printed),
-            ..Report::default()
-        })
+        self.launch(false, context).map(Plan::Command)
     }
 }

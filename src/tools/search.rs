@@ -3,6 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool, counted};
+use crate::protocol::Permission;
 use crate::workspace::search::{FileMatches, Query, search};
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,7 +43,7 @@ impl Tool for Search {
     fn plan(self, context: &Context) -> Result<Plan> {
         let names_only = self.mode == Some(Mode::Files);
         let most_results = self.max_results.unwrap_or(50).clamp(1, 9999);
-        let query = Query {
+        let mut query = Query {
             patterns: &self.query,
             literal: self.literal.unwrap_or(false),
             start: context.workspace.resolve_existing(self.path.as_deref().unwrap_or("."))?,
@@ -51,14 +52,22 @@ impl Tool for Search {
             context_lines: if names_only { 0 } else { self.context_lines.unwrap_or(2).min(5) },
             // One more than can be shown tells that there are more.
             matches_per_file: if names_only { 1 } else { most_results + 1 },
+            with_secrets: context.ledger.policy().secrets == Permission::Allow,
         };
+        if !context.workspace.absolute(&query.start).is_dir() {
+            query.with_secrets = context.open_text(&query.start).map(|_| true)?;
+        }
         let found = search(&context.workspace, &query, &context.cancel)?;
+        let skipped = match &found.skipped[..found.skipped.len().min(5)] {
+            [] => String::new(),
+            first => format!("\n[Not searched: {}]", first.join(", ")),
+        };
         if found.files.is_empty() {
             let text = match found.complete {
                 true => "No matches. This searches contents; use list_files to find a file by name.",
                 false => "No matches before the time ran out. Narrow the path.",
             };
-            return Ok(Plan::Answer { text: text.into(), outcome: "no matches".into() });
+            return Ok(Plan::Answer { text: format!("{text}{skipped}"), outcome: "no matches".into() });
         }
 
         let most_chars = self.max_chars.unwrap_or(8192).clamp(256, 32768).min(context.output_limit);
@@ -87,7 +96,7 @@ impl Tool for Search {
         }
         let files = counted(shown_files, "file", "files");
         Ok(Plan::Answer {
-            text,
+            text: text + &skipped,
             outcome: if names_only { files } else { format!("{} in {files}", counted(shown, "match", "matches")) },
         })
     }

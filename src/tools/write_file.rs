@@ -24,6 +24,12 @@ impl Tool for WriteFile {
             Some(old) => {
                 let misremembered = context.ledger.records().misremembered.contains(&path);
                 ensure!(!misremembered, "a patch failed on {path}. Read it again before you overwrite it.");
+                let loses_key =
+                    context.safeguards.keys.would_be_lost(&String::from_utf8_lossy(&old.bytes), &self.content);
+                ensure!(
+                    !loses_key,
+                    "{path} holds a key that was shown to you as stars. Use replace_text, which leaves it as it is."
+                );
                 let document = Document::new(&old.bytes).with_context(|| format!("cannot overwrite {path}"))?;
                 old.with_bytes(document.rewritten(&self.content))
             }

@@ -58,7 +58,11 @@ pub enum Action {
 
     Approve,
     ApproveAlways,
+    SaveRules,
     Refuse,
+    RefuseWithNote,
+    FoldDiff,
+    NextFile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,6 +204,10 @@ pub const BINDINGS: &[Binding] = {
         bind(Approval, &["y"], Approve, "Allow it once"),
         bind(Approval, &["n", "Esc"], Refuse, "Refuse"),
         bind(Approval, &["a"], ApproveAlways, "Then Enter: allow all of its kind in this session"),
+        bind(Approval, &["s"], SaveRules, "Then Enter: run it, and save the rules shown for this workspace"),
+        bind(Approval, &["Alt+N"], RefuseWithNote, "Refuse with a note for the model"),
+        bind(Approval, &["d"], FoldDiff, "Fold or unfold the diff"),
+        bind(Approval, &["Tab"], NextFile, "Next file"),
     ]
 };
 

@@ -73,7 +73,7 @@ impl Sidebar {
     pub fn paint(&mut self, frame: &mut Frame, panel: Panel, status: &Status, focused: bool) {
         frame.panel(panel.border, "[1] Sessions", focused);
         let mut list = panel.inner;
-        policy(frame, list.take_bottom(4), status);
+        policy(frame, &mut list, status);
         if self.position.is_none() {
             row(frame, list.take_top(1), status.title.as_deref().unwrap_or("New session"), true, focused);
         }
@@ -117,29 +117,38 @@ fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bo
     frame.line(rest, &line, &[]);
 }
 
-fn policy(frame: &mut Frame, mut area: Rect, status: &Status) {
-    let rule = area.take_top(1);
+/// Takes its rows from the bottom of `list`, half of them at most.
+fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
+    let Status { policy, rules: [allow, deny], tasks, .. } = *status;
+    let role = |permission| match permission {
+        Permission::Ask => Role::Success,
+        Permission::Allow => Role::Warning,
+        Permission::Deny => Role::Muted,
+    };
+    let facts = [
+        Some(("Edits", policy.edits.label().to_owned(), role(policy.edits))),
+        Some((
+            "Commands",
+            policy.command_label().to_owned(),
+            if policy.sandboxed { Role::Info } else { role(policy.commands) },
+        )),
+        (allow + deny > 0).then(|| ("Rules", format!("{allow} allow, {deny} deny"), Role::Text)),
+        Some(("Secrets", policy.secrets.label().to_owned(), role(policy.secrets))),
+        (tasks > 0).then(|| ("Tasks", format!("{tasks} running"), Role::Accent)),
+        Some((
+            "Context",
+            status.context_window.map_or("–".to_owned(), |tokens| format!("{tokens} tokens")),
+            Role::Text,
+        )),
+    ];
+    let mut area = list.take_bottom((facts.iter().flatten().count() + 1).min(list.height / 2 + 1));
     let rest = frame.write(
-        rule,
-        if status.policy.each_command { "Policy: sysadmin " } else { "Policy " },
+        area.take_top(1),
+        if policy.each_command { "Policy: sysadmin " } else { "Policy " },
         Style::MUTED.bold(),
     );
     frame.write(rest, &"─".repeat(rest.width), Style::BORDER);
-    let permission = |permission: Permission| {
-        let role = match permission {
-            Permission::Ask => Role::Success,
-            Permission::Allow => Role::Warning,
-            Permission::Deny => Role::Muted,
-        };
-        (permission.label().to_owned(), role)
-    };
-    let context = status.context_window.map_or("–".to_owned(), |tokens| format!("{tokens} tokens"));
-    let facts = [
-        ("Edits", permission(status.policy.edits)),
-        ("Commands", permission(status.policy.commands)),
-        ("Context", (context, Role::Text)),
-    ];
-    for (name, (value, role)) in facts {
+    for (name, value, role) in facts.into_iter().flatten() {
         let row = area.take_top(1);
         frame.write(row, name, Style::MUTED);
         frame.label_right(row, &value, Style::ink(role));

@@ -1,10 +1,11 @@
 //! Changes to files: planned in memory, shown as diffs, then made all together or not at all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
-use super::files::LARGEST_FILE;
+use super::files::{Kind, LARGEST_FILE};
+use super::writing::Staged;
 use super::{Inside, Snapshot, Workspace, file_diff};
 use crate::protocol::FileDiff;
 
@@ -17,11 +18,13 @@ struct Change {
 pub struct ChangeSet {
     workspace: Workspace,
     files: BTreeMap<Inside, Change>,
+    /// Where each moved file was, by where it goes.
+    moves: BTreeMap<Inside, Inside>,
 }
 
 impl ChangeSet {
     pub fn new(workspace: &Workspace) -> Self {
-        Self { workspace: workspace.clone(), files: BTreeMap::new() }
+        Self { workspace: workspace.clone(), files: BTreeMap::new(), moves: BTreeMap::new() }
     }
 
     /// The file as the plan so far leaves it.
@@ -37,7 +40,7 @@ impl ChangeSet {
                 "{path} would be larger than {} MiB, the limit for changes",
                 LARGEST_FILE >> 20
             );
-            ensure!(!content.hard_linked, "{path} has other hard links, which an atomic write would cut off");
+            ensure!(!content.is_hard_linked(), "{path} has other hard links, which an atomic write would cut off");
         }
         let read_only = change.before.as_ref().and_then(|before| before.mode).is_some_and(|mode| mode & 0o222 == 0);
         ensure!(!read_only, "{path} is read-only");
@@ -45,10 +48,28 @@ impl ChangeSet {
         Ok(())
     }
 
+    /// Only says how to show a deletion and a creation.
+    pub fn note_move(&mut self, from: &Inside, to: &Inside) {
+        self.moves.insert(to.clone(), from.clone());
+    }
+
     pub fn diffs(&self) -> Vec<FileDiff> {
-        self.changes()
-            .map(|(path, change)| file_diff(path.to_string(), change.before.as_ref(), change.after.as_ref()))
-            .collect()
+        let is_pure = |(to, from): &(&Inside, &Inside)| {
+            self.files.get(*from).is_some_and(|from| from.before.is_some() && from.after.is_none())
+                && self.files.get(*to).is_some_and(|to| to.before.is_none() && to.after.is_some())
+        };
+        let moves: BTreeMap<_, _> = self.moves.iter().filter(is_pure).collect();
+        let sources: BTreeSet<_> = moves.values().copied().collect();
+        let diff = |(path, change): (&Inside, &Change)| {
+            let source = moves.get(path).copied();
+            let mut diff =
+                file_diff(path.to_string(), self.files[source.unwrap_or(path)].before.as_ref(), change.after.as_ref());
+            let remarks: Vec<_> =
+                source.map(|source| format!("renamed from {source}")).into_iter().chain(diff.remark).collect();
+            diff.remark = Some(remarks.join(", ")).filter(|remark| !remark.is_empty());
+            diff
+        };
+        self.changes().filter(|(path, _)| !sources.contains(path)).map(diff).collect()
     }
 
     /// Each changed file as it was.
@@ -58,12 +79,26 @@ impl ChangeSet {
 
     /// Writes nothing unless every file is still as it was when the plan was made.
     pub fn apply(&self) -> Result<()> {
+        let folders: BTreeSet<_> = self.changes().flat_map(|(path, _)| path.folders()).collect();
+        let new: Vec<_> =
+            folders.into_iter().filter(|folder| matches!(self.workspace.kind(folder), Ok(Kind::Absent))).collect();
+        // One that somebody has put a file in stays.
+        self.write().inspect_err(|_| new.iter().rev().for_each(|folder| _ = self.workspace.remove_folder(folder)))
+    }
+
+    /// The slow part comes first, so that a full disk changes nothing, and the check is as late as it can be.
+    fn write(&self) -> Result<()> {
+        let stage = |(path, change): (_, &Change)| {
+            let staged = change.after.as_ref().map(|content| self.workspace.stage(path, content)).transpose();
+            staged.map_err(|error| anyhow!("cannot write {path}: {error}. No file was changed."))
+        };
+        let staged = self.changes().map(stage).collect::<Result<Vec<_>>>()?;
         for (path, change) in self.changes() {
-            let unchanged = self.workspace.snapshot(path)? == change.before;
-            ensure!(unchanged, "{path} changed after this edit was planned, so nothing was written. Read it again.");
+            let unchanged = self.workspace.snapshot(path).is_ok_and(|current| current == change.before);
+            ensure!(unchanged, "{path} changed after this edit was planned. No file was changed. Read it again.");
         }
-        for (done, (path, change)) in self.changes().enumerate() {
-            let Err(error) = self.workspace.put(path, change.after.as_ref()) else { continue };
+        for (done, ((path, _), staged)) in self.changes().zip(staged).enumerate() {
+            let Err(error) = staged.map_or_else(|| self.workspace.put(path, None), Staged::install) else { continue };
             let stuck = self
                 .changes()
                 .take(done)

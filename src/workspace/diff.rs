@@ -1,14 +1,20 @@
 //! The true difference between two states of a file.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 
 use super::Snapshot;
 use crate::protocol::{ChangeKind, FileDiff};
 
 /// Past this the diff is still correct, only less minimal.
 const DIFF_TIME: Duration = Duration::from_secs(1);
+
+/// Runs of old lines, and the new ones that take their place.
+pub(super) fn line_changes(old: &[&str], new: &[&str]) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
+    TextDiff::configure().timeout(DIFF_TIME).diff_slices(old, new).ops().iter().map(DiffOp::as_tag_tuple).collect()
+}
 
 pub fn file_diff(path: String, before: Option<&Snapshot>, after: Option<&Snapshot>) -> FileDiff {
     let kind = match (before, after) {

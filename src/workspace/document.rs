@@ -1,6 +1,8 @@
 //! A text file seen as a model writes text, with its own conventions kept aside.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
+
+use super::diff::line_changes;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -19,7 +21,11 @@ impl<'a> Document<'a> {
             anyhow!("line {line} is not UTF-8, and an edit would damage it")
         })?;
         let (mark, body) = text.split_at(if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
-        let newline = if 2 * body.matches("\r\n").count() > body.matches('\n').count() { "\r\n" } else { "\n" };
+        let newline = match body.matches('\n').count() {
+            0 if body.contains('\r') => "\r",
+            lines if 2 * body.matches("\r\n").count() > lines => "\r\n",
+            _ => "\n",
+        };
         Ok(Self { mark, body, newline })
     }
 
@@ -28,44 +34,52 @@ impl<'a> Document<'a> {
         self.body.split_inclusive('\n').map(split_ending).collect()
     }
 
+    /// With any byte-order mark as a part of its first line.
+    pub(super) fn with_mark_as_text(bytes: &'a [u8]) -> Result<Self> {
+        let document = Self::new(bytes)?;
+        Ok(Self { mark: "", body: str::from_utf8(bytes)?, ..document })
+    }
+
+    pub(super) fn uses_tabs(&self) -> bool {
+        self.body.matches("\n\t").count() > self.body.matches("\n  ").count()
+    }
+
     pub(super) fn newline(&self) -> &'static str {
         self.newline
     }
 
     pub(super) fn with_body(&self, body: &str) -> Vec<u8> {
-        [self.mark, without_mark(body)].concat().into_bytes()
+        [self.mark, if self.mark.is_empty() { body } else { without_mark(body) }].concat().into_bytes()
     }
 
     /// `text` as this file's new content, in its conventions.
     pub fn rewritten(&self, text: &str) -> Vec<u8> {
-        match self.body.contains('\n') {
-            true => self.with_body(&self.conform(text)),
+        match self.body.contains(['\r', '\n']) {
+            true => self.with_body(&self.conform(self.body, without_mark(text))),
             false => self.with_body(text),
         }
     }
 
-    /// The content with the one occurrence of `old` replaced. Line endings need not match.
-    pub fn replaced(&self, old: &str, new: &str) -> Result<Vec<u8>> {
-        let (body, old) = (self.body.replace("\r\n", "\n"), without_mark(old).replace("\r\n", "\n"));
-        let Some(first_character) = old.chars().next() else {
-            bail!("old_text is empty. Use write_file to create a file.")
-        };
-        let Some(start) = body.find(&old) else {
-            bail!("old_text was not found. Copy it exactly, indentation included.{}", self.nearest(&old));
-        };
+    /// The content with the one occurrence of `old` replaced; `None` if there is none. Line endings need not match.
+    pub(super) fn replaced(&self, old: &str, new: &str) -> Result<Option<Vec<u8>>> {
+        let body = if self.newline == "\r" { self.body.replace('\r', "\n") } else { self.body.replace("\r\n", "\n") };
+        let old = old.replace("\r\n", "\n").replace(self.newline, "\n");
+        let Some((start, step)) = body.find(&old).zip(old.chars().next().map(char::len_utf8)) else { return Ok(None) };
         // Occurrences that overlap count too.
-        let next =
-            |at: &usize| Some(at + first_character.len_utf8() + body[at + first_character.len_utf8()..].find(&old)?);
-        let line_of = |at: usize| body[..at].matches('\n').count() + 1;
-        let lines: Vec<_> =
-            std::iter::successors(Some(start), next).take(10).map(|at| line_of(at).to_string()).collect();
+        let next = |at: &usize| Some(at + step + body[at + step..].find(&old)?);
+        let places = std::iter::successors(Some(start), next).take(10);
+        let lines: Vec<_> = places.map(|at| body[..at].matches('\n').count()).collect();
         ensure!(
             lines.len() == 1,
-            "old_text occurs more than once (lines {}). Include more of the text around it.",
-            lines.join(", ")
+            "old_text occurs more than once ({}). Include more of the text around it.",
+            line_numbers(&lines)
         );
         let (start, end) = (self.offset_with_returns(start), self.offset_with_returns(start + old.len()));
-        Ok(self.with_body(&[&self.body[..start], &self.conform(new), &self.body[end..]].concat()))
+        Ok(Some(
+            self.with_body(
+                &[&self.body[..start], &self.conform(&self.body[start..end], new), &self.body[end..]].concat(),
+            ),
+        ))
     }
 
     /// The lines around the one most like the first line of `wanted`, to help the next try.
@@ -81,8 +95,25 @@ impl<'a> Document<'a> {
         format!(" The nearest lines:\n{}", rows.join("\n"))
     }
 
-    fn conform(&self, text: &str) -> String {
-        text.replace("\r\n", "\n").replace('\n', self.newline)
+    /// `new` with this file's line endings. Where those are mixed, each line that stays as it is in `old` keeps its own.
+    fn conform(&self, old: &str, new: &str) -> String {
+        if [0, self.body.matches('\n').count()].contains(&self.body.matches("\r\n").count()) {
+            return new.replace("\r\n", "\n").replace('\n', self.newline);
+        }
+        let [(old_texts, old_endings), (texts, endings)] =
+            [old, new].map(|text| text.split_inclusive('\n').map(split_ending).collect::<(Vec<_>, Vec<_>)>());
+        let mut result = String::new();
+        for (_, old_lines, lines) in line_changes(&old_texts, &texts) {
+            for (offset, line) in lines.enumerate() {
+                let replaced =
+                    old_lines.clone().nth(offset).map(|line| old_endings[line]).filter(|ending| !ending.is_empty());
+                result.extend([
+                    texts[line],
+                    if endings[line].is_empty() { "" } else { replaced.unwrap_or(self.newline) },
+                ]);
+            }
+        }
+        result
     }
 
     /// Turns an offset that counts CR LF as one byte into a true one.
@@ -99,4 +130,9 @@ pub(super) fn split_ending(line: &str) -> (&str, &str) {
 
 pub(super) fn without_mark(text: &str) -> &str {
     text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)
+}
+
+/// Of lines counted from 0.
+pub(super) fn line_numbers(indices: &[usize]) -> String {
+    format!("lines {}", indices.iter().take(10).map(|index| (index + 1).to_string()).collect::<Vec<_>>().join(", "))
 }

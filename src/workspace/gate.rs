@@ -69,6 +69,26 @@ impl Workspace {
         self.home.as_ref().is_some_and(|home| absolute.starts_with(home)) || self.is_store(absolute)
     }
 
+    /// Our folders, and of a sessions folder that holds the workspace only our files.
+    pub(super) fn own_places(&self) -> Vec<PathBuf> {
+        let sessions = self
+            .sessions
+            .as_ref()
+            .filter(|sessions| !self.home.as_ref().is_some_and(|home| sessions.starts_with(home)));
+        let stores = match sessions {
+            Some(folder) if self.root.starts_with(folder) => folder
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|path| self.is_store(path))
+                .collect(),
+            folder => Vec::from_iter(folder.cloned()),
+        };
+        stores.into_iter().chain(self.home.clone()).collect()
+    }
+
     /// Not even read: besides what they hold, closing one would drop this process's locks on it.
     pub(super) fn is_store(&self, absolute: &Path) -> bool {
         let name = self.sessions.as_ref().and_then(|sessions| absolute.strip_prefix(sessions).ok());

@@ -1,13 +1,15 @@
 //! What we read from Git. No program that a repository's configuration names is ever run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::process::{self, Ending, Finished};
+use super::output::Capture;
+use super::process::{self, Ending};
+use super::secrets::has_secret_name;
 use super::{Inside, Workspace};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -17,15 +19,22 @@ pub(super) fn work_tree(workspace: &Workspace) -> Option<&Path> {
     workspace.root().ancestors().find(|folder| folder.join(".git").exists())
 }
 
+fn read(path: &Path) -> Option<String> {
+    path.is_file().then(|| std::fs::read_to_string(path).ok()).flatten()
+}
+
+/// Where a work tree's repository is, which in a linked one is not `.git` itself.
+pub(super) fn folder(tree: &Path) -> Option<PathBuf> {
+    let place = match read(&tree.join(".git")) {
+        Some(pointer) => tree.join(pointer.strip_prefix("gitdir:")?.trim()),
+        None => tree.join(".git"),
+    };
+    place.canonicalize().ok().filter(|folder| folder.join("HEAD").exists())
+}
+
 /// `None` outside a repository and on a detached head.
 pub fn branch(workspace: &Workspace) -> Option<String> {
-    let read = |path: &Path| path.is_file().then(|| std::fs::read_to_string(path).ok()).flatten();
-    let tree = work_tree(workspace)?;
-    let mut folder = tree.join(".git");
-    if let Some(pointer) = read(&folder) {
-        folder = tree.join(pointer.strip_prefix("gitdir:")?.trim());
-    }
-    let head = read(&folder.join("HEAD"))?;
+    let head = read(&folder(work_tree(workspace)?)?.join("HEAD"))?;
     // A reftable repository keeps a placeholder here.
     head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(str::to_owned)
 }
@@ -55,28 +64,31 @@ impl<'a> Repository<'a> {
         Some(repository)
     }
 
-    /// Staged and unstaged changes to tracked files.
-    pub async fn diff(&self, path: &Inside, limit: usize) -> Result<String> {
+    /// Staged and unstaged changes to tracked files. Secret files are only named, unless `with_secrets`.
+    pub async fn diff(&self, path: &Inside, limit: usize, with_secrets: bool) -> Result<String> {
         let base = match self.output(&["rev-parse", "--verify", "--quiet", "HEAD"], LONGEST_LIST).await {
             Ok(commit) => commit,
             Err(_) => self.output(&["hash-object", "-t", "tree", "/dev/null"], LONGEST_LIST).await?,
         };
         // Unlike `git diff`, this plumbing command never rewrites the index.
-        let options = [
-            "diff-index",
-            "--patch",
-            "--find-renames",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--ignore-submodules=all",
-            "--relative",
-        ];
-        self.output(&[&options[..], &[base.trim(), "--", &path.to_string()]].concat(), limit).await
+        let options = ["diff-index", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--relative"];
+        let place = format!(":(literal){path}");
+        let (options, wanted) = (&options[..], &[base.trim(), "--", &place][..]);
+        let names = self.output(&[options, &["--name-only", "-z"], wanted].concat(), LONGEST_LIST).await?;
+        let secret: Vec<_> =
+            names.split_terminator('\0').filter(|name| !with_secrets && has_secret_name(Path::new(name))).collect();
+        let exclusions: Vec<_> = secret.iter().map(|name| format!(":(exclude,literal){name}")).collect();
+        let exclusions: Vec<_> = exclusions.iter().map(String::as_str).collect();
+        let diff = self.output(&[options, &["--patch", "--find-renames"], wanted, &exclusions].concat(), limit).await?;
+        Ok(secret.iter().fold(diff, |text, name| text + &format!("Secret, not shown: {name}\n")))
     }
 
     pub async fn untracked(&self, path: &Inside) -> Result<Vec<String>> {
         let names = self
-            .output(&["ls-files", "-z", "--others", "--exclude-standard", "--", &path.to_string()], LONGEST_LIST)
+            .output(
+                &["ls-files", "-z", "--others", "--exclude-standard", "--", &format!(":(literal){path}")],
+                LONGEST_LIST,
+            )
             .await?;
         Ok(names.split_terminator('\0').map(str::to_owned).collect())
     }
@@ -85,7 +97,8 @@ impl<'a> Repository<'a> {
         let mut command = Command::new("git");
         command
             .current_dir(self.workspace.root())
-            .args(["--literal-pathspecs", "--work-tree"])
+            .env_remove("GIT_LITERAL_PATHSPECS")
+            .arg("--work-tree")
             .arg(self.work_tree)
             .args(arguments);
         // A partial clone would fetch missing objects through a transport that it configures.
@@ -96,10 +109,11 @@ impl<'a> Repository<'a> {
         for (index, (key, value)) in self.overrides.iter().enumerate() {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        match process::run(command, TIMEOUT, limit, self.cancel).await.context("cannot run git")? {
-            Finished { ending: Ending::Exited(0), output, .. } => Ok(output),
-            Finished { ending: Ending::TimedOut, .. } => bail!("git {} timed out", arguments[0]),
-            Finished { output, .. } => bail!("git {} failed: {}", arguments[0], output.trim()),
+        let mut output = Capture::new(limit);
+        match process::run(command, TIMEOUT, &mut output, self.cancel).await.context("cannot run git")? {
+            Ending::Exited(0) => Ok(output.into_text()),
+            Ending::TimedOut => bail!("git {} timed out", arguments[0]),
+            _ => bail!("git {} failed: {}", arguments[0], output.into_text().trim()),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use super::process::Sink;
+
 #[derive(Debug)]
 pub struct Capture {
     head: Vec<u8>,
@@ -15,7 +17,7 @@ impl Capture {
         Self { head: Vec::new(), tail: VecDeque::new(), limit, omitted: 0 }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
+    fn push(&mut self, bytes: &[u8]) {
         let head_limit = self.limit * 3 / 5;
         let (head, tail) = bytes.split_at(bytes.len().min(head_limit - self.head.len()));
         self.head.extend(head);
@@ -38,14 +40,16 @@ impl Capture {
     }
 }
 
+impl Sink for Capture {
+    const IS_TERMINAL: bool = false;
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.push(bytes);
+    }
+}
+
 pub fn abridge(text: &str, limit: usize) -> String {
     let mut capture = Capture::new(limit);
     capture.push(text.as_bytes());
     capture.into_text()
-}
-
-/// What a terminal would be left showing: no escape sequences, and no overwritten progress lines.
-pub fn plain(output: &str) -> String {
-    let lines = output.split('\n').map(|line| line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default());
-    lines.map(|line| anstream::adapter::strip_str(line).to_string()).collect::<Vec<_>>().join("\n")
 }

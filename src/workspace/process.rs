@@ -1,21 +1,29 @@
 //! Runs a program so that nothing it does can hang us, fill our memory or outlive the call.
 
-use std::io::{self, Read};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{self, Pid, Signal};
+use rustix::pty;
+use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Winsize};
+use tokio::io::unix::AsyncFd;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::output::Capture;
+use super::terminal::{COLUMNS, ROWS};
 
-/// More than a pipe holds, so all that was written before the exit is read.
+/// More than a pipe or a terminal holds, so all that was written before the exit is read.
 const LAST_READ: u64 = 2 << 20;
+/// Between asking a program to end, so that it can remove its lock files, and killing it.
+const GRACE: Duration = Duration::from_millis(300);
+const TICK: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -25,88 +33,170 @@ pub enum Ending {
     Cancelled,
 }
 
-pub struct Finished {
-    pub ending: Ending,
-    /// stdout and stderr, in the order written.
-    pub output: String,
-    /// Some of its children were still there when it exited, and were killed.
-    pub left_children: bool,
+/// Takes stdout and stderr, in the order written.
+pub trait Sink: Send {
+    /// Whether the program should see a terminal there, and not a pipe.
+    const IS_TERMINAL: bool;
+
+    fn write(&mut self, bytes: &[u8]);
+
+    /// Comes twice a second.
+    fn tick(&mut self) {}
 }
 
-pub fn shell(line: &str, directory: &Path) -> Command {
+/// Only absolute folders of `PATH` count, so nothing in the current one is picked up.
+pub fn find_program(name: &str) -> Option<PathBuf> {
     let folders = std::env::var_os("PATH").unwrap_or_default();
-    let bash = std::env::split_paths(&folders)
-        .map(|folder| folder.join("bash"))
-        .find(|bash| bash.is_absolute() && bash.is_file());
-    let mut command = Command::new(bash.unwrap_or_else(|| "/bin/sh".into()));
-    // Nobody can answer a pager, an editor or a password prompt.
-    let unattended = [
-        ("PAGER", "cat"),
-        ("GIT_PAGER", "cat"),
-        ("EDITOR", "false"),
-        ("VISUAL", "false"),
-        ("GIT_EDITOR", "false"),
-        ("GIT_TERMINAL_PROMPT", "0"),
-    ];
-    command.args(["-c", "--", line]).current_dir(directory).envs(unattended);
-    command
+    std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_absolute() && path.is_file())
 }
 
-/// Kills a process group when dropped, which also covers a future that is abandoned.
-struct Group(Option<Pid>);
+/// The program and arguments that run `line`: in the user's own shell if they typed it, and otherwise in bash.
+pub fn shell(line: &str, is_typed: bool) -> Vec<OsString> {
+    let own = std::env::var_os("SHELL").map(PathBuf::from).filter(|shell| is_typed && shell.is_file());
+    let program = own.or_else(|| find_program("bash")).unwrap_or_else(|| "/bin/sh".into());
+    // Not every shell knows `--`, and a space keeps the line from being read as an option too.
+    let gap = if line.starts_with(['-', '+']) { " " } else { "" };
+    vec![program.into(), "-c".into(), format!("{gap}{line}").into()]
+}
 
-impl Drop for Group {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            // It fails only when nobody is left.
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
+/// Nobody can answer a pager, an editor or a password prompt.
+pub const UNATTENDED: [(&str, &str); 12] = [
+    ("TERM", "xterm-256color"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("SYSTEMD_PAGER", "cat"),
+    ("AWS_PAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_SEQUENCE_EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+/// Kills a session when dropped, which also covers a future that is abandoned.
+struct Session(Pid);
+
+impl Session {
+    /// Programs such as `timeout` leave the process group. Where there is a /proc, they are found too.
+    fn signal(&self, signal: Signal) {
+        // These fail only for those who have gone already.
+        let _ = process::kill_process_group(self.0, signal);
+        let running = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let ids = running.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
+        ids.filter(|id| session_of(*id) == Some(self.0.as_raw_pid()))
+            .for_each(|id| _ = process::kill_process(id, signal));
     }
 }
 
+/// A kernel thread's session is 0, which `getsid` in rustix cannot return.
+fn session_of(id: Pid) -> Option<i32> {
+    let facts = std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?;
+    String::from_utf8_lossy(&facts).rsplit_once(") ")?.1.split(' ').nth(3)?.parse().ok()
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
+
+/// Our end and the program's. Reading from it gives end of file at once, so that a prompt fails and does not wait.
+fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let ours = rustix::fs::open("/dev/ptmx", OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+    pty::grantpt(&ours)?;
+    pty::unlockpt(&ours)?;
+    let theirs = rustix::fs::open(
+        pty::ptsname(&ours, Vec::new())?,
+        OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
+    let mut modes = termios::tcgetattr(&theirs)?;
+    modes.output_modes.remove(OutputModes::OPOST);
+    modes.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
+    (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (0, 0);
+    termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
+    termios::tcsetwinsize(
+        &theirs,
+        Winsize { ws_row: ROWS as u16, ws_col: COLUMNS as u16, ws_xpixel: 0, ws_ypixel: 0 },
+    )?;
+    Ok((ours, theirs))
+}
+
 /// Returns when the program itself exits, whatever its children keep open.
-pub async fn run(
+pub async fn run<Output: Sink>(
     mut command: Command,
     timeout: Duration,
-    output_limit: usize,
+    sink: &mut Output,
     cancel: &CancellationToken,
-) -> io::Result<Finished> {
-    let (reader, writer) = io::pipe()?;
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    // A session of its own makes it a process group, and takes away the launching terminal.
-    // SAFETY: the closure makes one system call, which is safe between fork and exec.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+) -> io::Result<Ending> {
+    let (ours, theirs) = if Output::IS_TERMINAL {
+        open_terminal()?
+    } else {
+        io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()))?
+    };
+    // `theirs` stays open, so that a program that closes its output can still open /dev/tty and be read.
+    command.stdin(Stdio::null()).stdout(theirs.try_clone()?).stderr(theirs.try_clone()?);
+    let detach = || {
+        // A session of its own makes it a process group, and takes away the launching terminal.
+        process::setsid()?;
+        if Output::IS_TERMINAL {
+            // SAFETY: descriptor 1 has just been made the terminal, and stays open.
+            process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(1) })?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure only makes system calls, which is safe between fork and exec.
+    unsafe { command.pre_exec(detach) };
     let mut child = command.spawn()?;
     drop(command);
-    let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+    let session = Session(child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(ErrorKind::NotFound)?);
 
-    let mut pipe = Receiver::from_owned_fd(reader.into())?;
-    let mut capture = Capture::new(output_limit);
+    rustix::io::ioctl_fionbio(&ours, true)?;
+    // SAFETY: the file owns its descriptor, which so stays open and the same.
+    let ours = unsafe { AsyncFd::register(File::from(ours)) }?;
     let mut buffer = vec![0; 64 << 10];
+    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
+    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
-    let mut open = true;
+    let (mut stopping, mut is_open) = (None, true);
     let ending = loop {
-        tokio::select! {
+        let reason = tokio::select! {
             biased;
-            () = cancel.cancelled() => break Ending::Cancelled,
-            () = &mut deadline => break Ending::TimedOut,
+            () = cancel.cancelled(), if stopping.is_none() => Ending::Cancelled,
+            () = &mut deadline => Ending::TimedOut,
             status = child.wait() => {
                 let status = status?;
-                break status.code().map_or(Ending::Signalled(status.signal().unwrap_or_default()), Ending::Exited);
+                break stopping.or(status.code().map(Ending::Exited)).unwrap_or(Ending::Signalled(status.signal().unwrap_or_default()));
             }
-            read = pipe.read(&mut buffer), if open => match read? {
-                0 => open = false,
-                length => capture.push(&buffer[..length]),
-            },
+            _ = ticks.tick() => {
+                sink.tick();
+                continue;
+            }
+            ready = ours.readable(), if is_open => {
+                match ready?.try_io(|file| file.get_ref().read(&mut buffer)) {
+                    Ok(Ok(length @ 1..)) => sink.write(&buffer[..length]),
+                    Ok(_) => is_open = false,
+                    Err(_would_block) => {}
+                }
+                // Endless output must leave time for the rest of the runtime.
+                tokio::task::yield_now().await;
+                continue;
+            }
+        };
+        if let Some(first_reason) = stopping.replace(reason) {
+            break first_reason;
         }
+        session.signal(Signal::TERM);
+        deadline.as_mut().reset(tokio::time::Instant::now() + GRACE);
     };
-    let left_children =
-        matches!(ending, Ending::Exited(_)) && group.0.is_some_and(|leader| test_kill_process_group(leader).is_ok());
-    drop(group);
+    drop(session);
 
-    // A process that left the group may hold the pipe open, so this read ends at "would block".
+    // A process that left the session may write on, so this read ends at "would block" or at a limit.
     buffer.clear();
-    let _ = io::PipeReader::from(pipe.into_nonblocking_fd()?).take(LAST_READ).read_to_end(&mut buffer);
-    capture.push(&buffer);
-    Ok(Finished { ending, output: capture.into_text(), left_children })
+    let _ = ours.get_ref().take(LAST_READ).read_to_end(&mut buffer);
+    sink.write(&buffer);
+    drop(theirs);
+    Ok(ending)
 }

@@ -11,6 +11,7 @@ use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
 use tokio_util::sync::CancellationToken;
 
+use super::secrets::is_secret;
 use super::walk::{shown, walker};
 use super::{Inside, Workspace};
 
@@ -18,6 +19,7 @@ const MOST_PATTERNS: usize = 16;
 const MOST_FILES: usize = 100;
 const LONGEST_ROW: usize = 400;
 const LONGEST_LINE: usize = 16 << 20;
+const LARGEST_FILE: u64 = 256 << 20;
 const DEADLINE: Duration = Duration::from_secs(120);
 
 pub struct Query<'a> {
@@ -30,6 +32,7 @@ pub struct Query<'a> {
     pub context_lines: usize,
     /// No file is read past this many matches.
     pub matches_per_file: usize,
+    pub with_secrets: bool,
 }
 
 pub struct Row {
@@ -47,6 +50,8 @@ pub struct Found {
     pub files: Vec<FileMatches>,
     /// Whether every file was searched.
     pub complete: bool,
+    /// Files that were passed over, each with the reason.
+    pub skipped: Vec<String>,
 }
 
 pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) -> Result<Found> {
@@ -93,22 +98,34 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
         .max_matches(Some(query.matches_per_file as u64))
         .build();
     let began = Instant::now();
-    let mut files = Vec::new();
+    let (mut files, mut skipped) = (Vec::new(), Vec::new());
     for entry in walk.build().flatten() {
         if cancel.is_cancelled() || began.elapsed() > DEADLINE || files.len() == MOST_FILES {
-            return Ok(Found { files, complete: false });
+            return Ok(Found { files, complete: false, skipped });
         }
         if !entry.file_type().is_some_and(|kind| kind.is_file()) || glob.matched(entry.path(), false).is_ignore() {
             continue;
         }
+        let inside = entry
+            .path()
+            .strip_prefix(workspace.root())
+            .ok()
+            .and_then(|path| Inside::stored(path.as_os_str().as_encoded_bytes()));
+        let Some(file) = inside.and_then(|path| workspace.open(&path).ok().flatten()) else { continue };
+        let is_huge = file.metadata().is_ok_and(|facts| facts.len() > LARGEST_FILE);
+        let name = shown(workspace, &entry);
+        if is_huge || (!query.with_secrets && is_secret(name.as_ref(), &file)) {
+            skipped.push(format!("{name} ({})", if is_huge { "over 256 MiB" } else { "secret" }));
+            continue;
+        }
         let mut rows = Rows { rows: Vec::new(), matcher: &matcher };
         // A file that cannot be read to its end still gives the matches found before that.
-        let _ = searcher.search_path(&matcher, entry.path(), &mut rows);
+        let _ = searcher.search_file(&matcher, &file, &mut rows);
         if rows.rows.iter().any(|row| row.is_match) {
-            files.push(FileMatches { path: shown(workspace, &entry), rows: rows.rows });
+            files.push(FileMatches { path: name, rows: rows.rows });
         }
     }
-    Ok(Found { files, complete: true })
+    Ok(Found { files, complete: true, skipped })
 }
 
 struct Rows<'a> {

@@ -117,7 +117,9 @@ fn an_approval_is_shown_again_after_a_sync_and_its_first_answer_wins() {
     driver.link.send(Op::Sync).unwrap();
     let asked = |kind| if let EventKind::ApprovalAsked(approval) = kind { Some(approval.id) } else { None };
     let id = wait_for("the approval", || driver.link.drain().into_iter().find_map(|event| asked(event.kind)));
-    [Answer::Refuse, Answer::Once].into_iter().for_each(|answer| driver.link.send(Op::Answer(id, answer)).unwrap());
+    [Answer::Refuse(String::new()), Answer::Once]
+        .into_iter()
+        .for_each(|answer| driver.link.send(Op::Answer(id, answer)).unwrap());
     assert_lacks(&driver.until_idle(), "Apply this edit?");
     assert!(!driver.project.has("a"));
 }
@@ -186,4 +188,41 @@ fn a_turn_ends_at_its_step_limit() {
     let run = finish(Project::new(&[]).zcoder(&model.host).env("ZCODER_MAX_STEPS", "2").args(["-p", "go"]));
     assert_eq!((run.status, model.chats().len()), (1, 2));
     assert_has(&run.stderr, "Stopped after 2 model requests");
+}
+
+#[test]
+fn a_turn_with_an_edit_ends_after_a_check_or_two_reminders() {
+    let edit = |text: &str| calls("write_file", json!({"path": "a", "content": text}));
+    let (diff, end) = (
+        || calls("git_diff", json!({})),
+        |status: &str| calls("finish", json!({"status": status, "response": "Done"})),
+    );
+    for (script, verify, reminders, is_marked) in [
+        (vec![edit("1"), diff(), says("Done")], "true", 0, false),
+        (
+            vec![edit("1"), says("Early"), calls("run_command", json!({"command": "false"})), says("Done")],
+            "true",
+            1,
+            false,
+        ),
+        (vec![edit("1"), diff(), edit("2"), end("complete"), says("Sure"), says("Done")], "true", 2, true),
+        (
+            vec![calls("replace_text", json!({"path": "a", "old_text": "x", "new_text": "y"})), says("Done")],
+            "true",
+            0,
+            false,
+        ),
+        (vec![edit("1"), says("Done"), fails(500, "out of memory")], "true", 1, true),
+        (vec![edit("1"), end("blocked")], "true", 0, false),
+        (vec![edit("1"), says("Done")], "false", 0, false),
+    ] {
+        let (requests, model) = (script.len(), Model::new(script));
+        let run =
+            finish(Project::new(&[]).zcoder(&model.host).env("ZCODER_VERIFY", verify).args(["--yes", "-p", "go"]));
+        let reminded = model.last_history().iter().filter(|message| message.contains("have not checked")).count();
+        assert_eq!(
+            (run.stdout.as_str(), model.chats().len(), reminded, run.stderr.contains("Unverified")),
+            ("Done\n", requests, reminders, is_marked)
+        );
+    }
 }

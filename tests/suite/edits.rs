@@ -1,7 +1,10 @@
 //! The path gate, the approval gate, and edits that leave everything else as it was.
 
 use std::os::unix::fs::{MetadataExt, symlink};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde_json::{Value, json};
 use zcoder_gui::protocol::{Answer, Subject};
 
@@ -76,7 +79,7 @@ fn the_diff_shown_comes_from_disk_and_nothing_is_written_before_a_yes() {
     let mut shown = None;
     let report = project.call_reviewed("write_file", write("f", "one\n2"), |subject| {
         shown = Some(subject);
-        Answer::Refuse
+        Answer::Refuse(String::new())
     });
     let Some(Subject::Edit(diffs)) = shown else { panic!("not asked") };
     assert_eq!(diffs[0].unified(), "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n\\ No newline at end of file\n");
@@ -88,8 +91,10 @@ fn the_diff_shown_comes_from_disk_and_nothing_is_written_before_a_yes() {
 fn always_covers_later_edits_but_not_commands() {
     let project = Project::new(&[]);
     project.call_reviewed("write_file", write("a", "x"), |_| Answer::Always);
-    assert!(project.call_reviewed("write_file", write("b", "x"), |_| Answer::Refuse).succeeded);
-    assert!(!project.call_reviewed("run_command", json!({"command": "true"}), |_| Answer::Refuse).succeeded);
+    assert!(project.call_reviewed("write_file", write("b", "x"), |_| Answer::Refuse(String::new())).succeeded);
+    assert!(
+        !project.call_reviewed("run_command", json!({"command": "true"}), |_| Answer::Refuse(String::new())).succeeded
+    );
 }
 
 #[test]
@@ -119,10 +124,28 @@ fn a_file_keeps_its_conventions() {
         ("a\nb\n\n", "b", "x", "a\nx\n\n"),
         ("a\r\nb\nc\n", "c", "x\r\ny", "a\r\nb\nx\ny\n"),
         ("\u{feff}a\n", "a", "é", "\u{feff}é\n"),
+        ("a\r\nb\nc\nd\n", "a\nb\nc", "a\nnew\nb\nc", "a\r\nnew\nb\nc\nd\n"),
+        ("a\rb\r", "a\nb", "x\ny\nb", "x\ry\rb\r"),
+        ("a  \r\nb\t\r\nc", "a\nb\nc", "a\nx\nc", "a  \r\nx\r\nc"),
+        (
+            "{\n\tif a {\n\t\tb\n\t}\n}\n",
+            "    if a {\n        b\n",
+            "    if a {\n        if c {\n            b\n        }\n",
+            "{\n\tif a {\n\t\tif c {\n\t\t\tb\n\t\t}\n\t}\n}\n",
+        ),
+        ("f:\n\t\tb\n", "    b", "    if c:\n      b\n  d", "f:\n\t\tif c:\n\t\t\tb\n\td\n"),
+        (
+            "class A:\n    def f():\n        b\n",
+            "def f():\n    b",
+            "def f():\n    if c:\n        b",
+            "class A:\n    def f():\n        if c:\n            b\n",
+        ),
+        ("f:\n    a:\n        b\n", "  a:\n    b", "  a:\n    c:\n      b", "f:\n    a:\n        c:\n            b\n"),
+        ("f:\n  a:\n    b\n", "\ta:\n\t\tb", "\ta:\n\t\tc:\n\t\t\tb", "f:\n  a:\n    c:\n      b\n"),
     ] {
         let project = Project::new(&[("f", before)]);
-        assert!(project.call("replace_text", replace(old, new)).succeeded);
-        assert_eq!(project.read("f"), after);
+        let report = project.call("replace_text", replace(old, new));
+        assert_eq!(project.read("f"), after, "{}", report.text);
     }
     let project = Project::new(&[("f", "\u{feff}a\r\n")]);
     project.shell("chmod 751 f; ln -s f link");
@@ -137,7 +160,9 @@ fn a_failed_replacement_says_where_to_look() {
     let project = Project::new(&[("f", "x = 1\n\tlet total = 2;\nx = 1\naaa\nx = 1\n")]);
     assert_has(&project.refusal("replace_text", replace("x = 1", "y")), "lines 1, 3, 5");
     assert_has(&project.refusal("replace_text", replace("aa", "b")), "more than once");
-    assert_has(&project.refusal("replace_text", replace("    let total = 2;", "y")), "2: \tlet total = 2;");
+    assert_has(&project.refusal("replace_text", replace("    let totl = 2;", "y")), "2: \tlet total = 2;");
+    assert_has(&project.refusal("replace_text", replace("  x = 1 ", "y")), "more than once (lines 1, 3, 5)");
+    assert_has(&project.refusal("replace_text", replace(" x = 1\n let total = 2;", "y")), "indented otherwise");
     assert_has(&project.refusal("replace_text", replace("", "y")), "is empty");
 }
 
@@ -181,4 +206,78 @@ fn arguments_are_read_forgivingly_and_errors_give_the_form() {
     for arguments in [json!({"file": "f"}), json!({}), json!("{\"path\": "), json!([1])] {
         assert_has(&project.refusal("read_file", arguments), "The form is read_file(path: string)");
     }
+}
+
+#[test]
+fn a_rewrite_keeps_the_endings_of_the_lines_that_stay() {
+    let project = Project::new(&[("f", "a\r\nb\nc\r\nd\r\n")]);
+    project.call("write_file", write("f", "a\nb\nnew\nc\nD\n"));
+    assert_eq!(project.read("f"), "a\r\nb\nnew\r\nc\r\nD\r\n");
+}
+
+#[test]
+fn attributes_and_access_lists_are_kept_and_none_are_gained() {
+    let project = Project::under(env!("CARGO_TARGET_TMPDIR").as_ref(), &[("f", "a\n"), ("plain", "a\n")]);
+    project.shell("setfattr -n user.origin -v here f; setfacl -m u:1234:r f; chmod 2750 f; setfacl -d -m u:4321:rw .");
+    let properties = || project.shell("getfattr -d -m - f plain; stat -c '%a %u %g' f plain");
+    let before = properties();
+    assert_has(&before, "user.origin");
+    project.call("replace_text", replace("a", "b"));
+    project.call("write_file", write("plain", "b\n"));
+    assert_eq!((properties(), project.read("f"), project.read("plain")), (before, "b\n".into(), "b\n".into()));
+}
+
+#[test]
+fn a_link_that_keeps_being_swapped_in_never_lets_anything_out() {
+    let project = Project::new(&[("dir/f", "inside"), ("../out/f", "outside")]);
+    symlink("../out", project.root.join("other")).unwrap();
+    let stop = AtomicBool::new(false);
+    let read: String = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !stop.load(Ordering::Relaxed) {
+                renameat_with(CWD, project.root.join("dir"), CWD, project.root.join("other"), RenameFlags::EXCHANGE)
+                    .unwrap();
+                std::thread::sleep(Duration::from_micros(50));
+            }
+        });
+        let calls = (0..100).flat_map(|round| {
+            [
+                ("write_file", write("dir/f", &round.to_string())),
+                ("read_file", json!({"path": "dir/f"})),
+                ("search", json!({"query": "side"})),
+            ]
+        });
+        let read = calls
+            .map(|(tool, arguments)| project.call(tool, arguments))
+            .filter(|report| report.succeeded)
+            .map(|report| report.text)
+            .collect();
+        stop.store(true, Ordering::Relaxed);
+        read
+    });
+    assert!(!read.contains("outside"));
+    assert_eq!(project.shell("ls -A ../out; cat ../out/f"), "f\noutside");
+}
+
+#[test]
+fn odd_files_get_a_clear_answer_from_every_tool() {
+    let project = Project::new(&[("binary", "a\0b")]);
+    project.shell("mkfifo fifo; ln -s /dev/zero device; yes | head -c 9000 > huge; truncate -s 50G huge");
+    for (path, reason) in [("fifo", "not a regular file"), ("device", "outside the workspace"), ("binary", "binary")] {
+        for (tool, arguments) in [
+            ("read_file", json!({"path": path})),
+            ("read_file_range", json!({"path": path, "start_line": 1, "end_line": 2})),
+            ("search", json!({"path": path, "query": "a"})),
+            ("write_file", write(path, "x")),
+            ("apply_patch", json!({"patch": format!("--- a/{path}\n+++ b/{path}\n@@\n-a\n+b\n")})),
+        ] {
+            assert_has(&project.refusal(tool, arguments), reason);
+        }
+    }
+    assert_has(&project.call("search", json!({"query": "y"})).text, "huge (over 256 MiB)");
+    assert_has(
+        &project.refusal("read_file_range", json!({"path": "huge", "start_line": 9000, "end_line": 9001})),
+        "first 256 MiB",
+    );
+    assert_has(&project.refusal("delete_file", json!({"path": "huge"})), "larger than 16 MiB");
 }

@@ -23,8 +23,8 @@ const VICTIM: &str = "VICTIM_SEED";
 async fn live_until_killed(seed: u64) {
     let flags = zcoder_gui::cli::command().get_matches_from(["zcoder-gui", "--yes", "--no-warmup"]);
     let (link, agent_end) = link();
-    let mut agent =
-        Agent::new(Settings::resolve(&flags, &|name| std::env::var_os(name)).unwrap(), true, agent_end.events.clone());
+    let settings = Settings::resolve(&flags, &|name| std::env::var_os(name)).unwrap();
+    let mut agent = Agent::new(settings, Default::default(), true, agent_end.events.clone());
     agent.resume(Resume::Newest).unwrap();
     tokio::spawn(agent.serve(agent_end));
     let mut random = fastrand::Rng::with_seed(seed);

@@ -51,7 +51,7 @@ fn the_screen_at_a_review() {
 │     1 + port = 9090                            │
 │                                                │
 │  y  Allow    n  Refuse    a  Always            │
-╰────────────────────────────────────────────────╯
+╰─ d fold · Alt+N refuse with a note ────────────╯
   ● Waiting for your answer
 ╭─ [2] Prompt ───────────────────────────────────╮
 │ › Ask a question, or describe a change         │

@@ -20,6 +20,11 @@ fn the_body_decides() {
         ("a\nb\n", "--- a/f\r\n+++ b/f\r\n@@\r\n a\r\n-b\r\n+x\r\n", "a\nx\n"),
         ("a  \nb", "--- a/f\n+++ b/f\n@@\n a\n-b\n+x\n+y\n", "a  \nx\ny"),
         ("\u{feff}a\n", "--- a/f\n+++ b/f\n@@\n-a\n+x\n", "\u{feff}x\n"),
+        (
+            "f {\n\ta\n\tb\n}\n",
+            "--- a/f\n+++ b/f\n@@\n f {\n     a\n-    b\n+    c {\n+        d\n+    }\n",
+            "f {\n\ta\n\tc {\n\t\td\n\t}\n}\n",
+        ),
         ("x\nx\nx\n", "--- a/f\n+++ b/f\n@@ -2 +2 @@\n-x\n+y\n", "x\ny\nx\n"),
         ("-- a\nb\n", "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n--- a\n+++ c\n b\n", "++ c\nb\n"),
         (
@@ -63,6 +68,7 @@ fn a_doubtful_patch_changes_nothing() {
     let good = "--- a/g\n+++ b/g\n@@\n-g\n+changed\n";
     for (rest, reason) in [
         ("--- a/f\n+++ b/f\n@@\n-x\n+y\n", "several places (lines 1, 3)"),
+        ("--- a/f\n+++ b/f\n@@ -1 +1 @@\n-  x\n+  y\n", "several places (lines 1, 3)"),
         ("--- a/f\n+++ b/f\n@@\n-middle lime\n+y\n", "2: middle line"),
         ("--- a/f\n+++ b/f\n@@\n+y\n", "no context"),
         ("--- a/f\n+++ b/f\n@@\n-middle line\nx\n+y\n", "does not start with"),
@@ -103,7 +109,8 @@ fn git_creates_deletes_renames_and_changes_modes() {
     let state = "git add -A; git write-tree";
     let expected = project.shell(&format!("rm gone; mv 'old name' 'new name'; echo 6 >> 'new name'; echo b > é.txt; chmod +x run; touch empty; mkdir d; printf x > d/new; {state}"));
     let patch = project.shell("git diff --cached; git reset -q --hard");
-    apply(&project, &patch);
+    let report = project.call("apply_patch", json!({"patch": patch}));
+    assert_has(&report.text, "Changed new name (+1 -0, renamed from old name)");
     assert_eq!(project.shell(state), expected);
 }
 
@@ -126,5 +133,79 @@ fn random_real_diffs_apply_byte_for_byte() {
             apply(&project, &patch);
         }
         assert_eq!(project.read("f"), after, "{before:?}\n{patch}");
+    }
+}
+
+#[test]
+fn a_diff_of_two_folders_applies_whatever_they_are_called() {
+    for command in [
+        "diff -ruN old new",
+        "git diff --no-index --no-prefix old/b/f new/b/f",
+        "cd old; git init -q; git add -A; cp ../new/b/f b; git -c diff.mnemonicPrefix=true diff",
+    ] {
+        let project = Project::new(&[
+            ("b/f", "1\n"),
+            ("gone", "x\n"),
+            ("../old/b/f", "1\n"),
+            ("../old/gone", "x\n"),
+            ("../new/b/f", "2\n"),
+            ("../new/d/made", "y\n"),
+        ]);
+        apply(&project, &project.shell(&format!("cd ..; {command}")));
+        let expected = if command.starts_with("diff") { "./b/f:2\n./d/made:y\n" } else { "./b/f:2\n./gone:x\n" };
+        assert_eq!(project.shell("find . -type f | sort | xargs grep -H ''; find . -empty"), expected, "{command}");
+    }
+}
+
+fn random_lines(random: &mut fastrand::Rng, count: usize, crlf_in_ten: u8) -> Vec<String> {
+    #[rustfmt::skip]
+    let texts = ["a", "a", "b", "", " ", "a ", "  a", "\ta", "-- d", "++ e", "- ", "@@ -1 +1 @@", "\\ No newline", "diff --git a b", "```", "*** Add File: x", "日é", "x\ry"];
+    (0..count)
+        .map(|_| {
+            format!(
+                "{}{}",
+                texts[random.usize(..texts.len())],
+                if random.u8(..10) < crlf_in_ten { "\r\n" } else { "\n" }
+            )
+        })
+        .collect()
+}
+
+#[test]
+fn a_thousand_random_git_diffs_apply_byte_for_byte() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for options in ["", "-U1", "-U9", "--patience", "--no-renames --histogram"] {
+        let (project, mut pairs) = (Project::new(&[]), Vec::new());
+        while pairs.len() < 200 {
+            let (crlf, length) = ([0, 0, 10, 5][random.usize(..4)], random.usize(..30));
+            let before = random_lines(&mut random, length, crlf);
+            let mut after = before.clone();
+            for _ in 0..random.usize(1..4) {
+                let (start, added) = (random.usize(..=after.len()), random.usize(..4));
+                let (end, crlf) = (
+                    random.usize(start..=after.len().min(start + 3)),
+                    if random.u8(..10) == 0 { 10 - crlf } else { crlf },
+                );
+                after.splice(start..end, random_lines(&mut random, added, crlf));
+            }
+            let mark = if random.u8(..8) == 0 { "\u{feff}" } else { "" };
+            let [before, after] = [before, after].map(|lines| {
+                let text = format!("{}{}", if random.u8(..10) == 0 { "" } else { mark }, lines.concat());
+                if random.u8(..4) == 0 { text.strip_suffix('\n').unwrap_or(&text).to_owned() } else { text }
+            });
+            pairs.extend(
+                (before != after)
+                    .then(|| (format!("{}{}", ["f", "dir/é ", "b/"][random.usize(..3)], pairs.len()), before, after)),
+            );
+        }
+        pairs.iter().for_each(|(path, before, _)| project.write(path, before));
+        project.shell("git init -q; git add -A");
+        pairs.iter().for_each(|(path, _, after)| project.write(path, after));
+        let patch = project.shell(&format!("git diff {options}; git checkout -q ."));
+        let report = project.call("apply_patch", json!({"patch": patch}));
+        assert!(report.succeeded, "{}", report.text);
+        for (path, before, after) in &pairs {
+            assert_eq!(project.read(path), *after, "{options} from {before:?}");
+        }
     }
 }

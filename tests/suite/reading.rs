@@ -100,7 +100,7 @@ fn odd_files_get_a_quick_answer() {
     {
         assert_has(&project.refusal("read_file", json!({"path": path})), reason);
     }
-    assert_has(&project.call("search", json!({"query": "x", "path": "pipe"})).text, "No matches");
+    assert_has(&project.refusal("search", json!({"query": "x", "path": "pipe"})), "not a regular file");
 }
 
 #[test]

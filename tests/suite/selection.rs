@@ -28,6 +28,7 @@ fn a_copy_has_no_borders_labels_gutters_or_soft_wraps() {
         [edit, says(&format!("Now **run**:\n\n```sh\n{command}\n  done\n```"))],
     );
     driver.press("Ctrl+B");
+    driver.resize(100, 40);
     driver.ask("Please change it");
     driver.drag("change it", "done");
     let expected = format!(

@@ -77,7 +77,7 @@ fn the_subcommand_lists_exports_and_deletes() {
     assert!(!project.store().exists());
     let write = json!({"path": "a.txt", "content": "line\n".repeat(5000)});
     let model = Model::new([calls("write_file", write.clone()), thinks_then_says("Pondering", "All **done**")]);
-    project.run(&model, &["--yes", "-p", "make it"]).succeeded();
+    finish(project.zcoder(&model.host).env("ZCODER_VERIFY", "false").args(["--yes", "-p", "make it"])).succeeded();
     let (listed, id) = (project.sessions(&["list"])[0].clone(), project.newest_session());
     assert_eq!((&listed["title"], &listed["model"]), (&json!("make it"), &json!("qwen3-coder:latest")));
     let [created, updated] = ["created_at", "updated_at"].map(|key| listed[key].as_str().unwrap());

@@ -36,7 +36,10 @@ impl Session {
 
     fn command(&self, flags: &[&str], request: &str) -> Command {
         let mut command = self.project.zcoder(&self.model.host);
-        command.envs(self.variables.clone()).args((!self.model.chats().is_empty()).then_some("--continue"));
+        command
+            .env("ZCODER_VERIFY", "false")
+            .envs(self.variables.clone())
+            .args((!self.model.chats().is_empty()).then_some("--continue"));
         command.args(flags).args(["-p", request]);
         command
     }

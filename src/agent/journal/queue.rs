@@ -20,33 +20,42 @@ impl State {
             return Err(format!("{MOST_WAITING} messages are waiting already; see /queue"));
         }
         self.session.last_input += 1;
-        let id = self.session.last_input.to_string();
+        let (id, delivery) =
+            (self.session.last_input.to_string(), typed_command(text).map_or(delivery, |_| Delivery::FollowUp));
         let input = Queued { id, delivery, text: text.to_owned(), documents, due: true };
         self.unsaved.push(Change::Accept(input.clone()));
         self.change_queue(|queue| queue.push(input));
         Ok(())
     }
 
+    /// A typed command holds back what was sent after it.
+    fn next_steering(&self) -> Option<usize> {
+        let mut before_command =
+            self.queue().iter().take_while(|input| !(input.due && typed_command(&input.text).is_some()));
+        before_command.position(|input| input.due && input.delivery == Delivery::Steer)
+    }
+
     pub fn has_steering(&self) -> bool {
-        self.queue().iter().any(is_steering)
+        self.next_steering().is_some()
     }
 
     pub fn deliver_steering(&mut self) {
-        while let Some(input) = self.consume(is_steering) {
+        while let Some(index) = self.next_steering() {
+            let input = self.consume(index);
             self.add_request(&input.text, &input.documents);
         }
     }
 
     /// The message that the next turn begins with. The caller has to begin it under this same hold.
     pub fn consume_next(&mut self) -> Option<Queued> {
-        self.consume(is_steering).or_else(|| self.consume(|input| input.due))
+        let index = self.next_steering().or_else(|| self.queue().iter().position(|input| input.due))?;
+        Some(self.consume(index))
     }
 
-    fn consume(&mut self, wanted: fn(&Queued) -> bool) -> Option<Queued> {
-        let index = self.queue().iter().position(wanted)?;
+    fn consume(&mut self, index: usize) -> Queued {
         let input = self.change_queue(|queue| queue.remove(index));
         self.unsaved.push(Change::Consume(input.id.clone()));
-        Some(input)
+        input
     }
 
     pub(super) fn hold_queue(&mut self) {
@@ -74,8 +83,4 @@ impl State {
         self.emit(EventKind::Queue(self.session.queue.clone()));
         result
     }
-}
-
-fn is_steering(input: &Queued) -> bool {
-    input.due && input.delivery == Delivery::Steer
 }

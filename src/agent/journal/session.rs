@@ -227,7 +227,7 @@ impl State {
         }
     }
 
-    pub(super) fn refresh_sessions(&mut self) {
+    pub fn refresh_sessions(&mut self) {
         if self.lists_sessions {
             self.list_sessions();
         }

@@ -33,21 +33,20 @@ impl State {
         self.report_saving();
     }
 
-    pub fn begin_turn(&mut self, request: &str, documents: &[String]) -> TurnId {
+    /// The next entry has to be added under this same hold. `subject` titles a session that has none.
+    pub fn begin_turn(&mut self, subject: &str) -> TurnId {
         let id = TurnId(self.next_entry().0);
         self.turn = Some((id, Usage::default()));
         self.begin_work();
         self.touch();
         if *self.session.history == History::default() {
-            self.title_after(request);
+            self.title_after(subject);
         }
         self.unsaved.extend([Change::ForgetUndone, Change::BeginTurn(id)]);
-        self.add_request(request, documents);
-        self.refresh_sessions();
         id
     }
 
-    pub(super) fn add_request(&mut self, request: &str, documents: &[String]) {
+    pub fn add_request(&mut self, request: &str, documents: &[String]) {
         self.add(Body::Request(request.to_owned()));
         self.append(Message::User(prompt::request(request, documents)));
     }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::field::Field;
 use super::pager::Pager;
 use super::review::{Material, Review};
 use super::{GUARD, Layer, Response, buttons, clicked_choice, dialog};
@@ -15,28 +16,38 @@ use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, Scope};
 use crate::ui::panels::Panels;
 
+enum Stage {
+    Choosing,
+    /// An answer that lasts waits for Enter.
+    Confirming(Answer),
+    Noting(Box<Field>),
+}
+
 pub struct ApprovalDialog {
     id: ApprovalId,
     title: String,
     /// What "always" would allow, if it is offered.
     kind: Option<&'static str>,
+    rules: usize,
     review: Review,
     pager: Pager,
+    stage: Stage,
+    /// The letter last taken for a key, and when. It goes to the draft if it was only the start of a word.
+    held: Option<(String, Instant)>,
     shown_at: Instant,
     armed_at: Instant,
     area: Rect,
-    /// Nothing can be allowed before its last row has been on screen.
+    /// Nothing can be allowed before its last row has been on screen, unfolded.
     seen_end: bool,
     /// Without that, scrolling keys go to the transcript.
     overflows: bool,
     /// Another dialog is on top of it.
     covered: bool,
-    /// The key that asked for "always". It goes to the draft if it was only the start of a word.
-    confirming: Option<String>,
 }
 
 impl ApprovalDialog {
     pub fn new(approval: Approval, context: &mut Context) -> Self {
+        let rules = approval.subject.rules().len();
         let edit = |title: String, changes| (title, "edits", Material::Changes(changes));
         let (title, kind, material) = match approval.subject {
             Subject::Edit(files) => {
@@ -48,86 +59,177 @@ impl ApprovalDialog {
                     if changes.files.is_empty() { "no file".to_owned() } else { counted(changes.files.len(), "file") };
                 edit(format!("{action}, and restore {files}?"), changes)
             }
-            Subject::Command { command, directory } => {
-                ("Run this command?".to_owned(), "commands", Material::Command { command, directory })
+            Subject::Command { command, directory, background, rules, caution } => {
+                let title = if background { "Run this command in the background?" } else { "Run this command?" };
+                (title.to_owned(), "commands", Material::Command { command, directory, rules, caution })
+            }
+            Subject::Secret(path) => {
+                let caveats = vec![format!(
+                    "{path} usually holds secrets. What is read goes to the model, and is saved with the session."
+                )];
+                (
+                    "Let the model read this file?".to_owned(),
+                    "secret files",
+                    Material::Changes(Changes { files: Vec::new(), caveats }),
+                )
             }
         };
         Self {
             id: approval.id,
             title,
             kind: approval.offers_always.then_some(kind),
+            rules,
             review: Review::new(material, context),
             pager: Pager::default(),
+            stage: Stage::Choosing,
+            held: None,
             shown_at: context.now,
             armed_at: context.now + GUARD,
             area: Rect::default(),
             seen_end: false,
             overflows: false,
             covered: false,
-            confirming: None,
         }
     }
 
+    /// Each button's action, key and meaning.
+    fn choices(&self, cells: usize) -> Vec<(Action, &'static str, String)> {
+        let always = |kind| format!("Allow all {kind} in this session");
+        let back = (Action::Refuse, "Esc", "Back".to_owned());
+        match &self.stage {
+            Stage::Confirming(Answer::Always) => {
+                vec![(Action::Send, "Enter", always(self.kind.unwrap_or_default())), back]
+            }
+            Stage::Confirming(_) => {
+                vec![(Action::Send, "Enter", format!("Save {} and run", counted(self.rules, "rule"))), back]
+            }
+            Stage::Noting(_) => Vec::new(),
+            Stage::Choosing => {
+                let lasting = self
+                    .kind
+                    .map(|kind| if cells >= 64 + 16 * self.rules.min(1) { always(kind) } else { "Always".to_owned() });
+                let all = [
+                    Some((Action::Approve, "y", "Allow".to_owned())),
+                    Some((Action::Refuse, "n", "Refuse".to_owned())),
+                    lasting.map(|meaning| (Action::ApproveAlways, "a", meaning)),
+                    (self.rules > 0).then(|| (Action::SaveRules, "s", "Save rule".to_owned())),
+                ];
+                all.into_iter().flatten().collect()
+            }
+        }
+    }
+
+    /// `None` if the action means nothing here and now.
+    fn act(&mut self, action: Action, context: &mut Context) -> Option<Response> {
+        let answer = match (std::mem::replace(&mut self.stage, Stage::Choosing), action) {
+            (Stage::Confirming(answer), Action::Send) => answer,
+            (Stage::Confirming(_), Action::Refuse) => return Some(Response::Taken),
+            (Stage::Choosing, Action::Approve) => Answer::Once,
+            (Stage::Choosing, Action::Refuse) => Answer::Refuse(String::new()),
+            (Stage::Choosing, action) => {
+                match action {
+                    Action::ApproveAlways if self.kind.is_some() => self.stage = Stage::Confirming(Answer::Always),
+                    Action::SaveRules if self.rules > 0 => {
+                        self.stage = Stage::Confirming(Answer::SaveRules);
+                        // The rules stand at the end.
+                        self.pager.go_to(self.review.height());
+                    }
+                    Action::RefuseWithNote => self.stage = Stage::Noting(Box::default()),
+                    Action::FoldDiff if self.review.files() > 0 => self.review.fold(),
+                    Action::NextFile if self.review.files() > 1 => self.pager.cycle(self.review.file_starts()),
+                    _ => return None,
+                }
+                return Some(Response::Taken);
+            }
+            _ => return None,
+        };
+        Some(self.answer(answer, context))
+    }
+
     fn answer(&mut self, answer: Answer, context: &mut Context) -> Response {
-        if answer != Answer::Refuse && !self.seen_end {
+        if !matches!(answer, Answer::Refuse(_)) && !self.seen_end {
             return Response::Taken;
         }
         context.outbox.send(Op::Answer(self.id, answer));
         Response::Closed
     }
 
-    fn click(&mut self, choice: usize, context: &mut Context) -> Response {
-        match (self.confirming.take(), choice) {
-            (None, 0) => return self.answer(Answer::Once, context),
-            (None, 1) => return self.answer(Answer::Refuse, context),
-            (None, _) => self.confirming = Some(String::new()),
-            (Some(_), 0) => return self.answer(Answer::Always, context),
-            (Some(_), _) => {}
+    fn key(&mut self, input: &Input, context: &mut Context) -> Response {
+        let (armed, is_key) = (context.now >= self.armed_at, matches!(input, Input::Key(_)));
+        let action = keys::action(input, &[Scope::Approval, Scope::Prompt]);
+        let is_confirming = matches!(self.stage, Stage::Confirming(_));
+        let held = self.held.take().filter(|(_, time)| is_confirming || context.now < *time + GUARD);
+        if let Some((letter, _)) =
+            held.filter(|_| !is_key || (is_confirming && !matches!(action, Some(Action::Send | Action::Refuse))))
+        {
+            if !is_confirming {
+                self.review.fold();
+            }
+            self.stage = Stage::Choosing;
+            context.intents.push(Intent::Type(letter));
+        } else if let Some(action) =
+            action.filter(|action| armed || (is_key && matches!(action, Action::Refuse | Action::RefuseWithNote)))
+            && let Some(response) = self.act(action, context)
+        {
+            self.held = if let Input::Text(letter) = input { Some((letter.clone(), context.now)) } else { None };
+            self.held.take_if(|_| action == Action::Approve);
+            return response;
+        } else if armed && is_key && self.overflows && self.pager.input(input) {
+            return Response::Taken;
+        } else if armed && matches!(keys::action(input, &[Scope::Anywhere]), Some(Action::PageUp | Action::PageDown)) {
+            return Response::Passed;
         }
-        Response::Taken
+        (self.stage, self.armed_at) = (Stage::Choosing, context.now + GUARD);
+        Response::Passed
+    }
+
+    fn paint_hints(&self, frame: &mut Frame, below: usize) {
+        let more = counted(below, "more row");
+        let hints = [
+            (below > 0, "↓", more.as_str()),
+            (below > 0, "PageDown, End", if self.seen_end { "scroll" } else { "to read it all first" }),
+            (self.review.files() > 1, "Tab", "next file"),
+            (self.review.files() > 0, "d", if self.review.is_folded() { "show the diff" } else { "fold" }),
+            (true, "Alt+N", "refuse with a note"),
+        ];
+        match self.stage {
+            Stage::Noting(_) => frame.hints(self.area, &[("Enter", "refuse with this note"), ("Esc", "back")]),
+            _ => frame
+                .hints(self.area, &hints.iter().filter(|hint| hint.0).map(|hint| (hint.1, hint.2)).collect::<Vec<_>>()),
+        }
     }
 }
 
 impl Layer for ApprovalDialog {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
-        if self.covered {
-            return Response::Passed;
-        }
-        match input {
-            Input::Wheel { point, .. } if context.is_on_dialog(*point) => {
+        match (input, &mut self.stage) {
+            _ if self.covered => Response::Passed,
+            (Input::Wheel { point, .. }, _) if context.is_on_dialog(*point) => {
                 self.pager.input(input);
-                return Response::Taken;
+                Response::Taken
             }
-            Input::Press { .. } if context.now >= self.shown_at + GUARD => {
-                return clicked_choice(input, context).map_or(Response::Passed, |choice| self.click(choice, context));
+            (Input::Press { .. }, _) if context.now >= self.shown_at + GUARD => {
+                let choice =
+                    clicked_choice(input, context).and_then(|index| self.choices(0).get(index).map(|choice| choice.0));
+                self.held.take_if(|_| choice.is_some());
+                choice.and_then(|action| self.act(action, context)).unwrap_or(Response::Passed)
             }
-            Input::Text(_) | Input::Key(_) | Input::Paste(_) => {}
-            Input::Preedit(text) if !text.is_empty() => {}
-            _ => return Response::Passed,
+            (_, Stage::Noting(note)) => match keys::action(input, &[Scope::Prompt, Scope::Anywhere]) {
+                Some(Action::Send) => {
+                    let refusal = Answer::Refuse(note.text().trim().to_owned());
+                    self.answer(refusal, context)
+                }
+                Some(Action::Escape) => {
+                    (self.stage, self.armed_at) = (Stage::Choosing, context.now + GUARD);
+                    Response::Taken
+                }
+                _ if note.input(input) => Response::Taken,
+                _ => Response::Passed,
+            },
+            (Input::Text(_) | Input::Key(_) | Input::Paste(_), _) => self.key(input, context),
+            (Input::Preedit(text), _) if !text.is_empty() => self.key(input, context),
+            _ => Response::Passed,
         }
-        let armed = context.now >= self.armed_at;
-        let is_key = matches!(input, Input::Key(_));
-        match (self.confirming.take(), keys::action(input, &[Scope::Approval, Scope::Prompt])) {
-            (Some(_), Some(Action::Send)) => return self.answer(Answer::Always, context),
-            (Some(_), Some(Action::Refuse)) if is_key => return Response::Taken,
-            (Some(held), _) => context.intents.push(Intent::Type(held)),
-            (None, Some(Action::Refuse)) if armed || is_key => return self.answer(Answer::Refuse, context),
-            (None, Some(Action::Approve)) if armed => return self.answer(Answer::Once, context),
-            (None, Some(Action::ApproveAlways)) if armed && self.kind.is_some() => {
-                self.confirming = Some(if let Input::Text(text) = input { text.clone() } else { String::new() });
-                return Response::Taken;
-            }
-            (None, _) if armed && is_key && self.overflows && self.pager.input(input) => return Response::Taken,
-            (None, _)
-                if armed
-                    && matches!(keys::action(input, &[Scope::Anywhere]), Some(Action::PageUp | Action::PageDown)) =>
-            {
-                return Response::Passed;
-            }
-            (None, _) => {}
-        }
-        self.armed_at = context.now + GUARD;
-        Response::Passed
     }
 
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
@@ -140,7 +242,7 @@ impl Layer for ApprovalDialog {
     }
 
     fn lets_typing_through(&self, now: Instant) -> bool {
-        now < self.armed_at
+        now < self.armed_at && !matches!(self.stage, Stage::Noting(_))
     }
 
     fn reserve(&mut self, panels: &mut Panels) {
@@ -158,36 +260,29 @@ impl Layer for ApprovalDialog {
         if !armed && on_top {
             frame.wake_at(self.armed_at);
         }
-        let (height, kind) = (self.review.height(), self.kind.unwrap_or_default());
-        dialog(frame, area, &self.title, Role::Warning, |frame, mut body| {
+        let height = self.review.height();
+        dialog(frame, area, &self.title.clone(), Role::Warning, |frame, mut body| {
             let footer = body.take_bottom(usize::from(body.height > 1));
             body.take_bottom(usize::from(body.height > 3 || body.height > height));
             let shown = self.pager.rows(frame, area, body.height, height);
             let below = height - shown.end;
             self.overflows = shown.len() < height;
-            self.seen_end |= on_top && below == 0 && body.height > 0 && body.width > 0;
+            self.seen_end |= on_top && below == 0 && body.height > 0 && body.width > 0 && !self.review.is_folded();
             self.review.paint(frame, body, shown, context);
-            if below > 0 {
-                frame.hints(
-                    area,
-                    &[
-                        ("↓", &counted(below, "more row")),
-                        ("PageDown, End", if self.seen_end { "scroll" } else { "to read it all first" }),
-                    ],
-                );
+            self.paint_hints(frame, below);
+            if let Stage::Noting(note) = &mut self.stage {
+                return note.paint(frame, footer, "What should the model do instead?");
             }
-            let always =
-                if footer.width >= 64 { format!("Allow all {kind} in this session") } else { "Always".to_owned() };
-            let may_allow = armed && self.seen_end;
-            match self.confirming {
-                Some(_) => buttons(frame, footer, &[("Enter", &always, may_allow), ("Esc", "Back", true)]),
-                None => buttons(
-                    frame,
-                    footer,
-                    &[("y", "Allow", may_allow), ("n", "Refuse", armed), ("a", &always, may_allow)]
-                        [..2 + usize::from(self.kind.is_some())],
-                ),
-            }
+            let works = |action| if action == Action::Refuse { armed } else { armed && self.seen_end };
+            let choices = self.choices(footer.width);
+            buttons(
+                frame,
+                footer,
+                &choices
+                    .iter()
+                    .map(|(action, key, meaning)| (*key, meaning.as_str(), works(*action)))
+                    .collect::<Vec<_>>(),
+            );
         });
     }
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::{GUARD, Layer, Response, buttons, clicked_choice, dialog, dismiss};
 use crate::protocol::{EventKind, Op};
 use crate::text::style::{Role, Style};
+use crate::text::units::counted;
 use crate::text::width::clip;
 use crate::ui::context::{Context, Intent};
 use crate::ui::effect::Effect;
@@ -23,8 +24,12 @@ pub struct Confirm {
 }
 
 impl Confirm {
-    pub fn quit() -> Self {
-        let text = "The agent is still working.".to_owned();
+    pub fn quit(tasks: usize) -> Self {
+        let text = if tasks == 0 {
+            "The agent is still working.".to_owned()
+        } else {
+            format!("{} would be stopped.", counted(tasks, "background task"))
+        };
         Self {
             title: "Quit?",
             text,

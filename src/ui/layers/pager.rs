@@ -14,6 +14,7 @@ pub struct Pager {
     /// As last painted.
     page: usize,
     row_height: usize,
+    is_at_end: bool,
 }
 
 impl Pager {
@@ -50,6 +51,15 @@ impl Pager {
         }
     }
 
+    /// Like [`step`](Self::step), but from the end on to the start.
+    pub fn cycle(&mut self, marks: impl DoubleEndedIterator<Item = usize>) {
+        let before = self.position;
+        self.step(marks, true);
+        if self.is_at_end || self.position == before {
+            self.position = 0;
+        }
+    }
+
     fn page_pixels(&self) -> isize {
         (self.page.saturating_sub(1).max(1) * self.row_height).cast_signed()
     }
@@ -59,6 +69,7 @@ impl Pager {
         (self.page, self.row_height) = (height, frame.viewport.row_height.max(1));
         self.position = self.position.min(total.saturating_sub(height) * self.row_height);
         let first = self.first_row();
+        self.is_at_end = first + height >= total;
         frame.scrollbar(border, first as f32 / total as f32, height as f32 / total as f32);
         first..total.min(first + height)
     }

@@ -16,11 +16,11 @@ use crate::ui::grid::Rect;
 use crate::ui::highlights::{BlockKey, Code};
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, Scope};
-use crate::ui::transcript::file_rows;
+use crate::ui::transcript::{file_rows, file_title};
 
 pub enum Material {
     Changes(Changes),
-    Command { command: String, directory: String },
+    Command { command: String, directory: String, rules: Vec<String>, caution: Option<String> },
 }
 
 pub struct Review {
@@ -29,36 +29,69 @@ pub struct Review {
     text: u64,
     /// Each with the index of its file, laid out for `cells`.
     rows: Vec<(usize, Line)>,
+    /// The first row of each file or warning.
+    starts: Vec<usize>,
     cells: Option<usize>,
+    /// Only the names of the files show.
+    folded: bool,
 }
 
 impl Review {
     pub fn new(material: Material, context: &mut Context) -> Self {
-        Self { material, text: context.highlights.new_text(), rows: Vec::new(), cells: None }
+        Self {
+            material,
+            text: context.highlights.new_text(),
+            rows: Vec::new(),
+            starts: Vec::new(),
+            cells: None,
+            folded: false,
+        }
     }
 
     pub fn height(&self) -> usize {
         self.rows.len()
     }
 
+    pub fn files(&self) -> usize {
+        if let Material::Changes(changes) = &self.material { changes.files.len() } else { 0 }
+    }
+
+    pub fn is_folded(&self) -> bool {
+        self.folded
+    }
+
+    /// Or unfolds.
+    pub fn fold(&mut self) {
+        (self.folded, self.cells) = (!self.folded, None);
+    }
+
     pub fn lay_out(&mut self, cells: usize) {
         if self.cells.replace(cells) == Some(cells) {
             return;
         }
-        self.rows = match &self.material {
+        let warning = |text: &String| plain(&format!("⚠ {text}"), Style::ink(Role::Warning), cells, Breaks::Words);
+        let blocks: Vec<_> = match &self.material {
             Material::Changes(Changes { files, caveats }) => {
-                let warning = |text| plain(&format!("⚠ {text}"), Style::ink(Role::Warning), cells, Breaks::Words);
-                let warnings = caveats.iter().map(|text| (0, warning(text)));
-                let blocks = warnings.chain(files.iter().map(|file| file_rows(file, cells)).enumerate());
-                let spaced = |(index, rows): (usize, Vec<Line>)| {
-                    [Line::default()].into_iter().chain(rows).map(move |row| (index, row))
-                };
-                blocks.flat_map(spaced).skip(1).collect()
+                let rows = |file| if self.folded { file_title(file, cells) } else { file_rows(file, cells) };
+                caveats.iter().map(|text| (0, warning(text))).chain(files.iter().map(rows).enumerate()).collect()
             }
-            Material::Command { command, directory } => {
-                command_rows(command, directory, cells).into_iter().map(|row| (0, row)).collect()
+            Material::Command { command, directory, rules, caution } => {
+                let rule_rows = |rule: &String| {
+                    plain(&format!("s saves the rule: {rule} …"), Style::ink(Role::Info), cells, Breaks::Anywhere)
+                };
+                let rows = command_rows(command, directory, cells)
+                    .into_iter()
+                    .chain(rules.iter().flat_map(rule_rows))
+                    .collect();
+                [(0, rows)].into_iter().chain(caution.iter().map(|text| (0, warning(text)))).collect()
             }
         };
+        (self.rows, self.starts) = Default::default();
+        for (file, rows) in blocks {
+            self.rows.extend((!self.rows.is_empty() && !self.folded).then(|| (file, Line::default())));
+            self.starts.push(self.rows.len());
+            self.rows.extend(rows.into_iter().map(|row| (file, row)));
+        }
     }
 
     pub fn paint(&self, frame: &mut Frame, mut area: Rect, shown: Range<usize>, context: &mut Context) {
@@ -78,11 +111,8 @@ impl Review {
         Code { key: BlockKey { text: self.text, start: file }, language, framing, source, bytes: 0..source.len() }
     }
 
-    /// The first row of each file.
-    fn file_starts(&self) -> impl DoubleEndedIterator<Item = usize> {
-        (0..self.rows.len()).filter(|row| {
-            row.checked_sub(2).is_none_or(|above| self.rows[above].0 != self.rows[above + 1].0) && *row != 1
-        })
+    pub fn file_starts(&self) -> impl DoubleEndedIterator<Item = usize> {
+        self.starts.iter().copied()
     }
 }
 

@@ -1,10 +1,10 @@
 //! How each kind of entry looks: its parts, as rows.
 
-use super::layout::Block;
+use super::layout::{Block, Flow};
 use crate::protocol::*;
 use crate::text::diff;
 use crate::text::highlight::Framing;
-use crate::text::line::{Line, Span, source_lines};
+use crate::text::line::{Line, Span, inert, source_lines};
 use crate::text::markdown::Options;
 use crate::text::style::{Role, Style};
 use crate::text::units::{counted, duration};
@@ -104,10 +104,15 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
         ToolState::Interrupted => (level_mark(Level::Warning), card.outcome.as_str()),
         ToolState::Failed => (level_mark(Level::Error), card.outcome.as_str()),
     };
-    let mut blocks = vec![
-        Block::rows(Part::Heading, 0, heading(card, open, open && !preview, cells)),
-        marked(Part::Outcome, mark, &clip(outcome, 300), MARGIN, cells),
-    ];
+    let mut status = marked(Part::Outcome, mark, &clip(outcome, 300), MARGIN, cells);
+    if let (Flow::Rows(rows), Some(elapsed)) = (&mut status.flow, card.elapsed.filter(|time| time.as_secs() > 0)) {
+        let time =
+            if card.state == ToolState::Running { duration(elapsed).replace(".0s", "s") } else { duration(elapsed) };
+        if let Some(row) = rows.last_mut() {
+            row.decorate(format!(" · {time}"), Style::MUTED);
+        }
+    }
+    let mut blocks = vec![Block::rows(Part::Heading, 0, heading(card, open, open && !preview, cells)), status];
     if !open {
         return blocks;
     }
@@ -186,8 +191,12 @@ fn mark_as_code(row: &mut Line, numbered: bool) {
     }
 }
 
-/// A file's name and figures, then its hunks.
 pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
+    [file_title(file, cells), diff::layout(&file.hunks, cells)].concat()
+}
+
+/// A file's name and figures.
+pub fn file_title(file: &FileDiff, cells: usize) -> Vec<Line> {
     let mut title = Line::default();
     title.push(&file.path, Style::TEXT.bold(), 0);
     title.spans.iter_mut().for_each(|span| span.source = None);
@@ -197,11 +206,9 @@ pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
         ChangeKind::Modify => None,
     };
     for remark in kind.into_iter().chain(file.remark.as_deref()) {
-        title.decorate(format!(" · {remark}"), Style::ink(Role::Warning));
+        title.decorate(format!(" · {}", inert(remark)), Style::ink(Role::Warning));
     }
     title.decorate(format!("  +{}", file.added), Style::ink(Role::Success));
     title.decorate(format!(" -{}", file.removed), Style::ink(Role::Error));
-    let mut rows = wrap(title, cells, Breaks::Anywhere);
-    rows.extend(diff::layout(&file.hunks, cells));
-    rows
+    wrap(title, cells, Breaks::Anywhere)
 }

@@ -10,7 +10,7 @@ mod selection;
 
 use std::collections::{HashMap, HashSet};
 
-pub use blocks::file_rows;
+pub use blocks::{file_rows, file_title};
 use find::Search;
 use layout::Layouts;
 use scroll::{Place, Scroll};

@@ -3,7 +3,7 @@
 use super::TranscriptView;
 use super::scroll::Place;
 use super::selection::bytes_in;
-use crate::protocol::{Anchor, Body, Op, Part, ToolCard};
+use crate::protocol::{Anchor, Body, Hue, Op, Part, Tint, ToolCard};
 use crate::text::highlight::coloured;
 use crate::text::style::{Role, Style};
 use crate::ui::context::Context;
@@ -93,6 +93,10 @@ impl TranscriptView {
                     .as_ref()
                     .map(|selection| bytes_in(&selection.range, entry, part))
                     .unwrap_or_default();
+                let tints = match body {
+                    Body::Tool(ToolCard { detail: Some(detail), .. }) if part == Part::Output => &detail.tints[..],
+                    _ => &[],
+                };
                 let (matches, at) = (&self.search.matches, |byte| Anchor { entry, part, byte });
                 frame.line_with(area, line, |byte, style| {
                     let nearest = matches.partition_point(|found| found.end <= at(byte));
@@ -102,7 +106,7 @@ impl TranscriptView {
                             Style { ink: Role::Surface, ..style.bold().on(Role::Warning) }
                         }
                         true => Style { ink: Role::Text, underline: true, ..style.on(Role::Found) },
-                        false => coloured(tokens, byte, style),
+                        false => tinted(tints, byte, coloured(tokens, byte, style)),
                     }
                 });
                 if let Some(start) =
@@ -119,4 +123,23 @@ impl TranscriptView {
         }
         (last, text)
     }
+}
+
+/// A command's colours, as the theme has them.
+fn tinted(tints: &[Tint], byte: usize, style: Style) -> Style {
+    let Some(tint) =
+        tints.get(tints.partition_point(|tint| tint.bytes.end <= byte)).filter(|tint| tint.bytes.start <= byte)
+    else {
+        return style;
+    };
+    let ink = match tint.hue {
+        Some(Hue::Red) => Role::Error,
+        Some(Hue::Green) => Role::Success,
+        Some(Hue::Yellow) => Role::Warning,
+        Some(Hue::Blue) => Role::Info,
+        Some(Hue::Magenta) => Role::Syntax,
+        Some(Hue::Cyan) => Role::Accent,
+        None => Role::Text,
+    };
+    Style { ink, bold: tint.bold, ..style }
 }

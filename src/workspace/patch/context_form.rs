@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
+use super::FilePatch;
 use super::hunks::{Hunk, Side};
-use super::{FilePatch, unified};
 
 pub const HUNK_START: &str = "***************";
 
@@ -21,8 +21,7 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
                 after
             }
             [old, new, after @ ..] if old.starts_with("*** ") && new.starts_with("--- ") => {
-                let (old, new) = unified::paths(&old[4..], &new[4..]);
-                files.push(FilePatch { old, new, ..FilePatch::default() });
+                files.push_mut(FilePatch::default()).name(&old[4..], &new[4..]);
                 after
             }
             _ => &rest[1..],

@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 
 use crate::workspace::Document;
-use crate::workspace::document::{split_ending, without_mark};
+use crate::workspace::document::{line_numbers, split_ending, without_mark};
+use crate::workspace::indentation::Reindenter;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Side {
@@ -12,7 +13,7 @@ pub enum Side {
     New,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct HunkLine {
     pub side: Side,
     pub text: String,
@@ -21,13 +22,15 @@ pub struct HunkLine {
     pub unterminated: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Hunk {
     /// From the header: the first old line, or for a pure insertion the line before it.
     pub old_start: Option<usize>,
     /// Lines somewhere above the hunk, outermost first.
     pub headings: Vec<String>,
     pub at_end: bool,
+    /// Its own header ends in CR LF, so the ends of its lines say nothing about the file.
+    pub is_all_crlf: bool,
     pub lines: Vec<HunkLine>,
 }
 
@@ -54,6 +57,8 @@ impl Hunk {
     pub fn mark_unterminated(&mut self) {
         if let Some(last) = self.lines.last_mut() {
             last.unterminated = true;
+            // With no line feed after it in the file, a carriage return is text.
+            last.text.extend((std::mem::take(&mut last.crlf) && !self.is_all_crlf).then_some('\r'));
         }
     }
 
@@ -71,21 +76,47 @@ impl Hunk {
     }
 }
 
+/// Why a hunk has no place.
+pub enum Miss {
+    NoContext,
+    Nowhere,
+    Several(Vec<usize>),
+    /// It would fit at this line, but for how its lines nest.
+    Misnested(usize),
+}
+
+/// The index of its first old line, and the hunk in the file's indentation.
+pub type Placed = (usize, Hunk);
+
 pub fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
     let lines = document.lines();
-    let mut placed: Vec<(usize, &Hunk)> = Vec::new();
-    for (number, hunk) in (1..).zip(hunks) {
+    let place = |(number, hunk): (usize, &Hunk)| {
+        let nearest =
+            || document.nearest(&hunk.old_lines().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n"));
         match locate(document, &lines, hunk) {
-            Ok(start) => placed.push((start, hunk)),
-            Err(error) => bail!("hunk {number} {error}"),
+            Ok(placed) => Ok(placed),
+            Err(Miss::NoContext) => bail!("hunk {number} has no context lines to say where it goes"),
+            Err(Miss::Several(starts)) => {
+                bail!("hunk {number} matches in several places ({}). Give more context lines.", line_numbers(&starts))
+            }
+            Err(Miss::Misnested(start)) => {
+                bail!("hunk {number} is indented otherwise than the file from line {}.{}", start + 1, nearest())
+            }
+            Err(Miss::Nowhere) => bail!(
+                "hunk {number} does not match the file. Its context and removed lines must be copied exactly.{}",
+                nearest()
+            ),
         }
-    }
-    placed.sort_by_key(|(start, _)| *start);
+    };
+    splice(document, &lines, (1..).zip(hunks).map(place).collect::<Result<_>>()?)
+}
 
+pub fn splice(document: &Document, lines: &[(&str, &str)], mut placed: Vec<Placed>) -> Result<Vec<u8>> {
+    placed.sort_by_key(|(start, _)| *start);
     let mut result: Vec<(&str, &str)> = Vec::new();
     let mut next = 0;
     let mut ends_bare = lines.last().is_some_and(|(_, ending)| ending.is_empty());
-    for (start, hunk) in placed {
+    for &(start, ref hunk) in &placed {
         // Hunks may share context, but not what they change.
         let leading_context = hunk.lines.iter().take_while(|line| line.side == Side::Both).count();
         let trailing_context =
@@ -96,10 +127,10 @@ pub fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
         result.extend(&lines[next..start + leading_context]);
         next = start + leading_context;
         // The patch's own endings count only if it has shown that it knows the file's.
-        let mut quoted = hunk.old_lines().zip(&lines[start..]);
-        let knows_endings = lines.is_empty()
-            || (hunk.old_lines().any(|line| line.crlf)
-                && quoted.all(|(line, (_, ending))| line.crlf == (*ending == "\r\n")));
+        let mut quoted = hunk.old_lines().zip(&lines[start..]).filter(|(_, (_, ending))| !ending.is_empty()).peekable();
+        let shows_an_ending = quoted.peek().is_some() || hunk.lines.iter().any(|line| line.crlf && !hunk.is_all_crlf);
+        let knows_endings =
+            lines.is_empty() || (shows_an_ending && quoted.all(|(line, (_, ending))| line.crlf == (*ending == "\r\n")));
         for line in &hunk.lines[leading_context..hunk.lines.len() - trailing_context] {
             match line.side {
                 Side::Both => result.push(lines[next]),
@@ -122,53 +153,61 @@ pub fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
             body.push_str(if ending.is_empty() { document.newline() } else { ending });
         }
     }
-    Ok(if lines.is_empty() { body.into_bytes() } else { document.with_body(&body) })
+    Ok(document.with_body(&body))
 }
 
-/// The index of the hunk's first old line.
-fn locate(document: &Document, lines: &[(&str, &str)], hunk: &Hunk) -> Result<usize> {
-    let old: Vec<&str> = hunk.old_lines().map(|line| without_mark(&line.text)).collect();
+/// Tries exactly, then without trailing space, then without indentation. Only an exact match may
+/// rely on its line number: a looser one has to be the only one.
+pub fn locate(document: &Document, lines: &[(&str, &str)], hunk: &Hunk) -> Result<Placed, Miss> {
+    let old: Vec<&str> = hunk.old_lines().map(|line| line.text.as_str()).collect();
     let scopes = scopes(lines, &hunk.headings);
     if old.is_empty() {
         return match (hunk.old_start, &scopes[..]) {
             (Some(start), _) if start <= lines.len() => Ok(start),
             (None, [heading]) => Ok(heading + 1),
             _ if lines.is_empty() || hunk.at_end => Ok(lines.len()),
-            _ => bail!("has no context lines to say where it goes"),
-        };
+            _ => Err(Miss::NoContext),
+        }
+        .map(|start| (start, hunk.clone()));
     }
-    let exact: fn(&str) -> &str = |text| text;
-    for normal in [exact, str::trim_end] {
+    let passes: [fn(&str) -> &str; 3] =
+        [|text| text, |text| without_mark(text).trim_end(), |text| without_mark(text).trim()];
+    for (pass, normal) in passes.into_iter().enumerate() {
         let fits = |start: &usize| {
             let here = lines.get(*start..).and_then(|rest| rest.get(..old.len()));
             here.is_some_and(|here| here.iter().zip(&old).all(|((text, _), old)| normal(text) == normal(old)))
         };
-        let stated = if hunk.at_end {
-            lines.len().checked_sub(old.len())
-        } else {
-            hunk.old_start.map(|start| start.saturating_sub(1))
+        let stated = match hunk.at_end {
+            true => lines.len().checked_sub(old.len()),
+            false => hunk.old_start.map(|start| start.saturating_sub(1)).filter(|_| pass == 0),
         };
-        if let Some(start) = stated.filter(fits) {
-            return Ok(start);
-        }
-        let mut found: Vec<usize> = (0..lines.len()).filter(fits).collect();
-        if !scopes.is_empty() {
+        let mut found =
+            stated.filter(fits).map_or_else(|| (0..lines.len()).filter(fits).collect(), |start| vec![start]);
+        if !scopes.is_empty() && stated.filter(fits).is_none() {
             found = first_after_each(&scopes, &found, 0);
         }
         match found[..] {
             [] => {}
-            [start] => return Ok(start),
-
-            _ => {
-                let numbers: Vec<_> = found.iter().take(10).map(|start| (start + 1).to_string()).collect();
-                bail!("matches in several places (lines {}). Give more context lines.", numbers.join(", "));
+            [start] if pass < 2 => return Ok((start, hunk.clone())),
+            [start] => {
+                return reindented(hunk, &lines[start..], document.uses_tabs())
+                    .map(|hunk| (start, hunk))
+                    .ok_or(Miss::Misnested(start));
             }
+            _ => return Err(Miss::Several(found)),
         }
     }
-    bail!(
-        "does not match the file. Its context and removed lines must be copied exactly.{}",
-        document.nearest(&old.join("\n"))
-    )
+    Err(Miss::Nowhere)
+}
+
+fn reindented(hunk: &Hunk, lines: &[(&str, &str)], uses_tabs: bool) -> Option<Hunk> {
+    let pairs = hunk.old_lines().zip(lines).map(|(quoted, (real, _))| (quoted.text.as_str(), *real));
+    let new = hunk.lines.iter().filter(|line| line.side == Side::New).map(|line| line.text.as_str());
+    let (reindenter, mut result) = (Reindenter::new(pairs, new, uses_tabs)?, hunk.clone());
+    for line in result.lines.iter_mut().filter(|line| line.side == Side::New) {
+        line.text = reindenter.convert(&line.text)?;
+    }
+    Some(result)
 }
 
 /// Every line that the innermost of `headings` can mean; none if they are not in the file.

@@ -3,10 +3,12 @@
 mod context_form;
 mod envelope;
 mod hunks;
+mod replacement;
 mod unified;
 
 use anyhow::{Context, Result, bail, ensure};
 use hunks::Hunk;
+pub use replacement::replace;
 
 use super::{ChangeSet, Document, Snapshot, Workspace};
 
@@ -18,6 +20,10 @@ pub struct FilePatch {
     /// The old file stays.
     copy: bool,
     executable: Option<bool>,
+    /// What else the headers of a plain diff can mean, likeliest first.
+    other_names: Vec<String>,
+    /// `diff -N` dates a file that is gone at the epoch.
+    may_vanish: bool,
     hunks: Vec<Hunk>,
 }
 
@@ -25,9 +31,37 @@ impl FilePatch {
     pub fn old_path(&self) -> Option<&str> {
         self.old.as_deref()
     }
+
+    /// Whether the old file's content ends up under another name.
+    pub fn moves_content(&self) -> bool {
+        self.new.is_some() && self.old != self.new
+    }
+
+    /// Of the names that a plain diff can mean, takes the first that exists, or for a new file the first whose top folder does.
+    fn settle_name(&mut self, workspace: &Workspace) {
+        let names = || self.new.iter().chain(&self.other_names);
+        let exists = |name: &str| workspace.resolve_existing(name).is_ok();
+        let has_a_place = |name: &&String| name.split_once('/').is_none_or(|(top, _)| !top.is_empty() && exists(top));
+        let chosen = names().find(|name| exists(name)).or_else(|| names().find(has_a_place)).or(names().last());
+        if let Some(name) = chosen.filter(|_| !self.other_names.is_empty() && self.old == self.new).cloned() {
+            (self.old, self.new) = (Some(name.clone()), Some(name));
+        }
+    }
+
+    /// A real diff shows a byte-order mark as a part of the first line, and may add or remove it.
+    fn apply(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+        let shows_mark = self.hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.text.starts_with('\u{feff}'));
+        let quotes_mark = self
+            .hunks
+            .iter()
+            .flat_map(|hunk| &hunk.lines)
+            .any(|line| line.side != hunks::Side::New && line.text.starts_with('\u{feff}'));
+        let is_exact = shows_mark && quotes_mark == bytes.starts_with("\u{feff}".as_bytes());
+        hunks::apply(&if is_exact { Document::with_mark_as_text(bytes) } else { Document::new(bytes) }?, &self.hunks)
+    }
 }
 
-pub fn parse(text: &str) -> Result<Vec<FilePatch>> {
+pub fn parse(text: &str, workspace: &Workspace) -> Result<Vec<FilePatch>> {
     let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
     while lines.pop_if(|line| line.trim_end_matches(['\r', '\n']).is_empty() || line.trim_end() == "```").is_some() {}
     let is_envelope = |line: &&str| envelope::MARKERS.iter().any(|marker| line.starts_with(marker));
@@ -39,6 +73,7 @@ pub fn parse(text: &str) -> Result<Vec<FilePatch>> {
         unified::parse(&lines)?
     };
     ensure!(!files.is_empty(), "no file is named in the patch. Start with `--- a/PATH`, `+++ b/PATH` and `@@`.");
+    files.iter_mut().for_each(|file| file.settle_name(workspace));
     // A new file has no context, so a blank line in it has only lost its `+`.
     let new_lines = files
         .iter_mut()
@@ -75,7 +110,7 @@ fn plan_file(workspace: &Workspace, changes: &mut ChangeSet, file: &FilePatch) -
         None => bail!("the file does not exist. To create it, use `--- /dev/null`."),
     };
     if !file.hunks.is_empty() {
-        content.bytes = hunks::apply(&Document::new(&content.bytes)?, &file.hunks)?;
+        content.bytes = file.apply(&content.bytes)?;
     }
     content.mode = match (file.executable, content.mode) {
         (Some(true), mode) => Some(mode.map_or(0o755, |mode| mode | (mode & 0o444) >> 2)),
@@ -84,10 +119,11 @@ fn plan_file(workspace: &Workspace, changes: &mut ChangeSet, file: &FilePatch) -
     };
     if let Some(source) = source.as_ref().filter(|_| source != target && !file.copy) {
         changes.set(source, None)?;
+        target.iter().for_each(|target| changes.note_move(source, target));
     }
     match &target {
         Some(path) if source != target && changes.current(path)?.is_some() => bail!("{path} already exists"),
-        Some(path) => changes.set(path, Some(content)),
+        Some(path) => changes.set(path, Some(content).filter(|content| !(file.may_vanish && content.bytes.is_empty()))),
         None if file.hunks.is_empty() || Document::new(&content.bytes)?.lines().is_empty() => Ok(()),
         None => bail!("it deletes the file, which has more lines than the patch removes"),
     }

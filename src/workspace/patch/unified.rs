@@ -19,7 +19,7 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             let mut file = files.pop_if(|_| in_git_header).unwrap_or_default();
             let moves = file.old.is_some() && file.new.is_some() && file.old != file.new;
             if !moves {
-                (file.old, file.new) = paths(&line[4..], &after[0][4..]);
+                file.name(&line[4..], &after[0][4..]);
             }
             files.push(file);
             in_git_header = false;
@@ -27,7 +27,7 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             let file = files
                 .last_mut()
                 .context("a hunk comes before any file name. Start with `--- a/PATH` and `+++ b/PATH`.")?;
-            let (hunk, length) = hunk(line, after)?;
+            let (hunk, length) = hunk(rest[0], after)?;
             file.hunks.push(hunk);
             rest = &after[length..];
             in_git_header = false;
@@ -48,17 +48,24 @@ fn starts_file(lines: &[&str]) -> bool {
 
 /// A hunk and the number of lines in its body.
 fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
-    let old_range = header.split(' ').nth(1).and_then(|word| word.strip_prefix('-')).unwrap_or_default();
-    let (start, count) = old_range.split_once(',').unwrap_or((old_range, "1"));
-    let mut hunk = Hunk { old_start: start.parse().ok(), ..Hunk::default() };
+    let range = |index, sign| {
+        let range = header.split_whitespace().nth(index).and_then(|word| word.strip_prefix(sign)).unwrap_or_default();
+        range.split_once(',').unwrap_or((range, if range.is_empty() { "" } else { "1" }))
+    };
+    let ((start, count), (_, new_count)) = (range(1, '-'), range(2, '+'));
+    let mut hunk = Hunk { old_start: start.parse().ok(), is_all_crlf: header.ends_with("\r\n"), ..Hunk::default() };
     let (mut length, mut blanks) = (0, 0);
     while let Some(line) = lines.get(length) {
         let rest = &lines[length..];
-        // `-- x` turned into `++ y` looks like a file header, but no hunk follows it.
-        let next_file = starts_file(rest) && rest.get(2).is_some_and(|line| line.starts_with("@@"));
+        let lacks = |count: &str, other: Side, lines: usize| {
+            count.parse() == Ok(hunk.lines.iter().filter(|line| line.side != other).count() + lines)
+        };
+        // `-- x` turned into `++ y` looks like a file header, but the hunk needs it or no hunk follows.
+        let next_file = starts_file(rest)
+            && rest.get(2).is_some_and(|line| line.starts_with("@@"))
+            && (rest[1].starts_with("+++ b/") || !(lacks(count, Side::New, 1) && lacks(new_count, Side::Old, 1)));
         // What `git format-patch` puts after the last hunk.
-        let signature =
-            *line == "-- \n" && count.parse() == Ok(hunk.lines.iter().filter(|line| line.side != Side::New).count());
+        let signature = *line == "-- \n" && lacks(count, Side::New, 0);
         if next_file || signature || line.starts_with("@@") || line.starts_with("diff ") {
             break;
         }
@@ -78,35 +85,46 @@ fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
     Ok((hunk, length))
 }
 
-/// The old and new path of a header pair. Without a Git rename, both mean one file.
-pub fn paths(old: &str, new: &str) -> (Option<String>, Option<String>) {
-    let [old, new] = [old, new].map(|header| {
-        let name = unquote(header.split('\t').next().unwrap_or_default().trim());
-        Some(name).filter(|name| name != "/dev/null")
-    });
-    let prefixed =
-        old.as_ref().is_none_or(|old| old.starts_with("a/")) && new.as_ref().is_none_or(|new| new.starts_with("b/"));
-    let [old, new] = [old, new].map(|name| name.map(|name| if prefixed { name[2..].to_owned() } else { name }));
-    match (old, new) {
-        (Some(old), Some(new)) => {
+impl FilePatch {
+    /// Reads a pair of headers. Without a Git rename, both mean one file.
+    pub(super) fn name(&mut self, old: &str, new: &str) {
+        let date = new.split_once('\t').map_or("", |(_, date)| date);
+        self.may_vanish = ["1970-01-01 ", "1969-12-31 ", "Thu Jan  1 "].iter().any(|epoch| date.starts_with(epoch))
+            && date.contains("19");
+        let [old, new] = [old, new].map(|header| {
+            let name = unquote(header.split('\t').next().unwrap_or_default().trim());
+            Some(name).filter(|name| name != "/dev/null")
+        });
+        let prefixed = old.as_ref().is_none_or(|old| old.starts_with("a/"))
+            && new.as_ref().is_none_or(|new| new.starts_with("b/"));
+        [self.old, self.new] =
+            [old, new].map(|name| name.map(|name| if prefixed { name[2..].to_owned() } else { name }));
+        self.other_names.clear();
+        if let Some((old, new)) = self.old.clone().zip(self.new.clone()).filter(|(old, new)| old != new) {
+            // `diff -r old new` puts a folder of its own before each.
+            let tails = old.split_once('/').zip(new.split_once('/')).filter(|((_, old), (_, new))| old == new);
+            let tail = tails.map(|((_, tail), _)| tail.to_owned());
             // Of `x.orig` and `x`, or `x` and `x.new`, the shorter is the file itself.
-            let name = if new.starts_with(&old) { old } else { new };
-            (Some(name.clone()), Some(name))
+            let (name, other) = if new.starts_with(&old) { (old, new) } else { (new, old) };
+            self.other_names.extend([other].into_iter().chain(tail));
+            (self.old, self.new) = (Some(name.clone()), Some(name));
         }
-        sides => sides,
     }
 }
 
 /// Only a file with no hunks needs the names on this line, and then they are equal.
 fn git_line(names: &str) -> FilePatch {
-    let (old, new) = names.split_at_checked(names.len() / 2).map_or((None, None), |(old, new)| paths(old, new));
-    FilePatch { old, new, ..FilePatch::default() }
+    let mut file = FilePatch::default();
+    if let Some((old, new)) = names.split_at_checked(names.len() / 2) {
+        file.name(old, new);
+    }
+    file
 }
 
 fn git_header(file: &mut FilePatch, line: &str) -> Result<()> {
     let after = |prefixes: [&str; 2]| prefixes.iter().find_map(|prefix| line.strip_prefix(prefix));
     if let Some(path) = after(["rename from ", "copy from "]) {
-        (file.old, file.copy) = (Some(unquote(path)), line.starts_with("copy"));
+        (file.old, file.copy, file.other_names) = (Some(unquote(path)), line.starts_with("copy"), Vec::new());
     } else if let Some(path) = after(["rename to ", "copy to "]) {
         file.new = Some(unquote(path));
     } else if line.ends_with(" 120000") || line.ends_with(" 160000") {

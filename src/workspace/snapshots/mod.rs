@@ -171,8 +171,8 @@ impl Snapshots {
     fn close_edits(&self, vault: &Vault, ending: Option<Step>) -> Result<()> {
         let open = "SELECT step, alive, card IS NOT NULL, path, before, after FROM steps JOIN changes ON step = id
                     WHERE session = ? AND state = 'open' AND NOT scans";
-        let (changes, mut swept): (Vec<(i64, i64, bool, Inside, State, State)>, _) =
-            (vault.rows(open, [&self.session.0])?, HashSet::new());
+        let changes: Vec<(i64, i64, bool, Inside, State, State)> = vault.rows(open, [&self.session.0])?;
+        let mut swept = HashSet::new();
         for (step, alive, restores, path, before, intended) in changes {
             let is_its_work = match restores {
                 true => [intended, State::Absent].contains(&self.workspace.look(&path).0),

@@ -89,7 +89,7 @@ impl Snapshots {
             let is_rewritten = matches!((current, target), (State::File { .. }, State::File { .. }));
             match target {
                 _ if target == current => {}
-                _ if is_rewritten && self.workspace.snapshot(&path)?.is_some_and(|file| file.hard_linked) => {
+                _ if is_rewritten && self.workspace.snapshot(&path)?.is_some_and(|file| file.is_hard_linked()) => {
                     linked.push(path)
                 }
                 _ if target != State::Absent && !path.folders().all(will_hold_files) => foreign.push(path),
@@ -212,8 +212,8 @@ impl Snapshots {
             let bytes = vault.bytes(to).with_context(|| failed(path))?;
             match to {
                 State::File { mode, .. } => {
-                    let owner = workspace.snapshot(path)?.and_then(|current| current.owner);
-                    workspace.put(path, Some(&Snapshot { mode: Some(mode.into()), owner, ..Snapshot::new_file(bytes) }))
+                    let origin = workspace.snapshot(path)?.and_then(|current| current.origin);
+                    workspace.put(path, Some(&Snapshot { bytes, mode: Some(mode.into()), origin }))
                 }
                 State::Link { .. } => workspace.put_link(path, &bytes),
                 State::Folder { mode } => workspace.put_folder(path, mode | 0o700),

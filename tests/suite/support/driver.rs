@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use zcoder_gui::agent::{Agent, Resume};
-use zcoder_gui::protocol::{self, ClientEnd, Fact};
+use zcoder_gui::protocol::{self, ClientEnd, EventKind, Fact};
 use zcoder_gui::ui::App;
 use zcoder_gui::ui::effect::{Board, Effect, FileRequest, Reply, Request};
 use zcoder_gui::ui::frame::{Frame, Point, Viewport};
@@ -33,6 +33,7 @@ pub struct Driver {
     pub now: Instant,
     /// What it has asked to have saved, in order.
     pub saved: Vec<FileRequest>,
+    turns_ended: usize,
     agent: tokio::task::JoinHandle<Option<String>>,
     runtime: tokio::runtime::Runtime,
 }
@@ -47,7 +48,8 @@ impl Driver {
         let (settings, runtime) = (project.settings(&model.host, flags), tokio::runtime::Runtime::new().unwrap());
         let (link, agent_end) = protocol::link();
         let app = App::new(agent::initial_status(&settings), &settings);
-        let mut agent = runtime.block_on(async { Agent::new(settings, true, agent_end.events.clone()) });
+        let safeguards = agent::safeguards(&settings).unwrap();
+        let mut agent = runtime.block_on(async { Agent::new(settings, safeguards, true, agent_end.events.clone()) });
         if let Some(which) = resume {
             agent.resume(which).unwrap();
         }
@@ -66,6 +68,7 @@ impl Driver {
             has_quit: false,
             now: Instant::now(),
             saved: Vec::new(),
+            turns_ended: 0,
             agent,
             runtime,
         };
@@ -87,7 +90,10 @@ impl Driver {
     }
 
     pub fn frame(&mut self) -> Frame {
-        self.link.drain().into_iter().for_each(|event| self.app.event(event, self.now));
+        for event in self.link.drain() {
+            self.turns_ended += usize::from(matches!(event.kind, EventKind::TurnEnded { .. }));
+            self.app.event(event, self.now);
+        }
         loop {
             let frame = self.app.frame(self.viewport, self.now);
             let effects = self.app.take_effects();
@@ -186,6 +192,17 @@ impl Driver {
     pub fn ask(&mut self, text: &str) -> String {
         self.send(text);
         self.until_idle()
+    }
+
+    /// Sends a command that starts work, and returns the screen when that is over.
+    #[track_caller]
+    pub fn ask_agent(&mut self, command: &str) -> String {
+        let ended = self.turns_ended;
+        self.send(command);
+        super::wait_for(command, || {
+            let screen = self.screen();
+            (self.turns_ended > ended).then_some(screen)
+        })
     }
 
     pub fn pause(&mut self, milliseconds: u64) {

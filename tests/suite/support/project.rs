@@ -1,15 +1,16 @@
 //! A temporary workspace and home, and ways to run the binary and the tools in them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use zcoder_gui::config::Settings;
-use zcoder_gui::protocol::{Answer, Subject, ToolCall};
-use zcoder_gui::tools::{Approver, Context, Ledger, Report, Supervisor, Toolbox, Verdict};
+use zcoder_gui::protocol::{Answer, FileDiff, Printed, Subject, ToolCall};
+use zcoder_gui::tools::{Approver, Context, Launch, Ledger, Report, Supervisor, Toolbox, Verdict};
 use zcoder_gui::workspace::Workspace;
 use zcoder_gui::workspace::snapshots::Reach;
 
@@ -55,7 +56,11 @@ pub fn finish(command: &mut Command) -> Finished {
 
 impl Project {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        let folder = TempDir::new().unwrap();
+        Self::under(&std::env::temp_dir(), files)
+    }
+
+    pub fn under(parent: &Path, files: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new_in(parent).unwrap();
         let outside = folder.path().canonicalize().unwrap();
         let root = outside.join("shop");
         std::fs::create_dir(&root).unwrap();
@@ -63,6 +68,8 @@ impl Project {
         let context = Context {
             workspace,
             ledger: Arc::new(Ledger::default()),
+            safeguards: Arc::default(),
+            disclosed: Vec::new(),
             output_limit: 4096,
             cancel: CancellationToken::new(),
         };
@@ -183,7 +190,21 @@ impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
         self
     }
 
+    fn planned(&self, _: &[FileDiff]) {}
+
     async fn starting(&self, _: Option<Reach>) {}
+
+    fn progress(&self, _: Printed, _: Duration) {}
+
+    async fn finished(&self) {}
+
+    fn may_detach(&self) -> anyhow::Result<()> {
+        anyhow::bail!("there is no agent here")
+    }
+
+    fn detach(&self, _: Launch, _: &Context) -> String {
+        unreachable!()
+    }
 }
 
 /// Waits until the process whose id a command wrote to `file` is dead.

@@ -1,0 +1,83 @@
+//! The saved command rules, and `/permissions`.
+
+use super::Environment;
+use super::journal::State;
+use crate::config::CommandRule;
+use crate::protocol::{Fact, Response};
+use crate::store::rules;
+
+impl Environment {
+    /// Reads them anew, as another window may have removed one. If that fails, there are none.
+    pub(super) fn load_rules(&self, journal: &mut State) -> Result<Vec<CommandRule>, String> {
+        let read =
+            self.settings.home.as_ref().map_or(Ok(Vec::new()), |home| rules::load(home, &self.settings.workspace));
+        let parse = |text: &String| text.parse().map_err(|problem| format!("{text:?}: {problem}"));
+        let saved: Result<Vec<_>, _> =
+            read.map_err(|error| error.to_string()).and_then(|texts| texts.iter().map(parse).collect());
+        let (usable, configured) = (saved.clone().unwrap_or_default(), &self.safeguards.configured);
+        journal.update_status(|status| status.rules = [configured.allow.len() + usable.len(), configured.deny.len()]);
+        self.safeguards.set_saved(usable);
+        saved.map_err(|cause| format!("The saved command rules are not in force. {cause}"))
+    }
+
+    pub(super) fn change_rules(
+        &self,
+        journal: &mut State,
+        change: impl FnOnce(&mut Vec<String>),
+    ) -> Result<(), String> {
+        let home = self.settings.home.as_ref().ok_or("There is no home folder to keep rules in")?;
+        rules::change(home, &self.settings.workspace, change)
+            .map_err(|error| format!("The rules cannot be saved. {error}"))?;
+        self.load_rules(journal).map(drop)
+    }
+
+    /// `which` is a saved rule's number or text, or `all`.
+    pub(super) fn remove_rule(&self, journal: &mut State, which: &str) -> Result<Response, String> {
+        let (saved, configured) = (self.load_rules(journal)?, &self.safeguards.configured);
+        let numbered = which.parse::<usize>().ok().and_then(|number| saved.get(number.checked_sub(1)?));
+        let rule = numbered.cloned().or(which.parse().ok());
+        if which != "all" && !rule.as_ref().is_some_and(|rule| saved.contains(rule)) {
+            return Err(
+                match configured.allow.iter().chain(&configured.deny).any(|other| Some(other) == rule.as_ref()) {
+                    true => format!("The rule {which} is in config.toml; remove it there"),
+                    false => format!("There is no saved rule {which}; see /permissions"),
+                },
+            );
+        }
+        self.change_rules(journal, |texts| texts.retain(|text| which != "all" && text.parse().ok() != rule))?;
+        Ok(Response::Done(
+            rule.filter(|_| which != "all")
+                .map_or("Removed all saved rules".into(), |rule| format!("Removed the rule {rule}")),
+        ))
+    }
+
+    pub(super) fn permissions(&self, journal: &mut State) -> Result<Response, String> {
+        let (saved, configured) = (self.load_rules(journal)?, &self.safeguards.configured);
+        let policy = journal.status().policy;
+        let mut in_force = vec![
+            Fact::new("Edits", policy.edits.label()),
+            Fact::new("Commands", policy.command_label()),
+            Fact::new("Secret files", policy.secrets.label()),
+        ];
+        if let Some(sandbox) = &self.settings.sandbox {
+            in_force
+                .push(Fact::new("Network", if sandbox.network { "open to commands" } else { "closed to commands" }));
+            in_force.extend(sandbox.writable.iter().map(|path| Fact::new("Also writable", path.display())));
+        }
+        let listed = |kind: &'static str, rules: &[CommandRule]| {
+            rules.iter().map(|rule| Fact::new(kind, rule)).collect::<Vec<_>>()
+        };
+        let mut own: Vec<_> =
+            (1..).zip(&saved).map(|(number, rule)| Fact::new(format!("{number} allow"), rule)).collect();
+        own.extend((!own.is_empty()).then(|| Fact::new("/permissions remove N", "removes one, or all")));
+        let sections = [
+            ("In force", in_force),
+            ("Rules in config.toml", [listed("allow", &configured.allow), listed("deny", &configured.deny)].concat()),
+            ("Rules saved for this workspace", own),
+        ];
+        Ok(Response::Sheet {
+            title: "Permissions",
+            sections: sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect(),
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! The path of a plan that changes something: ask, check again, apply.
+
+use anyhow::Result;
+
+use super::launch::Launch;
+use super::run_command::RunCommand;
+use super::*;
+use crate::protocol::{FileDiff, Printed, Subject};
+use crate::workspace::sandbox::seems_to_have_blocked;
+use crate::workspace::snapshots::Reach;
+
+const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
+
+pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> Result<Report> {
+    let (mut diffs, changes) = blocking(move || Ok((changes.diffs(), changes))).await?;
+    if diffs.is_empty() {
+        return Ok(Report::success("no change".into(), "Nothing changed: the content is already as requested.".into()));
+    }
+    diffs.iter_mut().for_each(|diff| context.safeguards.keys.mask(&mut diff.hunks));
+    supervisor.planned(&diffs);
+    if let Err(refusal) = permit(Subject::Edit(diffs.clone()), context, supervisor.approver()).await {
+        return Ok(Report { diffs, ..refusal });
+    }
+    supervisor.starting(Some(Reach::Files(changes.originals().map(|(path, _)| path.clone()).collect()))).await;
+    let applied = blocking(move || changes.apply().map(|()| changes)).await;
+    supervisor.finished().await;
+    let changes = applied?;
+    for (path, original) in changes.originals() {
+        context.ledger.records().originals.entry(path.clone()).or_insert_with(|| original.cloned());
+    }
+    let (added, removed) = FileDiff::totals(&diffs);
+    let row = |diff: &FileDiff| {
+        let remark = diff.remark.as_ref().map(|remark| format!(", {remark}")).unwrap_or_default();
+        format!("{} {} (+{} -{}{remark})", diff.kind.past_tense(), diff.path, diff.added, diff.removed)
+    };
+    let text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
+    let outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file", "files"));
+    Ok(Report { diffs, shown: Some(Printed::default()), trace: Trace::Edited, ..Report::success(outcome, text) })
+}
+
+/// Runs what the user has typed after `!`, under the same policy as the model's commands.
+pub async fn typed_command(line: String, context: &Context, supervisor: &dyn Supervisor) -> Report {
+    let run = async { command(RunCommand::typed(line).launch(true, context)?, context, supervisor).await };
+    Report::of(run.await, context)
+}
+
+pub(super) async fn command(mut launch: Launch, context: &Context, supervisor: &dyn Supervisor) -> Result<Report> {
+    let (line, directory, owned) =
+        (launch.line.clone(), context.workspace.absolute(&launch.directory), context.clone());
+    let decide =
+        blocking(move || Ok(owned.safeguards.decide(&line, owned.workspace.root(), &directory, owned.ledger.policy())));
+    let Some(decision) = context.cancel.run_until_cancelled(decide).await else { return Ok(Report::cancelled()) };
+    if launch.background {
+        supervisor.may_detach()?;
+    }
+    let subject = |launch: &Launch, rules: Vec<_>, caution| Subject::Command {
+        command: launch.line.clone(),
+        directory: launch.directory.as_path().display().to_string(),
+        background: launch.background,
+        rules,
+        caution,
+    };
+    let leaves_sandbox = context.safeguards.sandbox.is_some() && !launch.confined;
+    let question = match decision? {
+        Decision::Refuse(reason) => {
+            return Ok(Report::failure(
+                &format!("blocked: {reason}"),
+                &format!("{reason}. Nothing was done. Do not work around that."),
+            ));
+        }
+        Decision::Caution(reason) if leaves_sandbox => {
+            Some(subject(&launch, Vec::new(), Some(format!("{UNCONFINED} {reason}"))))
+        }
+        _ if leaves_sandbox => Some(subject(&launch, Vec::new(), Some(UNCONFINED.to_owned()))),
+        Decision::Caution(reason) => Some(subject(&launch, Vec::new(), Some(reason))),
+        Decision::Ask(rules) => Some(subject(&launch, rules.iter().map(ToString::to_string).collect(), None)),
+        Decision::Run => None,
+    };
+    if let Some(question) = question
+        && let Err(refusal) = permit(question, context, supervisor.approver()).await
+    {
+        return Ok(refusal);
+    }
+    if launch.background {
+        let task = supervisor.detach(launch, context);
+        return Ok(Report::success(
+            format!("started as {task}"),
+            format!("Started as {task}. You will be told when it ends; do not wait for it."),
+        ));
+    }
+
+    let mut report = run(&launch, context, supervisor).await?;
+    if !launch.confined || report.succeeded || context.cancel.is_cancelled() {
+        return Ok(report);
+    } else if !seems_to_have_blocked(&report.text) {
+        report.text += "\n[It ran in the sandbox. Only if that was in its way, ask with outside_sandbox.]";
+        return Ok(report);
+    }
+    launch.confined = false;
+    // The user decides on what it has printed.
+    supervisor.progress(report.shown.clone().unwrap_or_default(), report.elapsed.unwrap_or_default());
+    let retry = subject(
+        &launch,
+        Vec::new(),
+        Some(format!("The sandbox seems to have blocked it, and it can be run again from its start. {UNCONFINED}")),
+    );
+    match permit(retry, context, supervisor.approver()).await {
+        Ok(()) => run(&launch, context, supervisor).await,
+        Err(refusal) => {
+            report.text +=
+                &format!("\n[The sandbox seems to have blocked it. Running it outside was {}.]", refusal.outcome);
+            Ok(report)
+        }
+    }
+}
+
+async fn run(launch: &Launch, context: &Context, supervisor: &dyn Supervisor) -> Result<Report> {
+    supervisor.starting(Some(Reach::Everything)).await;
+    let report = launch.run(context, &|printed, elapsed| supervisor.progress(printed, elapsed)).await;
+    supervisor.finished().await;
+    report
+}

@@ -1,0 +1,55 @@
+//! The approval gate. Anything but a clear yes is a no.
+
+use async_trait::async_trait;
+
+use super::{Context, Report};
+use crate::protocol::{Answer, Permission, Policy, Subject};
+
+#[async_trait]
+pub trait Approver: Sync {
+    async fn ask(&self, subject: Subject) -> Verdict;
+}
+
+pub enum Verdict {
+    Answered(Answer),
+    NobodyToAsk,
+    Cancelled,
+}
+
+pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver) -> Result<(), Report> {
+    let mut policy = context.ledger.policy();
+    let permission: fn(&mut Policy) -> &mut Permission = match subject {
+        Subject::Edit(_) | Subject::Restore { .. } => |policy| &mut policy.edits,
+        Subject::Command { .. } => |policy| &mut policy.commands,
+        Subject::Secret(_) => |policy| &mut policy.secrets,
+    };
+    let (offers_always, offers_rules) = (policy.offers_always(&subject), !subject.rules().is_empty());
+    let refused = |outcome, reason: &str| {
+        Report::failure(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
+    };
+    let verdict = match *permission(&mut policy) {
+        Permission::Deny => return Err(refused("denied", "the user's settings deny this.")),
+        Permission::Allow if !matches!(subject, Subject::Command { caution: Some(_), .. }) => {
+            Verdict::Answered(Answer::Once)
+        }
+        _ => approver.ask(subject).await,
+    };
+    match verdict {
+        _ if context.cancel.is_cancelled() => Err(Report::cancelled()),
+        Verdict::Cancelled => Err(Report::cancelled()),
+        Verdict::NobodyToAsk => {
+            Err(refused("refused: nobody to ask", "this needs approval and nobody is there to give it."))
+        }
+        Verdict::Answered(Answer::Once) => Ok(()),
+        Verdict::Answered(Answer::SaveRules) if offers_rules => Ok(()),
+        Verdict::Answered(Answer::Always) if offers_always => {
+            *permission(&mut context.ledger.records().policy) = Permission::Allow;
+            Ok(())
+        }
+        Verdict::Answered(Answer::Refuse(note)) if !note.is_empty() => Err(Report::failure(
+            &format!("refused: {note}"),
+            &format!("the user refused, so nothing was done, and says: {note}"),
+        )),
+        Verdict::Answered(_) => Err(refused("refused", "the user refused.")),
+    }
+}

@@ -1,0 +1,10 @@
+//! What a command line would do, judged from its text alone.
+
+pub mod guard;
+mod nesting;
+mod rules;
+mod syntax;
+
+pub use nesting::Reachable;
+pub use rules::{Denial, Rules};
+pub use syntax::{Script, Word};

@@ -1,0 +1,164 @@
+//! Commands that run other commands: `sudo`, `xargs`, `sh -c`, `find -exec` and their like.
+
+use super::{Script, Word};
+
+#[rustfmt::skip]
+const WRAPPERS: [&str; 25] = [
+    "sudo", "doas", "pkexec", "env", "command", "builtin", "exec", "nohup", "time", "timeout", "nice", "ionice", "setsid", "stdbuf",
+    "xargs", "busybox", "chrt", "taskset", "strace", "unbuffer", "coproc", "chroot", "flock", "systemd-run", "parallel",
+];
+/// Their first operand is a file or folder, and the command comes after it.
+const WRAPPERS_WITH_A_PATH: [&str; 2] = ["chroot", "flock"];
+const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
+/// Of scripts within scripts.
+pub const DEEPEST: usize = 4;
+const MOST_COMMANDS: usize = 10_000;
+
+/// `at` is the index of its first word among those of the outer command.
+pub enum Inner {
+    Command {
+        at: usize,
+        words: Vec<Word>,
+    },
+    Script {
+        at: usize,
+        text: Word,
+    },
+    /// A shell that reads its commands from its input.
+    Input,
+}
+
+impl Word {
+    /// The program that it names, wherever that lies.
+    pub fn program(&self) -> &str {
+        self.text.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn is_option(&self) -> bool {
+        self.text.starts_with('-')
+    }
+}
+
+/// Where it is not clear which word starts the inner command, each that could is given.
+pub fn inner(words: &[Word]) -> Vec<Inner> {
+    let program = words[0].program();
+    let script = |at: usize, parts: &[Word]| {
+        let text = parts.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ");
+        Inner::Script { at, text: Word { text, literal: parts.iter().all(|word| word.literal) } }
+    };
+    let operand_after = |start: usize| (start..words.len()).find(|at| !words[*at].text.starts_with(['-', '+']));
+    let has_c = |word: &Word| {
+        word.text == "--command" || (word.is_option() && !word.text.starts_with("--") && word.text.contains('c'))
+    };
+    let takes_script = SHELLS.contains(&program) || matches!(program, "su" | "runuser" | "script" | "flock");
+    if let Some(flag) = words.iter().position(has_c).filter(|_| takes_script) {
+        // `-o` takes the name of an option.
+        let at = (flag + 1..words.len())
+            .find(|at| operand_after(*at) == Some(*at) && !words[at - 1].text.ends_with(['o', 'O']));
+        return at.or(operand_after(flag + 1)).map(|at| script(at, &words[at..=at])).into_iter().collect();
+    }
+    match program {
+        "eval" => vec![script(1, &words[1..])],
+        "trap" | "alias" => operand_after(1).map(|at| script(at, &words[at..=at])).into_iter().collect(),
+        "watch" => starts(words).map(|at| script(at, &words[at..])).collect(),
+        "find" => {
+            let actions = (1..words.len())
+                .filter(|at| matches!(words[at - 1].text.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir"));
+            let action = |at: usize| {
+                words[at..].iter().take_while(|word| !matches!(word.text.as_str(), ";" | "+")).cloned().collect()
+            };
+            actions
+                .map(|at| (at, action(at)))
+                .filter(|(_, words): &(_, Vec<_>)| !words.is_empty())
+                .map(|(at, words)| Inner::Command { at, words })
+                .collect()
+        }
+        _ if SHELLS.contains(&program) || matches!(program, "source" | ".") => {
+            let file = operand_after(1).map(|at| &words[at]).filter(|_| words.iter().all(|word| word.text != "-s"));
+            let reads_input = file.is_none_or(|file| file.text.starts_with("/dev/") || file.text.starts_with("<("));
+            (reads_input && words.iter().all(|word| word.text != "--version"))
+                .then_some(Inner::Input)
+                .into_iter()
+                .collect()
+        }
+        // These only say what a name stands for.
+        "command" if words.get(1).is_some_and(|word| matches!(word.text.as_str(), "-v" | "-V")) => Vec::new(),
+        _ if WRAPPERS.contains(&program) => {
+            let command = |at: usize| {
+                // What `xargs` reads becomes further arguments, and `env -S` splits its own.
+                let more = (program == "xargs").then(|| Word { text: "…".into(), literal: false });
+                match program == "env" && words[at - 1].text == "-S" {
+                    true => script(at, &words[at..]),
+                    false => Inner::Command { at, words: words[at..].iter().cloned().chain(more).collect() },
+                }
+            };
+            starts(words).map(command).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// A word after an option may be that option's value, so the search goes on past it.
+fn starts(words: &[Word]) -> impl Iterator<Item = usize> {
+    let is_setting = |word: &Word| {
+        word.is_option() || word.text.contains('=') || word.text.starts_with(|first: char| first.is_ascii_digit())
+    };
+    let mut certain = 1 + usize::from(WRAPPERS_WITH_A_PATH.contains(&words[0].program()));
+    (1..words.len()).filter(move |at| !is_setting(&words[*at])).take_while(move |at| {
+        let goes_on = certain > 0;
+        certain -= usize::from(
+            goes_on && !(words[at - 1].is_option() && words[at - 1].text != "--" && !words[at - 1].text.contains('=')),
+        );
+        goes_on
+    })
+}
+
+/// All that a line can be seen to run and write, however deep.
+#[derive(Default)]
+pub struct Reachable {
+    pub commands: Vec<Vec<Word>>,
+    pub writes: Vec<Word>,
+    /// It may run more than that.
+    pub has_blind_spot: bool,
+    pub too_deep: bool,
+    pub multiplies: bool,
+}
+
+impl Reachable {
+    pub fn of(line: &str) -> Self {
+        let mut all = Self::default();
+        all.add_script(line, 0);
+        all.has_blind_spot |= all.too_deep;
+        all
+    }
+
+    fn add_script(&mut self, line: &str, depth: usize) {
+        if depth > DEEPEST {
+            return self.too_deep = true;
+        }
+        let Script { mut commands, writes, mut inputs, is_whole, multiplies, .. } = Script::parse(line);
+        self.writes.extend(writes);
+        self.has_blind_spot |= !is_whole;
+        self.multiplies |= multiplies;
+        commands.reverse();
+        while let Some(words) = commands.pop() {
+            if self.commands.len() >= MOST_COMMANDS {
+                return self.too_deep = true;
+            }
+            for inner in inner(&words) {
+                match inner {
+                    Inner::Command { words, .. } => commands.push(words),
+                    Inner::Script { text, .. } => {
+                        self.has_blind_spot |= !text.literal;
+                        self.add_script(&text.text, depth + 1);
+                    }
+                    Inner::Input => {
+                        self.has_blind_spot = true;
+                        std::mem::take(&mut inputs).iter().for_each(|input| self.add_script(input, depth + 1));
+                    }
+                }
+            }
+            self.commands.push(words);
+        }
+    }
+}

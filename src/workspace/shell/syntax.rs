@@ -1,0 +1,171 @@
+//! A command line as the simple commands in it, found with a real bash grammar.
+
+use tree_sitter::{Node, Parser};
+
+/// All that a line may be made of if it is to run unasked. Whatever expands a variable, assigns
+/// one or branches can do more than its words say.
+#[rustfmt::skip]
+const PLAIN_SYNTAX: [&str; 16] = [
+    "program", "list", "pipeline", "subshell", "negated_command", "redirected_statement", "file_redirect", "file_descriptor",
+    "command", "command_name", "word", "number", "raw_string", "string", "string_content", "concatenation",
+];
+const WORD_SYNTAX: [&str; 7] =
+    ["command_name", "word", "number", "raw_string", "string", "string_content", "concatenation"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Word {
+    /// Without its quotes. Expansions stand as they were written.
+    pub text: String,
+    /// The shell passes on just this text.
+    pub literal: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Script {
+    /// Wherever they stand: in substitutions, loops and functions too. Each has at least one word.
+    pub commands: Vec<Vec<Word>>,
+    /// Where output is redirected to.
+    pub writes: Vec<Word>,
+    /// The text of here-documents and here-strings.
+    pub inputs: Vec<String>,
+    /// It does nothing but run `commands` and write `writes`.
+    pub is_plain: bool,
+    /// The grammar is sure of it, so that `commands` are all there are.
+    pub is_whole: bool,
+    pub leaves_jobs: bool,
+    /// A function starts more than one copy of itself.
+    pub multiplies: bool,
+}
+
+impl Script {
+    pub fn parse(line: &str) -> Self {
+        // To the grammar these separate words, and to the shell they do not.
+        let has_odd_space =
+            line.contains(|character: char| character.is_control() && !matches!(character, '\n' | '\t'));
+        let mut script = Self { is_plain: true, is_whole: !has_odd_space, ..Self::default() };
+        script.read(line);
+        if line.contains("\\\n") {
+            // A continuation joins two lines, unless it is in a comment or quotes. Both readings count.
+            script.read(&line.replace("\\\n", ""));
+            script.is_plain = false;
+        }
+        script.is_plain &= script.is_whole;
+        script.leaves_jobs &= script.commands.iter().all(|words| words[0].text != "wait");
+        script
+    }
+
+    fn read(&mut self, line: &str) {
+        let mut parser = Parser::new();
+        let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(line, None));
+        let Some(tree) = tree else { return self.is_whole = false };
+        self.is_whole &= !tree.root_node().has_error();
+        // Each with the place in the line where it ends.
+        let mut commands: Vec<(usize, Vec<Word>)> = Vec::new();
+        for node in descendants(tree.root_node()) {
+            let (source, kind) = (&line[node.byte_range()], node.kind());
+            self.is_plain &= !node.is_named() || PLAIN_SYNTAX.contains(&kind) || kind == "comment";
+            match kind {
+                "&" => self.leaves_jobs |= node.parent().is_some_and(|parent| parent.kind() != "binary_expression"),
+                "comment" => {
+                    self.is_whole &=
+                        node.start_byte() == 0 || line[..node.start_byte()].ends_with([' ', '\t', '\n', ';'])
+                }
+                // Backticks nest by escapes, which the grammar does not undo.
+                "command_substitution" => self.is_whole &= !(source.starts_with('`') && source.contains('\\')),
+                "word" | "regex" => self.is_whole &= !source.contains(['\n', '`']) && !source.contains("$("),
+                "heredoc_body" => {
+                    self.inputs.push(source.to_owned());
+                    self.is_whole &= !source.contains('`') || is_quoted_document(node, line);
+                }
+                "herestring_redirect" => self.inputs.extend(node.named_child(0).map(|text| word(&[text], line).text)),
+                "function_definition" => self.multiplies |= calls_itself_twice(node, line),
+                "command" => {
+                    let parts: Vec<_> = ["name", "argument"].iter().flat_map(|field| fields(node, field)).collect();
+                    commands.push((node.end_byte(), self.words(&parts, line)));
+                }
+                "file_redirect" | "heredoc_redirect" => {
+                    let mut words = self
+                        .words(&fields(node, if kind == "file_redirect" { "destination" } else { "argument" }), line);
+                    let operator = node
+                        .children(&mut node.walk())
+                        .find(|child| !child.is_named())
+                        .map_or("", |child| child.kind());
+                    if kind == "file_redirect" && !operator.ends_with('-') && !words.is_empty() {
+                        self.redirect(operator, words.remove(0));
+                    }
+                    // The grammar gives a redirection the arguments that follow it.
+                    match commands.iter_mut().filter(|(end, _)| *end <= node.start_byte()).max_by_key(|(end, _)| *end) {
+                        Some((_, earlier)) => earlier.extend(words),
+                        None => self.is_whole &= words.is_empty(),
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.commands.extend(commands.into_iter().map(|(_, words)| words).filter(|words| !words.is_empty()));
+    }
+
+    fn redirect(&mut self, operator: &str, target: Word) {
+        let is_descriptor = operator.ends_with('&') && target.text.bytes().all(|byte| byte.is_ascii_digit());
+        match operator {
+            _ if is_descriptor => {}
+            // Bash opens connections for some names under /dev.
+            "<" => self.is_plain &= target.literal && (!target.text.starts_with("/dev/") || target.text == "/dev/null"),
+            _ => self.writes.push(target),
+        }
+    }
+
+    /// Nodes that touch are one word to the shell, whatever the grammar makes of them.
+    fn words(&mut self, parts: &[Node], line: &str) -> Vec<Word> {
+        let gaps = parts.windows(2).filter_map(|pair| line.get(pair[0].end_byte()..pair[1].start_byte()));
+        self.is_whole &= gaps.into_iter().all(|gap| !gap.replace("\\\n", "").contains(['\n', '\\']));
+        parts.chunk_by(|left, right| left.end_byte() == right.start_byte()).map(|nodes| word(nodes, line)).collect()
+    }
+}
+
+fn word(nodes: &[Node], line: &str) -> Word {
+    let source: String = nodes.iter().map(|node| &line[node.byte_range()]).collect();
+    let is_fixed = |node: Node| match node.kind() {
+        "word" => source == "{}" || !line[node.byte_range()].contains(['*', '?', '[', '{', '~', '$']),
+        kind => WORD_SYNTAX.contains(&kind) || (!node.is_named() && kind != "$"),
+    };
+    let unquoted = shlex::split(&source).filter(|words| !words.is_empty());
+    let literal = unquoted.as_ref().is_some_and(|words| words.len() == 1)
+        && nodes.iter().flat_map(|node| descendants(*node)).all(is_fixed);
+    Word { text: unquoted.map_or(source, |words| words.join(" ")), literal }
+}
+
+fn fields<'tree>(node: Node<'tree>, name: &str) -> Vec<Node<'tree>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+fn is_quoted_document(body: Node, line: &str) -> bool {
+    let start = body.parent().and_then(|redirect| descendants(redirect).find(|node| node.kind() == "heredoc_start"));
+    start.is_some_and(|start| line[start.byte_range()].contains(['\'', '"', '\\']))
+}
+
+fn calls_itself_twice(function: Node, line: &str) -> bool {
+    let name = function.child_by_field_name("name").map(|name| &line[name.byte_range()]);
+    let calls =
+        descendants(function).filter(|node| node.kind() == "command_name" && Some(&line[node.byte_range()]) == name);
+    let in_parallel = descendants(function).any(|node| matches!(node.kind(), "&" | "|"));
+    in_parallel && calls.count() > 1
+}
+
+/// In the order of the text, and without recursion, as nesting has no limit.
+fn descendants(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let mut cursor = Some(root.walk());
+    std::iter::from_fn(move || {
+        let walk = cursor.as_mut()?;
+        let node = walk.node();
+        if !walk.goto_first_child() {
+            while !cursor.as_mut()?.goto_next_sibling() {
+                if !cursor.as_mut()?.goto_parent() {
+                    cursor = None;
+                    break;
+                }
+            }
+        }
+        Some(node)
+    })
+}

@@ -1,0 +1,66 @@
+//! What a release with schema 1 has stored, which every later one has to open whole.
+//!
+//! The files in `fixtures/` never change. A new schema gets files and a test of its own.
+
+use serde_json::Value;
+use zcoder_gui::agent::Resume;
+
+use crate::support::driver::Driver;
+use crate::support::model::*;
+use crate::support::project::Project;
+use crate::support::{assert_has, assert_lacks};
+
+fn schema_1() -> Project {
+    let project = Project::new(&[("config.toml", "port = 9090\n")]);
+    project.shell("chmod 644 config.toml");
+    let key = blake3::hash(project.root.as_os_str().as_encoded_bytes()).to_hex();
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("fixtures/sessions-1.db"));
+    project.write(
+        &format!("../home/sessions/zcoder-gui.snapshots/{}.db", &key[..32]),
+        include_bytes!("fixtures/snapshots-1.db"),
+    );
+    let workspace = project.root.as_os_str().as_encoded_bytes();
+    rusqlite::Connection::open(project.store())
+        .unwrap()
+        .execute("UPDATE sessions SET workspace = ?", [workspace])
+        .unwrap();
+    project
+}
+
+/// Later releases may add keys.
+#[track_caller]
+fn assert_holds(found: &Value, expected: &Value) {
+    match (found, expected) {
+        (_, Value::Object(expected)) => expected.iter().for_each(|(key, value)| assert_holds(&found[key], value)),
+        (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
+            found.iter().zip(expected).for_each(|(found, expected)| assert_holds(found, expected))
+        }
+        _ => assert_eq!(found, expected),
+    }
+}
+
+#[test]
+fn a_store_of_schema_1_opens_whole() {
+    let expected: Value = serde_json::from_str(include_str!("fixtures/sessions-1.json")).unwrap();
+    let (project, model) = (schema_1(), Model::new([says("Resumed")]));
+    assert_holds(&project.sessions(&["export", &project.newest_session()]), &expected["export"]);
+    assert_eq!(project.run(&model, &["--continue", "-p", "/queue resume"]).succeeded().stdout, "Resumed\n");
+    let chat = model.chats().remove(0);
+    assert_holds(&chat["messages"].as_array().unwrap()[1..].into(), &expected["messages"]);
+    assert_has(chat["messages"][0]["content"].as_str().unwrap(), "- The port is in config.toml");
+    assert_eq!(chat["options"]["num_ctx"], 8192);
+}
+
+#[test]
+fn its_view_its_index_and_its_snapshots_still_work() {
+    let mut driver = Driver::open(schema_1().into(), Model::new([]).into(), &["--yes"], Some(Resume::Newest));
+    driver.resize(100, 90);
+    assert_lacks(&driver.until("Weighing the ports"), "Make a note");
+    driver.send("/search 日本語");
+    driver.until("line 700 日本語");
+    driver.press("Esc");
+    assert_has(&driver.ask_agent("/redo"), "Make a note");
+    assert_eq!(driver.project.read("note"), "remember\n");
+    driver.ask_agent("/rewind 1");
+    assert_eq!(driver.project.shell("cat *"), "port = 8080\n");
+}

@@ -1,0 +1,80 @@
+//! The review card.
+
+use serde_json::json;
+
+use crate::support::driver::Driver;
+use crate::support::model::*;
+use crate::support::{assert_has, assert_lacks};
+
+fn at_three_long_files() -> Driver {
+    let file = |name: &str| format!("*** Add File: {name}.txt\n{}", format!("+line of {name}\n").repeat(30));
+    let patch = ["one", "two", "three"].map(file).concat();
+    let mut driver = Driver::chatting([calls("apply_patch", json!({"patch": patch})), says("Understood")]);
+    driver.send("go");
+    driver.until("Apply this edit to 3 files?");
+    driver.pause(600);
+    driver
+}
+
+#[test]
+fn tab_steps_through_the_files_and_d_folds_them() {
+    let mut driver = at_three_long_files();
+    for name in ["three", "two", "one"] {
+        driver.press("Tab");
+        assert_has(&driver.screen(), &format!("│ {name}.txt · new file"));
+    }
+    driver.types("d");
+    let screen = driver.screen();
+    assert!(!screen.contains("line of") && screen.matches(".txt · new file").count() == 3, "{screen}");
+    assert_has(&screen, "apply_patch one.txt, three.txt, two.txt");
+    driver.pause(600);
+    driver.types("y");
+    assert_has(&driver.screen(), "Apply this edit");
+    driver.types("d");
+    driver.pause(600);
+    driver.press("End");
+    driver.types("y");
+    driver.until("Understood");
+    assert!(driver.project.has("three.txt"));
+}
+
+#[test]
+fn a_word_that_starts_with_a_key_of_the_card_goes_to_the_draft() {
+    for word in ["do it differently", "add a test", "stop"] {
+        let mut driver = at_three_long_files();
+        driver.types(word);
+        assert_eq!(driver.app.draft(), word);
+        assert_has(&driver.screen(), "line of one");
+    }
+}
+
+#[test]
+fn a_refusal_can_carry_a_note() {
+    let mut driver = at_three_long_files();
+    driver.press("Alt+N Esc");
+    assert_lacks(&driver.screen(), "do instead?");
+    driver.press("Alt+N");
+    driver.types("yes, but in docs/");
+    driver.press("Enter");
+    assert_has(&driver.until("Understood"), "refused: yes, but in docs/");
+    assert_eq!(
+        driver.model.last_history()[2],
+        "tool: Error: the user refused, so nothing was done, and says: yes, but in docs/"
+    );
+    assert!(!driver.project.has("one.txt") && driver.app.draft().is_empty());
+}
+
+#[test]
+fn invisible_characters_are_spelled_out_in_every_part_of_a_question() {
+    for step in [
+        calls("run_command", json!({"command": "make a\u{202e}b\u{200b}", "cwd": "d\u{2066}"})),
+        calls("write_file", json!({"path": "d\u{2066}/a\u{202e}b", "content": "x\u{200b}"})),
+        calls("read_file", json!({"path": "d\u{2066}/a\u{202e}b\u{200b}.pem"})),
+    ] {
+        let mut driver = Driver::new(&[("d\u{2066}/a\u{202e}b\u{200b}.pem", "")], &[], [step]);
+        driver.send("go");
+        let screen = driver.until("Refuse");
+        let question = &screen[screen.find('?').unwrap()..];
+        ["<U+202E>", "<U+200B>", "<U+2066>"].iter().for_each(|spelled| assert_has(question, spelled));
+    }
+}
