@@ -33,10 +33,13 @@ impl Recorder {
         if !(scans && state.scans_fail) {
             self.journal.lock().emit(EventKind::Activity(Activity::Snapshot));
             let (snapshots, turn, stop) = (self.snapshots.clone(), self.turn, cancel.clone());
-            match blocking(move || snapshots.begin(turn, &reach, &stop)).await {
+            let begun = self.in_time(move || snapshots.begin(turn, &reach, &stop));
+            // An edit that has been approved is made whatever happens, and so waits for its snapshot.
+            let begun = if scans { cancel.run_until_cancelled(begun).await } else { Some(begun.await) };
+            let Some(begun) = begun.filter(|begun| begun.is_ok() || !(scans && cancel.is_cancelled())) else { return };
+            match begun {
                 Ok(step) => state.open = Some((step, self.keep_alive(step))),
-                // The command will not run either.
-                Err(_) if scans && cancel.is_cancelled() => return,
+
                 Err(error) => {
                     state.scans_fail |= scans;
                     self.no_undo(if scans { "commands" } else { "edits" }, &error);
@@ -54,9 +57,18 @@ impl Recorder {
     pub async fn after_change(&self) {
         let Some((step, _)) = self.state.lock().await.open.take() else { return };
         let snapshots = self.snapshots.clone();
-        if let Err(error) = blocking(move || snapshots.end(step)).await {
+        if let Err(error) = self.in_time(move || snapshots.end(step)).await {
             self.no_undo("the last call", &error);
         }
+    }
+
+    /// A scan keeps to its time by itself, unless the file system leaves it waiting.
+    async fn in_time<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let finished = tokio::time::timeout(self.snapshots.longest_wait(), blocking(work)).await;
+        finished.unwrap_or_else(|_| Err(anyhow::anyhow!("the file system did not answer")))
     }
 
     fn no_undo(&self, what: &str, error: &anyhow::Error) {

@@ -6,6 +6,7 @@ use super::{Context, Plan, Tool, counted};
 use crate::protocol::Permission;
 use crate::workspace::git::Repository;
 use crate::workspace::output::abridge;
+use crate::workspace::secrets::holds_secrets;
 use crate::workspace::{Inside, file_diff};
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +66,9 @@ fn own_edits(under: &Inside, context: &Context) -> Result<String> {
     let originals = context.ledger.records().originals.clone();
     for (path, original) in originals.iter().filter(|(path, _)| path.as_path().starts_with(under.as_path())) {
         let current = context.workspace.snapshot(path)?;
-        if context.may_read(path).is_err() {
+        let is_secret =
+            [original, &current].into_iter().flatten().any(|side| holds_secrets(path.as_path(), &side.bytes));
+        if is_secret && context.ledger.policy().secrets != Permission::Allow {
             text += &format!("Secret, not shown: {path}\n");
         } else if current != *original {
             text += &file_diff(path.to_string(), original.as_ref(), current.as_ref()).unified();

@@ -42,7 +42,7 @@ pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, no
     if frame.viewport.columns >= PERCENTAGE_NEEDS_COLUMNS
         && let Some((used, window)) = status.context_used.zip(status.context_window)
     {
-        let percent = (u64::from(used) * 100).div_ceil(window.into()).min(999);
+        let percent = ((u64::from(used) * 100 + u64::from(window) / 2) / u64::from(window)).min(999);
         let style = if percent >= 80 { Style::ink(Role::Warning) } else { Style::MUTED };
         frame.label_right(area.take_right(13), &format!("{percent}% context"), style);
     }

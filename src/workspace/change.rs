@@ -32,6 +32,10 @@ impl ChangeSet {
         Ok(self.change(path)?.after.clone())
     }
 
+    pub fn original(&mut self, path: &Inside) -> Result<Option<Snapshot>> {
+        Ok(self.change(path)?.before.clone())
+    }
+
     pub fn set(&mut self, path: &Inside, content: Option<Snapshot>) -> Result<()> {
         let change = self.change(path)?;
         if let Some(content) = &content {

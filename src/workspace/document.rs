@@ -40,10 +40,6 @@ impl<'a> Document<'a> {
         Ok(Self { mark: "", body: str::from_utf8(bytes)?, ..document })
     }
 
-    pub(super) fn uses_tabs(&self) -> bool {
-        self.body.matches("\n\t").count() > self.body.matches("\n  ").count()
-    }
-
     pub(super) fn newline(&self) -> &'static str {
         self.newline
     }
@@ -82,17 +78,22 @@ impl<'a> Document<'a> {
         ))
     }
 
-    /// The lines around the one most like the first line of `wanted`, to help the next try.
+    /// The lines around those most like the first few of `wanted`, to help the next try.
     pub(super) fn nearest(&self, wanted: &str) -> String {
         let head = |line: &str| line.trim().chars().take(200).collect::<String>();
-        let Some(wanted) = wanted.lines().map(head).find(|line| !line.is_empty()) else { return String::new() };
-        let scores = self.body.lines().take(50_000).map(|line| strsim::sorensen_dice(&head(line), &wanted)).enumerate();
-        let best = scores.filter(|(_, score)| *score > 0.4).min_by(|a, b| b.1.total_cmp(&a.1));
+        let wanted: Vec<_> = wanted.lines().map(head).skip_while(String::is_empty).take(4).collect();
+        let lines: Vec<_> = self.body.lines().take(50_000).map(head).collect();
+        let score = |start: usize| {
+            lines[start..].iter().zip(&wanted).map(|(line, wanted)| strsim::sorensen_dice(line, wanted)).sum::<f64>()
+                / wanted.len() as f64
+        };
+        let scores = (0..lines.len()).map(score).enumerate();
+        let best = scores.filter(|(_, score)| *score > 0.3).min_by(|a, b| b.1.total_cmp(&a.1));
         let Some((index, _)) = best else { return String::new() };
         let rows = self.body.lines().enumerate().skip(index.saturating_sub(2)).take(8);
         let rows: Vec<_> =
             rows.map(|(index, line)| format!("{}: {}", index + 1, &line[..line.floor_char_boundary(300)])).collect();
-        format!(" The nearest lines:\n{}", rows.join("\n"))
+        format!("\nThe nearest lines:\n{}", rows.join("\n"))
     }
 
     /// `new` with this file's line endings. Where those are mixed, each line that stays as it is in `old` keeps its own.

@@ -159,6 +159,9 @@ fn real_path(path: &Path) -> io::Result<PathBuf> {
                 }
                 return Ok(real);
             }
+            Err(error) if error.kind() == ErrorKind::NotADirectory => {
+                return Err(io::Error::other("one of its folders is a file, which would have to be deleted first"));
+            }
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             Err(_) if existing.components().as_path().is_symlink() => {
                 return Err(io::Error::other("it goes through a dangling link"));

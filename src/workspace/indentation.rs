@@ -4,12 +4,19 @@ use std::collections::BTreeMap;
 
 const TAB_WIDTH: usize = 4;
 
-fn split(line: &str) -> (&str, &str) {
+pub fn split(line: &str) -> (&str, &str) {
     line.split_at(line.len() - line.trim_start_matches([' ', '\t']).len())
 }
 
 fn width(indent: &str) -> usize {
     indent.len() + (TAB_WIDTH - 1) * indent.matches('\t').count()
+}
+
+/// A tab, or the usual number of spaces by which a line goes deeper than the one before.
+pub fn unit_of<'a>(lines: impl Iterator<Item = &'a str>) -> &'static str {
+    let indents: Vec<_> = lines.filter(|line| !line.trim().is_empty()).map(|line| split(line).0).collect();
+    let count = |unit: &&str| indents.windows(2).filter(|pair| pair[1].strip_prefix(pair[0]) == Some(unit)).count();
+    ["  ", "\t", "    "].into_iter().max_by_key(count).unwrap_or_default()
 }
 
 pub struct Reindenter<'a> {
@@ -26,7 +33,7 @@ impl<'a> Reindenter<'a> {
     pub fn new(
         pairs: impl Iterator<Item = (&'a str, &'a str)>,
         new: impl Iterator<Item = &'a str>,
-        file_uses_tabs: bool,
+        file_unit: &str,
     ) -> Option<Self> {
         let mut known = BTreeMap::new();
         for (quoted, real) in pairs.filter(|(_, real)| !real.trim().is_empty()) {
@@ -37,47 +44,55 @@ impl<'a> Reindenter<'a> {
         if !known.values().map(|real| width(real)).is_sorted() {
             return None;
         }
-        let uses_tabs =
-            known.values().find(|real| !real.is_empty()).map_or(file_uses_tabs, |real| real.starts_with('\t'));
-        // The deepest step that both show gives the scale. A first line often comes without its indentation.
-        let levels: Vec<_> = known.iter().map(|(quoted, real)| (*quoted, real.len())).collect();
-        let step = levels
-            .windows(2)
-            .rev()
-            .map(|pair| (pair[1].0 - pair[0].0, pair[1].1.saturating_sub(pair[0].1)))
-            .find(|(_, real)| *real > 0);
-        let (columns, unit) = match (step, uses_tabs) {
-            (Some((quoted, real)), true) => ((quoted / real).max(1), "\t".to_owned()),
-            (Some((quoted, real)), false) if quoted != real => (quoted, " ".repeat(real)),
-            (_, false) => (1, " ".to_owned()),
-            (None, true) => {
-                let mut widths: Vec<_> = new
-                    .filter(|line| !line.trim().is_empty())
-                    .map(|line| width(split(line).0))
-                    .chain(known.keys().copied())
-                    .collect();
-                widths.sort();
-                let steps = widths.windows(2).map(|pair| pair[1] - pair[0]).filter(|step| *step > 1);
-                (steps.min().unwrap_or(TAB_WIDTH), "\t".to_owned())
-            }
+        let widths: Vec<_> = new
+            .filter(|line| !line.trim().is_empty())
+            .map(|line| width(split(line).0))
+            .chain(known.keys().copied())
+            .collect();
+        let own_step = if widths.iter().any(|width| widths[0].abs_diff(*width) % 4 == 2) { 2 } else { 4 };
+
+        // Spaces after tabs, and a single further space, align text and are no level.
+        let uses_tabs = known.values().find(|real| !real.is_empty()).unwrap_or(&file_unit).starts_with('\t');
+        let levels = known.iter().filter(|(_, real)| !(uses_tabs && real.ends_with(' ')));
+        let levels: Vec<_> = levels.map(|(quoted, real)| (*quoted, real.len())).collect();
+        let steps = levels.windows(2).map(|pair| (pair[1].0 - pair[0].0, pair[1].1.saturating_sub(pair[0].1)));
+        let steps: Vec<_> = steps.filter(|(quoted, real)| *quoted > 1 && *real > 0).collect();
+        let is_to_scale =
+            levels.first().is_some_and(|(quoted, real)| quoted * file_unit.len() == real * own_step && *real > 0);
+        let (columns, unit) = match steps.iter().filter(|(quoted, real)| uses_tabs || quoted != real).min() {
+            Some((quoted, real)) if uses_tabs => ((quoted / real).max(1), "\t".to_owned()),
+            None if uses_tabs => (own_step, "\t".to_owned()),
+            Some((quoted, real)) => (*quoted, " ".repeat(*real)),
+            None if steps.is_empty() && is_to_scale => (own_step, file_unit.to_owned()),
+            None => (1, " ".to_owned()),
         };
         Some(Self { known, columns, unit })
     }
 
-    /// `None` if the line would have to start left of the margin.
+    /// `None` if it is not clear at what level the line is meant to be.
     pub fn convert(&self, line: &str) -> Option<String> {
         let (indent, text) = split(line);
         let wanted = width(indent);
-        let indent = match (self.known.range(..=wanted).next_back(), self.known.first_key_value()) {
+        let mut shallower =
+            self.known.range(..=wanted).rev().filter(|(_, real)| self.unit != "\t" || !real.ends_with(' '));
+        let on_a_level = shallower.clone().find(|(quoted, _)| (wanted - *quoted).is_multiple_of(self.columns));
+        let is_deepest = self.known.range(wanted..).next().is_none();
+        let indent = match (self.known.get(&wanted), on_a_level.or(shallower.next())) {
             _ if text.is_empty() => String::new(),
-            (Some((quoted, real)), _) => {
-                let deeper = wanted - quoted;
-                format!("{real}{}{}", self.unit.repeat(deeper / self.columns), " ".repeat(deeper % self.columns))
+            (Some(real), _) => (*real).to_owned(),
+            // The context lines of the hunk have only lost the space that marks them.
+            _ if self.known.iter().all(|(quoted, real)| quoted + 1 == real.len() && !real.contains('\t')) => {
+                indent.to_owned()
             }
             (None, Some((quoted, real))) => {
-                real.strip_suffix(&self.unit.repeat((quoted - wanted).div_ceil(self.columns)))?.to_owned()
+                let (levels, spaces) = ((wanted - quoted) / self.columns, (wanted - quoted) % self.columns);
+                (spaces <= 1 || is_deepest)
+                    .then(|| format!("{real}{}{}", self.unit.repeat(levels), " ".repeat(spaces)))?
             }
-            (None, None) => indent.to_owned(),
+            (None, None) => {
+                let (quoted, real) = self.known.first_key_value()?;
+                real.strip_suffix(&self.unit.repeat(quoted.checked_sub(wanted)?.div_ceil(self.columns)))?.to_owned()
+            }
         };
         Some(indent + text)
     }

@@ -15,6 +15,8 @@ const FOLDERS: [&str; 4] = [".ssh", ".gnupg", ".aws", ".kube"];
 /// These are meant to be shared.
 const PUBLIC_ENDINGS: [&str; 5] = [".pub", ".example", ".sample", ".template", ".dist"];
 
+const FIRST_BYTES: usize = 64;
+
 pub fn has_secret_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let is_secret = NAMES.contains(&name.as_str())
@@ -25,9 +27,13 @@ pub fn has_secret_name(path: &Path) -> bool {
 }
 
 /// A private key says what it is in its first line, whatever it is called.
-pub fn is_secret(path: &Path, file: &File) -> bool {
-    let mut start = [0; 64];
-    let length = file.read_at(&mut start, 0).unwrap_or(0);
-    let start = String::from_utf8_lossy(&start[..length]);
+pub fn holds_secrets(path: &Path, content: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(&content[..content.len().min(FIRST_BYTES)]);
     has_secret_name(path) || (start.starts_with("-----BEGIN") && start.contains("PRIVATE KEY"))
+}
+
+pub fn is_secret(path: &Path, file: &File) -> bool {
+    let mut start = [0; FIRST_BYTES];
+    let length = file.read_at(&mut start, 0).unwrap_or(0);
+    holds_secrets(path, &start[..length])
 }

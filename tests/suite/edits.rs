@@ -125,6 +125,27 @@ fn a_file_keeps_its_conventions() {
         ("a\r\nb\nc\n", "c", "x\r\ny", "a\r\nb\nx\ny\n"),
         ("\u{feff}a\n", "a", "é", "\u{feff}é\n"),
         ("a\r\nb\nc\nd\n", "a\nb\nc", "a\nnew\nb\nc", "a\r\nnew\nb\nc\nd\n"),
+        (
+            "f:\n    if x: \n        a\n",
+            "if x:\n        a",
+            "if x:\n        a\n    b\nc",
+            "f:\n    if x: \n        a\n    b\nc\n",
+        ),
+        ("f:\n    if x:\n        b()\n    end\n", "b()\n", "", "f:\n    if x:\n    end\n"),
+        ("f:\n    if x:\n        b()\n", "    b()", "    b()\n    c()", "f:\n    if x:\n        b()\n        c()\n"),
+        ("f:\n    b()\n", "b()", "b()\n\ng:", "f:\n    b()\n\ng:\n"),
+        (
+            "A\n\t/**\n\t */\n\tf {}\n",
+            "    /**\n     */\n    f {}",
+            "    /**\n     */\n    f {\n        g\n    }",
+            "A\n\t/**\n\t */\n\tf {\n\t\tg\n\t}\n",
+        ),
+        (
+            "A\n  /**\n   */\n  f {}\n",
+            "    /**\n     */\n    f {}",
+            "    /**\n     */\n    f {\n        g\n    }",
+            "A\n  /**\n   */\n  f {\n    g\n  }\n",
+        ),
         ("a\rb\r", "a\nb", "x\ny\nb", "x\ry\rb\r"),
         ("a  \r\nb\t\r\nc", "a\nb\nc", "a\nx\nc", "a  \r\nx\r\nc"),
         (
@@ -164,6 +185,13 @@ fn a_failed_replacement_says_where_to_look() {
     assert_has(&project.refusal("replace_text", replace("  x = 1 ", "y")), "more than once (lines 1, 3, 5)");
     assert_has(&project.refusal("replace_text", replace(" x = 1\n let total = 2;", "y")), "indented otherwise");
     assert_has(&project.refusal("replace_text", replace("", "y")), "is empty");
+    project.write("f", (0..9).map(|number| format!("try:\n\tcall{number}()\nexcept A:\n\tpass\n")).collect::<String>());
+    assert_has(&project.refusal("replace_text", replace("try:\n  call7()\nexcept B:", "y")), "30: \tcall7()");
+    project.write("f", "f:\n\tif x:\n\t\ta\n");
+    assert_has(
+        &project.refusal("replace_text", replace("if x:\n        a", "if x:\n        a\n    b")),
+        "indented otherwise",
+    );
 }
 
 #[test]

@@ -25,6 +25,12 @@ fn the_body_decides() {
             "--- a/f\n+++ b/f\n@@\n f {\n     a\n-    b\n+    c {\n+        d\n+    }\n",
             "f {\n\ta\n\tc {\n\t\td\n\t}\n}\n",
         ),
+        (
+            "f\n    if:\n        a\n",
+            "--- a/f\n+++ b/f\n@@\n    if:\n        a\n+        b\n",
+            "f\n    if:\n        a\n        b\n",
+        ),
+        ("def a:\n  x \ndef b:\n  x\n", "*** Update File: f\n@@ def a:\n-  x\n+  y\n", "def a:\n  y\ndef b:\n  x\n"),
         ("x\nx\nx\n", "--- a/f\n+++ b/f\n@@ -2 +2 @@\n-x\n+y\n", "x\ny\nx\n"),
         ("-- a\nb\n", "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n--- a\n+++ c\n b\n", "++ c\nb\n"),
         (
@@ -207,5 +213,24 @@ fn a_thousand_random_git_diffs_apply_byte_for_byte() {
         for (path, before, after) in &pairs {
             assert_eq!(project.read(path), *after, "{options} from {before:?}");
         }
+    }
+}
+
+#[test]
+fn every_way_that_git_writes_a_change_gives_the_same_tree() {
+    for write in [
+        "git diff --cached -C",
+        "git -c diff.mnemonicPrefix=true diff --cached",
+        "git commit -qm 'One' -m '@@ in the message'; git format-patch -1 --stdout",
+        "git commit -qm one src/a; git commit -qm two; git format-patch -2 --no-signature --stdout",
+    ] {
+        let project =
+            Project::new(&[("gone", "bye\n"), ("src/a", &(1..30).map(|line| format!("{line}\n")).collect::<String>())]);
+        project.shell("git init -q; git add -A; git commit -qm start; git tag start");
+        let state = "git add -A; git write-tree";
+        let expected =
+            project.shell(&format!("cp src/a src/z; sed -i s/^5$/five/ src/a; rm gone; echo new > src/n; {state}"));
+        apply(&project, &project.shell(&format!("{write}; git reset -q --hard start")));
+        assert_eq!(project.shell(state), expected, "{write}");
     }
 }

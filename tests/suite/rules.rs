@@ -224,3 +224,16 @@ fn a_rule_is_shown_saved_outside_the_workspace_listed_and_removed() {
     driver.send("again");
     assert_lacks(&driver.until("$ echo four"), "rule: wc");
 }
+
+#[test]
+fn a_line_too_tangled_to_read_is_doubted() {
+    let decide = judge(RULES, &["--yes"]);
+    for line in [
+        "a $(".repeat(9000) + &")".repeat(9000),
+        "env -a ".repeat(9000) + "x",
+        "f(){ ".repeat(4000) + "a;" + &"};".repeat(4000),
+        "env -a env ".repeat(9000),
+    ] {
+        assert_eq!(word(decide(&line)), "doubt", "{}", &line[..20]);
+    }
+}

@@ -74,3 +74,11 @@ fn yes_lets_secret_files_be_read_but_our_keys_stay_ours() {
     assert!(!history.concat().contains("sk-or") && !history.concat().contains("pass-word"));
     assert_lacks(&project.sessions(&["export", &project.newest_session()]).to_string(), "sk-or");
 }
+
+#[test]
+fn a_diff_does_not_show_a_secret_that_is_gone() {
+    let project = Project::new(&[(".env", "A=hunter2\n"), ("deploy", "-----BEGIN RSA PRIVATE KEY-----\nhunter2\n")]);
+    project.call("delete_file", json!({"path": ".env"}));
+    project.call("write_file", json!({"path": "deploy", "content": "plain"}));
+    assert_eq!(project.call("git_diff", json!({})).text, "Secret, not shown: .env\nSecret, not shown: deploy\n");
+}

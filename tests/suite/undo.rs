@@ -363,3 +363,16 @@ fn the_window_shows_the_diff_first_and_returns_the_prompt() {
     assert_has(&answer(&mut driver, "Redo, and", "y"), "Did it");
     assert_eq!(driver.project.read("a"), "changed\n");
 }
+
+#[test]
+fn cleaning_up_and_editing_an_ignored_file_leave_undo_whole() {
+    let session =
+        Session::new("printf '.env\\n*.log\\n' > .gitignore; echo old > .env; mkdir __pycache__; touch a.log");
+    for request in
+        ["edited < new", "rm a.log", "rm -r __pycache__; echo new > built", ".env < mine", "echo more >> .env"]
+    {
+        session.ask(request);
+    }
+    session.ask("/rewind 1");
+    assert_eq!(session.project.shell("ls; cat .env"), "old\n");
+}

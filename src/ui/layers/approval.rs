@@ -29,6 +29,8 @@ pub struct ApprovalDialog {
     /// What "always" would allow, if it is offered.
     kind: Option<&'static str>,
     rules: usize,
+    /// The model has asked for it, and so can be given a note.
+    takes_note: bool,
     review: Review,
     pager: Pager,
     stage: Stage,
@@ -47,7 +49,8 @@ pub struct ApprovalDialog {
 
 impl ApprovalDialog {
     pub fn new(approval: Approval, context: &mut Context) -> Self {
-        let rules = approval.subject.rules().len();
+        let (rules, takes_note) =
+            (approval.subject.rules().len(), !matches!(approval.subject, Subject::Restore { .. }));
         let edit = |title: String, changes| (title, "edits", Material::Changes(changes));
         let (title, kind, material) = match approval.subject {
             Subject::Edit(files) => {
@@ -79,6 +82,7 @@ impl ApprovalDialog {
             title,
             kind: approval.offers_always.then_some(kind),
             rules,
+            takes_note,
             review: Review::new(material, context),
             pager: Pager::default(),
             stage: Stage::Choosing,
@@ -134,7 +138,7 @@ impl ApprovalDialog {
                         // The rules stand at the end.
                         self.pager.go_to(self.review.height());
                     }
-                    Action::RefuseWithNote => self.stage = Stage::Noting(Box::default()),
+                    Action::RefuseWithNote if self.takes_note => self.stage = Stage::Noting(Box::default()),
                     Action::FoldDiff if self.review.files() > 0 => self.review.fold(),
                     Action::NextFile if self.review.files() > 1 => self.pager.cycle(self.review.file_starts()),
                     _ => return None,
@@ -190,7 +194,7 @@ impl ApprovalDialog {
             (below > 0, "PageDown, End", if self.seen_end { "scroll" } else { "to read it all first" }),
             (self.review.files() > 1, "Tab", "next file"),
             (self.review.files() > 0, "d", if self.review.is_folded() { "show the diff" } else { "fold" }),
-            (true, "Alt+N", "refuse with a note"),
+            (self.takes_note, "Alt+N", "refuse with a note"),
         ];
         match self.stage {
             Stage::Noting(_) => frame.hints(self.area, &[("Enter", "refuse with this note"), ("Esc", "back")]),

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use crate::workspace::Document;
 use crate::workspace::document::{line_numbers, split_ending, without_mark};
-use crate::workspace::indentation::Reindenter;
+use crate::workspace::indentation::{Reindenter, unit_of};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Side {
@@ -93,7 +93,7 @@ pub fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
     let place = |(number, hunk): (usize, &Hunk)| {
         let nearest =
             || document.nearest(&hunk.old_lines().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n"));
-        match locate(document, &lines, hunk) {
+        match locate(&lines, hunk) {
             Ok(placed) => Ok(placed),
             Err(Miss::NoContext) => bail!("hunk {number} has no context lines to say where it goes"),
             Err(Miss::Several(starts)) => {
@@ -158,7 +158,7 @@ pub fn splice(document: &Document, lines: &[(&str, &str)], mut placed: Vec<Place
 
 /// Tries exactly, then without trailing space, then without indentation. Only an exact match may
 /// rely on its line number: a looser one has to be the only one.
-pub fn locate(document: &Document, lines: &[(&str, &str)], hunk: &Hunk) -> Result<Placed, Miss> {
+pub fn locate(lines: &[(&str, &str)], hunk: &Hunk) -> Result<Placed, Miss> {
     let old: Vec<&str> = hunk.old_lines().map(|line| line.text.as_str()).collect();
     let scopes = scopes(lines, &hunk.headings);
     if old.is_empty() {
@@ -172,25 +172,29 @@ pub fn locate(document: &Document, lines: &[(&str, &str)], hunk: &Hunk) -> Resul
     }
     let passes: [fn(&str) -> &str; 3] =
         [|text| text, |text| without_mark(text).trim_end(), |text| without_mark(text).trim()];
+    let fits_as = |normal: fn(&str) -> &str, start: usize| {
+        let here = lines.get(start..).and_then(|rest| rest.get(..old.len()));
+        here.is_some_and(|here| here.iter().zip(&old).all(|((text, _), old)| normal(text) == normal(old)))
+    };
+    // Under a heading the first place counts, even if a later one is more exact.
+    let mut places: Vec<_> = (0..lines.len()).collect();
+    if !scopes.is_empty() {
+        places.retain(|start| fits_as(passes[2], *start));
+        places = first_after_each(&scopes, &places, 0);
+    }
     for (pass, normal) in passes.into_iter().enumerate() {
-        let fits = |start: &usize| {
-            let here = lines.get(*start..).and_then(|rest| rest.get(..old.len()));
-            here.is_some_and(|here| here.iter().zip(&old).all(|((text, _), old)| normal(text) == normal(old)))
-        };
+        let fits = |start: &usize| fits_as(normal, *start);
         let stated = match hunk.at_end {
             true => lines.len().checked_sub(old.len()),
             false => hunk.old_start.map(|start| start.saturating_sub(1)).filter(|_| pass == 0),
         };
-        let mut found =
-            stated.filter(fits).map_or_else(|| (0..lines.len()).filter(fits).collect(), |start| vec![start]);
-        if !scopes.is_empty() && stated.filter(fits).is_none() {
-            found = first_after_each(&scopes, &found, 0);
-        }
+        let found =
+            stated.filter(fits).map_or_else(|| places.iter().copied().filter(fits).collect(), |start| vec![start]);
         match found[..] {
             [] => {}
             [start] if pass < 2 => return Ok((start, hunk.clone())),
             [start] => {
-                return reindented(hunk, &lines[start..], document.uses_tabs())
+                return reindented(hunk, &lines[start..], unit_of(lines.iter().map(|line| line.0)))
                     .map(|hunk| (start, hunk))
                     .ok_or(Miss::Misnested(start));
             }
@@ -200,10 +204,10 @@ pub fn locate(document: &Document, lines: &[(&str, &str)], hunk: &Hunk) -> Resul
     Err(Miss::Nowhere)
 }
 
-fn reindented(hunk: &Hunk, lines: &[(&str, &str)], uses_tabs: bool) -> Option<Hunk> {
+fn reindented(hunk: &Hunk, lines: &[(&str, &str)], unit: &str) -> Option<Hunk> {
     let pairs = hunk.old_lines().zip(lines).map(|(quoted, (real, _))| (quoted.text.as_str(), *real));
     let new = hunk.lines.iter().filter(|line| line.side == Side::New).map(|line| line.text.as_str());
-    let (reindenter, mut result) = (Reindenter::new(pairs, new, uses_tabs)?, hunk.clone());
+    let (reindenter, mut result) = (Reindenter::new(pairs, new, unit)?, hunk.clone());
     for line in result.lines.iter_mut().filter(|line| line.side == Side::New) {
         line.text = reindenter.convert(&line.text)?;
     }

@@ -22,6 +22,8 @@ pub struct FilePatch {
     executable: Option<bool>,
     /// What else the headers of a plain diff can mean, likeliest first.
     other_names: Vec<String>,
+    /// The name without the folders that `diff -r` was given.
+    tail: Option<String>,
     /// `diff -N` dates a file that is gone at the epoch.
     may_vanish: bool,
     hunks: Vec<Hunk>,
@@ -38,11 +40,17 @@ impl FilePatch {
     }
 
     /// Of the names that a plain diff can mean, takes the first that exists, or for a new file the first whose top folder does.
-    fn settle_name(&mut self, workspace: &Workspace) {
-        let names = || self.new.iter().chain(&self.other_names);
+    fn settle_name(&mut self, workspace: &Workspace, takes_tails: bool) {
+        let names = || self.new.iter().chain(&self.other_names).chain(&self.tail);
         let exists = |name: &str| workspace.resolve_existing(name).is_ok();
         let has_a_place = |name: &&String| name.split_once('/').is_none_or(|(top, _)| !top.is_empty() && exists(top));
-        let chosen = names().find(|name| exists(name)).or_else(|| names().find(has_a_place)).or(names().last());
+        let chosen = self
+            .tail
+            .as_ref()
+            .filter(|_| takes_tails)
+            .or_else(|| names().find(|name| exists(name)))
+            .or_else(|| names().find(has_a_place))
+            .or(names().last());
         if let Some(name) = chosen.filter(|_| !self.other_names.is_empty() && self.old == self.new).cloned() {
             (self.old, self.new) = (Some(name.clone()), Some(name));
         }
@@ -73,7 +81,10 @@ pub fn parse(text: &str, workspace: &Workspace) -> Result<Vec<FilePatch>> {
         unified::parse(&lines)?
     };
     ensure!(!files.is_empty(), "no file is named in the patch. Start with `--- a/PATH`, `+++ b/PATH` and `@@`.");
-    files.iter_mut().for_each(|file| file.settle_name(workspace));
+    // What is clear of one file holds for all.
+    let exists = |name: &Option<String>| name.as_ref().is_some_and(|name| workspace.resolve_existing(name).is_ok());
+    let takes_tails = files.iter().any(|file| exists(&file.tail) && !exists(&file.new));
+    files.iter_mut().for_each(|file| file.settle_name(workspace, takes_tails));
     // A new file has no context, so a blank line in it has only lost its `+`.
     let new_lines = files
         .iter_mut()
@@ -101,7 +112,12 @@ fn plan_file(workspace: &Workspace, changes: &mut ChangeSet, file: &FilePatch) -
         Some(path) => Some(workspace.resolve_for_removal(path)?),
         None => None,
     };
-    let existing = source.as_ref().map(|source| changes.current(source)).transpose()?.flatten();
+    // Git copies a file as it was, whatever else the patch does to it.
+    let existing = source
+        .as_ref()
+        .map(|source| if file.copy { changes.original(source) } else { changes.current(source) })
+        .transpose()?
+        .flatten();
     // `diff -N` names both sides of a new file.
     let creates = source.is_none() || (!file.hunks.is_empty() && file.hunks.iter().all(Hunk::starts_a_file));
     let mut content = match existing {

@@ -7,23 +7,29 @@ use super::hunks::{Hunk, Miss, Side, locate, splice};
 use crate::workspace::Document;
 use crate::workspace::diff::line_changes;
 use crate::workspace::document::{line_numbers, without_mark};
+use crate::workspace::indentation::split;
 
 pub fn replace(document: &Document, old: &str, new: &str) -> Result<Vec<u8>> {
     let (old, new) = (without_mark(old), without_mark(new));
     ensure!(!old.is_empty(), "old_text is empty. Use write_file to create a file.");
-    if let Some(replaced) = document.replaced(old, new)? {
+    let lines = document.lines();
+    if let Some(replaced) = document.replaced(old, new)?.filter(|_| !matches_by_accident(&lines, old, new)) {
         return Ok(replaced);
     }
 
-    // Lines that the model leaves as they are become context, which keeps the file's own bytes.
-    let ([old_lines, new_lines], mut hunk) = ([old, new].map(|text| text.lines().collect::<Vec<_>>()), Hunk::default());
-    for (tag, removed, added) in line_changes(&old_lines, &new_lines) {
-        let stays = tag == DiffTag::Equal;
-        old_lines[removed].iter().for_each(|line| hunk.push(if stays { Side::Both } else { Side::Old }, line));
-        new_lines[added].iter().filter(|_| !stays).for_each(|line| hunk.push(Side::New, line));
+    let mut placed = if old.trim().is_empty() { Err(Miss::Nowhere) } else { locate(&lines, &hunk(old, new)) };
+    // Models start a quote at its first word, and indent the rest as it is.
+    if let Ok((start, _)) | Err(Miss::Misnested(start)) = placed
+        && let mut rest =
+            old.lines().zip(&lines[start..]).skip(1).filter(|(quoted, _)| !quoted.trim().is_empty()).peekable()
+        && rest.peek().is_some()
+        && rest.all(|(quoted, (real, _))| split(quoted).0 == split(real).0)
+        && let Some(missing) = split(lines[start].0).0.strip_suffix(split(old).0)
+    {
+        let new = if new.is_empty() { String::new() } else { format!("{missing}{new}") };
+        placed = Ok((start, hunk(&format!("{missing}{old}"), &new)));
     }
-    let lines = document.lines();
-    match if old.trim().is_empty() { Err(Miss::Nowhere) } else { locate(document, &lines, &hunk) } {
+    match placed {
         Ok(placed) => splice(document, &lines, vec![placed]),
         Err(Miss::Several(starts)) => bail!(
             "old_text is not there exactly, and but for its spacing it occurs more than once ({}). Include more of the text around it.",
@@ -36,4 +42,28 @@ pub fn replace(document: &Document, old: &str, new: &str) -> Result<Vec<u8>> {
             bail!("old_text was not found. Copy it exactly.{}", document.nearest(old))
         }
     }
+}
+
+/// Lines that the model leaves as they are become context, which keeps the file's own bytes.
+fn hunk(old: &str, new: &str) -> Hunk {
+    let ([old, new], mut hunk) = ([old, new].map(|text| text.lines().collect::<Vec<_>>()), Hunk::default());
+    for (tag, removed, added) in line_changes(&old, &new) {
+        let stays = tag == DiffTag::Equal;
+        old[removed].iter().for_each(|line| hunk.push(if stays { Side::Both } else { Side::Old }, line));
+        new[added].iter().filter(|_| !stays).for_each(|line| hunk.push(Side::New, line));
+    }
+    hunk
+}
+
+/// A line with too little indentation is still a part of the real one. Taken as exact, it would leave
+/// added lines too far left, or the rest of its indentation to the line after it.
+fn matches_by_accident(lines: &[(&str, &str)], old: &str, new: &str) -> bool {
+    let first = old.lines().next().unwrap_or_default();
+    let adds_lines = old.lines().count() == 1 && new.lines().count() > 1 && !split(first).0.is_empty();
+    let removes_lines = old.ends_with('\n') && new.is_empty();
+    let mut holders = lines.iter().filter_map(|(line, _)| line.strip_suffix(first)).peekable();
+    (adds_lines || removes_lines)
+        && !first.trim().is_empty()
+        && holders.peek().is_some()
+        && holders.all(|before| !before.is_empty() && before.trim().is_empty())
 }

@@ -15,11 +15,23 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
         if let Some(names) = line.strip_prefix("diff --git ") {
             files.push(git_line(names));
             in_git_header = true;
+        } else if starts_mail(line) {
+            // Its message can hold anything.
+            rest = &after[after.iter().position(|line| line.starts_with("diff --git ")).unwrap_or(0)..];
+            continue;
         } else if starts_file(rest) {
             let mut file = files.pop_if(|_| in_git_header).unwrap_or_default();
             let moves = file.old.is_some() && file.new.is_some() && file.old != file.new;
+            let named = file.new.clone().or(file.old.clone());
             if !moves {
                 file.name(&line[4..], &after[0][4..]);
+            }
+            if let Some(named) = named.filter(|_| !moves) {
+                let sides = [&mut file.old, &mut file.new].into_iter().flatten();
+                sides
+                    .filter(|side| side.split_once('/').is_some_and(|(_, tail)| tail == named))
+                    .for_each(|side| side.clone_from(&named));
+                file.tail = None;
             }
             files.push(file);
             in_git_header = false;
@@ -40,6 +52,11 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
         rest = after;
     }
     Ok(files)
+}
+
+/// As `git format-patch` writes one.
+fn starts_mail(line: &str) -> bool {
+    line.starts_with("From ") && line.trim_end().ends_with(" Mon Sep 17 00:00:00 2001")
 }
 
 fn starts_file(lines: &[&str]) -> bool {
@@ -66,7 +83,7 @@ fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
             && (rest[1].starts_with("+++ b/") || !(lacks(count, Side::New, 1) && lacks(new_count, Side::Old, 1)));
         // What `git format-patch` puts after the last hunk.
         let signature = *line == "-- \n" && lacks(count, Side::New, 0);
-        if next_file || signature || line.starts_with("@@") || line.starts_with("diff ") {
+        if next_file || signature || starts_mail(line) || line.starts_with("@@") || line.starts_with("diff ") {
             break;
         }
         if !hunk.push_unified(line) {
@@ -89,8 +106,9 @@ impl FilePatch {
     /// Reads a pair of headers. Without a Git rename, both mean one file.
     pub(super) fn name(&mut self, old: &str, new: &str) {
         let date = new.split_once('\t').map_or("", |(_, date)| date);
-        self.may_vanish = ["1970-01-01 ", "1969-12-31 ", "Thu Jan  1 "].iter().any(|epoch| date.starts_with(epoch))
-            && date.contains("19");
+        self.may_vanish =
+            ["1970-01-01 ", "1969-12-31 ", "Thu Jan  1 ", "Wed Dec 31 "].iter().any(|epoch| date.starts_with(epoch))
+                && (date.contains("1970") || date.contains("1969"));
         let [old, new] = [old, new].map(|header| {
             let name = unquote(header.split('\t').next().unwrap_or_default().trim());
             Some(name).filter(|name| name != "/dev/null")
@@ -99,14 +117,14 @@ impl FilePatch {
             && new.as_ref().is_none_or(|new| new.starts_with("b/"));
         [self.old, self.new] =
             [old, new].map(|name| name.map(|name| if prefixed { name[2..].to_owned() } else { name }));
-        self.other_names.clear();
+        (self.other_names, self.tail) = Default::default();
         if let Some((old, new)) = self.old.clone().zip(self.new.clone()).filter(|(old, new)| old != new) {
             // `diff -r old new` puts a folder of its own before each.
             let tails = old.split_once('/').zip(new.split_once('/')).filter(|((_, old), (_, new))| old == new);
-            let tail = tails.map(|((_, tail), _)| tail.to_owned());
+            self.tail = tails.map(|((_, tail), _)| tail.to_owned());
             // Of `x.orig` and `x`, or `x` and `x.new`, the shorter is the file itself.
             let (name, other) = if new.starts_with(&old) { (old, new) } else { (new, old) };
-            self.other_names.extend([other].into_iter().chain(tail));
+            self.other_names.push(other);
             (self.old, self.new) = (Some(name.clone()), Some(name));
         }
     }
@@ -117,6 +135,10 @@ fn git_line(names: &str) -> FilePatch {
     let mut file = FilePatch::default();
     if let Some((old, new)) = names.split_at_checked(names.len() / 2) {
         file.name(old, new);
+    }
+    // Git has other prefixes than `a/` and `b/`, and its two names differ in nothing else.
+    if let Some(tail) = file.tail.take() {
+        return FilePatch { old: Some(tail.clone()), new: Some(tail), ..FilePatch::default() };
     }
     file
 }

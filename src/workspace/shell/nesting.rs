@@ -12,7 +12,9 @@ const WRAPPERS_WITH_A_PATH: [&str; 2] = ["chroot", "flock"];
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
 /// Of scripts within scripts.
 pub const DEEPEST: usize = 4;
-const MOST_COMMANDS: usize = 10_000;
+/// Of all readings of a line together.
+const MOST_WORDS: usize = 200_000;
+const MOST_READINGS: usize = 16;
 
 /// `at` is the index of its first word among those of the outer command.
 pub enum Inner {
@@ -24,7 +26,7 @@ pub enum Inner {
         at: usize,
         text: Word,
     },
-    /// A shell that reads its commands from its input.
+    /// Commands that cannot be told from these words, as those that a shell reads from its input.
     Input,
 }
 
@@ -57,17 +59,21 @@ pub fn inner(words: &[Word]) -> Vec<Inner> {
             .find(|at| operand_after(*at) == Some(*at) && !words[at - 1].text.ends_with(['o', 'O']));
         return at.or(operand_after(flag + 1)).map(|at| script(at, &words[at..=at])).into_iter().collect();
     }
+    let has_too_many_readings = match program {
+        "find" => actions(words).count(),
+        _ if program == "watch" || WRAPPERS.contains(&program) => starts(words).count(),
+        _ => 0,
+    } > MOST_READINGS;
     match program {
+        _ if has_too_many_readings => vec![Inner::Input],
         "eval" => vec![script(1, &words[1..])],
         "trap" | "alias" => operand_after(1).map(|at| script(at, &words[at..=at])).into_iter().collect(),
         "watch" => starts(words).map(|at| script(at, &words[at..])).collect(),
         "find" => {
-            let actions = (1..words.len())
-                .filter(|at| matches!(words[at - 1].text.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir"));
             let action = |at: usize| {
                 words[at..].iter().take_while(|word| !matches!(word.text.as_str(), ";" | "+")).cloned().collect()
             };
-            actions
+            actions(words)
                 .map(|at| (at, action(at)))
                 .filter(|(_, words): &(_, Vec<_>)| !words.is_empty())
                 .map(|(at, words)| Inner::Command { at, words })
@@ -98,6 +104,10 @@ pub fn inner(words: &[Word]) -> Vec<Inner> {
     }
 }
 
+fn actions(words: &[Word]) -> impl Iterator<Item = usize> {
+    (1..words.len()).filter(|at| matches!(words[at - 1].text.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir"))
+}
+
 /// A word after an option may be that option's value, so the search goes on past it.
 fn starts(words: &[Word]) -> impl Iterator<Item = usize> {
     let is_setting = |word: &Word| {
@@ -122,6 +132,7 @@ pub struct Reachable {
     pub has_blind_spot: bool,
     pub too_deep: bool,
     pub multiplies: bool,
+    words: usize,
 }
 
 impl Reachable {
@@ -133,16 +144,18 @@ impl Reachable {
     }
 
     fn add_script(&mut self, line: &str, depth: usize) {
-        if depth > DEEPEST {
+        if depth > DEEPEST || self.words > MOST_WORDS {
             return self.too_deep = true;
         }
-        let Script { mut commands, writes, mut inputs, is_whole, multiplies, .. } = Script::parse(line);
+        let Script { mut commands, writes, mut inputs, is_whole, too_deep, multiplies, .. } = Script::parse(line);
         self.writes.extend(writes);
         self.has_blind_spot |= !is_whole;
+        self.too_deep |= too_deep;
         self.multiplies |= multiplies;
         commands.reverse();
         while let Some(words) = commands.pop() {
-            if self.commands.len() >= MOST_COMMANDS {
+            self.words += words.len();
+            if self.words > MOST_WORDS {
                 return self.too_deep = true;
             }
             for inner in inner(&words) {

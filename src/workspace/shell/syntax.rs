@@ -12,6 +12,9 @@ const PLAIN_SYNTAX: [&str; 16] = [
 const WORD_SYNTAX: [&str; 7] =
     ["command_name", "word", "number", "raw_string", "string", "string_content", "concatenation"];
 
+/// Of commands and functions within each other. Each level is read again by those around it.
+const DEEPEST_SYNTAX: usize = 16;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Word {
     /// Without its quotes. Expansions stand as they were written.
@@ -32,6 +35,8 @@ pub struct Script {
     pub is_plain: bool,
     /// The grammar is sure of it, so that `commands` are all there are.
     pub is_whole: bool,
+    /// Reading was given up.
+    pub too_deep: bool,
     pub leaves_jobs: bool,
     /// A function starts more than one copy of itself.
     pub multiplies: bool,
@@ -61,8 +66,21 @@ impl Script {
         self.is_whole &= !tree.root_node().has_error();
         // Each with the place in the line where it ends.
         let mut commands: Vec<(usize, Vec<Word>)> = Vec::new();
+        let mut enclosing = Vec::new();
         for node in descendants(tree.root_node()) {
             let (source, kind) = (&line[node.byte_range()], node.kind());
+            enclosing.retain(|end| *end > node.start_byte());
+            enclosing.extend(
+                matches!(
+                    kind,
+                    "command" | "function_definition" | "file_redirect" | "heredoc_redirect" | "herestring_redirect"
+                )
+                .then_some(node.end_byte()),
+            );
+            if enclosing.len() > DEEPEST_SYNTAX {
+                (self.too_deep, self.is_whole) = (true, false);
+                break;
+            }
             self.is_plain &= !node.is_named() || PLAIN_SYNTAX.contains(&kind) || kind == "comment";
             match kind {
                 "&" => self.leaves_jobs |= node.parent().is_some_and(|parent| parent.kind() != "binary_expression"),
@@ -94,9 +112,15 @@ impl Script {
                         self.redirect(operator, words.remove(0));
                     }
                     // The grammar gives a redirection the arguments that follow it.
-                    match commands.iter_mut().filter(|(end, _)| *end <= node.start_byte()).max_by_key(|(end, _)| *end) {
-                        Some((_, earlier)) => earlier.extend(words),
-                        None => self.is_whole &= words.is_empty(),
+                    if !words.is_empty() {
+                        match commands
+                            .iter_mut()
+                            .filter(|(end, _)| *end <= node.start_byte())
+                            .max_by_key(|(end, _)| *end)
+                        {
+                            Some((_, earlier)) => earlier.extend(words),
+                            None => self.is_whole = false,
+                        }
                     }
                 }
                 _ => {}

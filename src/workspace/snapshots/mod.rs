@@ -54,6 +54,11 @@ impl Snapshots {
         Self { workspace, file, limits, session }
     }
 
+    /// For another process's scan, a recovery and our own scan, with time to write.
+    pub fn longest_wait(&self) -> Duration {
+        self.limits.most_time * 4
+    }
+
     fn file(&self) -> Result<&Path> {
         self.file.as_deref().context("there is no home folder to keep snapshots in")
     }

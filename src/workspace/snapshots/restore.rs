@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Snapshots;
 use super::review::{Moves, caveat, diffs};
+use super::scan::REBUILT;
 use super::state::State;
 use super::vault::Vault;
 use crate::protocol::{Changes, EntryId, TurnId};
@@ -25,12 +26,15 @@ pub struct Restoration {
     /// How many calls of each turn have their snapshots; one that is still open has none. Restorations count under `None`.
     pub covered: HashMap<Option<TurnId>, usize>,
     moves: Moves,
+    by_command: Commands,
     /// The first turn concerned.
     turn: u64,
 }
 
 /// Each changed path's states before and after, step by step.
 type Trails = BTreeMap<Inside, Vec<(State, State)>>;
+/// For each path, the first step that changed it, if that is a command.
+type Commands = HashMap<Inside, i64>;
 
 const NO_COPY: &str =
     "There is no earlier copy of these, which were ignored, too large, unreadable or brought in from elsewhere";
@@ -96,7 +100,7 @@ impl Snapshots {
                 _ => _ = plan.moves.insert(path, (current, target)),
             }
         }
-        let last_copies = keep_last_copies(&mut plan.moves, &trails, &foreign);
+        let last_copies = keep_last_copies(&mut plan.moves, &trails, &plan.by_command, &foreign);
         self.keep_folders_in_use(&mut plan.moves, &mut foreign);
         plan.changes.files = diffs(&vault, &plan.moves)?;
         let caveats = [
@@ -145,10 +149,14 @@ impl Snapshots {
                 .caveats
                 .push("A call was interrupted. What changed after that moment is not counted as its work.".into());
         }
-        let changes =
-            format!("SELECT path, before, after FROM steps JOIN changes ON step = id WHERE {condition} ORDER BY id");
+        let changes = format!(
+            "SELECT path, before, after, iif(scans, id, NULL) FROM steps JOIN changes ON step = id WHERE {condition} ORDER BY id"
+        );
         let mut trails = Trails::new();
-        for (path, before, after) in vault.rows::<(Inside, State, State), Vec<_>>(&changes, values)? {
+        for (path, before, after, command) in
+            vault.rows::<(Inside, State, State, Option<i64>), Vec<_>>(&changes, values)?
+        {
+            result.by_command.extend(command.filter(|_| !trails.contains_key(&path)).map(|step| (path.clone(), step)));
             trails.entry(path).or_default().push((before, after));
         }
         Ok(Some((vault, trails, result)))
@@ -230,15 +238,20 @@ impl Snapshots {
 
 /// Takes out of `moves`, and returns, the deletions of files that may hold what is lost elsewhere:
 /// after `mv a b` if there is a new `a`, or after `gzip` of a file too large to be copied.
-fn keep_last_copies(moves: &mut Moves, trails: &Trails, left_alone: &[Inside]) -> Vec<Inside> {
+fn keep_last_copies(moves: &mut Moves, trails: &Trails, commands: &Commands, left_alone: &[Inside]) -> Vec<Inside> {
     let lost: HashSet<_> = left_alone.iter().filter_map(|path| ends(trails.get(path)?).0.blob()).collect();
-    let has_unknown_loss = trails.values().any(|trail| ends(trail) == (State::Unknown, State::Absent));
+    let is_made_again =
+        |path: &Inside| path.as_path().file_name().is_some_and(|name| REBUILT.iter().any(|rebuilt| name == *rebuilt));
+    let losses =
+        trails.iter().filter(|(path, trail)| ends(trail) == (State::Unknown, State::Absent) && !is_made_again(path));
+    let last_loss = losses.filter_map(|(path, _)| commands.get(path)).max();
+    let may_hold_the_lost = |path: &Inside| commands.get(path).is_some_and(|step| Some(step) <= last_loss);
     let restored: HashSet<_> = moves.values().filter_map(|(_, to)| to.blob()).collect();
-    let is_last_copy = |_: &Inside, (from, to): &mut (State, State)| {
+    let is_last_copy = |path: &Inside, (from, to): &mut (State, State)| {
         *to == State::Absent
-            && from
-                .blob()
-                .is_some_and(|content| !restored.contains(&content) && (has_unknown_loss || lost.contains(&content)))
+            && from.blob().is_some_and(|content| {
+                !restored.contains(&content) && (may_hold_the_lost(path) || lost.contains(&content))
+            })
     };
     moves.extract_if(.., is_last_copy).map(|(path, _)| path).collect()
 }

@@ -13,8 +13,8 @@ use crate::config::UndoSettings;
 use crate::workspace::files::LARGEST_FILE;
 use crate::workspace::{Inside, Workspace, git, walk};
 
-/// Left out even where nothing ignores them. Folders such as `build` or `vendor` may well be source.
-const NEVER_SOURCE: [&str; 4] = [".git", "node_modules", ".venv", "__pycache__"];
+/// Left out, like `.git`, even where nothing ignores them. Folders such as `build` or `vendor` may well be source.
+pub const REBUILT: [&str; 3] = ["node_modules", ".venv", "__pycache__"];
 
 /// A file's birth can be dated this many nanoseconds too early.
 const CLOCK_TICK: i64 = 12_000_000;
@@ -51,9 +51,13 @@ impl Scan<'_> {
     pub fn run(&self, vault: &Vault, suspects: &[Suspect]) -> Result<()> {
         let known: Vec<(Inside, State, Stamp)> = vault.rows("SELECT path, state, stamp FROM baseline", [])?;
         let baseline: Baseline = known.iter().map(|(path, state, stamp)| (path.bytes(), (*state, *stamp))).collect();
-        // A command cannot hide its own work by having it ignored.
+        let edited = "SELECT path FROM steps JOIN changes ON step = id WHERE NOT scans AND card IS NULL";
+        let edited: HashSet<(Inside,)> = vault.rows(edited, [])?;
+        let edited: HashSet<_> = edited.iter().map(|(path,)| path.bytes()).collect();
+        // A command cannot hide its own work by having it ignored, and what was edited has a copy anyway.
         let is_followed = |path: &Inside| {
-            !suspects.is_empty() && baseline.get(path.bytes()).is_some_and(|(state, _)| *state != State::Unknown)
+            let was_copied = baseline.get(path.bytes()).is_some_and(|(state, _)| *state != State::Unknown);
+            edited.contains(path.bytes()) || (was_copied && !suspects.is_empty())
         };
         let (time, found) = (now(), self.walk(&is_followed)?);
         let present: HashMap<_, _> = found.iter().map(|found| (found.path.bytes(), found.left_out)).collect();
@@ -130,7 +134,7 @@ impl Scan<'_> {
             if self.workspace.is_ours(&absolute) {
                 continue;
             }
-            let is_quiet = NEVER_SOURCE.iter().any(|never| name.eq_ignore_ascii_case(never))
+            let is_quiet = REBUILT.iter().chain(&[".git"]).any(|never| name.eq_ignore_ascii_case(never))
                 || (is_folder && absolute.join("CACHEDIR.TAG").exists());
             let is_ignored = ignores.iter_mut().any(|rules| rules.matched(path.as_path(), is_folder).is_ignore());
             let mut left_out =
