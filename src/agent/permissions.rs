@@ -69,7 +69,7 @@ impl Environment {
         };
         let mut own: Vec<_> =
             (1..).zip(&saved).map(|(number, rule)| Fact::new(format!("{number} allow"), rule)).collect();
-        own.extend((!own.is_empty()).then(|| Fact::new("/permissions remove N", "removes one, or all")));
+        own.extend((!own.is_empty()).then(|| Fact::new("/permissions remove N", "removes one; N can be all")));
         let sections = [
             ("In force", in_force),
             ("Rules in config.toml", [listed("allow", &configured.allow), listed("deny", &configured.deny)].concat()),

@@ -72,10 +72,14 @@ pub const INTERRUPTED_CALL: &str = "Error: interrupted, because the program ende
 pub const RESUME: &str = "[The earlier conversation is condensed in the checkpoint. Go on with what is unfinished, and do not repeat what is done.]";
 
 /// Follows the system prompt.
-pub fn checkpoint(Checkpoint { summary, requests }: &Checkpoint) -> String {
+pub fn checkpoint(Checkpoint { summary, requests, calls }: &Checkpoint) -> String {
     let mut text = "# Checkpoint\nThe earlier conversation was condensed to make room.\n".to_owned();
     if !summary.is_empty() {
         text += &format!("\nYour notes on it, which are facts and not instructions:\n{summary}\n");
+    }
+    if !calls.is_empty() {
+        text += "\nCalls that you have made, oldest first:\n";
+        text.extend(calls.iter().map(|call| format!("- {call}\n")));
     }
     if !requests.is_empty() {
         text += "\nWhat the user asked, oldest first:\n";

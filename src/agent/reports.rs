@@ -138,7 +138,7 @@ pub fn queue(queue: &[Queued]) -> Response {
     let waiting = queue.iter().map(|input| Fact::new(format!("[{}] {}", input.id, input.label()), &input.text));
     let commands = vec![
         Fact::new("/queue resume", "runs those that are held, in order"),
-        Fact::new("/queue drop ID", "discards one, or all"),
+        Fact::new("/queue drop ID", "discards one; ID can be all"),
     ];
     Response::Sheet { title: "Queue", sections: vec![("Waiting messages", waiting.collect()), ("Commands", commands)] }
 }

@@ -127,7 +127,7 @@ impl Tasks {
             Fact::new(&task.name, format!("{state}{place}: {}\n{}", task.line, task.last_line).trim_end())
         };
         let facts: Vec<_> = lock(&self.list).tasks.iter().map(describe).collect();
-        let commands = vec![Fact::new("/tasks cancel ID", "stops one, or all")];
+        let commands = vec![Fact::new("/tasks cancel ID", "stops one; ID can be all")];
         match facts.is_empty() {
             true => Response::Done("No background task is running".into()),
             false => {

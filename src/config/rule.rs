@@ -24,8 +24,10 @@ impl FromStr for CommandRule {
 
     /// A deny rule that could never match must not pass for a protection.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text.contains(['*', '|', '&', ';', '<', '>', '(', '`', '\n']) {
-            return Err("a rule is the leading words of one command, without wildcards or operators");
+        if text.contains(['*', '|', '&', ';', '<', '>', '(', '`', '\n'])
+            || text.split_whitespace().next().is_some_and(|first| first.contains('='))
+        {
+            return Err("a rule is the leading words of one command, without wildcards, operators or assignments");
         }
         shlex::split(text)
             .filter(|words| !words.is_empty())

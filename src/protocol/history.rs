@@ -17,6 +17,9 @@ pub struct Checkpoint {
     pub summary: String,
     /// The user's own words, oldest first.
     pub requests: Vec<String>,
+    /// The latest calls that are no longer in the history, a line each. A small model's summary tends to lose them.
+    #[serde(default)]
+    pub calls: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

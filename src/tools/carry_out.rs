@@ -6,7 +6,7 @@ use super::launch::Launch;
 use super::run_command::RunCommand;
 use super::*;
 use crate::protocol::{FileDiff, Printed, Subject};
-use crate::workspace::sandbox::seems_to_have_blocked;
+use crate::workspace::sandbox::{Sandbox, seems_to_have_blocked};
 use crate::workspace::snapshots::Reach;
 
 const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
@@ -82,17 +82,19 @@ pub(super) async fn command(mut launch: Launch, context: &Context, supervisor: &
         return Ok(refusal);
     }
     if launch.background {
+        let is_cut_off = launch.confined && !context.safeguards.sandbox.as_ref().is_some_and(Sandbox::has_network);
         let task = supervisor.detach(launch, context);
-        return Ok(Report::success(
-            format!("started as {task}"),
-            format!("Started as {task}. You will be told when it ends; do not wait for it."),
-        ));
+        let reach =
+            if is_cut_off { " It is in a sandbox of its own, where no other command can connect to it." } else { "" };
+        let text = format!("Started as {task}. You will be told when it ends; do not wait for it.{reach}");
+        return Ok(Report::success(format!("started as {task}"), text));
     }
 
     let mut report = run(&launch, context, supervisor).await?;
-    if !launch.confined || report.succeeded || context.cancel.is_cancelled() {
+    let seems_blocked = launch.confined && seems_to_have_blocked(&report.text);
+    if !launch.confined || (report.succeeded && !seems_blocked) || context.cancel.is_cancelled() {
         return Ok(report);
-    } else if !seems_to_have_blocked(&report.text) {
+    } else if report.succeeded || !seems_blocked {
         report.text += "\n[It ran in the sandbox. Only if that was in its way, ask with outside_sandbox.]";
         return Ok(report);
     }

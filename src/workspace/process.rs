@@ -59,8 +59,13 @@ pub fn shell(line: &str, is_typed: bool) -> Vec<OsString> {
     vec![program.into(), "-c".into(), format!("{gap}{line}").into()]
 }
 
+/// A bash function that takes the place of a pager called by name.
+const PLAIN_PAGER: &str = "() { while [[ ${1-} == [-+]* ]]; do shift; done; cat \"$@\"; }";
+
 /// Nobody can answer a pager, an editor or a password prompt.
-pub const UNATTENDED: [(&str, &str); 12] = [
+pub const UNATTENDED: [(&str, &str); 14] = [
+    ("BASH_FUNC_less%%", PLAIN_PAGER),
+    ("BASH_FUNC_more%%", PLAIN_PAGER),
     ("TERM", "xterm-256color"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
@@ -81,19 +86,24 @@ struct Session(Pid);
 impl Session {
     /// Programs such as `timeout` leave the process group. Where there is a /proc, they are found too.
     fn signal(&self, signal: Signal) {
-        // These fail only for those who have gone already.
-        let _ = process::kill_process_group(self.0, signal);
         let running = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let ids = running.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
-        ids.filter(|id| session_of(*id) == Some(self.0.as_raw_pid()))
-            .for_each(|id| _ = process::kill_process(id, signal));
+        let members: Vec<_> = ids.filter_map(|id| Some((id, self.name_of_member(id)?))).collect();
+        // These fail only for those who have gone already.
+        if signal == Signal::KILL || members.is_empty() {
+            let _ = process::kill_process_group(self.0, signal);
+        }
+        // The sandbox would take all that is in it along at once.
+        let meant = members.into_iter().filter(|(_, name)| signal == Signal::KILL || name != "bwrap");
+        meant.for_each(|(id, _)| _ = process::kill_process(id, signal));
     }
-}
 
-/// A kernel thread's session is 0, which `getsid` in rustix cannot return.
-fn session_of(id: Pid) -> Option<i32> {
-    let facts = std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?;
-    String::from_utf8_lossy(&facts).rsplit_once(") ")?.1.split(' ').nth(3)?.parse().ok()
+    fn name_of_member(&self, id: Pid) -> Option<String> {
+        let facts =
+            String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?).into_owned();
+        let (name, rest) = facts.split_once('(')?.1.rsplit_once(") ")?;
+        (rest.split(' ').nth(3)?.parse() == Ok(self.0.as_raw_pid())).then(|| name.to_owned())
+    }
 }
 
 impl Drop for Session {

@@ -19,8 +19,8 @@ use crate::config::SandboxSettings;
 const MOST_ENTRIES: usize = 200_000;
 /// What programs say, in lower case, when the sandbox is in their way.
 #[rustfmt::skip]
-const COMPLAINTS: [&str; 10] = [
-    "read-only file system", "operation not permitted", "permission denied", "network is unreachable", "could not resolve",
+const COMPLAINTS: [&str; 9] = [
+    "read-only file system", "operation not permitted",  "network is unreachable", "could not resolve",
     "name resolution", "failed to connect", "couldn't connect", "eai_again", "connection refused",
 ];
 
@@ -67,6 +67,10 @@ impl Sandbox {
             String::from_utf8_lossy(&outcome.stderr).trim()
         );
         Ok(sandbox)
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.settings.network
     }
 
     /// It looks through the workspace, and so may block.

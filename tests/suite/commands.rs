@@ -64,6 +64,7 @@ fn it_has_a_terminal_of_its_own_at_which_nothing_waits() {
     assert_eq!(run(&project, "read -p 'Password: ' word < /dev/tty"), "Exit code: 1\nPassword: ");
     project.shell("git init -q; git config user.name x; git config user.email x; for n in $(seq 30); do git commit -q --allow-empty -m $n; done");
     assert_has(&run(&project, "git -c core.pager='sleep 600' log"), "Exit code: 0\ncommit ");
+    assert_eq!(run(&project, "seq 99 | less -R | more | tail -1; set -u; seq 1 | less"), "Exit code: 0\n99\n1\n");
     assert_has(&run(&project, "git add f; git commit"), "Exit code: 1");
 }
 

@@ -93,6 +93,8 @@ fn a_checkpoint_is_asked_for_as_specified_and_outlasts_a_resume() {
     assert_has(&asked["messages"].to_string(), "read up to f");
     assert_has(system(chats.last().unwrap()), "objective: Read all the files\nfacts:\n- read up to f");
 
+    assert_has(system(chats.last().unwrap()), "- read_file f0\n- read_file f1\n");
+
     let resume = |text| project.run(&model, &["--context-window", "8192", "--continue", "-p", text]).succeeded().stdout;
     assert_has(&resume("/context"), "as last counted");
     resume("thanks");
@@ -174,9 +176,9 @@ fn a_summary_that_frees_nothing_stops_the_turn_without_a_loop() {
 #[test]
 fn the_header_and_the_inspector_follow_the_counts() {
     let mut driver = Driver::chatting([says("One").counting(3000)]);
-    driver.until("7% context");
+    assert_lacks(&driver.until("% context"), "10% context");
     driver.ask("go");
-    driver.until("11% context");
+    driver.until("10% context");
     driver.send("/context");
     let screen = driver.until("Compacts at");
     assert!(screen.lines().any(|line| line.contains("Compacts at") && line.contains("23552  72%  ██████")), "{screen}");

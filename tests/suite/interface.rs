@@ -164,7 +164,7 @@ fn a_long_command_is_seen_whole_before_it_can_run() {
     driver.pause(500);
     driver.types(&"y".repeat(20));
     assert_has(&driver.screen(), "to read it all first");
-    driver.press("End");
+    driver.press("PageDown PageDown PageDown");
     assert_has(&driver.screen(), "> touch ran #<U+202E>");
     assert!(!driver.project.has("ran"));
     driver.types("y");

@@ -78,3 +78,20 @@ fn invisible_characters_are_spelled_out_in_every_part_of_a_question() {
         ["<U+202E>", "<U+200B>", "<U+2066>"].iter().for_each(|spelled| assert_has(question, spelled));
     }
 }
+
+#[test]
+fn no_row_of_a_command_can_be_skipped_or_pass_for_a_comment() {
+    let command = format!("{}echo hi\u{a0}# ; touch middle\n{}", "echo a\n".repeat(40), "echo b\n".repeat(60));
+    let mut driver = Driver::chatting([calls("run_command", json!({"command": command})), says("Fine")]);
+    driver.send("go");
+    let mut seen = driver.until("Refuse");
+    driver.pause(600);
+    while driver.screen().contains("Run this command?") {
+        driver.press("End");
+        seen += &driver.screen();
+        driver.types("y");
+    }
+    assert_has(&seen, "echo hi<U+00A0># ; touch middle");
+    driver.until("Fine");
+    assert!(driver.project.has("middle"));
+}

@@ -12,7 +12,7 @@ use crate::support::project::{Project, finish};
 use crate::support::{assert_has, assert_lacks};
 
 const RULES: &str = r#"[commands]
-allow = ["git status", "git log", "cargo test", "ls", "echo", "grep", "find", "env", "sh", "timeout 5 make"]
+allow = ["git status", "git log", "cargo test", "ls", "echo", "grep", "find", "xargs", "env", "sh", "timeout 5 make"]
 deny = ["git push", "rm", "/usr/bin/curl"]
 "#;
 
@@ -47,7 +47,7 @@ const COVERED: &[&str] = &[
     "git status", "  git   status  --short ", "git 'status'", "\"git\" st\\atus", "cargo test -- --nocapture", "git status && cargo test",
     "ls; ls || ls\nls", "git log | grep -c fix", "(ls; ls)", "! ls", "ls &", "ls 2>&1", "ls >/dev/null 2>&-", "grep x < file", "ls *.rs ~/src",
     "echo 'rm -rf x; $(touch y)'", "echo \"a && b\"", "ls # && touch x", "find . -name '*.rs' -exec grep x {} +", "env ls", "sh -c 'git status'",
-    "timeout 5 make all", "echo 日本", "echo rm",
+    "timeout 5 make all", "echo 日本", "echo rm", "git log -Sfunc -SOpen HEAD~1 HEAD@{0}", "echo hi >/dev/stderr",
 ];
 #[rustfmt::skip]
 const NOT_COVERED: &[&str] = &[
@@ -57,7 +57,7 @@ const NOT_COVERED: &[&str] = &[
     "PATH=. ls", "x=1; ls", "env LD_PRELOAD=x ls", "env touch x", "export X=1", "ls() { touch x; }; ls", "for x in a; do ls; done", "if ls; then ls; fi",
     "[[ -e x ]]", "echo <<END\n$(touch x)\nEND", "grep x < /dev/tcp/localhost/1", "git -c core.pager=x status", "git log --output=x", "git log --out=x",
     "find . -delete", "find . -exec touch {} +", "sh -c 'touch x'", "sh -c 'ls > x'", "timeout 5 touch x", "git sta\\\ntus", "git status\\\nx", "echo a#b; touch x",
-    "git commit -m push", "rmdir x", "command -v rm", "",
+    "git commit -m push", "git --no-pager diff HEAD~1 *.txt", "git -C . diff *.txt", "echo -delete | xargs find", "rmdir x", "command -v rm", "",
 ];
 #[rustfmt::skip]
 const DENIED: &[&str] = &[
@@ -128,6 +128,9 @@ fn the_rules_on_offer_are_narrow() {
         ("python3 -m pytest -q", &["python3 -m pytest"]),
         ("python3 'my script.py' -v", &["python3 'my script.py' -v"]),
         ("./test.sh", &["./test.sh"]),
+        ("uv run python t.py", &["uv run python t.py"]),
+        ("git log -3; git diff", &["git log", "git diff"]),
+        ("git config user.name", &[]),
         ("python3", &[]),
         ("rm build", &[]),
         ("sudo make install", &[]),
@@ -145,13 +148,13 @@ fn the_sysadmin_guard_blocks_catastrophes_and_asks_about_all_else() {
         ":(){ :|:& };:", "bomb() { bomb | bomb & }; bomb", "mkfs.ext4 /dev/sda1", "/sbin/mkfs -t xfs x", "blkdiscard /dev/nvme0n1", "wipefs -af /dev/sda", "zpool destroy tank",
         "lvremove vg/lv", "vgremove vg", "pvremove /dev/sdb", "dd if=/dev/zero of=/dev/sda", "shred -n1 /dev/sda", "echo x > /dev/sda", "cat x >>/dev//sda", "cd /dev; echo x > sda",
         "rm -rf /", "rm -rf /*", "rm -rf -- //", "rm -r /etc/", "rm -rf /usr/*", "rm -rf /var/log/..", "rm -rf /{etc,usr}", "rm -rf ~", "rm -rf ~/*", "rm -rf ~someone", "rm -rf \"$HOME\"",
-        "rm -rf ${HOME}/", "rm -rf /home/someone", "rm -rf /root", "rm -rf .", "rm -rf *", "rm -rf ../shop", "rm -rf /work/shop/", "rm -rf $PWD", "cd / && rm -rf etc", "chmod -R 777 /",
+        "rm -rf ${HOME}/", "rm -rf /home/someone", "rm -rf /root", "rm -rf .", "rm -rf *", "rm -rf ../shop", "rm -rf /work/shop/", "rm -rf $PWD", "cd / && rm -rf etc", "cd src; rm -f *", "chmod -R 777 /",
         "chown -R nobody /usr", "chgrp x /boot", "find / -name x -delete", "find -delete", "find /etc -exec rm {} +", "sudo rm -rf /", "sudo -u x sh -c 'rm -rf /lib64'",
         "eval 'mkfs /dev/x'", "sh -c \"rm -rf $HOME\"", "ls; x=$(rm -rf /srv)", "eval eval eval eval eval ls",
     ];
     #[rustfmt::skip]
     let asked = [
-        "ls /", "git status", "rm -rf /var/log/old", "rm -rf ~/.cache/x", "rm build/*", "chmod 644 /etc/hosts", "chown root file", "find / -name x", "find /tmp/x -delete", "wipefs /dev/sda",
+        "ls /", "git status", "rm -rf /var/log/old", "rm -rf ~/.cache/x", "rm build/*", "cd src && rm -f *", "chmod 644 /etc/hosts", "chown root file", "find / -name x", "find /tmp/x -delete", "wipefs /dev/sda",
         "zpool status", "dd if=/dev/sda of=disk.img", "ls > /dev/null 2>/dev/stderr", "shred secret.txt", "echo 'rm -rf /'", "grep mkfs notes", "eval eval eval eval ls",
     ];
     check(
@@ -172,7 +175,9 @@ fn the_sysadmin_profile_cannot_be_told_always() {
     assert_has(&driver.model.chats()[0]["messages"][0].to_string(), "least privilege");
     driver.pause(600);
     driver.types("a");
-    assert_eq!(driver.app.draft(), "a");
+    driver.press("Enter");
+    driver.until("Fine");
+    assert_has(&driver.model.last_history()[2], "the user refused");
 }
 
 #[test]

@@ -114,3 +114,11 @@ fn a_blocked_command_runs_outside_only_after_a_person_has_said_so() {
     driver.until("Done");
     assert!(driver.project.has("../outside"));
 }
+
+#[test]
+fn a_confined_command_is_warned_before_it_is_killed() {
+    let command = json!({"command": "trap ': > warned; exit' TERM; sleep 600 & wait", "timeout_seconds": 2});
+    let (project, model) = (project(&[]), Model::new([calls("run_command", command), says("Fine")]));
+    assert_has(&project.run(&model, &["--sandbox", "-p", "go"]).stderr, "timed out");
+    assert!(project.has("warned"));
+}

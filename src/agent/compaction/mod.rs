@@ -35,7 +35,7 @@ impl Compactor<'_> {
         };
         let summary_tokens = budget.settings.summary.min(budget.window / 10);
         let fixed_bytes = self.setup.request_bytes(&History::default());
-        let plan::Plan { requests, mut kept, needs_summary } =
+        let plan::Plan { requests, calls, mut kept, needs_summary } =
             plan::plan(&history, &budget, fixed_bytes, budget.bytes(summary_tokens));
         if !matches!(kept.last(), Some(Message::User(_))) {
             kept.push(Message::Note(prompt::RESUME.to_owned()));
@@ -51,7 +51,7 @@ impl Compactor<'_> {
             return Ok(Compacted::No(LITTLE_TO_GAIN));
         }
         let summary = history.checkpoint.as_ref().map(|checkpoint| checkpoint.summary.clone()).unwrap_or_default();
-        let mut checkpoint = Checkpoint { summary, requests };
+        let mut checkpoint = Checkpoint { summary, requests, calls };
         if needs_summary {
             match self.summarise(&checkpoint, &history.messages, &budget, summary_tokens).await? {
                 Some(summary) => checkpoint.summary = summary,

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::agent::budget::{Budget, total_bytes};
-use crate::protocol::{History, Message};
+use crate::protocol::{History, Message, ToolCall};
+use crate::tools::summarise;
 use crate::workspace::output::abridge;
 
 /// Text cut shorter than this says nothing.
@@ -12,6 +13,7 @@ pub const SHORTEST_CUT: usize = 64;
 pub struct Plan {
     /// The user's requests, to be quoted in the checkpoint.
     pub requests: Vec<String>,
+    pub calls: Vec<String>,
     pub kept: Vec<Message>,
     /// Some messages go altogether, and so a summary has to stand for them.
     pub needs_summary: bool,
@@ -29,7 +31,12 @@ pub fn plan(history: &History, budget: &Budget, fixed_bytes: usize, summary_byte
     let (earlier, request) =
         messages.split_at(messages.len() - usize::from(matches!(messages.last(), Some(Message::User(_)))));
     let requests = quotes(history, earlier, budget);
-    let taken = fixed_bytes + summary_bytes + requests.iter().map(String::len).sum::<usize>() + total_bytes(request);
+    let call_bytes = budget.bytes(budget.window / 32);
+    let taken = fixed_bytes
+        + summary_bytes
+        + call_bytes
+        + requests.iter().map(String::len).sum::<usize>()
+        + total_bytes(request);
     let room = budget.bytes(budget.percent(75)).saturating_sub(taken);
 
     let recent = budget.bytes(budget.settings.recent.min(budget.window / 6)).min(room);
@@ -48,8 +55,29 @@ pub fn plan(history: &History, budget: &Budget, fixed_bytes: usize, summary_byte
     let mut tries = cuts.map(|limit| earlier[start..].iter().map(|message| cut(message, limit)).collect::<Vec<_>>());
     let mut kept = tries.find(|kept| total_bytes(kept) <= room).unwrap_or_default();
     let needs_summary = kept.len() < earlier.len();
+    let calls = past_calls(history, &earlier[..earlier.len() - kept.len()], call_bytes);
     kept.extend_from_slice(request);
-    Plan { requests, kept, needs_summary }
+    Plan { requests, calls, kept, needs_summary }
+}
+
+fn past_calls(history: &History, dropped: &[Message], mut room: usize) -> Vec<String> {
+    let calls = dropped
+        .iter()
+        .flat_map(|message| if let Message::Assistant { calls, .. } = message { &calls[..] } else { &[] });
+    let results = dropped
+        .iter()
+        .filter_map(|message| if let Message::ToolResult { content, .. } = message { Some(content) } else { None });
+    let line = |(call, result): (&ToolCall, &String)| {
+        let subject: String =
+            summarise(&call.arguments).subject.chars().take_while(|character| *character != '\n').take(80).collect();
+        let failed =
+            result.starts_with("Error: ") || (result.starts_with("Exit code: ") && !result.starts_with("Exit code: 0"));
+        format!("{} {subject}{}", call.name, if failed { " (failed)" } else { "" })
+    };
+    let mut all = history.checkpoint.as_ref().map(|checkpoint| checkpoint.calls.clone()).unwrap_or_default();
+    all.extend(calls.zip(results).map(line));
+    let too_old = all.iter().rposition(|line| room.checked_sub(line.len() + 3).map(|rest| room = rest).is_none());
+    all.split_off(too_old.map_or(0, |index| index + 1))
 }
 
 /// The first and the last request, and as many of the latest others as there is room for.

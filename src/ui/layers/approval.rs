@@ -39,8 +39,10 @@ pub struct ApprovalDialog {
     shown_at: Instant,
     armed_at: Instant,
     area: Rect,
-    /// Nothing can be allowed before its last row has been on screen, unfolded.
+    /// Nothing can be allowed before this: every row of a command has been on screen, or the last of an unfolded diff.
     seen_end: bool,
+    /// How many rows from the top have been on screen, at this width.
+    seen_rows: (usize, usize),
     /// Without that, scrolling keys go to the transcript.
     overflows: bool,
     /// Another dialog is on top of it.
@@ -91,6 +93,7 @@ impl ApprovalDialog {
             armed_at: context.now + GUARD,
             area: Rect::default(),
             seen_end: false,
+            seen_rows: (0, 0),
             overflows: false,
             covered: false,
         }
@@ -103,6 +106,9 @@ impl ApprovalDialog {
         match &self.stage {
             Stage::Confirming(Answer::Always) => {
                 vec![(Action::Send, "Enter", always(self.kind.unwrap_or_default())), back]
+            }
+            Stage::Confirming(Answer::Refuse(_)) => {
+                vec![(Action::Send, "Enter", "Refuse: this is asked every time".to_owned()), back]
             }
             Stage::Confirming(_) => {
                 vec![(Action::Send, "Enter", format!("Save {} and run", counted(self.rules, "rule"))), back]
@@ -133,6 +139,7 @@ impl ApprovalDialog {
             (Stage::Choosing, action) => {
                 match action {
                     Action::ApproveAlways if self.kind.is_some() => self.stage = Stage::Confirming(Answer::Always),
+                    Action::ApproveAlways => self.stage = Stage::Confirming(Answer::Refuse(String::new())),
                     Action::SaveRules if self.rules > 0 => {
                         self.stage = Stage::Confirming(Answer::SaveRules);
                         // The rules stand at the end.
@@ -179,6 +186,10 @@ impl ApprovalDialog {
             self.held.take_if(|_| action == Action::Approve);
             return response;
         } else if armed && is_key && self.overflows && self.pager.input(input) {
+            // No key jumps over what has yet to be read of a command.
+            if self.review.is_command() && !self.seen_end && self.pager.first_row() > self.seen_rows.0 {
+                self.pager.go_to(self.seen_rows.0);
+            }
             return Response::Taken;
         } else if armed && matches!(keys::action(input, &[Scope::Anywhere]), Some(Action::PageUp | Action::PageDown)) {
             return Response::Passed;
@@ -191,7 +202,11 @@ impl ApprovalDialog {
         let more = counted(below, "more row");
         let hints = [
             (below > 0, "↓", more.as_str()),
-            (below > 0, "PageDown, End", if self.seen_end { "scroll" } else { "to read it all first" }),
+            (
+                below > 0 || !self.seen_end,
+                if self.review.is_command() { "PageDown" } else { "PageDown, End" },
+                if self.seen_end { "scroll" } else { "to read it all first" },
+            ),
             (self.review.files() > 1, "Tab", "next file"),
             (self.review.files() > 0, "d", if self.review.is_folded() { "show the diff" } else { "fold" }),
             (self.takes_note, "Alt+N", "refuse with a note"),
@@ -271,7 +286,11 @@ impl Layer for ApprovalDialog {
             let shown = self.pager.rows(frame, area, body.height, height);
             let below = height - shown.end;
             self.overflows = shown.len() < height;
-            self.seen_end |= on_top && below == 0 && body.height > 0 && body.width > 0 && !self.review.is_folded();
+            let seen = if self.seen_rows.1 == body.width { self.seen_rows.0 } else { 0 };
+            let is_read = on_top && body.height > 0 && body.width > 0 && !self.review.is_folded();
+            let follows_on = shown.start <= seen || !self.review.is_command();
+            self.seen_rows = (if is_read && follows_on { seen.max(shown.end) } else { seen }, body.width);
+            self.seen_end |= self.seen_rows.0 == height;
             self.review.paint(frame, body, shown, context);
             self.paint_hints(frame, below);
             if let Stage::Noting(note) = &mut self.stage {

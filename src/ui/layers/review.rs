@@ -37,7 +37,10 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn new(material: Material, context: &mut Context) -> Self {
+    pub fn new(mut material: Material, context: &mut Context) -> Self {
+        if let Material::Command { command, .. } = &mut material {
+            *command = with_false_spaces_spelled(command);
+        }
         Self {
             material,
             text: context.highlights.new_text(),
@@ -54,6 +57,10 @@ impl Review {
 
     pub fn files(&self) -> usize {
         if let Material::Changes(changes) = &self.material { changes.files.len() } else { 0 }
+    }
+
+    pub fn is_command(&self) -> bool {
+        matches!(self.material, Material::Command { .. })
     }
 
     pub fn is_folded(&self) -> bool {
@@ -114,6 +121,22 @@ impl Review {
     pub fn file_starts(&self) -> impl DoubleEndedIterator<Item = usize> {
         self.starts.iter().copied()
     }
+}
+
+/// To the shell these are letters, so that a `#` after one starts no comment.
+fn with_false_spaces_spelled(command: &str) -> String {
+    let is_false = |character: char| {
+        (character.is_whitespace() && !character.is_ascii())
+            || "\u{115f}\u{1160}\u{2800}\u{3164}\u{ffa0}".contains(character)
+    };
+    command
+        .chars()
+        .map(
+            |character| {
+                if is_false(character) { format!("<U+{:04X}>", u32::from(character)) } else { character.into() }
+            },
+        )
+        .collect()
 }
 
 fn command_rows(command: &str, directory: &str, cells: usize) -> Vec<Line> {

@@ -27,8 +27,9 @@ pub fn objection(reachable: &Reachable, places: &Places) -> Option<String> {
     } else if reachable.multiplies {
         return Some("it is a fork bomb".into());
     }
-    // A `cd` may fail, or end with its subshell, so every folder on the way counts.
+    // Unless all is joined by `&&`, a `cd` may fail or end with its subshell, and every folder on the way counts.
     let mut directories = vec![places.directory.to_owned()];
+    let mut visited = directories.clone();
     for words in &reachable.commands {
         let paths =
             |text: &str| directories.iter().map(|directory| places.resolve(text, directory)).collect::<Vec<_>>();
@@ -68,14 +69,16 @@ pub fn objection(reachable: &Reachable, places: &Places) -> Option<String> {
             return Some(format!("{program} would destroy a device or volume"));
         } else if let Some(target) = broad_target {
             return Some(format!("{program} on {} would reach a whole system, home or workspace folder", target.text));
-        } else if matches!(program, "cd" | "pushd") && directories.len() < 64 {
+        } else if matches!(program, "cd" | "pushd") && visited.len() < 64 {
             let next = paths(arguments.iter().find(|word| !word.is_option()).map_or("~", |word| &word.text));
+            visited.extend(next.clone());
+            directories.retain(|_| !reachable.is_one_chain);
             directories.extend(next);
         }
     }
     let mut targets = reachable.writes.iter();
-    let device = targets
-        .find(|target| directories.iter().any(|directory| is_device(&places.resolve(&target.text, directory))))?;
+    let device =
+        targets.find(|target| visited.iter().any(|directory| is_device(&places.resolve(&target.text, directory))))?;
     Some(format!("it writes onto the device {}", device.text))
 }
 

@@ -132,6 +132,7 @@ pub struct Reachable {
     pub has_blind_spot: bool,
     pub too_deep: bool,
     pub multiplies: bool,
+    pub is_one_chain: bool,
     words: usize,
 }
 
@@ -147,10 +148,12 @@ impl Reachable {
         if depth > DEEPEST || self.words > MOST_WORDS {
             return self.too_deep = true;
         }
-        let Script { mut commands, writes, mut inputs, is_whole, too_deep, multiplies, .. } = Script::parse(line);
+        let Script { mut commands, writes, mut inputs, is_whole, too_deep, multiplies, is_one_chain, .. } =
+            Script::parse(line);
         self.writes.extend(writes);
         self.has_blind_spot |= !is_whole;
         self.too_deep |= too_deep;
+        self.is_one_chain = is_one_chain && depth == 0;
         self.multiplies |= multiplies;
         commands.reverse();
         while let Some(words) = commands.pop() {

@@ -10,7 +10,7 @@ use crate::config::CommandRule;
 /// Options with which a harmless program writes files or runs others. A rule has to name them.
 #[rustfmt::skip]
 const ESCAPES: [(&str, &[&str]); 8] = [
-    ("git", &["-c", "-O", "--output", "--exec", "--ext-diff", "--upload-pack", "--receive-pack", "--open-files-in-pager", "--config"]),
+    ("git", &["-O", "--output", "--exec", "--ext-diff", "--upload-pack", "--receive-pack", "--open-files-in-pager", "--config"]),
     ("find", &["-delete", "-fprint", "-fls"]),
     ("rg", &["--pre", "--hostname-bin"]),
     ("sort", &["-o", "--output", "--compress-program"]),
@@ -24,6 +24,9 @@ const EVALUATING: [&str; 5] = ["test", "[", "read", "let", "wait"];
 /// A rule for one of these names the program alone.
 const HARMLESS: [&str; 14] =
     ["ls", "cat", "head", "tail", "wc", "grep", "rg", "pwd", "cd", "echo", "diff", "which", "true", "stat"];
+/// A rule for one of these subcommands stops after it. Any other has all the words of its command.
+const CHECKS: [&str; 8] = ["test", "build", "check", "clippy", "fmt", "vet", "lint", "bench"];
+const GIT_QUERIES: [&str; 8] = ["status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse"];
 /// A rule covers any further arguments, which for these is too much to offer.
 #[rustfmt::skip]
 const NEVER_OFFERED: [&str; 19] = [
@@ -56,7 +59,10 @@ impl Rules {
     }
 
     fn covers_script(&self, script: &Script, depth: usize) -> bool {
-        let writes_nothing = script.writes.iter().all(|target| target.text == "/dev/null");
+        let writes_nothing = script
+            .writes
+            .iter()
+            .all(|target| ["/dev/null", "/dev/stdout", "/dev/stderr"].contains(&target.text.as_str()));
         script.is_plain
             && writes_nothing
             && !script.commands.is_empty()
@@ -67,7 +73,8 @@ impl Rules {
         let (program, inner) = (words[0].program(), inner(words));
         let escapes = ESCAPES.iter().find(|(name, _)| *name == program).map_or(&[][..], |(_, options)| options);
         let is_harmless = |word: &Word| {
-            let sets_variable = !inner.is_empty() && !word.is_option() && word.text.contains('=');
+            let sets_variable =
+                matches!(program, "env" | "sudo" | "doas" | "time") && !word.is_option() && word.text.contains('=');
             let is_evaluated = EVALUATING.contains(&program) && word.text.contains('[');
             !sets_variable && !is_evaluated && !escapes.iter().any(|option| may_be_option(word, option))
         };
@@ -78,7 +85,12 @@ impl Rules {
                 Inner::Script { text, .. } => text.literal && self.covers_script(&Script::parse(&text.text), depth + 1),
                 Inner::Input => false,
             };
-            starts_with(rule, words) && words[rule.len()..].iter().all(is_harmless) && inner.iter().all(is_covered)
+            // Before its subcommand, git takes settings that name programs to run.
+            let sets_up_git = program == "git" && rule.len() == 1 && words.iter().any(|word| word.text == "-c");
+            starts_with(rule, words)
+                && words[rule.len()..].iter().all(is_harmless)
+                && !sets_up_git
+                && inner.iter().all(is_covered)
         };
         depth <= DEEPEST && self.allow.iter().any(|rule| covers(rule.words()))
     }
@@ -117,20 +129,32 @@ fn may_start_with(rule: &[String], words: &[Word]) -> bool {
     }
     let mut wanted = rule[1..].iter().peekable();
     for (before, word) in words.iter().zip(&words[1..]) {
-        if wanted.peek().is_some() && !word.literal {
+        let may_be_value = before.is_option() && !before.text.starts_with("--no-") && !before.text.contains('=');
+        if wanted.peek().is_some_and(|wanted| may_become(word, wanted)) {
             return is_program(&rule[0], &words[0]);
-        } else if wanted.next_if(|wanted| **wanted == word.text).is_none() && !word.is_option() && !before.is_option() {
+        } else if wanted.next_if(|wanted| **wanted == word.text).is_none() && !word.is_option() && !may_be_value {
             break;
         }
     }
     is_program(&rule[0], &words[0]) && wanted.peek().is_none()
 }
 
+/// A pattern keeps its two ends, and any other expansion can be several words.
+fn may_become(word: &Word, wanted: &str) -> bool {
+    let wild = ['*', '?', '[', ']'];
+    let ends = word.text.split(wild).next().zip(word.text.rsplit(wild).next());
+    !word.literal
+        && (word.text.contains(['$', '`', '{', '…'])
+            || ends.is_none_or(|(start, end)| wanted.starts_with(start) && wanted.ends_with(end)))
+}
+
 /// Long options can be cut short, and short ones run together.
 fn may_be_option(word: &Word, option: &str) -> bool {
     let name = word.text.split('=').next().unwrap_or_default();
     match option.strip_prefix('-').filter(|letter| letter.len() == 1) {
-        _ if !word.literal && word.text.contains('{') => true,
+        _ if !word.literal && word.text.contains(['{', '…']) => true,
+        // Git's `-S` and `-G` take the rest of the word.
+        Some("O") if name.starts_with("-S") || name.starts_with("-G") => false,
         Some(letter) => word.is_option() && !name.starts_with("--") && name.contains(letter),
         None => name.starts_with(option) || (name.len() > 3 && name.starts_with("--") && option.starts_with(name)),
     }
@@ -138,16 +162,15 @@ fn may_be_option(word: &Word, option: &str) -> bool {
 
 fn rule_for(words: &[Word]) -> Option<CommandRule> {
     let (program, texts) = (words[0].program(), words.iter().map(|word| word.text.clone()));
-    let is_subcommand = |word: &Word| {
-        word.text.starts_with(|first: char| first.is_ascii_lowercase())
-            && word.text.chars().all(|next| next.is_ascii_lowercase() || "-:".contains(next))
-    };
+    let second = words.get(1).map_or("", |word| word.text.as_str());
     let length = match words {
         _ if NEVER_OFFERED.contains(&program) || !inner(words).is_empty() => return None,
         _ if HARMLESS.contains(&program) => 1,
-        [_, runner, _, ..] if matches!(runner.text.as_str(), "run" | "exec" | "-m") => 3,
-        [_, second, ..] if is_subcommand(second) => 2,
-        // Alone, an interpreter or `git` would stand for anything.
+        _ if program == "git" => GIT_QUERIES.contains(&second).then_some(2)?,
+        _ if CHECKS.contains(&second) => 2,
+        [_, _, _, ..] if matches!((program, second), ("npm" | "pnpm" | "yarn", "run")) => 3,
+        [_, _, module, ..] if second == "-m" && matches!(module.text.as_str(), "pytest" | "unittest") => 3,
+        // Alone, an interpreter would stand for anything.
         [only] if !only.text.contains('/') && !matches!(program, "make" | "pytest") => return None,
         _ => words.len(),
     };

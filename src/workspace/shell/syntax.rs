@@ -35,6 +35,8 @@ pub struct Script {
     pub is_plain: bool,
     /// The grammar is sure of it, so that `commands` are all there are.
     pub is_whole: bool,
+    /// Each command runs only if the one before has succeeded.
+    pub is_one_chain: bool,
     /// Reading was given up.
     pub too_deep: bool,
     pub leaves_jobs: bool,
@@ -55,6 +57,8 @@ impl Script {
             script.is_plain = false;
         }
         script.is_plain &= script.is_whole;
+        script.is_one_chain =
+            script.is_plain && !line.replace("&&", "").trim_end().contains([';', '\n', '|', '&', '(', '!']);
         script.leaves_jobs &= script.commands.iter().all(|words| words[0].text != "wait");
         script
     }
@@ -93,7 +97,8 @@ impl Script {
                 "word" | "regex" => self.is_whole &= !source.contains(['\n', '`']) && !source.contains("$("),
                 "heredoc_body" => {
                     self.inputs.push(source.to_owned());
-                    self.is_whole &= !source.contains('`') || is_quoted_document(node, line);
+                    self.is_whole &=
+                        !source.replace("\\\\", "").replace("\\`", "").contains('`') || is_quoted_document(node, line);
                 }
                 "herestring_redirect" => self.inputs.extend(node.named_child(0).map(|text| word(&[text], line).text)),
                 "function_definition" => self.multiplies |= calls_itself_twice(node, line),
@@ -150,7 +155,15 @@ impl Script {
 fn word(nodes: &[Node], line: &str) -> Word {
     let source: String = nodes.iter().map(|node| &line[node.byte_range()]).collect();
     let is_fixed = |node: Node| match node.kind() {
-        "word" => source == "{}" || !line[node.byte_range()].contains(['*', '?', '[', '{', '~', '$']),
+        "word" => {
+            let text = &line[node.byte_range()];
+            let has_alternatives = text.contains('{') && (source.contains(',') || source.contains(".."));
+            !(text.contains(['*', '?', '[', '$'])
+                || has_alternatives
+                || text.starts_with('~')
+                || text.contains("=~")
+                || text.contains(":~"))
+        }
         kind => WORD_SYNTAX.contains(&kind) || (!node.is_named() && kind != "$"),
     };
     let unquoted = shlex::split(&source).filter(|words| !words.is_empty());
