@@ -16,7 +16,7 @@ pub fn bytes_of(message: &Message) -> usize {
         + match message {
             Message::User(text) | Message::Note(text) => text.len(),
             Message::ToolResult { name, content, .. } => name.len() + content.len(),
-            Message::Assistant { text, reasoning, calls } => {
+            Message::Assistant { text, reasoning, calls, .. } => {
                 let calls = calls.iter().map(|call| FRAMING_BYTES + call.name.len() + call.arguments.to_string().len());
                 text.len() + reasoning.len() + calls.sum::<usize>()
             }

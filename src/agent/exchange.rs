@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
+use super::normalise::{Opening, Sorted, is_lfm, normalise};
 use crate::model::{ChatRequest, ModelError, Piece, Provider};
-use crate::protocol::{Channel, ToolCall, Usage};
+use crate::protocol::{Activity, Channel, EventKind, Replay, ToolCall, Usage};
 
 /// How far the stored copy of a reply may be behind.
 const SAVE_EVERY: Duration = Duration::from_millis(250);
@@ -16,6 +17,7 @@ pub struct Received {
     pub text: String,
     pub reasoning: String,
     pub calls: Vec<ToolCall>,
+    pub replay: Option<Replay>,
     pub usage: Usage,
     pub cut_off: bool,
 }
@@ -27,62 +29,93 @@ pub async fn exchange(
     journal: &Journal,
     cancel: &CancellationToken,
 ) -> Option<Result<Received, ModelError>> {
-    let mut thinking_since = None;
-    let result = cancel.run_until_cancelled(receive(provider, request, journal, &mut thinking_since)).await;
-    end_thought(journal, &mut thinking_since);
+    let mut reception = Reception { journal: Some(journal), ..Reception::default() };
+    let result = cancel.run_until_cancelled(reception.receive(provider, request)).await;
+    reception.end_thought();
     result
 }
 
-async fn receive(
-    provider: &dyn Provider,
-    request: &ChatRequest<'_>,
-    journal: &Journal,
-    thinking_since: &mut Option<Instant>,
-) -> Result<Received, ModelError> {
-    let mut stream = provider.chat(request).await?;
-    let mut received = Received::default();
-    let (mut text_shown, mut save_at) = (0, None);
-    loop {
-        journal.room().await;
-        let mut next = stream.next();
-        let piece = match save_at {
-            Some(time) => tokio::select! {
-                biased;
-                () = tokio::time::sleep_until(time) => {
-                    journal.lock().save_reply();
-                    save_at = None;
-                    next.await
-                }
-                piece = &mut next => piece,
-            },
-            None => next.await,
-        };
-        // Each save writes the whole reply, so a huge one is saved less often.
-        let pause = SAVE_EVERY * (1 + ((received.text.len() + received.reasoning.len()) >> 16) as u32);
-        save_at.get_or_insert_with(|| tokio::time::Instant::now() + pause);
-        match piece? {
-            Piece::Delta(Channel::Reasoning, text) => {
-                thinking_since.get_or_insert_with(Instant::now);
-                received.reasoning.push_str(&text);
-                journal.lock().extend_reply(Channel::Reasoning, text);
-            }
-            Piece::Delta(Channel::Text, text) => {
-                received.text.push_str(&text);
-                // Models send bare newlines before a call, which deserve no entry.
-                if text_shown > 0 || !text.trim().is_empty() {
-                    end_thought(journal, thinking_since);
-                    journal.lock().extend_reply(Channel::Text, received.text[text_shown..].to_owned());
-                    text_shown = received.text.len();
-                }
-            }
-            Piece::Call(call) => received.calls.push(call),
-            Piece::End { usage, cut_off } => return Ok(Received { usage, cut_off, ..received }),
-        }
-    }
+/// A whole reply, of which nothing is shown.
+pub async fn complete(provider: &dyn Provider, request: &ChatRequest<'_>) -> Result<Received, ModelError> {
+    Reception::default().receive(provider, request).await
 }
 
-fn end_thought(journal: &Journal, thinking_since: &mut Option<Instant>) {
-    if let Some(since) = thinking_since.take() {
-        journal.lock().update_reply(|reply| *reply.thought_for.get_or_insert_default() += since.elapsed());
+#[derive(Default)]
+struct Reception<'a> {
+    journal: Option<&'a Journal>,
+    received: Received,
+    thinking_since: Option<Instant>,
+    /// Some text waits for the end, because it may turn out to be a call or reasoning.
+    is_withholding: bool,
+}
+
+impl Reception<'_> {
+    async fn receive(&mut self, provider: &dyn Provider, request: &ChatRequest<'_>) -> Result<Received, ModelError> {
+        let mut stream = provider.chat(request).await?;
+        let (mut opening, mut save_at, is_buffered) = (Opening::default(), None, is_lfm(request.model));
+        loop {
+            let mut next = std::pin::pin!(stream.next());
+            if let Some(journal) = self.journal {
+                journal.room().await;
+            }
+            let piece = match save_at.zip(self.journal) {
+                Some((time, journal)) => tokio::select! {
+                    biased;
+                    () = tokio::time::sleep_until(time) => {
+                        journal.lock().save_reply();
+                        save_at = None;
+                        next.await
+                    }
+                    piece = &mut next => piece,
+                },
+                None => next.await,
+            };
+            // Each save writes the whole reply, so a huge one is saved less often.
+            let pause = SAVE_EVERY * (1 + ((self.received.text.len() + self.received.reasoning.len()) >> 16) as u32);
+            save_at.get_or_insert_with(|| tokio::time::Instant::now() + pause);
+            match piece? {
+                Piece::Delta(Channel::Reasoning, reasoning) => {
+                    self.add(Sorted { reasoning, text: String::new() }, false)
+                }
+                Piece::Delta(Channel::Text, text) => self.add(opening.push(&text), is_buffered || opening.withholds()),
+                Piece::Calling(name) => self.announce(name),
+                Piece::Call(call) => self.received.calls.push(call),
+                Piece::Replay(replay) => self.received.replay = Some(replay),
+                Piece::End { usage, cut_off } => {
+                    self.add(opening.finish(), true);
+                    let mut reply = Received { usage, cut_off, ..std::mem::take(&mut self.received) };
+                    normalise(&mut reply, request.tools, request.model);
+                    self.journal.inspect(|journal| journal.lock().settle_reply(&reply.reasoning, &reply.text));
+                    return Ok(reply);
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, Sorted { reasoning, text }: Sorted, withhold: bool) {
+        self.received.reasoning += &reasoning;
+        self.received.text += &text;
+        let Some(journal) = self.journal else { return };
+        if !reasoning.is_empty() {
+            self.thinking_since.get_or_insert_with(Instant::now);
+            journal.lock().extend_reply(Channel::Reasoning, reasoning);
+        }
+        if !text.is_empty() && !withhold {
+            self.end_thought();
+            journal.lock().extend_reply(Channel::Text, text);
+        } else if !text.trim().is_empty() && !std::mem::replace(&mut self.is_withholding, true) {
+            self.announce(String::new());
+        }
+    }
+
+    fn announce(&mut self, tool: String) {
+        self.end_thought();
+        self.journal.inspect(|journal| journal.lock().emit(EventKind::Activity(Activity::Writing(tool))));
+    }
+
+    fn end_thought(&mut self) {
+        if let Some((since, journal)) = self.thinking_since.take().zip(self.journal) {
+            journal.lock().update_reply(|reply| *reply.thought_for.get_or_insert_default() += since.elapsed());
+        }
     }
 }

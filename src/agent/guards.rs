@@ -1,4 +1,4 @@
-//! Notices a model that goes in circles, writes its calls as text, or does not check its edits.
+//! Notices a model that goes in circles or does not check its edits.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -57,14 +57,6 @@ fn hash_calls(calls: &[ToolCall]) -> u64 {
     // A JSON object hashes the same whatever the order of its keys.
     calls.iter().for_each(|call| (&call.name, &call.arguments).hash(&mut hasher));
     hasher.finish()
-}
-
-/// Whether call markup stands in the text, outside code fences and spans.
-pub fn has_leaked_call(text: &str) -> bool {
-    let prose = text.split("```").step_by(2).flat_map(|outside| outside.split('`').step_by(2));
-    prose
-        .into_iter()
-        .any(|prose| ["<tool_call>", "<function=", "<|tool_call"].iter().any(|markup| prose.contains(markup)))
 }
 
 #[derive(Default)]

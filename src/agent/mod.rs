@@ -4,18 +4,25 @@ mod approver;
 mod batch;
 mod budget;
 mod card;
+mod checkup;
 mod compaction;
 mod exchange;
 mod guards;
 mod journal;
 mod lookups;
 mod models;
+mod normalise;
+mod onboarding;
 mod orders;
 mod permissions;
 mod prompt;
 mod queries;
 mod recorder;
 mod reports;
+mod residence;
+mod retries;
+mod routing;
+mod servers;
 mod setup;
 mod tasks;
 mod travel;
@@ -24,20 +31,22 @@ mod work;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
+pub use checkup::check_model;
 use journal::{Journal, State};
 use lookups::Lookups;
+use models::Occasion;
 use queries::PathFinder;
+use servers::Servers;
 use setup::Model;
 use tasks::Tasks;
 use tokio::task::{AbortHandle, spawn_blocking};
 use work::Running;
 
-use crate::config::Settings;
-use crate::model;
+use crate::config::{ProviderSettings, Settings};
+
 use crate::protocol::*;
-use crate::store::{Scope, Store};
+use crate::store::{Header, Scope, Store};
 use crate::tools::{Ledger, Safeguards};
 use crate::workspace::snapshots::Snapshots;
 use crate::workspace::{Workspace, git};
@@ -63,9 +72,10 @@ impl Environment {
 
 pub struct Agent {
     environment: Arc<Environment>,
+    servers: Servers,
     model: Arc<Model>,
-    /// The window in the settings, until `/context` takes over.
-    fixed_window: Option<u32>,
+    /// `/context` has taken over from the settings.
+    window_was_set: bool,
     ledgers: HashMap<SessionId, Arc<Ledger>>,
     paths: PathFinder,
     lookups: Lookups,
@@ -94,15 +104,15 @@ pub fn safeguards(settings: &Settings) -> anyhow::Result<Safeguards> {
 
 /// What a client can show before the agent has said anything.
 pub fn initial_status(settings: &Settings) -> Status {
-    Status {
-        model: settings.model.clone(),
-        server: settings.host.to_string(),
+    let mut status = Status {
         project: settings.project(),
         policy: Ledger::new(settings).policy(),
         readiness: if settings.warmup { Readiness::WarmingUp } else { Readiness::Ready },
         capabilities: vec![Capability::ChooseModel, Capability::Sessions],
         ..Status::default()
-    }
+    };
+    models::name_server(&mut status, &Servers::load(settings).first(settings));
+    status
 }
 
 impl Agent {
@@ -111,12 +121,14 @@ impl Agent {
         let settings = Arc::new(settings);
         let (workspace, safeguards, tasks) = (workspace(&settings), Arc::new(safeguards), Tasks::default());
         let status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
-        let (store, fixed_window) = (Store::open(settings.sessions.as_deref()), settings.context.window);
-        let window = fixed_window.or_else(|| store.context_window(&settings.model));
+        let (store, servers) = (Store::open(settings.sessions.as_deref()), Servers::load(&settings));
+        let model = models::model_of(servers.first(&settings), &settings, &store, false);
         let journal = Journal::new(store, events, scope(&settings), status);
+        servers.trouble.iter().for_each(|trouble| journal.lock().notify(Notice::warning(trouble)));
         Self {
-            model: Model::new(settings.model.clone(), window, model::provider(&settings), settings.clone()),
-            fixed_window,
+            servers,
+            model,
+            window_was_set: false,
             ledgers: HashMap::new(),
             paths: PathFinder::start(workspace.clone(), journal.clone()),
             lookups: Lookups::new(journal.clone()),
@@ -140,7 +152,9 @@ impl Agent {
         };
         journal.open(&id)?;
         journal.claim()?;
-        if !environment.settings.model_is_explicit {
+        let is_elsewhere =
+            environment.settings.providers.is_explicit && journal.header().provider != self.model.server.name;
+        if !environment.settings.model_is_explicit && !is_elsewhere {
             self.adopt_session(journal);
         }
         Ok(())
@@ -149,7 +163,7 @@ impl Agent {
     /// Serves one client until it hangs up. Returns the command that resumes the session, if that is saved.
     pub async fn serve(mut self, mut link: AgentEnd) -> Option<String> {
         let environment = self.environment.clone();
-        self.prepare_model(&mut environment.journal.lock(), Duration::ZERO);
+        self.prepare_model(&mut environment.journal.lock(), Occasion::Start);
         // The first work says so, if they cannot be read.
         let _ = environment.load_rules(&mut environment.journal.lock());
         loop {
@@ -184,7 +198,7 @@ impl Agent {
         let (id, is_saved) = (journal.id().clone(), journal.store.is_on_disk(journal.id()));
         // Tasks that share the journal may outlive this one.
         journal.close_store();
-        is_saved.then(|| reports::resume_command(&environment.settings, &id))
+        is_saved.then(|| reports::resume_command(&self.model, &id))
     }
 
     fn handle(&mut self, journal: &mut State, op: Op) {
@@ -211,17 +225,12 @@ impl Agent {
             Op::ReadDocument(path) => {
                 queries::send_document(self.environment.workspace.clone(), self.environment.journal.clone(), path)
             }
-            Op::ListModels => self.list_models(),
+            Op::ListModels => self.list_models(false),
             Op::ListSessions => {
                 journal.catch_up();
                 journal.list_sessions();
             }
             _ if self.running.is_some() => journal.emit(EventKind::Response(Err(BUSY.to_owned()))),
-            Op::SelectModel(name) => {
-                journal.set_model(&name);
-                self.choose_model(journal, name);
-                self.prepare_model(journal, Duration::ZERO);
-            }
             Op::NewSession => {
                 journal.open_empty();
                 self.adopt_session(journal);
@@ -229,7 +238,7 @@ impl Agent {
             Op::OpenSession(id) => match journal.open(&id) {
                 Ok(()) => {
                     self.adopt_session(journal);
-                    self.prepare_model(journal, models::BROWSING_PAUSE);
+                    self.prepare_model(journal, Occasion::Browsing);
                 }
                 Err(reason) => journal.emit(EventKind::Response(Err(reason))),
             },
@@ -248,8 +257,13 @@ impl Agent {
 
     /// Takes on the model and policy of the session that has been opened.
     fn adopt_session(&mut self, journal: &mut State) {
-        if journal.header().model != self.model.name {
-            self.choose_model(journal, journal.header().model.clone());
+        let Header { provider, model, .. } = journal.header().clone();
+        if (&provider, &model) != (&self.model.server.name, &self.model.name) && !model.is_empty() {
+            match self.servers.get(&provider, &self.environment.settings) {
+                Ok(server) => self.use_server(journal, ProviderSettings { model: Some(model), ..server }),
+                Err(problem) => journal
+                    .notify(Notice::warning(format!("The session goes on with {}: {problem}", self.model.server.name))),
+            }
         }
         let policy = self.ledger(journal.id()).policy();
         journal.update_status(|status| status.policy = policy);

@@ -1,85 +1,221 @@
-//! Choosing the model, and loading it while the user types.
+//! Choosing the provider, host and model, and loading it while the user types.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::AbortHandle;
 
-use super::Agent;
 use super::journal::State;
+use super::servers::Memo;
 use super::setup::Model;
-use crate::model::Failure;
+use super::{Agent, Environment, onboarding, reports};
+use crate::config::{ProviderSettings, Settings};
+use crate::model::{Failure, Hosting, ModelError};
 use crate::protocol::*;
+use crate::store::Store;
 
-/// Stepping through the sessions must not load the model of each.
-pub const BROWSING_PAUSE: Duration = Duration::from_millis(1500);
+pub enum Occasion {
+    Start,
+    /// Stepping through the sessions must not load the model of each.
+    Browsing,
+    /// The user has chosen something, which is remembered if it works.
+    Choice,
+    /// A choice that waits for a response.
+    Order,
+}
+
+const BROWSING_PAUSE: Duration = Duration::from_millis(1500);
+
+/// `window_was_set` says that the settings no longer decide the window.
+pub fn model_of(server: ProviderSettings, settings: &Arc<Settings>, store: &Store, window_was_set: bool) -> Arc<Model> {
+    let fixed = server.window.or(settings.context.window).filter(|_| !window_was_set);
+    let window = fixed.or_else(|| store.context_window(&Model::key(&server)));
+    Model::new(server, window, settings.clone())
+}
 
 impl Agent {
-    pub(super) fn choose_model(&mut self, journal: &mut State, name: String) {
-        let window = self.fixed_window.or_else(|| journal.store.context_window(&name));
-        self.model = Model::new(name, window, self.model.provider.clone(), self.environment.settings.clone());
+    pub(super) fn use_server(&mut self, journal: &mut State, server: ProviderSettings) {
+        self.model = model_of(server, &self.environment.settings, &journal.store, self.window_was_set);
+    }
+
+    /// Connects anew, so that what has changed meanwhile is seen.
+    fn switch(&mut self, journal: &mut State, provider: &str, occasion: Occasion) -> Result<(), String> {
+        let server = self.servers.get(provider, &self.environment.settings)?;
+        self.use_server(journal, server);
+        journal.set_model(provider, &self.model.name);
+        self.prepare_model(journal, occasion);
+        Ok(())
+    }
+
+    pub(super) fn choose(&mut self, journal: &mut State, choice: Choice, occasion: Occasion) -> Result<(), String> {
+        let ProviderSettings { name: current, kind, .. } = self.model.server.clone();
+        let (settings, in_use) =
+            (self.environment.settings.clone(), Some(self.model.name.clone()).filter(|name| !name.is_empty()));
+        // That of a resumed session is neither in the settings nor chosen.
+        if self.servers.get(&current, &settings)?.model != in_use {
+            self.servers.choose(&current).model = in_use;
+        }
+        match choice {
+            Choice::Model(name) => self.servers.choose(&current).model = Some(name),
+            Choice::Key(key) => self.servers.choose(&current).key = Some(key.trim().to_owned()),
+            Choice::Host(text) => {
+                let host = kind.host(&text).map_err(|expected| format!("That is no host: {expected}"))?;
+                if host.password().is_some() {
+                    return Err("A host with a password belongs in config.toml, or in a variable".into());
+                }
+                self.servers.choose(&current).host = Some(host.argument());
+            }
+            Choice::Provider(name) => {
+                self.servers.get(&name, &settings).map_err(|problem| format!("Cannot switch: {problem}"))?;
+                self.servers.choose_provider();
+                return self.switch(journal, &name, occasion);
+            }
+            Choice::Same => {}
+        }
+        self.switch(journal, &current, occasion)
     }
 
     pub(super) fn set_window(&mut self, journal: &mut State, tokens: Option<u32>) -> Result<String, String> {
-        let (name, settings) = (self.model.name.clone(), self.environment.settings.clone());
-        (self.fixed_window, self.model) =
-            (None, Model::new(name.clone(), tokens, self.model.provider.clone(), settings));
+        let (server, settings) = (self.model.server.clone(), self.environment.settings.clone());
+        (self.window_was_set, self.model) = (true, Model::new(server, tokens, settings));
         journal.account(|accounting| accounting.floor = 0);
-        self.prepare_model(journal, Duration::ZERO);
+        self.prepare_model(journal, Occasion::Start);
         let size = tokens.map_or("automatic".to_owned(), |tokens| format!("{tokens} tokens"));
-        match journal.store.set_context_window(&name, tokens) {
-            Ok(()) => Ok(format!("The window of {name} is now {size}")),
+        match journal.store.set_context_window(&Model::key(&self.model.server), tokens) {
+            Ok(()) => Ok(format!("The window of {} is now {size}", self.model.name)),
             Err(cause) => Err(format!("The window is now {size}, but that cannot be remembered. {cause}")),
         }
     }
 
-    /// Learns about the model, and after `pause` loads it. A request does not interrupt this, since
-    /// Ollama abandons a load whose client has left.
-    pub(super) fn prepare_model(&mut self, journal: &mut State, pause: Duration) {
+    /// Learns about the model, and loads it. A request does not interrupt this, since Ollama abandons a
+    /// load whose client has left.
+    pub(super) fn prepare_model(&mut self, journal: &mut State, occasion: Occasion) {
         let (environment, model) = (self.environment.clone(), self.model.clone());
-        let warm = environment.attended && environment.settings.warmup;
-        let (is_new, updated) = (!model.is_known(), journal.header().updated);
+        let is_chosen = matches!(occasion, Occasion::Choice | Occasion::Order);
+        let preparation = Preparation {
+            warm: environment.attended && environment.settings.warmup,
+            pause: if matches!(occasion, Occasion::Browsing) { BROWSING_PAUSE } else { Duration::ZERO },
+            responds: matches!(occasion, Occasion::Order),
+            memo: is_chosen.then(|| self.servers.memo(&model.server.name)),
+            updated: journal.header().updated,
+            environment,
+            model,
+        };
         self.preparing.take().inspect(AbortHandle::abort);
+        journal.offer(None);
         journal.update_status(|status| {
-            status.model.clone_from(&model.name);
-            status.readiness = if warm && pause.is_zero() { Readiness::WarmingUp } else { Readiness::Ready };
+            name_server(status, &self.model.server);
+            status.caution.take_if(|_| self.model.known().is_none());
+            let is_warming = preparation.warm && preparation.pause.is_zero();
+            status.readiness = if is_warming { Readiness::WarmingUp } else { Readiness::Ready };
         });
-        model.show_context(journal);
-        let task = tokio::spawn(async move {
-            let journal = &environment.journal;
-            let prepared = async {
-                let setup = model.setup().await?;
-                model.show_context(&mut journal.lock());
-                if is_new && !setup.facts.calls_tools {
-                    let text = format!("No tools: {} can only chat, and cannot read or change files.", model.name);
-                    journal.lock().notify(Notice::warning(text));
-                }
-                tokio::time::sleep(pause).await;
-                // A request has done the same meanwhile.
-                let is_used = journal.lock().header().updated != updated;
-                if warm && !setup.facts.in_cloud && !is_used { model.warm_up(setup, journal).await } else { Ok(()) }
-            };
-            let readiness = match prepared.await {
-                // Eight tokens may well end inside a tool call, and a history that is too long will be compacted.
-                Err(error) if matches!(error.kind, Failure::Transport | Failure::Final) => {
-                    Readiness::Unavailable(error.message)
-                }
-                _ => Readiness::Ready,
-            };
-            journal.lock().update_status(|status| {
-                if status.model == model.name {
-                    status.readiness = readiness;
-                }
-            });
-        });
-        self.preparing = Some(task.abort_handle());
+        self.model.show_context(journal);
+        self.preparing = Some(tokio::spawn(preparation.run()).abort_handle());
     }
 
-    pub(super) fn list_models(&mut self) {
-        let (journal, provider) = (self.environment.journal.clone(), self.model.provider.clone());
+    /// For a picker, or as the response to an order.
+    pub(super) fn list_models(&mut self, responds: bool) {
+        let (journal, model) = (self.environment.journal.clone(), self.model.clone());
         let task = tokio::spawn(async move {
-            let models = provider.models().await.map_err(|error| error.message);
-            journal.lock().emit(EventKind::Models(models));
+            let models = model.provider.models().await.map_err(|error| error.message);
+            journal.lock().emit(match responds {
+                true => EventKind::Response(models.map(|models| reports::models(&models, &model.name))),
+                false => EventKind::Models(models),
+            });
         });
         self.listing.replace(task.abort_handle()).inspect(AbortHandle::abort);
+    }
+}
+
+pub fn name_server(status: &mut Status, server: &ProviderSettings) {
+    (status.provider, status.server) = (server.name.clone(), server.host.to_string());
+    status.model = server.model.clone().unwrap_or_default();
+}
+
+struct Preparation {
+    environment: Arc<Environment>,
+    model: Arc<Model>,
+    warm: bool,
+    pause: Duration,
+    responds: bool,
+    memo: Option<Memo>,
+    /// When the session was last active.
+    updated: i64,
+}
+
+impl Preparation {
+    async fn run(mut self) {
+        let failure = match self.learn().await {
+            Ok(()) => self.warm_up().await.err(),
+            Err(error) => Some(error),
+        };
+        // Eight tokens may well end inside a tool call, and a history that is too long will be compacted.
+        let failure = failure.filter(|error| !matches!(error.kind, Failure::MalformedCall | Failure::Overflow));
+        let offer = match &failure {
+            Some(error) if self.environment.attended || self.responds => {
+                onboarding::offer(&self.environment.settings, &self.model, error).await
+            }
+            _ => None,
+        };
+        let mut journal = self.environment.journal.lock();
+        let mut own = journal.status().clone();
+        name_server(&mut own, &self.model.server);
+        if own != *journal.status() {
+            return;
+        }
+        journal.update_status(|status| {
+            status.readiness =
+                failure.as_ref().map_or(Readiness::Ready, |error| Readiness::Unavailable(error.message.clone()))
+        });
+        let Some(error) = failure else { return };
+        journal.offer(offer);
+        if self.model.name.is_empty() && error.kind == Failure::NoSuchModel {
+            journal.emit(EventKind::ModelWanted);
+        }
+        if self.responds {
+            journal.emit(EventKind::Response(Err(error.message)));
+        }
+    }
+
+    async fn learn(&mut self) -> Result<(), ModelError> {
+        let is_new = self.model.known().is_none();
+        let setup = self.model.setup().await?;
+        let saved = self.memo.take().zip(self.environment.settings.home.as_ref()).map(|(memo, home)| memo.save(home));
+        let mut journal = self.environment.journal.lock();
+        self.model.show_context(&mut journal);
+        if let Some(Err(error)) = saved {
+            journal.notify(Notice::warning(format!("The choice cannot be remembered. {error}")));
+        }
+        if is_new && !setup.facts.calls_tools {
+            self.model.say_no_tools(&mut journal);
+        }
+        if std::mem::take(&mut self.responds) {
+            let text = format!("Using {} at {}", self.model.name, self.model.server.host);
+            journal.emit(EventKind::Response(Ok(Response::Done(text))));
+        }
+        Ok(())
+    }
+
+    async fn warm_up(&self) -> Result<(), ModelError> {
+        let (journal, model) = (&self.environment.journal, &self.model);
+        tokio::time::sleep(self.pause).await;
+        loop {
+            let setup = model.setup().await?;
+            // A request may have done the same meanwhile.
+            if !self.warm || setup.facts.hosting == Hosting::Cloud || journal.lock().header().updated != self.updated {
+                return Ok(());
+            }
+            let has_changed = match model.warm_up(&setup, journal).await {
+                Err(error) if error.kind == Failure::NoTools && setup.facts.calls_tools => {
+                    model.give_up_tools(&setup, &mut journal.lock());
+                    true
+                }
+                Err(error) => return Err(error),
+                Ok(()) => model.check_spill(&setup, journal).await,
+            };
+            if !has_changed {
+                return Ok(());
+            }
+        }
     }
 }

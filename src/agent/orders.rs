@@ -6,6 +6,8 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::journal::State;
+use super::models::Occasion;
+use super::onboarding::{self, errands::Errand};
 use super::travel::{Journey, missing_snapshots};
 use super::{Agent, BUSY, reports};
 use crate::config::WINDOWS;
@@ -13,7 +15,7 @@ use crate::protocol::*;
 use crate::store::SavedTurn;
 use crate::tools::counted;
 
-/// After this, `/context` makes do with what it can assume.
+/// After this, a report does without the server.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 impl Agent {
@@ -31,6 +33,18 @@ impl Agent {
         }
         let done = |text: String| Ok(Some(Response::Done(text)));
         match order {
+            Order::Choose(choice) => self.choose(journal, choice, Occasion::Order)?,
+            Order::ListModels => self.list_models(true),
+            Order::ListProviders => {
+                return Ok(Some(Response::Offer(onboarding::providers(
+                    &self.servers,
+                    &self.environment.settings,
+                    &self.model.server.name,
+                ))));
+            }
+            Order::ShowHost => return done(self.model.server.host.argument()),
+            Order::Pull(name) => self.begin_errand(journal, Errand::Pull(name)),
+            Order::SetUp(step) => self.begin_errand(journal, self.errand_for(&step)?),
             Order::Undo => {
                 let last = turns(journal)?.len();
                 return self.obey(journal, Order::Rewind(last));
@@ -81,8 +95,8 @@ impl Agent {
             }
             Order::ListPermissions => return self.environment.permissions(journal).map(Some),
             Order::RemoveRule(which) => return self.environment.remove_rule(journal, &which).map(Some),
-            Order::Status => return Ok(Some(reports::status(&self.environment.settings, journal))),
-            Order::Session => return Ok(Some(reports::session(&self.environment.settings, journal))),
+            Order::Status => self.send_status(),
+            Order::Session => return Ok(Some(reports::session(&self.model, journal))),
             Order::Rename(title) => return journal.rename(&title).and_then(|()| done("Renamed the session".into())),
         }
         Ok(None)
@@ -113,12 +127,22 @@ impl Agent {
         });
     }
 
+    fn send_status(&self) {
+        let (journal, model) = (self.environment.journal.clone(), self.model.clone());
+        tokio::spawn(async move {
+            let quota = tokio::time::timeout(PATIENCE, model.provider.quota()).await.ok().flatten();
+            let mut journal = journal.lock();
+            let report = reports::status(&model.settings, quota, &journal);
+            journal.emit(EventKind::Response(Ok(report)));
+        });
+    }
+
     fn send_context(&self) {
         let (journal, model) = (self.environment.journal.clone(), self.model.clone());
         tokio::spawn(async move {
             let setup = tokio::time::timeout(PATIENCE, model.setup()).await.ok().and_then(Result::ok);
             let mut journal = journal.lock();
-            let report = reports::context(&model, setup, &journal);
+            let report = reports::context(&model, setup.as_deref(), &journal);
             journal.emit(EventKind::Response(Ok(report)));
         });
     }

@@ -65,9 +65,24 @@ fn usage(usage: Usage) -> String {
     format!("{} tokens in · {} out", usage.input_tokens, usage.output_tokens)
 }
 
-pub fn status(settings: &Settings, journal: &State) -> Response {
+pub fn models(models: &[ModelChoice], in_use: &str) -> Response {
+    let fact = |model: &ModelChoice| {
+        Fact::new(&model.name, format!("{}{}", model.description, if model.name == in_use { " (in use)" } else { "" }))
+    };
+    Response::Sheet {
+        title: "Models",
+        sections: vec![("Choose one with /model NAME", models.iter().map(fact).collect())],
+    }
+}
+
+pub fn status(settings: &Settings, quota: Option<String>, journal: &State) -> Response {
     let (status, accounting) = (journal.status(), journal.header().accounting);
-    let mut model = vec![Fact::new("Name", &status.model), Fact::new("Server", &status.server)];
+    let mut model = vec![
+        Fact::new("Name", &status.model),
+        Fact::new("Provider", &status.provider),
+        Fact::new("Server", &status.server),
+    ];
+    model.extend(status.caution.as_ref().map(|caution| Fact::new("Caution", caution)));
     if let Readiness::Unavailable(reason) = &status.readiness {
         model.push(Fact::new("Unavailable", reason));
     }
@@ -78,6 +93,7 @@ pub fn status(settings: &Settings, journal: &State) -> Response {
         Fact::new("Last request", usage(accounting.last)),
         Fact::new("This session", usage(accounting.total)),
     ]);
+    model.extend(quota.map(|quota| Fact::new("Quota", quota)));
     let project = vec![
         Fact::new("Workspace", settings.workspace.display()),
         Fact::new("Profile", settings.profile.name()),
@@ -106,20 +122,20 @@ fn session_facts(journal: &State) -> Vec<Fact> {
         .collect()
 }
 
-pub fn session(settings: &Settings, journal: &State) -> Response {
+pub fn session(model: &Model, journal: &State) -> Response {
     let mut facts = session_facts(journal);
-    facts.extend(journal.exists().then(|| Fact::new("Resume with", resume_command(settings, journal.id()))));
+    facts.extend(journal.exists().then(|| Fact::new("Resume with", resume_command(model, journal.id()))));
     Response::Sheet { title: "Session", sections: vec![("This session", facts)] }
 }
 
-pub fn resume_command(settings: &Settings, session: &SessionId) -> String {
+pub fn resume_command(Model { settings, server, .. }: &Model, session: &SessionId) -> String {
     // Only a NUL cannot be quoted, and no path or host has one.
     let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
     let variables =
         settings.storage_variables.iter().map(|(name, path)| format!("{name}={}", quote(&path.to_string_lossy())));
     let program = std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "zcoder-gui".into());
     let (program, workspace, host) =
-        (program.to_string_lossy(), settings.workspace.to_string_lossy(), settings.host.argument());
+        (program.to_string_lossy(), settings.workspace.to_string_lossy(), server.host.argument());
     let words = [
         &program,
         "--resume",
@@ -131,7 +147,10 @@ pub fn resume_command(settings: &Settings, session: &SessionId) -> String {
         "--host",
         &host,
     ];
-    variables.chain(words.map(quote)).collect::<Vec<_>>().join(" ")
+    let provider = ["--provider", &server.name]
+        .into_iter()
+        .filter(|_| server.name != "ollama" || settings.providers.first.name != "ollama");
+    variables.chain(words.into_iter().chain(provider).map(quote)).collect::<Vec<_>>().join(" ")
 }
 
 pub fn queue(queue: &[Queued]) -> Response {

@@ -1,31 +1,37 @@
 //! A chosen model, and the start of every request to it, which is settled once and then frozen.
 
-use std::sync::Arc;
-
-use tokio::sync::OnceCell;
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::budget::{Budget, total_bytes};
-use super::exchange::Received;
+use super::exchange::complete;
 use super::journal::{Journal, State};
-use super::prompt;
-use crate::config::{ContextSettings, Settings};
-use crate::model::{ChatRequest, ModelError, ModelFacts, Piece, Provider};
-use crate::protocol::{Channel, History, Message, Readiness, ToolSpec};
+use super::residence::Residence;
+use super::{prompt, routing};
+use crate::config::{ContextSettings, ProviderSettings, Settings};
+use crate::model::{self, ChatRequest, Failure, Hosting, ModelError, ModelFacts, Provider};
+use crate::protocol::{History, Message, Notice, Readiness, ToolSpec};
 use crate::tools::{Context, Ledger, Toolbox};
 
 /// A loaded model keeps a window of this size or more, which spares a reload.
-const WINDOW_WORTH_KEEPING: u32 = 16384;
+pub const WINDOW_WORTH_KEEPING: u32 = 16384;
 const WARM_UP_TOKENS: u32 = 8;
+const STAGED_WARM_UP_TOKENS: u32 = 64;
 /// The JSON around a tool's name, description and parameters.
 const TOOL_FRAMING_BYTES: usize = 72;
 
 pub struct Model {
+    /// Empty while none is chosen.
     pub name: String,
+    pub server: ProviderSettings,
     /// `None` is automatic.
     pub chosen_window: Option<u32>,
     pub provider: Arc<dyn Provider>,
-    settings: Arc<Settings>,
-    setup: OnceCell<Setup>,
+    pub settings: Arc<Settings>,
+    pub residence: Residence,
+    setup: Mutex<Option<Arc<Setup>>>,
+    /// Held while the server is asked for the facts.
+    asking: tokio::sync::Mutex<()>,
 }
 
 pub struct Setup {
@@ -34,52 +40,91 @@ pub struct Setup {
     pub window: u32,
     pub toolbox: Toolbox,
     pub system: String,
-    tools: Vec<ToolSpec>,
+    pub tools: Vec<ToolSpec>,
     pub tool_bytes: usize,
 }
 
 impl Setup {
-    fn system_with(&self, history: &History) -> String {
-        match &history.checkpoint {
-            Some(checkpoint) => format!("{}\n\n{}", self.system, prompt::checkpoint(checkpoint)),
-            None => self.system.clone(),
-        }
-    }
-
     pub fn request_bytes(&self, history: &History) -> usize {
-        self.system_with(history).len() + self.tool_bytes + total_bytes(&history.messages)
+        prompt::with_checkpoint(&self.system, history).len() + self.tool_bytes + total_bytes(&history.messages)
     }
 }
 
 impl Model {
-    pub fn new(
-        name: String,
-        chosen_window: Option<u32>,
-        provider: Arc<dyn Provider>,
-        settings: Arc<Settings>,
-    ) -> Arc<Self> {
-        Arc::new(Self { name, chosen_window, provider, settings, setup: OnceCell::new() })
+    pub fn new(server: ProviderSettings, chosen_window: Option<u32>, settings: Arc<Settings>) -> Arc<Self> {
+        let (name, provider) = (server.model.clone().unwrap_or_default(), model::provider(&server, &settings));
+        let (residence, setup, asking) = Default::default();
+        Arc::new(Self { name, server, chosen_window, provider, settings, residence, setup, asking })
     }
 
-    pub fn is_known(&self) -> bool {
-        self.setup.initialized()
+    /// What its window is remembered by.
+    pub fn key(server: &ProviderSettings) -> String {
+        let name = server.model.as_deref().unwrap_or_default();
+        if server.name == "ollama" { name.to_owned() } else { format!("{} {name}", server.name) }
+    }
+
+    pub fn known(&self) -> Option<Arc<Setup>> {
+        self.setup.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Asks the server until it has answered once.
-    pub async fn setup(&self) -> Result<&Setup, ModelError> {
-        self.setup.get_or_try_init(|| async { Ok(self.setup_for(self.provider.describe(&self.name).await?)) }).await
+    pub async fn setup(&self) -> Result<Arc<Setup>, ModelError> {
+        let _alone = self.asking.lock().await;
+        if let Some(setup) = self.known() {
+            return Ok(setup);
+        } else if self.name.is_empty() {
+            let text = format!("No model is chosen for {}. Name one with --model or /model.", self.server.name);
+            let hindrance = self
+                .provider
+                .models()
+                .await
+                .err()
+                .filter(|error| matches!(error.kind, Failure::Unreachable | Failure::NoKey));
+            return Err(hindrance.unwrap_or(ModelError::new(Failure::NoSuchModel, text)));
+        }
+        let facts = self.provider.describe(&self.name).await?;
+        Ok(self.settle(facts, self.window(facts)))
+    }
+
+    fn settle(&self, facts: ModelFacts, window: u32) -> Arc<Setup> {
+        self.setup
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(Arc::new(self.setup_for(facts, window)))
+            .clone()
+    }
+
+    /// For what only a request could show. It costs the server's cache.
+    pub fn revise(&self, facts: ModelFacts, window: u32, journal: &mut State) {
+        self.settle(facts, window);
+        self.show_context(journal);
+    }
+
+    pub fn give_up_tools(&self, setup: &Setup, journal: &mut State) {
+        self.revise(ModelFacts { calls_tools: false, ..setup.facts }, setup.window, journal);
+        self.say_no_tools(journal);
+    }
+
+    pub fn say_no_tools(&self, journal: &mut State) {
+        let text = format!("No tools: {} can only chat, and cannot read or change files.", self.name);
+        journal.update_status(|status| status.caution = Some(text.clone()));
+        journal.notify(Notice::warning(text));
     }
 
     pub fn checks(&self) -> Vec<&'static str> {
-        self.setup.get().map(|setup| setup.toolbox.checks()).unwrap_or_default()
+        self.known().map(|setup| setup.toolbox.checks()).unwrap_or_default()
     }
 
     pub fn assumed_setup(&self) -> Setup {
-        self.setup_for(ModelFacts { calls_tools: true, ..ModelFacts::default() })
+        let facts = ModelFacts { calls_tools: true, ..ModelFacts::default() };
+        self.setup_for(facts, self.window(facts))
     }
 
-    fn setup_for(&self, facts: ModelFacts) -> Setup {
-        let window = window(ContextSettings { window: self.chosen_window, ..self.settings.context }, facts);
+    fn window(&self, facts: ModelFacts) -> u32 {
+        window(ContextSettings { window: self.chosen_window, ..self.settings.context }, facts)
+    }
+
+    fn setup_for(&self, facts: ModelFacts, window: u32) -> Setup {
         let toolbox = match facts.calls_tools {
             true => Toolbox::new(Ledger::new(&self.settings).policy(), window, self.settings.guards.require_finish),
             false => Toolbox::default(),
@@ -94,17 +139,19 @@ impl Model {
 
     /// At some three bytes a token, no result then takes much over a third of the window.
     pub fn fit(&self, context: Context) -> Context {
-        let window = self.setup.get().map_or(usize::MAX, |setup| setup.window as usize);
+        let window = self.known().map_or(usize::MAX, |setup| setup.window as usize);
         Context { output_limit: context.output_limit.min(window), ..context }
     }
 
     pub fn budget(&self, setup: &Setup, journal: &State) -> Budget {
-        let Settings { max_output_tokens: most_output, compaction: settings, .. } = *self.settings;
+        let Settings { max_output_tokens, compaction: settings, .. } = *self.settings;
+        let most_output = max_output_tokens.min(setup.facts.most_output.unwrap_or(u32::MAX));
         Budget { window: setup.window, most_output, settings, accounting: journal.header().accounting }
     }
 
     pub fn show_context(&self, journal: &mut State) {
-        let setup = self.setup.get();
+        let known = self.known();
+        let setup = known.as_deref();
         let used = setup.map(|setup| self.budget(setup, journal).estimate(setup.request_bytes(&journal.history())));
         journal.update_status(|status| {
             (status.context_window, status.context_used) = (setup.map(|setup| setup.window), used)
@@ -114,27 +161,24 @@ impl Model {
     pub fn request<'a>(&'a self, setup: &'a Setup, history: &'a History) -> ChatRequest<'a> {
         ChatRequest {
             model: &self.name,
-            system: setup.system_with(history),
+            facts: setup.facts,
+            system: prompt::with_checkpoint(&setup.system, history),
             tools: &setup.tools,
-            messages: history.messages.iter().collect(),
-            think: setup.facts.thinks.then_some(self.settings.think),
-            window: (!setup.facts.in_cloud || self.chosen_window.is_some()).then_some(setup.window),
+            messages: match setup.facts.calls_tools {
+                true => history.messages.iter().map(Cow::Borrowed).collect(),
+                false => prompt::without_calls(&history.messages),
+            },
+            reasoning: self.settings.reasoning,
+            window: (setup.facts.hosting == Hosting::Managed || self.chosen_window.is_some()).then_some(setup.window),
             max_output_tokens: self.settings.max_output_tokens,
             temperature: None,
             format: None,
+            stream: self.settings.stream,
         }
     }
 
-    /// A whole reply, of which nothing is shown.
-    pub async fn complete(&self, request: &ChatRequest<'_>) -> Result<Received, ModelError> {
-        let (mut stream, mut text) = (self.provider.chat(request).await?, String::new());
-        loop {
-            match stream.next().await? {
-                Piece::Delta(Channel::Text, more) => text += &more,
-                Piece::End { usage, cut_off } => return Ok(Received { text, usage, cut_off, ..Received::default() }),
-                _ => {}
-            }
-        }
+    pub fn is_staged(&self, setup: &Setup) -> bool {
+        self.settings.staged && setup.facts.calls_tools
     }
 
     /// Loads the model and has the server cache what the next request will start with. That includes
@@ -148,16 +192,24 @@ impl Model {
             Some(journal.history()).filter(|history| budget.estimate(setup.request_bytes(history)) < budget.threshold())
         };
         let (history, message) = (history.unwrap_or_default(), Message::Note(prompt::WARM_UP.to_owned()));
-        let mut request = ChatRequest { max_output_tokens: WARM_UP_TOKENS, ..self.request(setup, &history) };
-        request.messages.push(&message);
-        self.complete(&request).await.map(drop)
+        let mut request = match self.is_staged(setup) {
+            true => ChatRequest { max_output_tokens: STAGED_WARM_UP_TOKENS, ..routing::request(self, setup, &history) },
+            false => ChatRequest { max_output_tokens: WARM_UP_TOKENS, ..self.request(setup, &history) },
+        };
+        request.messages.push(Cow::Borrowed(&message));
+        complete(&*self.provider, &request).await?;
+        self.residence.answered(if self.is_staged(setup) { 0 } else { setup.request_bytes(&history) }, setup);
+        Ok(())
     }
 }
 
 fn window(settings: ContextSettings, facts: ModelFacts) -> u32 {
-    let automatic = match facts.in_cloud {
-        true => facts.largest_window.unwrap_or(settings.cloud_fallback),
-        false => facts.loaded_window.filter(|loaded| *loaded >= WINDOW_WORTH_KEEPING).unwrap_or(settings.fallback),
+    let automatic = match facts.hosting {
+        Hosting::Cloud => facts.largest_window.unwrap_or(settings.cloud_fallback),
+        Hosting::Local => facts.largest_window.unwrap_or(settings.fallback),
+        Hosting::Managed => {
+            facts.loaded_window.filter(|loaded| *loaded >= WINDOW_WORTH_KEEPING).unwrap_or(settings.fallback)
+        }
     };
     settings.window.unwrap_or(automatic).min(facts.largest_window.unwrap_or(u32::MAX))
 }
@@ -168,18 +220,20 @@ mod tests {
 
     #[test]
     fn the_window_follows_what_is_loaded_and_what_the_model_allows() {
-        for (chosen, loaded_window, largest_window, in_cloud, expected) in [
-            (None, None, None, false, 32768),
-            (None, Some(4096), Some(131_072), false, 32768),
-            (None, Some(16384), Some(131_072), false, 16384),
-            (None, None, Some(8192), false, 8192),
-            (Some(65536), Some(16384), Some(40960), false, 40960),
-            (None, None, Some(131_072), true, 131_072),
-            (None, None, None, true, 262_144),
+        for (chosen, loaded_window, largest_window, hosting, expected) in [
+            (None, None, None, Hosting::Managed, 32768),
+            (None, Some(4096), Some(131_072), Hosting::Managed, 32768),
+            (None, Some(16384), Some(131_072), Hosting::Managed, 16384),
+            (None, None, Some(8192), Hosting::Managed, 8192),
+            (Some(65536), Some(16384), Some(40960), Hosting::Managed, 40960),
+            (None, None, Some(131_072), Hosting::Cloud, 131_072),
+            (None, None, Some(65536), Hosting::Local, 65536),
+            (None, None, None, Hosting::Local, 32768),
+            (None, None, None, Hosting::Cloud, 262_144),
         ] {
             let settings = ContextSettings { window: chosen, fallback: 32768, cloud_fallback: 262_144 };
             assert_eq!(
-                window(settings, ModelFacts { loaded_window, largest_window, in_cloud, ..ModelFacts::default() }),
+                window(settings, ModelFacts { loaded_window, largest_window, hosting, ..ModelFacts::default() }),
                 expected
             );
         }

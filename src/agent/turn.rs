@@ -2,21 +2,23 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::batch::Batch;
 use super::budget::{self, bytes_of};
 use super::compaction::{Compacted, Compactor};
-use super::exchange::{Received, exchange};
-use super::guards::{LoopGuard, Verification, Verified, has_leaked_call};
+use super::exchange::{Received, complete, exchange};
+use super::guards::{LoopGuard, Verification, Verified};
+use super::normalise::{faults, is_lfm};
 use super::recorder::Recorder;
+use super::retries::Retries;
 use super::setup::{Model, Setup};
-use super::{Environment, prompt};
-use crate::model::{ChatRequest, Failure, ModelError};
+use super::{Environment, onboarding, prompt, routing};
+use crate::model::{ChatRequest, Failure, Hosting, ModelError};
 use crate::protocol::*;
 use crate::tools::Context;
 
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// In a row, of a model that does not learn from the error.
+const MOST_FAILED_PATCHES: u32 = 2;
 /// In a row, each after a compaction.
 const MOST_OVERFLOWS: u32 = 2;
 
@@ -36,7 +38,11 @@ pub struct Turn {
     /// The answer that drew a reminder, until the model goes on working.
     postponed: Option<String>,
     nudges: u32,
-    transport_failures: u32,
+    /// A reply that might have been right has been questioned.
+    has_guessed: bool,
+    retries: Retries,
+    failed_patches: u32,
+    is_routed: bool,
     overflows: u32,
     /// The server has found the window full, whatever our estimate says.
     must_compact: bool,
@@ -54,7 +60,10 @@ impl Turn {
             verification: Verification::default(),
             postponed: None,
             nudges: 0,
-            transport_failures: 0,
+            has_guessed: false,
+            retries: Retries::default(),
+            failed_patches: 0,
+            is_routed: false,
             overflows: 0,
             must_compact: false,
         }
@@ -105,7 +114,10 @@ impl Turn {
     async fn step(&mut self) -> ControlFlow<End> {
         let (environment, model, cancel) = (self.environment.clone(), self.model.clone(), self.context.cancel.clone());
         let journal = &environment.journal;
-        let setup = match cancel.run_until_cancelled(model.setup()).await {
+        if model.known().is_none() {
+            self.wait_for(format!("connecting to {}", model.server.host));
+        }
+        let setup = &match cancel.run_until_cancelled(model.setup()).await {
             Some(Ok(setup)) => setup,
             Some(Err(error)) => return self.recover(error).await,
             None => return Break(End::Stopped),
@@ -118,24 +130,47 @@ impl Turn {
             None => return Break(End::Stopped),
         }
 
-        let (history, budget) = {
+        let (history, budget, is_warming) = {
             let mut journal = journal.lock();
-            if self.transport_failures == 0 {
-                journal.emit(EventKind::Activity(Activity::Model));
-            }
             model.show_context(&mut journal);
-            (journal.history(), model.budget(setup, &journal))
+            (journal.history(), model.budget(setup, &journal), journal.status().readiness == Readiness::WarmingUp)
         };
         let bytes = setup.request_bytes(&history);
-        let request = ChatRequest { max_output_tokens: budget.output_after(bytes), ..model.request(setup, &history) };
+        let max_output_tokens = budget.output_after(bytes);
+        if model.is_staged(setup) && !self.is_routed && matches!(history.messages.last(), Some(Message::User(_))) {
+            let request = ChatRequest { max_output_tokens, ..routing::request(&model, setup, &history) };
+            return self.route(&request).await;
+        }
+        self.is_routed = true;
+        self.wait_for(if is_warming {
+            "finishing its warm-up".to_owned()
+        } else {
+            model.awaited(setup, bytes, &budget)
+        });
+        let request = ChatRequest { max_output_tokens, ..model.request(setup, &history) };
         let reply = exchange(&*model.provider, &request, journal, &cancel).await;
         // While it is shared, appending would copy it.
+        drop(request);
         drop(history);
         match reply {
             Some(Ok(reply)) => {
-                self.transport_failures = 0;
+                self.retries = Retries::default();
                 self.account(bytes, reply.usage);
-                self.follow(reply, setup).await
+                model.residence.answered(bytes, setup);
+                // Ollama ends a reply in the same way when it has filled the window.
+                let is_cramped = match setup.facts.hosting {
+                    Hosting::Managed => reply.usage.output_tokens < u64::from(budget.most_output),
+                    _ => max_output_tokens < budget.most_output,
+                };
+                let next = self.follow(reply, is_cramped, setup).await;
+                cancel.run_until_cancelled(model.check_spill(setup, journal)).await;
+                next
+            }
+            Some(Err(error)) if error.kind == Failure::NoTools && setup.facts.calls_tools => {
+                let mut journal = journal.lock();
+                journal.warn(error.message);
+                model.give_up_tools(setup, &mut journal);
+                Continue(())
             }
             Some(Err(error)) => {
                 journal.lock().end_reply(ReplyState::Broken);
@@ -151,6 +186,36 @@ impl Turn {
                 Break(End::Stopped)
             }
         }
+    }
+
+    /// A retry stays on show until it is answered.
+    fn wait_for(&self, what: String) {
+        if self.retries == Retries::default() {
+            self.environment.journal.lock().emit(EventKind::Activity(Activity::Model(what)));
+        }
+    }
+
+    async fn route(&mut self, request: &ChatRequest<'_>) -> ControlFlow<End> {
+        self.wait_for("deciding whether it needs tools".to_owned());
+        let reply = match self.context.cancel.run_until_cancelled(complete(&*self.model.provider, request)).await {
+            Some(Ok(reply)) => reply,
+            Some(Err(error)) if matches!(error.kind, Failure::Overflow | Failure::MalformedCall) => Received::default(),
+            Some(Err(error)) => return self.recover(error).await,
+            None => return Break(End::Stopped),
+        };
+        (self.is_routed, self.retries) = (true, Retries::default());
+        let mut journal = self.environment.journal.lock();
+        journal.spend(reply.usage);
+        let Some(text) = routing::answer(&reply.text) else { return Continue(()) };
+        journal.update_status(|status| status.readiness = Readiness::Ready);
+        journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
+        journal.append(Message::Assistant {
+            text: text.clone(),
+            reasoning: String::new(),
+            calls: Vec::new(),
+            replay: None,
+        });
+        Break(End::Answered(Outcome::Complete, text))
     }
 
     fn account(&self, bytes: usize, usage: Usage) {
@@ -207,38 +272,35 @@ impl Turn {
         }
     }
 
-    async fn follow(&mut self, reply: Received, setup: &Setup) -> ControlFlow<End> {
-        let Received { text, reasoning, mut calls, cut_off, usage } = reply;
+    /// `is_cramped` says that the window left less room than a reply may take.
+    async fn follow(&mut self, reply: Received, is_cramped: bool, setup: &Setup) -> ControlFlow<End> {
         let (journal, has_tools) = (self.environment.journal.clone(), setup.facts.calls_tools);
-        if cut_off && calls.is_empty() && usage.output_tokens < u64::from(self.environment.settings.max_output_tokens) {
+        if reply.cut_off && reply.calls.is_empty() && is_cramped {
             journal.lock().end_reply(ReplyState::Broken);
             return self.overflowed(setup);
         }
         self.overflows = 0;
-        let unusable = match (calls.is_empty(), text.trim().is_empty()) {
-            (true, true) if cut_off => {
-                Some((prompt::CUT_OFF_CALL, "The reply hit the length limit before it said anything."))
-            }
-            (true, true) => Some((prompt::EMPTY_REPLY, "The model's reply was empty.")),
-            (true, false) if has_tools && has_leaked_call(&text) => {
-                Some((prompt::MALFORMED_CALL, "The model wrote a tool call as text."))
-            }
-            _ => None,
-        };
-        if let Some((nudge, problem)) = unusable {
+        let fault = faults::fault(&reply, &setup.tools, &journal.lock().history().messages, &self.model.name);
+        let may_guess = !self.has_guessed && self.nudges < self.environment.settings.guards.incomplete_retries;
+        if let Some(fault) = fault.filter(|fault| may_guess || !fault.is_a_guess) {
+            self.has_guessed |= fault.is_a_guess;
             journal.lock().end_reply(ReplyState::Broken);
-            return self.nudge(nudge, problem);
+            return self.nudge(fault.nudge, fault.problem);
         }
 
+        let Received { text, reasoning, mut calls, mut replay, cut_off, .. } = reply;
         {
             let mut journal = journal.lock();
             journal.end_reply(if cut_off { ReplyState::CutOff } else { ReplyState::Complete });
-            for (card, call) in (journal.next_entry().0..).zip(&mut calls).filter(|(_, call)| call.id.is_empty()) {
-                call.id = format!("call_{card}");
+            if journal.name_calls(&mut calls) {
+                replay = None;
             }
-            journal.append(Message::Assistant { text: text.clone(), reasoning, calls: calls.clone() });
+            journal.append(Message::Assistant { text: text.clone(), reasoning, calls: calls.clone(), replay });
         }
-        if !calls.is_empty() {
+        if !calls.is_empty() && cut_off {
+            self.batch().decline(&calls, "not run, because the reply hit the output limit and may be incomplete.");
+            self.nudge(prompt::CUT_OFF_CALL, "The reply hit the length limit in a tool call.")
+        } else if !calls.is_empty() {
             (self.nudges, self.postponed) = (0, None);
             self.run_calls(&calls, setup).await
         } else if cut_off {
@@ -253,9 +315,16 @@ impl Turn {
         }
     }
 
+    fn batch(&self) -> Batch<'_> {
+        Batch {
+            environment: &self.environment,
+            context: self.model.fit(self.context.clone()),
+            recorder: &self.recorder,
+        }
+    }
+
     async fn run_calls(&mut self, calls: &[ToolCall], setup: &Setup) -> ControlFlow<End> {
-        let environment = &*self.environment;
-        let batch = Batch { environment, context: self.model.fit(self.context.clone()), recorder: &self.recorder };
+        let batch = self.batch();
         if self.loops.forbids(calls) {
             batch.decline(calls, "not run, because it repeats a loop.");
             return Break(End::Failed(
@@ -264,13 +333,20 @@ impl Turn {
         }
         let mut reports = batch.run(&setup.toolbox, calls).await;
         reports.iter().for_each(|report| self.verification.note(report.trace));
-        let mut journal = environment.journal.lock();
+        for (_, report) in calls.iter().zip(&reports).filter(|(call, _)| call.name == "apply_patch") {
+            self.failed_patches = if report.succeeded { 0 } else { self.failed_patches + 1 };
+        }
+        let mut journal = self.environment.journal.lock();
         if let Some(conclusion) = reports.last_mut().and_then(|report| report.conclusion.take()) {
             let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
             journal.add(Body::Reply(reply));
             return Break(End::Answered(conclusion.outcome, conclusion.response));
         } else if self.context.cancel.is_cancelled() {
             return Break(End::Stopped);
+        } else if self.failed_patches >= MOST_FAILED_PATCHES && is_lfm(&self.model.name) {
+            return Break(End::Failed(
+                "Stopped: two patches in a row failed. Ask for a smaller change, or try another model.".into(),
+            ));
         } else if self.loops.record(calls, &reports.into_iter().map(|report| report.text).collect::<Vec<_>>()) {
             journal.warn("The model is repeating its calls and has been told to stop.");
             journal.append(Message::Note(prompt::LOOP_WARNING.into()));
@@ -279,23 +355,26 @@ impl Turn {
     }
 
     async fn recover(&mut self, error: ModelError) -> ControlFlow<End> {
-        let journal = self.environment.journal.clone();
-        match error.kind {
+        let Environment { journal, settings, .. } = &*self.environment.clone();
+        let reason = match error.kind {
             Failure::MalformedCall => {
-                self.nudge(prompt::MALFORMED_CALL, "The model wrote a tool call that could not be parsed.")
+                return self.nudge(prompt::MALFORMED_CALL, "The model wrote a tool call that could not be parsed.");
             }
-            Failure::Transport if self.transport_failures < self.environment.settings.guards.transport_retries => {
-                self.transport_failures += 1;
-                journal.lock().emit(EventKind::Activity(Activity::Retrying(error.message)));
-                let pause = self.context.cancel.run_until_cancelled(tokio::time::sleep(RETRY_PAUSE));
-                pause.await.map_or(Break(End::Stopped), Continue)
-            }
-            Failure::Overflow => Break(End::Failed(error.message)),
-            Failure::Transport | Failure::Final => {
-                journal.lock().update_status(|status| status.readiness = Readiness::Unavailable(error.message.clone()));
-                Break(End::Failed(error.message))
-            }
-        }
+            Failure::Overflow => return Break(End::Failed(error.message)),
+            _ => match self.retries.after(&error, settings.guards) {
+                Ok(retry) => {
+                    let pause = self.context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
+                    journal.lock().emit(EventKind::Activity(Activity::Retrying(retry)));
+                    return pause.await.map_or(Break(End::Stopped), Continue);
+                }
+                Err(reason) => reason,
+            },
+        };
+        let offer = self.context.cancel.run_until_cancelled(onboarding::offer(settings, &self.model, &error)).await;
+        let mut journal = journal.lock();
+        journal.update_status(|status| status.readiness = Readiness::Unavailable(reason.clone()));
+        journal.offer(offer.flatten());
+        Break(End::Failed(reason))
     }
 
     fn nudge(&mut self, nudge: &str, problem: &str) -> ControlFlow<End> {

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::batch::Batch;
 use super::compaction::{Compacted, Compactor};
 use super::journal::State;
+use super::onboarding::errands::{self, Errand};
 use super::recorder::Recorder;
 use super::tasks::Task;
 use super::travel::{Journey, travel};
@@ -24,6 +25,7 @@ pub struct Running {
     after: AfterCancel,
     /// A typed request and its message. If the model never takes it, it goes back to the draft.
     returnable: Option<(String, Message)>,
+    errand: Option<Errand>,
 }
 
 impl Running {
@@ -53,16 +55,24 @@ impl Agent {
         }
         journal.refresh_sessions();
         let task = tokio::spawn(work(self, context));
-        self.running.insert(Running { task, cancel, began: Instant::now(), after: AfterCancel::GoOn, returnable: None })
+        self.running.insert(Running {
+            task,
+            cancel,
+            began: Instant::now(),
+            after: AfterCancel::GoOn,
+            returnable: None,
+            errand: None,
+        })
     }
 
     pub(super) fn submit(
         &mut self,
         journal: &mut State,
-        text: String,
+        mut text: String,
         documents: Vec<String>,
         delivery: Option<Delivery>,
     ) {
+        self.environment.settings.keys.mask(&mut text);
         let taken = match self.running {
             Some(_) => journal.accept(&text, documents, delivery.unwrap_or(Delivery::Steer)),
             None => journal.claim().map(|()| {
@@ -93,7 +103,7 @@ impl Agent {
     }
 
     fn open_turn(&self, journal: &mut State, subject: &str) -> Recorder {
-        journal.set_model(&self.model.name);
+        journal.set_model(&self.model.server.name, &self.model.name);
         let turn = journal.begin_turn(subject);
         Recorder::new(self.environment.snapshots(journal.id()), self.environment.journal.clone(), turn)
     }
@@ -134,13 +144,20 @@ impl Agent {
         self.start(journal, |agent, context| travel(agent.environment.clone(), context, snapshots, journey));
     }
 
+    pub(super) fn begin_errand(&mut self, journal: &mut State, errand: Errand) {
+        let work = |agent: &Self, context: Context| {
+            errands::run(errand.clone(), agent.environment.clone(), agent.model.clone(), context.cancel)
+        };
+        self.start(journal, work).errand = Some(errand.clone());
+    }
+
     pub(super) fn begin_compaction(&mut self, journal: &mut State) {
-        journal.set_model(&self.model.name);
+        journal.set_model(&self.model.server.name, &self.model.name);
         self.start(journal, |agent, context| {
             let (journal, model) = (agent.environment.journal.clone(), agent.model.clone());
             async move {
                 let compact =
-                    async { Compactor { journal: &journal, model: &model, setup: model.setup().await? }.run().await };
+                    async { Compactor { journal: &journal, model: &model, setup: &*model.setup().await? }.run().await };
                 match context.cancel.run_until_cancelled(compact).await {
                     Some(Ok(Compacted::Yes(sizes))) => {
                         End::Answered(Outcome::Complete, format!("Compacted the history: {sizes}."))
@@ -155,11 +172,16 @@ impl Agent {
 
     /// Ops are handled by this same task, so no message is accepted between the look at the queue and the end.
     pub(super) fn end_work(&mut self, result: Result<End, JoinError>) {
-        let Some(Running { began, after, returnable, .. }) = self.running.take() else { return };
+        let Some(Running { began, after, returnable, errand, .. }) = self.running.take() else { return };
         let end = result.unwrap_or_else(|error| End::Failed(format!("The work crashed: {error}")));
         let (environment, branch) = (self.environment.clone(), git::branch(&self.environment.workspace));
         let journal = &mut *environment.journal.lock();
-        let goes_on = after == AfterCancel::GoOn && !matches!(end, End::Failed(_));
+        // What was sent during an errand waits for the model that it was to bring.
+        let goes_on =
+            after == AfterCancel::GoOn && matches!((&end, &errand), (End::Answered(..), _) | (End::Stopped, None));
+        if let Some(errand) = errand {
+            self.after_errand(journal, errand, &end);
+        }
         let (outcome, answer) = match end {
             End::Answered(outcome, answer) => (outcome, Some(answer)),
             End::Stopped => (Outcome::Stopped, None),

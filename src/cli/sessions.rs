@@ -1,6 +1,6 @@
 //! `zcoder-gui sessions`: list, export and delete.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::ErrorKind;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::agent;
 use crate::config::Settings;
-use crate::headless::report;
+use crate::headless::{self, report};
 use crate::protocol::*;
 use crate::store::{self, Database, Direction, Header, Store};
-use crate::text::line::inert;
+
 use crate::workspace::Workspace;
 use crate::workspace::snapshots::Snapshots;
 
@@ -89,7 +89,8 @@ fn header_json(database: &Database, header: &Header) -> store::Result<Value> {
     Ok(json!({
         "id": header.id.0,
         "title": header.title,
-        "model": header.model,
+        "provider": header.provider,
+    "model": header.model,
         "created_at": database.universal_time(header.created)?,
         "updated_at": database.universal_time(header.updated)?,
         "workspace": header.scope.workspace.to_string_lossy(),
@@ -99,44 +100,16 @@ fn header_json(database: &Database, header: &Header) -> store::Result<Value> {
 
 fn whole_json(database: &Database, header: &Header, entries: &[Entry]) -> store::Result<Value> {
     let mut session = header_json(database, header)?;
-    let entry = |entry: &Entry| Ok(entry_json(entry, database.call(&header.id, entry.id)?));
+    let entry = |entry: &Entry| Ok(headless::json::entry(entry, database.call(&header.id, entry.id)?));
     session["entries"] = entries.iter().map(entry).collect::<store::Result<_>>()?;
     let queue = database.contents(&header.id)?.queue.into_iter();
     session["queue"] = queue.map(|input| json!({"id": input.id, "mode": input.delivery, "text": input.text})).collect();
     Ok(session)
 }
 
-fn entry_json(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value {
-    match body {
-        Body::Request(text) => json!({"id": id, "turn": turn, "type": "user", "text": text}),
-        Body::Reply(Reply { text, reasoning, state, .. }) => {
-            json!({"id": id, "turn": turn, "type": "assistant", "text": text, "reasoning": reasoning, "state": state})
-        }
-        Body::Tool(ToolCard { name, state, outcome, detail, by_user, .. }) => {
-            let ToolDetail { output, diffs, .. } = detail.clone().unwrap_or_default();
-            let (call_id, arguments) = call.map(|call| (call.id, call.arguments)).unzip();
-            json!({
-                "id": id, "turn": turn, "type": "tool", "name": name, "call_id": call_id, "arguments": arguments,
-                "state": state, "outcome": outcome, "output": output, "user_initiated": by_user,
-                "diff": diffs.iter().map(FileDiff::unified).collect::<String>(),
-            })
-        }
-        Body::Notice(Notice { level, text }) => {
-            json!({"id": id, "turn": turn, "type": "notice", "level": level, "text": text})
-        }
-        Body::Summary(TurnSummary { outcome, elapsed, usage }) => json!({
-            "id": id, "turn": turn, "type": "summary", "outcome": outcome, "seconds": elapsed.as_secs_f64(),
-            "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
-        }),
-    }
-}
-
 /// A reader such as `head` may leave early.
 fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    let written =
-        if stdout.is_terminal() { stdout.write_all(inert(text).as_bytes()) } else { stdout.write_all(text.as_bytes()) };
-    match written.and_then(|()| stdout.flush()) {
+    match headless::print(text) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),
         _ => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! A server address, read by the rules of Ollama's own `OLLAMA_HOST`.
+//! A server's address. It is parsed by the rules of Ollama's own `OLLAMA_HOST`, or as a base URL.
 
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
@@ -12,10 +12,35 @@ const OLLAMA_PORT: u16 = 11434;
 pub struct Host(Url);
 
 impl Host {
-    pub fn endpoint(&self, path: &str) -> Url {
+    /// Without a scheme, a bare domain is taken for a service with TLS, and anything else for a local server.
+    pub fn base_url(text: &str) -> Result<Self, String> {
+        let (text, local) = (text.trim(), text.parse::<Self>()?);
+        let has_port = text.split('/').next().is_some_and(|authority| authority.contains(':'));
+        match local.0.domain() {
+            _ if has_port => Ok(local),
+            Some(name) if name.contains('.') && !local.is_loopback() => format!("https://{text}").parse(),
+            _ => format!("http://{text}").parse(),
+        }
+    }
+
+    /// Without a slash at the end.
+    pub fn path(&self) -> &str {
+        self.0.path().trim_end_matches('/')
+    }
+
+    pub fn under(&self, path: &str) -> Self {
         let mut url = self.0.clone();
-        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
-        url
+        url.set_path(path);
+        Self(url)
+    }
+
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        self.0.origin() == other.0.origin()
+    }
+
+    /// A `path` that starts with a slash ignores that of the base.
+    pub fn endpoint(&self, path: &str) -> Url {
+        if path.starts_with('/') { self.under(path).0 } else { self.under(&format!("{}/{path}", self.path())).0 }
     }
 
     /// Text for `--host` that names the same server. A password is left out.
@@ -37,8 +62,8 @@ impl Host {
     pub fn is_loopback(&self) -> bool {
         match self.0.host() {
             Some(url::Host::Ipv4(address)) => address.is_loopback(),
-            Some(url::Host::Ipv6(address)) => address.is_loopback(),
-            Some(url::Host::Domain(name)) => name == "localhost",
+            Some(url::Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+            Some(url::Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
             None => false,
         }
     }

@@ -1,50 +1,79 @@
 //! Our own credentials, which neither commands nor the model get to see.
 
 use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use super::{Host, Variables};
+use super::file::read_text;
 
-const VARIABLES: [&str; 6] = [
-    "OLLAMA_API_KEY",
-    "OPENAI_API_KEY",
-    "OPENROUTER_API_KEY",
-    "DEEPSEEK_API_KEY",
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-];
 /// A placeholder such as `none` is no secret, and hiding it would garble other text.
 const SHORTEST: usize = 8;
 
+#[derive(Clone, PartialEq)]
+pub struct Key {
+    pub secret: String,
+    /// Anthropic takes an API key in a header of its own, and a token as others do.
+    pub is_token: bool,
+}
+
+impl Key {
+    /// `origin` is the variable or setting that holds it.
+    pub fn new(secret: &str, origin: &str) -> Option<Self> {
+        let secret = Some(secret.trim().to_owned()).filter(|secret| !secret.is_empty())?;
+        Some(Self { secret, is_token: origin == "ANTHROPIC_AUTH_TOKEN" })
+    }
+
+    /// Takes nothing else from the file, and expands nothing: `$NAME` could fetch another provider's key.
+    pub fn in_dotenv(workspace: &Path, variables: &[String]) -> Option<Self> {
+        let text = read_text(&Some(workspace.join(".env")).filter(|file| file.is_file())?).ok()?;
+        variables.iter().find_map(|variable| {
+            let value = text.lines().rev().find_map(|line| {
+                let (name, value) = line.split_once('=')?;
+                (name.trim().trim_start_matches("export ").trim() == variable).then_some(value)
+            });
+            Self::new(shlex::split(value?)?.first()?, variable)
+        })
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Key")
+    }
+}
+
+/// Clones share what has been added.
 #[derive(Clone, Default)]
 pub struct Keys {
     /// The variables that hold one.
-    pub variables: Vec<&'static str>,
-    values: Vec<String>,
+    pub variables: Vec<String>,
+    secrets: Arc<RwLock<Vec<String>>>,
 }
 
 impl Keys {
-    pub fn gather(variables: Variables, host: &Host) -> Self {
-        let text = |name| variables(name).and_then(|value| value.into_string().ok());
-        let in_variable = text("OLLAMA_HOST").and_then(|host| host.parse::<Host>().ok()?.password().map(str::to_owned));
-        let names = VARIABLES.into_iter().chain(in_variable.is_some().then_some("OLLAMA_HOST")).collect();
-        let values =
-            VARIABLES.into_iter().filter_map(text).chain(in_variable).chain(host.password().map(str::to_owned));
-        Self {
-            variables: names,
-            values: values.map(|value| value.trim().to_owned()).filter(|value| value.len() >= SHORTEST).collect(),
+    pub fn add(&self, secret: &str) {
+        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
+        if secret.len() >= SHORTEST && !secrets.iter().any(|known| known == secret) {
+            secrets.push(secret.to_owned());
         }
+    }
+
+    fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {
+        self.secrets.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Every byte of a key becomes a star, so that positions in the text still hold.
     pub fn mask(&self, text: &mut String) {
-        for key in self.values.iter().filter(|key| text.contains(*key)).collect::<Vec<_>>() {
-            *text = text.replace(key, &"*".repeat(key.len()));
+        for key in self.secrets().iter() {
+            if text.contains(key) {
+                *text = text.replace(key, &"*".repeat(key.len()));
+            }
         }
     }
 
     /// Whether `new` has stars where `old` has a key, as it would if it was written from a masked copy.
     pub fn would_be_lost(&self, old: &str, new: &str) -> bool {
-        self.values.iter().any(|key| old.contains(key) && !new.contains(key) && new.contains(&"*".repeat(key.len())))
+        self.secrets().iter().any(|key| old.contains(key) && !new.contains(key) && new.contains(&"*".repeat(key.len())))
     }
 }
 

@@ -1,7 +1,9 @@
 //! Flags, variables and `config.toml`, resolved once into typed settings.
 
+mod file;
 mod host;
 mod keys;
+mod providers;
 mod rule;
 mod sources;
 pub mod table;
@@ -15,7 +17,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 pub use host::Host;
-pub use keys::Keys;
+pub use keys::{Key, Keys};
+pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
 pub use rule::CommandRule;
 use sources::Values;
 pub use sources::{Variables, with_flags};
@@ -35,10 +38,10 @@ pub struct Settings {
     /// The variables that another launch needs to find the same sessions.
     pub storage_variables: Vec<(&'static str, PathBuf)>,
     pub profile: Profile,
-    pub model: String,
+    pub providers: Providers,
     /// Named by a flag, so it wins over the model of a resumed session.
     pub model_is_explicit: bool,
-    pub host: Host,
+
     pub edits: Rule,
     pub commands: Rule,
     pub secrets: Rule,
@@ -51,7 +54,10 @@ pub struct Settings {
     pub context: ContextSettings,
     pub compaction: Compaction,
     pub undo: UndoSettings,
-    pub think: bool,
+    pub reasoning: Reasoning,
+    pub stream: bool,
+    /// A request for a route comes before the first with tools.
+    pub staged: bool,
     pub warmup: bool,
     /// Negative means forever.
     pub keep_alive_seconds: i64,
@@ -69,6 +75,24 @@ pub enum Rule {
     Ask,
     Allow,
     Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reasoning {
+    Off,
+    /// As the model sees fit.
+    Auto,
+    Effort(&'static str),
+}
+
+impl Reasoning {
+    pub fn is_off(self) -> bool {
+        matches!(self, Self::Off | Self::Effort("none"))
+    }
+
+    pub fn effort(self) -> Option<&'static str> {
+        if let Self::Effort(effort) = self { Some(effort) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -131,6 +155,7 @@ pub struct Guards {
     pub repeat_limit: usize,
     pub incomplete_retries: u32,
     pub transport_retries: u32,
+    pub busy_retries: u32,
 }
 
 pub const WINDOWS: RangeInclusive<u32> = 4096..=16_777_216;
@@ -147,7 +172,7 @@ impl Settings {
         let named_home = variables("ZCODER_HOME").and_then(|home| absolute(Path::new(&home)));
         let storage = [("ZCODER_HOME", named_home), ("ZCODER_SESSIONS_DIR", named_sessions.clone())];
         let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
-        let host = values.get("host", str::parse)?;
+        let mut keys = Keys::default();
         let sandbox = SandboxSettings {
             network: values.get("sandbox_network", boolean)?,
             writable: values.get("sandbox_writable", |list| paths(list, users_home.as_deref()))?,
@@ -161,17 +186,13 @@ impl Settings {
                 known.ok_or_else(|| "expected coding or sysadmin".into())
             })?,
             model_is_explicit: flags.contains_id("model"),
-            model: values.get("model", |name| match name {
-                "" => Err("expected a model's name".into()),
-                name => Ok(name.to_owned()),
-            })?,
-            keys: Keys::gather(&variables, &host),
-            host,
+            providers: Providers::resolve(&values, &variables, &mut keys)?,
+            keys,
             edits: values.get("edit_policy", rule)?,
             commands: values.get("command_policy", rule)?,
             secrets: values.get("secret_policy", rule)?,
-            allowed: values.allowed.clone(),
-            denied: values.denied.clone(),
+            allowed: values.file.allowed.clone(),
+            denied: values.file.denied.clone(),
             sandbox: values.get("sandbox", boolean)?.then_some(sandbox),
             context: ContextSettings {
                 window: values.get("context_window", |text| match text {
@@ -204,7 +225,15 @@ impl Settings {
             },
             workspace,
             users_home,
-            think: values.get("think", boolean)?,
+            reasoning: match (values.get("think", boolean)?, values.get("reasoning_effort", reasoning)?) {
+                (true, reasoning) => reasoning,
+                (false, _) => Reasoning::Off,
+            },
+            stream: values.get("stream", boolean)?,
+            staged: values.get("tool_exposure", |mode| match mode {
+                "full" | "staged" => Ok(mode == "staged"),
+                _ => Err("expected full or staged".into()),
+            })?,
             warmup: values.get("warmup", boolean)?,
             keep_alive_seconds: values.get("keep_alive", number(-1..=31_536_000))?,
             read_timeout: Duration::from_secs(values.get("http_read_timeout", number(1..=86_400))?),
@@ -218,6 +247,7 @@ impl Settings {
                 repeat_limit: values.get("loop_repeat_limit", number(2..=1_000_000))?,
                 incomplete_retries: values.get("incomplete_retry_limit", number(0..=100))?,
                 transport_retries: values.get("transport_retry_limit", number(0..=100))?,
+                busy_retries: values.get("busy_retry_limit", number(0..=100))?,
             },
             live_title: values.get("terminal_title", boolean)?,
             mouse_selection: values.get("mouse_selection", boolean)?,
@@ -278,6 +308,15 @@ fn rule(text: &str) -> Result<Rule, String> {
         "allow" => Ok(Rule::Allow),
         "deny" => Ok(Rule::Deny),
         _ => Err("expected ask, allow or deny".into()),
+    }
+}
+
+fn reasoning(text: &str) -> Result<Reasoning, String> {
+    const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+    match EFFORTS.into_iter().find(|effort| *effort == text) {
+        Some(effort) => Ok(Reasoning::Effort(effort)),
+        None if text == "auto" => Ok(Reasoning::Auto),
+        None => Err(format!("expected auto, {}", EFFORTS.join(", "))),
     }
 }
 

@@ -33,11 +33,14 @@ impl Setting {
     }
 }
 
+pub const DEFAULT_MODEL: &str = "qwen3-coder:latest";
+
 #[rustfmt::skip]
 pub const SETTINGS: &[Setting] = &[
     setting("workspace", "ZCODER_WORKSPACE", ".", "The folder that the agent works in").flag("workspace", Some('w'), "DIR"),
-    setting("model", "ZCODER_MODEL", "qwen3-coder:latest", "The Ollama model").flag("model", Some('m'), "NAME"),
-    setting("host", "OLLAMA_HOST", "localhost:11434", "The Ollama server, as host[:port] or a URL").flag("host", Some('h'), "HOST"),
+    setting("provider", "ZCODER_PROVIDER", "ollama", "ollama, openai, responses, openrouter, deepseek, anthropic, or one named in config.toml").flag("provider", None, "NAME"),
+    setting("model", "ZCODER_MODEL", DEFAULT_MODEL, "The model; the default is Ollama's alone").flag("model", Some('m'), "NAME"),
+    setting("host", "OLLAMA_HOST", "localhost:11434", "The provider's server, as host[:port] or a base URL; the variable and the default are Ollama's alone").flag("host", Some('h'), "HOST"),
     setting("profile", "ZCODER_PROFILE", "coding", "The kind of work, each with its own sessions: coding or sysadmin").flag("profile", None, "NAME"),
     setting("edit_policy", "ZCODER_EDIT_POLICY", "ask", "File changes: ask, allow or deny").flag("edits", None, "POLICY"),
     setting("command_policy", "ZCODER_COMMAND_POLICY", "ask", "Shell commands: ask, allow or deny"),
@@ -47,7 +50,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("sandbox_writable", "ZCODER_SANDBOX_WRITABLE", "", "More paths that confined commands may write: a list, or joined by colons"),
     setting("verify", "ZCODER_VERIFY", "true", "Have the model check its edits before a turn ends"),
     setting("context_window", "ZCODER_CONTEXT_WINDOW", "auto", "Context size in tokens: auto, or at least 4096").flag("context-window", None, "TOKENS"),
-    setting("context_fallback", "ZCODER_CONTEXT_FALLBACK", "32768", "The size that auto asks for"),
+    setting("context_fallback", "ZCODER_CONTEXT_FALLBACK", "32768", "The size that auto asks Ollama for, and assumes of a local server that states none"),
     setting("cloud_context_fallback", "ZCODER_CLOUD_CONTEXT_FALLBACK", "262144", "The size assumed of a cloud model that states none"),
     setting("compact_percent", "ZCODER_COMPACT_PERCENT", "85", "How full the context gets before it is compacted, 25 to 90").flag("compact-at", None, "PERCENT"),
     setting("compact_max_tokens", "ZCODER_COMPACT_MAX_TOKENS", "2048", "Most tokens in a checkpoint's summary"),
@@ -62,6 +65,9 @@ pub const SETTINGS: &[Setting] = &[
     setting("undo_max_seconds", "ZCODER_UNDO_MAX_SECONDS", "20", "Most seconds that a snapshot may take"),
     setting("undo_keep_days", "ZCODER_UNDO_KEEP_DAYS", "14", "Days until a snapshot is pruned"),
     setting("think", "ZCODER_THINK", "true", "Let models that can reason do so"),
+    setting("reasoning_effort", "ZCODER_REASONING_EFFORT", "auto", "How hard to reason: auto, none, minimal, low, medium, high, xhigh or max").flag("effort", None, "LEVEL"),
+    setting("stream", "ZCODER_STREAM", "true", "Have replies sent as they are written"),
+    setting("tool_exposure", "ZCODER_TOOL_EXPOSURE", "full", "full, or staged: the model first decides whether a request needs tools").flag("tool-exposure", None, "MODE"),
     setting("warmup", "ZCODER_WARMUP", "true", "Load the model when the window opens"),
     setting("keep_alive", "ZCODER_KEEP_ALIVE", "1800", "Seconds that Ollama keeps the model loaded; -1 is forever"),
     setting("http_read_timeout", "ZCODER_HTTP_READ_TIMEOUT", "900", "Seconds of silence after which a reply is given up"),
@@ -73,9 +79,20 @@ pub const SETTINGS: &[Setting] = &[
     setting("loop_repeat_limit", "ZCODER_LOOP_REPEAT_LIMIT", "3", "Repeats of a cycle that draw a warning"),
     setting("incomplete_retry_limit", "ZCODER_INCOMPLETE_RETRY_LIMIT", "3", "Nudges after empty or malformed replies"),
     setting("transport_retry_limit", "ZCODER_TRANSPORT_RETRY_LIMIT", "1", "Retries after a failed connection"),
+    setting("busy_retry_limit", "ZCODER_BUSY_RETRY_LIMIT", "4", "Retries when a provider other than Ollama is busy or limits the rate"),
     setting("terminal_title", "ZCODER_TERMINAL_TITLE", "true", "Show the session and project in the window title"),
     setting("mouse_selection", "ZCODER_MOUSE_SELECTION", "true", "Select transcript text with the mouse"),
     setting("swapchain", "ZCODER_SWAPCHAIN", "false", "Show frames through the driver's swap chain even on a software adapter"),
+];
+
+/// The keys of a `[providers.NAME]` section.
+pub const PROVIDER_KEYS: &[(&str, &str)] = &[
+    ("type", "The built-in provider that it speaks like"),
+    ("host", "Its base URL"),
+    ("model", "Its model"),
+    ("api_key", "Its key"),
+    ("api_key_env", "The variable that holds its key"),
+    ("context_window", "Its context size in tokens"),
 ];
 
 /// A later switch wins over an earlier one, and a flag with a value over both.

@@ -61,6 +61,21 @@ pub fn describe(database: &Database) -> String {
     }
 }
 
+/// What there is, and each script that no font covers with Debian's package for it.
+pub fn survey() -> (String, Vec<(&'static str, &'static str)>) {
+    let mut fonts = with_system_fonts(bundled().db().clone());
+    let faces: Vec<_> = fonts.db().faces().map(|face| (face.id, face.weight)).collect();
+    let has_han = faces
+        .into_iter()
+        .any(|(id, weight)| fonts.get_font(id, weight).is_some_and(|font| font.as_swash().charmap().map('日') != 0));
+    let wanted = [
+        (has_han, ("Chinese and Japanese", "fonts-noto-cjk")),
+        (emoji_family(fonts.db()) != FAMILY, ("colour emoji", "fonts-noto-color-emoji")),
+    ];
+    let found = format!("{FAMILY} (bundled); system faces: {}", fonts.db().len().saturating_sub(FACES.len()));
+    (found, wanted.into_iter().filter(|(is_there, _)| !is_there).map(|(_, missing)| missing).collect())
+}
+
 pub fn is_emoji(cluster: &str, cells: usize) -> bool {
     cells == 2 && cluster.starts_with(|first: char| first.emoji_status() != EmojiStatus::NonEmoji)
 }

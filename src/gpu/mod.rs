@@ -17,6 +17,7 @@ mod swapchain;
 mod transfer;
 
 pub use device::{Gpu, PREFERRED_BACKENDS};
+pub use fonts::survey as survey_fonts;
 pub use geometry::Geometry;
 pub use readback::Image;
 pub use renderer::{Renderer, Work};

@@ -1,16 +1,33 @@
 //! One interface to model servers; each wire format has its own folder.
 
+mod chat;
+mod conversation;
+mod errors;
+mod http;
+mod messages;
 mod ollama;
+mod responses;
+mod stream;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use errors::{Failure, ModelError};
+use serde_json::Value;
+pub use stream::ReplyStream;
 
-use crate::config::Settings;
-use crate::protocol::{Channel, Message, ModelChoice, ToolCall, ToolSpec, Usage};
+use crate::config::{Kind, ProviderSettings, Reasoning, Settings};
+use crate::protocol::{Channel, Message, ModelChoice, Replay, ToolCall, ToolSpec, Usage};
 
-pub fn provider(settings: &Settings) -> Arc<dyn Provider> {
-    Arc::new(ollama::Ollama::new(settings))
+pub fn provider(server: &ProviderSettings, settings: &Settings) -> Arc<dyn Provider> {
+    let http = http::Http::new(server, settings);
+    match server.kind {
+        Kind::Ollama => Arc::new(ollama::Ollama::new(http, settings.keep_alive_seconds)),
+        Kind::OpenAi | Kind::OpenRouter | Kind::DeepSeek => Arc::new(chat::Chat::new(http)),
+        Kind::Responses => Arc::new(responses::Responses::new(http)),
+        Kind::Anthropic => Arc::new(messages::Messages::new(http)),
+    }
 }
 
 #[async_trait]
@@ -18,63 +35,101 @@ pub trait Provider: Send + Sync {
     async fn models(&self) -> Result<Vec<ModelChoice>, ModelError>;
     async fn describe(&self, model: &str) -> Result<ModelFacts, ModelError>;
     /// Dropping the stream ends the generation.
-    async fn chat(&self, request: &ChatRequest<'_>) -> Result<Box<dyn ReplyStream>, ModelError>;
+    async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError>;
+
+    /// What is left of the account or its rate limit, where the provider says.
+    async fn quota(&self) -> Option<String> {
+        None
+    }
+
+    /// The percentage of a loaded model that is on the CPU, if it did not fit the GPU.
+    async fn spill(&self, _model: &str) -> Option<u64> {
+        None
+    }
+
+    /// Downloads a model. The server keeps what it has if the future is dropped.
+    async fn pull(&self, _model: &str, _progress: &(dyn Fn(Download) + Sync)) -> Result<(), ModelError> {
+        Err(ModelError::new(Failure::Final, "Only Ollama can pull models."))
+    }
 }
 
-#[async_trait]
-pub trait ReplyStream: Send {
-    /// A stream that stops before [`Piece::End`] is an error.
-    async fn next(&mut self) -> Result<Piece, ModelError>;
+pub struct Download {
+    pub step: String,
+    /// In bytes.
+    pub done: u64,
+    pub total: u64,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Piece {
     Delta(Channel, String),
+    /// A call to this tool has begun to arrive.
+    Calling(String),
     Call(ToolCall),
-    End { usage: Usage, cut_off: bool },
+    Replay(Replay),
+    End {
+        usage: Usage,
+        cut_off: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Hosting {
+    /// Loaded on demand, with the window that we ask for.
+    #[default]
+    Managed,
+    /// On the user's own hardware, with a window that we cannot set.
+    Local,
+    Cloud,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ModelFacts {
     pub calls_tools: bool,
-    pub thinks: bool,
-    /// Runs elsewhere, with a window that we cannot set.
-    pub in_cloud: bool,
+    pub hosting: Hosting,
+    pub thinking: Thinking,
     pub largest_window: Option<u32>,
     /// The window that it is loaded with now.
     pub loaded_window: Option<u32>,
+    pub most_output: Option<u32>,
 }
 
+/// How a model's reasoning is steered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Thinking {
+    /// The server does not say.
+    #[default]
+    Unknown,
+    Absent,
+    Switch,
+    /// By an effort, and perhaps not down to nothing.
+    Levels {
+        can_stop: bool,
+    },
+    /// By a number of tokens.
+    Budget,
+}
+
+#[derive(Clone)]
 pub struct ChatRequest<'a> {
     pub model: &'a str,
+    pub facts: ModelFacts,
     pub system: String,
     pub tools: &'a [ToolSpec],
-    pub messages: Vec<&'a Message>,
-    /// `None` for a model that cannot think.
-    pub think: Option<bool>,
+    pub messages: Vec<Cow<'a, Message>>,
+    pub reasoning: Reasoning,
     /// `None` leaves it to the server.
     pub window: Option<u32>,
     pub max_output_tokens: u32,
-    /// `None` leaves it to the model.
+    /// `None` leaves it to the model. Only local servers get it, as hosted models may refuse it.
     pub temperature: Option<f32>,
     /// A JSON Schema for the reply, which not every server enforces.
-    pub format: Option<&'a serde_json::Value>,
+    pub format: Option<&'a Value>,
+    pub stream: bool,
 }
 
-/// The message names the cause and, where there is one, the remedy.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct ModelError {
-    pub kind: Failure,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
-    /// The connection failed or the server is busy: the same request may work again.
-    Transport,
-    /// The model wrote a call that the server could not parse.
-    MalformedCall,
-    Overflow,
-    Final,
+impl ChatRequest<'_> {
+    pub fn most_output(&self) -> u32 {
+        self.max_output_tokens.min(self.facts.most_output.unwrap_or(u32::MAX))
+    }
 }

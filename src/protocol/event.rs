@@ -1,6 +1,7 @@
 //! What the agent tells its clients.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::*;
 
@@ -66,18 +67,28 @@ pub enum EventKind {
     ApprovalAsked(Approval),
     ApprovalSettled(ApprovalId),
     Models(Result<Vec<ModelChoice>, String>),
+    /// The provider has no model chosen.
+    ModelWanted,
+    /// Takes the place of any earlier one.
+    Offer(Option<Offer>),
+    /// The answer of work that leaves no entry, for a client that shows only entries.
+    Remark(String),
     /// Worth showing for a moment, but no part of the conversation.
     Notice(Notice),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
+    pub provider: String,
+    /// Empty while none is chosen.
     pub model: String,
     pub server: String,
     pub project: String,
     pub branch: Option<String>,
     pub policy: Policy,
     pub readiness: Readiness,
+    /// What holds the model back, though it works.
+    pub caution: Option<String>,
     pub context_window: Option<u32>,
     /// An estimate of the next request, in tokens.
     pub context_used: Option<u32>,
@@ -120,11 +131,51 @@ pub enum Capability {
 /// What a running turn is waiting for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Activity {
-    Model,
-    Retrying(String),
+    /// With what its server is doing.
+    Model(String),
+    /// Something that shows only when whole: a call to this tool, or a reply if that is empty.
+    Writing(String),
+    Retrying(Retry),
+    Errand {
+        title: String,
+        detail: String,
+        /// Done, and in all.
+        bytes: Option<[u64; 2]>,
+    },
     Tool(String),
     Compacting,
     Snapshot,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Retry {
+    pub reason: String,
+    /// Counted from 1.
+    pub attempt: u32,
+    pub limit: u32,
+    pub pause: Duration,
+}
+
+/// Ways to a model that works, the best first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Offer {
+    pub title: String,
+    pub text: String,
+    pub ways: Vec<Way>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Way {
+    pub label: String,
+    pub detail: String,
+    /// The slash command that takes it.
+    pub command: String,
+}
+
+impl Way {
+    pub fn new(label: impl Into<String>, detail: impl Into<String>, command: impl Into<String>) -> Self {
+        Self { label: label.into(), detail: detail.into(), command: command.into() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

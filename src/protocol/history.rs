@@ -32,12 +32,21 @@ pub enum Message {
         text: String,
         reasoning: String,
         calls: Vec<ToolCall>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
     },
     ToolResult {
         call_id: String,
         name: String,
         content: String,
     },
+}
+
+/// Signed or encrypted reasoning, which only the model that wrote it can read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replay {
+    pub author: String,
+    pub items: Value,
 }
 
 impl History {
@@ -65,7 +74,7 @@ impl ToolCall {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ToolSpec {
     pub name: &'static str,
     pub description: &'static str,

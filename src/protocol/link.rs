@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tokio::sync::{Notify, mpsc, watch};
 
-use super::{AfterCancel, Event, EventKind, Op};
+use super::{Activity, AfterCancel, Event, EventKind, Op};
 
 const OP_CAPACITY: usize = 256;
 const EVENT_CAPACITY: usize = 256;
@@ -161,6 +161,10 @@ fn merge(last: &mut Event, next: &Event) -> bool {
             text.push_str(more);
             *tokens += more_tokens;
             last.sequence = next.sequence;
+            true
+        }
+        (EventKind::Activity(last @ Activity::Errand { .. }), EventKind::Activity(next @ Activity::Errand { .. })) => {
+            last.clone_from(next);
             true
         }
         _ => false,

@@ -33,7 +33,7 @@ pub enum Op {
     },
     ReadDocument(String),
     ListModels,
-    SelectModel(String),
+
     ListSessions,
     SearchSessions(String),
     NewSession,

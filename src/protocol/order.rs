@@ -1,6 +1,6 @@
 //! The slash commands that the agent carries out, so that every client has them, and their responses.
 
-use super::FileDiff;
+use super::{FileDiff, Offer};
 
 pub struct Command<Effect> {
     /// The first is the usual one.
@@ -16,6 +16,11 @@ pub type ReadOrder = fn(&str) -> Result<Order, &'static str>;
 
 #[rustfmt::skip]
 pub const ORDERS: &[Command<ReadOrder>] = &[
+    Command { names: &["model"], argument: "[NAME]", action: |name| Ok(chosen(name, Choice::Model, Order::ListModels)), help: "Choose a model" },
+    Command { names: &["provider"], argument: "[NAME]", action: |name| Ok(chosen(name, Choice::Provider, Order::ListProviders)), help: "Choose a provider" },
+    Command { names: &["host"], argument: "[HOST]", action: |host| Ok(chosen(host, Choice::Host, Order::ShowHost)), help: "Name the provider's server" },
+    Command { names: &["pull"], argument: "NAME", action: |name| Ok(Order::Pull(name.to_owned())), help: "Download a model to Ollama" },
+    Command { names: &["setup"], argument: "[start|MANAGER]", action: setup, help: "Check the model, or start or install Ollama" },
     Command { names: &["undo"], argument: "", action: |_| Ok(Order::Undo), help: "Take back the last turn and its file changes" },
     Command { names: &["rewind"], argument: "[TURN]", action: rewind, help: "Go back to before an earlier turn" },
     Command { names: &["redo"], argument: "", action: |_| Ok(Order::Redo), help: "Reverse the last undo or rewind" },
@@ -33,6 +38,13 @@ pub const ORDERS: &[Command<ReadOrder>] = &[
 /// Each ends with one [`Response`], unless it starts work, which ends as a turn does.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
+    Choose(Choice),
+    ListModels,
+    ListProviders,
+    ShowHost,
+    Pull(String),
+    /// A step that an offer has named.
+    SetUp(String),
     Undo,
     ListTurns,
     /// To before this turn, counted from 1.
@@ -57,12 +69,32 @@ pub enum Order {
     Rename(String),
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Choice {
+    Provider(String),
+    /// This and the next two are the current provider's.
+    Model(String),
+    Host(String),
+    Key(String),
+    /// What is chosen already, to be tried again.
+    Same,
+}
+
 impl Order {
     /// The others run at once, even during a turn.
     pub fn needs_idle(&self) -> bool {
         matches!(self, Self::Undo | Self::ListTurns | Self::Rewind(_) | Self::Redo)
             || matches!(self, Self::ResumeQueue | Self::SetWindow(_) | Self::Compact)
+            || matches!(self, Self::Choose(_) | Self::ListProviders | Self::Pull(_) | Self::SetUp(_))
     }
+}
+
+fn chosen(argument: &str, choice: fn(String) -> Choice, otherwise: Order) -> Order {
+    if argument.is_empty() { otherwise } else { Order::Choose(choice(argument.to_owned())) }
+}
+
+fn setup(step: &str) -> Result<Order, &'static str> {
+    Ok(if step.is_empty() { Order::Choose(Choice::Same) } else { Order::SetUp(step.to_owned()) })
 }
 
 fn rewind(turn: &str) -> Result<Order, &'static str> {
@@ -153,6 +185,7 @@ pub enum Response {
         sections: Vec<Section>,
     },
     Changes(Changes),
+    Offer(Offer),
     /// The request of each turn, oldest first.
     Turns(Vec<String>),
 }

@@ -4,16 +4,20 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::config::Keys;
 use crate::store::drafts::Draft;
-use crate::store::preferences;
+use crate::store::preferences::{self, WINDOW};
 use crate::store::prompts::PromptHistory;
 use crate::ui::effect::{FileRequest, Reply};
 
 const SIDEBAR: &str = "sidebar";
 
-pub fn worker(home: Option<PathBuf>, workspace: PathBuf) -> impl FnMut(FileRequest) -> Reply {
+pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: Keys) -> impl FnMut(FileRequest) -> Reply {
     let (mut draft, mut reported) = (None, HashSet::new());
-    move |request| {
+    move |mut request| {
+        if let FileRequest::Remember(text) | FileRequest::SaveDraft(text) = &mut request {
+            keys.mask(text);
+        }
         let Some(home) = &home else { return Reply::Done };
         let what = match request {
             FileRequest::LoadHistory | FileRequest::Remember(_) => "Prompts are",
@@ -44,10 +48,12 @@ fn carry_out(request: FileRequest, home: &Path, workspace: &Path, draft: &mut Op
         }
         // A file that could not be read is not written over.
         FileRequest::SaveDraft(text) => draft.as_ref().map_or(Ok(()), |draft| draft.save(&text)).map(done),
-        FileRequest::LoadSidebar => Ok(preferences::load(home)?
+        FileRequest::LoadSidebar => Ok(preferences::load(home, WINDOW)?
             .get(SIDEBAR)
             .and_then(|shown| shown.as_bool())
             .map_or(Reply::Done, Reply::Sidebar)),
-        FileRequest::SaveSidebar(shown) => preferences::set(home, SIDEBAR, shown.into()).map(done),
+        FileRequest::SaveSidebar(shown) => {
+            preferences::set(home, WINDOW, [(SIDEBAR.to_owned(), shown.into())]).map(done)
+        }
     }
 }

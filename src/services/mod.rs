@@ -23,12 +23,12 @@ pub struct Services {
 impl Services {
     /// `deliver` is called on the workers' threads.
     pub fn new(settings: &Settings, deliver: impl Fn(RequestId, Reply) + Send + Sync + 'static) -> Self {
-        let (deliver, home, workspace): (Deliver, _, _) =
-            (Arc::new(deliver), settings.home.clone(), settings.workspace.clone());
+        let (deliver, home, workspace, keys): (Deliver, _, _, _) =
+            (Arc::new(deliver), settings.home.clone(), settings.workspace.clone(), settings.keys.clone());
         Self {
             clipboard: Worker::new("clipboard", deliver.clone(), clipboard::worker),
             highlighting: Worker::new("highlighter", deliver.clone(), highlighting::worker),
-            files: Worker::new("file writer", deliver.clone(), || files::worker(home, workspace)),
+            files: Worker::new("file writer", deliver.clone(), || files::worker(home, workspace, keys)),
             links: Worker::new("link opener", deliver, || links::open),
         }
     }

@@ -19,7 +19,7 @@ pub const FILE: &str = "zcoder-gui.db";
 /// `zcGU`.
 const APPLICATION_ID: i32 = 0x7a63_4755;
 /// The step at index N takes schema N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Database {
@@ -68,6 +68,16 @@ impl Database {
         let database = Location(name.into()).connect()?;
         database.prepare(0, MIGRATIONS)?;
         Ok(database)
+    }
+
+    /// Reads all of it for damage, and counts the sessions.
+    pub fn check(&self) -> Result<usize> {
+        let verdict: String = self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdict != "ok" {
+            let code = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+            return Err(rusqlite::Error::SqliteFailure(code, Some(verdict.replace('\n', " "))).into());
+        }
+        Ok(self.connection.query_row("SELECT count(*) FROM sessions", [], |row| row.get(0))?)
     }
 
     pub fn location(&self) -> Location {

@@ -1,25 +1,35 @@
-//! Choices made in the window that hold for every project: one JSON object.
+//! Choices that hold for every project. Each file is one JSON object.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
 use super::private;
 
-const FILE: &str = "window.json";
+pub const WINDOW: &str = "window.json";
+/// The provider, and the model and host of each, as last chosen.
+pub const CHOICES: &str = "choices.json";
+/// The keys that were typed in the window, by provider.
+pub const KEYS: &str = "keys.json";
 
-pub fn load(home: &Path) -> io::Result<Map<String, Value>> {
-    match private::read(&home.join(FILE))?.trim() {
+pub fn load(home: &Path, file: &str) -> io::Result<Map<String, Value>> {
+    let text = match private::read(&home.join(file)) {
+        Err(error) if error.kind() == ErrorKind::NotADirectory => String::new(),
+        text => text.map_err(|error| io::Error::other(format!("{file}: {error}")))?,
+    };
+    match text.trim() {
         "" => Ok(Map::new()),
-        text => serde_json::from_str(text).map_err(|error| io::Error::other(format!("{FILE}: {error}"))),
+        // The parser's own words could quote a key.
+        text => serde_json::from_str(text)
+            .map_err(|error| io::Error::other(format!("{file}:{}: not a JSON object", error.line()))),
     }
 }
 
-/// Keeps the keys that other windows, or other releases, have set.
-pub fn set(home: &Path, key: &str, value: Value) -> io::Result<()> {
+/// Keeps the members that other windows, or other releases, have set.
+pub fn set(home: &Path, file: &str, members: impl IntoIterator<Item = (String, Value)>) -> io::Result<()> {
     let _alone = private::lock_folder(home)?;
-    let mut all = load(home)?;
-    all.insert(key.to_owned(), value);
-    private::replace(&home.join(FILE), &format!("{:#}\n", Value::Object(all)))
+    let mut all = load(home, file)?;
+    all.extend(members);
+    private::replace(&home.join(file), &format!("{:#}\n", Value::Object(all)))
 }

@@ -31,6 +31,7 @@ pub struct Header {
     pub title: String,
     /// The user chose the title.
     pub named: bool,
+    pub provider: String,
     pub model: String,
     /// Milliseconds since the epoch.
     pub created: i64,
@@ -60,7 +61,8 @@ pub struct SavedUndo {
     pub restored_files: bool,
 }
 
-const HEADER: &str = "SELECT id, workspace, profile, title, named, model, created, updated, accounting FROM sessions";
+const HEADER: &str =
+    "SELECT id, workspace, profile, title, named, model, created, updated, accounting, provider FROM sessions";
 const SESSION_TABLES: [&str; 6] = ["views", "entries", "history", "turns", "undos", "inputs"];
 
 fn header(row: &Row) -> rusqlite::Result<Header> {
@@ -74,6 +76,7 @@ fn header(row: &Row) -> rusqlite::Result<Header> {
         created: row.get(6)?,
         updated: row.get(7)?,
         accounting: decode(row, 8)?,
+        provider: row.get(9)?,
     })
 }
 
@@ -99,12 +102,15 @@ impl Database {
     }
 
     pub(super) fn put_header(&self, header: &Header) -> Result<()> {
-        let Header { id, scope, title, named, model, created, updated, accounting } = header;
+        let Header { id, scope, title, named, provider, model, created, updated, accounting } = header;
         let (workspace, profile) = scope.values();
-        let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
-                      ON CONFLICT DO UPDATE SET title = ?4, named = ?5, model = ?6, updated = ?8, accounting = ?9";
-        self.run(upsert, params![id.0, workspace, profile, title, named, model, created, updated, encode(accounting)?])
-            .map(drop)
+        let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+                      ON CONFLICT DO UPDATE SET title = ?4, named = ?5, model = ?6, updated = ?8, accounting = ?9, provider = ?10";
+        self.run(
+            upsert,
+            params![id.0, workspace, profile, title, named, model, created, updated, encode(accounting)?, provider],
+        )
+        .map(drop)
     }
 
     pub fn contents(&self, session: &SessionId) -> Result<Contents> {

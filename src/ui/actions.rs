@@ -5,11 +5,11 @@ use super::commands;
 use super::completion::path_in;
 use super::effect::{Board, Effect, FileRequest, Request};
 use super::keys::Action;
-use super::layers::{Confirm, FindBar, Picker, Sheet};
+use super::layers::{Confirm, FindBar, Picker, Question, Sheet};
 use super::panels::sidebar_fits;
 use super::progress::Progress;
 use super::views::CODING_TAB;
-use crate::protocol::{AfterCancel, Capability, Delivery, Notice, ORDERS, Op};
+use crate::protocol::{AfterCancel, Capability, Choice, Delivery, Notice, ORDERS, Op, Order};
 use crate::text::editor::Motion;
 
 impl App {
@@ -43,11 +43,14 @@ impl App {
             Action::Palette => self.layers.push(Box::new(Picker::palette())),
             Action::Find => self.layers.push(Box::new(FindBar::default())),
             Action::InspectRenderer => self.layers.push(Box::new(Sheet::renderer())),
-            Action::PickModel if !self.may_use(Capability::ChooseModel) => {}
+            Action::PickModel | Action::NameHost | Action::EnterKey if !self.may_use(Capability::ChooseModel) => {}
             Action::PickModel if argument.is_empty() => {
                 self.layers.push(Box::new(Picker::models(&self.status.model, &mut self.context)))
             }
-            Action::PickModel => self.context.outbox.send(Op::SelectModel(argument.to_owned())),
+            Action::PickModel => self.choose(Choice::Model(argument.to_owned())),
+            Action::NameHost if argument.is_empty() => self.layers.push(Box::new(Question::host(&self.status))),
+            Action::NameHost => self.choose(Choice::Host(argument.to_owned())),
+            Action::EnterKey => self.layers.push(Box::new(Question::key(&self.status))),
             Action::NewSession if self.may_use(Capability::Sessions) => {
                 self.show_tab(CODING_TAB);
                 self.context.outbox.send(Op::NewSession);
@@ -115,6 +118,10 @@ impl App {
         self.views.transcript.clear_selection();
         self.views.transcript.point_out(None);
         self.views.transcript.follow_end(&mut self.context.outbox);
+    }
+
+    fn choose(&mut self, choice: Choice) {
+        self.context.outbox.send(Op::Order(Order::Choose(choice)));
     }
 
     fn show_sidebar(&mut self, shown: bool) {

@@ -8,7 +8,7 @@ use super::completion::Trigger;
 use super::context::Context;
 use super::effect::{Effect, FileRequest, Reply, RequestId};
 use super::input::Input;
-use super::layers::{self, ApprovalDialog, ChangesSheet, Layer, Picker, Sheet};
+use super::layers::{self, ApprovalDialog, ChangesSheet, Layer, OfferPanel, Picker, Sheet};
 use super::pointer::Pointer;
 use super::progress::Progress;
 use super::prompt::Prompt;
@@ -161,6 +161,15 @@ impl App {
                 self.layers.push(Box::new(ChangesSheet::new(changes, context)))
             }
             EventKind::Response(Ok(Response::Turns(requests))) => self.layers.push(Box::new(Picker::turns(&requests))),
+            EventKind::Response(Ok(Response::Offer(offer))) => self.layers.push(Box::new(Picker::offer(offer))),
+            EventKind::Offer(Some(offer)) => self.layers.insert(0, Box::new(OfferPanel::new(offer, now))),
+            // It would take the keys from under a user who is typing.
+            EventKind::ModelWanted
+                if self.prompt.editor.text().is_empty() && self.layers.iter().all(|layer| layer.is_backdrop()) =>
+            {
+                self.layers.push(Box::new(Picker::models("", context)))
+            }
+            EventKind::Remark(text) => context.notify(Notice::info(text)),
             EventKind::Returned(request) => self.prompt.take_back(&request),
             EventKind::ApprovalAsked(approval) => {
                 // Under any dialog that the user is in, or a key meant for that would answer it.

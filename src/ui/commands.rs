@@ -6,8 +6,10 @@ use super::keys::Action;
 use crate::protocol::{Command, ORDERS, command_words};
 
 #[rustfmt::skip]
-const OWN: [Command<Action>; 13] = [
+const OWN: [Command<Action>; 15] = [
     Command { names: &["model"], argument: "[NAME]", action: Action::PickModel, help: "Choose a model" },
+    Command { names: &["host"], argument: "[HOST]", action: Action::NameHost, help: "Name the provider's server" },
+    Command { names: &["key"], argument: "", action: Action::EnterKey, help: "Enter the provider's key" },
     Command { names: &["open"], argument: "PATH", action: Action::OpenDocument, help: "Read a Markdown file in a tab" },
     Command { names: &["new", "clear"], argument: "", action: Action::NewSession, help: "Start a new session" },
     Command { names: &["sessions"], argument: "", action: Action::FocusSessions, help: "Focus the sessions" },
@@ -29,7 +31,8 @@ pub static COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| {
         action: Action::Order(index),
         help,
     });
-    OWN.into_iter().chain(orders).collect()
+    // Without an argument, the window asks where the agent would only list.
+    OWN.into_iter().chain(orders.filter(|order| OWN.iter().all(|own| own.names != order.names))).collect()
 });
 
 /// The command in a draft and its argument, or why it cannot run. `None` for an ordinary request.

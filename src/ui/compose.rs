@@ -17,7 +17,7 @@ const LONGEST_TITLE: usize = 79;
 
 impl App {
     pub fn frame(&mut self, viewport: Viewport, now: Instant) -> Frame {
-        self.context.now = now;
+        self.refresh_context(now);
         let mut frame = Frame::new(viewport, Theme);
         (frame.nodes, frame.title, frame.wake) = (self.screen_reader.then(Vec::new), self.title(), self.autoscroll());
         let mut panels = Panels::new(

@@ -40,6 +40,8 @@ pub enum Intent {
     /// With its argument.
     Act(Action, String),
     Send(Op),
+    /// A slash command.
+    Run(String),
     /// And goes to this place in it.
     OpenSession(SessionId, Option<Range<Anchor>>),
     Type(String),
@@ -65,6 +67,9 @@ pub struct Context {
     /// What each copy in flight holds, to say so when it is done.
     pub copies: HashMap<RequestId, &'static str>,
     pub intents: Vec<Intent>,
+    /// As of the last input or frame.
+    pub draft_is_empty: bool,
+    pub prompt_has_focus: bool,
     /// From the window, until the inspector takes them.
     pub renderer_facts: Option<Vec<Section>>,
     /// As last laid out.
@@ -87,6 +92,8 @@ impl Context {
             addressee: None,
             copies: HashMap::new(),
             intents: Vec::new(),
+            draft_is_empty: true,
+            prompt_has_focus: true,
             renderer_facts: None,
             panels: Panels::default(),
             search_position: (0, 0),

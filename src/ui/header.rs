@@ -46,8 +46,12 @@ pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, no
         let style = if percent >= 80 { Style::ink(Role::Warning) } else { Style::MUTED };
         frame.label_right(area.take_right(13), &format!("{percent}% context"), style);
     }
-    let mut names =
-        [status.model.as_str(), &status.server, &status.project, status.branch.as_deref().unwrap_or_default()];
+    let mut names = [
+        if status.model.is_empty() { "no model" } else { &status.model },
+        &status.server,
+        &status.project,
+        status.branch.as_deref().unwrap_or_default(),
+    ];
     if area.width < 36 {
         (names[1], names[3]) = ("", "");
     }

@@ -21,6 +21,8 @@ pub enum Action {
     /// By its digit.
     ShowTab(usize),
     PickModel,
+    NameHost,
+    EnterKey,
     NewSession,
     SearchSessions,
     RenameSession,

@@ -79,6 +79,11 @@ impl Panels {
         }
     }
 
+    /// Like [`dock`](Self::dock), but never over the prompt, and so perhaps empty.
+    pub fn dock_beside(&mut self, rows: impl FnOnce(usize) -> usize) -> Rect {
+        if self.transcript.border.height >= DOCK_NEEDS_ROWS { self.dock(rows) } else { self.transcript.border }
+    }
+
     /// Makes room for a bordered dialog under the transcript, where it hides neither the draft
     /// nor the newest entries. In a small window it goes over everything instead.
     /// `rows` gives what it needs inside its border at a width.

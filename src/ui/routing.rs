@@ -11,12 +11,12 @@ use super::frame::Target;
 use super::input::Input;
 use super::keys::{self, Action, Scope};
 use super::layers::{Response, Suggestions};
-use super::prompt;
+use super::{commands, prompt};
 use crate::protocol::Op;
 
 impl App {
     pub fn input(&mut self, input: Input, now: Instant) {
-        self.context.now = now;
+        self.refresh_context(now);
         if let Input::WindowFocus(focused) = input {
             // Other windows may have added some.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
@@ -30,6 +30,11 @@ impl App {
             }
         }
         self.update_suggestions();
+    }
+
+    pub(super) fn refresh_context(&mut self, now: Instant) {
+        (self.context.now, self.context.draft_is_empty, self.context.prompt_has_focus) =
+            (now, self.draft().is_empty(), self.focus == Focus::Prompt);
     }
 
     /// The window's close button, which does what the key for quitting does.
@@ -126,6 +131,11 @@ impl App {
         for intent in std::mem::take(&mut self.context.intents) {
             match intent {
                 Intent::Act(action, argument) => self.act(action, &argument),
+                Intent::Run(line) => {
+                    if let Some(Ok((command, argument))) = commands::parse(&line) {
+                        self.act(command.action, argument);
+                    }
+                }
                 Intent::Send(op) => self.context.outbox.send(op),
                 Intent::OpenSession(id, place) => self.visit(id, place),
                 Intent::Type(text) => self.type_in(&text),
@@ -141,6 +151,11 @@ impl App {
                 Intent::StepSearch { forwards } => self.views.active().step_search(forwards),
             }
         }
+    }
+
+    /// An offer is the lowest layer.
+    fn offers_shown(&self) -> usize {
+        self.layers.iter().take_while(|layer| layer.is_backdrop()).count()
     }
 
     fn current_trigger(&self) -> Option<Trigger> {
@@ -161,7 +176,7 @@ impl App {
             response != Response::Closed
         });
         if let Some(trigger) = trigger.as_ref().filter(|_| !is_open) {
-            self.layers.insert(0, Box::new(Suggestions::new(trigger, &mut self.context)));
+            self.layers.insert(self.offers_shown(), Box::new(Suggestions::new(trigger, &mut self.context)));
         }
         self.trigger = trigger;
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::app::{App, Focus};
 use super::keys::Action;
-use super::layers::{Confirm, Rename};
+use super::layers::{Confirm, Question};
 use super::views::CODING_TAB;
 use crate::protocol::{Anchor, Capability, Notice, Op, Saving, SessionId};
 
@@ -66,7 +66,7 @@ impl App {
     }
 
     pub(super) fn offer_renaming(&mut self) {
-        self.layers.push(Box::new(Rename::new(self.status.title.as_deref().unwrap_or_default())));
+        self.layers.push(Box::new(Question::title(self.status.title.as_deref().unwrap_or_default())));
     }
 
     pub(super) fn offer_deleting(&mut self) {

@@ -29,9 +29,16 @@ pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
         true => WORDMARK.map(|row| text(row, Style::ACCENT)).to_vec(),
         false => vec![text("zcoder", Style::ACCENT.bold())],
     };
-    lines.extend([Line::default(), text(&status.model, Style::TEXT.bold()), Line::default()]);
+    lines.extend([
+        Line::default(),
+        text(if status.model.is_empty() { &status.provider } else { &status.model }, Style::TEXT.bold()),
+        Line::default(),
+    ]);
     if let Readiness::Unavailable(reason) = &status.readiness {
         lines.extend(plain(&format!("✗ {reason}"), Style::ink(Role::Error), area.width.min(72), Breaks::Words));
+        lines.push(Line::default());
+    } else if let Some(caution) = &status.caution {
+        lines.extend(plain(&format!("⚠ {caution}"), Style::ink(Role::Warning), area.width.min(72), Breaks::Words));
         lines.push(Line::default());
     }
     lines.extend(HINTS.map(|(key, meaning)| {

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, anyhow};
 use frame_loop::FrameLoop;
 use graphics::Graphics;
 use winit::event_loop::{EventLoop, EventLoopProxy};
+use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
 
 use crate::config::Settings;
 use crate::protocol::{ClientEnd, Status};
@@ -20,7 +21,7 @@ use crate::services::Services;
 use crate::ui::App;
 use crate::ui::effect::{Reply, RequestId};
 
-const WITHOUT_WINDOW: &str = "use --prompt TEXT, which needs no window.";
+const WITHOUT_WINDOW: &str = "use --prompt TEXT or --repl, which need no window.";
 
 /// How other threads reach the frame loop.
 #[derive(Debug)]
@@ -53,14 +54,8 @@ impl Remote {
     }
 }
 
-/// Runs until the window closes. `started` gets a handle with which to close it from outside.
-pub fn run(settings: &Settings, status: Status, link: ClientEnd, started: impl FnOnce(Remote)) -> Result<()> {
-    let remote = Remote::default();
-    let (waking, replying) = (remote.clone(), remote.clone());
-    let wake = move || waking.send(Signal::Wake);
-    let mut graphics = Graphics::start(Arc::new(wake.clone()), settings.always_swapchain);
-    let event_loop = EventLoop::with_user_event().build().map_err(|error| {
-        graphics.finish_starting();
+fn connect() -> Result<EventLoop<Signal>> {
+    EventLoop::with_user_event().build().map_err(|error| {
         // winit puts a path in its own source before the cause.
         let text = error.to_string();
         let cause = text
@@ -71,7 +66,25 @@ pub fn run(settings: &Settings, status: Status, link: ClientEnd, started: impl F
             "there is no display to open a window on ({}). Run it in a desktop session, or {WITHOUT_WINDOW}",
             cause.trim_end_matches('.')
         )
-    })?;
+    })
+}
+
+/// The kind of display. A process can connect only once.
+pub fn check_display() -> Result<&'static str> {
+    Ok(match connect()?.display_handle()?.as_raw() {
+        RawDisplayHandle::Wayland(_) => "Wayland",
+        RawDisplayHandle::Xlib(_) | RawDisplayHandle::Xcb(_) => "X11",
+        _ => "native",
+    })
+}
+
+/// Runs until the window closes. `started` gets a handle with which to close it from outside.
+pub fn run(settings: &Settings, status: Status, link: ClientEnd, started: impl FnOnce(Remote)) -> Result<()> {
+    let remote = Remote::default();
+    let (waking, replying) = (remote.clone(), remote.clone());
+    let wake = move || waking.send(Signal::Wake);
+    let mut graphics = Graphics::start(Arc::new(wake.clone()), settings.always_swapchain);
+    let event_loop = connect().inspect_err(|_| graphics.finish_starting())?;
     remote.0.get_or_init(|| event_loop.create_proxy());
     link.wake_with(wake);
     started(remote);

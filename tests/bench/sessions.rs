@@ -47,7 +47,10 @@ fn turn(number: u64) -> Vec<Change> {
         entry(0, Body::Request(request.clone())),
         Change::Message(EntryId(id.0), Message::User(request)),
         entry(1, Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() })),
-        Change::Message(EntryId(id.0), Message::Assistant { text, reasoning: String::new(), calls: Vec::new() }),
+        Change::Message(
+            EntryId(id.0),
+            Message::Assistant { text, reasoning: String::new(), calls: Vec::new(), replay: None },
+        ),
         entry(2, Body::Summary(summary)),
     ];
     checkpoint.into_iter().chain(changes).collect()
@@ -62,7 +65,8 @@ fn fill_store(settings: &Settings, folder: &Path) -> Result<()> {
             scope: agent::scope(settings),
             title: format!("Make the checkout page number {number} faster"),
             named: false,
-            model: settings.model.clone(),
+            provider: "ollama".into(),
+            model: "any".into(),
             created: number as i64,
             updated: number as i64,
             accounting: Accounting::default(),

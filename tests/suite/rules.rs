@@ -189,7 +189,7 @@ fn mistakes_in_rules_name_their_line() {
         ),
         ("[commands]\nallow = ['']", "config.toml:2: \"\": a rule needs a word"),
         ("[commands]\nallow = 'ls'", "config.toml:2: [commands] takes allow and deny"),
-        ("[commands]\n\nmodel = 'x'", "config.toml:3: [commands] takes"),
+        ("[commands]\n\nmodel = 'x'", "config.toml:3: unknown key \"model\"; it goes above"),
         ("[command]", "the nearest is \"commands\""),
     ] {
         let run = finish(Project::new(&[("../home/config.toml", text)]).zcoder("127.0.0.1:1").args(["-p", "go"]));

@@ -110,8 +110,8 @@ pub fn cut(message: &Message, limit: usize) -> Message {
         Message::User(text) | Message::Note(text) | Message::ToolResult { content: text, .. } => {
             *text = abridge(text, limit)
         }
-        Message::Assistant { text, reasoning, calls } => {
-            (*text, *reasoning) = (abridge(text, limit), String::new());
+        Message::Assistant { text, reasoning, calls, replay } => {
+            (*text, *reasoning, *replay) = (abridge(text, limit), String::new(), None);
             for argument in
                 calls.iter_mut().filter_map(|call| call.arguments.as_object_mut()).flat_map(|all| all.values_mut())
             {

@@ -1,12 +1,17 @@
 //! Has the model summarise the history: as JSON if it can, and otherwise in prose.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 
 use super::Compactor;
 use super::plan::{SHORTEST_CUT, cut};
 use crate::agent::budget::Budget;
+use crate::agent::exchange::complete;
+use crate::agent::normalise::only_object;
 use crate::agent::prompt;
-use crate::model::{ChatRequest, Failure, ModelError};
+use crate::config::Reasoning;
+use crate::model::{ChatRequest, Failure, ModelError, Thinking};
 use crate::protocol::{Checkpoint, History, Message};
 
 const LISTS: [&str; 8] = ["constraints", "decisions", "artifacts", "facts", "completed", "active", "blocked", "next"];
@@ -25,21 +30,23 @@ impl Compactor<'_> {
     ) -> Result<Option<String>, ModelError> {
         let (schema, retries, blank) = (schema(), budget.settings.retries, History::default());
         let mut room = budget.bytes(budget.percent(85) - most_tokens).saturating_sub(prompt::SUMMARY_ALLOWANCE);
-        let mut attempt = 0;
+        let may_reason = matches!(self.setup.facts.thinking, Thinking::Unknown | Thinking::Levels { can_stop: false });
+        let (mut attempt, reasoning_tokens) =
+            (0, if may_reason { budget.most_output.min(budget.window / 10) } else { 0 });
         loop {
             let in_prose = attempt > retries;
             let message = Message::Note(prompt::summary_request(&records(earlier, messages, room), in_prose, attempt));
             let request = ChatRequest {
                 system: prompt::SUMMARISER.to_owned(),
                 tools: &[],
-                messages: vec![&message],
-                think: self.setup.facts.thinks.then_some(false),
-                max_output_tokens: most_tokens,
+                messages: vec![Cow::Borrowed(&message)],
+                reasoning: Reasoning::Off,
+                max_output_tokens: most_tokens + reasoning_tokens,
                 temperature: Some(0.0),
                 format: (!in_prose).then_some(&schema),
                 ..self.model.request(self.setup, &blank)
             };
-            let reply = match self.model.complete(&request).await {
+            let reply = match complete(&*self.model.provider, &request).await {
                 Err(error) if error.kind == Failure::Overflow && room > LEAST_ROOM => {
                     room /= 2;
                     continue;
@@ -69,7 +76,7 @@ fn schema() -> Value {
 
 /// The one JSON object in `reply`, as lines. What is over its limits is clipped.
 fn read(reply: &str) -> Option<String> {
-    let object: Value = serde_json::from_str(reply.get(reply.find('{')?..=reply.rfind('}')?)?).ok()?;
+    let object = only_object(reply)?;
     let line = |text: &Value| {
         let words = text.as_str()?.split_whitespace().collect::<Vec<_>>().join(" ");
         Some(words.chars().take(LONGEST_ITEM).collect::<String>()).filter(|line| !line.is_empty())

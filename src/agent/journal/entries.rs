@@ -57,6 +57,27 @@ impl State {
         }
     }
 
+    /// Makes the reply being received what it has turned out to be.
+    pub fn settle_reply(&mut self, reasoning: &str, text: &str) {
+        let text = if text.trim().is_empty() { "" } else { text };
+        for (channel, whole) in [(Channel::Reasoning, reasoning), (Channel::Text, text)] {
+            let shown = match &mut self.growing {
+                Some(Entry { body: Body::Reply(reply), .. }) if channel == Channel::Text => &mut reply.text,
+                Some(Entry { body: Body::Reply(reply), .. }) => &mut reply.reasoning,
+                _ => &mut String::new(),
+            };
+            match whole.strip_prefix(shown.as_str()) {
+                Some("") => {}
+                Some(rest) => self.extend_reply(channel, rest.to_owned()),
+                // Clients get it with the reply's end.
+                None => whole.clone_into(shown),
+            }
+        }
+        if let Some(Entry { body: Body::Reply(reply), .. }) = self.growing.as_mut().filter(|_| !reasoning.is_empty()) {
+            reply.thought_for.get_or_insert_default();
+        }
+    }
+
     /// Brings the stored copy of the growing reply up to date.
     pub fn save_reply(&mut self) {
         self.unsaved.extend(self.growing.clone().map(Change::Entry));
@@ -80,9 +101,8 @@ impl State {
     }
 
     pub fn send_detail(&mut self, entry: EntryId) {
-        if let Some(detail) = self.read(|database, session| database.large_detail(session, entry)).flatten() {
-            self.emit(EventKind::Detail { entry, detail });
-        }
+        let detail = self.read(|database, session| database.large_detail(session, entry)).flatten();
+        self.emit(EventKind::Detail { entry, detail: detail.unwrap_or_default() });
     }
 
     pub fn page(&mut self, request: PageRequest) -> Page {

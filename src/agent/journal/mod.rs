@@ -31,6 +31,7 @@ pub struct State {
     /// The reply being received, which is ahead of its stored copy.
     growing: Option<Entry>,
     approval: Option<(Approval, oneshot::Sender<Answer>)>,
+    offer: Option<Offer>,
     status: Status,
     /// A client has asked for the sessions, and so hears when they change.
     lists_sessions: bool,
@@ -71,11 +72,12 @@ impl Journal {
     pub fn new(store: Store, events: EventSender, scope: Scope, status: Status) -> Self {
         let state = State {
             store,
-            session: Session::empty(scope, status.model.clone()),
+            session: Session::empty(scope, &status),
             turn: None,
             working: false,
             growing: None,
             approval: None,
+            offer: None,
             status,
             lists_sessions: false,
             sequence: 0,
@@ -127,6 +129,15 @@ impl State {
         }
         if let Some((approval, _)) = &self.approval {
             self.emit(EventKind::ApprovalAsked(approval.clone()));
+        }
+        if self.offer.is_some() {
+            self.emit(EventKind::Offer(self.offer.clone()));
+        }
+    }
+
+    pub fn offer(&mut self, offer: Option<Offer>) {
+        if std::mem::replace(&mut self.offer, offer.clone()).is_some() || offer.is_some() {
+            self.emit(EventKind::Offer(offer));
         }
     }
 

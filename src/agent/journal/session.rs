@@ -30,13 +30,14 @@ fn now() -> Duration {
 }
 
 impl Session {
-    pub fn empty(scope: Scope, model: String) -> Self {
+    pub fn empty(scope: Scope, status: &Status) -> Self {
         let header = Header {
             id: SessionId(format!("{}_{}", now().as_secs(), fastrand::u32(1..1_000_000_000))),
             scope,
             title: String::new(),
             named: false,
-            model,
+            provider: status.provider.clone(),
+            model: status.model.clone(),
             created: 0,
             updated: 0,
             accounting: Accounting::default(),
@@ -74,7 +75,7 @@ impl State {
     }
 
     pub fn open_empty(&mut self) {
-        self.enter(Session::empty(self.header().scope.clone(), self.status.model.clone()));
+        self.enter(Session::empty(self.header().scope.clone(), &self.status));
     }
 
     /// One that another process has is opened for reading.
@@ -195,9 +196,10 @@ impl State {
     }
 
     /// What was measured of one model says nothing of another.
-    pub fn set_model(&mut self, name: &str) {
-        if self.header().model != name {
-            name.clone_into(&mut self.session.header.model);
+    pub fn set_model(&mut self, provider: &str, name: &str) {
+        let header = &mut self.session.header;
+        if (header.provider.as_str(), header.model.as_str()) != (provider, name) {
+            (header.provider, header.model) = (provider.to_owned(), name.to_owned());
             self.account(|accounting| (accounting.measured, accounting.floor) = (None, 0));
         }
     }

@@ -1,5 +1,6 @@
 //! The model's side of the journal: turns, the history, and taking them back.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ impl State {
     /// To a client, all that runs without a pause is one turn.
     pub fn begin_work(&mut self) {
         if !std::mem::replace(&mut self.working, true) {
+            self.offer(None);
             self.emit(EventKind::TurnStarted);
         }
     }
@@ -92,6 +94,22 @@ impl State {
     pub fn append(&mut self, message: Message) {
         self.unsaved.push(Change::Message(self.newest_entry(), message.clone()));
         Arc::make_mut(&mut self.session.history).messages.push(message);
+    }
+
+    /// Gives each call an id that no other has, and says whether that changed any.
+    pub fn name_calls(&self, calls: &mut [ToolCall]) -> bool {
+        let earlier = self.session.history.messages.iter().filter_map(|message| match message {
+            Message::ToolResult { call_id, .. } => Some(call_id.clone()),
+            _ => None,
+        });
+        let (mut taken, mut has_changed) = (earlier.chain([String::new()]).collect::<HashSet<_>>(), false);
+        for (card, call) in (self.next_entry().0..).zip(calls) {
+            let mut spare = (card..).map(|number| format!("call_{number}"));
+            while !taken.insert(call.id.clone()) {
+                (call.id, has_changed) = (spare.next().unwrap_or_default(), true);
+            }
+        }
+        has_changed
     }
 
     /// Takes the request out of the history if nothing has followed it, and says whether it did.

@@ -1,81 +1,25 @@
 //! Ollama's native API, the only one of its APIs that can set the context window.
 
-mod errors;
-mod stream;
 mod wire;
 
-use std::time::Duration;
+use std::collections::HashMap;
 
 use async_trait::async_trait;
-use errors::Context;
-use reqwest::{Client, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
-use super::{ChatRequest, ModelError, ModelFacts, Provider, ReplyStream};
-use crate::config::{Host, Settings};
-use crate::protocol::ModelChoice;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
+use super::http::Http;
+use super::stream::text;
+use super::*;
 
 pub struct Ollama {
-    host: Host,
-    read_timeout: Duration,
+    http: Http,
     keep_alive_seconds: i64,
-    /// Built on first use, so that start-up does not pay for it.
-    client: OnceCell<Client>,
 }
 
 impl Ollama {
-    pub fn new(settings: &Settings) -> Self {
-        let Settings { read_timeout, keep_alive_seconds, .. } = *settings;
-        Self { host: settings.host.clone(), read_timeout, keep_alive_seconds, client: OnceCell::new() }
-    }
-
-    async fn build_client(&self) -> reqwest::Result<Client> {
-        // A redirect would carry the conversation to a host that the user never named.
-        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
-        if self.host.is_loopback() {
-            builder = builder.no_proxy();
-        }
-        if !self.host.uses_tls() {
-            // Spares reading the system's certificates.
-            builder = builder.tls_certs_only([]);
-        }
-        builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(self.read_timeout).build()
-    }
-
-    fn context(&self, model: &str) -> Context {
-        Context { host: self.host.clone(), model: model.to_owned() }
-    }
-
-    async fn send(
-        &self,
-        context: &Context,
-        path: &str,
-        body: Option<Value>,
-        timeout: Option<Duration>,
-    ) -> Result<Response, ModelError> {
-        let failed = |error| context.transport(&error);
-        let client = self.client.get_or_try_init(|| self.build_client()).await.map_err(failed)?;
-        let mut request = match body {
-            Some(body) => client.post(self.host.endpoint(path)).json(&body),
-            None => client.get(self.host.endpoint(path)),
-        };
-        if let Some(timeout) = timeout {
-            request = request.timeout(timeout);
-        }
-        let response = request.send().await.map_err(failed)?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        Err(match response.json::<wire::ErrorBody>().await {
-            Ok(body) => context.reported(Some(status), &body.error),
-            Err(_) => context.status(status),
-        })
+    pub fn new(http: Http, keep_alive_seconds: i64) -> Self {
+        Self { http, keep_alive_seconds }
     }
 
     async fn look_up<T: DeserializeOwned>(
@@ -84,10 +28,15 @@ impl Ollama {
         path: &str,
         body: Option<Value>,
     ) -> Result<T, ModelError> {
-        let context = self.context(model);
-        let response = self.send(&context, path, body, Some(LOOKUP_TIMEOUT)).await?;
-        let bytes = response.bytes().await.map_err(|error| context.transport(&error))?;
-        serde_json::from_slice(&bytes).map_err(|error| context.not_ollama(&error))
+        let value = self.http.look_up(model, self.http.url(path), body).await?;
+        serde_json::from_value(value).map_err(|error| self.http.context(model).unexpected(&error))
+    }
+
+    /// Knowing this is never needed, so a server without `/api/ps` still works.
+    async fn loaded(&self, model: &str) -> Option<wire::ListedModel> {
+        let untagged = |name: &str| name.strip_suffix(":latest").unwrap_or(name).to_ascii_lowercase();
+        let list: wire::ModelList = self.look_up("", "api/ps", None).await.ok()?;
+        list.models?.into_iter().find(|other| untagged(&other.name) == untagged(model))
     }
 }
 
@@ -107,29 +56,62 @@ impl Provider for Ollama {
     async fn describe(&self, model: &str) -> Result<ModelFacts, ModelError> {
         let (show, loaded) = tokio::join!(
             self.look_up::<wire::Show>(model, "api/show", Some(json!({"model": model}))),
-            self.look_up::<wire::ModelList>("", "api/ps", None),
+            self.loaded(model)
         );
         let show = show?;
-        let untagged = |name: &str| name.strip_suffix(":latest").unwrap_or(name).to_ascii_lowercase();
-        // Knowing what is loaded only saves a reload, so a server without `/api/ps` still works.
-        let mut loaded = loaded.ok().and_then(|list| list.models).into_iter().flatten();
         let has = |name: &str| show.capabilities.as_ref().map(|all| all.iter().any(|capability| capability == name));
         let cloud_tag = model.rsplit_once(':').is_some_and(|(_, tag)| tag == "cloud" || tag.ends_with("-cloud"));
+        let in_cloud = cloud_tag || show.remote_model.is_some() || show.remote_host.is_some();
         Ok(ModelFacts {
             calls_tools: has("tools").unwrap_or(true),
-            thinks: has("thinking").unwrap_or(false),
-            in_cloud: cloud_tag || show.remote_model.is_some() || show.remote_host.is_some(),
+            hosting: if in_cloud { Hosting::Cloud } else { Hosting::Managed },
+            thinking: match has("thinking") {
+                Some(true) if matches!(show.architecture(), Some("gptoss" | "gpt-oss")) => {
+                    Thinking::Levels { can_stop: false }
+                }
+                Some(true) => Thinking::Switch,
+                _ => Thinking::Absent,
+            },
             largest_window: show.context_length(),
-            loaded_window: loaded
-                .find(|other| untagged(&other.name) == untagged(model))
-                .and_then(|model| model.context_length),
+            loaded_window: loaded.and_then(|model| model.context_length),
+            most_output: None,
         })
     }
 
-    async fn chat(&self, request: &ChatRequest<'_>) -> Result<Box<dyn ReplyStream>, ModelError> {
-        let context = self.context(request.model);
-        let body = wire::chat_body(request, self.keep_alive_seconds);
-        let response = self.send(&context, "api/chat", Some(body), None).await?;
-        Ok(Box::new(stream::Stream::new(response, context)))
+    async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError> {
+        self.http
+            .reply(
+                request.model,
+                "api/chat",
+                &wire::chat_body(request, self.keep_alive_seconds),
+                wire::ChatLines::default(),
+            )
+            .await
+    }
+
+    async fn spill(&self, model: &str) -> Option<u64> {
+        let wire::ListedModel { size, size_vram, .. } = self.loaded(model).await?;
+        // With nothing on a GPU, there is none to have spilled from.
+        (0 < size_vram && size_vram < size).then(|| ((size - size_vram) as f64 / size as f64 * 100.0).ceil() as u64)
+    }
+
+    async fn pull(&self, model: &str, progress: &(dyn Fn(Download) + Sync)) -> Result<(), ModelError> {
+        let body = json!({"model": model, "stream": true});
+        let (mut records, mut layers) =
+            (self.http.records(self.http.context(""), "api/pull", &body).await?, HashMap::new());
+        while let Some(record) = records.next().await? {
+            let step = text(&record["status"]).to_owned();
+            if step == "success" {
+                return Ok(());
+            } else if let Some(total) = record["total"].as_u64() {
+                layers.insert(text(&record["digest"]).to_owned(), (record["completed"].as_u64().unwrap_or(0), total));
+            }
+            let sum = |(done, total): (u64, u64), layer: &(u64, u64)| {
+                (done.saturating_add(layer.0), total.saturating_add(layer.1))
+            };
+            let (done, total) = layers.values().fold((0, 0), sum);
+            progress(Download { step, done, total });
+        }
+        Err(records.context.ended_early())
     }
 }

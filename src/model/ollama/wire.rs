@@ -3,16 +3,19 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::model::ChatRequest;
-use crate::protocol::Message;
+use crate::model::conversation::arguments;
+use crate::model::errors::Context;
+use crate::model::stream::{Decoder, Pieces, check_parts, list, size, text};
+use crate::model::{ChatRequest, ModelError, Piece, Thinking};
+use crate::protocol::{Channel, Message, ToolCall, Usage};
 
 pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
     let system = json!({"role": "system", "content": request.system});
-    let messages: Vec<_> = [system].into_iter().chain(request.messages.iter().copied().map(message)).collect();
+    let messages: Vec<_> = [system].into_iter().chain(request.messages.iter().map(|each| message(each))).collect();
     let mut body = json!({
         "model": request.model,
         "messages": messages,
-        "stream": true,
+        "stream": request.stream,
         // Left on, these drop the oldest messages, the task first, without a word.
         "truncate": false,
         "shift": false,
@@ -28,15 +31,17 @@ pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
     if let Some(format) = request.format {
         body["format"] = format.clone();
     }
-    if let Some(think) = request.think {
-        body["think"] = think.into();
+    match (request.facts.thinking, request.reasoning.effort()) {
+        // These models ignore a boolean, and others refuse a level.
+        (Thinking::Levels { .. }, _) if request.reasoning.is_off() => body["think"] = "low".into(),
+        (Thinking::Levels { .. }, Some("minimal" | "low")) => body["think"] = "low".into(),
+        (Thinking::Levels { .. }, Some("medium")) => body["think"] = "medium".into(),
+        (Thinking::Levels { .. }, Some(_)) => body["think"] = "high".into(),
+        (Thinking::Levels { .. } | Thinking::Switch, _) => body["think"] = (!request.reasoning.is_off()).into(),
+        _ => {}
     }
     if !request.tools.is_empty() {
-        let functions = request
-            .tools
-            .iter()
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters}));
-        body["tools"] = functions.map(|function| json!({"type": "function", "function": function})).collect();
+        body["tools"] = request.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
     }
     body
 }
@@ -47,17 +52,15 @@ fn message(message: &Message) -> Value {
         Message::ToolResult { call_id, name, content } => {
             json!({"role": "tool", "tool_name": name, "tool_call_id": call_id, "content": content})
         }
-        Message::Assistant { text, reasoning, calls } => {
+        Message::Assistant { text, reasoning, calls, .. } => {
             let mut message = json!({"role": "assistant", "content": text});
             if !reasoning.is_empty() {
                 message["thinking"] = reasoning.as_str().into();
             }
             if !calls.is_empty() {
-                let calls = calls.iter().map(|call| {
-                    // Anything but an object here fails the whole request.
-                    let arguments = call.arguments.as_object().cloned().unwrap_or_default();
-                    json!({"id": call.id, "function": {"name": call.name, "arguments": arguments}})
-                });
+                let calls = calls
+                    .iter()
+                    .map(|call| json!({"id": call.id, "function": {"name": call.name, "arguments": arguments(call)}}));
                 message["tool_calls"] = calls.collect();
             }
             message
@@ -65,42 +68,28 @@ fn message(message: &Message) -> Value {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ChatLine {
-    pub error: Option<String>,
-    pub message: ChatMessage,
-    pub done: bool,
-    pub done_reason: String,
-    pub prompt_eval_count: u64,
-    pub eval_count: u64,
+/// Each call arrives whole, before the last line.
+#[derive(Default)]
+pub struct ChatLines {
+    calls: usize,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ChatMessage {
-    pub content: String,
-    pub thinking: String,
-    pub tool_calls: Option<Vec<Call>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Call {
-    pub id: String,
-    pub function: Function,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Function {
-    pub name: String,
-    pub arguments: Value,
-}
-
-#[derive(Deserialize)]
-pub struct ErrorBody {
-    pub error: String,
+impl Decoder for ChatLines {
+    fn record(&mut self, line: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+        pieces.delta(Channel::Reasoning, &line["message"]["thinking"]);
+        pieces.delta(Channel::Text, &line["message"]["content"]);
+        for call in list(&line["message"]["tool_calls"]) {
+            let (id, name) = (text(&call["id"]).to_owned(), text(&call["function"]["name"]).to_owned());
+            pieces.push(Piece::Call(ToolCall { id, name, arguments: call["function"]["arguments"].clone() }));
+            self.calls += 1;
+        }
+        if line["done"] == true {
+            let count = |name| line[name].as_u64().unwrap_or(0);
+            let usage = Usage { input_tokens: count("prompt_eval_count"), output_tokens: count("eval_count") };
+            pieces.push(Piece::End { usage, cut_off: line["done_reason"] == "length" });
+        }
+        check_parts(self.calls, context)
+    }
 }
 
 /// The reply of `/api/tags` and of `/api/ps`.
@@ -114,6 +103,7 @@ pub struct ModelList {
 pub struct ListedModel {
     pub name: String,
     pub size: u64,
+    pub size_vram: u64,
     pub details: Details,
     pub context_length: Option<u32>,
 }
@@ -135,10 +125,11 @@ pub struct Show {
 }
 
 impl Show {
+    pub fn architecture(&self) -> Option<&str> {
+        self.model_info.as_ref()?.get("general.architecture")?.as_str()
+    }
+
     pub fn context_length(&self) -> Option<u32> {
-        let info = self.model_info.as_ref()?;
-        let architecture = info.get("general.architecture")?.as_str()?;
-        let length = info.get(&format!("{architecture}.context_length"))?.as_u64()?;
-        u32::try_from(length).ok().filter(|length| *length > 0)
+        size(self.model_info.as_ref()?.get(&format!("{}.context_length", self.architecture()?))?)
     }
 }

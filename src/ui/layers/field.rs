@@ -9,11 +9,13 @@ use crate::ui::keys::{self, Scope};
 use crate::ui::prompt::{MARK, edit, paint_row};
 
 const LONGEST_TEXT: usize = 200;
+const LONGEST_SECRET: usize = 8192;
 
 #[derive(Default)]
 pub struct Field {
     editor: Editor,
     preedit: String,
+    is_secret: bool,
 }
 
 impl Field {
@@ -25,6 +27,10 @@ impl Field {
         field
     }
 
+    pub fn secret() -> Self {
+        Self { is_secret: true, ..Self::default() }
+    }
+
     pub fn text(&self) -> &str {
         self.editor.text()
     }
@@ -33,7 +39,8 @@ impl Field {
     pub fn input(&mut self, input: &Input) -> bool {
         match input {
             Input::Text(text) | Input::Paste(text) => {
-                let room = LONGEST_TEXT.saturating_sub(self.text().chars().count());
+                let room = if self.is_secret { LONGEST_SECRET } else { LONGEST_TEXT }
+                    .saturating_sub(self.text().chars().count());
                 self.editor
                     .insert(&text.chars().filter(|character| !character.is_control()).take(room).collect::<String>());
             }
@@ -50,6 +57,11 @@ impl Field {
         let area = frame.write(area, MARK, Style::ACCENT.bold());
         if self.text().is_empty() && self.preedit.is_empty() {
             frame.label(area, placeholder, Style::MUTED);
+        }
+        if self.is_secret {
+            let dots = self.text().chars().count().min(area.width.saturating_sub(1));
+            frame.write(area, &"•".repeat(dots), Style::TEXT);
+            return frame.cursor(area.x + dots, area.y);
         }
         self.editor.wrap_at(area.width.saturating_sub(1).max(1));
         if let Some(column) = paint_row(frame, area, &self.editor, self.editor.cursor_place().0, &self.preedit) {

@@ -1,6 +1,7 @@
 //! Rows of which one is selected, for pickers and suggestions.
 
 use super::clicked_choice;
+use crate::protocol::Way;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::ui::context::{Context, Intent};
@@ -18,6 +19,12 @@ pub struct Item {
     pub intent: Intent,
 }
 
+impl From<Way> for Item {
+    fn from(Way { label, detail, command }: Way) -> Self {
+        Self { name: label, description: detail, remark: String::new(), intent: Intent::Run(command) }
+    }
+}
+
 pub enum Use {
     Moved,
     Chosen,
@@ -27,12 +34,14 @@ pub enum Use {
 pub struct Menu {
     pub items: Vec<Item>,
     pub selected: usize,
+    /// Enter would not choose it.
+    pub hides_selection: bool,
     first: usize,
 }
 
 impl Menu {
     pub fn show(&mut self, items: Vec<Item>) {
-        *self = Self { items, selected: 0, first: 0 };
+        *self = Self { items, ..Self::default() };
     }
 
     /// `None` if the input means nothing to a menu. Typed letters never do.
@@ -66,7 +75,7 @@ impl Menu {
         let column = self.items.iter().map(|item| width(&item.name)).max().unwrap_or(0) + 4;
         for (index, item) in self.items.iter().enumerate().skip(self.first).take(body.height) {
             let mut row = body.take_top(1);
-            let (mark, name, rest) = if index == self.selected {
+            let (mark, name, rest) = if index == self.selected && !self.hides_selection {
                 ("›", Style::SELECTED.bold(), Style::SELECTED)
             } else {
                 (" ", Style::TEXT, Style::MUTED)

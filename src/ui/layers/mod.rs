@@ -5,9 +5,10 @@ mod confirm;
 mod field;
 mod find_bar;
 mod menu;
+mod offer;
 mod pager;
 mod picker;
-mod rename;
+mod question;
 mod review;
 mod sheet;
 mod suggestions;
@@ -15,8 +16,9 @@ mod suggestions;
 pub use approval::ApprovalDialog;
 pub use confirm::Confirm;
 pub use find_bar::FindBar;
+pub use offer::OfferPanel;
 pub use picker::Picker;
-pub use rename::Rename;
+pub use question::Question;
 pub use review::ChangesSheet;
 pub use sheet::Sheet;
 pub use suggestions::Suggestions;
@@ -61,6 +63,11 @@ pub trait Layer {
 
     /// Takes room from the panels, before anything is painted.
     fn reserve(&mut self, _: &mut Panels) {}
+
+    /// It stays under all other layers.
+    fn is_backdrop(&self) -> bool {
+        false
+    }
 
     /// Whether typing still reaches the prompt.
     fn lets_typing_through(&self, _: Instant) -> bool {

@@ -6,7 +6,7 @@ use nucleo_matcher::{Matcher, Utf32String};
 use super::field::Field;
 use super::menu::{Item, Menu, Use};
 use super::{Layer, Response, dialog, dismiss};
-use crate::protocol::{EventKind, ModelChoice, Op, Order, SearchHit};
+use crate::protocol::{EventKind, ModelChoice, Offer, Op, Order, SearchHit};
 use crate::text::style::{Role, Style};
 use crate::text::units::counted;
 use crate::text::width::clip;
@@ -21,8 +21,10 @@ const TALLEST: usize = 16;
 
 enum Source {
     Fixed,
-    /// With the model in use.
-    Models(String),
+    Models {
+        in_use: String,
+        answered: bool,
+    },
     /// The agent does the filtering. `chosen_early` is an Enter that came before its answer.
     Search {
         answered: bool,
@@ -31,7 +33,7 @@ enum Source {
 }
 
 pub struct Picker {
-    title: &'static str,
+    title: String,
     source: Source,
     items: Vec<Item>,
     /// Shown while no item is: why not.
@@ -41,15 +43,31 @@ pub struct Picker {
 }
 
 impl Picker {
-    fn new(title: &'static str, source: Source, items: Vec<Item>, message: &str) -> Self {
+    fn new(title: &str, source: Source, items: Vec<Item>, message: &str) -> Self {
         let mut menu = Menu::default();
         menu.show(items.clone());
-        Self { title, source, items, message: (message.to_owned(), Role::Muted), filter: Field::default(), menu }
+        Self {
+            title: title.to_owned(),
+            source,
+            items,
+            message: (message.to_owned(), Role::Muted),
+            filter: Field::default(),
+            menu,
+        }
     }
 
     pub fn models(current: &str, context: &mut Context) -> Self {
         context.outbox.send(Op::ListModels);
-        Self::new("Choose a model", Source::Models(current.to_owned()), Vec::new(), "Asking the server for its models…")
+        Self::new(
+            "Choose a model",
+            Source::Models { in_use: current.to_owned(), answered: false },
+            Vec::new(),
+            "Asking the server for its models…",
+        )
+    }
+
+    pub fn offer(offer: Offer) -> Self {
+        Self::new(&offer.title, Source::Fixed, offer.ways.into_iter().map(Item::from).collect(), "Nothing matches.")
     }
 
     pub fn palette() -> Self {
@@ -114,9 +132,9 @@ impl Picker {
         });
         self.items = items.collect();
         let none = if models.is_empty() {
-            "No model is installed. Get one with `ollama pull NAME`."
+            "The server lists no model. Type a name and press Enter; for Ollama, /pull NAME gets one."
         } else {
-            "No model matches."
+            "No model matches. Enter tries the name as typed."
         };
         self.message.0 = none.to_owned();
         self.refilter(context);
@@ -140,8 +158,15 @@ impl Picker {
     }
 
     fn choose(&self, context: &mut Context) -> Response {
-        context.intents.extend(self.menu.chosen());
-        if self.menu.items.is_empty() { Response::Taken } else { Response::Closed }
+        // Not every server lists all that it runs.
+        let typed = Some(self.filter.text().trim())
+            .filter(|name| !name.is_empty() && matches!(self.source, Source::Models { answered: true, .. }));
+        let Some(intent) = self.menu.chosen().or(typed.map(|name| Intent::Act(Action::PickModel, name.to_owned())))
+        else {
+            return Response::Taken;
+        };
+        context.intents.push(intent);
+        Response::Closed
     }
 }
 
@@ -161,10 +186,14 @@ impl Layer for Picker {
 
     fn event(&mut self, event: &EventKind, context: &mut Context) -> Response {
         match (event, &self.source) {
-            (EventKind::Models(Ok(models)), Source::Models(current)) => {
-                self.show_models(models, &current.clone(), context)
+            (EventKind::Models(models), Source::Models { in_use, .. }) => {
+                let in_use = in_use.clone();
+                match models {
+                    Ok(models) => self.show_models(models, &in_use, context),
+                    Err(reason) => self.message = (format!("✗ {reason}"), Role::Error),
+                }
+                self.source = Source::Models { in_use, answered: true };
             }
-            (EventKind::Models(Err(reason)), Source::Models(_)) => self.message = (format!("✗ {reason}"), Role::Error),
             (EventKind::SessionsFound { query, hits }, &Source::Search { chosen_early, .. })
                 if query == self.filter.text() =>
             {
@@ -184,7 +213,7 @@ impl Layer for Picker {
             Source::Search { .. } => (context.panels.overlay(110, TALLEST + 4), "Words to find"),
             _ => (context.panels.overlay(80, self.items.len().clamp(4, TALLEST) + 4), "Type to filter"),
         };
-        dialog(frame, area, self.title, Role::Accent, |frame, mut body| {
+        dialog(frame, area, &self.title, Role::Accent, |frame, mut body| {
             self.filter.paint(frame, body.take_top(1), placeholder);
             body.take_top(usize::from(body.height > 2));
             frame.hints(area, &[("↑↓", "select"), ("Enter", "choose"), ("Esc", "close")]);

@@ -1,0 +1,224 @@
+//! Tool calls that a model wrote as text: in its call markup outside code, or as its whole reply.
+
+use serde_json::{Map, Value};
+
+use super::python;
+use crate::protocol::ToolCall;
+
+/// Qwen and Hermes, Qwen Coder and Llama, LFM and Gemma, Mistral, and Llama again.
+pub const MARKUP: [&str; 5] = ["<tool_call>", "<function=", "<|tool_call", "[TOOL_CALLS]", "<|python_tag|>"];
+const MOST_CALLS: usize = 128;
+
+/// The calls, and the prose around them. `None` unless every one can be read.
+pub fn recover(text: &str) -> Option<(String, Vec<ToolCall>)> {
+    if let Some((calls, rest)) = listed(text.trim())
+        && rest.is_empty()
+    {
+        return Some((String::new(), calls));
+    }
+    let (mut prose, mut calls, mut position) = (String::new(), Vec::new(), 0);
+    while let Some(start) = find_in_prose(text, position, &MARKUP) {
+        let (more, rest) = marked(&text[start..])?;
+        prose += &text[position..start];
+        calls.extend(more);
+        position = text.len() - rest.len();
+        if calls.len() > MOST_CALLS {
+            return None;
+        }
+    }
+    (!calls.is_empty()).then(|| ((prose + &text[position..]).trim().to_owned(), calls))
+}
+
+/// The first of `markers` after `from` that is in no code fence, code span or quotation.
+pub fn find_in_prose(text: &str, from: usize, markers: &[&str]) -> Option<usize> {
+    let (mut offset, mut fence) = (from, None::<&str>);
+    for line in text[from..].split_inclusive('\n') {
+        let start = line.trim_start_matches(|letter: char| letter.is_whitespace() || "-*+.0123456789".contains(letter));
+        let run = ['`', '~']
+            .map(|mark| &start[..start.len() - start.trim_start_matches(mark).len()])
+            .into_iter()
+            .find(|run| run.len() >= 3);
+        match (fence, run) {
+            (Some(open), Some(run)) if run.starts_with(open) && line.trim() == run => fence = None,
+            (Some(_), _) => {}
+            (None, Some(run)) if !start[run.len()..].contains('`') => fence = Some(run),
+            (None, _) if start.starts_with('>') => {}
+            (None, _) => match outside_spans(line, markers) {
+                Ok(found) => return Some(offset + found),
+                // A fence that opens after some words.
+                Err(open) => fence = open.filter(|run| run.len() >= 3),
+            },
+        }
+        offset += line.len();
+    }
+    None
+}
+
+/// Otherwise the backticks that are left open.
+fn outside_spans<'a>(line: &'a str, markers: &[&str]) -> Result<usize, Option<&'a str>> {
+    let (mut position, mut open) = (0, None);
+    while let Some(found) = line[position..].find(['`', '<', '[']).map(|found| position + found) {
+        let rest = &line[found..];
+        let run = &rest[..rest.len() - rest.trim_start_matches('`').len()];
+        if open.is_none() && markers.iter().any(|marker| rest.starts_with(marker)) {
+            return Ok(found);
+        } else if open == Some(run) {
+            open = None;
+        } else if !run.is_empty() {
+            open.get_or_insert(run);
+        }
+        position = found + run.len().max(1);
+    }
+    Err(open)
+}
+
+fn call(name: &str, arguments: Value) -> ToolCall {
+    ToolCall { id: String::new(), name: name.trim().to_owned(), arguments }
+}
+
+fn skip<'a>(text: &'a str, token: &str) -> &'a str {
+    text.trim_start().strip_prefix(token).unwrap_or(text)
+}
+
+/// `text` starts with markup. Returns its calls and what follows them.
+fn marked(text: &str) -> Option<(Vec<ToolCall>, &str)> {
+    let openers = ["<tool_call>", "<|tool_call_start|>", "<|python_tag|>", "[TOOL_CALLS]"];
+    let body = openers.iter().find_map(|opener| text.strip_prefix(opener)).unwrap_or(text).trim_start();
+    let (calls, rest) = if let Some(function) = body.strip_prefix("<function=") {
+        tagged(function).map(|(call, rest)| (vec![call], rest))?
+    } else if body.starts_with(['{', '[']) || !text.starts_with('[') {
+        listed(body)?
+    } else {
+        let (name, arguments) = body.split_once("[ARGS]")?;
+        json(arguments).map(|(arguments, rest)| (vec![call(name, arguments)], rest))?
+    };
+    Some((calls, ["</tool_call>", "<|tool_call_end|>", "<|eom_id|>"].into_iter().fold(rest, skip)))
+}
+
+/// `NAME><parameter=KEY>VALUE</parameter></function>`, or JSON in place of the parameters.
+fn tagged(text: &str) -> Option<(ToolCall, &str)> {
+    let ((name, mut rest), mut parameters) = (text.split_once('>')?, Map::new());
+    while let Some(parameter) = rest.trim_start().strip_prefix("<parameter=") {
+        let (key, after_key) = parameter.split_once('>')?;
+        let (value, after) = after_key.split_once("</parameter>")?;
+        // A missing end tag must not write the next parameter into a file.
+        if value.contains("\n<parameter=") {
+            return None;
+        }
+        let value = value.strip_prefix('\n').unwrap_or(value);
+        parameters.insert(key.trim().to_owned(), value.strip_suffix('\n').unwrap_or(value).into());
+        rest = after;
+    }
+    let (arguments, rest) = if parameters.is_empty() && rest.trim_start().starts_with('{') {
+        json(rest)?
+    } else {
+        (parameters.into(), rest)
+    };
+    Some((call(name, arguments), rest.trim_start().strip_prefix("</function>")?))
+}
+
+fn json(text: &str) -> Option<(Value, &str)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    Some((values.next()?.ok()?, &text[values.byte_offset()..]))
+}
+
+/// One call or a list, in JSON or in Python.
+pub fn listed(text: &str) -> Option<(Vec<ToolCall>, &str)> {
+    let from_json = |value: &Value| {
+        let object = value.get("function").unwrap_or(value).as_object()?;
+        let member = |names: [&str; 2]| names.into_iter().find_map(|name| object.get(name));
+        Some(call(member(["name", "tool_name"])?.as_str()?, member(["arguments", "parameters"])?.clone()))
+    };
+    let (calls, rest): (Vec<_>, _) = match json(text) {
+        Some((Value::Array(values), rest)) => (values.iter().map(from_json).collect::<Option<_>>()?, rest),
+        Some((value, rest)) => (vec![from_json(&value)?], rest),
+        None => python::calls(text)
+            .map(|(calls, rest)| (calls.into_iter().map(|(name, arguments)| call(name, arguments)).collect(), rest))?,
+    };
+    (1..=MOST_CALLS).contains(&calls.len()).then_some((calls, rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(text: &str) -> Option<Value> {
+        let (prose, calls) = recover(text)?;
+        Some(json!([prose, calls.into_iter().map(|call| json!([call.name, call.arguments])).collect::<Vec<_>>()]))
+    }
+
+    #[test]
+    fn each_model_family_has_its_markup_read() {
+        let object = r#"{"name": "read", "arguments": {"path": "a"}}"#;
+        for text in [
+            object,
+            &format!(" [{object}]\n"),
+            &format!("<tool_call>\n{object}\n</tool_call>"),
+            &format!("<tool_call>[{object}]"),
+            &format!("[TOOL_CALLS][{object}]"),
+            r#"[TOOL_CALLS]read[ARGS]{"path": "a"}"#,
+            r#"<|python_tag|>{"name": "read", "parameters": {"path": "a"}}"#,
+            r#"<function=read>{"path": "a"}</function>"#,
+            "<function=read>\n<parameter=path>\na\n</parameter>\n</function>\n</tool_call>",
+            "<tool_call>\n<function=read><parameter=path>a</parameter></function></tool_call>",
+            "<|tool_call_start|>[read(path=\"a\")]<|tool_call_end|>",
+            "[read(path='a')]",
+        ] {
+            assert_eq!(read(text), Some(json!(["", [["read", {"path": "a"}]]])), "{text}");
+        }
+    }
+
+    #[test]
+    fn arguments_keep_their_fences_and_the_prose_stays() {
+        let text = "First:\n<function=write>\n<parameter=content>\n```\n  x\n\n</parameter>\n</function>\nThen `b`: \
+            <|tool_call_start|>[f(a=-1.5, b=[True, None,], c={'k': '''it's\\n\\u00e9\\d'''}), g()]<|tool_call_end|>";
+        let calls = json!([["write", {"content": "```\n  x\n"}], ["f", {"a": -1.5, "b": [true, null], "c": {"k": "it's\né\\d"}}], ["g", {}]]);
+        assert_eq!(read(text), Some(json!(["First:\n\nThen `b`:", calls])));
+    }
+
+    #[test]
+    fn what_is_quoted_or_incomplete_is_no_call() {
+        let call = r#"<tool_call>{"name": "read", "arguments": {}}</tool_call>"#;
+        for text in [
+            format!("```xml\n{call}\n```"),
+            format!("~~~\n```\n{call}\n~~~"),
+            format!("````\n```\n{call}\n```\n````"),
+            format!("1. ```\n   {call}"),
+            format!("Like this: ```\n{call}\n```"),
+            format!("Write `{call}` or ``a ` {call}``."),
+            format!("> {call}"),
+            format!("{call} <tool_call>{{\"name\": \"read\", \"argu"),
+            r#"It sends {"name": "read", "arguments": {}}"#.to_owned(),
+            r#"{"name": "read"}"#.to_owned(),
+            "<function=write><parameter=content>half".to_owned(),
+            "<function=write>\n<parameter=a>\n1\n<parameter=b>\n2\n</parameter></function>".to_owned(),
+            "[read(\"a\")]".to_owned(),
+            "[]".to_owned(),
+            format!("[f(a={}", "[".repeat(100_000)),
+        ] {
+            assert_eq!(read(&text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn no_mixture_of_markup_panics() {
+        let parts = [
+            &MARKUP[..],
+            &[
+                "_start|>", "f", "(", ")", "[", "]", "{", "}", "=", "'", "\"", "\\", "u00", "é", "`", "```", "\n", ">",
+                ",",
+            ],
+        ]
+        .concat();
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..20_000 {
+            let text: String = (0..random.usize(..14)).map(|_| parts[random.usize(..parts.len())]).collect();
+            assert!(
+                recover(&text).is_none_or(|(prose, calls)| prose.len() < text.len() && !calls.is_empty()),
+                "{text}"
+            );
+        }
+    }
+}

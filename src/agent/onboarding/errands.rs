@@ -1,0 +1,239 @@
+//! Pulling a model, and starting or installing Ollama. Each runs as the agent's one piece of work.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+
+use super::machine;
+use crate::agent::approver::Approver;
+use crate::agent::journal::{Journal, State};
+use crate::agent::models::Occasion;
+use crate::agent::setup::Model;
+use crate::agent::turn::End;
+use crate::agent::{Agent, Environment};
+use crate::config::Kind;
+use crate::model::{Download, Failure};
+use crate::protocol::*;
+use crate::tools::{Approver as _, Verdict};
+use crate::workspace::process::{self, Ending, Sink};
+use crate::workspace::terminal::Terminal;
+
+const LONGEST_START: Duration = Duration::from_secs(60);
+const LONGEST_INSTALLATION: Duration = Duration::from_secs(3600);
+const LOG: &str = "ollama.log";
+
+#[derive(Clone)]
+pub enum Errand {
+    Pull(String),
+    Start,
+    /// A command line, which runs only on approval.
+    Run {
+        line: String,
+        starts_server: bool,
+    },
+}
+
+impl Agent {
+    /// `step` is what follows `/setup`.
+    pub(in crate::agent) fn errand_for(&self, step: &str) -> Result<Errand, String> {
+        let (server, installers) = (&self.model.server, machine::installers(&self.environment.settings));
+        match (step, installers.iter().find(|installer| installer.name == step), machine::service()) {
+            ("start", ..) if server.kind != Kind::Ollama || !machine::can_serve(&server.host) => {
+                Err(format!("Ollama cannot be started here to answer for {} at {}", server.name, server.host))
+            }
+            ("start", ..) => Ok(Errand::Start),
+            ("service", _, Some(line)) => Ok(Errand::Run { line, starts_server: true }),
+            (_, Some(installer), _) => Ok(Errand::Run { line: installer.line.clone(), starts_server: false }),
+            _ => {
+                let managers: String = installers.iter().map(|installer| format!(", {}", installer.name)).collect();
+                Err(format!("/setup takes one of these here: start{managers}"))
+            }
+        }
+    }
+
+    pub(in crate::agent) fn after_errand(&mut self, journal: &mut State, errand: Errand, end: &End) {
+        let is_unusable = matches!(journal.status().readiness, Readiness::Unavailable(_));
+        let (title, text) = match end {
+            End::Answered(_, text) => {
+                let choice = match errand {
+                    Errand::Pull(name) if is_unusable => Some(Choice::Model(name)),
+                    Errand::Pull(_) => None,
+                    _ => Some(Choice::Same),
+                };
+                // A run that is about to end has no use for it, and prints the text as its answer.
+                if let Some(Err(problem)) = choice.map(|choice| self.choose(journal, choice, Occasion::Choice)) {
+                    journal.notify(Notice::warning(problem));
+                }
+                return journal.emit(EventKind::Remark(text.clone()));
+            }
+            End::Stopped => ("Stopped", String::new()),
+            End::Failed(reason) => ("That did not work", reason.clone()),
+        };
+        let resume = match errand {
+            Errand::Pull(name) => {
+                Some(Way::new(format!("Resume {name}"), "What has arrived is kept", format!("/pull {name}")))
+            }
+            _ => None,
+        };
+        let ways = resume.into_iter().chain([Way::new("Check again", "And show the other ways", "/setup")]).collect();
+        journal.offer(Some(Offer { title: title.to_owned(), text, ways }));
+    }
+}
+
+pub(in crate::agent) async fn run(
+    errand: Errand,
+    environment: Arc<Environment>,
+    model: Arc<Model>,
+    cancel: CancellationToken,
+) -> End {
+    let journal = &environment.journal;
+    let result = match &errand {
+        Errand::Pull(name) => cancel.run_until_cancelled(pull(name, &model, journal)).await,
+        Errand::Start => cancel.run_until_cancelled(start(&environment, &model)).await,
+        Errand::Run { line, starts_server } => match command(line, &environment, &cancel).await {
+            Some(Ok(())) if *starts_server => cancel.run_until_cancelled(wait_for_server(&model, journal)).await,
+            result => result.map(|result| result.map(|()| "Ollama is installed".to_owned())),
+        },
+    };
+    result.map_or(End::Stopped, |result| result.map_or_else(End::Failed, |text| End::Answered(Outcome::Complete, text)))
+}
+
+fn show(journal: &Journal, title: &str, detail: &str, bytes: Option<[u64; 2]>) {
+    journal.lock().emit(EventKind::Activity(Activity::Errand {
+        title: title.to_owned(),
+        detail: detail.to_owned(),
+        bytes,
+    }));
+}
+
+async fn pull(name: &str, model: &Model, journal: &Journal) -> Result<String, String> {
+    let title = format!("Pulling {name}");
+    show(journal, &title, "", None);
+    let progress = |Download { step, done, total }| match done < total {
+        true => show(journal, &title, "", Some([done, total])),
+        false => show(journal, &title, &step, None),
+    };
+    model.provider.pull(name, &progress).await.map_err(|error| format!("{name} was not pulled. {error}"))?;
+    Ok(format!("Pulled {name}"))
+}
+
+/// The server outlives us, as it would if the user had started it.
+async fn start(environment: &Environment, model: &Model) -> Result<String, String> {
+    if answers(model).await {
+        return Ok("Ollama is running already".to_owned());
+    }
+    let settings = &environment.settings;
+    let program = machine::ollama(settings).ok_or("Ollama is not installed; /setup offers ways to get it.")?;
+    let log = settings.home.as_ref().map(|home| home.join(LOG));
+    let mut command = Command::new(&program);
+    settings
+        .keys
+        .variables
+        .iter()
+        .filter(|name| *name != "OLLAMA_API_KEY")
+        .for_each(|name| _ = command.env_remove(name));
+    command
+        .arg("serve")
+        .env("OLLAMA_HOST", model.server.host.argument())
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null());
+    command.stderr(log.as_deref().and_then(|log| create(log).ok()).map_or(Stdio::null(), Stdio::from));
+    // SAFETY: the closure makes one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    let mut child = command.spawn().map_err(|error| format!("Cannot start {}: {error}", program.display()))?;
+    tokio::select! {
+        biased;
+        result = wait_for_server(model, &environment.journal) => result,
+        _ = child.wait() => {
+            let said = log.and_then(|log| std::fs::read(log).ok()).unwrap_or_default();
+            Err(format!("Ollama ended at once. {}", last_lines(&String::from_utf8_lossy(&said), 1)))
+        }
+    }
+}
+
+fn create(log: &Path) -> io::Result<File> {
+    use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+    log.parent().map_or(Ok(()), |home| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home))?;
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(log)
+}
+
+async fn answers(model: &Model) -> bool {
+    !model.provider.models().await.is_err_and(|error| matches!(error.kind, Failure::Unreachable | Failure::Transport))
+}
+
+async fn wait_for_server(model: &Model, journal: &Journal) -> Result<String, String> {
+    let (began, host) = (Instant::now(), &model.server.host);
+    show(journal, "Starting Ollama", &format!("waiting for {host}"), None);
+    while !answers(model).await {
+        if began.elapsed() > LONGEST_START {
+            return Err(format!(
+                "Ollama was started, but after {} seconds nothing answers at {host}.",
+                LONGEST_START.as_secs()
+            ));
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    Ok("Ollama is running, and stays so after you quit".to_owned())
+}
+
+fn last_lines(text: &str, count: usize) -> String {
+    let mut lines: Vec<_> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(count).collect();
+    lines.reverse();
+    lines.join("\n")
+}
+
+struct Shown<'a> {
+    terminal: Terminal,
+    journal: &'a Journal,
+}
+
+impl Sink for Shown<'_> {
+    const IS_TERMINAL: bool = true;
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.terminal.write(bytes);
+    }
+
+    fn tick(&mut self) {
+        show(self.journal, "Setting up Ollama", &last_lines(&self.terminal.preview().text, 1), None);
+    }
+}
+
+/// `None` if refused or stopped. No flag or rule stands in for the approval.
+async fn command(line: &str, environment: &Environment, cancel: &CancellationToken) -> Option<Result<(), String>> {
+    let subject = Subject::Command {
+        command: line.to_owned(),
+        directory: String::new(),
+        background: false,
+        rules: Vec::new(),
+        caution: Some("It changes this machine, outside the workspace and any sandbox, and has no undo.".to_owned()),
+    };
+    match (Approver { environment, cancel }).ask(subject).await {
+        Verdict::Answered(Answer::Once) => {}
+        Verdict::NobodyToAsk => return Some(Err(format!("Run it yourself: {line}"))),
+        _ => return None,
+    }
+    let arguments = process::shell(line, false);
+    let mut command = Command::new(&arguments[0]);
+    // A package manager may read settings from the folder that it runs in.
+    command.args(&arguments[1..]).current_dir("/").envs(process::UNATTENDED);
+    environment.settings.keys.variables.iter().for_each(|name| _ = command.env_remove(name));
+    let mut output = Shown { terminal: Terminal::new(4096), journal: &environment.journal };
+    output.tick();
+    match process::run(command, LONGEST_INSTALLATION, &mut output, cancel).await {
+        Ok(Ending::Exited(0)) => Some(Ok(())),
+        Ok(Ending::Cancelled) => None,
+        Ok(_) => {
+            let said = last_lines(&output.terminal.finish().text, 4);
+            Some(Err(format!("The command failed. If it needs a password, run it in a terminal: {line}\n{said}")))
+        }
+        Err(error) => Some(Err(format!("Cannot start the shell: {error}"))),
+    }
+}

@@ -1,0 +1,95 @@
+//! What this machine has: memory, Ollama, and ways to install it.
+
+use std::path::{Path, PathBuf};
+
+use sysinfo::{Gpus, System};
+
+use crate::config::{Host, Settings};
+use crate::workspace::process::find_program;
+
+/// In GB.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub main: f64,
+    pub graphics: f64,
+}
+
+pub fn memory() -> Option<Memory> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    let main = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
+    let graphics =
+        Gpus::new_with_refreshed_list().ok().and_then(|gpus| gpus.iter().filter_map(|gpu| gpu.total_memory()).max());
+    Some(Memory { main: main as f64 / 1e9, graphics: graphics.unwrap_or(0) as f64 / 1e9 })
+}
+
+/// Whether an Ollama started here would answer at `host`.
+pub fn can_serve(host: &Host) -> bool {
+    host.is_loopback() && !host.uses_tls() && host.path().is_empty()
+}
+
+/// Where conda and its kin are told to put it.
+fn own_prefix(settings: &Settings) -> Option<PathBuf> {
+    std::path::absolute(settings.home.as_ref()?.join("ollama")).ok()
+}
+
+/// A fresh installation need not be in our `PATH`.
+pub fn ollama(settings: &Settings) -> Option<PathBuf> {
+    let in_home = [".pixi/bin", ".nix-profile/bin"]
+        .into_iter()
+        .filter_map(|folder| Some(settings.users_home.as_ref()?.join(folder)));
+    let in_system =
+        ["/snap/bin", "/opt/homebrew/bin", "/Applications/Ollama.app/Contents/Resources"].map(PathBuf::from);
+    let folders = own_prefix(settings).map(|prefix| prefix.join("bin")).into_iter().chain(in_home).chain(in_system);
+    find_program("ollama").or_else(|| folders.map(|folder| folder.join("ollama")).find(|program| program.is_file()))
+}
+
+/// The command that starts Ollama's service, which has models of its own, if there is one.
+pub fn service() -> Option<String> {
+    let has_unit =
+        ["/etc", "/usr/lib"].iter().any(|root| Path::new(root).join("systemd/system/ollama.service").exists());
+    (has_unit && find_program("systemctl").is_some()).then(|| "systemctl start ollama".to_owned())
+}
+
+pub struct Installer {
+    pub name: &'static str,
+    pub line: String,
+}
+
+/// Those that are present.
+pub fn installers(settings: &Settings) -> Vec<Installer> {
+    // A command has no terminal to type a password in, but pkexec asks through the desktop.
+    let as_root = |line: &str| match find_program("pkexec") {
+        _ if rustix::process::geteuid().is_root() => Some(line.to_owned()),
+        Some(_) => Some(format!("pkexec {line}")),
+        None => Some(format!("sudo {line}")),
+    };
+    let conda = |name: &str| {
+        let prefix = own_prefix(settings)?;
+        Some(format!("{name} create -y -p {} -c conda-forge ollama", shlex::try_quote(prefix.to_str()?).ok()?))
+    };
+    let all = [
+        ("brew", Some("brew install ollama".to_owned())),
+        ("pacman", as_root("pacman -S --needed --noconfirm ollama")),
+        ("dnf", as_root("dnf install -y ollama")),
+        ("zypper", as_root("zypper --non-interactive install ollama")),
+        ("apk", as_root("apk add ollama")),
+        ("snap", as_root("snap install ollama")),
+        (
+            "nix",
+            Some("nix --extra-experimental-features 'nix-command flakes' profile install nixpkgs#ollama".to_owned()),
+        ),
+        ("pixi", Some("pixi global install ollama".to_owned())),
+        ("micromamba", conda("micromamba")),
+        ("mamba", conda("mamba")),
+        ("conda", conda("conda")),
+        // Ollama's own way, and the only one on a bare Debian.
+        (
+            "curl",
+            as_root("sh -c 'curl -fsSL https://ollama.com/install.sh | sh'").filter(|_| cfg!(target_os = "linux")),
+        ),
+    ];
+    all.into_iter()
+        .filter_map(|(name, line)| find_program(name).and(line).map(|line| Installer { name, line }))
+        .collect()
+}

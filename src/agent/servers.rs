@@ -1,0 +1,104 @@
+//! Each provider as it is now: by the settings, by what was chosen in earlier runs, and by what is chosen in this one.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use crate::config::table::DEFAULT_MODEL;
+use crate::config::{Key, ProviderSettings, Settings};
+use crate::store::preferences::{self, CHOICES, KEYS};
+
+#[derive(Default)]
+pub struct Servers {
+    earlier: Map<String, Value>,
+    earlier_keys: Map<String, Value>,
+    /// These win over the settings.
+    chosen: HashMap<String, Chosen>,
+    provider_was_chosen: bool,
+    /// Why earlier choices are not in force.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Chosen {
+    pub model: Option<String>,
+    pub host: Option<String>,
+    pub key: Option<String>,
+}
+
+/// What to keep for later runs, once it has proved to work.
+pub struct Memo {
+    choices: Vec<(String, Value)>,
+    key: Option<(String, Value)>,
+}
+
+impl Memo {
+    pub fn save(self, home: &Path) -> std::io::Result<()> {
+        self.key.map_or(Ok(()), |key| preferences::set(home, KEYS, [key]))?;
+        if self.choices.is_empty() { Ok(()) } else { preferences::set(home, CHOICES, self.choices) }
+    }
+}
+
+impl Servers {
+    pub fn load(settings: &Settings) -> Self {
+        let mut trouble = None;
+        let [earlier, earlier_keys] = [CHOICES, KEYS].map(|file| {
+            let loaded = settings.home.as_ref().map_or(Ok(Map::new()), |home| preferences::load(home, file));
+            loaded
+                .inspect_err(|error| trouble = Some(format!("Earlier choices are not in force. {error}")))
+                .unwrap_or_default()
+        });
+        earlier_keys.values().filter_map(Value::as_str).for_each(|key| settings.keys.add(key));
+        Self { earlier, earlier_keys, trouble, ..Self::default() }
+    }
+
+    /// The one to start with.
+    pub fn first(&self, settings: &Settings) -> ProviderSettings {
+        let last = self.earlier.get("provider").and_then(Value::as_str).filter(|_| settings.providers.is_open);
+        let named = last.and_then(|name| settings.providers.get(name).ok());
+        self.complete(named.unwrap_or(&settings.providers.first), settings)
+    }
+
+    pub fn get(&self, name: &str, settings: &Settings) -> Result<ProviderSettings, String> {
+        Ok(self.complete(settings.providers.get(name)?, settings))
+    }
+
+    pub fn choose(&mut self, provider: &str) -> &mut Chosen {
+        self.chosen.entry(provider.to_owned()).or_default()
+    }
+
+    pub fn choose_provider(&mut self) {
+        self.provider_was_chosen = true;
+    }
+
+    fn complete(&self, named: &ProviderSettings, settings: &Settings) -> ProviderSettings {
+        let (name, chosen) = (&named.name, self.chosen.get(&named.name).cloned().unwrap_or_default());
+        let earlier = |what| self.earlier.get(&format!("{name}.{what}")).and_then(Value::as_str).map(str::to_owned);
+        let host = chosen.host.or_else(|| earlier("host").filter(|_| !named.host_is_named));
+        let model = chosen.model.or(named.model.clone()).or_else(|| earlier("model"));
+        let key = (chosen.key.and_then(|key| Key::new(&key, KEYS)).or(named.key.clone()))
+            .or_else(|| Key::new(self.earlier_keys.get(name)?.as_str()?, KEYS))
+            .or_else(|| Key::in_dotenv(&settings.workspace, &named.key_variables));
+        key.iter().for_each(|key| settings.keys.add(&key.secret));
+        ProviderSettings {
+            host: host.and_then(|host| named.kind.host(&host).ok()).unwrap_or(named.host.clone()),
+            model: model.or((name == "ollama").then(|| DEFAULT_MODEL.to_owned())),
+            key,
+            ..named.clone()
+        }
+    }
+
+    pub fn memo(&self, provider: &str) -> Memo {
+        let Chosen { model, host, key } = self.chosen.get(provider).cloned().unwrap_or_default();
+        let choices = [
+            ("provider".to_owned(), self.provider_was_chosen.then(|| provider.to_owned())),
+            (format!("{provider}.model"), model),
+            (format!("{provider}.host"), host),
+        ];
+        Memo {
+            choices: choices.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect(),
+            key: key.map(|key| (provider.to_owned(), key.into())),
+        }
+    }
+}

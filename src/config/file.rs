@@ -1,0 +1,149 @@
+//! Reads `config.toml`. A mistake is reported with its line.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::sources::{Source, Value};
+use super::table::{PROVIDER_KEYS, SETTINGS};
+use super::{CommandRule, ConfigError};
+
+const LARGEST_FILE: u64 = 1 << 20;
+
+type Item<'a> = Spanned<DeValue<'a>>;
+
+#[derive(Default)]
+pub(super) struct ConfigFile {
+    pub settings: Vec<(&'static str, Value)>,
+    pub providers: Vec<ProviderSection>,
+    pub allowed: Vec<CommandRule>,
+    pub denied: Vec<CommandRule>,
+}
+
+pub(super) struct ProviderSection {
+    pub name: String,
+    pub place: String,
+    pub values: HashMap<&'static str, Value>,
+}
+
+/// Empty if there is no such file.
+pub(super) fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    match File::open(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+        file => _ = file?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?,
+    }
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+pub(super) fn nearest<'a>(known: impl IntoIterator<Item = &'a str>, word: &str) -> &'a str {
+    let word: String = word.chars().take(100).collect();
+    known.into_iter().min_by_key(|known| strsim::damerau_levenshtein(known, &word)).unwrap_or_default()
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    line_ends: Vec<usize>,
+    file: ConfigFile,
+}
+
+pub(super) fn read(path: &Path) -> Result<ConfigFile, ConfigError> {
+    let source = read_text(path).map_err(|error| ConfigError(format!("cannot read {}: {error}", path.display())))?;
+    let line_ends = source.match_indices('\n').map(|(offset, _)| offset).collect();
+    let mut reader = Reader { path, line_ends, file: ConfigFile::default() };
+    let table = DeTable::parse(&source)
+        .map_err(|error| reader.mistake(error.span().map_or(0, |span| span.start), error.message()))?;
+    for (key, item) in table.get_ref() {
+        match &**key.get_ref() {
+            "commands" => reader.read_rules(item)?,
+            "providers" => reader.read_providers(item)?,
+            name => {
+                let Some(setting) = SETTINGS.iter().find(|setting| setting.key == name) else {
+                    let known = SETTINGS.iter().map(|setting| setting.key).chain(["commands", "providers"]);
+                    return Err(reader.unknown(key.span().start, name, known));
+                };
+                reader.file.settings.push((setting.key, reader.value(setting.key, item)?));
+            }
+        }
+    }
+    Ok(reader.file)
+}
+
+impl Reader<'_> {
+    fn place(&self, offset: usize) -> String {
+        format!("{}:{}", self.path.display(), self.line_ends.partition_point(|end| *end < offset) + 1)
+    }
+
+    fn mistake(&self, offset: usize, problem: &str) -> ConfigError {
+        ConfigError(format!("{}: {problem}", self.place(offset)))
+    }
+
+    fn unknown<'a>(&self, offset: usize, key: &str, known: impl IntoIterator<Item = &'a str>) -> ConfigError {
+        let remedy = match key {
+            _ if SETTINGS.iter().any(|setting| setting.key == key) => "it goes above the first [section]".to_owned(),
+            "api_key" | "api_key_env" => "it goes under [providers.NAME]".to_owned(),
+            _ => format!("the nearest is {:?}", nearest(known, key)),
+        };
+        self.mistake(offset, &format!("unknown key {key:?}; {remedy}"))
+    }
+
+    fn value(&self, key: &str, item: &Item) -> Result<Value, ConfigError> {
+        let wrong = |expected| self.mistake(item.span().start, &format!("{key} takes {expected}"));
+        let text = match item.get_ref() {
+            DeValue::String(text) => text.to_string(),
+            DeValue::Boolean(flag) => flag.to_string(),
+            DeValue::Integer(number) => number.to_string(),
+            DeValue::Array(paths) if key == "sandbox_writable" => {
+                let paths = paths.iter().map(|path| path.get_ref().as_str().filter(|path| !path.contains(':')));
+                paths.collect::<Option<Vec<_>>>().ok_or_else(|| wrong("paths without colons"))?.join(":")
+            }
+            _ => return Err(wrong("a string, a whole number or a boolean")),
+        };
+        let origin = format!("{}: {key}", self.place(item.span().start));
+        Ok(Value { text: text.into(), origin, source: Source::File })
+    }
+
+    fn read_providers(&mut self, all: &Item) -> Result<(), ConfigError> {
+        const FORM: &str = "each provider is a section, as in [providers.NAME]";
+        for (name, section) in all.get_ref().as_table().ok_or_else(|| self.mistake(all.span().start, FORM))? {
+            let (offset, mut values) = (name.span().start, HashMap::new());
+            for (key, item) in section.get_ref().as_table().ok_or_else(|| self.mistake(offset, FORM))? {
+                let known = PROVIDER_KEYS.iter().map(|(key, _)| *key);
+                let Some(key) = known.clone().find(|known| known == key.get_ref()) else {
+                    return Err(self.unknown(key.span().start, key.get_ref(), known));
+                };
+                values.insert(key, self.value(key, item)?);
+            }
+            let name = name.get_ref().to_string();
+            if name.is_empty() || name.contains(char::is_whitespace) {
+                return Err(self.mistake(offset, "a provider's name is one word"));
+            }
+            self.file.providers.push(ProviderSection { name, place: self.place(offset), values });
+        }
+        Ok(())
+    }
+
+    fn read_rules(&mut self, table: &Item) -> Result<(), ConfigError> {
+        const FORM: &str = "[commands] takes allow and deny, each a list of strings; other keys go above it";
+        for (key, list) in table.get_ref().as_table().ok_or_else(|| self.mistake(table.span().start, FORM))? {
+            let name = &**key.get_ref();
+            if !["allow", "deny"].contains(&name) {
+                return Err(self.unknown(key.span().start, name, ["allow", "deny"]));
+            }
+            for rule in list.get_ref().as_array().ok_or_else(|| self.mistake(list.span().start, FORM))?.iter() {
+                let offset = rule.span().start;
+                let text = rule.get_ref().as_str().ok_or_else(|| self.mistake(offset, FORM))?;
+                let rule = text.parse().map_err(|problem| self.mistake(offset, &format!("{text:?}: {problem}")))?;
+                if name == "allow" { &mut self.file.allowed } else { &mut self.file.denied }.push(rule);
+            }
+        }
+        Ok(())
+    }
+}

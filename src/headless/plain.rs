@@ -1,0 +1,157 @@
+//! Events as text: the answer on stdout, and all else on stderr.
+
+use std::io;
+
+use super::{print, report};
+use crate::protocol::*;
+use crate::text::units::{duration, transfer};
+use crate::text::width::clip;
+
+pub struct Plain {
+    is_live: bool,
+    /// What has been shown of the newest reply, as it was written.
+    streamed: String,
+    is_mid_line: bool,
+    /// Words that turn out to precede a call are commentary, not the answer.
+    commentary: Option<String>,
+    running: Option<EntryId>,
+    errand: String,
+    /// It is printed after the failure that it answers.
+    offer: Option<Offer>,
+}
+
+impl Plain {
+    pub fn new(is_live: bool) -> Self {
+        Self {
+            is_live,
+            streamed: String::new(),
+            is_mid_line: false,
+            commentary: None,
+            running: None,
+            errand: String::new(),
+            offer: None,
+        }
+    }
+
+    pub fn event(&mut self, event: &EventKind) -> io::Result<()> {
+        match event {
+            EventKind::Delta { channel: Channel::Text, text, .. } if self.is_live => {
+                self.streamed += text;
+                self.is_mid_line = !text.ends_with('\n');
+                return print(text);
+            }
+            EventKind::Delta { .. } | EventKind::Status(_) => return Ok(()),
+            _ if std::mem::take(&mut self.is_mid_line) => print("\n")?,
+            _ => {}
+        }
+        match event {
+            EventKind::TurnEnded { outcome, answer } => return self.conclude(*outcome, answer.as_deref()),
+            EventKind::Response(Ok(response)) => {
+                return self.conclude(Outcome::Complete, Some(&response_text(response)));
+            }
+            EventKind::Response(Err(reason)) => {
+                report(&format!("Error: {reason}"));
+                return self.conclude(Outcome::Failed, None);
+            }
+            EventKind::Entry(entry) => self.entry(entry),
+            EventKind::Notice(notice) => report_notice(notice),
+            EventKind::Offer(offer) => self.offer.clone_from(offer),
+            EventKind::Restoring(files) => report(files.iter().map(FileDiff::unified).collect::<String>().trim_end()),
+            EventKind::Activity(Activity::Model(_)) => self.streamed.clear(),
+            EventKind::Activity(Activity::Compacting) => report("▸ compact history"),
+            EventKind::Activity(Activity::Retrying(Retry { reason, attempt, limit, pause })) => {
+                self.streamed.clear();
+                report(&format!("Retrying: {reason} ({attempt} of {limit}, in {})", duration(*pause)))
+            }
+            EventKind::Activity(Activity::Errand { title, detail, bytes }) => {
+                // A line for each tenth.
+                let stage = format!("{title} {detail} {:?}", bytes.map(|[done, total]| done / (total / 10).max(1)));
+                if std::mem::replace(&mut self.errand, stage) != self.errand {
+                    report(format!("▸ {title}  {detail}{}", bytes.map(transfer).unwrap_or_default()).trim_end());
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn entry(&mut self, Entry { id, body, .. }: &Entry) {
+        match body {
+            Body::Request(_) => _ = self.commentary.take().inspect(|text| report(text.trim())),
+            Body::Reply(reply) => match reply.state {
+                _ if reply.text.is_empty() => {}
+                ReplyState::Receiving => {}
+                ReplyState::Complete => self.commentary = Some(reply.text.clone()).filter(|_| self.streamed.is_empty()),
+                state if !self.streamed.is_empty() => _ = state.label().inspect(|label| report(label)),
+                _ => report(&format!("Partial reply: {}", reply.text.trim())),
+            },
+            // A running command's card comes again with each preview.
+            Body::Tool(ToolCard { state: ToolState::Running, .. }) if self.running.replace(*id) == Some(*id) => {}
+            Body::Tool(card) => {
+                self.commentary.take().inspect(|text| report(text.trim()));
+                report_card(card);
+            }
+            Body::Notice(notice) => report_notice(notice),
+            Body::Summary(_) => {}
+        }
+    }
+
+    fn conclude(&mut self, outcome: Outcome, answer: Option<&str>) -> io::Result<()> {
+        let (streamed, _) = (std::mem::take(&mut self.streamed), self.commentary.take());
+        if let Some(answer) = answer.filter(|answer| !answer.is_empty() && *answer != streamed) {
+            print(&format!("{}\n", answer.trim_matches('\n')))?;
+        }
+        match outcome {
+            Outcome::Blocked => report("Error: the model reports that it is blocked."),
+            Outcome::Stopped => report("Cancelled."),
+            _ => {}
+        }
+        if let Some(offer) = self.offer.take().map(|offer| offer_text(&offer)).filter(|text| !text.is_empty()) {
+            report(&offer);
+        }
+        Ok(())
+    }
+}
+
+fn report_notice(Notice { level, text }: &Notice) {
+    match level {
+        Level::Info => report(text),
+        Level::Warning => report(&format!("Warning: {text}")),
+        Level::Error => report(&format!("Error: {text}")),
+    }
+}
+
+fn report_card(card: &ToolCard) {
+    let call = card.headline().replace('\n', " ␤ ");
+    let call = clip(call.trim_end(), 300);
+    match card.state {
+        ToolState::Pending => {}
+        ToolState::Running => report(&format!("▸ {call}")),
+        ToolState::Done => report(&format!("  ✓ {}", card.outcome)),
+        ToolState::Failed | ToolState::Interrupted => report(&format!("  ✗ {call}: {}", card.outcome)),
+    }
+}
+
+/// A command without an argument needs the window. Empty if that leaves none.
+fn offer_text(offer: &Offer) -> String {
+    let ways = offer.ways.iter().filter(|way| way.command.contains(' '));
+    let ways: String = ways.map(|way| format!("\n  {:28}  {}", way.command, way.detail)).collect();
+    if ways.is_empty() { ways } else { format!("{}. Give one of these commands:{ways}", offer.title) }
+}
+
+pub fn response_text(response: &Response) -> String {
+    match response {
+        Response::Done(text) => text.clone(),
+        Response::Sheet { sections, .. } => sheet_text(sections),
+        Response::Offer(offer) => offer_text(offer),
+        Response::Turns(requests) => {
+            let first_lines =
+                requests.iter().map(|request| clip(request.trim().lines().next().unwrap_or_default(), 200));
+            (1..).zip(first_lines).map(|(number, request)| format!("{number}  {request}\n")).collect()
+        }
+        Response::Changes(Changes { files, caveats }) => {
+            caveats.iter().for_each(|caveat| report(&format!("Warning: {caveat}")));
+            files.iter().map(FileDiff::unified).collect()
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! `--repl`: a conversation in lines. Each is a request or a command, and is read when the last is done.
+
+use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::sync::mpsc;
+
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use super::{CANCELLED, Client, FAILED, LONGEST_INPUT, Step, Stop, Stops, decode_input, op_for, report};
+use crate::protocol::*;
+
+#[rustfmt::skip]
+const OWN: &[Command<Own>] = &[
+    Command { names: &["new", "clear"], argument: "", action: Own::New, help: "Start a new session" },
+    Command { names: &["help", "?"], argument: "", action: Own::Help, help: "Show this list" },
+    Command { names: &["quit", "exit"], argument: "", action: Own::Quit, help: "Quit; so do exit and Ctrl+D" },
+];
+
+#[derive(Clone, Copy)]
+enum Own {
+    New,
+    Help,
+    Quit,
+}
+
+type Line = Result<Option<String>, String>;
+
+/// Reads only on demand, so that what a terminal holds can still be thrown away.
+struct Lines {
+    demands: mpsc::Sender<()>,
+    lines: UnboundedReceiver<Line>,
+    is_reading: bool,
+}
+
+impl Lines {
+    fn start() -> Self {
+        let ((demands, demanded), (sender, lines)) = (mpsc::channel(), unbounded_channel());
+        std::thread::spawn(move || {
+            for () in demanded {
+                let mut bytes = Vec::new();
+                let _ = sender.send(match io::stdin().lock().take(LONGEST_INPUT + 1).read_until(b'\n', &mut bytes) {
+                    Ok(0) => Ok(None),
+                    Ok(_) => decode_input(&bytes).map(|line| Some(line.trim_end_matches(['\n', '\r']).to_owned())),
+                    Err(error) => Err(error.to_string()),
+                });
+            }
+        });
+        Self { demands, lines, is_reading: false }
+    }
+
+    /// `None` at the end. It may be dropped and called again.
+    async fn next(&mut self) -> Line {
+        if !std::mem::replace(&mut self.is_reading, true) {
+            let _ = self.demands.send(());
+        }
+        let line = self.lines.recv().await.unwrap_or(Ok(None));
+        self.is_reading = false;
+        line
+    }
+}
+
+struct Repl {
+    client: Client,
+    on_terminal: bool,
+    awaits_end: bool,
+    approval: Option<Approval>,
+    /// The status to exit with at the end of the input.
+    status: u8,
+}
+
+/// Returns the exit status.
+pub async fn run(link: ClientEnd, as_json: bool, stops: &mut Stops) -> u8 {
+    let (on_terminal, mut lines) = (io::stdin().is_terminal(), Lines::start());
+    let client = Client::new(link, as_json, io::stdout().is_terminal());
+    let mut repl = Repl { client, on_terminal, awaits_end: false, approval: None, status: 0 };
+    if on_terminal {
+        report("Type a request, or /help. Ctrl+C stops the work, and Ctrl+D quits.");
+    }
+    let mut is_leaving = false;
+    repl.prompt("> ");
+    loop {
+        let is_busy = repl.awaits_end || repl.client.is_working;
+        let exit = tokio::select! {
+            biased;
+            Some(stop) = stops.recv() => {
+                repl.prompt("\n");
+                (is_leaving, repl.approval) = (is_leaving || stop == Stop::Terminate || !on_terminal, None);
+                (!repl.client.cancel()).then_some(CANCELLED)
+            }
+            step = repl.client.next() => match step {
+                Step::Ended(_) if is_leaving => Some(CANCELLED),
+                step => repl.follow(step),
+            },
+            line = lines.next(), if !is_busy || repl.approval.is_some() => match (line, repl.approval.take()) {
+                (line, Some(approval)) => {
+                    let answer = answer(&line.ok().flatten().unwrap_or_default(), &approval);
+                    repl.client.send(Op::Answer(approval.id, answer));
+                    None
+                }
+                (Ok(Some(line)), None) => repl.obey(line),
+                (Ok(None), None) => {
+                    repl.prompt("\n");
+                    Some(repl.status)
+                }
+                (Err(problem), None) => {
+                    report(&format!("Error: cannot read a line from stdin: {problem}"));
+                    Some(FAILED)
+                }
+            },
+        };
+        if let Some(status) = exit {
+            return status;
+        }
+    }
+}
+
+impl Repl {
+    fn prompt(&self, text: &str) {
+        if self.on_terminal {
+            let _ = io::stderr().write_all(text.as_bytes());
+        }
+    }
+
+    /// This and `obey` return an exit status if it is time to go.
+    fn follow(&mut self, step: Step) -> Option<u8> {
+        match step {
+            Step::Broken(status) => return Some(status),
+            Step::Ended(status) => self.ended(status != 0),
+            Step::Asked(approval) => {
+                report(describe(&approval.subject).trim_end());
+                // What was typed ahead is no answer to this.
+                let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+                let always = if approval.offers_always { ", a for all in this session" } else { "" };
+                let save = if approval.subject.rules().is_empty() { "" } else { ", s to save the rules" };
+                self.prompt(&format!("Allow? y, n with an optional note{always}{save}: "));
+                self.approval = Some(approval);
+            }
+        }
+        None
+    }
+
+    fn ended(&mut self, has_failed: bool) {
+        (self.awaits_end, self.approval) = (false, None);
+        if has_failed && !self.on_terminal {
+            self.status = FAILED;
+        }
+        self.prompt("> ");
+    }
+
+    fn obey(&mut self, line: String) -> Option<u8> {
+        let is_unknown = |name| ORDERS.iter().all(|command| !command.names.contains(&name));
+        let op = match Command::find(OWN, &line).map(|found| found.map(|(command, _)| command.action)) {
+            _ if line.trim().is_empty() => Ok(None),
+            _ if ["exit", "quit"].contains(&line.trim()) => return Some(self.status),
+            Some(Ok(Own::Quit)) => return Some(self.status),
+            Some(Ok(Own::New)) => {
+                self.client.send(Op::NewSession);
+                Ok(None)
+            }
+            Some(Ok(Own::Help)) => {
+                let orders = ORDERS.iter().map(|command| Fact::new(command.usage(), command.help));
+                let own = OWN.iter().map(|command| Fact::new(command.usage(), command.help));
+                let shell = Fact::new("! COMMAND", "Run a command of your own");
+                report(sheet_text(&[("Commands", orders.chain(own).chain([shell]).collect())]).trim_end());
+                Ok(None)
+            }
+            Some(Err(problem)) => Err(problem),
+            None => match command_words(&line) {
+                Some((name, _)) if is_unknown(name) => {
+                    Err(format!("Unknown command /{name}. /help lists them; a space in front sends it as text."))
+                }
+                _ => op_for(line).map(Some),
+            },
+        };
+        match op {
+            Ok(Some(op)) => {
+                self.awaits_end = true;
+                self.client.send(op);
+            }
+            done => self.ended(done.inspect_err(|problem| report(&format!("Error: {problem}"))).is_err()),
+        }
+        None
+    }
+}
+
+fn describe(subject: &Subject) -> String {
+    let diffs = |files: &[FileDiff]| files.iter().map(FileDiff::unified).collect::<String>();
+    match subject {
+        Subject::Edit(files) => diffs(files),
+        Subject::Restore { action, changes } => {
+            format!("{action}:\n{}{}", diffs(&changes.files), changes.caveats.join("\n"))
+        }
+        Subject::Secret(path) => format!("The model asks to read {path}, which usually holds secrets."),
+        Subject::Command { command, directory, background, rules, caution } => {
+            let place = if directory.is_empty() { String::new() } else { format!(" in {directory}") };
+            let mut text = format!("Run{place}{}:\n", if *background { " in the background" } else { "" });
+            text.extend(command.split('\n').map(|line| format!("  $ {line}\n")));
+            text.extend(rules.iter().map(|rule| format!("Rule: {rule}\n")));
+            text + caution.as_deref().unwrap_or_default()
+        }
+    }
+}
+
+/// Anything but a clear yes is a no.
+fn answer(line: &str, approval: &Approval) -> Answer {
+    match line.trim().to_lowercase().as_str() {
+        "y" | "yes" => Answer::Once,
+        "a" if approval.offers_always => Answer::Always,
+        "s" if !approval.subject.rules().is_empty() => Answer::SaveRules,
+        _ => Answer::Refuse(line.trim().strip_prefix("n ").unwrap_or_default().trim().to_owned()),
+    }
+}

@@ -1,0 +1,135 @@
+//! Joins the chunks of a Chat Completions reply.
+
+use serde_json::{Value, json};
+
+use crate::model::conversation::Author;
+use crate::model::errors::Context;
+use crate::model::stream::{Decoder, Pieces, check_parts, extend, list, text};
+use crate::model::{ModelError, Piece};
+use crate::protocol::{Channel, Usage};
+
+#[derive(Default)]
+struct Call {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+pub struct Chunks {
+    author: Author,
+    calls: Vec<Call>,
+    /// Where the server puts its reasoning, and so wants it back.
+    field: Option<&'static str>,
+    /// OpenRouter's blocks of reasoning.
+    details: Vec<Value>,
+    finish: Option<String>,
+    usage: Usage,
+}
+
+impl Chunks {
+    pub fn new(author: Author) -> Self {
+        Self { author, calls: Vec::new(), field: None, details: Vec::new(), finish: None, usage: Usage::default() }
+    }
+
+    /// Servers omit the index, reuse it, or omit the id.
+    fn join_call(&mut self, part: &Value, pieces: &mut Pieces) {
+        let (index, id, name) = (part["index"].as_u64(), text(&part["id"]), text(&part["function"]["name"]));
+        let known = self.calls.iter().rposition(|call| {
+            (index.is_none() || call.index.is_none() || call.index == index)
+                && (id.is_empty() || call.id.is_empty() || call.id == id)
+        });
+        let is_complete = |call: &Call| {
+            !call.name.is_empty()
+                && call.arguments.ends_with('}')
+                && serde_json::from_str::<Value>(&call.arguments).is_ok()
+        };
+        let has_arguments =
+            !matches!(&part["function"]["arguments"], Value::Null) && part["function"]["arguments"] != "";
+        let starts_anew = |call: &Call| !name.is_empty() && (id.is_empty() || has_arguments) && is_complete(call);
+        let position = known.filter(|position| !starts_anew(&self.calls[*position])).unwrap_or_else(|| {
+            self.calls.push(Call { index, ..Call::default() });
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[position];
+        if call.id.is_empty() {
+            id.clone_into(&mut call.id);
+        }
+        if !name.is_empty() && call.name != name {
+            call.name += name;
+            pieces.push(Piece::Calling(call.name.clone()));
+        }
+        match &part["function"]["arguments"] {
+            Value::Null => {}
+            Value::String(more) => call.arguments += more,
+            whole => call.arguments = whole.to_string(),
+        }
+    }
+
+    /// A signature covers the whole of a block, which arrives in fragments.
+    fn join_detail(&mut self, part: &Value) {
+        let continues = |block: &&mut Value| {
+            matches!(text(&part["type"]), "reasoning.text" | "reasoning.summary")
+                && (&block["type"], &block["index"]) == (&part["type"], &part["index"])
+                && text(&block["signature"]).is_empty()
+        };
+        let Some(block) = self.details.last_mut().filter(continues) else { return self.details.push(part.clone()) };
+        for (member, value) in part.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            match member.as_str() {
+                "text" | "summary" => extend(block, member, value),
+                _ => block[member] = value.clone(),
+            }
+        }
+    }
+}
+
+impl Decoder for Chunks {
+    fn record(&mut self, chunk: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+        if let Some(input_tokens) = chunk["usage"]["prompt_tokens"].as_u64() {
+            self.usage =
+                Usage { input_tokens, output_tokens: chunk["usage"]["completion_tokens"].as_u64().unwrap_or(0) };
+        }
+        let choice = &chunk["choices"][0];
+        context.error_in(choice).map_or(Ok(()), Err)?;
+        let delta = choice.get("delta").unwrap_or(&choice["message"]);
+        if let Some(field) =
+            ["reasoning_content", "reasoning"].into_iter().find(|field| !text(&delta[field]).is_empty())
+        {
+            self.field = Some(field);
+            pieces.delta(Channel::Reasoning, &delta[field]);
+        } else if delta["reasoning_content"] == "" {
+            self.field.get_or_insert("reasoning_content");
+        }
+        list(&delta["reasoning_details"]).iter().for_each(|part| self.join_detail(part));
+        let parts = list(&delta["content"]).iter().map(|part| &part["text"]);
+        [&delta["content"], &delta["refusal"]]
+            .into_iter()
+            .chain(parts)
+            .for_each(|text| pieces.delta(Channel::Text, text));
+        for part in list(&delta["tool_calls"]) {
+            self.join_call(part, pieces);
+            check_parts(self.calls.len(), context)?;
+        }
+        match text(&choice["finish_reason"]) {
+            "" => {}
+            "error" | "abort" | "insufficient_system_resource" => return Err(context.ended_early()),
+            "content_filter" => return Err(context.withheld("content filter")),
+            reason => self.finish = Some(reason.to_owned()),
+        }
+        Ok(())
+    }
+
+    /// Usage comes after the finish, so the reply ends only with the stream.
+    fn end(&mut self, was_closed: bool, pieces: &mut Pieces) {
+        if self.finish.is_none() && !was_closed {
+            return;
+        }
+        self.calls.iter().for_each(|call| pieces.call(&call.id, &call.name, &call.arguments));
+        match self.field {
+            _ if !self.details.is_empty() => pieces.push(self.author.replay(json!({"details": self.details}))),
+            Some(field) => pieces.push(self.author.replay(json!({"field": field}))),
+            None => {}
+        }
+        pieces.push(Piece::End { usage: self.usage, cut_off: self.finish.as_deref() == Some("length") });
+    }
+}

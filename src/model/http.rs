@@ -1,0 +1,171 @@
+//! Requests to one provider's host.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Client, Response};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::ModelError;
+use super::errors::Context;
+use super::stream::{Decoder, Framing, LARGEST_RECORD, Records, ReplyStream};
+use crate::config::{Keys, Kind, ProviderSettings, Settings};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
+pub struct Http {
+    pub server: ProviderSettings,
+    keys: Keys,
+    read_timeout: Duration,
+    /// Built on first use, so that start-up does not pay for it.
+    client: OnceCell<Client>,
+    rate_limit: Mutex<Option<String>>,
+}
+
+impl Http {
+    pub fn new(server: &ProviderSettings, settings: &Settings) -> Self {
+        let (server, keys, read_timeout) = (server.clone(), settings.keys.clone(), settings.read_timeout);
+        Self { server, keys, read_timeout, client: OnceCell::new(), rate_limit: Mutex::default() }
+    }
+
+    pub fn context(&self, model: &str) -> Context {
+        Context { server: self.server.clone(), keys: self.keys.clone(), model: model.to_owned() }
+    }
+
+    pub fn url(&self, path: &str) -> Url {
+        self.server.host.endpoint(path)
+    }
+
+    /// What the last reply said was left of the rate limit.
+    pub fn rate_limit(&self) -> Option<String> {
+        self.rate_limit.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn headers(&self, context: &Context) -> Result<HeaderMap, ModelError> {
+        let (mut headers, is_anthropic) = (HeaderMap::new(), self.server.kind == Kind::Anthropic);
+        if is_anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
+        }
+        let (name, value) = match &self.server.key {
+            None if self.server.is_the_service() => return Err(context.no_key("needs a key")),
+            None => return Ok(headers),
+            Some(key) if is_anthropic && !key.is_token => ("x-api-key", key.secret.clone()),
+            // A password in the URL takes this header.
+            Some(_) if self.server.host.password().is_some() => return Ok(headers),
+            Some(key) => ("authorization", format!("Bearer {}", key.secret)),
+        };
+        let value = HeaderValue::try_from(value).ok().filter(|value| value.as_bytes().is_ascii());
+        let mut value = value.ok_or_else(|| context.no_key("has a key with a character that no key has"))?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+        Ok(headers)
+    }
+
+    async fn build_client(&self, context: &Context) -> Result<Client, ModelError> {
+        // A redirect would carry the conversation and the key to a host that the user never named.
+        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
+        if self.server.host.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        if !self.server.host.uses_tls() {
+            // Spares reading the system's certificates.
+            builder = builder.tls_certs_only([]);
+        }
+        builder = builder
+            .default_headers(self.headers(context)?)
+            .user_agent(concat!("zcoder-gui/", env!("CARGO_PKG_VERSION")));
+        let built = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(self.read_timeout).build();
+        built.map_err(|error| context.transport(&error))
+    }
+
+    async fn send(
+        &self,
+        context: &Context,
+        url: Url,
+        body: Option<&Value>,
+        timeout: Option<Duration>,
+    ) -> Result<Response, ModelError> {
+        let client = self.client.get_or_try_init(|| self.build_client(context)).await?;
+        let mut request = match body {
+            Some(body) => client.post(url).json(body),
+            None => client.get(url),
+        };
+        if let Some(timeout) = timeout {
+            request = request.timeout(timeout);
+        }
+        let response = request.send().await.map_err(|error| context.transport(&error))?;
+        let (status, retry_after) = (response.status(), retry_after(response.headers()));
+        if let Some(left) = rate_limit(response.headers()) {
+            *self.rate_limit.lock().unwrap_or_else(PoisonError::into_inner) = Some(left);
+        }
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = tokio::time::timeout(LOOKUP_TIMEOUT, read_json(response, context)).await;
+        let body = body.ok().and_then(Result::ok).unwrap_or_default();
+        Err(ModelError { retry_after, ..context.reported(Some(status), &body) })
+    }
+
+    /// `model` is the one that it concerns, if any.
+    pub async fn look_up(&self, model: &str, url: Url, body: Option<Value>) -> Result<Value, ModelError> {
+        let context = self.context(model);
+        let value = read_json(self.send(&context, url, body.as_ref(), Some(LOOKUP_TIMEOUT)).await?, &context).await?;
+        context.error_in(&value).map_or(Ok(value), Err)
+    }
+
+    pub async fn records(&self, context: Context, path: &str, body: &Value) -> Result<Records, ModelError> {
+        let response = self.send(&context, self.url(path), Some(body), None).await?;
+        let content_type = response.headers().get("content-type").and_then(|value| value.to_str().ok());
+        let framing = match content_type.unwrap_or_default() {
+            stated if stated.contains("event-stream") => Framing::events(),
+            _ if body["stream"] == false => Framing::Whole,
+            _ if context.is_ollama() => Framing::Lines,
+            // Some servers cannot stream, and others report an error with status 200.
+            stated if stated.contains("json") || stated.contains("html") => Framing::Whole,
+            _ => Framing::events(),
+        };
+        Ok(Records::new(response, context, framing))
+    }
+
+    pub async fn reply(
+        &self,
+        model: &str,
+        path: &str,
+        body: &Value,
+        decoder: impl Decoder + 'static,
+    ) -> Result<ReplyStream, ModelError> {
+        Ok(ReplyStream::new(self.records(self.context(model), path, body).await?, Box::new(decoder)))
+    }
+}
+
+async fn read_json(response: Response, context: &Context) -> Result<Value, ModelError> {
+    let whole = Records::new(response, context.clone(), Framing::Whole).next_text().await?;
+    let too_little = || context.unexpected(&format!("no JSON of under {} MiB", LARGEST_RECORD >> 20));
+    serde_json::from_str(&whole.ok_or_else(too_little)?).map_err(|error| context.unexpected(&error))
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| headers.get(name)?.to_str().ok().map(str::trim);
+    let time = |name, unit: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * unit).ok();
+    let date = || {
+        Some(
+            httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).unwrap_or_default(),
+        )
+    };
+    time("retry-after-ms", 0.001).or_else(|| time("retry-after", 1.0)).or_else(date)
+}
+
+fn rate_limit(headers: &HeaderMap) -> Option<String> {
+    let left = ["requests", "tokens"].map(|unit| {
+        let names = [format!("x-ratelimit-remaining-{unit}"), format!("anthropic-ratelimit-{unit}-remaining")];
+        let count: u64 = names.iter().find_map(|name| headers.get(name)?.to_str().ok()?.parse().ok())?;
+        Some(format!("{count} {unit}"))
+    });
+    let left = left.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    (!left.is_empty()).then(|| format!("{left} left of the rate limit"))
+}

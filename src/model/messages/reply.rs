@@ -1,0 +1,101 @@
+//! Joins the blocks of a Messages reply.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use crate::model::conversation::Author;
+use crate::model::errors::Context;
+use crate::model::stream::{Decoder, Pieces, check_parts, extend, list, text};
+use crate::model::{ModelError, Piece};
+use crate::protocol::{Channel, Usage};
+
+pub struct Blocks {
+    author: Author,
+    /// Each with the JSON of its input so far.
+    blocks: BTreeMap<u64, (Value, String)>,
+    /// Later counts replace earlier ones.
+    usage: Map<String, Value>,
+    stop_reason: String,
+}
+
+impl Blocks {
+    pub fn new(author: Author) -> Self {
+        Self { author, blocks: BTreeMap::new(), usage: Map::new(), stop_reason: String::new() }
+    }
+
+    fn start(&mut self, index: u64, block: &Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+        pieces.delta(Channel::Reasoning, &block["thinking"]);
+        pieces.delta(Channel::Text, &block["text"]);
+        if block["type"] == "tool_use" {
+            pieces.push(Piece::Calling(text(&block["name"]).to_owned()));
+        }
+        self.blocks.insert(index, (block.clone(), String::new()));
+        check_parts(self.blocks.len(), context)
+    }
+
+    fn note(&mut self, stop_reason: &Value, usage: &Value) {
+        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64());
+        self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+        stop_reason.as_str().inspect(|reason| self.stop_reason = reason.to_string());
+    }
+
+    fn finish(&mut self, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+        if self.stop_reason == "refusal" {
+            return Err(context.withheld("refusal"));
+        }
+        let mut blocks = Vec::new();
+        for (mut block, input) in std::mem::take(&mut self.blocks).into_values() {
+            if block["type"] == "tool_use" {
+                let input = if input.is_empty() { block["input"].to_string() } else { input };
+                pieces.call(text(&block["id"]), text(&block["name"]), &input);
+                block["input"] = serde_json::from_str(&input).ok().filter(Value::is_object).unwrap_or(json!({}));
+            }
+            // Servers that imitate the format sign nothing, and need nothing back.
+            if block["type"] != "thinking" || !text(&block["signature"]).is_empty() {
+                blocks.push(block);
+            }
+        }
+        if blocks.iter().any(|block| text(&block["type"]).ends_with("thinking")) {
+            pieces.push(self.author.replay(blocks.into()));
+        }
+        let count = |name| self.usage.get(name).and_then(Value::as_u64).unwrap_or(0);
+        let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(count);
+        let usage = Usage {
+            input_tokens: inputs.into_iter().fold(0, u64::saturating_add),
+            output_tokens: count("output_tokens"),
+        };
+        let cut_off = matches!(self.stop_reason.as_str(), "max_tokens" | "model_context_window_exceeded");
+        pieces.push(Piece::End { usage, cut_off });
+        Ok(())
+    }
+}
+
+impl Decoder for Blocks {
+    fn record(&mut self, event: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+        let (index, delta) = (event["index"].as_u64().unwrap_or(0), &event["delta"]);
+        match text(&event["type"]) {
+            "message_start" => self.note(&Value::Null, &event["message"]["usage"]),
+            "content_block_start" => self.start(index, &event["content_block"], pieces, context)?,
+            "content_block_delta" => {
+                pieces.delta(Channel::Reasoning, &delta["thinking"]);
+                pieces.delta(Channel::Text, &delta["text"]);
+                if let Some((block, input)) = self.blocks.get_mut(&index) {
+                    ["text", "thinking", "signature"].iter().for_each(|member| extend(block, member, &delta[member]));
+                    *input += text(&delta["partial_json"]);
+                }
+            }
+            "message_delta" => self.note(&delta["stop_reason"], &event["usage"]),
+            "message_stop" => self.finish(pieces, context)?,
+            "message" => {
+                (0..)
+                    .zip(list(&event["content"]))
+                    .try_for_each(|(index, block)| self.start(index, block, pieces, context))?;
+                self.note(&event["stop_reason"], &event["usage"]);
+                self.finish(pieces, context)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! Cuts a response into JSON records, however its bytes arrive, and has a decoder make pieces of them.
+
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
+
+use serde_json::Value;
+use sse_core::{SseDecoder, SseEvent};
+
+use super::errors::Context;
+use super::{ModelError, Piece};
+use crate::protocol::{Channel, ToolCall};
+
+/// One holds a whole tool call, and so possibly a whole file.
+pub const LARGEST_RECORD: usize = 32 << 20;
+/// A million tokens, each in an event of its own, stay below this.
+const LARGEST_REPLY: usize = 512 << 20;
+/// In one reply: calls, or blocks of any kind.
+pub const MOST_PARTS: usize = 1024;
+
+pub enum Framing {
+    Lines,
+    Events(Box<SseDecoder>),
+    Whole,
+}
+
+impl Framing {
+    pub fn events() -> Self {
+        Self::Events(Box::new(SseDecoder::with_limit(const { NonZeroUsize::new(LARGEST_RECORD).unwrap() })))
+    }
+}
+
+pub struct Records {
+    response: reqwest::Response,
+    pub context: Context,
+    framing: Framing,
+    partial: Vec<u8>,
+    ready: VecDeque<String>,
+    received: usize,
+    has_ended: bool,
+    /// The server has said `[DONE]`.
+    was_closed: bool,
+}
+
+impl Records {
+    pub fn new(response: reqwest::Response, context: Context, framing: Framing) -> Self {
+        Self {
+            response,
+            context,
+            framing,
+            partial: Vec::new(),
+            ready: VecDeque::new(),
+            received: 0,
+            has_ended: false,
+            was_closed: false,
+        }
+    }
+
+    /// `None` at the end. An error that the server reports is returned as one.
+    pub async fn next(&mut self) -> Result<Option<Value>, ModelError> {
+        let Some(text) = self.next_text().await? else { return Ok(None) };
+        if text.trim() == "[DONE]" {
+            self.was_closed = true;
+            return Ok(None);
+        }
+        match serde_json::from_str(&text) {
+            Ok(value) => self.context.error_in(&value).map_or(Ok(Some(value)), Err),
+            Err(error) if error.is_eof() => Err(self.context.ended_early()),
+            Err(error) => Err(self.context.unexpected(&error)),
+        }
+    }
+
+    pub async fn next_text(&mut self) -> Result<Option<String>, ModelError> {
+        loop {
+            match self.ready.pop_front() {
+                Some(text) if text.trim().is_empty() => continue,
+                None if !self.has_ended => {}
+                text => return Ok(text),
+            }
+            let chunk = self.response.chunk().await.map_err(|error| self.context.transport(&error))?;
+            self.has_ended = chunk.is_none();
+            // A last record need not have its line ends.
+            let bytes = chunk.as_deref().unwrap_or(b"\n\n");
+            if self.take(bytes).is_none() {
+                return Err(self.context.unexpected(&format!("a record of over {} MiB", LARGEST_RECORD >> 20)));
+            }
+        }
+    }
+
+    /// `None` past the limit.
+    fn take(&mut self, mut bytes: &[u8]) -> Option<()> {
+        self.received += bytes.len();
+        if let Framing::Events(decoder) = &mut self.framing {
+            while let Some(event) = decoder.next(&mut bytes) {
+                if let SseEvent::Message(message) = event.ok()? {
+                    self.ready.push_back(message.data);
+                }
+            }
+        }
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.partial.extend_from_slice(piece);
+            if self.has_ended || (matches!(self.framing, Framing::Lines) && piece.ends_with(b"\n")) {
+                self.ready.push_back(String::from_utf8_lossy(&std::mem::take(&mut self.partial)).into_owned());
+            }
+        }
+        (self.partial.len() <= LARGEST_RECORD).then_some(())
+    }
+}
+
+#[derive(Default)]
+pub struct Pieces(VecDeque<Piece>);
+
+impl Pieces {
+    pub fn push(&mut self, piece: Piece) {
+        self.0.push_back(piece);
+    }
+
+    /// Anything but text that says something is ignored.
+    pub fn delta(&mut self, channel: Channel, text: &Value) {
+        self.0.extend(text.as_str().filter(|text| !text.is_empty()).map(|text| Piece::Delta(channel, text.to_owned())));
+    }
+
+    /// Arguments that are no JSON stay text, for the tool to explain.
+    pub fn call(&mut self, id: &str, name: &str, arguments: &str) {
+        let json = if arguments.trim().is_empty() { "{}" } else { arguments };
+        let arguments = serde_json::from_str(json).unwrap_or_else(|_| arguments.into());
+        self.push(Piece::Call(ToolCall { id: id.to_owned(), name: name.to_owned(), arguments }));
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A size that a server states. Zero stands for none.
+pub fn size(value: &Value) -> Option<u32> {
+    value.as_u64().and_then(|size| u32::try_from(size).ok()).filter(|size| *size > 0)
+}
+
+/// Appends to a string member of an object.
+pub fn extend(object: &mut Value, member: &str, more: &Value) {
+    if let (Some(object), Some(more)) = (object.as_object_mut(), more.as_str()) {
+        match object.get_mut(member) {
+            Some(Value::String(text)) => text.push_str(more),
+            _ => _ = object.insert(member.to_owned(), more.into()),
+        }
+    }
+}
+
+pub trait Decoder: Send {
+    /// A record is an event of a stream, or a whole reply.
+    fn record(&mut self, record: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError>;
+
+    /// No more will come. `was_closed` is the server's word that this is the end.
+    fn end(&mut self, _was_closed: bool, _pieces: &mut Pieces) {}
+}
+
+pub struct ReplyStream {
+    records: Records,
+    decoder: Box<dyn Decoder>,
+    pieces: Pieces,
+    has_ended: bool,
+}
+
+impl ReplyStream {
+    pub(super) fn new(records: Records, decoder: Box<dyn Decoder>) -> Self {
+        Self { records, decoder, pieces: Pieces::default(), has_ended: false }
+    }
+
+    /// A stream that stops before [`Piece::End`] is an error.
+    pub async fn next(&mut self) -> Result<Piece, ModelError> {
+        loop {
+            if let Some(piece) = self.pieces.0.pop_front() {
+                return Ok(piece);
+            } else if self.has_ended {
+                return Err(self.records.context.ended_early());
+            } else if self.records.received > LARGEST_REPLY {
+                return Err(self.records.context.unexpected(&format!("a reply of over {} MiB", LARGEST_REPLY >> 20)));
+            }
+            match self.records.next().await? {
+                Some(record) => self.decoder.record(record, &mut self.pieces, &self.records.context)?,
+                None => {
+                    self.has_ended = true;
+                    self.decoder.end(self.records.was_closed, &mut self.pieces);
+                }
+            }
+        }
+    }
+}
+
+pub fn check_parts(count: usize, context: &Context) -> Result<(), ModelError> {
+    if count > MOST_PARTS { Err(context.unexpected(&format!("a reply of over {MOST_PARTS} parts"))) } else { Ok(()) }
+}

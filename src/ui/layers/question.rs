@@ -1,0 +1,66 @@
+//! Asks for one line: a session's title, a host or a key.
+
+use super::field::Field;
+use super::{Layer, Response, dialog, dismiss};
+use crate::protocol::{Choice, Op, Order, Status};
+use crate::text::style::Role;
+use crate::ui::context::Context;
+use crate::ui::frame::Frame;
+use crate::ui::input::Input;
+use crate::ui::keys::{self, Action, Scope};
+
+pub struct Question {
+    title: String,
+    placeholder: &'static str,
+    verb: &'static str,
+    field: Field,
+    order: fn(String) -> Order,
+}
+
+impl Question {
+    pub fn title(current: &str) -> Self {
+        let title = "Rename the session".to_owned();
+        Self { title, placeholder: "Title", verb: "rename", field: Field::holding(current), order: Order::Rename }
+    }
+
+    pub fn host(status: &Status) -> Self {
+        Self {
+            title: format!("The server for {}, now {}", status.provider, status.server),
+            placeholder: "host:port, or a URL",
+            verb: "connect",
+            field: Field::default(),
+            order: |host| Order::Choose(Choice::Host(host)),
+        }
+    }
+
+    pub fn key(status: &Status) -> Self {
+        Self {
+            title: format!("The key for {} at {}", status.provider, status.server),
+            placeholder: "Paste it here; it is not shown",
+            verb: "use it",
+            field: Field::secret(),
+            order: |key| Order::Choose(Choice::Key(key)),
+        }
+    }
+}
+
+impl Layer for Question {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        match keys::action(input, &[Scope::Prompt]) {
+            Some(Action::Send) if !self.field.text().trim().is_empty() => {
+                context.outbox.send(Op::Order((self.order)(self.field.text().to_owned())));
+                Response::Closed
+            }
+            _ if self.field.input(input) => Response::Taken,
+            _ => dismiss(input, context),
+        }
+    }
+
+    fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
+        let area = context.panels.overlay(60, 3);
+        dialog(frame, area, &self.title, Role::Accent, |frame, body| {
+            self.field.paint(frame, body, self.placeholder);
+            frame.hints(area, &[("Enter", self.verb), ("Esc", "close")]);
+        });
+    }
+}
