@@ -171,7 +171,7 @@ impl Model {
             reasoning: self.settings.reasoning,
             window: (setup.facts.hosting == Hosting::Managed || self.chosen_window.is_some()).then_some(setup.window),
             max_output_tokens: self.settings.max_output_tokens,
-            temperature: None,
+            temperature: self.settings.temperature,
             format: None,
             stream: self.settings.stream,
         }

@@ -100,11 +100,12 @@ impl Reader<'_> {
             DeValue::String(text) => text.to_string(),
             DeValue::Boolean(flag) => flag.to_string(),
             DeValue::Integer(number) => number.to_string(),
+            DeValue::Float(number) => number.to_string(),
             DeValue::Array(paths) if key == "sandbox_writable" => {
                 let paths = paths.iter().map(|path| path.get_ref().as_str().filter(|path| !path.contains(':')));
                 paths.collect::<Option<Vec<_>>>().ok_or_else(|| wrong("paths without colons"))?.join(":")
             }
-            _ => return Err(wrong("a string, a whole number or a boolean")),
+            _ => return Err(wrong("a string, a number or a boolean")),
         };
         let origin = format!("{}: {key}", self.place(item.span().start));
         Ok(Value { text: text.into(), origin, source: Source::File })

@@ -55,6 +55,8 @@ pub struct Settings {
     pub compaction: Compaction,
     pub undo: UndoSettings,
     pub reasoning: Reasoning,
+    /// `None` leaves it to the server.
+    pub temperature: Option<f64>,
     pub stream: bool,
     /// A request for a route comes before the first with tools.
     pub staged: bool,
@@ -229,6 +231,11 @@ impl Settings {
                 (true, reasoning) => reasoning,
                 (false, _) => Reasoning::Off,
             },
+            temperature: values.get("temperature", |text| match text.parse() {
+                Ok(temperature @ 0.0..=2.0) => Ok(Some(temperature)),
+                _ if text == "auto" => Ok(None),
+                _ => Err("expected auto, or a number from 0 to 2".into()),
+            })?,
             stream: values.get("stream", boolean)?,
             staged: values.get("tool_exposure", |mode| match mode {
                 "full" | "staged" => Ok(mode == "staged"),

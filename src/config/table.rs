@@ -66,6 +66,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("undo_keep_days", "ZCODER_UNDO_KEEP_DAYS", "14", "Days until a snapshot is pruned"),
     setting("think", "ZCODER_THINK", "true", "Let models that can reason do so"),
     setting("reasoning_effort", "ZCODER_REASONING_EFFORT", "auto", "How hard to reason: auto, none, minimal, low, medium, high, xhigh or max").flag("effort", None, "LEVEL"),
+    setting("temperature", "ZCODER_TEMPERATURE", "auto", "For models on your own servers: auto, or from 0 to 2"),
     setting("stream", "ZCODER_STREAM", "true", "Have replies sent as they are written"),
     setting("tool_exposure", "ZCODER_TOOL_EXPOSURE", "full", "full, or staged: the model first decides whether a request needs tools").flag("tool-exposure", None, "MODE"),
     setting("warmup", "ZCODER_WARMUP", "true", "Load the model when the window opens"),

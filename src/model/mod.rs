@@ -122,7 +122,7 @@ pub struct ChatRequest<'a> {
     pub window: Option<u32>,
     pub max_output_tokens: u32,
     /// `None` leaves it to the model. Only local servers get it, as hosted models may refuse it.
-    pub temperature: Option<f32>,
+    pub temperature: Option<f64>,
     /// A JSON Schema for the reply, which not every server enforces.
     pub format: Option<&'a Value>,
     pub stream: bool,

@@ -62,7 +62,7 @@ impl Records {
             self.was_closed = true;
             return Ok(None);
         }
-        match serde_json::from_str(&text) {
+        match serde_json::from_str(text.trim_end()) {
             Ok(value) => self.context.error_in(&value).map_or(Ok(Some(value)), Err),
             Err(error) if error.is_eof() => Err(self.context.ended_early()),
             Err(error) => Err(self.context.unexpected(&error)),

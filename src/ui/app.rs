@@ -135,6 +135,11 @@ impl App {
                     {
                         context.notify(Notice::error(reason));
                     }
+                    Readiness::Ready | Readiness::WarmingUp
+                        if matches!(self.status.readiness, Readiness::Unavailable(_)) =>
+                    {
+                        context.clear_notice()
+                    }
                     _ => {}
                 }
                 self.status = status;

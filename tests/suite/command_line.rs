@@ -7,6 +7,7 @@ use serde_json::json;
 use zcoder_gui::config::Rule;
 
 use crate::support::display::Running;
+use crate::support::http::ClosedPort;
 use crate::support::model::*;
 use crate::support::project::{Project, finish, wait_until_dead};
 use crate::support::{assert_has, wait_for};
@@ -49,10 +50,8 @@ fn flags_decide_what_happens_with_nobody_to_ask() {
 #[test]
 fn failures_name_their_cause_and_remedy() {
     let (project, model) = (Project::new(&[("file", "")]), Model::new([]));
-    // Bound but not listening, so it refuses connections and nobody else can take the port.
-    let closed = tokio::net::TcpSocket::new_v4().unwrap();
-    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let closed_host = closed.local_addr().unwrap().to_string();
+    let closed = ClosedPort::new();
+    let closed_host = closed.host();
     for (flags, status, cause, remedy) in [
         (&["-p", "hi", "--host", &closed_host][..], 1, "Cannot reach Ollama at 127.0.0.1", "ollama serve"),
         (&["-p", "hi", "--model", "nope"], 1, "Model nope is not installed", "ollama pull nope"),
@@ -111,8 +110,10 @@ fn a_silent_server_times_out_once_and_is_not_asked_again() {
 #[test]
 fn flags_beat_variables_which_beat_the_file() {
     let (project, model) = (Project::new(&[]), Model::new(vec![says("ok"); 4]));
-    project
-        .write("../home/config.toml", "\u{feff}# As Notepad saves it\r\ncontext_window = 5_000\r\nthink = false\r\n");
+    project.write(
+        "../home/config.toml",
+        "\u{feff}# As Notepad saves it\r\ncontext_window = 5_000\r\nthink = false\r\ntemperature = 0.2\r\n",
+    );
     for (variable, flags) in [("", &[][..]), ("6000", &[]), ("6000", &["--context-window", "7000"])] {
         assert_eq!(
             finish(project.zcoder(&model.host).env("ZCODER_CONTEXT_WINDOW", variable).args(flags).args(["-p", "go"]))
@@ -122,7 +123,7 @@ fn flags_beat_variables_which_beat_the_file() {
     }
     let windows: Vec<_> = model.chats().iter().map(|chat| chat["options"]["num_ctx"].clone()).collect();
     assert_eq!(windows, [5000, 6000, 7000]);
-    assert_eq!(model.chats()[0]["think"], false);
+    assert_eq!(json!([model.chats()[0]["think"], model.chats()[0]["options"]["temperature"]]), json!([false, 0.2]));
 
     project.write("../home/config.toml", "edit_policy = \"deny\"");
     assert_eq!(project.settings(&model.host, &["--yes"]).edits, Rule::Allow);

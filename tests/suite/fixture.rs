@@ -1,13 +1,15 @@
-//! What a release with schema 1 has stored, which every later one has to open whole.
+//! What a release with each schema has stored, which every later one has to open whole.
 //!
 //! The files in `fixtures/` never change. A new schema gets files and a test of its own.
 
+use rusqlite::Connection;
 use serde_json::Value;
 use zcoder_gui::agent::Resume;
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
-use crate::support::project::Project;
+use crate::support::project::{Project, finish};
+use crate::support::strict::{self, Service, Strict};
 use crate::support::{assert_has, assert_lacks};
 
 fn schema_1() -> Project {
@@ -19,12 +21,14 @@ fn schema_1() -> Project {
         &format!("../home/sessions/zcoder-gui.snapshots/{}.db", &key[..32]),
         include_bytes!("fixtures/snapshots-1.db"),
     );
-    let workspace = project.root.as_os_str().as_encoded_bytes();
-    rusqlite::Connection::open(project.store())
-        .unwrap()
-        .execute("UPDATE sessions SET workspace = ?", [workspace])
-        .unwrap();
+    adopt(&project);
     project
+}
+
+fn adopt(project: &Project) -> Connection {
+    let store = Connection::open(project.store()).unwrap();
+    store.execute("UPDATE sessions SET workspace = ?", [project.root.as_os_str().as_encoded_bytes()]).unwrap();
+    store
 }
 
 /// Later releases may add keys.
@@ -63,4 +67,18 @@ fn its_view_its_index_and_its_snapshots_still_work() {
     assert_eq!(driver.project.read("note"), "remember\n");
     driver.ask_agent("/rewind 1");
     assert_eq!(driver.project.shell("cat *"), "port = 8080\n");
+}
+
+#[test]
+fn a_store_of_schema_2_keeps_its_provider_and_its_signed_reasoning() {
+    let (project, server) = (Project::new(&[]), Strict::new(Service::Anthropic, [strict::answer("Resumed")]));
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("fixtures/sessions-2.db"));
+    adopt(&project)
+        .execute("UPDATE history SET record = replace(record, '127.0.0.1:1 ', ? || ' ')", [&server.server.host])
+        .unwrap();
+    assert_eq!(project.sessions(&["list"])[0]["provider"], "anthropic");
+    assert_eq!(finish(server.zcoder(&project).args(["--continue", "-p", "more"])).succeeded().stdout, "Resumed\n");
+    ["Which letter?", &strict::signature("Look first."), "alpha", "The first."]
+        .iter()
+        .for_each(|kept| assert_has(&server.conversations()[0], kept));
 }

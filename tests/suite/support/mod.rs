@@ -1,7 +1,10 @@
 pub mod display;
 pub mod driver;
+pub mod http;
 pub mod model;
 pub mod project;
+pub mod strict;
+pub mod terminal;
 
 use std::time::{Duration, Instant};
 

@@ -1,12 +1,12 @@
 //! A scripted Ollama on loopback, which records what it is sent.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+
+use super::http::{Request, Response, Server};
 
 /// The answer to one chat request.
 #[derive(Clone)]
@@ -74,11 +74,11 @@ struct State {
     script: Script,
     chats: Vec<Value>,
     warm_ups: Vec<Value>,
-    hang_ups: usize,
 }
 
 pub struct Model {
     pub host: String,
+    pub server: Server,
     state: Arc<Mutex<State>>,
 }
 
@@ -90,21 +90,18 @@ impl Model {
     }
 
     pub fn answering(script: impl FnMut(&Value) -> Step + Send + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(Mutex::new(State {
-            script: Box::new(script),
-            chats: Vec::new(),
-            warm_ups: Vec::new(),
-            hang_ups: 0,
-        }));
-        let model = Self { host: listener.local_addr().unwrap().to_string(), state: state.clone() };
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let state = state.clone();
-                std::thread::spawn(move || serve(stream, &state));
-            }
-        });
-        model
+        Self::special(script, |_| None)
+    }
+
+    /// `special` comes before all the usual answers.
+    pub fn special(
+        script: impl FnMut(&Value) -> Step + Send + 'static,
+        special: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static,
+    ) -> Self {
+        let state = Arc::new(Mutex::new(State { script: Box::new(script), chats: Vec::new(), warm_ups: Vec::new() }));
+        let shared = state.clone();
+        let server = Server::new(move |request| special(request).unwrap_or_else(|| respond(request, &shared)));
+        Self { host: server.host.clone(), server, state }
     }
 
     /// The chat requests so far, checked for what must hold of all of them.
@@ -135,7 +132,7 @@ impl Model {
     }
 
     pub fn hang_ups(&self) -> usize {
-        self.state.lock().unwrap().hang_ups
+        self.server.hang_ups()
     }
 }
 
@@ -152,29 +149,25 @@ pub fn extends(later: &Value, earlier: &Value) -> bool {
     start(later).starts_with(start(earlier).trim_end_matches(']'))
 }
 
-fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
-    let mut reader = BufReader::new(stream.try_clone()?);
-    let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let mut body =
-        vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
-    reader.read_exact(&mut body)?;
-    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-
+fn respond(request: &Request, state: &Mutex<State>) -> Response {
+    let body = request.body.clone();
     let show = |capabilities: Value, window: u32| {
         lines([
             json!({"capabilities": capabilities, "model_info": {"general.architecture": "x", "x.context_length": window}}),
         ])
     };
-    let step = match (head.first().and_then(|line| line.split(' ').nth(1)), body["model"].as_str()) {
-        (Some("/api/ps"), _) => lines([json!({"models": []})]),
-        (Some("/api/tags"), _) => lines([json!({"models": [{"name": "qwen3-coder:latest"}, {"name": "plain:1b"}]})]),
-        (Some("/api/show"), Some("qwen3-coder:latest")) => show(json!(["completion", "tools", "thinking"]), 262_144),
-        (Some("/api/show"), Some("plain:1b")) => show(json!(["completion"]), 8192),
-        (Some("/api/chat"), _) if body["options"]["num_predict"] == 8 => {
+    let step = match (request.path.as_str(), body["model"].as_str()) {
+        ("/api/ps", _) => lines([json!({"models": []})]),
+        ("/api/tags", _) => lines([json!({"models": [{"name": "qwen3-coder:latest"}, {"name": "plain:1b"}]})]),
+        ("/api/show", Some("qwen3-coder:latest" | "LiquidAI/LFM2")) => {
+            show(json!(["completion", "tools", "thinking"]), 262_144)
+        }
+        ("/api/show", Some("plain:1b")) => show(json!(["completion"]), 8192),
+        ("/api/chat", _) if body["options"]["num_predict"] == 8 => {
             state.lock().unwrap().warm_ups.push(body);
             says("OK")
         }
-        (Some("/api/chat"), _) => {
+        ("/api/chat", _) => {
             let mut state = state.lock().unwrap();
             let step = (state.script)(&body);
             state.chats.push(body);
@@ -187,15 +180,5 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         // The folder goes when its test has ended.
         super::wait_for("the gate to open", || (gate.exists() || !gate.parent()?.exists()).then_some(()));
     }
-    stream.set_nodelay(true)?;
-    write!(stream, "HTTP/1.1 {} Scripted\r\nconnection: close\r\n\r\n", step.status)?;
-    for line in step.lines {
-        // Odd pieces cut lines, and characters, anywhere.
-        format!("{line}\n").as_bytes().chunks(37).try_for_each(|piece| stream.write_all(piece))?;
-    }
-    if step.hangs {
-        let _ = reader.read(&mut [0]);
-        state.lock().unwrap().hang_ups += 1;
-    }
-    Ok(())
+    Response { hangs: step.hangs, ..Response::lines(step.status, step.lines) }
 }

@@ -54,6 +54,11 @@ pub fn finish(command: &mut Command) -> Finished {
     }
 }
 
+#[track_caller]
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
 impl Project {
     pub fn new(files: &[(&str, &str)]) -> Self {
         Self::under(&std::env::temp_dir(), files)

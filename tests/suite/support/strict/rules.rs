@@ -1,0 +1,191 @@
+//! What each service refuses in a chat request.
+
+use std::collections::{HashSet, VecDeque};
+
+use serde_json::{Value, json};
+
+use super::{Service, signature};
+
+type Verdict = Result<(), String>;
+
+fn require(holds: bool, rule: &str) -> Verdict {
+    if holds { Ok(()) } else { Err(rule.to_owned()) }
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn only(object: &Value, members: &str) -> Verdict {
+    let unknown =
+        object.as_object().ok_or("not an object")?.keys().find(|name| !members.split(' ').any(|known| known == *name));
+    unknown.map_or(Ok(()), |name| Err(format!("unknown member {name}")))
+}
+
+fn is_plain(text: &Value, longest: usize) -> bool {
+    text.as_str().is_some_and(|text| {
+        (1..=longest).contains(&text.len())
+            && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+    })
+}
+
+/// Each call needs its result next, and each result its call.
+#[derive(Default)]
+struct Pairs {
+    open: VecDeque<Value>,
+    seen: HashSet<Value>,
+}
+
+impl Pairs {
+    fn call(&mut self, id: &Value) -> Verdict {
+        self.open.push_back(id.clone());
+        require(self.seen.insert(id.clone()), "ids must be unique")
+    }
+
+    fn result(&mut self, id: &Value) -> Verdict {
+        require(self.open.pop_front().as_ref() == Some(id), "a result without its call")
+    }
+
+    fn closed(&self) -> Verdict {
+        require(self.open.is_empty(), "a call without its result")
+    }
+}
+
+/// `issued` is the reasoning that preceded each call, by its id.
+pub fn check(service: Service, body: &Value, issued: &[(String, &'static str)]) -> Verdict {
+    require(body.get("tools").is_none_or(|tools| !list(tools).is_empty()), "tools must not be empty")?;
+    let reasoning_before = |id: &Value| issued.iter().find(|(call, _)| id == call).map(|(_, reasoning)| *reasoning);
+    match service {
+        Service::Responses => responses(body, &reasoning_before),
+        Service::Anthropic => messages(body, &reasoning_before),
+        _ => chat(service, body, &reasoning_before),
+    }
+}
+
+type Issued<'a> = &'a dyn Fn(&Value) -> Option<&'static str>;
+
+fn chat(service: Service, body: &Value, reasoning_before: Issued) -> Verdict {
+    let (members, of_messages) = match service {
+        Service::Ollama => ("options truncate shift keep_alive think format", "thinking tool_name"),
+        Service::OpenAi => ("stream_options max_completion_tokens reasoning_effort", ""),
+        Service::OpenRouter => ("stream_options max_tokens reasoning", "reasoning reasoning_details"),
+        _ => ("stream_options max_tokens thinking reasoning_effort", "reasoning_content"),
+    };
+    only(body, &format!("model messages stream tools {members}"))?;
+    require(body["stream"] == true || body.get("stream_options").is_none(), "stream_options needs stream")?;
+    require(service != Service::OpenRouter || body["max_tokens"].as_u64() <= Some(4096), "max_tokens is too large")?;
+    let mut pairs = Pairs::default();
+    for message in list(&body["messages"]) {
+        only(message, &format!("role content tool_calls tool_call_id {of_messages}"))?;
+        let calls = list(&message["tool_calls"]);
+        require(
+            message["content"].is_string() || (!calls.is_empty() && service != Service::Ollama),
+            "content must be a string",
+        )?;
+        if message["role"] == "tool" { pairs.result(&message["tool_call_id"]) } else { pairs.closed() }?;
+        for call in calls {
+            pairs.call(&call["id"])?;
+            let arguments = &call["function"]["arguments"];
+            let parsed = arguments.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+            require(
+                if service == Service::Ollama {
+                    arguments.is_object()
+                } else {
+                    parsed.is_some() && call["type"] == "function"
+                },
+                "bad arguments",
+            )?;
+            require(
+                service != Service::OpenAi || (is_plain(&call["id"], 40) && is_plain(&call["function"]["name"], 64)),
+                "bad id or name",
+            )?;
+        }
+        let reasoning = calls.first().and_then(|call| reasoning_before(&call["id"]));
+        match (service, reasoning) {
+            (Service::DeepSeek, _) if message["role"] == "assistant" => {
+                let replayed = message["reasoning_content"].as_str();
+                require(
+                    replayed.is_some() && (reasoning.is_none() || replayed == reasoning),
+                    "reasoning_content must be passed back",
+                )?
+            }
+            (Service::OpenRouter, Some(text)) => {
+                let whole = json!([{"type": "reasoning.text", "index": 0, "text": text, "signature": signature(text)}]);
+                require(message["reasoning_details"] == whole, "reasoning_details must be passed back whole")?
+            }
+            _ => require(
+                service != Service::OpenRouter || message.get("reasoning_details").is_none() || calls.is_empty(),
+                "foreign reasoning",
+            )?,
+        }
+    }
+    pairs.closed()
+}
+
+fn responses(body: &Value, reasoning_before: Issued) -> Verdict {
+    only(body, "model instructions input stream store max_output_tokens tools reasoning include")?;
+    require(body["store"] == false && body["max_output_tokens"].as_u64() >= Some(16), "store or max_output_tokens")?;
+    require(
+        list(&body["tools"]).iter().all(|tool| tool["name"].is_string() && tool["strict"] == false),
+        "tools are flat, and not strict",
+    )?;
+    let (mut pairs, mut reasoning) = (Pairs::default(), None);
+    for item in list(&body["input"]) {
+        match item["type"].as_str() {
+            Some("reasoning") => reasoning = Some(item["encrypted_content"].as_str().ok_or("item not found")?),
+            Some("function_call") => {
+                require(
+                    is_plain(&item["call_id"], 64) && is_plain(&item["name"], 64) && item["arguments"].is_string(),
+                    "bad call",
+                )?;
+                let expected = reasoning_before(&item["call_id"]).map(signature);
+                require(expected.is_none() || expected.as_deref() == reasoning, "a call without its reasoning")?;
+                pairs.call(&item["call_id"])?
+            }
+            Some("function_call_output") => pairs.result(&item["call_id"])?,
+            Some("message") => require(item["phase"].is_string(), "phase must be kept")?,
+            _ => pairs.closed().and(only(item, "role content"))?,
+        }
+    }
+    pairs.closed()
+}
+
+fn messages(body: &Value, reasoning_before: Issued) -> Verdict {
+    only(body, "model system messages max_tokens stream tools thinking output_config")?;
+    require((1..=4096).contains(&body["max_tokens"].as_u64().unwrap_or(0)), "max_tokens")?;
+    require(list(&body["tools"]).iter().all(|tool| tool["input_schema"]["type"] == "object"), "input_schema")?;
+    require(body.to_string().matches("cache_control").count() <= 4, "at most 4 blocks with cache_control")?;
+    require(body["thinking"]["type"] != "enabled", "this model takes no budget")?;
+    let (mut pairs, messages) = (Pairs::default(), list(&body["messages"]));
+    require(messages.len() % 2 == 1, "the conversation must end with the user")?;
+    for (message, role) in messages.iter().zip(["user", "assistant"].iter().cycle()) {
+        let blocks = list(&message["content"]);
+        require(message["role"] == *role && !blocks.is_empty(), "roles must alternate, each with content")?;
+        for block in blocks {
+            match block["type"].as_str().unwrap_or_default() {
+                "text" => pairs.closed().and(require(
+                    !block["text"].as_str().unwrap_or_default().trim().is_empty(),
+                    "text must not be blank",
+                ))?,
+                "thinking" => require(
+                    block["signature"] == signature(block["thinking"].as_str().unwrap_or_default()),
+                    "the block was changed",
+                )?,
+                "tool_result" => pairs.result(&block["tool_use_id"])?,
+                "tool_use" => {
+                    require(
+                        is_plain(&block["id"], 200) && block["input"].is_object() && body.get("tools").is_some(),
+                        "bad tool_use",
+                    )?;
+                    require(
+                        reasoning_before(&block["id"]).is_none_or(|text| blocks[0]["thinking"] == text),
+                        "reasoning must come first",
+                    )?;
+                    pairs.call(&block["id"])?
+                }
+                other => return Err(format!("unknown block {other}")),
+            }
+        }
+    }
+    pairs.closed()
+}
