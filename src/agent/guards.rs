@@ -1,5 +1,6 @@
 //! Notices a model that goes in circles or does not check its edits.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::config::Guards;
@@ -20,19 +21,28 @@ pub struct LoopGuard {
     rounds: Vec<Round>,
     /// The calls that would go on with the cycle that was warned of.
     forbidden: Option<u64>,
+    /// The calls of each such cycle.
+    warned: Vec<BTreeSet<u64>>,
+}
+
+#[derive(PartialEq)]
+pub enum Circling {
+    No,
+    Begins,
+    /// The model has stepped aside, and come back to the same cycle.
+    Resumes,
 }
 
 impl LoopGuard {
     pub fn new(limits: Guards) -> Self {
-        Self { limits, rounds: Vec::new(), forbidden: None }
+        Self { limits, rounds: Vec::new(), forbidden: None, warned: Vec::new() }
     }
 
     pub fn forbids(&self, calls: &[ToolCall]) -> bool {
         self.forbidden == Some(hash_calls(calls))
     }
 
-    /// Records a round, and says whether it deserves the warning.
-    pub fn record(&mut self, calls: &[ToolCall], results: &[String]) -> bool {
+    pub fn record(&mut self, calls: &[ToolCall], results: &[String]) -> Circling {
         let mut hasher = DefaultHasher::new();
         results.hash(&mut hasher);
         self.rounds.push(Round { calls: hash_calls(calls), results: hasher.finish() });
@@ -48,7 +58,13 @@ impl LoopGuard {
             repeats(*cycle, limit, |a, b| a == b) || repeats(*cycle, limit + 1, |a, b| a.calls == b.calls)
         });
         self.forbidden = cycle.map(|cycle| self.rounds[self.rounds.len() - cycle].calls);
-        cycle.is_some()
+        let Some(cycle) = cycle else { return Circling::No };
+        let members = self.rounds[self.rounds.len() - cycle..].iter().map(|round| round.calls).collect();
+        if self.warned.contains(&members) {
+            return Circling::Resumes;
+        }
+        self.warned.push(members);
+        Circling::Begins
     }
 }
 

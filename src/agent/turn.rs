@@ -7,7 +7,7 @@ use super::batch::Batch;
 use super::budget::{self, bytes_of};
 use super::compaction::{Compacted, Compactor};
 use super::exchange::{Received, complete, exchange};
-use super::guards::{LoopGuard, Verification, Verified};
+use super::guards::{Circling, LoopGuard, Verification, Verified};
 use super::normalise::{faults, is_lfm};
 use super::recorder::Recorder;
 use super::retries::Retries;
@@ -21,6 +21,9 @@ use crate::tools::Context;
 const MOST_FAILED_PATCHES: u32 = 2;
 /// In a row, each after a compaction.
 const MOST_OVERFLOWS: u32 = 2;
+
+const KEPT_REPEATING: &str =
+    "Stopped: the model kept repeating the same calls. Rephrase the request, or try another model.";
 
 pub enum End {
     Answered(Outcome, String),
@@ -327,9 +330,7 @@ impl Turn {
         let batch = self.batch();
         if self.loops.forbids(calls) {
             batch.decline(calls, "not run, because it repeats a loop.");
-            return Break(End::Failed(
-                "Stopped: the model kept repeating the same calls. Rephrase the request, or try another model.".into(),
-            ));
+            return Break(End::Failed(KEPT_REPEATING.into()));
         }
         let mut reports = batch.run(&setup.toolbox, calls).await;
         reports.iter().for_each(|report| self.verification.note(report.trace));
@@ -347,9 +348,14 @@ impl Turn {
             return Break(End::Failed(
                 "Stopped: two patches in a row failed. Ask for a smaller change, or try another model.".into(),
             ));
-        } else if self.loops.record(calls, &reports.into_iter().map(|report| report.text).collect::<Vec<_>>()) {
-            journal.warn("The model is repeating its calls and has been told to stop.");
-            journal.append(Message::Note(prompt::LOOP_WARNING.into()));
+        }
+        match self.loops.record(calls, &reports.into_iter().map(|report| report.text).collect::<Vec<_>>()) {
+            Circling::No => {}
+            Circling::Begins => {
+                journal.warn("The model is repeating its calls and has been told to stop.");
+                journal.append(Message::Note(prompt::LOOP_WARNING.into()));
+            }
+            Circling::Resumes => return Break(End::Failed(KEPT_REPEATING.into())),
         }
         Continue(())
     }

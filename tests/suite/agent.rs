@@ -138,6 +138,13 @@ fn a_loop_is_warned_of_once_and_then_stopped_unexecuted() {
 }
 
 #[test]
+fn a_loop_that_is_taken_up_again_is_stopped() {
+    let model = Model::new(["a", "a", "a", "b"].into_iter().cycle().take(40).map(read));
+    Project::new(&[]).run(&model, &["-p", "go"]).failed_with("kept repeating");
+    assert_eq!(model.chats().len(), 7);
+}
+
+#[test]
 fn retries_are_bounded_by_kind() {
     let empty = || lines([done("stop", 56)]);
     let bad_call = || lines([content("Ok"), json!({"error": "XML syntax error on line 1: unexpected EOF"})]);
