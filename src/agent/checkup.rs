@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::onboarding;
 use super::servers::Servers;
 use super::setup::Model;
-use crate::config::Settings;
+use crate::config::{Kind, Settings};
 use crate::model::{Failure, ModelError};
 use crate::protocol::Notice;
 
@@ -15,15 +15,20 @@ pub async fn check_model(settings: &Settings) -> [Notice; 2] {
     let model = Model::new(server.clone(), server.window.or(settings.context.window), Arc::new(settings.clone()));
     let failed = async |error: ModelError| {
         let offer = onboarding::offer(settings, &model, &error).await;
-        let ways = offer.iter().flat_map(|offer| offer.ways.iter().filter(|way| way.command.contains(' ')));
+        let ways = offer.ways.iter().filter(|way| way.command.contains(' '));
         let ways: String = ways.map(|way| format!("\n{}: {}", way.label, way.detail)).collect();
-        let heading =
-            offer.as_ref().filter(|_| !ways.is_empty()).map(|offer| format!("\n{}. The window offers:", offer.title));
-        Notice::error(format!("{error}{}{ways}", heading.unwrap_or_default()))
+        Notice::error(match error.kind {
+            Failure::Busy | Failure::Transport => {
+                format!("{} Try again, or look at the server's log.", error.sentence())
+            }
+            _ if ways.is_empty() => error.message,
+            _ => format!("{error}\n{}. The window offers:{ways}", offer.title),
+        })
     };
-    let (listing, listed) = match model.provider.models().await {
-        Ok(models) => (Notice::info(format!("{} at {}; models: {}", server.name, server.host, models.len())), models),
-        Err(error) if error.kind == Failure::Final => (Notice::error(error.message), Vec::new()),
+    let listing = match model.provider.models().await {
+        Ok(models) => Notice::info(format!("{} at {}; models: {}", server.name, server.host, models.len())),
+        // Not every server that can chat has a list.
+        Err(error) if error.kind == Failure::Final && server.kind != Kind::Ollama => Notice::error(error.message),
         Err(error) => return [failed(error).await, Notice::warning("Not checked, for want of a server.")],
     };
     let setup = match model.setup().await {
@@ -32,12 +37,13 @@ pub async fn check_model(settings: &Settings) -> [Notice; 2] {
     };
     let facts = format!("{}, with a window of {} tokens", model.name, setup.window);
 
-    let is_listed = listed.iter().any(|choice| choice.name == model.name) || setup.facts.largest_window.is_some();
     let finding = match model.provider.spill(&model.name).await {
         _ if !setup.facts.calls_tools => {
-            Notice::warning(format!("{facts}. It can only chat; choose one that calls tools with --model."))
+            Notice::warning(format!("{facts}. It cannot call tools; choose one that can with --model."))
         }
-        _ if !is_listed => Notice::warning(format!("{} is not among the server's models. Check --model.", model.name)),
+        _ if !setup.facts.is_listed => {
+            Notice::warning(format!("{} is not among the server's models. Check --model.", model.name))
+        }
         Some(percent) => Notice::warning(format!(
             "{facts}. {percent}% is on the CPU; lower --context-window, or choose a smaller model."
         )),

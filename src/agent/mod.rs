@@ -46,7 +46,7 @@ use work::Running;
 use crate::config::{ProviderSettings, Settings};
 
 use crate::protocol::*;
-use crate::store::{Header, Scope, Store};
+use crate::store::{Scope, Store};
 use crate::tools::{Ledger, Safeguards};
 use crate::workspace::snapshots::Snapshots;
 use crate::workspace::{Workspace, git};
@@ -152,10 +152,14 @@ impl Agent {
         };
         journal.open(&id)?;
         journal.claim()?;
-        let is_elsewhere =
-            environment.settings.providers.is_explicit && journal.header().provider != self.model.server.name;
-        if !environment.settings.model_is_explicit && !is_elsewhere {
+        let (settings, launched) = (&environment.settings, self.model.server.clone());
+        let is_other = journal.header().provider != launched.name;
+        let names_both = settings.model_is_explicit && launched.host_is_explicit;
+        if !(is_other && (settings.providers.is_explicit || names_both)) {
             self.adopt_session(journal);
+        }
+        if settings.model_is_explicit {
+            self.use_server(journal, ProviderSettings { model: launched.model, ..self.model.server.clone() });
         }
         Ok(())
     }
@@ -257,12 +261,13 @@ impl Agent {
 
     /// Takes on the model and policy of the session that has been opened.
     fn adopt_session(&mut self, journal: &mut State) {
-        let Header { provider, model, .. } = journal.header().clone();
-        if (&provider, &model) != (&self.model.server.name, &self.model.name) && !model.is_empty() {
-            match self.servers.get(&provider, &self.environment.settings) {
-                Ok(server) => self.use_server(journal, ProviderSettings { model: Some(model), ..server }),
-                Err(problem) => journal
-                    .notify(Notice::warning(format!("The session goes on with {}: {problem}", self.model.server.name))),
+        let current = &self.model.server;
+        match self.servers.of_session(journal.header(), &self.environment.settings) {
+            _ if !journal.exists() => {}
+            Ok(own) if (&own.name, &own.host, &own.model) == (&current.name, &current.host, &current.model) => {}
+            Ok(own) => self.use_server(journal, own),
+            Err(problem) => {
+                journal.notify(Notice::warning(format!("The session goes on with {}: {problem}", current.name)))
             }
         }
         let policy = self.ledger(journal.id()).policy();

@@ -6,11 +6,12 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 
 use super::journal::State;
-use super::servers::Memo;
+
+use super::servers::Proof;
 use super::setup::Model;
 use super::{Agent, Environment, onboarding, reports};
 use crate::config::{ProviderSettings, Settings};
-use crate::model::{Failure, Hosting, ModelError};
+use crate::model::{Failure, Hosting, ModelError, ModelFacts};
 use crate::protocol::*;
 use crate::store::Store;
 
@@ -18,8 +19,7 @@ pub enum Occasion {
     Start,
     /// Stepping through the sessions must not load the model of each.
     Browsing,
-    /// The user has chosen something, which is remembered if it works.
-    Choice,
+
     /// A choice that waits for a response.
     Order,
 }
@@ -39,48 +39,41 @@ impl Agent {
     }
 
     /// Connects anew, so that what has changed meanwhile is seen.
-    fn switch(&mut self, journal: &mut State, provider: &str, occasion: Occasion) -> Result<(), String> {
-        let server = self.servers.get(provider, &self.environment.settings)?;
+    pub(super) fn choose(&mut self, journal: &mut State, choice: Choice, occasion: Occasion) -> Result<(), String> {
+        let (mut server, settings) = (self.model.server.clone(), self.environment.settings.clone());
+        let chosen = self.servers.choose(&server.name);
+        match choice {
+            Choice::Model(name) => (chosen.model, server.model) = (Some(name.clone()), Some(name)),
+            Choice::Key(key) => chosen.key = Some(key.trim().to_owned()),
+            Choice::Host(text) => {
+                server.host = server.kind.host(&text).map_err(|expected| format!("That is no host: {expected}"))?;
+                if server.host.password().is_some() {
+                    return Err("A host with a password belongs in config.toml, or in a variable".into());
+                }
+                chosen.host = Some(server.host.argument());
+            }
+            Choice::Provider(name) => {
+                server = self.servers.get(&name, &settings).map_err(|problem| format!("Cannot switch: {problem}"))?;
+                self.servers.choose_provider();
+            }
+            Choice::Same => {}
+        }
+        server.key = self.servers.get(&server.name, &settings)?.key;
+        journal.set_model(&server);
+        let memo = self.servers.memo(&server.name);
         self.use_server(journal, server);
-        journal.set_model(provider, &self.model.name);
+        self.model.remember_if_it_works(memo);
         self.prepare_model(journal, occasion);
         Ok(())
     }
 
-    pub(super) fn choose(&mut self, journal: &mut State, choice: Choice, occasion: Occasion) -> Result<(), String> {
-        let ProviderSettings { name: current, kind, .. } = self.model.server.clone();
-        let (settings, in_use) =
-            (self.environment.settings.clone(), Some(self.model.name.clone()).filter(|name| !name.is_empty()));
-        // That of a resumed session is neither in the settings nor chosen.
-        if self.servers.get(&current, &settings)?.model != in_use {
-            self.servers.choose(&current).model = in_use;
-        }
-        match choice {
-            Choice::Model(name) => self.servers.choose(&current).model = Some(name),
-            Choice::Key(key) => self.servers.choose(&current).key = Some(key.trim().to_owned()),
-            Choice::Host(text) => {
-                let host = kind.host(&text).map_err(|expected| format!("That is no host: {expected}"))?;
-                if host.password().is_some() {
-                    return Err("A host with a password belongs in config.toml, or in a variable".into());
-                }
-                self.servers.choose(&current).host = Some(host.argument());
-            }
-            Choice::Provider(name) => {
-                self.servers.get(&name, &settings).map_err(|problem| format!("Cannot switch: {problem}"))?;
-                self.servers.choose_provider();
-                return self.switch(journal, &name, occasion);
-            }
-            Choice::Same => {}
-        }
-        self.switch(journal, &current, occasion)
-    }
-
     pub(super) fn set_window(&mut self, journal: &mut State, tokens: Option<u32>) -> Result<String, String> {
         let (server, settings) = (self.model.server.clone(), self.environment.settings.clone());
+        let largest = self.model.known().and_then(|setup| setup.facts.largest_window).unwrap_or(u32::MAX);
         (self.window_was_set, self.model) = (true, Model::new(server, tokens, settings));
         journal.account(|accounting| accounting.floor = 0);
         self.prepare_model(journal, Occasion::Start);
-        let size = tokens.map_or("automatic".to_owned(), |tokens| format!("{tokens} tokens"));
+        let size = tokens.map_or("automatic".to_owned(), |tokens| format!("{} tokens", tokens.min(largest)));
         match journal.store.set_context_window(&Model::key(&self.model.server), tokens) {
             Ok(()) => Ok(format!("The window of {} is now {size}", self.model.name)),
             Err(cause) => Err(format!("The window is now {size}, but that cannot be remembered. {cause}")),
@@ -91,12 +84,12 @@ impl Agent {
     /// load whose client has left.
     pub(super) fn prepare_model(&mut self, journal: &mut State, occasion: Occasion) {
         let (environment, model) = (self.environment.clone(), self.model.clone());
-        let is_chosen = matches!(occasion, Occasion::Choice | Occasion::Order);
+
         let preparation = Preparation {
             warm: environment.attended && environment.settings.warmup,
             pause: if matches!(occasion, Occasion::Browsing) { BROWSING_PAUSE } else { Duration::ZERO },
             responds: matches!(occasion, Occasion::Order),
-            memo: is_chosen.then(|| self.servers.memo(&model.server.name)),
+
             updated: journal.header().updated,
             environment,
             model,
@@ -105,7 +98,7 @@ impl Agent {
         journal.offer(None);
         journal.update_status(|status| {
             name_server(status, &self.model.server);
-            status.caution.take_if(|_| self.model.known().is_none());
+            status.cautions.retain(|_| self.model.known().is_some());
             let is_warming = preparation.warm && preparation.pause.is_zero();
             status.readiness = if is_warming { Readiness::WarmingUp } else { Readiness::Ready };
         });
@@ -138,7 +131,7 @@ struct Preparation {
     warm: bool,
     pause: Duration,
     responds: bool,
-    memo: Option<Memo>,
+
     /// When the session was last active.
     updated: i64,
 }
@@ -153,7 +146,7 @@ impl Preparation {
         let failure = failure.filter(|error| !matches!(error.kind, Failure::MalformedCall | Failure::Overflow));
         let offer = match &failure {
             Some(error) if self.environment.attended || self.responds => {
-                onboarding::offer(&self.environment.settings, &self.model, error).await
+                Some(onboarding::offer(&self.environment.settings, &self.model, error).await)
             }
             _ => None,
         };
@@ -168,8 +161,11 @@ impl Preparation {
                 failure.as_ref().map_or(Readiness::Ready, |error| Readiness::Unavailable(error.message.clone()))
         });
         let Some(error) = failure else { return };
-        journal.offer(offer);
+        if !journal.is_working() {
+            journal.offer(offer);
+        }
         if self.model.name.is_empty() && error.kind == Failure::NoSuchModel {
+            self.model.has_worked(Proof::ServerAnswers, &mut journal);
             journal.emit(EventKind::ModelWanted);
         }
         if self.responds {
@@ -180,18 +176,22 @@ impl Preparation {
     async fn learn(&mut self) -> Result<(), ModelError> {
         let is_new = self.model.known().is_none();
         let setup = self.model.setup().await?;
-        let saved = self.memo.take().zip(self.environment.settings.home.as_ref()).map(|(memo, home)| memo.save(home));
         let mut journal = self.environment.journal.lock();
         self.model.show_context(&mut journal);
-        if let Some(Err(error)) = saved {
-            journal.notify(Notice::warning(format!("The choice cannot be remembered. {error}")));
+        // A warm-up will be the better proof.
+        let is_enough = setup.facts.is_listed && (!self.warm || setup.facts.hosting == Hosting::Cloud);
+        self.model.has_worked(if is_enough { Proof::ModelIsListed } else { Proof::ServerAnswers }, &mut journal);
+        if std::mem::take(&mut self.responds) {
+            let doubt = match setup.facts {
+                ModelFacts { is_listed: false, .. } => ", which does not list it",
+                ModelFacts { calls_tools: false, .. } => ", without tools",
+                _ => "",
+            };
+            let text = format!("Using {} at {}{doubt}", self.model.name, self.model.server.host);
+            journal.emit(EventKind::Response(Ok(Response::Done(text))));
         }
         if is_new && !setup.facts.calls_tools {
             self.model.say_no_tools(&mut journal);
-        }
-        if std::mem::take(&mut self.responds) {
-            let text = format!("Using {} at {}", self.model.name, self.model.server.host);
-            journal.emit(EventKind::Response(Ok(Response::Done(text))));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::models::Occasion;
 use super::onboarding::{self, errands::Errand};
 use super::travel::{Journey, missing_snapshots};
 use super::{Agent, BUSY, reports};
-use crate::config::WINDOWS;
+use crate::config::{Kind, WINDOWS};
 use crate::protocol::*;
 use crate::store::SavedTurn;
 use crate::tools::counted;
@@ -43,6 +43,9 @@ impl Agent {
                 ))));
             }
             Order::ShowHost => return done(self.model.server.host.argument()),
+            Order::Pull(_) if self.model.server.kind != Kind::Ollama => {
+                return Err("Only Ollama can pull models; see /provider".into());
+            }
             Order::Pull(name) => self.begin_errand(journal, Errand::Pull(name)),
             Order::SetUp(step) => self.begin_errand(journal, self.errand_for(&step)?),
             Order::Undo => {
@@ -97,7 +100,10 @@ impl Agent {
             Order::RemoveRule(which) => return self.environment.remove_rule(journal, &which).map(Some),
             Order::Status => self.send_status(),
             Order::Session => return Ok(Some(reports::session(&self.model, journal))),
-            Order::Rename(title) => return journal.rename(&title).and_then(|()| done("Renamed the session".into())),
+            Order::Rename(mut title) => {
+                self.environment.settings.keys.mask(&mut title);
+                return journal.rename(&title).and_then(|()| done("Renamed the session".into()));
+            }
         }
         Ok(None)
     }

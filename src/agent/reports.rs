@@ -82,7 +82,7 @@ pub fn status(settings: &Settings, quota: Option<String>, journal: &State) -> Re
         Fact::new("Provider", &status.provider),
         Fact::new("Server", &status.server),
     ];
-    model.extend(status.caution.as_ref().map(|caution| Fact::new("Caution", caution)));
+    model.extend(status.cautions.iter().map(|caution| Fact::new("Caution", caution)));
     if let Readiness::Unavailable(reason) = &status.readiness {
         model.push(Fact::new("Unavailable", reason));
     }

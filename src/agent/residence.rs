@@ -82,7 +82,7 @@ impl Model {
             "A smaller /context or model would be faster.".to_owned()
         };
         let text = format!("{} has spilled from the GPU: {percent}% is on the CPU. {remedy}", self.name);
-        journal.update_status(|status| status.caution = Some(text.clone()));
+        journal.update_status(|status| status.cautions.push(text.clone()));
         journal.notify(Notice::warning(text));
         steps_down
     }

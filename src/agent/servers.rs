@@ -6,7 +6,8 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use crate::config::table::DEFAULT_MODEL;
-use crate::config::{Key, ProviderSettings, Settings};
+use crate::config::{Key, Kind, ProviderSettings, Settings};
+use crate::store::Header;
 use crate::store::preferences::{self, CHOICES, KEYS};
 
 #[derive(Default)]
@@ -28,15 +29,30 @@ pub struct Chosen {
 }
 
 /// What to keep for later runs, once it has proved to work.
+#[derive(Default)]
 pub struct Memo {
     choices: Vec<(String, Value)>,
     key: Option<(String, Value)>,
+    /// Some servers list their models to anybody, which is too little to give up a key for.
+    replaces_key: bool,
+}
+
+#[derive(PartialEq, PartialOrd)]
+pub enum Proof {
+    ServerAnswers,
+    ModelIsListed,
+    ModelReplies,
 }
 
 impl Memo {
-    pub fn save(self, home: &Path) -> std::io::Result<()> {
-        self.key.map_or(Ok(()), |key| preferences::set(home, KEYS, [key]))?;
-        if self.choices.is_empty() { Ok(()) } else { preferences::set(home, CHOICES, self.choices) }
+    pub fn save(&mut self, proof: Proof, home: &Path) -> std::io::Result<()> {
+        if let Some(key) = self.key.take_if(|_| !self.replaces_key || proof == Proof::ModelReplies) {
+            preferences::set(home, KEYS, [key])?;
+        }
+        if proof >= Proof::ModelIsListed && !self.choices.is_empty() {
+            preferences::set(home, CHOICES, std::mem::take(&mut self.choices))?;
+        }
+        Ok(())
     }
 }
 
@@ -50,6 +66,7 @@ impl Servers {
                 .unwrap_or_default()
         });
         earlier_keys.values().filter_map(Value::as_str).for_each(|key| settings.keys.add(key));
+        settings.keys.add_dotenv(&settings.workspace);
         Self { earlier, earlier_keys, trouble, ..Self::default() }
     }
 
@@ -62,6 +79,15 @@ impl Servers {
 
     pub fn get(&self, name: &str, settings: &Settings) -> Result<ProviderSettings, String> {
         Ok(self.complete(settings.providers.get(name)?, settings))
+    }
+
+    /// What was said to a local server must not go on to the service that it imitates. Ollama's host is a matter for the settings.
+    pub fn of_session(&self, session: &Header, settings: &Settings) -> Result<ProviderSettings, String> {
+        let usual = self.get(&session.provider, settings)?;
+        let is_free = usual.kind != Kind::Ollama && !usual.host_is_explicit && usual.host.argument() != session.host;
+        let host = usual.kind.host(&session.host).ok().filter(|_| is_free).unwrap_or(usual.host.clone());
+        let model = Some(session.model.clone()).filter(|model| !model.is_empty()).or(usual.model.clone());
+        Ok(ProviderSettings { host, model, ..usual })
     }
 
     pub fn choose(&mut self, provider: &str) -> &mut Chosen {
@@ -99,6 +125,7 @@ impl Servers {
         Memo {
             choices: choices.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect(),
             key: key.map(|key| (provider.to_owned(), key.into())),
+            replaces_key: self.earlier_keys.contains_key(provider),
         }
     }
 }

@@ -7,6 +7,7 @@ use super::budget::{Budget, total_bytes};
 use super::exchange::complete;
 use super::journal::{Journal, State};
 use super::residence::Residence;
+use super::servers::{Memo, Proof};
 use super::{prompt, routing};
 use crate::config::{ContextSettings, ProviderSettings, Settings};
 use crate::model::{self, ChatRequest, Failure, Hosting, ModelError, ModelFacts, Provider};
@@ -29,6 +30,7 @@ pub struct Model {
     pub provider: Arc<dyn Provider>,
     pub settings: Arc<Settings>,
     pub residence: Residence,
+    memo: Mutex<Memo>,
     setup: Mutex<Option<Arc<Setup>>>,
     /// Held while the server is asked for the facts.
     asking: tokio::sync::Mutex<()>,
@@ -53,14 +55,25 @@ impl Setup {
 impl Model {
     pub fn new(server: ProviderSettings, chosen_window: Option<u32>, settings: Arc<Settings>) -> Arc<Self> {
         let (name, provider) = (server.model.clone().unwrap_or_default(), model::provider(&server, &settings));
-        let (residence, setup, asking) = Default::default();
-        Arc::new(Self { name, server, chosen_window, provider, settings, residence, setup, asking })
+        let (residence, memo, setup, asking) = Default::default();
+        Arc::new(Self { name, server, chosen_window, provider, settings, residence, memo, setup, asking })
     }
 
     /// What its window is remembered by.
     pub fn key(server: &ProviderSettings) -> String {
         let name = server.model.as_deref().unwrap_or_default();
         if server.name == "ollama" { name.to_owned() } else { format!("{} {name}", server.name) }
+    }
+
+    pub fn remember_if_it_works(&self, memo: Memo) {
+        *self.memo.lock().unwrap_or_else(PoisonError::into_inner) = memo;
+    }
+
+    pub fn has_worked(&self, proof: Proof, journal: &mut State) {
+        let mut memo = self.memo.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(Err(error)) = self.settings.home.as_ref().map(|home| memo.save(proof, home)) {
+            journal.notify(Notice::warning(format!("The choice cannot be remembered. {error}")));
+        }
     }
 
     pub fn known(&self) -> Option<Arc<Setup>> {
@@ -107,7 +120,7 @@ impl Model {
 
     pub fn say_no_tools(&self, journal: &mut State) {
         let text = format!("No tools: {} can only chat, and cannot read or change files.", self.name);
-        journal.update_status(|status| status.caution = Some(text.clone()));
+        journal.update_status(|status| status.cautions.push(text.clone()));
         journal.notify(Notice::warning(text));
     }
 
@@ -198,6 +211,7 @@ impl Model {
         };
         request.messages.push(Cow::Borrowed(&message));
         complete(&*self.provider, &request).await?;
+        self.has_worked(Proof::ModelReplies, &mut journal.lock());
         self.residence.answered(if self.is_staged(setup) { 0 } else { setup.request_bytes(&history) }, setup);
         Ok(())
     }

@@ -11,9 +11,10 @@ use super::guards::{Circling, LoopGuard, Verification, Verified};
 use super::normalise::{faults, is_lfm};
 use super::recorder::Recorder;
 use super::retries::Retries;
+use super::servers::Proof;
 use super::setup::{Model, Setup};
 use super::{Environment, onboarding, prompt, routing};
-use crate::model::{ChatRequest, Failure, Hosting, ModelError};
+use crate::model::{ChatRequest, Failure, Hosting, ModelError, ModelFacts};
 use crate::protocol::*;
 use crate::tools::Context;
 
@@ -169,6 +170,12 @@ impl Turn {
                 cancel.run_until_cancelled(model.check_spill(setup, journal)).await;
                 next
             }
+            Some(Err(error)) if let Some(window) = error.stated_window().filter(|window| *window < setup.window) => {
+                let mut journal = journal.lock();
+                journal.warn(format!("The server's context window is only {window} tokens."));
+                model.revise(ModelFacts { largest_window: Some(window), ..setup.facts }, window, &mut journal);
+                Continue(())
+            }
             Some(Err(error)) if error.kind == Failure::NoTools && setup.facts.calls_tools => {
                 let mut journal = journal.lock();
                 journal.warn(error.message);
@@ -178,6 +185,9 @@ impl Turn {
             Some(Err(error)) => {
                 journal.lock().end_reply(ReplyState::Broken);
                 if error.kind == Failure::Overflow {
+                    if setup.facts.hosting != Hosting::Managed && self.overflows == 0 {
+                        journal.lock().warn(&error.message);
+                    }
                     let tokens = setup.window.min(bytes as u32);
                     journal.lock().account(|accounting| accounting.measured = Some(Measurement { bytes, tokens }));
                     return self.overflowed(setup);
@@ -202,7 +212,9 @@ impl Turn {
         self.wait_for("deciding whether it needs tools".to_owned());
         let reply = match self.context.cancel.run_until_cancelled(complete(&*self.model.provider, request)).await {
             Some(Ok(reply)) => reply,
-            Some(Err(error)) if matches!(error.kind, Failure::Overflow | Failure::MalformedCall) => Received::default(),
+            Some(Err(error)) if matches!(error.kind, Failure::Overflow | Failure::MalformedCall | Failure::Final) => {
+                Received::default()
+            }
             Some(Err(error)) => return self.recover(error).await,
             None => return Break(End::Stopped),
         };
@@ -210,6 +222,7 @@ impl Turn {
         let mut journal = self.environment.journal.lock();
         journal.spend(reply.usage);
         let Some(text) = routing::answer(&reply.text) else { return Continue(()) };
+        self.model.has_worked(Proof::ModelReplies, &mut journal);
         journal.update_status(|status| status.readiness = Readiness::Ready);
         journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
         journal.append(Message::Assistant {
@@ -224,6 +237,7 @@ impl Turn {
     fn account(&self, bytes: usize, usage: Usage) {
         let mut journal = self.environment.journal.lock();
         journal.update_status(|status| status.readiness = Readiness::Ready);
+        self.model.has_worked(Proof::ModelReplies, &mut journal);
         journal.spend(usage);
         journal.account(|accounting| {
             accounting.last = usage;
@@ -379,7 +393,10 @@ impl Turn {
         let offer = self.context.cancel.run_until_cancelled(onboarding::offer(settings, &self.model, &error)).await;
         let mut journal = journal.lock();
         journal.update_status(|status| status.readiness = Readiness::Unavailable(reason.clone()));
-        journal.offer(offer.flatten());
+        // Other failures may well be over by the next request.
+        journal.offer(
+            offer.filter(|_| matches!(error.kind, Failure::Unreachable | Failure::NoSuchModel | Failure::NoKey)),
+        );
         Break(End::Failed(reason))
     }
 
@@ -400,7 +417,7 @@ impl Turn {
 
 fn overflow(setup: &Setup, reason: &str) -> String {
     format!(
-        "The conversation does not fit the context window of {} tokens: {reason}. Shorten the request, start a new session, or raise the window with /context or --context-window.",
+        "The conversation does not fit the context window of {} tokens: {reason}. Shorten the request, start a new session, or change the window with /context or --context-window.",
         setup.window
     )
 }

@@ -103,7 +103,7 @@ impl Agent {
     }
 
     fn open_turn(&self, journal: &mut State, subject: &str) -> Recorder {
-        journal.set_model(&self.model.server.name, &self.model.name);
+        journal.set_model(&self.model.server);
         let turn = journal.begin_turn(subject);
         Recorder::new(self.environment.snapshots(journal.id()), self.environment.journal.clone(), turn)
     }
@@ -152,7 +152,7 @@ impl Agent {
     }
 
     pub(super) fn begin_compaction(&mut self, journal: &mut State) {
-        journal.set_model(&self.model.server.name, &self.model.name);
+        journal.set_model(&self.model.server);
         self.start(journal, |agent, context| {
             let (journal, model) = (agent.environment.journal.clone(), agent.model.clone());
             async move {
@@ -176,10 +176,15 @@ impl Agent {
         let end = result.unwrap_or_else(|error| End::Failed(format!("The work crashed: {error}")));
         let (environment, branch) = (self.environment.clone(), git::branch(&self.environment.workspace));
         let journal = &mut *environment.journal.lock();
-        // What was sent during an errand waits for the model that it was to bring.
-        let goes_on =
-            after == AfterCancel::GoOn && matches!((&end, &errand), (End::Answered(..), _) | (End::Stopped, None));
+        let goes_on = after == AfterCancel::GoOn && !matches!(end, End::Failed(_));
         if let Some(errand) = errand {
+            // Only a pull is sure to leave a model that can take what was sent meanwhile.
+            if !matches!((&errand, &end), (Errand::Pull(_), End::Answered(..))) {
+                let waiting: Vec<_> =
+                    journal.queue().iter().filter(|input| input.due).map(|input| input.text.clone()).collect();
+                journal.discard(|input| input.due);
+                waiting.into_iter().rev().for_each(|text| journal.emit(EventKind::Returned(text)));
+            }
             self.after_errand(journal, errand, &end);
         }
         let (outcome, answer) = match end {

@@ -118,7 +118,8 @@ async fn client(flags: &ArgMatches, stops: &mut Stops) -> Option<Result<Client>>
 fn read_stdin() -> Result<String, String> {
     let mut bytes = Vec::new();
     std::io::stdin().take(headless::LONGEST_INPUT + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
-    headless::decode_input(&bytes)
+    // A log may well start with "!", and is no command for that.
+    headless::decode_input(&bytes).map(|text| if text.starts_with('!') { format!(" {text}") } else { text })
 }
 
 fn launch(
@@ -147,8 +148,8 @@ fn launch(
     };
 
     let result = match client {
-        Client::Prompt(op) => Ok(runtime.block_on(headless::run(link, op, as_json, &mut stops)).into()),
-        Client::Repl => Ok(runtime.block_on(headless::repl::run(link, as_json, &mut stops)).into()),
+        Client::Prompt(op) => Ok(runtime.block_on(headless::run(link, op, as_json, stops)).into()),
+        Client::Repl => Ok(runtime.block_on(headless::repl::run(link, as_json, stops)).into()),
         Client::Window => {
             let on_signal = |window: window::Remote| {
                 runtime.spawn(async move {

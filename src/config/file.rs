@@ -45,7 +45,16 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
 
 pub(super) fn nearest<'a>(known: impl IntoIterator<Item = &'a str>, word: &str) -> &'a str {
     let word: String = word.chars().take(100).collect();
-    known.into_iter().min_by_key(|known| strsim::damerau_levenshtein(known, &word)).unwrap_or_default()
+    let word = match word.as_str() {
+        "base_url" | "url" => "host",
+        "edits" => "edit_policy",
+        word => word,
+    };
+    let is_part = |known: &str| known.split('_').any(|part| part == word);
+    known
+        .into_iter()
+        .min_by_key(|known| strsim::damerau_levenshtein(known, word).min(if is_part(known) { 2 } else { usize::MAX }))
+        .unwrap_or_default()
 }
 
 struct Reader<'a> {
@@ -105,6 +114,7 @@ impl Reader<'_> {
                 let paths = paths.iter().map(|path| path.get_ref().as_str().filter(|path| !path.contains(':')));
                 paths.collect::<Option<Vec<_>>>().ok_or_else(|| wrong("paths without colons"))?.join(":")
             }
+            DeValue::Table(_) if key == "provider" => return Err(wrong("a name; a section is [providers.NAME]")),
             _ => return Err(wrong("a string, a number or a boolean")),
         };
         let origin = format!("{}: {key}", self.place(item.span().start));

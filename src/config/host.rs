@@ -45,7 +45,7 @@ impl Host {
 
     /// Text for `--host` that names the same server. A password is left out.
     pub fn argument(&self) -> String {
-        match (self.uses_tls(), self.0.port(), self.0.path()) {
+        match (self.uses_tls(), self.0.port(), &self.0[url::Position::BeforePath..url::Position::AfterQuery]) {
             (false, Some(_), "/") => self.to_string(),
             (.., path) => format!("{}://{self}{path}", self.0.scheme()),
         }

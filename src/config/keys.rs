@@ -25,15 +25,25 @@ impl Key {
 
     /// Takes nothing else from the file, and expands nothing: `$NAME` could fetch another provider's key.
     pub fn in_dotenv(workspace: &Path, variables: &[String]) -> Option<Self> {
-        let text = read_text(&Some(workspace.join(".env")).filter(|file| file.is_file())?).ok()?;
-        variables.iter().find_map(|variable| {
-            let value = text.lines().rev().find_map(|line| {
-                let (name, value) = line.split_once('=')?;
-                (name.trim().trim_start_matches("export ").trim() == variable).then_some(value)
-            });
-            Self::new(shlex::split(value?)?.first()?, variable)
-        })
+        let text = dotenv(workspace);
+        variables.iter().find_map(|variable| assigned(&text, variable))
     }
+}
+
+/// Empty unless it is a plain file that can be read.
+fn dotenv(workspace: &Path) -> String {
+    Some(workspace.join(".env"))
+        .filter(|file| file.is_file())
+        .and_then(|file| read_text(&file).ok())
+        .unwrap_or_default()
+}
+
+fn assigned(dotenv: &str, variable: &str) -> Option<Key> {
+    let value = dotenv.lines().rev().find_map(|line| {
+        let (name, value) = line.split_once('=')?;
+        (name.trim().trim_start_matches("export ").trim() == variable).then_some(value)
+    });
+    Key::new(shlex::split(value?)?.first()?, variable)
 }
 
 impl fmt::Debug for Key {
@@ -56,6 +66,12 @@ impl Keys {
         if secret.len() >= SHORTEST && !secrets.iter().any(|known| known == secret) {
             secrets.push(secret.to_owned());
         }
+    }
+
+    /// Also those that are not in use.
+    pub fn add_dotenv(&self, workspace: &Path) {
+        let text = dotenv(workspace);
+        self.variables.iter().filter_map(|variable| assigned(&text, variable)).for_each(|key| self.add(&key.secret));
     }
 
     fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {

@@ -168,12 +168,12 @@ impl Settings {
         let home = home(&variables);
         let file = home.as_ref().map(|home| home.join("config.toml"));
         let values = Values::gather(flags, &variables, file.as_deref())?;
-        let workspace = workspace(&values)?;
+        let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
+        let workspace = workspace(&values, users_home.as_deref())?;
         let absolute = |path: &Path| std::path::absolute(path).ok();
-        let named_sessions = absolute(Path::new(&values.raw("sessions_dir").text));
+        let named_sessions = absolute(&expanded(&values.raw("sessions_dir").text, users_home.as_deref()));
         let named_home = variables("ZCODER_HOME").and_then(|home| absolute(Path::new(&home)));
         let storage = [("ZCODER_HOME", named_home), ("ZCODER_SESSIONS_DIR", named_sessions.clone())];
-        let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
         let mut keys = Keys::default();
         let sandbox = SandboxSettings {
             network: values.get("sandbox_network", boolean)?,
@@ -283,9 +283,15 @@ fn home(variables: Variables) -> Option<PathBuf> {
         .or_else(|| Some(under(variables("HOME")?, ".config/zcoder")))
 }
 
-fn workspace(values: &Values) -> Result<PathBuf, ConfigError> {
+/// No shell has seen a path in a file.
+pub fn expanded(path: impl AsRef<Path>, users_home: Option<&Path>) -> PathBuf {
+    let path = path.as_ref();
+    path.strip_prefix("~").ok().zip(users_home).map_or(path.to_owned(), |(rest, home)| home.join(rest))
+}
+
+fn workspace(values: &Values, users_home: Option<&Path>) -> Result<PathBuf, ConfigError> {
     let value = values.raw("workspace");
-    let path = Path::new(&value.text);
+    let path = expanded(&value.text, users_home);
     let problem = match path.canonicalize() {
         Ok(path) if path.is_dir() => return Ok(path),
         Ok(_) => "is not a folder".to_owned(),
@@ -300,11 +306,10 @@ fn workspace(values: &Values) -> Result<PathBuf, ConfigError> {
 
 /// A relative path would mean something else in every folder that we are started in.
 fn paths(list: &str, users_home: Option<&Path>) -> Result<Vec<PathBuf>, String> {
-    let path = |text: &str| match (Path::new(text).strip_prefix("~"), users_home) {
-        (Ok(rest), Some(home)) => Ok(home.join(rest)),
-        _ => Some(PathBuf::from(text))
+    let path = |text| {
+        Some(expanded(text, users_home))
             .filter(|path| path.is_absolute())
-            .ok_or("expected paths that start with / or ~/".to_owned()),
+            .ok_or("expected paths that start with / or ~/".to_owned())
     };
     list.split(':').filter(|text| !text.is_empty()).map(path).collect()
 }

@@ -65,6 +65,8 @@ pub struct ProviderSettings {
     pub host: Host,
     /// By a setting, which wins over what was last chosen.
     pub host_is_named: bool,
+    /// By a flag, which wins over that of a resumed session too.
+    pub host_is_explicit: bool,
     pub model: Option<String>,
     pub key: Option<Key>,
     pub key_variables: Vec<String>,
@@ -115,7 +117,8 @@ impl Providers {
             });
         let is_open = chosen.source == Source::Default
             && values.raw("host").source < Source::Flag
-            && values.raw("model").source < Source::Variable;
+            && values.in_file("host").is_none()
+            && values.raw("model").source == Source::Default;
         Ok(Self { first: first?.clone(), all, is_open, is_explicit: chosen.source == Source::Flag })
     }
 }
@@ -213,12 +216,17 @@ impl Lookup<'_> {
         let model = self.at_launch("model", Source::Variable).or(self.in_file("model"));
         let model_name =
             |name: &str| Some(name.to_owned()).filter(|name| !name.is_empty()).ok_or("expected a model's name".into());
-        let window = self.in_section("context_window").map(|value| value.parse(number(WINDOWS))).transpose()?;
+        let window = self
+            .in_section("context_window")
+            .filter(|value| value.text() != "auto")
+            .map(|value| value.parse(number(WINDOWS)))
+            .transpose()?;
         Ok(Ok(ProviderSettings {
             name: self.name.to_owned(),
             kind,
             host,
             host_is_named: named_host.is_some(),
+            host_is_explicit: named_host.is_some_and(|host| host.source == Source::Flag),
             model: model.map(|value| value.parse(model_name)).transpose()?,
             key: found.into_iter().next(),
             key_variables,
@@ -228,6 +236,9 @@ impl Lookup<'_> {
 }
 
 fn variable_name(text: &str) -> Result<String, String> {
-    let is_name = !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    is_name.then(|| text.to_owned()).ok_or("expected a variable's name; a key itself goes in api_key".into())
+    let is_name = !text.is_empty()
+        && text.chars().all(|letter| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_');
+    is_name
+        .then(|| text.to_owned())
+        .ok_or("expected a variable's name, in capitals; a key itself goes in api_key".into())
 }

@@ -25,6 +25,7 @@ pub fn event(event: &Event) -> Option<Value> {
             object
         }
         EventKind::Notice(Notice { level, text }) => json!({"type": "notice", "level": level, "text": text}),
+        EventKind::Activity(Activity::Model(what)) => json!({"type": "waiting", "for": what}),
         EventKind::Activity(Activity::Retrying(Retry { reason, attempt, limit, pause })) => {
             json!({"type": "retry", "reason": reason, "attempt": attempt, "limit": limit, "seconds": pause.as_secs_f64()})
         }

@@ -6,8 +6,10 @@ pub mod repl;
 
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::protocol::*;
 use crate::text::line::inert;
@@ -16,6 +18,10 @@ pub const FAILED: u8 = 1;
 pub const CANCELLED: u8 = 130;
 /// Of a request that comes through stdin.
 pub const LONGEST_INPUT: u64 = 16 << 20;
+
+const KEY_NEEDS_WINDOW: &str = "/key needs the window. Put the key in its variable, .env or config.toml.";
+/// For the work to wind up, after which we go even if stdout still takes nothing.
+const LAST_WAIT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stop {
@@ -30,6 +36,7 @@ pub type Stops = UnboundedReceiver<Stop>;
 pub fn op_for(text: String) -> Result<Op, String> {
     match Command::find(ORDERS, &text).transpose()? {
         Some((command, argument)) => command.order(argument).map(Op::Order),
+        None if command_words(&text).is_some_and(|(name, _)| name == "key") => Err(KEY_NEEDS_WINDOW.to_owned()),
         None => Ok(Op::Submit { text, documents: Vec::new(), delivery: None }),
     }
 }
@@ -43,8 +50,9 @@ pub fn decode_input(bytes: &[u8]) -> Result<String, String> {
 }
 
 /// One op. Returns the exit status.
-pub async fn run(link: ClientEnd, op: Op, as_json: bool, stops: &mut Stops) -> u8 {
+pub async fn run(link: ClientEnd, op: Op, as_json: bool, stops: Stops) -> u8 {
     let mut client = Client::new(link, as_json, false);
+    let mut stops = client.watch(stops, false);
     client.send(op);
     loop {
         tokio::select! {
@@ -66,9 +74,10 @@ enum Step {
 }
 
 struct Client {
-    link: ClientEnd,
+    link: Arc<ClientEnd>,
     /// `None` for JSON.
     plain: Option<plain::Plain>,
+    session: SessionId,
     events: VecDeque<Event>,
     /// The first of `events` waits for its card's output.
     awaits_detail: bool,
@@ -80,7 +89,29 @@ impl Client {
     /// `is_live` shows a reply as it is written.
     fn new(link: ClientEnd, as_json: bool, is_live: bool) -> Self {
         let plain = (!as_json).then(|| plain::Plain::new(is_live));
-        Self { link, plain, events: VecDeque::new(), awaits_detail: false, is_working: false }
+        Self {
+            link: Arc::new(link),
+            plain,
+            session: SessionId::default(),
+            events: VecDeque::new(),
+            awaits_detail: false,
+            is_working: false,
+        }
+    }
+
+    /// Passes the stops on. Printing can block, so those that end the run are also acted on from the side.
+    fn watch(&self, mut stops: Stops, survives_interrupt: bool) -> Stops {
+        let ((sender, passed), link) = (unbounded_channel(), Arc::downgrade(&self.link));
+        tokio::spawn(async move {
+            while let Some(stop) = stops.recv().await.filter(|stop| sender.send(*stop).is_ok()) {
+                if stop == Stop::Terminate || !survives_interrupt {
+                    let _ = link.upgrade().map(|link| link.send(Op::Cancel(AfterCancel::Hold)));
+                    tokio::time::sleep(LAST_WAIT).await;
+                    std::process::exit(CANCELLED.into());
+                }
+            }
+        });
+        passed
     }
 
     /// An op that cannot be sent means that the agent is gone, which `next` reports.
@@ -95,6 +126,12 @@ impl Client {
         self.is_working
     }
 
+    /// For a line that the agent never sees.
+    fn respond(&mut self, response: Result<String, String>) {
+        let kind = EventKind::Response(response.map(Response::Done));
+        self.events.push_back(Event { session: self.session.clone(), turn: None, sequence: 0, kind });
+    }
+
     /// Prints events until one needs the caller. It may be dropped and called again.
     async fn next(&mut self) -> Step {
         loop {
@@ -106,6 +143,7 @@ impl Client {
                 self.events.extend(events);
                 continue;
             };
+            self.session.clone_from(&event.session);
             let printed = match &mut self.plain {
                 Some(plain) => plain.event(&event.kind),
                 None => json::event(&event).map_or(Ok(()), |line| print(&format!("{line}\n"))),

@@ -1,6 +1,6 @@
 //! Events as text: the answer on stdout, and all else on stderr.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use super::{print, report};
 use crate::protocol::*;
@@ -57,7 +57,12 @@ impl Plain {
             EventKind::Notice(notice) => report_notice(notice),
             EventKind::Offer(offer) => self.offer.clone_from(offer),
             EventKind::Restoring(files) => report(files.iter().map(FileDiff::unified).collect::<String>().trim_end()),
-            EventKind::Activity(Activity::Model(_)) => self.streamed.clear(),
+            EventKind::Activity(Activity::Model(what)) => {
+                self.streamed.clear();
+                if io::stderr().is_terminal() {
+                    report(&format!("… {what}"));
+                }
+            }
             EventKind::Activity(Activity::Compacting) => report("▸ compact history"),
             EventKind::Activity(Activity::Retrying(Retry { reason, attempt, limit, pause })) => {
                 self.streamed.clear();
@@ -98,7 +103,7 @@ impl Plain {
 
     fn conclude(&mut self, outcome: Outcome, answer: Option<&str>) -> io::Result<()> {
         let (streamed, _) = (std::mem::take(&mut self.streamed), self.commentary.take());
-        if let Some(answer) = answer.filter(|answer| !answer.is_empty() && *answer != streamed) {
+        if let Some(answer) = answer.filter(|answer| !answer.is_empty() && !streamed.ends_with(answer)) {
             print(&format!("{}\n", answer.trim_matches('\n')))?;
         }
         match outcome {

@@ -68,9 +68,10 @@ struct Repl {
 }
 
 /// Returns the exit status.
-pub async fn run(link: ClientEnd, as_json: bool, stops: &mut Stops) -> u8 {
+pub async fn run(link: ClientEnd, as_json: bool, stops: Stops) -> u8 {
     let (on_terminal, mut lines) = (io::stdin().is_terminal(), Lines::start());
     let client = Client::new(link, as_json, io::stdout().is_terminal());
+    let mut stops = client.watch(stops, on_terminal);
     let mut repl = Repl { client, on_terminal, awaits_end: false, approval: None, status: 0 };
     if on_terminal {
         report("Type a request, or /help. Ctrl+C stops the work, and Ctrl+D quits.");
@@ -147,37 +148,34 @@ impl Repl {
     }
 
     fn obey(&mut self, line: String) -> Option<u8> {
-        let is_unknown = |name| ORDERS.iter().all(|command| !command.names.contains(&name));
-        let op = match Command::find(OWN, &line).map(|found| found.map(|(command, _)| command.action)) {
-            _ if line.trim().is_empty() => Ok(None),
+        let is_unknown = |name| name != "key" && ORDERS.iter().all(|command| !command.names.contains(&name));
+        let response = match Command::find(OWN, &line).map(|found| found.map(|(command, _)| command.action)) {
+            _ if line.trim().is_empty() => {
+                self.prompt("> ");
+                return None;
+            }
             _ if ["exit", "quit"].contains(&line.trim()) => return Some(self.status),
             Some(Ok(Own::Quit)) => return Some(self.status),
             Some(Ok(Own::New)) => {
                 self.client.send(Op::NewSession);
-                Ok(None)
+                Some(Ok(String::new()))
             }
             Some(Ok(Own::Help)) => {
                 let orders = ORDERS.iter().map(|command| Fact::new(command.usage(), command.help));
                 let own = OWN.iter().map(|command| Fact::new(command.usage(), command.help));
                 let shell = Fact::new("! COMMAND", "Run a command of your own");
-                report(sheet_text(&[("Commands", orders.chain(own).chain([shell]).collect())]).trim_end());
-                Ok(None)
+                Some(Ok(sheet_text(&[("Commands", orders.chain(own).chain([shell]).collect())])))
             }
-            Some(Err(problem)) => Err(problem),
+            Some(Err(problem)) => Some(Err(problem)),
             None => match command_words(&line) {
                 Some((name, _)) if is_unknown(name) => {
-                    Err(format!("Unknown command /{name}. /help lists them; a space in front sends it as text."))
+                    Some(Err(format!("Unknown command /{name}. /help lists them; a space in front sends it as text.")))
                 }
-                _ => op_for(line).map(Some),
+                _ => op_for(line).map(|op| self.client.send(op)).err().map(Err),
             },
         };
-        match op {
-            Ok(Some(op)) => {
-                self.awaits_end = true;
-                self.client.send(op);
-            }
-            done => self.ended(done.inspect_err(|problem| report(&format!("Error: {problem}"))).is_err()),
-        }
+        response.into_iter().for_each(|response| self.client.respond(response));
+        self.awaits_end = true;
         None
     }
 }
@@ -206,6 +204,8 @@ fn answer(line: &str, approval: &Approval) -> Answer {
         "y" | "yes" => Answer::Once,
         "a" if approval.offers_always => Answer::Always,
         "s" if !approval.subject.rules().is_empty() => Answer::SaveRules,
-        _ => Answer::Refuse(line.trim().strip_prefix("n ").unwrap_or_default().trim().to_owned()),
+        _ => Answer::Refuse(
+            ["n ", "no "].iter().find_map(|no| line.trim().strip_prefix(no)).unwrap_or_default().trim().to_owned(),
+        ),
     }
 }

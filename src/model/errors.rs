@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::config::{Keys, Kind, ProviderSettings};
 
 const LONGEST_QUOTE: usize = 1000;
+const SMALLEST_WINDOW: u32 = 1024;
 
 /// The message names the cause and, where there is one, the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -23,6 +24,20 @@ pub struct ModelError {
 impl ModelError {
     pub fn new(kind: Failure, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), retry_after: None }
+    }
+
+    /// The size that an overflow names, which some servers say nowhere else.
+    pub fn stated_window(&self) -> Option<u32> {
+        let phrases = [
+            "maximum context length is ",
+            "maximum model length of ",
+            "context length of only ",
+            "context size (",
+            "tokens > ",
+        ];
+        let rest = phrases.iter().find_map(|phrase| self.message.split_once(phrase))?.1;
+        let window = rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok();
+        window.filter(|window| self.kind == Failure::Overflow && *window >= SMALLEST_WINDOW)
     }
 
     /// The message, fit to have another sentence after it.
@@ -88,6 +103,8 @@ pub struct Context {
     pub keys: Keys,
     /// Empty when the request concerns no model.
     pub model: String,
+    /// Its answer does not depend on a model's speed.
+    pub is_lookup: bool,
 }
 
 impl Context {
@@ -115,13 +132,17 @@ impl Context {
         let (who, cause) = (self.who(), chain.last().map(|cause| self.quote(cause)).unwrap_or_default());
         if error.is_connect() {
             let remedy = match self.server.is_the_service() {
-                _ if self.is_ollama() => "Start it with `ollama serve`, or name another server with --host.",
+                _ if self.is_ollama() => "Install it or start it (`ollama serve`), or name another server with --host.",
                 true => "Check the network, and HTTPS_PROXY if it needs one.",
                 false => "Start the server, or name another with --host.",
             };
             ModelError::new(Failure::Unreachable, format!("Cannot reach {who}: {cause}. {remedy}"))
         } else if error.is_timeout() {
-            let remedy = "If the model is just slow, raise ZCODER_HTTP_READ_TIMEOUT.";
+            let remedy = if self.is_lookup {
+                "Check that it is the right server, and not stuck."
+            } else {
+                "If the model is just slow, raise ZCODER_HTTP_READ_TIMEOUT."
+            };
             ModelError::new(Failure::Final, format!("{who} timed out. {remedy}"))
         } else if error.is_builder() {
             ModelError::new(Failure::Final, format!("Cannot set up a connection to {who}: {cause}."))
@@ -168,7 +189,8 @@ impl Context {
     pub fn reported(&self, status: Option<StatusCode>, body: &Value) -> ModelError {
         let body = body.get(0).unwrap_or(body);
         let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
-        let words = [error, &error["message"], &error["detail"], &error["metadata"]["raw"]].map(Value::as_str);
+        let words = [error, &error["message"], &error["detail"], &error["detail"][0]["msg"], &error["metadata"]["raw"]]
+            .map(Value::as_str);
         let words = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
         let status = status.map(|status| u64::from(status.as_u16())).or(error["code"].as_u64());
         let all = format!("{words} {} {}", error["code"], error["type"]).to_lowercase();
@@ -185,7 +207,7 @@ impl Context {
             (Failure::NoSuchModel, _) => {
                 format!("{who} has no model {model} ({text}). Choose another with --model (Ctrl+O in the window).")
             }
-            (Failure::Busy | Failure::Transport, Some(status)) if text.is_empty() => {
+            (Failure::Busy | Failure::Transport | Failure::Overflow, Some(status)) if text.is_empty() => {
                 format!("{who} answers HTTP {status}.")
             }
             (_, Some(status)) if text.is_empty() || status == 404 => {
@@ -200,6 +222,7 @@ impl Context {
     fn classify(&self, status: Option<u64>, text: &str) -> Failure {
         match status {
             Some(401) => Failure::NoKey,
+            Some(413) => Failure::Overflow,
             _ if mentions(text, MALFORMED) => Failure::MalformedCall,
             _ if mentions(text, OVERFLOW) => Failure::Overflow,
             _ if mentions(text, NO_TOOLS) => Failure::NoTools,

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::ModelError;
 use super::errors::Context;
-use super::stream::{Decoder, Framing, LARGEST_RECORD, Records, ReplyStream};
+use super::stream::{Decoder, Framing, Records, ReplyStream};
 use crate::config::{Keys, Kind, ProviderSettings, Settings};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,7 +34,7 @@ impl Http {
     }
 
     pub fn context(&self, model: &str) -> Context {
-        Context { server: self.server.clone(), keys: self.keys.clone(), model: model.to_owned() }
+        Context { server: self.server.clone(), keys: self.keys.clone(), model: model.to_owned(), is_lookup: false }
     }
 
     pub fn url(&self, path: &str) -> Url {
@@ -106,14 +106,21 @@ impl Http {
         if status.is_success() {
             return Ok(response);
         }
-        let body = tokio::time::timeout(LOOKUP_TIMEOUT, read_json(response, context)).await;
-        let body = body.ok().and_then(Result::ok).unwrap_or_default();
+        let mut whole = Records::new(response, context.clone(), Framing::Whole);
+        let text = tokio::time::timeout(LOOKUP_TIMEOUT, whole.next_text())
+            .await
+            .ok()
+            .and_then(|text| text.ok()?)
+            .unwrap_or_default();
+        // A page of HTML says no more than its status.
+        let body = serde_json::from_str(&text)
+            .unwrap_or_else(|_| Some(text).filter(|text| !text.trim_start().starts_with('<')).into());
         Err(ModelError { retry_after, ..context.reported(Some(status), &body) })
     }
 
     /// `model` is the one that it concerns, if any.
     pub async fn look_up(&self, model: &str, url: Url, body: Option<Value>) -> Result<Value, ModelError> {
-        let context = self.context(model);
+        let context = Context { is_lookup: true, ..self.context(model) };
         let value = read_json(self.send(&context, url, body.as_ref(), Some(LOOKUP_TIMEOUT)).await?, &context).await?;
         context.error_in(&value).map_or(Ok(value), Err)
     }
@@ -145,8 +152,7 @@ impl Http {
 
 async fn read_json(response: Response, context: &Context) -> Result<Value, ModelError> {
     let whole = Records::new(response, context.clone(), Framing::Whole).next_text().await?;
-    let too_little = || context.unexpected(&format!("no JSON of under {} MiB", LARGEST_RECORD >> 20));
-    serde_json::from_str(&whole.ok_or_else(too_little)?).map_err(|error| context.unexpected(&error))
+    serde_json::from_str(&whole.unwrap_or_default()).map_err(|error| context.unexpected(&error))
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

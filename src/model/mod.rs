@@ -85,6 +85,8 @@ pub enum Hosting {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ModelFacts {
+    /// The server says that it has it.
+    pub is_listed: bool,
     pub calls_tools: bool,
     pub hosting: Hosting,
     pub thinking: Thinking,

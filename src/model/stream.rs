@@ -11,11 +11,11 @@ use super::{ModelError, Piece};
 use crate::protocol::{Channel, ToolCall};
 
 /// One holds a whole tool call, and so possibly a whole file.
-pub const LARGEST_RECORD: usize = 32 << 20;
+const LARGEST_RECORD: usize = 32 << 20;
 /// A million tokens, each in an event of its own, stay below this.
 const LARGEST_REPLY: usize = 512 << 20;
 /// In one reply: calls, or blocks of any kind.
-pub const MOST_PARTS: usize = 1024;
+const MOST_PARTS: usize = 1024;
 
 pub enum Framing {
     Lines,

@@ -88,7 +88,7 @@ pub struct Status {
     pub policy: Policy,
     pub readiness: Readiness,
     /// What holds the model back, though it works.
-    pub caution: Option<String>,
+    pub cautions: Vec<String>,
     pub context_window: Option<u32>,
     /// An estimate of the next request, in tokens.
     pub context_used: Option<u32>,

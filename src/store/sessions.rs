@@ -32,6 +32,8 @@ pub struct Header {
     /// The user chose the title.
     pub named: bool,
     pub provider: String,
+    /// Empty if not known.
+    pub host: String,
     pub model: String,
     /// Milliseconds since the epoch.
     pub created: i64,
@@ -62,7 +64,7 @@ pub struct SavedUndo {
 }
 
 const HEADER: &str =
-    "SELECT id, workspace, profile, title, named, model, created, updated, accounting, provider FROM sessions";
+    "SELECT id, workspace, profile, title, named, model, created, updated, accounting, provider, host FROM sessions";
 const SESSION_TABLES: [&str; 6] = ["views", "entries", "history", "turns", "undos", "inputs"];
 
 fn header(row: &Row) -> rusqlite::Result<Header> {
@@ -77,6 +79,7 @@ fn header(row: &Row) -> rusqlite::Result<Header> {
         updated: row.get(7)?,
         accounting: decode(row, 8)?,
         provider: row.get(9)?,
+        host: row.get(10)?,
     })
 }
 
@@ -102,13 +105,25 @@ impl Database {
     }
 
     pub(super) fn put_header(&self, header: &Header) -> Result<()> {
-        let Header { id, scope, title, named, provider, model, created, updated, accounting } = header;
+        let Header { id, scope, title, named, provider, host, model, created, updated, accounting } = header;
         let (workspace, profile) = scope.values();
-        let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-                      ON CONFLICT DO UPDATE SET title = ?4, named = ?5, model = ?6, updated = ?8, accounting = ?9, provider = ?10";
+        let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+                      ON CONFLICT DO UPDATE SET title = ?4, named = ?5, model = ?6, updated = ?8, accounting = ?9, provider = ?10, host = ?11";
         self.run(
             upsert,
-            params![id.0, workspace, profile, title, named, model, created, updated, encode(accounting)?, provider],
+            params![
+                id.0,
+                workspace,
+                profile,
+                title,
+                named,
+                model,
+                created,
+                updated,
+                encode(accounting)?,
+                provider,
+                host
+            ],
         )
         .map(drop)
     }

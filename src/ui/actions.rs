@@ -8,6 +8,7 @@ use super::keys::Action;
 use super::layers::{Confirm, FindBar, Picker, Question, Sheet};
 use super::panels::sidebar_fits;
 use super::progress::Progress;
+use super::prompt::without_key;
 use super::views::CODING_TAB;
 use crate::protocol::{AfterCancel, Capability, Choice, Delivery, Notice, ORDERS, Op, Order};
 use crate::text::editor::Motion;
@@ -50,7 +51,7 @@ impl App {
             Action::PickModel => self.choose(Choice::Model(argument.to_owned())),
             Action::NameHost if argument.is_empty() => self.layers.push(Box::new(Question::host(&self.status))),
             Action::NameHost => self.choose(Choice::Host(argument.to_owned())),
-            Action::EnterKey => self.layers.push(Box::new(Question::key(&self.status))),
+            Action::EnterKey => self.layers.push(Box::new(Question::key(&self.status, argument))),
             Action::NewSession if self.may_use(Capability::Sessions) => {
                 self.show_tab(CODING_TAB);
                 self.context.outbox.send(Op::NewSession);
@@ -104,9 +105,11 @@ impl App {
             Err(problem) => return self.context.notify(Notice::warning(problem)),
         };
         self.context.clear_notice();
-        let set_aside = self.prompt.recall.remember(&draft);
+        let mut kept = without_key(&draft).to_owned();
+        self.keys.mask(&mut kept);
+        let set_aside = self.prompt.recall.remember(&kept);
         self.prompt.editor.set_text(&set_aside.unwrap_or_default());
-        self.context.outbox.file(FileRequest::Remember(draft.clone()));
+        self.context.outbox.file(FileRequest::Remember(kept));
         if let Some((command, argument)) = command {
             self.opening = (command.action == Action::OpenDocument).then(|| draft.clone());
             return self.act(command.action, argument);

@@ -15,7 +15,7 @@ use super::prompt::Prompt;
 use super::saved_draft::SavedDraft;
 use super::sidebar::Sidebar;
 use super::views::{MOST_DOCUMENTS, Views};
-use crate::config::Settings;
+use crate::config::{Keys, Settings};
 use crate::protocol::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,7 @@ pub struct App {
     pub(super) window_focused: bool,
     pub(super) screen_reader: bool,
     pub(super) workspace: PathBuf,
+    pub(super) keys: Keys,
     pub(super) live_title: bool,
     pub(super) mouse_selection: bool,
 }
@@ -80,6 +81,7 @@ impl App {
             window_focused: true,
             screen_reader: false,
             workspace: settings.workspace.clone(),
+            keys: settings.keys.clone(),
             live_title: settings.live_title,
             mouse_selection: settings.mouse_selection,
         }

@@ -9,7 +9,7 @@ use crate::protocol::{Command, ORDERS, command_words};
 const OWN: [Command<Action>; 15] = [
     Command { names: &["model"], argument: "[NAME]", action: Action::PickModel, help: "Choose a model" },
     Command { names: &["host"], argument: "[HOST]", action: Action::NameHost, help: "Name the provider's server" },
-    Command { names: &["key"], argument: "", action: Action::EnterKey, help: "Enter the provider's key" },
+    Command { names: &["key"], argument: "[KEY]", action: Action::EnterKey, help: "Enter the provider's key" },
     Command { names: &["open"], argument: "PATH", action: Action::OpenDocument, help: "Read a Markdown file in a tab" },
     Command { names: &["new", "clear"], argument: "", action: Action::NewSession, help: "Start a new session" },
     Command { names: &["sessions"], argument: "", action: Action::FocusSessions, help: "Focus the sessions" },

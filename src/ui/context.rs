@@ -70,6 +70,8 @@ pub struct Context {
     /// As of the last input or frame.
     pub draft_is_empty: bool,
     pub prompt_has_focus: bool,
+    /// The Down key would do nothing in the prompt.
+    pub down_is_free: bool,
     /// From the window, until the inspector takes them.
     pub renderer_facts: Option<Vec<Section>>,
     /// As last laid out.
@@ -94,6 +96,7 @@ impl Context {
             intents: Vec::new(),
             draft_is_empty: true,
             prompt_has_focus: true,
+            down_is_free: true,
             renderer_facts: None,
             panels: Panels::default(),
             search_position: (0, 0),

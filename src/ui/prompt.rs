@@ -43,6 +43,11 @@ pub fn edit(editor: &mut Editor, action: Action, input: &Input) -> bool {
     true
 }
 
+/// What may be kept of a draft.
+pub fn without_key(draft: &str) -> &str {
+    if draft.starts_with("/key ") { "/key" } else { draft }
+}
+
 fn row_line(editor: &Editor, row: usize) -> Line {
     let (start, text) = editor.row(row);
     Line { spans: vec![Span::new(text, Style::TEXT, Some(start..start + text.len()))], ..Line::prose(start) }
@@ -82,7 +87,7 @@ impl Prompt {
 
     /// The draft, also while an earlier prompt is shown in its place.
     pub fn unsent(&self) -> &str {
-        self.recall.set_aside().filter(|draft| !draft.is_empty()).unwrap_or(self.editor.text())
+        without_key(self.recall.set_aside().filter(|draft| !draft.is_empty()).unwrap_or(self.editor.text()))
     }
 
     /// Puts back a request that was not taken, before whatever has been typed since.

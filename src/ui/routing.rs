@@ -35,6 +35,8 @@ impl App {
     pub(super) fn refresh_context(&mut self, now: Instant) {
         (self.context.now, self.context.draft_is_empty, self.context.prompt_has_focus) =
             (now, self.draft().is_empty(), self.focus == Focus::Prompt);
+        let editor = &self.prompt.editor;
+        self.context.down_is_free = editor.cursor_place().0 + 1 == editor.row_count() && !self.prompt.recall.is_away();
     }
 
     /// The window's close button, which does what the key for quitting does.

@@ -37,7 +37,8 @@ pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
     if let Readiness::Unavailable(reason) = &status.readiness {
         lines.extend(plain(&format!("✗ {reason}"), Style::ink(Role::Error), area.width.min(72), Breaks::Words));
         lines.push(Line::default());
-    } else if let Some(caution) = &status.caution {
+    }
+    for caution in &status.cautions {
         lines.extend(plain(&format!("⚠ {caution}"), Style::ink(Role::Warning), area.width.min(72), Breaks::Words));
         lines.push(Line::default());
     }

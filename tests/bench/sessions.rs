@@ -66,6 +66,7 @@ fn fill_store(settings: &Settings, folder: &Path) -> Result<()> {
             title: format!("Make the checkout page number {number} faster"),
             named: false,
             provider: "ollama".into(),
+            host: String::new(),
             model: "any".into(),
             created: number as i64,
             updated: number as i64,

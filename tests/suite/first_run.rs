@@ -80,16 +80,23 @@ fn a_pull_shows_its_progress_and_can_be_stopped_and_resumed() {
     let mut driver = open(ollama_with(&[]), &[]);
     take(&mut driver, "Pull ");
     driver.until("███░░░░░░░░░ 25% · 1.0 of 4.0 GB");
+    driver.send("meanwhile");
+    driver.until("steering: meanwhile");
     driver.press("Esc");
     wait_for("the connection to close", || (driver.model.hang_ups() == 1).then_some(()));
-    take(&mut driver, "Resume ");
+    driver.until("Resume ");
+    assert_eq!(driver.app.draft(), "meanwhile");
+    driver.press("Down Enter");
     driver.until("Pulled ");
     let pulls: Vec<_> =
         driver.model.server.requests().into_iter().filter(|request| request.path == "/api/pull").collect();
     assert_eq!(pulls[0].body, pulls[1].body);
-    assert_has(&driver.ask("hi"), &format!("Hello from {}", pulls[0].body["model"].as_str().unwrap()));
+    assert_has(&driver.ask(""), &format!("Hello from {}", pulls[0].body["model"].as_str().unwrap()));
 
-    assert_has(&driver.ask_agent("/pull nope"), "file does not exist");
+    driver.pause(10_000);
+    driver.ask_agent("/pull nope");
+    driver.pause(10_000);
+    assert_has(&driver.screen(), "does not exist");
 }
 
 #[test]
@@ -98,6 +105,9 @@ fn an_offer_takes_no_key_that_was_meant_for_the_draft() {
     driver.until("› Use coder:7b");
     driver.press("Enter");
     driver.pause(500);
+    driver.resize(60, 9);
+    driver.press("Enter");
+    driver.resize(100, 30);
     driver.types("hi");
     assert_lacks(&driver.screen(), "› Use");
     driver.ask_agent("");
@@ -132,9 +142,10 @@ fn a_hosted_provider_takes_a_key_and_a_model_and_then_is_the_one_in_use() {
     driver.click("Use another provider");
     driver.until("Choose a provider");
     driver.send("anthropic");
-    take(&mut driver, "Enter a key");
+    driver.until("› Enter a key");
+    driver.clipboard = strict::KEY.into();
+    driver.press("Ctrl+V");
     driver.until("The key for anthropic");
-    driver.types(strict::KEY);
     assert_lacks(&driver.screen(), "sk-test");
     driver.press("Enter");
     driver.until(&format!("› {}", strict::MODEL));
@@ -235,4 +246,22 @@ fn doctor_passes_a_sound_machine_and_has_a_remedy_for_each_failure() {
     for remedy in ["desktop session", "mesa-vulkan-drivers", "ollama serve", "Move it aside", "install bubblewrap"] {
         assert_has(&broken.stdout, remedy);
     }
+}
+
+#[test]
+fn a_model_that_cannot_be_loaded_is_not_remembered_and_has_ways_around_it() {
+    let too_large = |request: &Request| {
+        (request.path == "/api/chat" && request.body["model"] == "plain:1b")
+            .then(|| Response::json(500, json!({"error": "out of memory"})))
+    };
+    let mut driver = open(Model::special(|_| says("Fine"), too_large), &[]);
+    driver.send("/model plain:1b");
+    driver.until("› Choose another model");
+    assert!(!driver.project.has("../home/choices.json"));
+
+    driver.send("/key sk-typed-in-the-prompt");
+    driver.until("The key for ollama");
+    driver.press("Esc Esc Up");
+    assert_eq!(driver.app.draft(), "/key");
+    assert_lacks(&format!("{:?}", driver.saved), "sk-typed");
 }

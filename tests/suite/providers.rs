@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use serde_json::json;
 use zcoder_gui::config::Settings;
 
-use crate::support::http::{Response, Server};
+use crate::support::http::{ClosedPort, Response, Server};
 use crate::support::model::{Model, says};
 use crate::support::project::{Project, finish};
 use crate::support::strict::*;
@@ -78,6 +78,7 @@ fn a_mistake_names_its_line_and_the_nearest_key_but_no_secret() {
             "",
             "config.toml:3: unknown key \"apikey\"; the nearest is \"api_key\"",
         ),
+        ("effort = 'low'", "", "config.toml:1: unknown key \"effort\"; the nearest is \"reasoning_effort\""),
         ("api_key = 'sk-secret'", "", "config.toml:1: unknown key \"api_key\"; it goes under [providers.NAME]"),
         ("[providers.openai]\napi_key = sk-secret", "", "config.toml:2: "),
         ("[providers.openai]\napi_key_env = 'sk-secret'", "", "config.toml:2: api_key_env: invalid value: "),
@@ -173,7 +174,7 @@ fn a_proxy_is_used_but_not_for_loopback() {
 }
 
 #[test]
-fn a_resumed_session_goes_back_to_its_provider() {
+fn a_resumed_session_goes_back_to_its_provider_and_its_host() {
     let (project, strict, ollama) = (
         Project::new(&[]),
         Strict::new(Service::DeepSeek, [answer("One"), answer("Two")]),
@@ -181,10 +182,26 @@ fn a_resumed_session_goes_back_to_its_provider() {
     );
     project.write(
         "../home/config.toml",
-        format!("[providers.deepseek]\nhost = {:?}\napi_key = {KEY:?}", strict.server.host),
+        format!("[providers.deepseek]\nhost = {:?}\napi_key = {KEY:?}", ClosedPort::new().host()),
     );
     finish(strict.zcoder(&project).args(["-p", "first"])).succeeded();
     assert_has(&project.run(&ollama, &["--continue", "-p", "/session"]).stdout, "--provider deepseek");
+    assert_has(&project.run(&ollama, &["--continue", "-p", &format!("/model {MODEL}")]).stdout, &strict.server.host);
     assert_eq!(project.run(&ollama, &["--continue", "-p", "second"]).stdout, "Two\n");
     assert_eq!(project.run(&ollama, &["--continue", "--provider", "ollama", "-p", "third"]).stdout, "Three\n");
+}
+
+#[test]
+fn a_window_that_only_an_overflow_names_is_learned() {
+    let server = Server::new(|request| match request.body["max_tokens"].as_u64() {
+        Some(4096..) => Response::new(400, "text/plain", "This model's maximum context length is 4096 tokens.".into()),
+        _ => Response::json(200, json!({"choices": [{"message": {"content": "Fits"}, "finish_reason": "stop"}]})),
+    });
+    let project = Project::new(&[]);
+    let ask = |text| {
+        finish(project.zcoder(&server.host).args(["--provider", "openai", "-m", "any", "-p", text])).succeeded().stdout
+    };
+    assert_eq!(ask("go"), "Fits\n");
+    assert_has(&ask("/model unlisted"), "which does not list it");
+    assert!(!project.has("../home/choices.json"));
 }

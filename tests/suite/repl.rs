@@ -1,7 +1,7 @@
 //! `--repl`, `--json` and a request on stdin.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use rustix::process::Signal;
@@ -76,7 +76,9 @@ fn json_has_every_event_in_order_with_whole_outputs() {
     );
     let project = Project::new(&[("big", &text)]);
     let run = project.run(&model, &["--json", "-p", "go"]).succeeded();
-    let events = json_lines(&run.stdout);
+    let (waits, events): (Vec<_>, Vec<_>) =
+        json_lines(&run.stdout).into_iter().partition(|event| event["type"] == "waiting");
+    assert_has(waits.last().unwrap()["for"].as_str().unwrap(), "new tokens");
     let outline = |event: &Value| {
         ["type", "state", "channel", "outcome"]
             .iter()
@@ -94,11 +96,10 @@ fn json_has_every_event_in_order_with_whole_outputs() {
     assert!(events.iter().all(|event| event["session"] == events[0]["session"]));
     assert_eq!(events[0]["session"], project.newest_session());
 
-    let failed = piped(&project, &Model::new([fails(500, "out of memory")]), &["--repl", "--json"], "go\n/status");
-    assert_eq!(
-        json_lines(&failed.stdout).iter().map(outline).collect::<Vec<_>>()[2..],
-        ["notice", "summary:failed", "turn_ended:failed", "response"]
-    );
+    let failed =
+        piped(&project, &Model::new([fails(500, "out of memory")]), &["--repl", "--json"], "go\n/status\n/nope");
+    let last: Vec<_> = json_lines(&failed.stdout).iter().rev().take(5).rev().map(outline).collect();
+    assert_eq!(last, ["notice", "summary:failed", "turn_ended:failed", "response", "response"]);
     [&["--json"][..], &["--repl", "-p", "go"]]
         .into_iter()
         .for_each(|flags| assert_eq!(project.run(&model, flags).status, 2));
@@ -109,6 +110,8 @@ fn a_request_on_stdin_is_read_whole_or_refused() {
     let (project, model) = (Project::new(&[]), Model::new([says("Fine")]));
     piped(&project, &model, &["-p", "-"], "\u{feff}one\ntwo").succeeded();
     assert_eq!(model.last_history(), ["user: one\ntwo"]);
+    piped(&project, &Model::new([says("Fine")]), &["--yes", "-p", "-"], "! Undefined.\ntouch ran").succeeded();
+    assert_eq!((project.has("ran"), project.run(&model, &["-p", "/key sk-secret"]).status), (false, 2));
     for (input, cause) in [(vec![b'a', 0xff], "not UTF-8"), (vec![b'a'; 17 << 20], "longer than 16 MiB")] {
         let run = piped(&project, &model, &["-p", "-"], input);
         assert_eq!((run.status, run.stderr.contains(cause)), (2, true));
@@ -119,5 +122,15 @@ fn a_request_on_stdin_is_read_whole_or_refused() {
     // More than a pipe holds, so it is being read when this returns.
     process.0.stdin.as_mut().unwrap().write_all(&vec![b'a'; 2 << 20]).unwrap();
     process.signal(Signal::INT);
+    assert_eq!(process.exit_status(), Some(130));
+}
+
+#[test]
+fn a_signal_ends_it_even_if_nobody_reads_the_answer() {
+    let project = Project::new(&[]);
+    let model = Model::new([lines([content(&"word ".repeat(40_000)), done("stop", 10)])]);
+    let mut process = Running::start(project.zcoder(&model.host).args(["-p", "go"]).stdout(Stdio::piped()));
+    process.0.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    process.signal(Signal::TERM);
     assert_eq!(process.exit_status(), Some(130));
 }

@@ -179,6 +179,7 @@ fn chat_completion_chunks() {
                 two,
             ),
             (calls(&[start(none(), "", "{\"p\":1}"), start(none(), "", "{\"p\":2}")]), unnamed),
+            (calls(&[start(0.into(), "", ""), part(0.into(), none(), "g".into(), "")]), "[ f {}][ g {}] 0+0"),
             (calls(&[start(0.into(), "a", "")]), "[a f {}] 0+0"),
             (calls(&[start(0.into(), "a", "{\"p")]), r#"[a f "{\"p"] 0+0"#),
             (Response::events([chunk(json!({"content": "Ok"})), chunk(json!({"content": ""}))]), "Transport"),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::State;
+use crate::config::ProviderSettings;
 use crate::protocol::*;
 use crate::store::{Change, Contents, Header, Scope};
 
@@ -37,6 +38,7 @@ impl Session {
             title: String::new(),
             named: false,
             provider: status.provider.clone(),
+            host: String::new(),
             model: status.model.clone(),
             created: 0,
             updated: 0,
@@ -196,10 +198,11 @@ impl State {
     }
 
     /// What was measured of one model says nothing of another.
-    pub fn set_model(&mut self, provider: &str, name: &str) {
-        let header = &mut self.session.header;
-        if (header.provider.as_str(), header.model.as_str()) != (provider, name) {
-            (header.provider, header.model) = (provider.to_owned(), name.to_owned());
+    pub fn set_model(&mut self, server: &ProviderSettings) {
+        let (header, model) = (&mut self.session.header, server.model.clone().unwrap_or_default());
+        (header.host, self.header_unsaved) = (server.host.argument(), true);
+        if (&header.provider, &header.model) != (&server.name, &model) {
+            (header.provider, header.model) = (server.name.clone(), model);
             self.account(|accounting| (accounting.measured, accounting.floor) = (None, 0));
         }
     }

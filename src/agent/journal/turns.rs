@@ -14,6 +14,10 @@ impl State {
         self.turn.map(|(id, _)| id)
     }
 
+    pub fn is_working(&self) -> bool {
+        self.working
+    }
+
     /// To a client, all that runs without a pause is one turn.
     pub fn begin_work(&mut self) {
         if !std::mem::replace(&mut self.working, true) {

@@ -37,8 +37,9 @@ pub fn fault(reply: &Received, tools: &[ToolSpec], history: &[Message], model: &
         }
         "" => return certain(prompt::EMPTY_REPLY, "The model's reply was empty."),
         _ if tools.is_empty() => return None,
-        _ if text_calls::find_in_prose(text, 0, &MARKUP).is_some() => {
-            return certain(if reply.cut_off { prompt::CUT_OFF_CALL } else { prompt::MALFORMED_CALL }, as_text);
+        _ if let Some(start) = text_calls::find_in_prose(text, 0, &MARKUP) => {
+            let nudge = if reply.cut_off { prompt::CUT_OFF_CALL } else { prompt::MALFORMED_CALL };
+            return if text_calls::starts_line(text, start) { certain(nudge, as_text) } else { guess(nudge, as_text) };
         }
         _ => {}
     }
@@ -62,7 +63,7 @@ pub fn fault(reply: &Received, tools: &[ToolSpec], history: &[Message], model: &
     let fenced = text.strip_prefix("```").and_then(|text| Some(text.strip_suffix("```")?.split_once('\n')?.1));
     let is_offered = |name: &str| tools.iter().any(|tool| tool.name == name);
     if whole_calls(text).is_some() {
-        return certain(prompt::UNKNOWN_TOOL, as_text);
+        return guess(prompt::UNKNOWN_TOOL, as_text);
     } else if fenced.and_then(whole_calls).is_some_and(|calls| is_offered(&calls[0].name)) {
         return guess(prompt::MALFORMED_CALL, as_text);
     } else if !is_lfm(model) {
@@ -74,7 +75,7 @@ pub fn fault(reply: &Received, tools: &[ToolSpec], history: &[Message], model: &
     let mut used = turn
         .filter_map(|message| if let Message::ToolResult { name, .. } = message { Some(name) } else { None })
         .peekable();
-    if serde_json::from_str(fenced.unwrap_or(text)).is_ok_and(|value| is_working_notes(&value)) {
+    if serde_json::from_str(text).is_ok_and(|value| is_working_notes(&value)) {
         certain(prompt::NOT_JSON, "The model wrote JSON in place of a call or an answer.")
     } else if has(&NO_TOOLS) {
         guess(prompt::TOOLS_EXIST, "The model says that it has no tools.")

@@ -29,7 +29,7 @@ pub fn normalise(reply: &mut Received, tools: &[ToolSpec], model: &str) {
     if reply.reasoning.is_empty()
         && let Some(end) = text_calls::find_in_prose(&reply.text, 0, &[THINK, THINK_END])
         && let Some(answer) = reply.text[end..].strip_prefix(THINK_END)
-        && (reply.text[..end].ends_with('\n') || answer.starts_with('\n') || is_lfm(model))
+        && (!reply.text[..end].ends_with(' ') || answer.starts_with('\n') || is_lfm(model))
     {
         (reply.reasoning, reply.text) = (reply.text[..end].trim().to_owned(), answer.trim_start().to_owned());
     }

@@ -1,5 +1,6 @@
 //! Tool calls that a model wrote as text: in its call markup outside code, or as its whole reply.
 
+use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::{Map, Value};
 
 use super::python;
@@ -17,59 +18,51 @@ pub fn recover(text: &str) -> Option<(String, Vec<ToolCall>)> {
         return Some((String::new(), calls));
     }
     let (mut prose, mut calls, mut position) = (String::new(), Vec::new(), 0);
+    let mut is_in_sentence = false;
     while let Some(start) = find_in_prose(text, position, &MARKUP) {
         let (more, rest) = marked(&text[start..])?;
+        is_in_sentence |= !starts_line(&text[position..], start - position);
         prose += &text[position..start];
         calls.extend(more);
         position = text.len() - rest.len();
-        if calls.len() > MOST_CALLS {
+        // A fence that opens after some words is none to Markdown, but is meant as one.
+        if calls.len() > MOST_CALLS || prose.matches("```").count() % 2 == 1 {
             return None;
         }
     }
-    (!calls.is_empty()).then(|| ((prose + &text[position..]).trim().to_owned(), calls))
+    // With words on both sides it is being talked about, and with a tag beside it, thought about.
+    let is_mentioned = is_in_sentence && !text[position..].trim().is_empty();
+    prose += &text[position..];
+    (!calls.is_empty() && !is_mentioned && !prose.contains("think>")).then(|| (prose.trim().to_owned(), calls))
 }
 
-/// The first of `markers` after `from` that is in no code fence, code span or quotation.
+pub fn starts_line(text: &str, position: usize) -> bool {
+    text[..position].rsplit('\n').next().is_none_or(|before| before.trim().is_empty())
+}
+
+/// The first of `markers` after `from` that is in no code and no block quote.
 pub fn find_in_prose(text: &str, from: usize, markers: &[&str]) -> Option<usize> {
-    let (mut offset, mut fence) = (from, None::<&str>);
-    for line in text[from..].split_inclusive('\n') {
-        let start = line.trim_start_matches(|letter: char| letter.is_whitespace() || "-*+.0123456789".contains(letter));
-        let run = ['`', '~']
-            .map(|mark| &start[..start.len() - start.trim_start_matches(mark).len()])
-            .into_iter()
-            .find(|run| run.len() >= 3);
-        match (fence, run) {
-            (Some(open), Some(run)) if run.starts_with(open) && line.trim() == run => fence = None,
-            (Some(_), _) => {}
-            (None, Some(run)) if !start[run.len()..].contains('`') => fence = Some(run),
-            (None, _) if start.starts_with('>') => {}
-            (None, _) => match outside_spans(line, markers) {
-                Ok(found) => return Some(offset + found),
-                // A fence that opens after some words.
-                Err(open) => fence = open.filter(|run| run.len() >= 3),
-            },
+    let text = &text[from..];
+    let mut found = text
+        .match_indices(['<', '['])
+        .map(|(start, _)| start)
+        .filter(|start| markers.iter().any(|marker| text[*start..].starts_with(marker)));
+    let mut next = found.next()?;
+    for (event, bytes) in Parser::new(text).into_offset_iter() {
+        let is_quoted = match event {
+            Event::Code(_) | Event::Start(Tag::CodeBlock(_) | Tag::BlockQuote(_)) => true,
+            Event::Start(Tag::HtmlBlock) => {
+                ["<pre", "<code"].iter().any(|tag| text[bytes.clone()].trim_start().starts_with(tag))
+            }
+            _ => false,
+        };
+        if bytes.start > next {
+            break;
+        } else if is_quoted && bytes.contains(&next) {
+            next = found.find(|start| *start >= bytes.end)?;
         }
-        offset += line.len();
     }
-    None
-}
-
-/// Otherwise the backticks that are left open.
-fn outside_spans<'a>(line: &'a str, markers: &[&str]) -> Result<usize, Option<&'a str>> {
-    let (mut position, mut open) = (0, None);
-    while let Some(found) = line[position..].find(['`', '<', '[']).map(|found| position + found) {
-        let rest = &line[found..];
-        let run = &rest[..rest.len() - rest.trim_start_matches('`').len()];
-        if open.is_none() && markers.iter().any(|marker| rest.starts_with(marker)) {
-            return Ok(found);
-        } else if open == Some(run) {
-            open = None;
-        } else if !run.is_empty() {
-            open.get_or_insert(run);
-        }
-        position = found + run.len().max(1);
-    }
-    Err(open)
+    Some(from + next)
 }
 
 fn call(name: &str, arguments: Value) -> ToolCall {
@@ -189,6 +182,12 @@ mod tests {
             format!("Like this: ```\n{call}\n```"),
             format!("Write `{call}` or ``a ` {call}``."),
             format!("> {call}"),
+            format!("> It says:\n{call}"),
+            format!("It says:\n\n    {call}"),
+            format!("It says `a\n{call}\nb`"),
+            format!("<pre><code>\n{call}\n</code></pre>"),
+            format!("It says \"{call}\", which I ignore."),
+            format!("Sure.\n<think>\n{call}\n</think>\nNo."),
             format!("{call} <tool_call>{{\"name\": \"read\", \"argu"),
             r#"It sends {"name": "read", "arguments": {}}"#.to_owned(),
             r#"{"name": "read"}"#.to_owned(),

@@ -66,8 +66,8 @@ impl Agent {
                     Errand::Pull(_) => None,
                     _ => Some(Choice::Same),
                 };
-                // A run that is about to end has no use for it, and prints the text as its answer.
-                if let Some(Err(problem)) = choice.map(|choice| self.choose(journal, choice, Occasion::Choice)) {
+
+                if let Some(Err(problem)) = choice.map(|choice| self.choose(journal, choice, Occasion::Start)) {
                     journal.notify(Notice::warning(problem));
                 }
                 return journal.emit(EventKind::Remark(text.clone()));
@@ -76,6 +76,9 @@ impl Agent {
             End::Failed(reason) => ("That did not work", reason.clone()),
         };
         let resume = match errand {
+            Errand::Pull(name) if !text.is_empty() => {
+                Some(Way::new(format!("Try {name} again"), "", format!("/pull {name}")))
+            }
             Errand::Pull(name) => {
                 Some(Way::new(format!("Resume {name}"), "What has arrived is kept", format!("/pull {name}")))
             }
@@ -210,7 +213,7 @@ impl Sink for Shown<'_> {
 async fn command(line: &str, environment: &Environment, cancel: &CancellationToken) -> Option<Result<(), String>> {
     let subject = Subject::Command {
         command: line.to_owned(),
-        directory: String::new(),
+        directory: "/".to_owned(),
         background: false,
         rules: Vec::new(),
         caution: Some("It changes this machine, outside the workspace and any sandbox, and has no undo.".to_owned()),

@@ -19,8 +19,7 @@ use crate::protocol::{ModelChoice, Offer, Way};
 const MOST_INSPECTED: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// `None` if the user can do nothing about it from here.
-pub async fn offer(settings: &Settings, model: &Model, error: &ModelError) -> Option<Offer> {
+pub async fn offer(settings: &Settings, model: &Model, error: &ModelError) -> Offer {
     let (is_ollama, host) = (model.server.kind == Kind::Ollama, &model.server.host);
     let (title, mut ways) = match error.kind {
         Failure::Unreachable if is_ollama && machine::can_serve(host) => local_ollama(settings),
@@ -35,14 +34,17 @@ pub async fn offer(settings: &Settings, model: &Model, error: &ModelError) -> Op
         Failure::NoSuchModel => {
             ("Choose a model".to_owned(), vec![Way::new("Choose a model", format!("From those at {host}"), "/model")])
         }
-        _ => return None,
+        _ => (
+            "The model cannot be used".to_owned(),
+            vec![Way::new("Choose another model", format!("From those at {host}"), "/model")],
+        ),
     };
     ways.extend([
         Way::new("Use another host", "A server elsewhere, or on another port", "/host"),
         Way::new("Use another provider", "A hosted one, or llama.cpp, LM Studio or vLLM", "/provider"),
         Way::new("Check again", "", "/setup"),
     ]);
-    Some(Offer { title, text: String::new(), ways })
+    Offer { title, text: String::new(), ways }
 }
 
 fn local_ollama(settings: &Settings) -> (String, Vec<Way>) {

@@ -17,6 +17,9 @@ pub fn hosting(http: &Http) -> Hosting {
 pub async fn optional(http: &Http, url: Url) -> Result<Value, ModelError> {
     match http.look_up("", url, None).await {
         Err(error) if matches!(error.kind, Failure::Final | Failure::NoSuchModel) => Ok(Value::Null),
+        Err(error) if error.kind == Failure::Busy && error.retry_after.is_none() && !http.server.is_the_service() => {
+            Ok(Value::Null)
+        }
         Err(error) if error.kind == Failure::NoKey && http.server.key.is_some() && error.mentions(&["scope"]) => {
             Ok(Value::Null)
         }
@@ -69,6 +72,7 @@ pub async fn describe(http: &Http, name: &str) -> Result<ModelFacts, ModelError>
     let supports =
         |parameter: &str| Some(model["supported_parameters"].as_array()?.iter().any(|known| known == parameter));
     Ok(ModelFacts {
+        is_listed: !model.is_null(),
         calls_tools: supports("tools").unwrap_or(true),
         hosting: hosting(http),
         thinking: match supports("reasoning") {
@@ -85,7 +89,10 @@ pub async fn describe(http: &Http, name: &str) -> Result<ModelFacts, ModelError>
 
 /// By OpenAI's names: `o3`, `gpt-5` and later.
 pub fn reasons(model: &str) -> bool {
+    let model = model.trim_start_matches("openai/");
     let generation =
         |prefix| model.strip_prefix(prefix)?.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<u32>().ok();
-    generation("o").is_some() || generation("gpt-").is_some_and(|generation| (5..35).contains(&generation))
+    model.starts_with("codex")
+        || generation("o").is_some()
+        || generation("gpt-").is_some_and(|generation| (5..35).contains(&generation))
 }

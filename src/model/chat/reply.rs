@@ -1,6 +1,6 @@
 //! Joins the chunks of a Chat Completions reply.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::model::conversation::Author;
 use crate::model::errors::Context;
@@ -23,13 +23,23 @@ pub struct Chunks {
     field: Option<&'static str>,
     /// OpenRouter's blocks of reasoning.
     details: Vec<Value>,
+    /// Gemini's signatures, by the position of their calls.
+    extras: Map<String, Value>,
     finish: Option<String>,
     usage: Usage,
 }
 
 impl Chunks {
     pub fn new(author: Author) -> Self {
-        Self { author, calls: Vec::new(), field: None, details: Vec::new(), finish: None, usage: Usage::default() }
+        Self {
+            author,
+            calls: Vec::new(),
+            field: None,
+            details: Vec::new(),
+            extras: Map::new(),
+            finish: None,
+            usage: Usage::default(),
+        }
     }
 
     /// Servers omit the index, reuse it, or omit the id.
@@ -39,14 +49,15 @@ impl Chunks {
             (index.is_none() || call.index.is_none() || call.index == index)
                 && (id.is_empty() || call.id.is_empty() || call.id == id)
         });
-        let is_complete = |call: &Call| {
-            !call.name.is_empty()
-                && call.arguments.ends_with('}')
-                && serde_json::from_str::<Value>(&call.arguments).is_ok()
+        let fragment = &part["function"]["arguments"];
+        let (is_empty, opens) =
+            (fragment.is_null() || fragment == "", fragment.is_object() || text(fragment).starts_with('{'));
+        let is_whole =
+            |call: &Call| call.arguments.ends_with('}') && serde_json::from_str::<Value>(&call.arguments).is_ok();
+        let starts_anew = |call: &Call| {
+            let repeats = (opens || (is_empty && id.is_empty())) && is_whole(call);
+            !name.is_empty() && !call.name.is_empty() && (call.name != name || repeats)
         };
-        let has_arguments =
-            !matches!(&part["function"]["arguments"], Value::Null) && part["function"]["arguments"] != "";
-        let starts_anew = |call: &Call| !name.is_empty() && (id.is_empty() || has_arguments) && is_complete(call);
         let position = known.filter(|position| !starts_anew(&self.calls[*position])).unwrap_or_else(|| {
             self.calls.push(Call { index, ..Call::default() });
             self.calls.len() - 1
@@ -56,10 +67,13 @@ impl Chunks {
             id.clone_into(&mut call.id);
         }
         if !name.is_empty() && call.name != name {
-            call.name += name;
+            name.clone_into(&mut call.name);
             pieces.push(Piece::Calling(call.name.clone()));
         }
-        match &part["function"]["arguments"] {
+        if let Some(extra) = part.get("extra_content").filter(|extra| !extra.is_null()) {
+            self.extras.insert(position.to_string(), extra.clone());
+        }
+        match fragment {
             Value::Null => {}
             Value::String(more) => call.arguments += more,
             whole => call.arguments = whole.to_string(),
@@ -127,6 +141,9 @@ impl Decoder for Chunks {
         self.calls.iter().for_each(|call| pieces.call(&call.id, &call.name, &call.arguments));
         match self.field {
             _ if !self.details.is_empty() => pieces.push(self.author.replay(json!({"details": self.details}))),
+            field if !self.extras.is_empty() => {
+                pieces.push(self.author.replay(json!({"field": field, "extras": self.extras})))
+            }
             Some(field) => pieces.push(self.author.replay(json!({"field": field}))),
             None => {}
         }

@@ -72,6 +72,11 @@ fn message(turn: Turn, kind: Kind, is_openai: bool) -> Value {
                     .collect();
             }
             let replay = replay.unwrap_or(&Value::Null);
+            for position in 0..calls.len() {
+                replay["extras"]
+                    .get(position.to_string())
+                    .inspect(|extra| message["tool_calls"][position]["extra_content"] = (*extra).clone());
+            }
             // DeepSeek wants it on every message, even an empty one that it never wrote.
             let field = if kind == Kind::DeepSeek { Some("reasoning_content") } else { replay["field"].as_str() };
             match (replay.get("details"), field) {

@@ -46,6 +46,7 @@ impl Provider for Messages {
         let types = &model["capabilities"]["thinking"]["types"];
         let takes = |kind: &str| types[kind]["supported"] == true;
         Ok(ModelFacts {
+            is_listed: !model.is_null(),
             calls_tools: true,
             hosting: Hosting::Cloud,
             thinking: match types {

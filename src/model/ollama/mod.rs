@@ -63,6 +63,7 @@ impl Provider for Ollama {
         let cloud_tag = model.rsplit_once(':').is_some_and(|(_, tag)| tag == "cloud" || tag.ends_with("-cloud"));
         let in_cloud = cloud_tag || show.remote_model.is_some() || show.remote_host.is_some();
         Ok(ModelFacts {
+            is_listed: true,
             calls_tools: has("tools").unwrap_or(true),
             hosting: if in_cloud { Hosting::Cloud } else { Hosting::Managed },
             thinking: match has("thinking") {

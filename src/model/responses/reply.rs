@@ -45,7 +45,13 @@ impl Events {
             }
             items.push(call);
         }
-        for item in &items {
+        for (index, item) in items.iter().enumerate() {
+            if !self.has_text
+                && item["type"] == "message"
+                && items[..index].iter().any(|item| item["type"] == "message")
+            {
+                pieces.delta(Channel::Text, &"\n\n".into());
+            }
             self.unstreamed(item, pieces);
         }
         if items.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string()) {

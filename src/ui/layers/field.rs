@@ -27,8 +27,10 @@ impl Field {
         field
     }
 
-    pub fn secret() -> Self {
-        Self { is_secret: true, ..Self::default() }
+    pub fn secret(text: &str) -> Self {
+        let mut field = Self { is_secret: true, ..Self::default() };
+        field.input(&Input::Paste(text.to_owned()));
+        field
     }
 
     pub fn text(&self) -> &str {

@@ -8,7 +8,7 @@ use crate::protocol::{EventKind, Offer};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::wrap::{Breaks, plain};
-use crate::ui::context::Context;
+use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
 use crate::ui::grid::Rect;
 use crate::ui::input::Input;
@@ -28,24 +28,13 @@ pub struct OfferPanel {
     armed_at: Instant,
     /// The user has come here from a draft.
     is_entered: bool,
-    /// Since it appeared; the arrows then belong to the draft.
-    has_typed: bool,
 }
 
 impl OfferPanel {
     pub fn new(Offer { title, text, ways }: Offer, now: Instant) -> Self {
         let mut menu = Menu::default();
         menu.show(ways.into_iter().map(Item::from).collect());
-        Self {
-            title,
-            text,
-            lines: Vec::new(),
-            menu,
-            area: Rect::default(),
-            armed_at: now + GUARD,
-            is_entered: false,
-            has_typed: false,
-        }
+        Self { title, text, lines: Vec::new(), menu, area: Rect::default(), armed_at: now + GUARD, is_entered: false }
     }
 
     fn has_enter(&self, context: &Context) -> bool {
@@ -56,8 +45,17 @@ impl OfferPanel {
 impl Layer for OfferPanel {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
         let is_ours = match (input, keys::action(input, &[Scope::Menu, Scope::Anywhere])) {
+            _ if self.area.height < 3 => false,
+            // In the draft it would be shown, saved and sent.
+            (Input::Paste(key), _)
+                if self.has_enter(context)
+                    && matches!(self.menu.chosen(), Some(Intent::Run(command)) if command == "/key") =>
+            {
+                context.intents.push(Intent::Act(Action::EnterKey, key.clone()));
+                return Response::Taken;
+            }
             (Input::Text(_) | Input::Paste(_), _) => {
-                (self.is_entered, self.has_typed) = (false, true);
+                self.is_entered = false;
                 false
             }
             (Input::Press { .. } | Input::Wheel { .. }, _) => {
@@ -69,7 +67,7 @@ impl Layer for OfferPanel {
                 self.armed_at = context.now;
                 true
             }
-            (_, Some(Action::Next)) if context.prompt_has_focus && !self.has_typed => {
+            (_, Some(Action::Next)) if context.prompt_has_focus && context.down_is_free => {
                 (self.is_entered, self.armed_at) = (true, context.now);
                 return Response::Taken;
             }
@@ -113,7 +111,7 @@ impl Layer for OfferPanel {
             return;
         }
         let has_enter = self.has_enter(context);
-        let hints: &[_] = match (has_enter, self.has_typed || !context.prompt_has_focus) {
+        let hints: &[_] = match (has_enter, !context.down_is_free || !context.prompt_has_focus) {
             (true, _) => &[("↑↓", "select"), ("Enter", "choose"), ("Esc", "close")],
             (false, false) => &[("↓", "select"), ("Esc", "close")],
             (false, true) => &[("Click", "choose"), ("Esc", "close")],
@@ -124,7 +122,7 @@ impl Layer for OfferPanel {
             &self.title,
             if has_enter { Role::Accent } else { Role::Border },
             |frame, mut body| {
-                for line in self.lines.iter().take(body.height.saturating_sub(3)) {
+                for line in self.lines.iter().take(body.height.saturating_sub(self.menu.items.len().min(2))) {
                     frame.line(body.take_top(1), line, &[]);
                 }
                 body.take_top(usize::from(

@@ -33,12 +33,12 @@ impl Question {
         }
     }
 
-    pub fn key(status: &Status) -> Self {
+    pub fn key(status: &Status, key: &str) -> Self {
         Self {
             title: format!("The key for {} at {}", status.provider, status.server),
             placeholder: "Paste it here; it is not shown",
             verb: "use it",
-            field: Field::secret(),
+            field: Field::secret(key),
             order: |key| Order::Choose(Choice::Key(key)),
         }
     }

@@ -151,7 +151,11 @@ fn command_rows(command: &str, directory: &str, cells: usize) -> Vec<Line> {
         row.code = Some(0);
         hang(std::slice::from_mut(row), &Line::default().with(mark, Style::MUTED), &Line::default());
     }
-    let place = if directory.is_empty() { "in the workspace".to_owned() } else { format!("in {directory}/") };
+    let place = if directory.is_empty() {
+        "in the workspace".to_owned()
+    } else {
+        format!("in {}/", directory.trim_end_matches('/'))
+    };
     rows.extend(plain(&place, Style::MUTED, cells, Breaks::Anywhere));
     rows
 }
