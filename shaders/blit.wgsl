@@ -13,7 +13,7 @@ fn raw(@builtin(position) position: vec4<f32>) -> @location(0) vec4<f32> {
     return vec4(textureLoad(kept, vec2<i32>(position.xy), 0).rgb, 1.0);
 }
 
-// An sRGB target encodes what it is given, so the bytes are decoded first.
+// An sRGB or float target takes linear light, so the bytes are decoded first.
 @fragment
 fn decoded(@builtin(position) position: vec4<f32>) -> @location(0) vec4<f32> {
     let encoded = textureLoad(kept, vec2<i32>(position.xy), 0).rgb;

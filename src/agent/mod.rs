@@ -71,6 +71,8 @@ impl Environment {
 }
 
 pub struct Agent {
+    /// It shows a session, even one that is open elsewhere, and leaves the model alone.
+    pub only_looks: bool,
     environment: Arc<Environment>,
     servers: Servers,
     model: Arc<Model>,
@@ -126,6 +128,7 @@ impl Agent {
         let journal = Journal::new(store, events, scope(&settings), status);
         servers.trouble.iter().for_each(|trouble| journal.lock().notify(Notice::warning(trouble)));
         Self {
+            only_looks: false,
             servers,
             model,
             window_was_set: false,
@@ -151,7 +154,9 @@ impl Agent {
             },
         };
         journal.open(&id)?;
-        journal.claim()?;
+        if !self.only_looks {
+            journal.claim()?;
+        }
         let (settings, launched) = (&environment.settings, self.model.server.clone());
         let is_other = journal.header().provider != launched.name;
         let names_both = settings.model_is_explicit && launched.host_is_explicit;
@@ -167,7 +172,10 @@ impl Agent {
     /// Serves one client until it hangs up. Returns the command that resumes the session, if that is saved.
     pub async fn serve(mut self, mut link: AgentEnd) -> Option<String> {
         let environment = self.environment.clone();
-        self.prepare_model(&mut environment.journal.lock(), Occasion::Start);
+        match self.only_looks {
+            true => environment.journal.lock().update_status(|status| models::name_server(status, &self.model.server)),
+            false => self.prepare_model(&mut environment.journal.lock(), Occasion::Start),
+        }
         // The first work says so, if they cannot be read.
         let _ = environment.load_rules(&mut environment.journal.lock());
         loop {
@@ -229,6 +237,11 @@ impl Agent {
             Op::ReadDocument(path) => {
                 queries::send_document(self.environment.workspace.clone(), self.environment.journal.clone(), path)
             }
+            Op::WarmUp
+                if self.running.is_some()
+                    || journal.status().readiness == Readiness::WarmingUp
+                    || self.model.is_resident() => {}
+            Op::WarmUp => self.prepare_model(journal, Occasion::Start),
             Op::ListModels => self.list_models(false),
             Op::ListSessions => {
                 journal.catch_up();

@@ -35,14 +35,16 @@ impl Residence {
 }
 
 impl Model {
+    /// It has answered, and Ollama's time for keeping it has not run out.
+    pub fn is_resident(&self) -> bool {
+        let kept_for = u64::try_from(self.settings.keep_alive_seconds).unwrap_or(u64::MAX);
+        self.residence.known().last.is_some_and(|(.., time)| time.elapsed().as_secs() < kept_for)
+    }
+
     /// What the server has to do before the first token of a request of this size.
     pub fn awaited(&self, setup: &Setup, bytes: usize, budget: &Budget) -> String {
-        let (last, kept_for) =
-            (self.residence.known().last, u64::try_from(self.settings.keep_alive_seconds).unwrap_or(u64::MAX));
-        let is_managed = setup.facts.hosting == Hosting::Managed;
-        let cached = last.filter(|(_, window, time)| {
-            *window == setup.window && (!is_managed || time.elapsed().as_secs() < kept_for)
-        });
+        let (last, is_managed) = (self.residence.known().last, setup.facts.hosting == Hosting::Managed);
+        let cached = last.filter(|(_, window, _)| *window == setup.window && (!is_managed || self.is_resident()));
         let was_loaded = last.is_none() && setup.facts.loaded_window == Some(setup.window);
         match cached.and_then(|(cached, ..)| bytes.checked_sub(cached)) {
             _ if setup.facts.hosting == Hosting::Cloud => format!("asking {}", self.server.host),

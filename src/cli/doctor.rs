@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Command;
 
 use crate::config::{SandboxSettings, Settings};
-use crate::gpu::{self, Gpu, PREFERRED_BACKENDS};
+use crate::gpu::{self, Gpu};
 use crate::protocol::{Level, Notice};
 use crate::store::{self, Database};
 use crate::{agent, headless, window};
@@ -30,7 +30,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     };
     show("display", window::check_display().map_or_else(|error| Notice::error(format!("{error:#}")), Notice::info))?;
     show("adapter", adapter())?;
-    show("fonts", fonts())?;
+    show("fonts", gpu::Typeface::load(&settings.window.font).problem.map_or_else(fonts, Notice::warning))?;
     let [server, model] = super::runtime()?.block_on(agent::check_model(settings));
     show("server", server)?;
     show("model", model)?;
@@ -40,8 +40,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
 }
 
 fn adapter() -> Notice {
-    let open = |backends| Gpu::open(Gpu::instance(backends, None), None);
-    match open(PREFERRED_BACKENDS).or_else(|_| open(wgpu::Backends::GL)).map(|gpu| gpu.adapter.get_info()) {
+    match Gpu::off_screen().map(|gpu| gpu.adapter.get_info()) {
         Ok(info) => {
             let place = if info.device_type == wgpu::DeviceType::Cpu { ", in software" } else { "" };
             Notice::info(format!("{} through {:?}{place}", info.name, info.backend))

@@ -1,11 +1,10 @@
 //! `zcoder-gui sessions`: list, export and delete.
 
-use std::io::ErrorKind;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Value, json};
 
+use super::print;
 use crate::agent;
 use crate::config::Settings;
 use crate::headless::{self, report};
@@ -105,12 +104,4 @@ fn whole_json(database: &Database, header: &Header, entries: &[Entry]) -> store:
     let queue = database.contents(&header.id)?.queue.into_iter();
     session["queue"] = queue.map(|input| json!({"id": input.id, "mode": input.delivery, "text": input.text})).collect();
     Ok(session)
-}
-
-/// A reader such as `head` may leave early.
-fn print(text: &str) -> Result<()> {
-    match headless::print(text) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),
-        _ => Ok(()),
-    }
 }

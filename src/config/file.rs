@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::sources::{Source, Value};
 use super::table::{PROVIDER_KEYS, SETTINGS};
-use super::{CommandRule, ConfigError};
+use super::{CommandRule, ConfigError, Rebinding};
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -22,6 +22,7 @@ pub(super) struct ConfigFile {
     pub providers: Vec<ProviderSection>,
     pub allowed: Vec<CommandRule>,
     pub denied: Vec<CommandRule>,
+    pub rebindings: Vec<Rebinding>,
 }
 
 pub(super) struct ProviderSection {
@@ -43,7 +44,7 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-pub(super) fn nearest<'a>(known: impl IntoIterator<Item = &'a str>, word: &str) -> &'a str {
+pub fn nearest<'a>(known: impl IntoIterator<Item = &'a str>, word: &str) -> &'a str {
     let word: String = word.chars().take(100).collect();
     let word = match word.as_str() {
         "base_url" | "url" => "host",
@@ -73,9 +74,10 @@ pub(super) fn read(path: &Path) -> Result<ConfigFile, ConfigError> {
         match &**key.get_ref() {
             "commands" => reader.read_rules(item)?,
             "providers" => reader.read_providers(item)?,
+            "keys" => reader.read_keys(item)?,
             name => {
                 let Some(setting) = SETTINGS.iter().find(|setting| setting.key == name) else {
-                    let known = SETTINGS.iter().map(|setting| setting.key).chain(["commands", "providers"]);
+                    let known = SETTINGS.iter().map(|setting| setting.key).chain(["commands", "keys", "providers"]);
                     return Err(reader.unknown(key.span().start, name, known));
                 };
                 reader.file.settings.push((setting.key, reader.value(setting.key, item)?));
@@ -137,6 +139,22 @@ impl Reader<'_> {
                 return Err(self.mistake(offset, "a provider's name is one word"));
             }
             self.file.providers.push(ProviderSection { name, place: self.place(offset), values });
+        }
+        Ok(())
+    }
+
+    fn read_keys(&mut self, table: &Item) -> Result<(), ConfigError> {
+        const FORM: &str = "[keys] takes a key such as \"Ctrl+K\", or a list of them, for each action";
+        for (action, item) in table.get_ref().as_table().ok_or_else(|| self.mistake(table.span().start, FORM))? {
+            let (offset, items) =
+                (action.span().start, item.get_ref().as_array().map_or(std::slice::from_ref(item), |list| list));
+            let keys = items.iter().map(|key| key.get_ref().as_str().map(str::to_owned)).collect::<Option<_>>();
+            let keys = keys.ok_or_else(|| self.mistake(offset, FORM))?;
+            self.file.rebindings.push(Rebinding {
+                action: action.get_ref().to_string(),
+                keys,
+                place: self.place(offset),
+            });
         }
         Ok(())
     }

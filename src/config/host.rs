@@ -69,6 +69,31 @@ impl Host {
     }
 }
 
+/// The usual variables, which may have come from the login shell.
+#[derive(Clone, Default)]
+pub struct Proxies {
+    pub http: Option<String>,
+    pub https: Option<String>,
+    pub exceptions: String,
+}
+
+impl Proxies {
+    pub(super) fn gather(variables: super::Variables) -> Self {
+        let either = |name: &str| {
+            variables(&name.to_uppercase()).or_else(|| variables(name)).map(|text| text.to_string_lossy().into_owned())
+        };
+        let [http, https] = ["http_proxy", "https_proxy"].map(|name| either(name).or_else(|| either("all_proxy")));
+        Self { http, https, exceptions: either("no_proxy").unwrap_or_default() }
+    }
+}
+
+/// They may hold passwords.
+impl fmt::Debug for Proxies {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Proxies")
+    }
+}
+
 impl FromStr for Host {
     type Err = String;
 

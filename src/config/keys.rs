@@ -68,6 +68,11 @@ impl Keys {
         }
     }
 
+    pub fn add_all(&self, other: &Self) {
+        let secrets = other.secrets().clone();
+        secrets.iter().for_each(|secret| self.add(secret));
+    }
+
     /// Also those that are not in use.
     pub fn add_dotenv(&self, workspace: &Path) {
         let text = dotenv(workspace);

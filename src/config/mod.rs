@@ -7,6 +7,8 @@ mod providers;
 mod rule;
 mod sources;
 pub mod table;
+pub mod themes;
+mod window;
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -16,12 +18,14 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-pub use host::Host;
+pub use file::nearest;
+pub use host::{Host, Proxies};
 pub use keys::{Key, Keys};
 pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
 pub use rule::CommandRule;
-use sources::Values;
+use sources::{Source, Values};
 pub use sources::{Variables, with_flags};
+pub use window::{Colours, Font, Hotkey, Rebinding, WindowSettings};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -31,6 +35,8 @@ pub struct ConfigError(String);
 pub struct Settings {
     /// Canonical.
     pub workspace: PathBuf,
+    /// By a setting, and not just by being the current folder.
+    pub workspace_is_named: bool,
     /// Our own folder, which no tool may write to. It need not exist.
     pub home: Option<PathBuf>,
     /// Absolute. `None` if the user has no home to keep them in.
@@ -67,9 +73,8 @@ pub struct Settings {
     pub max_output_tokens: u32,
     pub max_tool_output: usize,
     pub guards: Guards,
-    pub live_title: bool,
-    pub mouse_selection: bool,
-    pub always_swapchain: bool,
+    pub proxies: Proxies,
+    pub window: WindowSettings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,10 +169,20 @@ pub const WINDOWS: RangeInclusive<u32> = 4096..=16_777_216;
 
 impl Settings {
     pub fn resolve(flags: &clap::ArgMatches, variables: Variables) -> Result<Self, ConfigError> {
+        Self::resolve_in(flags, variables, None)
+    }
+
+    /// `chosen` takes the place of the workspace in the settings.
+    pub fn resolve_in(
+        flags: &clap::ArgMatches,
+        variables: Variables,
+        chosen: Option<&Path>,
+    ) -> Result<Self, ConfigError> {
         let variables = |name: &str| variables(name).filter(|value| !value.is_empty());
         let home = home(&variables);
         let file = home.as_ref().map(|home| home.join("config.toml"));
-        let values = Values::gather(flags, &variables, file.as_deref())?;
+        let mut values = Values::gather(flags, &variables, file.as_deref())?;
+        chosen.inspect(|path| values.set("workspace", path, Source::Flag, "/project".to_owned()));
         let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
         let workspace = workspace(&values, users_home.as_deref())?;
         let absolute = |path: &Path| std::path::absolute(path).ok();
@@ -215,7 +230,7 @@ impl Settings {
             undo: UndoSettings {
                 off: match values.get("undo", boolean)? {
                     false => Some("ZCODER_UNDO is off"),
-                    true if workspace.parent().is_none() || users_home.as_ref() == Some(&workspace) => {
+                    true if is_everything(&workspace, users_home.as_deref()) => {
                         Some("the workspace is your home folder or /")
                     }
                     true => None,
@@ -226,6 +241,7 @@ impl Settings {
                 kept_for: Duration::from_secs(86_400 * values.get("undo_keep_days", number(1..=36_500u64))?),
             },
             workspace,
+            workspace_is_named: values.raw("workspace").source != Source::Default,
             users_home,
             reasoning: match (values.get("think", boolean)?, values.get("reasoning_effort", reasoning)?) {
                 (true, reasoning) => reasoning,
@@ -256,9 +272,8 @@ impl Settings {
                 transport_retries: values.get("transport_retry_limit", number(0..=100))?,
                 busy_retries: values.get("busy_retry_limit", number(0..=100))?,
             },
-            live_title: values.get("terminal_title", boolean)?,
-            mouse_selection: values.get("mouse_selection", boolean)?,
-            always_swapchain: values.get("swapchain", boolean)?,
+            proxies: Proxies::gather(&variables),
+            window: WindowSettings::resolve(&values, &variables)?,
         };
         if (settings.profile, settings.commands) == (Profile::Sysadmin, Rule::Allow) {
             let origin = &values.raw("command_policy").origin;
@@ -269,10 +284,19 @@ impl Settings {
         Ok(settings)
     }
 
+    /// The workspace is the home folder or `/`.
+    pub fn is_everything(&self) -> bool {
+        is_everything(&self.workspace, self.users_home.as_deref())
+    }
+
     /// The workspace's own name.
     pub fn project(&self) -> String {
         self.workspace.file_name().unwrap_or(self.workspace.as_os_str()).to_string_lossy().into_owned()
     }
+}
+
+fn is_everything(workspace: &Path, users_home: Option<&Path>) -> bool {
+    workspace.parent().is_none() || users_home == Some(workspace)
 }
 
 fn home(variables: Variables) -> Option<PathBuf> {

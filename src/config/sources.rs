@@ -20,6 +20,7 @@ pub fn with_flags(command: Command) -> Command {
             if setting.default.is_empty() { String::new() } else { format!("; default: {}", setting.default) };
         let help = format!("{} [{}{default}]", setting.help, setting.variable);
         let arg = Arg::new(setting.key).long(flag.long).short(flag.short).value_name(flag.value_name);
+        let arg = if flag.value_name == "DIR" { arg.value_hint(clap::ValueHint::DirPath) } else { arg };
         Some(arg.value_parser(clap::value_parser!(OsString)).help(help).global(true))
     });
     let switches = SWITCHES
@@ -105,7 +106,7 @@ impl Values {
         self.raw(key).parse(parse)
     }
 
-    fn set(&mut self, key: &'static str, text: impl Into<OsString>, source: Source, origin: String) {
+    pub fn set(&mut self, key: &'static str, text: impl Into<OsString>, source: Source, origin: String) {
         self.settings.insert(key, Value { text: text.into(), source, origin });
     }
 }

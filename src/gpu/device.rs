@@ -29,6 +29,11 @@ impl Gpu {
         })
     }
 
+    pub fn off_screen() -> Result<Self> {
+        let open = |backends| Self::open(Self::instance(backends, None), None);
+        open(PREFERRED_BACKENDS).or_else(|_| open(Backends::GL))
+    }
+
     pub fn open(instance: wgpu::Instance, surface: Option<&wgpu::Surface>) -> Result<Self> {
         // A grid of text is no reason to wake a laptop's discrete card.
         let power_preference = wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::LowPower);

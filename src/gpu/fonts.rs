@@ -17,9 +17,13 @@ static FACES: [&[u8]; 4] = [
 ];
 
 /// Touches no file.
-pub fn bundled() -> FontSystem {
+pub fn bundled() -> Database {
     let mut database = Database::new();
     FACES.iter().for_each(|face| _ = database.load_font_source(Source::Binary(Arc::new(*face))));
+    database
+}
+
+pub fn system(database: Database) -> FontSystem {
     FontSystem::new_with_locale_and_db(locale(), database)
 }
 
@@ -31,7 +35,7 @@ pub fn with_system_fonts(mut database: Database) -> FontSystem {
     };
     let copies: Vec<_> = database.faces().filter(is_installed_copy).map(|face| face.id).collect();
     copies.into_iter().for_each(|id| database.remove_face(id));
-    FontSystem::new_with_locale_and_db(locale(), database)
+    system(database)
 }
 
 /// Left to itself, fallback finds monochrome fonts first for many emoji.
@@ -53,17 +57,18 @@ pub fn is_arabic(text: &str) -> bool {
     text.starts_with(|first| ('\u{600}'..='\u{6ff}').contains(&first))
 }
 
-pub fn describe(database: &Database) -> String {
+pub fn describe(family: &str, database: &Database) -> String {
+    let own = format!("{family}{}", if family == FAMILY { " (bundled)" } else { "" });
     match (database.len().saturating_sub(FACES.len()), emoji_family(database)) {
-        (0, _) => format!("{FAMILY} (bundled); no system font loaded yet"),
-        (faces, FAMILY) => format!("{FAMILY} (bundled); {faces} system faces; no colour emoji font"),
-        (faces, emoji) => format!("{FAMILY} (bundled); {faces} system faces; {emoji}"),
+        (0, _) => format!("{own}; no system font loaded yet"),
+        (faces, FAMILY) => format!("{own}; {faces} system faces; no colour emoji font"),
+        (faces, emoji) => format!("{own}; {faces} system faces; {emoji}"),
     }
 }
 
 /// What there is, and each script that no font covers with Debian's package for it.
 pub fn survey() -> (String, Vec<(&'static str, &'static str)>) {
-    let mut fonts = with_system_fonts(bundled().db().clone());
+    let mut fonts = with_system_fonts(bundled());
     let faces: Vec<_> = fonts.db().faces().map(|face| (face.id, face.weight)).collect();
     let has_han = faces
         .into_iter()

@@ -4,12 +4,6 @@ use std::ops::Range;
 
 use crate::ui::frame::{Point, Viewport};
 
-const FONT_SIZE: f64 = 15.0;
-// The bundled font's proportions, in ems.
-const ADVANCE: f64 = 0.6;
-const ASCENT: f64 = 1.02;
-const DESCENT: f64 = 0.3;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CellMetrics {
     pub font_size: i32,
@@ -18,20 +12,6 @@ pub struct CellMetrics {
     pub baseline: i32,
     /// The thickness of a light line.
     pub stroke: i32,
-}
-
-impl CellMetrics {
-    pub fn at_scale(scale: f64) -> Self {
-        let size = (FONT_SIZE * scale).round().clamp(6.0, 240.0);
-        let height = (size * (ASCENT + DESCENT)).ceil();
-        Self {
-            font_size: size as i32,
-            width: (size * ADVANCE).round() as i32,
-            height: height as i32,
-            baseline: ((height + size * (ASCENT - DESCENT)) / 2.0).round() as i32,
-            stroke: (size / FONT_SIZE).round().max(1.0) as i32,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,8 +42,8 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    pub fn new(size: [u32; 2], scale: f64) -> Self {
-        Self { size: size.map(|side| side.max(1)), cell: CellMetrics::at_scale(scale) }
+    pub fn new(size: [u32; 2], cell: CellMetrics) -> Self {
+        Self { size: size.map(|side| side.max(1)), cell }
     }
 
     pub fn viewport(&self) -> Viewport {

@@ -15,6 +15,7 @@ mod shared_memory;
 mod sprites;
 mod swapchain;
 mod transfer;
+mod typeface;
 
 pub use device::{Gpu, PREFERRED_BACKENDS};
 pub use fonts::survey as survey_fonts;
@@ -25,3 +26,4 @@ pub use screen::{Presented, Screen};
 pub use shaper::Waker;
 pub use shared_memory::SharedMemory;
 pub use swapchain::Swapchain;
+pub use typeface::Typeface;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::geometry::Pixels;
-use super::transfer::Transfer;
+use super::transfer::{Transfer, is_linear};
 use super::{Gpu, Renderer, pipeline};
 use crate::ui::grid::Rgb;
 
@@ -87,16 +87,41 @@ impl Image {
 }
 
 impl Renderer {
-    /// Draws off screen, and returns what a surface would show. `srgb` gives that surface an sRGB format.
-    pub fn image(&mut self, srgb: bool) -> Result<Image> {
+    /// Draws off screen.
+    pub fn image(&mut self) -> Result<Image> {
+        let (encoder, _) = self.draw();
+        self.read(encoder, &self.kept)
+    }
+
+    /// For a renderer that has a window, which has yet to be shown what this draws.
+    pub fn peek(&mut self) -> Result<Image> {
+        let image = self.image();
+        self.forget_frame();
+        image
+    }
+
+    /// What a surface of this format would show, as sRGB bytes.
+    pub fn image_through(&mut self, format: wgpu::TextureFormat) -> Result<Image> {
         let (mut encoder, _) = self.draw();
-        let (device, geometry) = (&self.gpu.device, self.geometry());
-        let format = if srgb { wgpu::TextureFormat::Rgba8UnormSrgb } else { wgpu::TextureFormat::Rgba8Unorm };
-        let target = pipeline::texture(device, geometry.size, format);
-        Transfer::default().encode(device, &mut encoder, &self.kept, &target);
+        let (device, size) = (&self.gpu.device, self.geometry().size);
+        let (surface, shown) = (pipeline::texture(device, size, format), wgpu::TextureFormat::Rgba8Unorm);
+        let screen = pipeline::texture(device, size, if is_linear(format) { shown.add_srgb_suffix() } else { shown });
+        Transfer::default().encode(device, &mut encoder, &self.kept, &surface);
+        Transfer::default().blit(device, &mut encoder, &surface, &screen, "raw");
+        self.read(encoder, &screen)
+    }
+
+    fn read(&self, encoder: wgpu::CommandEncoder, texture: &wgpu::Texture) -> Result<Image> {
+        let geometry = self.geometry();
         let [width, height] = geometry.size.map(|side| side as usize);
         let mut pixels = vec![0; width * height];
-        Readback::new(device, geometry.size).read(&self.gpu, encoder, &target, &[geometry.whole()], &mut pixels)?;
+        Readback::new(&self.gpu.device, geometry.size).read(
+            &self.gpu,
+            encoder,
+            texture,
+            &[geometry.whole()],
+            &mut pixels,
+        )?;
         Ok(Image { width, pixels })
     }
 }

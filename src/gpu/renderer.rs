@@ -8,7 +8,7 @@ use super::fills::Fills;
 use super::geometry::{Geometry, Pixels};
 use super::scene::{Glyph, Scene};
 use super::shaper::{Shaper, Waker};
-use super::{Gpu, fonts, pipeline, sprites};
+use super::{Gpu, Typeface, fonts, pipeline, sprites};
 use crate::ui::grid::{Pane, Rgb, Symbol};
 
 /// Totals since the start, for tests that guard the cost of a frame.
@@ -21,6 +21,7 @@ pub struct Work {
 pub struct Renderer {
     pub gpu: Gpu,
     pub work: Work,
+    pub typeface: Typeface,
     pub(super) kept: wgpu::Texture,
     geometry: Geometry,
     panes: Vec<Pane>,
@@ -39,12 +40,12 @@ pub struct Renderer {
 }
 
 impl Renderer {
-    pub fn new(gpu: Gpu, waker: Waker) -> Self {
+    pub fn new(gpu: Gpu, waker: Waker, typeface: Typeface) -> Self {
         // Each back end's usual surface order. A format that is not sRGB, with glyphon's `Web`
         // mode, keeps every colour's bytes as they are from the theme to the screen.
         let is_gl = gpu.adapter.get_info().backend == wgpu::Backend::Gl;
         let format = if is_gl { wgpu::TextureFormat::Rgba8Unorm } else { wgpu::TextureFormat::Bgra8Unorm };
-        let (geometry, cache) = (Geometry::new([1, 1], 1.0), glyphon::Cache::new(&gpu.device));
+        let (geometry, cache) = (Geometry::new([1, 1], typeface.cell(1.0)), glyphon::Cache::new(&gpu.device));
         let mut atlas = TextAtlas::with_color_mode(&gpu.device, &gpu.queue, &cache, format, ColorMode::Web);
         Self {
             work: Work::default(),
@@ -55,8 +56,9 @@ impl Renderer {
             damage: None,
             waiting: Damage::default(),
             fills: Fills::new(&gpu.device, format),
-            shaper: Shaper::new(geometry.cell, waker),
-            raster_fonts: fonts::bundled(),
+            shaper: Shaper::new(&typeface, waker),
+            raster_fonts: typeface.fonts(),
+            typeface,
             swash: SwashCache::new(),
             viewport: glyphon::Viewport::new(&gpu.device, &cache),
             text: TextRenderer::new(&mut atlas, &gpu.device, wgpu::MultisampleState::default(), None),
@@ -71,7 +73,7 @@ impl Renderer {
 
     pub fn resize(&mut self, size: [u32; 2], scale: f64) {
         let largest = self.gpu.device.limits().max_texture_dimension_2d;
-        let geometry = Geometry::new(size.map(|side| side.min(largest)), scale);
+        let geometry = Geometry::new(size.map(|side| side.min(largest)), self.typeface.cell(scale));
         if geometry != self.geometry {
             self.kept = pipeline::texture(&self.gpu.device, geometry.size, self.kept.format());
             (self.geometry, self.damage, self.waiting) = (geometry, None, Damage::default());
@@ -94,8 +96,13 @@ impl Renderer {
         self.damage.as_ref().is_none_or(|damage| !damage.is_empty())
     }
 
+    /// The next frame is drawn whole.
+    pub(super) fn forget_frame(&mut self) {
+        self.damage = None;
+    }
+
     pub fn describe_fonts(&self) -> String {
-        fonts::describe(self.raster_fonts.db())
+        fonts::describe(&self.typeface.family, self.raster_fonts.db())
     }
 
     pub fn is_waiting_for_fonts(&self) -> bool {

@@ -10,8 +10,8 @@ use cosmic_text::fontdb::Database;
 use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Shaping, Style, Weight, Wrap};
 use foldhash::HashMap;
 
-use super::fonts;
 use super::geometry::CellMetrics;
+use super::{Typeface, fonts};
 use crate::ui::grid::{Face, Symbol};
 
 const SHAPES_KEPT: usize = 16384;
@@ -49,8 +49,9 @@ enum Finding {
 }
 
 pub struct Shaper {
-    /// The bundled font alone, so that shaping here never reads a file.
+    /// The typeface alone, so that shaping here never searches the disk.
     fonts: FontSystem,
+    family: String,
     /// `None` while the fallback thread has it.
     pub shapes: HashMap<Text, Option<Shape>>,
     metrics: CellMetrics,
@@ -64,8 +65,15 @@ struct Fallback {
 }
 
 impl Shaper {
-    pub fn new(metrics: CellMetrics, waker: Waker) -> Self {
-        Self { fonts: fonts::bundled(), shapes: HashMap::default(), metrics, waker, fallback: None }
+    pub fn new(typeface: &Typeface, waker: Waker) -> Self {
+        Self {
+            fonts: typeface.fonts(),
+            family: typeface.family.clone(),
+            shapes: HashMap::default(),
+            metrics: typeface.cell(1.0),
+            waker,
+            fallback: None,
+        }
     }
 
     pub fn begin_frame(&mut self, metrics: CellMetrics) {
@@ -80,7 +88,7 @@ impl Shaper {
             return false;
         }
         let own = (!fonts::is_emoji(&text.string(), text.cells))
-            .then(|| shape(&mut self.fonts, text, fonts::FAMILY, self.metrics, false));
+            .then(|| shape(&mut self.fonts, text, &self.family, self.metrics, self.family != fonts::FAMILY));
         let own =
             own.filter(|shape| shape.buffer.layout_runs().flat_map(|run| run.glyphs).all(|glyph| glyph.glyph_id != 0));
         if own.is_none() {

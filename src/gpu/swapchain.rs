@@ -27,6 +27,7 @@ impl Swapchain {
         let configuration = wgpu::SurfaceConfiguration {
             usage: offered.usages & (TextureUsages::RENDER_ATTACHMENT | TextureUsages::COPY_DST),
             format: *format.with_context(|| format!("{} cannot draw on this display", gpu.adapter.get_info().name))?,
+            // This is sRGB, with which Metal then tags the layer, or its linear form for floats.
             color_space: wgpu::SurfaceColorSpace::Auto,
             width: 0,
             height: 0,

@@ -23,8 +23,18 @@ impl Transfer {
         {
             return encoder.copy_texture_to_texture(kept.as_image_copy(), target.as_image_copy(), kept.size());
         }
+        self.blit(device, encoder, kept, target, if is_linear(target.format()) { "decoded" } else { "raw" });
+    }
+
+    pub fn blit(
+        &mut self,
+        device: &wgpu::Device,
+        encoder: &mut wgpu::CommandEncoder,
+        kept: &wgpu::Texture,
+        target: &wgpu::Texture,
+        fragment: &'static str,
+    ) {
         let blit = self.blit.get_or_insert_with(|| {
-            let fragment = if target.format().is_srgb() { "decoded" } else { "raw" };
             pipeline::pipeline(device, wgpu::include_wgsl!("../../shaders/blit.wgsl"), fragment, &[], target.format())
         });
         let view = kept.create_view(&Default::default());
@@ -39,4 +49,9 @@ impl Transfer {
         pass.set_bind_group(0, &bindings, &[]);
         pass.draw(0..3, 0..1);
     }
+}
+
+/// Whether a surface of this format takes what it is given for linear light.
+pub fn is_linear(format: wgpu::TextureFormat) -> bool {
+    format.is_srgb() || format == wgpu::TextureFormat::Rgba16Float
 }

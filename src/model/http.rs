@@ -4,15 +4,15 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Client, Response};
+use reqwest::{Client, NoProxy, Proxy, Response};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::ModelError;
 use super::errors::Context;
 use super::stream::{Decoder, Framing, Records, ReplyStream};
-use crate::config::{Keys, Kind, ProviderSettings, Settings};
+use super::{Failure, ModelError};
+use crate::config::{Keys, Kind, ProviderSettings, Proxies, Settings};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -22,6 +22,7 @@ pub struct Http {
     pub server: ProviderSettings,
     keys: Keys,
     read_timeout: Duration,
+    proxies: Proxies,
     /// Built on first use, so that start-up does not pay for it.
     client: OnceCell<Client>,
     rate_limit: Mutex<Option<String>>,
@@ -30,7 +31,14 @@ pub struct Http {
 impl Http {
     pub fn new(server: &ProviderSettings, settings: &Settings) -> Self {
         let (server, keys, read_timeout) = (server.clone(), settings.keys.clone(), settings.read_timeout);
-        Self { server, keys, read_timeout, client: OnceCell::new(), rate_limit: Mutex::default() }
+        Self {
+            server,
+            keys,
+            read_timeout,
+            proxies: settings.proxies.clone(),
+            client: OnceCell::new(),
+            rate_limit: Mutex::default(),
+        }
     }
 
     pub fn context(&self, model: &str) -> Context {
@@ -68,11 +76,14 @@ impl Http {
 
     async fn build_client(&self, context: &Context) -> Result<Client, ModelError> {
         // A redirect would carry the conversation and the key to a host that the user never named.
-        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
-        if self.server.host.is_loopback() {
-            builder = builder.no_proxy();
-        }
-        if !self.server.host.uses_tls() {
+        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none()).no_proxy();
+        let (host, Proxies { http, https, exceptions }) = (&self.server.host, &self.proxies);
+        let proxy = if host.uses_tls() { https } else { http }.as_ref().filter(|_| !host.is_loopback());
+        if let Some(address) = proxy {
+            let proxy =
+                Proxy::all(address).map_err(|_| ModelError::new(Failure::Final, "A proxy variable holds no URL."))?;
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(exceptions)));
+        } else if !host.uses_tls() {
             // Spares reading the system's certificates.
             builder = builder.tls_certs_only([]);
         }

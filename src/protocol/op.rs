@@ -32,6 +32,8 @@ pub enum Op {
         rescan: bool,
     },
     ReadDocument(String),
+    /// The user is back, and the model may have been unloaded.
+    WarmUp,
     ListModels,
 
     ListSessions,

@@ -1,5 +1,8 @@
 //! The system clipboard, which can keep a caller waiting for seconds.
 
+#[cfg(target_os = "linux")]
+use std::sync::{Arc, Mutex, PoisonError};
+
 use arboard::{Clipboard, Error};
 
 use crate::ui::effect::{Board, Reply};
@@ -11,10 +14,47 @@ pub enum Job {
     Paste(Board),
 }
 
-pub fn worker() -> impl FnMut(Job) -> Reply {
+/// The clipboard through the window's own connection, which is the only way on GNOME.
+#[derive(Clone)]
+pub struct Wayland(#[cfg(target_os = "linux")] Arc<Mutex<Option<smithay_clipboard::Clipboard>>>);
+
+#[cfg(target_os = "linux")]
+impl Wayland {
+    /// It has to exist before the window gets the focus.
+    ///
+    /// # Safety
+    /// `display` is a `wl_display` that stays open until [`close`](Self::close).
+    pub unsafe fn new(display: *mut std::ffi::c_void) -> Self {
+        // SAFETY: the caller's promise.
+        Self(Arc::new(Mutex::new(Some(unsafe { smithay_clipboard::Clipboard::new(display) }))))
+    }
+
+    pub fn close(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
+    fn run(&self, job: Job) -> Reply {
+        let Some(clipboard) = &*self.0.lock().unwrap_or_else(PoisonError::into_inner) else { return Reply::Done };
+        match job {
+            Job::Copy(Board::Clipboard, text) => clipboard.store(text),
+            Job::Copy(Board::Primary, text) => clipboard.store_primary(text),
+            Job::Paste(board) => {
+                let text = if board == Board::Primary { clipboard.load_primary() } else { clipboard.load() };
+                return text.map_or(Reply::Failed(NO_TEXT.to_owned()), Reply::Pasted);
+            }
+        }
+        Reply::Done
+    }
+}
+
+pub fn worker(wayland: Option<Wayland>) -> impl FnMut(Job) -> Reply {
     // On Linux, copied text is offered only while this lives.
     let mut kept = None;
     move |job| {
+        #[cfg(target_os = "linux")]
+        if let Some(wayland) = &wayland {
+            return wayland.run(job);
+        }
         let result = kept.take().map_or_else(Clipboard::new, Ok).and_then(|clipboard| run(kept.insert(clipboard), job));
         result.unwrap_or_else(|error| match error {
             Error::ContentNotAvailable => Reply::Failed(NO_TEXT.to_owned()),

@@ -4,13 +4,12 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::config::Keys;
+use super::{picture, preferences};
+use crate::config::{Keys, themes};
 use crate::store::drafts::Draft;
-use crate::store::preferences::{self, WINDOW};
+
 use crate::store::prompts::PromptHistory;
 use crate::ui::effect::{FileRequest, Reply};
-
-const SIDEBAR: &str = "sidebar";
 
 pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: Keys) -> impl FnMut(FileRequest) -> Reply {
     let (mut draft, mut reported) = (None, HashSet::new());
@@ -18,12 +17,20 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: Keys) -> impl FnM
         if let FileRequest::Remember(text) | FileRequest::SaveDraft(text) = &mut request {
             keys.mask(text);
         }
-        let Some(home) = &home else { return Reply::Done };
         let what = match request {
+            FileRequest::LoadThemes => return Reply::Themes(themes::load(home.as_deref())),
+            // One that cannot be read is reported when it is written.
+            FileRequest::LoadProjects => {
+                return Reply::Projects(
+                    home.as_ref().and_then(|home| preferences::projects(home).ok()).unwrap_or_default(),
+                );
+            }
+            FileRequest::SavePicture(picture, file) => return picture::save(&picture, file, home.as_deref()),
             FileRequest::LoadHistory | FileRequest::Remember(_) => "Prompts are",
             FileRequest::LoadDraft | FileRequest::SaveDraft(_) => "The draft is",
-            FileRequest::LoadSidebar | FileRequest::SaveSidebar(_) => "Preferences are",
+            FileRequest::LoadSidebar | FileRequest::Prefer(_) | FileRequest::NoteProject => "Preferences are",
         };
+        let Some(home) = &home else { return Reply::Done };
         match carry_out(request, home, &workspace, &mut draft) {
             Ok(reply) => reply,
             // Said once; until it works again, these last as long as the window.
@@ -48,12 +55,9 @@ fn carry_out(request: FileRequest, home: &Path, workspace: &Path, draft: &mut Op
         }
         // A file that could not be read is not written over.
         FileRequest::SaveDraft(text) => draft.as_ref().map_or(Ok(()), |draft| draft.save(&text)).map(done),
-        FileRequest::LoadSidebar => Ok(preferences::load(home, WINDOW)?
-            .get(SIDEBAR)
-            .and_then(|shown| shown.as_bool())
-            .map_or(Reply::Done, Reply::Sidebar)),
-        FileRequest::SaveSidebar(shown) => {
-            preferences::set(home, WINDOW, [(SIDEBAR.to_owned(), shown.into())]).map(done)
-        }
+        FileRequest::LoadSidebar => Ok(preferences::sidebar(home)?.map_or(Reply::Done, Reply::Sidebar)),
+        FileRequest::Prefer(preference) => preferences::save(home, preference).map(done),
+        FileRequest::NoteProject => preferences::note_project(home, workspace).map(done),
+        FileRequest::LoadThemes | FileRequest::LoadProjects | FileRequest::SavePicture(..) => Ok(Reply::Done),
     }
 }

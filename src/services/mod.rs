@@ -1,13 +1,20 @@
 //! Carries out the interface's requests on worker threads, and replies with each request's id.
 
 mod clipboard;
+mod desktop;
 mod files;
 mod highlighting;
 mod links;
+mod picture;
+mod preferences;
 mod worker;
 
 use std::sync::Arc;
 
+pub use clipboard::Wayland;
+pub use desktop::APPLICATION;
+pub use picture::encode as encode_png;
+pub use preferences::{projects as recent_projects, recall};
 use worker::{Deliver, Worker};
 
 use crate::config::Settings;
@@ -18,18 +25,27 @@ pub struct Services {
     highlighting: Worker<HighlightRequest>,
     files: Worker<FileRequest>,
     links: Worker<String>,
+    notifications: Worker<(String, &'static str)>,
+    /// Until somebody wants to know.
+    appearance: Option<Deliver>,
 }
 
 impl Services {
     /// `deliver` is called on the workers' threads.
-    pub fn new(settings: &Settings, deliver: impl Fn(RequestId, Reply) + Send + Sync + 'static) -> Self {
+    pub fn new(
+        settings: &Settings,
+        wayland: Option<Wayland>,
+        deliver: impl Fn(RequestId, Reply) + Send + Sync + 'static,
+    ) -> Self {
         let (deliver, home, workspace, keys): (Deliver, _, _, _) =
             (Arc::new(deliver), settings.home.clone(), settings.workspace.clone(), settings.keys.clone());
         Self {
-            clipboard: Worker::new("clipboard", deliver.clone(), clipboard::worker),
+            clipboard: Worker::new("clipboard", deliver.clone(), || clipboard::worker(wayland)),
             highlighting: Worker::new("highlighter", deliver.clone(), highlighting::worker),
             files: Worker::new("file writer", deliver.clone(), || files::worker(home, workspace, keys)),
-            links: Worker::new("link opener", deliver, || links::open),
+            links: Worker::new("link opener", deliver.clone(), || links::open),
+            notifications: Worker::new("notifier", deliver.clone(), || desktop::notify),
+            appearance: Some(deliver),
         }
     }
 
@@ -41,7 +57,20 @@ impl Services {
             Request::Highlight(request) => self.highlighting.give(id, request),
             Request::File(request) => self.files.give(id, request),
             Request::OpenLink(target) => self.links.give(id, target),
+            Request::Notify { title, text } => self.notifications.give(id, (title, text)),
+            Request::WatchAppearance => {
+                if let Some(deliver) = self.appearance.take() {
+                    let watch =
+                        move || desktop::watch_appearance(|is_light| deliver(id, Reply::DesktopIsLight(is_light)));
+                    let _ = std::thread::Builder::new().name("appearance".to_owned()).spawn(watch);
+                }
+            }
         }
+    }
+
+    /// What has been copied is on offer only for as long as its clipboard lives.
+    pub fn take_clipboard_from(&mut self, earlier: &mut Self) {
+        self.clipboard.swap_threads(&mut earlier.clipboard);
     }
 
     /// Waits for what is still being written.

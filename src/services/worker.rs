@@ -13,7 +13,7 @@ pub type Deliver = Arc<dyn Fn(RequestId, Reply) + Send + Sync>;
 pub struct Worker<Job> {
     name: &'static str,
     deliver: Deliver,
-    jobs: SyncSender<(RequestId, Job)>,
+    jobs: SyncSender<(RequestId, Job, Deliver)>,
     unstarted: Option<Box<dyn FnOnce() + Send>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -25,10 +25,10 @@ impl<Job: Send + 'static> Worker<Job> {
         deliver: Deliver,
         make_handler: impl FnOnce() -> Handler + Send + 'static,
     ) -> Self {
-        let ((jobs, queue), reply) = (mpsc::sync_channel(QUEUE), deliver.clone());
+        let (jobs, queue) = mpsc::sync_channel::<(_, _, Deliver)>(QUEUE);
         let work = move || {
             let mut handle = make_handler();
-            queue.into_iter().for_each(|(id, job)| reply(id, handle(job)));
+            queue.into_iter().for_each(|(id, job, reply)| reply(id, handle(job)));
         };
         Self { name, deliver, jobs, unstarted: Some(Box::new(work)), thread: None }
     }
@@ -38,9 +38,15 @@ impl<Job: Send + 'static> Worker<Job> {
             // A thread that cannot start drops its queue, which the send below reports.
             self.thread = std::thread::Builder::new().name(self.name.to_owned()).spawn(work).ok();
         }
-        if self.jobs.try_send((id, job)).is_err() {
+        if self.jobs.try_send((id, job, self.deliver.clone())).is_err() {
             (self.deliver)(id, Reply::Failed(format!("The {} is not responding", self.name)));
         }
+    }
+
+    /// Each still delivers where it did.
+    pub fn swap_threads(&mut self, other: &mut Self) {
+        std::mem::swap(self, other);
+        std::mem::swap(&mut self.deliver, &mut other.deliver);
     }
 
     /// Waits until the jobs given so far are done.

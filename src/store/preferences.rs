@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 use super::private;
 
 pub const WINDOW: &str = "window.json";
+/// When each workspace was last used in a window.
+pub const PROJECTS: &str = "projects.json";
 /// The provider, and the model and host of each, as last chosen.
 pub const CHOICES: &str = "choices.json";
 /// The keys that were typed in the window, by provider.

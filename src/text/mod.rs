@@ -8,6 +8,7 @@ pub mod highlight;
 pub mod line;
 pub mod links;
 pub mod markdown;
+pub mod masking;
 pub mod style;
 pub mod units;
 pub mod visual;

@@ -25,6 +25,12 @@ pub enum Role {
     Found,
 }
 
+impl Role {
+    /// Besides the surface.
+    pub const BEHIND_TEXT: [Self; 6] =
+        [Self::Raised, Self::Added, Self::Removed, Self::AddedWords, Self::RemovedWords, Self::Found];
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
     pub ink: Role,

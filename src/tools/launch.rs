@@ -8,10 +8,10 @@ use tokio::process::Command;
 use super::{Context, Report, Trace, blocking};
 use crate::config::Keys;
 use crate::protocol::Printed;
-use crate::workspace::Inside;
 use crate::workspace::process::{self, Ending, Sink};
 use crate::workspace::shell::Script;
 use crate::workspace::terminal::Terminal;
+use crate::workspace::{Inside, environment};
 
 #[derive(Clone)]
 pub struct Launch {
@@ -57,7 +57,7 @@ impl Launch {
         let mut command = match context.safeguards.sandbox.as_ref().filter(|_| self.confined) {
             Some(sandbox) => sandbox.command(&arguments, &place)?,
             None => {
-                let mut command = Command::new(&arguments[0]);
+                let mut command = environment::command(&arguments[0]);
                 command.args(&arguments[1..]);
                 command
             }

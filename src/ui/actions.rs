@@ -3,13 +3,14 @@
 use super::app::{App, Focus};
 use super::commands;
 use super::completion::path_in;
-use super::effect::{Board, Effect, FileRequest, Request};
+use super::effect::{Board, Effect, FileRequest, Preference, Request};
 use super::keys::Action;
-use super::layers::{Confirm, FindBar, Picker, Question, Sheet};
+use super::layers::{Confirm, FindBar, Picker, Question, Sheet, TestCard};
 use super::panels::sidebar_fits;
 use super::progress::Progress;
 use super::prompt::without_key;
 use super::views::CODING_TAB;
+use crate::config::expanded;
 use crate::protocol::{AfterCancel, Capability, Choice, Delivery, Notice, ORDERS, Op, Order};
 use crate::text::editor::Motion;
 
@@ -18,6 +19,11 @@ impl App {
     pub(super) fn act(&mut self, action: Action, argument: &str) {
         let working = self.progress.is_some();
         match action {
+            Action::SearchSessions | Action::FocusSessions | Action::ToggleSidebar | Action::ChooseProject
+                if self.is_presenting() && (action != Action::ChooseProject || argument.is_empty()) =>
+            {
+                self.context.notify(Notice::warning("Other sessions and projects stay hidden until /present ends"))
+            }
             Action::Send => self.send(Delivery::Steer),
             Action::FollowUp => self.send(Delivery::FollowUp),
             Action::Newline => self.prompt.editor.insert("\n"),
@@ -44,6 +50,20 @@ impl App {
             Action::Palette => self.layers.push(Box::new(Picker::palette())),
             Action::Find => self.layers.push(Box::new(FindBar::default())),
             Action::InspectRenderer => self.layers.push(Box::new(Sheet::renderer())),
+            Action::ChooseTheme => self.ask_for_theme(argument),
+            Action::TestCard => self.layers.push(Box::new(TestCard::default())),
+            Action::Present => self.set_presenting(!self.is_presenting()),
+            Action::Screenshot => {
+                let file = Some(path_in(argument))
+                    .filter(|path| !path.is_empty())
+                    .map(|path| self.workspace.join(expanded(path, self.users_home.as_deref())));
+                self.context.outbox.effects.push(Effect::Screenshot(file));
+            }
+            Action::ChooseProject if self.is_idle() => self.choose_project(&path_in(argument)),
+            Action::ZoomIn => self.zoom(1),
+            Action::ZoomOut => self.zoom(-1),
+            Action::ZoomReset => self.zoom(0),
+            Action::FullScreen => self.context.outbox.effects.push(Effect::ToggleFullScreen),
             Action::PickModel | Action::NameHost | Action::EnterKey if !self.may_use(Capability::ChooseModel) => {}
             Action::PickModel if argument.is_empty() => {
                 self.layers.push(Box::new(Picker::models(&self.status.model, &mut self.context)))
@@ -129,7 +149,7 @@ impl App {
 
     fn show_sidebar(&mut self, shown: bool) {
         if std::mem::replace(&mut self.sidebar_wanted, shown) != shown {
-            self.context.outbox.file(FileRequest::SaveSidebar(shown));
+            self.context.outbox.file(FileRequest::Prefer(Preference::Sidebar(shown)));
         }
     }
 

@@ -9,6 +9,7 @@ use super::context::Context;
 use super::effect::{Effect, FileRequest, Reply, RequestId};
 use super::input::Input;
 use super::layers::{self, ApprovalDialog, ChangesSheet, Layer, OfferPanel, Picker, Sheet};
+use super::look::Look;
 use super::pointer::Pointer;
 use super::progress::Progress;
 use super::prompt::Prompt;
@@ -49,14 +50,15 @@ pub struct App {
     pub(super) window_focused: bool,
     pub(super) screen_reader: bool,
     pub(super) workspace: PathBuf,
+    pub(super) users_home: Option<PathBuf>,
     pub(super) keys: Keys,
-    pub(super) live_title: bool,
-    pub(super) mouse_selection: bool,
+    /// The `/theme` in flight.
+    pub(super) wanted_theme: Option<String>,
 }
 
 impl App {
     pub fn new(status: Status, settings: &Settings) -> Self {
-        let mut context = Context::new(Instant::now());
+        let mut context = Context::new(Instant::now(), Look::new(&settings.window));
         context.outbox.send(Op::Sync);
         context.outbox.send(Op::ListSessions);
         for request in [FileRequest::LoadSidebar, FileRequest::LoadDraft, FileRequest::LoadHistory] {
@@ -81,9 +83,9 @@ impl App {
             window_focused: true,
             screen_reader: false,
             workspace: settings.workspace.clone(),
+            users_home: settings.users_home.clone(),
             keys: settings.keys.clone(),
-            live_title: settings.live_title,
-            mouse_selection: settings.mouse_selection,
+            wanted_theme: None,
         }
     }
 
@@ -116,8 +118,9 @@ impl App {
     }
 
     pub fn event(&mut self, event: Event, now: Instant) {
+        self.context.now = now;
+        self.call_back_for(&event.kind);
         let context = &mut self.context;
-        context.now = now;
         let is_switch = ![&event.session, &SessionId::default()].contains(&self.views.transcript.session());
         self.views.transcript.event(&event, &mut context.outbox);
         self.layers.retain_mut(|layer| layer.event(&event.kind, context) != layers::Response::Closed);
@@ -143,6 +146,9 @@ impl App {
                         context.clear_notice()
                     }
                     _ => {}
+                }
+                if context.look.is_presenting() {
+                    context.look.mask(&status.server);
                 }
                 self.status = status;
             }
@@ -225,6 +231,10 @@ impl App {
                 self.prompt.restore(&text);
             }
             Reply::Sidebar(shown) => self.sidebar_wanted = shown,
+            Reply::Themes(themes) => self.themes_loaded(themes),
+            Reply::Projects(recent) => self.projects_loaded(recent),
+            Reply::DesktopIsLight(is_light) => self.set_desktop_is_light(is_light),
+            Reply::Said(text) => self.context.notify(Notice::info(text)),
             Reply::Failed(reason) => self.context.notify(Notice::error(reason)),
         }
     }

@@ -6,7 +6,7 @@ use super::keys::Action;
 use crate::protocol::{Command, ORDERS, command_words};
 
 #[rustfmt::skip]
-const OWN: [Command<Action>; 15] = [
+const OWN: [Command<Action>; 20] = [
     Command { names: &["model"], argument: "[NAME]", action: Action::PickModel, help: "Choose a model" },
     Command { names: &["host"], argument: "[HOST]", action: Action::NameHost, help: "Name the provider's server" },
     Command { names: &["key"], argument: "[KEY]", action: Action::EnterKey, help: "Enter the provider's key" },
@@ -18,6 +18,11 @@ const OWN: [Command<Action>; 15] = [
     Command { names: &["copy"], argument: "", action: Action::Copy, help: "Copy the selection, else all as Markdown" },
     Command { names: &["find"], argument: "", action: Action::Find, help: "Find in the transcript or document" },
     Command { names: &["sidebar"], argument: "", action: Action::ToggleSidebar, help: "Hide or show the sidebar" },
+    Command { names: &["project"], argument: "[DIR]", action: Action::ChooseProject, help: "Open a recent project, or a folder" },
+    Command { names: &["theme"], argument: "[NAME]", action: Action::ChooseTheme, help: "Choose a theme" },
+    Command { names: &["colors"], argument: "", action: Action::TestCard, help: "Show a test card of colours and fine text" },
+    Command { names: &["present"], argument: "", action: Action::Present, help: "Get ready for a shared screen, or go back" },
+    Command { names: &["screenshot"], argument: "[FILE]", action: Action::Screenshot, help: "Save a picture of the window" },
     Command { names: &["terminal"], argument: "", action: Action::InspectRenderer, help: "Inspect the renderer" },
     Command { names: &["commands"], argument: "", action: Action::Palette, help: "Open the command palette" },
     Command { names: &["help", "?"], argument: "", action: Action::Help, help: "Show the help" },

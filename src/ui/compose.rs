@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use super::app::{App, Focus};
-use super::frame::{Frame, Target, Viewport};
+use super::frame::{Frame, PointerShape, Target, Viewport};
 use super::grid::Rect;
+use super::keys::{Action, key_for};
 use super::panels::Panels;
-use super::theme::Theme;
+use super::theme::make_legible;
 use super::{header, queue, welcome};
 use crate::protocol::Level;
 use crate::text::line::inert;
@@ -14,15 +15,19 @@ use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
 
 const LONGEST_TITLE: usize = 79;
+const PRESENTING_CONTRAST: f64 = 4.5;
 
 impl App {
     pub fn frame(&mut self, viewport: Viewport, now: Instant) -> Frame {
         self.refresh_context(now);
-        let mut frame = Frame::new(viewport, Theme);
+        let look = &self.context.look;
+        let mut frame = Frame::new(viewport, look.theme(self.layers.iter().find_map(|layer| layer.previews())));
+        (frame.plain_borders, frame.masker) = (look.settings.plain_borders, look.masker.clone());
+        frame.least_contrast = look.is_presenting().then_some(PRESENTING_CONTRAST);
         (frame.nodes, frame.title, frame.wake) = (self.screen_reader.then(Vec::new), self.title(), self.autoscroll());
         let mut panels = Panels::new(
             frame.area(),
-            self.sidebar_wanted,
+            self.sidebar_wanted && !self.is_presenting(),
             self.progress.is_some(),
             self.queue.len().min(queue::MOST_ROWS),
             |width| self.prompt.rows_at(width),
@@ -57,6 +62,13 @@ impl App {
         self.context.highlights.end_frame();
         self.context.hits.clone_from(&frame.hits);
         self.context.layers_painted = count;
+        frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {
+            Some(Target::Transcript) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
+            Some(Target::Prompt | Target::Transcript) => PointerShape::Text,
+            None | Some(Target::Dialog | Target::Scrollbar) => PointerShape::Arrow,
+            Some(_) => PointerShape::Hand,
+        };
+        frame.least_contrast.inspect(|least| make_legible(&mut frame.panes, *least));
         frame
     }
 
@@ -77,6 +89,7 @@ impl App {
         self.context.search_position = view.search_position();
         let hovered = self.pointer.at.filter(|point| self.context.target_at(*point) == Some(Target::Transcript));
         if let Some(link) = hovered.and_then(|point| view.link_at(point)) {
+            frame.pointer = PointerShape::Hand;
             // Without a border, the link's target goes over the prompt's row.
             let edge = if panel.border.width > 0 { panel.border } else { self.context.panels.prompt.inner };
             edge_label(frame, edge, &format!("Ctrl+click: {link}"), Role::Info);
@@ -87,7 +100,9 @@ impl App {
         let panel = self.context.panels.prompt;
         frame.panel(panel.border, "[2] Prompt", focus == Some(Focus::Prompt));
         self.prompt.paint(frame, panel.inner, panel.border, focus == Some(Focus::Prompt) && self.window_focused);
-        let hints: &[_] = match (self.context.notice(), focus) {
+        let [send, newline, follow_up, reasoning, help] =
+            [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
+        let hints: &[(&str, &str)] = match (self.context.notice(), focus) {
             // The badge has room for only a few words.
             (Some((notice, _)), _)
                 if notice.level > Level::Info
@@ -106,15 +121,15 @@ impl App {
                 &[("↑↓", "scroll"), ("r", "reload"), ("x", "close"), ("Tab", "prompt")]
             }
             (_, Some(Focus::Viewer)) => {
-                &[("↑↓", "select"), ("Enter", "fold"), ("Ctrl+R", "reasoning"), ("Tab", "prompt")]
+                &[("↑↓", "select"), ("Enter", "fold"), (&reasoning, "reasoning"), ("Tab", "prompt")]
             }
             (_, Some(Focus::Sessions)) => {
                 &[("↑↓", "switch"), ("Ctrl+F", "search"), ("F2", "rename"), ("Delete", "delete"), ("Enter", "prompt")]
             }
             _ if self.progress.is_some() => {
-                &[("Enter", "steer"), ("Ctrl+G", "follow up"), ("Esc", "stop"), ("Ctrl+R", "reasoning")]
+                &[(&send, "steer"), (&follow_up, "follow up"), ("Esc", "stop"), (&reasoning, "reasoning")]
             }
-            _ => &[("Enter", "send"), ("Shift+Enter", "new line"), ("/", "commands"), ("@", "files"), ("F1", "help")],
+            _ => &[(&send, "send"), (&newline, "new line"), ("/", "commands"), ("@", "files"), (&help, "help")],
         };
         frame.hints(panel.border, hints);
     }
@@ -122,7 +137,8 @@ impl App {
     fn title(&self) -> String {
         let project = clip(&self.status.project, LONGEST_TITLE / 2);
         let title = match &self.status.title {
-            _ if !self.live_title => "zcoder-gui".to_owned(),
+            _ if !self.context.look.settings.live_title => "zcoder-gui".to_owned(),
+            _ if let Some(masker) = &self.context.look.masker => masker.apply(&project).into_owned(),
             Some(session) => format!("{} | {project}", clip(session, LONGEST_TITLE - 3 - width(&project))),
             None => project.into_owned(),
         };
@@ -132,5 +148,5 @@ impl App {
 
 fn edge_label(frame: &mut Frame, border: Rect, text: &str, ink: Role) {
     let edge = border.inset(2, 0).take_bottom(1);
-    frame.write(edge, &format!(" {} ", clip(text, edge.width.saturating_sub(2))), Style::ink(ink));
+    frame.write(edge, &format!(" {} ", clip(&frame.masked(text), edge.width.saturating_sub(2))), Style::ink(ink));
 }

@@ -9,6 +9,7 @@ use super::frame::{Hit, Point, Target};
 use super::highlights::Highlights;
 use super::keys::Action;
 
+use super::look::Look;
 use super::panels::Panels;
 use crate::protocol::{Anchor, Level, Notice, Op, Section, SessionId};
 
@@ -57,6 +58,7 @@ pub enum Intent {
 
 pub struct Context {
     pub now: Instant,
+    pub look: Look,
     pub outbox: Outbox,
     pub highlights: Highlights,
     pub hits: Vec<Hit>,
@@ -84,9 +86,10 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(now: Instant) -> Self {
+    pub fn new(now: Instant, look: Look) -> Self {
         Self {
             now,
+            look,
             outbox: Outbox::default(),
             highlights: Highlights::default(),
             hits: Vec::new(),

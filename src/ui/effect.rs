@@ -1,5 +1,8 @@
 //! What the interface asks of the world outside it, and the replies.
 
+use std::path::PathBuf;
+
+use crate::config::themes::Themes;
 use crate::protocol::Op;
 use crate::text::highlight::{Language, Token};
 
@@ -12,6 +15,11 @@ pub enum Effect {
     Service(RequestId, Request),
     /// Asks the window for [`App::show_renderer`](super::App::show_renderer).
     DescribeRenderer,
+    AskForAttention,
+    ToggleFullScreen,
+    /// To this file, or to one of our own choosing.
+    Screenshot(Option<PathBuf>),
+    OpenProject(PathBuf),
     Quit,
 }
 
@@ -22,6 +30,12 @@ pub enum Request {
     Highlight(HighlightRequest),
     File(FileRequest),
     OpenLink(String),
+    Notify {
+        title: String,
+        text: &'static str,
+    },
+    /// It is answered whenever the desktop changes.
+    WatchAppearance,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,8 +47,36 @@ pub enum FileRequest {
     LoadDraft,
     SaveDraft(String),
     LoadSidebar,
+    Prefer(Preference),
+    LoadThemes,
+    LoadProjects,
+    /// Makes the workspace the last one used.
+    NoteProject,
+    SavePicture(Picture, Option<PathBuf>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Preference {
     /// Whether it is shown.
-    SaveSidebar(bool),
+    Sidebar(bool),
+    Theme(String),
+    Zoom(i32),
+    Size([u32; 2]),
+}
+
+/// What has to be known before the first frame.
+pub struct Recalled {
+    pub themes: Themes,
+    pub theme: Option<String>,
+    pub zoom: i32,
+    pub size: Option<[u32; 2]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Picture {
+    pub width: usize,
+    /// Row by row, as `0x00RRGGBB`.
+    pub pixels: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +102,11 @@ pub enum Reply {
     History(Vec<String>),
     Draft(String),
     Sidebar(bool),
+    Themes(Themes),
+    /// The last used first.
+    Projects(Vec<PathBuf>),
+    DesktopIsLight(bool),
+    Said(String),
     Pasted(String),
     Highlighted(Vec<Token>),
     Failed(String),

@@ -1,11 +1,14 @@
 //! What one pass over the views yields.
 
+use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::grid::{Pane, Rect, Rgb};
 use super::theme::Theme;
 use crate::protocol::{Anchor, EntryId};
+use crate::text::masking::Masker;
 use crate::text::style::Role;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -93,6 +96,8 @@ pub struct Node {
     pub value: String,
     pub area: Rect,
     pub focused: bool,
+    /// A byte of `value`.
+    pub caret: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +107,13 @@ pub enum NodeKind {
     Log,
     Input,
     Dialog,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PointerShape {
+    Arrow,
+    Text,
+    Hand,
 }
 
 pub struct Frame {
@@ -116,7 +128,12 @@ pub struct Frame {
     pub title: String,
     /// When the frame goes out of date by itself.
     pub wake: Option<Instant>,
+    pub pointer: PointerShape,
     pub(super) theme: Theme,
+    pub(super) plain_borders: bool,
+    pub(super) masker: Option<Arc<Masker>>,
+    /// What all text is raised to when the frame is done.
+    pub(super) least_contrast: Option<f64>,
     /// The pane being painted.
     pub(super) current: usize,
     /// The layer being painted.
@@ -135,7 +152,11 @@ impl Frame {
             caret: None,
             title: String::new(),
             wake: None,
+            pointer: PointerShape::Arrow,
             theme,
+            plain_borders: false,
+            masker: None,
+            least_contrast: None,
             current: 0,
             layer: None,
         }
@@ -181,8 +202,13 @@ impl Frame {
         value: impl FnOnce() -> String,
     ) {
         if let Some(nodes) = &mut self.nodes {
-            nodes.push(Node { kind, label: label.to_owned(), value: value(), area, focused });
+            nodes.push(Node { kind, label: label.to_owned(), value: value(), area, focused, caret: None });
         }
+    }
+
+    /// For text that is about to be cut or wrapped, after which a secret in it could not be told.
+    pub(super) fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.masker.as_ref().map_or(text.into(), |masker| masker.apply(text))
     }
 
     pub(super) fn surface(&self, area: Rect) -> Surface {

@@ -21,7 +21,7 @@ pub fn badge_width(panel: Panel) -> usize {
 }
 
 pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, notice: Option<&Notice>) {
-    frame.border(panel.border, "", Role::HeaderBorder, false);
+    frame.border(panel.border, if frame.masker.is_some() { "Presenting" } else { "" }, Role::HeaderBorder, false);
     let mut area = panel.inner;
     let badge = area.take_right(badge_width(panel));
     let ((mark, role), text) = match (notice, &status.readiness) {
@@ -68,6 +68,6 @@ pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, no
         names.into_iter().zip(styles).filter(|(name, _)| !name.is_empty())
     {
         area = frame.write(area, separator, separator_style);
-        area = frame.label(area, &clip(name, limit), style);
+        area = frame.label(area, &clip(&frame.masked(name), limit), style);
     }
 }

@@ -1,5 +1,6 @@
 //! What the user does, free of any window system.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -31,6 +32,8 @@ pub enum Input {
         pixels: isize,
     },
     WindowFocus(bool),
+    /// The window's close button.
+    CloseRequested,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +54,8 @@ pub enum Key {
     End,
     PageUp,
     PageDown,
-    F1,
-    F2,
+    /// By its number.
+    Function(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,32 +80,49 @@ impl Input {
     }
 }
 
-/// Reads `Ctrl+Shift+V`.
+#[rustfmt::skip]
+const NAMES: [(&str, Key); 15] = [
+    ("Enter", Key::Enter), ("Esc", Key::Escape), ("Tab", Key::Tab), ("Backspace", Key::Backspace), ("Delete", Key::Delete),
+    ("Insert", Key::Insert), ("Left", Key::Left), ("Right", Key::Right), ("Up", Key::Up), ("Down", Key::Down), ("Home", Key::Home),
+    ("End", Key::End), ("PageUp", Key::PageUp), ("PageDown", Key::PageDown), ("Space", Key::Char(' ')),
+];
+
+/// Reads `Ctrl+Shift+V`, in any case.
 impl FromStr for Chord {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let name = text.rsplit('+').next().unwrap_or(text);
-        let key = match name {
-            "Enter" => Key::Enter,
-            "Esc" => Key::Escape,
-            "Tab" => Key::Tab,
-            "Backspace" => Key::Backspace,
-            "Delete" => Key::Delete,
-            "Insert" => Key::Insert,
-            "Left" => Key::Left,
-            "Right" => Key::Right,
-            "Up" => Key::Up,
-            "Down" => Key::Down,
-            "Home" => Key::Home,
-            "End" => Key::End,
-            "PageUp" => Key::PageUp,
-            "PageDown" => Key::PageDown,
-            "F1" => Key::F1,
-            "F2" => Key::F2,
-            "Space" => Key::Char(' '),
-            _ => Key::Char(name.parse::<char>().map_err(|_| format!("unknown key {name:?}"))?.to_ascii_lowercase()),
-        };
-        Ok(Self { key, ctrl: text.contains("Ctrl+"), alt: text.contains("Alt+"), shift: text.contains("Shift+") })
+        let lower = text.to_ascii_lowercase();
+        let (mut name, mut held) = (lower.as_str(), [false; 3]);
+        while let Some((index, rest)) = (0..)
+            .zip(["ctrl+", "alt+", "shift+"])
+            .find_map(|(index, modifier)| Some((index, name.strip_prefix(modifier)?)))
+        {
+            (name, held[index]) = (rest, true);
+        }
+        let named = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, key)| *key);
+        let function =
+            name.strip_prefix('f').and_then(|number| number.parse().ok()).filter(|number| (1..=12).contains(number));
+        let key =
+            named.or(function.map(Key::Function)).or(name.parse().ok().filter(char::is_ascii_graphic).map(Key::Char));
+        let ([ctrl, alt, shift], key) =
+            (held, key.ok_or_else(|| format!("unknown key {text:?}; the form is Ctrl+Alt+Shift+K"))?);
+        Ok(Self { key, ctrl, alt, shift })
+    }
+}
+
+impl fmt::Display for Chord {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (_, modifier) in
+            [(self.ctrl, "Ctrl+"), (self.alt, "Alt+"), (self.shift, "Shift+")].iter().filter(|(is_held, _)| *is_held)
+        {
+            formatter.write_str(modifier)?;
+        }
+        match (NAMES.iter().find(|(_, key)| *key == self.key), self.key) {
+            (None, Key::Function(number)) => write!(formatter, "F{number}"),
+            (None, Key::Char(letter)) if self.ctrl || self.alt => write!(formatter, "{}", letter.to_ascii_uppercase()),
+            (None, Key::Char(letter)) => write!(formatter, "{letter}"),
+            (named, _) => formatter.write_str(named.map_or("", |(name, _)| name)),
+        }
     }
 }

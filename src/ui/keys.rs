@@ -1,8 +1,6 @@
 //! The one table of key bindings, which also feeds the help and the reference page.
 
-use std::sync::LazyLock;
-
-use super::input::{Chord, Input};
+pub use super::keymap::{action, key_for, keys_of, rebind};
 use crate::text::editor::Motion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +13,15 @@ pub enum Action {
     Palette,
     Find,
     InspectRenderer,
+    ChooseTheme,
+    TestCard,
+    Present,
+    Screenshot,
+    ChooseProject,
+    ZoomIn,
+    ZoomOut,
+    ZoomReset,
+    FullScreen,
     OpenDocument,
     ReloadDocument,
     CloseDocument,
@@ -65,6 +72,7 @@ pub enum Action {
     RefuseWithNote,
     FoldDiff,
     NextFile,
+    Reveal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,6 +155,10 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Alt+5"], ShowTab(5), "Show the second document"),
         bind(Anywhere, &["Alt+6"], ShowTab(6), "Show the third document"),
         bind(Anywhere, &["Alt+7"], ShowTab(7), "Show the fourth document"),
+        bind(Anywhere, &["Ctrl++", "Ctrl+="], ZoomIn, "Larger type"),
+        bind(Anywhere, &["Ctrl+-"], ZoomOut, "Smaller type"),
+        bind(Anywhere, &["Ctrl+0"], ZoomReset, "The usual size"),
+        bind(Anywhere, &["F11"], FullScreen, "Enter or leave full screen"),
         bind(Anywhere, &["F1"], Help, "Show the help"),
         bind(Anywhere, &["Ctrl+Q"], Quit, "Quit"),
 
@@ -210,6 +222,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Approval, &["Alt+N"], RefuseWithNote, "Refuse with a note for the model"),
         bind(Approval, &["d"], FoldDiff, "Fold or unfold the diff"),
         bind(Approval, &["Tab"], NextFile, "Next file"),
+        bind(Approval, &["Alt+R"], Reveal, "While presenting, reveal or hide what is masked"),
     ]
 };
 
@@ -223,37 +236,3 @@ pub const MOUSE: &[(&str, &str)] = &[
     ("Click copy", "Copy a code block"),
     ("Drop a file", "Mention it as @path (not on Wayland)"),
 ];
-
-/// The usual key for an action.
-pub fn key_for(action: Action) -> Option<&'static str> {
-    BINDINGS.iter().find(|binding| binding.action == action).map(|binding| binding.keys[0])
-}
-
-/// What `input` does in the first of `scopes` that binds it. Shift may be held needlessly.
-pub fn action(input: &Input, scopes: &[Scope]) -> Option<Action> {
-    static CHORDS: LazyLock<Vec<(Scope, Chord, Action)>> = LazyLock::new(|| {
-        let chords = |binding: &'static Binding| {
-            binding.keys.iter().filter_map(|key| Some((binding.scope, key.parse().ok()?, binding.action)))
-        };
-        BINDINGS.iter().flat_map(chords).collect()
-    });
-    let chord = input.chord()?;
-    let find = |chord: Chord| {
-        scopes.iter().find_map(|scope| CHORDS.iter().find(|bound| (bound.0, bound.1) == (*scope, chord)))
-    };
-    find(chord).or_else(|| find(Chord { shift: false, ..chord })).map(|(_, _, action)| *action)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_key_in_the_table_reaches_its_own_action() {
-        for binding in BINDINGS {
-            for key in binding.keys {
-                assert_eq!(action(&Input::Key(key.parse().unwrap()), &[binding.scope]), Some(binding.action), "{key}");
-            }
-        }
-    }
-}

@@ -1,7 +1,9 @@
 //! Putting text, lines and boxes on the current pane. Whatever does not fit is left out.
 
+use std::borrow::Cow;
+
 use super::frame::Frame;
-use super::grid::{Cell, Face, Rect, Row, Run, Symbol};
+use super::grid::{Cell, Face, Rect, Rgb, Row, Run, Symbol};
 use crate::text::bidi;
 use crate::text::highlight::{Token, coloured};
 use crate::text::line::Line;
@@ -24,7 +26,7 @@ impl Frame {
     fn put(&mut self, area: &mut Rect, cluster: &str, style: Style) {
         let cells = cluster_width(cluster);
         let place = area.take_left(cells);
-        let theme = self.theme;
+        let (ink, fill) = (self.theme.colour(style.ink), style.fill.map(|role| self.theme.colour(role)));
         let Some((row, index)) = self.row_at(place.x, place.y).filter(|_| place.width == cells && place.height > 0)
         else {
             return;
@@ -47,8 +49,8 @@ impl Frame {
         };
         let cell = Cell {
             symbol,
-            ink: theme.colour(style.ink),
-            fill: style.fill.map_or(row.cells[index].fill, |role| theme.colour(role)),
+            ink,
+            fill: fill.unwrap_or(row.cells[index].fill),
             face: Face { bold: style.bold, italic: style.italic },
             wide: cells == 2,
             underline: style.underline,
@@ -63,7 +65,7 @@ impl Frame {
 
     /// Writes on the first row of `area`, and returns what is left of the area to the right.
     pub fn write(&mut self, mut area: Rect, text: &str, style: Style) -> Rect {
-        for (_, cluster) in clusters(text) {
+        for (_, cluster) in clusters(&self.masked(text)) {
             if area.width == 0 {
                 break;
             }
@@ -74,7 +76,7 @@ impl Frame {
 
     /// Like [`write`](Self::write), with an ellipsis where the text is cut.
     pub(super) fn label(&mut self, area: Rect, text: &str, style: Style) -> Rect {
-        self.write(area, &clip(text, area.width), style)
+        self.write(area, &clip(&self.masked(text), area.width), style)
     }
 
     pub(super) fn label_right(&mut self, mut area: Rect, text: &str, style: Style) {
@@ -82,10 +84,18 @@ impl Frame {
     }
 
     pub(super) fn fill(&mut self, area: Rect, role: Role) {
-        let colour = self.theme.colour(role);
+        self.recolour(area, None, self.theme.colour(role));
+    }
+
+    /// Only the test card has a use for colours that are no role's.
+    pub(super) fn recolour(&mut self, area: Rect, ink: Option<Rgb>, fill: Rgb) {
         for y in area.y..area.bottom() {
             if let Some((row, index)) = self.row_at(area.x, y) {
-                row.cells.iter_mut().skip(index).take(area.width).for_each(|cell| cell.fill = colour);
+                row.cells
+                    .iter_mut()
+                    .skip(index)
+                    .take(area.width)
+                    .for_each(|cell| (cell.ink, cell.fill) = (ink.unwrap_or(cell.ink), fill));
             }
         }
     }
@@ -105,6 +115,7 @@ impl Frame {
 
     /// `restyle` gets the source position and style of each cluster that has a source.
     pub(super) fn line_with(&mut self, mut area: Rect, line: &Line, restyle: impl Fn(usize, Style) -> Style) {
+        let line = &*self.masker.as_ref().map_or(Cow::Borrowed(line), |masker| masker.line(line));
         if let Some((column, role)) = line.fill {
             let mut filled = area;
             filled.take_left(column);
@@ -151,15 +162,21 @@ impl Frame {
         if area.width < 2 || area.height < 2 {
             return;
         }
-        let (style, bar) = (Style::ink(ink), "─".repeat(area.width - 2));
-        self.write(area.row(0), &format!("╭{bar}╮"), style);
-        for index in 1..area.height - 1 {
-            self.write(area.row(index), "│", style);
-            self.write(area.row(index).take_right(1), "│", style);
+        let [across, down, corners @ ..] = if self.plain_borders {
+            ["-", "|", "+", "+", "+", "+"]
+        } else {
+            ["─", "│", "╭", "╮", "╰", "╯"]
+        };
+        let (style, bar) = (Style::ink(ink), across.repeat(area.width - 2));
+        for (index, [left, right]) in [0, area.height - 1].into_iter().zip(corners.as_chunks().0) {
+            self.write(area.row(index), &format!("{left}{bar}{right}"), style);
         }
-        self.write(area.row(area.height - 1), &format!("╰{bar}╯"), style);
+        for index in 1..area.height - 1 {
+            self.put(&mut area.row(index), down, style);
+            self.put(&mut area.row(index).take_right(1), down, style);
+        }
         if !title.is_empty() {
-            let title = format!(" {} ", clip(title, area.width.saturating_sub(6)));
+            let title = format!(" {} ", clip(&self.masked(title), area.width.saturating_sub(6)));
             self.write(area.row(0).inset(2, 0), &title, if bold_title { style.bold() } else { Style::MUTED });
         }
     }
@@ -171,7 +188,7 @@ impl Frame {
     /// Key hints in the bottom edge of a border: as many as fit whole.
     pub(super) fn hints(&mut self, border: Rect, hints: &[(&str, &str)]) {
         let mut area = border.inset(2, 0).take_bottom(1);
-        for (index, (key, meaning)) in hints.iter().enumerate() {
+        for (index, (key, meaning)) in hints.iter().filter(|(key, _)| !key.is_empty()).enumerate() {
             let separator = if index == 0 { " " } else { "· " };
             if width(separator) + width(key) + width(meaning) + 2 > area.width {
                 break;

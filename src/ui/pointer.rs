@@ -94,7 +94,7 @@ impl App {
             Some(target @ (Target::Transcript | Target::Fold(_) | Target::FoldReasoning(_))) => {
                 self.pointer.gesture = Some(Gesture::Text(target));
                 self.prompt.clear_selection();
-                if self.mouse_selection {
+                if self.context.look.settings.mouse_selection {
                     view.press(point, unit, shift);
                 }
             }

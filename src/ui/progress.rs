@@ -50,6 +50,10 @@ impl Progress {
         }
     }
 
+    pub fn elapsed(&self, now: Instant) -> Duration {
+        now.saturating_duration_since(self.began)
+    }
+
     pub fn event(&mut self, event: &EventKind, now: Instant) {
         match event {
             EventKind::Activity(activity) => {
@@ -79,7 +83,7 @@ impl Progress {
             frame.label(area, "● Waiting for your answer", Style::ink(Role::Warning));
             return;
         }
-        let elapsed = now.saturating_duration_since(self.began);
+        let elapsed = self.elapsed(now);
         let ticks = (elapsed.as_millis() / TICK.as_millis()) as u32;
         frame.wake_at(self.began + TICK * (ticks + 1));
 
@@ -93,6 +97,8 @@ impl Progress {
                 (title.into(), bytes.map_or(detail.into(), |bytes| bar(bytes).into()))
             }
             (_, Some(Channel::Text)) => ("Writing".into(), "".into()),
+            // A scrap of it may hold a scrap of a secret.
+            (_, Some(Channel::Reasoning)) if frame.masker.is_some() => ("Thinking".into(), "".into()),
             (_, Some(Channel::Reasoning)) => {
                 ("Thinking".into(), self.thought.trim_end().lines().next_back().unwrap_or_default().into())
             }

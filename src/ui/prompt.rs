@@ -10,11 +10,14 @@ use super::pointer::Unit;
 use super::recall::Recall;
 use crate::text::editor::{Editor, Motion};
 use crate::text::line::{Line, Span};
+use crate::text::masking::{DOT, hide};
 use crate::text::style::Style;
 use crate::text::{visual, words};
 
 pub const MARK: &str = "› ";
 const MARK_CELLS: usize = 2;
+/// How far around a row its secrets are looked for, in bytes.
+const SECRET_REACH: usize = 4096;
 
 #[derive(Default)]
 pub struct Prompt {
@@ -66,7 +69,16 @@ pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, pre
             whole.slice(split..whole.text.len()),
         ];
     }
-    frame.line_with(area, &line, |byte, style| if selection.contains(&byte) { Style::SELECTED } else { style });
+    let (text, around) = (editor.text(), line.anchor.saturating_sub(SECRET_REACH)..line.anchor + SECRET_REACH);
+    let around = text.floor_char_boundary(around.start)..text.floor_char_boundary(around.end);
+    // The ellipsis lets a name that is half typed count.
+    let hidden = frame.masker.iter().flat_map(|masker| masker.ranges(&format!("{}…", &text[around.clone()])));
+    let hidden: Vec<_> = hidden.map(|bytes| around.start + bytes.start..around.start + bytes.end).collect();
+    frame.line_with(
+        area,
+        &hide(&line, &hidden, DOT),
+        |byte, style| if selection.contains(&byte) { Style::SELECTED } else { style },
+    );
     caret.map(|column| area.x + column)
 }
 
@@ -172,6 +184,7 @@ impl Prompt {
     pub fn paint(&mut self, frame: &mut Frame, mut area: Rect, border: Rect, focused: bool) {
         frame.hit(if border.width > 0 { border } else { area }, Target::Prompt);
         frame.node(NodeKind::Input, "Prompt", area, focused, || self.editor.text().to_owned());
+        frame.nodes.iter_mut().flatten().last().into_iter().for_each(|node| node.caret = Some(self.editor.cursor()));
         let (cursor_row, rows, height) = (self.editor.cursor_place().0, self.editor.row_count(), area.height.max(1));
         self.first_row =
             self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);

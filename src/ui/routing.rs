@@ -21,6 +21,7 @@ impl App {
             // Other windows may have added some.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
                 self.context.outbox.send(Op::ListSessions);
+                self.layers.iter_mut().for_each(|layer| layer.user_returned(now));
             }
         } else if !self.track_pointer(&input) {
             let taken = self.offer_to_layers(&input);
@@ -37,13 +38,6 @@ impl App {
             (now, self.draft().is_empty(), self.focus == Focus::Prompt);
         let editor = &self.prompt.editor;
         self.context.down_is_free = editor.cursor_place().0 + 1 == editor.row_count() && !self.prompt.recall.is_away();
-    }
-
-    /// The window's close button, which does what the key for quitting does.
-    pub fn close_requested(&mut self, now: Instant) {
-        if let Some(chord) = keys::key_for(Action::Quit).and_then(|key| key.parse().ok()) {
-            self.input(Input::Key(chord), now);
-        }
     }
 
     fn offer_to_layers(&mut self, input: &Input) -> bool {

@@ -1,30 +1,72 @@
 //! The colour of each role, as the sRGB bytes that reach the screen.
 
-use super::grid::Rgb;
+use super::grid::{Pane, Rgb, Symbol};
+use crate::config::themes::{BUILT_IN, Palette};
 use crate::text::style::Role;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Theme;
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Theme(pub Palette);
+
+impl Default for Theme {
+    fn default() -> Self {
+        Self(BUILT_IN[0].1)
+    }
+}
 
 impl Theme {
-    pub fn colour(self, role: Role) -> Rgb {
-        Rgb::hex(match role {
-            Role::Surface => 0x18212b,
-            Role::Raised => 0x1f2a37,
-            Role::Text => 0xd8dee9,
-            Role::Accent => 0x88c0d0,
-            Role::Muted => 0x8293a6,
-            Role::Border | Role::HeaderBorder => 0x46596c,
-            Role::Success => 0xa3be8c,
-            Role::Warning => 0xebcb8b,
-            Role::Error => 0xbf616a,
-            Role::Syntax => 0xb48ead,
-            Role::Info => 0x81a1c1,
-            Role::Added => 0x20382c,
-            Role::Removed => 0x46282b,
-            Role::AddedWords => 0x2c5a3f,
-            Role::RemovedWords => 0x73363c,
-            Role::Found => 0x5c5236,
-        })
+    /// A terminal's sixteen colours. Signs tell the lines of a diff apart, as there are no dim backgrounds.
+    #[rustfmt::skip]
+    pub const BASIC: Self = Self([
+        0xffffff, 0x000000, 0x000000, 0x00ffff, 0xc0c0c0, 0x808080, 0x808080, 0x00ff00, 0xffff00, 0xff0000, 0xff00ff, 0x00ffff,
+        0x000000, 0x000000, 0x008000, 0x800000, 0x000080,
+    ]);
+
+    pub fn mono() -> Self {
+        let mut palette = [0xffffff; _];
+        [Role::Surface].iter().chain(&Role::BEHIND_TEXT).for_each(|role| palette[*role as usize] = 0);
+        Self(palette)
+    }
+
+    pub fn colour(&self, role: Role) -> Rgb {
+        Rgb::hex(self.0[role as usize])
+    }
+}
+
+impl Rgb {
+    pub fn linear(self) -> [f64; 3] {
+        self.0
+            .map(|byte| f64::from(byte) / 255.0)
+            .map(|value| if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) })
+    }
+
+    /// WCAG's ratio, from 1 to 21.
+    pub fn contrast(self, other: Self) -> f64 {
+        let [own, other] = [self, other]
+            .map(Self::linear)
+            .map(|[red, green, blue]| 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05);
+        (own / other).max(other / own)
+    }
+
+    /// Moved towards white or black, no further than it takes.
+    fn legible_on(self, fill: Self, least: f64) -> Self {
+        let [white, black] = [0xffffff, 0].map(Self::hex);
+        let goal = if white.contrast(fill) > black.contrast(fill) { 255 } else { 0 };
+        let moved = |step: i32| Self(self.0.map(|byte| (i32::from(byte) + (goal - i32::from(byte)) * step / 32) as u8));
+        (0..32).map(moved).find(|ink| ink.contrast(fill) >= least).unwrap_or(moved(32))
+    }
+}
+
+/// Gives all text at least this contrast with what is behind it. Lines and blocks stay as they are.
+pub fn make_legible(panes: &mut [Pane], least: f64) {
+    let mut known = Vec::new();
+    for cell in panes.iter_mut().flat_map(|pane| &mut pane.rows).flat_map(|row| &mut row.cells) {
+        if !matches!(cell.symbol, Symbol::Char(' ' | '─'..='▟')) {
+            let pair = (cell.ink, cell.fill);
+            cell.ink = known.iter().find(|(seen, _)| *seen == pair).map(|(_, ink)| *ink).unwrap_or_else(|| {
+                let ink = cell.ink.legible_on(cell.fill, least);
+                known.push((pair, ink));
+                ink
+            });
+        }
     }
 }

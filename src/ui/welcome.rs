@@ -2,6 +2,7 @@
 
 use super::frame::Frame;
 use super::grid::Rect;
+use super::keys::{Action, key_for};
 use crate::protocol::{Readiness, Status};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -16,11 +17,11 @@ const WORDMARK: [&str; 4] = [
     "██▄▄▄▄ ▀█▄▄▄▄ ▀█▄▄█▀ ▀█▄▄██ ▀█▄▄▄▄ ██    ",
 ];
 
-const HINTS: [(&str, &str); 4] = [
-    ("Enter", "send a request"),
-    ("Ctrl+O", "choose a model"),
-    ("Ctrl+B", "hide or show the sidebar"),
-    ("F1", "all keys and commands"),
+const HINTS: [(Action, &str); 4] = [
+    (Action::Send, "send a request"),
+    (Action::PickModel, "choose a model"),
+    (Action::ToggleSidebar, "hide or show the sidebar"),
+    (Action::Help, "all keys and commands"),
 ];
 
 pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
@@ -35,16 +36,30 @@ pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
         Line::default(),
     ]);
     if let Readiness::Unavailable(reason) = &status.readiness {
-        lines.extend(plain(&format!("✗ {reason}"), Style::ink(Role::Error), area.width.min(72), Breaks::Words));
+        lines.extend(plain(
+            &frame.masked(&format!("✗ {reason}")),
+            Style::ink(Role::Error),
+            area.width.min(72),
+            Breaks::Words,
+        ));
         lines.push(Line::default());
     }
     for caution in &status.cautions {
-        lines.extend(plain(&format!("⚠ {caution}"), Style::ink(Role::Warning), area.width.min(72), Breaks::Words));
+        lines.extend(plain(
+            &frame.masked(&format!("⚠ {caution}")),
+            Style::ink(Role::Warning),
+            area.width.min(72),
+            Breaks::Words,
+        ));
         lines.push(Line::default());
     }
-    lines.extend(HINTS.map(|(key, meaning)| {
-        Line::default().with(format!("{key:>8}  "), Style::ACCENT).with(format!("{meaning:<24}"), Style::MUTED)
-    }));
+    lines.extend(
+        HINTS.map(|(action, meaning)| (key_for(action), meaning)).iter().filter(|(key, _)| !key.is_empty()).map(
+            |(key, meaning)| {
+                Line::default().with(format!("{key:>8}  "), Style::ACCENT).with(format!("{meaning:<24}"), Style::MUTED)
+            },
+        ),
+    );
     let block = area.centred(area.width, lines.len());
     for (index, line) in lines.iter().take(block.height).enumerate() {
         frame.line(block.row(index).centred(line.width(), 1), line, &[]);

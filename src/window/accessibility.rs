@@ -1,6 +1,6 @@
 //! A frame's labelled nodes as an AccessKit tree.
 
-use accesskit::{Node, NodeId, Role, TreeId, TreeInfo, TreeUpdate};
+use accesskit::{Live, Node, NodeId, Role, TextPosition, TextSelection, TreeId, TreeInfo, TreeUpdate};
 
 use crate::gpu::Geometry;
 use crate::ui::frame::{self, NodeKind};
@@ -12,20 +12,32 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
         TreeUpdate { nodes: Vec::new(), tree: Some(TreeInfo::new(ROOT)), tree_id: TreeId::ROOT, focus: ROOT };
     let mut root = Node::new(Role::Window);
     root.set_label(title);
-    for (position, source) in (1..).zip(nodes) {
-        // Panels keep their ids as others come and go; only dialogs can be several.
-        let (role, id) = match source.kind {
-            NodeKind::Status => (Role::Status, NodeId(1)),
-            NodeKind::List => (Role::List, NodeId(2)),
-            NodeKind::Log => (Role::Log, NodeId(3)),
-            NodeKind::Input => (Role::MultilineTextInput, NodeId(4)),
-            NodeKind::Dialog => (Role::Dialog, NodeId(4 + position)),
+    for (index, source) in nodes.iter().enumerate() {
+        // A panel keeps its id as others come and go.
+        let rank = nodes[..index].iter().filter(|earlier| earlier.kind == source.kind).count() as u64;
+        let id = NodeId((source.kind as u64 + 1) << 48 | rank << 32);
+        let (role, holds_text) = match source.kind {
+            NodeKind::Status => (Role::Status, false),
+            NodeKind::List => (Role::Group, false),
+            NodeKind::Log => (Role::Document, true),
+            NodeKind::Input => (Role::MultilineTextInput, true),
+            NodeKind::Dialog => (Role::Dialog, false),
         };
-        let area = geometry.pixels(source.area.columns(), source.area.y..source.area.bottom());
-        let mut node = Node::new(role);
+        let (mut node, area) =
+            (Node::new(role), geometry.pixels(source.area.columns(), source.area.y..source.area.bottom()));
         node.set_label(source.label.as_str());
-        node.set_value(source.value.as_str());
         node.set_bounds(accesskit::Rect::new(area.left.into(), area.top.into(), area.right.into(), area.bottom.into()));
+        if holds_text {
+            add_text(&mut node, id, source, &mut update);
+        } else {
+            // Only some roles can be read as text.
+            let (mut label, label_id) = (Node::new(Role::Label), NodeId(id.0 + 1));
+            label.set_value(source.value.as_str());
+            label.set_live(if source.kind == NodeKind::Status { Live::Polite } else { Live::Off });
+            add_text(&mut label, label_id, source, &mut update);
+            node.push_child(label_id);
+            update.nodes.push((label_id, label));
+        }
         root.push_child(id);
         update.nodes.push((id, node));
         if source.focused {
@@ -34,4 +46,22 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
     }
     update.nodes.push((ROOT, root));
     update
+}
+
+/// A run for each line, numbered on from their parent.
+fn add_text(parent: &mut Node, id: NodeId, source: &frame::Node, update: &mut TreeUpdate) {
+    let (text, mut start) = (&source.value, 0);
+    let lines = text.split_inclusive('\n').chain((text.is_empty() || text.ends_with('\n')).then_some(""));
+    for (line, run_id) in lines.zip((id.0 + 1..).map(NodeId)) {
+        let mut run = Node::new(Role::TextRun);
+        run.set_value(line);
+        run.set_character_lengths(line.chars().map(|character| character.len_utf8() as u8).collect::<Vec<_>>());
+        if let Some(before) = source.caret.and_then(|caret| line.get(..caret.checked_sub(start)?)) {
+            let position = TextPosition { node: run_id, character_index: before.chars().count() };
+            parent.set_text_selection(TextSelection { anchor: position, focus: position });
+        }
+        start += line.len();
+        parent.push_child(run_id);
+        update.nodes.push((run_id, run));
+    }
 }

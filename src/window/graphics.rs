@@ -7,26 +7,37 @@ use anyhow::{Result, bail};
 use winit::event_loop::ActiveEventLoop;
 use winit::window::Window;
 
-use crate::gpu::{Gpu, PREFERRED_BACKENDS, Renderer, Screen, SharedMemory, Swapchain, Waker};
+use super::{Remote, Signal};
+use crate::config::{Font, WindowSettings};
+use crate::gpu::{Gpu, PREFERRED_BACKENDS, Renderer, Screen, SharedMemory, Swapchain, Typeface, Waker};
 
 /// Outlives any one window.
 pub struct Graphics {
     pub renderer: Option<Renderer>,
     head_start: Option<JoinHandle<Result<Renderer>>>,
     waker: Waker,
+    font: Font,
     always_swapchain: bool,
 }
 
 impl Graphics {
     /// Opens the likely device on a thread, while the caller connects to the display.
-    pub fn start(waker: Waker, always_swapchain: bool) -> Self {
-        let for_thread = waker.clone();
-        let open = move || Ok(Renderer::new(Gpu::open(Gpu::instance(PREFERRED_BACKENDS, None), None)?, for_thread));
+    pub fn start(remote: Remote, settings: &WindowSettings) -> Self {
+        let waker: Waker = Arc::new(move || remote.send(Signal::Wake));
+        let (for_thread, font) = (waker.clone(), settings.font.clone());
+        let open = move || {
+            Ok(Renderer::new(
+                Gpu::open(Gpu::instance(PREFERRED_BACKENDS, None), None)?,
+                for_thread,
+                Typeface::load(&font),
+            ))
+        };
         Self {
             renderer: None,
             head_start: std::thread::Builder::new().name("gpu".to_owned()).spawn(open).ok(),
             waker,
-            always_swapchain,
+            font: settings.font.clone(),
+            always_swapchain: settings.always_swapchain,
         }
     }
 
@@ -68,7 +79,7 @@ impl Graphics {
             };
             match open() {
                 Ok((screen, gpu)) => {
-                    self.renderer = Some(Renderer::new(gpu, self.waker.clone()));
+                    self.renderer = Some(Renderer::new(gpu, self.waker.clone(), Typeface::load(&self.font)));
                     return Ok(screen);
                 }
                 Err(error) => reasons.push(format!("{name}: {error:#}")),

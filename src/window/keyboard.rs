@@ -21,13 +21,22 @@ pub fn translate(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {
         Some(chord(key))
     } else if ctrl || (modifiers.alt_key() && !IS_MAC) {
         // AltGr is not Alt, and Option on a Mac types characters.
-        shortcut_character(&event.key_without_modifiers(), event.physical_key).map(Key::Char).map(chord)
+        let zoom = event
+            .logical_key
+            .to_text()
+            .and_then(|text| text.parse().ok())
+            .filter(|sign| ctrl && matches!(sign, '+' | '-'));
+        zoom.or(shortcut_character(&event.key_without_modifiers(), event.physical_key)).map(Key::Char).map(chord)
     } else {
         event.text.as_ref().filter(|text| !text.contains(char::is_control)).map(|text| Input::Text(text.to_string()))
     }
 }
 
 fn named(key: &Logical) -> Option<Key> {
+    const FUNCTIONS: [NamedKey; 12] = {
+        use NamedKey::*;
+        [F1, F2, F3, F4, F5, F6, F7, F8, F9, F10, F11, F12]
+    };
     let Logical::Named(name) = key else { return None };
     Some(match name {
         NamedKey::Enter => Key::Enter,
@@ -44,9 +53,7 @@ fn named(key: &Logical) -> Option<Key> {
         NamedKey::End => Key::End,
         NamedKey::PageUp => Key::PageUp,
         NamedKey::PageDown => Key::PageDown,
-        NamedKey::F1 => Key::F1,
-        NamedKey::F2 => Key::F2,
-        _ => return None,
+        name => Key::Function(FUNCTIONS.iter().position(|function| function == name)? as u8 + 1),
     })
 }
 

@@ -1,36 +1,68 @@
-//! The desktop window: winit, input methods and accessibility around the frame loop.
+//! The desktop window: winit, input methods, accessibility and the hotkey around the frame loop.
 
 mod accessibility;
 mod frame_loop;
 mod graphics;
 mod inspector;
+pub mod instances;
 mod keyboard;
+mod presence;
+pub mod screenshot;
 mod shell;
+mod workbench;
+#[cfg(target_os = "linux")]
+mod x11;
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use frame_loop::FrameLoop;
 use graphics::Graphics;
+use instances::Registration;
+use presence::System;
+pub use presence::USUAL_SIZE;
 use winit::event_loop::{EventLoop, EventLoopProxy};
-use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
 
 use crate::config::Settings;
-use crate::protocol::{ClientEnd, Status};
-use crate::services::Services;
-use crate::ui::App;
+use crate::protocol::{ClientEnd, Notice, Status};
 use crate::ui::effect::{Reply, RequestId};
 
 const WITHOUT_WINDOW: &str = "use --prompt TEXT or --repl, which need no window.";
+
+/// A workspace with its agent.
+pub struct Project {
+    pub settings: Settings,
+    pub status: Status,
+    pub link: ClientEnd,
+}
+
+/// Starts an agent in another workspace.
+pub type Opener = Box<dyn FnMut(&Path) -> Result<Project>>;
+
+pub struct Launch {
+    pub project: Project,
+    /// Nothing has said which workspace is meant.
+    pub asks_for_project: bool,
+    pub registration: Option<Registration>,
+    /// From the launcher, for the compositor.
+    pub activation_token: Option<String>,
+    pub open: Opener,
+}
 
 /// How other threads reach the frame loop.
 #[derive(Debug)]
 enum Signal {
     /// The agent has events, or a font has arrived.
     Wake,
-    Reply(RequestId, Reply),
+    /// From the services of the project with this number.
+    Reply(u32, RequestId, Reply),
     Accessibility(accesskit_winit::WindowEvent),
-    Close,
+    /// With an activation token.
+    Toggle(Option<String>),
+    Notice(Notice),
+    Reconfigure(Box<Settings>),
+    Close(Result<()>),
 }
 
 impl From<accesskit_winit::Event> for Signal {
@@ -44,8 +76,17 @@ impl From<accesskit_winit::Event> for Signal {
 pub struct Remote(Arc<OnceLock<EventLoopProxy<Signal>>>);
 
 impl Remote {
-    pub fn close(&self) {
-        self.send(Signal::Close);
+    pub fn close(&self, result: Result<()>) {
+        self.send(Signal::Close(result));
+    }
+
+    /// For settings that have only now become known.
+    pub fn reconfigure(&self, settings: Settings) {
+        self.send(Signal::Reconfigure(Box::new(settings)));
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        self.send(Signal::Notice(notice));
     }
 
     /// Once the loop has ended, nobody needs to know.
@@ -71,31 +112,30 @@ fn connect() -> Result<EventLoop<Signal>> {
 
 /// The kind of display. A process can connect only once.
 pub fn check_display() -> Result<&'static str> {
-    Ok(match connect()?.display_handle()?.as_raw() {
-        RawDisplayHandle::Wayland(_) => "Wayland",
-        RawDisplayHandle::Xlib(_) | RawDisplayHandle::Xcb(_) => "X11",
-        _ => "native",
+    Ok(match System::of(&connect()?) {
+        System::Wayland => "Wayland",
+        System::X11 => "X11",
+        System::Other => "native",
     })
 }
 
-/// Runs until the window closes. `started` gets a handle with which to close it from outside.
-pub fn run(settings: &Settings, status: Status, link: ClientEnd, started: impl FnOnce(Remote)) -> Result<()> {
+/// Runs until the window closes. `started` gets a handle with which to reach it from outside.
+pub fn run(launch: Launch, started: impl FnOnce(Remote)) -> Result<()> {
     let remote = Remote::default();
-    let (waking, replying) = (remote.clone(), remote.clone());
-    let wake = move || waking.send(Signal::Wake);
-    let mut graphics = Graphics::start(Arc::new(wake.clone()), settings.always_swapchain);
+    let mut graphics = Graphics::start(remote.clone(), &launch.project.settings.window);
     let event_loop = connect().inspect_err(|_| graphics.finish_starting())?;
     remote.0.get_or_init(|| event_loop.create_proxy());
-    link.wake_with(wake);
-    started(remote);
+    if let Some(registration) = &launch.registration {
+        let remote = remote.clone();
+        registration.listen(move |token| remote.send(Signal::Toggle(token))).context("cannot listen for --toggle")?;
+    }
+    started(remote.clone());
 
-    let services = Services::new(settings, move |id, reply| replying.send(Signal::Reply(id, reply)));
-    let mut frame_loop =
-        FrameLoop::new(App::new(status, settings), link, services, graphics, event_loop.create_proxy());
+    let mut frame_loop = FrameLoop::new(launch, graphics, remote, &event_loop);
     let result =
         event_loop.run_app(&mut frame_loop).context("the connection to the display was lost").and(frame_loop.result);
-    frame_loop.services.finish();
-    match frame_loop.app.draft() {
+    frame_loop.workbench.services.finish();
+    match frame_loop.workbench.app.draft() {
         "" => result,
         draft => result.map_err(|error| anyhow!("{error:#}\nYour unsent draft:\n{draft}")),
     }

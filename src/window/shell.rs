@@ -7,15 +7,16 @@ use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
 use winit::event::{ElementState, Ime, MouseButton, MouseScrollDelta, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
 use winit::keyboard::ModifiersState;
-use winit::window::Window;
+use winit::window::{CursorIcon, Fullscreen, Window};
 
+use super::presence::{Placement, System};
 use super::{Signal, accessibility, keyboard};
 use crate::gpu::{Geometry, Screen};
-use crate::ui::frame::{Frame, Point};
-use crate::ui::grid::Rect;
+use crate::services::APPLICATION as NAME;
+use crate::ui::frame::{Frame, Point, PointerShape};
+
 use crate::ui::input::Input;
 
-const NAME: &str = "zcoder-gui";
 const ROWS_PER_NOTCH: f64 = 3.0;
 
 pub struct Shell {
@@ -25,21 +26,36 @@ pub struct Shell {
     pub accessibility: accesskit_winit::Adapter,
     modifiers: ModifiersState,
     pointer: Point,
-
+    pointer_shape: PointerShape,
+    /// What a touchpad has sent that is less than a pixel.
+    wheel_rest: f64,
     composing: bool,
     title: String,
-    caret: Option<Rect>,
+    /// Its left and top.
+    caret: Option<[i32; 2]>,
 }
 
 impl Shell {
-    pub fn open(event_loop: &ActiveEventLoop, proxy: EventLoopProxy<Signal>) -> Result<Self> {
+    pub fn open(
+        event_loop: &ActiveEventLoop,
+        proxy: EventLoopProxy<Signal>,
+        placement: Placement,
+        token: Option<String>,
+    ) -> Result<Self> {
         // AccessKit's adapter has to exist before the window is first shown.
         let attributes = Window::default_attributes()
             .with_title(NAME)
-            .with_inner_size(LogicalSize::new(1200, 800))
+            .with_inner_size(LogicalSize::<u32>::from(placement.size))
+            .with_maximized(placement.maximised)
+            .with_fullscreen(placement.full_screen.then_some(Fullscreen::Borderless(None)))
             .with_visible(false);
         #[cfg(not(target_os = "macos"))]
         let attributes = winit::platform::x11::WindowAttributesExtX11::with_name(attributes, NAME, NAME);
+        #[cfg(not(target_os = "macos"))]
+        let attributes = token
+            .into_iter()
+            .map(winit::window::ActivationToken::from_raw)
+            .fold(attributes, winit::platform::startup_notify::WindowAttributesExtStartupNotify::with_activation_token);
         let window = event_loop
             .create_window(attributes)
             .with_context(|| format!("cannot open a window; {}", super::WITHOUT_WINDOW))?;
@@ -52,6 +68,8 @@ impl Shell {
             accessibility,
             modifiers: ModifiersState::empty(),
             pointer: Point::default(),
+            pointer_shape: PointerShape::Arrow,
+            wheel_rest: 0.0,
 
             composing: false,
             title: NAME.to_owned(),
@@ -72,6 +90,7 @@ impl Shell {
                 self.composing = !text.is_empty();
                 return Some(Input::Preedit(text));
             }
+            WindowEvent::CloseRequested => return Some(Input::CloseRequested),
             WindowEvent::Focused(focused) => return Some(Input::WindowFocus(focused)),
             WindowEvent::CursorMoved { position, .. } => {
                 self.pointer = geometry.point(position.x, position.y);
@@ -96,7 +115,9 @@ impl Shell {
                     }
                     MouseScrollDelta::PixelDelta(pixels) => pixels.y,
                 };
-                return Some(Input::Wheel { point: self.pointer, pixels: -upwards.round() as isize });
+                let downwards = self.wheel_rest - upwards;
+                self.wheel_rest = downwards.fract();
+                return Some(Input::Wheel { point: self.pointer, pixels: downwards as isize });
             }
             _ => {}
         }
@@ -109,10 +130,21 @@ impl Shell {
             self.title.clone_from(&frame.title);
             self.window.set_title(&self.title);
         }
-        if let Some(caret) = frame.caret.filter(|caret| self.caret.replace(*caret) != Some(*caret)) {
-            let area = geometry.pixels(caret.columns(), caret.y..caret.bottom());
+        if std::mem::replace(&mut self.pointer_shape, frame.pointer) != frame.pointer {
+            self.window.set_cursor(match frame.pointer {
+                PointerShape::Arrow => CursorIcon::Default,
+                PointerShape::Text => CursorIcon::Text,
+                PointerShape::Hand => CursorIcon::Pointer,
+            });
+        }
+        let caret = frame.caret.map(|caret| geometry.pixels(caret.columns(), caret.y..caret.bottom()));
+        if let Some(area) =
+            caret.filter(|area| self.caret.replace([area.left, area.top]) != Some([area.left, area.top]))
+        {
+            // X11 takes one point, under which the candidates go.
+            let top = if System::of(&*self.window) == System::X11 { area.bottom } else { area.top };
             self.window.set_ime_cursor_area(
-                PhysicalPosition::new(area.left, area.top),
+                PhysicalPosition::new(area.left, top),
                 PhysicalSize::new(geometry.cell.width, geometry.cell.height),
             );
         }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use tokio::process::Command;
+
 use tokio_util::sync::CancellationToken;
 
+use super::environment;
 use super::output::Capture;
 use super::process::{self, Ending};
 use super::secrets::has_secret_name;
@@ -94,7 +95,7 @@ impl<'a> Repository<'a> {
     }
 
     async fn output(&self, arguments: &[&str], limit: usize) -> Result<String> {
-        let mut command = Command::new("git");
+        let mut command = environment::command("git");
         command
             .current_dir(self.workspace.root())
             .env_remove("GIT_LITERAL_PATHSPECS")

@@ -5,6 +5,7 @@
 mod change;
 mod diff;
 mod document;
+pub mod environment;
 mod files;
 mod gate;
 pub mod git;

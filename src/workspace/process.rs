@@ -17,6 +17,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
+use super::environment;
 use super::terminal::{COLUMNS, ROWS};
 
 /// More than a pipe or a terminal holds, so all that was written before the exit is read.
@@ -46,7 +47,7 @@ pub trait Sink: Send {
 
 /// Only absolute folders of `PATH` count, so nothing in the current one is picked up.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let folders = environment::variable("PATH").unwrap_or_default();
     std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_absolute() && path.is_file())
 }
 

@@ -87,7 +87,7 @@ impl Sandbox {
 
     /// Later mounts cover earlier ones.
     fn confine(&self, arguments: &[OsString], directory: &Path, repositories: &[PathBuf]) -> Result<Command> {
-        let mut command = Command::new(&self.program);
+        let mut command = super::environment::command(&self.program);
         command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--ro-bind", "/", "/"]);
         command.args(self.settings.network.then_some("--share-net"));
         command.arg("--bind").arg(self.scratch.path()).args(["/tmp", "--setenv", "TMPDIR", "/tmp"]);

@@ -12,7 +12,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("store", &["protocol"]),
     ("agent", &["protocol", "config", "model", "workspace", "tools", "store"]),
     ("ui", &["text", "protocol", "config"]),
-    ("gpu", &["ui::grid", "ui::frame"]),
+    ("gpu", &["ui::grid", "ui::frame", "config::Font"]),
     ("services", &["ui::effect", "text", "store", "config"]),
     ("window", &["ui", "gpu", "services", "protocol", "config"]),
     ("headless", &["protocol", "config", "text"]),
@@ -25,6 +25,8 @@ const CONFINED_CRATES: &[(&str, &[&str])] = &[
     ("reqwest", &["model"]),
     ("rusqlite", &["store", "workspace"]),
     ("arboard", &["services"]),
+    ("zbus", &["services"]),
+    ("x11rb", &["window"]),
 ];
 
 #[test]

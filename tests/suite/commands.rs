@@ -76,7 +76,7 @@ fn the_card_shows_live_output_in_colour_and_the_model_gets_plain_text() {
     assert_has(&driver.until("● running · "), "│     failing");
     let frame = driver.frame();
     let cells = frame.panes.iter().flat_map(|pane| &pane.rows).flat_map(|row| &row.cells);
-    assert_eq!(cells.filter(|cell| cell.ink == Theme.colour(Role::Error)).count(), "failing".len());
+    assert_eq!(cells.filter(|cell| cell.ink == Theme::default().colour(Role::Error)).count(), "failing".len());
     driver.project.write("go", "");
     assert_has(&driver.until_idle(), "✓ exit 0 · ");
     assert_eq!(driver.model.last_history()[2], "tool: Exit code: 0\nfailing\n\tdone");

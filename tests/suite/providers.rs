@@ -103,7 +103,7 @@ fn as_windows_saves(text: &str) -> [Vec<u8>; 3] {
     [
         marked.clone().into(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        [marked[3..].as_bytes(), b"# caf\xe9"].concat(),
+        [&marked.as_bytes()[3..], b"# caf\xe9"].concat(),
     ]
 }
 

@@ -54,8 +54,14 @@ fn the_reference_page_matches_the_tables() {
         let bindings = BINDINGS.iter().filter(|binding| binding.scope == scope);
         tables += &table(
             &format!("### {}", scope.title()),
-            &["Keys", "Action"],
-            bindings.map(|binding| vec![binding.keys.join(", "), binding.help.to_owned()]),
+            &["Keys", "Action", "In `[keys]`"]
+                [..2 + usize::from(bindings.clone().any(|binding| binding.name().is_some()))],
+            bindings.map(|binding| {
+                [binding.keys.join(", "), binding.help.to_owned()]
+                    .into_iter()
+                    .chain(binding.name().map(|name| code(&name)))
+                    .collect()
+            }),
         );
     }
 

@@ -17,20 +17,20 @@ use crate::support::wait_for;
 fn renderer(backends: Backends, size: [u32; 2], scale: f64) -> Renderer {
     let gpu = Gpu::open(Gpu::instance(backends, None), None)
         .unwrap_or_else(|error| panic!("{backends:?} needs Mesa, which tests/run installs: {error}"));
-    let mut renderer = Renderer::new(gpu, Arc::new(|| ()));
+    let mut renderer = Renderer::new(gpu, Arc::new(|| ()), Default::default());
     renderer.resize(size, scale);
     renderer
 }
 
 fn blank(renderer: &Renderer) -> Frame {
-    Frame::new(renderer.geometry().viewport(), Theme)
+    Frame::new(renderer.geometry().viewport(), Theme::default())
 }
 
 /// The finished picture, fallback fonts included.
 fn draw(renderer: &mut Renderer, frame: &Frame) -> Image {
     wait_for("the system's fonts", || {
         renderer.update(frame.panes.clone(), frame.background());
-        let image = renderer.image(false).unwrap();
+        let image = renderer.image().unwrap();
         assert_eq!(renderer.gpu.failure(), None);
         (!renderer.is_waiting_for_fonts()).then_some(image)
     })
@@ -48,13 +48,14 @@ fn every_byte_value_arrives_exact_as_fill_and_as_text() {
             (cell.symbol, cell.ink) = (Symbol::Char('█'), colour(index));
         }
         draw(&mut renderer, &frame);
-        for srgb_surface in [false, true] {
-            let image = renderer.image(srgb_surface).unwrap();
+        use wgpu::TextureFormat::*;
+        for format in [Rgba8Unorm, Bgra8Unorm, Rgba8UnormSrgb, Bgra8UnormSrgb, Rgb10a2Unorm, Rgba16Float] {
+            let image = renderer.image_through(format).unwrap();
             assert_eq!(image.at(0, 0), Rgb::hex(0x18212b));
             for (index, row) in (0..256).flat_map(|index| [(index, 0), (index, 1)]) {
                 let area = renderer.geometry().pixels(index..index + 1, row..row + 1);
                 let corners = [image.at(area.left, area.top), image.at(area.right - 1, area.bottom - 1)];
-                assert_eq!(corners, [colour(index); 2], "{backends:?}, sRGB {srgb_surface}, row {row}");
+                assert_eq!(corners, [colour(index); 2], "{backends:?}, {format:?}, row {row}");
             }
         }
     }
@@ -70,7 +71,8 @@ fn borders_have_no_seams_at_any_scale() {
         {
             frame.write(frame.area().row(row), text, Style::ACCENT);
         }
-        let (image, geometry, ink) = (draw(&mut renderer, &frame), renderer.geometry(), Theme.colour(Role::Accent));
+        let (image, geometry, ink) =
+            (draw(&mut renderer, &frame), renderer.geometry(), Theme::default().colour(Role::Accent));
         let (across, down) = (geometry.pixels(1..6, 0..1), geometry.pixels(0..1, 1..3));
         assert!(
             (across.top..across.bottom).any(|y| (across.left - 1..=across.right).all(|x| image.at(x, y) == ink)),

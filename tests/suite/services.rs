@@ -7,7 +7,7 @@ use zcoder_gui::services::Services;
 use zcoder_gui::store::drafts::Draft;
 use zcoder_gui::text::highlight::{Framing, Language};
 use zcoder_gui::text::style::Role;
-use zcoder_gui::ui::effect::{FileRequest, HighlightRequest, Reply, Request, RequestId};
+use zcoder_gui::ui::effect::{FileRequest, HighlightRequest, Preference, Reply, Request, RequestId};
 
 use crate::support::assert_has;
 use crate::support::project::Project;
@@ -18,7 +18,7 @@ const LOAD_HISTORY: Request = Request::File(FileRequest::LoadHistory);
 fn replies(project: &Project, requests: impl IntoIterator<Item = Request>) -> Vec<Reply> {
     let (sender, replies) = mpsc::channel();
     let mut services =
-        Services::new(&project.settings("127.0.0.1:1", &[]), move |_, reply| sender.send(reply).unwrap());
+        Services::new(&project.settings("127.0.0.1:1", &[]), None, move |_, reply| sender.send(reply).unwrap());
     let ask = |request| {
         services.request(RequestId(1), request);
         replies.recv().unwrap()
@@ -112,7 +112,7 @@ fn each_window_of_a_workspace_has_its_own_draft_and_takes_over_one_that_was_left
 #[test]
 fn preferences_keep_unknown_keys_and_a_broken_file_is_not_written_over() {
     let project = Project::new(&[("../home/window.json", "\u{feff}{\"later\": 1}\r\n")]);
-    let requests = || [FileRequest::SaveSidebar(false), FileRequest::LoadSidebar].map(Request::File);
+    let requests = || [FileRequest::Prefer(Preference::Sidebar(false)), FileRequest::LoadSidebar].map(Request::File);
     assert_eq!(replies(&project, requests()), [Reply::Done, Reply::Sidebar(false)]);
     assert_has(&project.read("../home/window.json"), "\"later\": 1");
     project.write("../home/window.json", "{\"sidebar\": tru");

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use zcoder_gui::agent::Resume;
-use zcoder_gui::ui::effect::FileRequest;
+use zcoder_gui::ui::effect::{FileRequest, Preference};
 
 use crate::support::display::Running;
 use crate::support::driver::Driver;
@@ -177,7 +177,7 @@ fn the_window_saves_only_sessions_with_content_and_keeps_their_view() {
     driver.until("from its first request on");
     driver.press("Esc");
     assert_eq!(driver.project.sessions(&["list"]), json!([]));
-    assert!(driver.saved.contains(&FileRequest::SaveSidebar(false)));
+    assert!(driver.saved.contains(&FileRequest::Prefer(Preference::Sidebar(false))));
 
     driver.ask("first");
     driver.ask("second");

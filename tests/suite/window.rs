@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
-use zcoder_gui::gpu::Geometry;
+
 use zcoder_gui::text::style::Role;
 use zcoder_gui::ui::grid::Rgb;
 
-use crate::support::display::{Display, Window};
+use crate::support::display::{Display, Window, geometry};
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
 use crate::support::{assert_has, wait_for};
@@ -74,7 +74,7 @@ fn colours_are_exact_on_every_way_to_the_screen_also_after_a_resize() {
             display.open(project.zcoder(&model.host).env("WGPU_BACKEND", backend).env("ZCODER_SWAPCHAIN", swapchain));
         for size in [[1200, 800], [3, 3], [701, 433]] {
             display.xdotool(&["windowsize", &window.id.to_string(), &size[0].to_string(), &size[1].to_string()]);
-            let geometry = Geometry::new(size, 1.0);
+            let geometry = geometry(size);
             let columns = geometry.viewport().columns;
             wait_for(&format!("{backend} at {size:?}, swap chain {swapchain}"), || {
                 let image = Some(window.screenshot()).filter(|image| image.width == size[0] as usize)?;
@@ -106,7 +106,7 @@ fn real_drags_reach_the_real_primary_selection_and_clipboard() {
     window.press("Return");
     window.until_shows(Role::Info);
     let mouse = |column: usize, row: usize, action: &[&str]| {
-        let cell = Geometry::new([1200, 800], 1.0).pixels(column..column + 1, row..row + 1);
+        let cell = geometry([1200, 800]).pixels(column..column + 1, row..row + 1);
         let (id, x, y) = (window.id.to_string(), (cell.left + 1).to_string(), (cell.top + 10).to_string());
         display.xdotool(&[&["mousemove", "--window", &id, &x, &y], action].concat());
     };
@@ -138,7 +138,7 @@ fn only_web_and_mail_links_reach_the_desktop() {
     let window = display.open(project.zcoder(&model.host).env("PATH", project.root.join("bin")));
     window.types("go");
     window.press("Return");
-    let (id, cell) = (window.id.to_string(), |column| Geometry::new([1200, 800], 1.0).pixels(column..column + 1, 6..7));
+    let (id, cell) = (window.id.to_string(), |column| geometry([1200, 800]).pixels(column..column + 1, 6..7));
     wait_for("the opener", || {
         for area in [cell(33), cell(38)] {
             let (x, y) = (area.left.to_string(), (area.top + 10).to_string());
@@ -162,7 +162,7 @@ fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
 
     let mut window = display.open(project.zcoder(&model.host).stdout(Stdio::piped()));
     // Where the sidebar's right border would be.
-    let edge = Geometry::new([1200, 800], 1.0).pixels(27..28, 6..7);
+    let edge = geometry([1200, 800]).pixels(27..28, 6..7);
     wait_for("the sidebar to go", || {
         (window.screenshot().at(edge.left + 4, edge.top) == Rgb::hex(0x18212b)).then_some(())
     });

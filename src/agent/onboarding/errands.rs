@@ -7,7 +7,6 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use super::machine;
@@ -21,6 +20,7 @@ use crate::config::Kind;
 use crate::model::{Download, Failure};
 use crate::protocol::*;
 use crate::tools::{Approver as _, Verdict};
+use crate::workspace::environment;
 use crate::workspace::process::{self, Ending, Sink};
 use crate::workspace::terminal::Terminal;
 
@@ -134,7 +134,7 @@ async fn start(environment: &Environment, model: &Model) -> Result<String, Strin
     let settings = &environment.settings;
     let program = machine::ollama(settings).ok_or("Ollama is not installed; /setup offers ways to get it.")?;
     let log = settings.home.as_ref().map(|home| home.join(LOG));
-    let mut command = Command::new(&program);
+    let mut command = environment::command(&program);
     settings
         .keys
         .variables
@@ -224,7 +224,7 @@ async fn command(line: &str, environment: &Environment, cancel: &CancellationTok
         _ => return None,
     }
     let arguments = process::shell(line, false);
-    let mut command = Command::new(&arguments[0]);
+    let mut command = environment::command(&arguments[0]);
     // A package manager may read settings from the folder that it runs in.
     command.args(&arguments[1..]).current_dir("/").envs(process::UNATTENDED);
     environment.settings.keys.variables.iter().for_each(|name| _ = command.env_remove(name));

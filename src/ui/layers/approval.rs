@@ -47,6 +47,8 @@ pub struct ApprovalDialog {
     overflows: bool,
     /// Another dialog is on top of it.
     covered: bool,
+    /// It is exempt from masking.
+    is_revealed: bool,
 }
 
 impl ApprovalDialog {
@@ -96,6 +98,7 @@ impl ApprovalDialog {
             seen_rows: (0, 0),
             overflows: false,
             covered: false,
+            is_revealed: false,
         }
     }
 
@@ -105,13 +108,13 @@ impl ApprovalDialog {
         let back = (Action::Refuse, "Esc", "Back".to_owned());
         match &self.stage {
             Stage::Confirming(Answer::Always) => {
-                vec![(Action::Send, "Enter", always(self.kind.unwrap_or_default())), back]
+                vec![(Action::Activate, "Enter", always(self.kind.unwrap_or_default())), back]
             }
             Stage::Confirming(Answer::Refuse(_)) => {
-                vec![(Action::Send, "Enter", "Refuse: this is asked every time".to_owned()), back]
+                vec![(Action::Activate, "Enter", "Refuse: this is asked every time".to_owned()), back]
             }
             Stage::Confirming(_) => {
-                vec![(Action::Send, "Enter", format!("Save {} and run", counted(self.rules, "rule"))), back]
+                vec![(Action::Activate, "Enter", format!("Save {} and run", counted(self.rules, "rule"))), back]
             }
             Stage::Noting(_) => Vec::new(),
             Stage::Choosing => {
@@ -132,7 +135,7 @@ impl ApprovalDialog {
     /// `None` if the action means nothing here and now.
     fn act(&mut self, action: Action, context: &mut Context) -> Option<Response> {
         let answer = match (std::mem::replace(&mut self.stage, Stage::Choosing), action) {
-            (Stage::Confirming(answer), Action::Send) => answer,
+            (Stage::Confirming(answer), Action::Activate) => answer,
             (Stage::Confirming(_), Action::Refuse) => return Some(Response::Taken),
             (Stage::Choosing, Action::Approve) => Answer::Once,
             (Stage::Choosing, Action::Refuse) => Answer::Refuse(String::new()),
@@ -146,6 +149,7 @@ impl ApprovalDialog {
                         self.pager.go_to(self.review.height());
                     }
                     Action::RefuseWithNote if self.takes_note => self.stage = Stage::Noting(Box::default()),
+                    Action::Reveal if context.look.is_presenting() => self.is_revealed ^= true,
                     Action::FoldDiff if self.review.files() > 0 => self.review.fold(),
                     Action::NextFile if self.review.files() > 1 => self.pager.cycle(self.review.file_starts()),
                     _ => return None,
@@ -167,11 +171,11 @@ impl ApprovalDialog {
 
     fn key(&mut self, input: &Input, context: &mut Context) -> Response {
         let (armed, is_key) = (context.now >= self.armed_at, matches!(input, Input::Key(_)));
-        let action = keys::action(input, &[Scope::Approval, Scope::Prompt]);
+        let action = keys::action(input, &[Scope::Approval, Scope::Menu]);
         let is_confirming = matches!(self.stage, Stage::Confirming(_));
         let held = self.held.take().filter(|(_, time)| is_confirming || context.now < *time + GUARD);
         if let Some((letter, _)) =
-            held.filter(|_| !is_key || (is_confirming && !matches!(action, Some(Action::Send | Action::Refuse))))
+            held.filter(|_| !is_key || (is_confirming && !matches!(action, Some(Action::Activate | Action::Refuse))))
         {
             if !is_confirming {
                 self.review.fold();
@@ -233,8 +237,8 @@ impl Layer for ApprovalDialog {
                 self.held.take_if(|_| choice.is_some());
                 choice.and_then(|action| self.act(action, context)).unwrap_or(Response::Passed)
             }
-            (_, Stage::Noting(note)) => match keys::action(input, &[Scope::Prompt, Scope::Anywhere]) {
-                Some(Action::Send) => {
+            (_, Stage::Noting(note)) => match keys::action(input, &[Scope::Menu, Scope::Anywhere]) {
+                Some(Action::Activate) => {
                     let refusal = Answer::Refuse(note.text().trim().to_owned());
                     self.answer(refusal, context)
                 }
@@ -260,6 +264,10 @@ impl Layer for ApprovalDialog {
         }
     }
 
+    fn user_returned(&mut self, now: Instant) {
+        (self.shown_at, self.armed_at) = (now, now + GUARD);
+    }
+
     fn lets_typing_through(&self, now: Instant) -> bool {
         now < self.armed_at && !matches!(self.stage, Stage::Noting(_))
     }
@@ -280,7 +288,13 @@ impl Layer for ApprovalDialog {
             frame.wake_at(self.armed_at);
         }
         let height = self.review.height();
-        dialog(frame, area, &self.title.clone(), Role::Warning, |frame, mut body| {
+        let title = match context.look.masker.as_ref().filter(|masker| self.review.holds_secrets(masker)) {
+            Some(_) if self.is_revealed => format!("Revealed: Alt+R hides · {}", self.title),
+            Some(_) => format!("Partly masked: Alt+R reveals · {}", self.title),
+            None => self.title.clone(),
+        };
+        let masker = frame.masker.take_if(|_| self.is_revealed);
+        dialog(frame, area, &title, Role::Warning, |frame, mut body| {
             let footer = body.take_bottom(usize::from(body.height > 1));
             body.take_bottom(usize::from(body.height > 3 || body.height > height));
             let shown = self.pager.rows(frame, area, body.height, height);
@@ -307,5 +321,6 @@ impl Layer for ApprovalDialog {
                     .collect::<Vec<_>>(),
             );
         });
+        frame.masker = frame.masker.take().or(masker);
     }
 }

@@ -1,5 +1,6 @@
 //! Asks before something that cannot be taken back.
 
+use std::path::Path;
 use std::time::Instant;
 
 use super::{GUARD, Layer, Response, buttons, clicked_choice, dialog, dismiss};
@@ -18,6 +19,7 @@ pub struct Confirm {
     text: String,
     /// What the two buttons say.
     choices: [&'static str; 2],
+    /// Of a yes.
     effects: Vec<Effect>,
     /// Until then, a letter is taken for typing that ran on.
     armed_at: Option<Instant>,
@@ -39,6 +41,26 @@ impl Confirm {
         }
     }
 
+    /// It stays until the answer is yes, or another project is opened.
+    pub fn workspace(path: &Path, now: Instant) -> Self {
+        let text = format!("All of {} can be changed, with no undo.", clip(&path.to_string_lossy(), 24));
+        let choices = ["Work here", "Open a project"];
+        Self { title: "Work in this folder?", text, choices, effects: Vec::new(), armed_at: Some(now + GUARD) }
+    }
+
+    fn insist(&mut self, input: &Input, context: &mut Context) -> Response {
+        let is_armed = self.armed_at.is_none_or(|time| context.now >= time);
+        match (clicked_choice(input, context), keys::action(input, &[Scope::Approval, Scope::Anywhere])) {
+            (Some(0), _) | (_, Some(Action::Approve)) if is_armed => return Response::Closed,
+            (Some(1), _) | (_, Some(Action::Refuse)) => {
+                context.intents.push(Intent::Act(Action::ChooseProject, String::new()))
+            }
+            (_, Some(Action::Quit)) => return Response::Passed,
+            _ => {}
+        }
+        Response::Taken
+    }
+
     pub fn delete(title: &str, ops: impl IntoIterator<Item = Op>, now: Instant) -> Self {
         let (text, effects) = (format!("“{}”", clip(title, 44)), ops.into_iter().map(Effect::Agent).collect());
         Self {
@@ -53,6 +75,9 @@ impl Confirm {
 
 impl Layer for Confirm {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        if self.effects.is_empty() {
+            return self.insist(input, context);
+        }
         match (clicked_choice(input, context), keys::action(input, &[Scope::Approval, Scope::Anywhere])) {
             (_, action)
                 if let (Input::Text(text), Some(armed_at)) = (input, self.armed_at)
@@ -71,18 +96,28 @@ impl Layer for Confirm {
     }
 
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
-        if matches!(event, EventKind::TurnEnded { .. }) { Response::Closed } else { Response::Passed }
+        if matches!(event, EventKind::TurnEnded { .. }) && !self.effects.is_empty() {
+            Response::Closed
+        } else {
+            Response::Passed
+        }
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
         let unarmed_until = self.armed_at.filter(|time| context.now < *time).inspect(|time| frame.wake_at(*time));
-        dialog(frame, context.panels.overlay(50, 5), self.title, Role::Warning, |frame, mut body| {
-            buttons(
-                frame,
-                body.take_bottom(1),
-                &[("y", self.choices[0], unarmed_until.is_none()), ("n", self.choices[1], true)],
-            );
-            frame.label(body, &self.text, Style::TEXT);
-        });
+        dialog(
+            frame,
+            context.panels.overlay(if self.effects.is_empty() { 68 } else { 50 }, 5),
+            self.title,
+            Role::Warning,
+            |frame, mut body| {
+                buttons(
+                    frame,
+                    body.take_bottom(1),
+                    &[("y", self.choices[0], unarmed_until.is_none()), ("n", self.choices[1], true)],
+                );
+                frame.label(body, &self.text, Style::TEXT);
+            },
+        );
     }
 }

@@ -10,6 +10,8 @@ use crate::ui::grid::Rect;
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, Scope};
 
+const WHEEL_STEP: isize = 20;
+
 #[derive(Clone)]
 pub struct Item {
     pub name: String,
@@ -37,6 +39,7 @@ pub struct Menu {
     /// Enter would not choose it.
     pub hides_selection: bool,
     first: usize,
+    wheeled: isize,
 }
 
 impl Menu {
@@ -53,7 +56,12 @@ impl Menu {
         }
         self.selected = match (input, keys::action(input, &[Scope::Menu])) {
             (Input::Wheel { point, pixels }, _) if context.is_on_dialog(*point) => {
-                self.selected.saturating_add_signed(pixels.signum()).min(count - 1)
+                // A touchpad sends many small steps.
+                self.wheeled += pixels;
+                let is_enough = self.wheeled.abs() >= WHEEL_STEP;
+                self.selected
+                    .saturating_add_signed(if is_enough { std::mem::take(&mut self.wheeled).signum() } else { 0 })
+                    .min(count - 1)
             }
             (Input::Key(chord), _) if chord.shift => return None,
             (_, Some(Action::Previous)) => (self.selected + count - 1) % count,

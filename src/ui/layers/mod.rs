@@ -12,6 +12,7 @@ mod question;
 mod review;
 mod sheet;
 mod suggestions;
+mod test_card;
 
 pub use approval::ApprovalDialog;
 pub use confirm::Confirm;
@@ -22,6 +23,7 @@ pub use question::Question;
 pub use review::ChangesSheet;
 pub use sheet::Sheet;
 pub use suggestions::Suggestions;
+pub use test_card::TestCard;
 
 use std::time::{Duration, Instant};
 
@@ -64,6 +66,14 @@ pub trait Layer {
     /// Takes room from the panels, before anything is painted.
     fn reserve(&mut self, _: &mut Panels) {}
 
+    /// The window has the focus again, and the next keys may have been meant for another.
+    fn user_returned(&mut self, _: Instant) {}
+
+    /// The theme to show for as long as it is open.
+    fn previews(&self) -> Option<&str> {
+        None
+    }
+
     /// It stays under all other layers.
     fn is_backdrop(&self) -> bool {
         false
@@ -79,7 +89,17 @@ pub trait Layer {
 fn dismiss(input: &Input, context: &Context) -> Response {
     match (input, keys::action(input, &[Scope::Anywhere])) {
         (_, Some(Action::Escape | Action::CopyOrStop)) => Response::Closed,
-        (_, Some(Action::Quit | Action::Paste)) => Response::Passed,
+        (
+            _,
+            Some(
+                Action::Quit
+                | Action::Paste
+                | Action::FullScreen
+                | Action::ZoomIn
+                | Action::ZoomOut
+                | Action::ZoomReset,
+            ),
+        ) => Response::Passed,
         (Input::Press { point, .. }, _) if !context.is_on_dialog(*point) => Response::Closed,
         _ => Response::Taken,
     }

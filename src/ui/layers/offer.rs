@@ -21,7 +21,7 @@ const MOST_TEXT_ROWS: usize = 7;
 pub struct OfferPanel {
     title: String,
     text: String,
-    lines: Vec<Line>,
+
     menu: Menu,
     area: Rect,
     /// An Enter before this ran on from something else.
@@ -34,12 +34,19 @@ impl OfferPanel {
     pub fn new(Offer { title, text, ways }: Offer, now: Instant) -> Self {
         let mut menu = Menu::default();
         menu.show(ways.into_iter().map(Item::from).collect());
-        Self { title, text, lines: Vec::new(), menu, area: Rect::default(), armed_at: now + GUARD, is_entered: false }
+        Self { title, text, menu, area: Rect::default(), armed_at: now + GUARD, is_entered: false }
     }
 
     fn has_enter(&self, context: &Context) -> bool {
         context.prompt_has_focus && (context.draft_is_empty || self.is_entered)
     }
+}
+
+fn rows(text: &str, cells: usize) -> Vec<Line> {
+    plain(text, Style::TEXT, cells, Breaks::Words)
+        .into_iter()
+        .take(if text.is_empty() { 0 } else { MOST_TEXT_ROWS })
+        .collect()
 }
 
 impl Layer for OfferPanel {
@@ -99,10 +106,8 @@ impl Layer for OfferPanel {
 
     fn reserve(&mut self, panels: &mut Panels) {
         self.area = panels.dock_beside(|cells| {
-            self.lines =
-                if self.text.is_empty() { Vec::new() } else { plain(&self.text, Style::TEXT, cells, Breaks::Words) };
-            self.lines.truncate(MOST_TEXT_ROWS);
-            self.lines.len() + usize::from(!self.lines.is_empty()) + self.menu.items.len().min(MOST_ROWS)
+            let lines = rows(&self.text, cells).len();
+            lines + usize::from(lines > 0) + self.menu.items.len().min(MOST_ROWS)
         });
     }
 
@@ -122,12 +127,11 @@ impl Layer for OfferPanel {
             &self.title,
             if has_enter { Role::Accent } else { Role::Border },
             |frame, mut body| {
-                for line in self.lines.iter().take(body.height.saturating_sub(self.menu.items.len().min(2))) {
+                let lines = rows(&frame.masked(&self.text), body.width);
+                for line in lines.iter().take(body.height.saturating_sub(self.menu.items.len().min(2))) {
                     frame.line(body.take_top(1), line, &[]);
                 }
-                body.take_top(usize::from(
-                    !self.lines.is_empty() && body.height > self.menu.items.len().min(MOST_ROWS),
-                ));
+                body.take_top(usize::from(!lines.is_empty() && body.height > self.menu.items.len().min(MOST_ROWS)));
                 self.menu.hides_selection = !has_enter;
                 self.menu.paint(frame, self.area, body);
                 frame.hints(self.area, hints);

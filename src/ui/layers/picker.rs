@@ -1,5 +1,7 @@
 //! A list that typing narrows: the commands, the models, the turns, and what a search of the sessions finds.
 
+use std::path::{Path, PathBuf};
+
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32String};
 
@@ -16,11 +18,14 @@ use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
 use crate::ui::input::Input;
 use crate::ui::keys::{Action, key_for};
+use crate::ui::look::{AUTO, Look};
 
 const TALLEST: usize = 16;
 
 enum Source {
     Fixed,
+    Themes,
+    Projects,
     Models {
         in_use: String,
         answered: bool,
@@ -70,11 +75,44 @@ impl Picker {
         Self::new(&offer.title, Source::Fixed, offer.ways.into_iter().map(Item::from).collect(), "Nothing matches.")
     }
 
+    pub fn themes(look: &Look) -> Self {
+        let own = look
+            .themes
+            .iter()
+            .map(|(name, palette)| (name.as_str(), palette.as_ref().err().map_or("", String::as_str)));
+        let item = |(name, description): (&str, &str)| Item {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            remark: if name == look.chosen { "in use" } else { "" }.to_owned(),
+            intent: Intent::Act(Action::ChooseTheme, name.to_owned()),
+        };
+        let items = own.chain([(AUTO, "default or light, as the desktop is")]).map(item).collect();
+        let mut picker = Self::new("Choose a theme", Source::Themes, items, "No theme matches.");
+        picker.menu.selected = picker.items.iter().position(|item| item.name == look.chosen).unwrap_or(0);
+        picker
+    }
+
+    pub fn projects(recent: &[PathBuf], open: &Path) -> Self {
+        let item = |path: &PathBuf| Item {
+            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            description: path.display().to_string(),
+            remark: if path == open { "open" } else { "" }.to_owned(),
+            intent: Intent::Act(Action::ChooseProject, path.display().to_string()),
+        };
+        let (open, others): (Vec<_>, Vec<_>) = recent.iter().map(item).partition(|item| !item.remark.is_empty());
+        Self::new(
+            "Open a project",
+            Source::Projects,
+            [others, open].concat(),
+            "Type a folder's path, such as ~/code/shop, and press Enter.",
+        )
+    }
+
     pub fn palette() -> Self {
         let items = COMMANDS.iter().filter(|command| command.action != Action::Palette).map(|command| Item {
             name: format!("/{}", command.names[0]),
             description: command.help.to_owned(),
-            remark: key_for(command.action).unwrap_or_default().to_owned(),
+            remark: key_for(command.action),
             intent: if command.needs_argument() {
                 Intent::Prefix(format!("/{} ", command.names[0]))
             } else {
@@ -107,6 +145,9 @@ impl Picker {
         if let Source::Search { .. } = self.source {
             self.source = Source::Search { answered: false, chosen_early: false };
             return context.outbox.send(Op::SearchSessions(self.filter.text().to_owned()));
+        }
+        if matches!(self.source, Source::Projects) && self.filter.text().starts_with(['/', '~', '.']) {
+            return self.menu.show(Vec::new());
         }
         let (pattern, mut matcher) = (
             Pattern::new(self.filter.text(), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy),
@@ -158,13 +199,18 @@ impl Picker {
     }
 
     fn choose(&self, context: &mut Context) -> Response {
-        // Not every server lists all that it runs.
-        let typed = Some(self.filter.text().trim())
-            .filter(|name| !name.is_empty() && matches!(self.source, Source::Models { answered: true, .. }));
-        let Some(intent) = self.menu.chosen().or(typed.map(|name| Intent::Act(Action::PickModel, name.to_owned())))
-        else {
-            return Response::Taken;
+        let typed = |action| {
+            Some(self.filter.text().trim())
+                .filter(|text| !text.is_empty())
+                .map(|text| Intent::Act(action, text.to_owned()))
         };
+        let chosen = match self.source {
+            // Not every server lists all that it runs.
+            Source::Models { answered: true, .. } => self.menu.chosen().or_else(|| typed(Action::PickModel)),
+            Source::Projects => self.menu.chosen().or_else(|| typed(Action::ChooseProject)),
+            _ => self.menu.chosen(),
+        };
+        let Some(intent) = chosen else { return Response::Taken };
         context.intents.push(intent);
         Response::Closed
     }
@@ -182,6 +228,14 @@ impl Layer for Picker {
             (None, _) => {}
         }
         Response::Taken
+    }
+
+    fn previews(&self) -> Option<&str> {
+        self.menu
+            .items
+            .get(self.menu.selected)
+            .filter(|_| matches!(self.source, Source::Themes))
+            .map(|item| item.name.as_str())
     }
 
     fn event(&mut self, event: &EventKind, context: &mut Context) -> Response {
@@ -219,7 +273,8 @@ impl Layer for Picker {
             frame.hints(area, &[("↑↓", "select"), ("Enter", "choose"), ("Esc", "close")]);
             self.menu.paint(frame, area, body);
             if self.menu.items.is_empty() {
-                for line in plain(&self.message.0, Style::ink(self.message.1), body.width, Breaks::Words) {
+                for line in plain(&frame.masked(&self.message.0), Style::ink(self.message.1), body.width, Breaks::Words)
+                {
                     frame.line(body.take_top(1), &line, &[]);
                 }
             }

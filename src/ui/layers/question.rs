@@ -46,8 +46,8 @@ impl Question {
 
 impl Layer for Question {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
-        match keys::action(input, &[Scope::Prompt]) {
-            Some(Action::Send) if !self.field.text().trim().is_empty() => {
+        match keys::action(input, &[Scope::Menu]) {
+            Some(Action::Activate) if !self.field.text().trim().is_empty() => {
                 context.outbox.send(Op::Order((self.order)(self.field.text().to_owned())));
                 Response::Closed
             }

@@ -1,5 +1,6 @@
 //! Diffs or a command as highlighted rows, for an approval and for `/diff`.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::pager::Pager;
@@ -7,6 +8,7 @@ use super::{Layer, Response, dialog, dismiss};
 use crate::protocol::{Changes, FileDiff};
 use crate::text::highlight::Framing;
 use crate::text::line::Line;
+use crate::text::masking::{DOT, Masker, Secrets, hide};
 use crate::text::style::{Role, Style};
 use crate::text::units::counted;
 use crate::text::wrap::{Breaks, hang, plain};
@@ -23,6 +25,15 @@ pub enum Material {
     Command { command: String, directory: String, rules: Vec<String>, caution: Option<String> },
 }
 
+impl Material {
+    fn source(&self, file: usize) -> &str {
+        match self {
+            Self::Changes(changes) => &changes.files[file].hunks,
+            Self::Command { command, .. } => command,
+        }
+    }
+}
+
 pub struct Review {
     material: Material,
     /// Its number with the highlighter.
@@ -34,6 +45,8 @@ pub struct Review {
     cells: Option<usize>,
     /// Only the names of the files show.
     folded: bool,
+    /// For each file, or for the command.
+    secrets: HashMap<usize, Secrets>,
 }
 
 impl Review {
@@ -48,6 +61,7 @@ impl Review {
             starts: Vec::new(),
             cells: None,
             folded: false,
+            secrets: HashMap::new(),
         }
     }
 
@@ -101,20 +115,37 @@ impl Review {
         }
     }
 
-    pub fn paint(&self, frame: &mut Frame, mut area: Rect, shown: Range<usize>, context: &mut Context) {
+    pub fn holds_secrets(&mut self, masker: &Masker) -> bool {
+        let names = match &self.material {
+            Material::Changes(Changes { files, caveats }) => {
+                files.iter().map(|file| &file.path).chain(caveats).collect::<Vec<_>>()
+            }
+            Material::Command { directory, .. } => vec![directory],
+        };
+        names.iter().any(|name| !masker.ranges(name).is_empty())
+            || (0..self.files().max(self.is_command().into()))
+                .any(|file| !self.secrets.entry(file).or_default().of(self.material.source(file), masker).is_empty())
+    }
+
+    pub fn paint(&mut self, frame: &mut Frame, mut area: Rect, shown: Range<usize>, context: &mut Context) {
         for (file, line) in &self.rows[shown] {
             let tokens = line
                 .code
                 .map_or(&[][..], |_| context.highlights.tokens(self.code(*file), line.anchor, &mut context.outbox));
-            frame.line(area.take_top(1), line, tokens);
+            let masker = frame.masker.as_ref().filter(|_| line.code.is_some());
+            let hidden = masker.map_or(&[][..], |masker| {
+                self.secrets.entry(*file).or_default().of(self.material.source(*file), masker)
+            });
+            frame.line(area.take_top(1), &hide(line, hidden, DOT), tokens);
         }
     }
 
     fn code(&self, file: usize) -> Code<'_> {
-        let (language, source, framing) = match &self.material {
-            Material::Changes(Changes { files, .. }) => (files[file].path.as_str(), &files[file].hunks, Framing::Diff),
-            Material::Command { command, .. } => ("sh", command, Framing::Bare),
+        let (language, framing) = match &self.material {
+            Material::Changes(Changes { files, .. }) => (files[file].path.as_str(), Framing::Diff),
+            Material::Command { .. } => ("sh", Framing::Bare),
         };
+        let source = self.material.source(file);
         Code { key: BlockKey { text: self.text, start: file }, language, framing, source, bytes: 0..source.len() }
     }
 

@@ -50,8 +50,9 @@ impl Sheet {
         let keys = |scope: Scope| {
             BINDINGS
                 .iter()
-                .filter(|binding| binding.scope == scope)
-                .map(|binding| Fact::new(binding.keys.join(", "), binding.help))
+                .enumerate()
+                .filter(|(_, binding)| binding.scope == scope)
+                .map(|(index, binding)| Fact::new(keys::keys_of(index).join(", "), binding.help))
                 .collect()
         };
         let mut sections =
@@ -62,7 +63,7 @@ impl Sheet {
     }
 
     /// Keeps the item being read at the top.
-    fn lay_out(&mut self, cells: usize) {
+    fn lay_out(&mut self, cells: usize, frame: &Frame) {
         if self.cells.replace(cells) == Some(cells) {
             return;
         }
@@ -80,13 +81,13 @@ impl Sheet {
             for Fact { name, value, share } in entries {
                 let mut rows = match share {
                     Some(share) => vec![bar(value, *share, cells - column)],
-                    None => plain(value, Style::TEXT, cells - column, Breaks::Words),
+                    None => plain(&frame.masked(value), Style::TEXT, cells - column, Breaks::Words),
                 };
                 if width(name) < column {
                     hang(&mut rows, &Line::default().with(format!("{name:column$}"), Style::ACCENT), &blank);
                 } else {
                     hang(&mut rows, &blank, &blank);
-                    rows.splice(..0, plain(name, Style::ACCENT, cells, Breaks::Words));
+                    rows.splice(..0, plain(&frame.masked(name), Style::ACCENT, cells, Breaks::Words));
                 }
                 items.push(rows);
             }
@@ -132,7 +133,7 @@ impl Layer for Sheet {
                 (self.sections, self.cells) = (facts, None);
             }
         }
-        self.lay_out(context.panels.overlay(WIDEST, usize::MAX).inset(2, 1).width);
+        self.lay_out(context.panels.overlay(WIDEST, usize::MAX).inset(2, 1).width, frame);
         let area = context.panels.overlay(WIDEST, self.rows.len() + 2);
         dialog(frame, area, self.title, Role::Accent, |frame, mut body| {
             for line in &self.rows[self.pager.rows(frame, area, body.height, self.rows.len())] {

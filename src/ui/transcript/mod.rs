@@ -3,6 +3,7 @@
 mod blocks;
 mod find;
 mod layout;
+mod masks;
 mod paint;
 mod scroll;
 mod scrollbar;
@@ -29,6 +30,7 @@ const PREFETCH: usize = 40;
 
 #[derive(Default)]
 pub struct TranscriptView {
+    masks: masks::Masks,
     transcript: Transcript,
     layouts: Layouts,
     scroll: Scroll,

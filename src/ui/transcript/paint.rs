@@ -1,5 +1,7 @@
 //! Paints the rows in view, and nothing else.
 
+use std::borrow::Cow;
+
 use super::TranscriptView;
 use super::scroll::Place;
 use super::selection::bytes_in;
@@ -96,6 +98,10 @@ impl TranscriptView {
                 let tints = match body {
                     Body::Tool(ToolCard { detail: Some(detail), .. }) if part == Part::Output => &detail.tints[..],
                     _ => &[],
+                };
+                let line = &*match &frame.masker {
+                    Some(masker) => self.masks.line(line, slot, part, masker),
+                    None => Cow::Borrowed(line),
                 };
                 let (matches, at) = (&self.search.matches, |byte| Anchor { entry, part, byte });
                 frame.line_with(area, line, |byte, style| {

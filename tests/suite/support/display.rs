@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
 use x11rb::rust_connection::RustConnection;
-use zcoder_gui::gpu::Image;
+use zcoder_gui::gpu::{Geometry, Image, Typeface};
 use zcoder_gui::text::style::Role;
 use zcoder_gui::ui::theme::Theme;
 
@@ -40,6 +40,10 @@ impl Drop for Running {
             self.0.wait().unwrap();
         }
     }
+}
+
+pub fn geometry(size: [u32; 2]) -> Geometry {
+    Geometry::new(size, Typeface::default().cell(1.0))
 }
 
 pub struct Display {
@@ -112,7 +116,7 @@ impl Window<'_> {
     }
 
     pub fn until_shows(&self, role: Role) -> Image {
-        let [red, green, blue] = Theme.colour(role).0;
+        let [red, green, blue] = Theme::default().colour(role).0;
         let colour = u32::from_be_bytes([0, red, green, blue]);
         wait_for(&format!("the colour of {role:?}"), || {
             Some(self.screenshot()).filter(|image| image.pixels.contains(&colour))

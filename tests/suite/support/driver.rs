@@ -9,7 +9,7 @@ use zcoder_gui::ui::App;
 use zcoder_gui::ui::effect::{Board, Effect, FileRequest, Reply, Request};
 use zcoder_gui::ui::frame::{Frame, Point, Viewport};
 use zcoder_gui::ui::input::Input;
-use zcoder_gui::{agent, text};
+use zcoder_gui::{agent, services, text};
 
 use super::model::{Model, Step};
 use super::project::Project;
@@ -33,6 +33,8 @@ pub struct Driver {
     pub now: Instant,
     /// What it has asked to have saved, in order.
     pub saved: Vec<FileRequest>,
+    /// What it has asked of the window and the desktop.
+    pub asked: Vec<Effect>,
     turns_ended: usize,
     agent: tokio::task::JoinHandle<Option<String>>,
     runtime: tokio::runtime::Runtime,
@@ -47,7 +49,8 @@ impl Driver {
     pub fn open(project: Arc<Project>, model: Arc<Model>, flags: &[&str], resume: Option<Resume>) -> Self {
         let (settings, runtime) = (project.settings(&model.host, flags), tokio::runtime::Runtime::new().unwrap());
         let (link, agent_end) = protocol::link();
-        let app = App::new(agent::initial_status(&settings), &settings);
+        let mut app = App::new(agent::initial_status(&settings), &settings);
+        app.configure(&settings, &services::recall(settings.home.as_deref()));
         let safeguards = agent::safeguards(&settings).unwrap();
         let mut agent = runtime.block_on(async { Agent::new(settings, safeguards, true, agent_end.events.clone()) });
         if let Some(which) = resume {
@@ -68,6 +71,7 @@ impl Driver {
             has_quit: false,
             now: Instant::now(),
             saved: Vec::new(),
+            asked: Vec::new(),
             turns_ended: 0,
             agent,
             runtime,
@@ -109,6 +113,11 @@ impl Driver {
             Effect::Agent(op) => self.link.send(op).unwrap(),
             Effect::DescribeRenderer => self.app.show_renderer(vec![("Graphics", vec![Fact::new("Adapter", "none")])]),
             Effect::Quit => self.has_quit = true,
+            Effect::Service(_, Request::Notify { .. } | Request::WatchAppearance)
+            | Effect::AskForAttention
+            | Effect::ToggleFullScreen
+            | Effect::Screenshot(_)
+            | Effect::OpenProject(_) => self.asked.push(effect),
             Effect::Service(id, request) => {
                 let reply = match request {
                     Request::Copy(board, text) => {
@@ -121,6 +130,10 @@ impl Driver {
                         Reply::Done
                     }
                     Request::File(FileRequest::LoadHistory) => Reply::History(vec!["from an earlier run".into()]),
+                    Request::File(FileRequest::LoadThemes) => {
+                        Reply::Themes(services::recall(Some(&self.project.outside.join("home"))).themes)
+                    }
+                    Request::Notify { .. } | Request::WatchAppearance => unreachable!(),
                     Request::File(request) => {
                         self.saved.push(request);
                         Reply::Done

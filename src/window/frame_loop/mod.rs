@@ -1,22 +1,26 @@
 //! Feeds the interface, carries out its effects, and draws when, and only when, something changed.
 
+mod effects;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use winit::application::ApplicationHandler;
 use winit::event::WindowEvent;
-use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoopProxy};
-use winit::window::WindowId;
+use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop, EventLoopProxy};
+use winit::window::{Theme, WindowId};
 
-use super::Signal;
 use super::graphics::Graphics;
-use super::inspector::{self, FrameTimes};
+use super::inspector::FrameTimes;
+use super::instances::Registration;
+use super::presence::{Presence, USUAL_SIZE};
 use super::shell::Shell;
+use super::workbench::Workbench;
+use super::{Launch, Opener, Remote, Signal};
 use crate::gpu::Presented;
-use crate::protocol::ClientEnd;
-use crate::services::Services;
-use crate::ui::App;
-use crate::ui::effect::Effect;
+use crate::protocol::Notice;
+use crate::services::{self, Wayland};
+use crate::ui::effect::{FileRequest, Preference};
 
 /// The agent's events make at most one frame in this time. The user's input never waits for it.
 const EVENT_PACE: Duration = Duration::from_millis(16);
@@ -24,9 +28,19 @@ const MOST_REBUILDS: u32 = 3;
 
 pub struct FrameLoop {
     pub result: Result<()>,
-    pub app: App,
-    pub services: Services,
-    link: ClientEnd,
+    pub workbench: Workbench,
+    open: Opener,
+    presence: Presence,
+    /// As it is remembered.
+    saved_size: [u32; 2],
+    registration: Option<Registration>,
+    /// For the next window that is made.
+    activation_token: Option<String>,
+    wayland: Option<Wayland>,
+    has_screen_reader: bool,
+    remote: Remote,
+    window_size: [u32; 2],
+    scale: f64,
     frame_times: FrameTimes,
     /// Before `graphics`, so that the surface goes before its device.
     shell: Option<Shell>,
@@ -37,33 +51,43 @@ pub struct FrameLoop {
     events_taken: Instant,
     /// The last frame could not be shown.
     unshown: bool,
-    hidden: bool,
+    /// By other windows.
+    is_covered: bool,
     /// Since a frame was last shown.
     rebuilds: u32,
 }
 
 impl FrameLoop {
-    pub fn new(
-        app: App,
-        link: ClientEnd,
-        services: Services,
-        graphics: Graphics,
-        proxy: EventLoopProxy<Signal>,
-    ) -> Self {
-        let now = Instant::now();
+    pub fn new(launch: Launch, graphics: Graphics, remote: Remote, event_loop: &EventLoop<Signal>) -> Self {
+        let Launch { project, asks_for_project, registration, activation_token, open } = launch;
+        let (recalled, wayland, now) =
+            (services::recall(project.settings.home.as_deref()), wayland_clipboard(event_loop), Instant::now());
+        let (mut workbench, size) =
+            (Workbench::new(project, 0, &recalled, &remote, wayland.clone()), recalled.size.unwrap_or(USUAL_SIZE));
+        if asks_for_project {
+            workbench.app.choose_project("");
+        }
         Self {
             result: Ok(()),
-            app,
-            link,
-            services,
+            workbench,
+            open,
+            presence: Presence::new(size),
+            saved_size: size,
+            registration,
+            activation_token,
+            wayland,
+            has_screen_reader: false,
+            remote,
+            window_size: size,
+            scale: 1.0,
             frame_times: FrameTimes::default(),
             shell: None,
             graphics,
-            proxy,
+            proxy: event_loop.create_proxy(),
             due: Some(now),
             events_taken: now,
             unshown: false,
-            hidden: false,
+            is_covered: false,
             rebuilds: 0,
         }
     }
@@ -76,10 +100,21 @@ impl FrameLoop {
     fn attach(&mut self, event_loop: &ActiveEventLoop) -> Result<()> {
         let shell = match &mut self.shell {
             Some(shell) => shell,
-            none => none.insert(Shell::open(event_loop, self.proxy.clone())?),
+            none => none.insert(Shell::open(
+                event_loop,
+                self.proxy.clone(),
+                self.presence.placement,
+                self.activation_token.take(),
+            )?),
         };
         shell.screen = None;
         shell.screen = Some(self.graphics.attach(&shell.window, event_loop)?);
+        if let Some(problem) = self.graphics.renderer.as_mut().and_then(|renderer| renderer.typeface.problem.take()) {
+            self.workbench.app.notify(Notice::error(problem));
+        }
+        if cfg!(target_os = "macos") {
+            self.workbench.app.set_desktop_is_light(shell.window.theme() == Some(Theme::Light));
+        }
         self.unshown = true;
         self.resize();
         Ok(())
@@ -87,7 +122,8 @@ impl FrameLoop {
 
     fn resize(&mut self) {
         if let (Some(shell), Some(renderer)) = (&self.shell, &mut self.graphics.renderer) {
-            renderer.resize(shell.window.inner_size().into(), shell.window.scale_factor());
+            (self.window_size, self.scale) = (shell.window.inner_size().into(), shell.window.scale_factor());
+            renderer.resize(self.window_size, self.scale * self.workbench.app.magnification());
         }
         self.schedule(Instant::now());
     }
@@ -105,13 +141,16 @@ impl FrameLoop {
         if self.due.take_if(|due| *due <= now).is_none() {
             return false;
         }
-        for event in self.link.drain() {
+        for event in self.workbench.link.drain() {
             self.events_taken = now;
-            self.app.event(event, now);
+            self.workbench.app.event(event, now);
         }
         let mut changed = false;
-        if let (Some(shell), Some(renderer), false) = (&mut self.shell, &mut self.graphics.renderer, self.hidden) {
-            let frame = self.app.frame(renderer.geometry().viewport(), now);
+        if let (Some(shell), Some(renderer), false) =
+            (&mut self.shell, &mut self.graphics.renderer, self.is_covered || self.presence.is_away)
+        {
+            renderer.resize(self.window_size, self.scale * self.workbench.app.magnification());
+            let frame = self.workbench.app.frame(renderer.geometry().viewport(), now);
             shell.describe(&frame, renderer.geometry());
             let background = frame.background();
             self.due = frame.wake;
@@ -120,34 +159,6 @@ impl FrameLoop {
         }
         self.carry_out_effects(event_loop);
         changed
-    }
-
-    fn carry_out_effects(&mut self, event_loop: &ActiveEventLoop) {
-        for effect in self.app.take_effects() {
-            match effect {
-                Effect::Agent(op) => {
-                    if let Err(op) = self.link.send(op) {
-                        self.app.undelivered(op);
-                        self.schedule(Instant::now());
-                    }
-                }
-                Effect::Service(id, request) => self.services.request(id, request),
-                Effect::DescribeRenderer => {
-                    if let (Some(Shell { screen: Some(screen), window, .. }), Some(renderer)) =
-                        (&self.shell, &self.graphics.renderer)
-                    {
-                        self.app.show_renderer(inspector::facts(
-                            renderer,
-                            screen.as_ref(),
-                            window.scale_factor(),
-                            &self.frame_times,
-                        ));
-                        self.schedule(Instant::now());
-                    }
-                }
-                Effect::Quit => event_loop.exit(),
-            }
-        }
     }
 
     fn present(&mut self, whole: bool, event_loop: &ActiveEventLoop) -> Result<()> {
@@ -184,6 +195,7 @@ impl FrameLoop {
 impl ApplicationHandler<Signal> for FrameLoop {
     fn resumed(&mut self, event_loop: &ActiveEventLoop) {
         self.carry_out_effects(event_loop);
+        self.register_hotkey(event_loop);
         let result = self.attach(event_loop);
         self.exit_on_error(result, event_loop);
     }
@@ -192,10 +204,19 @@ impl ApplicationHandler<Signal> for FrameLoop {
         self.shell = None;
     }
 
-    fn window_event(&mut self, event_loop: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
-        let (Some(shell), Some(renderer)) = (&mut self.shell, &self.graphics.renderer) else { return };
+    fn window_event(&mut self, event_loop: &ActiveEventLoop, id: WindowId, event: WindowEvent) {
+        let (Some(shell), Some(renderer)) =
+            (self.shell.as_mut().filter(|shell| shell.window.id() == id), &self.graphics.renderer)
+        else {
+            return;
+        };
         shell.accessibility.process_event(&shell.window, &event);
         let now = Instant::now();
+        if event == WindowEvent::Focused(true) {
+            shell.window.request_user_attention(None);
+            self.registration.iter().for_each(Registration::touch);
+            self.workbench.note_use();
+        }
         match event {
             WindowEvent::RedrawRequested => {
                 self.advance(event_loop);
@@ -203,11 +224,14 @@ impl ApplicationHandler<Signal> for FrameLoop {
                 return self.exit_on_error(result, event_loop);
             }
             WindowEvent::Resized(_) | WindowEvent::ScaleFactorChanged { .. } => self.resize(),
-            WindowEvent::Occluded(hidden) => self.hidden = hidden,
-            WindowEvent::CloseRequested => self.app.close_requested(now),
-            WindowEvent::Destroyed => event_loop.exit(),
+            WindowEvent::Occluded(is_covered) => self.is_covered = is_covered,
+            WindowEvent::ThemeChanged(theme) => self.workbench.app.set_desktop_is_light(theme == Theme::Light),
+            WindowEvent::Destroyed => {
+                self.shell = None;
+                event_loop.exit();
+            }
             event => match shell.input(event, renderer.geometry()) {
-                Some(input) => self.app.input(input, now),
+                Some(input) => self.workbench.app.input(input, now),
                 None => return,
             },
         }
@@ -218,11 +242,27 @@ impl ApplicationHandler<Signal> for FrameLoop {
         let now = Instant::now();
         match signal {
             Signal::Wake => return self.schedule(self.events_taken + EVENT_PACE),
-            Signal::Reply(id, reply) => self.app.reply(id, reply, now),
-            Signal::Accessibility(event) => {
-                self.app.set_screen_reader(event != accesskit_winit::WindowEvent::AccessibilityDeactivated)
+            Signal::Reply(number, id, reply) if number == self.workbench.number => {
+                self.workbench.app.reply(id, reply, now)
             }
-            Signal::Close => event_loop.exit(),
+            Signal::Reply(..) => return,
+            Signal::Accessibility(event) => {
+                self.has_screen_reader = event != accesskit_winit::WindowEvent::AccessibilityDeactivated;
+                self.workbench.app.set_screen_reader(self.has_screen_reader);
+            }
+            Signal::Notice(notice) => self.workbench.app.notify(notice),
+            Signal::Toggle(token) => {
+                let result = self.toggle(token, event_loop);
+                self.exit_on_error(result, event_loop);
+            }
+            Signal::Reconfigure(settings) => {
+                let result = self.reconfigure(*settings, event_loop);
+                self.exit_on_error(result, event_loop);
+            }
+            Signal::Close(result) => {
+                self.exit_on_error(result, event_loop);
+                event_loop.exit();
+            }
         }
         self.schedule(now);
     }
@@ -244,10 +284,31 @@ impl ApplicationHandler<Signal> for FrameLoop {
 
     /// Surfaces have to go while the connection to the display is still open.
     fn exiting(&mut self, event_loop: &ActiveEventLoop) {
-        self.app.leave();
+        self.workbench.app.leave();
         self.carry_out_effects(event_loop);
-        self.shell = None;
+        if let Some(shell) = self.shell.take() {
+            self.presence.note(&shell.window);
+        }
+        if self.presence.placement.size != self.saved_size {
+            self.workbench.file(FileRequest::Prefer(Preference::Size(self.presence.placement.size)));
+        }
+        self.registration = None;
+        #[cfg(target_os = "linux")]
+        self.wayland.iter().for_each(Wayland::close);
         self.graphics.finish_starting();
         self.graphics.renderer = None;
     }
+}
+
+#[cfg(target_os = "linux")]
+fn wayland_clipboard(event_loop: &EventLoop<Signal>) -> Option<Wayland> {
+    use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
+    let RawDisplayHandle::Wayland(handle) = event_loop.display_handle().ok()?.as_raw() else { return None };
+    // SAFETY: `exiting` closes it, while the event loop still has the display open.
+    Some(unsafe { Wayland::new(handle.display.as_ptr()) })
+}
+
+#[cfg(not(target_os = "linux"))]
+fn wayland_clipboard(_: &EventLoop<Signal>) -> Option<Wayland> {
+    None
 }

@@ -1,0 +1,80 @@
+//! Starts agents on the runtime, and winds them up at the end.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::runtime::{Handle, Runtime};
+use tokio::task::JoinHandle;
+
+use crate::agent::{Agent, Resume};
+use crate::config::Settings;
+use crate::protocol::AgentEnd;
+use crate::tools::Safeguards;
+
+/// How long a turn gets to wind up at exit.
+const SHUTDOWN: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Present,
+    Absent,
+    /// It only looks at a session.
+    Camera,
+}
+
+#[derive(Clone)]
+pub struct Agents {
+    pub runtime: Handle,
+    running: Arc<Mutex<Vec<JoinHandle<Option<String>>>>>,
+}
+
+impl Agents {
+    pub fn new(runtime: &Runtime) -> Self {
+        Self { runtime: runtime.handle().clone(), running: Arc::default() }
+    }
+
+    /// Fails if the session cannot be resumed.
+    pub fn start(
+        &self,
+        settings: Settings,
+        safeguards: Safeguards,
+        audience: Audience,
+        resume: Option<Resume>,
+        end: AgentEnd,
+    ) -> Result<()> {
+        let events = end.events.clone();
+        let new = move || {
+            let mut agent = Agent::new(settings, safeguards, audience == Audience::Present, events);
+            agent.only_looks = audience == Audience::Camera;
+            agent
+        };
+        let task = match resume {
+            // The store opens while the window does.
+            None => self.runtime.spawn(async move { new().serve(end).await }),
+            Some(which) => {
+                let _inside = self.runtime.enter();
+                let mut agent = new();
+                agent.resume(which).map_err(anyhow::Error::msg)?;
+                self.runtime.spawn(agent.serve(end))
+            }
+        };
+        self.running.lock().unwrap_or_else(PoisonError::into_inner).push(task);
+        Ok(())
+    }
+
+    /// Their clients have hung up, which tells them to stop. Returns how to resume the last one's session, if that is saved.
+    pub fn finish(self, runtime: Runtime) -> Option<String> {
+        let tasks = std::mem::take(&mut *self.running.lock().unwrap_or_else(PoisonError::into_inner));
+        let all = async {
+            let mut last = None;
+            for task in tasks {
+                last = task.await.ok().flatten();
+            }
+            last
+        };
+        let command = runtime.block_on(async { tokio::time::timeout(SHUTDOWN, all).await });
+        runtime.shutdown_background();
+        command.ok()?.map(|command| format!("To continue this session, run:\n{command}"))
+    }
+}

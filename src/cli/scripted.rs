@@ -1,0 +1,57 @@
+//! Runs `--prompt` or `--repl`.
+
+use std::io::{IsTerminal, Read};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::ArgMatches;
+
+use super::agents::{Agents, Audience};
+use super::{Usage, resumption, runtime, stops};
+use crate::agent;
+use crate::config::Settings;
+use crate::headless::{self, Stops};
+use crate::protocol::{self, Op};
+
+pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
+    let runtime = runtime()?;
+    let (agents, mut stops, as_json) = (Agents::new(&runtime), stops(&runtime)?, flags.get_flag("json"));
+    let op = match flags.get_one::<String>("prompt").map(|argument| runtime.block_on(request(argument, &mut stops))) {
+        Some(None) => return Ok(headless::CANCELLED.into()),
+        read => read.flatten().transpose().map_err(Usage)?,
+    };
+    let audience = if op.is_none() && std::io::stdin().is_terminal() { Audience::Present } else { Audience::Absent };
+    let (safeguards, (link, agent_end)) = (agent::safeguards(&settings).map_err(Usage)?, protocol::link());
+    agents.start(settings, safeguards, audience, resumption(flags), agent_end)?;
+    let status = match op {
+        Some(op) => runtime.block_on(headless::run(link, op, as_json, stops)),
+        None => runtime.block_on(headless::repl::run(link, as_json, stops)),
+    };
+    agents.finish(runtime).filter(|_| audience == Audience::Present).inspect(|text| headless::report(text));
+    Ok(status.into())
+}
+
+/// `None` if a signal came while it was being read.
+async fn request(argument: &str, stops: &mut Stops) -> Option<Result<Op>> {
+    let text = if argument == "-" {
+        let (sender, read) = tokio::sync::oneshot::channel();
+        std::thread::spawn(move || sender.send(read_stdin()));
+        tokio::select! {
+            _ = stops.recv() => return None,
+            text = read => text.ok()?.map_err(|cause| anyhow!("cannot read the request from stdin: {cause}")),
+        }
+    } else {
+        Ok(argument.to_owned())
+    };
+    Some(text.and_then(|text| {
+        ensure!(!text.trim().is_empty(), "--prompt is empty. Give it the request, in quotes.");
+        headless::op_for(text).map_err(anyhow::Error::msg)
+    }))
+}
+
+fn read_stdin() -> Result<String, String> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(headless::LONGEST_INPUT + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    // A log may well start with "!", and is no command for that.
+    headless::decode_input(&bytes).map(|text| if text.starts_with('!') { format!(" {text}") } else { text })
+}

@@ -1,0 +1,83 @@
+//! The desktop's own services: notifications, and whether it is light or dark.
+
+use crate::ui::effect::Reply;
+
+pub const APPLICATION: &str = "zcoder-gui";
+
+/// A desktop without notifications still gets the window's request for attention.
+pub fn notify((title, text): (String, &'static str)) -> Reply {
+    let _ = platform::notify(&title, text);
+    Reply::Done
+}
+
+pub use platform::watch_appearance;
+
+#[cfg(target_os = "linux")]
+mod platform {
+    use std::collections::HashMap;
+
+    use zbus::blocking::{Connection, Proxy};
+    use zbus::zvariant::{OwnedValue, Value};
+
+    use super::APPLICATION;
+
+    const SETTING: (&str, &str) = ("org.freedesktop.appearance", "color-scheme");
+    const PREFERS_DARK: u32 = 1;
+
+    /// Only the text can hold markup, and that is our own.
+    pub fn notify(title: &str, text: &str) -> zbus::Result<()> {
+        const NAME: &str = "org.freedesktop.Notifications";
+        let hints = HashMap::from([("desktop-entry", Value::from(APPLICATION))]);
+        let arguments = (APPLICATION, 0u32, APPLICATION, title, text, Vec::<&str>::new(), hints, -1i32);
+        Proxy::new(&Connection::session()?, NAME, "/org/freedesktop/Notifications", NAME)?
+            .call_noreply("Notify", &arguments)
+    }
+
+    /// Calls `report` with whether the desktop is light, now and at each change. It returns if there is no portal.
+    pub fn watch_appearance(report: impl Fn(bool)) -> zbus::Result<()> {
+        let (name, path) = ("org.freedesktop.portal.Desktop", "/org/freedesktop/portal/desktop");
+        let portal = Proxy::new(&Connection::session()?, name, path, "org.freedesktop.portal.Settings")?;
+        let changes = portal.receive_signal_with_args("SettingChanged", &[(0, SETTING.0), (1, SETTING.1)])?;
+        // GNOME's light style is "no preference".
+        let pass_on = |value: OwnedValue| number(&value).into_iter().for_each(|scheme| report(scheme != PREFERS_DARK));
+        portal.call("Read", &SETTING).into_iter().for_each(pass_on);
+        for change in changes {
+            change
+                .body()
+                .deserialize::<(String, String, OwnedValue)>()
+                .into_iter()
+                .for_each(|(.., value)| pass_on(value));
+        }
+        Ok(())
+    }
+
+    /// `Read` wraps it twice.
+    fn number(value: &Value) -> Option<u32> {
+        match value {
+            Value::Value(inner) => number(inner),
+            Value::U32(number) => Some(*number),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod platform {
+    use std::io;
+    use std::process::Command;
+
+    /// The words are arguments, and never part of the script.
+    pub fn notify(title: &str, text: &str) -> io::Result<()> {
+        let script = ["on run words", "display notification (item 2 of words) with title (item 1 of words)", "end run"];
+        Command::new("osascript")
+            .args(script.iter().flat_map(|line| ["-e", line]))
+            .args([title, text])
+            .output()
+            .map(drop)
+    }
+
+    /// Here the window itself is told.
+    pub fn watch_appearance(_: impl Fn(bool)) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! Hides the secrets in a row by its source, so that neither a wrap nor a half-arrived word lets one through.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::protocol::{Part, Slot};
+use crate::text::line::Line;
+use crate::text::masking::{DOT, Masker, Secrets, hide, unsettled};
+
+const TEXTS_KEPT: usize = 1024;
+
+#[derive(Default)]
+pub struct Masks {
+    masker: Option<Arc<Masker>>,
+    /// By the slot's revision, which only growth leaves as it is.
+    known: HashMap<(u64, Part), Secrets>,
+}
+
+impl Masks {
+    pub fn line<'a>(&mut self, line: &'a Line, slot: &Slot, part: Part, masker: &Arc<Masker>) -> Cow<'a, Line> {
+        if self.known.len() > TEXTS_KEPT || !self.masker.as_ref().is_some_and(|known| Arc::ptr_eq(known, masker)) {
+            *self = Self { masker: Some(masker.clone()), known: HashMap::new() };
+        }
+        let (body, source) = (&slot.entry.body, part.source(&slot.entry.body));
+        let masked = hide(line, self.known.entry((slot.revision, part)).or_default().of(&source, masker), DOT);
+        match body.is_in_progress() && matches!(part, Part::Text | Part::Reasoning | Part::Output) {
+            true => Cow::Owned(hide(&masked, &[unsettled(&source)], " ").into_owned()),
+            false => masked,
+        }
+    }
+}

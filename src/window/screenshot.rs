@@ -1,0 +1,78 @@
+//! `--screenshot`: the window's picture of a session, drawn with no display.
+
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::Project;
+use crate::gpu::{Gpu, Renderer, Typeface};
+use crate::protocol::{EventKind, Op};
+use crate::services::{self, Services};
+use crate::ui::App;
+use crate::ui::effect::{Effect, FileRequest, Picture, Request};
+
+/// For one answer from the agent, the highlighter or the fonts.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// `size` is in logical pixels.
+pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32; 2], scale: f64) -> Result<()> {
+    let ((wake, woken), (deliver, replies)) = (mpsc::channel(), mpsc::channel());
+    let waker = Arc::new(move || _ = wake.send(()));
+    let (for_agent, for_services) = (waker.clone(), waker.clone());
+    link.wake_with(move || for_agent());
+    let mut services =
+        Services::new(&settings, None, move |id, reply| deliver.send((id, reply)).map_or((), |()| for_services()));
+    let gpu = Gpu::off_screen()
+        .context("no graphics adapter. Install a driver (on Debian: apt install mesa-vulkan-drivers)")?;
+    let (pixels, largest) = (
+        size.map(|side| (f64::from(side) * scale).round() as u32),
+        gpu.device.limits().max_texture_dimension_2d.min(8192),
+    );
+    ensure!(pixels.iter().all(|side| *side <= largest), "a picture can have {largest} pixels a side at most");
+    let typeface = Typeface::load(&settings.window.font);
+    typeface.problem.clone().map_or(Ok(()), |problem| Err(anyhow!(problem)))?;
+    let (mut renderer, mut app, now) =
+        (Renderer::new(gpu, waker, typeface), App::new(status, &settings), Instant::now());
+    app.configure(&settings, &services::recall(settings.home.as_deref()));
+    renderer.resize(pixels, scale * app.magnification());
+
+    // Each round ends with a request whose answer comes after all the others.
+    let (mut ops_open, mut requests_open) = (0, 0);
+    let image = loop {
+        for event in link.drain() {
+            ops_open -= usize::from(ops_open > 0 && matches!(event.kind, EventKind::Paths { .. }));
+            app.event(event, now);
+        }
+        for (id, reply) in replies.try_iter() {
+            requests_open -= 1;
+            app.reply(id, reply, now);
+        }
+        let frame = app.frame(renderer.geometry().viewport(), now);
+        let mut has_asked = false;
+        for effect in app.take_effects() {
+            match effect {
+                Effect::Agent(op) => has_asked |= link.send(op).is_ok(),
+                // The draft and the history belong to real windows.
+                Effect::Service(id, request @ (Request::Highlight(_) | Request::File(FileRequest::LoadSidebar))) => {
+                    requests_open += 1;
+                    services.request(id, request);
+                }
+                _ => {}
+            }
+        }
+        ops_open += usize::from(has_asked && link.send(Op::FindPaths { query: String::new(), rescan: false }).is_ok());
+        if ops_open + requests_open == 0 {
+            let background = frame.background();
+            renderer.update(frame.panes, background);
+            let image = renderer.image()?;
+            if !renderer.is_waiting_for_fonts() {
+                break image;
+            }
+        }
+        woken.recv_timeout(PATIENCE).context("the session did not load")?;
+    };
+    let bytes = services::encode_png(&Picture { width: image.width, pixels: image.pixels })?;
+    std::fs::write(file, bytes).with_context(|| format!("cannot write {}", file.display()))
+}

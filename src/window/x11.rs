@@ -1,0 +1,111 @@
+//! What winit leaves out on X11: a key for the whole desktop, and a focus that comes at once.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use x11rb::connection::Connection;
+use x11rb::properties::{WmSizeHints, WmSizeHintsSpecification};
+use x11rb::protocol::Event;
+use x11rb::protocol::xproto::*;
+use x11rb::rust_connection::RustConnection;
+use x11rb::{CURRENT_TIME, NONE};
+
+use crate::config::Hotkey;
+
+/// In `_NET_ACTIVE_WINDOW`: the user has asked, so no guard against stolen focus applies.
+const FROM_PAGER: u32 = 2;
+
+pub struct X11 {
+    connection: RustConnection,
+    root: Window,
+}
+
+impl X11 {
+    pub fn connect() -> Result<Self> {
+        let (connection, screen) = x11rb::connect(None)?;
+        Ok(Self { root: connection.setup().roots[screen].root, connection })
+    }
+
+    fn atom(&self, name: &str) -> Result<Atom> {
+        Ok(self.connection.intern_atom(false, name.as_bytes())?.reply()?.atom)
+    }
+
+    /// While a hotkey is held the window is told that it has lost the focus, but the server knows better.
+    pub fn has_focus(&self, window: Window) -> Result<bool> {
+        Ok(self.connection.get_input_focus()?.reply()?.focus == window)
+    }
+
+    pub fn hide(&self, window: Window) -> Result<()> {
+        Ok(self.connection.unmap_window(window)?.check()?)
+    }
+
+    /// One connection keeps the requests in order. `place` is where its frame was when it was hidden.
+    pub fn show(&self, window: Window, place: Option<(i32, i32)>) -> Result<()> {
+        let connection = &self.connection;
+        if let Some((x, y)) = place {
+            let hints = WmSizeHints::get_normal_hints(connection, window)?.reply()?.unwrap_or_default();
+            WmSizeHints { position: Some((WmSizeHintsSpecification::UserSpecified, x, y)), ..hints }
+                .set_normal_hints(connection, window)?;
+            connection.configure_window(window, &ConfigureWindowAux::new().x(x).y(y))?;
+        }
+        connection.map_window(window)?;
+        let manager = connection.get_property(
+            false,
+            self.root,
+            self.atom("_NET_SUPPORTING_WM_CHECK")?,
+            AtomEnum::WINDOW,
+            0,
+            1,
+        )?;
+        if manager.reply()?.value.is_empty() {
+            connection.configure_window(window, &ConfigureWindowAux::new().stack_mode(StackMode::ABOVE))?;
+            return Ok(connection.set_input_focus(InputFocus::PARENT, window, CURRENT_TIME)?.check()?);
+        }
+        let request = ClientMessageEvent::new(
+            32,
+            window,
+            self.atom("_NET_ACTIVE_WINDOW")?,
+            [FROM_PAGER, CURRENT_TIME, NONE, 0, 0],
+        );
+        Ok(connection
+            .send_event(false, self.root, EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY, request)?
+            .check()?)
+    }
+
+    fn grab(&self, hotkey: &Hotkey) -> Result<()> {
+        let (connection, setup) = (&self.connection, self.connection.setup());
+        let mapping =
+            connection.get_keyboard_mapping(setup.min_keycode, setup.max_keycode - setup.min_keycode + 1)?.reply()?;
+        let mut keys = mapping.keysyms.chunks(mapping.keysyms_per_keycode.max(1).into());
+        let code = keys.position(|symbols| symbols.contains(&hotkey.keysym)).context("the keyboard has no such key")?;
+        connection.ungrab_key(Grab::ANY, self.root, ModMask::ANY)?;
+        // Caps Lock and Num Lock count as modifiers.
+        for locks in [ModMask::default(), ModMask::LOCK, ModMask::M2, ModMask::LOCK | ModMask::M2] {
+            let (modifiers, code) = (locks | hotkey.modifiers, setup.min_keycode + code as u8);
+            let grabbed =
+                connection.grab_key(false, self.root, modifiers, code, GrabMode::ASYNC, GrabMode::ASYNC)?.check();
+            ensure!(grabbed.is_ok(), "another program has taken it");
+        }
+        Ok(())
+    }
+
+    /// Sleeps between presses, and returns only with a failure.
+    pub fn watch(&self, hotkey: &Hotkey, pressed: impl Fn()) -> Result<()> {
+        // The server may not have seen yet that the key's last owner is gone.
+        self.grab(hotkey).or_else(|_| {
+            std::thread::sleep(Duration::from_millis(300));
+            self.grab(hotkey)
+        })?;
+        let mut released = None;
+        loop {
+            match self.connection.wait_for_event()? {
+                // A held key repeats as a release and a press at one time.
+                Event::KeyPress(press) if released != Some(press.time) => pressed(),
+                Event::KeyRelease(release) => released = Some(release.time),
+                // A layout without the key leaves it where it was.
+                Event::MappingNotify(change) if change.request == Mapping::KEYBOARD => _ = self.grab(hotkey),
+                _ => {}
+            }
+        }
+    }
+}
