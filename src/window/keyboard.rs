@@ -70,7 +70,8 @@ fn shortcut_character(logical: &Logical, physical: PhysicalKey) -> Option<char> 
         codes.iter().zip(first..).find(|(code, _)| physical == **code).map(|(_, character)| character)
     };
     let latin = logical.to_text().and_then(|text| text.parse::<char>().ok()).filter(char::is_ascii);
-    by_position(&DIGITS, '0').or(latin.map(|character| character.to_ascii_lowercase())).or(by_position(&LETTERS, 'a'))
+    let letter = latin.filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase());
+    letter.or(by_position(&DIGITS, '0')).or(latin).or(by_position(&LETTERS, 'a'))
 }
 
 #[cfg(test)]
@@ -84,5 +85,6 @@ mod tests {
         assert_eq!(character("с", KeyCode::KeyC), Some('c'), "Russian");
         assert_eq!(character("j", KeyCode::KeyC), Some('j'), "Dvorak");
         assert_eq!(character("&", KeyCode::Digit1), Some('1'), "French");
+        assert_eq!(character("v", KeyCode::Digit1), Some('v'), "a virtual keyboard");
     }
 }

@@ -18,6 +18,8 @@ const KEYS: u8 = 40;
 const IDLE: Duration = Duration::from_secs(3);
 /// The key code of `a`, with `s`, `d` and `f` after it.
 const FIRST_KEY: u8 = 38;
+const F9: u8 = 75;
+const TOGGLES: usize = 21;
 
 struct Running(Child);
 
@@ -34,7 +36,7 @@ fn start(command: &mut Command) -> Result<Running> {
         .stderr(Stdio::null())
         .spawn()
         .map(Running)
-        .with_context(|| format!("cannot start {name:?}; Debian has xvfb and alacritty"))
+        .with_context(|| format!("cannot start {name:?}; Debian has xvfb, openbox and alacritty"))
 }
 
 struct Screen {
@@ -88,14 +90,42 @@ impl Screen {
         self.connection.query_tree(self.root).ok()?.reply().ok()?.children.into_iter().filter(is_shown).find(has_text)
     }
 
+    fn press(&self, key: u8) -> Result<()> {
+        for kind in [xproto::KEY_PRESS_EVENT, xproto::KEY_RELEASE_EVENT] {
+            self.connection.xtest_fake_input(kind, key, CURRENT_TIME, NONE, 0, 0, 0)?;
+        }
+        Ok(self.connection.flush()?)
+    }
+
+    /// The median milliseconds until a hidden window has the focus and all its pixels back.
+    fn key_to_window(&self, mut toggle: impl FnMut() -> Result<()>) -> Result<f64> {
+        let focus = || anyhow::Ok(self.connection.get_input_focus()?.reply()?.focus);
+        let (window, mut times) = (focus()?, Vec::new());
+        // Without the header, whose badge may change.
+        let body = || self.pixels(window).map(|bytes| bytes[bytes.len() / 8..].to_vec());
+        let shown = body();
+        for _ in 0..TOGGLES {
+            toggle()?;
+            sleep(Duration::from_millis(300));
+            ensure!(shown.is_some() && body().is_none(), "the window did not hide");
+            let pressed = Instant::now();
+            toggle()?;
+            while focus()? != window || body() != shown {
+                ensure!(pressed.elapsed() < IDLE, "the window did not come back");
+                sleep(Duration::from_millis(1));
+            }
+            times.push(1000.0 * pressed.elapsed().as_secs_f64());
+            sleep(Duration::from_millis(300));
+        }
+        Ok(median(times))
+    }
+
     fn key_to_pixel(&self, window: u32, key: u8) -> Result<Duration> {
         sleep(Duration::from_millis(100));
         let before = self.pixels(window);
         self.forget_repaints()?;
         let pressed = Instant::now();
-        for kind in [xproto::KEY_PRESS_EVENT, xproto::KEY_RELEASE_EVENT] {
-            self.connection.xtest_fake_input(kind, key, CURRENT_TIME, NONE, 0, 0, 0)?;
-        }
+        self.press(key)?;
         loop {
             let painted = self.next_repaint()?;
             if self.pixels(window) != before {
@@ -170,11 +200,16 @@ fn main() -> Result<()> {
         "-c",
         "echo Type some text; exec cat",
     ]);
+    let workspace = tempfile::tempdir()?;
+    let isolate = |program: &mut Command| {
+        program.env_clear().envs([("HOME", home.path()), ("XDG_RUNTIME_DIR", home.path())]).current_dir(&workspace);
+        program.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("DISPLAY", &display);
+    };
+    programs.iter_mut().for_each(isolate);
     let mut runs = [Vec::new(), Vec::new()];
     for _ in 0..RUNS {
         for (program, runs) in programs.iter_mut().zip(&mut runs) {
-            program.current_dir(&home).env("HOME", home.path()).env("ZCODER_HOME", home.path().join("zcoder"));
-            runs.push(screen.measure(program.env("DISPLAY", &display).env_remove("WAYLAND_DISPLAY"))?);
+            runs.push(screen.measure(program)?);
         }
     }
     println!("{:18}{:>12}{:>12}{:>8}", "", "zcoder-gui", "Alacritty", "ratio");
@@ -185,5 +220,16 @@ fn main() -> Result<()> {
             if theirs > 0.05 { format!("{:.2}", ours / theirs) } else { String::new() }
         );
     }
+
+    let mut manager = Command::new("openbox");
+    isolate(manager.arg("--sm-disable").stdout(Stdio::null()));
+    let _manager = start(&mut manager)?;
+    sleep(Duration::from_secs(1));
+    let [ours, _] = &mut programs;
+    let _window = start(ours.args(["--hotkey", "f9"]))?;
+    sleep(Duration::from_secs(2));
+    let by_key = screen.key_to_window(|| screen.press(F9))?;
+    let by_command = screen.key_to_window(|| Ok(ours.arg("--toggle").status().map(drop)?))?;
+    println!("hotkey to focused window, ms: {by_key:.1}\n--toggle to focused window, ms: {by_command:.1}");
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! All integration tests. Only the model is faked, at its socket.
+//! All integration tests. Only the model and the desktop's bus services are faked, at their sockets.
 
 mod agent;
 mod architecture;
@@ -6,6 +6,7 @@ mod command_line;
 mod commands;
 mod context;
 mod contract;
+mod desktop;
 mod dialogs;
 mod documents;
 mod edits;
@@ -13,12 +14,16 @@ mod faults;
 mod first_run;
 mod fixture;
 mod graphemes;
+mod installing;
 mod interface;
 mod local_models;
 mod patches;
+mod pictures;
+mod presenting;
 mod prompt;
 mod providers;
 mod reading;
+mod rebinding;
 mod reference;
 mod renderer;
 mod repl;
@@ -32,6 +37,9 @@ mod services;
 mod sessions;
 mod steering;
 mod support;
+mod themes;
+mod toggle;
 mod undo;
+mod wayland;
 mod window;
 mod wire;

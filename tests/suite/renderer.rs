@@ -169,3 +169,20 @@ fn redrawing_only_the_damage_equals_a_full_redraw() {
         assert!(draw(&mut incremental, &frame) == draw(&mut full, &frame), "step {step}");
     }
 }
+
+#[test]
+fn text_weighs_the_same_on_dark_and_on_light() {
+    let mut renderer = renderer(PREFERRED_BACKENDS, [400, 30], 1.0);
+    let [on_dark, on_light] = [[0xffffff, 0], [0, 0xffffff]].map(|[ink, fill]| {
+        let mut frame = blank(&renderer);
+        frame.write(frame.area(), "The quick brown fox", Style::TEXT);
+        frame.panes[0].rows[0]
+            .cells
+            .iter_mut()
+            .for_each(|cell| (cell.ink, cell.fill) = (Rgb::hex(ink), Rgb::hex(fill)));
+        let (image, area) = (draw(&mut renderer, &frame), renderer.geometry().pixels(0..20, 0..1));
+        let places = (area.top..area.bottom).flat_map(|y| (area.left..area.right).map(move |x| (x, y)));
+        places.map(|(x, y)| f64::from(image.at(x, y).0[1].abs_diff(fill as u8))).sum::<f64>()
+    });
+    assert!(on_dark > 255.0 * 200.0 && (on_dark / on_light - 1.0).abs() < 0.01, "{on_dark} and {on_light}");
+}

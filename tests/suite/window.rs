@@ -170,9 +170,7 @@ fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
         window.press("Return");
         model.chats().pop()
     });
-    wait_for("the title", || {
-        (display.xdotool(&["getwindowname", &window.id.to_string()]) == "an unsent draft | shop\n").then_some(())
-    });
+    window.until_titled("an unsent draft | shop");
     window.process.signal(Signal::TERM);
     let printed = std::io::read_to_string(window.process.0.stdout.take().unwrap()).unwrap();
     let command = printed.strip_prefix("To continue this session, run:\n").unwrap().trim_end();

@@ -223,7 +223,11 @@ impl ApplicationHandler<Signal> for FrameLoop {
                 let result = self.present(true, event_loop);
                 return self.exit_on_error(result, event_loop);
             }
-            WindowEvent::Resized(_) | WindowEvent::ScaleFactorChanged { .. } => self.resize(),
+            WindowEvent::Resized(_) => {
+                self.presence.note(&shell.window);
+                self.resize();
+            }
+            WindowEvent::ScaleFactorChanged { .. } => self.resize(),
             WindowEvent::Occluded(is_covered) => self.is_covered = is_covered,
             WindowEvent::ThemeChanged(theme) => self.workbench.app.set_desktop_is_light(theme == Theme::Light),
             WindowEvent::Destroyed => {

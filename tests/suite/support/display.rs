@@ -3,13 +3,14 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 
+use x11rb::properties::WmHints;
 use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
 use x11rb::rust_connection::RustConnection;
 use zcoder_gui::gpu::{Geometry, Image, Typeface};
 use zcoder_gui::text::style::Role;
 use zcoder_gui::ui::theme::Theme;
 
-use super::project::finish;
+use super::project::{Project, finish};
 use super::wait_for;
 
 pub struct Running(pub Child);
@@ -49,6 +50,7 @@ pub fn geometry(size: [u32; 2]) -> Geometry {
 pub struct Display {
     pub name: String,
     connection: RustConnection,
+    manager: Option<Running>,
     _server: Running,
 }
 
@@ -61,19 +63,37 @@ impl Display {
         let number =
             BufReader::new(server.0.stdout.take().unwrap()).lines().next().expect("Xvfb's display number").unwrap();
         let name = format!(":{number}");
-        Self { connection: x11rb::connect(Some(&name)).unwrap().0, name, _server: server }
+        Self { connection: x11rb::connect(Some(&name)).unwrap().0, name, manager: None, _server: server }
+    }
+
+    /// With Openbox as its window manager.
+    pub fn managed(project: &Project) -> Self {
+        let (mut display, mut command) = (Self::new(), project.program("openbox"));
+        command.args(["--sm-disable", "--startup", "touch managed"]).env("DISPLAY", &display.name);
+        display.manager = Some(Running::start(command.stdout(Stdio::null()).stderr(Stdio::null())));
+        // It runs programs in the home folder.
+        wait_for("Openbox", || project.has("../managed").then_some(()));
+        display
     }
 
     pub fn open(&self, command: &mut Command) -> Window<'_> {
+        let earlier = self.visible();
         let process = Running::start(command.env("DISPLAY", &self.name).env("WINIT_X11_SCALE_FACTOR", "1"));
-        let id = wait_for("the window", || {
-            self.xdotool(&["search", "--onlyvisible", "--class", "zcoder-gui"]).trim().parse().ok()
-        });
+        let id = wait_for("the window", || self.visible().into_iter().find(|id| !earlier.contains(id)));
         let window = Window { display: self, process, id };
-        window.until_shows(Role::Accent);
-        // Without a window manager, nobody else gives it the focus.
-        self.xdotool(&["windowfocus", "--sync", &id.to_string()]);
+        wait_for("the first frame", || {
+            let pixels = window.screenshot().pixels;
+            pixels.iter().any(|pixel| *pixel != pixels[0]).then_some(())
+        });
+        if self.manager.is_none() {
+            self.xdotool(&["windowfocus", &id.to_string()]);
+        }
+        window.until_focused();
         window
+    }
+
+    pub fn visible(&self) -> Vec<u32> {
+        self.xdotool(&["search", "--onlyvisible", "--class", "zcoder-gui"]).lines().flat_map(str::parse).collect()
     }
 
     pub fn xdotool(&self, arguments: &[&str]) -> String {
@@ -105,14 +125,54 @@ pub struct Window<'a> {
 impl Window<'_> {
     pub fn screenshot(&self) -> Image {
         let connection = &self.display.connection;
+        // A window manager may resize it between the two requests.
+        wait_for("a picture of the window", || {
+            let size = connection.get_geometry(self.id).unwrap().reply().unwrap();
+            let image = connection
+                .get_image(ImageFormat::Z_PIXMAP, self.id, 0, 0, size.width, size.height, u32::MAX)
+                .unwrap()
+                .reply()
+                .ok()?;
+            let pixels = image.data.as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes) & 0xff_ffff).collect();
+            Some(Image { width: size.width.into(), pixels })
+        })
+    }
+
+    #[track_caller]
+    pub fn until_focused(&self) {
+        let focus = || self.display.connection.get_input_focus().unwrap().reply().unwrap().focus;
+        wait_for("the focus", || (focus() == self.id).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn until_hidden(&self) {
+        wait_for("the window to hide", || (!self.display.visible().contains(&self.id)).then_some(()));
+    }
+
+    pub fn title(&self) -> String {
+        self.display.xdotool(&["getwindowname", &self.id.to_string()]).trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub fn until_titled(&self, title: &str) {
+        wait_for(title, || (self.title() == title).then_some(()));
+    }
+
+    /// Its left, top, width and height on the screen.
+    pub fn place(&self) -> [i32; 4] {
+        let connection = &self.display.connection;
         let size = connection.get_geometry(self.id).unwrap().reply().unwrap();
-        let image = connection
-            .get_image(ImageFormat::Z_PIXMAP, self.id, 0, 0, size.width, size.height, u32::MAX)
-            .unwrap()
-            .reply()
-            .unwrap();
-        let pixels = image.data.as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes) & 0xff_ffff).collect();
-        Image { width: size.width.into(), pixels }
+        let corner = connection.translate_coordinates(self.id, size.root, 0, 0).unwrap().reply().unwrap();
+        [corner.dst_x.into(), corner.dst_y.into(), size.width.into(), size.height.into()]
+    }
+
+    pub fn asks_for_attention(&self) -> bool {
+        WmHints::get(&self.display.connection, self.id).unwrap().reply().unwrap().is_some_and(|hints| hints.urgent)
+    }
+
+    pub fn send(&self, text: &str) {
+        self.types(text);
+        self.press("Return");
     }
 
     pub fn until_shows(&self, role: Role) -> Image {

@@ -133,6 +133,9 @@ impl Driver {
                     Request::File(FileRequest::LoadThemes) => {
                         Reply::Themes(services::recall(Some(&self.project.outside.join("home"))).themes)
                     }
+                    Request::File(FileRequest::LoadProjects) => {
+                        Reply::Projects(services::recent_projects(&self.project.outside.join("home")).unwrap())
+                    }
                     Request::Notify { .. } | Request::WatchAppearance => unreachable!(),
                     Request::File(request) => {
                         self.saved.push(request);

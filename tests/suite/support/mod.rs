@@ -1,12 +1,16 @@
+pub mod bus;
 pub mod display;
 pub mod driver;
 pub mod http;
 pub mod model;
 pub mod project;
 pub mod strict;
+pub mod sway;
 pub mod terminal;
 
 use std::time::{Duration, Instant};
+
+use zcoder_gui::gpu::Image;
 
 /// Polls until `probe` gives something. The limit only ends a test that has already failed.
 #[track_caller]
@@ -29,4 +33,13 @@ pub fn assert_has(text: &str, expected: &str) {
 #[track_caller]
 pub fn assert_lacks(text: &str, unwanted: &str) {
     assert!(!text.contains(unwanted), "{unwanted:?} is in:\n{text}");
+}
+
+pub fn picture(png: &[u8]) -> Image {
+    let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
+    let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
+    let facts = reader.next_frame(&mut bytes).unwrap();
+    let pixels =
+        bytes.chunks(facts.color_type.samples()).map(|pixel| u32::from_be_bytes([0, pixel[0], pixel[1], pixel[2]]));
+    Image { width: facts.width as usize, pixels: pixels.collect() }
 }

@@ -1,0 +1,139 @@
+//! `--toggle` and the hotkey, under a window manager.
+
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::display::{Display, Running, Window};
+use crate::support::model::*;
+use crate::support::project::{Project, finish};
+use crate::support::{assert_has, wait_for};
+
+fn toggling(project: &Project, model: &Model, display: &Display, flags: &[&str]) -> Command {
+    let mut command = project.zcoder(&model.host);
+    command.env("DISPLAY", &display.name).current_dir("/").arg("--toggle").args(flags);
+    command
+}
+
+/// A window takes the key on a thread, and nothing shows when it has.
+fn press_until_hidden(window: &Window, display: &Display) {
+    wait_for("the hotkey to be taken", || {
+        window.press("ctrl+alt+z");
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        (!display.visible().contains(&window.id)).then_some(())
+    });
+}
+
+#[test]
+fn it_starts_hides_and_raises_while_the_work_and_the_draft_go_on() {
+    let project = Project::new(&[("../other/a", "")]);
+    let touch = calls("run_command", json!({"command": "touch worked"})).after(project.root.join("gate"));
+    let (model, display) = (Model::new([touch, says("Done"), says("Again")]), Display::managed(&project));
+    let flags = ["--yes", "--workspace", project.root.to_str().unwrap()];
+    let toggle = || finish(&mut toggling(&project, &model, &display, &flags)).succeeded();
+    let window = display.open(&mut toggling(&project, &model, &display, &flags));
+    let before = window.place();
+    display.xdotool(&["windowmove", &window.id.to_string(), "33", "44"]);
+    let place = wait_for("the move", || Some(window.place()).filter(|place| *place != before));
+    window.send("work");
+    window.types("a draft");
+
+    toggle();
+    window.until_hidden();
+    project.write("gate", "");
+    wait_for("the work", || (project.has("worked") && model.chats().len() == 2).then_some(()));
+    toggle();
+    window.until_focused();
+    assert_eq!(window.place(), place);
+
+    let _other = display.open(&mut toggling(
+        &project,
+        &model,
+        &display,
+        &["-w", project.outside.join("other").to_str().unwrap()],
+    ));
+    toggle();
+    window.until_focused();
+    display.xdotool(&["windowminimize", "--sync", &window.id.to_string()]);
+    toggle();
+    window.until_focused();
+    window.send(" kept");
+    wait_for("the draft", || model.chats().get(2).map(drop));
+    assert_eq!(model.last_history().last().unwrap(), "user: a draft kept");
+}
+
+#[test]
+fn after_a_crash_two_bare_toggles_make_one_window_on_the_last_workspace() {
+    let (project, model) = (Project::new(&[]), Model::new([]));
+    let display = Display::managed(&project);
+    let mut window = display.open(&mut project.zcoder(&model.host));
+    wait_for("the list of projects", || project.has("../home/projects.json").then_some(()));
+    window.process.signal(Signal::KILL);
+    window.process.exit_status();
+    window.until_hidden();
+    assert_eq!(project.shell("find ../zcoder-gui-* -type s | wc -l; stat -c %a ../zcoder-gui-*"), "1\n700\n");
+
+    let mut both = [(); 2].map(|()| Running::start(&mut toggling(&project, &model, &display, &[])));
+    let first_to_end = wait_for("one of them to end", || both.iter_mut().find_map(|each| each.0.try_wait().unwrap()));
+    assert!(first_to_end.success());
+    // The second press may have hidden it.
+    wait_for("the last workspace", || {
+        finish(&mut toggling(&project, &model, &display, &[])).succeeded();
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        (display.xdotool(&["search", "--name", "^shop$"]).lines().count() == 1).then_some(())
+    });
+    assert_eq!(project.shell("find ../zcoder-gui-* -type s | wc -l"), "1\n");
+}
+
+#[test]
+fn a_folder_for_the_socket_that_others_can_enter_is_refused() {
+    let (project, model, display) = (Project::new(&[]), Model::new([]), Display::new());
+    project.shell("mkdir -m 755 ../zcoder-gui-$(id -u)");
+    finish(&mut toggling(&project, &model, &display, &[])).failed_with("is not a folder of yours alone");
+}
+
+#[test]
+fn the_hotkey_serves_the_last_used_window_and_outlives_its_first_owner() {
+    let (project, model) = (Project::new(&[("../other/a", "")]), Model::new([]));
+    let display = Display::managed(&project);
+    let open = |folder| display.open(project.zcoder(&model.host).args(["--hotkey", "ctrl+alt+z", "-w", folder]));
+    let owner = open(".");
+    press_until_hidden(&owner, &display);
+    owner.press("Num_Lock");
+    owner.press("ctrl+alt+z");
+    owner.until_focused();
+
+    let second = open("../other");
+    second.send("/theme light");
+    wait_for("the second window to be in use", || project.has("../home/window.json").then_some(()));
+    second.press("ctrl+alt+z");
+    second.until_hidden();
+    assert_eq!(display.visible(), [owner.id]);
+    owner.until_focused();
+    drop(owner);
+    finish(&mut toggling(&project, &model, &display, &[])).succeeded();
+    second.until_focused();
+    press_until_hidden(&second, &display);
+}
+
+#[test]
+fn a_presented_window_is_never_hidden() {
+    let (project, model) = (Project::new(&[]), Model::new([says("Yes")]));
+    let display = Display::managed(&project);
+    let window = display.open(project.zcoder(&model.host).arg("--present"));
+    finish(&mut toggling(&project, &model, &display, &[])).succeeded();
+    window.send("still there?");
+    wait_for("the request", || model.chats().pop());
+    assert_eq!(display.visible(), [window.id]);
+}
+
+#[test]
+fn a_hotkey_that_would_take_a_letter_is_refused() {
+    let (project, model) = (Project::new(&[]), Model::new([]));
+    for key in ["z", "shift+z", "ctrl+", "hyper+z", "ctrl+f25"] {
+        let run = project.run(&model, &["--hotkey", key]);
+        assert_eq!(run.status, 2, "{key}");
+        assert_has(&run.stderr, "as in ctrl+alt+z");
+    }
+}
