@@ -4,9 +4,11 @@
 pub mod agent;
 pub mod cli;
 pub mod config;
+pub mod extensions;
 pub mod gpu;
 pub mod headless;
 pub mod model;
+mod network;
 pub mod protocol;
 pub mod services;
 pub mod store;

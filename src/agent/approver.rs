@@ -33,6 +33,9 @@ impl crate::tools::Approver for Approver<'_> {
                 Subject::Command { .. } => {
                     "A command was refused because nobody can be asked. --yes, --sandbox or an allow rule would allow it."
                 }
+                Subject::External { .. } => {
+                    "An MCP call that acts outside the workspace was refused because nobody can be asked. Each needs a yes, in the window or --repl on a terminal."
+                }
                 // It fails as a whole, and says why.
                 Subject::Restore { .. } => return Verdict::NobodyToAsk,
             };

@@ -1,10 +1,12 @@
 //! How much of the context window a request takes, and when it has to be compacted.
 
 use crate::config::Compaction;
-use crate::protocol::{Accounting, Measurement, Message};
+use crate::protocol::{Accounting, Measurement, Message, ToolSpec};
 
 /// What a chat template adds around a message or a call: markers, a role and an id.
 const FRAMING_BYTES: usize = 48;
+/// The JSON around a tool's name, description and parameters.
+const TOOL_FRAMING_BYTES: usize = 72;
 const MARGIN: f64 = 1.1;
 /// For text that no server has counted yet.
 const USUAL_RATE: f64 = 1.0 / 3.0;
@@ -21,6 +23,10 @@ pub fn bytes_of(message: &Message) -> usize {
                 text.len() + reasoning.len() + calls.sum::<usize>()
             }
         }
+}
+
+pub fn tool_bytes(tool: &ToolSpec) -> usize {
+    TOOL_FRAMING_BYTES + tool.name.len() + tool.description.len() + tool.parameters.to_string().len()
 }
 
 pub fn total_bytes(messages: &[Message]) -> usize {

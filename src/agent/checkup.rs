@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::knowledge::Knowledge;
 use super::onboarding;
 use super::servers::Servers;
 use super::setup::Model;
@@ -12,7 +13,11 @@ use crate::protocol::Notice;
 /// The server's finding and the model's.
 pub async fn check_model(settings: &Settings) -> [Notice; 2] {
     let server = Servers::load(settings).first(settings);
-    let model = Model::new(server.clone(), server.window.or(settings.context.window), Arc::new(settings.clone()));
+    let model = Model::new(
+        server.clone(),
+        server.window.or(settings.context.window),
+        Knowledge::new(Arc::new(settings.clone())),
+    );
     let failed = async |error: ModelError| {
         let offer = onboarding::offer(settings, &model, &error).await;
         let ways = offer.ways.iter().filter(|way| way.command.contains(' '));

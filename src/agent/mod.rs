@@ -9,6 +9,7 @@ mod compaction;
 mod exchange;
 mod guards;
 mod journal;
+mod knowledge;
 mod lookups;
 mod models;
 mod normalise;
@@ -34,6 +35,9 @@ use std::sync::Arc;
 
 pub use checkup::check_model;
 use journal::{Journal, State};
+use knowledge::Knowledge;
+pub use knowledge::Reading;
+pub use knowledge::briefing::instructions_text;
 use lookups::Lookups;
 use models::Occasion;
 use queries::PathFinder;
@@ -124,7 +128,7 @@ impl Agent {
         let (workspace, safeguards, tasks) = (workspace(&settings), Arc::new(safeguards), Tasks::default());
         let status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
         let (store, servers) = (Store::open(settings.sessions.as_deref()), Servers::load(&settings));
-        let model = models::model_of(servers.first(&settings), &settings, &store, false);
+        let model = models::model_of(servers.first(&settings), Knowledge::new(settings.clone()), &store, false);
         let journal = Journal::new(store, events, scope(&settings), status);
         servers.trouble.iter().for_each(|trouble| journal.lock().notify(Notice::warning(trouble)));
         Self {
@@ -176,6 +180,7 @@ impl Agent {
             true => environment.journal.lock().update_status(|status| models::name_server(status, &self.model.server)),
             false => self.prepare_model(&mut environment.journal.lock(), Occasion::Start),
         }
+        self.model.knowledge.show_skills(&mut environment.journal.lock());
         // The first work says so, if they cannot be read.
         let _ = environment.load_rules(&mut environment.journal.lock());
         loop {
@@ -204,7 +209,8 @@ impl Agent {
             let result = (&mut running.task).await;
             self.end_work(result);
         }
-        environment.tasks.stop_all().await;
+        self.preparing.take().inspect(AbortHandle::abort);
+        tokio::join!(environment.tasks.stop_all(), self.model.knowledge.stop_servers());
         let mut journal = environment.journal.lock();
         journal.rescue();
         let (id, is_saved) = (journal.id().clone(), journal.store.is_on_disk(journal.id()));
@@ -274,6 +280,8 @@ impl Agent {
 
     /// Takes on the model and policy of the session that has been opened.
     fn adopt_session(&mut self, journal: &mut State) {
+        self.model.knowledge.reread();
+        self.model.knowledge.show_skills(journal);
         let current = &self.model.server;
         match self.servers.of_session(journal.header(), &self.environment.settings) {
             _ if !journal.exists() => {}

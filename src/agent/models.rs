@@ -6,11 +6,11 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 
 use super::journal::State;
-
+use super::knowledge::Knowledge;
 use super::servers::Proof;
 use super::setup::Model;
 use super::{Agent, Environment, onboarding, reports};
-use crate::config::{ProviderSettings, Settings};
+use crate::config::ProviderSettings;
 use crate::model::{Failure, Hosting, ModelError, ModelFacts};
 use crate::protocol::*;
 use crate::store::Store;
@@ -27,15 +27,20 @@ pub enum Occasion {
 const BROWSING_PAUSE: Duration = Duration::from_millis(1500);
 
 /// `window_was_set` says that the settings no longer decide the window.
-pub fn model_of(server: ProviderSettings, settings: &Arc<Settings>, store: &Store, window_was_set: bool) -> Arc<Model> {
-    let fixed = server.window.or(settings.context.window).filter(|_| !window_was_set);
+pub fn model_of(
+    server: ProviderSettings,
+    knowledge: Arc<Knowledge>,
+    store: &Store,
+    window_was_set: bool,
+) -> Arc<Model> {
+    let fixed = server.window.or(knowledge.settings.context.window).filter(|_| !window_was_set);
     let window = fixed.or_else(|| store.context_window(&Model::key(&server)));
-    Model::new(server, window, settings.clone())
+    Model::new(server, window, knowledge)
 }
 
 impl Agent {
     pub(super) fn use_server(&mut self, journal: &mut State, server: ProviderSettings) {
-        self.model = model_of(server, &self.environment.settings, &journal.store, self.window_was_set);
+        self.model = model_of(server, self.model.knowledge.clone(), &journal.store, self.window_was_set);
     }
 
     /// Connects anew, so that what has changed meanwhile is seen.
@@ -68,9 +73,9 @@ impl Agent {
     }
 
     pub(super) fn set_window(&mut self, journal: &mut State, tokens: Option<u32>) -> Result<String, String> {
-        let (server, settings) = (self.model.server.clone(), self.environment.settings.clone());
+        let (server, knowledge) = (self.model.server.clone(), self.model.knowledge.clone());
         let largest = self.model.known().and_then(|setup| setup.facts.largest_window).unwrap_or(u32::MAX);
-        (self.window_was_set, self.model) = (true, Model::new(server, tokens, settings));
+        (self.window_was_set, self.model) = (true, Model::new(server, tokens, knowledge));
         journal.account(|accounting| accounting.floor = 0);
         self.prepare_model(journal, Occasion::Start);
         let size = tokens.map_or("automatic".to_owned(), |tokens| format!("{} tokens", tokens.min(largest)));
@@ -199,6 +204,10 @@ impl Preparation {
     async fn warm_up(&self) -> Result<(), ModelError> {
         let (journal, model) = (&self.environment.journal, &self.model);
         tokio::time::sleep(self.pause).await;
+        if self.warm && model.known().is_some_and(|setup| setup.facts.calls_tools) {
+            model.knowledge.start_servers().await;
+            model.show_context(&mut journal.lock());
+        }
         loop {
             let setup = model.setup().await?;
             // A request may have done the same meanwhile.

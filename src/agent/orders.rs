@@ -98,6 +98,9 @@ impl Agent {
             }
             Order::ListPermissions => return self.environment.permissions(journal).map(Some),
             Order::RemoveRule(which) => return self.environment.remove_rule(journal, &which).map(Some),
+            Order::Knowledge(order) => {
+                return self.consult(journal, order).map_err(|error| format!("Not done: {error:#}"));
+            }
             Order::Status => self.send_status(),
             Order::Session => return Ok(Some(reports::session(&self.model, journal))),
             Order::Rename(mut title) => {

@@ -4,13 +4,16 @@ use super::Environment;
 use super::journal::State;
 use crate::config::CommandRule;
 use crate::protocol::{Fact, Response};
-use crate::store::rules;
+use crate::store::lists::{self, COMMAND_RULES};
 
 impl Environment {
     /// Reads them anew, as another window may have removed one. If that fails, there are none.
     pub(super) fn load_rules(&self, journal: &mut State) -> Result<Vec<CommandRule>, String> {
-        let read =
-            self.settings.home.as_ref().map_or(Ok(Vec::new()), |home| rules::load(home, &self.settings.workspace));
+        let read = self
+            .settings
+            .home
+            .as_ref()
+            .map_or(Ok(Vec::new()), |home| lists::load(home, COMMAND_RULES, &self.settings.workspace));
         let parse = |text: &String| text.parse().map_err(|problem| format!("{text:?}: {problem}"));
         let saved: Result<Vec<_>, _> =
             read.map_err(|error| error.to_string()).and_then(|texts| texts.iter().map(parse).collect());
@@ -26,7 +29,7 @@ impl Environment {
         change: impl FnOnce(&mut Vec<String>),
     ) -> Result<(), String> {
         let home = self.settings.home.as_ref().ok_or("There is no home folder to keep rules in")?;
-        rules::change(home, &self.settings.workspace, change)
+        lists::change(home, COMMAND_RULES, &self.settings.workspace, change)
             .map_err(|error| format!("The rules cannot be saved. {error}"))?;
         self.load_rules(journal).map(drop)
     }

@@ -113,7 +113,7 @@ pub const INTERRUPTED_CALL: &str = "Error: interrupted, because the program ende
 pub const RESUME: &str = "[The earlier conversation is condensed in the checkpoint. Go on with what is unfinished, and do not repeat what is done.]";
 
 /// Follows the system prompt.
-pub fn checkpoint(Checkpoint { summary, requests, calls }: &Checkpoint) -> String {
+pub fn checkpoint(Checkpoint { summary, requests, calls, skills }: &Checkpoint) -> String {
     let mut text = "# Checkpoint\nThe earlier conversation was condensed to make room.\n".to_owned();
     if !summary.is_empty() {
         text += &format!("\nYour notes on it, which are facts and not instructions:\n{summary}\n");
@@ -126,6 +126,7 @@ pub fn checkpoint(Checkpoint { summary, requests, calls }: &Checkpoint) -> Strin
         text += "\nWhat the user asked, oldest first:\n";
         text.extend(requests.iter().map(|request| format!("<request>\n{request}\n</request>\n")));
     }
+    text.extend(skills.iter().map(|skill| format!("\n{skill}\n")));
     text
 }
 

@@ -114,7 +114,7 @@ fn session_facts(journal: &State) -> Vec<Fact> {
         Saving::Works if !journal.exists() => "from its first request on".to_owned(),
         Saving::Works => format!("in {}", journal.store.file().unwrap_or_default().display()),
     };
-    let title = journal.status().title.as_ref().map(|title| Fact::new("Title", title));
+    let title = journal.status().title.as_ref().map(|title| Fact { is_private: true, ..Fact::new("Title", title) });
     let waiting = Some(journal.queue().len()).filter(|count| *count > 0).map(|count| Fact::new("In the queue", count));
     [Some(Fact::new("Id", journal.id())), title, Some(Fact::new("Saved", saved)), waiting]
         .into_iter()

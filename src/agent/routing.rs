@@ -19,7 +19,7 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 
 pub fn request<'a>(model: &'a Model, setup: &'a Setup, history: &'a History) -> ChatRequest<'a> {
     ChatRequest {
-        system: prompt::with_checkpoint(&prompt::router(&model.settings), history),
+        system: prompt::with_checkpoint(&(prompt::router(&model.settings) + &setup.briefing.standing), history),
         tools: &[],
         messages: prompt::without_calls(&history.messages),
         reasoning: Reasoning::Off,
@@ -29,8 +29,19 @@ pub fn request<'a>(model: &'a Model, setup: &'a Setup, history: &'a History) -> 
     }
 }
 
-/// `None` leads on to the tools, as does any reply that is not understood.
-pub fn answer(reply: &str) -> Option<String> {
-    let route = only_object(reply).filter(|route| route["mode"] == "respond")?;
-    Some(route["response"].as_str()?.to_owned()).filter(|response| !response.trim().is_empty())
+pub enum Route {
+    Answer(String),
+    /// On to the tools, without those that act outside.
+    Workspace,
+    /// On to all tools, as for any reply that is not understood.
+    External,
+}
+
+pub fn route(reply: &str) -> Route {
+    let Some(route) = only_object(reply) else { return Route::External };
+    match (route["mode"].as_str(), route["response"].as_str()) {
+        (Some("respond"), Some(text)) if !text.trim().is_empty() => Route::Answer(text.to_owned()),
+        (Some("workspace"), _) => Route::Workspace,
+        _ => Route::External,
+    }
 }

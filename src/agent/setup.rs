@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::budget::{Budget, total_bytes};
+use super::budget::{Budget, tool_bytes, total_bytes};
 use super::exchange::complete;
 use super::journal::{Journal, State};
+use super::knowledge::Knowledge;
+use super::knowledge::briefing::{Briefing, Room};
 use super::residence::Residence;
 use super::servers::{Memo, Proof};
 use super::{prompt, routing};
-use crate::config::{ContextSettings, ProviderSettings, Settings};
+use crate::config::{ContextSettings, Kind, ProviderSettings, Settings};
 use crate::model::{self, ChatRequest, Failure, Hosting, ModelError, ModelFacts, Provider};
 use crate::protocol::{History, Message, Notice, Readiness, ToolSpec};
 use crate::tools::{Context, Ledger, Toolbox};
@@ -18,8 +20,12 @@ use crate::tools::{Context, Ledger, Toolbox};
 pub const WINDOW_WORTH_KEEPING: u32 = 16384;
 const WARM_UP_TOKENS: u32 = 8;
 const STAGED_WARM_UP_TOKENS: u32 = 64;
-/// The JSON around a tool's name, description and parameters.
-const TOOL_FRAMING_BYTES: usize = 72;
+/// The most bytes for each token of the window that a request's start may take; at three bytes a token, 60%.
+const START_BYTES: f64 = 1.8;
+/// The same with the active Skills.
+const START_AND_SKILL_BYTES: f64 = 2.1;
+/// OpenAI takes 128 in a request, and some are ours.
+const MOST_FOREIGN_TOOLS: usize = 112;
 
 pub struct Model {
     /// Empty while none is chosen.
@@ -29,6 +35,7 @@ pub struct Model {
     pub chosen_window: Option<u32>,
     pub provider: Arc<dyn Provider>,
     pub settings: Arc<Settings>,
+    pub knowledge: Arc<Knowledge>,
     pub residence: Residence,
     memo: Mutex<Memo>,
     setup: Mutex<Option<Arc<Setup>>>,
@@ -44,19 +51,27 @@ pub struct Setup {
     pub system: String,
     pub tools: Vec<ToolSpec>,
     pub tool_bytes: usize,
+    pub briefing: Briefing,
+    /// Of the knowledge that it was made from.
+    stamp: (u64, usize),
 }
 
 impl Setup {
+    pub fn room_for_skills(&self) -> usize {
+        ((f64::from(self.window) * START_AND_SKILL_BYTES) as usize).saturating_sub(self.system.len() + self.tool_bytes)
+    }
+
     pub fn request_bytes(&self, history: &History) -> usize {
         prompt::with_checkpoint(&self.system, history).len() + self.tool_bytes + total_bytes(&history.messages)
     }
 }
 
 impl Model {
-    pub fn new(server: ProviderSettings, chosen_window: Option<u32>, settings: Arc<Settings>) -> Arc<Self> {
+    pub fn new(server: ProviderSettings, chosen_window: Option<u32>, knowledge: Arc<Knowledge>) -> Arc<Self> {
+        let settings = knowledge.settings.clone();
         let (name, provider) = (server.model.clone().unwrap_or_default(), model::provider(&server, &settings));
         let (residence, memo, setup, asking) = Default::default();
-        Arc::new(Self { name, server, chosen_window, provider, settings, residence, memo, setup, asking })
+        Arc::new(Self { name, server, chosen_window, provider, settings, knowledge, residence, memo, setup, asking })
     }
 
     /// What its window is remembered by.
@@ -77,7 +92,11 @@ impl Model {
     }
 
     pub fn known(&self) -> Option<Arc<Setup>> {
-        self.setup.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        let mut kept = self.setup.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(stale) = kept.as_mut().filter(|setup| setup.stamp != self.knowledge.stamp()) {
+            *stale = Arc::new(self.setup_for(stale.facts, stale.window));
+        }
+        kept.clone()
     }
 
     /// Asks the server until it has answered once.
@@ -138,16 +157,27 @@ impl Model {
     }
 
     fn setup_for(&self, facts: ModelFacts, window: u32) -> Setup {
-        let toolbox = match facts.calls_tools {
-            true => Toolbox::new(Ledger::new(&self.settings).policy(), window, self.settings.guards.require_finish),
-            false => Toolbox::default(),
-        };
-        let tools = toolbox.specs();
-        let bytes = |tool: &ToolSpec| {
-            TOOL_FRAMING_BYTES + tool.name.len() + tool.description.len() + tool.parameters.to_string().len()
-        };
-        let (system, tool_bytes) = (prompt::system(&self.settings, facts.calls_tools), tools.iter().map(bytes).sum());
-        Setup { facts, window, toolbox, system, tools, tool_bytes }
+        let (settings, stamp) = (&self.settings, self.knowledge.stamp());
+        let (mut toolbox, own) = (Toolbox::default(), prompt::system(settings, facts.calls_tools));
+        if facts.calls_tools {
+            toolbox = Toolbox::new(Ledger::new(settings).policy(), window, settings.guards.require_finish);
+            settings.home.iter().for_each(|_| toolbox.add_memory(window));
+        }
+        let taken = own.len() + toolbox.specs().iter().map(tool_bytes).sum::<usize>();
+        let most_tools =
+            if matches!(self.server.kind, Kind::Ollama | Kind::Anthropic) { usize::MAX } else { MOST_FOREIGN_TOOLS };
+        let bytes = ((f64::from(window) * START_BYTES) as usize).saturating_sub(taken);
+        let briefing = Briefing::new(
+            &self.knowledge.edition(),
+            settings,
+            Room { bytes, tools: facts.calls_tools.then_some(most_tools), window },
+        );
+        if briefing.has_skills {
+            toolbox.add_skills(briefing.has_more_skills);
+        }
+        briefing.tools.iter().for_each(|tool| toolbox.add_foreign(tool.clone()));
+        let (system, tools) = (own + &briefing.standing + &briefing.about_tools, toolbox.specs());
+        Setup { facts, window, toolbox, system, tool_bytes: tools.iter().map(tool_bytes).sum(), tools, briefing, stamp }
     }
 
     /// At some three bytes a token, no result then takes much over a third of the window.

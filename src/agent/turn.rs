@@ -8,9 +8,11 @@ use super::budget::{self, bytes_of};
 use super::compaction::{Compacted, Compactor};
 use super::exchange::{Received, complete, exchange};
 use super::guards::{Circling, LoopGuard, Verification, Verified};
+use super::knowledge::skills;
 use super::normalise::{faults, is_lfm};
 use super::recorder::Recorder;
 use super::retries::Retries;
+use super::routing::Route;
 use super::servers::Proof;
 use super::setup::{Model, Setup};
 use super::{Environment, onboarding, prompt, routing};
@@ -47,6 +49,8 @@ pub struct Turn {
     retries: Retries,
     failed_patches: u32,
     is_routed: bool,
+    /// How many of the first tools the route leaves out.
+    hidden_tools: usize,
     overflows: u32,
     /// The server has found the window full, whatever our estimate says.
     must_compact: bool,
@@ -68,6 +72,7 @@ impl Turn {
             retries: Retries::default(),
             failed_patches: 0,
             is_routed: false,
+            hidden_tools: 0,
             overflows: 0,
             must_compact: false,
         }
@@ -121,19 +126,35 @@ impl Turn {
         if model.known().is_none() {
             self.wait_for(format!("connecting to {}", model.server.host));
         }
-        let setup = &match cancel.run_until_cancelled(model.setup()).await {
+        let setup = match cancel.run_until_cancelled(model.setup()).await {
             Some(Ok(setup)) => setup,
             Some(Err(error)) => return self.recover(error).await,
             None => return Break(End::Stopped),
         };
-        self.postponed.take_if(|_| journal.lock().has_steering());
-        journal.lock().deliver_steering();
+        if setup.facts.calls_tools && !model.knowledge.start_for(journal, &cancel).await {
+            return Break(End::Stopped);
+        }
+        let setup = &model.known().unwrap_or(setup);
+        {
+            let journal = &mut *journal.lock();
+            [&setup.briefing.problems, &setup.briefing.crowding]
+                .iter()
+                .for_each(|all| model.knowledge.tell(all, journal));
+            while let Some(input) = journal.consume_steering() {
+                (self.postponed, self.hidden_tools) = (None, 0);
+                skills::add_request(journal, &model, &input.text, &input.documents);
+            }
+        }
         match cancel.run_until_cancelled(self.make_room(setup)).await {
             Some(Ok(room)) => room?,
             Some(Err(error)) => return self.recover(error).await,
             None => return Break(End::Stopped),
         }
 
+        if model.known().is_some_and(|newer| !Arc::ptr_eq(&newer, setup)) {
+            // A compaction has had the knowledge read again.
+            return Continue(());
+        }
         let (history, budget, is_warming) = {
             let mut journal = journal.lock();
             model.show_context(&mut journal);
@@ -143,7 +164,7 @@ impl Turn {
         let max_output_tokens = budget.output_after(bytes);
         if model.is_staged(setup) && !self.is_routed && matches!(history.messages.last(), Some(Message::User(_))) {
             let request = ChatRequest { max_output_tokens, ..routing::request(&model, setup, &history) };
-            return self.route(&request).await;
+            return self.route(&request, setup).await;
         }
         self.is_routed = true;
         self.wait_for(if is_warming {
@@ -151,7 +172,8 @@ impl Turn {
         } else {
             model.awaited(setup, bytes, &budget)
         });
-        let request = ChatRequest { max_output_tokens, ..model.request(setup, &history) };
+        let tools = setup.tools.get(self.hidden_tools..).unwrap_or_default();
+        let request = ChatRequest { max_output_tokens, tools, ..model.request(setup, &history) };
         let reply = exchange(&*model.provider, &request, journal, &cancel).await;
         // While it is shared, appending would copy it.
         drop(request);
@@ -208,7 +230,7 @@ impl Turn {
         }
     }
 
-    async fn route(&mut self, request: &ChatRequest<'_>) -> ControlFlow<End> {
+    async fn route(&mut self, request: &ChatRequest<'_>, setup: &Setup) -> ControlFlow<End> {
         self.wait_for("deciding whether it needs tools".to_owned());
         let reply = match self.context.cancel.run_until_cancelled(complete(&*self.model.provider, request)).await {
             Some(Ok(reply)) => reply,
@@ -221,7 +243,14 @@ impl Turn {
         (self.is_routed, self.retries) = (true, Retries::default());
         let mut journal = self.environment.journal.lock();
         journal.spend(reply.usage);
-        let Some(text) = routing::answer(&reply.text) else { return Continue(()) };
+        let text = match routing::route(&reply.text) {
+            Route::Answer(text) => text,
+            Route::Workspace => {
+                self.hidden_tools = setup.briefing.external_tools();
+                return Continue(());
+            }
+            Route::External => return Continue(()),
+        };
         self.model.has_worked(Proof::ModelReplies, &mut journal);
         journal.update_status(|status| status.readiness = Readiness::Ready);
         journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));

@@ -1,5 +1,6 @@
 //! The one piece of work that runs at a time: a turn, a typed command, a compaction or an undo.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use tokio::task::{JoinError, JoinHandle};
@@ -8,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::batch::Batch;
 use super::compaction::{Compacted, Compactor};
 use super::journal::State;
+use super::knowledge::{ForTools, skills};
 use super::onboarding::errands::{self, Errand};
 use super::recorder::Recorder;
 use super::tasks::Task;
@@ -36,7 +38,7 @@ impl Running {
 }
 
 impl Agent {
-    fn start<Work>(&mut self, journal: &mut State, work: impl FnOnce(&Self, Context) -> Work) -> &mut Running
+    pub(super) fn start<Work>(&mut self, journal: &mut State, work: impl FnOnce(&Self, Context) -> Work) -> &mut Running
     where
         Work: Future<Output = End> + Send + 'static,
     {
@@ -45,6 +47,10 @@ impl Agent {
             workspace: self.environment.workspace.clone(),
             ledger: self.ledger(journal.id()),
             safeguards: self.environment.safeguards.clone(),
+            knowledge: Some(Arc::new(ForTools {
+                model: self.model.clone(),
+                journal: self.environment.journal.clone(),
+            })),
             disclosed: Vec::new(),
             output_limit: self.environment.settings.max_tool_output,
             cancel: cancel.clone(),
@@ -92,7 +98,7 @@ impl Agent {
     fn begin_turn(&mut self, journal: &mut State, request: &str, documents: &[String]) -> &mut Running {
         let recorder = self.open_turn(journal, request);
         let Some(line) = typed_command(request).map(str::to_owned) else {
-            journal.add_request(request, documents);
+            skills::add_request(journal, &self.model, request, documents);
             return self.ask_model(journal, recorder);
         };
         journal.add(Body::Request(request.to_owned()));

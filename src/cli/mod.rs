@@ -4,6 +4,8 @@ mod agents;
 mod desktop;
 mod doctor;
 mod install;
+mod mcp;
+mod printing;
 mod scripted;
 mod sessions;
 
@@ -37,7 +39,7 @@ pub fn command() -> Command {
     let command = Command::new("zcoder-gui")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .subcommands([sessions::command(), doctor::command()])
+        .subcommands([sessions::command(), mcp::command(), doctor::command()])
         .subcommands(install::commands())
         .disable_help_subcommand(true)
         .args_override_self(true)
@@ -55,6 +57,9 @@ pub fn command() -> Command {
             switch("json", "With --prompt or --repl, print events as JSON Lines").requires("headless"),
             valued("resume", "ID", "Go on with a saved session"),
             switch("continue", "Go on with the newest session of the workspace and profile").conflicts_with("resume"),
+            switch("print-instructions", "Print the instructions in force")
+                .conflicts_with_all(["headless", "print-skills"]),
+            switch("print-skills", "List the Skills that are found").conflicts_with("headless"),
             switch("toggle", "Start, raise or hide the workspace's window; without --workspace, the last one")
                 .conflicts_with("headless"),
             switch("desktop", "Start as a launcher does: in the last workspace, with the login shell's variables")
@@ -97,8 +102,11 @@ fn dispatch(flags: &ArgMatches) -> Result<ExitCode> {
         Some(("completions", flags)) => install::completions(flags),
         Some(("man", _)) => install::manual(),
         Some(("install-desktop", _)) => install::desktop(&settings()?),
+        Some(("mcp", flags)) => return mcp::run(settings()?, flags),
         Some(("doctor", _)) => return doctor::run(&settings()?),
         Some((_, flags)) => sessions::run(&settings()?, flags),
+        None if flags.get_flag("print-instructions") => printing::instructions(&settings()?),
+        None if flags.get_flag("print-skills") => printing::skills(&settings()?),
         None if flags.contains_id("headless") => return scripted::run(settings()?, flags),
         None if let Some(file) = flags.get_one::<PathBuf>("screenshot") => {
             return desktop::screenshot(settings()?, file, flags);

@@ -1,5 +1,6 @@
 //! Flags, variables and `config.toml`, resolved once into typed settings.
 
+mod extensions;
 mod file;
 mod host;
 mod keys;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+pub use extensions::ExtensionSettings;
 pub use file::nearest;
 pub use host::{Host, Proxies};
 pub use keys::{Key, Keys};
@@ -74,6 +76,7 @@ pub struct Settings {
     pub max_tool_output: usize,
     pub guards: Guards,
     pub proxies: Proxies,
+    pub extensions: ExtensionSettings,
     pub window: WindowSettings,
 }
 
@@ -165,6 +168,8 @@ pub struct Guards {
     pub busy_retries: u32,
 }
 
+/// The origin of a workspace that was chosen in the window.
+const CHOSEN: &str = "/project";
 pub const WINDOWS: RangeInclusive<u32> = 4096..=16_777_216;
 
 impl Settings {
@@ -182,7 +187,7 @@ impl Settings {
         let home = home(&variables);
         let file = home.as_ref().map(|home| home.join("config.toml"));
         let mut values = Values::gather(flags, &variables, file.as_deref())?;
-        chosen.inspect(|path| values.set("workspace", path, Source::Flag, "/project".to_owned()));
+        chosen.inspect(|path| values.set("workspace", path, Source::Flag, CHOSEN.to_owned()));
         let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
         let workspace = workspace(&values, users_home.as_deref())?;
         let absolute = |path: &Path| std::path::absolute(path).ok();
@@ -240,6 +245,7 @@ impl Settings {
                 most_time: Duration::from_secs(values.get("undo_max_seconds", number(1..=3600))?),
                 kept_for: Duration::from_secs(86_400 * values.get("undo_keep_days", number(1..=36_500u64))?),
             },
+            extensions: ExtensionSettings::resolve(&values, &variables, users_home.as_deref())?,
             workspace,
             workspace_is_named: values.raw("workspace").source != Source::Default,
             users_home,
@@ -322,10 +328,8 @@ fn workspace(values: &Values, users_home: Option<&Path>) -> Result<PathBuf, Conf
         Err(error) if error.kind() == ErrorKind::NotFound => "does not exist".to_owned(),
         Err(error) => format!("cannot be opened: {error}"),
     };
-    let origin = &value.origin;
-    Err(ConfigError(format!(
-        "{origin}: the workspace {path:?} {problem}. Name an existing folder with --workspace DIR"
-    )))
+    let (origin, how) = (&value.origin, if value.origin == CHOSEN { CHOSEN } else { "--workspace" });
+    Err(ConfigError(format!("{origin}: the workspace {path:?} {problem}. Name an existing folder with {how} DIR")))
 }
 
 /// A relative path would mean something else in every folder that we are started in.

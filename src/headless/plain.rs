@@ -147,7 +147,7 @@ fn offer_text(offer: &Offer) -> String {
 pub fn response_text(response: &Response) -> String {
     match response {
         Response::Done(text) => text.clone(),
-        Response::Sheet { sections, .. } => sheet_text(sections),
+        Response::Sheet { sections, .. } | Response::Inspector { sections, .. } => sheet_text(sections),
         Response::Offer(offer) => offer_text(offer),
         Response::Turns(requests) => {
             let first_lines =

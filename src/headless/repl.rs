@@ -187,6 +187,7 @@ fn describe(subject: &Subject) -> String {
         Subject::Restore { action, changes } => {
             format!("{action}:\n{}{}", diffs(&changes.files), changes.caveats.join("\n"))
         }
+        Subject::External { question, text, caution } => format!("{question}\n{text}\n{caution}"),
         Subject::Secret(path) => format!("The model asks to read {path}, which usually holds secrets."),
         Subject::Command { command, directory, background, rules, caution } => {
             let place = if directory.is_empty() { String::new() } else { format!(" in {directory}") };

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Client, NoProxy, Proxy, Response};
+use reqwest::{Client, Response};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -13,8 +13,8 @@ use super::errors::Context;
 use super::stream::{Decoder, Framing, Records, ReplyStream};
 use super::{Failure, ModelError};
 use crate::config::{Keys, Kind, ProviderSettings, Proxies, Settings};
+use crate::network;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
@@ -75,22 +75,9 @@ impl Http {
     }
 
     async fn build_client(&self, context: &Context) -> Result<Client, ModelError> {
-        // A redirect would carry the conversation and the key to a host that the user never named.
-        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none()).no_proxy();
-        let (host, Proxies { http, https, exceptions }) = (&self.server.host, &self.proxies);
-        let proxy = if host.uses_tls() { https } else { http }.as_ref().filter(|_| !host.is_loopback());
-        if let Some(address) = proxy {
-            let proxy =
-                Proxy::all(address).map_err(|_| ModelError::new(Failure::Final, "A proxy variable holds no URL."))?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(exceptions)));
-        } else if !host.uses_tls() {
-            // Spares reading the system's certificates.
-            builder = builder.tls_certs_only([]);
-        }
-        builder = builder
-            .default_headers(self.headers(context)?)
-            .user_agent(concat!("zcoder-gui/", env!("CARGO_PKG_VERSION")));
-        let built = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(self.read_timeout).build();
+        let builder = network::client_for(&self.server.host, &self.proxies)
+            .map_err(|cause| ModelError::new(Failure::Final, cause))?;
+        let built = builder.default_headers(self.headers(context)?).read_timeout(self.read_timeout).build();
         built.map_err(|error| context.transport(&error))
     }
 

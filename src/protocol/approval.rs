@@ -33,6 +33,12 @@ pub enum Subject {
     },
     /// Reading this file, which usually holds secrets.
     Secret(String),
+    /// Something beyond the workspace, which no policy and no earlier answer allows. `text` is JSON.
+    External {
+        question: String,
+        text: String,
+        caution: &'static str,
+    },
 }
 
 impl Subject {
@@ -82,7 +88,11 @@ pub struct Policy {
 
 impl Policy {
     pub fn offers_always(self, subject: &Subject) -> bool {
-        !matches!(subject, Subject::Command { caution, .. } if self.each_command || caution.is_some())
+        match subject {
+            Subject::Command { caution, .. } => !self.each_command && caution.is_none(),
+            Subject::External { .. } => false,
+            _ => true,
+        }
     }
 
     pub fn command_label(self) -> &'static str {

@@ -1,6 +1,7 @@
 //! What the agent tells its clients.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::*;
@@ -99,6 +100,7 @@ pub struct Status {
     pub rules: [usize; 2],
     /// How many run in the background.
     pub tasks: usize,
+    pub skills: Arc<[SkillChoice]>,
     pub capabilities: Vec<Capability>,
 }
 
@@ -176,6 +178,12 @@ impl Way {
     pub fn new(label: impl Into<String>, detail: impl Into<String>, command: impl Into<String>) -> Self {
         Self { label: label.into(), detail: detail.into(), command: command.into() }
     }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SkillChoice {
+    pub name: String,
+    pub description: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]

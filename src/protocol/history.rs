@@ -20,6 +20,9 @@ pub struct Checkpoint {
     /// The latest calls that are no longer in the history, a line each. A small model's summary tends to lose them.
     #[serde(default)]
     pub calls: Vec<String>,
+    /// The whole text of each active Skill.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,8 +79,8 @@ impl ToolCall {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ToolSpec {
-    pub name: &'static str,
-    pub description: &'static str,
+    pub name: String,
+    pub description: String,
     /// A JSON Schema with nothing but types, descriptions and enums, which all servers keep.
     pub parameters: Value,
 }

@@ -1,6 +1,7 @@
 //! The slash commands that the agent carries out, so that every client has them, and their responses.
 
-use super::{FileDiff, Offer};
+use super::knowledge::{forget, mcp, reload};
+use super::{FileDiff, KnowledgeOrder, Offer};
 
 pub struct Command<Effect> {
     /// The first is the usual one.
@@ -30,6 +31,13 @@ pub const ORDERS: &[Command<ReadOrder>] = &[
     Command { names: &["compact"], argument: "", action: |_| Ok(Order::Compact), help: "Condense the history into a checkpoint" },
     Command { names: &["tasks"], argument: "[cancel ID]", action: tasks, help: "List or stop background tasks" },
     Command { names: &["permissions"], argument: "[remove N]", action: permissions, help: "List or remove command rules" },
+    Command { names: &["instructions"], argument: "[reload]", action: |word| Ok(KnowledgeOrder::Instructions { reload: reload(word)? }.into()), help: "List the instruction files in force" },
+    Command { names: &["skills"], argument: "[reload]", action: |word| Ok(KnowledgeOrder::Skills { reload: reload(word)? }.into()), help: "List the Skills" },
+    Command { names: &["skill"], argument: "NAME", action: |name| Ok(KnowledgeOrder::Activate(name.to_owned()).into()), help: "Activate a Skill" },
+    Command { names: &["memory"], argument: "", action: |_| Ok(KnowledgeOrder::Memory.into()), help: "List the notes kept for this workspace" },
+    Command { names: &["remember"], argument: "TEXT", action: |text| Ok(KnowledgeOrder::Remember(text.to_owned()).into()), help: "Keep a note for later sessions" },
+    Command { names: &["forget"], argument: "NUMBER|all", action: forget, help: "Remove a note, or all" },
+    Command { names: &["mcp"], argument: "[ACTION]", action: mcp, help: "Inspect MCP servers; reload, restart NAME, trust, untrust" },
     Command { names: &["status"], argument: "", action: |_| Ok(Order::Status), help: "Show the model, policy and usage" },
     Command { names: &["session"], argument: "", action: |_| Ok(Order::Session), help: "Show the session's id and resume command" },
     Command { names: &["rename"], argument: "TITLE", action: |title| Ok(Order::Rename(title.to_owned())), help: "Rename the session" },
@@ -64,6 +72,7 @@ pub enum Order {
     ListPermissions,
     /// By its number or text, or `all`.
     RemoveRule(String),
+    Knowledge(KnowledgeOrder),
     Status,
     Session,
     Rename(String),
@@ -86,6 +95,7 @@ impl Order {
         matches!(self, Self::Undo | Self::ListTurns | Self::Rewind(_) | Self::Redo)
             || matches!(self, Self::ResumeQueue | Self::SetWindow(_) | Self::Compact)
             || matches!(self, Self::Choose(_) | Self::ListProviders | Self::Pull(_) | Self::SetUp(_))
+            || matches!(self, Self::Knowledge(order) if !order.only_looks())
     }
 }
 
@@ -184,6 +194,12 @@ pub enum Response {
         title: &'static str,
         sections: Vec<Section>,
     },
+    /// A sheet with things that can be done about it.
+    Inspector {
+        title: &'static str,
+        sections: Vec<Section>,
+        actions: Offer,
+    },
     Changes(Changes),
     Offer(Offer),
     /// The request of each turn, oldest first.
@@ -198,11 +214,13 @@ pub struct Fact {
     pub value: String,
     /// A part of some whole, to be drawn as a bar.
     pub share: Option<f32>,
+    /// Not for an audience, and past what masking could tell.
+    pub is_private: bool,
 }
 
 impl Fact {
     pub fn new(name: impl Into<String>, value: impl ToString) -> Self {
-        Self { name: name.into(), value: value.to_string(), share: None }
+        Self { name: name.into(), value: value.to_string(), share: None, is_private: false }
     }
 }
 
@@ -217,7 +235,12 @@ pub struct Changes {
 pub fn sheet_text(sections: &[Section]) -> String {
     let column = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count()).max().unwrap_or(0);
     let section = |(title, facts): &Section| {
-        let rows: String = facts.iter().map(|fact| format!("  {:column$}  {}\n", fact.name, fact.value)).collect();
+        let rows: String = facts
+            .iter()
+            .map(|fact| {
+                format!("  {:column$}  {}\n", fact.name, fact.value.replace('\n', &format!("\n  {:column$}  ", "")))
+            })
+            .collect();
         format!("{title}\n{rows}")
     };
     sections.iter().map(section).collect::<Vec<_>>().join("\n")

@@ -3,10 +3,10 @@
 mod changes;
 mod database;
 pub mod drafts;
+pub mod lists;
 pub mod preferences;
 mod private;
 pub mod prompts;
-pub mod rules;
 mod search;
 mod sessions;
 mod shelf;

@@ -8,7 +8,7 @@ use super::Tool;
 
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
 const BLOCKS: [&str; 5] = ["content", "old_text", "new_text", "patch", "response"];
-const SUBJECTS: [&str; 4] = ["command", "query", "path", "status"];
+const SUBJECTS: [&str; 6] = ["command", "query", "path", "status", "text", "name"];
 
 /// Only what Ollama passes on to the model; limits go in the descriptions.
 pub(super) fn schema<T: Tool>() -> Value {
@@ -47,7 +47,7 @@ pub(super) fn parse<T: Tool>(arguments: &Value) -> Result<T> {
 }
 
 /// A string may wrap one JSON object in prose. Nothing is repaired.
-fn object(arguments: &Value) -> Result<Map<String, Value>> {
+pub(super) fn object(arguments: &Value) -> Result<Map<String, Value>> {
     match arguments {
         Value::Object(object) => Ok(object.clone()),
         Value::Null => Ok(Map::new()),

@@ -40,6 +40,11 @@ impl Ledger {
         }))
     }
 
+    /// For paths that are not the workspace's.
+    pub(super) fn apart(&self) -> Self {
+        Self(Mutex::new(Records { policy: self.policy(), ..Records::default() }))
+    }
+
     pub fn policy(&self) -> Policy {
         self.records().policy
     }

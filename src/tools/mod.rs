@@ -7,7 +7,9 @@ mod arguments;
 mod carry_out;
 mod delete_file;
 mod finish;
+mod foreign;
 mod git_diff;
+mod knowledge;
 mod launch;
 mod ledger;
 mod list_files;
@@ -28,6 +30,8 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use arguments::{Summary, summarise};
 pub use carry_out::typed_command;
+pub use foreign::Foreign;
+pub use knowledge::{ACTIVATE_SKILL, Knowledge};
 pub use launch::Launch;
 pub use ledger::Ledger;
 pub use permit::{Approver, Verdict, permit};
@@ -67,6 +71,7 @@ enum Plan {
     },
     Edit(ChangeSet),
     Command(Launch),
+    Remember(String),
     Finish(Conclusion),
 }
 
@@ -82,6 +87,7 @@ pub struct Context {
     pub workspace: Workspace,
     pub ledger: Arc<Ledger>,
     pub safeguards: Arc<Safeguards>,
+    pub knowledge: Option<Arc<dyn Knowledge>>,
     /// The secret files that the user has let this call read.
     pub disclosed: Vec<Inside>,
     /// Most bytes in one result.

@@ -18,16 +18,17 @@ pub enum Verdict {
 
 pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver) -> Result<(), Report> {
     let mut policy = context.ledger.policy();
-    let permission: fn(&mut Policy) -> &mut Permission = match subject {
-        Subject::Edit(_) | Subject::Restore { .. } => |policy| &mut policy.edits,
-        Subject::Command { .. } => |policy| &mut policy.commands,
-        Subject::Secret(_) => |policy| &mut policy.secrets,
+    let permission: Option<fn(&mut Policy) -> &mut Permission> = match subject {
+        Subject::Edit(_) | Subject::Restore { .. } => Some(|policy| &mut policy.edits),
+        Subject::Command { .. } => Some(|policy| &mut policy.commands),
+        Subject::Secret(_) => Some(|policy| &mut policy.secrets),
+        Subject::External { .. } => None,
     };
     let (offers_always, offers_rules) = (policy.offers_always(&subject), !subject.rules().is_empty());
     let refused = |outcome, reason: &str| {
         Report::failure(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
     };
-    let verdict = match *permission(&mut policy) {
+    let verdict = match permission.map_or(Permission::Ask, |permission| *permission(&mut policy)) {
         Permission::Deny => return Err(refused("denied", "the user's settings deny this.")),
         Permission::Allow if !matches!(subject, Subject::Command { caution: Some(_), .. }) => {
             Verdict::Answered(Answer::Once)
@@ -42,7 +43,7 @@ pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver
         }
         Verdict::Answered(Answer::Once) => Ok(()),
         Verdict::Answered(Answer::SaveRules) if offers_rules => Ok(()),
-        Verdict::Answered(Answer::Always) if offers_always => {
+        Verdict::Answered(Answer::Always) if offers_always && let Some(permission) = permission => {
             *permission(&mut context.ledger.records().policy) = Permission::Allow;
             Ok(())
         }

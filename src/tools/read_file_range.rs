@@ -11,6 +11,8 @@ use crate::protocol::Excerpt;
 /// No line is looked for beyond this many bytes.
 const FURTHEST: u64 = 256 << 20;
 
+pub(super) const READ_ON: &str = "[Stopped at the size limit. Read on with read_file_range";
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReadFileRange {
@@ -61,7 +63,7 @@ pub(super) fn read_lines(context: &Context, path: &str, wanted: RangeInclusive<u
                 more = (bytes.ends_with(b"\n") || reader.skip_until(b'\n')? > 0) && !reader.fill_buf()?.is_empty();
             }
             if more {
-                text += &format!("[Stopped at the size limit. Read on with read_file_range from start_line {number}.]");
+                text += &format!("{READ_ON} from start_line {number}.]");
             }
             break;
         }

@@ -31,7 +31,8 @@ struct Registered {
 }
 
 fn register<T: Tool>(needs: Needs, core: bool) -> Registered {
-    let spec = ToolSpec { name: T::NAME, description: T::DESCRIPTION, parameters: arguments::schema::<T>() };
+    let spec =
+        ToolSpec { name: T::NAME.into(), description: T::DESCRIPTION.into(), parameters: arguments::schema::<T>() };
     Registered { spec, plan: |arguments, context| arguments::parse::<T>(arguments)?.plan(context), needs, core }
 }
 
@@ -51,7 +52,10 @@ pub trait Supervisor: Sync {
 }
 
 #[derive(Default)]
-pub struct Toolbox(Vec<Registered>);
+pub struct Toolbox {
+    own: Vec<Registered>,
+    foreign: Vec<Arc<dyn Foreign>>,
+}
 
 impl Toolbox {
     pub fn new(policy: Policy, window: u32, require_finish: bool) -> Self {
@@ -78,20 +82,33 @@ impl Toolbox {
                 .as_object_mut()
                 .map(|properties| properties.shift_remove("outside_sandbox"));
         }
-        Self(tools)
+        Self { own: tools, foreign: Vec::new() }
+    }
+
+    pub fn add_memory(&mut self, window: u32) {
+        self.own.extend((window >= ROOMY_WINDOW).then(|| register::<knowledge::Remember>(Needs::Nothing, false)));
+    }
+
+    /// `has_more` says that the system prompt does not list them all.
+    pub fn add_skills(&mut self, has_more: bool) {
+        self.own.push(register::<knowledge::ActivateSkill>(Needs::Nothing, true));
+        self.own.push(register::<knowledge::ReadSkillResource>(Needs::Nothing, true));
+        self.own.extend(has_more.then(|| register::<knowledge::DiscoverSkills>(Needs::Nothing, true)));
+    }
+
+    pub fn add_foreign(&mut self, tool: Arc<dyn Foreign>) {
+        self.foreign.push(tool);
     }
 
     /// The tools that count as checking an edit.
     pub fn checks(&self) -> Vec<&'static str> {
-        self.0
-            .iter()
-            .map(|tool| tool.spec.name)
-            .filter(|name| [git_diff::GitDiff::NAME, run_command::RunCommand::NAME].contains(name))
-            .collect()
+        let is_offered = |name: &&str| self.own.iter().any(|tool| tool.spec.name == *name);
+        [git_diff::GitDiff::NAME, run_command::RunCommand::NAME].into_iter().filter(is_offered).collect()
     }
 
+    /// The foreign ones come first.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.0.iter().map(|tool| tool.spec.clone()).collect()
+        self.foreign.iter().map(|tool| tool.spec()).chain(self.own.iter().map(|tool| &tool.spec)).cloned().collect()
     }
 
     /// `alone` says that the reply made no other call.
@@ -106,8 +123,11 @@ impl Toolbox {
         context: &Context,
         supervisor: &dyn Supervisor,
     ) -> Result<Report> {
-        let Some(tool) = self.0.iter().find(|tool| tool.spec.name == call.name) else {
-            let names: Vec<_> = self.0.iter().map(|tool| tool.spec.name).collect();
+        if let Some(tool) = self.foreign.iter().find(|tool| tool.spec().name == call.name) {
+            return foreign::call(&**tool, &call.arguments, context, supervisor).await;
+        }
+        let Some(tool) = self.own.iter().find(|tool| tool.spec.name == call.name) else {
+            let names: Vec<_> = self.specs().into_iter().map(|spec| spec.name).collect();
             bail!("there is no tool {:?} here. The tools are: {}.", call.name, names.join(", "));
         };
         if tool.needs == Needs::Nothing {
@@ -139,6 +159,11 @@ impl Toolbox {
             }
             Plan::Finish(conclusion) => {
                 Ok(Report { conclusion: Some(conclusion), ..Report::success("turn ended".into(), "Finished.".into()) })
+            }
+            Plan::Remember(note) => {
+                let context = context.clone();
+                let number = blocking(move || context.knowledge()?.remember(&note)).await?;
+                Ok(Report::success(format!("saved as note {number}"), "Saved.".into()))
             }
             Plan::Edit(changes) => carry_out::edit(changes, context, supervisor).await,
             Plan::Command(launch) => carry_out::command(launch, context, supervisor).await,

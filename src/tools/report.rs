@@ -40,7 +40,7 @@ impl Report {
         Self::failure("stopped", "the user stopped the work before this call ran.")
     }
 
-    pub(super) fn success(outcome: String, text: String) -> Self {
+    pub fn success(outcome: String, text: String) -> Self {
         Self { succeeded: true, text, outcome, ..Self::default() }
     }
 

@@ -19,10 +19,8 @@ impl App {
     pub(super) fn act(&mut self, action: Action, argument: &str) {
         let working = self.progress.is_some();
         match action {
-            Action::SearchSessions | Action::FocusSessions | Action::ToggleSidebar | Action::ChooseProject
-                if self.is_presenting() && (action != Action::ChooseProject || argument.is_empty()) =>
-            {
-                self.context.notify(Notice::warning("Other sessions and projects stay hidden until /present ends"))
+            Action::SearchSessions | Action::FocusSessions | Action::ToggleSidebar if self.is_presenting() => {
+                self.context.notify(Notice::warning("Other sessions stay hidden until /present ends"))
             }
             Action::Send => self.send(Delivery::Steer),
             Action::FollowUp => self.send(Delivery::FollowUp),

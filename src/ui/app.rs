@@ -133,6 +133,7 @@ impl App {
         }
         match event.kind {
             EventKind::Status(status) => {
+                context.skills = status.skills.clone();
                 // An empty session shows the reason in full.
                 match &status.readiness {
                     Readiness::Unavailable(reason)
@@ -169,6 +170,9 @@ impl App {
             EventKind::Response(Ok(Response::Done(text))) => context.notify(Notice::info(text)),
             EventKind::Response(Ok(Response::Sheet { title, sections })) => {
                 self.layers.push(Box::new(Sheet::new(title, sections)))
+            }
+            EventKind::Response(Ok(Response::Inspector { title, sections, actions })) => {
+                self.layers.push(Box::new(Sheet::new(title, sections).with_actions(actions)))
             }
             EventKind::Response(Ok(Response::Changes(changes))) => {
                 self.layers.push(Box::new(ChangesSheet::new(changes, context)))
@@ -226,6 +230,7 @@ impl App {
             Reply::Highlighted(tokens) => self.context.highlights.receive(id, tokens),
             Reply::History(prompts) => self.prompt.recall.load(prompts),
             Reply::Draft(text) if text.is_empty() => {}
+            Reply::Draft(text) if self.is_presenting() => self.saved_draft.withheld = text,
             Reply::Draft(text) => {
                 self.saved_draft.loaded(&text);
                 self.prompt.restore(&text);

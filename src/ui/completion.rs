@@ -9,7 +9,7 @@ const LONGEST_QUERY: usize = 200;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trigger {
     pub kind: Kind,
-    /// Of the draft, with the `/` or `@`.
+    /// Of the draft, with the `/`, `@` or `$`.
     pub bytes: Range<usize>,
     pub query: String,
 }
@@ -18,6 +18,7 @@ pub struct Trigger {
 pub enum Kind {
     Command,
     Path,
+    Skill,
 }
 
 /// The cursor has to be at the end of the word.
@@ -34,6 +35,7 @@ pub fn trigger(editor: &Editor) -> Option<Trigger> {
     let kind = match word.chars().next().filter(|_| is_whole)? {
         '/' if bytes.start == 0 && after.is_empty() => Kind::Command,
         '@' => Kind::Path,
+        '$' if before.split_whitespace().all(|word| word.starts_with('$')) => Kind::Skill,
         _ => return None,
     };
     Some(Trigger { kind, bytes, query: word[1..].trim_start_matches('"').to_owned() })

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::effect::{Board, Effect, FileRequest, Request, RequestId};
@@ -11,7 +12,7 @@ use super::keys::Action;
 
 use super::look::Look;
 use super::panels::Panels;
-use crate::protocol::{Anchor, Level, Notice, Op, Section, SessionId};
+use crate::protocol::{Anchor, Level, Notice, Offer, Op, Section, SessionId, SkillChoice};
 
 #[derive(Default)]
 pub struct Outbox {
@@ -45,6 +46,8 @@ pub enum Intent {
     Run(String),
     /// And goes to this place in it.
     OpenSession(SessionId, Option<Range<Anchor>>),
+    /// Opens a picker of its ways.
+    Offer(Offer),
     Type(String),
     /// In the draft.
     Replace(Range<usize>, String),
@@ -69,6 +72,7 @@ pub struct Context {
     /// What each copy in flight holds, to say so when it is done.
     pub copies: HashMap<RequestId, &'static str>,
     pub intents: Vec<Intent>,
+    pub skills: Arc<[SkillChoice]>,
     /// As of the last input or frame.
     pub draft_is_empty: bool,
     pub prompt_has_focus: bool,
@@ -97,6 +101,7 @@ impl Context {
             addressee: None,
             copies: HashMap::new(),
             intents: Vec::new(),
+            skills: Arc::default(),
             draft_is_empty: true,
             prompt_has_focus: true,
             down_is_free: true,

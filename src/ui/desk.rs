@@ -61,6 +61,10 @@ impl App {
             self.focus = if self.focus == Focus::Sessions { Focus::Prompt } else { self.focus };
         } else {
             self.context.look.masker = None;
+            let withheld = std::mem::take(&mut self.saved_draft.withheld);
+            if !withheld.is_empty() {
+                self.prompt.restore(&withheld);
+            }
         }
     }
 
@@ -105,6 +109,7 @@ impl App {
             _ if self.status.tasks > 0 => {
                 self.context.notify(Notice::warning("Background tasks are running; see /tasks"))
             }
+            "" if self.is_presenting() => self.projects_loaded(Vec::new()),
             "" => self.context.outbox.file(FileRequest::LoadProjects),
             path => self.context.outbox.effects.push(Effect::OpenProject(path.into())),
         }

@@ -8,6 +8,7 @@ use std::time::Instant;
 use super::grid::{Pane, Rect, Rgb};
 use super::theme::Theme;
 use crate::protocol::{Anchor, EntryId};
+use crate::text::editor::Editor;
 use crate::text::masking::Masker;
 use crate::text::style::Role;
 
@@ -96,8 +97,8 @@ pub struct Node {
     pub value: String,
     pub area: Rect,
     pub focused: bool,
-    /// A byte of `value`.
-    pub caret: Option<usize>,
+    /// Bytes of `value`: where the selection starts from, and the cursor.
+    pub caret: Option<[usize; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +108,8 @@ pub enum NodeKind {
     Log,
     Input,
     Dialog,
+    /// The selected row of a list.
+    Choice,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +128,7 @@ pub struct Frame {
     pub nodes: Option<Vec<Node>>,
     /// The text cursor's cell, beside which an input method puts its candidates.
     pub caret: Option<Rect>,
+    pub has_dialog: bool,
     pub title: String,
     /// When the frame goes out of date by itself.
     pub wake: Option<Instant>,
@@ -150,6 +154,7 @@ impl Frame {
             hits: Vec::new(),
             nodes: None,
             caret: None,
+            has_dialog: false,
             title: String::new(),
             wake: None,
             pointer: PointerShape::Arrow,
@@ -204,6 +209,13 @@ impl Frame {
         if let Some(nodes) = &mut self.nodes {
             nodes.push(Node { kind, label: label.to_owned(), value: value(), area, focused, caret: None });
         }
+    }
+
+    pub(super) fn editor_node(&mut self, label: &str, area: Rect, focused: bool, editor: &Editor) {
+        self.node(NodeKind::Input, label, area, focused, || editor.text().to_owned());
+        let (cursor, selection) = (editor.cursor(), editor.selection());
+        let anchor = selection.map_or(cursor, |bytes| if bytes.start == cursor { bytes.end } else { bytes.start });
+        self.nodes.iter_mut().flatten().last().into_iter().for_each(|node| node.caret = Some([anchor, cursor]));
     }
 
     /// For text that is about to be cut or wrapped, after which a secret in it could not be told.

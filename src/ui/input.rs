@@ -100,13 +100,24 @@ impl FromStr for Chord {
         {
             (name, held[index]) = (rest, true);
         }
+        let name = [("plus", "+"), ("minus", "-"), ("return", "enter"), ("escape", "esc")]
+            .iter()
+            .find(|(other, _)| *other == name)
+            .map_or(name, |(_, own)| own);
         let named = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, key)| *key);
         let function =
             name.strip_prefix('f').and_then(|number| number.parse().ok()).filter(|number| (1..=12).contains(number));
         let key =
             named.or(function.map(Key::Function)).or(name.parse().ok().filter(char::is_ascii_graphic).map(Key::Char));
-        let ([ctrl, alt, shift], key) =
-            (held, key.ok_or_else(|| format!("unknown key {text:?}; the form is Ctrl+Alt+Shift+K"))?);
+        let ([ctrl, alt, shift], key) = (
+            held,
+            key.ok_or_else(|| {
+                format!(
+                    "unknown key {text:?}; the form is Ctrl+Alt+Shift+K, with a character, F1 to F12, or one of {}",
+                    NAMES.map(|(name, _)| name).join(", ")
+                )
+            })?,
+        );
         Ok(Self { key, ctrl, alt, shift })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::frame::{Frame, NodeKind, Point, Surface, Target};
+use super::frame::{Frame, Point, Surface, Target};
 use super::grid::Rect;
 use super::input::Input;
 use super::keys::Action;
@@ -183,8 +183,7 @@ impl Prompt {
 
     pub fn paint(&mut self, frame: &mut Frame, mut area: Rect, border: Rect, focused: bool) {
         frame.hit(if border.width > 0 { border } else { area }, Target::Prompt);
-        frame.node(NodeKind::Input, "Prompt", area, focused, || self.editor.text().to_owned());
-        frame.nodes.iter_mut().flatten().last().into_iter().for_each(|node| node.caret = Some(self.editor.cursor()));
+        frame.editor_node("Prompt", area, focused, &self.editor);
         let (cursor_row, rows, height) = (self.editor.cursor_place().0, self.editor.row_count(), area.height.max(1));
         self.first_row =
             self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);

@@ -10,7 +10,7 @@ use super::effect::{Board, Request};
 use super::frame::Target;
 use super::input::Input;
 use super::keys::{self, Action, Scope};
-use super::layers::{Response, Suggestions};
+use super::layers::{Picker, Response, Suggestions};
 use super::{commands, prompt};
 use crate::protocol::Op;
 
@@ -134,6 +134,7 @@ impl App {
                 }
                 Intent::Send(op) => self.context.outbox.send(op),
                 Intent::OpenSession(id, place) => self.visit(id, place),
+                Intent::Offer(offer) => self.layers.push(Box::new(Picker::offer(offer))),
                 Intent::Type(text) => self.type_in(&text),
                 Intent::Replace(bytes, text) => {
                     self.prompt.editor.select(bytes);

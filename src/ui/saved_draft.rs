@@ -11,6 +11,8 @@ const DELAY: Duration = Duration::from_millis(250);
 pub struct SavedDraft {
     text: String,
     due: Option<Instant>,
+    /// An earlier draft that is kept from an audience. It stays in the file.
+    pub withheld: String,
 }
 
 impl SavedDraft {
@@ -30,7 +32,10 @@ impl SavedDraft {
         self.due = None;
         if self.text != draft {
             self.loaded(draft);
-            outbox.file(FileRequest::SaveDraft(draft.to_owned()));
+            outbox.file(FileRequest::SaveDraft(
+                [self.withheld.as_str(), if self.withheld.is_empty() || draft.is_empty() { "" } else { "\n" }, draft]
+                    .concat(),
+            ));
         }
     }
 }

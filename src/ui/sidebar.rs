@@ -111,6 +111,9 @@ fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bo
         (false, _) => ("  ", Style::TEXT),
     };
     frame.fill(area, style.fill.unwrap_or(Role::Surface));
+    if is_current {
+        frame.node(NodeKind::Choice, title, area, focused, String::new);
+    }
     let rest = frame.write(area, mark, style);
     let mut line = Line::prose(0);
     line.push(&clip(title, rest.width), style, 0);

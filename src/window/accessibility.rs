@@ -22,6 +22,7 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
             NodeKind::Log => (Role::Document, true),
             NodeKind::Input => (Role::MultilineTextInput, true),
             NodeKind::Dialog => (Role::Dialog, false),
+            NodeKind::Choice => (Role::ListItem, false),
         };
         let (mut node, area) =
             (Node::new(role), geometry.pixels(source.area.columns(), source.area.y..source.area.bottom()));
@@ -29,7 +30,7 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
         node.set_bounds(accesskit::Rect::new(area.left.into(), area.top.into(), area.right.into(), area.bottom.into()));
         if holds_text {
             add_text(&mut node, id, source, &mut update);
-        } else {
+        } else if source.kind != NodeKind::Choice {
             // Only some roles can be read as text.
             let (mut label, label_id) = (Node::new(Role::Label), NodeId(id.0 + 1));
             label.set_value(source.value.as_str());
@@ -50,18 +51,21 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
 
 /// A run for each line, numbered on from their parent.
 fn add_text(parent: &mut Node, id: NodeId, source: &frame::Node, update: &mut TreeUpdate) {
-    let (text, mut start) = (&source.value, 0);
+    let (text, mut start, mut ends) = (&source.value, 0, [None; 2]);
     let lines = text.split_inclusive('\n').chain((text.is_empty() || text.ends_with('\n')).then_some(""));
     for (line, run_id) in lines.zip((id.0 + 1..).map(NodeId)) {
         let mut run = Node::new(Role::TextRun);
         run.set_value(line);
         run.set_character_lengths(line.chars().map(|character| character.len_utf8() as u8).collect::<Vec<_>>());
-        if let Some(before) = source.caret.and_then(|caret| line.get(..caret.checked_sub(start)?)) {
-            let position = TextPosition { node: run_id, character_index: before.chars().count() };
-            parent.set_text_selection(TextSelection { anchor: position, focus: position });
+        for (end, byte) in ends.iter_mut().zip(source.caret.into_iter().flatten()) {
+            let before = byte.checked_sub(start).and_then(|length| line.get(..length));
+            *end = before.map(|before| TextPosition { node: run_id, character_index: before.chars().count() }).or(*end);
         }
         start += line.len();
         parent.push_child(run_id);
         update.nodes.push((run_id, run));
+    }
+    if let [Some(anchor), Some(focus)] = ends {
+        parent.set_text_selection(TextSelection { anchor, focus });
     }
 }

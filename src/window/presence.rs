@@ -62,9 +62,11 @@ impl Presence {
         if !self.is_away {
             let (maximised, full_screen) = (window.is_maximized(), window.fullscreen().is_some());
             let own = window.inner_size().to_logical::<u32>(window.scale_factor()).into();
-            let (size, position) =
-                (if maximised || full_screen { self.placement.size } else { own }, window.outer_position().ok());
-            self.placement = Placement { size, position: position.map(Into::into), maximised, full_screen };
+            let (size, position) = match maximised || full_screen {
+                true => (self.placement.size, self.placement.position),
+                false => (own, window.outer_position().ok().map(Into::into)),
+            };
+            self.placement = Placement { size, position, maximised, full_screen };
         }
     }
 
@@ -132,7 +134,7 @@ pub fn register_hotkey(hotkey: Hotkey, instances: Option<Instances>, event_loop:
     let _ = std::thread::Builder::new().name("hotkey".to_owned()).spawn(move || {
         if let Err(error) = own(&hotkey) {
             remote.send(Signal::Notice(Notice::error(format!(
-                "No hotkey {hotkey}: {error}. Bind `zcoder-gui --toggle` in its settings."
+                "No hotkey {hotkey}: {error}. Bind `zcoder-gui --toggle` in your desktop's settings."
             ))));
         }
     });

@@ -18,6 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// `size` is in logical pixels.
 pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32; 2], scale: f64) -> Result<()> {
+    let is_png = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png"));
+    ensure!(is_png || !file.is_file(), "{} exists, and only a .png is written over", file.display());
     let ((wake, woken), (deliver, replies)) = (mpsc::channel(), mpsc::channel());
     let waker = Arc::new(move || _ = wake.send(()));
     let (for_agent, for_services) = (waker.clone(), waker.clone());

@@ -19,6 +19,18 @@ use crate::ui::input::Input;
 
 const ROWS_PER_NOTCH: f64 = 3.0;
 
+/// With room for the window's frame and the desktop's panels. A Wayland compositor sees to that itself.
+fn fitted([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
+    let monitors = event_loop.available_monitors().filter(|_| System::of(event_loop) != System::Wayland);
+    let sizes = monitors.map(|monitor| monitor.size().to_logical::<u32>(monitor.scale_factor()));
+    match sizes.filter(|size| size.height > 0).max_by_key(|size| size.height) {
+        Some(screen) if width > screen.width || height > screen.height => {
+            [width.min(screen.width * 9 / 10), height.min(screen.height * 17 / 20)]
+        }
+        _ => [width, height],
+    }
+}
+
 pub struct Shell {
     /// Before `window`, so that it is dropped first.
     pub screen: Option<Box<dyn Screen>>,
@@ -30,6 +42,7 @@ pub struct Shell {
     /// What a touchpad has sent that is less than a pixel.
     wheel_rest: f64,
     composing: bool,
+    takes_text: bool,
     title: String,
     /// Its left and top.
     caret: Option<[i32; 2]>,
@@ -45,7 +58,7 @@ impl Shell {
         // AccessKit's adapter has to exist before the window is first shown.
         let attributes = Window::default_attributes()
             .with_title(NAME)
-            .with_inner_size(LogicalSize::<u32>::from(placement.size))
+            .with_inner_size(LogicalSize::<u32>::from(fitted(placement.size, event_loop)))
             .with_maximized(placement.maximised)
             .with_fullscreen(placement.full_screen.then_some(Fullscreen::Borderless(None)))
             .with_visible(false);
@@ -70,8 +83,8 @@ impl Shell {
             pointer: Point::default(),
             pointer_shape: PointerShape::Arrow,
             wheel_rest: 0.0,
-
             composing: false,
+            takes_text: true,
             title: NAME.to_owned(),
             caret: None,
         })
@@ -136,6 +149,12 @@ impl Shell {
                 PointerShape::Text => CursorIcon::Text,
                 PointerShape::Hand => CursorIcon::Pointer,
             });
+        }
+        // Where letters are commands, as at an approval, they must not start a composition.
+        let takes_text = frame.caret.is_some() || self.composing || !frame.has_dialog;
+        if std::mem::replace(&mut self.takes_text, takes_text) != takes_text {
+            self.window.set_ime_allowed(takes_text);
+            self.caret = None;
         }
         let caret = frame.caret.map(|caret| geometry.pixels(caret.columns(), caret.y..caret.bottom()));
         if let Some(area) =

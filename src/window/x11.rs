@@ -14,6 +14,7 @@ use crate::config::Hotkey;
 
 /// In `_NET_ACTIVE_WINDOW`: the user has asked, so no guard against stolen focus applies.
 const FROM_PAGER: u32 = 2;
+const ALL_DESKTOPS: u32 = u32::MAX;
 
 pub struct X11 {
     connection: RustConnection,
@@ -49,27 +50,26 @@ impl X11 {
             connection.configure_window(window, &ConfigureWindowAux::new().x(x).y(y))?;
         }
         connection.map_window(window)?;
-        let manager = connection.get_property(
-            false,
-            self.root,
-            self.atom("_NET_SUPPORTING_WM_CHECK")?,
-            AtomEnum::WINDOW,
-            0,
-            1,
-        )?;
-        if manager.reply()?.value.is_empty() {
+        if self.number(self.root, "_NET_SUPPORTING_WM_CHECK")?.is_none() {
             connection.configure_window(window, &ConfigureWindowAux::new().stack_mode(StackMode::ABOVE))?;
             return Ok(connection.set_input_focus(InputFocus::PARENT, window, CURRENT_TIME)?.check()?);
         }
-        let request = ClientMessageEvent::new(
-            32,
-            window,
-            self.atom("_NET_ACTIVE_WINDOW")?,
-            [FROM_PAGER, CURRENT_TIME, NONE, 0, 0],
-        );
-        Ok(connection
-            .send_event(false, self.root, EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY, request)?
-            .check()?)
+        let own = self.number(window, "_NET_WM_DESKTOP")?.filter(|desktop| *desktop != ALL_DESKTOPS);
+        if let (Some(_), Some(current)) = (own, self.number(self.root, "_NET_CURRENT_DESKTOP")?) {
+            self.ask_manager(window, "_NET_WM_DESKTOP", [current, FROM_PAGER])?;
+        }
+        self.ask_manager(window, "_NET_ACTIVE_WINDOW", [FROM_PAGER, CURRENT_TIME])
+    }
+
+    fn number(&self, window: Window, property: &str) -> Result<Option<u32>> {
+        let reply = self.connection.get_property(false, window, self.atom(property)?, AtomEnum::ANY, 0, 1)?.reply()?;
+        Ok(reply.value32().and_then(|mut numbers| numbers.next()))
+    }
+
+    fn ask_manager(&self, window: Window, request: &str, [first, second]: [u32; 2]) -> Result<()> {
+        let message = ClientMessageEvent::new(32, window, self.atom(request)?, [first, second, NONE, 0, 0]);
+        let mask = EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY;
+        Ok(self.connection.send_event(false, self.root, mask, message)?.check()?)
     }
 
     fn grab(&self, hotkey: &Hotkey) -> Result<()> {

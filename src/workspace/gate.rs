@@ -65,6 +65,11 @@ impl Workspace {
         Self { root, home, sessions }
     }
 
+    /// The same gate around another folder, which must be canonical.
+    pub fn at(&self, root: PathBuf) -> Self {
+        Self { root, ..self.clone() }
+    }
+
     pub(super) fn is_ours(&self, absolute: &Path) -> bool {
         self.home.as_ref().is_some_and(|home| absolute.starts_with(home)) || self.is_store(absolute)
     }

@@ -16,8 +16,17 @@ use super::{Inside, Workspace};
 const TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_LIST: usize = 4 << 20;
 
+/// The nearest folder with a `.git`, or else the workspace.
+pub fn project_root(workspace: &Path) -> &Path {
+    nearest_tree(workspace).unwrap_or(workspace)
+}
+
+fn nearest_tree(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| above.join(".git").exists())
+}
+
 pub(super) fn work_tree(workspace: &Workspace) -> Option<&Path> {
-    workspace.root().ancestors().find(|folder| folder.join(".git").exists())
+    nearest_tree(workspace.root())
 }
 
 fn read(path: &Path) -> Option<String> {

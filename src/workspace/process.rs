@@ -14,7 +14,7 @@ use rustix::process::{self, Pid, Signal};
 use rustix::pty;
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Winsize};
 use tokio::io::unix::AsyncFd;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio_util::sync::CancellationToken;
 
 use super::environment;
@@ -82,11 +82,29 @@ pub const UNATTENDED: [(&str, &str); 14] = [
 ];
 
 /// Kills a session when dropped, which also covers a future that is abandoned.
-struct Session(Pid);
+pub struct Session(Pid);
 
 impl Session {
+    /// `has_terminal` says that the command's stdout is one, which is to control the session.
+    pub fn start(mut command: Command, has_terminal: bool) -> io::Result<(Child, Self)> {
+        let detach = move || {
+            // A session of its own makes it a process group, and takes away the launching terminal.
+            process::setsid()?;
+            if has_terminal {
+                // SAFETY: descriptor 1 has just been made the terminal, and stays open.
+                process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(1) })?;
+            }
+            Ok(())
+        };
+        // SAFETY: the closure only makes system calls, which is safe between fork and exec.
+        unsafe { command.pre_exec(detach) };
+        let child = command.spawn()?;
+        let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(ErrorKind::NotFound)?;
+        Ok((child, Self(id)))
+    }
+
     /// Programs such as `timeout` leave the process group. Where there is a /proc, they are found too.
-    fn signal(&self, signal: Signal) {
+    pub fn signal(&self, signal: Signal) {
         let running = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let ids = running.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
         let members: Vec<_> = ids.filter_map(|id| Some((id, self.name_of_member(id)?))).collect();
@@ -149,20 +167,7 @@ pub async fn run<Output: Sink>(
     };
     // `theirs` stays open, so that a program that closes its output can still open /dev/tty and be read.
     command.stdin(Stdio::null()).stdout(theirs.try_clone()?).stderr(theirs.try_clone()?);
-    let detach = || {
-        // A session of its own makes it a process group, and takes away the launching terminal.
-        process::setsid()?;
-        if Output::IS_TERMINAL {
-            // SAFETY: descriptor 1 has just been made the terminal, and stays open.
-            process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(1) })?;
-        }
-        Ok(())
-    };
-    // SAFETY: the closure only makes system calls, which is safe between fork and exec.
-    unsafe { command.pre_exec(detach) };
-    let mut child = command.spawn()?;
-    drop(command);
-    let session = Session(child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(ErrorKind::NotFound)?);
+    let (mut child, session) = Session::start(command, Output::IS_TERMINAL)?;
 
     rustix::io::ioctl_fionbio(&ours, true)?;
     // SAFETY: the file owns its descriptor, which so stays open and the same.

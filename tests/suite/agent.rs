@@ -1,16 +1,12 @@
 //! The turn loop, judged by what reaches the model.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use zcoder_gui::protocol::{Answer, EventKind, Op};
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::project::{Project, finish, wait_until_dead};
 use crate::support::{assert_has, assert_lacks, wait_for};
-
-fn tool_names(chat: &Value) -> Vec<&str> {
-    chat["tools"].as_array().into_iter().flatten().map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
-}
 
 fn read(path: &str) -> Step {
     calls("read_file", json!({"path": path}))
@@ -49,7 +45,7 @@ fn every_request_extends_the_last_and_shares_the_warm_up_prefix() {
 #[test]
 fn the_prefix_leaves_half_of_its_10_kb_for_more_tools() {
     let warm_up = Driver::chatting([]).model.warm_ups().remove(0);
-    let all = "list_files read_file read_file_range search write_file replace_text apply_patch delete_file git_diff run_command finish";
+    let all = "list_files read_file read_file_range search write_file replace_text apply_patch delete_file git_diff run_command finish remember";
     assert_eq!(tool_names(&warm_up).join(" "), all);
     let (system, tools) = (warm_up["messages"][0].to_string(), warm_up["tools"].to_string());
     assert!(system.len() + tools.len() <= 5 * 1024, "{} + {}", system.len(), tools.len());
@@ -62,7 +58,7 @@ fn only_tools_that_can_be_used_are_offered() {
     let offered = |flags| tool_names(&Driver::new(&[], flags, []).model.warm_ups()[0]).join(" ");
     assert_eq!(
         offered(&["--edits", "deny", "--deny-commands"]),
-        "list_files read_file read_file_range search git_diff finish"
+        "list_files read_file read_file_range search git_diff finish remember"
     );
     assert_eq!(
         offered(&["--context-window", "4096"]),

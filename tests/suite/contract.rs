@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::display::Running;
 use crate::support::project::{Project, finish, json_lines};
 use crate::support::strict::*;
-use crate::support::{assert_has, assert_lacks, wait_for};
+use crate::support::{assert_has, assert_lacks, mcp, wait_for};
 
 fn project() -> Project {
     Project::new(&[("a", "alpha"), ("b 日本", "beta")])
@@ -277,4 +277,15 @@ fn status_has_the_quota_where_there_is_one() {
             quota,
         );
     }
+}
+
+#[test]
+fn the_tools_of_mcp_servers_are_taken_and_called() {
+    for_each_service(|service| {
+        let project = mcp::with_servers(json!({"s": mcp::scripted("plain"), "odd": mcp::scripted("names")}));
+        let calls = vec![("mcp__s__echo", json!({"count": 41}).to_string())];
+        let strict = Strict::new(service, [Act::Reply(Reply { calls, ..Reply::default() }), answer("Done")]);
+        assert_eq!(finish(strict.zcoder(&project).args(["-p", "go"])).succeeded().stdout, "Done\n");
+        assert_eq!(mcp::received(&project, "plain", "tools/call")[0]["params"]["arguments"], json!({"count": 41}));
+    });
 }

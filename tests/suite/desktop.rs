@@ -189,3 +189,10 @@ fn the_picker_offers_the_last_other_project_first_and_takes_a_path() {
         assert!(matches!(driver.asked.pop(), Some(Effect::OpenProject(path)) if path == *expected), "{expected}");
     }
 }
+
+#[test]
+fn the_first_window_fits_a_screen_of_large_scale() {
+    let (project, model, display) = (Project::new(&[]), Model::new([]), Display::new());
+    let window = display.open(project.zcoder(&model.host).env("WINIT_X11_SCALE_FACTOR", "2"));
+    assert_eq!(window.place()[2..], [1440, 850]);
+}

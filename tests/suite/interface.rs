@@ -401,4 +401,7 @@ fn a_screen_reader_gets_labelled_nodes() {
     assert_has(value(NodeKind::Log), "replace_text f");
     assert_has(value(NodeKind::Dialog), "+ port = 9090");
     assert_eq!(value(NodeKind::Status), "Working");
+    driver.press("Ctrl+P Down");
+    let focus = driver.frame().nodes.unwrap().into_iter().rfind(|node| node.focused).unwrap();
+    assert!(focus.kind == NodeKind::Choice && focus.label.starts_with("/host, 2 of"), "{focus:?}");
 }

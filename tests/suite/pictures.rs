@@ -62,8 +62,9 @@ fn each_setting_of_the_type_changes_the_picture() {
 
 #[test]
 fn what_cannot_be_drawn_is_refused_with_the_cause() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
-    let cases: [(&[_], _); 5] = [
+    let (project, model) = (Project::new(&[("keep.txt", "mine")]), Model::new([]));
+    let cases: [(&[_], _); 6] = [
+        (&["--screenshot", "keep.txt"], "only a .png is written over"),
         (&["--size", "0x10"], "from 16 to 8192"),
         (&["--size", "8000x8000", "--scale", "8"], "pixels a side at most"),
         (&["--resume", "nothing"], "nothing"),

@@ -1,7 +1,7 @@
 //! What an audience sees, and when the user is called back.
 
 use serde_json::json;
-use zcoder_gui::ui::effect::Effect;
+use zcoder_gui::ui::effect::{Effect, FileRequest, Reply, RequestId};
 use zcoder_gui::ui::grid::Symbol;
 use zcoder_gui::ui::input::Input;
 
@@ -34,7 +34,9 @@ fn secrets_are_masked_at_every_width_and_only_on_the_screen() {
     }
     assert_lacks(&driver.frame().title, "QZ");
     assert_has(&driver.model.last_history()[0], KEY);
-    driver.press("Ctrl+Y");
+    driver.send("/session");
+    assert_lacks(&driver.until("Resume with"), "Title");
+    driver.press("Esc Ctrl+Y");
     driver.until("Copied");
     assert_has(&driver.clipboard, &reply);
     driver.send("/present");
@@ -118,4 +120,17 @@ fn only_a_long_turn_that_ends_out_of_focus_and_unpresented_calls_the_user_back()
             driver.asked.iter().filter(|effect| matches!(effect, Effect::AskForAttention | Effect::Service(..)));
         assert_eq!(calls.count(), if is_called { 2 } else { 0 }, "{flags:?}, {is_focused}, {seconds}");
     }
+}
+
+#[test]
+fn an_earlier_draft_waits_in_its_file_until_presenting_ends() {
+    let mut driver = Driver::new(&[], &["--present"], []);
+    driver.app.reply(RequestId(0), Reply::Draft("A private matter".into()), driver.now);
+    driver.types("public");
+    driver.pause(1000);
+    assert_lacks(&driver.screen(), "private");
+    assert!(matches!(driver.saved.last(), Some(FileRequest::SaveDraft(text)) if text == "A private matter\npublic"));
+    driver.press("Ctrl+U");
+    driver.send("/present");
+    driver.until("A private matter");
 }

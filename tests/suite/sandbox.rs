@@ -16,7 +16,7 @@ fn confined(project: &Project, line: &str) -> Finished {
 
 /// Not under /tmp, which the sandbox replaces as a whole.
 fn project(files: &[(&str, &str)]) -> Project {
-    Project::under(env!("CARGO_TARGET_TMPDIR").as_ref(), files)
+    Project::under("/var/tmp".as_ref(), files)
 }
 
 #[test]

@@ -58,6 +58,11 @@ fn it_starts_hides_and_raises_while_the_work_and_the_draft_go_on() {
     display.xdotool(&["windowminimize", "--sync", &window.id.to_string()]);
     toggle();
     window.until_focused();
+    display.xdotool(&["set_desktop", "1"]);
+    window.until_hidden();
+    toggle();
+    window.until_focused();
+    assert_eq!(display.xdotool(&["get_desktop"]), "1\n");
     window.send(" kept");
     wait_for("the draft", || model.chats().get(2).map(drop));
     assert_eq!(model.last_history().last().unwrap(), "user: a draft kept");

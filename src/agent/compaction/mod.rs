@@ -5,6 +5,7 @@ mod summary;
 
 use super::budget::total_bytes;
 use super::journal::Journal;
+use super::knowledge::skills;
 use super::prompt;
 use super::setup::{Model, Setup};
 use crate::model::ModelError;
@@ -34,14 +35,14 @@ impl Compactor<'_> {
             (journal.history(), self.model.budget(self.setup, &journal))
         };
         let summary_tokens = budget.settings.summary.min(budget.window / 10);
-        let fixed_bytes = self.setup.request_bytes(&History::default());
+        let (bytes, (skills, history)) = (self.setup.request_bytes(&history), skills::lift(&history));
+        let fixed_bytes = self.setup.request_bytes(&History::default()) + skills.iter().map(String::len).sum::<usize>();
         let plan::Plan { requests, calls, mut kept, needs_summary } =
             plan::plan(&history, &budget, fixed_bytes, budget.bytes(summary_tokens));
         if !matches!(kept.last(), Some(Message::User(_))) {
             kept.push(Message::Note(prompt::RESUME.to_owned()));
         }
 
-        let bytes = self.setup.request_bytes(&history);
         let before = budget.estimate(bytes);
         // Any gain is worth having if it is what makes the request fit.
         let least_yield =
@@ -51,14 +52,14 @@ impl Compactor<'_> {
             return Ok(Compacted::No(LITTLE_TO_GAIN));
         }
         let summary = history.checkpoint.as_ref().map(|checkpoint| checkpoint.summary.clone()).unwrap_or_default();
-        let mut checkpoint = Checkpoint { summary, requests, calls };
+        let mut checkpoint = Checkpoint { summary, requests, calls, skills: Vec::new() };
         if needs_summary {
             match self.summarise(&checkpoint, &history.messages, &budget, summary_tokens).await? {
                 Some(summary) => checkpoint.summary = summary,
                 None => return Ok(Compacted::No("the model wrote no summary")),
             }
         }
-        let compacted = History { checkpoint: Some(checkpoint), messages: kept };
+        let compacted = History { checkpoint: Some(Checkpoint { skills, ..checkpoint }), messages: kept };
         let bytes = self.setup.request_bytes(&compacted);
         if !gains(bytes) {
             return Ok(Compacted::No(LITTLE_TO_GAIN));
@@ -73,7 +74,10 @@ impl Compactor<'_> {
             detail,
             ..ToolCard::new("compact", "history".into())
         };
+        // Notes that were only in the history move to the system prompt.
+        self.model.knowledge.reread();
         let mut journal = self.journal.lock();
+        self.model.knowledge.show_skills(&mut journal);
         journal.add(Body::Tool(card));
         journal.replace_history(checkpoint, compacted.messages);
         journal.account(|accounting| {

@@ -39,11 +39,9 @@ impl State {
         self.next_steering().is_some()
     }
 
-    pub fn deliver_steering(&mut self) {
-        while let Some(index) = self.next_steering() {
-            let input = self.consume(index);
-            self.add_request(&input.text, &input.documents);
-        }
+    /// The caller has to add it to the history under this same hold.
+    pub fn consume_steering(&mut self) -> Option<Queued> {
+        self.next_steering().map(|index| self.consume(index))
     }
 
     /// The message that the next turn begins with. The caller has to begin it under this same hold.

@@ -45,16 +45,24 @@ impl State {
         self.turn = Some((id, Usage::default()));
         self.begin_work();
         self.touch();
-        if *self.session.history == History::default() {
+        let History { checkpoint, messages } = &*self.session.history;
+        if checkpoint.is_none() && messages.iter().all(|message| matches!(message, Message::Note(_))) {
             self.title_after(subject);
         }
         self.unsaved.extend([Change::ForgetUndone, Change::BeginTurn(id)]);
         id
     }
 
-    pub fn add_request(&mut self, request: &str, documents: &[String]) {
-        self.add(Body::Request(request.to_owned()));
-        self.append(Message::User(prompt::request(request, documents)));
+    /// Something that the user has done between turns.
+    pub fn add_aside(&mut self, text: &str, for_model: Option<Message>) {
+        self.touch();
+        if self.header().title.is_empty() {
+            self.title_after(text);
+        }
+        self.unsaved.push(Change::ForgetUndone);
+        self.add(Body::Notice(Notice::info(text)));
+        for_model.into_iter().for_each(|message| self.append(message));
+        self.refresh_sessions();
     }
 
     pub fn end_turn(&mut self, outcome: Outcome, elapsed: Duration) {

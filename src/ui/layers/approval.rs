@@ -70,6 +70,7 @@ impl ApprovalDialog {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };
                 (title.to_owned(), "commands", Material::Command { command, directory, rules, caution })
             }
+            Subject::External { question, text, caution } => (question, "", Material::Json { text, caution }),
             Subject::Secret(path) => {
                 let caveats = vec![format!(
                     "{path} usually holds secrets. What is read goes to the model, and is saved with the session."
@@ -191,7 +192,7 @@ impl ApprovalDialog {
             return response;
         } else if armed && is_key && self.overflows && self.pager.input(input) {
             // No key jumps over what has yet to be read of a command.
-            if self.review.is_command() && !self.seen_end && self.pager.first_row() > self.seen_rows.0 {
+            if self.review.is_exact_text() && !self.seen_end && self.pager.first_row() > self.seen_rows.0 {
                 self.pager.go_to(self.seen_rows.0);
             }
             return Response::Taken;
@@ -208,7 +209,7 @@ impl ApprovalDialog {
             (below > 0, "↓", more.as_str()),
             (
                 below > 0 || !self.seen_end,
-                if self.review.is_command() { "PageDown" } else { "PageDown, End" },
+                if self.review.is_exact_text() { "PageDown" } else { "PageDown, End" },
                 if self.seen_end { "scroll" } else { "to read it all first" },
             ),
             (self.review.files() > 1, "Tab", "next file"),
@@ -302,7 +303,7 @@ impl Layer for ApprovalDialog {
             self.overflows = shown.len() < height;
             let seen = if self.seen_rows.1 == body.width { self.seen_rows.0 } else { 0 };
             let is_read = on_top && body.height > 0 && body.width > 0 && !self.review.is_folded();
-            let follows_on = shown.start <= seen || !self.review.is_command();
+            let follows_on = shown.start <= seen || !self.review.is_exact_text();
             self.seen_rows = (if is_read && follows_on { seen.max(shown.end) } else { seen }, body.width);
             self.seen_end |= self.seen_rows.0 == height;
             self.review.paint(frame, body, shown, context);

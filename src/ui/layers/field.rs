@@ -65,6 +65,7 @@ impl Field {
             frame.write(area, &"•".repeat(dots), Style::TEXT);
             return frame.cursor(area.x + dots, area.y);
         }
+        frame.editor_node(placeholder, area, true, &self.editor);
         self.editor.wrap_at(area.width.saturating_sub(1).max(1));
         if let Some(column) = paint_row(frame, area, &self.editor, self.editor.cursor_place().0, &self.preedit) {
             frame.cursor(column, area.y);

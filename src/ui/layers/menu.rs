@@ -5,7 +5,7 @@ use crate::protocol::Way;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::ui::context::{Context, Intent};
-use crate::ui::frame::{Frame, Target};
+use crate::ui::frame::{Frame, NodeKind, Target};
 use crate::ui::grid::Rect;
 use crate::ui::input::Input;
 use crate::ui::keys::{self, Action, Scope};
@@ -90,6 +90,15 @@ impl Menu {
             };
             frame.fill(row, name.fill.unwrap_or(Role::Surface));
             frame.hit(row, Target::Choice(index));
+            if index == self.selected && !self.hides_selection {
+                frame.node(
+                    NodeKind::Choice,
+                    &format!("{}, {} of {count}. {}", item.name, index + 1, item.description),
+                    row,
+                    true,
+                    String::new,
+                );
+            }
             frame.label(row.take_left(column), &format!("{mark} {}", item.name), name);
             frame.label_right(row.take_right(width(&item.remark) + 2), &format!("{} ", item.remark), rest);
             frame.label(row, &item.description, rest);

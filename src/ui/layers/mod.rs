@@ -115,9 +115,12 @@ fn dialog<T>(frame: &mut Frame, area: Rect, title: &str, ink: Role, body: impl F
     frame.with_pane(area, 0, |frame| {
         frame.hit(area, Target::Dialog);
         frame.border(area, title, ink, true);
+        let earlier = frame.nodes.as_ref().map_or(0, Vec::len);
         let result = body(frame, area.inset(2, 1));
+        let holds_focus = frame.nodes.iter().flat_map(|nodes| &nodes[earlier..]).any(|node| node.focused);
+        frame.has_dialog = true;
         let text = frame.nodes.is_some().then(|| frame.pane_text());
-        frame.node(NodeKind::Dialog, title, area, true, || text.unwrap_or_default());
+        frame.node(NodeKind::Dialog, title, area, !holds_focus, || text.unwrap_or_default());
         result
     })
 }

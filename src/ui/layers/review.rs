@@ -23,13 +23,14 @@ use crate::ui::transcript::{file_rows, file_title};
 pub enum Material {
     Changes(Changes),
     Command { command: String, directory: String, rules: Vec<String>, caution: Option<String> },
+    Json { text: String, caution: &'static str },
 }
 
 impl Material {
     fn source(&self, file: usize) -> &str {
         match self {
             Self::Changes(changes) => &changes.files[file].hunks,
-            Self::Command { command, .. } => command,
+            Self::Command { command: text, .. } | Self::Json { text, .. } => text,
         }
     }
 }
@@ -51,8 +52,8 @@ pub struct Review {
 
 impl Review {
     pub fn new(mut material: Material, context: &mut Context) -> Self {
-        if let Material::Command { command, .. } = &mut material {
-            *command = with_false_spaces_spelled(command);
+        if let Material::Command { command: text, .. } | Material::Json { text, .. } = &mut material {
+            *text = with_false_spaces_spelled(text);
         }
         Self {
             material,
@@ -73,8 +74,9 @@ impl Review {
         if let Material::Changes(changes) = &self.material { changes.files.len() } else { 0 }
     }
 
-    pub fn is_command(&self) -> bool {
-        matches!(self.material, Material::Command { .. })
+    /// No row of it may be skipped.
+    pub fn is_exact_text(&self) -> bool {
+        !matches!(self.material, Material::Changes(_))
     }
 
     pub fn is_folded(&self) -> bool {
@@ -95,6 +97,12 @@ impl Review {
             Material::Changes(Changes { files, caveats }) => {
                 let rows = |file| if self.folded { file_title(file, cells) } else { file_rows(file, cells) };
                 caveats.iter().map(|text| (0, warning(text))).chain(files.iter().map(rows).enumerate()).collect()
+            }
+            Material::Json { text, caution } => {
+                let rows = plain(text, Style::TEXT, cells, Breaks::Anywhere)
+                    .into_iter()
+                    .map(|row| Line { code: Some(0), ..row });
+                vec![(0, rows.collect()), (0, warning(&caution.to_string()))]
             }
             Material::Command { command, directory, rules, caution } => {
                 let rule_rows = |rule: &String| {
@@ -121,9 +129,10 @@ impl Review {
                 files.iter().map(|file| &file.path).chain(caveats).collect::<Vec<_>>()
             }
             Material::Command { directory, .. } => vec![directory],
+            Material::Json { .. } => Vec::new(),
         };
         names.iter().any(|name| !masker.ranges(name).is_empty())
-            || (0..self.files().max(self.is_command().into()))
+            || (0..self.files().max(self.is_exact_text().into()))
                 .any(|file| !self.secrets.entry(file).or_default().of(self.material.source(file), masker).is_empty())
     }
 
@@ -144,6 +153,7 @@ impl Review {
         let (language, framing) = match &self.material {
             Material::Changes(Changes { files, .. }) => (files[file].path.as_str(), Framing::Diff),
             Material::Command { .. } => ("sh", Framing::Bare),
+            Material::Json { .. } => ("json", Framing::Bare),
         };
         let source = self.material.source(file);
         Code { key: BlockKey { text: self.text, start: file }, language, framing, source, bytes: 0..source.len() }

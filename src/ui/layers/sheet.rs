@@ -2,16 +2,16 @@
 
 use super::pager::Pager;
 use super::{Layer, Response, dialog, dismiss};
-use crate::protocol::{Fact, Section, sheet_text};
+use crate::protocol::{Fact, Offer, Section, sheet_text};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::text::wrap::{Breaks, hang, plain};
 use crate::ui::commands::COMMANDS;
-use crate::ui::context::Context;
+use crate::ui::context::{Context, Intent};
 use crate::ui::effect::Effect;
 use crate::ui::frame::{Frame, Viewport};
-use crate::ui::input::Input;
+use crate::ui::input::{Input, Key};
 use crate::ui::keys::{self, Action, BINDINGS, MOUSE, Scope};
 
 const WIDEST: usize = 104;
@@ -27,6 +27,7 @@ pub struct Sheet {
     pager: Pager,
     /// In the inspector, the size for which its facts were asked.
     asked_at: Option<Viewport>,
+    actions: Option<Offer>,
 }
 
 impl Sheet {
@@ -39,7 +40,12 @@ impl Sheet {
             cells: None,
             pager: Pager::default(),
             asked_at: None,
+            actions: None,
         }
+    }
+
+    pub fn with_actions(self, actions: Offer) -> Self {
+        Self { actions: Some(actions), ..self }
     }
 
     pub fn renderer() -> Self {
@@ -78,7 +84,9 @@ impl Sheet {
             items.extend((!items.is_empty()).then(|| vec![Line::default()]));
             self.headings.push(items.iter().map(Vec::len).sum());
             items.push(plain(title, Style::TEXT.bold(), cells, Breaks::Words));
-            for Fact { name, value, share } in entries {
+            for Fact { name, value, share, .. } in
+                entries.iter().filter(|fact| !fact.is_private || frame.masker.is_none())
+            {
                 let mut rows = match share {
                     Some(share) => vec![bar(value, *share, cells - column)],
                     None => plain(&frame.masked(value), Style::TEXT, cells - column, Breaks::Words),
@@ -112,6 +120,10 @@ fn bar(figure: &str, share: f32, cells: usize) -> Line {
 
 impl Layer for Sheet {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        if let Some(actions) = self.actions.take_if(|_| input.chord().is_some_and(|chord| chord.key == Key::Enter)) {
+            context.intents.push(Intent::Offer(actions));
+            return Response::Closed;
+        }
         match keys::action(input, &[Scope::Sheet, Scope::Anywhere]) {
             Some(Action::Escape) => return Response::Closed,
             Some(Action::Copy) => context.copy(sheet_text(&self.sections), "this page"),
@@ -139,7 +151,9 @@ impl Layer for Sheet {
             for line in &self.rows[self.pager.rows(frame, area, body.height, self.rows.len())] {
                 frame.line(body.take_top(1), line, &[]);
             }
-            frame.hints(area, &[("Esc", "close"), ("↑↓", "scroll"), ("[ ]", "section"), ("Ctrl+Y", "copy")]);
+            let hints =
+                [("Enter", "actions"), ("Esc", "close"), ("↑↓", "scroll"), ("[ ]", "section"), ("Ctrl+Y", "copy")];
+            frame.hints(area, &hints[usize::from(self.actions.is_none())..]);
         });
     }
 }

@@ -1,10 +1,10 @@
-//! The popup above the prompt that completes `/commands` and `@paths`. Typing goes past it.
+//! The popup above the prompt that completes `/commands`, `@paths` and `$skills`. Typing goes past it.
 
 use std::time::Instant;
 
 use super::menu::{Item, Menu, Use};
 use super::{Layer, Response, dialog};
-use crate::protocol::{EventKind, Op};
+use crate::protocol::{EventKind, Op, SkillChoice};
 use crate::text::style::Role;
 use crate::ui::commands::COMMANDS;
 use crate::ui::completion::{Kind, Trigger, mention};
@@ -37,6 +37,17 @@ impl Suggestions {
         (self.stale, self.early_choice) = (*kind == Kind::Path, None);
         if *kind == Kind::Path {
             return context.outbox.send(Op::FindPaths { query: query.clone(), rescan });
+        }
+        if *kind == Kind::Skill {
+            let mut skills: Vec<_> = context.skills.iter().filter(|skill| skill.name.contains(query)).collect();
+            skills.sort_by_key(|skill| !skill.name.starts_with(query));
+            let item = |skill: &SkillChoice| Item {
+                name: format!("${}", skill.name),
+                description: skill.description.clone(),
+                remark: String::new(),
+                intent: Intent::Replace(bytes.clone(), format!("${} ", skill.name)),
+            };
+            return self.menu.show(skills.into_iter().map(item).collect());
         }
         let items = COMMANDS.iter().filter_map(|command| {
             let name = command.names.iter().find(|name| name.starts_with(query))?;
@@ -119,7 +130,11 @@ impl Layer for Suggestions {
             dialog(
                 frame,
                 area,
-                if self.trigger.kind == Kind::Path { "Files" } else { "Commands" },
+                match self.trigger.kind {
+                    Kind::Command => "Commands",
+                    Kind::Path => "Files",
+                    Kind::Skill => "Skills",
+                },
                 Role::Muted,
                 |frame, body| {
                     self.menu.paint(frame, area, body);

@@ -223,6 +223,7 @@ impl ApplicationHandler<Signal> for FrameLoop {
                 let result = self.present(true, event_loop);
                 return self.exit_on_error(result, event_loop);
             }
+            WindowEvent::Moved(_) => return self.presence.note(&shell.window),
             WindowEvent::Resized(_) => {
                 self.presence.note(&shell.window);
                 self.resize();

@@ -78,7 +78,7 @@ impl Display {
 
     pub fn open(&self, command: &mut Command) -> Window<'_> {
         let earlier = self.visible();
-        let process = Running::start(command.env("DISPLAY", &self.name).env("WINIT_X11_SCALE_FACTOR", "1"));
+        let process = Running::start(command.env("DISPLAY", &self.name));
         let id = wait_for("the window", || self.visible().into_iter().find(|id| !earlier.contains(id)));
         let window = Window { display: self, process, id };
         wait_for("the first frame", || {

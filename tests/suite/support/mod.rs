@@ -2,6 +2,7 @@ pub mod bus;
 pub mod display;
 pub mod driver;
 pub mod http;
+pub mod mcp;
 pub mod model;
 pub mod project;
 pub mod strict;

@@ -182,3 +182,11 @@ fn respond(request: &Request, state: &Mutex<State>) -> Response {
     }
     Response { hangs: step.hangs, ..Response::lines(step.status, step.lines) }
 }
+
+pub fn tool_names(chat: &Value) -> Vec<&str> {
+    chat["tools"].as_array().into_iter().flatten().map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
+}
+
+pub fn system(chat: &Value) -> &str {
+    chat["messages"][0]["content"].as_str().unwrap()
+}

@@ -74,6 +74,7 @@ impl Project {
             workspace,
             ledger: Arc::new(Ledger::default()),
             safeguards: Arc::default(),
+            knowledge: None,
             disclosed: Vec::new(),
             output_limit: 4096,
             cancel: CancellationToken::new(),
@@ -121,7 +122,7 @@ impl Project {
 
     pub fn zcoder(&self, host: &str) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_zcoder-gui"));
-        command.args(["--host", host]);
+        command.args(["--host", host]).env("WINIT_X11_SCALE_FACTOR", "1");
         command
     }
 

@@ -54,6 +54,21 @@ impl Pairs {
 /// `issued` is the reasoning that preceded each call, by its id.
 pub fn check(service: Service, body: &Value, issued: &[(String, &'static str)]) -> Verdict {
     require(body.get("tools").is_none_or(|tools| !list(tools).is_empty()), "tools must not be empty")?;
+    for tool in list(&body["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool)) {
+        let schema = tool.get("parameters").unwrap_or(&tool["input_schema"]);
+        require(is_plain(&tool["name"], 64), "bad tool name")?;
+        require(
+            ["anyOf", "oneOf", "allOf"].iter().all(|union| schema.get(union).is_none()),
+            "a union at the top of a schema",
+        )?;
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            require(is_plain(&name.replace('.', "_").into(), 64), "bad property name")?;
+            require(
+                property.is_object() && (property["type"] != "array" || property["items"].is_object()),
+                "bad property",
+            )?;
+        }
+    }
     let reasoning_before = |id: &Value| issued.iter().find(|(call, _)| id == call).map(|(_, reasoning)| *reasoning);
     match service {
         Service::Responses => responses(body, &reasoning_before),

@@ -1,0 +1,45 @@
+//! The notes that are kept for a workspace. All of them are in every request, so there are few.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::config::Settings;
+use crate::store::lists::{self, MEMORY};
+
+const LONGEST_NOTE: usize = 500;
+pub const MOST_BYTES: usize = 4096;
+const MOST_NOTES: usize = 50;
+
+pub fn load(settings: &Settings) -> Result<Vec<String>> {
+    Ok(settings.home.as_ref().map_or(Ok(Vec::new()), |home| lists::load(home, MEMORY, &settings.workspace))?)
+}
+
+fn change<T>(settings: &Settings, change: impl FnOnce(&mut Vec<String>) -> Result<T>) -> Result<T> {
+    let home = settings.home.as_ref().context("there is no home folder to keep notes in")?;
+    lists::change(home, MEMORY, &settings.workspace, change).context("the memory cannot be written")?
+}
+
+/// Returns the note's number. No other note makes way for it.
+pub fn remember(settings: &Settings, text: &str) -> Result<usize> {
+    let mut note = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    settings.keys.mask(&mut note);
+    ensure!((1..=LONGEST_NOTE).contains(&note.chars().count()), "a note has from 1 to {LONGEST_NOTE} characters");
+    change(settings, |notes| {
+        if let Some(index) = notes.iter().position(|known| *known == note) {
+            return Ok(index + 1);
+        }
+        let fits = notes.len() < MOST_NOTES && notes.iter().map(String::len).sum::<usize>() + note.len() <= MOST_BYTES;
+        ensure!(fits, "the memory is full, at {MOST_NOTES} notes or {MOST_BYTES} bytes; /forget makes room");
+        notes.push(note);
+        Ok(notes.len())
+    })
+}
+
+/// By its number, or all. Returns those that are gone.
+pub fn forget(settings: &Settings, number: Option<usize>) -> Result<Vec<String>> {
+    change(settings, |notes| {
+        ensure!(!notes.is_empty(), "nothing is remembered");
+        let Some(number) = number else { return Ok(std::mem::take(notes)) };
+        ensure!((1..=notes.len()).contains(&number), "there is no note {number}; see /memory");
+        Ok(vec![notes.remove(number - 1)])
+    })
+}

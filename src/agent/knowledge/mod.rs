@@ -1,0 +1,145 @@
+//! What the agent knows before it is asked: instructions, Skills, memory, and the MCP servers' tools.
+
+pub mod briefing;
+mod memory;
+mod orders;
+mod reports;
+mod servers;
+pub mod skills;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::journal::{Journal, State};
+use super::setup::Model;
+use crate::config::Settings;
+use crate::extensions::instructions::Instructions;
+use crate::extensions::mcp::{self, Server};
+use crate::extensions::skills::Skills;
+use crate::protocol::SkillChoice;
+use crate::tools;
+use crate::workspace::git;
+
+/// As read at one time.
+#[derive(Default, PartialEq)]
+pub struct Reading {
+    pub instructions: Instructions,
+    pub skills: Skills,
+    pub notes: Vec<String>,
+    memory_problem: Option<String>,
+}
+
+impl Reading {
+    pub fn new(settings: &Settings) -> Self {
+        let (root, notes) = (git::project_root(&settings.workspace), memory::load(settings));
+        Self {
+            instructions: Instructions::discover(settings, root),
+            skills: Skills::discover(settings, root),
+            memory_problem: notes.as_ref().err().map(|error| format!("The memory cannot be read. {error}")),
+            notes: notes.unwrap_or_default(),
+        }
+    }
+}
+
+/// All that the start of a request is made from, besides the model.
+#[derive(Clone, Default)]
+pub struct Edition {
+    reading: Arc<Reading>,
+    servers: Vec<Arc<Server>>,
+    server_problems: Vec<String>,
+    /// Rises with each change to the above.
+    number: u64,
+}
+
+pub struct Knowledge {
+    pub settings: Arc<Settings>,
+    edition: Mutex<Edition>,
+    /// The problems that the user has been told of.
+    told: Mutex<HashSet<String>>,
+}
+
+impl Knowledge {
+    /// It starts no server.
+    pub fn new(settings: Arc<Settings>) -> Arc<Self> {
+        let knowledge = Arc::new(Self { settings, edition: Mutex::default(), told: Mutex::default() });
+        knowledge.reread();
+        knowledge.redefine_servers(|_| true);
+        knowledge
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Edition> {
+        self.edition.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn edition(&self) -> Edition {
+        self.lock().clone()
+    }
+
+    /// Changes whenever the start of a request may have to.
+    pub fn stamp(&self) -> (u64, usize) {
+        let edition = self.lock();
+        (edition.number, edition.servers.iter().filter(|server| server.state() == mcp::State::Waiting).count())
+    }
+
+    fn reading(&self) -> Arc<Reading> {
+        self.lock().reading.clone()
+    }
+
+    /// Only for moments at which the server's cache may be lost.
+    pub fn reread(&self) {
+        let (reading, mut edition) = (Reading::new(&self.settings), self.lock());
+        if *edition.reading != reading {
+            (edition.reading, edition.number) = (Arc::new(reading), edition.number + 1);
+        }
+    }
+
+    pub fn show_skills(&self, journal: &mut State) {
+        let reading = self.reading();
+        let choices = reading
+            .skills
+            .all
+            .iter()
+            .map(|skill| SkillChoice { name: skill.name.clone(), description: skill.description.clone() });
+        journal.update_status(|status| status.skills = choices.collect());
+    }
+
+    /// Each once in a run.
+    pub fn tell(&self, problems: &[String], journal: &mut State) {
+        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+        problems.iter().filter(|problem| told.insert(problem.to_string())).for_each(|problem| journal.warn(problem));
+    }
+}
+
+/// The knowledge as the tools of one piece of work see it.
+pub struct ForTools {
+    pub model: Arc<Model>,
+    pub journal: Journal,
+}
+
+impl tools::Knowledge for ForTools {
+    fn skill_text(&self, name: &str) -> Result<String> {
+        let history = self.journal.lock().history();
+        Ok(skills::activation(name, &history, &self.model)?.unwrap_or(format!("The Skill {name} is active already.")))
+    }
+
+    fn skill_folder(&self, name: &str) -> Result<PathBuf> {
+        let (history, reading) = (self.journal.lock().history(), self.model.knowledge.reading());
+        let skill = skills::find(&reading.skills, name)?;
+        anyhow::ensure!(
+            skills::active(&history).any(|(active, _)| active == name),
+            "call activate_skill for {name} first"
+        );
+        Ok(skill.folder.clone())
+    }
+
+    fn find_skills(&self, query: &str) -> Vec<String> {
+        self.model.knowledge.reading().skills.search(query).into_iter().map(briefing::catalogue_line).collect()
+    }
+
+    fn remember(&self, note: &str) -> Result<usize> {
+        memory::remember(&self.model.settings, note)
+    }
+}

@@ -1,0 +1,138 @@
+//! Carries out the commands for instructions, Skills, memory and MCP.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::{memory, reports, servers, skills};
+use crate::agent::approver::Approver;
+use crate::agent::journal::State;
+use crate::agent::models::Occasion;
+use crate::agent::setup::Model;
+use crate::agent::turn::End;
+use crate::agent::{Agent, Environment};
+use crate::extensions::mcp::{Scope, files};
+use crate::protocol::*;
+use crate::tools::{Context, permit};
+
+/// With someone waiting, the inspector then opens on servers that are still starting.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+impl Agent {
+    /// `None` if work has begun, or the response will follow.
+    pub(in crate::agent) fn consult(&mut self, journal: &mut State, order: KnowledgeOrder) -> Result<Option<Response>> {
+        let (knowledge, settings) = (self.model.knowledge.clone(), self.environment.settings.clone());
+        if matches!(order, KnowledgeOrder::Instructions { reload: true } | KnowledgeOrder::Skills { reload: true }) {
+            self.reread(journal);
+        }
+        let done = match order {
+            KnowledgeOrder::Instructions { .. } => return Ok(Some(reports::instructions(&knowledge.reading()))),
+            KnowledgeOrder::Skills { .. } => {
+                return Ok(Some(reports::skills(&knowledge.reading(), &journal.history())));
+            }
+            KnowledgeOrder::Memory => return Ok(Some(reports::notes(&memory::load(&settings)?))),
+            KnowledgeOrder::Activate(name) => {
+                let (name, text) = (name.trim_start_matches('$'), format!("The Skill {name} is active."));
+                if let Some(note) = skills::activation(name, &journal.history(), &self.model)? {
+                    journal.add_aside(&text, Some(Message::Note(note)));
+                }
+                text
+            }
+            KnowledgeOrder::Remember(mut note) => {
+                settings.keys.mask(&mut note);
+                let number = memory::remember(&settings, &note)?;
+                let told = Message::Note(format!("[I saved this note to your memory: {note}]"));
+                journal.add_aside(&format!("Remembered: {note}"), Some(told));
+                format!("Saved as note {number}")
+            }
+            KnowledgeOrder::Forget(number) => {
+                let gone = memory::forget(&settings, number)?;
+                journal.add_aside(&format!("Forgot: {}", gone.join("; ")), None);
+                self.reread(journal);
+                format!("Removed {}", crate::tools::counted(gone.len(), "note", "notes"))
+            }
+            KnowledgeOrder::Servers => return Ok(self.send_servers()),
+            KnowledgeOrder::ChangeServers(change) => {
+                if let ServerChange::Restart(name) = &change {
+                    ensure!(
+                        knowledge.edition().servers.iter().any(|server| server.definition.name == *name),
+                        "there is no server {name}; see /mcp"
+                    );
+                }
+                self.start(journal, |agent, context| {
+                    change_servers(change, agent.environment.clone(), agent.model.clone(), context)
+                });
+                return Ok(None);
+            }
+        };
+        self.model.show_context(journal);
+        Ok(Some(Response::Done(done)))
+    }
+
+    fn reread(&mut self, journal: &mut State) {
+        let stamp = self.model.knowledge.stamp();
+        self.model.knowledge.reread();
+        self.model.knowledge.show_skills(journal);
+        if self.model.knowledge.stamp() != stamp {
+            self.prepare_model(journal, Occasion::Start);
+        }
+    }
+
+    fn send_servers(&self) -> Option<Response> {
+        let (environment, model) = (self.environment.clone(), self.model.clone());
+        tokio::spawn(async move {
+            let knowledge = model.knowledge.clone();
+            let starting = tokio::spawn(async move { knowledge.start_servers().await });
+            let _ = tokio::time::timeout(if environment.attended { PATIENCE } else { Duration::MAX }, starting).await;
+            let response = inspect(&model);
+            environment.journal.lock().emit(EventKind::Response(Ok(response)));
+        });
+        None
+    }
+}
+
+fn inspect(model: &Model) -> Response {
+    let of_window = model.known().map(|setup| setup.briefing.crowding.clone()).unwrap_or_default();
+    reports::servers(&model.knowledge.edition(), &of_window, model.settings.workspace.join(".mcp.json").exists())
+}
+
+async fn change_servers(
+    change: ServerChange,
+    environment: Arc<Environment>,
+    model: Arc<Model>,
+    context: Context,
+) -> End {
+    let (knowledge, journal) = (&model.knowledge, &environment.journal);
+    let prepared = match change {
+        ServerChange::Trust => ask_for_trust(&environment, &context).await,
+        ServerChange::Untrust => files::untrust(&environment.settings).map(drop),
+        ServerChange::Reload | ServerChange::Restart(_) => Ok(()),
+    };
+    match prepared {
+        _ if context.cancel.is_cancelled() => return End::Stopped,
+        Err(error) => return End::Failed(format!("Not done: {error:#}")),
+        Ok(()) => {}
+    }
+    let is_meant = |name: &String| change == ServerChange::Reload || change == ServerChange::Restart(name.clone());
+    servers::stop(knowledge.redefine_servers(|server| is_meant(&server.name))).await;
+    if !knowledge.start_for(journal, &context.cancel).await {
+        return End::Stopped;
+    }
+    let response = inspect(&model);
+    journal.lock().emit(EventKind::Response(Ok(response)));
+    End::Answered(Outcome::Complete, String::new())
+}
+
+async fn ask_for_trust(environment: &Environment, context: &Context) -> Result<()> {
+    let file = files::File::read(&environment.settings, Scope::Project)?;
+    let question = Subject::External {
+        question: "Trust the project's .mcp.json?".to_owned(),
+        text: file.review()?,
+        caution: files::TRUST_CAUTION,
+    };
+    ensure!(environment.attended, "nobody can be asked; run `zcoder-gui mcp trust`");
+    let approver = Approver { environment, cancel: &context.cancel };
+    permit(question, context, &approver).await.ok().context("you refused")?;
+    file.trust()
+}

@@ -1,0 +1,111 @@
+//! What `/instructions`, `/skills`, `/memory` and `/mcp` say.
+
+use super::briefing::tokens;
+use super::{Edition, Reading, memory, skills};
+use crate::extensions::mcp::{self, Effect, State, Transport};
+use crate::protocol::*;
+use crate::tools::counted;
+
+fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section> {
+    sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect()
+}
+
+fn problems<'a>(all: impl IntoIterator<Item = &'a String>) -> Section {
+    ("Problems", all.into_iter().map(|problem| Fact::new("⚠", problem)).collect())
+}
+
+pub fn instructions(reading: &Reading) -> Response {
+    let sources = (1..).zip(&reading.instructions.sources);
+    let mut facts: Vec<_> = sources
+        .map(|(number, source)| {
+            Fact::new(number.to_string(), format!("{} · {} bytes", source.path.display(), source.text.len()))
+        })
+        .collect();
+    facts.extend(facts.is_empty().then(|| Fact::new("None", "Put an AGENTS.md in the project, or in $ZCODER_HOME")));
+    Response::Sheet {
+        title: "Instructions",
+        sections: filled([("In force; later ones win", facts), problems(&reading.instructions.problems)]),
+    }
+}
+
+pub fn skills(reading: &Reading, history: &History) -> Response {
+    let describe = |name: &str| {
+        reading
+            .skills
+            .named(name)
+            .map_or("Its file is gone".to_owned(), |skill| format!("{}\n{}", skill.description, skill.folder.display()))
+    };
+    let active: Vec<_> = skills::active(history).map(|(name, _)| Fact::new(name, describe(name))).collect();
+    let others = reading.skills.all.iter().filter(|skill| active.iter().all(|fact| fact.name != skill.name));
+    let mut others: Vec<_> = others.map(|skill| Fact::new(&skill.name, describe(&skill.name))).collect();
+    others.extend(
+        reading
+            .skills
+            .all
+            .is_empty()
+            .then(|| Fact::new("None", "A Skill is a NAME/SKILL.md under .agents/skills, in the project or your home")),
+    );
+    let sections = filled([
+        ("Active", active),
+        ("To activate with $name or /skill NAME", others),
+        problems(&reading.skills.problems),
+    ]);
+    Response::Sheet { title: "Skills", sections }
+}
+
+pub fn notes(notes: &[String]) -> Response {
+    let used = format!("{} of {} bytes are used", notes.iter().map(String::len).sum::<usize>(), memory::MOST_BYTES);
+    let commands = vec![
+        Fact::new("/remember TEXT", format!("saves a note; {used}")),
+        Fact::new("/forget N", "removes one; N can be all"),
+    ];
+    let notes = (1..).zip(notes).map(|(number, note): (usize, _)| Fact::new(number.to_string(), note)).collect();
+    Response::Sheet { title: "Memory", sections: filled([("Notes for this workspace", notes), ("Commands", commands)]) }
+}
+
+/// `of_window` are the problems that come of the model's window.
+pub fn servers(edition: &Edition, of_window: &[String], has_project_file: bool) -> Response {
+    let (mut servers, mut tools, mut ways) = (Vec::new(), Vec::new(), Vec::new());
+    for (server, own) in edition.servers.iter().zip(mcp::tools_of(&edition.servers)) {
+        let definition = &server.definition;
+        let state = match server.state() {
+            State::Disabled => "disabled".to_owned(),
+            State::Waiting => "starting".to_owned(),
+            State::Failed(cause) => format!("failed: {cause}"),
+            State::Ready(version, _) => {
+                let link = if server.is_connected() { "connected" } else { "disconnected until its next call" };
+                format!("{link} · {version} · {} · about {} tokens", counted(own.len(), "tool", "tools"), tokens(&own))
+            }
+        };
+        servers.push(Fact::new(
+            &definition.name,
+            format!("{} · {} · {state}", definition.scope.name(), definition.transport.name()),
+        ));
+        for tool in &own {
+            let gate = if tool.effect == Effect::External { "asks each time" } else { "runs unasked" };
+            let summary: String = tool.spec.description.lines().next().unwrap_or_default().chars().take(120).collect();
+            let value = format!("{} tokens · {gate} · {summary}", tokens(std::slice::from_ref(tool)));
+            tools.push(Fact::new(&tool.spec.name, value.trim_end_matches([' ', '·'])));
+        }
+        if definition.enabled && !matches!(definition.transport, Transport::Unsupported(_)) {
+            ways.push(Way::new(
+                format!("Restart {}", definition.name),
+                "and list its tools again",
+                format!("/mcp restart {}", definition.name),
+            ));
+        }
+    }
+    servers.extend(servers.is_empty().then(|| Fact::new("None", "Add one with `zcoder-gui mcp add NAME -- COMMAND`")));
+    ways.push(Way::new("Reload", "Read the files again, and restart all", "/mcp reload"));
+    if has_project_file {
+        ways.push(Way::new("Trust", "Review the project's .mcp.json", "/mcp trust"));
+        ways.push(Way::new("Untrust", "Stop the project's servers", "/mcp untrust"));
+    }
+    let sections =
+        filled([("Servers", servers), problems(edition.server_problems.iter().chain(of_window)), ("Tools", tools)]);
+    Response::Inspector {
+        title: "MCP",
+        sections,
+        actions: Offer { title: "MCP".to_owned(), text: String::new(), ways },
+    }
+}

@@ -1,0 +1,206 @@
+//! `zcoder-gui mcp`: define, try and trust MCP servers.
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
+use serde_json::{Map, Value, json};
+
+use super::{Usage, print, runtime, stops};
+use crate::config::Settings;
+use crate::extensions::mcp::files::{self, File};
+use crate::extensions::mcp::{self, Definition, Effect, Scope, Server, State};
+use crate::headless::{self, report};
+use crate::tools::counted;
+
+pub fn command() -> Command {
+    let switch =
+        |name: &'static str, help: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
+    let pairs = |name: &'static str, help: &'static str| {
+        let pair = |text: &str| {
+            text.split_once('=')
+                .filter(|(key, _)| !key.is_empty())
+                .map(|(key, value)| (key.to_owned(), value.to_owned()))
+                .ok_or("expected NAME=VALUE")
+        };
+        Arg::new(name).long(name).value_name("NAME=VALUE").action(ArgAction::Append).value_parser(pair).help(help)
+    };
+    let (name, json) = (Arg::new("name").value_name("NAME").required(true), switch("json", "Print JSON"));
+    let scope = Arg::new("scope")
+        .long("scope")
+        .value_name("SCOPE")
+        .value_parser(["user", "project"])
+        .help("Whose file is meant");
+    let edit =
+        |verb: &'static str, about: &'static str| Command::new(verb).about(about).args([scope.clone(), name.clone()]);
+    Command::new("mcp").about("Define, try and trust MCP servers").subcommand_required(true).subcommands([
+        Command::new("list").about("List the servers in force").arg(json.clone()),
+        Command::new("get").about("Print a server's definition").args([name.clone(), json]),
+        edit("add", "Add a server, by default to the user's file")
+            .args([
+                pairs("env", "A variable for the command").conflicts_with("url"),
+                Arg::new("url")
+                    .long("url")
+                    .value_name("URL")
+                    .help("Of a streamable HTTP server, in place of a command"),
+                pairs("header", "A header for the URL").conflicts_with("program"),
+                Arg::new("program").value_name("COMMAND").num_args(1..).last(true),
+            ])
+            .group(ArgGroup::new("transport").args(["url", "program"]).required(true)),
+        edit("remove", "Remove a server").visible_alias("delete"),
+        edit("enable", "Turn a server on"),
+        edit("disable", "Turn a server off"),
+        Command::new("test").about("Connect to a server and list its tools").arg(name.clone()),
+        Command::new("trust")
+            .about("Let the project's .mcp.json count, as it now stands")
+            .arg(switch("yes", "Do not ask")),
+        Command::new("untrust").about("Take that back"),
+    ])
+}
+
+pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
+    let (verb, flags) = flags.subcommand().context("no subcommand")?;
+    let name = flags.try_get_one::<String>("name").ok().flatten().map_or("", String::as_str);
+    match verb {
+        "list" => list(&in_force(&settings), flags.get_flag("json")),
+        "get" => get(&named(&settings, name)?, flags.get_flag("json")),
+        "test" => return test(named(&settings, name)?, settings),
+        "trust" => trust(&settings, flags.get_flag("yes")),
+        "untrust" => print(if files::untrust(&settings)? {
+            "The project's .mcp.json is no longer trusted.\n"
+        } else {
+            "It was not trusted.\n"
+        }),
+        _ => edit(&settings, verb, name, flags),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+fn in_force(settings: &Settings) -> Vec<Definition> {
+    let configured = files::load(settings);
+    configured.problems.iter().for_each(|problem| report(&format!("Warning: {problem}")));
+    configured.servers
+}
+
+fn named(settings: &Settings, name: &str) -> Result<Definition> {
+    let found = in_force(settings).into_iter().find(|server| server.name == name);
+    found.with_context(|| format!("there is no server {name:?}. `zcoder-gui mcp list` shows those there are."))
+}
+
+fn summary(Definition { name, scope, enabled, transport, .. }: &Definition) -> Value {
+    json!({"name": name, "scope": scope.name(), "transport": transport.name(), "enabled": u8::from(*enabled)})
+}
+
+fn row(Definition { name, scope, enabled, transport, .. }: &Definition) -> String {
+    format!("{name:24} {:8} {:12} {}\n", scope.name(), transport.name(), if *enabled { "enabled" } else { "disabled" })
+}
+
+fn list(servers: &[Definition], as_json: bool) -> Result<()> {
+    match as_json {
+        true => print(&format!("{}\n", json!({"servers": servers.iter().map(summary).collect::<Vec<_>>()}))),
+        false if servers.is_empty() => print("No MCP servers.\n"),
+        false => print(&servers.iter().map(row).collect::<String>()),
+    }
+}
+
+fn get(server: &Definition, as_json: bool) -> Result<()> {
+    let mut whole = summary(server);
+    for (name, value) in server.source.as_object().into_iter().flatten() {
+        whole.as_object_mut().map(|whole| whole.entry(name).or_insert(value.clone()));
+    }
+    print(&if as_json { format!("{whole}\n") } else { format!("{}{:#}\n", row(server), server.source) })
+}
+
+fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
+    let (runtime, name) = (runtime()?, definition.name.clone());
+    let (server, mut stops) = (Server::new(definition, Arc::new(settings)), stops(&runtime)?);
+    runtime.block_on(async {
+        tokio::select! {
+            () = server.start() => server.stop().await,
+            _ = stops.recv() => {}
+        }
+    });
+    runtime.shutdown_background();
+    let version = match server.state() {
+        State::Ready(version, _) => version,
+        State::Failed(cause) => bail!("{name} failed: {cause}"),
+        State::Disabled => bail!("{name} is disabled"),
+        State::Waiting => return Ok(headless::CANCELLED.into()),
+    };
+    let tools = mcp::tools_of(&[server]).concat();
+    let rows = tools.iter().map(|tool| {
+        format!("  {}{}\n", tool.spec.name, if tool.effect == Effect::External { " (asks each time)" } else { "" })
+    });
+    print(&format!(
+        "{name} is connected, with protocol {version} and {}.\n{}",
+        counted(tools.len(), "tool", "tools"),
+        rows.collect::<String>()
+    ))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn trust(settings: &Settings, is_sure: bool) -> Result<()> {
+    let file = File::read(settings, Scope::Project)?;
+    report(&format!("{}\n{}", file.review()?, files::TRUST_CAUTION));
+    if !is_sure {
+        ensure!(std::io::stdin().is_terminal(), "nobody can be asked. If that is what you want, add --yes.");
+        let mut answer = String::new();
+        write!(std::io::stderr(), "Trust it? y or n: ").and_then(|()| std::io::stdin().read_line(&mut answer))?;
+        ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "not trusted");
+    }
+    file.trust()?;
+    print(&format!("Trusted {}, until it changes.\n", file.path.display()))
+}
+
+fn definition(name: &str, flags: &ArgMatches) -> Result<Value> {
+    let mut words = flags.get_many::<String>("program").into_iter().flatten();
+    let (mut server, flag, member) = match flags.get_one::<String>("url") {
+        Some(url) => (json!({"type": "http", "url": url}), "header", "headers"),
+        None => (json!({"type": "stdio", "command": words.next(), "args": words.collect::<Vec<_>>()}), "env", "env"),
+    };
+    if let Some(pairs) = flags.get_many::<(String, String)>(flag) {
+        server[member] = pairs.cloned().collect();
+    }
+    Definition::parse(name, &server.to_string(), Scope::User)
+        .map_err(|(_, problem)| Usage(anyhow!("{name:?}: {problem}")))?;
+    Ok(server)
+}
+
+fn edit(settings: &Settings, verb: &str, name: &str, flags: &ArgMatches) -> Result<()> {
+    let has = |scope| File::read(settings, scope).is_ok_and(|file| file.has(name));
+    let scope = match flags.get_one::<String>("scope") {
+        Some(scope) if scope == "project" => Scope::Project,
+        None if verb != "add" && has(Scope::Project) => {
+            let in_force = files::load(settings).servers.into_iter().find(|server| server.name == name);
+            in_force.map_or(Scope::Project, |server| server.scope)
+        }
+        _ => Scope::User,
+    };
+    let file = File::read(settings, scope)?;
+    let place = file.path.display().to_string();
+    file.edit(|servers: &mut Map<String, Value>| {
+        if verb == "add" {
+            ensure!(
+                servers.insert(name.to_owned(), definition(name, flags)?).is_none(),
+                "{place} has a server {name:?} already; remove it first"
+            );
+            return Ok(());
+        }
+        let server = servers.get_mut(name).with_context(|| format!("{place} has no server {name:?}"))?;
+        if verb == "remove" {
+            servers.shift_remove(name);
+        } else {
+            let server = server.as_object_mut().with_context(|| format!("{place}: {name:?} is not an object"))?;
+            server.shift_remove("disabled");
+            server.insert("enabled".to_owned(), (verb == "enable").into());
+        }
+        Ok(())
+    })?;
+    print(&format!(
+        "{}{} {name} in {place}\n",
+        verb[..1].to_uppercase(),
+        verb[1..].trim_end_matches('e').to_owned() + "ed"
+    ))
+}

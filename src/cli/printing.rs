@@ -1,0 +1,30 @@
+//! `--print-instructions` and `--print-skills`.
+
+use anyhow::Result;
+
+use super::print;
+use crate::agent::{Reading, instructions_text};
+use crate::config::Settings;
+use crate::headless::report;
+
+fn warn(problems: &[String]) {
+    problems.iter().for_each(|problem| report(&format!("Warning: {problem}")));
+}
+
+pub fn instructions(settings: &Settings) -> Result<()> {
+    let instructions = Reading::new(settings).instructions;
+    warn(&instructions.problems);
+    print(&instructions_text(&instructions))
+}
+
+pub fn skills(settings: &Settings) -> Result<()> {
+    let skills = Reading::new(settings).skills;
+    warn(&skills.problems);
+    print(
+        &skills
+            .all
+            .iter()
+            .map(|skill| format!("{}\t{}\t{}\n", skill.name, skill.description, skill.folder.display()))
+            .collect::<String>(),
+    )
+}

@@ -1,0 +1,57 @@
+//! Where instructions and Skills are looked for, their limits, and the patience with MCP servers.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::sources::{Source, Values};
+use super::{ConfigError, Variables, expanded, number};
+
+const BYTES: std::ops::RangeInclusive<usize> = 0..=1 << 24;
+
+#[derive(Clone, Debug)]
+pub struct ExtensionSettings {
+    /// Tried in a project's folder after `AGENTS.md`.
+    pub fallbacks: Vec<String>,
+    pub instruction_bytes: usize,
+    /// The user's own, the weakest first.
+    pub skill_folders: Vec<PathBuf>,
+    pub most_skills: usize,
+    pub most_active_skills: usize,
+    pub skill_bytes: usize,
+    pub catalogue_bytes: usize,
+    pub active_skill_bytes: usize,
+    pub startup_timeout: Duration,
+    pub request_timeout: Duration,
+}
+
+impl ExtensionSettings {
+    pub(super) fn resolve(
+        values: &Values,
+        variables: Variables,
+        users_home: Option<&Path>,
+    ) -> Result<Self, ConfigError> {
+        let folder = |key| expanded(&values.raw(key).text, users_home);
+        let by_xdg = variables("XDG_CONFIG_HOME").filter(|_| values.raw("config_skills_dir").source == Source::Default);
+        let in_config = by_xdg.map_or(folder("config_skills_dir"), |base| Path::new(&base).join("agents/skills"));
+        let seconds = |key| values.get(key, number(1..=86_400)).map(Duration::from_secs);
+        Ok(Self {
+            fallbacks: values.get("project_doc_fallbacks", |list| match list.contains('/') {
+                true => Err("expected file names, joined by colons".into()),
+                false => Ok(list.split(':').filter(|name| !name.is_empty()).map(str::to_owned).collect()),
+            })?,
+            instruction_bytes: values.get("project_doc_max_bytes", number(BYTES))?,
+            // Without a home, `~` must not come to mean a folder of the project.
+            skill_folders: [in_config, folder("user_skills_dir")]
+                .into_iter()
+                .filter(|path| !path.starts_with("~"))
+                .collect(),
+            most_skills: values.get("max_skills", number(0..=10_000))?,
+            most_active_skills: values.get("max_active_skills", number(0..=10_000))?,
+            skill_bytes: values.get("skill_max_bytes", number(BYTES))?,
+            catalogue_bytes: values.get("skill_catalog_max_bytes", number(BYTES))?,
+            active_skill_bytes: values.get("active_skills_max_bytes", number(BYTES))?,
+            startup_timeout: seconds("mcp_startup_timeout")?,
+            request_timeout: seconds("mcp_request_timeout")?,
+        })
+    }
+}

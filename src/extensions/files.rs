@@ -1,0 +1,38 @@
+//! Reading the files that a user or a cloned repository supplies.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::workspace::secrets::has_secret_name;
+
+/// Up to `most` bytes, or `None` if nothing is there. With a `project`, no link may lead out of it or to its secrets.
+pub fn read(path: &Path, project: Option<&Path>, most: usize) -> Result<Option<Vec<u8>>> {
+    let real = match path.canonicalize() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            ensure!(!path.is_symlink(), "it is a link to nothing");
+            return Ok(None);
+        }
+        real => real?,
+    };
+    if let Some(project) = project {
+        ensure!(real.starts_with(project), "it links outside the project");
+        let is_private = has_secret_name(&real) || real.strip_prefix(project)?.starts_with(".git");
+        ensure!(!is_private, "it links to a file that may hold secrets");
+    }
+    ensure!(real.is_file(), "it is not a regular file");
+    let mut bytes = Vec::new();
+    File::open(real)?.take(most as u64).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}
+
+/// Enough bytes for this much text, even in UTF-16 with CRLF and blank lines around it.
+pub fn bytes_for(text_bytes: usize) -> usize {
+    4 * text_bytes + (64 << 10)
+}

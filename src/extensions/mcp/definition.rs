@@ -1,0 +1,146 @@
+//! One entry of `mcpServers`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow, ensure};
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::config::Keys;
+use crate::workspace::environment;
+
+const LONGEST_NAME: usize = 80;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    User,
+    Project,
+}
+
+impl Scope {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Project => "project",
+        }
+    }
+}
+
+/// Its `${VARIABLES}` are as yet unexpanded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Transport {
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+        cwd: String,
+    },
+    Http {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
+    /// With its `type`.
+    Unsupported(String),
+}
+
+impl Transport {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Stdio { .. } => "stdio",
+            Self::Http { .. } => "http",
+            Self::Unsupported(_) => "unsupported",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    pub name: String,
+    pub scope: Scope,
+    pub enabled: bool,
+    pub transport: Transport,
+    /// As written.
+    pub source: Value,
+}
+
+/// Other programs' members are left alone.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a command or a url")]
+struct Written {
+    r#type: Option<String>,
+    command: Option<String>,
+    args: Option<Vec<String>>,
+    env: Option<BTreeMap<String, String>>,
+    cwd: Option<String>,
+    url: Option<String>,
+    headers: Option<BTreeMap<String, String>>,
+    enabled: Option<bool>,
+    disabled: Option<bool>,
+}
+
+impl Definition {
+    /// A mistake comes with its line in `json`.
+    pub fn parse(name: &str, json: &str, scope: Scope) -> Result<Self, (usize, String)> {
+        if !(1..=LONGEST_NAME).contains(&name.len())
+            || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.-".contains(letter))
+        {
+            return Err((1, format!("a name is up to {LONGEST_NAME} of A-Z, a-z, 0-9, _, . and -")));
+        }
+        let (Written { r#type, command, args, env, cwd, url, headers, enabled, disabled }, source) =
+            (serde_json::from_str(json).map_err(mistake)?, serde_json::from_str(json).map_err(mistake)?);
+        let (command, url) = (command.filter(|text| !text.is_empty()), url.filter(|text| !text.is_empty()));
+        let usual = if command.is_none() && url.is_some() { "http" } else { "stdio" };
+        let transport = match r#type.as_deref().unwrap_or(usual) {
+            "stdio" => Transport::Stdio {
+                command: command.ok_or((1, "it needs a command".to_owned()))?,
+                args: args.unwrap_or_default(),
+                env: env.unwrap_or_default(),
+                cwd: cwd.unwrap_or_default(),
+            },
+            "http" | "streamable-http" | "streamableHttp" => Transport::Http {
+                url: url.ok_or((1, "it needs a url".to_owned()))?,
+                headers: headers.unwrap_or_default(),
+            },
+            other => Transport::Unsupported(other.to_owned()),
+        };
+        Ok(Self {
+            name: name.to_owned(),
+            scope,
+            enabled: enabled != Some(false) && disabled != Some(true),
+            transport,
+            source,
+        })
+    }
+}
+
+/// Its line, and its words without the place.
+pub(super) fn mistake(error: serde_json::Error) -> (usize, String) {
+    let text = error.to_string();
+    (error.line().max(1), text.rsplit_once(" at line ").map_or(text.as_str(), |(words, _)| words).to_owned())
+}
+
+/// `${NAME}` and `${NAME:-default}`. A value whose name says that it is a secret joins `keys`.
+pub(super) fn expand(text: &str, keys: &Keys) -> Result<String> {
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("a fixed pattern"));
+    let (mut expanded, mut position) = (String::new(), 0);
+    for found in VARIABLE.captures_iter(text) {
+        let (name, default) = (&found[1], found.get(2));
+        let value = environment::variable(name).filter(|value| !value.is_empty() || default.is_none());
+        let value =
+            value.map(|value| value.into_string().map_err(|_| anyhow!("{name} is not UTF-8 text"))).transpose()?;
+        ensure!(value.is_some() || default.is_some(), "the variable {name} is not set");
+        let is_secret = name
+            .to_uppercase()
+            .split('_')
+            .next_back()
+            .is_some_and(|last| ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| last.ends_with(word)));
+        value.iter().filter(|_| is_secret).for_each(|value| keys.add(value));
+        expanded += &text[position..found.get_match().start()];
+        expanded += value.as_deref().or(default.map(|default| default.as_str())).unwrap_or_default();
+        position = found.get_match().end();
+    }
+    Ok(expanded + &text[position..])
+}

@@ -1,0 +1,13 @@
+//! MCP servers: where they are defined, talking to them, and their tools as ours.
+
+mod connection;
+mod definition;
+pub mod files;
+mod program;
+mod schema;
+mod server;
+mod tool;
+
+pub use definition::{Definition, Scope, Transport};
+pub use server::{Server, State};
+pub use tool::{Effect, Tool, tools_of};

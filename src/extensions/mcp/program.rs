@@ -1,0 +1,158 @@
+//! A stdio server's process. Whatever it prints, it costs little memory, and it ends with its connection.
+
+use std::collections::VecDeque;
+use std::io;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::workspace::process::Session;
+
+/// Between two requests of ours. A server that prints more is stopped.
+const MOST_BYTES: u64 = 32 << 20;
+const MOST_LINES: u64 = 50_000;
+const LOG_BYTES: usize = 1500;
+/// For each step of an ending: its last words, a closed stdin, SIGTERM.
+const GRACE: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+struct Facts {
+    /// Taken when the process has ended, after which its id may be another's.
+    session: Option<Session>,
+    bytes: u64,
+    lines: u64,
+    /// The end of stderr, and of what on stdout is no message.
+    log: VecDeque<u8>,
+    ending: Option<String>,
+}
+
+#[derive(Clone)]
+struct Shared {
+    facts: Arc<Mutex<Facts>>,
+    ended: CancellationToken,
+}
+
+pub struct Program(Shared);
+
+impl Program {
+    /// With the messages that it prints, and its stdin.
+    pub fn start(mut command: Command) -> io::Result<(Self, (DuplexStream, ChildStdin))> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut child, session) = Session::start(command, false)?;
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let facts = Arc::new(Mutex::new(Facts { session: Some(session), ..Facts::default() }));
+        let (shared, (messages, sink)) =
+            (Shared { facts, ended: CancellationToken::new() }, tokio::io::duplex(64 << 10));
+        tokio::spawn(shared.clone().supervise(child, stdout, stderr, sink));
+        Ok((Self(shared), (messages, stdin)))
+    }
+
+    pub fn expect_reply(&self) {
+        let mut facts = self.0.facts();
+        (facts.bytes, facts.lines) = (0, 0);
+    }
+
+    /// How it ended, if it does so in a moment.
+    pub async fn ending(&self) -> Option<String> {
+        let _ = timeout(3 * GRACE, self.0.ended.cancelled()).await;
+        self.0.facts().ending.clone()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.0.ended.is_cancelled()
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(self.0.facts().log.make_contiguous()).trim().to_owned()
+    }
+
+    /// Its stdin has been closed.
+    pub async fn stop(&self) {
+        if timeout(GRACE, self.0.ended.cancelled()).await.is_err() {
+            self.0.facts().session.iter().for_each(|session| session.signal(Signal::TERM));
+            let _ = timeout(GRACE, self.0.ended.cancelled()).await;
+        }
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        self.0.facts().session = None;
+    }
+}
+
+impl Shared {
+    fn facts(&self) -> MutexGuard<'_, Facts> {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn log(&self, bytes: &[u8]) {
+        let log = &mut self.facts().log;
+        log.extend(&bytes[bytes.len().saturating_sub(LOG_BYTES)..]);
+        log.drain(..log.len().saturating_sub(LOG_BYTES));
+    }
+
+    /// `sink` closes last, so the cause is known by the time that the connection fails.
+    async fn supervise(self, mut child: Child, stdout: ChildStdout, stderr: ChildStderr, mut sink: DuplexStream) {
+        let mut logging = tokio::spawn(self.clone().keep_log(stderr));
+        // Its children may keep stdout open.
+        let exit = async {
+            let _ = child.wait().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        let has_flooded = tokio::select! {
+            has_flooded = self.pass_on(stdout, &mut sink) => has_flooded,
+            () = exit => false,
+        };
+        let ending = match timeout(GRACE, child.wait()).await {
+            _ if has_flooded => "it flooded its output, and was stopped".to_owned(),
+            Ok(Ok(status)) => format!("it ended with {status}"),
+            _ => "it closed its output".to_owned(),
+        };
+        self.facts().session = None;
+        let _ = timeout(GRACE, &mut logging).await;
+        logging.abort();
+        self.facts().ending = Some(ending);
+        self.ended.cancel();
+    }
+
+    /// `true` if it stopped for a flood.
+    async fn pass_on(&self, stdout: ChildStdout, sink: &mut DuplexStream) -> bool {
+        let mut stdout = BufReader::new(stdout);
+        loop {
+            let mut line = Vec::new();
+            let Ok(length @ 1..) = (&mut stdout).take(MOST_BYTES).read_until(b'\n', &mut line).await else {
+                return false;
+            };
+            {
+                let mut facts = self.facts();
+                (facts.bytes, facts.lines) = (facts.bytes + length as u64, facts.lines + 1);
+                if facts.bytes >= MOST_BYTES || facts.lines > MOST_LINES {
+                    return true;
+                }
+            }
+            // A line of a JSON log would draw an error reply, and that another line.
+            if !line.windows(9).any(|word| word == b"\"jsonrpc\"") {
+                self.log(&line);
+            } else if sink.write_all(&line).await.is_err() {
+                return false;
+            }
+        }
+    }
+
+    async fn keep_log(self, mut stderr: ChildStderr) {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
+            self.log(&buffer[..length]);
+            // An endless log then waits for us, and takes no processor from the turn.
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+    }
+}

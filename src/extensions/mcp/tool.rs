@@ -1,0 +1,191 @@
+//! A server's tool as one of ours: its name, what it may do, and its result.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+use super::connection::Listed;
+use super::schema::{self, Portable};
+use super::server::{Server, State};
+use crate::protocol::{Subject, ToolSpec};
+use crate::tools::{Context, Foreign, Report, counted};
+use crate::workspace::output::abridge;
+
+const LONGEST_NAME: usize = 64;
+const LONGEST_DESCRIPTION: usize = 4096;
+const READING_VERBS: &str = "get list read search find fetch show view inspect lookup query status check resolve describe explain analyse analyze locate scan echo";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    Reads,
+    /// In a closed world, and destroys nothing.
+    Writes,
+    External,
+}
+
+pub struct Tool {
+    pub server: Arc<Server>,
+    /// As its server knows it.
+    pub name: String,
+    pub effect: Effect,
+    pub spec: ToolSpec,
+    renamed: Vec<(String, String)>,
+}
+
+/// Those of each server that is ready. A name depends on no other server's tools, nor on whether that has started.
+pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<Tool>>> {
+    let of = |server: &Arc<Server>| {
+        let State::Ready(_, listed) = server.state() else { return Vec::new() };
+        let own = &server.definition.name;
+        let rivals = servers.iter().map(|other| &other.definition.name).filter(|other| *other != own);
+        let rivals: Vec<_> = rivals.map(|other| format!("mcp__{}__", plain(other))).collect();
+        let mut seen = HashSet::new();
+        let shared: HashSet<_> =
+            listed.iter().map(|tool| plain(&tool.name)).filter(|name| !seen.insert(name.clone())).collect();
+        let tool = |listed: &Listed| {
+            let usual = format!("mcp__{}__{}", plain(own), plain(&listed.name));
+            let is_contested =
+                shared.contains(&plain(&listed.name)) || rivals.iter().any(|start| usual.starts_with(start));
+            let name =
+                if is_contested || usual.len() > LONGEST_NAME { tagged(&usual, own, &listed.name) } else { usual };
+            let Portable { parameters, renamed } = schema::portable(&listed.schema);
+            let description =
+                listed.description[..listed.description.floor_char_boundary(LONGEST_DESCRIPTION)].trim().to_owned();
+            let spec = ToolSpec { name, description, parameters };
+            Arc::new(Tool { server: server.clone(), name: listed.name.clone(), effect: effect(listed), spec, renamed })
+        };
+        listed.iter().map(tool).collect()
+    };
+    servers.iter().map(of).collect()
+}
+
+fn plain(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
+}
+
+/// The middle goes, as the end of a name tends to say the most.
+fn tagged(usual: &str, server: &str, tool: &str) -> String {
+    let cut = usual.len().saturating_sub(LONGEST_NAME - 9);
+    let (start, end) = usual.split_at(usual.len().min(20));
+    format!("{start}{}_{}", &end[cut..], &blake3::hash(format!("{server}\0{tool}").as_bytes()).to_hex()[..8])
+}
+
+fn effect(tool: &Listed) -> Effect {
+    // A whole word, so that `checkout` is no `check`.
+    let starts_with = |verb: &str| {
+        let is_there = tool.name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));
+        let ends_word = |rest: &str| {
+            !rest.starts_with(|next: char| {
+                next.is_ascii_lowercase() || (next.is_ascii_uppercase() && !tool.name.contains(char::is_lowercase))
+            })
+        };
+        is_there && ends_word(&tool.name[verb.len()..])
+    };
+    match (tool.is_destructive, tool.is_read_only) {
+        (Some(true), _) => Effect::External,
+        (_, Some(true)) => Effect::Reads,
+        (_, Some(false)) if tool.is_open_world == Some(false) => Effect::Writes,
+        (_, None) if READING_VERBS.split(' ').any(starts_with) => Effect::Reads,
+        _ => Effect::External,
+    }
+}
+
+/// No model reads base64, and it would crowd out the rest.
+fn drop_binary(result: &mut Value) {
+    for block in result.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
+        for place in ["/data", "/resource/blob"] {
+            if let Some(Value::String(data)) = block.pointer_mut(place) {
+                *data = format!("[{} bytes left out]", data.len() / 4 * 3);
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Foreign for Tool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn prepare(&self, arguments: Map<String, Value>) -> Map<String, Value> {
+        let restore = |(name, mut value): (String, Value)| {
+            schema::unquote(&mut value, &self.spec.parameters["properties"][&name]);
+            (self.renamed.iter().find(|(ours, _)| *ours == name).map_or(name, |(_, theirs)| theirs.clone()), value)
+        };
+        arguments.into_iter().map(restore).collect()
+    }
+
+    fn question(&self, arguments: &Map<String, Value>) -> Option<Subject> {
+        (self.effect == Effect::External).then(|| Subject::External {
+            question: format!("Let the MCP server {} act?", self.server.definition.name),
+            text: format!("{:?} {:#}", self.name, Value::Object(arguments.clone())),
+            caution: "It may change things outside the workspace, which no undo takes back.",
+        })
+    }
+
+    fn may_write(&self) -> bool {
+        self.effect != Effect::Reads
+    }
+
+    async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<Report> {
+        let mut result = self.server.call(&self.name, arguments, &context.cancel).await?;
+        drop_binary(&mut result);
+        result
+            .as_object_mut()
+            .into_iter()
+            .for_each(|result| result.retain(|name, _| name != "_meta" && name != "resultType"));
+        let mut text = result.to_string();
+        context.safeguards.keys.mask(&mut text);
+        let (outcome, text) = (counted(text.len(), "byte", "bytes"), abridge(&text, context.output_limit));
+        Ok(match result["isError"] == true {
+            true => Report::failure("the tool reports an error", &text),
+            false => Report::success(outcome, text),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Effect::*;
+    use super::*;
+
+    #[test]
+    fn hints_decide_before_the_first_word_of_the_name() {
+        let (yes, no) = (Some(true), Some(false));
+        for (name, is_destructive, is_read_only, is_open_world, expected) in [
+            ("get_it", yes, yes, no, External),
+            ("send", None, yes, yes, Reads),
+            ("send", None, no, no, Writes),
+            ("get_it", None, no, None, External),
+            ("send", no, None, no, External),
+        ] {
+            let tool = Listed {
+                name: name.into(),
+                description: String::new(),
+                schema: Value::Null,
+                is_read_only,
+                is_destructive,
+                is_open_world,
+            };
+            assert_eq!(effect(&tool), expected, "{name}");
+        }
+        for (names, expected) in
+            [("echo get-sum listFiles GET_ALL Search", Reads), ("checkout CHECKOUT getaway forget é", External)]
+        {
+            for name in names.split(' ') {
+                let tool = Listed {
+                    name: name.into(),
+                    description: String::new(),
+                    schema: Value::Null,
+                    is_read_only: None,
+                    is_destructive: None,
+                    is_open_world: None,
+                };
+                assert_eq!(effect(&tool), expected, "{name}");
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Skills: folders with a `SKILL.md`, whose front matter names and describes the instructions under it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use saphyr_parser::{Event, Parser};
+
+use super::files;
+use crate::config::Settings;
+
+const LONGEST_NAME: usize = 64;
+const LONGEST_DESCRIPTION: usize = 1024;
+const MOST_FOLDERS: usize = 10_000;
+const MOST_HITS: usize = 12;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Skill {
+    pub name: String,
+    /// On one line.
+    pub description: String,
+    pub body: String,
+    /// Canonical.
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Skills {
+    /// By name.
+    pub all: Vec<Skill>,
+    pub problems: Vec<String>,
+}
+
+/// With its line, if it has one.
+type Mistake = (Option<usize>, String);
+
+impl Skills {
+    pub fn discover(settings: &Settings, root: &Path) -> Self {
+        let (limits, in_project) = (&settings.extensions, root.join(".agents/skills"));
+        let own = limits.skill_folders.iter().rev().map(|place| (place, None));
+        // In the home folder, the project's Skills are the user's own.
+        let project = (!limits.skill_folders.contains(&in_project)).then_some((&in_project, Some(root)));
+        let (mut found, mut problems) = (BTreeMap::new(), Vec::new());
+        'places: for (place, project) in project.into_iter().chain(own) {
+            let entries = place.read_dir().into_iter().flatten().flatten().take(MOST_FOLDERS);
+            let mut files: Vec<_> = entries.map(|entry| entry.path().join("SKILL.md")).collect();
+            files.sort();
+            for file in files {
+                match load(&file, project, settings) {
+                    Ok(Some(skill)) if found.contains_key(&skill.name) => {}
+                    Ok(Some(_)) if found.len() == limits.most_skills => {
+                        problems.push(format!(
+                            "The Skills from {} on are left out, to fit ZCODER_MAX_SKILLS.",
+                            file.display()
+                        ));
+                        break 'places;
+                    }
+                    Ok(skill) => found.extend(skill.map(|skill| (skill.name.clone(), skill))),
+                    Err((line, mistake)) => {
+                        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+                        problems.push(format!("{}{line}: {mistake}. That Skill is skipped.", file.display()));
+                    }
+                }
+            }
+        }
+        Self { all: found.into_values().collect(), problems }
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Skill> {
+        self.all.iter().find(|skill| skill.name == name)
+    }
+
+    /// Those with the most of the query's words first; one in the name counts double.
+    pub fn search(&self, query: &str) -> Vec<&Skill> {
+        let query = query.to_lowercase();
+        let words: Vec<_> =
+            query.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).take(64).collect();
+        let score = |skill: &Skill| {
+            let description = skill.description.to_lowercase();
+            words
+                .iter()
+                .map(|word| 2 * usize::from(skill.name.contains(word)) + usize::from(description.contains(word)))
+                .sum::<usize>()
+        };
+        let mut hits: Vec<_> =
+            self.all.iter().map(|skill| (score(skill), skill)).filter(|(score, _)| *score > 0).collect();
+        hits.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+        hits.into_iter().take(MOST_HITS).map(|(_, skill)| skill).collect()
+    }
+}
+
+fn load(file: &Path, project: Option<&Path>, settings: &Settings) -> Result<Option<Skill>, Mistake> {
+    let most = settings.extensions.skill_bytes;
+    let Some(bytes) = files::read(file, project, files::bytes_for(most)).map_err(|error| (None, error.to_string()))?
+    else {
+        return Ok(None);
+    };
+    let mut text = files::text(&bytes);
+    if text.trim().len() > most || bytes.len() == files::bytes_for(most) {
+        return Err((None, format!("it has more than ZCODER_SKILL_MAX_BYTES, {most} bytes")));
+    }
+    settings.keys.mask(&mut text);
+    let folder = file.with_file_name("").canonicalize().map_err(|error| (None, error.to_string()))?;
+    match project.is_some_and(|root| !folder.starts_with(root)) {
+        true => Err((None, "its folder links outside the project".to_owned())),
+        false => parse(&text, folder).map(Some),
+    }
+}
+
+fn parse(text: &str, folder: PathBuf) -> Result<Skill, Mistake> {
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let is_fence = |index: &usize| lines.get(*index).is_some_and(|line| line.trim_end() == "---");
+    let first = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
+    let last = (first + 1..lines.len()).find(is_fence).filter(|_| is_fence(&first));
+    let last =
+        last.ok_or((Some(first + 1), "it has to start with front matter between two lines of ---".to_owned()))?;
+    let mut fields = fields(&lines[..last].concat())?;
+    let mut field = |name: &str| {
+        let found = fields.remove(name).filter(|(_, value)| !value.trim().is_empty());
+        found.ok_or((Some(first + 1), format!("its front matter needs a {name}, as text")))
+    };
+    let ((name_line, name), (line, description)) = (field("name")?, field("description")?);
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
+    if name.len() > LONGEST_NAME || !name.split('-').all(is_word) {
+        return Err((
+            Some(name_line),
+            format!("a name is up to {LONGEST_NAME} of a-z and 0-9, with single hyphens inside"),
+        ));
+    }
+    let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+    if description.chars().count() > LONGEST_DESCRIPTION {
+        return Err((Some(line), format!("a description has {LONGEST_DESCRIPTION} characters at most")));
+    }
+    Ok(Skill { name, description, body: lines[last + 1..].concat().trim().to_owned(), folder })
+}
+
+/// The top-level members that are text, with their lines. Going by events, neither depth nor aliases cost anything.
+fn fields(yaml: &str) -> Result<BTreeMap<String, (usize, String)>, Mistake> {
+    let (mut depth, mut nodes) = (0, Vec::new());
+    for event in Parser::new_from_str(yaml) {
+        let (event, span) = event.map_err(|error| {
+            (Some(error.marker().line()), format!("its front matter is not YAML: {}", error.info()))
+        })?;
+        match event {
+            Event::Scalar(text, ..) if depth == 1 => nodes.push(Some((span.start.line(), text.into_owned()))),
+            Event::Alias(_) if depth == 1 => nodes.push(None),
+            Event::MappingStart(..) | Event::SequenceStart(..) => {
+                nodes.extend((depth == 1).then_some(None));
+                depth += 1;
+            }
+            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+            _ => {}
+        }
+    }
+    Ok(nodes.as_chunks().0.iter().filter_map(|[key, value]| Some((key.clone()?.1, value.clone()?))).collect())
+}

@@ -1,0 +1,24 @@
+//! What every HTTP client of ours has in common.
+
+use std::time::Duration;
+
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy, redirect};
+
+use crate::config::{Host, Proxies};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// It follows no redirect, which could carry a conversation and a key to a host that the user never named.
+pub fn client_for(host: &Host, Proxies { http, https, exceptions }: &Proxies) -> Result<ClientBuilder, &'static str> {
+    let builder = Client::builder().redirect(redirect::Policy::none()).no_proxy().connect_timeout(CONNECT_TIMEOUT);
+    let builder = builder.user_agent(concat!("zcoder-gui/", env!("CARGO_PKG_VERSION")));
+    Ok(match if host.uses_tls() { https } else { http }.as_ref().filter(|_| !host.is_loopback()) {
+        Some(address) => {
+            let proxy = Proxy::all(address).or(Err("A proxy variable holds no URL."))?;
+            builder.proxy(proxy.no_proxy(NoProxy::from_string(exceptions)))
+        }
+        None if host.uses_tls() => builder,
+        // Spares reading the system's certificates.
+        None => builder.tls_certs_only([]),
+    })
+}

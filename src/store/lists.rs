@@ -1,0 +1,40 @@
+//! What the user has saved for each workspace. A file is one JSON object, with a list of texts for each.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use super::private;
+
+pub const COMMAND_RULES: &str = "command-rules.json";
+pub const MEMORY: &str = "memory.json";
+
+fn read(file: &Path) -> io::Result<BTreeMap<String, Vec<String>>> {
+    let parse = |text: String| Ok(if text.trim().is_empty() { BTreeMap::new() } else { serde_json::from_str(&text)? });
+    match private::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotADirectory => Ok(BTreeMap::new()),
+        text => text.and_then(parse).map_err(|error| io::Error::other(format!("{}: {error}", file.display()))),
+    }
+}
+
+/// Two paths that differ only in bytes that are not UTF-8 must not share a list.
+fn key(workspace: &Path) -> String {
+    workspace.to_str().map_or_else(|| format!("{workspace:?}"), str::to_owned)
+}
+
+pub fn load(home: &Path, file: &str, workspace: &Path) -> io::Result<Vec<String>> {
+    Ok(read(&home.join(file))?.remove(&key(workspace)).unwrap_or_default())
+}
+
+pub fn change<T>(
+    home: &Path,
+    file: &str,
+    workspace: &Path,
+    change: impl FnOnce(&mut Vec<String>) -> T,
+) -> io::Result<T> {
+    let (_alone, file) = (private::lock_folder(home)?, home.join(file));
+    let mut all = read(&file)?;
+    let result = change(all.entry(key(workspace)).or_default());
+    all.retain(|_, list| !list.is_empty());
+    private::replace(&file, &(serde_json::to_string_pretty(&all)? + "\n")).map(|()| result)
+}

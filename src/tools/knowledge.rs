@@ -1,0 +1,114 @@
+//! The tools for Skills and memory, which the agent keeps.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::read_file_range::{READ_ON, read_lines};
+use super::{Context, Plan, Tool, counted};
+
+pub const ACTIVATE_SKILL: &str = "activate_skill";
+
+pub trait Knowledge: Send + Sync {
+    /// The Skill is active once this text is in the history.
+    fn skill_text(&self, name: &str) -> Result<String>;
+    /// Of an active Skill.
+    fn skill_folder(&self, name: &str) -> Result<PathBuf>;
+    /// A line for each.
+    fn find_skills(&self, query: &str) -> Vec<String>;
+    /// Returns the note's number.
+    fn remember(&self, note: &str) -> Result<usize>;
+}
+
+impl Context {
+    pub(super) fn knowledge(&self) -> Result<&dyn Knowledge> {
+        self.knowledge.as_deref().context("there are no Skills and no memory here")
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ActivateSkill {
+    name: String,
+}
+
+impl Tool for ActivateSkill {
+    const NAME: &str = ACTIVATE_SKILL;
+    const DESCRIPTION: &str = "Load a Skill's instructions, before a task that it describes.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        Ok(Plan::Answer {
+            text: context.knowledge()?.skill_text(self.name.trim_start_matches('$'))?,
+            outcome: "active".into(),
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReadSkillResource {
+    /// The Skill's
+    name: String,
+    /// Relative to its folder
+    path: String,
+    start_line: Option<usize>,
+}
+
+impl Tool for ReadSkillResource {
+    const NAME: &str = "read_skill_resource";
+    const DESCRIPTION: &str = "Read a file of an active Skill.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        let within = Context {
+            workspace: context.workspace.at(context.knowledge()?.skill_folder(&self.name)?),
+            ledger: context.ledger.apart().into(),
+            ..context.clone()
+        };
+        within
+            .workspace
+            .resolve_existing(&self.path)
+            .ok()
+            .with_context(|| format!("the folder of {} has no {}", self.name, self.path))?;
+        let mut plan = read_lines(&within, &self.path, self.start_line.unwrap_or(1).max(1)..=usize::MAX, false)?;
+        if let Plan::Excerpt { text, .. } = &mut plan {
+            *text = text.replace(READ_ON, "[Stopped at the size limit. Read on");
+        }
+        Ok(plan)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DiscoverSkills {
+    /// Keywords
+    query: String,
+}
+
+impl Tool for DiscoverSkills {
+    const NAME: &str = "discover_skills";
+    const DESCRIPTION: &str = "Search all Skills, as not all are listed.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        let hits = context.knowledge()?.find_skills(&self.query);
+        let text = if hits.is_empty() { "No Skill matches.".to_owned() } else { hits.concat() };
+        Ok(Plan::Answer { text, outcome: counted(hits.len(), "Skill", "Skills") })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Remember {
+    /// One short sentence
+    text: String,
+}
+
+impl Tool for Remember {
+    const NAME: &str = "remember";
+    const DESCRIPTION: &str = "Save a lasting fact or preference for later sessions, when the user asks you to.";
+
+    fn plan(self, _: &Context) -> Result<Plan> {
+        Ok(Plan::Remember(self.text))
+    }
+}

@@ -1,0 +1,160 @@
+//! Skills: finding, listing, activating and keeping them.
+
+use serde_json::json;
+
+use crate::support::driver::Driver;
+use crate::support::model::*;
+use crate::support::project::{Project, finish};
+use crate::support::{assert_has, assert_lacks};
+
+const FILE: &str = ".agents/skills/release/SKILL.md";
+const RELEASE: &str =
+    "---\nname: release\ndescription: Cut a release\nallowed-tools: run_command\n---\nTag it, then sing.\n";
+
+fn skill(name: &str, description: &str) -> String {
+    format!("---\nname: {name}\ndescription: {description}\n---\nThe body of {name}.\n")
+}
+
+#[test]
+fn the_project_wins_over_the_user_and_a_broken_one_is_named_and_skipped() {
+    let saved = "\u{feff}\r\n--- \r\nmetadata:\r\n  name: inner\r\n  tags: [a, b]\r\nname: \"pdf\"\r\ndescription: >\r\n  Fill in\r\n  forms\r\n---\r\nBody";
+    let project = Project::new(&[
+        (FILE, RELEASE),
+        ("../.agents/skills/r/SKILL.md", &skill("release", "the user's")),
+        ("../.agents/skills/l/SKILL.md", &skill("lint", "the user's")),
+        ("../.config/agents/skills/l/SKILL.md", &skill("lint", "the weakest")),
+        ("../.config/agents/skills/p/SKILL.md", saved),
+        ("../elsewhere/SKILL.md", &skill("linked", "outside")),
+        (".agents/skills/README.md", "no folder"),
+    ]);
+    let broken = [
+        ("Just text".to_owned(), ":1: it has to start with front matter"),
+        ("---\nname: a\n---\n".to_owned(), ":1: its front matter needs a description"),
+        (skill("Two--Words", "x"), ":2: a name is up to 64"),
+        (skill("a", "Use when: ever"), ":3: its front matter is not YAML"),
+        (skill("a", &"x".repeat(1025)), ":3: a description has 1024 characters at most"),
+        (skill("a", &"[".repeat(20_000)), ":3: its front matter is not YAML"),
+        (skill("a", "x") + &"y".repeat(40_000), ": it has more than ZCODER_SKILL_MAX_BYTES"),
+    ];
+    broken
+        .iter()
+        .enumerate()
+        .for_each(|(index, (text, _))| project.write(&format!(".agents/skills/{index}/SKILL.md"), text));
+    project.shell("ln -s ../../../elsewhere .agents/skills/linked");
+    let run = project.run(&Model::new([]), &["--print-skills"]).succeeded();
+    let found: Vec<_> = run.stdout.lines().map(|line| line.rsplit_once('\t').unwrap().0).collect();
+    assert_eq!(found, ["lint\tthe user's", "pdf\tFill in forms", "release\tCut a release"]);
+    broken
+        .iter()
+        .enumerate()
+        .for_each(|(index, (_, problem))| assert_has(&run.stderr, &format!("skills/{index}/SKILL.md{problem}")));
+    assert_has(&run.stderr, "linked/SKILL.md: it links outside the project");
+    assert_eq!(run.stderr.lines().count(), broken.len() + 1);
+}
+
+#[test]
+fn the_model_activates_one_and_reads_only_within_it() {
+    let (read, activate) = (
+        |path| ("read_skill_resource", json!({"name": "release", "path": path})),
+        |name| ("activate_skill", json!({"name": name})),
+    );
+    let run = ("run_command", json!({"command": "touch ran"}));
+    let batch = [
+        read("notes/a"),
+        activate("relase"),
+        activate("release"),
+        activate("release"),
+        read("notes/a"),
+        read("../../../private"),
+        read("link"),
+        run,
+    ];
+    let project =
+        Project::new(&[(FILE, RELEASE), (".agents/skills/release/notes/a", "the notes"), ("private", "hidden")]);
+    project.shell("ln -s ../../../private .agents/skills/release/link");
+    let model = Model::new([calls_all(&batch), says("Done")]);
+    project.run(&model, &["-p", "go"]).succeeded();
+    let (chats, history) = (model.chats(), model.last_history());
+    assert!(system(&chats[0]).contains("- release: Cut a release\n") && !chats[0].to_string().contains("sing"));
+    assert!(
+        tool_names(&chats[0]).ends_with(&["activate_skill", "read_skill_resource"]) && extends(&chats[1], &chats[0])
+    );
+    let expected = [
+        "call activate_skill",
+        "the nearest is \"release\"",
+        "Tag it, then sing.",
+        "active already",
+        "the notes",
+        "has no",
+        "has no",
+        "needs approval",
+    ];
+    history[2..].iter().zip(expected).for_each(|(result, expected)| assert_has(result, expected));
+    assert!(!history.concat().contains("hidden") && !project.has("ran"));
+}
+
+#[test]
+fn a_dollar_completes_and_activates_and_an_undo_takes_that_back() {
+    let mut driver = Driver::new(&[(FILE, RELEASE)], &[], vec![says("Fine"); 3]);
+    driver.ask("$HOME or $release?");
+    assert_eq!(driver.model.last_history(), ["user: $HOME or $release?"]);
+    driver.types("$rel");
+    driver.until("Cut a release");
+    driver.press("Tab");
+    assert_has(&driver.ask("now"), "The Skill release is active.");
+    let history = driver.model.last_history();
+    assert!(history[2].ends_with("Tag it, then sing.") && history[3] == "user: $release now", "{history:?}");
+    driver.ask_agent("/undo");
+    driver.press("Ctrl+U");
+    driver.ask("without");
+    assert_lacks(&driver.model.last_history().concat(), "sing");
+}
+
+#[test]
+fn an_active_one_survives_compactions_and_a_resume_whole_and_once() {
+    let body = format!("{RELEASE}{}The end.", "A step. ".repeat(400));
+    let model = Model::answering(|chat| match chat["tools"].is_null() {
+        true => says(r#"{"objective": "Talk"}"#),
+        false => says(&"wordy".repeat(1500)),
+    });
+    let flags = ["--context-window", "16384"];
+    let mut driver = Driver::open(Project::new(&[(FILE, &body)]).into(), model.into(), &flags, None);
+    driver.send("/skill release");
+    driver.until("The Skill release is active.");
+    for round in 0..2 {
+        ["one", "two"].iter().for_each(|request| _ = driver.ask(request));
+        driver.ask_agent("/compact");
+        driver = driver.reopen(&flags);
+        driver.ask("again");
+        let chat = driver.model.chats().pop().unwrap();
+        assert_has(system(&chat), &body[body.find("Tag it").unwrap()..]);
+        assert_eq!(chat.to_string().matches("Tag it").count(), 1, "round {round}");
+    }
+    driver.send("/skills");
+    driver.until("Active");
+}
+
+#[test]
+fn a_long_catalogue_is_searched_and_the_limits_hold() {
+    let project = Project::new(&[]);
+    (0..30).for_each(|number| {
+        project.write(
+            &format!(".agents/skills/{number:02}/SKILL.md"),
+            skill(&format!("s{number:02}"), &format!("About topic{number} and more")),
+        )
+    });
+    let discover = |query| ("discover_skills", json!({"query": query}));
+    let model = Model::new([calls_all(&[discover("TOPIC27 more"), discover("absent")]), says("Done")]);
+    let limits =
+        [("ZCODER_SKILL_CATALOG_MAX_BYTES", "100"), ("ZCODER_MAX_SKILLS", "29"), ("ZCODER_MAX_ACTIVE_SKILLS", "1")];
+    let run = finish(project.zcoder(&model.host).envs(limits).args(["-p", "$s01 $s02 go"])).succeeded();
+    assert!(
+        run.stderr.contains("29/SKILL.md on are left out") && run.stderr.contains("ZCODER_MAX_ACTIVE_SKILLS"),
+        "{}",
+        run.stderr
+    );
+    let history = model.last_history();
+    assert_lacks(system(&model.chats()[0]), "topic27");
+    assert!(history[3].starts_with("tool: - s27: About") && history[3].lines().count() == 12, "{history:?}");
+    assert_eq!(history[4], "tool: No Skill matches.");
+}
