@@ -61,6 +61,8 @@ def answer(method, parameters):
     if method == "server/discover" and manner == "older":
         facts = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", "capabilities": {}}
         return {"result": {"supportedVersions": ["2025-11-25"], **facts}}
+    if method == "server/discover" and manner == "agreeable":
+        return {"result": {}}
     if method == "initialize":
         facts = {"capabilities": {"tools": {}}, "serverInfo": {"name": manner, "version": "1"}}
         return {"result": {"protocolVersion": "2024-11-05", **facts}}

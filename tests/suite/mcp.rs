@@ -76,7 +76,7 @@ fn a_bad_server_costs_only_its_own_tools() {
         ("endless", "it lists more than 2000 tools or pages"),
         ("wrong", "its tools cannot be listed"),
     ];
-    let good = ["noisy", "circling", "older"];
+    let good = ["noisy", "circling", "older", "agreeable"];
     let mut servers: Value = bad
         .iter()
         .map(|(manner, _)| *manner)

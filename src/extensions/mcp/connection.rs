@@ -84,7 +84,7 @@ impl Connection {
         let either =
             ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
         let mut opened = self.shake_hands(transport, settings, either).await?;
-        if matches!(opened, Err(ClientInitializeError::NoCompatibleProtocolVersion { .. })) {
+        if opened.as_ref().is_err_and(is_of_an_older_server) {
             opened = self.shake_hands(transport, settings, ClientLifecycleMode::Initialize).await?;
         }
         match opened {
@@ -213,9 +213,24 @@ fn root_cause(error: &(dyn Error + 'static)) -> String {
     }
 }
 
+/// rmcp falls back only after a proper error reply. A broken transport is no reason to.
+fn is_of_an_older_server(error: &ClientInitializeError) -> bool {
+    use ClientInitializeError::*;
+    matches!(
+        error,
+        NoCompatibleProtocolVersion { .. }
+            | ExpectedInitResult(_)
+            | ResponseDecode { .. }
+            | UncorrelatedErrorResponse { .. }
+    )
+}
+
 fn opening_cause(error: ClientInitializeError) -> String {
     match error {
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => opening_cause(*fallback),
+        ClientInitializeError::ExpectedInitResult(_) | ClientInitializeError::ExpectedInitResponse(_) => {
+            "its first answer was not that of an MCP server".to_owned()
+        }
         ClientInitializeError::TransportError { error, .. } => root_cause(&*error.error),
         error => error.to_string(),
     }
