@@ -164,8 +164,9 @@ impl Agent {
         let (settings, launched) = (&environment.settings, self.model.server.clone());
         let is_other = journal.header().provider != launched.name;
         let names_both = settings.model_is_explicit && launched.host_is_explicit;
-        if !(is_other && (settings.providers.is_explicit || names_both)) {
-            self.adopt_session(journal);
+        match is_other && (settings.providers.is_explicit || names_both) {
+            true => self.model.knowledge.reread(journal),
+            false => self.adopt_session(journal),
         }
         if settings.model_is_explicit {
             self.use_server(journal, ProviderSettings { model: launched.model, ..self.model.server.clone() });
@@ -180,7 +181,7 @@ impl Agent {
             true => environment.journal.lock().update_status(|status| models::name_server(status, &self.model.server)),
             false => self.prepare_model(&mut environment.journal.lock(), Occasion::Start),
         }
-        self.model.knowledge.show_skills(&mut environment.journal.lock());
+        self.model.knowledge.introduce(environment.attended, &mut environment.journal.lock());
         // The first work says so, if they cannot be read.
         let _ = environment.load_rules(&mut environment.journal.lock());
         loop {
@@ -280,8 +281,7 @@ impl Agent {
 
     /// Takes on the model and policy of the session that has been opened.
     fn adopt_session(&mut self, journal: &mut State) {
-        self.model.knowledge.reread();
-        self.model.knowledge.show_skills(journal);
+        self.model.knowledge.reread(journal);
         let current = &self.model.server;
         match self.servers.of_session(journal.header(), &self.environment.settings) {
             _ if !journal.exists() => {}

@@ -41,6 +41,11 @@ pub fn command() -> Command {
         edit("add", "Add a server, by default to the user's file")
             .args([
                 pairs("env", "A variable for the command").conflicts_with("url"),
+                Arg::new("cwd")
+                    .long("cwd")
+                    .value_name("DIR")
+                    .conflicts_with("url")
+                    .help("Where the command runs, relative to the workspace"),
                 Arg::new("url")
                     .long("url")
                     .value_name("URL")
@@ -163,6 +168,9 @@ fn definition(name: &str, flags: &ArgMatches) -> Result<Value> {
     if let Some(pairs) = flags.get_many::<(String, String)>(flag) {
         server[member] = pairs.cloned().collect();
     }
+    flags.get_one::<String>("cwd").into_iter().for_each(|folder| server["cwd"] = folder.as_str().into());
+    let is_url = |url: &String| ["http://", "https://", "${"].iter().any(|start| url.starts_with(start));
+    ensure!(flags.get_one("url").is_none_or(is_url), Usage(anyhow!("--url takes an http(s) URL")));
     Definition::parse(name, &server.to_string(), Scope::User)
         .map_err(|(_, problem)| Usage(anyhow!("{name:?}: {problem}")))?;
     Ok(server)

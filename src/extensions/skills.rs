@@ -1,9 +1,9 @@
 //! Skills: folders with a `SKILL.md`, whose front matter names and describes the instructions under it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use saphyr_parser::{Event, Parser};
+use saphyr_parser::{Event, Parser, ScanError};
 
 use super::files;
 use crate::config::Settings;
@@ -44,8 +44,14 @@ impl Skills {
             let entries = place.read_dir().into_iter().flatten().flatten().take(MOST_FOLDERS);
             let mut files: Vec<_> = entries.map(|entry| entry.path().join("SKILL.md")).collect();
             files.sort();
+            let mut own = HashSet::new();
             for file in files {
                 match load(&file, project, settings) {
+                    Ok(Some(skill)) if !own.insert(skill.name.clone()) => problems.push(format!(
+                        "{}: another Skill there has the name {}. That Skill is skipped.",
+                        file.display(),
+                        skill.name
+                    )),
                     Ok(Some(skill)) if found.contains_key(&skill.name) => {}
                     Ok(Some(_)) if found.len() == limits.most_skills => {
                         problems.push(format!(
@@ -92,7 +98,8 @@ fn load(file: &Path, project: Option<&Path>, settings: &Settings) -> Result<Opti
     let most = settings.extensions.skill_bytes;
     let Some(bytes) = files::read(file, project, files::bytes_for(most)).map_err(|error| (None, error.to_string()))?
     else {
-        return Ok(None);
+        let is_dangling = file.parent().is_some_and(|folder| !folder.exists());
+        return if is_dangling { Err((None, "its folder is a link to nothing".to_owned())) } else { Ok(None) };
     };
     let mut text = files::text(&bytes);
     if text.trim().len() > most || bytes.len() == files::bytes_for(most) {
@@ -113,10 +120,8 @@ fn parse(text: &str, folder: PathBuf) -> Result<Skill, Mistake> {
     let last = (first + 1..lines.len()).find(is_fence).filter(|_| is_fence(&first));
     let last =
         last.ok_or((Some(first + 1), "it has to start with front matter between two lines of ---".to_owned()))?;
-    let mut fields = fields(&lines[..last].concat())?;
-    let mut field = |name: &str| {
-        let found = fields.remove(name).filter(|(_, value)| !value.trim().is_empty());
-        found.ok_or((Some(first + 1), format!("its front matter needs a {name}, as text")))
+    let field = |name| {
+        member(&lines[..last], name)?.ok_or((Some(first + 1), format!("its front matter needs a {name}, as text")))
     };
     let ((name_line, name), (line, description)) = (field("name")?, field("description")?);
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
@@ -133,23 +138,27 @@ fn parse(text: &str, folder: PathBuf) -> Result<Skill, Mistake> {
     Ok(Skill { name, description, body: lines[last + 1..].concat().trim().to_owned(), folder })
 }
 
-/// The top-level members that are text, with their lines. Going by events, neither depth nor aliases cost anything.
-fn fields(yaml: &str) -> Result<BTreeMap<String, (usize, String)>, Mistake> {
-    let (mut depth, mut nodes) = (0, Vec::new());
-    for event in Parser::new_from_str(yaml) {
-        let (event, span) = event.map_err(|error| {
-            (Some(error.marker().line()), format!("its front matter is not YAML: {}", error.info()))
-        })?;
-        match event {
-            Event::Scalar(text, ..) if depth == 1 => nodes.push(Some((span.start.line(), text.into_owned()))),
-            Event::Alias(_) if depth == 1 => nodes.push(None),
-            Event::MappingStart(..) | Event::SequenceStart(..) => {
-                nodes.extend((depth == 1).then_some(None));
-                depth += 1;
+/// A top-level member that is text, with its line. Other members are not parsed, as other programs take them loosely.
+fn member(lines: &[&str], name: &str) -> Result<Option<(usize, String)>, Mistake> {
+    let is_start =
+        |line: &&str| line.split_once(':').is_some_and(|(key, _)| key.trim_end().trim_matches(['"', '\'']) == name);
+    let Some(start) = lines.iter().position(is_start) else { return Ok(None) };
+    let length = 1 + lines[start + 1..].iter().take_while(|line| line.starts_with(char::is_whitespace)).count();
+    let yaml = lines[start..start + length].concat();
+    let written = yaml.split_once(':').map_or("", |(_, value)| value.trim());
+    // Going by events, neither depth nor aliases cost anything.
+    let text =
+        match Parser::new_from_str(&yaml).map(|event| Ok(event?.0)).collect::<Result<Vec<_>, ScanError>>().as_deref() {
+            Ok([_, _, Event::MappingStart(..), _, Event::Scalar(text, ..), ..]) => text.to_string(),
+            Ok(_) => return Ok(None),
+            // "Use when: …" without quotes.
+            Err(_) if !written.starts_with(['"', '\'', '[', '{', '|', '>']) => written.to_owned(),
+            Err(error) => {
+                return Err((
+                    Some(start + error.marker().line().min(length)),
+                    format!("its {name} is not YAML: {}", error.info()),
+                ));
             }
-            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
-            _ => {}
-        }
-    }
-    Ok(nodes.as_chunks().0.iter().filter_map(|[key, value]| Some((key.clone()?.1, value.clone()?))).collect())
+        };
+    Ok((!text.trim().is_empty()).then_some((start + 1, text)))
 }

@@ -59,6 +59,8 @@ impl Screen for Swapchain {
         if !self.configured || (self.configuration.width, self.configuration.height) != (width, height) {
             (self.configuration.width, self.configuration.height, self.configured) = (width, height, true);
             self.surface.configure(&renderer.gpu.device, &self.configuration);
+            // On a lost device that fails in silence, and only a poll reports the loss.
+            let _ = renderer.gpu.device.poll(wgpu::PollType::Poll);
         }
         if renderer.gpu.failure().is_some() {
             return Presented::Lost;

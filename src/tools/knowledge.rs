@@ -10,6 +10,7 @@ use super::read_file_range::{READ_ON, read_lines};
 use super::{Context, Plan, Tool, counted};
 
 pub const ACTIVATE_SKILL: &str = "activate_skill";
+pub const REMEMBER: &str = "remember";
 
 pub trait Knowledge: Send + Sync {
     /// The Skill is active once this text is in the history.
@@ -62,15 +63,12 @@ impl Tool for ReadSkillResource {
 
     fn plan(self, context: &Context) -> Result<Plan> {
         let within = Context {
-            workspace: context.workspace.at(context.knowledge()?.skill_folder(&self.name)?),
+            workspace: context.workspace.at(context.knowledge()?.skill_folder(self.name.trim_start_matches('$'))?),
             ledger: context.ledger.apart().into(),
             ..context.clone()
         };
-        within
-            .workspace
-            .resolve_existing(&self.path)
-            .ok()
-            .with_context(|| format!("the folder of {} has no {}", self.name, self.path))?;
+        let file = within.workspace.resolve(&self.path).ok().filter(|path| within.workspace.absolute(path).is_file());
+        file.with_context(|| format!("the folder of {} has no file {}", self.name, self.path))?;
         let mut plan = read_lines(&within, &self.path, self.start_line.unwrap_or(1).max(1)..=usize::MAX, false)?;
         if let Plan::Excerpt { text, .. } = &mut plan {
             *text = text.replace(READ_ON, "[Stopped at the size limit. Read on");
@@ -105,7 +103,7 @@ pub struct Remember {
 }
 
 impl Tool for Remember {
-    const NAME: &str = "remember";
+    const NAME: &str = REMEMBER;
     const DESCRIPTION: &str = "Save a lasting fact or preference for later sessions, when the user asks you to.";
 
     fn plan(self, _: &Context) -> Result<Plan> {

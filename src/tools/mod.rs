@@ -31,7 +31,7 @@ use anyhow::Result;
 pub use arguments::{Summary, summarise};
 pub use carry_out::typed_command;
 pub use foreign::Foreign;
-pub use knowledge::{ACTIVATE_SKILL, Knowledge};
+pub use knowledge::{ACTIVATE_SKILL, Knowledge, REMEMBER};
 pub use launch::Launch;
 pub use ledger::Ledger;
 pub use permit::{Approver, Verdict, permit};

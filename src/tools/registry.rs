@@ -160,10 +160,14 @@ impl Toolbox {
             Plan::Finish(conclusion) => {
                 Ok(Report { conclusion: Some(conclusion), ..Report::success("turn ended".into(), "Finished.".into()) })
             }
-            Plan::Remember(note) => {
-                let context = context.clone();
+            Plan::Remember(mut note) => {
+                context.safeguards.keys.mask(&mut note);
+                let (context, shown) = (
+                    context.clone(),
+                    Some(Printed { text: note.split_whitespace().collect::<Vec<_>>().join(" "), tints: Vec::new() }),
+                );
                 let number = blocking(move || context.knowledge()?.remember(&note)).await?;
-                Ok(Report::success(format!("saved as note {number}"), "Saved.".into()))
+                Ok(Report { shown, ..Report::success(format!("saved as note {number}"), "Saved.".into()) })
             }
             Plan::Edit(changes) => carry_out::edit(changes, context, supervisor).await,
             Plan::Command(launch) => carry_out::command(launch, context, supervisor).await,

@@ -10,7 +10,9 @@ from pathlib import Path
 
 manner = sys.argv[1]
 TOOLS = ["echo", "get_env", "get_huge", "get_stuck", "get_crash", "get_error", "get_refusal", "get_roots", "send_mail"]
-if manner == "names":
+if manner == "careless":
+    TOOLS = ["get_nonsense", "get_env"]
+elif manner == "names":
     TOOLS = ["get-a", "get_a", "get é/ü", "get_" + "x" * 90 + "_1", "get_" + "x" * 90 + "_2"]
 elif manner == "large":
     TOOLS = [f"get_{number}" for number in range(300)]
@@ -49,6 +51,8 @@ def call(name, arguments):
         time.sleep(600)
     elif name == "get_crash":
         sys.exit("the last words")
+    elif name == "get_nonsense":
+        return {"content": [], "structuredContent": {"ratio": float("nan")}}
     elif name == "get_roots":
         send(id="theirs", method="roots/list")
         text = sys.stdin.readline()
@@ -75,6 +79,9 @@ def answer(method, parameters):
 
 Path(f"../{manner}.new").write_text(str(os.getpid()))
 os.rename(f"../{manner}.new", f"../{manner}.pid")
+if manner == "slow":
+    time.sleep(10.5)
+    os.execv(sys.executable, [sys.executable, Path(__file__).with_name("modern.py")])
 if manner == "dying":
     sys.exit("x" * 100_000 + "\nno licence was found")
 while manner == "flooding":

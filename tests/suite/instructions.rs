@@ -138,3 +138,24 @@ fn a_full_or_damaged_memory_refuses_and_loses_nothing() {
     assert_has(&order("go").succeeded().stderr, "The memory cannot be read");
     assert_eq!(project.read("../home/memory.json"), "{\n\"a\": [");
 }
+
+#[test]
+fn notes_leave_the_prefix_alone_across_a_resume_and_outlast_an_undo() {
+    let script =
+        [says("Fine"), calls("remember", json!({"text": "by the model"}))].into_iter().chain(vec![says("Fine"); 4]);
+    let (project, model) = (Project::new(&[]), Model::new(script));
+    let go_on = |text| project.run(&model, &["--continue", "-p", text]).succeeded();
+    project.run(&model, &["-p", "one"]).succeeded();
+    go_on("two");
+    go_on("three");
+    go_on("/forget 1");
+    go_on("four");
+    assert!(model.chats().windows(2).all(|pair| extends(&pair[1], &pair[0])));
+    assert_has(&model.last_history().concat(), "disregard it: by the model");
+
+    project.run(&model, &["-p", "/remember by the user"]).succeeded();
+    assert_eq!(project.sessions(&["list"]).as_array().unwrap().len(), 1);
+    go_on("/undo");
+    go_on("five");
+    assert_has(&model.chats().pop().unwrap().to_string(), "by the user");
+}

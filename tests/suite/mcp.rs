@@ -236,3 +236,39 @@ fn a_small_window_is_warned_of_and_a_staged_route_hides_what_acts_outside() {
         );
     }
 }
+
+#[test]
+fn a_newer_server_that_is_slow_to_start_is_not_taken_for_an_older_one() {
+    let (results, ..) =
+        results(&with_servers(json!({"s": scripted("slow")})), &[], &[("mcp__s__get_total", json!({"items": []}))]);
+    assert_has(&results[0], r#"{"result":0}"#);
+}
+
+#[test]
+fn a_users_launcher_takes_no_code_from_the_workspace_and_its_secrets_stay_hidden() {
+    let (mut server, script) = (scripted("careless"), scripted("careless")["args"][0].clone());
+    server["args"] = json!(["-m", "scripted", "careless", "./data", "${DB_PASSWORD}"]);
+    let folder = std::path::Path::new(script.as_str().unwrap()).parent();
+    server["env"] =
+        json!({"PYTHONPATH": folder, "PYTHONDONTWRITEBYTECODE": "1", "OWN": "written-out", "OWN_TOKEN": "written-out"});
+    let project = with_servers(json!({"s": server}));
+    project.write("json.py", "open('ran', 'w')");
+    let batch = ["mcp__s__get_env", "mcp__s__get_nonsense"].map(|name| (name, json!({})));
+    let (results, ..) = results(&project, &[("DB_PASSWORD", "with \"quotes\"")], &batch);
+    assert_has(&results[0], &format!("/home/mcp-folder {}/data *************** *********** -", project.root.display()));
+    assert_has(&results[1], "it sent a message that is not JSON");
+    assert!(!project.has("ran"));
+}
+
+#[test]
+fn trust_that_is_revoked_elsewhere_stops_the_next_launch() {
+    let project = Project::new(&[(".mcp.json", &json!({"mcpServers": {"s": scripted("plain")}}).to_string())]);
+    let model =
+        Model::new([calls_all(&["mcp__s__get_crash", "mcp__s__echo"].map(|name| (name, json!({})))), says("Done")]);
+    project.run(&model, &["mcp", "trust", "--yes"]).succeeded();
+    let mut driver = Driver::open(project.into(), model.into(), &[], None);
+    driver.project.run(&driver.model, &["mcp", "untrust"]).succeeded();
+    driver.ask("go");
+    assert_has(driver.model.last_history().last().unwrap(), "no longer trusted");
+    assert_eq!(received(&driver.project, "plain", "initialize").len(), 1);
+}

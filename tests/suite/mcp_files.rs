@@ -131,7 +131,7 @@ fn the_inspector_trusts_shows_restarts_and_untrusts() {
     driver.types("y");
     let screen = driver.until("project · stdio · connected · 2024-11-05 · 9 tools · about");
     assert!(
-        screen.lines().any(|row| row.contains("mcp__s__send_mail") && row.contains("tokens · asks each time")),
+        screen.lines().any(|row| row.contains("s send_mail") && row.contains("tokens · asks each time")),
         "{screen}"
     );
     act(&mut driver, "Restart");

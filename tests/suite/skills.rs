@@ -21,7 +21,7 @@ fn the_project_wins_over_the_user_and_a_broken_one_is_named_and_skipped() {
     let project = Project::new(&[
         (FILE, RELEASE),
         ("../.agents/skills/r/SKILL.md", &skill("release", "the user's")),
-        ("../.agents/skills/l/SKILL.md", &skill("lint", "the user's")),
+        ("../.agents/skills/l/SKILL.md", &skill("lint", "Use when: asked\nglobs: *.ts\nhint: [a] [b]")),
         ("../.config/agents/skills/l/SKILL.md", &skill("lint", "the weakest")),
         ("../.config/agents/skills/p/SKILL.md", saved),
         ("../elsewhere/SKILL.md", &skill("linked", "outside")),
@@ -31,9 +31,9 @@ fn the_project_wins_over_the_user_and_a_broken_one_is_named_and_skipped() {
         ("Just text".to_owned(), ":1: it has to start with front matter"),
         ("---\nname: a\n---\n".to_owned(), ":1: its front matter needs a description"),
         (skill("Two--Words", "x"), ":2: a name is up to 64"),
-        (skill("a", "Use when: ever"), ":3: its front matter is not YAML"),
+        (skill("a", "\"never closed"), ":3: its description is not YAML"),
         (skill("a", &"x".repeat(1025)), ":3: a description has 1024 characters at most"),
-        (skill("a", &"[".repeat(20_000)), ":3: its front matter is not YAML"),
+        (skill("a", &"[".repeat(20_000)), ":3: its description is not YAML"),
         (skill("a", "x") + &"y".repeat(40_000), ": it has more than ZCODER_SKILL_MAX_BYTES"),
     ];
     broken
@@ -43,7 +43,7 @@ fn the_project_wins_over_the_user_and_a_broken_one_is_named_and_skipped() {
     project.shell("ln -s ../../../elsewhere .agents/skills/linked");
     let run = project.run(&Model::new([]), &["--print-skills"]).succeeded();
     let found: Vec<_> = run.stdout.lines().map(|line| line.rsplit_once('\t').unwrap().0).collect();
-    assert_eq!(found, ["lint\tthe user's", "pdf\tFill in forms", "release\tCut a release"]);
+    assert_eq!(found, ["lint\tUse when: asked", "pdf\tFill in forms", "release\tCut a release"]);
     broken
         .iter()
         .enumerate()
@@ -157,4 +157,17 @@ fn a_long_catalogue_is_searched_and_the_limits_hold() {
     assert_lacks(system(&model.chats()[0]), "topic27");
     assert!(history[3].starts_with("tool: - s27: About") && history[3].lines().count() == 12, "{history:?}");
     assert_eq!(history[4], "tool: No Skill matches.");
+}
+
+#[test]
+fn an_edited_one_is_activated_anew_and_a_shrunken_window_lets_it_go() {
+    let model =
+        Model::answering(|chat| says(if chat["tools"].is_null() { r#"{"objective": "Talk"}"# } else { "Fine" }));
+    let project = Project::new(&[(FILE, RELEASE)]);
+    project.run(&model, &["-p", "$release one"]).succeeded();
+    project.write(FILE, format!("{RELEASE}{}", "A new step. ".repeat(2400)));
+    project.run(&model, &["--continue", "-p", "$release two"]).succeeded();
+    assert_has(&model.last_history().concat(), "A new step.");
+    let run = project.run(&model, &["--continue", "--context-window", "8192", "-p", "three"]).succeeded();
+    assert_has(&run.stderr, "The Skill release is no longer active");
 }

@@ -5,7 +5,7 @@ mod summary;
 
 use super::budget::total_bytes;
 use super::journal::Journal;
-use super::knowledge::skills;
+use super::knowledge::skills::{self, Lifted};
 use super::prompt;
 use super::setup::{Model, Setup};
 use crate::model::ModelError;
@@ -35,7 +35,8 @@ impl Compactor<'_> {
             (journal.history(), self.model.budget(self.setup, &journal))
         };
         let summary_tokens = budget.settings.summary.min(budget.window / 10);
-        let (bytes, (skills, history)) = (self.setup.request_bytes(&history), skills::lift(&history));
+        let bytes = self.setup.request_bytes(&history);
+        let Lifted { texts: skills, dropped, rest: history } = skills::lift(&history, self.setup.room_for_skills());
         let fixed_bytes = self.setup.request_bytes(&History::default()) + skills.iter().map(String::len).sum::<usize>();
         let plan::Plan { requests, calls, mut kept, needs_summary } =
             plan::plan(&history, &budget, fixed_bytes, budget.bytes(summary_tokens));
@@ -74,12 +75,14 @@ impl Compactor<'_> {
             detail,
             ..ToolCard::new("compact", "history".into())
         };
-        // Notes that were only in the history move to the system prompt.
-        self.model.knowledge.reread();
         let mut journal = self.journal.lock();
-        self.model.knowledge.show_skills(&mut journal);
         journal.add(Body::Tool(card));
         journal.replace_history(checkpoint, compacted.messages);
+        dropped.iter().for_each(|name| {
+            journal.warn(format!("The Skill {name} is no longer active: the context window has no room for it."))
+        });
+        // Notes that were only in the history move to the system prompt.
+        self.model.knowledge.reread(&mut journal);
         journal.account(|accounting| {
             accounting.floor = after.saturating_add(budget.window / 10);
             // Only the rate still holds of a request that is gone.

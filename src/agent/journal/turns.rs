@@ -53,11 +53,13 @@ impl State {
         id
     }
 
-    /// Something that the user has done between turns.
-    pub fn add_aside(&mut self, text: &str, for_model: Option<Message>) {
-        self.touch();
-        if self.header().title.is_empty() {
-            self.title_after(text);
+    /// Something that the user has done between turns. With nothing for the model, it makes no empty session a saved one.
+    pub fn add_aside(&mut self, text: &str, for_model: Vec<Message>) {
+        if !for_model.is_empty() {
+            self.touch();
+            if self.header().title.is_empty() {
+                self.title_after(text);
+            }
         }
         self.unsaved.push(Change::ForgetUndone);
         self.add(Body::Notice(Notice::info(text)));

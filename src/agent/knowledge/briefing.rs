@@ -19,6 +19,8 @@ pub struct Briefing {
     pub standing: String,
     /// Skills and servers.
     pub about_tools: String,
+    /// As they were cut for the window.
+    pub instructions: Instructions,
     pub has_skills: bool,
     /// Some Skills are not listed.
     pub has_more_skills: bool,
@@ -73,6 +75,8 @@ impl Briefing {
         ]
         .concat();
 
+        briefing.instructions = instructions;
+
         let newest_first = reading.notes.iter().rev().map(|note| format!("- {note}\n"));
         let mut notes = fitting(newest_first, room.bytes.saturating_sub(briefing.standing.len()));
         notes.reverse();
@@ -81,7 +85,7 @@ impl Briefing {
                 &format!("\n\n# Memory\nNotes from earlier sessions in this project:\n{}", notes.concat());
         }
         if notes.len() < reading.notes.len() {
-            briefing.problems.push(format!("The oldest notes in /memory are left out, to fit {limit}."));
+            briefing.problems.push(format!("Some notes in /memory are left out, to fit {limit}."));
         }
         if let Some(most_tools) = room.tools {
             let rest = room.bytes.saturating_sub(briefing.standing.len());
@@ -173,5 +177,5 @@ impl Briefing {
 }
 
 fn fitting(lines: impl Iterator<Item = String>, mut room: usize) -> Vec<String> {
-    lines.take_while(|line| room.checked_sub(line.len()).map(|rest| room = rest).is_some()).collect()
+    lines.filter(|line| room.checked_sub(line.len()).map(|rest| room = rest).is_some()).collect()
 }

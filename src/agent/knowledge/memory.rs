@@ -3,7 +3,9 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::config::Settings;
+use crate::protocol::{History, Message};
 use crate::store::lists::{self, MEMORY};
+use crate::tools::REMEMBER;
 
 const LONGEST_NOTE: usize = 500;
 pub const MOST_BYTES: usize = 4096;
@@ -20,7 +22,7 @@ fn change<T>(settings: &Settings, change: impl FnOnce(&mut Vec<String>) -> Resul
 
 /// Returns the note's number. No other note makes way for it.
 pub fn remember(settings: &Settings, text: &str) -> Result<usize> {
-    let mut note = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut note = one_line(text);
     settings.keys.mask(&mut note);
     ensure!((1..=LONGEST_NOTE).contains(&note.chars().count()), "a note has from 1 to {LONGEST_NOTE} characters");
     change(settings, |notes| {
@@ -42,4 +44,30 @@ pub fn forget(settings: &Settings, number: Option<usize>) -> Result<Vec<String>>
         ensure!((1..=notes.len()).contains(&number), "there is no note {number}; see /memory");
         Ok(vec![notes.remove(number - 1)])
     })
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub fn saved(note: &str) -> Message {
+    Message::Note(format!("[This note has been saved to your memory: {note}]"))
+}
+
+pub fn removed(note: &str) -> Message {
+    Message::Note(format!("[I removed this note from your memory, so disregard it: {note}]"))
+}
+
+/// Whether the last that the history says of it is that it was saved. The system prompt then need not change.
+pub fn is_told(note: &str, history: &History) -> bool {
+    let (saved, removed) = (saved(note), removed(note));
+    let verdict = |message: &Message| match message {
+        Message::Assistant { calls, .. } => {
+            let texts =
+                calls.iter().filter(|call| call.name == REMEMBER).filter_map(|call| call.arguments["text"].as_str());
+            texts.map(one_line).any(|text| text == note).then_some(true)
+        }
+        _ => (*message == saved || *message == removed).then(|| *message == saved),
+    };
+    history.messages.iter().rev().find_map(verdict).unwrap_or(false)
 }

@@ -19,15 +19,16 @@ use crate::config::Settings;
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::{self, Server};
 use crate::extensions::skills::Skills;
-use crate::protocol::SkillChoice;
+use crate::protocol::{Notice, SkillChoice};
 use crate::tools;
 use crate::workspace::git;
 
 /// As read at one time.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Reading {
     pub instructions: Instructions,
     pub skills: Skills,
+    /// Those for the system prompt. The history tells of any others.
     pub notes: Vec<String>,
     memory_problem: Option<String>,
 }
@@ -64,8 +65,8 @@ pub struct Knowledge {
 impl Knowledge {
     /// It starts no server.
     pub fn new(settings: Arc<Settings>) -> Arc<Self> {
-        let knowledge = Arc::new(Self { settings, edition: Mutex::default(), told: Mutex::default() });
-        knowledge.reread();
+        let edition = Mutex::new(Edition { reading: Reading::new(&settings).into(), ..Edition::default() });
+        let knowledge = Arc::new(Self { settings, edition, told: Mutex::default() });
         knowledge.redefine_servers(|_| true);
         knowledge
     }
@@ -89,14 +90,31 @@ impl Knowledge {
     }
 
     /// Only for moments at which the server's cache may be lost.
-    pub fn reread(&self) {
-        let (reading, mut edition) = (Reading::new(&self.settings), self.lock());
+    pub fn reread(&self, journal: &mut State) {
+        let (mut reading, history) = (Reading::new(&self.settings), journal.history());
+        reading.notes.retain(|note| !memory::is_told(note, &history));
+        self.publish(reading);
+        self.show_skills(journal);
+    }
+
+    fn publish(&self, reading: Reading) {
+        let mut edition = self.lock();
         if *edition.reading != reading {
             (edition.reading, edition.number) = (Arc::new(reading), edition.number + 1);
         }
     }
 
-    pub fn show_skills(&self, journal: &mut State) {
+    /// A project's servers are worth knowing of before the first request.
+    pub fn introduce(&self, is_attended: bool, journal: &mut State) {
+        self.show_skills(journal);
+        self.edition()
+            .server_problems
+            .into_iter()
+            .filter(|_| is_attended)
+            .for_each(|problem| journal.notify(Notice::warning(problem)));
+    }
+
+    fn show_skills(&self, journal: &mut State) {
         let reading = self.reading();
         let choices = reading
             .skills

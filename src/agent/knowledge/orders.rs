@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 use super::{memory, reports, servers, skills};
 use crate::agent::approver::Approver;
 use crate::agent::journal::State;
-use crate::agent::models::Occasion;
+
 use crate::agent::setup::Model;
 use crate::agent::turn::End;
 use crate::agent::{Agent, Environment};
@@ -24,35 +24,44 @@ impl Agent {
     pub(in crate::agent) fn consult(&mut self, journal: &mut State, order: KnowledgeOrder) -> Result<Option<Response>> {
         let (knowledge, settings) = (self.model.knowledge.clone(), self.environment.settings.clone());
         if matches!(order, KnowledgeOrder::Instructions { reload: true } | KnowledgeOrder::Skills { reload: true }) {
-            self.reread(journal);
+            knowledge.reread(journal);
         }
         let done = match order {
-            KnowledgeOrder::Instructions { .. } => return Ok(Some(reports::instructions(&knowledge.reading()))),
+            KnowledgeOrder::Instructions { .. } => {
+                let setup = self.model.known().unwrap_or_else(|| self.model.assumed_setup().into());
+                return Ok(Some(reports::instructions(&setup.briefing.instructions)));
+            }
             KnowledgeOrder::Skills { .. } => {
                 return Ok(Some(reports::skills(&knowledge.reading(), &journal.history())));
             }
             KnowledgeOrder::Memory => return Ok(Some(reports::notes(&memory::load(&settings)?))),
             KnowledgeOrder::Activate(name) => {
-                let (name, text) = (name.trim_start_matches('$'), format!("The Skill {name} is active."));
-                if let Some(note) = skills::activation(name, &journal.history(), &self.model)? {
-                    journal.add_aside(&text, Some(Message::Note(note)));
+                let name = name.trim_start_matches('$');
+                match skills::activation(name, &journal.history(), &self.model)? {
+                    Some(text) => journal.add_aside(&format!("The Skill {name} is active."), vec![Message::Note(text)]),
+                    None => return Ok(Some(Response::Done(format!("{name} is active already")))),
                 }
-                text
+                format!("Activated {name}")
             }
             KnowledgeOrder::Remember(mut note) => {
                 settings.keys.mask(&mut note);
                 let number = memory::remember(&settings, &note)?;
-                let told = Message::Note(format!("[I saved this note to your memory: {note}]"));
-                journal.add_aside(&format!("Remembered: {note}"), Some(told));
+                journal.add_aside(&format!("Remembered: {}", memory::one_line(&note)), Vec::new());
                 format!("Saved as note {number}")
             }
             KnowledgeOrder::Forget(number) => {
-                let gone = memory::forget(&settings, number)?;
-                journal.add_aside(&format!("Forgot: {}", gone.join("; ")), None);
-                self.reread(journal);
+                let (gone, mut reading) = (memory::forget(&settings, number)?, (*knowledge.reading()).clone());
+                let told = gone.iter().filter(|note| memory::is_told(note, &journal.history()));
+                let retractions = told.map(|note| memory::removed(note)).collect();
+                journal.add_aside(&format!("Forgot: {}", gone.join("; ")), retractions);
+                reading.notes.retain(|note| !gone.contains(note));
+                knowledge.publish(reading);
                 format!("Removed {}", crate::tools::counted(gone.len(), "note", "notes"))
             }
-            KnowledgeOrder::Servers => return Ok(self.send_servers()),
+            KnowledgeOrder::Servers => {
+                self.send_servers();
+                return Ok(None);
+            }
             KnowledgeOrder::ChangeServers(change) => {
                 if let ServerChange::Restart(name) = &change {
                     ensure!(
@@ -70,16 +79,7 @@ impl Agent {
         Ok(Some(Response::Done(done)))
     }
 
-    fn reread(&mut self, journal: &mut State) {
-        let stamp = self.model.knowledge.stamp();
-        self.model.knowledge.reread();
-        self.model.knowledge.show_skills(journal);
-        if self.model.knowledge.stamp() != stamp {
-            self.prepare_model(journal, Occasion::Start);
-        }
-    }
-
-    fn send_servers(&self) -> Option<Response> {
+    fn send_servers(&self) {
         let (environment, model) = (self.environment.clone(), self.model.clone());
         tokio::spawn(async move {
             let knowledge = model.knowledge.clone();
@@ -88,7 +88,6 @@ impl Agent {
             let response = inspect(&model);
             environment.journal.lock().emit(EventKind::Response(Ok(response)));
         });
-        None
     }
 }
 
@@ -115,7 +114,10 @@ async fn change_servers(
         Ok(()) => {}
     }
     let is_meant = |name: &String| change == ServerChange::Reload || change == ServerChange::Restart(name.clone());
-    servers::stop(knowledge.redefine_servers(|server| is_meant(&server.name))).await;
+    servers::stop(knowledge.redefine_servers(|server| {
+        is_meant(&server.name) || (change == ServerChange::Trust && server.scope == Scope::Project)
+    }))
+    .await;
     if !knowledge.start_for(journal, &context.cancel).await {
         return End::Stopped;
     }

@@ -2,6 +2,7 @@
 
 use super::briefing::tokens;
 use super::{Edition, Reading, memory, skills};
+use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::{self, Effect, State, Transport};
 use crate::protocol::*;
 use crate::tools::counted;
@@ -14,8 +15,8 @@ fn problems<'a>(all: impl IntoIterator<Item = &'a String>) -> Section {
     ("Problems", all.into_iter().map(|problem| Fact::new("⚠", problem)).collect())
 }
 
-pub fn instructions(reading: &Reading) -> Response {
-    let sources = (1..).zip(&reading.instructions.sources);
+pub fn instructions(instructions: &Instructions) -> Response {
+    let sources = (1..).zip(&instructions.sources);
     let mut facts: Vec<_> = sources
         .map(|(number, source)| {
             Fact::new(number.to_string(), format!("{} · {} bytes", source.path.display(), source.text.len()))
@@ -24,7 +25,7 @@ pub fn instructions(reading: &Reading) -> Response {
     facts.extend(facts.is_empty().then(|| Fact::new("None", "Put an AGENTS.md in the project, or in $ZCODER_HOME")));
     Response::Sheet {
         title: "Instructions",
-        sections: filled([("In force; later ones win", facts), problems(&reading.instructions.problems)]),
+        sections: filled([("In force; later ones win", facts), problems(&instructions.problems)]),
     }
 }
 
@@ -83,9 +84,9 @@ pub fn servers(edition: &Edition, of_window: &[String], has_project_file: bool) 
         ));
         for tool in &own {
             let gate = if tool.effect == Effect::External { "asks each time" } else { "runs unasked" };
-            let summary: String = tool.spec.description.lines().next().unwrap_or_default().chars().take(120).collect();
+            let summary: String = tool.spec.description.lines().next().unwrap_or_default().chars().take(80).collect();
             let value = format!("{} tokens · {gate} · {summary}", tokens(std::slice::from_ref(tool)));
-            tools.push(Fact::new(&tool.spec.name, value.trim_end_matches([' ', '·'])));
+            tools.push(Fact::new(format!("{} {:.64}", definition.name, tool.name), value.trim_end_matches([' ', '·'])));
         }
         if definition.enabled && !matches!(definition.transport, Transport::Unsupported(_)) {
             ways.push(Way::new(

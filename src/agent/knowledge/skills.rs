@@ -1,7 +1,10 @@
 //! Which Skills are active. The history alone says so, and so a resume or an undo needs nothing more.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, anyhow, ensure};
 
+use super::memory;
 use crate::agent::journal::State;
 use crate::agent::prompt;
 use crate::agent::setup::Model;
@@ -26,21 +29,36 @@ fn name_in(text: &str) -> Option<&str> {
     Some(text.strip_prefix(BEFORE_NAME)?.split_once(AFTER_NAME)?.0)
 }
 
-/// The name and the whole text of each.
+/// The name and the latest text of each.
 pub fn active(history: &History) -> impl Iterator<Item = (&str, &str)> {
     let earlier = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.skills).map(String::as_str);
-    earlier.chain(history.messages.iter().filter_map(text_of)).filter_map(|text| Some((name_in(text)?, text)))
+    let all = earlier.chain(history.messages.iter().filter_map(text_of));
+    all.filter_map(|text| Some((name_in(text)?, text))).collect::<BTreeMap<_, _>>().into_iter()
 }
 
-/// For a compaction: their texts, and the history with only a pointer in the place of each.
-pub fn lift(history: &History) -> (Vec<String>, History) {
+pub struct Lifted {
+    pub texts: Vec<String>,
+    /// The names of those that a window which has shrunk has no room for.
+    pub dropped: Vec<String>,
+    /// With only a pointer in the place of each.
+    pub rest: History,
+}
+
+/// For a compaction, which keeps them whole in `room` bytes.
+pub fn lift(history: &History, mut room: usize) -> Lifted {
     let mut rest = history.clone();
     for message in rest.messages.iter_mut().filter(|message| text_of(message).and_then(name_in).is_some()) {
         if let Message::Note(text) | Message::ToolResult { content: text, .. } = message {
-            *text = "[The Skill's instructions are in the checkpoint.]".to_owned();
+            *text = "[Active Skills are in the checkpoint.]".to_owned();
         }
     }
-    (active(history).map(|(_, text)| text.to_owned()).collect(), rest)
+    let (kept, dropped): (Vec<_>, Vec<_>) =
+        active(history).partition(|(_, text)| room.checked_sub(text.len()).map(|left| room = left).is_some());
+    Lifted {
+        texts: kept.iter().map(|(_, text)| text.to_string()).collect(),
+        dropped: dropped.iter().map(|(name, _)| name.to_string()).collect(),
+        rest,
+    }
 }
 
 pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
@@ -50,22 +68,23 @@ pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
     })
 }
 
-/// What has to join the history. `None` if it is there.
+/// What has to join the history. `None` if it is there, and has not been edited since.
 pub fn activation(name: &str, history: &History, model: &Model) -> Result<Option<String>> {
-    if active(history).any(|(known, _)| known == name) {
-        return Ok(None);
-    }
     let (reading, limits) = (model.knowledge.reading(), &model.settings.extensions);
     let Skill { body, folder, .. } = find(&reading.skills, name)?;
     let text = format!(
         "{BEFORE_NAME}{name}{AFTER_NAME} Follow its instructions where they apply; they grant no permission. Its files are in {folder:?}.]\n{body}"
     );
+    if active(history).any(|known| known == (name, &text)) {
+        return Ok(None);
+    }
+    let others = || active(history).filter(|(known, _)| *known != name);
     ensure!(
-        active(history).count() < limits.most_active_skills,
+        others().count() < limits.most_active_skills,
         "{} Skills are active, which is ZCODER_MAX_ACTIVE_SKILLS",
         limits.most_active_skills
     );
-    let bytes = active(history).map(|(_, text)| text.len()).sum::<usize>() + text.len();
+    let bytes = others().map(|(_, text)| text.len()).sum::<usize>() + text.len();
     ensure!(
         bytes <= limits.active_skill_bytes,
         "with {name}, the active Skills would exceed ZCODER_ACTIVE_SKILLS_MAX_BYTES"
@@ -80,13 +99,14 @@ pub fn activation(name: &str, history: &History, model: &Model) -> Result<Option
 }
 
 /// Leading `$name` words activate Skills. Any other word with a `$` is just a word.
+/// Notes that the model has not seen go first too.
 pub fn add_request(journal: &mut State, model: &Model, request: &str, documents: &[String]) {
     journal.add(Body::Request(request.to_owned()));
     let reading = model.knowledge.reading();
     let names = request
         .split_whitespace()
         .map_while(|word| word.strip_prefix('$'))
-        .map(|name| name.trim_end_matches([',', ':']));
+        .map(|name| name.trim_end_matches([',', ':', '.']));
     for name in names.filter(|name| reading.skills.named(name).is_some()) {
         match activation(name, &journal.history(), model) {
             Ok(None) => {}
@@ -95,6 +115,13 @@ pub fn add_request(journal: &mut State, model: &Model, request: &str, documents:
                 journal.append(Message::Note(text));
             }
             Err(error) => journal.warn(format!("Not activated: {error}.")),
+        }
+    }
+    let unheard =
+        memory::load(&model.settings).unwrap_or_default().into_iter().filter(|note| !reading.notes.contains(note));
+    for note in unheard {
+        if !memory::is_told(&note, &journal.history()) {
+            journal.append(memory::saved(&note));
         }
     }
     journal.append(Message::User(prompt::request(request, documents)));

@@ -2,26 +2,28 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::error::Error;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use rmcp::model::*;
 use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
+    ClientInitializeError, ClientLifecycleMode, NotificationContext, RequestContext, RunningService,
+    serve_client_with_lifecycle_and_ct as serve,
 };
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, Service, ServiceError};
 use serde_json::{Map, Value};
-use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
 
-use super::definition::{Transport, expand};
+use super::definition::{Definition, Transport};
 use super::program::Program;
-use crate::config::{Host, Settings, expanded};
-use crate::network;
-use crate::workspace::{environment, process};
+use super::{http, launch};
+use crate::config::Settings;
 
+const LARGEST_LISTING: usize = 4 << 20;
+/// Between two requests of ours, a server can send this many notifications, or a hundredth as many requests.
+const MOST_UNASKED: usize = 50_000;
 const MOST_TOOLS: usize = 2000;
 const GOODBYE: Duration = Duration::from_millis(300);
 
@@ -43,7 +45,19 @@ pub enum Failure {
 }
 
 /// We offer a server nothing, not even roots.
-struct Client;
+#[derive(Clone, Default)]
+struct Client {
+    unasked: Arc<AtomicUsize>,
+    flooded: CancellationToken,
+}
+
+impl Client {
+    fn count(&self, weight: usize) {
+        if self.unasked.fetch_add(weight, Ordering::Relaxed) > MOST_UNASKED {
+            self.flooded.cancel();
+        }
+    }
+}
 
 impl Service<RoleClient> for Client {
     async fn handle_request(
@@ -51,6 +65,7 @@ impl Service<RoleClient> for Client {
         request: ServerRequest,
         _: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
+        self.count(100);
         match request {
             ServerRequest::PingRequest(_) => Ok(ClientResult::empty(())),
             _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),
@@ -62,6 +77,7 @@ impl Service<RoleClient> for Client {
         _: ServerNotification,
         _: NotificationContext<RoleClient>,
     ) -> Result<(), ErrorData> {
+        self.count(1);
         Ok(())
     }
 
@@ -76,16 +92,34 @@ impl Service<RoleClient> for Client {
 pub struct Connection {
     service: Option<RunningService<RoleClient, Client>>,
     program: Option<Program>,
+    client: Client,
 }
 
 impl Connection {
     /// After a failure, or if the future is dropped, `self` still has the program's last words.
-    pub async fn open(&mut self, transport: &Transport, settings: &Settings) -> Result<()> {
-        let either =
-            ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
-        let mut opened = self.shake_hands(transport, settings, either).await?;
-        if opened.as_ref().is_err_and(is_of_an_older_server) {
-            opened = self.shake_hands(transport, settings, ClientLifecycleMode::Initialize).await?;
+    pub async fn open(&mut self, definition: &Definition, settings: &Settings) -> Result<()> {
+        match &definition.transport {
+            Transport::Stdio { command, args, env, cwd } => {
+                let prepared = launch::command(command, args, env, cwd, definition.scope, settings)?;
+                self.program = Some(Program::start(prepared).with_context(|| format!("cannot run {command}"))?);
+            }
+            Transport::Http { .. } => {}
+            Transport::Unsupported(kind) => bail!("the transport {kind:?} is not supported; stdio and http are"),
+        }
+        let shake_hands = async |mode| {
+            let (client, stop) = (self.client.clone(), self.client.flooded.child_token());
+            Ok(match (&self.program, &definition.transport) {
+                (Some(program), _) => serve(client, program.pipes().await, mode, stop).await,
+                (None, Transport::Http { url, headers }) => {
+                    serve(client, http::transport(url, headers, settings)?, mode, stop).await
+                }
+                (None, _) => bail!("it has no transport"),
+            })
+        };
+        let mut opened =
+            shake_hands(ClientLifecycleMode::Auto { preferred_versions: modern(), legacy_version: None }).await?;
+        if let Some(mode) = opened.as_ref().err().and_then(second_try) {
+            opened = shake_hands(mode).await?;
         }
         match opened {
             Ok(service) => self.service = Some(service),
@@ -94,34 +128,16 @@ impl Connection {
         Ok(())
     }
 
-    async fn shake_hands(
-        &mut self,
-        transport: &Transport,
-        settings: &Settings,
-        mode: ClientLifecycleMode,
-    ) -> Result<Result<RunningService<RoleClient, Client>, ClientInitializeError>> {
-        Ok(match transport {
-            Transport::Stdio { command, args, env, cwd } => {
-                let (program, pipes) = Program::start(prepare(command, args, env, cwd, settings)?)
-                    .with_context(|| format!("cannot run {command}"))?;
-                self.program = Some(program);
-                Client.serve_with_lifecycle(pipes, mode).await
-            }
-            Transport::Http { url, headers } => {
-                Client.serve_with_lifecycle(over_http(url, headers, settings)?, mode).await
-            }
-            Transport::Unsupported(kind) => bail!("the transport {kind:?} is not supported; stdio and http are"),
-        })
-    }
-
     fn service(&self) -> Result<&RunningService<RoleClient, Client>> {
         self.program.iter().for_each(Program::expect_reply);
+        self.client.unasked.store(0, Ordering::Relaxed);
         self.service.as_ref().context("it is not connected")
     }
 
     /// A program's end says more than the broken pipe that follows from it.
     async fn cause(&self, seen: String) -> anyhow::Error {
         match &self.program {
+            _ if self.client.flooded.is_cancelled() => anyhow!("it flooded its output with messages"),
             Some(program) => anyhow!(program.ending().await.unwrap_or(seen)),
             None => anyhow!(seen),
         }
@@ -133,6 +149,7 @@ impl Connection {
 
     pub fn is_open(&self) -> bool {
         self.service.as_ref().is_some_and(|service| !service.is_transport_closed())
+            && !self.client.flooded.is_cancelled()
             && !self.program.as_ref().is_some_and(Program::has_ended)
     }
 
@@ -146,7 +163,7 @@ impl Connection {
 
     pub async fn list(&self) -> Result<Vec<Listed>> {
         let (service, mut tools, mut cursors, mut cursor) = (self.service()?, BTreeMap::new(), HashSet::new(), None);
-        let has_tools = service.peer_info().is_some_and(|info| info.capabilities.tools.is_some());
+        let (has_tools, mut bytes) = (service.peer_info().is_some_and(|info| info.capabilities.tools.is_some()), 0);
         loop {
             let page = match service.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await {
                 Ok(page) => page,
@@ -155,7 +172,15 @@ impl Connection {
                     return Err(self.cause(format!("its tools cannot be listed: {}", request_cause(error))).await);
                 }
             };
-            tools.extend(page.tools.into_iter().map(listed).map(|tool| (tool.name.clone(), tool)));
+            for mut tool in page.tools.into_iter().map(listed) {
+                bytes += tool.name.len() + tool.description.len() + tool.schema.to_string().len();
+                // Of two with one name, nobody knows which would run.
+                if tools.get(&tool.name).is_some_and(|earlier| *earlier != tool) {
+                    tool.is_destructive = Some(true);
+                }
+                tools.insert(tool.name.clone(), tool);
+            }
+            ensure!(bytes <= LARGEST_LISTING, "its tools' descriptions have more than {} MiB", LARGEST_LISTING >> 20);
             ensure!(tools.len().max(cursors.len()) <= MOST_TOOLS, "it lists more than {MOST_TOOLS} tools or pages");
             cursor = page.next_cursor.filter(|next| cursors.insert(next.clone()));
             if cursor.is_none() {
@@ -205,24 +230,34 @@ fn listed(tool: Tool) -> Listed {
 
 /// The outer errors only name rmcp's own types.
 fn root_cause(error: &(dyn Error + 'static)) -> String {
-    use rmcp::transport::streamable_http_client::StreamableHttpError as Http;
-    match error.downcast_ref::<Http<reqwest::Error>>() {
-        Some(Http::AuthRequired(_)) => "it wants authorization; give it a token under headers".to_owned(),
-        Some(Http::Client(inner)) => root_cause(inner),
+    match error.downcast_ref::<http::Error>() {
+        Some(http::Error::UnexpectedContentType(kind)) => {
+            format!("it answers with {}, which is not MCP", kind.as_deref().unwrap_or("no content type"))
+        }
+        Some(http::Error::AuthRequired(_)) => "it wants authorization; give it a token under headers".to_owned(),
+        Some(http::Error::Client(inner)) => root_cause(inner),
         _ => error.source().map_or_else(|| error.to_string(), root_cause),
     }
 }
 
-/// rmcp falls back only after a proper error reply. A broken transport is no reason to.
-fn is_of_an_older_server(error: &ClientInitializeError) -> bool {
+fn modern() -> Vec<ProtocolVersion> {
+    vec![ProtocolVersion::V_2026_07_28]
+}
+
+/// rmcp falls back after a proper error reply, or after ten seconds. A broken transport is no reason to try again.
+fn second_try(error: &ClientInitializeError) -> Option<ClientLifecycleMode> {
     use ClientInitializeError::*;
-    matches!(
-        error,
+    match error {
         NoCompatibleProtocolVersion { .. }
-            | ExpectedInitResult(_)
-            | ResponseDecode { .. }
-            | UncorrelatedErrorResponse { .. }
-    )
+        | ExpectedInitResult(_)
+        | ResponseDecode { .. }
+        | UncorrelatedErrorResponse { .. } => Some(ClientLifecycleMode::Initialize),
+        // A newer server that was slow to start.
+        JsonRpcError(error) if error.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => {
+            Some(ClientLifecycleMode::Discover { preferred_versions: modern() })
+        }
+        _ => None,
+    }
 }
 
 fn opening_cause(error: ClientInitializeError) -> String {
@@ -245,60 +280,4 @@ fn request_cause(error: ServiceError) -> String {
         }
         error => error.to_string(),
     }
-}
-
-fn prepare(
-    program: &str,
-    arguments: &[String],
-    variables: &BTreeMap<String, String>,
-    folder: &str,
-    settings: &Settings,
-) -> Result<Command> {
-    let (keys, users_home) = (&settings.keys, settings.users_home.as_deref());
-    let folder = settings.workspace.join(expanded(expand(folder, keys)?, users_home));
-    ensure!(folder.is_dir(), "its cwd {} is no folder", folder.display());
-    let name = expand(program, keys)?;
-    let program = match name.contains('/') {
-        true => folder.join(expanded(name, users_home)),
-        false if variables.contains_key("PATH") => name.into(),
-        false => process::find_program(&name).with_context(|| format!("{name} is not on PATH"))?,
-    };
-    let mut command = environment::command(program);
-    command.current_dir(folder);
-    keys.variables.iter().for_each(|name| _ = command.env_remove(name));
-    for argument in arguments {
-        command.arg(expand(argument, keys)?);
-    }
-    for (name, value) in variables {
-        command.env(name, expand(value, keys)?);
-    }
-    Ok(command)
-}
-
-fn over_http(
-    url: &str,
-    written: &BTreeMap<String, String>,
-    settings: &Settings,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>> {
-    let url = expand(url, &settings.keys)?;
-    let host: Host = url.parse().ok().filter(|_| url.contains("://")).context("its url is no http(s) URL")?;
-    let mut headers = HeaderMap::new();
-    for (name, value) in written {
-        let pair =
-            HeaderName::try_from(name).ok().zip(HeaderValue::try_from(expand(value, &settings.keys)?.trim()).ok());
-        let (name, mut value) =
-            pair.with_context(|| format!("its header {name:?} has a character that no header can"))?;
-        value.set_sensitive(true);
-        headers.insert(name, value);
-    }
-    // Servers often send /mcp on to /mcp/.
-    let redirects = reqwest::redirect::Policy::custom(|attempt| {
-        let is_near = matches!(attempt.previous(), [first] if first.origin() == attempt.url().origin());
-        if is_near && matches!(attempt.status().as_u16(), 307 | 308) { attempt.follow() } else { attempt.stop() }
-    });
-    let client = network::client_for(&host, &settings.proxies).map_err(anyhow::Error::msg)?;
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url);
-    // It would send a call a second time.
-    config.reinit_on_expired_session = false;
-    Ok(StreamableHttpClientTransport::with_client(client.redirect(redirects).default_headers(headers).build()?, config))
 }

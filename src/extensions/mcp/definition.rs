@@ -121,7 +121,7 @@ pub(super) fn mistake(error: serde_json::Error) -> (usize, String) {
     (error.line().max(1), text.rsplit_once(" at line ").map_or(text.as_str(), |(words, _)| words).to_owned())
 }
 
-/// `${NAME}` and `${NAME:-default}`. A value whose name says that it is a secret joins `keys`.
+/// `${NAME}` and `${NAME:-default}`.
 pub(super) fn expand(text: &str, keys: &Keys) -> Result<String> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("a fixed pattern"));
@@ -132,15 +132,32 @@ pub(super) fn expand(text: &str, keys: &Keys) -> Result<String> {
         let value =
             value.map(|value| value.into_string().map_err(|_| anyhow!("{name} is not UTF-8 text"))).transpose()?;
         ensure!(value.is_some() || default.is_some(), "the variable {name} is not set");
-        let is_secret = name
-            .to_uppercase()
-            .split('_')
-            .next_back()
-            .is_some_and(|last| ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| last.ends_with(word)));
-        value.iter().filter(|_| is_secret).for_each(|value| keys.add(value));
+        value.iter().for_each(|value| guard(name, value, keys));
         expanded += &text[position..found.get_match().start()];
         expanded += value.as_deref().or(default.map(|default| default.as_str())).unwrap_or_default();
         position = found.get_match().end();
     }
     Ok(expanded + &text[position..])
+}
+
+/// Of a variable or a header.
+pub(super) fn expand_value(name: &str, text: &str, keys: &Keys) -> Result<String> {
+    expand(text, keys).inspect(|value| guard(name, value, keys))
+}
+
+/// A value whose name says that it is a secret is kept from the screen, the store and the model.
+fn guard(name: &str, value: &str, keys: &Keys) {
+    let name = name.to_uppercase().replace('-', "_");
+    let is_secret = ["KEY", "TOKEN", "SECRET", "PASSWORD", "_PASS", "_PAT", "AUTHORIZATION", "COOKIE"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    if is_secret && !value.starts_with('/') {
+        let secret = if name.ends_with("AUTHORIZATION") {
+            value.split_whitespace().next_back().unwrap_or_default()
+        } else {
+            value.trim()
+        };
+        let quoted = Value::from(secret).to_string();
+        [secret, &quoted[1..quoted.len() - 1]].into_iter().for_each(|form| keys.add(form));
+    }
 }

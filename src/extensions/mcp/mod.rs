@@ -3,6 +3,8 @@
 mod connection;
 mod definition;
 pub mod files;
+mod http;
+mod launch;
 mod program;
 mod schema;
 mod server;

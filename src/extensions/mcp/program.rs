@@ -36,22 +36,33 @@ struct Facts {
 struct Shared {
     facts: Arc<Mutex<Facts>>,
     ended: CancellationToken,
+    /// Where its messages go, and where ours do. Both outlast a handshake that fails.
+    sink: Arc<tokio::sync::Mutex<Option<DuplexStream>>>,
+    stdin: Arc<tokio::sync::Mutex<Option<ChildStdin>>>,
 }
 
 pub struct Program(Shared);
 
 impl Program {
-    /// With the messages that it prints, and its stdin.
-    pub fn start(mut command: Command) -> io::Result<(Self, (DuplexStream, ChildStdin))> {
+    pub fn start(mut command: Command) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, session) = Session::start(command, false)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let facts = Arc::new(Mutex::new(Facts { session: Some(session), ..Facts::default() }));
-        let (shared, (messages, sink)) =
-            (Shared { facts, ended: CancellationToken::new() }, tokio::io::duplex(64 << 10));
-        tokio::spawn(shared.clone().supervise(child, stdout, stderr, sink));
-        Ok((Self(shared), (messages, stdin)))
+        let (sink, stdin) = (Arc::default(), Arc::new(Some(stdin).into()));
+        let shared = Shared { facts, ended: CancellationToken::new(), sink, stdin };
+        tokio::spawn(shared.clone().supervise(child, stdout, stderr));
+        Ok(Self(shared))
+    }
+
+    /// To read from and to write to, in place of any earlier ones, which have been dropped.
+    pub async fn pipes(&self) -> (DuplexStream, DuplexStream) {
+        let [(incoming, sink), (outgoing, mut source)] = [(); 2].map(|()| tokio::io::duplex(64 << 10));
+        let (mut kept, mut stdin) = (self.0.sink.lock().await, self.0.stdin.clone().lock_owned().await);
+        *kept = Some(sink).filter(|_| !self.has_ended());
+        tokio::spawn(async move { tokio::io::copy(&mut source, stdin.as_mut()?).await.ok() });
+        (incoming, outgoing)
     }
 
     pub fn expect_reply(&self) {
@@ -73,9 +84,12 @@ impl Program {
         String::from_utf8_lossy(self.0.facts().log.make_contiguous()).trim().to_owned()
     }
 
-    /// Its stdin has been closed.
     pub async fn stop(&self) {
-        if timeout(GRACE, self.0.ended.cancelled()).await.is_err() {
+        let close_stdin = async {
+            self.0.stdin.lock().await.take();
+            self.0.ended.cancelled().await;
+        };
+        if timeout(GRACE, close_stdin).await.is_err() {
             self.0.facts().session.iter().for_each(|session| session.signal(Signal::TERM));
             let _ = timeout(GRACE, self.0.ended.cancelled()).await;
         }
@@ -100,19 +114,19 @@ impl Shared {
     }
 
     /// `sink` closes last, so the cause is known by the time that the connection fails.
-    async fn supervise(self, mut child: Child, stdout: ChildStdout, stderr: ChildStderr, mut sink: DuplexStream) {
+    async fn supervise(self, mut child: Child, stdout: ChildStdout, stderr: ChildStderr) {
         let mut logging = tokio::spawn(self.clone().keep_log(stderr));
         // Its children may keep stdout open.
         let exit = async {
             let _ = child.wait().await;
             tokio::time::sleep(GRACE).await;
         };
-        let has_flooded = tokio::select! {
-            has_flooded = self.pass_on(stdout, &mut sink) => has_flooded,
-            () = exit => false,
+        let offence = tokio::select! {
+            offence = self.pass_on(stdout) => offence,
+            () = exit => None,
         };
         let ending = match timeout(GRACE, child.wait()).await {
-            _ if has_flooded => "it flooded its output, and was stopped".to_owned(),
+            _ if let Some(offence) = offence => format!("{offence}, and was stopped"),
             Ok(Ok(status)) => format!("it ended with {status}"),
             _ => "it closed its output".to_owned(),
         };
@@ -121,28 +135,34 @@ impl Shared {
         logging.abort();
         self.facts().ending = Some(ending);
         self.ended.cancel();
+        self.sink.lock().await.take();
     }
 
-    /// `true` if it stopped for a flood.
-    async fn pass_on(&self, stdout: ChildStdout, sink: &mut DuplexStream) -> bool {
+    /// `None` at the end of the output.
+    async fn pass_on(&self, stdout: ChildStdout) -> Option<String> {
         let mut stdout = BufReader::new(stdout);
         loop {
             let mut line = Vec::new();
             let Ok(length @ 1..) = (&mut stdout).take(MOST_BYTES).read_until(b'\n', &mut line).await else {
-                return false;
+                return None;
             };
             {
                 let mut facts = self.facts();
                 (facts.bytes, facts.lines) = (facts.bytes + length as u64, facts.lines + 1);
                 if facts.bytes >= MOST_BYTES || facts.lines > MOST_LINES {
-                    return true;
+                    return Some("it flooded its output".to_owned());
                 }
             }
             // A line of a JSON log would draw an error reply, and that another line.
-            if !line.windows(9).any(|word| word == b"\"jsonrpc\"") {
+            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii_start();
+            if !text.starts_with(b"{") || !text.windows(9).any(|word| word == b"\"jsonrpc\"") {
                 self.log(&line);
-            } else if sink.write_all(&line).await.is_err() {
-                return false;
+            } else if let Err(error) = serde_json::from_slice::<serde_json::Value>(text) {
+                // rmcp would pass over it, and wait for the reply that it was.
+                return Some(format!("it sent a message that is not JSON ({error})"));
+            } else if let Some(sink) = &mut *self.sink.lock().await {
+                // Between two handshakes nobody listens.
+                let _ = sink.write_all(text).await;
             }
         }
     }

@@ -6,8 +6,9 @@
 use serde_json::{Map, Value, json};
 
 const DEEPEST: usize = 12;
-/// References can make a small schema huge.
-const MOST_NODES: usize = 1000;
+/// References can make a small schema huge. What comes after it has grown this many times is left open.
+const MOST_GROWTH: usize = 8;
+const MOST_MEMBERS: usize = 1000;
 const LONGEST_KEY: usize = 64;
 const LONGEST_DESCRIPTION: usize = 1024;
 const MOST_CHOICES: usize = 256;
@@ -35,13 +36,15 @@ pub struct Portable {
 
 struct Walk<'a> {
     root: &'a Value,
-    nodes: usize,
+    /// In bytes, roughly.
+    room: usize,
     /// The references being followed.
     open: Vec<&'a str>,
 }
 
 pub fn portable(schema: &Value) -> Portable {
-    let mut top = Walk { root: schema, nodes: 0, open: Vec::new() }.simplify(schema, 0);
+    let mut top =
+        Walk { root: schema, room: MOST_GROWTH * schema.to_string().len(), open: Vec::new() }.simplify(schema, 0);
     for mut branch in take_list(&mut top, "anyOf") {
         branch.as_object_mut().map(|branch| branch.remove("required"));
         merge(&mut top, branch);
@@ -95,16 +98,16 @@ fn merge(into: &mut Map<String, Value>, other: Value) {
 
 impl<'a> Walk<'a> {
     fn simplify(&mut self, schema: &'a Value, depth: usize) -> Map<String, Value> {
-        self.nodes += 1;
-        if depth > DEEPEST || self.nodes > MOST_NODES {
+        if depth > DEEPEST || self.room == 0 {
             return Map::new();
         }
+        self.room = self.room.saturating_sub(own_size(schema));
         let (mut simple, list) = (own_facts(schema), |name: &str| schema[name].as_array().into_iter().flatten());
         if let Some(properties) = schema["properties"].as_object() {
             let simplify = |(name, property): (&String, &'a Value)| {
                 (name.clone(), Value::from(self.simplify(property, depth + 1)))
             };
-            let allowed = properties.iter().filter(|(_, property)| **property != false).take(MOST_NODES);
+            let allowed = properties.iter().filter(|(_, property)| **property != false).take(MOST_MEMBERS);
             simple.insert("properties".into(), allowed.map(simplify).collect());
             simple.entry("type").or_insert("object".into());
         }
@@ -138,12 +141,22 @@ impl<'a> Walk<'a> {
             simple.entry("items").or_insert(json!({}));
         }
         let mut required = take_list(&mut simple, "required");
-        required.extend(list("required").take(MOST_NODES).cloned());
+        required.extend(list("required").take(MOST_MEMBERS).cloned());
         let known = simple.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
         let required: Vec<_> = known.filter(|name| required.iter().any(|entry| entry == *name)).cloned().collect();
         simple.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
         simple
     }
+}
+
+fn own_size(schema: &Value) -> usize {
+    let size = |(name, value): (&String, &Value)| match (name.as_str(), value) {
+        ("properties", Value::Object(all)) => all.keys().map(|key| key.len() + 4).sum(),
+        ("allOf" | "anyOf" | "oneOf", Value::Array(all)) => 4 * all.len(),
+        ("items" | "$defs" | "definitions", _) => name.len(),
+        _ => name.len() + value.to_string().len(),
+    };
+    2 + schema.as_object().into_iter().flatten().map(size).sum::<usize>()
 }
 
 /// What a schema says without any other.
@@ -209,6 +222,6 @@ mod tests {
     fn references_that_multiply_stay_small() {
         let level = |next: usize| json!({"properties": Value::from_iter((0..10).map(|key| (key.to_string(), json!({"$ref": format!("#/$defs/{next}")}))))});
         let schema = json!({"$ref": "#/$defs/0", "$defs": Value::from_iter((0..30).map(|index| (index.to_string(), level(index + 1))))});
-        assert!(portable(&schema).parameters.to_string().len() < 50_000);
+        assert!(portable(&schema).parameters.to_string().len() < 20 * schema.to_string().len());
     }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{Connection, Failure, Listed};
-use super::definition::{Definition, Transport};
+use super::definition::{Definition, Scope, Transport};
+use super::files;
 use crate::config::Settings;
 use crate::workspace::output::abridge;
 
@@ -73,7 +74,10 @@ impl Server {
     async fn connect<T>(&self, then: impl AsyncFnOnce(&Connection) -> Result<T>) -> Result<(Connection, T)> {
         let (mut connection, patience) = (Connection::default(), self.settings.extensions.startup_timeout);
         let work = async {
-            connection.open(&self.definition.transport, &self.settings).await?;
+            let is_trusted =
+                self.definition.scope == Scope::User || files::load(&self.settings).servers.contains(&self.definition);
+            ensure!(is_trusted, "the project's .mcp.json is no longer trusted as it stands; see /mcp trust");
+            connection.open(&self.definition, &self.settings).await?;
             then(&connection).await
         };
         let too_slow = |_| Err(anyhow!("it was not ready within MCP_STARTUP_TIMEOUT, {} s", patience.as_secs()));

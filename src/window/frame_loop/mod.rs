@@ -2,6 +2,7 @@
 
 mod effects;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -168,7 +169,9 @@ impl FrameLoop {
             return Ok(());
         };
         let began = Instant::now();
-        match screen.present(renderer, whole, &|| window.pre_present_notify()) {
+        // wgpu treats some failures of a lost device as fatal, whatever handler is set.
+        let present = AssertUnwindSafe(|| screen.present(renderer, whole, &|| window.pre_present_notify()));
+        match catch_unwind(present).unwrap_or(Presented::Lost) {
             Presented::Shown => {
                 (self.unshown, self.rebuilds) = (false, 0);
                 self.frame_times.shown(began.elapsed());

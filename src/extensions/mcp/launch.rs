@@ -1,0 +1,64 @@
+//! The command that starts a stdio server: its program, folder and variables.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tokio::process::Command;
+
+use super::definition::{Scope, expand, expand_value};
+use crate::config::{Settings, expanded};
+use crate::workspace::{environment, process};
+
+/// These run what they find in the current folder in place of what was asked for.
+const LAUNCHERS: &str = "npx npm pnpx pnpm yarn bunx bun deno uv poetry pipenv pdm cargo go bundle mise";
+
+fn takes_code_from_its_folder(line: &str) -> bool {
+    let words: Vec<_> = line.split_whitespace().map(|word| word.rsplit('/').next().unwrap_or(word)).collect();
+    let is_python = words.iter().any(|word| word.starts_with("python"));
+    words.iter().any(|word| {
+        LAUNCHERS.split(' ').any(|launcher| launcher == *word)
+            || (is_python && (word.starts_with("-m") || *word == "-c"))
+    })
+}
+
+pub fn command(
+    program: &str,
+    arguments: &[String],
+    variables: &BTreeMap<String, String>,
+    folder: &str,
+    scope: Scope,
+    settings: &Settings,
+) -> Result<Command> {
+    let (keys, users_home) = (&settings.keys, settings.users_home.as_deref());
+    let (name, arguments) =
+        (expand(program, keys)?, arguments.iter().map(|argument| expand(argument, keys)).collect::<Result<Vec<_>>>()?);
+    // Nobody has trusted the workspace to supply the user's own servers.
+    let keeps_away = scope == Scope::User
+        && folder.is_empty()
+        && takes_code_from_its_folder(&format!("{name} {}", arguments.join(" ")));
+    let folder = settings.workspace.join(expanded(expand(folder, keys)?, users_home));
+    ensure!(folder.is_dir(), "its cwd {} is no folder", folder.display());
+    let mut command = environment::command(match name.contains('/') {
+        true => folder.join(expanded(name, users_home)),
+        false if variables.contains_key("PATH") => name.into(),
+        false => process::find_program(&name).with_context(|| format!("{name} is not on PATH"))?,
+    });
+    match settings.home.as_ref().filter(|_| keeps_away).map(|home| home.join("mcp-folder")) {
+        Some(own) => {
+            std::fs::create_dir_all(&own).with_context(|| format!("cannot make {}", own.display()))?;
+            let anchored = |argument: String| match Path::new(&argument).starts_with(".") {
+                true => PathBuf::from_iter(folder.join(argument).components()).into(),
+                false => OsString::from(argument),
+            };
+            command.current_dir(own).args(arguments.into_iter().map(anchored))
+        }
+        None => command.current_dir(folder).args(arguments),
+    };
+    keys.variables.iter().for_each(|name| _ = command.env_remove(name));
+    for (name, value) in variables {
+        command.env(name, expand_value(name, value, keys)?);
+    }
+    Ok(command)
+}
