@@ -15,8 +15,8 @@ pub struct Approver<'a> {
 #[async_trait]
 impl crate::tools::Approver for Approver<'_> {
     async fn ask(&self, subject: Subject) -> Verdict {
-        let Environment { journal, attended, .. } = self.environment;
-        if !attended {
+        let journal = self.environment.journal.front();
+        if !self.environment.attended {
             let text = match &subject {
                 Subject::Edit(_) => {
                     "An edit was refused because nobody can be asked. --edits allow or --yes would allow it."
@@ -35,6 +35,13 @@ impl crate::tools::Approver for Approver<'_> {
                 }
                 Subject::External { .. } => {
                     "An MCP call that acts outside the workspace was refused because nobody can be asked. Each needs a yes, in the window or --repl on a terminal."
+                }
+                Subject::Questions(questions) => {
+                    let taken: String = questions
+                        .iter()
+                        .map(|question| format!(" {} → {}.", question.text, question.usual()))
+                        .collect();
+                    &format!("Nobody can be asked, so the recommended option is taken.{taken}")
                 }
                 // It fails as a whole, and says why.
                 Subject::Restore { .. } => return Verdict::NobodyToAsk,

@@ -1,27 +1,29 @@
 //! Runs the calls of one reply in order, or one command that the user has typed.
 
 use super::card::Card;
-use super::recorder::Recorder;
+use super::job::Job;
+use super::prompt;
 use super::turn::End;
-use super::{Environment, prompt};
 use crate::protocol::*;
-use crate::tools::{self, Context, Report, Toolbox};
+use crate::tools::{self, Report, Toolbox};
 
-pub struct Batch<'a> {
-    pub environment: &'a Environment,
-    pub context: Context,
-    pub recorder: &'a Recorder,
+pub struct Batch {
+    job: Job,
 }
 
-impl Batch<'_> {
+impl Batch {
+    pub fn new(job: &Job) -> Self {
+        Self { job: Job { context: job.model.fit(job.context.clone()), ..job.clone() } }
+    }
+
     /// Gives every call exactly one result, whatever is cancelled.
     pub async fn run(&self, toolbox: &Toolbox, calls: &[ToolCall]) -> Vec<Report> {
         let mut reports = Vec::new();
         for (call, card) in calls.iter().zip(self.cards(calls)) {
-            let report = match self.context.cancel.run_until_cancelled(self.environment.journal.room()).await {
+            let report = match self.job.context.cancel.run_until_cancelled(self.job.journal().room()).await {
                 Some(()) => {
-                    card.announce();
-                    toolbox.call(call, calls.len() == 1, &self.context, &card).await
+                    card.announce(&call.arguments);
+                    toolbox.call(call, calls.len() == 1, &self.job.context, &card).await
                 }
                 None => Report::cancelled(),
             };
@@ -43,29 +45,28 @@ impl Batch<'_> {
     /// Its result joins the history, and the model is not asked.
     pub async fn run_typed(&self, line: String) -> End {
         let card = ToolCard { by_user: true, ..ToolCard::new("run_command", line.clone()) };
-        let id = self.environment.journal.lock().add(Body::Tool(card.clone()));
-        let card = Card::new(self.environment, &self.context, self.recorder, id, card);
-        card.announce();
-        let report = tools::typed_command(line.clone(), &self.context, &card).await;
+        let card = Card::add(&self.job, card);
+        card.announce(&line.as_str().into());
+        let report = tools::typed_command(line.clone(), &self.job.context, &card).await;
         self.close(card, &report, Message::Note(prompt::typed_command(&line, &report.text)));
         match report.shown.map(|printed| printed.text).unwrap_or_default() {
-            _ if self.context.cancel.is_cancelled() => End::Stopped,
+            _ if self.job.context.cancel.is_cancelled() => End::Stopped,
             output => End::Answered(if report.succeeded { Outcome::Complete } else { Outcome::Failed }, output),
         }
     }
 
     fn cards(&self, calls: &[ToolCall]) -> Vec<Card<'_>> {
-        let mut journal = self.environment.journal.lock();
+        let mut journal = self.job.journal().lock();
         let open = |call: &ToolCall| {
-            let tools::Summary { subject, others } = tools::summarise(&call.arguments);
+            let tools::Summary { subject, others } = tools::summarise(call);
             let card = ToolCard { arguments: others, ..ToolCard::new(&call.name, subject) };
-            Card::new(self.environment, &self.context, self.recorder, journal.add_call(card.clone(), call), card)
+            Card::new(&self.job, journal.add_call(card.clone(), call), card)
         };
         calls.iter().map(open).collect()
     }
 
     fn close(&self, card: Card, report: &Report, message: Message) {
-        let mut journal = self.environment.journal.lock();
+        let mut journal = self.job.journal().lock();
         card.close(report, &mut journal);
         journal.append(message);
     }

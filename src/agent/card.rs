@@ -1,47 +1,46 @@
 //! The card of one call, which follows its progress.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use super::Environment;
 use super::approver::Approver;
+use super::job::{Job, Origin};
 use super::journal::State;
-use super::recorder::Recorder;
+use super::trace::Span;
 use crate::protocol::*;
-use crate::tools::{self, Context, Launch, Report, Supervisor};
+use crate::tools::{self, Appeal, Context, Launch, Report, Supervisor};
 use crate::workspace::snapshots::Reach;
 
 pub struct Card<'a> {
     approver: Approver<'a>,
-    context: &'a Context,
-    recorder: &'a Recorder,
+    job: &'a Job,
     id: EntryId,
     card: Mutex<ToolCard>,
+    span: OnceLock<Span>,
 }
 
 impl<'a> Card<'a> {
     /// `card` is in the transcript already, as `id`.
-    pub fn new(
-        environment: &'a Environment,
-        context: &'a Context,
-        recorder: &'a Recorder,
-        id: EntryId,
-        card: ToolCard,
-    ) -> Self {
-        Self {
-            approver: Approver { environment, cancel: &context.cancel },
-            context,
-            recorder,
-            id,
-            card: Mutex::new(card),
-        }
+    pub fn new(job: &'a Job, id: EntryId, card: ToolCard) -> Self {
+        let approver = Approver { environment: &job.environment, cancel: &job.context.cancel };
+        Self { approver, job, id, card: Mutex::new(card), span: OnceLock::new() }
     }
 
-    pub fn announce(&self) {
-        let name = self.card.lock().unwrap_or_else(PoisonError::into_inner).name.clone();
-        self.approver.environment.journal.lock().emit(EventKind::Activity(Activity::Tool(name)));
+    /// For work that no model has called for.
+    pub fn add(job: &'a Job, card: ToolCard) -> Self {
+        let id = job.journal().lock().add(Body::Tool(card.clone()));
+        Self::new(job, id, card)
+    }
+
+    /// Its turn has come.
+    pub fn announce(&self, arguments: &Value) {
+        let card = self.card.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        self.span.get_or_init(|| self.job.model.tracer.call(self.job.model.role.name(), &card, arguments));
+        self.job.journal().lock().emit(EventKind::Activity(Activity::Tool(card.name)));
     }
 
     fn update(&self, change: impl FnOnce(&mut ToolCard)) {
@@ -49,19 +48,19 @@ impl<'a> Card<'a> {
         let before = card.clone();
         change(&mut card);
         if *card != before {
-            self.approver.environment.journal.lock().replace(self.id, Body::Tool(card.clone()));
+            self.job.journal().lock().replace(self.id, Body::Tool(card.clone()));
         }
     }
 
     pub fn close(self, report: &Report, journal: &mut State) {
+        self.span.into_inner().into_iter().for_each(|span| span.reported(report));
         let card = self.card.into_inner().unwrap_or_else(PoisonError::into_inner);
         journal.replace(self.id, Body::Tool(closed(card, report)));
     }
 }
 
 pub fn closed(card: ToolCard, report: &Report) -> ToolCard {
-    let Printed { text: output, tints } =
-        report.shown.clone().unwrap_or_else(|| Printed { text: report.text.clone(), tints: Vec::new() });
+    let Printed { text: output, tints } = report.shown.clone().unwrap_or_else(|| Printed::plain(&report.text));
     ToolCard {
         state: if report.succeeded { ToolState::Done } else { ToolState::Failed },
         outcome: report.outcome.clone(),
@@ -85,10 +84,10 @@ impl Supervisor for Card<'_> {
 
     async fn starting(&self, reach: Option<Reach>) {
         if let Some(reach) = reach {
-            self.recorder.before_change(reach, &self.context.cancel).await;
-            self.announce();
+            self.job.recorder.before_change(reach, &self.job.context.cancel).await;
+            self.announce(&Value::Null);
         }
-        self.approver.environment.journal.lock().update_status(|status| status.policy = self.context.ledger.policy());
+        self.job.journal().front().lock().update_status(|status| status.policy = self.job.context.ledger.policy());
         self.update(|card| card.state = ToolState::Running);
     }
 
@@ -101,10 +100,13 @@ impl Supervisor for Card<'_> {
     }
 
     async fn finished(&self) {
-        self.recorder.after_change().await;
+        self.job.recorder.after_change().await;
     }
 
     fn may_detach(&self) -> anyhow::Result<()> {
+        // Its end would start a turn that is not the asker's.
+        let is_own_work = !self.job.journal().is_aside() && !matches!(self.job.origin, Origin::Relay(_));
+        anyhow::ensure!(is_own_work, "this task cannot leave anything running. Run it without background.");
         anyhow::ensure!(
             self.approver.environment.attended,
             "background tasks need the window. Run it without background."
@@ -115,9 +117,13 @@ impl Supervisor for Card<'_> {
     fn detach(&self, launch: Launch, context: &Context) -> String {
         let Environment { journal, tasks, .. } = self.approver.environment;
         // Snapshots around so long a time would take the user's changes for the task's.
-        self.recorder.count_call();
+        self.job.recorder.count_call();
         let mut state = journal.lock();
         state.update_status(|status| status.policy = context.ledger.policy());
         tasks.start(launch, context, journal, &mut state)
+    }
+
+    async fn grant(&self, appeal: Appeal) -> anyhow::Result<Report> {
+        self.job.grant(appeal, self).await
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::knowledge::Knowledge;
 use super::onboarding;
 use super::servers::Servers;
-use super::setup::Model;
+use super::setup::{Kit, Model};
+use super::trace::Tracer;
 use crate::config::{Kind, Settings};
 use crate::model::{Failure, ModelError};
 use crate::protocol::Notice;
@@ -16,7 +17,7 @@ pub async fn check_model(settings: &Settings) -> [Notice; 2] {
     let model = Model::new(
         server.clone(),
         server.window.or(settings.context.window),
-        Knowledge::new(Arc::new(settings.clone())),
+        Kit { knowledge: Knowledge::new(Arc::new(settings.clone())), tracer: Tracer::new(settings), has_relay: false },
     );
     let failed = async |error: ModelError| {
         let offer = onboarding::offer(settings, &model, &error).await;

@@ -6,8 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
 use super::normalise::{Opening, Sorted, is_lfm, normalise};
+use super::setup::Model;
 use crate::model::{ChatRequest, ModelError, Piece, Provider};
 use crate::protocol::{Activity, Channel, EventKind, Replay, ToolCall, Usage};
+use crate::tools::FINISH;
 
 /// How far the stored copy of a reply may be behind.
 const SAVE_EVERY: Duration = Duration::from_millis(250);
@@ -20,24 +22,28 @@ pub struct Received {
     pub replay: Option<Replay>,
     pub usage: Usage,
     pub cut_off: bool,
+    /// From the request to the first piece of the reply.
+    pub delay: Option<Duration>,
 }
 
 /// `None` if cancelled. The journal's reply is left open, for the caller to label.
+/// With `hides_answer`, the text is shown only if it turns out to go with further work.
 pub async fn exchange(
-    provider: &dyn Provider,
+    model: &Model,
     request: &ChatRequest<'_>,
     journal: &Journal,
+    hides_answer: bool,
     cancel: &CancellationToken,
 ) -> Option<Result<Received, ModelError>> {
-    let mut reception = Reception { journal: Some(journal), ..Reception::default() };
-    let result = cancel.run_until_cancelled(reception.receive(provider, request)).await;
+    let mut reception = Reception { journal: Some(journal), hides_answer, ..Reception::default() };
+    let result = cancel.run_until_cancelled(reception.traced(model, "step", request)).await;
     reception.end_thought();
     result
 }
 
-/// A whole reply, of which nothing is shown.
-pub async fn complete(provider: &dyn Provider, request: &ChatRequest<'_>) -> Result<Received, ModelError> {
-    Reception::default().receive(provider, request).await
+/// A whole reply, of which nothing is shown. `purpose` names it in a trace.
+pub async fn complete(model: &Model, purpose: &str, request: &ChatRequest<'_>) -> Result<Received, ModelError> {
+    Reception::default().traced(model, purpose, request).await
 }
 
 #[derive(Default)]
@@ -47,12 +53,27 @@ struct Reception<'a> {
     thinking_since: Option<Instant>,
     /// Some text waits for the end, because it may turn out to be a call or reasoning.
     is_withholding: bool,
+    hides_answer: bool,
 }
 
 impl Reception<'_> {
+    async fn traced(
+        &mut self,
+        model: &Model,
+        purpose: &str,
+        request: &ChatRequest<'_>,
+    ) -> Result<Received, ModelError> {
+        let span = model.tracer.request(model.role.name(), purpose, request);
+        let result = self.receive(&*model.provider, request).await;
+        span.replied(&result);
+        result
+    }
+
     async fn receive(&mut self, provider: &dyn Provider, request: &ChatRequest<'_>) -> Result<Received, ModelError> {
+        let began = Instant::now();
         let mut stream = provider.chat(request).await?;
-        let (mut opening, mut save_at, is_buffered) = (Opening::default(), None, is_lfm(request.model));
+        let (mut opening, mut save_at, is_buffered) =
+            (Opening::default(), None, self.hides_answer || is_lfm(request.model));
         loop {
             let mut next = std::pin::pin!(stream.next());
             if let Some(journal) = self.journal {
@@ -73,6 +94,7 @@ impl Reception<'_> {
             // Each save writes the whole reply, so a huge one is saved less often.
             let pause = SAVE_EVERY * (1 + ((self.received.text.len() + self.received.reasoning.len()) >> 16) as u32);
             save_at.get_or_insert_with(|| tokio::time::Instant::now() + pause);
+            self.received.delay.get_or_insert_with(|| began.elapsed());
             match piece? {
                 Piece::Delta(Channel::Reasoning, reasoning) => {
                     self.add(Sorted { reasoning, text: String::new() }, false)
@@ -85,7 +107,9 @@ impl Reception<'_> {
                     self.add(opening.finish(), true);
                     let mut reply = Received { usage, cut_off, ..std::mem::take(&mut self.received) };
                     normalise(&mut reply, request.tools, request.model);
-                    self.journal.inspect(|journal| journal.lock().settle_reply(&reply.reasoning, &reply.text));
+                    let is_answer = reply.calls.is_empty() || reply.calls.iter().any(|call| call.name == FINISH);
+                    let shown = if self.hides_answer && is_answer { "" } else { &reply.text };
+                    self.journal.inspect(|journal| journal.lock().settle_reply(&reply.reasoning, shown));
                     return Ok(reply);
                 }
             }

@@ -1,13 +1,18 @@
 //! The agent: takes ops, runs one piece of work at a time, and answers queries beside it.
 
+mod appeals;
 mod approver;
+mod aside;
 mod batch;
 mod budget;
 mod card;
 mod checkup;
 mod compaction;
 mod exchange;
+mod goal;
 mod guards;
+mod harnesses;
+mod job;
 mod journal;
 mod knowledge;
 mod lookups;
@@ -15,6 +20,7 @@ mod models;
 mod normalise;
 mod onboarding;
 mod orders;
+mod peers;
 mod permissions;
 mod prompt;
 mod queries;
@@ -26,6 +32,7 @@ mod routing;
 mod servers;
 mod setup;
 mod tasks;
+mod trace;
 mod travel;
 mod turn;
 mod work;
@@ -34,6 +41,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use checkup::check_model;
+pub use harnesses::installed as installed_harnesses;
 use journal::{Journal, State};
 use knowledge::Knowledge;
 pub use knowledge::Reading;
@@ -42,13 +50,14 @@ use lookups::Lookups;
 use models::Occasion;
 use queries::PathFinder;
 use servers::Servers;
-use setup::Model;
+use setup::{Kit, Model};
 use tasks::Tasks;
 use tokio::task::{AbortHandle, spawn_blocking};
+use trace::{Span, Tracer};
 use work::Running;
 
 use crate::config::{ProviderSettings, Settings};
-
+use crate::extensions::relay::Relay;
 use crate::protocol::*;
 use crate::store::{Scope, Store};
 use crate::tools::{Ledger, Safeguards};
@@ -64,6 +73,8 @@ struct Environment {
     journal: Journal,
     safeguards: Arc<Safeguards>,
     tasks: Tasks,
+    /// Or why there is none.
+    relay: Result<Arc<Relay>, String>,
     /// Someone is there to answer approvals, and to type while the model warms up.
     attended: bool,
 }
@@ -86,6 +97,9 @@ pub struct Agent {
     paths: PathFinder,
     lookups: Lookups,
     running: Option<Running>,
+    turn_span: Option<Span>,
+    /// As chosen in this run.
+    opencode_model: Option<String>,
     preparing: Option<AbortHandle>,
     listing: Option<AbortHandle>,
 }
@@ -115,6 +129,7 @@ pub fn initial_status(settings: &Settings) -> Status {
         policy: Ledger::new(settings).policy(),
         readiness: if settings.warmup { Readiness::WarmingUp } else { Readiness::Ready },
         capabilities: vec![Capability::ChooseModel, Capability::Sessions],
+        harnesses: harnesses::installed(settings),
         ..Status::default()
     };
     models::name_server(&mut status, &Servers::load(settings).first(settings));
@@ -128,9 +143,17 @@ impl Agent {
         let (workspace, safeguards, tasks) = (workspace(&settings), Arc::new(safeguards), Tasks::default());
         let status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
         let (store, servers) = (Store::open(settings.sessions.as_deref()), Servers::load(&settings));
-        let model = models::model_of(servers.first(&settings), Knowledge::new(settings.clone()), &store, false);
+        let relay = peers::start_relay(&settings, attended);
+        let kit = Kit {
+            knowledge: Knowledge::new(settings.clone()),
+            tracer: Tracer::new(&settings),
+            has_relay: relay.is_ok(),
+        };
+        let model = models::model_of(servers.first(&settings), kit, &store, false);
         let journal = Journal::new(store, events, scope(&settings), status);
-        servers.trouble.iter().for_each(|trouble| journal.lock().notify(Notice::warning(trouble)));
+        let relay_fault = relay.as_ref().err().filter(|(_, is_fault)| *is_fault).map(|(reason, _)| reason);
+        servers.trouble.iter().chain(relay_fault).for_each(|trouble| journal.lock().notify(Notice::warning(trouble)));
+        let relay = relay.map_err(|(reason, _)| reason);
         Self {
             only_looks: false,
             servers,
@@ -139,8 +162,10 @@ impl Agent {
             ledgers: HashMap::new(),
             paths: PathFinder::start(workspace.clone(), journal.clone()),
             lookups: Lookups::new(journal.clone()),
-            environment: Arc::new(Environment { settings, workspace, journal, safeguards, tasks, attended }),
+            environment: Arc::new(Environment { settings, workspace, journal, safeguards, tasks, relay, attended }),
             running: None,
+            turn_span: None,
+            opencode_model: None,
             preparing: None,
             listing: None,
         }
@@ -165,7 +190,10 @@ impl Agent {
         let is_other = journal.header().provider != launched.name;
         let names_both = settings.model_is_explicit && launched.host_is_explicit;
         match is_other && (settings.providers.is_explicit || names_both) {
-            true => self.model.knowledge.reread(journal),
+            true => {
+                self.model.knowledge.reread(journal);
+                self.show_policy(journal);
+            }
             false => self.adopt_session(journal),
         }
         if settings.model_is_explicit {
@@ -177,6 +205,7 @@ impl Agent {
     /// Serves one client until it hangs up. Returns the command that resumes the session, if that is saved.
     pub async fn serve(mut self, mut link: AgentEnd) -> Option<String> {
         let environment = self.environment.clone();
+        self.start_tracing(&mut environment.journal.lock());
         match self.only_looks {
             true => environment.journal.lock().update_status(|status| models::name_server(status, &self.model.server)),
             false => self.prepare_model(&mut environment.journal.lock(), Occasion::Start),
@@ -188,6 +217,13 @@ impl Agent {
             if self.running.is_none() {
                 self.deliver_task_result();
             }
+            self.follow_relay(&mut environment.journal.lock());
+            let relayed = async {
+                match &environment.relay {
+                    Ok(relay) => relay.arrived.notified().await,
+                    Err(_) => std::future::pending().await,
+                }
+            };
             let work = async {
                 match &mut self.running {
                     Some(running) => (&mut running.task).await,
@@ -195,15 +231,17 @@ impl Agent {
                 }
             };
             tokio::select! {
-                biased;
-                result = work => self.end_work(result),
-                () = environment.tasks.ended.notified() => {}
-                op = link.next() => match op {
-                    Some(op) => self.handle(&mut environment.journal.lock(), op),
-                    None => break,
-                },
-            }
+                            biased;
+                            result = work => self.end_work(result),
+                            () = environment.tasks.ended.notified() => {}
+            () = relayed => {}
+                            op = link.next() => match op {
+                                Some(op) => self.handle(&mut environment.journal.lock(), op),
+                                None => break,
+                            },
+                        }
         }
+        environment.relay.iter().for_each(|relay| relay.stop());
         // A write in progress finishes, and a command's process group is killed.
         if let Some(running) = &mut self.running {
             running.cancel(AfterCancel::Hold);
@@ -211,6 +249,7 @@ impl Agent {
             self.end_work(result);
         }
         self.preparing.take().inspect(AbortHandle::abort);
+        self.model.tracer.flush();
         tokio::join!(environment.tasks.stop_all(), self.model.knowledge.stop_servers());
         let mut journal = environment.journal.lock();
         journal.rescue();
@@ -250,6 +289,9 @@ impl Agent {
                     || self.model.is_resident() => {}
             Op::WarmUp => self.prepare_model(journal, Occasion::Start),
             Op::ListModels => self.list_models(false),
+            Op::Presenting(is_presenting) => {
+                self.environment.relay.iter().for_each(|relay| relay.inbox().is_presenting = is_presenting)
+            }
             Op::ListSessions => {
                 journal.catch_up();
                 journal.list_sessions();
@@ -275,8 +317,23 @@ impl Agent {
     }
 
     /// What the user allowed belongs to one conversation, and ends with the process.
-    fn ledger(&mut self, session: &SessionId) -> Arc<Ledger> {
-        self.ledgers.entry(session.clone()).or_insert_with(|| Arc::new(Ledger::new(&self.environment.settings))).clone()
+    fn ledger(&mut self, journal: &State) -> Arc<Ledger> {
+        let new = || {
+            let ledger = Ledger::new(&self.environment.settings);
+            ledger.set_read_only(ledger.policy().read_only || journal.header().read_only);
+            Arc::new(ledger)
+        };
+        self.ledgers.entry(journal.id().clone()).or_insert_with(new).clone()
+    }
+
+    fn show_policy(&mut self, journal: &mut State) {
+        let policy = self.ledger(journal).policy();
+        journal.update_status(|status| status.policy = policy);
+    }
+
+    fn start_tracing(&self, journal: &mut State) {
+        self.model.tracer.start_as_set(journal.id()).into_iter().for_each(|notice| journal.notify(notice));
+        journal.update_status(|status| status.is_tracing = self.model.tracer.is_recording());
     }
 
     /// Takes on the model and policy of the session that has been opened.
@@ -291,8 +348,7 @@ impl Agent {
                 journal.notify(Notice::warning(format!("The session goes on with {}: {problem}", current.name)))
             }
         }
-        let policy = self.ledger(journal.id()).policy();
-        journal.update_status(|status| status.policy = policy);
+        self.show_policy(journal);
         self.model.show_context(journal);
     }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 
 use super::journal::State;
-use super::knowledge::Knowledge;
 use super::servers::Proof;
+use super::setup::Kit;
 use super::setup::Model;
 use super::{Agent, Environment, onboarding, reports};
 use crate::config::ProviderSettings;
@@ -27,20 +27,15 @@ pub enum Occasion {
 const BROWSING_PAUSE: Duration = Duration::from_millis(1500);
 
 /// `window_was_set` says that the settings no longer decide the window.
-pub fn model_of(
-    server: ProviderSettings,
-    knowledge: Arc<Knowledge>,
-    store: &Store,
-    window_was_set: bool,
-) -> Arc<Model> {
-    let fixed = server.window.or(knowledge.settings.context.window).filter(|_| !window_was_set);
+pub fn model_of(server: ProviderSettings, kit: Kit, store: &Store, window_was_set: bool) -> Arc<Model> {
+    let fixed = server.window.or(kit.knowledge.settings.context.window).filter(|_| !window_was_set);
     let window = fixed.or_else(|| store.context_window(&Model::key(&server)));
-    Model::new(server, window, knowledge)
+    Model::new(server, window, kit)
 }
 
 impl Agent {
     pub(super) fn use_server(&mut self, journal: &mut State, server: ProviderSettings) {
-        self.model = model_of(server, self.model.knowledge.clone(), &journal.store, self.window_was_set);
+        self.model = model_of(server, self.model.kit(), &journal.store, self.window_was_set);
     }
 
     /// Connects anew, so that what has changed meanwhile is seen.
@@ -73,9 +68,9 @@ impl Agent {
     }
 
     pub(super) fn set_window(&mut self, journal: &mut State, tokens: Option<u32>) -> Result<String, String> {
-        let (server, knowledge) = (self.model.server.clone(), self.model.knowledge.clone());
+        let (server, kit) = (self.model.server.clone(), self.model.kit());
         let largest = self.model.known().and_then(|setup| setup.facts.largest_window).unwrap_or(u32::MAX);
-        (self.window_was_set, self.model) = (true, Model::new(server, tokens, knowledge));
+        (self.window_was_set, self.model) = (true, Model::new(server, tokens, kit));
         journal.account(|accounting| accounting.floor = 0);
         self.prepare_model(journal, Occasion::Start);
         let size = tokens.map_or("automatic".to_owned(), |tokens| format!("{} tokens", tokens.min(largest)));

@@ -9,7 +9,7 @@ use super::journal::State;
 use super::models::Occasion;
 use super::onboarding::{self, errands::Errand};
 use super::travel::{Journey, missing_snapshots};
-use super::{Agent, BUSY, reports};
+use super::{Agent, BUSY, prompt, reports};
 use crate::config::{Kind, WINDOWS};
 use crate::protocol::*;
 use crate::store::SavedTurn;
@@ -100,6 +100,32 @@ impl Agent {
             Order::RemoveRule(which) => return self.environment.remove_rule(journal, &which).map(Some),
             Order::Knowledge(order) => {
                 return self.consult(journal, order).map_err(|error| format!("Not done: {error:#}"));
+            }
+            Order::Goal(order) => return self.steer_goal(journal, order),
+            Order::ShowPlan | Order::ClearPlan if journal.agenda().plan.is_empty() => {
+                return done("There is no plan".into());
+            }
+            Order::ShowPlan => return Ok(Some(reports::plan(&journal.agenda().plan))),
+            Order::ClearPlan => {
+                journal.add_aside("Dropped the plan.", vec![Message::Note(prompt::PLAN_DROPPED.into())]);
+                journal.update_agenda(|agenda| agenda.plan.clear());
+                return done("Dropped the plan".into());
+            }
+            Order::ReadOnly(wanted) => {
+                let read_only = wanted.unwrap_or(!journal.status().policy.read_only);
+                self.ledger(journal).set_read_only(read_only);
+                journal.set_read_only(read_only);
+                self.show_policy(journal);
+                return done(if read_only { "Read-only is on" } else { "Read-only is off" }.into());
+            }
+            Order::Commission(commission) => self.begin_commission(journal, commission)?,
+            Order::ListOpenCodeModels => self.begin_listing_opencode_models(journal),
+            Order::SetOpenCodeModel(name) => return self.set_opencode_model(name).and_then(done),
+            Order::Relay(order) => return self.steer_relay(order),
+            Order::Debug => {
+                let result = self.model.tracer.toggle(journal.id());
+                journal.update_status(|status| status.is_tracing = self.model.tracer.is_recording());
+                return Ok(Some(reports::trace(result.map_err(|error| format!("{error:#}"))?)));
             }
             Order::Status => self.send_status(),
             Order::Session => return Ok(Some(reports::session(&self.model, journal))),

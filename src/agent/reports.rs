@@ -1,4 +1,4 @@
-//! What `/context`, `/status`, `/session` and `/queue` say.
+//! What the commands that only report have to say.
 
 use std::cmp::Ordering;
 
@@ -97,7 +97,7 @@ pub fn status(settings: &Settings, quota: Option<String>, journal: &State) -> Re
     let project = vec![
         Fact::new("Workspace", settings.workspace.display()),
         Fact::new("Profile", settings.profile.name()),
-        Fact::new("Edits", status.policy.edits.label()),
+        Fact::new("Edits", status.policy.edit_label()),
         Fact::new("Commands", status.policy.command_label()),
         Fact::new("Undo", settings.undo.off.map_or("on".to_owned(), |reason| format!("none: {reason}"))),
     ];
@@ -160,4 +160,16 @@ pub fn queue(queue: &[Queued]) -> Response {
         Fact::new("/queue drop ID", "discards one; ID can be all"),
     ];
     Response::Sheet { title: "Queue", sections: vec![("Waiting messages", waiting.collect()), ("Commands", commands)] }
+}
+
+pub fn plan(plan: &[PlanStep]) -> Response {
+    let steps = (1..).zip(plan).map(|(number, step)| Fact::new(format!("{} {number}", step.status.mark()), &step.step));
+    Response::Sheet { title: "Plan", sections: vec![("Steps", steps.collect())] }
+}
+
+/// A sheet, as a path is too long for a notice and has to be copied.
+pub fn trace(text: String) -> Response {
+    let caution =
+        Fact::new("Caution", "It holds the conversation and what was read. Look it over before you share it.");
+    Response::Sheet { title: "Debug", sections: vec![("Tracing", vec![Fact::new("Report", text), caution])] }
 }

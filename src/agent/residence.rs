@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::budget::Budget;
 use super::journal::Journal;
-use super::setup::{Model, Setup, WINDOW_WORTH_KEEPING};
+use super::setup::{Model, Role, Setup, WINDOW_WORTH_KEEPING};
 use crate::model::Hosting;
 use crate::protocol::Notice;
 
@@ -60,7 +60,7 @@ impl Model {
     pub async fn check_spill(&self, setup: &Arc<Setup>, journal: &Journal) -> bool {
         let is_current = self.known().is_some_and(|current| Arc::ptr_eq(&current, setup));
         let is_checked = || self.residence.known().checked_window.replace(setup.window) == Some(setup.window);
-        if setup.facts.hosting != Hosting::Managed || !is_current || is_checked() {
+        if setup.facts.hosting != Hosting::Managed || self.role != Role::Lead || !is_current || is_checked() {
             return false;
         }
         let Ok(Some(percent)) = tokio::time::timeout(PATIENCE, self.provider.spill(&self.name)).await else {

@@ -10,6 +10,7 @@ use super::knowledge::Knowledge;
 use super::knowledge::briefing::{Briefing, Room};
 use super::residence::Residence;
 use super::servers::{Memo, Proof};
+use super::trace::Tracer;
 use super::{prompt, routing};
 use crate::config::{ContextSettings, Kind, ProviderSettings, Settings};
 use crate::model::{self, ChatRequest, Failure, Hosting, ModelError, ModelFacts, Provider};
@@ -27,7 +28,35 @@ const START_AND_SKILL_BYTES: f64 = 2.1;
 /// OpenAI takes 128 in a request, and some are ours.
 const MOST_FOREIGN_TOOLS: usize = 112;
 
+/// What all the models of a run share.
+#[derive(Clone)]
+pub struct Kit {
+    pub knowledge: Arc<Knowledge>,
+    pub tracer: Arc<Tracer>,
+    pub has_relay: bool,
+}
+
+/// Decides the prompt and the tools.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Lead,
+    /// A sub-agent, by its name.
+    Helper(String),
+    Verifier,
+}
+
+impl Role {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Lead => "agent",
+            Self::Helper(name) => name,
+            Self::Verifier => "verifier",
+        }
+    }
+}
+
 pub struct Model {
+    pub role: Role,
     /// Empty while none is chosen.
     pub name: String,
     pub server: ProviderSettings,
@@ -36,6 +65,8 @@ pub struct Model {
     pub provider: Arc<dyn Provider>,
     pub settings: Arc<Settings>,
     pub knowledge: Arc<Knowledge>,
+    pub tracer: Arc<Tracer>,
+    has_relay: bool,
     pub residence: Residence,
     memo: Mutex<Memo>,
     setup: Mutex<Option<Arc<Setup>>>,
@@ -67,11 +98,52 @@ impl Setup {
 }
 
 impl Model {
-    pub fn new(server: ProviderSettings, chosen_window: Option<u32>, knowledge: Arc<Knowledge>) -> Arc<Self> {
-        let settings = knowledge.settings.clone();
-        let (name, provider) = (server.model.clone().unwrap_or_default(), model::provider(&server, &settings));
+    pub fn new(server: ProviderSettings, chosen_window: Option<u32>, kit: Kit) -> Arc<Self> {
+        let provider = model::provider(&server, &kit.knowledge.settings);
+        Self::in_role(Role::Lead, server, provider, chosen_window, kit)
+    }
+
+    fn in_role(
+        role: Role,
+        server: ProviderSettings,
+        provider: Arc<dyn Provider>,
+        chosen_window: Option<u32>,
+        kit: Kit,
+    ) -> Arc<Self> {
+        let Kit { knowledge, tracer, has_relay } = kit;
+        let (name, settings) = (server.model.clone().unwrap_or_default(), knowledge.settings.clone());
         let (residence, memo, setup, asking) = Default::default();
-        Arc::new(Self { name, server, chosen_window, provider, settings, knowledge, residence, memo, setup, asking })
+        Arc::new(Self {
+            role,
+            name,
+            server,
+            chosen_window,
+            provider,
+            settings,
+            knowledge,
+            tracer,
+            has_relay,
+            residence,
+            memo,
+            setup,
+            asking,
+        })
+    }
+
+    pub fn kit(&self) -> Kit {
+        Kit { knowledge: self.knowledge.clone(), tracer: self.tracer.clone(), has_relay: self.has_relay }
+    }
+
+    /// The same model in the same window, so that the server need not load it again.
+    pub fn aside(&self, role: Role) -> Arc<Self> {
+        let kit = Kit { knowledge: self.knowledge.copy(), ..self.kit() };
+        let aside = Self::in_role(role, self.server.clone(), self.provider.clone(), self.chosen_window, kit);
+        if let Some(setup) = self.known() {
+            aside.settle(setup.facts, setup.window);
+            // Its requests will push ours out of the server's cache.
+            self.residence.answered(0, &setup);
+        }
+        aside
     }
 
     /// What its window is remembered by.
@@ -156,13 +228,25 @@ impl Model {
         window(ContextSettings { window: self.chosen_window, ..self.settings.context }, facts)
     }
 
+    fn prompt_and_tools(&self, facts: ModelFacts, window: u32) -> (String, Toolbox) {
+        let (settings, system) = (&self.settings, prompt::system(&self.settings, facts.calls_tools));
+        let mut toolbox = Toolbox::new(Ledger::new(settings).policy(), window, settings.guards.require_finish);
+        match self.role {
+            _ if !facts.calls_tools => (system, Toolbox::default()),
+            Role::Lead => {
+                settings.home.iter().for_each(|_| toolbox.add_memory(window));
+                toolbox.add_teamwork(window, self.has_relay);
+                (system, toolbox)
+            }
+            Role::Helper(_) => (system + prompt::HELPER, toolbox),
+            Role::Verifier => (prompt::verifier(settings), Toolbox::for_verifier()),
+        }
+    }
+
     fn setup_for(&self, facts: ModelFacts, window: u32) -> Setup {
         let (settings, stamp) = (&self.settings, self.knowledge.stamp());
-        let (mut toolbox, own) = (Toolbox::default(), prompt::system(settings, facts.calls_tools));
-        if facts.calls_tools {
-            toolbox = Toolbox::new(Ledger::new(settings).policy(), window, settings.guards.require_finish);
-            settings.home.iter().for_each(|_| toolbox.add_memory(window));
-        }
+        let (own, mut toolbox) = self.prompt_and_tools(facts, window);
+        let takes_more = facts.calls_tools && self.role != Role::Verifier;
         let taken = own.len() + toolbox.specs().iter().map(tool_bytes).sum::<usize>();
         let most_tools =
             if matches!(self.server.kind, Kind::Ollama | Kind::Anthropic) { usize::MAX } else { MOST_FOREIGN_TOOLS };
@@ -170,7 +254,7 @@ impl Model {
         let briefing = Briefing::new(
             &self.knowledge.edition(),
             settings,
-            Room { bytes, tools: facts.calls_tools.then_some(most_tools), window },
+            Room { bytes, tools: takes_more.then_some(most_tools), window },
         );
         if briefing.has_skills {
             toolbox.add_skills(briefing.has_more_skills);
@@ -221,7 +305,7 @@ impl Model {
     }
 
     pub fn is_staged(&self, setup: &Setup) -> bool {
-        self.settings.staged && setup.facts.calls_tools
+        self.settings.staged && setup.facts.calls_tools && self.role == Role::Lead
     }
 
     /// Loads the model and has the server cache what the next request will start with. That includes
@@ -240,7 +324,7 @@ impl Model {
             false => ChatRequest { max_output_tokens: WARM_UP_TOKENS, ..self.request(setup, &history) },
         };
         request.messages.push(Cow::Borrowed(&message));
-        complete(&*self.provider, &request).await?;
+        complete(self, "warm-up", &request).await?;
         self.has_worked(Proof::ModelReplies, &mut journal.lock());
         self.residence.answered(if self.is_staged(setup) { 0 } else { setup.request_bytes(&history) }, setup);
         Ok(())

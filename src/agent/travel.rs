@@ -44,6 +44,9 @@ pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: 
         match (refused, context.ledger.policy().edits) {
             (false, _) => {}
             _ if context.cancel.is_cancelled() => return End::Stopped,
+            _ if context.ledger.policy().read_only => {
+                return End::Failed(format!("The session is read-only, and to {name} is an edit."));
+            }
             (true, Permission::Deny) => return End::Failed(format!("Edits are denied, and to {name} is an edit.")),
             (true, _) if environment.attended => return End::Stopped,
             (true, _) => {

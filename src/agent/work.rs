@@ -8,13 +8,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::batch::Batch;
 use super::compaction::{Compacted, Compactor};
+use super::job::{Job, Origin};
 use super::journal::State;
 use super::knowledge::{ForTools, skills};
 use super::onboarding::errands::{self, Errand};
 use super::recorder::Recorder;
 use super::tasks::Task;
 use super::travel::{Journey, travel};
-use super::turn::{End, Turn};
+use super::turn::End;
 use super::{Agent, card, prompt};
 use crate::protocol::*;
 use crate::tools::Context;
@@ -45,7 +46,7 @@ impl Agent {
         let cancel = CancellationToken::new();
         let context = Context {
             workspace: self.environment.workspace.clone(),
-            ledger: self.ledger(journal.id()),
+            ledger: self.ledger(journal),
             safeguards: self.environment.safeguards.clone(),
             knowledge: Some(Arc::new(ForTools {
                 model: self.model.clone(),
@@ -68,6 +69,33 @@ impl Agent {
             after: AfterCancel::GoOn,
             returnable: None,
             errand: None,
+        })
+    }
+
+    pub(super) fn begin_job<Work>(
+        &mut self,
+        journal: &mut State,
+        recorder: Recorder,
+        origin: Origin,
+        work: impl FnOnce(Job) -> Work,
+    ) -> &mut Running
+    where
+        Work: Future<Output = End> + Send + 'static,
+    {
+        let mut ledger = self.ledger(journal);
+        if matches!(origin, Origin::Relay(_)) {
+            ledger = Arc::new(ledger.for_relayed_task(&self.environment.settings));
+        }
+        journal.update_status(|status| status.policy = ledger.policy());
+        self.start(journal, |agent, context| {
+            let (environment, model) = (agent.environment.clone(), agent.model.clone());
+            work(Job {
+                environment,
+                model,
+                context: Context { ledger, ..context },
+                recorder: Arc::new(recorder),
+                origin,
+            })
         })
     }
 
@@ -98,26 +126,20 @@ impl Agent {
     fn begin_turn(&mut self, journal: &mut State, request: &str, documents: &[String]) -> &mut Running {
         let recorder = self.open_turn(journal, request);
         let Some(line) = typed_command(request).map(str::to_owned) else {
+            journal.tell_mode();
             skills::add_request(journal, &self.model, request, documents);
-            return self.ask_model(journal, recorder);
+            return self.begin_job(journal, recorder, Origin::User, Job::usual_turn);
         };
         journal.add(Body::Request(request.to_owned()));
-        self.start(journal, |agent, context| {
-            let (environment, context) = (agent.environment.clone(), agent.model.fit(context));
-            async move { Batch { environment: &environment, context, recorder: &recorder }.run_typed(line).await }
-        })
+        self.begin_job(journal, recorder, Origin::User, async |job| Batch::new(&job).run_typed(line).await)
     }
 
-    fn open_turn(&self, journal: &mut State, subject: &str) -> Recorder {
+    /// An empty `subject` titles nothing.
+    pub(super) fn open_turn(&mut self, journal: &mut State, subject: &str) -> Recorder {
         journal.set_model(&self.model.server);
         let turn = journal.begin_turn(subject);
+        self.turn_span = Some(self.model.tracer.turn(if subject.is_empty() { "A relayed task" } else { subject }));
         Recorder::new(self.environment.snapshots(journal.id()), self.environment.journal.clone(), turn)
-    }
-
-    fn ask_model(&mut self, journal: &mut State, recorder: Recorder) -> &mut Running {
-        self.start(journal, |agent, context| {
-            Turn::new(agent.environment.clone(), agent.model.clone(), context, recorder).run()
-        })
     }
 
     /// The result of a task that the user has stopped joins the history, and asks nothing of the model.
@@ -136,7 +158,7 @@ impl Agent {
         journal.append(Message::Note(prompt::task_result(&name, &line, &report.text)));
         match cancel.is_cancelled() {
             true => self.start(journal, |_, _| async { End::Stopped }),
-            false => self.ask_model(journal, recorder),
+            false => self.begin_job(journal, recorder, Origin::Task, Job::usual_turn),
         };
     }
 
@@ -209,6 +231,9 @@ impl Agent {
         };
         journal.end_turn(outcome, began.elapsed());
         journal.update_status(|status| status.branch = branch);
+        self.show_policy(journal);
+        self.turn_span.take().into_iter().for_each(|span| span.concluded(outcome));
+        self.model.tracer.flush().into_iter().for_each(|problem| journal.notify(Notice::warning(problem)));
         self.model.show_context(journal);
         if !(goes_on && self.begin_queued_turn(journal)) {
             journal.end_work(outcome, answer);

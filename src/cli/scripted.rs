@@ -22,10 +22,11 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     };
     let audience = if op.is_none() && std::io::stdin().is_terminal() { Audience::Present } else { Audience::Absent };
     let (safeguards, (link, agent_end)) = (agent::safeguards(&settings).map_err(Usage)?, protocol::link());
+    let harnesses = agent::installed_harnesses(&settings);
     agents.start(settings, safeguards, audience, resumption(flags), agent_end)?;
     let status = match op {
         Some(op) => runtime.block_on(headless::run(link, op, as_json, stops)),
-        None => runtime.block_on(headless::repl::run(link, as_json, stops)),
+        None => runtime.block_on(headless::repl::run(link, as_json, harnesses, stops)),
     };
     agents.finish(runtime).filter(|_| audience == Audience::Present).inspect(|text| headless::report(text));
     Ok(status.into())

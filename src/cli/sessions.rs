@@ -102,6 +102,7 @@ fn whole_json(database: &Database, header: &Header, entries: &[Entry]) -> store:
     let entry = |entry: &Entry| Ok(headless::json::entry(entry, database.call(&header.id, entry.id)?));
     session["entries"] = entries.iter().map(entry).collect::<store::Result<_>>()?;
     let queue = database.contents(&header.id)?.queue.into_iter();
+    session["read_only"] = header.read_only.into();
     session["queue"] = queue.map(|input| json!({"id": input.id, "mode": input.delivery, "text": input.text})).collect();
     Ok(session)
 }

@@ -8,6 +8,7 @@ mod providers;
 mod rule;
 mod sources;
 pub mod table;
+mod team;
 pub mod themes;
 mod window;
 
@@ -27,6 +28,7 @@ pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
 pub use rule::CommandRule;
 use sources::{Source, Values};
 pub use sources::{Variables, with_flags};
+pub use team::{HarnessChoice, HarnessSettings, RelaySettings, TeamSettings, TraceSettings};
 pub use window::{Colours, Font, Hotkey, Rebinding, WindowSettings};
 
 #[derive(Debug, thiserror::Error)]
@@ -53,6 +55,7 @@ pub struct Settings {
     pub edits: Rule,
     pub commands: Rule,
     pub secrets: Rule,
+    pub read_only: bool,
     pub allowed: Vec<CommandRule>,
     pub denied: Vec<CommandRule>,
     pub sandbox: Option<SandboxSettings>,
@@ -77,6 +80,7 @@ pub struct Settings {
     pub guards: Guards,
     pub proxies: Proxies,
     pub extensions: ExtensionSettings,
+    pub team: TeamSettings,
     pub window: WindowSettings,
 }
 
@@ -213,6 +217,7 @@ impl Settings {
             edits: values.get("edit_policy", rule)?,
             commands: values.get("command_policy", rule)?,
             secrets: values.get("secret_policy", rule)?,
+            read_only: values.get("read_only", boolean)?,
             allowed: values.file.allowed.clone(),
             denied: values.file.denied.clone(),
             sandbox: values.get("sandbox", boolean)?.then_some(sandbox),
@@ -246,6 +251,7 @@ impl Settings {
                 kept_for: Duration::from_secs(86_400 * values.get("undo_keep_days", number(1..=36_500u64))?),
             },
             extensions: ExtensionSettings::resolve(&values, &variables, users_home.as_deref())?,
+            team: TeamSettings::resolve(&values, &variables, users_home.as_deref())?,
             workspace,
             workspace_is_named: values.raw("workspace").source != Source::Default,
             users_home,

@@ -1,6 +1,8 @@
-//! What the user and the project add to the agent: instructions, Skills and MCP servers.
+//! What the user and the project add to the agent: instructions, Skills, MCP servers, other harnesses and the relay.
 
 mod files;
+pub mod harness;
 pub mod instructions;
 pub mod mcp;
+pub mod relay;
 pub mod skills;

@@ -33,6 +33,10 @@ pub fn event(event: &Event) -> Option<Value> {
             let (done, total) = bytes.map(|[done, total]| (done, total)).unzip();
             json!({"type": "progress", "title": title, "detail": detail, "done": done, "total": total})
         }
+        EventKind::Activity(Activity::Aside { who, doing }) => json!({"type": "aside", "agent": who, "doing": doing}),
+        EventKind::Agenda(Agenda { goal, plan }) if event.turn.is_some() => {
+            json!({"type": "agenda", "goal": goal, "plan": plan})
+        }
         EventKind::Response(Ok(response)) => json!({"type": "response", "ok": true, "text": response_text(response)}),
         EventKind::Response(Err(reason)) => json!({"type": "response", "ok": false, "text": reason}),
         _ => return None,
@@ -58,6 +62,9 @@ pub fn entry(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value 
         }
         Body::Notice(Notice { level, text }) => {
             json!({"id": id, "turn": turn, "type": "notice", "level": level, "text": text})
+        }
+        Body::Quote(Quote { role, heading, text }) => {
+            json!({"id": id, "turn": turn, "type": role, "heading": heading, "text": text})
         }
         Body::Summary(TurnSummary { outcome, elapsed, usage }) => json!({
             "id": id, "turn": turn, "type": "summary", "outcome": outcome, "seconds": elapsed.as_secs_f64(),

@@ -163,7 +163,7 @@ impl Client {
                     });
                 }
                 // Work that responds ends as a turn does.
-                EventKind::Response(Ok(Response::Inspector { .. })) if self.is_working => {}
+                EventKind::Response(Ok(Response::Inspector { .. } | Response::Offer(_))) if self.is_working => {}
                 EventKind::Response(response) => return Step::Ended(if response.is_ok() { 0 } else { FAILED }),
                 EventKind::ApprovalAsked(approval) => return Step::Asked(approval),
                 _ => {}

@@ -16,6 +16,8 @@ pub struct Plain {
     commentary: Option<String>,
     running: Option<EntryId>,
     errand: String,
+    plan: Vec<PlanStep>,
+    is_working: bool,
     /// It is printed after the failure that it answers.
     offer: Option<Offer>,
 }
@@ -29,6 +31,8 @@ impl Plain {
             commentary: None,
             running: None,
             errand: String::new(),
+            plan: Vec::new(),
+            is_working: false,
             offer: None,
         }
     }
@@ -45,7 +49,10 @@ impl Plain {
             _ => {}
         }
         match event {
-            EventKind::TurnEnded { outcome, answer } => return self.conclude(*outcome, answer.as_deref()),
+            EventKind::TurnEnded { outcome, answer } => {
+                self.is_working = false;
+                return self.conclude(*outcome, answer.as_deref());
+            }
             EventKind::Response(Ok(response)) => {
                 return self.conclude(Outcome::Complete, Some(&response_text(response)));
             }
@@ -62,6 +69,15 @@ impl Plain {
                 if io::stderr().is_terminal() {
                     report(&format!("… {what}"));
                 }
+            }
+            EventKind::TurnStarted => self.is_working = true,
+            EventKind::Agenda(Agenda { plan, .. })
+                if std::mem::replace(&mut self.plan, plan.clone()) != *plan && self.is_working =>
+            {
+                plan.iter().for_each(|step| report(&format!("  {} {}", step.status.mark(), step.step)))
+            }
+            EventKind::Activity(Activity::Aside { who, doing }) if io::stderr().is_terminal() => {
+                report(&format!("… {who}: {doing}"))
             }
             EventKind::Activity(Activity::Compacting) => report("▸ compact history"),
             EventKind::Activity(Activity::Retrying(Retry { reason, attempt, limit, pause })) => {
@@ -97,7 +113,9 @@ impl Plain {
                 report_card(card);
             }
             Body::Notice(notice) => report_notice(notice),
-            Body::Summary(_) => {}
+            Body::Quote(Quote { role: QuoteRole::Relay, heading, text }) => report(&format!("{heading}\n{text}")),
+            // Another harness's is the turn's answer.
+            Body::Quote(_) | Body::Summary(_) => {}
         }
     }
 
@@ -107,7 +125,7 @@ impl Plain {
             print(&format!("{}\n", answer.trim_matches('\n')))?;
         }
         match outcome {
-            Outcome::Blocked => report("Error: the model reports that it is blocked."),
+            Outcome::Blocked => report("Error: the work is blocked."),
             Outcome::Stopped => report("Cancelled."),
             _ => {}
         }

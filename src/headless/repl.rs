@@ -63,16 +63,20 @@ struct Repl {
     on_terminal: bool,
     awaits_end: bool,
     approval: Option<Approval>,
+    /// To the questions of `approval`, so far.
+    answers: Vec<String>,
+    harnesses: Vec<Harness>,
     /// The status to exit with at the end of the input.
     status: u8,
 }
 
 /// Returns the exit status.
-pub async fn run(link: ClientEnd, as_json: bool, stops: Stops) -> u8 {
+pub async fn run(link: ClientEnd, as_json: bool, harnesses: Vec<Harness>, stops: Stops) -> u8 {
     let (on_terminal, mut lines) = (io::stdin().is_terminal(), Lines::start());
     let client = Client::new(link, as_json, io::stdout().is_terminal());
     let mut stops = client.watch(stops, on_terminal);
-    let mut repl = Repl { client, on_terminal, awaits_end: false, approval: None, status: 0 };
+    let mut repl =
+        Repl { client, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), harnesses, status: 0 };
     if on_terminal {
         report("Type a request, or /help. Ctrl+C stops the work, and Ctrl+D quits.");
     }
@@ -93,8 +97,7 @@ pub async fn run(link: ClientEnd, as_json: bool, stops: Stops) -> u8 {
             },
             line = lines.next(), if !is_busy || repl.approval.is_some() => match (line, repl.approval.take()) {
                 (line, Some(approval)) => {
-                    let answer = answer(&line.ok().flatten().unwrap_or_default(), &approval);
-                    repl.client.send(Op::Answer(approval.id, answer));
+                    repl.reply(line.ok().flatten(), approval);
                     None
                 }
                 (Ok(Some(line)), None) => repl.obey(line),
@@ -127,16 +130,42 @@ impl Repl {
             Step::Broken(status) => return Some(status),
             Step::Ended(status) => self.ended(status != 0),
             Step::Asked(approval) => {
-                report(describe(&approval.subject).trim_end());
-                // What was typed ahead is no answer to this.
-                let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
-                let always = if approval.offers_always { ", a for all in this session" } else { "" };
-                let save = if approval.subject.rules().is_empty() { "" } else { ", s to save the rules" };
-                self.prompt(&format!("Allow? y, n with an optional note{always}{save}: "));
-                self.approval = Some(approval);
+                self.answers.clear();
+                self.ask(approval);
             }
         }
         None
+    }
+
+    fn ask(&mut self, approval: Approval) {
+        report(describe(&approval.subject, self.answers.len()).trim_end());
+        // What was typed ahead is no answer to this.
+        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        let always = if approval.offers_always { ", a for all in this session" } else { "" };
+        let save = if approval.subject.rules().is_empty() { "" } else { ", s to save the rules" };
+        match &approval.subject {
+            Subject::Questions(questions) => {
+                let usual = questions[self.answers.len()].recommended.unwrap_or(0) + 1;
+                self.prompt(&format!("A number or your own words; Enter takes {usual}, and Ctrl+D dismisses: "))
+            }
+            _ => self.prompt(&format!("Allow? y, n with an optional note{always}{save}: ")),
+        }
+        self.approval = Some(approval);
+    }
+
+    /// `line` is `None` at the end of the input.
+    fn reply(&mut self, line: Option<String>, approval: Approval) {
+        let answer = match (&approval.subject, line) {
+            (Subject::Questions(questions), Some(line)) => {
+                self.answers.push(choice(line.trim(), &questions[self.answers.len()]).to_owned());
+                if self.answers.len() < questions.len() {
+                    return self.ask(approval);
+                }
+                Answer::Given { answers: std::mem::take(&mut self.answers), supplement: String::new() }
+            }
+            (_, line) => answer(&line.unwrap_or_default(), &approval),
+        };
+        self.client.send(Op::Answer(approval.id, answer));
     }
 
     fn ended(&mut self, has_failed: bool) {
@@ -161,7 +190,8 @@ impl Repl {
                 Some(Ok(String::new()))
             }
             Some(Ok(Own::Help)) => {
-                let orders = ORDERS.iter().map(|command| Fact::new(command.usage(), command.help));
+                let orders =
+                    ORDERS.iter().map(|command| Fact::new(command.usage(), command.help_with(&self.harnesses)));
                 let own = OWN.iter().map(|command| Fact::new(command.usage(), command.help));
                 let shell = Fact::new("! COMMAND", "Run a command of your own");
                 Some(Ok(sheet_text(&[("Commands", orders.chain(own).chain([shell]).collect())])))
@@ -180,7 +210,8 @@ impl Repl {
     }
 }
 
-fn describe(subject: &Subject) -> String {
+/// `answered` counts the questions that are done with.
+fn describe(subject: &Subject, answered: usize) -> String {
     let diffs = |files: &[FileDiff]| files.iter().map(FileDiff::unified).collect::<String>();
     match subject {
         Subject::Edit(files) => diffs(files),
@@ -188,6 +219,15 @@ fn describe(subject: &Subject) -> String {
             format!("{action}:\n{}{}", diffs(&changes.files), changes.caveats.join("\n"))
         }
         Subject::External { question, text, caution } => format!("{question}\n{text}\n{caution}"),
+        Subject::Questions(questions) => {
+            let question = &questions[answered];
+            let options = question
+                .options
+                .iter()
+                .enumerate()
+                .map(|(index, option)| format!("\n  {}  {}", question.numbered(index), option.description));
+            question.text.clone() + &options.collect::<String>()
+        }
         Subject::Secret(path) => format!("The model asks to read {path}, which usually holds secrets."),
         Subject::Command { command, directory, background, rules, caution } => {
             let place = if directory.is_empty() { String::new() } else { format!(" in {directory}") };
@@ -199,11 +239,17 @@ fn describe(subject: &Subject) -> String {
     }
 }
 
+fn choice<'a>(line: &'a str, question: &'a Question) -> &'a str {
+    let numbered = line.parse::<usize>().ok().and_then(|number| question.options.get(number.checked_sub(1)?));
+    if line.is_empty() { question.usual() } else { numbered.map_or(line, |option| &option.label) }
+}
+
 /// Anything but a clear yes is a no.
 fn answer(line: &str, approval: &Approval) -> Answer {
     match line.trim().to_lowercase().as_str() {
         "y" | "yes" => Answer::Once,
         "a" if approval.offers_always => Answer::Always,
+        "a" if approval.is_relayed => Answer::Once,
         "s" if !approval.subject.rules().is_empty() => Answer::SaveRules,
         _ => Answer::Refuse(
             ["n ", "no "].iter().find_map(|no| line.trim().strip_prefix(no)).unwrap_or_default().trim().to_owned(),

@@ -39,6 +39,8 @@ impl Part {
             (Self::Text, Body::Request(text)) => text,
             (Self::Text, Body::Reply(reply)) => &reply.text,
             (Self::Text, Body::Notice(notice)) => &notice.text,
+            (Self::Heading, Body::Quote(quote)) => &quote.heading,
+            (Self::Text, Body::Quote(quote)) => &quote.text,
             (Self::Reasoning, Body::Reply(reply)) => &reply.reasoning,
             (Self::Heading, Body::Tool(card)) => return card.headline().into(),
             (Self::Outcome, Body::Tool(card)) => &card.outcome,

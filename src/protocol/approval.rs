@@ -1,6 +1,6 @@
 //! A question that blocks a turn until some client answers it.
 
-use super::{Changes, FileDiff};
+use super::{Changes, FileDiff, Question};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ApprovalId(pub u64);
@@ -11,6 +11,8 @@ pub struct Approval {
     pub subject: Subject,
     /// Without this, [`Answer::Always`] is a refusal.
     pub offers_always: bool,
+    /// Another instance has set the task.
+    pub is_relayed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +41,8 @@ pub enum Subject {
         text: String,
         caution: &'static str,
     },
+    /// No approval, but what the model wants to know.
+    Questions(Vec<Question>),
 }
 
 impl Subject {
@@ -56,6 +60,11 @@ pub enum Answer {
     SaveRules,
     /// With a note for the model, unless that is empty.
     Refuse(String),
+    /// One for each question.
+    Given {
+        answers: Vec<String>,
+        supplement: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,19 +93,29 @@ pub struct Policy {
     pub sandboxed: bool,
     /// No answer may cover more than one command.
     pub each_command: bool,
+    /// Nothing may be changed, whatever else is allowed.
+    pub read_only: bool,
+    /// Another instance has set the task, and no answer lasts.
+    pub is_relayed: bool,
 }
 
 impl Policy {
     pub fn offers_always(self, subject: &Subject) -> bool {
         match subject {
+            _ if self.is_relayed => false,
             Subject::Command { caution, .. } => !self.each_command && caution.is_none(),
-            Subject::External { .. } => false,
+            Subject::External { .. } | Subject::Questions(_) => false,
             _ => true,
         }
     }
 
+    pub fn edit_label(self) -> &'static str {
+        if self.read_only { "read-only" } else { self.edits.label() }
+    }
+
     pub fn command_label(self) -> &'static str {
         match (self.commands, self.each_command, self.sandboxed) {
+            _ if self.read_only => "read-only",
             (Permission::Deny, ..) | (_, false, false) => self.commands.label(),
             (_, true, false) => "ask each",
             (_, true, true) => "ask, sandboxed",

@@ -28,6 +28,23 @@ pub enum Body {
     Tool(ToolCard),
     Notice(Notice),
     Summary(TurnSummary),
+    Quote(Quote),
+}
+
+/// Words that are neither the user's nor the model's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quote {
+    pub role: QuoteRole,
+    pub heading: String,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuoteRole {
+    Relay,
+    Consultation,
+    Worker,
 }
 
 impl Body {
@@ -184,6 +201,12 @@ pub struct ToolDetail {
 pub struct Printed {
     pub text: String,
     pub tints: Vec<Tint>,
+}
+
+impl Printed {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), tints: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

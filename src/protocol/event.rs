@@ -60,6 +60,7 @@ pub enum EventKind {
     },
     /// The messages that wait, oldest first.
     Queue(Vec<Queued>),
+    Agenda(Agenda),
     Response(Result<Response, String>),
     /// A request that the model never took or that was undone, handed back for the draft.
     Returned(String),
@@ -102,6 +103,10 @@ pub struct Status {
     pub tasks: usize,
     pub skills: Arc<[SkillChoice]>,
     pub capabilities: Vec<Capability>,
+    /// Those that are installed.
+    pub harnesses: Vec<Harness>,
+    pub relay: RelayStatus,
+    pub is_tracing: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -145,6 +150,11 @@ pub enum Activity {
         bytes: Option<[u64; 2]>,
     },
     Tool(String),
+    /// A sub-agent, the verifier or another harness is at work.
+    Aside {
+        who: String,
+        doing: String,
+    },
     Compacting,
     Snapshot,
 }

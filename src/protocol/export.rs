@@ -26,6 +26,9 @@ pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -
                 }
             }
             Body::Notice(notice) => blocks.push(format!("**{:?}:** {}", notice.level, notice.text)),
+            Body::Quote(quote) => {
+                blocks.extend([format!("## {}", quote.heading)].into_iter().chain(open.then(|| quote.text.clone())))
+            }
             Body::Summary(_) => {}
         }
     }

@@ -23,6 +23,9 @@ pub struct Checkpoint {
     /// The whole text of each active Skill.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skills: Vec<String>,
+    /// The goal, the plan and the mode, which were told in messages that are gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub standing: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! What the agent and its clients say to each other.
 
+mod agenda;
 mod anchor;
 mod approval;
 mod entry;
@@ -11,8 +12,10 @@ mod link;
 mod op;
 mod order;
 mod session;
+mod team;
 mod transcript;
 
+pub use agenda::*;
 pub use anchor::*;
 pub use approval::*;
 pub use entry::*;
@@ -24,4 +27,5 @@ pub use link::*;
 pub use op::*;
 pub use order::*;
 pub use session::*;
+pub use team::*;
 pub use transcript::*;

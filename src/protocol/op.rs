@@ -34,6 +34,8 @@ pub enum Op {
     ReadDocument(String),
     /// The user is back, and the model may have been unloaded.
     WarmUp,
+    /// While the screen is shared, no other instance may start a task on it.
+    Presenting(bool),
     ListModels,
 
     ListSessions,

@@ -1,7 +1,7 @@
 //! The slash commands that the agent carries out, so that every client has them, and their responses.
 
 use super::knowledge::{forget, mcp, reload};
-use super::{FileDiff, KnowledgeOrder, Offer};
+use super::{Commission, FileDiff, GoalOrder, Harness, KnowledgeOrder, Offer, RelayOrder};
 
 pub struct Command<Effect> {
     /// The first is the usual one.
@@ -38,6 +38,21 @@ pub const ORDERS: &[Command<ReadOrder>] = &[
     Command { names: &["remember"], argument: "TEXT", action: |text| Ok(KnowledgeOrder::Remember(text.to_owned()).into()), help: "Keep a note for later sessions" },
     Command { names: &["forget"], argument: "NUMBER|all", action: forget, help: "Remove a note, or all" },
     Command { names: &["mcp"], argument: "[ACTION]", action: mcp, help: "Inspect MCP servers; reload, restart NAME, trust, untrust" },
+    Command { names: &["goal"], argument: "[OBJECTIVE|ACTION]", action: |argument| GoalOrder::read(argument).map(Order::Goal), help: "Work until a verifier accepts; --tokens N, status, pause, resume, clear" },
+    Command { names: &["plan"], argument: "[clear]", action: plan, help: "Show the model's plan, or drop it" },
+    Command { names: &["read-only"], argument: "[on|off]", action: read_only, help: "Let nothing be changed, or allow it again" },
+    Command { names: &["claude"], argument: "REQUEST", action: |request| Harness::Claude.order(false, request), help: "Consult Claude Code, read-only" },
+    Command { names: &["claude!"], argument: "REQUEST", action: |request| Harness::Claude.order(true, request), help: "Let Claude Code change the workspace" },
+    Command { names: &["codex"], argument: "REQUEST", action: |request| Harness::Codex.order(false, request), help: "Consult Codex, read-only" },
+    Command { names: &["codex!"], argument: "REQUEST", action: |request| Harness::Codex.order(true, request), help: "Let Codex change the workspace" },
+    Command { names: &["agy"], argument: "REQUEST", action: |request| Harness::Agy.order(false, request), help: "Consult Antigravity, read-only" },
+    Command { names: &["agy!"], argument: "REQUEST", action: |request| Harness::Agy.order(true, request), help: "Let Antigravity change the workspace" },
+    Command { names: &["opencode"], argument: "[REQUEST]", action: |request| Harness::OpenCode.order(false, request), help: "Consult OpenCode, read-only; alone, choose its model" },
+    Command { names: &["opencode!"], argument: "REQUEST", action: |request| Harness::OpenCode.order(true, request), help: "Let OpenCode change the workspace" },
+    Command { names: &["opencode-model"], argument: "PROVIDER/MODEL", action: |name| Ok(Order::SetOpenCodeModel(name.to_owned())), help: "Name OpenCode's model" },
+    Command { names: &["list-agents"], argument: "", action: |_| Ok(Order::Relay(RelayOrder::List)), help: "List the other instances on this machine" },
+    Command { names: &["agents"], argument: "[pause|resume]", action: |word| RelayOrder::read(word).map(Order::Relay), help: "Show, pause or resume the taking of their tasks" },
+    Command { names: &["debug"], argument: "", action: |_| Ok(Order::Debug), help: "Record every step for an HTML report, or stop" },
     Command { names: &["status"], argument: "", action: |_| Ok(Order::Status), help: "Show the model, policy and usage" },
     Command { names: &["session"], argument: "", action: |_| Ok(Order::Session), help: "Show the session's id and resume command" },
     Command { names: &["rename"], argument: "TITLE", action: |title| Ok(Order::Rename(title.to_owned())), help: "Rename the session" },
@@ -73,6 +88,16 @@ pub enum Order {
     /// By its number or text, or `all`.
     RemoveRule(String),
     Knowledge(KnowledgeOrder),
+    Goal(GoalOrder),
+    ShowPlan,
+    ClearPlan,
+    /// `None` switches over.
+    ReadOnly(Option<bool>),
+    Commission(Commission),
+    ListOpenCodeModels,
+    SetOpenCodeModel(String),
+    Relay(RelayOrder),
+    Debug,
     Status,
     Session,
     Rename(String),
@@ -90,12 +115,19 @@ pub enum Choice {
 }
 
 impl Order {
+    /// It starts a turn with the user's words.
+    pub fn holds_request(&self) -> bool {
+        matches!(self, Self::Goal(GoalOrder::Start { .. }) | Self::Commission(_))
+    }
+
     /// The others run at once, even during a turn.
     pub fn needs_idle(&self) -> bool {
         matches!(self, Self::Undo | Self::ListTurns | Self::Rewind(_) | Self::Redo)
             || matches!(self, Self::ResumeQueue | Self::SetWindow(_) | Self::Compact)
             || matches!(self, Self::Choose(_) | Self::ListProviders | Self::Pull(_) | Self::SetUp(_))
             || matches!(self, Self::Knowledge(order) if !order.only_looks())
+            || matches!(self, Self::Goal(order) if !matches!(order, GoalOrder::Status | GoalOrder::Pause))
+            || matches!(self, Self::ClearPlan | Self::ReadOnly(_) | Self::Commission(_) | Self::ListOpenCodeModels)
     }
 }
 
@@ -117,6 +149,22 @@ fn queue(argument: &str) -> Result<Order, &'static str> {
         ["resume"] => Ok(Order::ResumeQueue),
         ["drop", id] => Ok(Order::DropQueued(id.to_owned())),
         _ => Err("resume, drop ID or drop all"),
+    }
+}
+
+fn plan(argument: &str) -> Result<Order, &'static str> {
+    match argument {
+        "" => Ok(Order::ShowPlan),
+        "clear" => Ok(Order::ClearPlan),
+        _ => Err("clear"),
+    }
+}
+
+fn read_only(argument: &str) -> Result<Order, &'static str> {
+    match argument {
+        "" => Ok(Order::ReadOnly(None)),
+        "on" | "off" => Ok(Order::ReadOnly(Some(argument == "on"))),
+        _ => Err("on or off"),
     }
 }
 
@@ -153,6 +201,18 @@ fn context(window: &str) -> Result<Order, &'static str> {
 impl<Effect> Command<Effect> {
     pub fn needs_argument(&self) -> bool {
         !self.argument.is_empty() && !self.argument.starts_with('[')
+    }
+
+    /// It sets another harness to work, with the right to edit.
+    pub fn starts_worker(&self) -> bool {
+        self.names[0].ends_with('!')
+    }
+
+    /// Says so if it needs a harness that is not among the `installed`.
+    pub fn help_with(&self, installed: &[Harness]) -> String {
+        let needed = Harness::ALL.into_iter().find(|harness| harness.name() == self.names[0].trim_end_matches('!'));
+        let is_missing = needed.is_some_and(|harness| !installed.contains(&harness));
+        format!("{}{}", self.help, if is_missing { " (not installed)" } else { "" })
     }
 
     /// `/new, /clear`.

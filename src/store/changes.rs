@@ -18,6 +18,7 @@ pub enum Change {
     Checkpoint(EntryId, Checkpoint),
     RetractLastMessage,
     View(View),
+    Agenda(EntryId, Agenda),
     Accept(Queued),
     Consume(String),
     Discard(String),
@@ -59,7 +60,7 @@ impl Database {
             self.run(prune, params![session, RECEIPTS_KEPT])
         };
         // The tables that an undo hides rows of, each with the column that names an entry.
-        let undoable = [("entries", "id"), ("history", "entry"), ("turns", "entry")];
+        let undoable = [("entries", "id"), ("history", "entry"), ("turns", "entry"), ("agendas", "entry")];
         match change {
             Change::Entry(entry) => return self.put_entry(session, entry),
             Change::Call(entry, call) => {
@@ -72,6 +73,9 @@ impl Database {
                 [session],
             ),
             Change::View(view) => self.run("INSERT OR REPLACE INTO views VALUES (?, ?)", [session, &encode(view)?]),
+            Change::Agenda(entry, agenda) => {
+                self.run("INSERT OR REPLACE INTO agendas VALUES (?, ?, NULL, ?)", params![session, entry.0, encode(agenda)?])
+            }
             Change::Accept(input) => self.run(
                 "INSERT INTO inputs (session, id, state, input) VALUES (?, ?, 'accepted', ?)",
                 [session, &input.id, &encode(input)?],

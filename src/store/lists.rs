@@ -8,6 +8,7 @@ use super::private;
 
 pub const COMMAND_RULES: &str = "command-rules.json";
 pub const MEMORY: &str = "memory.json";
+pub const OPENCODE_MODEL: &str = "opencode-model.json";
 
 fn read(file: &Path) -> io::Result<BTreeMap<String, Vec<String>>> {
     let parse = |text: String| Ok(if text.trim().is_empty() { BTreeMap::new() } else { serde_json::from_str(&text)? });

@@ -39,6 +39,8 @@ pub struct Header {
     pub created: i64,
     pub updated: i64,
     pub accounting: Accounting,
+    /// Set with `/read-only`.
+    pub read_only: bool,
 }
 
 /// All of a session that is held in memory while it is open.
@@ -47,6 +49,7 @@ pub struct Contents {
     pub next_entry: u64,
     pub history: History,
     pub view: View,
+    pub agenda: Agenda,
     pub queue: Vec<Queued>,
     /// The highest number that a queued message has had for its id.
     pub last_input: u64,
@@ -63,9 +66,8 @@ pub struct SavedUndo {
     pub restored_files: bool,
 }
 
-const HEADER: &str =
-    "SELECT id, workspace, profile, title, named, model, created, updated, accounting, provider, host FROM sessions";
-const SESSION_TABLES: [&str; 6] = ["views", "entries", "history", "turns", "undos", "inputs"];
+const HEADER: &str = "SELECT id, workspace, profile, title, named, model, created, updated, accounting, provider, host, read_only FROM sessions";
+const SESSION_TABLES: [&str; 7] = ["views", "agendas", "entries", "history", "turns", "undos", "inputs"];
 
 fn header(row: &Row) -> rusqlite::Result<Header> {
     let workspace = Path::new(OsStr::from_bytes(row.get_ref(1)?.as_blob()?)).to_owned();
@@ -80,6 +82,7 @@ fn header(row: &Row) -> rusqlite::Result<Header> {
         accounting: decode(row, 8)?,
         provider: row.get(9)?,
         host: row.get(10)?,
+        read_only: row.get(11)?,
     })
 }
 
@@ -105,10 +108,10 @@ impl Database {
     }
 
     pub(super) fn put_header(&self, header: &Header) -> Result<()> {
-        let Header { id, scope, title, named, provider, host, model, created, updated, accounting } = header;
+        let Header { id, scope, title, named, provider, host, model, created, updated, accounting, read_only } = header;
         let (workspace, profile) = scope.values();
-        let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
-                      ON CONFLICT DO UPDATE SET title = ?4, named = ?5, model = ?6, updated = ?8, accounting = ?9, provider = ?10, host = ?11";
+        let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+                      ON CONFLICT DO UPDATE SET title = ?4, named = ?5, model = ?6, updated = ?8, accounting = ?9, provider = ?10, host = ?11, read_only = ?12";
         self.run(
             upsert,
             params![
@@ -122,7 +125,8 @@ impl Database {
                 updated,
                 encode(accounting)?,
                 provider,
-                host
+                host,
+                read_only
             ],
         )
         .map(drop)
@@ -132,10 +136,12 @@ impl Database {
         let number = |query| self.rows(query, [&session.0], |row| row.get(0)).map(|mut rows| rows.pop().flatten());
         let waiting = "SELECT input FROM inputs WHERE session = ? AND state = 'accepted' ORDER BY key";
         let view = self.rows("SELECT view FROM views WHERE session = ?", [&session.0], |row| decode(row, 0))?.pop();
+        let agenda = "SELECT agenda FROM agendas WHERE session = ? AND undone IS NULL ORDER BY entry DESC LIMIT 1";
         Ok(Contents {
             next_entry: number("SELECT max(id) FROM entries WHERE session = ?")?.map_or(0, |last: u64| last + 1),
             history: self.history(session)?,
             view: view.unwrap_or_default(),
+            agenda: self.rows(agenda, [&session.0], |row| decode(row, 0))?.pop().unwrap_or_default(),
             queue: self.rows(waiting, [&session.0], |row| decode(row, 0))?,
             last_input: number("SELECT max(CAST(id AS INTEGER)) FROM inputs WHERE session = ?")?.unwrap_or(0),
         })
@@ -163,9 +169,9 @@ impl Database {
                      FROM turns JOIN entries ON entries.session = turns.session AND entries.id = turns.entry
                      WHERE turns.session = ? AND turns.undone IS NULL ORDER BY turns.entry";
         self.rows(query, [&session.0], |row| {
-            // A background task's result begins a turn too.
+            // A background task's result or a relayed task begins a turn too.
             let Entry { body, .. } = decode(row, 1)?;
-            let request = [Part::Heading, Part::Text].map(|part| part.source(&body)).concat();
+            let request = [Part::Heading, Part::Text].map(|part| part.source(&body)).join(" ").trim().to_owned();
             Ok(SavedTurn { id: TurnId(row.get(0)?), request, changing_calls: row.get(2)? })
         })
     }

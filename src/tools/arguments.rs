@@ -1,49 +1,83 @@
 //! Tool arguments: their schemas, reading them forgivingly, and showing them briefly.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::Tool;
+use super::{Context, Tool};
+use crate::protocol::ToolCall;
 
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
 const BLOCKS: [&str; 5] = ["content", "old_text", "new_text", "patch", "response"];
-const SUBJECTS: [&str; 6] = ["command", "query", "path", "status", "text", "name"];
+/// The same of single tools, as another's `message` or `description` may well be what its call is about.
+const OWN_BLOCKS: [(&str, &str); 6] = [
+    ("update_plan", "plan"),
+    ("update_plan", "steps"),
+    ("announce_task", "description"),
+    ("ask_user", "questions"),
+    ("delegate", "task"),
+    ("send_agent_message", "message"),
+];
+const SUBJECTS: [&str; 8] = ["command", "query", "path", "status", "text", "name", "title", "target_instance_id"];
 
 /// Only what Ollama passes on to the model; limits go in the descriptions.
 pub(super) fn schema<T: Tool>() -> Value {
     let generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
-    let derived = generator.into_root_schema_for::<T>().to_value();
-    let first_if_optional = |kind: &Value| kind.get(0).unwrap_or(kind).clone();
-    let mut properties = Map::new();
-    for (name, property) in derived["properties"].as_object().into_iter().flatten() {
-        let mut kept = json!({"type": first_if_optional(&property["type"])});
-        if let Some(choices) = property["enum"].as_array() {
-            kept["enum"] = choices.iter().filter(|choice| !choice.is_null()).cloned().collect();
-        }
-        if let Some(description) = property.get("description") {
-            kept["description"] = description.clone();
-        }
-        properties.insert(name.clone(), kept);
+    plain(&generator.into_root_schema_for::<T>().to_value(), true)
+}
+
+fn plain(derived: &Value, is_root: bool) -> Value {
+    let kind = derived["type"].get(0).unwrap_or(&derived["type"]);
+    let mut kept = json!({"type": kind});
+    if kind == "object" {
+        let properties = derived["properties"].as_object().into_iter().flatten();
+        kept["properties"] = properties.map(|(name, property)| (name.clone(), plain(property, false))).collect();
+        kept["required"] = derived.get("required").cloned().unwrap_or(json!([]));
+    } else if kind == "array" {
+        kept["items"] = plain(&derived["items"], false);
     }
-    json!({"type": "object", "properties": properties, "required": derived.get("required").unwrap_or(&json!([]))})
+    if let Some(choices) = derived["enum"].as_array() {
+        kept["enum"] = choices.iter().filter(|choice| !choice.is_null()).cloned().collect();
+    }
+    if let Some(description) = derived.get("description").filter(|_| !is_root) {
+        kept["description"] = description.clone();
+    }
+    kept
 }
 
 pub(super) fn parse<T: Tool>(arguments: &Value) -> Result<T> {
     let schema = schema::<T>();
-    let parsed = object(arguments).and_then(|mut object| {
-        for (name, value) in &mut object {
-            // Small models put quotes around numbers and booleans.
-            if matches!(schema["properties"][name]["type"].as_str(), Some("integer" | "boolean"))
-                && let Some(bare) =
-                    value.as_str().and_then(|text| serde_json::from_str(&text.to_ascii_lowercase()).ok())
-            {
-                *value = bare;
-            }
-        }
-        Ok(serde_json::from_value(object.into())?)
+    let parsed = object(arguments).and_then(|object| {
+        let mut arguments = object.into();
+        unquote(&mut arguments, &schema);
+        Ok(serde_json::from_value(arguments)?)
     });
-    parsed.map_err(|error| anyhow!("wrong arguments: {error}. The form is {}", signature(T::NAME, &schema)))
+    parsed.map_err(|error| anyhow!("wrong arguments: {error}. The form is {}({})", T::NAME, fields(&schema)))
+}
+
+/// Small models put quotes around numbers, booleans and whole lists.
+fn unquote(value: &mut Value, schema: &Value) {
+    let bare = match (schema["type"].as_str(), value.as_str()) {
+        (Some("integer" | "boolean"), Some(text)) => serde_json::from_str(&text.to_ascii_lowercase()).ok(),
+        (Some("array"), Some(text)) => serde_json::from_str(text).ok(),
+        _ => None,
+    };
+    *value = bare.unwrap_or(value.take());
+    match value {
+        Value::Object(object) => {
+            object.iter_mut().for_each(|(name, value)| unquote(value, &schema["properties"][name]))
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| unquote(item, &schema["items"])),
+        _ => {}
+    }
+}
+
+/// Of a text that is for the user's eyes. Its end is cut off past `most` characters.
+pub(super) fn one_line(what: &str, mut text: String, most: usize, context: &Context) -> Result<String> {
+    context.safeguards.keys.mask(&mut text);
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    ensure!(!line.is_empty(), "{what} is empty");
+    Ok(if line.chars().count() > most { line.chars().take(most - 1).chain(['…']).collect() } else { line })
 }
 
 /// A string may wrap one JSON object in prose. Nothing is repaired.
@@ -59,13 +93,17 @@ pub(super) fn object(arguments: &Value) -> Result<Map<String, Value>> {
     }
 }
 
-fn signature(name: &str, schema: &Value) -> String {
+fn fields(schema: &Value) -> String {
     let required =
         |name: &str| schema["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
     let fields = schema["properties"].as_object().into_iter().flatten().map(|(name, property)| {
-        format!("{name}{}: {}", if required(name) { "" } else { "?" }, property["type"].as_str().unwrap_or_default())
+        let kind = match property.get("items") {
+            Some(item) => format!("[{{{}}}]", self::fields(item)),
+            None => property["type"].as_str().unwrap_or_default().to_owned(),
+        };
+        format!("{name}{}: {kind}", if required(name) { "" } else { "?" })
     });
-    format!("{name}({})", fields.collect::<Vec<_>>().join(", "))
+    fields.collect::<Vec<_>>().join(", ")
 }
 
 #[derive(Default)]
@@ -74,9 +112,10 @@ pub struct Summary {
     pub others: Vec<(String, String)>,
 }
 
-pub fn summarise(arguments: &Value) -> Summary {
-    let mut object = object(arguments).unwrap_or_default();
-    object.retain(|name, value| !value.is_null() && !BLOCKS.contains(&name.as_str()));
+pub fn summarise(call: &ToolCall) -> Summary {
+    let mut object = object(&call.arguments).unwrap_or_default();
+    let is_block = |name: &str| BLOCKS.contains(&name) || OWN_BLOCKS.contains(&(&call.name, name));
+    object.retain(|name, value| !value.is_null() && !is_block(name));
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let subject = SUBJECTS.iter().find_map(|name| object.shift_remove(*name)).map(text).unwrap_or_default();
     Summary { subject, others: object.into_iter().map(|(name, value)| (name, text(value))).collect() }

@@ -5,6 +5,8 @@ use serde::Deserialize;
 use super::{Conclusion, Context, Plan, Tool};
 use crate::protocol::Outcome;
 
+pub const FINISH: &str = "finish";
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Finish {
@@ -21,7 +23,7 @@ enum Status {
 }
 
 impl Tool for Finish {
-    const NAME: &str = "finish";
+    const NAME: &str = FINISH;
     const DESCRIPTION: &str = "End the task. Call it alone.";
 
     fn plan(self, _: &Context) -> Result<Plan> {

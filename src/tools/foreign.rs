@@ -25,6 +25,9 @@ pub(super) async fn call(
     context: &Context,
     supervisor: &dyn Supervisor,
 ) -> Result<Report> {
+    if tool.may_write() && context.ledger.policy().read_only {
+        return Ok(Report::read_only());
+    }
     let arguments = tool.prepare(arguments::object(arguments).context("wrong arguments")?);
     if let Some(question) = tool.question(&arguments)
         && let Err(refusal) = permit(question, context, supervisor.approver()).await

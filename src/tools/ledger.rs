@@ -35,9 +35,23 @@ impl Ledger {
                 secrets,
                 sandboxed: settings.sandbox.is_some(),
                 each_command: settings.profile == Profile::Sysadmin,
+                read_only: settings.read_only,
+                is_relayed: false,
             },
             ..Records::default()
         }))
+    }
+
+    /// What the user has allowed in the conversation does not extend to another instance's task.
+    pub fn for_relayed_task(&self, settings: &Settings) -> Self {
+        let fresh = Self::new(settings);
+        let policy = Policy { read_only: self.policy().read_only, is_relayed: true, ..fresh.policy() };
+        fresh.records().policy = policy;
+        fresh
+    }
+
+    pub fn set_read_only(&self, read_only: bool) {
+        self.records().policy.read_only = read_only;
     }
 
     /// For paths that are not the workspace's.

@@ -4,6 +4,7 @@
 
 mod apply_patch;
 mod arguments;
+mod ask_user;
 mod carry_out;
 mod delete_file;
 mod finish;
@@ -23,6 +24,8 @@ mod run_command;
 mod safeguards;
 mod search;
 mod secrets;
+mod team;
+mod verify_goal;
 mod write_file;
 
 use std::sync::Arc;
@@ -30,6 +33,7 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use arguments::{Summary, summarise};
 pub use carry_out::typed_command;
+pub use finish::FINISH;
 pub use foreign::Foreign;
 pub use knowledge::{ACTIVATE_SKILL, Knowledge, REMEMBER};
 pub use launch::Launch;
@@ -40,9 +44,11 @@ pub use report::{Report, Trace};
 pub use safeguards::{Decision, Safeguards};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+pub use team::Appeal;
 use tokio_util::sync::CancellationToken;
+pub use verify_goal::VERIFY_GOAL;
 
-use crate::protocol::{Excerpt, Outcome};
+use crate::protocol::{Excerpt, Outcome, Question};
 use crate::workspace::{ChangeSet, Inside, Workspace};
 
 /// A tool is the type of its arguments, from which its schema is derived.
@@ -72,6 +78,8 @@ enum Plan {
     Edit(ChangeSet),
     Command(Launch),
     Remember(String),
+    Ask(Vec<Question>),
+    Appeal(Appeal),
     Finish(Conclusion),
 }
 

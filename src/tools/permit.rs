@@ -22,8 +22,11 @@ pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver
         Subject::Edit(_) | Subject::Restore { .. } => Some(|policy| &mut policy.edits),
         Subject::Command { .. } => Some(|policy| &mut policy.commands),
         Subject::Secret(_) => Some(|policy| &mut policy.secrets),
-        Subject::External { .. } => None,
+        Subject::External { .. } | Subject::Questions(_) => None,
     };
+    if policy.read_only && !matches!(subject, Subject::Secret(_)) {
+        return Err(Report::read_only());
+    }
     let (offers_always, offers_rules) = (policy.offers_always(&subject), !subject.rules().is_empty());
     let refused = |outcome, reason: &str| {
         Report::failure(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))

@@ -15,12 +15,16 @@ use crate::workspace::snapshots::Reach;
 const LONGEST_PLAN: Duration = Duration::from_secs(180);
 /// Under this many tokens of context, only the core tools are worth their schemas.
 const ROOMY_WINDOW: u32 = 8192;
+/// The same for the tools that only organise the work.
+const WIDE_WINDOW: u32 = 16384;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Needs {
     Nothing,
     Edits,
     Commands,
+    Memory,
+    Relay,
 }
 
 struct Registered {
@@ -36,6 +40,15 @@ fn register<T: Tool>(needs: Needs, core: bool) -> Registered {
     Registered { spec, plan: |arguments, context| arguments::parse::<T>(arguments)?.plan(context), needs, core }
 }
 
+fn readers() -> Vec<Registered> {
+    vec![
+        register::<list_files::ListFiles>(Needs::Nothing, true),
+        register::<read_file::ReadFile>(Needs::Nothing, true),
+        register::<read_file_range::ReadFileRange>(Needs::Nothing, true),
+        register::<search::Search>(Needs::Nothing, true),
+    ]
+}
+
 /// Whoever runs a call.
 #[async_trait]
 pub trait Supervisor: Sync {
@@ -49,6 +62,7 @@ pub trait Supervisor: Sync {
     fn may_detach(&self) -> Result<()>;
     /// Runs it in the background, and returns the task's name.
     fn detach(&self, launch: Launch, context: &Context) -> String;
+    async fn grant(&self, appeal: Appeal) -> Result<Report>;
 }
 
 #[derive(Default)]
@@ -59,11 +73,8 @@ pub struct Toolbox {
 
 impl Toolbox {
     pub fn new(policy: Policy, window: u32, require_finish: bool) -> Self {
-        let mut tools = vec![
-            register::<list_files::ListFiles>(Needs::Nothing, true),
-            register::<read_file::ReadFile>(Needs::Nothing, true),
-            register::<read_file_range::ReadFileRange>(Needs::Nothing, true),
-            register::<search::Search>(Needs::Nothing, true),
+        let mut tools = readers();
+        tools.extend([
             register::<write_file::WriteFile>(Needs::Edits, true),
             register::<replace_text::ReplaceText>(Needs::Edits, true),
             register::<apply_patch::ApplyPatch>(Needs::Edits, false),
@@ -71,7 +82,7 @@ impl Toolbox {
             register::<git_diff::GitDiff>(Needs::Nothing, false),
             register::<run_command::RunCommand>(Needs::Commands, true),
             register::<finish::Finish>(Needs::Nothing, require_finish),
-        ];
+        ]);
         tools.retain(|tool| {
             let denied = [(Needs::Edits, policy.edits), (Needs::Commands, policy.commands)]
                 .contains(&(tool.needs, Permission::Deny));
@@ -85,8 +96,28 @@ impl Toolbox {
         Self { own: tools, foreign: Vec::new() }
     }
 
+    /// It can look, and give its verdict.
+    pub fn for_verifier() -> Self {
+        let mut own = readers();
+        own.push(register::<verify_goal::VerifyGoal>(Needs::Nothing, true));
+        Self { own, foreign: Vec::new() }
+    }
+
+    pub fn add_teamwork(&mut self, window: u32, has_relay: bool) {
+        if window >= ROOMY_WINDOW {
+            self.own.push(register::<ask_user::AskUser>(Needs::Nothing, false));
+            self.own.extend(has_relay.then(|| register::<team::ListAgents>(Needs::Relay, false)));
+            self.own.extend(has_relay.then(|| register::<team::SendAgentMessage>(Needs::Relay, false)));
+        }
+        if window >= WIDE_WINDOW {
+            self.own.push(register::<team::UpdatePlan>(Needs::Nothing, false));
+            self.own.push(register::<team::AnnounceTask>(Needs::Nothing, false));
+            self.own.push(register::<team::Delegate>(Needs::Nothing, false));
+        }
+    }
+
     pub fn add_memory(&mut self, window: u32) {
-        self.own.extend((window >= ROOMY_WINDOW).then(|| register::<knowledge::Remember>(Needs::Nothing, false)));
+        self.own.extend((window >= ROOMY_WINDOW).then(|| register::<knowledge::Remember>(Needs::Memory, false)));
     }
 
     /// `has_more` says that the system prompt does not list them all.
@@ -100,15 +131,25 @@ impl Toolbox {
         self.foreign.push(tool);
     }
 
-    /// The tools that count as checking an edit.
-    pub fn checks(&self) -> Vec<&'static str> {
-        let is_offered = |name: &&str| self.own.iter().any(|tool| tool.spec.name == *name);
-        [git_diff::GitDiff::NAME, run_command::RunCommand::NAME].into_iter().filter(is_offered).collect()
+    pub fn has(&self, name: &str) -> bool {
+        self.own.iter().any(|tool| tool.spec.name == name)
     }
 
-    /// The foreign ones come first.
+    /// The tools that count as checking an edit.
+    pub fn checks(&self) -> Vec<&'static str> {
+        [git_diff::GitDiff::NAME, run_command::RunCommand::NAME].into_iter().filter(|name| self.has(name)).collect()
+    }
+
+    pub fn relay_tools(&self) -> usize {
+        self.own.iter().filter(|tool| tool.needs == Needs::Relay).count()
+    }
+
+    /// The relay's come first, and then the foreign ones.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.foreign.iter().map(|tool| tool.spec()).chain(self.own.iter().map(|tool| &tool.spec)).cloned().collect()
+        let own = |for_relay| {
+            self.own.iter().filter(move |tool| (tool.needs == Needs::Relay) == for_relay).map(|tool| &tool.spec)
+        };
+        own(true).chain(self.foreign.iter().map(|tool| tool.spec())).chain(own(false)).cloned().collect()
     }
 
     /// `alone` says that the reply made no other call.
@@ -130,7 +171,9 @@ impl Toolbox {
             let names: Vec<_> = self.specs().into_iter().map(|spec| spec.name).collect();
             bail!("there is no tool {:?} here. The tools are: {}.", call.name, names.join(", "));
         };
-        if tool.needs == Needs::Nothing {
+        if matches!(tool.needs, Needs::Edits | Needs::Commands | Needs::Memory) && context.ledger.policy().read_only {
+            return Ok(Report::read_only());
+        } else if !matches!(tool.needs, Needs::Edits | Needs::Commands) {
             supervisor.starting(None).await;
         }
         let mut own = context.clone();
@@ -155,20 +198,20 @@ impl Toolbox {
             Plan::Check { text, outcome } => Ok(Report { trace: Trace::Checked, ..Report::success(outcome, text) }),
             Plan::Excerpt { text, outcome, of } => Ok(Report { excerpt: Some(of), ..Report::success(outcome, text) }),
             Plan::Finish(_) if !alone => {
-                bail!("finish must be the only call in a reply. Look at the other results first.")
+                bail!("{} must be the only call in a reply. Look at the other results first.", call.name)
             }
             Plan::Finish(conclusion) => {
-                Ok(Report { conclusion: Some(conclusion), ..Report::success("turn ended".into(), "Finished.".into()) })
+                Ok(Report { conclusion: Some(conclusion), ..Report::success("handed in".into(), "Finished.".into()) })
             }
             Plan::Remember(mut note) => {
                 context.safeguards.keys.mask(&mut note);
-                let (context, shown) = (
-                    context.clone(),
-                    Some(Printed { text: note.split_whitespace().collect::<Vec<_>>().join(" "), tints: Vec::new() }),
-                );
+                let (context, shown) =
+                    (context.clone(), Some(Printed::plain(note.split_whitespace().collect::<Vec<_>>().join(" "))));
                 let number = blocking(move || context.knowledge()?.remember(&note)).await?;
                 Ok(Report { shown, ..Report::success(format!("saved as note {number}"), "Saved.".into()) })
             }
+            Plan::Ask(questions) => Ok(ask_user::ask(questions, context, supervisor.approver()).await),
+            Plan::Appeal(appeal) => supervisor.grant(appeal).await,
             Plan::Edit(changes) => carry_out::edit(changes, context, supervisor).await,
             Plan::Command(launch) => carry_out::command(launch, context, supervisor).await,
         }

@@ -40,6 +40,13 @@ impl Report {
         Self::failure("stopped", "the user stopped the work before this call ran.")
     }
 
+    pub fn read_only() -> Self {
+        Self::failure(
+            "refused: read-only",
+            "the session is read-only, so nothing was done. Only look, and say what you would do.",
+        )
+    }
+
     pub fn success(outcome: String, text: String) -> Self {
         Self { succeeded: true, text, outcome, ..Self::default() }
     }
@@ -51,6 +58,7 @@ impl Report {
             Self::failure(reason.lines().next().unwrap_or_default(), &reason)
         });
         [&mut report.text, &mut report.outcome].into_iter().for_each(|text| context.safeguards.keys.mask(text));
+        report.shown.iter_mut().for_each(|shown| context.safeguards.keys.mask(&mut shown.text));
         report
     }
 }

@@ -58,6 +58,7 @@ impl Safeguards {
             return Decision::Refuse(format!("the sysadmin profile blocks it: {objection}"));
         }
         match (policy.commands, rules.denial(&reachable)) {
+            _ if policy.read_only => Decision::Refuse("the session is read-only".into()),
             (Permission::Deny, _) => Decision::Refuse("commands are denied".into()),
             (_, Some(Denial::Certain(rule))) => Decision::Refuse(format!("the deny rule `{rule}` forbids it")),
             (_, Some(Denial::Possible(rule))) => {

@@ -11,7 +11,7 @@ use super::progress::Progress;
 use super::prompt::without_key;
 use super::views::CODING_TAB;
 use crate::config::expanded;
-use crate::protocol::{AfterCancel, Capability, Choice, Delivery, Notice, ORDERS, Op, Order};
+use crate::protocol::{AfterCancel, Capability, Choice, Command, Delivery, Notice, ORDERS, Op, Order};
 use crate::text::editor::Motion;
 
 impl App {
@@ -44,8 +44,8 @@ impl App {
             }
             Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 
-            Action::Help => self.layers.push(Box::new(Sheet::help())),
-            Action::Palette => self.layers.push(Box::new(Picker::palette())),
+            Action::Help => self.layers.push(Box::new(Sheet::help(&self.status.harnesses))),
+            Action::Palette => self.layers.push(Box::new(Picker::palette(&self.status))),
             Action::Find => self.layers.push(Box::new(FindBar::default())),
             Action::InspectRenderer => self.layers.push(Box::new(Sheet::renderer())),
             Action::ChooseTheme => self.ask_for_theme(argument),
@@ -80,7 +80,12 @@ impl App {
             Action::DeleteSession if self.may_use(Capability::Sessions) => self.offer_deleting(),
             Action::Order(index) => match ORDERS[index].order(argument) {
                 Ok(order) if order.needs_idle() && !self.is_idle() => {}
-                Ok(order) => self.context.outbox.send(Op::Order(order)),
+                Ok(order) => {
+                    if order.holds_request() {
+                        self.watch_the_end();
+                    }
+                    self.context.outbox.send(Op::Order(order))
+                }
                 Err(problem) => self.context.notify(Notice::warning(problem)),
             },
 
@@ -122,6 +127,13 @@ impl App {
             Ok(command) => command,
             Err(problem) => return self.context.notify(Notice::warning(problem)),
         };
+        // What has been written for a command that has to wait stays in the draft.
+        if let Some((Command { action: Action::Order(index), .. }, argument)) = command
+            && ORDERS[*index].order(argument).is_ok_and(|order| order.holds_request())
+            && !self.is_idle()
+        {
+            return;
+        }
         self.context.clear_notice();
         let mut kept = without_key(&draft).to_owned();
         self.keys.mask(&mut kept);
@@ -135,6 +147,10 @@ impl App {
         let delivery = self.progress.is_some().then_some(delivery);
         self.progress.get_or_insert_with(|| Progress::new(self.context.now));
         self.context.outbox.send(Op::Submit { text: draft, documents: self.views.paths(), delivery });
+        self.watch_the_end();
+    }
+
+    fn watch_the_end(&mut self) {
         self.show_tab(CODING_TAB);
         self.views.transcript.clear_selection();
         self.views.transcript.point_out(None);

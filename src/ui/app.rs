@@ -8,7 +8,7 @@ use super::completion::Trigger;
 use super::context::Context;
 use super::effect::{Effect, FileRequest, Reply, RequestId};
 use super::input::Input;
-use super::layers::{self, ApprovalDialog, ChangesSheet, Layer, OfferPanel, Picker, Sheet};
+use super::layers::{self, ApprovalDialog, ChangesSheet, Form, Layer, OfferPanel, Picker, Sheet};
 use super::look::Look;
 use super::pointer::Pointer;
 use super::progress::Progress;
@@ -34,6 +34,7 @@ pub struct App {
     /// The place to go to once its session has opened.
     pub(super) landing: Option<(SessionId, Range<Anchor>)>,
     pub(super) queue: Vec<Queued>,
+    pub(super) agenda: Agenda,
     pub(super) views: Views,
     pub(super) prompt: Prompt,
     pub(super) saved_draft: SavedDraft,
@@ -70,6 +71,7 @@ impl App {
             sidebar: Sidebar::default(),
             landing: None,
             queue: Vec::new(),
+            agenda: Agenda::default(),
             views: Views::default(),
             prompt: Prompt::default(),
             saved_draft: SavedDraft::default(),
@@ -161,6 +163,7 @@ impl App {
                 self.session_opened(&event.session);
             }
             EventKind::Queue(queue) => self.queue = queue,
+            EventKind::Agenda(agenda) => self.agenda = agenda,
             EventKind::TurnStarted => _ = self.progress.get_or_insert_with(|| Progress::new(now)),
             EventKind::TurnEnded { .. } => {
                 self.progress = None;
@@ -191,7 +194,11 @@ impl App {
             EventKind::ApprovalAsked(approval) => {
                 // Under any dialog that the user is in, or a key meant for that would answer it.
                 let place = self.layers.iter().take_while(|layer| layer.lets_typing_through(now)).count();
-                self.layers.insert(place, Box::new(ApprovalDialog::new(approval, context)));
+                let layer: Box<dyn Layer> = match approval.subject {
+                    Subject::Questions(questions) => Box::new(Form::new(approval.id, questions, now)),
+                    _ => Box::new(ApprovalDialog::new(approval, context)),
+                };
+                self.layers.insert(place, layer);
             }
             EventKind::Exported(text) => context.copy(text, "the transcript"),
             EventKind::Document(document) => self.open_document(document),

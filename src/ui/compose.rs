@@ -8,7 +8,7 @@ use super::grid::Rect;
 use super::keys::{Action, key_for};
 use super::panels::Panels;
 use super::theme::make_legible;
-use super::{header, queue, welcome};
+use super::{header, plan, queue, welcome};
 use crate::protocol::Level;
 use crate::text::line::inert;
 use crate::text::style::{Role, Style};
@@ -29,7 +29,7 @@ impl App {
             frame.area(),
             self.sidebar_wanted && !self.is_presenting(),
             self.progress.is_some(),
-            self.queue.len().min(queue::MOST_ROWS),
+            [plan::rows(&self.agenda.plan, self.progress.is_some()), self.queue.len().min(queue::MOST_ROWS)],
             |width| self.prompt.rows_at(width),
         );
         self.layers.iter_mut().for_each(|layer| layer.reserve(&mut panels));
@@ -40,13 +40,15 @@ impl App {
         let focus = self.layers.iter().all(|layer| layer.lets_typing_through(now)).then_some(self.focus);
 
         let notice = self.context.notice().inspect(|(_, expiry)| frame.wake_at(*expiry)).map(|(notice, _)| notice);
-        header::paint(&mut frame, panels.header, &self.status, self.progress.is_some(), notice);
+        let goal = self.agenda.goal.as_ref().map(|goal| goal.state);
+        header::paint(&mut frame, panels.header, &self.status, goal, self.progress.is_some(), notice);
         if let Some(panel) = panels.sidebar {
             self.sidebar.paint(&mut frame, panel, &self.status, focus == Some(Focus::Sessions));
         }
         if let Some(progress) = &self.progress {
             progress.paint(&mut frame, panels.progress, now);
         }
+        plan::paint(&mut frame, panels.plan, &self.agenda.plan);
         queue::paint(&mut frame, panels.queue, &self.queue);
         self.paint_prompt(&mut frame, focus);
         self.paint_viewer(&mut frame, focus == Some(Focus::Viewer));

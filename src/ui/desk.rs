@@ -10,7 +10,7 @@ use super::layers::{Confirm, Picker};
 use super::look::{AUTO, Look};
 use crate::config::themes::Themes;
 use crate::config::{Colours, Settings};
-use crate::protocol::{EventKind, Notice, Outcome};
+use crate::protocol::{Approval, EventKind, Notice, Op, Outcome, Subject};
 
 /// A turn this long has probably been left to itself.
 const LONG_TURN: Duration = Duration::from_secs(10);
@@ -56,6 +56,7 @@ impl App {
 
     pub(super) fn set_presenting(&mut self, is_presenting: bool) {
         self.prompt.recall.hide_earlier(is_presenting);
+        self.context.outbox.send(Op::Presenting(is_presenting));
         if is_presenting {
             self.context.look.mask(&self.status.server);
             self.focus = if self.focus == Focus::Sessions { Focus::Prompt } else { self.focus };
@@ -129,6 +130,7 @@ impl App {
         let is_long = self.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
         let text = match event {
             _ if self.window_focused || self.is_presenting() => return,
+            EventKind::ApprovalAsked(Approval { subject: Subject::Questions(_), .. }) => "A question is waiting",
             EventKind::ApprovalAsked(_) => "An approval is waiting",
             EventKind::TurnEnded { outcome: Outcome::Complete, .. } if is_long => "The work is done",
             EventKind::TurnEnded { .. } if is_long => "The work has stopped",

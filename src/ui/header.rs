@@ -2,11 +2,12 @@
 
 use super::frame::{Frame, NodeKind};
 use super::panels::Panel;
-use crate::protocol::{Level, Notice, Readiness, Saving, Status};
+use crate::protocol::{GoalState, Level, Notice, Readiness, Saving, Status};
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
 
 const PERCENTAGE_NEEDS_COLUMNS: usize = 100;
+const LEAST_FOR_NAMES: usize = 10;
 
 pub fn level_mark(level: Level) -> (&'static str, Role) {
     match level {
@@ -20,7 +21,30 @@ pub fn badge_width(panel: Panel) -> usize {
     (panel.inner.width / 4).clamp(12, 32)
 }
 
-pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, notice: Option<&Notice>) {
+/// The weightiest first.
+fn modes(status: &Status, goal: Option<GoalState>) -> impl Iterator<Item = (String, Role)> {
+    let role = |state| match state {
+        GoalState::Active | GoalState::Verifying => Role::Accent,
+        GoalState::Paused | GoalState::BudgetLimited => Role::Warning,
+        GoalState::Blocked => Role::Error,
+        GoalState::Complete => Role::Success,
+    };
+    let all = [
+        status.policy.read_only.then(|| ("read-only".to_owned(), Role::Info)),
+        goal.map(|state| (format!("goal {}", state.label()), role(state))),
+        status.is_tracing.then(|| ("debug".to_owned(), Role::Warning)),
+    ];
+    all.into_iter().flatten()
+}
+
+pub fn paint(
+    frame: &mut Frame,
+    panel: Panel,
+    status: &Status,
+    goal: Option<GoalState>,
+    working: bool,
+    notice: Option<&Notice>,
+) {
     frame.border(panel.border, if frame.masker.is_some() { "Presenting" } else { "" }, Role::HeaderBorder, false);
     let mut area = panel.inner;
     let badge = area.take_right(badge_width(panel));
@@ -45,6 +69,11 @@ pub fn paint(frame: &mut Frame, panel: Panel, status: &Status, working: bool, no
         let percent = ((u64::from(used) * 100 + u64::from(window) / 2) / u64::from(window)).min(999);
         let style = if percent >= 80 { Style::ink(Role::Warning) } else { Style::MUTED };
         frame.label_right(area.take_right(13), &format!("{percent}% context"), style);
+    }
+    for (text, role) in modes(status, goal) {
+        if area.width >= width(&text) + 2 + LEAST_FOR_NAMES {
+            frame.label_right(area.take_right(width(&text) + 2), &text, Style::ink(role).bold());
+        }
     }
     let mut names = [
         if status.model.is_empty() { "no model" } else { &status.model },

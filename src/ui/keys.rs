@@ -73,6 +73,7 @@ pub enum Action {
     FoldDiff,
     NextFile,
     Reveal,
+    Dismiss,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,10 +88,11 @@ pub enum Scope {
     Find,
     Sheet,
     Approval,
+    Form,
 }
 
 impl Scope {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Anywhere,
         Self::Prompt,
         Self::List,
@@ -100,6 +102,7 @@ impl Scope {
         Self::Find,
         Self::Sheet,
         Self::Approval,
+        Self::Form,
     ];
 
     pub fn title(self) -> &'static str {
@@ -113,6 +116,7 @@ impl Scope {
             Self::Find => "While finding",
             Self::Sheet => "In the help, reports and /diff",
             Self::Approval => "At an approval",
+            Self::Form => "At the model's questions",
         }
     }
 }
@@ -131,7 +135,7 @@ const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help:
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use {Action::*, Motion::*};
-    use Scope::{Anywhere, Approval, Document, List, Menu, Prompt, Sessions, Sheet};
+    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Prompt, Sessions, Sheet};
     &[
         bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
         bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work and hold what is queued"),
@@ -223,6 +227,14 @@ pub const BINDINGS: &[Binding] = {
         bind(Approval, &["d"], FoldDiff, "Fold or unfold the diff"),
         bind(Approval, &["Tab"], NextFile, "Next file"),
         bind(Approval, &["Alt+R"], Reveal, "While presenting, reveal or hide what is masked"),
+
+        bind(Form, &["Up", "k"], Previous, "Previous option"),
+        bind(Form, &["Down", "j"], Next, "Next option"),
+        bind(Form, &["Enter"], Activate, "Choose it; a number key chooses directly"),
+        bind(Form, &["Tab"], FocusNext, "Next question"),
+        bind(Form, &["Shift+Tab"], FocusPrevious, "Previous question"),
+        bind(Form, &["Esc"], Escape, "Leave a text field, else stop the work"),
+        bind(Form, &["Ctrl+D"], Dismiss, "Let the model decide"),
     ]
 };
 

@@ -21,6 +21,7 @@ mod layers;
 pub mod look;
 mod paint;
 mod panels;
+mod plan;
 mod pointer;
 mod progress;
 mod prompt;

@@ -21,6 +21,7 @@ pub struct Panels {
     pub header: Panel,
     pub sidebar: Option<Panel>,
     pub transcript: Panel,
+    pub plan: Rect,
     pub progress: Rect,
     pub queue: Rect,
     pub prompt: Panel,
@@ -37,7 +38,7 @@ impl Panels {
         window: Rect,
         sidebar: bool,
         working: bool,
-        queue_rows: usize,
+        [plan_rows, queue_rows]: [usize; 2],
         prompt_rows: impl FnOnce(usize) -> usize,
     ) -> Self {
         let bordered = window.height >= BORDERS_NEED_ROWS && window.width >= 20;
@@ -54,7 +55,8 @@ impl Panels {
         let prompt = panel(rest.take_bottom(rows + edges));
         let queue = rest.take_bottom(queue_rows.min(rest.height / 3)).inset(edges, 0);
         let progress = rest.take_bottom(usize::from(working && rest.height > 1)).inset(edges, 0);
-        Self { header, sidebar, transcript: panel(rest), progress, queue, prompt, window }
+        let plan = rest.take_bottom(plan_rows.min(rest.height / 4)).inset(edges, 0);
+        Self { header, sidebar, transcript: panel(rest), plan, progress, queue, prompt, window }
     }
 
     /// A place for a dialog of at most this size: inside the transcript's border if it has room.

@@ -91,6 +91,7 @@ impl Progress {
         let channel = flowing.map(|stream| stream.channel);
         let (doing, detail): (Cow<str>, Cow<str>) = match (&self.activity, channel) {
             (Activity::Tool(name), _) => (name.into(), "".into()),
+            (Activity::Aside { who, doing }, _) => (who.into(), doing.into()),
             (Activity::Compacting, _) => ("Compacting the history".into(), "".into()),
             (Activity::Snapshot, _) => ("Checking the files".into(), "".into()),
             (Activity::Errand { title, detail, bytes }, _) => {

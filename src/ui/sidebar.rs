@@ -116,20 +116,21 @@ fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bo
     }
     let rest = frame.write(area, mark, style);
     let mut line = Line::prose(0);
-    line.push(&clip(title, rest.width), style, 0);
+    line.push(&clip(if title.is_empty() { "Untitled" } else { title }, rest.width), style, 0);
     frame.line(rest, &line, &[]);
 }
 
 /// Takes its rows from the bottom of `list`, half of them at most.
 fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
-    let Status { policy, rules: [allow, deny], tasks, .. } = *status;
+    let Status { policy, rules: [allow, deny], tasks, relay, .. } = *status;
     let role = |permission| match permission {
+        _ if policy.read_only => Role::Info,
         Permission::Ask => Role::Success,
         Permission::Allow => Role::Warning,
         Permission::Deny => Role::Muted,
     };
     let facts = [
-        Some(("Edits", policy.edits.label().to_owned(), role(policy.edits))),
+        Some(("Edits", policy.edit_label().to_owned(), role(policy.edits))),
         Some((
             "Commands",
             policy.command_label().to_owned(),
@@ -138,6 +139,13 @@ fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
         (allow + deny > 0).then(|| ("Rules", format!("{allow} allow, {deny} deny"), Role::Text)),
         Some(("Secrets", policy.secrets.label().to_owned(), role(policy.secrets))),
         (tasks > 0).then(|| ("Tasks", format!("{tasks} running"), Role::Accent)),
+        (relay.is_paused || relay.waiting > 0).then(|| {
+            (
+                "Relay",
+                format!("{} {}", relay.waiting, if relay.is_paused { "held, paused" } else { "waiting" }),
+                Role::Warning,
+            )
+        }),
         Some((
             "Context",
             status.context_window.map_or("–".to_owned(), |tokens| format!("{tokens} tokens")),

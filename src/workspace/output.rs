@@ -53,3 +53,8 @@ pub fn abridge(text: &str, limit: usize) -> String {
     capture.push(text.as_bytes());
     capture.into_text()
 }
+
+/// The same for a limit that counts characters.
+pub fn abridge_characters(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or_else(|| text.to_owned(), |(bytes, _)| abridge(text, bytes))
+}

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -13,6 +13,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{self, Pid, Signal};
 use rustix::pty;
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Winsize};
+use tokio::io::AsyncReadExt;
 use tokio::io::unix::AsyncFd;
 use tokio::process::{Child, Command};
 use tokio_util::sync::CancellationToken;
@@ -154,8 +155,59 @@ fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
 }
 
 /// Returns when the program itself exits, whatever its children keep open.
-pub async fn run<Output: Sink>(
+pub async fn run(
+    command: Command,
+    timeout: Duration,
+    sink: &mut impl Sink,
+    cancel: &CancellationToken,
+) -> io::Result<Ending> {
+    run_wired(command, Stdio::null(), None, timeout, sink, cancel).await
+}
+
+/// Like [`run`], with `input` on stdin and with stderr kept apart.
+pub async fn run_apart(
+    command: Command,
+    input: Option<&str>,
+    timeout: Duration,
+    (output, errors): (&mut impl Sink, &mut impl Sink),
+    cancel: &CancellationToken,
+) -> io::Result<Ending> {
+    // Unlike a pipe, a file needs no writer to be kept waiting.
+    let stdin = match input {
+        Some(text) => {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(text.as_bytes())?;
+            file.rewind().map(|()| file.into())?
+        }
+        None => Stdio::null(),
+    };
+    let ((theirs, mut ours), mut buffer) = (tokio::net::unix::pipe::pipe()?, vec![0; 64 << 10]);
+    let running = run_wired(command, stdin, Some(theirs.into_blocking_fd()?), timeout, output, cancel);
+    let reading = async {
+        while let Ok(length @ 1..) = ours.read(&mut buffer).await {
+            errors.write(&buffer[..length]);
+        }
+        std::future::pending().await
+    };
+    let ending = tokio::select! {
+        ending = running => ending,
+        never = reading => never,
+    };
+    read_the_rest(&ours.into_nonblocking_fd()?.into(), errors);
+    ending
+}
+
+/// A process that left the session may write on, so this ends at "would block" or at a limit.
+fn read_the_rest(file: &File, sink: &mut impl Sink) {
+    let mut rest = Vec::new();
+    let _ = file.take(LAST_READ).read_to_end(&mut rest);
+    sink.write(&rest);
+}
+
+async fn run_wired<Output: Sink>(
     mut command: Command,
+    stdin: Stdio,
+    stderr: Option<OwnedFd>,
     timeout: Duration,
     sink: &mut Output,
     cancel: &CancellationToken,
@@ -166,7 +218,7 @@ pub async fn run<Output: Sink>(
         io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()))?
     };
     // `theirs` stays open, so that a program that closes its output can still open /dev/tty and be read.
-    command.stdin(Stdio::null()).stdout(theirs.try_clone()?).stderr(theirs.try_clone()?);
+    command.stdin(stdin).stdout(theirs.try_clone()?).stderr(stderr.map_or_else(|| theirs.try_clone(), Ok)?);
     let (mut child, session) = Session::start(command, Output::IS_TERMINAL)?;
 
     rustix::io::ioctl_fionbio(&ours, true)?;
@@ -208,11 +260,7 @@ pub async fn run<Output: Sink>(
         deadline.as_mut().reset(tokio::time::Instant::now() + GRACE);
     };
     drop(session);
-
-    // A process that left the session may write on, so this read ends at "would block" or at a limit.
-    buffer.clear();
-    let _ = ours.get_ref().take(LAST_READ).read_to_end(&mut buffer);
-    sink.write(&buffer);
+    read_the_rest(ours.get_ref(), sink);
     drop(theirs);
     Ok(ending)
 }

@@ -43,12 +43,13 @@ fn every_request_extends_the_last_and_shares_the_warm_up_prefix() {
 }
 
 #[test]
-fn the_prefix_leaves_half_of_its_10_kb_for_more_tools() {
+fn the_prefix_with_every_tool_is_well_within_its_10_kb() {
     let warm_up = Driver::chatting([]).model.warm_ups().remove(0);
-    let all = "list_files read_file read_file_range search write_file replace_text apply_patch delete_file git_diff run_command finish remember";
+    let all = "list_agents send_agent_message list_files read_file read_file_range search write_file replace_text apply_patch \
+        delete_file git_diff run_command finish remember ask_user update_plan announce_task delegate";
     assert_eq!(tool_names(&warm_up).join(" "), all);
     let (system, tools) = (warm_up["messages"][0].to_string(), warm_up["tools"].to_string());
-    assert!(system.len() + tools.len() <= 5 * 1024, "{} + {}", system.len(), tools.len());
+    assert!(system.len() + tools.len() <= 8 * 1024, "{} + {}", system.len(), tools.len());
     assert_has(&system, "what you did not verify");
     ["$ref", "oneOf", "anyOf", "null"].iter().for_each(|lost_by_ollama| assert_lacks(&tools, lost_by_ollama));
 }
@@ -57,8 +58,8 @@ fn the_prefix_leaves_half_of_its_10_kb_for_more_tools() {
 fn only_tools_that_can_be_used_are_offered() {
     let offered = |flags| tool_names(&Driver::new(&[], flags, []).model.warm_ups()[0]).join(" ");
     assert_eq!(
-        offered(&["--edits", "deny", "--deny-commands"]),
-        "list_files read_file read_file_range search git_diff finish remember"
+        offered(&["--edits", "deny", "--deny-commands", "--context-window", "8192"]),
+        "list_agents send_agent_message list_files read_file read_file_range search git_diff finish remember ask_user"
     );
     assert_eq!(
         offered(&["--context-window", "4096"]),

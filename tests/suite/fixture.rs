@@ -82,3 +82,17 @@ fn a_store_of_schema_2_keeps_its_provider_and_its_signed_reasoning() {
         .iter()
         .for_each(|kept| assert_has(&server.conversations()[0], kept));
 }
+
+#[test]
+fn a_store_of_schema_3_keeps_its_goal_its_plan_its_mode_and_its_quotes() {
+    let project = Project::new(&[]);
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("fixtures/sessions-3.db"));
+    adopt(&project);
+    let mut driver = Driver::open(project.into(), Model::new([]).into(), &[], Some(Resume::Newest));
+    driver.resize(140, 70);
+    for kept in ["goal out of tokens", "read-only", "● Fix it", "Second opinion", "Not fixed"] {
+        driver.until(kept);
+    }
+    driver.send("/goal");
+    driver.until("4904 of 4000");
+}

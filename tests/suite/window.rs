@@ -1,7 +1,6 @@
 //! The real binary in a real window, under Xvfb.
 
 use std::process::Stdio;
-use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -9,21 +8,10 @@ use serde_json::json;
 use zcoder_gui::text::style::Role;
 use zcoder_gui::ui::grid::Rgb;
 
-use crate::support::display::{Display, Window, geometry};
+use crate::support::display::{Display, geometry};
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
 use crate::support::{assert_has, wait_for};
-
-/// Presses `y`, each time after a pause longer than the dialog's guard, until `done`.
-fn approve(window: &Window, done: impl Fn() -> bool) {
-    wait_for("the approval to take", || {
-        std::thread::sleep(Duration::from_millis(800));
-        done().then_some(()).or_else(|| {
-            window.press("y");
-            None
-        })
-    });
-}
 
 #[test]
 fn a_typed_request_becomes_a_reviewed_change() {
@@ -51,7 +39,7 @@ fn a_typed_request_becomes_a_reviewed_change() {
     for colour in [0x18212b, 0xd8dee9, 0x88c0d0, 0x8293a6, 0x46596c, 0xebcb8b, 0xa3be8c, 0x20382c, 0x46282b] {
         assert!(review.pixels.contains(&colour), "#{colour:06x} is not on the screen");
     }
-    approve(&window, || project.has("checked"));
+    window.approve(|| project.has("checked"));
     assert_eq!(project.read("checked"), "port = 9090\n");
 
     let copied = wait_for("the transcript on the clipboard", || {

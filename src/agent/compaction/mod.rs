@@ -3,6 +3,8 @@
 mod plan;
 mod summary;
 
+pub use summary::records;
+
 use super::budget::total_bytes;
 use super::journal::Journal;
 use super::knowledge::skills::{self, Lifted};
@@ -29,15 +31,16 @@ const LITTLE_TO_GAIN: &str = "too little of the history can be condensed";
 impl Compactor<'_> {
     /// Nothing changes until the very end, so the future may be dropped.
     pub async fn run(&self) -> Result<Compacted, ModelError> {
-        let (history, budget) = {
+        let (history, standing, budget) = {
             let mut journal = self.journal.lock();
             journal.emit(EventKind::Activity(Activity::Compacting));
-            (journal.history(), self.model.budget(self.setup, &journal))
+            (journal.history(), journal.standing(), self.model.budget(self.setup, &journal))
         };
         let summary_tokens = budget.settings.summary.min(budget.window / 10);
         let bytes = self.setup.request_bytes(&history);
         let Lifted { texts: skills, dropped, rest: history } = skills::lift(&history, self.setup.room_for_skills());
-        let fixed_bytes = self.setup.request_bytes(&History::default()) + skills.iter().map(String::len).sum::<usize>();
+        let fixed_bytes = self.setup.request_bytes(&History::default())
+            + skills.iter().chain(&standing).map(String::len).sum::<usize>();
         let plan::Plan { requests, calls, mut kept, needs_summary } =
             plan::plan(&history, &budget, fixed_bytes, budget.bytes(summary_tokens));
         if !matches!(kept.last(), Some(Message::User(_))) {
@@ -53,14 +56,14 @@ impl Compactor<'_> {
             return Ok(Compacted::No(LITTLE_TO_GAIN));
         }
         let summary = history.checkpoint.as_ref().map(|checkpoint| checkpoint.summary.clone()).unwrap_or_default();
-        let mut checkpoint = Checkpoint { summary, requests, calls, skills: Vec::new() };
+        let mut checkpoint = Checkpoint { summary, requests, calls, ..Checkpoint::default() };
         if needs_summary {
             match self.summarise(&checkpoint, &history.messages, &budget, summary_tokens).await? {
                 Some(summary) => checkpoint.summary = summary,
                 None => return Ok(Compacted::No("the model wrote no summary")),
             }
         }
-        let compacted = History { checkpoint: Some(Checkpoint { skills, ..checkpoint }), messages: kept };
+        let compacted = History { checkpoint: Some(Checkpoint { skills, standing, ..checkpoint }), messages: kept };
         let bytes = self.setup.request_bytes(&compacted);
         if !gains(bytes) {
             return Ok(Compacted::No(LITTLE_TO_GAIN));

@@ -69,7 +69,7 @@ fn past_calls(history: &History, dropped: &[Message], mut room: usize) -> Vec<St
         .filter_map(|message| if let Message::ToolResult { content, .. } = message { Some(content) } else { None });
     let line = |(call, result): (&ToolCall, &String)| {
         let subject: String =
-            summarise(&call.arguments).subject.chars().take_while(|character| *character != '\n').take(80).collect();
+            summarise(call).subject.chars().take_while(|character| *character != '\n').take(80).collect();
         let failed =
             result.starts_with("Error: ") || (result.starts_with("Exit code: ") && !result.starts_with("Exit code: 0"));
         format!("{} {subject}{}", call.name, if failed { " (failed)" } else { "" })

@@ -46,7 +46,7 @@ impl Compactor<'_> {
                 format: (!in_prose).then_some(&schema),
                 ..self.model.request(self.setup, &blank)
             };
-            let reply = match complete(&*self.model.provider, &request).await {
+            let reply = match complete(self.model, "summary", &request).await {
                 Err(error) if error.kind == Failure::Overflow && room > LEAST_ROOM => {
                     room /= 2;
                     continue;
@@ -93,7 +93,7 @@ fn read(reply: &str) -> Option<String> {
 }
 
 /// The history as text of at most `room` bytes. Long records are cut before the oldest are dropped.
-fn records(earlier: &Checkpoint, messages: &[Message], room: usize) -> String {
+pub fn records(earlier: &Checkpoint, messages: &[Message], room: usize) -> String {
     let earlier = prompt::checkpoint(earlier);
     let room = room.saturating_sub(earlier.len());
     let mut limit = room.max(SHORTEST_CUT);
@@ -115,6 +115,8 @@ fn records(earlier: &Checkpoint, messages: &[Message], room: usize) -> String {
 fn record(message: Message) -> Option<String> {
     Some(match message {
         Message::User(text) => format!("\n[user]\n{text}\n"),
+        // Those in brackets bring something from outside; the others only steer the model.
+        Message::Note(text) if text.starts_with('[') && text != prompt::RESUME => format!("\n{text}\n"),
         Message::Note(_) => return None,
         Message::ToolResult { name, content, .. } => format!("\n[result of {name}]\n{content}\n"),
         Message::Assistant { text, calls, .. } => {

@@ -36,7 +36,10 @@ impl State {
     pub fn replace(&mut self, id: EntryId, body: Body) {
         let mut entry = Entry { id, turn: self.turn(), body };
         self.unsaved.push(Change::Entry(entry.clone()));
-        entry.body.take_large_detail();
+        // An aside has no store to fetch it from.
+        if self.parent.is_none() {
+            entry.body.take_large_detail();
+        }
         self.emit(EventKind::Entry(entry));
     }
 

@@ -2,6 +2,7 @@
 //! one transaction and only then announced, so what a client has seen is on disk, and a page that
 //! it asks for fits the events before and after it.
 
+mod agenda;
 mod entries;
 mod queue;
 mod session;
@@ -20,10 +21,14 @@ use crate::store::{self, Change, Database, Scope, Store};
 pub struct Journal {
     state: Arc<Mutex<State>>,
     events: EventSender,
+    /// Set in the journal of a sub-agent or a verifier.
+    parent: Option<Arc<Journal>>,
 }
 
 pub struct State {
     pub store: Store,
+    /// It pays for what this one spends.
+    parent: Option<Arc<Journal>>,
     session: Session,
     /// The running turn, and what it has cost.
     turn: Option<(TurnId, Usage)>,
@@ -72,6 +77,7 @@ impl Journal {
     pub fn new(store: Store, events: EventSender, scope: Scope, status: Status) -> Self {
         let state = State {
             store,
+            parent: None,
             session: Session::empty(scope, &status),
             turn: None,
             working: false,
@@ -85,7 +91,30 @@ impl Journal {
             header_unsaved: false,
             unsent: Vec::new(),
         };
-        Self { state: Arc::new(Mutex::new(state)), events }
+        Self { state: Arc::new(Mutex::new(state)), events, parent: None }
+    }
+
+    /// For a conversation on the side, which is never stored.
+    pub fn aside(&self, events: EventSender) -> Self {
+        let (scope, status) = {
+            let state = self.lock();
+            (state.header().scope.clone(), state.status.clone())
+        };
+        let aside =
+            Self { parent: Some(Arc::new(self.clone())), ..Self::new(Store::open(None), events, scope, status) };
+        let mut state = aside.lock();
+        (state.parent, state.session.exists, state.session.is_ours) = (aside.parent.clone(), true, false);
+        drop(state);
+        aside
+    }
+
+    pub fn is_aside(&self) -> bool {
+        self.parent.is_some()
+    }
+
+    /// The journal that the user sees.
+    pub fn front(&self) -> &Self {
+        self.parent.as_deref().unwrap_or(self)
     }
 
     pub fn lock(&self) -> Hold<'_> {
@@ -94,7 +123,7 @@ impl Journal {
 
     /// Waits until the client has caught up.
     pub async fn room(&self) {
-        self.events.room().await;
+        self.front().events.room().await;
     }
 }
 
@@ -144,7 +173,12 @@ impl State {
     pub fn ask(&mut self, subject: Subject) -> oneshot::Receiver<Answer> {
         let (sender, receiver) = oneshot::channel();
         let offers_always = self.status.policy.offers_always(&subject);
-        let approval = Approval { id: ApprovalId(self.sequence), subject, offers_always };
+        let approval = Approval {
+            id: ApprovalId(self.sequence),
+            subject,
+            offers_always,
+            is_relayed: self.status.policy.is_relayed,
+        };
         self.emit(EventKind::ApprovalAsked(approval.clone()));
         self.approval = Some((approval, sender));
         receiver

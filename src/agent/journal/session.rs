@@ -21,6 +21,7 @@ pub struct Session {
     /// Shared with the request in flight.
     pub history: Arc<History>,
     pub view: View,
+    pub agenda: Agenda,
     pub queue: Vec<Queued>,
     pub last_input: u64,
     pub last_warning: Option<String>,
@@ -43,14 +44,15 @@ impl Session {
             created: 0,
             updated: 0,
             accounting: Accounting::default(),
+            read_only: false,
         };
         Self { exists: false, ..Self::saved(header, Contents::default(), true) }
     }
 
     fn saved(header: Header, contents: Contents, is_ours: bool) -> Self {
-        let Contents { next_entry, history, view, queue, last_input } = contents;
+        let Contents { next_entry, history, view, agenda, queue, last_input } = contents;
         let history = Arc::new(history);
-        Self { header, exists: true, is_ours, next_entry, history, view, queue, last_input, last_warning: None }
+        Self { header, exists: true, is_ours, next_entry, history, view, agenda, queue, last_input, last_warning: None }
     }
 }
 
@@ -134,6 +136,7 @@ impl State {
         let page = self.page(PageRequest::Newest);
         self.emit(EventKind::SessionOpened(page, self.session.view.clone()));
         self.emit(EventKind::Queue(self.session.queue.clone()));
+        self.emit(EventKind::Agenda(self.session.agenda.clone()));
         self.report_saving();
     }
 
@@ -177,8 +180,13 @@ impl State {
     }
 
     pub(super) fn title_after(&mut self, request: &str) {
-        if !self.header().named {
-            self.session.header.title = one_line(request, AUTOMATIC_TITLE);
+        self.propose_title(&one_line(request, AUTOMATIC_TITLE));
+    }
+
+    /// A title that the user has chosen stays.
+    pub fn propose_title(&mut self, title: &str) {
+        if !self.header().named && !title.is_empty() {
+            (self.session.header.title, self.header_unsaved) = (one_line(title, LONGEST_TITLE), true);
             self.show_title();
         }
     }

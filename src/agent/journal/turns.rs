@@ -46,7 +46,8 @@ impl State {
         self.begin_work();
         self.touch();
         let History { checkpoint, messages } = &*self.session.history;
-        if checkpoint.is_none() && messages.iter().all(|message| matches!(message, Message::Note(_))) {
+        let is_fresh = checkpoint.is_none() && messages.iter().all(|message| matches!(message, Message::Note(_)));
+        if is_fresh || self.header().title.is_empty() {
             self.title_after(subject);
         }
         self.unsaved.extend([Change::ForgetUndone, Change::BeginTurn(id)]);
@@ -73,6 +74,7 @@ impl State {
         for call in self.history().unanswered() {
             self.append(call.result(prompt::INTERRUPTED_CALL.to_owned()));
         }
+        self.update_running_goal(|goal| goal.state = GoalState::Paused);
         if let Some((_, usage)) = self.turn {
             self.add(Body::Summary(TurnSummary { outcome, elapsed, usage }));
         }
@@ -101,7 +103,7 @@ impl State {
         self.session.history.clone()
     }
 
-    fn newest_entry(&self) -> EntryId {
+    pub(super) fn newest_entry(&self) -> EntryId {
         EntryId(self.session.next_entry.saturating_sub(1))
     }
 
@@ -144,6 +146,10 @@ impl State {
         if let Some((_, spent)) = &mut self.turn {
             *spent += usage;
         }
+        self.update_running_goal(|goal| {
+            goal.tokens = goal.tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens)
+        });
+        self.parent.iter().for_each(|parent| parent.lock().spend(usage));
         self.touch();
     }
 
@@ -169,7 +175,7 @@ impl State {
         self.account(|accounting| accounting.floor = 0);
         self.unsaved.push(change);
         if let Some(contents) = self.read(|database, session| database.contents(session)) {
-            self.session.history = Arc::new(contents.history);
+            (self.session.history, self.session.agenda) = (Arc::new(contents.history), contents.agenda);
         }
         self.session.view.selected = None;
         self.show_session();

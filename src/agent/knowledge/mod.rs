@@ -71,6 +71,12 @@ impl Knowledge {
         knowledge
     }
 
+    /// Reading the files again in it leaves the start of our own requests as it is.
+    pub fn copy(&self) -> Arc<Self> {
+        let told = self.told.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Arc::new(Self { settings: self.settings.clone(), edition: self.edition().into(), told: told.into() })
+    }
+
     fn lock(&self) -> MutexGuard<'_, Edition> {
         self.edition.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -29,6 +29,8 @@ pub struct ApprovalDialog {
     /// What "always" would allow, if it is offered.
     kind: Option<&'static str>,
     rules: usize,
+    /// Then "always" allows just this one.
+    is_relayed: bool,
     /// The model has asked for it, and so can be given a note.
     takes_note: bool,
     review: Review,
@@ -71,6 +73,8 @@ impl ApprovalDialog {
                 (title.to_owned(), "commands", Material::Command { command, directory, rules, caution })
             }
             Subject::External { question, text, caution } => (question, "", Material::Json { text, caution }),
+            // A form shows those.
+            Subject::Questions(_) => (String::new(), "", Material::Changes(Changes::default())),
             Subject::Secret(path) => {
                 let caveats = vec![format!(
                     "{path} usually holds secrets. What is read goes to the model, and is saved with the session."
@@ -84,7 +88,8 @@ impl ApprovalDialog {
         };
         Self {
             id: approval.id,
-            title,
+            title: if approval.is_relayed { format!("For another agent: {title}") } else { title },
+            is_relayed: approval.is_relayed,
             kind: approval.offers_always.then_some(kind),
             rules,
             takes_note,
@@ -113,6 +118,9 @@ impl ApprovalDialog {
             }
             Stage::Confirming(Answer::Refuse(_)) => {
                 vec![(Action::Activate, "Enter", "Refuse: this is asked every time".to_owned()), back]
+            }
+            Stage::Confirming(Answer::Once) => {
+                vec![(Action::Activate, "Enter", "Allow just this one".to_owned()), back]
             }
             Stage::Confirming(_) => {
                 vec![(Action::Activate, "Enter", format!("Save {} and run", counted(self.rules, "rule"))), back]
@@ -143,6 +151,7 @@ impl ApprovalDialog {
             (Stage::Choosing, action) => {
                 match action {
                     Action::ApproveAlways if self.kind.is_some() => self.stage = Stage::Confirming(Answer::Always),
+                    Action::ApproveAlways if self.is_relayed => self.stage = Stage::Confirming(Answer::Once),
                     Action::ApproveAlways => self.stage = Stage::Confirming(Answer::Refuse(String::new())),
                     Action::SaveRules if self.rules > 0 => {
                         self.stage = Stage::Confirming(Answer::SaveRules);

@@ -9,13 +9,15 @@ use crate::ui::keys::{self, Scope};
 use crate::ui::prompt::{MARK, edit, paint_row};
 
 const LONGEST_TEXT: usize = 200;
-const LONGEST_SECRET: usize = 8192;
+/// Of a key, or an answer in the user's own words.
+const LONGEST_ANSWER: usize = 8192;
 
 #[derive(Default)]
 pub struct Field {
     editor: Editor,
     preedit: String,
     is_secret: bool,
+    is_roomy: bool,
 }
 
 impl Field {
@@ -27,8 +29,14 @@ impl Field {
         field
     }
 
+    pub fn roomy(text: &str) -> Self {
+        let mut field = Self { is_roomy: true, ..Self::default() };
+        field.input(&Input::Paste(text.to_owned()));
+        field
+    }
+
     pub fn secret(text: &str) -> Self {
-        let mut field = Self { is_secret: true, ..Self::default() };
+        let mut field = Self { is_secret: true, is_roomy: true, ..Self::default() };
         field.input(&Input::Paste(text.to_owned()));
         field
     }
@@ -41,8 +49,14 @@ impl Field {
     pub fn input(&mut self, input: &Input) -> bool {
         match input {
             Input::Text(text) | Input::Paste(text) => {
-                let room = if self.is_secret { LONGEST_SECRET } else { LONGEST_TEXT }
+                let room = if self.is_roomy { LONGEST_ANSWER } else { LONGEST_TEXT }
                     .saturating_sub(self.text().chars().count());
+                // Words on two lines must not run together.
+                let text = if self.is_secret {
+                    text.clone()
+                } else {
+                    text.trim_end_matches(['\r', '\n']).replace(['\n', '\t'], " ")
+                };
                 self.editor
                     .insert(&text.chars().filter(|character| !character.is_control()).take(room).collect::<String>());
             }

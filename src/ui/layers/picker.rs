@@ -8,7 +8,7 @@ use nucleo_matcher::{Matcher, Utf32String};
 use super::field::Field;
 use super::menu::{Item, Menu, Use};
 use super::{Layer, Response, dialog, dismiss};
-use crate::protocol::{EventKind, ModelChoice, Offer, Op, Order, SearchHit};
+use crate::protocol::{Command, EventKind, ModelChoice, Offer, Op, Order, SearchHit, Status};
 use crate::text::style::{Role, Style};
 use crate::text::units::counted;
 use crate::text::width::clip;
@@ -108,10 +108,13 @@ impl Picker {
         )
     }
 
-    pub fn palette() -> Self {
-        let items = COMMANDS.iter().filter(|command| command.action != Action::Palette).map(|command| Item {
+    pub fn palette(status: &Status) -> Self {
+        let is_offered = |command: &&Command<Action>| {
+            command.action != Action::Palette && !(command.starts_worker() && status.policy.each_command)
+        };
+        let items = COMMANDS.iter().filter(is_offered).map(|command| Item {
             name: format!("/{}", command.names[0]),
-            description: command.help.to_owned(),
+            description: command.help_with(&status.harnesses),
             remark: key_for(command.action),
             intent: if command.needs_argument() {
                 Intent::Prefix(format!("/{} ", command.names[0]))
@@ -160,7 +163,8 @@ impl Picker {
             .map(|item| ((score(&item.name), score(&item.description)), item))
             .filter(|(scores, _)| *scores != (None, None))
             .collect();
-        ranked.sort_by_key(|(scores, _)| std::cmp::Reverse(*scores));
+        let is_exact = |item: &Item| item.name.trim_start_matches('/') == self.filter.text().trim_start_matches('/');
+        ranked.sort_by_key(|(scores, item)| std::cmp::Reverse((is_exact(item), *scores)));
         self.menu.show(ranked.into_iter().map(|(_, item)| item.clone()).collect());
     }
 

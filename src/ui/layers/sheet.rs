@@ -2,7 +2,7 @@
 
 use super::pager::Pager;
 use super::{Layer, Response, dialog, dismiss};
-use crate::protocol::{Fact, Offer, Section, sheet_text};
+use crate::protocol::{Fact, Harness, Offer, Section, sheet_text};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
@@ -52,7 +52,7 @@ impl Sheet {
         Self { asked_at: Some(Viewport::default()), ..Self::new("Renderer", Vec::new()) }
     }
 
-    pub fn help() -> Self {
+    pub fn help(harnesses: &[Harness]) -> Self {
         let keys = |scope: Scope| {
             BINDINGS
                 .iter()
@@ -61,8 +61,10 @@ impl Sheet {
                 .map(|(index, binding)| Fact::new(keys::keys_of(index).join(", "), binding.help))
                 .collect()
         };
-        let mut sections =
-            vec![("Commands", COMMANDS.iter().map(|command| Fact::new(command.usage(), command.help)).collect())];
+        let mut sections = vec![(
+            "Commands",
+            COMMANDS.iter().map(|command| Fact::new(command.usage(), command.help_with(harnesses))).collect(),
+        )];
         sections.extend(Scope::ALL.map(|scope| (scope.title(), keys(scope))));
         sections.push(("With the mouse", MOUSE.iter().map(|(gesture, help)| Fact::new(*gesture, help)).collect()));
         Self::new("Help", sections)

@@ -48,6 +48,13 @@ pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
             );
             blocks
         }
+        Body::Quote(quote) => {
+            let role = if quote.role == QuoteRole::Relay { Role::Syntax } else { Role::Info };
+            let heading = marked(Part::Heading, (fold_mark(open).trim_end(), role), &quote.heading, 0, cells);
+            let band = (quote.role == QuoteRole::Relay).then_some(Role::Raised);
+            let text = Block { mark: "»", band, ..markdown(Part::Text, Style::TEXT, band.is_some()) };
+            [heading].into_iter().chain(open.then_some(text)).collect()
+        }
         Body::Tool(card) => tool(card, open, folds.body_open.is_none(), cells),
         Body::Notice(notice) => vec![marked(Part::Text, level_mark(notice.level), &notice.text, 0, cells)],
         Body::Summary(summary) => vec![Block::rows(

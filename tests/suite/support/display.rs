@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use x11rb::properties::WmHints;
 use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
@@ -181,6 +182,17 @@ impl Window<'_> {
         wait_for(&format!("the colour of {role:?}"), || {
             Some(self.screenshot()).filter(|image| image.pixels.contains(&colour))
         })
+    }
+
+    /// Presses `y`, each time after a pause longer than the dialog's guard, until `done`.
+    pub fn approve(&self, done: impl Fn() -> bool) {
+        wait_for("the approval to take", || {
+            std::thread::sleep(Duration::from_millis(800));
+            done().then_some(()).or_else(|| {
+                self.press("y");
+                None
+            })
+        });
     }
 
     pub fn types(&self, text: &str) {

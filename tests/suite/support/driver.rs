@@ -221,6 +221,14 @@ impl Driver {
         })
     }
 
+    /// Waits for a dialog, and until it takes keys.
+    #[track_caller]
+    pub fn until_armed(&mut self, text: &str) -> String {
+        self.until(text);
+        self.pause(600);
+        self.screen()
+    }
+
     pub fn pause(&mut self, milliseconds: u64) {
         self.now += Duration::from_millis(milliseconds);
         self.frame();

@@ -190,3 +190,15 @@ pub fn tool_names(chat: &Value) -> Vec<&str> {
 pub fn system(chat: &Value) -> &str {
     chat["messages"][0]["content"].as_str().unwrap()
 }
+
+pub fn finishes(response: &str) -> Step {
+    calls("finish", json!({"status": "complete", "response": response}))
+}
+
+pub fn writes(path: &str) -> Step {
+    calls("write_file", json!({"path": path, "content": "x\n"}))
+}
+
+pub fn runs(command: &str) -> Step {
+    calls("run_command", json!({"command": command}))
+}

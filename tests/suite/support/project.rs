@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use zcoder_gui::config::Settings;
 use zcoder_gui::protocol::{Answer, FileDiff, Printed, Subject, ToolCall};
-use zcoder_gui::tools::{Approver, Context, Launch, Ledger, Report, Supervisor, Toolbox, Verdict};
+use zcoder_gui::tools::{Appeal, Approver, Context, Launch, Ledger, Report, Supervisor, Toolbox, Verdict};
 use zcoder_gui::workspace::Workspace;
 use zcoder_gui::workspace::snapshots::Reach;
 
@@ -150,8 +150,10 @@ impl Project {
     pub fn settings(&self, host: &str, flags: &[&str]) -> Settings {
         let line = [&["zcoder-gui", "--host", host, "--workspace", self.root.to_str().unwrap()], flags].concat();
         let home = self.outside.join("home");
-        Settings::resolve(&zcoder_gui::cli::command().get_matches_from(line), &|name| {
-            (name == "ZCODER_HOME").then(|| home.clone().into())
+        Settings::resolve(&zcoder_gui::cli::command().get_matches_from(line), &|name| match name {
+            "ZCODER_HOME" => Some(home.clone().into()),
+            "XDG_RUNTIME_DIR" => Some(self.outside.clone().into()),
+            _ => None,
         })
         .unwrap()
     }
@@ -210,6 +212,10 @@ impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
 
     fn detach(&self, _: Launch, _: &Context) -> String {
         unreachable!()
+    }
+
+    async fn grant(&self, _: Appeal) -> anyhow::Result<Report> {
+        anyhow::bail!("there is no agent here")
     }
 }
 

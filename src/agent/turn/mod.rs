@@ -1,29 +1,30 @@
 //! The turn loop: make room, ask the model, run its calls, and go round until it has answered.
 
+mod room;
+
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use super::batch::Batch;
-use super::budget::{self, bytes_of};
-use super::compaction::{Compacted, Compactor};
+use super::budget;
+
 use super::exchange::{Received, complete, exchange};
 use super::guards::{Circling, LoopGuard, Verification, Verified};
+use super::job::Job;
 use super::knowledge::skills;
 use super::normalise::{faults, is_lfm};
-use super::recorder::Recorder;
 use super::retries::Retries;
 use super::routing::Route;
 use super::servers::Proof;
-use super::setup::{Model, Setup};
+use super::setup::Setup;
 use super::{Environment, onboarding, prompt, routing};
+use crate::config::Settings;
 use crate::model::{ChatRequest, Failure, Hosting, ModelError, ModelFacts};
 use crate::protocol::*;
-use crate::tools::Context;
+use crate::tools::FINISH;
 
 /// In a row, of a model that does not learn from the error.
 const MOST_FAILED_PATCHES: u32 = 2;
-/// In a row, each after a compaction.
-const MOST_OVERFLOWS: u32 = 2;
 
 const KEPT_REPEATING: &str =
     "Stopped: the model kept repeating the same calls. Rephrase the request, or try another model.";
@@ -34,11 +35,33 @@ pub enum End {
     Failed(String),
 }
 
+/// What sets the turn of a goal, a verifier or a sub-agent apart from the usual one.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    /// Of model requests, with the variable that sets it.
+    pub limit: (u32, &'static str),
+    /// The model is told when it has one request left.
+    pub has_last_call: bool,
+    /// If this tool is offered, only a call to it ends the turn.
+    pub ending: Option<&'static str>,
+    /// The answer is returned, and not shown.
+    pub hides_answer: bool,
+}
+
+impl Terms {
+    pub fn usual(Settings { guards, .. }: &Settings) -> Self {
+        Self {
+            limit: (guards.max_steps, "ZCODER_MAX_STEPS"),
+            has_last_call: false,
+            ending: guards.require_finish.then_some(FINISH),
+            hides_answer: false,
+        }
+    }
+}
+
 pub struct Turn {
-    environment: Arc<Environment>,
-    model: Arc<Model>,
-    context: Context,
-    recorder: Recorder,
+    job: Job,
+    terms: Terms,
     loops: LoopGuard,
     verification: Verification,
     /// The answer that drew a reminder, until the model goes on working.
@@ -57,13 +80,11 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn new(environment: Arc<Environment>, model: Arc<Model>, context: Context, recorder: Recorder) -> Self {
-        let loops = LoopGuard::new(environment.settings.guards);
+    pub fn new(job: Job, terms: Terms) -> Self {
+        let loops = LoopGuard::new(job.environment.settings.guards);
         Self {
-            environment,
-            model,
-            context,
-            recorder,
+            job,
+            terms,
             loops,
             verification: Verification::default(),
             postponed: None,
@@ -71,7 +92,8 @@ impl Turn {
             has_guessed: false,
             retries: Retries::default(),
             failed_patches: 0,
-            is_routed: false,
+            // A router could answer by itself.
+            is_routed: terms.hides_answer,
             hidden_tools: 0,
             overflows: 0,
             must_compact: false,
@@ -80,16 +102,23 @@ impl Turn {
 
     /// The request is in the history already.
     pub async fn run(mut self) -> End {
-        let most = self.environment.settings.guards.max_steps;
-        for _ in 0..most {
+        let (most, variable) = self.terms.limit;
+        for step in 1..=most {
+            let journal = &self.job.environment.journal;
+            if journal.front().lock().running_goal().is_some_and(Goal::is_spent) {
+                return End::Failed("The goal has used up its tokens.".into());
+            } else if self.terms.has_last_call && step == most {
+                journal.lock().append(Message::Note(prompt::LAST_STEP.into()));
+            }
             match self.step().await {
-                Break(End::Answered(..)) if self.environment.journal.lock().has_steering() => {}
+                Break(End::Answered(..)) if self.job.environment.journal.lock().has_steering() => {}
                 Break(End::Answered(Outcome::Complete, answer)) if self.remind_to_verify() => {
                     self.postponed = Some(answer)
                 }
                 // A reminder must not cost an answer that has been given.
                 Break(End::Failed(reason)) if let Some(answer) = self.postponed.take() => {
-                    self.environment
+                    self.job
+                        .environment
                         .journal
                         .lock()
                         .warn(format!("Unverified, as the request for a check failed. {reason}"));
@@ -99,14 +128,14 @@ impl Turn {
                 Continue(()) => {}
             }
         }
-        End::Failed(format!("Stopped after {most} model requests. Send a message to go on, or raise ZCODER_MAX_STEPS."))
+        End::Failed(format!("Stopped after {most} model requests. Send a message to go on, or raise {variable}."))
     }
 
     /// `false` if the turn may end.
     fn remind_to_verify(&mut self) -> bool {
-        let (checks, mut journal) = (self.model.checks(), self.environment.journal.lock());
+        let (checks, mut journal) = (self.job.model.checks(), self.job.environment.journal.lock());
         match self.verification.at_the_end(!checks.is_empty()) {
-            _ if !self.environment.settings.guards.verify => false,
+            _ if !self.job.environment.settings.guards.verify => false,
             Verified::Yes => false,
             Verified::Remind => {
                 journal.warn("The model has not checked its edits, and has been asked to.");
@@ -121,7 +150,8 @@ impl Turn {
     }
 
     async fn step(&mut self) -> ControlFlow<End> {
-        let (environment, model, cancel) = (self.environment.clone(), self.model.clone(), self.context.cancel.clone());
+        let (environment, model, cancel) =
+            (self.job.environment.clone(), self.job.model.clone(), self.job.context.cancel.clone());
         let journal = &environment.journal;
         if model.known().is_none() {
             self.wait_for(format!("connecting to {}", model.server.host));
@@ -174,7 +204,7 @@ impl Turn {
         });
         let tools = setup.tools.get(self.hidden_tools..).unwrap_or_default();
         let request = ChatRequest { max_output_tokens, tools, ..model.request(setup, &history) };
-        let reply = exchange(&*model.provider, &request, journal, &cancel).await;
+        let reply = exchange(&model, &request, journal, self.terms.hides_answer, &cancel).await;
         // While it is shared, appending would copy it.
         drop(request);
         drop(history);
@@ -226,13 +256,14 @@ impl Turn {
     /// A retry stays on show until it is answered.
     fn wait_for(&self, what: String) {
         if self.retries == Retries::default() {
-            self.environment.journal.lock().emit(EventKind::Activity(Activity::Model(what)));
+            self.job.environment.journal.lock().emit(EventKind::Activity(Activity::Model(what)));
         }
     }
 
     async fn route(&mut self, request: &ChatRequest<'_>, setup: &Setup) -> ControlFlow<End> {
         self.wait_for("deciding whether it needs tools".to_owned());
-        let reply = match self.context.cancel.run_until_cancelled(complete(&*self.model.provider, request)).await {
+        let reply = match self.job.context.cancel.run_until_cancelled(complete(&self.job.model, "route", request)).await
+        {
             Some(Ok(reply)) => reply,
             Some(Err(error)) if matches!(error.kind, Failure::Overflow | Failure::MalformedCall | Failure::Final) => {
                 Received::default()
@@ -241,17 +272,17 @@ impl Turn {
             None => return Break(End::Stopped),
         };
         (self.is_routed, self.retries) = (true, Retries::default());
-        let mut journal = self.environment.journal.lock();
+        let mut journal = self.job.environment.journal.lock();
         journal.spend(reply.usage);
         let text = match routing::route(&reply.text) {
             Route::Answer(text) => text,
             Route::Workspace => {
-                self.hidden_tools = setup.briefing.external_tools();
+                self.hidden_tools = setup.toolbox.relay_tools() + setup.briefing.external_tools();
                 return Continue(());
             }
             Route::External => return Continue(()),
         };
-        self.model.has_worked(Proof::ModelReplies, &mut journal);
+        self.job.model.has_worked(Proof::ModelReplies, &mut journal);
         journal.update_status(|status| status.readiness = Readiness::Ready);
         journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
         journal.append(Message::Assistant {
@@ -264,9 +295,9 @@ impl Turn {
     }
 
     fn account(&self, bytes: usize, usage: Usage) {
-        let mut journal = self.environment.journal.lock();
+        let mut journal = self.job.environment.journal.lock();
         journal.update_status(|status| status.readiness = Readiness::Ready);
-        self.model.has_worked(Proof::ModelReplies, &mut journal);
+        self.job.model.has_worked(Proof::ModelReplies, &mut journal);
         journal.spend(usage);
         journal.account(|accounting| {
             accounting.last = usage;
@@ -274,60 +305,16 @@ impl Turn {
         });
     }
 
-    /// Compacts if it is time to, and ends the turn if the request would still not fit.
-    async fn make_room(&mut self, setup: &Setup) -> Result<ControlFlow<End>, ModelError> {
-        let (journal, model) = (&self.environment.journal, &self.model);
-        let measure = || {
-            let journal = journal.lock();
-            let budget = model.budget(setup, &journal);
-            (budget.estimate(setup.request_bytes(&journal.history())), budget)
-        };
-        let (tokens, budget) = measure();
-        if tokens < budget.threshold() && !self.must_compact {
-            return Ok(Continue(()));
-        }
-        let request =
-            journal.lock().history().messages.last().filter(|last| matches!(last, Message::User(_))).map(bytes_of);
-        let alone = budget.tokens(setup.request_bytes(&History::default()) + request.unwrap_or(0));
-        if alone > budget.ceiling() {
-            return Ok(Break(End::Failed(overflow(setup, &format!("the request alone comes to about {alone}")))));
-        }
-        match (Compactor { journal, model, setup }).run().await? {
-            Compacted::No(reason) if self.must_compact || tokens > budget.ceiling() => {
-                Ok(Break(End::Failed(overflow(setup, reason))))
-            }
-            Compacted::No(_) => {
-                journal.lock().account(|accounting| accounting.floor = tokens + budget.window / 10);
-                Ok(Continue(()))
-            }
-            Compacted::Yes(_) if measure().0 > budget.ceiling() => {
-                Ok(Break(End::Failed(overflow(setup, "even a compaction left too much"))))
-            }
-            Compacted::Yes(_) => {
-                self.must_compact = false;
-                Ok(Continue(()))
-            }
-        }
-    }
-
-    fn overflowed(&mut self, setup: &Setup) -> ControlFlow<End> {
-        (self.overflows, self.must_compact) = (self.overflows + 1, true);
-        match self.overflows > MOST_OVERFLOWS {
-            true => Break(End::Failed(overflow(setup, "the server finds it full even after compaction"))),
-            false => Continue(()),
-        }
-    }
-
     /// `is_cramped` says that the window left less room than a reply may take.
     async fn follow(&mut self, reply: Received, is_cramped: bool, setup: &Setup) -> ControlFlow<End> {
-        let (journal, has_tools) = (self.environment.journal.clone(), setup.facts.calls_tools);
+        let journal = self.job.environment.journal.clone();
         if reply.cut_off && reply.calls.is_empty() && is_cramped {
             journal.lock().end_reply(ReplyState::Broken);
             return self.overflowed(setup);
         }
         self.overflows = 0;
-        let fault = faults::fault(&reply, &setup.tools, &journal.lock().history().messages, &self.model.name);
-        let may_guess = !self.has_guessed && self.nudges < self.environment.settings.guards.incomplete_retries;
+        let fault = faults::fault(&reply, &setup.tools, &journal.lock().history().messages, &self.job.model.name);
+        let may_guess = !self.has_guessed && self.nudges < self.job.environment.settings.guards.incomplete_retries;
         if let Some(fault) = fault.filter(|fault| may_guess || !fault.is_a_guess) {
             self.has_guessed |= fault.is_a_guess;
             journal.lock().end_reply(ReplyState::Broken);
@@ -344,7 +331,8 @@ impl Turn {
             journal.append(Message::Assistant { text: text.clone(), reasoning, calls: calls.clone(), replay });
         }
         if !calls.is_empty() && cut_off {
-            self.batch().decline(&calls, "not run, because the reply hit the output limit and may be incomplete.");
+            Batch::new(&self.job)
+                .decline(&calls, "not run, because the reply hit the output limit and may be incomplete.");
             self.nudge(prompt::CUT_OFF_CALL, "The reply hit the length limit in a tool call.")
         } else if !calls.is_empty() {
             (self.nudges, self.postponed) = (0, None);
@@ -354,23 +342,15 @@ impl Turn {
                 "The reply was cut off at the output limit. Ask the model to go on, or raise ZCODER_MAX_OUTPUT_TOKENS."
                     .into(),
             ))
-        } else if has_tools && self.environment.settings.guards.require_finish {
-            self.nudge(prompt::FINISH_REQUIRED, "The model did not call finish.")
+        } else if let Some(tool) = self.terms.ending.filter(|tool| setup.toolbox.has(tool)) {
+            self.nudge(&prompt::ending_required(tool), &format!("The model did not call {tool}."))
         } else {
             Break(End::Answered(Outcome::Complete, text))
         }
     }
 
-    fn batch(&self) -> Batch<'_> {
-        Batch {
-            environment: &self.environment,
-            context: self.model.fit(self.context.clone()),
-            recorder: &self.recorder,
-        }
-    }
-
     async fn run_calls(&mut self, calls: &[ToolCall], setup: &Setup) -> ControlFlow<End> {
-        let batch = self.batch();
+        let batch = Batch::new(&self.job);
         if self.loops.forbids(calls) {
             batch.decline(calls, "not run, because it repeats a loop.");
             return Break(End::Failed(KEPT_REPEATING.into()));
@@ -380,14 +360,16 @@ impl Turn {
         for (_, report) in calls.iter().zip(&reports).filter(|(call, _)| call.name == "apply_patch") {
             self.failed_patches = if report.succeeded { 0 } else { self.failed_patches + 1 };
         }
-        let mut journal = self.environment.journal.lock();
+        let mut journal = self.job.environment.journal.lock();
         if let Some(conclusion) = reports.last_mut().and_then(|report| report.conclusion.take()) {
             let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
-            journal.add(Body::Reply(reply));
+            if !self.terms.hides_answer {
+                journal.add(Body::Reply(reply));
+            }
             return Break(End::Answered(conclusion.outcome, conclusion.response));
-        } else if self.context.cancel.is_cancelled() {
+        } else if self.job.context.cancel.is_cancelled() {
             return Break(End::Stopped);
-        } else if self.failed_patches >= MOST_FAILED_PATCHES && is_lfm(&self.model.name) {
+        } else if self.failed_patches >= MOST_FAILED_PATCHES && is_lfm(&self.job.model.name) {
             return Break(End::Failed(
                 "Stopped: two patches in a row failed. Ask for a smaller change, or try another model.".into(),
             ));
@@ -404,7 +386,7 @@ impl Turn {
     }
 
     async fn recover(&mut self, error: ModelError) -> ControlFlow<End> {
-        let Environment { journal, settings, .. } = &*self.environment.clone();
+        let Environment { journal, settings, .. } = &*self.job.environment.clone();
         let reason = match error.kind {
             Failure::MalformedCall => {
                 return self.nudge(prompt::MALFORMED_CALL, "The model wrote a tool call that could not be parsed.");
@@ -412,14 +394,15 @@ impl Turn {
             Failure::Overflow => return Break(End::Failed(error.message)),
             _ => match self.retries.after(&error, settings.guards) {
                 Ok(retry) => {
-                    let pause = self.context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
+                    let pause = self.job.context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
                     journal.lock().emit(EventKind::Activity(Activity::Retrying(retry)));
                     return pause.await.map_or(Break(End::Stopped), Continue);
                 }
                 Err(reason) => reason,
             },
         };
-        let offer = self.context.cancel.run_until_cancelled(onboarding::offer(settings, &self.model, &error)).await;
+        let offer =
+            self.job.context.cancel.run_until_cancelled(onboarding::offer(settings, &self.job.model, &error)).await;
         let mut journal = journal.lock();
         journal.update_status(|status| status.readiness = Readiness::Unavailable(reason.clone()));
         // Other failures may well be over by the next request.
@@ -430,23 +413,16 @@ impl Turn {
     }
 
     fn nudge(&mut self, nudge: &str, problem: &str) -> ControlFlow<End> {
-        let limit = self.environment.settings.guards.incomplete_retries;
+        let limit = self.job.environment.settings.guards.incomplete_retries;
         if self.nudges == limit {
             return Break(End::Failed(format!(
                 "{problem} No retries are left. Rephrase the request, or try another model."
             )));
         }
         self.nudges += 1;
-        let mut journal = self.environment.journal.lock();
+        let mut journal = self.job.environment.journal.lock();
         journal.warn(format!("{problem} Asking again ({} of {limit}).", self.nudges));
         journal.append(Message::Note(nudge.into()));
         Continue(())
     }
-}
-
-fn overflow(setup: &Setup, reason: &str) -> String {
-    format!(
-        "The conversation does not fit the context window of {} tokens: {reason}. Shorten the request, start a new session, or change the window with /context or --context-window.",
-        setup.window
-    )
 }

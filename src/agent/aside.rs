@@ -1,0 +1,157 @@
+//! A turn on the side, for a sub-agent or a verifier: the same loop, with a history of its own and
+//! the approvals, snapshots and accounts of its parent. All that shows of it is one card.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Environment;
+use super::card::Card;
+use super::job::Job;
+use super::knowledge::ForTools;
+use super::setup::Role;
+use super::tasks::Tasks;
+use super::turn::{End, Terms, Turn};
+use crate::protocol::*;
+use crate::tools::{Context, Report, Supervisor, counted};
+use crate::workspace::output::abridge;
+
+const LONGEST_LINE: usize = 300;
+const LONGEST_TEXT: usize = 16 << 10;
+/// While it runs, the card has this much of the record, which is little enough to travel with it.
+const LIVE_BYTES: usize = 6 << 10;
+
+pub struct Aside {
+    pub role: Role,
+    pub task: String,
+    pub terms: Terms,
+}
+
+impl Aside {
+    pub async fn run(self, parent: &Job, card: &Card<'_>) -> (End, Record) {
+        let (watcher, own_end) = link();
+        let (journal, model) = (parent.journal().aside(own_end.events.clone()), parent.model.aside(self.role.clone()));
+        let Environment { settings, workspace, safeguards, attended, .. } = &*parent.environment;
+        let environment = Environment {
+            settings: settings.clone(),
+            workspace: workspace.clone(),
+            journal: journal.clone(),
+            safeguards: safeguards.clone(),
+            tasks: Tasks::default(),
+            relay: Err(String::new()),
+            attended: *attended,
+        };
+        let knowledge = Arc::new(ForTools { model: model.clone(), journal: journal.clone() });
+        let context = Context { knowledge: Some(knowledge), ..parent.context.clone() };
+        let mut record = Record::new(&self);
+        if self.role != Role::Verifier {
+            journal.lock().tell_mode();
+        }
+        journal.lock().append(Message::User(self.task));
+
+        let job = Job { environment: environment.into(), model: model.clone(), context, ..parent.clone() };
+        let mut turn = pin!(Turn::new(job, self.terms).run());
+        let mut end = loop {
+            tokio::select! {
+                biased;
+                Some(events) = watcher.receive() => record.follow(events, parent, card),
+                end = &mut turn => break end,
+            }
+        };
+        record.follow(watcher.drain(), parent, card);
+        record.usage = journal.lock().header().accounting.total;
+        if matches!(end, End::Answered(..)) && !model.known().is_some_and(|setup| setup.facts.calls_tools) {
+            end = End::Failed("The model could call no tools, and so has seen nothing.".into());
+        }
+        (end, record)
+    }
+}
+
+/// What an aside has done.
+pub struct Record {
+    who: String,
+    began: Instant,
+    preface: String,
+    lines: BTreeMap<EntryId, String>,
+    calls: usize,
+    diffs: Vec<FileDiff>,
+    usage: Usage,
+}
+
+impl Record {
+    fn new(Aside { role, task, .. }: &Aside) -> Self {
+        let preface =
+            if *role == Role::Verifier { String::new() } else { format!("› {}\n", abridge(task, LONGEST_TEXT)) };
+        let (lines, calls, diffs, usage) = Default::default();
+        Self { who: role.name().to_owned(), began: Instant::now(), preface, lines, calls, diffs, usage }
+    }
+
+    fn follow(&mut self, events: impl IntoIterator<Item = Event>, parent: &Job, card: &Card) {
+        let (mut doing, mut has_grown) = (None, false);
+        for event in events {
+            match event.kind {
+                EventKind::Entry(Entry { id, body, .. }) if let Some(line) = self.line(&body) => {
+                    has_grown |= self.lines.insert(id, line.clone()) != Some(line);
+                }
+                EventKind::Activity(Activity::Tool(name)) => doing = Some(name),
+                EventKind::Activity(Activity::Compacting) => doing = Some("compacting its history".to_owned()),
+                EventKind::Activity(Activity::Retrying(retry)) => doing = Some(format!("retrying: {}", retry.reason)),
+                EventKind::Activity(Activity::Model(_)) => doing = Some("waiting for the model".to_owned()),
+                _ => {}
+            }
+        }
+        if has_grown {
+            let mut text = self.text();
+            parent.context.safeguards.keys.mask(&mut text);
+            card.progress(Printed::plain(abridge(&text, LIVE_BYTES)), self.began.elapsed());
+        }
+        if let Some(doing) = doing {
+            parent.journal().lock().emit(EventKind::Activity(Activity::Aside { who: self.who.clone(), doing }));
+        }
+    }
+
+    fn line(&mut self, body: &Body) -> Option<String> {
+        match body {
+            Body::Tool(card) => {
+                let call: String = card.headline().trim().replace('\n', " ␤ ").chars().take(LONGEST_LINE).collect();
+                if body.is_in_progress() {
+                    return Some(format!("● {call}\n"));
+                }
+                let is_done = card.state == ToolState::Done;
+                self.calls += 1;
+                self.diffs.extend(card.detail.iter().filter(|_| is_done).flat_map(|detail| detail.diffs.clone()));
+                Some(format!("{} {call} → {}\n", if is_done { "✓" } else { "✗" }, card.outcome))
+            }
+            Body::Reply(reply) if reply.state == ReplyState::Complete && !reply.text.is_empty() => {
+                Some(format!("{}\n", abridge(reply.text.trim(), LONGEST_TEXT)))
+            }
+            Body::Notice(notice) => Some(format!("⚠ {}\n", notice.text)),
+            _ => None,
+        }
+    }
+
+    fn text(&self) -> String {
+        self.lines.values().fold(self.preface.clone(), |text, line| text + line).trim_end().to_owned()
+    }
+
+    pub fn edits(&self) -> Vec<&str> {
+        self.diffs.iter().map(|diff| diff.path.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// `text` is for the model.
+    pub fn report(self, end: &End, outcome: &str, text: String) -> Report {
+        let (calls, tokens) =
+            (counted(self.calls, "call", "calls"), self.usage.input_tokens.saturating_add(self.usage.output_tokens));
+        let failure = if let End::Failed(reason) = end { format!("\n✗ {reason}") } else { String::new() };
+        Report {
+            succeeded: matches!(end, End::Answered(Outcome::Complete, _)),
+            text,
+            outcome: format!("{outcome} · {calls} · {tokens} tokens"),
+            shown: Some(Printed::plain((self.text() + &failure).trim())),
+            elapsed: Some(self.began.elapsed()),
+            diffs: self.diffs,
+            ..Report::default()
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Turns in which another harness does the work.
+
+use serde_json::json;
+
+use super::card::Card;
+use super::job::{Job, Origin};
+use super::journal::State;
+use super::turn::End;
+use super::{Agent, prompt};
+use crate::config::Settings;
+use crate::extensions::harness::{self, Run};
+use crate::protocol::*;
+use crate::store::lists;
+use crate::tools::{Report, Supervisor};
+use crate::workspace::output::abridge_characters;
+use crate::workspace::snapshots::Reach;
+
+pub fn installed(settings: &Settings) -> Vec<Harness> {
+    Harness::ALL.into_iter().filter(|harness| harness::program(*harness, settings).is_ok()).collect()
+}
+
+impl Agent {
+    /// What cannot start goes back to the draft.
+    pub(super) fn begin_commission(&mut self, journal: &mut State, mut commission: Commission) -> Result<(), String> {
+        self.environment.settings.keys.mask(&mut commission.request);
+        let (run, model) = self
+            .prepare(&commission, journal.status().policy)
+            .inspect_err(|_| journal.emit(EventKind::Returned(commission.line())))?;
+        let recorder = self.open_turn(journal, &commission.request);
+        journal.add(Body::Request(commission.line()));
+        self.begin_job(journal, recorder, Origin::User, |job| carry_out(job, commission, run, model));
+        Ok(())
+    }
+
+    fn prepare(&self, commission: &Commission, policy: Policy) -> Result<(Run, String), String> {
+        let (settings, harness) = (&self.environment.settings, commission.harness);
+        let objection = match policy {
+            Policy { each_command: true, .. } => Some("the sysadmin profile asks before each command"),
+            Policy { read_only: true, .. } => Some("the session is read-only"),
+            Policy { edits: Permission::Deny, .. } => Some("edits are denied"),
+            Policy { commands: Permission::Deny, .. } => Some("commands are denied"),
+            _ => None,
+        };
+        if let Some(reason) = objection.filter(|_| commission.is_worker) {
+            return Err(format!("No worker can run, as {reason}. /{} consults without the !", harness.name()));
+        }
+        harness::program(harness, settings).map_err(|error| error.to_string())?;
+        let model = match harness {
+            Harness::OpenCode => {
+                self.opencode_model()?.ok_or("OpenCode has no model yet. /opencode alone lets you choose one")?
+            }
+            _ => harness::choice(harness, settings).model.clone(),
+        };
+        Ok((Run::new(commission, &model, settings).map_err(|error| format!("{error:#}"))?, model))
+    }
+
+    /// As chosen in this run, else as set, else as last chosen in the workspace.
+    fn opencode_model(&self) -> Result<Option<String>, String> {
+        let Settings { home, workspace, team, .. } = &*self.environment.settings;
+        let named =
+            self.opencode_model.clone().or(Some(team.harnesses.opencode.model.clone()).filter(|name| !name.is_empty()));
+        match (named, home) {
+            (None, Some(home)) => {
+                Ok(lists::load(home, lists::OPENCODE_MODEL, workspace).map_err(|error| error.to_string())?.pop())
+            }
+            (named, _) => Ok(named),
+        }
+    }
+
+    pub(super) fn set_opencode_model(&mut self, name: String) -> Result<String, String> {
+        if !harness::is_opencode_model(&name) {
+            return Err("/opencode-model takes PROVIDER/MODEL, as `opencode models` lists them".into());
+        }
+        let Settings { home, workspace, .. } = &*self.environment.settings;
+        self.opencode_model = Some(name.clone());
+        let saved = home
+            .as_ref()
+            .map(|home| lists::change(home, lists::OPENCODE_MODEL, workspace, |list| *list = vec![name.clone()]));
+        saved
+            .transpose()
+            .map_err(|error| format!("The choice holds for this run, and cannot be remembered. {error}"))?;
+        Ok(format!("OpenCode will use {name}"))
+    }
+
+    pub(super) fn begin_listing_opencode_models(&mut self, journal: &mut State) {
+        let in_use = self.opencode_model().ok().flatten();
+        self.start(journal, |agent, context| {
+            let environment = agent.environment.clone();
+            async move {
+                let doing = "listing its models".to_owned();
+                environment
+                    .journal
+                    .lock()
+                    .emit(EventKind::Activity(Activity::Aside { who: Harness::OpenCode.title().into(), doing }));
+                let names = match harness::opencode_models(&environment.settings, &context.cancel).await {
+                    Ok(Some(names)) => names,
+                    Ok(None) => return End::Stopped,
+                    Err(error) => return End::Failed(format!("{error:#}")),
+                };
+                let way = |name: &String| {
+                    Way::new(
+                        name,
+                        if in_use.as_ref() == Some(name) { "in use" } else { "" },
+                        format!("/opencode-model {name}"),
+                    )
+                };
+                let offer = Offer {
+                    title: "Choose OpenCode's model".into(),
+                    text: String::new(),
+                    ways: names.iter().map(way).collect(),
+                };
+                environment.journal.lock().emit(EventKind::Response(Ok(Response::Offer(offer))));
+                End::Answered(Outcome::Complete, String::new())
+            }
+        });
+    }
+}
+
+async fn carry_out(job: Job, commission: Commission, run: Run, model: String) -> End {
+    let (Commission { harness, is_worker, request }, settings) = (&commission, &job.environment.settings);
+    let (role, doing) =
+        if *is_worker { (QuoteRole::Worker, "working") } else { (QuoteRole::Consultation, "consulting, read-only") };
+    let card = ToolCard {
+        by_user: true,
+        arguments: vec![("model".into(), model)],
+        ..ToolCard::new(harness.name(), doing.into())
+    };
+    let (card, began) = (Card::add(&job, card), std::time::Instant::now());
+    card.announce(&json!({"request": request}));
+    card.starting(is_worker.then_some(Reach::Everything)).await;
+    job.journal()
+        .lock()
+        .emit(EventKind::Activity(Activity::Aside { who: harness.title().into(), doing: doing.into() }));
+    let result = match job.context.cancel.is_cancelled() {
+        true => Ok(None),
+        false => run.answer(&|elapsed| card.progress(Printed::default(), elapsed), &job.context.cancel).await,
+    };
+    card.finished().await;
+
+    let (has_answered, limits) = (matches!(result, Ok(Some(_))), &settings.team.harnesses);
+    let (outcome, mut text) = match result {
+        Ok(Some(answer)) => ("answered", answer),
+        Ok(None) => ("stopped", "Stopped before it had answered.".to_owned()),
+        Err(error) => ("failed", format!("{error:#}")),
+    };
+    settings.keys.mask(&mut text);
+    let (text, mut journal) = (abridge_characters(&text, limits.most_output), job.journal().lock());
+    let hint = if *is_worker { "; /diff shows what it changed, and /undo takes that back" } else { "" };
+    let report = Report {
+        succeeded: has_answered,
+        elapsed: Some(began.elapsed()),
+        ..Report::success(format!("{outcome}{hint}"), text.clone())
+    };
+    card.close(&report, &mut journal);
+    // Even a worker that has failed may have left changes.
+    if has_answered || *is_worker {
+        let [request, result] = [(request, limits.most_request), (&text, limits.most_history)]
+            .map(|(text, most)| abridge_characters(text, most));
+        journal.append(Message::Note(prompt::commissioned(&commission, &request, &result)));
+    }
+    if has_answered {
+        let heading = format!("{} {} · untrusted", harness.title(), if *is_worker { "reports" } else { "advises" });
+        journal.add(Body::Quote(Quote { role, heading, text: text.clone() }));
+        End::Answered(Outcome::Complete, text)
+    } else if job.context.cancel.is_cancelled() {
+        End::Stopped
+    } else {
+        End::Failed(text)
+    }
+}

@@ -1,0 +1,147 @@
+//! The agent's side of the relay: its commands, its two tools, and the turns that other instances set.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::json;
+
+use super::card::Card;
+use super::job::{Job, Origin};
+use super::journal::State;
+use super::{Agent, prompt};
+use crate::config::Settings;
+use crate::extensions::relay::{Manifest, Relay};
+use crate::protocol::*;
+use crate::tools::{Report, Supervisor, counted, permit};
+
+/// Fails with why there is none, which is worth a warning only if `true` comes with it.
+pub fn start_relay(settings: &Settings, attended: bool) -> Result<Arc<Relay>, (String, bool)> {
+    match &settings.team.relay {
+        None => Err(("The relay is off, as ZCODER_RELAY says".into(), false)),
+        Some(_) if !attended => Err(("Only a window, or --repl on a terminal, takes part in the relay".into(), false)),
+        Some(limits) => Relay::start(limits, settings).map_err(|error| (format!("The relay is off: {error:#}"), true)),
+    }
+}
+
+impl Agent {
+    /// Starts the oldest task if it is time to, and brings the manifest and the status up to date.
+    pub(super) fn follow_relay(&mut self, journal: &mut State) {
+        let Ok(relay) = self.environment.relay.clone() else { return };
+        let mut inbox = relay.inbox();
+        inbox.runs_task &= self.running.is_some();
+        let may_start = self.running.is_none() && !inbox.holds_back() && journal.status().saving != Saving::Elsewhere;
+        let task = inbox.waiting.pop_front_if(|_| may_start);
+        (inbox.runs_task, inbox.is_busy) =
+            (inbox.runs_task || task.is_some(), self.running.is_some() || task.is_some());
+        journal.update_status(|status| {
+            status.relay = RelayStatus { is_paused: inbox.holds_back(), waiting: inbox.waiting.len() }
+        });
+        drop(inbox);
+        if let Err(error) = relay.publish(&journal.id().0, &self.model.name) {
+            journal.notify(Notice::warning(format!("Other instances may not find this one: {error:#}")));
+        }
+        let Some(mut task) = task else { return };
+        self.environment.settings.keys.mask(&mut task.body);
+        let recorder = self.open_turn(journal, "");
+        let heading = format!("Agent relay from {:?} · {}", task.project, task.sender);
+        journal.add(Body::Quote(Quote { role: QuoteRole::Relay, heading, text: task.body.clone() }));
+        journal.tell_mode();
+        journal.append(Message::Note(prompt::relayed(&task)));
+        self.begin_job(journal, recorder, Origin::Relay(task.sender), Job::usual_turn);
+    }
+
+    /// `None` if the response will follow.
+    pub(super) fn steer_relay(&self, order: RelayOrder) -> Result<Option<Response>, String> {
+        let (relay, journal) = (self.environment.relay.clone()?, self.environment.journal.clone());
+        if order == RelayOrder::List {
+            tokio::spawn(async move {
+                let response = listing(&relay.peers().await);
+                journal.lock().emit(EventKind::Response(Ok(response)));
+            });
+            return Ok(None);
+        }
+        let mut inbox = relay.inbox();
+        inbox.is_paused = order == RelayOrder::Pause || (inbox.is_paused && order == RelayOrder::Status);
+        Ok(Some(match order {
+            RelayOrder::Pause => Response::Done("Relay paused".into()),
+            RelayOrder::Resume if inbox.is_presenting => Response::Done("The relay resumes when /present ends".into()),
+            RelayOrder::Resume => Response::Done("Relay resumed".into()),
+            _ => {
+                let facts = vec![
+                    Fact::new("Instance", &relay.id),
+                    Fact::new("State", inbox.state()),
+                    Fact::new(
+                        "Queue",
+                        format!("{} waiting, {} running", inbox.waiting.len(), u8::from(inbox.runs_task)),
+                    ),
+                    Fact::new("Registry", relay.folder().display()),
+                ];
+                Response::Sheet { title: "Relay", sections: vec![("This instance", facts)] }
+            }
+        }))
+    }
+}
+
+fn listing(peers: &[Manifest]) -> Response {
+    let fact = |Manifest { instance_id, project, pid, state, workspace, profile, model, .. }: &Manifest| {
+        let facts = format!("{project} · {state} · pid {pid} · {profile} · {model}\n{workspace}");
+        Fact { is_private: true, ..Fact::new(instance_id, facts) }
+    };
+    match peers {
+        [] => Response::Done("No other instance is running".into()),
+        _ => Response::Sheet {
+            title: "Agents",
+            sections: vec![("The other instances", peers.iter().map(fact).collect())],
+        },
+    }
+}
+
+impl Job {
+    fn relay(&self) -> Result<&Arc<Relay>> {
+        self.environment.relay.as_ref().map_err(|reason| anyhow!("{reason}"))
+    }
+
+    pub async fn list_agents(&self) -> Result<Report> {
+        let Some(peers) = self.context.cancel.run_until_cancelled(self.relay()?.peers()).await else {
+            return Ok(Report::cancelled());
+        };
+        let line = |Manifest { instance_id, project, state, workspace, .. }: &Manifest| {
+            format!(
+                "{}\n",
+                json!({"instance_id": instance_id, "project": project, "workspace": workspace, "state": state})
+            )
+        };
+        let text =
+            if peers.is_empty() { "No other agent is running.".to_owned() } else { peers.iter().map(line).collect() };
+        Ok(Report::success(counted(peers.len(), "agent", "agents"), text))
+    }
+
+    pub async fn send_to_agent(&self, target: &str, message: &str, card: &Card<'_>) -> Result<Report> {
+        if let Origin::Relay(sender) = &self.origin {
+            ensure!(sender == target, "a relayed task can send only to its sender, {sender}");
+        }
+        ensure!(self.origin != Origin::Task, "nothing can be sent unless the user asks for it");
+        let relay = self.relay()?;
+        let Some(peer) = self.context.cancel.run_until_cancelled(relay.peer(target)).await else {
+            return Ok(Report::cancelled());
+        };
+        let peer = peer
+            .with_context(|| format!("no agent {target:?} is running. Take an exact instance_id from list_agents."))?;
+        let letter = relay.letter(&peer, message)?;
+        let question = Subject::External {
+            question: format!("Send this task to the agent in {:?}?", peer.project),
+            text: format!("{:#}", json!({"instance": target, "workspace": peer.workspace, "message": message})),
+            caution: "That agent will start on it by itself, under its own policy.",
+        };
+        if let Err(refusal) = permit(question, &self.context, card.approver()).await {
+            return Ok(refusal);
+        }
+        let place =
+            relay.send(&peer, &letter).await?.map(|place| format!(", number {place} in its queue")).unwrap_or_default();
+        let text = format!("Delivered{place}. It has not been done yet, and no result will come back.");
+        Ok(Report {
+            shown: Some(Printed::plain(message)),
+            ..Report::success(format!("delivered to {}{place}", peer.project), text)
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Goals, other harnesses, the relay and tracing.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::sources::Values;
+use super::{ConfigError, Variables, boolean, expanded, number};
+
+const CHARACTERS: std::ops::RangeInclusive<usize> = 64..=1 << 24;
+
+#[derive(Clone, Debug)]
+pub struct TeamSettings {
+    pub verifier_steps: u32,
+    pub most_rejections: u32,
+    pub harnesses: HarnessSettings,
+    /// `None` is off.
+    pub relay: Option<RelaySettings>,
+    pub trace: TraceSettings,
+}
+
+#[derive(Clone, Debug)]
+pub struct HarnessSettings {
+    pub claude: HarnessChoice,
+    pub codex: HarnessChoice,
+    pub agy: HarnessChoice,
+    pub opencode: HarnessChoice,
+    pub opencode_variant: String,
+    pub timeout: Duration,
+    /// These three count characters: of the answer that is shown, and of the answer and the request in the history.
+    pub most_output: usize,
+    pub most_history: usize,
+    pub most_request: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct HarnessChoice {
+    /// A name to look for in `PATH`, or an absolute path.
+    pub program: PathBuf,
+    pub model: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct RelaySettings {
+    pub starts_paused: bool,
+    pub folder: PathBuf,
+    pub most_bytes: usize,
+    pub most_characters: usize,
+    pub most_tasks: usize,
+    pub patience: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct TraceSettings {
+    /// A report is recorded from the start.
+    pub is_on: bool,
+    pub log: Option<PathBuf>,
+    pub most_characters: usize,
+}
+
+impl TeamSettings {
+    pub(super) fn resolve(
+        values: &Values,
+        variables: Variables,
+        users_home: Option<&Path>,
+    ) -> Result<Self, ConfigError> {
+        let path = |key| Some(expanded(&values.raw(key).text, users_home)).filter(|path| path != Path::new(""));
+        let (temporary, user) =
+            (PathBuf::from(variables("TMPDIR").unwrap_or("/tmp".into())), rustix::process::geteuid().as_raw());
+        let choice = |program, model| {
+            let program = values.get(program, |text| {
+                Some(expanded(text, users_home))
+                    .filter(|path| path.is_absolute() || !text.contains('/'))
+                    .ok_or("expected a program's name, or a path that starts with / or ~/".to_owned())
+            });
+            Ok(HarnessChoice { program: program?, model: values.raw(model).text() })
+        };
+        let most_bytes = values.get("relay_max_bytes", number(1024..=1 << 20))?;
+        let relay = RelaySettings {
+            starts_paused: values.raw("relay").text() == "paused",
+            folder: path("relay_dir")
+                .or_else(|| Some(Path::new(&variables("XDG_RUNTIME_DIR")?).join("zcoder-agents")))
+                .unwrap_or_else(|| temporary.join(format!("zcoder-{user}-agents"))),
+            most_bytes,
+            most_characters: values.get("relay_max_message_chars", number(1..=1 << 20))?.min(most_bytes),
+            most_tasks: values.get("relay_max_queue", number(1..=256))?,
+            patience: Duration::from_secs(values.get("relay_io_timeout", number(1..=30))?),
+        };
+        let has_relay = values.get("relay", |text| match text {
+            "paused" => Ok(true),
+            text => boolean(text).or(Err("expected on, off or paused".into())),
+        })?;
+        let is_on = values.get("debug", boolean)?;
+        Ok(Self {
+            verifier_steps: values.get("goal_verifier_max_steps", number(1..=1000))?,
+            most_rejections: values.get("goal_max_rejections", number(1..=1000))?,
+            harnesses: HarnessSettings {
+                claude: choice("claude_program", "claude_model")?,
+                codex: choice("codex_program", "codex_model")?,
+                agy: choice("agy_program", "agy_model")?,
+                opencode: choice("opencode_program", "opencode_model")?,
+                opencode_variant: values.raw("opencode_variant").text(),
+                timeout: Duration::from_secs(values.get("delegate_timeout_seconds", number(1..=86_400))?),
+                most_output: values.get("delegate_max_output", number(CHARACTERS))?,
+                most_history: values.get("delegate_history_chars", number(CHARACTERS))?,
+                most_request: values.get("delegate_request_chars", number(CHARACTERS))?,
+            },
+            relay: has_relay.then_some(relay),
+            trace: TraceSettings {
+                is_on,
+                log: path("debug_log").or_else(|| is_on.then(|| temporary.join(format!("zcoder-debug-{user}.log")))),
+                most_characters: values.get("debug_max_chars", number(CHARACTERS))?,
+            },
+        })
+    }
+}

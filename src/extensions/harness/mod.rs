@@ -1,0 +1,171 @@
+//! Runs another coding agent's command line, as a consultant or a worker.
+
+mod decode;
+mod invocation;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+pub use decode::answer;
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::{HarnessChoice, Settings};
+use crate::protocol::{Commission, Harness};
+use crate::workspace::environment;
+use crate::workspace::output::{Capture, abridge_characters};
+use crate::workspace::process::{self, Ending, Sink};
+
+/// Events carry the output of every command, so this is far more than any answer.
+const LARGEST_OUTPUT: usize = 16 << 20;
+const LONGEST_COMPLAINT: usize = 4000;
+/// Linux takes 128 KiB in one argument.
+const LONGEST_REQUEST: usize = 100 << 10;
+const LISTING_TIME: Duration = Duration::from_secs(60);
+
+pub fn choice(harness: Harness, settings: &Settings) -> &HarnessChoice {
+    let all = &settings.team.harnesses;
+    match harness {
+        Harness::Claude => &all.claude,
+        Harness::Codex => &all.codex,
+        Harness::Agy => &all.agy,
+        Harness::OpenCode => &all.opencode,
+    }
+}
+
+pub fn program(harness: Harness, settings: &Settings) -> Result<PathBuf> {
+    let named = &choice(harness, settings).program;
+    let found = if named.is_absolute() {
+        named.is_file().then(|| named.clone())
+    } else {
+        named.to_str().and_then(process::find_program)
+    };
+    found.with_context(|| {
+        let variable = harness.name().to_uppercase();
+        format!(
+            "{} is not installed: there is no program {named:?}. ZCODER_{variable}_PROGRAM can name it",
+            harness.title()
+        )
+    })
+}
+
+/// Of our keys, it gets only those of its own maker.
+fn command(harness: Harness, settings: &Settings) -> Result<Command> {
+    let is_its_own = |variable: &str| match harness {
+        Harness::Claude => variable.starts_with("ANTHROPIC_"),
+        Harness::Codex => variable.starts_with("OPENAI_"),
+        Harness::Agy => false,
+        // It speaks to every provider.
+        Harness::OpenCode => !variable.starts_with("ZCODER_"),
+    };
+    let mut command = environment::command(program(harness, settings)?);
+    command
+        .current_dir(&settings.workspace)
+        .env("PWD", &settings.workspace)
+        .envs(process::UNATTENDED)
+        .env("NO_COLOR", "1");
+    settings.keys.variables.iter().filter(|name| !is_its_own(name)).for_each(|name| _ = command.env_remove(name));
+    Ok(command)
+}
+
+/// A commission that is ready to run.
+pub struct Run {
+    harness: Harness,
+    command: Command,
+    input: Option<String>,
+    timeout: Duration,
+}
+
+impl Run {
+    pub fn new(commission: &Commission, model: &str, settings: &Settings) -> Result<Self> {
+        ensure!(
+            commission.request.len() <= LONGEST_REQUEST,
+            "The request is longer than {} KiB",
+            LONGEST_REQUEST >> 10
+        );
+        let mut command = command(commission.harness, settings)?;
+        let input = invocation::complete(&mut command, commission, model, settings)?;
+        Ok(Self { harness: commission.harness, command, input, timeout: settings.team.harnesses.timeout })
+    }
+
+    /// `None` if cancelled. `tick` gets the time so far.
+    pub async fn answer(self, tick: &(dyn Fn(Duration) + Sync), cancel: &CancellationToken) -> Result<Option<String>> {
+        let title = self.harness.title();
+        let Some((output, complaint)) = self.outputs(tick, cancel).await? else { return Ok(None) };
+        answer(&output).map(Some).map_err(|reason| anyhow!("{title} failed: {}", joined(&reason, &complaint)))
+    }
+
+    /// Stdout and stderr of a run that has succeeded.
+    async fn outputs(
+        self,
+        tick: &(dyn Fn(Duration) + Sync),
+        cancel: &CancellationToken,
+    ) -> Result<Option<(String, String)>> {
+        let Self { harness, command, input, timeout } = self;
+        let (mut output, mut errors) = (
+            Timed { kept: Capture::new(LARGEST_OUTPUT), began: Instant::now(), tick },
+            Capture::new(LONGEST_COMPLAINT),
+        );
+        let ending = process::run_apart(command, input.as_deref(), timeout, (&mut output, &mut errors), cancel).await;
+        let (title, output, complaint) =
+            (harness.title(), output.kept.into_text(), decode::unstyled(&errors.into_text()));
+        let how = match ending.with_context(|| format!("{title} cannot be started"))? {
+            Ending::Exited(0) => return Ok(Some((output, complaint))),
+            Ending::Cancelled => return Ok(None),
+            Ending::TimedOut => bail!("{title} was stopped after {} seconds", timeout.as_secs()),
+            Ending::Exited(code) => format!("exit {code}"),
+            Ending::Signalled(signal) => format!("signal {signal}"),
+        };
+        // Some say why only on stdout.
+        let said = answer(&output).unwrap_or_else(|reason| reason);
+        bail!("{title} failed with {how}: {}", joined(&said, &complaint))
+    }
+}
+
+fn joined(said: &str, complaint: &str) -> String {
+    let said = if said == decode::SILENCE && !complaint.is_empty() { "" } else { said };
+    format!("{}\n{complaint}", abridge_characters(said, LONGEST_COMPLAINT)).trim().to_owned()
+}
+
+/// As `provider/model`. `None` if cancelled.
+pub async fn opencode_models(settings: &Settings, cancel: &CancellationToken) -> Result<Option<Vec<String>>> {
+    let mut command = command(Harness::OpenCode, settings)?;
+    invocation::keep_away(command.arg("models"), settings)?;
+    let run = Run { harness: Harness::OpenCode, command, input: None, timeout: LISTING_TIME };
+    let Some((output, _)) = run.outputs(&|_| {}, cancel).await? else { return Ok(None) };
+    let names: Vec<_> = decode::unstyled(&output)
+        .lines()
+        .map(str::trim)
+        .filter(|line| is_opencode_model(line))
+        .map(str::to_owned)
+        .collect();
+    ensure!(
+        !names.is_empty(),
+        "OpenCode lists no models. Sign in with `opencode auth login`, or name one with /opencode-model"
+    );
+    Ok(Some(names))
+}
+
+pub fn is_opencode_model(name: &str) -> bool {
+    let has_parts = name.split_once('/').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty());
+    has_parts && !name.starts_with('-') && !name.contains(char::is_whitespace)
+}
+
+struct Timed<'a> {
+    kept: Capture,
+    began: Instant,
+    tick: &'a (dyn Fn(Duration) + Sync),
+}
+
+impl Sink for Timed<'_> {
+    const IS_TERMINAL: bool = false;
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.kept.write(bytes);
+    }
+
+    fn tick(&mut self) {
+        (self.tick)(self.began.elapsed());
+    }
+}

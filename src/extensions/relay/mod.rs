@@ -1,0 +1,190 @@
+//! Hands tasks between one user's instances on one machine, over Unix sockets.
+
+mod inbox;
+mod registry;
+mod wire;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, bail, ensure};
+pub use inbox::{Inbox, Task};
+pub use registry::Manifest;
+use registry::Registry;
+use serde_json::{Value, json};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::{RelaySettings, Settings};
+
+const LONGEST_SOCKET_PATH: usize = 100;
+const MOST_CONNECTIONS: usize = 64;
+/// After a failure to accept, such as for want of descriptors.
+const RESPITE: Duration = Duration::from_millis(100);
+
+pub struct Relay {
+    pub id: String,
+    pub arrived: Notify,
+    limits: RelaySettings,
+    registry: Registry,
+    /// As last published.
+    manifest: Mutex<Manifest>,
+    inbox: Mutex<Inbox>,
+    sent: AtomicU64,
+    stopped: CancellationToken,
+}
+
+fn epoch_seconds() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+impl Relay {
+    /// Others find it from the first [`publish`](Self::publish) until [`stop`](Self::stop).
+    pub fn start(limits: &RelaySettings, settings: &Settings) -> Result<Arc<Self>> {
+        let (registry, pid) = (Registry::open(&limits.folder, settings.users_home.as_deref())?, std::process::id());
+        let id = format!("{pid}-{}", fastrand::u32(100_000..1_000_000));
+        let socket = registry.socket(&id);
+        ensure!(
+            socket.as_os_str().len() <= LONGEST_SOCKET_PATH,
+            "the path {socket:?} is too long for a socket; set ZCODER_RELAY_DIR"
+        );
+        let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen at {socket:?}"))?;
+        let manifest = Manifest {
+            protocol: 1,
+            instance_id: id.clone(),
+            pid,
+            started_at: epoch_seconds(),
+            project: settings.project(),
+            workspace: settings.workspace.to_string_lossy().into_owned(),
+            profile: settings.profile.name().to_owned(),
+            socket,
+            ..Manifest::default()
+        };
+        let (arrived, inbox, sent, stopped) = Default::default();
+        let relay = Arc::new(Self {
+            id,
+            arrived,
+            limits: limits.clone(),
+            registry,
+            manifest: manifest.into(),
+            inbox,
+            sent,
+            stopped,
+        });
+        relay.inbox().is_paused = limits.starts_paused;
+        tokio::spawn(relay.stopped.clone().run_until_cancelled_owned(relay.clone().listen(listener)));
+        Ok(relay)
+    }
+
+    pub fn stop(&self) {
+        self.stopped.cancel();
+        self.registry.remove(&self.id);
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.registry.folder
+    }
+
+    pub fn inbox(&self) -> MutexGuard<'_, Inbox> {
+        self.inbox.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn manifest(&self) -> MutexGuard<'_, Manifest> {
+        self.manifest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Writes only what has changed, and so fails only once for each change.
+    pub fn publish(&self, session: &str, model: &str) -> Result<()> {
+        let (state, mut manifest) = (self.inbox().state(), self.manifest());
+        if [&manifest.session_id, &manifest.model, &manifest.state] == [session, model, state] {
+            return Ok(());
+        }
+        (manifest.session_id, manifest.model, manifest.state) =
+            (session.to_owned(), model.to_owned(), state.to_owned());
+        self.registry.publish(&manifest).with_context(|| format!("cannot write to {:?}", self.folder()))
+    }
+
+    async fn listen(self: Arc<Self>, listener: UnixListener) {
+        let mut connections = JoinSet::new();
+        loop {
+            tokio::select! {
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
+                    Ok((stream, _)) => _ = connections.spawn(self.clone().answer(stream)),
+                    Err(_) => tokio::time::sleep(RESPITE).await,
+                },
+            }
+        }
+    }
+
+    async fn answer(self: Arc<Self>, mut stream: UnixStream) {
+        let read = tokio::time::timeout(self.limits.patience, wire::read(&mut stream, self.limits.most_bytes)).await;
+        let request = read.ok().and_then(Result::ok).unwrap_or_default();
+        let ack = self.inbox().receive(&request, &self.id, &self.registry, &self.limits);
+        if ack["status"] == "accepted" {
+            self.arrived.notify_one();
+        }
+        // A sender that misses it asks again, and hears "duplicate".
+        let _ = tokio::time::timeout(self.limits.patience, wire::write(&mut stream, &ack)).await;
+    }
+
+    fn message(&self, kind: &str, target: &str) -> Value {
+        let id = format!("{}-{}", self.id, self.sent.fetch_add(1, Ordering::Relaxed) + 1);
+        json!({"protocol": 1, "type": kind, "message_id": id, "target_instance_id": target, "sender_instance_id": self.id})
+    }
+
+    /// With the state that it answers. What a killed instance has left behind is removed.
+    async fn ping(&self, peer: Manifest) -> Option<Manifest> {
+        let ack = wire::ask(&peer.socket, &self.message("ping", &peer.instance_id), &self.limits).await;
+        if ack.is_err() && !peer.is_alive() {
+            self.registry.remove(&peer.instance_id);
+        }
+        let ack = ack.ok().filter(|ack| ack["status"] == "pong")?;
+        Some(Manifest { state: ack["state"].as_str()?.to_owned(), ..peer })
+    }
+
+    pub async fn peer(&self, id: &str) -> Option<Manifest> {
+        self.ping(self.registry.read(id).filter(|_| id != self.id)?).await
+    }
+
+    pub async fn peers(self: &Arc<Self>) -> Vec<Manifest> {
+        let others = self.registry.all().into_iter().filter(|peer| peer.instance_id != self.id);
+        let pings: JoinSet<_> =
+            others.map(|peer| (self.clone(), peer)).map(async |(relay, peer)| relay.ping(peer).await).collect();
+        let mut peers: Vec<_> = pings.join_all().await.into_iter().flatten().collect();
+        peers.sort_by(|a, b| (&a.project, a.pid).cmp(&(&b.project, b.pid)));
+        peers
+    }
+
+    /// The request that hands `body` to `peer`, if it is within the limits.
+    pub fn letter(&self, peer: &Manifest, body: &str) -> Result<Value> {
+        let (RelaySettings { most_bytes, most_characters, .. }, own) = (&self.limits, self.manifest());
+        ensure!(body.chars().count() <= *most_characters, "the message is longer than {most_characters} characters");
+        let mut letter = self.message("enqueue", &peer.instance_id);
+        (letter["sender_pid"], letter["created_at"], letter["body"]) =
+            (own.pid.into(), epoch_seconds().into(), body.into());
+        (letter["sender_project"], letter["sender_workspace"]) =
+            (own.project.as_str().into(), own.workspace.as_str().into());
+        ensure!(letter.to_string().len() <= *most_bytes, "the message comes to more than {most_bytes} bytes");
+        Ok(letter)
+    }
+
+    /// Returns its place in the peer's queue, if the peer says.
+    pub async fn send(&self, peer: &Manifest, letter: &Value) -> Result<Option<u64>> {
+        let ack = match wire::ask(&peer.socket, letter, &self.limits).await {
+            Err(_) => wire::ask(&peer.socket, letter, &self.limits).await,
+            ack => ack,
+        };
+        let ack = ack.context("the agent did not confirm it, so it may or may not have arrived")?;
+        match ack["status"].as_str().unwrap_or_default() {
+            "accepted" | "duplicate" => Ok(ack["queue_position"].as_u64().filter(|position| *position > 0)),
+            "paused" => bail!("not delivered: that agent takes no tasks now"),
+            "full" => bail!("not delivered: that agent's queue is full"),
+            status => bail!("not delivered: that agent answers {status:?}"),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The tools that appeal to the agent itself: for its plan, its title, a sub-agent or another instance.
+
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::arguments::one_line;
+use super::{Context, Plan, Tool};
+use crate::protocol::{PlanStep, StepStatus};
+
+const MOST_STEPS: usize = 30;
+const LONGEST_STEP: usize = 200;
+const LONGEST_TITLE: usize = 79;
+const LONGEST_NAME: usize = 40;
+
+pub enum Appeal {
+    UpdatePlan(Vec<PlanStep>),
+    Announce { title: String, description: String },
+    Delegate { name: String, task: String },
+    ListAgents,
+    Send { target: String, message: String },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UpdatePlan {
+    #[serde(alias = "steps")]
+    plan: Vec<Step>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Step {
+    step: String,
+    status: Status,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Pending,
+    InProgress,
+    #[serde(alias = "done", alias = "complete")]
+    Completed,
+}
+
+impl Tool for UpdatePlan {
+    const NAME: &str = "update_plan";
+    const DESCRIPTION: &str = "Show the user a checklist, for a task of many steps. Send all of it each time.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        ensure!(self.plan.len() <= MOST_STEPS, "a plan has at most {MOST_STEPS} steps");
+        let read = |Step { step, status }| {
+            let status = match status {
+                Status::Pending => StepStatus::Pending,
+                Status::InProgress => StepStatus::InProgress,
+                Status::Completed => StepStatus::Completed,
+            };
+            Ok(PlanStep { step: one_line("a step", step, LONGEST_STEP, context)?, status })
+        };
+        Ok(Plan::Appeal(Appeal::UpdatePlan(self.plan.into_iter().map(read).collect::<Result<_>>()?)))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AnnounceTask {
+    title: String,
+    /// Goal and approach
+    description: Option<String>,
+}
+
+impl Tool for AnnounceTask {
+    const NAME: &str = "announce_task";
+    const DESCRIPTION: &str = "Optional: give a long task a short title.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        let (title, mut description) =
+            (one_line("title", self.title, LONGEST_TITLE, context)?, self.description.unwrap_or_default());
+        context.safeguards.keys.mask(&mut description);
+        Ok(Plan::Appeal(Appeal::Announce { title, description }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Delegate {
+    /// A word or two
+    name: Option<String>,
+    /// All that it must know and report
+    task: String,
+}
+
+impl Tool for Delegate {
+    const NAME: &str = "delegate";
+    const DESCRIPTION: &str =
+        "Hand a large, self-contained task to a sub-agent, which has not seen this conversation. Returns its report.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        ensure!(!self.task.trim().is_empty(), "task is empty");
+        let name = self.name.filter(|name| !name.trim().is_empty()).unwrap_or("sub-agent".to_owned());
+        Ok(Plan::Appeal(Appeal::Delegate { name: one_line("name", name, LONGEST_NAME, context)?, task: self.task }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListAgents {}
+
+impl Tool for ListAgents {
+    const NAME: &str = "list_agents";
+    const DESCRIPTION: &str = "List the user's other running agents.";
+
+    fn plan(self, _: &Context) -> Result<Plan> {
+        Ok(Plan::Appeal(Appeal::ListAgents))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SendAgentMessage {
+    /// From list_agents
+    target_instance_id: String,
+    message: String,
+}
+
+impl Tool for SendAgentMessage {
+    const NAME: &str = "send_agent_message";
+    const DESCRIPTION: &str = "Queue a task at another running agent, only when the user asks you to.";
+
+    fn plan(mut self, context: &Context) -> Result<Plan> {
+        ensure!(!self.message.trim().is_empty(), "message is empty");
+        context.safeguards.keys.mask(&mut self.message);
+        Ok(Plan::Appeal(Appeal::Send { target: self.target_instance_id.trim().to_owned(), message: self.message }))
+    }
+}

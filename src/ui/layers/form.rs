@@ -1,0 +1,313 @@
+//! The model's questions: a tab for each, and one to confirm them all.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use super::field::Field;
+use super::{GUARD, Layer, Response, clicked_choice, dialog};
+use crate::protocol::{AfterCancel, Answer, ApprovalId, EventKind, Op, Question};
+use crate::text::line::Line;
+use crate::text::style::{Role, Style};
+use crate::text::wrap::{Breaks, hang, plain};
+use crate::ui::context::Context;
+use crate::ui::frame::{Frame, NodeKind, Target};
+use crate::ui::grid::Rect;
+use crate::ui::input::Input;
+use crate::ui::keys::{self, Action, Scope};
+use crate::ui::panels::Panels;
+
+/// The tabs are numbered from here among the things to click, after the options.
+const FIRST_TAB: usize = 100;
+const CONFIRMATION: [(&str, &str); 2] =
+    [("1) Submit", "Send the answers as they are"), ("2) Supplement", "Add a line of your own")];
+
+#[derive(Clone)]
+enum Given {
+    Option(usize),
+    Own(String),
+}
+
+pub struct Form {
+    id: ApprovalId,
+    questions: Vec<Question>,
+    answers: Vec<Option<Given>>,
+    /// The one after the last question's is the confirmation.
+    tab: usize,
+    selected: usize,
+    /// For Other, or the supplement.
+    field: Option<Field>,
+    /// Until then, typing that runs on still goes to the draft.
+    armed_at: Instant,
+    area: Rect,
+    /// Another dialog is on top of it.
+    covered: bool,
+}
+
+impl Form {
+    pub fn new(id: ApprovalId, questions: Vec<Question>, now: Instant) -> Self {
+        let answers = vec![None; questions.len()];
+        let mut form = Self {
+            id,
+            questions,
+            answers,
+            tab: 0,
+            selected: 0,
+            field: None,
+            armed_at: now + GUARD,
+            area: Rect::default(),
+            covered: false,
+        };
+        form.go_to(0);
+        form
+    }
+
+    /// The last is Other or Supplement.
+    fn choices(&self) -> Vec<(String, &str)> {
+        let Some(question) = self.questions.get(self.tab) else {
+            return CONFIRMATION.map(|(label, more)| (label.to_owned(), more)).into();
+        };
+        let options = question
+            .options
+            .iter()
+            .enumerate()
+            .map(|(index, option)| (question.numbered(index), option.description.as_str()));
+        options.chain([(format!("{}) Other", question.options.len() + 1), "Answer in your own words")]).collect()
+    }
+
+    fn open_tabs(&self) -> usize {
+        self.questions.len() + usize::from(self.answers.iter().all(Option::is_some))
+    }
+
+    fn go_to(&mut self, tab: usize) {
+        (self.tab, self.field) = (tab, None);
+        self.selected = match self.questions.get(tab).zip(self.answers.get(tab)) {
+            Some((_, Some(Given::Option(index)))) => *index,
+            Some((question, Some(Given::Own(_)))) => question.options.len(),
+            Some((question, None)) => question.recommended.unwrap_or(0),
+            None => 0,
+        };
+    }
+
+    fn answer_text(&self, tab: usize) -> Option<&str> {
+        Some(match self.answers.get(tab)?.as_ref()? {
+            Given::Option(index) => &self.questions[tab].options[*index].label,
+            Given::Own(text) => text,
+        })
+    }
+
+    /// Goes on to the next question that is open, or else to the confirmation.
+    fn give(&mut self, given: Given) -> Response {
+        self.answers[self.tab] = Some(given);
+        let count = self.questions.len();
+        self.go_to(
+            (1..count).map(|step| (self.tab + step) % count).find(|tab| self.answers[*tab].is_none()).unwrap_or(count),
+        );
+        Response::Taken
+    }
+
+    fn choose(&mut self, index: usize, context: &mut Context) -> Response {
+        self.selected = index;
+        if index + 1 == self.choices().len() {
+            let earlier =
+                if let Some(Some(Given::Own(text))) = self.answers.get(self.tab) { text.as_str() } else { "" };
+            self.field = Some(Field::roomy(earlier));
+            Response::Taken
+        } else if self.tab < self.questions.len() {
+            self.give(Given::Option(index))
+        } else {
+            self.submit(String::new(), context)
+        }
+    }
+
+    fn submit(&self, supplement: String, context: &mut Context) -> Response {
+        let answers =
+            (0..self.questions.len()).map(|tab| self.answer_text(tab).unwrap_or_default().to_owned()).collect();
+        self.close(Op::Answer(self.id, Answer::Given { answers, supplement }), context)
+    }
+
+    fn close(&self, op: Op, context: &mut Context) -> Response {
+        context.outbox.send(op);
+        Response::Closed
+    }
+
+    fn key(&mut self, input: &Input, context: &mut Context) -> Response {
+        let action = keys::action(input, &[Scope::Form]);
+        if let Some(field) = &mut self.field {
+            let text = field.text().trim().to_owned();
+            match action {
+                Some(Action::Escape) => self.field = None,
+                Some(Action::Activate) if self.tab == self.questions.len() => return self.submit(text, context),
+                Some(Action::Activate) if !text.is_empty() => return self.give(Given::Own(text)),
+                _ if field.input(input) => {}
+                _ => return unused(input),
+            }
+            return Response::Taken;
+        }
+        let (count, tabs) = (self.choices().len(), self.open_tabs());
+        let number = if let Input::Text(text) = input {
+            text.parse().ok().filter(|number| (1..=count).contains(number))
+        } else {
+            None
+        };
+        match (action, number) {
+            (_, Some(number)) => return self.choose(number - 1, context),
+            (Some(Action::Activate), _) => return self.choose(self.selected, context),
+            (Some(Action::Escape), _) => return self.close(Op::Cancel(AfterCancel::GoOn), context),
+            (Some(Action::Dismiss), _) => {
+                return self.close(Op::Answer(self.id, Answer::Refuse(String::new())), context);
+            }
+            (Some(Action::Previous), _) => self.selected = (self.selected + count - 1) % count,
+            (Some(Action::Next), _) => self.selected = (self.selected + 1) % count,
+            (Some(Action::FocusNext), _) => self.go_to((self.tab + 1) % tabs),
+            (Some(Action::FocusPrevious), _) => self.go_to((self.tab + tabs - 1) % tabs),
+            _ => return unused(input),
+        }
+        Response::Taken
+    }
+
+    /// Each with the choice that it belongs to.
+    fn rows(&self, cells: usize, masked: impl Fn(&str) -> String) -> Vec<(Line, Option<usize>)> {
+        let hung = |mark: &str, text: &str, style: Style| {
+            let mut rows = plain(&masked(text), style, cells.saturating_sub(mark.chars().count()), Breaks::Words);
+            hang(
+                &mut rows,
+                &Line::default().with(mark, style),
+                &Line::default().with(" ".repeat(mark.chars().count()), style),
+            );
+            rows
+        };
+        let answered = |tabs: Range<usize>| {
+            let texts =
+                tabs.filter_map(|tab| Some(format!("{} → {}", self.questions.get(tab)?.text, self.answer_text(tab)?)));
+            texts.flat_map(|text| hung("✓ ", &text, Style::MUTED)).map(|row| (row, None)).collect::<Vec<_>>()
+        };
+        let mut rows = answered(0..self.tab);
+        let title = self.questions.get(self.tab).map_or("Confirm", |question| &question.text);
+        rows.extend(hung("", title, Style::TEXT.bold()).into_iter().map(|row| (row, None)));
+        for (index, (label, description)) in self.choices().into_iter().enumerate() {
+            let (mark, style) =
+                if index == self.selected { ("› ", Style::ACCENT.bold()) } else { ("  ", Style::TEXT) };
+            let (mut own, mut more) = (hung(mark, &label, style), hung("     ", description, Style::MUTED));
+            match (&mut own[..], &more[..]) {
+                _ if description.is_empty() => {}
+                ([first], [only]) if first.width() + only.width() <= cells + 3 => {
+                    first.decorate(format!("  {}", only.text().trim()), Style::MUTED)
+                }
+                _ => own.append(&mut more),
+            }
+            rows.extend(own.into_iter().map(|row| (row, Some(index))));
+        }
+        rows.extend(answered(self.tab + 1..self.questions.len()));
+        rows
+    }
+
+    fn paint_tabs(&self, frame: &mut Frame, mut area: Rect) {
+        let is_whole = self.open_tabs() > self.questions.len();
+        let numbered = (1..).zip(&self.answers).map(|(number, answer)| (number.to_string(), answer.is_some()));
+        for (tab, (name, is_done)) in numbered.chain([("Confirm".to_owned(), is_whole)]).enumerate() {
+            let style = match (tab == self.tab, is_done) {
+                (true, _) => Style { underline: true, ..Style::ACCENT.bold() },
+                (false, true) => Style::ink(Role::Success),
+                (false, false) => Style::MUTED,
+            };
+            let rest = frame.write(area, &format!("{} {name}", if is_done { "✓" } else { "·" }), style);
+            frame.hit(Rect { width: rest.x - area.x, ..area }, Target::Choice(FIRST_TAB + tab));
+            area = frame.write(rest, "   ", Style::MUTED);
+        }
+    }
+}
+
+/// The keyboard is the form's, but for keys that neither type nor stop the work.
+fn unused(input: &Input) -> Response {
+    use Action::*;
+    match keys::action(input, &[Scope::Anywhere]) {
+        Some(Quit | Paste | Copy | Help | PageUp | PageDown | FullScreen | ZoomIn | ZoomOut | ZoomReset) => {
+            Response::Passed
+        }
+        _ => Response::Taken,
+    }
+}
+
+impl Layer for Form {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        let is_armed = context.now >= self.armed_at;
+        match input {
+            _ if self.covered => Response::Passed,
+            Input::Press { .. } => match clicked_choice(input, context).filter(|_| is_armed) {
+                Some(index @ ..FIRST_TAB) if index < self.choices().len() => self.choose(index, context),
+                Some(index @ FIRST_TAB..) if index - FIRST_TAB < self.open_tabs() => {
+                    self.go_to(index - FIRST_TAB);
+                    Response::Taken
+                }
+                _ => Response::Passed,
+            },
+            Input::Text(_) | Input::Key(_) | Input::Paste(_) | Input::Preedit(_)
+                if is_armed || self.field.is_some() =>
+            {
+                self.key(input, context)
+            }
+            Input::Text(_) | Input::Key(_) | Input::Paste(_) => {
+                self.armed_at = context.now + GUARD;
+                Response::Passed
+            }
+            _ => Response::Passed,
+        }
+    }
+
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+        let is_over = matches!(event, EventKind::SessionOpened(..)) || *event == EventKind::ApprovalSettled(self.id);
+        if is_over { Response::Closed } else { Response::Passed }
+    }
+
+    fn user_returned(&mut self, now: Instant) {
+        self.armed_at = now + GUARD;
+    }
+
+    fn lets_typing_through(&self, now: Instant) -> bool {
+        now < self.armed_at && self.field.is_none()
+    }
+
+    fn reserve(&mut self, panels: &mut Panels) {
+        self.area = panels.dock(|cells| self.rows(cells, str::to_owned).len() + 1 + usize::from(self.field.is_some()));
+    }
+
+    fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
+        if std::mem::replace(&mut self.covered, !on_top) || !on_top {
+            self.armed_at = context.now + GUARD;
+        }
+        let has_keys = !self.lets_typing_through(context.now);
+        if !has_keys && on_top {
+            frame.wake_at(self.armed_at);
+        }
+        let is_last = self.tab == self.questions.len();
+        dialog(
+            frame,
+            self.area,
+            "The model asks",
+            if has_keys { Role::Accent } else { Role::Border },
+            |frame, mut body| {
+                self.paint_tabs(frame, body.take_top(1));
+                let footer = body.take_bottom(usize::from(self.field.is_some()));
+                let rows = self.rows(body.width, |text| frame.masked(text).into_owned());
+                let end =
+                    rows.iter().rposition(|(_, choice)| *choice == Some(self.selected)).map_or(0, |last| last + 1);
+                for (line, choice) in rows.iter().skip(end.saturating_sub(body.height)).take(body.height) {
+                    let row = body.take_top(1);
+                    frame.line(row, line, &[]);
+                    choice.inspect(|index| frame.hit(row, Target::Choice(*index)));
+                }
+                let enter = ("Enter", if is_last { "submit" } else { "confirm" });
+                if let Some(field) = &mut self.field {
+                    field.paint(frame, footer, if is_last { "What else should it know?" } else { "Your own answer" });
+                    return frame.hints(self.area, &[enter, ("Esc", "back")]);
+                }
+                let label = frame.masked(&self.choices()[self.selected].0).into_owned();
+                frame.node(NodeKind::Choice, &label, self.area, has_keys, String::new);
+                frame.hints(
+                    self.area,
+                    &[("↑↓", "select"), enter, ("Tab", "next"), ("Esc", "stop"), ("Ctrl+D", "let it decide")],
+                );
+            },
+        );
+    }
+}
