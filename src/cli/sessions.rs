@@ -9,7 +9,7 @@ use crate::agent;
 use crate::config::Settings;
 use crate::headless::{self, report};
 use crate::protocol::*;
-use crate::store::{self, Database, Direction, Header, Store};
+use crate::store::{self, Contents, Database, Direction, Header, Store};
 
 use crate::workspace::Workspace;
 use crate::workspace::snapshots::Snapshots;
@@ -101,8 +101,10 @@ fn whole_json(database: &Database, header: &Header, entries: &[Entry]) -> store:
     let mut session = header_json(database, header)?;
     let entry = |entry: &Entry| Ok(headless::json::entry(entry, database.call(&header.id, entry.id)?));
     session["entries"] = entries.iter().map(entry).collect::<store::Result<_>>()?;
-    let queue = database.contents(&header.id)?.queue.into_iter();
-    session["read_only"] = header.read_only.into();
+    let Contents { queue, agenda, .. } = database.contents(&header.id)?;
+    (session["goal"], session["plan"], session["read_only"]) =
+        (json!(agenda.goal), json!(agenda.plan), header.read_only.into());
+    let queue = queue.into_iter();
     session["queue"] = queue.map(|input| json!({"id": input.id, "mode": input.delivery, "text": input.text})).collect();
     Ok(session)
 }

@@ -10,15 +10,16 @@ use crate::protocol::ToolCall;
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
 const BLOCKS: [&str; 5] = ["content", "old_text", "new_text", "patch", "response"];
 /// The same of single tools, as another's `message` or `description` may well be what its call is about.
-const OWN_BLOCKS: [(&str, &str); 6] = [
-    ("update_plan", "plan"),
-    ("update_plan", "steps"),
-    ("announce_task", "description"),
-    ("ask_user", "questions"),
-    ("delegate", "task"),
-    ("send_agent_message", "message"),
+const OWN_BLOCKS: [(&str, &[&str]); 6] = [
+    ("update_plan", &["plan", "steps"]),
+    ("announce_task", &["description"]),
+    ("ask_user", &["questions"]),
+    ("delegate", &["task"]),
+    ("send_agent_message", &["message"]),
+    ("verify_goal", &["reason", "next_action", "missing_evidence"]),
 ];
-const SUBJECTS: [&str; 8] = ["command", "query", "path", "status", "text", "name", "title", "target_instance_id"];
+const SUBJECTS: [&str; 9] =
+    ["command", "query", "path", "status", "text", "name", "title", "target_instance_id", "verdict"];
 
 /// Only what Ollama passes on to the model; limits go in the descriptions.
 pub(super) fn schema<T: Tool>() -> Value {
@@ -114,7 +115,8 @@ pub struct Summary {
 
 pub fn summarise(call: &ToolCall) -> Summary {
     let mut object = object(&call.arguments).unwrap_or_default();
-    let is_block = |name: &str| BLOCKS.contains(&name) || OWN_BLOCKS.contains(&(&call.name, name));
+    let own = OWN_BLOCKS.iter().find(|(tool, _)| *tool == call.name).map_or(&[][..], |(_, names)| names);
+    let is_block = |name: &str| BLOCKS.contains(&name) || own.contains(&name);
     object.retain(|name, value| !value.is_null() && !is_block(name));
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let subject = SUBJECTS.iter().find_map(|name| object.shift_remove(*name)).map(text).unwrap_or_default();
