@@ -40,7 +40,7 @@ impl Job {
 
     async fn delegate(&self, name: String, task: String, card: &Card<'_>) -> Report {
         let terms = Terms { has_last_call: true, ..Terms::usual(&self.environment.settings) };
-        let (end, record) = Aside { role: Role::Helper(name), task, terms }.run(self, card).await;
+        let (end, record) = Aside { role: Role::Helper(name), task, pinned: None, terms }.run(self, card).await;
         let (limit, edited) = (self.context.output_limit, record.edits());
         let (outcome, text) = match &end {
             End::Answered(Outcome::Complete, report) => {

@@ -41,7 +41,7 @@ impl crate::tools::Approver for Approver<'_> {
                         .iter()
                         .map(|question| format!(" {} → {}.", question.text, question.usual()))
                         .collect();
-                    &format!("Nobody can be asked, so the recommended option is taken.{taken}")
+                    &format!("Nobody can be asked, so the recommended option is taken, or else the first.{taken}")
                 }
                 // It fails as a whole, and says why.
                 Subject::Restore { .. } => return Verdict::NobodyToAsk,

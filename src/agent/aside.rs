@@ -25,6 +25,8 @@ const LIVE_BYTES: usize = 6 << 10;
 pub struct Aside {
     pub role: Role,
     pub task: String,
+    /// The part of the task that has to outlast a compaction whole.
+    pub pinned: Option<String>,
     pub terms: Terms,
 }
 
@@ -48,6 +50,7 @@ impl Aside {
         if self.role != Role::Verifier {
             journal.lock().tell_mode();
         }
+        self.pinned.into_iter().for_each(|text| journal.lock().pin(text));
         journal.lock().append(Message::User(self.task));
 
         let job = Job { environment: environment.into(), model: model.clone(), context, ..parent.clone() };
@@ -64,8 +67,20 @@ impl Aside {
         if matches!(end, End::Answered(..)) && !model.known().is_some_and(|setup| setup.facts.calls_tools) {
             end = End::Failed("The model could call no tools, and so has seen nothing.".into());
         }
+        if let (End::Answered(_, report), Role::Helper(_)) = (&mut end, &self.role) {
+            *report = with_earlier_answers(report, &journal.lock().history());
+        }
         (end, record)
     }
+}
+
+/// A report that drew a reminder to check is seldom given in full again.
+fn with_earlier_answers(report: &str, history: &History) -> String {
+    let earlier = history.messages.iter().filter_map(|message| match message {
+        Message::Assistant { text, calls, .. } if calls.is_empty() && text != report => Some(text.as_str()),
+        _ => None,
+    });
+    earlier.chain([report]).collect::<Vec<_>>().join("\n\n")
 }
 
 /// What an aside has done.
@@ -92,7 +107,13 @@ impl Record {
         for event in events {
             match event.kind {
                 EventKind::Entry(Entry { id, body, .. }) if let Some(line) = self.line(&body) => {
-                    has_grown |= self.lines.insert(id, line.clone()) != Some(line);
+                    let is_new = self.lines.insert(id, line.clone()).as_ref() != Some(&line);
+                    has_grown |= is_new;
+                    if is_new && !body.is_in_progress() {
+                        let mut line = line.trim_end().to_owned();
+                        parent.context.safeguards.keys.mask(&mut line);
+                        parent.journal().lock().emit(EventKind::AsideDid { who: self.who.clone(), line });
+                    }
                 }
                 EventKind::Activity(Activity::Tool(name)) => doing = Some(name),
                 EventKind::Activity(Activity::Compacting) => doing = Some("compacting its history".to_owned()),

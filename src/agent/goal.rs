@@ -44,11 +44,12 @@ impl Agent {
                 Some(running) => running.cancel(AfterCancel::Hold),
                 None => return Err(format!("The goal is not running here: it is {}", goal.state.label())),
             },
-            (GoalOrder::Resume, Some(Goal { state: GoalState::Complete, .. })) => {
+            (GoalOrder::Resume(_), Some(Goal { state: GoalState::Complete, .. })) => {
                 return Err("The goal is complete".into());
             }
-            (GoalOrder::Resume, Some(goal)) => {
-                let budget = goal.budget.filter(|_| !goal.is_spent());
+            (GoalOrder::Resume(more), Some(goal)) => {
+                let budget =
+                    more.map(|more| goal.tokens.saturating_add(more)).or(goal.budget.filter(|_| !goal.is_spent()));
                 self.begin_goal(
                     journal,
                     "/goal resume".into(),
@@ -84,6 +85,9 @@ async fn pursue(job: Job, objective: String) -> End {
             End::Answered(Outcome::Complete, answer) => answer,
             end => break end,
         };
+        if is_spent() {
+            break End::Failed(String::new());
+        }
         job.journal()
             .lock()
             .update_running_goal(|goal| (goal.state, goal.attempts) = (GoalState::Verifying, goal.attempts + 1));
@@ -115,7 +119,7 @@ async fn pursue(job: Job, objective: String) -> End {
     };
     let (end, state) = match end {
         End::Failed(_) if is_spent() => {
-            let text = "The goal has used up its tokens. `/goal resume` goes on without a limit.";
+            let text = "The goal has used up its tokens before an answer was accepted.";
             (End::Answered(Outcome::Blocked, text.into()), GoalState::BudgetLimited)
         }
         end => (end, GoalState::Blocked),
@@ -126,7 +130,8 @@ async fn pursue(job: Job, objective: String) -> End {
     }
     // One that is complete no longer runs, and one that was stopped is paused by the end of the turn.
     if let End::Answered(_, remark) | End::Failed(remark) = &end {
-        journal.update_running_goal(|goal| (goal.state, goal.remark) = (state, remark.clone()));
+        journal.update_running_goal(|goal| goal.remark.clone_from(remark));
+        journal.suspend_goal(state);
     }
     end
 }
@@ -136,20 +141,21 @@ async fn verify(job: &Job, objective: &str, answer: &str) -> End {
     let Some(setup) = job.model.known().filter(|setup| setup.facts.calls_tools) else {
         return End::Failed("A goal needs a model that can call tools.".into());
     };
-    let task = {
+    let (task, claim) = {
         let journal = job.journal().lock();
         let (budget, history) = (job.model.budget(&setup, &journal), journal.history());
         let earlier =
             Checkpoint { skills: Vec::new(), standing: Vec::new(), ..history.checkpoint.clone().unwrap_or_default() };
         let record = compaction::records(&earlier, &history.messages, budget.bytes(budget.percent(RECORD_PERCENT)));
-        prompt::verification(&record, objective, &abridge(answer, budget.bytes(budget.percent(ANSWER_PERCENT))))
+        let claim = prompt::claim(objective, &abridge(answer, budget.bytes(budget.percent(ANSWER_PERCENT))));
+        (prompt::verification(&record, &claim), claim)
     };
     let limit = (job.environment.settings.team.verifier_steps, "ZCODER_GOAL_VERIFIER_MAX_STEPS");
     let terms = Terms { limit, has_last_call: true, ending: Some(VERIFY_GOAL), hides_answer: false };
     let card = Card::add(job, ToolCard::new("verify", "the goal".into()));
     card.announce(&json!({"objective": objective, "answer": answer}));
     card.starting(None).await;
-    let (end, record) = Aside { role: Role::Verifier, task, terms }.run(job, &card).await;
+    let (end, record) = Aside { role: Role::Verifier, task, pinned: Some(claim), terms }.run(job, &card).await;
     let (outcome, text) = match &end {
         End::Answered(Outcome::Complete, reason) => ("accepted", reason.as_str()),
         End::Answered(_, reason) => ("rejected", reason.as_str()),

@@ -28,7 +28,12 @@ impl Agent {
             .inspect_err(|_| journal.emit(EventKind::Returned(commission.line())))?;
         let recorder = self.open_turn(journal, &commission.request);
         journal.add(Body::Request(commission.line()));
-        self.begin_job(journal, recorder, Origin::User, |job| carry_out(job, commission, run, model));
+        // Ahead of it, so that the model hears of it after a crash too.
+        if commission.is_worker {
+            journal.append(Message::Note(prompt::worker_began(commission.harness)));
+        }
+        self.begin_job(journal, recorder, Origin::User, |job| carry_out(job, commission, run, model)).takes_steering =
+            false;
         Ok(())
     }
 
@@ -44,7 +49,10 @@ impl Agent {
         if let Some(reason) = objection.filter(|_| commission.is_worker) {
             return Err(format!("No worker can run, as {reason}. /{} consults without the !", harness.name()));
         }
-        harness::program(harness, settings).map_err(|error| error.to_string())?;
+        harness::program(harness, settings).map_err(|error| {
+            let others: Vec<_> = installed(settings).iter().map(|other| format!("/{}", other.name())).collect();
+            if others.is_empty() { error.to_string() } else { format!("{error}. Installed: {}", others.join(", ")) }
+        })?;
         let model = match harness {
             Harness::OpenCode => {
                 self.opencode_model()?.ok_or("OpenCode has no model yet. /opencode alone lets you choose one")?
@@ -138,21 +146,22 @@ async fn carry_out(job: Job, commission: Commission, run: Run, model: String) ->
     card.finished().await;
 
     let (has_answered, limits) = (matches!(result, Ok(Some(_))), &settings.team.harnesses);
-    let (outcome, mut text) = match result {
-        Ok(Some(answer)) => ("answered", answer),
-        Ok(None) => ("stopped", "Stopped before it had answered.".to_owned()),
-        Err(error) => ("failed", format!("{error:#}")),
+    let (outcome, mut text, mut complaint) = match result {
+        Ok(Some((answer, complaint))) => ("answered", answer, complaint),
+        Ok(None) => ("stopped", "Stopped before it had answered.".to_owned(), String::new()),
+        Err(error) => ("failed", format!("{error:#}"), String::new()),
     };
-    settings.keys.mask(&mut text);
+    [&mut text, &mut complaint].into_iter().for_each(|text| settings.keys.mask(text));
     let (text, mut journal) = (abridge_characters(&text, limits.most_output), job.journal().lock());
     let hint = if *is_worker { "; /diff shows what it changed, and /undo takes that back" } else { "" };
     let report = Report {
         succeeded: has_answered,
         elapsed: Some(began.elapsed()),
+        shown: Some(Printed::plain(complaint)),
         ..Report::success(format!("{outcome}{hint}"), text.clone())
     };
     card.close(&report, &mut journal);
-    // Even a worker that has failed may have left changes.
+    // How far a worker has come matters even if it has failed.
     if has_answered || *is_worker {
         let [request, result] = [(request, limits.most_request), (&text, limits.most_history)]
             .map(|(text, most)| abridge_characters(text, most));

@@ -263,7 +263,12 @@ impl Agent {
         match op {
             Op::Sync => journal.sync(),
             Op::Submit { text, documents, delivery } => self.submit(journal, text, documents, delivery),
-            Op::Cancel(after) => self.running.iter_mut().for_each(|running| running.cancel(after)),
+            Op::Cancel(after) => {
+                self.running.iter_mut().for_each(|running| running.cancel(after));
+                if after == AfterCancel::Hold {
+                    self.hold_relayed_tasks(journal);
+                }
+            }
             Op::Answer(id, answer) => journal.answer(id, answer),
             Op::Order(order) => {
                 if let Some(response) = self.obey(journal, order).transpose() {
@@ -327,7 +332,8 @@ impl Agent {
     }
 
     fn show_policy(&mut self, journal: &mut State) {
-        let policy = self.ledger(journal).policy();
+        let own = self.ledger(journal);
+        let policy = self.running.as_ref().map_or(&own, |running| &running.ledger).policy();
         journal.update_status(|status| status.policy = policy);
     }
 

@@ -112,8 +112,10 @@ impl Agent {
                 return done("Dropped the plan".into());
             }
             Order::ReadOnly(wanted) => {
+                journal.claim()?;
                 let read_only = wanted.unwrap_or(!journal.status().policy.read_only);
                 self.ledger(journal).set_read_only(read_only);
+                self.running.iter().for_each(|running| running.ledger.set_read_only(read_only));
                 journal.set_read_only(read_only);
                 self.show_policy(journal);
                 return done(if read_only { "Read-only is on" } else { "Read-only is off" }.into());

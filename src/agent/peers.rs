@@ -50,6 +50,15 @@ impl Agent {
         self.begin_job(journal, recorder, Origin::Relay(task.sender), Job::usual_turn);
     }
 
+    pub(super) fn hold_relayed_tasks(&self, journal: &mut State) {
+        if let Some(mut inbox) =
+            self.environment.relay.iter().map(|relay| relay.inbox()).find(|inbox| !inbox.waiting.is_empty())
+        {
+            inbox.is_paused = true;
+            journal.notify(Notice::warning("Relayed tasks are held until /agents resume"));
+        }
+    }
+
     /// `None` if the response will follow.
     pub(super) fn steer_relay(&self, order: RelayOrder) -> Result<Option<Response>, String> {
         let (relay, journal) = (self.environment.relay.clone()?, self.environment.journal.clone());
@@ -69,7 +78,14 @@ impl Agent {
             _ => {
                 let facts = vec![
                     Fact::new("Instance", &relay.id),
-                    Fact::new("State", inbox.state()),
+                    Fact::new(
+                        "State",
+                        if relay.is_reachable() {
+                            inbox.state()
+                        } else {
+                            "out of reach until a restart: its socket is gone"
+                        },
+                    ),
                     Fact::new(
                         "Queue",
                         format!("{} waiting, {} running", inbox.waiting.len(), u8::from(inbox.runs_task)),
@@ -91,7 +107,7 @@ fn listing(peers: &[Manifest]) -> Response {
         [] => Response::Done("No other instance is running".into()),
         _ => Response::Sheet {
             title: "Agents",
-            sections: vec![("The other instances", peers.iter().map(fact).collect())],
+            sections: vec![("The other instances, hidden while presenting", peers.iter().map(fact).collect())],
         },
     }
 }
@@ -130,14 +146,20 @@ impl Job {
         let letter = relay.letter(&peer, message)?;
         let question = Subject::External {
             question: format!("Send this task to the agent in {:?}?", peer.project),
-            text: format!("{:#}", json!({"instance": target, "workspace": peer.workspace, "message": message})),
+            text: format!("To {target} in {:?}:\n{message}", peer.workspace),
+            is_json: false,
             caution: "That agent will start on it by itself, under its own policy.",
         };
         if let Err(refusal) = permit(question, &self.context, card.approver()).await {
             return Ok(refusal);
         }
-        let place =
-            relay.send(&peer, &letter).await?.map(|place| format!(", number {place} in its queue")).unwrap_or_default();
+        let Some(sent) = self.context.cancel.run_until_cancelled(relay.send(&peer, &letter)).await else {
+            return Ok(Report::failure(
+                "stopped: it may have arrived",
+                "the user stopped the work, and the message may or may not have arrived.",
+            ));
+        };
+        let place = sent?.map(|place| format!(", number {place} in its queue")).unwrap_or_default();
         let text = format!("Delivered{place}. It has not been done yet, and no result will come back.");
         Ok(Report {
             shown: Some(Printed::plain(message)),

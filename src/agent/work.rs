@@ -18,7 +18,7 @@ use super::travel::{Journey, travel};
 use super::turn::End;
 use super::{Agent, card, prompt};
 use crate::protocol::*;
-use crate::tools::Context;
+use crate::tools::{Context, Ledger};
 use crate::workspace::git;
 
 pub struct Running {
@@ -29,6 +29,9 @@ pub struct Running {
     /// A typed request and its message. If the model never takes it, it goes back to the draft.
     returnable: Option<(String, Message)>,
     errand: Option<Errand>,
+    /// Otherwise a message waits for a turn of its own.
+    pub takes_steering: bool,
+    pub ledger: Arc<Ledger>,
 }
 
 impl Running {
@@ -61,6 +64,7 @@ impl Agent {
             journal.notify(Notice::warning(problem));
         }
         journal.refresh_sessions();
+        let ledger = context.ledger.clone();
         let task = tokio::spawn(work(self, context));
         self.running.insert(Running {
             task,
@@ -69,6 +73,8 @@ impl Agent {
             after: AfterCancel::GoOn,
             returnable: None,
             errand: None,
+            takes_steering: true,
+            ledger,
         })
     }
 
@@ -82,21 +88,16 @@ impl Agent {
     where
         Work: Future<Output = End> + Send + 'static,
     {
-        let mut ledger = self.ledger(journal);
-        if matches!(origin, Origin::Relay(_)) {
-            ledger = Arc::new(ledger.for_relayed_task(&self.environment.settings));
-        }
+        let (own, is_relayed) = (self.ledger(journal), matches!(origin, Origin::Relay(_)));
+        let ledger = if is_relayed { Arc::new(own.for_relayed_task(&self.environment.settings)) } else { own };
         journal.update_status(|status| status.policy = ledger.policy());
-        self.start(journal, |agent, context| {
-            let (environment, model) = (agent.environment.clone(), agent.model.clone());
-            work(Job {
-                environment,
-                model,
-                context: Context { ledger, ..context },
-                recorder: Arc::new(recorder),
-                origin,
-            })
-        })
+        let running = self.start(journal, |agent, context| {
+            let (environment, model, context) =
+                (agent.environment.clone(), agent.model.clone(), Context { ledger: ledger.clone(), ..context });
+            work(Job { environment, model, context, recorder: Arc::new(recorder), origin })
+        });
+        (running.ledger, running.takes_steering) = (ledger, !is_relayed);
+        running
     }
 
     pub(super) fn submit(
@@ -108,6 +109,7 @@ impl Agent {
     ) {
         self.environment.settings.keys.mask(&mut text);
         let taken = match self.running {
+            Some(Running { takes_steering: false, .. }) => journal.accept(&text, documents, Delivery::FollowUp),
             Some(_) => journal.accept(&text, documents, delivery.unwrap_or(Delivery::Steer)),
             None => journal.claim().map(|()| {
                 let message = Message::User(prompt::request(&text, &documents));

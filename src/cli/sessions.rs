@@ -10,7 +10,6 @@ use crate::config::Settings;
 use crate::headless::{self, report};
 use crate::protocol::*;
 use crate::store::{self, Contents, Database, Direction, Header, Store};
-
 use crate::workspace::Workspace;
 use crate::workspace::snapshots::Snapshots;
 
@@ -65,7 +64,7 @@ pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     }
     print(&match flags.get_flag("json") {
         true => format!("{:#}\n", whole_json(&database, &header, &entries).map_err(unreadable)?),
-        false => format!("# {}\n\n{}", header.title, export(entries.into_iter(), |_| Folds::ALL_OPEN)),
+        false => format!("# {}\n\n{}", shown_title(&header.title), export(entries.into_iter(), |_| Folds::ALL_OPEN)),
     })
 }
 
@@ -79,7 +78,12 @@ fn list(database: &Database, headers: &[Header], as_json: bool, with_scope: bool
     let row = |Header { id, model, title, updated, scope, .. }: &Header| {
         let place =
             if with_scope { format!("  ({}, {})", scope.workspace.display(), scope.profile) } else { String::new() };
-        Ok(format!("{:ids$}  {}  {model:models$}  {title}{place}\n", id.0, database.local_time(*updated)?))
+        Ok(format!(
+            "{:ids$}  {}  {model:models$}  {}{place}\n",
+            id.0,
+            database.local_time(*updated)?,
+            shown_title(title)
+        ))
     };
     headers.iter().map(row).collect()
 }

@@ -79,6 +79,7 @@ impl Plain {
             EventKind::Activity(Activity::Aside { who, doing }) if io::stderr().is_terminal() => {
                 report(&format!("… {who}: {doing}"))
             }
+            EventKind::AsideDid { who, line } => report(&format!("  {who}: {line}")),
             EventKind::Activity(Activity::Compacting) => report("▸ compact history"),
             EventKind::Activity(Activity::Retrying(Retry { reason, attempt, limit, pause })) => {
                 self.streamed.clear();

@@ -138,7 +138,8 @@ impl Repl {
     }
 
     fn ask(&mut self, approval: Approval) {
-        report(describe(&approval.subject, self.answers.len()).trim_end());
+        let whose = if approval.is_relayed { "For another agent:\n" } else { "" };
+        report(&format!("{whose}{}", describe(&approval.subject, self.answers.len()).trim_end()));
         // What was typed ahead is no answer to this.
         let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
         let always = if approval.offers_always { ", a for all in this session" } else { "" };
@@ -218,7 +219,7 @@ fn describe(subject: &Subject, answered: usize) -> String {
         Subject::Restore { action, changes } => {
             format!("{action}:\n{}{}", diffs(&changes.files), changes.caveats.join("\n"))
         }
-        Subject::External { question, text, caution } => format!("{question}\n{text}\n{caution}"),
+        Subject::External { question, text, caution, .. } => format!("{question}\n{text}\n{caution}"),
         Subject::Questions(questions) => {
             let question = &questions[answered];
             let options = question

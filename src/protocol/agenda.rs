@@ -90,28 +90,46 @@ pub fn plan_progress(plan: &[PlanStep]) -> String {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum GoalOrder {
-    Start { objective: String, budget: Option<u64> },
+    Start {
+        objective: String,
+        budget: Option<u64>,
+    },
     Status,
     Pause,
-    Resume,
+    /// With a budget of this many more tokens.
+    Resume(Option<u64>),
     Clear,
 }
 
 impl GoalOrder {
     pub(super) fn read(argument: &str) -> Result<Self, &'static str> {
-        let start = |objective: &str, budget| Self::Start { objective: objective.trim().to_owned(), budget };
-        Ok(match (argument, argument.strip_prefix("--tokens")) {
-            ("" | "status", _) => Self::Status,
-            ("pause", _) => Self::Pause,
-            ("resume", _) => Self::Resume,
-            ("clear", _) => Self::Clear,
-            (objective, None) => start(objective, None),
-            (_, Some(rest)) => {
-                let words = rest.trim_start_matches('=').trim_start().split_once(char::is_whitespace);
-                let read = words.and_then(|(tokens, rest)| Some((tokens.parse().ok().filter(|n| *n > 0)?, rest)));
-                let (tokens, objective) = read.ok_or("--tokens with a whole number above 0, and then an objective")?;
-                start(objective, Some(tokens))
+        let (budget, rest) = budget(argument)?;
+        match (rest, budget) {
+            ("" | "status", None) => Ok(Self::Status),
+            ("pause", None) => Ok(Self::Pause),
+            ("clear", None) => Ok(Self::Clear),
+            ("resume", _) => Ok(Self::Resume(budget)),
+            _ if let Some(flag) = rest.strip_prefix("resume --tokens") => {
+                match self::budget(&format!("--tokens{flag}"))? {
+                    (more, "") => Ok(Self::Resume(more)),
+                    _ => Err("nothing after resume --tokens N"),
+                }
             }
-        })
+            // A slip must not take the place of a goal.
+            (
+                "" | "status" | "pause" | "clear" | "stop" | "cancel" | "continue" | "show" | "list" | "help" | "reset",
+                _,
+            ) => Err("an objective, perhaps after --tokens N; or status, pause, resume or clear"),
+            _ => Ok(Self::Start { objective: rest.to_owned(), budget }),
+        }
     }
+}
+
+/// A leading `--tokens N`, and the rest.
+fn budget(argument: &str) -> Result<(Option<u64>, &str), &'static str> {
+    let Some(rest) = argument.strip_prefix("--tokens") else { return Ok((None, argument)) };
+    let rest = rest.trim_start_matches('=').trim_start();
+    let (number, rest) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let tokens = number.parse().ok().filter(|tokens| *tokens > 0).ok_or("--tokens with a whole number above 0")?;
+    Ok((Some(tokens), rest.trim()))
 }

@@ -35,10 +35,11 @@ pub enum Subject {
     },
     /// Reading this file, which usually holds secrets.
     Secret(String),
-    /// Something beyond the workspace, which no policy and no earlier answer allows. `text` is JSON.
+    /// Something beyond the workspace, which no policy and no earlier answer allows.
     External {
         question: String,
         text: String,
+        is_json: bool,
         caution: &'static str,
     },
     /// No approval, but what the model wants to know.

@@ -54,6 +54,11 @@ pub enum EventKind {
     Document(Result<Document, String>),
     TurnStarted,
     Activity(Activity),
+    /// A line of a sub-agent's or a verifier's record, for a client that shows no cards.
+    AsideDid {
+        who: String,
+        line: String,
+    },
     TurnEnded {
         outcome: Outcome,
         answer: Option<String>,

@@ -127,7 +127,7 @@ impl Order {
             || matches!(self, Self::Choose(_) | Self::ListProviders | Self::Pull(_) | Self::SetUp(_))
             || matches!(self, Self::Knowledge(order) if !order.only_looks())
             || matches!(self, Self::Goal(order) if !matches!(order, GoalOrder::Status | GoalOrder::Pause))
-            || matches!(self, Self::ClearPlan | Self::ReadOnly(_) | Self::Commission(_) | Self::ListOpenCodeModels)
+            || matches!(self, Self::ClearPlan | Self::Commission(_) | Self::ListOpenCodeModels)
     }
 }
 

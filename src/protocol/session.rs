@@ -86,3 +86,8 @@ impl Queued {
         }
     }
 }
+
+/// A session has none if all its work was relayed.
+pub fn shown_title(title: &str) -> &str {
+    if title.is_empty() { "Untitled" } else { title }
+}

@@ -90,7 +90,9 @@ impl Database {
     /// Latest activity first.
     pub fn summaries(&self, scope: &Scope) -> Result<Vec<SessionSummary>> {
         let query = "SELECT id, title FROM sessions WHERE workspace = ? AND profile = ? ORDER BY updated DESC";
-        self.rows(query, scope.values(), |row| Ok(SessionSummary { id: SessionId(row.get(0)?), title: row.get(1)? }))
+        self.rows(query, scope.values(), |row| {
+            Ok(SessionSummary { id: SessionId(row.get(0)?), title: shown_title(row.get_ref(1)?.as_str()?).to_owned() })
+        })
     }
 
     /// Latest activity first; without a scope, all there are.

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::{Context, Tool};
+use super::{Context, FINISH, Tool};
 use crate::protocol::ToolCall;
 
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
@@ -116,7 +116,8 @@ pub struct Summary {
 pub fn summarise(call: &ToolCall) -> Summary {
     let mut object = object(&call.arguments).unwrap_or_default();
     let own = OWN_BLOCKS.iter().find(|(tool, _)| *tool == call.name).map_or(&[][..], |(_, names)| names);
-    let is_block = |name: &str| BLOCKS.contains(&name) || own.contains(&name);
+    let is_block =
+        |name: &str| BLOCKS.contains(&name) || own.contains(&name) || (call.name == FINISH && name != "status");
     object.retain(|name, value| !value.is_null() && !is_block(name));
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let subject = SUBJECTS.iter().find_map(|name| object.shift_remove(*name)).map(text).unwrap_or_default();

@@ -1,5 +1,6 @@
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
@@ -25,6 +26,10 @@ struct Asked {
     question: String,
     #[serde(deserialize_with = "options")]
     options: Vec<Offered>,
+    /// Models know it from other agents' forms.
+    #[schemars(skip)]
+    #[serde(default, rename = "header")]
+    _header: IgnoredAny,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -33,6 +38,17 @@ struct Offered {
     label: String,
     description: Option<String>,
     recommended: Option<bool>,
+}
+
+impl Offered {
+    /// A model may say it there instead.
+    fn read_label(&mut self) {
+        if let Some(bare) =
+            ["(recommended)", "(Recommended)"].iter().find_map(|mark| self.label.trim_end().strip_suffix(mark))
+        {
+            (self.label, self.recommended) = (bare.to_owned(), Some(true));
+        }
+    }
 }
 
 /// Small models give bare labels.
@@ -57,7 +73,8 @@ impl Tool for AskUser {
                 description: description.unwrap_or_default(),
             })
         };
-        let question = |Asked { question, options }| {
+        let question = |Asked { question, mut options, .. }| {
+            options.iter_mut().for_each(Offered::read_label);
             ensure!((1..=MOST_OPTIONS).contains(&options.len()), "give each question from 1 to {MOST_OPTIONS} options");
             Ok(Question {
                 text: one_line("a question", question, LONGEST_TEXT, context)?,
@@ -73,22 +90,23 @@ pub(super) async fn ask(questions: Vec<Question>, context: &Context, approver: &
     let listed = |answers: Vec<String>| -> String {
         questions.iter().zip(answers).map(|(question, answer)| format!("{} → {answer}\n", question.text)).collect()
     };
+    let unanswered = || listed(vec!["no answer".to_owned(); questions.len()]);
     let (outcome, preface, mut text) = match approver.ask(Subject::Questions(questions.clone())).await {
         Verdict::Answered(Answer::Given { answers, supplement }) => {
             let more = if supplement.is_empty() { supplement } else { format!("Also: {supplement}") };
             ("answered", "The user answered:", listed(answers) + &more)
         }
         Verdict::NobodyToAsk => (
-            "nobody to ask: took the recommended option",
-            "Nobody is there to ask, so the recommended option was taken. Say so in your answer.",
+            "nobody to ask",
+            "Nobody is there to ask, so the recommended option was taken, or else the first. Say so in your answer.",
             listed(questions.iter().map(|question| question.usual().to_owned()).collect()),
         ),
         Verdict::Answered(_) => {
-            ("dismissed", "The user dismissed the questions. Decide for yourself, and go on.", String::new())
+            ("dismissed", "The user dismissed the questions. Decide for yourself, and go on.", unanswered())
         }
-        Verdict::Cancelled => return Report::failure("stopped", "the user stopped the work without answering."),
+        Verdict::Cancelled => ("stopped", "Error: the user stopped the work.", unanswered()),
     };
     context.safeguards.keys.mask(&mut text);
     let report = Report::success(outcome.to_owned(), format!("{preface}\n{text}").trim_end().to_owned());
-    Report { shown: Some(Printed::plain(text.trim_end())), ..report }
+    Report { succeeded: !context.cancel.is_cancelled(), shown: Some(Printed::plain(text.trim_end())), ..report }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::arguments::one_line;
 use super::{Context, Plan, Tool};
@@ -26,6 +27,10 @@ pub enum Appeal {
 pub struct UpdatePlan {
     #[serde(alias = "steps")]
     plan: Vec<Step>,
+    /// Models know it from other agents' tools of this name.
+    #[schemars(skip)]
+    #[serde(default, rename = "explanation")]
+    _explanation: IgnoredAny,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -38,7 +43,9 @@ struct Step {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Status {
+    #[serde(alias = "todo")]
     Pending,
+    #[serde(alias = "in-progress", alias = "in progress")]
     InProgress,
     #[serde(alias = "done", alias = "complete")]
     Completed,

@@ -39,8 +39,8 @@ impl App {
                 self.views.transcript.point_out(None);
             }
             Action::DeleteOrQuit if !self.draft().is_empty() => self.prompt.editor.delete(Motion::Right),
-            Action::Quit | Action::DeleteOrQuit if working || self.status.tasks > 0 => {
-                self.layers.push(Box::new(Confirm::quit(self.status.tasks)))
+            Action::Quit | Action::DeleteOrQuit if working || self.status.tasks + self.status.relay.waiting > 0 => {
+                self.layers.push(Box::new(Confirm::quit(&self.status)))
             }
             Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 

@@ -29,7 +29,7 @@ impl App {
             frame.area(),
             self.sidebar_wanted && !self.is_presenting(),
             self.progress.is_some(),
-            [plan::rows(&self.agenda.plan, self.progress.is_some()), self.queue.len().min(queue::MOST_ROWS)],
+            [plan::rows(&self.agenda.plan, self.progress.as_ref()), self.queue.len().min(queue::MOST_ROWS)],
             |width| self.prompt.rows_at(width),
         );
         self.layers.iter_mut().for_each(|layer| layer.reserve(&mut panels));

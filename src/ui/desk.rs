@@ -110,6 +110,9 @@ impl App {
             _ if self.status.tasks > 0 => {
                 self.context.notify(Notice::warning("Background tasks are running; see /tasks"))
             }
+            _ if self.status.relay.waiting > 0 => {
+                self.context.notify(Notice::warning("Relayed tasks are waiting; see /agents"))
+            }
             "" if self.is_presenting() => self.projects_loaded(Vec::new()),
             "" => self.context.outbox.file(FileRequest::LoadProjects),
             path => self.context.outbox.effects.push(Effect::OpenProject(path.into())),

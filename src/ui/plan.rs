@@ -2,15 +2,16 @@
 
 use super::frame::{Frame, NodeKind};
 use super::grid::Rect;
+use super::progress::Progress;
 use crate::protocol::{PlanStep, StepStatus, plan_progress};
 use crate::text::style::{Role, Style};
 
 const MOST_ROWS: usize = 6;
 
-/// A plan that is done goes with the end of the work.
-pub fn rows(plan: &[PlanStep], working: bool) -> usize {
+/// A plan that is done goes with the end of the work, and any makes way for a question.
+pub fn rows(plan: &[PlanStep], progress: Option<&Progress>) -> usize {
     let is_open = plan.iter().any(|step| step.status != StepStatus::Completed);
-    if working || is_open { plan.len().min(MOST_ROWS) } else { 0 }
+    if progress.map_or(is_open, |progress| !progress.awaiting_approval) { plan.len().min(MOST_ROWS) } else { 0 }
 }
 
 pub fn paint(frame: &mut Frame, mut area: Rect, plan: &[PlanStep]) {

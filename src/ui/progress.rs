@@ -30,7 +30,7 @@ pub struct Progress {
     began: Instant,
     activity: Activity,
     activity_began: Instant,
-    awaiting_approval: bool,
+    pub awaiting_approval: bool,
     tokens: u64,
     stream: Option<Stream>,
     /// The end of the reasoning so far.

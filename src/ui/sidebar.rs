@@ -116,7 +116,7 @@ fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bo
     }
     let rest = frame.write(area, mark, style);
     let mut line = Line::prose(0);
-    line.push(&clip(if title.is_empty() { "Untitled" } else { title }, rest.width), style, 0);
+    line.push(&clip(title, rest.width), style, 0);
     frame.line(rest, &line, &[]);
 }
 

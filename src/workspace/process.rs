@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -83,17 +83,32 @@ pub const UNATTENDED: [(&str, &str); 14] = [
 ];
 
 /// Kills a session when dropped, which also covers a future that is abandoned.
-pub struct Session(Pid);
+pub struct Session {
+    id: Pid,
+    /// Both ends of a terminal that only controls it.
+    _tether: Option<(OwnedFd, OwnedFd)>,
+}
+
+/// The terminal that controls a session. It hangs up when we end, even if we are killed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Control {
+    None,
+    Stdout,
+    /// One that is none of the program's streams, if one can be had.
+    Apart,
+}
 
 impl Session {
-    /// `has_terminal` says that the command's stdout is one, which is to control the session.
-    pub fn start(mut command: Command, has_terminal: bool) -> io::Result<(Child, Self)> {
+    pub fn start(mut command: Command, control: Control) -> io::Result<(Child, Self)> {
+        let tether = (control == Control::Apart).then(open_terminal).and_then(Result::ok);
+        let terminal =
+            tether.as_ref().map(|(_, theirs)| theirs.as_raw_fd()).or((control == Control::Stdout).then_some(1));
         let detach = move || {
             // A session of its own makes it a process group, and takes away the launching terminal.
             process::setsid()?;
-            if has_terminal {
-                // SAFETY: descriptor 1 has just been made the terminal, and stays open.
-                process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(1) })?;
+            if let Some(terminal) = terminal {
+                // SAFETY: it is the stdout that has just been set up, or `tether`'s, and both stay open until exec.
+                process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(terminal) })?;
             }
             Ok(())
         };
@@ -101,7 +116,7 @@ impl Session {
         unsafe { command.pre_exec(detach) };
         let child = command.spawn()?;
         let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(ErrorKind::NotFound)?;
-        Ok((child, Self(id)))
+        Ok((child, Self { id, _tether: tether }))
     }
 
     /// Programs such as `timeout` leave the process group. Where there is a /proc, they are found too.
@@ -111,7 +126,7 @@ impl Session {
         let members: Vec<_> = ids.filter_map(|id| Some((id, self.name_of_member(id)?))).collect();
         // These fail only for those who have gone already.
         if signal == Signal::KILL || members.is_empty() {
-            let _ = process::kill_process_group(self.0, signal);
+            let _ = process::kill_process_group(self.id, signal);
         }
         // The sandbox would take all that is in it along at once.
         let meant = members.into_iter().filter(|(_, name)| signal == Signal::KILL || name != "bwrap");
@@ -122,7 +137,7 @@ impl Session {
         let facts =
             String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?).into_owned();
         let (name, rest) = facts.split_once('(')?.1.rsplit_once(") ")?;
-        (rest.split(' ').nth(3)?.parse() == Ok(self.0.as_raw_pid())).then(|| name.to_owned())
+        (rest.split(' ').nth(3)?.parse() == Ok(self.id.as_raw_pid())).then(|| name.to_owned())
     }
 }
 
@@ -217,9 +232,16 @@ async fn run_wired<Output: Sink>(
     } else {
         io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()))?
     };
+    let control = if Output::IS_TERMINAL {
+        Control::Stdout
+    } else if stderr.is_some() {
+        Control::Apart
+    } else {
+        Control::None
+    };
     // `theirs` stays open, so that a program that closes its output can still open /dev/tty and be read.
     command.stdin(stdin).stdout(theirs.try_clone()?).stderr(stderr.map_or_else(|| theirs.try_clone(), Ok)?);
-    let (mut child, session) = Session::start(command, Output::IS_TERMINAL)?;
+    let (mut child, session) = Session::start(command, control)?;
 
     rustix::io::ioctl_fionbio(&ours, true)?;
     // SAFETY: the file owns its descriptor, which so stays open and the same.

@@ -65,6 +65,7 @@ fn fill_store(settings: &Settings, folder: &Path) -> Result<()> {
             scope: agent::scope(settings),
             title: format!("Make the checkout page number {number} faster"),
             named: false,
+            read_only: false,
             provider: "ollama".into(),
             host: String::new(),
             model: "any".into(),

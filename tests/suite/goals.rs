@@ -50,6 +50,7 @@ fn only_an_answer_that_the_verifier_accepts_is_shown() {
     let (verifier, worker): (Vec<_>, Vec<_>) = model.chats().into_iter().partition(is_verifier);
     assert_eq!(tool_names(&verifier[0]), ["list_files", "read_file", "read_file_range", "search", "verify_goal"]);
     assert!(!project.has("by-verifier") && worker.windows(2).all(|pair| extends(&pair[1], &pair[0])));
+    assert_has(history(&worker[1]).last().unwrap(), "I have not seen that text");
     assert_has(history(&worker[2]).last().unwrap(), "There is no note\nNext: Write it");
     ["<goal>\nMake a note", "echo hello", "<answer>\nTrue claim"]
         .iter()
@@ -91,16 +92,19 @@ fn rejections_blockers_and_errors_block_it_and_a_resume_starts_the_count_again()
 fn the_budget_counts_the_verifier_and_a_resume_lifts_it() {
     let (project, model) = (
         Project::new(&[]),
-        Model::new([finishes("Claim"), calls("list_files", json!({})), finishes("Done"), accepts()]),
+        Model::new([finishes("Claim"), calls("list_files", json!({})), finishes("Early"), finishes("Done"), accepts()]),
     );
     let run = project.run(&model, &["-p", "/goal --tokens 200 Do it"]);
     assert_eq!((run.status, model.chats().len()), (1, 2));
     assert_has(&run.stdout, "used up its tokens");
     assert_has(&status(&project, &model), "State out of tokens Attempts 1 Rejections 0 of at most 3 Tokens 220 of 200");
+    assert_has(&run.stderr, "/goal resume goes on; other messages are not verified");
+    project.run(&model, &["--continue", "-p", "/goal resume --tokens 50"]);
+    assert_has(&status(&project, &model), "Attempts 0 Rejections 0 of at most 3 Tokens 330 of 270");
     project.run(&model, &["--continue", "-p", "/goal resume"]).succeeded();
-    assert_has(&status(&project, &model), "Tokens 440 Last");
-    for wrong in ["--tokens 0 x", "--tokens many x", "--tokens 5"] {
-        assert_has(&project.run(&model, &["-p", &format!("/goal {wrong}")]).stderr, "/goal takes --tokens with");
+    assert_has(&status(&project, &model), "Tokens 550 Last");
+    for wrong in ["--tokens 0 x", "--tokens many x", "--tokens 5", "stop", "resume --tokens"] {
+        assert_has(&project.run(&model, &["-p", &format!("/goal {wrong}")]).stderr, "/goal takes ");
     }
 }
 
@@ -137,20 +141,21 @@ fn a_goal_that_was_killed_loads_as_paused() {
     wait_for("the request", || model.chats().pop());
     drop(running);
     assert_has(&status(&project, &model), "Objective Do it State paused");
+    project.run(&model, &["--continue", "-p", "Something else"]);
+    assert_has(&model.last_history()[1], "The goal is on hold");
 }
 
 #[test]
 fn the_objective_and_the_mode_outlast_every_compaction_in_a_window_without_finish() {
     let project = Project::new(&[]);
     (0..8).for_each(|number| project.write(&format!("f{number}"), "some words on a line of text\n".repeat(120)));
-    let mut files = 0..8;
+    let (mut files, mut checks) = (0..8, 0..4);
+    let read = |number| calls("read_file", json!({"path": format!("f{number}")}));
     let model = Model::answering(move |chat| {
         let step = match tool_names(chat)[..] {
             [] => says(r#"{"objective": "something else"}"#),
-            [.., "verify_goal"] => accepts(),
-            _ => files
-                .next()
-                .map_or(says("All read"), |number| calls("read_file", json!({"path": format!("f{number}")}))),
+            [.., "verify_goal"] => checks.next().map_or(accepts(), read),
+            _ => files.next().map_or(says("All read"), read),
         };
         step.counting(chat.to_string().len() / 4)
     });
@@ -159,6 +164,8 @@ fn the_objective_and_the_mode_outlast_every_compaction_in_a_window_without_finis
         .succeeded();
     assert_eq!(run.stdout, "All read\n");
     assert_has(&run.stderr, "compact history");
+    let verdict = model.chats().pop().unwrap();
+    assert_has(system(&verdict), "<goal>\nRead  *all*\nof them\n</goal>\n\n<answer>\nAll read");
     for chat in model.chats().iter().filter(|chat| tool_names(chat).contains(&"run_command")) {
         ["Read  *all*\\nof them", "is read-only"]
             .iter()

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use zcoder_gui::extensions::harness::answer;
 
+use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::project::{Project, finish, wait_until_dead};
@@ -70,6 +71,12 @@ fn other_shapes_are_decoded_and_silence_is_a_failure() {
         (r#"{"type":"result","is_error":true,"errors":["Too many turns"]}"#, Err("Too many turns")),
         (r#"{"type":"turn.completed"}"#, Err("it gave no answer")),
         (" \n", Err("it gave no answer")),
+        (r#"{"status":"ERROR","response":"","error":"quota"}"#, Err("quota")),
+        (&format!("{message}\n{{\"type\":\"error\"}}\n{{\"type\":\"turn.completed\"}}"), Ok("One")),
+        (
+            "It returns this:\n{\"result\":\"ok\"}\nThat is wrong.",
+            Ok("It returns this:\n{\"result\":\"ok\"}\nThat is wrong."),
+        ),
     ] {
         assert_eq!(answer(output), expected.map(str::to_owned).map_err(str::to_owned), "{output}");
     }
@@ -140,7 +147,7 @@ fn failures_name_their_cause() {
     }
     let project = installed("touch made");
     finish(zcoder(&project, "/agy go").env("ZCODER_AGY_PROGRAM", "absent-agy"))
-        .failed_with("Antigravity is not installed");
+        .failed_with("can name it. Installed: /claude, /codex, /opencode");
     for flags in [&["--profile", "sysadmin"][..], &["--edits", "deny"], &["--deny-commands"]] {
         finish(zcoder(&project, "/claude! go").args(flags)).failed_with("No worker can run");
     }
@@ -190,4 +197,17 @@ fn opencode_has_a_picker_and_the_help_says_what_is_missing() {
         (help.matches("(not installed)").count(), help.contains("Antigravity, read-only (not installed)")),
         (2, true)
     );
+}
+
+#[test]
+fn a_worker_ends_with_a_killed_agent_and_the_model_hears_of_it() {
+    let project = installed("sleep 600 & echo $! > ../pid; touch new; wait");
+    let running = Running::start(&mut zcoder(&project, "/claude! go"));
+    wait_for("its work", || project.has("new").then_some(()));
+    running.signal(rustix::process::Signal::KILL);
+    wait_until_dead(&project, "../pid");
+    drop(running);
+    let model = Model::new([says("Noted")]);
+    project.run(&model, &["--continue", "-p", "What happened?"]).succeeded();
+    assert_has(&model.last_history()[0], "may have changed the workspace");
 }

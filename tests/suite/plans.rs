@@ -43,7 +43,7 @@ fn the_checklist_is_live_saved_undone_and_dropped() {
 
 #[test]
 fn a_list_in_quotes_is_read_and_a_wrong_one_is_told_the_form() {
-    let quoted = calls("update_plan", json!({"plan": r#"[{"step": "One", "status": "done"}]"#}));
+    let quoted = calls("update_plan", json!({"explanation": "Why", "plan": r#"[{"step": "One", "status": "done"}]"#}));
     let model = Model::new([quoted, calls("update_plan", json!({"plan": ["One"]})), says("Done")]);
     assert_has(&Project::new(&[]).run(&model, &["-p", "go"]).succeeded().stderr, "  ✓ One\n");
     assert_has(&model.last_history().pop().unwrap(), "The form is update_plan(plan: [{step: string, status: string}])");

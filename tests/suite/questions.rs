@@ -12,7 +12,7 @@ fn asks() -> Step {
     let options = json!([{"label": "New file"}, {"label": "In place", "description": "Keeps the history.", "recommended": "true"}]);
     calls(
         "ask_user",
-        json!({"questions": [{"question": "Which way?", "options": options}, {"question": "Tests too?", "options": ["Yes", "No"]}]}),
+        json!({"questions": [{"question": "Which way?", "options": options}, {"header": "Tests", "question": "Tests too?", "options": ["Yes", "No (Recommended)"]}]}),
     )
 }
 
@@ -40,7 +40,7 @@ fn enter_takes_the_recommended_option_and_the_last_answer_leads_to_the_confirmat
     assert_has(&driver.screen(), "› 2) In place");
     driver.press("Enter");
     assert_has(&driver.screen(), "✓ Which way? → In place");
-    driver.types("j");
+    driver.types("kj");
     driver.press("Enter");
     assert_has(&driver.screen(), "✓ 1   ✓ 2   ✓ Confirm");
     assert_eq!(driver.model.chats().len(), 1);
@@ -85,7 +85,7 @@ fn typing_that_runs_on_answers_nothing_and_no_size_loses_the_choice() {
     driver.types("port 1");
     assert_eq!(driver.app.draft(), "port 1");
     driver.pause(600);
-    assert_has(&driver.resize(40, 7), "› 2) In place");
+    ["Which way?", "› 2) In place"].iter().for_each(|row| assert_has(&driver.resize(40, 6), row));
     (0..12).for_each(|size| _ = driver.resize(size, size));
 }
 
@@ -93,7 +93,10 @@ fn typing_that_runs_on_answers_nothing_and_no_size_loses_the_choice() {
 fn with_nobody_to_ask_the_recommended_option_is_taken_and_that_is_said() {
     let model = Model::new([asks(), says("Done")]);
     let run = Project::new(&[]).run(&model, &["-p", "go"]).succeeded();
-    assert_has(&run.stderr, "the recommended option is taken. Which way? → In place. Tests too? → Yes.");
+    assert_has(
+        &run.stderr,
+        "the recommended option is taken, or else the first. Which way? → In place. Tests too? → No.",
+    );
     assert_has(&model.last_history().pop().unwrap(), "Nobody is there to ask");
 }
 
@@ -104,7 +107,7 @@ fn the_repl_asks_in_lines() {
     terminal.enter("go");
     assert_has(&terminal.until("Enter takes 2"), "2) In place (recommended)");
     terminal.enter("1");
-    terminal.until("Enter takes 1");
+    terminal.until("Enter takes 2");
     terminal.enter("Only the fast ones");
     terminal.until("Going on");
     assert_has(&model.last_history().pop().unwrap(), "Which way? → New file\nTests too? → Only the fast ones");

@@ -23,7 +23,8 @@ fn it_wins_over_every_permission() {
     ]);
     let model = Model::new([attempts, writes("b"), says("Could not"), says("Done")]);
     let run = |text| project.run(&model, &["--yes", "--read-only", "--continue", "-p", text]);
-    assert_eq!(run("go").succeeded().stderr.matches("refused: read-only").count(), 6);
+    // Six of its own, and the sub-agent's.
+    assert_eq!(run("go").succeeded().stderr.matches("refused: read-only").count(), 7);
     assert_has(&history(&model.chats()[2]).pop().unwrap(), "the session is read-only");
     assert_has(&run("! touch b").stderr, "the session is read-only");
     run("/rewind 1").failed_with("The session is read-only, and to undo is an edit");
@@ -53,4 +54,17 @@ fn the_command_belongs_to_the_session_and_leaves_the_prefix_alone() {
         [told.matches("[The session is read-only").count(), told.matches("no longer read-only").count()],
         [1, 1]
     );
+}
+
+#[test]
+fn it_can_be_turned_on_during_work() {
+    let project = Project::new(&[]);
+    let model = Model::new([writes("a").after(project.outside.join("gate")), says("Done")]);
+    let mut driver = Driver::open(project.into(), model.into(), &["--yes"], None);
+    driver.send("go");
+    driver.send("/read-only");
+    driver.until("Read-only is on");
+    driver.project.write("../gate", "");
+    assert_has(&driver.until_idle(), "refused: read-only");
+    assert!(!driver.project.has("a"));
 }

@@ -256,3 +256,22 @@ fn two_windows_hand_over_a_task_and_leave_nothing_behind() {
     }
     assert_eq!(std::fs::read_dir(folder).unwrap().count(), 0);
 }
+
+#[test]
+fn the_users_words_stay_their_own_and_waiting_tasks_are_neither_rushed_nor_lost() {
+    let mut driver = Driver::chatting([hangs_after("…")]);
+    let peer = Peer::beside(&driver.project);
+    ["a", "b"].iter().for_each(|id| _ = peer.send(id, "task"));
+    driver.until("Writing");
+    driver.send("Mine");
+    driver.until("follow-up: Mine");
+    driver.press("Ctrl+C");
+    assert_has(&driver.until("Stopped after"), "Untitled");
+    driver.until("1 held, paused");
+    driver.until_idle();
+    driver.send("/project /srv");
+    driver.until("Relayed tasks are waiting");
+    driver.press("Ctrl+Q");
+    assert_has(&driver.screen(), "1 relayed task would be lost");
+    assert_eq!(driver.model.chats().len(), 1);
+}

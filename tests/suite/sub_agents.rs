@@ -83,3 +83,14 @@ fn escape_stops_it_and_its_failure_is_only_a_result() {
     assert_has(&driver.model.last_history().pop().unwrap(), "the sub-agent failed");
     assert_has(&driver.reopen(&[]).until("By myself"), "bad request");
 }
+
+#[test]
+fn its_calls_are_on_stderr_and_a_reminder_costs_none_of_its_report() {
+    let model =
+        Model::new([delegates(), writes("a"), says("The report"), runs("cat a"), says("Checked"), says("Done")]);
+    assert_has(
+        &Project::new(&[]).run(&model, &["--yes", "-p", "go"]).succeeded().stderr,
+        "  scout: ✓ run_command cat a → exit 0\n",
+    );
+    assert_has(&model.last_history().pop().unwrap(), "The report\n\nChecked");
+}

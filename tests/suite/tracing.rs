@@ -81,4 +81,7 @@ fn a_log_follows_no_link_and_its_loss_costs_nothing_else() {
     assert_eq!(project.root.join("precious").metadata().unwrap().size(), 0);
     project.run(&model, &["--debug-log", "trace.html", "-p", "go"]).succeeded();
     assert_has(&project.read("trace.html"), "Two</pre>");
+    project.write("page.html", "Mine");
+    assert_has(&project.run(&model, &["--debug-log", "page.html", "-p", "/plan"]).stderr, "holds something else");
+    assert_eq!(project.read("page.html"), "Mine");
 }

@@ -29,6 +29,23 @@ impl State {
         self.update_agenda(|agenda| _ = agenda.goal.as_mut().filter(|goal| goal.is_running()).map(update));
     }
 
+    /// Without the two notes, the user and the model would take the next message for a part of it.
+    pub fn suspend_goal(&mut self, state: GoalState) {
+        if self.running_goal().is_some() {
+            self.update_running_goal(|goal| goal.state = state);
+            self.add(Body::Notice(Notice::info(format!(
+                "The goal is {}. /goal resume goes on; other messages are not verified.",
+                state.label()
+            ))));
+            self.append(Message::Note(prompt::GOAL_SUSPENDED.to_owned()));
+        }
+    }
+
+    /// No compaction of an aside takes this out.
+    pub fn pin(&mut self, text: String) {
+        self.pinned = Some(text);
+    }
+
     pub fn set_read_only(&mut self, read_only: bool) {
         (self.session.header.read_only, self.header_unsaved) = (read_only, true);
     }
@@ -56,6 +73,7 @@ impl State {
         let has_steps_left = plan.iter().any(|step| step.status != StepStatus::Completed);
         let texts = [
             self.running_goal().map(|goal| prompt::goal(&goal.objective)),
+            self.pinned.clone(),
             has_steps_left.then(|| prompt::plan(plan)),
             self.model_thinks_read_only().then(|| prompt::READ_ONLY.to_owned()),
         ];

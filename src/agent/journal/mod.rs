@@ -33,6 +33,7 @@ pub struct State {
     /// The running turn, and what it has cost.
     turn: Option<(TurnId, Usage)>,
     working: bool,
+    pinned: Option<String>,
     /// The reply being received, which is ahead of its stored copy.
     growing: Option<Entry>,
     approval: Option<(Approval, oneshot::Sender<Answer>)>,
@@ -81,6 +82,7 @@ impl Journal {
             session: Session::empty(scope, &status),
             turn: None,
             working: false,
+            pinned: None,
             growing: None,
             approval: None,
             offer: None,

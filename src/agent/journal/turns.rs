@@ -74,7 +74,7 @@ impl State {
         for call in self.history().unanswered() {
             self.append(call.result(prompt::INTERRUPTED_CALL.to_owned()));
         }
-        self.update_running_goal(|goal| goal.state = GoalState::Paused);
+        self.suspend_goal(GoalState::Paused);
         if let Some((_, usage)) = self.turn {
             self.add(Body::Summary(TurnSummary { outcome, elapsed, usage }));
         }

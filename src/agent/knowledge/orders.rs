@@ -131,6 +131,7 @@ async fn ask_for_trust(environment: &Environment, context: &Context) -> Result<(
     let question = Subject::External {
         question: "Trust the project's .mcp.json?".to_owned(),
         text: file.review()?,
+        is_json: true,
         caution: files::TRUST_CAUTION,
     };
     ensure!(environment.attended, "nobody can be asked; run `zcoder-gui mcp trust`");

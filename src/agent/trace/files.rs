@@ -1,12 +1,15 @@
 //! The files of a trace, which hold the whole conversation and so are private.
 
 use std::fs::{DirBuilder, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use rustix::fs::{Mode, OFlags};
+
+use super::report::OPENING;
 
 /// The usual one is in a folder that all users share, where another could have put a link or a file first.
 pub fn open_log(path: &Path) -> Result<File> {
@@ -22,6 +25,21 @@ pub fn open_log(path: &Path) -> Result<File> {
         "it is not a plain file of your own"
     );
     Ok(file)
+}
+
+/// An earlier run's report is replaced, and nothing else. A window's second project gets `NAME.2.html`.
+pub fn claim_report(path: PathBuf) -> Result<PathBuf> {
+    static CLAIMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    let mut claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);
+    let number = 1 + claimed.iter().filter(|earlier| **earlier == path).count();
+    claimed.push(path.clone());
+    let path = if number == 1 { path } else { path.with_extension(format!("{number}.html")) };
+    let mut start = Vec::new();
+    if path.is_file() {
+        File::open(&path)?.take(OPENING.len() as u64).read_to_end(&mut start)?;
+    }
+    ensure!(OPENING.as_bytes().starts_with(&start), "There is no report, as {path:?} holds something else");
+    Ok(path)
 }
 
 pub fn replace(path: &Path, text: &str) -> Result<()> {

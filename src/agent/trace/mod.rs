@@ -92,7 +92,8 @@ impl Tracer {
             );
             Ok(format!("Logging every step to {}", file.display()))
         });
-        let recording = (trace.is_on || report.is_some()).then(|| self.record(report, session));
+        let recording = (trace.is_on || report.is_some())
+            .then(|| self.record(report.map(files::claim_report).transpose()?, session));
         let notice =
             |result: Result<String>| result.map_or_else(|error| Notice::warning(format!("{error:#}")), Notice::info);
         log.into_iter().chain(recording).map(notice).collect()

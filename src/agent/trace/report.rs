@@ -3,6 +3,7 @@
 use super::{Kind, Step};
 use crate::protocol::Usage;
 
+pub const OPENING: &str = "<!doctype html>\n<!-- A trace of zcoder-gui -->\n";
 const STYLE: &str = include_str!("report.css");
 
 fn escaped(text: &str) -> String {
@@ -47,7 +48,7 @@ pub fn page(project: &str, steps: &[Step]) -> String {
     let timeline: String = steps.chunk_by(|_, next| next.kind != Kind::Turn).map(section).collect();
     let title = format!("Trace of {}", escaped(project));
     format!(
-        "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
+        "{OPENING}<html lang=\"en\"><head><meta charset=\"utf-8\">\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
          <meta name=\"viewport\" content=\"width=device-width\"><title>{title}</title><style>{STYLE}</style></head>\n\
          <body><h1>{title}</h1><dl>{figures}</dl><h2>Timeline</h2>\

@@ -128,7 +128,12 @@ impl Turn {
                 Continue(()) => {}
             }
         }
-        End::Failed(format!("Stopped after {most} model requests. Send a message to go on, or raise {variable}."))
+        let advice = if self.terms.hides_answer || self.terms.has_last_call {
+            "For more,"
+        } else {
+            "Send a message to go on, or"
+        };
+        End::Failed(format!("Stopped after {most} model requests. {advice} raise {variable}."))
     }
 
     /// `false` if the turn may end.
@@ -343,7 +348,10 @@ impl Turn {
                     .into(),
             ))
         } else if let Some(tool) = self.terms.ending.filter(|tool| setup.toolbox.has(tool)) {
-            self.nudge(&prompt::ending_required(tool), &format!("The model did not call {tool}."))
+            self.nudge(
+                &prompt::ending_required(tool, self.terms.hides_answer),
+                &format!("The model did not call {tool}."),
+            )
         } else {
             Break(End::Answered(Outcome::Complete, text))
         }

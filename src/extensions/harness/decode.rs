@@ -15,11 +15,15 @@ pub fn answer(output: &str) -> Result<String, String> {
     let events = match serde_json::from_str(output) {
         Ok(Value::Array(events)) => events,
         Ok(event) => vec![event],
-        Err(_) => output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect(),
+        Err(_) => json_lines(output),
     };
-    // An error that more of the answer follows was got over.
-    let last_word =
-        events.iter().rfind(|event| failure(event).is_some() || whole(event).is_some() || !pieces(event).is_empty());
+    // An error was got over if more of the answer or a proper end follows it.
+    let last_word = events.iter().rfind(|event| {
+        failure(event).is_some()
+            || whole(event).is_some()
+            || !pieces(event).is_empty()
+            || event["type"] == "turn.completed"
+    });
     if let Some(reason) = last_word.and_then(failure) {
         return Err(reason);
     }
@@ -31,12 +35,23 @@ pub fn answer(output: &str) -> Result<String, String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or(SILENCE.to_owned())
 }
 
+/// None if it is prose that only quotes some JSON.
+fn json_lines(output: &str) -> Vec<Value> {
+    let lines =
+        output.lines().filter_map(|line| Some((line.len(), serde_json::from_str(line).ok().filter(Value::is_object)?)));
+    let (lengths, events): (Vec<_>, Vec<_>) = lines.unzip();
+    if 2 * lengths.into_iter().sum::<usize>() >= output.len() { events } else { Vec::new() }
+}
+
 fn whole(event: &Value) -> Option<&str> {
     WHOLE_ANSWERS.iter().find_map(|name| event[name].as_str().filter(|text| !text.trim().is_empty()))
 }
 
 fn failure(event: &Value) -> Option<String> {
-    let has_failed = event["is_error"] == true || matches!(event["type"].as_str(), Some("error" | "turn.failed"));
+    let has_only_an_error = whole(event).is_none() && (event["error"].is_string() || event["error"].is_object());
+    let has_failed = event["is_error"] == true
+        || has_only_an_error
+        || matches!(event["type"].as_str(), Some("error" | "turn.failed"));
     let places = [
         "/result",
         "/errors/0",
@@ -47,7 +62,7 @@ fn failure(event: &Value) -> Option<String> {
         "/error",
         "/subtype",
     ];
-    let reason = || places.iter().find_map(|place| event.pointer(place)?.as_str());
+    let reason = || places.iter().find_map(|place| event.pointer(place)?.as_str().filter(|text| !text.is_empty()));
     has_failed.then(|| reason().unwrap_or("it reports an error").to_owned())
 }
 

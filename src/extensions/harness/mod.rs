@@ -89,11 +89,16 @@ impl Run {
         Ok(Self { harness: commission.harness, command, input, timeout: settings.team.harnesses.timeout })
     }
 
-    /// `None` if cancelled. `tick` gets the time so far.
-    pub async fn answer(self, tick: &(dyn Fn(Duration) + Sync), cancel: &CancellationToken) -> Result<Option<String>> {
+    /// With what it wrote to stderr. `None` if cancelled. `tick` gets the time so far.
+    pub async fn answer(
+        self,
+        tick: &(dyn Fn(Duration) + Sync),
+        cancel: &CancellationToken,
+    ) -> Result<Option<(String, String)>> {
         let title = self.harness.title();
         let Some((output, complaint)) = self.outputs(tick, cancel).await? else { return Ok(None) };
-        answer(&output).map(Some).map_err(|reason| anyhow!("{title} failed: {}", joined(&reason, &complaint)))
+        let text = answer(&output).map_err(|reason| anyhow!("{title} failed: {}", joined(&reason, &complaint)))?;
+        Ok(Some((text, complaint)))
     }
 
     /// Stdout and stderr of a run that has succeeded.
@@ -113,13 +118,13 @@ impl Run {
         let how = match ending.with_context(|| format!("{title} cannot be started"))? {
             Ending::Exited(0) => return Ok(Some((output, complaint))),
             Ending::Cancelled => return Ok(None),
-            Ending::TimedOut => bail!("{title} was stopped after {} seconds", timeout.as_secs()),
-            Ending::Exited(code) => format!("exit {code}"),
-            Ending::Signalled(signal) => format!("signal {signal}"),
+            Ending::TimedOut => format!("was stopped after {} seconds", timeout.as_secs()),
+            Ending::Exited(code) => format!("failed with exit {code}"),
+            Ending::Signalled(signal) => format!("failed with signal {signal}"),
         };
         // Some say why only on stdout.
         let said = answer(&output).unwrap_or_else(|reason| reason);
-        bail!("{title} failed with {how}: {}", joined(&said, &complaint))
+        bail!("{title} {how}: {}", joined(&said, &complaint))
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::workspace::process::Session;
+use crate::workspace::process::{Control, Session};
 
 /// Between two requests of ours. A server that prints more is stopped.
 const MOST_BYTES: u64 = 32 << 20;
@@ -46,7 +46,7 @@ pub struct Program(Shared);
 impl Program {
     pub fn start(mut command: Command) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, session) = Session::start(command, false)?;
+        let (mut child, session) = Session::start(command, Control::Apart)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let facts = Arc::new(Mutex::new(Facts { session: Some(session), ..Facts::default() }));

@@ -122,6 +122,7 @@ impl Foreign for Tool {
         (self.effect == Effect::External).then(|| Subject::External {
             question: format!("Let the MCP server {} act?", self.server.definition.name),
             text: format!("{:?} {:#}", self.name, Value::Object(arguments.clone())),
+            is_json: true,
             caution: "It may change things outside the workspace, which no undo takes back.",
         })
     }

@@ -85,6 +85,10 @@ impl Relay {
         self.registry.remove(&self.id);
     }
 
+    pub fn is_reachable(&self) -> bool {
+        self.registry.socket(&self.id).exists()
+    }
+
     pub fn folder(&self) -> &Path {
         &self.registry.folder
     }

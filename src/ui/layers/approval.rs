@@ -72,7 +72,9 @@ impl ApprovalDialog {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };
                 (title.to_owned(), "commands", Material::Command { command, directory, rules, caution })
             }
-            Subject::External { question, text, caution } => (question, "", Material::Json { text, caution }),
+            Subject::External { question, text, is_json, caution } => {
+                (question, "", Material::Text { text, is_json, caution })
+            }
             // A form shows those.
             Subject::Questions(_) => (String::new(), "", Material::Changes(Changes::default())),
             Subject::Secret(path) => {

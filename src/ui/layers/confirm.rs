@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::{GUARD, Layer, Response, buttons, clicked_choice, dialog, dismiss};
-use crate::protocol::{EventKind, Op};
+use crate::protocol::{EventKind, Op, Status};
 use crate::text::style::{Role, Style};
 use crate::text::units::counted;
 use crate::text::width::clip;
@@ -26,11 +26,11 @@ pub struct Confirm {
 }
 
 impl Confirm {
-    pub fn quit(tasks: usize) -> Self {
-        let text = if tasks == 0 {
-            "The agent is still working.".to_owned()
-        } else {
-            format!("{} would be stopped.", counted(tasks, "background task"))
+    pub fn quit(status: &Status) -> Self {
+        let text = match (status.tasks, status.relay.waiting) {
+            (0, 0) => "The agent is still working.".to_owned(),
+            (0, waiting) => format!("{} would be lost.", counted(waiting, "relayed task")),
+            (tasks, _) => format!("{} would be stopped.", counted(tasks, "background task")),
         };
         Self {
             title: "Quit?",

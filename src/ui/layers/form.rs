@@ -21,6 +21,9 @@ const FIRST_TAB: usize = 100;
 const CONFIRMATION: [(&str, &str); 2] =
     [("1) Submit", "Send the answers as they are"), ("2) Supplement", "Add a line of your own")];
 
+/// With the choice that it belongs to.
+type Row = (Line, Option<usize>);
+
 #[derive(Clone)]
 enum Given {
     Option(usize),
@@ -165,8 +168,7 @@ impl Form {
         Response::Taken
     }
 
-    /// Each with the choice that it belongs to.
-    fn rows(&self, cells: usize, masked: impl Fn(&str) -> String) -> Vec<(Line, Option<usize>)> {
+    fn rows(&self, cells: usize, masked: impl Fn(&str) -> String) -> Vec<Row> {
         let hung = |mark: &str, text: &str, style: Style| {
             let mut rows = plain(&masked(text), style, cells.saturating_sub(mark.chars().count()), Breaks::Words);
             hang(
@@ -199,6 +201,19 @@ impl Form {
         }
         rows.extend(answered(self.tab + 1..self.questions.len()));
         rows
+    }
+
+    /// Where not all fit, the question keeps up to half of the room, and the options scroll under it.
+    fn in_view<'a>(&self, rows: &'a [Row], height: usize, frame: &mut Frame) -> Vec<&'a Row> {
+        let first_option = rows.iter().position(|(_, choice)| choice.is_some()).unwrap_or(0);
+        let (above, options) = rows.split_at(first_option);
+        let above = &above[above.len().saturating_sub((height / 2).max(height.saturating_sub(options.len())))..];
+        let room = height - above.len();
+        let start = options.iter().position(|(_, choice)| *choice == Some(self.selected)).unwrap_or(0);
+        let end = options.iter().rposition(|(_, choice)| *choice == Some(self.selected)).map_or(0, |last| last + 1);
+        let first = end.saturating_sub(room).min(start);
+        frame.scrollbar(self.area, first as f32 / options.len() as f32, room as f32 / options.len() as f32);
+        above.iter().chain(options[first..].iter().take(room)).collect()
     }
 
     fn paint_tabs(&self, frame: &mut Frame, mut area: Rect) {
@@ -289,9 +304,7 @@ impl Layer for Form {
                 self.paint_tabs(frame, body.take_top(1));
                 let footer = body.take_bottom(usize::from(self.field.is_some()));
                 let rows = self.rows(body.width, |text| frame.masked(text).into_owned());
-                let end =
-                    rows.iter().rposition(|(_, choice)| *choice == Some(self.selected)).map_or(0, |last| last + 1);
-                for (line, choice) in rows.iter().skip(end.saturating_sub(body.height)).take(body.height) {
+                for (line, choice) in self.in_view(&rows, body.height, frame) {
                     let row = body.take_top(1);
                     frame.line(row, line, &[]);
                     choice.inspect(|index| frame.hit(row, Target::Choice(*index)));

@@ -23,14 +23,14 @@ use crate::ui::transcript::{file_rows, file_title};
 pub enum Material {
     Changes(Changes),
     Command { command: String, directory: String, rules: Vec<String>, caution: Option<String> },
-    Json { text: String, caution: &'static str },
+    Text { text: String, is_json: bool, caution: &'static str },
 }
 
 impl Material {
     fn source(&self, file: usize) -> &str {
         match self {
             Self::Changes(changes) => &changes.files[file].hunks,
-            Self::Command { command: text, .. } | Self::Json { text, .. } => text,
+            Self::Command { command: text, .. } | Self::Text { text, .. } => text,
         }
     }
 }
@@ -52,7 +52,7 @@ pub struct Review {
 
 impl Review {
     pub fn new(mut material: Material, context: &mut Context) -> Self {
-        if let Material::Command { command: text, .. } | Material::Json { text, .. } = &mut material {
+        if let Material::Command { command: text, .. } | Material::Text { text, .. } = &mut material {
             *text = with_false_spaces_spelled(text);
         }
         Self {
@@ -98,8 +98,8 @@ impl Review {
                 let rows = |file| if self.folded { file_title(file, cells) } else { file_rows(file, cells) };
                 caveats.iter().map(|text| (0, warning(text))).chain(files.iter().map(rows).enumerate()).collect()
             }
-            Material::Json { text, caution } => {
-                let rows = plain(text, Style::TEXT, cells, Breaks::Anywhere)
+            Material::Text { text, is_json, caution } => {
+                let rows = plain(text, Style::TEXT, cells, if *is_json { Breaks::Anywhere } else { Breaks::Words })
                     .into_iter()
                     .map(|row| Line { code: Some(0), ..row });
                 vec![(0, rows.collect()), (0, warning(&caution.to_string()))]
@@ -129,7 +129,7 @@ impl Review {
                 files.iter().map(|file| &file.path).chain(caveats).collect::<Vec<_>>()
             }
             Material::Command { directory, .. } => vec![directory],
-            Material::Json { .. } => Vec::new(),
+            Material::Text { .. } => Vec::new(),
         };
         names.iter().any(|name| !masker.ranges(name).is_empty())
             || (0..self.files().max(self.is_exact_text().into()))
@@ -153,7 +153,7 @@ impl Review {
         let (language, framing) = match &self.material {
             Material::Changes(Changes { files, .. }) => (files[file].path.as_str(), Framing::Diff),
             Material::Command { .. } => ("sh", Framing::Bare),
-            Material::Json { .. } => ("json", Framing::Bare),
+            Material::Text { is_json, .. } => (if *is_json { "json" } else { "txt" }, Framing::Bare),
         };
         let source = self.material.source(file);
         Code { key: BlockKey { text: self.text, start: file }, language, framing, source, bytes: 0..source.len() }
