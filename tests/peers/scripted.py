@@ -67,6 +67,8 @@ def answer(method, parameters):
         return {"result": {"supportedVersions": ["2025-11-25"], **facts}}
     if method == "server/discover" and manner == "agreeable":
         return {"result": {}}
+    while method == "initialize" and manner == "pestering":
+        send(id=1, method="ping")
     if method == "initialize":
         facts = {"capabilities": {"tools": {}}, "serverInfo": {"name": manner, "version": "1"}}
         return {"result": {"protocolVersion": "2024-11-05", **facts}}

@@ -73,6 +73,7 @@ fn a_bad_server_costs_only_its_own_tools() {
     let bad = [
         ("dying", "it ended with exit status: 1. It last printed:"),
         ("flooding", "it flooded its output"),
+        ("pestering", "it flooded its output"),
         ("endless", "it lists more than 2000 tools or pages"),
         ("wrong", "its tools cannot be listed"),
     ];
@@ -103,7 +104,7 @@ fn a_bad_server_costs_only_its_own_tools() {
         .for_each(|(name, cause)| assert_has(&run.stderr, &format!("server {name} failed: {cause}")));
     assert!(run.stderr.contains("no licence was found") && run.stderr.len() < 8000 && !project.has("ran"));
     assert_has(&run.stderr, "large is left out: its tools take about");
-    assert_has(system(&chat), "absent, dying, endless, flooding, old, unset, wrong, large.");
+    assert_has(system(&chat), "absent, dying, endless, flooding, old, pestering, unset, wrong, large.");
     assert_eq!(received(&project, "noisy", "initialize")[0]["params"]["protocolVersion"], "2025-11-25");
     ["noisy", "flooding", "large"].iter().for_each(|manner| wait_until_dead(&project, &format!("../{manner}.pid")));
 }

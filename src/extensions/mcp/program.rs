@@ -58,7 +58,8 @@ impl Program {
 
     /// To read from and to write to, in place of any earlier ones, which have been dropped.
     pub async fn pipes(&self) -> (DuplexStream, DuplexStream) {
-        let [(incoming, sink), (outgoing, mut source)] = [(); 2].map(|()| tokio::io::duplex(64 << 10));
+        // Room for a whole flood, which is so seen even while rmcp waits to answer a server that does not read.
+        let [(incoming, sink), (outgoing, mut source)] = [MOST_BYTES as usize, 64 << 10].map(tokio::io::duplex);
         let (mut kept, mut stdin) = (self.0.sink.lock().await, self.0.stdin.clone().lock_owned().await);
         *kept = Some(sink).filter(|_| !self.has_ended());
         tokio::spawn(async move { tokio::io::copy(&mut source, stdin.as_mut()?).await.ok() });
