@@ -133,9 +133,12 @@ fn a_message_past_the_limits_returns_to_the_draft() {
 fn commands_that_only_read_run_during_work_and_others_are_refused() {
     let mut driver = gated([says("Done")]);
     follow_up(&mut driver, "next");
-    for (command, shown) in
-        [("/context", "Tool schemas"), ("/status", "Profile"), ("/session", "--resume"), ("/queue", "Waiting messages")]
-    {
+    for (command, shown) in [
+        ("/context", "Tool schemas"),
+        ("/status", "Profile"),
+        ("/session", "Resume with"),
+        ("/queue", "Waiting messages"),
+    ] {
         driver.send(command);
         driver.until(shown);
         driver.press("Esc");
