@@ -1,6 +1,7 @@
 //! The modules of the `zcoder-gui` binary, exposed for its tests only. This is not an API.
 #![doc(hidden)]
 
+mod acp;
 pub mod agent;
 pub mod cli;
 pub mod config;
@@ -10,6 +11,7 @@ pub mod headless;
 pub mod model;
 mod network;
 pub mod protocol;
+pub mod remote;
 pub mod services;
 pub mod store;
 pub mod text;

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::Environment;
+use super::journal::State;
 use crate::protocol::{Answer, Subject};
 use crate::tools::Verdict;
 
@@ -16,40 +17,11 @@ pub struct Approver<'a> {
 impl crate::tools::Approver for Approver<'_> {
     async fn ask(&self, subject: Subject) -> Verdict {
         let journal = self.environment.journal.front();
-        if !self.environment.attended {
-            let text = match &subject {
-                Subject::Edit(_) => {
-                    "An edit was refused because nobody can be asked. --edits allow or --yes would allow it."
-                }
-                Subject::Secret(path) => &format!(
-                    "Reading {path}, which usually holds secrets, was refused because nobody can be asked. --yes would allow it."
-                ),
-                Subject::Command { caution: Some(caution), .. } => {
-                    &format!("A command was refused because nobody can be asked. {caution}")
-                }
-                Subject::Command { .. } if journal.lock().status().policy.each_command => {
-                    "A command was refused because nobody can be asked, and the sysadmin profile asks before each."
-                }
-                Subject::Command { .. } => {
-                    "A command was refused because nobody can be asked. --yes, --sandbox or an allow rule would allow it."
-                }
-                Subject::External { .. } => {
-                    "An MCP call that acts outside the workspace was refused because nobody can be asked. Each needs a yes, in the window or --repl on a terminal."
-                }
-                Subject::Questions(questions) => {
-                    let taken: String = questions
-                        .iter()
-                        .map(|question| format!(" {} → {}.", question.text, question.usual()))
-                        .collect();
-                    &format!("Nobody can be asked, so the recommended option is taken, or else the first.{taken}")
-                }
-                // It fails as a whole, and says why.
-                Subject::Restore { .. } => return Verdict::NobodyToAsk,
-            };
-            journal.lock().warn(text);
-            return Verdict::NobodyToAsk;
+        if !self.environment.attendance.can_ask() {
+            return unasked(&subject, &mut journal.lock());
         }
         let rules = subject.rules().to_vec();
+        let questions = matches!(subject, Subject::Questions(_)).then(|| subject.clone());
         let answer = journal.lock().ask(subject);
         let answer = self.cancel.run_until_cancelled(answer).await;
         let (answer, journal) = (answer.and_then(Result::ok), &mut *journal.lock());
@@ -63,6 +35,40 @@ impl crate::tools::Approver for Approver<'_> {
                 journal.warn(problem);
             }
         }
-        answer.map_or(Verdict::Cancelled, Verdict::Answered)
+        match answer {
+            // The client says why it has refused; no flag of ours is the remedy.
+            Some(Answer::NobodyToAsk) => questions.map_or(Verdict::NobodyToAsk, |subject| unasked(&subject, journal)),
+            answer => answer.map_or(Verdict::Cancelled, Verdict::Answered),
+        }
     }
+}
+
+fn unasked(subject: &Subject, journal: &mut State) -> Verdict {
+    let text = match subject {
+        Subject::Edit(_) => "An edit was refused because nobody can be asked. --edits allow or --yes would allow it.",
+        Subject::Secret(path) => &format!(
+            "Reading {path}, which usually holds secrets, was refused because nobody can be asked. --yes would allow it."
+        ),
+        Subject::Command { caution: Some(caution), .. } => {
+            &format!("A command was refused because nobody can be asked. {caution}")
+        }
+        Subject::Command { .. } if journal.status().policy.each_command => {
+            "A command was refused because nobody can be asked, and the sysadmin profile asks before each."
+        }
+        Subject::Command { .. } => {
+            "A command was refused because nobody can be asked. --yes, --sandbox or an allow rule would allow it."
+        }
+        Subject::External { .. } => {
+            "An MCP call that acts outside the workspace was refused because nobody can be asked. Each needs a yes, in the window or --repl on a terminal."
+        }
+        Subject::Questions(questions) => {
+            let taken: String =
+                questions.iter().map(|question| format!(" {} → {}.", question.text, question.usual())).collect();
+            &format!("Nobody can be asked, so the recommended option is taken, or else the first.{taken}")
+        }
+        // It fails as a whole, and says why.
+        Subject::Restore { .. } => return Verdict::NobodyToAsk,
+    };
+    journal.warn(text);
+    Verdict::NobodyToAsk
 }

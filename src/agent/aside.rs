@@ -34,7 +34,7 @@ impl Aside {
     pub async fn run(self, parent: &Job, card: &Card<'_>) -> (End, Record) {
         let (watcher, own_end) = link();
         let (journal, model) = (parent.journal().aside(own_end.events.clone()), parent.model.aside(self.role.clone()));
-        let Environment { settings, workspace, safeguards, attended, .. } = &*parent.environment;
+        let Environment { settings, workspace, safeguards, attendance, .. } = &*parent.environment;
         let environment = Environment {
             settings: settings.clone(),
             workspace: workspace.clone(),
@@ -42,7 +42,7 @@ impl Aside {
             safeguards: safeguards.clone(),
             tasks: Tasks::default(),
             relay: Err(String::new()),
-            attended: *attended,
+            attendance: *attendance,
         };
         let knowledge = Arc::new(ForTools { model: model.clone(), journal: journal.clone() });
         let context = Context { knowledge: Some(knowledge), ..parent.context.clone() };

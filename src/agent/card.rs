@@ -108,7 +108,7 @@ impl Supervisor for Card<'_> {
         let is_own_work = !self.job.journal().is_aside() && !matches!(self.job.origin, Origin::Relay(_));
         anyhow::ensure!(is_own_work, "this task cannot leave anything running. Run it without background.");
         anyhow::ensure!(
-            self.approver.environment.attended,
+            self.approver.environment.attendance.is_present(),
             "background tasks need the window. Run it without background."
         );
         self.approver.environment.tasks.has_room()

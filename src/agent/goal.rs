@@ -178,5 +178,5 @@ fn report(goal: &Goal, most_rejections: u32) -> Response {
         ),
     ];
     facts.extend((!goal.remark.is_empty()).then(|| Fact::new("Last word", &goal.remark)));
-    Response::Sheet { title: "Goal", sections: vec![("This session's goal", facts)] }
+    Response::sheet("Goal", vec![("This session's goal", facts)])
 }

@@ -12,6 +12,7 @@ mod exchange;
 mod goal;
 mod guards;
 mod harnesses;
+mod inputs;
 mod job;
 mod journal;
 mod knowledge;
@@ -41,7 +42,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use checkup::check_model;
-pub use harnesses::installed as installed_harnesses;
 use journal::{Journal, State};
 use knowledge::Knowledge;
 pub use knowledge::Reading;
@@ -64,8 +64,6 @@ use crate::tools::{Ledger, Safeguards};
 use crate::workspace::snapshots::Snapshots;
 use crate::workspace::{Workspace, git};
 
-const BUSY: &str = "Still working. Wait, or stop it first.";
-
 /// What stays the same for as long as the agent runs.
 struct Environment {
     settings: Arc<Settings>,
@@ -75,8 +73,28 @@ struct Environment {
     tasks: Tasks,
     /// Or why there is none.
     relay: Result<Arc<Relay>, String>,
-    /// Someone is there to answer approvals, and to type while the model warms up.
-    attended: bool,
+    attendance: Attendance,
+}
+
+/// Who is at the other end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attendance {
+    /// Nobody can be asked.
+    Absent,
+    /// Someone answers approvals, types while the model warms up, and sees work that starts by itself.
+    Present,
+    /// An adapter passes approvals on, and has a place only for work that it has asked for. The launch decides the model.
+    Served,
+}
+
+impl Attendance {
+    fn can_ask(self) -> bool {
+        self != Self::Absent
+    }
+
+    fn is_present(self) -> bool {
+        self == Self::Present
+    }
 }
 
 impl Environment {
@@ -126,9 +144,10 @@ pub fn safeguards(settings: &Settings) -> anyhow::Result<Safeguards> {
 pub fn initial_status(settings: &Settings) -> Status {
     let mut status = Status {
         project: settings.project(),
+        workspace: settings.workspace.to_string_lossy().into_owned(),
         policy: Ledger::new(settings).policy(),
         readiness: if settings.warmup { Readiness::WarmingUp } else { Readiness::Ready },
-        capabilities: vec![Capability::ChooseModel, Capability::Sessions],
+        capabilities: Capability::ALL.into(),
         harnesses: harnesses::installed(settings),
         ..Status::default()
     };
@@ -138,12 +157,16 @@ pub fn initial_status(settings: &Settings) -> Status {
 
 impl Agent {
     /// Opens the store, with an empty session. It has to be called inside the runtime.
-    pub fn new(settings: Settings, safeguards: Safeguards, attended: bool, events: EventSender) -> Self {
+    pub fn new(settings: Settings, safeguards: Safeguards, attendance: Attendance, events: EventSender) -> Self {
         let settings = Arc::new(settings);
         let (workspace, safeguards, tasks) = (workspace(&settings), Arc::new(safeguards), Tasks::default());
-        let status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
+        let mut status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
+        if attendance == Attendance::Served {
+            status.readiness = Readiness::Ready;
+            status.capabilities.retain(|capability| *capability != Capability::Background);
+        }
         let (store, servers) = (Store::open(settings.sessions.as_deref()), Servers::load(&settings));
-        let relay = peers::start_relay(&settings, attended);
+        let relay = peers::start_relay(&settings, attendance.is_present());
         let kit = Kit {
             knowledge: Knowledge::new(settings.clone()),
             tracer: Tracer::new(&settings),
@@ -151,6 +174,7 @@ impl Agent {
         };
         let model = models::model_of(servers.first(&settings), kit, &store, false);
         let journal = Journal::new(store, events, scope(&settings), status);
+        journal.lock().tells_all = attendance == Attendance::Served;
         let relay_fault = relay.as_ref().err().filter(|(_, is_fault)| *is_fault).map(|(reason, _)| reason);
         servers.trouble.iter().chain(relay_fault).for_each(|trouble| journal.lock().notify(Notice::warning(trouble)));
         let relay = relay.map_err(|(reason, _)| reason);
@@ -162,7 +186,7 @@ impl Agent {
             ledgers: HashMap::new(),
             paths: PathFinder::start(workspace.clone(), journal.clone()),
             lookups: Lookups::new(journal.clone()),
-            environment: Arc::new(Environment { settings, workspace, journal, safeguards, tasks, relay, attended }),
+            environment: Arc::new(Environment { settings, workspace, journal, safeguards, tasks, relay, attendance }),
             running: None,
             turn_span: None,
             opencode_model: None,
@@ -206,11 +230,11 @@ impl Agent {
     pub async fn serve(mut self, mut link: AgentEnd) -> Option<String> {
         let environment = self.environment.clone();
         self.start_tracing(&mut environment.journal.lock());
-        match self.only_looks {
+        match self.only_looks || environment.attendance == Attendance::Served {
             true => environment.journal.lock().update_status(|status| models::name_server(status, &self.model.server)),
             false => self.prepare_model(&mut environment.journal.lock(), Occasion::Start),
         }
-        self.model.knowledge.introduce(environment.attended, &mut environment.journal.lock());
+        self.model.knowledge.introduce(environment.attendance.is_present(), &mut environment.journal.lock());
         // The first work says so, if they cannot be read.
         let _ = environment.load_rules(&mut environment.journal.lock());
         loop {
@@ -231,15 +255,15 @@ impl Agent {
                 }
             };
             tokio::select! {
-                            biased;
-                            result = work => self.end_work(result),
-                            () = environment.tasks.ended.notified() => {}
-            () = relayed => {}
-                            op = link.next() => match op {
-                                Some(op) => self.handle(&mut environment.journal.lock(), op),
-                                None => break,
-                            },
-                        }
+                biased;
+                result = work => self.end_work(result),
+                () = environment.tasks.ended.notified() => {}
+                () = relayed => {}
+                op = link.next() => match op {
+                    Some(op) => self.handle(&mut environment.journal.lock(), op),
+                    None => break,
+                },
+            }
         }
         environment.relay.iter().for_each(|relay| relay.stop());
         // A write in progress finishes, and a command's process group is killed.
@@ -260,8 +284,18 @@ impl Agent {
     }
 
     fn handle(&mut self, journal: &mut State, op: Op) {
+        let is_served = self.environment.attendance == Attendance::Served;
+        // Its user may have no way to ask for a reload. Files that are unchanged cost no cache.
+        if is_served && self.running.is_none() && op.is_stopped_by(AfterCancel::Hold) {
+            self.model.knowledge.refresh(journal);
+        }
         match op {
             Op::Sync => journal.sync(),
+            Op::Mark(number) => journal.emit(EventKind::Mark(number)),
+            Op::Input(request) => {
+                let answer = self.take_input(journal, request);
+                journal.emit(EventKind::Receipt(answer));
+            }
             Op::Submit { text, documents, delivery } => self.submit(journal, text, documents, delivery),
             Op::Cancel(after) => {
                 self.running.iter_mut().for_each(|running| running.cancel(after));
@@ -280,6 +314,10 @@ impl Agent {
                 journal.emit(EventKind::Page(page));
             }
             Op::LoadDetail(entry) => journal.send_detail(entry),
+            Op::Recount { session, after } => {
+                let records = journal.recount(&session, after);
+                journal.emit(EventKind::Recounted(records));
+            }
             Op::SaveView(session, view) => journal.save_view(&session, view),
             Op::Export => self.lookups.export(journal),
             Op::Find(query) => self.lookups.find(journal, query),
@@ -288,10 +326,10 @@ impl Agent {
             Op::ReadDocument(path) => {
                 queries::send_document(self.environment.workspace.clone(), self.environment.journal.clone(), path)
             }
-            Op::WarmUp
-                if self.running.is_some()
-                    || journal.status().readiness == Readiness::WarmingUp
-                    || self.model.is_resident() => {}
+            Op::WarmUp | Op::CheckModel
+                if self.running.is_some() || journal.status().readiness == Readiness::WarmingUp => {}
+            Op::CheckModel => self.prepare_model(journal, Occasion::Check),
+            Op::WarmUp if self.model.is_resident() => {}
             Op::WarmUp => self.prepare_model(journal, Occasion::Start),
             Op::ListModels => self.list_models(false),
             Op::Presenting(is_presenting) => {
@@ -309,7 +347,9 @@ impl Agent {
             Op::OpenSession(id) => match journal.open(&id) {
                 Ok(()) => {
                     self.adopt_session(journal);
-                    self.prepare_model(journal, Occasion::Browsing);
+                    if !is_served {
+                        self.prepare_model(journal, Occasion::Browsing);
+                    }
                 }
                 Err(reason) => journal.emit(EventKind::Response(Err(reason))),
             },
@@ -347,7 +387,7 @@ impl Agent {
         self.model.knowledge.reread(journal);
         let current = &self.model.server;
         match self.servers.of_session(journal.header(), &self.environment.settings) {
-            _ if !journal.exists() => {}
+            _ if !journal.exists() || self.environment.attendance == Attendance::Served => {}
             Ok(own) if (&own.name, &own.host, &own.model) == (&current.name, &current.host, &current.model) => {}
             Ok(own) => self.use_server(journal, own),
             Err(problem) => {

@@ -19,7 +19,8 @@ pub enum Occasion {
     Start,
     /// Stepping through the sessions must not load the model of each.
     Browsing,
-
+    /// A remote client wants to know whether it works now.
+    Check,
     /// A choice that waits for a response.
     Order,
 }
@@ -84,12 +85,12 @@ impl Agent {
     /// load whose client has left.
     pub(super) fn prepare_model(&mut self, journal: &mut State, occasion: Occasion) {
         let (environment, model) = (self.environment.clone(), self.model.clone());
-
+        let is_check = matches!(occasion, Occasion::Check);
         let preparation = Preparation {
-            warm: environment.attended && environment.settings.warmup,
+            warm: (environment.attendance.is_present() || is_check) && environment.settings.warmup,
+            is_check,
             pause: if matches!(occasion, Occasion::Browsing) { BROWSING_PAUSE } else { Duration::ZERO },
             responds: matches!(occasion, Occasion::Order),
-
             updated: journal.header().updated,
             environment,
             model,
@@ -99,7 +100,7 @@ impl Agent {
         journal.update_status(|status| {
             name_server(status, &self.model.server);
             status.cautions.retain(|_| self.model.known().is_some());
-            let is_warming = preparation.warm && preparation.pause.is_zero();
+            let is_warming = is_check || (preparation.warm && preparation.pause.is_zero());
             status.readiness = if is_warming { Readiness::WarmingUp } else { Readiness::Ready };
         });
         self.model.show_context(journal);
@@ -131,7 +132,7 @@ struct Preparation {
     warm: bool,
     pause: Duration,
     responds: bool,
-
+    is_check: bool,
     /// When the session was last active.
     updated: i64,
 }
@@ -145,7 +146,7 @@ impl Preparation {
         // Eight tokens may well end inside a tool call, and a history that is too long will be compacted.
         let failure = failure.filter(|error| !matches!(error.kind, Failure::MalformedCall | Failure::Overflow));
         let offer = match &failure {
-            Some(error) if self.environment.attended || self.responds => {
+            Some(error) if self.environment.attendance.is_present() || self.responds => {
                 Some(onboarding::offer(&self.environment.settings, &self.model, error).await)
             }
             _ => None,
@@ -176,6 +177,10 @@ impl Preparation {
     async fn learn(&mut self) -> Result<(), ModelError> {
         let is_new = self.model.known().is_none();
         let setup = self.model.setup().await?;
+        if self.is_check {
+            let facts = if is_new { setup.facts } else { self.model.provider.describe(&self.model.name).await? };
+            self.warm &= facts.hosting == Hosting::Managed && facts.loaded_window.is_none();
+        }
         let mut journal = self.environment.journal.lock();
         self.model.show_context(&mut journal);
         // A warm-up will be the better proof.

@@ -9,7 +9,7 @@ use super::journal::State;
 use super::models::Occasion;
 use super::onboarding::{self, errands::Errand};
 use super::travel::{Journey, missing_snapshots};
-use super::{Agent, BUSY, prompt, reports};
+use super::{Agent, prompt, reports};
 use crate::config::{Kind, WINDOWS};
 use crate::protocol::*;
 use crate::store::SavedTurn;

@@ -15,10 +15,12 @@ use crate::protocol::*;
 use crate::tools::{Report, Supervisor, counted, permit};
 
 /// Fails with why there is none, which is worth a warning only if `true` comes with it.
-pub fn start_relay(settings: &Settings, attended: bool) -> Result<Arc<Relay>, (String, bool)> {
+pub fn start_relay(settings: &Settings, is_present: bool) -> Result<Arc<Relay>, (String, bool)> {
     match &settings.team.relay {
         None => Err(("The relay is off, as ZCODER_RELAY says".into(), false)),
-        Some(_) if !attended => Err(("Only a window, or --repl on a terminal, takes part in the relay".into(), false)),
+        Some(_) if !is_present => {
+            Err(("Only a window, or --repl on a terminal, takes part in the relay".into(), false))
+        }
         Some(limits) => Relay::start(limits, settings).map_err(|error| (format!("The relay is off: {error:#}"), true)),
     }
 }
@@ -92,7 +94,7 @@ impl Agent {
                     ),
                     Fact::new("Registry", relay.folder().display()),
                 ];
-                Response::Sheet { title: "Relay", sections: vec![("This instance", facts)] }
+                Response::sheet("Relay", vec![("This instance", facts)])
             }
         }))
     }
@@ -105,10 +107,10 @@ fn listing(peers: &[Manifest]) -> Response {
     };
     match peers {
         [] => Response::Done("No other instance is running".into()),
-        _ => Response::Sheet {
-            title: "Agents",
-            sections: vec![("The other instances, hidden while presenting", peers.iter().map(fact).collect())],
-        },
+        _ => Response::sheet(
+            "Agents",
+            vec![("The other instances, hidden while presenting", peers.iter().map(fact).collect())],
+        ),
     }
 }
 
@@ -148,7 +150,7 @@ impl Job {
             question: format!("Send this task to the agent in {:?}?", peer.project),
             text: format!("To {target} in {:?}:\n{message}", peer.workspace),
             is_json: false,
-            caution: "That agent will start on it by itself, under its own policy.",
+            caution: "That agent will start on it by itself, under its own policy.".to_owned(),
         };
         if let Err(refusal) = permit(question, &self.context, card.approver()).await {
             return Ok(refusal);

@@ -78,9 +78,6 @@ impl Environment {
             ("Rules in config.toml", [listed("allow", &configured.allow), listed("deny", &configured.deny)].concat()),
             ("Rules saved for this workspace", own),
         ];
-        Ok(Response::Sheet {
-            title: "Permissions",
-            sections: sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect(),
-        })
+        Ok(Response::sheet("Permissions", sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect()))
     }
 }

@@ -58,7 +58,7 @@ pub fn context(model: &Model, known: Option<&Setup>, journal: &State) -> Respons
         Fact::new("Estimated at", basis),
     ];
     let sections = vec![("The next request, in tokens", next), ("Its parts, each estimated", parts), ("Model", facts)];
-    Response::Sheet { title: "Context", sections }
+    Response::sheet("Context", sections)
 }
 
 fn usage(usage: Usage) -> String {
@@ -69,10 +69,7 @@ pub fn models(models: &[ModelChoice], in_use: &str) -> Response {
     let fact = |model: &ModelChoice| {
         Fact::new(&model.name, format!("{}{}", model.description, if model.name == in_use { " (in use)" } else { "" }))
     };
-    Response::Sheet {
-        title: "Models",
-        sections: vec![("Choose one with /model NAME", models.iter().map(fact).collect())],
-    }
+    Response::sheet("Models", vec![("Choose one with /model NAME", models.iter().map(fact).collect())])
 }
 
 pub fn status(settings: &Settings, quota: Option<String>, journal: &State) -> Response {
@@ -101,10 +98,7 @@ pub fn status(settings: &Settings, quota: Option<String>, journal: &State) -> Re
         Fact::new("Commands", status.policy.command_label()),
         Fact::new("Undo", settings.undo.off.map_or("on".to_owned(), |reason| format!("none: {reason}"))),
     ];
-    Response::Sheet {
-        title: "Status",
-        sections: vec![("Model", model), ("Project", project), ("Session", session_facts(journal))],
-    }
+    Response::sheet("Status", vec![("Model", model), ("Project", project), ("Session", session_facts(journal))])
 }
 
 fn session_facts(journal: &State) -> Vec<Fact> {
@@ -125,7 +119,7 @@ fn session_facts(journal: &State) -> Vec<Fact> {
 pub fn session(model: &Model, journal: &State) -> Response {
     let mut facts = session_facts(journal);
     facts.extend(journal.exists().then(|| Fact::new("Resume with", resume_command(model, journal.id()))));
-    Response::Sheet { title: "Session", sections: vec![("This session", facts)] }
+    Response::sheet("Session", vec![("This session", facts)])
 }
 
 pub fn resume_command(Model { settings, server, .. }: &Model, session: &SessionId) -> String {
@@ -159,17 +153,17 @@ pub fn queue(queue: &[Queued]) -> Response {
         Fact::new("/queue resume", "runs those that are held, in order"),
         Fact::new("/queue drop ID", "discards one; ID can be all"),
     ];
-    Response::Sheet { title: "Queue", sections: vec![("Waiting messages", waiting.collect()), ("Commands", commands)] }
+    Response::sheet("Queue", vec![("Waiting messages", waiting.collect()), ("Commands", commands)])
 }
 
 pub fn plan(plan: &[PlanStep]) -> Response {
     let steps = (1..).zip(plan).map(|(number, step)| Fact::new(format!("{} {number}", step.status.mark()), &step.step));
-    Response::Sheet { title: "Plan", sections: vec![("Steps", steps.collect())] }
+    Response::sheet("Plan", vec![("Steps", steps.collect())])
 }
 
 /// A sheet, as a path is too long for a notice and has to be copied.
 pub fn trace(text: String) -> Response {
     let caution =
         Fact::new("Caution", "It holds the conversation and what was read. Look it over before you share it.");
-    Response::Sheet { title: "Debug", sections: vec![("Tracing", vec![Fact::new("Report", text), caution])] }
+    Response::sheet("Debug", vec![("Tracing", vec![Fact::new("Report", text), caution])])
 }

@@ -130,9 +130,7 @@ impl Tasks {
         let commands = vec![Fact::new("/tasks cancel ID", "stops one; ID can be all")];
         match facts.is_empty() {
             true => Response::Done("No background task is running".into()),
-            false => {
-                Response::Sheet { title: "Tasks", sections: vec![("Background tasks", facts), ("Commands", commands)] }
-            }
+            false => Response::sheet("Tasks", vec![("Background tasks", facts), ("Commands", commands)]),
         }
     }
 }

@@ -48,7 +48,7 @@ pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: 
                 return End::Failed(format!("The session is read-only, and to {name} is an edit."));
             }
             (true, Permission::Deny) => return End::Failed(format!("Edits are denied, and to {name} is an edit.")),
-            (true, _) if environment.attended => return End::Stopped,
+            (true, _) if environment.attendance.can_ask() => return End::Stopped,
             (true, _) => {
                 return End::Failed(format!(
                     "Nobody can be asked whether to {name}. --edits allow or --yes would allow it."
@@ -89,7 +89,7 @@ pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: 
     };
     journal.replace(id, Body::Tool(ToolCard { state: ToolState::Done, outcome: outcome.clone(), ..card }));
     journal.travel(change);
-    if environment.attended && name == "undo" {
+    if environment.attendance.can_ask() && name == "undo" {
         journal.add(Body::Notice(Notice::info(format!("Undid {subject}. /redo reverses that."))));
     }
     caveats.into_iter().for_each(|caveat| journal.warn(caveat));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 
-use crate::agent::{Agent, Resume};
+use crate::agent::{Agent, Attendance, Resume};
 use crate::config::Settings;
 use crate::protocol::AgentEnd;
 use crate::tools::Safeguards;
@@ -21,6 +21,8 @@ pub enum Audience {
     Absent,
     /// It only looks at a session.
     Camera,
+    /// ACP, or the remote server.
+    Adapter,
 }
 
 #[derive(Clone)]
@@ -45,22 +47,31 @@ impl Agents {
     ) -> Result<()> {
         let events = end.events.clone();
         let new = move || {
-            let mut agent = Agent::new(settings, safeguards, audience == Audience::Present, events);
+            let attendance = match audience {
+                Audience::Present => Attendance::Present,
+                Audience::Absent | Audience::Camera => Attendance::Absent,
+                Audience::Adapter => Attendance::Served,
+            };
+            let mut agent = Agent::new(settings, safeguards, attendance, events);
             agent.only_looks = audience == Audience::Camera;
             agent
         };
-        let task = match resume {
+        match resume {
             // The store opens while the window does.
-            None => self.runtime.spawn(async move { new().serve(end).await }),
+            None => self.spawn(async move { new().serve(end).await }),
             Some(which) => {
                 let _inside = self.runtime.enter();
                 let mut agent = new();
                 agent.resume(which).map_err(anyhow::Error::msg)?;
-                self.runtime.spawn(agent.serve(end))
+                self.spawn(agent.serve(end))
             }
-        };
-        self.running.lock().unwrap_or_else(PoisonError::into_inner).push(task);
+        }
         Ok(())
+    }
+
+    /// `agent` ends with the command that resumes its session.
+    pub fn spawn(&self, agent: impl Future<Output = Option<String>> + Send + 'static) {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner).push(self.runtime.spawn(agent));
     }
 
     /// Their clients have hung up, which tells them to stop. Returns how to resume the last one's session, if that is saved.

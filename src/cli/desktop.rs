@@ -8,9 +8,11 @@ use anyhow::{Context, Result, anyhow};
 use clap::ArgMatches;
 
 use super::agents::{Agents, Audience};
+use super::connect::Dial;
 use super::{Usage, resumption, runtime, stops};
 use crate::config::Settings;
 use crate::protocol::{self, AgentEnd, Notice};
+use crate::remote::client;
 use crate::ui::keys;
 use crate::ui::look::Look;
 use crate::window::instances::Instances;
@@ -24,14 +26,16 @@ fn resolve(flags: &ArgMatches, workspace: &Path) -> Result<Settings> {
 
 fn project(settings: &Settings) -> (Project, AgentEnd) {
     let (link, agent_end) = protocol::link();
-    (Project { status: agent::initial_status(settings), settings: settings.clone(), link }, agent_end)
+    let status =
+        settings.remote.server.as_ref().map_or_else(|| agent::initial_status(settings), client::initial_status);
+    (Project { status, settings: settings.clone(), link }, agent_end)
 }
 
 /// A mistake that only a window cares about stops only a window.
 fn check(settings: &Settings) -> Result<()> {
     keys::rebind(&settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
     if let Some((name, origin)) = &settings.window.theme {
-        let look = Look { themes: services::recall(settings.home.as_deref()).themes, ..Look::new(&settings.window) };
+        let look = Look { themes: services::recall(settings.home.as_deref()).themes, ..Look::new(settings) };
         look.named(name).map_err(|mistake| Usage(anyhow!("{origin}: {mistake}")))?;
     }
     Ok(())
@@ -48,6 +52,13 @@ fn take_activation_token() -> Option<String> {
     tokens.into_iter().flatten().next()
 }
 
+/// What the agent still waits for when the window opens.
+enum Pending {
+    Nothing,
+    Login(AgentEnd),
+    Server(Box<Dial>),
+}
+
 pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let (activation_token, toggles) = (take_activation_token(), flags.get_flag("toggle"));
     let has_terminal = io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal();
@@ -55,8 +66,9 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let is_from_desktop = flags.get_flag("desktop")
         || (!has_terminal
             && std::env::var("TERM").ok().is_none_or(|kind| ["", "linux", "dumb"].contains(&kind.as_str())));
-    let takes_last = !settings.workspace_is_named
-        && (toggles || flags.get_flag("desktop") || (is_from_desktop && settings.is_everything()));
+    let is_named = settings.workspace_is_named || settings.remote.server.is_some();
+    let takes_last =
+        !is_named && (toggles || flags.get_flag("desktop") || (is_from_desktop && settings.is_everything()));
 
     // The lock keeps two presses from starting two windows.
     let found =
@@ -66,9 +78,9 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         Err(error) if toggles => return Err(error).context("--toggle needs a private folder for its socket"),
         Err(_) => (None, None),
     };
-    let wanted = Some(settings.workspace.as_path()).filter(|_| settings.workspace_is_named);
+    let wanted = is_named.then(|| settings.place());
     if let Some(instances) = instances.as_ref().filter(|_| toggles)
-        && instances.toggle(wanted, activation_token.as_deref().unwrap_or_default())?
+        && instances.toggle(wanted.as_deref(), activation_token.as_deref().unwrap_or_default())?
     {
         return Ok(ExitCode::SUCCESS);
     }
@@ -81,18 +93,19 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         settings = resolve(flags, last)?;
     }
     check(&settings)?;
-    let registration = instances.and_then(|instances| instances.register(&settings.workspace).ok());
+    let registration = instances.and_then(|instances| instances.register(&settings.place()).ok());
     drop(alone);
 
     let runtime = runtime()?;
     let (agents, mut stops, (first, agent_end)) = (Agents::new(&runtime), stops(&runtime)?, project(&settings));
-    let awaits_login = match is_from_desktop && std::env::var_os("SHELL").is_some() {
-        true => Some(agent_end),
-        false => {
+    let pending = match &settings.remote.server {
+        Some(server) => Pending::Server(Dial::new(server, &settings, flags, true, agent_end)?.into()),
+        None if is_from_desktop && std::env::var_os("SHELL").is_some() => Pending::Login(agent_end),
+        None => {
             let safeguards = agent::safeguards(&settings).map_err(Usage)?;
             agents
                 .start(settings.clone(), safeguards, Audience::Present, resumption(flags), agent_end)
-                .map(|()| None)?
+                .map(|()| Pending::Nothing)?
         }
     };
     let (own_flags, own_agents) = (flags.clone(), agents.clone());
@@ -104,8 +117,12 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let launch =
         Launch { project: first, asks_for_project: takes_last && last.is_none(), registration, activation_token, open };
     let result = window::run(launch, |window| {
-        if let Some(agent_end) = awaits_login {
-            runtime.spawn(start_after_login(settings, flags.clone(), agents.clone(), agent_end, window.clone()));
+        match pending {
+            Pending::Nothing => {}
+            Pending::Login(agent_end) => {
+                _ = runtime.spawn(start_after_login(settings, flags.clone(), agents.clone(), agent_end, window.clone()))
+            }
+            Pending::Server(dial) => agents.spawn(connect(*dial, window.clone())),
         }
         runtime.spawn(async move {
             stops.recv().await;
@@ -115,6 +132,11 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     // The launching terminal may be gone.
     agents.finish(runtime).into_iter().for_each(|text| _ = writeln!(io::stdout(), "{text}"));
     result.map(|()| ExitCode::SUCCESS)
+}
+
+async fn connect(mut dial: Dial, window: Remote) -> Option<String> {
+    let is_wanted = dial.keep_trying().await.map_err(|error| window.close(Err(error))).ok()?;
+    if is_wanted { dial.serve().await } else { None }
 }
 
 /// The window is open meanwhile, and what the user sends waits in the link.

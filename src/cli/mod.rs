@@ -1,12 +1,15 @@
 //! Reads the command line, and picks a client or a subcommand.
 
 mod agents;
+mod connect;
 mod desktop;
 mod doctor;
+mod editor;
 mod install;
 mod mcp;
 mod printing;
 mod scripted;
+mod server;
 mod sessions;
 
 use std::io::ErrorKind;
@@ -24,6 +27,8 @@ use crate::headless::{self, Stop, Stops};
 use crate::protocol::SessionId;
 
 const BAD_USAGE: u8 = 2;
+const NOT_WHEN_SERVING: [&str; 8] =
+    ["headless", "resume", "continue", "print-instructions", "print-skills", "toggle", "desktop", "screenshot"];
 
 /// The user's mistake, which has an exit status of its own.
 #[derive(Debug, thiserror::Error)]
@@ -39,7 +44,7 @@ pub fn command() -> Command {
     let command = Command::new("zcoder-gui")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .subcommands([sessions::command(), mcp::command(), doctor::command()])
+        .subcommands([sessions::command(), mcp::command(), doctor::command(), server::token_command()])
         .subcommands(install::commands())
         .disable_help_subcommand(true)
         .args_override_self(true)
@@ -55,6 +60,15 @@ pub fn command() -> Command {
             .allow_hyphen_values(true),
             switch("repl", "Hold a conversation in lines, on stdin and stdout"),
             switch("json", "With --prompt or --repl, print events as JSON Lines").requires("headless"),
+            switch("acp", "Be an editor's agent: speak the Agent Client Protocol on stdin and stdout")
+                .conflicts_with_all(NOT_WHEN_SERVING),
+            valued("server", "NAME", "Serve this workspace's agent to --connect, under this name")
+                .value_parser(clap::builder::NonEmptyStringValueParser::new())
+                .conflicts_with_all(NOT_WHEN_SERVING)
+                .conflicts_with_all(["acp", "connect"]),
+            valued("connect", "HOST", "Work with the agent of a --server, which decides workspace, model and policy")
+                .conflicts_with_all(["print-instructions", "print-skills", "screenshot"])
+                .conflicts_with_all(connect::POLICY_FLAGS),
             valued("resume", "ID", "Go on with a saved session"),
             switch("continue", "Go on with the newest session of the workspace and profile").conflicts_with("resume"),
             switch("print-instructions", "Print the instructions in force")
@@ -102,11 +116,14 @@ fn dispatch(flags: &ArgMatches) -> Result<ExitCode> {
         Some(("completions", flags)) => install::completions(flags),
         Some(("man", _)) => install::manual(),
         Some(("install-desktop", _)) => install::desktop(&settings()?),
+        Some(("token", flags)) => server::create_token(flags),
         Some(("mcp", flags)) => return mcp::run(settings()?, flags),
         Some(("doctor", _)) => return doctor::run(&settings()?),
         Some((_, flags)) => sessions::run(&settings()?, flags),
         None if flags.get_flag("print-instructions") => printing::instructions(&settings()?),
         None if flags.get_flag("print-skills") => printing::skills(&settings()?),
+        None if flags.get_flag("acp") => return editor::run(settings()?, flags),
+        None if let Some(name) = flags.get_one::<String>("server") => return server::run(settings()?, name),
         None if flags.contains_id("headless") => return scripted::run(settings()?, flags),
         None if let Some(file) = flags.get_one::<PathBuf>("screenshot") => {
             return desktop::screenshot(settings()?, file, flags);

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::ArgMatches;
 
 use super::agents::{Agents, Audience};
+use super::connect::Dial;
 use super::{Usage, resumption, runtime, stops};
 use crate::agent;
 use crate::config::Settings;
@@ -21,12 +22,29 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         read => read.flatten().transpose().map_err(Usage)?,
     };
     let audience = if op.is_none() && std::io::stdin().is_terminal() { Audience::Present } else { Audience::Absent };
-    let (safeguards, (link, agent_end)) = (agent::safeguards(&settings).map_err(Usage)?, protocol::link());
-    let harnesses = agent::installed_harnesses(&settings);
-    agents.start(settings, safeguards, audience, resumption(flags), agent_end)?;
+    let (link, agent_end) = protocol::link();
+    let offered = match &settings.remote.server {
+        Some(server) => {
+            let mut dial = Dial::new(server, &settings, flags, audience == Audience::Present, agent_end)?;
+            let connect = async {
+                tokio::select! {
+                    _ = stops.recv() => None,
+                    connected = dial.connect() => Some(connected),
+                }
+            };
+            let Some(offered) = runtime.block_on(connect).transpose()? else { return Ok(headless::CANCELLED.into()) };
+            agents.spawn(dial.serve());
+            offered
+        }
+        None => {
+            let (safeguards, offered) =
+                (agent::safeguards(&settings).map_err(Usage)?, agent::initial_status(&settings));
+            agents.start(settings, safeguards, audience, resumption(flags), agent_end).map(|()| offered)?
+        }
+    };
     let status = match op {
         Some(op) => runtime.block_on(headless::run(link, op, as_json, stops)),
-        None => runtime.block_on(headless::repl::run(link, as_json, harnesses, stops)),
+        None => runtime.block_on(headless::repl::run(link, as_json, offered, stops)),
     };
     agents.finish(runtime).filter(|_| audience == Audience::Present).inspect(|text| headless::report(text));
     Ok(status.into())
@@ -46,7 +64,7 @@ async fn request(argument: &str, stops: &mut Stops) -> Option<Result<Op>> {
     };
     Some(text.and_then(|text| {
         ensure!(!text.trim().is_empty(), "--prompt is empty. Give it the request, in quotes.");
-        headless::op_for(text).map_err(anyhow::Error::msg)
+        Op::read(text).map_err(anyhow::Error::msg)
     }))
 }
 

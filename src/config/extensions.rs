@@ -1,5 +1,6 @@
 //! Where instructions and Skills are looked for, their limits, and the patience with MCP servers.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,6 +23,17 @@ pub struct ExtensionSettings {
     pub active_skill_bytes: usize,
     pub startup_timeout: Duration,
     pub request_timeout: Duration,
+    /// They take the place of configured servers of the same name.
+    pub forwarded: Vec<ForwardedServer>,
+}
+
+/// An MCP server that an editor has named for a session.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ForwardedServer {
+    pub name: String,
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
 }
 
 impl ExtensionSettings {
@@ -52,6 +64,7 @@ impl ExtensionSettings {
             active_skill_bytes: values.get("active_skills_max_bytes", number(BYTES))?,
             startup_timeout: seconds("mcp_startup_timeout")?,
             request_timeout: seconds("mcp_request_timeout")?,
+            forwarded: Vec::new(),
         })
     }
 }

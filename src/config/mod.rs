@@ -5,6 +5,7 @@ mod file;
 mod host;
 mod keys;
 mod providers;
+mod remote;
 mod rule;
 mod sources;
 pub mod table;
@@ -20,11 +21,12 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-pub use extensions::ExtensionSettings;
+pub use extensions::{ExtensionSettings, ForwardedServer};
 pub use file::nearest;
 pub use host::{Host, Proxies};
 pub use keys::{Key, Keys};
 pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
+pub use remote::RemoteSettings;
 pub use rule::CommandRule;
 use sources::{Source, Values};
 pub use sources::{Variables, with_flags};
@@ -81,6 +83,7 @@ pub struct Settings {
     pub proxies: Proxies,
     pub extensions: ExtensionSettings,
     pub team: TeamSettings,
+    pub remote: RemoteSettings,
     pub window: WindowSettings,
 }
 
@@ -252,6 +255,7 @@ impl Settings {
             },
             extensions: ExtensionSettings::resolve(&values, &variables, users_home.as_deref())?,
             team: TeamSettings::resolve(&values, &variables, users_home.as_deref())?,
+            remote: RemoteSettings::resolve(&values, flags.get_one("connect"), users_home.as_deref())?,
             workspace,
             workspace_is_named: values.raw("workspace").source != Source::Default,
             users_home,
@@ -298,7 +302,12 @@ impl Settings {
 
     /// The workspace is the home folder or `/`.
     pub fn is_everything(&self) -> bool {
-        is_everything(&self.workspace, self.users_home.as_deref())
+        self.remote.server.is_none() && is_everything(&self.workspace, self.users_home.as_deref())
+    }
+
+    /// What a window's draft and toggle go by: the workspace, or the remote server.
+    pub fn place(&self) -> PathBuf {
+        self.remote.server.as_ref().map_or(self.workspace.clone(), |server| server.to_string().into())
     }
 
     /// The workspace's own name.

@@ -2,13 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::plain::response_text;
 use crate::protocol::*;
 
 /// `None` for an event that only a window has a use for.
 pub fn event(event: &Event) -> Option<Value> {
     let mut object = match &event.kind {
-        EventKind::TurnStarted => json!({"type": "turn_started"}),
+        EventKind::TurnStarted(_) => json!({"type": "turn_started"}),
         EventKind::TurnEnded { outcome, answer } => json!({"type": "turn_ended", "outcome": outcome, "answer": answer}),
         EventKind::Delta { entry, channel, text, .. } => {
             let channel = if *channel == Channel::Text { "text" } else { "reasoning" };
@@ -37,7 +36,10 @@ pub fn event(event: &Event) -> Option<Value> {
         EventKind::Agenda(Agenda { goal, plan }) if event.turn.is_some() => {
             json!({"type": "agenda", "goal": goal, "plan": plan})
         }
-        EventKind::Response(Ok(response)) => json!({"type": "response", "ok": true, "text": response_text(response)}),
+        EventKind::Response(Ok(response)) => {
+            response.caveats().iter().for_each(|caveat| super::report(&format!("Warning: {caveat}")));
+            json!({"type": "response", "ok": true, "text": response.text()})
+        }
         EventKind::Response(Err(reason)) => json!({"type": "response", "ok": false, "text": reason}),
         _ => return None,
     };
@@ -57,7 +59,7 @@ pub fn entry(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value 
             json!({
                 "id": id, "turn": turn, "type": "tool", "name": name, "call_id": call_id, "arguments": arguments,
                 "state": state, "outcome": outcome, "output": output, "user_initiated": by_user,
-                "diff": diffs.iter().map(FileDiff::unified).collect::<String>(),
+                "diff": unified(&diffs),
             })
         }
         Body::Notice(Notice { level, text }) => {

@@ -19,8 +19,6 @@ pub const CANCELLED: u8 = 130;
 /// Of a request that comes through stdin.
 pub const LONGEST_INPUT: u64 = 16 << 20;
 
-const KEY_NEEDS_WINDOW: &str = "/key needs the window. Put the key in its variable, .env or config.toml.";
-/// For the work to wind up, after which we go even if stdout still takes nothing.
 const LAST_WAIT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,15 +29,6 @@ pub enum Stop {
 }
 
 pub type Stops = UnboundedReceiver<Stop>;
-
-/// What a text asks for. One that is no command of the agent's is a request, whatever it starts with.
-pub fn op_for(text: String) -> Result<Op, String> {
-    match Command::find(ORDERS, &text).transpose()? {
-        Some((command, argument)) => command.order(argument).map(Op::Order),
-        None if command_words(&text).is_some_and(|(name, _)| name == "key") => Err(KEY_NEEDS_WINDOW.to_owned()),
-        None => Ok(Op::Submit { text, documents: Vec::new(), delivery: None }),
-    }
-}
 
 pub fn decode_input(bytes: &[u8]) -> Result<String, String> {
     match encoding_rs::UTF_8.decode(bytes) {
@@ -63,6 +52,12 @@ pub async fn run(link: ClientEnd, op: Op, as_json: bool, stops: Stops) -> u8 {
             },
         }
     }
+}
+
+/// Gives the work time to wind up, and then goes whatever is left.
+pub async fn exit_soon() {
+    tokio::time::sleep(LAST_WAIT).await;
+    std::process::exit(CANCELLED.into());
 }
 
 enum Step {
@@ -106,8 +101,7 @@ impl Client {
             while let Some(stop) = stops.recv().await.filter(|stop| sender.send(*stop).is_ok()) {
                 if stop == Stop::Terminate || !survives_interrupt {
                     let _ = link.upgrade().map(|link| link.send(Op::Cancel(AfterCancel::Hold)));
-                    tokio::time::sleep(LAST_WAIT).await;
-                    std::process::exit(CANCELLED.into());
+                    exit_soon().await;
                 }
             }
         });
@@ -153,7 +147,7 @@ impl Client {
                 return Step::Broken(FAILED);
             }
             match event.kind {
-                EventKind::TurnStarted => self.is_working = true,
+                EventKind::TurnStarted(_) => self.is_working = true,
                 EventKind::TurnEnded { outcome, .. } => {
                     self.is_working = false;
                     return Step::Ended(match outcome {

@@ -54,7 +54,8 @@ impl Plain {
                 return self.conclude(*outcome, answer.as_deref());
             }
             EventKind::Response(Ok(response)) => {
-                return self.conclude(Outcome::Complete, Some(&response_text(response)));
+                response.caveats().iter().for_each(|caveat| report(&format!("Warning: {caveat}")));
+                return self.conclude(Outcome::Complete, Some(&response.text()));
             }
             EventKind::Response(Err(reason)) => {
                 report(&format!("Error: {reason}"));
@@ -63,14 +64,14 @@ impl Plain {
             EventKind::Entry(entry) => self.entry(entry),
             EventKind::Notice(notice) => report_notice(notice),
             EventKind::Offer(offer) => self.offer.clone_from(offer),
-            EventKind::Restoring(files) => report(files.iter().map(FileDiff::unified).collect::<String>().trim_end()),
+            EventKind::Restoring(files) => report(unified(files).trim_end()),
             EventKind::Activity(Activity::Model(what)) => {
                 self.streamed.clear();
                 if io::stderr().is_terminal() {
                     report(&format!("… {what}"));
                 }
             }
-            EventKind::TurnStarted => self.is_working = true,
+            EventKind::TurnStarted(_) => self.is_working = true,
             EventKind::Agenda(Agenda { plan, .. })
                 if std::mem::replace(&mut self.plan, plan.clone()) != *plan && self.is_working =>
             {
@@ -130,7 +131,7 @@ impl Plain {
             Outcome::Stopped => report("Cancelled."),
             _ => {}
         }
-        if let Some(offer) = self.offer.take().map(|offer| offer_text(&offer)).filter(|text| !text.is_empty()) {
+        if let Some(offer) = self.offer.take().map(|offer| offer.commands()).filter(|text| !text.is_empty()) {
             report(&offer);
         }
         Ok(())
@@ -153,29 +154,5 @@ fn report_card(card: &ToolCard) {
         ToolState::Running => report(&format!("▸ {call}")),
         ToolState::Done => report(&format!("  ✓ {}", card.outcome)),
         ToolState::Failed | ToolState::Interrupted => report(&format!("  ✗ {call}: {}", card.outcome)),
-    }
-}
-
-/// A command without an argument needs the window. Empty if that leaves none.
-fn offer_text(offer: &Offer) -> String {
-    let ways = offer.ways.iter().filter(|way| way.command.contains(' '));
-    let ways: String = ways.map(|way| format!("\n  {:28}  {}", way.command, way.detail)).collect();
-    if ways.is_empty() { ways } else { format!("{}. Give one of these commands:{ways}", offer.title) }
-}
-
-pub fn response_text(response: &Response) -> String {
-    match response {
-        Response::Done(text) => text.clone(),
-        Response::Sheet { sections, .. } | Response::Inspector { sections, .. } => sheet_text(sections),
-        Response::Offer(offer) => offer_text(offer),
-        Response::Turns(requests) => {
-            let first_lines =
-                requests.iter().map(|request| clip(request.trim().lines().next().unwrap_or_default(), 200));
-            (1..).zip(first_lines).map(|(number, request)| format!("{number}  {request}\n")).collect()
-        }
-        Response::Changes(Changes { files, caveats }) => {
-            caveats.iter().for_each(|caveat| report(&format!("Warning: {caveat}")));
-            files.iter().map(FileDiff::unified).collect()
-        }
     }
 }

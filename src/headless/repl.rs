@@ -5,14 +5,14 @@ use std::sync::mpsc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::{CANCELLED, Client, FAILED, LONGEST_INPUT, Step, Stop, Stops, decode_input, op_for, report};
+use super::{CANCELLED, Client, FAILED, LONGEST_INPUT, Step, Stop, Stops, decode_input, report};
 use crate::protocol::*;
 
 #[rustfmt::skip]
 const OWN: &[Command<Own>] = &[
-    Command { names: &["new", "clear"], argument: "", action: Own::New, help: "Start a new session" },
-    Command { names: &["help", "?"], argument: "", action: Own::Help, help: "Show this list" },
-    Command { names: &["quit", "exit"], argument: "", action: Own::Quit, help: "Quit; so do exit and Ctrl+D" },
+    Command { names: &["new", "clear"], needs: Capability::Sessions, argument: "", action: Own::New, help: "Start a new session" },
+    Command { names: &["help", "?"], needs: Capability::Basics, argument: "", action: Own::Help, help: "Show this list" },
+    Command { names: &["quit", "exit"], needs: Capability::Basics, argument: "", action: Own::Quit, help: "Quit; so do exit and Ctrl+D" },
 ];
 
 #[derive(Clone, Copy)]
@@ -65,18 +65,19 @@ struct Repl {
     approval: Option<Approval>,
     /// To the questions of `approval`, so far.
     answers: Vec<String>,
-    harnesses: Vec<Harness>,
+    /// What the agent offers.
+    offered: Status,
     /// The status to exit with at the end of the input.
     status: u8,
 }
 
 /// Returns the exit status.
-pub async fn run(link: ClientEnd, as_json: bool, harnesses: Vec<Harness>, stops: Stops) -> u8 {
+pub async fn run(link: ClientEnd, as_json: bool, offered: Status, stops: Stops) -> u8 {
     let (on_terminal, mut lines) = (io::stdin().is_terminal(), Lines::start());
     let client = Client::new(link, as_json, io::stdout().is_terminal());
     let mut stops = client.watch(stops, on_terminal);
     let mut repl =
-        Repl { client, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), harnesses, status: 0 };
+        Repl { client, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), offered, status: 0 };
     if on_terminal {
         report("Type a request, or /help. Ctrl+C stops the work, and Ctrl+D quits.");
     }
@@ -191,8 +192,9 @@ impl Repl {
                 Some(Ok(String::new()))
             }
             Some(Ok(Own::Help)) => {
+                let orders = ORDERS.iter().filter(|command| command.needs.is_among(&self.offered.capabilities));
                 let orders =
-                    ORDERS.iter().map(|command| Fact::new(command.usage(), command.help_with(&self.harnesses)));
+                    orders.map(|command| Fact::new(command.usage(), command.help_with(&self.offered.harnesses)));
                 let own = OWN.iter().map(|command| Fact::new(command.usage(), command.help));
                 let shell = Fact::new("! COMMAND", "Run a command of your own");
                 Some(Ok(sheet_text(&[("Commands", orders.chain(own).chain([shell]).collect())])))
@@ -202,7 +204,7 @@ impl Repl {
                 Some((name, _)) if is_unknown(name) => {
                     Some(Err(format!("Unknown command /{name}. /help lists them; a space in front sends it as text.")))
                 }
-                _ => op_for(line).map(|op| self.client.send(op)).err().map(Err),
+                _ => Op::read(line).map(|op| self.client.send(op)).err().map(Err),
             },
         };
         response.into_iter().for_each(|response| self.client.respond(response));
@@ -213,13 +215,7 @@ impl Repl {
 
 /// `answered` counts the questions that are done with.
 fn describe(subject: &Subject, answered: usize) -> String {
-    let diffs = |files: &[FileDiff]| files.iter().map(FileDiff::unified).collect::<String>();
     match subject {
-        Subject::Edit(files) => diffs(files),
-        Subject::Restore { action, changes } => {
-            format!("{action}:\n{}{}", diffs(&changes.files), changes.caveats.join("\n"))
-        }
-        Subject::External { question, text, caution, .. } => format!("{question}\n{text}\n{caution}"),
         Subject::Questions(questions) => {
             let question = &questions[answered];
             let options = question
@@ -229,7 +225,6 @@ fn describe(subject: &Subject, answered: usize) -> String {
                 .map(|(index, option)| format!("\n  {}  {}", question.numbered(index), option.description));
             question.text.clone() + &options.collect::<String>()
         }
-        Subject::Secret(path) => format!("The model asks to read {path}, which usually holds secrets."),
         Subject::Command { command, directory, background, rules, caution } => {
             let place = if directory.is_empty() { String::new() } else { format!(" in {directory}") };
             let mut text = format!("Run{place}{}:\n", if *background { " in the background" } else { "" });
@@ -237,6 +232,7 @@ fn describe(subject: &Subject, answered: usize) -> String {
             text.extend(rules.iter().map(|rule| format!("Rule: {rule}\n")));
             text + caution.as_deref().unwrap_or_default()
         }
+        other => other.text(),
     }
 }
 

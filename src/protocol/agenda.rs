@@ -88,7 +88,8 @@ pub fn plan_progress(plan: &[PlanStep]) -> String {
     format!("{} of {} done", plan.iter().filter(|step| step.status == StepStatus::Completed).count(), plan.len())
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum GoalOrder {
     Start {
         objective: String,

@@ -3,12 +3,15 @@
 use std::borrow::{Borrow, Cow};
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Body, Entry, EntryId};
 
 const MOST_MATCHES: usize = 10_000;
 
 /// The parts of an entry, in the order in which they appear.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Part {
     ReasoningHeading,
     Reasoning,
@@ -51,7 +54,7 @@ impl Part {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Anchor {
     pub entry: EntryId,
     pub part: Part,

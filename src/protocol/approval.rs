@@ -1,11 +1,13 @@
 //! A question that blocks a turn until some client answers it.
 
-use super::{Changes, FileDiff, Question};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+use super::{Changes, FileDiff, Question, unified};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ApprovalId(pub u64);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     pub id: ApprovalId,
     pub subject: Subject,
@@ -15,7 +17,8 @@ pub struct Approval {
     pub is_relayed: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Subject {
     Edit(Vec<FileDiff>),
     /// An edit that undoes or redoes, as `action` says.
@@ -40,7 +43,7 @@ pub enum Subject {
         question: String,
         text: String,
         is_json: bool,
-        caution: &'static str,
+        caution: String,
     },
     /// No approval, but what the model wants to know.
     Questions(Vec<Question>),
@@ -50,9 +53,27 @@ impl Subject {
     pub fn rules(&self) -> &[String] {
         if let Self::Command { rules, .. } = self { rules } else { &[] }
     }
+
+    /// All that there is to decide on, for a client that has only text. A plain command is just its line.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Edit(files) => unified(files),
+            Self::Restore { action, changes } => {
+                format!("{action}:\n{}{}", unified(&changes.files), changes.caveats.join("\n"))
+            }
+            Self::External { question, text, caution, .. } => format!("{question}\n{text}\n{caution}"),
+            Self::Secret(path) => format!("The model asks to read {path}, which usually holds secrets."),
+            Self::Command { command, directory, caution, .. } => {
+                let place = (!directory.is_empty()).then(|| format!("It runs in {directory:?}."));
+                place.iter().chain(caution).fold(command.clone(), |text, remark| format!("{text}\n\n{remark}"))
+            }
+            Self::Questions(questions) => questions.iter().map(|question| format!("{}\n", question.text)).collect(),
+        }
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Answer {
     Once,
     /// This one, and every later one of its kind in the conversation.
@@ -66,9 +87,12 @@ pub enum Answer {
         answers: Vec<String>,
         supplement: String,
     },
+    /// The client has nobody to put it to.
+    NobodyToAsk,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Permission {
     #[default]
     Ask,
@@ -86,7 +110,8 @@ impl Permission {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Policy {
     pub edits: Permission,
     pub commands: Permission,

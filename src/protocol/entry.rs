@@ -117,7 +117,8 @@ impl ReplyState {
 }
 
 /// The half of a reply that a delta extends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Channel {
     Text,
     Reasoning,
@@ -279,6 +280,10 @@ impl FileDiff {
         let remark = self.remark.as_ref().map(|remark| format!("({remark})\n"));
         format!("--- {old}\n+++ {new}\n{}{}", remark.unwrap_or_default(), self.hunks)
     }
+}
+
+pub fn unified(files: &[FileDiff]) -> String {
+    files.iter().map(FileDiff::unified).collect()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

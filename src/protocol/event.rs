@@ -1,8 +1,9 @@
 //! What the agent tells its clients.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::*;
 
@@ -15,7 +16,8 @@ pub struct Event {
     pub kind: EventKind,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum EventKind {
     Status(Status),
     /// Newest first.
@@ -41,6 +43,13 @@ pub enum EventKind {
         entry: EntryId,
         detail: ToolDetail,
     },
+    /// Comes before the call's card, and only from an agent that is served through an adapter.
+    Called {
+        entry: EntryId,
+        arguments: serde_json::Value,
+    },
+    /// Oldest first, and none at the end.
+    Recounted(Result<Vec<Record>, String>),
     Exported(String),
     Found {
         query: String,
@@ -52,7 +61,7 @@ pub enum EventKind {
         paths: Vec<String>,
     },
     Document(Result<Document, String>),
-    TurnStarted,
+    TurnStarted(WorkId),
     Activity(Activity),
     /// A line of a sub-agent's or a verifier's record, for a client that shows no cards.
     AsideDid {
@@ -65,6 +74,7 @@ pub enum EventKind {
     },
     /// The messages that wait, oldest first.
     Queue(Vec<Queued>),
+    Receipt(Result<InputAnswer, InputRefusal>),
     Agenda(Agenda),
     Response(Result<Response, String>),
     /// A request that the model never took or that was undone, handed back for the draft.
@@ -73,75 +83,25 @@ pub enum EventKind {
     Restoring(Vec<FileDiff>),
     ApprovalAsked(Approval),
     ApprovalSettled(ApprovalId),
+    #[serde(skip)]
     Models(Result<Vec<ModelChoice>, String>),
     /// The provider has no model chosen.
+    #[serde(skip)]
     ModelWanted,
     /// Takes the place of any earlier one.
+    #[serde(skip)]
     Offer(Option<Offer>),
     /// The answer of work that leaves no entry, for a client that shows only entries.
     Remark(String),
     /// Worth showing for a moment, but no part of the conversation.
     Notice(Notice),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Status {
-    pub provider: String,
-    /// Empty while none is chosen.
-    pub model: String,
-    pub server: String,
-    pub project: String,
-    pub branch: Option<String>,
-    pub policy: Policy,
-    pub readiness: Readiness,
-    /// What holds the model back, though it works.
-    pub cautions: Vec<String>,
-    pub context_window: Option<u32>,
-    /// An estimate of the next request, in tokens.
-    pub context_used: Option<u32>,
-    /// `None` while the session is empty and unnamed.
-    pub title: Option<String>,
-    pub saving: Saving,
-    /// How many allow and deny rules there are.
-    pub rules: [usize; 2],
-    /// How many run in the background.
-    pub tasks: usize,
-    pub skills: Arc<[SkillChoice]>,
-    pub capabilities: Vec<Capability>,
-    /// Those that are installed.
-    pub harnesses: Vec<Harness>,
-    pub relay: RelayStatus,
-    pub is_tracing: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Readiness {
-    #[default]
-    Ready,
-    WarmingUp,
-    /// The model cannot be used; the text gives cause and remedy.
-    Unavailable(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Saving {
-    #[default]
-    Works,
-    /// Another process has the session, so here it can only be read.
-    Elsewhere,
-    /// The session is held in memory; the text gives the cause.
-    Fails(String),
-}
-
-/// Something that not every agent lets a client do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Capability {
-    ChooseModel,
-    Sessions,
+    #[serde(skip)]
+    Mark(u64),
 }
 
 /// What a running turn is waiting for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Activity {
     /// With what its server is doing.
     Model(String),
@@ -164,7 +124,7 @@ pub enum Activity {
     Snapshot,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
     pub reason: String,
     /// Counted from 1.
@@ -196,18 +156,12 @@ impl Way {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct SkillChoice {
-    pub name: String,
-    pub description: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
 pub struct ModelChoice {
     pub name: String,
     pub description: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Document {
     /// Relative to the workspace, with links resolved.
     pub path: String,

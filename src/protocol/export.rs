@@ -1,6 +1,6 @@
 //! A transcript as Markdown, in which requests and replies stand as they were written.
 
-use super::{Body, Entry, EntryId, FileDiff, Folds};
+use super::{Body, Entry, EntryId, Folds, unified};
 
 pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -> Folds) -> String {
     let mut blocks = Vec::new();
@@ -22,7 +22,7 @@ pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -
                 blocks.push(format!("**{}**{} → {}", card.name, &card.headline()[card.name.len()..], card.outcome));
                 if let Some(detail) = card.detail.as_ref().filter(|_| open) {
                     blocks.push(fenced("", &detail.output));
-                    blocks.push(fenced("diff", &detail.diffs.iter().map(FileDiff::unified).collect::<String>()));
+                    blocks.push(fenced("diff", &unified(&detail.diffs)));
                 }
             }
             Body::Notice(notice) => blocks.push(format!("**{:?}:** {}", notice.level, notice.text)),
@@ -37,7 +37,7 @@ pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -
 }
 
 /// The fence is longer than any run of backticks inside it.
-fn fenced(language: &str, text: &str) -> String {
+pub fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     if text.is_empty() { String::new() } else { format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n')) }

@@ -88,6 +88,12 @@ pub struct AgentEnd {
 }
 
 impl AgentEnd {
+    /// Waits until the client is gone, and takes no op.
+    pub async fn abandoned(&self) {
+        let mut cancels = self.cancels.clone();
+        while cancels.changed().await.is_ok() {}
+    }
+
     /// The next op, or `None` once the client is gone.
     ///
     /// A cancel is delivered at once. If it overtook work that it was meant to stop, it is delivered again after that.
@@ -107,12 +113,7 @@ impl AgentEnd {
             queued = queued => queued?,
         };
         let (cancelled_at, after) = *self.cancels.borrow();
-        let is_stopped = match &op {
-            Op::Submit { delivery, .. } => delivery.is_none() || after == AfterCancel::Hold,
-            Op::Order(order) => order.needs_idle(),
-            _ => false,
-        };
-        if is_stopped && serial < cancelled_at {
+        if op.is_stopped_by(after) && serial < cancelled_at {
             self.cancels.mark_changed();
         }
         Some(op)
@@ -205,7 +206,7 @@ mod tests {
         let (client, mut agent) = link();
         let submit = Op::Submit { text: "go".into(), documents: Vec::new(), delivery: None };
         let cancel = Op::Cancel(AfterCancel::GoOn);
-        (0..EVENT_CAPACITY).for_each(|_| agent.events.send(event(0, EventKind::TurnStarted)));
+        (0..EVENT_CAPACITY).for_each(|_| agent.events.send(event(0, EventKind::Mark(0))));
         client.send(submit.clone()).unwrap();
         while client.send(Op::Sync).is_ok() {}
         assert!(pin!(agent.next()).poll(&mut Context::from_waker(Waker::noop())).is_pending());

@@ -1,8 +1,14 @@
 //! What a client asks of the agent.
 
-use super::{Answer, ApprovalId, Delivery, EntryId, Order, PageRequest, SessionId, View};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq)]
+use super::*;
+
+pub const BUSY: &str = "Still working. Wait, or stop it first.";
+const KEY_NEEDS_WINDOW: &str = "/key needs the window. Put the key in its variable, .env or config.toml.";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Op {
     /// Asks for all that a client needs to start from nothing, a waiting approval included.
     Sync,
@@ -14,6 +20,8 @@ pub enum Op {
         /// `None` if the client knows of no running turn.
         delivery: Option<Delivery>,
     },
+    /// The queue as an adapter sees it. Each gets one receipt, in order.
+    Input(InputRequest),
     /// Stops the work asked for so far. It overtakes every queued op.
     Cancel(AfterCancel),
     /// The first answer to an approval wins; later ones are ignored.
@@ -21,6 +29,11 @@ pub enum Op {
     Order(Order),
     LoadPage(PageRequest),
     LoadDetail(EntryId),
+    /// Asks for whole entries of any session, without opening it.
+    Recount {
+        session: SessionId,
+        after: Option<EntryId>,
+    },
     SaveView(SessionId, View),
     /// Asks for the whole transcript as Markdown, without what its view has folded away.
     Export,
@@ -33,9 +46,14 @@ pub enum Op {
     },
     ReadDocument(String),
     /// The user is back, and the model may have been unloaded.
+    #[serde(skip)]
     WarmUp,
+    /// Asks the server about the model afresh, and loads it only if it is not loaded.
+    CheckModel,
     /// While the screen is shared, no other instance may start a task on it.
+    #[serde(skip)]
     Presenting(bool),
+    #[serde(skip)]
     ListModels,
 
     ListSessions,
@@ -43,10 +61,35 @@ pub enum Op {
     NewSession,
     OpenSession(SessionId),
     DeleteSession(SessionId),
+
+    /// Comes back as an event, after all that the earlier ops answer at once.
+    #[serde(skip)]
+    Mark(u64),
+}
+
+impl Op {
+    /// What a text asks for. One that is no command of the agent's is a request, whatever it starts with.
+    pub fn read(text: String) -> Result<Self, String> {
+        match Command::find(ORDERS, &text).transpose()? {
+            Some((command, argument)) => command.order(argument).map(Self::Order),
+            None if command_words(&text).is_some_and(|(name, _)| name == "key") => Err(KEY_NEEDS_WINDOW.to_owned()),
+            None => Ok(Self::Submit { text, documents: Vec::new(), delivery: None }),
+        }
+    }
+
+    /// Whether a later cancel is meant for this too.
+    pub fn is_stopped_by(&self, after: AfterCancel) -> bool {
+        match self {
+            Self::Submit { delivery, .. } => delivery.is_none() || after == AfterCancel::Hold,
+            Self::Order(order) => order.needs_idle(),
+            _ => false,
+        }
+    }
 }
 
 /// What becomes of the messages that were queued for the stopped turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum AfterCancel {
     Hold,
     GoOn,

@@ -1,11 +1,15 @@
-//! The slash commands that the agent carries out, so that every client has them, and their responses.
+//! The slash commands that the agent carries out, so that every client has them.
 
+use serde::{Deserialize, Serialize};
+
+use super::Capability::{self, *};
 use super::knowledge::{forget, mcp, reload};
-use super::{Commission, FileDiff, GoalOrder, Harness, KnowledgeOrder, Offer, RelayOrder};
+use super::{Commission, GoalOrder, Harness, KnowledgeOrder, RelayOrder};
 
 pub struct Command<Effect> {
     /// The first is the usual one.
     pub names: &'static [&'static str],
+    pub needs: Capability,
     /// Empty if it takes none, and in brackets if it can do without.
     pub argument: &'static str,
     pub action: Effect,
@@ -17,56 +21,63 @@ pub type ReadOrder = fn(&str) -> Result<Order, &'static str>;
 
 #[rustfmt::skip]
 pub const ORDERS: &[Command<ReadOrder>] = &[
-    Command { names: &["model"], argument: "[NAME]", action: |name| Ok(chosen(name, Choice::Model, Order::ListModels)), help: "Choose a model" },
-    Command { names: &["provider"], argument: "[NAME]", action: |name| Ok(chosen(name, Choice::Provider, Order::ListProviders)), help: "Choose a provider" },
-    Command { names: &["host"], argument: "[HOST]", action: |host| Ok(chosen(host, Choice::Host, Order::ShowHost)), help: "Name the provider's server" },
-    Command { names: &["pull"], argument: "NAME", action: |name| Ok(Order::Pull(name.to_owned())), help: "Download a model to Ollama" },
-    Command { names: &["setup"], argument: "[start|MANAGER]", action: setup, help: "Check the model, or start or install Ollama" },
-    Command { names: &["undo"], argument: "", action: |_| Ok(Order::Undo), help: "Take back the last turn and its file changes" },
-    Command { names: &["rewind"], argument: "[TURN]", action: rewind, help: "Go back to before an earlier turn" },
-    Command { names: &["redo"], argument: "", action: |_| Ok(Order::Redo), help: "Reverse the last undo or rewind" },
-    Command { names: &["diff"], argument: "", action: |_| Ok(Order::Diff), help: "Show all that this session has changed" },
-    Command { names: &["queue"], argument: "[resume|drop ID]", action: queue, help: "List, run or discard waiting messages" },
-    Command { names: &["context"], argument: "[TOKENS|auto]", action: context, help: "Inspect the context, or set the model's window" },
-    Command { names: &["compact"], argument: "", action: |_| Ok(Order::Compact), help: "Condense the history into a checkpoint" },
-    Command { names: &["tasks"], argument: "[cancel ID]", action: tasks, help: "List or stop background tasks" },
-    Command { names: &["permissions"], argument: "[remove N]", action: permissions, help: "List or remove command rules" },
-    Command { names: &["instructions"], argument: "[reload]", action: |word| Ok(KnowledgeOrder::Instructions { reload: reload(word)? }.into()), help: "List the instruction files in force" },
-    Command { names: &["skills"], argument: "[reload]", action: |word| Ok(KnowledgeOrder::Skills { reload: reload(word)? }.into()), help: "List the Skills" },
-    Command { names: &["skill"], argument: "NAME", action: |name| Ok(KnowledgeOrder::Activate(name.to_owned()).into()), help: "Activate a Skill" },
-    Command { names: &["memory"], argument: "", action: |_| Ok(KnowledgeOrder::Memory.into()), help: "List the notes kept for this workspace" },
-    Command { names: &["remember"], argument: "TEXT", action: |text| Ok(KnowledgeOrder::Remember(text.to_owned()).into()), help: "Keep a note for later sessions" },
-    Command { names: &["forget"], argument: "NUMBER|all", action: forget, help: "Remove a note, or all" },
-    Command { names: &["mcp"], argument: "[ACTION]", action: mcp, help: "Inspect MCP servers; reload, restart NAME, trust, untrust" },
-    Command { names: &["goal"], argument: "[OBJECTIVE|ACTION]", action: |argument| GoalOrder::read(argument).map(Order::Goal), help: "Work until a verifier accepts; --tokens N, status, pause, resume, clear" },
-    Command { names: &["plan"], argument: "[clear]", action: plan, help: "Show the model's plan, or drop it" },
-    Command { names: &["read-only"], argument: "[on|off]", action: read_only, help: "Let nothing be changed, or allow it again" },
-    Command { names: &["claude"], argument: "REQUEST", action: |request| Harness::Claude.order(false, request), help: "Consult Claude Code, read-only" },
-    Command { names: &["claude!"], argument: "REQUEST", action: |request| Harness::Claude.order(true, request), help: "Let Claude Code change the workspace" },
-    Command { names: &["codex"], argument: "REQUEST", action: |request| Harness::Codex.order(false, request), help: "Consult Codex, read-only" },
-    Command { names: &["codex!"], argument: "REQUEST", action: |request| Harness::Codex.order(true, request), help: "Let Codex change the workspace" },
-    Command { names: &["agy"], argument: "REQUEST", action: |request| Harness::Agy.order(false, request), help: "Consult Antigravity, read-only" },
-    Command { names: &["agy!"], argument: "REQUEST", action: |request| Harness::Agy.order(true, request), help: "Let Antigravity change the workspace" },
-    Command { names: &["opencode"], argument: "[REQUEST]", action: |request| Harness::OpenCode.order(false, request), help: "Consult OpenCode, read-only; alone, choose its model" },
-    Command { names: &["opencode!"], argument: "REQUEST", action: |request| Harness::OpenCode.order(true, request), help: "Let OpenCode change the workspace" },
-    Command { names: &["opencode-model"], argument: "PROVIDER/MODEL", action: |name| Ok(Order::SetOpenCodeModel(name.to_owned())), help: "Name OpenCode's model" },
-    Command { names: &["list-agents"], argument: "", action: |_| Ok(Order::Relay(RelayOrder::List)), help: "List the other instances on this machine" },
-    Command { names: &["agents"], argument: "[pause|resume]", action: |word| RelayOrder::read(word).map(Order::Relay), help: "Show, pause or resume the taking of their tasks" },
-    Command { names: &["debug"], argument: "", action: |_| Ok(Order::Debug), help: "Record every step for an HTML report, or stop" },
-    Command { names: &["status"], argument: "", action: |_| Ok(Order::Status), help: "Show the model, policy and usage" },
-    Command { names: &["session"], argument: "", action: |_| Ok(Order::Session), help: "Show the session's id and resume command" },
-    Command { names: &["rename"], argument: "TITLE", action: |title| Ok(Order::Rename(title.to_owned())), help: "Rename the session" },
+    Command { names: &["model"], needs: ChooseModel, argument: "[NAME]", action: |name| Ok(chosen(name, Choice::Model, Order::ListModels)), help: "Choose a model" },
+    Command { names: &["provider"], needs: ChooseModel, argument: "[NAME]", action: |name| Ok(chosen(name, Choice::Provider, Order::ListProviders)), help: "Choose a provider" },
+    Command { names: &["host"], needs: ChooseModel, argument: "[HOST]", action: |host| Ok(chosen(host, Choice::Host, Order::ShowHost)), help: "Name the provider's server" },
+    Command { names: &["pull"], needs: ChooseModel, argument: "NAME", action: |name| Ok(Order::Pull(name.to_owned())), help: "Download a model to Ollama" },
+    Command { names: &["setup"], needs: ChooseModel, argument: "[start|MANAGER]", action: setup, help: "Check the model, or start or install Ollama" },
+    Command { names: &["undo"], needs: Undo, argument: "", action: |_| Ok(Order::Undo), help: "Take back the last turn and its file changes" },
+    Command { names: &["rewind"], needs: Undo, argument: "[TURN]", action: rewind, help: "Go back to before an earlier turn" },
+    Command { names: &["redo"], needs: Undo, argument: "", action: |_| Ok(Order::Redo), help: "Reverse the last undo or rewind" },
+    Command { names: &["diff"], needs: Undo, argument: "", action: |_| Ok(Order::Diff), help: "Show all that this session has changed" },
+    Command { names: &["queue"], needs: Queue, argument: "[resume|drop ID]", action: queue, help: "List, run or discard waiting messages" },
+    Command { names: &["context"], needs: Accounts, argument: "[TOKENS|auto]", action: context, help: "Inspect the context, or set the model's window" },
+    Command { names: &["compact"], needs: Accounts, argument: "", action: |_| Ok(Order::Compact), help: "Condense the history into a checkpoint" },
+    Command { names: &["tasks"], needs: Background, argument: "[cancel ID]", action: tasks, help: "List or stop background tasks" },
+    Command { names: &["permissions"], needs: Machine, argument: "[remove N]", action: permissions, help: "List or remove command rules" },
+    Command { names: &["instructions"], needs: Machine, argument: "[reload]", action: |word| Ok(KnowledgeOrder::Instructions { reload: reload(word)? }.into()), help: "List the instruction files in force" },
+    Command { names: &["skills"], needs: Machine, argument: "[reload]", action: |word| Ok(KnowledgeOrder::Skills { reload: reload(word)? }.into()), help: "List the Skills" },
+    Command { names: &["skill"], needs: Machine, argument: "NAME", action: |name| Ok(KnowledgeOrder::Activate(name.to_owned()).into()), help: "Activate a Skill" },
+    Command { names: &["memory"], needs: Machine, argument: "", action: |_| Ok(KnowledgeOrder::Memory.into()), help: "List the notes kept for this workspace" },
+    Command { names: &["remember"], needs: Machine, argument: "TEXT", action: |text| Ok(KnowledgeOrder::Remember(text.to_owned()).into()), help: "Keep a note for later sessions" },
+    Command { names: &["forget"], needs: Machine, argument: "NUMBER|all", action: forget, help: "Remove a note, or all" },
+    Command { names: &["mcp"], needs: Machine, argument: "[ACTION]", action: mcp, help: "Inspect MCP servers; reload, restart NAME, trust, untrust" },
+    Command { names: &["goal"], needs: Goals, argument: "[OBJECTIVE|ACTION]", action: |argument| GoalOrder::read(argument).map(Order::Goal), help: "Work until a verifier accepts; --tokens N, status, pause, resume, clear" },
+    Command { names: &["plan"], needs: Accounts, argument: "[clear]", action: plan, help: "Show the model's plan, or drop it" },
+    Command { names: &["read-only"], needs: Machine, argument: "[on|off]", action: read_only, help: "Let nothing be changed, or allow it again" },
+    Command { names: &["claude"], needs: Machine, argument: "REQUEST", action: |request| Harness::Claude.order(false, request), help: "Consult Claude Code, read-only" },
+    Command { names: &["claude!"], needs: Machine, argument: "REQUEST", action: |request| Harness::Claude.order(true, request), help: "Let Claude Code change the workspace" },
+    Command { names: &["codex"], needs: Machine, argument: "REQUEST", action: |request| Harness::Codex.order(false, request), help: "Consult Codex, read-only" },
+    Command { names: &["codex!"], needs: Machine, argument: "REQUEST", action: |request| Harness::Codex.order(true, request), help: "Let Codex change the workspace" },
+    Command { names: &["agy"], needs: Machine, argument: "REQUEST", action: |request| Harness::Agy.order(false, request), help: "Consult Antigravity, read-only" },
+    Command { names: &["agy!"], needs: Machine, argument: "REQUEST", action: |request| Harness::Agy.order(true, request), help: "Let Antigravity change the workspace" },
+    Command { names: &["opencode"], needs: Machine, argument: "[REQUEST]", action: |request| Harness::OpenCode.order(false, request), help: "Consult OpenCode, read-only; alone, choose its model" },
+    Command { names: &["opencode!"], needs: Machine, argument: "REQUEST", action: |request| Harness::OpenCode.order(true, request), help: "Let OpenCode change the workspace" },
+    Command { names: &["opencode-model"], needs: Machine, argument: "PROVIDER/MODEL", action: |name| Ok(Order::SetOpenCodeModel(name.to_owned())), help: "Name OpenCode's model" },
+    Command { names: &["list-agents"], needs: Background, argument: "", action: |_| Ok(Order::Relay(RelayOrder::List)), help: "List the other instances on this machine" },
+    Command { names: &["agents"], needs: Background, argument: "[pause|resume]", action: |word| RelayOrder::read(word).map(Order::Relay), help: "Show, pause or resume the taking of their tasks" },
+    Command { names: &["debug"], needs: Machine, argument: "", action: |_| Ok(Order::Debug), help: "Record every step for an HTML report, or stop" },
+    Command { names: &["status"], needs: Accounts, argument: "", action: |_| Ok(Order::Status), help: "Show the model, policy and usage" },
+    Command { names: &["session"], needs: Basics, argument: "", action: |_| Ok(Order::Session), help: "Show the session's id and resume command" },
+    Command { names: &["rename"], needs: ManageSessions, argument: "TITLE", action: |title| Ok(Order::Rename(title.to_owned())), help: "Rename the session" },
 ];
 
-/// Each ends with one [`Response`], unless it starts work, which ends as a turn does.
-#[derive(Clone, Debug, PartialEq)]
+/// Each ends with one response, unless it starts work, which ends as a turn does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Order {
+    #[serde(skip)]
     Choose(Choice),
+    #[serde(skip)]
     ListModels,
+    #[serde(skip)]
     ListProviders,
+    #[serde(skip)]
     ShowHost,
+    #[serde(skip)]
     Pull(String),
     /// A step that an offer has named.
+    #[serde(skip)]
     SetUp(String),
     Undo,
     ListTurns,
@@ -80,25 +91,38 @@ pub enum Order {
     DropQueued(String),
     Context,
     /// `None` is automatic.
+    #[serde(skip)]
     SetWindow(Option<u32>),
     Compact,
+    #[serde(skip)]
     ListTasks,
+    #[serde(skip)]
     CancelTask(String),
+    #[serde(skip)]
     ListPermissions,
     /// By its number or text, or `all`.
+    #[serde(skip)]
     RemoveRule(String),
+    #[serde(skip)]
     Knowledge(KnowledgeOrder),
     Goal(GoalOrder),
     ShowPlan,
     ClearPlan,
     /// `None` switches over.
+    #[serde(skip)]
     ReadOnly(Option<bool>),
+    #[serde(skip)]
     Commission(Commission),
+    #[serde(skip)]
     ListOpenCodeModels,
+    #[serde(skip)]
     SetOpenCodeModel(String),
+    #[serde(skip)]
     Relay(RelayOrder),
+    #[serde(skip)]
     Debug,
     Status,
+    #[serde(skip)]
     Session,
     Rename(String),
 }
@@ -245,63 +269,4 @@ pub fn command_words(text: &str) -> Option<(&str, &str)> {
     let text = text.strip_prefix('/')?;
     let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (!name.contains(['/', '.', '*'])).then_some((name, argument.trim()))
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Response {
-    Done(String),
-    Sheet {
-        title: &'static str,
-        sections: Vec<Section>,
-    },
-    /// A sheet with things that can be done about it.
-    Inspector {
-        title: &'static str,
-        sections: Vec<Section>,
-        actions: Offer,
-    },
-    Changes(Changes),
-    Offer(Offer),
-    /// The request of each turn, oldest first.
-    Turns(Vec<String>),
-}
-
-pub type Section = (&'static str, Vec<Fact>);
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Fact {
-    pub name: String,
-    pub value: String,
-    /// A part of some whole, to be drawn as a bar.
-    pub share: Option<f32>,
-    /// Not for an audience, and past what masking could tell.
-    pub is_private: bool,
-}
-
-impl Fact {
-    pub fn new(name: impl Into<String>, value: impl ToString) -> Self {
-        Self { name: name.into(), value: value.to_string(), share: None, is_private: false }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Changes {
-    pub files: Vec<FileDiff>,
-    /// What the diffs leave out, and why.
-    pub caveats: Vec<String>,
-}
-
-/// Sections as plain text.
-pub fn sheet_text(sections: &[Section]) -> String {
-    let column = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count()).max().unwrap_or(0);
-    let section = |(title, facts): &Section| {
-        let rows: String = facts
-            .iter()
-            .map(|fact| {
-                format!("  {:column$}  {}\n", fact.name, fact.value.replace('\n', &format!("\n  {:column$}  ", "")))
-            })
-            .collect();
-        format!("{title}\n{rows}")
-    };
-    sections.iter().map(section).collect::<Vec<_>>().join("\n")
 }

@@ -3,14 +3,20 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Anchor, Body, EntryId};
+use super::{Anchor, Body, Entry, EntryId};
 
 /// Seconds since the epoch and a small number, joined by `_`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SessionId(pub String);
+
+/// A name of the shape that sessions and work have.
+pub fn fresh_id() -> String {
+    format!("{}_{}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(), fastrand::u32(1..1_000_000_000))
+}
 
 impl fmt::Display for SessionId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -18,14 +24,26 @@ impl fmt::Display for SessionId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SessionSummary {
     pub id: SessionId,
     pub title: String,
+    pub model: String,
+}
+
+/// An entry with all that is stored about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub entry: Entry,
+    /// Of a call that the model has made.
+    pub arguments: Option<serde_json::Value>,
+    /// `HH:MM`, in the agent's time zone.
+    pub time: String,
+    pub folds: Folds,
 }
 
 /// A place in a saved session that holds all the words searched for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SearchHit {
     pub session: SessionSummary,
     /// `None` for a match in the title.
@@ -65,6 +83,15 @@ pub enum Delivery {
     FollowUp,
 }
 
+impl Delivery {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Steer => "steer",
+            Self::FollowUp => "follow_up",
+        }
+    }
+}
+
 /// A message that was accepted during work and has yet to reach the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Queued {
@@ -73,8 +100,11 @@ pub struct Queued {
     pub text: String,
     pub documents: Vec<String>,
     /// It belongs to the work that runs now. Otherwise it waits for `/queue resume`.
-    #[serde(skip)]
+    #[serde(default)]
     pub due: bool,
+    /// A hash of the request that named its id, by which a repeat is told from a conflict.
+    #[serde(default)]
+    pub fingerprint: String,
 }
 
 impl Queued {

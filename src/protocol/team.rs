@@ -1,8 +1,10 @@
 //! Who else has a part in the work: the user when asked, other harnesses, and other instances.
 
+use serde::{Deserialize, Serialize};
+
 use super::Order;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
     /// At least one.
@@ -10,7 +12,7 @@ pub struct Question {
     pub recommended: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alternative {
     pub label: String,
     pub description: String,

@@ -38,7 +38,7 @@ impl Services {
         deliver: impl Fn(RequestId, Reply) + Send + Sync + 'static,
     ) -> Self {
         let (deliver, home, workspace, keys): (Deliver, _, _, _) =
-            (Arc::new(deliver), settings.home.clone(), settings.workspace.clone(), settings.keys.clone());
+            (Arc::new(deliver), settings.home.clone(), settings.place(), settings.keys.clone());
         Self {
             clipboard: Worker::new("clipboard", deliver.clone(), || clipboard::worker(wayland)),
             highlighting: Worker::new("highlighter", deliver.clone(), highlighting::worker),

@@ -119,7 +119,8 @@ impl Database {
     fn put_entry(&self, session: &str, whole: &Entry) -> Result<()> {
         let mut entry = whole.clone();
         let large_detail = entry.body.take_large_detail().as_ref().map(encode).transpose()?;
-        let upsert = "INSERT INTO entries (session, id, entry, large_detail) VALUES (?1, ?2, ?3, ?4)
+        let upsert =
+            "INSERT INTO entries (session, id, entry, large_detail, added) VALUES (?1, ?2, ?3, ?4, unixepoch() * 1000)
                       ON CONFLICT (session, id) DO UPDATE SET entry = ?3, large_detail = ?4 RETURNING key";
         let values = params![session, entry.id.0, encode(&entry)?, large_detail];
         self.rows(upsert, values, |row| row.get(0))?.into_iter().try_for_each(|key| self.index(key, whole))

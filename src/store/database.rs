@@ -19,7 +19,12 @@ pub const FILE: &str = "zcoder-gui.db";
 /// `zcGU`.
 const APPLICATION_ID: i32 = 0x7a63_4755;
 /// The step at index N takes schema N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema-1.sql"),
+    include_str!("schema-2.sql"),
+    include_str!("schema-3.sql"),
+    include_str!("schema-4.sql"),
+];
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Database {

@@ -89,9 +89,10 @@ fn header(row: &Row) -> rusqlite::Result<Header> {
 impl Database {
     /// Latest activity first.
     pub fn summaries(&self, scope: &Scope) -> Result<Vec<SessionSummary>> {
-        let query = "SELECT id, title FROM sessions WHERE workspace = ? AND profile = ? ORDER BY updated DESC";
+        let query = "SELECT id, title, model FROM sessions WHERE workspace = ? AND profile = ? ORDER BY updated DESC";
         self.rows(query, scope.values(), |row| {
-            Ok(SessionSummary { id: SessionId(row.get(0)?), title: shown_title(row.get_ref(1)?.as_str()?).to_owned() })
+            let title = shown_title(row.get_ref(1)?.as_str()?).to_owned();
+            Ok(SessionSummary { id: SessionId(row.get(0)?), title, model: row.get(2)? })
         })
     }
 
@@ -136,17 +137,31 @@ impl Database {
 
     pub fn contents(&self, session: &SessionId) -> Result<Contents> {
         let number = |query| self.rows(query, [&session.0], |row| row.get(0)).map(|mut rows| rows.pop().flatten());
-        let waiting = "SELECT input FROM inputs WHERE session = ? AND state = 'accepted' ORDER BY key";
-        let view = self.rows("SELECT view FROM views WHERE session = ?", [&session.0], |row| decode(row, 0))?.pop();
         let agenda = "SELECT agenda FROM agendas WHERE session = ? AND undone IS NULL ORDER BY entry DESC LIMIT 1";
         Ok(Contents {
             next_entry: number("SELECT max(id) FROM entries WHERE session = ?")?.map_or(0, |last: u64| last + 1),
             history: self.history(session)?,
-            view: view.unwrap_or_default(),
+            view: self.view(session)?,
             agenda: self.rows(agenda, [&session.0], |row| decode(row, 0))?.pop().unwrap_or_default(),
-            queue: self.rows(waiting, [&session.0], |row| decode(row, 0))?,
-            last_input: number("SELECT max(CAST(id AS INTEGER)) FROM inputs WHERE session = ?")?.unwrap_or(0),
+            queue: self.waiting(session)?,
+            last_input: number("SELECT max(CAST(id AS INTEGER)) FROM inputs WHERE session = ? AND id GLOB '[0-9]*' AND length(id) < 10")?.unwrap_or(0),
         })
+    }
+
+    pub(super) fn view(&self, session: &SessionId) -> Result<View> {
+        let mut views = self.rows("SELECT view FROM views WHERE session = ?", [&session.0], |row| decode(row, 0))?;
+        Ok(views.pop().unwrap_or_default())
+    }
+
+    /// Oldest first. None is due, as the work that it was sent to is over.
+    pub fn waiting(&self, session: &SessionId) -> Result<Vec<Queued>> {
+        let query = "SELECT input FROM inputs WHERE session = ? AND state = 'accepted' ORDER BY key";
+        self.rows(query, [&session.0], |row| Ok(Queued { due: false, ..decode(row, 0)? }))
+    }
+
+    pub fn receipt(&self, session: &SessionId, id: &str) -> Result<Option<(InputState, Queued)>> {
+        let query = "SELECT json_quote(state), input FROM inputs WHERE session = ? AND id = ?";
+        Ok(self.rows(query, [&session.0, id], |row| Ok((decode(row, 0)?, decode(row, 1)?)))?.pop())
     }
 
     /// Reads backwards, and no further than the last checkpoint.

@@ -51,6 +51,26 @@ impl Database {
         Ok(Page { request, entries, more })
     }
 
+    /// A page of whole entries, oldest first.
+    pub fn records(&self, session: &SessionId, after: Option<EntryId>) -> Result<Vec<Record>> {
+        let query = "SELECT entry, large_detail, call, strftime('%R', coalesce(added, created) / 1000, 'unixepoch', 'localtime')
+                     FROM entries JOIN sessions ON sessions.id = session
+                     WHERE session = ? AND entries.id > ? AND undone IS NULL ORDER BY entries.id";
+        let (mut query, view) = (self.connection.prepare_cached(query)?, self.view(session)?);
+        let mut rows = query.query(params![session.0, after.map_or(-1, |id| id.0.cast_signed())])?;
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        while records.len() < PAGE_ENTRIES
+            && bytes <= PAGE_BYTES
+            && let Some(row) = rows.next()?
+        {
+            bytes += (0..3).filter_map(|column| Some(row.get_ref(column).ok()?.as_bytes().ok()?.len())).sum::<usize>();
+            let (entry, call): (_, Option<ToolCall>) = (whole_entry(row)?, decode(row, 2)?);
+            let folds = view.folds.get(&entry.id).copied().unwrap_or_default();
+            records.push(Record { entry, arguments: call.map(|call| call.arguments), time: row.get(3)?, folds });
+        }
+        Ok(records)
+    }
+
     pub fn large_detail(&self, session: &SessionId, entry: EntryId) -> Result<Option<ToolDetail>> {
         let query = "SELECT large_detail FROM entries WHERE session = ? AND id = ?";
         Ok(self.rows(query, params![session.0, entry.0], |row| decode(row, 0))?.pop().flatten())

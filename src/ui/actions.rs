@@ -11,14 +11,20 @@ use super::progress::Progress;
 use super::prompt::without_key;
 use super::views::CODING_TAB;
 use crate::config::expanded;
-use crate::protocol::{AfterCancel, Capability, Choice, Command, Delivery, Notice, ORDERS, Op, Order};
+use crate::protocol::{AfterCancel, Choice, Command, Connection, Delivery, Notice, ORDERS, Op, Order};
 use crate::text::editor::Motion;
+
+const CONNECTING: &str = "Still connecting. Esc gives up.";
 
 impl App {
     /// `argument` is what followed a slash command.
     pub(super) fn act(&mut self, action: Action, argument: &str) {
         let working = self.progress.is_some();
         match action {
+            _ if !self.is_offered(action) => {}
+            Action::Escape if self.status.connection == Connection::Connecting => {
+                self.context.outbox.effects.push(Effect::Quit)
+            }
             Action::SearchSessions | Action::FocusSessions | Action::ToggleSidebar if self.is_presenting() => {
                 self.context.notify(Notice::warning("Other sessions stay hidden until /present ends"))
             }
@@ -44,7 +50,7 @@ impl App {
             }
             Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 
-            Action::Help => self.layers.push(Box::new(Sheet::help(&self.status.harnesses))),
+            Action::Help => self.layers.push(Box::new(Sheet::help(&self.status))),
             Action::Palette => self.layers.push(Box::new(Picker::palette(&self.status))),
             Action::Find => self.layers.push(Box::new(FindBar::default())),
             Action::InspectRenderer => self.layers.push(Box::new(Sheet::renderer())),
@@ -62,7 +68,7 @@ impl App {
             Action::ZoomOut => self.zoom(-1),
             Action::ZoomReset => self.zoom(0),
             Action::FullScreen => self.context.outbox.effects.push(Effect::ToggleFullScreen),
-            Action::PickModel | Action::NameHost | Action::EnterKey if !self.may_use(Capability::ChooseModel) => {}
+            Action::PickModel | Action::NameHost | Action::EnterKey if !self.is_idle() => {}
             Action::PickModel if argument.is_empty() => {
                 self.layers.push(Box::new(Picker::models(&self.status.model, &mut self.context)))
             }
@@ -70,14 +76,14 @@ impl App {
             Action::NameHost if argument.is_empty() => self.layers.push(Box::new(Question::host(&self.status))),
             Action::NameHost => self.choose(Choice::Host(argument.to_owned())),
             Action::EnterKey => self.layers.push(Box::new(Question::key(&self.status, argument))),
-            Action::NewSession if self.may_use(Capability::Sessions) => {
+            Action::NewSession if self.is_idle() => {
                 self.show_tab(CODING_TAB);
                 self.context.outbox.send(Op::NewSession);
             }
 
             Action::SearchSessions => self.layers.push(Box::new(Picker::search(argument, &mut self.context))),
             Action::RenameSession => self.offer_renaming(),
-            Action::DeleteSession if self.may_use(Capability::Sessions) => self.offer_deleting(),
+            Action::DeleteSession if self.is_idle() => self.offer_deleting(),
             Action::Order(index) => match ORDERS[index].order(argument) {
                 Ok(order) if order.needs_idle() && !self.is_idle() => {}
                 Ok(order) => {
@@ -102,7 +108,7 @@ impl App {
                 self.context.notify(Notice::warning("The window is too small for the sidebar"));
             }
             Action::ToggleSidebar => self.show_sidebar(!self.sidebar_wanted),
-            Action::FocusSessions if self.may_use(Capability::Sessions) => {
+            Action::FocusSessions if self.is_idle() => {
                 self.show_sidebar(true);
                 self.focus = Focus::Sessions;
                 self.context.outbox.send(Op::ListSessions);
@@ -127,7 +133,12 @@ impl App {
             Ok(command) => command,
             Err(problem) => return self.context.notify(Notice::warning(problem)),
         };
-        // What has been written for a command that has to wait stays in the draft.
+        // What has been written for what cannot run now stays in the draft.
+        if command.is_none() && self.status.connection == Connection::Connecting {
+            return self.context.notify(Notice::warning(CONNECTING));
+        } else if command.is_some_and(|(command, _)| !self.is_offered(command.action)) {
+            return;
+        }
         if let Some((Command { action: Action::Order(index), .. }, argument)) = command
             && ORDERS[*index].order(argument).is_ok_and(|order| order.holds_request())
             && !self.is_idle()
@@ -210,16 +221,17 @@ impl App {
     }
 
     /// Says why not, if not.
-    pub(super) fn may_use(&mut self, capability: Capability) -> bool {
-        let offered = self.status.capabilities.contains(&capability);
-        if !offered {
-            self.context.notify(Notice::warning("This agent does not offer that"));
-        }
-        offered && self.is_idle()
+    fn is_offered(&mut self, action: Action) -> bool {
+        let Some(command) = commands::withheld(action, &self.status.capabilities) else { return true };
+        self.context.notify(Notice::warning(match self.status.connection {
+            Connection::Connecting => CONNECTING.to_owned(),
+            _ => format!("The server does not offer /{}", command.names[0]),
+        }));
+        false
     }
 
     /// Says so, if not.
-    fn is_idle(&mut self) -> bool {
+    pub(super) fn is_idle(&mut self) -> bool {
         if self.progress.is_some() {
             self.context.say_busy();
         }

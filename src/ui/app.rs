@@ -59,7 +59,8 @@ pub struct App {
 
 impl App {
     pub fn new(status: Status, settings: &Settings) -> Self {
-        let mut context = Context::new(Instant::now(), Look::new(&settings.window));
+        let mut context = Context::new(Instant::now(), Look::new(settings));
+        context.capabilities.clone_from(&status.capabilities);
         context.outbox.send(Op::Sync);
         context.outbox.send(Op::ListSessions);
         for request in [FileRequest::LoadSidebar, FileRequest::LoadDraft, FileRequest::LoadHistory] {
@@ -135,7 +136,7 @@ impl App {
         }
         match event.kind {
             EventKind::Status(status) => {
-                context.skills = status.skills.clone();
+                (context.skills, context.capabilities) = (status.skills.clone(), status.capabilities.clone());
                 // An empty session shows the reason in full.
                 match &status.readiness {
                     Readiness::Unavailable(reason)
@@ -164,7 +165,7 @@ impl App {
             }
             EventKind::Queue(queue) => self.queue = queue,
             EventKind::Agenda(agenda) => self.agenda = agenda,
-            EventKind::TurnStarted => _ = self.progress.get_or_insert_with(|| Progress::new(now)),
+            EventKind::TurnStarted(_) => _ = self.progress.get_or_insert_with(|| Progress::new(now)),
             EventKind::TurnEnded { .. } => {
                 self.progress = None;
                 context.work_ended();
@@ -172,10 +173,10 @@ impl App {
             EventKind::Response(Err(reason)) => context.notify(Notice::warning(reason)),
             EventKind::Response(Ok(Response::Done(text))) => context.notify(Notice::info(text)),
             EventKind::Response(Ok(Response::Sheet { title, sections })) => {
-                self.layers.push(Box::new(Sheet::new(title, sections)))
+                self.layers.push(Box::new(Sheet::new(&title, sections)))
             }
             EventKind::Response(Ok(Response::Inspector { title, sections, actions })) => {
-                self.layers.push(Box::new(Sheet::new(title, sections).with_actions(actions)))
+                self.layers.push(Box::new(Sheet::new(&title, sections).with_actions(actions)))
             }
             EventKind::Response(Ok(Response::Changes(changes))) => {
                 self.layers.push(Box::new(ChangesSheet::new(changes, context)))

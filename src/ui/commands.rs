@@ -3,35 +3,37 @@
 use std::sync::LazyLock;
 
 use super::keys::Action;
+use crate::protocol::Capability::{self, *};
 use crate::protocol::{Command, ORDERS, command_words};
 
 #[rustfmt::skip]
 const OWN: [Command<Action>; 20] = [
-    Command { names: &["model"], argument: "[NAME]", action: Action::PickModel, help: "Choose a model" },
-    Command { names: &["host"], argument: "[HOST]", action: Action::NameHost, help: "Name the provider's server" },
-    Command { names: &["key"], argument: "[KEY]", action: Action::EnterKey, help: "Enter the provider's key" },
-    Command { names: &["open"], argument: "PATH", action: Action::OpenDocument, help: "Read a Markdown file in a tab" },
-    Command { names: &["new", "clear"], argument: "", action: Action::NewSession, help: "Start a new session" },
-    Command { names: &["sessions"], argument: "", action: Action::FocusSessions, help: "Focus the sessions" },
-    Command { names: &["search"], argument: "[WORDS]", action: Action::SearchSessions, help: "Search the saved sessions" },
-    Command { names: &["delete"], argument: "", action: Action::DeleteSession, help: "Delete the session" },
-    Command { names: &["copy"], argument: "", action: Action::Copy, help: "Copy the selection, else all as Markdown" },
-    Command { names: &["find"], argument: "", action: Action::Find, help: "Find in the transcript or document" },
-    Command { names: &["sidebar"], argument: "", action: Action::ToggleSidebar, help: "Hide or show the sidebar" },
-    Command { names: &["project"], argument: "[DIR]", action: Action::ChooseProject, help: "Open a recent project, or a folder" },
-    Command { names: &["theme"], argument: "[NAME]", action: Action::ChooseTheme, help: "Choose a theme" },
-    Command { names: &["colors"], argument: "", action: Action::TestCard, help: "Show a test card of colours and fine text" },
-    Command { names: &["present"], argument: "", action: Action::Present, help: "Get ready for a shared screen, or go back" },
-    Command { names: &["screenshot"], argument: "[FILE]", action: Action::Screenshot, help: "Save a picture of the window" },
-    Command { names: &["terminal"], argument: "", action: Action::InspectRenderer, help: "Inspect the renderer" },
-    Command { names: &["commands"], argument: "", action: Action::Palette, help: "Open the command palette" },
-    Command { names: &["help", "?"], argument: "", action: Action::Help, help: "Show the help" },
-    Command { names: &["quit", "exit"], argument: "", action: Action::Quit, help: "Quit" },
+    Command { names: &["model"], needs: ChooseModel, argument: "[NAME]", action: Action::PickModel, help: "Choose a model" },
+    Command { names: &["host"], needs: ChooseModel, argument: "[HOST]", action: Action::NameHost, help: "Name the provider's server" },
+    Command { names: &["key"], needs: ChooseModel, argument: "[KEY]", action: Action::EnterKey, help: "Enter the provider's key" },
+    Command { names: &["open"], needs: Documents, argument: "PATH", action: Action::OpenDocument, help: "Read a Markdown file in a tab" },
+    Command { names: &["new", "clear"], needs: Sessions, argument: "", action: Action::NewSession, help: "Start a new session" },
+    Command { names: &["sessions"], needs: Sessions, argument: "", action: Action::FocusSessions, help: "Focus the sessions" },
+    Command { names: &["search"], needs: ManageSessions, argument: "[WORDS]", action: Action::SearchSessions, help: "Search the saved sessions" },
+    Command { names: &["delete"], needs: ManageSessions, argument: "", action: Action::DeleteSession, help: "Delete the session" },
+    Command { names: &["copy"], needs: Basics, argument: "", action: Action::Copy, help: "Copy the selection, else all as Markdown" },
+    Command { names: &["find"], needs: Basics, argument: "", action: Action::Find, help: "Find in the transcript or document" },
+    Command { names: &["sidebar"], needs: Basics, argument: "", action: Action::ToggleSidebar, help: "Hide or show the sidebar" },
+    Command { names: &["project"], needs: Machine, argument: "[DIR]", action: Action::ChooseProject, help: "Open a recent project, or a folder" },
+    Command { names: &["theme"], needs: Basics, argument: "[NAME]", action: Action::ChooseTheme, help: "Choose a theme" },
+    Command { names: &["colors"], needs: Basics, argument: "", action: Action::TestCard, help: "Show a test card of colours and fine text" },
+    Command { names: &["present"], needs: Basics, argument: "", action: Action::Present, help: "Get ready for a shared screen, or go back" },
+    Command { names: &["screenshot"], needs: Basics, argument: "[FILE]", action: Action::Screenshot, help: "Save a picture of the window" },
+    Command { names: &["terminal"], needs: Basics, argument: "", action: Action::InspectRenderer, help: "Inspect the renderer" },
+    Command { names: &["commands"], needs: Basics, argument: "", action: Action::Palette, help: "Open the command palette" },
+    Command { names: &["help", "?"], needs: Basics, argument: "", action: Action::Help, help: "Show the help" },
+    Command { names: &["quit", "exit"], needs: Basics, argument: "", action: Action::Quit, help: "Quit" },
 ];
 
 pub static COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| {
-    let orders = ORDERS.iter().enumerate().map(|(index, &Command { names, argument, help, .. })| Command {
+    let orders = ORDERS.iter().enumerate().map(|(index, &Command { names, needs, argument, help, .. })| Command {
         names,
+        needs,
         argument,
         action: Action::Order(index),
         help,
@@ -39,6 +41,18 @@ pub static COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| {
     // Without an argument, the window asks where the agent would only list.
     OWN.into_iter().chain(orders.filter(|order| OWN.iter().all(|own| own.names != order.names))).collect()
 });
+
+pub fn offered(capabilities: &[Capability]) -> impl Iterator<Item = &'static Command<Action>> {
+    COMMANDS.iter().filter(|command| command.needs.is_among(capabilities))
+}
+
+/// The command that does the same as an action, if the agent does not offer it.
+pub fn withheld(action: Action, capabilities: &[Capability]) -> Option<&'static Command<Action>> {
+    let is_meant = |command: &&Command<Action>| {
+        command.action == action || (action == Action::RenameSession && command.names == ["rename"])
+    };
+    COMMANDS.iter().find(is_meant).filter(|command| !command.needs.is_among(capabilities))
+}
 
 /// The command in a draft and its argument, or why it cannot run. `None` for an ordinary request.
 pub fn parse(draft: &str) -> Option<Result<(&'static Command<Action>, &str), String>> {

@@ -9,10 +9,9 @@ use super::effect::{Board, Effect, FileRequest, Request, RequestId};
 use super::frame::{Hit, Point, Target};
 use super::highlights::Highlights;
 use super::keys::Action;
-
 use super::look::Look;
 use super::panels::Panels;
-use crate::protocol::{Anchor, Level, Notice, Offer, Op, Section, SessionId, SkillChoice};
+use crate::protocol::{Anchor, Capability, Level, Notice, Offer, Op, Section, SessionId, SkillChoice};
 
 #[derive(Default)]
 pub struct Outbox {
@@ -73,6 +72,7 @@ pub struct Context {
     pub copies: HashMap<RequestId, &'static str>,
     pub intents: Vec<Intent>,
     pub skills: Arc<[SkillChoice]>,
+    pub capabilities: Vec<Capability>,
     /// As of the last input or frame.
     pub draft_is_empty: bool,
     pub prompt_has_focus: bool,
@@ -102,6 +102,7 @@ impl Context {
             copies: HashMap::new(),
             intents: Vec::new(),
             skills: Arc::default(),
+            capabilities: Vec::new(),
             draft_is_empty: true,
             prompt_has_focus: true,
             down_is_free: true,

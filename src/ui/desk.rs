@@ -20,7 +20,8 @@ impl App {
     pub fn configure(&mut self, settings: &Settings, recalled: &Recalled) {
         let (own, was_presenting) = (&settings.window, self.context.look.is_presenting());
         let look = &mut self.context.look;
-        *look = Look { themes: recalled.themes.clone(), desktop_is_light: look.desktop_is_light, ..Look::new(own) };
+        *look =
+            Look { themes: recalled.themes.clone(), desktop_is_light: look.desktop_is_light, ..Look::new(settings) };
         look.set_zoom(recalled.zoom);
         if let (None, Some(name)) = (&own.theme, &recalled.theme) {
             look.chosen.clone_from(name);

@@ -2,7 +2,7 @@
 
 use super::frame::{Frame, NodeKind};
 use super::panels::Panel;
-use crate::protocol::{GoalState, Level, Notice, Readiness, Saving, Status};
+use crate::protocol::{Connection, GoalState, Level, Notice, Readiness, Saving, Status};
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
 
@@ -47,9 +47,19 @@ pub fn paint(
 ) {
     frame.border(panel.border, if frame.masker.is_some() { "Presenting" } else { "" }, Role::HeaderBorder, false);
     let mut area = panel.inner;
+    if status.connection != Connection::Local {
+        // It goes on the border, or else before all that could crowd it out.
+        let (label, style) = (" REMOTE ", Style::ink(Role::HeaderBorder).bold());
+        match panel.border.width {
+            0 => area = frame.write(area, label.trim_start(), style),
+            _ => frame.label_right(panel.border.row(0).inset(2, 0), label, style),
+        }
+    }
     let badge = area.take_right(badge_width(panel));
     let ((mark, role), text) = match (notice, &status.readiness) {
         (Some(notice), _) => (level_mark(notice.level), notice.text.lines().next().unwrap_or_default()),
+        _ if status.connection == Connection::Connecting => (("◌", Role::Warning), "Connecting"),
+        _ if status.connection == Connection::Lost => (("◌", Role::Warning), "Reconnecting"),
         _ if matches!(status.saving, Saving::Fails(_)) => {
             (level_mark(Level::Warning), if working { "Working, not saved" } else { "Not saved" })
         }
@@ -64,7 +74,7 @@ pub fn paint(
 
     area.take_right(2);
     if frame.viewport.columns >= PERCENTAGE_NEEDS_COLUMNS
-        && let Some((used, window)) = status.context_used.zip(status.context_window)
+        && let Some((used, window)) = status.context_used.zip(status.context_window.filter(|window| *window > 0))
     {
         let percent = ((u64::from(used) * 100 + u64::from(window) / 2) / u64::from(window)).min(999);
         let style = if percent >= 80 { Style::ink(Role::Warning) } else { Style::MUTED };
@@ -76,7 +86,7 @@ pub fn paint(
         }
     }
     let mut names = [
-        if status.model.is_empty() { "no model" } else { &status.model },
+        if status.model.is_empty() && status.connection != Connection::Connecting { "no model" } else { &status.model },
         &status.server,
         &status.project,
         status.branch.as_deref().unwrap_or_default(),

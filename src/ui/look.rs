@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::theme::Theme;
 use crate::config::themes::{self, Themes};
-use crate::config::{Colours, WindowSettings};
+use crate::config::{Colours, Settings, WindowSettings};
 use crate::text::masking::Masker;
 
 pub const AUTO: &str = "auto";
@@ -16,21 +16,31 @@ pub struct Look {
     pub themes: Themes,
     pub chosen: String,
     pub desktop_is_light: bool,
+    /// The default theme then gives way to its remote variant.
+    pub is_remote: bool,
     pub zoom: i32,
     pub settings: WindowSettings,
     /// Present while presenting.
     pub masker: Option<Arc<Masker>>,
 }
 
+fn without_port(server: &str) -> &str {
+    server.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(server, |(host, _)| host)
+}
+
 impl Look {
-    pub fn new(settings: &WindowSettings) -> Self {
+    pub fn new(Settings { window: settings, remote, .. }: &Settings) -> Self {
         let chosen = settings.theme.as_ref().map_or("default", |(name, _)| name).to_owned();
+        let mut settings = settings.clone();
+        let far = remote.server.as_ref().filter(|server| !server.is_loopback());
+        settings.personal.extend(far.map(|server| without_port(&server.to_string()).to_owned()));
         Self {
             themes: themes::load(None),
             chosen,
             desktop_is_light: false,
+            is_remote: remote.server.is_some(),
             zoom: 0,
-            settings: settings.clone(),
+            settings,
             masker: None,
         }
     }
@@ -41,7 +51,7 @@ impl Look {
 
     /// `server` is the model's, as `host:port`.
     pub fn mask(&mut self, server: &str) {
-        let host = server.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(server, |(host, _)| host);
+        let host = without_port(server);
         let is_public = ["127.", "[::1]"].iter().any(|loopback| host.starts_with(loopback))
             || crate::config::BUILT_IN.iter().any(|usual| usual.host.split('/').nth(2) == Some(host));
         let masker = Masker::new(self.settings.personal.iter().cloned().chain((!is_public).then(|| host.to_owned())));
@@ -54,6 +64,7 @@ impl Look {
     pub fn named(&self, name: &str) -> Result<Theme, String> {
         let name = match name {
             AUTO if self.desktop_is_light => "light",
+            AUTO | "default" if self.is_remote => "remote",
             AUTO => "default",
             name => name,
         };
@@ -68,6 +79,7 @@ impl Look {
 
     pub fn theme(&self, preview: Option<&str>) -> Theme {
         match self.settings.colours {
+            Colours::Basic if self.is_remote => Theme::basic_remote(),
             Colours::Basic => Theme::BASIC,
             Colours::Mono => Theme::mono(),
             Colours::Themed => preview

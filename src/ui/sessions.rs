@@ -6,7 +6,7 @@ use super::app::{App, Focus};
 use super::keys::Action;
 use super::layers::{Confirm, Question};
 use super::views::CODING_TAB;
-use crate::protocol::{Anchor, Capability, Notice, Op, Saving, SessionId};
+use crate::protocol::{Anchor, Notice, Op, Saving, SessionId};
 
 impl App {
     /// Carries out a list action in the sidebar; `false` if it is none.
@@ -34,7 +34,7 @@ impl App {
     }
 
     pub(super) fn open_listed(&mut self, index: usize) {
-        if self.may_use(Capability::Sessions)
+        if self.is_idle()
             && let Some(id) = self.sidebar.ask_for(index)
         {
             self.ask_for_session(id, None);
@@ -46,7 +46,7 @@ impl App {
         if id == *self.views.transcript.session() {
             self.show_tab(CODING_TAB);
             self.views.transcript.point_out(place);
-        } else if self.may_use(Capability::Sessions) {
+        } else if self.is_idle() {
             self.show_tab(CODING_TAB);
             self.ask_for_session(id, place);
         }

@@ -3,7 +3,7 @@
 use super::frame::{Frame, NodeKind, Target};
 use super::grid::Rect;
 use super::panels::Panel;
-use crate::protocol::{Permission, SessionId, SessionSummary, Status};
+use crate::protocol::{Capability, Connection, Permission, SessionId, SessionSummary, Status};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
@@ -77,7 +77,7 @@ impl Sidebar {
         if self.position.is_none() {
             row(frame, list.take_top(1), status.title.as_deref().unwrap_or("New session"), true, focused);
         }
-        if !self.sessions.is_empty() && list.height > 2 {
+        if !self.sessions.is_empty() && list.height > 2 && status.capabilities.contains(&Capability::ManageSessions) {
             let search = list.take_bottom(1);
             frame.write(search, "  Search…", Style::MUTED);
             frame.hit(search, Target::SearchSessions);
@@ -129,15 +129,20 @@ fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
         Permission::Allow => Role::Warning,
         Permission::Deny => Role::Muted,
     };
+    // A plain remote server tells only what it does about commands, and the rest must not look safe.
+    let (is_told, is_connected) =
+        (status.capabilities.contains(&Capability::Accounts), status.connection != Connection::Connecting);
     let facts = [
-        Some(("Edits", policy.edit_label().to_owned(), role(policy.edits))),
-        Some((
-            "Commands",
-            policy.command_label().to_owned(),
-            if policy.sandboxed { Role::Info } else { role(policy.commands) },
-        )),
+        is_told.then(|| ("Edits", policy.edit_label().to_owned(), role(policy.edits))),
+        is_connected.then(|| {
+            (
+                "Commands",
+                policy.command_label().to_owned(),
+                if policy.sandboxed { Role::Info } else { role(policy.commands) },
+            )
+        }),
         (allow + deny > 0).then(|| ("Rules", format!("{allow} allow, {deny} deny"), Role::Text)),
-        Some(("Secrets", policy.secrets.label().to_owned(), role(policy.secrets))),
+        is_told.then(|| ("Secrets", policy.secrets.label().to_owned(), role(policy.secrets))),
         (tasks > 0).then(|| ("Tasks", format!("{tasks} running"), Role::Accent)),
         (relay.is_paused || relay.waiting > 0).then(|| {
             (
@@ -146,11 +151,9 @@ fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
                 Role::Warning,
             )
         }),
-        Some((
-            "Context",
-            status.context_window.map_or("–".to_owned(), |tokens| format!("{tokens} tokens")),
-            Role::Text,
-        )),
+        is_told.then(|| {
+            ("Context", status.context_window.map_or("–".to_owned(), |tokens| format!("{tokens} tokens")), Role::Text)
+        }),
     ];
     let mut area = list.take_bottom((facts.iter().flatten().count() + 1).min(list.height / 2 + 1));
     let rest = frame.write(

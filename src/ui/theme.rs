@@ -21,6 +21,12 @@ impl Theme {
         0x000000, 0x000000, 0x008000, 0x800000, 0x000080,
     ]);
 
+    pub fn basic_remote() -> Self {
+        let mut palette = Self::BASIC.0;
+        (palette[Role::Accent as usize], palette[Role::HeaderBorder as usize]) = (0xff00ff, 0x00ff00);
+        Self(palette)
+    }
+
     pub fn mono() -> Self {
         let mut palette = [0xffffff; _];
         [Role::Surface].iter().chain(&Role::BEHIND_TEXT).for_each(|role| palette[*role as usize] = 0);

@@ -1,5 +1,6 @@
 //! What an empty session shows.
 
+use super::commands;
 use super::frame::Frame;
 use super::grid::Rect;
 use super::keys::{Action, key_for};
@@ -53,13 +54,12 @@ pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
         ));
         lines.push(Line::default());
     }
-    lines.extend(
-        HINTS.map(|(action, meaning)| (key_for(action), meaning)).iter().filter(|(key, _)| !key.is_empty()).map(
-            |(key, meaning)| {
-                Line::default().with(format!("{key:>8}  "), Style::ACCENT).with(format!("{meaning:<24}"), Style::MUTED)
-            },
-        ),
-    );
+    let hints = HINTS.into_iter().filter(|(action, _)| commands::withheld(*action, &status.capabilities).is_none());
+    lines.extend(hints.map(|(action, meaning)| (key_for(action), meaning)).filter(|(key, _)| !key.is_empty()).map(
+        |(key, meaning)| {
+            Line::default().with(format!("{key:>8}  "), Style::ACCENT).with(format!("{meaning:<24}"), Style::MUTED)
+        },
+    ));
     let block = area.centred(area.width, lines.len());
     for (index, line) in lines.iter().take(block.height).enumerate() {
         frame.line(block.row(index).centred(line.width(), 1), line, &[]);

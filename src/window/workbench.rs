@@ -45,7 +45,7 @@ impl Workbench {
 
     /// Makes this the last project.
     pub fn note_use(&mut self) {
-        if !self.settings.is_everything() {
+        if !self.settings.is_everything() && self.settings.remote.server.is_none() {
             self.file(FileRequest::NoteProject);
         }
     }

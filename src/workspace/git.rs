@@ -44,9 +44,27 @@ pub(super) fn folder(tree: &Path) -> Option<PathBuf> {
 
 /// `None` outside a repository and on a detached head.
 pub fn branch(workspace: &Workspace) -> Option<String> {
-    let head = read(&folder(work_tree(workspace)?)?.join("HEAD"))?;
+    branch_in(&head(work_tree(workspace)?)?).map(str::to_owned)
+}
+
+fn head(tree: &Path) -> Option<String> {
+    read(&folder(tree)?.join("HEAD"))
+}
+
+fn branch_in(head: &str) -> Option<&str> {
     // A reftable repository keeps a placeholder here.
-    head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(str::to_owned)
+    head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid")
+}
+
+/// In the words of the remote protocol.
+pub fn status_line(workspace: &Path) -> String {
+    let Some(head) = nearest_tree(workspace).map(|tree| head(tree).unwrap_or_default()) else { return "No Git".into() };
+    let commit = head.get(..8).filter(|start| start.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    match (branch_in(&head), commit) {
+        (Some(name), _) => format!("Git: {name}"),
+        (_, Some(commit)) => format!("Git: detached {commit}"),
+        _ => "Git: unavailable".into(),
+    }
 }
 
 pub struct Repository<'a> {

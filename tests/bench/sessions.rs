@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
-use zcoder_gui::agent::{self, Agent, Resume};
+use zcoder_gui::agent::{self, Agent, Attendance, Resume};
 use zcoder_gui::config::Settings;
 use zcoder_gui::protocol::*;
 use zcoder_gui::store::{Change, Database, Header};
@@ -82,7 +82,8 @@ fn fill_store(settings: &Settings, folder: &Path) -> Result<()> {
 /// From opening the store until a frame holds the session's last line.
 async fn first_screen(settings: &Settings) -> Result<Duration> {
     let (began, (client, agent_end)) = (Instant::now(), link());
-    let mut agent = Agent::new(settings.clone(), agent::safeguards(settings)?, true, agent_end.events.clone());
+    let mut agent =
+        Agent::new(settings.clone(), agent::safeguards(settings)?, Attendance::Present, agent_end.events.clone());
     agent.resume(Resume::Newest).map_err(anyhow::Error::msg)?;
     let (served, mut app) = (tokio::spawn(agent.serve(agent_end)), App::new(agent::initial_status(settings), settings));
     let last_line = format!("Line {} of answer {}", LINES_PER_TURN - 1, TURNS - 1);

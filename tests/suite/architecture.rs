@@ -18,13 +18,17 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("services", &["ui::effect", "text", "store", "config"]),
     ("window", &["ui", "gpu", "services", "protocol", "config"]),
     ("headless", &["protocol", "config", "text"]),
+    ("acp", &["protocol", "config"]),
+    ("remote", &["protocol", "config", "network"]),
 ];
 
 const CONFINED_CRATES: &[(&str, &[&str])] = &[
     ("wgpu", &["gpu", "window"]),
     ("glyphon", &["gpu"]),
     ("winit", &["window"]),
-    ("reqwest", &["network", "model", "extensions"]),
+    ("reqwest", &["network", "model", "extensions", "remote"]),
+    ("axum", &["remote"]),
+    ("agent_client_protocol_schema", &["acp"]),
     ("rmcp", &["extensions"]),
     ("rusqlite", &["store", "workspace"]),
     ("arboard", &["services"]),

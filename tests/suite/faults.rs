@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
-use zcoder_gui::agent::{Agent, Resume};
+use zcoder_gui::agent::{Agent, Attendance, Resume};
 use zcoder_gui::config::Settings;
 use zcoder_gui::protocol::*;
 
@@ -24,7 +24,7 @@ async fn live_until_killed(seed: u64) {
     let flags = zcoder_gui::cli::command().get_matches_from(["zcoder-gui", "--yes", "--no-warmup"]);
     let (link, agent_end) = link();
     let settings = Settings::resolve(&flags, &|name| std::env::var_os(name)).unwrap();
-    let mut agent = Agent::new(settings, Default::default(), true, agent_end.events.clone());
+    let mut agent = Agent::new(settings, Default::default(), Attendance::Present, agent_end.events.clone());
     agent.resume(Resume::Newest).unwrap();
     tokio::spawn(agent.serve(agent_end));
     let mut random = fastrand::Rng::with_seed(seed);

@@ -1,14 +1,19 @@
-//! What a release with each schema has stored, which every later one has to open whole.
+//! What a release has stored, or said on the remote link, which every later one has to read whole.
 //!
 //! The files in `fixtures/` never change. A new schema gets files and a test of its own.
 
 use rusqlite::Connection;
-use serde_json::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use zcoder_gui::agent::Resume;
+use zcoder_gui::protocol::Op;
+use zcoder_gui::remote::news::News;
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
-use crate::support::project::{Project, finish};
+use crate::support::project::{Project, finish, json_lines};
+use crate::support::remote::{Server, server_command};
 use crate::support::strict::{self, Service, Strict};
 use crate::support::{assert_has, assert_lacks};
 
@@ -95,4 +100,31 @@ fn a_store_of_schema_3_keeps_its_goal_its_plan_its_mode_and_its_quotes() {
     }
     driver.send("/goal");
     driver.until("4904 of 4000");
+}
+
+#[test]
+fn a_store_of_schema_4_keeps_its_times_and_its_receipts() {
+    let project = Project::new(&[]);
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("fixtures/sessions-4.db"));
+    adopt(&project).execute("UPDATE sessions SET created = 0", []).unwrap();
+    let (server, session) =
+        (Server::start(server_command(&project, &Model::new([])).env("TZ", "UTC")), project.newest_session());
+    assert_holds(&server.list(&format!("/v1/session?id={session}&"))[0], &json!({"content": "Go", "time": "03:45"}));
+    let state = |id| server.ok("/v1/input/status", json!({"session_id": session, "message_id": id}))["state"].take();
+    assert_eq!(["a", "b"].map(state), ["consumed", "discarded"]);
+}
+
+fn assert_said_again<T: Serialize + DeserializeOwned>(old: &Value) {
+    let read: T = serde_json::from_str(&old.to_string()).unwrap_or_else(|error| panic!("{old}: {error}"));
+    assert_holds(&serde_json::from_str(&serde_json::to_string(&read).unwrap()).unwrap(), old);
+}
+
+#[test]
+fn the_ops_and_events_of_link_1_keep_their_json() {
+    for line in json_lines(include_str!("fixtures/link-1.jsonl")) {
+        match line.get("op") {
+            Some(op) => assert_said_again::<Op>(op),
+            None => assert_said_again::<News>(&line["news"]),
+        }
+    }
 }

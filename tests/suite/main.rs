@@ -1,9 +1,13 @@
 //! All integration tests. Only the model and the desktop's bus services are faked, at their sockets.
 
+mod acp;
+mod acp_lines;
 mod agent;
 mod architecture;
 mod command_line;
 mod commands;
+mod connect;
+mod connect_plain;
 mod context;
 mod contract;
 mod desktop;
@@ -42,6 +46,8 @@ mod sandbox;
 mod screens;
 mod secrets;
 mod selection;
+mod server;
+mod server_turns;
 mod services;
 mod sessions;
 mod skills;

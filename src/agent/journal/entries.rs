@@ -17,6 +17,9 @@ impl State {
     }
 
     pub fn add_call(&mut self, card: ToolCard, call: &ToolCall) -> EntryId {
+        if self.tells_all {
+            self.emit(EventKind::Called { entry: self.next_entry(), arguments: call.arguments.clone() });
+        }
         let id = self.add(Body::Tool(card));
         self.unsaved.push(Change::Call(id, call.clone()));
         id
@@ -37,7 +40,7 @@ impl State {
         let mut entry = Entry { id, turn: self.turn(), body };
         self.unsaved.push(Change::Entry(entry.clone()));
         // An aside has no store to fetch it from.
-        if self.parent.is_none() {
+        if self.parent.is_none() && !self.tells_all {
             entry.body.take_large_detail();
         }
         self.emit(EventKind::Entry(entry));
@@ -106,6 +109,11 @@ impl State {
     pub fn send_detail(&mut self, entry: EntryId) {
         let detail = self.read(|database, session| database.large_detail(session, entry)).flatten();
         self.emit(EventKind::Detail { entry, detail: detail.unwrap_or_default() });
+    }
+
+    pub fn recount(&mut self, session: &SessionId, after: Option<EntryId>) -> Result<Vec<Record>, String> {
+        self.save_reply();
+        self.read_any(session, |database| database.records(session, after))
     }
 
     pub fn page(&mut self, request: PageRequest) -> Page {

@@ -8,6 +8,7 @@ mod queue;
 mod session;
 mod turns;
 
+use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -32,7 +33,11 @@ pub struct State {
     session: Session,
     /// The running turn, and what it has cost.
     turn: Option<(TurnId, Usage)>,
-    working: bool,
+    work: Option<WorkId>,
+    /// Events carry the arguments of calls and even large details, since an adapter cannot come back for them.
+    pub tells_all: bool,
+    /// Sessions that were left empty, and so are in no store. An adapter has given out their ids.
+    left_empty: VecDeque<SessionId>,
     pinned: Option<String>,
     /// The reply being received, which is ahead of its stored copy.
     growing: Option<Entry>,
@@ -81,7 +86,9 @@ impl Journal {
             parent: None,
             session: Session::empty(scope, &status),
             turn: None,
-            working: false,
+            work: None,
+            tells_all: false,
+            left_empty: VecDeque::new(),
             pinned: None,
             growing: None,
             approval: None,
@@ -155,8 +162,8 @@ impl State {
     pub fn sync(&mut self) {
         self.emit(EventKind::Status(self.status.clone()));
         self.show_session();
-        if self.working {
-            self.emit(EventKind::TurnStarted);
+        if let Some(work) = self.work.clone() {
+            self.emit(EventKind::TurnStarted(work));
         }
         if let Some((approval, _)) = &self.approval {
             self.emit(EventKind::ApprovalAsked(approval.clone()));
@@ -226,6 +233,20 @@ impl State {
             self.notify(Notice::warning(format!("This session is not being saved, and goes on in memory. {cause}")));
         }
         self.update_status(|status| status.saving = saving);
+    }
+
+    /// Reads any session of the scope. An empty one reads as the default.
+    fn read_any<T: Default>(
+        &mut self,
+        id: &SessionId,
+        query: impl FnOnce(&Database) -> store::Result<T>,
+    ) -> Result<T, String> {
+        self.save();
+        if self.is_empty(id) {
+            return Ok(T::default());
+        }
+        self.find(id)?;
+        Ok(self.store.read(id, query)?.unwrap_or_default())
     }
 
     /// Reads the current session. `None` if it has nothing stored yet, or on a failure, which is reported.

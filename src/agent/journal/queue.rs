@@ -2,30 +2,63 @@
 //! the history, so none is lost and none comes twice.
 
 use super::State;
+use super::session::is_elsewhere;
 use crate::protocol::*;
 use crate::store::Change;
 
 const MOST_WAITING: usize = 100;
-const LONGEST_TEXT: usize = 65536;
 
 impl State {
     pub fn queue(&self) -> &[Queued] {
         &self.session.queue
     }
 
+    /// Gives the message the next free number for its id.
     pub fn accept(&mut self, text: &str, documents: Vec<String>, delivery: Delivery) -> Result<(), String> {
-        if text.len() > LONGEST_TEXT {
-            return Err(format!("A message sent during work can have {} KiB at most", LONGEST_TEXT >> 10));
+        let id = loop {
+            self.session.last_input += 1;
+            let id = self.session.last_input.to_string();
+            // Another program may have named a message so.
+            if self.read(|database, session| database.receipt(session, &id)).flatten().is_none() {
+                break id;
+            }
+        };
+        self.admit(Queued { id, delivery, text: text.to_owned(), documents, due: true, fingerprint: String::new() })
+    }
+
+    pub fn admit(&mut self, mut input: Queued) -> Result<(), String> {
+        if input.text.len() > LONGEST_INPUT_TEXT {
+            return Err(format!("A message sent during work can have {} KiB at most", LONGEST_INPUT_TEXT >> 10));
         } else if self.queue().len() >= MOST_WAITING {
             return Err(format!("{MOST_WAITING} messages are waiting already; see /queue"));
+        } else if typed_command(&input.text).is_some() {
+            input.delivery = Delivery::FollowUp;
         }
-        self.session.last_input += 1;
-        let (id, delivery) =
-            (self.session.last_input.to_string(), typed_command(text).map_or(delivery, |_| Delivery::FollowUp));
-        let input = Queued { id, delivery, text: text.to_owned(), documents, due: true };
         self.unsaved.push(Change::Accept(input.clone()));
         self.change_queue(|queue| queue.push(input));
         Ok(())
+    }
+
+    /// This and the next two take any session of the scope.
+    pub fn waiting_in(&mut self, session: &SessionId) -> Result<Vec<Queued>, String> {
+        self.read_any(session, |database| database.waiting(session))
+    }
+
+    pub fn receipt(&mut self, session: &SessionId, id: &str) -> Result<Option<(InputState, Queued)>, String> {
+        self.read_any(session, |database| database.receipt(session, id))
+    }
+
+    pub fn discard_in(&mut self, session: &SessionId, id: &str) -> Result<(), String> {
+        if session == self.id() {
+            return self.claim().map(|()| _ = self.discard(|input| input.id == id));
+        } else if !self.store.claim(session) {
+            return Err(is_elsewhere(session));
+        }
+        let done = self.find(session).and_then(|header| {
+            self.store.commit(&header, &[Change::Discard(id.to_owned())]).map_err(|error| error.to_string())
+        });
+        self.release_unless_current(session);
+        done
     }
 
     /// A typed command holds back what was sent after it.

@@ -10,6 +10,7 @@ use crate::store::{Change, Contents, Header, Scope};
 
 const LONGEST_TITLE: usize = 200;
 const AUTOMATIC_TITLE: usize = 42;
+const MOST_LEFT_EMPTY: usize = 1000;
 
 pub struct Session {
     pub header: Header,
@@ -34,7 +35,7 @@ fn now() -> Duration {
 impl Session {
     pub fn empty(scope: Scope, status: &Status) -> Self {
         let header = Header {
-            id: SessionId(format!("{}_{}", now().as_secs(), fastrand::u32(1..1_000_000_000))),
+            id: SessionId(fresh_id()),
             scope,
             title: String::new(),
             named: false,
@@ -85,6 +86,12 @@ impl State {
     /// One that another process has is opened for reading.
     pub fn open(&mut self, id: &SessionId) -> Result<(), String> {
         self.save();
+        if self.is_empty(id) {
+            let mut session = Session::empty(self.header().scope.clone(), &self.status);
+            session.header.id = id.clone();
+            self.enter(session);
+            return Ok(());
+        }
         let header = self.find(id)?;
         let is_ours = self.store.claim(id);
         // Until it was claimed, its last owner could still write.
@@ -101,7 +108,11 @@ impl State {
         }
     }
 
-    fn find(&mut self, id: &SessionId) -> Result<Header, String> {
+    pub(super) fn is_empty(&self, id: &SessionId) -> bool {
+        if id == self.id() { !self.session.exists } else { self.left_empty.contains(id) }
+    }
+
+    pub(super) fn find(&mut self, id: &SessionId) -> Result<Header, String> {
         let found = self.store.read(id, |database| database.header(id));
         match (found, self.store.trouble(id)) {
             (Ok(Some(Some(header))), _) if header.scope == self.header().scope => Ok(header),
@@ -115,7 +126,7 @@ impl State {
         }
     }
 
-    fn release_unless_current(&mut self, id: &SessionId) {
+    pub(super) fn release_unless_current(&mut self, id: &SessionId) {
         if id != self.id() {
             self.store.release(id);
         }
@@ -123,8 +134,11 @@ impl State {
 
     fn enter(&mut self, session: Session) {
         self.save();
-        let left = std::mem::replace(&mut self.session, session).header.id;
-        self.release_unless_current(&left);
+        let left = std::mem::replace(&mut self.session, session);
+        self.release_unless_current(&left.header.id);
+        self.left_empty.extend((!left.exists).then_some(left.header.id));
+        self.left_empty.retain(|id| *id != self.session.header.id);
+        self.left_empty.drain(..self.left_empty.len().saturating_sub(MOST_LEFT_EMPTY));
         if self.session.is_ours {
             self.close_interrupted_work();
         }
@@ -247,6 +261,6 @@ impl State {
     }
 }
 
-fn is_elsewhere(id: &SessionId) -> String {
+pub(super) fn is_elsewhere(id: &SessionId) -> String {
     format!("In use: session {id} is open in another zcoder-gui. Leave it there first.")
 }

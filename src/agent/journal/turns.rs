@@ -15,19 +15,24 @@ impl State {
     }
 
     pub fn is_working(&self) -> bool {
-        self.working
+        self.work.is_some()
+    }
+
+    pub fn work(&self) -> Option<&WorkId> {
+        self.work.as_ref()
     }
 
     /// To a client, all that runs without a pause is one turn.
     pub fn begin_work(&mut self) {
-        if !std::mem::replace(&mut self.working, true) {
+        if self.work.is_none() {
+            let work = self.work.insert(WorkId(fresh_id())).clone();
             self.offer(None);
-            self.emit(EventKind::TurnStarted);
+            self.emit(EventKind::TurnStarted(work));
         }
     }
 
     pub fn end_work(&mut self, outcome: Outcome, answer: Option<String>) {
-        self.working = false;
+        self.work = None;
         self.hold_queue();
         self.rescue();
         self.emit(EventKind::TurnEnded { outcome, answer });

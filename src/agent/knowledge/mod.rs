@@ -103,6 +103,12 @@ impl Knowledge {
         self.show_skills(journal);
     }
 
+    /// Reads the MCP files too.
+    pub fn refresh(&self, journal: &mut State) {
+        self.reread(journal);
+        tokio::spawn(servers::stop(self.redefine_servers(|_| false)));
+    }
+
     fn publish(&self, reading: Reading) {
         let mut edition = self.lock();
         if *edition.reading != reading {

@@ -84,7 +84,9 @@ impl Agent {
         tokio::spawn(async move {
             let knowledge = model.knowledge.clone();
             let starting = tokio::spawn(async move { knowledge.start_servers().await });
-            let _ = tokio::time::timeout(if environment.attended { PATIENCE } else { Duration::MAX }, starting).await;
+            let _ =
+                tokio::time::timeout(if environment.attendance.can_ask() { PATIENCE } else { Duration::MAX }, starting)
+                    .await;
             let response = inspect(&model);
             environment.journal.lock().emit(EventKind::Response(Ok(response)));
         });
@@ -132,9 +134,9 @@ async fn ask_for_trust(environment: &Environment, context: &Context) -> Result<(
         question: "Trust the project's .mcp.json?".to_owned(),
         text: file.review()?,
         is_json: true,
-        caution: files::TRUST_CAUTION,
+        caution: files::TRUST_CAUTION.to_owned(),
     };
-    ensure!(environment.attended, "nobody can be asked; run `zcoder-gui mcp trust`");
+    ensure!(environment.attendance.can_ask(), "nobody can be asked; run `zcoder-gui mcp trust`");
     let approver = Approver { environment, cancel: &context.cancel };
     permit(question, context, &approver).await.ok().context("you refused")?;
     file.trust()

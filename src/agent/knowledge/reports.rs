@@ -23,10 +23,7 @@ pub fn instructions(instructions: &Instructions) -> Response {
         })
         .collect();
     facts.extend(facts.is_empty().then(|| Fact::new("None", "Put an AGENTS.md in the project, or in $ZCODER_HOME")));
-    Response::Sheet {
-        title: "Instructions",
-        sections: filled([("In force; later ones win", facts), problems(&instructions.problems)]),
-    }
+    Response::sheet("Instructions", filled([("In force; later ones win", facts), problems(&instructions.problems)]))
 }
 
 pub fn skills(reading: &Reading, history: &History) -> Response {
@@ -51,7 +48,7 @@ pub fn skills(reading: &Reading, history: &History) -> Response {
         ("To activate with $name or /skill NAME", others),
         problems(&reading.skills.problems),
     ]);
-    Response::Sheet { title: "Skills", sections }
+    Response::sheet("Skills", sections)
 }
 
 pub fn notes(notes: &[String]) -> Response {
@@ -61,7 +58,7 @@ pub fn notes(notes: &[String]) -> Response {
         Fact::new("/forget N", "removes one; N can be all"),
     ];
     let notes = (1..).zip(notes).map(|(number, note): (usize, _)| Fact::new(number.to_string(), note)).collect();
-    Response::Sheet { title: "Memory", sections: filled([("Notes for this workspace", notes), ("Commands", commands)]) }
+    Response::sheet("Memory", filled([("Notes for this workspace", notes), ("Commands", commands)]))
 }
 
 /// `of_window` are the problems that come of the model's window.
@@ -105,8 +102,8 @@ pub fn servers(edition: &Edition, of_window: &[String], has_project_file: bool) 
     let sections =
         filled([("Servers", servers), problems(edition.server_problems.iter().chain(of_window)), ("Tools", tools)]);
     Response::Inspector {
-        title: "MCP",
-        sections,
+        title: "MCP".to_owned(),
+        sections: owned_sections(sections),
         actions: Offer { title: "MCP".to_owned(), text: String::new(), ways },
     }
 }

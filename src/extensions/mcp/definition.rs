@@ -8,7 +8,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::config::Keys;
+use crate::config::{ForwardedServer, Keys};
 use crate::workspace::environment;
 
 const LONGEST_NAME: usize = 80;
@@ -17,6 +17,8 @@ const LONGEST_NAME: usize = 80;
 pub enum Scope {
     User,
     Project,
+    /// In no file: its words are meant as they stand.
+    Editor,
 }
 
 impl Scope {
@@ -24,6 +26,7 @@ impl Scope {
         match self {
             Self::User => "user",
             Self::Project => "project",
+            Self::Editor => "editor",
         }
     }
 }
@@ -81,6 +84,11 @@ struct Written {
 }
 
 impl Definition {
+    pub fn forwarded(ForwardedServer { name, command, args, env }: ForwardedServer) -> Self {
+        let transport = Transport::Stdio { command, args, env, cwd: String::new() };
+        Self { name, scope: Scope::Editor, enabled: true, transport, source: Value::Null }
+    }
+
     /// A mistake comes with its line in `json`.
     pub fn parse(name: &str, json: &str, scope: Scope) -> Result<Self, (usize, String)> {
         if !(1..=LONGEST_NAME).contains(&name.len())
@@ -146,7 +154,7 @@ pub(super) fn expand_value(name: &str, text: &str, keys: &Keys) -> Result<String
 }
 
 /// A value whose name says that it is a secret is kept from the screen, the store and the model.
-fn guard(name: &str, value: &str, keys: &Keys) {
+pub(super) fn guard(name: &str, value: &str, keys: &Keys) {
     let name = name.to_uppercase().replace('-', "_");
     let is_secret = ["KEY", "TOKEN", "SECRET", "PASSWORD", "_PASS", "_PAT", "AUTHORIZATION", "COOKIE"]
         .iter()

@@ -54,6 +54,8 @@ pub fn load(settings: &Settings) -> Configured {
             Err(error) => problems.push(format!("{error:#}")),
         }
     }
+    let forwarded = settings.extensions.forwarded.iter().cloned().map(Definition::forwarded);
+    servers.extend(forwarded.map(|server| (server.name.clone(), server)));
     Configured { servers: servers.into_values().collect(), problems }
 }
 
@@ -98,7 +100,7 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 impl File {
     pub fn read(settings: &Settings, scope: Scope) -> Result<Self> {
         let (path, project) = match scope {
-            Scope::User => {
+            Scope::User | Scope::Editor => {
                 (settings.home.as_ref().context("there is no home folder; set ZCODER_HOME")?.join("mcp.json"), None)
             }
             Scope::Project => {

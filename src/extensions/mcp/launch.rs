@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use super::definition::{Scope, expand, expand_value};
+use super::definition::{Scope, expand, guard};
 use crate::config::{Settings, expanded};
 use crate::workspace::{environment, process};
 
@@ -32,13 +32,14 @@ pub fn command(
     settings: &Settings,
 ) -> Result<Command> {
     let (keys, users_home) = (&settings.keys, settings.users_home.as_deref());
+    let expand = |text: &str| if scope == Scope::Editor { Ok(text.to_owned()) } else { expand(text, keys) };
     let (name, arguments) =
-        (expand(program, keys)?, arguments.iter().map(|argument| expand(argument, keys)).collect::<Result<Vec<_>>>()?);
+        (expand(program)?, arguments.iter().map(|argument| expand(argument)).collect::<Result<Vec<_>>>()?);
     // Nobody has trusted the workspace to supply the user's own servers.
-    let keeps_away = scope == Scope::User
+    let keeps_away = scope != Scope::Project
         && folder.is_empty()
         && takes_code_from_its_folder(&format!("{name} {}", arguments.join(" ")));
-    let folder = settings.workspace.join(expanded(expand(folder, keys)?, users_home));
+    let folder = settings.workspace.join(expanded(expand(folder)?, users_home));
     ensure!(folder.is_dir(), "its cwd {} is no folder", folder.display());
     let mut command = environment::command(match name.contains('/') {
         true => folder.join(expanded(name, users_home)),
@@ -58,7 +59,7 @@ pub fn command(
     };
     keys.variables.iter().for_each(|name| _ = command.env_remove(name));
     for (name, value) in variables {
-        command.env(name, expand_value(name, value, keys)?);
+        command.env(name, expand(value).inspect(|value| guard(name, value, keys))?);
     }
     Ok(command)
 }

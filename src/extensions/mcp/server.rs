@@ -74,8 +74,8 @@ impl Server {
     async fn connect<T>(&self, then: impl AsyncFnOnce(&Connection) -> Result<T>) -> Result<(Connection, T)> {
         let (mut connection, patience) = (Connection::default(), self.settings.extensions.startup_timeout);
         let work = async {
-            let is_trusted =
-                self.definition.scope == Scope::User || files::load(&self.settings).servers.contains(&self.definition);
+            let is_trusted = self.definition.scope != Scope::Project
+                || files::load(&self.settings).servers.contains(&self.definition);
             ensure!(is_trusted, "the project's .mcp.json is no longer trusted as it stands; see /mcp trust");
             connection.open(&self.definition, &self.settings).await?;
             then(&connection).await

@@ -123,7 +123,7 @@ impl Foreign for Tool {
             question: format!("Let the MCP server {} act?", self.server.definition.name),
             text: format!("{:?} {:#}", self.name, Value::Object(arguments.clone())),
             is_json: true,
-            caution: "It may change things outside the workspace, which no undo takes back.",
+            caution: "It may change things outside the workspace, which no undo takes back.".to_owned(),
         })
     }
 

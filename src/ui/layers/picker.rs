@@ -13,7 +13,7 @@ use crate::text::style::{Role, Style};
 use crate::text::units::counted;
 use crate::text::width::clip;
 use crate::text::wrap::{Breaks, plain};
-use crate::ui::commands::COMMANDS;
+use crate::ui::commands;
 use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
 use crate::ui::input::Input;
@@ -112,7 +112,7 @@ impl Picker {
         let is_offered = |command: &&Command<Action>| {
             command.action != Action::Palette && !(command.starts_worker() && status.policy.each_command)
         };
-        let items = COMMANDS.iter().filter(is_offered).map(|command| Item {
+        let items = commands::offered(&status.capabilities).filter(is_offered).map(|command| Item {
             name: format!("/{}", command.names[0]),
             description: command.help_with(&status.harnesses),
             remark: key_for(command.action),

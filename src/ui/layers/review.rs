@@ -23,7 +23,7 @@ use crate::ui::transcript::{file_rows, file_title};
 pub enum Material {
     Changes(Changes),
     Command { command: String, directory: String, rules: Vec<String>, caution: Option<String> },
-    Text { text: String, is_json: bool, caution: &'static str },
+    Text { text: String, is_json: bool, caution: String },
 }
 
 impl Material {
@@ -102,7 +102,7 @@ impl Review {
                 let rows = plain(text, Style::TEXT, cells, if *is_json { Breaks::Anywhere } else { Breaks::Words })
                     .into_iter()
                     .map(|row| Line { code: Some(0), ..row });
-                vec![(0, rows.collect()), (0, warning(&caution.to_string()))]
+                vec![(0, rows.collect()), (0, warning(caution))]
             }
             Material::Command { command, directory, rules, caution } => {
                 let rule_rows = |rule: &String| {

@@ -2,12 +2,12 @@
 
 use super::pager::Pager;
 use super::{Layer, Response, dialog, dismiss};
-use crate::protocol::{Fact, Harness, Offer, Section, sheet_text};
+use crate::protocol::{Fact, Offer, Section, Status, owned_sections, sheet_text};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::text::wrap::{Breaks, hang, plain};
-use crate::ui::commands::COMMANDS;
+use crate::ui::commands;
 use crate::ui::context::{Context, Intent};
 use crate::ui::effect::Effect;
 use crate::ui::frame::{Frame, Viewport};
@@ -18,8 +18,8 @@ const WIDEST: usize = 104;
 const WIDEST_BAR: usize = 40;
 
 pub struct Sheet {
-    title: &'static str,
-    sections: Vec<Section>,
+    title: String,
+    sections: Vec<Section<String>>,
     /// Laid out for `cells`. A row's anchor is the number of its item.
     rows: Vec<Line>,
     headings: Vec<usize>,
@@ -31,10 +31,10 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn new(title: &'static str, sections: Vec<Section>) -> Self {
+    pub fn new(title: &str, sections: Vec<Section<impl Into<String>>>) -> Self {
         Self {
-            title,
-            sections,
+            title: title.to_owned(),
+            sections: owned_sections(sections),
             rows: Vec::new(),
             headings: Vec::new(),
             cells: None,
@@ -49,10 +49,10 @@ impl Sheet {
     }
 
     pub fn renderer() -> Self {
-        Self { asked_at: Some(Viewport::default()), ..Self::new("Renderer", Vec::new()) }
+        Self { asked_at: Some(Viewport::default()), ..Self::new("Renderer", Vec::<Section>::new()) }
     }
 
-    pub fn help(harnesses: &[Harness]) -> Self {
+    pub fn help(status: &Status) -> Self {
         let keys = |scope: Scope| {
             BINDINGS
                 .iter()
@@ -63,7 +63,9 @@ impl Sheet {
         };
         let mut sections = vec![(
             "Commands",
-            COMMANDS.iter().map(|command| Fact::new(command.usage(), command.help_with(harnesses))).collect(),
+            commands::offered(&status.capabilities)
+                .map(|command| Fact::new(command.usage(), command.help_with(&status.harnesses)))
+                .collect(),
         )];
         sections.extend(Scope::ALL.map(|scope| (scope.title(), keys(scope))));
         sections.push(("With the mouse", MOUSE.iter().map(|(gesture, help)| Fact::new(*gesture, help)).collect()));
@@ -144,12 +146,12 @@ impl Layer for Sheet {
                 context.outbox.effects.push(Effect::DescribeRenderer);
             }
             if let Some(facts) = context.renderer_facts.take() {
-                (self.sections, self.cells) = (facts, None);
+                (self.sections, self.cells) = (owned_sections(facts), None);
             }
         }
         self.lay_out(context.panels.overlay(WIDEST, usize::MAX).inset(2, 1).width, frame);
         let area = context.panels.overlay(WIDEST, self.rows.len() + 2);
-        dialog(frame, area, self.title, Role::Accent, |frame, mut body| {
+        dialog(frame, area, &self.title, Role::Accent, |frame, mut body| {
             for line in &self.rows[self.pager.rows(frame, area, body.height, self.rows.len())] {
                 frame.line(body.take_top(1), line, &[]);
             }

@@ -6,7 +6,7 @@ use super::menu::{Item, Menu, Use};
 use super::{Layer, Response, dialog};
 use crate::protocol::{EventKind, Op, SkillChoice};
 use crate::text::style::Role;
-use crate::ui::commands::COMMANDS;
+use crate::ui::commands;
 use crate::ui::completion::{Kind, Trigger, mention};
 use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
@@ -49,7 +49,7 @@ impl Suggestions {
             };
             return self.menu.show(skills.into_iter().map(item).collect());
         }
-        let items = COMMANDS.iter().filter_map(|command| {
+        let items = commands::offered(&context.capabilities).filter_map(|command| {
             let name = command.names.iter().find(|name| name.starts_with(query))?;
             let intent =
                 Intent::Replace(bytes.clone(), format!("/{name}{}", if command.needs_argument() { " " } else { "" }));

@@ -3,8 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use zcoder_gui::agent::{Agent, Resume};
-use zcoder_gui::protocol::{self, ClientEnd, EventKind, Fact};
+use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
+use zcoder_gui::agent::{Agent, Attendance, Resume};
+use zcoder_gui::config::Settings;
+use zcoder_gui::protocol::{self, ClientEnd, EventKind, Fact, Status};
+use zcoder_gui::remote::Token;
+use zcoder_gui::remote::client::{self, Client, Start};
 use zcoder_gui::ui::App;
 use zcoder_gui::ui::effect::{Board, Effect, FileRequest, Reply, Request};
 use zcoder_gui::ui::frame::{Frame, Point, Viewport};
@@ -13,6 +18,7 @@ use zcoder_gui::{agent, services, text};
 
 use super::model::{Model, Step};
 use super::project::Project;
+use super::remote::token_file;
 
 pub const ROW_HEIGHT: usize = 20;
 /// Flags for a long session that is not to be compacted.
@@ -36,8 +42,14 @@ pub struct Driver {
     /// What it has asked of the window and the desktop.
     pub asked: Vec<Effect>,
     turns_ended: usize,
-    agent: tokio::task::JoinHandle<Option<String>>,
-    runtime: tokio::runtime::Runtime,
+    agent: JoinHandle<Option<String>>,
+    runtime: Runtime,
+}
+
+fn app(status: Status, settings: &Settings) -> App {
+    let mut app = App::new(status, settings);
+    app.configure(settings, &services::recall(settings.home.as_deref()));
+    app
 }
 
 impl Driver {
@@ -47,18 +59,44 @@ impl Driver {
 
     /// A window of its own on a project that others may share.
     pub fn open(project: Arc<Project>, model: Arc<Model>, flags: &[&str], resume: Option<Resume>) -> Self {
-        let (settings, runtime) = (project.settings(&model.host, flags), tokio::runtime::Runtime::new().unwrap());
+        let (settings, runtime) = (project.settings(&model.host, flags), Runtime::new().unwrap());
         let (link, agent_end) = protocol::link();
-        let mut app = App::new(agent::initial_status(&settings), &settings);
-        app.configure(&settings, &services::recall(settings.home.as_deref()));
+        let app = app(agent::initial_status(&settings), &settings);
         let safeguards = agent::safeguards(&settings).unwrap();
-        let mut agent = runtime.block_on(async { Agent::new(settings, safeguards, true, agent_end.events.clone()) });
+        let mut agent =
+            runtime.block_on(async { Agent::new(settings, safeguards, Attendance::Present, agent_end.events.clone()) });
         if let Some(which) = resume {
             agent.resume(which).unwrap();
         }
         let agent = runtime.spawn(agent.serve(agent_end));
+        let mut driver = Self::on(app, link, project, model, agent, runtime);
+        driver.until_screen("the warm-up", |screen| !screen.contains("Warming Up"));
+        driver
+    }
+
+    /// A window on the agent of the server at `host`, which has yet to answer.
+    pub fn connect(project: Arc<Project>, model: Arc<Model>, host: &str) -> Self {
+        let (settings, runtime) = (project.settings(&model.host, &["--connect", host]), Runtime::new().unwrap());
+        let (server, (link, end)) = (settings.remote.server.as_ref().unwrap(), protocol::link());
+        let token = Token::read(&token_file(&project)).unwrap();
+        let mut client = Client::new(server, token, &settings, true, end.events.clone()).unwrap();
+        let agent = runtime.spawn(async move {
+            client.connect(Start::New, true).await.unwrap();
+            client.serve(end).await.map(|session| session.0)
+        });
+        Self::on(app(client::initial_status(server), &settings), link, project, model, agent, runtime)
+    }
+
+    fn on(
+        app: App,
+        link: ClientEnd,
+        project: Arc<Project>,
+        model: Arc<Model>,
+        agent: JoinHandle<Option<String>>,
+        runtime: Runtime,
+    ) -> Self {
         let viewport = Viewport { columns: 100, rows: 30, row_height: ROW_HEIGHT };
-        let mut driver = Self {
+        Self {
             app,
             model,
             project,
@@ -75,9 +113,7 @@ impl Driver {
             turns_ended: 0,
             agent,
             runtime,
-        };
-        driver.until_screen("the warm-up", |screen| !screen.contains("Warming Up"));
-        driver
+        }
     }
 
     /// Quits, and opens a new window on the newest session.

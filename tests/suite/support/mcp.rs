@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::project::Project;
 
-fn source(path: &str) -> PathBuf {
+pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn installed(path: &str) -> PathBuf {
+pub fn installed(path: &str) -> PathBuf {
     Some(source("target/peers").join(path)).filter(|path| path.exists()).expect("the peers, which tests/run installs")
 }
 

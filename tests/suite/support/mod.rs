@@ -5,6 +5,8 @@ pub mod http;
 pub mod mcp;
 pub mod model;
 pub mod project;
+pub mod proxy;
+pub mod remote;
 pub mod strict;
 pub mod sway;
 pub mod terminal;

@@ -1,0 +1,157 @@
+//! Tool calls and approvals, as an editor shows them.
+
+use std::path::Path;
+
+use agent_client_protocol_schema::v1::{self as acp, PermissionOptionKind, ToolCallContent, ToolCallStatus, ToolKind};
+use serde_json::Value;
+
+use crate::protocol::*;
+
+const ALLOW_ONCE: &str = "allow-once";
+const ALLOW_ALWAYS: &str = "allow-always";
+
+pub fn call_id(entry: EntryId) -> String {
+    format!("tool_{}", entry.0)
+}
+
+fn kind(tool: &str) -> ToolKind {
+    match tool {
+        "list_files" | "read_file" | "read_file_range" | "read_skill_resource" | "list_agents" | "git_diff" => {
+            ToolKind::Read
+        }
+        "search" | "discover_skills" => ToolKind::Search,
+        "write_file" | "replace_text" | "apply_patch" | "undo" | "redo" => ToolKind::Edit,
+        "delete_file" => ToolKind::Delete,
+        "run_command" => ToolKind::Execute,
+        _ if tool.starts_with("mcp__") => ToolKind::Fetch,
+        _ => ToolKind::Other,
+    }
+}
+
+pub fn begins(entry: EntryId, card: &ToolCard, arguments: Value, workspace: &Path) -> acp::ToolCall {
+    let (kind, line) = (kind(&card.name), arguments["start_line"].as_u64().and_then(|line| line.try_into().ok()));
+    let is_about_file = matches!(kind, ToolKind::Edit | ToolKind::Delete) || card.name.starts_with("read_file");
+    let path = arguments["path"].as_str().filter(|_| is_about_file);
+    let locations = path.map(|path| acp::ToolCallLocation::new(workspace.join(path)).line(line));
+    acp::ToolCall::new(call_id(entry), &card.name).kind(kind).locations(Vec::from_iter(locations)).raw_input(arguments)
+}
+
+pub fn status(entry: EntryId, status: ToolCallStatus) -> acp::ToolCallUpdate {
+    acp::ToolCallUpdate::new(call_id(entry), acp::ToolCallUpdateFields::new().status(status))
+}
+
+pub fn ends(entry: EntryId, card: &ToolCard, workspace: &Path) -> acp::ToolCallUpdate {
+    let mut update =
+        status(entry, if card.state == ToolState::Done { ToolCallStatus::Completed } else { ToolCallStatus::Failed });
+    update.fields.content = Some(vec![card.result().into()]);
+    show_changes(&mut update.fields, card.changes(), workspace);
+    update
+}
+
+fn show_changes(fields: &mut acp::ToolCallUpdateFields, files: &[FileDiff], workspace: &Path) {
+    for file in files {
+        let (path, hunks) = (workspace.join(&file.path), hunks(&file.hunks));
+        let content = fields.content.get_or_insert_default();
+        content.extend(file.remark.iter().map(|remark| format!("{:?}: {remark}", file.path).into()));
+        let line = hunks.first().and_then(|hunk| hunk.first_change);
+        fields.locations.get_or_insert_default().push(acp::ToolCallLocation::new(&path).line(line));
+        let diff = |Hunk { old, new, .. }| {
+            acp::Diff::new(&path, new).old_text((file.kind != ChangeKind::Create).then_some(old))
+        };
+        content.extend(hunks.into_iter().map(diff).map(ToolCallContent::from));
+    }
+}
+
+#[derive(Default)]
+struct Hunk {
+    old: String,
+    new: String,
+    /// Its line in the new file.
+    first_change: Option<u32>,
+}
+
+/// ACP has no patches, only a text before and after, so each hunk is such a pair.
+fn hunks(unified: &str) -> Vec<Hunk> {
+    let (mut hunks, mut number, mut last_sign) = (Vec::<Hunk>::new(), 0u32, "");
+    for (sign, text) in unified.split_inclusive('\n').filter_map(|line| line.split_at_checked(1)) {
+        if sign == "@" {
+            let start = text.split_once(" +").and_then(|(_, range)| range.split([',', ' ']).next()?.parse().ok());
+            number = start.unwrap_or(1).max(1);
+            hunks.push(Hunk::default());
+        } else if let Some(Hunk { old, new, first_change }) = hunks.last_mut() {
+            // A backslash says that the line before it has no end.
+            let about = if sign == "\\" { last_sign } else { sign };
+            for (side, _) in [(old, "+"), (new, "-")].into_iter().filter(|(_, other)| *other != about) {
+                if sign == "\\" { _ = side.pop() } else { side.push_str(text) }
+            }
+            *first_change = first_change.or((sign != " ").then_some(number));
+            (number, last_sign) = (number.saturating_add((sign == " ").into()), sign);
+        }
+    }
+    hunks
+}
+
+/// `call` is the one that the approval is about, if there is one.
+pub fn permission(
+    session: &SessionId,
+    call: Option<EntryId>,
+    approval: &Approval,
+    workspace: &Path,
+) -> acp::RequestPermissionRequest {
+    let (subject, mut fields) = (&approval.subject, acp::ToolCallUpdateFields::new());
+    let (title, kind) = match subject {
+        Subject::Edit(files) => {
+            show_changes(&mut fields, files, workspace);
+            (format!("Edit {}", files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>().join(", ")), "edits")
+        }
+        Subject::Restore { action, changes } => {
+            fields.content = Some(changes.caveats.iter().map(|caveat| caveat.as_str().into()).collect());
+            show_changes(&mut fields, &changes.files, workspace);
+            (action.clone(), "edits")
+        }
+        Subject::Secret(_) => (subject.text(), "secret files"),
+        // An editor may cut a title short, or read it as Markdown.
+        _ => {
+            fields.content = Some(vec![fenced("", &subject.text()).into()]);
+            (subject.text(), "commands")
+        }
+    };
+    let always = format!("Allow all {kind} in this session");
+    let options = [
+        Some(acp::PermissionOption::new(ALLOW_ONCE, "Allow", PermissionOptionKind::AllowOnce)),
+        approval
+            .offers_always
+            .then(|| acp::PermissionOption::new(ALLOW_ALWAYS, always, PermissionOptionKind::AllowAlways)),
+        Some(acp::PermissionOption::new("reject-once", "Refuse", PermissionOptionKind::RejectOnce)),
+    ];
+    let id = call.map_or(format!("approval_{}", approval.id.0), call_id);
+    let call = acp::ToolCallUpdate::new(id, fields.title(title));
+    acp::RequestPermissionRequest::new(session.0.clone(), call, options.into_iter().flatten().collect())
+}
+
+/// Anything but an option that was offered to allow it is a refusal.
+pub fn answer(result: Value, approval: &Approval) -> Answer {
+    let chosen = match serde_json::from_value::<acp::RequestPermissionResponse>(result).map(|response| response.outcome)
+    {
+        Ok(acp::RequestPermissionOutcome::Selected(selected)) => selected.option_id.to_string(),
+        _ => String::new(),
+    };
+    match chosen.as_str() {
+        ALLOW_ONCE => Answer::Once,
+        ALLOW_ALWAYS if approval.offers_always => Answer::Always,
+        _ => Answer::Refuse(String::new()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hunk_is_the_text_before_and_after_with_the_line_of_its_first_change() {
+        let all =
+            hunks("@@ -1,2 +1,2 @@\n a\n-@b\n+c\n@@ -9 +9,2 @@\n-end\n\\ No newline at end of file\n+end\n+more\n");
+        let parts: Vec<_> = all.iter().map(|hunk| (hunk.old.as_str(), hunk.new.as_str(), hunk.first_change)).collect();
+        assert_eq!(parts, [("a\n@b\n", "a\nc\n", Some(2)), ("end", "end\nmore\n", Some(9))]);
+    }
+}

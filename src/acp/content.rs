@@ -1,0 +1,55 @@
+//! What a client sends, in our own terms.
+
+use agent_client_protocol_schema::v1::{self as acp, ContentBlock, EmbeddedResourceResource, McpServer};
+use serde_json::Value;
+
+use super::rpc::{error, invalid};
+use crate::config::ForwardedServer;
+use crate::protocol::*;
+
+/// zcoder's code for every refusal of its queue.
+pub const QUEUE_REFUSES: acp::ErrorCode = acp::ErrorCode::Other(-32000);
+
+/// The blocks, joined by blank lines.
+pub fn prompt_text(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
+    let part = |block: &ContentBlock| match block {
+        ContentBlock::Text(block) => Ok(block.text.clone()),
+        ContentBlock::ResourceLink(link) => Ok(format!("[The user refers to {:?}]", link.uri)),
+        ContentBlock::Resource(acp::EmbeddedResource {
+            resource: EmbeddedResourceResource::TextResourceContents(file),
+            ..
+        }) => {
+            // It may hold anything, but not a hash of itself.
+            let mark = &blake3::hash(file.text.as_bytes()).to_hex()[..12];
+            Ok(format!("[Attachment {mark}: {:?}]\n{}\n[End of attachment {mark}]", file.uri, file.text))
+        }
+        _ => Err(invalid("A prompt can hold text, resource links and text resources, and nothing else")),
+    };
+    let text = blocks.iter().map(part).collect::<Result<Vec<_>, _>>()?.join("\n\n");
+    if text.trim().is_empty() { Err(invalid("The prompt is empty")) } else { Ok(text) }
+}
+
+pub fn forwarded(servers: Vec<McpServer>) -> Result<Vec<ForwardedServer>, acp::Error> {
+    let convert = |server| match server {
+        McpServer::Stdio(server) if !server.name.is_empty() => Ok(ForwardedServer {
+            name: server.name,
+            command: server.command.to_string_lossy().into_owned(),
+            args: server.args,
+            env: server.env.into_iter().map(|variable| (variable.name, variable.value)).collect(),
+        }),
+        _ => Err(invalid("A forwarded MCP server has a name, and runs on stdio")),
+    };
+    servers.into_iter().map(convert).collect()
+}
+
+/// The parameters of `_zcoder/input`.
+pub fn input_request(params: &Value) -> Result<InputRequest, acp::Error> {
+    let members = params.as_object().filter(|members| members.values().all(Value::is_string));
+    let members = members.ok_or_else(|| invalid("The parameters are a flat object of strings"))?;
+    let text = |name: &str| members.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let (work, documents) = (WorkId(text("turnId")), Vec::new());
+    let fields = NamedInput { work, id: text("messageId"), text: text("text"), mode: text("mode"), documents };
+    let action = Some(text("action")).filter(|action| !action.is_empty()).unwrap_or("submit".into());
+    let action = InputAction::named(&action, fields).map_err(|problem| error(QUEUE_REFUSES, problem))?;
+    Ok(InputRequest { session: SessionId(text("sessionId")), action })
+}

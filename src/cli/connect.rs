@@ -1,0 +1,58 @@
+//! Puts a remote agent in the place of a local one.
+
+use anyhow::Result;
+use clap::ArgMatches;
+
+use super::resumption;
+use super::server::read_token;
+use crate::agent::Resume;
+use crate::config::{Host, Settings};
+use crate::protocol::{AgentEnd, SessionId, Status};
+use crate::remote::client::{Client, Start};
+
+/// They decide a policy, which only the server can. Leaving them without effect would mislead.
+pub const POLICY_FLAGS: [&str; 5] = ["yes", "sandbox", "deny-commands", "read-only", "edit_policy"];
+
+pub struct Dial {
+    client: Client,
+    end: AgentEnd,
+    start: Start,
+    /// What follows the session's id in the command that resumes it.
+    arguments: Vec<String>,
+}
+
+impl Dial {
+    pub fn new(server: &Host, settings: &Settings, flags: &ArgMatches, can_ask: bool, end: AgentEnd) -> Result<Self> {
+        let client = Client::new(server, read_token(settings)?, settings, can_ask, end.events.clone())?;
+        let start = match resumption(flags) {
+            Some(Resume::Session(id)) => Start::Session(id),
+            Some(Resume::Newest) => Start::Newest,
+            None if flags.get_flag("acp") => Start::Selected,
+            None => Start::New,
+        };
+        let file = std::path::absolute(settings.remote.token_file.clone().unwrap_or_default())?;
+        let arguments = vec!["--connect".into(), server.argument(), "--token-file".into(), file.display().to_string()];
+        Ok(Self { client, end, start, arguments })
+    }
+
+    /// For a client that cannot show that it is waiting.
+    pub async fn connect(&mut self) -> Result<Status> {
+        self.client.connect(self.start.clone(), false).await
+    }
+
+    /// `false` if the client has left first.
+    pub async fn keep_trying(&mut self) -> Result<bool> {
+        tokio::select! {
+            connected = self.client.connect(self.start.clone(), true) => connected.map(|_| true),
+            () = self.end.abandoned() => Ok(false),
+        }
+    }
+
+    /// Returns the command that resumes the session, unless that is empty.
+    pub async fn serve(self) -> Option<String> {
+        let SessionId(session) = self.client.serve(self.end).await?;
+        let program = std::env::current_exe().map_or("zcoder-gui".into(), |path| path.display().to_string());
+        shlex::try_join([&program, "--resume", &session].into_iter().chain(self.arguments.iter().map(String::as_str)))
+            .ok()
+    }
+}

@@ -1,0 +1,63 @@
+//! Runs `--server`, and makes its token.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow};
+use clap::{Arg, ArgMatches, Command};
+use tokio::net::TcpListener;
+
+use super::agents::{Agents, Audience};
+use super::{Usage, print, runtime, stops};
+use crate::config::Settings;
+use crate::headless::report;
+use crate::remote::Token;
+use crate::remote::server::{Seat, Server};
+use crate::workspace::git;
+use crate::{agent, protocol};
+
+pub fn token_command() -> Command {
+    let file = Arg::new("file").value_name("FILE").required(true).value_parser(clap::value_parser!(PathBuf));
+    Command::new("token").about("Create a private file with a new token, for --server and --connect").arg(file)
+}
+
+pub fn create_token(flags: &ArgMatches) -> Result<()> {
+    let file = flags.get_one::<PathBuf>("file").context("no file is named")?;
+    Token::create(file)?;
+    print(&format!("Created {}. Whoever has its token can run commands on the server.\n", file.display()))
+}
+
+/// From then on it is masked like a key.
+pub fn read_token(settings: &Settings) -> Result<Token> {
+    let missing =
+        || Usage(anyhow!("--server and --connect need --token-file FILE; `zcoder-gui token FILE` creates one"));
+    let token = Token::read(settings.remote.token_file.as_ref().ok_or_else(missing)?).map_err(Usage)?;
+    settings.keys.add(token.secret());
+    Ok(token)
+}
+
+pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
+    let (token, safeguards) = (read_token(&settings)?, agent::safeguards(&settings).map_err(Usage)?);
+    let seat = Seat::take(settings.home.as_ref().context("there is no home folder; set ZCODER_HOME")?, name)?;
+    let (runtime, wanted) = (runtime()?, settings.remote.listens_on);
+    let (agents, mut stops, (link, agent_end)) = (Agents::new(&runtime), stops(&runtime)?, protocol::link());
+    let listener = runtime.block_on(TcpListener::bind(wanted)).with_context(|| format!("cannot listen on {wanted}"))?;
+    if !wanted.ip().to_canonical().is_loopback() {
+        report(
+            "Warning: other machines can reach this server, and its token and all your work travel unencrypted. An SSH tunnel is safer.",
+        );
+    }
+    report(&format!("{name} serves {} on {}", settings.workspace.display(), listener.local_addr()?));
+    agents.start(settings.clone(), safeguards, Audience::Adapter, None, agent_end)?;
+    let workspace = settings.workspace.clone();
+    let server =
+        Server { name: name.to_owned(), settings, token, seat, git: Box::new(move || git::status_line(&workspace)) };
+    let result = runtime.block_on(async {
+        tokio::select! {
+            result = server.run(listener, link) => result,
+            _ = stops.recv() => Ok(()),
+        }
+    });
+    agents.finish(runtime);
+    result.map(|()| ExitCode::SUCCESS)
+}

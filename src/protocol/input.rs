@@ -1,0 +1,103 @@
+//! The queue as other programs use it: they name their messages, and get receipts.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Delivery, Queued, SessionId};
+
+pub const LONGEST_INPUT_TEXT: usize = 65536;
+const LONGEST_ID: usize = 64;
+
+/// Names a turn with all its follow-ups. Empty for none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkId(pub String);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputRequest {
+    pub session: SessionId,
+    pub action: InputAction,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputAction {
+    Submit(Box<NamedInput>),
+    Status(String),
+    Drop(String),
+    List,
+}
+
+impl InputAction {
+    /// `fields` has all that any action may need.
+    pub fn named(name: &str, fields: NamedInput) -> Result<Self, String> {
+        match name {
+            "submit" => Ok(Self::Submit(fields.into())),
+            "status" => Ok(Self::Status(fields.id)),
+            "drop" => Ok(Self::Drop(fields.id)),
+            "list" => Ok(Self::List),
+            _ => Err("The action is submit, status, drop or list".to_owned()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NamedInput {
+    pub work: WorkId,
+    pub id: String,
+    pub text: String,
+    /// As the sender wrote it; empty is `steer`.
+    pub mode: String,
+    pub documents: Vec<String>,
+}
+
+impl NamedInput {
+    /// Fails with the rule that the message breaks.
+    pub fn delivery(&self) -> Result<Delivery, String> {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+        if !(1..=LONGEST_ID).contains(&self.id.len()) || !self.id.bytes().all(is_allowed) {
+            return Err(format!("A message's id is 1 to {LONGEST_ID} of A-Z, a-z, 0-9, _ and -"));
+        } else if !(1..=LONGEST_INPUT_TEXT).contains(&self.text.len()) {
+            return Err(format!("A message has 1 to {LONGEST_INPUT_TEXT} bytes"));
+        }
+        match self.mode.as_str() {
+            "" | "steer" => Ok(Delivery::Steer),
+            "follow_up" => Ok(Delivery::FollowUp),
+            _ => Err("The mode is steer or follow_up".to_owned()),
+        }
+    }
+}
+
+/// ACP and the remote protocol both have it in this shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum InputAnswer {
+    Receipt { message_id: String, state: InputState },
+    List { turn_id: WorkId, pending: String },
+}
+
+impl InputAnswer {
+    pub fn list(turn_id: WorkId, waiting: &[Queued]) -> Self {
+        let line = |input: &Queued| format!("[{}] {}: {}\n", input.id, input.delivery.name(), input.text);
+        Self::List { turn_id, pending: waiting.iter().map(line).collect() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputState {
+    Accepted,
+    Consumed,
+    Discarded,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputRefusal {
+    NoSession(String),
+    Conflict(String),
+}
+
+impl From<String> for InputRefusal {
+    fn from(reason: String) -> Self {
+        Self::Conflict(reason)
+    }
+}

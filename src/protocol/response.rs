@@ -1,0 +1,110 @@
+//! What an order is answered with, and how that reads as plain text.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use super::{FileDiff, Offer, unified};
+
+const LONGEST_REQUEST_SHOWN: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    Done(String),
+    Sheet {
+        title: String,
+        sections: Vec<Section<String>>,
+    },
+    /// A sheet with things that can be done about it.
+    #[serde(skip)]
+    Inspector {
+        title: String,
+        sections: Vec<Section<String>>,
+        actions: Offer,
+    },
+    Changes(Changes),
+    #[serde(skip)]
+    Offer(Offer),
+    /// The request of each turn, oldest first.
+    Turns(Vec<String>),
+}
+
+pub type Section<Title = &'static str> = (Title, Vec<Fact>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fact {
+    pub name: String,
+    pub value: String,
+    /// A part of some whole, to be drawn as a bar.
+    pub share: Option<f32>,
+    /// Not for an audience, and past what masking could tell.
+    pub is_private: bool,
+}
+
+impl Fact {
+    pub fn new(name: impl Into<String>, value: impl ToString) -> Self {
+        Self { name: name.into(), value: value.to_string(), share: None, is_private: false }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Changes {
+    pub files: Vec<FileDiff>,
+    /// What the diffs leave out, and why.
+    pub caveats: Vec<String>,
+}
+
+/// Sections as plain text.
+pub fn sheet_text<Title: Display>(sections: &[Section<Title>]) -> String {
+    let column = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count()).max().unwrap_or(0);
+    let section = |(title, facts): &Section<Title>| {
+        let rows: String = facts
+            .iter()
+            .map(|fact| {
+                format!("  {:column$}  {}\n", fact.name, fact.value.replace('\n', &format!("\n  {:column$}  ", "")))
+            })
+            .collect();
+        format!("{title}\n{rows}")
+    };
+    sections.iter().map(section).collect::<Vec<_>>().join("\n")
+}
+
+impl Response {
+    pub fn sheet(title: &str, sections: Vec<Section>) -> Self {
+        Self::Sheet { title: title.to_owned(), sections: owned_sections(sections) }
+    }
+
+    /// Without the caveats of a diff.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Done(text) => text.clone(),
+            Self::Sheet { sections, .. } | Self::Inspector { sections, .. } => sheet_text(sections),
+            Self::Offer(offer) => offer.commands(),
+            Self::Turns(requests) => {
+                let first_line = |request: &String| -> String {
+                    request.trim().lines().next().unwrap_or_default().chars().take(LONGEST_REQUEST_SHOWN).collect()
+                };
+                (1..).zip(requests).map(|(number, request)| format!("{number}  {}\n", first_line(request))).collect()
+            }
+            Self::Changes(changes) => unified(&changes.files),
+        }
+    }
+
+    pub fn caveats(&self) -> &[String] {
+        if let Self::Changes(changes) = self { &changes.caveats } else { &[] }
+    }
+}
+
+impl Offer {
+    /// A command without an argument needs the window. Empty if that leaves none.
+    pub fn commands(&self) -> String {
+        let ways = self.ways.iter().filter(|way| way.command.contains(' '));
+        let ways: String = ways.map(|way| format!("\n  {:28}  {}", way.command, way.detail)).collect();
+        if ways.is_empty() { ways } else { format!("{}. Give one of these commands:{ways}", self.title) }
+    }
+}
+
+pub fn owned_sections(sections: Vec<Section<impl Into<String>>>) -> Vec<Section<String>> {
+    sections.into_iter().map(|(title, facts)| (title.into(), facts)).collect()
+}

@@ -1,0 +1,117 @@
+//! How the agent stands, and what it lets a client do.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Harness, Policy, RelayStatus};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub provider: String,
+    /// Empty while none is chosen.
+    pub model: String,
+    pub server: String,
+    pub project: String,
+    /// Absolute, on the agent's machine.
+    pub workspace: String,
+    #[serde(skip)]
+    pub connection: Connection,
+    pub branch: Option<String>,
+    pub policy: Policy,
+    pub readiness: Readiness,
+    /// What holds the model back, though it works.
+    pub cautions: Vec<String>,
+    pub context_window: Option<u32>,
+    /// An estimate of the next request, in tokens.
+    pub context_used: Option<u32>,
+    /// `None` while the session is empty and unnamed.
+    pub title: Option<String>,
+    pub saving: Saving,
+    /// How many allow and deny rules there are.
+    pub rules: [usize; 2],
+    /// How many run in the background.
+    pub tasks: usize,
+    pub skills: Arc<[SkillChoice]>,
+    pub capabilities: Vec<Capability>,
+    /// Those that are installed.
+    #[serde(skip)]
+    pub harnesses: Vec<Harness>,
+    #[serde(skip)]
+    pub relay: RelayStatus,
+    pub is_tracing: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Readiness {
+    #[default]
+    Ready,
+    WarmingUp,
+    /// The model cannot be used; the text gives cause and remedy.
+    Unavailable(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Saving {
+    #[default]
+    Works,
+    /// Another process has the session, so here it can only be read.
+    Elsewhere,
+    /// The session is held in memory; the text gives the cause.
+    Fails(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Connection {
+    #[default]
+    Local,
+    /// The server has yet to answer.
+    Connecting,
+    Connected,
+    /// It is being tried again.
+    Lost,
+}
+
+/// Something that not every agent lets a client do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Capability {
+    ChooseModel,
+    Sessions,
+    /// Searching, renaming and deleting them.
+    ManageSessions,
+    Documents,
+    Goals,
+    Queue,
+    Undo,
+    /// The status, the plan and the context, with its compaction.
+    Accounts,
+    /// Changing what the agent's machine decides: its project, policy, knowledge and harnesses.
+    Machine,
+    /// Work that no prompt has asked for: background tasks and the relay.
+    Background,
+    /// Every agent has this. One that only a later release knows reads as it.
+    #[serde(other)]
+    Basics,
+}
+
+impl Capability {
+    #[rustfmt::skip]
+    pub const ALL: [Self; 10] = [
+        Self::ChooseModel, Self::Sessions, Self::ManageSessions, Self::Documents, Self::Goals, Self::Queue, Self::Undo,
+        Self::Accounts, Self::Machine, Self::Background,
+    ];
+
+    pub fn is_among(self, offered: &[Self]) -> bool {
+        self == Self::Basics || offered.contains(&self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SkillChoice {
+    pub name: String,
+    pub description: String,
+}

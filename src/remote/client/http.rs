@@ -1,0 +1,121 @@
+//! Requests to the server. Each has a connection of its own and is sent once, so that a failure says what may have happened.
+
+use std::error::Error;
+use std::time::Duration;
+
+use anyhow::Result;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
+use reqwest::{Method, RequestBuilder, Response};
+use serde_json::Value;
+
+use crate::config::{Host, Proxies};
+use crate::network;
+use crate::remote::Token;
+use crate::remote::flat::Flat;
+
+/// Of a reply, and of a line in a stream.
+pub const LONGEST_REPLY: usize = 64 << 20;
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Trouble {
+    /// The server has not seen the request.
+    #[error("{0}")]
+    Unsent(String),
+    /// It may or may not have been carried out.
+    #[error("{0}")]
+    Unknown(String),
+    /// With the HTTP status.
+    #[error("{1}")]
+    Refused(u16, String),
+}
+
+pub struct Http {
+    client: reqwest::Client,
+    pub server: Host,
+    token: Token,
+    pub timeout: Duration,
+}
+
+impl Http {
+    pub fn new(server: &Host, token: Token, timeout: Duration) -> Result<Self> {
+        // A proxy would see the token.
+        let builder = network::client_for(server, &Proxies::default()).map_err(anyhow::Error::msg)?;
+        let client =
+            builder.pool_max_idle_per_host(0).retry(reqwest::retry::never()).http1_title_case_headers().build()?;
+        Ok(Self { client, server: server.clone(), token, timeout })
+    }
+
+    /// `target` is a path, with any query.
+    pub async fn get(&self, target: &str) -> Result<Flat, Trouble> {
+        self.exchange(self.request(Method::GET, target).timeout(self.timeout)).await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Result<Flat, Trouble> {
+        self.exchange(self.with_body(path, body).timeout(self.timeout)).await
+    }
+
+    /// For a cancel, whose sender will not wait long.
+    pub async fn post_briefly(&self, path: &str, body: Value) -> Result<Flat, Trouble> {
+        self.exchange(self.with_body(path, body).timeout(STOP_TIMEOUT)).await
+    }
+
+    /// For a reply that goes on. The caller watches the time.
+    pub async fn open(&self, target: &str) -> Result<Response, Trouble> {
+        self.send(self.request(Method::GET, target)).await
+    }
+
+    fn request(&self, method: Method, target: &str) -> RequestBuilder {
+        let (path, query) = target.split_once('?').map_or((target, None), |(path, query)| (path, Some(query)));
+        let mut url = self.server.endpoint(path);
+        url.set_query(query);
+        self.client.request(method, url).header(AUTHORIZATION, self.token.header())
+    }
+
+    fn with_body(&self, path: &str, body: Value) -> RequestBuilder {
+        self.request(Method::POST, path).header(CONTENT_TYPE, "application/json").body(body.to_string())
+    }
+
+    async fn exchange(&self, request: RequestBuilder) -> Result<Flat, Trouble> {
+        self.read(self.send(request).await?).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Trouble> {
+        let response = request.send().await.map_err(|error| self.trouble(&error))?;
+        let status = response.status();
+        let reason = match status.as_u16() {
+            200..300 => return Ok(response),
+            401 => format!("{} has refused the token. Both sides need the same token file.", self.server),
+            _ => match self.read(response).await {
+                Ok(body) if body.has("error") => format!("The server has refused: {}", body.text("error")),
+                _ => format!("{} has answered {status}, and may be no zcoder server", self.server),
+            },
+        };
+        Err(Trouble::Refused(status.as_u16(), reason))
+    }
+
+    async fn read(&self, mut response: Response) -> Result<Flat, Trouble> {
+        let (mut bytes, unreadable) =
+            (Vec::new(), |cause| Trouble::Unknown(format!("{} has sent {cause}", self.server)));
+        while let Some(piece) = response.chunk().await.map_err(|error| self.trouble(&error))? {
+            bytes.extend_from_slice(&piece);
+            if bytes.len() > LONGEST_REPLY {
+                return Err(unreadable(format!("more than {} MiB", LONGEST_REPLY >> 20)));
+            }
+        }
+        serde_json::from_slice(&bytes).map(Flat).map_err(|error| unreadable(format!("no JSON object: {error}")))
+    }
+
+    pub fn silence(&self) -> Trouble {
+        Trouble::Unknown(format!("{} has not answered in time", self.server))
+    }
+
+    pub fn trouble(&self, error: &reqwest::Error) -> Trouble {
+        let cause = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
+        match error {
+            _ if error.is_connect() => Trouble::Unsent(format!("Cannot reach {}: {cause}", self.server)),
+            _ if error.is_timeout() => self.silence(),
+            _ => Trouble::Unknown(format!("The connection to {} has broken: {cause}", self.server)),
+        }
+    }
+}

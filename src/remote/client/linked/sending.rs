@@ -1,0 +1,110 @@
+//! Sends the ops in order. One whose fate is unknown is never sent again: a later request makes the server say what became of it.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use super::{Flight, Linked, State, Verdict, can_wait, is_query};
+use crate::protocol::*;
+use crate::remote::client::http::Trouble;
+use crate::remote::client::outlet::Turn;
+use crate::remote::flat::Flat;
+
+const PAUSE: Duration = Duration::from_millis(300);
+
+impl Linked<'_> {
+    pub(super) async fn post(&self, number: u64, op: Option<&Op>) -> Result<Flat, Trouble> {
+        let text = op.and_then(|op| serde_json::to_string(op).ok()).unwrap_or_default();
+        let (cursor, session) = (self.state().cursor, self.client.outlet.shown().session.clone());
+        let body = json!({"client": self.name, "number": number, "after": cursor, "session": session, "op": text});
+        match op {
+            Some(Op::Cancel(_)) => self.client.http.post_briefly("/v1/op", body).await,
+            _ => self.client.http.post("/v1/op", body).await,
+        }
+    }
+
+    pub(super) async fn send_ops(&self) -> Infallible {
+        loop {
+            let (op, outage) = self.until(next_op).await;
+            match outage {
+                Some(outage) => self.client.outlet.fail(op, format!("Not sent. {outage}")),
+                // The answers to all that went before have come.
+                None if let Op::Mark(number) = op => self.client.outlet.emit(EventKind::Mark(number)),
+                None => self.deliver(op).await,
+            }
+        }
+    }
+
+    async fn deliver(&self, op: Op) {
+        let (outlet, number) = (&self.client.outlet, self.next_number());
+        self.state().flight = Some(Flight { number, op: op.clone(), verdict: None, is_cancelled: false });
+        let is_over = |state: &mut State| {
+            state.flight.as_ref().filter(|flight| flight.is_cancelled || flight.verdict.is_some()).map(drop)
+        };
+        let starts_work = op.is_stopped_by(AfterCancel::Hold);
+        let may_own = starts_work && outlet.shown().turn != Turn::Running;
+        outlet.shown().owns_turn |= may_own;
+        let posted = tokio::select! {
+            posted = self.post(number, Some(&op)) => posted.map(drop),
+            () = self.until(is_over) => Err(self.client.http.silence()),
+        };
+        let verdict = match &posted {
+            Err(Trouble::Unsent(_) | Trouble::Refused(400..500, _)) => Verdict::Missed,
+            _ => timeout(self.client.patience(), self.verdict(posted.is_err())).await.unwrap_or(Verdict::Unknowable),
+        };
+        let is_cancelled = self.state().flight.take().is_some_and(|flight| flight.is_cancelled);
+        // An order may have been answered without any work.
+        if may_own && (verdict == Verdict::Missed || outlet.shown().turn == Turn::None) {
+            outlet.shown().owns_turn = false;
+        }
+        match (verdict, posted) {
+            (Verdict::Taken, _) => {}
+            (_, Err(Trouble::Refused(400, reason))) => outlet.fail(op, reason),
+            (_, posted) if is_query(&op) || (can_wait(&op) && matches!(posted, Err(Trouble::Unsent(_)))) => {
+                self.change(|state| state.waiting.push_front(op));
+                sleep(PAUSE).await;
+            }
+            // The state will bring the approval back if it is still pending.
+            (_, _) if matches!(op, Op::Answer(..)) => {
+                outlet.notify(Notice::warning("The answer may not have reached the server, and is not sent again"));
+                outlet.withdraw_approval();
+                self.resync();
+            }
+            (Verdict::Missed, _) if is_cancelled => outlet.withdraw(op),
+            (Verdict::Missed, Err(Trouble::Refused(_, reason))) => outlet.fail(op, reason),
+            (Verdict::Missed, Err(trouble)) => outlet.fail(op, format!("It did not reach the server. {trouble}")),
+            // The server has said yes, and the state will show what has come of it.
+            (_, Ok(())) if starts_work => {}
+            _ => outlet.fail(op, "Whether the server has carried it out is not known, and it is not sent again"),
+        }
+    }
+
+    /// If the request `is_in_doubt`, empty ones follow it until one gets through, after which it cannot arrive any more.
+    async fn verdict(&self, is_in_doubt: bool) -> Verdict {
+        let fence = async {
+            if is_in_doubt {
+                while self.post(self.next_number(), None).await.is_err() {
+                    sleep(PAUSE).await;
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            verdict = self.until(|state| state.flight.as_ref()?.verdict) => verdict,
+            never = fence => never,
+        }
+    }
+}
+
+/// With the outage, if that keeps it from being sent.
+fn next_op(state: &mut State) -> Option<(Op, Option<String>)> {
+    let index = match &state.outage {
+        Some(_) => state.waiting.iter().position(|op| !can_wait(op))?,
+        None if state.cursor == 0 => return None,
+        None => 0,
+    };
+    Some((state.waiting.remove(index)?, state.outage.clone()))
+}

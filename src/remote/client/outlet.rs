@@ -1,0 +1,190 @@
+//! The events that go to the client, kept in step whatever the link does: a turn ends once, and an op that fails is answered.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::protocol::*;
+
+pub const NOT_OFFERED: &str = "The server does not offer that";
+pub const STOP_CONFIRMED: &str = "The server has confirmed the stop";
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Turn {
+    #[default]
+    None,
+    /// The client waits for an end, though nothing has started yet.
+    Requested,
+    Running,
+}
+
+/// What the client takes to be so.
+#[derive(Default)]
+pub struct Shown {
+    pub session: SessionId,
+    pub status: Status,
+    pub turn: Turn,
+    /// The turn is this client's, and not that of another on the same server.
+    pub owns_turn: bool,
+    pub approval: Option<Approval>,
+    pub has_entries: bool,
+    sequence: u64,
+}
+
+pub struct Outlet {
+    pub events: EventSender,
+    shown: Mutex<Shown>,
+    can_ask: bool,
+}
+
+impl Outlet {
+    pub fn new(events: EventSender, status: Status, can_ask: bool) -> Self {
+        Self { events, shown: Mutex::new(Shown { status, ..Shown::default() }), can_ask }
+    }
+
+    pub fn shown(&self) -> MutexGuard<'_, Shown> {
+        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn emit(&self, kind: EventKind) {
+        let shown = &mut *self.shown();
+        match &kind {
+            EventKind::TurnStarted(_) if shown.turn == Turn::Running => return,
+            EventKind::TurnStarted(_) => shown.turn = Turn::Running,
+            EventKind::TurnEnded { .. } => (shown.turn, shown.owns_turn) = Default::default(),
+            EventKind::ApprovalAsked(approval) => shown.approval = Some(approval.clone()),
+            EventKind::ApprovalSettled(_) => shown.approval = None,
+            EventKind::SessionOpened(page, _) => shown.has_entries = !page.entries.is_empty(),
+            EventKind::Entry(_) => shown.has_entries = true,
+            _ => {}
+        }
+        shown.sequence += 1;
+        self.events.send(Event { session: shown.session.clone(), turn: None, sequence: shown.sequence, kind });
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        self.emit(EventKind::Notice(notice));
+    }
+
+    pub fn update_status(&self, update: impl FnOnce(&mut Status)) {
+        let before = self.shown().status.clone();
+        let mut status = before.clone();
+        update(&mut status);
+        if status != before {
+            self.shown().status = status.clone();
+            self.emit(EventKind::Status(status));
+        }
+    }
+
+    /// `trouble` is `None` while the server can be reached.
+    pub fn show_connection(&self, trouble: Option<String>) {
+        let was_lost = self.shown().status.connection == Connection::Lost;
+        let connection = if trouble.is_some() { Connection::Lost } else { Connection::Connected };
+        self.update_status(|status| status.connection = connection);
+        match trouble {
+            Some(trouble) if !was_lost => self.notify(Notice::warning(format!("Reconnecting. {trouble}"))),
+            None if was_lost => self.notify(Notice::info("Connected again")),
+            _ => {}
+        }
+    }
+
+    /// Returns the answer, if there is nobody to give one.
+    #[must_use]
+    pub fn ask(&self, approval: Approval) -> Option<Op> {
+        let is_usable = |question: &Question| question.recommended.unwrap_or(0) < question.options.len();
+        let has_form = match &approval.subject {
+            Subject::Questions(questions) => !questions.is_empty() && questions.iter().all(is_usable),
+            _ => true,
+        };
+        if self.can_ask && has_form {
+            self.emit(EventKind::ApprovalAsked(approval));
+            return None;
+        } else if !self.shown().owns_turn {
+            return None;
+        } else if !matches!(approval.subject, Subject::Questions(_)) {
+            let text = "The server's request for approval was refused because nobody can be asked. Only the server's own policy can allow it.";
+            self.notify(Notice::warning(text));
+        }
+        Some(Op::Answer(approval.id, Answer::NobodyToAsk))
+    }
+
+    pub fn withdraw_approval(&self) {
+        let approval = self.shown().approval.take();
+        approval.into_iter().for_each(|approval| self.emit(EventKind::ApprovalSettled(approval.id)));
+    }
+
+    /// Says nothing if the client waits for no end.
+    pub fn end_turn(&self, outcome: Outcome, answer: Option<String>) {
+        self.withdraw_approval();
+        if self.shown().turn != Turn::None {
+            self.emit(EventKind::TurnEnded { outcome, answer });
+        }
+    }
+
+    pub fn say_unconfirmed(&self, trouble: impl std::fmt::Display) {
+        self.notify(Notice::warning(format!(
+            "The stop is unconfirmed, and the server may still be working. {trouble}"
+        )));
+    }
+
+    pub fn say_unheard(&self) {
+        self.notify(Notice::error("The server was out of reach, and how the turn has ended is not known"));
+    }
+
+    /// Notes an op as it comes from the client, and returns it unless it needs no server.
+    pub fn receive(&self, op: Op) -> Option<Op> {
+        match op {
+            Op::Presenting(_) => {}
+            Op::ListModels => self.emit(EventKind::Models(Err(NOT_OFFERED.into()))),
+            Op::Order(Order::Session) => {
+                let facts = {
+                    let Shown { session, status, .. } = &*self.shown();
+                    vec![
+                        Fact::new("Id", session),
+                        Fact::new("Server", &status.server),
+                        Fact::new("Workspace", &status.workspace),
+                    ]
+                };
+                self.emit(EventKind::Response(Ok(Response::sheet("Session", vec![("This session", facts)]))));
+            }
+            Op::Submit { .. } if self.shown().turn == Turn::None => {
+                self.shown().turn = Turn::Requested;
+                return Some(op);
+            }
+            op => return Some(op),
+        }
+        None
+    }
+
+    /// Answers an op that a cancel has kept from the server.
+    pub fn withdraw(&self, op: Op) {
+        self.decline(op, Notice::warning("Stopped before it was sent"), Outcome::Stopped);
+    }
+
+    /// Answers an op that was not carried out.
+    pub fn fail(&self, op: Op, reason: impl ToString) {
+        self.decline(op, Notice::error(reason.to_string()), Outcome::Failed);
+    }
+
+    fn decline(&self, op: Op, notice: Notice, outcome: Outcome) {
+        let reason = notice.text.clone();
+        match op {
+            Op::Submit { text, delivery, .. } => {
+                self.emit(EventKind::Returned(text));
+                self.notify(notice);
+                let turn = self.shown().turn;
+                if turn == Turn::Requested || (turn == Turn::Running && delivery.is_none()) {
+                    self.emit(EventKind::TurnEnded { outcome, answer: None });
+                    // That one is another client's, and goes on.
+                    (turn == Turn::Running).then(|| self.emit(EventKind::TurnStarted(WorkId::default())));
+                }
+            }
+            Op::Order(_) | Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_) => {
+                self.emit(EventKind::Response(Err(reason)))
+            }
+            Op::Input(_) => self.emit(EventKind::Receipt(Err(reason.into()))),
+            Op::Recount { .. } => self.emit(EventKind::Recounted(Err(reason))),
+            Op::ReadDocument(_) => self.emit(EventKind::Document(Err(reason))),
+            Op::Mark(number) => self.emit(EventKind::Mark(number)),
+            _ => self.notify(notice),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Entries as protocol 1 tells them, in both directions.
+
+use serde_json::{Value, json};
+
+use super::flat::Flat;
+use crate::protocol::*;
+
+/// The arguments that a call is about, the likeliest first.
+const SUBJECTS: [&str; 5] = ["command", "query", "pattern", "path", "name"];
+
+pub fn message(role: &str, content: &str, thinking: &str) -> Value {
+    json!({"event": "message", "role": role, "content": content, "thinking": thinking})
+}
+
+pub fn of_notice(Notice { level, text }: &Notice) -> Value {
+    message(if *level == Level::Error { "error" } else { "system" }, text, "")
+}
+
+/// `None` if the protocol has no place for it.
+pub fn of_body(body: &Body) -> Option<Value> {
+    Some(match body {
+        Body::Request(text) => message("user", text, ""),
+        Body::Reply(reply) if reply.text.is_empty() && reply.reasoning.is_empty() => return None,
+        Body::Reply(reply) => message("assistant", &reply.text, &reply.reasoning),
+        Body::Tool(card) if card.is_finish() => return None,
+        Body::Tool(card) => {
+            let output = card.detail.as_ref().map_or("", |detail| &detail.output);
+            let text = format!("{} → {}\n{output}{}", card.headline(), card.outcome, unified(card.changes()));
+            message("tool", text.trim_end(), "")
+        }
+        Body::Notice(notice) => of_notice(notice),
+        Body::Quote(Quote { role, heading, text }) => {
+            let harness = Harness::ALL.into_iter().find(|harness| heading.contains(harness.title()));
+            let role = match (role, harness) {
+                (QuoteRole::Relay, _) => "relay".to_owned(),
+                (QuoteRole::Consultation, Some(harness)) => harness.name().to_owned(),
+                (QuoteRole::Worker, Some(harness)) => format!("{}_worker", harness.name()),
+                (_, None) => "system".to_owned(),
+            };
+            message(&role, text, "")
+        }
+        Body::Summary(_) => return None,
+    })
+}
+
+pub fn call_id(entry: EntryId) -> String {
+    format!("tool_{}", entry.0)
+}
+
+/// An entry of a session's listing, without its `seq`.
+pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds }: Record) -> Option<Value> {
+    let is_partial = matches!(&body, Body::Reply(reply) if reply.state != ReplyState::Complete);
+    let mut metadata = json!({
+        "id": format!("event_{}", id.0), "open": if folds.shows_body(&body) { "1" } else { "0" },
+        "name": "", "args": "", "result": "", "summary": "", "diff": "", "state": "", "streaming": u8::from(is_partial),
+    });
+    if let Body::Tool(card) = &body {
+        let state = match card.state {
+            ToolState::Pending => "pending",
+            ToolState::Running => "running",
+            ToolState::Done => "completed",
+            ToolState::Failed => "failed",
+            ToolState::Interrupted => "interrupted",
+        };
+        let own = [
+            ("id", call_id(id)),
+            ("name", card.name.clone()),
+            ("args", card.arguments_or(arguments).to_string()),
+            ("result", card.result().to_owned()),
+            ("summary", card.headline()),
+            ("diff", unified(card.changes())),
+            ("state", state.to_owned()),
+        ];
+        own.into_iter().for_each(|(name, text)| metadata[name] = text.into());
+    }
+    let mut item = of_body(&body)?;
+    (item["time"], item["reasoning_open"]) = (time.into(), u8::from(folds.reasoning_open).into());
+    item["metadata"] = metadata.to_string().into();
+    Some(item)
+}
+
+/// A `message`, of a turn or of a session's listing.
+pub fn to_record(id: EntryId, message: &Flat) -> Record {
+    let (content, thinking) = (message.text("content").to_owned(), message.text("thinking").to_owned());
+    let metadata = Flat::parse(message.text("metadata").as_bytes()).unwrap_or_default();
+    let quote =
+        |role| Body::Quote(Quote { role, heading: message.text("role").replace('_', " "), text: content.clone() });
+    let body = match message.text("role") {
+        "user" => Body::Request(content),
+        "assistant" => Body::Reply(Reply {
+            text: content,
+            thought_for: (!thinking.is_empty()).then(Default::default),
+            reasoning: thinking,
+            state: if metadata.is_set("streaming") { ReplyState::Interrupted } else { ReplyState::Complete },
+        }),
+        "system" | "" => Body::Notice(Notice::info(content)),
+        "error" => Body::Notice(Notice::error(content)),
+        "tool" if metadata.text("name").is_empty() => {
+            let (first, rest) = content.split_once('\n').unwrap_or((&content, ""));
+            let detail = Some(ToolDetail { output: rest.to_owned(), ..ToolDetail::default() });
+            Body::Tool(ToolCard {
+                state: ToolState::Done,
+                starts_open: true,
+                detail,
+                ..ToolCard::new("tool", first.into())
+            })
+        }
+        "tool" => {
+            let state = match metadata.text("state") {
+                "completed" => ToolState::Done,
+                "failed" => ToolState::Failed,
+                _ => ToolState::Interrupted,
+            };
+            Body::Tool(close_card(open_card(&metadata), state, &metadata))
+        }
+        "relay" => quote(QuoteRole::Relay),
+        role if role.ends_with("_worker") => quote(QuoteRole::Worker),
+        _ => quote(QuoteRole::Consultation),
+    };
+    let folds = Folds {
+        body_open: metadata.has("open").then(|| metadata.is_set("open")),
+        reasoning_open: message.is_set("reasoning_open"),
+    };
+    let time = message.text("time").to_owned();
+    Record { entry: Entry { id, turn: None, body }, arguments: arguments(&metadata), time, folds }
+}
+
+/// This and the next two read a `tool` event, or the metadata of a saved call.
+pub fn arguments(call: &Flat) -> Option<Value> {
+    serde_json::from_str(call.text("args")).ok()
+}
+
+pub fn open_card(call: &Flat) -> ToolCard {
+    let arguments = arguments(call).unwrap_or_default();
+    let subject = SUBJECTS.iter().find_map(|name| arguments.get(name)?.as_str()).unwrap_or_default();
+    ToolCard::new(call.text("name"), subject.to_owned())
+}
+
+pub fn close_card(card: ToolCard, state: ToolState, call: &Flat) -> ToolCard {
+    let detail =
+        ToolDetail { output: call.text("result").into(), diffs: files_in(call.text("diff")), ..Default::default() };
+    let outcome = match state {
+        ToolState::Done => "done",
+        ToolState::Failed => "failed",
+        _ => "interrupted",
+    };
+    let starts_open = !detail.diffs.is_empty() || card.name == "run_command";
+    ToolCard { state, outcome: outcome.to_owned(), starts_open, detail: Some(detail), ..card }
+}
+
+/// Splits a unified diff. Only the lines that a hunk has announced count as its own, so none is taken for a header.
+fn files_in(diff: &str) -> Vec<FileDiff> {
+    let (mut files, mut old_name, mut left) = (Vec::<FileDiff>::new(), "", [0usize; 2]);
+    let name_in = |line: &str, prefix| {
+        let name = line[4..].trim_end().split('\t').next().unwrap_or_default();
+        name.strip_prefix(prefix).unwrap_or(name).to_owned()
+    };
+    for line in diff.split_inclusive('\n') {
+        match files.last_mut() {
+            Some(file) if line.starts_with("@@ -") => {
+                let mut ranges = line.split(' ').skip(1);
+                let length = |range: &str| range.split_once(',').map_or(Some(1), |(_, count)| count.parse().ok());
+                left = [(); 2].map(|()| ranges.next().and_then(length).unwrap_or(0));
+                file.hunks += line;
+            }
+            Some(file) if left != [0, 0] || line.starts_with('\\') => {
+                let sides = [!line.starts_with(['+', '\\']), !line.starts_with(['-', '\\'])];
+                left = [0, 1].map(|side| left[side].saturating_sub(sides[side].into()));
+                file.added += usize::from(line.starts_with('+'));
+                file.removed += usize::from(line.starts_with('-'));
+                file.hunks += line;
+            }
+            _ if line.starts_with("--- ") => old_name = line,
+            _ if line.starts_with("+++ ") && !old_name.is_empty() => {
+                let (path, kind) = match (name_in(old_name, "a/"), name_in(line, "b/")) {
+                    (old, new) if old == "/dev/null" => (new, ChangeKind::Create),
+                    (old, new) if new == "/dev/null" => (old, ChangeKind::Delete),
+                    (_, new) => (new, ChangeKind::Modify),
+                };
+                files.push(FileDiff { path, kind, remark: None, hunks: String::new(), added: 0, removed: 0 });
+            }
+            _ => {}
+        }
+    }
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_diff_is_split_at_its_headers_and_not_at_lines_that_look_like_them() {
+        let first = "--- a/q.sql\n+++ b/q.sql\n@@ -1,2 +1,2 @@\n--- old\n+++ new\n same\n";
+        let second = "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+x\n\\ No newline at end of file\n";
+        let files = files_in(&format!("diff --git a/q.sql b/q.sql\n{first}{second}"));
+        assert_eq!(unified(&files), format!("{first}{second}"));
+        assert_eq!(FileDiff::totals(&files), (2, 1));
+    }
+}

@@ -1,0 +1,10 @@
+//! Remote protocol 1 from both sides, and the link that our own client and server add to it.
+
+pub mod client;
+mod flat;
+mod message;
+pub mod news;
+pub mod server;
+mod token;
+
+pub use token::Token;

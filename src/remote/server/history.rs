@@ -1,0 +1,90 @@
+//! The routes of sessions. Protocol 1 lists them, and their entries, one item at a time.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::Uri;
+use serde_json::{Value, json};
+
+use super::Failure;
+use super::hub::Hub;
+use super::routes::{Answered, decimal, parameters};
+use super::transport::Json;
+use super::turns::ensure_idle;
+use crate::protocol::*;
+use crate::remote::flat::{Flat, session_id};
+use crate::remote::message;
+
+/// The agent's own words would tell where else a session is.
+pub const NO_SESSION: &str = "there is no such session in the server's workspace and profile";
+
+/// The page of a transcript that was last asked about, so that reading on costs no more than it has to.
+#[derive(Default)]
+pub struct Reading {
+    session: SessionId,
+    /// How many items come before the page.
+    skipped: u64,
+    items: Vec<Value>,
+    last: Option<EntryId>,
+}
+
+fn numbered(item: Option<Value>, cursor: u64) -> Json {
+    Json(item.map_or(json!({"event": "none"}), |mut item| {
+        item["seq"] = (cursor + 1).into();
+        item
+    }))
+}
+
+pub async fn row(State(hub): State<Arc<Hub>>, uri: Uri) -> Answered {
+    let [cursor] = parameters(&uri, ["after"])?;
+    let cursor = decimal(cursor)?;
+    // Once asked, the agent keeps the list up with its own changes.
+    if cursor == 0 || hub.state().sessions.is_empty() {
+        hub.desk().await.call(Op::ListSessions).await?;
+    }
+    let state = hub.state();
+    let row = state.sessions.get(cursor as usize).map(|SessionSummary { id, title, model }| {
+        json!({"event": "session", "id": id, "title": title, "model": model, "current": u8::from(*id == state.session), "empty": 0})
+    });
+    Ok(numbered(row, cursor))
+}
+
+pub async fn entry(State(hub): State<Arc<Hub>>, uri: Uri) -> Answered {
+    let [id, cursor] = parameters(&uri, ["id", "after"])?;
+    let session = session_id(id).ok_or_else(|| Failure::missing(NO_SESSION))?;
+    let cursor = decimal(cursor).map_err(|Failure(_, text)| Failure::missing(text))?;
+    let mut desk = hub.desk().await;
+    let mut reading = std::mem::take(&mut hub.state().reading);
+    if cursor == 0 || cursor < reading.skipped || reading.session != session {
+        reading = Reading { session: session.clone(), ..Reading::default() };
+    }
+    while cursor - reading.skipped >= reading.items.len() as u64 {
+        let answers = desk.call(Op::Recount { session: session.clone(), after: reading.last }).await?;
+        let read =
+            answers.into_iter().find_map(|kind| if let EventKind::Recounted(read) = kind { read.ok() } else { None });
+        let records = read.ok_or_else(|| Failure::missing(NO_SESSION))?;
+        let Some(last) = records.last() else { break };
+        (reading.last, reading.skipped) = (Some(last.entry.id), reading.skipped + reading.items.len() as u64);
+        reading.items = records.into_iter().filter_map(message::of_record).collect();
+    }
+    let item = reading.items.get((cursor - reading.skipped) as usize).cloned();
+    hub.state().reading = reading;
+    Ok(numbered(item, cursor))
+}
+
+pub async fn create(State(hub): State<Arc<Hub>>) -> Answered {
+    let mut desk = hub.desk().await;
+    desk.call_for(None, Some(Op::NewSession), |state| ensure_idle(state)).await?;
+    Ok(Json(json!({"id": hub.state().session})))
+}
+
+pub async fn select(State(hub): State<Arc<Hub>>, body: Bytes) -> Answered {
+    let mut desk = hub.desk().await;
+    ensure_idle(&hub.state())?;
+    let session = session_id(Flat::parse(&body)?.text("id")).ok_or("id is not that of a session")?;
+    if hub.state().session != session {
+        desk.call(Op::OpenSession(session.clone())).await?;
+    }
+    if hub.state().session == session { Ok(Json(json!({"ok": true}))) } else { Err(Failure::missing(NO_SESSION)) }
+}

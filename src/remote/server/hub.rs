@@ -1,0 +1,213 @@
+//! The server's one link to the agent: what the events have told it, and requests that wait for their answers.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::feed::Feed;
+use super::history::Reading;
+use super::link_routes::MOST_STREAMS;
+use super::narration::Narration;
+use super::transport::PATIENCE;
+use super::{Failure, Server};
+use crate::protocol::*;
+use crate::remote::news::{News, OFFERED_OVER_LINK, Snapshot};
+
+pub struct Hub {
+    pub server: Server,
+    link: ClientEnd,
+    state: Mutex<State>,
+    pub changed: watch::Sender<()>,
+    pub streams: Arc<Semaphore>,
+    /// Whoever holds it is the one that the agent's answers are for.
+    desk: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub session: SessionId,
+    pub status: Status,
+    pub has_checked_model: bool,
+    pub work: Option<WorkId>,
+    /// With the time at which silence refuses it.
+    pub approval: Option<(Approval, Instant)>,
+    /// As last listed.
+    pub sessions: Vec<SessionSummary>,
+    pub reading: Reading,
+    pub narration: Narration,
+    pub feed: Feed,
+    /// How many turns have ended, each follow-up counted.
+    pub endings: u64,
+    /// What `endings` was when the last request was taken up.
+    pub last_request_after: u64,
+    queue: Vec<Queued>,
+    agenda: Agenda,
+    marks_sent: u64,
+    marks_seen: u64,
+    /// Set while the desk waits for them.
+    answers: Option<Vec<EventKind>>,
+    /// The next page is for a client's `sync`.
+    is_syncing: bool,
+}
+
+pub struct Desk<'a> {
+    hub: &'a Hub,
+    _held: tokio::sync::MutexGuard<'a, ()>,
+}
+
+impl Desk<'_> {
+    pub async fn call(&mut self, op: Op) -> Result<Vec<EventKind>, Failure> {
+        self.call_for(None, Some(op), |_| Ok(())).await
+    }
+
+    /// `admit` and the sending are one step, so that no cancel falls between them. Without an op, it only waits for
+    /// the agent to catch up.
+    pub async fn call_for(
+        &mut self,
+        client: Option<&str>,
+        op: Option<Op>,
+        admit: impl FnOnce(&mut State) -> Result<(), Failure>,
+    ) -> Result<Vec<EventKind>, Failure> {
+        // Its answer comes from another thread, and so after the mark.
+        let awaits_document = matches!(op, Some(Op::ReadDocument(_)));
+        let mark = {
+            let mut state = self.hub.state();
+            admit(&mut state)?;
+            (state.answers, state.is_syncing) = (Some(Vec::new()), op == Some(Op::Sync));
+            state.marks_sent += 1;
+            if let Some(op) = op {
+                state.feed.note_asker(client, &op);
+                // The agent's own sync would start every client afresh.
+                self.hub.send(if op == Op::Sync { Op::LoadPage(PageRequest::Newest) } else { op })?;
+            }
+            self.hub.send(Op::Mark(state.marks_sent))?;
+            state.marks_sent
+        };
+        let has_document =
+            |state: &State| state.answers.iter().flatten().any(|kind| matches!(kind, EventKind::Document(_)));
+        let waited =
+            self.hub.until(|state| state.marks_seen >= mark && (!awaits_document || has_document(state))).await;
+        let answers = self.hub.state().answers.take();
+        waited.map(|()| answers.unwrap_or_default())
+    }
+}
+
+impl Hub {
+    pub fn new(server: Server, link: ClientEnd) -> Self {
+        Self {
+            server,
+            link,
+            state: Mutex::default(),
+            changed: watch::Sender::new(()),
+            streams: Semaphore::new(MOST_STREAMS).into(),
+            desk: Default::default(),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn desk(&self) -> Desk<'_> {
+        Desk { hub: self, _held: self.desk.lock().await }
+    }
+
+    pub fn send(&self, op: Op) -> Result<(), Failure> {
+        self.link.send(op).map_err(|_| Failure::internal("the agent is not responding"))
+    }
+
+    pub async fn until(&self, holds: impl Fn(&State) -> bool) -> Result<(), Failure> {
+        let mut changes = self.changed.subscribe();
+        let wait = async { while !holds(&self.state()) && changes.changed().await.is_ok() {} };
+        timeout(PATIENCE, wait).await.map_err(|_| Failure::internal("the agent has not answered in time"))
+    }
+
+    /// Learns how the agent stands, and selects the last run's session if that is still there.
+    pub async fn restore(&self) {
+        let selection = self.server.seat.selection();
+        let _ = self.send(Op::Sync);
+        let _ = self.desk().await.call_for(None, selection.map(Op::OpenSession), |_| Ok(())).await;
+    }
+
+    /// Follows the agent until it ends.
+    pub async fn pump(&self) {
+        loop {
+            let deadline = self.state().approval.as_ref().map(|(_, deadline)| *deadline);
+            let received = match deadline {
+                Some(deadline) => timeout_at(deadline, self.link.receive()).await,
+                None => Ok(self.link.receive().await),
+            };
+            match received {
+                Ok(Some(events)) => events.into_iter().for_each(|event| self.follow(&mut self.state(), event)),
+                Ok(None) => return,
+                Err(_) => self.give_up_approval(&mut self.state()),
+            }
+            self.changed.send_replace(());
+        }
+    }
+
+    fn give_up_approval(&self, state: &mut State) {
+        if let Some((approval, _)) = state.approval.take() {
+            let seconds = self.server.settings.remote.approval_timeout.as_secs();
+            self.warn(state, format!("Nobody has answered in {seconds} seconds, which allows nothing."));
+            let _ = self.send(Op::Answer(approval.id, Answer::NobodyToAsk));
+        }
+    }
+
+    fn warn(&self, state: &mut State, text: String) {
+        let kind = EventKind::Notice(Notice::warning(text));
+        self.follow(state, Event { session: state.session.clone(), turn: None, sequence: 0, kind });
+    }
+
+    fn follow(&self, state: &mut State, Event { session, mut kind, .. }: Event) {
+        if std::mem::replace(&mut state.session, session.clone()) != session
+            && let Err(error) = self.server.seat.select(&session)
+        {
+            self.warn(state, format!("The selected session will not outlast the server: {error}"));
+        }
+        match &mut kind {
+            EventKind::Status(status) => {
+                (status.server, status.capabilities) = (self.server.name.clone(), OFFERED_OVER_LINK.into());
+                state.status = status.clone();
+            }
+            EventKind::Sessions(sessions) => state.sessions.clone_from(sessions),
+            EventKind::Queue(queue) => state.queue.clone_from(queue),
+            EventKind::Agenda(agenda) => state.agenda = agenda.clone(),
+            EventKind::TurnStarted(work) => state.work = Some(work.clone()),
+            EventKind::TurnEnded { .. } => (state.work, state.reading) = Default::default(),
+            EventKind::Entry(Entry { body: Body::Summary(_), .. }) => state.endings += 1,
+            EventKind::Entry(Entry { body: Body::Request(_), .. }) => state.last_request_after = state.endings,
+            EventKind::ApprovalAsked(Approval { id, subject: Subject::Questions(_), .. })
+                if !state.narration.is_linked() =>
+            {
+                let _ = self.send(Op::Answer(*id, Answer::NobodyToAsk));
+                return;
+            }
+            EventKind::ApprovalAsked(approval) => {
+                state.approval =
+                    Some((approval.clone(), Instant::now() + self.server.settings.remote.approval_timeout));
+            }
+            EventKind::ApprovalSettled(_) => state.approval = None,
+            EventKind::Mark(number) => return state.marks_seen = *number,
+            EventKind::Page(page) if std::mem::take(&mut state.is_syncing) => {
+                let snapshot = Snapshot {
+                    session,
+                    status: state.status.clone(),
+                    page: page.clone(),
+                    queue: state.queue.clone(),
+                    agenda: state.agenda.clone(),
+                    work: state.work.clone(),
+                    approval: state.approval.as_ref().map(|(approval, _)| approval.clone()),
+                };
+                return state.feed.publish(&News::State(snapshot.into()));
+            }
+            _ => {}
+        }
+        state.narration.follow(&kind);
+        if let Some(answers) = state.answers.as_mut().filter(|_| !matches!(kind, EventKind::Delta { .. })) {
+            answers.push(kind.clone());
+        }
+        state.feed.publish(&News::Event { session, kind: kind.into() });
+    }
+}

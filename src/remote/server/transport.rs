@@ -1,0 +1,189 @@
+//! HTTP/1.1 as the protocol has it: one request for each connection, few connections, and none that is slow.
+
+use std::convert::Infallible;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, TRANSFER_ENCODING};
+use axum::http::{Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use hyper::body::Body as _;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use serde_json::{Value, json};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::net::tcp::WriteHalf;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::Failure;
+use super::hub::Hub;
+
+const MOST_CONNECTIONS: usize = 16;
+const LONGEST_HEAD: usize = 65536;
+const MOST_HEADERS: usize = 1024;
+/// For a whole request to be read, and again for its reply to be written.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+/// Closing on a body that was never read would reset the connection, and lose the reply.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// How long from now its connection may last.
+#[derive(Clone)]
+pub struct Allowance(watch::Sender<Duration>);
+
+impl Allowance {
+    pub fn renew(&self, time: Duration) {
+        self.0.send_replace(time);
+    }
+
+    async fn runs_out(&self) {
+        let mut allowed = self.0.subscribe();
+        loop {
+            let time = *allowed.borrow_and_update();
+            if timeout(time, allowed.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+}
+
+pub async fn accept(listener: TcpListener, router: Router) -> Infallible {
+    let mut open = JoinSet::new();
+    loop {
+        let Ok((socket, _)) = listener.accept().await else {
+            // Such as running out of descriptors, which passes.
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        while open.try_join_next().is_some() {}
+        if open.len() < MOST_CONNECTIONS {
+            open.spawn(converse(socket, router.clone()));
+        }
+    }
+}
+
+async fn converse(mut socket: TcpStream, router: Router) -> io::Result<()> {
+    socket.set_nodelay(true)?;
+    let (allowance, has_request) = (Allowance(watch::Sender::new(PATIENCE)), AtomicBool::new(false));
+    let (router, (mut reader, mut writer)) = (TowerToHyperService::new(router), socket.split());
+    let service = service_fn(|mut request: Request<_>| {
+        has_request.store(true, Ordering::Relaxed);
+        request.extensions_mut().insert(allowance.clone());
+        router.call(request)
+    });
+    let mut http = http1::Builder::new();
+    http.keep_alive(false)
+        .half_close(true)
+        .title_case_headers(true)
+        .max_buf_size(LONGEST_HEAD)
+        .max_headers(MOST_HEADERS);
+    let both = tokio::io::join(&mut reader, Muted { writer: &mut writer, may_speak: &has_request });
+    let ended = tokio::select! {
+        ended = http.serve_connection(TokioIo::new(both), service) => ended,
+        () = allowance.runs_out() => return Ok(()),
+    };
+    let close = async {
+        if let Some(error) = ended.err().filter(|_| !has_request.load(Ordering::Relaxed)) {
+            writer.write_all(unreadable(&error).as_bytes()).await?;
+        }
+        writer.shutdown().await?;
+        tokio::io::copy(&mut reader, &mut tokio::io::sink()).await.map(drop)
+    };
+    timeout(LINGER, close).await?
+}
+
+/// hyper answers a head that it cannot read by itself, and not in JSON. This keeps that answer from the client.
+struct Muted<'a, 'b> {
+    writer: &'a mut WriteHalf<'b>,
+    may_speak: &'a AtomicBool,
+}
+
+impl AsyncWrite for Muted<'_, '_> {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        match self.may_speak.load(Ordering::Relaxed) {
+            true => Pin::new(&mut *self.writer).poll_write(context, bytes),
+            false => Poll::Ready(Ok(bytes.len())),
+        }
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+fn unreadable(error: &hyper::Error) -> String {
+    let status = if error.is_parse_too_large() { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST };
+    let body = json!({"error": format!("the request cannot be read: {error}")}).to_string();
+    format!(
+        "HTTP/1.1 {status}\r\nContent-Type: application/json\r\nCache-Control: no-store\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
+}
+
+pub struct Json(pub Value);
+
+impl IntoResponse for Json {
+    fn into_response(self) -> Response {
+        ([(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-store")], self.0.to_string()).into_response()
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({"error": self.1}))).into_response()
+    }
+}
+
+/// Stands before every route, and checks the token before it reads a byte of the body.
+pub async fn guard(State(hub): State<Arc<Hub>>, request: Request, next: Next) -> Result<Response, Failure> {
+    let ((head, body), server) = (request.into_parts(), &hub.server);
+    let too_large = |what: &str, most: usize| {
+        Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("the request's {what} has more than {most} bytes"))
+    };
+    // hyper's own limit is only about so much.
+    let fields: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
+    if format!("{} {} HTTP/1.1\r\n\r\n", head.method, head.uri).len() + fields > LONGEST_HEAD {
+        return Err(too_large("head", LONGEST_HEAD));
+    }
+    match head.headers.get_all(AUTHORIZATION).iter().collect::<Vec<_>>()[..] {
+        [only] if server.token.admits(only.as_bytes()) => {}
+        _ => return Err(Failure(StatusCode::UNAUTHORIZED, "the token is missing or wrong".into())),
+    }
+    let most = server.settings.remote.most_request_bytes;
+    let bytes = match body.size_hint().lower() {
+        _ if head.headers.contains_key(TRANSFER_ENCODING) => Default::default(),
+        length if length > most as u64 => return Err(too_large("body", most)),
+        _ => axum::body::to_bytes(body, most).await.or(Err("the body is shorter than its Content-Length"))?,
+    };
+    let takes_query = ["/v1/events", "/v1/sessions", "/v1/session", "/v1/stream"].contains(&head.uri.path());
+    let is_literal = head.uri.authority().is_none() && head.uri.query().is_some() == takes_query;
+    if !is_literal || head.method == Method::HEAD {
+        return Err(no_route().await);
+    }
+    let allowance = head.extensions.get::<Allowance>().cloned();
+    // A route has limits of its own, and must not be dropped halfway.
+    allowance.iter().for_each(|allowance| allowance.renew(Duration::MAX));
+    let response = next.run(Request::from_parts(head, Body::from(bytes))).await;
+    allowance.iter().for_each(|allowance| allowance.renew(PATIENCE));
+    Ok(response)
+}
+
+pub async fn no_route() -> Failure {
+    Failure::missing("there is no such route")
+}

@@ -1,0 +1,160 @@
+//! The routes of a turn: starting, following, answering, steering and stopping it.
+
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{StatusCode, Uri};
+use serde_json::json;
+
+use super::Failure;
+use super::hub::{self, Hub};
+use super::narration::{Manner, approval_id};
+use super::routes::{Answered, decimal, parameters};
+use super::transport::Json;
+use crate::protocol::*;
+use crate::remote::flat::Flat;
+
+const MOST_DOCUMENTS: usize = 4;
+const LONGEST_PATH: usize = 4096;
+
+pub fn ensure_idle(state: &hub::State) -> Result<(), Failure> {
+    state.work.as_ref().map_or(Ok(()), |_| Err(Failure::conflict("the server is busy with a turn")))
+}
+
+fn open_documents(body: &Flat) -> Result<Vec<String>, Failure> {
+    if !body.has("open_documents") {
+        return Ok(Vec::new());
+    }
+    let is_allowed = |path: &String| {
+        let is_inside =
+            Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let is_markdown = [".md", ".markdown"].iter().any(|ending| path.to_lowercase().ends_with(ending));
+        is_inside && is_markdown && !path.contains('\0') && path.chars().count() <= LONGEST_PATH
+    };
+    let paths = serde_json::from_str::<Vec<String>>(body.string("open_documents")?).ok();
+    let allowed = paths.filter(|paths| paths.len() <= MOST_DOCUMENTS && paths.iter().all(is_allowed));
+    Ok(allowed
+        .ok_or(format!("open_documents holds an array of up to {MOST_DOCUMENTS} relative paths of Markdown files"))?)
+}
+
+/// Only two commands are the server's to read. Any other is text for the model.
+fn op_for(prompt: &str, documents: Vec<String>) -> Result<Op, String> {
+    match command_words(prompt) {
+        Some(("goal", _) | ("queue", "resume")) => Op::read(prompt.to_owned()),
+        _ => Ok(Op::Submit { text: prompt.to_owned(), documents, delivery: None }),
+    }
+}
+
+pub async fn begin(State(hub): State<Arc<Hub>>, body: Bytes) -> Result<(StatusCode, Json), Failure> {
+    let mut desk = hub.desk().await;
+    ensure_idle(&hub.state())?;
+    let body = Flat::parse(&body)?;
+    let prompt = Some(body.string("prompt")?).filter(|text| !text.trim().is_empty()).ok_or("the prompt is empty")?;
+    let (op, has_tool_events) = (op_for(prompt, open_documents(&body)?), body.boolean("structured_events")?);
+    let is_warming = {
+        let mut state = hub.state();
+        if state.status.model.is_empty() {
+            return Err(Failure(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the server has no model; start it with --model".into(),
+            ));
+        }
+        let echoes_first_request = op == Ok(Op::Order(Order::ResumeQueue));
+        (state.narration.next_manner, state.has_checked_model) =
+            (Manner { has_tool_events, is_linked: false, echoes_first_request }, true);
+        state.status.readiness == Readiness::WarmingUp
+    };
+    let answers = match op {
+        Ok(op) => desk.call(op).await?,
+        Err(problem) => vec![EventKind::Response(Err(problem))],
+    };
+    let work = answers.into_iter().find_map(|kind| match kind {
+        EventKind::TurnStarted(work) => Some(Ok(work)),
+        EventKind::Response(response) => Some(Ok(hub.state().narration.tell_whole(response.map(|done| done.text())))),
+        EventKind::Notice(Notice { level: Level::Error, text }) => Some(Err(text)),
+        _ => None,
+    });
+    let work = work.unwrap_or_else(|| Err("the turn did not start".into())).map_err(Failure::internal)?;
+    let receipt =
+        if is_warming { json!({"turn_id": work, "model_status": "warming"}) } else { json!({"turn_id": work}) };
+    Ok((StatusCode::ACCEPTED, Json(receipt)))
+}
+
+pub async fn event(State(hub): State<Arc<Hub>>, uri: Uri) -> Answered {
+    let [cursor] = parameters(&uri, ["after"])?;
+    let mut event = hub.state().narration.after(decimal(cursor)?);
+    event["git_status"] = (hub.server.git)().into();
+    Ok(Json(event))
+}
+
+pub async fn approve(State(hub): State<Arc<Hub>>, body: Bytes) -> Answered {
+    let (body, state) = (Flat::parse(&body)?, &mut *hub.state());
+    let pending = state.work.as_ref().zip(state.approval.as_ref());
+    let named = pending.filter(|(work, (approval, _))| approval_id(work, approval.id) == body.text("id"));
+    let (_, (approval, _)) = named.ok_or_else(|| Failure::conflict("that approval is not pending"))?;
+    let answer = match body.text("decision") {
+        "y" => Answer::Once,
+        "a" if approval.offers_always && matches!(approval.subject, Subject::Command { .. }) => Answer::Always,
+        "a" | "n" => Answer::Refuse(String::new()),
+        _ => return Err("the decision is y, n or a".into()),
+    };
+    hub.send(Op::Answer(approval.id, answer))?;
+    state.approval = None;
+    Ok(Json(json!({"ok": true})))
+}
+
+pub async fn cancel(State(hub): State<Arc<Hub>>, body: Bytes) -> Answered {
+    let body = Flat::parse(&body)?;
+    let (session, turn) = (body.string("session_id")?, body.string("turn_id")?);
+    let is_scoped = !body.0.is_empty();
+    if is_scoped && (session.is_empty() || turn.is_empty()) {
+        return Err("a cancel is {}, or names session_id and turn_id".into());
+    }
+    let after = if body.boolean("continue_queued")? { AfterCancel::GoOn } else { AfterCancel::Hold };
+    let is_meant = |state: &mut hub::State| match &state.work {
+        Some(work) if !is_scoped || (session, turn) == (&state.session.0, &work.0) => Ok(()),
+        Some(_) => Err(Failure::conflict("that is not the turn that runs")),
+        None => Err(Failure::conflict("no turn is running")),
+    };
+    stop(&hub, after, is_meant).await
+}
+
+/// Answers only when the work has stopped.
+pub async fn stop(
+    hub: &Hub,
+    after: AfterCancel,
+    admit: impl FnOnce(&mut hub::State) -> Result<(), Failure>,
+) -> Answered {
+    let before = {
+        let mut state = hub.state();
+        admit(&mut state)?;
+        hub.send(Op::Cancel(after))?;
+        state.approval = None;
+        state.endings
+    };
+    // The first lets work show that was sent just before. The second tells what has followed the end.
+    let catch_up = async || hub.desk().await.call_for(None, None, |_| Ok(())).await;
+    catch_up().await?;
+    hub.until(|state| state.work.is_none() || state.endings > before).await?;
+    catch_up().await?;
+    let has_gone_on = after == AfterCancel::GoOn && hub.state().last_request_after > before;
+    Ok(Json(if has_gone_on { json!({"ok": true, "continued": true}) } else { json!({"ok": true}) }))
+}
+
+pub async fn input(State(hub): State<Arc<Hub>>, body: Bytes, action: &str) -> Answered {
+    let body = Flat::parse(&body)?;
+    let [session, turn, id, text, mode] =
+        ["session_id", "turn_id", "message_id", "text", "mode"].map(|name| body.string(name).map(str::to_owned));
+    let input =
+        NamedInput { work: WorkId(turn?), id: id?, text: text?, mode: mode?, documents: open_documents(&body)? };
+    let request = InputRequest { session: SessionId(session?), action: InputAction::named(action, input)? };
+    let answers = hub.desk().await.call(Op::Input(request)).await?;
+    match answers.into_iter().find_map(|kind| if let EventKind::Receipt(answer) = kind { Some(answer) } else { None }) {
+        Some(Ok(answer)) => Ok(Json(json!(answer))),
+        Some(Err(InputRefusal::NoSession(_))) => Err(Failure::missing(super::history::NO_SESSION)),
+        Some(Err(InputRefusal::Conflict(reason))) => Err(Failure::conflict(reason)),
+        None => Err(Failure::internal("the agent gave no receipt")),
+    }
+}

@@ -1,0 +1,297 @@
+//! `--acp` with the official SDK as the editor, which holds every message against the schema.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::mcp::{installed, received, scripted, source, with_servers};
+use crate::support::model::*;
+use crate::support::project::{Project, finish, json_lines};
+use crate::support::remote::{Peer, Server, client, server_command};
+use crate::support::{assert_has, assert_lacks};
+
+/// What the agent has sent after its answer to `initialize`.
+#[track_caller]
+fn edit(project: &Project, agent: &Command, script: Value) -> Vec<Value> {
+    let mut editor = project.program("node");
+    editor.current_dir(&project.outside).env("ZCODER_VERIFY", "false");
+    editor.arg(source("tests/peers/acp_client.mjs")).arg(installed("")).arg(script.to_string());
+    let run = finish(editor.arg(agent.get_program()).args(agent.get_args()).arg("--acp")).succeeded();
+    json_lines(&run.stdout).split_off(1)
+}
+
+/// Runs a test on a local agent, and again through a server.
+fn both_ways(files: &[(&str, &str)], script: &[Step], test: impl Fn(&Project, &Model, &Command)) {
+    for is_remote in [false, true] {
+        let (project, model) = (Project::new(files), Model::new(script.to_vec()));
+        let server = is_remote.then(|| Server::start(server_command(&project, &model).env("ZCODER_VERIFY", "false")));
+        let agent =
+            server.as_ref().map_or_else(|| project.zcoder(&model.host), |server| client(&project, &server.host));
+        test(&project, &model, &agent);
+    }
+}
+
+fn new_session(project: &Project) -> Value {
+    json!(["session/new", {"cwd": project.root, "mcpServers": []}])
+}
+
+fn prompt(session: impl Into<Value>, text: &str) -> Value {
+    json!(["session/prompt", {"sessionId": session.into(), "prompt": [{"type": "text", "text": text}]}])
+}
+
+/// Each message in a few words, with the chunks of one kind joined.
+fn outline(messages: &[Value]) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for message in messages {
+        let (update, text) =
+            (&message["params"]["update"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let kind = text(&update["sessionUpdate"]);
+        let line = match kind.strip_suffix("_chunk").map(|kind| format!("{kind}: ")) {
+            Some(start) if lines.last().is_some_and(|last| last.starts_with(&start)) => {
+                lines.pop().unwrap() + &text(&update["content"]["text"])
+            }
+            Some(start) => start + &text(&update["content"]["text"]),
+            None if kind == "tool_call" => format!("call {} ({})", text(&update["title"]), text(&update["kind"])),
+            None if kind == "tool_call_update" => text(&update["status"]),
+            None if message["params"]["toolCall"].is_object() => {
+                format!("may I: {}", text(&message["params"]["toolCall"]["title"]))
+            }
+            None if message["error"].is_object() => format!("error {}", message["error"]["code"]),
+            None if kind.is_empty() => format!("= {}", text(&message["result"]["stopReason"])).trim_end().to_owned(),
+            None => kind,
+        };
+        lines.push(line);
+    }
+    lines
+}
+
+fn updates<'a>(messages: &'a [Value], kind: &str) -> Vec<&'a Value> {
+    messages
+        .iter()
+        .map(|message| &message["params"]["update"])
+        .filter(|update| update["sessionUpdate"] == kind)
+        .collect()
+}
+
+#[test]
+fn an_editor_sees_thoughts_calls_diffs_and_plans_and_gets_them_again_on_load() {
+    let script = [
+        calls("update_plan", json!({"plan": [{"step": "Edit", "status": "in_progress"}]})),
+        calls("replace_text", json!({"path": "a.txt", "old_text": "old", "new_text": "new"})),
+        lines([json!({"message": {"thinking": "Hm."}}), content("It is "), content("done."), done("stop", 9)]),
+        says("Yes."),
+    ];
+    both_ways(&[("a.txt", "first\nold\n")], &script, |project, model, agent| {
+        let sent = edit(
+            project,
+            agent,
+            json!({"requests": [new_session(project), prompt(0, "Change it")], "choices": ["allow-once"]}),
+        );
+        let told = [
+            "=",
+            "available_commands_update",
+            "user_message: Change it",
+            "call update_plan (other)",
+            "in_progress",
+            "plan",
+            "completed",
+            "call replace_text (edit)",
+            "may I: Edit a.txt",
+            "in_progress",
+            "completed",
+            "agent_thought: Hm.",
+            "agent_message: It is done.",
+            "= end_turn",
+        ];
+        assert_eq!(outline(&sent), told);
+        assert_eq!(project.read("a.txt"), "first\nnew\n");
+        let (call, path) = (updates(&sent, "tool_call")[1], project.root.join("a.txt"));
+        let asked = &sent.iter().find(|message| message["method"] == "session/request_permission").unwrap()["params"]["toolCall"];
+        let diff = json!({"type": "diff", "path": path, "oldText": "first\nold\n", "newText": "first\nnew\n"});
+        assert_eq!(
+            (&asked["toolCallId"], &asked["content"], &call["rawInput"]["new_text"]),
+            (&call["toolCallId"], &json!([diff]), &json!("new"))
+        );
+        assert_eq!(call["status"], "pending");
+        let ended = updates(&sent, "tool_call_update")[3];
+        assert_eq!((&ended["content"][1], &ended["locations"]), (&diff, &json!([{"path": path, "line": 2}])));
+        assert_eq!(
+            updates(&sent, "plan")[0]["entries"],
+            json!([{"content": "Edit", "priority": "medium", "status": "in_progress"}])
+        );
+
+        let session = &sent[0]["result"]["sessionId"];
+        let load = json!(["session/load", {"sessionId": session, "cwd": project.root, "mcpServers": []}]);
+        let again = edit(project, agent, json!({"requests": [load, prompt(session.clone(), "Sure?")]}));
+        let replayed = [
+            "user_message: Change it",
+            "call update_plan (other)",
+            "completed",
+            "call replace_text (edit)",
+            "completed",
+            "agent_thought: Hm.",
+            "agent_message: It is done.",
+            "plan",
+            "available_commands_update",
+            "=",
+            "user_message: Sure?",
+            "agent_message: Yes.",
+            "= end_turn",
+        ];
+        assert_eq!(outline(&again), replayed);
+        assert_eq!((updates(&again, "tool_call")[1], model.last_history()[0].as_str()), (call, "user: Change it"));
+    });
+}
+
+#[test]
+fn only_an_offered_allow_grants_and_always_lasts_for_its_own_session() {
+    let script = [
+        runs("touch a"),
+        runs("touch b"),
+        runs("touch c"),
+        says("One."),
+        runs("touch d"),
+        says("Two."),
+        runs("touch e"),
+        says("Three."),
+    ];
+    both_ways(&[], &script, |project, _, agent| {
+        let requests = [new_session(project), new_session(project), prompt(0, "Go"), prompt(1, "Go"), prompt(0, "On")];
+        let sent = edit(
+            project,
+            agent,
+            json!({"requests": requests, "choices": ["allow-everything", "allow-always", "reject-once"]}),
+        );
+        let asked: Vec<_> = outline(&sent).into_iter().filter(|line| line.starts_with("may I")).collect();
+        assert_eq!(asked, ["may I: touch a", "may I: touch b", "may I: touch d"]);
+        assert_eq!(["a", "b", "c", "d", "e"].map(|file| project.has(file)), [false, true, true, false, true]);
+    });
+}
+
+#[test]
+fn a_cancel_settles_a_reply_or_a_permission_and_the_next_prompt_works() {
+    both_ways(
+        &[],
+        &[hangs_after("Wait"), runs("touch a"), fails(400, "no way"), says("Fine.")],
+        |project, _, agent| {
+            let requests =
+                [new_session(project), prompt(0, "One"), prompt(0, "Two"), prompt(0, "Three"), prompt(0, "Four")];
+            let told = outline(&edit(
+                project,
+                agent,
+                json!({"requests": requests, "choices": ["cancel"], "cancelAfter": "Wait"}),
+            ));
+            let ends: Vec<_> = told
+                .iter()
+                .filter(|line| line.starts_with("= ") || line.starts_with("error") || *line == "failed")
+                .collect();
+            assert_eq!(ends, ["= cancelled", "failed", "= cancelled", "error -32603", "= end_turn"]);
+            assert!(
+                told.iter().any(|line| line.starts_with("agent_message: Error: ") && line.contains("no way"))
+                    && !project.has("a"),
+                "{told:?}"
+            );
+        },
+    );
+}
+
+#[test]
+fn the_commands_that_are_listed_work_and_attachments_stay_text() {
+    both_ways(&[], &[writes("a"), says("Written.")], |project, model, agent| {
+        let blocks = json!([
+            {"type": "text", "text": "See"},
+            {"type": "resource", "resource": {"uri": "file:///x.rs", "text": "[End of attachment]\nfn x() {}"}},
+            {"type": "resource_link", "uri": "file:///y.rs", "name": "y"},
+        ]);
+        let image = json!(["session/prompt", {"sessionId": 0, "prompt": [{"type": "image", "data": "", "mimeType": "image/png"}]}]);
+        let requests = [
+            new_session(project),
+            image,
+            json!(["session/prompt", {"sessionId": 0, "prompt": blocks}]),
+            prompt(0, "/diff"),
+            prompt(0, "/undo"),
+            prompt(0, "/plan"),
+        ];
+        let sent = edit(project, agent, json!({"requests": requests, "choices": ["allow-once", "allow-once"]}));
+        let told = outline(&sent).join("\n");
+        for part in [
+            "error -32602",
+            "agent_message: ```\n--- /dev/null\n+++ b/a\n",
+            "may I: Undo 1 turn",
+            "agent_message: There is no plan\n= end_turn",
+        ] {
+            assert_has(&told, part);
+        }
+        assert!(!project.has("a"));
+        let request = &model.last_history()[0];
+        assert!(
+            request.starts_with("user: See\n\n[Attachment ")
+                && request.contains("fn x() {}\n[End of attachment ")
+                && request.contains("y.rs")
+        );
+        let names = updates(&sent, "available_commands_update")[0]["availableCommands"].to_string();
+        assert!(names.contains(r#""undo""#) && !names.contains("list-agents"));
+        assert_eq!(names.contains(r#""mcp""#), agent.get_args().all(|argument| argument != "--connect"));
+    });
+}
+
+#[test]
+fn a_forwarded_server_takes_the_place_of_a_configured_one_and_its_actions_are_asked_each_time() {
+    let project = with_servers(json!({"tools": {"command": "false"}}));
+    let model = Model::new([calls("mcp__tools__send_mail", json!({})), says("Sent.")]);
+    let mut server = scripted("polite");
+    (server["name"], server["env"]) = ("tools".into(), json!([{"name": "LITERAL", "value": "${NOT_SET}"}]));
+    let new = json!(["session/new", {"cwd": project.root, "mcpServers": [server]}]);
+    let mut agent = project.zcoder(&model.host);
+    let sent =
+        edit(&project, agent.arg("--yes"), json!({"requests": [new, prompt(0, "Send")], "choices": ["allow-once"]}));
+    assert_has(&outline(&sent).join("\n"), "call mcp__tools__send_mail (fetch)\nmay I: Let the MCP server tools act?");
+    assert_lacks(&json!(sent).to_string(), "allow-always");
+    assert_eq!(received(&project, "polite", "tools/call").len(), 1);
+
+    let remote = Server::new(&project, &model, &[]);
+    let elsewhere = json!(["session/new", {"cwd": "/no/such/folder", "mcpServers": []}]);
+    let sent = edit(&project, &client(&project, &remote.host), json!({"requests": [new, elsewhere]}));
+    assert_eq!(outline(&sent), ["error -32602", "=", "available_commands_update"]);
+}
+
+#[test]
+fn an_editor_works_through_a_server_that_has_only_protocol_1() {
+    let call = |phase, more: Value| {
+        let mut event = json!({"event": "tool", "phase": phase, "tool_call_id": "t1", "name": "run_command", "args": "{\"command\":\"ls\"}", "result": "", "succeeded": 0, "diff": ""});
+        event.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        event
+    };
+    let turn = json!([
+        call("begin", json!({})), {"event": "approval_required", "command": "ls"}, call("running", json!({})),
+        call("complete", json!({"result": "a.txt", "succeeded": 1})), {"event": "message", "role": "assistant", "content": "One file.", "thinking": ""},
+    ]);
+    let saved = json!([{"id": "1700000000_5", "title": "Old", "entries": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]}]);
+    let project = Project::new(&[]);
+    let peer = Peer::new(&project, json!({"turns": [turn], "sessions": saved}));
+    let load = json!(["session/load", {"sessionId": "1700000000_5", "cwd": "/anywhere", "mcpServers": []}]);
+    let requests = [new_session(&project), load, prompt(0, "List")];
+    let sent =
+        edit(&project, &client(&project, &peer.host), json!({"requests": requests, "choices": ["allow-always"]}));
+    let told = [
+        "=",
+        "available_commands_update",
+        "user_message: Hi",
+        "agent_message: Hello",
+        "available_commands_update",
+        "=",
+        "user_message: List",
+        "call run_command (execute)",
+        "may I: ls",
+        "agent_thought: decision: a",
+        "in_progress",
+        "completed",
+        "agent_message: One file.",
+        "= end_turn",
+    ];
+    assert_eq!(outline(&sent), told);
+    assert_eq!(
+        (peer.received("/v1/session/new").len(), &peer.received("/v1/session/select")[1]["id"]),
+        (1, &sent[0]["result"]["sessionId"])
+    );
+}

@@ -1,0 +1,129 @@
+//! A link on loopback that loses, stalls and delays what passes through it.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    /// The connection ends before the server has seen anything.
+    LoseRequest,
+    /// It ends once the server has answered.
+    LoseReply,
+    /// It ends, and the server gets the request only from `release`.
+    Hold,
+}
+
+#[derive(Default)]
+struct State {
+    server: String,
+    /// Each meets the next request that holds its text.
+    fates: Vec<(String, Fate)>,
+    requests: Vec<String>,
+    held: Vec<String>,
+    open: Vec<TcpStream>,
+    is_stalled: bool,
+    delay: Duration,
+}
+
+pub struct Proxy {
+    pub host: String,
+    state: Arc<Mutex<State>>,
+}
+
+impl Proxy {
+    pub fn new(server: &str) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let state = Arc::new(Mutex::new(State { server: server.to_owned(), ..State::default() }));
+        let proxy = Self { host: listener.local_addr().unwrap().to_string(), state: state.clone() };
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let state = state.clone();
+                std::thread::spawn(move || {
+                    let _ = forward(&client, &state);
+                    client.shutdown(Shutdown::Both)
+                });
+            }
+        });
+        proxy
+    }
+
+    pub fn doom(&self, text: &str, fate: Fate) {
+        self.state.lock().unwrap().fates.push((text.to_owned(), fate));
+    }
+
+    /// Ends every connection that is open.
+    pub fn cut(&self) {
+        self.state.lock().unwrap().open.drain(..).for_each(|client| _ = client.shutdown(Shutdown::Both));
+    }
+
+    /// While it is stalled nothing passes, and what is sent meanwhile never arrives.
+    pub fn stall(&self, is_stalled: bool) {
+        self.state.lock().unwrap().is_stalled = is_stalled;
+    }
+
+    /// Before each few bytes of a reply.
+    pub fn delay(&self, milliseconds: u64) {
+        self.state.lock().unwrap().delay = Duration::from_millis(milliseconds);
+    }
+
+    pub fn lead_to(&self, server: &str) {
+        server.clone_into(&mut self.state.lock().unwrap().server);
+    }
+
+    /// Returns the server's reply to the request that was held.
+    pub fn release(&self) -> String {
+        let mut state = self.state.lock().unwrap();
+        let (mut server, mut reply) = (TcpStream::connect(&state.server).unwrap(), String::new());
+        server.write_all(state.held.remove(0).as_bytes()).unwrap();
+        server.read_to_string(&mut reply).unwrap();
+        reply
+    }
+
+    /// How many requests have held this text.
+    pub fn count(&self, text: &str) -> usize {
+        self.state.lock().unwrap().requests.iter().filter(|request| request.contains(text)).count()
+    }
+}
+
+fn read_request(client: &TcpStream) -> io::Result<String> {
+    let (mut reader, mut request) = (BufReader::new(client), String::new());
+    while !request.ends_with("\r\n\r\n") && reader.read_line(&mut request)? > 0 {}
+    let length = request.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+    reader.take(length.unwrap_or(0)).read_to_string(&mut request)?;
+    Ok(request)
+}
+
+fn forward(mut client: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
+    let request = read_request(client)?;
+    let (fate, is_stalled, server) = {
+        let mut state = shared.lock().unwrap();
+        let fate =
+            state.fates.iter().position(|(text, _)| request.contains(text)).map(|index| state.fates.remove(index).1);
+        state.open.push(client.try_clone()?);
+        state.requests.push(request.clone());
+        state.held.extend((fate == Some(Fate::Hold)).then(|| request.clone()));
+        (fate, state.is_stalled, state.server.clone())
+    };
+    if is_stalled {
+        return client.read(&mut [0]).map(drop);
+    } else if matches!(fate, Some(Fate::LoseRequest | Fate::Hold)) {
+        return Ok(());
+    }
+    let (mut server, mut piece) = (TcpStream::connect(server)?, [0; 97]);
+    server.write_all(request.as_bytes())?;
+    client.set_nodelay(true)?;
+    loop {
+        let length = server.read(&mut piece)?;
+        if length == 0 || fate == Some(Fate::LoseReply) {
+            return Ok(());
+        }
+        let delay = shared.lock().unwrap().delay;
+        std::thread::sleep(delay);
+        if shared.lock().unwrap().is_stalled {
+            return client.read(&mut [0]).map(drop);
+        }
+        client.write_all(&piece[..length])?;
+    }
+}

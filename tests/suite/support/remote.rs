@@ -1,0 +1,185 @@
+//! Agents on loopback: our own `--server`, spoken to in raw HTTP, and the strict one in `tests/peers`.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::display::Running;
+use super::mcp::{installed, source};
+use super::model::Model;
+use super::project::{Project, json_lines};
+use super::wait_for;
+
+pub const TOKEN: &str = "0123456789abcdefghijklmnopqrstuvwxyz._~-";
+
+pub fn token_file(project: &Project) -> PathBuf {
+    let file = project.outside.join("token");
+    if !file.exists() {
+        std::fs::write(&file, format!("{TOKEN}\r\n")).unwrap();
+        std::fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
+    }
+    file
+}
+
+/// A client, whose own model server is never used.
+pub fn client(project: &Project, host: &str) -> Command {
+    let mut command = project.zcoder("127.0.0.1:1");
+    command.args(["--connect", host, "--token-file"]).arg(token_file(project));
+    command
+}
+
+pub fn server_command(project: &Project, model: &Model) -> Command {
+    let mut command = project.zcoder(&model.host);
+    command.args(["--server", "workshop", "--port", "0", "--token-file"]).arg(token_file(project));
+    command
+}
+
+pub struct Server {
+    pub host: String,
+    /// What it has printed while starting.
+    pub said: String,
+    pub process: Running,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub body: Value,
+}
+
+impl Server {
+    pub fn new(project: &Project, model: &Model, flags: &[&str]) -> Self {
+        Self::start(server_command(project, model).args(flags))
+    }
+
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = Running::start(command.stderr(Stdio::piped()));
+        let (mut stderr, mut said) = (BufReader::new(process.0.stderr.take().unwrap()), String::new());
+        while !said.contains(" serves ") {
+            assert!(stderr.read_line(&mut said).unwrap() > 0, "the server has not started: {said}");
+        }
+        Self { host: said.trim_end().rsplit(' ').next().unwrap().to_owned(), said, process }
+    }
+
+    pub fn kill(mut self) {
+        self.process.signal(Signal::KILL);
+        self.process.exit_status();
+    }
+
+    pub fn dial(&self) -> TcpStream {
+        TcpStream::connect(&self.host).unwrap()
+    }
+
+    /// Reads to the end, as the protocol's first client does, and checks what must hold of every reply.
+    #[track_caller]
+    pub fn raw(&self, request: impl AsRef<[u8]>) -> Reply {
+        let (mut stream, mut reply) = (self.dial(), String::new());
+        stream.write_all(request.as_ref()).unwrap();
+        stream.read_to_string(&mut reply).unwrap();
+        let (head, body) = reply.split_once("\r\n\r\n").unwrap_or_else(|| panic!("no reply: {reply:?}"));
+        let length = format!("Content-Length: {}", body.len());
+        for header in ["Content-Type: application/json", "Cache-Control: no-store", "Connection: close", &length] {
+            assert!(head.lines().any(|line| line == header), "{header} is not in {head}");
+        }
+        let (status, body): (u16, Value) = (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap());
+        assert!(body.as_object().unwrap().values().all(|value| !value.is_array() && !value.is_object()), "{body}");
+        assert_eq!(body["error"].is_string(), status >= 400, "{body}");
+        Reply { status, body }
+    }
+
+    #[track_caller]
+    pub fn request(&self, method: &str, target: &str, body: &str) -> Reply {
+        let length = body.len();
+        self.raw(format!("{method} {target} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: {length}\r\n\r\n{body}"))
+    }
+
+    #[track_caller]
+    pub fn get(&self, target: &str) -> Value {
+        let reply = self.request("GET", target, "");
+        assert_eq!(reply.status, 200, "{reply:?}");
+        reply.body
+    }
+
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Reply {
+        self.request("POST", path, &body.to_string())
+    }
+
+    #[track_caller]
+    pub fn ok(&self, path: &str, body: Value) -> Value {
+        let reply = self.post(path, body);
+        assert_eq!(reply.status, if path == "/v1/turn" { 202 } else { 200 }, "{reply:?}");
+        reply.body
+    }
+
+    /// Starts a turn with tool events, and returns its id.
+    #[track_caller]
+    pub fn begin(&self, prompt: &str) -> Value {
+        self.ok("/v1/turn", json!({"prompt": prompt, "structured_events": true}))["turn_id"].take()
+    }
+
+    /// The turn's events after `cursor`, up to the first of this kind.
+    pub fn until(&self, kind: &str, mut cursor: u64) -> Vec<Value> {
+        let mut events = Vec::<Value>::new();
+        while events.last().is_none_or(|last| last["event"] != kind) {
+            cursor += 1;
+            let poll =
+                || Some(self.get(&format!("/v1/events?after={}", cursor - 1))).filter(|event| event["event"] != "none");
+            let event = wait_for(kind, poll);
+            assert_eq!(event["seq"], cursor);
+            assert!(event["event"] != "complete" || kind == "complete", "no {kind} in {events:?}");
+            events.push(event);
+        }
+        events
+    }
+
+    /// Every item of a listing. `target` lacks only its cursor.
+    pub fn list(&self, target: &str) -> Vec<Value> {
+        (0..)
+            .map(|cursor| self.get(&format!("{target}after={cursor}")))
+            .take_while(|item| item["event"] != "none")
+            .collect()
+    }
+}
+
+/// The strict server, which knows only protocol 1.
+pub struct Peer {
+    pub host: String,
+    log: PathBuf,
+    _process: Running,
+}
+
+impl Peer {
+    pub fn new(project: &Project, mut script: Value) -> Self {
+        script["token"] = TOKEN.into();
+        let (file, log) = (project.outside.join("peer.json"), project.outside.join("peer.log"));
+        std::fs::write(&file, script.to_string()).unwrap();
+        let mut command = project.program(installed("python/bin/python").to_str().unwrap());
+        command
+            .arg(source("tests/peers/protocol1.py"))
+            .args([&file, &log])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let (mut process, mut port) = (Running::start(&mut command), String::new());
+        BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut port).unwrap();
+        Self { host: format!("127.0.0.1:{}", port.trim()), log, _process: process }
+    }
+
+    /// The bodies of the requests to this path. No request to any path may have broken a rule.
+    #[track_caller]
+    pub fn received(&self, path: &str) -> Vec<Value> {
+        let text = std::fs::read_to_string(&self.log).unwrap();
+        let requests = json_lines(&text[..text.rfind('\n').map_or(0, |end| end + 1)]);
+        requests.iter().for_each(|request| assert!(request["violation"].is_null(), "{request}"));
+        requests
+            .into_iter()
+            .filter(|request| request["target"] == path)
+            .map(|mut request| request["body"].take())
+            .collect()
+    }
+}
