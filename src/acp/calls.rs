@@ -130,13 +130,10 @@ pub fn permission(
 }
 
 /// Anything but an option that was offered to allow it is a refusal.
-pub fn answer(result: Value, approval: &Approval) -> Answer {
-    let chosen = match serde_json::from_value::<acp::RequestPermissionResponse>(result).map(|response| response.outcome)
-    {
-        Ok(acp::RequestPermissionOutcome::Selected(selected)) => selected.option_id.to_string(),
-        _ => String::new(),
-    };
-    match chosen.as_str() {
+pub fn answer(result: &Value, approval: &Approval) -> Answer {
+    // The schema's types would take arrays for these objects.
+    let outcome = &result["outcome"];
+    match outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected").unwrap_or_default() {
         ALLOW_ONCE => Answer::Once,
         ALLOW_ALWAYS if approval.offers_always => Answer::Always,
         _ => Answer::Refuse(String::new()),

@@ -1,7 +1,7 @@
 //! What a client sends, in our own terms.
 
 use agent_client_protocol_schema::v1::{self as acp, ContentBlock, EmbeddedResourceResource, McpServer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::rpc::{error, invalid};
 use crate::config::ForwardedServer;
@@ -10,8 +10,23 @@ use crate::protocol::*;
 /// zcoder's code for every refusal of its queue.
 pub const QUEUE_REFUSES: acp::ErrorCode = acp::ErrorCode::Other(-32000);
 
-/// The blocks, joined by blank lines.
-pub fn prompt_text(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
+/// What a prompt asks for, and its text.
+pub fn prompt(blocks: &[ContentBlock]) -> Result<(Op, String), acp::Error> {
+    let text = joined(blocks)?;
+    let op = Op::read(text.clone());
+    let is_for_model = match &op {
+        Ok(Op::Submit { text, .. }) => typed_command(text).is_none(),
+        Ok(Op::Order(order)) => order.holds_request(),
+        _ => false,
+    };
+    // A file's text would become part of a command line.
+    if !is_for_model && blocks.iter().any(|block| !matches!(block, ContentBlock::Text(_))) {
+        return Err(invalid("This command takes no attachment or mention. Write the path as text."));
+    }
+    Ok((op.map_err(invalid)?, text))
+}
+
+fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
     let part = |block: &ContentBlock| match block {
         ContentBlock::Text(block) => Ok(block.text.clone()),
         ContentBlock::ResourceLink(link) => Ok(format!("[The user refers to {:?}]", link.uri)),
@@ -27,6 +42,18 @@ pub fn prompt_text(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
     };
     let text = blocks.iter().map(part).collect::<Result<Vec<_>, _>>()?.join("\n\n");
     if text.trim().is_empty() { Err(invalid("The prompt is empty")) } else { Ok(text) }
+}
+
+/// zcoder's clients may leave out the lists that are empty.
+pub fn with_lists(mut params: Value) -> Value {
+    let fill = |object: &mut Value, name: &str| {
+        _ = object.as_object_mut().map(|members| members.entry(name).or_insert(json!([])))
+    };
+    fill(&mut params, "mcpServers");
+    for server in params.get_mut("mcpServers").and_then(Value::as_array_mut).into_iter().flatten() {
+        ["args", "env"].into_iter().for_each(|name| fill(server, name));
+    }
+    params
 }
 
 pub fn forwarded(servers: Vec<McpServer>) -> Result<Vec<ForwardedServer>, acp::Error> {

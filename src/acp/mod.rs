@@ -14,7 +14,7 @@ use agent_client_protocol_schema::v1::{self as acp, ErrorCode};
 use anyhow::{Context, Result};
 use prompt::Prompt;
 use rpc::{Incoming, Output, error, failed, invalid, parse};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sessions::Sessions;
 pub use sessions::{Launcher, Place};
 use updates::Updates;
@@ -120,7 +120,7 @@ impl Connection {
             _ if !self.is_initialized => Err(error(ErrorCode::InvalidRequest, "initialize has to come first")),
             _ if is_about_session && self.prompt.is_some() => Err(busy()),
             "session/new" => {
-                let acp::NewSessionRequest { cwd, mcp_servers, .. } = parse(with_servers(params))?;
+                let acp::NewSessionRequest { cwd, mcp_servers, .. } = parse(content::with_lists(params))?;
                 let index =
                     self.open(Place { workspace: cwd, servers: content::forwarded(mcp_servers)? }, None).await?;
                 let post = &self.sessions.posts[index];
@@ -129,7 +129,7 @@ impl Connection {
                 Ok(())
             }
             "session/load" => {
-                let acp::LoadSessionRequest { cwd, mcp_servers, session_id, .. } = parse(with_servers(params))?;
+                let acp::LoadSessionRequest { cwd, mcp_servers, session_id, .. } = parse(content::with_lists(params))?;
                 let place = Place { workspace: cwd, servers: content::forwarded(mcp_servers)? };
                 let index = self.open(place, Some(&SessionId(session_id.to_string()))).await?;
                 self.replay(index).await?;
@@ -201,12 +201,12 @@ impl Connection {
     }
 
     async fn start_prompt(&mut self, id: Value, request: acp::PromptRequest) -> Result<(), acp::Error> {
-        let (text, session) = (content::prompt_text(&request.prompt)?, SessionId(request.session_id.to_string()));
+        let ((op, text), session) = (content::prompt(&request.prompt)?, SessionId(request.session_id.to_string()));
         let index = match self.sessions.known.get(&session).copied() {
             Some(index) => self.enter(index, Some(&session)).await.map(|()| index)?,
             None => self.open(self.last_place.clone(), Some(&session)).await?,
         };
-        self.prompt = Some(Prompt::start(id, text, &self.sessions.posts[index], &mut self.output)?);
+        self.prompt = Some(Prompt::start(id, op, &text, &self.sessions.posts[index], &mut self.output)?);
         Ok(())
     }
 
@@ -222,10 +222,4 @@ impl Connection {
         }
         Ok(())
     }
-}
-
-/// zcoder's clients may leave the list out.
-fn with_servers(mut params: Value) -> Value {
-    params.as_object_mut().map(|members| members.entry("mcpServers").or_insert(json!([])));
-    params
 }

@@ -4,7 +4,7 @@ use agent_client_protocol_schema::v1::{self as acp, StopReason};
 use serde_json::{Value, json};
 
 use super::calls;
-use super::rpc::{Output, failed, invalid};
+use super::rpc::{Output, failed};
 use super::sessions::Post;
 use super::updates::Updates;
 use crate::protocol::*;
@@ -15,6 +15,8 @@ pub struct Prompt {
     updates: Updates,
     /// With the id under which the client was asked.
     approval: Option<(String, Approval)>,
+    /// An editor shows a permission on a call, so one is made up for an approval that has none, such as an undo's.
+    stand_in: Option<acp::ToolCallId>,
     is_cancelled: bool,
     /// A command's work may have nothing but its answer to show.
     has_said: bool,
@@ -34,14 +36,25 @@ pub fn send(session: &SessionId, updates: impl IntoIterator<Item = acp::SessionU
 }
 
 impl Prompt {
-    pub fn start(request: Value, text: String, post: &Post, output: &mut Output) -> Result<Self, acp::Error> {
+    pub fn start(request: Value, op: Op, text: &str, post: &Post, output: &mut Output) -> Result<Self, acp::Error> {
         let (session, mut updates) = (post.session.clone(), Updates::new(&post.status, post.plan.clone()));
-        let op = Op::read(text.clone()).map_err(invalid)?;
-        updates.skips_request = op != Op::Order(Order::ResumeQueue);
+        updates.skips_request = match &op {
+            Op::Order(order) => order.holds_request() || matches!(order, Order::Goal(GoalOrder::Resume(_))),
+            _ => true,
+        };
         post.send(op)?;
-        updates.echo(&text);
+        updates.echo(text);
         send(&session, updates.take(), output);
-        Ok(Self { request, session, updates, approval: None, is_cancelled: false, has_said: false, error: None })
+        Ok(Self {
+            request,
+            session,
+            updates,
+            approval: None,
+            stand_in: None,
+            is_cancelled: false,
+            has_said: false,
+            error: None,
+        })
     }
 
     pub fn cancel(&mut self, post: &Post) {
@@ -52,7 +65,7 @@ impl Prompt {
 
     pub fn answer(&mut self, id: &Value, result: Value, post: &Post) {
         if let Some((_, approval)) = self.approval.take_if(|(asked, _)| id == asked) {
-            let _ = post.send(Op::Answer(approval.id, calls::answer(result, &approval)));
+            let _ = post.send(Op::Answer(approval.id, calls::answer(&result, &approval)));
         }
     }
 
@@ -88,10 +101,26 @@ impl Prompt {
                 let id = format!("permission_{}", fresh_id());
                 let request =
                     calls::permission(&self.session, self.updates.calls.current(), approval, &self.updates.workspace);
+                if self.updates.calls.current().is_none() {
+                    let call = acp::ToolCall::new(
+                        self.stand_in.insert(request.tool_call.tool_call_id.clone()).clone(),
+                        "approval",
+                    );
+                    send(&self.session, [acp::SessionUpdate::ToolCall(call)], output);
+                }
                 output.request(&id, "session/request_permission", request);
                 self.approval = Some((id, approval.clone()));
             }
-            EventKind::ApprovalSettled(_) => self.approval = None,
+            EventKind::ApprovalSettled(_) => {
+                let done = |id| {
+                    acp::ToolCallUpdate::new(
+                        id,
+                        acp::ToolCallUpdateFields::new().status(acp::ToolCallStatus::Completed),
+                    )
+                };
+                send(&self.session, self.stand_in.take().map(done).map(acp::SessionUpdate::ToolCallUpdate), output);
+                self.approval = None;
+            }
             EventKind::TurnEnded { outcome: Outcome::Stopped, .. } => return ended(StopReason::Cancelled),
             EventKind::TurnEnded { answer: None, outcome, .. }
                 if *outcome != Outcome::Complete && !self.is_cancelled =>

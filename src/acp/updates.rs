@@ -88,6 +88,7 @@ impl Updates {
             EventKind::Called { entry, arguments } => self.calls.expect(*entry, arguments.clone()),
             EventKind::Entry(entry) => self.entry(entry),
             EventKind::Notice(notice) => self.notice(notice),
+            EventKind::Returned(request) => self.notice(&Notice::returned(request)),
             EventKind::Remark(text) => self.chunk(Channel::Text, text, true),
             EventKind::Response(Err(reason)) => self.notice(&Notice::error(reason)),
             EventKind::Response(Ok(Response::Done(text))) => self.chunk(Channel::Text, text, true),

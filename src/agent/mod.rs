@@ -125,6 +125,8 @@ pub struct Agent {
 pub enum Resume {
     Session(SessionId),
     Newest,
+    /// A server's last selection, which may be an empty session. Any other will do if it cannot be had.
+    Selected(SessionId),
 }
 
 pub fn scope(settings: &Settings) -> Scope {
@@ -200,6 +202,11 @@ impl Agent {
         let journal = &mut *environment.journal.lock();
         let id = match which {
             Resume::Session(id) => id,
+            Resume::Selected(id) => {
+                journal.reopen(id);
+                self.adopt_session(journal);
+                return Ok(());
+            }
             Resume::Newest => match (journal.sessions()?.into_iter().next(), journal.store.trouble(journal.id())) {
                 (Some(newest), _) => newest.id,
                 (None, Some(cause)) => return Err(format!("The sessions cannot be read. {cause}")),
@@ -298,6 +305,9 @@ impl Agent {
             }
             Op::Submit { text, documents, delivery } => self.submit(journal, text, documents, delivery),
             Op::Cancel(after) => {
+                if is_served {
+                    journal.emit(EventKind::Stopping);
+                }
                 self.running.iter_mut().for_each(|running| running.cancel(after));
                 if after == AfterCancel::Hold {
                     self.hold_relayed_tasks(journal);

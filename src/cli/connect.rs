@@ -25,7 +25,7 @@ impl Dial {
     pub fn new(server: &Host, settings: &Settings, flags: &ArgMatches, can_ask: bool, end: AgentEnd) -> Result<Self> {
         let client = Client::new(server, read_token(settings)?, settings, can_ask, end.events.clone())?;
         let start = match resumption(flags) {
-            Some(Resume::Session(id)) => Start::Session(id),
+            Some(Resume::Session(id) | Resume::Selected(id)) => Start::Session(id),
             Some(Resume::Newest) => Start::Newest,
             None if flags.get_flag("acp") => Start::Selected,
             None => Start::New,

@@ -9,6 +9,7 @@ use tokio::net::TcpListener;
 
 use super::agents::{Agents, Audience};
 use super::{Usage, print, runtime, stops};
+use crate::agent::Resume;
 use crate::config::Settings;
 use crate::headless::report;
 use crate::remote::Token;
@@ -48,7 +49,7 @@ pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
         );
     }
     report(&format!("{name} serves {} on {}", settings.workspace.display(), listener.local_addr()?));
-    agents.start(settings.clone(), safeguards, Audience::Adapter, None, agent_end)?;
+    agents.start(settings.clone(), safeguards, Audience::Adapter, seat.selection().map(Resume::Selected), agent_end)?;
     let workspace = settings.workspace.clone();
     let server =
         Server { name: name.to_owned(), settings, token, seat, git: Box::new(move || git::status_line(&workspace)) };

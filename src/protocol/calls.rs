@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use super::{EntryId, FileDiff, ToolCard, ToolState};
 
+/// These learn only once they run that a file is secret and has to be asked about, so their running is told with their end.
+const READERS: [&str; 4] = ["read_file", "read_file_range", "search", "git_diff"];
+
 /// The first and the last come with the call's arguments.
 pub enum Phase {
     Begins(Value),
@@ -40,8 +43,12 @@ impl Calls {
         });
         match card.state {
             ToolState::Pending => {}
+            ToolState::Running if READERS.contains(&card.name.as_str()) => {}
             ToolState::Running => phases.extend((!std::mem::replace(has_run, true)).then_some(Phase::Runs)),
-            _ => phases.extend(self.open.remove(&id).map(|(arguments, _)| Phase::Ends(arguments))),
+            state => {
+                phases.extend((state == ToolState::Done && !*has_run).then_some(Phase::Runs));
+                phases.extend(self.open.remove(&id).map(|(arguments, _)| Phase::Ends(arguments)));
+            }
         }
         phases
     }

@@ -309,6 +309,12 @@ impl Notice {
         Self { level: Level::Warning, text: text.into() }
     }
 
+    /// For a client that has no draft to put a returned request in.
+    pub fn returned(request: &str) -> Self {
+        let start: String = request.trim().lines().next().unwrap_or_default().chars().take(80).collect();
+        Self::warning(format!("The model does not have this request, which you can send again: {start}"))
+    }
+
     pub fn error(text: impl Into<String>) -> Self {
         Self { level: Level::Error, text: text.into() }
     }

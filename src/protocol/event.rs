@@ -95,6 +95,9 @@ pub enum EventKind {
     Remark(String),
     /// Worth showing for a moment, but no part of the conversation.
     Notice(Notice),
+    /// A cancel has been taken, so the next end of a turn is its doing.
+    #[serde(skip)]
+    Stopping,
     #[serde(skip)]
     Mark(u64),
 }

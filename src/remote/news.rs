@@ -27,8 +27,13 @@ pub enum News {
     Beat,
     /// The stream starts from now, as the cursor is none, too old, or from an earlier run.
     Fresh,
+    /// The idle server takes up the client's request with this number. What follows until `took` or `refused` is its doing, and so is
+    /// any turn that has begun by then.
+    Taking(u64),
     /// The client's request with this number was carried out. An earlier one that got no such line never will be.
     Took(u64),
+    /// It was refused.
+    Refused(u64),
     State(Box<Snapshot>),
     Event {
         session: SessionId,
@@ -45,5 +50,7 @@ pub struct Snapshot {
     pub queue: Vec<Queued>,
     pub agenda: Agenda,
     pub work: Option<WorkId>,
+    /// The client that has asked for the state has also started that work.
+    pub is_own_work: bool,
     pub approval: Option<Approval>,
 }

@@ -139,7 +139,7 @@ impl App {
     fn title(&self) -> String {
         let project = clip(&self.status.project, LONGEST_TITLE / 2);
         let title = match &self.status.title {
-            _ if !self.context.look.settings.live_title => "zcoder-gui".to_owned(),
+            _ if !self.context.look.settings.live_title || project.is_empty() => "zcoder-gui".to_owned(),
             _ if let Some(masker) = &self.context.look.masker => masker.apply(&project).into_owned(),
             Some(session) => format!("{} | {project}", clip(session, LONGEST_TITLE - 3 - width(&project))),
             None => project.into_owned(),

@@ -126,8 +126,10 @@ fn an_editor_sees_thoughts_calls_diffs_and_plans_and_gets_them_again_on_load() {
         let replayed = [
             "user_message: Change it",
             "call update_plan (other)",
+            "in_progress",
             "completed",
             "call replace_text (edit)",
+            "in_progress",
             "completed",
             "agent_thought: Hm.",
             "agent_message: It is done.",
@@ -181,6 +183,7 @@ fn a_cancel_settles_a_reply_or_a_permission_and_the_next_prompt_works() {
                 agent,
                 json!({"requests": requests, "choices": ["cancel"], "cancelAfter": "Wait"}),
             ));
+            assert_has(&told.join("\n"), "which you can send again: Three");
             let ends: Vec<_> = told
                 .iter()
                 .filter(|line| line.starts_with("= ") || line.starts_with("error") || *line == "failed")
@@ -217,7 +220,7 @@ fn the_commands_that_are_listed_work_and_attachments_stay_text() {
         for part in [
             "error -32602",
             "agent_message: ```\n--- /dev/null\n+++ b/a\n",
-            "may I: Undo 1 turn",
+            "call approval (other)\nmay I: Undo 1 turn\ncompleted",
             "agent_message: There is no plan\n= end_turn",
         ] {
             assert_has(&told, part);

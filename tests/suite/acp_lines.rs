@@ -130,7 +130,7 @@ fn a_saved_session_is_prompted_unloaded_and_each_session_works_in_its_own_folder
     }
     assert!(project.has("here") && project.has("sub/here"));
     assert_eq!(agent.call("session/load", json!({"cwd": project.root, "sessionId": inner})), -32602);
-    let other = json!([{"name": "other", "command": "false", "args": [], "env": []}]);
+    let other = json!([{"name": "other", "command": "false"}]);
     assert_eq!(
         agent.call("session/load", json!({"cwd": project.root, "sessionId": saved, "mcpServers": other})),
         json!({})
@@ -144,13 +144,16 @@ fn a_saved_session_is_prompted_unloaded_and_each_session_works_in_its_own_folder
 
 #[test]
 fn only_a_nested_answer_to_the_right_request_allows() {
-    let (project, model) =
-        (Project::new(&[]), Model::new([runs("touch a"), runs("touch b"), runs("touch c"), says("Done.")]));
+    let (project, model) = (
+        Project::new(&[]),
+        Model::new([runs("touch a"), runs("touch b"), runs("touch b d"), runs("touch c"), says("Done.")]),
+    );
     let (mut agent, session) = Agent::in_session(&mut project.zcoder(&model.host), &project);
     agent.prompt(&session, "Go");
     let allow = json!({"outcome": "selected", "optionId": "allow-once"});
     for mut answer in [
         json!({"result": allow}),
+        json!({"result": {"outcome": ["selected", "allow-once"]}}),
         json!({"error": {"code": 1, "message": "no"}}),
         json!({"result": {"outcome": allow}}),
     ] {
@@ -207,4 +210,16 @@ fn input_is_taken_during_a_prompt_locally_and_through_either_kind_of_server() {
         );
         assert!(way != "plain" || peer.received("/v1/input").len() == 3);
     }
+}
+
+#[test]
+fn an_attachment_never_becomes_part_of_a_command() {
+    let (project, model) = (Project::new(&[]), Model::new([]));
+    let (mut agent, session) = Agent::in_session(project.zcoder(&model.host).arg("--yes"), &project);
+    let file = json!({"type": "resource", "resource": {"uri": "file:///a.sh", "text": "touch ran\n"}});
+    for command in ["! wc -l a.sh", "/remember this", "/rename it"] {
+        let prompt = json!([{"type": "text", "text": command}, file]);
+        assert_eq!(agent.call("session/prompt", json!({"sessionId": session, "prompt": prompt})), -32602);
+    }
+    assert!(!project.has("ran"));
 }

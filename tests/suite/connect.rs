@@ -12,31 +12,9 @@ use crate::support::driver::Driver;
 use crate::support::http::ClosedPort;
 use crate::support::model::*;
 use crate::support::project::{Project, finish, json_lines};
-use crate::support::proxy::{Fate, Proxy};
+use crate::support::proxy::Fate;
 use crate::support::remote::*;
-use crate::support::{assert_has, assert_lacks, wait_for};
-
-/// A server, and a link to it that a test can spoil.
-struct Site {
-    project: Arc<Project>,
-    model: Arc<Model>,
-    server: Server,
-    proxy: Proxy,
-}
-
-impl Site {
-    fn new(project: Project, script: impl IntoIterator<Item = Step>) -> Self {
-        let model = Model::new(script);
-        let server = Server::start(server_command(&project, &model).env("ZCODER_VERIFY", "false"));
-        Self { proxy: Proxy::new(&server.host), project: project.into(), model: model.into(), server }
-    }
-
-    fn window(&self) -> Driver {
-        let mut window = Driver::connect(self.project.clone(), self.model.clone(), &self.proxy.host);
-        window.until("● Ready");
-        window
-    }
-}
+use crate::support::{assert_has, wait_for};
 
 #[test]
 fn the_window_reviews_answers_undoes_and_browses_on_the_server() {
@@ -119,25 +97,6 @@ fn text_streams_steering_is_queued_and_a_stop_is_confirmed() {
     window.until_idle();
     window.until("confirmed the stop");
     wait_for("both requests to be dropped", || (site.model.hang_ups() == 2).then_some(()));
-}
-
-#[test]
-fn two_windows_share_the_turn_and_its_approval_but_not_each_others_answers() {
-    let site = Site::new(Project::new(&[]), [runs("touch a"), says("Touched.")]);
-    let mut first = site.window();
-    first.send("Go");
-    first.until("Run this command?");
-    let mut second = Driver::connect(site.project.clone(), site.model.clone(), &site.server.host);
-    assert_has(&second.until_armed("Run this command?"), "touch a");
-    finish(client(&site.project, &site.server.host).args(["--continue", "-p", "Me too"])).failed_with("busy");
-    second.types("y");
-    assert_lacks(&first.until("Touched."), "Run this command?");
-    second.until("Touched.");
-    second.send("/copy");
-    wait_for("the copy", || (second.screen().is_empty() || second.clipboard.contains("Touched.")).then_some(()));
-    first.send("/plan");
-    first.until("There is no plan");
-    assert!(first.clipboard.is_empty() && site.project.has("a"));
 }
 
 #[test]
@@ -329,4 +288,29 @@ fn the_real_window_has_the_remote_colours_and_prints_how_to_resume() {
         &site.project.read("../out"),
         &format!("--resume {} --connect {} --token-file", site.project.newest_session(), site.server.host),
     );
+}
+
+#[test]
+fn a_prompt_that_was_meant_for_a_new_session_comes_back_if_there_is_none() {
+    let site = Site::new(Project::new(&[]), []);
+    let mut window = site.window();
+    site.proxy.doom("new_session", Fate::LoseRequest);
+    // The request that finds out what has become of it.
+    site.proxy.doom(r#""op":"""#, Fate::Wait);
+    window.press("Ctrl+N");
+    site.proxy.resume(|| window.send("Fresh topic"));
+    window.until("could not be changed first");
+    assert_eq!((window.app.draft(), site.proxy.count("Fresh topic")), ("Fresh topic", 0));
+}
+
+#[test]
+fn a_run_ends_if_only_the_stream_gets_through_or_its_session_is_open_elsewhere() {
+    let site = Site::new(Project::new(&[]), [says("One.")]);
+    (0..100).for_each(|_| site.proxy.doom("/v1/op", Fate::LoseRequest));
+    finish(client(&site.project, &site.proxy.host).env("ZCODER_REMOTE_REQUEST_TIMEOUT", "1").args(["-p", "Go"]))
+        .failed_with("not sent again");
+
+    let mut local = Driver::open(site.project.clone(), site.model.clone(), &[], None);
+    local.ask("Mine");
+    finish(client(&site.project, &site.server.host).args(["--continue", "-p", "Go"])).failed_with("In use");
 }

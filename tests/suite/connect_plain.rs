@@ -83,7 +83,7 @@ fn saved_sessions_load_with_their_calls_and_one_that_another_client_selects_is_s
         || finish(client(&window.project, &peer.host).args(["--resume", "17_5", "-p", "/session"])).succeeded();
     assert_has(&select().stdout, "17_5");
     window.send("For the new one");
-    let screen = window.until("selected this other session");
+    let screen = window.until("another client chose");
     assert!(screen.contains("make") && screen.contains("interrupted") && screen.contains("From Codex"), "{screen}");
     assert_eq!((window.app.draft(), peer.received("/v1/turn").len()), ("For the new one", 0));
     window.until_idle();
@@ -194,4 +194,16 @@ fn piped_lines_keep_their_order_and_none_is_taken_for_an_answer() {
         (&peer.received("/v1/approval")[0]["decision"], peer.received("/v1/session/new").len()),
         (&json!("n"), 2)
     );
+}
+
+#[test]
+fn escape_while_the_receipt_is_stalled_finds_the_turn_and_stops_just_that() {
+    let (peer, proxy, mut window) = open(json!({"turns": [[{"wait": "cancel"}]]}));
+    proxy.doom("Delete the logs", Fate::StallReply);
+    window.send("Delete the logs");
+    wait_for("the prompt", || peer.received("/v1/turn").pop());
+    window.press("Esc");
+    window.until("confirmed the stop");
+    window.until_idle();
+    assert!(window.app.draft().is_empty() && peer.received("/v1/cancel")[0]["turn_id"].is_string());
 }

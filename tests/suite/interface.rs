@@ -87,8 +87,8 @@ fn an_approval_waits_under_an_open_dialog() {
         driver.pause(2000);
         driver.press(closing);
         driver.types("y");
-        assert_has(&driver.screen(), "Apply this edit?");
-        assert_eq!(driver.app.draft(), "y");
+        driver.until(if driver.has_quit { "Stopped after" } else { "Apply this edit?" });
+        assert_eq!((driver.app.draft(), driver.project.read("f").as_str()), ("y", "8080"));
     }
 }
 

@@ -8,6 +8,7 @@ mod command_line;
 mod commands;
 mod connect;
 mod connect_plain;
+mod connect_shared;
 mod context;
 mod contract;
 mod desktop;

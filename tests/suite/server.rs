@@ -78,9 +78,10 @@ fn it_listens_on_loopback_loads_nothing_and_keeps_its_name_and_selection() {
     assert_eq!((server.process.exit_status(), project.has("../home/remote/my_shop/server.pid")), (Some(0), false));
     let server = Server::new(&project, &model, &["--server", "my shop"]);
     assert_eq!(server.list("/v1/sessions?")[0]["current"], 1);
+    let empty = server.ok("/v1/session/new", json!({}));
     // Killed, it leaves the id of a dead process.
     server.kill();
-    Server::new(&project, &model, &["--server", "my shop"]);
+    Server::new(&project, &model, &["--server", "my shop"]).ok("/v1/session/select", empty);
     let _dots = Server::new(&project, &model, &["--server", ".."]);
     assert!(project.has("../home/remote/__/server.pid"));
 }

@@ -299,3 +299,40 @@ fn goals_and_typed_commands_are_prompts_and_the_token_reaches_no_model() {
     assert_eq!(run("/goal --tokens none").pop().unwrap()["exit_code"], 1);
     assert_lacks(&json!(model.chats()).to_string(), TOKEN);
 }
+
+#[test]
+fn a_secret_that_is_refused_never_runs_and_a_request_that_the_model_never_took_is_named() {
+    let model = Model::new([calls("read_file", json!({"path": ".env"})), says("No."), fails(400, "no way")]);
+    let project = Project::new(&[(".env", "A=1")]);
+    let server = Server::new(&project, &model, &[]);
+    server.begin("Read it");
+    decide(&server, 0, "n");
+    assert_eq!(outline(&server.until("complete", 0)[1..4]), ["begin read_file", "external", "complete read_file"]);
+    server.begin("Try this");
+    assert_has(&outline(&server.until("complete", 0)).join("\n"), "which you can send again: Try this");
+}
+
+#[test]
+fn a_cancel_that_meets_the_end_of_a_task_still_answers_truly() {
+    let project = Project::new(&[]);
+    let gate = project.root.join("gate");
+    let opens = gate.clone();
+    let model = Model::answering(move |chat| match history(chat).pop().unwrap().as_str() {
+        "user: First" => says("Done.").after(opens.clone()),
+        _ => hangs_after(""),
+    });
+    let (server, mut random) = (Server::new(&project, &model, &[]), fastrand::Rng::with_seed(3));
+    for _ in 0..40 {
+        let (session, turn) = (server.ok("/v1/session/new", json!({}))["id"].take(), server.begin("First"));
+        let mut body =
+            json!({"session_id": session, "turn_id": turn, "message_id": "m", "text": "Next", "mode": "follow_up"});
+        server.ok("/v1/input", body.clone());
+        project.write("gate", "");
+        std::thread::sleep(std::time::Duration::from_micros(random.u64(0..25_000)));
+        body["continue_queued"] = true.into();
+        let has_gone_on = server.ok("/v1/cancel", body.clone())["continued"] == true;
+        assert_eq!(server.ok("/v1/input/list", body)["turn_id"] == turn, has_gone_on);
+        assert_eq!(server.post("/v1/cancel", json!({})).status, if has_gone_on { 200 } else { 409 });
+        std::fs::remove_file(&gate).unwrap();
+    }
+}

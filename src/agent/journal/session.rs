@@ -108,6 +108,13 @@ impl State {
         }
     }
 
+    /// Takes a session that no store has for one that was left empty.
+    pub fn reopen(&mut self, id: SessionId) {
+        let is_unknown = matches!(self.store.read(&id, |database| database.header(&id)), Ok(Some(None)));
+        self.left_empty.extend(is_unknown.then(|| id.clone()));
+        let _ = self.open(&id);
+    }
+
     pub(super) fn is_empty(&self, id: &SessionId) -> bool {
         if id == self.id() { !self.session.exists } else { self.left_empty.contains(id) }
     }

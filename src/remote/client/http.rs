@@ -110,7 +110,7 @@ impl Http {
         Trouble::Unknown(format!("{} has not answered in time", self.server))
     }
 
-    pub fn trouble(&self, error: &reqwest::Error) -> Trouble {
+    fn trouble(&self, error: &reqwest::Error) -> Trouble {
         let cause = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
         match error {
             _ if error.is_connect() => Trouble::Unsent(format!("Cannot reach {}: {cause}", self.server)),

@@ -35,6 +35,8 @@ pub struct Client {
     http: Http,
     outlet: Outlet,
     hello: Flat,
+    /// A window shows what other clients do on the server. Any other client keeps to its own session and turns.
+    is_window: bool,
 }
 
 /// What a client can show before the server has said anything.
@@ -46,15 +48,21 @@ impl Client {
     /// Without anybody to ask, it refuses the approvals of its own turns.
     pub fn new(server: &Host, token: Token, settings: &Settings, can_ask: bool, events: EventSender) -> Result<Self> {
         let http = Http::new(server, token, settings.remote.request_timeout)?;
-        Ok(Self { http, outlet: Outlet::new(events, initial_status(server), can_ask), hello: Flat::default() })
+        Ok(Self {
+            http,
+            outlet: Outlet::new(events, initial_status(server), can_ask),
+            hello: Flat::default(),
+            is_window: false,
+        })
     }
 
-    /// One that `waits` tries until the server is there, and joins its turn if it is too busy for a new session.
-    pub async fn connect(&mut self, start: Start, waits: bool) -> Result<Status> {
+    /// A window tries until the server is there, and takes the selected session if it is too busy for a new one.
+    pub async fn connect(&mut self, start: Start, is_window: bool) -> Result<Status> {
+        self.is_window = is_window;
         self.hello = loop {
             match self.http.get("/v1/hello").await {
                 Ok(hello) => break hello,
-                Err(trouble @ (Trouble::Unsent(_) | Trouble::Unknown(_))) if waits => {
+                Err(trouble @ (Trouble::Unsent(_) | Trouble::Unknown(_))) if is_window => {
                     self.outlet.update_status(|status| status.readiness = Readiness::Unavailable(trouble.to_string()));
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
@@ -67,7 +75,7 @@ impl Client {
             _ if !self.hello.is_set("sessions") => bail!("the server keeps no sessions, so none can be resumed"),
             Start::Selected => None,
             Start::New => match self.http.create_session().await {
-                Err(Trouble::Refused(409, _)) if waits => {
+                Err(Trouble::Refused(409, _)) if is_window => {
                     self.outlet
                         .notify(Notice::warning("The server is busy, so this is the session that it has selected"));
                     None

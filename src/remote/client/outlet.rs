@@ -5,6 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::protocol::*;
 
 pub const NOT_OFFERED: &str = "The server does not offer that";
+pub const OTHER_SESSION: &str = "Not sent: another client chose this session. Have a look first.";
+pub const SWITCH_FAILED: &str = "Not sent, as the session could not be changed first";
 pub const STOP_CONFIRMED: &str = "The server has confirmed the stop";
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -22,6 +24,8 @@ pub struct Shown {
     pub session: SessionId,
     pub status: Status,
     pub turn: Turn,
+    /// The last that has started.
+    pub work: WorkId,
     /// The turn is this client's, and not that of another on the same server.
     pub owns_turn: bool,
     pub approval: Option<Approval>,
@@ -47,8 +51,12 @@ impl Outlet {
     pub fn emit(&self, kind: EventKind) {
         let shown = &mut *self.shown();
         match &kind {
-            EventKind::TurnStarted(_) if shown.turn == Turn::Running => return,
-            EventKind::TurnStarted(_) => shown.turn = Turn::Running,
+            EventKind::TurnStarted(work) => {
+                shown.work.clone_from(work);
+                if std::mem::replace(&mut shown.turn, Turn::Running) == Turn::Running {
+                    return;
+                }
+            }
             EventKind::TurnEnded { .. } => (shown.turn, shown.owns_turn) = Default::default(),
             EventKind::ApprovalAsked(approval) => shown.approval = Some(approval.clone()),
             EventKind::ApprovalSettled(_) => shown.approval = None,
@@ -79,6 +87,11 @@ impl Outlet {
         let was_lost = self.shown().status.connection == Connection::Lost;
         let connection = if trouble.is_some() { Connection::Lost } else { Connection::Connected };
         self.update_status(|status| status.connection = connection);
+        if was_lost != trouble.is_some() && self.shown().turn == Turn::Running {
+            let waiting =
+                Activity::Errand { title: "Waiting for the server".into(), detail: String::new(), bytes: None };
+            self.emit(EventKind::Activity(if was_lost { Activity::Model(String::new()) } else { waiting }));
+        }
         match trouble {
             Some(trouble) if !was_lost => self.notify(Notice::warning(format!("Reconnecting. {trouble}"))),
             None if was_lost => self.notify(Notice::info("Connected again")),
@@ -164,22 +177,26 @@ impl Outlet {
         self.decline(op, Notice::error(reason.to_string()), Outcome::Failed);
     }
 
-    fn decline(&self, op: Op, notice: Notice, outcome: Outcome) {
+    pub fn decline(&self, op: Op, notice: Notice, outcome: Outcome) {
         let reason = notice.text.clone();
         match op {
             Op::Submit { text, delivery, .. } => {
                 self.emit(EventKind::Returned(text));
                 self.notify(notice);
-                let turn = self.shown().turn;
+                let (turn, work) = {
+                    let shown = self.shown();
+                    (shown.turn, shown.work.clone())
+                };
                 if turn == Turn::Requested || (turn == Turn::Running && delivery.is_none()) {
                     self.emit(EventKind::TurnEnded { outcome, answer: None });
                     // That one is another client's, and goes on.
-                    (turn == Turn::Running).then(|| self.emit(EventKind::TurnStarted(WorkId::default())));
+                    (turn == Turn::Running).then(|| self.emit(EventKind::TurnStarted(work)));
                 }
             }
-            Op::Order(_) | Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_) => {
-                self.emit(EventKind::Response(Err(reason)))
+            Op::NewSession | Op::OpenSession(_) => {
+                self.emit(EventKind::Response(Err(format!("The session is not changed. {reason}"))))
             }
+            Op::Order(_) | Op::DeleteSession(_) => self.emit(EventKind::Response(Err(reason))),
             Op::Input(_) => self.emit(EventKind::Receipt(Err(reason.into()))),
             Op::Recount { .. } => self.emit(EventKind::Recounted(Err(reason))),
             Op::ReadDocument(_) => self.emit(EventKind::Document(Err(reason))),

@@ -120,6 +120,10 @@ impl Feed {
         };
     }
 
+    pub fn direct_asker(&self) -> Option<&String> {
+        self.askers.get(&Topic::Direct)
+    }
+
     pub fn publish(&mut self, news: &News) {
         match topic_answered(news).map(|topic| self.askers.get(&topic).cloned()) {
             Some(None) => {}

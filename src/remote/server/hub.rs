@@ -30,6 +30,8 @@ pub struct State {
     pub status: Status,
     pub has_checked_model: bool,
     pub work: Option<WorkId>,
+    /// The linked client that has started the last work, if one has.
+    pub starter: Option<String>,
     /// With the time at which silence refuses it.
     pub approval: Option<(Approval, Instant)>,
     /// As last listed.
@@ -39,7 +41,8 @@ pub struct State {
     pub feed: Feed,
     /// How many turns have ended, each follow-up counted.
     pub endings: u64,
-    /// What `endings` was when the last request was taken up.
+    /// What `endings` was when the last cancel was taken, and when the last request was.
+    pub last_stop_after: u64,
     pub last_request_after: u64,
     queue: Vec<Queued>,
     agenda: Agenda,
@@ -61,6 +64,10 @@ impl Desk<'_> {
         self.call_for(None, Some(op), |_| Ok(())).await
     }
 
+    pub async fn catch_up(&mut self) -> Result<(), Failure> {
+        self.call_for(None, None, |_| Ok(())).await.map(drop)
+    }
+
     /// `admit` and the sending are one step, so that no cancel falls between them. Without an op, it only waits for
     /// the agent to catch up.
     pub async fn call_for(
@@ -78,6 +85,9 @@ impl Desk<'_> {
             state.marks_sent += 1;
             if let Some(op) = op {
                 state.feed.note_asker(client, &op);
+                if state.work.is_none() && op.is_stopped_by(AfterCancel::Hold) {
+                    state.starter = client.map(str::to_owned);
+                }
                 // The agent's own sync would start every client afresh.
                 self.hub.send(if op == Op::Sync { Op::LoadPage(PageRequest::Newest) } else { op })?;
             }
@@ -123,11 +133,9 @@ impl Hub {
         timeout(PATIENCE, wait).await.map_err(|_| Failure::internal("the agent has not answered in time"))
     }
 
-    /// Learns how the agent stands, and selects the last run's session if that is still there.
-    pub async fn restore(&self) {
-        let selection = self.server.seat.selection();
+    pub async fn learn_state(&self) {
         let _ = self.send(Op::Sync);
-        let _ = self.desk().await.call_for(None, selection.map(Op::OpenSession), |_| Ok(())).await;
+        let _ = self.desk().await.catch_up().await;
     }
 
     /// Follows the agent until it ends.
@@ -188,6 +196,7 @@ impl Hub {
                 state.approval =
                     Some((approval.clone(), Instant::now() + self.server.settings.remote.approval_timeout));
             }
+            EventKind::Stopping => state.last_stop_after = state.endings,
             EventKind::ApprovalSettled(_) => state.approval = None,
             EventKind::Mark(number) => return state.marks_seen = *number,
             EventKind::Page(page) if std::mem::take(&mut state.is_syncing) => {
@@ -198,6 +207,7 @@ impl Hub {
                     queue: state.queue.clone(),
                     agenda: state.agenda.clone(),
                     work: state.work.clone(),
+                    is_own_work: state.work.is_some() && state.starter.as_ref() == state.feed.direct_asker(),
                     approval: state.approval.as_ref().map(|(approval, _)| approval.clone()),
                 };
                 return state.feed.publish(&News::State(snapshot.into()));

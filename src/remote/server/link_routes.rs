@@ -15,7 +15,8 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
 use super::feed::encode;
-use super::hub::{self, Hub};
+use super::history::NO_SESSION;
+use super::hub::{self, Desk, Hub};
 use super::narration::Manner;
 use super::routes::{Answered, decimal, parameters};
 use super::transport::{Allowance, Json, PATIENCE};
@@ -27,6 +28,7 @@ use crate::remote::news::News;
 /// The other connections are kept for requests.
 pub const MOST_STREAMS: usize = 8;
 const LONGEST_NAME: usize = 64;
+const OVERTAKEN: &str = "a later request has overtaken this one";
 
 fn client_name(text: &str) -> Result<String, Failure> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
@@ -100,52 +102,94 @@ pub async fn stream(
         .into_response())
 }
 
+/// What comes with an op.
+struct Envelope {
+    client: String,
+    number: u64,
+    cursor: u64,
+    /// This and the next are as the client shows them.
+    session: SessionId,
+    work: WorkId,
+}
+
+impl Envelope {
+    fn admit(&self, state: &mut hub::State) -> Result<(), Failure> {
+        if !state.feed.is_of_this_run(self.cursor) {
+            return Err(Failure::conflict("the server has been restarted since"));
+        }
+        let latest = &mut state.feed.client(&self.client).number;
+        if self.number <= *latest {
+            return Err(Failure::conflict(OVERTAKEN));
+        }
+        *latest = self.number;
+        Ok(())
+    }
+
+    fn tell(&self, state: &mut hub::State, news: fn(u64) -> News) {
+        state.feed.keep(Some(self.client.clone()), &news(self.number));
+    }
+
+    /// A cancel that is late must not stop the turn that another client has started since.
+    async fn stop(&self, hub: &Hub, after: AfterCancel) -> Answered {
+        let is_meant = |state: &mut hub::State| {
+            self.admit(state)?;
+            Ok(state.starter.as_ref() == Some(&self.client) || state.work.as_ref() == Some(&self.work))
+        };
+        turns::stop(hub, after, is_meant).await
+    }
+
+    async fn carry_out(&self, desk: &mut Desk<'_>, hub: &Hub, op: Option<Op>) -> Answered {
+        let is_in_session = matches!(op, Some(Op::Submit { .. } | Op::Order(_)));
+        let changes_session = matches!(op, Some(Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_)));
+        let must_select = {
+            let state = &mut *hub.state();
+            self.admit(state)?;
+            let must_select = is_in_session && state.session != self.session;
+            if must_select || op.as_ref().is_some_and(|op| op.is_stopped_by(AfterCancel::GoOn)) {
+                turns::ensure_idle(state)?;
+            }
+            if state.work.is_none() && (is_in_session || changes_session) {
+                self.tell(state, News::Taking);
+            }
+            must_select
+        };
+        if must_select {
+            desk.call(Op::OpenSession(self.session.clone()))
+                .await
+                .map_err(|Failure(_, text)| Failure::conflict(text))?;
+        }
+        let echoes_first_request = op == Some(Op::Order(Order::ResumeQueue));
+        let is_still_wanted = |state: &mut hub::State| {
+            state.narration.next_manner = Manner { has_tool_events: true, is_linked: true, echoes_first_request };
+            match state.feed.client(&self.client).number == self.number {
+                true if is_in_session && state.session != self.session => Err(Failure::conflict(NO_SESSION)),
+                true => Ok(()),
+                false => Err(Failure::conflict(OVERTAKEN)),
+            }
+        };
+        desk.call_for(Some(&self.client), op, is_still_wanted).await.map(|_| Json(json!({"ok": true})))
+    }
+}
+
 /// Without an op, it only makes sure that no earlier request of the client is still to arrive.
 pub async fn op(State(hub): State<Arc<Hub>>, body: Bytes) -> Answered {
     let body = Flat::parse(&body)?;
-    let client = client_name(body.string("client")?)?;
     let (number, cursor) =
         body.number("number").zip(body.number("after")).ok_or("number and after are whole numbers")?;
+    let (session, work) = (SessionId(body.string("session")?.into()), WorkId(body.string("turn")?.into()));
+    let envelope = Envelope { client: client_name(body.string("client")?)?, number, cursor, session, work };
     let op = Some(body.string("op")?).filter(|text| !text.is_empty()).map(serde_json::from_str::<Op>).transpose();
-    let op = op.map_err(|error| format!("this server does not offer that: {error}"))?;
-    let in_order = |state: &mut hub::State| {
-        if !state.feed.is_of_this_run(cursor) {
-            return Err(Failure::conflict("the server has been restarted since"));
+    // The verdict is told from the desk, so that it never falls in the middle of another request.
+    let (answered, _desk) = match op.map_err(|error| format!("this server does not offer that: {error}"))? {
+        Some(Op::Cancel(after)) => (envelope.stop(&hub, after).await, hub.desk().await),
+        op => {
+            let mut desk = hub.desk().await;
+            (envelope.carry_out(&mut desk, &hub, op).await, desk)
         }
-        let latest = &mut state.feed.client(&client).number;
-        if number <= *latest {
-            return Err(Failure::conflict("a later request has overtaken this one"));
-        }
-        *latest = number;
-        Ok(())
     };
-    let took = || {
-        hub.state().feed.keep(Some(client.clone()), &News::Took(number));
-        hub.changed.send_replace(());
-    };
-    if let Some(Op::Cancel(after)) = op {
-        let reply = turns::stop(&hub, after, in_order).await?;
-        took();
-        return Ok(reply);
-    }
-    let starts_work = op.as_ref().is_some_and(|op| op.is_stopped_by(AfterCancel::GoOn));
-    let acts_on_session = matches!(op, Some(Op::Submit { .. } | Op::Order(_)));
-    let echoes_first_request = op == Some(Op::Order(Order::ResumeQueue));
-    let admit = |state: &mut hub::State| {
-        in_order(state)?;
-        if acts_on_session && body.text("session") != state.session.0 {
-            return Err(Failure::conflict("another client has selected another session"));
-        } else if starts_work {
-            turns::ensure_idle(state)?;
-        }
-        state.narration.next_manner = Manner { has_tool_events: true, is_linked: true, echoes_first_request };
-        Ok(())
-    };
-    let mut desk = hub.desk().await;
-    let called = desk.call_for(Some(&client), op, admit).await;
     // An agent that is slow to answer has the op all the same.
-    if !matches!(called, Err(Failure(StatusCode::CONFLICT, _))) {
-        took();
-    }
-    called.map(|_| Json(json!({"ok": true})))
+    let is_refused = matches!(answered, Err(Failure(StatusCode::CONFLICT, _)));
+    envelope.tell(&mut hub.state(), if is_refused { News::Refused } else { News::Took });
+    hub.changed.send_replace(());
+    answered
 }

@@ -36,7 +36,7 @@ impl Server {
     pub async fn run(self, listener: TcpListener, link: ClientEnd) -> Result<()> {
         let hub = Arc::new(Hub::new(self, link));
         let serve = async {
-            hub.restore().await;
+            hub.learn_state().await;
             transport::accept(listener, routes::router(hub.clone())).await
         };
         tokio::select! {

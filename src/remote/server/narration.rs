@@ -82,6 +82,7 @@ impl Narration {
             (EventKind::TurnEnded { outcome, .. }, _) => self.end(*outcome),
             (EventKind::Called { entry, arguments }, _) => self.calls.expect(*entry, arguments.clone()),
             (EventKind::Entry(Entry { id, body, .. }), _) => self.entry(*id, body),
+            (EventKind::Returned(request), _) => self.push(message::of_notice(&Notice::returned(request))),
             (EventKind::Notice(notice), _) => self.push(message::of_notice(notice)),
             (EventKind::Agenda(Agenda { goal: Some(goal), .. }), _) if goal.is_running() || self.goal.is_some() => {
                 self.goal = Some(goal.state)

@@ -38,7 +38,7 @@ impl Seat {
         Ok(Self(folder))
     }
 
-    pub(super) fn selection(&self) -> Option<SessionId> {
+    pub fn selection(&self) -> Option<SessionId> {
         session_id(fs::read_to_string(self.0.join(SELECTION)).ok()?.trim())
     }
 

@@ -9,6 +9,7 @@ use axum::http::{StatusCode, Uri};
 use serde_json::json;
 
 use super::Failure;
+use super::history::NO_SESSION;
 use super::hub::{self, Hub};
 use super::narration::{Manner, approval_id};
 use super::routes::{Answered, decimal, parameters};
@@ -114,31 +115,32 @@ pub async fn cancel(State(hub): State<Arc<Hub>>, body: Bytes) -> Answered {
     }
     let after = if body.boolean("continue_queued")? { AfterCancel::GoOn } else { AfterCancel::Hold };
     let is_meant = |state: &mut hub::State| match &state.work {
-        Some(work) if !is_scoped || (session, turn) == (&state.session.0, &work.0) => Ok(()),
+        Some(work) if !is_scoped || (session, turn) == (&state.session.0, &work.0) => Ok(true),
         Some(_) => Err(Failure::conflict("that is not the turn that runs")),
         None => Err(Failure::conflict("no turn is running")),
     };
     stop(&hub, after, is_meant).await
 }
 
-/// Answers only when the work has stopped.
+/// Answers only when the work has stopped, or at once if it is not the work that `is_meant`.
 pub async fn stop(
     hub: &Hub,
     after: AfterCancel,
-    admit: impl FnOnce(&mut hub::State) -> Result<(), Failure>,
+    is_meant: impl FnOnce(&mut hub::State) -> Result<bool, Failure>,
 ) -> Answered {
-    let before = {
+    {
         let mut state = hub.state();
-        admit(&mut state)?;
+        if !is_meant(&mut state)? {
+            return Ok(Json(json!({"ok": true})));
+        }
         hub.send(Op::Cancel(after))?;
         state.approval = None;
-        state.endings
-    };
-    // The first lets work show that was sent just before. The second tells what has followed the end.
-    let catch_up = async || hub.desk().await.call_for(None, None, |_| Ok(())).await;
-    catch_up().await?;
+    }
+    hub.desk().await.catch_up().await?;
+    let before = hub.state().last_stop_after;
     hub.until(|state| state.work.is_none() || state.endings > before).await?;
-    catch_up().await?;
+    // What follows an end comes in the same breath, but perhaps not in the same batch.
+    hub.desk().await.catch_up().await?;
     let has_gone_on = after == AfterCancel::GoOn && hub.state().last_request_after > before;
     Ok(Json(if has_gone_on { json!({"ok": true, "continued": true}) } else { json!({"ok": true}) }))
 }
@@ -153,7 +155,7 @@ pub async fn input(State(hub): State<Arc<Hub>>, body: Bytes, action: &str) -> An
     let answers = hub.desk().await.call(Op::Input(request)).await?;
     match answers.into_iter().find_map(|kind| if let EventKind::Receipt(answer) = kind { Some(answer) } else { None }) {
         Some(Ok(answer)) => Ok(Json(json!(answer))),
-        Some(Err(InputRefusal::NoSession(_))) => Err(Failure::missing(super::history::NO_SESSION)),
+        Some(Err(InputRefusal::NoSession(_))) => Err(Failure::missing(NO_SESSION)),
         Some(Err(InputRefusal::Conflict(reason))) => Err(Failure::conflict(reason)),
         None => Err(Failure::internal("the agent gave no receipt")),
     }

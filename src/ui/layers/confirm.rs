@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::{GUARD, Layer, Response, buttons, clicked_choice, dialog, dismiss};
-use crate::protocol::{EventKind, Op, Status};
+use crate::protocol::{AfterCancel, EventKind, Op, Status};
 use crate::text::style::{Role, Style};
 use crate::text::units::counted;
 use crate::text::width::clip;
@@ -36,7 +36,8 @@ impl Confirm {
             title: "Quit?",
             text,
             choices: ["Stop it and quit", "Stay"],
-            effects: vec![Effect::Quit],
+            // Leaving alone would not stop a remote turn that another client has started.
+            effects: vec![Effect::Agent(Op::Cancel(AfterCancel::Hold)), Effect::Quit],
             armed_at: None,
         }
     }

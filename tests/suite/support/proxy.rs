@@ -13,6 +13,10 @@ pub enum Fate {
     LoseReply,
     /// It ends, and the server gets the request only from `release`.
     Hold,
+    /// It waits, and goes on as usual, at `resume`.
+    Wait,
+    /// The server gets it at once, and the client never hears.
+    StallReply,
 }
 
 #[derive(Default)]
@@ -24,6 +28,7 @@ struct State {
     held: Vec<String>,
     open: Vec<TcpStream>,
     is_stalled: bool,
+    is_waiting: bool,
     delay: Duration,
 }
 
@@ -68,6 +73,13 @@ impl Proxy {
         self.state.lock().unwrap().delay = Duration::from_millis(milliseconds);
     }
 
+    /// Runs `meanwhile` when a request waits, and then lets that go on.
+    pub fn resume(&self, meanwhile: impl FnOnce()) {
+        super::wait_for("a request to wait", || self.state.lock().unwrap().is_waiting.then_some(()));
+        meanwhile();
+        self.state.lock().unwrap().is_waiting = false;
+    }
+
     pub fn lead_to(&self, server: &str) {
         server.clone_into(&mut self.state.lock().unwrap().server);
     }
@@ -104,8 +116,10 @@ fn forward(mut client: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
         state.open.push(client.try_clone()?);
         state.requests.push(request.clone());
         state.held.extend((fate == Some(Fate::Hold)).then(|| request.clone()));
+        state.is_waiting |= fate == Some(Fate::Wait);
         (fate, state.is_stalled, state.server.clone())
     };
+    super::wait_for("the test", || (fate != Some(Fate::Wait) || !shared.lock().unwrap().is_waiting).then_some(()));
     if is_stalled {
         return client.read(&mut [0]).map(drop);
     } else if matches!(fate, Some(Fate::LoseRequest | Fate::Hold)) {
@@ -121,7 +135,7 @@ fn forward(mut client: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
         }
         let delay = shared.lock().unwrap().delay;
         std::thread::sleep(delay);
-        if shared.lock().unwrap().is_stalled {
+        if shared.lock().unwrap().is_stalled || fate == Some(Fate::StallReply) {
             return client.read(&mut [0]).map(drop);
         }
         client.write_all(&piece[..length])?;

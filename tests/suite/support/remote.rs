@@ -5,14 +5,17 @@ use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::display::Running;
+use super::driver::Driver;
 use super::mcp::{installed, source};
-use super::model::Model;
+use super::model::{Model, Step};
 use super::project::{Project, json_lines};
+use super::proxy::Proxy;
 use super::wait_for;
 
 pub const TOKEN: &str = "0123456789abcdefghijklmnopqrstuvwxyz._~-";
@@ -181,5 +184,27 @@ impl Peer {
             .filter(|request| request["target"] == path)
             .map(|mut request| request["body"].take())
             .collect()
+    }
+}
+
+/// A server, and a link to it that a test can spoil.
+pub struct Site {
+    pub project: Arc<Project>,
+    pub model: Arc<Model>,
+    pub server: Server,
+    pub proxy: Proxy,
+}
+
+impl Site {
+    pub fn new(project: Project, script: impl IntoIterator<Item = Step>) -> Self {
+        let model = Model::new(script);
+        let server = Server::start(server_command(&project, &model).env("ZCODER_VERIFY", "false"));
+        Self { proxy: Proxy::new(&server.host), project: project.into(), model: model.into(), server }
+    }
+
+    pub fn window(&self) -> Driver {
+        let mut window = Driver::connect(self.project.clone(), self.model.clone(), &self.proxy.host);
+        window.until("● Ready");
+        window
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::Client;
 use super::outlet::{NOT_OFFERED, STOP_CONFIRMED, Turn};
@@ -34,6 +34,12 @@ struct State {
     waiting: VecDeque<Op>,
     numbers: u64,
     flight: Option<Flight>,
+    /// The stream is telling of what a request of ours does.
+    is_acting: bool,
+    /// Another client has changed the session under the window, and no prompt has been handed back for that yet.
+    was_moved: bool,
+    /// Since when queries have failed, though the stream works.
+    failing_since: Option<Instant>,
     /// The folds, which the server hears of only for an export.
     view: Option<(SessionId, View)>,
 }
@@ -62,7 +68,8 @@ pub async fn serve(client: &Client, end: AgentEnd) {
         never = linked.send_ops() => match never {},
     }
     // As a local agent would, the work ends with its client.
-    if client.outlet.shown().owns_turn {
+    let is_on_its_way = linked.state().flight.as_ref().is_some_and(|flight| flight.op.is_stopped_by(AfterCancel::Hold));
+    if client.outlet.shown().owns_turn || is_on_its_way {
         let _ = linked.post(linked.next_number(), Some(&Op::Cancel(AfterCancel::Hold))).await;
     }
 }
@@ -113,6 +120,13 @@ impl Linked<'_> {
         });
     }
 
+    fn take_waiting(&self, is_meant: impl Fn(&Op) -> bool) -> VecDeque<Op> {
+        let waiting = &mut self.state().waiting;
+        let (taken, kept) = waiting.drain(..).partition(is_meant);
+        *waiting = kept;
+        taken
+    }
+
     /// Before all else that waits.
     fn resync(&self) {
         self.change(|state| {
@@ -145,13 +159,11 @@ impl Linked<'_> {
 
     async fn stop(&self, after: AfterCancel) {
         let outlet = &self.client.outlet;
-        let (unsent, is_on_its_way) = self.change(|state| {
-            let (unsent, kept): (VecDeque<_>, _) = state.waiting.drain(..).partition(|op| op.is_stopped_by(after));
-            state.waiting = kept;
+        let is_on_its_way = self.change(|state| {
             let flight = state.flight.as_mut().filter(|flight| flight.op.is_stopped_by(after));
-            (unsent, flight.map(|flight| flight.is_cancelled = true).is_some())
+            flight.map(|flight| flight.is_cancelled = true).is_some()
         });
-        unsent.into_iter().for_each(|op| outlet.withdraw(op));
+        self.take_waiting(|op| op.is_stopped_by(after)).into_iter().for_each(|op| outlet.withdraw(op));
         if outlet.shown().turn == Turn::None && !is_on_its_way {
             return;
         }

@@ -4,12 +4,12 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{Flight, Linked, State, Verdict, can_wait, is_query};
 use crate::protocol::*;
 use crate::remote::client::http::Trouble;
-use crate::remote::client::outlet::Turn;
+use crate::remote::client::outlet::{OTHER_SESSION, SWITCH_FAILED};
 use crate::remote::flat::Flat;
 
 const PAUSE: Duration = Duration::from_millis(300);
@@ -17,8 +17,11 @@ const PAUSE: Duration = Duration::from_millis(300);
 impl Linked<'_> {
     pub(super) async fn post(&self, number: u64, op: Option<&Op>) -> Result<Flat, Trouble> {
         let text = op.and_then(|op| serde_json::to_string(op).ok()).unwrap_or_default();
-        let (cursor, session) = (self.state().cursor, self.client.outlet.shown().session.clone());
-        let body = json!({"client": self.name, "number": number, "after": cursor, "session": session, "op": text});
+        let mut body = json!({"client": self.name, "number": number, "after": self.state().cursor, "op": text});
+        (body["session"], body["turn"]) = {
+            let shown = self.client.outlet.shown();
+            (json!(shown.session), json!(shown.work))
+        };
         match op {
             Some(Op::Cancel(_)) => self.client.http.post_briefly("/v1/op", body).await,
             _ => self.client.http.post("/v1/op", body).await,
@@ -29,12 +32,23 @@ impl Linked<'_> {
         loop {
             let (op, outage) = self.until(next_op).await;
             match outage {
-                Some(outage) => self.client.outlet.fail(op, format!("Not sent. {outage}")),
+                Some(outage) => self.fail(op, format!("Not sent. {outage}")),
                 // The answers to all that went before have come.
                 None if let Op::Mark(number) = op => self.client.outlet.emit(EventKind::Mark(number)),
+                None if op.is_stopped_by(AfterCancel::Hold) && std::mem::take(&mut self.state().was_moved) => {
+                    self.fail(op, OTHER_SESSION)
+                }
                 None => self.deliver(op).await,
             }
         }
+    }
+
+    /// A prompt that was meant for the next session must not go to this one.
+    fn fail(&self, op: Op, reason: impl ToString) {
+        let is_switch = matches!(op, Op::NewSession | Op::OpenSession(_));
+        self.client.outlet.fail(op, reason);
+        let stranded = self.take_waiting(|op| is_switch && op.is_stopped_by(AfterCancel::Hold));
+        stranded.into_iter().for_each(|op| self.client.outlet.fail(op, SWITCH_FAILED));
     }
 
     async fn deliver(&self, op: Op) {
@@ -44,8 +58,7 @@ impl Linked<'_> {
             state.flight.as_ref().filter(|flight| flight.is_cancelled || flight.verdict.is_some()).map(drop)
         };
         let starts_work = op.is_stopped_by(AfterCancel::Hold);
-        let may_own = starts_work && outlet.shown().turn != Turn::Running;
-        outlet.shown().owns_turn |= may_own;
+        let began = Instant::now();
         let posted = tokio::select! {
             posted = self.post(number, Some(&op)) => posted.map(drop),
             () = self.until(is_over) => Err(self.client.http.silence()),
@@ -55,13 +68,14 @@ impl Linked<'_> {
             _ => timeout(self.client.patience(), self.verdict(posted.is_err())).await.unwrap_or(Verdict::Unknowable),
         };
         let is_cancelled = self.state().flight.take().is_some_and(|flight| flight.is_cancelled);
-        // An order may have been answered without any work.
-        if may_own && (verdict == Verdict::Missed || outlet.shown().turn == Turn::None) {
-            outlet.shown().owns_turn = false;
-        }
+        let failing_since = (verdict != Verdict::Taken).then(|| self.state().failing_since.unwrap_or(began));
+        let is_hopeless =
+            failing_since.is_some_and(|time| time.elapsed() > self.client.patience()) && self.state().outage.is_none();
+        self.state().failing_since = failing_since;
         match (verdict, posted) {
             (Verdict::Taken, _) => {}
-            (_, Err(Trouble::Refused(400, reason))) => outlet.fail(op, reason),
+            (_, Err(Trouble::Refused(status @ 400..500, reason))) if status != 409 => self.fail(op, reason),
+            (_, Err(trouble)) if is_query(&op) && is_hopeless => self.fail(op, trouble),
             (_, posted) if is_query(&op) || (can_wait(&op) && matches!(posted, Err(Trouble::Unsent(_)))) => {
                 self.change(|state| state.waiting.push_front(op));
                 sleep(PAUSE).await;
@@ -73,11 +87,11 @@ impl Linked<'_> {
                 self.resync();
             }
             (Verdict::Missed, _) if is_cancelled => outlet.withdraw(op),
-            (Verdict::Missed, Err(Trouble::Refused(_, reason))) => outlet.fail(op, reason),
-            (Verdict::Missed, Err(trouble)) => outlet.fail(op, format!("It did not reach the server. {trouble}")),
+            (Verdict::Missed, Err(Trouble::Refused(_, reason))) => self.fail(op, reason),
+            (Verdict::Missed, Err(trouble)) => self.fail(op, format!("It did not reach the server. {trouble}")),
             // The server has said yes, and the state will show what has come of it.
             (_, Ok(())) if starts_work => {}
-            _ => outlet.fail(op, "Whether the server has carried it out is not known, and it is not sent again"),
+            _ => self.fail(op, "Whether the server has carried it out is not known, and it is not sent again"),
         }
     }
 

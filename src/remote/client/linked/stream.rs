@@ -41,8 +41,8 @@ impl Linked<'_> {
         loop {
             self.client.outlet.events.room().await;
             let piece = timeout(http.timeout, response.chunk()).await.map_err(|_| http.silence())?;
-            let ended = || Trouble::Unknown(format!("{} has ended the connection", http.server));
-            let piece = piece.map_err(|error| http.trouble(&error))?.ok_or_else(ended)?;
+            let ended = || Trouble::Unknown(format!("The connection to {} has ended", http.server));
+            let piece = piece.ok().flatten().ok_or_else(ended)?;
             for part in piece.split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(part);
                 if line.ends_with(b"\n") || line.len() > LONGEST_REPLY {
@@ -64,20 +64,24 @@ impl Linked<'_> {
     }
 
     fn follow(&self, news: News) {
+        let outlet = &self.client.outlet;
         match news {
             News::Beat => {}
             News::Fresh => {
                 self.change(|state| {
-                    state.outage = None;
+                    (state.outage, state.is_acting) = (None, false);
                     // An approval's id means something else to a server that has been restarted.
                     state.waiting.retain(|op| !matches!(op, Op::Answer(..)));
                     state.flight.iter_mut().for_each(|flight| _ = flight.verdict.get_or_insert(Verdict::Unknowable));
                 });
-                self.client.outlet.withdraw_approval();
+                outlet.withdraw_approval();
                 self.resync();
             }
+            News::Taking(_) => self.state().is_acting = true,
             News::Took(number) => {
-                if let Some(flight) = self.state().flight.as_mut().filter(|flight| flight.number <= number) {
+                let mut state = self.state();
+                state.is_acting = false;
+                if let Some(flight) = state.flight.as_mut().filter(|flight| flight.number <= number) {
                     flight.verdict.get_or_insert(if flight.number == number {
                         Verdict::Taken
                     } else {
@@ -85,12 +89,28 @@ impl Linked<'_> {
                     });
                 }
             }
+            // Its reason comes with the reply.
+            News::Refused(_) => self.state().is_acting = false,
             News::State(snapshot) => self.start_afresh(*snapshot),
             News::Event { session, kind } => {
-                self.client.outlet.shown().session = session;
+                let is_acting = self.state().is_acting;
+                outlet.shown().owns_turn |= is_acting && matches!(*kind, EventKind::TurnStarted(_));
+                if is_acting {
+                    outlet.shown().session = session;
+                } else if self.client.is_window {
+                    self.move_to(session);
+                } else if !outlet.shown().owns_turn && !is_for_asker(&kind) {
+                    return;
+                }
                 self.pass_on(*kind);
             }
         }
+    }
+
+    /// To the session that the server has selected.
+    fn move_to(&self, session: SessionId) {
+        let left = std::mem::replace(&mut self.client.outlet.shown().session, session.clone());
+        self.state().was_moved |= left != session && left != SessionId::default();
     }
 
     fn pass_on(&self, kind: EventKind) {
@@ -100,43 +120,55 @@ impl Linked<'_> {
                 outlet.update_status(|shown| *shown = Status { connection: shown.connection, ..status })
             }
             EventKind::ApprovalAsked(approval) => outlet.ask(approval).into_iter().for_each(|op| self.enqueue(op)),
+            EventKind::SessionOpened(..) => {
+                outlet.emit(kind);
+                let mut state = self.state();
+                state.was_moved &= !state.is_acting;
+                state.was_moved.then(|| outlet.notify(Notice::warning("Another client has selected this session")));
+            }
+            // A request of ours can fail before it has started.
+            EventKind::TurnEnded { outcome, answer } if self.state().is_acting => outlet.end_turn(outcome, answer),
             // The client has been told of this end already, or has never seen the start.
             EventKind::TurnEnded { .. } if outlet.shown().turn != Turn::Running => {}
             kind => outlet.emit(kind),
         }
     }
 
-    fn start_afresh(&self, Snapshot { session, status, page, queue, agenda, work, approval }: Snapshot) {
+    fn start_afresh(&self, Snapshot { session, status, page, queue, agenda, work, is_own_work, approval }: Snapshot) {
         let outlet = &self.client.outlet;
         let ending = match page.entries.last() {
-            Some(Entry { body: Body::Summary(summary), .. }) => summary.outcome,
+            // Its answer is in the session, but was never passed on.
+            Some(Entry { body: Body::Summary(summary), .. }) if summary.outcome != Outcome::Complete => summary.outcome,
             _ => Outcome::Interrupted,
         };
-        outlet.shown().session = session;
         self.pass_on(EventKind::Status(status));
         outlet.show_connection(None);
-        outlet.emit(EventKind::SessionOpened(page, View::default()));
-        outlet.emit(EventKind::Queue(queue));
-        outlet.emit(EventKind::Agenda(agenda));
-        let turn = outlet.shown().turn;
-        match work {
-            // The request that waits is about to be refused, and must not take this turn for its own.
-            Some(_) if turn == Turn::Requested && self.holds_request() => return self.enqueue(Op::Sync),
+        if self.client.is_window || [&session, &SessionId::default()].contains(&&outlet.shown().session) {
+            self.move_to(session);
+            self.pass_on(EventKind::SessionOpened(page, View::default()));
+            outlet.emit(EventKind::Queue(queue));
+            outlet.emit(EventKind::Agenda(agenda));
+        }
+        let (turn, is_shown) = (outlet.shown().turn, self.client.is_window || is_own_work);
+        let holds_request = self.state().waiting.iter().any(|op| matches!(op, Op::Submit { .. }));
+        match work.filter(|_| is_shown) {
             Some(work) => outlet.emit(EventKind::TurnStarted(work)),
-            None if turn == Turn::Running || (turn == Turn::Requested && !self.holds_request()) => {
+            None if turn == Turn::Running || (turn == Turn::Requested && !holds_request) => {
                 outlet.notify(Notice::warning("The turn has ended while the server was out of reach"));
-                // Its answer is in the session, but was never passed on.
-                outlet.end_turn(if ending == Outcome::Complete { Outcome::Interrupted } else { ending }, None);
+                outlet.end_turn(ending, None);
             }
             None => {}
         }
+        outlet.shown().owns_turn = is_own_work;
+        let approval = approval.filter(|_| is_shown);
         if outlet.shown().approval != approval {
             outlet.withdraw_approval();
             approval.into_iter().for_each(|approval| self.pass_on(EventKind::ApprovalAsked(approval)));
         }
     }
+}
 
-    fn holds_request(&self) -> bool {
-        self.state().waiting.iter().any(|op| matches!(op, Op::Submit { .. }))
-    }
+/// It answers an op, or is about no turn and no session.
+fn is_for_asker(kind: &EventKind) -> bool {
+    matches!(kind, EventKind::Response(_) | EventKind::Receipt(_) | EventKind::Recounted(_) | EventKind::Status(_))
 }

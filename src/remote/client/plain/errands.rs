@@ -22,11 +22,14 @@ impl Plain<'_> {
             outlet.notify(Notice::error(format!("The session cannot be loaded. {trouble}")));
         }
         outlet.show_connection(None);
-        self.switches.send_modify(|pending| *pending -= 1);
+        self.switches.send_modify(|switches| switches.pending -= 1);
         while let Some(op) = ops.recv().await {
             let done = self.run_errand(op.clone()).await;
             if matches!(op, Op::NewSession | Op::OpenSession(_)) {
-                self.switches.send_modify(|pending| *pending -= 1);
+                self.switches.send_modify(|switches| {
+                    switches.pending -= 1;
+                    switches.failed += usize::from(done.is_err());
+                });
             }
             if let Err(trouble) = done {
                 outlet.fail(op, trouble);

@@ -138,9 +138,4 @@ impl Mirror {
         change(&mut self.queue);
         outlet.emit(EventKind::Queue(self.queue.clone()));
     }
-
-    /// A session with entries would be listed, and so known to be selected.
-    pub fn may_not_be_selected(&self) -> bool {
-        self.is_in_doubt || !self.records.is_empty()
-    }
 }

@@ -2,6 +2,7 @@
 
 mod errands;
 mod mirror;
+mod polling;
 mod prompting;
 mod turn;
 
@@ -28,15 +29,20 @@ struct Plain<'a> {
     client: &'a Client,
     mirror: Mutex<Mirror>,
     stage: watch::Sender<Stage>,
-    /// How many changes of session a prompt has to wait for. Loading the first is one.
-    switches: watch::Sender<usize>,
+    switches: watch::Sender<Switches>,
     turn_ops: UnboundedSender<Op>,
     errands: UnboundedSender<Op>,
 }
 
+/// Changes of session, which a prompt has to wait for. Loading the first is one.
+struct Switches {
+    pending: usize,
+    failed: usize,
+}
+
 pub async fn serve(client: &Client, end: AgentEnd) {
     let ((turn_ops, for_turns), (errands, for_errands)) = (unbounded_channel(), unbounded_channel());
-    let (stage, switches) = (watch::Sender::new(Stage::Idle), watch::Sender::new(1));
+    let (stage, switches) = (watch::Sender::new(Stage::Idle), watch::Sender::new(Switches { pending: 1, failed: 0 }));
     let plain = Plain { client, mirror: Mutex::default(), stage, switches, turn_ops, errands };
     plain.show_model(&client.hello);
     tokio::select! {
@@ -46,7 +52,7 @@ pub async fn serve(client: &Client, end: AgentEnd) {
         never = plain.poll_model() => match never {},
     }
     // As a local agent would, the work ends with its client.
-    if !matches!(*plain.stage.borrow(), Stage::Idle | Stage::Preparing) {
+    if matches!(*plain.stage.borrow(), Stage::Running(_)) {
         let _ = plain.cancel(AfterCancel::Hold).await;
     }
 }
@@ -77,7 +83,7 @@ impl Plain<'_> {
                 Op::Submit { .. } | Op::Order(Order::Goal(_) | Order::ResumeQueue) => self.start(op),
                 Op::NewSession | Op::OpenSession(_) if !self.is_idle() => outlet.fail(op, BUSY),
                 Op::NewSession | Op::OpenSession(_) => {
-                    self.switches.send_modify(|pending| *pending += 1);
+                    self.switches.send_modify(|switches| switches.pending += 1);
                     let _ = self.errands.send(op);
                 }
                 op => _ = self.mirror().answer(op, outlet).map(|op| self.errands.send(op)),

@@ -9,8 +9,10 @@ use super::Plain;
 use super::turn::Stage;
 use crate::protocol::*;
 use crate::remote::client::http::Trouble;
+use crate::remote::client::outlet::{OTHER_SESSION, SWITCH_FAILED};
 use crate::remote::flat::{Flat, session_id};
 
+pub const MAY_HAVE_ARRIVED: &str = "It may have reached the server, and is not sent again.";
 const PAUSE: Duration = Duration::from_millis(100);
 /// A server may still call itself busy just after it has told of a turn's end.
 const BUSY_FOR: Duration = Duration::from_secs(1);
@@ -46,52 +48,63 @@ impl Prompt {
     }
 }
 
+fn requests(records: &[Record]) -> impl Iterator<Item = &String> {
+    records.iter().filter_map(|record| if let Body::Request(text) = &record.entry.body { Some(text) } else { None })
+}
+
 impl Plain<'_> {
     /// Returns the turn's id, which is empty if the receipt was lost.
     pub(super) async fn send_prompt(&self, prompt: &Prompt) -> Result<WorkId, String> {
-        let _ = self.switches.subscribe().wait_for(|pending| *pending == 0).await;
-        self.confirm_session().await.map_err(|trouble| format!("Not sent. {trouble}"))?;
-        self.await_model().await.map_err(|trouble| format!("Not sent. {trouble}"))?;
+        let (mut switches, unsent) = (self.switches.subscribe(), |trouble| format!("Not sent. {trouble}"));
+        let failed_before = switches.borrow().failed;
+        if !switches.wait_for(|switches| switches.pending == 0).await.is_ok_and(|now| now.failed == failed_before) {
+            return Err(SWITCH_FAILED.into());
+        }
+        self.await_model().await.map_err(unsent)?;
         let mut body = json!({"prompt": prompt.text, "structured_events": true});
         self.name_documents(&mut body, &prompt.documents);
         let began = Instant::now();
-        let work = loop {
-            self.stage.send_replace(Stage::Posting);
-            match self.client.http.post("/v1/turn", body.clone()).await {
-                Ok(receipt) => break WorkId(receipt.text("turn_id").to_owned()),
-                Err(Trouble::Unknown(trouble)) => return self.find_out(prompt, trouble).await,
+        loop {
+            let posted = match self.confirm_session().await {
+                Ok(true) => {
+                    self.stage.send_replace(Stage::Posting);
+                    self.client.http.post("/v1/turn", body.clone()).await
+                }
+                Ok(false) => return Err(OTHER_SESSION.into()),
+                Err(Trouble::Unknown(trouble)) => Err(Trouble::Unsent(trouble)),
+                Err(trouble) => Err(trouble),
+            };
+            match posted {
+                Ok(receipt) => return Ok(WorkId(receipt.text("turn_id").to_owned())),
+                Err(Trouble::Unknown(trouble)) => {
+                    return self.find_out(prompt).await.ok_or_else(|| format!("{MAY_HAVE_ARRIVED} {trouble}"));
+                }
                 Err(Trouble::Refused(409, _)) if began.elapsed() < BUSY_FOR => {
                     self.stage.send_replace(Stage::Preparing)
                 }
-                Err(trouble) => return Err(trouble.to_string()),
+                Err(trouble) => return Err(unsent(trouble)),
             };
             sleep(PAUSE).await;
-        };
-        if prompt.is_request {
-            self.mirror().add(Body::Request(prompt.text.clone()), &self.client.outlet);
         }
-        Ok(work)
     }
 
-    /// A turn names no session, and another client may have selected another.
-    async fn confirm_session(&self) -> Result<(), Trouble> {
+    /// A turn names no session, and another client may have selected another. `false` if the window shows that one now.
+    async fn confirm_session(&self) -> Result<bool, Trouble> {
         let (http, ours) = (&self.client.http, self.session());
-        if !self.has("sessions") {
-            return Ok(());
+        if !self.has("sessions") || (session_id(&ours.0).is_none() && !self.client.is_window) {
+            return Ok(true);
         }
         match http.selected_session().await? {
-            Some(selected) if selected != ours => {
-                self.load(selected).await?;
-                return Err(Trouble::Unsent("The server has selected this other session. Have a look first.".into()));
-            }
-            // The server is in an empty one, which it does not name.
-            None if self.mirror().may_not_be_selected() && session_id(&ours.0).is_some() => {
-                http.post("/v1/session/select", json!({"id": ours})).await?;
-            }
-            _ => {}
+            Some(selected) if selected == ours => {}
+            Some(selected) if self.client.is_window => return self.load(selected).await.map(|()| false),
+            None if session_id(&ours.0).is_none() => return Ok(true),
+            // An empty session is not listed, so the server's may be ours or anyone's.
+            _ => _ = http.post("/v1/session/select", json!({"id": ours})).await?,
         }
-        let is_in_doubt = self.mirror().is_in_doubt;
-        if is_in_doubt && session_id(&ours.0).is_some() { self.load(ours).await } else { Ok(()) }
+        if self.mirror().is_in_doubt {
+            self.load(ours).await?;
+        }
+        Ok(true)
     }
 
     async fn await_model(&self) -> Result<(), Trouble> {
@@ -112,10 +125,10 @@ impl Plain<'_> {
         }
     }
 
-    /// The receipt is lost. If the session has gained the prompt, or a turn waits to start, that turn is ours.
-    async fn find_out(&self, prompt: &Prompt, trouble: String) -> Result<WorkId, String> {
+    /// Looks for the turn of a prompt whose receipt is lost, for as long as the server may come back.
+    pub(super) async fn find_out(&self, prompt: &Prompt) -> Option<WorkId> {
         self.mirror().is_in_doubt = true;
-        let (session, outlet, began) = (self.session(), &self.client.outlet, Instant::now());
+        let (session, began) = (self.session(), Instant::now());
         while self.has("sessions") && began.elapsed() < self.client.patience() {
             let looked = async { Ok((self.open_turn().await?, self.client.http.transcript(&session).await?)) }.await;
             self.show_reach(&looked);
@@ -123,16 +136,14 @@ impl Plain<'_> {
                 sleep(5 * PAUSE).await;
                 continue;
             };
-            let is_ours = |record: &&Record| matches!(&record.entry.body, Body::Request(text) if *text == prompt.text);
-            let has_gained =
-                records.iter().filter(is_ours).count() > self.mirror().records.iter().filter(is_ours).count();
-            if !has_gained && open.as_ref().is_none_or(|work| work.0.is_empty()) {
-                break;
-            }
-            self.mirror().add(Body::Request(prompt.text.clone()), outlet);
-            return Ok(open.unwrap_or_default());
+            let (known, work) = (requests(&self.mirror().records).count(), open.unwrap_or_default());
+            return match requests(&records).skip(known).last() {
+                Some(gained) => (*gained == prompt.text).then_some(work),
+                // A turn that waits for the model has written nothing yet.
+                None => Some(work).filter(|work| !work.0.is_empty()),
+            };
         }
-        Err(format!("It may have reached the server, and is not sent again. {trouble}"))
+        None
     }
 
     /// The one that takes input, or an empty id. `None` if the server cannot tell.

@@ -1,20 +1,20 @@
-//! One turn: polling its events, answering its approvals, and stopping it.
+//! One turn: starting it, answering its approvals, and stopping it.
 
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep};
+use tokio::time::{sleep, timeout};
 
 use super::Plain;
-use super::prompting::Prompt;
+use super::polling::Progress;
+use super::prompting::{MAY_HAVE_ARRIVED, Prompt};
 use crate::protocol::*;
 use crate::remote::client::http::Trouble;
 use crate::remote::client::outlet::STOP_CONFIRMED;
-use crate::remote::flat::Flat;
 
-const POLL: Duration = Duration::from_millis(50);
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// How long a stop waits for one more answer that would settle things.
+const LAST_LOOK: Duration = Duration::from_millis(500);
 
 #[derive(Clone, PartialEq)]
 pub enum Stage {
@@ -26,15 +26,6 @@ pub enum Stage {
     Running(WorkId),
 }
 
-/// How far the turn's events have been read.
-#[derive(Default)]
-struct Progress {
-    cursor: u64,
-    answer: Option<String>,
-    /// The one that is pending, with the server's id for it.
-    approval: Option<(ApprovalId, String)>,
-}
-
 async fn cancelled(ops: &mut UnboundedReceiver<Op>) {
     while !matches!(ops.recv().await, Some(Op::Cancel(_)) | None) {}
 }
@@ -43,44 +34,55 @@ impl Plain<'_> {
     /// `ops` brings the client's cancels and answers.
     pub(super) async fn run_turn(&self, prompt: Prompt, op: Op, ops: &mut UnboundedReceiver<Op>) {
         let outlet = &self.client.outlet;
-        let sent = tokio::select! {
+        let mut sending = Box::pin(self.send_prompt(&prompt));
+        let (sent, stop) = tokio::select! {
             biased;
-            () = cancelled(ops) => None,
-            sent = self.send_prompt(&prompt) => Some(sent),
+            () = cancelled(ops) => (None, Some(Op::Cancel(AfterCancel::Hold))),
+            sent = &mut sending => (Some(sent), None),
         };
-        let was_posted = *self.stage.borrow() == Stage::Posting;
+        // Only a turn that is known to be ours can be stopped without harm to another client's.
+        let is_posted = sent.is_none() && *self.stage.borrow() == Stage::Posting;
+        let sent = if is_posted { timeout(LAST_LOOK, &mut sending).await.ok() } else { sent };
+        drop(sending);
+        let is_posted = sent.is_none() && *self.stage.borrow() == Stage::Posting;
+        let sent =
+            if is_posted { timeout(LAST_LOOK, self.find_out(&prompt)).await.ok().flatten().map(Ok) } else { sent };
         match sent {
             Some(Ok(work)) => {
-                self.stage.send_replace(Stage::Running(work.clone()));
-                outlet.emit(EventKind::TurnStarted(work));
-                outlet.shown().owns_turn = true;
-                let mut progress = Progress::default();
-                let outcome = self.follow(&mut progress, ops).await;
-                self.stage.send_replace(Stage::Idle);
-                let mut mirror = self.mirror();
-                mirror.interrupt_calls(outlet);
-                mirror.change_queue(outlet, |queue| queue.iter_mut().for_each(|input| input.due = false));
-                outlet.end_turn(outcome, progress.answer.filter(|_| outcome == Outcome::Complete));
-                let _ = self.errands.send(Op::ListSessions);
+                stop.into_iter().for_each(|stop| _ = self.turn_ops.send(stop));
+                self.take_part(&prompt, work, ops).await;
             }
-            Some(Err(reason)) => outlet.fail(op, reason),
-            None if was_posted => {
-                self.mirror().is_in_doubt = true;
-                if let Op::Submit { text, .. } = op {
-                    outlet.emit(EventKind::Returned(text));
-                }
-                // An order has to end as a turn does, too.
-                outlet.emit(EventKind::TurnStarted(WorkId::default()));
-                match self.cancel(AfterCancel::Hold).await {
-                    Ok(_) => outlet.notify(Notice::info(STOP_CONFIRMED)),
-                    // Even if nothing runs now, the prompt may be on its way.
-                    Err(trouble) => outlet.say_unconfirmed(trouble),
-                }
-                outlet.end_turn(Outcome::Stopped, None);
+            Some(Err(reason)) if stop.is_none() => outlet.fail(op, reason),
+            _ if is_posted => {
+                // Without sessions there is no way to find out, and so this is all that can be done.
+                let is_stopped = !self.has("sessions") && self.cancel(AfterCancel::Hold).await.is_ok();
+                let text = if is_stopped {
+                    STOP_CONFIRMED.into()
+                } else {
+                    format!("The stop is unconfirmed. {MAY_HAVE_ARRIVED}")
+                };
+                outlet.decline(op, Notice::warning(text), Outcome::Stopped);
             }
+            Some(Err(reason)) => outlet.decline(op, Notice::warning(reason), Outcome::Stopped),
             None => outlet.withdraw(op),
         }
         self.stage.send_replace(Stage::Idle);
+    }
+
+    async fn take_part(&self, prompt: &Prompt, work: WorkId, ops: &mut UnboundedReceiver<Op>) {
+        let (outlet, mut progress) = (&self.client.outlet, Progress::default());
+        self.stage.send_replace(Stage::Running(work.clone()));
+        outlet.emit(EventKind::TurnStarted(work));
+        outlet.shown().owns_turn = true;
+        if prompt.is_request {
+            self.mirror().add(Body::Request(prompt.text.clone()), outlet);
+        }
+        let outcome = self.follow(&mut progress, ops).await;
+        let mut mirror = self.mirror();
+        mirror.interrupt_calls(outlet);
+        mirror.change_queue(outlet, |queue| queue.iter_mut().for_each(|input| input.due = false));
+        outlet.end_turn(outcome, progress.answer.filter(|_| outcome == Outcome::Complete));
+        let _ = self.errands.send(Op::ListSessions);
     }
 
     /// Whether queued messages go on.
@@ -103,7 +105,7 @@ impl Plain<'_> {
                 Some(op) = ops.recv() => op,
                 outcome = self.poll(progress) => return outcome,
                 // The stop is confirmed, and only the turn's last words are missing.
-                () = sleep(RETRY_PAUSE), if is_stopped => return self.in_doubt(Outcome::Stopped),
+                () = sleep(LAST_LOOK), if is_stopped => return self.in_doubt(Outcome::Stopped),
             };
             let after = match op {
                 Op::Cancel(after) => after,
@@ -138,7 +140,7 @@ impl Plain<'_> {
         }
     }
 
-    fn in_doubt(&self, outcome: Outcome) -> Outcome {
+    pub(super) fn in_doubt(&self, outcome: Outcome) -> Outcome {
         self.mirror().is_in_doubt = true;
         outcome
     }
@@ -147,6 +149,11 @@ impl Plain<'_> {
         let decision = match answer {
             Answer::Once => "y",
             Answer::Always => "a",
+            Answer::Refuse(note) if !note.is_empty() => {
+                self.client.outlet.notify(Notice::warning("This server takes no note, so yours is back in the draft"));
+                self.client.outlet.emit(EventKind::Returned(note));
+                "n"
+            }
             _ => "n",
         };
         self.client.outlet.withdraw_approval();
@@ -159,106 +166,5 @@ impl Plain<'_> {
             Err(trouble) => return Err(trouble.to_string()),
         }
         Ok(())
-    }
-
-    /// Until the turn ends. It may be dropped and called again.
-    async fn poll(&self, progress: &mut Progress) -> Outcome {
-        let (outlet, mut lost_at) = (&self.client.outlet, None::<Instant>);
-        // After an outage, the queue has said that no turn runs.
-        let mut is_over = false;
-        loop {
-            outlet.events.room().await;
-            let polled = async {
-                if lost_at.is_some() {
-                    match self.open_turn().await? {
-                        Some(open) if *self.stage.borrow() == Stage::Running(open.clone()) => {}
-                        // Its events are gone, and the same cursor would read those of another.
-                        Some(open) if !open.0.is_empty() => return Ok(None),
-                        open => is_over = open.is_some(),
-                    }
-                }
-                self.client.http.get(&format!("/v1/events?after={}", progress.cursor)).await.map(Some)
-            };
-            let polled = polled.await;
-            self.show_reach(&polled);
-            match polled {
-                Ok(Some(event)) if let Some(seq) = event.number("seq").filter(|seq| *seq > progress.cursor) => {
-                    (progress.cursor, lost_at) = (seq, None);
-                    if let Some(outcome) = self.take(&event, progress) {
-                        return outcome;
-                    }
-                }
-                Ok(Some(_)) if !is_over => {
-                    lost_at = None;
-                    sleep(POLL).await;
-                }
-                Err(_) if lost_at.get_or_insert_with(Instant::now).elapsed() < self.client.patience() => {
-                    sleep(RETRY_PAUSE).await
-                }
-                _ => {
-                    outlet.say_unheard();
-                    return self.in_doubt(Outcome::Interrupted);
-                }
-            }
-        }
-    }
-
-    /// Returns the outcome if this is the end.
-    fn take(&self, event: &Flat, progress: &mut Progress) -> Option<Outcome> {
-        let outlet = &self.client.outlet;
-        self.show_model(event);
-        if event.text("event") != "status" && progress.approval.take().is_some() {
-            outlet.withdraw_approval();
-        }
-        match event.text("event") {
-            "message" => {
-                if event.text("role") == "assistant" && !event.text("content").is_empty() {
-                    progress.answer = Some(event.text("content").to_owned());
-                }
-                self.mirror().add_message(event, outlet);
-            }
-            "tool" => self.mirror().follow_call(event, outlet),
-            "status" => outlet.emit(EventKind::Activity(Activity::Tool(event.text("status").to_owned()))),
-            "approval_required" => {
-                // No two turns of a run may share one, or a late answer could meet the wrong question.
-                let approval = self.approval(ApprovalId(fastrand::u64(..)), event);
-                progress.approval = Some((approval.id, event.text("id").to_owned()));
-                let _ = outlet.ask(approval).map(|refusal| self.turn_ops.send(refusal));
-            }
-            "complete" => {
-                return Some(match event.number("exit_code") {
-                    Some(0) => Outcome::Complete,
-                    Some(130) => Outcome::Stopped,
-                    _ => Outcome::Failed,
-                });
-            }
-            _ => {}
-        }
-        None
-    }
-
-    fn approval(&self, id: ApprovalId, event: &Flat) -> Approval {
-        let text = event.text("command").to_owned();
-        let subject = match event.text("kind") {
-            "" | "command" => Subject::Command {
-                command: text,
-                directory: String::new(),
-                background: false,
-                rules: Vec::new(),
-                caution: None,
-            },
-            _ => Subject::External {
-                question: "Let the server do this?".to_owned(),
-                text,
-                is_json: false,
-                caution: "The server asks about this every time.".to_owned(),
-            },
-        };
-        Approval {
-            id,
-            offers_always: self.client.outlet.shown().status.policy.offers_always(&subject),
-            subject,
-            is_relayed: false,
-        }
     }
 }
