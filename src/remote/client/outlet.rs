@@ -139,7 +139,7 @@ impl Outlet {
     }
 
     pub fn say_unheard(&self) {
-        self.notify(Notice::error("The server was out of reach, and how the turn has ended is not known"));
+        self.notify(Notice::error("The turn's last events were missed, and how it has ended is not known"));
     }
 
     /// Notes an op as it comes from the client, and returns it unless it needs no server.
