@@ -15,7 +15,7 @@ use crate::remote::flat::Flat;
 
 /// Of a reply, and of a line in a stream.
 pub const LONGEST_REPLY: usize = 64 << 20;
-const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+pub const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Trouble {

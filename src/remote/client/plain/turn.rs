@@ -10,7 +10,7 @@ use super::Plain;
 use super::polling::Progress;
 use super::prompting::{MAY_HAVE_ARRIVED, Prompt};
 use crate::protocol::*;
-use crate::remote::client::http::Trouble;
+use crate::remote::client::http::{STOP_TIMEOUT, Trouble};
 use crate::remote::client::outlet::STOP_CONFIRMED;
 
 /// How long a stop waits for one more answer that would settle things.
@@ -45,8 +45,9 @@ impl Plain<'_> {
         let sent = if is_posted { timeout(LAST_LOOK, &mut sending).await.ok() } else { sent };
         drop(sending);
         let is_posted = sent.is_none() && *self.stage.borrow() == Stage::Posting;
-        let sent =
-            if is_posted { timeout(LAST_LOOK, self.find_out(&prompt)).await.ok().flatten().map(Ok) } else { sent };
+        let can_look = is_posted && self.has("sessions");
+        let looked = if can_look { timeout(STOP_TIMEOUT, self.find_out(&prompt)).await.ok() } else { None };
+        let sent = sent.or(looked.clone().flatten().map(Ok));
         match sent {
             Some(Ok(work)) => {
                 stop.into_iter().for_each(|stop| _ = self.turn_ops.send(stop));
@@ -54,8 +55,8 @@ impl Plain<'_> {
             }
             Some(Err(reason)) if stop.is_none() => outlet.fail(op, reason),
             _ if is_posted => {
-                // Without sessions there is no way to find out, and so this is all that can be done.
-                let is_stopped = !self.has("sessions") && self.cancel(AfterCancel::Hold).await.is_ok();
+                // If there is no finding out, the wish to stop outweighs the chance that the turn is another's.
+                let is_stopped = looked.is_none() && self.cancel(AfterCancel::Hold).await.is_ok();
                 let text = if is_stopped {
                     STOP_CONFIRMED.into()
                 } else {
