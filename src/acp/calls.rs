@@ -10,10 +10,6 @@ use crate::protocol::*;
 const ALLOW_ONCE: &str = "allow-once";
 const ALLOW_ALWAYS: &str = "allow-always";
 
-pub fn call_id(entry: EntryId) -> String {
-    format!("tool_{}", entry.0)
-}
-
 fn kind(tool: &str) -> ToolKind {
     match tool {
         "list_files" | "read_file" | "read_file_range" | "read_skill_resource" | "list_agents" | "git_diff" => {
@@ -36,13 +32,13 @@ pub fn begins(entry: EntryId, card: &ToolCard, arguments: Value, workspace: &Pat
     acp::ToolCall::new(call_id(entry), &card.name).kind(kind).locations(Vec::from_iter(locations)).raw_input(arguments)
 }
 
-pub fn status(entry: EntryId, status: ToolCallStatus) -> acp::ToolCallUpdate {
-    acp::ToolCallUpdate::new(call_id(entry), acp::ToolCallUpdateFields::new().status(status))
+pub fn status(id: impl Into<acp::ToolCallId>, status: ToolCallStatus) -> acp::ToolCallUpdate {
+    acp::ToolCallUpdate::new(id, acp::ToolCallUpdateFields::new().status(status))
 }
 
 pub fn ends(entry: EntryId, card: &ToolCard, workspace: &Path) -> acp::ToolCallUpdate {
-    let mut update =
-        status(entry, if card.state == ToolState::Done { ToolCallStatus::Completed } else { ToolCallStatus::Failed });
+    let end = if card.state == ToolState::Done { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
+    let mut update = status(call_id(entry), end);
     update.fields.content = Some(vec![card.result().into()]);
     show_changes(&mut update.fields, card.changes(), workspace);
     update

@@ -112,12 +112,7 @@ impl Prompt {
                 self.approval = Some((id, approval.clone()));
             }
             EventKind::ApprovalSettled(_) => {
-                let done = |id| {
-                    acp::ToolCallUpdate::new(
-                        id,
-                        acp::ToolCallUpdateFields::new().status(acp::ToolCallStatus::Completed),
-                    )
-                };
+                let done = |id| calls::status(id, acp::ToolCallStatus::Completed);
                 send(&self.session, self.stand_in.take().map(done).map(acp::SessionUpdate::ToolCallUpdate), output);
                 self.approval = None;
             }

@@ -105,8 +105,8 @@ impl Updates {
         }
     }
 
-    pub fn abandon_calls(&mut self) {
-        let failed = |entry| SessionUpdate::ToolCallUpdate(calls::status(entry, acp::ToolCallStatus::Failed));
+    fn abandon_calls(&mut self) {
+        let failed = |entry| SessionUpdate::ToolCallUpdate(calls::status(call_id(entry), acp::ToolCallStatus::Failed));
         self.ready.extend(self.calls.abandon().map(failed));
     }
 
@@ -132,7 +132,7 @@ impl Updates {
                             SessionUpdate::ToolCall(calls::begins(*id, card, arguments, &self.workspace))
                         }
                         Phase::Runs => {
-                            SessionUpdate::ToolCallUpdate(calls::status(*id, acp::ToolCallStatus::InProgress))
+                            SessionUpdate::ToolCallUpdate(calls::status(call_id(*id), acp::ToolCallStatus::InProgress))
                         }
                         Phase::Ends(_) => SessionUpdate::ToolCallUpdate(calls::ends(*id, card, &self.workspace)),
                     });

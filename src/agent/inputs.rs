@@ -44,8 +44,7 @@ impl Agent {
             None => {}
         }
         self.environment.settings.keys.mask(&mut text);
-        let takes_steering = self.running.as_ref().is_some_and(|running| running.takes_steering);
-        let delivery = if takes_steering { asked } else { Delivery::FollowUp };
+        let delivery = self.running.as_ref().map_or(Delivery::FollowUp, |running| running.delivery(asked));
         journal.admit(Queued { id, delivery, text, documents, due: true, fingerprint }).map(|()| InputState::Accepted)
     }
 }

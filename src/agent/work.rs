@@ -39,6 +39,11 @@ impl Running {
         self.after = after;
         self.cancel.cancel();
     }
+
+    /// How a message that comes during this work gets to the model.
+    pub fn delivery(&self, asked: Delivery) -> Delivery {
+        if self.takes_steering { asked } else { Delivery::FollowUp }
+    }
 }
 
 impl Agent {
@@ -108,9 +113,8 @@ impl Agent {
         delivery: Option<Delivery>,
     ) {
         self.environment.settings.keys.mask(&mut text);
-        let taken = match self.running {
-            Some(Running { takes_steering: false, .. }) => journal.accept(&text, documents, Delivery::FollowUp),
-            Some(_) => journal.accept(&text, documents, delivery.unwrap_or(Delivery::Steer)),
+        let taken = match &self.running {
+            Some(running) => journal.accept(&text, documents, running.delivery(delivery.unwrap_or(Delivery::Steer))),
             None => journal.claim().map(|()| {
                 let message = Message::User(prompt::request(&text, &documents));
                 self.begin_turn(journal, &text, &documents).returnable = Some((text.clone(), message));

@@ -12,7 +12,7 @@ use super::{Usage, resumption, runtime, stops};
 use crate::agent;
 use crate::config::Settings;
 use crate::headless::{self, Stops};
-use crate::protocol::{self, Op};
+use crate::protocol::{self, Op, Status};
 
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let runtime = runtime()?;
@@ -37,8 +37,9 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
             offered
         }
         None => {
-            let (safeguards, offered) =
-                (agent::safeguards(&settings).map_err(Usage)?, agent::initial_status(&settings));
+            let safeguards = agent::safeguards(&settings).map_err(Usage)?;
+            // It reads files and searches PATH, and only the REPL's help shows it.
+            let offered = if op.is_none() { agent::initial_status(&settings) } else { Status::default() };
             agents.start(settings, safeguards, audience, resumption(flags), agent_end).map(|()| offered)?
         }
     };

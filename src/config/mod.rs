@@ -334,6 +334,11 @@ pub fn expanded(path: impl AsRef<Path>, users_home: Option<&Path>) -> PathBuf {
     path.strip_prefix("~").ok().zip(users_home).map_or(path.to_owned(), |(rest, home)| home.join(rest))
 }
 
+/// `None` for a setting that is empty.
+fn optional_path(values: &Values, key: &str, users_home: Option<&Path>) -> Option<PathBuf> {
+    Some(expanded(&values.raw(key).text, users_home)).filter(|path| path != Path::new(""))
+}
+
 fn workspace(values: &Values, users_home: Option<&Path>) -> Result<PathBuf, ConfigError> {
     let value = values.raw("workspace");
     let path = expanded(&value.text, users_home);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::sources::Values;
-use super::{ConfigError, Host, expanded, number};
+use super::{ConfigError, Host, number, optional_path};
 
 #[derive(Clone, Debug)]
 pub struct RemoteSettings {
@@ -32,8 +32,7 @@ impl RemoteSettings {
         Ok(Self {
             server: server.map_err(|expected| ConfigError(format!("--connect: invalid value: {expected}")))?,
             listens_on: SocketAddr::new(address, port),
-            token_file: Some(expanded(&values.raw("remote_token_file").text, users_home))
-                .filter(|path| path != Path::new("")),
+            token_file: optional_path(values, "remote_token_file", users_home),
             most_request_bytes: values.get("remote_max_request_bytes", number(1..=1 << 26))?,
             approval_timeout: Duration::from_secs(values.get("remote_approval_timeout", number(1..=604_800))?),
             request_timeout: Duration::from_secs(values.get("remote_request_timeout", number(1..=3600))?),

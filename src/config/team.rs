@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::sources::Values;
-use super::{ConfigError, Variables, boolean, expanded, number};
+use super::{ConfigError, Variables, boolean, expanded, number, optional_path};
 
 const CHARACTERS: std::ops::RangeInclusive<usize> = 64..=1 << 24;
 
@@ -63,7 +63,7 @@ impl TeamSettings {
         variables: Variables,
         users_home: Option<&Path>,
     ) -> Result<Self, ConfigError> {
-        let path = |key| Some(expanded(&values.raw(key).text, users_home)).filter(|path| path != Path::new(""));
+        let path = |key| optional_path(values, key, users_home);
         let (temporary, user) =
             (PathBuf::from(variables("TMPDIR").unwrap_or("/tmp".into())), rustix::process::geteuid().as_raw());
         let choice = |program, model| {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::plain::response_text;
 use crate::protocol::*;
 
 /// `None` for an event that only a window has a use for.
@@ -37,8 +38,7 @@ pub fn event(event: &Event) -> Option<Value> {
             json!({"type": "agenda", "goal": goal, "plan": plan})
         }
         EventKind::Response(Ok(response)) => {
-            response.caveats().iter().for_each(|caveat| super::report(&format!("Warning: {caveat}")));
-            json!({"type": "response", "ok": true, "text": response.text()})
+            json!({"type": "response", "ok": true, "text": response_text(response)})
         }
         EventKind::Response(Err(reason)) => json!({"type": "response", "ok": false, "text": reason}),
         _ => return None,

@@ -19,6 +19,7 @@ pub const CANCELLED: u8 = 130;
 /// Of a request that comes through stdin.
 pub const LONGEST_INPUT: u64 = 16 << 20;
 
+/// After it we go even if stdout still takes nothing.
 const LAST_WAIT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, PartialEq)]

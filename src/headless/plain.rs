@@ -54,8 +54,7 @@ impl Plain {
                 return self.conclude(*outcome, answer.as_deref());
             }
             EventKind::Response(Ok(response)) => {
-                response.caveats().iter().for_each(|caveat| report(&format!("Warning: {caveat}")));
-                return self.conclude(Outcome::Complete, Some(&response.text()));
+                return self.conclude(Outcome::Complete, Some(&response_text(response)));
             }
             EventKind::Response(Err(reason)) => {
                 report(&format!("Error: {reason}"));
@@ -136,6 +135,12 @@ impl Plain {
         }
         Ok(())
     }
+}
+
+/// Its caveats go to stderr.
+pub fn response_text(response: &Response) -> String {
+    response.caveats().iter().for_each(|caveat| report(&format!("Warning: {caveat}")));
+    response.text()
 }
 
 fn report_notice(Notice { level, text }: &Notice) {

@@ -43,10 +43,6 @@ pub fn of_body(body: &Body) -> Option<Value> {
     })
 }
 
-pub fn call_id(entry: EntryId) -> String {
-    format!("tool_{}", entry.0)
-}
-
 /// An entry of a session's listing, without its `seq`.
 pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds }: Record) -> Option<Value> {
     let is_partial = matches!(&body, Body::Reply(reply) if reply.state != ReplyState::Complete);

@@ -27,10 +27,10 @@ pub enum News {
     Beat,
     /// The stream starts from now, as the cursor is none, too old, or from an earlier run.
     Fresh,
-    /// The idle server takes up the client's request with this number. What follows until `took` or `refused` is its doing, and so is
-    /// any turn that has begun by then.
+    /// The idle server takes up the client's request with this number. What follows until `took` or `refused` is its
+    /// doing, and so is any turn that has begun by then.
     Taking(u64),
-    /// The client's request with this number was carried out. An earlier one that got no such line never will be.
+    /// It was carried out. An earlier one that got no such line never will be.
     Took(u64),
     /// It was refused.
     Refused(u64),

@@ -40,11 +40,11 @@ pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32
     app.configure(&settings, &services::recall(settings.home.as_deref()));
     renderer.resize(pixels, scale * app.magnification());
 
-    // Each round ends with a request whose answer comes after all the others.
+    // Each round of ops ends with a mark.
     let (mut ops_open, mut requests_open) = (0, 0);
     let image = loop {
         for event in link.drain() {
-            ops_open -= usize::from(ops_open > 0 && matches!(event.kind, EventKind::Paths { .. }));
+            ops_open -= usize::from(matches!(event.kind, EventKind::Mark(_)));
             app.event(event, now);
         }
         for (id, reply) in replies.try_iter() {
@@ -64,7 +64,7 @@ pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32
                 _ => {}
             }
         }
-        ops_open += usize::from(has_asked && link.send(Op::FindPaths { query: String::new(), rescan: false }).is_ok());
+        ops_open += usize::from(has_asked && link.send(Op::Mark(0)).is_ok());
         if ops_open + requests_open == 0 {
             let background = frame.background();
             renderer.update(frame.panes, background);

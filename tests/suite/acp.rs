@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::mcp::{installed, received, scripted, source, with_servers};
 use crate::support::model::*;
 use crate::support::project::{Project, finish, json_lines};
-use crate::support::remote::{Peer, Server, client, server_command};
+use crate::support::remote::{Peer, Server, client, said};
 use crate::support::{assert_has, assert_lacks};
 
 /// What the agent has sent after its answer to `initialize`.
@@ -24,7 +24,7 @@ fn edit(project: &Project, agent: &Command, script: Value) -> Vec<Value> {
 fn both_ways(files: &[(&str, &str)], script: &[Step], test: impl Fn(&Project, &Model, &Command)) {
     for is_remote in [false, true] {
         let (project, model) = (Project::new(files), Model::new(script.to_vec()));
-        let server = is_remote.then(|| Server::start(server_command(&project, &model).env("ZCODER_VERIFY", "false")));
+        let server = is_remote.then(|| Server::unchecked(&project, &model, &[]));
         let agent =
             server.as_ref().map_or_else(|| project.zcoder(&model.host), |server| client(&project, &server.host));
         test(&project, &model, &agent);
@@ -267,7 +267,7 @@ fn an_editor_works_through_a_server_that_has_only_protocol_1() {
     };
     let turn = json!([
         call("begin", json!({})), {"event": "approval_required", "command": "ls"}, call("running", json!({})),
-        call("complete", json!({"result": "a.txt", "succeeded": 1})), {"event": "message", "role": "assistant", "content": "One file.", "thinking": ""},
+        call("complete", json!({"result": "a.txt", "succeeded": 1})), said("assistant", "One file."),
     ]);
     let saved = json!([{"id": "1700000000_5", "title": "Old", "entries": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]}]);
     let project = Project::new(&[]);

@@ -8,12 +8,8 @@ use crate::support::driver::Driver;
 use crate::support::model::Model;
 use crate::support::project::{Project, finish};
 use crate::support::proxy::{Fate, Proxy};
-use crate::support::remote::{Peer, client};
+use crate::support::remote::{Peer, client, said};
 use crate::support::{assert_has, assert_lacks, wait_for};
-
-fn said(role: &str, content: &str) -> Value {
-    json!({"event": "message", "role": role, "content": content, "thinking": ""})
-}
 
 fn edit(phase: &str) -> Value {
     let diff = if phase == "complete" { "--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-before\n+after\n" } else { "" };

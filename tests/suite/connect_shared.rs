@@ -101,7 +101,7 @@ fn a_window_whose_session_another_client_changes_hands_the_next_prompt_back_once
 
 #[test]
 fn on_a_plain_server_a_run_keeps_to_its_own_session_and_turn() {
-    let said = |text: &str| json!({"event": "message", "role": "assistant", "content": text, "thinking": ""});
+    let said = |text| said("assistant", text);
     let approval = json!({"event": "approval_required", "command": "make"});
     let project = Project::new(&[]);
     let peer =

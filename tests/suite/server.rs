@@ -234,7 +234,7 @@ fn sessions_are_listed_read_created_and_selected_within_their_scope() {
     let model = Model::new([says("Elsewhere."), edit, thinks_then_says("Hm.", "Done."), says("Second.")]);
     project.run(&model, &["--profile", "sysadmin", "-p", "Foreign"]).succeeded();
     let foreign = project.sessions(&["list", "--profile", "sysadmin"])[0]["id"].clone();
-    let server = Server::start(server_command(&project, &model).arg("--yes").env("ZCODER_VERIFY", "false"));
+    let server = Server::unchecked(&project, &model, &["--yes"]);
     let first = server.ok("/v1/session/new", json!({}))["id"].take();
     let empty = server.ok("/v1/session/new", json!({}))["id"].take();
     assert_eq!(

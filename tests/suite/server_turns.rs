@@ -17,10 +17,6 @@ fn outline(events: &[Value]) -> Vec<String> {
     events.iter().map(words).collect()
 }
 
-fn unchecked(project: &Project, model: &Model, flags: &[&str]) -> Server {
-    Server::start(server_command(project, model).args(flags).env("ZCODER_VERIFY", "false"))
-}
-
 /// Answers the next approval after `cursor`, and returns it.
 #[track_caller]
 fn decide(server: &Server, cursor: u64, decision: &str) -> Value {
@@ -34,7 +30,7 @@ fn a_turn_is_told_in_whole_messages_and_the_phases_of_its_calls() {
     let project = Project::new(&[("a.txt", "old\n"), ("AGENTS.md", "Be brief.")]);
     let read = || calls("read_file", json!({"path": "a.txt"}));
     let model = Model::new([read(), finishes("It says old."), read(), thinks_then_says("Hm.", "Still old.")]);
-    let server = unchecked(&project, &model, &[]);
+    let server = Server::unchecked(&project, &model, &[]);
     let body = json!({"prompt": "Read it", "structured_events": true, "open_documents": "[\"docs/a.md\"]", "more": 1});
     assert!(server.ok("/v1/turn", body)["turn_id"].as_str().unwrap().contains('_'));
     let events = server.until("complete", 0);
@@ -107,7 +103,7 @@ fn approvals_work_once_and_a_grant_covers_only_commands_of_its_session() {
         says("Done."),
     ];
     let model = Model::new(script);
-    let server = unchecked(&project, &model, &[]);
+    let server = Server::unchecked(&project, &model, &[]);
     server.begin("Go");
     let asked = server.until("approval_required", 0).pop().unwrap();
     assert_eq!([&asked["kind"], &asked["command"]], ["command", "touch no"]);
@@ -281,7 +277,7 @@ fn goals_and_typed_commands_are_prompts_and_the_token_reaches_no_model() {
     let verdict = |verdict| calls("verify_goal", json!({"verdict": verdict, "reason": "Looked."}));
     let model = Model::new([finishes("Unproven"), verdict("reject"), finishes("Proven"), verdict("accept")]);
     let project = Project::new(&[]);
-    let server = unchecked(&project, &model, &["--yes"]);
+    let server = Server::unchecked(&project, &model, &["--yes"]);
     let run = |prompt| {
         server.begin(prompt);
         server.until("complete", 0)

@@ -123,7 +123,7 @@ fn tool_event(id: EntryId, card: &ToolCard, phase: Phase) -> Value {
     };
     let (result, diff) = if is_over { (card.result(), unified(card.changes())) } else { Default::default() };
     json!({
-        "event": "tool", "phase": phase, "tool_call_id": message::call_id(id), "name": card.name,
+        "event": "tool", "phase": phase, "tool_call_id": call_id(id), "name": card.name,
         "args": arguments.to_string(), "result": result, "succeeded": u8::from(is_over && card.state == ToolState::Done),
         "diff": diff,
     })

@@ -60,6 +60,11 @@ impl Server {
         Self::start(server_command(project, model).args(flags))
     }
 
+    /// Its model is not asked to verify an edit.
+    pub fn unchecked(project: &Project, model: &Model, flags: &[&str]) -> Self {
+        Self::start(server_command(project, model).args(flags).env("ZCODER_VERIFY", "false"))
+    }
+
     pub fn start(command: &mut Command) -> Self {
         let mut process = Running::start(command.stderr(Stdio::piped()));
         let (mut stderr, mut said) = (BufReader::new(process.0.stderr.take().unwrap()), String::new());
@@ -150,6 +155,11 @@ impl Server {
     }
 }
 
+/// A message in a turn of the strict server's script.
+pub fn said(role: &str, content: &str) -> Value {
+    json!({"event": "message", "role": role, "content": content, "thinking": ""})
+}
+
 /// The strict server, which knows only protocol 1.
 pub struct Peer {
     pub host: String,
@@ -198,7 +208,7 @@ pub struct Site {
 impl Site {
     pub fn new(project: Project, script: impl IntoIterator<Item = Step>) -> Self {
         let model = Model::new(script);
-        let server = Server::start(server_command(&project, &model).env("ZCODER_VERIFY", "false"));
+        let server = Server::unchecked(&project, &model, &[]);
         Self { proxy: Proxy::new(&server.host), project: project.into(), model: model.into(), server }
     }
 

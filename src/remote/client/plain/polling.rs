@@ -71,9 +71,10 @@ impl Plain<'_> {
                 (_, Some(Standing::Replaced), _) => break,
                 (Some(event), ..) => {
                     may_have_died = false;
-                    if let Some(outcome) = self.take(progress.last.insert(event).clone(), progress) {
+                    if let Some(outcome) = self.take(&event, progress) {
                         return outcome;
                     }
+                    progress.last = Some(event);
                 }
                 // After an outage no turn runs, and by the next check its end has still not come.
                 (None, Some(Standing::Closed), None) if may_have_died => break,
@@ -113,8 +114,8 @@ impl Plain<'_> {
     }
 
     /// Returns the outcome if this is the end.
-    fn take(&self, event: Flat, progress: &mut Progress) -> Option<Outcome> {
-        let (outlet, event) = (&self.client.outlet, &event);
+    fn take(&self, event: &Flat, progress: &mut Progress) -> Option<Outcome> {
+        let outlet = &self.client.outlet;
         if event.text("event") != "status" && progress.approval.take().is_some() {
             outlet.withdraw_approval();
         }

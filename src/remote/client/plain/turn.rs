@@ -41,8 +41,8 @@ impl Plain<'_> {
             sent = &mut sending => (Some(sent), None),
         };
         // Only a turn that is known to be ours can be stopped without harm to another client's.
-        let is_posted = sent.is_none() && *self.stage.borrow() == Stage::Posting;
-        let sent = if is_posted { timeout(LAST_LOOK, &mut sending).await.ok() } else { sent };
+        let awaits_receipt = sent.is_none() && *self.stage.borrow() == Stage::Posting;
+        let sent = if awaits_receipt { timeout(LAST_LOOK, &mut sending).await.ok() } else { sent };
         drop(sending);
         let is_posted = sent.is_none() && *self.stage.borrow() == Stage::Posting;
         let can_look = is_posted && self.has("sessions");
