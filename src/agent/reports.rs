@@ -6,7 +6,7 @@ use super::budget::bytes_of;
 use super::journal::State;
 use super::prompt;
 use super::setup::{Model, Setup};
-use crate::config::Settings;
+use crate::config::{Settings, own_program};
 use crate::protocol::*;
 
 /// `known` is `None` if the server has not said what the model can do.
@@ -127,9 +127,7 @@ pub fn resume_command(Model { settings, server, .. }: &Model, session: &SessionI
     let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
     let variables =
         settings.storage_variables.iter().map(|(name, path)| format!("{name}={}", quote(&path.to_string_lossy())));
-    let program = std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "zcoder-gui".into());
-    let (program, workspace, host) =
-        (program.to_string_lossy(), settings.workspace.to_string_lossy(), server.host.argument());
+    let (program, workspace, host) = (own_program(), settings.workspace.to_string_lossy(), server.host.argument());
     let words = [
         &program,
         "--resume",

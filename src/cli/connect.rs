@@ -6,7 +6,7 @@ use clap::ArgMatches;
 use super::resumption;
 use super::server::read_token;
 use crate::agent::Resume;
-use crate::config::{Host, Settings};
+use crate::config::{Host, Settings, own_program};
 use crate::protocol::{AgentEnd, SessionId, Status};
 use crate::remote::client::{Client, Start};
 
@@ -51,7 +51,7 @@ impl Dial {
     /// Returns the command that resumes the session, unless that is empty.
     pub async fn serve(self) -> Option<String> {
         let SessionId(session) = self.client.serve(self.end).await?;
-        let program = std::env::current_exe().map_or("zcoder-gui".into(), |path| path.display().to_string());
+        let program = own_program();
         shlex::try_join([&program, "--resume", &session].into_iter().chain(self.arguments.iter().map(String::as_str)))
             .ok()
     }

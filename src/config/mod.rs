@@ -334,6 +334,12 @@ pub fn expanded(path: impl AsRef<Path>, users_home: Option<&Path>) -> PathBuf {
     path.strip_prefix("~").ok().zip(users_home).map_or(path.to_owned(), |(rest, home)| home.join(rest))
 }
 
+/// For a command that starts this program again. Once an upgrade has replaced its file, only the name is of use.
+pub fn own_program() -> String {
+    let path = std::env::current_exe().ok().filter(|path| path.exists());
+    path.map_or("zcoder-gui".into(), |path| path.to_string_lossy().into_owned())
+}
+
 /// `None` for a setting that is empty.
 fn optional_path(values: &Values, key: &str, users_home: Option<&Path>) -> Option<PathBuf> {
     Some(expanded(&values.raw(key).text, users_home)).filter(|path| path != Path::new(""))

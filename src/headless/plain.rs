@@ -140,7 +140,10 @@ impl Plain {
 /// Its caveats go to stderr.
 pub fn response_text(response: &Response) -> String {
     response.caveats().iter().for_each(|caveat| report(&format!("Warning: {caveat}")));
-    response.text()
+    match response {
+        Response::Turns(requests) => turns_text(requests, |line| clip(line, LONGEST_REQUEST_SHOWN).into_owned()),
+        other => other.text(),
+    }
 }
 
 fn report_notice(Notice { level, text }: &Notice) {

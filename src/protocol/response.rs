@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileDiff, Offer, unified};
 
-const LONGEST_REQUEST_SHOWN: usize = 200;
+pub const LONGEST_REQUEST_SHOWN: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -70,6 +70,12 @@ pub fn sheet_text<Title: Display>(sections: &[Section<Title>]) -> String {
     sections.iter().map(section).collect::<Vec<_>>().join("\n")
 }
 
+/// The first line of each request, numbered.
+pub fn turns_text(requests: &[String], shorten: impl Fn(&str) -> String) -> String {
+    let lines = requests.iter().map(|request| shorten(request.trim().lines().next().unwrap_or_default()));
+    (1..).zip(lines).map(|(number, line)| format!("{number}  {line}\n")).collect()
+}
+
 impl Response {
     pub fn sheet(title: &str, sections: Vec<Section>) -> Self {
         Self::Sheet { title: title.to_owned(), sections: owned_sections(sections) }
@@ -81,12 +87,7 @@ impl Response {
             Self::Done(text) => text.clone(),
             Self::Sheet { sections, .. } | Self::Inspector { sections, .. } => sheet_text(sections),
             Self::Offer(offer) => offer.commands(),
-            Self::Turns(requests) => {
-                let first_line = |request: &String| -> String {
-                    request.trim().lines().next().unwrap_or_default().chars().take(LONGEST_REQUEST_SHOWN).collect()
-                };
-                (1..).zip(requests).map(|(number, request)| format!("{number}  {}\n", first_line(request))).collect()
-            }
+            Self::Turns(requests) => turns_text(requests, |line| line.chars().take(LONGEST_REQUEST_SHOWN).collect()),
             Self::Changes(changes) => unified(&changes.files),
         }
     }

@@ -95,6 +95,13 @@ fn whatever_a_command_does_is_undone_and_redone_exactly() {
 }
 
 #[test]
+fn the_list_of_turns_cuts_a_long_request_by_cells_and_shows_that_it_did() {
+    let session = Session::new("true");
+    session.ask(&format!("a < {}", "日".repeat(150)));
+    assert_eq!(session.ask("/rewind").stdout, format!("1  a < {}…\n", "日".repeat(97)));
+}
+
+#[test]
 fn random_commands_rewind_to_every_earlier_state() {
     let mut random = fastrand::Rng::with_seed(4);
     let session = Session::new("mkdir a b; echo 1 > a/a; echo 2 > c");
