@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, mkdirat, openat, readlinkat, statat};
@@ -21,6 +22,8 @@ use super::{Inside, Workspace};
 pub const LARGEST_FILE: u64 = 16 << 20;
 
 pub(super) const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
+/// Should a file have become a pipe or device since it was looked at, opening it must still not wait.
+const READING: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(NO_LINKS);
 
 /// A file's content and the properties that a rewrite has to keep.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,10 +90,8 @@ impl Workspace {
         if let Ok(Kind::Special) = self.kind(path) {
             bail!("{path} is a pipe, socket or device, not a regular file");
         }
-        // Should it have become one since, opening it must still not wait.
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | NO_LINKS;
         let opened =
-            self.parent(path, false).and_then(|(folder, name)| Ok(openat(folder, name, flags, Mode::empty())?));
+            self.parent(path, false).and_then(|(folder, name)| Ok(openat(folder, name, READING, Mode::empty())?));
         let file = match opened {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => File::from(opened.with_context(|| format!("cannot open {path}"))?),
@@ -132,6 +133,23 @@ impl Workspace {
             };
         }
         Ok((folder, last))
+    }
+}
+
+/// Opens the files of a listing, and keeps the folder of the last one open.
+#[derive(Default)]
+pub(super) struct Neighbours(Option<(PathBuf, OwnedFd)>);
+
+impl Neighbours {
+    /// With its size. `None` for all but a regular file that can be read.
+    pub fn open(&mut self, workspace: &Workspace, path: &Inside) -> Option<(File, u64)> {
+        let (folder, name) = (path.as_path().parent()?, path.as_path().file_name()?);
+        if self.0.as_ref().is_none_or(|(known, _)| known.as_os_str() != folder.as_os_str()) {
+            self.0 = Some((folder.to_owned(), workspace.parent(path, false).ok()?.0));
+        }
+        let file = File::from(openat(&self.0.as_ref()?.1, name, READING, Mode::empty()).ok()?);
+        let size = file.metadata().ok().filter(|facts| facts.is_file())?.len();
+        Some((file, size))
     }
 }
 

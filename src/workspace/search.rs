@@ -1,18 +1,23 @@
 //! Searches file contents in process, with ripgrep's libraries.
 
-use std::io;
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::WalkState;
 use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
 use tokio_util::sync::CancellationToken;
 
-use super::secrets::is_secret;
-use super::walk::{shown, walker};
+use super::files::Neighbours;
+use super::secrets::holds_secrets;
+use super::walk::walker;
 use super::{Inside, Workspace};
 
 const MOST_PATTERNS: usize = 16;
@@ -89,7 +94,7 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
     }
     let glob = glob.build()?;
 
-    let mut searcher = SearcherBuilder::new()
+    let searcher = SearcherBuilder::new()
         .line_terminator(LineTerminator::crlf())
         .binary_detection(BinaryDetection::quit(0))
         .heap_limit(Some(LONGEST_LINE))
@@ -97,35 +102,65 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
         .after_context(query.context_lines)
         .max_matches(Some(query.matches_per_file as u64))
         .build();
-    let began = Instant::now();
-    let (mut files, mut skipped) = (Vec::new(), Vec::new());
-    for entry in walk.build().flatten() {
-        if cancel.is_cancelled() || began.elapsed() > DEADLINE || files.len() == MOST_FILES {
-            return Ok(Found { files, complete: false, skipped });
-        }
-        if !entry.file_type().is_some_and(|kind| kind.is_file()) || glob.matched(entry.path(), false).is_ignore() {
-            continue;
-        }
-        let inside = entry
-            .path()
-            .strip_prefix(workspace.root())
-            .ok()
-            .and_then(|path| Inside::stored(path.as_os_str().as_encoded_bytes()));
-        let Some(file) = inside.and_then(|path| workspace.open(&path).ok().flatten()) else { continue };
-        let is_huge = file.metadata().is_ok_and(|facts| facts.len() > LARGEST_FILE);
-        let name = shown(workspace, &entry);
-        if is_huge || (!query.with_secrets && is_secret(name.as_ref(), &file)) {
-            skipped.push(format!("{name} ({})", if is_huge { "over 256 MiB" } else { "secret" }));
-            continue;
-        }
-        let mut rows = Rows { rows: Vec::new(), matcher: &matcher };
-        // A file that cannot be read to its end still gives the matches found before that.
-        let _ = searcher.search_file(&matcher, &file, &mut rows);
-        if rows.rows.iter().any(|row| row.is_match) {
-            files.push(FileMatches { path: name, rows: rows.rows });
+    let (began, harvest, glob) = (Instant::now(), &RwLock::new(Harvest::default()), &glob);
+    let add = move || harvest.write().unwrap_or_else(PoisonError::into_inner);
+    walk.build_parallel().run(|| {
+        let (mut searcher, matcher, mut neighbours) = (searcher.clone(), matcher.clone(), Neighbours::default());
+        Box::new(move |entry| {
+            let Ok(entry) = entry else { return WalkState::Continue };
+            if cancel.is_cancelled() || began.elapsed() > DEADLINE {
+                add().is_cut_short = true;
+                return WalkState::Quit;
+            } else if harvest.read().is_ok_and(|harvest| harvest.ends_before(entry.path())) {
+                return WalkState::Skip;
+            }
+            if entry.file_type().is_some_and(|kind| kind.is_file())
+                && !glob.matched(entry.path(), false).is_ignore()
+                && let Ok(path) = entry.path().strip_prefix(workspace.root())
+                && let Some(path) = Inside::stored(path.as_os_str().as_encoded_bytes())
+                && let Some((file, size)) = neighbours.open(workspace, &path)
+            {
+                let mut content = BufReader::new(file);
+                if size > LARGEST_FILE {
+                    add().skipped.push(format!("{path} (over 256 MiB)"));
+                } else if !query.with_secrets && holds_secrets(path.as_path(), content.fill_buf().unwrap_or_default()) {
+                    add().skipped.push(format!("{path} (secret)"));
+                } else {
+                    let mut rows = Rows { rows: Vec::new(), matcher: &matcher };
+                    // A file that cannot be read to its end still gives the matches found before that.
+                    let _ = searcher.search_reader(&matcher, content, &mut rows);
+                    if rows.rows.iter().any(|row| row.is_match) {
+                        add().add(entry.into_path(), FileMatches { path: path.to_string(), rows: rows.rows });
+                    }
+                }
+            }
+            WalkState::Continue
+        })
+    });
+    let Harvest { files, mut skipped, is_cut_short } = std::mem::take(&mut *add());
+    skipped.sort();
+    Ok(Found { complete: !is_cut_short && files.len() < MOST_FILES, files: files.into_values().collect(), skipped })
+}
+
+/// Keeps the first files by name, so that the result does not depend on which thread was quicker.
+#[derive(Default)]
+struct Harvest {
+    files: BTreeMap<PathBuf, FileMatches>,
+    skipped: Vec<String>,
+    is_cut_short: bool,
+}
+
+impl Harvest {
+    fn add(&mut self, path: PathBuf, matches: FileMatches) {
+        self.files.insert(path, matches);
+        if self.files.len() > MOST_FILES {
+            self.files.pop_last();
         }
     }
-    Ok(Found { files, complete: true, skipped })
+
+    fn ends_before(&self, path: &Path) -> bool {
+        self.files.len() == MOST_FILES && self.files.last_key_value().is_some_and(|(last, _)| last.as_path() < path)
+    }
 }
 
 struct Rows<'a> {
