@@ -1,11 +1,16 @@
-//! Which cells of the window have to be drawn again.
+//! Which pixels of the window can be moved, and which cells have to be drawn again.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::ui::grid::{Pane, Row};
+use super::geometry::{Geometry, Pixels};
+use super::shift::Shift;
+use crate::ui::grid::{Cell, Pane, Row, Symbol};
 
 /// How far a cell's ink can reach: a wide glyph, and an italic overhang beyond that.
 pub const REACH: usize = 2;
+/// So few are drawn again without a search for a scroll.
+const FEW_ROWS: usize = 2;
 
 /// For each row of the window, the columns to draw.
 #[derive(Debug, Default)]
@@ -32,30 +37,104 @@ impl Damage {
             if known.start == known.end { columns } else { known.start.min(columns.start)..known.end.max(columns.end) };
     }
 
+    /// Rows with the same columns share one.
+    pub fn areas(&self, geometry: Geometry) -> Vec<Pixels> {
+        let rows: Vec<_> = self.rows().collect();
+        let blocks = rows.chunk_by(|(row, columns), (next, others)| row + 1 == *next && columns == others);
+        blocks.map(|block| geometry.pixels(block[0].1.clone(), block[0].0..block[0].0 + block.len())).collect()
+    }
+
+    /// `area` lies within one row.
+    pub fn add_pixels(&mut self, area: Pixels, geometry: Geometry) {
+        let [first, last] = [area.left, area.right - 1].map(|x| geometry.point(x.into(), area.top.into()));
+        self.add(first.y.unsigned_abs() / geometry.cell.height as usize, first.column..last.column + 1);
+    }
+
     pub fn add_pane(&mut self, pane: &Pane) {
         (pane.clip.y..pane.clip.bottom()).for_each(|row| self.add(row, pane.clip.columns()));
     }
 
-    pub fn add_changes(&mut self, before: &[Pane], after: &[Pane]) {
+    /// For a change to some cells of a pane's row. A scrolled row straddles two rows of the window.
+    fn add_cells(&mut self, pane: &Pane, index: usize, cells: Range<usize>) {
+        let clip = pane.clip;
+        let columns = clip.x + cells.start.saturating_sub(REACH)..clip.x + clip.width.min(cells.end + REACH);
+        for row in index.saturating_sub(usize::from(pane.scroll > 0))..clip.height.min(index + 1) {
+            self.add(clip.y + row, columns.clone());
+        }
+    }
+}
+
+/// What turns one frame's pixels into the next one's: first the shifts, then the damage.
+#[derive(Debug, Default)]
+pub struct Repair {
+    pub shifts: Vec<Shift>,
+    pub damage: Damage,
+}
+
+impl Repair {
+    pub fn between(before: &[Pane], after: &[Pane], geometry: Geometry, may_shift: bool) -> Self {
+        let mut repair = Self::default();
         for index in 0..before.len().max(after.len()) {
             match (before.get(index), after.get(index)) {
-                (Some(old), Some(new)) if (old.clip, old.scroll) == (new.clip, new.scroll) => self.add_rows(old, new),
-                (old, new) => old.into_iter().chain(new).for_each(|pane| self.add_pane(pane)),
+                (Some(old), Some(new)) if old.clip == new.clip => {
+                    // What lies over a pane would move along with it.
+                    let mut above = before[index + 1..].iter().chain(&after[index + 1..]);
+                    let may_shift = may_shift && !above.any(|pane| pane.clip.overlaps(new.clip));
+                    repair.add_pane(old, new, geometry, may_shift);
+                }
+                (old, new) => old.into_iter().chain(new).for_each(|pane| repair.damage.add_pane(pane)),
             }
         }
+        repair
     }
 
-    fn add_rows(&mut self, old: &Pane, new: &Pane) {
-        let clip = new.clip;
-        for (index, (old_row, new_row)) in old.rows.iter().zip(&new.rows).enumerate() {
-            let Some(changed) = changed_cells(old_row, new_row) else { continue };
-            let columns = clip.x + changed.start.saturating_sub(REACH)..clip.x + clip.width.min(changed.end + REACH);
-            // A scrolled row straddles two rows of the window.
-            for row in index.saturating_sub(usize::from(new.scroll > 0))..clip.height.min(index + 1) {
-                self.add(clip.y + row, columns.clone());
-            }
-        }
+    pub fn is_empty(&self) -> bool {
+        self.shifts.is_empty() && self.damage.is_empty()
     }
+
+    fn add_pane(&mut self, old: &Pane, new: &Pane, geometry: Geometry, may_shift: bool) {
+        let mut changes = changed_rows(old, new, 0);
+        let may_have_scrolled = old.scroll != new.scroll || changes.len() > FEW_ROWS;
+        let rows = if may_shift && may_have_scrolled { rows_scrolled(old, new) } else { 0 };
+        let (clip, height) = (new.clip, geometry.cell.height);
+        let up = rows as i32 * height + new.scroll as i32 - old.scroll as i32;
+        if up != 0 {
+            let whole = geometry.pixels(clip.columns(), clip.y..clip.bottom());
+            let Some(area) = whole.lowered(-up).within(whole).filter(|_| may_shift) else {
+                return self.damage.add_pane(new);
+            };
+            let uncovered = (up.unsigned_abs() as usize).div_ceil(height as usize);
+            let first = if up > 0 { clip.bottom() - uncovered } else { clip.y };
+            (first..first + uncovered).for_each(|row| self.damage.add(row, clip.columns()));
+            self.shifts.push(Shift { area, up });
+            changes = changed_rows(old, new, rows);
+        }
+        changes.into_iter().for_each(|(index, cells)| self.damage.add_cells(new, index, cells));
+    }
+}
+
+/// Each new row is compared with the old one that many further down. One that has none is uncovered by the shift.
+fn changed_rows(old: &Pane, new: &Pane, further: isize) -> Vec<(usize, Range<usize>)> {
+    let changed = |(index, row): (usize, &Row)| {
+        Some((index, changed_cells(old.rows.get(index.checked_add_signed(further)?)?, row)?))
+    };
+    new.rows.iter().enumerate().filter_map(changed).collect()
+}
+
+/// The distance at which most rows of text are found again, the shortest of equals. It may be wrong, at a cost in time alone.
+fn rows_scrolled(old: &Pane, new: &Pane) -> isize {
+    let sketch = |row: &Row| {
+        let letter = |cell: &Cell| if let Symbol::Char(letter) = cell.symbol { u64::from(letter) } else { 0 };
+        row.cells.iter().fold(0, |sum: u64, cell| sum.wrapping_mul(33) ^ letter(cell))
+    };
+    let [old, new] = [old, new].map(|pane| pane.rows.iter().map(sketch).collect::<Vec<_>>());
+    let found = |further: isize| {
+        let (old, new) =
+            (old.iter().skip(further.max(0).unsigned_abs()), new.iter().skip(further.min(0).unsigned_abs()));
+        old.zip(new).filter(|(old, new)| old == new).count()
+    };
+    let distances = -new.len().cast_signed()..old.len().cast_signed();
+    distances.max_by_key(|further| (found(*further), Reverse(further.unsigned_abs()))).unwrap_or(0)
 }
 
 fn changed_cells(old: &Row, new: &Row) -> Option<Range<usize>> {

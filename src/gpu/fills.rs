@@ -30,7 +30,8 @@ impl Fills {
         Self { pipeline, buffer: buffer(device, 4096), count: 0 }
     }
 
-    pub fn prepare(&mut self, gpu: &Gpu, fills: &[(Pixels, Rgb)], size: [u32; 2]) {
+    /// Gives the bytes uploaded.
+    pub fn prepare(&mut self, gpu: &Gpu, fills: &[(Pixels, Rgb)], size: [u32; 2]) -> usize {
         let [width, height] = size.map(|side| side as f32);
         let instance = |(area, Rgb([red, green, blue])): &(Pixels, Rgb)| Instance {
             edges: [
@@ -48,6 +49,7 @@ impl Fills {
         }
         gpu.queue.write_buffer(&self.buffer, 0, bytes);
         self.count = instances.len() as u32;
+        bytes.len()
     }
 
     pub fn render(&self, pass: &mut wgpu::RenderPass) {

@@ -27,6 +27,20 @@ impl Pixels {
         [self.right.abs_diff(self.left), self.bottom.abs_diff(self.top)]
     }
 
+    pub fn lowered(self, by: i32) -> Self {
+        Self { top: self.top + by, bottom: self.bottom + by, ..self }
+    }
+
+    pub fn extent(self) -> wgpu::Extent3d {
+        let [width, height] = self.size();
+        wgpu::Extent3d { width, height, depth_or_array_layers: 1 }
+    }
+
+    pub fn corner_in(self, texture: &wgpu::Texture) -> wgpu::TexelCopyTextureInfo<'_> {
+        let origin = wgpu::Origin3d { x: self.left as u32, y: self.top as u32, z: 0 };
+        wgpu::TexelCopyTextureInfo { origin, ..texture.as_image_copy() }
+    }
+
     pub fn within(self, bounds: Self) -> Option<Self> {
         let (left, top) = (self.left.max(bounds.left), self.top.max(bounds.top));
         let (right, bottom) = (self.right.min(bounds.right), self.bottom.min(bounds.bottom));

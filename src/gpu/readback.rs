@@ -3,18 +3,19 @@
 use anyhow::Result;
 
 use super::geometry::Pixels;
+use super::renderer::{Drawing, Keeper};
 use super::transfer::{Transfer, is_linear};
 use super::{Gpu, Renderer, pipeline};
 use crate::ui::grid::Rgb;
 
 /// A buffer laid out like the texture, of which only the parts asked for are current.
-pub struct Readback {
+struct Readback {
     buffer: wgpu::Buffer,
     stride: u32,
 }
 
 impl Readback {
-    pub fn new(device: &wgpu::Device, [width, height]: [u32; 2]) -> Self {
+    fn new(device: &wgpu::Device, [width, height]: [u32; 2]) -> Self {
         let stride = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
         let (size, usage) =
             (u64::from(stride) * u64::from(height), wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ);
@@ -30,7 +31,7 @@ impl Readback {
     }
 
     /// Submits `encoder`, then writes `areas` of `texture` to the same places in `target` as `0x00RRGGBB`.
-    pub fn read(
+    fn read(
         &self,
         gpu: &Gpu,
         mut encoder: wgpu::CommandEncoder,
@@ -40,18 +41,13 @@ impl Readback {
     ) -> Result<()> {
         let offset = |x: i32, y: i32| y as usize * self.stride as usize + 4 * x as usize;
         for area in areas {
-            let origin = wgpu::Origin3d { x: area.left as u32, y: area.top as u32, z: 0 };
             let layout = wgpu::TexelCopyBufferLayout {
                 offset: offset(area.left, area.top) as u64,
                 bytes_per_row: Some(self.stride),
                 rows_per_image: None,
             };
-            let [width, height] = area.size();
-            encoder.copy_texture_to_buffer(
-                wgpu::TexelCopyTextureInfo { origin, ..texture.as_image_copy() },
-                wgpu::TexelCopyBufferInfo { buffer: &self.buffer, layout },
-                wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
-            );
+            let place = wgpu::TexelCopyBufferInfo { buffer: &self.buffer, layout };
+            encoder.copy_texture_to_buffer(area.corner_in(texture), place, area.extent());
         }
         gpu.queue.submit([encoder.finish()]);
         self.buffer.map_async(wgpu::MapMode::Read, .., drop);
@@ -73,6 +69,26 @@ impl Readback {
     }
 }
 
+/// Keeps the frame in main memory, where scrolling moves it. The texture then only holds what was drawn last.
+#[derive(Default)]
+pub struct Mirror(Option<([u32; 2], Readback)>);
+
+impl Mirror {
+    /// Brings `pixels` up to date, and gives the areas that have changed. Only a new size lets others write them.
+    pub fn update(&mut self, renderer: &mut Renderer, pixels: &mut [u32]) -> Result<Vec<Pixels>> {
+        let size = renderer.geometry().size;
+        self.0.take_if(|(known, _)| *known != size);
+        let (_, readback) = self.0.get_or_insert_with(|| {
+            renderer.forget_frame();
+            (size, Readback::new(&renderer.gpu.device, size))
+        });
+        let Drawing { encoder, shifts, areas } = renderer.draw(Keeper::Mirror);
+        shifts.iter().for_each(|shift| shift.in_memory(pixels, size[0] as usize));
+        readback.read(&renderer.gpu, encoder, &renderer.kept, &areas, pixels)?;
+        Ok(shifts.iter().map(|shift| shift.area).chain(areas).collect())
+    }
+}
+
 #[derive(PartialEq)]
 pub struct Image {
     pub width: usize,
@@ -89,7 +105,7 @@ impl Image {
 impl Renderer {
     /// Draws off screen.
     pub fn image(&mut self) -> Result<Image> {
-        let (encoder, _) = self.draw();
+        let encoder = self.record();
         self.read(encoder, &self.kept)
     }
 
@@ -102,12 +118,12 @@ impl Renderer {
 
     /// What a surface of this format would show, as sRGB bytes.
     pub fn image_through(&mut self, format: wgpu::TextureFormat) -> Result<Image> {
-        let (mut encoder, _) = self.draw();
+        let mut encoder = self.record();
         let (device, size) = (&self.gpu.device, self.geometry().size);
         let (surface, shown) = (pipeline::texture(device, size, format), wgpu::TextureFormat::Rgba8Unorm);
         let screen = pipeline::texture(device, size, if is_linear(format) { shown.add_srgb_suffix() } else { shown });
-        Transfer::default().encode(device, &mut encoder, &self.kept, &surface);
-        Transfer::default().blit(device, &mut encoder, &surface, &screen, "raw");
+        Transfer::default().blit(device, &mut encoder, &self.kept, &surface, is_linear(format));
+        Transfer::default().blit(device, &mut encoder, &surface, &screen, false);
         self.read(encoder, &screen)
     }
 

@@ -12,12 +12,10 @@ use crate::ui::grid::{Cell, Pane, Rgb, Row, Symbol};
 
 pub struct Glyph {
     pub text: Text,
-    /// Its cells.
-    pub place: Pixels,
+    /// The left and top of its cells.
+    pub corner: [i32; 2],
     pub bounds: Pixels,
     pub ink: Rgb,
-    /// The window's row and columns that it was cut to.
-    pub patch: (usize, Range<usize>),
 }
 
 pub struct Scene {
@@ -30,7 +28,8 @@ pub struct Scene {
 
 impl Scene {
     pub fn new(panes: &[Pane], damage: &Damage, geometry: Geometry, cleared: Option<Rgb>) -> Self {
-        let mut scene = Self { fills: Vec::new(), glyphs: Vec::new(), geometry, cleared };
+        let glyphs = Vec::with_capacity(damage.rows().map(|(_, columns)| columns.len()).sum());
+        let mut scene = Self { fills: Vec::new(), glyphs, geometry, cleared };
         for (y, columns) in damage.rows() {
             let mut open = vec![columns];
             for pane in panes.iter().rev().filter(|pane| (pane.clip.y..pane.clip.bottom()).contains(&y)) {
@@ -55,11 +54,8 @@ impl Scene {
             ..(columns.end - pane.clip.x + REACH).min(pane.clip.width);
         for (index, row) in pane.rows.iter().enumerate().skip(first).take(1 + usize::from(pane.scroll > 0)) {
             let place = |cells: Range<usize>| {
-                let area = geometry.pixels(
-                    pane.clip.x + cells.start..pane.clip.x + cells.end,
-                    pane.clip.y + index..pane.clip.y + index + 1,
-                );
-                Pixels { top: area.top - pane.scroll as i32, bottom: area.bottom - pane.scroll as i32, ..area }
+                let (x, y) = (pane.clip.x, pane.clip.y + index);
+                geometry.pixels(x + cells.start..x + cells.end, y..y + 1).lowered(-(pane.scroll as i32))
             };
             self.add_fills(row, cells.clone(), &place, patch);
 
@@ -80,7 +76,7 @@ impl Scene {
                 };
                 if let Some(bounds) = overhang.within(patch) {
                     let text = Text { symbol, face: cell.face, cells: cells.len() };
-                    self.glyphs.push(Glyph { text, place, bounds, ink: cell.ink, patch: (y, columns.clone()) });
+                    self.glyphs.push(Glyph { text, corner: [place.left, place.top], bounds, ink: cell.ink });
                 }
             }
         }

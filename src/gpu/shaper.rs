@@ -53,7 +53,7 @@ pub struct Shaper {
     fonts: FontSystem,
     family: String,
     /// `None` while the fallback thread has it.
-    pub shapes: HashMap<Text, Option<Shape>>,
+    shapes: HashMap<Text, Option<Shape>>,
     metrics: CellMetrics,
     waker: Waker,
     fallback: Option<Fallback>,
@@ -82,7 +82,11 @@ impl Shaper {
         }
     }
 
-    /// Makes sure that `text` is in `shapes`, and says whether that took any work.
+    pub fn get(&self, text: &Text) -> Option<&Shape> {
+        self.shapes.get(text)?.as_ref()
+    }
+
+    /// Shapes `text` unless it is known, and says whether that took any work.
     pub fn require(&mut self, text: &Text) -> bool {
         if self.shapes.contains_key(text) {
             return false;

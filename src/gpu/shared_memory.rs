@@ -8,39 +8,27 @@ use std::num::NonZeroU32;
 use anyhow::{Context, Result, anyhow};
 use wgpu::rwh::{HasDisplayHandle, HasWindowHandle};
 
-use super::readback::Readback;
-use super::{Presented, Renderer, Screen};
+use super::{Mirror, Presented, Renderer, Screen};
 
 pub struct SharedMemory<Window> {
     surface: softbuffer::Surface<Window, Window>,
-    /// With the size that it was made for.
-    readback: Option<([u32; 2], Readback)>,
+    mirror: Mirror,
 }
 
 impl<Window: HasDisplayHandle + HasWindowHandle + Clone> SharedMemory<Window> {
     /// `None` on any window system but X11.
     pub fn new(window: Window) -> Option<Self> {
         let context = softbuffer::Context::new(window.clone()).ok()?;
-        Some(Self { surface: softbuffer::Surface::new(&context, window).ok()?, readback: None })
+        Some(Self { surface: softbuffer::Surface::new(&context, window).ok()?, mirror: Mirror::default() })
     }
 
     fn show(&mut self, renderer: &mut Renderer, whole: bool) -> Result<()> {
         let failed = |error: softbuffer::SoftBufferError| anyhow!("{error}");
         let geometry = renderer.geometry();
-        let (encoder, mut areas) = renderer.draw();
-        let readback = match &mut self.readback {
-            Some((size, readback)) if *size == geometry.size => readback,
-            stale => {
-                let [width, height] = geometry.size.map(|side| NonZeroU32::new(side).unwrap_or(NonZeroU32::MIN));
-                self.surface.resize(width, height).map_err(failed)?;
-                areas = vec![geometry.whole()];
-                &stale.insert((geometry.size, Readback::new(&renderer.gpu.device, geometry.size))).1
-            }
-        };
+        let [width, height] = geometry.size.map(|side| NonZeroU32::new(side).unwrap_or(NonZeroU32::MIN));
+        self.surface.resize(width, height).map_err(failed)?;
         let mut buffer = self.surface.buffer_mut().map_err(failed)?;
-        readback
-            .read(&renderer.gpu, encoder, &renderer.kept, &areas, &mut buffer)
-            .context("cannot read the frame back")?;
+        let mut areas = self.mirror.update(renderer, &mut buffer).context("cannot read the frame back")?;
         if whole {
             areas = vec![geometry.whole()];
         }

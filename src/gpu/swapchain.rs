@@ -78,7 +78,7 @@ impl Screen for Swapchain {
             CurrentSurfaceTexture::Timeout | CurrentSurfaceTexture::Occluded => return Presented::NotNow,
             CurrentSurfaceTexture::Lost | CurrentSurfaceTexture::Validation => return Presented::Lost,
         };
-        let (mut encoder, _) = renderer.draw();
+        let mut encoder = renderer.record();
         self.transfer.encode(&renderer.gpu.device, &mut encoder, &renderer.kept, &target.texture);
         renderer.gpu.queue.submit([encoder.finish()]);
         about_to_show();

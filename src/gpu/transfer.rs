@@ -23,17 +23,19 @@ impl Transfer {
         {
             return encoder.copy_texture_to_texture(kept.as_image_copy(), target.as_image_copy(), kept.size());
         }
-        self.blit(device, encoder, kept, target, if is_linear(target.format()) { "decoded" } else { "raw" });
+        self.blit(device, encoder, kept, target, is_linear(target.format()));
     }
 
+    /// `decodes` turns the bytes into linear light.
     pub fn blit(
         &mut self,
         device: &wgpu::Device,
         encoder: &mut wgpu::CommandEncoder,
         kept: &wgpu::Texture,
         target: &wgpu::Texture,
-        fragment: &'static str,
+        decodes: bool,
     ) {
+        let fragment = if decodes { "decoded" } else { "raw" };
         let blit = self.blit.get_or_insert_with(|| {
             pipeline::pipeline(device, wgpu::include_wgsl!("../../shaders/blit.wgsl"), fragment, &[], target.format())
         });

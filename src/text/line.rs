@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::style::{Role, Style};
-use super::width::{clusters, is_invisible, width};
+use super::width::{clusters, is_invisible, is_plain, width};
 
 const TAB_STOP: usize = 4;
 
@@ -120,6 +120,9 @@ impl Line {
     /// wrapping: tabs become spaces, and invisible characters are spelled out. Prose keeps the
     /// joiners inside a cluster, which emoji and several scripts need.
     pub fn push(&mut self, text: &str, style: Style, offset: usize) {
+        if is_plain(text) {
+            return self.push_plain(text, style, offset);
+        }
         let mut plain_from = 0;
         // Measured at the first tab only, as most lines have none.
         let mut column = None;

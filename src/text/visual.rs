@@ -22,19 +22,24 @@ impl Placed<'_> {
     }
 }
 
+fn reorders(line: &Line, spans: &[Span]) -> bool {
+    line.prose && (line.right_to_left == Some(true) || spans.iter().any(|span| bidi::has_right_to_left(&span.text)))
+}
+
+/// If not, [`placed`] gives the clusters of its spans in order.
+pub fn is_reordered(line: &Line) -> bool {
+    reorders(line, &line.spans)
+}
+
 pub fn placed(line: &Line) -> Vec<Placed<'_>> {
-    let mut placed = Vec::new();
+    let mut placed = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum());
     // Bullets and table borders stay where they are; only the text between them is reordered.
     for spans in line.spans.chunk_by(|a, b| a.source.is_some() == b.source.is_some()) {
         let start = placed.len();
         placed.extend(spans.iter().flat_map(|span| {
             clusters(&span.text).map(move |(byte, cluster)| Placed { cluster, span, byte, backwards: false })
         }));
-        let is_text = spans[0].source.is_some();
-        if line.prose
-            && is_text
-            && (line.right_to_left == Some(true) || spans.iter().any(|span| bidi::has_right_to_left(&span.text)))
-        {
+        if spans[0].source.is_some() && reorders(line, spans) {
             let logical = placed.split_off(start);
             let order = bidi::visual_order(
                 &logical.iter().map(|placed| placed.cluster).collect::<Vec<_>>(),

@@ -6,6 +6,10 @@ use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+/// From superscripts to arrows: all visible, and none read from right to left.
+pub(super) const SYMBOLS_START: char = '\u{2070}';
+pub(super) const SYMBOLS_END: char = '\u{2bff}';
+
 /// The cells that a grapheme cluster takes: one or two.
 pub fn cluster_width(cluster: &str) -> usize {
     match cluster.as_bytes() {
@@ -15,7 +19,15 @@ pub fn cluster_width(cluster: &str) -> usize {
     }
 }
 
+/// Each of its bytes is a visible cluster of one cell.
+pub fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
+}
+
 pub fn width(text: &str) -> usize {
+    if is_plain(text) {
+        return text.len();
+    }
     clusters(text).map(|(_, cluster)| cluster_width(cluster)).sum()
 }
 
@@ -39,7 +51,8 @@ pub fn clusters(text: &str) -> impl Iterator<Item = (usize, &str)> {
 pub fn is_invisible(character: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
     match character {
-        ' '..='~' => false,
+        // The second holds the borders, and spares them a search of the tables.
+        ' '..='~' | SYMBOLS_START..=SYMBOLS_END => false,
         _ => matches!(character.general_category(), Control | Format | LineSeparator | ParagraphSeparator),
     }
 }
@@ -79,6 +92,16 @@ mod tests {
         ] {
             assert_eq!(clusters(text).count(), 1, "{text}");
             assert_eq!(width(text), cells, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_symbols_need_no_tables() {
+        use unicode_bidi::BidiClass::{AL, R};
+        for symbol in SYMBOLS_START..=SYMBOLS_END {
+            use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+            assert!(![Control, Format, LineSeparator, ParagraphSeparator].contains(&symbol.general_category()));
+            assert!(![AL, R].contains(&unicode_bidi::bidi_class(symbol)));
         }
     }
 

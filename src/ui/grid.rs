@@ -35,6 +35,10 @@ impl Rect {
         self.x..self.right()
     }
 
+    pub fn overlaps(self, other: Self) -> bool {
+        self.x < other.right() && other.x < self.right() && self.y < other.bottom() && other.y < self.bottom()
+    }
+
     pub fn inset(self, x: usize, y: usize) -> Self {
         let (width, height) = (self.width.saturating_sub(2 * x), self.height.saturating_sub(2 * y));
         Self { x: self.x + x.min(self.width), y: self.y + y.min(self.height), width, height }

@@ -6,10 +6,10 @@ use super::frame::Frame;
 use super::grid::{Cell, Face, Rect, Rgb, Row, Run, Symbol};
 use crate::text::bidi;
 use crate::text::highlight::{Token, coloured};
-use crate::text::line::Line;
+use crate::text::line::{Line, Span};
 use crate::text::style::{Role, Style};
 use crate::text::visual::{self, Placed};
-use crate::text::width::{clip, cluster_width, clusters, is_invisible, width};
+use crate::text::width::{clip, cluster_width, clusters, is_invisible, is_plain, width};
 
 impl Frame {
     /// A row of the current pane, and the index in it of window column `x`.
@@ -22,23 +22,51 @@ impl Frame {
         self.row_at(x, y).and_then(|(row, index)| row.cells.get_mut(index))
     }
 
+    /// The cells in the first row of `area`, as far as the pane has them, ready to be written over.
+    fn cells_for(&mut self, area: Rect) -> &mut [Cell] {
+        let Some((row, start)) = self.row_at(area.x, area.y).filter(|_| area.height > 0) else { return &mut [] };
+        let end = row.cells.len().min(start + area.width);
+        if start >= end {
+            return &mut [];
+        }
+        // Half of a wide cluster cannot stay.
+        for broken in [start.checked_sub(1), Some(end - 1)].into_iter().flatten() {
+            if row.cells[broken].wide {
+                row.cells[broken..broken + 2].iter_mut().for_each(|cell| *cell = Cell::blank(cell.fill));
+            }
+        }
+        &mut row.cells[start..end]
+    }
+
+    /// Gives each cell in the first row of `area` the symbol and style for its index.
+    fn put_plain(&mut self, area: Rect, content: impl Fn(usize) -> (Symbol, Style)) {
+        let theme = self.theme;
+        for (index, cell) in self.cells_for(area).iter_mut().enumerate() {
+            let (symbol, style) = content(index);
+            *cell = Cell {
+                symbol,
+                ink: theme.colour(style.ink),
+                fill: style.fill.map_or(cell.fill, |role| theme.colour(role)),
+                face: Face { bold: style.bold, italic: style.italic },
+                wide: false,
+                underline: style.underline,
+                strike: style.strike,
+                cursor: None,
+            };
+        }
+    }
+
+    /// Fills the first row of `area` with a character of one cell.
+    pub(super) fn repeat(&mut self, area: Rect, character: char, style: Style) {
+        self.put_plain(area, |_| (Symbol::Char(character), style));
+    }
+
     /// Puts a cluster at the left of `area` and takes its cells from the area.
     fn put(&mut self, area: &mut Rect, cluster: &str, style: Style) {
         let cells = cluster_width(cluster);
         let place = area.take_left(cells);
-        let (ink, fill) = (self.theme.colour(style.ink), style.fill.map(|role| self.theme.colour(role)));
-        let Some((row, index)) = self.row_at(place.x, place.y).filter(|_| place.width == cells && place.height > 0)
-        else {
+        if place.width < cells || place.right() > self.panes[self.current].clip.right() {
             return;
-        };
-        if index + cells > row.cells.len() {
-            return;
-        }
-        // Half of a wide cluster cannot stay.
-        for broken in [index.checked_sub(1), Some(index + cells - 1)].into_iter().flatten() {
-            if row.cells[broken].wide {
-                row.cells[broken..broken + 2].iter_mut().for_each(|cell| *cell = Cell::blank(cell.fill));
-            }
         }
         let mut characters = cluster.chars();
         let symbol = match (characters.next(), characters.next()) {
@@ -47,25 +75,22 @@ impl Frame {
             (Some(only), None) => Symbol::Char(only),
             _ => Symbol::Cluster(cluster.into()),
         };
-        let cell = Cell {
-            symbol,
-            ink,
-            fill: fill.unwrap_or(row.cells[index].fill),
-            face: Face { bold: style.bold, italic: style.italic },
-            wide: cells == 2,
-            underline: style.underline,
-            strike: style.strike,
-            cursor: None,
-        };
-        if cells == 2 {
-            row.cells[index + 1] = Cell { symbol: Symbol::Covered, wide: false, ..cell };
+        self.put_plain(place, |index| (if index == 0 { symbol.clone() } else { Symbol::Covered }, style));
+        if cells == 2
+            && let [first, second] = self.cells_for(place)
+        {
+            (first.wide, second.fill) = (true, first.fill);
         }
-        row.cells[index] = cell;
     }
 
     /// Writes on the first row of `area`, and returns what is left of the area to the right.
     pub fn write(&mut self, mut area: Rect, text: &str, style: Style) -> Rect {
-        for (_, cluster) in clusters(&self.masked(text)) {
+        let text = self.masked(text);
+        if is_plain(&text) {
+            self.put_plain(area.take_left(text.len()), |index| (Symbol::Char(text.as_bytes()[index].into()), style));
+            return area;
+        }
+        for (_, cluster) in clusters(&text) {
             if area.width == 0 {
                 break;
             }
@@ -124,6 +149,9 @@ impl Frame {
         let style_of = |placed: &Placed| {
             placed.source().map_or(placed.span.style, |source| restyle(source.start, placed.span.style))
         };
+        if !visual::is_reordered(line) {
+            return line.spans.iter().for_each(|span| self.span(&mut area, span, &restyle));
+        }
         let joins = |placed: &Placed| placed.backwards && bidi::has_right_to_left(placed.cluster);
         for word in visual::placed(line).chunk_by(|a, b| joins(a) && joins(b) && style_of(a) == style_of(b)) {
             let start = area;
@@ -138,6 +166,15 @@ impl Frame {
                 self.join(start, word.iter().map(|placed| placed.cluster).collect());
             }
         }
+    }
+
+    fn span(&mut self, area: &mut Rect, span: &Span, restyle: impl Fn(usize, Style) -> Style) {
+        let style_at = |byte| span.source_of(byte..byte).map_or(span.style, |source| restyle(source.start, span.style));
+        if is_plain(&span.text) {
+            let letter = |byte: usize| (Symbol::Char(span.text.as_bytes()[byte].into()), style_at(byte));
+            return self.put_plain(area.take_left(span.text.len()), letter);
+        }
+        clusters(&span.text).for_each(|(byte, cluster)| self.put(area, cluster, style_at(byte)));
     }
 
     /// Covers the cells just painted for `visual`, clusters from left to right, with one run.
@@ -163,17 +200,19 @@ impl Frame {
             return;
         }
         let [across, down, corners @ ..] = if self.plain_borders {
-            ["-", "|", "+", "+", "+", "+"]
+            ['-', '|', '+', '+', '+', '+']
         } else {
-            ["─", "│", "╭", "╮", "╰", "╯"]
+            ['─', '│', '╭', '╮', '╰', '╯']
         };
-        let (style, bar) = (Style::ink(ink), across.repeat(area.width - 2));
-        for (index, [left, right]) in [0, area.height - 1].into_iter().zip(corners.as_chunks().0) {
-            self.write(area.row(index), &format!("{left}{bar}{right}"), style);
-        }
-        for index in 1..area.height - 1 {
-            self.put(&mut area.row(index), down, style);
-            self.put(&mut area.row(index).take_right(1), down, style);
+        let (style, last) = (Style::ink(ink), area.height - 1);
+        for index in 0..=last {
+            let (mut row, is_edge) = (area.row(index), index == 0 || index == last);
+            let [left, right] = if is_edge { corners.as_chunks().0[index.min(1)] } else { [down; 2] };
+            self.repeat(row.take_left(1), left, style);
+            self.repeat(row.take_right(1), right, style);
+            if is_edge {
+                self.repeat(row, across, style);
+            }
         }
         if !title.is_empty() {
             let title = format!(" {} ", clip(&self.masked(title), area.width.saturating_sub(6)));

@@ -161,7 +161,7 @@ fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
         if policy.each_command { "Policy: sysadmin " } else { "Policy " },
         Style::MUTED.bold(),
     );
-    frame.write(rest, &if frame.plain_borders { "-" } else { "─" }.repeat(rest.width), Style::BORDER);
+    frame.repeat(rest, if frame.plain_borders { '-' } else { '─' }, Style::BORDER);
     for (name, value, role) in facts.into_iter().flatten() {
         let row = area.take_top(1);
         frame.write(row, name, Style::MUTED);

@@ -1,6 +1,7 @@
 //! All that lives only as long as one window of the window system.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
@@ -14,10 +15,11 @@ use super::{Signal, accessibility, keyboard};
 use crate::gpu::{Geometry, Screen};
 use crate::services::APPLICATION as NAME;
 use crate::ui::frame::{Frame, Point, PointerShape};
-
 use crate::ui::input::Input;
 
 const ROWS_PER_NOTCH: f64 = 3.0;
+/// Of a display that does not tell its rate.
+pub const USUAL_PACE: Duration = Duration::from_micros(16_667);
 
 /// With room for the window's frame and the desktop's panels. A Wayland compositor sees to that itself.
 fn fitted([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
@@ -36,6 +38,8 @@ pub struct Shell {
     pub screen: Option<Box<dyn Screen>>,
     pub window: Arc<Window>,
     pub accessibility: accesskit_winit::Adapter,
+    /// The time between two of the display's frames.
+    pub pace: Duration,
     modifiers: ModifiersState,
     pointer: Point,
     pointer_shape: PointerShape,
@@ -79,6 +83,7 @@ impl Shell {
             screen: None,
             window: Arc::new(window),
             accessibility,
+            pace: USUAL_PACE,
             modifiers: ModifiersState::empty(),
             pointer: Point::default(),
             pointer_shape: PointerShape::Arrow,
@@ -88,6 +93,12 @@ impl Shell {
             title: NAME.to_owned(),
             caret: None,
         })
+    }
+
+    /// The window may be on another now.
+    pub fn note_display(&mut self) {
+        let rate = self.window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
+        self.pace = rate.filter(|rate| *rate >= 20_000).map_or(USUAL_PACE, |rate| Duration::from_secs(1000) / rate);
     }
 
     pub fn input(&mut self, event: WindowEvent, geometry: Geometry) -> Option<Input> {

@@ -3,7 +3,7 @@
 mod effects;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use winit::application::ApplicationHandler;
@@ -15,16 +15,14 @@ use super::graphics::Graphics;
 use super::inspector::FrameTimes;
 use super::instances::Registration;
 use super::presence::{Presence, USUAL_SIZE};
-use super::shell::Shell;
+use super::shell::{Shell, USUAL_PACE};
 use super::workbench::Workbench;
 use super::{Launch, Opener, Remote, Signal};
 use crate::gpu::Presented;
 use crate::protocol::Notice;
 use crate::services::{self, Wayland};
-use crate::ui::effect::{FileRequest, Preference};
+use crate::ui::effect::{FileRequest, Preference, Reply};
 
-/// The agent's events make at most one frame in this time. The user's input never waits for it.
-const EVENT_PACE: Duration = Duration::from_millis(16);
 const MOST_REBUILDS: u32 = 3;
 
 pub struct FrameLoop {
@@ -97,6 +95,11 @@ impl FrameLoop {
         self.due = Some(self.due.map_or(time, |due| due.min(time)));
     }
 
+    /// What other threads bring makes at most one frame for each of the display's. The user's input never waits for that.
+    fn schedule_in_pace(&mut self) {
+        self.schedule(self.events_taken + self.shell.as_ref().map_or(USUAL_PACE, |shell| shell.pace));
+    }
+
     /// Opens the window if there is none, and gives it a surface.
     fn attach(&mut self, event_loop: &ActiveEventLoop) -> Result<()> {
         let shell = match &mut self.shell {
@@ -108,6 +111,7 @@ impl FrameLoop {
                 self.activation_token.take(),
             )?),
         };
+        shell.note_display();
         shell.screen = None;
         shell.screen = Some(self.graphics.attach(&shell.window, event_loop)?);
         if let Some(problem) = self.graphics.renderer.as_mut().and_then(|renderer| renderer.typeface.problem.take()) {
@@ -178,7 +182,7 @@ impl FrameLoop {
             }
             Presented::NotNow => {
                 self.unshown = true;
-                self.schedule(Instant::now() + EVENT_PACE);
+                self.schedule(Instant::now() + USUAL_PACE);
             }
             Presented::Lost if self.rebuilds == MOST_REBUILDS => {
                 return Err(anyhow!(
@@ -226,8 +230,12 @@ impl ApplicationHandler<Signal> for FrameLoop {
                 let result = self.present(true, event_loop);
                 return self.exit_on_error(result, event_loop);
             }
-            WindowEvent::Moved(_) => return self.presence.note(&shell.window),
+            WindowEvent::Moved(_) => {
+                shell.note_display();
+                return self.presence.note(&shell.window);
+            }
             WindowEvent::Resized(_) => {
+                shell.note_display();
                 self.presence.note(&shell.window);
                 self.resize();
             }
@@ -249,9 +257,13 @@ impl ApplicationHandler<Signal> for FrameLoop {
     fn user_event(&mut self, event_loop: &ActiveEventLoop, signal: Signal) {
         let now = Instant::now();
         match signal {
-            Signal::Wake => return self.schedule(self.events_taken + EVENT_PACE),
+            Signal::Wake => return self.schedule_in_pace(),
             Signal::Reply(number, id, reply) if number == self.workbench.number => {
-                self.workbench.app.reply(id, reply, now)
+                let is_colours = matches!(reply, Reply::Highlighted(_));
+                self.workbench.app.reply(id, reply, now);
+                if is_colours {
+                    return self.schedule_in_pace();
+                }
             }
             Signal::Reply(..) => return,
             Signal::Accessibility(event) => {
