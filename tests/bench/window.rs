@@ -1,235 +1,181 @@
-//! Measures zcoder-gui beside Alacritty from outside, on a private X server: `cargo bench`.
+//! The window beside Alacritty and kitty, all measured from outside.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::io::Write;
+use std::process::Command;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use x11rb::connection::Connection;
-use x11rb::protocol::damage::{ConnectionExt as _, ReportLevel};
-use x11rb::protocol::xproto::{self, ConfigureWindowAux, ConnectionExt as _, ImageFormat, InputFocus, MapState};
-use x11rb::protocol::xtest::ConnectionExt as _;
-use x11rb::rust_connection::RustConnection;
-use x11rb::{CURRENT_TIME, NONE};
+use anyhow::{Context, Result};
+use x11rb::protocol::xproto::Rectangle;
+
+use crate::figures::{heading, median, medians, percentile, row};
+use crate::model::{self, RUN, STREAM, TOKENS};
+use crate::process::{Running, output};
+use crate::screen::{SIZE, Screen, key};
+use crate::shop::{Shop, answer};
 
 const RUNS: usize = 5;
-const KEYS: u8 = 40;
-const IDLE: Duration = Duration::from_secs(3);
-/// The key code of `a`, with `s`, `d` and `f` after it.
-const FIRST_KEY: u8 = 38;
-const F9: u8 = 75;
-const TOGGLES: usize = 21;
+const LINES: u64 = 100_000;
+const KEYS: usize = 40;
+const WHEEL_STEPS: usize = 25;
+const REST: Duration = Duration::from_secs(3);
+const SETTLING: Duration = Duration::from_secs(2);
+/// The draft's first row, in the window.
+const DRAFT: Rectangle = Rectangle { x: 0, y: 740, width: SIZE[0], height: 20 };
+/// What a terminal runs: `cat`, and another that shows what comes through a named pipe.
+const SCRIPT: &str = "echo Type some text; cat ../pipe & exec cat";
 
-struct Running(Child);
+/// Those of one run, in the table's order.
+#[derive(Default)]
+struct Figures(Vec<(&'static str, f64)>);
 
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), rustix::process::Signal::TERM);
-        let _ = self.0.wait();
+impl Figures {
+    fn add(&mut self, name: &'static str, figure: f64) {
+        self.0.push((name, figure));
+    }
+
+    fn get(&self, wanted: &str) -> f64 {
+        self.0.iter().find(|(name, _)| *name == wanted).map_or(f64::NAN, |(_, figure)| *figure)
     }
 }
 
-fn start(command: &mut Command) -> Result<Running> {
-    let name = command.get_program().to_owned();
-    command
-        .stderr(Stdio::null())
-        .spawn()
-        .map(Running)
-        .with_context(|| format!("cannot start {name:?}; Debian has xvfb, openbox and alacritty"))
+struct Bench {
+    screen: Screen,
+    shop: Shop,
 }
 
-struct Screen {
-    connection: RustConnection,
-    root: u32,
-}
-
-impl Screen {
-    fn pixels(&self, window: u32) -> Option<Vec<u8>> {
-        let size = self.connection.get_geometry(window).ok()?.reply().ok()?;
-        Some(
-            self.connection
-                .get_image(ImageFormat::Z_PIXMAP, window, 0, 0, size.width, size.height, u32::MAX)
-                .ok()?
-                .reply()
-                .ok()?
-                .data,
-        )
+impl Bench {
+    fn new() -> Result<Self> {
+        let shop = Shop::new()?;
+        output(shop.program("mkfifo").arg("../pipe"))?;
+        Ok(Self { screen: Screen::new(&shop)?, shop })
     }
 
-    /// Sleeps, so that the program measured has the processors, until anything is drawn.
-    fn next_repaint(&self) -> Result<Instant> {
-        self.connection.flush()?;
-        self.connection.wait_for_event()?;
-        let time = Instant::now();
-        self.forget_repaints().map(|()| time)
+    /// Repaints and wake-ups, while nothing should happen.
+    fn at_rest(&self, program: &Running) -> Result<f64> {
+        self.screen.until_still(SETTLING);
+        let mut repaints = 0;
+        let [_, wake_ups] = program.load_during(|| {
+            repaints = self.screen.until_still(REST).len();
+            Ok(())
+        })?;
+        Ok(wake_ups + repaints as f64)
     }
 
-    fn forget_repaints(&self) -> Result<()> {
-        while self.connection.poll_for_event()?.is_some() {}
+    /// What is measured alike of all three. `stream` has the program show the model's tokens.
+    fn measure(&self, command: &mut Command, stream: impl FnOnce() -> Result<()>) -> Result<(Running, Figures)> {
+        let ((program, [text, settled]), mut figures) = (self.screen.open(command)?, Figures::default());
+        figures.add("Start to text, ms", text);
+        figures.add("Start to the last repaint, ms", settled);
+        figures.add("Idle: frames and wake-ups", self.at_rest(&program)?);
+        let keys = self.screen.keys_to_pixels(self.screen.area().context("the window has gone")?, KEYS)?;
+        figures.add("Key to pixel, ms", median(&keys));
+        figures.add("Key to pixel, 95th percentile, ms", percentile(&keys, 95));
+        figures.add("Memory (PSS), MB", program.megabytes()?);
+        figures.add("CPU at 200 tokens/s, % of a core", program.load_during(stream)?[0]);
+        Ok((program, figures))
+    }
+
+    fn scroll(&self, figures: &mut Figures) -> Result<()> {
+        self.screen.until_still(SETTLING);
+        let steps = (0..WHEEL_STEPS).map(|_| self.screen.wheel_step()).collect::<Result<Vec<_>>>()?;
+        figures.add("Wheel step, ms", median(&steps));
         Ok(())
     }
 
-    /// Antialiased text has many shades; a background and a cursor do not.
-    fn window_with_text(&self) -> Option<u32> {
-        let is_shown = |window: &u32| {
-            self.connection
-                .get_window_attributes(*window)
-                .ok()
-                .and_then(|asked| asked.reply().ok())
-                .is_some_and(|facts| facts.map_state == MapState::VIEWABLE)
-        };
-        let has_text = |window: &u32| {
-            let mut shades = [false; 256];
-            self.pixels(*window)
-                .iter()
-                .flat_map(|bytes| bytes.iter().step_by(4))
-                .for_each(|blue| shades[usize::from(*blue)] = true);
-            shades.iter().filter(|seen| **seen).count() > 24
-        };
-        self.connection.query_tree(self.root).ok()?.reply().ok()?.children.into_iter().filter(is_shown).find(has_text)
+    fn terminal(&self, name: &str, arguments: &str) -> Result<Figures> {
+        // Opened for both, it neither waits for its reader nor ends it.
+        let mut pipe = std::fs::File::options().read(true).write(true).open(self.shop.outside.path().join("pipe"))?;
+        let stream = || model::stream(|token| Ok(pipe.write_all(token.as_bytes())?));
+        let (_program, mut figures) =
+            self.measure(self.shop.program(name).args(arguments.split(' ')).args(["sh", "-c", SCRIPT]), stream)?;
+        pipe.write_all((0..5).map(answer).collect::<String>().as_bytes())?;
+        self.scroll(&mut figures).map(|()| figures)
     }
 
-    fn press(&self, key: u8) -> Result<()> {
-        for kind in [xproto::KEY_PRESS_EVENT, xproto::KEY_RELEASE_EVENT] {
-            self.connection.xtest_fake_input(kind, key, CURRENT_TIME, NONE, 0, 0, 0)?;
-        }
-        Ok(self.connection.flush()?)
+    fn until_sent(&self, pieces: usize) -> Result<()> {
+        (0..pieces).try_for_each(|_| self.shop.model.sent.recv_timeout(REST).map(drop)).context("no request came")
     }
 
-    /// The median milliseconds until a hidden window has the focus and all its pixels back.
-    fn key_to_window(&self, mut toggle: impl FnMut() -> Result<()>) -> Result<f64> {
-        let focus = || anyhow::Ok(self.connection.get_input_focus()?.reply()?.focus);
-        let (window, mut times) = (focus()?, Vec::new());
-        // Without the header, whose badge may change.
-        let body = || self.pixels(window).map(|bytes| bytes[bytes.len() / 8..].to_vec());
-        let shown = body();
-        for _ in 0..TOGGLES {
-            toggle()?;
-            sleep(Duration::from_millis(300));
-            ensure!(shown.is_some() && body().is_none(), "the window did not hide");
-            let pressed = Instant::now();
-            toggle()?;
-            while focus()? != window || body() != shown {
-                ensure!(pressed.elapsed() < IDLE, "the window did not come back");
-                sleep(Duration::from_millis(1));
-            }
-            times.push(1000.0 * pressed.elapsed().as_secs_f64());
-            sleep(Duration::from_millis(300));
-        }
-        Ok(median(times))
+    fn ask(&self, request: &str, pieces: usize) -> Result<()> {
+        self.shop.model.sent.try_iter().for_each(drop);
+        self.screen.send(request).and_then(|()| self.until_sent(pieces))
     }
 
-    fn key_to_pixel(&self, window: u32, key: u8) -> Result<Duration> {
-        sleep(Duration::from_millis(100));
-        let before = self.pixels(window);
-        self.forget_repaints()?;
-        let pressed = Instant::now();
-        self.press(key)?;
-        loop {
-            let painted = self.next_repaint()?;
-            if self.pixels(window) != before {
-                return Ok(painted - pressed);
-            }
-        }
-    }
+    fn ours(&self) -> Result<Figures> {
+        let (screen, mut command) = (&self.screen, self.shop.zcoder());
+        self.shop.fill(20, LINES)?;
+        let (program, mut figures) =
+            self.measure(command.args(["--continue", "--hotkey", "f9"]), || self.ask(STREAM, TOKENS))?;
+        self.scroll(&mut figures)?;
 
-    /// Start and key in milliseconds, and idle CPU in percent.
-    fn measure(&self, command: &mut Command) -> Result<[f64; 3]> {
-        self.forget_repaints()?;
-        let began = Instant::now();
-        let program = start(command)?;
-        let (shown, window) = loop {
-            let painted = self.next_repaint()?;
-            if let Some(window) = self.window_with_text() {
-                break (painted, window);
-            }
-        };
-        self.connection.configure_window(window, &ConfigureWindowAux::new().x(0).y(0).width(1200).height(800))?;
-        self.connection.set_input_focus(InputFocus::PARENT, window, CURRENT_TIME)?.check()?;
-        sleep(Duration::from_secs(2));
-        let busy = cpu_time(&program)?;
-        sleep(IDLE);
-        let idle = cpu_time(&program)?.saturating_sub(busy).as_secs_f64() / IDLE.as_secs_f64();
-        let keys: Result<Vec<_>> =
-            (0..KEYS).map(|count| Ok(self.key_to_pixel(window, FIRST_KEY + count % 4)?.as_secs_f64())).collect();
-        Ok([1000.0 * (shown - began).as_secs_f64(), 1000.0 * median(keys?), 100.0 * idle])
+        self.ask(STREAM, 100)?;
+        let area = screen.area().context("the window has gone")?;
+        let prompt = Rectangle { x: area.x, y: area.y + DRAFT.y, ..DRAFT };
+        figures.add("Key to pixel at 200 tokens/s, ms", median(&screen.keys_to_pixels(prompt, KEYS)?));
+        screen.until_still(SETTLING);
+
+        self.ask(RUN, 1)?;
+        figures.add("At an approval: frames and wake-ups", self.at_rest(&program)?);
+        screen.press(key::ESCAPE)?;
+        screen.until_still(SETTLING + REST);
+        screen.press(key::F9)?;
+        figures.add("Hidden: frames and wake-ups", self.at_rest(&program)?);
+        screen.press(key::F9)?;
+        screen.until_still(SETTLING);
+
+        let [by_key, by_command] = medians(|| {
+            let by_key = screen.hide_and_show(|| screen.press(key::F9).map(drop))?;
+            Ok([
+                by_key,
+                screen.hide_and_show(|| Ok(screen.start(self.shop.zcoder().arg("--toggle"))?.0.wait().map(drop)?))?,
+            ])
+        })?;
+        figures.add("Hotkey to focused window, ms", by_key);
+        figures.add("`--toggle` to focused window, ms", by_command);
+        Ok(figures)
     }
 }
 
-fn cpu_time(program: &Running) -> Result<Duration> {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", program.0.id()))?.flatten();
-    let nanoseconds = threads.filter_map(|thread| {
-        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
-    });
-    Ok(Duration::from_nanos(nanoseconds.sum()))
-}
-
-fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
-}
-
-fn main() -> Result<()> {
-    let mut server = start(
-        Command::new("Xvfb")
-            .args("-displayfd 1 -screen 0 1920x1200x24 -nolisten tcp -noreset -nocursor".split(' '))
-            .stdout(Stdio::piped()),
-    )?;
-    let display = format!(
-        ":{}",
-        BufReader::new(server.0.stdout.take().context("no pipe")?).lines().next().context("Xvfb did not start")??
-    );
-    let (connection, number) = x11rb::connect(Some(&display))?;
-    let root = connection.setup().roots[number].root;
-    ensure!(connection.damage_query_version(1, 1)?.reply()?.major_version >= 1, "Xvfb lacks DAMAGE");
-    connection.damage_create(connection.generate_id()?, root, ReportLevel::RAW_RECTANGLES)?;
-    let screen = Screen { connection, root };
-
-    // A server that never answers leaves the window warming up, as a large model does.
-    let (home, silent) = (tempfile::tempdir()?, std::net::TcpListener::bind("127.0.0.1:0")?);
-    let mut programs = [Command::new(env!("CARGO_BIN_EXE_zcoder-gui")), Command::new("alacritty")];
-    programs[0].args(["--host", &silent.local_addr()?.to_string()]);
-    programs[1].args([
-        "-o",
-        "window.dimensions.columns=133",
-        "-o",
-        "window.dimensions.lines=40",
-        "-e",
+pub fn beside_terminals() -> Result<()> {
+    let bench = Bench::new()?;
+    let alacritty = "-o window.dimensions.columns=133 -o window.dimensions.lines=40 -o scrolling.multiplier=3 -e";
+    let kitty = "-o cursor_blink_interval=0 -o remember_window_size=no -o initial_window_width=1200 \
+        -o initial_window_height=800 -o wheel_scroll_multiplier=3";
+    let runs = std::env::var("BENCH_RUNS").map_or(Ok(RUNS), |runs| runs.parse())?;
+    let round = |_| Ok([bench.ours()?, bench.terminal("alacritty", alacritty)?, bench.terminal("kitty", kitty)?]);
+    // Mesa's shader cache is warm at every start of a user's but the first.
+    drop(bench.screen.open(&mut bench.shop.zcoder())?);
+    drop(bench.screen.open(bench.shop.program("alacritty").args(["-e", "sh", "-c", "echo Some text; cat"]))?);
+    drop(bench.screen.open(bench.shop.program("kitty").args(kitty.split(' ')).args([
         "sh",
         "-c",
-        "echo Type some text; exec cat",
-    ]);
-    let workspace = tempfile::tempdir()?;
-    let isolate = |program: &mut Command| {
-        program.env_clear().envs([("HOME", home.path()), ("XDG_RUNTIME_DIR", home.path())]).current_dir(&workspace);
-        program.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("DISPLAY", &display);
-    };
-    programs.iter_mut().for_each(isolate);
-    let mut runs = [Vec::new(), Vec::new()];
-    for _ in 0..RUNS {
-        for (program, runs) in programs.iter_mut().zip(&mut runs) {
-            runs.push(screen.measure(program)?);
+        "echo Some text; cat",
+    ]))?);
+    let rounds = (0..runs).map(round).collect::<Result<Vec<_>>>()?;
+
+    heading(&["", "zcoder-gui", "Alacritty", "kitty", "Ratio to Alacritty"]);
+    for (name, _) in &rounds.first().context("BENCH_RUNS is 0")?[0].0 {
+        let [ours, alacritty, kitty] =
+            [0, 1, 2].map(|program| median(&rounds.iter().map(|round| round[program].get(name)).collect::<Vec<_>>()));
+        row(name, &[ours, alacritty, kitty, ours / alacritty]);
+    }
+    Ok(())
+}
+
+/// Memory over many turns in one window.
+pub fn growth() -> Result<()> {
+    let bench = Bench::new()?;
+    bench.shop.fill(20, LINES)?;
+    let (program, _) = bench.screen.open(bench.shop.zcoder().arg("--continue"))?;
+    heading(&["Turns", "Memory (PSS), MB", "Text added, MB"]);
+    for turns in 1..=2000 {
+        bench.ask("more", 1)?;
+        bench.screen.until_still(Duration::from_millis(25));
+        if [1, 200, 500, 1000, 2000].contains(&turns) {
+            sleep(SETTLING);
+            row(&turns.to_string(), &[program.megabytes()?, (turns * answer(0).len()) as f64 / f64::from(1 << 20)]);
         }
     }
-    println!("{:18}{:>12}{:>12}{:>8}", "", "zcoder-gui", "Alacritty", "ratio");
-    for (index, name) in ["start to text, ms", "key to pixel, ms", "idle CPU, %"].into_iter().enumerate() {
-        let [ours, theirs] = runs.each_ref().map(|runs| median(runs.iter().map(|figures| figures[index]).collect()));
-        println!(
-            "{name:18}{ours:12.1}{theirs:12.1}{:>8}",
-            if theirs > 0.05 { format!("{:.2}", ours / theirs) } else { String::new() }
-        );
-    }
-
-    let mut manager = Command::new("openbox");
-    isolate(manager.arg("--sm-disable").stdout(Stdio::null()));
-    let _manager = start(&mut manager)?;
-    sleep(Duration::from_secs(1));
-    let [ours, _] = &mut programs;
-    let _window = start(ours.args(["--hotkey", "f9"]))?;
-    sleep(Duration::from_secs(2));
-    let by_key = screen.key_to_window(|| screen.press(F9))?;
-    let by_command = screen.key_to_window(|| Ok(ours.arg("--toggle").status().map(drop)?))?;
-    println!("hotkey to focused window, ms: {by_key:.1}\n--toggle to focused window, ms: {by_command:.1}");
     Ok(())
 }

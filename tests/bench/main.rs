@@ -1,0 +1,42 @@
+//! The benchmarks behind `docs/performance.md`: `tests/bench/run [PART...]`.
+
+mod figures;
+mod frames;
+mod model;
+mod process;
+mod prompt;
+mod remote;
+mod screen;
+mod sessions;
+mod shop;
+mod stage;
+mod tree;
+mod window;
+
+use anyhow::{Result, ensure};
+
+type Part = fn() -> Result<()>;
+
+const PARTS: [(&str, Part); 7] = [
+    ("window", window::beside_terminals),
+    ("growth", window::growth),
+    ("frames", frames::run),
+    ("prompt", prompt::run),
+    ("tree", tree::run),
+    ("sessions", sessions::run),
+    ("remote", remote::run),
+];
+
+fn main() -> Result<()> {
+    // Cargo adds `--bench`.
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let names = PARTS.map(|(name, _)| name);
+    ensure!(wanted.iter().all(|name| names.contains(&name.as_str())), "the parts are {}", names.join(", "));
+    for (name, run) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|part| part == name) {
+            println!("\n## {name}\n");
+            run()?;
+        }
+    }
+    Ok(())
+}

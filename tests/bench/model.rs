@@ -1,0 +1,69 @@
+//! An Ollama on loopback that takes no time to think. The request's first word picks its answer.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::shop::answer;
+
+pub const TOKENS: usize = 1200;
+/// 200 tokens a second.
+const PACE: Duration = Duration::from_millis(5);
+/// Answered with [`TOKENS`] tokens at that pace.
+pub const STREAM: &str = "stream";
+/// Answered with a command, which has to be approved.
+pub const RUN: &str = "run";
+
+/// Gives `send` each token of the streamed answer at its time.
+pub fn stream(mut send: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    let (text, began) = ((0..10).map(answer).collect::<String>(), Instant::now());
+    for (token, count) in text.split_inclusive(' ').take(TOKENS).zip(1..) {
+        std::thread::sleep((began + PACE * count).saturating_duration_since(Instant::now()));
+        send(token)?;
+    }
+    Ok(())
+}
+
+pub struct Model {
+    pub host: String,
+    /// The time of each streamed token, and of each other answer.
+    pub sent: Receiver<Instant>,
+}
+
+impl Model {
+    pub fn start() -> Result<Self> {
+        let (listener, (sender, sent)) = (TcpListener::bind("127.0.0.1:0")?, channel());
+        let host = listener.local_addr()?.to_string();
+        std::thread::spawn(move || listener.incoming().flatten().for_each(|socket| _ = respond(socket, &sender)));
+        Ok(Self { host, sent })
+    }
+}
+
+fn respond(mut socket: TcpStream, sent: &Sender<Instant>) -> Result<()> {
+    let mut reader = BufReader::new(socket.try_clone()?);
+    let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let body: Value = serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
+    socket.set_nodelay(true)?;
+    socket.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
+    let mut send = |line: Value| anyhow::Ok(socket.write_all(format!("{line}\n").as_bytes())?);
+    let Some(request) = body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str()) else {
+        return send(json!({"models": [], "capabilities": ["completion", "tools"]}));
+    };
+    let mut say = |message: Value| {
+        sent.send(Instant::now())?;
+        send(json!({"message": message, "done": false}))
+    };
+    match request.split(' ').next() {
+        Some(STREAM) => stream(|token| say(json!({"content": token})))?,
+        Some(RUN) => {
+            say(json!({"tool_calls": [{"function": {"name": "run_command", "arguments": {"command": "make"}}}]}))?
+        }
+        _ => say(json!({"content": answer(0)}))?,
+    }
+    send(json!({"message": {"content": ""}, "done": true, "done_reason": "stop"}))
+}

@@ -1,0 +1,99 @@
+//! The interface on a real agent and store, with no window.
+
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
+use zcoder_gui::agent::{self, Agent, Attendance, Resume};
+use zcoder_gui::config::Settings;
+use zcoder_gui::protocol::{ClientEnd, EventKind, Op, SessionId, link};
+use zcoder_gui::services::Services;
+use zcoder_gui::ui::App;
+use zcoder_gui::ui::effect::{Effect, Reply, RequestId};
+use zcoder_gui::ui::frame::{Frame, Viewport};
+
+pub struct Stage {
+    pub app: App,
+    pub session: SessionId,
+    link: ClientEnd,
+    services: Services,
+    replies: Receiver<(RequestId, Reply)>,
+    /// Off, code stays without colours.
+    pub is_served: bool,
+    agent: JoinHandle<Option<String>>,
+    runtime: Runtime,
+}
+
+impl Stage {
+    /// On the newest session.
+    pub fn resume(settings: &Settings) -> Result<Self> {
+        let (runtime, (link, end), (deliver, replies)) = (Runtime::new()?, link(), channel());
+        let safeguards = agent::safeguards(settings)?;
+        let mut agent = runtime
+            .block_on(async { Agent::new(settings.clone(), safeguards, Attendance::Present, end.events.clone()) });
+        agent.resume(Resume::Newest).map_err(anyhow::Error::msg)?;
+        Ok(Self {
+            app: App::new(agent::initial_status(settings), settings),
+            session: SessionId::default(),
+            link,
+            services: Services::new(settings, None, move |id, reply| _ = deliver.send((id, reply))),
+            replies,
+            is_served: true,
+            agent: runtime.spawn(agent.serve(end)),
+            runtime,
+        })
+    }
+
+    /// Carries out what the interface has asked for and gives it the answers; `false` if that was nothing.
+    pub fn answer(&mut self) -> Result<bool> {
+        let (effects, now) = (self.app.take_effects(), Instant::now());
+        let has_asked = !effects.is_empty();
+        for effect in effects {
+            match effect {
+                Effect::Agent(op) => self.ask_agent(op)?,
+                Effect::Service(id, request) if self.is_served => {
+                    self.services.request(id, request);
+                    let (id, reply) = self.replies.recv()?;
+                    self.app.reply(id, reply, now);
+                }
+                _ => {}
+            }
+        }
+        Ok(has_asked)
+    }
+
+    fn ask_agent(&mut self, op: Op) -> Result<()> {
+        self.link.send(op).and_then(|()| self.link.send(Op::Mark(0))).ok().context("the agent has gone")?;
+        while !self.listen()? {}
+        Ok(())
+    }
+
+    /// Waits for the agent's next events, and says whether a mark was among them.
+    pub fn listen(&mut self) -> Result<bool> {
+        let mut is_marked = false;
+        for event in self.runtime.block_on(self.link.receive()).context("the agent has gone")? {
+            is_marked |= matches!(event.kind, EventKind::Mark(_));
+            self.session.clone_from(&event.session);
+            self.app.event(event, Instant::now());
+        }
+        Ok(is_marked)
+    }
+
+    /// The first frame that asks for nothing more.
+    pub fn settle(&mut self, viewport: Viewport) -> Result<Frame> {
+        loop {
+            let frame = self.app.frame(viewport, Instant::now());
+            if !self.answer()? {
+                return Ok(frame);
+            }
+        }
+    }
+
+    /// Until then the session is in use.
+    pub fn close(self) -> Result<()> {
+        drop(self.link);
+        Ok(self.runtime.block_on(self.agent).map(drop)?)
+    }
+}
