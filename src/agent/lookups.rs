@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tokio::task::spawn_blocking;
-
+use super::background::{guarded, off_thread};
 use super::journal::{Journal, State};
 use crate::protocol::*;
 use crate::store::{self, Direction};
@@ -86,8 +85,9 @@ impl Lookups {
         lookup: impl FnOnce() -> store::Result<Option<EventKind>> + Send + 'static,
     ) {
         let journal = self.journal.clone();
-        spawn_blocking(move || {
-            let (answer, mut journal) = (lookup(), journal.lock());
+        tokio::spawn(async move {
+            let answer = guarded(off_thread(|| lookup().map_err(|error| error.to_string()))).await.flatten();
+            let mut journal = journal.lock();
             match answer {
                 Ok(Some(answer)) if about.is_none_or(|session| session == *journal.id()) => journal.emit(answer),
                 Ok(_) => {}

@@ -3,6 +3,7 @@
 mod appeals;
 mod approver;
 mod aside;
+mod background;
 mod batch;
 mod budget;
 mod card;
@@ -31,6 +32,7 @@ mod residence;
 mod retries;
 mod routing;
 mod servers;
+mod sessions;
 mod setup;
 mod tasks;
 mod trace;
@@ -48,15 +50,17 @@ pub use knowledge::Reading;
 pub use knowledge::briefing::instructions_text;
 use lookups::Lookups;
 use models::Occasion;
+pub use normalise::{Opening, recover as recover_calls};
 use queries::PathFinder;
 use servers::Servers;
+pub use sessions::Resume;
 use setup::{Kit, Model};
 use tasks::Tasks;
-use tokio::task::{AbortHandle, spawn_blocking};
+use tokio::task::AbortHandle;
 use trace::{Span, Tracer};
 use work::Running;
 
-use crate::config::{ProviderSettings, Settings};
+use crate::config::Settings;
 use crate::extensions::relay::Relay;
 use crate::protocol::*;
 use crate::store::{Scope, Store};
@@ -120,13 +124,6 @@ pub struct Agent {
     opencode_model: Option<String>,
     preparing: Option<AbortHandle>,
     listing: Option<AbortHandle>,
-}
-
-pub enum Resume {
-    Session(SessionId),
-    Newest,
-    /// A server's last selection, which may be an empty session. Any other will do if it cannot be had.
-    Selected(SessionId),
 }
 
 pub fn scope(settings: &Settings) -> Scope {
@@ -195,42 +192,6 @@ impl Agent {
             preparing: None,
             listing: None,
         }
-    }
-
-    pub fn resume(&mut self, which: Resume) -> Result<(), String> {
-        let environment = self.environment.clone();
-        let journal = &mut *environment.journal.lock();
-        let id = match which {
-            Resume::Session(id) => id,
-            Resume::Selected(id) => {
-                journal.reopen(id);
-                self.adopt_session(journal);
-                return Ok(());
-            }
-            Resume::Newest => match (journal.sessions()?.into_iter().next(), journal.store.trouble(journal.id())) {
-                (Some(newest), _) => newest.id,
-                (None, Some(cause)) => return Err(format!("The sessions cannot be read. {cause}")),
-                (None, None) => return Err("There is no session to continue in this workspace and profile.".into()),
-            },
-        };
-        journal.open(&id)?;
-        if !self.only_looks {
-            journal.claim()?;
-        }
-        let (settings, launched) = (&environment.settings, self.model.server.clone());
-        let is_other = journal.header().provider != launched.name;
-        let names_both = settings.model_is_explicit && launched.host_is_explicit;
-        match is_other && (settings.providers.is_explicit || names_both) {
-            true => {
-                self.model.knowledge.reread(journal);
-                self.show_policy(journal);
-            }
-            false => self.adopt_session(journal),
-        }
-        if settings.model_is_explicit {
-            self.use_server(journal, ProviderSettings { model: launched.model, ..self.model.server.clone() });
-        }
-        Ok(())
     }
 
     /// Serves one client until it hangs up. Returns the command that resumes the session, if that is saved.
@@ -333,9 +294,7 @@ impl Agent {
             Op::Find(query) => self.lookups.find(journal, query),
             Op::SearchSessions(query) => self.lookups.search(journal, query),
             Op::FindPaths { query, rescan } => self.paths.find(query, rescan),
-            Op::ReadDocument(path) => {
-                queries::send_document(self.environment.workspace.clone(), self.environment.journal.clone(), path)
-            }
+            Op::ReadDocument(path) => queries::send_document(&self.environment, path),
             Op::WarmUp | Op::CheckModel
                 if self.running.is_some() || journal.status().readiness == Readiness::WarmingUp => {}
             Op::CheckModel => self.prepare_model(journal, Occasion::Check),
@@ -350,73 +309,14 @@ impl Agent {
                 journal.list_sessions();
             }
             _ if self.running.is_some() => journal.emit(EventKind::Response(Err(BUSY.to_owned()))),
-            Op::NewSession => {
-                journal.open_empty();
-                self.adopt_session(journal);
-            }
-            Op::OpenSession(id) => match journal.open(&id) {
-                Ok(()) => {
-                    self.adopt_session(journal);
-                    if !is_served {
-                        self.prepare_model(journal, Occasion::Browsing);
-                    }
-                }
-                Err(reason) => journal.emit(EventKind::Response(Err(reason))),
-            },
-            Op::DeleteSession(id) => {
-                let deleted = journal.delete(&id).inspect(|()| self.forget(&id));
-                journal.emit(EventKind::Response(deleted.map(|()| Response::Done("Deleted the session".into()))));
-                self.adopt_session(journal);
-            }
+            Op::NewSession => self.new_session(journal),
+            Op::OpenSession(id) => self.open_session(journal, &id),
+            Op::DeleteSession(id) => self.delete_session(journal, &id),
         }
-    }
-
-    /// What the user allowed belongs to one conversation, and ends with the process.
-    fn ledger(&mut self, journal: &State) -> Arc<Ledger> {
-        let new = || {
-            let ledger = Ledger::new(&self.environment.settings);
-            ledger.set_read_only(ledger.policy().read_only || journal.header().read_only);
-            Arc::new(ledger)
-        };
-        self.ledgers.entry(journal.id().clone()).or_insert_with(new).clone()
-    }
-
-    fn show_policy(&mut self, journal: &mut State) {
-        let own = self.ledger(journal);
-        let policy = self.running.as_ref().map_or(&own, |running| &running.ledger).policy();
-        journal.update_status(|status| status.policy = policy);
     }
 
     fn start_tracing(&self, journal: &mut State) {
         self.model.tracer.start_as_set(journal.id()).into_iter().for_each(|notice| journal.notify(notice));
         journal.update_status(|status| status.is_tracing = self.model.tracer.is_recording());
-    }
-
-    /// Takes on the model and policy of the session that has been opened.
-    fn adopt_session(&mut self, journal: &mut State) {
-        self.model.knowledge.reread(journal);
-        let current = &self.model.server;
-        match self.servers.of_session(journal.header(), &self.environment.settings) {
-            _ if !journal.exists() || self.environment.attendance == Attendance::Served => {}
-            Ok(own) if (&own.name, &own.host, &own.model) == (&current.name, &current.host, &current.model) => {}
-            Ok(own) => self.use_server(journal, own),
-            Err(problem) => {
-                journal.notify(Notice::warning(format!("The session goes on with {}: {problem}", current.name)))
-            }
-        }
-        self.show_policy(journal);
-        self.model.show_context(journal);
-    }
-
-    fn forget(&self, session: &SessionId) {
-        self.environment.tasks.abandon(session);
-        let (snapshots, journal) = (self.environment.snapshots(session), self.environment.journal.clone());
-        spawn_blocking(move || {
-            if let Err(error) = snapshots.forget() {
-                journal
-                    .lock()
-                    .notify(Notice::warning(format!("The session's snapshots stay until they are pruned: {error:#}")));
-            }
-        });
     }
 }

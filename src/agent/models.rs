@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use tokio::task::AbortHandle;
 
+use super::background::guarded;
 use super::journal::State;
 use super::servers::Proof;
-use super::setup::Kit;
-use super::setup::Model;
+use super::setup::{Kit, Model};
 use super::{Agent, Environment, onboarding, reports};
 use crate::config::ProviderSettings;
 use crate::model::{Failure, Hosting, ModelError, ModelFacts};
@@ -109,15 +109,15 @@ impl Agent {
 
     /// For a picker, or as the response to an order.
     pub(super) fn list_models(&mut self, responds: bool) {
-        let (journal, model) = (self.environment.journal.clone(), self.model.clone());
-        let task = tokio::spawn(async move {
-            let models = model.provider.models().await.map_err(|error| error.message);
-            journal.lock().emit(match responds {
-                true => EventKind::Response(models.map(|models| reports::models(&models, &model.name))),
-                false => EventKind::Models(models),
-            });
-        });
-        self.listing.replace(task.abort_handle()).inspect(AbortHandle::abort);
+        let (journal, provider, name) =
+            (&self.environment.journal, self.model.provider.clone(), self.model.name.clone());
+        let models = async move { provider.models().await.map_err(|error| error.message) };
+        match responds {
+            true => _ = journal.respond_later(async move { Ok(reports::models(&models.await?, &name)) }),
+            false => {
+                _ = self.listing.replace(journal.answer_later(models, EventKind::Models)).inspect(AbortHandle::abort)
+            }
+        }
     }
 }
 
@@ -139,10 +139,12 @@ struct Preparation {
 
 impl Preparation {
     async fn run(mut self) {
-        let failure = match self.learn().await {
-            Ok(()) => self.warm_up().await.err(),
-            Err(error) => Some(error),
+        let prepare = async {
+            self.learn().await?;
+            self.warm_up().await
         };
+        let failure =
+            guarded(prepare).await.map_or_else(|crash| Some(ModelError::new(Failure::Final, crash)), Result::err);
         // Eight tokens may well end inside a tool call, and a history that is too long will be compacted.
         let failure = failure.filter(|error| !matches!(error.kind, Failure::MalformedCall | Failure::Overflow));
         let offer = match &failure {

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
+use super::background::off_thread;
 use super::journal::State;
 use super::models::Occasion;
 use super::onboarding::{self, errands::Errand};
@@ -141,12 +141,12 @@ impl Agent {
 
     fn send_changes(&self, journal: &mut State) {
         let snapshots = self.environment.snapshots(journal.id());
-        let (mut turns, shared) = (turns(journal).unwrap_or_default(), self.environment.journal.clone());
+        let mut turns = turns(journal).unwrap_or_default();
         // Its latest call may be between its snapshots.
         turns.retain(|turn| Some(turn.id) != journal.turn());
 
         let is_idle = self.running.is_none() && journal.status().saving != Saving::Elsewhere;
-        spawn_blocking(move || {
+        self.environment.journal.respond_later(off_thread(move || {
             if is_idle {
                 // A step that cannot be closed counts as missing.
                 let _ = snapshots.recover(&CancellationToken::new());
@@ -158,29 +158,23 @@ impl Agent {
                     false => Response::Changes(review.changes),
                 }
             });
-            shared.lock().emit(EventKind::Response(
-                response.map_err(|error| format!("The snapshots cannot be read: {error:#}")),
-            ));
-        });
+            response.map_err(|error| format!("The snapshots cannot be read: {error:#}"))
+        }));
     }
 
     fn send_status(&self) {
         let (journal, model) = (self.environment.journal.clone(), self.model.clone());
-        tokio::spawn(async move {
+        self.environment.journal.respond_later(async move {
             let quota = tokio::time::timeout(PATIENCE, model.provider.quota()).await.ok().flatten();
-            let mut journal = journal.lock();
-            let report = reports::status(&model.settings, quota, &journal);
-            journal.emit(EventKind::Response(Ok(report)));
+            Ok(reports::status(&model.settings, quota, &journal.lock()))
         });
     }
 
     fn send_context(&self) {
         let (journal, model) = (self.environment.journal.clone(), self.model.clone());
-        tokio::spawn(async move {
+        self.environment.journal.respond_later(async move {
             let setup = tokio::time::timeout(PATIENCE, model.setup()).await.ok().and_then(Result::ok);
-            let mut journal = journal.lock();
-            let report = reports::context(&model, setup.as_deref(), &journal);
-            journal.emit(EventKind::Response(Ok(report)));
+            Ok(reports::context(&model, setup.as_deref(), &journal.lock()))
         });
     }
 }

@@ -63,12 +63,9 @@ impl Agent {
 
     /// `None` if the response will follow.
     pub(super) fn steer_relay(&self, order: RelayOrder) -> Result<Option<Response>, String> {
-        let (relay, journal) = (self.environment.relay.clone()?, self.environment.journal.clone());
+        let relay = self.environment.relay.clone()?;
         if order == RelayOrder::List {
-            tokio::spawn(async move {
-                let response = listing(&relay.peers().await);
-                journal.lock().emit(EventKind::Response(Ok(response)));
-            });
+            self.environment.journal.respond_later(async move { Ok(listing(&relay.peers().await)) });
             return Ok(None);
         }
         let mut inbox = relay.inbox();

@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
+use super::Environment;
+use super::background::off_thread;
 use super::journal::Journal;
 use crate::protocol::{Document, EventKind};
 use crate::workspace::Workspace;
@@ -39,12 +41,9 @@ impl PathFinder {
                     wanted.mark_changed();
                     continue;
                 }
-                let (index, journal, query) = (index.clone(), journal.clone(), newest.query);
-                let answer = move || {
-                    let paths = index.best(&query);
-                    journal.lock().emit(EventKind::Paths { query, paths });
-                };
-                let _ = spawn_blocking(answer).await;
+                let (index, query) = (index.clone(), newest.query.clone());
+                let paths = spawn_blocking(move || index.best(&query)).await.unwrap_or_default();
+                journal.lock().emit(EventKind::Paths { query: newest.query, paths });
             }
         });
         Self(sender)
@@ -55,11 +54,10 @@ impl PathFinder {
     }
 }
 
-pub fn send_document(workspace: Workspace, journal: Journal, path: String) {
-    spawn_blocking(move || {
-        let document = read_document(&workspace, &path).map_err(|error| format!("{error:#}"));
-        journal.lock().emit(EventKind::Document(document));
-    });
+pub fn send_document(Environment { workspace, journal, .. }: &Environment, path: String) {
+    let workspace = workspace.clone();
+    let read = move || read_document(&workspace, &path).map_err(|error| format!("{error:#}"));
+    journal.answer_later(off_thread(read), EventKind::Document);
 }
 
 fn read_document(workspace: &Workspace, path: &str) -> Result<Document> {

@@ -7,6 +7,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::background::guarded;
 use super::journal::{Journal, State};
 use crate::protocol::{Fact, Response, SessionId};
 use crate::tools::{Context, Launch, Report};
@@ -70,7 +71,8 @@ impl Tasks {
                     printed.text.lines().next_back().unwrap_or_default().clone_into(&mut task.last_line)
                 });
             };
-            let report = Report::of(launch.run(&context, &watcher).await, &context);
+            let result = guarded(launch.run(&context, &watcher)).await.map_err(anyhow::Error::msg);
+            let report = Report::of(result.flatten(), &context);
             lock(&shared).update(&own, |task| task.report = Some(report));
             journal.lock().update_status(|status| status.tasks -= 1);
             ended.notify_one();
@@ -105,7 +107,7 @@ impl Tasks {
 
     /// Its results would have nowhere to go.
     pub fn abandon(&self, session: &SessionId) {
-        lock(&self.list).tasks.iter().filter(|task| task.session == *session).for_each(|task| task.cancel.cancel());
+        lock(&self.list).tasks.extract_if(.., |task| task.session == *session).for_each(|task| task.cancel.cancel());
     }
 
     pub async fn stop_all(&self) {

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::FutureExt;
 use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
 
+use super::background::guarded;
 use super::batch::Batch;
 use super::compaction::{Compacted, Compactor};
 use super::job::{Job, Origin};
@@ -70,7 +72,7 @@ impl Agent {
         }
         journal.refresh_sessions();
         let ledger = context.ledger.clone();
-        let task = tokio::spawn(work(self, context));
+        let task = tokio::spawn(guarded(work(self, context)).map(|end| end.unwrap_or_else(End::Failed)));
         self.running.insert(Running {
             task,
             cancel,
@@ -161,6 +163,7 @@ impl Agent {
         };
         let recorder = self.open_turn(journal, &line);
         journal.add(Body::Tool(card::closed(ToolCard::new(&name, line.clone()), &report)));
+        journal.tell_mode();
         journal.append(Message::Note(prompt::task_result(&name, &line, &report.text)));
         match cancel.is_cancelled() {
             true => self.start(journal, |_, _| async { End::Stopped }),
@@ -207,7 +210,7 @@ impl Agent {
     /// Ops are handled by this same task, so no message is accepted between the look at the queue and the end.
     pub(super) fn end_work(&mut self, result: Result<End, JoinError>) {
         let Some(Running { began, after, returnable, errand, .. }) = self.running.take() else { return };
-        let end = result.unwrap_or_else(|error| End::Failed(format!("The work crashed: {error}")));
+        let end = result.unwrap_or(End::Stopped);
         let (environment, branch) = (self.environment.clone(), git::branch(&self.environment.workspace));
         let journal = &mut *environment.journal.lock();
         let goes_on = after == AfterCancel::GoOn && !matches!(end, End::Failed(_));

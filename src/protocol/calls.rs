@@ -84,12 +84,15 @@ impl ToolCard {
     }
 
     /// What came of it, without its diffs.
-    pub fn result(&self) -> &str {
-        self.detail
-            .as_ref()
-            .map(|detail| detail.output.as_str())
-            .filter(|text| !text.is_empty())
-            .unwrap_or(&self.outcome)
+    pub fn result(&self) -> String {
+        match self.detail.as_ref().map_or("", |detail| &detail.output) {
+            "" => self.outcome.clone(),
+            // A command's output does not tell how it has failed.
+            output if self.state == ToolState::Failed && self.elapsed.is_some() => {
+                format!("{}\n[{}]", output.trim_end(), self.outcome)
+            }
+            output => output.to_owned(),
+        }
     }
 
     /// Those of a call that was carried out.

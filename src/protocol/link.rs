@@ -32,6 +32,11 @@ impl EventQueue {
     fn lock(&self) -> MutexGuard<'_, VecDeque<Event>> {
         self.events.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn wake(&self) {
+        self.filled.notify_one();
+        self.waker.get().inspect(|wake| wake());
+    }
 }
 
 /// Dropping it stops the agent.
@@ -52,9 +57,13 @@ impl ClientEnd {
         }
     }
 
-    /// Calls `waker` whenever events start to queue up, so once for a whole burst.
+    /// Calls `waker` whenever events start to queue up, so once for a whole burst, and when the agent ends.
     pub fn wake_with(&self, waker: impl Fn() + Send + Sync + 'static) {
         self.queue.waker.get_or_init(|| Box::new(waker));
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ops.is_closed()
     }
 
     pub fn drain(&self) -> VecDeque<Event> {
@@ -66,17 +75,14 @@ impl ClientEnd {
     /// Waits for events. `None` once the agent has ended.
     pub async fn receive(&self) -> Option<VecDeque<Event>> {
         loop {
-            let ended = self.ops.is_closed();
+            let ended = self.has_ended();
             let events = self.drain();
             if !events.is_empty() {
                 return Some(events);
             } else if ended {
                 return None;
             }
-            tokio::select! {
-                () = self.queue.filled.notified() => {}
-                () = self.ops.closed() => {}
-            }
+            self.queue.filled.notified().await;
         }
     }
 }
@@ -85,6 +91,13 @@ pub struct AgentEnd {
     ops: mpsc::Receiver<(u64, Op)>,
     cancels: watch::Receiver<(u64, AfterCancel)>,
     pub events: EventSender,
+}
+
+impl Drop for AgentEnd {
+    fn drop(&mut self) {
+        self.ops.close();
+        self.events.0.wake();
+    }
 }
 
 impl AgentEnd {
@@ -135,10 +148,7 @@ impl EventSender {
         events.push_back(event);
         drop(events);
         if was_empty {
-            self.0.filled.notify_one();
-            if let Some(wake) = self.0.waker.get() {
-                wake();
-            }
+            self.0.wake();
         }
     }
 
@@ -189,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn a_burst_of_deltas_is_one_event_and_one_wake() {
+    fn a_burst_of_deltas_is_one_event_and_one_wake_and_the_end_is_another() {
         let (client, agent) = link();
         let wakes = Arc::new(AtomicU64::new(0));
         let counter = wakes.clone();
@@ -198,7 +208,9 @@ mod tests {
             agent.events.send(event(sequence, delta(text, 1)));
         }
         assert_eq!(client.drain(), [event(3, delta("abc", 3))]);
-        assert_eq!(wakes.load(Ordering::Relaxed), 1);
+        assert_eq!((wakes.load(Ordering::Relaxed), client.has_ended()), (1, false));
+        drop(agent);
+        assert_eq!((wakes.load(Ordering::Relaxed), client.has_ended()), (2, true));
     }
 
     #[tokio::test]

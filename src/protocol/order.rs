@@ -270,3 +270,7 @@ pub fn command_words(text: &str) -> Option<(&str, &str)> {
     let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (!name.contains(['/', '.', '*'])).then_some((name, argument.trim()))
 }
+
+pub fn unknown_command(name: &str) -> String {
+    format!("Unknown command /{name}. /help lists them; a space in front sends it as text.")
+}

@@ -1,5 +1,6 @@
 //! What an order is answered with, and how that reads as plain text.
 
+use std::any::Any;
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{FileDiff, Offer, unified};
 
 pub const LONGEST_REQUEST_SHOWN: usize = 200;
+/// A longer name pushes its own value aside, and no other.
+const WIDEST_COLUMN: usize = 48;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,7 +60,8 @@ pub struct Changes {
 
 /// Sections as plain text.
 pub fn sheet_text<Title: Display>(sections: &[Section<Title>]) -> String {
-    let column = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count()).max().unwrap_or(0);
+    let names = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count());
+    let column = names.max().unwrap_or(0).min(WIDEST_COLUMN);
     let section = |(title, facts): &Section<Title>| {
         let rows: String = facts
             .iter()
@@ -108,4 +112,10 @@ impl Offer {
 
 pub fn owned_sections(sections: Vec<Section<impl Into<String>>>) -> Vec<Section<String>> {
     sections.into_iter().map(|(title, facts)| (title.into(), facts)).collect()
+}
+
+/// What a client is told of a panic.
+pub fn crash_text(panic: &(dyn Any + Send)) -> String {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    format!("zcoder-gui has a bug: {}", message.unwrap_or("it has panicked"))
 }

@@ -1,9 +1,11 @@
 //! A thread that is started by its first job.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
+use crate::protocol::crash_text;
 use crate::ui::effect::{Reply, RequestId};
 
 const QUEUE: usize = 1024;
@@ -28,7 +30,10 @@ impl<Job: Send + 'static> Worker<Job> {
         let (jobs, queue) = mpsc::sync_channel::<(_, _, Deliver)>(QUEUE);
         let work = move || {
             let mut handle = make_handler();
-            queue.into_iter().for_each(|(id, job, reply)| reply(id, handle(job)));
+            for (id, job, reply) in queue {
+                let result = catch_unwind(AssertUnwindSafe(|| handle(job)));
+                reply(id, result.unwrap_or_else(|panic| Reply::Failed(crash_text(&*panic))));
+            }
         };
         Self { name, deliver, jobs, unstarted: Some(Box::new(work)), thread: None }
     }
@@ -53,5 +58,20 @@ impl<Job: Send + 'static> Worker<Job> {
     pub fn finish(self) {
         drop(self.jobs);
         let _ = self.thread.map(JoinHandle::join);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_that_panics_fails_alone() {
+        let (sender, replies) = mpsc::channel();
+        let deliver = Arc::new(move |_, reply| sender.send(reply).unwrap());
+        let mut worker = Worker::new("test", deliver, || |fails| if fails { panic!("no") } else { Reply::Done });
+        [true, false].into_iter().for_each(|fails| worker.give(RequestId(0), fails));
+        worker.finish();
+        assert_eq!(Vec::from_iter(replies), [Reply::Failed("zcoder-gui has a bug: no".into()), Reply::Done]);
     }
 }

@@ -8,7 +8,6 @@ use anyhow::{Context as _, Result, ensure};
 use super::{memory, reports, servers, skills};
 use crate::agent::approver::Approver;
 use crate::agent::journal::State;
-
 use crate::agent::setup::Model;
 use crate::agent::turn::End;
 use crate::agent::{Agent, Environment};
@@ -80,15 +79,12 @@ impl Agent {
     }
 
     fn send_servers(&self) {
-        let (environment, model) = (self.environment.clone(), self.model.clone());
-        tokio::spawn(async move {
+        let model = self.model.clone();
+        let patience = if self.environment.attendance.can_ask() { PATIENCE } else { Duration::MAX };
+        self.environment.journal.respond_later(async move {
             let knowledge = model.knowledge.clone();
-            let starting = tokio::spawn(async move { knowledge.start_servers().await });
-            let _ =
-                tokio::time::timeout(if environment.attendance.can_ask() { PATIENCE } else { Duration::MAX }, starting)
-                    .await;
-            let response = inspect(&model);
-            environment.journal.lock().emit(EventKind::Response(Ok(response)));
+            let _ = tokio::time::timeout(patience, tokio::spawn(async move { knowledge.start_servers().await })).await;
+            Ok(inspect(&model))
         });
     }
 }

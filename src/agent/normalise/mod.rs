@@ -7,6 +7,7 @@ mod text_calls;
 
 pub use opening::{Opening, Sorted};
 use serde_json::Value;
+pub use text_calls::recover;
 
 use super::exchange::Received;
 use crate::protocol::ToolSpec;
@@ -35,7 +36,7 @@ pub fn normalise(reply: &mut Received, tools: &[ToolSpec], model: &str) {
     }
     if reply.calls.is_empty()
         && !reply.cut_off
-        && let Some((prose, calls)) = text_calls::recover(&reply.text)
+        && let Some((prose, calls)) = recover(&reply.text)
         && calls.iter().all(|call| tools.iter().any(|tool| tool.name == call.name))
     {
         (reply.text, reply.calls, reply.replay) = (prose, calls, None);

@@ -135,12 +135,7 @@ async fn start(environment: &Environment, model: &Model) -> Result<String, Strin
     let program = machine::ollama(settings).ok_or("Ollama is not installed; /setup offers ways to get it.")?;
     let log = settings.home.as_ref().map(|home| home.join(LOG));
     let mut command = environment::command(&program);
-    settings
-        .keys
-        .variables
-        .iter()
-        .filter(|name| *name != "OLLAMA_API_KEY")
-        .for_each(|name| _ = command.env_remove(name));
+    settings.keys.withhold_from(&mut command, |name| name == "OLLAMA_API_KEY");
     command
         .arg("serve")
         .env("OLLAMA_HOST", model.server.host.argument())
@@ -227,7 +222,7 @@ async fn command(line: &str, environment: &Environment, cancel: &CancellationTok
     let mut command = environment::command(&arguments[0]);
     // A package manager may read settings from the folder that it runs in.
     command.args(&arguments[1..]).current_dir("/").envs(process::UNATTENDED);
-    environment.settings.keys.variables.iter().for_each(|name| _ = command.env_remove(name));
+    environment.settings.keys.withhold_from(&mut command, |_| false);
     let mut output = Shown { terminal: Terminal::new(4096), journal: &environment.journal };
     output.tick();
     match process::run(command, LONGEST_INSTALLATION, &mut output, cancel).await {

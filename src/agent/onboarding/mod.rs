@@ -6,7 +6,8 @@ mod machine;
 
 use std::time::Duration;
 
-use tokio::task::{JoinSet, spawn_blocking};
+use futures_util::future::join_all;
+use tokio::task::spawn_blocking;
 
 use super::servers::Servers;
 use super::setup::Model;
@@ -89,18 +90,11 @@ async fn missing_model(model: &Model) -> Vec<Way> {
 
 /// The installed models that can call tools, in the server's order.
 async fn with_tools(model: &Model) -> Vec<ModelChoice> {
-    let mut inspections = JoinSet::new();
-    for (index, choice) in
-        model.provider.models().await.unwrap_or_default().into_iter().take(MOST_INSPECTED).enumerate()
-    {
-        let provider = model.provider.clone();
-        inspections.spawn(async move {
-            provider.describe(&choice.name).await.is_ok_and(|facts| facts.calls_tools).then_some((index, choice))
-        });
-    }
-    let mut usable: Vec<_> = inspections.join_all().await.into_iter().flatten().collect();
-    usable.sort_by_key(|(index, _)| *index);
-    usable.into_iter().map(|(_, choice)| choice).collect()
+    let installed = model.provider.models().await.unwrap_or_default().into_iter().take(MOST_INSPECTED);
+    let inspections = installed.map(|choice| async {
+        model.provider.describe(&choice.name).await.is_ok_and(|facts| facts.calls_tools).then_some(choice)
+    });
+    join_all(inspections).await.into_iter().flatten().collect()
 }
 
 pub fn providers(servers: &Servers, settings: &Settings, current: &str) -> Offer {

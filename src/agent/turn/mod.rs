@@ -1,25 +1,19 @@
 //! The turn loop: make room, ask the model, run its calls, and go round until it has answered.
 
 mod room;
+mod step;
 
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::Arc;
 
 use super::batch::Batch;
-use super::budget;
-
-use super::exchange::{Received, complete, exchange};
+use super::exchange::Received;
 use super::guards::{Circling, LoopGuard, Verification, Verified};
 use super::job::Job;
-use super::knowledge::skills;
 use super::normalise::{faults, is_lfm};
+use super::prompt;
 use super::retries::Retries;
-use super::routing::Route;
-use super::servers::Proof;
 use super::setup::Setup;
-use super::{Environment, onboarding, prompt, routing};
 use crate::config::Settings;
-use crate::model::{ChatRequest, Failure, Hosting, ModelError, ModelFacts};
 use crate::protocol::*;
 use crate::tools::FINISH;
 
@@ -115,15 +109,7 @@ impl Turn {
                 Break(End::Answered(Outcome::Complete, answer)) if self.remind_to_verify() => {
                     self.postponed = Some(answer)
                 }
-                // A reminder must not cost an answer that has been given.
-                Break(End::Failed(reason)) if let Some(answer) = self.postponed.take() => {
-                    self.job
-                        .environment
-                        .journal
-                        .lock()
-                        .warn(format!("Unverified, as the request for a check failed. {reason}"));
-                    return End::Answered(Outcome::Complete, answer);
-                }
+                Break(End::Failed(reason)) => return self.fail(reason),
                 Break(end) => return end,
                 Continue(()) => {}
             }
@@ -133,7 +119,14 @@ impl Turn {
         } else {
             "Send a message to go on, or"
         };
-        End::Failed(format!("Stopped after {most} model requests. {advice} raise {variable}."))
+        self.fail(format!("Stopped after {most} model requests. {advice} raise {variable}."))
+    }
+
+    /// A reminder must not cost an answer that has been given.
+    fn fail(self, reason: String) -> End {
+        let Some(answer) = self.postponed else { return End::Failed(reason) };
+        self.job.journal().lock().warn(format!("Unverified, as the request for a check failed. {reason}"));
+        End::Answered(Outcome::Complete, answer)
     }
 
     /// `false` if the turn may end.
@@ -152,162 +145,6 @@ impl Turn {
                 false
             }
         }
-    }
-
-    async fn step(&mut self) -> ControlFlow<End> {
-        let (environment, model, cancel) =
-            (self.job.environment.clone(), self.job.model.clone(), self.job.context.cancel.clone());
-        let journal = &environment.journal;
-        if model.known().is_none() {
-            self.wait_for(format!("connecting to {}", model.server.host));
-        }
-        let setup = match cancel.run_until_cancelled(model.setup()).await {
-            Some(Ok(setup)) => setup,
-            Some(Err(error)) => return self.recover(error).await,
-            None => return Break(End::Stopped),
-        };
-        if setup.facts.calls_tools && !model.knowledge.start_for(journal, &cancel).await {
-            return Break(End::Stopped);
-        }
-        let setup = &model.known().unwrap_or(setup);
-        {
-            let journal = &mut *journal.lock();
-            [&setup.briefing.problems, &setup.briefing.crowding]
-                .iter()
-                .for_each(|all| model.knowledge.tell(all, journal));
-            while let Some(input) = journal.consume_steering() {
-                (self.postponed, self.hidden_tools) = (None, 0);
-                skills::add_request(journal, &model, &input.text, &input.documents);
-            }
-        }
-        match cancel.run_until_cancelled(self.make_room(setup)).await {
-            Some(Ok(room)) => room?,
-            Some(Err(error)) => return self.recover(error).await,
-            None => return Break(End::Stopped),
-        }
-
-        if model.known().is_some_and(|newer| !Arc::ptr_eq(&newer, setup)) {
-            // A compaction has had the knowledge read again.
-            return Continue(());
-        }
-        let (history, budget, is_warming) = {
-            let mut journal = journal.lock();
-            model.show_context(&mut journal);
-            (journal.history(), model.budget(setup, &journal), journal.status().readiness == Readiness::WarmingUp)
-        };
-        let bytes = setup.request_bytes(&history);
-        let max_output_tokens = budget.output_after(bytes);
-        if model.is_staged(setup) && !self.is_routed && matches!(history.messages.last(), Some(Message::User(_))) {
-            let request = ChatRequest { max_output_tokens, ..routing::request(&model, setup, &history) };
-            return self.route(&request, setup).await;
-        }
-        self.is_routed = true;
-        self.wait_for(if is_warming {
-            "finishing its warm-up".to_owned()
-        } else {
-            model.awaited(setup, bytes, &budget)
-        });
-        let tools = setup.tools.get(self.hidden_tools..).unwrap_or_default();
-        let request = ChatRequest { max_output_tokens, tools, ..model.request(setup, &history) };
-        let reply = exchange(&model, &request, journal, self.terms.hides_answer, &cancel).await;
-        // While it is shared, appending would copy it.
-        drop(request);
-        drop(history);
-        match reply {
-            Some(Ok(reply)) => {
-                self.retries = Retries::default();
-                self.account(bytes, reply.usage);
-                model.residence.answered(bytes, setup);
-                // Ollama ends a reply in the same way when it has filled the window.
-                let is_cramped = match setup.facts.hosting {
-                    Hosting::Managed => reply.usage.output_tokens < u64::from(budget.most_output),
-                    _ => max_output_tokens < budget.most_output,
-                };
-                let next = self.follow(reply, is_cramped, setup).await;
-                cancel.run_until_cancelled(model.check_spill(setup, journal)).await;
-                next
-            }
-            Some(Err(error)) if let Some(window) = error.stated_window().filter(|window| *window < setup.window) => {
-                let mut journal = journal.lock();
-                journal.warn(format!("The server's context window is only {window} tokens."));
-                model.revise(ModelFacts { largest_window: Some(window), ..setup.facts }, window, &mut journal);
-                Continue(())
-            }
-            Some(Err(error)) if error.kind == Failure::NoTools && setup.facts.calls_tools => {
-                let mut journal = journal.lock();
-                journal.warn(error.message);
-                model.give_up_tools(setup, &mut journal);
-                Continue(())
-            }
-            Some(Err(error)) => {
-                journal.lock().end_reply(ReplyState::Broken);
-                if error.kind == Failure::Overflow {
-                    if setup.facts.hosting != Hosting::Managed && self.overflows == 0 {
-                        journal.lock().warn(&error.message);
-                    }
-                    let tokens = setup.window.min(bytes as u32);
-                    journal.lock().account(|accounting| accounting.measured = Some(Measurement { bytes, tokens }));
-                    return self.overflowed(setup);
-                }
-                self.recover(error).await
-            }
-            None => {
-                journal.lock().end_reply(ReplyState::Stopped);
-                Break(End::Stopped)
-            }
-        }
-    }
-
-    /// A retry stays on show until it is answered.
-    fn wait_for(&self, what: String) {
-        if self.retries == Retries::default() {
-            self.job.environment.journal.lock().emit(EventKind::Activity(Activity::Model(what)));
-        }
-    }
-
-    async fn route(&mut self, request: &ChatRequest<'_>, setup: &Setup) -> ControlFlow<End> {
-        self.wait_for("deciding whether it needs tools".to_owned());
-        let reply = match self.job.context.cancel.run_until_cancelled(complete(&self.job.model, "route", request)).await
-        {
-            Some(Ok(reply)) => reply,
-            Some(Err(error)) if matches!(error.kind, Failure::Overflow | Failure::MalformedCall | Failure::Final) => {
-                Received::default()
-            }
-            Some(Err(error)) => return self.recover(error).await,
-            None => return Break(End::Stopped),
-        };
-        (self.is_routed, self.retries) = (true, Retries::default());
-        let mut journal = self.job.environment.journal.lock();
-        journal.spend(reply.usage);
-        let text = match routing::route(&reply.text) {
-            Route::Answer(text) => text,
-            Route::Workspace => {
-                self.hidden_tools = setup.toolbox.relay_tools() + setup.briefing.external_tools();
-                return Continue(());
-            }
-            Route::External => return Continue(()),
-        };
-        self.job.model.has_worked(Proof::ModelReplies, &mut journal);
-        journal.update_status(|status| status.readiness = Readiness::Ready);
-        journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
-        journal.append(Message::Assistant {
-            text: text.clone(),
-            reasoning: String::new(),
-            calls: Vec::new(),
-            replay: None,
-        });
-        Break(End::Answered(Outcome::Complete, text))
-    }
-
-    fn account(&self, bytes: usize, usage: Usage) {
-        let mut journal = self.job.environment.journal.lock();
-        journal.update_status(|status| status.readiness = Readiness::Ready);
-        self.job.model.has_worked(Proof::ModelReplies, &mut journal);
-        journal.spend(usage);
-        journal.account(|accounting| {
-            accounting.last = usage;
-            accounting.measured = budget::measurement(bytes, usage.input_tokens).or(accounting.measured);
-        });
     }
 
     /// `is_cramped` says that the window left less room than a reply may take.
@@ -391,33 +228,6 @@ impl Turn {
             Circling::Resumes => return Break(End::Failed(KEPT_REPEATING.into())),
         }
         Continue(())
-    }
-
-    async fn recover(&mut self, error: ModelError) -> ControlFlow<End> {
-        let Environment { journal, settings, .. } = &*self.job.environment.clone();
-        let reason = match error.kind {
-            Failure::MalformedCall => {
-                return self.nudge(prompt::MALFORMED_CALL, "The model wrote a tool call that could not be parsed.");
-            }
-            Failure::Overflow => return Break(End::Failed(error.message)),
-            _ => match self.retries.after(&error, settings.guards) {
-                Ok(retry) => {
-                    let pause = self.job.context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
-                    journal.lock().emit(EventKind::Activity(Activity::Retrying(retry)));
-                    return pause.await.map_or(Break(End::Stopped), Continue);
-                }
-                Err(reason) => reason,
-            },
-        };
-        let offer =
-            self.job.context.cancel.run_until_cancelled(onboarding::offer(settings, &self.job.model, &error)).await;
-        let mut journal = journal.lock();
-        journal.update_status(|status| status.readiness = Readiness::Unavailable(reason.clone()));
-        // Other failures may well be over by the next request.
-        journal.offer(
-            offer.filter(|_| matches!(error.kind, Failure::Unreachable | Failure::NoSuchModel | Failure::NoKey)),
-        );
-        Break(End::Failed(reason))
     }
 
     fn nudge(&mut self, nudge: &str, problem: &str) -> ControlFlow<End> {

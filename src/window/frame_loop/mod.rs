@@ -150,6 +150,9 @@ impl FrameLoop {
             self.events_taken = now;
             self.workbench.app.event(event, now);
         }
+        if self.workbench.link.has_ended() {
+            self.workbench.app.agent_lost();
+        }
         let mut changed = false;
         if let (Some(shell), Some(renderer), false) =
             (&mut self.shell, &mut self.graphics.renderer, self.is_covered || self.presence.is_away)

@@ -1,0 +1,122 @@
+//! Going from one session to another, with the model and the policy of each.
+
+use std::sync::Arc;
+
+use tokio::task::spawn_blocking;
+
+use super::journal::State;
+use super::models::Occasion;
+use super::{Agent, Attendance};
+use crate::config::ProviderSettings;
+use crate::protocol::*;
+use crate::tools::Ledger;
+
+pub enum Resume {
+    Session(SessionId),
+    Newest,
+    /// A server's last selection, which may be an empty session. Any other will do if it cannot be had.
+    Selected(SessionId),
+}
+
+impl Agent {
+    pub fn resume(&mut self, which: Resume) -> Result<(), String> {
+        let environment = self.environment.clone();
+        let journal = &mut *environment.journal.lock();
+        let id = match which {
+            Resume::Session(id) => id,
+            Resume::Selected(id) => {
+                journal.reopen(id);
+                self.adopt_session(journal);
+                return Ok(());
+            }
+            Resume::Newest => match (journal.sessions()?.into_iter().next(), journal.store.trouble(journal.id())) {
+                (Some(newest), _) => newest.id,
+                (None, Some(cause)) => return Err(format!("The sessions cannot be read. {cause}")),
+                (None, None) => return Err("There is no session to continue in this workspace and profile.".into()),
+            },
+        };
+        journal.open(&id)?;
+        if !self.only_looks {
+            journal.claim()?;
+        }
+        let (settings, launched) = (&environment.settings, self.model.server.clone());
+        let is_other = journal.header().provider != launched.name;
+        let names_both = settings.model_is_explicit && launched.host_is_explicit;
+        match is_other && (settings.providers.is_explicit || names_both) {
+            true => {
+                self.model.knowledge.reread(journal);
+                self.show_policy(journal);
+            }
+            false => self.adopt_session(journal),
+        }
+        if settings.model_is_explicit {
+            self.use_server(journal, ProviderSettings { model: launched.model, ..self.model.server.clone() });
+        }
+        Ok(())
+    }
+
+    pub(super) fn new_session(&mut self, journal: &mut State) {
+        journal.open_empty();
+        self.adopt_session(journal);
+    }
+
+    pub(super) fn open_session(&mut self, journal: &mut State, id: &SessionId) {
+        if let Err(reason) = journal.open(id) {
+            return journal.emit(EventKind::Response(Err(reason)));
+        }
+        self.adopt_session(journal);
+        if self.environment.attendance != Attendance::Served {
+            self.prepare_model(journal, Occasion::Browsing);
+        }
+    }
+
+    pub(super) fn delete_session(&mut self, journal: &mut State, id: &SessionId) {
+        let deleted = journal.delete(id).inspect(|()| self.forget(id));
+        journal.emit(EventKind::Response(deleted.map(|()| Response::Done("Deleted the session".into()))));
+        self.adopt_session(journal);
+    }
+
+    /// What the user allowed belongs to one conversation, and ends with the process.
+    pub(super) fn ledger(&mut self, journal: &State) -> Arc<Ledger> {
+        let new = || {
+            let ledger = Ledger::new(&self.environment.settings);
+            ledger.set_read_only(ledger.policy().read_only || journal.header().read_only);
+            Arc::new(ledger)
+        };
+        self.ledgers.entry(journal.id().clone()).or_insert_with(new).clone()
+    }
+
+    pub(super) fn show_policy(&mut self, journal: &mut State) {
+        let own = self.ledger(journal);
+        let policy = self.running.as_ref().map_or(&own, |running| &running.ledger).policy();
+        journal.update_status(|status| status.policy = policy);
+    }
+
+    /// Takes on the model and policy of the session that has been opened.
+    fn adopt_session(&mut self, journal: &mut State) {
+        self.model.knowledge.reread(journal);
+        let current = &self.model.server;
+        match self.servers.of_session(journal.header(), &self.environment.settings) {
+            _ if !journal.exists() || self.environment.attendance == Attendance::Served => {}
+            Ok(own) if (&own.name, &own.host, &own.model) == (&current.name, &current.host, &current.model) => {}
+            Ok(own) => self.use_server(journal, own),
+            Err(problem) => {
+                journal.notify(Notice::warning(format!("The session goes on with {}: {problem}", current.name)))
+            }
+        }
+        self.show_policy(journal);
+        self.model.show_context(journal);
+    }
+
+    fn forget(&mut self, session: &SessionId) {
+        self.ledgers.remove(session);
+        self.environment.tasks.abandon(session);
+        let (snapshots, journal) = (self.environment.snapshots(session), self.environment.journal.clone());
+        spawn_blocking(move || {
+            if let Err(error) = snapshots.forget() {
+                let text = format!("The session's snapshots stay until they are pruned: {error:#}");
+                journal.lock().notify(Notice::warning(text));
+            }
+        });
+    }
+}
