@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 use serde_json::{Map, Value, json};
 
-use super::{Usage, print, runtime, stops};
+use super::{Usage, print, runtime, stops, switch};
 use crate::config::Settings;
 use crate::extensions::mcp::files::{self, File};
 use crate::extensions::mcp::{self, Definition, Effect, Scope, Server, State};
@@ -16,8 +16,6 @@ use crate::headless::{self, report};
 use crate::tools::counted;
 
 pub fn command() -> Command {
-    let switch =
-        |name: &'static str, help: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
     let pairs = |name: &'static str, help: &'static str| {
         let pair = |text: &str| {
             text.split_once('=')

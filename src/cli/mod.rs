@@ -35,12 +35,14 @@ const NOT_WHEN_SERVING: [&str; 8] =
 #[error("{0:#}")]
 struct Usage(anyhow::Error);
 
+fn switch(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
+}
+
 pub fn command() -> Command {
     let valued = |name: &'static str, value: &'static str, help: &'static str| {
         Arg::new(name).long(name).value_name(value).help(help)
     };
-    let switch =
-        |name: &'static str, help: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
     let command = Command::new("zcoder-gui")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
@@ -71,9 +73,14 @@ pub fn command() -> Command {
                 .conflicts_with_all(connect::POLICY_FLAGS),
             valued("resume", "ID", "Go on with a saved session"),
             switch("continue", "Go on with the newest session of the workspace and profile").conflicts_with("resume"),
-            switch("print-instructions", "Print the instructions in force")
-                .conflicts_with_all(["headless", "print-skills"]),
-            switch("print-skills", "List the Skills that are found").conflicts_with("headless"),
+            switch("print-instructions", "Print the instructions in force").conflicts_with_all([
+                "headless",
+                "print-skills",
+                "resume",
+                "continue",
+            ]),
+            switch("print-skills", "List the Skills that are found")
+                .conflicts_with_all(["headless", "resume", "continue"]),
             switch("toggle", "Start, raise or hide the workspace's window; without --workspace, the last one")
                 .conflicts_with("headless"),
             switch("desktop", "Start as a launcher does: in the last workspace, with the login shell's variables")

@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use super::agents::{Agents, Audience};
 use super::{Usage, print, runtime, stops};
 use crate::agent::Resume;
-use crate::config::Settings;
+use crate::config::{NO_HOME, Settings};
 use crate::headless::report;
 use crate::remote::Token;
 use crate::remote::server::{Seat, Server};
@@ -39,7 +39,7 @@ pub fn read_token(settings: &Settings) -> Result<Token> {
 
 pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
     let (token, safeguards) = (read_token(&settings)?, agent::safeguards(&settings).map_err(Usage)?);
-    let seat = Seat::take(settings.home.as_ref().context("there is no home folder; set ZCODER_HOME")?, name)?;
+    let seat = Seat::take(settings.home.as_ref().context(NO_HOME)?, name)?;
     let (runtime, wanted) = (runtime()?, settings.remote.listens_on);
     let (agents, mut stops, (link, agent_end)) = (Agents::new(&runtime), stops(&runtime)?, protocol::link());
     let listener = runtime.block_on(TcpListener::bind(wanted)).with_context(|| format!("cannot listen on {wanted}"))?;

@@ -1,12 +1,12 @@
 //! `zcoder-gui sessions`: list, export and delete.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command};
 use serde_json::{Value, json};
 
-use super::print;
+use super::{print, switch};
 use crate::agent;
-use crate::config::Settings;
+use crate::config::{NO_HOME, Settings};
 use crate::headless::{self, report};
 use crate::protocol::*;
 use crate::store::{self, Contents, Database, Direction, Header, Store};
@@ -14,8 +14,6 @@ use crate::workspace::Workspace;
 use crate::workspace::snapshots::Snapshots;
 
 pub fn command() -> Command {
-    let switch =
-        |name: &'static str, help: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
     let (id, json) = (Arg::new("id").value_name("ID").required(true), switch("json", "Print JSON"));
     Command::new("sessions").about("List, export or delete saved sessions").subcommand_required(true).subcommands([
         Command::new("list")
@@ -28,7 +26,7 @@ pub fn command() -> Command {
 
 pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     let (verb, flags) = flags.subcommand().context("no subcommand")?;
-    let folder = settings.sessions.as_deref().context("there is no home folder; set ZCODER_HOME")?;
+    let folder = settings.sessions.as_deref().context(NO_HOME)?;
     let file = folder.join(store::FILE);
     // Looking must not leave a store behind.
     let opened = if file.try_exists()? { Database::open(folder) } else { Database::in_memory() };

@@ -79,6 +79,11 @@ impl Keys {
         self.variables.iter().filter_map(|variable| assigned(&text, variable)).for_each(|key| self.add(&key.secret));
     }
 
+    /// Takes their variables from a program, but for those that are `its_own`.
+    pub fn withhold_from(&self, command: &mut tokio::process::Command, its_own: impl Fn(&str) -> bool) {
+        self.variables.iter().filter(|name| !its_own(name)).for_each(|name| _ = command.env_remove(name));
+    }
+
     fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {
         self.secrets.read().unwrap_or_else(PoisonError::into_inner)
     }

@@ -177,6 +177,7 @@ pub struct Guards {
 
 /// The origin of a workspace that was chosen in the window.
 const CHOSEN: &str = "/project";
+pub const NO_HOME: &str = "there is no home folder; set ZCODER_HOME";
 pub const WINDOWS: RangeInclusive<u32> = 4096..=16_777_216;
 
 impl Settings {

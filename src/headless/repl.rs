@@ -201,9 +201,7 @@ impl Repl {
             }
             Some(Err(problem)) => Some(Err(problem)),
             None => match command_words(&line) {
-                Some((name, _)) if is_unknown(name) => {
-                    Some(Err(format!("Unknown command /{name}. /help lists them; a space in front sends it as text.")))
-                }
+                Some((name, _)) if is_unknown(name) => Some(Err(unknown_command(name))),
                 _ => Op::read(line).map(|op| self.client.send(op)).err().map(Err),
             },
         };

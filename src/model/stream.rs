@@ -14,6 +14,8 @@ use crate::protocol::{Channel, ToolCall};
 const LARGEST_RECORD: usize = 32 << 20;
 /// A million tokens, each in an event of its own, stay below this.
 const LARGEST_REPLY: usize = 512 << 20;
+/// Of its text and reasoning together.
+const LONGEST_TEXT: usize = 16 << 20;
 /// In one reply: calls, or blocks of any kind.
 const MOST_PARTS: usize = 1024;
 
@@ -162,19 +164,24 @@ pub struct ReplyStream {
     records: Records,
     decoder: Box<dyn Decoder>,
     pieces: Pieces,
+    text_bytes: usize,
     has_ended: bool,
 }
 
 impl ReplyStream {
     pub(super) fn new(records: Records, decoder: Box<dyn Decoder>) -> Self {
-        Self { records, decoder, pieces: Pieces::default(), has_ended: false }
+        Self { records, decoder, pieces: Pieces::default(), text_bytes: 0, has_ended: false }
     }
 
     /// A stream that stops before [`Piece::End`] is an error.
     pub async fn next(&mut self) -> Result<Piece, ModelError> {
         loop {
             if let Some(piece) = self.pieces.0.pop_front() {
-                return Ok(piece);
+                self.text_bytes += if let Piece::Delta(_, text) = &piece { text.len() } else { 0 };
+                return match self.text_bytes > LONGEST_TEXT {
+                    true => Err(self.records.context.unexpected(&format!("over {} MiB of text", LONGEST_TEXT >> 20))),
+                    false => Ok(piece),
+                };
             } else if self.has_ended {
                 return Err(self.records.context.ended_early());
             } else if self.records.received > LARGEST_REPLY {

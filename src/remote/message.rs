@@ -62,7 +62,7 @@ pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds 
             ("id", call_id(id)),
             ("name", card.name.clone()),
             ("args", card.arguments_or(arguments).to_string()),
-            ("result", card.result().to_owned()),
+            ("result", card.result()),
             ("summary", card.headline()),
             ("diff", unified(card.changes())),
             ("state", state.to_owned()),

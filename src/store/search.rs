@@ -9,6 +9,7 @@ use super::transcript::whole_entry;
 use super::{Database, Result, Scope};
 use crate::protocol::*;
 
+const MOST_WORDS: usize = 100;
 const MOST_HITS: usize = 100;
 const HITS_PER_SESSION: usize = 5;
 /// The index holds trigrams, so it knows nothing of shorter words.
@@ -40,7 +41,7 @@ impl Database {
     /// It gives up as soon as `wanted` is false.
     pub fn search(&self, scope: &Scope, query: &str, wanted: &dyn Fn() -> bool) -> Result<Vec<SearchHit>> {
         let pattern = |word| RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok();
-        let words: Vec<_> = query.split_whitespace().filter_map(pattern).collect();
+        let words: Vec<_> = query.split_whitespace().take(MOST_WORDS).filter_map(pattern).collect();
         if words.is_empty() {
             return Ok(Vec::new());
         }
@@ -53,7 +54,7 @@ impl Database {
         let mut room: HashMap<_, _> =
             sessions.iter().map(|session| (session.id.0.as_str(), (session, HITS_PER_SESSION))).collect();
 
-        let indexed = query.split_whitespace().filter(|word| word.chars().count() >= SHORTEST_INDEXED);
+        let indexed = query.split_whitespace().take(MOST_WORDS).filter(|word| word.chars().count() >= SHORTEST_INDEXED);
         let phrases: Vec<_> = indexed.map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect();
         let mut candidates = self.connection.prepare(match phrases.is_empty() {
             true => "SELECT key, session FROM entries WHERE ? = '' AND undone IS NULL ORDER BY key DESC",

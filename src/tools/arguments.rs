@@ -6,11 +6,13 @@ use serde_json::{Map, Value, json};
 
 use super::{Context, FINISH, Tool};
 use crate::protocol::ToolCall;
+use crate::workspace::output::abridge;
 
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
-const BLOCKS: [&str; 5] = ["content", "old_text", "new_text", "patch", "response"];
-/// The same of single tools, as another's `message` or `description` may well be what its call is about.
-const OWN_BLOCKS: [(&str, &[&str]); 6] = [
+const BLOCKS: [(&str, &[&str]); 9] = [
+    ("write_file", &["content"]),
+    ("replace_text", &["old_text", "new_text"]),
+    ("apply_patch", &["patch"]),
     ("update_plan", &["plan", "steps"]),
     ("announce_task", &["description"]),
     ("ask_user", &["questions"]),
@@ -18,6 +20,8 @@ const OWN_BLOCKS: [(&str, &[&str]); 6] = [
     ("send_agent_message", &["message"]),
     ("verify_goal", &["reason", "next_action", "missing_evidence"]),
 ];
+/// Of an argument beside the subject.
+const LONGEST_SHOWN: usize = 4096;
 const SUBJECTS: [&str; 9] =
     ["command", "query", "path", "status", "text", "name", "title", "target_instance_id", "verdict"];
 
@@ -115,11 +119,13 @@ pub struct Summary {
 
 pub fn summarise(call: &ToolCall) -> Summary {
     let mut object = object(&call.arguments).unwrap_or_default();
-    let own = OWN_BLOCKS.iter().find(|(tool, _)| *tool == call.name).map_or(&[][..], |(_, names)| names);
-    let is_block =
-        |name: &str| BLOCKS.contains(&name) || own.contains(&name) || (call.name == FINISH && name != "status");
+    let own = BLOCKS.iter().find(|(tool, _)| *tool == call.name).map_or(&[][..], |(_, names)| names);
+    let is_block = |name: &str| own.contains(&name) || (call.name == FINISH && name != "status");
     object.retain(|name, value| !value.is_null() && !is_block(name));
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let subject = SUBJECTS.iter().find_map(|name| object.shift_remove(*name)).map(text).unwrap_or_default();
-    Summary { subject, others: object.into_iter().map(|(name, value)| (name, text(value))).collect() }
+    Summary {
+        subject,
+        others: object.into_iter().map(|(name, value)| (name, abridge(&text(value), LONGEST_SHOWN))).collect(),
+    }
 }

@@ -1,3 +1,5 @@
+use std::fs::Metadata;
+
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -45,13 +47,10 @@ async fn uncommitted(repository: &Repository<'_>, path: &Inside, context: &Conte
         .await?;
     for name in repository.untracked(path).await? {
         let room = context.output_limit.saturating_sub(text.len()) as u64;
-        let fits = context
-            .workspace
-            .root()
-            .join(&name)
-            .symlink_metadata()
-            .is_ok_and(|file| file.is_file() && file.len() < room / 2);
-        let content = context.workspace.resolve(&name).ok().filter(|path| fits && context.may_read(path).is_ok());
+        let size = || context.workspace.root().join(&name).symlink_metadata().ok().filter(Metadata::is_file);
+        let fits = room > 0 && size().is_some_and(|file| file.len() < room / 2);
+        let content = fits.then(|| context.workspace.resolve(&name).ok()).flatten();
+        let content = content.filter(|path| context.may_read(path).is_ok());
         let content = content.and_then(|path| context.workspace.snapshot(&path).ok()?);
         text += &match content {
             Some(content) => file_diff(name, None, Some(&content)).unified(),

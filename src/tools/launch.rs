@@ -1,5 +1,7 @@
 //! A command that has been planned: running it, and wording what came of it.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
@@ -63,7 +65,7 @@ impl Launch {
             }
         };
         command.current_dir(place).envs(process::UNATTENDED);
-        context.safeguards.keys.variables.iter().for_each(|name| _ = command.env_remove(name));
+        context.safeguards.keys.withhold_from(&mut command, |_| false);
         Ok(command)
     }
 
@@ -80,7 +82,8 @@ impl Launch {
         let (outcome, heading) = match ending {
             Ending::Exited(code) => (format!("exit {code}"), format!("Exit code: {code}")),
             Ending::Signalled(signal) => {
-                (format!("signal {signal}"), format!("Exit code: {} (killed by signal {signal})", 128 + signal))
+                let named = ExitStatus::from_raw(signal).to_string().replace(':', "");
+                (named.clone(), format!("Exit code: {}, killed by {named}", 128 + signal))
             }
             Ending::TimedOut => (
                 "timed out".to_owned(),

@@ -51,7 +51,7 @@ impl App {
             Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 
             Action::Help => self.layers.push(Box::new(Sheet::help(&self.status))),
-            Action::Palette => self.layers.push(Box::new(Picker::palette(&self.status))),
+            Action::Palette => self.layers.push(Box::new(Picker::palette(&self.status, !self.draft().is_empty()))),
             Action::Find => self.layers.push(Box::new(FindBar::default())),
             Action::InspectRenderer => self.layers.push(Box::new(Sheet::renderer())),
             Action::ChooseTheme => self.ask_for_theme(argument),
@@ -139,11 +139,12 @@ impl App {
         } else if command.is_some_and(|(command, _)| !self.is_offered(command.action)) {
             return;
         }
-        if let Some((Command { action: Action::Order(index), .. }, argument)) = command
-            && ORDERS[*index].order(argument).is_ok_and(|order| order.holds_request())
-            && !self.is_idle()
-        {
-            return;
+        if let Some((Command { action: Action::Order(index), .. }, argument)) = command {
+            match ORDERS[*index].order(argument) {
+                Err(problem) => return self.context.notify(Notice::warning(problem)),
+                Ok(order) if order.needs_idle() && !argument.is_empty() && !self.is_idle() => return,
+                Ok(_) => {}
+            }
         }
         self.context.clear_notice();
         let mut kept = without_key(&draft).to_owned();

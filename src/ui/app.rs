@@ -19,6 +19,8 @@ use super::views::{MOST_DOCUMENTS, Views};
 use crate::config::{Keys, Settings};
 use crate::protocol::*;
 
+const AGENT_LOST: &str = "The agent is not responding. Quit, and start again with --continue; the draft is kept.";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Focus {
     Prompt,
@@ -135,27 +137,7 @@ impl App {
             self.saved_draft.save(self.prompt.unsent(), &mut context.outbox);
         }
         match event.kind {
-            EventKind::Status(status) => {
-                (context.skills, context.capabilities) = (status.skills.clone(), status.capabilities.clone());
-                // An empty session shows the reason in full.
-                match &status.readiness {
-                    Readiness::Unavailable(reason)
-                        if status.readiness != self.status.readiness && !self.views.active().is_empty() =>
-                    {
-                        context.notify(Notice::error(reason));
-                    }
-                    Readiness::Ready | Readiness::WarmingUp
-                        if matches!(self.status.readiness, Readiness::Unavailable(_)) =>
-                    {
-                        context.clear_notice()
-                    }
-                    _ => {}
-                }
-                if context.look.is_presenting() {
-                    context.look.mask(&status.server);
-                }
-                self.status = status;
-            }
+            EventKind::Status(status) => self.take_status(status),
             EventKind::Sessions(sessions) => self.sidebar.list(sessions, self.views.transcript.session()),
             EventKind::SessionOpened(..) => {
                 if is_switch {
@@ -171,18 +153,7 @@ impl App {
                 context.work_ended();
             }
             EventKind::Response(Err(reason)) => context.notify(Notice::warning(reason)),
-            EventKind::Response(Ok(Response::Done(text))) => context.notify(Notice::info(text)),
-            EventKind::Response(Ok(Response::Sheet { title, sections })) => {
-                self.layers.push(Box::new(Sheet::new(&title, sections)))
-            }
-            EventKind::Response(Ok(Response::Inspector { title, sections, actions })) => {
-                self.layers.push(Box::new(Sheet::new(&title, sections).with_actions(actions)))
-            }
-            EventKind::Response(Ok(Response::Changes(changes))) => {
-                self.layers.push(Box::new(ChangesSheet::new(changes, context)))
-            }
-            EventKind::Response(Ok(Response::Turns(requests))) => self.layers.push(Box::new(Picker::turns(&requests))),
-            EventKind::Response(Ok(Response::Offer(offer))) => self.layers.push(Box::new(Picker::offer(offer))),
+            EventKind::Response(Ok(response)) => self.show_response(response),
             EventKind::Offer(Some(offer)) => self.layers.insert(0, Box::new(OfferPanel::new(offer, now))),
             // It would take the keys from under a user who is typing.
             EventKind::ModelWanted
@@ -203,13 +174,50 @@ impl App {
             }
             EventKind::Exported(text) => context.copy(text, "the transcript"),
             EventKind::Document(document) => self.open_document(document),
-            EventKind::Entry(Entry { body: Body::Notice(notice), .. }) | EventKind::Notice(notice) => {
-                context.notify(notice)
+            EventKind::Notice(notice) => context.notify(notice),
+            EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => {
+                context.notify(notice);
+                // The transcript has it.
+                context.let_notice_expire();
             }
             _ => {}
         }
         self.follow_intents();
         self.update_suggestions();
+    }
+
+    fn take_status(&mut self, status: Status) {
+        let context = &mut self.context;
+        (context.skills, context.capabilities) = (status.skills.clone(), status.capabilities.clone());
+        match (&self.status.readiness, &status.readiness) {
+            // An empty session shows the reason in full.
+            (before, now @ Readiness::Unavailable(reason)) if before != now && !self.views.active().is_empty() => {
+                context.notify(Notice::error(reason));
+            }
+            (Readiness::Unavailable(_), Readiness::Ready | Readiness::WarmingUp) => context.clear_notice(),
+            _ => {}
+        }
+        if (self.status.connection, status.connection) == (Connection::Lost, Connection::Connected) {
+            self.views.transcript.stop_awaiting();
+        }
+        if context.look.is_presenting() {
+            context.look.mask(&status.server);
+        }
+        self.status = status;
+    }
+
+    fn show_response(&mut self, response: Response) {
+        let layer: Box<dyn Layer> = match response {
+            Response::Done(text) => return self.context.notify(Notice::info(text)),
+            Response::Sheet { title, sections } => Box::new(Sheet::new(&title, sections)),
+            Response::Inspector { title, sections, actions } => {
+                Box::new(Sheet::new(&title, sections).with_actions(actions))
+            }
+            Response::Changes(changes) => Box::new(ChangesSheet::new(changes, &mut self.context)),
+            Response::Turns(requests) => Box::new(Picker::turns(&requests)),
+            Response::Offer(offer) => Box::new(Picker::offer(offer)),
+        };
+        self.layers.push(layer);
     }
 
     fn open_document(&mut self, document: Result<Document, String>) {
@@ -252,12 +260,21 @@ impl App {
         }
     }
 
+    /// It has ended while the window is still open.
+    pub fn agent_lost(&mut self) {
+        let lost = Readiness::Unavailable(AGENT_LOST.to_owned());
+        if std::mem::replace(&mut self.status.readiness, lost.clone()) != lost {
+            (self.progress, self.status.tasks) = (None, 0);
+            self.context.notify(Notice::error(AGENT_LOST));
+        }
+    }
+
     /// Takes back an op that could not be delivered.
     pub fn undelivered(&mut self, op: Op) {
         if let Op::Submit { text, .. } = op {
             self.prompt.restore(&text);
             self.progress = None;
         }
-        self.context.notify(Notice::error("The agent is not responding. Copy your draft and restart."));
+        self.context.notify(Notice::error(AGENT_LOST));
     }
 }

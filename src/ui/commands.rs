@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::keys::Action;
 use crate::protocol::Capability::{self, *};
-use crate::protocol::{Command, ORDERS, command_words};
+use crate::protocol::{Command, ORDERS, command_words, unknown_command};
 
 #[rustfmt::skip]
 const OWN: [Command<Action>; 20] = [
@@ -28,6 +28,16 @@ const OWN: [Command<Action>; 20] = [
     Command { names: &["commands"], needs: Basics, argument: "", action: Action::Palette, help: "Open the command palette" },
     Command { names: &["help", "?"], needs: Basics, argument: "", action: Action::Help, help: "Show the help" },
     Command { names: &["quit", "exit"], needs: Basics, argument: "", action: Action::Quit, help: "Quit" },
+];
+
+/// The headings of the help, by what the commands under them need.
+pub const GROUPS: [(&str, &[Capability]); 6] = [
+    ("Commands for the work", &[Goals, Queue, Accounts, Background]),
+    ("Commands for undo", &[Undo]),
+    ("Commands for sessions", &[Sessions, ManageSessions]),
+    ("Commands for the model", &[ChooseModel]),
+    ("Commands for the project and other harnesses", &[Machine]),
+    ("Commands for the window", &[Basics, Documents]),
 ];
 
 pub static COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| {
@@ -57,6 +67,5 @@ pub fn withheld(action: Action, capabilities: &[Capability]) -> Option<&'static 
 /// The command in a draft and its argument, or why it cannot run. `None` for an ordinary request.
 pub fn parse(draft: &str) -> Option<Result<(&'static Command<Action>, &str), String>> {
     let (name, _) = command_words(draft)?;
-    let unknown = || Err(format!("Unknown command /{name}. /help lists them; a space in front sends it as text."));
-    Some(Command::find(&COMMANDS, draft).unwrap_or_else(unknown))
+    Some(Command::find(&COMMANDS, draft).unwrap_or_else(|| Err(unknown_command(name))))
 }

@@ -39,7 +39,10 @@ impl App {
         }
         let focus = self.layers.iter().all(|layer| layer.lets_typing_through(now)).then_some(self.focus);
 
-        let notice = self.context.notice().inspect(|(_, expiry)| frame.wake_at(*expiry)).map(|(notice, _)| notice);
+        if let Some((_, expiry)) = self.context.notice().filter(|(_, expiry)| *expiry > now) {
+            frame.wake_at(*expiry);
+        }
+        let notice = self.context.notice().map(|(notice, _)| notice);
         let goal = self.agenda.goal.as_ref().map(|goal| goal.state);
         header::paint(&mut frame, panels.header, &self.status, goal, self.progress.is_some(), notice);
         if let Some(panel) = panels.sidebar {

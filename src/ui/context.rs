@@ -87,6 +87,8 @@ pub struct Context {
     notice: Option<(Notice, Instant)>,
     /// The notice means nothing once the work is over.
     notice_ends_with_work: bool,
+    /// It is an error, which must outlast a user's absence.
+    notice_awaits_user: bool,
 }
 
 impl Context {
@@ -111,6 +113,7 @@ impl Context {
             search_position: (0, 0),
             notice: None,
             notice_ends_with_work: false,
+            notice_awaits_user: false,
         }
     }
 
@@ -140,6 +143,7 @@ impl Context {
     /// An error is not displaced by anything less while it lasts.
     pub fn notify(&mut self, notice: Notice) {
         if notice.level == Level::Error || self.notice().is_none_or(|(shown, _)| shown.level != Level::Error) {
+            self.notice_awaits_user = notice.level == Level::Error;
             let lasts = Duration::from_secs(if notice.level == Level::Info { 3 } else { 6 });
             (self.notice, self.notice_ends_with_work) = (Some((notice, self.now + lasts)), false);
         }
@@ -156,7 +160,11 @@ impl Context {
 
     /// The notice to show, and when it expires.
     pub fn notice(&self) -> Option<&(Notice, Instant)> {
-        self.notice.as_ref().filter(|(_, expiry)| *expiry > self.now)
+        self.notice.as_ref().filter(|(_, expiry)| self.notice_awaits_user || *expiry > self.now)
+    }
+
+    pub fn let_notice_expire(&mut self) {
+        self.notice_awaits_user = false;
     }
 
     pub fn clear_notice(&mut self) {

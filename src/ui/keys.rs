@@ -76,6 +76,13 @@ pub enum Action {
     Dismiss,
 }
 
+impl Action {
+    /// It works whatever dialog is open.
+    pub fn is_window_wide(self) -> bool {
+        matches!(self, Self::Quit | Self::FullScreen | Self::ZoomIn | Self::ZoomOut | Self::ZoomReset)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Anywhere,

@@ -12,11 +12,17 @@ use super::input::Input;
 use super::keys::{self, Action, Scope};
 use super::layers::{Picker, Response, Suggestions};
 use super::{commands, prompt};
-use crate::protocol::Op;
+use crate::protocol::{Notice, Op};
+
+/// About a million tokens.
+const LONGEST_DRAFT: usize = 4 << 20;
 
 impl App {
     pub fn input(&mut self, input: Input, now: Instant) {
         self.refresh_context(now);
+        if matches!(input, Input::Key(_) | Input::Text(_) | Input::Paste(_) | Input::Press { .. }) {
+            self.context.let_notice_expire();
+        }
         if let Input::WindowFocus(focused) = input {
             // Other windows may have added some.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
@@ -111,6 +117,11 @@ impl App {
     }
 
     fn type_in(&mut self, text: &str) {
+        let replaced = self.prompt.editor.selection().map_or(0, |bytes| bytes.len());
+        if self.draft().len() - replaced + text.len() > LONGEST_DRAFT {
+            let text = format!("A draft can have {} MiB at most. Put the text in a file.", LONGEST_DRAFT >> 20);
+            return self.context.notify(Notice::warning(text));
+        }
         self.focus = Focus::Prompt;
         self.prompt.type_in(text);
     }

@@ -106,13 +106,15 @@ impl Workspace {
     pub fn snapshot(&self, path: &Inside) -> Result<Option<Snapshot>> {
         let Some(file) = self.open(path)? else { return Ok(None) };
         let metadata = file.metadata()?;
-        ensure!(
-            metadata.len() <= LARGEST_FILE,
-            "{path} is larger than {} MiB, the limit for changes",
-            LARGEST_FILE >> 20
-        );
+        let check = |size| {
+            ensure!(size <= LARGEST_FILE, "{path} is larger than {} MiB, the limit for changes", LARGEST_FILE >> 20);
+            Ok(())
+        };
+        check(metadata.len())?;
         let mut bytes = Vec::new();
-        (&file).read_to_end(&mut bytes).with_context(|| format!("cannot read {path}"))?;
+        // It may be growing.
+        check((&file).take(LARGEST_FILE + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {path}"))?
+            as u64)?;
         let attributes = attributes(&file).with_context(|| format!("cannot read the attributes of {path}"))?;
         let origin = Origin { owner: (metadata.uid(), metadata.gid()), attributes, hard_linked: metadata.nlink() > 1 };
         Ok(Some(Snapshot { bytes, mode: Some(metadata.mode() & 0o7777), origin: Some(origin) }))

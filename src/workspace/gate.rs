@@ -111,6 +111,7 @@ impl Workspace {
     /// The path need not exist.
     pub fn resolve(&self, path: &str) -> Result<Inside> {
         ensure!(path.len() <= LONGEST_PATH, "the path is longer than {LONGEST_PATH} bytes");
+        ensure!(self.root.is_dir(), "the workspace folder {} has been deleted or moved", self.root.display());
         let real = real_path(&self.root.join(path)).map_err(|error| anyhow!("{path}: {error}"))?;
         // The model means a home folder, and not one named `~`.
         let in_home = Path::new(path).starts_with("~");
@@ -136,6 +137,9 @@ impl Workspace {
         let inside = self.resolve(path)?;
         ensure!(!inside.is_root() && !path.ends_with('/'), "{path:?} names a folder, not a file");
         let absolute = self.absolute(&inside);
+        // `"a\new"` in JSON is more likely a slip than a wish.
+        let is_odd = path.contains(|letter: char| letter.is_control() && letter != '\t');
+        ensure!(!is_odd || absolute.exists(), "{path:?} has a control character, which no new file's name may have");
         // Any case, since many file systems ignore it.
         let is_git = |path: &Path| path.iter().any(|name| name.eq_ignore_ascii_case(".git"));
         ensure!(!is_git(&absolute) && !is_git(Path::new(path)), "{path} is under .git, which is never written");

@@ -1,10 +1,10 @@
 //! What we read from Git. No program that a repository's configuration names is ever run.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-
 use tokio_util::sync::CancellationToken;
 
 use super::environment;
@@ -15,6 +15,9 @@ use super::{Inside, Workspace};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_LIST: usize = 4 << 20;
+const LONGEST_COMPLAINT: usize = 4000;
+/// `HEAD`, and a `.git` that is a file, each hold one path.
+const LONGEST_POINTER: u64 = 8192;
 
 /// The nearest folder with a `.git`, or else the workspace.
 pub fn project_root(workspace: &Path) -> &Path {
@@ -30,7 +33,8 @@ pub(super) fn work_tree(workspace: &Workspace) -> Option<&Path> {
 }
 
 fn read(path: &Path) -> Option<String> {
-    path.is_file().then(|| std::fs::read_to_string(path).ok()).flatten()
+    let file = path.is_file().then(|| std::fs::File::open(path))?.ok()?;
+    std::io::read_to_string(file.take(LONGEST_POINTER)).ok()
 }
 
 /// Where a work tree's repository is, which in a linked one is not `.git` itself.
@@ -137,11 +141,12 @@ impl<'a> Repository<'a> {
         for (index, (key, value)) in self.overrides.iter().enumerate() {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        let mut output = Capture::new(limit);
-        match process::run(command, TIMEOUT, &mut output, self.cancel).await.context("cannot run git")? {
+        let (mut output, mut errors) = (Capture::new(limit), Capture::new(LONGEST_COMPLAINT));
+        let running = process::run_apart(command, None, TIMEOUT, (&mut output, &mut errors), self.cancel);
+        match running.await.context("cannot run git")? {
             Ending::Exited(0) => Ok(output.into_text()),
             Ending::TimedOut => bail!("git {} timed out", arguments[0]),
-            _ => bail!("git {} failed: {}", arguments[0], output.into_text().trim()),
+            _ => bail!("git {} failed: {}", arguments[0], errors.into_text().trim()),
         }
     }
 }

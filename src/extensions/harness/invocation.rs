@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
-use crate::config::Settings;
+use crate::config::{NO_HOME, Settings};
 use crate::protocol::{Commission, Harness};
 use crate::workspace::{environment, git};
 
@@ -104,9 +104,7 @@ fn has_opencode_files(workspace: &Path) -> bool {
 
 /// OpenCode 1.19 runs the plugins of the project that it starts in, whatever it is told. Returns where it starts instead.
 pub fn keep_away(command: &mut Command, settings: &Settings) -> Result<PathBuf> {
-    let folder = std::path::absolute(
-        settings.home.as_ref().context("there is no home folder; set ZCODER_HOME")?.join("opencode-folder"),
-    )?;
+    let folder = std::path::absolute(settings.home.as_ref().context(NO_HOME)?.join("opencode-folder"))?;
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
     command.current_dir(&folder).env("PWD", &folder);
     Ok(folder)

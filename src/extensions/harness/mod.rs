@@ -65,7 +65,7 @@ fn command(harness: Harness, settings: &Settings) -> Result<Command> {
         .env("PWD", &settings.workspace)
         .envs(process::UNATTENDED)
         .env("NO_COLOR", "1");
-    settings.keys.variables.iter().filter(|name| !is_its_own(name)).for_each(|name| _ = command.env_remove(name));
+    settings.keys.withhold_from(&mut command, is_its_own);
     Ok(command)
 }
 

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::definition::{Definition, Scope, mistake};
-use crate::config::Settings;
+use crate::config::{NO_HOME, Settings};
 use crate::extensions::files;
 
 const LARGEST_FILE: usize = 1 << 20;
@@ -100,9 +100,7 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 impl File {
     pub fn read(settings: &Settings, scope: Scope) -> Result<Self> {
         let (path, project) = match scope {
-            Scope::User | Scope::Editor => {
-                (settings.home.as_ref().context("there is no home folder; set ZCODER_HOME")?.join("mcp.json"), None)
-            }
+            Scope::User | Scope::Editor => (settings.home.as_ref().context(NO_HOME)?.join("mcp.json"), None),
             Scope::Project => {
                 (settings.workspace.join(".mcp.json"), Some(crate::workspace::git::project_root(&settings.workspace)))
             }
@@ -166,7 +164,7 @@ impl File {
     }
 
     pub fn trust(&self) -> Result<()> {
-        let folder = self.home.as_ref().context("there is no home folder; set ZCODER_HOME")?.join("trusted-mcp");
+        let folder = self.home.as_ref().context(NO_HOME)?.join("trusted-mcp");
         replace(&folder.join(format!("{}.trust", &blake3::hash(&heading(&self.path)).to_hex()[..32])), &self.record())
     }
 

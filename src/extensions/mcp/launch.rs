@@ -57,7 +57,7 @@ pub fn command(
         }
         None => command.current_dir(folder).args(arguments),
     };
-    keys.variables.iter().for_each(|name| _ = command.env_remove(name));
+    keys.withhold_from(&mut command, |_| false);
     for (name, value) in variables {
         command.env(name, expand(value).inspect(|value| guard(name, value, keys))?);
     }

@@ -3,6 +3,8 @@
 //! Ollama drops references and limits and refuses `true`; OpenAI wants `items` for every array; neither it
 //! nor Anthropic takes a union at the top. The server still checks what it is sent.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 const DEEPEST: usize = 12;
@@ -49,16 +51,18 @@ pub fn portable(schema: &Value) -> Portable {
         branch.as_object_mut().map(|branch| branch.remove("required"));
         merge(&mut top, branch);
     }
-    let (mut required, mut properties, mut renamed) = (take_list(&mut top, "required"), Map::new(), Vec::new());
+    let needed = take_list(&mut top, "required");
+    let needed: HashSet<_> = needed.iter().filter_map(Value::as_str).collect();
+    let (mut required, mut properties, mut renamed) = (Vec::new(), Map::new(), Vec::new());
     let is_fit = |letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter);
     for (theirs, property) in top.get("properties").and_then(Value::as_object).into_iter().flatten() {
         let mut name = theirs.clone();
         if !(1..=LONGEST_KEY).contains(&name.len()) || !name.chars().all(is_fit) {
             let letters: String = theirs.chars().filter(|letter| is_fit(*letter)).take(LONGEST_KEY - 8).collect();
             name = format!("{letters}_{}", &blake3::hash(theirs.as_bytes()).to_hex()[..4]);
-            required.iter_mut().filter(|entry| *entry == theirs).for_each(|entry| *entry = name.as_str().into());
             renamed.push((name.clone(), theirs.clone()));
         }
+        required.extend(needed.contains(theirs.as_str()).then(|| name.clone()));
         properties.insert(name, property.clone());
     }
     Portable { parameters: json!({"type": "object", "properties": properties, "required": required}), renamed }
@@ -143,7 +147,8 @@ impl<'a> Walk<'a> {
         let mut required = take_list(&mut simple, "required");
         required.extend(list("required").take(MOST_MEMBERS).cloned());
         let known = simple.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
-        let required: Vec<_> = known.filter(|name| required.iter().any(|entry| entry == *name)).cloned().collect();
+        let required: HashSet<_> = required.iter().filter_map(Value::as_str).collect();
+        let required: Vec<_> = known.filter(|name| required.contains(name.as_str())).cloned().collect();
         simple.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
         simple
     }

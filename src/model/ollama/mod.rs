@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::http::Http;
-use super::stream::text;
+use super::stream::{check_parts, text};
 use super::*;
 
 pub struct Ollama {
@@ -107,6 +107,7 @@ impl Provider for Ollama {
             } else if let Some(total) = record["total"].as_u64() {
                 layers.insert(text(&record["digest"]).to_owned(), (record["completed"].as_u64().unwrap_or(0), total));
             }
+            check_parts(layers.len(), &records.context)?;
             let sum = |(done, total): (u64, u64), layer: &(u64, u64)| {
                 (done.saturating_add(layer.0), total.saturating_add(layer.1))
             };

@@ -11,6 +11,7 @@ use crate::remote::message;
 
 /// A server that never comes to an end must not fill our memory.
 const MOST_ITEMS: usize = 1_000_000;
+const MOST_BYTES: usize = 256 << 20;
 
 pub struct Row {
     pub summary: SessionSummary,
@@ -25,12 +26,13 @@ impl Http {
 
     /// Up to the first item that `is_enough`. `target` lacks only its cursor.
     async fn items(&self, target: &str, is_enough: impl Fn(&Flat) -> bool) -> Result<Vec<Flat>, Trouble> {
-        let (mut items, mut cursor) = (Vec::new(), 0);
+        let (mut items, mut cursor, mut bytes) = (Vec::new(), 0, 0);
         while !items.last().is_some_and(&is_enough) {
             let item = self.get(&format!("{target}after={cursor}")).await?;
+            bytes += json!(item.0).to_string().len();
             cursor = match item.number("seq") {
                 _ if item.text("event") == "none" => break,
-                Some(next) if next > cursor && items.len() < MOST_ITEMS => next,
+                Some(next) if next > cursor && items.len() < MOST_ITEMS && bytes < MOST_BYTES => next,
                 _ => return Err(Trouble::Unknown("The server's list does not come to an end".into())),
             };
             items.push(item);

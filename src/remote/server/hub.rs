@@ -1,10 +1,11 @@
-//! The server's one link to the agent: what the events have told it, and requests that wait for their answers.
+//! The server's one link to the agent: what the events have told it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::desk::Errand;
 use super::feed::Feed;
 use super::history::Reading;
 use super::link_routes::MOST_STREAMS;
@@ -21,7 +22,7 @@ pub struct Hub {
     pub changed: watch::Sender<()>,
     pub streams: Arc<Semaphore>,
     /// Whoever holds it is the one that the agent's answers are for.
-    desk: tokio::sync::Mutex<()>,
+    pub(super) desk: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -46,61 +47,7 @@ pub struct State {
     pub last_request_after: u64,
     queue: Vec<Queued>,
     agenda: Agenda,
-    marks_sent: u64,
-    marks_seen: u64,
-    /// Set while the desk waits for them.
-    answers: Option<Vec<EventKind>>,
-    /// The next page is for a client's `sync`.
-    is_syncing: bool,
-}
-
-pub struct Desk<'a> {
-    hub: &'a Hub,
-    _held: tokio::sync::MutexGuard<'a, ()>,
-}
-
-impl Desk<'_> {
-    pub async fn call(&mut self, op: Op) -> Result<Vec<EventKind>, Failure> {
-        self.call_for(None, Some(op), |_| Ok(())).await
-    }
-
-    pub async fn catch_up(&mut self) -> Result<(), Failure> {
-        self.call_for(None, None, |_| Ok(())).await.map(drop)
-    }
-
-    /// `admit` and the sending are one step, so that no cancel falls between them. Without an op, it only waits for
-    /// the agent to catch up.
-    pub async fn call_for(
-        &mut self,
-        client: Option<&str>,
-        op: Option<Op>,
-        admit: impl FnOnce(&mut State) -> Result<(), Failure>,
-    ) -> Result<Vec<EventKind>, Failure> {
-        // Its answer comes from another thread, and so after the mark.
-        let awaits_document = matches!(op, Some(Op::ReadDocument(_)));
-        let mark = {
-            let mut state = self.hub.state();
-            admit(&mut state)?;
-            (state.answers, state.is_syncing) = (Some(Vec::new()), op == Some(Op::Sync));
-            state.marks_sent += 1;
-            if let Some(op) = op {
-                state.feed.note_asker(client, &op);
-                if state.work.is_none() && op.is_stopped_by(AfterCancel::Hold) {
-                    state.starter = client.map(str::to_owned);
-                }
-                // The agent's own sync would start every client afresh.
-                self.hub.send(if op == Op::Sync { Op::LoadPage(PageRequest::Newest) } else { op })?;
-            }
-            self.hub.send(Op::Mark(state.marks_sent))?;
-            state.marks_sent
-        };
-        let has_document =
-            |state: &State| state.answers.iter().flatten().any(|kind| matches!(kind, EventKind::Document(_)));
-        let waited =
-            self.hub.until(|state| state.marks_seen >= mark && (!awaits_document || has_document(state))).await;
-        let answers = self.hub.state().answers.take();
-        waited.map(|()| answers.unwrap_or_default())
-    }
+    pub(super) errand: Errand,
 }
 
 impl Hub {
@@ -117,10 +64,6 @@ impl Hub {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub async fn desk(&self) -> Desk<'_> {
-        Desk { hub: self, _held: self.desk.lock().await }
     }
 
     pub fn send(&self, op: Op) -> Result<(), Failure> {
@@ -198,8 +141,8 @@ impl Hub {
             }
             EventKind::Stopping => state.last_stop_after = state.endings,
             EventKind::ApprovalSettled(_) => state.approval = None,
-            EventKind::Mark(number) => return state.marks_seen = *number,
-            EventKind::Page(page) if std::mem::take(&mut state.is_syncing) => {
+            EventKind::Mark(number) => return state.errand.marks_seen = *number,
+            EventKind::Page(page) if std::mem::take(&mut state.errand.is_syncing) => {
                 let snapshot = Snapshot {
                     session,
                     status: state.status.clone(),
@@ -215,9 +158,7 @@ impl Hub {
             _ => {}
         }
         state.narration.follow(&kind);
-        if let Some(answers) = state.answers.as_mut().filter(|_| !matches!(kind, EventKind::Delta { .. })) {
-            answers.push(kind.clone());
-        }
+        state.errand.collect(&kind);
         state.feed.publish(&News::Event { session, kind: kind.into() });
     }
 }

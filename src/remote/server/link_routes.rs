@@ -14,9 +14,10 @@ use serde_json::json;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
+use super::desk::Desk;
 use super::feed::encode;
 use super::history::NO_SESSION;
-use super::hub::{self, Desk, Hub};
+use super::hub::{self, Hub};
 use super::narration::Manner;
 use super::routes::{Answered, decimal, parameters};
 use super::transport::{Allowance, Json, PATIENCE};

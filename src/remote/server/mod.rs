@@ -1,5 +1,6 @@
 //! `--server`: one agent, with one selected session and at most one turn, shared by all clients.
 
+mod desk;
 mod feed;
 mod history;
 mod hub;

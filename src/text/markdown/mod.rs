@@ -105,10 +105,12 @@ impl Markdown {
     }
 }
 
-/// Holds back a last line that may become a fence, so that its backticks never flash up.
+/// Holds back a last line that may become a fence, also in a quote or a list, so that its backticks never flash up.
 fn without_unfinished_fence(source: &str, from: usize) -> &str {
     let line_start = source[from..].rfind('\n').map_or(from, |newline| from + newline + 1);
     let line = source[line_start..].trim_start();
+    let inside = line.trim_start_matches(|mark: char| mark.is_ascii_digit() || " \t>-+*.)".contains(mark));
+    let line = if inside.is_empty() { line } else { inside };
     let is_fence = |mark: &str| mark.starts_with(line) || line.starts_with(mark);
     if is_fence("```") || is_fence("~~~") { &source[..line_start] } else { source }
 }

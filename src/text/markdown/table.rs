@@ -6,11 +6,13 @@ use pulldown_cmark::Alignment;
 
 use crate::text::line::Line;
 use crate::text::style::Style;
-use crate::text::width::width;
+use crate::text::width::{clip, width};
 use crate::text::wrap::{Breaks, wrap};
 
 /// Only longer words than this are ever split to make a table fit.
 const LONGEST_WHOLE_WORD: usize = 12;
+/// In cells. Every record repeats it.
+const LONGEST_LABEL: usize = 80;
 
 /// Its lines; there are several only after a `<br>`.
 type Cell = Vec<Line>;
@@ -94,15 +96,14 @@ impl Table {
         if body.is_empty() {
             return headers.iter().flatten().flat_map(|line| wrap(line.clone(), room, Breaks::Words)).collect();
         }
+        let name = |header: &Cell| header.iter().map(Line::text).collect::<Vec<_>>().join(" ");
+        let labels: Vec<_> = headers.iter().map(|header| format!("{}: ", clip(&name(header), LONGEST_LABEL))).collect();
         let mut rows = Vec::new();
         for (index, cell) in body.iter().enumerate() {
             let mut line = tab_separated(std::slice::from_ref(cell), cell.first().map_or(0, |line| line.anchor));
             rows.extend((index > 0 && index % columns == 0).then(|| Line::at(line.anchor)));
             let mut label = Line::default();
-            label.mark_up(
-                format!("{}: ", headers[index % columns].iter().map(Line::text).collect::<Vec<_>>().join(" ")),
-                Style::MUTED.bold(),
-            );
+            label.mark_up(&labels[index % columns], Style::MUTED.bold());
             line.spans.splice(..0, label.spans);
             rows.extend(wrap(line, room, Breaks::Words));
         }

@@ -173,3 +173,14 @@ fn unfenced_code_in_a_prompt_loses_nothing() {
     assert_eq!(texts(&prompt).join("\n"), source);
     assert_eq!(texts(&whole("*a* **b**s __c d__ 中*文*字", 80)), ["a bs c d 中文字"]);
 }
+
+#[test]
+fn a_fence_in_a_quote_or_a_list_shows_no_backticks_as_it_arrives() {
+    for source in ["> ```c\n> x\n> ```\n", "- ```c\n  x\n  ```\n", "1. > ```\n   > x\n   > ```\n"] {
+        let mut streamed = markdown(40);
+        for end in 0..=source.len() {
+            streamed.update(&source[..end], true);
+            assert!(!texts(&streamed).concat().contains('`'), "{:?}", &source[..end]);
+        }
+    }
+}

@@ -56,7 +56,7 @@ impl Confirm {
             (Some(1), _) | (_, Some(Action::Refuse)) => {
                 context.intents.push(Intent::Act(Action::ChooseProject, String::new()))
             }
-            (_, Some(Action::Quit)) => return Response::Passed,
+            (_, Some(action)) if action.is_window_wide() => return Response::Passed,
             _ => {}
         }
         Response::Taken
@@ -88,7 +88,7 @@ impl Layer for Confirm {
                 return Response::Closed;
             }
             (Some(0), _) | (_, Some(Action::Approve)) => {}
-            (_, Some(Action::Quit)) if self.effects == [Effect::Quit] => {}
+            (_, Some(Action::Quit)) if self.effects.contains(&Effect::Quit) => {}
             (Some(_), _) | (_, Some(Action::Refuse)) => return Response::Closed,
             _ => return dismiss(input, context),
         }

@@ -29,9 +29,10 @@ impl Layer for FindBar {
             Some(action @ (Action::Next | Action::Previous)) => {
                 context.intents.push(Intent::StepSearch { forwards: action == Action::Next })
             }
-            Some(
-                Action::PageUp | Action::PageDown | Action::Copy | Action::CopyOrStop | Action::Paste | Action::Quit,
-            ) => return Response::Passed,
+            Some(Action::PageUp | Action::PageDown | Action::Copy | Action::CopyOrStop | Action::Paste) => {
+                return Response::Passed;
+            }
+            Some(action) if action.is_window_wide() => return Response::Passed,
             _ if !self.query.input(input) && !matches!(input, Input::Key(_)) => return Response::Passed,
             _ if self.query.text() != before => context.intents.push(Intent::Find(self.query.text().to_owned())),
             _ => {}

@@ -91,17 +91,7 @@ pub trait Layer {
 fn dismiss(input: &Input, context: &Context) -> Response {
     match (input, keys::action(input, &[Scope::Anywhere])) {
         (_, Some(Action::Escape | Action::CopyOrStop)) => Response::Closed,
-        (
-            _,
-            Some(
-                Action::Quit
-                | Action::Paste
-                | Action::FullScreen
-                | Action::ZoomIn
-                | Action::ZoomOut
-                | Action::ZoomReset,
-            ),
-        ) => Response::Passed,
+        (_, Some(action)) if action == Action::Paste || action.is_window_wide() => Response::Passed,
         (Input::Press { point, .. }, _) if !context.is_on_dialog(*point) => Response::Closed,
         _ => Response::Taken,
     }

@@ -8,7 +8,7 @@ use nucleo_matcher::{Matcher, Utf32String};
 use super::field::Field;
 use super::menu::{Item, Menu, Use};
 use super::{Layer, Response, dialog, dismiss};
-use crate::protocol::{Command, EventKind, ModelChoice, Offer, Op, Order, SearchHit, Status};
+use crate::protocol::{Command, EventKind, ModelChoice, ORDERS, Offer, Op, Order, SearchHit, Status};
 use crate::text::style::{Role, Style};
 use crate::text::units::counted;
 use crate::text::width::clip;
@@ -108,7 +108,8 @@ impl Picker {
         )
     }
 
-    pub fn palette(status: &Status) -> Self {
+    pub fn palette(status: &Status, has_draft: bool) -> Self {
+        let takes_draft = |action| matches!(action, Action::Order(index) if ORDERS[index].order("a request").is_ok_and(|order| order.holds_request()));
         let is_offered = |command: &&Command<Action>| {
             command.action != Action::Palette && !(command.starts_worker() && status.policy.each_command)
         };
@@ -116,7 +117,7 @@ impl Picker {
             name: format!("/{}", command.names[0]),
             description: command.help_with(&status.harnesses),
             remark: key_for(command.action),
-            intent: if command.needs_argument() {
+            intent: if command.needs_argument() || (has_draft && takes_draft(command.action)) {
                 Intent::Prefix(format!("/{} ", command.names[0]))
             } else {
                 Intent::Act(command.action, String::new())

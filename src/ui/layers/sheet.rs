@@ -61,12 +61,12 @@ impl Sheet {
                 .map(|(index, binding)| Fact::new(keys::keys_of(index).join(", "), binding.help))
                 .collect()
         };
-        let mut sections = vec![(
-            "Commands",
-            commands::offered(&status.capabilities)
-                .map(|command| Fact::new(command.usage(), command.help_with(&status.harnesses)))
-                .collect(),
-        )];
+        let commands = |(title, needs): (_, &[_])| {
+            let own = commands::offered(&status.capabilities).filter(|command| needs.contains(&command.needs));
+            (title, own.map(|command| Fact::new(command.usage(), command.help_with(&status.harnesses))).collect())
+        };
+        let mut sections: Vec<Section> = commands::GROUPS.map(commands).into();
+        sections.retain(|(_, facts)| !facts.is_empty());
         sections.extend(Scope::ALL.map(|scope| (scope.title(), keys(scope))));
         sections.push(("With the mouse", MOUSE.iter().map(|(gesture, help)| Fact::new(*gesture, help)).collect()));
         Self::new("Help", sections)
@@ -96,7 +96,11 @@ impl Sheet {
                     None => plain(&frame.masked(value), Style::TEXT, cells - column, Breaks::Words),
                 };
                 if width(name) < column {
-                    hang(&mut rows, &Line::default().with(format!("{name:column$}"), Style::ACCENT), &blank);
+                    hang(
+                        &mut rows,
+                        &Line::default().with(format!("{name}{}", " ".repeat(column - width(name))), Style::ACCENT),
+                        &blank,
+                    );
                 } else {
                     hang(&mut rows, &blank, &blank);
                     rows.splice(..0, plain(&frame.masked(name), Style::ACCENT, cells, Breaks::Words));

@@ -92,6 +92,11 @@ impl TranscriptView {
         }
     }
 
+    /// What was asked for over a link that broke is asked for again.
+    pub fn stop_awaiting(&mut self) {
+        (self.awaited_page, self.awaited_details) = Default::default();
+    }
+
     /// A new text for a document that is open keeps the reading position.
     pub fn show_document(&mut self, text: &str) {
         let id = EntryId(0);

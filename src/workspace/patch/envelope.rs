@@ -12,6 +12,8 @@ pub const MARKERS: [&str; 3] = [ADD, UPDATE, DELETE];
 
 pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
     let mut files: Vec<FilePatch> = Vec::new();
+    // The first line from here on that is not blank.
+    let mut next_text = 0;
     for (index, line) in lines.iter().enumerate() {
         let value = |marker: &str| line.strip_prefix(marker).map(|value| value.trim().to_owned());
         if MARKERS.iter().any(|marker| line.starts_with(marker)) {
@@ -21,6 +23,8 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
         }
         let Some(file) = files.last_mut() else { continue };
         let is_blank = |line: &&str| line.starts_with(['\r', '\n']);
+        next_text = next_text.max(index);
+        next_text += lines[next_text..].iter().copied().take_while(is_blank).count();
         if let Some(path) = value("*** Move to:") {
             file.new = Some(path);
         } else if let Some(heading) = value("@@") {
@@ -34,9 +38,7 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
                 hunk.at_end = true;
             }
         } else if line.starts_with("*** End Patch") || line.starts_with("*** Begin Patch") {
-        } else if is_blank(line)
-            && lines[index..].iter().find(|line| !is_blank(line)).is_none_or(|next| next.starts_with(['*', '@']))
-        {
+        } else if is_blank(line) && lines.get(next_text).is_none_or(|next| next.starts_with(['*', '@'])) {
             // It only separates one part from the next.
         } else {
             if file.hunks.is_empty() {

@@ -177,19 +177,19 @@ pub fn locate(lines: &[(&str, &str)], hunk: &Hunk) -> Result<Placed, Miss> {
         here.is_some_and(|here| here.iter().zip(&old).all(|((text, _), old)| normal(text) == normal(old)))
     };
     // Under a heading the first place counts, even if a later one is more exact.
-    let mut places: Vec<_> = (0..lines.len()).collect();
-    if !scopes.is_empty() {
-        places.retain(|start| fits_as(passes[2], *start));
-        places = first_after_each(&scopes, &places, 0);
-    }
+    let fitting = |normal| (0..lines.len()).filter(move |start| fits_as(normal, *start));
+    let firsts = (!scopes.is_empty()).then(|| first_after_each(&scopes, &Vec::from_iter(fitting(passes[2])), 0));
     for (pass, normal) in passes.into_iter().enumerate() {
         let fits = |start: &usize| fits_as(normal, *start);
         let stated = match hunk.at_end {
             true => lines.len().checked_sub(old.len()),
             false => hunk.old_start.map(|start| start.saturating_sub(1)).filter(|_| pass == 0),
         };
-        let found =
-            stated.filter(fits).map_or_else(|| places.iter().copied().filter(fits).collect(), |start| vec![start]);
+        let found = match (stated.filter(fits), &firsts) {
+            (Some(start), _) => vec![start],
+            (None, Some(firsts)) => firsts.iter().copied().filter(fits).collect(),
+            (None, None) => fitting(normal).collect(),
+        };
         match found[..] {
             [] => {}
             [start] if pass < 2 => return Ok((start, hunk.clone())),

@@ -12,6 +12,9 @@ pub use replacement::replace;
 
 use super::{ChangeSet, Document, Snapshot, Workspace};
 
+/// Each may cost a search of its file. A file without hunks counts as one.
+const MOST_HUNKS: usize = 4096;
+
 /// What a patch does to one file. No old path creates it, and no new path deletes it.
 #[derive(Debug, Default)]
 pub struct FilePatch {
@@ -81,6 +84,8 @@ pub fn parse(text: &str, workspace: &Workspace) -> Result<Vec<FilePatch>> {
         unified::parse(&lines)?
     };
     ensure!(!files.is_empty(), "no file is named in the patch. Start with `--- a/PATH`, `+++ b/PATH` and `@@`.");
+    let hunks: usize = files.iter().map(|file| file.hunks.len().max(1)).sum();
+    ensure!(hunks <= MOST_HUNKS, "the patch has {hunks} hunks, and the limit is {MOST_HUNKS}. Send it in parts.");
     // What is clear of one file holds for all.
     let exists = |name: &Option<String>| name.as_ref().is_some_and(|name| workspace.resolve_existing(name).is_ok());
     let takes_tails = files.iter().any(|file| exists(&file.tail) && !exists(&file.new));

@@ -3,13 +3,13 @@
 use anyhow::{Context, Result, bail};
 
 use super::FilePatch;
-use super::hunks::{Hunk, Side};
+use super::hunks::Hunk;
 
 pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
     let mut files: Vec<FilePatch> = Vec::new();
     // Whether the last file has a `diff --git` line that its `---` line has yet to follow.
     let mut in_git_header = false;
-    let mut rest = lines;
+    let (mut rest, mut has_diff_ahead) = (lines, true);
     while let [line, after @ ..] = rest {
         let line = line.trim_end_matches(['\r', '\n']);
         if let Some(names) = line.strip_prefix("diff --git ") {
@@ -17,7 +17,9 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             in_git_header = true;
         } else if starts_mail(line) {
             // Its message can hold anything.
-            rest = &after[after.iter().position(|line| line.starts_with("diff --git ")).unwrap_or(0)..];
+            let length =
+                has_diff_ahead.then(|| after.iter().position(|line| line.starts_with("diff --git "))).flatten();
+            (rest, has_diff_ahead) = (&after[length.unwrap_or(0)..], length.is_some());
             continue;
         } else if starts_file(rest) {
             let mut file = files.pop_if(|_| in_git_header).unwrap_or_default();
@@ -71,18 +73,16 @@ fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
     };
     let ((start, count), (_, new_count)) = (range(1, '-'), range(2, '+'));
     let mut hunk = Hunk { old_start: start.parse().ok(), is_all_crlf: header.ends_with("\r\n"), ..Hunk::default() };
-    let (mut length, mut blanks) = (0, 0);
+    let counts = [count, new_count].map(|count| count.parse::<usize>().ok());
+    let (mut length, mut blanks, mut old_lines, mut new_lines) = (0, 0, 0, 0);
     while let Some(line) = lines.get(length) {
         let rest = &lines[length..];
-        let lacks = |count: &str, other: Side, lines: usize| {
-            count.parse() == Ok(hunk.lines.iter().filter(|line| line.side != other).count() + lines)
-        };
         // `-- x` turned into `++ y` looks like a file header, but the hunk needs it or no hunk follows.
         let next_file = starts_file(rest)
             && rest.get(2).is_some_and(|line| line.starts_with("@@"))
-            && (rest[1].starts_with("+++ b/") || !(lacks(count, Side::New, 1) && lacks(new_count, Side::Old, 1)));
+            && (rest[1].starts_with("+++ b/") || counts != [Some(old_lines + 1), Some(new_lines + 1)]);
         // What `git format-patch` puts after the last hunk.
-        let signature = *line == "-- \n" && lacks(count, Side::New, 0);
+        let signature = *line == "-- \n" && counts[0] == Some(old_lines);
         if next_file || signature || starts_mail(line) || line.starts_with("@@") || line.starts_with("diff ") {
             break;
         }
@@ -96,6 +96,8 @@ fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
             break;
         }
         blanks = if line.starts_with(['\r', '\n']) { blanks + 1 } else { 0 };
+        old_lines += usize::from(!line.starts_with(['+', '\\']));
+        new_lines += usize::from(!line.starts_with(['-', '\\']));
         length += 1;
     }
     hunk.trim(blanks);
