@@ -13,6 +13,7 @@ mod workbench;
 #[cfg(target_os = "linux")]
 mod x11;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -25,9 +26,10 @@ pub use presence::USUAL_SIZE;
 use winit::event_loop::{EventLoop, EventLoopProxy};
 
 use crate::config::Settings;
-use crate::protocol::{ClientEnd, Notice, Status};
+use crate::protocol::{ClientEnd, Notice, Status, crash_text};
 use crate::ui::effect::{Reply, RequestId};
 
+const DISPLAY_LOST: &str = "the connection to the display was lost";
 const WITHOUT_WINDOW: &str = "use --prompt TEXT or --repl, which need no window.";
 
 /// A workspace with its agent.
@@ -132,8 +134,16 @@ pub fn run(launch: Launch, started: impl FnOnce(Remote)) -> Result<()> {
     started(remote.clone());
 
     let mut frame_loop = FrameLoop::new(launch, graphics, remote, &event_loop);
-    let result =
-        event_loop.run_app(&mut frame_loop).context("the connection to the display was lost").and(frame_loop.result);
+    let result = match catch_unwind(AssertUnwindSafe(|| event_loop.run_app(&mut frame_loop))) {
+        Ok(ending) => ending.context(DISPLAY_LOST),
+        Err(panic) => {
+            frame_loop.salvage();
+            // winit unwraps the replies of an X server that has gone.
+            let text = crash_text(&*panic);
+            Err(if text.contains("Connection") { anyhow!(DISPLAY_LOST) } else { anyhow!(text) })
+        }
+    };
+    let result = result.and(frame_loop.result);
     frame_loop.workbench.services.finish();
     match frame_loop.workbench.app.draft() {
         "" => result,

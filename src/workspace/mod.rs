@@ -17,6 +17,7 @@ pub mod process;
 pub mod sandbox;
 pub mod search;
 pub mod secrets;
+mod session;
 pub mod shell;
 pub mod snapshots;
 pub mod terminal;

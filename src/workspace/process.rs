@@ -2,24 +2,22 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::process::{self, Pid, Signal};
-use rustix::pty;
-use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Winsize};
+use rustix::process::Signal;
 use tokio::io::AsyncReadExt;
 use tokio::io::unix::AsyncFd;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use super::environment;
-use super::terminal::{COLUMNS, ROWS};
+use super::session::open_terminal;
+pub use super::session::{Control, Session};
 
 /// More than a pipe or a terminal holds, so all that was written before the exit is read.
 const LAST_READ: u64 = 2 << 20;
@@ -81,93 +79,6 @@ pub const UNATTENDED: [(&str, &str); 14] = [
     ("GIT_SEQUENCE_EDITOR", "false"),
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
-
-/// Kills a session when dropped, which also covers a future that is abandoned.
-pub struct Session {
-    id: Pid,
-    /// Both ends of a terminal that only controls it.
-    _tether: Option<(OwnedFd, OwnedFd)>,
-}
-
-/// The terminal that controls a session. It hangs up when we end, even if we are killed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Control {
-    None,
-    Stdout,
-    /// One that is none of the program's streams, if one can be had.
-    Apart,
-}
-
-impl Session {
-    pub fn start(mut command: Command, control: Control) -> io::Result<(Child, Self)> {
-        let tether = (control == Control::Apart).then(open_terminal).and_then(Result::ok);
-        let terminal =
-            tether.as_ref().map(|(_, theirs)| theirs.as_raw_fd()).or((control == Control::Stdout).then_some(1));
-        let detach = move || {
-            // A session of its own makes it a process group, and takes away the launching terminal.
-            process::setsid()?;
-            if let Some(terminal) = terminal {
-                // SAFETY: it is the stdout that has just been set up, or `tether`'s, and both stay open until exec.
-                process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(terminal) })?;
-            }
-            Ok(())
-        };
-        // SAFETY: the closure only makes system calls, which is safe between fork and exec.
-        unsafe { command.pre_exec(detach) };
-        let child = command.spawn()?;
-        let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(ErrorKind::NotFound)?;
-        Ok((child, Self { id, _tether: tether }))
-    }
-
-    /// Programs such as `timeout` leave the process group. Where there is a /proc, they are found too.
-    pub fn signal(&self, signal: Signal) {
-        let running = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let ids = running.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
-        let members: Vec<_> = ids.filter_map(|id| Some((id, self.name_of_member(id)?))).collect();
-        // These fail only for those who have gone already.
-        if signal == Signal::KILL || members.is_empty() {
-            let _ = process::kill_process_group(self.id, signal);
-        }
-        // The sandbox would take all that is in it along at once.
-        let meant = members.into_iter().filter(|(_, name)| signal == Signal::KILL || name != "bwrap");
-        meant.for_each(|(id, _)| _ = process::kill_process(id, signal));
-    }
-
-    fn name_of_member(&self, id: Pid) -> Option<String> {
-        let facts =
-            String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?).into_owned();
-        let (name, rest) = facts.split_once('(')?.1.rsplit_once(") ")?;
-        (rest.split(' ').nth(3)?.parse() == Ok(self.id.as_raw_pid())).then(|| name.to_owned())
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
-    }
-}
-
-/// Our end and the program's. Reading from it gives end of file at once, so that a prompt fails and does not wait.
-fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
-    let ours = rustix::fs::open("/dev/ptmx", OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
-    pty::grantpt(&ours)?;
-    pty::unlockpt(&ours)?;
-    let theirs = rustix::fs::open(
-        pty::ptsname(&ours, Vec::new())?,
-        OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
-        Mode::empty(),
-    )?;
-    let mut modes = termios::tcgetattr(&theirs)?;
-    modes.output_modes.remove(OutputModes::OPOST);
-    modes.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
-    (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (0, 0);
-    termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
-    termios::tcsetwinsize(
-        &theirs,
-        Winsize { ws_row: ROWS as u16, ws_col: COLUMNS as u16, ws_xpixel: 0, ws_ypixel: 0 },
-    )?;
-    Ok((ours, theirs))
-}
 
 /// Returns when the program itself exits, whatever its children keep open.
 pub async fn run(

@@ -6,6 +6,7 @@ mod model;
 mod process;
 mod prompt;
 mod remote;
+mod scaling;
 mod screen;
 mod sessions;
 mod shop;
@@ -17,10 +18,11 @@ use anyhow::{Result, ensure};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("window", window::beside_terminals),
     ("growth", window::growth),
     ("frames", frames::run),
+    ("scaling", scaling::run),
     ("prompt", prompt::run),
     ("tree", tree::run),
     ("sessions", sessions::run),

@@ -230,3 +230,12 @@ fn a_turn_with_an_edit_ends_after_a_check_or_two_reminders() {
         );
     }
 }
+
+#[test]
+fn a_reminder_at_the_last_step_does_not_cost_the_answer() {
+    let (project, model) = (Project::new(&[]), Model::new([writes("a"), says("Written")]));
+    let mut command = project.zcoder(&model.host);
+    let run =
+        crate::support::project::finish(command.env("ZCODER_MAX_STEPS", "2").args(["--yes", "-p", "go"])).succeeded();
+    assert!(run.stdout == "Written\n" && run.stderr.contains("Unverified"), "{}", run.stderr);
+}

@@ -15,7 +15,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("agent", &["protocol", "config", "model", "workspace", "tools", "store", "extensions"]),
     ("ui", &["text", "protocol", "config"]),
     ("gpu", &["ui::grid", "ui::frame", "config::Font"]),
-    ("services", &["ui::effect", "text", "store", "config"]),
+    ("services", &["ui::effect", "protocol::crash_text", "text", "store", "config"]),
     ("window", &["ui", "gpu", "services", "protocol", "config"]),
     ("headless", &["protocol", "config", "text"]),
     ("acp", &["protocol", "config"]),

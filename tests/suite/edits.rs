@@ -309,3 +309,10 @@ fn odd_files_get_a_clear_answer_from_every_tool() {
     );
     assert_has(&project.refusal("delete_file", json!({"path": "huge"})), "larger than 16 MiB");
 }
+
+#[test]
+fn no_new_file_gets_a_control_character_in_its_name() {
+    let project = Project::new(&[("old\nname", "x\n")]);
+    assert_has(&project.refusal("write_file", write("src\new.rs", "x")), "control character");
+    assert!(project.call("replace_text", json!({"path": "old\nname", "old_text": "x", "new_text": "y"})).succeeded);
+}

@@ -128,3 +128,24 @@ fn git_diff_without_git_shows_our_own_edits() {
     }
     assert_eq!(project.call("git_diff", json!({})).text, "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+c\n");
 }
+
+#[test]
+fn what_git_only_warns_of_is_no_part_of_a_diff() {
+    let project = Project::new(&[("a", "one\n")]);
+    project.shell("git init -q -b main; git add a; git commit -qm first; git config core.autocrlf true; echo two >> a");
+    let text = project.call("git_diff", json!({})).text;
+    assert!(text.starts_with("diff --git") && text.ends_with("+two\n"), "{text}");
+}
+
+#[test]
+fn a_search_with_too_many_hits_gives_the_first_files_by_name_every_time() {
+    let mut project = Project::new(&[]);
+    project.context.output_limit = 1 << 16;
+    let names: Vec<_> = (0..400).map(|number| format!("d{:02}/f{}", number / 10, number % 10)).collect();
+    names.iter().for_each(|name| project.write(name, "x\n"));
+    for _ in 0..5 {
+        let text = project.call("search", json!({"query": "x"})).text;
+        let found: Vec<_> = names.iter().filter(|name| text.contains(*name)).collect();
+        assert_eq!(found, Vec::from_iter(&names[..50]), "{text}");
+    }
+}

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::display::Display;
 use crate::support::driver::Driver;
+use crate::support::fuzzer::fuzz;
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
 use crate::support::{assert_has, assert_lacks, wait_for};
@@ -274,4 +275,25 @@ fn the_users_words_stay_their_own_and_waiting_tasks_are_neither_rushed_nor_lost(
     driver.press("Ctrl+Q");
     assert_has(&driver.screen(), "1 relayed task would be lost");
     assert_eq!(driver.model.chats().len(), 1);
+}
+
+#[test]
+fn fuzzed_frames_each_get_one_ack() {
+    let mut driver = Driver::chatting([]);
+    driver.send("/agents pause");
+    driver.until("Relay paused");
+    let peer = Peer::beside(&driver.project);
+    let words = ["null", "[]", "{}", "7", "\"type\":\"ping\",", "\"protocol\":2,", "../", "\\ud800", "ZCODER-AGENT/1 "];
+    fuzz(500, &[&peer.task("m", "Look").to_string()], &words, |payload, random| {
+        let mut bytes = format!("ZCODER-AGENT/1 {}\n{payload}", payload.len()).into_bytes();
+        if random.u8(..4) == 0 {
+            bytes[random.usize(..17)] = random.u8(..);
+        }
+        let mut stream = UnixStream::connect(peer.other["socket"].as_str().unwrap()).unwrap();
+        // A bad header may be answered before the rest is sent.
+        let _ = stream.write_all(&bytes).and_then(|()| stream.shutdown(std::net::Shutdown::Write));
+        let ack = read_frame(&stream);
+        assert!(ack["type"] == "ack" && ack["status"] != "accepted");
+        ack["status"] == "paused"
+    });
 }

@@ -14,7 +14,7 @@ use crate::support::driver::Driver;
 use crate::support::model::says;
 use crate::support::wait_for;
 
-fn renderer(backends: Backends, size: [u32; 2], scale: f64) -> Renderer {
+pub fn renderer(backends: Backends, size: [u32; 2], scale: f64) -> Renderer {
     let gpu = Gpu::open(Gpu::instance(backends, None), None)
         .unwrap_or_else(|error| panic!("{backends:?} needs Mesa, which tests/run installs: {error}"));
     let mut renderer = Renderer::new(gpu, Arc::new(|| ()), Default::default());
@@ -27,7 +27,7 @@ fn blank(renderer: &Renderer) -> Frame {
 }
 
 /// The finished picture, fallback fonts included.
-fn draw(renderer: &mut Renderer, frame: &Frame) -> Image {
+pub fn draw(renderer: &mut Renderer, frame: &Frame) -> Image {
     wait_for("the system's fonts", || {
         renderer.update(frame.panes.clone(), frame.background());
         let image = renderer.image().unwrap();
@@ -185,4 +185,21 @@ fn text_weighs_the_same_on_dark_and_on_light() {
         places.map(|(x, y)| f64::from(image.at(x, y).0[1].abs_diff(fill as u8))).sum::<f64>()
     });
     assert!(on_dark > 255.0 * 200.0 && (on_dark / on_light - 1.0).abs() < 0.01, "{on_dark} and {on_light}");
+}
+
+#[test]
+fn large_emoji_that_overfill_the_atlas_are_drawn_screen_after_screen() {
+    let mut renderer = renderer(PREFERRED_BACKENDS, [1000, 250], 6.0);
+    let first = |renderer: &mut Renderer| {
+        let mut frame = blank(renderer);
+        frame.write(frame.area(), "😀", Style::TEXT);
+        draw(renderer, &frame)
+    };
+    let (before, emoji) = (first(&mut renderer), Vec::from_iter('\u{1f400}'..'\u{1f440}'));
+    for screen in emoji.chunks(8) {
+        let mut frame = blank(&renderer);
+        frame.write(frame.area(), &String::from_iter(screen), Style::TEXT);
+        assert!(draw(&mut renderer, &frame) != before);
+    }
+    assert!(first(&mut renderer) == before);
 }

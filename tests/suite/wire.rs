@@ -11,13 +11,13 @@ use zcoder_gui::protocol::{Channel, Message};
 use crate::support::http::{Response, Server};
 use crate::support::project::Project;
 
-fn connect(provider: &str, server: &Server) -> Arc<dyn Provider> {
+pub fn connect(provider: &str, server: &Server) -> Arc<dyn Provider> {
     let settings = Project::new(&[]).settings(&server.host, &["--provider", provider]);
     model::provider(&settings.providers.first, &settings)
 }
 
 /// All of a reply as one line.
-async fn read(provider: &dyn Provider) -> Result<String, ModelError> {
+pub async fn read(provider: &dyn Provider) -> Result<String, ModelError> {
     let request = ChatRequest {
         model: "m",
         facts: ModelFacts::default(),

@@ -97,9 +97,10 @@ impl<'a> Writer<'a> {
             Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => self.flush(),
             Event::InlineHtml(text) => self.inline(&text.replace(['\r', '\n'], " "), self.style(), bytes),
             Event::Code(text) => {
-                let start = bytes.start + self.source[bytes.clone()].find(&*text).unwrap_or(0);
+                // It is not found if it goes over several lines.
+                let start = self.source[bytes.clone()].find(&*text).map(|offset| bytes.start + offset);
                 let style = Style { ink: Role::Accent, ..self.style() }.on(Role::Raised);
-                self.inline(&text, style, start..bytes.end.min(start + text.len()));
+                self.inline(&text, style, start.map_or(bytes, |start| start..start + text.len()));
             }
             Event::Html(text) => {
                 for (offset, line) in source_lines(&text) {

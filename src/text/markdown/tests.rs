@@ -184,3 +184,11 @@ fn a_fence_in_a_quote_or_a_list_shows_no_backticks_as_it_arrives() {
         }
     }
 }
+
+#[test]
+fn code_over_two_lines_has_a_source_that_cuts_no_character() {
+    let source = "`a\né` and `b\n\u{feff}c`";
+    let sources: Vec<_> = whole(source, 40).rows()[0].spans.iter().filter_map(|span| span.source.clone()).collect();
+    assert_eq!(&source[sources[0].clone()], "`a\né`");
+    assert!(sources.into_iter().all(|bytes| source.get(bytes).is_some()));
+}

@@ -11,7 +11,7 @@ use super::FrameLoop;
 use crate::config::Settings;
 use crate::protocol::{Notice, Op};
 use crate::services;
-use crate::ui::effect::{Effect, FileRequest, Picture};
+use crate::ui::effect::{Effect, FileRequest, Picture, Request};
 use crate::ui::input::Input;
 use crate::window::graphics::Graphics;
 use crate::window::inspector;
@@ -67,6 +67,17 @@ impl FrameLoop {
         }
         if let Some(path) = project {
             self.open_project(&path, event_loop);
+        }
+    }
+
+    /// After a panic: saves the draft, and sees that the display is not spoken to again.
+    pub fn salvage(&mut self) {
+        std::mem::forget((self.shell.take(), self.graphics.renderer.take()));
+        self.workbench.app.leave();
+        for effect in self.workbench.app.take_effects() {
+            if let Effect::Service(_, Request::File(request)) = effect {
+                self.workbench.file(request);
+            }
         }
     }
 

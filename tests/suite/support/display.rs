@@ -52,7 +52,7 @@ pub struct Display {
     pub name: String,
     connection: RustConnection,
     manager: Option<Running>,
-    _server: Running,
+    pub server: Running,
 }
 
 impl Display {
@@ -64,7 +64,7 @@ impl Display {
         let number =
             BufReader::new(server.0.stdout.take().unwrap()).lines().next().expect("Xvfb's display number").unwrap();
         let name = format!(":{number}");
-        Self { connection: x11rb::connect(Some(&name)).unwrap().0, name, manager: None, _server: server }
+        Self { connection: x11rb::connect(Some(&name)).unwrap().0, name, manager: None, server }
     }
 
     /// With Openbox as its window manager.

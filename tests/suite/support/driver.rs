@@ -7,7 +7,7 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use zcoder_gui::agent::{Agent, Attendance, Resume};
 use zcoder_gui::config::Settings;
-use zcoder_gui::protocol::{self, ClientEnd, EventKind, Fact, Status};
+use zcoder_gui::protocol::{self, ClientEnd, EventKind, Fact, Op, Status};
 use zcoder_gui::remote::Token;
 use zcoder_gui::remote::client::{self, Client, Start};
 use zcoder_gui::ui::App;
@@ -41,6 +41,8 @@ pub struct Driver {
     pub saved: Vec<FileRequest>,
     /// What it has asked of the window and the desktop.
     pub asked: Vec<Effect>,
+    /// Other ops never reach the agent.
+    pub lets_through: fn(&Op) -> bool,
     turns_ended: usize,
     agent: JoinHandle<Option<String>>,
     runtime: Runtime,
@@ -110,6 +112,7 @@ impl Driver {
             now: Instant::now(),
             saved: Vec::new(),
             asked: Vec::new(),
+            lets_through: |_| true,
             turns_ended: 0,
             agent,
             runtime,
@@ -146,6 +149,7 @@ impl Driver {
 
     fn carry_out(&mut self, effect: Effect) {
         match effect {
+            Effect::Agent(op) if !(self.lets_through)(&op) => {}
             Effect::Agent(op) => self.link.send(op).unwrap(),
             Effect::DescribeRenderer => self.app.show_renderer(vec![("Graphics", vec![Fact::new("Adapter", "none")])]),
             Effect::Quit => self.has_quit = true,

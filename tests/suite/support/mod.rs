@@ -1,6 +1,7 @@
 pub mod bus;
 pub mod display;
 pub mod driver;
+pub mod fuzzer;
 pub mod http;
 pub mod mcp;
 pub mod model;

@@ -1,0 +1,270 @@
+//! The parsers that we wrote, on mutated input. That of the relay is in `relay.rs`.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use zcoder_gui::agent::{Opening, recover_calls};
+use zcoder_gui::config::CommandRule;
+use zcoder_gui::text::markdown::{Markdown, Options};
+use zcoder_gui::text::style::Style;
+use zcoder_gui::workspace::patch;
+use zcoder_gui::workspace::shell::guard::{Places, objection};
+use zcoder_gui::workspace::shell::{Reachable, Rules};
+use zcoder_gui::workspace::terminal::Terminal;
+
+use crate::support::fuzzer::{fuzz, pieces};
+use crate::support::http::{Response, Server};
+use crate::support::project::Project;
+use crate::wire;
+
+#[test]
+fn patches() {
+    let project =
+        Project::new(&[("a", "one\n\ttwo\nthree\n\nfn f()\n  x\n  x\nlast"), ("b", "\u{feff}é\r\n日\r\n"), ("e", "")]);
+    let samples = [
+        "--- a/a\n+++ b/a\n@@ -1,3 +1,3 @@\n one\n-\ttwo\n+2\n three\n@@ -8 +8,2 @@\n-last\n\\ No newline at end of file\n+l\n+m\n",
+        "diff --git a/b b/c\nold mode 100644\nnew mode 100755\nrename from b\nrename to \"\\303\\251\"\n--- a/b\n+++ b/c\n@@\n é\n-日\n+本\n",
+        "From 1 Mon Sep 17 00:00:00 2001\n\ndiff --git a/n b/n\nnew file mode 100644\n--- /dev/null\n+++ b/n\n@@ -0,0 +1 @@\n+x\n-- \n2.39\n",
+        "*** a\t2020\n--- a\t2020\n***************\n*** 1,3 ****\n  one\n! \ttwo\n  three\n--- 1,3 ----\n  one\n! 2\n  three\n",
+        "*** Begin Patch\n*** Update File: a\n*** Move to: d/a\n@@ fn f()\n-x\n+y\n+  z\n x\n\n*** Add File: n\n+x\n*** Delete File: e\n*** End Patch\n",
+    ];
+    let words = [
+        "@@",
+        "@@ -2,0 +3 @@\n",
+        "-",
+        "+",
+        "! ",
+        "\\ x\n",
+        " x\n",
+        "-  x\n",
+        "+\n",
+        "*** End of File\n",
+        "../",
+        "/",
+        "copy from a\n",
+    ];
+    fuzz(4000, &samples, &words, |text, _| {
+        let workspace = &project.context.workspace;
+        let Ok(changes) = patch::parse(text, workspace).and_then(|files| patch::plan(workspace, &files)) else {
+            return false;
+        };
+        for diff in changes.diffs() {
+            assert!(Path::new(&diff.path).iter().all(|name| name != ".." && name != "/"), "{}", diff.path);
+        }
+        true
+    });
+}
+
+#[test]
+fn calls_written_as_text() {
+    let samples = [
+        "<think>Hm</think>\nFirst:\n<tool_call>\n{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}\n</tool_call>",
+        "<function=write>\n<parameter=content>\n```\nx\n</parameter>\n</function>\n</tool_call>",
+        "<|tool_call_start|>[f(a=-1.5e3, b=[True, None], c={'k': \"\"\"\\u00e9\\x41\\n\"\"\"}), g()]<|tool_call_end|>",
+        "[TOOL_CALLS]read[ARGS]{\"path\": \"a\"}",
+        "[{\"name\": \"f\", \"parameters\": {}}]",
+    ];
+    let words = [
+        "<",
+        "[",
+        "]",
+        "(",
+        ")",
+        "{",
+        "}",
+        "'",
+        "=",
+        ",",
+        "`",
+        "```",
+        "> ",
+        "\\u",
+        "\\U",
+        "<think>",
+        "</think>",
+        "<|python_tag|>",
+    ];
+    fuzz(4000, &samples, &words, |text, random| {
+        let sort = |pieces: &[&str]| -> (String, String) {
+            let mut opening = Opening::default();
+            let sorted: Vec<_> = pieces.iter().map(|piece| opening.push(piece)).collect();
+            sorted.into_iter().chain([opening.finish()]).map(|sorted| (sorted.reasoning, sorted.text)).unzip()
+        };
+        let [whole, cut] = [sort(&[text]), sort(&pieces(text, random))];
+        assert_eq!([whole.0.trim(), whole.1.trim()], [cut.0.trim(), cut.1.trim()]);
+        recover_calls(text).inspect(|(prose, calls)| assert!(prose.len() < text.len() && !calls.is_empty())).is_some()
+    });
+}
+
+/// `rules.rs` holds such lines against what bash does with them.
+#[test]
+fn command_lines() {
+    let rule = |text: &str| CommandRule::of(text.split(' ').map(str::to_owned).collect()).unwrap();
+    let rules = Rules { allow: ["ok", "git log", "env", "xargs", "sh"].map(rule).into(), deny: vec![rule("git push")] };
+    let samples = [
+        "ok 'a b' \"c\" 2>&1 | xargs -n1 ok && git log -3 >/dev/null",
+        "env A=1 sudo -u x timeout 5 sh -c 'git push; ok' &",
+        "for f in *; do find . -exec rm -rf {} \\; ; done; cd /; rm -r ~/ $HOME/../*",
+        "cat <<EOF >/dev/sda\n$(ok `x`) ${a:-b} $'\\x41'\nEOF\n",
+    ];
+    let words = [
+        ";", "|", "&", "(", ")", "'", "$(", "`", ">", "<<<", "{", "}", "#", "-", "--", "eval ", "bash -c ", "env -S ",
+        "ssh x ",
+    ];
+    let places = Places { workspace: Path::new("/w"), directory: Path::new("/w/d"), home: Some(Path::new("/home/u")) };
+    fuzz(1500, &samples, &words, |line, _| {
+        let (reachable, proposal) = (Reachable::of(line), rules.proposal(line));
+        let wider = Rules { allow: [rules.allow.clone(), proposal.clone()].concat(), ..rules.clone() };
+        assert!(proposal.is_empty() || (wider.covers(line) && !rules.covers(line)));
+        objection(&reachable, &places).is_some() | rules.denial(&reachable).is_some() | wider.covers(line)
+    });
+}
+
+#[test]
+fn model_streams() {
+    let chunk = |delta| json!({"choices": [{"index": 0, "delta": delta}]});
+    let call = json!({"index": 0, "id": "a", "function": {"name": "f", "arguments": "{\"p\":"}});
+    let item = json!({"type": "function_call", "id": "i", "call_id": "a", "name": "f", "arguments": "{}"});
+    let usage = json!({"input_tokens": 7, "output_tokens": 3, "prompt_tokens": 7, "cache_read_input_tokens": 1});
+    let ollama = [
+        json!({"message": {"content": "é", "thinking": "hm", "tool_calls": [{"function": {"name": "f", "arguments": {}}}]}}),
+        json!({"done": true, "done_reason": "stop", "prompt_eval_count": 7, "eval_count": 3}),
+    ];
+    let chat = [
+        chunk(json!({"content": "é", "reasoning": "hm", "reasoning_details": [{"index": 0, "text": "t"}]})),
+        chunk(json!({"tool_calls": [call]})),
+        json!({"choices": [{"finish_reason": "tool_calls"}], "usage": usage}),
+        json!("[DONE]"),
+    ];
+    let responses = [
+        json!({"type": "response.output_text.delta", "output_index": 0, "delta": "é"}),
+        json!({"type": "response.output_item.added", "output_index": 1, "item": item}),
+        json!({"type": "response.output_item.done", "output_index": 1, "item": item}),
+        json!({"type": "response.completed", "response": {"status": "completed", "output": [item], "usage": usage}}),
+    ];
+    let messages = [
+        json!({"type": "message_start", "message": {"usage": usage}}),
+        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "a", "name": "f"}}),
+        json!({"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": "{}"}}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ];
+    let replies = [
+        ("ollama", Response::lines(200, ollama)),
+        ("openai", Response::events(chat)),
+        ("responses", Response::events(responses)),
+        ("anthropic", Response::events(messages)),
+    ];
+    let next = Arc::new(Mutex::new(Response::json(500, json!(null))));
+    let (shared, runtime) = (next.clone(), tokio::runtime::Runtime::new().unwrap());
+    let server = Server::new(move |_| shared.lock().unwrap().clone());
+    let providers = replies.each_ref().map(|(name, reply)| (wire::connect(name, &server), reply));
+    let words = [
+        "null",
+        "[]",
+        "{}",
+        "7",
+        "\"x\"",
+        "\"index\":9,",
+        "\"error\":{},",
+        "\"type\":\"error\",",
+        "data: 1\n\n",
+        "data: []\n\n",
+        "event: ",
+    ];
+    fuzz(200, &replies.each_ref().map(|(_, reply)| reply.body.as_str()), &words, |body, random| {
+        let answers = providers.iter().filter(|(provider, reply)| {
+            let [whole, cut] = [usize::MAX, random.usize(16..200)].map(|piece| {
+                *next.lock().unwrap() = Response { body: body.to_owned(), piece, ..(*reply).clone() };
+                runtime.block_on(wire::read(&**provider)).map_err(|error| error.message)
+            });
+            assert_eq!(whole, cut);
+            whole.is_ok()
+        });
+        answers.count() > 0
+    });
+}
+
+#[test]
+fn markdown() {
+    let samples = [
+        include_str!("screens/every-construct.md"),
+        "> 1. a\n>    ```rs\n>    \tx\n>    ```\n> - [ ] **b *c*** __d__ a*b*c\n",
+        "| a | `b` |\n|:-|-:|\n| 日本<br>x | [l](https://x.org) |\n\n[r]: <u> 't'\n![i][r] &amp;\n===\n<div>\n\n    x\n",
+    ];
+    let words = [
+        "- ",
+        "1. ",
+        "> ",
+        "```",
+        "~~~",
+        "`",
+        "|",
+        "|-|",
+        "#",
+        "*",
+        "**",
+        "_",
+        "[",
+        "](",
+        ")",
+        "<",
+        "<br>",
+        "&#9;",
+        "  \n",
+        "http://a.b",
+    ];
+    fuzz(1000, &samples, &words, |text, random| {
+        let options = Options { cells: random.usize(6..90), base: Style::TEXT, keep_breaks: random.bool() };
+        let ([mut streamed, mut whole], mut end) = ([(); 2].map(|()| Markdown::new(options)), 0);
+        for piece in pieces(text, random) {
+            end += piece.len();
+            streamed.update(&text[..end], true);
+            assert!(streamed.rows().is_sorted_by_key(|row| row.anchor));
+        }
+        [&mut streamed, &mut whole].into_iter().for_each(|markdown| markdown.update(text, false));
+        assert!(streamed.rows() == whole.rows());
+        for row in whole.rows() {
+            assert!(row.width() <= options.cells, "{:?} is wider than {}", row.text(), options.cells);
+            assert!(row.spans.iter().filter_map(|span| span.source.clone()).all(|bytes| text.get(bytes).is_some()));
+        }
+        !whole.rows().is_empty()
+    });
+}
+
+#[test]
+fn terminal_output() {
+    let samples = [
+        "\x1b[1;31ma\x1b[m\r\n10%\r\x1b[K日本\x1b[38;5;46mc\x1b[48;2;0;0;255m\n\x1b[2Ab\x1b[3C\x1b[J\x1b]0;t\x07\x08\x1b[5G",
+    ];
+    let words = [
+        "\x1b",
+        "\x1b[",
+        "\x1b]",
+        "\x1bP",
+        ";",
+        ":",
+        "A",
+        "B",
+        "F",
+        "m",
+        "38;",
+        "\x1b[99A",
+        "\x1b[2K",
+        "\n\n\n\n\n\n\n\n",
+        "\u{9b}",
+    ];
+    fuzz(4000, &samples, &words, |text, random| {
+        let limit = random.usize(1..400);
+        let mut terminal = Terminal::new(limit);
+        text.as_bytes().chunks(random.usize(1..50)).for_each(|piece| terminal.write(piece));
+        let (preview, printed) = (terminal.preview(), terminal.finish());
+        assert!(printed.text.len() < limit + 40 && !printed.text.contains(['\x1b', '\r']));
+        for printed in [&preview, &printed] {
+            assert!(printed.tints.iter().all(|tint| printed.text.get(tint.bytes.clone()).is_some()));
+        }
+        !printed.tints.is_empty()
+    });
+}
