@@ -1,12 +1,12 @@
 //! Draws a scene's glyphs with glyphon.
 
-use cosmic_text::{Buffer, FontSystem, Metrics, SwashCache};
-use glyphon::{ColorMode, CustomGlyph, TextArea, TextAtlas, TextBounds, TextRenderer};
+use cosmic_text::{Buffer, FontSystem, LayoutGlyph, Metrics, SwashCache, SwashContent};
+use glyphon::{ColorMode, CustomGlyph, CustomGlyphId, TextArea, TextAtlas, TextBounds, TextRenderer};
 
 use super::damage::Damage;
 use super::geometry::{Geometry, Pixels};
 use super::scene::Glyph;
-use super::shaper::{Shaper, Waker};
+use super::shaper::{Shaper, Text, Waker};
 use super::{Gpu, Typeface, Work, sprites};
 use crate::ui::grid::{Rgb, Symbol};
 
@@ -22,6 +22,10 @@ pub struct Glyphs {
     atlas: TextAtlas,
     viewport: glyphon::Viewport,
     text: TextRenderer,
+}
+
+fn sprite_of(text: &Text) -> Option<CustomGlyphId> {
+    if let Symbol::Char(character) = text.symbol { sprites::id(character) } else { None }
 }
 
 impl Glyphs {
@@ -49,14 +53,30 @@ impl Glyphs {
         self.shaper.collect(&mut self.raster_fonts)
     }
 
+    /// Whether all its ink is within so many pixels of its left edge. `None` until it has been shaped.
+    pub fn stays_within(&mut self, text: &Text, width: i32) -> Option<bool> {
+        if sprite_of(text).is_some() {
+            return Some(true);
+        }
+        let shape = self.shaper.get(text)?;
+        let is_within = |glyph: &LayoutGlyph| {
+            let glyph = glyph.physical(shape.offset.into(), shape.scale);
+            self.swash.get_image_uncached(&mut self.raster_fonts, glyph.cache_key).is_none_or(|image| {
+                let (left, columns) = (glyph.x + image.placement.left, image.placement.width as usize);
+                let mut inked = image.data.iter().enumerate().filter(|(_, coverage)| **coverage > 0);
+                image.content == SwashContent::Mask
+                    && inked.all(|(index, _)| (0..width).contains(&(left + (index % columns) as i32)))
+            })
+        };
+        Some(shape.scale == 1.0 && shape.buffer.layout_runs().flat_map(|run| run.glyphs).all(is_within))
+    }
+
     /// Fails only if one frame's glyphs do not fit the largest texture there can be.
     pub fn prepare(&mut self, gpu: &Gpu, glyphs: &[Glyph], geometry: Geometry, work: &mut Work) -> bool {
         self.shaper.begin_frame(geometry.cell);
-        let sprite =
-            |glyph: &Glyph| if let Symbol::Char(character) = glyph.text.symbol { sprites::id(character) } else { None };
         let (width, height, mut customs) = (geometry.cell.width as f32, geometry.cell.height as f32, Vec::new());
         for glyph in glyphs {
-            match sprite(glyph) {
+            match sprite_of(&glyph.text) {
                 Some(id) => customs.push(CustomGlyph {
                     id,
                     width,
@@ -71,7 +91,7 @@ impl Glyphs {
 
         let (no_text, mut customs) = (Buffer::new_empty(Metrics::new(1.0, 1.0)), customs.chunks(1));
         let areas = glyphs.iter().filter_map(|glyph| {
-            let (buffer, [x, y], scale, custom_glyphs) = match sprite(glyph) {
+            let (buffer, [x, y], scale, custom_glyphs) = match sprite_of(&glyph.text) {
                 Some(_) => (&no_text, [0.0; 2], 1.0, customs.next()?),
                 None if let Some(shape) = self.shaper.get(&glyph.text) => {
                     (&shape.buffer, shape.offset, shape.scale, &[][..])

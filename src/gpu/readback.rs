@@ -3,19 +3,18 @@
 use anyhow::Result;
 
 use super::geometry::Pixels;
-use super::renderer::{Drawing, Keeper};
 use super::transfer::{Transfer, is_linear};
 use super::{Gpu, Renderer, pipeline};
 use crate::ui::grid::Rgb;
 
 /// A buffer laid out like the texture, of which only the parts asked for are current.
-struct Readback {
+pub(super) struct Readback {
     buffer: wgpu::Buffer,
     stride: u32,
 }
 
 impl Readback {
-    fn new(device: &wgpu::Device, [width, height]: [u32; 2]) -> Self {
+    pub fn new(device: &wgpu::Device, [width, height]: [u32; 2]) -> Self {
         let stride = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
         let (size, usage) =
             (u64::from(stride) * u64::from(height), wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ);
@@ -31,7 +30,7 @@ impl Readback {
     }
 
     /// Submits `encoder`, then writes `areas` of `texture` to the same places in `target` as `0x00RRGGBB`.
-    fn read(
+    pub fn read(
         &self,
         gpu: &Gpu,
         mut encoder: wgpu::CommandEncoder,
@@ -66,26 +65,6 @@ impl Readback {
         drop(bytes);
         self.buffer.unmap();
         Ok(())
-    }
-}
-
-/// Keeps the frame in main memory, where scrolling moves it. The texture then only holds what was drawn last.
-#[derive(Default)]
-pub struct Mirror(Option<([u32; 2], Readback)>);
-
-impl Mirror {
-    /// Brings `pixels` up to date, and gives the areas that have changed. Only a new size lets others write them.
-    pub fn update(&mut self, renderer: &mut Renderer, pixels: &mut [u32]) -> Result<Vec<Pixels>> {
-        let size = renderer.geometry().size;
-        self.0.take_if(|(known, _)| *known != size);
-        let (_, readback) = self.0.get_or_insert_with(|| {
-            renderer.forget_frame();
-            (size, Readback::new(&renderer.gpu.device, size))
-        });
-        let Drawing { encoder, shifts, areas } = renderer.draw(Keeper::Mirror);
-        shifts.iter().for_each(|shift| shift.in_memory(pixels, size[0] as usize));
-        readback.read(&renderer.gpu, encoder, &renderer.kept, &areas, pixels)?;
-        Ok(shifts.iter().map(|shift| shift.area).chain(areas).collect())
     }
 }
 

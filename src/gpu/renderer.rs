@@ -2,11 +2,11 @@
 
 use super::damage::{Damage, Repair};
 use super::fills::Fills;
-use super::geometry::{Geometry, Pixels};
+use super::geometry::Geometry;
 use super::glyphs::Glyphs;
 use super::scene::Scene;
 use super::shaper::Waker;
-use super::shift::Shift;
+use super::stamps::Sheet;
 use super::{Gpu, Typeface, fonts, pipeline};
 use crate::ui::grid::{Pane, Rgb};
 
@@ -25,15 +25,6 @@ pub struct Work {
 pub(super) enum Keeper {
     Texture,
     Mirror,
-}
-
-pub(super) struct Drawing {
-    /// It must be submitted.
-    pub encoder: wgpu::CommandEncoder,
-    /// A mirror has to make these itself.
-    pub shifts: Vec<Shift>,
-    /// What is drawn.
-    pub areas: Vec<Pixels>,
 }
 
 pub struct Renderer {
@@ -122,22 +113,26 @@ impl Renderer {
 
     /// Commands that bring the kept texture up to date, which must be submitted.
     pub fn record(&mut self) -> wgpu::CommandEncoder {
-        self.draw(Keeper::Texture).encoder
-    }
-
-    pub(super) fn draw(&mut self, keeper: Keeper) -> Drawing {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        let cleared = (self.keeper.replace(keeper) != Some(keeper)).then_some(self.background);
-        let Repair { shifts, damage } = self.take_repair(cleared.is_some());
-        for shift in shifts.iter().filter(|_| keeper == Keeper::Texture) {
+        let (Repair { shifts, damage }, is_whole) = self.begin(Keeper::Texture);
+        for shift in shifts {
             let new = || pipeline::texture(&self.gpu.device, self.geometry.size, self.kept.format());
             shift.in_texture(&mut encoder, &self.kept, self.spare.get_or_insert_with(new));
         }
-        if cleared.is_some() || !damage.is_empty() {
-            self.paint(&mut encoder, &damage, cleared);
+        if is_whole || !damage.is_empty() {
+            self.paint(&mut encoder, &damage, is_whole);
         }
-        let areas = if cleared.is_some() { vec![self.geometry.whole()] } else { damage.areas(self.geometry) };
-        Drawing { encoder, shifts, areas }
+        encoder
+    }
+
+    /// What `keeper` has to do for the next frame, and whether that is all of it, the margins included.
+    pub(super) fn begin(&mut self, keeper: Keeper) -> (Repair, bool) {
+        let is_whole = self.keeper.replace(keeper) != Some(keeper);
+        (self.take_repair(is_whole), is_whole)
+    }
+
+    pub(super) fn sheet<'a>(&'a mut self, pixels: &'a mut [u32]) -> Sheet<'a> {
+        Sheet { panes: &self.drawn, glyphs: &mut self.glyphs, geometry: self.geometry, pixels }
     }
 
     fn take_repair(&mut self, is_whole: bool) -> Repair {
@@ -155,7 +150,9 @@ impl Renderer {
         repair
     }
 
-    fn paint(&mut self, encoder: &mut wgpu::CommandEncoder, damage: &Damage, cleared: Option<Rgb>) {
+    /// `false` if its text is missing, for which the next frame is drawn whole.
+    pub(super) fn paint(&mut self, encoder: &mut wgpu::CommandEncoder, damage: &Damage, is_whole: bool) -> bool {
+        let cleared = is_whole.then_some(self.background);
         let scene = Scene::new(&self.drawn, damage, self.geometry, cleared);
         self.work.frames_drawn += 1;
         self.work.rows_drawn += damage.rows().count();
@@ -171,5 +168,6 @@ impl Renderer {
         if !(has_text && self.glyphs.render(&mut pass)) {
             self.keeper = None;
         }
+        self.keeper.is_some()
     }
 }

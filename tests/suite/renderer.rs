@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wgpu::Backends;
-use zcoder_gui::gpu::{Gpu, Image, PREFERRED_BACKENDS, Renderer};
+use zcoder_gui::gpu::{Gpu, Image, Mirror, PREFERRED_BACKENDS, Renderer};
 use zcoder_gui::text::line::Line;
 use zcoder_gui::text::style::{Role, Style};
 use zcoder_gui::ui::frame::Frame;
@@ -202,4 +202,27 @@ fn large_emoji_that_overfill_the_atlas_are_drawn_screen_after_screen() {
         assert!(draw(&mut renderer, &frame) != before);
     }
     assert!(first(&mut renderer) == before);
+}
+
+#[test]
+fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
+    let printable = String::from_iter(' '..='~');
+    for scale in [1.0, 1.25, 2.0] {
+        let [mut mirrored, mut whole] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [700, 50], scale));
+        let (mut mirror, mut pixels, mut random) = (Mirror::default(), vec![0; 700 * 50], fastrand::Rng::with_seed(2));
+        let mut show = |text: &str, style| {
+            let mut frame = blank(&whole);
+            frame.write(frame.area(), text, style);
+            mirrored.update(frame.panes.clone(), frame.background());
+            mirror.update(&mut mirrored, &mut pixels).unwrap();
+            assert!(pixels == draw(&mut whole, &frame).pixels, "{text:?} at {scale}");
+            mirrored.work.frames_drawn
+        };
+        assert_eq!(show("to be", Style::TEXT), show("to be bet", Style::TEXT));
+        for style in [Style::TEXT, Style::ACCENT.bold().italic()].repeat(40) {
+            let letters = (0..30).map(|_| random.choice(printable.as_bytes()).map_or(' ', |byte| char::from(*byte)));
+            let text = String::from_iter(letters);
+            [&text[..29], &text, &text[1..]].into_iter().for_each(|text| _ = show(text, style));
+        }
+    }
 }
