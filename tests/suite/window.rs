@@ -165,3 +165,18 @@ fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
     assert_eq!(project.shell(&format!("cd /; unset ZCODER_HOME; {command} -p again; ls ~/home/drafts")), "Two\n");
     assert_eq!(model.last_history()[0], "user: an unsent draft");
 }
+
+#[test]
+fn an_idle_window_comes_to_a_rest_in_which_no_thread_wakes() {
+    let (project, model, display) = (Project::new(&[]), Model::new([says("Done")]), Display::new());
+    let window = display.open(&mut project.zcoder(&model.host));
+    window.send("go");
+    wait_for("the request", || (!model.chats().is_empty()).then_some(()));
+    let switches =
+        || project.shell(&format!("grep -hs ctxt_switches /proc/{}/task/*/status || :", window.process.0.id()));
+    wait_for("a rest", || {
+        let before = switches();
+        std::thread::sleep(std::time::Duration::from_millis(1500));
+        (!before.is_empty() && switches() == before).then_some(())
+    });
+}
