@@ -175,11 +175,7 @@ impl App {
             EventKind::Exported(text) => context.copy(text, "the transcript"),
             EventKind::Document(document) => self.open_document(document),
             EventKind::Notice(notice) => context.notify(notice),
-            EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => {
-                context.notify(notice);
-                // The transcript has it.
-                context.let_notice_expire();
-            }
+            EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => context.echo_transcript(&notice),
             _ => {}
         }
         self.follow_intents();

@@ -13,8 +13,10 @@ use crate::protocol::Level;
 use crate::text::line::inert;
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
+use crate::text::wrap::{Breaks, plain};
 
 const LONGEST_TITLE: usize = 79;
+const MOST_NOTICE_ROWS: usize = 4;
 const PRESENTING_CONTRAST: f64 = 4.5;
 
 impl App {
@@ -32,7 +34,10 @@ impl App {
             [plan::rows(&self.agenda.plan, self.progress.as_ref()), self.queue.len().min(queue::MOST_ROWS)],
             |width| self.prompt.rows_at(width),
         );
+        let undocked = panels.transcript.border;
         self.layers.iter_mut().for_each(|layer| layer.reserve(&mut panels));
+        // An approval needs the room more.
+        let is_notice_shown = panels.transcript.border == undocked && self.paint_long_notice(&mut frame, &mut panels);
         self.context.panels = panels;
         if self.focus == Focus::Sessions && panels.sidebar.is_none() {
             self.focus = Focus::Prompt;
@@ -53,7 +58,7 @@ impl App {
         }
         plan::paint(&mut frame, panels.plan, &self.agenda.plan);
         queue::paint(&mut frame, panels.queue, &self.queue);
-        self.paint_prompt(&mut frame, focus);
+        self.paint_prompt(&mut frame, focus, is_notice_shown);
         self.paint_viewer(&mut frame, focus == Some(Focus::Viewer));
         let count = self.layers.len();
         for (index, layer) in self.layers.iter_mut().enumerate() {
@@ -101,13 +106,26 @@ impl App {
         }
     }
 
-    fn paint_prompt(&mut self, frame: &mut Frame, focus: Option<Focus>) {
+    /// The prompt's border would cut off its end, which is often the remedy. `false` if that is not needed, or there is no room.
+    fn paint_long_notice(&self, frame: &mut Frame, panels: &mut Panels) -> bool {
+        let Some(notice) = self.context.lone_notice() else { return false };
+        let (cells, style) = (panels.transcript.inner.width, Style::ink(header::level_mark(notice.level).1));
+        let text = frame.masked(&notice.text);
+        let mut rows = plain(&clip(&text, MOST_NOTICE_ROWS * cells), style, cells, Breaks::Words);
+        rows.truncate(MOST_NOTICE_ROWS);
+        let fits_border = rows.len() < 2 && width(&text) + 2 <= cells;
+        let Some(mut area) = (!fits_border).then(|| panels.notice(rows.len())).flatten() else { return false };
+        rows.iter().for_each(|row| frame.line(area.take_top(1), row, &[]));
+        true
+    }
+
+    fn paint_prompt(&mut self, frame: &mut Frame, focus: Option<Focus>, is_notice_shown: bool) {
         let panel = self.context.panels.prompt;
         frame.panel(panel.border, "[2] Prompt", focus == Some(Focus::Prompt));
         self.prompt.paint(frame, panel.inner, panel.border, focus == Some(Focus::Prompt) && self.window_focused);
         let [send, newline, follow_up, reasoning, help] =
             [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
-        let hints: &[(&str, &str)] = match (self.context.notice(), focus) {
+        let hints: &[(&str, &str)] = match (self.context.notice().filter(|_| !is_notice_shown), focus) {
             // The badge has room for only a few words.
             (Some((notice, _)), _)
                 if notice.level > Level::Info

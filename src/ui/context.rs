@@ -87,6 +87,7 @@ pub struct Context {
     notice: Option<(Notice, Instant)>,
     /// The notice means nothing once the work is over.
     notice_ends_with_work: bool,
+    notice_is_in_transcript: bool,
     /// It is an error, which must outlast a user's absence.
     notice_awaits_user: bool,
 }
@@ -113,6 +114,7 @@ impl Context {
             search_position: (0, 0),
             notice: None,
             notice_ends_with_work: false,
+            notice_is_in_transcript: false,
             notice_awaits_user: false,
         }
     }
@@ -143,10 +145,22 @@ impl Context {
     /// An error is not displaced by anything less while it lasts.
     pub fn notify(&mut self, notice: Notice) {
         if notice.level == Level::Error || self.notice().is_none_or(|(shown, _)| shown.level != Level::Error) {
-            self.notice_awaits_user = notice.level == Level::Error;
+            (self.notice_awaits_user, self.notice_is_in_transcript) = (notice.level == Level::Error, false);
             let lasts = Duration::from_secs(if notice.level == Level::Info { 3 } else { 6 });
             (self.notice, self.notice_ends_with_work) = (Some((notice, self.now + lasts)), false);
         }
+    }
+
+    pub fn echo_transcript(&mut self, notice: &Notice) {
+        self.notify(notice.clone());
+        if self.notice().is_some_and(|(shown, _)| shown == notice) {
+            (self.notice_awaits_user, self.notice_is_in_transcript) = (false, true);
+        }
+    }
+
+    /// The notice, if it cannot be read anywhere else.
+    pub fn lone_notice(&self) -> Option<&Notice> {
+        self.notice().map(|(notice, _)| notice).filter(|_| !self.notice_is_in_transcript)
     }
 
     pub fn say_busy(&mut self) {

@@ -64,9 +64,9 @@ pub fn keys_of(index: usize) -> Vec<String> {
     KEYS.with_borrow(|keys| keys[index].iter().map(Chord::to_string).collect())
 }
 
-/// The first key for an action; empty if it has none.
+/// The first key for an action outside the sidebar; empty if it has none.
 pub fn key_for(action: Action) -> String {
-    let index = BINDINGS.iter().position(|binding| binding.action == action);
+    let index = BINDINGS.iter().position(|binding| binding.action == action && binding.scope != Scope::Sessions);
     index.and_then(|index| KEYS.with_borrow(|keys| keys[index].first().map(Chord::to_string))).unwrap_or_default()
 }
 

@@ -59,6 +59,14 @@ impl Panels {
         Self { header, sidebar, transcript: panel(rest), plan, progress, queue, prompt, window }
     }
 
+    /// Takes rows from the transcript for a notice, if it can spare them.
+    pub fn notice(&mut self, rows: usize) -> Option<Rect> {
+        let mut room = Some(self.transcript.border).filter(|room| room.height >= DOCK_NEEDS_ROWS + rows)?;
+        let taken = room.take_bottom(rows).inset(2, 0);
+        self.transcript = Panel { border: room, inner: room.inset(2, 1) };
+        Some(taken)
+    }
+
     /// A place for a dialog of at most this size: inside the transcript's border if it has room.
     pub fn overlay(&self, width: usize, height: usize) -> Rect {
         let inside = self.transcript.inner;

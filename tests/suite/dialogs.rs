@@ -90,3 +90,11 @@ fn an_error_outside_the_transcript_waits_for_the_user_without_a_timer() {
     driver.types("a");
     assert_lacks(&driver.screen(), "nonesuch");
 }
+
+#[test]
+fn a_notice_too_long_for_the_border_is_shown_whole() {
+    let mut driver = Driver::chatting([]);
+    driver.resize(60, 24);
+    driver.send("/nonesuch");
+    assert_has(&driver.screen(), "sends it as text.");
+}

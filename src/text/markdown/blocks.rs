@@ -266,9 +266,12 @@ impl<'a> Writer<'a> {
     /// Inside containers the source's own blank lines decide. Unlike CommonMark's loose lists,
     /// that never depends on text yet to come.
     fn space(&mut self, byte: usize, always: bool) {
+        if self.spaced {
+            return;
+        }
         let before = self.source.get(..byte).unwrap_or_default().trim_end_matches([' ', '\t', '>']);
         let above = before.strip_suffix('\n').map(|above| above.trim_end_matches([' ', '\t', '>', '\r']));
-        if !self.spaced && (always || above.is_some_and(|above| above.ends_with('\n'))) {
+        if always || above.is_some_and(|above| above.ends_with('\n')) {
             self.emit(vec![Line::at(byte)]);
         }
     }

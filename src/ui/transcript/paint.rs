@@ -6,7 +6,8 @@ use super::TranscriptView;
 use super::scroll::Place;
 use super::selection::bytes_in;
 use crate::protocol::{Anchor, Body, Hue, Op, Part, Tint, ToolCard};
-use crate::text::highlight::coloured;
+use crate::text::highlight::{Token, coloured};
+use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::ui::context::Context;
 use crate::ui::frame::{Frame, NodeKind, Target};
@@ -90,6 +91,7 @@ impl TranscriptView {
                 });
                 let tokens =
                     code.map_or(&[][..], |code| context.highlights.tokens(code, line.anchor, &mut context.outbox));
+                let tokens = tokens_of(line, tokens);
                 let selected = self
                     .selection
                     .as_ref()
@@ -129,6 +131,13 @@ impl TranscriptView {
         }
         (last, text)
     }
+}
+
+/// Narrowed once for a row, so that a cell costs the same in a block of any length.
+fn tokens_of<'a>(line: &Line, tokens: &'a [Token]) -> &'a [Token] {
+    let Some(bytes) = line.source() else { return &[] };
+    let rest = &tokens[tokens.partition_point(|token| token.bytes.end <= bytes.start)..];
+    &rest[..rest.iter().take_while(|token| token.bytes.start < bytes.end).count()]
 }
 
 /// A command's colours, as the theme has them.
