@@ -16,7 +16,7 @@ use crate::remote::client;
 use crate::ui::keys;
 use crate::ui::look::Look;
 use crate::window::instances::Instances;
-use crate::window::{self, Launch, Project, Remote};
+use crate::window::{self, HeadStart, Launch, Project, Remote};
 use crate::workspace::environment;
 use crate::{agent, services};
 
@@ -96,7 +96,7 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let registration = instances.and_then(|instances| instances.register(&settings.place()).ok());
     drop(alone);
 
-    let runtime = runtime()?;
+    let (head_start, runtime) = (HeadStart::new(&settings), runtime()?);
     let (agents, mut stops, (first, agent_end)) = (Agents::new(&runtime), stops(&runtime)?, project(&settings));
     let pending = match &settings.remote.server {
         Some(server) => Pending::Server(Dial::new(server, &settings, flags, true, agent_end)?.into()),
@@ -116,7 +116,7 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     });
     let launch =
         Launch { project: first, asks_for_project: takes_last && last.is_none(), registration, activation_token, open };
-    let result = window::run(launch, |window| {
+    let result = window::run(head_start, launch, |window| {
         match pending {
             Pending::Nothing => {}
             Pending::Login(agent_end) => {

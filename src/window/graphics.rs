@@ -20,6 +20,13 @@ pub struct Graphics {
     always_swapchain: bool,
 }
 
+/// A driver that is still loading must not see the process exit under it.
+impl Drop for Graphics {
+    fn drop(&mut self) {
+        self.finish_starting();
+    }
+}
+
 impl Graphics {
     /// Opens the likely device on a thread, while the caller connects to the display.
     pub fn start(remote: Remote, settings: &WindowSettings) -> Self {
@@ -41,7 +48,6 @@ impl Graphics {
         }
     }
 
-    /// A driver that is still loading must not see the process exit under it.
     pub fn finish_starting(&mut self) {
         if let Some(thread) = self.head_start.take() {
             self.renderer = thread.join().ok().and_then(Result::ok);

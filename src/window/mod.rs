@@ -97,6 +97,19 @@ impl Remote {
     }
 }
 
+/// The graphics driver takes longest to load, and so starts before all else.
+pub struct HeadStart {
+    remote: Remote,
+    graphics: Graphics,
+}
+
+impl HeadStart {
+    pub fn new(settings: &Settings) -> Self {
+        let remote = Remote::default();
+        Self { graphics: Graphics::start(remote.clone(), &settings.window), remote }
+    }
+}
+
 fn connect() -> Result<EventLoop<Signal>> {
     EventLoop::with_user_event().build().map_err(|error| {
         // winit puts a path in its own source before the cause.
@@ -122,10 +135,8 @@ pub fn check_display() -> Result<&'static str> {
 }
 
 /// Runs until the window closes. `started` gets a handle with which to reach it from outside.
-pub fn run(launch: Launch, started: impl FnOnce(Remote)) -> Result<()> {
-    let remote = Remote::default();
-    let mut graphics = Graphics::start(remote.clone(), &launch.project.settings.window);
-    let event_loop = connect().inspect_err(|_| graphics.finish_starting())?;
+pub fn run(HeadStart { remote, graphics }: HeadStart, launch: Launch, started: impl FnOnce(Remote)) -> Result<()> {
+    let event_loop = connect()?;
     remote.0.get_or_init(|| event_loop.create_proxy());
     if let Some(registration) = &launch.registration {
         let remote = remote.clone();
