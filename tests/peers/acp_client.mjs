@@ -6,7 +6,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { Readable, Writable } from "node:stream";
+import { createInterface } from "node:readline";
+import { PassThrough, Readable, Writable } from "node:stream";
 import { pathToFileURL } from "node:url";
 
 const [peers, scriptText, program, ...programArguments] = process.argv.slice(2);
@@ -40,29 +41,24 @@ function validate(message, sender, receiver) {
   }
 }
 
-// Passes the bytes on, and shows `watch` each line. One that is no JSON throws.
-function tap(watch) {
-  const decoder = new TextDecoder();
-  let rest = "";
-  return new TransformStream({
-    transform(bytes, controller) {
-      const lines = (rest + decoder.decode(bytes, { stream: true })).split("\n");
-      rest = lines.pop();
-      lines.forEach((line) => watch(JSON.parse(line)));
-      controller.enqueue(bytes);
-    },
-  });
-}
-
 const agent = spawn(program, programArguments, { stdio: ["pipe", "pipe", "inherit"] });
-const outgoing = tap((message) => validate(message, "client", "agent"));
-outgoing.readable.pipeTo(Writable.toWeb(agent.stdin)).catch(() => {});
-const incoming = Readable.toWeb(agent.stdout).pipeThrough(
-  tap((message) => {
+const closed = once(agent, "close");
+const [fromEditor, toEditor] = [new PassThrough(), new PassThrough()];
+agent.stdin.on("error", () => {});
+toEditor.on("error", () => {});
+createInterface(fromEditor).on("line", (line) => {
+  validate(JSON.parse(line), "client", "agent");
+  agent.stdin.write(`${line}\n`);
+});
+// Read apart from the SDK, which stops at its last response and would miss what follows that.
+createInterface(agent.stdout)
+  .on("line", (line) => {
+    const message = JSON.parse(line);
     validate(message, "agent", "client");
     console.log(JSON.stringify(message));
-  }),
-);
+    toEditor.write(`${line}\n`);
+  })
+  .on("close", () => toEditor.end());
 
 let cancel;
 const sessions = [];
@@ -81,7 +77,7 @@ await sdk
       await cancel(sessionId);
     }
   })
-  .connectWith(sdk.ndJsonStream(outgoing.writable, incoming), async (connection) => {
+  .connectWith(sdk.ndJsonStream(Writable.toWeb(fromEditor), Readable.toWeb(toEditor)), async (connection) => {
     cancel = (sessionId) => connection.notify("session/cancel", { sessionId });
     await connection.request("initialize", { protocolVersion: sdk.PROTOCOL_VERSION, clientCapabilities: {} });
     for (const [method, params] of requests) {
@@ -95,5 +91,4 @@ await sdk
   });
 
 agent.stdin.end();
-agent.stdout.resume();
-process.exit(agent.exitCode ?? (await once(agent, "exit"))[0]);
+[process.exitCode] = await closed;
