@@ -1,6 +1,6 @@
 //! Seeded random walks over the whole interface. `WALK_STEPS` makes the first one longer.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use serde_json::json;
@@ -15,15 +15,18 @@ use zcoder_gui::ui::keys::BINDINGS;
 use crate::renderer::{draw, renderer};
 use crate::support::driver::{Driver, ROOMY};
 use crate::support::model::*;
+use crate::support::wait_for;
 
 const REPLY: &str =
     "# T\n\n- שלום [l](https://x.org) 日本 \u{202e}\x1b\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```rs\n\tlet x;\n```\n";
 const STEPS_PER_SEED: usize = 2500;
 
-/// Nothing may reach another host, or start another program.
+/// Nothing may reach another host, start another program, or leave the agent without its model.
 fn stays_local(op: &Op) -> bool {
     use Order::*;
-    let leaves = |order: &Order| matches!(order, Choose(Choice::Provider(_) | Choice::Host(_)) | Pull(_) | SetUp(_));
+    let leaves = |order: &Order| {
+        matches!(order, Choose(Choice::Provider(_) | Choice::Host(_) | Choice::Model(_)) | Pull(_) | SetUp(_))
+    };
     !matches!(op, Op::Order(order) if leaves(order) || matches!(order, Commission(_) | ListOpenCodeModels))
 }
 
@@ -103,8 +106,17 @@ fn keys_clicks_resizes_and_the_agents_events_keep_every_frame_sound() {
                 board.truncate(board.floor_char_boundary(200));
             }
         }
-        // This also checks that every call has had its one result.
-        assert!(driver.model.chats().len() > 3, "seed {seed}");
+        // How far the agent got meanwhile depends on the machine, but it must still take a request.
+        // Reading the requests also checks that every call has had its one result.
+        let asked = driver.model.chats().len();
+        driver.resize(100, 30);
+        wait_for(&format!("a request after the walk of seed {seed}"), || {
+            driver.pause(1000);
+            driver.press("Esc Ctrl+U");
+            driver.send("go");
+            std::thread::sleep(Duration::from_millis(200));
+            (driver.model.chats().len() > asked).then_some(())
+        });
     }
 }
 
@@ -146,7 +158,7 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
         let expected = draw(&mut whole, &frame);
         assert!(draw(&mut kept, &frame) == expected, "the texture, at step {step}");
         pixels.resize(expected.pixels.len(), 0);
-        crate::support::wait_for("the system's fonts", || {
+        wait_for("the system's fonts", || {
             mirrored.update(frame.panes.clone(), frame.background());
             mirror.update(&mut mirrored, &mut pixels).unwrap();
             (!mirrored.is_waiting_for_fonts()).then_some(())
