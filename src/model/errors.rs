@@ -163,6 +163,13 @@ impl Context {
         ModelError::new(Failure::Final, message)
     }
 
+    pub fn too_long(&self, what: &str) -> ModelError {
+        ModelError::new(
+            Failure::Final,
+            format!("{} sent {what}, which is past the limit. Try again, or another model.", self.who()),
+        )
+    }
+
     pub fn withheld(&self, reason: &str) -> ModelError {
         let message = format!("{} stopped the reply ({}). Rephrase the request.", self.who(), self.quote(&reason));
         ModelError::new(Failure::Final, message)

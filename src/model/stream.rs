@@ -83,7 +83,7 @@ impl Records {
             // A last record need not have its line ends.
             let bytes = chunk.as_deref().unwrap_or(b"\n\n");
             if self.take(bytes).is_none() {
-                return Err(self.context.unexpected(&format!("a record of over {} MiB", LARGEST_RECORD >> 20)));
+                return Err(self.context.too_long(&format!("a record of over {} MiB", LARGEST_RECORD >> 20)));
             }
         }
     }
@@ -179,13 +179,13 @@ impl ReplyStream {
             if let Some(piece) = self.pieces.0.pop_front() {
                 self.text_bytes += if let Piece::Delta(_, text) = &piece { text.len() } else { 0 };
                 return match self.text_bytes > LONGEST_TEXT {
-                    true => Err(self.records.context.unexpected(&format!("over {} MiB of text", LONGEST_TEXT >> 20))),
+                    true => Err(self.records.context.too_long(&format!("over {} MiB of text", LONGEST_TEXT >> 20))),
                     false => Ok(piece),
                 };
             } else if self.has_ended {
                 return Err(self.records.context.ended_early());
             } else if self.records.received > LARGEST_REPLY {
-                return Err(self.records.context.unexpected(&format!("a reply of over {} MiB", LARGEST_REPLY >> 20)));
+                return Err(self.records.context.too_long(&format!("a reply of over {} MiB", LARGEST_REPLY >> 20)));
             }
             match self.records.next().await? {
                 Some(record) => self.decoder.record(record, &mut self.pieces, &self.records.context)?,
@@ -199,5 +199,5 @@ impl ReplyStream {
 }
 
 pub fn check_parts(count: usize, context: &Context) -> Result<(), ModelError> {
-    if count > MOST_PARTS { Err(context.unexpected(&format!("a reply of over {MOST_PARTS} parts"))) } else { Ok(()) }
+    if count > MOST_PARTS { Err(context.too_long(&format!("a reply of over {MOST_PARTS} parts"))) } else { Ok(()) }
 }

@@ -1,7 +1,7 @@
 //! Breaking text into rows.
 
 use super::bidi;
-use super::line::{Line, source_lines};
+use super::line::{Line, Span, source_lines};
 use super::style::Style;
 use super::width::{cluster_width, clusters};
 
@@ -17,8 +17,12 @@ pub enum Breaks {
 /// A row holds at least one cluster. The result depends on nothing before `text` and on
 /// little beyond the row, which lets a caller resume wrapping at any row.
 pub fn row_length(text: &str, cells: usize, breaks: Breaks) -> usize {
+    fit(text, clusters(text), cells, breaks)
+}
+
+fn fit<'a>(text: &str, clusters: impl Iterator<Item = (usize, &'a str)>, cells: usize, breaks: Breaks) -> usize {
     let mut used = 0;
-    for (offset, cluster) in clusters(text) {
+    for (offset, cluster) in clusters {
         if cluster == "\n" {
             return offset + 1;
         }
@@ -44,6 +48,15 @@ fn last_break(text: &str, limit: usize) -> usize {
     between_clusters.last().unwrap_or(limit)
 }
 
+/// As they are drawn: a mark at the start of a span does not join the span before it.
+fn drawn_clusters(spans: &[Span], skipped_bytes: usize) -> impl Iterator<Item = (usize, &str)> {
+    let texts =
+        spans.iter().enumerate().map(move |(index, span)| &span.text[if index == 0 { skipped_bytes } else { 0 }..]);
+    texts
+        .flat_map(clusters)
+        .scan(0, |offset, (_, cluster)| Some((std::mem::replace(offset, *offset + cluster.len()), cluster)))
+}
+
 /// `line` as rows of at most `cells`; at least one row.
 pub fn wrap(mut line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
     if line.prose && line.spans.iter().any(|span| bidi::has_right_to_left(&span.text)) {
@@ -57,7 +70,8 @@ pub fn wrap(mut line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
     let (mut start, mut anchor, mut continues) = (0, line.anchor, None);
     let (mut span_index, mut span_start) = (0, 0);
     while start < text.len() {
-        let end = start + row_length(&text[start..], cells, breaks);
+        let end =
+            start + fit(&text[start..], drawn_clusters(&line.spans[span_index..], start - span_start), cells, breaks);
         let shown_end = match breaks {
             Breaks::Words => start + text[start..end].trim_end_matches(' ').len(),
             Breaks::Anywhere => end,
@@ -117,6 +131,13 @@ mod tests {
         assert_eq!(rows("a unbreakable", 5), ["a", "unbre", "akabl", "e"]);
         assert_eq!(rows("日本語。日本", 6), ["日本", "語。日", "本"]);
         assert_eq!(rows("a\r\n\r\nb", 6), ["a", "", "b"]);
+    }
+
+    #[test]
+    fn a_mark_that_starts_a_span_takes_its_own_cell() {
+        let line = Line::default().with("a<", Style::TEXT).with("\u{301}bc", Style::TEXT);
+        let rows: Vec<_> = wrap(line, 4, Breaks::Anywhere).iter().map(Line::text).collect();
+        assert_eq!(rows, ["a<\u{301}b", "c"]);
     }
 
     #[test]
