@@ -13,6 +13,7 @@ use crate::config::Settings;
 use crate::extensions::mcp::files::{self, File};
 use crate::extensions::mcp::{self, Definition, Effect, Scope, Server, State};
 use crate::headless::{self, report};
+use crate::store::lock_folder;
 use crate::tools::counted;
 
 pub fn command() -> Command {
@@ -175,6 +176,7 @@ fn definition(name: &str, flags: &ArgMatches) -> Result<Value> {
 }
 
 fn edit(settings: &Settings, verb: &str, name: &str, flags: &ArgMatches) -> Result<()> {
+    let _alone = settings.home.as_deref().map(lock_folder).transpose().context("cannot lock ZCODER_HOME")?;
     let has = |scope| File::read(settings, scope).is_ok_and(|file| file.has(name));
     let scope = match flags.get_one::<String>("scope") {
         Some(scope) if scope == "project" => Scope::Project,

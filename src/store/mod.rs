@@ -14,6 +14,7 @@ mod transcript;
 
 pub use changes::Change;
 pub use database::{Database, FILE, Location};
+pub use private::lock_folder;
 use rusqlite::ErrorCode;
 pub use sessions::{Contents, Header, SavedTurn, SavedUndo, Scope};
 pub use shelf::Store;

@@ -148,3 +148,14 @@ fn the_inspector_trusts_shows_restarts_and_untrusts() {
     driver.ask("two");
     assert_lacks(&driver.model.chats()[1].to_string(), "mcp__");
 }
+
+#[test]
+fn servers_that_are_added_at_once_are_all_kept() {
+    let project = &Project::new(&[]);
+    std::thread::scope(|scope| {
+        for number in 0..12 {
+            scope.spawn(move || mcp(project, &format!("add s{number} -- true")).succeeded());
+        }
+    });
+    assert_eq!(listed(project).len(), 12);
+}
