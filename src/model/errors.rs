@@ -163,7 +163,7 @@ impl Context {
         ModelError::new(Failure::Final, message)
     }
 
-    pub fn too_long(&self, what: &str) -> ModelError {
+    pub fn past_limit(&self, what: &str) -> ModelError {
         ModelError::new(
             Failure::Final,
             format!("{} sent {what}, which is past the limit. Try again, or another model.", self.who()),

@@ -67,6 +67,10 @@ impl Records {
         match serde_json::from_str(text.trim_end()) {
             Ok(value) => self.context.error_in(&value).map_or(Ok(Some(value)), Err),
             Err(error) if error.is_eof() => Err(self.context.ended_early()),
+            // serde_json has no category for it.
+            Err(error) if error.to_string().starts_with("recursion limit") => {
+                Err(self.context.past_limit("JSON that is nested over 128 deep"))
+            }
             Err(error) => Err(self.context.unexpected(&error)),
         }
     }
@@ -83,7 +87,7 @@ impl Records {
             // A last record need not have its line ends.
             let bytes = chunk.as_deref().unwrap_or(b"\n\n");
             if self.take(bytes).is_none() {
-                return Err(self.context.too_long(&format!("a record of over {} MiB", LARGEST_RECORD >> 20)));
+                return Err(self.context.past_limit(&format!("a record of over {} MiB", LARGEST_RECORD >> 20)));
             }
         }
     }
@@ -179,13 +183,13 @@ impl ReplyStream {
             if let Some(piece) = self.pieces.0.pop_front() {
                 self.text_bytes += if let Piece::Delta(_, text) = &piece { text.len() } else { 0 };
                 return match self.text_bytes > LONGEST_TEXT {
-                    true => Err(self.records.context.too_long(&format!("over {} MiB of text", LONGEST_TEXT >> 20))),
+                    true => Err(self.records.context.past_limit(&format!("over {} MiB of text", LONGEST_TEXT >> 20))),
                     false => Ok(piece),
                 };
             } else if self.has_ended {
                 return Err(self.records.context.ended_early());
             } else if self.records.received > LARGEST_REPLY {
-                return Err(self.records.context.too_long(&format!("a reply of over {} MiB", LARGEST_REPLY >> 20)));
+                return Err(self.records.context.past_limit(&format!("a reply of over {} MiB", LARGEST_REPLY >> 20)));
             }
             match self.records.next().await? {
                 Some(record) => self.decoder.record(record, &mut self.pieces, &self.records.context)?,
@@ -199,5 +203,5 @@ impl ReplyStream {
 }
 
 pub fn check_parts(count: usize, context: &Context) -> Result<(), ModelError> {
-    if count > MOST_PARTS { Err(context.too_long(&format!("a reply of over {MOST_PARTS} parts"))) } else { Ok(()) }
+    if count > MOST_PARTS { Err(context.past_limit(&format!("a reply of over {MOST_PARTS} parts"))) } else { Ok(()) }
 }

@@ -13,6 +13,7 @@ mod workbench;
 #[cfg(target_os = "linux")]
 mod x11;
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -134,6 +135,11 @@ pub fn check_display() -> Result<&'static str> {
     })
 }
 
+/// winit unwraps the replies of an X server that has gone.
+fn is_lost_display(panic: &(dyn Any + Send)) -> bool {
+    crash_text(panic).contains("Connection")
+}
+
 /// Runs until the window closes. `started` gets a handle with which to reach it from outside.
 pub fn run(HeadStart { remote, graphics }: HeadStart, launch: Launch, started: impl FnOnce(Remote)) -> Result<()> {
     let event_loop = connect()?;
@@ -144,14 +150,18 @@ pub fn run(HeadStart { remote, graphics }: HeadStart, launch: Launch, started: i
     }
     started(remote.clone());
 
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !is_lost_display(panic.payload()) {
+            print_panic(panic);
+        }
+    }));
     let mut frame_loop = FrameLoop::new(launch, graphics, remote, &event_loop);
     let result = match catch_unwind(AssertUnwindSafe(|| event_loop.run_app(&mut frame_loop))) {
         Ok(ending) => ending.context(DISPLAY_LOST),
         Err(panic) => {
             frame_loop.salvage();
-            // winit unwraps the replies of an X server that has gone.
-            let text = crash_text(&*panic);
-            Err(if text.contains("Connection") { anyhow!(DISPLAY_LOST) } else { anyhow!(text) })
+            Err(if is_lost_display(&*panic) { anyhow!(DISPLAY_LOST) } else { anyhow!(crash_text(&*panic)) })
         }
     };
     let result = result.and(frame_loop.result);

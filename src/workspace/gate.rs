@@ -108,10 +108,15 @@ impl Workspace {
         self.root.join(&path.0)
     }
 
+    pub(super) fn ensure_present(&self) -> Result<()> {
+        ensure!(self.root.is_dir(), "the workspace folder {} has been deleted or moved", self.root.display());
+        Ok(())
+    }
+
     /// The path need not exist.
     pub fn resolve(&self, path: &str) -> Result<Inside> {
         ensure!(path.len() <= LONGEST_PATH, "the path is longer than {LONGEST_PATH} bytes");
-        ensure!(self.root.is_dir(), "the workspace folder {} has been deleted or moved", self.root.display());
+        self.ensure_present()?;
         let real = real_path(&self.root.join(path)).map_err(|error| anyhow!("{path}: {error}"))?;
         // The model means a home folder, and not one named `~`.
         let in_home = Path::new(path).starts_with("~");

@@ -118,8 +118,11 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
                 && !glob.matched(entry.path(), false).is_ignore()
                 && let Ok(path) = entry.path().strip_prefix(workspace.root())
                 && let Some(path) = Inside::stored(path.as_os_str().as_encoded_bytes())
-                && let Some((file, size)) = neighbours.open(workspace, &path)
             {
+                let Some((file, size)) = neighbours.open(workspace, &path) else {
+                    add().skipped.push(format!("{path} (cannot be read)"));
+                    return WalkState::Continue;
+                };
                 let mut content = BufReader::new(file);
                 if size > LARGEST_FILE {
                     add().skipped.push(format!("{path} (over 256 MiB)"));
@@ -128,7 +131,10 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
                 } else {
                     let mut rows = Rows { rows: Vec::new(), matcher: &matcher };
                     // A file that cannot be read to its end still gives the matches found before that.
-                    let _ = searcher.search_reader(&matcher, content, &mut rows);
+                    if let Err(error) = searcher.search_reader(&matcher, content, &mut rows) {
+                        let cause = error.raw_os_error().map_or("a line over 16 MiB".into(), |_| error.to_string());
+                        add().skipped.push(format!("the rest of {path} ({cause})"));
+                    }
                     if rows.rows.iter().any(|row| row.is_match) {
                         add().add(entry.into_path(), FileMatches { path: path.to_string(), rows: rows.rows });
                     }

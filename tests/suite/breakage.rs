@@ -40,6 +40,7 @@ fn a_window_that_loses_its_display_or_is_told_to_end_keeps_the_turn_and_the_draf
         if signal.is_none() {
             let said = stderr_of(&mut window.process);
             assert!(said.contains("display was lost") || said.contains("X connection to"), "{said}");
+            assert!(!said.contains("panicked"), "{said}");
         }
         wait_until_dead(&project, "child");
         assert_has(&project.sessions(&["export", &project.newest_session()]).to_string(), "sleep 600");
@@ -59,7 +60,9 @@ fn every_tool_says_so_when_the_workspace_is_gone() {
     ];
     let (project, model) =
         (Project::new(&[("a", "x")]), Model::new([runs("rm -r ../shop"), calls_all(&batch), says("Gone")]));
-    assert_eq!(project.run(&model, &["--yes", "-p", "go"]).succeeded().stdout, "Gone\n");
+    let run = project.run(&model, &["--yes", "-p", "go"]).succeeded();
+    assert_eq!(run.stdout, "Gone\n");
+    assert_has(&run.stderr, "no undo for the last call: the workspace folder");
     let history = model.last_history();
     history[history.len() - batch.len()..].iter().for_each(|result| assert_has(result, "the workspace folder"));
     assert!(!project.root.exists());

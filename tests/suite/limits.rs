@@ -29,6 +29,19 @@ fn an_endless_reply_fails_its_turn() {
 }
 
 #[test]
+fn arguments_that_are_nested_too_deep_fail_their_turn() {
+    let deep = (0..130).fold(json!(1), |inner, _| json!([inner]));
+    let model = Model::new([calls("read_file", json!({"path": deep}))]);
+    Project::new(&[]).run(&model, &["-p", "go"]).failed_with("nested over 128 deep");
+}
+
+#[test]
+fn a_search_tells_of_a_line_that_it_cannot_get_past() {
+    let project = Project::new(&[("a", &format!("{}\nneedle\n", "x".repeat(17 << 20)))]);
+    assert_has(&project.call("search", json!({"query": "needle"})).text, "the rest of a (a line over 16 MiB)");
+}
+
+#[test]
 fn a_patch_of_too_many_hunks_is_refused() {
     let patch = format!("--- a/a\n+++ b/a\n{}", "@@\n-x\n+y\n".repeat(4097));
     assert_has(&Project::new(&[("a", "x\n")]).refusal("apply_patch", json!({"patch": patch})), "the limit is 4096");

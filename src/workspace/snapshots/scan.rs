@@ -116,6 +116,7 @@ impl Scan<'_> {
     /// What is left out is listed too: should it come to light, it must not pass for new.
     fn walk(&self, is_followed: &dyn Fn(&Inside) -> bool) -> Result<Vec<Found>> {
         let UndoSettings { most_files, most_bytes, .. } = *self.limits;
+        self.workspace.ensure_present()?;
         let own_rules = self.workspace.root().join(".gitignore").metadata();
         ensure!(!own_rules.is_ok_and(|rules| !rules.is_file()), ".gitignore is not a regular file");
         let mut rules = walk::walker(self.workspace, &Inside::default());
