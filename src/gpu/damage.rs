@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::geometry::{Geometry, Pixels};
 use super::shift::Shift;
-use crate::ui::grid::{Cell, Pane, Row, Symbol};
+use crate::ui::grid::{Cell, Pane, Row};
 
 /// How far a cell's ink can reach: a wide glyph, and an italic overhang beyond that.
 pub const REACH: usize = 2;
@@ -23,6 +23,10 @@ impl Damage {
 
     pub fn rows(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         self.0.iter().cloned().enumerate().filter(|(_, columns)| !columns.is_empty())
+    }
+
+    pub fn cells(&self) -> usize {
+        self.0.iter().map(Range::len).sum()
     }
 
     pub fn add(&mut self, row: usize, columns: Range<usize>) {
@@ -123,10 +127,7 @@ fn changed_rows(old: &Pane, new: &Pane, further: isize) -> Vec<(usize, Range<usi
 
 /// The distance at which most rows of text are found again, the shortest of equals. It may be wrong, at a cost in time alone.
 fn rows_scrolled(old: &Pane, new: &Pane) -> isize {
-    let sketch = |row: &Row| {
-        let letter = |cell: &Cell| if let Symbol::Char(letter) = cell.symbol { u64::from(letter) } else { 0 };
-        row.cells.iter().fold(0, |sum: u64, cell| sum.wrapping_mul(33) ^ letter(cell))
-    };
+    let sketch = |row: &Row| row.cells.iter().fold(0, |sum: u64, cell| sum.wrapping_mul(33) ^ u64::from(cell.symbol));
     let [old, new] = [old, new].map(|pane| pane.rows.iter().map(sketch).collect::<Vec<_>>());
     let found = |further: isize| {
         let (old, new) =
@@ -138,8 +139,12 @@ fn rows_scrolled(old: &Pane, new: &Pane) -> isize {
 }
 
 fn changed_cells(old: &Row, new: &Row) -> Option<Range<usize>> {
-    if !(old.runs.is_empty() && new.runs.is_empty()) {
-        return (old != new).then_some(0..new.cells.len());
+    let [old_bytes, new_bytes] = [old, new].map(|row| bytemuck::cast_slice::<Cell, u8>(&row.cells));
+    let is_rest_same = (old.cursor, &old.clusters, &old.runs) == (new.cursor, &new.clusters, &new.runs);
+    if is_rest_same && old_bytes == new_bytes {
+        return None;
+    } else if !(is_rest_same && new.runs.is_empty()) {
+        return Some(0..new.cells.len());
     }
     let mut pairs = old.cells.iter().zip(&new.cells);
     let first = pairs.clone().position(|(old, new)| old != new)?;

@@ -2,7 +2,7 @@
 
 use super::Gpu;
 use super::geometry::Pixels;
-use super::pipeline::pipeline;
+use super::pipeline::{Instances, pipeline};
 use crate::ui::grid::Rgb;
 
 #[repr(C)]
@@ -14,8 +14,7 @@ struct Instance {
 
 pub struct Fills {
     pipeline: wgpu::RenderPipeline,
-    buffer: wgpu::Buffer,
-    count: u32,
+    instances: Instances,
 }
 
 impl Fills {
@@ -27,7 +26,7 @@ impl Fills {
         };
         let pipeline =
             pipeline(device, wgpu::include_wgsl!("../../shaders/fills.wgsl"), "solid", &[Some(layout)], format);
-        Self { pipeline, buffer: buffer(device, 4096), count: 0 }
+        Self { pipeline, instances: Instances::new(device) }
     }
 
     /// Gives the bytes uploaded.
@@ -42,29 +41,11 @@ impl Fills {
             ],
             colour: [*red, *green, *blue, u8::MAX],
         };
-        let instances: Vec<_> = fills.iter().map(instance).collect();
-        let bytes: &[u8] = bytemuck::cast_slice(&instances);
-        if bytes.len() as u64 > self.buffer.size() {
-            self.buffer = buffer(&gpu.device, bytes.len().next_power_of_two());
-        }
-        gpu.queue.write_buffer(&self.buffer, 0, bytes);
-        self.count = instances.len() as u32;
-        bytes.len()
+        self.instances.write(gpu, &fills.iter().map(instance).collect::<Vec<_>>())
     }
 
     pub fn render(&self, pass: &mut wgpu::RenderPass) {
         pass.set_pipeline(&self.pipeline);
-        pass.set_vertex_buffer(0, self.buffer.slice(..));
-        pass.draw(0..4, 0..self.count);
+        self.instances.draw(pass);
     }
-}
-
-fn buffer(device: &wgpu::Device, bytes: usize) -> wgpu::Buffer {
-    let usage = wgpu::BufferUsages::VERTEX | wgpu::BufferUsages::COPY_DST;
-    device.create_buffer(&wgpu::BufferDescriptor {
-        label: Some("fills"),
-        size: bytes as u64,
-        usage,
-        mapped_at_creation: false,
-    })
 }

@@ -1,23 +1,34 @@
 //! Draws a scene's glyphs with glyphon.
 
-use cosmic_text::{Buffer, FontSystem, LayoutGlyph, Metrics, SwashCache, SwashContent};
+use cosmic_text::{Buffer, FontSystem, Metrics, SwashCache, SwashContent, SwashImage};
+use foldhash::HashMap;
 use glyphon::{ColorMode, CustomGlyph, CustomGlyphId, TextArea, TextAtlas, TextBounds, TextRenderer};
 
 use super::damage::Damage;
-use super::geometry::{Geometry, Pixels};
+use super::geometry::{CellMetrics, Geometry, Pixels};
 use super::scene::Glyph;
-use super::shaper::{Shaper, Text, Waker};
+use super::shaper::{Letters, Shaper, Text, Waker};
 use super::{Gpu, Typeface, Work, sprites};
-use crate::ui::grid::{Rgb, Symbol};
+use crate::ui::grid::{Face, Rgb};
 
 /// Of glyphon's vertex data.
 const BYTES_PER_GLYPH: usize = 28;
+
+/// Whether a character's ink reaches into the cells beside its own.
+#[derive(Clone, Copy, Default)]
+pub struct Spill {
+    pub left: bool,
+    pub right: bool,
+}
 
 pub struct Glyphs {
     /// Cells left blank until their font is found.
     pub waiting: Damage,
     pub raster_fonts: FontSystem,
     shaper: Shaper,
+    metrics: CellMetrics,
+    /// Only of what the shaper has ready.
+    spills: HashMap<(char, Face), Option<Spill>>,
     swash: SwashCache,
     atlas: TextAtlas,
     viewport: glyphon::Viewport,
@@ -25,7 +36,14 @@ pub struct Glyphs {
 }
 
 fn sprite_of(text: &Text) -> Option<CustomGlyphId> {
-    if let Symbol::Char(character) = text.symbol { sprites::id(character) } else { None }
+    if let Letters::One(character) = text.letters { sprites::id(character) } else { None }
+}
+
+/// For each pixel that has ink, how far it is to the right of the glyph's origin.
+fn inked_columns(image: &SwashImage) -> impl Iterator<Item = i32> {
+    let (left, width) = (image.placement.left, image.placement.width as usize);
+    let pixels = image.data.chunks(if image.content == SwashContent::Mask { 1 } else { 4 }).enumerate();
+    pixels.filter(|(_, bytes)| bytes.iter().any(|byte| *byte > 0)).map(move |(index, _)| left + (index % width) as i32)
 }
 
 impl Glyphs {
@@ -41,6 +59,8 @@ impl Glyphs {
             waiting: Damage::default(),
             raster_fonts: typeface.fonts(),
             shaper: Shaper::new(typeface, waker),
+            metrics: typeface.cell(1.0),
+            spills: HashMap::default(),
             swash: SwashCache::new(),
             viewport: glyphon::Viewport::new(device, &cache),
             text: TextRenderer::new(&mut atlas, device, wgpu::MultisampleState::default(), None),
@@ -53,27 +73,52 @@ impl Glyphs {
         self.shaper.collect(&mut self.raster_fonts)
     }
 
-    /// Whether all its ink is within so many pixels of its left edge. `None` until it has been shaped.
-    pub fn stays_within(&mut self, text: &Text, width: i32) -> Option<bool> {
-        if sprite_of(text).is_some() {
-            return Some(true);
-        }
-        let shape = self.shaper.get(text)?;
-        let is_within = |glyph: &LayoutGlyph| {
-            let glyph = glyph.physical(shape.offset.into(), shape.scale);
-            self.swash.get_image_uncached(&mut self.raster_fonts, glyph.cache_key).is_none_or(|image| {
-                let (left, columns) = (glyph.x + image.placement.left, image.placement.width as usize);
-                let mut inked = image.data.iter().enumerate().filter(|(_, coverage)| **coverage > 0);
-                image.content == SwashContent::Mask
-                    && inked.all(|(index, _)| (0..width).contains(&(left + (index % columns) as i32)))
-            })
-        };
-        Some(shape.scale == 1.0 && shape.buffer.layout_runs().flat_map(|run| run.glyphs).all(is_within))
+    pub fn clusters_shaped(&self) -> usize {
+        self.shaper.shaped
     }
 
-    /// Fails only if one frame's glyphs do not fit the largest texture there can be.
+    pub fn begin_frame(&mut self, metrics: CellMetrics) {
+        if self.shaper.begin_frame(metrics) {
+            self.spills.clear();
+        }
+        self.metrics = metrics;
+    }
+
+    /// Of a character of one cell. `None` while it waits for its font, or if its pixels can depend on its place.
+    pub fn spill(&mut self, letter: char, face: Face) -> Option<Spill> {
+        match self.spills.get(&(letter, face)) {
+            _ if letter == ' ' => Some(Spill::default()),
+            Some(known) => *known,
+            None => self.measure_spill(letter, face),
+        }
+    }
+
+    #[cold]
+    fn measure_spill(&mut self, letter: char, face: Face) -> Option<Spill> {
+        let text = Text { letters: Letters::One(letter), face, cells: 1 };
+        let mut spill = Some(Spill::default());
+        if sprite_of(&text).is_none() {
+            self.shaper.require(&text);
+            let shape = self.shaper.get(&text)?;
+            for glyph in shape.buffer.layout_runs().flat_map(|run| run.glyphs) {
+                // A fraction of a pixel is rounded differently from place to place.
+                let is_whole = shape.scale == 1.0 && [glyph.x.fract(), glyph.x_offset, glyph.y_offset] == [0.0; 3];
+                let glyph = glyph.physical(shape.offset.into(), shape.scale);
+                let image = self.swash.get_image_uncached(&mut self.raster_fonts, glyph.cache_key);
+                let inked = image.iter().flat_map(inked_columns).map(|x| glyph.x + x);
+                let widen = |spill: Spill, x: i32| Spill {
+                    left: spill.left || x < 0,
+                    right: spill.right || x >= self.metrics.width,
+                };
+                spill = spill.filter(|_| is_whole).map(|spill| inked.fold(spill, widen));
+            }
+        }
+        self.spills.insert((letter, face), spill);
+        spill
+    }
+
+    /// Fails only if the glyphs do not fit the largest texture there can be.
     pub fn prepare(&mut self, gpu: &Gpu, glyphs: &[Glyph], geometry: Geometry, work: &mut Work) -> bool {
-        self.shaper.begin_frame(geometry.cell);
         let (width, height, mut customs) = (geometry.cell.width as f32, geometry.cell.height as f32, Vec::new());
         for glyph in glyphs {
             match sprite_of(&glyph.text) {
@@ -84,9 +129,10 @@ impl Glyphs {
                     snap_to_physical_pixel: true,
                     ..CustomGlyph::default()
                 }),
-                None => work.clusters_shaped += usize::from(self.shaper.require(&glyph.text)),
+                None => self.shaper.require(&glyph.text),
             }
         }
+        work.glyphs_drawn += glyphs.len();
         work.bytes_uploaded += glyphs.len() * BYTES_PER_GLYPH;
 
         let (no_text, mut customs) = (Buffer::new_empty(Metrics::new(1.0, 1.0)), customs.chunks(1));
@@ -114,7 +160,7 @@ impl Glyphs {
         });
         let (Gpu { device, queue, .. }, [width, height]) = (gpu, geometry.size);
         self.viewport.update(queue, glyphon::Resolution { width, height });
-        // What earlier frames used has been drawn by now, so the atlas may drop it.
+        // What was prepared earlier has been submitted by now, so the atlas may drop it.
         self.atlas.trim();
         let (fonts, atlas, swash) = (&mut self.raster_fonts, &mut self.atlas, &mut self.swash);
         self.text

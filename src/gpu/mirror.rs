@@ -30,13 +30,13 @@ impl Mirror {
         let areas = |damage: &Damage| if is_whole { vec![geometry.whole()] } else { damage.areas(geometry) };
         let changed = shifts.iter().map(|shift| shift.area).chain(areas(&damage)).collect();
 
-        let rest = if is_whole { damage } else { self.stamps.apply(&damage, &mut renderer.sheet(pixels)) };
+        let rest = if is_whole { damage } else { self.stamps.apply(&damage, renderer.sheet(pixels)) };
         if is_whole || !rest.is_empty() {
             let mut encoder = renderer.gpu.device.create_command_encoder(&Default::default());
             let is_complete = renderer.paint(&mut encoder, &rest, is_whole);
             readback.read(&renderer.gpu, encoder, &renderer.kept, &areas(&rest), pixels)?;
             if is_complete {
-                self.stamps.take(&rest, &mut renderer.sheet(pixels));
+                self.stamps.take(&rest, renderer.sheet(pixels));
             }
         }
         Ok(changed)

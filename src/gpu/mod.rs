@@ -1,12 +1,16 @@
 //! Frames to pixels, on a surface or off screen.
 
+mod copies;
 mod damage;
 mod device;
 mod fills;
 mod fonts;
 mod geometry;
 mod glyphs;
+mod likeness;
 mod mirror;
+mod painter;
+mod patch;
 mod pipeline;
 mod readback;
 mod renderer;
@@ -18,6 +22,7 @@ mod shift;
 mod sprites;
 mod stamps;
 mod swapchain;
+mod tiles;
 mod transfer;
 mod typeface;
 

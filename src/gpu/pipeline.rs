@@ -1,4 +1,6 @@
-//! What our two render pipelines have in common.
+//! What our render pipelines have in common.
+
+use super::Gpu;
 
 /// The shader's vertex entry point is `corner`.
 pub fn pipeline(
@@ -60,4 +62,38 @@ pub fn texture(device: &wgpu::Device, [width, height]: [u32; 2], format: wgpu::T
             | wgpu::TextureUsages::COPY_DST,
         view_formats: &[],
     })
+}
+
+/// The rectangles of one draw call.
+pub struct Instances {
+    buffer: wgpu::Buffer,
+    count: u32,
+}
+
+impl Instances {
+    pub fn new(device: &wgpu::Device) -> Self {
+        Self { buffer: buffer(device, 4096, wgpu::BufferUsages::VERTEX), count: 0 }
+    }
+
+    /// Gives the bytes uploaded.
+    pub fn write(&mut self, gpu: &Gpu, instances: &[impl bytemuck::Pod]) -> usize {
+        let bytes: &[u8] = bytemuck::cast_slice(instances);
+        if bytes.len() as u64 > self.buffer.size() {
+            self.buffer = buffer(&gpu.device, bytes.len().next_power_of_two(), wgpu::BufferUsages::VERTEX);
+        }
+        gpu.queue.write_buffer(&self.buffer, 0, bytes);
+        self.count = instances.len() as u32;
+        bytes.len()
+    }
+
+    pub fn draw(&self, pass: &mut wgpu::RenderPass) {
+        pass.set_vertex_buffer(0, self.buffer.slice(..));
+        pass.draw(0..4, 0..self.count);
+    }
+}
+
+/// A buffer that the queue writes.
+pub fn buffer(device: &wgpu::Device, bytes: usize, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+    let (size, usage) = (bytes as u64, usage | wgpu::BufferUsages::COPY_DST);
+    device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
 }

@@ -1,10 +1,8 @@
 //! Keeps the last frame's pixels, moves those that have scrolled, and draws only the cells that have changed.
 
 use super::damage::{Damage, Repair};
-use super::fills::Fills;
 use super::geometry::Geometry;
-use super::glyphs::Glyphs;
-use super::scene::Scene;
+use super::painter::{Painter, Target};
 use super::shaper::Waker;
 use super::stamps::Sheet;
 use super::{Gpu, Typeface, fonts, pipeline};
@@ -16,6 +14,8 @@ pub struct Work {
     pub frames_drawn: usize,
     pub rows_drawn: usize,
     pub clusters_shaped: usize,
+    /// Through glyphon. A cell that is copied needs none.
+    pub glyphs_drawn: usize,
     /// For rectangles and glyphs, without the atlas.
     pub bytes_uploaded: usize,
 }
@@ -43,8 +43,7 @@ pub struct Renderer {
     next: Option<(Vec<Pane>, Repair)>,
     /// Since the last drawing.
     fonts_have_arrived: bool,
-    fills: Fills,
-    glyphs: Glyphs,
+    painter: Painter,
 }
 
 impl Renderer {
@@ -64,8 +63,7 @@ impl Renderer {
             drawn: Vec::new(),
             next: None,
             fonts_have_arrived: false,
-            fills: Fills::new(&gpu.device, format),
-            glyphs: Glyphs::new(&gpu, format, &typeface, waker),
+            painter: Painter::new(&gpu, format, &typeface, waker),
             typeface,
             gpu,
         }
@@ -86,7 +84,7 @@ impl Renderer {
 
     /// Takes the next frame, and says whether it differs from what was last drawn.
     pub fn update(&mut self, panes: Vec<Pane>, background: Rgb) -> bool {
-        self.fonts_have_arrived |= self.glyphs.fonts_have_arrived();
+        self.fonts_have_arrived |= self.painter.glyphs.fonts_have_arrived();
         if std::mem::replace(&mut self.background, background) != background {
             self.forget_frame();
         }
@@ -104,11 +102,11 @@ impl Renderer {
     }
 
     pub fn describe_fonts(&self) -> String {
-        fonts::describe(&self.typeface.family, self.glyphs.raster_fonts.db())
+        fonts::describe(&self.typeface.family, self.painter.glyphs.raster_fonts.db())
     }
 
     pub fn is_waiting_for_fonts(&self) -> bool {
-        !self.glyphs.waiting.is_empty()
+        !self.painter.glyphs.waiting.is_empty()
     }
 
     /// Commands that bring the kept texture up to date, which must be submitted.
@@ -127,12 +125,13 @@ impl Renderer {
 
     /// What `keeper` has to do for the next frame, and whether that is all of it, the margins included.
     pub(super) fn begin(&mut self, keeper: Keeper) -> (Repair, bool) {
+        self.painter.glyphs.begin_frame(self.geometry.cell);
         let is_whole = self.keeper.replace(keeper) != Some(keeper);
         (self.take_repair(is_whole), is_whole)
     }
 
     pub(super) fn sheet<'a>(&'a mut self, pixels: &'a mut [u32]) -> Sheet<'a> {
-        Sheet { panes: &self.drawn, glyphs: &mut self.glyphs, geometry: self.geometry, pixels }
+        Sheet { panes: &self.drawn, glyphs: &mut self.painter.glyphs, geometry: self.geometry, pixels }
     }
 
     fn take_repair(&mut self, is_whole: bool) -> Repair {
@@ -141,7 +140,9 @@ impl Renderer {
             repair
         });
         if std::mem::take(&mut self.fonts_have_arrived) || is_whole {
-            std::mem::take(&mut self.glyphs.waiting).rows().for_each(|(row, columns)| repair.damage.add(row, columns));
+            std::mem::take(&mut self.painter.glyphs.waiting)
+                .rows()
+                .for_each(|(row, columns)| repair.damage.add(row, columns));
         }
         if is_whole {
             repair = Repair::default();
@@ -152,20 +153,11 @@ impl Renderer {
 
     /// `false` if its text is missing, for which the next frame is drawn whole.
     pub(super) fn paint(&mut self, encoder: &mut wgpu::CommandEncoder, damage: &Damage, is_whole: bool) -> bool {
-        let cleared = is_whole.then_some(self.background);
-        let scene = Scene::new(&self.drawn, damage, self.geometry, cleared);
         self.work.frames_drawn += 1;
         self.work.rows_drawn += damage.rows().count();
-        self.work.bytes_uploaded += self.fills.prepare(&self.gpu, &scene.fills, self.geometry.size);
-        let has_text = self.glyphs.prepare(&self.gpu, &scene.glyphs, self.geometry, &mut self.work);
-
-        let load = cleared.map_or(wgpu::LoadOp::Load, |Rgb(bytes)| {
-            let [r, g, b] = bytes.map(|byte| f64::from(byte) / 255.0);
-            wgpu::LoadOp::Clear(wgpu::Color { r, g, b, a: 1.0 })
-        });
-        let mut pass = pipeline::pass(encoder, &self.kept, load);
-        self.fills.render(&mut pass);
-        if !(has_text && self.glyphs.render(&mut pass)) {
+        let target =
+            Target { texture: &self.kept, geometry: self.geometry, cleared: is_whole.then_some(self.background) };
+        if !self.painter.paint(&self.gpu, encoder, &self.drawn, damage, target, &mut self.work) {
             self.keeper = None;
         }
         self.keeper.is_some()

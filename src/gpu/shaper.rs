@@ -12,7 +12,7 @@ use foldhash::HashMap;
 
 use super::geometry::CellMetrics;
 use super::{Typeface, fonts};
-use crate::ui::grid::{Face, Symbol};
+use crate::ui::grid::Face;
 
 const SHAPES_KEPT: usize = 16384;
 
@@ -20,18 +20,23 @@ const SHAPES_KEPT: usize = 16384;
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Letters {
+    One(char),
+    Several(Arc<str>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Text {
-    pub symbol: Symbol,
+    pub letters: Letters,
     pub face: Face,
     pub cells: usize,
 }
 
 impl Text {
     fn string(&self) -> String {
-        match &self.symbol {
-            Symbol::Char(character) => character.to_string(),
-            Symbol::Cluster(cluster) => cluster.to_string(),
-            Symbol::Covered => String::new(),
+        match &self.letters {
+            Letters::One(letter) => letter.to_string(),
+            Letters::Several(letters) => letters.to_string(),
         }
     }
 }
@@ -49,6 +54,8 @@ enum Finding {
 }
 
 pub struct Shaper {
+    /// How many clusters so far.
+    pub shaped: usize,
     /// The typeface alone, so that shaping here never searches the disk.
     fonts: FontSystem,
     family: String,
@@ -67,6 +74,7 @@ struct Fallback {
 impl Shaper {
     pub fn new(typeface: &Typeface, waker: Waker) -> Self {
         Self {
+            shaped: 0,
             fonts: typeface.fonts(),
             family: typeface.family.clone(),
             shapes: HashMap::default(),
@@ -76,20 +84,23 @@ impl Shaper {
         }
     }
 
-    pub fn begin_frame(&mut self, metrics: CellMetrics) {
-        if std::mem::replace(&mut self.metrics, metrics) != metrics || self.shapes.len() > SHAPES_KEPT {
+    /// Whether it has forgotten its shapes.
+    pub fn begin_frame(&mut self, metrics: CellMetrics) -> bool {
+        let forgets = std::mem::replace(&mut self.metrics, metrics) != metrics || self.shapes.len() > SHAPES_KEPT;
+        if forgets {
             self.shapes.clear();
         }
+        forgets
     }
 
     pub fn get(&self, text: &Text) -> Option<&Shape> {
         self.shapes.get(text)?.as_ref()
     }
 
-    /// Shapes `text` unless it is known, and says whether that took any work.
-    pub fn require(&mut self, text: &Text) -> bool {
+    /// Shapes `text` unless it is known.
+    pub fn require(&mut self, text: &Text) {
         if self.shapes.contains_key(text) {
-            return false;
+            return;
         }
         let own = (!fonts::is_emoji(&text.string(), text.cells))
             .then(|| shape(&mut self.fonts, text, &self.family, self.metrics, self.family != fonts::FAMILY));
@@ -102,7 +113,7 @@ impl Shaper {
             let _ = fallback.jobs.send((text.clone(), self.metrics));
         }
         self.shapes.insert(text.clone(), own);
-        true
+        self.shaped += 1;
     }
 
     /// Takes in what the fallback thread has found, and says whether there was anything.

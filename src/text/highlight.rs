@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
-use super::style::{Role, Style};
+use super::style::Role;
 
 /// Longer lines are minified or data, and some grammars take seconds over them.
 const LONGEST_LINE: usize = 2000;
@@ -38,13 +38,6 @@ const RULES: &[(&str, Role)] = &[
 pub struct Token {
     pub bytes: Range<usize>,
     pub role: Role,
-}
-
-/// `style` in the colour of the token at a source byte. What already has a colour keeps it.
-pub fn coloured(tokens: &[Token], byte: usize, style: Style) -> Style {
-    let token =
-        tokens.get(tokens.partition_point(|token| token.bytes.end <= byte)).filter(|token| token.bytes.start <= byte);
-    token.filter(|_| style.ink == Role::Text).map_or(style, |token| Style { ink: token.role, ..style })
 }
 
 #[derive(Clone, Debug, PartialEq)]

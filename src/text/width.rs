@@ -28,7 +28,23 @@ pub fn width(text: &str) -> usize {
     if is_plain(text) {
         return text.len();
     }
-    clusters(text).map(|(_, cluster)| cluster_width(cluster)).sum()
+    pieces(text).map(|(_, piece)| if is_plain(piece) { piece.len() } else { cluster_width(piece) }).sum()
+}
+
+/// Like [`clusters`], but many that are plain may come as one piece.
+pub fn pieces(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
+        let length = match rest.bytes().position(|byte| !matches!(byte, b' '..=b'~')) {
+            None => rest.len(),
+            // The last may join what follows.
+            Some(plain @ 2..) => plain - 1,
+            Some(_) => clusters(rest).next()?.1.len(),
+        };
+        start += length;
+        Some((start - length, &rest[..length]))
+    })
 }
 
 /// Grapheme clusters with their byte offsets.
@@ -93,6 +109,12 @@ mod tests {
             assert_eq!(clusters(text).count(), 1, "{text}");
             assert_eq!(width(text), cells, "{text}");
         }
+    }
+
+    #[test]
+    fn a_piece_is_plain_or_one_cluster() {
+        let pieces: Vec<_> = pieces("cafe\u{301} 1️⃣\r\nto 日 go").map(|(_, piece)| piece).collect();
+        assert_eq!(pieces, ["caf", "e\u{301}", " ", "1️⃣", "\r\n", "to", " ", "日", " go"]);
     }
 
     #[test]

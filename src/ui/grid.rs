@@ -1,9 +1,13 @@
 //! Panes of cells: all that the renderer sees of the interface.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+use bytemuck::NoUninit;
+
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
 pub struct Rgb(pub [u8; 3]);
 
 impl Rgb {
@@ -79,44 +83,45 @@ impl Rect {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Symbol {
-    Char(char),
-    Cluster(Arc<str>),
-    /// The right half of a wide cluster, or a cell under a [`Run`].
-    Covered,
-}
+// No control character is ever painted, so two can stand for something else.
+/// The right half of a wide cluster, or a cell under a [`Run`].
+pub const COVERED: char = '\0';
+/// Several characters, which are in [`Row::clusters`].
+pub const CLUSTER: char = '\u{1}';
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, NoUninit)]
 pub struct Face {
     pub bold: bool,
     pub italic: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// Sixteen plain bytes, since every frame makes, compares and drops a window full of them.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
 pub struct Cell {
-    pub symbol: Symbol,
+    pub symbol: char,
     pub ink: Rgb,
     pub fill: Rgb,
     pub face: Face,
     pub wide: bool,
     pub underline: bool,
     pub strike: bool,
-    /// The text cursor stands at this cell's left edge, in this colour.
-    pub cursor: Option<Rgb>,
+    /// The text cursor stands at its left edge.
+    pub cursor: bool,
 }
 
 impl Cell {
     pub fn blank(fill: Rgb) -> Self {
         Self {
-            symbol: Symbol::Char(' '),
+            symbol: ' ',
             ink: fill,
             fill,
             face: Face::default(),
             wide: false,
             underline: false,
             strike: false,
-            cursor: None,
+            cursor: false,
         }
     }
 }
@@ -141,16 +146,20 @@ impl Run {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub cells: Vec<Cell>,
+    /// By column. One that has been written over stays here, unused.
+    pub clusters: BTreeMap<usize, Arc<str>>,
     pub runs: Vec<Run>,
+    /// The colour of the text cursor, if it is in this row.
+    pub cursor: Rgb,
 }
 
 impl Row {
     /// What each cell says. A run says all of it in its first cell, in reading order.
     pub fn texts(&self) -> impl Iterator<Item = String> {
-        self.cells.iter().enumerate().map(|(column, cell)| match &cell.symbol {
-            Symbol::Char(character) => character.to_string(),
-            Symbol::Cluster(cluster) => cluster.to_string(),
-            Symbol::Covered => self.runs.iter().filter(|run| run.column == column).map(|run| &*run.text).collect(),
+        self.cells.iter().enumerate().map(|(column, cell)| match cell.symbol {
+            CLUSTER => self.clusters.get(&column).map(Arc::to_string).unwrap_or_default(),
+            COVERED => self.runs.iter().filter(|run| run.column == column).map(|run| &*run.text).collect(),
+            character => character.to_string(),
         })
     }
 }
@@ -166,7 +175,12 @@ pub struct Pane {
 
 impl Pane {
     pub fn new(clip: Rect, scroll: usize, fill: Rgb) -> Self {
-        let row = Row { cells: vec![Cell::blank(fill); clip.width], runs: Vec::new() };
+        let row = Row {
+            cells: vec![Cell::blank(fill); clip.width],
+            clusters: BTreeMap::new(),
+            runs: Vec::new(),
+            cursor: fill,
+        };
         Self { clip, scroll, rows: vec![row; clip.height + usize::from(scroll > 0)] }
     }
 }

@@ -31,6 +31,7 @@ mod routing;
 mod saved_draft;
 mod sessions;
 mod sidebar;
+mod stretch;
 pub mod theme;
 mod transcript;
 mod views;

@@ -3,23 +3,20 @@
 use std::borrow::Cow;
 
 use super::frame::Frame;
-use super::grid::{Cell, Face, Rect, Rgb, Row, Run, Symbol};
+use super::grid::{CLUSTER, COVERED, Cell, Face, Rect, Rgb, Row, Run};
+use super::stretch::Stretch;
 use crate::text::bidi;
-use crate::text::highlight::{Token, coloured};
+use crate::text::highlight::Token;
 use crate::text::line::{Line, Span};
 use crate::text::style::{Role, Style};
 use crate::text::visual::{self, Placed};
-use crate::text::width::{clip, cluster_width, clusters, is_invisible, is_plain, width};
+use crate::text::width::{clip, cluster_width, is_invisible, is_plain, pieces, width};
 
 impl Frame {
     /// A row of the current pane, and the index in it of window column `x`.
     fn row_at(&mut self, x: usize, y: usize) -> Option<(&mut Row, usize)> {
         let pane = &mut self.panes[self.current];
         Some((pane.rows.get_mut(y.checked_sub(pane.clip.y)?)?, x.checked_sub(pane.clip.x)?))
-    }
-
-    fn cell_at(&mut self, x: usize, y: usize) -> Option<&mut Cell> {
-        self.row_at(x, y).and_then(|(row, index)| row.cells.get_mut(index))
     }
 
     /// The cells in the first row of `area`, as far as the pane has them, ready to be written over.
@@ -38,44 +35,41 @@ impl Frame {
         &mut row.cells[start..end]
     }
 
-    /// Gives each cell in the first row of `area` the symbol and style for its index.
-    fn put_plain(&mut self, area: Rect, content: impl Fn(usize) -> (Symbol, Style)) {
-        let theme = self.theme;
-        for (index, cell) in self.cells_for(area).iter_mut().enumerate() {
-            let (symbol, style) = content(index);
-            *cell = Cell {
-                symbol,
-                ink: theme.colour(style.ink),
-                fill: style.fill.map_or(cell.fill, |role| theme.colour(role)),
-                face: Face { bold: style.bold, italic: style.italic },
-                wide: false,
-                underline: style.underline,
-                strike: style.strike,
-                cursor: None,
-            };
+    /// Gives the cells in the first row of `area` these symbols.
+    fn put_plain(&mut self, area: Rect, symbols: impl IntoIterator<Item = char>, style: Style) {
+        let (ink, fill) = (self.theme.colour(style.ink), style.fill.map(|role| self.theme.colour(role)));
+        let face = Face { bold: style.bold, italic: style.italic };
+        let styled = Cell { face, underline: style.underline, strike: style.strike, ..Cell::blank(ink) };
+        for (cell, symbol) in self.cells_for(area).iter_mut().zip(symbols) {
+            *cell = Cell { symbol, fill: fill.unwrap_or(cell.fill), ..styled };
         }
     }
 
     /// Fills the first row of `area` with a character of one cell.
     pub(super) fn repeat(&mut self, area: Rect, character: char, style: Style) {
-        self.put_plain(area, |_| (Symbol::Char(character), style));
+        self.put_plain(area, std::iter::repeat(character), style);
     }
 
     /// Puts a cluster at the left of `area` and takes its cells from the area.
     fn put(&mut self, area: &mut Rect, cluster: &str, style: Style) {
         let cells = cluster_width(cluster);
         let place = area.take_left(cells);
-        if place.width < cells || place.right() > self.panes[self.current].clip.right() {
+        if place.width < cells || place.height == 0 || place.right() > self.panes[self.current].clip.right() {
             return;
         }
         let mut characters = cluster.chars();
         let symbol = match (characters.next(), characters.next()) {
-            (Some('\t') | None, _) => Symbol::Char(' '),
-            (Some(first), _) if is_invisible(first) => Symbol::Char(char::REPLACEMENT_CHARACTER),
-            (Some(only), None) => Symbol::Char(only),
-            _ => Symbol::Cluster(cluster.into()),
+            (Some('\t') | None, _) => ' ',
+            (Some(first), _) if is_invisible(first) => char::REPLACEMENT_CHARACTER,
+            (Some(only), None) => only,
+            _ => CLUSTER,
         };
-        self.put_plain(place, |index| (if index == 0 { symbol.clone() } else { Symbol::Covered }, style));
+        if symbol == CLUSTER
+            && let Some((row, column)) = self.row_at(place.x, place.y)
+        {
+            row.clusters.insert(column, cluster.into());
+        }
+        self.put_plain(place, [symbol, COVERED], style);
         if cells == 2
             && let [first, second] = self.cells_for(place)
         {
@@ -83,19 +77,28 @@ impl Frame {
         }
     }
 
+    /// Like [`put`](Self::put), for any text. `style_at` gives the style of a byte, and how many have it for sure.
+    fn put_text(&mut self, area: &mut Rect, text: &str, style_at: impl Fn(usize) -> (Style, usize)) {
+        for (start, piece) in pieces(text) {
+            if area.width == 0 {
+                return;
+            } else if !is_plain(piece) {
+                self.put(area, piece, style_at(start).0);
+                continue;
+            }
+            let mut rest = piece;
+            while !rest.is_empty() {
+                let (style, length) = style_at(start + piece.len() - rest.len());
+                let alike;
+                (alike, rest) = rest.split_at(length.clamp(1, rest.len()));
+                self.put_plain(area.take_left(alike.len()), alike.bytes().map(char::from), style);
+            }
+        }
+    }
+
     /// Writes on the first row of `area`, and returns what is left of the area to the right.
     pub fn write(&mut self, mut area: Rect, text: &str, style: Style) -> Rect {
-        let text = self.masked(text);
-        if is_plain(&text) {
-            self.put_plain(area.take_left(text.len()), |index| (Symbol::Char(text.as_bytes()[index].into()), style));
-            return area;
-        }
-        for (_, cluster) in clusters(&text) {
-            if area.width == 0 {
-                break;
-            }
-            self.put(&mut area, cluster, style);
-        }
+        self.put_text(&mut area, &self.masked(text), |_| (style, usize::MAX));
         area
     }
 
@@ -127,19 +130,21 @@ impl Frame {
 
     pub(super) fn cursor(&mut self, x: usize, y: usize) {
         let colour = self.theme.colour(Role::Accent);
-        if let Some(cell) = self.cell_at(x, y) {
-            cell.cursor = Some(colour);
+        if let Some((row, column)) = self.row_at(x, y)
+            && let Some(cell) = row.cells.get_mut(column)
+        {
+            (cell.cursor, row.cursor) = (true, colour);
         }
         self.caret = Some(Rect { x, y, width: 1, height: 1 });
     }
 
     /// Paints a laid-out row. `tokens` colour it by source position.
     pub fn line(&mut self, area: Rect, line: &Line, tokens: &[Token]) {
-        self.line_with(area, line, |byte, style| coloured(tokens, byte, style));
+        self.line_with(area, line, |stretch, style| stretch.coloured(tokens, style));
     }
 
-    /// `restyle` gets the source position and style of each cluster that has a source.
-    pub(super) fn line_with(&mut self, mut area: Rect, line: &Line, restyle: impl Fn(usize, Style) -> Style) {
+    /// `restyle` gets the bytes and style of all that has a source.
+    pub(super) fn line_with(&mut self, mut area: Rect, line: &Line, restyle: impl Fn(&mut Stretch, Style) -> Style) {
         let line = &*self.masker.as_ref().map_or(Cow::Borrowed(line), |masker| masker.line(line));
         if let Some((column, role)) = line.fill {
             let mut filled = area;
@@ -147,7 +152,7 @@ impl Frame {
             self.fill(filled, role);
         }
         let style_of = |placed: &Placed| {
-            placed.source().map_or(placed.span.style, |source| restyle(source.start, placed.span.style))
+            placed.source().map_or(placed.span.style, |source| restyle(&mut Stretch(source), placed.span.style))
         };
         if !visual::is_reordered(line) {
             return line.spans.iter().for_each(|span| self.span(&mut area, span, &restyle));
@@ -168,13 +173,11 @@ impl Frame {
         }
     }
 
-    fn span(&mut self, area: &mut Rect, span: &Span, restyle: impl Fn(usize, Style) -> Style) {
-        let style_at = |byte| span.source_of(byte..byte).map_or(span.style, |source| restyle(source.start, span.style));
-        if is_plain(&span.text) {
-            let letter = |byte: usize| (Symbol::Char(span.text.as_bytes()[byte].into()), style_at(byte));
-            return self.put_plain(area.take_left(span.text.len()), letter);
-        }
-        clusters(&span.text).for_each(|(byte, cluster)| self.put(area, cluster, style_at(byte)));
+    fn span(&mut self, area: &mut Rect, span: &Span, restyle: impl Fn(&mut Stretch, Style) -> Style) {
+        self.put_text(area, &span.text, |byte| match span.source_of(byte..span.text.len()).map(Stretch) {
+            Some(mut stretch) => (restyle(&mut stretch, span.style), stretch.0.len()),
+            None => (span.style, usize::MAX),
+        });
     }
 
     /// Covers the cells just painted for `visual`, clusters from left to right, with one run.
@@ -189,7 +192,7 @@ impl Frame {
         if let Some((row, column)) = self.row_at(area.x, area.y).filter(|_| logical.len() <= area.width)
             && let Some(cells) = row.cells.get_mut(column..column + logical.len())
         {
-            cells.iter_mut().for_each(|cell| (cell.symbol, cell.wide) = (Symbol::Covered, false));
+            cells.iter_mut().for_each(|cell| (cell.symbol, cell.wide) = (COVERED, false));
             row.runs.push(Run { column, text: text.into(), logical });
         }
     }

@@ -77,7 +77,7 @@ pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, pre
     frame.line_with(
         area,
         &hide(&line, &hidden, DOT),
-        |byte, style| if selection.contains(&byte) { Style::SELECTED } else { style },
+        |stretch, style| if stretch.is_in(&selection) { Style::SELECTED } else { style },
     );
     caret.map(|column| area.x + column)
 }

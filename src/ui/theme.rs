@@ -1,6 +1,6 @@
 //! The colour of each role, as the sRGB bytes that reach the screen.
 
-use super::grid::{Pane, Rgb, Symbol};
+use super::grid::{Pane, Rgb};
 use crate::config::themes::{BUILT_IN, Palette};
 use crate::text::style::Role;
 
@@ -66,7 +66,7 @@ impl Rgb {
 pub fn make_legible(panes: &mut [Pane], least: f64) {
     let mut known = Vec::new();
     for cell in panes.iter_mut().flat_map(|pane| &mut pane.rows).flat_map(|row| &mut row.cells) {
-        if !matches!(cell.symbol, Symbol::Char(' ' | '─'..='▟')) {
+        if !matches!(cell.symbol, ' ' | '─'..='▟') {
             let pair = (cell.ink, cell.fill);
             cell.ink = known.iter().find(|(seen, _)| *seen == pair).map(|(_, ink)| *ink).unwrap_or_else(|| {
                 let ink = cell.ink.legible_on(cell.fill, least);

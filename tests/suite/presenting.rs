@@ -2,7 +2,6 @@
 
 use serde_json::json;
 use zcoder_gui::ui::effect::{Effect, FileRequest, Reply, RequestId};
-use zcoder_gui::ui::grid::Symbol;
 use zcoder_gui::ui::input::Input;
 
 use crate::support::driver::Driver;
@@ -96,7 +95,7 @@ fn all_text_is_legible_in_every_theme() {
         driver.until("an old comment");
         let frame = driver.frame();
         let cells = frame.panes.iter().flat_map(|pane| &pane.rows).flat_map(|row| &row.cells);
-        for cell in cells.filter(|cell| !matches!(cell.symbol, Symbol::Char(' ' | '─'..='▟'))) {
+        for cell in cells.filter(|cell| !matches!(cell.symbol, ' ' | '─'..='▟')) {
             assert!(cell.ink.contrast(cell.fill) >= 4.5, "{name}: {cell:?}");
         }
     }

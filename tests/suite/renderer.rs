@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use wgpu::Backends;
-use zcoder_gui::gpu::{Gpu, Image, Mirror, PREFERRED_BACKENDS, Renderer};
+use zcoder_gui::gpu::{Gpu, Image, Mirror, PREFERRED_BACKENDS, Renderer, Work};
 use zcoder_gui::text::line::Line;
 use zcoder_gui::text::style::{Role, Style};
 use zcoder_gui::ui::frame::Frame;
-use zcoder_gui::ui::grid::{Rect, Rgb, Symbol};
+use zcoder_gui::ui::grid::{Cell, Rect, Rgb};
 use zcoder_gui::ui::theme::Theme;
 
 use crate::support::driver::Driver;
@@ -45,7 +45,7 @@ fn every_byte_value_arrives_exact_as_fill_and_as_text() {
         for index in 0..256 {
             frame.panes[0].rows[0].cells[index].fill = colour(index);
             let cell = &mut frame.panes[0].rows[1].cells[index];
-            (cell.symbol, cell.ink) = (Symbol::Char('█'), colour(index));
+            (cell.symbol, cell.ink) = ('█', colour(index));
         }
         draw(&mut renderer, &frame);
         use wgpu::TextureFormat::*;
@@ -133,7 +133,7 @@ fn a_key_redraws_one_row_and_no_change_draws_nothing() {
 
 #[test]
 fn redrawing_only_the_damage_equals_a_full_redraw() {
-    let pieces = ["f", "W", "日", "😀", "─", "█", " ", "e\u{301}", "שלום", "Å"];
+    let pieces = ["f", "W", "日", "😀", "─", "█", " ", "e\u{301}", "a\u{308}", "שלום", "Å"];
     let styles = [
         Style::TEXT,
         Style::ACCENT.bold().italic(),
@@ -225,4 +225,107 @@ fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
             [&text[..29], &text, &text[1..]].into_iter().for_each(|text| _ = show(text, style));
         }
     }
+}
+
+#[test]
+fn a_mirror_tells_apart_cells_that_differ_in_one_thing() {
+    let [mut mirrored, mut whole] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [90, 20], 1.0));
+    let (mut mirror, mut pixels) = (Mirror::default(), vec![0; 90 * 20]);
+    let changes: [fn(&mut Cell); 7] = [
+        |cell| cell.underline ^= true,
+        |cell| cell.ink.0[2] ^= 0x80,
+        |cell| cell.strike ^= true,
+        |cell| cell.fill.0[2] ^= 0x80,
+        |cell| cell.face.bold ^= true,
+        |cell| cell.face.italic ^= true,
+        |cell| cell.cursor ^= true,
+    ];
+    for text in ["  ", "fW", "e\u{301}e\u{301}", "e\u{301}a\u{308}"] {
+        let mut frame = blank(&whole);
+        frame.write(frame.area(), text, Style::TEXT);
+        for (step, change) in changes.iter().chain(&changes).enumerate() {
+            change(&mut frame.panes[0].rows[0].cells[1]);
+            for cursor in [0, 0x80].map(Rgb::hex) {
+                frame.panes[0].rows[0].cursor = cursor;
+                mirrored.update(frame.panes.clone(), frame.background());
+                mirror.update(&mut mirrored, &mut pixels).unwrap();
+                whole.forget_frame();
+                assert!(pixels == draw(&mut whole, &frame).pixels, "{text:?} at step {step}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_cluster_that_takes_the_place_of_another_is_drawn() {
+    let mut renderer = renderer(PREFERRED_BACKENDS, [90, 20], 1.0);
+    let [acute, umlaut] = ["e\u{301}", "e\u{308}"].map(|cluster| {
+        let mut frame = blank(&renderer);
+        frame.write(frame.area(), "o\u{303}", Style::TEXT);
+        frame.write(frame.area(), cluster, Style::TEXT);
+        assert_eq!(frame.text(), format!("{cluster}\n"));
+        draw(&mut renderer, &frame)
+    });
+    assert!(acute != umlaut);
+}
+
+/// Words of many scripts in many styles, under a pane that has scrolled by part of a row.
+fn medley(renderer: &Renderer, inks: u32, random: &mut fastrand::Rng) -> Frame {
+    let common = ["fjord ", "W_A/V", "(x)", "   ", "мир ", "─┼█", "Å"];
+    let rare = ["日本", "😀", "e\u{301}", "\u{301}", "ก", "☂", "⟶", "שלום"];
+    let styles = [Style::TEXT, Style::ACCENT.bold().italic(), Style { underline: true, ..Style::SELECTED }];
+    let mut fill = |frame: &mut Frame, area: Rect| {
+        for row in 0..=area.height {
+            let mut line = Line::prose(0);
+            while line.width() < area.width {
+                let words = if random.u8(..40) == 0 { &rare[..] } else { &common };
+                line.push(words[random.usize(..words.len())], styles[random.usize(..styles.len())], 0);
+            }
+            frame.line(area.row(row), &line, &[]);
+        }
+    };
+    let (mut frame, clip) = (blank(renderer), Rect { x: 7, y: 20, width: 60, height: 9 });
+    let window = frame.area();
+    fill(&mut frame, window);
+    frame.with_pane(clip, 7, |frame| fill(frame, clip));
+    let cells = frame.panes.iter_mut().flat_map(|pane| &mut pane.rows).flat_map(|row| &mut row.cells);
+    cells.for_each(|cell| cell.ink.0[0] ^= random.u32(..inks) as u8);
+    frame
+}
+
+#[test]
+fn cells_that_are_copied_from_tiles_equal_those_that_are_drawn() {
+    let mut random = fastrand::Rng::with_seed(5);
+    // With many inks there are not enough tiles for all.
+    for (backends, scale, inks) in
+        [(PREFERRED_BACKENDS, 1.0, 1), (PREFERRED_BACKENDS, 1.1, 256), (Backends::GL, 1.0, 1)]
+    {
+        let [mut tiled, mut untiled] = [(); 2].map(|()| renderer(backends, [1603, 1207], scale));
+        let frame = medley(&tiled, inks, &mut random);
+        let mut growing = blank(&untiled);
+        draw(&mut untiled, &growing);
+        // Half a frame at a time is too little for tiles.
+        growing.panes[0].rows[..30].clone_from_slice(&frame.panes[0].rows[..30]);
+        draw(&mut untiled, &growing);
+        let expected = draw(&mut untiled, &frame);
+        assert!(draw(&mut tiled, &frame) == expected, "{backends:?} as fonts arrive, with {inks} inks");
+
+        let before = tiled.work.glyphs_drawn;
+        tiled.forget_frame();
+        assert!(draw(&mut tiled, &frame) == expected, "{backends:?}, with {inks} inks");
+        let glyphs = tiled.work.glyphs_drawn - before;
+        assert!(inks > 1 || glyphs < 4000, "{glyphs} glyphs, so little was copied");
+    }
+}
+
+#[test]
+fn a_screen_of_text_takes_a_glyph_for_each_kind_of_cell_and_no_more() {
+    let mut renderer = renderer(PREFERRED_BACKENDS, [1920, 1080], 1.0);
+    let mut frame = blank(&renderer);
+    (0..54).for_each(|row| _ = frame.write(frame.area().row(row), &"one note ".repeat(24)[row % 3..], Style::TEXT));
+    draw(&mut renderer, &frame);
+    let Work { clusters_shaped, glyphs_drawn, bytes_uploaded, .. } = renderer.work;
+    // A tile is also offered the glyphs on either side.
+    assert!(clusters_shaped == 4 && glyphs_drawn <= 4 * 3, "{:?}", renderer.work);
+    assert!(bytes_uploaded < 24 * 213 * 54, "{:?}", renderer.work);
 }

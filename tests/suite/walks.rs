@@ -8,7 +8,7 @@ use zcoder_gui::gpu::{Mirror, PREFERRED_BACKENDS};
 use zcoder_gui::protocol::{Body, Channel, Choice, Entry, EntryId, Event, EventKind, Op, Order, Reply, SessionId};
 use zcoder_gui::ui::commands::COMMANDS;
 use zcoder_gui::ui::frame::{Frame, Point};
-use zcoder_gui::ui::grid::Symbol;
+use zcoder_gui::ui::grid::COVERED;
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::ui::keys::BINDINGS;
 
@@ -82,7 +82,7 @@ fn check(frame: &Frame, now: Instant) {
             assert_eq!(row.cells.len(), pane.clip.width);
             assert!(!row.texts().any(|text| text.contains(|letter: char| letter.is_control() || letter == '\u{202e}')));
             for (column, _) in row.cells.iter().enumerate().filter(|(_, cell)| cell.wide) {
-                assert!(row.cells.get(column + 1).is_some_and(|half| half.symbol == Symbol::Covered), "half a cluster");
+                assert!(row.cells.get(column + 1).is_some_and(|half| half.symbol == COVERED), "half a cluster");
             }
         }
     }
@@ -131,7 +131,7 @@ fn long_transcript() -> Driver {
 fn frames_that_are_repaired_equal_those_drawn_whole() {
     let (mut driver, mut random) = (long_transcript(), Rng::with_seed(1));
     let [mut whole, mut kept, mut mirrored] = [(); 3].map(|()| renderer(PREFERRED_BACKENDS, [1, 1], 1.0));
-    let (mut size, mut mirror, mut pixels) = ([500, 330], Mirror::default(), Vec::new());
+    let (mut size, mut scale, mut mirror, mut pixels) = ([500, 330], 1.0, Mirror::default(), Vec::new());
     let (session, entry) = (SessionId(driver.project.newest_session()), EntryId(99));
     let tell = |driver: &mut Driver, kind| {
         driver.app.event(Event { session: session.clone(), turn: None, sequence: 0, kind }, driver.now)
@@ -141,7 +141,9 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
     for step in 0..400 {
         let point = Point { column: 40, right_half: false, y: 120 };
         match random.u8(..20) {
-            0 => size = [random.u32(300..860), random.u32(200..400)],
+            // So many cells that a whole frame is drawn with tiles.
+            0 if random.u8(..3) == 0 => (size, scale) = ([random.u32(760..860), 400], 0.4),
+            0 => (size, scale) = ([random.u32(300..860), random.u32(200..400)], 1.0),
             1 => driver
                 .press(["Ctrl+P", "Ctrl+F", "Esc", "Esc", "PageUp", "PageDown", "Ctrl+J", "Tab"][random.usize(..8)]),
             2..5 => driver.types(["a", "W", "日"][random.usize(..3)]),
@@ -151,7 +153,7 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
                 tell(&mut driver, EventKind::Delta { entry, channel: Channel::Text, text, tokens: 1 });
             }
         }
-        [&mut whole, &mut kept, &mut mirrored].into_iter().for_each(|renderer| renderer.resize(size, 1.0));
+        [&mut whole, &mut kept, &mut mirrored].into_iter().for_each(|renderer| renderer.resize(size, scale));
         driver.viewport = whole.geometry().viewport();
         let frame = driver.frame();
         whole.forget_frame();

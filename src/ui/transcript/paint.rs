@@ -6,13 +6,14 @@ use super::TranscriptView;
 use super::scroll::Place;
 use super::selection::bytes_in;
 use crate::protocol::{Anchor, Body, Hue, Op, Part, Tint, ToolCard};
-use crate::text::highlight::{Token, coloured};
+use crate::text::highlight::Token;
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::ui::context::Context;
 use crate::ui::frame::{Frame, NodeKind, Target};
 use crate::ui::grid::Rect;
 use crate::ui::panels::Panel;
+use crate::ui::stretch::Stretch;
 
 const COPY_BUTTON: &str = " copy ";
 
@@ -106,15 +107,15 @@ impl TranscriptView {
                     None => Cow::Borrowed(line),
                 };
                 let (matches, at) = (&self.search.matches, |byte| Anchor { entry, part, byte });
-                frame.line_with(area, line, |byte, style| {
-                    let nearest = matches.partition_point(|found| found.end <= at(byte));
-                    match matches.get(nearest).is_some_and(|found| found.start <= at(byte)) {
-                        _ if selected.contains(&byte) => Style { ink: Role::Surface, ..style.on(Role::Accent) },
+                frame.line_with(area, line, |stretch, style| {
+                    let nearest = matches.partition_point(|found| found.end <= at(stretch.start()));
+                    match matches.get(nearest).is_some_and(|found| stretch.is_in(&bytes_in(found, entry, part))) {
+                        _ if stretch.is_in(&selected) => Style { ink: Role::Surface, ..style.on(Role::Accent) },
                         true if nearest == self.search.current => {
                             Style { ink: Role::Surface, ..style.bold().on(Role::Warning) }
                         }
                         true => Style { ink: Role::Text, underline: true, ..style.on(Role::Found) },
-                        false => tinted(tints, byte, coloured(tokens, byte, style)),
+                        false => tinted(stretch.coloured(tokens, style), tints, stretch),
                     }
                 });
                 if let Some(start) =
@@ -141,12 +142,8 @@ fn tokens_of<'a>(line: &Line, tokens: &'a [Token]) -> &'a [Token] {
 }
 
 /// A command's colours, as the theme has them.
-fn tinted(tints: &[Tint], byte: usize, style: Style) -> Style {
-    let Some(tint) =
-        tints.get(tints.partition_point(|tint| tint.bytes.end <= byte)).filter(|tint| tint.bytes.start <= byte)
-    else {
-        return style;
-    };
+fn tinted(style: Style, tints: &[Tint], stretch: &mut Stretch) -> Style {
+    let Some(tint) = stretch.holder(tints, |tint| &tint.bytes) else { return style };
     let ink = match tint.hue {
         Some(Hue::Red) => Role::Error,
         Some(Hue::Green) => Role::Success,
