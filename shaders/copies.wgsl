@@ -6,7 +6,7 @@
 
 struct Cell {
     // Left, top, right and bottom, in pixels of the target.
-    @location(0) edges: vec4<i32>,
+    @location(0) edges: vec4<u32>,
     // From a pixel of the target to that of the tile.
     @location(1) offset: vec2<i32>,
 }

@@ -4,17 +4,21 @@ use super::Gpu;
 use super::geometry::Pixels;
 use super::pipeline::{Instances, buffer, pipeline};
 
+/// Sixteen bits do for the largest window, which the renderer limits.
 #[repr(C)]
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct CellCopy {
-    edges: [i32; 4],
-    offset: [i32; 2],
+    edges: [u16; 4],
+    offset: [i16; 2],
 }
 
 impl CellCopy {
     /// The source is `offset` to the right of `to` and below it.
     pub fn new(to: Pixels, offset: [i32; 2]) -> Self {
-        Self { edges: [to.left, to.top, to.right, to.bottom], offset }
+        Self {
+            edges: [to.left, to.top, to.right, to.bottom].map(|edge| edge as u16),
+            offset: offset.map(|by| by as i16),
+        }
     }
 }
 
@@ -30,7 +34,7 @@ impl Copies {
         let layout = wgpu::VertexBufferLayout {
             array_stride: size_of::<CellCopy>() as u64,
             step_mode: wgpu::VertexStepMode::Instance,
-            attributes: &wgpu::vertex_attr_array![0 => Sint32x4, 1 => Sint32x2],
+            attributes: &wgpu::vertex_attr_array![0 => Uint16x4, 1 => Sint16x2],
         };
         let shader = wgpu::include_wgsl!("../../shaders/copies.wgsl");
         Self {

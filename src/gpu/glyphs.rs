@@ -9,7 +9,7 @@ use super::geometry::{CellMetrics, Geometry, Pixels};
 use super::scene::Glyph;
 use super::shaper::{Letters, Shaper, Text, Waker};
 use super::{Gpu, Typeface, Work, sprites};
-use crate::ui::grid::{Face, Rgb};
+use crate::ui::grid::Rgb;
 
 /// Of glyphon's vertex data.
 const BYTES_PER_GLYPH: usize = 28;
@@ -25,10 +25,12 @@ pub struct Glyphs {
     /// Cells left blank until their font is found.
     pub waiting: Damage,
     pub raster_fonts: FontSystem,
+    /// It rises when shapes are forgotten, after which a glyph may have to wait for its font again.
+    pub epoch: usize,
     shaper: Shaper,
     metrics: CellMetrics,
     /// Only of what the shaper has ready.
-    spills: HashMap<(char, Face), Option<Spill>>,
+    spills: HashMap<Text, Option<Spill>>,
     swash: SwashCache,
     atlas: TextAtlas,
     viewport: glyphon::Viewport,
@@ -58,6 +60,7 @@ impl Glyphs {
         Self {
             waiting: Damage::default(),
             raster_fonts: typeface.fonts(),
+            epoch: 0,
             shaper: Shaper::new(typeface, waker),
             metrics: typeface.cell(1.0),
             spills: HashMap::default(),
@@ -80,40 +83,32 @@ impl Glyphs {
     pub fn begin_frame(&mut self, metrics: CellMetrics) {
         if self.shaper.begin_frame(metrics) {
             self.spills.clear();
+            self.epoch += 1;
         }
         self.metrics = metrics;
     }
 
-    /// Of a character of one cell. `None` while it waits for its font, or if its pixels can depend on its place.
-    pub fn spill(&mut self, letter: char, face: Face) -> Option<Spill> {
-        match self.spills.get(&(letter, face)) {
-            _ if letter == ' ' => Some(Spill::default()),
-            Some(known) => *known,
-            None => self.measure_spill(letter, face),
+    /// `None` while it waits for its font, or if its pixels can depend on its place.
+    pub fn spill(&mut self, text: Text) -> Option<Spill> {
+        if let Some(known) = self.spills.get(&text) {
+            return *known;
         }
-    }
-
-    #[cold]
-    fn measure_spill(&mut self, letter: char, face: Face) -> Option<Spill> {
-        let text = Text { letters: Letters::One(letter), face, cells: 1 };
-        let mut spill = Some(Spill::default());
-        if sprite_of(&text).is_none() {
+        let (mut spill, width) = (Some(Spill::default()), text.cells as i32 * self.metrics.width);
+        if text.letters != Letters::One(' ') && sprite_of(&text).is_none() {
             self.shaper.require(&text);
             let shape = self.shaper.get(&text)?;
             for glyph in shape.buffer.layout_runs().flat_map(|run| run.glyphs) {
                 // A fraction of a pixel is rounded differently from place to place.
-                let is_whole = shape.scale == 1.0 && [glyph.x.fract(), glyph.x_offset, glyph.y_offset] == [0.0; 3];
+                let is_whole = [glyph.x, glyph.x_offset, glyph.y_offset] == [0.0; 3];
                 let glyph = glyph.physical(shape.offset.into(), shape.scale);
                 let image = self.swash.get_image_uncached(&mut self.raster_fonts, glyph.cache_key);
                 let inked = image.iter().flat_map(inked_columns).map(|x| glyph.x + x);
-                let widen = |spill: Spill, x: i32| Spill {
-                    left: spill.left || x < 0,
-                    right: spill.right || x >= self.metrics.width,
-                };
+                let widen =
+                    |spill: Spill, x: i32| Spill { left: spill.left || x < 0, right: spill.right || x >= width };
                 spill = spill.filter(|_| is_whole).map(|spill| inked.fold(spill, widen));
             }
         }
-        self.spills.insert((letter, face), spill);
+        self.spills.insert(text, spill);
         spill
     }
 

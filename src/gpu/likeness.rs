@@ -1,45 +1,97 @@
 //! Tells which cells have the same pixels, so that one can be copied in place of drawing the other.
 
-use super::glyphs::Glyphs;
-use super::patch::Patch;
-use crate::ui::grid::{CLUSTER, COVERED, Cell, Rgb};
+use std::ops::Range;
 
-/// All that decides the pixels of a cell. Cells are numbers here, since a large frame hashes tens of thousands.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+use foldhash::HashMap;
+
+use super::damage::REACH;
+use super::glyphs::{Glyphs, Spill};
+use super::patch::Patch;
+use super::shaper::{Letters, Text};
+use crate::ui::grid::{CLUSTER, COVERED, Cell, Rgb, Row};
+
+#[derive(Clone, Copy, Default)]
 pub struct Likeness {
-    own: u128,
-    /// The cells on its left and right, if their ink reaches in.
-    left: u128,
-    right: u128,
-    cursor: u32,
+    /// The same for cells with the same pixels. They are counted from 1.
+    pub number: u32,
+    pub has_glyphs: bool,
+    spill: Spill,
 }
 
-impl Likeness {
-    pub fn has_spill(&self) -> bool {
-        self.left | self.right != 0
+/// All that decides the pixels of a cell. It is all numbers, since a large frame hashes tens of thousands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    cell: u128,
+    /// The likenesses whose ink reaches in from the left and the right, and the colour of the cursor.
+    others: u128,
+}
+
+impl Key {
+    fn new(row: &Row, column: usize, [left, right]: [u32; 2]) -> Self {
+        let (cell, Rgb([red, green, blue])) = (row.cells[column], row.cursor);
+        let cursor = if cell.cursor { u32::from_le_bytes([red, green, blue, 0]) } else { 0 };
+        Self { cell: bytemuck::cast(cell), others: bytemuck::cast([left, right, cursor, 0]) }
     }
 }
 
-/// Each cell's column and likeness. There is none in or beside a cluster whose spill is not known.
-pub fn likenesses(patch: &Patch, glyphs: &mut Glyphs) -> impl Iterator<Item = (usize, Option<Likeness>)> {
-    let (row, start) = (patch.row, patch.cells.start);
-    let mut spill_at = move |column: Option<usize>| match column.and_then(|column| row.cells.get(column)) {
-        _ if !row.runs.is_empty() => None,
-        None => Some(Default::default()),
-        Some(Cell { symbol: CLUSTER | COVERED, .. } | Cell { wide: true, .. }) => None,
-        Some(cell) => glyphs.spill(cell.symbol, cell.face),
-    };
-    let (Rgb([red, green, blue]), number) = (row.cursor, |column: usize| bytemuck::cast(row.cells[column]));
-    let mut near = [None, spill_at(start.checked_sub(1)), spill_at(Some(start))];
-    patch.cells.clone().map(move |column| {
-        near = [near[1], near[2], spill_at(Some(column + 1))];
-        let [Some(before), Some(_), Some(after)] = near else { return (column, None) };
-        let likeness = Likeness {
-            own: number(column),
-            left: if before.right { number(column - 1) } else { 0 },
-            right: if after.left { number(column + 1) } else { 0 },
-            cursor: if row.cells[column].cursor { u32::from_le_bytes([red, green, blue, 0]) } else { 0 },
+/// They hold for one [`Glyphs::epoch`].
+#[derive(Default)]
+pub struct Likenesses(HashMap<Key, Likeness>);
+
+impl Likenesses {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// One for each cell. There is none in or beside a cluster whose spill is not known.
+    pub fn of(&mut self, patch: &Patch, glyphs: &mut Glyphs) -> Vec<Option<Likeness>> {
+        let (row, Range { start, end }) = (patch.row, patch.cells.clone());
+        if !row.runs.is_empty() {
+            return vec![None; end - start];
+        }
+        let (first, mut previous) = (start.saturating_sub(REACH), None);
+        let alone: Vec<_> = (first..row.cells.len().min(end + 1))
+            .map(|column| {
+                previous = self.alone(row, column, previous, glyphs);
+                previous
+            })
+            .collect();
+        let beside = |index: usize| alone.get(index).copied().unwrap_or(Some(Likeness::default()));
+        let in_row = |column: usize| {
+            let index = column - first;
+            let (left, own, right) = (beside(index.wrapping_sub(1))?, alone[index]?, beside(index + 1)?);
+            if !(left.spill.right || right.spill.left) {
+                return Some(own);
+            }
+            // The right half of a wide cluster has the left one's ink, whether that spills or not.
+            let from_left = left.spill.right || row.cells[column].symbol == COVERED;
+            let others = [left.number * u32::from(from_left), right.number * u32::from(right.spill.left)];
+            self.find(Key::new(row, column, others), true, || Some(own.spill))
         };
-        (column, Some(likeness))
-    })
+        (start..end).map(in_row).collect()
+    }
+
+    /// With no ink from other clusters.
+    fn alone(&mut self, row: &Row, column: usize, previous: Option<Likeness>, glyphs: &mut Glyphs) -> Option<Likeness> {
+        match row.cells[column] {
+            Cell { symbol: CLUSTER, .. } => None,
+            Cell { symbol: COVERED, .. } => {
+                let Likeness { number, spill, .. } = previous?;
+                self.find(Key::new(row, column, [number, 0]), true, || Some(Spill { left: false, ..spill }))
+            }
+            Cell { symbol, face, wide, .. } => self.find(Key::new(row, column, [0; 2]), symbol != ' ', || {
+                glyphs.spill(Text { letters: Letters::One(symbol), face, cells: 1 + usize::from(wide) })
+            }),
+        }
+    }
+
+    fn find(&mut self, key: Key, has_glyphs: bool, spill: impl FnOnce() -> Option<Spill>) -> Option<Likeness> {
+        self.0.get(&key).copied().or_else(|| self.add(key, has_glyphs, spill()?))
+    }
+
+    #[cold]
+    fn add(&mut self, key: Key, has_glyphs: bool, spill: Spill) -> Option<Likeness> {
+        let likeness = Likeness { number: u32::try_from(self.count() + 1).ok()?, has_glyphs, spill };
+        Some(*self.0.entry(key).or_insert(likeness))
+    }
 }

@@ -5,15 +5,12 @@ use super::damage::Damage;
 use super::fills::Fills;
 use super::geometry::Geometry;
 use super::glyphs::Glyphs;
-use super::patch::patches;
+use super::patch::{Patch, patches};
 use super::scene::Scene;
 use super::shaper::Waker;
-use super::tiles::Tiles;
+use super::tiles::{MOST_TILES, Tiles, Tiling};
 use super::{Gpu, Typeface, Work, pipeline};
 use crate::ui::grid::{Pane, Rgb};
-
-/// Tiles take another pass and pipeline, which a window of the usual size would not earn back.
-const MOST_CELLS_UNTILED: usize = 8192;
 
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
@@ -26,13 +23,19 @@ pub struct Target<'a> {
 pub struct Painter {
     pub glyphs: Glyphs,
     fills: Fills,
-    /// Made by the first frame that has tiles.
+    /// These are made by the first large frame, so a window of the usual size never pays for them.
+    tiles: Option<Tiles>,
     copies: Option<Copies>,
 }
 
 impl Painter {
     pub fn new(gpu: &Gpu, format: wgpu::TextureFormat, typeface: &Typeface, waker: Waker) -> Self {
-        Self { glyphs: Glyphs::new(gpu, format, typeface, waker), fills: Fills::new(&gpu.device, format), copies: None }
+        Self {
+            glyphs: Glyphs::new(gpu, format, typeface, waker),
+            fills: Fills::new(&gpu.device, format),
+            tiles: None,
+            copies: None,
+        }
     }
 
     /// `false` if text is missing.
@@ -45,33 +48,49 @@ impl Painter {
         target: Target,
         work: &mut Work,
     ) -> bool {
-        let mut scene = Scene { cleared: target.cleared, ..Scene::default() };
-        let mut tiles = (damage.cells() > MOST_CELLS_UNTILED).then(|| Tiles::new(target.geometry, damage.cells()));
-        for patch in patches(panes, damage, target.geometry) {
-            match &mut tiles {
-                Some(tiles) => tiles.add(&patch, &mut self.glyphs, &mut scene),
-                None => scene.add(&patch),
+        let (patches, mut scene) = (patches(panes, damage, target.geometry), Scene::on(target.cleared));
+        let is_large = damage.cells() > MOST_TILES;
+        let has_tiles = match is_large {
+            true => self.prepare_copies(gpu, &patches, target, &mut scene, work),
+            false => {
+                patches.iter().for_each(|patch| scene.add(patch));
+                true
             }
-        }
-        let tiles = tiles.filter(|tiles| !tiles.copies.is_empty());
-        let has_tiles = tiles.as_ref().is_none_or(|tiles| self.prepare_copies(gpu, tiles, target, work));
+        };
         let (mut pass, has_text) = self.draw(gpu, encoder, &scene, target, work);
-        if let Some(copies) = self.copies.as_ref().filter(|_| tiles.is_some()) {
+        if let Some(copies) = self.copies.as_ref().filter(|_| is_large) {
             copies.render(&mut pass);
         }
         work.clusters_shaped = self.glyphs.clusters_shaped();
         has_tiles && has_text
     }
 
-    /// The tiles are submitted at once, which frees the buffers of fills and glyphs for the rest.
-    fn prepare_copies(&mut self, gpu: &Gpu, tiles: &Tiles, target: Target, work: &mut Work) -> bool {
-        let (geometry, format) = (Geometry::new(tiles.size(), target.geometry.cell), target.texture.format());
-        let texture = &pipeline::texture(&gpu.device, geometry.size, format);
-        let mut encoder = gpu.device.create_command_encoder(&Default::default());
-        let has_text = self.draw(gpu, &mut encoder, &tiles.scene, Target { texture, geometry, cleared: None }, work).1;
-        gpu.queue.submit([encoder.finish()]);
+    /// What cannot be copied goes to `rest`.
+    fn prepare_copies(
+        &mut self,
+        gpu: &Gpu,
+        patches: &[Patch],
+        target: Target,
+        rest: &mut Scene,
+        work: &mut Work,
+    ) -> bool {
+        let (epoch, format, mut tiling) = (self.glyphs.epoch, target.texture.format(), Tiling::default());
+        let tiles = self.tiles.take().filter(|tiles| !tiles.is_spent(epoch));
+        let mut tiles = tiles.unwrap_or_else(|| Tiles::new(&gpu.device, format, target.geometry, epoch));
+        tiling.copies.reserve(patches.iter().map(|patch| patch.cells.len()).sum());
+        patches.iter().for_each(|patch| tiles.add(patch, &mut self.glyphs, &mut tiling, rest));
+
+        let mut has_text = true;
+        if !tiling.new.fills.is_empty() {
+            let mut encoder = gpu.device.create_command_encoder(&Default::default());
+            let sheet = Target { texture: &tiles.texture, geometry: tiles.geometry, cleared: None };
+            has_text = self.draw(gpu, &mut encoder, &tiling.new, sheet, work).1;
+            // That frees the buffers of fills and glyphs for the rest.
+            gpu.queue.submit([encoder.finish()]);
+        }
         let copies = self.copies.get_or_insert_with(|| Copies::new(&gpu.device, format));
-        work.bytes_uploaded += copies.prepare(gpu, texture, &tiles.copies, target.geometry.size);
+        work.bytes_uploaded += copies.prepare(gpu, &tiles.texture, &tiling.copies, target.geometry.size);
+        self.tiles = has_text.then_some(tiles);
         has_text
     }
 

@@ -74,7 +74,7 @@ impl Renderer {
     }
 
     pub fn resize(&mut self, size: [u32; 2], scale: f64) {
-        let largest = self.gpu.device.limits().max_texture_dimension_2d;
+        let largest = self.gpu.device.limits().max_texture_dimension_2d.min(i16::MAX as u32);
         let geometry = Geometry::new(size.map(|side| side.min(largest)), self.typeface.cell(scale));
         if geometry != self.geometry {
             self.kept = pipeline::texture(&self.gpu.device, geometry.size, self.kept.format());

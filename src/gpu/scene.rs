@@ -21,10 +21,14 @@ pub struct Scene {
     pub fills: Vec<(Pixels, Rgb)>,
     pub glyphs: Vec<Glyph>,
     /// The colour that the target is cleared to, which then needs no fills.
-    pub cleared: Option<Rgb>,
+    cleared: Option<Rgb>,
 }
 
 impl Scene {
+    pub fn on(cleared: Option<Rgb>) -> Self {
+        Self { cleared, ..Self::default() }
+    }
+
     pub fn add(&mut self, patch: &Patch) {
         self.add_fills(patch);
         self.add_glyphs(patch);

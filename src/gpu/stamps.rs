@@ -7,9 +7,9 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::damage::Damage;
-use super::geometry::{CellMetrics, Geometry};
+use super::geometry::Geometry;
 use super::glyphs::Glyphs;
-use super::likeness::{Likeness, likenesses};
+use super::likeness::Likenesses;
 use super::patch::{Patch, patches};
 use crate::ui::grid::Pane;
 
@@ -17,8 +17,10 @@ const MOST_PIXELS: usize = 1 << 19;
 
 #[derive(Default)]
 pub struct Stamps {
-    metrics: Option<CellMetrics>,
-    pixels: HashMap<Likeness, Box<[u32]>>,
+    likenesses: Likenesses,
+    epoch: usize,
+    /// By likeness.
+    pixels: HashMap<u32, Box<[u32]>>,
 }
 
 /// A frame, and the pixels that are to show it.
@@ -38,12 +40,12 @@ fn places(patch: &Patch, column: usize, geometry: Geometry) -> impl Iterator<Ite
 impl Stamps {
     /// Repairs the patches for which it has every cell, and returns the others.
     pub fn apply(&mut self, damage: &Damage, Sheet { panes, glyphs, geometry, pixels }: Sheet) -> Damage {
-        self.make_room(geometry.cell);
+        self.make_room(geometry, glyphs.epoch);
         let mut rest = Damage::default();
         for patch in patches(panes, damage, geometry) {
             let cut_off = (patch.bounds.top - patch.place(0..0).top) as usize;
-            let is_done = likenesses(&patch, glyphs).all(|(column, likeness)| {
-                let Some(stamp) = likeness.and_then(|likeness| self.pixels.get(&likeness)) else { return false };
+            let is_done = patch.cells.clone().zip(self.likenesses.of(&patch, glyphs)).all(|(column, likeness)| {
+                let Some(stamp) = likeness.and_then(|likeness| self.pixels.get(&likeness.number)) else { return false };
                 let rows = stamp.chunks(geometry.cell.width as usize).skip(cut_off);
                 places(&patch, column, geometry).zip(rows).for_each(|(place, row)| pixels[place].copy_from_slice(row));
                 true
@@ -59,20 +61,20 @@ impl Stamps {
     pub fn take(&mut self, drawn: &Damage, Sheet { panes, glyphs, geometry, pixels }: Sheet) {
         let is_uncut = |patch: &Patch| patch.bounds == patch.place(patch.cells.clone());
         for patch in patches(panes, drawn, geometry).into_iter().filter(is_uncut) {
-            self.make_room(geometry.cell);
-            for (column, likeness) in likenesses(&patch, glyphs) {
+            self.make_room(geometry, glyphs.epoch);
+            for (column, likeness) in patch.cells.clone().zip(self.likenesses.of(&patch, glyphs)) {
                 let stamp = || places(&patch, column, geometry).flat_map(|place| &pixels[place]).copied().collect();
                 if let Some(likeness) = likeness {
-                    self.pixels.entry(likeness).or_insert_with(stamp);
+                    self.pixels.entry(likeness.number).or_insert_with(stamp);
                 }
             }
         }
     }
 
-    fn make_room(&mut self, metrics: CellMetrics) {
-        let is_full = self.pixels.len() * (metrics.width * metrics.height) as usize > MOST_PIXELS;
-        if is_full || self.metrics != Some(metrics) {
-            *self = Self { metrics: Some(metrics), ..Self::default() };
+    fn make_room(&mut self, Geometry { cell, .. }: Geometry, epoch: usize) {
+        let is_full = self.likenesses.count() * (cell.width * cell.height) as usize > MOST_PIXELS;
+        if is_full || self.epoch != epoch {
+            *self = Self { epoch, ..Self::default() };
         }
     }
 }

@@ -1,80 +1,83 @@
-//! Finds the cells of a large frame that are alike, so that each kind is drawn once and copied to its places.
+//! A texture with a tile for each likeness of cell, from which a large frame is copied together.
 //!
-//! A screen of text has few kinds, and glyphon takes several times as long for a glyph as we do for a copy.
-
-use std::collections::hash_map::Entry;
-
-use foldhash::HashMap;
+//! A screen of text has few likenesses, and glyphon takes many times as long for a glyph as we do for a copy.
 
 use super::copies::CellCopy;
-use super::geometry::{CellMetrics, Geometry, Pixels};
+use super::geometry::{Geometry, Pixels};
 use super::glyphs::Glyphs;
-use super::likeness::{Likeness, likenesses};
+use super::likeness::Likenesses;
 use super::patch::Patch;
+use super::pipeline;
 use super::scene::Scene;
 
-/// With fewer, tiles would cost more than they save.
-const LEAST_CELLS_PER_TILE: usize = 8;
+pub const MOST_TILES: usize = 8192;
 
 pub struct Tiles {
-    /// It draws the tiles, in rows no wider than the window.
-    pub scene: Scene,
+    pub texture: wgpu::Texture,
+    pub geometry: Geometry,
+    likenesses: Likenesses,
+    epoch: usize,
+    /// By likeness: the left and top of its tile, once that has been drawn.
+    corners: Vec<Option<[i32; 2]>>,
+}
+
+/// The work of one frame.
+#[derive(Default)]
+pub struct Tiling {
+    /// It draws the tiles that are new.
+    pub new: Scene,
     pub copies: Vec<CellCopy>,
-    /// The left and top of each.
-    corners: HashMap<Likeness, [i32; 2]>,
-    most: usize,
-    columns: usize,
-    metrics: CellMetrics,
 }
 
 impl Tiles {
-    /// For so many `cells` of a window.
-    pub fn new(geometry: Geometry, cells: usize) -> Self {
+    /// For a `window` of more than [`MOST_TILES`] cells. Being no larger than that, it is within the device's limits.
+    pub fn new(device: &wgpu::Device, format: wgpu::TextureFormat, window: Geometry, epoch: usize) -> Self {
+        let columns = window.viewport().columns.min(MOST_TILES);
+        let rows = MOST_TILES / columns;
+        let geometry = Geometry::new(window.pixels(0..columns, 0..rows).size(), window.cell);
         Self {
-            scene: Scene::default(),
-            copies: Vec::with_capacity(cells),
-            corners: HashMap::default(),
-            most: cells / LEAST_CELLS_PER_TILE,
-            columns: geometry.viewport().columns,
-            metrics: geometry.cell,
+            texture: pipeline::texture(device, geometry.size, format),
+            geometry,
+            likenesses: Likenesses::default(),
+            epoch,
+            corners: vec![None; columns * rows],
         }
     }
 
-    /// In pixels.
-    pub fn size(&self) -> [u32; 2] {
-        let (columns, rows) = (self.corners.len().min(self.columns), self.corners.len().div_ceil(self.columns));
-        [columns as u32 * self.metrics.width as u32, rows as u32 * self.metrics.height as u32]
+    pub fn is_spent(&self, epoch: usize) -> bool {
+        self.epoch != epoch || self.likenesses.count() >= self.corners.len()
     }
 
     /// What cannot be copied goes to `rest`.
-    pub fn add(&mut self, patch: &Patch, glyphs: &mut Glyphs, rest: &mut Scene) {
+    pub fn add(&mut self, patch: &Patch, glyphs: &mut Glyphs, tiling: &mut Tiling, rest: &mut Scene) {
         rest.add_fills(patch);
-        let (mut start, mut untiled) = (patch.cells.start, Vec::new());
-        for (column, likeness) in likenesses(patch, glyphs) {
-            let is_bare = |likeness: Likeness| patch.row.cells[column].symbol == ' ' && !likeness.has_spill();
-            if likeness.is_some_and(|likeness| is_bare(likeness) || self.copy(patch, column, likeness)) {
-                untiled.extend((start < column).then_some(start..column));
-                start = column + 1;
+        let mut untiled = patch.cells.start;
+        for (column, likeness) in patch.cells.clone().zip(self.likenesses.of(patch, glyphs)) {
+            let Some(likeness) = likeness.filter(|likeness| (likeness.number as usize) < self.corners.len()) else {
+                continue;
+            };
+            if untiled < column {
+                rest.add_glyphs(&patch.part(untiled..column));
+            }
+            untiled = column + 1;
+            if likeness.has_glyphs {
+                let (number, place) = (likeness.number as usize, patch.place(column..column + 1));
+                let [left, top] = self.corners[number].unwrap_or_else(|| self.draw(number, patch, column, tiling));
+                let bounds = Pixels { left: place.left, right: place.right, ..patch.bounds };
+                tiling.copies.push(CellCopy::new(bounds, [left - place.left, top - place.top]));
             }
         }
-        untiled.extend((start < patch.cells.end).then_some(start..patch.cells.end));
-        untiled.into_iter().for_each(|cells| rest.add_glyphs(&patch.part(cells)));
+        if untiled < patch.cells.end {
+            rest.add_glyphs(&patch.part(untiled..patch.cells.end));
+        }
     }
 
-    /// `false` if it would take a new tile, and there are too many.
-    fn copy(&mut self, patch: &Patch, column: usize, likeness: Likeness) -> bool {
-        let (count, CellMetrics { width, height, .. }) = (self.corners.len(), self.metrics);
-        let [left, top] = match self.corners.entry(likeness) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(_) if count >= self.most => return false,
-            Entry::Vacant(new) => {
-                let (left, top) = ((count % self.columns) as i32 * width, (count / self.columns) as i32 * height);
-                self.scene.add(&patch.moved(column, Pixels { left, top, right: left + width, bottom: top + height }));
-                *new.insert([left, top])
-            }
-        };
-        let place = patch.place(column..column + 1);
-        self.copies.push(CellCopy::new(patch.part(column..column + 1).bounds, [left - place.left, top - place.top]));
-        true
+    #[cold]
+    fn draw(&mut self, number: usize, patch: &Patch, column: usize, tiling: &mut Tiling) -> [i32; 2] {
+        let columns = self.geometry.viewport().columns;
+        let (x, y) = (number % columns, number / columns);
+        let tile = self.geometry.pixels(x..x + 1, y..y + 1);
+        tiling.new.add(&patch.moved(column, tile));
+        *self.corners[number].insert([tile.left, tile.top])
     }
 }

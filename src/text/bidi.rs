@@ -2,7 +2,7 @@
 
 use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 
-use super::width::{SYMBOLS_END, SYMBOLS_START};
+use super::width::is_simple;
 
 pub fn has_right_to_left(text: &str) -> bool {
     !text.is_ascii() && text.chars().any(is_right_to_left)
@@ -13,8 +13,7 @@ pub fn starts_right_to_left(paragraph: &str) -> bool {
 }
 
 fn is_right_to_left(character: char) -> bool {
-    !matches!(character, '\0'..='\x7f' | SYMBOLS_START..=SYMBOLS_END)
-        && matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
+    !is_simple(character) && matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
 }
 
 /// For each place from left to right: the index of the cluster shown there, and whether it

@@ -6,9 +6,21 @@ use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-/// From superscripts to arrows: all visible, and none read from right to left.
-pub(super) const SYMBOLS_START: char = '\u{2070}';
-pub(super) const SYMBOLS_END: char = '\u{2bff}';
+/// Common characters that spare us a search of the tables. They are visible, none is read from
+/// right to left, and no two of them join.
+pub(super) fn is_simple(character: char) -> bool {
+    matches!(
+        character,
+        ' '..='~'
+            // Latin, Greek and Cyrillic.
+            | '\u{a0}'..='\u{ac}' | '\u{ae}'..='\u{2ff}' | '\u{370}'..='\u{482}'
+            // Punctuation, then arrows, borders and other symbols.
+            | '\u{2010}'..='\u{2027}' | '\u{2030}'..='\u{205e}' | '\u{2100}'..='\u{2bff}'
+            // Chinese, Japanese and Korean.
+            | '\u{3000}'..='\u{3029}' | '\u{3041}'..='\u{3096}' | '\u{30a0}'..='\u{9fff}'
+            | '\u{ac00}'..='\u{d7a3}' | '\u{ff01}'..='\u{ff60}'
+    )
+}
 
 /// The cells that a grapheme cluster takes: one or two.
 pub fn cluster_width(cluster: &str) -> usize {
@@ -56,6 +68,12 @@ pub fn clusters(text: &str) -> impl Iterator<Item = (usize, &str)> {
             // Two ASCII characters never join, but for CR LF.
             [first, second, ..] if first.is_ascii() && second.is_ascii() && *first != b'\r' => 1,
             [_] => 1,
+            _ if let mut rest = text[start..].chars()
+                && let Some(first) = rest.next().filter(|first| is_simple(*first))
+                && rest.next().is_none_or(is_simple) =>
+            {
+                first.len_utf8()
+            }
             _ => text[start..].graphemes(true).next()?.len(),
         };
         start += length;
@@ -66,11 +84,8 @@ pub fn clusters(text: &str) -> impl Iterator<Item = (usize, &str)> {
 /// Controls and format characters: they draw nothing, or would steer what is drawn.
 pub fn is_invisible(character: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
-    match character {
-        // The second holds the borders, and spares them a search of the tables.
-        ' '..='~' | SYMBOLS_START..=SYMBOLS_END => false,
-        _ => matches!(character.general_category(), Control | Format | LineSeparator | ParagraphSeparator),
-    }
+    !is_simple(character)
+        && matches!(character.general_category(), Control | Format | LineSeparator | ParagraphSeparator)
 }
 
 /// `text` in at most `cells`, ending in an ellipsis if it had to be cut.
@@ -118,12 +133,14 @@ mod tests {
     }
 
     #[test]
-    fn the_symbols_need_no_tables() {
+    fn simple_characters_need_no_tables() {
+        use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
         use unicode_bidi::BidiClass::{AL, R};
-        for symbol in SYMBOLS_START..=SYMBOLS_END {
-            use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
-            assert!(![Control, Format, LineSeparator, ParagraphSeparator].contains(&symbol.general_category()));
-            assert!(![AL, R].contains(&unicode_bidi::bidi_class(symbol)));
+        for simple in (char::MIN..=char::MAX).filter(|character| is_simple(*character)) {
+            assert!(![Control, Format, LineSeparator, ParagraphSeparator].contains(&simple.general_category()));
+            assert!(![AL, R].contains(&unicode_bidi::bidi_class(simple)), "{simple:?}");
+            let among_others = format!("{simple}{simple}a{simple}가{simple}각{simple}");
+            assert_eq!(among_others.graphemes(true).count(), 8, "{simple:?}");
         }
     }
 

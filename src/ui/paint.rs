@@ -41,7 +41,8 @@ impl Frame {
         let face = Face { bold: style.bold, italic: style.italic };
         let styled = Cell { face, underline: style.underline, strike: style.strike, ..Cell::blank(ink) };
         for (cell, symbol) in self.cells_for(area).iter_mut().zip(symbols) {
-            *cell = Cell { symbol, fill: fill.unwrap_or(cell.fill), ..styled };
+            let below = std::mem::replace(cell, styled).fill;
+            (cell.symbol, cell.fill) = (symbol, fill.unwrap_or(below));
         }
     }
 

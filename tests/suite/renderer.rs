@@ -36,6 +36,15 @@ pub fn draw(renderer: &mut Renderer, frame: &Frame) -> Image {
     })
 }
 
+/// Like [`draw`], by way of a mirror.
+pub fn reflect(renderer: &mut Renderer, mirror: &mut Mirror, frame: &Frame, pixels: &mut [u32]) {
+    wait_for("the system's fonts", || {
+        renderer.update(frame.panes.clone(), frame.background());
+        mirror.update(renderer, pixels).unwrap();
+        (!renderer.is_waiting_for_fonts()).then_some(())
+    })
+}
+
 #[test]
 fn every_byte_value_arrives_exact_as_fill_and_as_text() {
     let colour = |index: usize| Rgb([index as u8, 255 - index as u8, (index * 7) as u8]);
@@ -213,8 +222,7 @@ fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
         let mut show = |text: &str, style| {
             let mut frame = blank(&whole);
             frame.write(frame.area(), text, style);
-            mirrored.update(frame.panes.clone(), frame.background());
-            mirror.update(&mut mirrored, &mut pixels).unwrap();
+            reflect(&mut mirrored, &mut mirror, &frame, &mut pixels);
             assert!(pixels == draw(&mut whole, &frame).pixels, "{text:?} at {scale}");
             mirrored.work.frames_drawn
         };
@@ -240,15 +248,14 @@ fn a_mirror_tells_apart_cells_that_differ_in_one_thing() {
         |cell| cell.face.italic ^= true,
         |cell| cell.cursor ^= true,
     ];
-    for text in ["  ", "fW", "e\u{301}e\u{301}", "e\u{301}a\u{308}"] {
+    for text in ["  ", "fW", "f日", "日", "本", "e\u{301}e\u{301}", "e\u{301}a\u{308}"] {
         let mut frame = blank(&whole);
         frame.write(frame.area(), text, Style::TEXT);
         for (step, change) in changes.iter().chain(&changes).enumerate() {
             change(&mut frame.panes[0].rows[0].cells[1]);
             for cursor in [0, 0x80].map(Rgb::hex) {
                 frame.panes[0].rows[0].cursor = cursor;
-                mirrored.update(frame.panes.clone(), frame.background());
-                mirror.update(&mut mirrored, &mut pixels).unwrap();
+                reflect(&mut mirrored, &mut mirror, &frame, &mut pixels);
                 whole.forget_frame();
                 assert!(pixels == draw(&mut whole, &frame).pixels, "{text:?} at step {step}");
             }
@@ -271,8 +278,8 @@ fn a_cluster_that_takes_the_place_of_another_is_drawn() {
 
 /// Words of many scripts in many styles, under a pane that has scrolled by part of a row.
 fn medley(renderer: &Renderer, inks: u32, random: &mut fastrand::Rng) -> Frame {
-    let common = ["fjord ", "W_A/V", "(x)", "   ", "мир ", "─┼█", "Å"];
-    let rare = ["日本", "😀", "e\u{301}", "\u{301}", "ก", "☂", "⟶", "שלום"];
+    let common = ["fjord ", "W_A/V", "(x)", "   ", "мир ", "─┼█", "Å", "日本", "語"];
+    let rare = ["한", "😀", "e\u{301}", "\u{301}", "ก", "☂", "⟶", "שלום"];
     let styles = [Style::TEXT, Style::ACCENT.bold().italic(), Style { underline: true, ..Style::SELECTED }];
     let mut fill = |frame: &mut Frame, area: Rect| {
         for row in 0..=area.height {
@@ -319,6 +326,16 @@ fn cells_that_are_copied_from_tiles_equal_those_that_are_drawn() {
 }
 
 #[test]
+fn tiles_are_drawn_anew_for_another_size_of_text() {
+    let [mut zoomed, mut fresh] = [0.4, 0.5].map(|scale| renderer(PREFERRED_BACKENDS, [800, 600], scale));
+    let frame = medley(&zoomed, 1, &mut fastrand::Rng::with_seed(1));
+    draw(&mut zoomed, &frame);
+    zoomed.resize([800, 600], 0.5);
+    let frame = medley(&fresh, 1, &mut fastrand::Rng::with_seed(1));
+    assert!(draw(&mut zoomed, &frame) == draw(&mut fresh, &frame));
+}
+
+#[test]
 fn a_screen_of_text_takes_a_glyph_for_each_kind_of_cell_and_no_more() {
     let mut renderer = renderer(PREFERRED_BACKENDS, [1920, 1080], 1.0);
     let mut frame = blank(&renderer);
@@ -327,5 +344,8 @@ fn a_screen_of_text_takes_a_glyph_for_each_kind_of_cell_and_no_more() {
     let Work { clusters_shaped, glyphs_drawn, bytes_uploaded, .. } = renderer.work;
     // A tile is also offered the glyphs on either side.
     assert!(clusters_shaped == 4 && glyphs_drawn <= 4 * 3, "{:?}", renderer.work);
-    assert!(bytes_uploaded < 24 * 213 * 54, "{:?}", renderer.work);
+    assert!(bytes_uploaded < 12 * 213 * 54, "{:?}", renderer.work);
+    renderer.forget_frame();
+    draw(&mut renderer, &frame);
+    assert_eq!(renderer.work.glyphs_drawn, glyphs_drawn);
 }

@@ -12,7 +12,7 @@ use zcoder_gui::ui::grid::COVERED;
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::ui::keys::BINDINGS;
 
-use crate::renderer::{draw, renderer};
+use crate::renderer::{draw, reflect, renderer};
 use crate::support::driver::{Driver, ROOMY};
 use crate::support::model::*;
 use crate::support::wait_for;
@@ -160,11 +160,7 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
         let expected = draw(&mut whole, &frame);
         assert!(draw(&mut kept, &frame) == expected, "the texture, at step {step}");
         pixels.resize(expected.pixels.len(), 0);
-        wait_for("the system's fonts", || {
-            mirrored.update(frame.panes.clone(), frame.background());
-            mirror.update(&mut mirrored, &mut pixels).unwrap();
-            (!mirrored.is_waiting_for_fonts()).then_some(())
-        });
+        reflect(&mut mirrored, &mut mirror, &frame, &mut pixels);
         assert!(pixels == expected.pixels, "the mirror, at step {step}");
     }
     assert!(2 * kept.work.rows_drawn < whole.work.rows_drawn, "{:?} against {:?}", kept.work, whole.work);
