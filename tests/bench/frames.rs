@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use criterion::Criterion;
+use criterion::{Criterion, SamplingMode};
 use tempfile::TempDir;
 use zcoder_gui::gpu::{Gpu, Renderer};
 use zcoder_gui::protocol::{Body, Channel, Entry, EntryId, Event, EventKind, Reply, WorkId};
 use zcoder_gui::ui::frame::Point;
 use zcoder_gui::ui::input::Input;
 
-use crate::figures::{heading, row};
+use crate::figures::{heading, median, row};
 use crate::screen::SIZE;
 use crate::shop::{Shop, answer, code_line};
 use crate::stage::Stage;
@@ -20,30 +20,31 @@ const FOUR_K: [u32; 2] = [3840, 2160];
 const FENCE_LINES: u64 = 5000;
 /// Later than any of the stored session.
 const REPLY: EntryId = EntryId(1 << 30);
+const ROUNDS: usize = 9;
+const FENCE_START: &str = "Chunk at line 40 of a code fence";
+const FENCE_END: &str = "Chunk at line 5,000 of it";
 
+/// One transcript on its screen.
 struct Bench {
     stage: Stage,
     renderer: Renderer,
-    criterion: Option<Criterion>,
-    reports: TempDir,
 }
 
 impl Bench {
     fn new(shop: &Shop) -> Result<Self> {
-        let (reports, brief) = (tempfile::tempdir()?, Duration::from_millis(300));
-        let criterion = Criterion::default().output_directory(reports.path()).sample_size(20).warm_up_time(brief);
-        Ok(Self {
-            stage: Stage::resume(&shop.settings)?,
-            renderer: Renderer::new(Gpu::off_screen()?, Arc::new(|| ()), Default::default()),
-            criterion: Some(criterion.measurement_time(2 * brief).nresamples(2000)),
-            reports,
-        })
+        let renderer = Renderer::new(Gpu::off_screen()?, Arc::new(|| ()), Default::default());
+        Ok(Self { stage: Stage::resume(&shop.settings)?, renderer })
     }
 
     fn show(&mut self, size: [u32; 2], scale: f64) -> Result<()> {
         self.renderer.resize(size, scale);
         self.stage.settle(self.renderer.geometry().viewport())?;
-        self.frame(|_| ()).map(drop)
+        while self.frame(|_| ()).map(|_| self.renderer.is_waiting_for_fonts())? {}
+        Ok(())
+    }
+
+    fn show_usual(&mut self) -> Result<()> {
+        self.show(SIZE.map(u32::from), 1.0)
     }
 
     /// The time of `change` and of the frame after it. Other threads and the GPU then catch up.
@@ -53,30 +54,13 @@ impl Bench {
         let frame = self.stage.app.frame(self.renderer.geometry().viewport(), began);
         let background = frame.background();
         self.renderer.update(frame.panes, background);
-        let commands = self.renderer.record();
+        let commands = self.renderer.record().finish();
         let time = began.elapsed();
         // Drawing it would take a software adapter far longer than the rest.
         drop(commands);
         self.renderer.gpu.queue.submit([]);
         self.renderer.gpu.device.poll(wgpu::PollType::wait_indefinitely())?;
         self.stage.answer().map(|_| time)
-    }
-
-    /// The median in milliseconds. `step` gets a number that rises.
-    fn measure(&mut self, name: &str, mut step: impl FnMut(&mut Self, usize) -> Result<Duration>) -> Result<f64> {
-        if std::env::var("BENCH_FRAME").is_ok_and(|wanted| wanted != name) {
-            return Ok(f64::NAN);
-        }
-        let (mut criterion, mut numbers) = (self.criterion.take().context("no criterion")?, 0..);
-        criterion.bench_function(name, |bencher| {
-            bencher.iter_custom(|count| {
-                numbers.by_ref().take(count as usize).map(|number| step(self, number).expect("a frame")).sum()
-            })
-        });
-        self.criterion = Some(criterion);
-        let report = std::fs::read(self.reports.path().join(name).join("new/estimates.json"))?;
-        let report: serde_json::Value = serde_json::from_slice(&report)?;
-        Ok(report["median"]["point_estimate"].as_f64().context("criterion gave no median")? / 1e6)
     }
 
     fn input(&mut self, input: Input) {
@@ -93,18 +77,66 @@ impl Bench {
         let body = Body::Reply(Reply { text: text.to_owned(), ..Reply::default() });
         self.event(EventKind::Entry(Entry { id: REPLY, turn: None, body }));
     }
+}
+
+/// A short and a long transcript take turns, since the speed of a shared core changes from second to second.
+struct Round {
+    benches: [Bench; 2],
+    criterion: Criterion,
+    reports: TempDir,
+    /// Medians in milliseconds.
+    figures: Vec<(&'static str, [f64; 2])>,
+}
+
+impl Round {
+    fn new([short, long]: &[Shop; 2]) -> Result<Self> {
+        let (reports, brief) = (tempfile::tempdir()?, Duration::from_millis(75));
+        let criterion = Criterion::default().output_directory(reports.path()).sample_size(10).warm_up_time(brief);
+        Ok(Self {
+            benches: [Bench::new(short)?, Bench::new(long)?],
+            criterion: criterion.measurement_time(2 * brief).nresamples(1001),
+            reports,
+            figures: Vec::new(),
+        })
+    }
+
+    /// `step` gets a number that rises.
+    fn measure(
+        &mut self,
+        name: &'static str,
+        begin: impl Fn(&mut Bench) -> Result<()>,
+        step: impl Fn(&mut Bench, usize) -> Result<Duration>,
+    ) -> Result<()> {
+        self.benches.iter_mut().try_for_each(begin)?;
+        if std::env::var("BENCH_FRAME").is_ok_and(|wanted| wanted != name) {
+            return Ok(());
+        }
+        let (mut medians, folder) = ([0.0; 2], format!("case-{}", self.figures.len() + 1));
+        for ((bench, median), length) in self.benches.iter_mut().zip(&mut medians).zip(["short", "long"]) {
+            let (mut group, mut numbers) = (self.criterion.benchmark_group(&folder), 0..);
+            group.sampling_mode(SamplingMode::Flat).bench_function(length, |bencher| {
+                bencher.iter_custom(|count| {
+                    numbers.by_ref().take(count as usize).map(|number| step(bench, number).expect("a frame")).sum()
+                })
+            });
+            let report = std::fs::read(self.reports.path().join(&folder).join(length).join("new/estimates.json"))?;
+            let report: serde_json::Value = serde_json::from_slice(&report)?;
+            *median = report["median"]["point_estimate"].as_f64().context("criterion gave no median")? / 1e6;
+        }
+        self.figures.push((name, medians));
+        Ok(())
+    }
 
     /// Begins the reply anew with `start`, and adds the pieces of `more`, over and over.
-    fn streaming(&mut self, name: &str, start: &str, more: &str) -> Result<f64> {
+    fn streaming(&mut self, name: &'static str, start: &str, more: &str) -> Result<()> {
         // As many tokens as come in a sixtieth of a second, at 200 a second.
         let tokens: Vec<_> = more.split_inclusive(' ').collect();
         let chunks: Vec<_> = tokens.chunks(3).map(<[_]>::concat).collect();
-        let begin = |bench: &mut Self| {
+        let begin = |bench: &mut Bench| {
             bench.begin_reply(start);
-            bench.show(SIZE.map(u32::from), 1.0)
+            bench.show_usual()
         };
-        begin(self)?;
-        self.measure(name, |bench, number| {
+        self.measure(name, begin, |bench, number| {
             let text = chunks[number % chunks.len()].clone();
             if number > 0 && number.is_multiple_of(chunks.len()) {
                 begin(bench)?;
@@ -113,61 +145,84 @@ impl Bench {
         })
     }
 
-    fn resizing(&mut self, name: &str) -> Result<f64> {
-        self.measure(name, |bench, number| {
+    fn resizing(&mut self, name: &'static str) -> Result<()> {
+        self.measure(name, Bench::show_usual, |bench, number| {
             bench.frame(|bench| bench.renderer.resize([1200 + 9 * (number % 8) as u32, 800], 1.0))
         })
     }
 
-    fn all(&mut self) -> Result<Vec<(&'static str, f64)>> {
-        let mut figures = Vec::new();
-        self.show(SIZE.map(u32::from), 1.0)?;
+    /// `text` is one paragraph, so that every row is full.
+    fn four_k(&mut self, name: &'static str, text: &str, scale: f64) -> Result<()> {
+        let begin = |bench: &mut Bench| {
+            bench.begin_reply(text);
+            bench.show(FOUR_K, scale)
+        };
+        self.measure(name, begin, |bench, _| bench.frame(|bench| bench.renderer.forget_frame()))
+    }
+
+    fn run(mut self) -> Result<Vec<(&'static str, [f64; 2])>> {
         let key = |number: usize| match number % 80 {
             ..40 => Input::Text("a".into()),
             _ => Input::Key("Backspace".parse().expect("a key")),
         };
-        figures.push(("Key", self.measure("key", |bench, number| bench.frame(|bench| bench.input(key(number))))?));
+        self.measure("Key", Bench::show_usual, |bench, number| bench.frame(|bench| bench.input(key(number))))?;
         let wheel = |pixels| Input::Wheel { point: Point { column: 60, right_half: false, y: 200 }, pixels };
-        let step = |bench: &mut Self, number: usize| {
+        self.measure("Wheel step", Bench::show_usual, |bench, number| {
             bench.frame(|bench| bench.input(wheel(if number % 200 < 100 { -60 } else { 60 })))
-        };
-        figures.push(("Wheel step", self.measure("wheel", step)?));
-        self.input(wheel(1 << 20));
-        figures.push(("Resize", self.resizing("resize")?));
+        })?;
+        self.benches.iter_mut().for_each(|bench| bench.input(wheel(1 << 20)));
+        self.resizing("Resize")?;
 
-        self.event(EventKind::TurnStarted(WorkId::default()));
-        figures.push(("Streamed chunk", self.streaming("chunk", "", &answer(1))?));
+        self.benches.iter_mut().for_each(|bench| bench.event(EventKind::TurnStarted(WorkId::default())));
+        self.streaming("Streamed chunk", "", &answer(1))?;
         let code = |lines| (0..lines).map(code_line).collect::<String>();
         let [short, long] = [40, FENCE_LINES].map(|lines| format!("```rust\n{}", code(lines)));
-        figures.push(("Streamed chunk, at line 40 of a fence", self.streaming("fence-start", &short, &code(100))?));
-        figures.push(("Streamed chunk, at line 5,000 of it", self.streaming("fence-end", &long, &code(FENCE_LINES))?));
-        self.begin_reply(&long);
-        figures.push(("Resize, with that fence in view", self.resizing("fence-resize")?));
+        self.streaming(FENCE_START, &short, &code(100))?;
+        self.streaming(FENCE_END, &long, &code(FENCE_LINES))?;
+        self.resizing("Resize with that fence")?;
 
-        // One paragraph, so that every row is full.
-        self.begin_reply(
-            &"The checkout adds up the **basket** twice, for the page and for the `receipt`. ".repeat(600),
-        );
-        for (name, id, scale) in [("4K full of text, scale 2", "4k-2", 2.0), ("4K full of text, scale 1", "4k-1", 1.0)]
-        {
-            self.show(FOUR_K, scale)?;
-            figures.push((name, self.measure(id, |bench, _| bench.frame(|bench| bench.renderer.forget_frame()))?));
-        }
-        Ok(figures)
+        let prose = prose();
+        self.four_k("4K full of text, scale 2", &prose, 2.0)?;
+        self.four_k("4K full of text, scale 1", &prose, 1.0)?;
+        self.four_k("The same in italics", &format!("_{}_", prose.trim_end()), 1.0)?;
+        let mut random = fastrand::Rng::with_seed(1);
+        let han = String::from_iter((0..24_000).map(|_| random.char('\u{4e00}'..'\u{5600}')));
+        self.four_k("The same in 2,048 Chinese characters", &han, 1.0)?;
+        self.benches.into_iter().try_for_each(|bench| bench.stage.close()).map(|()| self.figures)
     }
 }
 
+/// Enough to fill a 4K screen, with every letter and digit, and some words in bold or as code.
+fn prose() -> String {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut word = || {
+        let word = String::from_iter((0..random.usize(2..9)).map(|_| random.alphanumeric()));
+        match random.u8(..12) {
+            0 => format!("**{word}** "),
+            1 => format!("`{word}`, "),
+            _ => word.to_lowercase() + " ",
+        }
+    };
+    (0..8000).map(|_| word()).collect()
+}
+
 pub fn run() -> Result<()> {
-    let shop = Shop::new()?;
-    let [short, long] = [1000, 1_000_000].map(|lines| {
-        shop.fill(20, lines)?;
-        let mut bench = Bench::new(&shop)?;
-        let figures = bench.all()?;
-        bench.stage.close().map(|()| figures)
-    });
-    heading(&["ms", "1,000 lines", "1,000,000 lines", "Ratio"]);
-    for ((name, short), (_, long)) in short?.into_iter().zip(long?) {
-        row(name, &[short, long, long / short]);
+    let shops = [Shop::new()?, Shop::new()?];
+    shops.iter().zip([1000, 1_000_000]).try_for_each(|(shop, lines)| shop.fill(20, lines))?;
+    let rounds = (0..ROUNDS).map(|_| Round::new(&shops)?.run()).collect::<Result<Vec<_>>>()?;
+    let over_rounds = |figure: &dyn Fn(&[(&str, [f64; 2])]) -> f64| {
+        median(&rounds.iter().map(|round| figure(round)).collect::<Vec<_>>())
+    };
+    heading(&["ms", "1,000 lines", "1,000,000 lines", "Ratio", "Best round"]);
+    for (case, (name, _)) in rounds[0].iter().enumerate() {
+        let [short, long] = [0, 1].map(|length| over_rounds(&|round| round[case].1[length]));
+        let best = rounds.iter().map(|round| round[case].1[1]).fold(f64::INFINITY, f64::min);
+        row(name, &[short, long, over_rounds(&|round| round[case].1[1] / round[case].1[0]), best]);
+    }
+    let place = |wanted| rounds[0].iter().position(|(name, _)| *name == wanted);
+    if let Some((start, end)) = place(FENCE_START).zip(place(FENCE_END)) {
+        let ratios = [0, 1].map(|length| over_rounds(&|round| round[end].1[length] / round[start].1[length]));
+        row("The fence's end against its start", &[ratios[0], ratios[1], f64::NAN, f64::NAN]);
     }
     Ok(())
 }
