@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use criterion::{Criterion, SamplingMode};
+use fastrand::Rng;
 use tempfile::TempDir;
 use zcoder_gui::gpu::{Gpu, Renderer};
 use zcoder_gui::protocol::{Body, Channel, Entry, EntryId, Event, EventKind, Reply, WorkId};
@@ -21,19 +22,19 @@ const FENCE_LINES: u64 = 5000;
 /// Later than any of the stored session.
 const REPLY: EntryId = EntryId(1 << 30);
 const ROUNDS: usize = 9;
-const FENCE_START: &str = "Chunk at line 40 of a code fence";
-const FENCE_END: &str = "Chunk at line 5,000 of it";
 
 /// One transcript on its screen.
 struct Bench {
     stage: Stage,
     renderer: Renderer,
+    /// What a streamed reply begins with.
+    opening: String,
 }
 
 impl Bench {
     fn new(shop: &Shop) -> Result<Self> {
         let renderer = Renderer::new(Gpu::off_screen()?, Arc::new(|| ()), Default::default());
-        Ok(Self { stage: Stage::resume(&shop.settings)?, renderer })
+        Ok(Self { stage: Stage::resume(&shop.settings)?, renderer, opening: String::new() })
     }
 
     fn show(&mut self, size: [u32; 2], scale: f64) -> Result<()> {
@@ -127,13 +128,14 @@ impl Round {
         Ok(())
     }
 
-    /// Begins the reply anew with `start`, and adds the pieces of `more`, over and over.
-    fn streaming(&mut self, name: &'static str, start: &str, more: &str) -> Result<()> {
+    /// Begins the reply anew with its opening, and adds the pieces of `more`, over and over.
+    fn streaming(&mut self, name: &'static str, openings: [&str; 2], more: &str) -> Result<()> {
+        self.benches.iter_mut().zip(openings).for_each(|(bench, opening)| bench.opening = opening.to_owned());
         // As many tokens as come in a sixtieth of a second, at 200 a second.
         let tokens: Vec<_> = more.split_inclusive(' ').collect();
         let chunks: Vec<_> = tokens.chunks(3).map(<[_]>::concat).collect();
         let begin = |bench: &mut Bench| {
-            bench.begin_reply(start);
+            bench.begin_reply(&bench.opening.clone());
             bench.show_usual()
         };
         self.measure(name, begin, |bench, number| {
@@ -174,27 +176,32 @@ impl Round {
         self.resizing("Resize")?;
 
         self.benches.iter_mut().for_each(|bench| bench.event(EventKind::TurnStarted(WorkId::default())));
-        self.streaming("Streamed chunk", "", &answer(1))?;
+        self.streaming("Streamed chunk", ["", ""], &answer(1))?;
         let code = |lines| (0..lines).map(code_line).collect::<String>();
         let [short, long] = [40, FENCE_LINES].map(|lines| format!("```rust\n{}", code(lines)));
-        self.streaming(FENCE_START, &short, &code(100))?;
-        self.streaming(FENCE_END, &long, &code(FENCE_LINES))?;
+        self.streaming("Chunk in a code fence, from line 40 and from line 5,000", [&short, &long], &code(300))?;
+        self.streaming("The same, both from line 5,000", [&long, &long], &code(300))?;
         self.resizing("Resize with that fence")?;
 
         let prose = prose();
         self.four_k("4K full of text, scale 2", &prose, 2.0)?;
         self.four_k("4K full of text, scale 1", &prose, 1.0)?;
         self.four_k("The same in italics", &format!("_{}_", prose.trim_end()), 1.0)?;
-        let mut random = fastrand::Rng::with_seed(1);
+        let mut random = Rng::with_seed(1);
         let han = String::from_iter((0..24_000).map(|_| random.char('\u{4e00}'..'\u{5600}')));
         self.four_k("The same in 2,048 Chinese characters", &han, 1.0)?;
+        let hebrew = words(&mut random, |random| random.char('א'..='ת').to_string());
+        self.four_k("The same in Hebrew", &hebrew, 1.0)?;
+        let accented =
+            words(&mut random, |random| format!("{}{}", random.lowercase(), ["", "\u{301}"][random.usize(..2)]));
+        self.four_k("The same with combining accents", &accented, 1.0)?;
         self.benches.into_iter().try_for_each(|bench| bench.stage.close()).map(|()| self.figures)
     }
 }
 
 /// Enough to fill a 4K screen, with every letter and digit, and some words in bold or as code.
 fn prose() -> String {
-    let mut random = fastrand::Rng::with_seed(1);
+    let mut random = Rng::with_seed(1);
     let mut word = || {
         let word = String::from_iter((0..random.usize(2..9)).map(|_| random.alphanumeric()));
         match random.u8(..12) {
@@ -204,6 +211,13 @@ fn prose() -> String {
         }
     };
     (0..8000).map(|_| word()).collect()
+}
+
+/// A vocabulary of a thousand, in an order that fills a 4K screen.
+fn words(random: &mut Rng, letter: impl Fn(&mut Rng) -> String) -> String {
+    let mut word = || (0..random.usize(2..9)).map(|_| letter(random)).collect::<String>() + " ";
+    let vocabulary: Vec<_> = (0..1000).map(|_| word()).collect();
+    (0..8000).map(|_| vocabulary[random.usize(..vocabulary.len())].as_str()).collect()
 }
 
 pub fn run() -> Result<()> {
@@ -218,11 +232,6 @@ pub fn run() -> Result<()> {
         let [short, long] = [0, 1].map(|length| over_rounds(&|round| round[case].1[length]));
         let best = rounds.iter().map(|round| round[case].1[1]).fold(f64::INFINITY, f64::min);
         row(name, &[short, long, over_rounds(&|round| round[case].1[1] / round[case].1[0]), best]);
-    }
-    let place = |wanted| rounds[0].iter().position(|(name, _)| *name == wanted);
-    if let Some((start, end)) = place(FENCE_START).zip(place(FENCE_END)) {
-        let ratios = [0, 1].map(|length| over_rounds(&|round| round[end].1[length] / round[start].1[length]));
-        row("The fence's end against its start", &[ratios[0], ratios[1], f64::NAN, f64::NAN]);
     }
     Ok(())
 }
