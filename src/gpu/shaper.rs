@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use cosmic_text::fontdb::Database;
-use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Shaping, Style, Weight, Wrap};
+use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Scroll, Shaping, Style, Weight, Wrap};
 use foldhash::HashMap;
 
 use super::geometry::CellMetrics;
@@ -175,6 +175,9 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
         None,
     );
     buffer.shape_until_scroll(fonts, false);
+    // A mark's height is rounded towards zero, so the buffer's top must not lie above the window. It goes to the baseline.
+    let vertical = buffer.layout_runs().next().map_or(0.0, |line| line.line_y.floor());
+    buffer.set_scroll(Scroll { vertical, ..Scroll::default() });
 
     let line = buffer.layout_runs().next();
     let (width, baseline) = line.as_ref().map_or((0.0, 0.0), |line| (line.line_w, line.line_y));

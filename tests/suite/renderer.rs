@@ -36,6 +36,9 @@ pub fn draw(renderer: &mut Renderer, frame: &Frame) -> Image {
     })
 }
 
+/// No font has these as one glyph.
+const MARKED: [&str; 6] = ["b\u{301}", "Q\u{308}", "x\u{302}\u{301}", "q\u{323}", "ж\u{303}", "ב\u{5b8}"];
+
 /// Like [`draw`], by way of a mirror.
 pub fn reflect(renderer: &mut Renderer, mirror: &mut Mirror, frame: &Frame, pixels: &mut [u32]) {
     wait_for("the system's fonts", || {
@@ -274,6 +277,21 @@ fn a_cluster_that_takes_the_place_of_another_is_drawn() {
         draw(&mut renderer, &frame)
     });
     assert!(acute != umlaut);
+}
+
+#[test]
+fn marks_sit_at_the_same_height_in_every_row() {
+    for scale in [1.0, 1.3, 2.0] {
+        let mut renderer = renderer(PREFERRED_BACKENDS, [400, 200], scale);
+        let [top, lower] = [0, 3].map(|row| {
+            let mut frame = blank(&renderer);
+            frame.write(frame.area().row(row), MARKED.concat().as_str(), Style::TEXT);
+            let (image, area) = (draw(&mut renderer, &frame), renderer.geometry().pixels(0..12, row..row + 1));
+            let places = (area.top..area.bottom).flat_map(|y| (area.left..area.right).map(move |x| (x, y)));
+            places.map(|(x, y)| image.at(x, y)).collect::<Vec<_>>()
+        });
+        assert!(top.iter().any(|pixel| *pixel != top[0]) && top == lower, "at {scale}");
+    }
 }
 
 /// Words of many scripts in many styles, under a pane that has scrolled by part of a row.
