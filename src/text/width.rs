@@ -6,8 +6,7 @@ use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-/// Common characters that spare us a search of the tables. They are visible, none is read from
-/// right to left, and no two of them join.
+/// Common characters that spare us a search of the tables. They are visible, and no two of them make one cluster.
 pub(super) fn is_simple(character: char) -> bool {
     matches!(
         character,
@@ -19,7 +18,12 @@ pub(super) fn is_simple(character: char) -> bool {
             // Chinese, Japanese and Korean.
             | '\u{3000}'..='\u{3029}' | '\u{3041}'..='\u{3096}' | '\u{30a0}'..='\u{9fff}'
             | '\u{ac00}'..='\u{d7a3}' | '\u{ff01}'..='\u{ff60}'
-    )
+    ) || is_simple_right_to_left(character)
+}
+
+/// The letters of Hebrew, Arabic, Persian and Urdu.
+pub(super) fn is_simple_right_to_left(character: char) -> bool {
+    matches!(character, '\u{5d0}'..='\u{5ea}' | '\u{620}'..='\u{64a}' | '\u{671}'..='\u{6d3}')
 }
 
 /// The cells that a grapheme cluster takes: one or two.
@@ -138,7 +142,8 @@ mod tests {
         use unicode_bidi::BidiClass::{AL, R};
         for simple in (char::MIN..=char::MAX).filter(|character| is_simple(*character)) {
             assert!(![Control, Format, LineSeparator, ParagraphSeparator].contains(&simple.general_category()));
-            assert!(![AL, R].contains(&unicode_bidi::bidi_class(simple)), "{simple:?}");
+            let is_right_to_left = [AL, R].contains(&unicode_bidi::bidi_class(simple));
+            assert_eq!(is_right_to_left, is_simple_right_to_left(simple), "{simple:?}");
             let among_others = format!("{simple}{simple}a{simple}가{simple}각{simple}");
             assert_eq!(among_others.graphemes(true).count(), 8, "{simple:?}");
         }

@@ -152,24 +152,22 @@ impl Frame {
             filled.take_left(column);
             self.fill(filled, role);
         }
-        let style_of = |placed: &Placed| {
-            placed.source().map_or(placed.span.style, |source| restyle(&mut Stretch(source), placed.span.style))
-        };
         if !visual::is_reordered(line) {
             return line.spans.iter().for_each(|span| self.span(&mut area, span, &restyle));
         }
-        let joins = |placed: &Placed| placed.backwards && bidi::has_right_to_left(placed.cluster);
-        for word in visual::placed(line).chunk_by(|a, b| joins(a) && joins(b) && style_of(a) == style_of(b)) {
-            let start = area;
-            for placed in word {
-                self.put(
-                    &mut area,
-                    if placed.backwards { bidi::mirrored(placed.cluster) } else { placed.cluster },
-                    style_of(placed),
-                );
+        let shown = |placed: Placed<'_>| {
+            let style = placed.span.style;
+            let style = placed.source().map_or(style, |source| restyle(&mut Stretch(source), style));
+            (style, placed.backwards && bidi::has_right_to_left(placed.cluster))
+        };
+        let row: Vec<_> = visual::placed(line).into_iter().map(|placed| (placed, shown(placed))).collect();
+        for word in row.chunk_by(|(_, looks @ (_, joins)), (_, next)| *joins && looks == next) {
+            let (_, (style, joins)) = word[0];
+            if joins && self.put_run(&mut area, word.iter().map(|(placed, _)| placed.cluster), style) {
+                continue;
             }
-            if joins(&word[0]) {
-                self.join(start, word.iter().map(|placed| placed.cluster).collect());
+            for (Placed { cluster, backwards, .. }, _) in word {
+                self.put(&mut area, if *backwards { bidi::mirrored(cluster) } else { cluster }, style);
             }
         }
     }
@@ -181,21 +179,29 @@ impl Frame {
         });
     }
 
-    /// Covers the cells just painted for `visual`, clusters from left to right, with one run.
-    fn join(&mut self, area: Rect, visual: Vec<&str>) {
-        let text: String = visual.iter().rev().copied().collect();
-        let mut byte = text.len();
-        let logical = visual.iter().flat_map(|cluster| {
+    /// Like [`put`](Self::put), for the clusters of a word from left to right. `false` if it does not fit.
+    fn put_run<'a>(
+        &mut self,
+        area: &mut Rect,
+        visual: impl DoubleEndedIterator<Item = &'a str> + Clone,
+        style: Style,
+    ) -> bool {
+        let mut byte = visual.clone().map(str::len).sum();
+        let (mut text, mut logical) = (String::with_capacity(byte), Vec::with_capacity(byte));
+        text.extend(visual.clone().rev());
+        for cluster in visual {
             byte -= cluster.len();
-            std::iter::repeat_n(byte, cluster_width(cluster))
-        });
-        let logical: Vec<_> = logical.collect();
-        if let Some((row, column)) = self.row_at(area.x, area.y).filter(|_| logical.len() <= area.width)
-            && let Some(cells) = row.cells.get_mut(column..column + logical.len())
-        {
-            cells.iter_mut().for_each(|cell| (cell.symbol, cell.wide) = (COVERED, false));
-            row.runs.push(Run { column, text: text.into(), logical });
+            logical.extend(std::iter::repeat_n(byte, cluster_width(cluster)));
         }
+        let cells = logical.len();
+        match self.row_at(area.x, area.y).filter(|_| area.height > 0 && cells <= area.width) {
+            Some((row, column)) if column + cells <= row.cells.len() => {
+                row.runs.push(Run { column, text: text.into(), logical })
+            }
+            _ => return false,
+        }
+        self.repeat(area.take_left(cells), COVERED, style);
+        true
     }
 
     /// A rounded border with a title in its top edge.
