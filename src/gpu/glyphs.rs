@@ -13,8 +13,10 @@ use crate::ui::grid::Rgb;
 
 /// Of glyphon's vertex data.
 const BYTES_PER_GLYPH: usize = 28;
+/// In pixels, beyond any window.
+const FAR: i32 = 1 << 14;
 
-/// Whether a character's ink reaches into the cells beside its own.
+/// Whether a cluster's ink reaches into the cells beside its own.
 #[derive(Clone, Copy, Default)]
 pub struct Spill {
     pub left: bool,
@@ -98,14 +100,18 @@ impl Glyphs {
             self.shaper.require(&text);
             let shape = self.shaper.get(&text)?;
             for glyph in shape.buffer.layout_runs().flat_map(|run| run.glyphs) {
-                // A fraction of a pixel is rounded differently from place to place.
-                let is_whole = [glyph.x, glyph.x_offset, glyph.y_offset] == [0.0; 3];
-                let glyph = glyph.physical(shape.offset.into(), shape.scale);
-                let image = self.swash.get_image_uncached(&mut self.raster_fonts, glyph.cache_key);
-                let inked = image.iter().flat_map(inked_columns).map(|x| glyph.x + x);
+                let at = |[x, y]: [i32; 2]| {
+                    let glyph = glyph.physical((shape.offset[0] + x as f32, shape.offset[1] + y as f32), shape.scale);
+                    (glyph.cache_key, glyph.x - x, glyph.y - y)
+                };
+                let near @ (key, left, _) = at([0, 0]);
+                // A fraction of a pixel can be rounded differently from place to place, and most so far away.
+                let is_steady = [[FAR, FAR], [-FAR, 0]].map(at) == [near; 2];
+                let image = self.swash.get_image_uncached(&mut self.raster_fonts, key);
+                let inked = image.iter().flat_map(inked_columns).map(|x| left + x);
                 let widen =
                     |spill: Spill, x: i32| Spill { left: spill.left || x < 0, right: spill.right || x >= width };
-                spill = spill.filter(|_| is_whole).map(|spill| inked.fold(spill, widen));
+                spill = spill.filter(|_| is_steady).map(|spill| inked.fold(spill, widen));
             }
         }
         self.spills.insert(text, spill);

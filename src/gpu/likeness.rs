@@ -1,6 +1,7 @@
 //! Tells which cells have the same pixels, so that one can be copied in place of drawing the other.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -22,25 +23,30 @@ pub struct Likeness {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
     cell: u128,
-    /// The likenesses whose ink reaches in from the left and the right, and the colour of the cursor.
+    /// The likenesses whose ink reaches in from the left and the right, a number for the cell's own
+    /// cluster, and the colour of the cursor.
     others: u128,
 }
 
 impl Key {
-    fn new(row: &Row, column: usize, [left, right]: [u32; 2]) -> Self {
+    fn new(row: &Row, column: usize, [left, right, own]: [u32; 3]) -> Self {
         let (cell, Rgb([red, green, blue])) = (row.cells[column], row.cursor);
         let cursor = if cell.cursor { u32::from_le_bytes([red, green, blue, 0]) } else { 0 };
-        Self { cell: bytemuck::cast(cell), others: bytemuck::cast([left, right, cursor, 0]) }
+        Self { cell: bytemuck::cast(cell), others: bytemuck::cast([left, right, own, cursor]) }
     }
 }
 
 /// They hold for one [`Glyphs::epoch`].
 #[derive(Default)]
-pub struct Likenesses(HashMap<Key, Likeness>);
+pub struct Likenesses {
+    known: HashMap<Key, Likeness>,
+    /// A number for each that has several characters.
+    clusters: HashMap<Arc<str>, u32>,
+}
 
 impl Likenesses {
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.known.len()
     }
 
     /// One for each cell. There is none in or beside a cluster whose spill is not known.
@@ -65,7 +71,7 @@ impl Likenesses {
             }
             // The right half of a wide cluster has the left one's ink, whether that spills or not.
             let from_left = left.spill.right || row.cells[column].symbol == COVERED;
-            let others = [left.number * u32::from(from_left), right.number * u32::from(right.spill.left)];
+            let others = [left.number * u32::from(from_left), right.number * u32::from(right.spill.left), own.number];
             self.find(Key::new(row, column, others), true, || Some(own.spill))
         };
         (start..end).map(in_row).collect()
@@ -74,24 +80,34 @@ impl Likenesses {
     /// With no ink from other clusters.
     fn alone(&mut self, row: &Row, column: usize, previous: Option<Likeness>, glyphs: &mut Glyphs) -> Option<Likeness> {
         match row.cells[column] {
-            Cell { symbol: CLUSTER, .. } => None,
+            Cell { symbol: CLUSTER, face, wide, .. } => {
+                let (cluster, next) = (row.clusters.get(&column)?, u32::try_from(self.clusters.len()).ok()?);
+                let own = *self.clusters.entry(cluster.clone()).or_insert(next);
+                self.find(Key::new(row, column, [0, 0, own]), true, || {
+                    glyphs.spill(Text {
+                        letters: Letters::Several(cluster.clone()),
+                        face,
+                        cells: 1 + usize::from(wide),
+                    })
+                })
+            }
             Cell { symbol: COVERED, .. } => {
                 let Likeness { number, spill, .. } = previous?;
-                self.find(Key::new(row, column, [number, 0]), true, || Some(Spill { left: false, ..spill }))
+                self.find(Key::new(row, column, [number, 0, 0]), true, || Some(Spill { left: false, ..spill }))
             }
-            Cell { symbol, face, wide, .. } => self.find(Key::new(row, column, [0; 2]), symbol != ' ', || {
+            Cell { symbol, face, wide, .. } => self.find(Key::new(row, column, [0; 3]), symbol != ' ', || {
                 glyphs.spill(Text { letters: Letters::One(symbol), face, cells: 1 + usize::from(wide) })
             }),
         }
     }
 
     fn find(&mut self, key: Key, has_glyphs: bool, spill: impl FnOnce() -> Option<Spill>) -> Option<Likeness> {
-        self.0.get(&key).copied().or_else(|| self.add(key, has_glyphs, spill()?))
+        self.known.get(&key).copied().or_else(|| self.add(key, has_glyphs, spill()?))
     }
 
     #[cold]
     fn add(&mut self, key: Key, has_glyphs: bool, spill: Spill) -> Option<Likeness> {
         let likeness = Likeness { number: u32::try_from(self.count() + 1).ok()?, has_glyphs, spill };
-        Some(*self.0.entry(key).or_insert(likeness))
+        Some(*self.known.entry(key).or_insert(likeness))
     }
 }

@@ -162,12 +162,16 @@ impl Round {
         self.measure(name, begin, |bench, _| bench.frame(|bench| bench.renderer.forget_frame()))
     }
 
-    fn run(mut self) -> Result<Vec<(&'static str, [f64; 2])>> {
+    fn typing(&mut self, name: &'static str) -> Result<()> {
         let key = |number: usize| match number % 80 {
             ..40 => Input::Text("a".into()),
             _ => Input::Key("Backspace".parse().expect("a key")),
         };
-        self.measure("Key", Bench::show_usual, |bench, number| bench.frame(|bench| bench.input(key(number))))?;
+        self.measure(name, Bench::show_usual, |bench, number| bench.frame(|bench| bench.input(key(number))))
+    }
+
+    fn run(mut self) -> Result<Vec<(&'static str, [f64; 2])>> {
+        self.typing("Key")?;
         let wheel = |pixels| Input::Wheel { point: Point { column: 60, right_half: false, y: 200 }, pixels };
         self.measure("Wheel step", Bench::show_usual, |bench, number| {
             bench.frame(|bench| bench.input(wheel(if number % 200 < 100 { -60 } else { 60 })))
@@ -190,11 +194,12 @@ impl Round {
         let mut random = Rng::with_seed(1);
         let han = String::from_iter((0..24_000).map(|_| random.char('\u{4e00}'..'\u{5600}')));
         self.four_k("The same in 2,048 Chinese characters", &han, 1.0)?;
-        let hebrew = words(&mut random, |random| random.char('א'..='ת').to_string());
-        self.four_k("The same in Hebrew", &hebrew, 1.0)?;
         let accented =
             words(&mut random, |random| format!("{}{}", random.lowercase(), ["", "\u{301}"][random.usize(..2)]));
         self.four_k("The same with combining accents", &accented, 1.0)?;
+        let hebrew = words(&mut random, |random| random.char('א'..='ת').to_string());
+        self.four_k("The same in Hebrew", &hebrew, 1.0)?;
+        self.typing("Key, in a window full of that")?;
         self.benches.into_iter().try_for_each(|bench| bench.stage.close()).map(|()| self.figures)
     }
 }

@@ -230,6 +230,10 @@ fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
             mirrored.work.frames_drawn
         };
         assert_eq!(show("to be", Style::TEXT), show("to be bet", Style::TEXT));
+        assert_eq!(show("e\u{301} a\u{308}", Style::TEXT), show("a\u{308} e\u{301}", Style::TEXT));
+        for _ in 0..20 {
+            show(&String::from_iter((0..20).map(|_| MARKED[random.usize(..MARKED.len())])), Style::TEXT);
+        }
         for style in [Style::TEXT, Style::ACCENT.bold().italic()].repeat(40) {
             let letters = (0..30).map(|_| random.choice(printable.as_bytes()).map_or(' ', |byte| char::from(*byte)));
             let text = String::from_iter(letters);
@@ -297,13 +301,17 @@ fn marks_sit_at_the_same_height_in_every_row() {
 /// Words of many scripts in many styles, under a pane that has scrolled by part of a row.
 fn medley(renderer: &Renderer, inks: u32, random: &mut fastrand::Rng) -> Frame {
     let common = ["fjord ", "W_A/V", "(x)", "   ", "мир ", "─┼█", "Å", "日本", "語"];
-    let rare = ["한", "😀", "e\u{301}", "\u{301}", "ก", "☂", "⟶", "שלום"];
+    let rare = ["한", "😀", "👍🏽", "e\u{301}", "\u{301}", "ก", "ກີ່", "☂", "⟶", "שלום"];
     let styles = [Style::TEXT, Style::ACCENT.bold().italic(), Style { underline: true, ..Style::SELECTED }];
     let mut fill = |frame: &mut Frame, area: Rect| {
         for row in 0..=area.height {
             let mut line = Line::prose(0);
             while line.width() < area.width {
-                let words = if random.u8(..40) == 0 { &rare[..] } else { &common };
+                let words = match random.u8(..40) {
+                    0 => &rare[..],
+                    1 => &MARKED[..5],
+                    _ => &common,
+                };
                 line.push(words[random.usize(..words.len())], styles[random.usize(..styles.len())], 0);
             }
             frame.line(area.row(row), &line, &[]);
