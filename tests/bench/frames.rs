@@ -23,6 +23,9 @@ const FENCE_LINES: u64 = 5000;
 const REPLY: EntryId = EntryId(1 << 30);
 const ROUNDS: usize = 9;
 
+/// A name, and the medians in milliseconds of the short and the long transcript.
+type Figure = (&'static str, [f64; 2]);
+
 /// One transcript on its screen.
 struct Bench {
     stage: Stage,
@@ -85,8 +88,7 @@ struct Round {
     benches: [Bench; 2],
     criterion: Criterion,
     reports: TempDir,
-    /// Medians in milliseconds.
-    figures: Vec<(&'static str, [f64; 2])>,
+    figures: Vec<Figure>,
 }
 
 impl Round {
@@ -170,7 +172,7 @@ impl Round {
         self.measure(name, Bench::show_usual, |bench, number| bench.frame(|bench| bench.input(key(number))))
     }
 
-    fn run(mut self) -> Result<Vec<(&'static str, [f64; 2])>> {
+    fn run(mut self) -> Result<Vec<Figure>> {
         self.typing("Key")?;
         let wheel = |pixels| Input::Wheel { point: Point { column: 60, right_half: false, y: 200 }, pixels };
         self.measure("Wheel step", Bench::show_usual, |bench, number| {
@@ -229,9 +231,8 @@ pub fn run() -> Result<()> {
     let shops = [Shop::new()?, Shop::new()?];
     shops.iter().zip([1000, 1_000_000]).try_for_each(|(shop, lines)| shop.fill(20, lines))?;
     let rounds = (0..ROUNDS).map(|_| Round::new(&shops)?.run()).collect::<Result<Vec<_>>>()?;
-    let over_rounds = |figure: &dyn Fn(&[(&str, [f64; 2])]) -> f64| {
-        median(&rounds.iter().map(|round| figure(round)).collect::<Vec<_>>())
-    };
+    let over_rounds =
+        |figure: &dyn Fn(&[Figure]) -> f64| median(&rounds.iter().map(|round| figure(round)).collect::<Vec<_>>());
     heading(&["ms", "1,000 lines", "1,000,000 lines", "Ratio", "Best round"]);
     for (case, (name, _)) in rounds[0].iter().enumerate() {
         let [short, long] = [0, 1].map(|length| over_rounds(&|round| round[case].1[length]));
