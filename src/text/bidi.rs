@@ -4,6 +4,9 @@ use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 
 use super::width::{is_simple, is_simple_right_to_left};
 
+/// Where the Hebrew block begins.
+const FIRST_RIGHT_TO_LEFT: char = '\u{590}';
+
 pub fn has_right_to_left(text: &str) -> bool {
     !text.is_ascii() && text.chars().any(is_right_to_left)
 }
@@ -13,8 +16,9 @@ pub fn starts_right_to_left(paragraph: &str) -> bool {
 }
 
 fn is_right_to_left(character: char) -> bool {
-    is_simple_right_to_left(character)
-        || !is_simple(character) && matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
+    character >= FIRST_RIGHT_TO_LEFT
+        && (is_simple_right_to_left(character)
+            || !is_simple(character) && matches!(bidi_class(character), BidiClass::R | BidiClass::AL))
 }
 
 /// For each place from left to right: the index of the cluster shown there, and whether it
@@ -46,6 +50,14 @@ pub fn mirrored(cluster: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_direction_of_a_character_is_that_of_the_tables() {
+        for character in char::MIN..=char::MAX {
+            let expected = [BidiClass::R, BidiClass::AL].contains(&bidi_class(character));
+            assert_eq!(is_right_to_left(character), expected, "{character:?}");
+        }
+    }
 
     #[test]
     fn the_order_is_that_of_the_whole_algorithm() {

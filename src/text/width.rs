@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Common characters that spare us a search of the tables. They are visible, and no two of them make one cluster.
 pub(super) fn is_simple(character: char) -> bool {
@@ -40,26 +40,51 @@ pub fn is_plain(text: &str) -> bool {
     text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
 }
 
+/// For a character of a [`Piece::Simple`].
+pub fn is_wide(character: char) -> bool {
+    character >= '\u{2100}' && character.width() >= Some(2)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Piece<'a> {
+    /// Each character is a visible cluster.
+    Simple(&'a str),
+    Cluster(&'a str),
+}
+
+impl Piece<'_> {
+    pub fn width(self) -> usize {
+        match self {
+            Self::Simple(text) => text.chars().map(|character| 1 + usize::from(is_wide(character))).sum(),
+            Self::Cluster(cluster) => cluster_width(cluster),
+        }
+    }
+}
+
 pub fn width(text: &str) -> usize {
     if is_plain(text) {
         return text.len();
     }
-    pieces(text).map(|(_, piece)| if is_plain(piece) { piece.len() } else { cluster_width(piece) }).sum()
+    pieces(text).map(|(_, piece)| piece.width()).sum()
 }
 
-/// Like [`clusters`], but many that are plain may come as one piece.
-pub fn pieces(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut start = 0;
+/// Like [`clusters`], but many that are simple may come as one piece.
+pub fn pieces(text: &str) -> impl Iterator<Item = (usize, Piece<'_>)> {
+    let mut end = 0;
     std::iter::from_fn(move || {
-        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
-        let length = match rest.bytes().position(|byte| !matches!(byte, b' '..=b'~')) {
+        let (start, rest) = (end, text.get(end..).filter(|rest| !rest.is_empty())?);
+        let plain = rest.bytes().position(|byte| !matches!(byte, b' '..=b'~')).unwrap_or(rest.len());
+        let simple = match rest[plain..].find(|character| !is_simple(character)) {
             None => rest.len(),
             // The last may join what follows.
-            Some(plain @ 2..) => plain - 1,
-            Some(_) => clusters(rest).next()?.1.len(),
+            Some(more) => rest.floor_char_boundary((plain + more).saturating_sub(1)),
         };
-        start += length;
-        Some((start - length, &rest[..length]))
+        let piece @ (Piece::Simple(text) | Piece::Cluster(text)) = match simple {
+            0 => Piece::Cluster(clusters(rest).next()?.1),
+            _ => Piece::Simple(&rest[..simple]),
+        };
+        end += text.len();
+        Some((start, piece))
     })
 }
 
@@ -131,9 +156,14 @@ mod tests {
     }
 
     #[test]
-    fn a_piece_is_plain_or_one_cluster() {
-        let pieces: Vec<_> = pieces("cafe\u{301} 1️⃣\r\nto 日 go").map(|(_, piece)| piece).collect();
-        assert_eq!(pieces, ["caf", "e\u{301}", " ", "1️⃣", "\r\n", "to", " ", "日", " go"]);
+    fn a_piece_is_simple_or_one_cluster() {
+        use Piece::{Cluster, Simple};
+        let pieces: Vec<_> = pieces("cafe\u{301} 1️⃣\r\nдай\u{301}to 日 go").map(|(_, piece)| piece).collect();
+        let [accented, keycap, stressed] = ["e\u{301}", "1️⃣", "й\u{301}"].map(Cluster);
+        assert_eq!(
+            pieces,
+            [Simple("caf"), accented, Simple(" "), keycap, Cluster("\r\n"), Simple("да"), stressed, Simple("to 日 go")]
+        );
     }
 
     #[test]
@@ -144,6 +174,7 @@ mod tests {
             assert!(![Control, Format, LineSeparator, ParagraphSeparator].contains(&simple.general_category()));
             let is_right_to_left = [AL, R].contains(&unicode_bidi::bidi_class(simple));
             assert_eq!(is_right_to_left, is_simple_right_to_left(simple), "{simple:?}");
+            assert_eq!(1 + usize::from(is_wide(simple)), cluster_width(&simple.to_string()), "{simple:?}");
             let among_others = format!("{simple}{simple}a{simple}가{simple}각{simple}");
             assert_eq!(among_others.graphemes(true).count(), 8, "{simple:?}");
         }

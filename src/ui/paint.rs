@@ -10,7 +10,7 @@ use crate::text::highlight::Token;
 use crate::text::line::{Line, Span};
 use crate::text::style::{Role, Style};
 use crate::text::visual::{self, Placed};
-use crate::text::width::{clip, cluster_width, is_invisible, is_plain, pieces, width};
+use crate::text::width::{Piece, clip, cluster_width, is_invisible, is_plain, is_wide, pieces, width};
 
 impl Frame {
     /// A row of the current pane, and the index in it of window column `x`.
@@ -35,27 +35,34 @@ impl Frame {
         &mut row.cells[start..end]
     }
 
-    /// Gives the cells in the first row of `area` these symbols.
-    fn put_plain(&mut self, area: Rect, symbols: impl IntoIterator<Item = char>, style: Style) {
+    /// Gives the cells in the first row of `area` these symbols, each with whether it is wide.
+    fn put_symbols(&mut self, area: Rect, symbols: impl IntoIterator<Item = (char, bool)>, style: Style) {
         let (ink, fill) = (self.theme.colour(style.ink), style.fill.map(|role| self.theme.colour(role)));
         let face = Face { bold: style.bold, italic: style.italic };
         let styled = Cell { face, underline: style.underline, strike: style.strike, ..Cell::blank(ink) };
-        for (cell, symbol) in self.cells_for(area).iter_mut().zip(symbols) {
+        let mut cells = self.cells_for(area).iter_mut();
+        for (symbol, wide) in symbols {
+            let Some(cell) = cells.next() else { return };
             let below = std::mem::replace(cell, styled).fill;
             (cell.symbol, cell.fill) = (symbol, fill.unwrap_or(below));
+            if wide {
+                let Some(right_half) = cells.next() else { return *cell = Cell::blank(below) };
+                *right_half = styled;
+                (cell.wide, right_half.symbol, right_half.fill) = (true, COVERED, fill.unwrap_or(below));
+            }
         }
     }
 
     /// Fills the first row of `area` with a character of one cell.
     pub(super) fn repeat(&mut self, area: Rect, character: char, style: Style) {
-        self.put_plain(area, std::iter::repeat(character), style);
+        self.put_symbols(area, std::iter::repeat((character, false)), style);
     }
 
     /// Puts a cluster at the left of `area` and takes its cells from the area.
     fn put(&mut self, area: &mut Rect, cluster: &str, style: Style) {
         let cells = cluster_width(cluster);
         let place = area.take_left(cells);
-        if place.width < cells || place.height == 0 || place.right() > self.panes[self.current].clip.right() {
+        if place.width == 0 || place.height == 0 {
             return;
         }
         let mut characters = cluster.chars();
@@ -70,30 +77,34 @@ impl Frame {
         {
             row.clusters.insert(column, cluster.into());
         }
-        self.put_plain(place, [symbol, COVERED], style);
-        if cells == 2
-            && let [first, second] = self.cells_for(place)
-        {
-            (first.wide, second.fill) = (true, first.fill);
-        }
+        self.put_symbols(place, [(symbol, cells == 2)], style);
     }
 
     /// Like [`put`](Self::put), for any text. `style_at` gives the style of a byte, and how many have it for sure.
     fn put_text(&mut self, area: &mut Rect, text: &str, style_at: impl Fn(usize) -> (Style, usize)) {
-        for (start, piece) in pieces(text) {
-            if area.width == 0 {
-                return;
-            } else if !is_plain(piece) {
-                self.put(area, piece, style_at(start).0);
-                continue;
+        for (mut start, piece) in pieces(text) {
+            match piece {
+                _ if area.width == 0 => return,
+                Piece::Cluster(cluster) => self.put(area, cluster, style_at(start).0),
+                Piece::Simple(mut rest) => {
+                    while !rest.is_empty() {
+                        let (style, length) = style_at(start);
+                        let alike;
+                        (alike, rest) = rest.split_at(rest.ceil_char_boundary(length.max(1)));
+                        self.put_simple(area, alike, style);
+                        start += alike.len();
+                    }
+                }
             }
-            let mut rest = piece;
-            while !rest.is_empty() {
-                let (style, length) = style_at(start + piece.len() - rest.len());
-                let alike;
-                (alike, rest) = rest.split_at(length.clamp(1, rest.len()));
-                self.put_plain(area.take_left(alike.len()), alike.bytes().map(char::from), style);
-            }
+        }
+    }
+
+    fn put_simple(&mut self, area: &mut Rect, text: &str, style: Style) {
+        if is_plain(text) {
+            self.put_symbols(area.take_left(text.len()), text.bytes().map(|byte| (byte.into(), false)), style);
+        } else {
+            let symbols = text.chars().map(|character| (character, is_wide(character)));
+            self.put_symbols(area.take_left(Piece::Simple(text).width()), symbols, style);
         }
     }
 
@@ -256,5 +267,41 @@ impl Frame {
         let top = ((start / (1.0 - size)).clamp(0.0, 1.0) * (track.height - height) as f32).round() as usize;
         (top..top + height).for_each(|index| _ = self.write(track.row(index), "┃", Style::MUTED));
         Some((track, Rect { height, ..track.row(top) }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::width::clusters;
+    use crate::ui::frame::Viewport;
+    use crate::ui::theme::Theme;
+
+    #[test]
+    fn text_in_stretches_gives_the_cells_of_text_by_the_cluster() {
+        let (characters, mut random) = (Vec::from_iter("ab яλ─日한⌚\u{301}👍".chars()), fastrand::Rng::with_seed(1));
+        for _ in 0..2000 {
+            let mut text = || String::from_iter((0..8).map(|_| characters[random.usize(..characters.len())]));
+            let (below, text, edge) = (text(), text(), random.usize(..20));
+            let area = Rect { x: random.usize(..4), y: 0, width: random.usize(..14), height: 1 };
+            let style_at = |byte| match byte < edge {
+                true => (Style::ACCENT.on(Role::Found), edge - byte),
+                false => (Style::TEXT, usize::MAX),
+            };
+            let [mut whole, mut single] = [(); 2].map(|()| {
+                let mut frame = Frame::new(Viewport { columns: 12, rows: 1, row_height: 20 }, Theme::default());
+                frame.write(frame.area(), &below, Style::MUTED);
+                frame
+            });
+            whole.put_text(&mut { area }, &text, style_at);
+            let mut rest = area;
+            clusters(&text).for_each(|(byte, cluster)| single.put(&mut rest, cluster, style_at(byte).0));
+            let [whole, single] = [whole, single].map(|frame| frame.panes[0].rows[0].cells.clone());
+            assert_eq!(whole, single, "{text} over {below}");
+            let is_halved = |(column, cell): (usize, &Cell)| {
+                cell.wide != whole.get(column + 1).is_some_and(|next| next.symbol == COVERED)
+            };
+            assert!(!whole.iter().enumerate().any(is_halved), "{text} over {below}");
+        }
     }
 }

@@ -196,12 +196,16 @@ impl Round {
         let mut random = Rng::with_seed(1);
         let han = String::from_iter((0..24_000).map(|_| random.char('\u{4e00}'..'\u{5600}')));
         self.four_k("The same in 2,048 Chinese characters", &han, 1.0)?;
+        self.typing("Key, in a window full of Chinese")?;
+        let russian = words(&mut random, |random| random.char('а'..='я').to_string());
+        self.four_k("4K full of Russian", &russian, 1.0)?;
+        self.typing("Key, in a window full of Russian")?;
         let accented =
             words(&mut random, |random| format!("{}{}", random.lowercase(), ["", "\u{301}"][random.usize(..2)]));
-        self.four_k("The same with combining accents", &accented, 1.0)?;
+        self.four_k("4K full of combining accents", &accented, 1.0)?;
         let hebrew = words(&mut random, |random| random.char('א'..='ת').to_string());
-        self.four_k("The same in Hebrew", &hebrew, 1.0)?;
-        self.typing("Key, in a window full of that")?;
+        self.four_k("4K full of Hebrew", &hebrew, 1.0)?;
+        self.typing("Key, in a window full of Hebrew")?;
         self.benches.into_iter().try_for_each(|bench| bench.stage.close()).map(|()| self.figures)
     }
 }
