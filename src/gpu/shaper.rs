@@ -175,7 +175,8 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
         None,
     );
     buffer.shape_until_scroll(fonts, false);
-    // A mark's height is rounded towards zero, so the buffer's top must not lie above the window. It goes to the baseline.
+    // A mark's height is rounded towards zero, so the buffer's top must not lie above the window.
+    // It goes to the baseline.
     let vertical = buffer.layout_runs().next().map_or(0.0, |line| line.line_y.floor());
     buffer.set_scroll(Scroll { vertical, ..Scroll::default() });
 

@@ -40,7 +40,7 @@ pub fn is_plain(text: &str) -> bool {
     text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
 }
 
-/// For a character of a [`Piece::Simple`].
+/// For a character of a [`Piece::Simple`]. None before the symbols is wide, which spares alphabets the tables.
 pub fn is_wide(character: char) -> bool {
     character >= '\u{2100}' && character.width() >= Some(2)
 }
