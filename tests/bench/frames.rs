@@ -23,6 +23,21 @@ const FENCE_LINES: u64 = 5000;
 const REPLY: EntryId = EntryId(1 << 30);
 const ROUNDS: usize = 9;
 
+/// The names of a full screen and of a key, and what makes a letter.
+type Script = (&'static str, &'static str, fn(&mut Rng) -> String);
+
+const SCRIPTS: [Script; 5] = [
+    ("4K full of Russian", "Key, in a window full of Russian", |random| random.char('а'..='я').into()),
+    ("4K full of combining accents", "Key, in a window full of accents", |random| {
+        format!("{}{}", random.lowercase(), ["", "\u{301}"][random.usize(..2)])
+    }),
+    ("4K full of Hebrew", "Key, in a window full of Hebrew", |random| random.char('א'..='ת').into()),
+    ("4K full of Arabic", "Key, in a window full of Arabic", |random| random.char('ا'..='غ').into()),
+    ("4K full of Hindi", "Key, in a window full of Hindi", |random| {
+        format!("{}{}", random.char('क'..='ह'), ["", "", "", "ा", "ि", "ी", "े", "्"][random.usize(..8)])
+    }),
+];
+
 /// A name, and the medians in milliseconds of the short and the long transcript.
 type Figure = (&'static str, [f64; 2]);
 
@@ -30,14 +45,14 @@ type Figure = (&'static str, [f64; 2]);
 struct Bench {
     stage: Stage,
     renderer: Renderer,
-    /// What a streamed reply begins with.
-    opening: String,
+    /// 0 for the short transcript, 1 for the long.
+    index: usize,
 }
 
 impl Bench {
-    fn new(shop: &Shop) -> Result<Self> {
+    fn new(shop: &Shop, index: usize) -> Result<Self> {
         let renderer = Renderer::new(Gpu::off_screen()?, Arc::new(|| ()), Default::default());
-        Ok(Self { stage: Stage::resume(&shop.settings)?, renderer, opening: String::new() })
+        Ok(Self { stage: Stage::resume(&shop.settings)?, renderer, index })
     }
 
     fn show(&mut self, size: [u32; 2], scale: f64) -> Result<()> {
@@ -96,7 +111,7 @@ impl Round {
         let (reports, brief) = (tempfile::tempdir()?, Duration::from_millis(75));
         let criterion = Criterion::default().output_directory(reports.path()).sample_size(10).warm_up_time(brief);
         Ok(Self {
-            benches: [Bench::new(short)?, Bench::new(long)?],
+            benches: [Bench::new(short, 0)?, Bench::new(long, 1)?],
             criterion: criterion.measurement_time(2 * brief).nresamples(1001),
             reports,
             figures: Vec::new(),
@@ -132,12 +147,11 @@ impl Round {
 
     /// Begins the reply anew with its opening, and adds the pieces of `more`, over and over.
     fn streaming(&mut self, name: &'static str, openings: [&str; 2], more: &str) -> Result<()> {
-        self.benches.iter_mut().zip(openings).for_each(|(bench, opening)| bench.opening = opening.to_owned());
         // As many tokens as come in a sixtieth of a second, at 200 a second.
         let tokens: Vec<_> = more.split_inclusive(' ').collect();
         let chunks: Vec<_> = tokens.chunks(3).map(<[_]>::concat).collect();
         let begin = |bench: &mut Bench| {
-            bench.begin_reply(&bench.opening.clone());
+            bench.begin_reply(openings[bench.index]);
             bench.show_usual()
         };
         self.measure(name, begin, |bench, number| {
@@ -197,15 +211,10 @@ impl Round {
         let han = String::from_iter((0..24_000).map(|_| random.char('\u{4e00}'..'\u{5600}')));
         self.four_k("The same in 2,048 Chinese characters", &han, 1.0)?;
         self.typing("Key, in a window full of Chinese")?;
-        let russian = words(&mut random, |random| random.char('а'..='я').to_string());
-        self.four_k("4K full of Russian", &russian, 1.0)?;
-        self.typing("Key, in a window full of Russian")?;
-        let accented =
-            words(&mut random, |random| format!("{}{}", random.lowercase(), ["", "\u{301}"][random.usize(..2)]));
-        self.four_k("4K full of combining accents", &accented, 1.0)?;
-        let hebrew = words(&mut random, |random| random.char('א'..='ת').to_string());
-        self.four_k("4K full of Hebrew", &hebrew, 1.0)?;
-        self.typing("Key, in a window full of Hebrew")?;
+        for (screen, key, letter) in SCRIPTS {
+            self.four_k(screen, &words(&mut random, letter), 1.0)?;
+            self.typing(key)?;
+        }
         self.benches.into_iter().try_for_each(|bench| bench.stage.close()).map(|()| self.figures)
     }
 }
