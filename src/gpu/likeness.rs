@@ -1,15 +1,15 @@
 //! Tells which cells have the same pixels, so that one can be copied in place of drawing the other.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use foldhash::HashMap;
+use smol_str::SmolStr;
 
 use super::damage::REACH;
 use super::glyphs::{Glyphs, Spill};
 use super::patch::Patch;
 use super::shaper::{Letters, Text};
-use crate::ui::grid::{CLUSTER, COVERED, Cell, Rgb, Row};
+use crate::ui::grid::{CLUSTER, COVERED, Cell, RUN, Rgb, Row};
 
 #[derive(Clone, Copy, Default)]
 pub struct Likeness {
@@ -41,7 +41,7 @@ impl Key {
 pub struct Likenesses {
     known: HashMap<Key, Likeness>,
     /// A number for each that has several characters.
-    clusters: HashMap<Arc<str>, u32>,
+    clusters: HashMap<SmolStr, u32>,
 }
 
 impl Likenesses {
@@ -49,12 +49,9 @@ impl Likenesses {
         self.known.len()
     }
 
-    /// One for each cell. There is none in or beside a cluster whose spill is not known.
+    /// One for each cell, without the ink of any run. There is none in or beside a cluster whose spill is not known.
     pub fn of(&mut self, patch: &Patch, glyphs: &mut Glyphs) -> Vec<Option<Likeness>> {
         let (row, Range { start, end }) = (patch.row, patch.cells.clone());
-        if !row.runs.is_empty() {
-            return vec![None; end - start];
-        }
         let (first, mut previous) = (start.saturating_sub(REACH), None);
         let alone: Vec<_> = (first..row.cells.len().min(end + 1))
             .map(|column| {
@@ -81,8 +78,9 @@ impl Likenesses {
     fn alone(&mut self, row: &Row, column: usize, previous: Option<Likeness>, glyphs: &mut Glyphs) -> Option<Likeness> {
         match row.cells[column] {
             Cell { symbol: CLUSTER, face, wide, .. } => {
-                let (cluster, next) = (row.clusters.get(&column)?, u32::try_from(self.clusters.len()).ok()?);
-                let own = *self.clusters.entry(cluster.clone()).or_insert(next);
+                let (cluster, next) = (row.clusters.get(column)?, u32::try_from(self.clusters.len()).ok()?);
+                let known = self.clusters.get(cluster).copied();
+                let own = known.unwrap_or_else(|| *self.clusters.entry(cluster.clone()).or_insert(next));
                 self.find(Key::new(row, column, [0, 0, own]), true, || {
                     glyphs.spill(Text {
                         letters: Letters::Several(cluster.clone()),
@@ -95,7 +93,10 @@ impl Likenesses {
                 let Likeness { number, spill, .. } = previous?;
                 self.find(Key::new(row, column, [number, 0, 0]), true, || Some(Spill { left: false, ..spill }))
             }
-            Cell { symbol, face, wide, .. } => self.find(Key::new(row, column, [0; 3]), symbol != ' ', || {
+            Cell { symbol: ' ' | RUN, .. } => {
+                self.find(Key::new(row, column, [0; 3]), false, || Some(Spill::default()))
+            }
+            Cell { symbol, face, wide, .. } => self.find(Key::new(row, column, [0; 3]), true, || {
                 glyphs.spill(Text { letters: Letters::One(symbol), face, cells: 1 + usize::from(wide) })
             }),
         }

@@ -11,6 +11,7 @@ mod likeness;
 mod mirror;
 mod painter;
 mod patch;
+mod picture;
 mod pipeline;
 mod readback;
 mod renderer;

@@ -57,10 +57,7 @@ impl Painter {
                 true
             }
         };
-        let (mut pass, has_text) = self.draw(gpu, encoder, &scene, target, work);
-        if let Some(copies) = self.copies.as_ref().filter(|_| is_large) {
-            copies.render(&mut pass);
-        }
+        let has_text = self.draw(gpu, encoder, &scene, target, is_large, work);
         work.clusters_shaped = self.glyphs.clusters_shaped();
         has_tiles && has_text
     }
@@ -84,7 +81,7 @@ impl Painter {
         if !tiling.new.fills.is_empty() {
             let mut encoder = gpu.device.create_command_encoder(&Default::default());
             let sheet = Target { texture: &tiles.texture, geometry: tiles.geometry, cleared: None };
-            has_text = self.draw(gpu, &mut encoder, &tiling.new, sheet, work).1;
+            has_text = self.draw(gpu, &mut encoder, &tiling.new, sheet, false, work);
             // That frees the buffers of fills and glyphs for the rest.
             gpu.queue.submit([encoder.finish()]);
         }
@@ -94,15 +91,16 @@ impl Painter {
         has_text
     }
 
-    /// Gives the pass, and whether it has the text.
-    fn draw<'a>(
+    /// `false` if text is missing.
+    fn draw(
         &mut self,
         gpu: &Gpu,
-        encoder: &'a mut wgpu::CommandEncoder,
+        encoder: &mut wgpu::CommandEncoder,
         scene: &Scene,
         target: Target,
+        with_copies: bool,
         work: &mut Work,
-    ) -> (wgpu::RenderPass<'a>, bool) {
+    ) -> bool {
         work.bytes_uploaded += self.fills.prepare(gpu, &scene.fills, target.geometry.size);
         let is_prepared = self.glyphs.prepare(gpu, &scene.glyphs, target.geometry, work);
         let load = target.cleared.map_or(wgpu::LoadOp::Load, |Rgb(bytes)| {
@@ -111,7 +109,9 @@ impl Painter {
         });
         let mut pass = pipeline::pass(encoder, target.texture, load);
         self.fills.render(&mut pass);
-        let has_text = is_prepared && self.glyphs.render(&mut pass);
-        (pass, has_text)
+        if let Some(copies) = self.copies.as_ref().filter(|_| with_copies) {
+            copies.render(&mut pass);
+        }
+        is_prepared && self.glyphs.render(&mut pass)
     }
 }

@@ -125,7 +125,7 @@ impl Renderer {
 
     /// What `keeper` has to do for the next frame, and whether that is all of it, the margins included.
     pub(super) fn begin(&mut self, keeper: Keeper) -> (Repair, bool) {
-        self.painter.glyphs.begin_frame(self.geometry.cell);
+        self.painter.glyphs.begin_frame(&self.gpu, self.geometry.cell);
         let is_whole = self.keeper.replace(keeper) != Some(keeper);
         (self.take_repair(is_whole), is_whole)
     }

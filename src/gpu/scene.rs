@@ -6,7 +6,7 @@ use super::damage::REACH;
 use super::geometry::Pixels;
 use super::patch::Patch;
 use super::shaper::{Letters, Text};
-use crate::ui::grid::{CLUSTER, COVERED, Cell, Rgb};
+use crate::ui::grid::{CLUSTER, COVERED, Cell, RUN, Rgb};
 
 pub struct Glyph {
     pub text: Text,
@@ -32,6 +32,7 @@ impl Scene {
     pub fn add(&mut self, patch: &Patch) {
         self.add_fills(patch);
         self.add_glyphs(patch);
+        self.add_runs(patch);
     }
 
     /// Those of the cells beside it too, whose ink may reach in.
@@ -40,15 +41,21 @@ impl Scene {
         for column in cells.start.saturating_sub(REACH)..row.cells.len().min(cells.end + REACH) {
             let cell = &row.cells[column];
             let letters = match cell.symbol {
-                ' ' | COVERED => None,
-                CLUSTER => row.clusters.get(&column).cloned().map(Letters::Several),
+                ' ' | COVERED | RUN => None,
+                CLUSTER => row.clusters.get(column).cloned().map(Letters::Several),
                 letter => Some(Letters::One(letter)),
             };
             if let Some(letters) = letters {
                 self.add_glyph(patch, letters, column..column + 1 + usize::from(cell.wide));
             }
         }
-        row.runs.iter().for_each(|run| self.add_glyph(patch, Letters::Several(run.text.clone()), run.columns()));
+    }
+
+    /// They go over the glyphs of the cells.
+    pub fn add_runs(&mut self, patch: &Patch) {
+        for run in &patch.row.runs {
+            self.add_glyph(patch, Letters::Several(run.text.clone()), run.columns.clone());
+        }
     }
 
     fn add_glyph(&mut self, patch: &Patch, letters: Letters, cells: Range<usize>) {

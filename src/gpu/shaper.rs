@@ -7,10 +7,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use cosmic_text::fontdb::Database;
-use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Scroll, Shaping, Style, Weight, Wrap};
+use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Scroll, Shaping, Style, SwashCache, Weight, Wrap};
 use foldhash::HashMap;
+use smol_str::SmolStr;
 
 use super::geometry::CellMetrics;
+use super::picture::Picture;
 use super::{Typeface, fonts};
 use crate::ui::grid::Face;
 
@@ -22,7 +24,7 @@ pub type Waker = Arc<dyn Fn() + Send + Sync>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Letters {
     One(char),
-    Several(Arc<str>),
+    Several(SmolStr),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,11 +43,22 @@ impl Text {
     }
 }
 
-pub struct Shape {
+pub struct Shaped {
     pub buffer: Buffer,
     /// From the top left of the first cell, in whole pixels.
     pub offset: [f32; 2],
     pub scale: f32,
+}
+
+pub enum Shape {
+    Glyphs(Box<Shaped>),
+    Picture(Picture),
+}
+
+impl Shape {
+    fn new(shaped: Shaped, text: &Text, cell: CellMetrics, fonts: &mut FontSystem, swash: &mut SwashCache) -> Self {
+        Picture::of(&shaped, text.cells, cell, fonts, swash).map_or_else(|| Self::Glyphs(shaped.into()), Self::Picture)
+    }
 }
 
 enum Finding {
@@ -58,9 +71,11 @@ pub struct Shaper {
     pub shaped: usize,
     /// The typeface alone, so that shaping here never searches the disk.
     fonts: FontSystem,
+    swash: SwashCache,
     family: String,
-    /// `None` while the fallback thread has it.
-    shapes: HashMap<Text, Option<Shape>>,
+    /// In `shapes`. `None` while the fallback thread has it.
+    indices: HashMap<Text, Option<usize>>,
+    pub shapes: Vec<Shape>,
     metrics: CellMetrics,
     waker: Waker,
     fallback: Option<Fallback>,
@@ -77,7 +92,9 @@ impl Shaper {
             shaped: 0,
             fonts: typeface.fonts(),
             family: typeface.family.clone(),
-            shapes: HashMap::default(),
+            swash: SwashCache::new(),
+            indices: HashMap::default(),
+            shapes: Vec::new(),
             metrics: typeface.cell(1.0),
             waker,
             fallback: None,
@@ -86,22 +103,21 @@ impl Shaper {
 
     /// Whether it has forgotten its shapes.
     pub fn begin_frame(&mut self, metrics: CellMetrics) -> bool {
-        let forgets = std::mem::replace(&mut self.metrics, metrics) != metrics || self.shapes.len() > SHAPES_KEPT;
+        let forgets = std::mem::replace(&mut self.metrics, metrics) != metrics || self.indices.len() > SHAPES_KEPT;
         if forgets {
+            self.indices.clear();
             self.shapes.clear();
         }
         forgets
     }
 
-    pub fn get(&self, text: &Text) -> Option<&Shape> {
-        self.shapes.get(text)?.as_ref()
+    /// Its index in [`shapes`](Self::shapes), or `None` while it waits for its font.
+    pub fn find(&mut self, text: &Text) -> Option<usize> {
+        self.indices.get(text).copied().unwrap_or_else(|| self.add(text))
     }
 
-    /// Shapes `text` unless it is known.
-    pub fn require(&mut self, text: &Text) {
-        if self.shapes.contains_key(text) {
-            return;
-        }
+    #[cold]
+    fn add(&mut self, text: &Text) -> Option<usize> {
         let own = (!fonts::is_emoji(&text.string(), text.cells))
             .then(|| shape(&mut self.fonts, text, &self.family, self.metrics, self.family != fonts::FAMILY));
         let own =
@@ -112,8 +128,13 @@ impl Shaper {
             // Without the thread, the cluster stays blank.
             let _ = fallback.jobs.send((text.clone(), self.metrics));
         }
-        self.shapes.insert(text.clone(), own);
+        let index = own.map(|shaped| {
+            self.shapes.push(Shape::new(shaped, text, self.metrics, &mut self.fonts, &mut self.swash));
+            self.shapes.len() - 1
+        });
+        self.indices.insert(text.clone(), index);
         self.shaped += 1;
+        index
     }
 
     /// Takes in what the fallback thread has found, and says whether there was anything.
@@ -124,7 +145,8 @@ impl Shaper {
             match finding {
                 Finding::Fonts(database) => *system_fonts.db_mut() = database,
                 Finding::Shape(text, metrics, shape) if metrics == self.metrics => {
-                    _ = self.shapes.insert(text, Some(shape))
+                    self.indices.insert(text, Some(self.shapes.len()));
+                    self.shapes.push(shape);
                 }
                 Finding::Shape(..) => {}
             }
@@ -139,18 +161,19 @@ impl Fallback {
     fn start(bundled: Database, waker: Waker) -> Self {
         let ((jobs, queue), (found, findings)) = (mpsc::channel::<(Text, CellMetrics)>(), mpsc::channel());
         let work = move || {
-            let mut system = fonts::with_system_fonts(bundled);
+            let (mut system, mut swash) = (fonts::with_system_fonts(bundled), SwashCache::new());
             let (emoji, arabic) = (fonts::emoji_family(system.db()), fonts::arabic_family(system.db()));
             found.send(Finding::Fonts(system.db().clone())).ok()?;
             loop {
                 for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(256)) {
-                    let shape = match fonts::is_emoji(&text.string(), text.cells) {
+                    let shaped = match fonts::is_emoji(&text.string(), text.cells) {
                         true => {
                             shape(&mut system, &Text { face: Face::default(), ..text.clone() }, emoji, metrics, true)
                         }
                         false if fonts::is_arabic(&text.string()) => shape(&mut system, &text, arabic, metrics, true),
                         false => shape(&mut system, &text, fonts::FAMILY, metrics, true),
                     };
+                    let shape = Shape::new(shaped, &text, metrics, &mut system, &mut swash);
                     found.send(Finding::Shape(text, metrics, shape)).ok()?;
                 }
                 waker();
@@ -162,7 +185,7 @@ impl Fallback {
 }
 
 /// `shrink` scales down what is too wide; the bundled font overflows only by rounding.
-fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics, shrink: bool) -> Shape {
+fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics, shrink: bool) -> Shaped {
     let weight = if text.face.bold { Weight::BOLD } else { Weight::NORMAL };
     let style = if text.face.italic { Style::Italic } else { Style::Normal };
     // The line is tall so that glyphon never culls it when only a sliver of its row is drawn.
@@ -187,5 +210,5 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
     let scale = if shrink && width > room { room / width } else { 1.0 };
     let offset =
         [((room - width * scale) / 2.0 - left * scale).round(), metrics.baseline as f32 - (baseline * scale).round()];
-    Shape { buffer, offset, scale }
+    Shaped { buffer, offset, scale }
 }

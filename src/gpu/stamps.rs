@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::damage::Damage;
 use super::geometry::Geometry;
 use super::glyphs::Glyphs;
-use super::likeness::Likenesses;
+use super::likeness::{Likeness, Likenesses};
 use super::patch::{Patch, patches};
 use crate::ui::grid::Pane;
 
@@ -44,7 +44,7 @@ impl Stamps {
         let mut rest = Damage::default();
         for patch in patches(panes, damage, geometry) {
             let cut_off = (patch.bounds.top - patch.place(0..0).top) as usize;
-            let is_done = patch.cells.clone().zip(self.likenesses.of(&patch, glyphs)).all(|(column, likeness)| {
+            let is_done = self.likenesses_of(&patch, glyphs).all(|(column, likeness)| {
                 let Some(stamp) = likeness.and_then(|likeness| self.pixels.get(&likeness.number)) else { return false };
                 let rows = stamp.chunks(geometry.cell.width as usize).skip(cut_off);
                 places(&patch, column, geometry).zip(rows).for_each(|(place, row)| pixels[place].copy_from_slice(row));
@@ -62,13 +62,27 @@ impl Stamps {
         let is_uncut = |patch: &Patch| patch.bounds == patch.place(patch.cells.clone());
         for patch in patches(panes, drawn, geometry).into_iter().filter(is_uncut) {
             self.make_room(geometry, glyphs.epoch);
-            for (column, likeness) in patch.cells.clone().zip(self.likenesses.of(&patch, glyphs)) {
+            for (column, likeness) in self.likenesses_of(&patch, glyphs) {
                 let stamp = || places(&patch, column, geometry).flat_map(|place| &pixels[place]).copied().collect();
                 if let Some(likeness) = likeness {
                     self.pixels.entry(likeness.number).or_insert_with(stamp);
                 }
             }
         }
+    }
+
+    /// By column. A stamp has all the ink of its cell, so a row with runs has none.
+    fn likenesses_of(
+        &mut self,
+        patch: &Patch,
+        glyphs: &mut Glyphs,
+    ) -> impl Iterator<Item = (usize, Option<Likeness>)> + use<> {
+        let has_runs = !patch.row.runs.is_empty();
+        patch.cells.clone().zip(if has_runs {
+            vec![None; patch.cells.len()]
+        } else {
+            self.likenesses.of(patch, glyphs)
+        })
     }
 
     fn make_room(&mut self, Geometry { cell, .. }: Geometry, epoch: usize) {

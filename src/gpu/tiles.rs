@@ -70,6 +70,7 @@ impl Tiles {
         if untiled < patch.cells.end {
             rest.add_glyphs(&patch.part(untiled..patch.cells.end));
         }
+        rest.add_runs(patch);
     }
 
     #[cold]
@@ -77,7 +78,9 @@ impl Tiles {
         let columns = self.geometry.viewport().columns;
         let (x, y) = (number % columns, number / columns);
         let tile = self.geometry.pixels(x..x + 1, y..y + 1);
-        tiling.new.add(&patch.moved(column, tile));
+        let moved = patch.moved(column, tile);
+        tiling.new.add_fills(&moved);
+        tiling.new.add_glyphs(&moved);
         *self.corners[number].insert([tile.left, tile.top])
     }
 }

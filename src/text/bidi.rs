@@ -1,11 +1,10 @@
 //! The order in which a row's clusters appear when some of them read from right to left.
 
+use std::ops::Range;
+
 use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 
-use super::width::{is_simple, is_simple_right_to_left};
-
-/// Where the Hebrew block begins.
-const FIRST_RIGHT_TO_LEFT: char = '\u{590}';
+use super::width::{clusters, is_simple_right_to_left};
 
 pub fn has_right_to_left(text: &str) -> bool {
     !text.is_ascii() && text.chars().any(is_right_to_left)
@@ -16,28 +15,48 @@ pub fn starts_right_to_left(paragraph: &str) -> bool {
 }
 
 fn is_right_to_left(character: char) -> bool {
-    character >= FIRST_RIGHT_TO_LEFT
-        && (is_simple_right_to_left(character)
-            || !is_simple(character) && matches!(bidi_class(character), BidiClass::R | BidiClass::AL))
+    is_simple_right_to_left(character)
+        // These spare the other scripts a search of the table.
+        || matches!(character, '\u{590}'..='\u{8ff}' | '\u{200f}' | '\u{fb1d}'..='\u{feff}' | '\u{10800}'..='\u{1efff}')
+            && matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
+}
+
+/// Spaces, punctuation and vowel marks that between two letters of one direction always take it too.
+fn follows_letters(character: char) -> bool {
+    matches!(
+        character,
+        ' ' | ',' | '.' | ':' | ';' | '!' | '?' | '-' | '\u{60c}' | '\u{5b0}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}'
+            | '\u{64b}'..='\u{65f}' | '\u{670}'
+    )
+}
+
+/// Cuts text into parts that surely have one level, each with its last cluster, which can stand for it.
+pub fn phrases(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
+    fn last_letter(text: &str, is_letter: impl Fn(char) -> bool + Copy) -> Option<usize> {
+        text.chars().next().filter(|first| is_letter(*first))?;
+        let end = text.find(|character| !is_letter(character) && !follows_letters(character));
+        text[..end.unwrap_or(text.len())].rfind(is_letter)
+    }
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let (start, rest) = (end, &text[end..]);
+        let latin = || last_letter(rest, |letter| letter.is_ascii_alphabetic());
+        let last = last_letter(rest, is_simple_right_to_left).or_else(latin).unwrap_or(0);
+        let (_, cluster) = clusters(&rest[last..]).next()?;
+        end += last + cluster.len();
+        Some((start..end, cluster))
+    })
 }
 
 /// For each place from left to right: the index of the cluster shown there, and whether it
 /// reads from right to left.
-pub fn visual_order(clusters: &[&str], right_to_left: Option<bool>) -> Vec<(usize, bool)> {
-    // Such letters side by side share their level, so the last can stand for a whole word.
-    let is_letter = |cluster: &str| cluster.chars().all(is_simple_right_to_left);
-    let (mut text, mut starts) = (String::new(), Vec::with_capacity(clusters.len()));
-    for letters in clusters.chunk_by(|a, b| is_letter(a) && is_letter(b)) {
-        starts.extend(std::iter::repeat_n(text.len(), letters.len()));
-        text.push_str(letters[letters.len() - 1]);
-    }
-    let info = ParagraphBidiInfo::new(
-        &text,
-        right_to_left.map(|backwards| if backwards { Level::rtl() } else { Level::ltr() }),
-    );
+pub fn visual_order(clusters: &[&str], right_to_left: Option<bool>) -> impl Iterator<Item = (usize, bool)> + use<> {
+    let text = clusters.concat();
+    let info = ParagraphBidiInfo::new(&text, right_to_left.map(|backwards| Level::from(u8::from(backwards))));
     let byte_levels = info.reordered_levels(0..text.len());
-    let levels: Vec<Level> = starts.into_iter().map(|start| byte_levels[start]).collect();
-    ParagraphBidiInfo::reorder_visual(&levels).into_iter().map(|index| (index, levels[index].is_rtl())).collect()
+    let starts = clusters.iter().scan(0, |end, cluster| Some(std::mem::replace(end, *end + cluster.len())));
+    let levels: Vec<Level> = starts.map(|start| byte_levels[start]).collect();
+    ParagraphBidiInfo::reorder_visual(&levels).into_iter().map(move |index| (index, levels[index].is_rtl()))
 }
 
 /// The bracket that faces the other way, as right-to-left text shows it.
@@ -56,20 +75,6 @@ mod tests {
         for character in char::MIN..=char::MAX {
             let expected = [BidiClass::R, BidiClass::AL].contains(&bidi_class(character));
             assert_eq!(is_right_to_left(character), expected, "{character:?}");
-        }
-    }
-
-    #[test]
-    fn the_order_is_that_of_the_whole_algorithm() {
-        let (characters, mut random) = (Vec::from_iter("אבגابپ ab1٣(),.-%".chars()), fastrand::Rng::with_seed(1));
-        for _ in 0..2000 {
-            let row: Vec<_> = (0..12).map(|_| characters[random.usize(..characters.len())].to_string()).collect();
-            let (text, right_to_left) = (row.concat(), [None, Some(false), Some(true)][random.usize(..3)]);
-            let level = right_to_left.map(|backwards| Level::from(u8::from(backwards)));
-            let levels = ParagraphBidiInfo::new(&text, level).reordered_levels_per_char(0..text.len());
-            let expected = ParagraphBidiInfo::reorder_visual(&levels).into_iter().map(|at| (at, levels[at].is_rtl()));
-            let order = visual_order(&Vec::from_iter(row.iter().map(String::as_str)), right_to_left);
-            assert_eq!(order, Vec::from_iter(expected), "{text}");
         }
     }
 }

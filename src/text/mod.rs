@@ -5,6 +5,7 @@ pub mod copy;
 pub mod diff;
 pub mod editor;
 pub mod highlight;
+mod joining;
 pub mod line;
 pub mod links;
 pub mod markdown;

@@ -6,9 +6,11 @@ use super::bidi;
 use super::line::{Line, Span};
 use super::width::{cluster_width, clusters};
 
+/// One or more clusters that read in one direction.
 #[derive(Clone, Copy)]
 pub struct Placed<'a> {
-    pub cluster: &'a str,
+    /// In reading order.
+    pub text: &'a str,
     pub span: &'a Span,
     /// Where in the span's text.
     byte: usize,
@@ -17,8 +19,13 @@ pub struct Placed<'a> {
 }
 
 impl Placed<'_> {
+    /// Of the span's text.
+    pub fn bytes(&self) -> Range<usize> {
+        self.byte..self.byte + self.text.len()
+    }
+
     pub fn source(&self) -> Option<Range<usize>> {
-        self.span.source_of(self.byte..self.byte + self.cluster.len())
+        self.span.source_of(self.bytes())
     }
 }
 
@@ -26,26 +33,39 @@ fn reorders(line: &Line, spans: &[Span]) -> bool {
     line.prose && (line.right_to_left == Some(true) || spans.iter().any(|span| bidi::has_right_to_left(&span.text)))
 }
 
-/// If not, [`placed`] gives the clusters of its spans in order.
+/// If not, its spans are shown as they are.
 pub fn is_reordered(line: &Line) -> bool {
     reorders(line, &line.spans)
 }
 
-pub fn placed(line: &Line) -> Vec<Placed<'_>> {
-    let mut placed = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum());
+pub fn phrases(line: &Line) -> Vec<Placed<'_>> {
+    let mut placed = Vec::new();
     // Bullets and table borders stay where they are; only the text between them is reordered.
     for spans in line.spans.chunk_by(|a, b| a.source.is_some() == b.source.is_some()) {
-        let start = placed.len();
-        placed.extend(spans.iter().flat_map(|span| {
-            clusters(&span.text).map(move |(byte, cluster)| Placed { cluster, span, byte, backwards: false })
-        }));
-        if spans[0].source.is_some() && reorders(line, spans) {
-            let logical = placed.split_off(start);
-            let order = bidi::visual_order(
-                &logical.iter().map(|placed| placed.cluster).collect::<Vec<_>>(),
-                line.right_to_left,
-            );
-            placed.extend(order.into_iter().map(|(index, backwards)| Placed { backwards, ..logical[index] }));
+        if spans[0].source.is_none() || !reorders(line, spans) {
+            placed.extend(spans.iter().map(|span| Placed { text: &span.text, span, byte: 0, backwards: false }));
+            continue;
+        }
+        let phrases = spans.iter().flat_map(|span| {
+            bidi::phrases(&span.text).map(move |(bytes, last)| {
+                (Placed { byte: bytes.start, text: &span.text[bytes], span, backwards: false }, last)
+            })
+        });
+        let (logical, last_clusters): (Vec<_>, Vec<_>) = phrases.unzip();
+        let order = bidi::visual_order(&last_clusters, line.right_to_left);
+        placed.extend(order.map(|(index, backwards)| Placed { backwards, ..logical[index] }));
+    }
+    placed
+}
+
+/// Like [`phrases`], by the cluster.
+pub fn placed(line: &Line) -> Vec<Placed<'_>> {
+    let mut placed = Vec::new();
+    for phrase in phrases(line) {
+        let first = placed.len();
+        placed.extend(clusters(phrase.text).map(|(byte, text)| Placed { text, byte: phrase.byte + byte, ..phrase }));
+        if phrase.backwards {
+            placed[first..].reverse();
         }
     }
     placed
@@ -53,7 +73,7 @@ pub fn placed(line: &Line) -> Vec<Placed<'_>> {
 
 fn with_columns(line: &Line) -> impl Iterator<Item = (Range<usize>, Placed<'_>)> {
     placed(line).into_iter().scan(0, |right, placed| {
-        let left = std::mem::replace(right, *right + cluster_width(placed.cluster));
+        let left = std::mem::replace(right, *right + cluster_width(placed.text));
         Some((left..*right, placed))
     })
 }
@@ -114,11 +134,27 @@ mod tests {
         let shown = |text| {
             rows(text, 6)
                 .iter()
-                .map(|row| placed(row).iter().map(|placed| placed.cluster).collect())
+                .map(|row| placed(row).iter().map(|placed| placed.text).collect())
                 .collect::<Vec<String>>()
         };
         assert_eq!(shown("Hello, אב cd"), ["Hello,", "בא cd"]);
         assert_eq!(shown("אבגדהו cd אב."), ["והדגבא", ".בא cd"]);
+    }
+
+    #[test]
+    fn the_order_is_that_of_the_whole_algorithm() {
+        let common = Vec::from_iter("אבגابپ  ab1(),".chars());
+        let rare = Vec::from_iter("٣[].:;!?-%،é\u{5b0}\u{5bd}\u{5c2}\u{64b}\u{65f}\u{670}\u{301}\u{93e}🏽".chars());
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let mut any = |_| *[&common, &common, &rare].map(|set| &set[random.usize(..set.len())])[random.usize(..3)];
+            let text = String::from_iter((0..14).map(&mut any));
+            let mut line = Line { right_to_left: [None, Some(false), Some(true)][random.usize(..3)], ..Line::prose(0) };
+            line.push(&format!("{text}א"), Style::TEXT, 0);
+            let (starts, row): (Vec<_>, Vec<_>) = clusters(&line.spans[0].text).unzip();
+            let expected = bidi::visual_order(&row, line.right_to_left).map(|(at, backwards)| (starts[at], backwards));
+            assert!(placed(&line).iter().map(|placed| (placed.byte, placed.backwards)).eq(expected), "{text:?}");
+        }
     }
 
     #[test]

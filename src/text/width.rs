@@ -6,8 +6,10 @@ use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::joining::{Joining, joining};
+
 /// Common characters that spare us a search of the tables. They are visible, and no two of them make one cluster.
-pub(super) fn is_simple(character: char) -> bool {
+fn is_simple(character: char) -> bool {
     matches!(
         character,
         ' '..='~'
@@ -22,7 +24,7 @@ pub(super) fn is_simple(character: char) -> bool {
 }
 
 /// The letters of Hebrew, Arabic, Persian and Urdu.
-pub(super) fn is_simple_right_to_left(character: char) -> bool {
+pub fn is_simple_right_to_left(character: char) -> bool {
     matches!(character, '\u{5d0}'..='\u{5ea}' | '\u{620}'..='\u{64a}' | '\u{671}'..='\u{6d3}')
 }
 
@@ -52,7 +54,12 @@ pub enum Piece<'a> {
     Cluster(&'a str),
 }
 
-impl Piece<'_> {
+impl<'a> Piece<'a> {
+    pub fn text(self) -> &'a str {
+        let (Self::Simple(text) | Self::Cluster(text)) = self;
+        text
+    }
+
     pub fn width(self) -> usize {
         match self {
             Self::Simple(text) => text.chars().map(|character| 1 + usize::from(is_wide(character))).sum(),
@@ -79,11 +86,11 @@ pub fn pieces(text: &str) -> impl Iterator<Item = (usize, Piece<'_>)> {
             // The last may join what follows.
             Some(more) => rest.floor_char_boundary((plain + more).saturating_sub(1)),
         };
-        let piece @ (Piece::Simple(text) | Piece::Cluster(text)) = match simple {
+        let piece = match simple {
             0 => Piece::Cluster(clusters(rest).next()?.1),
             _ => Piece::Simple(&rest[..simple]),
         };
-        end += text.len();
+        end += piece.text().len();
         Some((start, piece))
     })
 }
@@ -97,12 +104,7 @@ pub fn clusters(text: &str) -> impl Iterator<Item = (usize, &str)> {
             // Two ASCII characters never join, but for CR LF.
             [first, second, ..] if first.is_ascii() && second.is_ascii() && *first != b'\r' => 1,
             [_] => 1,
-            _ if let mut rest = text[start..].chars()
-                && let Some(first) = rest.next().filter(|first| is_simple(*first))
-                && rest.next().is_none_or(is_simple) =>
-            {
-                first.len_utf8()
-            }
+            _ if let Some(length) = marked_letter(&text[start..]) => length,
             _ => text[start..].graphemes(true).next()?.len(),
         };
         start += length;
@@ -110,10 +112,22 @@ pub fn clusters(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
+fn is_letter(character: char) -> bool {
+    is_simple(character) || joining(character) == Joining::Letter
+}
+
+/// The length of the first cluster, if it is clearly a letter and any marks.
+fn marked_letter(text: &str) -> Option<usize> {
+    let mut characters = text.char_indices();
+    characters.next().filter(|(_, first)| is_letter(*first))?;
+    let next = characters.find(|(_, character)| joining(*character) != Joining::Mark);
+    next.map_or(Some(text.len()), |(end, next)| is_letter(next).then_some(end))
+}
+
 /// Controls and format characters: they draw nothing, or would steer what is drawn.
 pub fn is_invisible(character: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
-    !is_simple(character)
+    !is_letter(character)
         && matches!(character.general_category(), Control | Format | LineSeparator | ParagraphSeparator)
 }
 
@@ -177,6 +191,19 @@ mod tests {
             assert_eq!(1 + usize::from(is_wide(simple)), cluster_width(&simple.to_string()), "{simple:?}");
             let among_others = format!("{simple}{simple}a{simple}가{simple}각{simple}");
             assert_eq!(among_others.graphemes(true).count(), 8, "{simple:?}");
+        }
+    }
+
+    #[test]
+    fn clusters_are_those_of_the_whole_algorithm() {
+        let awkward = Vec::from_iter("a\r\n©각\u{1100}\u{200d}\u{fe0f}👩🇳क\u{94d}\u{93f}\u{301}\u{600}\u{e33}".chars());
+        let mut random = fastrand::Rng::with_seed(1);
+        for character in '\0'..'\u{1200}' {
+            for _ in 0..8 {
+                let any = |_| if random.u8(..3) == 0 { character } else { awkward[random.usize(..awkward.len())] };
+                let text = format!("a{character}a{character}{character}{}", String::from_iter((0..8).map(any)));
+                assert!(clusters(&text).eq(text.grapheme_indices(true)), "{text:?}");
+            }
         }
     }
 

@@ -1,10 +1,11 @@
 //! Panes of cells: all that the renderer sees of the interface.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use bytemuck::NoUninit;
+use smol_str::SmolStr;
+
+use crate::text::width::{cluster_width, clusters};
 
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
@@ -83,11 +84,13 @@ impl Rect {
     }
 }
 
-// No control character is ever painted, so two can stand for something else.
-/// The right half of a wide cluster, or a cell under a [`Run`].
+// No control character is ever painted, so three can stand for something else.
+/// The right half of a wide cluster.
 pub const COVERED: char = '\0';
 /// Several characters, which are in [`Row::clusters`].
 pub const CLUSTER: char = '\u{1}';
+/// Part of one of the [`Row::runs`].
+pub const RUN: char = '\u{2}';
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, NoUninit)]
@@ -130,24 +133,24 @@ impl Cell {
 /// first cell.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    pub column: usize,
+    pub columns: Range<usize>,
     /// In reading order.
-    pub text: Arc<str>,
-    /// For each cell from left to right, the byte of `text` that it shows.
-    pub logical: Vec<usize>,
+    pub text: SmolStr,
 }
 
 impl Run {
-    pub fn columns(&self) -> Range<usize> {
-        self.column..self.column + self.logical.len()
+    /// For each cell from left to right, the byte of `text` that it shows.
+    pub fn logical(&self) -> Vec<usize> {
+        let cells = clusters(&self.text).flat_map(|(byte, cluster)| std::iter::repeat_n(byte, cluster_width(cluster)));
+        Vec::from_iter(cells).into_iter().rev().collect()
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub cells: Vec<Cell>,
-    /// By column. One that has been written over stays here, unused.
-    pub clusters: BTreeMap<usize, Arc<str>>,
+    /// By column, or empty if there is none. One that has been written over stays here, unused.
+    pub clusters: Vec<SmolStr>,
     pub runs: Vec<Run>,
     /// The colour of the text cursor, if it is in this row.
     pub cursor: Rgb,
@@ -157,8 +160,9 @@ impl Row {
     /// What each cell says. A run says all of it in its first cell, in reading order.
     pub fn texts(&self) -> impl Iterator<Item = String> {
         self.cells.iter().enumerate().map(|(column, cell)| match cell.symbol {
-            CLUSTER => self.clusters.get(&column).map(Arc::to_string).unwrap_or_default(),
-            COVERED => self.runs.iter().filter(|run| run.column == column).map(|run| &*run.text).collect(),
+            COVERED => String::new(),
+            CLUSTER => self.clusters[column].to_string(),
+            RUN => self.runs.iter().filter(|run| run.columns.start == column).map(|run| &*run.text).collect(),
             character => character.to_string(),
         })
     }
@@ -175,12 +179,13 @@ pub struct Pane {
 
 impl Pane {
     pub fn new(clip: Rect, scroll: usize, fill: Rgb) -> Self {
-        let row = Row {
-            cells: vec![Cell::blank(fill); clip.width],
-            clusters: BTreeMap::new(),
-            runs: Vec::new(),
-            cursor: fill,
-        };
+        let row =
+            Row { cells: vec![Cell::blank(fill); clip.width], clusters: Vec::new(), runs: Vec::new(), cursor: fill };
         Self { clip, scroll, rows: vec![row; clip.height + usize::from(scroll > 0)] }
+    }
+
+    /// The row at a place in the window, and the index in it of the cell there.
+    pub(super) fn row_at(&mut self, x: usize, y: usize) -> Option<(&mut Row, usize)> {
+        Some((self.rows.get_mut(y.checked_sub(self.clip.y)?)?, x.checked_sub(self.clip.x)?))
     }
 }

@@ -388,7 +388,7 @@ fn right_to_left_words_are_runs_with_a_map_back_to_reading_order() {
     driver.ask("go");
     let frame = driver.frame();
     let runs: Vec<_> =
-        frame.panes[1].rows.iter().flat_map(|row| &row.runs).map(|run| (&*run.text, run.logical.clone())).collect();
+        frame.panes[1].rows.iter().flat_map(|row| &row.runs).map(|run| (&*run.text, run.logical())).collect();
     assert_eq!(runs, [("גדה", vec![4, 2, 0]), ("אב", vec![2, 0])]);
 }
 

@@ -298,9 +298,69 @@ fn marks_sit_at_the_same_height_in_every_row() {
     }
 }
 
+#[test]
+fn a_letter_with_a_mark_has_the_pixels_of_the_letter_and_more() {
+    for scale in [1.0, 1.3, 2.0] {
+        let mut renderer = renderer(PREFERRED_BACKENDS, [90, 50], scale);
+        let [bare, marked] = ["q", "q\u{301}"].map(|cluster| {
+            let mut frame = blank(&renderer);
+            frame.write(frame.area(), cluster, Style::TEXT.italic());
+            draw(&mut renderer, &frame).pixels
+        });
+        let is_inked = |pixel: &u32| *pixel != bare[0];
+        assert!(bare.iter().zip(&marked).all(|(bare, marked)| bare == marked || !is_inked(bare)), "at {scale}");
+        assert!(bare.iter().any(is_inked) && bare != marked, "at {scale}");
+    }
+}
+
+fn prose(renderer: &Renderer, text: &str) -> Frame {
+    let (mut frame, mut line) = (blank(renderer), Line::prose(0));
+    line.push(text, Style::TEXT, 0);
+    (0..frame.viewport.rows).for_each(|row| frame.line(frame.area().row(row), &line, &[]));
+    frame
+}
+
+#[test]
+fn a_word_is_not_taken_for_one_that_was_drawn_before_a_zoom() {
+    let [mut zoomed, mut fresh] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [200, 50], 1.0));
+    let [first, second] = ["אבגא", "אגבא"].map(|word| prose(&fresh, word));
+    let before = draw(&mut zoomed, &first);
+    zoomed.resize([200, 50], 2.0);
+    let nothing = blank(&zoomed);
+    draw(&mut zoomed, &nothing);
+    zoomed.resize([200, 50], 1.0);
+    let after = draw(&mut zoomed, &second);
+    assert!(after == draw(&mut fresh, &second) && after != before);
+}
+
+#[test]
+fn a_right_to_left_word_of_any_length_has_ink_from_end_to_end() {
+    let mut renderer = renderer(PREFERRED_BACKENDS, [1200, 30], 1.0);
+    for letters in [1, 2, 64, 65, 130] {
+        let frame = prose(&renderer, &"ب".repeat(letters));
+        let image = draw(&mut renderer, &frame);
+        let has_ink = |column: usize| {
+            let area = renderer.geometry().pixels(column..column + 1, 0..1);
+            (area.top..area.bottom).any(|y| (area.left..area.right).any(|x| image.at(x, y) != frame.background()))
+        };
+        assert!((0..letters).all(has_ink) && !has_ink(letters + 1), "{letters} letters");
+    }
+}
+
+#[test]
+fn cells_beside_right_to_left_words_are_copied_from_tiles() {
+    let mut renderer = renderer(PREFERRED_BACKENDS, [1920, 1080], 1.0);
+    let frame = prose(&renderer, &"one note שלום ".repeat(15));
+    draw(&mut renderer, &frame);
+    let before = renderer.work.glyphs_drawn;
+    renderer.forget_frame();
+    draw(&mut renderer, &frame);
+    assert_eq!(renderer.work.glyphs_drawn - before, 15 * frame.viewport.rows);
+}
+
 /// Words of many scripts in many styles, under a pane that has scrolled by part of a row.
 fn medley(renderer: &Renderer, inks: u32, random: &mut fastrand::Rng) -> Frame {
-    let common = ["fjord ", "W_A/V", "(x)", "   ", "мир ", "─┼█", "Å", "日本", "語"];
+    let common = ["fjord ", "W_A/V", "(x)", "   ", "мир ", "─┼█", "Å", "日本", "語", "مرحبا "];
     let rare = ["한", "😀", "👍🏽", "e\u{301}", "\u{301}", "ก", "ກີ່", "☂", "⟶", "שלום"];
     let styles = [Style::TEXT, Style::ACCENT.bold().italic(), Style { underline: true, ..Style::SELECTED }];
     let mut fill = |frame: &mut Frame, area: Rect| {

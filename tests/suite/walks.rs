@@ -146,7 +146,7 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
             0 => (size, scale) = ([random.u32(300..860), random.u32(200..400)], 1.0),
             1 => driver
                 .press(["Ctrl+P", "Ctrl+F", "Esc", "Esc", "PageUp", "PageDown", "Ctrl+J", "Tab"][random.usize(..8)]),
-            2..5 => driver.types(["a", "W", "日"][random.usize(..3)]),
+            2..5 => driver.types(["a", "W", "日", "بي ", "\u{301}"][random.usize(..5)]),
             5..13 => driver.input(Input::Wheel { point, pixels: random.isize(-90..110) }),
             _ => {
                 let text = stream.next().unwrap().to_owned();

@@ -6,18 +6,16 @@ mod boxes;
 
 use std::ops::Range;
 
-use glyphon::{ContentType, RasterizeCustomGlyphRequest, RasterizedCustomGlyph};
+/// Above every [`id`].
+pub const END: u16 = 0x2900;
 
 /// The id under which a character is drawn here, which is its code point.
 pub fn id(character: char) -> Option<u16> {
-    u16::try_from(character).ok().filter(|code| matches!(code, 0x2500..=0x259f | 0x2800..=0x28ff))
+    u16::try_from(character).ok().filter(|code| matches!(code, 0x2500..=0x259f | 0x2800..END))
 }
 
-pub fn rasterise(request: RasterizeCustomGlyphRequest) -> Option<RasterizedCustomGlyph> {
-    Some(RasterizedCustomGlyph {
-        data: draw(request.id, request.width.into(), request.height.into()).coverage,
-        content_type: ContentType::Mask,
-    })
+pub fn coverage(id: u16, width: u16, height: u16) -> Vec<u8> {
+    draw(id, width.into(), height.into()).coverage
 }
 
 fn draw(id: u16, width: i32, height: i32) -> Mask {

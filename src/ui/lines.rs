@@ -1,0 +1,164 @@
+//! Paints laid-out rows: the style of each stretch, and the order of right-to-left text.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::frame::Frame;
+use super::grid::Rect;
+use super::pen::Pen;
+use super::stretch::Stretch;
+use crate::text::highlight::Token;
+use crate::text::line::{Line, Span};
+use crate::text::style::Style;
+use crate::text::width::{Piece, clusters, is_simple_right_to_left, pieces};
+use crate::text::{bidi, visual};
+
+impl Frame {
+    /// `tokens` colour it by source position.
+    pub fn line(&mut self, area: Rect, line: &Line, tokens: &[Token]) {
+        self.line_with(area, line, |stretch, style| stretch.coloured(tokens, style));
+    }
+
+    /// `restyle` gets the bytes and style of all that has a source.
+    pub(super) fn line_with(&mut self, area: Rect, line: &Line, restyle: impl Fn(&mut Stretch, Style) -> Style) {
+        let line = &*self.masker.as_ref().map_or(Cow::Borrowed(line), |masker| masker.line(line));
+        if let Some((column, role)) = line.fill {
+            let mut filled = area;
+            filled.take_left(column);
+            self.fill(filled, role);
+        }
+        self.with_pen(area, |pen| {
+            if visual::is_reordered(line) {
+                return write_words(pen, &parts(line, &restyle));
+            }
+            for (text, style) in line.spans.iter().flat_map(|span| stretches(span, 0..span.text.len(), &restyle)) {
+                if pen.room() == 0 {
+                    break;
+                }
+                pen.styled(style).text(text);
+            }
+        });
+    }
+}
+
+/// Some bytes of a span, cut where the style changes. A cluster has the style of its first byte.
+fn stretches(
+    span: &Span,
+    mut bytes: Range<usize>,
+    restyle: impl Fn(&mut Stretch, Style) -> Style,
+) -> impl Iterator<Item = (&str, Style)> {
+    std::iter::from_fn(move || {
+        let rest = span.text.get(bytes.clone()).filter(|rest| !rest.is_empty())?;
+        let (style, alike) = match span.source_of(bytes.clone()).map(Stretch) {
+            Some(mut stretch) => (restyle(&mut stretch, span.style), stretch.0.len().max(1)),
+            None => (span.style, rest.len()),
+        };
+        let edge = (alike < rest.len()).then(|| clusters(rest).find(|(start, _)| *start >= alike)).flatten();
+        let length = edge.map_or(rest.len(), |(start, _)| start);
+        bytes.start += length;
+        Some((&rest[..length], style))
+    })
+}
+
+struct Part<'a> {
+    piece: Piece<'a>,
+    style: Style,
+    /// It is of a right-to-left word.
+    joins: bool,
+}
+
+/// From left to right.
+fn parts<'a>(line: &'a Line, restyle: impl Fn(&mut Stretch, Style) -> Style) -> Vec<Part<'a>> {
+    let mut parts = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum::<usize>() / 4);
+    for phrase in visual::phrases(line) {
+        let first = parts.len();
+        for (text, style) in stretches(phrase.span, phrase.bytes(), &restyle) {
+            let mut add = |piece, joins| parts.push(Part { piece, style, joins });
+            for (_, piece) in pieces(text) {
+                match piece {
+                    _ if !phrase.backwards => add(piece, false),
+                    Piece::Cluster(text) => add(Piece::Cluster(bidi::mirrored(text)), bidi::has_right_to_left(text)),
+                    Piece::Simple(mut rest) => {
+                        while !rest.is_empty() {
+                            let letters = rest.find(|letter| !is_simple_right_to_left(letter)).unwrap_or(rest.len());
+                            let part;
+                            (part, rest) = rest.split_at(rest.ceil_char_boundary(letters.max(1)));
+                            add(Piece::Simple(bidi::mirrored(part)), letters > 0);
+                        }
+                    }
+                }
+            }
+        }
+        if phrase.backwards {
+            parts[first..].reverse();
+        }
+    }
+    parts
+}
+
+fn write_words(pen: &mut Pen, parts: &[Part]) {
+    for word in parts.chunk_by(|left, right| left.joins && right.joins && left.style == right.style) {
+        let (Part { piece, style, joins }, texts) = (&word[0], word.iter().map(|part| part.piece.text()));
+        pen.styled(*style);
+        if !joins {
+            pen.piece(*piece);
+            continue;
+        }
+        match word.iter().map(|part| part.piece.width()).sum() {
+            cells if cells <= pen.room() => pen.run(texts.rev().collect(), cells),
+            // What is cut off at the edge is shown by the letter.
+            _ => {
+                for text in texts {
+                    Vec::from_iter(clusters(text)).into_iter().rev().for_each(|(_, letter)| pen.cluster(letter));
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::style::Role;
+    use crate::ui::frame::Viewport;
+    use crate::ui::grid::{Cell, RUN};
+    use crate::ui::theme::Theme;
+
+    #[test]
+    fn a_row_shows_each_cluster_where_pointing_finds_it_and_in_its_own_style() {
+        let characters = Vec::from_iter("אבגابپ\u{5b8}\u{64e}  ab1(),日\u{301}".chars());
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            let mut line = Line { prose: random.u8(..4) > 0, ..Line::default() }.with("•", Style::MUTED);
+            for start in [0, 30, 60] {
+                let text = String::from_iter((0..6).map(|_| characters[random.usize(..characters.len())]));
+                line.push(&text, [Style::TEXT, Style::TEXT.bold()][random.usize(..2)], start);
+            }
+            let (selected, columns) = (random.usize(..45)..random.usize(30..75), random.usize(10..24));
+            let restyle = |stretch: &mut Stretch, style: Style| {
+                if stretch.is_in(&selected) { style.on(Role::Found) } else { style }
+            };
+            let [mut whole, mut single] =
+                [(); 2].map(|()| Frame::new(Viewport { columns, rows: 1, row_height: 20 }, Theme::default()));
+            whole.line_with(whole.area(), &line, restyle);
+            single.with_pen(single.area(), |pen| {
+                for placed in visual::placed(&line) {
+                    let style = placed.source().map(|bytes| restyle(&mut Stretch(bytes), placed.span.style));
+                    pen.styled(style.unwrap_or(placed.span.style));
+                    pen.cluster(if placed.backwards { bidi::mirrored(placed.text) } else { placed.text });
+                }
+            });
+            let [whole, single] = [&whole, &single].map(|frame| &frame.panes[0].rows[0]);
+            let (mut texts, mut cells) = (Vec::from_iter(single.texts()), single.cells.clone());
+            for run in &whole.runs {
+                let shown = &mut texts[run.columns.clone()];
+                assert!(shown.iter().zip(run.logical()).all(|(text, byte)| run.text[byte..].starts_with(text)));
+                shown[0] = shown.iter_mut().rev().map(std::mem::take).collect();
+                cells[run.columns.clone()]
+                    .iter_mut()
+                    .for_each(|cell| *cell = Cell { symbol: RUN, wide: false, ..*cell });
+            }
+            assert_eq!((Vec::from_iter(whole.texts()), &whole.cells), (texts, &cells), "{line:?}");
+        }
+    }
+}

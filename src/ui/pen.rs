@@ -1,0 +1,152 @@
+//! Writes cells from left to right in one row. Whatever does not fit is left out.
+
+use smol_str::SmolStr;
+
+use super::grid::{CLUSTER, COVERED, Cell, Face, RUN, Row, Run};
+use super::theme::Theme;
+use crate::text::style::Style;
+use crate::text::width::{Piece, cluster_width, is_invisible, is_plain, is_wide, pieces};
+
+pub struct Pen<'a> {
+    row: &'a mut Row,
+    theme: &'a Theme,
+    start: usize,
+    column: usize,
+    end: usize,
+    /// What it writes, but for the symbol.
+    look: Cell,
+    keeps_fill: bool,
+}
+
+impl<'a> Pen<'a> {
+    /// For at most `cells` from `column` on.
+    pub fn new(row: &'a mut Row, theme: &'a Theme, column: usize, cells: usize) -> Self {
+        let end = row.cells.len().min(column + cells);
+        let (column, look) = (column.min(end), Cell::blank(row.cursor));
+        Self { row, theme, start: column, column, end, look, keeps_fill: true }
+    }
+
+    /// Gives the number of cells written.
+    pub fn lift(self) -> usize {
+        let (cells, written) = (&mut self.row.cells, self.column - self.start);
+        // Half of a wide cluster cannot stay.
+        let before = self.start.checked_sub(1).filter(|before| cells[*before].wide);
+        let after = Some(self.column).filter(|after| cells.get(*after).is_some_and(|cell| cell.symbol == COVERED));
+        for half in [before, after].into_iter().flatten().filter(|_| written > 0) {
+            cells[half] = Cell::blank(cells[half].fill);
+        }
+        written
+    }
+
+    pub fn room(&self) -> usize {
+        self.end - self.column
+    }
+
+    pub fn styled(&mut self, style: Style) -> &mut Self {
+        let Style { ink, fill, bold, italic, underline, strike } = style;
+        let blank = Cell::blank(self.theme.colour(fill.unwrap_or(ink)));
+        self.look = Cell { ink: self.theme.colour(ink), face: Face { bold, italic }, underline, strike, ..blank };
+        self.keeps_fill = fill.is_none();
+        self
+    }
+
+    /// Symbols of one cell each.
+    pub fn narrow(&mut self, symbols: impl IntoIterator<Item = char>) {
+        let (look, keeps_fill, mut written) = (self.look, self.keeps_fill, 0);
+        for (cell, symbol) in self.row.cells[self.column..self.end].iter_mut().zip(symbols) {
+            let below = std::mem::replace(cell, look).fill;
+            (cell.symbol, cell.fill) = (symbol, if keeps_fill { below } else { look.fill });
+            written += 1;
+        }
+        self.column += written;
+    }
+
+    fn symbol(&mut self, symbol: char, is_wide: bool) {
+        match self.room() {
+            _ if !is_wide => self.narrow([symbol]),
+            0 => {}
+            1 => {
+                let last = &mut self.row.cells[self.column];
+                (*last, self.column) = (Cell::blank(last.fill), self.end);
+            }
+            _ => {
+                self.narrow([symbol, COVERED]);
+                self.row.cells[self.column - 2].wide = true;
+            }
+        }
+    }
+
+    pub fn cluster(&mut self, cluster: &str) {
+        let mut characters = cluster.chars();
+        let symbol = match (characters.next(), characters.next()) {
+            (Some('\t') | None, _) => ' ',
+            (Some(first), _) if is_invisible(first) => char::REPLACEMENT_CHARACTER,
+            (Some(only), None) => only,
+            _ => CLUSTER,
+        };
+        if symbol == CLUSTER && self.room() > 0 {
+            self.row.clusters.resize(self.row.cells.len(), SmolStr::default());
+            self.row.clusters[self.column] = cluster.into();
+        }
+        self.symbol(symbol, cluster_width(cluster) == 2);
+    }
+
+    pub fn piece(&mut self, piece: Piece) {
+        match piece {
+            Piece::Simple(text) => text.chars().for_each(|character| self.symbol(character, is_wide(character))),
+            Piece::Cluster(cluster) => self.cluster(cluster),
+        }
+    }
+
+    pub fn text(&mut self, text: &str) {
+        if is_plain(text) {
+            return self.narrow(text.bytes().map(char::from));
+        }
+        for (_, piece) in pieces(text) {
+            if self.room() == 0 {
+                break;
+            }
+            self.piece(piece);
+        }
+    }
+
+    /// There has to be [`room`](Self::room) for it.
+    pub fn run(&mut self, text: SmolStr, cells: usize) {
+        self.row.runs.push(Run { columns: self.column..self.column + cells, text });
+        self.narrow(std::iter::repeat_n(RUN, cells));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::style::Role;
+    use crate::text::width::clusters;
+    use crate::ui::grid::{Pane, Rect};
+
+    #[test]
+    fn whole_text_gives_the_cells_of_text_by_the_cluster_and_no_half_stays() {
+        let (characters, mut random) = (Vec::from_iter("ab яλ─日한⌚\u{301}👍".chars()), fastrand::Rng::with_seed(1));
+        let (theme, style) = (Theme::default(), Style::ACCENT.on(Role::Found));
+        for _ in 0..2000 {
+            let mut text = || String::from_iter((0..8).map(|_| characters[random.usize(..characters.len())]));
+            let (below, text, column, cells) = (text(), text(), random.usize(..14), random.usize(..14));
+            let over_below = |write: &dyn Fn(&mut Pen)| {
+                let area = Rect { x: 0, y: 0, width: 12, height: 1 };
+                let mut row = Pane::new(area, 0, theme.colour(Role::Surface)).rows.remove(0);
+                Pen::new(&mut row, &theme, 0, 12).styled(Style::MUTED).text(&below);
+                let mut pen = Pen::new(&mut row, &theme, column, cells);
+                write(pen.styled(style));
+                (pen.lift(), row)
+            };
+            let whole = over_below(&|pen| pen.text(&text));
+            let single = over_below(&|pen| clusters(&text).for_each(|(_, cluster)| pen.cluster(cluster)));
+            assert_eq!(whole, single, "{text} over {below}");
+            let cells = whole.1.cells;
+            let is_halved = |(column, cell): (usize, &Cell)| {
+                cell.wide != cells.get(column + 1).is_some_and(|next| next.symbol == COVERED)
+            };
+            assert!(!cells.iter().enumerate().any(is_halved), "{text} over {below}");
+        }
+    }
+}
