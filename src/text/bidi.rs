@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 
-use super::width::{clusters, is_simple_right_to_left};
+use super::letters::is_simple_right_to_left;
+use super::width::clusters;
 
 pub fn has_right_to_left(text: &str) -> bool {
     !text.is_ascii() && text.chars().any(is_right_to_left)
@@ -14,7 +15,8 @@ pub fn starts_right_to_left(paragraph: &str) -> bool {
     unicode_bidi::get_base_direction(paragraph) == unicode_bidi::Direction::Rtl
 }
 
-fn is_right_to_left(character: char) -> bool {
+#[inline]
+pub fn is_right_to_left(character: char) -> bool {
     is_simple_right_to_left(character)
         // These spare the other scripts a search of the table.
         || matches!(character, '\u{590}'..='\u{8ff}' | '\u{200f}' | '\u{fb1d}'..='\u{feff}' | '\u{10800}'..='\u{1efff}')

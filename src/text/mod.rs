@@ -5,7 +5,7 @@ pub mod copy;
 pub mod diff;
 pub mod editor;
 pub mod highlight;
-mod joining;
+pub mod letters;
 pub mod line;
 pub mod links;
 pub mod markdown;

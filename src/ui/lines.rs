@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use smol_str::SmolStr;
+
 use super::frame::Frame;
 use super::grid::Rect;
 use super::pen::Pen;
@@ -10,7 +12,7 @@ use super::stretch::Stretch;
 use crate::text::highlight::Token;
 use crate::text::line::{Line, Span};
 use crate::text::style::Style;
-use crate::text::width::{Piece, clusters, is_simple_right_to_left, pieces};
+use crate::text::width::{clusters, letters};
 use crate::text::{bidi, visual};
 
 impl Frame {
@@ -61,57 +63,57 @@ fn stretches(
 }
 
 struct Part<'a> {
-    piece: Piece<'a>,
+    text: &'a str,
     style: Style,
-    /// It is of a right-to-left word.
-    joins: bool,
+    /// The cells that it takes if it is of a right-to-left word, and else 0.
+    word_cells: usize,
 }
 
 /// From left to right.
 fn parts<'a>(line: &'a Line, restyle: impl Fn(&mut Stretch, Style) -> Style) -> Vec<Part<'a>> {
     let mut parts = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum::<usize>() / 4);
     for phrase in visual::phrases(line) {
-        let first = parts.len();
-        for (text, style) in stretches(phrase.span, phrase.bytes(), &restyle) {
-            let mut add = |piece, joins| parts.push(Part { piece, style, joins });
-            for (_, piece) in pieces(text) {
-                match piece {
-                    _ if !phrase.backwards => add(piece, false),
-                    Piece::Cluster(text) => add(Piece::Cluster(bidi::mirrored(text)), bidi::has_right_to_left(text)),
-                    Piece::Simple(mut rest) => {
-                        while !rest.is_empty() {
-                            let letters = rest.find(|letter| !is_simple_right_to_left(letter)).unwrap_or(rest.len());
-                            let part;
-                            (part, rest) = rest.split_at(rest.ceil_char_boundary(letters.max(1)));
-                            add(Piece::Simple(bidi::mirrored(part)), letters > 0);
-                        }
-                    }
-                }
-            }
-        }
+        let (first, stretches) = (parts.len(), stretches(phrase.span, phrase.bytes(), &restyle));
         if phrase.backwards {
+            stretches.for_each(|(text, style)| split_words(text, style, &mut parts));
             parts[first..].reverse();
+        } else {
+            parts.extend(stretches.map(|(text, style)| Part { text, style, word_cells: 0 }));
         }
     }
     parts
 }
 
-fn write_words(pen: &mut Pen, parts: &[Part]) {
-    for word in parts.chunk_by(|left, right| left.joins && right.joins && left.style == right.style) {
-        let (Part { piece, style, joins }, texts) = (&word[0], word.iter().map(|part| part.piece.text()));
-        pen.styled(*style);
-        if !joins {
-            pen.piece(*piece);
+/// Adds the words of right-to-left text, and each cluster between them, in reading order.
+fn split_words<'a>(text: &'a str, style: Style, parts: &mut Vec<Part<'a>>) {
+    let (mut start, mut end, mut word_cells) = (0, 0, 0);
+    for letter in letters(text) {
+        let before = end;
+        end += letter.cluster.len();
+        if letter.symbol.map_or_else(|| bidi::has_right_to_left(letter.cluster), bidi::is_right_to_left) {
+            word_cells += 1 + usize::from(letter.is_wide);
             continue;
         }
-        match word.iter().map(|part| part.piece.width()).sum() {
-            cells if cells <= pen.room() => pen.run(texts.rev().collect(), cells),
+        parts.extend((word_cells > 0).then(|| Part { text: &text[start..before], style, word_cells }));
+        parts.push(Part { text: bidi::mirrored(letter.cluster), style, word_cells: 0 });
+        (start, word_cells) = (end, 0);
+    }
+    parts.extend((word_cells > 0).then(|| Part { text: &text[start..], style, word_cells }));
+}
+
+/// A word goes on from one span to the next if the style does.
+fn write_words(pen: &mut Pen, parts: &[Part]) {
+    for word in parts.chunk_by(|left, right| left.word_cells > 0 && right.word_cells > 0 && left.style == right.style) {
+        let text = || match word {
+            [whole] => SmolStr::new(whole.text),
+            _ => word.iter().rev().map(|part| part.text).collect(),
+        };
+        pen.styled(word[0].style);
+        match word.iter().map(|part| part.word_cells).sum() {
+            0 => pen.text(word[0].text),
+            cells if cells <= pen.room() => pen.run(text(), cells),
             // What is cut off at the edge is shown by the letter.
-            _ => {
-                for text in texts {
-                    Vec::from_iter(clusters(text)).into_iter().rev().for_each(|(_, letter)| pen.cluster(letter));
-                }
-            }
+            _ => Vec::from_iter(clusters(&text())).into_iter().rev().for_each(|(_, letter)| pen.text(letter)),
         }
     }
 }
@@ -145,7 +147,7 @@ mod tests {
                 for placed in visual::placed(&line) {
                     let style = placed.source().map(|bytes| restyle(&mut Stretch(bytes), placed.span.style));
                     pen.styled(style.unwrap_or(placed.span.style));
-                    pen.cluster(if placed.backwards { bidi::mirrored(placed.text) } else { placed.text });
+                    pen.text(if placed.backwards { bidi::mirrored(placed.text) } else { placed.text });
                 }
             });
             let [whole, single] = [&whole, &single].map(|frame| &frame.panes[0].rows[0]);

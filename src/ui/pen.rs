@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 use super::grid::{CLUSTER, COVERED, Cell, Face, RUN, Row, Run};
 use super::theme::Theme;
 use crate::text::style::Style;
-use crate::text::width::{Piece, cluster_width, is_invisible, is_plain, is_wide, pieces};
+use crate::text::width::{is_plain, letters};
 
 pub struct Pen<'a> {
     row: &'a mut Row,
@@ -51,6 +51,7 @@ impl<'a> Pen<'a> {
     }
 
     /// Symbols of one cell each.
+    #[inline(always)]
     pub fn narrow(&mut self, symbols: impl IntoIterator<Item = char>) {
         let (look, keeps_fill, mut written) = (self.look, self.keeps_fill, 0);
         for (cell, symbol) in self.row.cells[self.column..self.end].iter_mut().zip(symbols) {
@@ -61,52 +62,30 @@ impl<'a> Pen<'a> {
         self.column += written;
     }
 
-    fn symbol(&mut self, symbol: char, is_wide: bool) {
-        match self.room() {
-            _ if !is_wide => self.narrow([symbol]),
-            0 => {}
-            1 => {
-                let last = &mut self.row.cells[self.column];
-                (*last, self.column) = (Cell::blank(last.fill), self.end);
-            }
-            _ => {
-                self.narrow([symbol, COVERED]);
-                self.row.cells[self.column - 2].wide = true;
-            }
-        }
-    }
-
-    pub fn cluster(&mut self, cluster: &str) {
-        let mut characters = cluster.chars();
-        let symbol = match (characters.next(), characters.next()) {
-            (Some('\t') | None, _) => ' ',
-            (Some(first), _) if is_invisible(first) => char::REPLACEMENT_CHARACTER,
-            (Some(only), None) => only,
-            _ => CLUSTER,
-        };
-        if symbol == CLUSTER && self.room() > 0 {
-            self.row.clusters.resize(self.row.cells.len(), SmolStr::default());
-            self.row.clusters[self.column] = cluster.into();
-        }
-        self.symbol(symbol, cluster_width(cluster) == 2);
-    }
-
-    pub fn piece(&mut self, piece: Piece) {
-        match piece {
-            Piece::Simple(text) => text.chars().for_each(|character| self.symbol(character, is_wide(character))),
-            Piece::Cluster(cluster) => self.cluster(cluster),
-        }
-    }
-
     pub fn text(&mut self, text: &str) {
         if is_plain(text) {
             return self.narrow(text.bytes().map(char::from));
         }
-        for (_, piece) in pieces(text) {
-            if self.room() == 0 {
-                break;
+        for letter in letters(text) {
+            let symbol = letter.symbol.unwrap_or(CLUSTER);
+            match (self.room(), letter.is_wide) {
+                (0, _) => return,
+                (1, true) => {
+                    let last = &mut self.row.cells[self.column];
+                    return (*last, self.column) = (Cell::blank(last.fill), self.end);
+                }
+                _ if symbol == CLUSTER => {
+                    self.row.clusters.resize_with(self.row.cells.len(), SmolStr::default);
+                    self.row.clusters[self.column] = letter.cluster.into();
+                }
+                _ => {}
             }
-            self.piece(piece);
+            if letter.is_wide {
+                self.narrow([symbol, COVERED]);
+                self.row.cells[self.column - 2].wide = true;
+            } else {
+                self.narrow([symbol]);
+            }
         }
     }
 
@@ -140,7 +119,7 @@ mod tests {
                 (pen.lift(), row)
             };
             let whole = over_below(&|pen| pen.text(&text));
-            let single = over_below(&|pen| clusters(&text).for_each(|(_, cluster)| pen.cluster(cluster)));
+            let single = over_below(&|pen| clusters(&text).for_each(|(_, cluster)| pen.text(cluster)));
             assert_eq!(whole, single, "{text} over {below}");
             let cells = whole.1.cells;
             let is_halved = |(column, cell): (usize, &Cell)| {

@@ -26,13 +26,16 @@ const ROUNDS: usize = 9;
 /// The names of a full screen and of a key, and what makes a letter.
 type Script = (&'static str, &'static str, fn(&mut Rng) -> String);
 
-const SCRIPTS: [Script; 5] = [
+const SCRIPTS: [Script; 6] = [
     ("4K full of Russian", "Key, in a window full of Russian", |random| random.char('а'..='я').into()),
     ("4K full of combining accents", "Key, in a window full of accents", |random| {
         format!("{}{}", random.lowercase(), ["", "\u{301}"][random.usize(..2)])
     }),
     ("4K full of Hebrew", "Key, in a window full of Hebrew", |random| random.char('א'..='ת').into()),
     ("4K full of Arabic", "Key, in a window full of Arabic", |random| random.char('ا'..='غ').into()),
+    ("4K full of Arabic with vowels", "Key, in a window full of Arabic with vowels", |random| {
+        String::from_iter([random.char('ا'..='غ'), random.char('\u{64e}'..='\u{650}')])
+    }),
     ("4K full of Hindi", "Key, in a window full of Hindi", |random| {
         format!("{}{}", random.char('क'..='ह'), ["", "", "", "ा", "ि", "ी", "े", "्"][random.usize(..8)])
     }),
