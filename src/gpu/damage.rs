@@ -140,7 +140,8 @@ fn rows_scrolled(old: &Pane, new: &Pane) -> isize {
 
 fn changed_cells(old: &Row, new: &Row) -> Option<Range<usize>> {
     let [old_bytes, new_bytes] = [old, new].map(|row| bytemuck::cast_slice::<Cell, u8>(&row.cells));
-    let is_rest_same = (old.cursor, &old.clusters, &old.runs) == (new.cursor, &new.clusters, &new.runs);
+    let is_rest_same =
+        (old.cursor, &old.letters, &old.clusters, &old.runs) == (new.cursor, &new.letters, &new.clusters, &new.runs);
     if is_rest_same && old_bytes == new_bytes {
         return None;
     } else if !(is_rest_same && new.runs.is_empty()) {

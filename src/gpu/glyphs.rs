@@ -36,7 +36,7 @@ pub struct Glyphs {
     shaper: Shaper,
     metrics: CellMetrics,
     /// Only of what the shaper has ready.
-    spills: HashMap<Text, Option<Spill>>,
+    spills: HashMap<Text<'static>, Option<Spill>>,
     swash: SwashCache,
     cache: glyphon::Cache,
     format: wgpu::TextureFormat,
@@ -146,7 +146,7 @@ impl Glyphs {
             };
             spill = inked.map(|inked| Spill { left: inked.start < 0, right: inked.end > width });
         }
-        self.spills.insert(text, spill);
+        self.spills.insert(text.owned(), spill);
         spill
     }
 

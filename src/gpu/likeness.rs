@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use smol_str::SmolStr;
 
 use super::damage::REACH;
 use super::glyphs::{Glyphs, Spill};
@@ -52,7 +51,7 @@ pub struct Likenesses {
     last_blank: Option<(Look, Likeness)>,
     known: HashMap<Key, Likeness>,
     /// A number for each that has several characters.
-    clusters: HashMap<SmolStr, u32>,
+    clusters: HashMap<Box<str>, u32>,
 }
 
 impl Likenesses {
@@ -92,10 +91,10 @@ impl Likenesses {
         match symbol {
             ' ' | RUN => Some(blank),
             CLUSTER => {
-                let (cluster, next) = (row.clusters.get(column)?, u32::try_from(self.clusters.len()).ok()?);
+                let (cluster, next) = (row.cluster(column), u32::try_from(self.clusters.len()).ok()?);
                 let known = self.clusters.get(cluster).copied();
-                let own = known.unwrap_or_else(|| *self.clusters.entry(cluster.clone()).or_insert(next));
-                self.find(Key::on_blank(blank, own, Key::CLUSTER, wide), || spill(Letters::Several(cluster.clone())))
+                let own = known.unwrap_or_else(|| *self.clusters.entry(cluster.into()).or_insert(next));
+                self.find(Key::on_blank(blank, own, Key::CLUSTER, wide), || spill(Letters::Several(cluster.into())))
             }
             COVERED => {
                 let Likeness { number, spill, .. } = previous?;

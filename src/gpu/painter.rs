@@ -63,18 +63,19 @@ impl Painter {
     }
 
     /// What cannot be copied goes to `rest`.
-    fn prepare_copies(
+    fn prepare_copies<'a>(
         &mut self,
         gpu: &Gpu,
-        patches: &[Patch],
+        patches: &[Patch<'a>],
         target: Target,
-        rest: &mut Scene,
+        rest: &mut Scene<'a>,
         work: &mut Work,
     ) -> bool {
         let (epoch, format, mut tiling) = (self.glyphs.epoch, target.texture.format(), Tiling::default());
         let tiles = self.tiles.take().filter(|tiles| !tiles.is_spent(epoch));
         let mut tiles = tiles.unwrap_or_else(|| Tiles::new(&gpu.device, format, target.geometry, epoch));
         tiling.copies.reserve(patches.iter().map(|patch| patch.cells.len()).sum());
+        rest.glyphs.reserve(patches.iter().map(|patch| patch.row.runs.len()).sum());
         patches.iter().for_each(|patch| tiles.add(patch, &mut self.glyphs, &mut tiling, rest));
 
         let mut has_text = true;

@@ -8,8 +8,8 @@ use super::patch::Patch;
 use super::shaper::{Letters, Text};
 use crate::ui::grid::{CLUSTER, COVERED, Cell, RUN, Rgb};
 
-pub struct Glyph {
-    pub text: Text,
+pub struct Glyph<'a> {
+    pub text: Text<'a>,
     /// The left and top of its cells.
     pub corner: [i32; 2],
     pub bounds: Pixels,
@@ -17,32 +17,32 @@ pub struct Glyph {
 }
 
 #[derive(Default)]
-pub struct Scene {
+pub struct Scene<'a> {
     pub fills: Vec<(Pixels, Rgb)>,
-    pub glyphs: Vec<Glyph>,
+    pub glyphs: Vec<Glyph<'a>>,
     /// The colour that the target is cleared to, which then needs no fills.
     cleared: Option<Rgb>,
 }
 
-impl Scene {
+impl<'a> Scene<'a> {
     pub fn on(cleared: Option<Rgb>) -> Self {
         Self { cleared, ..Self::default() }
     }
 
-    pub fn add(&mut self, patch: &Patch) {
+    pub fn add(&mut self, patch: &Patch<'a>) {
         self.add_fills(patch);
         self.add_glyphs(patch);
         self.add_runs(patch);
     }
 
     /// Those of the cells beside it too, whose ink may reach in.
-    pub fn add_glyphs(&mut self, patch: &Patch) {
+    pub fn add_glyphs(&mut self, patch: &Patch<'a>) {
         let Patch { row, cells, .. } = patch;
         for column in cells.start.saturating_sub(REACH)..row.cells.len().min(cells.end + REACH) {
             let cell = &row.cells[column];
             let letters = match cell.symbol {
                 ' ' | COVERED | RUN => None,
-                CLUSTER => row.clusters.get(column).cloned().map(Letters::Several),
+                CLUSTER => Some(Letters::Several(row.cluster(column).into())),
                 letter => Some(Letters::One(letter)),
             };
             if let Some(letters) = letters {
@@ -52,13 +52,13 @@ impl Scene {
     }
 
     /// They go over the glyphs of the cells.
-    pub fn add_runs(&mut self, patch: &Patch) {
+    pub fn add_runs(&mut self, patch: &Patch<'a>) {
         for run in &patch.row.runs {
-            self.add_glyph(patch, Letters::Several(run.text.clone()), run.columns.clone());
+            self.add_glyph(patch, Letters::Several(patch.row.word(run).into()), run.columns.clone());
         }
     }
 
-    fn add_glyph(&mut self, patch: &Patch, letters: Letters, cells: Range<usize>) {
+    fn add_glyph(&mut self, patch: &Patch<'a>, letters: Letters<'a>, cells: Range<usize>) {
         let (cell, place, width) = (&patch.row.cells[cells.start], patch.place(cells.clone()), patch.metrics.width);
         let overhang = Pixels { left: place.left - width, right: place.right + width, ..place };
         if let Some(bounds) = overhang.within(patch.bounds) {

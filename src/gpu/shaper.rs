@@ -3,13 +3,13 @@
 //! A row shaped as a whole drifts off the grid, so every cluster has a buffer of its own. What the
 //! bundled font lacks goes to a thread that may wait for the disk, and is blank until it is back.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use cosmic_text::fontdb::Database;
 use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Scroll, Shaping, Style, SwashCache, Weight, Wrap};
 use foldhash::HashMap;
-use smol_str::SmolStr;
 
 use super::geometry::CellMetrics;
 use super::picture::Picture;
@@ -22,19 +22,27 @@ const SHAPES_KEPT: usize = 16384;
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Letters {
+pub enum Letters<'a> {
     One(char),
-    Several(SmolStr),
+    Several(Cow<'a, str>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Text {
-    pub letters: Letters,
+pub struct Text<'a> {
+    pub letters: Letters<'a>,
     pub face: Face,
     pub cells: usize,
 }
 
-impl Text {
+impl Text<'_> {
+    pub fn owned(&self) -> Text<'static> {
+        let letters = match &self.letters {
+            Letters::One(letter) => Letters::One(*letter),
+            Letters::Several(letters) => Letters::Several(letters.to_string().into()),
+        };
+        Text { letters, face: self.face, cells: self.cells }
+    }
+
     fn string(&self) -> String {
         match &self.letters {
             Letters::One(letter) => letter.to_string(),
@@ -63,7 +71,7 @@ impl Shape {
 
 enum Finding {
     Fonts(Database),
-    Shape(Text, CellMetrics, Shape),
+    Shape(Text<'static>, CellMetrics, Shape),
 }
 
 pub struct Shaper {
@@ -74,7 +82,7 @@ pub struct Shaper {
     swash: SwashCache,
     family: String,
     /// In `shapes`. `None` while the fallback thread has it.
-    indices: HashMap<Text, Option<usize>>,
+    indices: HashMap<Text<'static>, Option<usize>>,
     pub shapes: Vec<Shape>,
     metrics: CellMetrics,
     waker: Waker,
@@ -82,7 +90,7 @@ pub struct Shaper {
 }
 
 struct Fallback {
-    jobs: Sender<(Text, CellMetrics)>,
+    jobs: Sender<(Text<'static>, CellMetrics)>,
     findings: Receiver<Finding>,
 }
 
@@ -126,13 +134,13 @@ impl Shaper {
             let fallback =
                 self.fallback.get_or_insert_with(|| Fallback::start(self.fonts.db().clone(), self.waker.clone()));
             // Without the thread, the cluster stays blank.
-            let _ = fallback.jobs.send((text.clone(), self.metrics));
+            let _ = fallback.jobs.send((text.owned(), self.metrics));
         }
         let index = own.map(|shaped| {
             self.shapes.push(Shape::new(shaped, text, self.metrics, &mut self.fonts, &mut self.swash));
             self.shapes.len() - 1
         });
-        self.indices.insert(text.clone(), index);
+        self.indices.insert(text.owned(), index);
         self.shaped += 1;
         index
     }

@@ -23,9 +23,9 @@ pub struct Tiles {
 
 /// The work of one frame.
 #[derive(Default)]
-pub struct Tiling {
+pub struct Tiling<'a> {
     /// It draws the tiles that are new.
-    pub new: Scene,
+    pub new: Scene<'a>,
     pub copies: Vec<CellCopy>,
 }
 
@@ -49,7 +49,7 @@ impl Tiles {
     }
 
     /// What cannot be copied goes to `rest`.
-    pub fn add(&mut self, patch: &Patch, glyphs: &mut Glyphs, tiling: &mut Tiling, rest: &mut Scene) {
+    pub fn add<'a>(&mut self, patch: &Patch<'a>, glyphs: &mut Glyphs, tiling: &mut Tiling<'a>, rest: &mut Scene<'a>) {
         rest.add_fills(patch);
         let mut untiled = patch.cells.start;
         for (column, likeness) in patch.cells.clone().zip(self.likenesses.of(patch, glyphs)) {
@@ -74,7 +74,7 @@ impl Tiles {
     }
 
     #[cold]
-    fn draw(&mut self, number: usize, patch: &Patch, column: usize, tiling: &mut Tiling) -> [i32; 2] {
+    fn draw<'a>(&mut self, number: usize, patch: &Patch<'a>, column: usize, tiling: &mut Tiling<'a>) -> [i32; 2] {
         let columns = self.geometry.viewport().columns;
         let (x, y) = (number % columns, number / columns);
         let tile = self.geometry.pixels(x..x + 1, y..y + 1);

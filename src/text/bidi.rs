@@ -15,21 +15,39 @@ pub fn starts_right_to_left(paragraph: &str) -> bool {
     unicode_bidi::get_base_direction(paragraph) == unicode_bidi::Direction::Rtl
 }
 
-#[inline]
-pub fn is_right_to_left(character: char) -> bool {
+fn is_right_to_left(character: char) -> bool {
     is_simple_right_to_left(character)
         // These spare the other scripts a search of the table.
         || matches!(character, '\u{590}'..='\u{8ff}' | '\u{200f}' | '\u{fb1d}'..='\u{feff}' | '\u{10800}'..='\u{1efff}')
             && matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
 }
 
-/// Spaces, punctuation and vowel marks that between two letters of one direction always take it too.
+/// The usual marks of Hebrew and Arabic.
+fn is_vowel(character: char) -> bool {
+    matches!(character, '\u{5b0}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}' | '\u{64b}'..='\u{65f}' | '\u{670}')
+}
+
+/// Between two letters of one direction, these always take it too.
 fn follows_letters(character: char) -> bool {
-    matches!(
-        character,
-        ' ' | ',' | '.' | ':' | ';' | '!' | '?' | '-' | '\u{60c}' | '\u{5b0}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}'
-            | '\u{64b}'..='\u{65f}' | '\u{670}'
-    )
+    matches!(character, ' ' | ',' | '.' | ':' | ';' | '!' | '?' | '-' | '\u{60c}') || is_vowel(character)
+}
+
+/// The whole clusters of the usual right-to-left letters that `text` starts with, and their cells.
+pub fn first_word(text: &str) -> Option<(&str, usize)> {
+    let (mut last, mut end, mut cells) = (0, text.len(), 0_usize);
+    for (byte, character) in text.char_indices() {
+        if is_simple_right_to_left(character) {
+            (last, cells) = (byte, cells + 1);
+        } else if cells == 0 || character.is_ascii() {
+            end = byte;
+            break;
+        } else if !is_vowel(character) {
+            // It may belong to the last letter.
+            (end, cells) = (last, cells - 1);
+            break;
+        }
+    }
+    (cells > 0).then(|| (&text[..end], cells))
 }
 
 /// Cuts text into parts that surely have one level, each with its last cluster, which can stand for it.

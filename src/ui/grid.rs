@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use bytemuck::NoUninit;
-use smol_str::SmolStr;
 
 use crate::text::width::{cluster_width, clusters};
 
@@ -87,7 +86,7 @@ impl Rect {
 // No control character is ever painted, so three can stand for something else.
 /// The right half of a wide cluster.
 pub const COVERED: char = '\0';
-/// Several characters, which are in [`Row::clusters`].
+/// Several characters, which [`Row::cluster`] gives.
 pub const CLUSTER: char = '\u{1}';
 /// Part of one of the [`Row::runs`].
 pub const RUN: char = '\u{2}';
@@ -134,35 +133,44 @@ impl Cell {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     pub columns: Range<usize>,
-    /// In reading order.
-    pub text: SmolStr,
-}
-
-impl Run {
-    /// For each cell from left to right, the byte of `text` that it shows.
-    pub fn logical(&self) -> Vec<usize> {
-        let cells = clusters(&self.text).flat_map(|(byte, cluster)| std::iter::repeat_n(byte, cluster_width(cluster)));
-        Vec::from_iter(cells).into_iter().rev().collect()
-    }
+    /// Of [`Row::letters`], in reading order.
+    pub bytes: Range<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub cells: Vec<Cell>,
-    /// By column, or empty if there is none. One that has been written over stays here, unused.
-    pub clusters: Vec<SmolStr>,
+    /// The text of all its clusters and runs, which thus need no allocations of their own.
+    pub letters: String,
+    /// Bytes of `letters` by column, or empty if there is none. One that has been written over stays here, unused.
+    pub clusters: Vec<Range<usize>>,
     pub runs: Vec<Run>,
     /// The colour of the text cursor, if it is in this row.
     pub cursor: Rgb,
 }
 
 impl Row {
+    /// For a cell whose symbol is [`CLUSTER`].
+    pub fn cluster(&self, column: usize) -> &str {
+        &self.letters[self.clusters[column].clone()]
+    }
+
+    pub fn word(&self, run: &Run) -> &str {
+        &self.letters[run.bytes.clone()]
+    }
+
+    /// For each cell of a run from left to right, the byte of its word that it shows.
+    pub fn logical(&self, run: &Run) -> Vec<usize> {
+        let cells = clusters(self.word(run)).flat_map(|(byte, text)| std::iter::repeat_n(byte, cluster_width(text)));
+        Vec::from_iter(cells).into_iter().rev().collect()
+    }
+
     /// What each cell says. A run says all of it in its first cell, in reading order.
     pub fn texts(&self) -> impl Iterator<Item = String> {
         self.cells.iter().enumerate().map(|(column, cell)| match cell.symbol {
             COVERED => String::new(),
-            CLUSTER => self.clusters[column].to_string(),
-            RUN => self.runs.iter().filter(|run| run.columns.start == column).map(|run| &*run.text).collect(),
+            CLUSTER => self.cluster(column).to_owned(),
+            RUN => self.runs.iter().filter(|run| run.columns.start == column).map(|run| self.word(run)).collect(),
             character => character.to_string(),
         })
     }
@@ -179,8 +187,13 @@ pub struct Pane {
 
 impl Pane {
     pub fn new(clip: Rect, scroll: usize, fill: Rgb) -> Self {
-        let row =
-            Row { cells: vec![Cell::blank(fill); clip.width], clusters: Vec::new(), runs: Vec::new(), cursor: fill };
+        let row = Row {
+            cells: vec![Cell::blank(fill); clip.width],
+            letters: String::new(),
+            clusters: Vec::new(),
+            runs: Vec::new(),
+            cursor: fill,
+        };
         Self { clip, scroll, rows: vec![row; clip.height + usize::from(scroll > 0)] }
     }
 

@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use smol_str::SmolStr;
-
 use super::frame::Frame;
 use super::grid::Rect;
 use super::pen::Pen;
 use super::stretch::Stretch;
 use crate::text::highlight::Token;
+use crate::text::letters::Letter;
 use crate::text::line::{Line, Span};
 use crate::text::style::Style;
 use crate::text::width::{clusters, letters};
@@ -71,7 +70,7 @@ struct Part<'a> {
 
 /// From left to right.
 fn parts<'a>(line: &'a Line, restyle: impl Fn(&mut Stretch, Style) -> Style) -> Vec<Part<'a>> {
-    let mut parts = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum::<usize>() / 4);
+    let mut parts = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum::<usize>() / 3);
     for phrase in visual::phrases(line) {
         let (first, stretches) = (parts.len(), stretches(phrase.span, phrase.bytes(), &restyle));
         if phrase.backwards {
@@ -85,35 +84,27 @@ fn parts<'a>(line: &'a Line, restyle: impl Fn(&mut Stretch, Style) -> Style) -> 
 }
 
 /// Adds the words of right-to-left text, and each cluster between them, in reading order.
-fn split_words<'a>(text: &'a str, style: Style, parts: &mut Vec<Part<'a>>) {
-    let (mut start, mut end, mut word_cells) = (0, 0, 0);
-    for letter in letters(text) {
-        let before = end;
-        end += letter.cluster.len();
-        if letter.symbol.map_or_else(|| bidi::has_right_to_left(letter.cluster), bidi::is_right_to_left) {
-            word_cells += 1 + usize::from(letter.is_wide);
-            continue;
-        }
-        parts.extend((word_cells > 0).then(|| Part { text: &text[start..before], style, word_cells }));
-        parts.push(Part { text: bidi::mirrored(letter.cluster), style, word_cells: 0 });
-        (start, word_cells) = (end, 0);
+fn split_words<'a>(mut text: &'a str, style: Style, parts: &mut Vec<Part<'a>>) {
+    let any_cluster = |text| {
+        let Letter { cluster, is_wide, .. } = letters(text).next()?;
+        Some((cluster, if bidi::has_right_to_left(cluster) { 1 + usize::from(is_wide) } else { 0 }))
+    };
+    while let Some((part, word_cells)) = bidi::first_word(text).or_else(|| any_cluster(text)) {
+        parts.push(Part { text: if word_cells == 0 { bidi::mirrored(part) } else { part }, style, word_cells });
+        text = &text[part.len()..];
     }
-    parts.extend((word_cells > 0).then(|| Part { text: &text[start..], style, word_cells }));
 }
 
-/// A word goes on from one span to the next if the style does.
+/// A word goes on from one part to the next if the style does.
 fn write_words(pen: &mut Pen, parts: &[Part]) {
     for word in parts.chunk_by(|left, right| left.word_cells > 0 && right.word_cells > 0 && left.style == right.style) {
-        let text = || match word {
-            [whole] => SmolStr::new(whole.text),
-            _ => word.iter().rev().map(|part| part.text).collect(),
-        };
+        let texts = word.iter().rev().map(|part| part.text);
         pen.styled(word[0].style);
         match word.iter().map(|part| part.word_cells).sum() {
             0 => pen.text(word[0].text),
-            cells if cells <= pen.room() => pen.run(text(), cells),
+            cells if cells <= pen.room() => pen.run(texts, cells),
             // What is cut off at the edge is shown by the letter.
-            _ => Vec::from_iter(clusters(&text())).into_iter().rev().for_each(|(_, letter)| pen.text(letter)),
+            _ => Vec::from_iter(texts.flat_map(clusters)).into_iter().rev().for_each(|(_, letter)| pen.text(letter)),
         }
     }
 }
@@ -128,7 +119,7 @@ mod tests {
 
     #[test]
     fn a_row_shows_each_cluster_where_pointing_finds_it_and_in_its_own_style() {
-        let characters = Vec::from_iter("אבגابپ\u{5b8}\u{64e}  ab1(),日\u{301}".chars());
+        let characters = Vec::from_iter("אבגابپ\u{5b8}\u{64e}\u{200c}ۿ،  ab1(),日\u{301}".chars());
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..3000 {
             let mut line = Line { prose: random.u8(..4) > 0, ..Line::default() }.with("•", Style::MUTED);
@@ -154,7 +145,9 @@ mod tests {
             let (mut texts, mut cells) = (Vec::from_iter(single.texts()), single.cells.clone());
             for run in &whole.runs {
                 let shown = &mut texts[run.columns.clone()];
-                assert!(shown.iter().zip(run.logical()).all(|(text, byte)| run.text[byte..].starts_with(text)));
+                assert!(
+                    shown.iter().zip(whole.logical(run)).all(|(text, byte)| whole.word(run)[byte..].starts_with(text))
+                );
                 shown[0] = shown.iter_mut().rev().map(std::mem::take).collect();
                 cells[run.columns.clone()]
                     .iter_mut()

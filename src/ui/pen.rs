@@ -1,6 +1,6 @@
 //! Writes cells from left to right in one row. Whatever does not fit is left out.
 
-use smol_str::SmolStr;
+use std::ops::Range;
 
 use super::grid::{CLUSTER, COVERED, Cell, Face, RUN, Row, Run};
 use super::theme::Theme;
@@ -75,8 +75,8 @@ impl<'a> Pen<'a> {
                     return (*last, self.column) = (Cell::blank(last.fill), self.end);
                 }
                 _ if symbol == CLUSTER => {
-                    self.row.clusters.resize_with(self.row.cells.len(), SmolStr::default);
-                    self.row.clusters[self.column] = letter.cluster.into();
+                    self.row.clusters.resize(self.row.cells.len(), 0..0);
+                    self.row.clusters[self.column] = self.keep([letter.cluster]);
                 }
                 _ => {}
             }
@@ -90,9 +90,19 @@ impl<'a> Pen<'a> {
     }
 
     /// There has to be [`room`](Self::room) for it.
-    pub fn run(&mut self, text: SmolStr, cells: usize) {
-        self.row.runs.push(Run { columns: self.column..self.column + cells, text });
+    pub fn run<'t>(&mut self, word: impl IntoIterator<Item = &'t str>, cells: usize) {
+        let run = Run { columns: self.column..self.column + cells, bytes: self.keep(word) };
+        self.row.runs.push(run);
         self.narrow(std::iter::repeat_n(RUN, cells));
+    }
+
+    fn keep<'t>(&mut self, texts: impl IntoIterator<Item = &'t str>) -> Range<usize> {
+        let start = self.row.letters.len();
+        if start == 0 {
+            self.row.letters.reserve(size_of::<char>() * self.room());
+        }
+        self.row.letters.extend(texts);
+        start..self.row.letters.len()
     }
 }
 

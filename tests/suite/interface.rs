@@ -387,8 +387,11 @@ fn right_to_left_words_are_runs_with_a_map_back_to_reading_order() {
     let mut driver = Driver::chatting([says("Say אב גדה now")]);
     driver.ask("go");
     let frame = driver.frame();
-    let runs: Vec<_> =
-        frame.panes[1].rows.iter().flat_map(|row| &row.runs).map(|run| (&*run.text, run.logical())).collect();
+    let runs: Vec<_> = frame.panes[1]
+        .rows
+        .iter()
+        .flat_map(|row| row.runs.iter().map(|run| (row.word(run), row.logical(run))))
+        .collect();
     assert_eq!(runs, [("גדה", vec![4, 2, 0]), ("אב", vec![2, 0])]);
 }
 
