@@ -160,7 +160,7 @@ impl Glyphs {
             } else if let Some(index) = self.shaper.find(&glyph.text) {
                 ready.push(match &self.shaper.shapes[index] {
                     Shape::Glyphs(_) => (glyph, Some(index), None),
-                    // The shaper forgets long before the ids run out, unless one frame has 38,000 new shapes.
+                    // The shaper forgets long before the ids run out, unless two frames have 38,000 new shapes.
                     Shape::Picture(Picture { area, .. }) => {
                         (glyph, None, u16::try_from(index + usize::from(sprites::END)).ok().map(|id| custom(id, *area)))
                     }

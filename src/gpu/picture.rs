@@ -8,6 +8,8 @@ use super::shaper::Shaped;
 /// More are no word. The limits keep it quick to make, and small enough for any atlas.
 const MOST_GLYPHS: usize = 64;
 const MOST_WIDTH: i32 = 1024;
+/// Words share their glyphs, but one that is shrunk to fit has them in a size of its own.
+const IMAGES_KEPT: usize = 2048;
 
 pub struct Picture {
     /// From the top left of the first cell, and no larger than the ink.
@@ -28,15 +30,18 @@ impl Picture {
         if !(2..=MOST_GLYPHS).contains(&line.glyphs.len()) || right > MOST_WIDTH {
             return None;
         }
+        if swash.image_cache.len() > IMAGES_KEPT {
+            swash.image_cache.clear();
+        }
         let mut dots = Vec::new();
         for glyph in line.glyphs.iter().map(|glyph| glyph.physical(shaped.offset.into(), shaped.scale)) {
-            let Some(image) = swash.get_image_uncached(fonts, glyph.cache_key) else { continue };
+            let Some(image) = swash.get_image(fonts, glyph.cache_key) else { continue };
             if image.content != SwashContent::Mask {
                 return None;
             }
             let (left, width) = (glyph.x + image.placement.left, image.placement.width as i32);
             let top = glyph.y + (line.line_y * shaped.scale).round() as i32 - image.placement.top;
-            dots.extend((0..).zip(image.data).map(|(index, ink)| (left + index % width, top + index / width, ink)));
+            dots.extend((0..).zip(&image.data).map(|(index, ink)| (left + index % width, top + index / width, *ink)));
         }
         dots.retain(|(x, y, ink)| *ink > 0 && (-cell.width..right).contains(x) && (0..cell.height).contains(y));
         let (across, down) = (dots.iter().map(|(x, ..)| *x), dots.iter().map(|(_, y, _)| *y));

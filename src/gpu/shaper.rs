@@ -84,6 +84,8 @@ pub struct Shaper {
     /// In `shapes`. `None` while the fallback thread has it.
     indices: HashMap<Text<'static>, Option<usize>>,
     pub shapes: Vec<Shape>,
+    /// As of the last frame, so that a screen with more than are kept still gets drawn, part by part.
+    is_full: bool,
     metrics: CellMetrics,
     waker: Waker,
     fallback: Option<Fallback>,
@@ -103,6 +105,7 @@ impl Shaper {
             swash: SwashCache::new(),
             indices: HashMap::default(),
             shapes: Vec::new(),
+            is_full: false,
             metrics: typeface.cell(1.0),
             waker,
             fallback: None,
@@ -111,11 +114,14 @@ impl Shaper {
 
     /// Whether it has forgotten its shapes.
     pub fn begin_frame(&mut self, metrics: CellMetrics) -> bool {
-        let forgets = std::mem::replace(&mut self.metrics, metrics) != metrics || self.indices.len() > SHAPES_KEPT;
+        let is_resized = std::mem::replace(&mut self.metrics, metrics) != metrics;
+        let forgets = is_resized || self.is_full;
         if forgets {
-            self.indices.clear();
+            // What the fallback thread has yet to bring is not asked for again.
+            self.indices.retain(|_, index| index.is_none() && !is_resized);
             self.shapes.clear();
         }
+        self.is_full = self.shapes.len() > SHAPES_KEPT;
         forgets
     }
 
@@ -219,4 +225,26 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
     let offset =
         [((room - width * scale) / 2.0 - left * scale).round(), metrics.baseline as f32 - (baseline * scale).round()];
     Shaped { buffer, offset, scale }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn more_shapes_than_are_kept_last_for_a_frame_and_none_is_asked_for_twice_while_it_waits() {
+        let typeface = Typeface::default();
+        let (mut shaper, metrics) = (Shaper::new(&typeface, Arc::new(|| ())), typeface.cell(1.0));
+        let text = |letter, cells| Text { letters: Letters::One(letter), face: Face::default(), cells };
+        assert_eq!(shaper.find(&text('א', 1)), None);
+        assert!((1..=SHAPES_KEPT).all(|cells| shaper.find(&text('a', cells)).is_some()));
+        assert_eq!([(); 2].map(|()| shaper.begin_frame(metrics)), [false; 2]);
+        shaper.find(&text('b', 1));
+        assert_eq!([(); 3].map(|()| shaper.begin_frame(metrics)), [false, true, false]);
+
+        let before = shaper.shaped;
+        assert_eq!((shaper.find(&text('א', 1)), shaper.shaped), (None, before));
+        assert!(shaper.begin_frame(typeface.cell(2.0)));
+        assert_eq!((shaper.find(&text('א', 1)), shaper.shaped), (None, before + 1));
+    }
 }
