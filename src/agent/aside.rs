@@ -74,7 +74,7 @@ impl Aside {
     }
 }
 
-/// A report that drew a reminder to check is seldom given in full again.
+/// A report that was sent back is seldom given in full again.
 fn with_earlier_answers(report: &str, history: &History) -> String {
     let earlier = history.messages.iter().filter_map(|message| match message {
         Message::Assistant { text, calls, .. } if calls.is_empty() && text != report => Some(text.as_str()),

@@ -1,11 +1,17 @@
 //! Runs the calls of one reply in order, or one command that the user has typed.
 
+use serde_json::Value;
+
 use super::card::Card;
 use super::job::Job;
+use super::journal::State;
 use super::prompt;
 use super::turn::End;
 use crate::protocol::*;
 use crate::tools::{self, Report, Toolbox};
+
+/// How many of the latest requests say what an edit may remove.
+const RECENT_REQUESTS: usize = 3;
 
 pub struct Batch {
     job: Job,
@@ -13,7 +19,19 @@ pub struct Batch {
 
 impl Batch {
     pub fn new(job: &Job) -> Self {
-        Self { job: Job { context: job.model.fit(job.context.clone()), ..job.clone() } }
+        let mut context = job.model.fit(job.context.clone());
+        context.requests = recent_requests(&job.journal().lock()).into();
+        Self { job: Job { context, ..job.clone() } }
+    }
+
+    /// Runs a call that the agent makes by itself. It has a card, and no place in the history.
+    pub async fn run_own(&self, name: &str, arguments: Value) -> Report {
+        let call = ToolCall { id: String::new(), name: name.to_owned(), arguments };
+        let Some(card) = self.cards(std::slice::from_ref(&call)).pop() else { return Report::cancelled() };
+        card.announce(&call.arguments);
+        let report = Toolbox::for_agent().call(&call, true, &self.job.context, &card).await;
+        card.close(&report, &mut self.job.journal().lock());
+        report
     }
 
     /// Gives every call exactly one result, whatever is cancelled.
@@ -70,4 +88,14 @@ impl Batch {
         card.close(report, &mut journal);
         journal.append(message);
     }
+}
+
+fn recent_requests(journal: &State) -> String {
+    let history = journal.history();
+    let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests);
+    let kept =
+        history.messages.iter().filter_map(|message| if let Message::User(text) = message { Some(text) } else { None });
+    let goal = journal.running_goal().map(|goal| &goal.objective);
+    let requests: Vec<_> = condensed.chain(kept).chain(goal).rev().take(RECENT_REQUESTS).map(String::as_str).collect();
+    requests.join("\n")
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Environment;
 use super::approver::Approver;
 use super::job::{Job, Origin};
-use super::journal::State;
+use super::journal::{Observed, State};
 use super::trace::Span;
 use crate::protocol::*;
 use crate::tools::{self, Appeal, Context, Launch, Report, Supervisor};
@@ -21,13 +21,14 @@ pub struct Card<'a> {
     id: EntryId,
     card: Mutex<ToolCard>,
     span: OnceLock<Span>,
+    observed: Mutex<Observed>,
 }
 
 impl<'a> Card<'a> {
     /// `card` is in the transcript already, as `id`.
     pub fn new(job: &'a Job, id: EntryId, card: ToolCard) -> Self {
         let approver = Approver { environment: &job.environment, cancel: &job.context.cancel };
-        Self { approver, job, id, card: Mutex::new(card), span: OnceLock::new() }
+        Self { approver, job, id, card: Mutex::new(card), span: OnceLock::new(), observed: Mutex::default() }
     }
 
     /// For work that no model has called for.
@@ -56,6 +57,8 @@ impl<'a> Card<'a> {
         self.span.into_inner().into_iter().for_each(|span| span.reported(report));
         let card = self.card.into_inner().unwrap_or_else(PoisonError::into_inner);
         journal.replace(self.id, Body::Tool(closed(card, report)));
+        let observed = self.observed.into_inner().unwrap_or_else(PoisonError::into_inner);
+        journal.update_log(|log| log.add_call(report, &observed));
     }
 }
 
@@ -66,6 +69,7 @@ pub fn closed(card: ToolCard, report: &Report) -> ToolCard {
         outcome: report.outcome.clone(),
         starts_open: report.shown.is_some(),
         elapsed: report.elapsed,
+        is_slip: report.is_slip,
         detail: Some(ToolDetail { output, tints, excerpt: report.excerpt.clone(), diffs: report.diffs.clone() }),
         ..card
     }
@@ -100,7 +104,13 @@ impl Supervisor for Card<'_> {
     }
 
     async fn finished(&self) {
-        self.job.recorder.after_change().await;
+        let mut latest = self.job.recorder.after_change().await;
+        let mut observed = self.observed.lock().unwrap_or_else(PoisonError::into_inner);
+        // A command that the sandbox has blocked may run a second time.
+        if let (Observed::Changed(files), Observed::Changed(earlier)) = (&mut latest, &mut *observed) {
+            files.append(earlier);
+        }
+        *observed = latest;
     }
 
     fn may_detach(&self) -> anyhow::Result<()> {

@@ -17,7 +17,11 @@ pub async fn check_model(settings: &Settings) -> [Notice; 2] {
     let model = Model::new(
         server.clone(),
         server.window.or(settings.context.window),
-        Kit { knowledge: Knowledge::new(Arc::new(settings.clone())), tracer: Tracer::new(settings), has_relay: false },
+        Kit {
+            knowledge: Knowledge::new(Arc::new(settings.clone())),
+            tracer: Tracer::new(settings),
+            teamwork: Default::default(),
+        },
     );
     let failed = async |error: ModelError| {
         let offer = onboarding::offer(settings, &model, &error).await;

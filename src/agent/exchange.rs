@@ -5,14 +5,26 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
+use super::normalise::runaway::RepetitionWatch;
 use super::normalise::{Opening, Sorted, is_lfm, normalise};
 use super::setup::Model;
-use crate::model::{ChatRequest, ModelError, Piece, Provider};
+use crate::config::Reasoning;
+use crate::model::{ChatRequest, Hosting, ModelError, Piece};
 use crate::protocol::{Activity, Channel, EventKind, Replay, ToolCall, Usage};
 use crate::tools::FINISH;
 
 /// How far the stored copy of a reply may be behind.
 const SAVE_EVERY: Duration = Duration::from_millis(250);
+
+/// A rough figure, since a server counts tokens only when a reply has ended.
+const BYTES_PER_TOKEN: usize = 4;
+
+/// Why we have hung up on a reply.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runaway {
+    Repetition,
+    Reasoning,
+}
 
 #[derive(Default)]
 pub struct Received {
@@ -22,6 +34,7 @@ pub struct Received {
     pub replay: Option<Replay>,
     pub usage: Usage,
     pub cut_off: bool,
+    pub runaway: Option<Runaway>,
     /// From the request to the first piece of the reply.
     pub delay: Option<Duration>,
 }
@@ -54,6 +67,8 @@ struct Reception<'a> {
     /// Some text waits for the end, because it may turn out to be a call or reasoning.
     is_withholding: bool,
     hides_answer: bool,
+    text_watch: RepetitionWatch,
+    reasoning_watch: RepetitionWatch,
 }
 
 impl Reception<'_> {
@@ -64,14 +79,14 @@ impl Reception<'_> {
         request: &ChatRequest<'_>,
     ) -> Result<Received, ModelError> {
         let span = model.tracer.request(model.role.name(), purpose, request);
-        let result = self.receive(&*model.provider, request).await;
+        let result = self.receive(model, request).await;
         span.replied(&result);
         result
     }
 
-    async fn receive(&mut self, provider: &dyn Provider, request: &ChatRequest<'_>) -> Result<Received, ModelError> {
+    async fn receive(&mut self, model: &Model, request: &ChatRequest<'_>) -> Result<Received, ModelError> {
         let began = Instant::now();
-        let mut stream = provider.chat(request).await?;
+        let mut stream = model.provider.chat(request).await?;
         let (mut opening, mut save_at, is_buffered) =
             (Opening::default(), None, self.hides_answer || is_lfm(request.model));
         loop {
@@ -106,14 +121,37 @@ impl Reception<'_> {
                 Piece::End { usage, cut_off } => {
                     self.add(opening.finish(), true);
                     let mut reply = Received { usage, cut_off, ..std::mem::take(&mut self.received) };
-                    normalise(&mut reply, request.tools, request.model);
+                    let setup = model.known().filter(|_| !request.tools.is_empty());
+                    normalise(&mut reply, setup.as_ref().map(|setup| &setup.toolbox), request.model);
                     let is_answer = reply.calls.is_empty() || reply.calls.iter().any(|call| call.name == FINISH);
                     let shown = if self.hides_answer && is_answer { "" } else { &reply.text };
                     self.journal.inspect(|journal| journal.lock().settle_reply(&reply.reasoning, shown));
                     return Ok(reply);
                 }
             }
+            if let Some(runaway) = self.runaway(model, request) {
+                let reply = std::mem::take(&mut self.received);
+                let output_tokens = ((reply.text.len() + reply.reasoning.len()) / BYTES_PER_TOKEN) as u64;
+                return Ok(Received {
+                    runaway: Some(runaway),
+                    usage: Usage { output_tokens, input_tokens: 0 },
+                    ..reply
+                });
+            }
         }
+    }
+
+    /// Only the steps of a turn are watched. Other requests have short limits of their own.
+    fn runaway(&mut self, model: &Model, request: &ChatRequest) -> Option<Runaway> {
+        self.journal?;
+        // An effort is the user's own budget, and hosted models keep to theirs.
+        let is_limited = request.reasoning == Reasoning::Auto && request.facts.hosting != Hosting::Cloud;
+        let limit = model.settings.max_reasoning_tokens.filter(|_| is_limited && self.received.text.is_empty());
+        let is_too_long = limit.is_some_and(|tokens| self.received.reasoning.len() > tokens * BYTES_PER_TOKEN);
+        if is_too_long || self.reasoning_watch.is_looping(&self.received.reasoning) {
+            return Some(Runaway::Reasoning);
+        }
+        self.text_watch.is_looping(&self.received.text).then_some(Runaway::Repetition)
     }
 
     fn add(&mut self, Sorted { reasoning, text }: Sorted, withhold: bool) {

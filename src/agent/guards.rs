@@ -1,13 +1,10 @@
-//! Notices a model that goes in circles or does not check its edits.
+//! Notices a model that goes in circles.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::config::Guards;
 use crate::protocol::ToolCall;
-use crate::tools::Trace;
-
-const MOST_REMINDERS: u32 = 2;
 
 /// A reply's calls and their results, as hashes.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,31 +70,4 @@ fn hash_calls(calls: &[ToolCall]) -> u64 {
     // A JSON object hashes the same whatever the order of its keys.
     calls.iter().for_each(|call| (&call.name, &call.arguments).hash(&mut hasher));
     hasher.finish()
-}
-
-#[derive(Default)]
-pub struct Verification {
-    is_due: bool,
-    reminders: u32,
-}
-
-pub enum Verified {
-    Yes,
-    Remind,
-    No,
-}
-
-impl Verification {
-    pub fn note(&mut self, trace: Trace) {
-        self.is_due = trace == Trace::Edited || (self.is_due && trace != Trace::Checked);
-    }
-
-    pub fn at_the_end(&mut self, can_check: bool) -> Verified {
-        self.reminders += u32::from(self.is_due);
-        match self.is_due {
-            false => Verified::Yes,
-            true if can_check && self.reminders <= MOST_REMINDERS => Verified::Remind,
-            true => Verified::No,
-        }
-    }
 }

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use super::Environment;
+use super::edit_format::Evidence;
 use super::journal::Journal;
 use super::recorder::Recorder;
 use super::setup::Model;
 use super::turn::{End, Terms, Turn};
+use crate::model::Hosting;
+use crate::protocol::{Body, Notice, Permission};
 use crate::tools::Context;
 
 #[derive(Clone)]
@@ -31,6 +34,33 @@ pub enum Origin {
 impl Job {
     pub fn journal(&self) -> &Journal {
         &self.environment.journal
+    }
+
+    pub fn may_edit(&self) -> bool {
+        let policy = self.context.ledger.policy();
+        !policy.read_only && policy.edits != Permission::Deny
+    }
+
+    /// Adds to the model's record, and tells the user if that changes how it is asked to edit.
+    pub fn note_editing(&self, evidence: Evidence) {
+        // A hosted model that slips is only told of its mistake.
+        if self.model.known().is_none_or(|setup| setup.facts.hosting == Hosting::Cloud) {
+            return;
+        }
+        let used_text = self.model.edits_in_text();
+        let saved = self.model.edit_record.note(evidence);
+        let mut journal = self.journal().lock();
+        if let Err(error) = saved {
+            journal.warn_once(format!("How the model edits cannot be remembered. {error}"));
+        }
+        if self.model.edits_in_text() && !used_text {
+            let span = if self.model.edit_record.is_trial() { "for this turn" } else { "from now on" };
+            let text = format!(
+                "{} is asked to write its edits as text {span}, since its calls did not make them.",
+                self.model.name
+            );
+            journal.add(Body::Notice(Notice::info(text)));
+        }
     }
 
     /// The request is in the history already.

@@ -3,17 +3,21 @@
 mod appeals;
 mod approver;
 mod aside;
+mod attachments;
 mod background;
 mod batch;
 mod budget;
 mod card;
+mod checks;
 mod checkup;
 mod compaction;
+mod edit_format;
 mod exchange;
 mod goal;
 mod guards;
 mod harnesses;
 mod inputs;
+mod intent;
 mod job;
 mod journal;
 mod knowledge;
@@ -25,11 +29,14 @@ mod orders;
 mod peers;
 mod permissions;
 mod prompt;
+mod prose;
 mod queries;
 mod recorder;
 mod reports;
+mod request;
 mod residence;
 mod retries;
+mod review;
 mod routing;
 mod servers;
 mod sessions;
@@ -64,7 +71,7 @@ use crate::config::Settings;
 use crate::extensions::relay::Relay;
 use crate::protocol::*;
 use crate::store::{Scope, Store};
-use crate::tools::{Ledger, Safeguards};
+use crate::tools::{Ledger, Safeguards, Teamwork};
 use crate::workspace::snapshots::Snapshots;
 use crate::workspace::{Workspace, git};
 
@@ -169,7 +176,12 @@ impl Agent {
         let kit = Kit {
             knowledge: Knowledge::new(settings.clone()),
             tracer: Tracer::new(&settings),
-            has_relay: relay.is_ok(),
+            teamwork: Teamwork {
+                has_user: attendance.can_ask(),
+                is_interactive: attendance.is_present(),
+                has_relay: relay.is_ok(),
+                has_peers: relay.as_ref().is_ok_and(|relay| relay.has_peers()),
+            },
         };
         let model = models::model_of(servers.first(&settings), kit, &store, false);
         let journal = Journal::new(store, events, scope(&settings), status);

@@ -9,7 +9,7 @@ use super::journal::State;
 use super::models::Occasion;
 use super::onboarding::{self, errands::Errand};
 use super::travel::{Journey, missing_snapshots};
-use super::{Agent, prompt, reports};
+use super::{Agent, checks, prompt, reports};
 use crate::config::{Kind, WINDOWS};
 use crate::protocol::*;
 use crate::store::SavedTurn;
@@ -96,6 +96,7 @@ impl Agent {
                     count => done(format!("Stopping {}", counted(count, "task", "tasks"))),
                 };
             }
+            Order::Check(command) => return checks::set(&self.environment.settings, &command).and_then(done),
             Order::ListPermissions => return self.environment.permissions(journal).map(Some),
             Order::RemoveRule(which) => return self.environment.remove_rule(journal, &which).map(Some),
             Order::Knowledge(order) => {

@@ -12,7 +12,7 @@ use super::{Agent, prompt};
 use crate::config::Settings;
 use crate::extensions::relay::{Manifest, Relay};
 use crate::protocol::*;
-use crate::tools::{Report, Supervisor, counted, permit};
+use crate::tools::{Effect, Report, Supervisor, counted, permit};
 
 /// Fails with why there is none, which is worth a warning only if `true` comes with it.
 pub fn start_relay(settings: &Settings, is_present: bool) -> Result<Arc<Relay>, (String, bool)> {
@@ -162,6 +162,7 @@ impl Job {
         let text = format!("Delivered{place}. It has not been done yet, and no result will come back.");
         Ok(Report {
             shown: Some(Printed::plain(message)),
+            effect: Effect::Other,
             ..Report::success(format!("delivered to {}{place}", peer.project), text)
         })
     }

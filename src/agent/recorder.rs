@@ -3,7 +3,7 @@
 use tokio::sync::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::journal::Journal;
+use super::journal::{Journal, Observed};
 use crate::protocol::{Activity, EventKind, TurnId};
 use crate::tools::blocking;
 use crate::workspace::snapshots::{PULSE, Reach, Snapshots, Step};
@@ -54,11 +54,15 @@ impl Recorder {
         self.journal.lock().count_changing_call(self.turn);
     }
 
-    pub async fn after_change(&self) {
-        let Some((step, _)) = self.state.lock().await.open.take() else { return };
+    pub async fn after_change(&self) -> Observed {
+        let Some((step, _)) = self.state.lock().await.open.take() else { return Observed::Unknown };
         let snapshots = self.snapshots.clone();
-        if let Err(error) = self.in_time(move || snapshots.end(step)).await {
-            self.no_undo("the last call", &error);
+        match self.in_time(move || snapshots.end(step)).await {
+            Ok(files) => Observed::Changed(files.iter().map(ToString::to_string).collect()),
+            Err(error) => {
+                self.no_undo("the last call", &error);
+                Observed::Unknown
+            }
         }
     }
 

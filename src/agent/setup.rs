@@ -4,18 +4,20 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::budget::{Budget, tool_bytes, total_bytes};
+use super::edit_format::EditRecord;
 use super::exchange::complete;
 use super::journal::{Journal, State};
 use super::knowledge::Knowledge;
 use super::knowledge::briefing::{Briefing, Room};
+use super::onboarding::memory::Memory;
 use super::residence::Residence;
 use super::servers::{Memo, Proof};
 use super::trace::Tracer;
 use super::{prompt, routing};
-use crate::config::{ContextSettings, Kind, ProviderSettings, Settings};
+use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Rule, Settings};
 use crate::model::{self, ChatRequest, Failure, Hosting, ModelError, ModelFacts, Provider};
 use crate::protocol::{History, Message, Notice, Readiness, ToolSpec};
-use crate::tools::{Context, Ledger, Toolbox};
+use crate::tools::{Context, Ledger, Teamwork, Toolbox};
 
 /// A loaded model keeps a window of this size or more, which spares a reload.
 pub const WINDOW_WORTH_KEEPING: u32 = 16384;
@@ -33,7 +35,22 @@ const MOST_FOREIGN_TOOLS: usize = 112;
 pub struct Kit {
     pub knowledge: Arc<Knowledge>,
     pub tracer: Arc<Tracer>,
-    pub has_relay: bool,
+    pub teamwork: Teamwork,
+}
+
+/// The tools that are offered only once they can matter. They stay from then on, since each change costs the cache.
+#[derive(Clone, Copy, PartialEq)]
+pub struct RareTools {
+    pub finish: bool,
+    pub relay: bool,
+}
+
+/// All that the start of a request depends on, besides the model and its window.
+#[derive(PartialEq)]
+struct Stamp {
+    knowledge: (u64, usize),
+    rare_tools: RareTools,
+    edits_in_text: bool,
 }
 
 /// Decides the prompt and the tools.
@@ -66,7 +83,9 @@ pub struct Model {
     pub settings: Arc<Settings>,
     pub knowledge: Arc<Knowledge>,
     pub tracer: Arc<Tracer>,
-    has_relay: bool,
+    teamwork: Teamwork,
+    rare_tools: Mutex<RareTools>,
+    pub edit_record: EditRecord,
     pub residence: Residence,
     memo: Mutex<Memo>,
     setup: Mutex<Option<Arc<Setup>>>,
@@ -83,8 +102,7 @@ pub struct Setup {
     pub tools: Vec<ToolSpec>,
     pub tool_bytes: usize,
     pub briefing: Briefing,
-    /// Of the knowledge that it was made from.
-    stamp: (u64, usize),
+    stamp: Stamp,
 }
 
 impl Setup {
@@ -93,7 +111,9 @@ impl Setup {
     }
 
     pub fn request_bytes(&self, history: &History) -> usize {
-        prompt::with_checkpoint(&self.system, history).len() + self.tool_bytes + total_bytes(&history.messages)
+        let start = prompt::with_checkpoint(&self.system, history).len() + self.tool_bytes;
+        let lesson = if self.stamp.edits_in_text { prompt::text_edit_bytes(&history.messages) } else { 0 };
+        start + lesson + total_bytes(&history.messages)
     }
 }
 
@@ -110,10 +130,12 @@ impl Model {
         chosen_window: Option<u32>,
         kit: Kit,
     ) -> Arc<Self> {
-        let Kit { knowledge, tracer, has_relay } = kit;
+        let Kit { knowledge, tracer, teamwork } = kit;
         let (name, settings) = (server.model.clone().unwrap_or_default(), knowledge.settings.clone());
         let (residence, memo, setup, asking) = Default::default();
         Arc::new(Self {
+            edit_record: EditRecord::load(&server, &settings),
+            rare_tools: Mutex::new(RareTools { finish: false, relay: teamwork.has_peers }),
             role,
             name,
             server,
@@ -122,7 +144,7 @@ impl Model {
             settings,
             knowledge,
             tracer,
-            has_relay,
+            teamwork,
             residence,
             memo,
             setup,
@@ -131,7 +153,7 @@ impl Model {
     }
 
     pub fn kit(&self) -> Kit {
-        Kit { knowledge: self.knowledge.clone(), tracer: self.tracer.clone(), has_relay: self.has_relay }
+        Kit { knowledge: self.knowledge.clone(), tracer: self.tracer.clone(), teamwork: self.teamwork }
     }
 
     /// The same model in the same window, so that the server need not load it again.
@@ -165,7 +187,7 @@ impl Model {
 
     pub fn known(&self) -> Option<Arc<Setup>> {
         let mut kept = self.setup.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(stale) = kept.as_mut().filter(|setup| setup.stamp != self.knowledge.stamp()) {
+        if let Some(stale) = kept.as_mut().filter(|setup| setup.stamp != self.stamp(setup.facts)) {
             *stale = Arc::new(self.setup_for(stale.facts, stale.window));
         }
         kept.clone()
@@ -187,7 +209,41 @@ impl Model {
             return Err(hindrance.unwrap_or(ModelError::new(Failure::NoSuchModel, text)));
         }
         let facts = self.provider.describe(&self.name).await?;
-        Ok(self.settle(facts, self.window(facts)))
+        let window = match self.fitting_window(facts).await {
+            Some(fallback) => self.window(facts, ContextSettings { fallback, ..self.settings.context }),
+            None => self.window(facts, self.settings.context),
+        };
+        Ok(self.settle(facts, window))
+    }
+
+    /// Returns the largest window that fits this machine's memory, if the model runs here and the choice is ours.
+    async fn fitting_window(&self, facts: ModelFacts) -> Option<u32> {
+        let is_open = self.chosen_window.is_none() && !self.settings.context.fallback_is_set;
+        let footprint = facts.footprint.filter(|_| is_open && self.server.host.is_loopback())?;
+        tokio::task::spawn_blocking(Memory::measure).await.ok()??.largest_window(footprint)
+    }
+
+    fn stamp(&self, facts: ModelFacts) -> Stamp {
+        let is_forbidden = self.settings.models.get(&self.name).edit_format == EditFormat::Tools;
+        let needs_text = self.edit_record.uses_text() || (!facts.calls_tools && !is_forbidden);
+        let may_edit = self.role != Role::Verifier && self.settings.edits != Rule::Deny;
+        Stamp {
+            knowledge: self.knowledge.stamp(),
+            rare_tools: *self.rare_tools.lock().unwrap_or_else(PoisonError::into_inner),
+            edits_in_text: needs_text && may_edit,
+        }
+    }
+
+    /// Returns whether the model is asked to write its edits in its reply.
+    pub fn edits_in_text(&self) -> bool {
+        self.known().is_some_and(|setup| setup.stamp.edits_in_text)
+    }
+
+    /// Offers these tools too, from the next request on.
+    pub fn offer(&self, wanted: RareTools) {
+        let mut offered = self.rare_tools.lock().unwrap_or_else(PoisonError::into_inner);
+        offered.finish |= wanted.finish;
+        offered.relay |= wanted.relay;
     }
 
     fn settle(&self, facts: ModelFacts, window: u32) -> Arc<Setup> {
@@ -210,32 +266,35 @@ impl Model {
     }
 
     pub fn say_no_tools(&self, journal: &mut State) {
-        let text = format!("No tools: {} can only chat, and cannot read or change files.", self.name);
+        let text = format!(
+            "No tools: {} cannot search or run commands, and sees only the files that a request is about.",
+            self.name
+        );
         journal.update_status(|status| status.cautions.push(text.clone()));
         journal.notify(Notice::warning(text));
     }
 
-    pub fn checks(&self) -> Vec<&'static str> {
-        self.known().map(|setup| setup.toolbox.checks()).unwrap_or_default()
-    }
-
     pub fn assumed_setup(&self) -> Setup {
         let facts = ModelFacts { calls_tools: true, ..ModelFacts::default() };
-        self.setup_for(facts, self.window(facts))
+        self.setup_for(facts, self.window(facts, self.settings.context))
     }
 
-    fn window(&self, facts: ModelFacts) -> u32 {
-        window(ContextSettings { window: self.chosen_window, ..self.settings.context }, facts)
+    fn window(&self, facts: ModelFacts, settings: ContextSettings) -> u32 {
+        window(ContextSettings { window: self.chosen_window, ..settings }, facts)
     }
 
-    fn prompt_and_tools(&self, facts: ModelFacts, window: u32) -> (String, Toolbox) {
+    fn prompt_and_tools(&self, facts: ModelFacts, window: u32, rare: RareTools) -> (String, Toolbox) {
         let (settings, system) = (&self.settings, prompt::system(&self.settings, facts.calls_tools));
-        let mut toolbox = Toolbox::new(Ledger::new(settings).policy(), window, settings.guards.require_finish);
+        let lists_finish = settings.guards.require_finish || (rare.finish && Toolbox::has_room_for_finish(window));
+        let mut toolbox = Toolbox::new(Ledger::new(settings).policy(), window, lists_finish);
+        if !self.teamwork.is_interactive || self.role != Role::Lead {
+            toolbox.unlist_argument("background");
+        }
         match self.role {
             _ if !facts.calls_tools => (system, Toolbox::default()),
             Role::Lead => {
                 settings.home.iter().for_each(|_| toolbox.add_memory(window));
-                toolbox.add_teamwork(window, self.has_relay);
+                toolbox.add_teamwork(window, Teamwork { has_peers: rare.relay, ..self.teamwork });
                 (system, toolbox)
             }
             Role::Helper(_) => (system + prompt::HELPER, toolbox),
@@ -244,8 +303,9 @@ impl Model {
     }
 
     fn setup_for(&self, facts: ModelFacts, window: u32) -> Setup {
-        let (settings, stamp) = (&self.settings, self.knowledge.stamp());
-        let (own, mut toolbox) = self.prompt_and_tools(facts, window);
+        let settings = &self.settings;
+        let stamp = self.stamp(facts);
+        let (own, mut toolbox) = self.prompt_and_tools(facts, window, stamp.rare_tools);
         let takes_more = facts.calls_tools && self.role != Role::Verifier;
         let taken = own.len() + toolbox.specs().iter().map(tool_bytes).sum::<usize>();
         let most_tools =
@@ -286,19 +346,23 @@ impl Model {
     }
 
     pub fn request<'a>(&'a self, setup: &'a Setup, history: &'a History) -> ChatRequest<'a> {
+        let own = self.settings.models.get(&self.name);
+        let messages = if setup.facts.calls_tools {
+            history.messages.iter().map(Cow::Borrowed).collect()
+        } else {
+            prompt::without_calls(&history.messages)
+        };
         ChatRequest {
             model: &self.name,
             facts: setup.facts,
             system: prompt::with_checkpoint(&setup.system, history),
             tools: &setup.tools,
-            messages: match setup.facts.calls_tools {
-                true => history.messages.iter().map(Cow::Borrowed).collect(),
-                false => prompt::without_calls(&history.messages),
-            },
+            messages: if setup.stamp.edits_in_text { prompt::asking_for_text_edits(messages) } else { messages },
             reasoning: self.settings.reasoning,
             window: (setup.facts.hosting == Hosting::Managed || self.chosen_window.is_some()).then_some(setup.window),
             max_output_tokens: self.settings.max_output_tokens,
-            temperature: self.settings.temperature,
+            temperature: own.temperature,
+            sampling: &own.sampling,
             format: None,
             stream: self.settings.stream,
         }
@@ -359,7 +423,8 @@ mod tests {
             (None, None, None, Hosting::Local, 32768),
             (None, None, None, Hosting::Cloud, 262_144),
         ] {
-            let settings = ContextSettings { window: chosen, fallback: 32768, cloud_fallback: 262_144 };
+            let settings =
+                ContextSettings { window: chosen, fallback: 32768, fallback_is_set: false, cloud_fallback: 262_144 };
             assert_eq!(
                 window(settings, ModelFacts { loaded_window, largest_window, hosting, ..ModelFacts::default() }),
                 expected

@@ -18,7 +18,7 @@ use super::recorder::Recorder;
 use super::tasks::Task;
 use super::travel::{Journey, travel};
 use super::turn::End;
-use super::{Agent, card, prompt};
+use super::{Agent, card, checks, prompt};
 use crate::protocol::*;
 use crate::tools::{Context, Ledger};
 use crate::workspace::git;
@@ -63,6 +63,8 @@ impl Agent {
                 journal: self.environment.journal.clone(),
             })),
             disclosed: Vec::new(),
+            requests: Arc::default(),
+            check_command: checks::chosen_command(&self.environment.settings).map(Arc::from),
             output_limit: self.environment.settings.max_tool_output,
             cancel: cancel.clone(),
         };

@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::sources::{Source, Value};
-use super::table::{PROVIDER_KEYS, SETTINGS};
+use super::table::{MODEL_KEYS, PROVIDER_KEYS, SETTINGS};
 use super::{CommandRule, ConfigError, Rebinding};
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -19,13 +19,15 @@ type Item<'a> = Spanned<DeValue<'a>>;
 #[derive(Default)]
 pub(super) struct ConfigFile {
     pub settings: Vec<(&'static str, Value)>,
-    pub providers: Vec<ProviderSection>,
+    pub providers: Vec<Section>,
+    pub models: Vec<Section>,
     pub allowed: Vec<CommandRule>,
     pub denied: Vec<CommandRule>,
     pub rebindings: Vec<Rebinding>,
 }
 
-pub(super) struct ProviderSection {
+/// One of `[providers.NAME]` or `[models.NAME]`.
+pub(super) struct Section {
     pub name: String,
     pub place: String,
     pub values: HashMap<&'static str, Value>,
@@ -73,11 +75,13 @@ pub(super) fn read(path: &Path) -> Result<ConfigFile, ConfigError> {
     for (key, item) in table.get_ref() {
         match &**key.get_ref() {
             "commands" => reader.read_rules(item)?,
-            "providers" => reader.read_providers(item)?,
+            "providers" => reader.file.providers = reader.read_sections(item, "provider", PROVIDER_KEYS)?,
+            "models" => reader.file.models = reader.read_sections(item, "model", MODEL_KEYS)?,
             "keys" => reader.read_keys(item)?,
             name => {
                 let Some(setting) = SETTINGS.iter().find(|setting| setting.key == name) else {
-                    let known = SETTINGS.iter().map(|setting| setting.key).chain(["commands", "keys", "providers"]);
+                    let known =
+                        SETTINGS.iter().map(|setting| setting.key).chain(["commands", "keys", "models", "providers"]);
                     return Err(reader.unknown(key.span().start, name, known));
                 };
                 reader.file.settings.push((setting.key, reader.value(setting.key, item)?));
@@ -100,6 +104,7 @@ impl Reader<'_> {
         let remedy = match key {
             _ if SETTINGS.iter().any(|setting| setting.key == key) => "it goes above the first [section]".to_owned(),
             "api_key" | "api_key_env" => "it goes under [providers.NAME]".to_owned(),
+            _ if MODEL_KEYS.iter().any(|(own, _)| *own == key) => "it goes under [models.NAME]".to_owned(),
             _ => format!("the nearest is {:?}", nearest(known, key)),
         };
         self.mistake(offset, &format!("unknown key {key:?}; {remedy}"))
@@ -117,18 +122,31 @@ impl Reader<'_> {
                 paths.collect::<Option<Vec<_>>>().ok_or_else(|| wrong("paths without colons"))?.join(":")
             }
             DeValue::Table(_) if key == "provider" => return Err(wrong("a name; a section is [providers.NAME]")),
+            DeValue::Table(_) if key == "model" => return Err(wrong("a name; a section is [models.NAME]")),
             _ => return Err(wrong("a string, a number or a boolean")),
         };
         let origin = format!("{}: {key}", self.place(item.span().start));
         Ok(Value { text: text.into(), origin, source: Source::File })
     }
 
-    fn read_providers(&mut self, all: &Item) -> Result<(), ConfigError> {
-        const FORM: &str = "each provider is a section, as in [providers.NAME]";
-        for (name, section) in all.get_ref().as_table().ok_or_else(|| self.mistake(all.span().start, FORM))? {
-            let (offset, mut values) = (name.span().start, HashMap::new());
-            for (key, item) in section.get_ref().as_table().ok_or_else(|| self.mistake(offset, FORM))? {
-                let known = PROVIDER_KEYS.iter().map(|(key, _)| *key);
+    fn read_sections(
+        &self,
+        all: &Item,
+        noun: &str,
+        keys: &[(&'static str, &str)],
+    ) -> Result<Vec<Section>, ConfigError> {
+        let form = format!("each {noun} is a section, as in [{noun}s.NAME]");
+        let mut sections = Vec::new();
+        for (name, section) in all.get_ref().as_table().ok_or_else(|| self.mistake(all.span().start, &form))? {
+            let offset = name.span().start;
+            let mut values = HashMap::new();
+            for (key, item) in section.get_ref().as_table().ok_or_else(|| self.mistake(offset, &form))? {
+                if item.get_ref().as_table().is_some() {
+                    return Err(
+                        self.mistake(offset, &format!("a name with a dot needs quotes, as in [{noun}s.\"a.b\"]"))
+                    );
+                }
+                let known = keys.iter().map(|(key, _)| *key);
                 let Some(key) = known.clone().find(|known| known == key.get_ref()) else {
                     return Err(self.unknown(key.span().start, key.get_ref(), known));
                 };
@@ -136,11 +154,11 @@ impl Reader<'_> {
             }
             let name = name.get_ref().to_string();
             if name.is_empty() || name.contains(char::is_whitespace) {
-                return Err(self.mistake(offset, "a provider's name is one word"));
+                return Err(self.mistake(offset, &format!("a {noun}'s name is one word")));
             }
-            self.file.providers.push(ProviderSection { name, place: self.place(offset), values });
+            sections.push(Section { name, place: self.place(offset), values });
         }
-        Ok(())
+        Ok(sections)
     }
 
     fn read_keys(&mut self, table: &Item) -> Result<(), ConfigError> {

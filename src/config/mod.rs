@@ -4,6 +4,7 @@ mod extensions;
 mod file;
 mod host;
 mod keys;
+mod models;
 mod providers;
 mod remote;
 mod rule;
@@ -25,6 +26,7 @@ pub use extensions::{ExtensionSettings, ForwardedServer};
 pub use file::nearest;
 pub use host::{Host, Proxies};
 pub use keys::{Key, Keys};
+pub use models::{EditFormat, ModelSettings, Models};
 pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
 pub use remote::RemoteSettings;
 pub use rule::CommandRule;
@@ -68,8 +70,12 @@ pub struct Settings {
     pub compaction: Compaction,
     pub undo: UndoSettings,
     pub reasoning: Reasoning,
-    /// `None` leaves it to the server.
-    pub temperature: Option<f64>,
+    pub models: Models,
+    /// Reasoning of a local model is cut off after this many tokens. `None` sets no limit.
+    pub max_reasoning_tokens: Option<usize>,
+    /// A request comes with the project's state and the files that it is about.
+    pub attaches_context: bool,
+    pub check_command: Option<String>,
     pub stream: bool,
     /// A request for a route comes before the first with tools.
     pub staged: bool,
@@ -117,6 +123,8 @@ pub struct ContextSettings {
     /// `None` is `auto`.
     pub window: Option<u32>,
     pub fallback: u32,
+    /// The user has set `fallback`, so it is not raised or lowered to suit the memory.
+    pub fallback_is_set: bool,
     pub cloud_fallback: u32,
 }
 
@@ -231,6 +239,7 @@ impl Settings {
                     text => number(WINDOWS)(text).map(Some).map_err(|expected| format!("{expected}, or auto")),
                 })?,
                 fallback: values.get("context_fallback", number(WINDOWS))?,
+                fallback_is_set: values.raw("context_fallback").source != Source::Default,
                 cloud_fallback: values.get("cloud_context_fallback", number(WINDOWS))?,
             },
             compaction: Compaction {
@@ -264,11 +273,11 @@ impl Settings {
                 (true, reasoning) => reasoning,
                 (false, _) => Reasoning::Off,
             },
-            temperature: values.get("temperature", |text| match text.parse() {
-                Ok(temperature @ 0.0..=2.0) => Ok(Some(temperature)),
-                _ if text == "auto" => Ok(None),
-                _ => Err("expected auto, or a number from 0 to 2".into()),
-            })?,
+            models: Models::resolve(&values)?,
+            max_reasoning_tokens: Some(values.get("max_reasoning_tokens", number(0..=16_777_216))?)
+                .filter(|max| *max > 0),
+            attaches_context: values.get("attach_context", boolean)?,
+            check_command: Some(values.raw("check_command").text()).filter(|command| !command.is_empty()),
             stream: values.get("stream", boolean)?,
             staged: values.get("tool_exposure", |mode| match mode {
                 "full" | "staged" => Ok(mode == "staged"),

@@ -1,6 +1,6 @@
 //! The providers, built in and named, each with a host, a key and a model of its own.
 
-use super::file::{ProviderSection, nearest};
+use super::file::{Section, nearest};
 use super::sources::{Source, Value, Values};
 use super::{ConfigError, Host, Key, Keys, Variables, WINDOWS, number};
 
@@ -133,7 +133,7 @@ fn find<'a>(all: &'a [(String, Result<ProviderSettings, String>)], name: &str) -
 
 struct Lookup<'a> {
     name: &'a str,
-    section: Option<&'a ProviderSection>,
+    section: Option<&'a Section>,
     values: &'a Values,
     variables: Variables<'a>,
 }

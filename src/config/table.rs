@@ -48,9 +48,12 @@ pub const SETTINGS: &[Setting] = &[
     setting("sandbox", "ZCODER_SANDBOX", "false", "Run commands unasked, confined by bubblewrap"),
     setting("sandbox_network", "ZCODER_SANDBOX_NETWORK", "false", "Let confined commands use the network"),
     setting("sandbox_writable", "ZCODER_SANDBOX_WRITABLE", "", "More paths that confined commands may write: a list, or joined by colons"),
-    setting("verify", "ZCODER_VERIFY", "true", "Have the model check its edits before a turn ends"),
+    setting("verify", "ZCODER_VERIFY", "true", "Run the project's check after the model's last edit"),
+    setting("check_command", "ZCODER_CHECK_COMMAND", "", "That check, in workspaces for which /check has set none; otherwise it is offered from the manifest"),
+    setting("attach_context", "ZCODER_ATTACH_CONTEXT", "true", "Send the project's state, and the files that a request is about, with the request"),
+    setting("edit_format", "ZCODER_EDIT_FORMAT", "auto", "How the model is asked to edit: tools, text for code blocks in its reply, or auto"),
     setting("context_window", "ZCODER_CONTEXT_WINDOW", "auto", "Context size in tokens: auto, or at least 4096").flag("context-window", None, "TOKENS"),
-    setting("context_fallback", "ZCODER_CONTEXT_FALLBACK", "32768", "The size that auto asks Ollama for, and assumes of a local server that states none"),
+    setting("context_fallback", "ZCODER_CONTEXT_FALLBACK", "32768", "The size that auto takes where it cannot tell what fits; if it is set, also where it can"),
     setting("cloud_context_fallback", "ZCODER_CLOUD_CONTEXT_FALLBACK", "262144", "The size assumed of a cloud model that states none"),
     setting("compact_percent", "ZCODER_COMPACT_PERCENT", "85", "How full the context gets before it is compacted, 25 to 90").flag("compact-at", None, "PERCENT"),
     setting("compact_max_tokens", "ZCODER_COMPACT_MAX_TOKENS", "2048", "Most tokens in a checkpoint's summary"),
@@ -66,6 +69,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("undo_keep_days", "ZCODER_UNDO_KEEP_DAYS", "14", "Days until a snapshot is pruned"),
     setting("think", "ZCODER_THINK", "true", "Let models that can reason do so"),
     setting("reasoning_effort", "ZCODER_REASONING_EFFORT", "auto", "How hard to reason: auto, none, minimal, low, medium, high, xhigh or max").flag("effort", None, "LEVEL"),
+    setting("max_reasoning_tokens", "ZCODER_MAX_REASONING_TOKENS", "4096", "Where a local model's reasoning is cut off, unless an effort is set; 0 is no limit"),
     setting("temperature", "ZCODER_TEMPERATURE", "auto", "For models on your own servers: auto, or from 0 to 2"),
     setting("stream", "ZCODER_STREAM", "true", "Have replies sent as they are written"),
     setting("tool_exposure", "ZCODER_TOOL_EXPOSURE", "full", "full, or staged: the model first decides whether a request needs tools").flag("tool-exposure", None, "MODE"),
@@ -145,6 +149,17 @@ pub const PROVIDER_KEYS: &[(&str, &str)] = &[
     ("api_key", "Its key"),
     ("api_key_env", "The variable that holds its key"),
     ("context_window", "Its context size in tokens"),
+];
+
+/// The keys of a `[models.NAME]` section.
+pub const MODEL_KEYS: &[(&str, &str)] = &[
+    ("temperature", "As the setting, from 0 to 2"),
+    ("top_p", "From 0 to 1"),
+    ("top_k", "A whole number"),
+    ("min_p", "From 0 to 1"),
+    ("presence_penalty", "From -2 to 2"),
+    ("repeat_penalty", "From 0 to 2"),
+    ("edit_format", "As the setting: auto, tools or text"),
 ];
 
 /// A later switch wins over an earlier one, and a flag with a value over both.

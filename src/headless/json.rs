@@ -68,9 +68,9 @@ pub fn entry(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value 
         Body::Quote(Quote { role, heading, text }) => {
             json!({"id": id, "turn": turn, "type": role, "heading": heading, "text": text})
         }
-        Body::Summary(TurnSummary { outcome, elapsed, usage }) => json!({
+        Body::Summary(TurnSummary { outcome, elapsed, usage, record }) => json!({
             "id": id, "turn": turn, "type": "summary", "outcome": outcome, "seconds": elapsed.as_secs_f64(),
-            "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
+            "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "record": record,
         }),
     }
 }

@@ -20,6 +20,8 @@ pub struct Plain {
     is_working: bool,
     /// It is printed after the failure that it answers.
     offer: Option<Offer>,
+    /// It is printed after the answer.
+    record: Option<TurnRecord>,
 }
 
 impl Plain {
@@ -34,6 +36,7 @@ impl Plain {
             plan: Vec::new(),
             is_working: false,
             offer: None,
+            record: None,
         }
     }
 
@@ -99,7 +102,10 @@ impl Plain {
 
     fn entry(&mut self, Entry { id, body, .. }: &Entry) {
         match body {
-            Body::Request(_) => _ = self.commentary.take().inspect(|text| report(text.trim())),
+            Body::Request(_) => {
+                self.commentary.take().inspect(|text| report(text.trim()));
+                self.report_record();
+            }
             Body::Reply(reply) => match reply.state {
                 _ if reply.text.is_empty() => {}
                 ReplyState::Receiving => {}
@@ -116,7 +122,14 @@ impl Plain {
             Body::Notice(notice) => report_notice(notice),
             Body::Quote(Quote { role: QuoteRole::Relay, heading, text }) => report(&format!("{heading}\n{text}")),
             // Another harness's is the turn's answer.
-            Body::Quote(_) | Body::Summary(_) => {}
+            Body::Quote(_) => {}
+            Body::Summary(summary) => self.record.clone_from(&summary.record),
+        }
+    }
+
+    fn report_record(&mut self) {
+        if let Some(record) = self.record.take() {
+            report(&record.line());
         }
     }
 
@@ -125,6 +138,7 @@ impl Plain {
         if let Some(answer) = answer.filter(|answer| !answer.is_empty() && !streamed.ends_with(answer)) {
             print(&format!("{}\n", answer.trim_matches('\n')))?;
         }
+        self.report_record();
         match outcome {
             Outcome::Blocked => report("Error: the work is blocked."),
             Outcome::Stopped => report("Cancelled."),
@@ -161,6 +175,7 @@ fn report_card(card: &ToolCard) {
         ToolState::Pending => {}
         ToolState::Running => report(&format!("▸ {call}")),
         ToolState::Done => report(&format!("  ✓ {}", card.outcome)),
+        ToolState::Failed if card.is_slip => report(&format!("  ↻ {call}: {}", card.outcome)),
         ToolState::Failed | ToolState::Interrupted => report(&format!("  ✗ {call}: {}", card.outcome)),
     }
 }

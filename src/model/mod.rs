@@ -94,6 +94,21 @@ pub struct ModelFacts {
     /// The window that it is loaded with now.
     pub loaded_window: Option<u32>,
     pub most_output: Option<u32>,
+    pub footprint: Option<Footprint>,
+}
+
+/// The memory that a model takes once it is loaded.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    pub weight_bytes: u64,
+    /// For the key-value cache.
+    pub bytes_per_token: u64,
+}
+
+impl Footprint {
+    pub fn bytes(self, window: u32) -> f64 {
+        self.weight_bytes as f64 + self.bytes_per_token as f64 * f64::from(window)
+    }
 }
 
 /// How a model's reasoning is steered.
@@ -125,6 +140,8 @@ pub struct ChatRequest<'a> {
     pub max_output_tokens: u32,
     /// `None` leaves it to the model. Only local servers get it, as hosted models may refuse it.
     pub temperature: Option<f64>,
+    /// Further sampling options, which go only where the temperature goes.
+    pub sampling: &'a [(&'static str, Value)],
     /// A JSON Schema for the reply, which not every server enforces.
     pub format: Option<&'a Value>,
     pub stream: bool,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{EntryId, FileDiff, ToolCard, ToolState};
 
 /// These learn only once they run that a file is secret and has to be asked about, so their running is told with their end.
-const READERS: [&str; 4] = ["read_file", "read_file_range", "search", "git_diff"];
+const READERS: [&str; 3] = ["read_file", "search", "git_diff"];
 
 pub fn call_id(entry: EntryId) -> String {
     format!("tool_{}", entry.0)

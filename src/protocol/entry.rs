@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::TurnRecord;
+
 /// Rises through a session and is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
@@ -149,6 +151,9 @@ pub struct ToolCard {
     pub elapsed: Option<Duration>,
     /// The user typed it, after `!`.
     pub by_user: bool,
+    /// It failed on a slip that the model is told how to put right, so it is shown quietly.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_slip: bool,
     /// `None` while a large detail is still in the store: ask with `Op::LoadDetail`.
     pub detail: Option<ToolDetail>,
 }
@@ -165,6 +170,7 @@ impl ToolCard {
             starts_open: false,
             elapsed: None,
             by_user: false,
+            is_slip: false,
             detail: Some(ToolDetail::default()),
         }
     }
@@ -320,11 +326,14 @@ impl Notice {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TurnSummary {
     pub outcome: Outcome,
     pub elapsed: Duration,
     pub usage: Usage,
+    /// `None` for a turn that was interrupted, or saved by a release that kept no record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<TurnRecord>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

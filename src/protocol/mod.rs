@@ -21,6 +21,7 @@ mod session;
 mod status;
 mod team;
 mod transcript;
+mod turn_record;
 
 pub use agenda::*;
 pub use anchor::*;
@@ -40,3 +41,4 @@ pub use session::*;
 pub use status::*;
 pub use team::*;
 pub use transcript::*;
+pub use turn_record::*;

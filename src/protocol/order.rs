@@ -35,6 +35,7 @@ pub const ORDERS: &[Command<ReadOrder>] = &[
     Command { names: &["compact"], needs: Accounts, argument: "", action: |_| Ok(Order::Compact), help: "Condense the history into a checkpoint" },
     Command { names: &["tasks"], needs: Background, argument: "[cancel ID]", action: tasks, help: "List or stop background tasks" },
     Command { names: &["permissions"], needs: Machine, argument: "[remove N]", action: permissions, help: "List or remove command rules" },
+    Command { names: &["check"], needs: Machine, argument: "[COMMAND|off|auto]", action: |command| Ok(Order::Check(command.to_owned())), help: "Show or set the command that checks the model's edits" },
     Command { names: &["instructions"], needs: Machine, argument: "[reload]", action: |word| Ok(KnowledgeOrder::Instructions { reload: reload(word)? }.into()), help: "List the instruction files in force" },
     Command { names: &["skills"], needs: Machine, argument: "[reload]", action: |word| Ok(KnowledgeOrder::Skills { reload: reload(word)? }.into()), help: "List the Skills" },
     Command { names: &["skill"], needs: Machine, argument: "NAME", action: |name| Ok(KnowledgeOrder::Activate(name.to_owned()).into()), help: "Activate a Skill" },
@@ -103,6 +104,9 @@ pub enum Order {
     /// By its number or text, or `all`.
     #[serde(skip)]
     RemoveRule(String),
+    /// Empty to show the check command.
+    #[serde(skip)]
+    Check(String),
     #[serde(skip)]
     Knowledge(KnowledgeOrder),
     Goal(GoalOrder),

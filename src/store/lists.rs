@@ -7,6 +7,8 @@ use std::path::Path;
 use super::private;
 
 pub const COMMAND_RULES: &str = "command-rules.json";
+/// The check command of a workspace, or `off`.
+pub const CHECKS: &str = "checks.json";
 pub const MEMORY: &str = "memory.json";
 pub const OPENCODE_MODEL: &str = "opencode-model.json";
 

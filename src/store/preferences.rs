@@ -12,6 +12,8 @@ pub const WINDOW: &str = "window.json";
 pub const PROJECTS: &str = "projects.json";
 /// The provider, and the model and host of each, as last chosen.
 pub const CHOICES: &str = "choices.json";
+/// How well each model has edited through tool calls.
+pub const MODELS: &str = "models.json";
 /// The keys that were typed in the window, by provider.
 pub const KEYS: &str = "keys.json";
 

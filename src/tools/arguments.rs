@@ -9,9 +9,11 @@ use crate::protocol::ToolCall;
 use crate::workspace::output::abridge;
 
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
-const BLOCKS: [(&str, &[&str]); 9] = [
+const BLOCKS: [(&str, &[&str]); 11] = [
+    ("read_file", &["numbered"]),
+    ("edit", &["blocks", "removes"]),
     ("write_file", &["content"]),
-    ("replace_text", &["old_text", "new_text"]),
+    ("replace_text", &["old_text", "new_text", "further_edits"]),
     ("apply_patch", &["patch"]),
     ("update_plan", &["plan", "steps"]),
     ("announce_task", &["description"]),
@@ -25,8 +27,17 @@ const LONGEST_SHOWN: usize = 4096;
 const SUBJECTS: [&str; 9] =
     ["command", "query", "path", "status", "text", "name", "title", "target_instance_id", "verdict"];
 
-/// Only what Ollama passes on to the model; limits go in the descriptions.
+/// Returns the schema that the model is offered.
 pub(super) fn schema<T: Tool>() -> Value {
+    let mut schema = full_schema::<T>();
+    if let Some(properties) = schema["properties"].as_object_mut() {
+        properties.retain(|name, _| !T::UNLISTED.contains(&name.as_str()));
+    }
+    schema
+}
+
+/// Only what Ollama passes on to the model; limits go in the descriptions.
+fn full_schema<T: Tool>() -> Value {
     let generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
     plain(&generator.into_root_schema_for::<T>().to_value(), true)
 }
@@ -51,13 +62,17 @@ fn plain(derived: &Value, is_root: bool) -> Value {
 }
 
 pub(super) fn parse<T: Tool>(arguments: &Value) -> Result<T> {
-    let schema = schema::<T>();
     let parsed = object(arguments).and_then(|object| {
         let mut arguments = object.into();
-        unquote(&mut arguments, &schema);
+        unquote(&mut arguments, &full_schema::<T>());
         Ok(serde_json::from_value(arguments)?)
     });
-    parsed.map_err(|error| anyhow!("wrong arguments: {error}. The form is {}({})", T::NAME, fields(&schema)))
+    parsed.map_err(|error| {
+        // Serde goes on to list every argument, unlisted ones too.
+        let error = error.to_string();
+        let problem = error.split(", expected ").next().filter(|_| error.starts_with("unknown field"));
+        anyhow!("wrong arguments: {}. The form is {}({})", problem.unwrap_or(&error), T::NAME, fields(&schema::<T>()))
+    })
 }
 
 /// Small models put quotes around numbers, booleans and whole lists.

@@ -7,12 +7,17 @@ use super::run_command::RunCommand;
 use super::*;
 use crate::protocol::{FileDiff, Printed, Subject};
 use crate::workspace::sandbox::{Sandbox, seems_to_have_blocked};
+use crate::workspace::secrets::holds_secrets;
 use crate::workspace::snapshots::Reach;
+use crate::workspace::syntax;
 
+/// Of one file. Later errors mostly follow from the first.
+const MAX_SYNTAX_ERRORS: usize = 3;
 const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
 
 pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> Result<Report> {
-    let (mut diffs, changes) = blocking(move || Ok((changes.diffs(), changes))).await?;
+    let (mut diffs, errors, changes) =
+        blocking(move || Ok((changes.diffs(), syntax_errors(&changes), changes))).await?;
     if diffs.is_empty() {
         return Ok(Report::success("no change".into(), "Nothing changed: the content is already as requested.".into()));
     }
@@ -33,9 +38,30 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
         let remark = diff.remark.as_ref().map(|remark| format!(", {remark}")).unwrap_or_default();
         format!("{} {} (+{} -{}{remark})", diff.kind.past_tense(), diff.path, diff.added, diff.removed)
     };
-    let text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
-    let outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file", "files"));
-    Ok(Report { diffs, shown: Some(Printed::default()), trace: Trace::Edited, ..Report::success(outcome, text) })
+    let mut text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
+    let mut outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file", "files"));
+    if !errors.is_empty() {
+        text += &format!("\nThe edit has broken the syntax. Fix this next:\n{errors}");
+        outcome += ", with a new syntax error";
+    }
+    Ok(Report {
+        diffs,
+        shown: Some(Printed::plain(errors.as_str())),
+        effect: Effect::Edited { breaks_syntax: !errors.is_empty() },
+        changed: changes.originals().map(|(path, _)| path.to_string()).collect(),
+        ..Report::success(outcome, text)
+    })
+}
+
+/// Returns a line for each error that the changes bring in. Secret files are left out, since an error quotes its line.
+fn syntax_errors(changes: &ChangeSet) -> String {
+    let mut lines = Vec::new();
+    for (path, before, after) in changes.contents().filter(|(path, _, after)| !holds_secrets(path.as_path(), after)) {
+        let [before, after] = [before, after].map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
+        let errors = syntax::new_errors(path.as_path(), &before, &after);
+        lines.extend(errors.iter().take(MAX_SYNTAX_ERRORS).map(|error| format!("{path}, {error}")));
+    }
+    lines.join("\n")
 }
 
 /// Runs what the user has typed after `!`, under the same policy as the model's commands.
@@ -63,7 +89,7 @@ pub(super) async fn command(mut launch: Launch, context: &Context, supervisor: &
     let leaves_sandbox = context.safeguards.sandbox.is_some() && !launch.confined;
     let question = match decision? {
         Decision::Refuse(reason) => {
-            return Ok(Report::failure(
+            return Ok(Report::refusal(
                 &format!("blocked: {reason}"),
                 &format!("{reason}. Nothing was done. Do not work around that."),
             ));
@@ -83,11 +109,12 @@ pub(super) async fn command(mut launch: Launch, context: &Context, supervisor: &
     }
     if launch.background {
         let is_cut_off = launch.confined && !context.safeguards.sandbox.as_ref().is_some_and(Sandbox::has_network);
+        let effect = Effect::Detached(launch.line.clone());
         let task = supervisor.detach(launch, context);
         let reach =
             if is_cut_off { " It is in a sandbox of its own, where no other command can connect to it." } else { "" };
         let text = format!("Started as {task}. You will be told when it ends; do not wait for it.{reach}");
-        return Ok(Report::success(format!("started as {task}"), text));
+        return Ok(Report { effect, ..Report::success(format!("started as {task}"), text) });
     }
 
     let mut report = run(&launch, context, supervisor).await?;

@@ -8,7 +8,6 @@ use crate::workspace::ChangeSet;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DeleteFile {
-    /// Relative path
     path: String,
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
-use super::{Context, Report, Supervisor, arguments, permit};
+use super::{Context, Effect, Report, Supervisor, arguments, permit};
 use crate::protocol::{Subject, ToolSpec};
 use crate::workspace::snapshots::Reach;
 
@@ -38,8 +38,9 @@ pub(super) async fn call(
     supervisor.starting(tool.may_write().then_some(Reach::Everything)).await;
     let report =
         if context.cancel.is_cancelled() { Ok(Report::cancelled()) } else { tool.call(arguments, context).await };
-    if tool.may_write() {
-        supervisor.finished().await;
+    if !tool.may_write() {
+        return report;
     }
-    report
+    supervisor.finished().await;
+    report.map(|report| Report { effect: Effect::Other, ..report })
 }

@@ -32,9 +32,9 @@ impl Tool for GitDiff {
         })?;
         Ok(match text.lines().count() {
             0 if !context.workspace.absolute(&path).exists() => bail!("{path} does not exist"),
-            0 => Plan::Check { text: "No changes, unless in ignored files.".into(), outcome: "no changes".into() },
+            0 => Plan::Answer { text: "No changes, unless in ignored files.".into(), outcome: "no changes".into() },
             lines => {
-                Plan::Check { text: abridge(&text, context.output_limit), outcome: counted(lines, "line", "lines") }
+                Plan::Answer { text: abridge(&text, context.output_limit), outcome: counted(lines, "line", "lines") }
             }
         })
     }

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::read_file_range::{READ_ON, read_lines};
+use super::read_file::LineRange;
 use super::{Context, Plan, Tool, counted};
 
 pub const ACTIVATE_SKILL: &str = "activate_skill";
@@ -68,12 +68,8 @@ impl Tool for ReadSkillResource {
             ..context.clone()
         };
         let file = within.workspace.resolve(&self.path).ok().filter(|path| within.workspace.absolute(path).is_file());
-        file.with_context(|| format!("the folder of {} has no file {}", self.name, self.path))?;
-        let mut plan = read_lines(&within, &self.path, self.start_line.unwrap_or(1).max(1)..=usize::MAX, false)?;
-        if let Plan::Excerpt { text, .. } = &mut plan {
-            *text = text.replace(READ_ON, "[Stopped at the size limit. Read on");
-        }
-        Ok(plan)
+        let file = file.with_context(|| format!("the folder of {} has no file {}", self.name, self.path))?;
+        LineRange { lines: self.start_line.unwrap_or(1).max(1)..=usize::MAX, numbered: false }.read_file(&file, &within)
     }
 }
 

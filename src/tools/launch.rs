@@ -7,13 +7,21 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, ensure};
 use tokio::process::Command;
 
-use super::{Context, Report, Trace, blocking};
+use super::named_files::NamedFiles;
+use super::{Context, Effect, Report, blocking};
 use crate::config::Keys;
 use crate::protocol::Printed;
+use crate::workspace::digest::digest;
 use crate::workspace::process::{self, Ending, Sink};
-use crate::workspace::shell::Script;
+use crate::workspace::shell::{Purpose, Script};
 use crate::workspace::terminal::Terminal;
 use crate::workspace::{Inside, environment};
+
+/// How much of a command's output is kept for the model to read on in.
+const MAX_SAVED_OUTPUT_BYTES: usize = 1 << 20;
+const PASSED_CHECK_BYTES: usize = 1000;
+const FAILED_CHECK_BYTES: usize = 4000;
+const OTHER_OUTPUT_BYTES: usize = 6000;
 
 #[derive(Clone)]
 pub struct Launch {
@@ -30,7 +38,10 @@ pub struct Launch {
 pub type Watcher<'a> = &'a (dyn Fn(Printed, Duration) + Sync);
 
 struct Watched<'a> {
+    /// Keeps what the card shows.
     terminal: Terminal,
+    /// Keeps far more, in which to look for failures.
+    long_terminal: Terminal,
     watcher: Watcher<'a>,
     keys: &'a Keys,
     began: Instant,
@@ -41,6 +52,7 @@ impl Sink for Watched<'_> {
 
     fn write(&mut self, bytes: &[u8]) {
         self.terminal.write(bytes);
+        self.long_terminal.write(bytes);
     }
 
     fn tick(&mut self) {
@@ -71,11 +83,22 @@ impl Launch {
 
     pub async fn run(&self, context: &Context, watcher: Watcher<'_>) -> Result<Report> {
         let (launch, owned) = (self.clone(), context.clone());
-        let prepared = blocking(move || Ok((launch.command(&owned)?, Script::parse(&launch.line).leaves_jobs)));
+        let prepared = blocking(move || {
+            let script = Script::parse(&launch.line);
+            let purpose = Purpose::of(&launch.line, owned.check_command.as_deref());
+            let named_files = NamedFiles::of(&script, &launch.directory, &owned.workspace);
+            Ok((launch.command(&owned)?, script, purpose, named_files))
+        });
         let Some(prepared) = context.cancel.run_until_cancelled(prepared).await else { return Ok(Report::cancelled()) };
-        let ((command, leaves_jobs), keys) = (prepared?, &context.safeguards.keys);
-        let mut output =
-            Watched { terminal: Terminal::new(context.output_limit), watcher, keys, began: Instant::now() };
+        let (command, script, purpose, named_files) = prepared?;
+        let keys = &context.safeguards.keys;
+        let mut output = Watched {
+            terminal: Terminal::new(context.output_limit),
+            long_terminal: Terminal::new(MAX_SAVED_OUTPUT_BYTES.max(context.output_limit)),
+            watcher,
+            keys,
+            began: Instant::now(),
+        };
         let ending = process::run(command, self.timeout, &mut output, &context.cancel)
             .await
             .context("cannot start the shell")?;
@@ -95,18 +118,47 @@ impl Launch {
         };
         let (elapsed, mut printed) = (output.began.elapsed(), output.terminal.finish());
         keys.mask(&mut printed.text);
-        let mut text = format!("{heading}\n{}", printed.text);
-        if leaves_jobs && matches!(ending, Ending::Exited(_)) {
+        let succeeded = ending == Ending::Exited(0);
+        let mut whole = output.long_terminal.finish().text;
+        keys.mask(&mut whole);
+        let mut text = format!("{heading}\n{}", self.for_model(whole, purpose, succeeded, context));
+        if script.commands.iter().any(|words| words[0].text == "cd") && !self.is_typed {
+            text =
+                format!("{}\n[cd does not last. The next command starts in the root, or in its cwd.]", text.trim_end());
+        }
+        if script.leaves_jobs && matches!(ending, Ending::Exited(_)) {
             text = format!("{}\n[Jobs started with & were stopped when it ended.]", text.trim_end());
         }
+        let workspace = context.workspace.clone();
         Ok(Report {
-            succeeded: ending == Ending::Exited(0),
+            succeeded,
             text,
             outcome: if self.confined { outcome + ", in the sandbox" } else { outcome },
             shown: Some(printed),
             elapsed: Some(elapsed),
-            trace: Trace::Checked,
+            effect: Effect::Ran { line: self.line.clone(), purpose },
+            changed: blocking(move || Ok(named_files.changed(&workspace))).await?,
             ..Report::default()
         })
+    }
+
+    /// Cuts long output. That of a check matters for its verdict, while that of `cat` or `git diff` is wanted as it is.
+    fn for_model(&self, output: String, purpose: Purpose, succeeded: bool, context: &Context) -> String {
+        let max_bytes = match purpose {
+            Purpose::Check if succeeded => PASSED_CHECK_BYTES,
+            Purpose::Check => FAILED_CHECK_BYTES,
+            Purpose::Other if !self.is_typed => OTHER_OUTPUT_BYTES,
+            _ => OTHER_OUTPUT_BYTES.max(context.output_limit / 2),
+        };
+        let max_bytes = max_bytes.min(context.output_limit);
+        if output.len() <= max_bytes {
+            return output;
+        }
+        // An eighth is left for the marks of what is omitted.
+        let name = context.ledger.save_output(&output);
+        format!(
+            "{}\n[For the omitted lines, call read_file with the path {name}.]",
+            digest(&output, max_bytes * 7 / 8).trim_end()
+        )
     }
 }

@@ -1,11 +1,17 @@
 //! What the tools remember during one conversation.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
 
 use crate::config::{Profile, Rule, Settings};
 use crate::protocol::{Permission, Policy};
 use crate::workspace::{Inside, Snapshot};
+
+/// Starts the name under which `read_file` reads a command's saved output.
+const OUTPUT_PREFIX: &str = "output:";
+const MAX_SAVED_OUTPUTS: usize = 16;
 
 #[derive(Default)]
 pub struct Ledger(Mutex<Records>);
@@ -19,6 +25,10 @@ pub(super) struct Records {
     pub misremembered: HashSet<Inside>,
     /// Each edited file as we first found it, for a diff without Git.
     pub originals: BTreeMap<Inside, Option<Snapshot>>,
+    /// New files that have been refused once, for looking like a misspelling of another.
+    pub questioned_paths: HashSet<String>,
+    /// The latest outputs that were cut for the model, by name.
+    outputs: VecDeque<(String, Arc<str>)>,
 }
 
 impl Ledger {
@@ -61,6 +71,22 @@ impl Ledger {
 
     pub fn policy(&self) -> Policy {
         self.records().policy
+    }
+
+    /// Returns the name to read it by. A hash keeps that from meaning another output after a restart.
+    pub(super) fn save_output(&self, output: &str) -> String {
+        let name = format!("{OUTPUT_PREFIX}{}", &blake3::hash(output.as_bytes()).to_hex()[..6]);
+        let outputs = &mut self.records().outputs;
+        outputs.push_front((name.clone(), output.into()));
+        outputs.truncate(MAX_SAVED_OUTPUTS);
+        name
+    }
+
+    /// Returns `None` if the name is not that of an output.
+    pub(super) fn saved_output(&self, name: &str) -> Option<Result<Arc<str>>> {
+        name.strip_prefix(OUTPUT_PREFIX).filter(|hash| hash.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        let output = self.records().outputs.iter().find(|(own, _)| own == name).map(|(_, output)| output.clone());
+        Some(output.context("that output is no longer kept. Run the command again."))
     }
 
     pub(super) fn records(&self) -> MutexGuard<'_, Records> {

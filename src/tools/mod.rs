@@ -2,6 +2,7 @@
 //!
 //! A tool only ever plans. The registry asks for approval and carries the plan out.
 
+mod aliases;
 mod apply_patch;
 mod arguments;
 mod ask_user;
@@ -14,9 +15,10 @@ mod knowledge;
 mod launch;
 mod ledger;
 mod list_files;
+mod named_files;
+mod paths;
 mod permit;
 mod read_file;
-mod read_file_range;
 mod registry;
 mod replace_text;
 mod report;
@@ -25,6 +27,7 @@ mod safeguards;
 mod search;
 mod secrets;
 mod team;
+mod text_edit;
 mod verify_goal;
 mod write_file;
 
@@ -39,12 +42,15 @@ pub use knowledge::{ACTIVATE_SKILL, Knowledge, REMEMBER};
 pub use launch::Launch;
 pub use ledger::Ledger;
 pub use permit::{Approver, Verdict, permit};
-pub use registry::{Supervisor, Toolbox, blocking};
-pub use report::{Report, Trace};
+pub use read_file::READ_FILE;
+pub use registry::{Supervisor, Teamwork, Toolbox, blocking};
+pub use report::{Effect, Report};
+pub use run_command::RUN_COMMAND;
 pub use safeguards::{Decision, Safeguards};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 pub use team::Appeal;
+pub use text_edit::{TEXT_EDIT, TextEdit, TextEdits};
 use tokio_util::sync::CancellationToken;
 pub use verify_goal::VERIFY_GOAL;
 
@@ -55,26 +61,16 @@ use crate::workspace::{ChangeSet, Inside, Workspace};
 trait Tool: DeserializeOwned + JsonSchema {
     const NAME: &'static str;
     const DESCRIPTION: &'static str;
+    /// Arguments that are taken but not offered, since every request pays for the schema.
+    const UNLISTED: &'static [&'static str] = &[];
 
     /// Runs on a thread that may block. It must change nothing.
     fn plan(self, context: &Context) -> Result<Plan>;
 }
 
 enum Plan {
-    Answer {
-        text: String,
-        outcome: String,
-    },
-    /// An answer that counts as a look at the turn's edits.
-    Check {
-        text: String,
-        outcome: String,
-    },
-    Excerpt {
-        text: String,
-        outcome: String,
-        of: Excerpt,
-    },
+    Answer { text: String, outcome: String },
+    Excerpt { text: String, outcome: String, of: Excerpt },
     Edit(ChangeSet),
     Command(Launch),
     Remember(String),
@@ -98,6 +94,10 @@ pub struct Context {
     pub knowledge: Option<Arc<dyn Knowledge>>,
     /// The secret files that the user has let this call read.
     pub disclosed: Vec<Inside>,
+    /// The user's latest requests, which say what an edit may remove.
+    pub requests: Arc<str>,
+    /// The command with which the project checks itself.
+    pub check_command: Option<Arc<str>>,
     /// Most bytes in one result.
     pub output_limit: usize,
     pub cancel: CancellationToken,

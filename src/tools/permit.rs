@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::{Context, Report};
+use super::{Context, Effect, Report};
 use crate::protocol::{Answer, Permission, Policy, Subject};
 
 #[async_trait]
@@ -29,7 +29,7 @@ pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver
     }
     let (offers_always, offers_rules) = (policy.offers_always(&subject), !subject.rules().is_empty());
     let refused = |outcome, reason: &str| {
-        Report::failure(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
+        Report::refusal(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
     };
     let verdict = match permission.map_or(Permission::Ask, |permission| *permission(&mut policy)) {
         Permission::Deny => return Err(refused("denied", "the user's settings deny this.")),
@@ -50,10 +50,13 @@ pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver
             *permission(&mut context.ledger.records().policy) = Permission::Allow;
             Ok(())
         }
-        Verdict::Answered(Answer::Refuse(note)) if !note.is_empty() => Err(Report::failure(
-            &format!("refused: {note}"),
-            &format!("the user refused, so nothing was done, and says: {note}"),
-        )),
+        Verdict::Answered(Answer::Refuse(note)) if !note.is_empty() => {
+            let reason = format!("the user refused, so nothing was done, and says: {note}");
+            Err(Report {
+                effect: Effect::Refused { with_note: true },
+                ..Report::failure(&format!("refused: {note}"), &reason)
+            })
+        }
         Verdict::Answered(_) => Err(refused("refused", "the user refused.")),
     }
 }

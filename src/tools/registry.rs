@@ -15,7 +15,7 @@ use crate::workspace::snapshots::Reach;
 const LONGEST_PLAN: Duration = Duration::from_secs(180);
 /// Under this many tokens of context, only the core tools are worth their schemas.
 const ROOMY_WINDOW: u32 = 8192;
-/// The same for the tools that only organise the work.
+/// The same for the tools that only organise the work, or do what a core tool can do too.
 const WIDE_WINDOW: u32 = 16384;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,20 +31,20 @@ struct Registered {
     spec: ToolSpec,
     plan: fn(&Value, &Context) -> Result<Plan>,
     needs: Needs,
-    core: bool,
+    /// The model is told of it. Any other tool still runs if it is called.
+    is_listed: bool,
 }
 
-fn register<T: Tool>(needs: Needs, core: bool) -> Registered {
+fn register<T: Tool>(needs: Needs, is_listed: bool) -> Registered {
     let spec =
         ToolSpec { name: T::NAME.into(), description: T::DESCRIPTION.into(), parameters: arguments::schema::<T>() };
-    Registered { spec, plan: |arguments, context| arguments::parse::<T>(arguments)?.plan(context), needs, core }
+    Registered { spec, plan: |arguments, context| arguments::parse::<T>(arguments)?.plan(context), needs, is_listed }
 }
 
 fn readers() -> Vec<Registered> {
     vec![
         register::<list_files::ListFiles>(Needs::Nothing, true),
         register::<read_file::ReadFile>(Needs::Nothing, true),
-        register::<read_file_range::ReadFileRange>(Needs::Nothing, true),
         register::<search::Search>(Needs::Nothing, true),
     ]
 }
@@ -65,6 +65,18 @@ pub trait Supervisor: Sync {
     async fn grant(&self, appeal: Appeal) -> Result<Report>;
 }
 
+/// Which of the tools that involve someone else can matter.
+#[derive(Clone, Copy, Default)]
+pub struct Teamwork {
+    /// Someone can answer a question.
+    pub has_user: bool,
+    /// Someone sees titles, and the results of background tasks.
+    pub is_interactive: bool,
+    pub has_relay: bool,
+    /// Another instance is running.
+    pub has_peers: bool,
+}
+
 #[derive(Default)]
 pub struct Toolbox {
     own: Vec<Registered>,
@@ -72,28 +84,45 @@ pub struct Toolbox {
 }
 
 impl Toolbox {
-    pub fn new(policy: Policy, window: u32, require_finish: bool) -> Self {
-        let mut tools = readers();
-        tools.extend([
+    pub fn new(policy: Policy, window: u32, lists_finish: bool) -> Self {
+        let mut own = readers();
+        own.extend([
             register::<write_file::WriteFile>(Needs::Edits, true),
             register::<replace_text::ReplaceText>(Needs::Edits, true),
-            register::<apply_patch::ApplyPatch>(Needs::Edits, false),
-            register::<delete_file::DeleteFile>(Needs::Edits, false),
-            register::<git_diff::GitDiff>(Needs::Nothing, false),
+            register::<apply_patch::ApplyPatch>(Needs::Edits, window >= WIDE_WINDOW),
+            register::<delete_file::DeleteFile>(Needs::Edits, window >= ROOMY_WINDOW),
+            register::<git_diff::GitDiff>(Needs::Nothing, window >= WIDE_WINDOW),
             register::<run_command::RunCommand>(Needs::Commands, true),
-            register::<finish::Finish>(Needs::Nothing, require_finish),
+            register::<finish::Finish>(Needs::Nothing, lists_finish),
         ]);
-        tools.retain(|tool| {
-            let denied = [(Needs::Edits, policy.edits), (Needs::Commands, policy.commands)]
-                .contains(&(tool.needs, Permission::Deny));
-            !denied && (tool.core || window >= ROOMY_WINDOW)
-        });
-        for tool in tools.iter_mut().filter(|_| !policy.sandboxed) {
-            tool.spec.parameters["properties"]
-                .as_object_mut()
-                .map(|properties| properties.shift_remove("outside_sandbox"));
+        let permissions = [(Needs::Edits, policy.edits), (Needs::Commands, policy.commands)];
+        own.retain(|tool| !permissions.contains(&(tool.needs, Permission::Deny)));
+        let mut toolbox = Self { own, foreign: Vec::new() };
+        if !policy.sandboxed {
+            toolbox.unlist_argument("outside_sandbox");
         }
-        Self { own: tools, foreign: Vec::new() }
+        toolbox
+    }
+
+    /// Has the tools that the agent calls by itself: to attach a file, to apply an edit from a reply, and to check.
+    pub fn for_agent() -> Self {
+        let own = vec![
+            register::<read_file::ReadFile>(Needs::Nothing, false),
+            register::<text_edit::TextEdits>(Needs::Edits, false),
+            register::<run_command::RunCommand>(Needs::Commands, false),
+        ];
+        Self { own, foreign: Vec::new() }
+    }
+
+    /// Returns whether a window has room for a tool that only ends the turn.
+    pub fn has_room_for_finish(window: u32) -> bool {
+        window >= ROOMY_WINDOW
+    }
+
+    pub fn unlist_argument(&mut self, name: &str) {
+        for properties in self.own.iter_mut().filter_map(|tool| tool.spec.parameters["properties"].as_object_mut()) {
+            properties.shift_remove(name);
+        }
     }
 
     /// It can look, and give its verdict.
@@ -103,21 +132,21 @@ impl Toolbox {
         Self { own, foreign: Vec::new() }
     }
 
-    pub fn add_teamwork(&mut self, window: u32, has_relay: bool) {
-        if window >= ROOMY_WINDOW {
-            self.own.push(register::<ask_user::AskUser>(Needs::Nothing, false));
-            self.own.extend(has_relay.then(|| register::<team::ListAgents>(Needs::Relay, false)));
-            self.own.extend(has_relay.then(|| register::<team::SendAgentMessage>(Needs::Relay, false)));
+    pub fn add_teamwork(&mut self, window: u32, teamwork: Teamwork) {
+        let is_roomy = window >= ROOMY_WINDOW;
+        let is_wide = window >= WIDE_WINDOW;
+        self.own.push(register::<ask_user::AskUser>(Needs::Nothing, is_roomy && teamwork.has_user));
+        if teamwork.has_relay {
+            self.own.push(register::<team::ListAgents>(Needs::Relay, is_roomy && teamwork.has_peers));
+            self.own.push(register::<team::SendAgentMessage>(Needs::Relay, is_roomy && teamwork.has_peers));
         }
-        if window >= WIDE_WINDOW {
-            self.own.push(register::<team::UpdatePlan>(Needs::Nothing, false));
-            self.own.push(register::<team::AnnounceTask>(Needs::Nothing, false));
-            self.own.push(register::<team::Delegate>(Needs::Nothing, false));
-        }
+        self.own.push(register::<team::UpdatePlan>(Needs::Nothing, is_wide));
+        self.own.push(register::<team::AnnounceTask>(Needs::Nothing, is_wide && teamwork.is_interactive));
+        self.own.push(register::<team::Delegate>(Needs::Nothing, is_wide));
     }
 
     pub fn add_memory(&mut self, window: u32) {
-        self.own.extend((window >= ROOMY_WINDOW).then(|| register::<knowledge::Remember>(Needs::Memory, false)));
+        self.own.push(register::<knowledge::Remember>(Needs::Memory, window >= WIDE_WINDOW));
     }
 
     /// `has_more` says that the system prompt does not list them all.
@@ -131,30 +160,54 @@ impl Toolbox {
         self.foreign.push(tool);
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.own.iter().any(|tool| tool.spec.name == name)
+    fn listed(&self) -> impl Iterator<Item = &Registered> {
+        self.own.iter().filter(|tool| tool.is_listed)
     }
 
-    /// The tools that count as checking an edit.
-    pub fn checks(&self) -> Vec<&'static str> {
-        [git_diff::GitDiff::NAME, run_command::RunCommand::NAME].into_iter().filter(|name| self.has(name)).collect()
+    pub fn lists(&self, name: &str) -> bool {
+        self.listed().any(|tool| tool.spec.name == name)
+    }
+
+    /// Returns whether a call of this name would run.
+    pub fn has(&self, name: &str) -> bool {
+        self.names().contains(&name)
+    }
+
+    fn names(&self) -> Vec<&str> {
+        let specs = self.own.iter().map(|tool| &tool.spec).chain(self.foreign.iter().map(|tool| tool.spec()));
+        specs.map(|spec| spec.name.as_str()).collect()
+    }
+
+    pub fn is_edit(&self, name: &str) -> bool {
+        self.own.iter().any(|tool| tool.spec.name == name && tool.needs == Needs::Edits)
     }
 
     pub fn relay_tools(&self) -> usize {
-        self.own.iter().filter(|tool| tool.needs == Needs::Relay).count()
+        self.listed().filter(|tool| tool.needs == Needs::Relay).count()
     }
 
     /// The relay's come first, and then the foreign ones.
     pub fn specs(&self) -> Vec<ToolSpec> {
         let own = |for_relay| {
-            self.own.iter().filter(move |tool| (tool.needs == Needs::Relay) == for_relay).map(|tool| &tool.spec)
+            self.listed().filter(move |tool| (tool.needs == Needs::Relay) == for_relay).map(|tool| &tool.spec)
         };
         own(true).chain(self.foreign.iter().map(|tool| tool.spec())).chain(own(false)).cloned().collect()
     }
 
+    /// Returns the call in our own spelling, as far as it is evident what it means.
+    pub fn interpret(&self, call: &ToolCall) -> ToolCall {
+        let names = self.names();
+        let exact = names.iter().copied().find(|name| *name == call.name);
+        let Some(name) = exact.or_else(|| aliases::tool(&call.name, &call.arguments, &names)) else {
+            return call.clone();
+        };
+        let arguments = aliases::arguments(name, &call.name, &call.arguments);
+        ToolCall { id: call.id.clone(), name: name.to_owned(), arguments }
+    }
+
     /// `alone` says that the reply made no other call.
     pub async fn call(&self, call: &ToolCall, alone: bool, context: &Context, supervisor: &dyn Supervisor) -> Report {
-        Report::of(self.dispatch(call, alone, context, supervisor).await, context)
+        Report::of(self.dispatch(&self.interpret(call), alone, context, supervisor).await, context)
     }
 
     async fn dispatch(
@@ -168,8 +221,7 @@ impl Toolbox {
             return foreign::call(&**tool, &call.arguments, context, supervisor).await;
         }
         let Some(tool) = self.own.iter().find(|tool| tool.spec.name == call.name) else {
-            let names: Vec<_> = self.specs().into_iter().map(|spec| spec.name).collect();
-            bail!("there is no tool {:?} here. The tools are: {}.", call.name, names.join(", "));
+            return Ok(Report::slip(self.unknown_tool(&call.name), context));
         };
         if matches!(tool.needs, Needs::Edits | Needs::Commands | Needs::Memory) && context.ledger.policy().read_only {
             return Ok(Report::read_only());
@@ -186,7 +238,10 @@ impl Toolbox {
             };
             let Undisclosed(path) = match planned.map_err(|_| anyhow!("the file system did not answer"))? {
                 Ok(plan) => break plan,
-                Err(error) => error.downcast()?,
+                Err(error) => match error.downcast() {
+                    Ok(undisclosed) => undisclosed,
+                    Err(error) => return Ok(Report::slip(error, context)),
+                },
             };
             if let Err(refusal) = permit(Subject::Secret(path.to_string()), context, supervisor.approver()).await {
                 return Ok(refusal);
@@ -195,7 +250,6 @@ impl Toolbox {
         };
         match plan {
             Plan::Answer { text, outcome } => Ok(Report::success(outcome, text)),
-            Plan::Check { text, outcome } => Ok(Report { trace: Trace::Checked, ..Report::success(outcome, text) }),
             Plan::Excerpt { text, outcome, of } => Ok(Report { excerpt: Some(of), ..Report::success(outcome, text) }),
             Plan::Finish(_) if !alone => {
                 bail!("{} must be the only call in a reply. Look at the other results first.", call.name)
@@ -208,12 +262,25 @@ impl Toolbox {
                 let (context, shown) =
                     (context.clone(), Some(Printed::plain(note.split_whitespace().collect::<Vec<_>>().join(" "))));
                 let number = blocking(move || context.knowledge()?.remember(&note)).await?;
-                Ok(Report { shown, ..Report::success(format!("saved as note {number}"), "Saved.".into()) })
+                Ok(Report {
+                    shown,
+                    effect: Effect::Other,
+                    ..Report::success(format!("saved as note {number}"), "Saved.".into())
+                })
             }
             Plan::Ask(questions) => Ok(ask_user::ask(questions, context, supervisor.approver()).await),
             Plan::Appeal(appeal) => supervisor.grant(appeal).await,
             Plan::Edit(changes) => carry_out::edit(changes, context, supervisor).await,
             Plan::Command(launch) => carry_out::command(launch, context, supervisor).await,
+        }
+    }
+
+    fn unknown_tool(&self, name: &str) -> anyhow::Error {
+        let names: Vec<_> = self.specs().into_iter().map(|spec| spec.name).collect();
+        let name = &name[..name.floor_char_boundary(100)];
+        match names.iter().find(|known| strsim::damerau_levenshtein(known, name) <= 2) {
+            Some(nearest) => anyhow!("there is no tool {name:?} here. Call {nearest}."),
+            None => anyhow!("there is no tool {name:?} here. Call one of these: {}.", names.join(", ")),
         }
     }
 }

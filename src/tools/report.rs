@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Conclusion, Context};
 use crate::protocol::{Excerpt, FileDiff, Printed};
 use crate::workspace::output::abridge;
+use crate::workspace::shell::Purpose;
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -18,17 +19,34 @@ pub struct Report {
     pub elapsed: Option<Duration>,
     pub excerpt: Option<Excerpt>,
     pub diffs: Vec<FileDiff>,
-    pub trace: Trace,
+    pub effect: Effect,
+    /// The files that it is known to have changed.
+    pub changed: Vec<String>,
+    /// It failed on a slip that the model can put right by itself, which need not alarm the user.
+    pub is_slip: bool,
     pub conclusion: Option<Conclusion>,
 }
 
-/// What a call means for whether the turn's edits have been checked.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Trace {
+/// What a call has done, for the turn's record.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Effect {
     #[default]
     None,
-    Edited,
-    Checked,
+    Edited {
+        breaks_syntax: bool,
+    },
+    Ran {
+        line: String,
+        purpose: Purpose,
+    },
+    /// It has started this command in the background.
+    Detached(String),
+    /// It has done something outside the workspace's files, such as saving a note or sending a message.
+    Other,
+    /// The user or the policy did not let it run.
+    Refused {
+        with_note: bool,
+    },
 }
 
 impl Report {
@@ -36,12 +54,22 @@ impl Report {
         Self { text: format!("Error: {reason}"), outcome: outcome.to_owned(), ..Self::default() }
     }
 
+    pub fn refusal(outcome: &str, reason: &str) -> Self {
+        Self { effect: Effect::Refused { with_note: false }, ..Self::failure(outcome, reason) }
+    }
+
+    pub fn slip(error: anyhow::Error, context: &Context) -> Self {
+        // An error of the file system is no slip, and is for the user to see.
+        let is_slip = error.downcast_ref::<std::io::Error>().is_none();
+        Self { is_slip, ..Self::of(Err(error), context) }
+    }
+
     pub fn cancelled() -> Self {
         Self::failure("stopped", "the user stopped the work before this call ran.")
     }
 
     pub fn read_only() -> Self {
-        Self::failure(
+        Self::refusal(
             "refused: read-only",
             "the session is read-only, so nothing was done. Only look, and say what you would do.",
         )

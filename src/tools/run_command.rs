@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::launch::Launch;
 use super::{Context, Plan, Tool};
 
+pub const RUN_COMMAND: &str = "run_command";
 const LONGEST_SECONDS: u64 = 3600;
 const LONGEST_BACKGROUND_SECONDS: u64 = 86_400;
 /// Linux takes no longer argument.
@@ -16,9 +17,9 @@ const LONGEST_COMMAND: usize = 131_000;
 #[serde(deny_unknown_fields)]
 pub struct RunCommand {
     command: String,
-    /// Folder; default the root
+    /// Folder
     cwd: Option<String>,
-    /// Default 120, at most 3600
+    /// Default 120
     timeout_seconds: Option<u64>,
     /// For servers and long jobs: returns at once, and you are told when it ends
     background: Option<bool>,
@@ -52,8 +53,8 @@ impl RunCommand {
 }
 
 impl Tool for RunCommand {
-    const NAME: &str = "run_command";
-    const DESCRIPTION: &str = "Run a bash command that needs no input. Jobs started with & end with it.";
+    const NAME: &str = RUN_COMMAND;
+    const DESCRIPTION: &str = "Run a bash command that needs no input.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
         self.launch(false, context).map(Plan::Command)

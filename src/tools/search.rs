@@ -9,23 +9,18 @@ use crate::workspace::search::{FileMatches, Query, search};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
-    /// Regular expression; up to 16 alternatives, one a line
+    /// Regular expression
     query: String,
     /// File or folder
     path: Option<String>,
-    /// Plain text, not a pattern
-    literal: Option<bool>,
-    /// files gives names only
-    mode: Option<Mode>,
     /// Such as *.rs
     glob: Option<String>,
-    /// Such as rust or py
+    literal: Option<bool>,
+    ignore_case: Option<bool>,
+    mode: Option<Mode>,
     file_type: Option<String>,
-    /// Default 50
     max_results: Option<usize>,
-    /// 0-5, default 2
     context_lines: Option<usize>,
-    /// Default 8192
     max_chars: Option<usize>,
 }
 
@@ -33,12 +28,15 @@ pub struct Search {
 #[serde(rename_all = "lowercase")]
 enum Mode {
     Content,
+    #[serde(alias = "files_with_matches")]
     Files,
 }
 
 impl Tool for Search {
     const NAME: &str = "search";
     const DESCRIPTION: &str = "Search inside files.";
+    const UNLISTED: &[&str] =
+        &["literal", "ignore_case", "mode", "file_type", "max_results", "context_lines", "max_chars"];
 
     fn plan(self, context: &Context) -> Result<Plan> {
         let names_only = self.mode == Some(Mode::Files);
@@ -46,7 +44,8 @@ impl Tool for Search {
         let mut query = Query {
             patterns: &self.query,
             literal: self.literal.unwrap_or(false),
-            start: context.workspace.resolve_existing(self.path.as_deref().unwrap_or("."))?,
+            ignores_case: self.ignore_case.unwrap_or(false),
+            start: context.find_file(self.path.as_deref().unwrap_or("."))?.path,
             glob: self.glob.as_deref().filter(|glob| !glob.is_empty()),
             file_type: self.file_type.as_deref().filter(|name| !name.is_empty()),
             context_lines: if names_only { 0 } else { self.context_lines.unwrap_or(2).min(5) },
@@ -58,16 +57,19 @@ impl Tool for Search {
             query.with_secrets = context.open_text(&query.start).map(|_| true)?;
         }
         let found = search(&context.workspace, &query, &context.cancel)?;
-        let skipped = match &found.skipped[..found.skipped.len().min(5)] {
+        let mut remarks = match &found.skipped[..found.skipped.len().min(5)] {
             [] => String::new(),
             first => format!("\n[Not searched: {}]", first.join(", ")),
         };
+        if found.fell_back_to_literal {
+            remarks += "\n[The query is not a valid regular expression, so it was searched for as plain text.]";
+        }
         if found.files.is_empty() {
             let text = match found.complete {
-                true => "No matches. This searches contents; use list_files to find a file by name.",
+                true => "No matches. This searches contents; to find a file by name, give list_files a pattern.",
                 false => "No matches before the time ran out. Narrow the path.",
             };
-            return Ok(Plan::Answer { text: format!("{text}{skipped}"), outcome: "no matches".into() });
+            return Ok(Plan::Answer { text: format!("{text}{remarks}"), outcome: "no matches".into() });
         }
 
         let most_chars = self.max_chars.unwrap_or(8192).clamp(256, 32768).min(context.output_limit);
@@ -96,7 +98,7 @@ impl Tool for Search {
         }
         let files = counted(shown_files, "file", "files");
         Ok(Plan::Answer {
-            text: text + &skipped,
+            text: text + &remarks,
             outcome: if names_only { files } else { format!("{} in {files}", counted(shown, "match", "matches")) },
         })
     }

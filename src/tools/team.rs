@@ -36,8 +36,16 @@ pub struct UpdatePlan {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Step {
+    #[serde(alias = "content")]
     step: String,
     status: Status,
+    /// Claude Code's list has these for each step.
+    #[schemars(skip)]
+    #[serde(default, rename = "activeForm")]
+    _active_form: IgnoredAny,
+    #[schemars(skip)]
+    #[serde(default, rename = "id")]
+    _id: IgnoredAny,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -57,7 +65,7 @@ impl Tool for UpdatePlan {
 
     fn plan(self, context: &Context) -> Result<Plan> {
         ensure!(self.plan.len() <= MOST_STEPS, "a plan has at most {MOST_STEPS} steps");
-        let read = |Step { step, status }| {
+        let read = |Step { step, status, .. }| {
             let status = match status {
                 Status::Pending => StepStatus::Pending,
                 Status::InProgress => StepStatus::InProgress,

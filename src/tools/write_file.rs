@@ -1,21 +1,25 @@
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool};
-use crate::workspace::{ChangeSet, Document, Snapshot};
+use crate::workspace::patch::find_placeholder;
+use crate::workspace::syntax::dropped_definitions;
+use crate::workspace::words::{identifiers, mentions};
+use crate::workspace::{ChangeSet, Document, Inside, Snapshot, notebook};
+
+const MAX_NAMED_DEFINITIONS: usize = 12;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WriteFile {
-    /// Relative path
     path: String,
     content: String,
 }
 
 impl Tool for WriteFile {
     const NAME: &str = "write_file";
-    const DESCRIPTION: &str = "Create a file and its folders, or replace all of a file.";
+    const DESCRIPTION: &str = "Create a file, or replace all of it.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
         let path = context.workspace.resolve_for_write(&self.path)?;
@@ -24,18 +28,51 @@ impl Tool for WriteFile {
             Some(old) => {
                 let misremembered = context.ledger.records().misremembered.contains(&path);
                 ensure!(!misremembered, "a patch failed on {path}. Read it again before you overwrite it.");
-                let loses_key =
-                    context.safeguards.keys.would_be_lost(&String::from_utf8_lossy(&old.bytes), &self.content);
-                ensure!(
-                    !loses_key,
-                    "{path} holds a key that was shown to you as stars. Use replace_text, which leaves it as it is."
-                );
-                let document = Document::new(&old.bytes).with_context(|| format!("cannot overwrite {path}"))?;
-                old.with_bytes(document.rewritten(&self.content))
+                let content = rewritten(&path, &old, &self.content, context)?;
+                check_keeps_definitions(&path, &old, &self.content, context)?;
+                content
             }
-            None => Snapshot::new_file(self.content.into_bytes()),
+            None => {
+                context.check_is_no_twin(&path.to_string())?;
+                Snapshot::new_file(self.content.into_bytes())
+            }
         };
         changes.set(&path, Some(content))?;
         Ok(Plan::Edit(changes))
     }
+}
+
+/// Returns the file with `text` as its content, unless that plainly stands for more than it holds.
+pub(super) fn rewritten(path: &Inside, old: &Snapshot, text: &str, context: &Context) -> Result<Snapshot> {
+    let old_text = String::from_utf8_lossy(&old.bytes);
+    ensure!(
+        !context.safeguards.keys.would_be_lost(&old_text, text),
+        "{path} holds a key that was shown to you as stars. Use replace_text, which leaves it as it is."
+    );
+    // A file that grows may just have gained a comment of this kind.
+    if let Some(line) = find_placeholder(&old_text, text).filter(|_| text.len() < old_text.len()) {
+        bail!("`{line}` would take the place of real code in {path}. Use replace_text for the part that changes.");
+    }
+    let is_notebook = |bytes| path.to_string().ends_with(".ipynb") && notebook::cell_sources(bytes).is_some();
+    ensure!(!is_notebook(&old.bytes) || is_notebook(text.as_bytes()), "{path} is a notebook. Use replace_text.");
+    let document = Document::new(&old.bytes).with_context(|| format!("cannot overwrite {path}"))?;
+    Ok(old.with_bytes(document.rewritten(text)))
+}
+
+/// Small models write only the function that they have changed, and call it the file.
+fn check_keeps_definitions(path: &Inside, old: &Snapshot, text: &str, context: &Context) -> Result<()> {
+    let mut dropped = dropped_definitions(path.as_path(), &String::from_utf8_lossy(&old.bytes), text);
+    dropped.retain(|name| !identifiers(name).last().is_some_and(|name| mentions(&context.requests, name)));
+    // What the model has written in this conversation is its own to take out again.
+    if let Some(original) = context.ledger.records().originals.get(path) {
+        let original = String::from_utf8_lossy(original.as_ref().map_or(&[], |original| &original.bytes));
+        dropped.retain(|name| mentions(&original, name));
+    }
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    // The names are a part of the file.
+    context.may_read(path)?;
+    dropped.truncate(MAX_NAMED_DEFINITIONS);
+    bail!("this would remove {} from {path}. Use replace_text for just the part that changes.", dropped.join(", "))
 }

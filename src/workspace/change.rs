@@ -81,6 +81,14 @@ impl ChangeSet {
         self.changes().map(|(path, change)| (path, change.before.as_ref()))
     }
 
+    /// Returns each file that is written, with its old and its new bytes.
+    pub fn contents(&self) -> impl Iterator<Item = (&Inside, &[u8], &[u8])> {
+        self.changes().filter_map(|(path, change)| {
+            let before = change.before.as_ref().map_or(&[][..], |before| &before.bytes);
+            Some((path, before, &change.after.as_ref()?.bytes[..]))
+        })
+    }
+
     /// Writes nothing unless every file is still as it was when the plan was made.
     pub fn apply(&self) -> Result<()> {
         let folders: BTreeSet<_> = self.changes().flat_map(|(path, _)| path.folders()).collect();

@@ -29,6 +29,11 @@ impl<'a> Document<'a> {
         Ok(Self { mark, body, newline })
     }
 
+    /// Returns the text with line feeds alone.
+    pub fn text(&self) -> String {
+        if self.newline == "\r" { self.body.replace('\r', "\n") } else { self.body.replace("\r\n", "\n") }
+    }
+
     /// Each line's text and ending.
     pub(super) fn lines(&self) -> Vec<(&'a str, &'a str)> {
         self.body.split_inclusive('\n').map(split_ending).collect()
@@ -58,7 +63,7 @@ impl<'a> Document<'a> {
 
     /// The content with the one occurrence of `old` replaced; `None` if there is none. Line endings need not match.
     pub(super) fn replaced(&self, old: &str, new: &str) -> Result<Option<Vec<u8>>> {
-        let body = if self.newline == "\r" { self.body.replace('\r', "\n") } else { self.body.replace("\r\n", "\n") };
+        let body = self.text();
         let old = old.replace("\r\n", "\n").replace(self.newline, "\n");
         let Some((start, step)) = body.find(&old).zip(old.chars().next().map(char::len_utf8)) else { return Ok(None) };
         // Occurrences that overlap count too.
@@ -67,7 +72,7 @@ impl<'a> Document<'a> {
         let lines: Vec<_> = places.map(|at| body[..at].matches('\n').count()).collect();
         ensure!(
             lines.len() == 1,
-            "old_text occurs more than once ({}). Include more of the text around it.",
+            "old_text occurs more than once ({}). Include more of the text around it, or set replace_all.",
             line_numbers(&lines)
         );
         let (start, end) = (self.offset_with_returns(start), self.offset_with_returns(start + old.len()));

@@ -134,7 +134,7 @@ impl Workspace {
 
     pub fn resolve_existing(&self, path: &str) -> Result<Inside> {
         let inside = self.resolve(path)?;
-        ensure!(self.absolute(&inside).exists(), "{path} does not exist. Use list_files to see what does.");
+        ensure!(self.absolute(&inside).exists(), "{path} does not exist. Find it with list_files.");
         Ok(inside)
     }
 

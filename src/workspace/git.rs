@@ -115,6 +115,18 @@ impl<'a> Repository<'a> {
         Ok(secret.iter().fold(diff, |text, name| text + &format!("Secret, not shown: {name}\n")))
     }
 
+    /// Returns the tracked files that differ from the last commit, staged or not.
+    pub async fn modified(&self) -> Result<Vec<String>> {
+        let options =
+            ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
+        let entries = self.output(&[&options[..], &["--", "."]].concat(), LONGEST_LIST).await?;
+        // Each entry is two letters, a space, and the path from the top of the work tree.
+        let paths = entries.split_terminator('\0').filter_map(|entry| Some(self.work_tree.join(entry.get(3..)?)));
+        Ok(paths
+            .filter_map(|path| Some(path.strip_prefix(self.workspace.root()).ok()?.display().to_string()))
+            .collect())
+    }
+
     pub async fn untracked(&self, path: &Inside) -> Result<Vec<String>> {
         let names = self
             .output(

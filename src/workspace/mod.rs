@@ -4,24 +4,31 @@
 
 mod change;
 mod diff;
+pub mod digest;
 mod document;
 pub mod environment;
 mod files;
 mod gate;
 pub mod git;
 mod indentation;
+pub mod manifest;
+pub mod notebook;
 pub mod output;
 pub mod patch;
 pub mod paths;
 pub mod process;
+pub mod project_files;
+pub mod relevance;
 pub mod sandbox;
 pub mod search;
 pub mod secrets;
 mod session;
 pub mod shell;
 pub mod snapshots;
+pub mod syntax;
 pub mod terminal;
 pub mod walk;
+pub mod words;
 mod writing;
 
 pub use change::ChangeSet;

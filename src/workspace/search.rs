@@ -31,6 +31,7 @@ pub struct Query<'a> {
     /// Alternatives, one a line.
     pub patterns: &'a str,
     pub literal: bool,
+    pub ignores_case: bool,
     pub start: Inside,
     pub glob: Option<&'a str>,
     pub file_type: Option<&'a str>,
@@ -57,16 +58,22 @@ pub struct Found {
     pub complete: bool,
     /// Files that were passed over, each with the reason.
     pub skipped: Vec<String>,
+    /// The query is no valid regular expression, and was searched for as plain text.
+    pub fell_back_to_literal: bool,
 }
 
 pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) -> Result<Found> {
     let patterns: Vec<_> = query.patterns.lines().filter(|pattern| !pattern.is_empty()).collect();
     ensure!((1..=MOST_PATTERNS).contains(&patterns.len()), "query must hold 1 to {MOST_PATTERNS} patterns, one a line");
+    let build = |literal| {
+        let mut builder = RegexMatcherBuilder::new();
+        builder.fixed_strings(literal).case_insensitive(query.ignores_case).multi_line(true).crlf(true);
+        builder.build_many(&patterns)
+    };
+    let as_asked = build(query.literal);
+    let fell_back_to_literal = as_asked.is_err();
     let matcher =
-        RegexMatcherBuilder::new().fixed_strings(query.literal).multi_line(true).crlf(true).build_many(&patterns);
-    let matcher = matcher.map_err(|error| {
-        anyhow!("query is not a valid regular expression; set literal to true for plain text: {error}")
-    })?;
+        as_asked.or_else(|_| build(true)).map_err(|error| anyhow!("query cannot be searched for: {error}"))?;
 
     let mut walk = walker(workspace, &query.start);
     if let Some(name) = query.file_type {
@@ -145,7 +152,12 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
     });
     let Harvest { files, mut skipped, is_cut_short } = std::mem::take(&mut *add());
     skipped.sort();
-    Ok(Found { complete: !is_cut_short && files.len() < MOST_FILES, files: files.into_values().collect(), skipped })
+    Ok(Found {
+        complete: !is_cut_short && files.len() < MOST_FILES,
+        files: files.into_values().collect(),
+        skipped,
+        fell_back_to_literal,
+    })
 }
 
 /// Keeps the first files by name, so that the result does not depend on which thread was quicker.

@@ -32,7 +32,12 @@ pub fn answer(number: u64) -> String {
 fn turn(number: u64) -> Vec<Change> {
     let (id, request, text) = (TurnId(3 * number), format!("Explain part {number} of the shop"), answer(number));
     let entry = |offset, body| Change::Entry(Entry { id: EntryId(id.0 + offset), turn: Some(id), body });
-    let summary = TurnSummary { outcome: Outcome::Complete, elapsed: Duration::from_secs(1), usage: Usage::default() };
+    let summary = TurnSummary {
+        outcome: Outcome::Complete,
+        elapsed: Duration::from_secs(1),
+        usage: Usage::default(),
+        record: None,
+    };
     // A window of 32768 tokens holds a few more of these turns.
     let checkpoint = number.is_multiple_of(10).then(|| Change::Checkpoint(EntryId(id.0), Checkpoint::default()));
     let changes = [

@@ -30,6 +30,7 @@ pub fn run() -> Result<()> {
     // Each is in ten files, so that both have to read all.
     for (name, patterns) in [("a word", "file 1234"), ("a pattern", r"\bof \w+ 777\d$")] {
         let query = Query {
+            ignores_case: false,
             patterns,
             literal: false,
             start: Inside::default(),

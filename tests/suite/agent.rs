@@ -38,19 +38,18 @@ fn every_request_extends_the_last_and_shares_the_warm_up_prefix() {
         driver.model.last_history(),
         ["user: first", "assistant: ", "tool: text", "assistant: One", "user: second"]
     );
-    assert_eq!(chats[1]["messages"][2]["tool_calls"][0]["function"]["arguments"], json!({"path": "a"}));
-    assert_eq!(chats[1]["messages"][3]["tool_name"], "read_file");
+    assert_eq!(chats[1]["messages"][3]["tool_calls"][0]["function"]["arguments"], json!({"path": "a"}));
+    assert_eq!(chats[1]["messages"][4]["tool_name"], "read_file");
 }
 
 #[test]
-fn the_prefix_with_every_tool_is_well_within_its_10_kb() {
+fn the_prefix_with_every_tool_is_within_5_kb() {
     let warm_up = Driver::chatting([]).model.warm_ups().remove(0);
-    let all = "list_agents send_agent_message list_files read_file read_file_range search write_file replace_text apply_patch \
-        delete_file git_diff run_command finish remember ask_user update_plan announce_task delegate";
+    let all = "list_files read_file search write_file replace_text apply_patch delete_file git_diff run_command \
+        remember ask_user update_plan announce_task delegate";
     assert_eq!(tool_names(&warm_up).join(" "), all);
     let (system, tools) = (warm_up["messages"][0].to_string(), warm_up["tools"].to_string());
-    assert!(system.len() + tools.len() <= 8 * 1024, "{} + {}", system.len(), tools.len());
-    assert_has(&system, "what you did not verify");
+    assert!(system.len() + tools.len() <= 5 * 1024, "{} + {}", system.len(), tools.len());
     ["$ref", "oneOf", "anyOf", "null"].iter().for_each(|lost_by_ollama| assert_lacks(&tools, lost_by_ollama));
 }
 
@@ -59,11 +58,11 @@ fn only_tools_that_can_be_used_are_offered() {
     let offered = |flags| tool_names(&Driver::new(&[], flags, []).model.warm_ups()[0]).join(" ");
     assert_eq!(
         offered(&["--edits", "deny", "--deny-commands", "--context-window", "8192"]),
-        "list_agents send_agent_message list_files read_file read_file_range search git_diff finish remember ask_user"
+        "list_files read_file search ask_user"
     );
     assert_eq!(
         offered(&["--context-window", "4096"]),
-        "list_files read_file read_file_range search write_file replace_text run_command"
+        "list_files read_file search write_file replace_text run_command"
     );
     let mut driver = Driver::new(&[], &["--model", "plain:1b"], []);
     driver.until("No tools");
@@ -192,50 +191,4 @@ fn a_turn_ends_at_its_step_limit() {
     let run = finish(Project::new(&[]).zcoder(&model.host).env("ZCODER_MAX_STEPS", "2").args(["-p", "go"]));
     assert_eq!((run.status, model.chats().len()), (1, 2));
     assert_has(&run.stderr, "Stopped after 2 model requests");
-}
-
-#[test]
-fn a_turn_with_an_edit_ends_after_a_check_or_two_reminders() {
-    let edit = |text: &str| calls("write_file", json!({"path": "a", "content": text}));
-    let (diff, end) = (
-        || calls("git_diff", json!({})),
-        |status: &str| calls("finish", json!({"status": status, "response": "Done"})),
-    );
-    for (script, verify, reminders, is_marked) in [
-        (vec![edit("1"), diff(), says("Done")], "true", 0, false),
-        (
-            vec![edit("1"), says("Early"), calls("run_command", json!({"command": "false"})), says("Done")],
-            "true",
-            1,
-            false,
-        ),
-        (vec![edit("1"), diff(), edit("2"), end("complete"), says("Sure"), says("Done")], "true", 2, true),
-        (
-            vec![calls("replace_text", json!({"path": "a", "old_text": "x", "new_text": "y"})), says("Done")],
-            "true",
-            0,
-            false,
-        ),
-        (vec![edit("1"), says("Done"), fails(500, "out of memory")], "true", 1, true),
-        (vec![edit("1"), end("blocked")], "true", 0, false),
-        (vec![edit("1"), says("Done")], "false", 0, false),
-    ] {
-        let (requests, model) = (script.len(), Model::new(script));
-        let run =
-            finish(Project::new(&[]).zcoder(&model.host).env("ZCODER_VERIFY", verify).args(["--yes", "-p", "go"]));
-        let reminded = model.last_history().iter().filter(|message| message.contains("have not checked")).count();
-        assert_eq!(
-            (run.stdout.as_str(), model.chats().len(), reminded, run.stderr.contains("Unverified")),
-            ("Done\n", requests, reminders, is_marked)
-        );
-    }
-}
-
-#[test]
-fn a_reminder_at_the_last_step_does_not_cost_the_answer() {
-    let (project, model) = (Project::new(&[]), Model::new([writes("a"), says("Written")]));
-    let mut command = project.zcoder(&model.host);
-    let run =
-        crate::support::project::finish(command.env("ZCODER_MAX_STEPS", "2").args(["--yes", "-p", "go"])).succeeded();
-    assert!(run.stdout == "Written\n" && run.stderr.contains("Unverified"), "{}", run.stderr);
 }

@@ -26,7 +26,11 @@ fn stdout_holds_the_answer_alone() {
     let (project, model) = (Project::new(&[("a.txt", "old\n")]), edit_then_run());
     let run = finish(project.zcoder(&model.host).args(["--yes", "--prompt", "go"]));
     assert_eq!((run.status, run.stdout.as_str()), (0, "All **done** 日本.\n"));
-    assert_eq!(run.stderr, "▸ replace_text a.txt\n  ✓ 1 file changed, +1 -1\n▸ run_command touch ran\n  ✓ exit 0\n");
+    assert_eq!(
+        run.stderr,
+        "▸ replace_text a.txt\n  ✓ 1 file changed, +1 -1\n▸ run_command touch ran\n  ✓ exit 0\n\
+         Changed a.txt, ran · ran 1 command · not checked\n"
+    );
     assert_eq!(project.read("a.txt"), "new\n");
     assert!(model.warm_ups().is_empty());
 }

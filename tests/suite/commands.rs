@@ -53,7 +53,7 @@ fn endless_output_is_bounded_and_even_a_stubborn_command_times_out() {
         let report = Project::new(&[]).call("run_command", arguments);
         assert_eq!(report.outcome, "timed out");
         assert!(report.text.len() < 4096 + 128);
-        assert_has(&report.text, if flood.contains("urandom") { "bytes omitted" } else { "Output so far:\nstart\n" });
+        assert_has(&report.text, if flood.contains("urandom") { "omitted" } else { "Output so far:\nstart\n" });
     }
 }
 

@@ -51,7 +51,7 @@ fn a_prompt_goes_to_its_own_session_and_gets_its_own_answer_whatever_runs_before
     site.proxy.doom("Mine", Fate::Wait);
     let run = start(client(&site.project, &site.proxy.host).args(["--continue", "-p", "Mine"]));
     site.proxy.resume(|| _ = other("Another topic"));
-    assert_eq!(outcome(run), (0, "For me.\n".into(), String::new()));
+    assert_eq!(outcome(run), (0, "For me.\n".into(), "No files changed".into()));
     assert_eq!(site.model.last_history(), ["user: Old topic", "assistant: First.", "user: Mine"]);
 }
 

@@ -160,7 +160,7 @@ fn a_summary_that_frees_nothing_stops_the_turn_without_a_loop() {
     let mut line = 0;
     let model = strict(move |chat| {
         line += 1;
-        let read = calls("read_file_range", json!({"path": "big", "start_line": line, "end_line": 400}));
+        let read = calls("read_file", json!({"path": "big", "start_line": line, "end_line": 400}));
         if is_summary(chat) { lines([content(&"endless notes ".repeat(3000)), done("stop", 10)]) } else { read }
     });
     let run = finish(project.zcoder(&model.host).env("ZCODER_COMPACT_RETRY_LIMIT", "0").args([

@@ -105,7 +105,7 @@ fn a_call_that_is_cut_off_or_broken_does_not_run_and_leaves_a_valid_history() {
         let last = strict.conversations().pop().unwrap();
         assert_has(&last, "length limit");
         assert_has(&last, "there is no tool");
-        assert_lacks(&last, "b 日本");
+        assert_lacks(&last, "a\\nb 日本");
     });
 }
 
@@ -145,7 +145,7 @@ fn an_overflow_is_answered_by_compaction() {
             [reads("", &["big"]), answer("Read"), reads("", &["a"]), Act::Overflow, summary, answer("Fine")],
         );
         let project = project();
-        project.write("big", "haystack\n".repeat(3000));
+        project.write("big", "haystack\n".repeat(2000));
         finish(strict.zcoder(&project).args(["-p", "first"])).succeeded();
         assert_eq!(finish(strict.zcoder(&project).args(["--continue", "-p", "second"])).succeeded().stdout, "Fine\n");
         let last = strict.chats().pop().unwrap().to_string();

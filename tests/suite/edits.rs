@@ -53,7 +53,7 @@ fn no_tool_leaves_the_workspace() {
         );
     }
     assert_has(
-        &project.refusal("read_file", json!({"path": project.outside.join("made/up/sub/f")})),
+        &project.refusal("write_file", json!({"path": project.outside.join("made/up/sub/f"), "content": ""})),
         "\"sub/f\" exists",
     );
     assert_has(&project.call("search", json!({"query": "hidden"})).text, "No matches");
@@ -225,14 +225,14 @@ fn files_are_created_with_their_folders_and_deleted_but_not_through_links() {
 #[test]
 fn arguments_are_read_forgivingly_and_errors_give_the_form() {
     let project = Project::new(&[("f", "a.\nb\n")]);
-    assert_eq!(project.call("read_file_range", json!({"path": "f", "start_line": "2", "end_line": 2})).text, "2: b\n");
+    assert_eq!(project.call("read_file", json!({"path": "f", "start_line": "2", "end_line": 2})).text, "2: b\n");
     assert_eq!(
         project.call("search", json!({"query": ".", "literal": "True", "glob": null})).outcome,
         "1 match in 1 file"
     );
     assert!(project.call("read_file", json!("Here: {\"path\": \"f\"}.")).succeeded);
-    for arguments in [json!({"file": "f"}), json!({}), json!("{\"path\": "), json!([1])] {
-        assert_has(&project.refusal("read_file", arguments), "The form is read_file(path: string)");
+    for arguments in [json!({"url": "f"}), json!({}), json!("{\"path\": "), json!([1])] {
+        assert_has(&project.refusal("read_file", arguments), "The form is read_file(path: string, start_line?");
     }
 }
 
@@ -294,7 +294,7 @@ fn odd_files_get_a_clear_answer_from_every_tool() {
     for (path, reason) in [("fifo", "not a regular file"), ("device", "outside the workspace"), ("binary", "binary")] {
         for (tool, arguments) in [
             ("read_file", json!({"path": path})),
-            ("read_file_range", json!({"path": path, "start_line": 1, "end_line": 2})),
+            ("read_file", json!({"path": path, "start_line": 1, "end_line": 2})),
             ("search", json!({"path": path, "query": "a"})),
             ("write_file", write(path, "x")),
             ("apply_patch", json!({"patch": format!("--- a/{path}\n+++ b/{path}\n@@\n-a\n+b\n")})),
@@ -304,7 +304,7 @@ fn odd_files_get_a_clear_answer_from_every_tool() {
     }
     assert_has(&project.call("search", json!({"query": "y"})).text, "huge (over 256 MiB)");
     assert_has(
-        &project.refusal("read_file_range", json!({"path": "huge", "start_line": 9000, "end_line": 9001})),
+        &project.refusal("read_file", json!({"path": "huge", "start_line": 9000, "end_line": 9001})),
         "first 256 MiB",
     );
     assert_has(&project.refusal("delete_file", json!({"path": "huge"})), "larger than 16 MiB");

@@ -112,8 +112,7 @@ fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswer
 fn a_full_disk_is_reported_and_the_session_is_saved_whole_once_there_is_room() {
     for makes_room in [false, true] {
         let project = Project::new(&[("big", &"some words on a line\n".repeat(1500))]);
-        let reads =
-            (1..=6).map(|line| calls("read_file_range", json!({"path": "big", "start_line": line, "end_line": 900})));
+        let reads = (1..=6).map(|line| calls("read_file", json!({"path": "big", "start_line": line, "end_line": 900})));
         let command = if makes_room { "prlimit --pid $PPID --fsize=unlimited:" } else { "true" };
         let last = [calls("run_command", json!({"command": command})), says("Finished"), says("Again")];
         let model = Model::new([says("Earlier")].into_iter().chain(reads).chain(last));

@@ -48,7 +48,7 @@ fn only_an_answer_that_the_verifier_accepts_is_shown() {
     assert_eq!(events.last().unwrap()["answer"], "True claim");
 
     let (verifier, worker): (Vec<_>, Vec<_>) = model.chats().into_iter().partition(is_verifier);
-    assert_eq!(tool_names(&verifier[0]), ["list_files", "read_file", "read_file_range", "search", "verify_goal"]);
+    assert_eq!(tool_names(&verifier[0]), ["list_files", "read_file", "search", "verify_goal"]);
     assert!(!project.has("by-verifier") && worker.windows(2).all(|pair| extends(&pair[1], &pair[0])));
     assert_has(history(&worker[1]).last().unwrap(), "I have not seen that text");
     assert_has(history(&worker[2]).last().unwrap(), "There is no note\nNext: Write it");

@@ -29,13 +29,16 @@ fn the_screen_at_a_review() {
         Driver::new(&[("f", "port = 8080\n")], &[], [calls("search", json!({"glob": "f", "query": "port"})), edit()]);
     driver.send("Change the port");
     driver.until("Refuse");
-    let screen = driver.resize(50, 25);
+    let screen = driver.resize(50, 28);
     let expected = "\
 ╭────────────────────────────────────────────────╮
 │ qwen3-coder:latest │ shop            ● Working │
 ╰────────────────────────────────────────────────╯
 ╭─ Transcript ───────────────────────────────────╮
 │ › Change the port                              │
+│                                                │
+│ ▸ read_file f                                  │
+│   ✓ 1 line                                     │
 │                                                │
 │ ▸ search port · glob f                         │
 │   ✓ 1 match in 1 file                          │
@@ -350,7 +353,12 @@ fn the_picker_switches_the_model_and_keeps_the_draft_and_history() {
     driver.until("8192 tokens");
     driver.ask("");
     assert_eq!(driver.model.chats()[1]["model"], "plain:1b");
-    assert_eq!(driver.model.last_history(), ["user: first", "assistant: One", "user: second"]);
+    let history = driver.model.last_history();
+    assert!(
+        history[2].starts_with("user: first")
+            && history[3] == "assistant: One"
+            && history[4].starts_with("user: second")
+    );
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn a_paste_past_the_limit_is_refused_and_the_draft_stays() {
 
 #[test]
 fn an_endless_reply_fails_its_turn() {
-    let flood = Response { piece: 1 << 20, ..Response::lines(200, vec![content(&"x".repeat(1 << 20)); 17]) };
+    let flood = Response { piece: 1 << 20, ..Response::lines(200, vec![content(&("x".repeat(1 << 20) + ".")); 17]) };
     let model = Model::special(|_| says(""), move |request| (request.path == "/api/chat").then(|| flood.clone()));
     Project::new(&[]).run(&model, &["-p", "go"]).failed_with("sent over 16 MiB of text, which is past the limit");
 }

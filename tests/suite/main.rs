@@ -39,6 +39,7 @@ mod providers;
 mod questions;
 mod read_only;
 mod reading;
+mod real_models;
 mod rebinding;
 mod reference;
 mod relay;

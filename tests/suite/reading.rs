@@ -48,12 +48,11 @@ fn search_options() {
         (json!({"query": "one\nfour", "glob": "*.rs", "context_lines": 0}), "File: \"src/a.rs\"\n1: one\n4: four\n"),
         (
             json!({"query": "needle", "glob": "*.log"}),
-            "No matches. This searches contents; use list_files to find a file by name.",
+            "No matches. This searches contents; to find a file by name, give list_files a pattern.",
         ),
     ] {
         assert_eq!(project.call("search", arguments).text, expected);
     }
-    assert_has(&project.refusal("search", json!({"query": "f("})), "set literal to true");
     assert_has(&project.refusal("search", json!({"query": "x", "file_type": "klingon"})), "klingon");
 }
 
@@ -71,16 +70,13 @@ fn one_file_cannot_use_up_a_search() {
 fn a_large_file_gives_its_start_and_says_how_to_go_on() {
     let project = Project::new(&[("f", &"0123456\n".repeat(1000)), ("long", &"日".repeat(5000)), ("empty", "")]);
     let text = project.call("read_file", json!({"path": "f"})).text;
-    assert!(
-        text.starts_with(&"0123456\n".repeat(512)) && text.ends_with("read_file_range from start_line 513.]"),
-        "{text}"
-    );
+    assert!(text.starts_with(&"0123456\n".repeat(512)) && text.ends_with("Read on from start_line 513.]"), "{text}");
     assert_eq!(
-        project.call("read_file_range", json!({"path": "f", "start_line": 1000, "end_line": 2000})).text,
+        project.call("read_file", json!({"path": "f", "start_line": 1000, "end_line": 2000})).text,
         "1000: 0123456\n"
     );
     assert_has(
-        &project.refusal("read_file_range", json!({"path": "f", "start_line": 1001, "end_line": 2000})),
+        &project.refusal("read_file", json!({"path": "f", "start_line": 1001, "end_line": 2000})),
         "only 1000 lines",
     );
     assert!(

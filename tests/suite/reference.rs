@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use zcoder_gui::config::table::{PROVIDER_KEYS, SETTINGS, SWITCHES};
+use zcoder_gui::config::table::{MODEL_KEYS, PROVIDER_KEYS, SETTINGS, SWITCHES};
 use zcoder_gui::ui::commands::COMMANDS;
 use zcoder_gui::ui::keys::{BINDINGS, MOUSE, Scope};
 
@@ -38,6 +38,11 @@ fn the_reference_page_matches_the_tables() {
         "## Under `[providers.NAME]`",
         &["Key", "Meaning"],
         PROVIDER_KEYS.iter().map(|(key, help)| vec![code(key), help.to_string()]),
+    );
+    tables += &table(
+        "## Under `[models.NAME]`",
+        &["Key", "Meaning"],
+        MODEL_KEYS.iter().map(|(key, help)| vec![code(key), help.to_string()]),
     );
     tables += &table(
         "## Switches",

@@ -128,7 +128,7 @@ fn a_request_on_stdin_is_read_whole_or_refused() {
 #[test]
 fn a_signal_ends_it_even_if_nobody_reads_the_answer() {
     let project = Project::new(&[]);
-    let model = Model::new([lines([content(&"word ".repeat(40_000)), done("stop", 10)])]);
+    let model = Model::new([lines([content(&("word ".repeat(40_000) + "end")), done("stop", 10)])]);
     let mut process = Running::start(project.zcoder(&model.host).args(["-p", "go"]).stdout(Stdio::piped()));
     process.0.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     process.signal(Signal::TERM);

@@ -21,7 +21,7 @@ fn no_tool_shows_a_secret_file_unasked() {
         ("read_file", json!({"path": ".env"})),
         ("read_file", json!({"path": "notes"})),
         ("read_file", json!({"path": "deploy"})),
-        ("read_file_range", json!({"path": "certs/a.PEM", "start_line": 1, "end_line": 1})),
+        ("read_file", json!({"path": "certs/a.PEM", "start_line": 1, "end_line": 1})),
         ("search", json!({"query": "A=", "path": ".env"})),
         ("replace_text", json!({"path": ".env", "old_text": "A=hunterX", "new_text": ""})),
         ("apply_patch", json!({"patch": "--- a/.env\n+++ b/.env\n@@\n-A=hunterX\n"})),

@@ -117,7 +117,7 @@ fn entries_are_selected_and_folded_by_key_and_by_mouse() {
     let mut driver = Driver::new(
         &[("a.py", "import os\n")],
         &[],
-        [calls("read_file_range", json!({"path": "a.py", "start_line": 1, "end_line": 1})), says("First\n\nSecond")],
+        [calls("read_file", json!({"path": "a.py", "start_line": 1, "end_line": 1})), says("First\n\nSecond")],
     );
     driver.ask("go");
     driver.press("Shift+Tab Space");
@@ -127,7 +127,7 @@ fn entries_are_selected_and_folded_by_key_and_by_mouse() {
     assert_eq!(driver.highlighted, ["a.py"]);
     driver.drag("1: import", "os");
     assert_eq!(driver.primary, "import os");
-    driver.click("read_file_range");
+    driver.click("read_file");
     assert_lacks(&driver.screen(), "import os");
     driver.click("Second");
     assert_has(&driver.screen(), "▎  Second");

@@ -279,9 +279,8 @@ fn sessions_are_listed_read_created_and_selected_within_their_scope() {
 #[test]
 fn a_session_of_many_pages_is_read_whole_in_order_and_from_anywhere() {
     let project = Project::new(&[("a.txt", "a\n")]);
-    let reads: Vec<_> = (1..=250)
-        .map(|line| ("read_file_range", json!({"path": "a.txt", "start_line": 1, "end_line": line})))
-        .collect();
+    let reads: Vec<_> =
+        (1..=250).map(|line| ("read_file", json!({"path": "a.txt", "start_line": 1, "end_line": line}))).collect();
     let model = Model::new([calls_all(&reads), says("Read.")]);
     project.run(&model, &["--context-window", "262144", "-p", "Read"]).succeeded();
     let (server, target) =

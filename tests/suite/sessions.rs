@@ -131,7 +131,7 @@ fn a_dozen_processes_create_and_share_one_store() {
     let (project, model) = (Project::new(&[]), Model::answering(|_| says("ok")));
     std::thread::scope(|scope| {
         for _ in 0..12 {
-            scope.spawn(|| assert_eq!(project.run(&model, &["-p", "go"]).succeeded().stderr, ""));
+            scope.spawn(|| assert_eq!(project.run(&model, &["-p", "go"]).succeeded().stderr, "No files changed\n"));
         }
     });
     assert_eq!(titles(&project.sessions(&["list"])), ["go"; 12]);

@@ -34,7 +34,7 @@ fn it_starts_afresh_cannot_nest_and_returns_only_its_report() {
 
     let last = |kind: &str| events.iter().rfind(|event| event["type"] == kind).unwrap();
     assert_eq!(json!([last("summary")["input_tokens"], last("aside")["agent"]]), json!([500, "scout"]));
-    assert_eq!(last("tool")["outcome"], "reported · 2 calls · 330 tokens");
+    assert_eq!(last("tool")["outcome"], "reported · 3 calls · 330 tokens");
     assert_has(last("tool")["output"].as_str().unwrap(), "› Find the port\n✓ read_file config.toml → ");
 }
 
@@ -85,12 +85,11 @@ fn escape_stops_it_and_its_failure_is_only_a_result() {
 }
 
 #[test]
-fn its_calls_are_on_stderr_and_a_reminder_costs_none_of_its_report() {
-    let model =
-        Model::new([delegates(), writes("a"), says("The report"), runs("cat a"), says("Checked"), says("Done")]);
+fn its_calls_are_on_stderr() {
+    let model = Model::new([delegates(), writes("a"), runs("cat a"), says("The report"), says("Done")]);
     assert_has(
         &Project::new(&[]).run(&model, &["--yes", "-p", "go"]).succeeded().stderr,
         "  scout: ✓ run_command cat a → exit 0\n",
     );
-    assert_has(&model.last_history().pop().unwrap(), "The report\n\nChecked");
+    assert_has(&model.last_history().pop().unwrap(), "The report");
 }

@@ -46,9 +46,9 @@ fn the_report_and_the_log_have_every_step_as_text_and_no_key() {
         .collect();
     assert_eq!(
         order.join(", "),
-        "agent request, <b> request, <b> call, <b> request, agent call, agent request, agent call, agent request, agent turn"
+        "agent call, agent request, <b> request, <b> call, <b> request, agent call, agent request, agent call, agent request, agent turn"
     );
-    assert_eq!(json!([steps[0]["input_tokens"], steps[6]["ok"], steps[8]["outcome"]]), json!([100, false, "complete"]));
+    assert_eq!(json!([steps[1]["input_tokens"], steps[7]["ok"], steps[9]["outcome"]]), json!([100, false, "complete"]));
     // Once for the agent and once for the sub-agent, and not for each request.
     assert_eq!(log.matches("The key is ****").count(), 2);
 }

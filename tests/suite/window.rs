@@ -162,7 +162,10 @@ fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
     window.process.signal(Signal::TERM);
     let printed = std::io::read_to_string(window.process.0.stdout.take().unwrap()).unwrap();
     let command = printed.strip_prefix("To continue this session, run:\n").unwrap().trim_end();
-    assert_eq!(project.shell(&format!("cd /; unset ZCODER_HOME; {command} -p again; ls ~/home/drafts")), "Two\n");
+    assert_eq!(
+        project.shell(&format!("cd /; unset ZCODER_HOME; {command} -p again 2>/dev/null; ls ~/home/drafts")),
+        "Two\n"
+    );
     assert_eq!(model.last_history()[0], "user: an unsent draft");
 }
 

@@ -28,6 +28,7 @@ pub async fn read(provider: &dyn Provider) -> Result<String, ModelError> {
         window: None,
         max_output_tokens: 40,
         temperature: None,
+        sampling: &[],
         format: None,
         stream: true,
     };

@@ -1,6 +1,7 @@
 //! Puts a checkpoint in place of the older history, so that the conversation fits the window again.
 
 mod plan;
+mod prune;
 mod summary;
 
 pub use summary::records;
@@ -29,6 +30,28 @@ pub enum Compacted {
 const LITTLE_TO_GAIN: &str = "too little of the history can be condensed";
 
 impl Compactor<'_> {
+    /// Shortens the old results if that alone frees enough to last a while, as each rewrite costs the server's cache.
+    pub fn prune(&self) -> bool {
+        let mut journal = self.journal.lock();
+        let history = journal.history();
+        let Some(messages) = prune::prune(&history.messages) else { return false };
+        let budget = self.model.budget(self.setup, &journal);
+        let pruned = History { checkpoint: history.checkpoint.clone(), messages };
+        let before = budget.estimate(self.setup.request_bytes(&history));
+        let after = budget.estimate(self.setup.request_bytes(&pruned));
+        if after + budget.window / 5 > budget.threshold() {
+            return false;
+        }
+        let outcome = format!("about {before} → {after} tokens");
+        journal.add(Body::Tool(ToolCard {
+            state: ToolState::Done,
+            outcome,
+            ..ToolCard::new("compact", "old results".into())
+        }));
+        journal.replace_history(pruned.checkpoint.unwrap_or_default(), pruned.messages);
+        true
+    }
+
     /// Nothing changes until the very end, so the future may be dropped.
     pub async fn run(&self) -> Result<Compacted, ModelError> {
         let (history, standing, budget) = {

@@ -5,6 +5,7 @@
 mod agenda;
 mod entries;
 mod queue;
+mod record;
 mod session;
 mod turns;
 
@@ -12,6 +13,7 @@ use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use record::{Observed, TurnLog};
 use session::Session;
 use tokio::sync::oneshot;
 
@@ -33,6 +35,7 @@ pub struct State {
     session: Session,
     /// The running turn, and what it has cost.
     turn: Option<(TurnId, Usage)>,
+    log: TurnLog,
     work: Option<WorkId>,
     /// Events carry the arguments of calls and even large details, since an adapter cannot come back for them.
     pub tells_all: bool,
@@ -86,6 +89,7 @@ impl Journal {
             parent: None,
             session: Session::empty(scope, &status),
             turn: None,
+            log: TurnLog::default(),
             work: None,
             tells_all: false,
             left_empty: VecDeque::new(),

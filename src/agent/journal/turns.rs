@@ -48,6 +48,7 @@ impl State {
     pub fn begin_turn(&mut self, subject: &str) -> TurnId {
         let id = TurnId(self.next_entry().0);
         self.turn = Some((id, Usage::default()));
+        self.log = Default::default();
         self.begin_work();
         self.touch();
         let History { checkpoint, messages } = &*self.session.history;
@@ -81,7 +82,8 @@ impl State {
         }
         self.suspend_goal(GoalState::Paused);
         if let Some((_, usage)) = self.turn {
-            self.add(Body::Summary(TurnSummary { outcome, elapsed, usage }));
+            let record = (outcome != Outcome::Interrupted).then(|| std::mem::take(&mut self.log).record);
+            self.add(Body::Summary(TurnSummary { outcome, elapsed, usage, record }));
         }
         self.turn = None;
     }
@@ -115,6 +117,20 @@ impl State {
     pub fn append(&mut self, message: Message) {
         self.unsaved.push(Change::Message(self.newest_entry(), message.clone()));
         Arc::make_mut(&mut self.session.history).messages.push(message);
+    }
+
+    pub fn append_note(&mut self, text: String) {
+        self.append(Message::Note(text));
+    }
+
+    /// Puts a note before the request that the model is about to answer, as a small model heeds best what comes last.
+    pub fn introduce_request(&mut self, note: String) {
+        let request = self.session.history.messages.last().filter(|last| matches!(last, Message::User(_))).cloned();
+        let request = request.filter(|request| self.retract(request));
+        self.append_note(note);
+        if let Some(request) = request {
+            self.append(request);
+        }
     }
 
     /// Gives each call an id that no other has, and says whether that changed any.

@@ -15,6 +15,9 @@ pub struct Fault {
     pub is_a_guess: bool,
 }
 
+const MAX_MARKUP_HEAD_BYTES: usize = 120;
+/// Markup is looked for only after this much prose at most.
+const MAX_PROSE_BYTES: usize = 2000;
 const NO_TOOLS: [&str; 7] = [
     "don't have access to",
     "do not have access to",
@@ -41,6 +44,7 @@ pub fn fault(reply: &Received, tools: &[ToolSpec], history: &[Message], model: &
             let nudge = if reply.cut_off { prompt::CUT_OFF_CALL } else { prompt::MALFORMED_CALL };
             return if text_calls::starts_line(text, start) { certain(nudge, as_text) } else { guess(nudge, as_text) };
         }
+        _ if is_call_in_unknown_markup(text, tools) => return certain(prompt::MALFORMED_CALL, as_text),
         _ => {}
     }
 
@@ -84,6 +88,23 @@ pub fn fault(reply: &Received, tools: &[ToolSpec], history: &[Message], model: &
     } else {
         None
     }
+}
+
+/// Returns whether the reply ends in tags of which the first line or two name one of the tools.
+fn is_call_in_unknown_markup(text: &str, tools: &[ToolSpec]) -> bool {
+    let mut from = 0;
+    while let Some(start) = text_calls::find_in_prose(text, from, &["<"]) {
+        if text_calls::starts_line(text, start) {
+            let head = &text[start..text.floor_char_boundary(start + MAX_MARKUP_HEAD_BYTES)];
+            // "search" and "finish" are words of ordinary HTML too, unless they are quoted like a name.
+            let names =
+                |name: &str| (name.contains('_') && head.contains(name)) || head.contains(&format!("\"{name}\""));
+            return text.ends_with('>') && tools.iter().any(|tool| names(&tool.name));
+        }
+        let Some(line_end) = text[start..].find('\n').filter(|_| from < MAX_PROSE_BYTES) else { break };
+        from = start + line_end;
+    }
+    false
 }
 
 fn is_working_notes(value: &Value) -> bool {

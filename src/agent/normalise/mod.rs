@@ -1,8 +1,10 @@
 //! Puts right what local models and their servers leave in the text: reasoning, and tool calls.
 
+pub mod code_blocks;
 pub mod faults;
 mod opening;
 mod python;
+pub mod runaway;
 mod text_calls;
 
 pub use opening::{Opening, Sorted};
@@ -10,7 +12,7 @@ use serde_json::Value;
 pub use text_calls::recover;
 
 use super::exchange::Received;
-use crate::protocol::ToolSpec;
+use crate::tools::Toolbox;
 
 const THINK: &str = "<think>";
 const THINK_END: &str = "</think>";
@@ -25,7 +27,8 @@ pub fn only_object(text: &str) -> Option<Value> {
     serde_json::from_str(text.get(text.find('{')?..=text.rfind('}')?)?).ok()
 }
 
-pub fn normalise(reply: &mut Received, tools: &[ToolSpec], model: &str) {
+/// `tools` is `None` for a request that has offered none.
+pub fn normalise(reply: &mut Received, tools: Option<&Toolbox>, model: &str) {
     // The chat template has opened the tag itself.
     if reply.reasoning.is_empty()
         && let Some(end) = text_calls::find_in_prose(&reply.text, 0, &[THINK, THINK_END])
@@ -34,10 +37,14 @@ pub fn normalise(reply: &mut Received, tools: &[ToolSpec], model: &str) {
     {
         (reply.reasoning, reply.text) = (reply.text[..end].trim().to_owned(), answer.trim_start().to_owned());
     }
+    if let Some((reasoning, text)) = text_calls::split_harmony(&reply.text) {
+        reply.reasoning += &reasoning;
+        reply.text = text;
+    }
     if reply.calls.is_empty()
         && !reply.cut_off
         && let Some((prose, calls)) = recover(&reply.text)
-        && calls.iter().all(|call| tools.iter().any(|tool| tool.name == call.name))
+        && tools.is_some_and(|tools| calls.iter().all(|call| tools.has(&tools.interpret(call).name)))
     {
         (reply.text, reply.calls, reply.replay) = (prose, calls, None);
     }

@@ -6,8 +6,16 @@ use serde_json::{Map, Value};
 use super::python;
 use crate::protocol::ToolCall;
 
-/// Qwen and Hermes, Qwen Coder and Llama, LFM and Gemma, Mistral, and Llama again.
-pub const MARKUP: [&str; 5] = ["<tool_call>", "<function=", "<|tool_call", "[TOOL_CALLS]", "<|python_tag|>"];
+/// How calls start. Those of a kind that cannot be read are still known for calls, and so are never an answer.
+#[rustfmt::skip]
+pub const MARKUP: [&str; 14] = [
+    "<tool_call", "<function=", "[TOOL_CALLS]", "<invoke ", "<function_call", "<tool_use", "<tool_code", "<seed:tool_call",
+    "<minimax:tool_call", "<start_function_call", "[TOOL_REQUEST]", "[TOOL_CALL]",
+    // Special tokens are written between bars, which are full-width for DeepSeek.
+    "<|", "<｜",
+];
+const DSML_TAGS: [(&str, &str); 4] = [("<｜DSML｜", "<"), ("</｜DSML｜", "</"), ("<|DSML|", "<"), ("</|DSML|", "</")];
+const INVOKE_WRAPPERS: [&str; 3] = ["function_calls>", "tool_calls>", "minimax:tool_call>"];
 const MOST_CALLS: usize = 128;
 
 /// The calls, and the prose around them. `None` unless every one can be read.
@@ -46,7 +54,9 @@ pub fn find_in_prose(text: &str, from: usize, markers: &[&str]) -> Option<usize>
     let mut found = text
         .match_indices(['<', '['])
         .map(|(start, _)| start)
-        .filter(|start| markers.iter().any(|marker| text[*start..].starts_with(marker)));
+        .filter(|start| markers.iter().any(|marker| text[*start..].starts_with(marker)))
+        // With a space after it, this is the pipe operator of F# and Elm.
+        .filter(|start| !text[*start..].starts_with("<| "));
     let mut next = found.next()?;
     for (event, bytes) in Parser::new(text).into_offset_iter() {
         let is_quoted = match event {
@@ -75,10 +85,17 @@ fn skip<'a>(text: &'a str, token: &str) -> &'a str {
 
 /// `text` starts with markup. Returns its calls and what follows them.
 fn marked(text: &str) -> Option<(Vec<ToolCall>, &str)> {
+    if text.starts_with("<|start|>") || text.starts_with("<|channel|>") {
+        return harmony_call(text).map(|(call, rest)| (vec![call], rest));
+    } else if let Some(found) = invocations(text) {
+        return Some(found);
+    }
     let openers = ["<tool_call>", "<|tool_call_start|>", "<|python_tag|>", "[TOOL_CALLS]"];
     let body = openers.iter().find_map(|opener| text.strip_prefix(opener)).unwrap_or(text).trim_start();
     let (calls, rest) = if let Some(function) = body.strip_prefix("<function=") {
         tagged(function).map(|(call, rest)| (vec![call], rest))?
+    } else if text.starts_with("<tool_call>") && body.starts_with(char::is_alphabetic) {
+        keyed(body).map(|(call, rest)| (vec![call], rest))?
     } else if body.starts_with(['{', '[']) || !text.starts_with('[') {
         listed(body)?
     } else {
@@ -108,6 +125,81 @@ fn tagged(text: &str) -> Option<(ToolCall, &str)> {
         (parameters.into(), rest)
     };
     Some((call(name, arguments), rest.trim_start().strip_prefix("</function>")?))
+}
+
+/// GLM writes `NAME<arg_key>KEY</arg_key><arg_value>VALUE</arg_value></tool_call>`.
+fn keyed(text: &str) -> Option<(ToolCall, &str)> {
+    let (name, mut rest) = text.split_at(text.find('<')?);
+    let mut parameters = Map::new();
+    while let Some(pair) = rest.trim_start().strip_prefix("<arg_key>") {
+        let (key, after_key) = pair.split_once("</arg_key>")?;
+        let (value, after) = after_key.trim_start().strip_prefix("<arg_value>")?.split_once("</arg_value>")?;
+        if value.contains("<arg_key>") {
+            return None;
+        }
+        parameters.insert(key.trim().to_owned(), value.into());
+        rest = after;
+    }
+    Some((call(name, parameters.into()), rest.trim_start().strip_prefix("</tool_call>")?))
+}
+
+/// Strips `<NAME` or `</NAME`, with or without DeepSeek's mark after the bracket.
+fn strip_tag<'a>(text: &'a str, bracket: &str, name: &str) -> Option<&'a str> {
+    let marked = DSML_TAGS.iter().filter(|(_, plain)| *plain == bracket).map(|(marked, _)| *marked);
+    marked.chain([bracket]).find_map(|start| text.trim_start().strip_prefix(start)?.strip_prefix(name))
+}
+
+/// DeepSeek's DSML, and the XML that it is modelled on: `<invoke name="NAME"><parameter name="KEY">VALUE</parameter>`.
+fn invocations(text: &str) -> Option<(Vec<ToolCall>, &str)> {
+    let unwrapped =
+        |text, bracket| INVOKE_WRAPPERS.iter().find_map(|name| strip_tag(text, bracket, name)).unwrap_or(text);
+    let mut rest = unwrapped(text, "<");
+    let mut calls = Vec::new();
+    while let Some(invocation) = strip_tag(rest, "<", "invoke name=\"") {
+        let (name, mut body) = invocation.split_once("\">")?;
+        let mut parameters = Map::new();
+        while let Some(parameter) = strip_tag(body, "<", "parameter name=\"") {
+            let (head, after_head) = parameter.split_once('>')?;
+            let mut ends = after_head.match_indices("</").map(|(end, _)| end);
+            let (end, after) = ends.find_map(|end| Some((end, strip_tag(&after_head[end..], "</", "parameter>")?)))?;
+            let value = &after_head[..end];
+            // A missing end tag must not write the next parameter into a file.
+            if value.lines().any(|line| strip_tag(line, "<", "parameter name=").is_some()) {
+                return None;
+            }
+            let value =
+                if head.contains("string=\"false\"") { serde_json::from_str(value).ok()? } else { value.into() };
+            parameters.insert(head.split('"').next()?.to_owned(), value);
+            body = after;
+        }
+        calls.push(call(name, parameters.into()));
+        rest = strip_tag(body, "</", "invoke>")?;
+    }
+    (!calls.is_empty()).then(|| (calls, unwrapped(rest, "</")))
+}
+
+/// gpt-oss writes `<|channel|>commentary to=functions.NAME<|message|>JSON<|call|>`.
+fn harmony_call(text: &str) -> Option<(ToolCall, &str)> {
+    let (header, message) = text.split_once("<|message|>")?;
+    let name = header.split_once("to=")?.1.split([' ', '<', '\n']).next()?;
+    let (arguments, rest) = json(message)?;
+    Some((call(name, arguments), ["<|call|>", "<|end|>"].into_iter().fold(rest, skip)))
+}
+
+/// Splits gpt-oss's channels into its reasoning and the rest, in which calls keep their markup.
+pub fn split_harmony(text: &str) -> Option<(String, String)> {
+    let text =
+        Some(text.trim_start()).filter(|text| text.starts_with("<|channel|>") || text.starts_with("<|start|>"))?;
+    let mut reasoning = String::new();
+    let mut rest = String::new();
+    for message in text.split("<|end|>") {
+        match message.split_once("<|message|>").filter(|(header, _)| !header.contains("to=")) {
+            Some((header, body)) if header.contains("analysis") => reasoning += body,
+            Some((_, body)) => rest += &format!("{}\n", body.trim_end_matches("<|return|>")),
+            None => rest += &format!("{message}\n"),
+        }
+    }
+    Some((reasoning, rest.trim().to_owned()))
 }
 
 fn json(text: &str) -> Option<(Value, &str)> {
@@ -158,6 +250,10 @@ mod tests {
             "<tool_call>\n<function=read><parameter=path>a</parameter></function></tool_call>",
             "<|tool_call_start|>[read(path=\"a\")]<|tool_call_end|>",
             "[read(path='a')]",
+            "<tool_call>read\n<arg_key>path</arg_key>\n<arg_value>a</arg_value>\n</tool_call>",
+            "<｜DSML｜function_calls>\n<｜DSML｜invoke name=\"read\">\n<｜DSML｜parameter name=\"path\" string=\"true\">a</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜function_calls>",
+            r#"<invoke name="read"><parameter name="path" string="false">"a"</parameter></invoke>"#,
+            r#"<|start|>assistant<|channel|>commentary to=read <|constrain|>json<|message|>{"path": "a"}<|call|>"#,
         ] {
             assert_eq!(read(text), Some(json!(["", [["read", {"path": "a"}]]])), "{text}");
         }

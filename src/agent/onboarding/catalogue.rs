@@ -1,28 +1,42 @@
 //! Models worth pulling, by the memory that they need.
 
-use super::machine::Memory;
-use crate::config::table::DEFAULT_MODEL;
+use super::memory::Memory;
+use crate::model::Footprint;
 use crate::protocol::Way;
 
-/// Each can call tools. With its download in GB, the largest first.
-const MODELS: [(&str, f64); 5] =
-    [(DEFAULT_MODEL, 19.0), ("gpt-oss:20b", 14.0), ("qwen3.5:9b", 6.6), ("qwen3.5:4b", 3.4), ("qwen3:1.7b", 1.4)];
+/// A suggested model has room for at least this many tokens of context.
+const WINDOW: u32 = 32768;
+
+/// Each can call tools. With its download in GB and its context's KiB for each token, the largest first.
+const MODELS: [(&str, f64, u64); 6] = [
+    ("qwen3.6:35b", 23.0, 20),
+    ("qwen3.8:27b", 18.0, 64),
+    ("gpt-oss:20b", 14.0, 24),
+    ("qwen3.5:9b", 6.6, 32),
+    ("qwen3.5:4b", 3.4, 32),
+    ("qwen3.5:2b", 2.7, 12),
+];
 
 /// The best first. Without `memory`, which is not known of another machine, all of them.
 pub fn suggestions(memory: Option<Memory>) -> Vec<Way> {
-    let room = |size: f64| match memory {
-        None => Some(String::new()),
-        // The context takes room too, and main memory is shared with everything else.
-        Some(Memory { graphics, .. }) if size * 1.2 <= graphics => Some(format!(" · suits your {graphics:.0} GB GPU")),
-        Some(Memory { main, .. }) if size * 1.5 + 2.0 <= main => Some(format!(" · suits your {main:.0} GB of memory")),
-        Some(_) => {
-            (size == MODELS[MODELS.len() - 1].1).then(|| " · the smallest, and memory is tight even so".to_owned())
-        }
+    let way = |(index, (name, size, kib_per_token)): (usize, (&str, f64, u64))| {
+        let footprint = Footprint { weight_bytes: (size * 1e9) as u64, bytes_per_token: kib_per_token << 10 };
+        let needed = footprint.bytes(WINDOW) / 1e9;
+        let verdict = match memory {
+            None => String::new(),
+            Some(memory) if memory.fits_graphics(footprint, WINDOW) => {
+                format!(" · suits your {:.0} GB GPU", memory.graphics)
+            }
+            Some(memory) if memory.fits_main(footprint, WINDOW) => {
+                format!(" · suits your {:.0} GB of memory", memory.main)
+            }
+            Some(_) if index + 1 == MODELS.len() => " · the smallest, and memory is tight even so".to_owned(),
+            Some(_) => return None,
+        };
+        let detail = format!("{size} GB, {needed:.0} with its context{verdict}");
+        Some(Way::new(format!("Pull {name}"), detail, format!("/pull {name}")))
     };
-    let way = |(name, size): (&str, f64)| {
-        Some(Way::new(format!("Pull {name}"), format!("{size} GB{}", room(size)?), format!("/pull {name}")))
-    };
-    MODELS.into_iter().filter_map(way).collect()
+    MODELS.into_iter().enumerate().filter_map(way).collect()
 }
 
 #[cfg(test)]
@@ -30,14 +44,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_first_suggestion_is_the_largest_that_fits() {
+    fn the_first_suggestion_is_the_largest_that_fits_with_its_context() {
         for (main, graphics, expected) in [
-            (2.0, 0.0, "qwen3:1.7b"),
+            (2.0, 0.0, "qwen3.5:2b"),
             (8.2, 0.0, "qwen3.5:4b"),
-            (8.2, 8.5, "qwen3.5:9b"),
+            (8.2, 8.0, "qwen3.5:4b"),
+            (8.2, 12.8, "qwen3.5:9b"),
             (16.6, 17.1, "gpt-oss:20b"),
-            (16.6, 25.7, DEFAULT_MODEL),
-            (33.5, 0.0, DEFAULT_MODEL),
+            (16.6, 24.0, "qwen3.8:27b"),
+            (67.0, 0.0, "qwen3.6:35b"),
         ] {
             assert_eq!(suggestions(Some(Memory { main, graphics }))[0].command, format!("/pull {expected}"));
         }

@@ -1,27 +1,9 @@
-//! What this machine has: memory, Ollama, and ways to install it.
+//! What this machine has: Ollama, and ways to install it.
 
 use std::path::{Path, PathBuf};
 
-use sysinfo::{Gpus, System};
-
 use crate::config::{Host, Settings};
 use crate::workspace::process::find_program;
-
-/// In GB.
-#[derive(Clone, Copy)]
-pub struct Memory {
-    pub main: f64,
-    pub graphics: f64,
-}
-
-pub fn memory() -> Option<Memory> {
-    let mut system = System::new().ok()?;
-    system.refresh_memory();
-    let main = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
-    let graphics =
-        Gpus::new_with_refreshed_list().ok().and_then(|gpus| gpus.iter().filter_map(|gpu| gpu.total_memory()).max());
-    Some(Memory { main: main as f64 / 1e9, graphics: graphics.unwrap_or(0) as f64 / 1e9 })
-}
 
 /// Whether an Ollama started here would answer at `host`.
 pub fn can_serve(host: &Host) -> bool {

@@ -3,6 +3,7 @@
 mod catalogue;
 pub mod errands;
 mod machine;
+pub mod memory;
 
 use std::time::Duration;
 
@@ -70,7 +71,7 @@ async fn missing_model(model: &Model) -> Vec<Way> {
         .map(|choice| Way::new(format!("Use {}", choice.name), choice.description, format!("/model {}", choice.name)))
         .collect();
     let is_local = model.server.host.is_loopback();
-    let memory = spawn_blocking(move || is_local.then(machine::memory)?).await.ok().flatten();
+    let memory = spawn_blocking(move || is_local.then(memory::Memory::measure)?).await.ok().flatten();
     let mut pulls = catalogue::suggestions(memory);
     pulls.truncate(if !ways.is_empty() {
         1

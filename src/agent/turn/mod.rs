@@ -6,19 +6,28 @@ mod step;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::batch::Batch;
-use super::exchange::Received;
-use super::guards::{Circling, LoopGuard, Verification, Verified};
+use super::edit_format::Evidence;
+use super::exchange::{Received, Runaway};
+use super::guards::{Circling, LoopGuard};
+use super::intent::Intent;
 use super::job::Job;
+use super::normalise::code_blocks::EditFinder;
 use super::normalise::{faults, is_lfm};
 use super::prompt;
+use super::prose::ends_with_question;
+use super::request::Request;
 use super::retries::Retries;
-use super::setup::Setup;
+use super::review::{Reviewer, Verdict};
+use super::setup::{RareTools, Role, Setup};
 use crate::config::Settings;
 use crate::protocol::*;
-use crate::tools::FINISH;
+use crate::tools::{Effect, FINISH, Report, TEXT_EDIT, TextEdit, TextEdits, blocking};
 
 /// In a row, of a model that does not learn from the error.
 const MOST_FAILED_PATCHES: u32 = 2;
+
+/// How much of the reasoning that was cut off the model is given back.
+const KEPT_REASONING_BYTES: usize = 1500;
 
 const KEPT_REPEATING: &str =
     "Stopped: the model kept repeating the same calls. Rephrase the request, or try another model.";
@@ -57,14 +66,20 @@ pub struct Turn {
     job: Job,
     terms: Terms,
     loops: LoopGuard,
-    verification: Verification,
-    /// The answer that drew a reminder, until the model goes on working.
+    /// `None` until the latest request has been read, and its files attached.
+    request: Option<Request>,
+    reviewer: Reviewer,
+    /// The answer that drew a query, until the model goes on working.
     postponed: Option<String>,
     nudges: u32,
     /// A reply that might have been right has been questioned.
     has_guessed: bool,
     retries: Retries,
     failed_patches: u32,
+    failed_edits: u32,
+    has_edited_by_call: bool,
+    /// The last reply's reasoning was cut off, so the next is asked for without any.
+    skips_reasoning: bool,
     is_routed: bool,
     /// How many of the first tools the route leaves out.
     hidden_tools: usize,
@@ -80,12 +95,16 @@ impl Turn {
             job,
             terms,
             loops,
-            verification: Verification::default(),
+            request: None,
+            reviewer: Reviewer::default(),
             postponed: None,
             nudges: 0,
             has_guessed: false,
             retries: Retries::default(),
             failed_patches: 0,
+            failed_edits: 0,
+            has_edited_by_call: false,
+            skips_reasoning: false,
             // A router could answer by itself.
             is_routed: terms.hides_answer,
             hidden_tools: 0,
@@ -96,6 +115,9 @@ impl Turn {
 
     /// The request is in the history already.
     pub async fn run(mut self) -> End {
+        let has_peers = self.job.environment.relay.as_ref().is_ok_and(|relay| relay.has_peers());
+        self.job.model.offer(RareTools { finish: self.terms.ending == Some(FINISH), relay: has_peers });
+        self.job.model.edit_record.begin_turn();
         let (most, variable) = self.terms.limit;
         for step in 1..=most {
             let journal = &self.job.environment.journal;
@@ -106,8 +128,10 @@ impl Turn {
             }
             match self.step().await {
                 Break(End::Answered(..)) if self.job.environment.journal.lock().has_steering() => {}
-                Break(End::Answered(Outcome::Complete, answer)) if self.remind_to_verify() => {
-                    self.postponed = Some(answer)
+                Break(End::Answered(Outcome::Complete, answer)) => {
+                    if let Break(end) = self.conclude(answer).await {
+                        return end;
+                    }
                 }
                 Break(End::Failed(reason)) => return self.fail(reason),
                 Break(end) => return end,
@@ -122,27 +146,127 @@ impl Turn {
         self.fail(format!("Stopped after {most} model requests. {advice} raise {variable}."))
     }
 
-    /// A reminder must not cost an answer that has been given.
+    /// A query must not cost an answer that has been given, unless that claims too much.
     fn fail(self, reason: String) -> End {
-        let Some(answer) = self.postponed else { return End::Failed(reason) };
-        self.job.journal().lock().warn(format!("Unverified, as the request for a check failed. {reason}"));
-        End::Answered(Outcome::Complete, answer)
+        let Some(answer) = self.postponed.clone() else { return End::Failed(reason) };
+        self.job.journal().lock().warn(&reason);
+        self.reviewer.accept_as_it_is(answer, &self.request.clone().unwrap_or_default(), &self.job)
     }
 
-    /// `false` if the turn may end.
-    fn remind_to_verify(&mut self) -> bool {
-        let (checks, mut journal) = (self.job.model.checks(), self.job.environment.journal.lock());
-        match self.verification.at_the_end(!checks.is_empty()) {
-            _ if !self.job.environment.settings.guards.verify => false,
-            Verified::Yes => false,
-            Verified::Remind => {
-                journal.warn("The model has not checked its edits, and has been asked to.");
-                journal.append(Message::Note(prompt::verify(&checks)));
-                true
+    /// Ends the turn with this answer, unless it has to go back to the model.
+    async fn conclude(&mut self, answer: String) -> ControlFlow<End> {
+        let request = self.request.clone().unwrap_or_default();
+        let verdict = self.reviewer.review(&answer, &request, &self.job).await;
+        let earlier = self.postponed.take();
+        let note = match verdict {
+            _ if self.job.context.cancel.is_cancelled() => return Break(End::Stopped),
+            // The check may have taken a while.
+            Verdict::Accept if self.job.journal().lock().has_steering() => return Continue(()),
+            Verdict::Accept => {
+                if self.has_edited_by_call && self.failed_edits < 2 {
+                    self.job.note_editing(Evidence::Called);
+                }
+                // An answer that shows code is not replaced by the remark that the code was only an example.
+                let has_acted = self.job.journal().front().lock().log().has_acted();
+                let earlier = earlier.filter(|_| !has_acted && request.intent != Intent::Change);
+                return Break(End::Answered(Outcome::Complete, earlier.unwrap_or(answer)));
             }
-            Verified::No => {
-                journal.warn("Unverified: no diff was read and no command was run after the last edit.");
-                false
+            Verdict::Reject(reason) => return Break(End::Failed(reason)),
+            Verdict::SendBack(note) => note,
+            Verdict::Query(note) => {
+                self.postponed = Some(answer);
+                note
+            }
+        };
+        self.job.journal().lock().append_note(note);
+        Continue(())
+    }
+
+    /// Drops a reply that we have hung up on, and asks for the next step.
+    fn cut_runaway(&mut self, runaway: Runaway, reasoning: &str) -> ControlFlow<End> {
+        self.job.journal().lock().end_reply(ReplyState::Broken);
+        if runaway == Runaway::Repetition {
+            return self.nudge(prompt::REPETITION, "The reply kept repeating itself, and was cut off.");
+        }
+        self.skips_reasoning = true;
+        let end = &reasoning[reasoning.ceil_char_boundary(reasoning.len().saturating_sub(KEPT_REASONING_BYTES))..];
+        // Of a loop, one round is enough.
+        let mut sentences: Vec<_> = end.split_inclusive(['.', '\n']).map(str::trim).collect();
+        let mut seen = std::collections::HashSet::new();
+        sentences.retain(|sentence| seen.insert(*sentence));
+        self.nudge(&prompt::reasoning_cut(&sentences.join(" ")), "The reasoning ran on, and was cut off.")
+    }
+
+    /// Counts trouble with calls against the model while a change is wanted and none is made. Returns the note that
+    /// tells it of its trouble.
+    fn fumbled(&self, note: &str) -> String {
+        let wants_change = self.request.as_ref().is_some_and(|request| request.intent == Intent::Change);
+        if !wants_change || !self.job.may_edit() || self.job.journal().front().lock().log().has_acted() {
+            return note.to_owned();
+        }
+        self.job.note_editing(Evidence::Fumbled);
+        if self.job.model.edits_in_text() { prompt::nothing_changed(true, true) } else { note.to_owned() }
+    }
+
+    /// Returns the edits that a reply without calls gives as text.
+    async fn text_edits(&self, text: &str) -> Vec<TextEdit> {
+        let expects_text = self.job.model.edits_in_text();
+        let was_refused = self.job.journal().front().lock().log().was_refused;
+        // After calls, code in a reply is a summary of them. Before a question, it is a proposal.
+        let is_meant = expects_text || !(self.has_edited_by_call || ends_with_question(text));
+        let may_edit = self.job.may_edit() && self.job.model.role != Role::Verifier && !was_refused;
+        let Some(request) = self.request.clone().filter(|_| is_meant && may_edit) else { return Vec::new() };
+        let workspace = self.job.context.workspace.clone();
+        let text = text.to_owned();
+        let find = move || Ok(EditFinder { workspace: &workspace, request: &request, expects_text }.edits(&text));
+        blocking(find).await.unwrap_or_default()
+    }
+
+    async fn apply_text_edits(&mut self, blocks: Vec<TextEdit>, text: String, setup: &Setup) -> ControlFlow<End> {
+        self.job.note_editing(Evidence::Described);
+        let removes = self.request.as_ref().is_some_and(|request| request.removes);
+        let report = Batch::new(&self.job).run_own(TEXT_EDIT, serde_json::json!(TextEdits { blocks, removes })).await;
+        let result = prompt::text_edit_result(&report.text);
+        if report.is_slip || (report.succeeded && report.changed.is_empty()) {
+            let note = format!("{result}\n{}", prompt::nothing_changed(self.job.model.edits_in_text(), true));
+            return self.retry(note).map_break(|()| {
+                End::Failed(format!("The model's edit could not be applied: {}. Rephrase the request.", report.outcome))
+            });
+        }
+        self.postponed = None;
+        self.job.journal().lock().append_note(result);
+        let must_call = self.terms.ending.is_some_and(|tool| setup.toolbox.lists(tool));
+        match report.effect {
+            _ if self.job.context.cancel.is_cancelled() => Break(End::Stopped),
+            Effect::Refused { with_note: true } => Continue(()),
+            Effect::Refused { .. } => Break(End::Answered(Outcome::Blocked, text)),
+            // A model that edits in text gives all of a change at once, and asking it to sum up only invites claims.
+            Effect::Edited { .. } if self.job.model.edits_in_text() && !must_call => {
+                Break(End::Answered(Outcome::Complete, text))
+            }
+            _ => Continue(()),
+        }
+    }
+
+    /// Notes which files the model has seen, and how its edits went.
+    fn take_in_results(&mut self, calls: &[ToolCall], reports: &[Report], setup: &Setup) {
+        let failed_before = self.failed_edits;
+        for (call, report) in calls.iter().zip(reports) {
+            if let (Some(request), Some(excerpt)) = (&mut self.request, &report.excerpt) {
+                request.add_file(&excerpt.path);
+            }
+            self.has_edited_by_call |= matches!(report.effect, Effect::Edited { .. });
+            let is_idle = report.is_slip || (report.succeeded && report.changed.is_empty());
+            self.failed_edits += u32::from(is_idle && setup.toolbox.is_edit(&call.name));
+            if call.name == "apply_patch" {
+                self.failed_patches = if report.succeeded { 0 } else { self.failed_patches + 1 };
+            }
+        }
+        // Any model misquotes a file now and then.
+        if self.failed_edits > failed_before.max(1) {
+            let note = self.fumbled("");
+            if !note.is_empty() {
+                self.job.journal().lock().append_note(note);
             }
         }
     }
@@ -150,7 +274,10 @@ impl Turn {
     /// `is_cramped` says that the window left less room than a reply may take.
     async fn follow(&mut self, reply: Received, is_cramped: bool, setup: &Setup) -> ControlFlow<End> {
         let journal = self.job.environment.journal.clone();
-        if reply.cut_off && reply.calls.is_empty() && is_cramped {
+        self.skips_reasoning = false;
+        if let Some(runaway) = reply.runaway {
+            return self.cut_runaway(runaway, &reply.reasoning);
+        } else if reply.cut_off && reply.calls.is_empty() && is_cramped {
             journal.lock().end_reply(ReplyState::Broken);
             return self.overflowed(setup);
         }
@@ -160,7 +287,7 @@ impl Turn {
         if let Some(fault) = fault.filter(|fault| may_guess || !fault.is_a_guess) {
             self.has_guessed |= fault.is_a_guess;
             journal.lock().end_reply(ReplyState::Broken);
-            return self.nudge(fault.nudge, fault.problem);
+            return self.nudge(&self.fumbled(fault.nudge), fault.problem);
         }
 
         let Received { text, reasoning, mut calls, mut replay, cut_off, .. } = reply;
@@ -170,7 +297,11 @@ impl Turn {
             if journal.name_calls(&mut calls) {
                 replay = None;
             }
-            journal.append(Message::Assistant { text: text.clone(), reasoning, calls: calls.clone(), replay });
+            let meant: Vec<_> = calls.iter().map(|call| setup.toolbox.interpret(call)).collect();
+            // Seeing its calls in our spelling teaches a model that, but signed reasoning holds them as they were made.
+            let kept = if replay.is_some() { calls } else { meant.clone() };
+            journal.append(Message::Assistant { text: text.clone(), reasoning, calls: kept, replay });
+            calls = meant;
         }
         if !calls.is_empty() && cut_off {
             Batch::new(&self.job)
@@ -184,7 +315,9 @@ impl Turn {
                 "The reply was cut off at the output limit. Ask the model to go on, or raise ZCODER_MAX_OUTPUT_TOKENS."
                     .into(),
             ))
-        } else if let Some(tool) = self.terms.ending.filter(|tool| setup.toolbox.has(tool)) {
+        } else if let Some(edits) = Some(self.text_edits(&text).await).filter(|edits| !edits.is_empty()) {
+            self.apply_text_edits(edits, text, setup).await
+        } else if let Some(tool) = self.terms.ending.filter(|tool| setup.toolbox.lists(tool)) {
             self.nudge(
                 &prompt::ending_required(tool, self.terms.hides_answer),
                 &format!("The model did not call {tool}."),
@@ -201,10 +334,7 @@ impl Turn {
             return Break(End::Failed(KEPT_REPEATING.into()));
         }
         let mut reports = batch.run(&setup.toolbox, calls).await;
-        reports.iter().for_each(|report| self.verification.note(report.trace));
-        for (_, report) in calls.iter().zip(&reports).filter(|(call, _)| call.name == "apply_patch") {
-            self.failed_patches = if report.succeeded { 0 } else { self.failed_patches + 1 };
-        }
+        self.take_in_results(calls, &reports, setup);
         let mut journal = self.job.environment.journal.lock();
         if let Some(conclusion) = reports.last_mut().and_then(|report| report.conclusion.take()) {
             let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
@@ -223,24 +353,32 @@ impl Turn {
             Circling::No => {}
             Circling::Begins => {
                 journal.warn("The model is repeating its calls and has been told to stop.");
-                journal.append(Message::Note(prompt::LOOP_WARNING.into()));
+                drop(journal);
+                let note = self.fumbled(prompt::LOOP_WARNING);
+                self.job.journal().lock().append_note(note);
             }
             Circling::Resumes => return Break(End::Failed(KEPT_REPEATING.into())),
         }
         Continue(())
     }
 
+    /// Tells the model of a fault in its reply, and the user that it is asked again.
     fn nudge(&mut self, nudge: &str, problem: &str) -> ControlFlow<End> {
+        self.retry(nudge.to_owned()).map_break(|()| {
+            End::Failed(format!("{problem} No retries are left. Rephrase the request, or try another model."))
+        })?;
         let limit = self.job.environment.settings.guards.incomplete_retries;
-        if self.nudges == limit {
-            return Break(End::Failed(format!(
-                "{problem} No retries are left. Rephrase the request, or try another model."
-            )));
+        self.job.journal().lock().warn(format!("{problem} Asking again ({} of {limit}).", self.nudges));
+        Continue(())
+    }
+
+    /// Breaks if no retries are left.
+    fn retry(&mut self, note: String) -> ControlFlow<()> {
+        if self.nudges == self.job.environment.settings.guards.incomplete_retries {
+            return Break(());
         }
         self.nudges += 1;
-        let mut journal = self.job.environment.journal.lock();
-        journal.warn(format!("{problem} Asking again ({} of {limit}).", self.nudges));
-        journal.append(Message::Note(nudge.into()));
+        self.job.journal().lock().append_note(note);
         Continue(())
     }
 }

@@ -31,7 +31,11 @@ impl Turn {
         if alone > budget.ceiling() {
             return Ok(Break(End::Failed(overflow(setup, &format!("the request alone comes to about {alone}")))));
         }
-        match (Compactor { journal, model, setup }).run().await? {
+        let compactor = Compactor { journal, model, setup };
+        if !self.must_compact && compactor.prune() {
+            return Ok(Continue(()));
+        }
+        match compactor.run().await? {
             Compacted::No(reason) if self.must_compact || tokens > budget.ceiling() => {
                 Ok(Break(End::Failed(overflow(setup, reason))))
             }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use super::{End, Turn};
 use crate::agent::exchange::{Received, complete, exchange};
 use crate::agent::knowledge::skills;
+use crate::agent::request::Request;
 use crate::agent::retries::Retries;
 use crate::agent::routing::{self, Route};
 use crate::agent::servers::Proof;
-use crate::agent::setup::Setup;
-use crate::agent::{Environment, budget, onboarding, prompt};
+use crate::agent::setup::{Role, Setup};
+use crate::agent::{Environment, attachments, budget, onboarding, prompt};
+use crate::config::Reasoning;
 use crate::model::{ChatRequest, Failure, Hosting, ModelError, ModelFacts};
 use crate::protocol::*;
 
@@ -30,6 +32,9 @@ impl Turn {
         }
         let setup = &model.known().unwrap_or(setup);
         self.take_in_news(setup);
+        if self.request.is_none() {
+            self.request = Some(self.read_request(setup).await);
+        }
         match cancel.run_until_cancelled(self.make_room(setup)).await {
             Some(Ok(room)) => room?,
             Some(Err(error)) => return self.recover(error).await,
@@ -47,9 +52,32 @@ impl Turn {
         let (model, journal) = (&self.job.model, &mut *self.job.environment.journal.lock());
         [&setup.briefing.problems, &setup.briefing.crowding].iter().for_each(|all| model.knowledge.tell(all, journal));
         while let Some(input) = journal.consume_steering() {
-            (self.postponed, self.hidden_tools) = (None, 0);
+            self.postponed = None;
+            self.hidden_tools = 0;
+            self.request = None;
+            journal.update_log(|log| log.was_refused = false);
             skills::add_request(journal, model, &input.text, &input.documents);
         }
+    }
+
+    /// Reads the latest request, and has the model told of the project and of the files that it is about.
+    async fn read_request(&self, setup: &Setup) -> Request {
+        let text = {
+            let journal = self.job.journal().lock();
+            match journal.history().messages.last() {
+                Some(Message::User(text)) => Some(prompt::typed_part(text).to_owned()),
+                // A relayed task or a background result is not the user's, and gets no files.
+                _ => journal.running_goal().map(|goal| goal.objective.clone()),
+            }
+        };
+        let Some(text) = text.filter(|_| self.job.model.role != Role::Verifier) else { return Request::default() };
+        let mut request = Request::new(&text);
+        if self.job.environment.settings.attaches_context
+            && let Some(note) = attachments::gather(&mut request, &self.job, setup).await
+        {
+            self.job.journal().lock().introduce_request(note);
+        }
+        request
     }
 
     async fn ask(&mut self, setup: &Arc<Setup>) -> ControlFlow<End> {
@@ -73,7 +101,10 @@ impl Turn {
             model.awaited(setup, bytes, &budget)
         });
         let tools = setup.tools.get(self.hidden_tools..).unwrap_or_default();
-        let request = ChatRequest { max_output_tokens, tools, ..model.request(setup, &history) };
+        let mut request = ChatRequest { max_output_tokens, tools, ..model.request(setup, &history) };
+        if self.skips_reasoning {
+            request.reasoning = Reasoning::Off;
+        }
         let reply = exchange(&model, &request, journal, self.terms.hides_answer, &cancel).await;
         // While it is shared, appending would copy it.
         drop(request);
@@ -180,7 +211,8 @@ impl Turn {
         let Environment { journal, settings, .. } = &*self.job.environment.clone();
         let reason = match error.kind {
             Failure::MalformedCall => {
-                return self.nudge(prompt::MALFORMED_CALL, "The model wrote a tool call that could not be parsed.");
+                let note = self.fumbled(prompt::MALFORMED_CALL);
+                return self.nudge(&note, "The model wrote a tool call that could not be parsed.");
             }
             Failure::Overflow => return Break(End::Failed(error.message)),
             _ => match self.retries.after(&error, settings.guards) {

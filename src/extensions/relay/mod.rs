@@ -151,6 +151,10 @@ impl Relay {
         Some(Manifest { state: ack["state"].as_str()?.to_owned(), ..peer })
     }
 
+    pub fn has_peers(&self) -> bool {
+        self.registry.all().iter().any(|manifest| manifest.instance_id != self.id)
+    }
+
     pub async fn peer(&self, id: &str) -> Option<Manifest> {
         self.ping(self.registry.read(id).filter(|_| id != self.id)?).await
     }

@@ -75,6 +75,7 @@ pub async fn describe(http: &Http, name: &str) -> Result<ModelFacts, ModelError>
         is_listed: !model.is_null(),
         calls_tools: supports("tools").unwrap_or(true),
         hosting: hosting(http),
+        footprint: None,
         thinking: match supports("reasoning") {
             Some(true) => Thinking::Levels { can_stop: false },
             Some(false) => Thinking::Absent,

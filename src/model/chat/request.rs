@@ -33,6 +33,9 @@ pub fn body(
     if server.kind == Kind::OpenAi && request.facts.hosting == Hosting::Local && !is_openai && !wants_completion_tokens
     {
         request.temperature.inspect(|temperature| body["temperature"] = (*temperature).into());
+        for (option, value) in request.sampling {
+            body[option] = value.clone();
+        }
         if let Some(schema) = request.format {
             body["response_format"] =
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});

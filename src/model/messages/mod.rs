@@ -49,6 +49,7 @@ impl Provider for Messages {
             is_listed: !model.is_null(),
             calls_tools: true,
             hosting: Hosting::Cloud,
+            footprint: None,
             thinking: match types {
                 Value::Null => Thinking::Unknown,
                 _ if takes("adaptive") => Thinking::Levels { can_stop: takes("disabled") },

@@ -34,8 +34,12 @@ impl Ollama {
 
     /// Knowing this is never needed, so a server without `/api/ps` still works.
     async fn loaded(&self, model: &str) -> Option<wire::ListedModel> {
+        self.find("api/ps", model).await
+    }
+
+    async fn find(&self, list: &str, model: &str) -> Option<wire::ListedModel> {
         let untagged = |name: &str| name.strip_suffix(":latest").unwrap_or(name).to_ascii_lowercase();
-        let list: wire::ModelList = self.look_up("", "api/ps", None).await.ok()?;
+        let list: wire::ModelList = self.look_up("", list, None).await.ok()?;
         list.models?.into_iter().find(|other| untagged(&other.name) == untagged(model))
     }
 }
@@ -62,6 +66,13 @@ impl Provider for Ollama {
         let has = |name: &str| show.capabilities.as_ref().map(|all| all.iter().any(|capability| capability == name));
         let cloud_tag = model.rsplit_once(':').is_some_and(|(_, tag)| tag == "cloud" || tag.ends_with("-cloud"));
         let in_cloud = cloud_tag || show.remote_model.is_some() || show.remote_host.is_some();
+        let footprint = match show.cache_bytes_per_token().filter(|_| !in_cloud) {
+            Some(bytes_per_token) => {
+                let listed = self.find("api/tags", model).await;
+                listed.map(|listed| Footprint { weight_bytes: listed.size, bytes_per_token })
+            }
+            None => None,
+        };
         Ok(ModelFacts {
             is_listed: true,
             calls_tools: has("tools").unwrap_or(true),
@@ -76,6 +87,7 @@ impl Provider for Ollama {
             largest_window: show.context_length(),
             loaded_window: loaded.and_then(|model| model.context_length),
             most_output: None,
+            footprint,
         })
     }
 

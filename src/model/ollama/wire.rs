@@ -28,6 +28,9 @@ pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
     if let Some(temperature) = request.temperature {
         body["options"]["temperature"] = temperature.into();
     }
+    for (option, value) in request.sampling {
+        body["options"][option] = value.clone();
+    }
     if let Some(format) = request.format {
         body["format"] = format.clone();
     }
@@ -129,7 +132,22 @@ impl Show {
         self.model_info.as_ref()?.get("general.architecture")?.as_str()
     }
 
+    fn dimension(&self, key: &str) -> Option<u32> {
+        size(self.model_info.as_ref()?.get(&format!("{}.{key}", self.architecture()?))?)
+    }
+
     pub fn context_length(&self) -> Option<u32> {
-        size(self.model_info.as_ref()?.get(&format!("{}.context_length", self.architecture()?))?)
+        self.dimension("context_length")
+    }
+
+    /// Returns the size of a token's keys and values at 16 bits. Layers with a sliding window take less than this.
+    pub fn cache_bytes_per_token(&self) -> Option<u64> {
+        let head_length = || Some(self.dimension("embedding_length")? / self.dimension("attention.head_count")?.max(1));
+        let key_length = self.dimension("attention.key_length").or_else(head_length)?;
+        let value_length = self.dimension("attention.value_length").or_else(head_length)?;
+        // A hybrid model has attention only in every so many layers.
+        let layers = self.dimension("block_count")? / self.dimension("full_attention_interval").unwrap_or(1).max(1);
+        let heads = u64::from(layers).checked_mul(self.dimension("attention.head_count_kv")?.into())?;
+        heads.checked_mul(2 * (u64::from(key_length) + u64::from(value_length)))
     }
 }

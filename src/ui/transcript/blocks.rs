@@ -57,11 +57,7 @@ pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
         }
         Body::Tool(card) => tool(card, open, folds.body_open.is_none(), cells),
         Body::Notice(notice) => vec![marked(Part::Text, level_mark(notice.level), &notice.text, 0, cells)],
-        Body::Summary(summary) => vec![Block::rows(
-            Part::Label,
-            MARGIN,
-            plain(&summary_text(summary), Style::MUTED, cells.saturating_sub(MARGIN), Breaks::Words),
-        )],
+        Body::Summary(summary) => vec![Block::rows(Part::Label, MARGIN, summary_rows(summary, cells))],
     };
     blocks.push(Block::rows(Part::End, 0, vec![Line::default()]));
     blocks
@@ -89,7 +85,23 @@ fn marked(part: Part, (mark, role): (&str, Role), text: &str, indent: usize, cel
     Block::rows(part, indent, rows)
 }
 
-fn summary_text(TurnSummary { outcome, elapsed, usage }: &TurnSummary) -> String {
+/// The record has a row of its own if it does not fit beside the cost.
+fn summary_rows(summary: &TurnSummary, cells: usize) -> Vec<Line> {
+    let cells = cells.saturating_sub(MARGIN);
+    let mut text = cost_text(summary);
+    let mut style = Style::MUTED;
+    if let Some(record) = &summary.record {
+        let line = record.line();
+        let separator = if width(&text) + width(&line) + 3 <= cells { " · " } else { "\n" };
+        text = format!("{text}{separator}{line}");
+        if record.is_alarming() {
+            style = Style::ink(Role::Warning);
+        }
+    }
+    plain(&text, style, cells, Breaks::Words)
+}
+
+fn cost_text(TurnSummary { outcome, elapsed, usage, .. }: &TurnSummary) -> String {
     let ending = match outcome {
         Outcome::Complete => "Worked for",
         Outcome::Blocked => "Blocked after",
@@ -109,6 +121,7 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
         ToolState::Running => (("●", Role::Accent), "running"),
         ToolState::Done => (level_mark(Level::Info), card.outcome.as_str()),
         ToolState::Interrupted => (level_mark(Level::Warning), card.outcome.as_str()),
+        ToolState::Failed if card.is_slip => (("↻", Role::Muted), card.outcome.as_str()),
         ToolState::Failed => (level_mark(Level::Error), card.outcome.as_str()),
     };
     let mut status = marked(Part::Outcome, mark, &clip(outcome, 300), MARGIN, cells);

@@ -2,13 +2,18 @@
 
 mod context_form;
 mod envelope;
+mod fragment;
 mod hunks;
+mod misquote;
+mod placeholder;
 mod replacement;
+pub mod snippet;
 mod unified;
 
 use anyhow::{Context, Result, bail, ensure};
 use hunks::Hunk;
-pub use replacement::replace;
+pub use placeholder::find_placeholder;
+pub use replacement::{replace, replace_all};
 
 use super::{ChangeSet, Document, Snapshot, Workspace};
 

@@ -4,12 +4,32 @@ use anyhow::{Result, bail, ensure};
 use similar::DiffTag;
 
 use super::hunks::{Hunk, Miss, Side, locate, splice};
+use super::misquote;
 use crate::workspace::Document;
 use crate::workspace::diff::line_changes;
 use crate::workspace::document::{line_numbers, without_mark};
 use crate::workspace::indentation::split;
 
 pub fn replace(document: &Document, old: &str, new: &str) -> Result<Vec<u8>> {
+    replace_as_quoted(document, old, new).or_else(|error| {
+        let text = document.text();
+        match misquote::correct(&text, old, new).filter(|_| !text.contains(old)) {
+            Some((old, new)) => replace_as_quoted(document, &old, &new),
+            None => Err(error),
+        }
+    })
+}
+
+pub fn replace_all(document: &Document, old: &str, new: &str) -> Result<Vec<u8>> {
+    let text = document.text();
+    let exact = old.replace("\r\n", "\n");
+    if exact.is_empty() || !text.contains(&exact) {
+        return replace(document, old, new);
+    }
+    Ok(document.rewritten(&text.replace(&exact, new)))
+}
+
+fn replace_as_quoted(document: &Document, old: &str, new: &str) -> Result<Vec<u8>> {
     let (old, new) = (without_mark(old), without_mark(new));
     ensure!(!old.is_empty(), "old_text is empty. Use write_file to create a file.");
     let lines = document.lines();

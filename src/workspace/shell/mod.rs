@@ -2,9 +2,11 @@
 
 pub mod guard;
 mod nesting;
+mod purpose;
 mod rules;
 mod syntax;
 
 pub use nesting::Reachable;
+pub use purpose::Purpose;
 pub use rules::{Denial, Rules};
 pub use syntax::{Script, Word};

@@ -116,7 +116,8 @@ impl Snapshots {
         vault.commit()
     }
 
-    pub fn end(&self, step: Step) -> Result<()> {
+    /// Returns the files that the step has changed.
+    pub fn end(&self, step: Step) -> Result<Vec<Inside>> {
         let vault = self.vault()?;
         if let Err(error) = self.settle(&vault, Some(step), &CancellationToken::new()) {
             drop(vault);
@@ -125,7 +126,13 @@ impl Snapshots {
             vault.run("DELETE FROM steps WHERE id = ?", [step.0])?;
             return vault.commit().and(Err(error));
         }
-        vault.commit()
+        let changes: Vec<(Inside, State, State)> =
+            vault.rows("SELECT path, before, after FROM changes WHERE step = ?", [step.0])?;
+        vault.commit()?;
+        let files = changes
+            .into_iter()
+            .filter(|(_, before, after)| before != after && !before.is_folder() && !after.is_folder());
+        Ok(files.map(|(path, ..)| path).collect())
     }
 
     /// Closes the steps that a crash has left open. No call of the session may be running.

@@ -136,11 +136,15 @@ impl Model {
     }
 }
 
-/// `role: content` for each message of a request, after the system prompt.
+/// `role: content` for each message of a request, after the system prompt and the overview of the project.
 pub fn history(chat: &Value) -> Vec<String> {
     let line =
         |message: &Value| format!("{}: {}", message["role"].as_str().unwrap(), message["content"].as_str().unwrap());
-    chat["messages"].as_array().unwrap()[1..].iter().map(line).collect()
+    chat["messages"].as_array().unwrap()[1..]
+        .iter()
+        .map(line)
+        .filter(|line| !line.starts_with("user: [Project "))
+        .collect()
 }
 
 /// Whether a request starts with all of an earlier one, byte for byte.

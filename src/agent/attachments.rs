@@ -1,0 +1,100 @@
+//! Gathers what the model should know before it reads a request: the project's state, and the files in question.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::batch::Batch;
+use super::intent::Intent;
+use super::job::Job;
+use super::prompt;
+use super::request::Request;
+use super::setup::Setup;
+use crate::protocol::{History, Message};
+use crate::tools::{READ_FILE, blocking};
+use crate::workspace::git::{self, Repository};
+use crate::workspace::project_files::ProjectFiles;
+use crate::workspace::relevance::{self, Query, Selection};
+
+/// The share of the window that files may take.
+const WINDOW_PERCENT: u32 = 30;
+const MAX_BYTES: usize = 48 << 10;
+/// The map takes a byte for each so many tokens of the window.
+const WINDOW_TOKENS_PER_MAP_BYTE: usize = 20;
+const MAX_MAP_BYTES: usize = 2000;
+const MAX_MODIFIED_NAMES: usize = 8;
+const GIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Returns the note that goes before the request, if there is anything new to tell. Each file is shown as a read.
+pub async fn gather(request: &mut Request, job: &Job, setup: &Setup) -> Option<String> {
+    let (history, max_bytes) = {
+        let journal = job.journal().lock();
+        let history = journal.history();
+        let budget = job.model.budget(setup, &journal);
+        // Files must not be what sets off a compaction.
+        let free = budget.threshold().saturating_sub(budget.estimate(setup.request_bytes(&history)));
+        (history, budget.bytes(budget.percent(WINDOW_PERCENT).min(free / 2)).min(MAX_BYTES))
+    };
+    let has_replies = history.messages.iter().any(|message| matches!(message, Message::Assistant { .. }));
+    let is_first = history.checkpoint.is_none() && !has_replies;
+    let workspace = job.context.workspace.clone();
+    // A home folder is no project, and too large to look through.
+    let is_project = !job.environment.settings.is_everything();
+    let query = (request.text.clone(), request.removes);
+    // Later requests mostly concern what the model has seen, unless it does not look for itself.
+    let guesses = is_first || (job.model.edits_in_text() && request.intent != Intent::Unclear);
+    let max_map_bytes = (setup.window as usize / WINDOW_TOKENS_PER_MAP_BYTE).min(MAX_MAP_BYTES);
+    let looking = blocking(move || {
+        let files = if is_project { ProjectFiles::scan(&workspace) } else { ProjectFiles { paths: Vec::new() } };
+        let query = Query { request: &query.0, max_bytes, guesses, wants_uses: query.1 };
+        Ok((files.map(max_map_bytes), relevance::select(&workspace, &files, &query)))
+    });
+    let (map, selections) = job.context.cancel.run_until_cancelled(looking).await?.ok()?;
+
+    let mut sections = Vec::new();
+    if is_first {
+        let date = jiff::ZonedDateTime::now().date().to_string();
+        let overview = prompt::overview(&job.environment.settings.project(), &date, &git_state(job).await, &map);
+        sections.extend(Some(overview).filter(|overview| !has_seen(&history, overview)));
+    }
+    let mut files = Vec::new();
+    for selection in selections {
+        request.add_file(&selection.path);
+        files.extend(read(&selection, &history, job).await);
+    }
+    if !files.is_empty() {
+        sections.push(prompt::attachments(&files));
+    }
+    (!sections.is_empty()).then(|| sections.join("\n"))
+}
+
+async fn git_state(job: &Job) -> String {
+    let workspace = &job.context.workspace;
+    let modified = async { Repository::open(workspace, &job.context.cancel).await?.modified().await.ok() };
+    let modified = tokio::time::timeout(GIT_TIMEOUT, modified).await.ok().flatten();
+    let state = match modified.as_deref() {
+        None => String::new(),
+        Some([]) => ", clean".to_owned(),
+        Some(names) if names.len() <= MAX_MODIFIED_NAMES => format!(", modified: {}", names.join(", ")),
+        Some(names) => format!(", {} files modified", names.len()),
+    };
+    git::status_line(workspace.root()) + &state
+}
+
+/// Returns `None` if the file cannot be read, or if the model has this very text already.
+async fn read(Selection { path, lines }: &Selection, history: &History, job: &Job) -> Option<String> {
+    let mut arguments = json!({"path": path});
+    if let Some(lines) = lines {
+        arguments = json!({"path": path, "start_line": lines.start(), "end_line": lines.end(), "numbered": false});
+    }
+    let report = Batch::new(job).run_own(READ_FILE, arguments).await;
+    let section = prompt::attachment(path, lines.as_ref(), &report.text);
+    (report.succeeded && !has_seen(history, &section)).then_some(section)
+}
+
+/// Text counts as seen only if nothing has been done since that could have made the model doubt it.
+fn has_seen(history: &History, text: &str) -> bool {
+    let is_quiet = |message: &&Message| !matches!(message, Message::Assistant { calls, .. } if !calls.is_empty());
+    let mut recent = history.messages.iter().rev().take_while(is_quiet);
+    recent.any(|message| matches!(message, Message::Note(note) if note.contains(text)))
+}

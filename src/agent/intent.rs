@@ -1,0 +1,129 @@
+//! Tells a request for a change from a question, as far as its wording shows.
+//!
+//! The answer only decides how a reply without calls is read. Where the wording does not show, as in most languages
+//! but English, the intent is unclear and the model is asked.
+
+use super::prose::{sentences, words};
+
+#[rustfmt::skip]
+const CHANGE_VERBS: [&str; 44] = [
+    "fix", "add", "change", "update", "create", "write", "implement", "make", "set", "edit", "modify", "correct", "refactor",
+    "rewrite", "convert", "insert", "append", "increase", "decrease", "raise", "lower", "bump", "enable", "disable", "handle",
+    "support", "use", "switch", "extend", "give", "put", "sort", "simplify", "repair", "patch", "adjust", "allow", "export",
+    "document", "wrap", "ensure", "prevent", "define", "turn",
+];
+const REMOVAL_VERBS: [&str; 10] =
+    ["remove", "delete", "drop", "rename", "move", "replace", "inline", "extract", "strip", "eliminate"];
+#[rustfmt::skip]
+const QUESTION_OPENERS: [&str; 27] = [
+    "what", "what's", "why", "how", "which", "who", "where", "show", "explain", "describe", "tell", "list", "summarize",
+    "summarise", "review", "suggest", "propose", "plan", "compare", "is", "are", "does", "did", "should", "print", "quote", "find",
+];
+/// These come before the verb of a command.
+const LEAD_INS: [&str; 19] = [
+    "please", "now", "then", "also", "and", "so", "just", "ok", "can", "could", "would", "will", "you", "i", "i'd",
+    "want", "like", "to", "let's",
+];
+/// A command with one of these asks for something to read, and not for an edit.
+const SHOWN_THINGS: [&str; 7] = ["example", "examples", "plan", "summary", "overview", "explanation", "me"];
+const PROHIBITIONS: [&str; 6] =
+    ["change anything", "changing anything", "edit anything", "change any file", "edit any file", "change nothing"];
+/// Only so much is read of a request, which may hold a whole log.
+const MAX_SENTENCES: usize = 200;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum Intent {
+    #[default]
+    Unclear,
+    Question,
+    Change,
+}
+
+impl Intent {
+    pub fn of(request: &str) -> Self {
+        let sentences: Vec<_> = sentences(request).into_iter().take(MAX_SENTENCES).collect();
+        // "Do not change anything else" still asks for one change.
+        let forbids = |sentence: &String| {
+            let lower = sentence.to_lowercase();
+            PROHIBITIONS.iter().any(|phrase| lower.split_once(phrase).is_some_and(|(_, rest)| rest.trim().len() <= 2))
+        };
+        if sentences.iter().any(forbids) {
+            return Self::Question;
+        }
+        let intents: Vec<_> = sentences.iter().map(|sentence| of_sentence(sentence)).collect();
+        if intents.contains(&Self::Change) {
+            Self::Change
+        } else if intents.contains(&Self::Question) {
+            Self::Question
+        } else if sentences.iter().flat_map(|text| words(text)).any(|word| matches!(&*word, "should" | "must")) {
+            // A report of a bug says what should happen.
+            Self::Change
+        } else {
+            Self::Unclear
+        }
+    }
+}
+
+fn of_sentence(sentence: &str) -> Intent {
+    let mut is_question = sentence.ends_with(['?', '？', '؟']);
+    for (index, clause) in sentence.split([',', ';', ':']).flat_map(|clause| clause.split(" and ")).enumerate() {
+        let words = words(clause);
+        let lead_in = words.iter().take_while(|word| LEAD_INS.contains(&word.as_str())).count();
+        let Some(verb) = words.get(lead_in).map(String::as_str) else { continue };
+        let is_command = CHANGE_VERBS.contains(&verb) || REMOVAL_VERBS.contains(&verb);
+        let is_shown = words[lead_in + 1..].iter().take(3).any(|word| SHOWN_THINGS.contains(&word.as_str()));
+        // "Can you fix it?" is a command, and "Can I fix it?" is not.
+        let is_polite = index == 0 && words[..lead_in].iter().any(|word| word == "you" || word == "please");
+        if is_command && !is_shown && (is_polite || !is_question) {
+            return Intent::Change;
+        }
+        let opens_question = QUESTION_OPENERS.contains(&verb) && !matches!(verb, "find" | "review");
+        is_question |= (is_command && is_shown) || (index == 0 && opens_question);
+        if index == 0 && !opens_question && QUESTION_OPENERS.contains(&verb) && !sentence.contains(" and ") {
+            is_question = true;
+        }
+    }
+    if is_question { Intent::Question } else { Intent::Unclear }
+}
+
+/// Returns whether the request asks for something to be removed, renamed or moved.
+pub fn asks_for_removal(request: &str) -> bool {
+    let sentences = sentences(request).into_iter().take(MAX_SENTENCES);
+    sentences.flat_map(|sentence| sentence.split([',', ';', ':']).map(words).collect::<Vec<_>>()).any(|words| {
+        // "It should remove every blank" describes the code, and "do not remove" forbids.
+        let before = words.iter().take_while(|word| !REMOVAL_VERBS.contains(&word.as_str())).count();
+        let is_excused = |word: &String| matches!(word.as_str(), "should" | "not" | "don't" | "never" | "must");
+        before < words.len() && !words[..before].iter().any(is_excused)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Intent::{self, *};
+
+    #[test]
+    fn the_wording_shows_what_is_wanted() {
+        for (request, expected) in [
+            ("Fix the off-by-one in a.py", Change),
+            ("In a.py, add a function.", Change),
+            ("Could you please rename f to g?", Change),
+            ("Why does it fail? Fix it.", Change),
+            ("Find the bug and fix it", Change),
+            ("f(1) should give 2, but gives 3.", Change),
+            ("Set the port to 1. Do not change anything else.", Change),
+            ("How do I fix this?", Question),
+            ("Can I remove it?", Question),
+            ("Should f return 2?", Question),
+            ("Explain how to open a file and write to it", Question),
+            ("Give me an example of calling f", Question),
+            ("Write an example for f", Question),
+            ("Make it faster, but only on paper. Don't change anything.", Question),
+            ("这个函数做什么？", Question),
+            ("修复 a.py", Unclear),
+            ("go", Unclear),
+            ("```\nfix it\n```", Unclear),
+        ] {
+            assert_eq!(Intent::of(request), expected, "{request}");
+        }
+    }
+}

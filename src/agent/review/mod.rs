@@ -1,0 +1,159 @@
+//! Holds an answer against the record of its turn, before the turn may end.
+
+mod claims;
+
+use claims::Claims;
+
+use super::checks;
+use super::edit_format::Evidence;
+use super::intent::Intent;
+use super::job::Job;
+use super::journal::TurnLog;
+use super::prompt;
+use super::prose::{ends_with_question, sentences, words};
+use super::request::Request;
+use super::setup::Role;
+use super::turn::End;
+use crate::protocol::Outcome;
+use crate::workspace::output::abridge;
+
+/// How often a failed check goes back to the model. The failure may not be its doing.
+const MAX_CHECK_RETRIES: u32 = 2;
+const MAX_CLAIM_RETRIES: u32 = 2;
+const MAX_QUOTE_BYTES: usize = 200;
+
+pub enum Verdict {
+    Accept,
+    /// The model is to go on with this note.
+    SendBack(String),
+    /// The same, and this answer stands if nothing comes of it.
+    Query(String),
+    /// The turn fails, for this reason.
+    Reject(String),
+}
+
+/// Counts how often a turn's answers have been sent back, and for what.
+#[derive(Default)]
+pub struct Reviewer {
+    check_retries: u32,
+    claim_retries: u32,
+    has_queried_syntax: bool,
+    has_queried_inaction: bool,
+    /// How many edits there had been when the check was last tried.
+    checked_edits: usize,
+}
+
+impl Reviewer {
+    pub async fn review(&mut self, answer: &str, request: &Request, job: &Job) -> Verdict {
+        if job.model.role == Role::Verifier {
+            return Verdict::Accept;
+        }
+        let log = job.journal().front().lock().log().clone();
+        if log.breaks_syntax && !std::mem::replace(&mut self.has_queried_syntax, true) {
+            return Verdict::Query(prompt::SYNTAX_STILL_BROKEN.to_owned());
+        }
+        if let Some(failure) = self.run_check(&log, job).await {
+            return Verdict::Query(failure);
+        }
+        let log = job.journal().front().lock().log().clone();
+        if let Some((sentence, fact)) = unsupported_claim(answer, request.intent, &log, job) {
+            return self.dispute(&sentence, fact, &log, job);
+        }
+        if !log.has_acted() && !log.was_refused && !self.has_queried_inaction && stops_short(answer, request, job) {
+            self.has_queried_inaction = true;
+            if request.intent == Intent::Change {
+                job.note_editing(Evidence::Fumbled);
+            }
+            return Verdict::Query(prompt::nothing_changed(
+                job.model.edits_in_text(),
+                request.intent == Intent::Change,
+            ));
+        }
+        Verdict::Accept
+    }
+
+    /// Ends a turn whose model can no longer be asked.
+    pub fn accept_as_it_is(&self, answer: String, request: &Request, job: &Job) -> End {
+        let log = job.journal().front().lock().log().clone();
+        match unsupported_claim(&answer, request.intent, &log, job) {
+            Some((sentence, fact)) => End::Failed(mark_unsupported(&sentence, fact, job)),
+            None => End::Answered(Outcome::Complete, answer),
+        }
+    }
+
+    /// Runs the project's check if the last edit has had none. Returns a note for the model if that fails.
+    async fn run_check(&mut self, log: &TurnLog, job: &Job) -> Option<String> {
+        // A sub-agent leaves that to its parent.
+        let is_wanted = job.environment.settings.guards.verify && job.model.role == Role::Lead;
+        if !is_wanted || log.record.check.is_some() || log.edits == self.checked_edits {
+            return None;
+        }
+        self.checked_edits = log.edits;
+        let (command, report) = checks::run(job).await?;
+        if report.succeeded || self.check_retries == MAX_CHECK_RETRIES || job.context.cancel.is_cancelled() {
+            job.journal().lock().append_note(prompt::check_result(&command, report.succeeded));
+            return None;
+        }
+        self.check_retries += 1;
+        Some(prompt::check_failed(&command, &report.text))
+    }
+
+    fn dispute(&mut self, sentence: &str, fact: &str, log: &TurnLog, job: &Job) -> Verdict {
+        if self.claim_retries == MAX_CLAIM_RETRIES {
+            return Verdict::Reject(mark_unsupported(sentence, fact, job));
+        }
+        self.claim_retries += 1;
+        job.journal().lock().warn(format!("The reply claims work, but {fact}. It has been sent back."));
+        let may_edit = !log.has_acted() && !log.was_refused && job.may_edit();
+        if may_edit {
+            job.note_editing(Evidence::Described);
+        }
+        Verdict::SendBack(prompt::false_claim(fact, may_edit, job.model.edits_in_text()))
+    }
+}
+
+/// Returns the reason for which the turn fails.
+fn mark_unsupported(sentence: &str, fact: &str, job: &Job) -> String {
+    let sentence = abridge(sentence, MAX_QUOTE_BYTES);
+    let mut journal = job.journal().lock();
+    // A sub-agent's failure is a result for its parent, whose own answer may still be true.
+    if job.model.role == Role::Lead {
+        journal.update_log(|log| log.record.unsupported_claim = Some(sentence.clone()));
+    }
+    journal.append_note(prompt::marked_unsupported(fact));
+    format!("Unsupported: the reply says “{sentence}”, but {fact}.")
+}
+
+/// Returns a sentence that the record does not bear out, and the fact that it goes against.
+fn unsupported_claim(answer: &str, intent: Intent, log: &TurnLog, job: &Job) -> Option<(String, &'static str)> {
+    let Claims { edit, check_ran, check_passed } = Claims::of(answer, intent);
+    let has_failed = log.record.check.as_ref().is_some_and(|check| !check.passed);
+    if let Some(sentence) = check_passed.clone().filter(|_| has_failed && intent != Intent::Question) {
+        return Some((sentence, "the last check failed"));
+    }
+    let edit = edit.filter(|_| !log.has_acted());
+    let check = check_ran.or(check_passed).filter(|_| !log.may_have_checked);
+    if edit.is_none() && check.is_none() {
+        return None;
+    }
+    // Unless a new change is asked for, the reply may be telling of an earlier turn.
+    let earlier =
+        if intent == Intent::Change { Default::default() } else { job.journal().front().lock().earlier_work() };
+    let edit = edit.filter(|_| !earlier.has_edits).map(|sentence| (sentence, "no file was changed"));
+    edit.or(check.filter(|_| !earlier.has_commands).map(|sentence| (sentence, "no check was run")))
+}
+
+/// Returns whether a reply that has changed nothing shows or announces a change, where one may be wanted.
+fn stops_short(answer: &str, request: &Request, job: &Job) -> bool {
+    if request.intent == Intent::Question || request.files.is_empty() || ends_with_question(answer) || !job.may_edit() {
+        return false;
+    }
+    let announces = |sentence: &String| {
+        let words = words(sentence).join(" ");
+        ["i will ", "i'll ", "let me ", "let's ", "need to ", "you can "].iter().any(|phrase| words.contains(phrase))
+            && !words.contains("let me know")
+    };
+    let has_code = answer.contains("```");
+    has_code
+        || (request.intent == Intent::Change && (job.model.edits_in_text() || sentences(answer).iter().any(announces)))
+}

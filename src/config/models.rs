@@ -1,0 +1,96 @@
+//! The `[models.NAME]` sections of `config.toml`: how each model samples, and how it edits.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use super::sources::{Source, Values};
+use super::{ConfigError, number};
+
+/// How a model is asked to change files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EditFormat {
+    /// By calls, until it shows that it cannot.
+    Auto,
+    Tools,
+    /// By code blocks in its reply.
+    Text,
+}
+
+#[derive(Clone, Debug)]
+pub struct ModelSettings {
+    /// `None` leaves it to the server.
+    pub temperature: Option<f64>,
+    /// Further options, by the names that Ollama and llama.cpp share.
+    pub sampling: Vec<(&'static str, Value)>,
+    pub edit_format: EditFormat,
+}
+
+#[derive(Clone, Debug)]
+pub struct Models {
+    general: ModelSettings,
+    by_name: HashMap<String, ModelSettings>,
+}
+
+impl Models {
+    pub(super) fn resolve(values: &Values) -> Result<Self, ConfigError> {
+        let general = ModelSettings {
+            temperature: values.get("temperature", temperature)?,
+            sampling: Vec::new(),
+            edit_format: values.get("edit_format", edit_format)?,
+        };
+        // A variable is meant for this run, and so wins over a section.
+        let is_open = |key| values.raw(key).source <= Source::File;
+        let mut by_name = HashMap::new();
+        for section in &values.file.models {
+            let mut own = general.clone();
+            for (key, value) in &section.values {
+                match *key {
+                    "temperature" if is_open(key) => own.temperature = value.parse(temperature)?,
+                    "edit_format" if is_open(key) => own.edit_format = value.parse(edit_format)?,
+                    "temperature" | "edit_format" => {}
+                    "top_k" => own.sampling.push((key, value.parse(number(0..=1_000_000u32))?.into())),
+                    "top_p" | "min_p" => own.sampling.push((key, value.parse(fraction(0.0..=1.0))?.into())),
+                    "presence_penalty" => own.sampling.push((key, value.parse(fraction(-2.0..=2.0))?.into())),
+                    _ => own.sampling.push((key, value.parse(fraction(0.0..=2.0))?.into())),
+                }
+            }
+            own.sampling.sort_by_key(|(key, _)| *key);
+            by_name.insert(untagged(&section.name), own);
+        }
+        Ok(Self { general, by_name })
+    }
+
+    pub fn get(&self, name: &str) -> &ModelSettings {
+        self.by_name.get(&untagged(name)).unwrap_or(&self.general)
+    }
+}
+
+/// To Ollama, a name without a tag is the one tagged `latest`.
+fn untagged(name: &str) -> String {
+    name.strip_suffix(":latest").unwrap_or(name).to_lowercase()
+}
+
+fn temperature(text: &str) -> Result<Option<f64>, String> {
+    match text {
+        "auto" => Ok(None),
+        _ => fraction(0.0..=2.0)(text).map(Some).or(Err("expected auto, or a number from 0 to 2".into())),
+    }
+}
+
+fn fraction(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, String> {
+    move |text| {
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| format!("expected a number from {} to {}", range.start(), range.end()))
+    }
+}
+
+fn edit_format(text: &str) -> Result<EditFormat, String> {
+    match text {
+        "auto" => Ok(EditFormat::Auto),
+        "tools" => Ok(EditFormat::Tools),
+        "text" => Ok(EditFormat::Text),
+        _ => Err("expected auto, tools or text".into()),
+    }
+}

@@ -1,0 +1,32 @@
+//! Recognises a line that stands for code which a model has left out, such as `# ... rest unchanged ...`.
+
+use std::collections::HashSet;
+
+const COMMENT_MARKS: [&str; 7] = ["//", "#", "/*", "<!--", "--", ";", "{/*"];
+const OMISSIONS: [&str; 9] =
+    ["rest", "existing", "unchanged", "remaining", "same", "other", "omitted", "previous", "original"];
+const PHRASES: [&str; 7] = [
+    "rest of the code",
+    "rest of the file",
+    "rest of the class",
+    "rest of the function",
+    "remains the same",
+    "remain the same",
+    "existing code",
+];
+
+pub(super) fn is_placeholder(line: &str) -> bool {
+    let line = line.trim();
+    let Some(comment) = COMMENT_MARKS.iter().find_map(|mark| line.strip_prefix(mark)) else { return false };
+    let comment = comment.to_lowercase();
+    let words: Vec<_> = comment.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+    let has_ellipsis = comment.contains("...") || comment.contains('…');
+    let names_omission = words.is_empty() || words.iter().any(|word| OMISSIONS.contains(word));
+    (has_ellipsis && names_omission) || (words.len() <= 8 && PHRASES.iter().any(|phrase| comment.contains(phrase)))
+}
+
+/// Returns the first placeholder in `new` that `old` does not hold too.
+pub fn find_placeholder<'a>(old: &str, new: &'a str) -> Option<&'a str> {
+    let known: HashSet<_> = old.lines().filter(|line| is_placeholder(line)).map(str::trim).collect();
+    new.lines().map(str::trim).find(|line| is_placeholder(line) && !known.contains(line))
+}

@@ -1,0 +1,91 @@
+//! The list of a project's files: a compact map of it, and the file that a slightly wrong path means.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::{Inside, Workspace, walk};
+
+const MAX_FILES: usize = 100_000;
+/// A request waits for the list, so a slow disk gives a partial one.
+const SCAN_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub struct ProjectFiles {
+    /// Relative to the root, and sorted.
+    pub paths: Vec<String>,
+}
+
+impl ProjectFiles {
+    pub fn scan(workspace: &Workspace) -> Self {
+        let deadline = Instant::now() + SCAN_TIMEOUT;
+        let entries = walk::walker(workspace, &Inside::default()).build().flatten();
+        let files = entries
+            .take_while(|_| Instant::now() < deadline)
+            .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+        Self { paths: files.take(MAX_FILES).map(|entry| walk::shown(workspace, &entry)).collect() }
+    }
+
+    /// Returns the files that differ from `path` only in spelling, or else in the folders at their start.
+    pub fn near(&self, path: &str) -> Vec<&str> {
+        let wanted = loosely(path);
+        let name = wanted.rsplit('/').next().unwrap_or_default();
+        let namesakes = self.paths.iter().map(|own| (own.as_str(), loosely(own)));
+        let namesakes: Vec<_> = namesakes.filter(|(_, own)| own.rsplit('/').next() == Some(name)).collect();
+        let ends_with = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|start| start.ends_with('/'));
+        let tests: [&dyn Fn(&str) -> bool; 3] =
+            [&|own| own == wanted, &|own| ends_with(own, &wanted), &|own| ends_with(&wanted, own)];
+        let matching = |test: &dyn Fn(&str) -> bool| -> Vec<&str> {
+            namesakes.iter().filter(|(_, own)| test(own)).map(|(path, _)| *path).collect()
+        };
+        tests.into_iter().map(matching).find(|found| !found.is_empty()).unwrap_or_default()
+    }
+
+    /// Names every file if that fits in `max_bytes`, and otherwise as many levels of folders as do.
+    pub fn map(&self, max_bytes: usize) -> String {
+        let visible: Vec<_> = self.paths.iter().filter(|path| !path.starts_with('.')).collect();
+        let mut text = String::new();
+        for depth in 1.. {
+            let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+            for path in &visible {
+                let end = path.match_indices('/').nth(depth - 1).map_or(path.len(), |(slash, _)| slash + 1);
+                *counts.entry(&path[..end]).or_default() += 1;
+            }
+            let (folders, files): (Vec<_>, Vec<_>) = counts.into_iter().partition(|(name, _)| name.ends_with('/'));
+            let mut entries: Vec<_> = folders.iter().map(|(name, count)| format!("{name} ({count})")).collect();
+            entries.extend(files.iter().map(|(name, _)| name.to_string()));
+            let whole = entries.join(", ");
+            if whole.len() > max_bytes {
+                return if depth == 1 { first_entries(&entries, max_bytes / 2) } else { text };
+            }
+            text = whole;
+            if folders.is_empty() {
+                break;
+            }
+        }
+        text
+    }
+}
+
+fn first_entries(entries: &[String], max_bytes: usize) -> String {
+    let mut text = String::new();
+    let mut shown = 0;
+    for entry in entries.iter().take_while(|entry| entry.len() < max_bytes) {
+        if text.len() + entry.len() > max_bytes {
+            break;
+        }
+        text += &format!("{entry}, ");
+        shown += 1;
+    }
+    format!("{text}and {} more", entries.len() - shown)
+}
+
+/// Leaves out what models get wrong in a path: a mention's `@`, case, spaces, and how a character is composed.
+fn loosely(path: &str) -> String {
+    let path = path.trim_start_matches('@').replace('\\', "/");
+    let path = path.trim_start_matches("./");
+    if path.is_ascii() {
+        return path.replace(' ', "").to_ascii_lowercase();
+    }
+    path.nfkc().filter(|character| !character.is_whitespace()).flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,144 @@
+//! A turn's closing line comes from what happened, and an answer that claims more is not accepted.
+
+use serde_json::json;
+
+use super::{last_request, record};
+use crate::support::driver::Driver;
+use crate::support::model::*;
+use crate::support::project::{Project, finish};
+use crate::support::{assert_has, assert_lacks};
+
+const CLAIM: &str = "I changed `a.ini` and ran the tests.";
+
+fn project() -> Project {
+    Project::new(&[("a.ini", "port = 1\n"), (".gitignore", "local.ini\n"), ("local.ini", "port = 1\n")])
+}
+
+fn edit(port: u32) -> Step {
+    calls("write_file", json!({"path": "a.ini", "content": format!("port = {port}\n")}))
+}
+
+#[test]
+fn a_claim_without_a_change_is_sent_back_and_then_marked() {
+    for first in [vec![], vec![runs("echo done")], vec![runs("sed -i s/absent/x/ a.ini")]] {
+        let requests = first.len() + 3;
+        let model = Model::new(first.into_iter().chain([says(CLAIM), finishes(CLAIM), says(CLAIM)]));
+        let run = project().run(&model, &["--yes", "--json", "-p", "go"]);
+        assert_eq!((run.status, model.chats().len()), (1, requests));
+        assert_has(&last_request(&model), "claims work that was not done: no file was changed");
+        assert_eq!(record(&run)["unsupported_claim"], "I changed a.ini and ran the tests.");
+    }
+    let run = project().run(&Model::new([says(CLAIM), fails(500, "out of memory")]), &["-p", "go"]);
+    assert_eq!((run.status, run.stdout.as_str()), (1, ""));
+
+    let mut driver = Driver::chatting(vec![says(CLAIM); 3]);
+    driver.resize(160, 40);
+    let screen = driver.ask("go");
+    assert_has(&screen, "Unsupported: the reply says “I changed a.ini and ran the tests.”, but no file was changed.");
+    assert_has(&screen, "No files changed · the reply is unsupported");
+}
+
+#[test]
+fn a_claim_that_is_true_or_taken_back_is_accepted() {
+    let changed = "I changed the port.";
+    for (script, closing) in [
+        (vec![says(changed), edit(2), says(changed)], "Changed a.ini · not checked\n"),
+        (vec![says(changed), says("Sorry, I did not change it.")], "No files changed\n"),
+        (vec![runs("sed -i s/1/2/ *.ini"), says(changed)], "Changed a.ini · ran 1 command · not checked\n"),
+        (vec![runs("sed -i s/1/2/ local.ini"), says(changed)], "Changed local.ini · ran 1 command · not checked\n"),
+        (
+            vec![calls("delegate", json!({"task": "go"})), edit(2), says("Fine"), says(changed)],
+            "Changed a.ini · not checked\n",
+        ),
+    ] {
+        let requests = script.len();
+        let model = Model::new(script);
+        let run = project().run(&model, &["--yes", "-p", "go"]).succeeded();
+        assert!(run.stderr.ends_with(closing), "{}", run.stderr);
+        assert_eq!(model.chats().len(), requests);
+    }
+}
+
+#[test]
+fn a_question_about_an_earlier_turn_costs_one_request() {
+    let project = project();
+    let model = Model::new([edit(2), says("Fine"), says("I changed a.ini.")]);
+    project.run(&model, &["--yes", "-p", "go"]).succeeded();
+    project.run(&model, &["--continue", "-p", "What did you do?"]).succeeded();
+    assert_eq!(model.chats().len(), 3);
+}
+
+#[test]
+fn only_a_real_check_after_the_last_edit_counts() {
+    let passed = json!({"command": "sh test.sh", "passed": true});
+    for (steps, check) in [
+        (vec![edit(2), runs("sh test.sh")], passed),
+        (vec![edit(3), runs("sh test.sh")], json!({"command": "sh test.sh", "passed": false})),
+        (vec![edit(2), runs("echo checked")], json!(null)),
+        (vec![edit(3), runs("sh test.sh | tail")], json!(null)),
+        (vec![edit(2), runs("sh test.sh"), edit(3)], json!(null)),
+    ] {
+        let project = project();
+        project.write("test.sh", "grep -q 2 a.ini\n");
+        let model = Model::new(steps.into_iter().chain([says("Fine")]));
+        let record = record(&project.run(&model, &["--yes", "--json", "-p", "go"]).succeeded());
+        assert_eq!(json!([record["files"], record["command_count"], record["check"]]), json!([["a.ini"], 1, check]));
+    }
+}
+
+#[test]
+fn a_claim_that_tests_pass_needs_a_check_that_did() {
+    for (steps, fact) in
+        [(vec![edit(2)], "no check was run"), (vec![edit(2), runs("sh test.sh")], "the last check failed")]
+    {
+        let project = project();
+        project.write("test.sh", "false\n");
+        let model = Model::new(steps.into_iter().chain(vec![says("All tests pass."); 3]));
+        project.run(&model, &["--yes", "-p", "go"]).failed_with(fact);
+    }
+}
+
+#[test]
+fn the_projects_check_runs_by_itself_and_its_failure_goes_back() {
+    for (script, verify, closing) in [
+        (vec![edit(2), says("Fine")], "true", "ran 1 command · check passed: grep 2 a.ini\n"),
+        (vec![edit(3), says("Early"), edit(2), says("Fine")], "true", "ran 2 commands · check passed: grep 2 a.ini\n"),
+        (vec![edit(3), says("Early"), says("Fine")], "true", "ran 1 command · check failed: grep 2 a.ini\n"),
+        (vec![edit(3), says("Fine"), fails(500, "out of memory")], "true", "check failed: grep 2 a.ini\n"),
+        (vec![edit(2), runs("grep 2 a.ini"), says("Fine")], "true", "ran 1 command · check passed: grep 2 a.ini\n"),
+        (vec![edit(2), says("Fine")], "false", "Changed a.ini · not checked\n"),
+        (vec![says("Fine")], "true", "No files changed\n"),
+    ] {
+        let requests = script.len();
+        let model = Model::new(script);
+        let project = project();
+        let mut command = project.zcoder(&model.host);
+        command.env("ZCODER_CHECK_COMMAND", "grep 2 a.ini").env("ZCODER_VERIFY", verify).args(["--yes", "-p", "go"]);
+        let run = finish(&mut command).succeeded();
+        assert!(run.stderr.ends_with(closing), "{}", run.stderr);
+        assert_eq!((run.stdout.as_str(), model.chats().len()), ("Fine\n", requests));
+    }
+}
+
+#[test]
+fn the_manifests_check_is_offered_once_and_never_runs_unasked() {
+    let files = [("Makefile", "test:\n\ttouch ran\n")];
+    let project = Project::new(&files);
+    let run = project.run(&Model::new([edit(2), says("Fine")]), &["--edits", "allow", "-p", "go"]).succeeded();
+    assert!(!project.has("ran") && !run.stderr.contains("make"), "{}", run.stderr);
+
+    let script = [edit(2), says("Fine"), edit(3), says("Again"), edit(4), says("Last")];
+    let mut driver = Driver::new(&files, &["--edits", "allow"], script);
+    driver.resize(160, 50);
+    driver.send("go");
+    assert_has(&driver.until_armed("Run this command?"), "Makefile suggests `make test`");
+    driver.types("n");
+    driver.until_idle();
+    assert_lacks(&driver.ask("go on"), "Run this command?");
+    driver.send("/check make test");
+    driver.until("Edits are checked with: make test");
+    driver.send("and on");
+    driver.until_armed("Run this command?");
+    driver.types("y");
+    assert_has(&driver.until_idle(), "check passed: make test");
+}
