@@ -1,5 +1,6 @@
 //! Gathers what the model should know before it reads a request: the project's state, and the files in question.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
@@ -15,6 +16,7 @@ use crate::tools::{READ_FILE, blocking};
 use crate::workspace::git::{self, Repository};
 use crate::workspace::project_files::ProjectFiles;
 use crate::workspace::relevance::{self, Query, Selection};
+use crate::workspace::syntax::Source;
 
 /// The share of the window that files may take.
 const WINDOW_PERCENT: u32 = 30;
@@ -57,10 +59,13 @@ pub async fn gather(request: &mut Request, job: &Job, setup: &Setup) -> Option<S
         let overview = prompt::overview(&job.environment.settings.project(), &date, &git_state(job).await, &map);
         sections.extend(Some(overview).filter(|overview| !has_seen(&history, overview)));
     }
+    // A model that edits in text copies out all that it is shown, and a docstring can be most of that.
+    let is_about_docs = ["doc", "comment"].iter().any(|word| request.text.to_lowercase().contains(word));
+    let omits_docs = job.model.edits_in_text() && request.intent == Intent::Change && !is_about_docs;
     let mut files = Vec::new();
     for selection in selections {
         request.add_file(&selection.path);
-        files.extend(read(&selection, &history, job).await);
+        files.extend(read(&selection, omits_docs, &history, job).await);
     }
     if !files.is_empty() {
         sections.push(prompt::attachments(&files));
@@ -82,13 +87,15 @@ async fn git_state(job: &Job) -> String {
 }
 
 /// Returns `None` if the file cannot be read, or if the model has this very text already.
-async fn read(Selection { path, lines }: &Selection, history: &History, job: &Job) -> Option<String> {
+async fn read(Selection { path, lines }: &Selection, omits_docs: bool, history: &History, job: &Job) -> Option<String> {
     let mut arguments = json!({"path": path});
     if let Some(lines) = lines {
         arguments = json!({"path": path, "start_line": lines.start(), "end_line": lines.end(), "numbered": false});
     }
     let report = Batch::new(job).run_own(READ_FILE, arguments).await;
-    let section = prompt::attachment(path, lines.as_ref(), &report.text);
+    let source = Source::of_file(Path::new(path), &report.text).filter(|_| omits_docs);
+    let shortened = source.map(|source| source.without_long_docs());
+    let section = prompt::attachment(path, lines.as_ref(), shortened.as_ref().unwrap_or(&report.text));
     (report.succeeded && !has_seen(history, &section)).then_some(section)
 }
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::card::Card;
+use super::intent::{Intent, asks_for_removal};
 use super::job::Job;
 use super::journal::State;
 use super::prompt;
@@ -20,7 +21,7 @@ pub struct Batch {
 impl Batch {
     pub fn new(job: &Job) -> Self {
         let mut context = job.model.fit(job.context.clone());
-        context.requests = recent_requests(&job.journal().lock()).into();
+        context.removal_requests = removal_requests(&job.journal().lock()).into();
         Self { job: Job { context, ..job.clone() } }
     }
 
@@ -90,12 +91,16 @@ impl Batch {
     }
 }
 
-fn recent_requests(journal: &State) -> String {
+/// In "add a median, the mean of the middle two", `mean` is mentioned, but plainly not to be removed.
+fn removal_requests(journal: &State) -> String {
     let history = journal.history();
     let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests);
     let kept =
         history.messages.iter().filter_map(|message| if let Message::User(text) = message { Some(text) } else { None });
     let goal = journal.running_goal().map(|goal| &goal.objective);
-    let requests: Vec<_> = condensed.chain(kept).chain(goal).rev().take(RECENT_REQUESTS).map(String::as_str).collect();
+    let may_remove = |request: &&str| asks_for_removal(request) || Intent::of(request) == Intent::Unclear;
+    let mut requests: Vec<_> =
+        condensed.chain(kept).chain(goal).rev().take(RECENT_REQUESTS).map(String::as_str).collect();
+    requests.retain(may_remove);
     requests.join("\n")
 }

@@ -56,7 +56,7 @@ pub fn attachment(path: &str, lines: Option<&RangeInclusive<usize>>, text: &str)
 
 pub const EXAMPLE_FILE: &str = "hello.py";
 const TEXT_EDIT_FORM: &str = "To change a file, write its path on a line and then its new code in a fenced block. Give only \
-    the functions that change, each one whole. Explain nothing.";
+    the part that changes, with each function whole. Explain nothing.";
 const TEXT_EDIT_LESSON: &str = "From now on, change files in plain text only, with no tool_call. Here is an example.\n\n\
     hello.py\n```\ndef hello():\n    return 'hi'\n\n\ndef bye():\n    return 'bye'\n```\n\nMake hello say hello.";
 const TEXT_EDIT_EXAMPLE: &str = "hello.py\n```\ndef hello():\n    return 'hello'\n```";

@@ -63,7 +63,7 @@ impl Agent {
                 journal: self.environment.journal.clone(),
             })),
             disclosed: Vec::new(),
-            requests: Arc::default(),
+            removal_requests: Arc::default(),
             check_command: checks::chosen_command(&self.environment.settings).map(Arc::from),
             output_limit: self.environment.settings.max_tool_output,
             cancel: cancel.clone(),

@@ -11,7 +11,7 @@ use crate::workspace::output::abridge;
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
 const BLOCKS: [(&str, &[&str]); 11] = [
     ("read_file", &["numbered"]),
-    ("edit", &["blocks", "removes"]),
+    ("edit", &["blocks", "request", "removes"]),
     ("write_file", &["content"]),
     ("replace_text", &["old_text", "new_text", "further_edits"]),
     ("apply_patch", &["patch"]),

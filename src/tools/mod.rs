@@ -94,8 +94,8 @@ pub struct Context {
     pub knowledge: Option<Arc<dyn Knowledge>>,
     /// The secret files that the user has let this call read.
     pub disclosed: Vec<Inside>,
-    /// The user's latest requests, which say what an edit may remove.
-    pub requests: Arc<str>,
+    /// Those of the user's latest requests that may ask for a definition to be removed.
+    pub removal_requests: Arc<str>,
     /// The command with which the project checks itself.
     pub check_command: Option<Arc<str>>,
     /// Most bytes in one result.

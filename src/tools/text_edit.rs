@@ -16,6 +16,8 @@ pub const TEXT_EDIT: &str = "edit";
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub struct TextEdits {
     pub blocks: Vec<TextEdit>,
+    /// What the user has asked for.
+    pub request: String,
     /// The request asks for something to be removed, renamed or moved.
     pub removes: bool,
 }
@@ -33,7 +35,7 @@ impl Tool for TextEdits {
     const DESCRIPTION: &str = "";
 
     fn plan(self, context: &Context) -> Result<Plan> {
-        let request = Request { text: &context.requests, removes: self.removes };
+        let request = Request { text: &self.request, removes: self.removes };
         let mut changes = ChangeSet::new(&context.workspace);
         for TextEdit { path, old_text, new_text } in self.blocks {
             let path = context.workspace.resolve_for_write(&path)?;

@@ -62,7 +62,7 @@ pub(super) fn rewritten(path: &Inside, old: &Snapshot, text: &str, context: &Con
 /// Small models write only the function that they have changed, and call it the file.
 fn check_keeps_definitions(path: &Inside, old: &Snapshot, text: &str, context: &Context) -> Result<()> {
     let mut dropped = dropped_definitions(path.as_path(), &String::from_utf8_lossy(&old.bytes), text);
-    dropped.retain(|name| !identifiers(name).last().is_some_and(|name| mentions(&context.requests, name)));
+    dropped.retain(|name| !identifiers(name).last().is_some_and(|name| mentions(&context.removal_requests, name)));
     // What the model has written in this conversation is its own to take out again.
     if let Some(original) = context.ledger.records().originals.get(path) {
         let original = String::from_utf8_lossy(original.as_ref().map_or(&[], |original| &original.bytes));

@@ -59,8 +59,10 @@ impl Reviewer {
         if let Some((sentence, fact)) = unsupported_claim(answer, request.intent, &log, job) {
             return self.dispute(&sentence, fact, &log, job);
         }
-        if !log.has_acted() && !log.was_refused && !self.has_queried_inaction && stops_short(answer, request, job) {
-            self.has_queried_inaction = true;
+        if log.has_acted() || log.was_refused || !stops_short(answer, request, job) {
+            return Verdict::Accept;
+        }
+        if !std::mem::replace(&mut self.has_queried_inaction, true) {
             if request.intent == Intent::Change {
                 job.note_editing(Evidence::Fumbled);
             }
@@ -68,6 +70,11 @@ impl Reviewer {
                 job.model.edits_in_text(),
                 request.intent == Intent::Change,
             ));
+        }
+        if request.intent == Intent::Change && answer.contains("```") {
+            return Verdict::Reject(
+                "The model showed code, but changed no file. Rephrase the request, or try another model.".into(),
+            );
         }
         Verdict::Accept
     }

@@ -1,9 +1,12 @@
 //! The turn loop: make room, ask the model, run its calls, and go round until it has answered.
 
+mod editing;
 mod room;
 mod step;
 
 use std::ops::ControlFlow::{self, Break, Continue};
+
+use editing::{Editing, fumbled};
 
 use super::batch::Batch;
 use super::edit_format::Evidence;
@@ -11,17 +14,16 @@ use super::exchange::{Received, Runaway};
 use super::guards::{Circling, LoopGuard};
 use super::intent::Intent;
 use super::job::Job;
-use super::normalise::code_blocks::EditFinder;
 use super::normalise::{faults, is_lfm};
 use super::prompt;
-use super::prose::ends_with_question;
+use super::prose::sentences;
 use super::request::Request;
 use super::retries::Retries;
 use super::review::{Reviewer, Verdict};
-use super::setup::{RareTools, Role, Setup};
+use super::setup::{RareTools, Setup};
 use crate::config::Settings;
 use crate::protocol::*;
-use crate::tools::{Effect, FINISH, Report, TEXT_EDIT, TextEdit, TextEdits, blocking};
+use crate::tools::{Effect, FINISH, Report};
 
 /// In a row, of a model that does not learn from the error.
 const MOST_FAILED_PATCHES: u32 = 2;
@@ -66,8 +68,9 @@ pub struct Turn {
     job: Job,
     terms: Terms,
     loops: LoopGuard,
-    /// `None` until the latest request has been read, and its files attached.
-    request: Option<Request>,
+    request: Request,
+    /// The latest request has been read, and its files attached.
+    has_read_request: bool,
     reviewer: Reviewer,
     /// The answer that drew a query, until the model goes on working.
     postponed: Option<String>,
@@ -75,9 +78,7 @@ pub struct Turn {
     /// A reply that might have been right has been questioned.
     has_guessed: bool,
     retries: Retries,
-    failed_patches: u32,
-    failed_edits: u32,
-    has_edited_by_call: bool,
+    editing: Editing,
     /// The last reply's reasoning was cut off, so the next is asked for without any.
     skips_reasoning: bool,
     is_routed: bool,
@@ -95,15 +96,14 @@ impl Turn {
             job,
             terms,
             loops,
-            request: None,
+            request: Request::default(),
+            has_read_request: false,
             reviewer: Reviewer::default(),
             postponed: None,
             nudges: 0,
             has_guessed: false,
             retries: Retries::default(),
-            failed_patches: 0,
-            failed_edits: 0,
-            has_edited_by_call: false,
+            editing: Editing::default(),
             skips_reasoning: false,
             // A router could answer by itself.
             is_routed: terms.hides_answer,
@@ -150,25 +150,24 @@ impl Turn {
     fn fail(self, reason: String) -> End {
         let Some(answer) = self.postponed.clone() else { return End::Failed(reason) };
         self.job.journal().lock().warn(&reason);
-        self.reviewer.accept_as_it_is(answer, &self.request.clone().unwrap_or_default(), &self.job)
+        self.reviewer.accept_as_it_is(answer, &self.request, &self.job)
     }
 
     /// Ends the turn with this answer, unless it has to go back to the model.
     async fn conclude(&mut self, answer: String) -> ControlFlow<End> {
-        let request = self.request.clone().unwrap_or_default();
-        let verdict = self.reviewer.review(&answer, &request, &self.job).await;
+        let verdict = self.reviewer.review(&answer, &self.request, &self.job).await;
         let earlier = self.postponed.take();
         let note = match verdict {
             _ if self.job.context.cancel.is_cancelled() => return Break(End::Stopped),
             // The check may have taken a while.
             Verdict::Accept if self.job.journal().lock().has_steering() => return Continue(()),
             Verdict::Accept => {
-                if self.has_edited_by_call && self.failed_edits < 2 {
+                if self.editing.has_gone_well() {
                     self.job.note_editing(Evidence::Called);
                 }
                 // An answer that shows code is not replaced by the remark that the code was only an example.
                 let has_acted = self.job.journal().front().lock().log().has_acted();
-                let earlier = earlier.filter(|_| !has_acted && request.intent != Intent::Change);
+                let earlier = earlier.filter(|_| !has_acted && self.request.intent != Intent::Change);
                 return Break(End::Answered(Outcome::Complete, earlier.unwrap_or(answer)));
             }
             Verdict::Reject(reason) => return Break(End::Failed(reason)),
@@ -197,77 +196,31 @@ impl Turn {
         self.nudge(&prompt::reasoning_cut(&sentences.join(" ")), "The reasoning ran on, and was cut off.")
     }
 
-    /// Counts trouble with calls against the model while a change is wanted and none is made. Returns the note that
-    /// tells it of its trouble.
-    fn fumbled(&self, note: &str) -> String {
-        let wants_change = self.request.as_ref().is_some_and(|request| request.intent == Intent::Change);
-        if !wants_change || !self.job.may_edit() || self.job.journal().front().lock().log().has_acted() {
-            return note.to_owned();
-        }
-        self.job.note_editing(Evidence::Fumbled);
-        if self.job.model.edits_in_text() { prompt::nothing_changed(true, true) } else { note.to_owned() }
-    }
-
-    /// Returns the edits that a reply without calls gives as text.
-    async fn text_edits(&self, text: &str) -> Vec<TextEdit> {
-        let expects_text = self.job.model.edits_in_text();
-        let was_refused = self.job.journal().front().lock().log().was_refused;
-        // After calls, code in a reply is a summary of them. Before a question, it is a proposal.
-        let is_meant = expects_text || !(self.has_edited_by_call || ends_with_question(text));
-        let may_edit = self.job.may_edit() && self.job.model.role != Role::Verifier && !was_refused;
-        let Some(request) = self.request.clone().filter(|_| is_meant && may_edit) else { return Vec::new() };
-        let workspace = self.job.context.workspace.clone();
-        let text = text.to_owned();
-        let find = move || Ok(EditFinder { workspace: &workspace, request: &request, expects_text }.edits(&text));
-        blocking(find).await.unwrap_or_default()
-    }
-
-    async fn apply_text_edits(&mut self, blocks: Vec<TextEdit>, text: String, setup: &Setup) -> ControlFlow<End> {
-        self.job.note_editing(Evidence::Described);
-        let removes = self.request.as_ref().is_some_and(|request| request.removes);
-        let report = Batch::new(&self.job).run_own(TEXT_EDIT, serde_json::json!(TextEdits { blocks, removes })).await;
+    /// Goes on from the result of the edits that the reply `text` gave.
+    fn follow_text_edit(&mut self, report: Report, text: String, setup: &Setup) -> ControlFlow<End> {
+        let in_text = self.job.model.edits_in_text();
         let result = prompt::text_edit_result(&report.text);
         if report.is_slip || (report.succeeded && report.changed.is_empty()) {
-            let note = format!("{result}\n{}", prompt::nothing_changed(self.job.model.edits_in_text(), true));
-            return self.retry(note).map_break(|()| {
+            return self.retry(format!("{result}\n{}", prompt::nothing_changed(in_text, true))).map_break(|()| {
                 End::Failed(format!("The model's edit could not be applied: {}. Rephrase the request.", report.outcome))
             });
         }
         self.postponed = None;
         self.job.journal().lock().append_note(result);
         let must_call = self.terms.ending.is_some_and(|tool| setup.toolbox.lists(tool));
+        // Paths and code alone answer nothing that the diff does not.
+        let has_prose = sentences(&text)
+            .iter()
+            .any(|sentence| sentence.split(" (").next().is_some_and(|start| start.contains(' ')));
         match report.effect {
             _ if self.job.context.cancel.is_cancelled() => Break(End::Stopped),
             Effect::Refused { with_note: true } => Continue(()),
             Effect::Refused { .. } => Break(End::Answered(Outcome::Blocked, text)),
             // A model that edits in text gives all of a change at once, and asking it to sum up only invites claims.
-            Effect::Edited { .. } if self.job.model.edits_in_text() && !must_call => {
-                Break(End::Answered(Outcome::Complete, text))
+            Effect::Edited { .. } if in_text && !must_call => {
+                Break(End::Answered(Outcome::Complete, if has_prose { text } else { report.text }))
             }
             _ => Continue(()),
-        }
-    }
-
-    /// Notes which files the model has seen, and how its edits went.
-    fn take_in_results(&mut self, calls: &[ToolCall], reports: &[Report], setup: &Setup) {
-        let failed_before = self.failed_edits;
-        for (call, report) in calls.iter().zip(reports) {
-            if let (Some(request), Some(excerpt)) = (&mut self.request, &report.excerpt) {
-                request.add_file(&excerpt.path);
-            }
-            self.has_edited_by_call |= matches!(report.effect, Effect::Edited { .. });
-            let is_idle = report.is_slip || (report.succeeded && report.changed.is_empty());
-            self.failed_edits += u32::from(is_idle && setup.toolbox.is_edit(&call.name));
-            if call.name == "apply_patch" {
-                self.failed_patches = if report.succeeded { 0 } else { self.failed_patches + 1 };
-            }
-        }
-        // Any model misquotes a file now and then.
-        if self.failed_edits > failed_before.max(1) {
-            let note = self.fumbled("");
-            if !note.is_empty() {
-                self.job.journal().lock().append_note(note);
-            }
         }
     }
 
@@ -287,7 +240,8 @@ impl Turn {
         if let Some(fault) = fault.filter(|fault| may_guess || !fault.is_a_guess) {
             self.has_guessed |= fault.is_a_guess;
             journal.lock().end_reply(ReplyState::Broken);
-            return self.nudge(&self.fumbled(fault.nudge), fault.problem);
+            let note = fumbled(&self.request, &self.job);
+            return self.nudge(note.as_deref().unwrap_or(fault.nudge), fault.problem);
         }
 
         let Received { text, reasoning, mut calls, mut replay, cut_off, .. } = reply;
@@ -315,8 +269,8 @@ impl Turn {
                 "The reply was cut off at the output limit. Ask the model to go on, or raise ZCODER_MAX_OUTPUT_TOKENS."
                     .into(),
             ))
-        } else if let Some(edits) = Some(self.text_edits(&text).await).filter(|edits| !edits.is_empty()) {
-            self.apply_text_edits(edits, text, setup).await
+        } else if let Some(report) = self.editing.apply_text(&text, &self.request, &self.job).await {
+            self.follow_text_edit(report, text, setup)
         } else if let Some(tool) = self.terms.ending.filter(|tool| setup.toolbox.lists(tool)) {
             self.nudge(
                 &prompt::ending_required(tool, self.terms.hides_answer),
@@ -334,7 +288,14 @@ impl Turn {
             return Break(End::Failed(KEPT_REPEATING.into()));
         }
         let mut reports = batch.run(&setup.toolbox, calls).await;
-        self.take_in_results(calls, &reports, setup);
+        for excerpt in reports.iter().filter_map(|report| report.excerpt.as_ref()) {
+            self.request.add_file(&excerpt.path);
+        }
+        if self.editing.follow(calls, &reports, &setup.toolbox)
+            && let Some(note) = fumbled(&self.request, &self.job)
+        {
+            self.job.journal().lock().append_note(note);
+        }
         let mut journal = self.job.environment.journal.lock();
         if let Some(conclusion) = reports.last_mut().and_then(|report| report.conclusion.take()) {
             let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
@@ -344,7 +305,7 @@ impl Turn {
             return Break(End::Answered(conclusion.outcome, conclusion.response));
         } else if self.job.context.cancel.is_cancelled() {
             return Break(End::Stopped);
-        } else if self.failed_patches >= MOST_FAILED_PATCHES && is_lfm(&self.job.model.name) {
+        } else if self.editing.failed_patches >= MOST_FAILED_PATCHES && is_lfm(&self.job.model.name) {
             return Break(End::Failed(
                 "Stopped: two patches in a row failed. Ask for a smaller change, or try another model.".into(),
             ));
@@ -354,7 +315,7 @@ impl Turn {
             Circling::Begins => {
                 journal.warn("The model is repeating its calls and has been told to stop.");
                 drop(journal);
-                let note = self.fumbled(prompt::LOOP_WARNING);
+                let note = fumbled(&self.request, &self.job).unwrap_or(prompt::LOOP_WARNING.to_owned());
                 self.job.journal().lock().append_note(note);
             }
             Circling::Resumes => return Break(End::Failed(KEPT_REPEATING.into())),

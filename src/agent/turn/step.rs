@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
+use super::editing::fumbled;
 use super::{End, Turn};
 use crate::agent::exchange::{Received, complete, exchange};
 use crate::agent::knowledge::skills;
@@ -32,8 +33,8 @@ impl Turn {
         }
         let setup = &model.known().unwrap_or(setup);
         self.take_in_news(setup);
-        if self.request.is_none() {
-            self.request = Some(self.read_request(setup).await);
+        if !std::mem::replace(&mut self.has_read_request, true) {
+            self.request = self.read_request(setup).await;
         }
         match cancel.run_until_cancelled(self.make_room(setup)).await {
             Some(Ok(room)) => room?,
@@ -54,7 +55,7 @@ impl Turn {
         while let Some(input) = journal.consume_steering() {
             self.postponed = None;
             self.hidden_tools = 0;
-            self.request = None;
+            self.has_read_request = false;
             journal.update_log(|log| log.was_refused = false);
             skills::add_request(journal, model, &input.text, &input.documents);
         }
@@ -211,7 +212,7 @@ impl Turn {
         let Environment { journal, settings, .. } = &*self.job.environment.clone();
         let reason = match error.kind {
             Failure::MalformedCall => {
-                let note = self.fumbled(prompt::MALFORMED_CALL);
+                let note = fumbled(&self.request, &self.job).unwrap_or(prompt::MALFORMED_CALL.to_owned());
                 return self.nudge(&note, "The model wrote a tool call that could not be parsed.");
             }
             Failure::Overflow => return Break(End::Failed(error.message)),

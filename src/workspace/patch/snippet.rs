@@ -177,12 +177,10 @@ impl<'a> Merger<'a> {
         let decorators = self.old_code(old).split_inclusive('\n').take_while(|line| split(line).1.starts_with('@'));
         let is_decorated = split(&code).1.starts_with('@');
         let mut start = old.code.start + if is_decorated { 0 } else { decorators.map(str::len).sum() };
-        // Comments above the code are often about the reply, such as "the fixed function", so old ones are preferred.
-        let preamble = self.preamble(new);
-        let has_attribute = preamble.lines().any(|line| split(line).1.starts_with("#["));
-        if has_attribute || (old.start == start && preamble.trim_start().starts_with(['/'])) {
+        if start == old.code.start {
+            let preamble = merged_preamble(&self.old[old.start..start], &self.preamble(new));
+            code = reindent(&preamble, "") + &reindent(&code, "");
             start = old.start;
-            code.insert_str(0, &preamble);
         }
         self.splices.push((start..old.code.end, reindent(&code, indent)));
         Ok(())
@@ -302,6 +300,22 @@ impl<'a> Merger<'a> {
         }
         text + &self.old[position..]
     }
+}
+
+/// Takes the new documentation and the new attributes, each only if there are any. A plain comment above new code is
+/// mostly about the reply, as in "the fixed function", and is left out.
+fn merged_preamble(old: &str, new: &str) -> String {
+    let parts = |text: &str| -> (String, String) {
+        reindent(text, "").split_inclusive('\n').partition(|line| !line.starts_with("#["))
+    };
+    let (old_docs, old_attributes) = parts(old);
+    let (new_docs, new_attributes) = parts(new);
+    let has_new_docs = new_docs.starts_with("/**") || new_docs.starts_with("///");
+    if !has_new_docs && new_attributes.is_empty() {
+        return old.to_owned();
+    }
+    let docs = if has_new_docs { new_docs } else { old_docs };
+    docs + if new_attributes.is_empty() { &old_attributes } else { &new_attributes }
 }
 
 fn is_similar(left: &str, right: &str) -> bool {

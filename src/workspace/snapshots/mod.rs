@@ -131,7 +131,7 @@ impl Snapshots {
         vault.commit()?;
         let files = changes
             .into_iter()
-            .filter(|(_, before, after)| before != after && !before.is_folder() && !after.is_folder());
+            .filter(|(_, before, after)| before != after && before.blob().or(after.blob()).is_some());
         Ok(files.map(|(path, ..)| path).collect())
     }
 

@@ -13,6 +13,7 @@ use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 /// Larger files are generated or minified, and are treated as plain text.
 const MAX_SOURCE_BYTES: usize = 1 << 20;
+const MAX_SHORT_DOC_LINES: usize = 4;
 /// Recovering from errors can take quadratic time.
 const PARSE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -104,6 +105,23 @@ impl<'a> Source<'a> {
 
     pub fn errors(&self) -> Vec<SyntaxError> {
         errors::find(self)
+    }
+
+    /// Returns the text without the long comments and docstrings of its definitions, which a merge puts back.
+    pub fn without_long_docs(&self) -> String {
+        let outline = self.outline();
+        let definitions = outline.iter().flat_map(Item::with_members).filter(|item| item.kind == ItemKind::Definition);
+        let docs = definitions.flat_map(|item| [Some(item.start..item.code.start), item.docstring.clone()]).flatten();
+        let mut text = String::new();
+        let mut position = 0;
+        for bytes in docs {
+            let doc = &self.text[bytes.clone()];
+            if bytes.start >= position && doc.lines().count() > MAX_SHORT_DOC_LINES && !doc.contains("#[") {
+                text += &self.text[position..bytes.start];
+                position = bytes.end;
+            }
+        }
+        text + &self.text[position..]
     }
 
     /// Returns the top-level statements, in order.

@@ -113,9 +113,17 @@ fn a_rewrite_may_drop_only_what_the_request_mentions() {
     let mut project = Project::new(&[("stats.py", STATS)]);
     assert_has(&project.refusal("write_file", only_mean.clone()), "would remove spread from stats.py");
     let elided = json!({"path": "stats.py", "content": "def mean(values):\n    return 0\n# ... rest unchanged ...\n"});
-    project.context.requests = "Get rid of spread".into();
+    project.context.removal_requests = "Get rid of spread".into();
     assert_has(&project.refusal("write_file", elided), "would take the place of real code");
     assert!(project.call("write_file", only_mean).succeeded);
+
+    let model = Model::new([
+        calls("write_file", json!({"path": "stats.py", "content": "def median(): pass\n"})),
+        says("No"),
+        says("No"),
+    ]);
+    project.run(&model, &["--yes", "-p", "Add median, the mean of the middle two"]);
+    assert_has(&project.read("stats.py"), "def mean");
 }
 
 #[test]

@@ -216,6 +216,25 @@ fn a_swallowed_call_steps_down_only_a_model_without_a_good_record_and_only_for_t
 }
 
 #[test]
+fn long_docs_are_not_shown_to_a_model_that_would_copy_them_and_are_kept() {
+    let before = "/**\n * Clamps.\n *\n * @param n\n */\nfunction clamp(n) {\n  return 1;\n}\n";
+    let project = Project::new(&[("_clamp.js", before)]);
+    let model = Model::new([says(&fenced("clamp.js", "function clamp(n) {\n  return 2;\n}\n"))]);
+    let run = project.run(&model, &["-m", "plain:1b", "--yes", "-p", "Fix clamp()"]).succeeded();
+    assert_lacks(&last_request(&model), "@param");
+    assert_eq!(project.read("_clamp.js"), before.replace("return 1", "return 2"));
+    assert_eq!(run.stdout, "Changed _clamp.js (+1 -1)\n");
+}
+
+#[test]
+fn a_file_that_is_only_echoed_fails_the_turn() {
+    let echo = format!("{}\n{}", fenced("stats.py", STATS), fenced("hello.py", "def hello():\n    return 'hello'\n"));
+    let project = Project::new(&[("stats.py", STATS)]);
+    project.run(&Model::answering(move |_| says(&echo)), &["--yes", "-p", "Fix mean"]).failed_with("changed no file");
+    assert!(!project.has("hello.py"));
+}
+
+#[test]
 fn a_model_without_tools_edits_in_text() {
     let project = Project::new(&[("stats.py", STATS)]);
     let model = Model::new([says(&fenced("stats.py", NEW_MEAN))]);

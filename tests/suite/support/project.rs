@@ -76,7 +76,7 @@ impl Project {
             safeguards: Arc::default(),
             knowledge: None,
             disclosed: Vec::new(),
-            requests: Arc::default(),
+            removal_requests: Arc::default(),
             check_command: None,
             output_limit: 4096,
             cancel: CancellationToken::new(),

@@ -1,0 +1,77 @@
+//! Follows how a turn's edits go, and takes those that a reply gives as text.
+
+use serde_json::json;
+
+use crate::agent::batch::Batch;
+use crate::agent::edit_format::Evidence;
+use crate::agent::intent::Intent;
+use crate::agent::job::Job;
+use crate::agent::normalise::code_blocks::EditFinder;
+use crate::agent::prompt;
+use crate::agent::prose::ends_with_question;
+use crate::agent::request::Request;
+use crate::agent::setup::Role;
+use crate::protocol::ToolCall;
+use crate::tools::{Effect, Report, TEXT_EDIT, TextEdits, Toolbox, blocking};
+
+/// Any model misquotes a file now and then, so one failed edit is no trouble.
+const TOLERATED_FAILURES: u32 = 1;
+
+/// What has come of a turn's edit calls.
+#[derive(Default)]
+pub struct Editing {
+    failures: u32,
+    has_succeeded: bool,
+    /// In a row.
+    pub failed_patches: u32,
+}
+
+impl Editing {
+    /// Takes in the results of a reply's calls. Returns whether they show that the model has trouble editing.
+    pub fn follow(&mut self, calls: &[ToolCall], reports: &[Report], toolbox: &Toolbox) -> bool {
+        let failures_before = self.failures;
+        for (call, report) in calls.iter().zip(reports).filter(|(call, _)| toolbox.is_edit(&call.name)) {
+            self.has_succeeded |= matches!(report.effect, Effect::Edited { .. });
+            if report.is_slip || (report.succeeded && report.changed.is_empty()) {
+                // A whole file that is refused or changes nothing is more than a misquotation.
+                self.failures += if call.name == "write_file" { TOLERATED_FAILURES + 1 } else { 1 };
+            }
+            if call.name == "apply_patch" {
+                self.failed_patches = if report.succeeded { 0 } else { self.failed_patches + 1 };
+            }
+        }
+        self.failures > failures_before.max(TOLERATED_FAILURES)
+    }
+
+    pub fn has_gone_well(&self) -> bool {
+        self.has_succeeded && self.failures <= TOLERATED_FAILURES
+    }
+
+    /// Applies the edits that a reply without calls gives as text. Returns `None` if it has none.
+    pub async fn apply_text(&self, text: &str, request: &Request, job: &Job) -> Option<Report> {
+        let expects_text = job.model.edits_in_text();
+        let was_refused = job.journal().front().lock().log().was_refused;
+        // After calls, code in a reply is a summary of them. Before a question, it is a proposal.
+        let is_meant = expects_text || !(self.has_succeeded || ends_with_question(text));
+        if !is_meant || was_refused || !job.may_edit() || job.model.role == Role::Verifier {
+            return None;
+        }
+        let workspace = job.context.workspace.clone();
+        let owned = (request.clone(), text.to_owned());
+        let find = move || Ok(EditFinder { workspace: &workspace, request: &owned.0, expects_text }.edits(&owned.1));
+        let blocks = blocking(find).await.ok().filter(|blocks| !blocks.is_empty())?;
+        job.note_editing(Evidence::Described);
+        let edits = TextEdits { blocks, request: request.text.clone(), removes: request.removes };
+        Some(Batch::new(job).run_own(TEXT_EDIT, json!(edits)).await)
+    }
+}
+
+/// Counts trouble with calls against the model, while a change is wanted and none is made. Returns what to tell it
+/// instead of the usual note, if it is now to edit in text.
+pub fn fumbled(request: &Request, job: &Job) -> Option<String> {
+    if request.intent != Intent::Change || !job.may_edit() || job.journal().front().lock().log().has_acted() {
+        return None;
+    }
+    job.note_editing(Evidence::Fumbled);
+    job.model.edits_in_text().then(|| prompt::nothing_changed(true, true))
+}
