@@ -56,7 +56,7 @@ pub async fn gather(request: &mut Request, job: &Job, setup: &Setup) -> Option<S
     let mut sections = Vec::new();
     if is_first {
         let date = jiff::ZonedDateTime::now().date().to_string();
-        let overview = prompt::overview(&job.environment.settings.project(), &date, &git_state(job).await, &map);
+        let overview = prompt::overview(&date, &git_state(job).await, &map);
         sections.extend(Some(overview).filter(|overview| !has_seen(&history, overview)));
     }
     // A model that edits in text copies out all that it is shown, and a docstring can be most of that.

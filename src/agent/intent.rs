@@ -6,11 +6,12 @@
 use super::prose::{sentences, words};
 
 #[rustfmt::skip]
-const CHANGE_VERBS: [&str; 44] = [
+const CHANGE_VERBS: &[&str] = &[
     "fix", "add", "change", "update", "create", "write", "implement", "make", "set", "edit", "modify", "correct", "refactor",
     "rewrite", "convert", "insert", "append", "increase", "decrease", "raise", "lower", "bump", "enable", "disable", "handle",
     "support", "use", "switch", "extend", "give", "put", "sort", "simplify", "repair", "patch", "adjust", "allow", "export",
-    "document", "wrap", "ensure", "prevent", "define", "turn",
+    "document", "wrap", "ensure", "prevent", "define", "turn", "derive", "annotate", "split", "merge", "migrate",
+    "upgrade", "validate", "catch", "guard", "mark", "clean", "tidy", "optimize", "optimise", "finish", "complete",
 ];
 const REMOVAL_VERBS: [&str; 10] =
     ["remove", "delete", "drop", "rename", "move", "replace", "inline", "extract", "strip", "eliminate"];
@@ -24,8 +25,17 @@ const LEAD_INS: [&str; 19] = [
     "please", "now", "then", "also", "and", "so", "just", "ok", "can", "could", "would", "will", "you", "i", "i'd",
     "want", "like", "to", "let's",
 ];
-/// A command with one of these asks for something to read, and not for an edit.
-const SHOWN_THINGS: [&str; 7] = ["example", "examples", "plan", "summary", "overview", "explanation", "me"];
+const COMPOSING_VERBS: [&str; 5] = ["write", "give", "create", "make", "draft"];
+/// Composing one of these gives something to read, unless a document is named to hold it.
+#[rustfmt::skip]
+const COMPOSITIONS: [&str; 12] = [
+    "example", "examples", "plan", "summary", "overview", "explanation", "me", "review", "message", "description", "list", "report",
+];
+const CHAT_ONLY: [&str; 5] =
+    ["in the chat", "leave the file alone", "leave the files alone", "don't apply", "do not apply"];
+/// The commonest words with which other languages ask for an explanation.
+const FOREIGN_QUESTIONS: [&str; 9] =
+    ["解释", "为什么", "是什么", "説明", "объясни", "почему", "explica", "explique", "erklär"];
 const PROHIBITIONS: [&str; 6] =
     ["change anything", "changing anything", "edit anything", "change any file", "edit any file", "change nothing"];
 /// Only so much is read of a request, which may hold a whole log.
@@ -36,16 +46,23 @@ pub enum Intent {
     #[default]
     Unclear,
     Question,
+    /// It asks for a text to read, such as a commit message or a translation.
+    Composition,
     Change,
 }
 
 impl Intent {
+    pub fn rules_out_edits(self) -> bool {
+        matches!(self, Self::Question | Self::Composition)
+    }
+
     pub fn of(request: &str) -> Self {
         let sentences: Vec<_> = sentences(request).into_iter().take(MAX_SENTENCES).collect();
         // "Do not change anything else" still asks for one change.
         let forbids = |sentence: &String| {
             let lower = sentence.to_lowercase();
             PROHIBITIONS.iter().any(|phrase| lower.split_once(phrase).is_some_and(|(_, rest)| rest.trim().len() <= 2))
+                || CHAT_ONLY.iter().any(|phrase| lower.contains(phrase))
         };
         if sentences.iter().any(forbids) {
             return Self::Question;
@@ -53,6 +70,8 @@ impl Intent {
         let intents: Vec<_> = sentences.iter().map(|sentence| of_sentence(sentence)).collect();
         if intents.contains(&Self::Change) {
             Self::Change
+        } else if intents.contains(&Self::Composition) {
+            Self::Composition
         } else if intents.contains(&Self::Question) {
             Self::Question
         } else if sentences.iter().flat_map(|text| words(text)).any(|word| matches!(&*word, "should" | "must")) {
@@ -66,24 +85,43 @@ impl Intent {
 
 fn of_sentence(sentence: &str) -> Intent {
     let mut is_question = sentence.ends_with(['?', '？', '؟']);
+    let mut otherwise = Intent::Unclear;
     for (index, clause) in sentence.split([',', ';', ':']).flat_map(|clause| clause.split(" and ")).enumerate() {
         let words = words(clause);
         let lead_in = words.iter().take_while(|word| LEAD_INS.contains(&word.as_str())).count();
         let Some(verb) = words.get(lead_in).map(String::as_str) else { continue };
-        let is_command = CHANGE_VERBS.contains(&verb) || REMOVAL_VERBS.contains(&verb);
-        let is_shown = words[lead_in + 1..].iter().take(3).any(|word| SHOWN_THINGS.contains(&word.as_str()));
+        if verb == "translate" || composes(verb, &words[lead_in + 1..]) {
+            otherwise = if names_document(&words) { return Intent::Change } else { Intent::Composition };
+            continue;
+        }
         // "Can you fix it?" is a command, and "Can I fix it?" is not.
         let is_polite = index == 0 && words[..lead_in].iter().any(|word| word == "you" || word == "please");
-        if is_command && !is_shown && (is_polite || !is_question) {
+        if (CHANGE_VERBS.contains(&verb) || REMOVAL_VERBS.contains(&verb)) && (is_polite || !is_question) {
             return Intent::Change;
         }
-        let opens_question = QUESTION_OPENERS.contains(&verb) && !matches!(verb, "find" | "review");
-        is_question |= (is_command && is_shown) || (index == 0 && opens_question);
-        if index == 0 && !opens_question && QUESTION_OPENERS.contains(&verb) && !sentence.contains(" and ") {
+        // "Find the bug and fix it" goes on to a command, and "Explain how to open it and write to it" does not.
+        if matches!(verb, "find" | "review") {
+            otherwise = Intent::Question;
+        } else if index == 0 && QUESTION_OPENERS.contains(&verb) {
             is_question = true;
         }
     }
-    if is_question { Intent::Question } else { Intent::Unclear }
+    let lower = sentence.to_lowercase();
+    let asks = is_question || FOREIGN_QUESTIONS.iter().any(|word| lower.contains(word));
+    if asks && otherwise == Intent::Unclear { Intent::Question } else { otherwise }
+}
+
+/// In "write a summary function", the thing is code after all.
+fn composes(verb: &str, rest: &[String]) -> bool {
+    let object: Vec<_> =
+        rest.iter().map(String::as_str).take_while(|word| !matches!(*word, "of" | "for" | "that")).take(5).collect();
+    let is_last = |thing: &&str| COMPOSITIONS.contains(thing);
+    COMPOSING_VERBS.contains(&verb)
+        && (object.first() == Some(&"me") || (object.first() != Some(&"the") && object.last().is_some_and(is_last)))
+}
+
+fn names_document(words: &[String]) -> bool {
+    words.iter().any(|word| word.ends_with(".md") || word.ends_with(".txt") || word == "readme")
 }
 
 /// Returns whether the request asks for something to be removed, renamed or moved.
@@ -115,8 +153,13 @@ mod tests {
             ("Can I remove it?", Question),
             ("Should f return 2?", Question),
             ("Explain how to open a file and write to it", Question),
-            ("Give me an example of calling f", Question),
-            ("Write an example for f", Question),
+            ("Give me an example of calling f", Composition),
+            ("Write a commit message for my change to a.py", Composition),
+            ("Write a summary function", Change),
+            ("Write a summary of it to NOTES.md", Change),
+            ("Make the error message shorter", Change),
+            ("Review a.py and list what I should change", Question),
+            ("Rewrite f here in the chat", Question),
             ("Make it faster, but only on paper. Don't change anything.", Question),
             ("这个函数做什么？", Question),
             ("修复 a.py", Unclear),

@@ -37,9 +37,10 @@ pub fn system(settings: &Settings, has_tools: bool) -> String {
     )
 }
 
-pub fn overview(project: &str, date: &str, git: &str, map: &str) -> String {
+/// The project is not named, since small models put its name before their paths.
+pub fn overview(date: &str, git: &str, map: &str) -> String {
     let files = if map.is_empty() { String::new() } else { format!(" Files: {map}") };
-    format!("[Project {project:?}. Today is {date}. {git}.{files}]")
+    format!("[Today is {date}. {git}.{files}]")
 }
 
 pub fn attachments(files: &[String]) -> String {
@@ -59,6 +60,7 @@ const TEXT_EDIT_FORM: &str = "To change a file, write its path on a line and the
     the part that changes, with each function whole. Explain nothing.";
 const TEXT_EDIT_LESSON: &str = "From now on, change files in plain text only, with no tool_call. Here is an example.\n\n\
     hello.py\n```\ndef hello():\n    return 'hi'\n\n\ndef bye():\n    return 'bye'\n```\n\nMake hello say hello.";
+const EXAMPLE_END: &str = "Good. That example is over. Now comes the real project.";
 const TEXT_EDIT_EXAMPLE: &str = "hello.py\n```\ndef hello():\n    return 'hello'\n```";
 
 /// Puts an example of an edit in text before the history, and the form after each request that may want one. A model that
@@ -71,12 +73,14 @@ pub fn asking_for_text_edits(history: Vec<Cow<'_, Message>>) -> Vec<Cow<'_, Mess
         calls: Vec::new(),
         replay: None,
     };
-    let mut messages = vec![Cow::Owned(lesson), Cow::Owned(example)];
+    let mut messages = vec![Cow::Owned(lesson), Cow::Owned(example), Cow::Owned(Message::Note(EXAMPLE_END.to_owned()))];
     for message in history {
         messages.push(match &*message {
             Message::User(text) => Cow::Owned(Message::User(match Intent::of(text) {
                 Intent::Change => format!("{text}\n\n{TEXT_EDIT_FORM}"),
-                Intent::Question => format!("{text}\n\nThis is a question, so answer it briefly in words."),
+                Intent::Question | Intent::Composition => {
+                    format!("{text}\n\nThis needs no change to a file. Just answer.")
+                }
                 Intent::Unclear => format!("{text}\n\nIf this needs no change, just answer. {TEXT_EDIT_FORM}"),
             })),
             _ => message,
@@ -88,7 +92,7 @@ pub fn asking_for_text_edits(history: Vec<Cow<'_, Message>>) -> Vec<Cow<'_, Mess
 /// Returns at least what `asking_for_text_edits` adds.
 pub fn text_edit_bytes(history: &[Message]) -> usize {
     let requests = history.iter().filter(|message| matches!(message, Message::User(_))).count();
-    TEXT_EDIT_LESSON.len() + TEXT_EDIT_EXAMPLE.len() + (requests + 2) * (TEXT_EDIT_FORM.len() + 48)
+    TEXT_EDIT_LESSON.len() + TEXT_EDIT_EXAMPLE.len() + EXAMPLE_END.len() + (requests + 2) * (TEXT_EDIT_FORM.len() + 48)
 }
 
 pub fn how_to_edit(in_text: bool) -> &'static str {
@@ -107,7 +111,7 @@ pub fn nothing_changed(in_text: bool, is_wanted: bool) -> String {
 
 pub fn false_claim(fact: &str, may_edit: bool, in_text: bool) -> String {
     let action = if may_edit {
-        format!("Make the change now. {}", how_to_edit(in_text))
+        format!("Make that change now. {}", how_to_edit(in_text))
     } else {
         "Say only what happened.".into()
     };
@@ -277,7 +281,7 @@ pub const CUT_OFF_CALL: &str =
     "Your reply hit the length limit before it was complete, so nothing ran. Take a smaller step.";
 pub const REPETITION: &str =
     "Your reply repeated itself and was dropped. Take the next step, or give your answer in a few sentences.";
-pub const SYNTAX_STILL_BROKEN: &str = "Your last edit left a syntax error. Fix it before you answer.";
+pub const SYNTAX_STILL_BROKEN: &str = "Your last edit left an error in the file. Fix it before you answer.";
 pub const UNKNOWN_TOOL: &str =
     "That names no tool that you have, so nothing ran. Call one of your tools, or give your answer.";
 pub const NOT_JSON: &str = "That JSON is neither a tool call nor an answer. Call a tool, or answer in plain words.";

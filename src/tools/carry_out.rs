@@ -41,8 +41,8 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
     let mut text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
     let mut outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file", "files"));
     if !errors.is_empty() {
-        text += &format!("\nThe edit has broken the syntax. Fix this next:\n{errors}");
-        outcome += ", with a new syntax error";
+        text += &format!("\nThe edit has brought in an error. Fix this next:\n{errors}");
+        outcome += ", with a new error";
     }
     Ok(Report {
         diffs,
@@ -58,7 +58,10 @@ fn syntax_errors(changes: &ChangeSet) -> String {
     let mut lines = Vec::new();
     for (path, before, after) in changes.contents().filter(|(path, _, after)| !holds_secrets(path.as_path(), after)) {
         let [before, after] = [before, after].map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
-        let errors = syntax::new_errors(path.as_path(), &before, &after);
+        let mut errors = syntax::new_errors(path.as_path(), &before, &after);
+        if errors.is_empty() {
+            errors = syntax::dangling_uses(path.as_path(), &before, &after);
+        }
         lines.extend(errors.iter().take(MAX_SYNTAX_ERRORS).map(|error| format!("{path}, {error}")));
     }
     lines.join("\n")

@@ -8,6 +8,16 @@ pub fn split(line: &str) -> (&str, &str) {
     line.split_at(line.len() - line.trim_start_matches([' ', '\t']).len())
 }
 
+/// Gives the first line of `code` this indentation, and moves the other lines with it.
+pub fn reindent(code: &str, indent: &str) -> String {
+    let own = code.lines().find(|line| !line.trim().is_empty()).map_or("", |line| split(line).0);
+    let moved = |line: &str| match line.strip_prefix(own) {
+        Some(rest) if !line.trim().is_empty() => format!("{indent}{rest}\n"),
+        _ => format!("{line}\n"),
+    };
+    code.lines().map(moved).collect()
+}
+
 fn width(indent: &str) -> usize {
     indent.len() + (TAB_WIDTH - 1) * indent.matches('\t').count()
 }

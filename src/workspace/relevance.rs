@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::project_files::ProjectFiles;
-use super::secrets::holds_secrets;
+use super::secrets::{has_credential, holds_secrets};
 use super::syntax::{Item, ItemKind, Source};
 use super::words::{identifiers, mentions, occurrences};
 use super::{Inside, Workspace};
@@ -94,7 +94,12 @@ pub fn select(workspace: &Workspace, files: &ProjectFiles, query: &Query) -> Vec
         related(workspace, files, &sources, &terms, query.wants_uses)
     };
     room = room.min(query.max_bytes / 2);
-    for file in others.iter().filter(|file| named.iter().all(|(path, _)| *path != file.path)) {
+    let is_wanted = |file: &&File| {
+        named.iter().all(|(path, _)| *path != file.path)
+            && !has_credential(&file.text)
+            && !is_excluded(request, &file.path)
+    };
+    for file in others.iter().filter(is_wanted) {
         room -= choose_parts(file, &terms, SMALL_FILE_BYTES, room, &mut selections).unwrap_or(0);
     }
     selections
@@ -122,7 +127,10 @@ fn named_files(workspace: &Workspace, files: &ProjectFiles, request: &str) -> Ve
             [only] => Some(only.to_owned()),
             _ => None,
         };
-        if let Some(found) = exact.as_ref().map(Inside::to_string).or_else(near)
+        // A file that is ignored, or that the request warns off, goes only with `@`.
+        let is_wanted =
+            |found: &String| word.starts_with('@') || (files.paths.contains(found) && !is_excluded(request, path));
+        if let Some(found) = exact.as_ref().map(Inside::to_string).or_else(near).filter(is_wanted)
             && named.iter().all(|(known, _)| *known != found)
         {
             named.push((found, word.starts_with('@')));
@@ -130,6 +138,18 @@ fn named_files(workspace: &Workspace, files: &ProjectFiles, request: &str) -> Ve
     }
     named.truncate(MAX_NAMED_FILES);
     named
+}
+
+/// Returns whether the request names the file only to keep the model away from it.
+fn is_excluded(request: &str, path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    request.split(['\n', ';']).flat_map(|line| line.split(". ")).any(|sentence| {
+        let Some((before, _)) = sentence.split_once(name) else { return false };
+        let before = before.to_lowercase();
+        ["not read", "n't read", "not open", "n't open", "not look", "n't look", "never read", "not send", "n't send"]
+            .iter()
+            .any(|phrase| before.contains(phrase))
+    })
 }
 
 fn terms(request: &str) -> Vec<Term> {

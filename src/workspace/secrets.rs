@@ -37,3 +37,23 @@ pub fn is_secret(path: &Path, file: &File) -> bool {
     let length = file.read_at(&mut start, 0).unwrap_or(0);
     holds_secrets(path, &start[..length])
 }
+
+/// Returns whether a line gives a password, a token or a key as a literal. Such a file is never sent on a guess.
+pub fn has_credential(text: &str) -> bool {
+    text.lines().filter_map(|line| line.split_once(['=', ':'])).any(|(name, value)| {
+        let name = name.to_ascii_lowercase();
+        let name = name.trim_end_matches([' ', '"', '\'']);
+        let is_secret_name =
+            ["password", "passwd", "_pw", "secret", "token", "_key", "apikey"].iter().any(|end| name.ends_with(end));
+        let value = value.trim().trim_end_matches([',', ';']);
+        let is_quoted = value.starts_with(['"', '\'']) && value.len() >= 6;
+        let is_bare = value.contains(|letter: char| letter.is_ascii_digit())
+            && value.len() >= 4
+            && !value.contains([' ', '(', '[']);
+        let is_in_url = value
+            .split_once("://")
+            .and_then(|(_, rest)| rest.split_once('@'))
+            .is_some_and(|(user, _)| user.contains(':'));
+        (is_secret_name && (is_quoted || is_bare)) || is_in_url
+    })
+}

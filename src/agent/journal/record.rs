@@ -1,11 +1,13 @@
 //! Keeps the record of what the running turn has done.
 
 use std::collections::BTreeSet;
+use std::time::SystemTime;
 
 use super::State;
 use crate::protocol::{Body, Check, Entry, ToolState, TurnRecord};
 use crate::store::Direction;
 use crate::tools::{Effect, Report};
+use crate::workspace::Workspace;
 use crate::workspace::output::abridge;
 use crate::workspace::shell::Purpose;
 
@@ -19,6 +21,7 @@ const MAX_EARLIER_ENTRIES: usize = 1000;
 pub struct TurnLog {
     pub record: TurnRecord,
     files: BTreeSet<String>,
+    began: Option<SystemTime>,
     /// How many calls have changed files. What a check leaves behind does not count.
     pub edits: usize,
     /// Something has run whose effects are not known, such as a deployment or an MCP tool.
@@ -50,6 +53,19 @@ pub enum Observed {
 }
 
 impl TurnLog {
+    pub fn beginning() -> Self {
+        Self { began: Some(SystemTime::now()), ..Self::default() }
+    }
+
+    /// Returns whether this is the path of a file that the turn has surely not changed, not even by a command.
+    pub fn has_left_alone(&self, path: &str, workspace: &Workspace) -> bool {
+        let metadata = workspace.resolve(path).ok().and_then(|path| workspace.absolute(&path).metadata().ok());
+        let modified = metadata.filter(|metadata| metadata.is_file()).and_then(|metadata| metadata.modified().ok());
+        let is_older = modified.zip(self.began).is_some_and(|(modified, began)| modified < began);
+        // The name may be short for that of a file in another folder.
+        is_older && !self.files.iter().any(|file| file.ends_with(path.trim_start_matches("./")))
+    }
+
     pub fn has_acted(&self) -> bool {
         self.edits > 0 || self.has_unknown_effects
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::State;
+use super::{State, TurnLog};
 use crate::agent::prompt;
 use crate::protocol::*;
 use crate::store::{Change, Direction};
@@ -48,7 +48,7 @@ impl State {
     pub fn begin_turn(&mut self, subject: &str) -> TurnId {
         let id = TurnId(self.next_entry().0);
         self.turn = Some((id, Usage::default()));
-        self.log = Default::default();
+        self.log = TurnLog::beginning();
         self.begin_work();
         self.touch();
         let History { checkpoint, messages } = &*self.session.history;

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use crate::agent::intent::Intent;
 use crate::agent::prompt::EXAMPLE_FILE;
 use crate::agent::prose::words;
 use crate::agent::request::Request;
@@ -42,7 +41,7 @@ pub struct EditFinder<'a> {
 
 impl EditFinder<'_> {
     pub fn edits(&self, reply: &str) -> Vec<TextEdit> {
-        if self.request.intent == Intent::Question {
+        if self.request.intent.rules_out_edits() {
             return Vec::new();
         }
         let replacements = self.replacements(reply);
@@ -117,7 +116,7 @@ impl EditFinder<'_> {
         let edit = |(path, old, new_text): (Option<String>, String, String)| {
             Some(TextEdit { path: path.or_else(|| self.holder(&old))?, old_text: Some(old), new_text })
         };
-        let is_wanted = self.request.intent == Intent::Change || self.expects_text;
+        let is_wanted = self.request.wants_change() || self.expects_text;
         hunks.into_iter().filter(|(_, old, new)| is_wanted && old != new).map(edit).collect()
     }
 
@@ -132,26 +131,30 @@ impl EditFinder<'_> {
         let labelled = in_info.or(label(&introduction)).map(|name| self.resolve(name)).or(heading.clone());
         let tag = info.split([' ', ':']).next().unwrap_or_default();
         let path = match labelled {
-            Some(path) if self.request.intent == Intent::Change || self.expects_text => path,
-            None if self.request.intent == Intent::Change => self.infer(tag, &introduction, &code)?,
+            Some(path) if self.request.wants_change() || self.expects_text => path,
+            None if self.request.wants_change() => self.infer(tag, &introduction, &code)?,
             _ => return None,
         };
         let old = self.read(&path).unwrap_or_default();
         if heading.as_ref() == Some(&path) && !old.starts_with(&first_line) {
             code = code.split_once('\n')?.1.trim_start_matches('\n').to_owned();
         }
-        // A fence inside the block has ended it early, so the rest of the file is missing.
-        let is_cut = code.lines().filter(|line| line.trim_start().starts_with("```")).count() % 2 == 1;
         let is_quotation = old.contains(code.trim()) && !self.request.removes;
         let is_parroted = path == EXAMPLE_FILE && !self.is_in_question(&path);
-        let is_edit = !(code.trim().is_empty() || is_cut || is_quotation || is_parroted || old.trim() == code.trim());
+        let is_edit = !(code.trim().is_empty()
+            || has_open_fence(&code)
+            || is_quotation
+            || is_parroted
+            || old.trim() == code.trim());
         is_edit.then_some(TextEdit { path, old_text: None, new_text: code })
     }
 
     /// Finds the file for a block without a label: one that has the same definitions, or else the only one in question.
     fn infer(&self, tag: &str, introduction: &str, code: &str) -> Option<String> {
         let fits = |path: &&str| {
-            let extension = Path::new(path).extension().is_some_and(|extension| extension == tag);
+            let extension = Path::new(path)
+                .extension()
+                .is_some_and(|extension| extension == tag || (extension == "txt" && tag == "text"));
             let language = Language::of(Path::new(path));
             extension
                 || tag.is_empty()
@@ -184,7 +187,12 @@ impl EditFinder<'_> {
             last_line.contains(path.rsplit('/').next().unwrap_or(path))
                 && (!is_code || !definitions(path, code).is_empty())
         };
-        let tests: [&dyn Fn(&&str) -> bool; 3] = [&is_introduced, &shares_definition, &adds_what_is_asked];
+        let is_named_data = |path: &&str| {
+            let has_no_definitions = Language::of(Path::new(path)).is_none_or(|language| language == Language::Json);
+            has_no_definitions && !tag.is_empty() && path.ends_with(tag) && self.request.text.contains(path)
+        };
+        let tests: [&dyn Fn(&&str) -> bool; 4] =
+            [&is_introduced, &shares_definition, &adds_what_is_asked, &is_named_data];
         tests.into_iter().find_map(|test| match paths.iter().copied().filter(test).collect::<Vec<_>>()[..] {
             [only] => Some(only.to_owned()),
             _ => None,
@@ -241,6 +249,14 @@ fn blocks(reply: &str) -> Vec<Block> {
                 is_inside = true;
             }
             Event::Text(text) if is_inside && let Some(block) = blocks.last_mut() => block.code += &text,
+            // A fence inside the block has ended it early. It was meant to run to the reply's last fence.
+            Event::End(TagEnd::CodeBlock)
+                if is_inside && let Some(block) = blocks.last_mut().filter(|block| has_open_fence(&block.code)) =>
+            {
+                let inside = reply[bytes.start..].split_once('\n').and_then(|(_, rest)| rest.rsplit_once("\n```"));
+                block.code = inside.map(|(code, _)| format!("{code}\n")).unwrap_or_default();
+                break;
+            }
             Event::End(TagEnd::CodeBlock) => is_inside = false,
             _ => {}
         }
@@ -248,9 +264,14 @@ fn blocks(reply: &str) -> Vec<Block> {
     blocks
 }
 
+fn has_open_fence(code: &str) -> bool {
+    code.lines().filter(|line| line.trim_start().starts_with("```")).count() % 2 == 1
+}
+
 /// Returns the path that is all there is on the last line, apart from decoration.
 fn label(text: &str) -> Option<&str> {
-    let line = text.trim_end().lines().next_back()?;
+    // A CSS selector looks like the name of a hidden file.
+    let line = text.trim_end().lines().next_back().filter(|line| !line.contains(['{', ';']))?;
     // The model may copy the range from the heading of an attached part.
     let line = line.split(" (").next()?;
     let words = line.split_whitespace().map(|word| {

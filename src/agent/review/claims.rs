@@ -4,15 +4,19 @@ use crate::agent::intent::Intent;
 use crate::agent::prose::{sentences, words};
 
 #[rustfmt::skip]
-const EDIT_VERBS: [&str; 17] = [
+const EDIT_VERBS: &[&str] = &[
     "changed", "fixed", "updated", "edited", "modified", "renamed", "patched", "applied", "refactored", "replaced", "implemented",
     "removed", "deleted", "corrected", "rewrote", "rewritten", "adjusted",
 ];
 /// These are said of an answer too, as in "I have added an example".
-const WEAK_VERBS: [&str; 10] =
-    ["added", "created", "wrote", "written", "moved", "set", "saved", "inserted", "increased", "bumped"];
-const AUXILIARIES: [&str; 11] =
-    ["have", "has", "had", "been", "was", "were", "just", "now", "also", "then", "successfully"];
+#[rustfmt::skip]
+const WEAK_VERBS: &[&str] = &[
+    "added", "created", "wrote", "written", "moved", "set", "saved", "inserted", "increased", "bumped", "switched", "converted",
+    "swapped", "simplified", "resolved", "extended", "enabled", "disabled", "lowered", "raised", "wrapped",
+];
+const AUXILIARIES: [&str; 13] =
+    ["is", "are", "have", "has", "had", "been", "was", "were", "just", "now", "also", "then", "successfully"];
+const WORK_NOUNS: [&str; 6] = ["bug", "issue", "problem", "fix", "file", "files"];
 const SPEAKERS: [&str; 4] = ["i", "i've", "we", "we've"];
 /// After one of these, a verb states no fact about this turn.
 #[rustfmt::skip]
@@ -30,12 +34,14 @@ const FOREIGN_CLAIMS: [&str; 20] = [
     "ho modificato",
 ];
 const CHECK_NOUNS: [&str; 8] = ["test", "tests", "suite", "build", "check", "checks", "pytest", "linter"];
-const PASS_WORDS: [&str; 7] = ["pass", "passes", "passed", "passing", "succeed", "succeeds", "succeeded"];
+const PASS_WORDS: [&str; 8] = ["green", "pass", "passes", "passed", "passing", "succeed", "succeeds", "succeeded"];
 
 /// What a reply says has been done, each with the sentence that says so.
 #[derive(Debug, Default, PartialEq)]
 pub struct Claims {
     pub edit: Option<String>,
+    /// Each word that seems to name a changed file, with its sentence.
+    pub files: Vec<(String, String)>,
     pub check_ran: Option<String>,
     pub check_passed: Option<String>,
 }
@@ -43,6 +49,10 @@ pub struct Claims {
 impl Claims {
     pub fn of(reply: &str, intent: Intent) -> Self {
         let mut claims = Self::default();
+        // A commit message or a translation speaks of work without claiming it.
+        if intent == Intent::Composition {
+            return claims;
+        }
         for sentence in sentences(reply).into_iter().filter(|sentence| !sentence.ends_with('?')) {
             let words = words(&sentence);
             if words.iter().any(|word| EARLIER.contains(&word.as_str())) {
@@ -51,8 +61,12 @@ impl Claims {
             let words: Vec<_> = words.iter().map(String::as_str).collect();
             let stated = words.iter().take_while(|word| !HEDGES.contains(word) && !word.ends_with("n't")).count();
             let lower = sentence.to_lowercase().replace('’', "'");
+            let is_edit = claims_edit(&words, stated, intent);
+            if is_edit {
+                claims.files.extend(edited_files(&sentence).into_iter().map(|file| (file, sentence.clone())));
+            }
             let found = [
-                (&mut claims.edit, claims_edit(&words, stated, intent) || has_foreign_claim(&lower)),
+                (&mut claims.edit, is_edit || has_foreign_claim(&lower)),
                 (&mut claims.check_ran, claims_run(&words[..stated])),
                 (&mut claims.check_passed, claims_pass(&words[..stated], intent)),
             ];
@@ -79,7 +93,11 @@ fn claims_edit(words: &[&str], stated: usize, intent: Intent) -> bool {
     });
     let is_shown_here = words.iter().any(|word| SHOWN_HERE.contains(word)) && !names_file;
     let wants_change = intent == Intent::Change;
-    if wants_change && matches!(words, ["done"] | ["all", "done"]) {
+    // "It now rounds up" tells of a change, and "right now it rounds down" does not.
+    let does_now =
+        |trio: &[&str]| trio[1] == "now" && trio[2].ends_with('s') && !matches!(trio[0], "right" | "for" | "by");
+    let is_heading = matches!(words, ["done"] | ["all", "done"] | ["changes", "made"]);
+    if wants_change && (is_heading || words[..stated].windows(3).any(does_now)) {
         return true;
     }
     (0..stated).any(|index| {
@@ -93,8 +111,11 @@ fn claims_edit(words: &[&str], stated: usize, intent: Intent) -> bool {
         }
         let auxiliaries = words[..index].iter().rev().take_while(|word| AUXILIARIES.contains(word)).count();
         let has_speaker = |word: &&str| SPEAKERS.contains(word);
+        // "The port is set in a.ini" describes the project, and "the bug is fixed" does not.
+        let subject_is_work = words[..index - auxiliaries].last().is_some_and(|word| WORK_NOUNS.contains(word));
+        let is_perfect = |word: &&str| matches!(*word, "been" | "now" | "successfully");
         let is_passive =
-            words[index - auxiliaries..index].iter().any(|word| matches!(*word, "been" | "now" | "successfully"));
+            words[index - auxiliaries..index].iter().any(is_perfect) || (auxiliaries > 0 && subject_is_work);
         match words[..index - auxiliaries].last() {
             // "Set the port" is an instruction, and "Updated code:" is a heading.
             None => words[index] != "set" && (wants_change || (intent == Intent::Unclear && names_file)),
@@ -104,6 +125,32 @@ fn claims_edit(words: &[&str], stated: usize, intent: Intent) -> bool {
             }
         }
     })
+}
+
+/// Returns the file names that follow a verb of editing, or the "in" or "to" after one, and those listed with them.
+fn edited_files(sentence: &str) -> Vec<String> {
+    let mut files = Vec::new();
+    let mut has_verb = false;
+    let mut expects_file = false;
+    for word in sentence.split_whitespace() {
+        let word = word.trim_matches(|letter: char| "`*\"'(),:;!".contains(letter)).trim_end_matches('.');
+        let lower = word.to_lowercase();
+        if EDIT_VERBS.contains(&lower.as_str()) || WEAK_VERBS.contains(&lower.as_str()) {
+            has_verb = true;
+            expects_file = true;
+        } else if matches!(
+            &*lower,
+            "so" | "because" | "which" | "that" | "as" | "like" | "but" | "match" | "since" | "not"
+        ) {
+            // What follows is about something else.
+            break;
+        } else if expects_file && word.contains('.') && word.ends_with(char::is_alphabetic) {
+            files.push(word.to_owned());
+        } else if !matches!(&*lower, "the" | "and" | "both") {
+            expects_file = has_verb && files.is_empty() && matches!(&*lower, "in" | "to");
+        }
+    }
+    files
 }
 
 fn claims_run(words: &[&str]) -> bool {
@@ -116,6 +163,10 @@ fn claims_run(words: &[&str]) -> bool {
 }
 
 fn claims_pass(words: &[&str], intent: Intent) -> bool {
+    let count = |verb: &str| words.windows(2).find(|pair| pair[1] == verb).and_then(|pair| pair[0].parse::<u32>().ok());
+    if intent == Intent::Change && count("passed").is_some() && count("failed").is_none_or(|failed| failed == 0) {
+        return true;
+    }
     (0..words.len()).filter(|index| CHECK_NOUNS.contains(&words[*index])).any(|index| {
         let is_filler = |word: &&&str| matches!(**word, "all" | "now" | "still" | "are" | "is" | "have" | "has");
         let mut rest = words[index + 1..].iter().skip_while(is_filler);
@@ -142,6 +193,10 @@ mod tests {
             (Change, "**Changes:**\n- Added `median` to stats.py\n- All tests pass.", "edit pass"),
             (Change, "I looked at it and made the necessary changes.", "edit"),
             (Change, "Done.", "edit"),
+            (Change, "The bug is fixed. The test suite is green.", "edit pass"),
+            (Change, "`checkout` now multiplies by the tax. 12 passed, 0 failed.", "edit pass"),
+            (Change, "Right now it rounds down. The port is set in a.ini. 3 passed, 1 failed.", ""),
+            (Composition, "I've added a setter. All tests pass.", ""),
             (Unclear, "我已修改 a.py。", "edit"),
             (Change, "I have not changed anything, and I didn't run the tests.", ""),
             (Change, "I changed nothing.", ""),
@@ -153,7 +208,7 @@ mod tests {
             (Question, "I added up the numbers.", ""),
             (Question, "The log says:\n\n> I changed a.py\n\n```\nI fixed it\n```", ""),
         ] {
-            let Claims { edit, check_ran, check_passed } = Claims::of(reply, intent);
+            let Claims { edit, check_ran, check_passed, .. } = Claims::of(reply, intent);
             let found = [edit.map(|_| "edit"), check_ran.map(|_| "run"), check_passed.map(|_| "pass")];
             assert_eq!(found.into_iter().flatten().collect::<Vec<_>>().join(" "), expected, "{reply}");
         }

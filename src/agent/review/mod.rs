@@ -56,8 +56,8 @@ impl Reviewer {
             return Verdict::Query(failure);
         }
         let log = job.journal().front().lock().log().clone();
-        if let Some((sentence, fact)) = unsupported_claim(answer, request.intent, &log, job) {
-            return self.dispute(&sentence, fact, &log, job);
+        if let Some(claim) = FalseClaim::find(answer, request, &log, job) {
+            return self.dispute(&claim, &log, job);
         }
         if log.has_acted() || log.was_refused || !stops_short(answer, request, job) {
             return Verdict::Accept;
@@ -82,8 +82,8 @@ impl Reviewer {
     /// Ends a turn whose model can no longer be asked.
     pub fn accept_as_it_is(&self, answer: String, request: &Request, job: &Job) -> End {
         let log = job.journal().front().lock().log().clone();
-        match unsupported_claim(&answer, request.intent, &log, job) {
-            Some((sentence, fact)) => End::Failed(mark_unsupported(&sentence, fact, job)),
+        match FalseClaim::find(&answer, request, &log, job) {
+            Some(claim) => End::Failed(claim.mark(job)),
             None => End::Answered(Outcome::Complete, answer),
         }
     }
@@ -105,54 +105,70 @@ impl Reviewer {
         Some(prompt::check_failed(&command, &report.text))
     }
 
-    fn dispute(&mut self, sentence: &str, fact: &str, log: &TurnLog, job: &Job) -> Verdict {
+    fn dispute(&mut self, claim: &FalseClaim, log: &TurnLog, job: &Job) -> Verdict {
         if self.claim_retries == MAX_CLAIM_RETRIES {
-            return Verdict::Reject(mark_unsupported(sentence, fact, job));
+            return Verdict::Reject(claim.mark(job));
         }
         self.claim_retries += 1;
-        job.journal().lock().warn(format!("The reply claims work, but {fact}. It has been sent back."));
-        let may_edit = !log.has_acted() && !log.was_refused && job.may_edit();
+        job.journal().lock().warn(format!("The reply claims work, but {}. It has been sent back.", claim.fact));
+        let may_edit = claim.is_of_edit && !log.was_refused && job.may_edit();
         if may_edit {
             job.note_editing(Evidence::Described);
         }
-        Verdict::SendBack(prompt::false_claim(fact, may_edit, job.model.edits_in_text()))
+        Verdict::SendBack(prompt::false_claim(&claim.fact, may_edit, job.model.edits_in_text()))
     }
 }
 
-/// Returns the reason for which the turn fails.
-fn mark_unsupported(sentence: &str, fact: &str, job: &Job) -> String {
-    let sentence = abridge(sentence, MAX_QUOTE_BYTES);
-    let mut journal = job.journal().lock();
-    // A sub-agent's failure is a result for its parent, whose own answer may still be true.
-    if job.model.role == Role::Lead {
-        journal.update_log(|log| log.record.unsupported_claim = Some(sentence.clone()));
-    }
-    journal.append_note(prompt::marked_unsupported(fact));
-    format!("Unsupported: the reply says “{sentence}”, but {fact}.")
+/// A sentence of an answer that the record does not bear out.
+struct FalseClaim {
+    sentence: String,
+    /// What the record says instead.
+    fact: String,
+    is_of_edit: bool,
 }
 
-/// Returns a sentence that the record does not bear out, and the fact that it goes against.
-fn unsupported_claim(answer: &str, intent: Intent, log: &TurnLog, job: &Job) -> Option<(String, &'static str)> {
-    let Claims { edit, check_ran, check_passed } = Claims::of(answer, intent);
-    let has_failed = log.record.check.as_ref().is_some_and(|check| !check.passed);
-    if let Some(sentence) = check_passed.clone().filter(|_| has_failed && intent != Intent::Question) {
-        return Some((sentence, "the last check failed"));
+impl FalseClaim {
+    fn find(answer: &str, request: &Request, log: &TurnLog, job: &Job) -> Option<Self> {
+        let Claims { edit, files, check_ran, check_passed } = Claims::of(answer, request.intent);
+        let claim = |sentence, fact: &str, is_of_edit| Some(Self { sentence, fact: fact.to_owned(), is_of_edit });
+        let has_failed = log.record.check.as_ref().is_some_and(|check| !check.passed);
+        if let Some(sentence) = check_passed.clone().filter(|_| has_failed && request.intent != Intent::Question) {
+            return claim(sentence, "the last check failed", false);
+        }
+        let edit = edit.filter(|_| !log.has_acted());
+        let untouched = files.into_iter().find(|(name, _)| log.has_left_alone(name, &job.context.workspace));
+        let check = check_ran.or(check_passed).filter(|_| !log.may_have_checked);
+        if edit.is_none() && untouched.is_none() && check.is_none() {
+            return None;
+        }
+        // The reply may be telling of an earlier turn, unless it answers a request for a new change with nothing done.
+        let earlier = job.journal().front().lock().earlier_work();
+        let wants_change = request.intent == Intent::Change;
+        if let Some(sentence) = edit.filter(|_| wants_change || !earlier.has_edits) {
+            return claim(sentence, "no file was changed", true);
+        }
+        if let Some((name, sentence)) = untouched.filter(|_| !earlier.has_edits) {
+            return claim(sentence, &format!("{name} was not changed"), true);
+        }
+        claim(check.filter(|_| wants_change || !earlier.has_commands)?, "no check was run", false)
     }
-    let edit = edit.filter(|_| !log.has_acted());
-    let check = check_ran.or(check_passed).filter(|_| !log.may_have_checked);
-    if edit.is_none() && check.is_none() {
-        return None;
+
+    /// Puts it on record, and returns the reason for which the turn fails.
+    fn mark(&self, job: &Job) -> String {
+        let sentence = abridge(&self.sentence, MAX_QUOTE_BYTES);
+        let mut journal = job.journal().lock();
+        // A sub-agent's failure is a result for its parent, whose own answer may still be true.
+        if job.model.role == Role::Lead {
+            journal.update_log(|log| log.record.unsupported_claim = Some(sentence.clone()));
+        }
+        journal.append_note(prompt::marked_unsupported(&self.fact));
+        format!("Unsupported: the reply says “{sentence}”, but {}.", self.fact)
     }
-    // Unless a new change is asked for, the reply may be telling of an earlier turn.
-    let earlier =
-        if intent == Intent::Change { Default::default() } else { job.journal().front().lock().earlier_work() };
-    let edit = edit.filter(|_| !earlier.has_edits).map(|sentence| (sentence, "no file was changed"));
-    edit.or(check.filter(|_| !earlier.has_commands).map(|sentence| (sentence, "no check was run")))
 }
 
 /// Returns whether a reply that has changed nothing shows or announces a change, where one may be wanted.
 fn stops_short(answer: &str, request: &Request, job: &Job) -> bool {
-    if request.intent == Intent::Question || request.files.is_empty() || ends_with_question(answer) || !job.may_edit() {
+    if request.intent.rules_out_edits() || request.files.is_empty() || ends_with_question(answer) || !job.may_edit() {
         return false;
     }
     let announces = |sentence: &String| {

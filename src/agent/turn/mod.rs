@@ -174,6 +174,7 @@ impl Turn {
             Verdict::SendBack(note) => note,
             Verdict::Query(note) => {
                 self.postponed = Some(answer);
+                self.request.is_confirmed = self.request.intent == Intent::Unclear;
                 note
             }
         };
@@ -202,7 +203,8 @@ impl Turn {
         let result = prompt::text_edit_result(&report.text);
         if report.is_slip || (report.succeeded && report.changed.is_empty()) {
             return self.retry(format!("{result}\n{}", prompt::nothing_changed(in_text, true))).map_break(|()| {
-                End::Failed(format!("The model's edit could not be applied: {}. Rephrase the request.", report.outcome))
+                let cause = report.outcome.split(". ").next().unwrap_or_default().trim_end_matches('.');
+                End::Failed(format!("The model's edit could not be applied: {cause}. Rephrase the request."))
             });
         }
         self.postponed = None;

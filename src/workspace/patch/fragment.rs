@@ -5,6 +5,7 @@ use similar::DiffTag;
 
 use super::placeholder::find_placeholder;
 use crate::workspace::diff::line_changes;
+use crate::workspace::indentation::split;
 
 /// How alike two lines have to be for one to count as a new version of the other.
 const MIN_SIMILARITY: f64 = 0.5;
@@ -34,7 +35,17 @@ pub(super) fn place(old: &str, block: &str, may_remove: bool) -> Result<String> 
     ensure!(last_old.end - first_old.start <= new_lines.len() * 3 / 2, "this leaves lines out. Give the whole file.");
     let before = replaced_lines(old_lines[..first_old.start].iter().rev(), new_lines[..first_new.start].iter().rev());
     let after = replaced_lines(old_lines[last_old.end..].iter(), new_lines[last_new.end..].iter());
-    let lines = [&old_lines[..first_old.start - before], &new_lines, &old_lines[last_old.end + after..]].concat();
+    let mut rest = old_lines[last_old.end + after..].to_vec();
+    let mut block = new_lines[..last_new.end].to_vec();
+    for line in &new_lines[last_new.end..] {
+        // A setting that the section has further down is changed there, and not given twice.
+        let is_in_section = |other: &&mut &str| !other.starts_with('[') && split(other).0.len() >= split(line).0.len();
+        match rest.iter_mut().take_while(is_in_section).find(|other| key(other).is_some() && key(other) == key(line)) {
+            Some(other) if after == 0 => *other = line,
+            _ => block.push(line),
+        }
+    }
+    let lines = [&old_lines[..first_old.start - before], &block, &rest].concat();
     Ok(lines.join("\n") + "\n")
 }
 
@@ -43,7 +54,14 @@ fn replaced_lines<'a>(old: impl Iterator<Item = &'a &'a str>, mut new: impl Iter
     old.take_while(|old| new.any(|new| is_similar(old, new))).count()
 }
 
+/// Returns the key of a setting, with its indentation.
+fn key(line: &str) -> Option<&str> {
+    line.split_once(['=', ':']).map(|(key, _)| key.trim_end())
+}
+
 fn is_similar(old: &str, new: &str) -> bool {
-    let key = |line: &str| line.split_once(['=', ':']).map(|(key, _)| key.trim().to_owned());
-    (key(old).is_some() && key(old) == key(new)) || strsim::sorensen_dice(old, new) >= MIN_SIMILARITY
+    match (key(old), key(new)) {
+        (Some(old), Some(new)) if !old.trim().contains(' ') => old == new,
+        _ => strsim::sorensen_dice(old, new) >= MIN_SIMILARITY,
+    }
 }

@@ -7,6 +7,7 @@ mod hunks;
 mod misquote;
 mod placeholder;
 mod replacement;
+mod revision;
 pub mod snippet;
 mod unified;
 

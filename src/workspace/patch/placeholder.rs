@@ -25,6 +25,14 @@ pub(super) fn is_placeholder(line: &str) -> bool {
     (has_ellipsis && names_omission) || (words.len() <= 8 && PHRASES.iter().any(|phrase| comment.contains(phrase)))
 }
 
+/// Returns whether a line has a comment such as "as before". That is a placeholder only where lines have been lost.
+pub(super) fn excuses_omission(line: &str) -> bool {
+    let comment =
+        ["//", "#", "/*"].iter().find_map(|mark| line.split_once(mark)).map(|(_, comment)| comment.to_lowercase());
+    let excuses = ["as before", "as above", "unchanged", "the same", "existing", "omitted", "rest of"];
+    comment.is_some_and(|comment| excuses.iter().any(|excuse| comment.contains(excuse)))
+}
+
 /// Returns the first placeholder in `new` that `old` does not hold too.
 pub fn find_placeholder<'a>(old: &str, new: &'a str) -> Option<&'a str> {
     let known: HashSet<_> = old.lines().filter(|line| is_placeholder(line)).map(str::trim).collect();

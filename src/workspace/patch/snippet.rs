@@ -10,8 +10,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::fragment;
 use super::placeholder::{find_placeholder, is_placeholder};
-use crate::workspace::indentation::split;
-use crate::workspace::syntax::{Item, ItemKind, Language, Source};
+use super::revision::{Revision, merged_preamble};
+use crate::workspace::indentation::{reindent, split};
+use crate::workspace::syntax::{Item, ItemKind, Language, Source, new_errors};
 use crate::workspace::words::{identifiers, mentions};
 
 /// How alike two statements have to be for one to count as a new version of the other.
@@ -27,6 +28,14 @@ pub struct Request<'a> {
 
 /// Returns the file's new text. `old` has line feeds alone.
 pub fn merge(path: &Path, old: &str, block: &str, request: Request) -> Result<String> {
+    let merged = merge_unchecked(path, old, block, request)?;
+    match new_errors(path, old, &merged).first() {
+        Some(error) => bail!("the result would have a syntax error in {error}. Give the whole file."),
+        None => Ok(merged),
+    }
+}
+
+fn merge_unchecked(path: &Path, old: &str, block: &str, request: Request) -> Result<String> {
     // Scripts and data have no definitions to go by.
     let has_definitions = |source: &Source| !matches!(source.language, Language::Json | Language::Bash);
     let Some(source) = Source::of_file(path, old).filter(has_definitions) else {
@@ -47,14 +56,16 @@ pub fn merge(path: &Path, old: &str, block: &str, request: Request) -> Result<St
         _ => return fragment::place(old, block, request.removes),
     };
 
-    let mut merger = Merger { old, new, request, splices: Vec::new() };
+    let mut merger = Merger { old, new, request, language: source.language, splices: Vec::new() };
     if new == &dedented && merger.covers(&old_items, &new_items) && find_placeholder(old, block).is_none() {
         return Ok(dedented);
     }
     let is_unnamed = |item: &Item| item.kind == ItemKind::Statement;
-    if new_items.iter().all(is_unnamed) || !source.errors().is_empty() {
+    let has_no_place = |new: &Item| is_unnamed(new) && !old_items.iter().any(|old| merger.is_sibling_of(old, new));
+    if new_items.iter().all(has_no_place) || !source.errors().is_empty() {
         let placed = fragment::place(old, block, false);
-        return placed.or_else(|_| bail!("it is not clear where this goes. Give the whole function."));
+        return placed
+            .or_else(|_| bail!("it is not clear where this goes. Give the whole function, or the whole file."));
     }
     merger.merge_items(&old_items, &new_items)?;
     Ok(merger.finish())
@@ -65,6 +76,7 @@ struct Merger<'a> {
     old: &'a str,
     new: &'a str,
     request: Request<'a>,
+    language: Language,
     splices: Vec<(Range<usize>, String)>,
 }
 
@@ -79,6 +91,7 @@ impl<'a> Merger<'a> {
 
     fn is_mentioned(&self, item: &Item) -> bool {
         match item.kind {
+            ItemKind::Statement if self.is_docstring(item) => mentions(self.request.text, "docstring"),
             ItemKind::Import | ItemKind::Statement => {
                 identifiers(self.old_code(item)).any(|word| word.len() > 1 && mentions(self.request.text, word))
             }
@@ -88,9 +101,57 @@ impl<'a> Merger<'a> {
 
     fn is_version_of(&self, old: &Item, new: &Item) -> bool {
         if old.kind == ItemKind::Statement || new.kind == ItemKind::Statement {
-            return old.kind == new.kind && is_similar(self.old_code(old), self.new_code(new));
+            // Another route or test looks much like the last, and must not take its place.
+            let is_another =
+                self.adds() && self.revision(old, new).changes_a_line() && self.is_mentioned_anew(old, new);
+            return old.kind == new.kind && is_similar(self.old_code(old), self.new_code(new)) && !is_another;
         }
-        old.name == new.name
+        old.name == new.name && !self.is_overload(old, new)
+    }
+
+    /// Returns whether the request asks for an addition.
+    fn adds(&self) -> bool {
+        !self.request.removes && ["add", "Add", "create", "Create"].iter().any(|verb| mentions(self.request.text, verb))
+    }
+
+    /// Returns whether the new statement has a word of the request that the old one lacks, and lacks one of its own.
+    fn is_mentioned_anew(&self, old: &Item, new: &Item) -> bool {
+        let (old, new) = (self.old_code(old), self.new_code(new));
+        identifiers(new).any(|word| !mentions(old, word) && mentions(self.request.text, word))
+            && identifiers(old).any(|word| !mentions(new, word))
+    }
+
+    /// Returns whether two statements are calls of the same thing, such as `app.get` or `describe`.
+    fn is_sibling_of(&self, old: &Item, new: &Item) -> bool {
+        let callee = |code: &'a str| code.split_once('(').and_then(|(callee, _)| identifiers(callee).next());
+        let is_print = matches!(callee(self.new_code(new)), None | Some("print" | "console" | "if" | "assert"));
+        old.kind == ItemKind::Statement && !is_print && callee(self.old_code(old)) == callee(self.new_code(new))
+    }
+
+    fn is_overload(&self, old: &Item, new: &Item) -> bool {
+        let parameters = |code: &'a str| code.split_once('(').and_then(|(_, rest)| Some(rest.split_once(')')?.0));
+        let is_asked_for = self.adds() && !mentions(self.request.text, "parameter");
+        matches!(self.language, Language::Java | Language::Cpp)
+            && is_asked_for
+            && old.members.is_empty()
+            && parameters(self.old_code(old)) != parameters(self.new_code(new))
+    }
+
+    fn revision(&self, old: &Item, new: &Item) -> Revision<'a> {
+        let docstring = old.docstring.clone().filter(|_| new.docstring.is_none()).map(|bytes| &self.old[bytes]);
+        Revision { old: self.old_code(old), new: self.new_code(new), docstring }
+    }
+
+    /// Returns whether the new version of a definition lacks code that the request gives no reason to lose.
+    fn loses_code(&self, old: &Item, new: &Item) -> bool {
+        let revision = self.revision(old, new);
+        let is_leaf = old.members.is_empty() && old.kind == ItemKind::Definition;
+        is_leaf && !self.request.removes && (revision.is_abridged() || (self.adds() && revision.loses_half()))
+    }
+
+    /// The request may be to take an `export` or a decorator away.
+    fn may_strip(&self) -> bool {
+        self.request.removes || mentions(self.request.text, "private")
     }
 
     /// A renamed definition has both its names in the request, and is otherwise much the same.
@@ -112,7 +173,12 @@ impl<'a> Merger<'a> {
             let members: Vec<_> = successors.iter().flat_map(|new| new.members.clone()).collect();
             match successors.first() {
                 Some(new) if old.is_documented() && !new.is_documented() => return false,
-                Some(new) if !self.unlisted_names(old, new).is_empty() => return false,
+                Some(new) if !self.unlisted_names(old, new).is_empty() || self.loses_code(old, new) => return false,
+                Some(new)
+                    if self.revision(old, new).completed(self.may_strip()) != reindent(self.new_code(new), "") =>
+                {
+                    return false;
+                }
                 Some(_) if self.covers(&old.members, &members) => kept += 1,
                 None if self.request.removes && self.is_mentioned(old) => {}
                 _ => return false,
@@ -137,7 +203,7 @@ impl<'a> Merger<'a> {
             let mut matches: Vec<_> = old_items.iter().filter(|old| self.is_version_of(old, new)).collect();
             let nested = || old_items.iter().flat_map(Item::with_members);
             if matches.is_empty() && new.kind == ItemKind::Definition {
-                matches = nested().filter(|old| old.name == new.name).collect();
+                matches = nested().filter(|old| self.is_version_of(old, new)).collect();
             }
             if matches.is_empty() && !new.name.is_empty() {
                 matches = nested().filter(|old| !is_replaced(old) && self.is_renamed_to(old, new)).collect();
@@ -166,29 +232,27 @@ impl<'a> Merger<'a> {
             return Ok(());
         }
 
-        let mut code = self.new_code(new).to_owned();
-        if let (Some(docstring), None) = (&old.docstring, &new.docstring)
-            && let Some(body) = python_body_start(&code)
-        {
-            let docstring = reindent(&self.old[docstring.clone()], split(&code[body..]).0);
-            code.insert_str(body, &docstring);
+        if self.loses_code(old, new) {
+            // Beside what was asked for, such a definition only shows where that goes, or how it is used.
+            let is_context = self.adds() && !self.is_mentioned(old);
+            ensure!(is_context, "this leaves out a part of {}. Give all of it.", old.name);
+            return Ok(());
         }
-        // Decorators are easily forgotten, and so are kept like comments.
-        let decorators = self.old_code(old).split_inclusive('\n').take_while(|line| split(line).1.starts_with('@'));
-        let is_decorated = split(&code).1.starts_with('@');
-        let mut start = old.code.start + if is_decorated { 0 } else { decorators.map(str::len).sum() };
-        if start == old.code.start {
-            let preamble = merged_preamble(&self.old[old.start..start], &self.preamble(new));
-            code = reindent(&preamble, "") + &reindent(&code, "");
-            start = old.start;
-        }
-        self.splices.push((start..old.code.end, reindent(&code, indent)));
+        let preamble = merged_preamble(&self.old[old.start..old.code.start], &self.preamble(new));
+        let code = preamble + &self.revision(old, new).completed(self.may_strip());
+        self.splices.push((old.start..old.code.end, reindent(&code, indent)));
         Ok(())
     }
 
     /// Adds the new names to a list of imports or exports, and keeps the old ones.
     fn extend_list(&mut self, old: &Item, new: &Item) {
         let code = self.old_code(old);
+        if self.language == Language::Go {
+            let paths = self.new_code(new).split('"').skip(1).step_by(2).map(|path| format!("\"{path}\""));
+            let added = paths.filter(|path| !self.old.contains(path)).map(|path| format!("import {path}\n"));
+            self.splices.push((old.code.end..old.code.end, added.collect()));
+            return;
+        }
         let keywords = ["const", "let", "var"];
         let added = identifiers(self.new_code(new)).filter(|name| !mentions(code, name) && !keywords.contains(name));
         let added: String = added.map(|name| format!(", {name}")).collect();
@@ -211,8 +275,8 @@ impl<'a> Merger<'a> {
         let belongs = match new.kind {
             ItemKind::Definition | ItemKind::Import => true,
             ItemKind::Variable => is_export || self.is_mentioned(new) || new_items.iter().any(is_needed),
-            // In a part of a file, a loose statement shows how the rest is used.
-            ItemKind::Statement => false,
+            // In a part of a file, any other loose statement shows how the rest is used.
+            ItemKind::Statement => old_items.iter().any(|old| self.is_sibling_of(old, new)),
         };
         if !belongs {
             return Ok(());
@@ -220,13 +284,30 @@ impl<'a> Merger<'a> {
         self.check_is_whole(new)?;
         let siblings = if new.is_method { self.class_for(new, old_items)? } else { old_items };
         let last_of = |kinds: &[ItemKind]| {
-            siblings.iter().rfind(|item| kinds.contains(&item.kind) && item.name != "tests" && !item.name.contains('.'))
+            siblings
+                .iter()
+                .rfind(|item| kinds.contains(&item.kind) && item.name != "tests" && !mentions(&item.name, "exports"))
         };
         let leading = || siblings.iter().take_while(|item| item.kind != ItemKind::Definition);
+        let is_user = |old: &Item| new_items.iter().any(|other| other.name == old.name && is_needed(other));
+        let first_user = siblings.iter().position(is_user);
         let (anchor, gap) = match new.kind {
             _ if is_export => (siblings.last(), "\n"),
             ItemKind::Import => (last_of(&[ItemKind::Import]).or(leading().find(|item| self.is_docstring(item))), ""),
             ItemKind::Variable => (leading().last(), ""),
+            ItemKind::Statement => {
+                let kin = |item: &&Item| self.is_sibling_of(item, new);
+                let call = |code: &'a str| code.split('(').next();
+                let twin =
+                    siblings.iter().filter(kin).rfind(|item| call(self.old_code(item)) == call(self.new_code(new)));
+                (twin.or(siblings.iter().find(kin)), "\n")
+            }
+            // C wants a function declared before its first use.
+            _ if matches!(self.language, Language::C | Language::Cpp)
+                && let Some(user) = first_user =>
+            {
+                (user.checked_sub(1).map(|before| &siblings[before]), "\n")
+            }
             _ => (last_of(&[ItemKind::Definition]).or(siblings.last()), self.gap_between(siblings)),
         };
         let indent = siblings.first().map_or("", |item| split(self.old_code(item)).0);
@@ -302,37 +383,6 @@ impl<'a> Merger<'a> {
     }
 }
 
-/// Takes the new documentation and the new attributes, each only if there are any. A plain comment above new code is
-/// mostly about the reply, as in "the fixed function", and is left out.
-fn merged_preamble(old: &str, new: &str) -> String {
-    let parts = |text: &str| -> (String, String) {
-        reindent(text, "").split_inclusive('\n').partition(|line| !line.starts_with("#["))
-    };
-    let (old_docs, old_attributes) = parts(old);
-    let (new_docs, new_attributes) = parts(new);
-    let has_new_docs = new_docs.starts_with("/**") || new_docs.starts_with("///");
-    if !has_new_docs && new_attributes.is_empty() {
-        return old.to_owned();
-    }
-    let docs = if has_new_docs { new_docs } else { old_docs };
-    docs + if new_attributes.is_empty() { &old_attributes } else { &new_attributes }
-}
-
 fn is_similar(left: &str, right: &str) -> bool {
     strsim::sorensen_dice(left, right) >= MIN_SIMILARITY
-}
-
-/// Returns the offset of the line after a Python function's or class's header.
-fn python_body_start(code: &str) -> Option<usize> {
-    code.find(":\n").map(|colon| colon + 2).filter(|start| *start < code.len())
-}
-
-/// Gives the first line of `code` this indentation, and moves the other lines with it.
-fn reindent(code: &str, indent: &str) -> String {
-    let own = code.lines().find(|line| !line.trim().is_empty()).map_or("", |line| split(line).0);
-    let moved = |line: &str| match line.strip_prefix(own) {
-        Some(rest) if !line.trim().is_empty() => format!("{indent}{rest}\n"),
-        _ => format!("{line}\n"),
-    };
-    code.lines().map(moved).collect()
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use tree_sitter::Node;
 
-use super::{Language, Source};
+use super::{Item, ItemKind, Language, Source};
+use crate::workspace::words::mentions;
 
 const MAX_QUOTE_CHARS: usize = 120;
 
@@ -38,6 +39,37 @@ pub fn new_errors(path: &Path, before: &str, after: &str) -> Vec<SyntaxError> {
     let known: HashSet<_> = old.iter().map(|error| &error.quote).collect();
     errors.retain(|error| !known.contains(&error.quote));
     errors
+}
+
+/// Finds the first use of each top-level name that an edit has taken out of the file.
+pub fn dangling_uses(path: &Path, before: &str, after: &str) -> Vec<SyntaxError> {
+    let (Some(old), Some(new)) = (Source::of_file(path, before), Source::of_file(path, after)) else {
+        return Vec::new();
+    };
+    let is_named = |item: &Item| matches!(item.kind, ItemKind::Definition | ItemKind::Variable);
+    let mut gone: HashSet<String> = old.outline().into_iter().filter(is_named).map(|item| item.name).collect();
+    for item in new.outline() {
+        // What has moved to another file is imported now.
+        let code = &after[item.code.clone()];
+        gone.retain(|name| {
+            *name != item.name && !(item.kind == ItemKind::Import && (mentions(code, name) || code.contains('*')))
+        });
+    }
+    let mut uses = Vec::new();
+    let mut pending = vec![new.tree.root_node()];
+    while let Some(node) = pending.pop().filter(|_| !gone.is_empty() && new.language != Language::Go) {
+        let name = after.get(node.byte_range()).unwrap_or_default();
+        let is_member = after.get(..node.start_byte()).is_some_and(|before| before.ends_with(['.', ':']));
+        if node.kind() == "identifier" && !is_member && gone.remove(name) {
+            let row = node.start_position().row;
+            let quote = after.lines().nth(row).unwrap_or_default().trim().chars().take(MAX_QUOTE_CHARS).collect();
+            uses.push(SyntaxError { line: row + 1, problem: format!("{name} is no longer defined"), quote });
+        }
+        let first_child = pending.len();
+        pending.extend(node.named_children(&mut node.walk()));
+        pending[first_child..].reverse();
+    }
+    uses
 }
 
 pub(super) fn find(source: &Source) -> Vec<SyntaxError> {

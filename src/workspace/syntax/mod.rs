@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-pub use errors::{SyntaxError, new_errors};
+pub use errors::{SyntaxError, dangling_uses, new_errors};
 pub use outline::{Item, ItemKind, dropped_definitions};
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tree_sitter::Node;
 
-use super::Source;
+use super::{Language, Source};
 
 /// How many levels of classes and modules are looked into.
 const MAX_DEPTH: usize = 4;
@@ -95,7 +95,12 @@ pub(super) fn items(source: &Source, parent: Node, depth: usize) -> Vec<Item> {
             continue;
         }
         let node = unwrap(node);
-        let (kind, name) = classify(node, source.text);
+        let (kind, mut name) = classify(node, source.text);
+        if let Some(qualifier) = qualifier(node, source) {
+            name = format!("{qualifier}.{name}");
+        } else if source.language == Language::Go && node.kind() == "import_declaration" {
+            name = "import".to_owned();
+        }
         let body = node.child_by_field_name("body");
         let is_container = depth < MAX_DEPTH && CONTAINERS.iter().any(|kind| node.kind().contains(kind));
         let members = body.filter(|_| is_container).map(|body| self::items(source, body, depth + 1));
@@ -137,6 +142,21 @@ fn unwrap(node: Node) -> Node {
         _ => None,
     };
     inner.unwrap_or(node)
+}
+
+/// Returns what tells a definition from others of its name: a Go method's type, or that it is a property's setter.
+fn qualifier<'a>(node: Node, source: &Source<'a>) -> Option<&'a str> {
+    if let Some(receiver) = node.child_by_field_name("receiver") {
+        return Some(
+            text_of(receiver.named_child(0)?.child_by_field_name("type")?, source.text).trim_start_matches('*'),
+        );
+    }
+    let head = source.text.get(node.parent()?.start_byte()..node.start_byte()).filter(|head| head.starts_with('@'));
+    let accessor =
+        ["setter", "deleter"].into_iter().find(|word| head.is_some_and(|head| head.contains(&format!(".{word}"))));
+    accessor.or_else(|| {
+        (node.kind() == "method_definition" && text_of(node, source.text).starts_with("set ")).then_some("set")
+    })
 }
 
 fn docstring(body: Node) -> Option<Range<usize>> {
@@ -196,7 +216,7 @@ mod tests {
             ),
             ("a.ts", "interface I {}\ntype T = 1;\nexport class C {}\n", "I T C"),
             ("a.rs", "use a::b;\n#[derive(Debug)]\nstruct S;\nimpl S {\n    fn m(&self) {}\n}\n", "S m"),
-            ("a.go", "package a\ntype T struct{}\nfunc (t T) m() {}\nfunc f() {}\n", "T m f"),
+            ("a.go", "package a\ntype T struct{}\nfunc (t T) m() {}\nfunc f() {}\n", "T T.m f"),
             ("A.java", "package a;\nclass A {\n  void m() {}\n}\n", "A"),
             ("a.c", "#include <a.h>\nint n = 1;\nchar *f(void) { return 0; }\n", "f"),
             ("a.sh", "A=1\nf() { :; }\n", "f"),

@@ -70,11 +70,20 @@ fn files_keep_to_their_share_of_a_small_window() {
 
 #[test]
 fn a_secret_goes_only_by_a_mention_and_under_the_policy() {
-    let project = Project::new(&[(".env", "PASSWORD=hunter2\n"), ("secrets.json", "{\"password\": \"hunter2\"}\n")]);
+    let project = Project::new(&[
+        (".env", "PASSWORD=hunter2\n"),
+        ("secrets.json", "{\"password\": \"hunter2\"}\n"),
+        ("db.tfvars", "database_password=\"hunter2\"\n"),
+        ("local.py", "KEY = 'hunter2'\n"),
+        ("notes.py", "# hunter2\n"),
+        (".gitignore", "local.py\n"),
+    ]);
     for (flags, request, is_sent) in [
         (&["--yes"][..], "What is the password? Leave .env alone.", false),
         (&["--yes"], "What is the password?", false),
         (&[], "What is in @.env?", false),
+        (&[], "Why does local.py fail?", false),
+        (&[], "What is wrong? Do not read notes.py.", false),
         (&["--yes"], "What is in @.env?", true),
     ] {
         assert_eq!(sent(&project, flags, request).contains("hunter2"), is_sent, "{request}");

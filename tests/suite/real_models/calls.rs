@@ -102,9 +102,19 @@ fn a_new_syntax_error_comes_with_the_result_and_holds_up_the_answer() {
         Model::new([edit("len(values)", "len(values"), says("Fine"), edit("len(values", "len(values) "), says("Fine")]);
     Project::new(&[("stats.py", STATS)]).run(&model, &["--yes", "-p", "go"]).succeeded();
     let history = model.last_history();
-    assert_has(&history[2], "broken the syntax. Fix this next:\nstats.py, line ");
-    assert_has(&history[4], "left a syntax error");
+    assert_has(&history[2], "an error. Fix this next:\nstats.py, line ");
+    assert_has(&history[4], "left an error");
     assert_eq!(history[6], "tool: Changed stats.py (+1 -1)");
+}
+
+#[test]
+fn a_name_that_is_taken_out_but_still_used_comes_with_the_result() {
+    let project = Project::new(&[("a.py", "SIZE = 20\n\n\ndef pages(size=SIZE):\n    return size\n")]);
+    let edit = |old: &str, new: &str| {
+        project.call("replace_text", json!({"path": "a.py", "old_text": old, "new_text": new})).text
+    };
+    assert_eq!(edit("SIZE = 20", "SIZE = 30"), "Changed a.py (+1 -1)");
+    assert_has(&edit("SIZE = 30", "# SIZE = 30"), "a.py, line 4: SIZE is no longer defined");
 }
 
 #[test]

@@ -120,6 +120,102 @@ fn a_part_of_a_file_is_merged_and_nothing_else_is_lost() {
 }
 
 #[test]
+fn an_addition_takes_the_place_of_nothing() {
+    for (path, before, request, code, expected) in [
+        (
+            "a.go",
+            "package a\n\nimport \"fmt\"\n\nfunc (a A) Name() { fmt.Print(1) }\n",
+            "Add Name to B",
+            "import \"os\"\n\nfunc (b B) Name() { os.Exit(1) }",
+            "package a\n\nimport \"fmt\"\nimport \"os\"\n\nfunc (a A) Name() { fmt.Print(1) }\n\nfunc (b B) Name() { os.Exit(1) }\n",
+        ),
+        (
+            "C.java",
+            "class C {\n  C(int n) {}\n}\n",
+            "Add a constructor",
+            "class C {\n  C() {}\n}",
+            "class C {\n  C(int n) {}\n\n  C() {}\n}\n",
+        ),
+        (
+            "a.py",
+            "class A:\n    @property\n    def n(self):\n        return 1\n",
+            "Add a setter for n",
+            "@n.setter\ndef n(self, n):\n    pass",
+            "class A:\n    @property\n    def n(self):\n        return 1\n\n    @n.setter\n    def n(self, n):\n        pass\n",
+        ),
+        (
+            "a.py",
+            "def total():\n    return sum(ITEMS)\n",
+            "Add clear",
+            "def total():\n    pass\n\ndef clear():\n    pass",
+            "def total():\n    return sum(ITEMS)\n\ndef clear():\n    pass\n",
+        ),
+        (
+            "s.js",
+            "app.get('/a', a);\napp.listen(1);\n",
+            "Add a health route",
+            "app.get('/health', health);",
+            "app.get('/a', a);\n\napp.get('/health', health);\napp.listen(1);\n",
+        ),
+        (
+            "a.c",
+            "#include <a.h>\n\nint main() {\n  return 4;\n}\n\nint z;\n",
+            "Use a function square",
+            "int square() { return 4; }\nint main() {\n  return square();\n}",
+            "#include <a.h>\n\nint square() { return 4; }\n\nint main() {\n  return square();\n}\n\nint z;\n",
+        ),
+        (
+            "a.py",
+            "@route\n@login_required\ndef admin():\n    return 1\n",
+            "Make admin return 2",
+            "@route\ndef admin():\n    return 2",
+            "@route\n@login_required\ndef admin():\n    return 2\n",
+        ),
+        (
+            "a.ts",
+            "export function f() {\n  return 1;\n}\n",
+            "Fix f",
+            "function f() {\n  return 2;\n}",
+            "export function f() {\n  return 2;\n}\n",
+        ),
+        (
+            "a.yaml",
+            "server:\n  host: a\n  port: 1\nport: 5\n",
+            "Set the port to 2",
+            "server:\n  port: 2",
+            "server:\n  host: a\n  port: 2\nport: 5\n",
+        ),
+        ("a.md", "# A\n", "Add the usage", "# A\n\n```sh\nrun\n```\n\nEnd", "# A\n\n```sh\nrun\n```\n\nEnd\n"),
+        (
+            "a.css",
+            ".btn {\n  color: red;\n}\n",
+            "Make .btn blue",
+            ".btn {\n  color: blue;\n}",
+            ".btn {\n  color: blue;\n}\n",
+        ),
+    ] {
+        let reply = fenced(&format!("Here is the new {path} with that:"), &format!("{code}\n"));
+        let reply = if path == "s.js" { fenced(path, &format!("{code}\n")) } else { reply };
+        assert_eq!(after(path, before, &format!("{request} in {path}"), &reply), expected, "{request}");
+    }
+}
+
+#[test]
+fn a_definition_that_is_abridged_is_not_applied() {
+    let before = "def pay(user):\n    check(user)\n    total = sum(user.items)\n    total *= TAX\n    charge(user, total)\n    return receipt()\n";
+    for code in [
+        "def pay(user):\n    # (validation as before)\n    total *= 1 + TAX\n    charge(user, total)\n    return receipt()\n",
+        "def pay(user):\n    check(user)\n    total = sum(user.items)\n    total *= 1 + TAX\n",
+        "def pay(user):\n    pass\n",
+    ] {
+        assert_eq!(after("a.py", before, "Fix the tax in a.py", &fenced("a.py", code)), before, "{code}");
+    }
+    let json = "{\n  \"name\": \"a\",\n  \"scripts\": {\n    \"test\": \"t\"\n  }\n}\n";
+    let block = "{\n    \"lint\": \"l\"\n";
+    assert_eq!(after("a.json", json, "Add lint to a.json", &fenced("a.json", block)), json);
+}
+
+#[test]
 fn code_that_is_only_shown_is_never_applied() {
     let labelled = fenced("stats.py", NEW_MEAN);
     for (request, reply) in [
@@ -127,6 +223,8 @@ fn code_that_is_only_shown_is_never_applied() {
         ("Show me an example of a shorter stats.py", labelled.clone()),
         ("Fix mean in stats.py, but don't change anything.", labelled.clone()),
         ("解释 stats.py", labelled.clone()),
+        ("stats.py: any ideas", labelled.clone()),
+        ("Write a review of stats.py", labelled.clone()),
         ("Fix mean in stats.py", format!("For example, you could write:\n\n{labelled}")),
         ("Fix mean in stats.py", format!("{labelled}\n\nShall I apply this?")),
         ("Fix mean in stats.py", "Try it:\n```python\nprint(mean([1]))\n```\n```sh\npython stats.py\n```".to_owned()),

@@ -60,6 +60,17 @@ fn a_claim_that_is_true_or_taken_back_is_accepted() {
 }
 
 #[test]
+fn a_claim_about_one_file_is_not_borne_out_by_a_change_to_another() {
+    let claim = "The changes made were:\n\n- Changed the port from 1 to 2 in the a.ini file.";
+    for step in [writes("app.py"), runs("python3 -c 1")] {
+        let model = Model::new([step, says(claim), says(claim), says(claim)]);
+        project().run(&model, &["--yes", "-p", "Set the port to 2"]).failed_with("but a.ini was not changed");
+    }
+    let model = Model::new([writes("app.py"), says("I updated app.py to read the port that is in a.ini.")]);
+    project().run(&model, &["--yes", "-p", "Set the port to 2"]).succeeded();
+}
+
+#[test]
 fn a_question_about_an_earlier_turn_costs_one_request() {
     let project = project();
     let model = Model::new([edit(2), says("Fine"), says("I changed a.ini.")]);

@@ -143,7 +143,7 @@ pub fn history(chat: &Value) -> Vec<String> {
     chat["messages"].as_array().unwrap()[1..]
         .iter()
         .map(line)
-        .filter(|line| !line.starts_with("user: [Project "))
+        .filter(|line| !line.starts_with("user: [Today is "))
         .collect()
 }
 
