@@ -7,7 +7,7 @@ use super::job::Job;
 use crate::config::{NO_HOME, Settings};
 use crate::protocol::{Body, Notice, Permission};
 use crate::store::lists::{self, CHECKS};
-use crate::tools::{Decision, Effect, RUN_COMMAND, Report, blocking};
+use crate::tools::{Decision, Effect, RUN_COMMAND, Refusal, Report, blocking};
 use crate::workspace::manifest::{self, ManifestCheck};
 
 /// Stands in the saved list for a workspace that is to have no check.
@@ -92,9 +92,10 @@ pub async fn run(job: &Job) -> Option<(String, Report)> {
     let report =
         Batch::new(&job).run_own(RUN_COMMAND, json!({"command": command, "timeout_seconds": TIMEOUT_SECONDS})).await;
     let has_run = matches!(report.effect, Effect::Ran { .. });
+    let is_declined = matches!(report.effect, Effect::Refused(Refusal::Plain | Refusal::WithNote));
     if manifest.is_some()
         && is_asked
-        && !job.context.cancel.is_cancelled()
+        && (has_run || is_declined)
         && let Err(problem) = save(settings, Some(if has_run { &command } else { OFF }))
     {
         job.journal().lock().warn(problem);

@@ -19,9 +19,9 @@ const SCORE_KEY: &str = "edit_trouble";
 pub enum Evidence {
     /// A turn's edits were made by calls, without trouble.
     Called,
-    /// A call could not be parsed, edits kept failing, or it only announced the change.
+    /// A call could not be parsed, edits kept failing, or it only announced or claimed the change.
     Fumbled,
-    /// It wrote an edit as text unasked, or claimed one that it had not made.
+    /// It wrote an edit as text unasked.
     Described,
 }
 

@@ -28,14 +28,27 @@ const LEAD_INS: [&str; 19] = [
 const COMPOSING_VERBS: [&str; 5] = ["write", "give", "create", "make", "draft"];
 /// Composing one of these gives something to read, unless a document is named to hold it.
 #[rustfmt::skip]
-const COMPOSITIONS: [&str; 12] = [
-    "example", "examples", "plan", "summary", "overview", "explanation", "me", "review", "message", "description", "list", "report",
+const COMPOSITIONS: [&str; 11] = [
+    "example", "examples", "plan", "summary", "overview", "explanation", "review", "message", "description", "list", "report",
 ];
 const CHAT_ONLY: [&str; 5] =
     ["in the chat", "leave the file alone", "leave the files alone", "don't apply", "do not apply"];
-/// The commonest words with which other languages ask for an explanation.
-const FOREIGN_QUESTIONS: [&str; 9] =
-    ["解释", "为什么", "是什么", "説明", "объясни", "почему", "explica", "explique", "erklär"];
+/// These ask for an opinion or, in some other languages, for an explanation.
+const QUESTION_WORDS: &[&str] = &[
+    "ideas",
+    "thoughts",
+    "suggestions",
+    "advice",
+    "解释",
+    "为什么",
+    "是什么",
+    "説明",
+    "объясни",
+    "почему",
+    "explica",
+    "explique",
+    "erklär",
+];
 const PROHIBITIONS: [&str; 6] =
     ["change anything", "changing anything", "edit anything", "change any file", "edit any file", "change nothing"];
 /// Only so much is read of a request, which may hold a whole log.
@@ -107,7 +120,7 @@ fn of_sentence(sentence: &str) -> Intent {
         }
     }
     let lower = sentence.to_lowercase();
-    let asks = is_question || FOREIGN_QUESTIONS.iter().any(|word| lower.contains(word));
+    let asks = is_question || QUESTION_WORDS.iter().any(|word| lower.contains(word));
     if asks && otherwise == Intent::Unclear { Intent::Question } else { otherwise }
 }
 
@@ -116,8 +129,9 @@ fn composes(verb: &str, rest: &[String]) -> bool {
     let object: Vec<_> =
         rest.iter().map(String::as_str).take_while(|word| !matches!(*word, "of" | "for" | "that")).take(5).collect();
     let is_last = |thing: &&str| COMPOSITIONS.contains(thing);
-    COMPOSING_VERBS.contains(&verb)
-        && (object.first() == Some(&"me") || (object.first() != Some(&"the") && object.last().is_some_and(is_last)))
+    let is_for_reader = object.first() == Some(&"me") && matches!(verb, "give" | "update");
+    is_for_reader
+        || (COMPOSING_VERBS.contains(&verb) && object.first() != Some(&"the") && object.last().is_some_and(is_last))
 }
 
 fn names_document(words: &[String]) -> bool {

@@ -18,6 +18,8 @@ pub struct TurnRecord {
     pub command_count: usize,
     /// The last check, unless a file has changed since.
     pub check: Option<Check>,
+    /// The last edit has broken the syntax, or left a name undefined.
+    pub has_new_error: bool,
     /// The sentence in which the answer claims work that this record does not show.
     pub unsupported_claim: Option<String>,
 }
@@ -45,6 +47,9 @@ impl TurnRecord {
         if self.is_incomplete {
             parts.push("other changes were not tracked".to_owned());
         }
+        if self.has_new_error {
+            parts.push("the last edit has an error".to_owned());
+        }
         match &self.check {
             Some(Check { command, passed }) => {
                 let first_line = command.lines().next().unwrap_or_default();
@@ -63,6 +68,6 @@ impl TurnRecord {
 
     /// Returns whether the user should look twice.
     pub fn is_alarming(&self) -> bool {
-        self.unsupported_claim.is_some() || self.check.as_ref().is_some_and(|check| !check.passed)
+        self.has_new_error || self.unsupported_claim.is_some() || self.check.as_ref().is_some_and(|check| !check.passed)
     }
 }

@@ -47,7 +47,7 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
     Ok(Report {
         diffs,
         shown: Some(Printed::plain(errors.as_str())),
-        effect: Effect::Edited { breaks_syntax: !errors.is_empty() },
+        effect: Effect::Edited { has_new_error: !errors.is_empty() },
         changed: changes.originals().map(|(path, _)| path.to_string()).collect(),
         ..Report::success(outcome, text)
     })
@@ -93,6 +93,7 @@ pub(super) async fn command(mut launch: Launch, context: &Context, supervisor: &
     let question = match decision? {
         Decision::Refuse(reason) => {
             return Ok(Report::refusal(
+                Refusal::Unasked,
                 &format!("blocked: {reason}"),
                 &format!("{reason}. Nothing was done. Do not work around that."),
             ));

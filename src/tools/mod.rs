@@ -44,7 +44,7 @@ pub use ledger::Ledger;
 pub use permit::{Approver, Verdict, permit};
 pub use read_file::READ_FILE;
 pub use registry::{Supervisor, Teamwork, Toolbox, blocking};
-pub use report::{Effect, Report};
+pub use report::{Effect, Refusal, Report};
 pub use run_command::RUN_COMMAND;
 pub use safeguards::{Decision, Safeguards};
 use schemars::JsonSchema;

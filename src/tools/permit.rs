@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::{Context, Effect, Report};
+use super::{Context, Refusal, Report};
 use crate::protocol::{Answer, Permission, Policy, Subject};
 
 #[async_trait]
@@ -28,11 +28,11 @@ pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver
         return Err(Report::read_only());
     }
     let (offers_always, offers_rules) = (policy.offers_always(&subject), !subject.rules().is_empty());
-    let refused = |outcome, reason: &str| {
-        Report::refusal(outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
+    let refused = |refusal, outcome, reason: &str| {
+        Report::refusal(refusal, outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
     };
     let verdict = match permission.map_or(Permission::Ask, |permission| *permission(&mut policy)) {
-        Permission::Deny => return Err(refused("denied", "the user's settings deny this.")),
+        Permission::Deny => return Err(refused(Refusal::Unasked, "denied", "the user's settings deny this.")),
         Permission::Allow if !matches!(subject, Subject::Command { caution: Some(_), .. }) => {
             Verdict::Answered(Answer::Once)
         }
@@ -41,9 +41,11 @@ pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver
     match verdict {
         _ if context.cancel.is_cancelled() => Err(Report::cancelled()),
         Verdict::Cancelled => Err(Report::cancelled()),
-        Verdict::NobodyToAsk => {
-            Err(refused("refused: nobody to ask", "this needs approval and nobody is there to give it."))
-        }
+        Verdict::NobodyToAsk => Err(refused(
+            Refusal::Unasked,
+            "refused: nobody to ask",
+            "this needs approval and nobody is there to give it.",
+        )),
         Verdict::Answered(Answer::Once) => Ok(()),
         Verdict::Answered(Answer::SaveRules) if offers_rules => Ok(()),
         Verdict::Answered(Answer::Always) if offers_always && let Some(permission) = permission => {
@@ -52,11 +54,8 @@ pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver
         }
         Verdict::Answered(Answer::Refuse(note)) if !note.is_empty() => {
             let reason = format!("the user refused, so nothing was done, and says: {note}");
-            Err(Report {
-                effect: Effect::Refused { with_note: true },
-                ..Report::failure(&format!("refused: {note}"), &reason)
-            })
+            Err(Report::refusal(Refusal::WithNote, &format!("refused: {note}"), &reason))
         }
-        Verdict::Answered(_) => Err(refused("refused", "the user refused.")),
+        Verdict::Answered(_) => Err(refused(Refusal::Plain, "refused", "the user refused.")),
     }
 }

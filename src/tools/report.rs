@@ -33,7 +33,7 @@ pub enum Effect {
     #[default]
     None,
     Edited {
-        breaks_syntax: bool,
+        has_new_error: bool,
     },
     Ran {
         line: String,
@@ -43,10 +43,17 @@ pub enum Effect {
     Detached(String),
     /// It has done something outside the workspace's files, such as saving a note or sending a message.
     Other,
-    /// The user or the policy did not let it run.
-    Refused {
-        with_note: bool,
-    },
+    Refused(Refusal),
+}
+
+/// Why a call was not let run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refusal {
+    /// The policy forbids it, or nobody could be asked.
+    Unasked,
+    Plain,
+    /// The user has said what to do instead.
+    WithNote,
 }
 
 impl Report {
@@ -54,8 +61,8 @@ impl Report {
         Self { text: format!("Error: {reason}"), outcome: outcome.to_owned(), ..Self::default() }
     }
 
-    pub fn refusal(outcome: &str, reason: &str) -> Self {
-        Self { effect: Effect::Refused { with_note: false }, ..Self::failure(outcome, reason) }
+    pub fn refusal(refusal: Refusal, outcome: &str, reason: &str) -> Self {
+        Self { effect: Effect::Refused(refusal), ..Self::failure(outcome, reason) }
     }
 
     pub fn slip(error: anyhow::Error, context: &Context) -> Self {
@@ -70,6 +77,7 @@ impl Report {
 
     pub fn read_only() -> Self {
         Self::refusal(
+            Refusal::Unasked,
             "refused: read-only",
             "the session is read-only, so nothing was done. Only look, and say what you would do.",
         )

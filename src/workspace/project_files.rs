@@ -30,8 +30,8 @@ impl ProjectFiles {
     pub fn near(&self, path: &str) -> Vec<&str> {
         let wanted = loosely(path);
         let name = wanted.rsplit('/').next().unwrap_or_default();
-        let namesakes = self.paths.iter().map(|own| (own.as_str(), loosely(own)));
-        let namesakes: Vec<_> = namesakes.filter(|(_, own)| own.rsplit('/').next() == Some(name)).collect();
+        let has_name = |own: &&String| loosely(own.rsplit('/').next().unwrap_or_default()) == name;
+        let namesakes: Vec<_> = self.paths.iter().filter(has_name).map(|own| (own.as_str(), loosely(own))).collect();
         let ends_with = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|start| start.ends_with('/'));
         let tests: [&dyn Fn(&str) -> bool; 3] =
             [&|own| own == wanted, &|own| ends_with(own, &wanted), &|own| ends_with(&wanted, own)];

@@ -110,8 +110,13 @@ fn the_budget_counts_the_verifier_and_a_resume_lifts_it() {
 
 #[test]
 fn escape_and_the_command_pause_it_and_undo_and_clear_drop_it() {
-    let mut driver =
-        Driver::chatting([hangs_after("Hidden"), finishes("Claim"), hangs_after("Hm"), finishes("Done"), accepts()]);
+    let mut driver = Driver::chatting([
+        hangs_after("Hidden"),
+        finishes("Claim"),
+        hangs_after("Hm"),
+        finishes("It is tidy"),
+        accepts(),
+    ]);
     driver.send("/goal Tidy up");
     assert_lacks(&driver.until("shown when whole"), "Hidden");
     driver.until("goal active");

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use super::State;
 use crate::protocol::{Body, Check, Entry, ToolState, TurnRecord};
 use crate::store::Direction;
-use crate::tools::{Effect, Report};
+use crate::tools::{Effect, Refusal, Report};
 use crate::workspace::Workspace;
 use crate::workspace::output::abridge;
 use crate::workspace::shell::Purpose;
@@ -28,8 +28,6 @@ pub struct TurnLog {
     has_unknown_effects: bool,
     /// A command has run that may have been a check, even if its status does not tell.
     pub may_have_checked: bool,
-    /// The last edit has brought in a syntax error.
-    pub breaks_syntax: bool,
     /// The last thing that was asked for was refused.
     pub was_refused: bool,
 }
@@ -79,14 +77,14 @@ impl TurnLog {
             self.record.file_count = self.files.len();
             self.record.check = None;
             self.edits += usize::from(purpose != Some(Purpose::Check));
-            self.breaks_syntax = report.effect == Effect::Edited { breaks_syntax: true };
+            self.record.has_new_error = report.effect == Effect::Edited { has_new_error: true };
         }
         let is_accounted_for = matches!(report.effect, Effect::Edited { .. }) || purpose == Some(Purpose::Query);
         self.record.is_incomplete |= matches!(observed, Observed::Unknown) && !is_accounted_for;
         match &report.effect {
             Effect::None => {}
             Effect::Edited { .. } => self.was_refused = false,
-            Effect::Refused { with_note } => self.was_refused = !with_note,
+            Effect::Refused(refusal) => self.was_refused = *refusal != Refusal::WithNote,
             Effect::Other => {
                 self.has_unknown_effects |= report.succeeded;
                 self.may_have_checked = true;
@@ -102,6 +100,7 @@ impl TurnLog {
                 self.may_have_checked |= *purpose != Purpose::Query;
                 if *purpose == Purpose::Check {
                     let command = abridge(line, MAX_COMMAND_BYTES);
+                    self.record.has_new_error &= !report.succeeded;
                     self.record.check = Some(Check { command, passed: report.succeeded });
                 }
             }

@@ -219,11 +219,8 @@ impl EditFinder<'_> {
             [only] => only.to_owned(),
             _ => {
                 // Models drop the underscore of a name such as `_base.js`.
-                let letters = |path: &str| path.replace(['_', '-'], "").to_lowercase();
-                let misspelt = self.request.files.iter().find(|file| {
-                    letters(file).ends_with(&letters(name))
-                        && letters(file).rsplit('/').next() == letters(name).rsplit('/').next()
-                });
+                let letters = |path: &str| format!("/{}", path.replace(['_', '-'], "").to_lowercase());
+                let misspelt = self.request.files.iter().find(|file| letters(file).ends_with(&letters(name)));
                 let misspelt = misspelt.filter(|_| !self.request.text.contains(name));
                 misspelt.map_or(name.trim_start_matches("./"), String::as_str).to_owned()
             }

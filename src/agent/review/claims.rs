@@ -42,6 +42,8 @@ pub struct Claims {
     pub edit: Option<String>,
     /// Each word that seems to name a changed file, with its sentence.
     pub files: Vec<(String, String)>,
+    /// A claim that something is fixed, in a reply that speaks of no failure.
+    pub fix: Option<String>,
     pub check_ran: Option<String>,
     pub check_passed: Option<String>,
 }
@@ -53,6 +55,7 @@ impl Claims {
         if intent == Intent::Composition {
             return claims;
         }
+        let admits_failure = reply.to_lowercase().contains("fail");
         for sentence in sentences(reply).into_iter().filter(|sentence| !sentence.ends_with('?')) {
             let words = words(&sentence);
             if words.iter().any(|word| EARLIER.contains(&word.as_str())) {
@@ -65,7 +68,9 @@ impl Claims {
             if is_edit {
                 claims.files.extend(edited_files(&sentence).into_iter().map(|file| (file, sentence.clone())));
             }
+            let is_fix = is_edit && !admits_failure && words.iter().any(|word| matches!(*word, "fixed" | "resolved"));
             let found = [
+                (&mut claims.fix, is_fix),
                 (&mut claims.edit, is_edit || has_foreign_claim(&lower)),
                 (&mut claims.check_ran, claims_run(&words[..stated])),
                 (&mut claims.check_passed, claims_pass(&words[..stated], intent)),

@@ -49,7 +49,7 @@ impl Reviewer {
             return Verdict::Accept;
         }
         let log = job.journal().front().lock().log().clone();
-        if log.breaks_syntax && !std::mem::replace(&mut self.has_queried_syntax, true) {
+        if log.record.has_new_error && !std::mem::replace(&mut self.has_queried_syntax, true) {
             return Verdict::Query(prompt::SYNTAX_STILL_BROKEN.to_owned());
         }
         if let Some(failure) = self.run_check(&log, job).await {
@@ -113,7 +113,7 @@ impl Reviewer {
         job.journal().lock().warn(format!("The reply claims work, but {}. It has been sent back.", claim.fact));
         let may_edit = claim.is_of_edit && !log.was_refused && job.may_edit();
         if may_edit {
-            job.note_editing(Evidence::Described);
+            job.note_editing(Evidence::Fumbled);
         }
         Verdict::SendBack(prompt::false_claim(&claim.fact, may_edit, job.model.edits_in_text()))
     }
@@ -129,10 +129,12 @@ struct FalseClaim {
 
 impl FalseClaim {
     fn find(answer: &str, request: &Request, log: &TurnLog, job: &Job) -> Option<Self> {
-        let Claims { edit, files, check_ran, check_passed } = Claims::of(answer, request.intent);
+        let Claims { edit, files, fix, check_ran, check_passed } = Claims::of(answer, request.intent);
         let claim = |sentence, fact: &str, is_of_edit| Some(Self { sentence, fact: fact.to_owned(), is_of_edit });
         let has_failed = log.record.check.as_ref().is_some_and(|check| !check.passed);
-        if let Some(sentence) = check_passed.clone().filter(|_| has_failed && request.intent != Intent::Question) {
+        if let Some(sentence) =
+            check_passed.clone().or(fix).filter(|_| has_failed && request.intent != Intent::Question)
+        {
             return claim(sentence, "the last check failed", false);
         }
         let edit = edit.filter(|_| !log.has_acted());
@@ -142,8 +144,10 @@ impl FalseClaim {
             return None;
         }
         // The reply may be telling of an earlier turn, unless it answers a request for a new change with nothing done.
-        let earlier = job.journal().front().lock().earlier_work();
-        let wants_change = request.intent == Intent::Change;
+        let mut journal = job.journal().front().lock();
+        let earlier = journal.earlier_work();
+        // A goal that was resumed has done a part of its work in earlier turns.
+        let wants_change = request.intent == Intent::Change && journal.running_goal().is_none();
         if let Some(sentence) = edit.filter(|_| wants_change || !earlier.has_edits) {
             return claim(sentence, "no file was changed", true);
         }

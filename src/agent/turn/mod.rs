@@ -23,7 +23,7 @@ use super::review::{Reviewer, Verdict};
 use super::setup::{RareTools, Setup};
 use crate::config::Settings;
 use crate::protocol::*;
-use crate::tools::{Effect, FINISH, Report};
+use crate::tools::{Effect, FINISH, Refusal, Report};
 
 /// In a row, of a model that does not learn from the error.
 const MOST_FAILED_PATCHES: u32 = 2;
@@ -216,8 +216,8 @@ impl Turn {
             .any(|sentence| sentence.split(" (").next().is_some_and(|start| start.contains(' ')));
         match report.effect {
             _ if self.job.context.cancel.is_cancelled() => Break(End::Stopped),
-            Effect::Refused { with_note: true } => Continue(()),
-            Effect::Refused { .. } => Break(End::Answered(Outcome::Blocked, text)),
+            Effect::Refused(Refusal::WithNote) => Continue(()),
+            Effect::Refused(_) => Break(End::Answered(Outcome::Blocked, text)),
             // A model that edits in text gives all of a change at once, and asking it to sum up only invites claims.
             Effect::Edited { .. } if in_text && !must_call => {
                 Break(End::Answered(Outcome::Complete, if has_prose { text } else { report.text }))
@@ -259,6 +259,8 @@ impl Turn {
             journal.append(Message::Assistant { text: text.clone(), reasoning, calls: kept, replay });
             calls = meant;
         }
+        // Code that is only repeated word for word is no more meant as an edit than it was before.
+        let is_said_again = self.request.is_confirmed && self.postponed.as_ref() == Some(&text);
         if !calls.is_empty() && cut_off {
             Batch::new(&self.job)
                 .decline(&calls, "not run, because the reply hit the output limit and may be incomplete.");
@@ -271,7 +273,7 @@ impl Turn {
                 "The reply was cut off at the output limit. Ask the model to go on, or raise ZCODER_MAX_OUTPUT_TOKENS."
                     .into(),
             ))
-        } else if let Some(report) = self.editing.apply_text(&text, &self.request, &self.job).await {
+        } else if !is_said_again && let Some(report) = self.editing.apply_text(&text, &self.request, &self.job).await {
             self.follow_text_edit(report, text, setup)
         } else if let Some(tool) = self.terms.ending.filter(|tool| setup.toolbox.lists(tool)) {
             self.nudge(

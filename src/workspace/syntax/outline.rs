@@ -46,7 +46,7 @@ pub struct Item {
     pub code: Range<usize>,
     /// The lines of a Python docstring.
     pub docstring: Option<Range<usize>>,
-    /// It takes `self`, so it belongs in a class.
+    /// It belongs in a class, as a function that takes `self` does.
     pub is_method: bool,
     pub members: Vec<Item>,
 }
@@ -105,14 +105,18 @@ pub(super) fn items(source: &Source, parent: Node, depth: usize) -> Vec<Item> {
         let is_container = depth < MAX_DEPTH && CONTAINERS.iter().any(|kind| node.kind().contains(kind));
         let members = body.filter(|_| is_container).map(|body| self::items(source, body, depth + 1));
         let first_parameter = node.child_by_field_name("parameters").and_then(|list| list.named_child(0));
+        // The Java grammar takes these outside a class too.
+        let is_java_member =
+            source.language == Language::Java && matches!(node.kind(), "method_declaration" | "field_declaration");
         items.push(Item {
             kind,
             name,
             start,
             docstring: body.and_then(docstring).map(|bytes| whole_lines(source.text, bytes)),
-            is_method: first_parameter.is_some_and(|parameter| {
-                parameter.kind() == "self_parameter" || matches!(text_of(parameter, source.text), "self" | "cls")
-            }),
+            is_method: is_java_member
+                || first_parameter.is_some_and(|parameter| {
+                    parameter.kind() == "self_parameter" || matches!(text_of(parameter, source.text), "self" | "cls")
+                }),
             // A class on one line has no members that could be replaced by lines.
             members: members.filter(|all| all.iter().all(|member| member.start > code.start)).unwrap_or_default(),
             code,

@@ -123,6 +123,13 @@ fn a_part_of_a_file_is_merged_and_nothing_else_is_lost() {
 fn an_addition_takes_the_place_of_nothing() {
     for (path, before, request, code, expected) in [
         (
+            "C.java",
+            "class C {\n  void f(int n) {}\n}\n",
+            "Add another f",
+            "void f() {}",
+            "class C {\n  void f(int n) {}\n\n  void f() {}\n}\n",
+        ),
+        (
             "a.go",
             "package a\n\nimport \"fmt\"\n\nfunc (a A) Name() { fmt.Print(1) }\n",
             "Add Name to B",
@@ -233,6 +240,11 @@ fn code_that_is_only_shown_is_never_applied() {
     ] {
         assert_eq!(after("stats.py", STATS, request, &reply), STATS, "{request} {reply}");
     }
+    let project = Project::new(&[("stats.py", STATS)]);
+    let parrot = Model::new([says(&labelled), says(&labelled)]);
+    project.run(&parrot, &["--yes", "-p", "A shorter stats.py"]).succeeded();
+    assert_eq!(project.read("stats.py"), STATS);
+
     let model = Model::new([says(&labelled)]);
     let run = Project::new(&[("stats.py", STATS)]).run(&model, &["--yes", "-p", "What is in stats.py?"]).succeeded();
     assert_eq!((run.stdout.trim_end(), model.chats().len()), (labelled.as_str(), 1));

@@ -110,6 +110,17 @@ fn a_claim_that_tests_pass_needs_a_check_that_did() {
 }
 
 #[test]
+fn a_fix_whose_check_fails_has_to_say_so() {
+    for (answer, status) in [("I fixed it.", 1), ("I fixed it. The test that still fails is about something else.", 0)]
+    {
+        let project = project();
+        project.write("test.sh", "false\n");
+        let model = Model::new([edit(2), runs("sh test.sh")].into_iter().chain(vec![says(answer); 3]));
+        assert_eq!(project.run(&model, &["--yes", "-p", "go"]).status, status);
+    }
+}
+
+#[test]
 fn the_projects_check_runs_by_itself_and_its_failure_goes_back() {
     for (script, verify, closing) in [
         (vec![edit(2), says("Fine")], "true", "ran 1 command · check passed: grep 2 a.ini\n"),
