@@ -57,7 +57,8 @@ fn merge_unchecked(path: &Path, old: &str, block: &str, request: Request) -> Res
     };
 
     let mut merger = Merger { old, new, request, language: source.language, splices: Vec::new() };
-    if new == &dedented && merger.covers(&old_items, &new_items) && find_placeholder(old, block).is_none() {
+    let is_whole = merger.covers(&old_items, &new_items) && merger.keeps_comments(0..old.len(), &old_items);
+    if new == &dedented && is_whole && find_placeholder(old, block).is_none() {
         return Ok(dedented);
     }
     let is_unnamed = |item: &Item| item.kind == ItemKind::Statement;
@@ -187,6 +188,22 @@ impl<'a> Merger<'a> {
         kept > 0 || old_items.is_empty()
     }
 
+    /// Returns whether the block has the plain comments that stand between these items, such as a licence or a shebang.
+    fn keeps_comments(&self, bytes: Range<usize>, items: &[Item]) -> bool {
+        let leaves = items.iter().flat_map(Item::with_members).filter(|item| item.members.is_empty());
+        let mut gaps = Vec::new();
+        let mut position = bytes.start;
+        for leaf in leaves {
+            gaps.extend(self.old.get(position..leaf.code.start));
+            position = leaf.code.end;
+        }
+        gaps.extend(self.old.get(position..bytes.end));
+        let is_plain_comment =
+            |line: &&str| line.starts_with(['#', '/']) && !["#[", "///", "/**"].iter().any(|doc| line.starts_with(doc));
+        let mut comments = gaps.into_iter().flat_map(str::lines).map(str::trim).filter(is_plain_comment);
+        self.request.text.contains("comment") || comments.all(|comment| self.new.contains(comment))
+    }
+
     /// Returns the names that an old list of imports or exports has, the new one lacks, and the request does not remove.
     fn unlisted_names(&self, old: &Item, new: &Item) -> Vec<&'a str> {
         if old.kind != ItemKind::Import && old.name != "module.exports" {
@@ -219,7 +236,9 @@ impl<'a> Merger<'a> {
     }
 
     fn replace(&mut self, old: &Item, new: &Item) -> Result<()> {
-        let is_partial = !self.covers(&old.members, &new.members) || self.check_is_whole(new).is_err();
+        let is_partial = !self.covers(&old.members, &new.members)
+            || !self.keeps_comments(old.code.clone(), &old.members)
+            || self.check_is_whole(new).is_err();
         if !old.members.is_empty() && !new.members.is_empty() && is_partial {
             return self.merge_items(&old.members, &new.members);
         }

@@ -74,6 +74,13 @@ fn a_part_of_a_file_is_merged_and_nothing_else_is_lost() {
                 "function tax() {}\n\nmodule.exports = { total, count, tax }",
             ),
         ),
+        (
+            "a.py",
+            "#!/bin/python\n# Licence\n\nA = 1\n",
+            "Set A to 2",
+            "A = 2\n",
+            "#!/bin/python\n# Licence\n\nA = 2\n".to_owned(),
+        ),
         ("box.py", class, "Fix size", "def size(self):\n    return 2\n", class.replace("return 1", "return 2")),
         (
             "box.py",
