@@ -9,8 +9,10 @@ use zcoder_gui::config::CommandRule;
 use zcoder_gui::text::markdown::{Markdown, Options};
 use zcoder_gui::text::style::Style;
 use zcoder_gui::workspace::patch;
+use zcoder_gui::workspace::patch::snippet;
 use zcoder_gui::workspace::shell::guard::{Places, objection};
 use zcoder_gui::workspace::shell::{Reachable, Rules};
+use zcoder_gui::workspace::syntax::{dropped_definitions, new_errors};
 use zcoder_gui::workspace::terminal::Terminal;
 
 use crate::support::fuzzer::{fuzz, pieces};
@@ -57,8 +59,39 @@ fn patches() {
 }
 
 #[test]
+fn code_blocks_merge_without_losing_a_definition_or_breaking_the_syntax() {
+    let files = [
+        (
+            "a.py",
+            "import os\n\n\nclass Café:\n    @cached\n    def size(self):\n        \"\"\"日.\"\"\"\n        return 1\n\n\ndef f():\n    pass\n",
+        ),
+        (
+            "a.js",
+            "const { a } = require('a');\n\n/** É. */\nfunction f() {\n  return 1;\n}\n\nclass C {\n  g() {}\n}\n\nmodule.exports = { f };",
+        ),
+        ("a.rs", "use a::{b, c};\n\n#[derive(Debug)]\nstruct S;\n\nimpl S {\n    pub fn f(&self) {}\n}\n"),
+        ("a.ini", "[é]\nport = 1\nhost = a\n\n[b]\nport = 2\n"),
+    ];
+    let samples =
+        [&files.map(|(_, text)| text)[..], &["def size(self):\n    return 2\n", "function h() {}\n"]].concat();
+    let words = ["\n", "    ", "}", "{", "# ...\n", "def g():\n  1\n", "fn g(&self) {}\n", "@a\n", "f", "é", "x = 1\n"];
+    fuzz(1500, &samples, &words, |block, random| {
+        let (name, old) = files[random.usize(..files.len())];
+        let path = Path::new(name);
+        let request = snippet::Request { text: ["Fix it", "Add it"][random.usize(..2)], removes: false };
+        let Ok(merged) = snippet::merge(path, old, block, request) else { return false };
+        assert_eq!(dropped_definitions(path, old, &merged), [""; 0], "{block}\n{merged}");
+        assert_eq!(new_errors(path, old, &merged), [], "{block}\n{merged}");
+        true
+    });
+}
+
+#[test]
 fn calls_written_as_text() {
     let samples = [
+        "<tool_call>read<arg_key>path</arg_key><arg_value>a</arg_value></tool_call>",
+        "<｜DSML｜tool_calls><｜DSML｜invoke name=\"f\"><｜DSML｜parameter name=\"a\" string=\"false\">1</｜DSML｜parameter></｜DSML｜invoke>",
+        "<|channel|>commentary to=functions.f<|message|>{}<|call|>",
         "<think>Hm</think>\nFirst:\n<tool_call>\n{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}\n</tool_call>",
         "<function=write>\n<parameter=content>\n```\nx\n</parameter>\n</function>\n</tool_call>",
         "<|tool_call_start|>[f(a=-1.5e3, b=[True, None], c={'k': \"\"\"\\u00e9\\x41\\n\"\"\"}), g()]<|tool_call_end|>",
