@@ -109,6 +109,13 @@ pub fn nothing_changed(in_text: bool, is_wanted: bool) -> String {
     format!("No file has changed. {action} {}", how_to_edit(in_text))
 }
 
+pub fn name_missing(name: &str, in_text: bool) -> String {
+    format!(
+        "I asked for {name}, and no changed file has that exact name. Put that right, or say why not. {}",
+        how_to_edit(in_text)
+    )
+}
+
 pub fn false_claim(fact: &str, may_edit: bool, in_text: bool) -> String {
     let action = if may_edit {
         format!("Make that change now. {}", how_to_edit(in_text))

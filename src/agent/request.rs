@@ -1,6 +1,10 @@
 //! What the user has asked for in the running turn.
 
 use super::intent::{Intent, asks_for_removal};
+use crate::workspace::words::identifiers;
+
+/// Only so much is read of a request, which may hold a whole log.
+const MAX_WORDS: usize = 500;
 
 #[derive(Clone, Default)]
 pub struct Request {
@@ -12,11 +16,35 @@ pub struct Request {
     pub is_confirmed: bool,
     /// The files that the model has been shown for it, or has read.
     pub files: Vec<String>,
+    /// The user has typed it, and the model has learned nothing since that did not come with it.
+    pub can_restart: bool,
 }
 
 impl Request {
     pub fn new(text: &str) -> Self {
         Self { text: text.to_owned(), intent: Intent::of(text), removes: asks_for_removal(text), ..Self::default() }
+    }
+
+    /// Returns the names of what is to be added, as in "a function to_celsius(f)" or "a `Cart` class".
+    pub fn new_names(&self) -> Vec<&str> {
+        let words: Vec<_> = self.text.split_whitespace().take(MAX_WORDS).collect();
+        let is_kind = |word: &str| matches!(word.trim_end_matches(['.', ',']), "function" | "method" | "class");
+        let is_name =
+            |word: &str| word.contains(['(', '`', '_']) && !word.starts_with('(') && !word.contains(['/', '.']);
+        let mut names = Vec::new();
+        for (index, pair) in words.windows(2).enumerate() {
+            let is_new = words[..index].iter().rev().take(2).any(|word| matches!(*word, "a" | "an"));
+            let name = if is_kind(pair[0]) {
+                pair[1]
+            } else if is_kind(pair[1]) {
+                pair[0]
+            } else {
+                continue;
+            };
+            let name = name.trim_end_matches(['.', ',']);
+            names.extend(identifiers(name).next().filter(|_| is_new && is_name(name)));
+        }
+        names
     }
 
     pub fn wants_change(&self) -> bool {
@@ -26,6 +54,7 @@ impl Request {
     pub fn add_file(&mut self, path: &str) {
         if !self.files.iter().any(|known| known == path) {
             self.files.push(path.to_owned());
+            self.can_restart = false;
         }
     }
 }

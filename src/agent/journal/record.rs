@@ -30,6 +30,7 @@ pub struct TurnLog {
     pub may_have_checked: bool,
     /// The last thing that was asked for was refused.
     pub was_refused: bool,
+    pub has_refusals: bool,
 }
 
 /// What earlier turns of the session have done.
@@ -84,7 +85,10 @@ impl TurnLog {
         match &report.effect {
             Effect::None => {}
             Effect::Edited { .. } => self.was_refused = false,
-            Effect::Refused(refusal) => self.was_refused = *refusal != Refusal::WithNote,
+            Effect::Refused(refusal) => {
+                self.was_refused = *refusal != Refusal::WithNote;
+                self.has_refusals = true;
+            }
             Effect::Other => {
                 self.has_unknown_effects |= report.succeeded;
                 self.may_have_checked = true;

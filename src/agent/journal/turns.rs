@@ -133,6 +133,13 @@ impl State {
         }
     }
 
+    /// Takes all that has followed the latest request out of the history.
+    pub fn return_to_request(&mut self) {
+        let messages = &mut Arc::make_mut(&mut self.session.history).messages;
+        let Some(request) = messages.iter().rposition(|message| matches!(message, Message::User(_))) else { return };
+        self.unsaved.extend(messages.drain(request + 1..).map(|_| Change::RetractLastMessage));
+    }
+
     /// Gives each call an id that no other has, and says whether that changed any.
     pub fn name_calls(&self, calls: &mut [ToolCall]) -> bool {
         let earlier = self.session.history.messages.iter().filter_map(|message| match message {

@@ -218,10 +218,14 @@ impl EditFinder<'_> {
         match (ProjectFiles { paths: self.request.files.clone() }).near(name)[..] {
             [only] => only.to_owned(),
             _ => {
-                // Models drop the underscore of a name such as `_base.js`.
+                // Models drop the underscore of a name such as `_base.js`, and put a file in the wrong folder.
                 let letters = |path: &str| format!("/{}", path.replace(['_', '-'], "").to_lowercase());
-                let misspelt = self.request.files.iter().find(|file| letters(file).ends_with(&letters(name)));
-                let misspelt = misspelt.filter(|_| !self.request.text.contains(name));
+                let own_name = letters(name.rsplit('/').next().unwrap_or(name));
+                let mut namesakes = self.request.files.iter().filter(|file| letters(file).ends_with(&own_name));
+                let misspelt = namesakes.next().filter(|_| namesakes.next().is_none());
+                let misspelt = misspelt.filter(|_| {
+                    !self.request.text.contains(name) && !self.request.removes && self.request.new_names().is_empty()
+                });
                 misspelt.map_or(name.trim_start_matches("./"), String::as_str).to_owned()
             }
         }

@@ -15,7 +15,9 @@ use super::request::Request;
 use super::setup::Role;
 use super::turn::End;
 use crate::protocol::Outcome;
+use crate::tools::blocking;
 use crate::workspace::output::abridge;
+use crate::workspace::words::mentions;
 
 /// How often a failed check goes back to the model. The failure may not be its doing.
 const MAX_CHECK_RETRIES: u32 = 2;
@@ -38,6 +40,7 @@ pub struct Reviewer {
     check_retries: u32,
     claim_retries: u32,
     has_queried_syntax: bool,
+    has_queried_name: bool,
     has_queried_inaction: bool,
     /// How many edits there had been when the check was last tried.
     checked_edits: usize,
@@ -51,6 +54,13 @@ impl Reviewer {
         let log = job.journal().front().lock().log().clone();
         if log.record.has_new_error && !std::mem::replace(&mut self.has_queried_syntax, true) {
             return Verdict::Query(prompt::SYNTAX_STILL_BROKEN.to_owned());
+        }
+        if !self.has_queried_name
+            && let Some(name) = missing_name(request, &log, job).await
+        {
+            self.has_queried_name = true;
+            job.note_editing(Evidence::Fumbled);
+            return Verdict::Query(prompt::name_missing(&name, job.model.edits_in_text()));
         }
         if let Some(failure) = self.run_check(&log, job).await {
             return Verdict::Query(failure);
@@ -168,6 +178,23 @@ impl FalseClaim {
         journal.append_note(prompt::marked_unsupported(&self.fact));
         format!("Unsupported: the reply says “{sentence}”, but {}.", self.fact)
     }
+}
+
+/// Returns a name that the request asks to add, and that none of the changed files has.
+async fn missing_name(request: &Request, log: &TurnLog, job: &Job) -> Option<String> {
+    let names: Vec<_> = request.new_names().into_iter().map(str::to_owned).collect();
+    if names.is_empty() || request.intent != Intent::Change || request.removes || log.edits == 0 || log.was_refused {
+        return None;
+    }
+    let workspace = job.context.workspace.clone();
+    let files = log.record.files.clone();
+    let look = move || {
+        let read = |path: &String| workspace.snapshot(&workspace.resolve(path).ok()?).ok()?;
+        let texts: Vec<_> =
+            files.iter().filter_map(read).map(|file| String::from_utf8_lossy(&file.bytes).into_owned()).collect();
+        Ok(names.into_iter().find(|name| !texts.iter().any(|text| mentions(text, name))))
+    };
+    blocking(look).await.ok()?
 }
 
 /// Returns whether a reply that has changed nothing shows or announces a change, where one may be wanted.

@@ -79,6 +79,8 @@ pub struct Turn {
     has_guessed: bool,
     retries: Retries,
     editing: Editing,
+    /// The last request asked for edits in text.
+    has_asked_for_text: bool,
     /// The last reply's reasoning was cut off, so the next is asked for without any.
     skips_reasoning: bool,
     is_routed: bool,
@@ -104,6 +106,7 @@ impl Turn {
             has_guessed: false,
             retries: Retries::default(),
             editing: Editing::default(),
+            has_asked_for_text: false,
             skips_reasoning: false,
             // A router could answer by itself.
             is_routed: terms.hides_answer,
@@ -178,6 +181,8 @@ impl Turn {
                 note
             }
         };
+        // The model has to hear what was wrong with its answer.
+        self.request.can_restart = false;
         self.job.journal().lock().append_note(note);
         Continue(())
     }
@@ -199,6 +204,7 @@ impl Turn {
 
     /// Goes on from the result of the edits that the reply `text` gave.
     fn follow_text_edit(&mut self, report: Report, text: String, setup: &Setup) -> ControlFlow<End> {
+        self.request.can_restart = false;
         let in_text = self.job.model.edits_in_text();
         let result = prompt::text_edit_result(&report.text);
         if report.is_slip || (report.succeeded && report.changed.is_empty()) {
@@ -295,6 +301,11 @@ impl Turn {
         for excerpt in reports.iter().filter_map(|report| report.excerpt.as_ref()) {
             self.request.add_file(&excerpt.path);
         }
+        // An answer from the user, a search or a saved note is worth more than a fresh start.
+        let is_new = |(call, report): (&ToolCall, &Report)| {
+            report.succeeded && report.excerpt.is_none() && !setup.toolbox.is_edit(&call.name)
+        };
+        self.request.can_restart &= !calls.iter().zip(&reports).any(is_new);
         if self.editing.follow(calls, &reports, &setup.toolbox)
             && let Some(note) = fumbled(&self.request, &self.job)
         {

@@ -32,6 +32,7 @@ impl Turn {
             return Break(End::Stopped);
         }
         let setup = &model.known().unwrap_or(setup);
+        self.restart_if_stepped_down();
         self.take_in_news(setup);
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
@@ -61,6 +62,17 @@ impl Turn {
         }
     }
 
+    /// A model that has just been stepped down starts the request afresh, since it would repeat its failed calls in text.
+    fn restart_if_stepped_down(&mut self) {
+        if self.has_asked_for_text || !self.request.can_restart || !self.job.model.edits_in_text() {
+            return;
+        }
+        let log = self.job.journal().front().lock().log().clone();
+        if !log.has_acted() && !log.has_refusals && log.record.command_count == 0 {
+            self.job.journal().lock().return_to_request();
+        }
+    }
+
     /// Reads the latest request, and has the model told of the project and of the files that it is about.
     async fn read_request(&self, setup: &Setup) -> Request {
         let text = {
@@ -78,6 +90,7 @@ impl Turn {
         {
             self.job.journal().lock().introduce_request(note);
         }
+        request.can_restart = matches!(self.job.journal().lock().history().messages.last(), Some(Message::User(_)));
         request
     }
 
@@ -96,6 +109,7 @@ impl Turn {
             return self.route(&request, setup).await;
         }
         self.is_routed = true;
+        self.has_asked_for_text = model.edits_in_text();
         self.wait_for(if is_warming {
             "finishing its warm-up".to_owned()
         } else {

@@ -333,6 +333,20 @@ fn a_swallowed_call_steps_down_only_a_model_without_a_good_record_and_only_for_t
 }
 
 #[test]
+fn a_model_that_is_stepped_down_starts_afresh_unless_it_has_learned_something() {
+    let bad_write = || calls("write_file", json!({"path": "stats.py", "content": NEW_MEAN}));
+    for (first, is_kept) in [(vec![], false), (vec![calls("search", json!({"query": "mean"}))], true)] {
+        let project = Project::new(&[("stats.py", STATS)]);
+        let model =
+            Model::new(first.into_iter().chain([bad_write(), says(&fenced("stats.py", NEW_MEAN)), says("Hello")]));
+        project.run(&model, &["--yes", "-p", "Fix mean in stats.py"]).succeeded();
+        assert_eq!(project.read("stats.py"), with_new_mean());
+        project.run(&model, &["--continue", "-p", "Hi"]).succeeded();
+        assert_eq!(last_request(&model).contains("would remove spread"), is_kept);
+    }
+}
+
+#[test]
 fn long_docs_are_not_shown_to_a_model_that_would_copy_them_and_are_kept() {
     let before = "/**\n * Clamps.\n *\n * @param n\n */\nfunction clamp(n) {\n  return 1;\n}\n";
     let project = Project::new(&[("_clamp.js", before)]);

@@ -71,6 +71,16 @@ fn a_claim_about_one_file_is_not_borne_out_by_a_change_to_another() {
 }
 
 #[test]
+fn a_function_under_another_name_than_was_asked_for_goes_back_once() {
+    for (name, requests) in [("to_fahrenheit", 2), ("from_celsius_to_fahrenheit", 3)] {
+        let write = calls("write_file", json!({"path": "t.py", "content": format!("def {name}(c):\n    return c\n")}));
+        let model = Model::new([write, says("Fine"), says("Fine")]);
+        project().run(&model, &["--yes", "-p", "Create t.py with a function to_fahrenheit(celsius)."]).succeeded();
+        assert_eq!(model.chats().len(), requests);
+    }
+}
+
+#[test]
 fn a_question_about_an_earlier_turn_costs_one_request() {
     let project = project();
     let model = Model::new([edit(2), says("Fine"), says("I changed a.ini.")]);
