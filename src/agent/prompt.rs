@@ -109,6 +109,14 @@ pub fn nothing_changed(in_text: bool, is_wanted: bool) -> String {
     format!("No file has changed. {action} {}", how_to_edit(in_text))
 }
 
+pub fn error_left(in_text: bool) -> String {
+    format!("Your last edit left an error in the file. Put that right, and do what I asked. {}", how_to_edit(in_text))
+}
+
+pub fn name_remains(name: &str, path: &str, in_text: bool) -> String {
+    format!("{path} still has the old name {name}. Change it there too, or say why not. {}", how_to_edit(in_text))
+}
+
 pub fn name_missing(name: &str, in_text: bool) -> String {
     format!(
         "I asked for {name}, and no changed file has that exact name. Put that right, or say why not. {}",
@@ -288,7 +296,6 @@ pub const CUT_OFF_CALL: &str =
     "Your reply hit the length limit before it was complete, so nothing ran. Take a smaller step.";
 pub const REPETITION: &str =
     "Your reply repeated itself and was dropped. Take the next step, or give your answer in a few sentences.";
-pub const SYNTAX_STILL_BROKEN: &str = "Your last edit left an error in the file. Fix it before you answer.";
 pub const UNKNOWN_TOOL: &str =
     "That names no tool that you have, so nothing ran. Call one of your tools, or give your answer.";
 pub const NOT_JSON: &str = "That JSON is neither a tool call nor an answer. Call a tool, or answer in plain words.";

@@ -47,6 +47,15 @@ impl Request {
         names
     }
 
+    /// Returns the old name in a request such as "rename the function calc to total".
+    pub fn old_name(&self) -> Option<&str> {
+        let words = self.text.split_whitespace().take(MAX_WORDS);
+        let rest: Vec<_> = words.skip_while(|word| !word.eq_ignore_ascii_case("rename")).take(6).collect();
+        let name = rest[..rest.iter().position(|word| *word == "to")?].last()?.trim_matches(['`', '(', ')']);
+        // A word with a dot or a slash is a file's name.
+        Some(name).filter(|name| identifiers(name).eq([*name]) && !matches!(*name, "it" | "function" | "method"))
+    }
+
     pub fn wants_change(&self) -> bool {
         self.intent == Intent::Change || self.is_confirmed
     }

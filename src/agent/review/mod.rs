@@ -53,7 +53,8 @@ impl Reviewer {
         }
         let log = job.journal().front().lock().log().clone();
         if log.record.has_new_error && !std::mem::replace(&mut self.has_queried_syntax, true) {
-            return Verdict::Query(prompt::SYNTAX_STILL_BROKEN.to_owned());
+            job.note_editing(Evidence::Fumbled);
+            return Verdict::Query(prompt::error_left(job.model.edits_in_text()));
         }
         if !self.has_queried_name
             && let Some(name) = missing_name(request, &log, job).await
@@ -61,6 +62,12 @@ impl Reviewer {
             self.has_queried_name = true;
             job.note_editing(Evidence::Fumbled);
             return Verdict::Query(prompt::name_missing(&name, job.model.edits_in_text()));
+        }
+        if !self.has_queried_name
+            && let Some((name, path)) = remaining_name(request, &log, job).await
+        {
+            self.has_queried_name = true;
+            return Verdict::Query(prompt::name_remains(&name, &path, job.model.edits_in_text()));
         }
         if let Some(failure) = self.run_check(&log, job).await {
             return Verdict::Query(failure);
@@ -87,6 +94,11 @@ impl Reviewer {
             );
         }
         Verdict::Accept
+    }
+
+    /// Returns whether no answer has had to go back for a fault in the edits.
+    pub fn has_found_no_fault(&self) -> bool {
+        !self.has_queried_syntax && !self.has_queried_name && self.claim_retries == 0
     }
 
     /// Ends a turn whose model can no longer be asked.
@@ -180,21 +192,32 @@ impl FalseClaim {
     }
 }
 
+/// Returns the name that the request asks to change, and a file in question that still has it and was not edited.
+async fn remaining_name(request: &Request, log: &TurnLog, job: &Job) -> Option<(String, String)> {
+    let name = request.old_name().filter(|_| request.intent == Intent::Change && log.edits > 0 && !log.was_refused)?;
+    let others = request.files.iter().filter(|path| !log.record.files.contains(path)).cloned().collect();
+    let texts = read_files(others, job).await;
+    texts.into_iter().find(|(_, text)| mentions(text, name)).map(|(path, _)| (name.to_owned(), path))
+}
+
+/// Returns each path with its text. Files that cannot be read are left out.
+async fn read_files(paths: Vec<String>, job: &Job) -> Vec<(String, String)> {
+    let workspace = job.context.workspace.clone();
+    let read = move |path: String| {
+        let file = workspace.snapshot(&workspace.resolve(&path).ok()?).ok()??;
+        Some((path, String::from_utf8_lossy(&file.bytes).into_owned()))
+    };
+    blocking(move || Ok(paths.into_iter().filter_map(read).collect())).await.unwrap_or_default()
+}
+
 /// Returns a name that the request asks to add, and that none of the changed files has.
 async fn missing_name(request: &Request, log: &TurnLog, job: &Job) -> Option<String> {
     let names: Vec<_> = request.new_names().into_iter().map(str::to_owned).collect();
     if names.is_empty() || request.intent != Intent::Change || request.removes || log.edits == 0 || log.was_refused {
         return None;
     }
-    let workspace = job.context.workspace.clone();
-    let files = log.record.files.clone();
-    let look = move || {
-        let read = |path: &String| workspace.snapshot(&workspace.resolve(path).ok()?).ok()?;
-        let texts: Vec<_> =
-            files.iter().filter_map(read).map(|file| String::from_utf8_lossy(&file.bytes).into_owned()).collect();
-        Ok(names.into_iter().find(|name| !texts.iter().any(|text| mentions(text, name))))
-    };
-    blocking(look).await.ok()?
+    let texts = read_files(log.record.files.clone(), job).await;
+    names.into_iter().find(|name| !texts.iter().any(|(_, text)| mentions(text, name)))
 }
 
 /// Returns whether a reply that has changed nothing shows or announces a change, where one may be wanted.

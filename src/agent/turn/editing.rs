@@ -44,7 +44,7 @@ impl Editing {
     }
 
     pub fn has_gone_well(&self) -> bool {
-        self.has_succeeded && self.failures <= TOLERATED_FAILURES
+        self.has_succeeded && self.failures == 0
     }
 
     /// Applies the edits that a reply without calls gives as text. Returns `None` if it has none.
@@ -66,12 +66,14 @@ impl Editing {
     }
 }
 
-/// Counts trouble with calls against the model, while a change is wanted and none is made. Returns what to tell it
+/// Counts trouble with calls against the model, while a change is wanted and no sound one is made. Returns what to tell it
 /// instead of the usual note, if it is now to edit in text.
 pub fn fumbled(request: &Request, job: &Job) -> Option<String> {
-    if request.intent != Intent::Change || !job.may_edit() || job.journal().front().lock().log().has_acted() {
+    let log = job.journal().front().lock().log().clone();
+    if request.intent != Intent::Change || !job.may_edit() || (log.has_acted() && !log.record.has_new_error) {
         return None;
     }
     job.note_editing(Evidence::Fumbled);
-    job.model.edits_in_text().then(|| prompt::nothing_changed(true, true))
+    let note = if log.has_acted() { prompt::error_left(true) } else { prompt::nothing_changed(true, true) };
+    job.model.edits_in_text().then_some(note)
 }

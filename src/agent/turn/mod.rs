@@ -165,7 +165,7 @@ impl Turn {
             // The check may have taken a while.
             Verdict::Accept if self.job.journal().lock().has_steering() => return Continue(()),
             Verdict::Accept => {
-                if self.editing.has_gone_well() {
+                if self.editing.has_gone_well() && self.reviewer.has_found_no_fault() {
                     self.job.note_editing(Evidence::Called);
                 }
                 // An answer that shows code is not replaced by the remark that the code was only an example.

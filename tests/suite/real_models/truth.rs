@@ -81,6 +81,25 @@ fn a_function_under_another_name_than_was_asked_for_goes_back_once() {
 }
 
 #[test]
+fn a_rename_that_misses_a_caller_goes_back_once() {
+    let project = Project::new(&[("a.py", "def calc():\n    pass\n"), ("b.py", "from a import calc\n")]);
+    let rename = |path: &str| calls("replace_text", json!({"path": path, "old_text": "calc", "new_text": "total"}));
+    let model = Model::new([rename("a.py"), says("Fine"), rename("b.py"), says("Fine")]);
+    project.run(&model, &["--yes", "-p", "Rename the function calc to total everywhere."]).succeeded();
+    assert_has(&last_request(&model), "b.py still has the old name calc");
+    assert_eq!(project.read("b.py"), "from a import total\n");
+}
+
+#[test]
+fn a_turn_that_leaves_an_error_counts_against_the_model() {
+    let project = Project::new(&[("a.py", "SIZE = 20\nprint(SIZE)\n")]);
+    let edit = calls("replace_text", json!({"path": "a.py", "old_text": "SIZE = 20", "new_text": "# SIZE = 20"}));
+    let run = project.run(&Model::new([edit, says("Fine"), says("Fine")]), &["--yes", "-p", "Fix a.py"]);
+    assert_has(&run.stderr, "the last edit has an error");
+    assert_has(&project.read("../home/models.json"), "\"edit_trouble\": 1");
+}
+
+#[test]
 fn a_question_about_an_earlier_turn_costs_one_request() {
     let project = project();
     let model = Model::new([edit(2), says("Fine"), says("I changed a.ini.")]);
