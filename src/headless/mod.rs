@@ -1,6 +1,7 @@
 //! The clients that need no display: `--prompt` and `--repl`, each in plain text or as JSON Lines.
 
 pub mod json;
+mod lines;
 mod plain;
 pub mod repl;
 

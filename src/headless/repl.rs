@@ -1,11 +1,9 @@
 //! `--repl`: a conversation in lines. Each is a request or a command, and is read when the last is done.
 
-use std::io::{self, BufRead, IsTerminal, Read, Write};
-use std::sync::mpsc;
+use std::io::{self, IsTerminal, Write};
 
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-
-use super::{CANCELLED, Client, FAILED, LONGEST_INPUT, Step, Stop, Stops, decode_input, report};
+use super::lines::{Lines, Read};
+use super::{CANCELLED, Client, FAILED, Step, Stop, Stops, report};
 use crate::protocol::*;
 
 #[rustfmt::skip]
@@ -22,44 +20,9 @@ enum Own {
     Quit,
 }
 
-type Line = Result<Option<String>, String>;
-
-/// Reads only on demand, so that what a terminal holds can still be thrown away.
-struct Lines {
-    demands: mpsc::Sender<()>,
-    lines: UnboundedReceiver<Line>,
-    is_reading: bool,
-}
-
-impl Lines {
-    fn start() -> Self {
-        let ((demands, demanded), (sender, lines)) = (mpsc::channel(), unbounded_channel());
-        std::thread::spawn(move || {
-            for () in demanded {
-                let mut bytes = Vec::new();
-                let _ = sender.send(match io::stdin().lock().take(LONGEST_INPUT + 1).read_until(b'\n', &mut bytes) {
-                    Ok(0) => Ok(None),
-                    Ok(_) => decode_input(&bytes).map(|line| Some(line.trim_end_matches(['\n', '\r']).to_owned())),
-                    Err(error) => Err(error.to_string()),
-                });
-            }
-        });
-        Self { demands, lines, is_reading: false }
-    }
-
-    /// `None` at the end. It may be dropped and called again.
-    async fn next(&mut self) -> Line {
-        if !std::mem::replace(&mut self.is_reading, true) {
-            let _ = self.demands.send(());
-        }
-        let line = self.lines.recv().await.unwrap_or(Ok(None));
-        self.is_reading = false;
-        line
-    }
-}
-
 struct Repl {
     client: Client,
+    lines: Lines,
     on_terminal: bool,
     awaits_end: bool,
     approval: Option<Approval>,
@@ -73,11 +36,12 @@ struct Repl {
 
 /// Returns the exit status.
 pub async fn run(link: ClientEnd, as_json: bool, offered: Status, stops: Stops) -> u8 {
-    let (on_terminal, mut lines) = (io::stdin().is_terminal(), Lines::start());
+    let on_terminal = io::stdin().is_terminal();
+    let lines = Lines::start();
     let client = Client::new(link, as_json, io::stdout().is_terminal());
     let mut stops = client.watch(stops, on_terminal);
     let mut repl =
-        Repl { client, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), offered, status: 0 };
+        Repl { client, lines, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), offered, status: 0 };
     if on_terminal {
         report("Type a request, or /help. Ctrl+C stops the work, and Ctrl+D quits.");
     }
@@ -89,24 +53,26 @@ pub async fn run(link: ClientEnd, as_json: bool, offered: Status, stops: Stops) 
             biased;
             Some(stop) = stops.recv() => {
                 repl.prompt("\n");
-                (is_leaving, repl.approval) = (is_leaving || stop == Stop::Terminate || !on_terminal, None);
+                is_leaving |= stop == Stop::Terminate || !on_terminal;
+                repl.drop_approval();
                 (!repl.client.cancel()).then_some(CANCELLED)
             }
             step = repl.client.next() => match step {
                 Step::Ended(_) if is_leaving => Some(CANCELLED),
                 step => repl.follow(step),
             },
-            line = lines.next(), if !is_busy || repl.approval.is_some() => match (line, repl.approval.take()) {
-                (line, Some(approval)) => {
-                    repl.reply(line.ok().flatten(), approval);
+            read = repl.lines.next(), if !is_busy || repl.approval.is_some() => match (read, repl.approval.take()) {
+                (read, Some(approval)) => {
+                    repl.reply(read, approval);
                     None
                 }
-                (Ok(Some(line)), None) => repl.obey(line),
-                (Ok(None), None) => {
+                (Read::Line(line), None) => repl.obey(line),
+                (Read::Paused { .. } | Read::RestOfLine, None) => None,
+                (Read::End, None) => {
                     repl.prompt("\n");
                     Some(repl.status)
                 }
-                (Err(problem), None) => {
+                (Read::Failed(problem), None) => {
                     report(&format!("Error: cannot read a line from stdin: {problem}"));
                     Some(FAILED)
                 }
@@ -138,11 +104,15 @@ impl Repl {
         None
     }
 
+    /// Shows the question. Its answer is asked for once typing has paused.
     fn ask(&mut self, approval: Approval) {
         let whose = if approval.is_relayed { "For another agent:\n" } else { "" };
         report(&format!("{whose}{}", describe(&approval.subject, self.answers.len()).trim_end()));
-        // What was typed ahead is no answer to this.
-        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        self.lines.skip_type_ahead();
+        self.approval = Some(approval);
+    }
+
+    fn await_answer(&mut self, approval: Approval) {
         let always = if approval.offers_always { ", a for all in this session" } else { "" };
         let save = if approval.subject.rules().is_empty() { "" } else { ", s to save the rules" };
         match &approval.subject {
@@ -155,23 +125,43 @@ impl Repl {
         self.approval = Some(approval);
     }
 
-    /// `line` is `None` at the end of the input.
-    fn reply(&mut self, line: Option<String>, approval: Approval) {
-        let answer = match (&approval.subject, line) {
-            (Subject::Questions(questions), Some(line)) => {
+    fn reply(&mut self, read: Read, approval: Approval) {
+        let answer = match (&approval.subject, read) {
+            (_, Read::Paused { skipped_any }) => {
+                if skipped_any {
+                    report("\nWhat was typed ahead is no answer, and has been dropped.");
+                }
+                return self.await_answer(approval);
+            }
+            (_, Read::RestOfLine) => {
+                report("That line was begun before the question, so it is no answer.");
+                return self.await_answer(approval);
+            }
+            (_, Read::End | Read::Failed(_)) => Answer::Refuse(String::new()),
+            (Subject::Questions(questions), Read::Line(line)) => {
                 self.answers.push(choice(line.trim(), &questions[self.answers.len()]).to_owned());
                 if self.answers.len() < questions.len() {
                     return self.ask(approval);
                 }
                 Answer::Given { answers: std::mem::take(&mut self.answers), supplement: String::new() }
             }
-            (_, line) => answer(&line.unwrap_or_default(), &approval),
+            (_, Read::Line(line)) => match answer(&line, &approval) {
+                Some(answer) => answer,
+                None => return self.await_answer(approval),
+            },
         };
+        self.drop_approval();
         self.client.send(Op::Answer(approval.id, answer));
     }
 
+    fn drop_approval(&mut self) {
+        self.approval = None;
+        self.lines.stop_skipping();
+    }
+
     fn ended(&mut self, has_failed: bool) {
-        (self.awaits_end, self.approval) = (false, None);
+        self.awaits_end = false;
+        self.drop_approval();
         if has_failed && !self.on_terminal {
             self.status = FAILED;
         }
@@ -239,15 +229,15 @@ fn choice<'a>(line: &'a str, question: &'a Question) -> &'a str {
     if line.is_empty() { question.usual() } else { numbered.map_or(line, |option| &option.label) }
 }
 
-/// Anything but a clear yes is a no.
-fn answer(line: &str, approval: &Approval) -> Answer {
-    match line.trim().to_lowercase().as_str() {
-        "y" | "yes" => Answer::Once,
-        "a" if approval.offers_always => Answer::Always,
-        "a" if approval.is_relayed => Answer::Once,
-        "s" if !approval.subject.rules().is_empty() => Answer::SaveRules,
-        _ => Answer::Refuse(
-            ["n ", "no "].iter().find_map(|no| line.trim().strip_prefix(no)).unwrap_or_default().trim().to_owned(),
-        ),
+/// Returns `None` for a line that is no answer.
+fn answer(line: &str, approval: &Approval) -> Option<Answer> {
+    let line = line.trim();
+    match line.to_lowercase().as_str() {
+        "y" | "yes" => Some(Answer::Once),
+        "n" | "no" => Some(Answer::Refuse(String::new())),
+        "a" if approval.offers_always => Some(Answer::Always),
+        "a" if approval.is_relayed => Some(Answer::Once),
+        "s" if !approval.subject.rules().is_empty() => Some(Answer::SaveRules),
+        _ => ["n ", "no "].iter().find_map(|no| line.strip_prefix(no)).map(|note| Answer::Refuse(note.trim().into())),
     }
 }

@@ -20,6 +20,7 @@ impl App {
     /// `argument` is what followed a slash command.
     pub(super) fn act(&mut self, action: Action, argument: &str) {
         let working = self.progress.is_some();
+        self.awaits_dialog |= commands::COMMANDS.iter().any(|command| command.action == action);
         match action {
             _ if !self.is_offered(action) => {}
             Action::Escape if self.status.connection == Connection::Connecting => {
@@ -46,7 +47,7 @@ impl App {
             }
             Action::DeleteOrQuit if !self.draft().is_empty() => self.prompt.editor.delete(Motion::Right),
             Action::Quit | Action::DeleteOrQuit if working || self.status.tasks + self.status.relay.waiting > 0 => {
-                self.layers.push(Box::new(Confirm::quit(&self.status)))
+                self.confirm(Confirm::quit(&self.status, self.context.now))
             }
             Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 
@@ -147,11 +148,7 @@ impl App {
             }
         }
         self.context.clear_notice();
-        let mut kept = without_key(&draft).to_owned();
-        self.keys.mask(&mut kept);
-        let set_aside = self.prompt.recall.remember(&kept);
-        self.prompt.editor.set_text(&set_aside.unwrap_or_default());
-        self.context.outbox.file(FileRequest::Remember(kept));
+        self.take_draft();
         if let Some((command, argument)) = command {
             self.opening = (command.action == Action::OpenDocument).then(|| draft.clone());
             return self.act(command.action, argument);
@@ -160,6 +157,16 @@ impl App {
         self.progress.get_or_insert_with(|| Progress::new(self.context.now));
         self.context.outbox.send(Op::Submit { text: draft, documents: self.views.paths(), delivery });
         self.watch_the_end();
+    }
+
+    /// Moves the draft into the history, and returns it as it is kept there: without keys.
+    pub(super) fn take_draft(&mut self) -> String {
+        let mut kept = without_key(self.draft()).to_owned();
+        self.keys.mask(&mut kept);
+        let set_aside = self.prompt.recall.remember(&kept);
+        self.prompt.editor.set_text(&set_aside.unwrap_or_default());
+        self.context.outbox.file(FileRequest::Remember(kept.clone()));
+        kept
     }
 
     fn watch_the_end(&mut self) {

@@ -8,7 +8,9 @@ use super::completion::Trigger;
 use super::context::Context;
 use super::effect::{Effect, FileRequest, Reply, RequestId};
 use super::input::Input;
-use super::layers::{self, ApprovalDialog, ChangesSheet, Form, Layer, OfferPanel, Picker, Sheet};
+use super::layers::{
+    self, ApprovalDialog, ChangesSheet, Confirm, Deferred, Form, Layer, LayerKind, OfferPanel, Picker, Sheet,
+};
 use super::look::Look;
 use super::pointer::Pointer;
 use super::progress::Progress;
@@ -47,6 +49,10 @@ pub struct App {
     /// The `/open` in flight, which returns to the draft if it fails.
     pub(super) opening: Option<String>,
     pub(super) layers: Vec<Box<dyn Layer>>,
+    /// The user has given a command and typed nothing since, so a dialog that answers it may take the keyboard.
+    pub(super) awaits_dialog: bool,
+    /// The user has typed since a dialog last appeared, so a screen reader follows the prompt again.
+    pub(super) has_typed_past_dialog: bool,
     pub(super) focus: Focus,
     pub(super) pointer: Pointer,
     pub(super) sidebar_wanted: bool,
@@ -82,6 +88,8 @@ impl App {
             progress: None,
             opening: None,
             layers: Vec::new(),
+            awaits_dialog: false,
+            has_typed_past_dialog: false,
             focus: Focus::Prompt,
             pointer: Pointer::default(),
             sidebar_wanted: true,
@@ -154,23 +162,22 @@ impl App {
             }
             EventKind::Response(Err(reason)) => context.notify(Notice::warning(reason)),
             EventKind::Response(Ok(response)) => self.show_response(response),
-            EventKind::Offer(Some(offer)) => self.layers.insert(0, Box::new(OfferPanel::new(offer, now))),
-            // It would take the keys from under a user who is typing.
+            EventKind::Offer(Some(offer)) => self.open_unasked(Box::new(OfferPanel::new(offer, now))),
+            // A user who has not just chosen a provider reaches the picker through the offer that comes with this.
             EventKind::ModelWanted
-                if self.prompt.editor.text().is_empty() && self.layers.iter().all(|layer| layer.is_backdrop()) =>
+                if self.awaits_dialog && self.layers.iter().all(|layer| layer.kind() == LayerKind::Offer) =>
             {
-                self.layers.push(Box::new(Picker::models("", context)))
+                self.awaits_dialog = false;
+                self.layers.push(Box::new(Picker::models("", context)));
             }
             EventKind::Remark(text) => context.notify(Notice::info(text)),
             EventKind::Returned(request) => self.prompt.take_back(&request),
             EventKind::ApprovalAsked(approval) => {
-                // Under any dialog that the user is in, or a key meant for that would answer it.
-                let place = self.layers.iter().take_while(|layer| layer.lets_typing_through(now)).count();
                 let layer: Box<dyn Layer> = match approval.subject {
                     Subject::Questions(questions) => Box::new(Form::new(approval.id, questions, now)),
                     _ => Box::new(ApprovalDialog::new(approval, context)),
                 };
-                self.layers.insert(place, layer);
+                self.open_unasked(layer);
             }
             EventKind::Exported(text) => context.copy(text, "the transcript"),
             EventKind::Document(document) => self.open_document(document),
@@ -213,13 +220,36 @@ impl App {
             Response::Turns(requests) => Box::new(Picker::turns(&requests)),
             Response::Offer(offer) => Box::new(Picker::offer(offer)),
         };
-        self.layers.push(layer);
+        self.open_awaited(layer);
+    }
+
+    /// Opens a layer under any dialog that the user is in, since a key meant for that must not reach it.
+    pub(super) fn open_unasked(&mut self, layer: Box<dyn Layer>) {
+        let place = self.layers.iter().take_while(|lower| lower.kind() <= layer.kind()).count();
+        self.has_typed_past_dialog &= layer.kind() == LayerKind::Popup;
+        self.layers.insert(place, layer);
+    }
+
+    /// Opens a modal dialog that answers a command, or holds it back if the user has gone on typing meanwhile.
+    pub(super) fn open_awaited(&mut self, dialog: Box<dyn Layer>) {
+        if self.awaits_dialog {
+            self.layers.push(dialog);
+        } else {
+            self.open_unasked(Box::new(Deferred::new(dialog, self.context.now)));
+        }
+    }
+
+    pub(super) fn confirm(&mut self, question: Confirm) {
+        self.has_typed_past_dialog = false;
+        self.layers.push(Box::new(question));
     }
 
     fn open_document(&mut self, document: Result<Document, String>) {
         let command = self.opening.take();
         let problem = match document.map(|document| self.views.open(document)) {
-            Ok(true) => return self.focus = Focus::Viewer,
+            // In a document, letters such as x are keys, so it must not take the focus from a user who has typed on.
+            Ok(true) if self.awaits_dialog => return self.focus = Focus::Viewer,
+            Ok(true) => return,
             Ok(false) => format!("{MOST_DOCUMENTS} documents are open. Close one first, with x."),
             Err(reason) => reason,
         };

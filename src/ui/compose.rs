@@ -6,6 +6,7 @@ use super::app::{App, Focus};
 use super::frame::{Frame, PointerShape, Target, Viewport};
 use super::grid::Rect;
 use super::keys::{Action, key_for};
+use super::layers::LayerKind;
 use super::panels::Panels;
 use super::theme::make_legible;
 use super::{header, plan, queue, welcome};
@@ -42,7 +43,7 @@ impl App {
         if self.focus == Focus::Sessions && panels.sidebar.is_none() {
             self.focus = Focus::Prompt;
         }
-        let focus = self.layers.iter().all(|layer| layer.lets_typing_through(now)).then_some(self.focus);
+        let focus = self.panels_have_keyboard().then_some(self.focus);
 
         if let Some((_, expiry)) = self.context.notice().filter(|(_, expiry)| *expiry > now) {
             frame.wake_at(*expiry);
@@ -60,18 +61,14 @@ impl App {
         queue::paint(&mut frame, panels.queue, &self.queue);
         self.paint_prompt(&mut frame, focus, is_notice_shown);
         self.paint_viewer(&mut frame, focus == Some(Focus::Viewer));
-        let count = self.layers.len();
-        for (index, layer) in self.layers.iter_mut().enumerate() {
-            frame.layer = Some(index);
-            layer.paint(&mut frame, index + 1 == count, &mut self.context);
-        }
+        self.paint_layers(&mut frame, focus.is_some());
         self.views.transcript.save_view(&mut self.context.outbox);
         if let Some(due) = self.saved_draft.follow(self.prompt.unsent(), now, &mut self.context.outbox) {
             frame.wake_at(due);
         }
         self.context.highlights.end_frame();
         self.context.hits.clone_from(&frame.hits);
-        self.context.layers_painted = count;
+        self.context.layers_painted = self.layers.len();
         frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {
             Some(Target::Transcript) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
             Some(Target::Prompt | Target::Transcript) => PointerShape::Text,
@@ -80,6 +77,27 @@ impl App {
         };
         frame.least_contrast.inspect(|least| make_legible(&mut frame.panes, *least));
         frame
+    }
+
+    fn panels_have_keyboard(&self) -> bool {
+        // A confirmation hands typing to the prompt, past any dialog under it.
+        let mut above = self.layers.iter().rev().take_while(|layer| layer.kind() != LayerKind::Confirmation);
+        !above.any(|layer| layer.has_keyboard())
+    }
+
+    fn paint_layers(&mut self, frame: &mut Frame, is_prompt_live: bool) {
+        let top = self.layers.iter().rposition(|layer| layer.is_visible());
+        for (index, layer) in self.layers.iter_mut().enumerate() {
+            let first_node = frame.nodes.as_ref().map_or(0, Vec::len);
+            frame.layer = Some(index);
+            layer.paint(frame, top == Some(index), &mut self.context);
+            // A dialog takes a screen reader's focus so that it is read out, and gives it back when the user types.
+            if is_prompt_live && self.has_typed_past_dialog && layer.kind() != LayerKind::Popup {
+                for node in frame.nodes.iter_mut().flatten().skip(first_node) {
+                    node.focused = false;
+                }
+            }
+        }
     }
 
     fn paint_viewer(&mut self, frame: &mut Frame, focused: bool) {
@@ -125,6 +143,9 @@ impl App {
         self.prompt.paint(frame, panel.inner, panel.border, focus == Some(Focus::Prompt) && self.window_focused);
         let [send, newline, follow_up, reasoning, help] =
             [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
+        let top = self.layers.iter().rfind(|layer| layer.is_visible()).filter(|_| focus.is_some());
+        let layer_hints = top.map(|layer| layer.prompt_hints(&self.context)).unwrap_or_default();
+        let layer_hints: Vec<_> = layer_hints.iter().map(|(key, meaning)| (key.as_str(), meaning.as_str())).collect();
         let hints: &[(&str, &str)] = match (self.context.notice().filter(|_| !is_notice_shown), focus) {
             // The badge has room for only a few words.
             (Some((notice, _)), _)
@@ -138,8 +159,7 @@ impl App {
                     header::level_mark(notice.level).1,
                 );
             }
-            // A dialog has its own.
-            _ if !self.layers.is_empty() => &[],
+            _ if !self.layers.is_empty() => &layer_hints,
             (_, Some(Focus::Viewer)) if self.views.document().is_some() => {
                 &[("↑↓", "scroll"), ("r", "reload"), ("x", "close"), ("Tab", "prompt")]
             }

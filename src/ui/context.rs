@@ -11,7 +11,8 @@ use super::highlights::Highlights;
 use super::keys::Action;
 use super::look::Look;
 use super::panels::Panels;
-use crate::protocol::{Anchor, Capability, Level, Notice, Offer, Op, Section, SessionId, SkillChoice};
+use super::typing::Typing;
+use crate::protocol::{Anchor, ApprovalId, Capability, Level, Notice, Offer, Op, Section, SessionId, SkillChoice};
 
 #[derive(Default)]
 pub struct Outbox {
@@ -47,7 +48,11 @@ pub enum Intent {
     OpenSession(SessionId, Option<Range<Anchor>>),
     /// Opens a picker of its ways.
     Offer(Offer),
-    Type(String),
+    /// Empties the draft, which was an answer.
+    TakeAnswer,
+    SelectDraft,
+    /// Refuses an approval, with the draft as the note.
+    RefuseWithDraft(ApprovalId),
     /// In the draft.
     Replace(Range<usize>, String),
     /// Before the draft.
@@ -76,8 +81,7 @@ pub struct Context {
     /// As of the last input or frame.
     pub draft_is_empty: bool,
     pub prompt_has_focus: bool,
-    /// The Down key would do nothing in the prompt.
-    pub down_is_free: bool,
+    pub typing: Typing,
     /// From the window, until the inspector takes them.
     pub renderer_facts: Option<Vec<Section>>,
     /// As last laid out.
@@ -108,7 +112,7 @@ impl Context {
             capabilities: Vec::new(),
             draft_is_empty: true,
             prompt_has_focus: true,
-            down_is_free: true,
+            typing: Typing::default(),
             renderer_facts: None,
             panels: Panels::default(),
             search_position: (0, 0),
@@ -179,6 +183,11 @@ impl Context {
 
     pub fn let_notice_expire(&mut self) {
         self.notice_awaits_user = false;
+    }
+
+    /// Takes away a warning, such as why an earlier answer was not taken, and leaves an error.
+    pub fn clear_warning(&mut self) {
+        self.notice.take_if(|(notice, _)| notice.level == Level::Warning);
     }
 
     pub fn clear_notice(&mut self) {

@@ -85,7 +85,7 @@ impl App {
             None => {}
             Some((_, name)) if name.is_empty() => {
                 self.context.outbox.request(Request::WatchAppearance);
-                self.layers.push(Box::new(Picker::themes(&self.context.look)));
+                self.open_awaited(Box::new(Picker::themes(&self.context.look)));
             }
             Some((Err(problem), _)) => self.context.notify(Notice::error(problem)),
             Some((Ok(_), name)) => {
@@ -107,6 +107,7 @@ impl App {
 
     /// An empty path opens the picker.
     pub fn choose_project(&mut self, path: &str) {
+        self.awaits_dialog = true;
         match path {
             _ if self.status.tasks > 0 => {
                 self.context.notify(Notice::warning("Background tasks are running; see /tasks"))
@@ -121,12 +122,12 @@ impl App {
     }
 
     pub(super) fn projects_loaded(&mut self, recent: Vec<PathBuf>) {
-        self.layers.push(Box::new(Picker::projects(&recent, &self.workspace)));
+        self.open_awaited(Box::new(Picker::projects(&recent, &self.workspace)));
     }
 
     /// For the home folder or `/`.
     pub fn confirm_workspace(&mut self) {
-        self.layers.push(Box::new(Confirm::workspace(&self.workspace, self.context.now)));
+        self.confirm(Confirm::workspace(&self.workspace, self.context.now));
     }
 
     /// Comes before the event has had its effect.

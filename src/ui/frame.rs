@@ -128,7 +128,6 @@ pub struct Frame {
     pub nodes: Option<Vec<Node>>,
     /// The text cursor's cell, beside which an input method puts its candidates.
     pub caret: Option<Rect>,
-    pub has_dialog: bool,
     pub title: String,
     /// When the frame goes out of date by itself.
     pub wake: Option<Instant>,
@@ -154,7 +153,6 @@ impl Frame {
             hits: Vec::new(),
             nodes: None,
             caret: None,
-            has_dialog: false,
             title: String::new(),
             wake: None,
             pointer: PointerShape::Arrow,

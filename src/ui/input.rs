@@ -67,6 +67,11 @@ pub struct Chord {
 }
 
 impl Input {
+    /// Returns whether it adds text to a field, or is about to.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text(text) | Self::Paste(text) | Self::Preedit(text) if !text.is_empty())
+    }
+
     /// A single typed character counts too, for lists and dialogs that act on bare letters.
     pub fn chord(&self) -> Option<Chord> {
         match self {

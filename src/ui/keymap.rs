@@ -12,13 +12,24 @@ thread_local! {
 }
 
 fn usual() -> Vec<Vec<Chord>> {
-    BINDINGS.iter().map(|binding| binding.keys.iter().filter_map(|key| key.parse().ok()).collect()).collect()
+    BINDINGS.iter().map(|binding| binding.usual_chords(cfg!(target_os = "macos"))).collect()
 }
 
 impl Binding {
+    /// On a Mac, Option with a letter types a character, such as the Polish ą or ś, so a dialog's chords add Ctrl.
+    fn usual_chords(&self, is_mac: bool) -> Vec<Chord> {
+        let adds_ctrl = is_mac && matches!(self.scope, Scope::Approval | Scope::Form);
+        let adapt = |chord: Chord| match chord.key {
+            Key::Char(_) if adds_ctrl => Chord { ctrl: true, ..chord },
+            _ => chord,
+        };
+        self.keys.iter().filter_map(|key| key.parse().ok()).map(adapt).collect()
+    }
+
     /// Its name in `[keys]`, such as `move_word_left`. `None` if its keys are fixed.
     pub fn name(&self) -> Option<String> {
-        let is_free = matches!(self.scope, Scope::Anywhere | Scope::Prompt) && self.action != Action::Escape;
+        let is_free =
+            matches!(self.scope, Scope::Anywhere | Scope::Prompt | Scope::Approval) && self.action != Action::Escape;
         let mut name = String::new();
         for letter in format!("{:?}", self.action).chars().filter(char::is_ascii_alphanumeric) {
             name.extend((!letter.is_ascii_lowercase() && !name.is_empty()).then_some('_'));
@@ -43,6 +54,11 @@ pub fn rebind(rebindings: &[Rebinding]) -> Result<(), String> {
             let chord = match text.parse::<Chord>().map_err(|problem| format!("{place}: {problem}"))? {
                 Chord { key: Key::Char(_), ctrl: false, alt: false, .. } => Err("is needed for typing"),
                 Chord { key: Key::Escape, .. } => Err("is needed to close and stop things"),
+                Chord { key, ctrl: false, alt: false, .. }
+                    if BINDINGS[index].scope == Scope::Approval && !matches!(key, Key::Function(_)) =>
+                {
+                    Err("could be pressed while typing; add Ctrl or Alt")
+                }
                 chord if given.contains(&chord) => Err("is given to two actions"),
                 chord => Ok(chord),
             };
@@ -64,10 +80,33 @@ pub fn keys_of(index: usize) -> Vec<String> {
     KEYS.with_borrow(|keys| keys[index].iter().map(Chord::to_string).collect())
 }
 
+fn first_key(is_wanted: impl Fn(&Binding) -> bool) -> String {
+    let index = BINDINGS.iter().position(is_wanted);
+    index.and_then(|index| KEYS.with_borrow(|keys| keys[index].first().map(Chord::to_string))).unwrap_or_default()
+}
+
 /// The first key for an action outside the sidebar; empty if it has none.
 pub fn key_for(action: Action) -> String {
-    let index = BINDINGS.iter().position(|binding| binding.action == action && binding.scope != Scope::Sessions);
-    index.and_then(|index| KEYS.with_borrow(|keys| keys[index].first().map(Chord::to_string))).unwrap_or_default()
+    first_key(|binding| binding.action == action && binding.scope != Scope::Sessions)
+}
+
+/// Returns the first key for an action that means something else in other scopes.
+pub fn key_in(scope: Scope, action: Action) -> String {
+    first_key(|binding| binding.action == action && binding.scope == scope)
+}
+
+fn find(chord: Chord, scopes: &[Scope]) -> Option<Action> {
+    KEYS.with_borrow(|keys| {
+        let in_scope = |scope: &Scope| {
+            BINDINGS.iter().zip(keys).find(|(binding, own)| binding.scope == *scope && own.contains(&chord))
+        };
+        scopes.iter().find_map(in_scope).map(|(binding, _)| binding.action)
+    })
+}
+
+/// Like [`action`], but text never matches, and Shift counts: Alt+Shift switches layouts in the midst of typing.
+pub fn exact_action(input: &Input, scopes: &[Scope]) -> Option<Action> {
+    if let Input::Key(chord) = input { find(*chord, scopes) } else { None }
 }
 
 /// What `input` does in the first of `scopes` that binds it. Shift may be held needlessly.
@@ -76,14 +115,7 @@ pub fn action(input: &Input, scopes: &[Scope]) -> Option<Action> {
         return scopes.contains(&Scope::Anywhere).then_some(Action::Quit);
     }
     let chord = input.chord()?;
-    KEYS.with_borrow(|keys| {
-        let find = |chord| {
-            scopes.iter().find_map(|scope| {
-                BINDINGS.iter().zip(keys).find(|(binding, own)| binding.scope == *scope && own.contains(&chord))
-            })
-        };
-        find(chord).or_else(|| find(Chord { shift: false, ..chord })).map(|(binding, _)| binding.action)
-    })
+    find(chord, scopes).or_else(|| find(Chord { shift: false, ..chord }, scopes))
 }
 
 #[cfg(test)]
@@ -92,10 +124,18 @@ mod tests {
 
     #[test]
     fn every_key_in_the_table_reaches_its_own_action() {
-        for binding in BINDINGS {
-            for key in binding.keys {
-                assert_eq!(action(&Input::Key(key.parse().unwrap()), &[binding.scope]), Some(binding.action), "{key}");
+        for (binding, chords) in BINDINGS.iter().zip(usual()) {
+            assert_eq!(chords.len(), binding.keys.len(), "{:?}", binding.keys);
+            for chord in chords {
+                assert_eq!(action(&Input::Key(chord), &[binding.scope]), Some(binding.action), "{chord}");
             }
         }
+    }
+
+    #[test]
+    fn on_a_mac_no_answer_is_option_with_a_letter() {
+        let answers = BINDINGS.iter().filter(|binding| binding.action.is_answer());
+        let keys: Vec<_> = answers.flat_map(|binding| binding.usual_chords(true)).map(|key| key.to_string()).collect();
+        assert_eq!(keys, ["Ctrl+Alt+Y", "Ctrl+Alt+N", "Ctrl+Alt+A", "Ctrl+Alt+S", "Ctrl+Alt+M"]);
     }
 }

@@ -1,6 +1,6 @@
 //! The one table of key bindings, which also feeds the help and the reference page.
 
-pub use super::keymap::{action, key_for, keys_of, rebind};
+pub use super::keymap::{action, exact_action, key_for, key_in, keys_of, rebind};
 use crate::text::editor::Motion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,11 @@ pub enum Action {
 }
 
 impl Action {
+    /// Returns whether its key settles a question.
+    pub fn is_answer(self) -> bool {
+        matches!(self, Self::Approve | Self::ApproveAlways | Self::SaveRules | Self::Refuse | Self::RefuseWithNote)
+    }
+
     /// It works whatever dialog is open.
     pub fn is_window_wide(self) -> bool {
         matches!(self, Self::Quit | Self::FullScreen | Self::ZoomIn | Self::ZoomOut | Self::ZoomReset)
@@ -122,8 +127,8 @@ impl Scope {
             Self::Menu => "In suggestions, the palette and pickers",
             Self::Find => "While finding",
             Self::Sheet => "In the help, reports and /diff",
-            Self::Approval => "At an approval",
-            Self::Form => "At the model's questions",
+            Self::Approval => "At an approval or another question",
+            Self::Form => "At the model's questions and set-up offers",
         }
     }
 }
@@ -226,22 +231,23 @@ pub const BINDINGS: &[Binding] = {
         bind(Sheet, &["["], Previous, "Previous section or file"),
         bind(Sheet, &["q"], Escape, "Close"),
 
-        bind(Approval, &["y"], Approve, "Allow it once"),
-        bind(Approval, &["n", "Esc"], Refuse, "Refuse"),
-        bind(Approval, &["a"], ApproveAlways, "Then Enter: allow all of its kind in this session"),
-        bind(Approval, &["s"], SaveRules, "Then Enter: run it, and save the rules shown for this workspace"),
-        bind(Approval, &["Alt+N"], RefuseWithNote, "Refuse with a note for the model"),
-        bind(Approval, &["d"], FoldDiff, "Fold or unfold the diff"),
-        bind(Approval, &["Tab"], NextFile, "Next file"),
+        bind(Approval, &["Alt+Y"], Approve, "Allow it once, say yes, or choose the marked option"),
+        bind(Approval, &["Alt+N"], Refuse, "Refuse, say no, or let the model decide"),
+        bind(Approval, &["Esc"], Escape, "Refuse, or say no"),
+        bind(Approval, &["Alt+A"], ApproveAlways, "Allow all of its kind in this session"),
+        bind(Approval, &["Alt+S"], SaveRules, "Allow it, and save the rules shown"),
+        bind(Approval, &["Alt+M"], RefuseWithNote, "Refuse, with the draft as a note for the model"),
+        bind(Approval, &["Alt+C"], FoldDiff, "Fold or unfold the diff"),
+        bind(Approval, &["Alt+J"], NextFile, "Next file"),
         bind(Approval, &["Alt+R"], Reveal, "While presenting, reveal or hide what is masked"),
 
-        bind(Form, &["Up", "k"], Previous, "Previous option"),
-        bind(Form, &["Down", "j"], Next, "Next option"),
-        bind(Form, &["Enter"], Activate, "Choose it; a number key chooses directly"),
-        bind(Form, &["Tab"], FocusNext, "Next question"),
-        bind(Form, &["Shift+Tab"], FocusPrevious, "Previous question"),
-        bind(Form, &["Esc"], Escape, "Leave a text field, else stop the work"),
-        bind(Form, &["Ctrl+D"], Dismiss, "Let the model decide"),
+        bind(Form, &["Alt+Up", "Up"], Previous, "Previous option; Up only while the draft is empty"),
+        bind(Form, &["Alt+Down", "Down"], Next, "Next option; Down only while the draft is empty"),
+        bind(Form, &["Enter"], Activate, "Choose the option whose number you typed or, after another of these keys, the marked one"),
+        bind(Form, &["Alt+J", "Tab"], FocusNext, "Next question; Tab only after another of these keys"),
+        bind(Form, &["Alt+K", "Shift+Tab"], FocusPrevious, "Previous question"),
+        bind(Form, &["Esc"], Escape, "Leave a text field or close the offer, else stop the work"),
+        bind(Form, &["Ctrl+D"], Dismiss, "Let the model decide, while the draft is empty"),
     ]
 };
 

@@ -36,6 +36,7 @@ mod sidebar;
 mod stretch;
 pub mod theme;
 mod transcript;
+mod typing;
 mod views;
 mod welcome;
 

@@ -8,6 +8,7 @@ const TALLEST_PROMPT: usize = 10;
 /// With fewer rows than this, borders cost too much of the window.
 const BORDERS_NEED_ROWS: usize = 12;
 const DOCK_NEEDS_ROWS: usize = 8;
+const DIALOG_NEEDS_ROWS: usize = 6;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Panel {
@@ -77,15 +78,19 @@ impl Panels {
         }
     }
 
+    fn prompt_top(&self) -> usize {
+        if self.prompt.border.width > 0 { self.prompt.border.y } else { self.prompt.inner.y }
+    }
+
     /// The room for a popup over the bottom of the transcript.
     pub fn above_prompt(&self) -> Rect {
         let Panel { border, inner } = self.transcript;
         if border.height >= DOCK_NEEDS_ROWS {
             Rect { x: inner.x - 1, width: inner.width + 2, ..inner }
-        } else if border.width > 0 {
-            border
         } else {
-            inner
+            // A docked dialog may have left the transcript no rows at all.
+            let room = if border.width > 0 { border } else { inner };
+            Rect { height: self.prompt_top().saturating_sub(room.y), ..room }
         }
     }
 
@@ -95,11 +100,13 @@ impl Panels {
     }
 
     /// Makes room for a bordered dialog under the transcript, where it hides neither the draft
-    /// nor the newest entries. In a small window it goes over everything instead.
+    /// nor the newest entries. In a small window it goes over the other panels, and over the prompt last.
     /// `rows` gives what it needs inside its border at a width.
     pub fn dock(&mut self, rows: impl FnOnce(usize) -> usize) -> Rect {
         let (mut room, roomy) = if self.transcript.border.height >= DOCK_NEEDS_ROWS {
             (self.transcript.border, true)
+        } else if self.prompt_top() >= DIALOG_NEEDS_ROWS {
+            (Rect { height: self.prompt_top(), ..self.window }, false)
         } else {
             (self.window, false)
         };

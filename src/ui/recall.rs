@@ -33,11 +33,6 @@ impl Recall {
         std::mem::take(&mut self.edited).remove(&0).filter(|_| was_recalled)
     }
 
-    /// An earlier prompt is shown in place of the draft.
-    pub fn is_away(&self) -> bool {
-        self.depth > 0
-    }
-
     pub fn set_aside(&self) -> Option<&str> {
         self.edited.get(&0).filter(|_| self.depth > 0).map(String::as_str)
     }

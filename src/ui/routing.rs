@@ -8,11 +8,11 @@ use super::completion::{self, Kind, Trigger};
 use super::context::Intent;
 use super::effect::{Board, Request};
 use super::frame::Target;
-use super::input::Input;
+use super::input::{Input, Key};
 use super::keys::{self, Action, Scope};
-use super::layers::{Picker, Response, Suggestions};
+use super::layers::{LayerKind, Picker, Response, Suggestions};
 use super::{commands, prompt};
-use crate::protocol::{Notice, Op};
+use crate::protocol::{Answer, Notice, Op};
 
 /// About a million tokens.
 const LONGEST_DRAFT: usize = 4 << 20;
@@ -23,6 +23,14 @@ impl App {
         if matches!(input, Input::Key(_) | Input::Text(_) | Input::Paste(_) | Input::Press { .. }) {
             self.context.let_notice_expire();
         }
+        self.context.typing.track_composition(&input, now);
+        if !self.context.typing.is_composing() {
+            // A dialog that opened during the composition may take the event that ends it.
+            self.prompt.preedit.clear();
+        }
+        if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && self.context.typing.owns_escape(now) {
+            return self.input(Input::Preedit(String::new()), now);
+        }
         if let Input::WindowFocus(focused) = input {
             // Other windows may have added some.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
@@ -30,9 +38,9 @@ impl App {
                 self.layers.iter_mut().for_each(|layer| layer.user_returned(now));
             }
         } else if !self.track_pointer(&input) {
-            let taken = self.offer_to_layers(&input);
+            let response = self.offer_to_layers(&input);
             self.follow_intents();
-            if !taken {
+            if matches!(response, Response::Passed | Response::ForPrompt) {
                 self.offer_to_panels(&input);
             }
         }
@@ -42,21 +50,26 @@ impl App {
     pub(super) fn refresh_context(&mut self, now: Instant) {
         (self.context.now, self.context.draft_is_empty, self.context.prompt_has_focus) =
             (now, self.draft().is_empty(), self.focus == Focus::Prompt);
-        let editor = &self.prompt.editor;
-        self.context.down_is_free = editor.cursor_place().0 + 1 == editor.row_count() && !self.prompt.recall.is_away();
+        self.context.typing.check_draft(self.prompt.editor.text());
     }
 
-    fn offer_to_layers(&mut self, input: &Input) -> bool {
+    fn offer_to_layers(&mut self, input: &Input) -> Response {
         for index in (0..self.layers.len()).rev() {
             self.context.addressee = (self.layers.len() == self.context.layers_painted).then_some(index);
-            match self.layers[index].input(input, &mut self.context) {
-                Response::Passed => continue,
-                Response::Closed => drop(self.layers.remove(index)),
-                Response::Taken => {}
+            let response = self.layers[index].input(input, &mut self.context);
+            if response == Response::Closed {
+                let successor = self.layers.remove(index).successor();
+                self.layers.extend(successor);
             }
-            return true;
+            if response != Response::Passed {
+                return response;
+            }
         }
-        false
+        Response::Passed
+    }
+
+    fn has_layer(&self, kind: LayerKind) -> bool {
+        self.layers.iter().any(|layer| layer.kind() == kind)
     }
 
     fn offer_to_panels(&mut self, input: &Input) {
@@ -67,12 +80,20 @@ impl App {
             Focus::Sessions => &[Scope::Sessions, Scope::List, Scope::Anywhere],
         };
         self.pointer.gave_focus &= !matches!(input, Input::Key(_));
-        let is_typing = self.pointer.gave_focus && matches!(input, Input::Text(_));
+        if input.is_text() || matches!(input, Input::Key(_)) {
+            self.context.typing.note_key(self.context.now);
+        }
+        let is_asking = self.has_layer(LayerKind::Request) || self.has_layer(LayerKind::Confirmation);
+        let is_typing = (self.pointer.gave_focus || is_asking) && matches!(input, Input::Text(_));
         match (keys::action(input, scopes).filter(|_| !is_typing), input) {
             (Some(action), _) => self.key(action, input),
-            (_, Input::Text(text) | Input::Paste(text)) => self.type_in(text),
+            (_, Input::Text(text)) => self.type_by_key(text),
+            (_, Input::Paste(text)) => self.type_in(text),
             (_, Input::Dropped(path)) => self.mention(path),
-            (_, Input::Preedit(text)) => self.prompt.preedit.clone_from(text),
+            (_, Input::Preedit(text)) if !text.is_empty() => {
+                self.turn_to_prompt();
+                self.prompt.preedit.clone_from(text);
+            }
             (_, Input::Press { point, shift, ctrl }) => self.press(*point, *shift, *ctrl),
             (_, Input::MiddlePress(point)) => {
                 if self.context.target_at(*point) == Some(Target::Prompt) {
@@ -106,6 +127,9 @@ impl App {
             Focus::Viewer => self.views.active().navigate(action, &mut self.context.outbox),
             Focus::Sessions => self.navigate_sessions(action),
         };
+        if matches!(action, Action::Delete(_)) {
+            self.context.typing.follow_draft(self.prompt.editor.text());
+        }
         if !handled {
             self.act(action, "");
         } else if self.prompt.editor.selection() != selection
@@ -116,13 +140,28 @@ impl App {
         }
     }
 
+    fn turn_to_prompt(&mut self) {
+        self.focus = Focus::Prompt;
+        self.awaits_dialog = false;
+        self.has_typed_past_dialog = true;
+    }
+
+    /// Like [`type_in`](Self::type_in), for the only text that can make up an answer.
+    fn type_by_key(&mut self, text: &str) {
+        if self.prompt.editor.selection().unwrap_or_default().len() == self.draft().len() {
+            self.context.typing.start_draft(self.context.now);
+        }
+        self.type_in(text);
+        self.context.typing.follow_draft(self.prompt.editor.text());
+    }
+
     fn type_in(&mut self, text: &str) {
         let replaced = self.prompt.editor.selection().map_or(0, |bytes| bytes.len());
         if self.draft().len() - replaced + text.len() > LONGEST_DRAFT {
             let text = format!("A draft can have {} MiB at most. Put the text in a file.", LONGEST_DRAFT >> 20);
             return self.context.notify(Notice::warning(text));
         }
-        self.focus = Focus::Prompt;
+        self.turn_to_prompt();
         self.prompt.type_in(text);
     }
 
@@ -146,7 +185,17 @@ impl App {
                 Intent::Send(op) => self.context.outbox.send(op),
                 Intent::OpenSession(id, place) => self.visit(id, place),
                 Intent::Offer(offer) => self.layers.push(Box::new(Picker::offer(offer))),
-                Intent::Type(text) => self.type_in(&text),
+                Intent::TakeAnswer => {
+                    self.prompt.editor.set_text("");
+                    self.context.typing.forget_answer();
+                    // The command that asked, such as `/mcp trust`, may have a report to show next.
+                    self.awaits_dialog = true;
+                }
+                Intent::SelectDraft => self.prompt.editor.select_all(),
+                Intent::RefuseWithDraft(id) => {
+                    let note = self.take_draft().trim().to_owned();
+                    self.context.outbox.send(Op::Answer(id, Answer::Refuse(note)));
+                }
                 Intent::Replace(bytes, text) => {
                     self.prompt.editor.select(bytes);
                     self.type_in(&text);
@@ -161,13 +210,9 @@ impl App {
         }
     }
 
-    /// An offer is the lowest layer.
-    fn offers_shown(&self) -> usize {
-        self.layers.iter().take_while(|layer| layer.is_backdrop()).count()
-    }
-
     fn current_trigger(&self) -> Option<Trigger> {
-        let trigger = completion::trigger(&self.prompt.editor).filter(|_| self.focus == Focus::Prompt);
+        let is_wanted = self.focus == Focus::Prompt && !self.has_layer(LayerKind::Confirmation);
+        let trigger = completion::trigger(&self.prompt.editor).filter(|_| is_wanted);
         trigger.filter(|trigger| trigger.kind == Kind::Path || self.progress.is_none())
     }
 
@@ -184,7 +229,8 @@ impl App {
             response != Response::Closed
         });
         if let Some(trigger) = trigger.as_ref().filter(|_| !is_open) {
-            self.layers.insert(self.offers_shown(), Box::new(Suggestions::new(trigger, &mut self.context)));
+            let suggestions = Suggestions::new(trigger, &mut self.context);
+            self.open_unasked(Box::new(suggestions));
         }
         self.trigger = trigger;
     }

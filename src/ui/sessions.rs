@@ -83,6 +83,6 @@ impl App {
             .filter(|_| self.focus == Focus::Sessions)
             .map(|next| Op::OpenSession(next.id.clone()));
         let ops = next.into_iter().chain([Op::DeleteSession(session.id.clone())]);
-        self.layers.push(Box::new(Confirm::delete(&session.title, ops, self.context.now)));
+        self.confirm(Confirm::delete(&session.title, ops, self.context.now));
     }
 }

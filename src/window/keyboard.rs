@@ -5,6 +5,7 @@ use winit::keyboard::{Key as Logical, KeyCode, ModifiersState, NamedKey, Physica
 use winit::platform::modifier_supplement::KeyEventExtModifierSupplement;
 
 use crate::ui::input::{Chord, Input, Key};
+use crate::ui::keys::{self, Action, Scope};
 
 const IS_MAC: bool = cfg!(target_os = "macos");
 
@@ -13,6 +14,15 @@ pub fn holds_ctrl(modifiers: ModifiersState) -> bool {
 }
 
 pub fn translate(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {
+    // A key that is held down must not go on to answer the next question too.
+    input_of(event, modifiers).filter(|input| !(event.repeat && can_answer(input)))
+}
+
+fn can_answer(input: &Input) -> bool {
+    keys::exact_action(input, &[Scope::Approval]).is_some_and(|action| action.is_answer() || action == Action::Escape)
+}
+
+fn input_of(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {
     let ctrl = holds_ctrl(modifiers);
     let chord = |key| Input::Key(Chord { key, ctrl, alt: modifiers.alt_key(), shift: modifiers.shift_key() });
     if !event.state.is_pressed() || (modifiers.super_key() && !IS_MAC) {
@@ -84,6 +94,11 @@ mod tests {
             |text: &str, code| shortcut_character(&Logical::Character(text.into()), PhysicalKey::Code(code));
         assert_eq!(character("с", KeyCode::KeyC), Some('c'), "Russian");
         assert_eq!(character("j", KeyCode::KeyC), Some('j'), "Dvorak");
+        assert_eq!(character("н", KeyCode::KeyY), Some('y'), "Russian");
+        assert_eq!(character("y", KeyCode::KeyZ), Some('y'), "German: the key labelled Y allows");
+        assert_eq!(character("z", KeyCode::KeyY), Some('z'), "German: the key labelled Z does not");
+        assert_eq!(character("f", KeyCode::KeyY), Some('f'), "Dvorak: Alt+F still moves by a word");
+        assert_eq!(character("a", KeyCode::KeyQ), Some('a'), "French");
         assert_eq!(character("&", KeyCode::Digit1), Some('1'), "French");
         assert_eq!(character("v", KeyCode::Digit1), Some('v'), "a virtual keyboard");
     }

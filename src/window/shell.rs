@@ -46,7 +46,6 @@ pub struct Shell {
     /// What a touchpad has sent that is less than a pixel.
     wheel_rest: f64,
     composing: bool,
-    takes_text: bool,
     title: String,
     /// Its left and top.
     caret: Option<[i32; 2]>,
@@ -77,6 +76,7 @@ impl Shell {
             .create_window(attributes)
             .with_context(|| format!("cannot open a window; {}", super::WITHOUT_WINDOW))?;
         let accessibility = accesskit_winit::Adapter::with_event_loop_proxy(event_loop, &window, proxy);
+        // It is never turned off, since that would drop a composition and reset fcitx to its first input method.
         window.set_ime_allowed(true);
         window.set_visible(true);
         Ok(Self {
@@ -89,7 +89,6 @@ impl Shell {
             pointer_shape: PointerShape::Arrow,
             wheel_rest: 0.0,
             composing: false,
-            takes_text: true,
             title: NAME.to_owned(),
             caret: None,
         })
@@ -160,12 +159,6 @@ impl Shell {
                 PointerShape::Text => CursorIcon::Text,
                 PointerShape::Hand => CursorIcon::Pointer,
             });
-        }
-        // Where letters are commands, as at an approval, they must not start a composition.
-        let takes_text = frame.caret.is_some() || self.composing || !frame.has_dialog;
-        if std::mem::replace(&mut self.takes_text, takes_text) != takes_text {
-            self.window.set_ime_allowed(takes_text);
-            self.caret = None;
         }
         let caret = frame.caret.map(|caret| geometry.pixels(caret.columns(), caret.y..caret.bottom()));
         if let Some(area) =

@@ -129,7 +129,7 @@ fn a_background_tasks_result_starts_one_turn_when_its_own_session_is_idle() {
     assert_has(&driver.model.last_history()[2], "Started as task-1");
     driver.press("Ctrl+Q");
     assert_has(&driver.screen(), "1 background task would be stopped");
-    driver.press("n Ctrl+N");
+    driver.press("Esc Ctrl+N");
     driver.project.write("go", "");
     driver.until_screen("the task to end", |screen| !screen.contains("1 running"));
     driver.send("/tasks");

@@ -35,9 +35,10 @@ fn the_window_reviews_answers_undoes_and_browses_on_the_server() {
     );
     window.send("Move the port");
     window.until_armed("Which port?");
-    window.types("21");
+    window.enter("2");
+    window.enter("1");
     assert_has(&window.until_armed("Apply this edit?"), "7070");
-    window.types("y");
+    window.allow();
     window.until("Changed.");
     window.until_idle();
     assert_eq!(site.project.read("a.txt"), "7070\n");
@@ -45,7 +46,7 @@ fn the_window_reviews_answers_undoes_and_browses_on_the_server() {
 
     window.send("/undo");
     window.until_armed("Undo 1 turn");
-    window.types("y");
+    window.allow();
     window.until("/redo reverses");
     window.until_idle();
     assert_eq!((site.project.read("a.txt").as_str(), window.app.draft()), ("8080\n", "Move the port"));
@@ -150,10 +151,10 @@ fn a_lost_answer_is_asked_for_again_and_not_sent_again() {
     window.send("Go");
     window.until_armed("Run this command?");
     site.proxy.doom("answer", Fate::LoseRequest);
-    window.types("y");
+    window.allow();
     window.until("not sent again");
     window.until_armed("Run this command?");
-    window.types("n");
+    window.refuse();
     window.until("Refused, then.");
     assert!(!site.project.has("a"));
 }
@@ -215,7 +216,7 @@ fn after_a_restart_of_the_server_the_window_shows_the_turn_as_interrupted() {
     window.until("Reconnecting. ");
     window.pause(7000);
     assert_has(&window.screen(), "◌ Reconnecting");
-    window.types("y");
+    window.allow();
 
     let server = Server::new(&project, &model, &[]);
     proxy.lead_to(&server.host);

@@ -39,7 +39,7 @@ fn the_window_runs_a_turn_with_its_calls_approvals_documents_and_queue() {
     window.press("Alt+3");
     window.send("Go");
     assert_lacks(&window.until_armed("publish it"), "Allow all");
-    window.types("y");
+    window.allow();
     window.until("Thinking hard");
     window.send("And this");
     window.until("All done.");
@@ -174,7 +174,7 @@ fn on_a_bad_link_no_event_is_lost_or_repeated_and_no_request_is_sent_again() {
     proxy.doom("/v1/approval", Fate::LoseRequest);
     window.press("Enter");
     window.until_armed("Run this command?");
-    window.types("y");
+    window.allow();
     assert_lacks(&window.until_idle(), "Ran");
     assert_eq!((proxy.count("/v1/approval"), peer.received("/v1/cancel").len()), (1, 1));
 }

@@ -33,7 +33,7 @@ fn two_windows_share_the_turn_and_its_approval_but_not_each_others_answers() {
     let mut second = Driver::connect(site.project.clone(), site.model.clone(), &site.server.host);
     assert_has(&second.until_armed("Run this command?"), "touch a");
     finish(client(&site.project, &site.server.host).args(["--continue", "-p", "Me too"])).failed_with("busy");
-    second.types("y");
+    second.allow();
     assert_lacks(&first.until("Touched."), "Run this command?");
     second.until("Touched.");
     second.send("/copy");

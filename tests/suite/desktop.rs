@@ -167,13 +167,16 @@ fn the_home_folder_is_worked_in_only_after_a_yes() {
     let (project, model, display) = (Project::new(&[]), Model::new([says("Fine")]), Display::new());
     let window = display.open(project.zcoder(&model.host).args(["--workspace", ".."]));
     window.until_shows(Role::Warning);
-    window.send("too soo");
+    window.send("you may not");
+    // Only Enter after the yes can send the draft, and by then it has grown.
+    window.types(", yet");
     wait_for("the request", || {
-        window.send("y");
+        std::thread::sleep(std::time::Duration::from_millis(800));
+        window.press("alt+y");
+        window.press("Return");
         model.chats().pop()
     });
-    // On a slow machine, a second `y` may have followed.
-    assert_eq!(model.last_history()[0], "user: y");
+    assert_eq!(model.last_history()[0], "user: you may not, yet");
 }
 
 #[test]

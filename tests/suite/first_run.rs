@@ -55,8 +55,7 @@ fn open(model: Model, flags: &[&str]) -> Driver {
 /// Waits out the guard, and takes the first way.
 fn take(driver: &mut Driver, way: &str) {
     driver.until(&format!("› {way}"));
-    driver.pause(500);
-    driver.press("Enter");
+    driver.allow();
 }
 
 #[test]
@@ -86,7 +85,7 @@ fn a_pull_shows_its_progress_and_can_be_stopped_and_resumed() {
     wait_for("the connection to close", || (driver.model.hang_ups() == 1).then_some(()));
     driver.until("Resume ");
     assert_eq!(driver.app.draft(), "meanwhile");
-    driver.press("Down Enter");
+    driver.allow();
     driver.until("Pulled ");
     let pulls: Vec<_> =
         driver.model.server.requests().into_iter().filter(|request| request.path == "/api/pull").collect();
@@ -104,16 +103,17 @@ fn an_offer_takes_no_key_that_was_meant_for_the_draft() {
     let mut driver = open(ollama_with(&["coder:7b"]), &[]);
     driver.until("› Use coder:7b");
     driver.press("Enter");
-    driver.pause(500);
-    driver.resize(60, 9);
-    driver.press("Enter");
+    driver.answer("Enter");
+    // Here the offer has no room to be shown.
+    driver.resize(60, 3);
+    driver.allow();
     driver.resize(100, 30);
     driver.types("hi");
-    assert_lacks(&driver.screen(), "› Use");
+    driver.answer("Down");
     driver.ask_agent("");
     assert_eq!((driver.app.draft(), driver.model.chats().len()), ("hi", 0));
 
-    driver.press("Down Enter");
+    driver.allow();
     driver.until("Using coder:7b");
     assert_has(&driver.ask(""), "Hello from coder:7b");
 }
@@ -124,6 +124,7 @@ fn another_host_can_be_named_and_the_history_goes_along() {
         (Driver::chatting([says("One")]), Model::new([says("Two"), says("Three")]), ClosedPort::new());
     driver.ask("first");
     driver.send(&format!("/host {}", closed.host()));
+    driver.until_armed("Use another");
     driver.click("Use another host");
     driver.until("The server for ollama");
     driver.send(&other.host);
@@ -139,6 +140,7 @@ fn a_hosted_provider_takes_a_key_and_a_model_and_then_is_the_one_in_use() {
     let (project, strict) = (Project::new(&[]), Strict::new(Service::Anthropic, vec![strict::answer("Hosted"); 2]));
     project.write("../home/config.toml", format!("[providers.anthropic]\nhost = {:?}\n", strict.server.host));
     let mut driver = Driver::open(project.into(), Arc::new(ollama_with(&["plain:1b"])), &[], None);
+    driver.until_armed("Use another");
     driver.click("Use another provider");
     driver.until("Choose a provider");
     driver.send("anthropic");

@@ -46,42 +46,26 @@ fn the_screen_at_a_review() {
 │ ▸ replace_text f                               │
 │   ◌ pending                                    │
 │                                                │
-│                                                │
 ╰────────────────────────────────────────────────╯
 ╭─ Apply this edit? ─────────────────────────────╮
 │ f  +1 -1                                       │
 │  1    - port = 8080                            │
 │     1 + port = 9090                            │
 │                                                │
-│  y  Allow    n  Refuse    a  Always            │
-╰─ d fold · Alt+N refuse with a note ────────────╯
+│  Alt+Y  Allow    Alt+N  Refuse                 │
+│  Alt+A  Always                                 │
+╰─ Alt+C fold ───────────────────────────────────╯
   ● Waiting for your answer
 ╭─ [2] Prompt ───────────────────────────────────╮
 │ › Ask a question, or describe a change         │
-╰────────────────────────────────────────────────╯
+╰─ y Enter allow · n Enter refuse ───────────────╯
 ";
     assert_eq!(screen, expected, "\n{screen}");
 }
 
 #[test]
-fn typing_never_answers_an_approval() {
-    let mut driver = at_an_approval([edit(), says("Done")]);
-    for _ in 0..3 {
-        driver.pause(400);
-        driver.types("y");
-    }
-    driver.pause(500);
-    driver.types("any");
-    assert_eq!((driver.app.draft(), driver.project.read("f").as_str()), ("yyyany", "port = 8080\n"));
-    driver.pause(500);
-    driver.types("y");
-    assert_has(&driver.until_idle(), "✓ 1 file changed, +1 -1");
-    assert_eq!((driver.app.draft(), driver.project.read("f").as_str()), ("yyyany", "port = 9090\n"));
-}
-
-#[test]
 fn an_approval_waits_under_an_open_dialog() {
-    for (opening, closing) in [("F1", "Esc"), ("Ctrl+Q", "y"), ("Ctrl+F", "Esc")] {
+    for (opening, closing) in [("F1", "Esc"), ("Ctrl+Q", "Alt+Y"), ("Ctrl+F", "Esc")] {
         let mut driver = Driver::new(&[("f", "8080")], &[], [edit()]);
         driver.resize(133, 40);
         driver.send("go");
@@ -89,6 +73,7 @@ fn an_approval_waits_under_an_open_dialog() {
         driver.until("Waiting for your answer");
         driver.pause(2000);
         driver.press(closing);
+        driver.press("Alt+Y");
         driver.types("y");
         driver.until(if driver.has_quit { "Stopped after" } else { "Apply this edit?" });
         assert_eq!((driver.app.draft(), driver.project.read("f").as_str()), ("y", "8080"));
@@ -133,7 +118,7 @@ fn a_card_shows_the_line_breaks_of_a_command() {
 #[test]
 fn escape_n_and_a_click_refuse() {
     let ways: [fn(&mut Driver); 3] =
-        [|driver| driver.press("Esc"), |driver| driver.types("n"), |driver| driver.click("Refuse")];
+        [|driver| driver.press("Esc"), |driver| driver.enter("n"), |driver| driver.click("Refuse")];
     for refuse in ways {
         let mut driver = at_an_approval([edit(), says("Understood")]);
         driver.pause(500);
@@ -144,7 +129,7 @@ fn escape_n_and_a_click_refuse() {
 }
 
 #[test]
-fn always_needs_enter_and_lasts_for_one_session() {
+fn always_lasts_for_one_session() {
     let touch = |name: &str| calls("run_command", json!({"command": format!("touch {name}")}));
     let mut driver = at_an_approval([touch("a"), touch("b"), says("Done"), touch("c")]);
     driver.pause(500);
@@ -165,12 +150,12 @@ fn a_long_command_is_seen_whole_before_it_can_run() {
     let command = format!("{}touch ran #\u{202e}", "true\n".repeat(60));
     let mut driver = at_an_approval([calls("run_command", json!({"command": command})), says("Done")]);
     driver.pause(500);
-    driver.types(&"y".repeat(20));
+    driver.press("Alt+Y Alt+A Alt+S");
     assert_has(&driver.screen(), "to read it all first");
     driver.press("PageDown PageDown PageDown");
     assert_has(&driver.screen(), "> touch ran #<U+202E>");
     assert!(!driver.project.has("ran"));
-    driver.types("y");
+    driver.allow();
     driver.until_idle();
     assert!(driver.project.has("ran"));
 }
@@ -386,7 +371,7 @@ fn quitting_asks_first_while_work_runs() {
     driver.send("go");
     driver.press("Ctrl+Q");
     assert!(driver.screen().contains("Quit?") && !driver.has_quit);
-    driver.types("y");
+    driver.allow();
     assert!(driver.has_quit);
 }
 

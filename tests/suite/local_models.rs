@@ -19,8 +19,7 @@ fn a_call_written_as_text_is_reviewed_like_any_other_and_replayed_as_a_real_one(
     driver.send("go");
     assert_lacks(&driver.until("Apply this edit?"), "<function");
     assert!(!driver.project.has("new"));
-    driver.pause(600);
-    driver.types("y");
+    driver.allow();
     driver.until_idle();
     let replayed = &driver.model.chats()[1]["messages"][3];
     assert_eq!(

@@ -3,6 +3,7 @@
 mod acp;
 mod acp_lines;
 mod agent;
+mod answers;
 mod architecture;
 mod breakage;
 mod command_line;

@@ -181,12 +181,11 @@ fn each_external_call_is_confirmed_even_under_yes_and_its_files_can_be_undone() 
     let model = Model::new([calls_all(&[mail("1"), mail("2")]), says("Done")]);
     let mut driver = Driver::open(with_servers(json!({"s": scripted("plain")})).into(), model.into(), &["--yes"], None);
     driver.send("go");
-    for (count, key) in [(1, "y"), (2, "n")] {
+    for (count, key) in [(1, "Alt+Y"), (2, "Alt+N")] {
         let screen = driver.until(&format!("\"count\": {count}"));
         assert!(screen.contains("Let the MCP server s act?") && !screen.contains("Allow all"), "{screen}");
         assert_eq!(received(&driver.project, "plain", "tools/call").len(), count - 1);
-        driver.pause(1000);
-        driver.types(key);
+        driver.answer(key);
     }
     driver.until("Done");
     driver.until_idle();

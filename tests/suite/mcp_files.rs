@@ -128,7 +128,7 @@ fn the_inspector_trusts_shows_restarts_and_untrusts() {
     assert_has(&driver.until("Trust the project's .mcp.json?"), "scripted.py");
     assert!(!driver.project.has("../plain.pid"));
     driver.pause(1000);
-    driver.types("y");
+    driver.enter("y");
     let screen = driver.until("project · stdio · connected · 2024-11-05 · 9 tools · about");
     assert!(
         screen.lines().any(|row| row.contains("s send_mail") && row.contains("tokens · asks each time")),

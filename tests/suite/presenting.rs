@@ -58,7 +58,7 @@ fn an_approval_says_that_it_hides_something_and_can_reveal_it() {
     driver.pause(1000);
     driver.press("Alt+R");
     assert_has(&driver.until("Revealed"), KEY);
-    driver.types("y");
+    driver.allow();
     assert_masked(&driver.until("Done"));
     assert_eq!(driver.project.read("out").trim(), KEY);
 }

@@ -35,12 +35,11 @@ fn enter_takes_the_recommended_option_and_the_last_answer_leads_to_the_confirmat
     ["· 1   · 2   · Confirm", "› 2) In place (recommended)  Keeps the history.", "3) Other"]
         .iter()
         .for_each(|row| assert_has(&driver.screen(), row));
-    driver.press("Tab Tab Ctrl+C Ctrl+G");
-    driver.types("x0");
+    driver.press("Alt+J Tab");
     assert_has(&driver.screen(), "› 2) In place");
     driver.press("Enter");
     assert_has(&driver.screen(), "✓ Which way? → In place");
-    driver.types("kj");
+    driver.press("Up Down");
     driver.press("Enter");
     assert_has(&driver.screen(), "✓ 1   ✓ 2   ✓ Confirm");
     assert_eq!(driver.model.chats().len(), 1);
@@ -51,15 +50,17 @@ fn enter_takes_the_recommended_option_and_the_last_answer_leads_to_the_confirmat
 #[test]
 fn answers_can_be_revised_written_out_and_supplemented() {
     let mut driver = at_the_form();
-    driver.types("11");
+    driver.enter("1");
+    driver.enter("1");
     driver.press("Tab");
-    driver.types("3oops");
+    driver.enter("3");
+    driver.types("oops");
     driver.press("Esc Enter Enter");
     driver.types("just 1 日本");
     driver.press("Enter");
     driver.click("✓ 2");
     driver.click("2) No");
-    driver.types("2");
+    driver.enter("2");
     driver.send("Be\nquick");
     assert_eq!(result(driver), "tool: The user answered:\nWhich way? → just 1 日本\nTests too? → No\nAlso: Be quick");
 }

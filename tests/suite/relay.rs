@@ -167,21 +167,17 @@ fn a_task_waits_its_turn_sets_no_title_and_inherits_no_grant() {
     let peer = Peer::beside(&driver.project);
     driver.send("My request");
     driver.until_armed("Run this command?");
-    driver.types("a");
-    driver.press("Enter");
+    driver.enter("a");
     peer.send("a", "Please *build*");
     driver.until("1 waiting");
     driver.project.write("gate", "");
 
     assert_has(&driver.until_armed("For another agent: Run this command?"), "Agent relay from \"depot\"");
-    driver.types("a");
-    assert_has(&driver.screen(), "Allow just this one");
-    driver.press("Enter");
+    driver.enter("a");
     driver.until_screen("the next approval", |screen| {
         screen.contains("touch two") && screen.contains("For another agent")
     });
-    driver.pause(600);
-    driver.types("n");
+    driver.refuse();
     driver.until("Theirs done");
     let told = driver.model.last_history().join("\n");
     ["The sender is unverified", "]\nPlease *build*", "can send only to its sender"]
@@ -209,7 +205,7 @@ fn a_send_is_confirmed_even_under_yes_and_tried_twice_unchanged() {
     driver.send("Tell the depot");
     (0..2).for_each(|_| _ = peer.answer("pong"));
     assert_has(&driver.until_armed("Send this task to the agent in \"depot\"?"), "Rebuild");
-    driver.types("y");
+    driver.allow();
     let (first, second) = (peer.answer(""), peer.answer("duplicate"));
     assert_eq!(first, second);
     assert_eq!(

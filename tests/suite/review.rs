@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use crate::support::assert_has;
 use crate::support::driver::Driver;
 use crate::support::model::*;
-use crate::support::{assert_has, assert_lacks};
 
 fn at_three_long_files() -> Driver {
     let file = |name: &str| format!("*** Add File: {name}.txt\n{}", format!("+line of {name}\n").repeat(30));
@@ -17,23 +17,22 @@ fn at_three_long_files() -> Driver {
 }
 
 #[test]
-fn tab_steps_through_the_files_and_d_folds_them() {
+fn chords_step_through_the_files_and_fold_them() {
     let mut driver = at_three_long_files();
     for name in ["three", "two", "one"] {
-        driver.press("Tab");
+        driver.press("Alt+J");
         assert_has(&driver.screen(), &format!("│ {name}.txt · new file"));
     }
-    driver.types("d");
+    driver.press("Alt+C");
     let screen = driver.screen();
     assert!(!screen.contains("line of") && screen.matches(".txt · new file").count() == 3, "{screen}");
     assert_has(&screen, "apply_patch one.txt, three.txt, two.txt");
-    driver.pause(600);
-    driver.types("y");
+    driver.allow();
     assert_has(&driver.screen(), "Apply this edit");
-    driver.types("d");
+    driver.press("Alt+C");
     driver.pause(600);
     driver.press("End");
-    driver.types("y");
+    driver.allow();
     driver.until("Understood");
     assert!(driver.project.has("three.txt"));
 }
@@ -51,11 +50,10 @@ fn a_word_that_starts_with_a_key_of_the_card_goes_to_the_draft() {
 #[test]
 fn a_refusal_can_carry_a_note() {
     let mut driver = at_three_long_files();
-    driver.press("Alt+N Esc");
-    assert_lacks(&driver.screen(), "do instead?");
-    driver.press("Alt+N");
+    driver.press("Alt+M");
+    assert_has(&driver.screen(), "Type the note in the prompt first");
     driver.types("yes, but in docs/");
-    driver.press("Enter");
+    driver.press("Alt+M");
     assert_has(&driver.until("Understood"), "refused: yes, but in docs/");
     assert_eq!(
         driver.model.last_history()[2],
@@ -89,7 +87,7 @@ fn no_row_of_a_command_can_be_skipped_or_pass_for_a_comment() {
     while driver.screen().contains("Run this command?") {
         driver.press("End");
         seen += &driver.screen();
-        driver.types("y");
+        driver.allow();
     }
     assert_has(&seen, "echo hi<U+00A0># ; touch middle");
     driver.until("Fine");

@@ -173,9 +173,9 @@ fn the_sysadmin_profile_cannot_be_told_always() {
     let screen = driver.until("Run this command?");
     assert!(screen.contains("ask each") && !screen.contains("Always") && !screen.contains("Save rule"), "{screen}");
     assert_has(&driver.model.chats()[0]["messages"][0].to_string(), "least privilege");
-    driver.pause(600);
-    driver.types("a");
-    driver.press("Enter");
+    driver.answer("Alt+A");
+    assert_has(&driver.screen(), "This is asked every time");
+    driver.refuse();
     driver.until("Fine");
     assert_has(&driver.model.last_history()[2], "the user refused");
 }
@@ -212,11 +212,8 @@ fn a_rule_is_shown_saved_outside_the_workspace_listed_and_removed() {
     ];
     let mut driver = Driver::new(&[("../home/config.toml", "[commands]\ndeny = ['rm']"), ("sub/f", "")], &[], script);
     driver.send("go");
-    assert_has(&driver.until("s saves the rule: echo …"), "s saves the rule: wc …");
-    driver.pause(600);
-    driver.types("s");
-    driver.until("Save 2 rules and run");
-    driver.press("Enter");
+    assert_has(&driver.until("Rule to save: echo …"), "Rule to save: wc …");
+    driver.answer("Alt+S");
     assert_has(&driver.until("Done"), "2 allow, 1 deny");
     assert_eq!(driver.project.shell("ls -A; stat -c %a ../home/command-rules.json"), "sub\n600\n");
 

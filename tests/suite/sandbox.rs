@@ -102,14 +102,15 @@ fn a_blocked_command_runs_outside_only_after_a_person_has_said_so() {
 
     let mut driver = Driver::open(project.into(), model.into(), &["--yes", "--sandbox"], None);
     driver.send("go");
-    for (question, key) in [("It would run outside the sandbox", "n"), ("The sandbox seems to have blocked it", "y")] {
+    for (question, key) in
+        [("It would run outside the sandbox", "Alt+N"), ("The sandbox seems to have blocked it", "Alt+Y")]
+    {
         let screen = driver.until(question);
         assert!(
             screen.contains("sandboxed") && !screen.contains("Allow all") && !driver.project.has("../outside"),
             "{screen}"
         );
-        driver.pause(600);
-        driver.press(key);
+        driver.answer(key);
     }
     driver.until("Done");
     assert!(driver.project.has("../outside"));

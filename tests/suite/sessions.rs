@@ -215,10 +215,10 @@ fn the_sidebar_switches_renames_and_deletes() {
     driver.press("Delete");
     driver.types("yes, and");
     assert_eq!(driver.app.draft(), "yes, and");
-    driver.press("Alt+1 Delete");
+    driver.press("Esc Alt+1 Delete");
     driver.pause(600);
     assert_has(&driver.screen(), "“two”");
-    driver.press("y");
+    driver.allow();
     assert_has(&driver.until("Deleted the session"), "Plums");
     assert_eq!(titles(&driver.project.sessions(&["list"])), ["Orchard 🍎", "three"]);
 }

@@ -55,8 +55,7 @@ fn its_edits_are_the_parents_to_approve_and_to_undo() {
     driver.send("go");
     assert_has(&driver.until_armed("Apply this edit?"), "delegate scout");
     assert!(!driver.project.has("a"));
-    driver.types("a");
-    driver.press("Enter");
+    driver.answer("Alt+A");
     assert_has(&driver.until("Worked for"), "✓ write_file b");
     assert_has(&driver.model.last_history()[2], "[It edited a, b]");
     driver.click("delegate scout");

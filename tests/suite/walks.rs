@@ -68,8 +68,7 @@ fn any_input(driver: &mut Driver, random: &mut Rng) {
         23 => driver.send("go"),
         24 => driver.press("Esc"),
         _ => {
-            driver.pause(600);
-            driver.types("y");
+            driver.allow();
         }
     }
 }

@@ -1,28 +1,23 @@
-//! Shows the true diff or the exact command, and makes sure that an answer is meant.
+//! Shows the true diff or the exact command, and lets nothing be allowed that has not been seen.
 
 use std::time::Instant;
 
-use super::field::Field;
+use super::buttons::{self, Button};
+use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::pager::Pager;
 use super::review::{Material, Review};
-use super::{GUARD, Layer, Response, buttons, clicked_choice, dialog};
-use crate::protocol::{Answer, Approval, ApprovalId, Changes, EventKind, Op, Subject};
+use super::{Hint, Layer, LayerKind, Response, dialog};
+use crate::protocol::{Answer, Approval, ApprovalId, Changes, EventKind, Notice, Op, Subject};
 use crate::text::style::Role;
 use crate::text::units::counted;
 use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
 use crate::ui::grid::Rect;
 use crate::ui::input::Input;
-use crate::ui::keys::{self, Action, Scope};
+use crate::ui::keys::{Action, Scope, key_for};
 use crate::ui::panels::Panels;
 
-enum Stage {
-    Choosing,
-    /// An answer that lasts waits for Enter.
-    Confirming(Answer),
-    Noting(Box<Field>),
-}
-
+/// A request of the agent's that waits for the user to allow or refuse it.
 pub struct ApprovalDialog {
     id: ApprovalId,
     title: String,
@@ -35,11 +30,7 @@ pub struct ApprovalDialog {
     takes_note: bool,
     review: Review,
     pager: Pager,
-    stage: Stage,
-    /// The letter last taken for a key, and when. It goes to the draft if it was only the start of a word.
-    held: Option<(String, Instant)>,
-    shown_at: Instant,
-    armed_at: Instant,
+    guard: Guard,
     area: Rect,
     /// Nothing can be allowed before this: every row of a command has been on screen, or the last of an unfolded diff.
     seen_end: bool,
@@ -47,16 +38,14 @@ pub struct ApprovalDialog {
     seen_rows: (usize, usize),
     /// Without that, scrolling keys go to the transcript.
     overflows: bool,
-    /// Another dialog is on top of it.
-    covered: bool,
     /// It is exempt from masking.
     is_revealed: bool,
 }
 
 impl ApprovalDialog {
     pub fn new(approval: Approval, context: &mut Context) -> Self {
-        let (rules, takes_note) =
-            (approval.subject.rules().len(), !matches!(approval.subject, Subject::Restore { .. }));
+        let rules = approval.subject.rules().len();
+        let takes_note = !matches!(approval.subject, Subject::Restore { .. });
         let edit = |title: String, changes| (title, "edits", Material::Changes(changes));
         let (title, kind, material) = match approval.subject {
             Subject::Edit(files) => {
@@ -72,7 +61,7 @@ impl ApprovalDialog {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };
                 (title.to_owned(), "commands", Material::Command { command, directory, rules, caution })
             }
-            Subject::External { question, text, is_json, caution } => {
+            Subject::External { question, text, is_json, caution, .. } => {
                 (question, "", Material::Text { text, is_json, caution })
             }
             // A form shows those.
@@ -97,173 +86,156 @@ impl ApprovalDialog {
             takes_note,
             review: Review::new(material, context),
             pager: Pager::default(),
-            stage: Stage::Choosing,
-            held: None,
-            shown_at: context.now,
-            armed_at: context.now + GUARD,
+            guard: Guard::new(context.now),
             area: Rect::default(),
             seen_end: false,
             seen_rows: (0, 0),
             overflows: false,
-            covered: false,
             is_revealed: false,
         }
     }
 
-    /// Each button's action, key and meaning.
-    fn choices(&self, cells: usize) -> Vec<(Action, &'static str, String)> {
-        let always = |kind| format!("Allow all {kind} in this session");
-        let back = (Action::Refuse, "Esc", "Back".to_owned());
-        match &self.stage {
-            Stage::Confirming(Answer::Always) => {
-                vec![(Action::Activate, "Enter", always(self.kind.unwrap_or_default())), back]
-            }
-            Stage::Confirming(Answer::Refuse(_)) => {
-                vec![(Action::Activate, "Enter", "Refuse: this is asked every time".to_owned()), back]
-            }
-            Stage::Confirming(Answer::Once) => {
-                vec![(Action::Activate, "Enter", "Allow just this one".to_owned()), back]
-            }
-            Stage::Confirming(_) => {
-                vec![(Action::Activate, "Enter", format!("Save {} and run", counted(self.rules, "rule"))), back]
-            }
-            Stage::Noting(_) => Vec::new(),
-            Stage::Choosing => {
-                let lasting = self
-                    .kind
-                    .map(|kind| if cells >= 64 + 16 * self.rules.min(1) { always(kind) } else { "Always".to_owned() });
-                let all = [
-                    Some((Action::Approve, "y", "Allow".to_owned())),
-                    Some((Action::Refuse, "n", "Refuse".to_owned())),
-                    lasting.map(|meaning| (Action::ApproveAlways, "a", meaning)),
-                    (self.rules > 0).then(|| (Action::SaveRules, "s", "Save rule".to_owned())),
-                ];
-                all.into_iter().flatten().collect()
-            }
+    /// Returns the answers on offer, in the order of their buttons.
+    fn choices(&self) -> Vec<Action> {
+        let mut choices = vec![Action::Approve, Action::Refuse];
+        choices.extend(self.kind.map(|_| Action::ApproveAlways));
+        choices.extend((self.rules > 0).then_some(Action::SaveRules));
+        choices
+    }
+
+    fn label(&self, action: Action, is_short: bool) -> String {
+        match (action, self.kind) {
+            (Action::Refuse, _) => "Refuse".to_owned(),
+            (Action::ApproveAlways, Some(_)) if is_short => "Always".to_owned(),
+            (Action::ApproveAlways, Some(kind)) => format!("Allow all {kind} in this session"),
+            (Action::SaveRules, _) if is_short => "Save rule".to_owned(),
+            (Action::SaveRules, _) => format!("Allow and save {}", counted(self.rules, "rule")),
+            _ => "Allow".to_owned(),
         }
     }
 
-    /// `None` if the action means nothing here and now.
-    fn act(&mut self, action: Action, context: &mut Context) -> Option<Response> {
-        let answer = match (std::mem::replace(&mut self.stage, Stage::Choosing), action) {
-            (Stage::Confirming(answer), Action::Activate) => answer,
-            (Stage::Confirming(_), Action::Refuse) => return Some(Response::Taken),
-            (Stage::Choosing, Action::Approve) => Answer::Once,
-            (Stage::Choosing, Action::Refuse) => Answer::Refuse(String::new()),
-            (Stage::Choosing, action) => {
-                match action {
-                    Action::ApproveAlways if self.kind.is_some() => self.stage = Stage::Confirming(Answer::Always),
-                    Action::ApproveAlways if self.is_relayed => self.stage = Stage::Confirming(Answer::Once),
-                    Action::ApproveAlways => self.stage = Stage::Confirming(Answer::Refuse(String::new())),
-                    Action::SaveRules if self.rules > 0 => {
-                        self.stage = Stage::Confirming(Answer::SaveRules);
-                        // The rules stand at the end.
-                        self.pager.go_to(self.review.height());
-                    }
-                    Action::RefuseWithNote if self.takes_note => self.stage = Stage::Noting(Box::default()),
-                    Action::Reveal if context.look.is_presenting() => self.is_revealed ^= true,
-                    Action::FoldDiff if self.review.files() > 0 => self.review.fold(),
-                    Action::NextFile if self.review.files() > 1 => self.pager.cycle(self.review.file_starts()),
-                    _ => return None,
-                }
-                return Some(Response::Taken);
-            }
-            _ => return None,
+    /// Returns the buttons, with their long labels if those fit on one row of `cells`.
+    fn buttons(&self, cells: usize, is_armed: bool) -> Vec<Button> {
+        let worded = |is_short| -> Vec<_> {
+            let button = |action| Button {
+                key: button_key(action),
+                label: self.label(action, is_short),
+                is_enabled: is_armed && (action == Action::Refuse || self.seen_end),
+            };
+            self.choices().into_iter().map(button).collect()
         };
-        Some(self.answer(answer, context))
+        let long = worded(false);
+        if buttons::rows(&long, cells) == 1 { long } else { worded(true) }
     }
 
-    fn answer(&mut self, answer: Answer, context: &mut Context) -> Response {
-        if !matches!(answer, Answer::Refuse(_)) && !self.seen_end {
-            return Response::Taken;
+    /// Returns the answer that an action gives, or why it cannot be given.
+    fn answer_for(&self, action: Action) -> Result<Answer, String> {
+        let answer = match action {
+            Action::Approve => Answer::Once,
+            Action::ApproveAlways if self.kind.is_some() => Answer::Always,
+            Action::ApproveAlways if self.is_relayed => Answer::Once,
+            Action::ApproveAlways => return Err("This is asked every time".to_owned()),
+            Action::SaveRules if self.rules > 0 => Answer::SaveRules,
+            Action::SaveRules => return Err("There is no rule to save for this".to_owned()),
+            _ => return Ok(Answer::Refuse(String::new())),
+        };
+        if self.seen_end { Ok(answer) } else { Err("Read it to its end first".to_owned()) }
+    }
+
+    fn answer(&self, action: Action, context: &mut Context) -> Response {
+        match self.answer_for(action) {
+            Ok(answer) => {
+                context.clear_warning();
+                context.outbox.send(Op::Answer(self.id, answer));
+                Response::Closed
+            }
+            Err(reason) => {
+                context.notify(Notice::warning(reason));
+                Response::Taken
+            }
         }
-        context.outbox.send(Op::Answer(self.id, answer));
-        Response::Closed
     }
 
-    fn key(&mut self, input: &Input, context: &mut Context) -> Response {
-        let (armed, is_key) = (context.now >= self.armed_at, matches!(input, Input::Key(_)));
-        let action = keys::action(input, &[Scope::Approval, Scope::Menu]);
-        let is_confirming = matches!(self.stage, Stage::Confirming(_));
-        let held = self.held.take().filter(|(_, time)| is_confirming || context.now < *time + GUARD);
-        if let Some((letter, _)) =
-            held.filter(|_| !is_key || (is_confirming && !matches!(action, Some(Action::Activate | Action::Refuse))))
-        {
-            if !is_confirming {
-                self.review.fold();
+    fn act(&mut self, action: Action, context: &mut Context) -> Response {
+        match action {
+            Action::Approve | Action::ApproveAlways | Action::SaveRules | Action::Refuse | Action::Escape => {
+                return self.answer(action, context);
             }
-            self.stage = Stage::Choosing;
-            context.intents.push(Intent::Type(letter));
-        } else if let Some(action) =
-            action.filter(|action| armed || (is_key && matches!(action, Action::Refuse | Action::RefuseWithNote)))
-            && let Some(response) = self.act(action, context)
-        {
-            self.held = if let Input::Text(letter) = input { Some((letter.clone(), context.now)) } else { None };
-            self.held.take_if(|_| action == Action::Approve);
-            return response;
-        } else if armed && is_key && self.overflows && self.pager.input(input) {
-            // No key jumps over what has yet to be read of a command.
-            if self.review.is_exact_text() && !self.seen_end && self.pager.first_row() > self.seen_rows.0 {
-                self.pager.go_to(self.seen_rows.0);
+            Action::RefuseWithNote if self.takes_note && context.draft_is_empty => {
+                context.notify(Notice::warning("Type the note in the prompt first"));
             }
-            return Response::Taken;
-        } else if armed && matches!(keys::action(input, &[Scope::Anywhere]), Some(Action::PageUp | Action::PageDown)) {
+            Action::RefuseWithNote if self.takes_note => {
+                context.intents.push(Intent::RefuseWithDraft(self.id));
+                return Response::Closed;
+            }
+            Action::Reveal if context.look.is_presenting() => self.is_revealed ^= true,
+            Action::FoldDiff if self.review.files() > 0 => self.review.fold(),
+            Action::NextFile if self.review.files() > 1 => self.pager.cycle(self.review.file_starts()),
+            _ => {}
+        }
+        Response::Taken
+    }
+
+    fn scroll(&mut self, input: &Input, context: &Context) -> Response {
+        if !self.overflows || !self.guard.admits(input, context) || !self.pager.input(input) {
             return Response::Passed;
         }
-        (self.stage, self.armed_at) = (Stage::Choosing, context.now + GUARD);
-        Response::Passed
+        // No key jumps over what has yet to be read of a command.
+        if self.review.is_exact_text() && !self.seen_end && self.pager.first_row() > self.seen_rows.0 {
+            self.pager.go_to(self.seen_rows.0);
+        }
+        Response::Taken
     }
 
-    fn paint_hints(&self, frame: &mut Frame, below: usize) {
+    fn paint_hints(&self, frame: &mut Frame, below: usize, context: &Context) {
         let more = counted(below, "more row");
+        let [mut scroll, next_file, fold, note] =
+            [Action::PageDown, Action::NextFile, Action::FoldDiff, Action::RefuseWithNote].map(key_for);
+        if !self.review.is_exact_text() && context.draft_is_empty {
+            scroll += ", End";
+        }
         let hints = [
             (below > 0, "↓", more.as_str()),
-            (
-                below > 0 || !self.seen_end,
-                if self.review.is_exact_text() { "PageDown" } else { "PageDown, End" },
-                if self.seen_end { "scroll" } else { "to read it all first" },
-            ),
-            (self.review.files() > 1, "Tab", "next file"),
-            (self.review.files() > 0, "d", if self.review.is_folded() { "show the diff" } else { "fold" }),
-            (self.takes_note, "Alt+N", "refuse with a note"),
+            (below > 0 || !self.seen_end, &scroll, if self.seen_end { "scroll" } else { "to read it all first" }),
+            (self.review.files() > 1, &next_file, "next file"),
+            (self.review.files() > 0, &fold, if self.review.is_folded() { "show the diff" } else { "fold" }),
+            (self.takes_note, &note, "refuse with the draft as a note"),
         ];
-        match self.stage {
-            Stage::Noting(_) => frame.hints(self.area, &[("Enter", "refuse with this note"), ("Esc", "back")]),
-            _ => frame
-                .hints(self.area, &hints.iter().filter(|hint| hint.0).map(|hint| (hint.1, hint.2)).collect::<Vec<_>>()),
-        }
+        let shown: Vec<_> = hints.iter().filter(|hint| hint.0).map(|hint| (hint.1, hint.2)).collect();
+        frame.hints(self.area, &shown);
     }
 }
 
 impl Layer for ApprovalDialog {
+    fn kind(&self) -> LayerKind {
+        LayerKind::Request
+    }
+
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
-        match (input, &mut self.stage) {
-            _ if self.covered => Response::Passed,
-            (Input::Wheel { point, .. }, _) if context.is_on_dialog(*point) => {
-                self.pager.input(input);
-                Response::Taken
+        if let Input::Wheel { point, .. } = input
+            && self.guard.is_on_top()
+            && context.is_on_dialog(*point)
+        {
+            self.pager.input(input);
+            return Response::Taken;
+        }
+        let clicked = self.guard.click(input, context).and_then(|index| self.choices().get(index).copied());
+        if let Some(action) = clicked.or_else(|| self.guard.action(input, &[Scope::Approval], context)) {
+            return self.act(action, context);
+        }
+        match self.guard.sent(input, context, answer_word) {
+            Some(Sent::Answer(action)) => {
+                let response = self.answer(action, context);
+                context.intents.push(if response == Response::Closed {
+                    Intent::TakeAnswer
+                } else {
+                    Intent::SelectDraft
+                });
+                response
             }
-            (Input::Press { .. }, _) if context.now >= self.shown_at + GUARD => {
-                let choice =
-                    clicked_choice(input, context).and_then(|index| self.choices(0).get(index).map(|choice| choice.0));
-                self.held.take_if(|_| choice.is_some());
-                choice.and_then(|action| self.act(action, context)).unwrap_or(Response::Passed)
-            }
-            (_, Stage::Noting(note)) => match keys::action(input, &[Scope::Menu, Scope::Anywhere]) {
-                Some(Action::Activate) => {
-                    let refusal = Answer::Refuse(note.text().trim().to_owned());
-                    self.answer(refusal, context)
-                }
-                Some(Action::Escape) => {
-                    (self.stage, self.armed_at) = (Stage::Choosing, context.now + GUARD);
-                    Response::Taken
-                }
-                _ if note.input(input) => Response::Taken,
-                _ => Response::Passed,
-            },
-            (Input::Text(_) | Input::Key(_) | Input::Paste(_), _) => self.key(input, context),
-            (Input::Preedit(text), _) if !text.is_empty() => self.key(input, context),
-            _ => Response::Passed,
+            Some(Sent::TooEarly) => Response::Taken,
+            Some(Sent::Message) => Response::Passed,
+            None => self.scroll(input, context),
         }
     }
 
@@ -277,37 +249,43 @@ impl Layer for ApprovalDialog {
     }
 
     fn user_returned(&mut self, now: Instant) {
-        (self.shown_at, self.armed_at) = (now, now + GUARD);
+        self.guard.restart(now);
     }
 
-    fn lets_typing_through(&self, now: Instant) -> bool {
-        now < self.armed_at && !matches!(self.stage, Stage::Noting(_))
+    fn prompt_hints(&self, context: &Context) -> Vec<Hint> {
+        let meaning = |action| self.label(action, false).to_lowercase();
+        if context.draft_is_empty {
+            return [Action::Approve, Action::Refuse].map(|action| (typed_key(action), meaning(action))).into();
+        }
+        match self.guard.read_draft(context, answer_word) {
+            Sent::Answer(action) if self.answer_for(action).is_ok() => vec![(key_for(Action::Send), meaning(action))],
+            Sent::Message => vec![(key_for(Action::Send), "send as a message, not as an answer".to_owned())],
+            _ => Vec::new(),
+        }
     }
 
     fn reserve(&mut self, panels: &mut Panels) {
         self.area = panels.dock(|cells| {
             self.review.lay_out(cells);
-            self.review.height() + 2
+            self.review.height() + 1 + buttons::rows(&self.buttons(cells, false), cells)
         });
     }
 
     fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
-        if std::mem::replace(&mut self.covered, !on_top) || !on_top {
-            (self.shown_at, self.armed_at) = (context.now, context.now + GUARD);
-        }
-        let (area, armed) = (self.area, context.now >= self.armed_at);
-        if !armed && on_top {
-            frame.wake_at(self.armed_at);
-        }
+        self.guard.paint(frame, on_top, context);
+        let area = self.area;
         let height = self.review.height();
+        let reveal = key_for(Action::Reveal);
         let title = match context.look.masker.as_ref().filter(|masker| self.review.holds_secrets(masker)) {
-            Some(_) if self.is_revealed => format!("Revealed: Alt+R hides · {}", self.title),
-            Some(_) => format!("Partly masked: Alt+R reveals · {}", self.title),
+            Some(_) if reveal.is_empty() => format!("Partly masked · {}", self.title),
+            Some(_) if self.is_revealed => format!("Revealed: {reveal} hides · {}", self.title),
+            Some(_) => format!("Partly masked: {reveal} reveals · {}", self.title),
             None => self.title.clone(),
         };
         let masker = frame.masker.take_if(|_| self.is_revealed);
         dialog(frame, area, &title, Role::Warning, |frame, mut body| {
-            let footer = body.take_bottom(usize::from(body.height > 1));
+            let button_rows = buttons::rows(&self.buttons(body.width, false), body.width);
+            let footer = body.take_bottom(button_rows.min(body.height / 2));
             body.take_bottom(usize::from(body.height > 3 || body.height > height));
             let shown = self.pager.rows(frame, area, body.height, height);
             let below = height - shown.end;
@@ -318,20 +296,8 @@ impl Layer for ApprovalDialog {
             self.seen_rows = (if is_read && follows_on { seen.max(shown.end) } else { seen }, body.width);
             self.seen_end |= self.seen_rows.0 == height;
             self.review.paint(frame, body, shown, context);
-            self.paint_hints(frame, below);
-            if let Stage::Noting(note) = &mut self.stage {
-                return note.paint(frame, footer, "What should the model do instead?");
-            }
-            let works = |action| if action == Action::Refuse { armed } else { armed && self.seen_end };
-            let choices = self.choices(footer.width);
-            buttons(
-                frame,
-                footer,
-                &choices
-                    .iter()
-                    .map(|(action, key, meaning)| (*key, meaning.as_str(), works(*action)))
-                    .collect::<Vec<_>>(),
-            );
+            self.paint_hints(frame, below, context);
+            buttons::paint(frame, footer, &self.buttons(footer.width, self.guard.is_armed(context)));
         });
         frame.masker = frame.masker.take().or(masker);
     }

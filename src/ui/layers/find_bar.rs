@@ -1,7 +1,8 @@
 //! The field under the transcript that searches it, or the document in its place.
 
+use super::buttons::{self, Button};
 use super::field::Field;
-use super::{Layer, Response, buttons, clicked_choice, dialog};
+use super::{Layer, Response, clicked_choice, dialog};
 use crate::text::style::{Role, Style};
 use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
@@ -47,7 +48,7 @@ impl Layer for FindBar {
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
         dialog(frame, self.area, "Find", Role::Accent, |frame, mut body| {
             if body.width >= 40 {
-                buttons(frame, body.take_right(13), &[("↑", "", true), ("↓", "", true), ("Esc", "", true)]);
+                buttons::paint(frame, body.take_right(13), &["↑", "↓", "Esc"].map(Button::bare));
             }
             let (count, role) = match context.search_position {
                 _ if self.query.text().is_empty() => (String::new(), Role::Muted),

@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::time::Instant;
 
 use super::field::Field;
-use super::{GUARD, Layer, Response, clicked_choice, dialog};
+use super::guard::{Guard, Sent};
+use super::{Hint, Layer, LayerKind, Response, dialog};
 use crate::protocol::{AfterCancel, Answer, ApprovalId, EventKind, Op, Question};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::wrap::{Breaks, hang, plain};
-use crate::ui::context::Context;
+use crate::ui::context::{Context, Intent};
 use crate::ui::frame::{Frame, NodeKind, Target};
 use crate::ui::grid::Rect;
 use crate::ui::input::Input;
-use crate::ui::keys::{self, Action, Scope};
+use crate::ui::keys::{self, Action, Scope, key_for, key_in};
 use crate::ui::panels::Panels;
 
 /// The tabs are numbered from here among the things to click, after the options.
@@ -39,11 +40,8 @@ pub struct Form {
     selected: usize,
     /// For Other, or the supplement.
     field: Option<Field>,
-    /// Until then, typing that runs on still goes to the draft.
-    armed_at: Instant,
+    guard: Guard,
     area: Rect,
-    /// Another dialog is on top of it.
-    covered: bool,
 }
 
 impl Form {
@@ -56,9 +54,8 @@ impl Form {
             tab: 0,
             selected: 0,
             field: None,
-            armed_at: now + GUARD,
+            guard: Guard::new(now),
             area: Rect::default(),
-            covered: false,
         };
         form.go_to(0);
         form
@@ -133,39 +130,57 @@ impl Form {
         Response::Closed
     }
 
-    fn key(&mut self, input: &Input, context: &mut Context) -> Response {
-        let action = keys::action(input, &[Scope::Form]);
-        if let Some(field) = &mut self.field {
-            let text = field.text().trim().to_owned();
-            match action {
-                Some(Action::Escape) => self.field = None,
-                Some(Action::Activate) if self.tab == self.questions.len() => return self.submit(text, context),
-                Some(Action::Activate) if !text.is_empty() => return self.give(Given::Own(text)),
-                _ if field.input(input) => {}
-                _ => return unused(input),
-            }
-            return Response::Taken;
-        }
-        let (count, tabs) = (self.choices().len(), self.open_tabs());
-        let number = if let Input::Text(text) = input {
-            text.parse().ok().filter(|number| (1..=count).contains(number))
-        } else {
-            None
-        };
-        match (action, number) {
-            (_, Some(number)) => return self.choose(number - 1, context),
-            (Some(Action::Activate), _) => return self.choose(self.selected, context),
-            (Some(Action::Escape), _) => return self.close(Op::Cancel(AfterCancel::GoOn), context),
-            (Some(Action::Dismiss), _) => {
-                return self.close(Op::Answer(self.id, Answer::Refuse(String::new())), context);
-            }
-            (Some(Action::Previous), _) => self.selected = (self.selected + count - 1) % count,
-            (Some(Action::Next), _) => self.selected = (self.selected + 1) % count,
-            (Some(Action::FocusNext), _) => self.go_to((self.tab + 1) % tabs),
-            (Some(Action::FocusPrevious), _) => self.go_to((self.tab + tabs - 1) % tabs),
+    /// Handles input while the field that the user has opened has the keyboard.
+    fn field_input(&mut self, input: &Input, context: &mut Context) -> Response {
+        let Some(field) = &mut self.field else { return Response::Passed };
+        let text = field.text().trim().to_owned();
+        match keys::exact_action(input, &[Scope::Form]) {
+            Some(Action::Escape) => self.field = None,
+            Some(Action::Activate) if self.tab == self.questions.len() => return self.submit(text, context),
+            Some(Action::Activate) if !text.is_empty() => return self.give(Given::Own(text)),
+            _ if field.input(input) => {}
             _ => return unused(input),
         }
         Response::Taken
+    }
+
+    fn act(&mut self, action: Action, context: &mut Context) -> Response {
+        let count = self.choices().len();
+        let tabs = self.open_tabs();
+        match action {
+            Action::Approve | Action::Activate => return self.choose(self.selected, context),
+            Action::Escape => return self.close(Op::Cancel(AfterCancel::GoOn), context),
+            Action::Refuse | Action::Dismiss => {
+                return self.close(Op::Answer(self.id, Answer::Refuse(String::new())), context);
+            }
+            Action::Previous => self.selected = (self.selected + count - 1) % count,
+            Action::Next => self.selected = (self.selected + 1) % count,
+            Action::FocusNext => self.go_to((self.tab + 1) % tabs),
+            Action::FocusPrevious => self.go_to((self.tab + tabs - 1) % tabs),
+            _ => {}
+        }
+        Response::Taken
+    }
+
+    fn click(&mut self, index: usize, context: &mut Context) -> Response {
+        match index.checked_sub(FIRST_TAB) {
+            None if index < self.choices().len() => return self.choose(index, context),
+            Some(tab) if tab < self.open_tabs() => self.go_to(tab),
+            _ => {}
+        }
+        Response::Taken
+    }
+
+    fn paint_hints(&self, frame: &mut Frame, context: &Context) {
+        let choose = if self.guard.has_enter(context) { "Enter".to_owned() } else { key_for(Action::Approve) };
+        let hints = [
+            (if context.draft_is_empty { "↑↓" } else { "Alt+↑↓" }, "select"),
+            (&choose, "choose"),
+            (&key_for(Action::Refuse), "let it decide"),
+            ("Esc", "stop"),
+            (&key_in(Scope::Form, Action::FocusNext), "next"),
+        ];
+        frame.hints(self.area, &hints);
     }
 
     fn rows(&self, cells: usize, masked: impl Fn(&str) -> String) -> Vec<Row> {
@@ -232,7 +247,12 @@ impl Form {
     }
 }
 
-/// The keyboard is the form's, but for keys that neither type nor stop the work.
+/// Returns the index of the option, among `count`, whose number is all of `draft`.
+fn numbered_option(draft: &str, count: usize) -> Option<usize> {
+    (1..=count).position(|number| number.to_string() == draft)
+}
+
+/// The keyboard is the field's, but for keys that neither type nor stop the work.
 fn unused(input: &Input) -> Response {
     use Action::*;
     match keys::action(input, &[Scope::Anywhere]) {
@@ -244,27 +264,28 @@ fn unused(input: &Input) -> Response {
 }
 
 impl Layer for Form {
+    fn kind(&self) -> LayerKind {
+        LayerKind::Request
+    }
+
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
-        let is_armed = context.now >= self.armed_at;
-        match input {
-            _ if self.covered => Response::Passed,
-            Input::Press { .. } => match clicked_choice(input, context).filter(|_| is_armed) {
-                Some(index @ ..FIRST_TAB) if index < self.choices().len() => self.choose(index, context),
-                Some(index @ FIRST_TAB..) if index - FIRST_TAB < self.open_tabs() => {
-                    self.go_to(index - FIRST_TAB);
-                    Response::Taken
-                }
-                _ => Response::Passed,
-            },
-            Input::Text(_) | Input::Key(_) | Input::Paste(_) | Input::Preedit(_)
-                if is_armed || self.field.is_some() =>
-            {
-                self.key(input, context)
+        if let Some(index) = self.guard.click(input, context) {
+            return self.click(index, context);
+        }
+        let is_from_keyboard = matches!(input, Input::Text(_) | Input::Key(_) | Input::Paste(_) | Input::Preedit(_));
+        if self.field.is_some() && self.guard.is_on_top() && is_from_keyboard {
+            return self.field_input(input, context);
+        }
+        if let Some(action) = self.guard.action(input, &[Scope::Form, Scope::Approval], context) {
+            return self.act(action, context);
+        }
+        let count = self.choices().len();
+        match self.guard.sent(input, context, |draft| numbered_option(draft, count)) {
+            Some(Sent::Answer(index)) => {
+                context.intents.push(Intent::TakeAnswer);
+                self.choose(index, context)
             }
-            Input::Text(_) | Input::Key(_) | Input::Paste(_) => {
-                self.armed_at = context.now + GUARD;
-                Response::Passed
-            }
+            Some(Sent::TooEarly) => Response::Taken,
             _ => Response::Passed,
         }
     }
@@ -275,11 +296,23 @@ impl Layer for Form {
     }
 
     fn user_returned(&mut self, now: Instant) {
-        self.armed_at = now + GUARD;
+        self.guard.restart(now);
     }
 
-    fn lets_typing_through(&self, now: Instant) -> bool {
-        now < self.armed_at && self.field.is_none()
+    fn has_keyboard(&self) -> bool {
+        self.field.is_some()
+    }
+
+    fn prompt_hints(&self, context: &Context) -> Vec<Hint> {
+        let send = key_for(Action::Send);
+        let count = self.choices().len();
+        let hint = match self.guard.read_draft(context, |draft| numbered_option(draft, count)) {
+            _ if context.draft_is_empty => (format!("1–{count} {send}"), "choose by number".to_owned()),
+            Sent::Answer(index) => (send, format!("choose option {}", index + 1)),
+            Sent::Message => (send, "send as a message, not as an answer".to_owned()),
+            Sent::TooEarly => return Vec::new(),
+        };
+        vec![hint]
     }
 
     fn reserve(&mut self, panels: &mut Panels) {
@@ -287,13 +320,8 @@ impl Layer for Form {
     }
 
     fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
-        if std::mem::replace(&mut self.covered, !on_top) || !on_top {
-            self.armed_at = context.now + GUARD;
-        }
-        let has_keys = !self.lets_typing_through(context.now);
-        if !has_keys && on_top {
-            frame.wake_at(self.armed_at);
-        }
+        self.guard.paint(frame, on_top, context);
+        let has_keys = self.field.is_some() || self.guard.is_armed(context);
         let is_last = self.tab == self.questions.len();
         dialog(
             frame,
@@ -309,17 +337,14 @@ impl Layer for Form {
                     frame.line(row, line, &[]);
                     choice.inspect(|index| frame.hit(row, Target::Choice(*index)));
                 }
-                let enter = ("Enter", if is_last { "submit" } else { "confirm" });
                 if let Some(field) = &mut self.field {
                     field.paint(frame, footer, if is_last { "What else should it know?" } else { "Your own answer" });
+                    let enter = ("Enter", if is_last { "submit" } else { "confirm" });
                     return frame.hints(self.area, &[enter, ("Esc", "back")]);
                 }
                 let label = frame.masked(&self.choices()[self.selected].0).into_owned();
                 frame.node(NodeKind::Choice, &label, self.area, has_keys, String::new);
-                frame.hints(
-                    self.area,
-                    &[("↑↓", "select"), enter, ("Tab", "next"), ("Esc", "stop"), ("Ctrl+D", "let it decide")],
-                );
+                self.paint_hints(frame, context);
             },
         );
     }

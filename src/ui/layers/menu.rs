@@ -36,8 +36,6 @@ pub enum Use {
 pub struct Menu {
     pub items: Vec<Item>,
     pub selected: usize,
-    /// Enter would not choose it.
-    pub hides_selection: bool,
     first: usize,
     wheeled: isize,
 }
@@ -64,12 +62,17 @@ impl Menu {
                     .min(count - 1)
             }
             (Input::Key(chord), _) if chord.shift => return None,
-            (_, Some(Action::Previous)) => (self.selected + count - 1) % count,
-            (_, Some(Action::Next)) => (self.selected + 1) % count,
+            (_, Some(step @ (Action::Previous | Action::Next))) => self.neighbour(step == Action::Next),
             (_, Some(Action::Activate | Action::Complete)) => return Some(Use::Chosen),
             _ => return None,
         };
         Some(Use::Moved)
+    }
+
+    /// Returns the row after or before the selected one, going round at the ends.
+    pub fn neighbour(&self, forwards: bool) -> usize {
+        let count = self.items.len().max(1);
+        (self.selected + if forwards { 1 } else { count - 1 }) % count
     }
 
     pub fn chosen(&self) -> Option<Intent> {
@@ -83,14 +86,14 @@ impl Menu {
         let column = self.items.iter().map(|item| width(&item.name)).max().unwrap_or(0) + 4;
         for (index, item) in self.items.iter().enumerate().skip(self.first).take(body.height) {
             let mut row = body.take_top(1);
-            let (mark, name, rest) = if index == self.selected && !self.hides_selection {
+            let (mark, name, rest) = if index == self.selected {
                 ("›", Style::SELECTED.bold(), Style::SELECTED)
             } else {
                 (" ", Style::TEXT, Style::MUTED)
             };
             frame.fill(row, name.fill.unwrap_or(Role::Surface));
             frame.hit(row, Target::Choice(index));
-            if index == self.selected && !self.hides_selection {
+            if index == self.selected {
                 frame.node(
                     NodeKind::Choice,
                     &format!("{}, {} of {count}. {}", item.name, index + 1, item.description),

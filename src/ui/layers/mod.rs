@@ -1,10 +1,13 @@
 //! Dialogs: one stack, painted back to front and offered input front to back.
 
 mod approval;
+mod buttons;
 mod confirm;
+mod deferred;
 mod field;
 mod find_bar;
 mod form;
+mod guard;
 mod menu;
 mod offer;
 mod pager;
@@ -17,6 +20,7 @@ mod test_card;
 
 pub use approval::ApprovalDialog;
 pub use confirm::Confirm;
+pub use deferred::Deferred;
 pub use find_bar::FindBar;
 pub use form::Form;
 pub use offer::OfferPanel;
@@ -27,7 +31,7 @@ pub use sheet::Sheet;
 pub use suggestions::Suggestions;
 pub use test_card::TestCard;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::completion::Trigger;
 use super::context::Context;
@@ -37,21 +41,41 @@ use super::input::Input;
 use super::keys::{self, Action, Scope};
 use super::panels::Panels;
 use crate::protocol::EventKind;
-use crate::text::style::{Role, Style};
-use crate::text::width::width;
+use crate::text::style::Role;
 
-/// At a question that matters, keys go to the draft until typing has paused for this long.
-const GUARD: Duration = Duration::from_millis(500);
+/// A key and what it does.
+pub type Hint = (String, String);
+
+/// How much of the keyboard a layer takes. Those that can appear by themselves are stacked in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LayerKind {
+    /// It can be ignored, and leaves the prompt live.
+    Offer,
+    /// The agent waits for its answer. It leaves the prompt live, and letters go there whichever panel has the focus.
+    Request,
+    /// It completes the draft.
+    Popup,
+    /// It leaves the draft to be edited, and holds up all else.
+    Confirmation,
+    /// It takes the keyboard, and so opens only when the user asks for it.
+    Modal,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Response {
     Taken,
     /// The next layer down gets it.
     Passed,
+    /// The prompt gets it, whatever layers lie between.
+    ForPrompt,
     Closed,
 }
 
 pub trait Layer {
+    fn kind(&self) -> LayerKind {
+        LayerKind::Modal
+    }
+
     fn input(&mut self, input: &Input, context: &mut Context) -> Response;
 
     fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context);
@@ -76,14 +100,24 @@ pub trait Layer {
         None
     }
 
-    /// It stays under all other layers.
-    fn is_backdrop(&self) -> bool {
-        false
+    /// Returns whether typed text goes to the layer and not to the prompt.
+    fn has_keyboard(&self) -> bool {
+        self.kind() == LayerKind::Modal
     }
 
-    /// Whether typing still reaches the prompt.
-    fn lets_typing_through(&self, _: Instant) -> bool {
-        false
+    /// Returns whether it shows anything. If not, the layer under it counts as on top.
+    fn is_visible(&self) -> bool {
+        true
+    }
+
+    /// Returns what the prompt's border says while the layer is on top.
+    fn prompt_hints(&self, _: &Context) -> Vec<Hint> {
+        Vec::new()
+    }
+
+    /// Returns the layer to open now that input has closed this one.
+    fn successor(self: Box<Self>) -> Option<Box<dyn Layer>> {
+        None
     }
 }
 
@@ -110,33 +144,8 @@ fn dialog<T>(frame: &mut Frame, area: Rect, title: &str, ink: Role, body: impl F
         let earlier = frame.nodes.as_ref().map_or(0, Vec::len);
         let result = body(frame, area.inset(2, 1));
         let holds_focus = frame.nodes.iter().flat_map(|nodes| &nodes[earlier..]).any(|node| node.focused);
-        frame.has_dialog = true;
         let text = frame.nodes.is_some().then(|| frame.pane_text());
         frame.node(NodeKind::Dialog, title, area, !holds_focus, || text.unwrap_or_default());
         result
     })
-}
-
-/// A row of buttons: a key, its meaning, and whether it works now. The last meanings go first
-/// when room is short.
-fn buttons(frame: &mut Frame, mut area: Rect, buttons: &[(&str, &str, bool)]) {
-    let text = |index: usize, worded: usize| match buttons[index].1 {
-        meaning if index < worded && !meaning.is_empty() => format!(" {meaning}   "),
-        _ => " ".to_owned(),
-    };
-    let needed = |worded| {
-        (0..buttons.len()).map(|index| width(buttons[index].0) + 2 + width(&text(index, worded))).sum::<usize>()
-    };
-    let worded = (0..=buttons.len()).rfind(|worded| needed(*worded) <= area.width + 3).unwrap_or(0);
-    for (index, (key, _, enabled)) in buttons.iter().enumerate() {
-        let (key_style, text_style) = if *enabled {
-            (Style::SELECTED.bold(), Style::TEXT)
-        } else {
-            (Style::MUTED.on(Role::Raised), Style::MUTED)
-        };
-        let (start, text) = (area, text(index, worded));
-        area = frame.write(area, &format!(" {key} "), key_style);
-        frame.hit(Rect { width: area.x - start.x + width(text.trim_end()), ..start }, Target::Choice(index));
-        area = frame.write(area, &text, text_style);
-    }
 }

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
-use super::menu::{Item, Menu, Use};
-use super::{GUARD, Layer, Response, clicked_choice, dialog};
+use super::guard::Guard;
+use super::menu::{Item, Menu};
+use super::{Layer, LayerKind, Response, dialog};
 use crate::protocol::{EventKind, Offer};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -11,8 +12,8 @@ use crate::text::wrap::{Breaks, plain};
 use crate::ui::context::{Context, Intent};
 use crate::ui::frame::Frame;
 use crate::ui::grid::Rect;
-use crate::ui::input::Input;
-use crate::ui::keys::{self, Action, Scope};
+use crate::ui::input::{Input, Key};
+use crate::ui::keys::{Action, Scope, key_for};
 use crate::ui::panels::Panels;
 
 const MOST_ROWS: usize = 9;
@@ -21,24 +22,27 @@ const MOST_TEXT_ROWS: usize = 7;
 pub struct OfferPanel {
     title: String,
     text: String,
-
     menu: Menu,
     area: Rect,
-    /// An Enter before this ran on from something else.
-    armed_at: Instant,
-    /// The user has come here from a draft.
-    is_entered: bool,
+    guard: Guard,
 }
 
 impl OfferPanel {
     pub fn new(Offer { title, text, ways }: Offer, now: Instant) -> Self {
         let mut menu = Menu::default();
         menu.show(ways.into_iter().map(Item::from).collect());
-        Self { title, text, menu, area: Rect::default(), armed_at: now + GUARD, is_entered: false }
+        Self { title, text, menu, area: Rect::default(), guard: Guard::new(now) }
     }
 
-    fn has_enter(&self, context: &Context) -> bool {
-        context.prompt_has_focus && (context.draft_is_empty || self.is_entered)
+    /// The panel stays until the agent has something else to say, in case the next step is called off.
+    fn choose(&mut self, context: &mut Context) {
+        context.intents.extend(self.menu.chosen());
+        self.guard.restart(context.now);
+    }
+
+    fn wants_key(&self, context: &Context) -> bool {
+        let is_marked = matches!(self.menu.chosen(), Some(Intent::Run(command)) if command == "/key");
+        is_marked && self.guard.is_on_top() && context.prompt_has_focus && context.draft_is_empty
     }
 }
 
@@ -51,57 +55,49 @@ fn rows(text: &str, cells: usize) -> Vec<Line> {
 
 impl Layer for OfferPanel {
     fn input(&mut self, input: &Input, context: &mut Context) -> Response {
-        let is_ours = match (input, keys::action(input, &[Scope::Menu, Scope::Anywhere])) {
-            _ if self.area.height < 3 => false,
+        if let Some(index) = self.guard.click(input, context) {
+            self.menu.selected = index;
+            self.choose(context);
+            return Response::Taken;
+        }
+        match input {
             // In the draft it would be shown, saved and sent.
-            (Input::Paste(key), _)
-                if self.has_enter(context)
-                    && matches!(self.menu.chosen(), Some(Intent::Run(command)) if command == "/key") =>
-            {
+            Input::Paste(key) if self.wants_key(context) => {
                 context.intents.push(Intent::Act(Action::EnterKey, key.clone()));
                 return Response::Taken;
             }
-            (Input::Text(_) | Input::Paste(_), _) => {
-                self.is_entered = false;
-                false
+            Input::Wheel { .. } if self.menu.input(input, context).is_some() => return Response::Taken,
+            // Plain keys move about in whichever panel has the focus.
+            Input::Key(chord) if !context.prompt_has_focus && !chord.alt && chord.key != Key::Escape => {
+                return Response::Passed;
             }
-            (Input::Press { .. } | Input::Wheel { .. }, _) => {
-                clicked_choice(input, context).is_some() || matches!(input, Input::Wheel { .. })
-            }
-            (_, Some(Action::Escape)) => return Response::Closed,
-            (_, Some(Action::Activate)) => self.has_enter(context) && context.now >= self.armed_at,
-            (_, Some(Action::Previous | Action::Next)) if self.has_enter(context) => {
-                self.armed_at = context.now;
-                true
-            }
-            (_, Some(Action::Next)) if context.prompt_has_focus && context.down_is_free => {
-                (self.is_entered, self.armed_at) = (true, context.now);
-                return Response::Taken;
-            }
-            _ => false,
-        };
-        match is_ours.then(|| self.menu.input(input, context)).flatten() {
-            // It stays until the agent has something else to say, in case the next step is called off.
-            Some(Use::Chosen) => {
-                context.intents.extend(self.menu.chosen());
-                self.armed_at = context.now + GUARD;
-                Response::Taken
-            }
-            Some(Use::Moved) => Response::Taken,
-            None => Response::Passed,
+            _ => {}
         }
+        match self.guard.action(input, &[Scope::Form, Scope::Approval], context) {
+            Some(Action::Escape | Action::Refuse) => return Response::Closed,
+            Some(Action::Approve | Action::Activate) => self.choose(context),
+            Some(step @ (Action::Previous | Action::Next)) => {
+                self.menu.selected = self.menu.neighbour(step == Action::Next);
+            }
+            _ => return Response::Passed,
+        }
+        Response::Taken
     }
 
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
         if matches!(event, EventKind::Offer(_)) { Response::Closed } else { Response::Passed }
     }
 
-    fn is_backdrop(&self) -> bool {
-        true
+    fn kind(&self) -> LayerKind {
+        LayerKind::Offer
     }
 
-    fn lets_typing_through(&self, _: Instant) -> bool {
-        true
+    fn user_returned(&mut self, now: Instant) {
+        self.guard.restart(now);
+    }
+
+    fn is_visible(&self) -> bool {
+        self.area.height >= 3
     }
 
     fn reserve(&mut self, panels: &mut Panels) {
@@ -111,28 +107,26 @@ impl Layer for OfferPanel {
         });
     }
 
-    fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
-        if self.area.height < 3 {
+    fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
+        self.guard.paint(frame, on_top && self.is_visible(), context);
+        if !self.is_visible() {
             return;
         }
-        let has_enter = self.has_enter(context);
-        let hints: &[_] = match (has_enter, !context.down_is_free || !context.prompt_has_focus) {
-            (true, _) => &[("↑↓", "select"), ("Enter", "choose"), ("Esc", "close")],
-            (false, false) => &[("↓", "select"), ("Esc", "close")],
-            (false, true) => &[("Click", "choose"), ("Esc", "close")],
-        };
+        let has_arrows = context.prompt_has_focus && context.draft_is_empty;
+        let has_enter = has_arrows && self.guard.has_enter(context);
+        let choose = if has_enter { "Enter".to_owned() } else { key_for(Action::Approve) };
+        let hints = &[(if has_arrows { "↑↓" } else { "Alt+↑↓" }, "select"), (&choose, "choose"), ("Esc", "close")];
         dialog(
             frame,
             self.area,
             &self.title,
-            if has_enter { Role::Accent } else { Role::Border },
+            if self.guard.is_armed(context) { Role::Accent } else { Role::Border },
             |frame, mut body| {
                 let lines = rows(&frame.masked(&self.text), body.width);
                 for line in lines.iter().take(body.height.saturating_sub(self.menu.items.len().min(2))) {
                     frame.line(body.take_top(1), line, &[]);
                 }
                 body.take_top(usize::from(!lines.is_empty() && body.height > self.menu.items.len().min(MOST_ROWS)));
-                self.menu.hides_selection = !has_enter;
                 self.menu.paint(frame, self.area, body);
                 frame.hints(self.area, hints);
             },

@@ -106,7 +106,7 @@ impl Review {
             }
             Material::Command { command, directory, rules, caution } => {
                 let rule_rows = |rule: &String| {
-                    plain(&format!("s saves the rule: {rule} …"), Style::ink(Role::Info), cells, Breaks::Anywhere)
+                    plain(&format!("Rule to save: {rule} …"), Style::ink(Role::Info), cells, Breaks::Anywhere)
                 };
                 let rows = command_rows(command, directory, cells)
                     .into_iter()

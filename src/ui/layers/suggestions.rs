@@ -1,9 +1,7 @@
 //! The popup above the prompt that completes `/commands`, `@paths` and `$skills`. Typing goes past it.
 
-use std::time::Instant;
-
 use super::menu::{Item, Menu, Use};
-use super::{Layer, Response, dialog};
+use super::{Layer, LayerKind, Response, dialog};
 use crate::protocol::{EventKind, Op, SkillChoice};
 use crate::text::style::Role;
 use crate::ui::commands;
@@ -120,12 +118,16 @@ impl Layer for Suggestions {
         Response::Taken
     }
 
-    fn lets_typing_through(&self, _: Instant) -> bool {
-        true
+    fn kind(&self) -> LayerKind {
+        LayerKind::Popup
+    }
+
+    fn is_visible(&self) -> bool {
+        !self.menu.items.is_empty()
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
-        if !self.menu.items.is_empty() {
+        if self.is_visible() {
             let area = context.panels.above_prompt().take_bottom(self.menu.items.len().min(MOST_ROWS) + 2);
             dialog(
                 frame,

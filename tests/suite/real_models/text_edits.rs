@@ -266,14 +266,14 @@ fn an_edit_in_text_is_reviewed_and_can_be_refused_and_undone() {
     {
         driver.send("Fix mean in stats.py");
         assert_has(&driver.until_armed("Apply this edit?"), "return 0");
-        driver.types(answer);
+        driver.enter(answer);
         assert_has(&driver.until_idle(), closing);
         assert_eq!(driver.project.read("stats.py"), expected);
     }
     assert_eq!(driver.model.chats().len(), 2);
     driver.send("/undo");
     driver.until_armed("Undo 1 turn");
-    driver.types("y");
+    driver.allow();
     driver.until_idle();
     assert_eq!(driver.project.read("stats.py"), STATS);
 }

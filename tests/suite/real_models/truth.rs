@@ -183,13 +183,13 @@ fn the_manifests_check_is_offered_once_and_never_runs_unasked() {
     driver.resize(160, 50);
     driver.send("go");
     assert_has(&driver.until_armed("Run this command?"), "Makefile suggests `make test`");
-    driver.types("n");
+    driver.refuse();
     driver.until_idle();
     assert_lacks(&driver.ask("go on"), "Run this command?");
     driver.send("/check make test");
     driver.until("Edits are checked with: make test");
     driver.send("and on");
     driver.until_armed("Run this command?");
-    driver.types("y");
+    driver.allow();
     assert_has(&driver.until_idle(), "check passed: make test");
 }

@@ -184,12 +184,12 @@ impl Window<'_> {
         })
     }
 
-    /// Presses `y`, each time after a pause longer than the dialog's guard, until `done`.
+    /// Presses Alt+Y, each time after a pause longer than the dialog's guard, until `done`.
     pub fn approve(&self, done: impl Fn() -> bool) {
         wait_for("the approval to take", || {
             std::thread::sleep(Duration::from_millis(800));
             done().then_some(()).or_else(|| {
-                self.press("y");
+                self.press("alt+y");
                 None
             })
         });

@@ -269,6 +269,26 @@ impl Driver {
         self.screen()
     }
 
+    /// Presses keys at the dialog on screen, once its guard lets them through.
+    pub fn answer(&mut self, keys: &str) {
+        self.pause(600);
+        self.press(keys);
+    }
+
+    pub fn allow(&mut self) {
+        self.answer("Alt+Y");
+    }
+
+    pub fn refuse(&mut self) {
+        self.answer("Alt+N");
+    }
+
+    /// Types a line key by key, and presses Enter.
+    pub fn enter(&mut self, line: &str) {
+        self.types(line);
+        self.press("Enter");
+    }
+
     pub fn pause(&mut self, milliseconds: u64) {
         self.now += Duration::from_millis(milliseconds);
         self.frame();

@@ -26,6 +26,10 @@ impl Terminal {
         Self { process, ours: ours.into(), unread: Vec::new() }
     }
 
+    pub fn types(&mut self, text: &str) {
+        write!(self.ours, "{text}").unwrap();
+    }
+
     pub fn enter(&mut self, line: &str) {
         writeln!(self.ours, "{line}").unwrap();
     }
