@@ -75,6 +75,10 @@ fn read_chunk() -> io::Result<Vec<u8>> {
     Ok(chunk)
 }
 
+fn has_unread_keys() -> bool {
+    rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|count| count > 0)
+}
+
 impl Lines {
     pub fn start() -> Self {
         let (demands, demanded) = mpsc::channel();
@@ -109,11 +113,15 @@ impl Lines {
             let chunk = match &self.skipping {
                 Some(Skipping { until, skipped_any, .. }) => {
                     let paused = Read::Paused { skipped_any: *skipped_any };
-                    let Ok(chunk) = timeout_at(*until, self.chunks.recv()).await else {
-                        self.skipping = None;
-                        return paused;
-                    };
-                    chunk
+                    match timeout_at(*until, self.chunks.recv()).await {
+                        Ok(chunk) => chunk,
+                        // On a busy machine, the reading thread may not have had its turn yet.
+                        Err(_) if has_unread_keys() => self.chunks.recv().await,
+                        Err(_) => {
+                            self.skipping = None;
+                            return paused;
+                        }
+                    }
                 }
                 None => self.chunks.recv().await,
             };

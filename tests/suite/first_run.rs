@@ -55,7 +55,7 @@ fn open(model: Model, flags: &[&str]) -> Driver {
 /// Waits out the guard, and takes the first way.
 fn take(driver: &mut Driver, way: &str) {
     driver.until(&format!("› {way}"));
-    driver.allow();
+    driver.answer("Down Up Enter");
 }
 
 #[test]
