@@ -68,6 +68,10 @@ impl EditRecord {
         self.state().score < TEXT_SCORE
     }
 
+    pub fn is_unproven(&self) -> bool {
+        self.format == EditFormat::Auto && self.state().score >= 0
+    }
+
     pub fn begin_turn(&self) {
         self.state().tries_text = false;
     }

@@ -162,6 +162,10 @@ fn translate_content(object: &mut Map<String, Value>) {
 
 /// Several agents take a list of replacements.
 fn translate_edits(object: &mut Map<String, Value>) {
+    // Text that has to occur once needs no line numbers.
+    if object.contains_key("old_text") && object.get("replace_all").is_none_or(|all| *all == false) {
+        object.retain(|name, _| !matches!(name.as_str(), "start_line" | "end_line" | "line" | "line_number"));
+    }
     let Some(Value::Array(edits)) = object.get("edits").filter(|_| !object.contains_key("old_text")) else { return };
     let edits = edits.iter().map(|edit| Some(renamed("replace_text", edit.as_object()?.clone())));
     if let Some((first, further)) = edits.collect::<Option<Vec<_>>>().as_deref().and_then(<[_]>::split_first) {

@@ -17,11 +17,16 @@ use crate::tools::{Effect, Report, TEXT_EDIT, TextEdits, Toolbox, blocking};
 /// Any model misquotes a file now and then, so one failed edit is no trouble.
 const TOLERATED_FAILURES: u32 = 1;
 
+/// A second try at an edit may take this many tokens, and one more for each byte of the first.
+const RETRY_TOKENS: usize = 512;
+
 /// What has come of a turn's edit calls.
 #[derive(Default)]
 pub struct Editing {
     failures: u32,
     has_succeeded: bool,
+    /// The size of the edit call that has just failed.
+    failed_bytes: Option<usize>,
     /// In a row.
     pub failed_patches: u32,
 }
@@ -30,9 +35,12 @@ impl Editing {
     /// Takes in the results of a reply's calls. Returns whether they show that the model has trouble editing.
     pub fn follow(&mut self, calls: &[ToolCall], reports: &[Report], toolbox: &Toolbox) -> bool {
         let failures_before = self.failures;
+        self.failed_bytes = None;
         for (call, report) in calls.iter().zip(reports).filter(|(call, _)| toolbox.is_edit(&call.name)) {
             self.has_succeeded |= matches!(report.effect, Effect::Edited { .. });
-            if report.is_slip || (report.succeeded && report.changed.is_empty()) {
+            // To be shown a file before overwriting it is no trouble with calls.
+            if (report.is_slip && report.excerpt.is_none()) || (report.succeeded && report.changed.is_empty()) {
+                self.failed_bytes = Some(call.arguments.to_string().len());
                 // A whole file that is refused or changes nothing is more than a misquotation.
                 self.failures += if call.name == "write_file" { TOLERATED_FAILURES + 1 } else { 1 };
             }
@@ -41,6 +49,14 @@ impl Editing {
             }
         }
         self.failures > failures_before.max(TOLERATED_FAILURES)
+    }
+
+    /// Returns the most tokens for the reply after a failed edit, if the model has yet to show that it can make one.
+    ///
+    /// Ollama holds a call back until it is complete, so one that repeats itself for ever looks like silence.
+    pub fn retry_limit(&mut self, job: &Job) -> Option<u32> {
+        let is_unproven = !self.has_succeeded && job.model.edit_record.is_unproven() && !job.model.edits_in_text();
+        u32::try_from(RETRY_TOKENS + self.failed_bytes.take().filter(|_| is_unproven)?).ok()
     }
 
     pub fn has_gone_well(&self) -> bool {

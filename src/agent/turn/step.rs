@@ -120,6 +120,16 @@ impl Turn {
         if self.skips_reasoning {
             request.reasoning = Reasoning::Off;
         }
+        // Reasoning counts against the limit too, and has a limit of its own.
+        let has_reasoned = history
+            .messages
+            .iter()
+            .any(|message| matches!(message, Message::Assistant { reasoning, .. } if !reasoning.is_empty()));
+        let retry_limit = self
+            .editing
+            .retry_limit(&self.job)
+            .filter(|limit| setup.facts.hosting == Hosting::Managed && !has_reasoned && *limit < max_output_tokens);
+        request.max_output_tokens = retry_limit.unwrap_or(max_output_tokens);
         let reply = exchange(&model, &request, journal, self.terms.hides_answer, &cancel).await;
         // While it is shared, appending would copy it.
         drop(request);
@@ -135,6 +145,11 @@ impl Turn {
         self.retries = Retries::default();
         self.account(bytes, reply.usage);
         model.residence.answered(bytes, setup);
+        if reply.cut_off && retry_limit.is_some() {
+            journal.lock().end_reply(ReplyState::Broken);
+            let note = fumbled(&self.request, &self.job).unwrap_or(prompt::CUT_OFF_CALL.to_owned());
+            return self.nudge(&note, "The model's second try at an edit ran on, and was cut off.");
+        }
         // Ollama ends a reply in the same way when it has filled the window.
         let is_cramped = match setup.facts.hosting {
             Hosting::Managed => reply.usage.output_tokens < u64::from(budget.most_output),
