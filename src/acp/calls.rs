@@ -48,7 +48,7 @@ fn show_changes(fields: &mut acp::ToolCallUpdateFields, files: &[FileDiff], work
     for file in files {
         let (path, hunks) = (workspace.join(&file.path), hunks(&file.hunks));
         let content = fields.content.get_or_insert_default();
-        content.extend(file.remark.iter().map(|remark| format!("{:?}: {remark}", file.path).into()));
+        content.extend(file.remark.iter().map(|remark| format!("{}: {remark}", quoted(&file.path)).into()));
         let line = hunks.first().and_then(|hunk| hunk.first_change);
         fields.locations.get_or_insert_default().push(acp::ToolCallLocation::new(&path).line(line));
         let diff = |Hunk { old, new, .. }| {

@@ -29,14 +29,14 @@ pub fn prompt(blocks: &[ContentBlock]) -> Result<(Op, String), acp::Error> {
 fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
     let part = |block: &ContentBlock| match block {
         ContentBlock::Text(block) => Ok(block.text.clone()),
-        ContentBlock::ResourceLink(link) => Ok(format!("[The user refers to {:?}]", link.uri)),
+        ContentBlock::ResourceLink(link) => Ok(format!("[The user refers to {}]", quoted(&link.uri))),
         ContentBlock::Resource(acp::EmbeddedResource {
             resource: EmbeddedResourceResource::TextResourceContents(file),
             ..
         }) => {
             // It may hold anything, but not a hash of itself.
             let mark = &blake3::hash(file.text.as_bytes()).to_hex()[..12];
-            Ok(format!("[Attachment {mark}: {:?}]\n{}\n[End of attachment {mark}]", file.uri, file.text))
+            Ok(format!("[Attachment {mark}: {}]\n{}\n[End of attachment {mark}]", quoted(&file.uri), file.text))
         }
         _ => Err(invalid("A prompt can hold text, resource links and text resources, and nothing else")),
     };

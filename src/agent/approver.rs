@@ -45,6 +45,9 @@ impl crate::tools::Approver for Approver<'_> {
 
 fn unasked(subject: &Subject, journal: &mut State) -> Verdict {
     let text = match subject {
+        Subject::Edit(_) if subject.needs_own_answer() => {
+            "An edit was refused because it would replace what the model has not read, and nobody can be asked."
+        }
         Subject::Edit(_) => "An edit was refused because nobody can be asked. --edits allow or --yes would allow it.",
         Subject::Secret(path) => &format!(
             "Reading {path}, which usually holds secrets, was refused because nobody can be asked. --yes would allow it."
@@ -58,6 +61,10 @@ fn unasked(subject: &Subject, journal: &mut State) -> Verdict {
         Subject::Command { .. } => {
             "A command was refused because nobody can be asked. --yes, --sandbox or an allow rule would allow it."
         }
+        Subject::External { rules, .. } if !rules.is_empty() => &format!(
+            "An MCP call was refused because nobody can be asked. The allow rule {} would allow it.",
+            rules.join(", ")
+        ),
         Subject::External { .. } => {
             "An MCP call that acts outside the workspace was refused because nobody can be asked. Each needs a yes, in the window or --repl on a terminal."
         }

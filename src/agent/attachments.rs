@@ -13,6 +13,7 @@ use super::request::Request;
 use super::setup::Setup;
 use crate::protocol::{History, Message};
 use crate::tools::{READ_FILE, blocking};
+use crate::workspace::Inside;
 use crate::workspace::git::{self, Repository};
 use crate::workspace::project_files::ProjectFiles;
 use crate::workspace::relevance::{self, Query, Selection};
@@ -75,7 +76,10 @@ pub async fn gather(request: &mut Request, job: &Job, setup: &Setup) -> Option<S
 
 async fn git_state(job: &Job) -> String {
     let workspace = &job.context.workspace;
-    let modified = async { Repository::open(workspace, &job.context.cancel).await?.modified().await.ok() };
+    let modified = async {
+        let changed = Repository::open(workspace, &job.context.cancel).await?.changed(&Inside::default()).await.ok()?;
+        Some(changed.into_iter().filter(|file| !file.has_filter).map(|file| file.name).collect::<Vec<_>>())
+    };
     let modified = tokio::time::timeout(GIT_TIMEOUT, modified).await.ok().flatten();
     let state = match modified.as_deref() {
         None => String::new(),
@@ -95,6 +99,11 @@ async fn read(Selection { path, lines }: &Selection, omits_docs: bool, history: 
     let report = Batch::new(job).run_own(READ_FILE, arguments).await;
     let source = Source::of_file(Path::new(path), &report.text).filter(|_| omits_docs);
     let shortened = source.map(|source| source.without_long_docs());
+    if let Some(shortened) = &shortened
+        && let Ok(path) = job.context.workspace.resolve(path)
+    {
+        job.journal().lock().seen_files().narrow(&path, shortened);
+    }
     let section = prompt::attachment(path, lines.as_ref(), shortened.as_ref().unwrap_or(&report.text));
     (report.succeeded && !has_seen(history, &section)).then_some(section)
 }

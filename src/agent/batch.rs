@@ -21,7 +21,10 @@ pub struct Batch {
 impl Batch {
     pub fn new(job: &Job) -> Self {
         let mut context = job.model.fit(job.context.clone());
-        context.removal_requests = removal_requests(&job.journal().lock()).into();
+        let journal = job.journal().lock();
+        context.removal_requests = removal_requests(&journal).into();
+        context.seen_files = journal.seen_files();
+        context.seen_files.settle();
         Self { job: Job { context, ..job.clone() } }
     }
 
@@ -63,10 +66,13 @@ impl Batch {
 
     /// Its result joins the history, and the model is not asked.
     pub async fn run_typed(&self, line: String) -> End {
+        self.job.model.tracer.follow(self.job.journal().front().lock().id());
         let card = ToolCard { by_user: true, ..ToolCard::new("run_command", line.clone()) };
         let card = Card::add(&self.job, card);
         card.announce(&line.as_str().into());
-        let report = tools::typed_command(line.clone(), &self.job.context, &card).await;
+        let report =
+            tools::typed_command(line.clone(), self.job.environment.attendance.is_present(), &self.job.context, &card)
+                .await;
         self.close(card, &report, Message::Note(prompt::typed_command(&line, &report.text)));
         match report.shown.map(|printed| printed.text).unwrap_or_default() {
             _ if self.job.context.cancel.is_cancelled() => End::Stopped,

@@ -10,6 +10,7 @@ use super::Environment;
 use super::approver::Approver;
 use super::job::{Job, Origin};
 use super::journal::{Observed, State};
+use super::redaction::redact_diffs;
 use super::trace::Span;
 use crate::protocol::*;
 use crate::tools::{self, Appeal, Context, Launch, Report, Supervisor};
@@ -64,13 +65,15 @@ impl<'a> Card<'a> {
 
 pub fn closed(card: ToolCard, report: &Report) -> ToolCard {
     let Printed { text: output, tints } = report.shown.clone().unwrap_or_else(|| Printed::plain(&report.text));
+    let mut diffs = report.diffs.clone();
+    redact_diffs(&mut diffs);
     ToolCard {
         state: if report.succeeded { ToolState::Done } else { ToolState::Failed },
         outcome: report.outcome.clone(),
         starts_open: report.shown.is_some(),
         elapsed: report.elapsed,
         is_slip: report.is_slip,
-        detail: Some(ToolDetail { output, tints, excerpt: report.excerpt.clone(), diffs: report.diffs.clone() }),
+        detail: Some(ToolDetail { output, tints, excerpt: report.excerpt.clone(), diffs, is_secret: report.is_secret }),
         ..card
     }
 }
@@ -84,6 +87,10 @@ impl Supervisor for Card<'_> {
     fn planned(&self, diffs: &[FileDiff]) {
         let paths = || diffs.iter().map(|diff| diff.path.as_str()).collect::<Vec<_>>().join(", ");
         self.update(|card| card.subject = if card.subject.is_empty() { paths() } else { card.subject.clone() });
+    }
+
+    async fn secure_undo(&self) -> bool {
+        self.job.recorder.begin_step(Reach::Everything, &self.job.context.cancel).await
     }
 
     async fn starting(&self, reach: Option<Reach>) {

@@ -72,9 +72,10 @@ pub async fn run(job: &Job) -> Option<(String, Report)> {
         }
     };
     let policy = job.context.ledger.policy();
-    let root = job.context.workspace.root();
-    let is_asked = match job.context.safeguards.decide(&command, root, root, policy) {
-        Decision::Run => false,
+    let (line, context) = (command.clone(), job.context.clone());
+    let decide = move || Ok(context.safeguards.decide(&line, &context.workspace, context.workspace.root(), policy));
+    let is_asked = match blocking(decide).await.ok()? {
+        Decision::Run | Decision::RunConfined => false,
         Decision::Refuse(_) => return None,
         Decision::Ask(_) | Decision::Caution(_) => true,
     };

@@ -34,6 +34,7 @@ impl Lookups {
     pub fn export(&self, state: &State) {
         let folds = state.view().folds.clone();
         self.survey(state, Direction::OldestFirst, move |entries| {
+            let entries = entries.map(|entry| super::redaction::for_export(entry, None));
             Some(EventKind::Exported(export(entries, |id| folds.get(&id).copied().unwrap_or_default())))
         });
     }

@@ -98,7 +98,11 @@ impl Agent {
             }
             Order::Check(command) => return checks::set(&self.environment.settings, &command).and_then(done),
             Order::ListPermissions => return self.environment.permissions(journal).map(Some),
-            Order::RemoveRule(which) => return self.environment.remove_rule(journal, &which).map(Some),
+            Order::RemoveRule(which) => {
+                let mut ledgers = vec![self.ledger(journal)];
+                ledgers.extend(self.running.as_ref().map(|running| running.ledger.clone()));
+                return self.environment.remove_permission(journal, &ledgers, &which).map(Some);
+            }
             Order::Knowledge(order) => {
                 return self.consult(journal, order).map_err(|error| format!("Not done: {error:#}"));
             }

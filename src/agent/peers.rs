@@ -148,6 +148,7 @@ impl Job {
             text: format!("To {target} in {:?}:\n{message}", peer.workspace),
             is_json: false,
             caution: "That agent will start on it by itself, under its own policy.".to_owned(),
+            rules: Vec::new(),
         };
         if let Err(refusal) = permit(question, &self.context, card.approver()).await {
             return Ok(refusal);

@@ -1,10 +1,22 @@
 //! The saved command rules, and `/permissions`.
 
+use std::sync::Arc;
+
 use super::Environment;
 use super::journal::State;
 use crate::config::CommandRule;
-use crate::protocol::{Fact, Response};
+use crate::protocol::{Fact, Permission, Policy, Response};
 use crate::store::lists::{self, COMMAND_RULES};
+use crate::tools::Ledger;
+
+type PermissionOf = fn(&mut Policy) -> &mut Permission;
+
+/// What an answer or a flag can allow as a whole: its name after `remove`, its label, and its place in the policy.
+const KINDS: [(&str, &str, PermissionOf); 3] = [
+    ("edits", "Edits", |policy| &mut policy.edits),
+    ("commands", "Commands", |policy| &mut policy.commands),
+    ("secrets", "Secret files", |policy| &mut policy.secrets),
+];
 
 impl Environment {
     /// Reads them anew, as another window may have removed one. If that fails, there are none.
@@ -34,8 +46,33 @@ impl Environment {
         self.load_rules(journal).map(drop)
     }
 
-    /// `which` is a saved rule's number or text, or `all`.
-    pub(super) fn remove_rule(&self, journal: &mut State, which: &str) -> Result<Response, String> {
+    /// `which` is a kind that has been allowed, a saved rule's number or text, or `all`. `ledgers` are those in force.
+    pub(super) fn remove_permission(
+        &self,
+        journal: &mut State,
+        ledgers: &[Arc<Ledger>],
+        which: &str,
+    ) -> Result<Response, String> {
+        let mut taken_back = Vec::new();
+        for (kind, label, permission) in KINDS.into_iter().filter(|(kind, ..)| which == *kind || which == "all") {
+            if ledgers.iter().filter(|ledger| ledger.ask_again(permission)).count() > 0 {
+                taken_back.push(label.to_lowercase());
+                journal.update_status(|status| *permission(&mut status.policy) = Permission::Ask);
+            } else if which == kind {
+                return Err(format!("{label} are not allowed without asking; see /permissions"));
+            }
+        }
+        let asked = format!("asked about {} again", taken_back.join(" and "));
+        match (which, taken_back.is_empty()) {
+            (_, true) => self.remove_rule(journal, which).map(Response::Done),
+            ("all", _) => {
+                self.remove_rule(journal, which).map(|done| Response::Done(format!("{done}; you are {asked}")))
+            }
+            _ => Ok(Response::Done(format!("You are {asked}"))),
+        }
+    }
+
+    fn remove_rule(&self, journal: &mut State, which: &str) -> Result<String, String> {
         let (saved, configured) = (self.load_rules(journal)?, &self.safeguards.configured);
         let numbered = which.parse::<usize>().ok().and_then(|number| saved.get(number.checked_sub(1)?));
         let rule = numbered.cloned().or(which.parse().ok());
@@ -48,20 +85,25 @@ impl Environment {
             );
         }
         self.change_rules(journal, |texts| texts.retain(|text| which != "all" && text.parse().ok() != rule))?;
-        Ok(Response::Done(
-            rule.filter(|_| which != "all")
-                .map_or("Removed all saved rules".into(), |rule| format!("Removed the rule {rule}")),
-        ))
+        Ok(rule
+            .filter(|_| which != "all")
+            .map_or("Removed all saved rules".into(), |rule| format!("Removed the rule {rule}")))
     }
 
     pub(super) fn permissions(&self, journal: &mut State) -> Result<Response, String> {
         let (saved, configured) = (self.load_rules(journal)?, &self.safeguards.configured);
-        let policy = journal.status().policy;
+        let mut policy = journal.status().policy;
         let mut in_force = vec![
             Fact::new("Edits", policy.edits.label()),
             Fact::new("Commands", policy.command_label()),
             Fact::new("Secret files", policy.secrets.label()),
         ];
+        for (kind, label, _) in KINDS.iter().filter(|(.., permission)| *permission(&mut policy) == Permission::Allow) {
+            in_force.push(Fact::new(
+                format!("/permissions remove {kind}"),
+                format!("asks about {} again", label.to_lowercase()),
+            ));
+        }
         if let Some(sandbox) = &self.settings.sandbox {
             in_force
                 .push(Fact::new("Network", if sandbox.network { "open to commands" } else { "closed to commands" }));

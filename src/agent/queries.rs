@@ -12,6 +12,7 @@ use super::background::off_thread;
 use super::journal::Journal;
 use crate::protocol::{Document, EventKind};
 use crate::workspace::Workspace;
+use crate::workspace::encoding::{Encoding, decode};
 use crate::workspace::paths::PathIndex;
 
 const LARGEST_DOCUMENT: u64 = 256 << 10;
@@ -74,9 +75,7 @@ fn read_document(workspace: &Workspace, path: &str) -> Result<Document> {
         .take(LARGEST_DOCUMENT + 1)
         .read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= LARGEST_DOCUMENT, "{path} is larger than {} KiB", LARGEST_DOCUMENT >> 10);
-    let text = String::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'))
-        .with_context(|| format!("{path} is not UTF-8 text"))?;
-    Ok(Document { path: inside.to_string(), text: text.trim_start_matches('\u{feff}').to_owned() })
+    let decoded = decode(&bytes).filter(|decoded| decoded.encoding != Encoding::Unknown);
+    let decoded = decoded.with_context(|| format!("{path} is not UTF-8 text"))?;
+    Ok(Document { path: inside.to_string(), text: decoded.without_mark().to_owned() })
 }

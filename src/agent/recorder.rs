@@ -29,24 +29,34 @@ impl Recorder {
     }
 
     pub async fn before_change(&self, reach: Reach, cancel: &CancellationToken) {
-        let (mut state, scans) = (self.state.lock().await, matches!(reach, Reach::Everything));
-        if !(scans && state.scans_fail) {
-            self.journal.lock().emit(EventKind::Activity(Activity::Snapshot));
-            let (snapshots, turn, stop) = (self.snapshots.clone(), self.turn, cancel.clone());
-            let begun = self.in_time(move || snapshots.begin(turn, &reach, &stop));
-            // An edit that has been approved is made whatever happens, and so waits for its snapshot.
-            let begun = if scans { cancel.run_until_cancelled(begun).await } else { Some(begun.await) };
-            let Some(begun) = begun.filter(|begun| begun.is_ok() || !(scans && cancel.is_cancelled())) else { return };
-            match begun {
-                Ok(step) => state.open = Some((step, self.keep_alive(step))),
-
-                Err(error) => {
-                    state.scans_fail |= scans;
-                    self.no_undo(if scans { "commands" } else { "edits" }, &error);
-                }
-            }
+        let scans = matches!(reach, Reach::Everything);
+        // A command that was stopped during its snapshot never runs.
+        if self.begin_step(reach, cancel).await || !(scans && cancel.is_cancelled()) {
+            self.count_call();
         }
-        self.count_call();
+    }
+
+    /// Returns whether the call that is about to run has a snapshot. One that was taken ahead of it counts.
+    pub async fn begin_step(&self, reach: Reach, cancel: &CancellationToken) -> bool {
+        let mut state = self.state.lock().await;
+        let scans = matches!(reach, Reach::Everything);
+        if state.open.is_some() || (scans && state.scans_fail) {
+            return state.open.is_some();
+        }
+        self.journal.lock().emit(EventKind::Activity(Activity::Snapshot));
+        let (snapshots, turn, stop) = (self.snapshots.clone(), self.turn, cancel.clone());
+        let begun = self.in_time(move || snapshots.begin(turn, &reach, &stop));
+        // An edit that has been approved is made whatever happens, and so waits for its snapshot.
+        let begun = if scans { cancel.run_until_cancelled(begun).await } else { Some(begun.await) };
+        match begun {
+            Some(Ok(step)) => state.open = Some((step, self.keep_alive(step))),
+            Some(Err(error)) if !(scans && cancel.is_cancelled()) => {
+                state.scans_fail |= scans;
+                self.no_undo(if scans { "commands" } else { "edits" }, &error);
+            }
+            _ => {}
+        }
+        state.open.is_some()
     }
 
     /// An undo of the turn says so, if a call that was counted has no snapshot.

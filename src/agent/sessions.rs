@@ -6,7 +6,7 @@ use tokio::task::spawn_blocking;
 
 use super::journal::State;
 use super::models::Occasion;
-use super::{Agent, Attendance};
+use super::{Agent, Attendance, erasure};
 use crate::config::ProviderSettings;
 use crate::protocol::*;
 use crate::tools::Ledger;
@@ -71,7 +71,15 @@ impl Agent {
     }
 
     pub(super) fn delete_session(&mut self, journal: &mut State, id: &SessionId) {
-        let deleted = journal.delete(id).inspect(|()| self.forget(id));
+        let typed = journal.read_any(id, |database| erasure::typed_texts(database, id)).unwrap_or_default();
+        let deleted = journal.delete(id);
+        if deleted.is_ok() {
+            self.forget(id);
+            self.model.tracer.forget(id);
+            if let Err(error) = erasure::erase(&self.environment.settings, id, &typed) {
+                journal.notify(Notice::warning(format!("The session is deleted, but {error:#}")));
+            }
+        }
         journal.emit(EventKind::Response(deleted.map(|()| Response::Done("Deleted the session".into()))));
         self.adopt_session(journal);
     }

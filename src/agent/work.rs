@@ -62,6 +62,7 @@ impl Agent {
                 model: self.model.clone(),
                 journal: self.environment.journal.clone(),
             })),
+            seen_files: journal.seen_files(),
             disclosed: Vec::new(),
             removal_requests: Arc::default(),
             check_command: checks::chosen_command(&self.environment.settings).map(Arc::from),

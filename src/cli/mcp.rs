@@ -11,9 +11,10 @@ use serde_json::{Map, Value, json};
 use super::{Usage, print, runtime, stops, switch};
 use crate::config::Settings;
 use crate::extensions::mcp::files::{self, File};
-use crate::extensions::mcp::{self, Definition, Effect, Scope, Server, State};
+use crate::extensions::mcp::{self, Definition, Scope, Server, State};
 use crate::headless::{self, report};
 use crate::store::lock_folder;
+use crate::tools::Gate;
 use crate::tools::counted;
 
 pub fn command() -> Command {
@@ -135,7 +136,8 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
     };
     let tools = mcp::tools_of(&[server]).concat();
     let rows = tools.iter().map(|tool| {
-        format!("  {}{}\n", tool.spec.name, if tool.effect == Effect::External { " (asks each time)" } else { "" })
+        let gate = if tool.gate == Gate::Never { String::new() } else { format!(" ({})", tool.gate.label()) };
+        format!("  {}{gate}\n", tool.spec.name)
     });
     print(&format!(
         "{name} is connected, with protocol {version} and {}.\n{}",

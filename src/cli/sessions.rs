@@ -5,7 +5,7 @@ use clap::{Arg, ArgMatches, Command};
 use serde_json::{Value, json};
 
 use super::{print, switch};
-use crate::agent;
+use crate::agent::{self, erasure, redaction};
 use crate::config::{NO_HOME, Settings};
 use crate::headless::{self, report};
 use crate::protocol::*;
@@ -20,7 +20,7 @@ pub fn command() -> Command {
             .about("List the sessions of the workspace and profile, newest first")
             .args([json.clone(), switch("all", "Of every workspace and profile")]),
         Command::new("export").about("Print a session as Markdown").args([id.clone(), json]),
-        Command::new("delete").about("Delete a session and its snapshots").arg(id),
+        Command::new("delete").about("Delete a session, with its snapshots, prompts and traces").arg(id),
     ])
 }
 
@@ -47,7 +47,11 @@ pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     let is_live = !store.claim(&id);
     if verb == "delete" {
         ensure!(!is_live, "session {id} is open in another zcoder-gui. Leave it there first.");
+        let typed = erasure::typed_texts(&database, &id).map_err(unreadable)?;
         store.delete(&id).map_err(anyhow::Error::msg)?;
+        if let Err(error) = erasure::erase(settings, &id, &typed) {
+            report(&format!("Warning: {error:#}"));
+        }
         let workspace = Workspace::new(header.scope.workspace, None, None);
         if let Err(error) = Snapshots::new(workspace, Some(folder), settings.undo, id).forget() {
             report(&format!("Warning: its snapshots stay until they are pruned: {error:#}"));
@@ -62,7 +66,11 @@ pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     }
     print(&match flags.get_flag("json") {
         true => format!("{:#}\n", whole_json(&database, &header, &entries).map_err(unreadable)?),
-        false => format!("# {}\n\n{}", shown_title(&header.title), export(entries.into_iter(), |_| Folds::ALL_OPEN)),
+        false => format!(
+            "# {}\n\n{}",
+            shown_title(&header.title),
+            export(entries.into_iter().map(|entry| redaction::for_export(entry, None)), |_| Folds::ALL_OPEN)
+        ),
     })
 }
 
@@ -101,7 +109,11 @@ fn header_json(database: &Database, header: &Header) -> store::Result<Value> {
 
 fn whole_json(database: &Database, header: &Header, entries: &[Entry]) -> store::Result<Value> {
     let mut session = header_json(database, header)?;
-    let entry = |entry: &Entry| Ok(headless::json::entry(entry, database.call(&header.id, entry.id)?));
+    let entry = |entry: &Entry| {
+        let mut call = database.call(&header.id, entry.id)?;
+        let entry = redaction::for_export(entry.clone(), call.as_mut());
+        Ok(headless::json::entry(&entry, call))
+    };
     session["entries"] = entries.iter().map(entry).collect::<store::Result<_>>()?;
     let Contents { queue, agenda, .. } = database.contents(&header.id)?;
     (session["goal"], session["plan"], session["read_only"]) =

@@ -113,6 +113,8 @@ impl Reader<'_> {
     fn value(&self, key: &str, item: &Item) -> Result<Value, ConfigError> {
         let wrong = |expected| self.mistake(item.span().start, &format!("{key} takes {expected}"));
         let text = match item.get_ref() {
+            // The file was decoded leniently, since a comment may be in any encoding.
+            DeValue::String(text) if text.contains(char::REPLACEMENT_CHARACTER) => return Err(wrong("UTF-8 text")),
             DeValue::String(text) => text.to_string(),
             DeValue::Boolean(flag) => flag.to_string(),
             DeValue::Integer(number) => number.to_string(),

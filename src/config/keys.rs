@@ -8,6 +8,14 @@ use super::file::read_text;
 
 /// A placeholder such as `none` is no secret, and hiding it would garble other text.
 const SHORTEST: usize = 8;
+/// Local servers want some key, and their manuals suggest one made of these, such as `lm-studio` or `not-needed`.
+#[rustfmt::skip]
+const PLACEHOLDER_WORDS: &[&str] = &[
+    "lm", "studio", "lmstudio", "ollama", "llama", "cpp", "llamacpp", "vllm", "local", "localai", "localhost", "lemonade", "openai",
+    "anthropic", "openrouter", "deepseek", "sk", "no", "not", "none", "api", "key", "apikey", "token", "needed", "required", "used",
+    "unused", "dummy", "placeholder", "empty", "fake", "example", "any", "anything", "whatever", "undefined", "your", "goes", "here",
+    "change", "replace", "me", "changeme", "abc123", "string", "value",
+];
 
 #[derive(Clone, PartialEq)]
 pub struct Key {
@@ -63,7 +71,7 @@ pub struct Keys {
 impl Keys {
     pub fn add(&self, secret: &str) {
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
-        if secret.len() >= SHORTEST && !secrets.iter().any(|known| known == secret) {
+        if !is_placeholder(secret) && !secrets.iter().any(|known| known == secret) {
             secrets.push(secret.to_owned());
         }
     }
@@ -97,10 +105,22 @@ impl Keys {
         }
     }
 
-    /// Whether `new` has stars where `old` has a key, as it would if it was written from a masked copy.
-    pub fn would_be_lost(&self, old: &str, new: &str) -> bool {
-        self.secrets().iter().any(|key| old.contains(key) && !new.contains(key) && new.contains(&"*".repeat(key.len())))
+    /// Counts the runs of stars that stand for a key, as in text that was copied from a masked result.
+    pub fn count_masks(&self, text: &str) -> usize {
+        let secrets = self.secrets();
+        let is_mask = |run: &str| secrets.iter().any(|key| key.len() == run.len());
+        // A rule or a comment's banner has no words on its line.
+        let lines = text.lines().filter(|line| line.contains("********") && line.contains(char::is_alphanumeric));
+        let lines = lines.filter(|line| !line.trim_start().starts_with(['*', '/']));
+        lines.flat_map(|line| line.split(|character| character != '*')).filter(|run| is_mask(run)).count()
     }
+}
+
+fn is_placeholder(secret: &str) -> bool {
+    let is_filler =
+        |word: &str| PLACEHOLDER_WORDS.contains(&word) || word.chars().all(|character| word.starts_with(character));
+    let lower = secret.to_lowercase();
+    secret.len() < SHORTEST || (secret.is_ascii() && lower.split(['-', '_', ' ', '<', '>']).all(is_filler))
 }
 
 impl fmt::Debug for Keys {

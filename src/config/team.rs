@@ -54,6 +54,8 @@ pub struct TraceSettings {
     /// A report is recorded from the start.
     pub is_on: bool,
     pub log: Option<PathBuf>,
+    /// Where `--debug` logs.
+    pub usual_log: PathBuf,
     pub most_characters: usize,
 }
 
@@ -90,6 +92,7 @@ impl TeamSettings {
             text => boolean(text).or(Err("expected on, off or paused".into())),
         })?;
         let is_on = values.get("debug", boolean)?;
+        let usual_log = temporary.join(format!("zcoder-debug-{user}.log"));
         Ok(Self {
             verifier_steps: values.get("goal_verifier_max_steps", number(1..=1000))?,
             most_rejections: values.get("goal_max_rejections", number(1..=1000))?,
@@ -107,7 +110,8 @@ impl TeamSettings {
             relay: has_relay.then_some(relay),
             trace: TraceSettings {
                 is_on,
-                log: path("debug_log").or_else(|| is_on.then(|| temporary.join(format!("zcoder-debug-{user}.log")))),
+                log: path("debug_log").or_else(|| is_on.then(|| usual_log.clone())),
+                usual_log,
                 most_characters: values.get("debug_max_chars", number(CHARACTERS))?,
             },
         })

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use crate::workspace::encoding::{self, Encoding};
 use crate::workspace::secrets::has_secret_name;
 
 /// Up to `most` bytes, or `None` if nothing is there. With a `project`, no link may lead out of it or to its secrets.
@@ -29,7 +30,18 @@ pub fn read(path: &Path, project: Option<&Path>, most: usize) -> Result<Option<V
 }
 
 pub fn text(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+    encoding::text_of(bytes).replace("\r\n", "\n")
+}
+
+/// Returns what the user should know of a file whose bytes cannot all be read as text.
+pub fn encoding_problem(bytes: &[u8]) -> Option<&'static str> {
+    match encoding::decode(bytes).map(|decoded| decoded.encoding) {
+        None => Some("is skipped: it is binary, or UTF-16 without a byte-order mark. Save it as UTF-8."),
+        Some(Encoding::Unknown) => {
+            Some(r"is not UTF-8, so the model gets some of its bytes as \xNN. Save it as UTF-8.")
+        }
+        Some(_) => None,
+    }
 }
 
 /// Enough bytes for this much text, even in UTF-16 with CRLF and blank lines around it.

@@ -36,7 +36,14 @@ impl Instructions {
                     found.problems.push(format!("{} is skipped: {error}.", path.display()));
                     None
                 });
-                let mut text = files::text(&bytes.unwrap_or_default()).trim().to_owned();
+                let bytes = bytes.unwrap_or_default();
+                // One that was cut short may end inside a character.
+                if bytes.len() < files::bytes_for(limits.instruction_bytes)
+                    && let Some(problem) = files::encoding_problem(&bytes)
+                {
+                    found.problems.push(format!("{} {problem}", path.display()));
+                }
+                let mut text = files::text(&bytes).trim().to_owned();
                 if !text.is_empty() {
                     settings.keys.mask(&mut text);
                     let inside = project.and_then(|root| path.strip_prefix(root).ok());

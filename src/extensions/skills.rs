@@ -105,6 +105,9 @@ fn load(file: &Path, project: Option<&Path>, settings: &Settings) -> Result<Opti
     if text.trim().len() > most || bytes.len() == files::bytes_for(most) {
         return Err((None, format!("it has more than ZCODER_SKILL_MAX_BYTES, {most} bytes")));
     }
+    if text.is_empty() && files::encoding_problem(&bytes).is_some() {
+        return Err((None, "it is binary, or UTF-16 without a byte-order mark".to_owned()));
+    }
     settings.keys.mask(&mut text);
     let folder = file.with_file_name("").canonicalize().map_err(|error| (None, error.to_string()))?;
     match project.is_some_and(|root| !folder.starts_with(root)) {

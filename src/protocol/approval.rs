@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, FileDiff, Question, unified};
+use super::{Changes, FileDiff, Question, quoted, unified};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ApprovalId(pub u64);
@@ -38,12 +38,15 @@ pub enum Subject {
     },
     /// Reading this file, which usually holds secrets.
     Secret(String),
-    /// Something beyond the workspace, which no policy and no earlier answer allows.
+    /// Something beyond the workspace, which no policy allows, and only a saved rule can.
     External {
         question: String,
         text: String,
         is_json: bool,
         caution: String,
+        /// What [`Answer::SaveRules`] would save.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        rules: Vec<String>,
     },
     /// No approval, but what the model wants to know.
     Questions(Vec<Question>),
@@ -51,7 +54,16 @@ pub enum Subject {
 
 impl Subject {
     pub fn rules(&self) -> &[String] {
-        if let Self::Command { rules, .. } = self { rules } else { &[] }
+        if let Self::Command { rules, .. } | Self::External { rules, .. } = self { rules } else { &[] }
+    }
+
+    /// Returns whether it is asked about even where its kind is allowed.
+    pub fn needs_own_answer(&self) -> bool {
+        match self {
+            Self::Command { caution, .. } => caution.is_some(),
+            Self::Edit(files) => files.iter().any(|file| file.is_unread),
+            _ => false,
+        }
     }
 
     /// All that there is to decide on, for a client that has only text. A plain command is just its line.
@@ -64,7 +76,7 @@ impl Subject {
             Self::External { question, text, caution, .. } => format!("{question}\n{text}\n{caution}"),
             Self::Secret(path) => format!("The model asks to read {path}, which usually holds secrets."),
             Self::Command { command, directory, caution, .. } => {
-                let place = (!directory.is_empty()).then(|| format!("It runs in {directory:?}."));
+                let place = (!directory.is_empty()).then(|| format!("It runs in {}.", quoted(directory)));
                 place.iter().chain(caution).fold(command.clone(), |text, remark| format!("{text}\n\n{remark}"))
             }
             Self::Questions(questions) => questions.iter().map(|question| format!("{}\n", question.text)).collect(),
@@ -129,7 +141,8 @@ impl Policy {
     pub fn offers_always(self, subject: &Subject) -> bool {
         match subject {
             _ if self.is_relayed => false,
-            Subject::Command { caution, .. } => !self.each_command && caution.is_none(),
+            _ if subject.needs_own_answer() => false,
+            Subject::Command { .. } => !self.each_command,
             Subject::External { .. } | Subject::Questions(_) => false,
             _ => true,
         }

@@ -201,6 +201,9 @@ pub struct ToolDetail {
     /// Set when the output is part of a file.
     pub excerpt: Option<Excerpt>,
     pub diffs: Vec<FileDiff>,
+    /// The output quotes a secret file, and so is left out of exports.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_secret: bool,
 }
 
 /// A command's output as plain text, with its colours beside it.
@@ -251,6 +254,12 @@ pub struct FileDiff {
     pub hunks: String,
     pub added: usize,
     pub removed: usize,
+    /// The file holds secrets, so its hunks are shown for approval and not kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_secret: bool,
+    /// It replaces what the model has not seen, which no policy allows and only the user can.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unread: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -272,6 +281,25 @@ impl ChangeKind {
 }
 
 impl FileDiff {
+    /// It has no hunks yet.
+    pub fn new(path: String, kind: ChangeKind) -> Self {
+        Self {
+            path,
+            kind,
+            remark: None,
+            hunks: String::new(),
+            added: 0,
+            removed: 0,
+            is_secret: false,
+            is_unread: false,
+        }
+    }
+
+    pub fn add_remark(&mut self, remark: &str) {
+        self.remark =
+            Some(self.remark.take().map_or_else(|| remark.to_owned(), |earlier| format!("{earlier}, {remark}")));
+    }
+
     /// Lines added and removed.
     pub fn totals(files: &[Self]) -> (usize, usize) {
         files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed))

@@ -42,3 +42,8 @@ pub fn fenced(language: &str, text: &str) -> String {
     let fence = "`".repeat(longest.max(2) + 1);
     if text.is_empty() { String::new() } else { format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n')) }
 }
+
+/// Returns a name in quotes, on one line. Rust's own `Debug` would also spell out the vowel signs of Hindi or Thai.
+pub fn quoted(name: &str) -> String {
+    serde_json::Value::from(name).to_string()
+}

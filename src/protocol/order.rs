@@ -34,7 +34,7 @@ pub const ORDERS: &[Command<ReadOrder>] = &[
     Command { names: &["context"], needs: Accounts, argument: "[TOKENS|auto]", action: context, help: "Inspect the context, or set the model's window" },
     Command { names: &["compact"], needs: Accounts, argument: "", action: |_| Ok(Order::Compact), help: "Condense the history into a checkpoint" },
     Command { names: &["tasks"], needs: Background, argument: "[cancel ID]", action: tasks, help: "List or stop background tasks" },
-    Command { names: &["permissions"], needs: Machine, argument: "[remove N]", action: permissions, help: "List or remove command rules" },
+    Command { names: &["permissions"], needs: Machine, argument: "[remove WHICH]", action: permissions, help: "List what is allowed, or take a rule or an \"allow all\" back" },
     Command { names: &["check"], needs: Machine, argument: "[COMMAND|off|auto]", action: |command| Ok(Order::Check(command.to_owned())), help: "Show or set the command that checks the model's edits" },
     Command { names: &["instructions"], needs: Machine, argument: "[reload]", action: |word| Ok(KnowledgeOrder::Instructions { reload: reload(word)? }.into()), help: "List the instruction files in force" },
     Command { names: &["skills"], needs: Machine, argument: "[reload]", action: |word| Ok(KnowledgeOrder::Skills { reload: reload(word)? }.into()), help: "List the Skills" },
@@ -208,7 +208,7 @@ fn permissions(argument: &str) -> Result<Order, &'static str> {
     match argument.split_once(' ') {
         None if argument.is_empty() => Ok(Order::ListPermissions),
         Some(("remove", rule)) => Ok(Order::RemoveRule(rule.trim().to_owned())),
-        _ => Err("remove N or remove all"),
+        _ => Err("remove, and then a rule's number, edits, commands, secrets or all"),
     }
 }
 

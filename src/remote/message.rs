@@ -173,7 +173,7 @@ fn files_in(diff: &str) -> Vec<FileDiff> {
                     (old, new) if new == "/dev/null" => (old, ChangeKind::Delete),
                     (_, new) => (new, ChangeKind::Modify),
                 };
-                files.push(FileDiff { path, kind, remark: None, hunks: String::new(), added: 0, removed: 0 });
+                files.push(FileDiff::new(path, kind));
             }
             _ => {}
         }

@@ -24,6 +24,16 @@ impl PromptHistory {
         Ok(private::read(&self.file)?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
 
+    pub fn remove(&self, is_unwanted: impl Fn(&str) -> bool) -> io::Result<()> {
+        if !self.file.exists() {
+            return Ok(());
+        }
+        let _alone = private::lock_folder(&self.folder)?;
+        let earlier = private::read(&self.file)?;
+        let is_kept = |line: &&str| !serde_json::from_str::<String>(line).is_ok_and(|prompt| is_unwanted(&prompt));
+        private::replace(&self.file, &earlier.split_inclusive('\n').filter(is_kept).collect::<String>())
+    }
+
     pub fn append(&self, prompt: &str) -> io::Result<()> {
         if prompt.len() > LONGEST {
             return Ok(());

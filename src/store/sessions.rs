@@ -202,7 +202,20 @@ impl Database {
     }
 
     pub fn delete(&self, session: &SessionId) -> Result<()> {
-        self.write(true, || self.run("DELETE FROM sessions WHERE id = ?", [&session.0]).map(drop))
+        self.write(true, || {
+            self.run("DELETE FROM sessions WHERE id = ?", [&session.0])?;
+            // The index only marks what is deleted, until it is written anew.
+            self.run("INSERT INTO search (search) VALUES ('optimize')", []).map(drop)
+        })?;
+        // The log still has the old pages. If a reader keeps this from ending, a later checkpoint overwrites them.
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map(drop)
+    }
+
+    /// Returns what was typed in a session but is not in its transcript: undone requests, and queued messages.
+    pub fn hidden_requests(&self, session: &SessionId) -> Result<Vec<String>> {
+        let query = "SELECT entry ->> '$.body.request' AS text FROM entries WHERE session = ?1 AND undone IS NOT NULL AND text IS NOT NULL
+                     UNION SELECT input ->> '$.text' AS text FROM inputs WHERE session = ?1 AND text IS NOT NULL";
+        self.rows(query, [&session.0], |row| row.get(0))
     }
 
     /// Puts a session of `source` in place of what this database has of it.

@@ -2,6 +2,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::edit_guards::inform;
 use super::{Context, Plan, Tool};
 use crate::workspace::patch::{self, FilePatch};
 
@@ -23,7 +24,18 @@ impl Tool for ApplyPatch {
         // An error quotes the files, and a secret could be read under a new name.
         let exposed = files.iter().filter(|file| plan.is_err() || file.moves_content());
         exposed.filter_map(old_path).try_for_each(|path| context.may_read(&path))?;
-        plan.map(Plan::Edit)
-            .inspect_err(|_| context.ledger.records().misremembered.extend(files.iter().filter_map(old_path)))
+        // A model that has lost track of a file must not overwrite it from memory.
+        let mut changes =
+            plan.inspect_err(|_| files.iter().filter_map(old_path).for_each(|path| context.seen_files.forget(&path)))?;
+        // To delete a file and add it again is to overwrite it.
+        for path in files.iter().filter(|file| file.deletes_blindly()).filter_map(old_path) {
+            if let (Some(old), Some(_)) = (changes.original(&path)?, changes.current(&path)?)
+                && let Some(gap) = context.seen_files.gap_for_overwrite(&path, &old.bytes)
+                && let Some(refusal) = inform(gap, &path, &mut changes, context)?
+            {
+                return Ok(refusal);
+            }
+        }
+        Ok(Plan::Edit(changes))
     }
 }

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::launch::Launch;
 use super::run_command::RunCommand;
 use super::*;
-use crate::protocol::{FileDiff, Printed, Subject};
+use crate::protocol::{FileDiff, Permission, Printed, Subject};
+use crate::workspace::encoding::{BYTE_ORDER_MARK, Encoding, decode, text_of};
 use crate::workspace::sandbox::{Sandbox, seems_to_have_blocked};
 use crate::workspace::secrets::holds_secrets;
 use crate::workspace::snapshots::Reach;
@@ -14,12 +15,13 @@ use crate::workspace::syntax;
 /// Of one file. Later errors mostly follow from the first.
 const MAX_SYNTAX_ERRORS: usize = 3;
 const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
+const NO_UNDO: &str = "It runs in the sandbox, but what it does to the workspace cannot be undone.";
 
 pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> Result<Report> {
     let (mut diffs, errors, changes) =
         blocking(move || Ok((changes.diffs(), syntax_errors(&changes), changes))).await?;
     if diffs.is_empty() {
-        return Ok(Report::success("no change".into(), "Nothing changed: the content is already as requested.".into()));
+        return Ok(Report::success("no change".into(), no_change(&changes)));
     }
     diffs.iter_mut().for_each(|diff| context.safeguards.keys.mask(&mut diff.hunks));
     supervisor.planned(&diffs);
@@ -27,7 +29,13 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
         return Ok(Report { diffs, ..refusal });
     }
     supervisor.starting(Some(Reach::Files(changes.originals().map(|(path, _)| path.clone()).collect()))).await;
-    let applied = blocking(move || changes.apply().map(|()| changes)).await;
+    let seen_files = context.seen_files.clone();
+    let applied = blocking(move || {
+        changes.apply()?;
+        seen_files.follow(&changes);
+        Ok(changes)
+    })
+    .await;
     supervisor.finished().await;
     let changes = applied?;
     for (path, original) in changes.originals() {
@@ -53,11 +61,26 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
     })
 }
 
+/// An edit keeps a file's line ends, byte-order mark and encoding, which may be just what the model meant to change.
+fn no_change(changes: &ChangeSet) -> String {
+    let kept = changes.considered().find_map(|(path, bytes)| {
+        let decoded = decode(bytes)?;
+        let convention = match decoded.encoding {
+            _ if decoded.text.contains("\r\n") => "lines that end in CRLF",
+            Encoding::Utf16Le | Encoding::Utf16Be => "UTF-16",
+            _ if decoded.text.starts_with(BYTE_ORDER_MARK) => "a byte-order mark",
+            _ => return None,
+        };
+        Some(format!("Nothing changed: {path} has that text with {convention}, which edits keep. To convert it, run a command such as sed or iconv."))
+    });
+    kept.unwrap_or_else(|| "Nothing changed: the content is already as requested.".to_owned())
+}
+
 /// Returns a line for each error that the changes bring in. Secret files are left out, since an error quotes its line.
 fn syntax_errors(changes: &ChangeSet) -> String {
     let mut lines = Vec::new();
     for (path, before, after) in changes.contents().filter(|(path, _, after)| !holds_secrets(path.as_path(), after)) {
-        let [before, after] = [before, after].map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
+        let [before, after] = [before, after].map(text_of);
         let mut errors = syntax::new_errors(path.as_path(), &before, &after);
         if errors.is_empty() {
             errors = syntax::dangling_uses(path.as_path(), &before, &after);
@@ -67,17 +90,25 @@ fn syntax_errors(changes: &ChangeSet) -> String {
     lines.join("\n")
 }
 
-/// Runs what the user has typed after `!`, under the same policy as the model's commands.
-pub async fn typed_command(line: String, context: &Context, supervisor: &dyn Supervisor) -> Report {
-    let run = async { command(RunCommand::typed(line).launch(true, context)?, context, supervisor).await };
+/// Runs what the user has typed after `!`. If it was typed at our own prompt, that is its approval.
+pub async fn typed_command(line: String, is_approved: bool, context: &Context, supervisor: &dyn Supervisor) -> Report {
+    let run = async {
+        let launch = Launch { is_approved, ..RunCommand::typed(line).launch(true, context)? };
+        command(launch, context, supervisor).await
+    };
     Report::of(run.await, context)
 }
 
 pub(super) async fn command(mut launch: Launch, context: &Context, supervisor: &dyn Supervisor) -> Result<Report> {
+    let mut policy = context.ledger.policy();
+    if launch.is_approved && policy.commands == Permission::Ask {
+        policy.commands = Permission::Allow;
+    }
+    // One that leaves the sandbox has nothing hidden from it.
+    policy.sandboxed = launch.confined;
     let (line, directory, owned) =
         (launch.line.clone(), context.workspace.absolute(&launch.directory), context.clone());
-    let decide =
-        blocking(move || Ok(owned.safeguards.decide(&line, owned.workspace.root(), &directory, owned.ledger.policy())));
+    let decide = blocking(move || Ok(owned.safeguards.decide(&line, &owned.workspace, &directory, policy)));
     let Some(decision) = context.cancel.run_until_cancelled(decide).await else { return Ok(Report::cancelled()) };
     if launch.background {
         supervisor.may_detach()?;
@@ -91,20 +122,19 @@ pub(super) async fn command(mut launch: Launch, context: &Context, supervisor: &
     };
     let leaves_sandbox = context.safeguards.sandbox.is_some() && !launch.confined;
     let question = match decision? {
-        Decision::Refuse(reason) => {
-            return Ok(Report::refusal(
-                Refusal::Unasked,
-                &format!("blocked: {reason}"),
-                &format!("{reason}. Nothing was done. Do not work around that."),
-            ));
-        }
+        Decision::Refuse(reason) => return Ok(Report::blocked(&reason)),
         Decision::Caution(reason) if leaves_sandbox => {
             Some(subject(&launch, Vec::new(), Some(format!("{UNCONFINED} {reason}"))))
         }
         _ if leaves_sandbox => Some(subject(&launch, Vec::new(), Some(UNCONFINED.to_owned()))),
         Decision::Caution(reason) => Some(subject(&launch, Vec::new(), Some(reason))),
         Decision::Ask(rules) => Some(subject(&launch, rules.iter().map(ToString::to_string).collect(), None)),
-        Decision::Run => None,
+        Decision::RunConfined
+            if policy.edits != Permission::Deny && (launch.background || !supervisor.secure_undo().await) =>
+        {
+            Some(subject(&launch, Vec::new(), Some(NO_UNDO.to_owned())))
+        }
+        Decision::Run | Decision::RunConfined => None,
     };
     if let Some(question) = question
         && let Err(refusal) = permit(question, context, supervisor.approver()).await

@@ -1,4 +1,5 @@
-use std::fs::Metadata;
+use std::collections::VecDeque;
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
@@ -8,8 +9,11 @@ use super::{Context, Plan, Tool, counted};
 use crate::protocol::Permission;
 use crate::workspace::git::Repository;
 use crate::workspace::output::abridge;
-use crate::workspace::secrets::holds_secrets;
+use crate::workspace::secrets::{has_secret_name, holds_secrets};
 use crate::workspace::{Inside, file_diff};
+
+const MAX_PATCH_BYTES: usize = 4 << 20;
+const SECTION_START: &str = "\ndiff --git ";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,7 +30,7 @@ impl Tool for GitDiff {
         let path = context.workspace.resolve(self.path.as_deref().unwrap_or("."))?;
         let text = tokio::runtime::Handle::current().block_on(async {
             match Repository::open(&context.workspace, &context.cancel).await {
-                Some(repository) => uncommitted(&repository, &path, context).await,
+                Some(_) => with_submodules(&path, context).await,
                 None => own_edits(&path, context),
             }
         })?;
@@ -40,24 +44,93 @@ impl Tool for GitDiff {
     }
 }
 
-async fn uncommitted(repository: &Repository<'_>, path: &Inside, context: &Context) -> Result<String> {
-    // Leaves room for new files, so that the result is not abridged twice.
-    let mut text = repository
-        .diff(path, context.output_limit * 3 / 4, context.ledger.policy().secrets == Permission::Allow)
-        .await?;
-    for name in repository.untracked(path).await? {
-        let room = context.output_limit.saturating_sub(text.len()) as u64;
-        let size = || context.workspace.root().join(&name).symlink_metadata().ok().filter(Metadata::is_file);
-        let fits = room > 0 && size().is_some_and(|file| file.len() < room / 2);
-        let content = fits.then(|| context.workspace.resolve(&name).ok()).flatten();
-        let content = content.filter(|path| context.may_read(path).is_ok());
-        let content = content.and_then(|path| context.workspace.snapshot(&path).ok()?);
-        text += &match content {
-            Some(content) => file_diff(name, None, Some(&content)).unified(),
-            None => format!("New, not shown: {name}\n"),
+/// Each submodule is opened like the workspace, so that no program which its own configuration names is run.
+async fn with_submodules(path: &Inside, context: &Context) -> Result<String> {
+    let mut text = String::new();
+    let mut tops = VecDeque::from([Inside::default()]);
+    while let Some(top) = tops.pop_front() {
+        let workspace = context.workspace.at(context.workspace.absolute(&top).components().collect());
+        let below = path.as_path().strip_prefix(top.as_path()).unwrap_or(Path::new(""));
+        let below = workspace.resolve(&below.to_string_lossy())?;
+        let prefix = if top.is_root() { String::new() } else { format!("{top}/") };
+        let Some(repository) = Repository::open(&workspace, &context.cancel).await else {
+            text += &format!("Git cannot open this, so it is not shown: {prefix}\n");
+            continue;
         };
+        let mut is_in_submodule = false;
+        for name in repository.submodules().await? {
+            // A link in its place could lead anywhere, and back here too.
+            let name = format!("{prefix}{name}");
+            let Some(inner) = context.workspace.resolve(&name).ok().filter(|inner| inner.to_string() == name) else {
+                continue;
+            };
+            is_in_submodule |= inner != *path && path.as_path().starts_with(inner.as_path());
+            if inner != top
+                && (path.as_path().starts_with(inner.as_path()) || inner.as_path().starts_with(path.as_path()))
+            {
+                tops.push_back(inner);
+            }
+        }
+        if !is_in_submodule {
+            text += &tracked_changes(&repository, &below, &prefix, context).await?;
+            for name in repository.untracked(&below).await? {
+                text += &new_file(format!("{prefix}{name}"), context.output_limit.saturating_sub(text.len()), context);
+            }
+        }
     }
     Ok(text)
+}
+
+async fn tracked_changes(
+    repository: &Repository<'_>,
+    path: &Inside,
+    prefix: &str,
+    context: &Context,
+) -> Result<String> {
+    let hides_secrets = context.ledger.policy().secrets != Permission::Allow;
+    let changed = repository.changed(path).await?;
+    let mut left_out = Vec::new();
+    let mut remarks = String::new();
+    for file in &changed {
+        let name = format!("{prefix}{}", file.name);
+        let is_secret = || match context.workspace.resolve_existing(&name) {
+            Ok(path) => context.may_read(&path).is_err(),
+            Err(_) => has_secret_name(Path::new(&name)),
+        };
+        if hides_secrets && is_secret() {
+            remarks += &format!("Secret, not shown: {name}\n");
+        } else if file.has_filter {
+            remarks += &format!("Not compared, since its Git filter is not run: {name}\n");
+        } else {
+            continue;
+        }
+        left_out.push(file.name.as_str());
+    }
+    let patch = repository.patch(path, &left_out, prefix, MAX_PATCH_BYTES).await?;
+    let mut text = String::new();
+    // A key that has been taken out of a file is still in the patch.
+    for section in format!("\n{patch}").split(SECTION_START).skip(1) {
+        let header = section.lines().next().unwrap_or_default();
+        if hides_secrets && holds_secrets(Path::new(""), section.as_bytes()) {
+            remarks += &format!("Secret, not shown: {}\n", header.rsplit_once(" b/").map_or(header, |(_, name)| name));
+        } else {
+            text.extend([SECTION_START.trim_start(), section.strip_suffix('\n').unwrap_or(section), "\n"]);
+        }
+    }
+    // This leaves room for new files, so that the result is not abridged twice.
+    Ok(abridge(&text, context.output_limit * 3 / 4) + &remarks)
+}
+
+fn new_file(name: String, room: usize, context: &Context) -> String {
+    let metadata = context.workspace.root().join(&name).symlink_metadata();
+    let fits = metadata.is_ok_and(|file| file.is_file() && file.len() < room as u64 / 2);
+    let path = fits.then(|| context.workspace.resolve(&name).ok()).flatten();
+    let content =
+        path.filter(|path| context.may_read(path).is_ok()).and_then(|path| context.workspace.snapshot(&path).ok()?);
+    match content {
+        Some(content) => file_diff(name, None, Some(&content)).unified(),
+        None => format!("New, not shown: {name}\n"),
+    }
 }
 
 fn own_edits(under: &Inside, context: &Context) -> Result<String> {

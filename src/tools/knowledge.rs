@@ -55,6 +55,8 @@ pub struct ReadSkillResource {
     /// Relative to its folder
     path: String,
     start_line: Option<usize>,
+    #[schemars(skip)]
+    skip_bytes: Option<usize>,
 }
 
 impl Tool for ReadSkillResource {
@@ -69,7 +71,12 @@ impl Tool for ReadSkillResource {
         };
         let file = within.workspace.resolve(&self.path).ok().filter(|path| within.workspace.absolute(path).is_file());
         let file = file.with_context(|| format!("the folder of {} has no file {}", self.name, self.path))?;
-        LineRange { lines: self.start_line.unwrap_or(1).max(1)..=usize::MAX, numbered: false }.read_file(&file, &within)
+        LineRange {
+            lines: self.start_line.unwrap_or(1).max(1)..=usize::MAX,
+            numbered: false,
+            skip_bytes: self.skip_bytes.unwrap_or(0),
+        }
+        .read_file(&file, &within)
     }
 }
 

@@ -10,10 +10,12 @@ use tokio::process::Command;
 use super::named_files::NamedFiles;
 use super::{Context, Effect, Report, blocking};
 use crate::config::Keys;
-use crate::protocol::Printed;
+use crate::protocol::{Permission, Printed};
 use crate::workspace::digest::digest;
 use crate::workspace::process::{self, Ending, Sink};
+use crate::workspace::sandbox::{Confined, Rights};
 use crate::workspace::shell::{Purpose, Script};
+use crate::workspace::skips::{Reason, Skips};
 use crate::workspace::terminal::Terminal;
 use crate::workspace::{Inside, environment};
 
@@ -32,6 +34,8 @@ pub struct Launch {
     pub(super) confined: bool,
     /// By the user, after `!`.
     pub(super) is_typed: bool,
+    /// It needs no yes, unless a deny rule or the profile asks for one.
+    pub(super) is_approved: bool,
 }
 
 /// Gets the last rows of the output and the time so far.
@@ -63,22 +67,30 @@ impl Sink for Watched<'_> {
 }
 
 impl Launch {
-    fn command(&self, context: &Context) -> Result<Command> {
+    /// Returns it with the files that the sandbox hides from it.
+    fn command(&self, context: &Context) -> Result<(Command, Vec<String>)> {
         let Self { directory, .. } = self;
         let unmoved = context.workspace.resolve_existing(&directory.to_string())? == *directory;
         ensure!(unmoved, "{directory} was replaced after the command was approved, so it did not run");
         let (arguments, place) = (process::shell(&self.line, self.is_typed), context.workspace.absolute(directory));
-        let mut command = match context.safeguards.sandbox.as_ref().filter(|_| self.confined) {
-            Some(sandbox) => sandbox.command(&arguments, &place)?,
+        let (mut command, hidden) = match context.safeguards.sandbox.as_ref().filter(|_| self.confined) {
+            Some(sandbox) => {
+                let policy = context.ledger.policy();
+                let rights =
+                    Rights { edits: policy.edits != Permission::Deny, secrets: policy.secrets == Permission::Allow };
+                let Confined { command, hidden } =
+                    sandbox.command(&arguments, &place, rights, &context.safeguards.survey)?;
+                (command, hidden)
+            }
             None => {
                 let mut command = environment::command(&arguments[0]);
                 command.args(&arguments[1..]);
-                command
+                (command, Vec::new())
             }
         };
         command.current_dir(place).envs(process::UNATTENDED);
         context.safeguards.keys.withhold_from(&mut command, |_| false);
-        Ok(command)
+        Ok((command, hidden))
     }
 
     pub async fn run(&self, context: &Context, watcher: Watcher<'_>) -> Result<Report> {
@@ -90,7 +102,7 @@ impl Launch {
             Ok((launch.command(&owned)?, script, purpose, named_files))
         });
         let Some(prepared) = context.cancel.run_until_cancelled(prepared).await else { return Ok(Report::cancelled()) };
-        let (command, script, purpose, named_files) = prepared?;
+        let ((command, hidden), script, purpose, named_files) = prepared?;
         let keys = &context.safeguards.keys;
         let mut output = Watched {
             terminal: Terminal::new(context.output_limit),
@@ -129,6 +141,11 @@ impl Launch {
         if script.leaves_jobs && matches!(ending, Ending::Exited(_)) {
             text = format!("{}\n[Jobs started with & were stopped when it ended.]", text.trim_end());
         }
+        let mut skips = Skips::default();
+        for name in hidden {
+            skips.add(name, Reason::Secret);
+        }
+        text += &skips.remark("Hidden from commands");
         let workspace = context.workspace.clone();
         Ok(Report {
             succeeded,

@@ -20,9 +20,6 @@ pub struct Ledger(Mutex<Records>);
 pub(super) struct Records {
     /// The settings' policy, widened by what the user has allowed since.
     pub policy: Policy,
-    /// Files on which a patch failed and which have not been read since. A model that has lost
-    /// track of a file must not overwrite it from memory.
-    pub misremembered: HashSet<Inside>,
     /// Each edited file as we first found it, for a diff without Git.
     pub originals: BTreeMap<Inside, Option<Snapshot>>,
     /// New files that have been refused once, for looking like a misspelling of another.
@@ -62,6 +59,17 @@ impl Ledger {
 
     pub fn set_read_only(&self, read_only: bool) {
         self.records().policy.read_only = read_only;
+    }
+
+    /// Has the user asked again about whatever `which` picks, unless that is denied. Returns whether it was allowed.
+    pub fn ask_again(&self, which: fn(&mut Policy) -> &mut Permission) -> bool {
+        let mut records = self.records();
+        let permission = which(&mut records.policy);
+        let was_allowed = *permission == Permission::Allow;
+        if was_allowed {
+            *permission = Permission::Ask;
+        }
+        was_allowed
     }
 
     /// For paths that are not the workspace's.

@@ -1,12 +1,12 @@
 use anyhow::{Context as _, Result};
-use ignore::overrides::OverrideBuilder;
+use ignore::overrides::{Override, OverrideBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool, counted};
 use crate::workspace::output::abridge;
-use crate::workspace::walk::{self, Listing};
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::scope::Exclusion;
+use crate::workspace::walk::{Entry, Walk};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,42 +26,59 @@ impl Tool for ListFiles {
     fn plan(self, context: &Context) -> Result<Plan> {
         let start = context.workspace.resolve_existing(self.path.as_deref().unwrap_or("."))?;
         let limit = self.max_entries.unwrap_or(100).clamp(1, 9999);
-        let listing = match self.pattern.as_deref().filter(|pattern| !pattern.is_empty()) {
-            Some(pattern) => find(&context.workspace, &start, pattern, limit)?,
-            None => walk::list(&context.workspace, &start, limit),
+        let pattern =
+            self.pattern.as_deref().filter(|pattern| !pattern.is_empty()).map(NamePattern::new).transpose()?;
+        let is_wanted = |entry: &Entry| match (&pattern, entry.exclusion) {
+            (_, Some(Exclusion::Git | Exclusion::Ours)) => false,
+            // A name says what is wanted, even if that is ignored.
+            (Some(pattern), _) => pattern.matches(entry),
+            (None, exclusion) => exclusion.is_none(),
         };
-        let mut text = abridge(&listing.paths.join("\n"), context.output_limit);
-        if listing.paths.is_empty() {
-            text += "No files, apart from any hidden or ignored ones.";
-        } else if !listing.complete {
+        // The walk has the shallowest first, so one deep folder cannot hide the rest.
+        let mut walk = Walk::new(&context.workspace, &start);
+        let entries = walk.by_ref().take_while(|_| !context.cancel.is_cancelled()).filter(is_wanted);
+        let mut paths: Vec<_> = entries.take(limit + 1).map(|entry| entry.shown()).collect();
+        let has_more = paths.len() > limit;
+        paths.truncate(limit);
+        paths.sort();
+
+        let mut text = abridge(&paths.join("\n"), context.output_limit);
+        if paths.is_empty() {
+            text += "No files.";
+        } else if has_more {
             text += "\n[There is more. List one folder, or narrow the pattern.]";
         }
-        Ok(Plan::Answer { text, outcome: counted(listing.paths.len(), "entry", "entries") })
+        text += &walk.skips.remark("Not looked into");
+        Ok(Plan::Answer { text, outcome: counted(paths.len(), "entry", "entries") })
     }
 }
 
-/// Hidden files are found too, since a name says what is wanted.
-fn find(workspace: &Workspace, start: &Inside, pattern: &str, limit: usize) -> Result<Listing> {
-    let pattern = pattern.trim_start_matches("./");
-    let is_glob = pattern.contains(['*', '?', '{']);
-    let mut glob = OverrideBuilder::new(workspace.root());
-    if is_glob {
+enum NamePattern {
+    Glob(Override),
+    /// In lower case.
+    Part(String),
+}
+
+impl NamePattern {
+    fn new(pattern: &str) -> Result<Self> {
+        let pattern = pattern.trim_start_matches("./");
+        if !pattern.contains(['*', '?', '{']) {
+            return Ok(Self::Part(pattern.to_lowercase()));
+        }
+        let mut glob = OverrideBuilder::new("");
         // The pattern may start at any folder.
         glob.case_insensitive(true)?.add(&format!("**/{pattern}")).context("pattern is not a valid glob")?;
+        Ok(Self::Glob(glob.build()?))
     }
-    let glob = glob.build()?;
-    let part = pattern.to_lowercase();
-    let mut paths = Vec::new();
-    for entry in walk::walker(workspace, start).build().flatten() {
-        let path = walk::shown(workspace, &entry);
-        let name = if part.contains('/') { path.clone() } else { entry.file_name().to_string_lossy().into_owned() };
-        let is_match = glob.matched(entry.path(), path.ends_with('/')).is_whitelist()
-            || (!is_glob && entry.depth() > 0 && name.to_lowercase().contains(&part));
-        if is_match && paths.len() == limit {
-            return Ok(Listing { paths, complete: false });
-        } else if is_match {
-            paths.push(path);
+
+    fn matches(&self, entry: &Entry) -> bool {
+        let path = entry.path.as_path();
+        match self {
+            Self::Glob(glob) => glob.matched(path, entry.kind.is_dir()).is_whitelist(),
+            Self::Part(part) if part.contains('/') => entry.shown().to_lowercase().contains(part),
+            Self::Part(part) => {
+                path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains(part))
+            }
         }
     }
-    Ok(Listing { paths, complete: true })
 }

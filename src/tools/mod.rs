@@ -8,6 +8,7 @@ mod arguments;
 mod ask_user;
 mod carry_out;
 mod delete_file;
+mod edit_guards;
 mod finish;
 mod foreign;
 mod git_diff;
@@ -26,6 +27,7 @@ mod run_command;
 mod safeguards;
 mod search;
 mod secrets;
+mod seen_files;
 mod team;
 mod text_edit;
 mod verify_goal;
@@ -37,7 +39,7 @@ use anyhow::Result;
 pub use arguments::{Summary, summarise};
 pub use carry_out::typed_command;
 pub use finish::FINISH;
-pub use foreign::Foreign;
+pub use foreign::{Foreign, Gate};
 pub use knowledge::{ACTIVATE_SKILL, Knowledge, REMEMBER};
 pub use launch::Launch;
 pub use ledger::Ledger;
@@ -48,6 +50,7 @@ pub use report::{Effect, Refusal, Report};
 pub use run_command::RUN_COMMAND;
 pub use safeguards::{Decision, Safeguards};
 use schemars::JsonSchema;
+pub use seen_files::SeenFiles;
 use serde::de::DeserializeOwned;
 pub use team::Appeal;
 pub use text_edit::{TEXT_EDIT, TextEdit, TextEdits};
@@ -69,8 +72,20 @@ trait Tool: DeserializeOwned + JsonSchema {
 }
 
 enum Plan {
-    Answer { text: String, outcome: String },
-    Excerpt { text: String, outcome: String, of: Excerpt },
+    Answer {
+        text: String,
+        outcome: String,
+    },
+    Excerpt {
+        text: String,
+        outcome: String,
+        of: Excerpt,
+    },
+    /// An edit is refused, with the lines that the model has to see first.
+    Unread {
+        text: String,
+        of: Excerpt,
+    },
     Edit(ChangeSet),
     Command(Launch),
     Remember(String),
@@ -90,6 +105,7 @@ pub struct Conclusion {
 pub struct Context {
     pub workspace: Workspace,
     pub ledger: Arc<Ledger>,
+    pub seen_files: Arc<SeenFiles>,
     pub safeguards: Arc<Safeguards>,
     pub knowledge: Option<Arc<dyn Knowledge>>,
     /// The secret files that the user has let this call read.

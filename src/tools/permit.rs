@@ -28,19 +28,22 @@ pub async fn permit(subject: Subject, context: &Context, approver: &dyn Approver
         return Err(Report::read_only());
     }
     let (offers_always, offers_rules) = (policy.offers_always(&subject), !subject.rules().is_empty());
+    let overwrites_unread = matches!(subject, Subject::Edit(_)) && subject.needs_own_answer();
     let refused = |refusal, outcome, reason: &str| {
         Report::refusal(refusal, outcome, &format!("{reason} Nothing was done. Do not try it again or work around it."))
     };
     let verdict = match permission.map_or(Permission::Ask, |permission| *permission(&mut policy)) {
         Permission::Deny => return Err(refused(Refusal::Unasked, "denied", "the user's settings deny this.")),
-        Permission::Allow if !matches!(subject, Subject::Command { caution: Some(_), .. }) => {
-            Verdict::Answered(Answer::Once)
-        }
+        Permission::Allow if !subject.needs_own_answer() => Verdict::Answered(Answer::Once),
         _ => approver.ask(subject).await,
     };
     match verdict {
         _ if context.cancel.is_cancelled() => Err(Report::cancelled()),
         Verdict::Cancelled => Err(Report::cancelled()),
+        Verdict::NobodyToAsk if overwrites_unread => Err(Report::failure(
+            "refused: not read",
+            "this would replace what you have not read, so nothing was done. Use replace_text, or read all of the file first.",
+        )),
         Verdict::NobodyToAsk => Err(refused(
             Refusal::Unasked,
             "refused: nobody to ask",

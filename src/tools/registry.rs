@@ -54,6 +54,8 @@ fn readers() -> Vec<Registered> {
 pub trait Supervisor: Sync {
     fn approver(&self) -> &dyn Approver;
     fn planned(&self, diffs: &[FileDiff]);
+    /// Takes the snapshot for a command ahead of its start. Returns whether there will be an undo.
+    async fn secure_undo(&self) -> bool;
     /// The call has any approval that it needs, and is about to run. `reach` is what it can change.
     async fn starting(&self, reach: Option<Reach>);
     fn progress(&self, printed: Printed, elapsed: Duration);
@@ -232,7 +234,16 @@ impl Toolbox {
         let plan = loop {
             let (plan, arguments, owned) = (tool.plan, call.arguments.clone(), own.clone());
             // A plan changes nothing, so it is safe to walk away from.
-            let planning = tokio::time::timeout(LONGEST_PLAN, blocking(move || plan(&arguments, &owned)));
+            let planning = tokio::time::timeout(
+                LONGEST_PLAN,
+                blocking(move || {
+                    let plan = plan(&arguments, &owned)?;
+                    if let Plan::Edit(changes) = &plan {
+                        edit_guards::check(changes, &owned)?;
+                    }
+                    Ok(plan)
+                }),
+            );
             let Some(planned) = context.cancel.run_until_cancelled(planning).await else {
                 return Ok(Report::cancelled());
             };
@@ -240,7 +251,9 @@ impl Toolbox {
                 Ok(plan) => break plan,
                 Err(error) => match error.downcast() {
                     Ok(undisclosed) => undisclosed,
-                    Err(error) => return Ok(Report::slip(error, context)),
+                    Err(error) => {
+                        return Ok(Report { is_secret: !own.disclosed.is_empty(), ..Report::slip(error, context) });
+                    }
                 },
             };
             if let Err(refusal) = permit(Subject::Secret(path.to_string()), context, supervisor.approver()).await {
@@ -248,9 +261,16 @@ impl Toolbox {
             }
             own.disclosed.push(path);
         };
+        let is_secret = !own.disclosed.is_empty();
         match plan {
-            Plan::Answer { text, outcome } => Ok(Report::success(outcome, text)),
-            Plan::Excerpt { text, outcome, of } => Ok(Report { excerpt: Some(of), ..Report::success(outcome, text) }),
+            Plan::Answer { text, outcome } => Ok(Report { is_secret, ..Report::success(outcome, text) }),
+            Plan::Excerpt { text, outcome, of } => {
+                Ok(Report { excerpt: Some(of), is_secret, ..Report::success(outcome, text) })
+            }
+            Plan::Unread { text, of } => {
+                let outcome = "not changed: the model is shown the file first".to_owned();
+                Ok(Report { text, outcome, excerpt: Some(of), is_secret, is_slip: true, ..Report::default() })
+            }
             Plan::Finish(_) if !alone => {
                 bail!("{} must be the only call in a reply. Look at the other results first.", call.name)
             }

@@ -24,6 +24,8 @@ pub struct Report {
     pub changed: Vec<String>,
     /// It failed on a slip that the model can put right by itself, which need not alarm the user.
     pub is_slip: bool,
+    /// Its text quotes a secret file.
+    pub is_secret: bool,
     pub conclusion: Option<Conclusion>,
 }
 
@@ -73,6 +75,11 @@ impl Report {
 
     pub fn cancelled() -> Self {
         Self::failure("stopped", "the user stopped the work before this call ran.")
+    }
+
+    pub fn blocked(reason: &str) -> Self {
+        let text = format!("{reason}. Nothing was done. Do not work around that.");
+        Self::refusal(Refusal::Unasked, &format!("blocked: {reason}"), &text)
     }
 
     pub fn read_only() -> Self {

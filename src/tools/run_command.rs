@@ -40,6 +40,10 @@ impl RunCommand {
             self.command.len() <= LONGEST_COMMAND,
             "command is longer than {LONGEST_COMMAND} bytes. Put it in a script."
         );
+        ensure!(
+            is_typed || context.safeguards.keys.count_masks(&self.command) == 0,
+            "command holds a key that was shown to you as stars. Read the key from its file or variable."
+        );
         let directory = context.workspace.resolve_existing(self.cwd.as_deref().unwrap_or("."))?;
         ensure!(context.workspace.absolute(&directory).is_dir(), "cwd {directory} is not a folder");
         let background = self.background.unwrap_or(false);
@@ -48,7 +52,7 @@ impl RunCommand {
         let timeout =
             Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(usual).min(most));
         let confined = context.safeguards.sandbox.is_some() && self.outside_sandbox != Some(true);
-        Ok(Launch { line: self.command, directory, timeout, background, confined, is_typed })
+        Ok(Launch { line: self.command, directory, timeout, background, confined, is_typed, is_approved: false })
     }
 }
 

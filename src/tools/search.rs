@@ -1,9 +1,12 @@
-use anyhow::Result;
+use std::io::Read;
+
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Plan, Tool, counted};
-use crate::protocol::Permission;
+use crate::protocol::{Permission, quoted};
+use crate::workspace::encoding::{BINARY_PROBE_BYTES, looks_binary};
 use crate::workspace::search::{FileMatches, Query, search};
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,13 +57,16 @@ impl Tool for Search {
             with_secrets: context.ledger.policy().secrets == Permission::Allow,
         };
         if !context.workspace.absolute(&query.start).is_dir() {
-            query.with_secrets = context.open_text(&query.start).map(|_| true)?;
+            let mut start = Vec::new();
+            if let Some(file) = context.workspace.open(&query.start)? {
+                file.take(BINARY_PROBE_BYTES).read_to_end(&mut start)?;
+            }
+            ensure!(!looks_binary(&start), "{} is binary, or UTF-16 without a byte-order mark", query.start);
+            context.may_read(&query.start)?;
+            query.with_secrets = true;
         }
-        let found = search(&context.workspace, &query, &context.cancel)?;
-        let mut remarks = match &found.skipped[..found.skipped.len().min(5)] {
-            [] => String::new(),
-            first => format!("\n[Not searched: {}]", first.join(", ")),
-        };
+        let mut found = search(&context.workspace, &query, &context.cancel)?;
+        let mut remarks = std::mem::take(&mut found.skips).remark("Not searched");
         if found.fell_back_to_literal {
             remarks += "\n[The query is not a valid regular expression, so it was searched for as plain text.]";
         }
@@ -123,7 +129,7 @@ fn share(mut total: usize, needs: &[usize]) -> Vec<usize> {
 /// Up to `quota` matches of a file, and how many that came to. Context is the first thing to go
 /// when `room` is short, and one match is always shown.
 fn excerpt(file: &FileMatches, quota: usize, room: usize, context_lines: usize) -> (String, usize) {
-    let header = format!("File: {:?}\n", file.path);
+    let header = format!("File: {}\n", quoted(&file.path));
     let matches = || file.rows.iter().filter(|row| row.is_match).take(quota);
     let last = matches().last().map_or(0, |row| row.number) + context_lines as u64;
     let mut seen = 0;

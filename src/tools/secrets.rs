@@ -1,14 +1,11 @@
 //! No tool shows the model what is in a secret file without asking.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::Context;
 use crate::protocol::Permission;
 use crate::workspace::Inside;
-use crate::workspace::secrets::is_secret;
+use crate::workspace::secrets::{holds_secrets, is_secret};
 
 /// Ends a plan. The registry asks, and on a yes plans again.
 #[derive(Debug, thiserror::Error)]
@@ -17,20 +14,18 @@ pub(super) struct Undisclosed(pub Inside);
 
 impl Context {
     pub(super) fn may_read(&self, path: &Inside) -> Result<()> {
-        self.workspace.open(path).ok().flatten().map_or(Ok(()), |file| self.check_disclosed(path, &file))
-    }
-
-    pub(super) fn open_text(&self, path: &Inside) -> Result<File> {
-        let (file, mut start) =
-            (self.workspace.open(path)?.with_context(|| format!("{path} does not exist"))?, [0; 8192]);
-        let length = file.read_at(&mut start, 0)?;
-        ensure!(!start[..length].contains(&0), "{path} is binary or UTF-16, not UTF-8 text");
-        self.check_disclosed(path, &file).map(|()| file)
-    }
-
-    fn check_disclosed(&self, path: &Inside, file: &File) -> Result<()> {
-        let is_open = self.ledger.policy().secrets == Permission::Allow || self.disclosed.contains(path);
-        ensure!(is_open || !is_secret(path.as_path(), file), Undisclosed(path.clone()));
+        let is_secret =
+            || self.workspace.open(path).ok().flatten().is_some_and(|file| is_secret(path.as_path(), &file));
+        ensure!(self.is_disclosed(path) || !is_secret(), Undisclosed(path.clone()));
         Ok(())
+    }
+
+    pub(super) fn check_disclosed(&self, path: &Inside, content: &[u8]) -> Result<()> {
+        ensure!(self.is_disclosed(path) || !holds_secrets(path.as_path(), content), Undisclosed(path.clone()));
+        Ok(())
+    }
+
+    fn is_disclosed(&self, path: &Inside) -> bool {
+        self.ledger.policy().secrets == Permission::Allow || self.disclosed.contains(path)
     }
 }

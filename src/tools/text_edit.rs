@@ -5,6 +5,7 @@ use anyhow::{Context as _, Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::edit_guards::inform;
 use super::replace_text::Replacement;
 use super::write_file::rewritten;
 use super::{Context, Plan, Tool};
@@ -49,7 +50,15 @@ impl Tool for TextEdits {
                     let merged = Document::new(&old.bytes)
                         .and_then(|document| snippet::merge(path.as_path(), &document.text(), &new_text, request))
                         .with_context(|| format!("cannot edit {path}"))?;
-                    changes.set(&path, Some(rewritten(&path, &old, &merged, context)?))?;
+                    let new = rewritten(&path, &old, &merged)?;
+                    // What an earlier block has put in is the model's own.
+                    let original = changes.original(&path)?.map(|file| file.bytes).unwrap_or_default();
+                    if let Some(gap) = context.seen_files.gap_for_merge(&path, &original, &new.bytes)
+                        && let Some(refusal) = inform(gap, &path, &mut changes, context)?
+                    {
+                        return Ok(refusal);
+                    }
+                    changes.set(&path, Some(new))?;
                 }
                 (None, Some(_)) => bail!("{path} does not exist. Give the path as it was shown to you."),
                 (None, None) => changes.set(&path, Some(Snapshot::new_file(new_text.into_bytes())))?,

@@ -2,7 +2,9 @@ use anyhow::{Context as _, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::edit_guards::inform;
 use super::{Context, Plan, Tool};
+use crate::workspace::encoding::text_of;
 use crate::workspace::patch::find_placeholder;
 use crate::workspace::syntax::dropped_definitions;
 use crate::workspace::words::{identifiers, mentions};
@@ -24,48 +26,44 @@ impl Tool for WriteFile {
     fn plan(self, context: &Context) -> Result<Plan> {
         let path = context.workspace.resolve_for_write(&self.path)?;
         let mut changes = ChangeSet::new(&context.workspace);
-        let content = match changes.current(&path)? {
-            Some(old) => {
-                let misremembered = context.ledger.records().misremembered.contains(&path);
-                ensure!(!misremembered, "a patch failed on {path}. Read it again before you overwrite it.");
-                let content = rewritten(&path, &old, &self.content, context)?;
-                check_keeps_definitions(&path, &old, &self.content, context)?;
-                content
-            }
-            None => {
-                context.check_is_no_twin(&path.to_string())?;
-                Snapshot::new_file(self.content.into_bytes())
-            }
+        let Some(old) = changes.current(&path)? else {
+            context.check_is_no_twin(&path.to_string())?;
+            changes.set(&path, Some(Snapshot::new_file(self.content.into_bytes())))?;
+            return Ok(Plan::Edit(changes));
         };
-        changes.set(&path, Some(content))?;
+        let new = rewritten(&path, &old, &self.content)?;
+        let gap = context.seen_files.gap_for_overwrite(&path, &old.bytes).filter(|_| new != old);
+        changes.set(&path, Some(new))?;
+        if let Some(gap) = gap
+            && let Some(refusal) = inform(gap, &path, &mut changes, context)?
+        {
+            return Ok(refusal);
+        }
+        check_keeps_definitions(&path, &old, &self.content, context)?;
         Ok(Plan::Edit(changes))
     }
 }
 
 /// Returns the file with `text` as its content, unless that plainly stands for more than it holds.
-pub(super) fn rewritten(path: &Inside, old: &Snapshot, text: &str, context: &Context) -> Result<Snapshot> {
-    let old_text = String::from_utf8_lossy(&old.bytes);
-    ensure!(
-        !context.safeguards.keys.would_be_lost(&old_text, text),
-        "{path} holds a key that was shown to you as stars. Use replace_text, which leaves it as it is."
-    );
+pub(super) fn rewritten(path: &Inside, old: &Snapshot, text: &str) -> Result<Snapshot> {
+    let old_text = text_of(&old.bytes);
     // A file that grows may just have gained a comment of this kind.
     if let Some(line) = find_placeholder(&old_text, text).filter(|_| text.len() < old_text.len()) {
         bail!("`{line}` would take the place of real code in {path}. Use replace_text for the part that changes.");
     }
     let is_notebook = |bytes| path.to_string().ends_with(".ipynb") && notebook::cell_sources(bytes).is_some();
     ensure!(!is_notebook(&old.bytes) || is_notebook(text.as_bytes()), "{path} is a notebook. Use replace_text.");
-    let document = Document::new(&old.bytes).with_context(|| format!("cannot overwrite {path}"))?;
-    Ok(old.with_bytes(document.rewritten(text)))
+    let bytes = Document::new(&old.bytes).and_then(|document| document.rewritten(text));
+    Ok(old.with_bytes(bytes.with_context(|| format!("cannot overwrite {path}"))?))
 }
 
 /// Small models write only the function that they have changed, and call it the file.
 fn check_keeps_definitions(path: &Inside, old: &Snapshot, text: &str, context: &Context) -> Result<()> {
-    let mut dropped = dropped_definitions(path.as_path(), &String::from_utf8_lossy(&old.bytes), text);
+    let mut dropped = dropped_definitions(path.as_path(), &text_of(&old.bytes), text);
     dropped.retain(|name| !identifiers(name).last().is_some_and(|name| mentions(&context.removal_requests, name)));
     // What the model has written in this conversation is its own to take out again.
     if let Some(original) = context.ledger.records().originals.get(path) {
-        let original = String::from_utf8_lossy(original.as_ref().map_or(&[], |original| &original.bytes));
+        let original = text_of(original.as_ref().map_or(&[], |original| &original.bytes));
         dropped.retain(|name| mentions(&original, name));
     }
     if dropped.is_empty() {

@@ -146,7 +146,13 @@ impl App {
         }
         match event.kind {
             EventKind::Status(status) => self.take_status(status),
-            EventKind::Sessions(sessions) => self.sidebar.list(sessions, self.views.transcript.session()),
+            EventKind::Sessions(sessions) => {
+                // A session has been deleted, and its prompts have left the history.
+                if sessions.len() < self.sidebar.count() && self.prompt.recall.clear() {
+                    context.outbox.file(FileRequest::LoadHistory);
+                }
+                self.sidebar.list(sessions, self.views.transcript.session());
+            }
             EventKind::SessionOpened(..) => {
                 if is_switch {
                     context.clear_notice();

@@ -20,6 +20,14 @@ impl Recall {
         self.sent.splice(..0, earlier);
     }
 
+    /// Forgets all prompts, unless the user is walking through them. Returns whether it has.
+    pub fn clear(&mut self) -> bool {
+        if self.depth == 0 {
+            *self = Self { hidden: self.hidden.map(|_| 0), ..Self::default() };
+        }
+        self.depth == 0
+    }
+
     pub fn hide_earlier(&mut self, hides: bool) {
         self.hidden = hides.then(|| self.hidden.unwrap_or(self.sent.len()));
     }

@@ -24,6 +24,10 @@ pub struct Sidebar {
 }
 
 impl Sidebar {
+    pub fn count(&self) -> usize {
+        self.sessions.len()
+    }
+
     pub fn list(&mut self, sessions: Vec<SessionSummary>, current: &SessionId) {
         self.sessions = sessions;
         let position = self.index_of(current);

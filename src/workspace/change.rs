@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::files::{Kind, LARGEST_FILE};
+use super::secrets::has_secret_name;
 use super::writing::Staged;
 use super::{Inside, Snapshot, Workspace, file_diff};
 use crate::protocol::FileDiff;
@@ -20,11 +21,13 @@ pub struct ChangeSet {
     files: BTreeMap<Inside, Change>,
     /// Where each moved file was, by where it goes.
     moves: BTreeMap<Inside, Inside>,
+    /// These lose content that the model has not seen.
+    unread: BTreeSet<Inside>,
 }
 
 impl ChangeSet {
     pub fn new(workspace: &Workspace) -> Self {
-        Self { workspace: workspace.clone(), files: BTreeMap::new(), moves: BTreeMap::new() }
+        Self { workspace: workspace.clone(), files: BTreeMap::new(), moves: BTreeMap::new(), unread: BTreeSet::new() }
     }
 
     /// The file as the plan so far leaves it.
@@ -57,6 +60,10 @@ impl ChangeSet {
         self.moves.insert(to.clone(), from.clone());
     }
 
+    pub fn mark_unread(&mut self, path: &Inside) {
+        self.unread.insert(path.clone());
+    }
+
     pub fn diffs(&self) -> Vec<FileDiff> {
         let is_pure = |(to, from): &(&Inside, &Inside)| {
             self.files.get(*from).is_some_and(|from| from.before.is_some() && from.after.is_none())
@@ -68,9 +75,17 @@ impl ChangeSet {
             let source = moves.get(path).copied();
             let mut diff =
                 file_diff(path.to_string(), self.files[source.unwrap_or(path)].before.as_ref(), change.after.as_ref());
-            let remarks: Vec<_> =
-                source.map(|source| format!("renamed from {source}")).into_iter().chain(diff.remark).collect();
-            diff.remark = Some(remarks.join(", ")).filter(|remark| !remark.is_empty());
+            if let Some(source) = source {
+                let others = diff.remark.replace(format!("renamed from {source}"));
+                if let Some(others) = others {
+                    diff.add_remark(&others);
+                }
+                diff.is_secret |= has_secret_name(source.as_path());
+            }
+            if self.unread.contains(path) {
+                diff.is_unread = true;
+                diff.add_remark("the model has not read what this replaces");
+            }
             diff
         };
         self.changes().filter(|(path, _)| !sources.contains(path)).map(diff).collect()
@@ -87,6 +102,18 @@ impl ChangeSet {
             let before = change.before.as_ref().map_or(&[][..], |before| &before.bytes);
             Some((path, before, &change.after.as_ref()?.bytes[..]))
         })
+    }
+
+    /// Returns the bytes of each file that is removed.
+    pub fn removed(&self) -> impl Iterator<Item = &[u8]> {
+        self.changes()
+            .filter(|(_, change)| change.after.is_none())
+            .filter_map(|(_, change)| Some(&change.before.as_ref()?.bytes[..]))
+    }
+
+    /// Returns each file that the plan has looked at, as it was.
+    pub fn considered(&self) -> impl Iterator<Item = (&Inside, &[u8])> {
+        self.files.iter().filter_map(|(path, change)| Some((path, &change.before.as_ref()?.bytes[..])))
     }
 
     /// Writes nothing unless every file is still as it was when the plan was made.

@@ -1,11 +1,14 @@
 //! The true difference between two states of a file.
 
 use std::ops::Range;
+use std::path::Path;
 use std::time::Duration;
 
 use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 
 use super::Snapshot;
+use super::encoding::{Encoding, decode};
+use super::secrets::holds_secrets;
 use crate::protocol::{ChangeKind, FileDiff};
 
 /// Past this the diff is still correct, only less minimal.
@@ -28,15 +31,21 @@ pub fn file_diff(path: String, before: Option<&Snapshot>, after: Option<&Snapsho
         (None, Some(new)) if new & 0o111 != 0 => Some("executable".to_owned()),
         _ => None,
     };
-    let mut diff = FileDiff { path, kind, remark, hunks: String::new(), added: 0, removed: 0 };
-    if old.contains(&0) || new.contains(&0) {
+    let is_secret = [before, after].into_iter().flatten().any(|side| holds_secrets(Path::new(&path), &side.bytes));
+    let mut diff = FileDiff { remark, is_secret, ..FileDiff::new(path, kind) };
+    let Some(sides) = decode(old).zip(decode(new)).map(<[_; 2]>::from) else {
         diff.remark = Some(format!("binary, {} → {} bytes", old.len(), new.len()));
         return diff;
+    };
+    let encodings = [before.map(|_| sides[0].encoding), after.map(|_| sides[1].encoding)];
+    match encodings {
+        [Some(old), Some(new)] if old != new => diff.add_remark(&format!("{} → {}", old.label(), new.label())),
+        [Some(only), _] | [_, Some(only)] if only != Encoding::Utf8 => diff.add_remark(only.label()),
+        _ => {}
     }
 
     // Split here, because `similar` would also end a line at a lone carriage return.
-    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
-    let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let [old, new] = sides.each_ref().map(|side| side.text.split_inclusive('\n').collect::<Vec<_>>());
     let lines = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
     for hunk in lines.unified_diff().iter_hunks() {
         diff.hunks += &format!("{}\n", hunk.header());

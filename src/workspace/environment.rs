@@ -27,6 +27,10 @@ pub fn variable(name: &str) -> Option<OsString> {
     FROM_LOGIN.get().and_then(|login| login.get(OsStr::new(name)).cloned()).or_else(|| std::env::var_os(name))
 }
 
+pub fn variables() -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os().chain(FROM_LOGIN.get().cloned().unwrap_or_default())
+}
+
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.envs(FROM_LOGIN.get().into_iter().flatten());

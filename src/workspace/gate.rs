@@ -8,6 +8,8 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
+use crate::protocol::quoted;
+
 const LONGEST_PATH: usize = 4096;
 
 #[derive(Clone, Debug)]
@@ -127,7 +129,7 @@ impl Workspace {
         // Small models make up a folder to put before the right path.
         let mut tails = path.match_indices('/').map(|(slash, _)| &path[slash + 1..]).filter(|tail| !tail.is_empty());
         match tails.find(|tail| self.root.join(tail).canonicalize().is_ok_and(|real| real.starts_with(&self.root))) {
-            Some(tail) => bail!("{path} is outside the workspace. The relative path {tail:?} exists."),
+            Some(tail) => bail!("{path} is outside the workspace. The relative path {} exists.", quoted(tail)),
             None => bail!("{path} is outside the workspace. Use a path relative to its root."),
         }
     }
@@ -140,7 +142,7 @@ impl Workspace {
 
     pub fn resolve_for_write(&self, path: &str) -> Result<Inside> {
         let inside = self.resolve(path)?;
-        ensure!(!inside.is_root() && !path.ends_with('/'), "{path:?} names a folder, not a file");
+        ensure!(!inside.is_root() && !path.ends_with('/'), "{} names a folder, not a file", quoted(path));
         let absolute = self.absolute(&inside);
         // `"a\new"` in JSON is more likely a slip than a wish.
         let is_odd = path.contains(|letter: char| letter.is_control() && letter != '\t');

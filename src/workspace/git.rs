@@ -1,5 +1,6 @@
 //! What we read from Git. No program that a repository's configuration names is ever run.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,11 +11,11 @@ use tokio_util::sync::CancellationToken;
 use super::environment;
 use super::output::Capture;
 use super::process::{self, Ending};
-use super::secrets::has_secret_name;
 use super::{Inside, Workspace};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_LIST: usize = 4 << 20;
+const LONGEST_INDEX: usize = 256 << 20;
 const LONGEST_COMPLAINT: usize = 4000;
 /// `HEAD`, and a `.git` that is a file, each hold one path.
 const LONGEST_POINTER: u64 = 8192;
@@ -24,7 +25,7 @@ pub fn project_root(workspace: &Path) -> &Path {
     nearest_tree(workspace).unwrap_or(workspace)
 }
 
-fn nearest_tree(folder: &Path) -> Option<&Path> {
+pub(super) fn nearest_tree(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").exists())
 }
 
@@ -44,6 +45,13 @@ pub(super) fn folder(tree: &Path) -> Option<PathBuf> {
         None => tree.join(".git"),
     };
     place.canonicalize().ok().filter(|folder| folder.join("HEAD").exists())
+}
+
+/// Returns the folder of a work tree's repository and, for a linked work tree, the folder that all of them share.
+pub(super) fn folders(tree: &Path) -> Vec<PathBuf> {
+    let own = folder(tree);
+    let shared = own.as_ref().and_then(|own| own.join(read(&own.join("commondir"))?.trim()).canonicalize().ok());
+    own.into_iter().chain(shared).collect()
 }
 
 /// `None` outside a repository and on a detached head.
@@ -81,6 +89,13 @@ pub fn blocking_command(folder: &Path) -> std::process::Command {
     command
 }
 
+/// A tracked file that differs from the last commit, staged or not.
+pub struct Changed {
+    pub name: String,
+    /// Git would pass it through a program first. Without that, it differs whenever it has been touched.
+    pub has_filter: bool,
+}
+
 pub struct Repository<'a> {
     workspace: &'a Workspace,
     work_tree: &'a Path,
@@ -91,7 +106,8 @@ pub struct Repository<'a> {
 impl<'a> Repository<'a> {
     /// `None` outside a repository, and where Git is missing or will not open it.
     pub async fn open(workspace: &'a Workspace, cancel: &'a CancellationToken) -> Option<Self> {
-        let overrides = vec![("core.fsmonitor".to_owned(), "false"), ("core.hooksPath".to_owned(), "/dev/null")];
+        let settings = [("core.fsmonitor", "false"), ("core.hooksPath", "/dev/null"), ("core.quotePath", "false")];
+        let overrides = settings.map(|(key, value)| (key.to_owned(), value)).into();
         let mut repository = Self { workspace, work_tree: work_tree(workspace)?, cancel, overrides };
         repository.output(&["rev-parse", "--git-dir"], LONGEST_LIST).await.ok()?;
         let keys = repository
@@ -106,45 +122,59 @@ impl<'a> Repository<'a> {
         Some(repository)
     }
 
-    /// Staged and unstaged changes to tracked files. Secret files are only named, unless `with_secrets`.
-    pub async fn diff(&self, path: &Inside, limit: usize, with_secrets: bool) -> Result<String> {
+    /// Unlike `git diff`, this plumbing command never rewrites the index. Of a submodule it tells only a new commit.
+    async fn diff_index(&self, options: &[&str], places: &[String], limit: usize) -> Result<String> {
         let base = match self.output(&["rev-parse", "--verify", "--quiet", "HEAD"], LONGEST_LIST).await {
             Ok(commit) => commit,
             Err(_) => self.output(&["hash-object", "-t", "tree", "/dev/null"], LONGEST_LIST).await?,
         };
-        // Unlike `git diff`, this plumbing command never rewrites the index.
-        let options = ["diff-index", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--relative"];
-        let place = format!(":(literal){path}");
-        let (options, wanted) = (&options[..], &[base.trim(), "--", &place][..]);
-        let names = self.output(&[options, &["--name-only", "-z"], wanted].concat(), LONGEST_LIST).await?;
-        let secret: Vec<_> =
-            names.split_terminator('\0').filter(|name| !with_secrets && has_secret_name(Path::new(name))).collect();
-        let exclusions: Vec<_> = secret.iter().map(|name| format!(":(exclude,literal){name}")).collect();
-        let exclusions: Vec<_> = exclusions.iter().map(String::as_str).collect();
-        let diff = self.output(&[options, &["--patch", "--find-renames"], wanted, &exclusions].concat(), limit).await?;
-        Ok(secret.iter().fold(diff, |text, name| text + &format!("Secret, not shown: {name}\n")))
+        let mut arguments =
+            vec!["diff-index", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--relative"];
+        arguments.extend(options);
+        arguments.extend([base.trim(), "--"]);
+        arguments.extend(places.iter().map(String::as_str));
+        self.output(&arguments, limit).await
     }
 
-    /// Returns the tracked files that differ from the last commit, staged or not.
-    pub async fn modified(&self) -> Result<Vec<String>> {
-        let options =
-            ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
-        let entries = self.output(&[&options[..], &["--", "."]].concat(), LONGEST_LIST).await?;
-        // Each entry is two letters, a space, and the path from the top of the work tree.
-        let paths = entries.split_terminator('\0').filter_map(|entry| Some(self.work_tree.join(entry.get(3..)?)));
-        Ok(paths
-            .filter_map(|path| Some(path.strip_prefix(self.workspace.root()).ok()?.display().to_string()))
-            .collect())
+    pub async fn changed(&self, path: &Inside) -> Result<Vec<Changed>> {
+        // Counting lines makes Git compare the content, so a file that was only touched is left out.
+        let counts = self.diff_index(&["--numstat", "-z"], &[literal(path)], LONGEST_LIST).await?;
+        let names = counts.split_terminator('\0').filter_map(|record| record.splitn(3, '\t').nth(2));
+        let drivers = self.overrides.iter().filter_map(|(key, _)| {
+            let (driver, setting) = key.strip_prefix("filter.")?.rsplit_once('.')?;
+            matches!(setting, "clean" | "process").then(|| format!(":(attr:filter={driver})"))
+        });
+        let drivers: Vec<_> = drivers.collect();
+        let mut filtered = String::new();
+        if !drivers.is_empty() && !counts.is_empty() {
+            let arguments: Vec<_> =
+                ["ls-files", "-z", "--"].into_iter().chain(drivers.iter().map(String::as_str)).collect();
+            filtered = self.output(&arguments, LONGEST_LIST).await?;
+        }
+        let filtered: HashSet<_> = filtered.split('\0').collect();
+        Ok(names.map(|name| Changed { name: name.to_owned(), has_filter: filtered.contains(name) }).collect())
     }
 
+    /// Returns the patch for the tracked files under `path`, with `prefix` before each name.
+    pub async fn patch(&self, path: &Inside, left_out: &[&str], prefix: &str, limit: usize) -> Result<String> {
+        let mut places = vec![literal(path)];
+        places.extend(left_out.iter().map(|name| format!(":(exclude,literal){name}")));
+        let [old, new] = [format!("--src-prefix=a/{prefix}"), format!("--dst-prefix=b/{prefix}")];
+        self.diff_index(&["--patch", "--find-renames", &old, &new], &places, limit).await
+    }
+
+    /// Returns the submodules that are checked out, without those inside them.
+    pub async fn submodules(&self) -> Result<Vec<String>> {
+        let entries = self.output(&["ls-files", "-z", "--stage"], LONGEST_INDEX).await?;
+        let links = entries.split('\0').filter(|entry| entry.starts_with("160000 "));
+        let names = links.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()));
+        Ok(names.filter(|name| self.workspace.root().join(name).join(".git").exists()).collect())
+    }
+
+    /// The name of a repository that is no submodule ends in `/`.
     pub async fn untracked(&self, path: &Inside) -> Result<Vec<String>> {
-        let names = self
-            .output(
-                &["ls-files", "-z", "--others", "--exclude-standard", "--", &format!(":(literal){path}")],
-                LONGEST_LIST,
-            )
-            .await?;
-        Ok(names.split_terminator('\0').map(str::to_owned).collect())
+        let arguments = ["ls-files", "-z", "--others", "--exclude-standard", "--", &literal(path)];
+        Ok(self.output(&arguments, LONGEST_LIST).await?.split_terminator('\0').map(str::to_owned).collect())
     }
 
     async fn output(&self, arguments: &[&str], limit: usize) -> Result<String> {
@@ -171,4 +201,8 @@ impl<'a> Repository<'a> {
             _ => bail!("git {} failed: {}", arguments[0], errors.into_text().trim()),
         }
     }
+}
+
+fn literal(path: &Inside) -> String {
+    format!(":(literal){path}")
 }

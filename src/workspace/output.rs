@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::encoding::escape;
 use super::process::Sink;
 
 #[derive(Debug)]
@@ -30,12 +31,14 @@ impl Capture {
     pub fn into_text(mut self) -> String {
         if self.omitted == 0 {
             self.head.extend(self.tail);
-            return String::from_utf8_lossy(&self.head).into_owned();
+            return escape(&self.head);
         }
-        let (head, tail) = (String::from_utf8_lossy(&self.head), String::from_utf8_lossy(self.tail.make_contiguous()));
         // The cuts may have fallen inside characters.
-        let (head, tail) =
-            (head.trim_end_matches(char::REPLACEMENT_CHARACTER), tail.trim_start_matches(char::REPLACEMENT_CHARACTER));
+        let partial = self.head.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let head = escape(&self.head[..self.head.len() - partial]);
+        let tail = self.tail.make_contiguous();
+        let partial = tail.iter().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count();
+        let tail = escape(&tail[partial..]);
         format!("{head}\n[… {} bytes omitted …]\n{tail}", self.omitted)
     }
 }

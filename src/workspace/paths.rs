@@ -1,13 +1,12 @@
 //! The project's paths, for completion by fuzzy match.
 
 use std::cmp::Reverse;
-use std::sync::mpsc;
 
-use ignore::WalkState;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
-use super::{Workspace, walk};
+use super::walk::Walk;
+use super::{Inside, Workspace};
 
 const MOST_PATHS: usize = 500_000;
 const BEST: usize = 100;
@@ -18,19 +17,8 @@ pub struct PathIndex(Vec<String>);
 impl PathIndex {
     /// Folders end in `/`.
     pub fn scan(workspace: &Workspace) -> Self {
-        let (found, paths) = mpsc::channel();
-        std::thread::scope(|scope| {
-            let collector = scope.spawn(move || paths.into_iter().take(MOST_PATHS).collect());
-            walk::walker(workspace, &Default::default()).build_parallel().run(|| {
-                let found = found.clone();
-                Box::new(move |entry| match entry.ok().filter(|entry| entry.depth() > 0) {
-                    Some(entry) if found.send(walk::shown(workspace, &entry)).is_err() => WalkState::Quit,
-                    _ => WalkState::Continue,
-                })
-            });
-            drop(found);
-            Self(collector.join().unwrap_or_default())
-        })
+        let mut walk = Walk::new(workspace, &Inside::default());
+        Self(walk.included().take(MOST_PATHS).map(|entry| entry.shown()).collect())
     }
 
     /// Best first; of equal matches the shallower, then the shorter.

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Inside, Workspace, walk};
+use super::walk::Walk;
+use super::{Inside, Workspace};
 
 const MAX_FILES: usize = 100_000;
 /// A request waits for the list, so a slow disk gives a partial one.
@@ -19,11 +20,11 @@ pub struct ProjectFiles {
 impl ProjectFiles {
     pub fn scan(workspace: &Workspace) -> Self {
         let deadline = Instant::now() + SCAN_TIMEOUT;
-        let entries = walk::walker(workspace, &Inside::default()).build().flatten();
-        let files = entries
-            .take_while(|_| Instant::now() < deadline)
-            .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-        Self { paths: files.take(MAX_FILES).map(|entry| walk::shown(workspace, &entry)).collect() }
+        let mut walk = Walk::new(workspace, &Inside::default());
+        let files = walk.included().take_while(|_| Instant::now() < deadline).filter(|entry| entry.kind.is_file());
+        let mut paths: Vec<_> = files.take(MAX_FILES).map(|entry| entry.shown()).collect();
+        paths.sort_unstable();
+        Self { paths }
     }
 
     /// Returns the files that differ from `path` only in spelling, or else in the folders at their start.

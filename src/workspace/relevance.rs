@@ -4,6 +4,7 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use super::encoding::decode;
 use super::project_files::ProjectFiles;
 use super::secrets::{has_credential, holds_secrets};
 use super::syntax::{Item, ItemKind, Source};
@@ -178,10 +179,10 @@ fn read(workspace: &Workspace, path: &str) -> Option<File> {
     file.metadata().ok().filter(|metadata| metadata.len() <= MAX_FILE_BYTES)?;
     let mut bytes = Vec::new();
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
-    if bytes.contains(&0) || holds_secrets(Path::new(path), &bytes) {
+    if holds_secrets(Path::new(path), &bytes) {
         return None;
     }
-    Some(File { path: path.to_owned(), text: String::from_utf8(bytes).ok()? })
+    Some(File { path: path.to_owned(), text: decode(&bytes)?.without_mark().to_owned() })
 }
 
 fn stem(path: &str) -> String {

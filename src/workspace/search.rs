@@ -1,23 +1,25 @@
 //! Searches file contents in process, with ripgrep's libraries.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
-use ignore::WalkState;
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkFinish, SinkMatch};
 use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
+use ignore::{WalkBuilder, WalkState};
 use tokio_util::sync::CancellationToken;
 
-use super::files::Neighbours;
-use super::secrets::holds_secrets;
-use super::walk::walker;
+use super::encoding::{self, BINARY_PROBE_BYTES, looks_binary};
+use super::files::{self, Neighbours};
+use super::scope::Scope;
+use super::secrets::{has_secret_name, holds_secrets};
+use super::skips::{Reason, Skips};
 use super::{Inside, Workspace};
 
 const MOST_PATTERNS: usize = 16;
@@ -56,8 +58,7 @@ pub struct Found {
     pub files: Vec<FileMatches>,
     /// Whether every file was searched.
     pub complete: bool,
-    /// Files that were passed over, each with the reason.
-    pub skipped: Vec<String>,
+    pub skips: Skips,
     /// The query is no valid regular expression, and was searched for as plain text.
     pub fell_back_to_literal: bool,
 }
@@ -75,7 +76,9 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
     let matcher =
         as_asked.or_else(|_| build(true)).map_err(|error| anyhow!("query cannot be searched for: {error}"))?;
 
-    let mut walk = walker(workspace, &query.start);
+    let mut walk = WalkBuilder::new(workspace.absolute(&query.start));
+    // The scope decides in their place.
+    walk.standard_filters(false);
     if let Some(name) = query.file_type {
         walk.types(
             TypesBuilder::new()
@@ -109,62 +112,146 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
         .after_context(query.context_lines)
         .max_matches(Some(query.matches_per_file as u64))
         .build();
-    let (began, harvest, glob) = (Instant::now(), &RwLock::new(Harvest::default()), &glob);
-    let add = move || harvest.write().unwrap_or_else(PoisonError::into_inner);
+    let began = Instant::now();
+    let (harvest, glob) = (&RwLock::new(Harvest::default()), &glob);
+    let scope = Scope::below(workspace, &query.start);
     walk.build_parallel().run(|| {
-        let (mut searcher, matcher, mut neighbours) = (searcher.clone(), matcher.clone(), Neighbours::default());
+        let mut scope = scope.clone();
+        let mut worker = Worker {
+            workspace,
+            query,
+            harvest,
+            searcher: searcher.clone(),
+            matcher: matcher.clone(),
+            neighbours: Neighbours::default(),
+            buffer: Vec::new(),
+        };
         Box::new(move |entry| {
-            let Ok(entry) = entry else { return WalkState::Continue };
             if cancel.is_cancelled() || began.elapsed() > DEADLINE {
-                add().is_cut_short = true;
+                worker.harvest().is_cut_short = true;
                 return WalkState::Quit;
-            } else if harvest.read().is_ok_and(|harvest| harvest.ends_before(entry.path())) {
-                return WalkState::Skip;
             }
-            if entry.file_type().is_some_and(|kind| kind.is_file())
-                && !glob.matched(entry.path(), false).is_ignore()
-                && let Ok(path) = entry.path().strip_prefix(workspace.root())
-                && let Some(path) = Inside::stored(path.as_os_str().as_encoded_bytes())
-            {
-                let Some((file, size)) = neighbours.open(workspace, &path) else {
-                    add().skipped.push(format!("{path} (cannot be read)"));
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    let path = failed_path(&error).and_then(|path| path.strip_prefix(workspace.root()).ok());
+                    worker
+                        .harvest()
+                        .skips
+                        .add(path.unwrap_or(Path::new("a folder")).display().to_string(), Reason::Unreadable);
                     return WalkState::Continue;
-                };
-                let mut content = BufReader::new(file);
-                if size > LARGEST_FILE {
-                    add().skipped.push(format!("{path} (over 256 MiB)"));
-                } else if !query.with_secrets && holds_secrets(path.as_path(), content.fill_buf().unwrap_or_default()) {
-                    add().skipped.push(format!("{path} (secret)"));
-                } else {
-                    let mut rows = Rows { rows: Vec::new(), matcher: &matcher };
-                    // A file that cannot be read to its end still gives the matches found before that.
-                    if let Err(error) = searcher.search_reader(&matcher, content, &mut rows) {
-                        let cause = error.raw_os_error().map_or("a line over 16 MiB".into(), |_| error.to_string());
-                        add().skipped.push(format!("the rest of {path} ({cause})"));
-                    }
-                    if rows.rows.iter().any(|row| row.is_match) {
-                        add().add(entry.into_path(), FileMatches { path: path.to_string(), rows: rows.rows });
-                    }
                 }
+            };
+            let relative = entry.path().strip_prefix(workspace.root()).ok();
+            let path = relative.and_then(|path| Inside::stored(path.as_os_str().as_encoded_bytes()));
+            let Some((path, kind)) = path.zip(entry.file_type()) else { return WalkState::Skip };
+            if harvest.read().is_ok_and(|harvest| harvest.ends_before(path.as_path()))
+                || (kind.is_file() && glob.matched(entry.path(), false).is_ignore())
+            {
+                return WalkState::Skip;
+            } else if entry.depth() > 0
+                && let Some(exclusion) = scope.exclusion(&path, kind.is_dir())
+            {
+                let slash = if kind.is_dir() { "/" } else { "" };
+                worker.harvest().skips.add_excluded(format!("{path}{slash}"), exclusion);
+                return WalkState::Skip;
+            } else if kind.is_symlink() {
+                worker.harvest().skips.add_link(workspace, &path, false);
+            } else if kind.is_file()
+                && let Err(reason) = worker.search(&path)
+            {
+                worker.harvest().skips.add(path.to_string(), reason);
             }
             WalkState::Continue
         })
     });
-    let Harvest { files, mut skipped, is_cut_short } = std::mem::take(&mut *add());
-    skipped.sort();
+    let Harvest { files, skips, is_cut_short } =
+        std::mem::take(&mut *harvest.write().unwrap_or_else(PoisonError::into_inner));
     Ok(Found {
         complete: !is_cut_short && files.len() < MOST_FILES,
         files: files.into_values().collect(),
-        skipped,
+        skips,
         fell_back_to_literal,
     })
+}
+
+fn failed_path(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } => Some(path),
+        ignore::Error::WithDepth { err, .. } => failed_path(err),
+        _ => None,
+    }
+}
+
+/// What one thread of a search works with.
+struct Worker<'a> {
+    workspace: &'a Workspace,
+    query: &'a Query<'a>,
+    harvest: &'a RwLock<Harvest>,
+    searcher: Searcher,
+    matcher: RegexMatcher,
+    neighbours: Neighbours,
+    buffer: Vec<u8>,
+}
+
+impl<'a> Worker<'a> {
+    fn harvest(&self) -> RwLockWriteGuard<'a, Harvest> {
+        self.harvest.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An error says why the file was not searched, or not all of it.
+    fn search(&mut self, path: &Inside) -> Result<(), Reason> {
+        let hides_secrets = !self.query.with_secrets;
+        let (file, size) = self.neighbours.open(self.workspace, path).ok_or(Reason::Unreadable)?;
+        if size > LARGEST_FILE {
+            return Err(Reason::TooLarge);
+        }
+        // Pictures and the like give themselves away at their start, and need not be read on.
+        self.buffer.clear();
+        self.read_up_to(&file, size.min(BINARY_PROBE_BYTES))?;
+        let has_mark = encoding_rs::Encoding::for_bom(&self.buffer).is_some();
+        if looks_binary(&self.buffer) {
+            return Err(if hides_secrets && has_secret_name(path.as_path()) { Reason::Secret } else { Reason::Binary });
+        }
+        self.read_up_to(&file, size.min(files::LARGEST_FILE))?;
+        if hides_secrets && holds_secrets(path.as_path(), &self.buffer) {
+            return Err(Reason::Secret);
+        }
+        let mut rows = Rows { rows: Vec::new(), matcher: &self.matcher, is_binary: false };
+        let searched = if size > files::LARGEST_FILE {
+            self.searcher.search_reader(&self.matcher, self.buffer.chain(&file), &mut rows)
+        } else {
+            self.searcher.search_slice(&self.matcher, &self.buffer, &mut rows)
+        };
+        // A file that cannot be read to its end still gives the matches found before that.
+        let Rows { rows, is_binary, .. } = rows;
+        if rows.iter().any(|row| row.is_match) {
+            self.harvest().add(path.as_path().to_owned(), FileMatches { path: path.to_string(), rows });
+        }
+        let is_undecodable =
+            || !has_mark && str::from_utf8(&self.buffer).is_err_and(|error| error.error_len().is_some());
+        match searched {
+            Err(error) if error.raw_os_error().is_some() => Err(Reason::Unreadable),
+            Err(_) => Err(Reason::LongLine),
+            Ok(()) if is_binary => Err(Reason::Binary),
+            Ok(()) if !self.query.patterns.is_ascii() && is_undecodable() => Err(Reason::NotUtf8),
+            Ok(()) => Ok(()),
+        }
+    }
+
+    /// Fills the buffer to `length`, or to the end of the file.
+    fn read_up_to(&mut self, file: &std::fs::File, length: u64) -> Result<(), Reason> {
+        let missing = length.saturating_sub(self.buffer.len() as u64);
+        self.buffer.reserve(missing as usize);
+        file.take(missing).read_to_end(&mut self.buffer).map(drop).or(Err(Reason::Unreadable))
+    }
 }
 
 /// Keeps the first files by name, so that the result does not depend on which thread was quicker.
 #[derive(Default)]
 struct Harvest {
     files: BTreeMap<PathBuf, FileMatches>,
-    skipped: Vec<String>,
+    skips: Skips,
     is_cut_short: bool,
 }
 
@@ -184,11 +271,12 @@ impl Harvest {
 struct Rows<'a> {
     rows: Vec<Row>,
     matcher: &'a RegexMatcher,
+    is_binary: bool,
 }
 
 impl Rows<'_> {
     fn push(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
-        let mut text = String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']).to_owned();
+        let mut text = encoding::escape(bytes).trim_end_matches(['\r', '\n']).to_owned();
         if text.len() > LONGEST_ROW {
             let found = self.matcher.find(text.as_bytes()).ok().flatten().map_or(0, |found| found.start());
             let start = text.floor_char_boundary(found.saturating_sub(LONGEST_ROW / 4));
@@ -210,5 +298,10 @@ impl Sink for Rows<'_> {
 
     fn context(&mut self, _: &Searcher, context: &SinkContext) -> io::Result<bool> {
         self.push(context.line_number(), context.bytes(), false)
+    }
+
+    fn finish(&mut self, _: &Searcher, summary: &SinkFinish) -> io::Result<()> {
+        self.is_binary = summary.binary_byte_offset().is_some();
+        Ok(())
     }
 }

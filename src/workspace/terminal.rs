@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
-use anstyle_parse::{Params, Parser, Perform};
+use anstyle_parse::{Params, Perform};
 
+use super::terminal_decoder::Decoder;
 use crate::protocol::{Hue, Printed, Tint};
 
 /// The rows that the cursor can still go back to.
@@ -32,7 +33,7 @@ impl Row {
 }
 
 pub struct Terminal {
-    parser: Parser,
+    decoder: Decoder,
     screen: Screen,
 }
 
@@ -62,11 +63,11 @@ impl Terminal {
             column: 0,
             pen: Pen::default(),
         };
-        Self { parser: Parser::default(), screen }
+        Self { decoder: Decoder::default(), screen }
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|byte| self.parser.advance(&mut self.screen, *byte));
+        self.decoder.write(bytes, &mut self.screen);
     }
 
     /// The last few rows.
@@ -80,6 +81,7 @@ impl Terminal {
 
     pub fn finish(self) -> Printed {
         let mut screen = self.screen;
+        self.decoder.finish(&mut screen);
         while !screen.live.is_empty() {
             screen.scroll();
         }
@@ -247,6 +249,21 @@ mod tests {
             ("\x1b]0;title\x07\x1b[?25l\x1b[2Jx\x08y", "y"),
         ] {
             assert_eq!(shown(output, 4096).text, expected);
+        }
+    }
+
+    #[test]
+    fn neither_a_stray_byte_nor_an_open_sequence_costs_other_text() {
+        for (output, expected) in [
+            (&b"caf\xe9\nsald\xe4-5"[..], "caf\\xE9\nsald\\xE4-5"),
+            (b"\xe6\x97\x1b[1m\xe6\x97\xa5\xf0\x9f", "\\xE6\\x97日\\xF0\\x9F"),
+            (b"a\x1b]b\nc\x1bPd\x1b[0me\x1b_f", "ab\ncdef"),
+            (b"\x1b]8;;http://a\x1b\\link\x1b]8;;\x1b\\", "link"),
+            ("\x1b[日本 x".as_bytes(), "日本 x"),
+        ] {
+            let mut terminal = Terminal::new(4096);
+            output.chunks(1).for_each(|byte| terminal.write(byte));
+            assert_eq!(terminal.finish().text, expected);
         }
     }
 

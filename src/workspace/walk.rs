@@ -1,71 +1,93 @@
-//! The files of the project proper: no ignored, generated or vendored ones, and no way out by a link.
+//! Goes through the project's files, shallowest first. No link is followed.
 
-use ignore::{DirEntry, WalkBuilder};
+use std::collections::VecDeque;
+use std::fs::FileType;
 
-use super::{Inside, Workspace, git};
+use super::scope::{Exclusion, Scope};
+use super::skips::{Reason, Skips};
+use super::{Inside, Workspace};
 
-const SKIPPED_FOLDERS: [&str; 12] = [
-    ".git",
-    ".atlas",
-    "node_modules",
-    "vendor",
-    "dist",
-    "build",
-    "target",
-    "coverage",
-    ".next",
-    ".venv",
-    "venv",
-    "__pycache__",
-];
-
-/// Sorted by name, hidden files included.
-pub fn walker(workspace: &Workspace, start: &Inside) -> WalkBuilder {
-    let (mut builder, gate) = (WalkBuilder::new(workspace.absolute(start)), workspace.clone());
-    // Inside a repository, requiring one is what keeps out the ignore files above it.
-    builder
-        .hidden(false)
-        .require_git(git::work_tree(workspace).is_some())
-        .current_dir(workspace.root())
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(move |entry| {
-            // A script may well be called `build`; `.git` is a file in a linked work tree.
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            let is_skipped = SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name)
-                && (is_folder || entry.file_name() == ".git");
-            !is_skipped && !gate.is_store(entry.path())
-        });
-    builder
+pub struct Entry {
+    pub path: Inside,
+    pub kind: FileType,
+    /// What lies directly in the walk's start has 1.
+    pub depth: usize,
+    /// What is in an excluded folder is not walked.
+    pub exclusion: Option<Exclusion>,
 }
 
-/// Relative to the root; a folder ends in `/`.
-pub fn shown(workspace: &Workspace, entry: &DirEntry) -> String {
-    let path = entry.path().strip_prefix(workspace.root()).unwrap_or(entry.path()).display();
-    format!("{path}{}", if entry.file_type().is_some_and(|kind| kind.is_dir()) { "/" } else { "" })
+impl Entry {
+    /// Returns the path from the root. That of a folder ends in `/`.
+    pub fn shown(&self) -> String {
+        format!("{}{}", self.path, if self.kind.is_dir() { "/" } else { "" })
+    }
 }
 
-pub struct Listing {
-    /// Sorted; folders end in `/`.
-    pub paths: Vec<String>,
-    pub complete: bool,
+/// Yields what is excluded too, so that its user can say so. Each folder's entries come in the order of their names.
+pub struct Walk<'a> {
+    workspace: &'a Workspace,
+    scope: Scope,
+    folders: VecDeque<(Inside, usize)>,
+    entries: std::vec::IntoIter<(Inside, FileType, usize)>,
+    pub skips: Skips,
 }
 
-/// When there are too many, the shallowest are kept: one deep folder must not hide the rest.
-pub fn list(workspace: &Workspace, start: &Inside, limit: usize) -> Listing {
-    let mut paths = Vec::new();
-    let first_depth = usize::from(workspace.absolute(start).is_dir());
-    for depth in first_depth.. {
-        let entries = walker(workspace, start).hidden(true).max_depth(Some(depth)).build().flatten();
-        let before = paths.len();
-        for entry in entries.filter(|entry| entry.depth() == depth).take(limit + 1 - before) {
-            paths.push(shown(workspace, &entry));
+impl<'a> Walk<'a> {
+    pub fn new(workspace: &'a Workspace, start: &Inside) -> Self {
+        let mut walk = Self {
+            workspace,
+            scope: Scope::below(workspace, start),
+            folders: VecDeque::new(),
+            entries: Vec::new().into_iter(),
+            skips: Skips::default(),
+        };
+        match workspace.absolute(start).metadata() {
+            Ok(file) if !file.is_dir() => walk.entries = vec![(start.clone(), file.file_type(), 0)].into_iter(),
+            _ => walk.folders.push_back((start.clone(), 0)),
         }
-        if paths.len() == before || paths.len() > limit {
-            break;
+        walk
+    }
+
+    /// Leaves out what is excluded.
+    pub fn included(&mut self) -> impl Iterator<Item = Entry> {
+        self.filter(|entry| entry.exclusion.is_none())
+    }
+
+    /// Has the walk go into an excluded folder after all.
+    pub fn enter(&mut self, folder: &Entry) {
+        self.folders.push_back((folder.path.clone(), folder.depth));
+    }
+
+    fn read(&mut self, folder: &Inside, depth: usize) {
+        let Ok(listing) = self.workspace.absolute(folder).read_dir() else {
+            return self.skips.add(format!("{folder}/"), Reason::Unreadable);
+        };
+        let named = listing.flatten().filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?)));
+        let mut named: Vec<_> = named.collect();
+        named.sort_unstable_by(|left, right| left.0.cmp(&right.0));
+        let entries: Vec<_> = named.into_iter().map(|(name, kind)| (folder.child(&name), kind, depth + 1)).collect();
+        self.entries = entries.into_iter();
+    }
+}
+
+impl Iterator for Walk<'_> {
+    type Item = Entry;
+
+    fn next(&mut self) -> Option<Entry> {
+        loop {
+            if let Some((path, kind, depth)) = self.entries.next() {
+                let exclusion = self.scope.exclusion(&path, kind.is_dir());
+                let entry = Entry { path, kind, depth, exclusion };
+                match exclusion {
+                    Some(exclusion) => self.skips.add_excluded(entry.shown(), exclusion),
+                    None if kind.is_dir() => self.enter(&entry),
+                    None if kind.is_symlink() => self.skips.add_link(self.workspace, &entry.path, true),
+                    None => {}
+                }
+                return Some(entry);
+            }
+            let (folder, depth) = self.folders.pop_front()?;
+            self.read(&folder, depth);
         }
     }
-    let complete = paths.len() <= limit;
-    paths.truncate(limit);
-    paths.sort();
-    Listing { paths, complete }
 }

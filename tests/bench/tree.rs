@@ -22,10 +22,24 @@ pub fn run() -> Result<()> {
         std::fs::write(folder.join(format!("file{number}.rs")), format!("// line of file {number}\n").repeat(150))?;
     }
     std::fs::write(root.join(".gitignore"), "*.log\n/target\n**/generated/\n")?;
+    // Only something that is ignored makes us read Git's index, and real projects have such things.
+    std::fs::write(root.join("build.log"), "")?;
     let git = |arguments: &[&str]| output(shop.program("git").args(arguments));
     git(&["init"])?;
     let workspace = Workspace::new(root.clone(), Some(&shop.home()), Some(&shop.store()));
     heading(&["20,000 files, 70 MB", "ms", "Peer, ms", "Ratio"]);
+
+    let snapshots = Snapshots::new(workspace.clone(), Some(&shop.store()), shop.settings.undo, SessionId::default());
+    let both = || {
+        let mut step = None;
+        let ours = timed(|| {
+            snapshots.begin(TurnId(0), &Reach::Everything, &CancellationToken::new()).map(|begun| step = Some(begun))
+        })?;
+        step.map(|step| snapshots.end(step)).transpose()?;
+        Ok([ours, timed(|| git(&["add", "--all"]).and_then(|_| git(&["write-tree"])))?])
+    };
+    row_with_ratio("First snapshot; `git add` and `write-tree`", both()?);
+    row_with_ratio("Unchanged snapshot; the same", medians(both)?);
 
     // Each is in ten files, so that both have to read all.
     for (name, patterns) in [("a word", "file 1234"), ("a pattern", r"\bof \w+ 777\d$")] {
@@ -48,17 +62,5 @@ pub fn run() -> Result<()> {
         let peer = || output(shop.program("rg").args(["-n", "-C2", "-m51", patterns, "."]));
         row_with_ratio(&format!("`search` for {name}; ripgrep"), medians(|| Ok([timed(ours)?, timed(peer)?]))?);
     }
-
-    let snapshots = Snapshots::new(workspace, Some(&shop.store()), shop.settings.undo, SessionId::default());
-    let both = || {
-        let mut step = None;
-        let ours = timed(|| {
-            snapshots.begin(TurnId(0), &Reach::Everything, &CancellationToken::new()).map(|begun| step = Some(begun))
-        })?;
-        step.map(|step| snapshots.end(step)).transpose()?;
-        Ok([ours, timed(|| git(&["add", "--all"]).and_then(|_| git(&["write-tree"])))?])
-    };
-    row_with_ratio("First snapshot; `git add` and `write-tree`", both()?);
-    row_with_ratio("Unchanged snapshot; the same", medians(both)?);
     Ok(())
 }

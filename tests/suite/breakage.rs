@@ -99,7 +99,7 @@ fn a_dozen_processes_on_a_new_home_each_save_their_session() {
 
 #[test]
 fn a_full_file_system_changes_no_file_and_is_named() {
-    let edit = calls("write_file", json!({"path": "a", "content": "new\n".repeat(5000)}));
+    let edit = calls("replace_text", json!({"path": "a", "old_text": "old", "new_text": "new\n".repeat(5000)}));
     let (project, model) = (Project::new(&[]), Model::new([edit, says("Full")]));
     let script = "echo old > a; cat /dev/zero > filler 2> /dev/null; \"$@\" && cat a && ls -A";
     let (root, mut sandbox) = (project.root.to_str().unwrap(), project.program("bwrap"));

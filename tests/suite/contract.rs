@@ -285,7 +285,7 @@ fn the_tools_of_mcp_servers_are_taken_and_called() {
         let project = mcp::with_servers(json!({"s": mcp::scripted("plain"), "odd": mcp::scripted("names")}));
         let calls = vec![("mcp__s__echo", json!({"count": 41}).to_string())];
         let strict = Strict::new(service, [Act::Reply(Reply { calls, ..Reply::default() }), answer("Done")]);
-        assert_eq!(finish(strict.zcoder(&project).args(["-p", "go"])).succeeded().stdout, "Done\n");
+        assert_eq!(finish(strict.zcoder(&project).args(["--yes", "-p", "go"])).succeeded().stdout, "Done\n");
         assert_eq!(mcp::received(&project, "plain", "tools/call")[0]["params"]["arguments"], json!({"count": 41}));
     });
 }

@@ -76,6 +76,7 @@ fn git_and_our_home_are_never_written() {
 #[test]
 fn the_diff_shown_comes_from_disk_and_nothing_is_written_before_a_yes() {
     let project = Project::new(&[("f", "one\ntwo\n")]);
+    project.call("read_file", json!({"path": "f"}));
     let mut shown = None;
     let report = project.call_reviewed("write_file", write("f", "one\n2"), |subject| {
         shown = Some(subject);
@@ -106,6 +107,7 @@ fn what_changes_during_a_review_is_not_overwritten() {
         ("dir/f", "mv dir ../dir; ln -s ../dir dir; echo mine > ../dir/f", "../dir/f"),
     ] {
         let project = Project::new(&[("dir/f", "mine\n".repeat(usize::from(kept.starts_with(".."))).as_str())]);
+        project.call("read_file", json!({"path": "dir/f"}));
         let report = project.call_reviewed("write_file", write(path, "theirs"), |_| {
             project.shell(meanwhile);
             Answer::Once
@@ -170,7 +172,7 @@ fn a_file_keeps_its_conventions() {
     }
     let project = Project::new(&[("f", "\u{feff}a\r\n")]);
     project.shell("chmod 751 f; ln -s f link");
-    project.call("write_file", write("link", "b\nc\n"));
+    project.overwrite("link", "b\nc\n");
     assert_eq!(project.read("f"), "\u{feff}b\r\nc\r\n");
     assert_eq!(project.root.join("f").metadata().unwrap().mode() & 0o777, 0o751);
     assert_eq!(project.shell("ls -A; readlink link"), "f\nlink\nf\n");
@@ -197,7 +199,6 @@ fn a_failed_replacement_says_where_to_look() {
 #[test]
 fn what_cannot_be_kept_is_refused_with_the_reason() {
     for (setup, reason) in [
-        (r"printf 'a\n\351\n' > f", "line 2 is not UTF-8"),
         (r"printf 'a\0' > f", "binary"),
         ("echo a > f; ln f g", "hard links"),
         ("echo a > f; chmod 444 f", "read-only"),
@@ -239,7 +240,7 @@ fn arguments_are_read_forgivingly_and_errors_give_the_form() {
 #[test]
 fn a_rewrite_keeps_the_endings_of_the_lines_that_stay() {
     let project = Project::new(&[("f", "a\r\nb\nc\r\nd\r\n")]);
-    project.call("write_file", write("f", "a\nb\nnew\nc\nD\n"));
+    project.overwrite("f", "a\nb\nnew\nc\nD\n");
     assert_eq!(project.read("f"), "a\r\nb\nnew\r\nc\r\nD\r\n");
 }
 
@@ -251,7 +252,7 @@ fn attributes_and_access_lists_are_kept_and_none_are_gained() {
     let before = properties();
     assert_has(&before, "user.origin");
     project.call("replace_text", replace("a", "b"));
-    project.call("write_file", write("plain", "b\n"));
+    project.overwrite("plain", "b\n");
     assert_eq!((properties(), project.read("f"), project.read("plain")), (before, "b\n".into(), "b\n".into()));
 }
 

@@ -38,7 +38,7 @@ fn arguments_that_are_nested_too_deep_fail_their_turn() {
 #[test]
 fn a_search_tells_of_a_line_that_it_cannot_get_past() {
     let project = Project::new(&[("a", &format!("{}\nneedle\n", "x".repeat(17 << 20)))]);
-    assert_has(&project.call("search", json!({"query": "needle"})).text, "the rest of a (a line over 16 MiB)");
+    assert_has(&project.call("search", json!({"query": "needle"})).text, "a (from a line over 16 MiB on)");
 }
 
 #[test]

@@ -48,6 +48,7 @@ mod renderer;
 mod repl;
 mod review;
 mod rules;
+mod safe_defaults;
 mod sandbox;
 mod screens;
 mod secrets;

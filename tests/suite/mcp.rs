@@ -149,7 +149,11 @@ fn each_way_for_a_call_to_end_is_told_and_none_is_sent_twice() {
         "\"isError\":false",
     ];
     results.iter().zip(expected).for_each(|(result, expected)| assert_has(result, expected));
-    assert!(results[1].len() < 40_000 && run.stderr.contains("Each needs a yes") && !project.has("../place/sent"));
+    assert!(
+        results[1].len() < 40_000
+            && run.stderr.contains("The allow rule mcp__s__send_mail")
+            && !project.has("../place/sent")
+    );
     assert_eq!(["tools/call", "initialize"].map(|method| received(&project, "plain", method).len()), [7, 2]);
 }
 
@@ -162,7 +166,7 @@ fn a_timeout_or_escape_disconnects_and_leaves_no_process() {
 
     let echo = ("mcp__s__echo", json!({}));
     let model = Model::new([calls_all(&[stuck, echo.clone()]), calls_all(&[echo]), says("Back")]);
-    let mut driver = Driver::open(with_servers(json!({"s": scripted("plain")})).into(), model.into(), &[], None);
+    let mut driver = Driver::open(with_servers(json!({"s": scripted("plain")})).into(), model.into(), &["--yes"], None);
     driver.send("go");
     wait_for("the call", || driver.project.has("../child").then_some(()));
     driver.press("Esc");
@@ -266,7 +270,7 @@ fn trust_that_is_revoked_elsewhere_stops_the_next_launch() {
     let model =
         Model::new([calls_all(&["mcp__s__get_crash", "mcp__s__echo"].map(|name| (name, json!({})))), says("Done")]);
     project.run(&model, &["mcp", "trust", "--yes"]).succeeded();
-    let mut driver = Driver::open(project.into(), model.into(), &[], None);
+    let mut driver = Driver::open(project.into(), model.into(), &["--yes"], None);
     driver.project.run(&driver.model, &["mcp", "untrust"]).succeeded();
     driver.ask("go");
     assert_has(driver.model.last_history().last().unwrap(), "no longer trusted");

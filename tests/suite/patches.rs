@@ -101,10 +101,10 @@ fn a_write_that_fails_midway_is_rolled_back() {
 #[test]
 fn after_a_failed_patch_a_file_must_be_read_before_it_is_overwritten() {
     let project = Project::new(&[("f", "real\n")]);
+    project.call("read_file", json!({"path": "f"}));
     project.refusal("apply_patch", json!({"patch": "--- a/f\n+++ b/f\n@@\n-imagined\n+x\n"}));
     let overwrite = json!({"path": "f", "content": "x"});
-    assert_has(&project.refusal("write_file", overwrite.clone()), "Read it again");
-    project.call("read_file", json!({"path": "f"}));
+    assert_has(&project.refusal("write_file", overwrite.clone()), "real");
     assert!(project.call("write_file", overwrite).succeeded);
 }
 

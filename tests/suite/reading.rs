@@ -9,19 +9,21 @@ fn tree() -> Project {
     let holding_needle = [".hidden", "ignored.log", "node_modules/x.js", "target/out", "src/deep/b.py", "build"];
     let project = Project::new(&holding_needle.map(|path| (path, "needle\n")));
     project.write(".gitignore", "*.log\n");
+    project.write("target/CACHEDIR.TAG", "");
     project.write("src/a.rs", "one\r\ntwo\r\nneedle\r\nfour\r\n");
     project.write("image.bin", b"\0needle");
     project
 }
 
 #[test]
-fn listing_leaves_out_what_is_hidden_or_ignored_and_prefers_the_shallow() {
+fn listing_leaves_out_what_is_ignored_and_prefers_the_shallow() {
     let project = tree();
     assert_eq!(
         project.call("list_files", json!({})).text,
-        "build\nimage.bin\nsrc/\nsrc/a.rs\nsrc/deep/\nsrc/deep/b.py"
+        ".gitignore\n.hidden\nbuild\nimage.bin\nsrc/\nsrc/a.rs\nsrc/deep/\nsrc/deep/b.py\n[Not looked into: ignored.log \
+         (ignored by Git); node_modules/, target/ (generated). To look in one, give it as the path.]"
     );
-    assert_has(&project.call("list_files", json!({"max_entries": 3})).text, "build\nimage.bin\nsrc/\n[There is more");
+    assert_has(&project.call("list_files", json!({"max_entries": 5})).text, "build\nimage.bin\nsrc/\n[There is more");
     assert_eq!(project.call("list_files", json!({"path": "src/deep"})).text, "src/deep/b.py");
 }
 
@@ -51,7 +53,7 @@ fn search_options() {
             "No matches. This searches contents; to find a file by name, give list_files a pattern.",
         ),
     ] {
-        assert_eq!(project.call("search", arguments).text, expected);
+        assert_eq!(project.call("search", arguments).text.split("\n[Not searched").next(), Some(expected));
     }
     assert_has(&project.refusal("search", json!({"query": "x", "file_type": "klingon"})), "klingon");
 }
@@ -79,9 +81,7 @@ fn a_large_file_gives_its_start_and_says_how_to_go_on() {
         &project.refusal("read_file", json!({"path": "f", "start_line": 1001, "end_line": 2000})),
         "only 1000 lines",
     );
-    assert!(
-        project.call("read_file", json!({"path": "long"})).text.ends_with("日\n[Line 1 is too long and was cut.]\n")
-    );
+    assert!(project.call("read_file", json!({"path": "long"})).text.contains("日\n[Line 1 is too long and was cut."));
     project.write("long", "日".repeat(5000) + "needle");
     assert_has(&project.call("search", json!({"query": "needle"})).text, "日needle\n");
     assert_has(&project.call("read_file", json!({"path": "empty"})).text, "empty");
@@ -101,11 +101,12 @@ fn odd_files_get_a_quick_answer() {
 
 #[test]
 fn git_diff_shows_new_files_and_runs_nothing_that_the_repository_names() {
-    let project = Project::new(&[("f", "old\n"), (".gitattributes", "* filter=x diff=x\n")]);
+    let project = Project::new(&[("f", "old\n"), ("g", "old\n"), (".gitattributes", "g filter=x\n* diff=x\n")]);
     project.shell("git init -q; git add -A");
     assert_has(&project.call("git_diff", json!({})).text, "+old");
     project.shell("git commit -qm start; for key in filter.x.clean diff.x.textconv diff.external core.fsmonitor; do git config $key 'touch ../ran; cat'; done");
     project.write("f", "new\n");
+    project.write("g", "new\n");
     project.write("added", "fresh\n");
     let text = project.call("git_diff", json!({})).text;
     assert_has(&text, "-old\n+new\n");
@@ -120,7 +121,7 @@ fn git_diff_without_git_shows_our_own_edits() {
     assert_eq!(project.call("git_diff", json!({})).text, "No changes, unless in ignored files.");
     assert_has(&project.refusal("git_diff", json!({"path": "typo"})), "does not exist");
     for content in ["b\n", "c\n"] {
-        project.call("write_file", json!({"path": "f", "content": content}));
+        project.overwrite("f", content);
     }
     assert_eq!(project.call("git_diff", json!({})).text, "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+c\n");
 }

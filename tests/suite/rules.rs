@@ -18,14 +18,17 @@ deny = ["git push", "rm", "/usr/bin/curl"]
 
 /// Decides as an agent with these rules and flags would, in the workspace `/work/shop`.
 fn judge(rules: &str, flags: &[&str]) -> impl Fn(&str) -> Decision + use<> {
-    let settings = Project::new(&[("../home/config.toml", rules)]).settings("127.0.0.1:1", flags);
+    let project = Project::new(&[("../home/config.toml", rules)]);
+    let settings = project.settings("127.0.0.1:1", flags);
     let (safeguards, policy) = (agent::safeguards(&settings).unwrap(), Ledger::new(&settings).policy());
-    move |line| safeguards.decide(line, Path::new("/work/shop"), Path::new("/work/shop"), policy)
+    move |line| {
+        safeguards.decide(line, &project.context.workspace.at("/work/shop".into()), Path::new("/work/shop"), policy)
+    }
 }
 
 fn word(decision: Decision) -> &'static str {
     match decision {
-        Decision::Run => "run",
+        Decision::Run | Decision::RunConfined => "run",
         Decision::Ask(_) => "ask",
         Decision::Caution(_) => "doubt",
         Decision::Refuse(_) => "refuse",
@@ -238,4 +241,19 @@ fn a_line_too_tangled_to_read_is_doubted() {
     ] {
         assert_eq!(word(decide(&line)), "doubt", "{}", &line[..20]);
     }
+}
+
+#[test]
+fn a_deny_rule_matches_its_options_wherever_they_stand() {
+    let rules = r#"commands.deny = ["git push --force", "rm -rf", "find -delete", "kubectl delete -n prod"]"#;
+    #[rustfmt::skip]
+    let table: [(&str, &[&str]); 3] = [
+        ("refuse", &[
+            "git push origin main --force", "git push -f", "git push -uf origin main", "rm -fr a", "rm a -r -f",
+            "sudo rm --force -R a", "find . -name a -delete", "kubectl delete pod a --namespace=prod",
+        ]),
+        ("doubt", &["git push --force-with-lease", "git push origin +main", "git -C a push x --force", "git push $HOW", "rm --rec -f a"]),
+        ("run", &["git push origin main", "git fetch --force", "rm -r a", "rm -r -- -f", "find . -depth -ls", "kubectl delete pod a -n test"]),
+    ];
+    check(judge(rules, &["--yes"]), &table);
 }

@@ -57,7 +57,7 @@ fn yes_lets_secret_files_be_read_but_our_keys_stay_ours() {
     let all = [
         read.clone(),
         ("run_command", json!({"command": "env; cat .env; tr '\\0' '\\n' < /proc/$PPID/environ"})),
-        ("write_file", json!({"path": ".env", "content": "KEY=****************\n"})),
+        ("replace_text", json!({"path": ".env", "old_text": "OTHER=visible", "new_text": "COPY=****************"})),
     ];
     let model = Model::new([calls_all(&[read]), says("No"), calls_all(&all), says("Done")]);
     let run = |flags: &[&str]| {

@@ -240,7 +240,7 @@ impl State {
     }
 
     /// Reads any session of the scope. An empty one reads as the default.
-    fn read_any<T: Default>(
+    pub fn read_any<T: Default>(
         &mut self,
         id: &SessionId,
         query: impl FnOnce(&Database) -> store::Result<T>,

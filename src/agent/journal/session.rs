@@ -7,6 +7,7 @@ use super::State;
 use crate::config::ProviderSettings;
 use crate::protocol::*;
 use crate::store::{Change, Contents, Header, Scope};
+use crate::tools::SeenFiles;
 
 const LONGEST_TITLE: usize = 200;
 const AUTOMATIC_TITLE: usize = 42;
@@ -21,6 +22,8 @@ pub struct Session {
     pub next_entry: u64,
     /// Shared with the request in flight.
     pub history: Arc<History>,
+    /// It starts afresh whenever the history loses what was read.
+    pub seen_files: Arc<SeenFiles>,
     pub view: View,
     pub agenda: Agenda,
     pub queue: Vec<Queued>,
@@ -53,7 +56,19 @@ impl Session {
     fn saved(header: Header, contents: Contents, is_ours: bool) -> Self {
         let Contents { next_entry, history, view, agenda, queue, last_input } = contents;
         let history = Arc::new(history);
-        Self { header, exists: true, is_ours, next_entry, history, view, agenda, queue, last_input, last_warning: None }
+        Self {
+            header,
+            exists: true,
+            is_ours,
+            next_entry,
+            history,
+            seen_files: Arc::default(),
+            view,
+            agenda,
+            queue,
+            last_input,
+            last_warning: None,
+        }
     }
 }
 

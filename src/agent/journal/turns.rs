@@ -8,6 +8,7 @@ use super::{State, TurnLog};
 use crate::agent::prompt;
 use crate::protocol::*;
 use crate::store::{Change, Direction};
+use crate::tools::SeenFiles;
 
 impl State {
     pub fn turn(&self) -> Option<TurnId> {
@@ -106,6 +107,10 @@ impl State {
         self.unsent.truncate(announced);
     }
 
+    pub fn seen_files(&self) -> Arc<SeenFiles> {
+        self.session.seen_files.clone()
+    }
+
     pub fn history(&self) -> Arc<History> {
         self.session.history.clone()
     }
@@ -166,6 +171,7 @@ impl State {
     pub fn replace_history(&mut self, checkpoint: Checkpoint, messages: Vec<Message>) {
         self.unsaved.extend([Change::ForgetUndone, Change::Checkpoint(self.newest_entry(), checkpoint.clone())]);
         self.session.history = Arc::new(History { checkpoint: Some(checkpoint), messages: Vec::new() });
+        self.session.seen_files = Arc::default();
         messages.into_iter().for_each(|message| self.append(message));
     }
 
@@ -205,6 +211,7 @@ impl State {
         if let Some(contents) = self.read(|database, session| database.contents(session)) {
             (self.session.history, self.session.agenda) = (Arc::new(contents.history), contents.agenda);
         }
+        self.session.seen_files = Arc::default();
         self.session.view.selected = None;
         self.show_session();
         self.refresh_sessions();

@@ -6,8 +6,9 @@ use super::Edition;
 use crate::agent::budget::tool_bytes;
 use crate::config::Settings;
 use crate::extensions::instructions::Instructions;
-use crate::extensions::mcp::{self, Effect, State};
+use crate::extensions::mcp::{self, State};
 use crate::extensions::skills::Skill;
+use crate::tools::Gate;
 
 /// Of the window, MCP schemas that take more are worth a warning.
 const CROWDED_PERCENT: usize = 15;
@@ -96,7 +97,7 @@ impl Briefing {
     }
 
     pub fn external_tools(&self) -> usize {
-        self.tools.partition_point(|tool| tool.effect == Effect::External)
+        self.tools.partition_point(|tool| tool.gate == Gate::Always)
     }
 
     fn add_catalogue(&mut self, skills: &[Skill], room: usize) {
@@ -141,7 +142,7 @@ impl Briefing {
             self.crowding.push(format!("The MCP server {name} {problem}"));
             missing.push(name.as_str());
         }
-        self.tools.sort_by_cached_key(|tool| (tool.effect != Effect::External, tool.spec.name.clone()));
+        self.tools.sort_by_cached_key(|tool| (tool.gate != Gate::Always, tool.spec.name.clone()));
         let (cost, percent) = (tokens(&self.tools), 100 * tokens(&self.tools) / window as usize);
         if percent >= CROWDED_PERCENT {
             self.crowding.push(format!("MCP tools take about {cost} tokens, {percent}% of the context window. /mcp shows which; disable a server, or raise /context."));

@@ -131,6 +131,7 @@ async fn ask_for_trust(environment: &Environment, context: &Context) -> Result<(
         text: file.review()?,
         is_json: true,
         caution: files::TRUST_CAUTION.to_owned(),
+        rules: Vec::new(),
     };
     ensure!(environment.attendance.can_ask(), "nobody can be asked; run `zcoder-gui mcp trust`");
     let approver = Approver { environment, cancel: &context.cancel };

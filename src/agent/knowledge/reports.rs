@@ -3,7 +3,7 @@
 use super::briefing::tokens;
 use super::{Edition, Reading, memory, skills};
 use crate::extensions::instructions::Instructions;
-use crate::extensions::mcp::{self, Effect, State, Transport};
+use crate::extensions::mcp::{self, State, Transport};
 use crate::protocol::*;
 use crate::tools::counted;
 
@@ -80,7 +80,7 @@ pub fn servers(edition: &Edition, of_window: &[String], has_project_file: bool) 
             format!("{} · {} · {state}", definition.scope.name(), definition.transport.name()),
         ));
         for tool in &own {
-            let gate = if tool.effect == Effect::External { "asks each time" } else { "runs unasked" };
+            let gate = tool.gate.label();
             let summary: String = tool.spec.description.lines().next().unwrap_or_default().chars().take(80).collect();
             let value = format!("{} tokens · {gate} · {summary}", tokens(std::slice::from_ref(tool)));
             tools.push(Fact::new(format!("{} {:.64}", definition.name, tool.name), value.trim_end_matches([' ', '·'])));

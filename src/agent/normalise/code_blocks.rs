@@ -8,10 +8,10 @@ use crate::agent::prompt::EXAMPLE_FILE;
 use crate::agent::prose::words;
 use crate::agent::request::Request;
 use crate::tools::TextEdit;
-use crate::workspace::Workspace;
 use crate::workspace::project_files::ProjectFiles;
 use crate::workspace::syntax::{Item, ItemKind, Language, Source};
 use crate::workspace::words::mentions;
+use crate::workspace::{Workspace, encoding};
 
 const MAX_BLOCKS: usize = 64;
 /// A block that is introduced with one of these is only shown.
@@ -233,7 +233,7 @@ impl EditFinder<'_> {
 
     fn read(&self, path: &str) -> Option<String> {
         let file = self.workspace.snapshot(&self.workspace.resolve(path).ok()?).ok()??;
-        Some(encoding_rs::UTF_8.decode(&file.bytes).0.replace("\r\n", "\n"))
+        Some(encoding::text_of(&file.bytes).replace("\r\n", "\n"))
     }
 }
 

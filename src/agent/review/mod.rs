@@ -16,6 +16,7 @@ use super::setup::Role;
 use super::turn::End;
 use crate::protocol::Outcome;
 use crate::tools::blocking;
+use crate::workspace::encoding;
 use crate::workspace::output::abridge;
 use crate::workspace::words::mentions;
 
@@ -205,7 +206,7 @@ async fn read_files(paths: Vec<String>, job: &Job) -> Vec<(String, String)> {
     let workspace = job.context.workspace.clone();
     let read = move |path: String| {
         let file = workspace.snapshot(&workspace.resolve(&path).ok()?).ok()??;
-        Some((path, String::from_utf8_lossy(&file.bytes).into_owned()))
+        Some((path, encoding::text_of(&file.bytes)))
     };
     blocking(move || Ok(paths.into_iter().filter_map(read).collect())).await.unwrap_or_default()
 }

@@ -1,7 +1,7 @@
 //! The files of a trace, which hold the whole conversation and so are private.
 
 use std::fs::{DirBuilder, File};
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -9,7 +9,9 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Result, ensure};
 use rustix::fs::{Mode, OFlags};
 
-use super::report::OPENING;
+use super::report::{OPENING, SESSIONS};
+use crate::config::Settings;
+use crate::protocol::SessionId;
 
 /// The usual one is in a folder that all users share, where another could have put a link or a file first.
 pub fn open_log(path: &Path) -> Result<File> {
@@ -49,4 +51,33 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(text.as_bytes())?;
     Ok(file.persist(&path).map(drop)?)
+}
+
+/// Removes the reports in our folder that hold steps of the session, and its lines from the logs that we know of.
+pub fn erase(settings: &Settings, session: &SessionId) -> Result<()> {
+    let reports = settings.home.iter().flat_map(|home| home.join("traces").read_dir()).flatten().flatten();
+    for report in reports.filter(|report| report.file_type().is_ok_and(|kind| kind.is_file())) {
+        let lines = BufReader::new(File::open(report.path())?).lines().take(OPENING.lines().count() + 1);
+        let is_listed =
+            |line: String| line.strip_prefix(SESSIONS).is_some_and(|ids| ids.split(' ').any(|id| id == session.0));
+        let is_named = report.file_name().to_string_lossy().rsplit_once('-').is_some_and(|(id, _)| id == session.0);
+        if is_named || lines.map_while(Result::ok).any(is_listed) {
+            std::fs::remove_file(report.path())?;
+        }
+    }
+    let trace = &settings.team.trace;
+    for path in trace.log.iter().chain([&trace.usual_log]).filter(|path| path.is_file()) {
+        // Other processes append to it, so it is rewritten in place.
+        let Ok(mut log) = open_log(path) else { continue };
+        let text = std::fs::read(path)?;
+        let is_kept = |line: &&[u8]| {
+            !serde_json::from_slice::<serde_json::Value>(line).is_ok_and(|step| step["session"] == session.0)
+        };
+        let kept = text.split_inclusive(|byte| *byte == b'\n').filter(is_kept).collect::<Vec<_>>().concat();
+        if kept.len() < text.len() {
+            log.set_len(0)?;
+            log.write_all(&kept)?;
+        }
+    }
+    Ok(())
 }

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+pub use files::erase;
 use serde::Serialize;
 pub use span::Span;
 
@@ -35,6 +36,7 @@ enum Kind {
 struct Step {
     #[serde(rename = "type")]
     kind: Kind,
+    session: String,
     agent: String,
     title: String,
     /// Since the epoch.
@@ -59,6 +61,8 @@ struct Recording {
 struct Sinks {
     recording: Option<Recording>,
     log: Option<File>,
+    /// The steps that end now belong to it.
+    session: SessionId,
     /// The starts of requests that have been recorded, as hashes.
     seen: HashSet<u64>,
     problem: Option<String>,
@@ -84,6 +88,7 @@ impl Tracer {
 
     /// Starts what the settings ask for, and says where it goes.
     pub fn start_as_set(&self, session: &SessionId) -> Vec<Notice> {
+        self.follow(session);
         let trace = &self.settings.team.trace;
         let report = trace.log.clone().filter(|file| file.extension().is_some_and(|extension| extension == "html"));
         let log = trace.log.as_ref().filter(|_| report.is_none()).map(|file| {
@@ -97,6 +102,19 @@ impl Tracer {
         let notice =
             |result: Result<String>| result.map_or_else(|error| Notice::warning(format!("{error:#}")), Notice::info);
         log.into_iter().chain(recording).map(notice).collect()
+    }
+
+    pub fn follow(&self, session: &SessionId) {
+        self.sinks().session = session.clone();
+    }
+
+    /// Drops a deleted session's steps from the report that is being recorded.
+    pub fn forget(&self, session: &SessionId) {
+        let mut sinks = self.sinks();
+        if let Some(recording) = &mut sinks.recording {
+            recording.steps.retain(|step| step.session != session.0);
+            sinks.problem = self.write(recording).err().map(|error| format!("{error:#}"));
+        }
     }
 
     pub fn is_recording(&self) -> bool {
@@ -136,6 +154,7 @@ impl Tracer {
 
     fn keep(&self, mut step: Step) {
         let sinks = &mut *self.sinks();
+        step.session = sinks.session.0.clone();
         let logged = sinks.log.as_mut().map(|log| log.write_all(format!("{}\n", serde_json::json!(step)).as_bytes()));
         if let Some(Err(error)) = logged {
             (sinks.log, sinks.problem) = (None, Some(format!("The debug log has ended: {error}")));

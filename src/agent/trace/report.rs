@@ -1,9 +1,13 @@
 //! A trace as one page, which has no script and loads nothing.
 
+use std::collections::BTreeSet;
+
 use super::{Kind, Step};
 use crate::protocol::Usage;
 
 pub const OPENING: &str = "<!doctype html>\n<!-- A trace of zcoder-gui -->\n";
+/// Starts the line after the opening. It names the sessions in a report, so that deleting one can find it.
+pub const SESSIONS: &str = "<!-- Sessions:";
 const STYLE: &str = include_str!("report.css");
 
 fn escaped(text: &str) -> String {
@@ -47,8 +51,10 @@ pub fn page(project: &str, steps: &[Step]) -> String {
     // Each turn has a time axis of its own, so that the pauses between turns take no room.
     let timeline: String = steps.chunk_by(|_, next| next.kind != Kind::Turn).map(section).collect();
     let title = format!("Trace of {}", escaped(project));
+    let sessions: BTreeSet<_> = steps.iter().map(|step| escaped(&step.session)).collect();
+    let sessions = Vec::from_iter(sessions).join(" ");
     format!(
-        "{OPENING}<html lang=\"en\"><head><meta charset=\"utf-8\">\
+        "{OPENING}{SESSIONS} {sessions} -->\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
          <meta name=\"viewport\" content=\"width=device-width\"><title>{title}</title><style>{STYLE}</style></head>\n\
          <body><h1>{title}</h1><dl>{figures}</dl><h2>Timeline</h2>\

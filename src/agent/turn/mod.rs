@@ -121,6 +121,7 @@ impl Turn {
         let has_peers = self.job.environment.relay.as_ref().is_ok_and(|relay| relay.has_peers());
         self.job.model.offer(RareTools { finish: self.terms.ending == Some(FINISH), relay: has_peers });
         self.job.model.edit_record.begin_turn();
+        self.job.model.tracer.follow(self.job.journal().front().lock().id());
         let (most, variable) = self.terms.limit;
         for step in 1..=most {
             let journal = &self.job.environment.journal;

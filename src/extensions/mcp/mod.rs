@@ -12,4 +12,4 @@ mod tool;
 
 pub use definition::{Definition, Scope, Transport};
 pub use server::{Server, State};
-pub use tool::{Effect, Tool, tools_of};
+pub use tool::{Tool, tools_of};

@@ -10,27 +10,19 @@ use serde_json::{Map, Value};
 use super::connection::Listed;
 use super::schema::{self, Portable};
 use super::server::{Server, State};
-use crate::protocol::{Subject, ToolSpec};
-use crate::tools::{Context, Foreign, Report, counted};
+use crate::protocol::{Subject, ToolSpec, quoted};
+use crate::tools::{Context, Foreign, Gate, Report, counted};
 use crate::workspace::output::abridge;
 
 const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 4096;
 const READING_VERBS: &str = "get list read search find fetch show view inspect lookup query status check resolve describe explain analyse analyze locate scan echo";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Effect {
-    Reads,
-    /// In a closed world, and destroys nothing.
-    Writes,
-    External,
-}
-
 pub struct Tool {
     pub server: Arc<Server>,
     /// As its server knows it.
     pub name: String,
-    pub effect: Effect,
+    pub gate: Gate,
     pub spec: ToolSpec,
     renamed: Vec<(String, String)>,
 }
@@ -55,7 +47,7 @@ pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<Tool>>> {
             let description =
                 listed.description[..listed.description.floor_char_boundary(LONGEST_DESCRIPTION)].trim().to_owned();
             let spec = ToolSpec { name, description, parameters };
-            Arc::new(Tool { server: server.clone(), name: listed.name.clone(), effect: effect(listed), spec, renamed })
+            Arc::new(Tool { server: server.clone(), name: listed.name.clone(), gate: gate(listed), spec, renamed })
         };
         listed.iter().map(tool).collect()
     };
@@ -73,7 +65,8 @@ fn tagged(usual: &str, server: &str, tool: &str) -> String {
     format!("{start}{}_{}", &end[cut..], &blake3::hash(format!("{server}\0{tool}").as_bytes()).to_hex()[..8])
 }
 
-fn effect(tool: &Listed) -> Effect {
+/// A hint that is missing has the default of the specification: not read-only, destructive, and in an open world.
+fn gate(tool: &Listed) -> Gate {
     // A whole word, so that `checkout` is no `check`.
     let starts_with = |verb: &str| {
         let is_there = tool.name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));
@@ -84,12 +77,12 @@ fn effect(tool: &Listed) -> Effect {
         };
         is_there && ends_word(&tool.name[verb.len()..])
     };
-    match (tool.is_destructive, tool.is_read_only) {
-        (Some(true), _) => Effect::External,
-        (_, Some(true)) => Effect::Reads,
-        (_, Some(false)) if tool.is_open_world == Some(false) => Effect::Writes,
-        (_, None) if READING_VERBS.split(' ').any(starts_with) => Effect::Reads,
-        _ => Effect::External,
+    match (tool.is_read_only, tool.is_destructive, tool.is_open_world) {
+        // The other hints mean nothing then.
+        (Some(true), ..) => Gate::Never,
+        (_, Some(false), Some(false)) => Gate::Usually,
+        (None, None | Some(false), _) if READING_VERBS.split(' ').any(starts_with) => Gate::Usually,
+        _ => Gate::Always,
     }
 }
 
@@ -118,17 +111,22 @@ impl Foreign for Tool {
         arguments.into_iter().map(restore).collect()
     }
 
-    fn question(&self, arguments: &Map<String, Value>) -> Option<Subject> {
-        (self.effect == Effect::External).then(|| Subject::External {
-            question: format!("Let the MCP server {} act?", self.server.definition.name),
-            text: format!("{:?} {:#}", self.name, Value::Object(arguments.clone())),
-            is_json: true,
-            caution: "It may change things outside the workspace, which no undo takes back.".to_owned(),
-        })
+    fn gate(&self) -> Gate {
+        self.gate
     }
 
-    fn may_write(&self) -> bool {
-        self.effect != Effect::Reads
+    fn question(&self, arguments: &Map<String, Value>, rule: Option<&str>) -> Subject {
+        let mut caution = "It may change things outside the workspace, which no undo takes back.".to_owned();
+        if let Some(rule) = rule {
+            caution += &format!(" The rule {rule} would always allow this one tool in this workspace.");
+        }
+        Subject::External {
+            question: format!("Let the MCP server {} act?", self.server.definition.name),
+            text: format!("{} {:#}", quoted(&self.name), Value::Object(arguments.clone())),
+            is_json: true,
+            caution,
+            rules: rule.into_iter().map(str::to_owned).collect(),
+        }
     }
 
     async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<Report> {
@@ -150,18 +148,20 @@ impl Foreign for Tool {
 
 #[cfg(test)]
 mod tests {
-    use super::Effect::*;
+    use super::Gate::*;
     use super::*;
 
     #[test]
     fn hints_decide_before_the_first_word_of_the_name() {
         let (yes, no) = (Some(true), Some(false));
         for (name, is_destructive, is_read_only, is_open_world, expected) in [
-            ("get_it", yes, yes, no, External),
-            ("send", None, yes, yes, Reads),
-            ("send", None, no, no, Writes),
-            ("get_it", None, no, None, External),
-            ("send", no, None, no, External),
+            ("send", yes, yes, no, Never),
+            ("send", None, yes, yes, Never),
+            ("send", None, no, no, Always),
+            ("send", no, no, no, Usually),
+            ("send", no, no, None, Always),
+            ("get_it", None, no, None, Always),
+            ("get_it", yes, None, None, Always),
         ] {
             let tool = Listed {
                 name: name.into(),
@@ -171,10 +171,10 @@ mod tests {
                 is_destructive,
                 is_open_world,
             };
-            assert_eq!(effect(&tool), expected, "{name}");
+            assert_eq!(gate(&tool), expected, "{name}");
         }
         for (names, expected) in
-            [("echo get-sum listFiles GET_ALL Search", Reads), ("checkout CHECKOUT getaway forget é", External)]
+            [("echo get-sum listFiles GET_ALL Search", Usually), ("checkout CHECKOUT getaway forget é", Always)]
         {
             for name in names.split(' ') {
                 let tool = Listed {
@@ -185,7 +185,7 @@ mod tests {
                     is_destructive: None,
                     is_open_world: None,
                 };
-                assert_eq!(effect(&tool), expected, "{name}");
+                assert_eq!(gate(&tool), expected, "{name}");
             }
         }
     }

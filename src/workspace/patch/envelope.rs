@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 
 use super::FilePatch;
 use super::hunks::Hunk;
+use crate::protocol::quoted;
 
 const ADD: &str = "*** Add File:";
 const UPDATE: &str = "*** Update File:";
@@ -45,7 +46,7 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
                 file.hunks.push(Hunk::default());
             }
             if !file.hunks.last_mut().is_some_and(|hunk| hunk.push_unified(line)) {
-                bail!("the hunk line {:?} does not start with a space, + or -", line.trim_end());
+                bail!("the hunk line {} does not start with a space, + or -", quoted(line.trim_end()));
             }
         }
     }

@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 
 use crate::workspace::Document;
-use crate::workspace::document::{line_numbers, split_ending, without_mark};
+use crate::workspace::document::{line_numbers, split_ending};
+use crate::workspace::encoding::without_mark;
 use crate::workspace::indentation::{Reindenter, unit_of};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -153,7 +154,7 @@ pub fn splice(document: &Document, lines: &[(&str, &str)], mut placed: Vec<Place
             body.push_str(if ending.is_empty() { document.newline() } else { ending });
         }
     }
-    Ok(document.with_body(&body))
+    document.with_body(&body)
 }
 
 /// Tries exactly, then without trailing space, then without indentation. Only an exact match may

@@ -48,6 +48,11 @@ impl FilePatch {
         self.new.is_some() && self.old != self.new
     }
 
+    /// Returns whether it deletes a file without quoting any of it.
+    pub fn deletes_blindly(&self) -> bool {
+        self.new.is_none() && self.hunks.is_empty()
+    }
+
     /// Of the names that a plain diff can mean, takes the first that exists, or for a new file the first whose top folder does.
     fn settle_name(&mut self, workspace: &Workspace, takes_tails: bool) {
         let names = || self.new.iter().chain(&self.other_names).chain(&self.tail);

@@ -17,12 +17,26 @@ const PHRASES: [&str; 7] = [
 
 pub(super) fn is_placeholder(line: &str) -> bool {
     let line = line.trim();
-    let Some(comment) = COMMENT_MARKS.iter().find_map(|mark| line.strip_prefix(mark)) else { return false };
+    let Some(comment) = COMMENT_MARKS.iter().find_map(|mark| line.strip_prefix(mark)) else {
+        return is_bare_placeholder(line);
+    };
     let comment = comment.to_lowercase();
     let words: Vec<_> = comment.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()).collect();
     let has_ellipsis = comment.contains("...") || comment.contains('…');
     let names_omission = words.is_empty() || words.iter().any(|word| OMISSIONS.contains(word));
     (has_ellipsis && names_omission) || (words.len() <= 8 && PHRASES.iter().any(|phrase| comment.contains(phrase)))
+}
+
+/// Prose and data have no comments, and there models write `[... rest unchanged ...]`. `...rest` is JavaScript.
+fn is_bare_placeholder(line: &str) -> bool {
+    let is_marked = line.starts_with(['.', '…', '[', '(']) && line.ends_with(['.', '…', ']', ')']);
+    let inner = line.trim_matches(['.', '…', '[', ']', '(', ')', ' ']).to_lowercase();
+    let words: Vec<_> = inner.split(' ').collect();
+    is_marked
+        && (2..=8).contains(&words.len())
+        && words.iter().all(|word| word.chars().all(char::is_alphabetic))
+        && (inner.starts_with("rest of")
+            || ["unchanged", "omitted", "existing", "remaining"].iter().any(|word| words.contains(word)))
 }
 
 /// Returns whether a line has a comment such as "as before". That is a placeholder only where lines have been lost.

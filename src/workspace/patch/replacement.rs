@@ -7,7 +7,8 @@ use super::hunks::{Hunk, Miss, Side, locate, splice};
 use super::misquote;
 use crate::workspace::Document;
 use crate::workspace::diff::line_changes;
-use crate::workspace::document::{line_numbers, without_mark};
+use crate::workspace::document::line_numbers;
+use crate::workspace::encoding::without_mark;
 use crate::workspace::indentation::split;
 
 pub fn replace(document: &Document, old: &str, new: &str) -> Result<Vec<u8>> {
@@ -26,7 +27,7 @@ pub fn replace_all(document: &Document, old: &str, new: &str) -> Result<Vec<u8>>
     if exact.is_empty() || !text.contains(&exact) {
         return replace(document, old, new);
     }
-    Ok(document.rewritten(&text.replace(&exact, new)))
+    document.rewritten(&text.replace(&exact, new))
 }
 
 fn replace_as_quoted(document: &Document, old: &str, new: &str) -> Result<Vec<u8>> {

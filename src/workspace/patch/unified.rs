@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::FilePatch;
 use super::hunks::Hunk;
+use crate::protocol::quoted;
 
 pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
     let mut files: Vec<FilePatch> = Vec::new();
@@ -91,7 +92,7 @@ fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
             let mut following =
                 rest.iter().take_while(|line| !["@@", "diff ", "--- "].iter().any(|start| line.starts_with(start)));
             if following.any(|line| line.starts_with(['+', '-'])) {
-                bail!("the hunk line {:?} does not start with a space, + or -", line.trim_end());
+                bail!("the hunk line {} does not start with a space, + or -", quoted(line.trim_end()));
             }
             break;
         }

@@ -1,8 +1,10 @@
 //! What a command line would do, judged from its text alone.
 
+mod deny;
 pub mod guard;
 mod nesting;
 mod purpose;
+pub mod reads;
 mod rules;
 mod syntax;
 

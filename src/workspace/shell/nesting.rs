@@ -127,6 +127,7 @@ fn starts(words: &[Word]) -> impl Iterator<Item = usize> {
 #[derive(Default)]
 pub struct Reachable {
     pub commands: Vec<Vec<Word>>,
+    pub reads: Vec<Word>,
     pub writes: Vec<Word>,
     /// It may run more than that.
     pub has_blind_spot: bool,
@@ -148,8 +149,9 @@ impl Reachable {
         if depth > DEEPEST || self.words > MOST_WORDS {
             return self.too_deep = true;
         }
-        let Script { mut commands, writes, mut inputs, is_whole, too_deep, multiplies, is_one_chain, .. } =
+        let Script { mut commands, reads, writes, mut inputs, is_whole, too_deep, multiplies, is_one_chain, .. } =
             Script::parse(line);
+        self.reads.extend(reads);
         self.writes.extend(writes);
         self.has_blind_spot |= !is_whole;
         self.too_deep |= too_deep;

@@ -3,6 +3,7 @@
 //! Doubt counts against a line both ways: it is allowed only if it surely matches, and it is asked
 //! about if it might be denied.
 
+use super::deny::{self, Likelihood};
 use super::nesting::{DEEPEST, Inner, Reachable, inner};
 use super::{Script, Word};
 use crate::config::CommandRule;
@@ -46,11 +47,19 @@ pub enum Denial<'a> {
 
 impl Rules {
     pub fn denial(&self, reachable: &Reachable) -> Option<Denial<'_>> {
-        let find = |matches: fn(&[String], &[Word]) -> bool| {
-            self.deny.iter().find(|rule| reachable.commands.iter().any(|words| matches(rule.words(), words)))
+        let find = |likelihood| {
+            let matches = |rule: &&CommandRule| {
+                reachable.commands.iter().any(|words| deny::likelihood(rule.words(), words) == likelihood)
+            };
+            self.deny.iter().find(matches)
         };
-        let possible = || find(may_start_with).or(self.deny.first().filter(|_| reachable.has_blind_spot));
-        find(runs_as).map(Denial::Certain).or_else(|| possible().map(Denial::Possible))
+        let possible = || find(Likelihood::Possible).or(self.deny.first().filter(|_| reachable.has_blind_spot));
+        find(Likelihood::Certain).map(Denial::Certain).or_else(|| possible().map(Denial::Possible))
+    }
+
+    /// Returns whether a rule is just this word, as that for an MCP tool is.
+    pub fn names(rules: &[CommandRule], name: &str) -> bool {
+        rules.iter().any(|rule| rule.words() == [name])
     }
 
     /// Whether everything that the line can run or write is allowed.
@@ -109,43 +118,6 @@ impl Rules {
 
 fn starts_with(rule: &[String], words: &[Word]) -> bool {
     words.len() >= rule.len() && rule.iter().zip(words).all(|(wanted, word)| word.literal && word.text == *wanted)
-}
-
-fn is_program(name: &str, word: &Word) -> bool {
-    word.program() == name.rsplit('/').next().unwrap_or_default()
-}
-
-fn runs_as(rule: &[String], words: &[Word]) -> bool {
-    is_program(&rule[0], &words[0])
-        && words.len() >= rule.len()
-        && rule.iter().zip(words).skip(1).all(|(wanted, word)| word.text == *wanted)
-}
-
-/// An expansion can become anything, and options may come before a subcommand.
-fn may_start_with(rule: &[String], words: &[Word]) -> bool {
-    let is_unknown = |word: &Word| !word.literal && word.program().contains(['$', '`', '*', '?', '[', '{', '…', '(']);
-    if is_unknown(&words[0]) || (!words[0].literal && words[0].text.contains(['{', '(', '`'])) {
-        return true;
-    }
-    let mut wanted = rule[1..].iter().peekable();
-    for (before, word) in words.iter().zip(&words[1..]) {
-        let may_be_value = before.is_option() && !before.text.starts_with("--no-") && !before.text.contains('=');
-        if wanted.peek().is_some_and(|wanted| may_become(word, wanted)) {
-            return is_program(&rule[0], &words[0]);
-        } else if wanted.next_if(|wanted| **wanted == word.text).is_none() && !word.is_option() && !may_be_value {
-            break;
-        }
-    }
-    is_program(&rule[0], &words[0]) && wanted.peek().is_none()
-}
-
-/// A pattern keeps its two ends, and any other expansion can be several words.
-fn may_become(word: &Word, wanted: &str) -> bool {
-    let wild = ['*', '?', '[', ']'];
-    let ends = word.text.split(wild).next().zip(word.text.rsplit(wild).next());
-    !word.literal
-        && (word.text.contains(['$', '`', '{', '…'])
-            || ends.is_none_or(|(start, end)| wanted.starts_with(start) && wanted.ends_with(end)))
 }
 
 /// Long options can be cut short, and short ones run together.

@@ -29,6 +29,8 @@ pub struct Script {
     pub commands: Vec<Vec<Word>>,
     /// Where output is redirected to.
     pub writes: Vec<Word>,
+    /// Where input is redirected from.
+    pub reads: Vec<Word>,
     /// The text of here-documents and here-strings.
     pub inputs: Vec<String>,
     /// It does nothing but run `commands` and write `writes`.
@@ -139,7 +141,10 @@ impl Script {
         match operator {
             _ if is_descriptor => {}
             // Bash opens connections for some names under /dev.
-            "<" => self.is_plain &= target.literal && (!target.text.starts_with("/dev/") || target.text == "/dev/null"),
+            "<" => {
+                self.is_plain &= target.literal && (!target.text.starts_with("/dev/") || target.text == "/dev/null");
+                self.reads.push(target);
+            }
             _ => self.writes.push(target),
         }
     }

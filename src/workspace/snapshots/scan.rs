@@ -11,7 +11,7 @@ use super::state::{Stamp, State};
 use super::vault::{Vault, nanoseconds, now};
 use crate::config::UndoSettings;
 use crate::workspace::files::LARGEST_FILE;
-use crate::workspace::{Inside, Workspace, git, walk};
+use crate::workspace::{Inside, Workspace, git};
 
 /// Left out, like `.git`, even where nothing ignores them. Folders such as `build` or `vendor` may well be source.
 pub const REBUILT: [&str; 3] = ["node_modules", ".venv", "__pycache__"];
@@ -119,7 +119,8 @@ impl Scan<'_> {
         self.workspace.ensure_present()?;
         let own_rules = self.workspace.root().join(".gitignore").metadata();
         ensure!(!own_rules.is_ok_and(|rules| !rules.is_file()), ".gitignore is not a regular file");
-        let mut rules = walk::walker(self.workspace, &Inside::default());
+        let mut rules = ignore::WalkBuilder::new(self.workspace.root());
+        rules.hidden(false).require_git(git::work_tree(self.workspace).is_some());
         let mut ignores = rules.ignore(false).parents(self.is_part_of_a_repository()).build_matchers();
         let (mut found, mut bytes) = (Vec::<Found>::new(), 0);
         let mut folders = vec![(Inside::default(), self.workspace.root().read_dir()?)];

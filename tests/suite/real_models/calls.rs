@@ -121,6 +121,7 @@ fn a_name_that_is_taken_out_but_still_used_comes_with_the_result() {
 fn a_rewrite_may_drop_only_what_the_request_mentions() {
     let only_mean = json!({"path": "stats.py", "content": "def mean(values):\n    return 0\n"});
     let mut project = Project::new(&[("stats.py", STATS)]);
+    project.call("read_file", json!({"path": "stats.py"}));
     assert_has(&project.refusal("write_file", only_mean.clone()), "would remove spread from stats.py");
     let elided = json!({"path": "stats.py", "content": "def mean(values):\n    return 0\n# ... rest unchanged ...\n"});
     project.context.removal_requests = "Get rid of spread".into();
@@ -182,4 +183,23 @@ fn a_slip_is_quiet_on_screen() {
     let screen = driver.ask("go");
     assert_has(&screen, "↻ absent does not exist");
     assert_lacks(&screen, "✗");
+}
+
+#[test]
+fn line_numbers_beside_text_that_occurs_once_are_no_error() {
+    let project = Project::new(&[("a.txt", "one\ntwo\n")]);
+    project.call("replace_text", json!({"path": "a.txt", "old_text": "two", "new_text": "2", "start_line": 9}));
+    assert_eq!(project.read("a.txt"), "one\n2\n");
+}
+
+#[test]
+fn a_second_try_at_an_edit_cannot_run_on_unseen() {
+    let project = Project::new(&[("size.py", "SIZE = 1\n")]);
+    let misquoted = calls("replace_text", json!({"path": "size.py", "old_text": "SIZE = 3", "new_text": "SIZE = 2"}));
+    // Ollama sends nothing of a call that the limit has cut.
+    let model = Model::new([misquoted, lines([done("length", 600)]), says("size.py\n```python\nSIZE = 2\n```")]);
+    project.run(&model, &["--yes", "-p", "Set SIZE to 2 in size.py"]).succeeded();
+    let limits: Vec<_> = model.chats().iter().map(|chat| chat["options"]["num_predict"].as_u64().unwrap()).collect();
+    assert!(limits[1] < 1000 && limits[0] == limits[2], "{limits:?}");
+    assert_eq!(project.read("size.py"), "SIZE = 2\n");
 }

@@ -15,7 +15,7 @@ fn project() -> Project {
 }
 
 fn edit(port: u32) -> Step {
-    calls("write_file", json!({"path": "a.ini", "content": format!("port = {port}\n")}))
+    calls("replace_text", json!({"path": "a.ini", "old_text": "port = ", "new_text": format!("port = {port}\n# was ")}))
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn the_projects_check_runs_by_itself_and_its_failure_goes_back() {
 
 #[test]
 fn the_manifests_check_is_offered_once_and_never_runs_unasked() {
-    let files = [("Makefile", "test:\n\ttouch ran\n")];
+    let files = [("Makefile", "test:\n\ttouch ran\n"), ("a.ini", "port = 1\n")];
     let project = Project::new(&files);
     let run = project.run(&Model::new([edit(2), says("Fine")]), &["--edits", "allow", "-p", "go"]).succeeded();
     assert!(!project.has("ran") && !run.stderr.contains("make"), "{}", run.stderr);

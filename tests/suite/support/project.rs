@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use zcoder_gui::config::Settings;
@@ -73,6 +73,7 @@ impl Project {
         let context = Context {
             workspace,
             ledger: Arc::new(Ledger::default()),
+            seen_files: Arc::default(),
             safeguards: Arc::default(),
             knowledge: None,
             disclosed: Vec::new(),
@@ -160,6 +161,12 @@ impl Project {
         .unwrap()
     }
 
+    /// Reads a file, as a model has to, and then replaces it.
+    pub fn overwrite(&self, path: &str, content: &str) -> Report {
+        self.call("read_file", json!({"path": path}));
+        self.call("write_file", json!({"path": path, "content": content}))
+    }
+
     /// Calls a tool and approves whatever it asks.
     pub fn call(&self, name: &str, arguments: Value) -> Report {
         self.call_reviewed(name, arguments, |_| Answer::Once)
@@ -167,6 +174,7 @@ impl Project {
 
     pub fn call_reviewed(&self, name: &str, arguments: Value, review: impl FnMut(Subject) -> Answer + Send) -> Report {
         let call = ToolCall { id: "1".into(), name: name.into(), arguments };
+        self.context.seen_files.settle();
         let toolbox = Toolbox::new(self.context.ledger.policy(), 32768, false);
         tokio::runtime::Runtime::new().unwrap().block_on(toolbox.call(
             &call,
@@ -201,6 +209,10 @@ impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
     }
 
     fn planned(&self, _: &[FileDiff]) {}
+
+    async fn secure_undo(&self) -> bool {
+        true
+    }
 
     async fn starting(&self, _: Option<Reach>) {}
 

@@ -165,6 +165,7 @@ impl Plain<'_> {
                 text,
                 is_json: false,
                 caution: "The server asks about this every time.".to_owned(),
+                rules: Vec::new(),
             },
         };
         Approval {

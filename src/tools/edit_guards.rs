@@ -1,0 +1,71 @@
+//! What every planned edit has to pass, so that it destroys nothing that the model has not seen or has only abridged.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail, ensure};
+
+use super::seen_files::Gap;
+use super::{Context, Plan};
+use crate::protocol::{Excerpt, fenced};
+use crate::workspace::encoding::{ESCAPES_EXPLAINED, Encoding, decode, text_of};
+use crate::workspace::patch::find_placeholder;
+use crate::workspace::{ChangeSet, Inside};
+
+/// A refusal's own words take this much of a result.
+const WORDING_BYTES: usize = 400;
+/// A placeholder stands for something only if at least so many lines are gone.
+const MIN_OMITTED_LINES: usize = 2;
+/// The lines that are missing are shown with the rest, if the file is this short.
+const SHORT_FILE_BYTES: usize = 2000;
+
+/// Returns the refusal that shows the model what it has missed. If that is secret or too long, the change is marked
+/// instead, and only the user can allow it.
+pub(super) fn inform(gap: Gap, path: &Inside, changes: &mut ChangeSet, context: &Context) -> Result<Option<Plan>> {
+    let content = changes.original(path)?.map(|file| file.bytes).unwrap_or_default();
+    let text = text_of(&content);
+    let total = text.lines().count();
+    let lines = if text.len() <= SHORT_FILE_BYTES { 1..=total } else { gap.lines };
+    let shown: String = text.split_inclusive('\n').take(*lines.end()).skip(lines.start() - 1).collect();
+    if shown.len() + WORDING_BYTES > context.output_limit || context.may_read(path).is_err() {
+        changes.mark_unread(path);
+        return Ok(None);
+    }
+    context.seen_files.show(path, &content, &shown);
+    let part = if lines == (1..=total) {
+        "It holds".to_owned()
+    } else {
+        format!("Lines {} to {} are", lines.start(), lines.end())
+    };
+    let mut text = format!(
+        "Error: {path} was not changed, since {}. {part}:\n{}\nMake the edit again, and keep what should stay.",
+        gap.cause,
+        fenced("", &shown.replace("\r\n", "\n"))
+    );
+    if decode(&content).is_some_and(|decoded| decoded.encoding == Encoding::Unknown) {
+        text += &format!(" The file {ESCAPES_EXPLAINED}");
+    }
+    Ok(Some(Plan::Unread { text, of: Excerpt { path: path.to_string(), numbered: false } }))
+}
+
+/// Refuses to write the stars of a masked key, and words that stand for lines which were left out.
+pub(super) fn check(changes: &ChangeSet, context: &Context) -> Result<()> {
+    for (path, before, after) in changes.contents() {
+        let [before, after] = [before, after].map(text_of);
+        let keys = &context.safeguards.keys;
+        ensure!(
+            keys.count_masks(&after) <= keys.count_masks(&before),
+            "this would put in {path} a key that was shown to you as stars. Leave the key's line as it is, with replace_text."
+        );
+        // A bare `// ...` may be just what an example needs.
+        let Some(line) = find_placeholder(&before, &after).filter(|line| line.contains(char::is_alphabetic)) else {
+            continue;
+        };
+        let kept: HashSet<_> = after.lines().map(str::trim).collect();
+        if before.lines().map(str::trim).filter(|line| !line.is_empty() && !kept.contains(line)).count()
+            >= MIN_OMITTED_LINES
+        {
+            bail!("`{line}` would take the place of real code in {path}. Use replace_text for the part that changes.");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! Looks for the secret files that a command could get at.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs::File;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use super::names::is_secret_folder;
+use super::{has_secret_name, holds_secrets, read_start};
+use crate::workspace::files::LARGEST_FILE;
+use crate::workspace::scope::Exclusion;
+use crate::workspace::walk::Walk;
+use crate::workspace::{Inside, Workspace, git};
+
+/// An ignored folder can hold a great deal of data, while a key file is small.
+const MAX_IGNORED_BYTES: u64 = 64 << 10;
+/// Outside the workspace, this reaches the top of each project in a folder such as `~/code`.
+const OUTSIDE_DEPTH: usize = 3;
+const MAX_OUTSIDE_ENTRIES: usize = 30_000;
+const SYSTEM_PLACES: [&str; 6] =
+    ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/run/secrets"];
+
+pub struct Finding {
+    /// Absolute, and where the walk came by it. It may be a link.
+    pub path: PathBuf,
+    pub is_ignored: bool,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub secrets: Vec<Finding>,
+    /// Each `.git` that has been passed, and the folder that it stands for.
+    pub repositories: Vec<PathBuf>,
+}
+
+/// The inode of a file, and when it was last changed.
+type Version = (u64, i64, i64);
+
+/// It runs before each confined command, so it reads a file again only if that has changed.
+#[derive(Debug, Default)]
+pub struct Survey(Mutex<HashMap<PathBuf, (Version, bool)>>);
+
+impl Survey {
+    /// Goes into ignored folders too, but not into generated ones.
+    pub fn below(&self, workspace: &Workspace, start: &Inside, wants_secrets: bool) -> Findings {
+        let mut findings = Findings::default();
+        let mut trees = Vec::from_iter(git::work_tree(workspace).map(Path::to_owned).filter(|_| start.is_root()));
+        let mut walk = Walk::new(workspace, start);
+        while let Some(entry) = walk.next() {
+            let path = workspace.absolute(&entry.path);
+            let is_ignored = entry.exclusion.is_some();
+            match entry.exclusion {
+                Some(Exclusion::Git) => trees.extend(path.parent().map(Path::to_owned)),
+                Some(Exclusion::Ours | Exclusion::Generated) => {}
+                Some(Exclusion::Ignored) if entry.kind.is_dir() => walk.enter(&entry),
+                _ if entry.kind.is_dir() || !wants_secrets => {}
+                _ => {
+                    let max_bytes = if is_ignored { MAX_IGNORED_BYTES } else { LARGEST_FILE };
+                    if self.is_secret(entry.path.as_path(), &path, max_bytes) {
+                        findings.secrets.push(Finding { path, is_ignored });
+                    }
+                }
+            }
+        }
+        trees.dedup();
+        for tree in trees {
+            let folders = git::folders(&tree);
+            let settings = folders.iter().flat_map(|folder| [folder.join("config"), folder.join("config.worktree")]);
+            let secret = settings.filter(|path| wants_secrets && self.is_secret_file(path));
+            findings.secrets.extend(secret.map(|path| Finding { path, is_ignored: true }));
+            findings.repositories.extend(tree.join(".git").canonicalize().into_iter().chain(folders));
+        }
+        findings.repositories.sort();
+        findings.repositories.dedup();
+        findings
+    }
+
+    /// Returns the secret files and folders near the top of the user's home, and around the workspace.
+    pub fn outside(&self, workspace: &Workspace, home: Option<&Path>) -> Vec<PathBuf> {
+        let mut found: Vec<_> = SYSTEM_PLACES.iter().map(PathBuf::from).collect();
+        let above = workspace.root().parent().filter(|parent| parent.parent().is_some());
+        let starts = [(home, 1), (git::work_tree(workspace), 1), (above, 2)];
+        let mut folders: VecDeque<_> =
+            starts.into_iter().filter_map(|(start, depth)| Some((start?.to_owned(), depth))).collect();
+        let mut room = MAX_OUTSIDE_ENTRIES;
+        while let Some((folder, depth)) = folders.pop_front() {
+            let listing = (folder != workspace.root()).then(|| folder.read_dir().ok()).flatten();
+            for entry in listing.into_iter().flatten().flatten().take(room) {
+                room -= 1;
+                let path = entry.path();
+                let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                // A shell's or Git's settings at the top of a home often hold a token.
+                let is_suspect = || depth == 1 || has_secret_name(&path) || path.ends_with("git/config");
+                if is_secret_folder(&path) || (!is_folder && is_suspect() && self.is_secret_file(&path)) {
+                    found.push(path);
+                } else if is_folder && depth < OUTSIDE_DEPTH && !workspace.is_ours(&path) {
+                    folders.push_back((path, depth + 1));
+                }
+            }
+        }
+        found
+    }
+
+    /// Follows a link, and judges its target by both names.
+    pub fn is_secret_file(&self, path: &Path) -> bool {
+        let real = path.canonicalize().unwrap_or_default();
+        self.is_secret(path, path, LARGEST_FILE) || (real != path && self.is_secret(&real, &real, LARGEST_FILE))
+    }
+
+    fn is_secret(&self, name: &Path, path: &Path, max_bytes: u64) -> bool {
+        let Some(metadata) = path.metadata().ok().filter(|metadata| metadata.is_file()) else { return false };
+        let version = (metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
+        let mut verdicts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, verdict)) = verdicts.get(path).filter(|(known, _)| *known == version) {
+            return *verdict;
+        }
+        // Closing one of our own databases would drop this process's locks on it.
+        let is_store = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"zcoder-gui.db"));
+        let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
+        let file = (!is_store).then(|| File::options().read(true).custom_flags(flags).open(path).ok()).flatten();
+        let verdict = file.is_some_and(|file| holds_secrets(name, &read_start(&file, max_bytes)));
+        verdicts.insert(path.to_owned(), (version, verdict));
+        verdict
+    }
+}
