@@ -71,6 +71,16 @@ pub fn status_line(workspace: &Path) -> String {
     }
 }
 
+/// Returns Git, to be run in `folder` without hooks, a file monitor or a transport. Filters are not turned off, so it
+/// suits only commands that convert no file of the work tree.
+pub fn blocking_command(folder: &Path) -> std::process::Command {
+    let mut command = environment::command("git").into_std();
+    command.current_dir(folder).stdin(std::process::Stdio::null());
+    command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
+    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_ALLOW_PROTOCOL", "");
+    command
+}
+
 pub struct Repository<'a> {
     workspace: &'a Workspace,
     work_tree: &'a Path,

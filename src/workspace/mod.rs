@@ -20,6 +20,7 @@ pub mod process;
 pub mod project_files;
 pub mod relevance;
 pub mod sandbox;
+pub mod scope;
 pub mod search;
 pub mod secrets;
 mod session;

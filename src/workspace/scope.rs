@@ -1,0 +1,168 @@
+//! The one answer to which files are the project's. Git's index outranks ignore rules and the names of folders.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use ignore::{IncrementalIgnore, WalkBuilder};
+
+use super::{Inside, Workspace, git};
+
+/// Only tools fill these. Folders such as `build` or `vendor` may well hold source, so their names mean nothing.
+pub const GENERATED_FOLDERS: [&str; 3] = ["node_modules", ".venv", "__pycache__"];
+/// A folder that holds one of these is a cache or a Python environment.
+const GENERATED_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+/// Why something is no part of the project.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exclusion {
+    /// It is a `.git`.
+    Git,
+    /// It is our home folder or our session store.
+    Ours,
+    Generated,
+    Ignored,
+}
+
+/// Decides for each path of a walk. Clones share what they have read of Git's indexes.
+#[derive(Clone)]
+pub struct Scope {
+    workspace: Workspace,
+    rules: Vec<IncrementalIgnore>,
+    holds_ours: bool,
+    /// The walk starts in an ignored or generated place, so such files are just what is wanted.
+    takes_all: bool,
+    /// Generated folders that are entered for the sake of a tracked file.
+    generated: Arc<Mutex<Vec<Inside>>>,
+    /// By the folders that have been asked about.
+    indexes: Arc<Mutex<HashMap<Inside, Arc<Index>>>>,
+}
+
+impl Scope {
+    pub fn new(workspace: &Workspace) -> Self {
+        let root = workspace.root();
+        let tree = git::work_tree(workspace);
+        // Inside a repository, requiring one is what keeps out the ignore files above it.
+        let rules = git_rules(root)
+            .require_git(tree.is_some())
+            .parents(tree.is_some_and(|tree| tree != root && !ignores_all_of(tree, root)))
+            .build_matchers();
+        Self {
+            workspace: workspace.clone(),
+            rules,
+            holds_ours: workspace.own_places().iter().any(|place| place.starts_with(root) && place != root),
+            takes_all: false,
+            generated: Arc::default(),
+            indexes: Arc::default(),
+        }
+    }
+
+    /// Returns the scope for a walk that is asked to start at `start`, which may itself be excluded.
+    pub fn below(workspace: &Workspace, start: &Inside) -> Self {
+        let mut scope = Self::new(workspace);
+        let mut places = start.folders().chain([start.clone()]).filter(|place| !place.is_root());
+        scope.takes_all = places.any(|place| {
+            let is_folder = workspace.absolute(&place).is_dir();
+            scope.is_ignored(&place, is_folder) || (is_folder && scope.is_generated(&place))
+        });
+        scope
+    }
+
+    /// Has to be asked about a folder before what is in it. A folder that holds a tracked file is not excluded.
+    pub fn exclusion(&mut self, path: &Inside, is_folder: bool) -> Option<Exclusion> {
+        // Any case, since many file systems ignore it.
+        if path.as_path().file_name()?.eq_ignore_ascii_case(".git") {
+            return Some(Exclusion::Git);
+        } else if self.holds_ours && self.workspace.is_ours(&self.workspace.absolute(path)) {
+            return Some(Exclusion::Ours);
+        } else if self.takes_all {
+            return None;
+        }
+        let is_generated = is_folder && self.is_generated(path);
+        let exclusion = if is_generated || self.is_in_generated(path) {
+            Exclusion::Generated
+        } else if self.is_ignored(path, is_folder) {
+            Exclusion::Ignored
+        } else {
+            return None;
+        };
+        if !self.index_for(path.folders().next().unwrap_or_default()).covers(path) {
+            return Some(exclusion);
+        }
+        if is_generated {
+            self.generated.lock().unwrap_or_else(PoisonError::into_inner).push(path.clone());
+        }
+        None
+    }
+
+    fn is_ignored(&mut self, path: &Inside, is_folder: bool) -> bool {
+        self.rules.iter_mut().any(|rules| rules.matched(path.as_path(), is_folder).is_ignore())
+    }
+
+    fn is_generated(&self, folder: &Inside) -> bool {
+        let absolute = self.workspace.absolute(folder);
+        GENERATED_FOLDERS.iter().any(|name| absolute.ends_with(name))
+            || GENERATED_MARKERS.iter().any(|marker| absolute.join(marker).exists())
+    }
+
+    fn is_in_generated(&self, path: &Inside) -> bool {
+        let generated = self.generated.lock().unwrap_or_else(PoisonError::into_inner);
+        generated.iter().any(|folder| path.as_path().starts_with(folder.as_path()))
+    }
+
+    /// A submodule or a nested repository has an index of its own. Git is run only when something would be excluded.
+    fn index_for(&self, folder: Inside) -> Arc<Index> {
+        let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(index) = indexes.get(&folder) {
+            return index.clone();
+        }
+        let mut places = std::iter::once(folder.clone()).chain(folder.folders());
+        let top = places.find(|place| self.workspace.absolute(place).join(".git").exists()).unwrap_or_default();
+        let index = indexes.entry(top.clone()).or_insert_with(|| Arc::new(Index::read(&self.workspace, &top))).clone();
+        indexes.insert(folder, index.clone());
+        index
+    }
+}
+
+fn git_rules(root: &Path) -> WalkBuilder {
+    let mut builder = WalkBuilder::new(root);
+    builder.hidden(false).ignore(false).current_dir(root);
+    builder
+}
+
+/// A repository of dotfiles ignores everything, which says nothing about a project that happens to lie in it.
+fn ignores_all_of(tree: &Path, root: &Path) -> bool {
+    let any_file = root.strip_prefix(tree).unwrap_or(root).join("any-file");
+    git_rules(tree).build_matchers().iter_mut().any(|rules| rules.matched(&any_file, false).is_ignore())
+}
+
+/// The paths that one repository tracks below `top`.
+struct Index {
+    top: PathBuf,
+    /// Each name ends in a NUL, and they are in the order of their bytes.
+    names: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+impl Index {
+    /// It is empty outside a repository, and where Git is missing or will not open it.
+    fn read(workspace: &Workspace, top: &Inside) -> Self {
+        let is_repository = !top.is_root() || git::work_tree(workspace).is_some();
+        let list =
+            || git::blocking_command(&workspace.absolute(top)).args(["ls-files", "-z"]).stderr(Stdio::null()).output();
+        let names = is_repository.then(list).and_then(Result::ok).map(|output| output.stdout).unwrap_or_default();
+        let starts = (0..names.len()).filter(|at| *at == 0 || names[at - 1] == 0).collect();
+        Self { top: top.as_path().to_owned(), names, starts }
+    }
+
+    /// Returns whether the path is tracked, or is a folder with something tracked in it.
+    fn covers(&self, path: &Inside) -> bool {
+        let Ok(relative) = path.as_path().strip_prefix(&self.top) else { return false };
+        [b"\0", b"/"].iter().any(|end| {
+            let wanted = [relative.as_os_str().as_encoded_bytes(), *end].concat();
+            let first = self.starts.partition_point(|start| self.names[*start..] < wanted[..]);
+            self.starts.get(first).is_some_and(|start| self.names[*start..].starts_with(&wanted))
+        })
+    }
+}
