@@ -16,7 +16,7 @@ fn kind(tool: &str) -> ToolKind {
             ToolKind::Read
         }
         "search" | "discover_skills" => ToolKind::Search,
-        "write_file" | "replace_text" | "edit" | "apply_patch" | "undo" | "redo" => ToolKind::Edit,
+        "write_file" | "replace_text" | "edit" | "apply_patch" | "undo" | "redo" | "recover" => ToolKind::Edit,
         "delete_file" => ToolKind::Delete,
         "run_command" => ToolKind::Execute,
         _ if tool.starts_with("mcp__") => ToolKind::Fetch,

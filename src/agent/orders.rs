@@ -8,7 +8,7 @@ use super::background::off_thread;
 use super::journal::State;
 use super::models::Occasion;
 use super::onboarding::{self, errands::Errand};
-use super::travel::{Journey, missing_snapshots};
+use super::travel::{Journey, backup_list, missing_snapshots};
 use super::{Agent, checks, prompt, reports};
 use crate::config::{Kind, WINDOWS};
 use crate::protocol::*;
@@ -67,6 +67,8 @@ impl Agent {
                 let undo = journal.read(|database, session| database.last_undo(session)).flatten();
                 self.begin_travel(journal, Journey::Forward(undo.ok_or("There is nothing to redo")?));
             }
+            Order::ListBackups => self.send_backups(journal),
+            Order::Recover { backup, path } => self.begin_travel(journal, Journey::Recover { backup, path }),
             Order::Diff => self.send_changes(journal),
             Order::ListQueue | Order::ResumeQueue | Order::DropQueued(_) if journal.queue().is_empty() => {
                 return done("No message is waiting".into());
@@ -150,7 +152,7 @@ impl Agent {
         self.environment.journal.respond_later(off_thread(move || {
             if is_idle {
                 // A step that cannot be closed counts as missing.
-                let _ = snapshots.recover(&CancellationToken::new());
+                let _ = snapshots.close_interrupted(&CancellationToken::new());
             }
             let response = snapshots.review().map(|mut review| {
                 review.changes.caveats.extend(missing_snapshots(&turns, &review));
@@ -160,6 +162,14 @@ impl Agent {
                 }
             });
             response.map_err(|error| format!("The snapshots cannot be read: {error:#}"))
+        }));
+    }
+
+    fn send_backups(&self, journal: &State) {
+        let snapshots = self.environment.snapshots(journal.id());
+        self.environment.journal.respond_later(off_thread(move || {
+            let backups = snapshots.backups().map_err(|error| format!("The snapshots cannot be read: {error:#}"))?;
+            Ok(backup_list(&backups))
         }));
     }
 

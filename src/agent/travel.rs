@@ -1,4 +1,4 @@
-//! Undo and redo: files and conversation go back, or forward again, together.
+//! Undo and redo, which take files and conversation back or forward together, and the recovery of what they replace.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::turn::End;
 use crate::protocol::*;
 use crate::store::{Change, SavedTurn, SavedUndo};
 use crate::tools::{self, Context, blocking, counted};
-use crate::workspace::snapshots::{Restoration, Snapshots, Span};
+use crate::workspace::snapshots::{Backup, Restoration, Snapshots, Span};
 
 pub enum Journey {
     /// To before `first`, which is the first of `turns`.
@@ -17,6 +17,49 @@ pub enum Journey {
         turns: Vec<SavedTurn>,
     },
     Forward(SavedUndo),
+    /// Brings back a backup, or the part of it at `path`. The conversation stays as it is.
+    Recover {
+        backup: i64,
+        path: Option<String>,
+    },
+}
+
+impl Journey {
+    fn verb(&self) -> &'static str {
+        match self {
+            Self::Back { .. } => "undo",
+            Self::Forward(_) => "redo",
+            Self::Recover { .. } => "recover",
+        }
+    }
+
+    fn subject(&self) -> String {
+        match self {
+            Self::Back { turns, .. } => counted(turns.len(), "turn", "turns"),
+            Self::Forward(_) => "the last undo".to_owned(),
+            Self::Recover { backup, .. } => format!("backup {backup}"),
+        }
+    }
+
+    /// Returns what the approval and the list of backups call it.
+    fn action(&self) -> String {
+        match self {
+            Self::Back { .. } => format!("Undo {}", self.subject()),
+            Self::Forward(_) => "Redo".to_owned(),
+            Self::Recover { .. } => format!("Recover {}", self.subject()),
+        }
+    }
+
+    fn outcome(&self, plan: &Restoration) -> String {
+        let files = counted(plan.changes.files.len(), "file", "files");
+        match (plan.changes.files.is_empty(), plan.changes_git()) {
+            (false, false) => format!("{files} restored"),
+            (false, true) => format!("{files} and Git's state restored"),
+            (true, true) => "Git's state restored".to_owned(),
+            (true, false) if matches!(self, Self::Recover { .. }) => "nothing to restore".to_owned(),
+            (true, false) => "the conversation only".to_owned(),
+        }
+    }
 }
 
 pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: Snapshots, journey: Journey) -> End {
@@ -24,101 +67,127 @@ pub async fn travel(environment: Arc<Environment>, context: Context, snapshots: 
     journal.lock().emit(EventKind::Activity(Activity::Snapshot));
     let plan = match context.cancel.run_until_cancelled(plan(&journey, &snapshots, &context)).await {
         Some(Ok(plan)) => plan,
+        Some(Err(error)) if matches!(journey, Journey::Recover { .. }) => return End::Failed(format!("{error:#}")),
         Some(Err(error)) => {
             return End::Failed(format!("The snapshots cannot be read, so nothing was taken back: {error:#}"));
         }
         None => return End::Stopped,
     };
-    let (name, subject, done) = match &journey {
-        Journey::Back { turns, .. } => ("undo", counted(turns.len(), "turn", "turns"), "Undid"),
-        Journey::Forward(_) => ("redo", "the last undo".to_owned(), "Reversed"),
-    };
-    if plan.changes != Changes::default() {
-        let asked = Subject::Restore {
-            action: if name == "undo" { format!("Undo {subject}") } else { "Redo".to_owned() },
-            changes: plan.changes.clone(),
-        };
-        let approver = Approver { environment: &environment, cancel: &context.cancel };
-        let refused = tools::permit(asked, &context, &approver).await.is_err();
-        journal.lock().update_status(|status| status.policy = context.ledger.policy());
-        match (refused, context.ledger.policy().edits) {
-            (false, _) => {}
-            _ if context.cancel.is_cancelled() => return End::Stopped,
-            _ if context.ledger.policy().read_only => {
-                return End::Failed(format!("The session is read-only, and to {name} is an edit."));
-            }
-            (true, Permission::Deny) => return End::Failed(format!("Edits are denied, and to {name} is an edit.")),
-            (true, _) if environment.attendance.can_ask() => return End::Stopped,
-            (true, _) => {
-                return End::Failed(format!(
-                    "Nobody can be asked whether to {name}. --edits allow or --yes would allow it."
-                ));
-            }
-        }
+    if let Err(end) = seek_approval(&environment, &context, &journey, &plan).await {
+        return end;
     }
 
+    let verb = journey.verb();
+    let subject = journey.subject();
+    let outcome = journey.outcome(&plan);
+    let has_restored = !plan.is_empty();
+    let notes = plan.notes.clone();
     let Changes { files, caveats } = plan.changes.clone();
     if !files.is_empty() {
         journal.lock().emit(EventKind::Restoring(files.clone()));
     }
-    let (count, detail) = (files.len(), Some(ToolDetail { diffs: files, ..ToolDetail::default() }));
     let card = ToolCard {
         state: ToolState::Running,
-        starts_open: count > 0,
-        detail,
-        ..ToolCard::new(name, if name == "undo" { subject.clone() } else { String::new() })
+        starts_open: !files.is_empty(),
+        detail: Some(ToolDetail { diffs: files, ..ToolDetail::default() }),
+        ..ToolCard::new(verb, if matches!(journey, Journey::Forward(_)) { String::new() } else { subject.clone() })
     };
     let id = journal.lock().add(Body::Tool(card.clone()));
-    let restored = blocking(move || snapshots.restore(&plan, id)).await;
+    let action = journey.action();
+    let restored = blocking(move || snapshots.restore(&plan, &action, id)).await;
     let mut journal = journal.lock();
-    if let Err(error) = restored {
-        let outcome = format!("{error:#}");
-        journal.replace(id, Body::Tool(ToolCard { state: ToolState::Failed, outcome, starts_open: false, ..card }));
-        return End::Failed(format!("The {name} failed: {error:#}"));
-    }
-    let outcome = if count == 0 {
-        "the conversation only".to_owned()
-    } else {
-        format!("{} restored", counted(count, "file", "files"))
-    };
-    let (change, returned) = match journey {
-        Journey::Back { first, .. } => {
-            (Change::Undo { from: first, card: id, restored_files: count > 0 }, journal.requests_of(first))
+    let backup = match restored {
+        Ok(backup) => backup,
+        Err(error) => {
+            let outcome = format!("{error:#}");
+            journal.replace(id, Body::Tool(ToolCard { state: ToolState::Failed, outcome, starts_open: false, ..card }));
+            return End::Failed(format!("The {verb} failed: {error:#}"));
         }
-        Journey::Forward(undo) => (Change::Redo { undo: undo.card, card: id }, Vec::new()),
     };
     journal.replace(id, Body::Tool(ToolCard { state: ToolState::Done, outcome: outcome.clone(), ..card }));
-    journal.travel(change);
-    if environment.attendance.can_ask() && name == "undo" {
-        journal.add(Body::Notice(Notice::info(format!("Undid {subject}. /redo reverses that."))));
+    let mut returned = Vec::new();
+    let done = match journey {
+        Journey::Back { first, .. } => {
+            returned = journal.requests_of(first);
+            journal.travel(Change::Undo { from: first, card: id, restored_files: has_restored });
+            if environment.attendance.can_ask() {
+                journal.add(Body::Notice(Notice::info(format!("Undid {subject}. /redo reverses that."))));
+            }
+            "Undid"
+        }
+        Journey::Forward(undo) => {
+            journal.travel(Change::Redo { undo: undo.card, card: id });
+            "Reversed"
+        }
+        Journey::Recover { .. } => "Recovered",
+    };
+    for caveat in caveats {
+        journal.warn(caveat);
     }
-    caveats.into_iter().for_each(|caveat| journal.warn(caveat));
+    let days = counted((environment.settings.undo.kept_for.as_secs() / 86_400) as usize, "day", "days");
+    let way_back = backup.map(|number| format!("/recover {number} brings back what this replaced, for {days}."));
+    for note in notes.into_iter().chain(way_back) {
+        journal.add(Body::Notice(Notice::info(note)));
+    }
     if !returned.is_empty() {
         journal.emit(EventKind::Returned(returned.join("\n")));
     }
     End::Answered(Outcome::Complete, format!("{done} {subject}: {outcome}."))
 }
 
+/// Restoring is an edit like any other. The error is how the work ends without it.
+async fn seek_approval(
+    environment: &Arc<Environment>,
+    context: &Context,
+    journey: &Journey,
+    plan: &Restoration,
+) -> Result<(), End> {
+    if plan.is_empty() && plan.changes.caveats.is_empty() {
+        return Ok(());
+    }
+    let mut changes = plan.changes.clone();
+    changes.caveats.extend(plan.notes.iter().cloned());
+    let approver = Approver { environment, cancel: &context.cancel };
+    let verdict = tools::permit(Subject::Restore { action: journey.action(), changes }, context, &approver).await;
+    let policy = context.ledger.policy();
+    environment.journal.lock().update_status(|status| status.policy = policy);
+    let verb = journey.verb();
+    let reason = match policy.edits {
+        _ if verdict.is_ok() => return Ok(()),
+        _ if context.cancel.is_cancelled() => return Err(End::Stopped),
+        _ if policy.read_only => format!("The session is read-only, and to {verb} is an edit."),
+        Permission::Deny => format!("Edits are denied, and to {verb} is an edit."),
+        _ if environment.attendance.can_ask() => return Err(End::Stopped),
+        _ => format!("Nobody can be asked whether to {verb}. --edits allow or --yes would allow it."),
+    };
+    Err(End::Failed(reason))
+}
+
 /// What cannot be restored is among the plan's caveats.
 async fn plan(journey: &Journey, snapshots: &Snapshots, context: &Context) -> anyhow::Result<Restoration> {
+    let snapshots = snapshots.clone();
     let span = match journey {
         Journey::Back { first, turns } if turns.iter().any(|turn| turn.changing_calls > 0) => Span::Since(*first),
         Journey::Forward(undo) if undo.restored_files => Span::Restoration(undo.card),
+        &Journey::Recover { backup, ref path } => {
+            let path = path.clone();
+            return blocking(move || snapshots.plan_recovery(backup, path.as_deref())).await;
+        }
         _ => return Ok(Restoration::default()),
     };
-    let (snapshots, cancel) = (snapshots.clone(), context.cancel.clone());
+    let cancel = context.cancel.clone();
     let planned = blocking(move || {
         // A step that cannot be closed counts as missing.
-        let _ = snapshots.recover(&cancel);
+        let _ = snapshots.close_interrupted(&cancel);
         snapshots.plan(span)
     });
     let mut plan = planned.await?;
     plan.changes.caveats.extend(match journey {
         Journey::Back { turns, .. } => missing_snapshots(turns, &plan),
-        Journey::Forward(_) if plan.covered.is_empty() => {
-            Some("The undo's snapshot is gone, so files stay as they are.".into())
+        _ if plan.covered.is_empty() => {
+            Some("The undo's snapshot is gone, so files stay as they are. /recover lists what is still kept.".into())
         }
-        Journey::Forward(_) => None,
+        _ => None,
     });
     Ok(plan)
 }
@@ -131,4 +200,17 @@ pub fn missing_snapshots(turns: &[SavedTurn], found: &Restoration) -> Option<Str
         "There is no undo for what {} did to files: the snapshots were never taken, or have been pruned.",
         counted(calls, "call", "calls")
     ))
+}
+
+pub fn backup_list(backups: &[Backup]) -> Response {
+    if backups.is_empty() {
+        return Response::Done("There is nothing to recover".into());
+    }
+    let fact = |Backup { number, action, made, contents }: &Backup| {
+        let time =
+            jiff::Timestamp::from_second(*made).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
+        Fact::new(number.to_string(), format!("{action}, {}\n{contents}", time.strftime("%Y-%m-%d %H:%M")))
+    };
+    let heading = "Bring one back with /recover NUMBER, or a part with /recover NUMBER PATH";
+    Response::sheet("What undo and redo have replaced", vec![(heading, backups.iter().map(fact).collect())])
 }

@@ -29,6 +29,7 @@ pub const ORDERS: &[Command<ReadOrder>] = &[
     Command { names: &["undo"], needs: Undo, argument: "", action: |_| Ok(Order::Undo), help: "Take back the last turn and its file changes" },
     Command { names: &["rewind"], needs: Undo, argument: "[TURN]", action: rewind, help: "Go back to before an earlier turn" },
     Command { names: &["redo"], needs: Undo, argument: "", action: |_| Ok(Order::Redo), help: "Reverse the last undo or rewind" },
+    Command { names: &["recover"], needs: Undo, argument: "[NUMBER [PATH]]", action: recover, help: "Bring back what an undo or redo has replaced" },
     Command { names: &["diff"], needs: Undo, argument: "", action: |_| Ok(Order::Diff), help: "Show all that this session has changed" },
     Command { names: &["queue"], needs: Queue, argument: "[resume|drop ID]", action: queue, help: "List, run or discard waiting messages" },
     Command { names: &["context"], needs: Accounts, argument: "[TOKENS|auto]", action: context, help: "Inspect the context, or set the model's window" },
@@ -85,6 +86,12 @@ pub enum Order {
     /// To before this turn, counted from 1.
     Rewind(usize),
     Redo,
+    ListBackups,
+    /// All of the backup with this number, or the part of it at `path`.
+    Recover {
+        backup: i64,
+        path: Option<String>,
+    },
     Diff,
     ListQueue,
     ResumeQueue,
@@ -150,7 +157,7 @@ impl Order {
 
     /// The others run at once, even during a turn.
     pub fn needs_idle(&self) -> bool {
-        matches!(self, Self::Undo | Self::ListTurns | Self::Rewind(_) | Self::Redo)
+        matches!(self, Self::Undo | Self::ListTurns | Self::Rewind(_) | Self::Redo | Self::Recover { .. })
             || matches!(self, Self::ResumeQueue | Self::SetWindow(_) | Self::Compact)
             || matches!(self, Self::Choose(_) | Self::ListProviders | Self::Pull(_) | Self::SetUp(_))
             || matches!(self, Self::Knowledge(order) if !order.only_looks())
@@ -169,6 +176,15 @@ fn setup(step: &str) -> Result<Order, &'static str> {
 
 fn rewind(turn: &str) -> Result<Order, &'static str> {
     if turn.is_empty() { Ok(Order::ListTurns) } else { turn.parse().map(Order::Rewind).or(Err("a turn's number")) }
+}
+
+fn recover(argument: &str) -> Result<Order, &'static str> {
+    if argument.is_empty() {
+        return Ok(Order::ListBackups);
+    }
+    let (number, path) = argument.split_once(' ').unwrap_or((argument, ""));
+    let backup = number.parse().or(Err("a backup's number, and then perhaps a path"))?;
+    Ok(Order::Recover { backup, path: Some(path.trim().to_owned()).filter(|path| !path.is_empty()) })
 }
 
 fn queue(argument: &str) -> Result<Order, &'static str> {

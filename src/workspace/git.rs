@@ -32,7 +32,7 @@ pub(super) fn work_tree(workspace: &Workspace) -> Option<&Path> {
     nearest_tree(workspace.root())
 }
 
-fn read(path: &Path) -> Option<String> {
+pub(super) fn read(path: &Path) -> Option<String> {
     let file = path.is_file().then(|| std::fs::File::open(path))?.ok()?;
     std::io::read_to_string(file.take(LONGEST_POINTER)).ok()
 }

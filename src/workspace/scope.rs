@@ -96,6 +96,10 @@ impl Scope {
         None
     }
 
+    pub fn is_tracked(&self, path: &Inside) -> bool {
+        self.index_for(path.folders().next().unwrap_or_default()).covers(path)
+    }
+
     fn is_ignored(&mut self, path: &Inside, is_folder: bool) -> bool {
         self.rules.iter_mut().any(|rules| rules.matched(path.as_path(), is_folder).is_ignore())
     }
@@ -117,8 +121,8 @@ impl Scope {
         if let Some(index) = indexes.get(&folder) {
             return index.clone();
         }
-        let mut places = std::iter::once(folder.clone()).chain(folder.folders());
-        let top = places.find(|place| self.workspace.absolute(place).join(".git").exists()).unwrap_or_default();
+        let has_git = |place: &Inside| self.workspace.absolute(place).join(".git").exists();
+        let top = std::iter::once(folder.clone()).chain(folder.folders()).find(has_git).unwrap_or_default();
         let index = indexes.entry(top.clone()).or_insert_with(|| Arc::new(Index::read(&self.workspace, &top))).clone();
         indexes.insert(folder, index.clone());
         index

@@ -1,8 +1,15 @@
 //! What each call changed in the workspace, kept in a private store so that it can be taken back.
 //!
 //! A step holds the state of each changed path before and after one call. What changes between
-//! steps is the user's, and belongs to none.
+//! steps is the user's, and belongs to none. A command's step also holds the folders that it moved, and its
+//! changes to Git's state. Whatever taking a step back replaces is first put in a backup.
 
+mod backups;
+mod git;
+mod history;
+mod listing;
+mod plan;
+mod renames;
 mod restore;
 mod review;
 mod scan;
@@ -14,7 +21,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-pub use restore::{Restoration, Span};
+pub use backups::Backup;
+pub use history::Span;
+pub use restore::Restoration;
 use scan::{Scan, Suspect};
 use state::State;
 use tokio_util::sync::CancellationToken;
@@ -80,7 +89,7 @@ impl Snapshots {
         vault::remove_stale_neighbours(self.file()?, self.limits.kept_for);
         if let Reach::Files(_) = reach {
             // An edit has its undo even where scans fail.
-            let _ = self.recover(cancel);
+            let _ = self.close_interrupted(cancel);
         }
         let vault = self.vault()?;
         vault.prune(&self.limits)?;
@@ -116,7 +125,7 @@ impl Snapshots {
         vault.commit()
     }
 
-    /// Returns the files that the step has changed.
+    /// Returns the project's files that the step has changed.
     pub fn end(&self, step: Step) -> Result<Vec<Inside>> {
         let vault = self.vault()?;
         if let Err(error) = self.settle(&vault, Some(step), &CancellationToken::new()) {
@@ -127,7 +136,8 @@ impl Snapshots {
             return vault.commit().and(Err(error));
         }
         let changes: Vec<(Inside, State, State)> =
-            vault.rows("SELECT path, before, after FROM changes WHERE step = ?", [step.0])?;
+            vault.rows("SELECT path, before, after FROM changes WHERE step = ? AND NOT ignored", [step.0])?;
+        vault.run("UPDATE steps SET alive = ? WHERE id = ?", (now(), step.0))?;
         vault.commit()?;
         let files = changes
             .into_iter()
@@ -136,19 +146,16 @@ impl Snapshots {
     }
 
     /// Closes the steps that a crash has left open. No call of the session may be running.
-    pub fn recover(&self, cancel: &CancellationToken) -> Result<()> {
+    pub fn close_interrupted(&self, cancel: &CancellationToken) -> Result<()> {
         let Some(vault) = self.existing_vault()? else { return Ok(()) };
         self.settle(&vault, None, cancel)?;
         vault.commit()
     }
 
-    /// Drops all that is kept of the session.
+    /// Drops all that is kept of the session, its backups included.
     pub fn forget(&self) -> Result<()> {
         let Some(vault) = self.existing_vault()? else { return Ok(()) };
-        vault.rows::<(bool,), Vec<_>>("PRAGMA secure_delete = ON", [])?;
-        vault.run("DELETE FROM steps WHERE session = ?", [&self.session.0])?;
-        vault.run("DELETE FROM baseline WHERE NOT EXISTS (SELECT 1 FROM steps)", [])?;
-        vault.sweep()?;
+        vault.forget(&self.session.0)?;
         vault.commit()
     }
 
@@ -200,6 +207,7 @@ impl Snapshots {
                 after => vault.add_change(step, &path, before, after)?,
             }
         }
+        git::drop_unmade_changes(&self.workspace, vault, &self.session.0, self.limits.most_time)?;
         self.mark_closed(vault, false, ending)
     }
 

@@ -1,13 +1,18 @@
 //! Changes of state as diffs that a person can read.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::Snapshots;
+use super::history::{History, Span, ends};
+use super::restore::Restoration;
 use super::state::State;
 use super::vault::Vault;
-use crate::protocol::FileDiff;
+use crate::protocol::{FileDiff, TurnId};
+use crate::workspace::secrets::holds_secrets;
 use crate::workspace::{Inside, Snapshot, Workspace, file_diff};
 
 /// Past either of these, the remaining files are only named.
@@ -17,6 +22,39 @@ const MOST_NAMES: usize = 30;
 
 /// From the first state to the second.
 pub type Moves = BTreeMap<Inside, (State, State)>;
+
+impl Snapshots {
+    /// Returns what the session has changed. It is for showing, and restores nothing.
+    pub fn review(&self) -> Result<Restoration> {
+        let Some(vault) = self.existing_vault()? else { return Ok(Restoration::default()) };
+        let history = History::read(&vault, &self.session.0, Span::Since(TurnId(0)))?;
+        let mut moves = Moves::new();
+        let mut uncopied = Vec::new();
+        let mut stale = Vec::new();
+        for (path, trail) in &history.trails {
+            let (from, to) = ends(trail);
+            if [from, to].contains(&State::Unknown) {
+                if !history.has_only_moved(&self.workspace, path) {
+                    uncopied.push(path.clone());
+                }
+            } else if from != to {
+                if trail.windows(2).any(|pair| pair[0].1 != pair[1].0) || !self.workspace.is_now(path, to) {
+                    stale.push(path.clone());
+                }
+                moves.insert(path.clone(), (from, to));
+            }
+        }
+        let caveats = [
+            history.interruption(),
+            caveat("Also changed outside this session", &stale),
+            uncopied_caveat(&self.workspace, &uncopied),
+        ];
+        let mut review = Restoration { covered: history.covered, ..Restoration::default() };
+        review.changes.files = diffs(&vault, &moves)?;
+        review.changes.caveats.extend(caveats.into_iter().flatten());
+        Ok(review)
+    }
+}
 
 pub fn diffs(vault: &Vault, moves: &Moves) -> Result<Vec<FileDiff>> {
     let (began, mut room) = (Instant::now(), MOST_DIFF_BYTES);
@@ -36,11 +74,16 @@ pub fn diffs(vault: &Vault, moves: &Moves) -> Result<Vec<FileDiff>> {
             Ok((state != State::Absent).then_some(Snapshot { mode, ..Snapshot::new_file(bytes) }))
         };
         let name = format!("{path}{}", if is_folder { "/" } else { "" });
-        let mut diff = file_diff(name, side(from)?.as_ref(), side(to)?.as_ref());
+        let sides = [side(from)?, side(to)?];
+        let mut diff = file_diff(name, sides[0].as_ref(), sides[1].as_ref());
         if is_folder {
             diff.remark.take_if(|_| from.is_folder() != to.is_folder());
         } else if [from, to].iter().any(|state| matches!(state, State::Link { .. })) {
             diff.remark = Some("symbolic link".to_owned());
+        } else if sides.iter().flatten().any(|side| holds_secrets(path.as_path(), &side.bytes)) {
+            // A diff is saved with the session, and goes into its exports.
+            diff.hunks.clear();
+            diff.remark = Some("secret, not shown".to_owned());
         } else if !is_shown || diff.hunks.len() > room {
             (diff.hunks, diff.remark) = (String::new(), Some("too much to show".to_owned()));
         }
@@ -50,11 +93,37 @@ pub fn diffs(vault: &Vault, moves: &Moves) -> Result<Vec<FileDiff>> {
     Ok(diffs)
 }
 
-/// `None` if there are no paths.
+/// Joins the first few names, and counts the rest.
+pub fn listed(names: &[impl Display]) -> String {
+    let shown: Vec<_> = names.iter().take(MOST_NAMES).map(ToString::to_string).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Returns `None` if there are no paths.
 pub fn caveat(reason: &str, paths: &[Inside]) -> Option<String> {
-    let names: Vec<_> = paths.iter().take(MOST_NAMES).map(Inside::to_string).collect();
-    let rest = paths.len().checked_sub(MOST_NAMES + 1).map(|more| format!(" and {} more", more + 1));
-    (!paths.is_empty()).then(|| format!("{reason}: {}{}", names.join(", "), rest.unwrap_or_default()))
+    (!paths.is_empty()).then(|| format!("{reason}: {}", listed(paths)))
+}
+
+/// Names what has changed without a copy: a lost folder without its contents, and a folder that is still there only
+/// if nothing in it is named.
+pub fn uncopied_caveat(workspace: &Workspace, paths: &[Inside]) -> Option<String> {
+    let lost: HashSet<_> = paths.iter().filter(|path| !workspace.has(path)).collect();
+    let with_contents: HashSet<_> = paths.iter().flat_map(Inside::folders).collect();
+    let names: Vec<_> = paths
+        .iter()
+        .filter(|path| !path.folders().any(|folder| lost.contains(&folder)))
+        .filter(|path| lost.contains(path) || !with_contents.contains(path))
+        .collect();
+    // Losses come first, so that they are not among those that are only counted.
+    let (lost, changed): (Vec<_>, Vec<_>) = names.into_iter().partition(|path| lost.contains(path));
+    let names: Vec<_> =
+        lost.iter().map(|path| format!("{path} (gone)")).chain(changed.iter().map(ToString::to_string)).collect();
+    let reason =
+        "There is no earlier copy of these, which were ignored, too large, unreadable or brought in from elsewhere";
+    (!names.is_empty()).then(|| format!("{reason}: {}", listed(&names)))
 }
 
 impl Workspace {

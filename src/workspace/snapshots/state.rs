@@ -3,10 +3,12 @@
 use std::fs::Metadata;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
+use std::time::SystemTime;
 
 use blake3::Hash;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
+use super::vault;
 use crate::workspace::files::{Kind, LARGEST_FILE};
 use crate::workspace::{Inside, Workspace};
 
@@ -89,13 +91,17 @@ pub struct Stamp {
     pub identity: [i64; 3],
     /// No program can set this time.
     pub changed: i64,
+    /// It is zero where the file system does not keep it.
+    pub born: i64,
 }
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
         let nanoseconds = |seconds: i64, rest: i64| seconds.saturating_mul(SECOND).saturating_add(rest);
         let modified = nanoseconds(metadata.mtime(), metadata.mtime_nsec());
+        let born = metadata.created().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         Self {
+            born: born.map_or(0, vault::nanoseconds),
             identity: [metadata.ino().cast_signed(), metadata.len().cast_signed(), modified],
             changed: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
         }
@@ -103,6 +109,14 @@ impl Stamp {
 
     pub fn inode(&self) -> i64 {
         self.identity[0]
+    }
+
+    pub fn size(&self) -> u64 {
+        self.identity[1].cast_unsigned()
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        self.identity.into_iter().chain([self.changed, self.born]).flat_map(i64::to_be_bytes).collect()
     }
 
     /// Clocks of file systems tick coarsely, so a file that was changed just before `now` can change
@@ -115,15 +129,16 @@ impl Stamp {
 
 impl ToSql for Stamp {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(self.identity.into_iter().chain([self.changed]).flat_map(i64::to_be_bytes).collect::<Vec<_>>().into())
+        Ok(self.to_bytes().into())
     }
 }
 
 impl FromSql for Stamp {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let numbers = <[[u8; 8]; 4]>::try_from(value.as_blob()?.as_chunks().0).or(Err(FromSqlError::InvalidType))?;
+        let (numbers, rest) =
+            value.as_blob()?.as_chunks().0.split_first_chunk::<4>().ok_or(FromSqlError::InvalidType)?;
         let [identity @ .., changed] = numbers.map(i64::from_be_bytes);
-        Ok(Self { identity, changed })
+        Ok(Self { identity, changed, born: rest.first().copied().map_or(0, i64::from_be_bytes) })
     }
 }
 

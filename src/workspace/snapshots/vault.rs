@@ -6,15 +6,20 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
+use blake3::Hash;
 use rusqlite::{Connection, Params, Row};
 
+use super::git::Key;
 use super::state::State;
 use crate::config::UndoSettings;
 use crate::workspace::{Inside, Workspace};
 
-const SCHEMA: &str = include_str!("schema-1.sql");
+/// Each leads from the schema of its index to the next. A released one never changes.
+const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 /// `zcGS`.
 const APPLICATION_ID: i32 = 0x7a63_4753;
+/// One in this many steps is dropped at a time to make room.
+const PRUNED_SHARE: i64 = 4;
 
 /// One transaction, which keeps other processes out. Dropping it rolls back.
 pub struct Vault(Connection);
@@ -43,14 +48,21 @@ impl Vault {
                 // Pruning gives the space back.
                 connection.execute_batch("PRAGMA auto_vacuum = FULL")?;
             }
+            // A deleted row must not linger in its page, where forgetting a session would not reach it.
+            connection.execute_batch("PRAGMA secure_delete = FAST")?;
             connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE")?;
-            match facts()? {
-                (0, 0, 0) => connection.execute_batch(&format!(
-                    "{SCHEMA} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1"
-                ))?,
-                (APPLICATION_ID, 1, _) => {}
-                (APPLICATION_ID, version, _) => bail!("it has schema {version}, from a newer zcoder-gui"),
+            let version = match facts()? {
+                (0, 0, 0) => 0,
+                (APPLICATION_ID, version, _) => version,
                 _ => bail!("it is some other program's database"),
+            };
+            let Some(pending) = usize::try_from(version).ok().and_then(|version| MIGRATIONS.get(version..)) else {
+                bail!("it has schema {version}, from a newer zcoder-gui");
+            };
+            if !pending.is_empty() {
+                connection.execute_batch(&pending.concat())?;
+                connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+                connection.pragma_update(None, "user_version", MIGRATIONS.len())?;
             }
             Ok(Self(connection))
         };
@@ -83,27 +95,49 @@ impl Vault {
 
     /// A path that the step has changed already keeps its first `before`.
     pub fn add_change(&self, step: i64, path: &Inside, before: State, after: State) -> Result<()> {
-        let upsert = "INSERT INTO changes VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET after = ?4";
+        let upsert = "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, 0) ON CONFLICT DO UPDATE SET after = ?4";
         self.run(upsert, (step, path, before, after)).map(drop)
     }
 
-    /// Like [`add_change`](Self::add_change), unless another session's edit has made just this change since the step began.
-    pub fn credit(&self, step: i64, path: &Inside, before: State, after: State) -> Result<()> {
-        let edits =
-            "SELECT id FROM steps JOIN changes ON step = id WHERE id > ? AND NOT scans AND path = ? AND after = ?";
-        match self.rows::<(i64,), Vec<_>>(edits, (step, path, after))?.is_empty() {
-            true => self.add_change(step, path, before, after),
-            false => Ok(()),
-        }
+    /// Adds a change to a command, unless another session's edit has made just this change since the command began.
+    pub fn credit(&self, step: i64, path: &Inside, (before, after): (State, State), is_ignored: bool) -> Result<()> {
+        let upsert = "INSERT INTO changes SELECT ?1, ?2, ?3, ?4, ?5 WHERE NOT EXISTS (
+                          SELECT 1 FROM steps CROSS JOIN changes ON step = id
+                          WHERE id > ?1 AND NOT scans AND path = ?2 AND after = ?4)
+                      ON CONFLICT DO UPDATE SET after = ?4";
+        self.run(upsert, (step, path, before, after, is_ignored)).map(drop)
+    }
+
+    pub fn add_rename(&self, step: i64, source: &Inside, target: &Inside) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO renames VALUES (?, ?, ?)", (step, source, target)).map(drop)
+    }
+
+    /// A key that the step has changed already keeps its first `before`.
+    pub fn add_git_change(&self, step: i64, place: &Inside, key: &Key, before: &str, after: &str) -> Result<()> {
+        let upsert = "INSERT INTO git_changes VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET after = ?5";
+        self.run(upsert, (step, place, key, before, after)).map(drop)
+    }
+
+    pub fn has_packs(&self, place: &Inside) -> Result<bool> {
+        Ok(self.0.prepare_cached("SELECT 1 FROM backup_packs WHERE place = ?")?.exists([place])?)
     }
 
     /// Keeps a copy of what is at `path` now.
     pub fn capture(&self, workspace: &Workspace, path: &Inside) -> Result<State> {
         let (state, bytes) = workspace.look(path);
         if let Some(hash) = state.blob() {
-            self.run("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (hash.as_bytes(), bytes))?;
+            self.put_blob(hash, &bytes)?;
         }
         Ok(state)
+    }
+
+    pub fn add_blob(&self, bytes: &[u8]) -> Result<Hash> {
+        let hash = blake3::hash(bytes);
+        self.put_blob(hash, bytes).map(|()| hash)
+    }
+
+    fn put_blob(&self, hash: Hash, bytes: &[u8]) -> Result<()> {
+        self.run("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (hash.as_bytes(), bytes)).map(drop)
     }
 
     pub fn bytes(&self, state: State) -> Result<Vec<u8>> {
@@ -112,28 +146,67 @@ impl Vault {
         found.pop().map(|(bytes,)| bytes).filter(|bytes| blake3::hash(bytes) == hash).context("its snapshot is damaged")
     }
 
-    /// Drops old steps, and then the oldest while there is more than twice a full snapshot.
+    /// Drops old steps and backups, and then the oldest steps while there is more than twice a full snapshot.
     pub fn prune(&self, limits: &UndoSettings) -> Result<()> {
-        let is_crowded = || -> Result<bool> {
-            let size = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-            Ok(self.0.query_row(size, [], |row| row.get::<_, u64>(0))? > 2 * limits.most_bytes)
-        };
-        if self.run("DELETE FROM steps WHERE alive < ?", [now() - nanoseconds(limits.kept_for)])? > 0 || is_crowded()? {
+        let oldest_kept = now().saturating_sub(nanoseconds(limits.kept_for));
+        let expired = self.run("DELETE FROM backups WHERE made < ?", [oldest_kept])?
+            + self.drop_steps("alive < ?1", oldest_kept)?;
+        if expired > 0 || self.is_crowded(limits)? {
             self.sweep()?;
         }
-        let oldest = "DELETE FROM steps WHERE id IN (
-            SELECT id FROM steps WHERE state != 'open' ORDER BY id LIMIT (SELECT count(*) / 4 + 1 FROM steps))";
-        while is_crowded()? && self.run(oldest, [])? > 0 {
+        let oldest = "id IN (SELECT id FROM steps WHERE state != 'open' ORDER BY id
+                             LIMIT (SELECT count(*) / ?1 + 1 FROM steps))";
+        while self.is_crowded(limits)? && self.drop_steps(oldest, PRUNED_SHARE)? > 0 {
             self.sweep()?;
         }
         Ok(())
     }
 
+    /// The restorations of those steps go too. To take back only the undo of a call would do the call's work again.
+    fn drop_steps(&self, condition: &str, value: i64) -> Result<usize> {
+        let delete = format!(
+            "WITH pruned AS MATERIALIZED (SELECT * FROM steps WHERE {condition})
+             DELETE FROM steps WHERE id IN (SELECT id FROM pruned) OR card IS NOT NULL AND EXISTS (
+                 SELECT 1 FROM pruned WHERE pruned.session = steps.session AND pruned.turn >= steps.turn
+                     AND pruned.id < steps.id)"
+        );
+        self.run(&delete, [value])
+    }
+
+    /// Backups do not count: they are never dropped to make room, and must not cost the steps theirs.
+    fn is_crowded(&self, limits: &UndoSettings) -> Result<bool> {
+        let size = |query: &str| self.0.query_row(query, [], |row| row.get::<_, u64>(0));
+        let all = "SELECT (page_count - freelist_count) * page_size
+                   FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        let backups =
+            "SELECT (SELECT coalesce(sum(length(pack)), 0) FROM backup_packs) + coalesce(sum(length(bytes)), 0)
+                       FROM blobs WHERE hash IN (SELECT substr(state, 4) FROM backup_files)";
+        let excess = size(all)?.saturating_sub(2 * limits.most_bytes);
+        Ok(excess > 0 && excess > size(backups)?)
+    }
+
+    /// Drops all that is kept of a session, and overwrites the space that it took.
+    pub fn forget(&self, session: &str) -> Result<()> {
+        self.0.execute_batch("PRAGMA secure_delete = ON")?;
+        // The baseline may be all that still holds a file that the session wrote. A running command needs its rows,
+        // since it would otherwise seem to have made those files.
+        let written = "path IN (SELECT path FROM steps JOIN changes ON step = id WHERE session = ?1
+                                UNION SELECT path FROM backups JOIN backup_files ON backup = id WHERE session = ?1)";
+        let is_idle = "NOT EXISTS (SELECT 1 FROM steps WHERE state = 'open' AND scans AND session != ?1)";
+        self.run(&format!("UPDATE baseline SET state = ?2 WHERE {written}"), (session, State::Unknown))?;
+        self.run(&format!("DELETE FROM baseline WHERE {is_idle}"), [session])?;
+        self.run(&format!("DELETE FROM repositories WHERE {is_idle}"), [session])?;
+        self.run("DELETE FROM steps WHERE session = ?", [session])?;
+        self.run("DELETE FROM backups WHERE session = ?", [session])?;
+        self.sweep()
+    }
+
     /// Drops the blobs that nothing refers to.
-    pub fn sweep(&self) -> Result<()> {
+    fn sweep(&self) -> Result<()> {
         let unused = "DELETE FROM blobs WHERE hash IN (
             SELECT hash FROM blobs EXCEPT SELECT substr(state, 4) FROM baseline
-            EXCEPT SELECT substr(before, 4) FROM changes EXCEPT SELECT substr(after, 4) FROM changes)";
+            EXCEPT SELECT substr(before, 4) FROM changes EXCEPT SELECT substr(after, 4) FROM changes
+            EXCEPT SELECT substr(state, 4) FROM backup_files)";
         self.run(unused, []).map(drop)
     }
 }

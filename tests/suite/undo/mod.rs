@@ -1,5 +1,10 @@
 //! Undo, rewind and redo, on real files and commands.
 
+mod coverage;
+mod git;
+mod recovery;
+mod walk;
+
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
@@ -11,6 +16,8 @@ use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::project::{Finished, Project, finish};
 use crate::support::{assert_has, assert_lacks, wait_for};
+
+const GIT_CONFIG: &str = "[user]\nname = test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
 
 /// A session in which each request is run as a command, or is a file to write: `PATH < CONTENT`.
 struct Session {
@@ -30,6 +37,7 @@ impl Session {
             }
         });
         let project = Project::new(&[]);
+        project.write("../.gitconfig", GIT_CONFIG);
         project.shell(setup);
         Self { project, model, variables: Vec::new() }
     }
@@ -64,6 +72,31 @@ impl Session {
     fn tree(&self) -> String {
         self.project.shell("(find . -printf '%p %y %m %l\\n'; find . -type f -exec cksum {} +) | sort | cat -v")
     }
+
+    /// Every file outside a `.git`, with its mode and content.
+    fn files(&self) -> String {
+        self.project.shell("find . -name .git -prune -o -type f -printf '%p %m\\n' -exec cksum {} + | sort")
+    }
+
+    /// All that Git says of the work tree at `place`.
+    fn git_state(&self, place: &str) -> String {
+        self.project.shell(&format!(
+            "cd {place}; git status --porcelain=v2 --branch; git for-each-ref; git stash list --format='%H %gs'
+             git ls-files --stage -v"
+        ))
+    }
+
+    fn vault(&self) -> std::path::PathBuf {
+        let key = blake3::hash(self.project.root.as_os_str().as_encoded_bytes()).to_hex();
+        self.project.outside.join(format!("home/sessions/zcoder-gui.snapshots/{}.db", &key[..32]))
+    }
+}
+
+/// Answers the approval that is on screen.
+fn answer_approval(driver: &mut Driver, allows: bool) -> String {
+    driver.pause(600);
+    driver.press(if allows { "y" } else { "n" });
+    driver.until_idle()
 }
 
 #[test]
@@ -190,7 +223,7 @@ fn what_the_user_changed_meanwhile_stays_and_is_named() {
 }
 
 #[test]
-fn the_repository_is_never_touched_and_what_is_left_out_is_never_deleted() {
+fn an_unchanged_repository_is_not_touched_and_what_is_left_out_is_never_deleted() {
     let session = Session::new(
         "git init -q; printf '.env\\nlogs/\\ncache\\n' > .gitignore; echo v1 > a; git add .; git commit -qm one; echo staged > a; git add a
          echo hunter2 > .env; mkdir logs cache; echo old | tee logs/1 > cache/1; truncate -s 17M big; truncate -s 17M shrunk",
@@ -199,14 +232,14 @@ fn the_repository_is_never_touched_and_what_is_left_out_is_never_deleted() {
     let before = repository();
     session.ask("echo v3 > a; echo x >> .env; echo x >> big");
     let stderr = session.ask("/undo").stderr;
-    assert_has(&stderr, "brought in from elsewhere: .env, big");
-    assert_eq!(session.project.shell("cat a; grep -rl hunter2 ../home"), "staged\n");
+    assert_has(&stderr, "brought in from elsewhere: big");
+    assert_eq!(session.project.shell("cat a .env"), "staged\nhunter2\n");
 
     session.ask("rm .gitignore; mv big moved; mv cache shown; echo small > shrunk");
     session.ask("/undo");
     assert_eq!(
         session.project.shell("cat .env logs/1 shown/1 shrunk; ls moved .gitignore"),
-        "hunter2\nx\nold\nold\nsmall\n.gitignore\nmoved\n"
+        "hunter2\nold\nold\nsmall\n.gitignore\nmoved\n"
     );
     assert_eq!(repository(), before);
 }
@@ -215,11 +248,10 @@ fn the_repository_is_never_touched_and_what_is_left_out_is_never_deleted() {
 fn the_user_is_told_when_there_is_no_undo() {
     for (variable, value, reason) in [
         ("ZCODER_UNDO_MAX_FILES", "2", "over 2 files"),
-        ("ZCODER_UNDO_MAX_MIB", "1", "over 1 MiB"),
         ("ZCODER_UNDO", "false", "ZCODER_UNDO is off"),
         ("HOME", ".", "your home folder"),
     ] {
-        let session = Session { variables: vec![(variable, value)], ..Session::new("touch a b; truncate -s 2M c") };
+        let session = Session { variables: vec![(variable, value)], ..Session::new("touch a b c") };
         let stderr = session.ask("touch made").stderr;
         assert!(stderr.contains("There is no undo for commands") && stderr.contains(reason), "{stderr}");
         assert_has(&session.ask("/undo").stderr, "no undo for what 1 call did to files");
@@ -288,11 +320,12 @@ fn an_undo_that_a_crash_cuts_short_is_finished_by_the_next() {
 
 #[test]
 fn the_last_copy_of_anything_is_never_deleted() {
-    let setup = "printf '.env\\ndata/\\n' > .gitignore; mkdir data; echo mine | tee .env data/db ../outside > a; truncate -s 17M big; sleep .1";
+    let setup =
+        "echo data/ > .gitignore; mkdir data; echo mine | tee data/db ../outside > a; truncate -s 17M big; sleep .1";
     for (command, meanwhile, kept) in [
         ("mv data/db db", "true", "db"),
         ("mv ../outside inside", "true", "inside"),
-        ("cp .env env; rm .env; echo more >> env", "true", "env"),
+        ("cp data/db db; rm -r data; echo more >> db", "true", "db"),
         ("gzip big", "true", "big.gz"),
         ("mv a b", "echo other > a", "b"),
     ] {
@@ -344,30 +377,28 @@ fn the_window_shows_the_diff_first_and_returns_the_prompt() {
     assert_has(&driver.until("Changed by this session: 1 file, +1 -1"), "original");
     driver.press("Ctrl+Y Esc");
     assert_eq!(driver.clipboard, "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-original\n+changed\n");
-    let answer = |driver: &mut Driver, question: &str, key: &str| {
+    let answer = |driver: &mut Driver, question: &str, allows: bool| {
         assert_has(&driver.until(question), "original");
-        driver.pause(600);
-        driver.press(key);
-        driver.until_idle()
+        answer_approval(driver, allows)
     };
 
     driver.send("/undo");
-    assert_has(&answer(&mut driver, "Undo 1 turn, and restore 1 file?", "n"), "Did it");
+    assert_has(&answer(&mut driver, "Undo 1 turn, and restore 1 file?", false), "Did it");
     driver.send("/undo");
     driver.until("restore 1 file");
     driver.project.write("a", "saved during the review\n");
-    assert_has(&answer(&mut driver, "restore 1 file", "y"), "changed after its diff was made");
+    assert_has(&answer(&mut driver, "restore 1 file", true), "changed after its diff was made");
     driver.project.write("a", "changed\n");
 
     driver.send("/rewind");
     driver.until("Go back to before");
     driver.press("Down Enter");
-    assert_lacks(&answer(&mut driver, "Undo 2 turns", "y"), "Hello");
+    assert_lacks(&answer(&mut driver, "Undo 2 turns", true), "Hello");
     assert_eq!((driver.project.read("a").as_str(), driver.app.draft()), ("original\n", "greet"));
     driver.types("/redo");
     driver.press("Enter");
     driver.resize(100, 50);
-    assert_has(&answer(&mut driver, "Redo, and", "y"), "Did it");
+    assert_has(&answer(&mut driver, "Redo, and", true), "Did it");
     assert_eq!(driver.project.read("a"), "changed\n");
 }
 
@@ -381,5 +412,5 @@ fn cleaning_up_and_editing_an_ignored_file_leave_undo_whole() {
         session.ask(request);
     }
     session.ask("/rewind 1");
-    assert_eq!(session.project.shell("ls; cat .env"), "old\n");
+    assert_eq!(session.project.shell("ls; cat .env"), "a.log\nold\n");
 }
