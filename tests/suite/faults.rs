@@ -61,7 +61,7 @@ fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswer
         let mut count = 0;
         let model = Model::answering(move |chat| {
             count += 1;
-            let write = ("write_file", json!({"path": "b", "content": count.to_string()}));
+            let write = ("write_file", json!({"path": format!("b{count}"), "content": count.to_string()}));
             let command = ("run_command", json!({"command": format!("echo {count} > c")}));
             match history(chat).pop().unwrap().starts_with("user: <") {
                 true => calls_all(&[("read_file", json!({"path": "a"})), write, command][..1 + count % 3]),

@@ -196,8 +196,8 @@ fn nothing_stays_of_a_deleted_session() {
     let history = ["an innocent request", "my ΩЖΩ first", "my ΩЖΩ second"].map(|prompt| format!("{prompt:?}\n"));
     project.write("../home/prompt-history.jsonl", history.concat());
     assert_has(&traces_of("ΩЖΩ", &home), "traces/");
-    driver.press("Ctrl+A");
-    driver.send("/delete");
+    driver.types("/delete");
+    driver.press("Enter");
     driver.until("Delete");
     driver.allow();
     driver.until("Deleted the session");

@@ -15,7 +15,8 @@ fn overwrite(text: &str) -> serde_json::Value {
 
 #[test]
 fn a_file_that_was_not_read_whole_or_has_changed_is_shown_first_at_the_cost_of_one_step() {
-    let cases: [(&str, fn(&Project)); 4] = [
+    type Preparation = fn(&Project);
+    let cases: [(&str, Preparation); 4] = [
         ("you have not read it", |_| {}),
         ("only a part", |project| drop(project.call("read_file", json!({"path": "notes.txt", "end_line": 2})))),
         ("has changed since", |project| {
