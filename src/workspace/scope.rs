@@ -121,8 +121,8 @@ impl Scope {
         if let Some(index) = indexes.get(&folder) {
             return index.clone();
         }
-        let has_git = |place: &Inside| self.workspace.absolute(place).join(".git").exists();
-        let top = std::iter::once(folder.clone()).chain(folder.folders()).find(has_git).unwrap_or_default();
+        let is_top = |place: &Inside| self.workspace.absolute(place).join(".git").exists();
+        let top = std::iter::once(folder.clone()).chain(folder.folders()).find(is_top).unwrap_or_default();
         let index = indexes.entry(top.clone()).or_insert_with(|| Arc::new(Index::read(&self.workspace, &top))).clone();
         indexes.insert(folder, index.clone());
         index
