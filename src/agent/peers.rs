@@ -45,7 +45,7 @@ impl Agent {
         let Some(mut task) = task else { return };
         self.environment.settings.keys.mask(&mut task.body);
         let recorder = self.open_turn(journal, "");
-        let heading = format!("Agent relay from {:?} · {}", task.project, task.sender);
+        let heading = format!("Agent relay from {} · {}", quoted(&task.project), task.sender);
         journal.add(Body::Quote(Quote { role: QuoteRole::Relay, heading, text: task.body.clone() }));
         journal.tell_mode();
         journal.append(Message::Note(prompt::relayed(&task)));
@@ -144,8 +144,8 @@ impl Job {
             .with_context(|| format!("no agent {target:?} is running. Take an exact instance_id from list_agents."))?;
         let letter = relay.letter(&peer, message)?;
         let question = Subject::External {
-            question: format!("Send this task to the agent in {:?}?", peer.project),
-            text: format!("To {target} in {:?}:\n{message}", peer.workspace),
+            question: format!("Send this task to the agent in {}?", quoted(&peer.project)),
+            text: format!("To {target} in {}:\n{message}", quoted(&peer.workspace)),
             is_json: false,
             caution: "That agent will start on it by itself, under its own policy.".to_owned(),
             rules: Vec::new(),

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::protocol::{Body, Entry, FileDiff, ToolCall, ToolCard};
-use crate::workspace::secrets::{has_secret_name, holds_secrets};
+use crate::workspace::secrets::{has_secret_name, holds_secrets, shows_secrets};
 
 const LEFT_OUT: &str = "[Secret, left out]";
 /// The arguments that say which file a call is about, and hold nothing of it.
@@ -30,8 +30,11 @@ pub fn for_export(mut entry: Entry, call: Option<&mut ToolCall>) -> Entry {
     let Some(detail) = &mut card.detail else { return entry };
     let edits_secret = detail.diffs.iter().any(is_secret_diff);
     redact_diffs(&mut detail.diffs);
-    let path = detail.excerpt.as_ref().map_or("", |excerpt| &excerpt.path);
-    let shows_secret = names_secret || detail.is_secret || holds_secrets(Path::new(path), detail.output.as_bytes());
+    let is_in_output = match &detail.excerpt {
+        Some(excerpt) => holds_secrets(Path::new(&excerpt.path), detail.output.as_bytes()),
+        None => shows_secrets(&detail.output),
+    };
+    let shows_secret = names_secret || detail.is_secret || is_in_output;
     if shows_secret && !detail.output.is_empty() && detail.diffs.is_empty() {
         detail.output = LEFT_OUT.to_owned();
         detail.tints.clear();

@@ -1,20 +1,16 @@
 //! What every planned edit has to pass, so that it destroys nothing that the model has not seen or has only abridged.
 
-use std::collections::HashSet;
-
 use anyhow::{Result, bail, ensure};
 
 use super::seen_files::Gap;
 use super::{Context, Plan};
 use crate::protocol::{Excerpt, fenced};
 use crate::workspace::encoding::{ESCAPES_EXPLAINED, Encoding, decode, text_of};
-use crate::workspace::patch::find_placeholder;
+use crate::workspace::patch::find_omission;
 use crate::workspace::{ChangeSet, Inside};
 
 /// A refusal's own words take this much of a result.
 const WORDING_BYTES: usize = 400;
-/// A placeholder stands for something only if at least so many lines are gone.
-const MIN_OMITTED_LINES: usize = 2;
 /// The lines that are missing are shown with the rest, if the file is this short.
 const SHORT_FILE_BYTES: usize = 2000;
 
@@ -56,15 +52,10 @@ pub(super) fn check(changes: &ChangeSet, context: &Context) -> Result<()> {
             keys.count_masks(&after) <= keys.count_masks(&before),
             "this would put in {path} a key that was shown to you as stars. Leave the key's line as it is, with replace_text."
         );
-        // A bare `// ...` may be just what an example needs.
-        let Some(line) = find_placeholder(&before, &after).filter(|line| line.contains(char::is_alphabetic)) else {
-            continue;
-        };
-        let kept: HashSet<_> = after.lines().map(str::trim).collect();
-        if before.lines().map(str::trim).filter(|line| !line.is_empty() && !kept.contains(line)).count()
-            >= MIN_OMITTED_LINES
-        {
-            bail!("`{line}` would take the place of real code in {path}. Use replace_text for the part that changes.");
+        if let Some(line) = find_omission(&before, &after) {
+            bail!(
+                "`{line}` would take the place of real code in {path}. Change just the part that differs, with replace_text. If that code should go, leave out this comment."
+            );
         }
     }
     Ok(())

@@ -9,6 +9,7 @@ use super::{Context, Plan, Tool, counted};
 use crate::protocol::Permission;
 use crate::workspace::git::Repository;
 use crate::workspace::output::abridge;
+use crate::workspace::scope::Scope;
 use crate::workspace::secrets::{has_secret_name, holds_secrets};
 use crate::workspace::{Inside, file_diff};
 
@@ -30,8 +31,12 @@ impl Tool for GitDiff {
         let path = context.workspace.resolve(self.path.as_deref().unwrap_or("."))?;
         let text = tokio::runtime::Handle::current().block_on(async {
             match Repository::open(&context.workspace, &context.cancel).await {
-                Some(_) => with_submodules(&path, context).await,
-                None => own_edits(&path, context),
+                Some(_) => match with_submodules(&path, context).await? {
+                    // What the model has edited may be ignored.
+                    text if text.is_empty() => own_edits(&path, true, context),
+                    text => Ok(text),
+                },
+                None => own_edits(&path, false, context),
             }
         })?;
         Ok(match text.lines().count() {
@@ -133,10 +138,16 @@ fn new_file(name: String, room: usize, context: &Context) -> String {
     }
 }
 
-fn own_edits(under: &Inside, context: &Context) -> Result<String> {
+fn own_edits(under: &Inside, has_git: bool, context: &Context) -> Result<String> {
     let mut text = String::new();
     let originals = context.ledger.records().originals.clone();
-    for (path, original) in originals.iter().filter(|(path, _)| path.as_path().starts_with(under.as_path())) {
+    let scope = Scope::new(&context.workspace);
+    // Git has the last word on what it tracks, and on a file that is gone.
+    let is_left_to_us =
+        |path: &Inside| !scope.is_tracked(path) && (!has_git || context.workspace.absolute(path).exists());
+    for (path, original) in
+        originals.iter().filter(|(path, _)| path.as_path().starts_with(under.as_path()) && is_left_to_us(path))
+    {
         let current = context.workspace.snapshot(path)?;
         let is_secret =
             [original, &current].into_iter().flatten().any(|side| holds_secrets(path.as_path(), &side.bytes));

@@ -1,8 +1,9 @@
 //! A command that has been planned: running it, and wording what came of it.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context as _, Result, ensure};
 use tokio::process::Command;
@@ -14,6 +15,7 @@ use crate::protocol::{Permission, Printed};
 use crate::workspace::digest::digest;
 use crate::workspace::process::{self, Ending, Sink};
 use crate::workspace::sandbox::{Confined, Rights};
+use crate::workspace::secrets::has_secret_name;
 use crate::workspace::shell::{Purpose, Script};
 use crate::workspace::skips::{Reason, Skips};
 use crate::workspace::terminal::Terminal;
@@ -93,16 +95,30 @@ impl Launch {
         Ok((command, hidden))
     }
 
+    /// Returns the places with secret names that a confined command names, and where no secret is yet. What it puts
+    /// there comes from nothing secret, so later commands may go on with it.
+    fn own_files(&self, script: &Script, context: &Context) -> Vec<PathBuf> {
+        let sees_no_secret = self.confined && !self.background && context.ledger.policy().secrets != Permission::Allow;
+        let words = script.commands.iter().flatten().chain(&script.writes).filter(|_| sees_no_secret);
+        let named = words.filter(|word| has_secret_name(Path::new(&word.text)));
+        let paths =
+            named.filter_map(|word| context.workspace.resolve(&format!("{}/{}", self.directory, word.text)).ok());
+        let paths = paths.map(|path| context.workspace.absolute(&path));
+        paths.filter(|path| !context.safeguards.survey.is_secret_file(path)).collect()
+    }
+
     pub async fn run(&self, context: &Context, watcher: Watcher<'_>) -> Result<Report> {
+        let began = SystemTime::now();
         let (launch, owned) = (self.clone(), context.clone());
         let prepared = blocking(move || {
             let script = Script::parse(&launch.line);
             let purpose = Purpose::of(&launch.line, owned.check_command.as_deref());
             let named_files = NamedFiles::of(&script, &launch.directory, &owned.workspace);
-            Ok((launch.command(&owned)?, script, purpose, named_files))
+            let own_files = launch.own_files(&script, &owned);
+            Ok((launch.command(&owned)?, script, purpose, named_files, own_files))
         });
         let Some(prepared) = context.cancel.run_until_cancelled(prepared).await else { return Ok(Report::cancelled()) };
-        let ((command, hidden), script, purpose, named_files) = prepared?;
+        let ((command, hidden), script, purpose, named_files, own_files) = prepared?;
         let keys = &context.safeguards.keys;
         let mut output = Watched {
             terminal: Terminal::new(context.output_limit),
@@ -133,6 +149,7 @@ impl Launch {
         let succeeded = ending == Ending::Exited(0);
         let mut whole = output.long_terminal.finish().text;
         keys.mask(&mut whole);
+        let was_kept_out = !succeeded || ["denied", "EACCES"].iter().any(|word| whole.contains(word));
         let mut text = format!("{heading}\n{}", self.for_model(whole, purpose, succeeded, context));
         if script.commands.iter().any(|words| words[0].text == "cd") && !self.is_typed {
             text =
@@ -142,11 +159,17 @@ impl Launch {
             text = format!("{}\n[Jobs started with & were stopped when it ended.]", text.trim_end());
         }
         let mut skips = Skips::default();
-        for name in hidden {
+        for name in hidden.into_iter().filter(|_| was_kept_out) {
             skips.add(name, Reason::Secret);
         }
         text += &skips.remark("Hidden from commands");
-        let workspace = context.workspace.clone();
+        let owned = context.clone();
+        let look_back = move || {
+            for file in own_files {
+                owned.safeguards.survey.trust(&file, began);
+            }
+            Ok(named_files.changed(&owned.workspace))
+        };
         Ok(Report {
             succeeded,
             text,
@@ -154,7 +177,7 @@ impl Launch {
             shown: Some(printed),
             elapsed: Some(elapsed),
             effect: Effect::Ran { line: self.line.clone(), purpose },
-            changed: blocking(move || Ok(named_files.changed(&workspace))).await?,
+            changed: blocking(look_back).await?,
             ..Report::default()
         })
     }

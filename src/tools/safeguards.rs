@@ -13,7 +13,8 @@ use crate::workspace::sandbox::{self, Sandbox};
 use crate::workspace::secrets::Survey;
 use crate::workspace::shell::guard::{self, Places};
 use crate::workspace::shell::reads::{ReadCheck, SecretRead};
-use crate::workspace::shell::{Denial, Reachable, Rules};
+use crate::workspace::shell::{Denial, Reachable, Rules, removals};
+use crate::workspace::snapshots::find_uncovered;
 
 #[derive(Default)]
 pub struct Safeguards {
@@ -86,26 +87,33 @@ impl Safeguards {
             (_, None) => None,
         };
         let is_allowed = policy.commands == Permission::Allow && !policy.each_command;
-        // The sandbox hides secrets by itself, and to allow all commands is to allow what they read.
-        let minds_secrets = match policy.secrets {
-            Permission::Allow => false,
-            Permission::Ask => !policy.sandboxed && !is_allowed,
-            Permission::Deny => !policy.sandboxed,
-        };
         let check = ReadCheck { workspace, survey: &self.survey, home };
-        let read = minds_secrets.then(|| check.find(&reachable, directory)).flatten();
+        let read = match policy.secrets {
+            Permission::Allow => None,
+            // To allow all commands is to allow what they read.
+            Permission::Ask if is_allowed => None,
+            _ if policy.sandboxed => check.find_in_history(&reachable, directory),
+            _ => check.find(&reachable, directory),
+        };
         let is_covered = rules.covers(line);
         match (read, doubt) {
             (Some(SecretRead { path, is_named: true }), _) if policy.secrets == Permission::Deny => {
                 Decision::Refuse(format!("it reads {path}, and secret files are denied"))
             }
             (_, Some(doubt)) => Decision::Caution(doubt),
-            (Some(SecretRead { path, is_named }), _) if is_named || is_covered || is_allowed => {
+            (Some(SecretRead { path, is_named }), _) if is_named || is_covered || is_allowed || policy.sandboxed => {
                 Decision::Caution(format!("It may show the model {path}, which may hold secrets."))
             }
             _ if policy.each_command => Decision::Ask(Vec::new()),
             _ if is_allowed || is_covered => Decision::Run,
-            _ if policy.sandboxed => Decision::RunConfined,
+            _ if policy.sandboxed => {
+                let places = removals(&reachable, directory).into_iter().filter(|_| policy.edits != Permission::Deny);
+                let mut places = places.filter_map(|place| workspace.resolve(&place.to_string_lossy()).ok());
+                let lost = places.find_map(|place| find_uncovered(workspace, &place));
+                lost.map_or(Decision::RunConfined, |path| {
+                    Decision::Caution(format!("It runs in the sandbox, but what it does to {path} cannot be undone."))
+                })
+            }
             _ => Decision::Ask(rules.proposal(line)),
         }
     }

@@ -5,7 +5,6 @@ use serde::Deserialize;
 use super::edit_guards::inform;
 use super::{Context, Plan, Tool};
 use crate::workspace::encoding::text_of;
-use crate::workspace::patch::find_placeholder;
 use crate::workspace::syntax::dropped_definitions;
 use crate::workspace::words::{identifiers, mentions};
 use crate::workspace::{ChangeSet, Document, Inside, Snapshot, notebook};
@@ -44,13 +43,8 @@ impl Tool for WriteFile {
     }
 }
 
-/// Returns the file with `text` as its content, unless that plainly stands for more than it holds.
+/// Returns the file with `text` as its content, in its own conventions.
 pub(super) fn rewritten(path: &Inside, old: &Snapshot, text: &str) -> Result<Snapshot> {
-    let old_text = text_of(&old.bytes);
-    // A file that grows may just have gained a comment of this kind.
-    if let Some(line) = find_placeholder(&old_text, text).filter(|_| text.len() < old_text.len()) {
-        bail!("`{line}` would take the place of real code in {path}. Use replace_text for the part that changes.");
-    }
     let is_notebook = |bytes| path.to_string().ends_with(".ipynb") && notebook::cell_sources(bytes).is_some();
     ensure!(!is_notebook(&old.bytes) || is_notebook(text.as_bytes()), "{path} is a notebook. Use replace_text.");
     let bytes = Document::new(&old.bytes).and_then(|document| document.rewritten(text));

@@ -100,8 +100,9 @@ fn escape_reversibly(bytes: &[u8]) -> String {
 /// Returns the byte that an escape at the start of `text` stands for.
 fn escaped_byte(text: &[u8]) -> Option<u8> {
     let digits = text.strip_prefix(br"\x")?.get(..2)?;
-    let is_digit = |digit: &u8| matches!(digit, b'0'..=b'9' | b'A'..=b'F');
-    let byte = u8::from_str_radix(str::from_utf8(digits).ok().filter(|_| digits.iter().all(is_digit))?, 16).ok()?;
+    let byte =
+        u8::from_str_radix(str::from_utf8(digits).ok().filter(|_| digits.iter().all(u8::is_ascii_hexdigit))?, 16)
+            .ok()?;
     (!byte.is_ascii() || byte == b'\\').then_some(byte)
 }
 
@@ -141,7 +142,7 @@ mod tests {
     #[test]
     fn any_text_comes_back_byte_for_byte() {
         let pieces: [&[u8]; 10] =
-            [b"\\", b"x", b"E9", b"5C", b"\xE9", b"\x95\x5C", b"\xff\xfe", b"\xC3\xA9", b"\r\n", b"\xF0\x9F"];
+            [b"\\", b"x", b"E9", b"5c", b"\xE9", b"\x95\x5C", b"\xff\xfe", b"\xC3\xA9", b"\r\n", b"\xF0\x9F"];
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..5000 {
             let bytes: Vec<u8> = (0..random.usize(..8)).flat_map(|_| pieces[random.usize(..10)]).copied().collect();

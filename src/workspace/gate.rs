@@ -45,7 +45,11 @@ impl Inside {
 
     /// `name` comes from a listing of this folder.
     pub(super) fn child(&self, name: &OsStr) -> Self {
-        Self(self.0.join(name))
+        // A scan does this for every file, and `join` would allocate twice.
+        let mut path = PathBuf::with_capacity(self.0.as_os_str().len() + 1 + name.len());
+        path.push(&self.0);
+        path.push(name);
+        Self(path)
     }
 
     /// The folders that it is in, without the root.

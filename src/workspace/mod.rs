@@ -2,6 +2,7 @@
 //!
 //! Errors here are read by the model as well as the user, so they say what to do next.
 
+mod blocking_git;
 mod change;
 mod diff;
 pub mod digest;

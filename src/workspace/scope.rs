@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use ignore::{IncrementalIgnore, WalkBuilder};
 
@@ -34,7 +34,7 @@ pub struct Scope {
     /// The walk starts in an ignored or generated place, so such files are just what is wanted.
     takes_all: bool,
     /// Generated folders that are entered for the sake of a tracked file.
-    generated: Arc<Mutex<Vec<Inside>>>,
+    generated: Arc<RwLock<Vec<Inside>>>,
     /// By the folders that have been asked about.
     indexes: Arc<Mutex<HashMap<Inside, Arc<Index>>>>,
 }
@@ -91,7 +91,7 @@ impl Scope {
             return Some(exclusion);
         }
         if is_generated {
-            self.generated.lock().unwrap_or_else(PoisonError::into_inner).push(path.clone());
+            self.generated.write().unwrap_or_else(PoisonError::into_inner).push(path.clone());
         }
         None
     }
@@ -106,12 +106,12 @@ impl Scope {
 
     fn is_generated(&self, folder: &Inside) -> bool {
         let absolute = self.workspace.absolute(folder);
-        GENERATED_FOLDERS.iter().any(|name| absolute.ends_with(name))
+        GENERATED_FOLDERS.iter().any(|name| folder.as_path().ends_with(name))
             || GENERATED_MARKERS.iter().any(|marker| absolute.join(marker).exists())
     }
 
     fn is_in_generated(&self, path: &Inside) -> bool {
-        let generated = self.generated.lock().unwrap_or_else(PoisonError::into_inner);
+        let generated = self.generated.read().unwrap_or_else(PoisonError::into_inner);
         generated.iter().any(|folder| path.as_path().starts_with(folder.as_path()))
     }
 

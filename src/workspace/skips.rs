@@ -72,8 +72,9 @@ impl Skips {
         let group = |(reason, mut names): (Reason, Vec<String>)| {
             // A folder stands for the most, and a shallow one is the likeliest to be known.
             names.sort_by_cached_key(|name| (!name.ends_with('/'), name.matches('/').count(), name.clone()));
-            let rest = names.len().saturating_sub(MAX_NAMES);
-            names.truncate(MAX_NAMES);
+            let most = if reason == Reason::Binary { 1 } else { MAX_NAMES };
+            let rest = names.len().saturating_sub(most);
+            names.truncate(most);
             let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
             format!("{}{more} ({})", names.join(", "), reason.label())
         };

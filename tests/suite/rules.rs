@@ -253,7 +253,7 @@ fn a_deny_rule_matches_its_options_wherever_they_stand() {
             "sudo rm --force -R a", "find . -name a -delete", "kubectl delete pod a --namespace=prod",
         ]),
         ("doubt", &["git push --force-with-lease", "git push origin +main", "git -C a push x --force", "git push $HOW", "rm --rec -f a"]),
-        ("run", &["git push origin main", "git fetch --force", "rm -r a", "rm -r -- -f", "find . -depth -ls", "kubectl delete pod a -n test"]),
+        ("run", &["git push origin main", "git fetch --force", "rm -r a", "rm -r -- -f", "rm -f \"$name.o\"", "find . -depth -ls", "kubectl delete pod a -n test"]),
     ];
     check(judge(rules, &["--yes"]), &table);
 }

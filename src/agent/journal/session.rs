@@ -139,8 +139,9 @@ impl State {
         match (found, self.store.trouble(id)) {
             (Ok(Some(Some(header))), _) if header.scope == self.header().scope => Ok(header),
             (Ok(Some(Some(Header { scope, .. }))), _) => Err(format!(
-                "Session {id} belongs elsewhere. Open it with --workspace {:?} --profile {}",
-                scope.workspace, scope.profile
+                "Session {id} belongs elsewhere. Open it with --workspace {} --profile {}",
+                quoted(&scope.workspace.to_string_lossy()),
+                scope.profile
             )),
             (Err(cause), _) => Err(format!("Session {id} cannot be read. {cause}")),
             (Ok(None), Some(cause)) => Err(format!("Session {id} cannot be read. {cause}")),

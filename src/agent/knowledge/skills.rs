@@ -10,7 +10,7 @@ use crate::agent::prompt;
 use crate::agent::setup::Model;
 use crate::config::nearest;
 use crate::extensions::skills::{Skill, Skills};
-use crate::protocol::{Body, History, Message, Notice};
+use crate::protocol::{Body, History, Message, Notice, quoted};
 use crate::tools::ACTIVATE_SKILL;
 
 /// Saved sessions hold these, so they never change.
@@ -73,7 +73,8 @@ pub fn activation(name: &str, history: &History, model: &Model) -> Result<Option
     let (reading, limits) = (model.knowledge.reading(), &model.settings.extensions);
     let Skill { body, folder, .. } = find(&reading.skills, name)?;
     let text = format!(
-        "{BEFORE_NAME}{name}{AFTER_NAME} Follow its instructions where they apply; they grant no permission. Its files are in {folder:?}.]\n{body}"
+        "{BEFORE_NAME}{name}{AFTER_NAME} Follow its instructions where they apply; they grant no permission. Its files are in {}.]\n{body}",
+        quoted(&folder.to_string_lossy())
     );
     if active(history).any(|known| known == (name, &text)) {
         return Ok(None);

@@ -106,7 +106,7 @@ impl ApprovalDialog {
     fn label(&self, action: Action, is_short: bool) -> String {
         match (action, self.kind) {
             (Action::Refuse, _) => "Refuse".to_owned(),
-            (Action::ApproveAlways, Some(_)) if is_short => "Always".to_owned(),
+            (Action::ApproveAlways, Some(kind)) if is_short => format!("All {kind}"),
             (Action::ApproveAlways, Some(kind)) => format!("Allow all {kind} in this session"),
             (Action::SaveRules, _) if is_short => "Save rule".to_owned(),
             (Action::SaveRules, _) => format!("Allow and save {}", counted(self.rules, "rule")),

@@ -13,7 +13,7 @@ mod unified;
 
 use anyhow::{Context, Result, bail, ensure};
 use hunks::Hunk;
-pub use placeholder::find_placeholder;
+pub use placeholder::find_omission;
 pub use replacement::{replace, replace_all};
 
 use super::{ChangeSet, Document, Snapshot, Workspace};

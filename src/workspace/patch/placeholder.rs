@@ -5,6 +5,11 @@ use std::collections::HashSet;
 const COMMENT_MARKS: [&str; 7] = ["//", "#", "/*", "<!--", "--", ";", "{/*"];
 const OMISSIONS: [&str; 9] =
     ["rest", "existing", "unchanged", "remaining", "same", "other", "omitted", "previous", "original"];
+const HINTS: [&str; 8] = ["snip", "before", "above", "elided", "truncated", "etc", "brevity", "untouched"];
+const MAX_HINT_WORDS: usize = 8;
+/// In lines: what a plain placeholder has to replace, and by how much an edit with a mere hint has to shrink the file.
+const MIN_PLAIN_LOSS: usize = 2;
+const MIN_HINTED_LOSS: usize = 3;
 const PHRASES: [&str; 7] = [
     "rest of the code",
     "rest of the file",
@@ -47,8 +52,33 @@ pub(super) fn excuses_omission(line: &str) -> bool {
     comment.is_some_and(|comment| excuses.iter().any(|excuse| comment.contains(excuse)))
 }
 
+/// Returns a line of `new` that stands for lines of `old` which are gone.
+///
+/// Real comments use the same words, so the less plain a line is, the more has to be lost.
+pub fn find_omission<'a>(old: &str, new: &'a str) -> Option<&'a str> {
+    let lines = |text: &'_ str| {
+        text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect::<HashSet<_>>()
+    };
+    let (old_lines, new_lines) = (lines(old), lines(new));
+    let lost = old_lines.difference(&new_lines).count();
+    let added = new_lines.difference(&old_lines).count();
+    new.lines().map(str::trim).filter(|line| !old_lines.contains(*line)).find(|line| {
+        let comment = COMMENT_MARKS.iter().find_map(|mark| line.strip_prefix(mark));
+        let trailing = || [" // ", " # ", " /* "].iter().find_map(|mark| Some(line.split_once(mark)?.1));
+        let Some(comment) = comment.or_else(trailing).map(|comment| comment.trim().to_lowercase()) else {
+            return lost >= MIN_PLAIN_LOSS && is_bare_placeholder(line);
+        };
+        let words: Vec<_> =
+            comment.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+        let names_omission = words.iter().any(|word| OMISSIONS.contains(word) || HINTS.contains(word));
+        let has_ellipsis = comment.starts_with("...") || comment.starts_with('…');
+        let is_hint = words.len() <= MAX_HINT_WORDS && (names_omission || has_ellipsis);
+        (has_ellipsis && names_omission && lost >= MIN_PLAIN_LOSS) || (is_hint && lost >= added + MIN_HINTED_LOSS)
+    })
+}
+
 /// Returns the first placeholder in `new` that `old` does not hold too.
-pub fn find_placeholder<'a>(old: &str, new: &'a str) -> Option<&'a str> {
+pub(super) fn find_placeholder<'a>(old: &str, new: &'a str) -> Option<&'a str> {
     let known: HashSet<_> = old.lines().filter(|line| is_placeholder(line)).map(str::trim).collect();
     new.lines().map(str::trim).find(|line| is_placeholder(line) && !known.contains(line))
 }

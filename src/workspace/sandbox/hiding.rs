@@ -1,51 +1,77 @@
 //! Keeps secret files and variables from a confined command.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tokio::process::Command;
 
 use super::scratch::Scratch;
+use crate::workspace::blocking_git::Repository;
+use crate::workspace::environment;
 use crate::workspace::secrets::{git_config_without_secrets, is_secret_variable};
-use crate::workspace::{environment, git};
 
 /// Bubblewrap takes 9000 arguments, and a file costs three.
 const MAX_HIDDEN: usize = 2000;
-/// It is a comment in most formats of settings, so that the programs which read them go on.
-const STAND_IN: &str = "# The sandbox hides this file, since it holds secrets.\n";
 const ATTRIBUTES: &str = "/dev/git-attributes";
+const GIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `places` are canonical, and none lies in another.
+///
+/// Reading a hidden file fails. Any content in its place would end up in copies, and let tests pass that never ran.
 pub fn hide_files(command: &mut Command, places: &[PathBuf], scratch: &Scratch) -> Result<()> {
     ensure!(places.len() <= MAX_HIDDEN, "the sandbox cannot hide more than {MAX_HIDDEN} secret files");
-    let mut attributes = String::new();
     for place in places {
         if place.is_dir() {
             command.arg("--tmpfs").arg(place);
+        } else {
+            let config = git_config_without_secrets(place).map(|text| scratch.stand_in(text.as_bytes())).transpose()?;
+            command.arg("--ro-bind").arg(config.unwrap_or_else(|| scratch.unreadable())).arg(place);
+        }
+    }
+    Ok(())
+}
+
+/// Git would stop at a tracked file that it cannot read, and show what has been committed of it.
+/// So it gets an index in which these files are unchanged, and attributes by which they are binary.
+pub fn hide_from_git(command: &mut Command, files: &[PathBuf], scratch: &Scratch, home: Option<&Path>) -> Result<()> {
+    let mut by_tree: BTreeMap<PathBuf, (Repository, Vec<&str>)> = BTreeMap::new();
+    for file in files {
+        let Some(repository) = Repository::around(file, GIT_TIMEOUT) else { continue };
+        let name = file.strip_prefix(&repository.tree)?.to_str();
+        by_tree.entry(repository.tree.clone()).or_insert((repository, Vec::new())).1.extend(name);
+    }
+    let mut attributes = Vec::new();
+    for (repository, names) in by_tree.values() {
+        // Where Git does not work, it shows nothing either.
+        let tracked = repository.run(&[&["ls-files", "-z", "--"], &names[..]].concat(), b"").unwrap_or_default();
+        if tracked.is_empty() {
             continue;
         }
-        let text = git_config_without_secrets(place).unwrap_or_else(|| STAND_IN.to_owned());
-        command.arg("--ro-bind").arg(scratch.stand_in(&text)?).arg(place);
-        attributes.extend(binary_attribute(place));
+        let index = repository.git_dir.join("index");
+        let copy = scratch.new_file(&std::fs::read(&index)?)?;
+        if repository.assume_unchanged(copy.path(), &tracked).is_ok() {
+            command.arg("--ro-bind").arg(scratch.stand_in(&std::fs::read(copy.path())?)?).arg(index);
+        }
+        for name in tracked.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+            // A wildcard stands for each byte that would need quoting.
+            let plain = name
+                .iter()
+                .map(|byte| if byte.is_ascii_alphanumeric() || b"/._-".contains(byte) { *byte } else { b'?' });
+            attributes.extend(b"\n/".iter().copied().chain(plain).chain(*b" -diff"));
+        }
     }
-    // Otherwise `git diff` would show all of a committed secret, as lines that the stand-in lacks.
     if !attributes.is_empty() {
+        let users = home.and_then(|home| std::fs::read(home.join(".config/git/attributes")).ok()).unwrap_or_default();
         let count = environment::variable("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
         let index: u16 = count.unwrap_or(0);
-        command.arg("--ro-bind").arg(scratch.stand_in(&attributes)?).arg(ATTRIBUTES);
+        command.arg("--ro-bind").arg(scratch.stand_in(&[users, attributes].concat())?).arg(ATTRIBUTES);
         command.env("GIT_CONFIG_COUNT", (u32::from(index) + 1).to_string());
         command.env(format!("GIT_CONFIG_KEY_{index}"), "core.attributesFile");
         command.env(format!("GIT_CONFIG_VALUE_{index}"), ATTRIBUTES);
     }
     Ok(())
-}
-
-/// Returns the line that has Git treat a file as binary. A wildcard stands for each byte that would need quoting.
-fn binary_attribute(file: &Path) -> Option<String> {
-    let relative = file.strip_prefix(git::nearest_tree(file)?).ok()?;
-    let plain =
-        |byte: &u8| if byte.is_ascii_alphanumeric() || b"/._-".contains(byte) { char::from(*byte) } else { '?' };
-    Some(format!("/{} -diff\n", relative.as_os_str().as_encoded_bytes().iter().map(plain).collect::<String>()))
 }
 
 pub fn hide_variables(command: &mut Command) {

@@ -24,9 +24,9 @@ use crate::config::SandboxSettings;
 
 /// What programs say, in lower case, when the sandbox is in their way.
 #[rustfmt::skip]
-const COMPLAINTS: [&str; 9] = [
+const COMPLAINTS: [&str; 10] = [
     "read-only file system", "operation not permitted",  "network is unreachable", "could not resolve",
-    "name resolution", "failed to connect", "couldn't connect", "eai_again", "connection refused",
+    "name resolution", "failed to connect", "couldn't connect", "eai_again", "connection refused", "device or resource busy",
 ];
 
 #[derive(Debug)]
@@ -104,7 +104,9 @@ impl Sandbox {
         let relative = |place: &PathBuf| Some(place.strip_prefix(self.workspace.root()).ok()?.display().to_string());
         let hidden = places.iter().filter_map(relative).collect();
         if !rights.secrets {
-            places.extend(survey.outside(&self.workspace, self.users_home.as_deref()));
+            let home = self.users_home.as_deref();
+            hiding::hide_from_git(&mut command, &places, &self.scratch, home)?;
+            places.extend(survey.outside(&self.workspace, home));
             hiding::hide_files(&mut command, &self.mount_points(&places), &self.scratch)?;
             hiding::hide_variables(&mut command);
         }

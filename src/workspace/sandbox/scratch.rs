@@ -9,6 +9,7 @@ use tempfile::{NamedTempFile, TempDir};
 
 const PREFIX: &str = "zcoder-sandbox-";
 const TMP: &str = "tmp";
+const UNREADABLE: &str = "unreadable";
 /// It is made once the lock is held, so a folder that has it and is not locked has lost its process.
 const STAND_INS: &str = "stand-ins";
 
@@ -24,6 +25,7 @@ impl Scratch {
         let lock = File::open(folder.path())?;
         lock.lock()?;
         fs::create_dir(folder.path().join(TMP))?;
+        File::create(folder.path().join(UNREADABLE))?.set_permissions(Permissions::from_mode(0o000))?;
         fs::create_dir(folder.path().join(STAND_INS))?;
         Ok(Self { folder, _lock: lock })
     }
@@ -32,16 +34,24 @@ impl Scratch {
         self.folder.path().join(TMP)
     }
 
-    /// Returns a file with this text, which never changes under a command that is still running.
-    pub fn stand_in(&self, text: &str) -> io::Result<PathBuf> {
-        let folder = self.folder.path().join(STAND_INS);
-        let path = folder.join(blake3::hash(text.as_bytes()).to_hex().as_str());
+    /// Returns a file that nobody without capabilities can open.
+    pub fn unreadable(&self) -> PathBuf {
+        self.folder.path().join(UNREADABLE)
+    }
+
+    /// Returns a file with these bytes, which never changes under a command that is still running.
+    pub fn stand_in(&self, bytes: &[u8]) -> io::Result<PathBuf> {
+        let path = self.folder.path().join(STAND_INS).join(blake3::hash(bytes).to_hex().as_str());
         if !path.exists() {
-            let mut file = NamedTempFile::new_in(folder)?;
-            file.write_all(text.as_bytes())?;
-            file.persist(&path)?;
+            self.new_file(bytes)?.persist(&path)?;
         }
         Ok(path)
+    }
+
+    pub fn new_file(&self, bytes: &[u8]) -> io::Result<NamedTempFile> {
+        let mut file = NamedTempFile::new_in(self.folder.path().join(STAND_INS))?;
+        file.write_all(bytes)?;
+        Ok(file)
     }
 }
 

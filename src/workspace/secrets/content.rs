@@ -5,16 +5,18 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 /// Each starts with a literal, which lets the search for all of them run at the speed of memory.
-const SHAPES: [&str; 13] = [
-    // Code that only builds or checks a key has its header too, but no body after it.
-    r#"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\r|\r)?(?:\\n|\n)(?:[\s+-]*[A-Za-z0-9/]{4}|[\s"'+,]*[A-Za-z0-9+/]{32})"#,
+const SHAPES: [&str; 15] = [
+    // Code that only builds or checks a key has its header too, but no body after it. A manual cuts the body short with dots.
+    r#"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\r|\r)?(?:\\n|\n)(?:[\s+-]*[A-Za-z0-9/][A-Za-z0-9+/=]{3,}(?:[^.A-Za-z0-9+/=]|$)|[\s"'+,]*[A-Za-z0-9+/]{32})"#,
     r"PuTTY-User-Key-File-[0-9]: ",
     r"AGE-SECRET-KEY-1[A-Z0-9]{50}",
     r#"client-key-data"?: +"?[A-Za-z0-9+/]{16}"#,
     r"gh[pousr]_[A-Za-z0-9]{36}",
     r"github_pat_\w{36}",
     r"glpat-[\w-]{20}",
-    r"sk-(?:ant|proj|or)-[\w-]{32}",
+    r"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{32}",
+    r"T3BlbkFJ[A-Za-z0-9]{20}",
+    r#"(?:aws_secret_access_key|AWS_SECRET_ACCESS_KEY)[ "=:]+[A-Za-z0-9/+]{40}"#,
     r"sk_live_[A-Za-z0-9]{24}",
     r"xox[abprs]-[0-9]{8}[\w-]{16}",
     r"AKIA[A-Z2-7]{16}\b",
@@ -22,14 +24,15 @@ const SHAPES: [&str; 13] = [
     r"pypi-AgE[\w-]{50}",
 ];
 /// Documentation fills the shape of a token with these.
-const FILLERS: [&str; 5] = ["example", "xxxxxx", "000000", "your", "****"];
+const FILLERS: [&str; 5] = ["example", "xxxxxx", "000000", "your", "aaaaaaaaaaaaaaaa"];
 
 static SHAPE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("(?-u){}", SHAPES.join("|"))).ok());
 
 pub(super) fn has_key_or_token(content: &[u8]) -> bool {
     let is_real = |found: regex::bytes::Match| {
         let text = String::from_utf8_lossy(found.as_bytes()).to_ascii_lowercase();
-        !FILLERS.iter().any(|filler| text.contains(filler))
+        // The body of a real key can hold any letters.
+        text.starts_with('-') || !FILLERS.iter().any(|filler| text.contains(filler))
     };
     SHAPE.as_ref().is_some_and(|shape| shape.find_iter(content).any(is_real))
 }

@@ -17,7 +17,7 @@ use super::files::LARGEST_FILE;
 
 /// `content` is the file's, or a part of it.
 pub fn holds_secrets(path: &Path, content: &[u8]) -> bool {
-    if has_secret_name(path) && !is_only_certificates(path, content) {
+    if has_secret_name(path) && !is_plainly_public(path, content) {
         return true;
     } else if is_git_config(path) {
         return encoding::escape(content).lines().any(content::is_secret_git_setting);
@@ -34,9 +34,20 @@ pub fn is_secret(path: &Path, file: &File) -> bool {
 }
 
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
-    names::is_secret_variable_name(name)
+    // A limit or a switch, such as `MAX_TOKEN=80` or `SKIP_AUTH=true`, is no secret.
+    let is_setting = value.len() < 4 || matches!(value, "true" | "false");
+    (names::is_secret_variable_name(name) && !is_setting)
         || content::has_login_in_url(value)
         || content::has_key_or_token(value.as_bytes())
+}
+
+/// Returns whether a command's output has a line of a secret file, as `grep` prints them, or a login.
+pub fn shows_secrets(output: &str) -> bool {
+    let is_from_secret_file =
+        |line: &str| line.split_once(':').is_some_and(|(name, _)| has_secret_name(Path::new(name)));
+    output.lines().any(is_from_secret_file)
+        || content::has_login_in_url(output)
+        || content::has_key_or_token(output.as_bytes())
 }
 
 /// Returns what can be shown in place of a file of Git's settings, without which Git would not work.
@@ -66,12 +77,18 @@ fn read_start(file: &File, max_bytes: u64) -> Vec<u8> {
     bytes
 }
 
-/// Certificates are public, and programs need those of the authorities.
-fn is_only_certificates(path: &Path, content: &[u8]) -> bool {
-    let text = || String::from_utf8_lossy(content);
-    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("pem"))
-        && text().contains("-----BEGIN CERTIFICATE")
-        && !text().contains("PRIVATE KEY")
+/// Some names are also those of files that projects share and programs need: certificates, and plain settings.
+fn is_plainly_public(path: &Path, content: &[u8]) -> bool {
+    let text = || encoding::text_of(content).to_ascii_lowercase();
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    match name.as_str() {
+        ".npmrc" => {
+            !["_auth", "_password", "key", "token"].iter().any(|word| text().contains(word))
+                && !content::has_login_in_url(&text())
+        }
+        ".envrc" => !text().contains('='),
+        _ => name.ends_with(".pem") && text().contains("-----begin certificate") && !text().contains("private key"),
+    }
 }
 
 fn is_git_config(path: &Path) -> bool {
@@ -87,7 +104,7 @@ mod tests {
     #[test]
     fn names_are_known_in_their_copies_too() {
         let secret = ".env~ .env.bak #.env# .env.local.swp .kubeconfig.swp kubeconfig ops/prod.kubeconfig secrets.yml.orig \
-                      terraform.tfstate.backup .docker/config.json a/.ssh/config prod.tfvars credentials.csv";
+                      terraform.tfstate.backup .docker/config.json a/.ssh/config prod.tfvars credentials.csv kubeconfig.recovered-2";
         for name in secret.split(' ') {
             assert!(has_secret_name(Path::new(name)), "{name}");
         }
@@ -111,6 +128,9 @@ mod tests {
             (".git/config", "[remote \"origin\"]\n\turl = ssh://git@example.org/a\n".into(), false),
             ("pem.py", format!(r#"pem = "{header}\n" + encoded"#), false),
             ("README.md", format!("TOKEN=ghp_{} and AKIAIOSFODNN7EXAMPLE", "x".repeat(36)), false),
+            ("README.md", format!("KEY=\"{header}\nKh9NV...\n"), false),
+            (".npmrc", "save-exact=true\n".into(), false),
+            (".npmrc", "//example.org/:_authToken=word\n".into(), true),
             ("cacert.pem", "# Issuer\n-----BEGIN CERTIFICATE-----\nMIIE\n".into(), false),
             ("both.pem", format!("-----BEGIN CERTIFICATE-----\nMIIE\n{header}\n"), true),
         ] {
@@ -123,10 +143,10 @@ mod tests {
         for name in
             ["GITHUB_TOKEN", "PGPASSWORD", "MYSQL_PWD", "AWS_SECRET_ACCESS_KEY", "SMTP_PW", "npm_config__authToken"]
         {
-            assert!(is_secret_variable(name, "x"), "{name}");
+            assert!(is_secret_variable(name, "word"), "{name}");
         }
         for name in ["PWD", "OLDPWD", "PATH", "TOKENIZERS_PARALLELISM", "GIT_CONFIG_KEY_0", "GIT_AUTHOR_NAME"] {
-            assert!(!is_secret_variable(name, "x"), "{name}");
+            assert!(!is_secret_variable(name, "word"), "{name}");
         }
         assert!(is_secret_variable("DATABASE_URL", "postgres://me:word@db/shop"));
         assert!(!is_secret_variable("DATABASE_URL", "postgres://me@db:5432/shop"));

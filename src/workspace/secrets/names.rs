@@ -19,9 +19,9 @@ const ENDINGS: [&str; 13] = [
 const STARTS: [&str; 8] = [".env.", ".env-", ".env_", ".env ", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 /// Files that only their place marks as secret.
 #[rustfmt::skip]
-const PLACES: [&str; 8] = [
+const PLACES: [&str; 10] = [
     ".docker/config.json", "containers/auth.json", ".codex/auth.json", "opencode/auth.json", "composer/auth.json",
-    "huggingface/token", "huggingface/stored_tokens", "rclone/rclone.conf",
+    "huggingface/token", "huggingface/stored_tokens", "rclone/rclone.conf", ".m2/settings.xml", ".gradle/gradle.properties",
 ];
 #[rustfmt::skip]
 const FOLDERS: [&str; 17] = [
@@ -29,11 +29,11 @@ const FOLDERS: [&str; 17] = [
     ".config/github-copilot", ".local/share/keyrings", ".mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium",
     ".config/BraveSoftware",
 ];
-/// These are meant to be shared.
-const PUBLIC_ENDINGS: [&str; 5] = [".pub", ".example", ".sample", ".template", ".dist"];
-/// Editors, merges and people add these to a copy's name.
-const COPY_ENDINGS: [&str; 11] =
-    ["~", "#", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", ".tmp", " copy"];
+/// These are meant to be shared, or are code such as `.env.d.ts`.
+const PUBLIC_ENDINGS: [&str; 6] = [".pub", ".example", ".sample", ".template", ".dist", ".d.ts"];
+/// Editors, merges, people and our own recovery add these to a copy's name, perhaps with a number after them.
+const COPY_ENDINGS: [&str; 12] =
+    ["~", "#", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", ".tmp", " copy", ".recovered"];
 
 const VARIABLE_WORDS: [&str; 9] =
     ["TOKEN", "SECRET", "SECRETS", "PASS", "PW", "PASSPHRASE", "CREDENTIALS", "APIKEY", "COOKIE"];
@@ -42,7 +42,7 @@ const VARIABLE_ENDINGS: [&str; 9] = ["PASSWORD", "PASSWD", "TOKEN", "_PWD", "_KE
 pub fn has_secret_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let mut original = name.trim_start_matches('#');
-    while let Some(shorter) = COPY_ENDINGS.iter().find_map(|ending| original.strip_suffix(ending)) {
+    while let Some(shorter) = COPY_ENDINGS.iter().find_map(|ending| without_number(original).strip_suffix(ending)) {
         original = shorter;
     }
     // Vim puts a dot before the name of a swap file.
@@ -51,6 +51,10 @@ pub fn has_secret_name(path: &Path) -> bool {
         || PLACES.iter().any(|place| path.ends_with(place))
         || path.ancestors().skip(1).any(is_secret_folder);
     is_secret && !PUBLIC_ENDINGS.iter().any(|ending| original.ends_with(ending))
+}
+
+fn without_number(name: &str) -> &str {
+    name.trim_end_matches(|character: char| character.is_ascii_digit() || matches!(character, '-' | ' '))
 }
 
 fn is_secret_file_name(name: &str) -> bool {

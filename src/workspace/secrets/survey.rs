@@ -1,23 +1,29 @@
 //! Looks for the secret files that a command could get at.
 
 use std::collections::{HashMap, VecDeque};
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
 
 use super::names::is_secret_folder;
-use super::{has_secret_name, holds_secrets, read_start};
+use super::{has_credential, has_secret_name, holds_secrets, read_start};
+use crate::workspace::encoding::text_of;
 use crate::workspace::files::LARGEST_FILE;
-use crate::workspace::scope::Exclusion;
+use crate::workspace::scope::{Exclusion, GENERATED_FOLDERS};
 use crate::workspace::walk::Walk;
 use crate::workspace::{Inside, Workspace, git};
 
 /// An ignored folder can hold a great deal of data, while a key file is small.
 const MAX_IGNORED_BYTES: u64 = 64 << 10;
-/// Outside the workspace, this reaches the top of each project in a folder such as `~/code`.
-const OUTSIDE_DEPTH: usize = 3;
+/// Outside the workspace, this reaches files such as `~/work/client/shop/api/.env`.
+const OUTSIDE_DEPTH: usize = 5;
+/// Deeper down, hidden folders hold caches and toolchains.
+const HIDDEN_DEPTH: usize = 3;
 const MAX_OUTSIDE_ENTRIES: usize = 30_000;
+/// A file system's clock can be this far behind.
+const CLOCK_TICK: Duration = Duration::from_millis(12);
 const SYSTEM_PLACES: [&str; 6] =
     ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/run/secrets"];
 
@@ -80,7 +86,7 @@ impl Survey {
     pub fn outside(&self, workspace: &Workspace, home: Option<&Path>) -> Vec<PathBuf> {
         let mut found: Vec<_> = SYSTEM_PLACES.iter().map(PathBuf::from).collect();
         let above = workspace.root().parent().filter(|parent| parent.parent().is_some());
-        let starts = [(home, 1), (git::work_tree(workspace), 1), (above, 2)];
+        let starts = [(home, 1), (git::work_tree(workspace), 1), (above, OUTSIDE_DEPTH - 2)];
         let mut folders: VecDeque<_> =
             starts.into_iter().filter_map(|(start, depth)| Some((start?.to_owned(), depth))).collect();
         let mut room = MAX_OUTSIDE_ENTRIES;
@@ -90,16 +96,34 @@ impl Survey {
                 room -= 1;
                 let path = entry.path();
                 let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                // A shell's or Git's settings at the top of a home often hold a token.
+                // A shell's or Git's settings at the top of a home often hold a token or a password.
                 let is_suspect = || depth == 1 || has_secret_name(&path) || path.ends_with("git/config");
-                if is_secret_folder(&path) || (!is_folder && is_suspect() && self.is_secret_file(&path)) {
+                let sets_password = || depth == 1 && is_shell_profile(&path) && has_credential(&read_text(&path));
+                if is_secret_folder(&path)
+                    || (!is_folder && is_suspect() && (self.is_secret_file(&path) || sets_password()))
+                {
                     found.push(path);
                 } else if is_folder && depth < OUTSIDE_DEPTH && !workspace.is_ours(&path) {
-                    folders.push_back((path, depth + 1));
+                    let name = entry.file_name();
+                    let is_hidden = name.as_encoded_bytes().starts_with(b".");
+                    let depth = if is_hidden { depth.max(OUTSIDE_DEPTH - HIDDEN_DEPTH + 1) } else { depth };
+                    if name != ".git" && !GENERATED_FOLDERS.iter().any(|generated| name == *generated) {
+                        folders.push_back((path, depth + 1));
+                    }
                 }
             }
         }
         found
+    }
+
+    /// Notes that a file holds no secret, if it was written `since` the start of a command that could see none.
+    /// An older one has come there with its folder.
+    pub fn trust(&self, path: &Path, since: SystemTime) {
+        let Ok(metadata) = path.symlink_metadata() else { return };
+        let changed = Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32);
+        if SystemTime::UNIX_EPOCH + changed + CLOCK_TICK >= since {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), (version(&metadata), false));
+        }
     }
 
     /// Follows a link, and judges its target by both names.
@@ -110,7 +134,7 @@ impl Survey {
 
     fn is_secret(&self, name: &Path, path: &Path, max_bytes: u64) -> bool {
         let Some(metadata) = path.metadata().ok().filter(|metadata| metadata.is_file()) else { return false };
-        let version = (metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
+        let version = version(&metadata);
         let mut verdicts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, verdict)) = verdicts.get(path).filter(|(known, _)| *known == version) {
             return *verdict;
@@ -123,4 +147,16 @@ impl Survey {
         verdicts.insert(path.to_owned(), (version, verdict));
         verdict
     }
+}
+
+fn version(metadata: &Metadata) -> Version {
+    (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+}
+
+fn is_shell_profile(path: &Path) -> bool {
+    [".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"].iter().any(|name| path.ends_with(name))
+}
+
+fn read_text(path: &Path) -> String {
+    text_of(&path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default())
 }

@@ -60,7 +60,10 @@ fn presence(program: &str, wanted: &str, words: &[Word]) -> Likelihood {
         let forces = program == "git" && is_wanted(&"--force".to_owned()) && word.text.starts_with('+');
         if parts.iter().any(is_wanted) {
             Likelihood::Certain
-        } else if forces || may_become(word, wanted) || (is_option && parts.iter().any(|part| is_akin(part, wanted))) {
+        } else if forces
+            || (may_become(word, wanted) && !(is_option && word.text.contains(['.', '/'])))
+            || (is_option && parts.iter().any(|part| is_akin(part, wanted)))
+        {
             Likelihood::Possible
         } else {
             Likelihood::No

@@ -5,10 +5,12 @@ pub mod guard;
 mod nesting;
 mod purpose;
 pub mod reads;
+mod removals;
 mod rules;
 mod syntax;
 
 pub use nesting::Reachable;
 pub use purpose::Purpose;
+pub use removals::removals;
 pub use rules::{Denial, Rules};
 pub use syntax::{Script, Word};

@@ -1,12 +1,14 @@
 //! Finds a secret file that a command line would show, by naming it or by going through its folder.
 
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
-use globset::{Glob, GlobBuilder};
+use globset::{Glob, GlobBuilder, GlobMatcher};
 
 use super::{Reachable, Word};
-use crate::workspace::Workspace;
-use crate::workspace::secrets::{Finding, Survey, has_secret_name};
+use crate::workspace::blocking_git::Repository;
+use crate::workspace::secrets::{Finding, Survey, has_secret_name, is_secret_variable};
+use crate::workspace::{Workspace, environment, git};
 
 /// These show nothing of what a file holds.
 #[rustfmt::skip]
@@ -16,6 +18,7 @@ const NON_READERS: [&str; 17] = [
 const GIT_NON_READERS: [&str; 6] = ["status", "add", "rm", "ls-files", "check-ignore", "rev-parse"];
 /// Their first operand is a pattern.
 const SEARCHERS: [&str; 6] = ["grep", "egrep", "fgrep", "rg", "ag", "ack"];
+const GIT_TIMEOUT: Duration = Duration::from_secs(10);
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// What a program reads of a folder.
@@ -66,6 +69,13 @@ impl ReadCheck<'_> {
             return None;
         }
         let depth = depth(program, subcommand, words);
+        if let Some(read) = self.read_implicitly(program, subcommand, words) {
+            return Some(read);
+        } else if (SEARCHERS.contains(&program) && has_option(words, "lq", &["--files", "--quiet"]))
+            || (program == "git" && depth == Depth::Nothing && subcommand == "log")
+        {
+            return None;
+        }
         let has_pattern = SEARCHERS.contains(&program) && !has_option(words, "ef", &["--regexp", "--file"]);
         let operands =
             words[1..].iter().filter(|word| !word.is_option()).skip(usize::from(has_pattern || program == "git"));
@@ -77,11 +87,8 @@ impl ReadCheck<'_> {
         }
         let mut has_place = false;
         for word in operands {
-            // Git reads `HEAD:.env` from its history.
-            let in_history =
-                word.text.rsplit(':').next().filter(|name| program == "git" && has_secret_name(Path::new(name)));
-            if let Some(name) = in_history {
-                return Some(SecretRead { path: name.to_owned(), is_named: true });
+            if let Some(read) = self.in_revision(word).filter(|_| program == "git") {
+                return Some(read);
             }
             let place = self.place(base, &word.text);
             let is_pattern = !word.literal && word.text.contains(WILDCARDS);
@@ -96,6 +103,45 @@ impl ReadCheck<'_> {
             }
         }
         (depth != Depth::Nothing && !has_place).then(|| self.among(base, false, depth, words))?
+    }
+
+    /// Some commands print secrets without naming a file.
+    fn read_implicitly(&self, program: &str, subcommand: &str, words: &[Word]) -> Option<SecretRead> {
+        let has_operand = words[1..].iter().any(|word| !word.is_option());
+        if program == "git" && matches!(subcommand, "remote" | "config") {
+            let config = git::folders(git::work_tree(self.workspace)?).pop()?.join("config");
+            return self.named(&config).map(|read| SecretRead { is_named: false, ..read });
+        } else if program != "printenv" && (has_operand || !matches!(program, "env" | "set")) {
+            return None;
+        }
+        let mut variables =
+            environment::variables().map(|(name, value)| [name, value].map(|text| text.to_string_lossy().into_owned()));
+        let is_shown = |name: &str| !has_operand || words.iter().any(|word| word.text == name);
+        let [name, _] = variables.find(|[name, value]| is_shown(name) && is_secret_variable(name, value))?;
+        Some(SecretRead { path: format!("${name}"), is_named: false })
+    }
+
+    /// Returns a read of a secret that has been committed, which hiding its file does not stop.
+    pub fn find_in_history(&self, reachable: &Reachable, directory: &Path) -> Option<SecretRead> {
+        let is_raw = |word: &Word| matches!(word.text.as_str(), "archive" | "cat-file" | "-a" | "--text");
+        reachable.commands.iter().filter(|words| words[0].program() == "git").find_map(|words| {
+            let shows_content = words
+                .iter()
+                .any(|word| matches!(word.text.as_str(), "diff" | "show" | "grep" | "archive" | "cat-file" | "-p"));
+            let passing = || {
+                (shows_content && words.iter().any(is_raw))
+                    .then(|| self.among(directory, false, Depth::Unignored, words))?
+            };
+            words.iter().find_map(|word| self.in_revision(word)).or_else(passing)
+        })
+    }
+
+    /// Git reads `HEAD:.env` from its history.
+    fn in_revision(&self, word: &Word) -> Option<SecretRead> {
+        let (_, name) = word.text.rsplit_once(':')?;
+        let place = self.workspace.root().join(name);
+        let is_secret = if place.exists() { self.named(&place).is_some() } else { has_secret_name(Path::new(name)) };
+        is_secret.then(|| SecretRead { path: name.to_owned(), is_named: true })
     }
 
     fn place(&self, base: &Path, name: &str) -> PathBuf {
@@ -122,8 +168,7 @@ impl ReadCheck<'_> {
         let glob = GlobBuilder::new(&pattern.to_string_lossy()).literal_separator(true).build();
         let Some(glob) = glob.ok().filter(|_| pattern.iter().all(|part| part != "..")) else { return doubt };
         let glob = glob.compile_matcher();
-        let includes = words.iter().filter_map(|word| Glob::new(word.text.strip_prefix("--include=")?).ok());
-        let includes: Vec<_> = includes.map(|glob| glob.compile_matcher()).collect();
+        let includes = includes(words);
         let top = self.workspace.absolute(&start);
         let is_read = |Finding { path, is_ignored }: &&Finding| {
             let Ok(relative) = path.strip_prefix(&top) else { return false };
@@ -144,16 +189,44 @@ impl ReadCheck<'_> {
             (is_pattern && is_matched(relative)) || (is_reached && is_included && is_in_folder)
         };
         let findings = self.survey.below(self.workspace, &start, true);
-        findings
-            .secrets
-            .iter()
-            .find(is_read)
-            .map(|finding| SecretRead { path: self.shown(&finding.path), is_named: false })
+        let mut read = findings.secrets.iter().filter(is_read);
+        let finding = read.find(|finding| !compares_with_head(words) || is_modified(&finding.path))?;
+        Some(SecretRead { path: self.shown(&finding.path), is_named: false })
     }
 
     fn shown(&self, place: &Path) -> String {
         place.strip_prefix(self.workspace.root()).unwrap_or(place).display().to_string()
     }
+}
+
+/// Returns the patterns for the names of the files that a search is confined to.
+fn includes(words: &[Word]) -> Vec<GlobMatcher> {
+    let patterns = words.iter().zip(&words[1..]).filter_map(|(before, word)| {
+        let attached = word.text.strip_prefix("--include=").or(word.text.strip_prefix("--glob="));
+        attached.or(matches!(before.text.as_str(), "--include" | "--glob" | "-g").then_some(&word.text))
+    });
+    let plain = patterns
+        .filter(|pattern| !pattern.starts_with('!'))
+        .map(|pattern| pattern.rsplit('/').next().unwrap_or(pattern));
+    plain.filter_map(|pattern| Some(Glob::new(pattern).ok()?.compile_matcher())).collect()
+}
+
+/// Returns whether this is a `git diff` that can show only files which are modified now.
+fn compares_with_head(words: &[Word]) -> bool {
+    let operands: Vec<_> = words
+        .iter()
+        .map(|word| word.text.as_str())
+        .take_while(|text| *text != "--")
+        .filter(|text| !text.starts_with('-'))
+        .collect();
+    matches!(operands[..], ["git", "diff"] | ["git", "diff", "HEAD" | "."]) && !has_option(words, "", &["--no-index"])
+}
+
+fn is_modified(file: &Path) -> bool {
+    let Some(repository) = Repository::around(file, GIT_TIMEOUT) else { return false };
+    let arguments =
+        ["status", "--porcelain", "--untracked-files=no", "--ignore-submodules", "--", &file.to_string_lossy()];
+    !repository.run_unfiltered(&arguments, b"").is_ok_and(|status| status.is_empty())
 }
 
 fn depth(program: &str, subcommand: &str, words: &[Word]) -> Depth {

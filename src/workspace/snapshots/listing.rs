@@ -1,16 +1,18 @@
 //! Lists the workspace for a scan, and decides of which files a copy is kept.
 
 use std::collections::{HashSet, VecDeque};
-use std::fs::{DirEntry, ReadDir};
+use std::fs::DirEntry;
 use std::os::unix::fs::MetadataExt;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 
+use super::folders::{Child, Folders};
 use super::scan::Scan;
 use super::state::Stamp;
-use crate::workspace::Inside;
 use crate::workspace::files::LARGEST_FILE;
 use crate::workspace::scope::{Exclusion, GENERATED_FOLDERS, Scope};
+use crate::workspace::walk::Walk;
+use crate::workspace::{Inside, Workspace};
 
 const MAX_IGNORED_FILE_BYTES: u64 = 1 << 20;
 const MAX_IGNORED_BYTES: u64 = 32 << 20;
@@ -20,6 +22,10 @@ const MAX_WATCHED_FILES: usize = 10_000;
 const MAX_WATCHED_FOLDERS: usize = 10_000;
 /// When not all files fit, a tracked one counts as this many times smaller than it is.
 const TRACKED_ADVANTAGE: u64 = 64;
+
+/// An ignored folder of such a name holds what a build or a test run makes.
+const OUTPUT_FOLDERS: [&str; 10] =
+    ["dist", "build", "out", "target", "coverage", "htmlcov", "obj", ".next", ".cache", ".tox"];
 
 /// How much a snapshot knows of something.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,62 +73,49 @@ impl Followed<'_> {
 }
 
 impl Listing {
-    pub fn of(scan: &Scan, followed: &Followed) -> Result<Self> {
-        let workspace = scan.workspace;
-        workspace.ensure_present()?;
-        ensure!(!has_odd_rules(scan, &Inside::default()), ".gitignore is not a regular file");
-        let mut scope = Scope::new(workspace);
+    pub fn of(scan: &Scan, mut folders: Folders, followed: &Followed) -> Result<Self> {
         let mut listing = Self { work_trees: vec![Inside::default()], ..Self::default() };
-        let ignored_folders = listing.walk(scan, &mut scope, followed)?;
-        listing.fit_project_files(scan.limits.most_bytes, &scope, followed);
+        let ignored_folders = listing.walk(scan, &mut folders, followed)?;
+        listing.fit_project_files(scan.limits.most_bytes, &folders.scope, followed);
         listing.fit_ignored_files(followed);
         listing.watch(scan, ignored_folders)?;
         Ok(listing)
     }
 
     /// Lists all but the contents of excluded folders, and returns the ignored ones among those.
-    fn walk(&mut self, scan: &Scan, scope: &mut Scope, followed: &Followed) -> Result<VecDeque<Inside>> {
-        let max_files = scan.limits.most_files;
-        let mut project_files = 0;
+    fn walk(&mut self, scan: &Scan, folders: &mut Folders, followed: &Followed) -> Result<VecDeque<Inside>> {
         let mut ignored_folders = VecDeque::new();
-        let mut open: Vec<(Inside, ReadDir)> = vec![(Inside::default(), scan.workspace.root().read_dir()?)];
-        while let Some((folder, entries)) = open.last_mut() {
-            let Some(entry) = entries.next().transpose()? else {
+        let top = folders.take(scan.workspace, &Inside::default()).context("the workspace cannot be listed")?;
+        let mut open = vec![top.into_iter()];
+        while let Some(children) = open.last_mut() {
+            let Some(Child { path, stamp, is_folder, exclusion }) = children.next() else {
                 open.pop();
                 continue;
             };
-            // It may have gone since it was listed.
-            let Ok(metadata) = entry.metadata() else { continue };
-            let path = folder.child(&entry.file_name());
-            let is_folder = metadata.is_dir();
-            let exclusion = scope.exclusion(&path, is_folder);
-            if exclusion == Some(Exclusion::Git) && !folder.is_root() {
-                self.work_trees.push(folder.clone());
+            if exclusion == Some(Exclusion::Git) {
+                self.work_trees.extend(path.folders().next());
             }
             let mut coverage = match exclusion {
                 Some(Exclusion::Ours) => continue,
                 Some(Exclusion::Git | Exclusion::Generated) => Coverage::Opaque,
                 Some(Exclusion::Ignored) if is_folder && !followed.contains(&path) => Coverage::Named,
-                _ if !is_folder && metadata.len() > LARGEST_FILE => Coverage::Named,
+                _ if !is_folder && stamp.size() > LARGEST_FILE => Coverage::Named,
                 _ => Coverage::Copied,
             };
             if is_folder && coverage == Coverage::Named {
                 ignored_folders.push_back(path.clone());
             } else if is_folder {
                 scan.check()?;
-                let is_entered = coverage == Coverage::Copied && !has_odd_rules(scan, &path);
-                match is_entered.then(|| entry.path().read_dir()) {
-                    Some(Ok(entries)) => open.push((path.clone(), entries)),
-                    _ => {
+                match (coverage == Coverage::Copied).then(|| folders.take(scan.workspace, &path)).flatten() {
+                    Some(children) => open.push(children.into_iter()),
+                    None => {
                         coverage = if coverage == Coverage::Copied { Coverage::Named } else { coverage };
                         self.unlisted.insert(path.clone());
                     }
                 }
             }
-            project_files += usize::from(exclusion.is_none());
-            ensure!(project_files <= max_files, "the workspace has over {max_files} files (ZCODER_UNDO_MAX_FILES)");
             let is_ignored = exclusion.is_some() && !(followed.was_edited)(&path);
-            self.entries.push(Entry { path, stamp: Stamp::of(&metadata), is_folder, coverage, is_ignored });
+            self.entries.push(Entry { path, stamp, is_folder, coverage, is_ignored });
         }
         Ok(ignored_folders)
     }
@@ -209,11 +202,37 @@ impl Listing {
     }
 }
 
-fn is_folder(entry: &DirEntry) -> bool {
-    entry.file_type().is_ok_and(|kind| kind.is_dir())
+/// Returns whether something that has no copy is, by its folder's name, the output of a tool.
+pub fn is_made_again(path: &Inside) -> bool {
+    path.as_path().iter().any(|name| OUTPUT_FOLDERS.iter().chain(&GENERATED_FOLDERS).any(|output| name == *output))
 }
 
-/// Opening a FIFO named `.gitignore` would wait for ever.
-fn has_odd_rules(scan: &Scan, folder: &Inside) -> bool {
-    scan.workspace.absolute(folder).join(".gitignore").metadata().is_ok_and(|rules| !rules.is_file())
+/// Returns something at or below `start` of which no copy would be kept, and which no build makes again.
+pub fn find_uncovered(workspace: &Workspace, start: &Inside) -> Option<String> {
+    let mut scope = Scope::new(workspace);
+    let mut above: Vec<_> = start.folders().collect();
+    above.reverse();
+    let metadata = workspace.absolute(start).symlink_metadata().ok()?;
+    let exclusion_above = above.iter().find_map(|folder| scope.exclusion(folder, true));
+    let exclusion = exclusion_above.or_else(|| scope.exclusion(start, metadata.is_dir()));
+    let is_uncovered = |path: &Inside, exclusion: Option<Exclusion>, is_folder: bool| {
+        let size = || workspace.absolute(path).symlink_metadata().map_or(0, |file| file.len());
+        match exclusion {
+            None => !is_folder && size() > LARGEST_FILE,
+            Some(Exclusion::Ignored) => {
+                !is_made_again(path) && (is_folder || exclusion_above.is_some() || size() > MAX_IGNORED_FILE_BYTES)
+            }
+            Some(_) => false,
+        }
+    };
+    if exclusion.is_some() || !metadata.is_dir() {
+        return is_uncovered(start, exclusion, metadata.is_dir()).then(|| start.to_string());
+    }
+    Walk::new(workspace, start)
+        .find(|entry| is_uncovered(&entry.path, entry.exclusion, entry.kind.is_dir()))
+        .map(|entry| entry.shown())
+}
+
+fn is_folder(entry: &DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_dir())
 }

@@ -5,6 +5,7 @@
 //! changes to Git's state. Whatever taking a step back replaces is first put in a backup.
 
 mod backups;
+mod folders;
 mod git;
 mod history;
 mod listing;
@@ -23,6 +24,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 pub use backups::Backup;
 pub use history::Span;
+pub use listing::find_uncovered;
 pub use restore::Restoration;
 use scan::{Scan, Suspect};
 use state::State;
@@ -135,13 +137,15 @@ impl Snapshots {
             vault.run("DELETE FROM steps WHERE id = ?", [step.0])?;
             return vault.commit().and(Err(error));
         }
-        let changes: Vec<(Inside, State, State)> =
-            vault.rows("SELECT path, before, after FROM changes WHERE step = ? AND NOT ignored", [step.0])?;
+        // Of ignored files only a loss counts, since every build and test run writes some.
+        let query = "SELECT path, before, after FROM changes WHERE step = ? AND (NOT ignored OR after = ?)";
+        let changes: Vec<(Inside, State, State)> = vault.rows(query, (step.0, State::Absent))?;
         vault.run("UPDATE steps SET alive = ? WHERE id = ?", (now(), step.0))?;
         vault.commit()?;
-        let files = changes
-            .into_iter()
-            .filter(|(_, before, after)| before != after && before.blob().or(after.blob()).is_some());
+        let files = changes.into_iter().filter(|(path, before, after)| match (before, after) {
+            (State::Unknown, State::Absent) => !listing::is_made_again(path),
+            _ => before != after && before.blob().or(after.blob()).is_some(),
+        });
         Ok(files.map(|(path, ..)| path).collect())
     }
 

@@ -10,12 +10,12 @@ use anyhow::Result;
 use super::Snapshots;
 use super::git::{GitPlan, GitTrails, Refusal, Repository};
 use super::history::{History, Span, ends};
+use super::listing::is_made_again;
 use super::renames::{Leftovers, Rename, relocate};
 use super::restore::Restoration;
 use super::review::{Moves, caveat, diffs, listed, uncopied_caveat};
 use super::state::State;
 use super::vault::Vault;
-use crate::workspace::scope::GENERATED_FOLDERS;
 use crate::workspace::{Inside, Workspace};
 
 impl Snapshots {
@@ -115,7 +115,6 @@ impl Files {
     fn keep_last_copies(&mut self, workspace: &Workspace, history: &History, frozen: &[Inside]) {
         let unrestored = self.foreign.iter().chain(frozen);
         let lost: HashSet<_> = unrestored.filter_map(|path| ends(history.trails.get(path)?).0.blob()).collect();
-        let is_made_again = |path: &Inside| GENERATED_FOLDERS.iter().any(|name| path.as_path().ends_with(name));
         let losses =
             history.losses().filter(|path| !is_made_again(path) && history.whereabouts(workspace, path).is_none());
         let last_loss = losses.filter_map(|path| history.first_commands.get(path)).max();

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use foldhash::HashMap;
 use tokio_util::sync::CancellationToken;
 
+use super::folders::Folders;
 use super::git::Watch;
 use super::listing::{Coverage, Entry, Followed, Listing};
 use super::state::{Stamp, State};
@@ -47,11 +48,31 @@ pub struct Scan<'a> {
 impl Scan<'_> {
     /// If it fails, the baseline is right but not complete.
     pub fn run(&self, vault: &Vault, suspects: &[Suspect]) -> Result<()> {
-        let rows: Vec<(Inside, State, Stamp, bool)> =
-            vault.rows("SELECT path, state, stamp, ignored FROM baseline", [])?;
-        let known: Vec<_> =
-            rows.into_iter().map(|(path, state, stamp, is_ignored)| Known { path, state, stamp, is_ignored }).collect();
-        let baseline: Baseline = known.iter().map(|known| (known.path.bytes(), known)).collect();
+        let time = now();
+        std::thread::scope(|threads| {
+            // The baseline is loaded while the disk is read.
+            let reading = threads.spawn(|| Folders::read(self));
+            let rows: Vec<(Inside, State, Stamp, bool)> =
+                vault.rows("SELECT path, state, stamp, ignored FROM baseline", [])?;
+            let known: Vec<_> = rows
+                .into_iter()
+                .map(|(path, state, stamp, is_ignored)| Known { path, state, stamp, is_ignored })
+                .collect();
+            let baseline: Baseline = known.iter().map(|known| (known.path.bytes(), known)).collect();
+            let folders = reading.join().map_err(|_| anyhow!("the scan crashed"))??;
+            self.compare(vault, suspects, &baseline, folders, time)
+        })
+    }
+
+    /// `time` is when the folders began to be read.
+    fn compare(
+        &self,
+        vault: &Vault,
+        suspects: &[Suspect],
+        baseline: &Baseline,
+        folders: Folders,
+        time: i64,
+    ) -> Result<()> {
         let edited = "SELECT path FROM steps JOIN changes ON step = id WHERE NOT scans AND card IS NULL";
         let edited: HashSet<(Inside,)> = vault.rows(edited, [])?;
         let edited: HashSet<_> = edited.iter().map(|(path,)| path.bytes()).collect();
@@ -61,8 +82,7 @@ impl Scan<'_> {
                 !suspects.is_empty() && baseline.get(path.bytes()).is_some_and(|known| known.state != State::Unknown)
             },
         };
-        let time = now();
-        let listing = Listing::of(self, &followed)?;
+        let listing = Listing::of(self, folders, &followed)?;
         let is_unchanged = |entry: &&Entry| {
             baseline.get(entry.path.bytes()).is_some_and(|known| {
                 let has_copy = known.state != State::Unknown;
@@ -72,9 +92,9 @@ impl Scan<'_> {
             })
         };
         let changed: Vec<_> = listing.entries.iter().filter(|entry| !is_unchanged(entry)).collect();
-        if !changed.is_empty() || listing.entries.len() != known.len() {
-            let arrivals = arrivals(&listing, &baseline);
-            let comparison = Comparison { scan: self, vault, suspects, baseline: &baseline, arrivals };
+        if !changed.is_empty() || listing.entries.len() != baseline.len() {
+            let arrivals = arrivals(&listing, baseline);
+            let comparison = Comparison { scan: self, vault, suspects, baseline, arrivals };
             let departed = comparison.record_departures(&listing)?;
             comparison.record_renames(&changed)?;
             comparison.record_changes(&changed, &departed, time)?;

@@ -42,6 +42,8 @@ fn a_repository_above_that_ignores_everything_hides_nothing() {
         project.shell("git init -q ..");
         let found = unasked(&project, "search", json!({"query": "needle"}));
         assert!(found.starts_with("File: \"a.c\"") && found.contains("a.o (ignored by Git)"), "{rules}: {found}");
+        project.overwrite("a.c", "thread");
+        assert_has(&unasked(&project, "git_diff", json!({})), "+thread");
     }
 }
 

@@ -18,7 +18,7 @@ const SECRET_FILES: [&str; 6] = [".env", ".env~", "kubeconfig", "gcp/account.jso
 fn project_with_secrets() -> Project {
     let project =
         Project::under("/var/tmp".as_ref(), &[(".gitignore", "ignored/\n"), ("src/a.py", "PASSWORD = ask()\n")]);
-    for name in [".env", ".env~", "kubeconfig", "../.aws/credentials", "../code/other/.env"] {
+    for name in [".env", ".env~", "kubeconfig", "../.aws/credentials", "../code/other/api/.env"] {
         project.write(name, "PASSWORD=hunter\n");
     }
     project.write("gcp/account.json", json!({"private_key": private_key()}).to_string());
@@ -50,7 +50,7 @@ fn a_secret_is_known_by_its_name_or_its_content() {
 #[test]
 fn the_sandbox_hides_secret_files_and_variables_unless_the_policy_allows_them() {
     let project = project_with_secrets();
-    let line = "grep -r hunter . ~/.ssh ~/.aws ~/.bashrc ~/code; env; git diff; git log -p; git remote -v; git status -s src; echo end";
+    let line = "grep -r hunter . ~/.ssh ~/.aws ~/.bashrc ~/code; env; git diff; git log -p; git remote -v; git status -s -uno; echo end";
     let told = |flags: &[&str]| {
         let model = Model::new([runs(line), says("Fine")]);
         let mut command = project.zcoder(&model.host);
@@ -61,12 +61,32 @@ fn the_sandbox_hides_secret_files_and_variables_unless_the_policy_allows_them() 
     let confined = told(&[]);
     assert_lacks(&confined, "hunter");
     assert_lacks(&confined, "fatal");
+    assert_lacks(&confined, "M .env");
     ["COLOUR=teal", "+PASSWORD = ask()", "Hidden from commands: .env"]
         .iter()
         .for_each(|part| assert_has(&confined, part));
     let allowed = told(&["--yes"]);
     ["DEPLOY_TOKEN=hunter", ".env:PASSWORD=hunter", ".ssh/work:"].iter().for_each(|part| assert_has(&allowed, part));
     assert_eq!(project.read(".env"), "PASSWORD=hunter\n");
+}
+
+#[test]
+fn in_the_sandbox_a_hidden_file_is_neither_copied_nor_read_from_history_but_a_new_one_is_the_models_own() {
+    let project = project_with_secrets();
+    let lines = [
+        "cp .env copy",
+        "git show HEAD:.env",
+        "git archive HEAD",
+        "echo A=1 > new.env",
+        "echo B=2 >> new.env",
+        "cat new.env",
+    ];
+    let model = Model::new([calls_all(&lines.map(|line| ("run_command", json!({"command": line})))), says("Fine")]);
+    project.run(&model, &["--sandbox", "-p", "go"]);
+    let results = model.last_history().split_off(2);
+    assert!(results[0].contains("Permission denied") && !project.has("copy"), "{}", results[0]);
+    results[1..3].iter().for_each(|result| assert_has(result, "needs approval"));
+    assert_has(&results[5], "A=1\nB=2\n");
 }
 
 #[test]
@@ -109,8 +129,7 @@ fn the_folder_of_a_killed_sandbox_goes_at_the_next_start() {
 fn an_allow_rule_does_not_cover_a_secret() {
     let project = project_with_secrets();
     project.shell("ln -s .env notes");
-    let rules =
-        r#"commands.allow = ["cat", "grep", "cd", "git show", "git diff", "git status", "ls", "find", "xargs"]"#;
+    let rules = r#"commands.allow = ["cat", "grep", "cd", "git show", "git diff", "git status", "git remote", "ls", "find", "xargs"]"#;
     project.write("../home/config.toml", rules);
     let runs_unasked = |line: &str| {
         let run = finish(project.zcoder("127.0.0.1:1").args(["-p", &format!("! {line}")]));
@@ -130,6 +149,7 @@ fn an_allow_rule_does_not_cover_a_secret() {
         "grep -rn PASSWORD",
         "git show HEAD:.env",
         "git show",
+        "git remote -v",
         "cat .git/config",
         "find . -type f | xargs cat",
         "find . -type f -exec cat {} +",
@@ -145,9 +165,13 @@ fn an_allow_rule_does_not_cover_a_secret() {
         "grep .env .gitignore",
         "git status",
         "git diff src",
+        "git diff",
+        "grep -rl PASSWORD .",
     ] {
         assert!(runs_unasked(line), "{line}");
     }
+    project.write(".env", "PASSWORD=hunter2\n");
+    assert!(!runs_unasked("git diff"));
 }
 
 #[test]
@@ -161,6 +185,7 @@ fn an_export_holds_no_secret_file() {
     let batch = [
         ("read_file", json!({"path": "gcp/account.json"})),
         ("run_command", json!({"command": "cat kubeconfig"})),
+        ("run_command", json!({"command": "grep -r PASSWORD=h ."})),
         ("replace_text", edit),
         ("read_file", json!({"path": "src/a.py"})),
     ];

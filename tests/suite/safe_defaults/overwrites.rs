@@ -132,5 +132,17 @@ fn words_that_stand_for_omitted_lines_are_refused_in_every_kind_of_edit() {
     ] {
         assert_has(&project.refusal(tool, arguments), "would take the place of real code");
     }
+    let keys: String = (0..9).map(|number| format!("key{number}: 1\n")).collect();
+    project.write("a.yml", &keys);
+    for comment in
+        ["# (remaining keys unchanged)", "# other settings as before", "/* snip */", "// ...", "a: 1 # ... rest ..."]
+    {
+        assert_has(&project.overwrite("a.yml", &format!("key0: 2\n{comment}\n")).text, "would take the place");
+    }
+    for comment in ["# Try the other mirrors...", "# The hash must remain the same across runs"] {
+        project.write("a.yml", &keys);
+        let edit = json!({"path": "a.yml", "old_text": "key1: 1\nkey2: 1", "new_text": format!("{comment}\nkey: 2")});
+        assert!(project.call("replace_text", edit).succeeded, "{comment}");
+    }
     assert!(project.call("write_file", overwrite("f({\n...rest,\n...existing\n})\n")).succeeded);
 }

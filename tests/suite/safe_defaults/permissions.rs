@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::support::assert_has;
 use crate::support::driver::Driver;
 use crate::support::mcp::{received, scripted, with_servers};
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
+use crate::support::{assert_has, assert_lacks};
 
 #[test]
 fn a_command_typed_in_the_window_is_not_asked_about_unless_a_rule_or_the_profile_says_so() {
@@ -44,6 +44,22 @@ fn a_confined_command_without_an_undo_is_asked_about() {
     assert_has(&run(&[]).stderr, "cannot be undone");
     assert!(project.has("a"));
     run(&["--yes"]).succeeded();
+}
+
+#[test]
+fn a_confined_command_that_names_something_without_an_undo_is_asked_about() {
+    let files = [(".gitignore", "data/\ndist/\n"), ("data/raw/a", "x"), ("dist/a", "x"), ("src/a", "x")];
+    let project = Project::under("/var/tmp".as_ref(), &files);
+    project.shell("mkdir db; truncate -s 17M db/main");
+    let run = |flags: &[&str], line: &str| {
+        finish(project.zcoder("127.0.0.1:1").args(flags).args(["-p", &format!("! {line}")]))
+    };
+    for line in ["rm -r data", "rm data/raw/*", "cd data && rm -r raw", "rm -r db", "echo > db/main", "git clean -fdx"]
+    {
+        assert_has(&run(&["--sandbox"], line).stderr, "cannot be undone");
+    }
+    run(&["--sandbox"], "rm -r dist src").succeeded();
+    assert_lacks(&run(&["--yes"], "rm -r data/raw").stderr, "No files changed");
 }
 
 #[test]

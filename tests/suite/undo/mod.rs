@@ -342,6 +342,14 @@ fn the_last_copy_of_anything_is_never_deleted() {
 }
 
 #[test]
+fn removing_a_builds_output_does_not_keep_other_files_from_being_undone() {
+    let session = Session::new("echo dist/ > .gitignore; mkdir dist; echo built > dist/a");
+    session.ask("echo new > made; rm -r dist");
+    session.ask("/undo");
+    assert!(!session.project.has("made"));
+}
+
+#[test]
 fn neither_a_new_ignore_rule_nor_one_above_the_workspace_hides_a_change() {
     for (setup, command) in [
         ("true", "echo src/ > .gitignore; echo bad > src/a"),

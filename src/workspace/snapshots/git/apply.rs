@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 
 use super::plan::GitPlan;
-use super::repository::{Repository, records};
 use super::state::{GitMoves, GitState, Head, INTENT_TO_ADD, IndexEntry, Key, stash_difference, stash_entry, value};
+use crate::workspace::blocking_git::{Repository, records};
 use crate::workspace::snapshots::state::State;
 use crate::workspace::{Inside, Workspace};
 

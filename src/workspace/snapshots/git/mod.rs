@@ -2,11 +2,11 @@
 
 mod apply;
 mod plan;
-mod repository;
 mod state;
 mod watch;
 
 pub use plan::{GitPlan, GitTrails, Refusal};
-pub use repository::Repository;
 pub use state::Key;
 pub use watch::{Watch, drop_unmade_changes};
+
+pub use crate::workspace::blocking_git::Repository;

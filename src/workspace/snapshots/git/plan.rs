@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::repository::Repository;
 use super::state::{GitMoves, GitState, Head, IndexEntry, Key, operation_name, stash_difference, stash_entry, value};
+use crate::workspace::blocking_git::Repository;
 use crate::workspace::snapshots::review::listed;
 use crate::workspace::{Inside, Workspace};
 

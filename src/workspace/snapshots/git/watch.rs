@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::repository::Repository;
 use super::state::{GitState, Key, OPERATIONS, value};
+use crate::workspace::blocking_git::Repository;
 use crate::workspace::snapshots::scan::Suspect;
 use crate::workspace::snapshots::state::Stamp;
 use crate::workspace::snapshots::vault::{Vault, now};

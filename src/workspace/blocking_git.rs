@@ -1,9 +1,9 @@
-//! Runs Git in one work tree. No program that the repository's configuration names is ever run.
+//! Runs Git in one work tree, and waits for it. No program that the repository's configuration names is ever run.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -31,6 +31,12 @@ impl Repository {
         Some(Self { git_dir: git::folder(&tree)?, tree, timeout })
     }
 
+    /// Returns the repository that a file is in.
+    pub(super) fn around(file: &Path, timeout: Duration) -> Option<Self> {
+        let tree = git::nearest_tree(file)?.to_owned();
+        Some(Self { git_dir: git::folder(&tree)?, tree, timeout })
+    }
+
     /// Returns where a path of the index is in the workspace, if it is in there.
     pub(super) fn locate(&self, workspace: &Workspace, name: &[u8]) -> Option<Inside> {
         let absolute = self.tree.join(OsStr::from_bytes(name));
@@ -49,6 +55,18 @@ impl Repository {
 
     /// Runs a command with all filters off. Even writing the index makes Git clean the files that have just changed.
     pub(super) fn run_unfiltered(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.finish(self.unfiltered_command()?, arguments, input)
+    }
+
+    /// Marks files as unchanged in `copy`, which is a copy of the index.
+    pub(super) fn assume_unchanged(&self, copy: &Path, names: &[u8]) -> Result<()> {
+        let mut command = self.unfiltered_command()?;
+        command.env("GIT_INDEX_FILE", copy);
+        let arguments = ["update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin"];
+        self.finish(command, &arguments, names).map(drop)
+    }
+
+    fn unfiltered_command(&self) -> Result<Command> {
         let settings = self.run(&["config", "--null", "--name-only", "--list"], b"")?;
         let filters: Vec<_> = records(&settings).filter(|key| key.starts_with(b"filter.")).collect();
         let mut command = self.command();
@@ -57,7 +75,7 @@ impl Repository {
             command.env(format!("GIT_CONFIG_KEY_{index}"), OsStr::from_bytes(key));
             command.env(format!("GIT_CONFIG_VALUE_{index}"), if key.ends_with(b".required") { "false" } else { "" });
         }
-        self.finish(command, arguments, input)
+        Ok(command)
     }
 
     fn command(&self) -> Command {
