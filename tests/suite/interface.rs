@@ -53,7 +53,7 @@ fn the_screen_at_a_review() {
 │     1 + port = 9090                            │
 │                                                │
 │  Alt+Y  Allow    Alt+N  Refuse                 │
-│  Alt+A  Always                                 │
+│  Alt+A  All edits                              │
 ╰─ Alt+C fold ───────────────────────────────────╯
   ● Waiting for your answer
 ╭─ [2] Prompt ───────────────────────────────────╮

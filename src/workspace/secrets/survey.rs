@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use super::names::is_secret_folder;
-use super::{has_credential, has_secret_name, holds_secrets, read_start};
+use super::{has_secret_name, holds_secrets, is_secret_variable, read_start};
 use crate::workspace::encoding::text_of;
 use crate::workspace::files::LARGEST_FILE;
 use crate::workspace::scope::{Exclusion, GENERATED_FOLDERS};
@@ -98,7 +98,7 @@ impl Survey {
                 let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
                 // A shell's or Git's settings at the top of a home often hold a token or a password.
                 let is_suspect = || depth == 1 || has_secret_name(&path) || path.ends_with("git/config");
-                let sets_password = || depth == 1 && is_shell_profile(&path) && has_credential(&read_text(&path));
+                let sets_password = || depth == 1 && is_shell_profile(&path) && sets_secret_variable(&path);
                 if is_secret_folder(&path)
                     || (!is_folder && is_suspect() && (self.is_secret_file(&path) || sets_password()))
                 {
@@ -157,6 +157,8 @@ fn is_shell_profile(path: &Path) -> bool {
     [".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"].iter().any(|name| path.ends_with(name))
 }
 
-fn read_text(path: &Path) -> String {
-    text_of(&path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default())
+fn sets_secret_variable(profile: &Path) -> bool {
+    let text = text_of(&profile.is_file().then(|| std::fs::read(profile).ok()).flatten().unwrap_or_default());
+    let mut assignments = text.lines().filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
+    assignments.any(|(name, value)| !value.contains('$') && is_secret_variable(name, value))
 }

@@ -24,7 +24,7 @@ fn project_with_secrets() -> Project {
     project.write("gcp/account.json", json!({"private_key": private_key()}).to_string());
     project.write("../.ssh/work", private_key());
     project.write("ignored/ci.sh", token());
-    project.write("../.bashrc", token());
+    project.write("../.bashrc", "export DB_PASSWORD=hunter\n");
     project.shell(
         "git init -q; git add .env src; git commit -qm one; git remote add origin https://me:hunter@example.org/a",
     );
