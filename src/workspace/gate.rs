@@ -5,9 +5,11 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
+use super::git_index::IndexCache;
 use crate::protocol::quoted;
 
 const LONGEST_PATH: usize = 4096;
@@ -17,6 +19,7 @@ pub struct Workspace {
     root: PathBuf,
     home: Option<PathBuf>,
     sessions: Option<PathBuf>,
+    pub(super) indexes: Arc<IndexCache>,
 }
 
 /// A path that has passed the gate: relative to the root, and free of links and `..`.
@@ -68,7 +71,7 @@ impl Workspace {
     /// `root` must be canonical. `home` is our own folder, and `sessions` that of our databases.
     pub fn new(root: PathBuf, home: Option<&Path>, sessions: Option<&Path>) -> Self {
         let [home, sessions] = [home, sessions].map(|folder| real_path(&std::path::absolute(folder?).ok()?).ok());
-        Self { root, home, sessions }
+        Self { root, home, sessions, indexes: Arc::default() }
     }
 
     /// The same gate around another folder, which must be canonical.

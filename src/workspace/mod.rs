@@ -12,6 +12,7 @@ pub mod environment;
 mod files;
 mod gate;
 pub mod git;
+mod git_index;
 mod indentation;
 pub mod manifest;
 pub mod notebook;

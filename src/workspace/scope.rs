@@ -1,12 +1,12 @@
 //! The one answer to which files are the project's. Git's index outranks ignore rules and the names of folders.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use ignore::{IncrementalIgnore, WalkBuilder};
 
+use super::git_index::Index;
 use super::{Inside, Workspace, git};
 
 /// Only tools fill these. Folders such as `build` or `vendor` may well hold source, so their names mean nothing.
@@ -123,7 +123,8 @@ impl Scope {
         }
         let is_top = |place: &Inside| self.workspace.absolute(place).join(".git").exists();
         let top = std::iter::once(folder.clone()).chain(folder.folders()).find(is_top).unwrap_or_default();
-        let index = indexes.entry(top.clone()).or_insert_with(|| Arc::new(Index::read(&self.workspace, &top))).clone();
+        let index =
+            indexes.entry(top.clone()).or_insert_with(|| self.workspace.indexes.get(&self.workspace, &top)).clone();
         indexes.insert(folder, index.clone());
         index
     }
@@ -139,34 +140,4 @@ fn git_rules(root: &Path) -> WalkBuilder {
 fn ignores_all_of(tree: &Path, root: &Path) -> bool {
     let any_file = root.strip_prefix(tree).unwrap_or(root).join("any-file");
     git_rules(tree).build_matchers().iter_mut().any(|rules| rules.matched(&any_file, false).is_ignore())
-}
-
-/// The paths that one repository tracks below `top`.
-struct Index {
-    top: PathBuf,
-    /// Each name ends in a NUL, and they are in the order of their bytes.
-    names: Vec<u8>,
-    starts: Vec<usize>,
-}
-
-impl Index {
-    /// It is empty outside a repository, and where Git is missing or will not open it.
-    fn read(workspace: &Workspace, top: &Inside) -> Self {
-        let is_repository = !top.is_root() || git::work_tree(workspace).is_some();
-        let list =
-            || git::blocking_command(&workspace.absolute(top)).args(["ls-files", "-z"]).stderr(Stdio::null()).output();
-        let names = is_repository.then(list).and_then(Result::ok).map(|output| output.stdout).unwrap_or_default();
-        let starts = (0..names.len()).filter(|at| *at == 0 || names[at - 1] == 0).collect();
-        Self { top: top.as_path().to_owned(), names, starts }
-    }
-
-    /// Returns whether the path is tracked, or is a folder with something tracked in it.
-    fn covers(&self, path: &Inside) -> bool {
-        let Ok(relative) = path.as_path().strip_prefix(&self.top) else { return false };
-        [b"\0", b"/"].iter().any(|end| {
-            let wanted = [relative.as_os_str().as_encoded_bytes(), *end].concat();
-            let first = self.starts.partition_point(|start| self.names[*start..] < wanted[..]);
-            self.starts.get(first).is_some_and(|start| self.names[*start..].starts_with(&wanted))
-        })
-    }
 }

@@ -1,6 +1,5 @@
 //! Reads the project's folders for a scan, on several threads, since nearly all of its time goes to asking about files.
 
-use std::fs::DirEntry;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -51,6 +50,10 @@ impl Folders {
         Ok(Self { scope, contents })
     }
 
+    pub fn count(&self) -> usize {
+        self.contents.values().flatten().map(Vec::len).sum()
+    }
+
     /// Returns what is in a folder. An excluded one is read only now.
     pub fn take(&mut self, workspace: &Workspace, folder: &Inside) -> Contents {
         self.contents.remove(folder).unwrap_or_else(|| read_folder(workspace, folder, &mut self.scope))
@@ -89,9 +92,9 @@ fn read_level(
 }
 
 fn read_folder(workspace: &Workspace, folder: &Inside, scope: &mut Scope) -> Contents {
-    let entries: Vec<DirEntry> = workspace.absolute(folder).read_dir().ok()?.collect::<Result<_, _>>().ok()?;
-    let mut found = Vec::with_capacity(entries.len());
-    for entry in entries {
+    let mut found = Vec::new();
+    for entry in workspace.absolute(folder).read_dir().ok()? {
+        let entry = entry.ok()?;
         let name = entry.file_name();
         if name == ".gitignore" && is_odd_file(&entry.path()) {
             return None;

@@ -74,7 +74,8 @@ impl Followed<'_> {
 
 impl Listing {
     pub fn of(scan: &Scan, mut folders: Folders, followed: &Followed) -> Result<Self> {
-        let mut listing = Self { work_trees: vec![Inside::default()], ..Self::default() };
+        let entries = Vec::with_capacity(folders.count());
+        let mut listing = Self { entries, work_trees: vec![Inside::default()], ..Self::default() };
         let ignored_folders = listing.walk(scan, &mut folders, followed)?;
         listing.fit_project_files(scan.limits.most_bytes, &folders.scope, followed);
         listing.fit_ignored_files(followed);

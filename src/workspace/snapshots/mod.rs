@@ -27,9 +27,11 @@ pub use history::Span;
 pub use listing::find_uncovered;
 pub use restore::Restoration;
 use scan::{Scan, Suspect};
+pub(super) use state::Stamp;
 use state::State;
 use tokio_util::sync::CancellationToken;
-use vault::{Vault, now};
+use vault::Vault;
+pub(super) use vault::now;
 
 use super::{Inside, Workspace};
 use crate::config::UndoSettings;

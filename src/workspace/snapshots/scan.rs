@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use foldhash::HashMap;
+use rusqlite::Row;
 use tokio_util::sync::CancellationToken;
 
 use super::folders::Folders;
@@ -35,6 +36,14 @@ struct Known {
     is_ignored: bool,
 }
 
+impl TryFrom<&Row<'_>> for Known {
+    type Error = rusqlite::Error;
+
+    fn try_from(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self { path: row.get(0)?, state: row.get(1)?, stamp: row.get(2)?, is_ignored: row.get(3)? })
+    }
+}
+
 type Baseline<'a> = HashMap<&'a [u8], &'a Known>;
 
 /// One look at the whole workspace, within the limits of the settings.
@@ -52,12 +61,7 @@ impl Scan<'_> {
         std::thread::scope(|threads| {
             // The baseline is loaded while the disk is read.
             let reading = threads.spawn(|| Folders::read(self));
-            let rows: Vec<(Inside, State, Stamp, bool)> =
-                vault.rows("SELECT path, state, stamp, ignored FROM baseline", [])?;
-            let known: Vec<_> = rows
-                .into_iter()
-                .map(|(path, state, stamp, is_ignored)| Known { path, state, stamp, is_ignored })
-                .collect();
+            let known: Vec<Known> = vault.rows::<Known, _>("SELECT path, state, stamp, ignored FROM baseline", [])?;
             let baseline: Baseline = known.iter().map(|known| (known.path.bytes(), known)).collect();
             let folders = reading.join().map_err(|_| anyhow!("the scan crashed"))??;
             self.compare(vault, suspects, &baseline, folders, time)
