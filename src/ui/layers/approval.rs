@@ -17,6 +17,9 @@ use crate::ui::input::Input;
 use crate::ui::keys::{Action, Scope, key_for};
 use crate::ui::panels::Panels;
 
+/// In a narrower dialog, naming what "All" allows would cost the next button its label.
+const MIN_CELLS_FOR_KIND: usize = 40;
+
 /// A request of the agent's that waits for the user to allow or refuse it.
 pub struct ApprovalDialog {
     id: ApprovalId,
@@ -103,9 +106,10 @@ impl ApprovalDialog {
         choices
     }
 
-    fn label(&self, action: Action, is_short: bool) -> String {
+    fn label(&self, action: Action, is_short: bool, cells: usize) -> String {
         match (action, self.kind) {
             (Action::Refuse, _) => "Refuse".to_owned(),
+            (Action::ApproveAlways, Some(_)) if cells < MIN_CELLS_FOR_KIND => "All".to_owned(),
             (Action::ApproveAlways, Some(kind)) if is_short => format!("All {kind}"),
             (Action::ApproveAlways, Some(kind)) => format!("Allow all {kind} in this session"),
             (Action::SaveRules, _) if is_short => "Save rule".to_owned(),
@@ -119,7 +123,7 @@ impl ApprovalDialog {
         let worded = |is_short| -> Vec<_> {
             let button = |action| Button {
                 key: button_key(action),
-                label: self.label(action, is_short),
+                label: self.label(action, is_short, cells),
                 is_enabled: is_armed && (action == Action::Refuse || self.seen_end),
             };
             self.choices().into_iter().map(button).collect()
@@ -253,7 +257,7 @@ impl Layer for ApprovalDialog {
     }
 
     fn prompt_hints(&self, context: &Context) -> Vec<Hint> {
-        let meaning = |action| self.label(action, false).to_lowercase();
+        let meaning = |action| self.label(action, false, usize::MAX).to_lowercase();
         if context.draft_is_empty {
             return [Action::Approve, Action::Refuse].map(|action| (typed_key(action), meaning(action))).into();
         }
