@@ -15,6 +15,7 @@ pub enum Gate {
     Never,
     /// It seems harmless, so `--yes` covers it.
     Usually,
+    /// It may be destructive, so each call needs its own yes.
     Always,
 }
 

@@ -97,7 +97,7 @@ impl Launch {
 
     /// Returns the places with secret names that a confined command names, and where no secret is yet. What it puts
     /// there comes from nothing secret, so later commands may go on with it.
-    fn own_files(&self, script: &Script, context: &Context) -> Vec<PathBuf> {
+    fn files_it_may_make(&self, script: &Script, context: &Context) -> Vec<PathBuf> {
         let sees_no_secret = self.confined && !self.background && context.ledger.policy().secrets != Permission::Allow;
         let words = script.commands.iter().flatten().chain(&script.writes).filter(|_| sees_no_secret);
         let named = words.filter(|word| has_secret_name(Path::new(&word.text)));
@@ -114,11 +114,11 @@ impl Launch {
             let script = Script::parse(&launch.line);
             let purpose = Purpose::of(&launch.line, owned.check_command.as_deref());
             let named_files = NamedFiles::of(&script, &launch.directory, &owned.workspace);
-            let own_files = launch.own_files(&script, &owned);
-            Ok((launch.command(&owned)?, script, purpose, named_files, own_files))
+            let files_it_may_make = launch.files_it_may_make(&script, &owned);
+            Ok((launch.command(&owned)?, script, purpose, named_files, files_it_may_make))
         });
         let Some(prepared) = context.cancel.run_until_cancelled(prepared).await else { return Ok(Report::cancelled()) };
-        let ((command, hidden), script, purpose, named_files, own_files) = prepared?;
+        let ((command, hidden), script, purpose, named_files, files_it_may_make) = prepared?;
         let keys = &context.safeguards.keys;
         let mut output = Watched {
             terminal: Terminal::new(context.output_limit),
@@ -149,7 +149,7 @@ impl Launch {
         let succeeded = ending == Ending::Exited(0);
         let mut whole = output.long_terminal.finish().text;
         keys.mask(&mut whole);
-        let was_kept_out = !succeeded || ["denied", "EACCES"].iter().any(|word| whole.contains(word));
+        let may_have_hit_hidden = !succeeded || ["denied", "EACCES"].iter().any(|word| whole.contains(word));
         let mut text = format!("{heading}\n{}", self.for_model(whole, purpose, succeeded, context));
         if script.commands.iter().any(|words| words[0].text == "cd") && !self.is_typed {
             text =
@@ -159,13 +159,13 @@ impl Launch {
             text = format!("{}\n[Jobs started with & were stopped when it ended.]", text.trim_end());
         }
         let mut skips = Skips::default();
-        for name in hidden.into_iter().filter(|_| was_kept_out) {
+        for name in hidden.into_iter().filter(|_| may_have_hit_hidden) {
             skips.add(name, Reason::Secret);
         }
         text += &skips.remark("Hidden from commands");
         let owned = context.clone();
         let look_back = move || {
-            for file in own_files {
+            for file in files_it_may_make {
                 owned.safeguards.survey.trust(&file, began);
             }
             Ok(named_files.changed(&owned.workspace))

@@ -14,6 +14,8 @@ use crate::workspace::{Inside, Workspace, git};
 
 /// SQLite takes no blob of a gigabyte.
 const MAX_OUTPUT_BYTES: u64 = 900 << 20;
+/// A command waits while Git is asked about its files.
+const FILE_QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A Git repository, by one of its work trees.
 #[derive(Clone)]
@@ -32,9 +34,9 @@ impl Repository {
     }
 
     /// Returns the repository that a file is in.
-    pub(super) fn around(file: &Path, timeout: Duration) -> Option<Self> {
+    pub(super) fn around(file: &Path) -> Option<Self> {
         let tree = git::nearest_tree(file)?.to_owned();
-        Some(Self { git_dir: git::folder(&tree)?, tree, timeout })
+        Some(Self { git_dir: git::folder(&tree)?, tree, timeout: FILE_QUERY_TIMEOUT })
     }
 
     /// Returns where a path of the index is in the workspace, if it is in there.

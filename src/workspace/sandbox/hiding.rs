@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tokio::process::Command;
@@ -15,7 +14,6 @@ use crate::workspace::secrets::{git_config_without_secrets, is_secret_variable};
 /// Bubblewrap takes 9000 arguments, and a file costs three.
 const MAX_HIDDEN: usize = 2000;
 const ATTRIBUTES: &str = "/dev/git-attributes";
-const GIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `places` are canonical, and none lies in another.
 ///
@@ -38,7 +36,7 @@ pub fn hide_files(command: &mut Command, places: &[PathBuf], scratch: &Scratch) 
 pub fn hide_from_git(command: &mut Command, files: &[PathBuf], scratch: &Scratch, home: Option<&Path>) -> Result<()> {
     let mut by_tree: BTreeMap<PathBuf, (Repository, Vec<&str>)> = BTreeMap::new();
     for file in files {
-        let Some(repository) = Repository::around(file, GIT_TIMEOUT) else { continue };
+        let Some(repository) = Repository::around(file) else { continue };
         let name = file.strip_prefix(&repository.tree)?.to_str();
         by_tree.entry(repository.tree.clone()).or_insert((repository, Vec::new())).1.extend(name);
     }

@@ -1,7 +1,6 @@
 //! Finds a secret file that a command line would show, by naming it or by going through its folder.
 
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
@@ -18,7 +17,6 @@ const NON_READERS: [&str; 17] = [
 const GIT_NON_READERS: [&str; 6] = ["status", "add", "rm", "ls-files", "check-ignore", "rev-parse"];
 /// Their first operand is a pattern.
 const SEARCHERS: [&str; 6] = ["grep", "egrep", "fgrep", "rg", "ag", "ack"];
-const GIT_TIMEOUT: Duration = Duration::from_secs(10);
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// What a program reads of a folder.
@@ -223,7 +221,7 @@ fn compares_with_head(words: &[Word]) -> bool {
 }
 
 fn is_modified(file: &Path) -> bool {
-    let Some(repository) = Repository::around(file, GIT_TIMEOUT) else { return false };
+    let Some(repository) = Repository::around(file) else { return false };
     let arguments =
         ["status", "--porcelain", "--untracked-files=no", "--ignore-submodules", "--", &file.to_string_lossy()];
     !repository.run_unfiltered(&arguments, b"").is_ok_and(|status| status.is_empty())
