@@ -182,8 +182,8 @@ impl Turn {
                 note
             }
         };
-        // The model has to hear what was wrong with its answer.
-        self.request.can_restart = false;
+        // A model that is not being stepped down has to hear what was wrong with its answer.
+        self.request.can_restart &= self.job.model.edits_in_text();
         self.job.journal().lock().append_note(note);
         Continue(())
     }
@@ -302,9 +302,12 @@ impl Turn {
         for excerpt in reports.iter().filter_map(|report| report.excerpt.as_ref()) {
             self.request.add_file(&excerpt.path);
         }
-        // An answer from the user, a search or a saved note is worth more than a fresh start.
+        // An answer from the user or a saved note is worth more than a fresh start. So is a search, unless the model has
+        // been given files to work on.
+        let has_files = !self.request.files.is_empty();
         let is_new = |(call, report): (&ToolCall, &Report)| {
-            report.succeeded && report.excerpt.is_none() && !setup.toolbox.is_edit(&call.name)
+            let is_search = matches!(call.name.as_str(), "search" | "list_files");
+            report.succeeded && report.excerpt.is_none() && !setup.toolbox.is_edit(&call.name) && !(is_search && has_files)
         };
         self.request.can_restart &= !calls.iter().zip(&reports).any(is_new);
         if self.editing.follow(calls, &reports, &setup.toolbox)
