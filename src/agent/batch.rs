@@ -49,7 +49,7 @@ impl Batch {
                 }
                 None => Report::cancelled(),
             };
-            self.close(card, &report, call.result(report.text.clone()));
+            self.close(card, &report, call.result(report.text.clone(), !report.succeeded));
             reports.push(report);
         }
         reports
@@ -61,7 +61,7 @@ impl Batch {
         calls
             .iter()
             .zip(self.cards(calls))
-            .for_each(|(call, card)| self.close(card, &report, call.result(report.text.clone())));
+            .for_each(|(call, card)| self.close(card, &report, call.result(report.text.clone(), !report.succeeded)));
     }
 
     /// Its result joins the history, and the model is not asked.

@@ -43,6 +43,8 @@ pub fn measurement(bytes: usize, tokens: u64) -> Option<Measurement> {
 pub struct Budget {
     pub window: u32,
     pub most_output: u32,
+    /// The room that is kept free for a reply. Few replies come near the limit of a model that may reason at length.
+    pub reserved_output: u32,
     pub settings: Compaction,
     pub accounting: Accounting,
 }
@@ -87,7 +89,7 @@ impl Budget {
 
     /// Leaves room for a whole reply, unless that would take half of the window.
     pub fn threshold(&self) -> u32 {
-        let before_reply = self.window.checked_sub(self.most_output + 1024).filter(|rest| *rest >= self.window / 2);
+        let before_reply = self.window.checked_sub(self.reserved_output + 1024).filter(|rest| *rest >= self.window / 2);
         self.percent(self.settings.percent)
             .min(before_reply.unwrap_or(u32::MAX))
             .max(self.accounting.floor)
@@ -109,6 +111,7 @@ mod tests {
         Budget {
             window,
             most_output: 8192,
+            reserved_output: 8192,
             settings,
             accounting: Accounting { measured, floor, ..Accounting::default() },
         }

@@ -28,7 +28,7 @@ pub async fn check_model(settings: &Settings) -> [Notice; 2] {
         let ways = offer.ways.iter().filter(|way| way.command.contains(' '));
         let ways: String = ways.map(|way| format!("\n{}: {}", way.label, way.detail)).collect();
         Notice::error(match error.kind {
-            Failure::Busy | Failure::Transport => {
+            Failure::Busy | Failure::RateLimit | Failure::Transport => {
                 format!("{} Try again, or look at the server's log.", error.sentence())
             }
             _ if ways.is_empty() => error.message,

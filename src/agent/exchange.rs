@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use super::costs::priced;
 use super::journal::Journal;
 use super::normalise::runaway::RepetitionWatch;
 use super::normalise::{Opening, Sorted, is_lfm, normalise};
@@ -120,6 +121,7 @@ impl Reception<'_> {
                 Piece::Replay(replay) => self.received.replay = Some(replay),
                 Piece::End { usage, cut_off } => {
                     self.add(opening.finish(), true);
+                    let usage = priced(usage, model.settings.models.get(request.model).prices);
                     let mut reply = Received { usage, cut_off, ..std::mem::take(&mut self.received) };
                     let setup = model.known().filter(|_| !request.tools.is_empty());
                     normalise(&mut reply, setup.as_ref().map(|setup| &setup.toolbox), request.model);
@@ -134,7 +136,7 @@ impl Reception<'_> {
                 let output_tokens = ((reply.text.len() + reply.reasoning.len()) / BYTES_PER_TOKEN) as u64;
                 return Ok(Received {
                     runaway: Some(runaway),
-                    usage: Usage { output_tokens, input_tokens: 0 },
+                    usage: Usage { output_tokens, ..Usage::default() },
                     ..reply
                 });
             }

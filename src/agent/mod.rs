@@ -11,6 +11,7 @@ mod card;
 mod checks;
 mod checkup;
 mod compaction;
+mod costs;
 mod edit_format;
 pub mod erasure;
 mod exchange;

@@ -216,15 +216,9 @@ impl Preparation {
             if !self.warm || setup.facts.hosting == Hosting::Cloud || journal.lock().header().updated != self.updated {
                 return Ok(());
             }
-            let has_changed = match model.warm_up(&setup, journal).await {
-                Err(error) if error.kind == Failure::NoTools && setup.facts.calls_tools => {
-                    model.give_up_tools(&setup, &mut journal.lock());
-                    true
-                }
-                Err(error) => return Err(error),
-                Ok(()) => model.check_spill(&setup, journal).await,
-            };
-            if !has_changed {
+            model.warm_up(&setup, journal).await?;
+            let is_corrected = model.known().is_some_and(|newer| newer.facts != setup.facts);
+            if !is_corrected && !model.check_spill(&setup, journal).await {
                 return Ok(());
             }
         }

@@ -9,7 +9,7 @@ use super::journal::State;
 use super::models::Occasion;
 use super::onboarding::{self, errands::Errand};
 use super::travel::{Journey, backup_list, missing_snapshots};
-use super::{Agent, checks, prompt, reports};
+use super::{Agent, checks, costs, prompt, reports};
 use crate::config::{Kind, WINDOWS};
 use crate::protocol::*;
 use crate::store::SavedTurn;
@@ -137,6 +137,7 @@ impl Agent {
                 return Ok(Some(reports::trace(result.map_err(|error| format!("{error:#}"))?)));
             }
             Order::Status => self.send_status(),
+            Order::Cost => return Ok(Some(costs::report(&self.model, journal.header().accounting))),
             Order::Session => return Ok(Some(reports::session(&self.model, journal))),
             Order::Rename(mut title) => {
                 self.environment.settings.keys.mask(&mut title);
@@ -181,7 +182,7 @@ impl Agent {
         let (journal, model) = (self.environment.journal.clone(), self.model.clone());
         self.environment.journal.respond_later(async move {
             let quota = tokio::time::timeout(PATIENCE, model.provider.quota()).await.ok().flatten();
-            Ok(reports::status(&model.settings, quota, &journal.lock()))
+            Ok(reports::status(&model, quota, &journal.lock()))
         });
     }
 

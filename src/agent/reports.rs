@@ -6,7 +6,7 @@ use super::budget::bytes_of;
 use super::journal::State;
 use super::prompt;
 use super::setup::{Model, Setup};
-use crate::config::{Settings, own_program};
+use crate::config::own_program;
 use crate::protocol::*;
 
 /// `known` is `None` if the server has not said what the model can do.
@@ -54,15 +54,11 @@ pub fn context(model: &Model, known: Option<&Setup>, journal: &State) -> Respons
     let facts = vec![
         Fact::new("Compaction", rule),
         Fact::new("Window", format!("{} tokens, {origin}", setup.window)),
-        Fact::new("Last reported", usage(budget.accounting.last)),
+        Fact::new("Last reported", budget.accounting.last),
         Fact::new("Estimated at", basis),
     ];
     let sections = vec![("The next request, in tokens", next), ("Its parts, each estimated", parts), ("Model", facts)];
     Response::sheet("Context", sections)
-}
-
-fn usage(usage: Usage) -> String {
-    format!("{} tokens in · {} out", usage.input_tokens, usage.output_tokens)
 }
 
 pub fn models(models: &[ModelChoice], in_use: &str) -> Response {
@@ -72,7 +68,8 @@ pub fn models(models: &[ModelChoice], in_use: &str) -> Response {
     Response::sheet("Models", vec![("Choose one with /model NAME", models.iter().map(fact).collect())])
 }
 
-pub fn status(settings: &Settings, quota: Option<String>, journal: &State) -> Response {
+pub fn status(chosen: &Model, quota: Option<String>, journal: &State) -> Response {
+    let settings = &chosen.settings;
     let (status, accounting) = (journal.status(), journal.header().accounting);
     let mut model = vec![
         Fact::new("Name", &status.model),
@@ -86,10 +83,10 @@ pub fn status(settings: &Settings, quota: Option<String>, journal: &State) -> Re
     if let Some((used, window)) = status.context_used.zip(status.context_window) {
         model.push(Fact::new("Context", format!("about {used} of {window} tokens")));
     }
-    model.extend([
-        Fact::new("Last request", usage(accounting.last)),
-        Fact::new("This session", usage(accounting.total)),
-    ]);
+    if let Some(setup) = chosen.known() {
+        model.extend(abilities(chosen, &setup));
+    }
+    model.extend([Fact::new("Last request", accounting.last), Fact::new("This session", accounting.total)]);
     model.extend(quota.map(|quota| Fact::new("Quota", quota)));
     let project = vec![
         Fact::new("Workspace", settings.workspace.display()),
@@ -99,6 +96,19 @@ pub fn status(settings: &Settings, quota: Option<String>, journal: &State) -> Re
         Fact::new("Undo", settings.undo.off.map_or("on".to_owned(), |reason| format!("none: {reason}"))),
     ];
     Response::sheet("Status", vec![("Model", model), ("Project", project), ("Session", session_facts(journal))])
+}
+
+fn abilities(model: &Model, setup: &Setup) -> [Fact; 3] {
+    let vision = match setup.facts.sees_images {
+        Some(true) => "yes",
+        Some(false) => "no",
+        None => "not stated",
+    };
+    [
+        Fact::new("Longest reply", format!("{} tokens", model.most_output(setup))),
+        Fact::new("Reasoning", setup.facts.thinking.describe()),
+        Fact::new("Vision", vision),
+    ]
 }
 
 fn session_facts(journal: &State) -> Vec<Fact> {

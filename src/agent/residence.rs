@@ -73,6 +73,7 @@ impl Model {
         let was_kept = setup.facts.loaded_window == Some(window) && window <= WINDOW_WORTH_KEEPING;
         let still_fits = self.budget(setup, journal).estimate(setup.request_bytes(&journal.history())) < lower / 2;
         let steps_down = self.chosen_window.is_none()
+            && setup.facts.configured_window != Some(window)
             && lower < window
             && !was_kept
             && still_fits

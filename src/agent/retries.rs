@@ -7,8 +7,10 @@ use crate::model::{Failure, ModelError};
 use crate::protocol::Retry;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// Four pauses that double from this outlast a quota by the minute.
+const FIRST_RATE_LIMIT_PAUSE: Duration = Duration::from_secs(5);
 /// A server can ask for days.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
 /// Counts failures in a row.
 #[derive(Default, PartialEq)]
@@ -22,7 +24,7 @@ impl Retries {
     pub fn after(&mut self, error: &ModelError, guards: Guards) -> Result<Retry, String> {
         let (count, limit) = match error.kind {
             Failure::Unreachable | Failure::Transport => (&mut self.broken, guards.transport_retries),
-            Failure::Busy => (&mut self.busy, guards.busy_retries),
+            Failure::Busy | Failure::RateLimit => (&mut self.busy, guards.busy_retries),
             _ => return Err(error.message.clone()),
         };
         let pause = match error.retry_after {
@@ -35,8 +37,12 @@ impl Retries {
             }
             _ if *count >= limit => return Err(error.message.clone()),
             Some(pause) => pause,
-            // Clients that were refused together should not come back together.
-            None => (FIRST_PAUSE * (1 << (*count).min(6))).mul_f64(1.0 + fastrand::f64() / 4.0),
+            None => {
+                let first = if error.kind == Failure::RateLimit { FIRST_RATE_LIMIT_PAUSE } else { FIRST_PAUSE };
+                let pause = (first * (1 << (*count).min(6))).min(LONGEST_PAUSE / 2);
+                // Clients that were refused together should not come back together.
+                pause.mul_f64(1.0 + fastrand::f64() / 4.0)
+            }
         };
         *count += 1;
         Ok(Retry { reason: error.message.clone(), attempt: *count, limit, pause })

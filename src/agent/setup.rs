@@ -15,12 +15,14 @@ use super::servers::{Memo, Proof};
 use super::trace::Tracer;
 use super::{prompt, routing};
 use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Rule, Settings};
-use crate::model::{self, ChatRequest, Failure, Hosting, ModelError, ModelFacts, Provider};
+use crate::model::{self, ChatRequest, Failure, Hosting, ModelError, ModelFacts, Provider, USUAL_OUTPUT_LIMIT};
 use crate::protocol::{History, Message, Notice, Readiness, ToolSpec};
 use crate::tools::{Context, Ledger, Teamwork, Toolbox};
 
 /// A loaded model keeps a window of this size or more, which spares a reload.
 pub const WINDOW_WORTH_KEEPING: u32 = 16384;
+/// A Modelfile that names less than this is meant for chat, and leaves no room beside our prompt and tools.
+const SMALLEST_USABLE_WINDOW: u32 = 4096;
 const WARM_UP_TOKENS: u32 = 8;
 const STAGED_WARM_UP_TOKENS: u32 = 64;
 /// The most bytes for each token of the window that a request's start may take; at three bytes a token, 60%.
@@ -260,9 +262,22 @@ impl Model {
         self.show_context(journal);
     }
 
-    pub fn give_up_tools(&self, setup: &Setup, journal: &mut State) {
-        self.revise(ModelFacts { calls_tools: false, ..setup.facts }, setup.window, journal);
-        self.say_no_tools(journal);
+    /// Goes on with the `facts` that the refusal `error` has shown, and tells the user what they would notice.
+    pub fn correct(&self, facts: ModelFacts, error: &ModelError, setup: &Setup, journal: &mut State) {
+        let window = setup.window.min(facts.largest_window.unwrap_or(u32::MAX));
+        self.revise(facts, window, journal);
+        // A warm-up must not write into a session that may still be empty.
+        let mut warn = |text: String| match journal.turn() {
+            Some(_) => journal.warn(text),
+            None => journal.notify(Notice::warning(text)),
+        };
+        if window < setup.window {
+            warn(format!("The server's context window is only {window} tokens."));
+        }
+        if setup.facts.calls_tools && !facts.calls_tools {
+            warn(error.message.clone());
+            self.say_no_tools(journal);
+        }
     }
 
     pub fn say_no_tools(&self, journal: &mut State) {
@@ -331,9 +346,24 @@ impl Model {
     }
 
     pub fn budget(&self, setup: &Setup, journal: &State) -> Budget {
-        let Settings { max_output_tokens, compaction: settings, .. } = *self.settings;
-        let most_output = max_output_tokens.min(setup.facts.most_output.unwrap_or(u32::MAX));
-        Budget { window: setup.window, most_output, settings, accounting: journal.header().accounting }
+        let most_output = self.most_output(setup);
+        Budget {
+            window: setup.window,
+            most_output,
+            reserved_output: self.settings.max_output_tokens.unwrap_or(USUAL_OUTPUT_LIMIT).min(most_output),
+            settings: self.settings.compaction,
+            accounting: journal.header().accounting,
+        }
+    }
+
+    /// Returns the most tokens that one reply may take.
+    pub fn most_output(&self, setup: &Setup) -> u32 {
+        let reasoning = setup.facts.thinking.fit(self.settings.reasoning);
+        let has_effort = reasoning.effort().is_some() && !reasoning.is_off();
+        match self.settings.max_output_tokens {
+            Some(chosen) => chosen.min(setup.facts.most_output.unwrap_or(u32::MAX)),
+            None => setup.facts.automatic_output_limit(setup.window, has_effort),
+        }
     }
 
     pub fn show_context(&self, journal: &mut State) {
@@ -360,7 +390,7 @@ impl Model {
             messages: if setup.stamp.edits_in_text { prompt::asking_for_text_edits(messages) } else { messages },
             reasoning: self.settings.reasoning,
             window: (setup.facts.hosting == Hosting::Managed || self.chosen_window.is_some()).then_some(setup.window),
-            max_output_tokens: self.settings.max_output_tokens,
+            max_output_tokens: self.most_output(setup),
             temperature: own.temperature,
             sampling: &own.sampling,
             format: None,
@@ -374,6 +404,8 @@ impl Model {
 
     /// Loads the model and has the server cache what the next request will start with. That includes
     /// a resumed history, which a shorter request would push out of the cache.
+    ///
+    /// A refusal that corrects the setup is no error.
     pub async fn warm_up(&self, setup: &Setup, journal: &Journal) -> Result<(), ModelError> {
         let history = {
             let mut journal = journal.lock();
@@ -388,7 +420,11 @@ impl Model {
             false => ChatRequest { max_output_tokens: WARM_UP_TOKENS, ..self.request(setup, &history) },
         };
         request.messages.push(Cow::Borrowed(&message));
-        complete(self, "warm-up", &request).await?;
+        if let Err(error) = complete(self, "warm-up", &request).await {
+            let Some(facts) = model::corrected_facts(&error, &request, setup.window) else { return Err(error) };
+            self.correct(facts, &error, setup, &mut journal.lock());
+            return Ok(());
+        }
         self.has_worked(Proof::ModelReplies, &mut journal.lock());
         self.residence.answered(if self.is_staged(setup) { 0 } else { setup.request_bytes(&history) }, setup);
         Ok(())
@@ -400,7 +436,9 @@ fn window(settings: ContextSettings, facts: ModelFacts) -> u32 {
         Hosting::Cloud => facts.largest_window.unwrap_or(settings.cloud_fallback),
         Hosting::Local => facts.largest_window.unwrap_or(settings.fallback),
         Hosting::Managed => {
-            facts.loaded_window.filter(|loaded| *loaded >= WINDOW_WORTH_KEEPING).unwrap_or(settings.fallback)
+            let configured = facts.configured_window.filter(|window| *window >= SMALLEST_USABLE_WINDOW);
+            let loaded = facts.loaded_window.filter(|window| *window >= WINDOW_WORTH_KEEPING);
+            configured.or(loaded).unwrap_or(settings.fallback)
         }
     };
     settings.window.unwrap_or(automatic).min(facts.largest_window.unwrap_or(u32::MAX))

@@ -26,7 +26,7 @@ pub use extensions::{ExtensionSettings, ForwardedServer};
 pub use file::nearest;
 pub use host::{Host, Proxies};
 pub use keys::{Key, Keys};
-pub use models::{EditFormat, ModelSettings, Models};
+pub use models::{EditFormat, ModelSettings, Models, Prices};
 pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
 pub use remote::RemoteSettings;
 pub use rule::CommandRule;
@@ -83,7 +83,8 @@ pub struct Settings {
     /// Negative means forever.
     pub keep_alive_seconds: i64,
     pub read_timeout: Duration,
-    pub max_output_tokens: u32,
+    /// `None` is `auto`.
+    pub max_output_tokens: Option<u32>,
     pub max_tool_output: usize,
     pub guards: Guards,
     pub proxies: Proxies,
@@ -99,6 +100,9 @@ pub enum Rule {
     Allow,
     Deny,
 }
+
+/// The levels of reasoning, from the lowest up.
+pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reasoning {
@@ -286,7 +290,10 @@ impl Settings {
             warmup: values.get("warmup", boolean)?,
             keep_alive_seconds: values.get("keep_alive", number(-1..=31_536_000))?,
             read_timeout: Duration::from_secs(values.get("http_read_timeout", number(1..=86_400))?),
-            max_output_tokens: values.get("max_output_tokens", number(1..=*WINDOWS.end()))?,
+            max_output_tokens: values.get("max_output_tokens", |text| match text {
+                "auto" => Ok(None),
+                _ => number(1..=*WINDOWS.end())(text).map(Some),
+            })?,
             max_tool_output: values.get("max_tool_output", number(256..=16_777_216))?,
             guards: Guards {
                 max_steps: values.get("max_steps", number(1..=1_000_000))?,
@@ -388,7 +395,6 @@ fn rule(text: &str) -> Result<Rule, String> {
 }
 
 fn reasoning(text: &str) -> Result<Reasoning, String> {
-    const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
     match EFFORTS.into_iter().find(|effort| *effort == text) {
         Some(effort) => Ok(Reasoning::Effort(effort)),
         None if text == "auto" => Ok(Reasoning::Auto),

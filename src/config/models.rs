@@ -1,10 +1,11 @@
-//! The `[models.NAME]` sections of `config.toml`: how each model samples, and how it edits.
+//! The `[models.NAME]` sections of `config.toml`: how each model samples, how it edits, and what it costs.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
+use super::file::Section;
 use super::sources::{Source, Values};
 use super::{ConfigError, number};
 
@@ -25,6 +26,35 @@ pub struct ModelSettings {
     /// Further options, by the names that Ollama and llama.cpp share.
     pub sampling: Vec<(&'static str, Value)>,
     pub edit_format: EditFormat,
+    pub prices: Option<Prices>,
+}
+
+/// What a model costs, in US dollars for a million tokens.
+#[derive(Clone, Copy, Debug)]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}
+
+impl Prices {
+    fn resolve(section: &Section) -> Result<Option<Self>, ConfigError> {
+        let price = |key| section.values.get(key).map(|value| value.parse(fraction(0.0..=100_000.0))).transpose();
+        let (cache_read, cache_write) = (price("cache_read_price")?, price("cache_write_price")?);
+        match (price("input_price")?, price("output_price")?) {
+            (Some(input), Some(output)) => Ok(Some(Self {
+                input,
+                output,
+                cache_read: cache_read.unwrap_or(input),
+                cache_write: cache_write.unwrap_or(input),
+            })),
+            (None, None) if cache_read.is_none() && cache_write.is_none() => Ok(None),
+            _ => {
+                Err(ConfigError(format!("{}: a model's prices need both input_price and output_price", section.place)))
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -39,21 +69,22 @@ impl Models {
             temperature: values.get("temperature", temperature)?,
             sampling: Vec::new(),
             edit_format: values.get("edit_format", edit_format)?,
+            prices: None,
         };
         // A variable is meant for this run, and so wins over a section.
         let is_open = |key| values.raw(key).source <= Source::File;
         let mut by_name = HashMap::new();
         for section in &values.file.models {
-            let mut own = general.clone();
+            let mut own = ModelSettings { prices: Prices::resolve(section)?, ..general.clone() };
             for (key, value) in &section.values {
                 match *key {
                     "temperature" if is_open(key) => own.temperature = value.parse(temperature)?,
                     "edit_format" if is_open(key) => own.edit_format = value.parse(edit_format)?,
-                    "temperature" | "edit_format" => {}
                     "top_k" => own.sampling.push((key, value.parse(number(0..=1_000_000u32))?.into())),
                     "top_p" | "min_p" => own.sampling.push((key, value.parse(fraction(0.0..=1.0))?.into())),
                     "presence_penalty" => own.sampling.push((key, value.parse(fraction(-2.0..=2.0))?.into())),
-                    _ => own.sampling.push((key, value.parse(fraction(0.0..=2.0))?.into())),
+                    "repeat_penalty" => own.sampling.push((key, value.parse(fraction(0.0..=2.0))?.into())),
+                    _ => {}
                 }
             }
             own.sampling.sort_by_key(|(key, _)| *key);

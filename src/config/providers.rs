@@ -23,6 +23,8 @@ pub struct BuiltIn {
     pub key_variables: &'static [&'static str],
 }
 
+const OLLAMA_CLOUD: &str = "https://ollama.com";
+
 /// In the order of [`Kind`].
 #[rustfmt::skip]
 pub const BUILT_IN: [BuiltIn; 6] = [
@@ -76,7 +78,11 @@ pub struct ProviderSettings {
 impl ProviderSettings {
     /// It is the service that its kind is named after, and not a server that speaks alike.
     pub fn is_the_service(&self) -> bool {
-        self.kind != Kind::Ollama && self.host.is_same_server(&self.kind.usual_host())
+        let service = match self.kind {
+            Kind::Ollama => Host::base_url(OLLAMA_CLOUD).expect("it is a URL"),
+            _ => self.kind.usual_host(),
+        };
+        self.host.is_same_server(&service)
     }
 }
 

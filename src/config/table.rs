@@ -76,7 +76,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("warmup", "ZCODER_WARMUP", "true", "Load the model when the window opens"),
     setting("keep_alive", "ZCODER_KEEP_ALIVE", "1800", "Seconds that Ollama keeps the model loaded; -1 is forever"),
     setting("http_read_timeout", "ZCODER_HTTP_READ_TIMEOUT", "900", "Seconds of silence after which a reply is given up"),
-    setting("max_output_tokens", "ZCODER_MAX_OUTPUT_TOKENS", "8192", "Most tokens in one reply"),
+    setting("max_output_tokens", "ZCODER_MAX_OUTPUT_TOKENS", "auto", "Most tokens in one reply; auto follows the model"),
     setting("max_tool_output", "ZCODER_MAX_TOOL_OUTPUT", "32768", "Most bytes in one tool result; a small context lowers it"),
     setting("max_steps", "ZCODER_MAX_STEPS", "200", "Most model requests in one turn"),
     setting("require_finish_tool", "ZCODER_REQUIRE_FINISH_TOOL", "false", "End a turn only on a finish call"),
@@ -84,7 +84,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("loop_repeat_limit", "ZCODER_LOOP_REPEAT_LIMIT", "3", "Repeats of a cycle that draw a warning"),
     setting("incomplete_retry_limit", "ZCODER_INCOMPLETE_RETRY_LIMIT", "3", "Nudges after empty or malformed replies"),
     setting("transport_retry_limit", "ZCODER_TRANSPORT_RETRY_LIMIT", "1", "Retries after a failed connection"),
-    setting("busy_retry_limit", "ZCODER_BUSY_RETRY_LIMIT", "4", "Retries when a provider other than Ollama is busy or limits the rate"),
+    setting("busy_retry_limit", "ZCODER_BUSY_RETRY_LIMIT", "4", "Retries when a provider limits the rate, or one other than Ollama is busy"),
     setting("project_doc_fallbacks", "ZCODER_PROJECT_DOC_FALLBACKS", "", "Names of instruction files to try after AGENTS.md, joined by colons"),
     setting("project_doc_max_bytes", "ZCODER_PROJECT_DOC_MAX_BYTES", "32768", "Most bytes of all instructions"),
     setting("config_skills_dir", "ZCODER_CONFIG_SKILLS_DIR", "~/.config/agents/skills", "The weakest folder of Skills; the default follows XDG_CONFIG_HOME"),
@@ -160,6 +160,10 @@ pub const MODEL_KEYS: &[(&str, &str)] = &[
     ("presence_penalty", "From -2 to 2"),
     ("repeat_penalty", "From 0 to 2"),
     ("edit_format", "As the setting: auto, tools or text"),
+    ("input_price", "US dollars for a million tokens of input"),
+    ("output_price", "The same for output, which includes reasoning"),
+    ("cache_read_price", "The same for input that is read from the cache; input_price if unset"),
+    ("cache_write_price", "The same for input that is written to the cache; input_price if unset"),
 ];
 
 /// A later switch wins over an earlier one, and a flag with a value over both.

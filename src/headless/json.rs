@@ -70,7 +70,8 @@ pub fn entry(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value 
         }
         Body::Summary(TurnSummary { outcome, elapsed, usage, record }) => json!({
             "id": id, "turn": turn, "type": "summary", "outcome": outcome, "seconds": elapsed.as_secs_f64(),
-            "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "record": record,
+            "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
+            "cached_tokens": usage.cached_tokens, "cost_usd": usage.cost.map(Cost::dollars), "record": record,
         }),
     }
 }

@@ -21,7 +21,7 @@ pub struct Plain {
     /// It is printed after the failure that it answers.
     offer: Option<Offer>,
     /// It is printed after the answer.
-    record: Option<TurnRecord>,
+    closing_line: Option<String>,
 }
 
 impl Plain {
@@ -36,7 +36,7 @@ impl Plain {
             plan: Vec::new(),
             is_working: false,
             offer: None,
-            record: None,
+            closing_line: None,
         }
     }
 
@@ -123,13 +123,13 @@ impl Plain {
             Body::Quote(Quote { role: QuoteRole::Relay, heading, text }) => report(&format!("{heading}\n{text}")),
             // Another harness's is the turn's answer.
             Body::Quote(_) => {}
-            Body::Summary(summary) => self.record.clone_from(&summary.record),
+            Body::Summary(summary) => self.closing_line = closing_line(summary),
         }
     }
 
     fn report_record(&mut self) {
-        if let Some(record) = self.record.take() {
-            report(&record.line());
+        if let Some(line) = self.closing_line.take() {
+            report(&line);
         }
     }
 
@@ -149,6 +149,12 @@ impl Plain {
         }
         Ok(())
     }
+}
+
+/// Returns what the turn has done. The tokens are added only if they have cost money.
+fn closing_line(summary: &TurnSummary) -> Option<String> {
+    let record = summary.record.as_ref()?.line();
+    Some(if summary.usage.cost.is_some() { format!("{record} · {}", summary.usage) } else { record })
 }
 
 /// Its caveats go to stderr.

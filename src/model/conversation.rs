@@ -5,21 +5,34 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::http::Http;
-use super::{ChatRequest, Failure, ModelError, Piece, ReplyStream};
+use super::quirks::{Dialect, Quirk};
+use super::{ChatRequest, Piece};
 use crate::protocol::{Message, Replay, ToolCall};
 
 const LONGEST_ID: usize = 40;
+const SHORT_ID: usize = 9;
 const LONGEST_NAME: usize = 64;
-/// Words of a server that cannot use the reasoning that it was handed back.
-const STALE: &[&str] = &["signature", "`thinking`", "thinking block", "encrypted", "item with id", "'reasoning' item"];
 
+/// These stand in where the history lacks a turn that the order of roles calls for. They claim nothing, since a small
+/// model may repeat them.
+const ACKNOWLEDGEMENT: &str = "I see.";
+const GO_ON: &str = "[Go on.]";
+const OPENING: &str = "[The conversation so far is in the checkpoint.]";
+
+/// One message as it is sent.
 pub enum Turn<'a> {
     User(String),
     Assistant { text: &'a str, reasoning: &'a str, calls: &'a [ToolCall], replay: Option<&'a Value> },
-    Result { call_id: &'a str, content: &'a str },
+    Result { call_id: &'a str, name: &'a str, content: &'a str, failed: bool },
 }
 
-/// Whose opaque reasoning may be handed back.
+impl Turn<'_> {
+    fn acknowledgement() -> Self {
+        Self::Assistant { text: ACKNOWLEDGEMENT, reasoning: "", calls: &[], replay: None }
+    }
+}
+
+/// The model that wrote some opaque reasoning, and so the only one that may be handed it back.
 #[derive(Clone)]
 pub struct Author(String);
 
@@ -29,56 +42,94 @@ impl Author {
     }
 
     pub fn replay(&self, items: Value) -> Piece {
-        Piece::Replay(Replay { author: self.0.clone(), items })
+        Piece::Replay(Replay { author: self.0.clone(), items, starts_anew: false })
     }
 }
 
-/// Starts with the user, who never speaks twice in a row: several chat templates insist on both.
-pub fn turns<'a>(request: &'a ChatRequest, author: Option<&Author>) -> Vec<Turn<'a>> {
+/// Returns the history in the order that the strictest chat templates, such as Mistral's, insist on.
+///
+/// The user starts. The assistant answers, after any number of calls and their results, and only then may the user speak
+/// again. A turn is only ever added or lengthened at the end, so a server's cache of the earlier ones holds.
+pub fn turns<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<Turn<'a>> {
+    let own_replay = |message: &'a Message| match (message, &dialect.replayed) {
+        (Message::Assistant { replay: Some(replay), .. }, Some(author)) if replay.author == author.0 => Some(replay),
+        _ => None,
+    };
+    let starts_anew = |message: &'a Cow<Message>| own_replay(message).is_some_and(|replay| replay.starts_anew);
+    let first_valid = request.messages.iter().rposition(starts_anew).unwrap_or(0);
+
     let mut turns = Vec::new();
-    for message in &request.messages {
-        match (&**message, turns.last_mut()) {
-            (Message::User(text) | Message::Note(text), Some(Turn::User(earlier))) => earlier.extend(["\n\n", text]),
-            (Message::User(text) | Message::Note(text), _) => turns.push(Turn::User(text.clone())),
-            (Message::ToolResult { call_id, content, .. }, _) => turns.push(Turn::Result { call_id, content }),
-            (Message::Assistant { text, reasoning, calls, replay }, last) => {
-                if last.is_none() {
-                    turns.push(Turn::User("[The conversation so far is in the checkpoint.]".to_owned()));
+    for (index, message) in request.messages.iter().enumerate() {
+        match &**message {
+            Message::User(text) | Message::Note(text) => match turns.last_mut() {
+                Some(Turn::User(earlier)) => earlier.extend(["\n\n", text]),
+                Some(Turn::Result { .. }) => turns.extend([Turn::acknowledgement(), Turn::User(text.clone())]),
+                _ => turns.push(Turn::User(text.clone())),
+            },
+            Message::ToolResult { call_id, name, content, failed } => {
+                turns.push(Turn::Result { call_id, name, content, failed: *failed });
+            }
+            Message::Assistant { text, reasoning, calls, .. } => {
+                match turns.last() {
+                    None => turns.push(Turn::User(OPENING.to_owned())),
+                    Some(Turn::Assistant { .. }) => turns.push(Turn::User(GO_ON.to_owned())),
+                    _ => {}
                 }
-                let replay = replay.as_ref().filter(|replay| author.is_some_and(|author| author.0 == replay.author));
-                turns.push(Turn::Assistant { text, reasoning, calls, replay: replay.map(|replay| &replay.items) });
+                let replay = own_replay(message).filter(|replay| index >= first_valid && !replay.items.is_null());
+                if text.trim().is_empty() && calls.is_empty() {
+                    turns.push(Turn::acknowledgement());
+                } else {
+                    turns.push(Turn::Assistant { text, reasoning, calls, replay: replay.map(|replay| &replay.items) });
+                }
             }
         }
     }
-    turns
+    // A server takes a last message of the assistant's as the start of the reply, or refuses it.
+    if matches!(turns.last(), Some(Turn::Assistant { .. })) {
+        turns.push(Turn::User(GO_ON.to_owned()));
+    }
+    if dialect.has(Quirk::SingleCalls) { with_single_calls(turns) } else { turns }
 }
 
-/// Reasoning is bound to an account and to all that came before it. If that has changed, the request goes without.
-pub async fn with_replay_if_valid<'a, Sent>(
-    request: &ChatRequest<'_>,
-    author: &'a Author,
-    send: impl Fn(Option<&'a Author>) -> Sent,
-) -> Result<ReplyStream, ModelError>
-where
-    Sent: Future<Output = Result<ReplyStream, ModelError>>,
-{
-    let replays =
-        || turns(request, Some(author)).iter().any(|turn| matches!(turn, Turn::Assistant { replay: Some(_), .. }));
-    match send(Some(author)).await {
-        Err(error) if error.kind == Failure::Final && error.mentions(STALE) && replays() => send(None).await,
-        result => result,
+/// Gives each call of a batch a message of its own, straight before its result.
+fn with_single_calls(turns: Vec<Turn<'_>>) -> Vec<Turn<'_>> {
+    let mut split = Vec::new();
+    let mut waiting: &[ToolCall] = &[];
+    for turn in turns {
+        match turn {
+            Turn::Assistant { text, reasoning, calls, .. } if calls.len() > 1 => {
+                split.push(Turn::Assistant { text, reasoning, calls: &calls[..1], replay: None });
+                waiting = &calls[1..];
+            }
+            Turn::Result { .. } if !waiting.is_empty() => {
+                split.push(turn);
+                split.push(Turn::Assistant { text: "", reasoning: "", calls: &waiting[..1], replay: None });
+                waiting = &waiting[1..];
+            }
+            _ => split.push(turn),
+        }
     }
+    split
+}
+
+pub fn has_replays(request: &ChatRequest, dialect: &Dialect) -> bool {
+    turns(request, dialect).iter().any(|turn| matches!(turn, Turn::Assistant { replay: Some(_), .. }))
 }
 
 fn is_plain(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
 }
 
-/// The id itself, unless another server made it in a form that this one refuses.
-pub fn plain_id(id: &str) -> Cow<'_, str> {
-    match id.len() <= LONGEST_ID && id.chars().all(is_plain) {
-        true => id.into(),
-        false => format!("call_{}", &blake3::hash(id.as_bytes()).to_hex()[..24]).into(),
+/// Returns the id itself, unless another server made it in a form that this one refuses.
+pub fn plain_id<'a>(id: &'a str, dialect: &Dialect) -> Cow<'a, str> {
+    let hash = || blake3::hash(id.as_bytes()).to_hex();
+    if dialect.has(Quirk::ShortIds) {
+        let is_short = id.len() == SHORT_ID && id.chars().all(|letter| letter.is_ascii_alphanumeric());
+        if is_short { id.into() } else { hash()[..SHORT_ID].to_owned().into() }
+    } else if id.len() <= LONGEST_ID && id.chars().all(is_plain) {
+        id.into()
+    } else {
+        format!("call_{}", &hash()[..24]).into()
     }
 }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 use reqwest::StatusCode;
 use serde_json::Value;
 
+use super::refusals::{Refusal, mentions};
 use crate::config::{Keys, Kind, ProviderSettings};
 
 const LONGEST_QUOTE: usize = 1000;
-const SMALLEST_WINDOW: u32 = 1024;
 
 /// The message names the cause and, where there is one, the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -19,25 +19,13 @@ pub struct ModelError {
     pub kind: Failure,
     pub message: String,
     pub retry_after: Option<Duration>,
+    /// The start of the server's own error, in lower case. It is read for clues, and never shown.
+    server_words: String,
 }
 
 impl ModelError {
     pub fn new(kind: Failure, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
-    }
-
-    /// The size that an overflow names, which some servers say nowhere else.
-    pub fn stated_window(&self) -> Option<u32> {
-        let phrases = [
-            "maximum context length is ",
-            "maximum model length of ",
-            "context length of only ",
-            "context size (",
-            "tokens > ",
-        ];
-        let rest = phrases.iter().find_map(|phrase| self.message.split_once(phrase))?.1;
-        let window = rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok();
-        window.filter(|window| self.kind == Failure::Overflow && *window >= SMALLEST_WINDOW)
+        Self { kind, message: message.into(), retry_after: None, server_words: String::new() }
     }
 
     /// The message, fit to have another sentence after it.
@@ -45,8 +33,12 @@ impl ModelError {
         format!("{}.", self.message.trim_end_matches('.'))
     }
 
+    pub(super) fn server_words(&self) -> &str {
+        &self.server_words
+    }
+
     pub(super) fn mentions(&self, phrases: &[&str]) -> bool {
-        mentions(&self.message.to_lowercase(), phrases)
+        mentions(&self.server_words, phrases)
     }
 }
 
@@ -55,8 +47,14 @@ pub enum Failure {
     Unreachable,
     /// The connection broke, or Ollama's queue is full.
     Transport,
-    /// A rate limit, or an outage that is likely to pass.
+    /// An outage that is likely to pass.
     Busy,
+    /// A quota, usually by the minute, is used up for now.
+    RateLimit,
+    /// The request is larger than a whole minute's quota, so that no wait helps.
+    OverRateLimit,
+    /// The service has declined to give the reply.
+    Withheld,
     /// The model wrote a call that the server could not parse.
     MalformedCall,
     Overflow,
@@ -64,36 +62,6 @@ pub enum Failure {
     NoSuchModel,
     NoKey,
     Final,
-}
-
-const MALFORMED: &[&str] =
-    &["error parsing tool call", "xml syntax error", "failed to parse tool call", "tool_use_failed"];
-const OVERFLOW: &[&str] = &[
-    "exceeds the context",
-    "exceed_context_size",
-    "exceeds the available context",
-    "context size has been exceeded",
-    "context_length_exceeded",
-    "maximum context length",
-    "maximum model length",
-    "context length of only",
-    "prompt is too long",
-    "exceed context limit",
-    "request_too_large",
-];
-const NO_TOOLS: &[&str] = &[
-    "does not support tools",
-    "--enable-auto-tool-choice",
-    "requires --jinja",
-    "support tool use",
-    "does not support function calling",
-];
-const NO_MONEY: &[&str] = &["insufficient_quota", "billing_error"];
-const BUSY: &[&str] = &["overloaded", "rate_limit", "server_error", "api_error"];
-const NO_MODEL: &[&str] = &["model_not_found", "not a valid model", "model not exist"];
-
-fn mentions(text: &str, phrases: &[&str]) -> bool {
-    phrases.iter().any(|phrase| text.contains(phrase))
 }
 
 /// Who was asked about what.
@@ -110,6 +78,11 @@ pub struct Context {
 impl Context {
     pub fn is_ollama(&self) -> bool {
         self.server.kind == Kind::Ollama
+    }
+
+    /// Returns whether the server is an Ollama that the user runs, and not Ollama's cloud.
+    fn is_own_ollama(&self) -> bool {
+        self.is_ollama() && !self.server.is_the_service()
     }
 
     fn who(&self) -> String {
@@ -132,7 +105,9 @@ impl Context {
         let (who, cause) = (self.who(), chain.last().map(|cause| self.quote(cause)).unwrap_or_default());
         if error.is_connect() {
             let remedy = match self.server.is_the_service() {
-                _ if self.is_ollama() => "Install it or start it (`ollama serve`), or name another server with --host.",
+                _ if self.is_own_ollama() => {
+                    "Install it or start it (`ollama serve`), or name another server with --host."
+                }
                 true => "Check the network, and HTTPS_PROXY if it needs one.",
                 false => "Start the server, or name another with --host.",
             };
@@ -172,7 +147,7 @@ impl Context {
 
     pub fn withheld(&self, reason: &str) -> ModelError {
         let message = format!("{} stopped the reply ({}). Rephrase the request.", self.who(), self.quote(&reason));
-        ModelError::new(Failure::Final, message)
+        ModelError::new(Failure::Withheld, message)
     }
 
     /// `problem` follows the provider's name.
@@ -201,47 +176,60 @@ impl Context {
         let words = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
         let status = status.map(|status| u64::from(status.as_u16())).or(error["code"].as_u64());
         let all = format!("{words} {} {}", error["code"], error["type"]).to_lowercase();
-        let kind = self.classify(status, &all);
+        let concerns_model = !self.model.is_empty();
+        let kind = Refusal { status, text: &all, is_from_ollama: self.is_ollama(), concerns_model }.kind();
 
-        let (who, model, text) = (self.who(), &self.model, self.quote(&words));
-        let message = match (kind, status) {
-            (Failure::NoKey, _) if self.server.key.is_none() => return self.no_key("needs a key"),
-            (Failure::NoKey, _) => return self.no_key(&format!("refused the key ({})", text.trim_end_matches('.'))),
-            (Failure::NoSuchModel, _) if self.is_ollama() => format!(
+        let text = self.quote(&words);
+        let needs_sign_in = self.is_own_ollama() && (body["signin_url"].is_string() || has_cloud_tag(&self.model));
+        let mut failure = match kind {
+            Failure::NoKey if needs_sign_in => self.signed_out(body["signin_url"].as_str()),
+            Failure::NoKey if self.server.key.is_none() => self.no_key("needs a key"),
+            Failure::NoKey => self.no_key(&format!("refused the key ({})", text.trim_end_matches('.'))),
+            _ => ModelError::new(kind, self.explanation(kind, status, error, &text)),
+        };
+        // Some servers name the cause only in a member of their own.
+        let whole = if words.is_empty() { error.to_string() } else { format!("{words} {}", error["param"]) };
+        failure.server_words = self.quote(&whole).to_lowercase();
+        failure
+    }
+
+    /// `text` is the server's message in `error`, if it has one.
+    fn explanation(&self, kind: Failure, status: Option<u64>, error: &Value, text: &str) -> String {
+        let (who, model) = (self.who(), &self.model);
+        match (kind, status) {
+            (Failure::NoSuchModel, _) if self.is_own_ollama() => format!(
                 "Model {model} is not installed at {}. Run `ollama pull {model}`, or choose another with --model (Ctrl+O in the window).",
                 self.server.host
             ),
             (Failure::NoSuchModel, _) => {
                 format!("{who} has no model {model} ({text}). Choose another with --model (Ctrl+O in the window).")
             }
-            (Failure::Busy | Failure::Transport | Failure::Overflow, Some(status)) if text.is_empty() => {
+            (Failure::OverRateLimit, _) => format!(
+                "This request is larger than your account's rate limit of tokens a minute, so waiting will not help. \
+                     Use /compact, lower ZCODER_MAX_OUTPUT_TOKENS, or have the limit raised. {who} reports: {text}"
+            ),
+            (Failure::Busy | Failure::RateLimit | Failure::Transport | Failure::Overflow, Some(status))
+                if text.is_empty() =>
+            {
                 format!("{who} answers HTTP {status}.")
             }
-            (_, Some(status)) if text.is_empty() || status == 404 => {
+            (_, Some(status)) if (text.is_empty() && !error.is_object()) || status == 404 => {
                 self.unexpected(&format!("HTTP {status} {text}")).message
             }
             _ if text.is_empty() => format!("{who} reports: {}", self.quote(error)),
             _ => format!("{who} reports: {text}"),
-        };
-        ModelError::new(kind, message)
-    }
-
-    fn classify(&self, status: Option<u64>, text: &str) -> Failure {
-        match status {
-            Some(401) => Failure::NoKey,
-            Some(413) => Failure::Overflow,
-            _ if mentions(text, MALFORMED) => Failure::MalformedCall,
-            _ if mentions(text, OVERFLOW) => Failure::Overflow,
-            _ if mentions(text, NO_TOOLS) => Failure::NoTools,
-            _ if mentions(text, NO_MONEY) => Failure::Final,
-            _ if mentions(text, NO_MODEL) => Failure::NoSuchModel,
-            Some(404) if !self.model.is_empty() && text.contains("model") => Failure::NoSuchModel,
-            // From Ollama, 500 is a model that cannot be loaded.
-            Some(429 | 502..=504) if self.is_ollama() => Failure::Transport,
-            _ if self.is_ollama() => Failure::Final,
-            Some(408 | 429 | 500 | 502..=599) => Failure::Busy,
-            None if mentions(text, BUSY) => Failure::Busy,
-            _ => Failure::Final,
         }
     }
+
+    /// A local Ollama reaches its cloud with its own key, which no setting of ours can replace.
+    fn signed_out(&self, link: Option<&str>) -> ModelError {
+        let link = link.map(|link| format!(", or open {}", self.quote(&link))).unwrap_or_default();
+        let message = format!("{} is not signed in to its cloud. Run `ollama signin`{link}", self.who());
+        ModelError::new(Failure::Final, message)
+    }
+}
+
+/// Returns whether a model's name is one under which a local Ollama passes requests on to its cloud.
+pub fn has_cloud_tag(model: &str) -> bool {
+    model.rsplit_once(':').is_some_and(|(_, tag)| tag == "cloud" || tag.ends_with("-cloud"))
 }

@@ -113,7 +113,9 @@ impl Http {
         // A page of HTML says no more than its status.
         let body = serde_json::from_str(&text)
             .unwrap_or_else(|_| Some(text).filter(|text| !text.trim_start().starts_with('<')).into());
-        Err(ModelError { retry_after, ..context.reported(Some(status), &body) })
+        let mut error = context.reported(Some(status), &body);
+        error.retry_after = retry_after;
+        Err(error)
     }
 
     /// `model` is the one that it concerns, if any.

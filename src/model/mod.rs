@@ -3,30 +3,40 @@
 mod chat;
 mod conversation;
 mod errors;
+mod facts;
 mod http;
 mod messages;
 mod ollama;
+mod openai;
+mod quirks;
+mod refusals;
 mod responses;
 mod stream;
+mod thinking;
+mod usage;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use errors::{Failure, ModelError};
+pub use facts::{Caching, Footprint, Hosting, ModelFacts, USUAL_OUTPUT_LIMIT};
+pub use refusals::corrected_facts;
 use serde_json::Value;
 pub use stream::ReplyStream;
+pub use thinking::{Efforts, OffSwitch, Thinking};
 
 use crate::config::{Kind, ProviderSettings, Reasoning, Settings};
 use crate::protocol::{Channel, Message, ModelChoice, Replay, ToolCall, ToolSpec, Usage};
 
 pub fn provider(server: &ProviderSettings, settings: &Settings) -> Arc<dyn Provider> {
-    let http = http::Http::new(server, settings);
+    let http = || http::Http::new(server, settings);
     match server.kind {
-        Kind::Ollama => Arc::new(ollama::Ollama::new(http, settings.keep_alive_seconds)),
-        Kind::OpenAi | Kind::OpenRouter | Kind::DeepSeek => Arc::new(chat::Chat::new(http)),
-        Kind::Responses => Arc::new(responses::Responses::new(http)),
-        Kind::Anthropic => Arc::new(messages::Messages::new(http)),
+        Kind::Ollama => Arc::new(ollama::Ollama::new(http(), settings.keep_alive_seconds)),
+        Kind::OpenAi => Arc::new(openai::OpenAi::new(http)),
+        Kind::OpenRouter | Kind::DeepSeek => Arc::new(chat::Chat::new(http())),
+        Kind::Responses => Arc::new(responses::Responses::new(http())),
+        Kind::Anthropic => Arc::new(messages::Messages::new(http())),
     }
 }
 
@@ -73,60 +83,6 @@ pub enum Piece {
     },
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Hosting {
-    /// Loaded on demand, with the window that we ask for.
-    #[default]
-    Managed,
-    /// On the user's own hardware, with a window that we cannot set.
-    Local,
-    Cloud,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ModelFacts {
-    /// The server says that it has it.
-    pub is_listed: bool,
-    pub calls_tools: bool,
-    pub hosting: Hosting,
-    pub thinking: Thinking,
-    pub largest_window: Option<u32>,
-    /// The window that it is loaded with now.
-    pub loaded_window: Option<u32>,
-    pub most_output: Option<u32>,
-    pub footprint: Option<Footprint>,
-}
-
-/// The memory that a model takes once it is loaded.
-#[derive(Clone, Copy, Debug)]
-pub struct Footprint {
-    pub weight_bytes: u64,
-    /// For the key-value cache.
-    pub bytes_per_token: u64,
-}
-
-impl Footprint {
-    pub fn bytes(self, window: u32) -> f64 {
-        self.weight_bytes as f64 + self.bytes_per_token as f64 * f64::from(window)
-    }
-}
-
-/// How a model's reasoning is steered.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Thinking {
-    /// The server does not say.
-    #[default]
-    Unknown,
-    Absent,
-    Switch,
-    /// By an effort, and perhaps not down to nothing.
-    Levels {
-        can_stop: bool,
-    },
-    /// By a number of tokens.
-    Budget,
-}
-
 #[derive(Clone)]
 pub struct ChatRequest<'a> {
     pub model: &'a str,
@@ -150,5 +106,10 @@ pub struct ChatRequest<'a> {
 impl ChatRequest<'_> {
     pub fn most_output(&self) -> u32 {
         self.max_output_tokens.min(self.facts.most_output.unwrap_or(u32::MAX))
+    }
+
+    /// Returns the reasoning to ask for, which is the closest that the model has to what is wanted.
+    pub fn fitted_reasoning(&self) -> Reasoning {
+        self.facts.thinking.fit(self.reasoning)
     }
 }

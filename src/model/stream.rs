@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 
+use super::conversation::Author;
 use super::errors::Context;
 use super::{ModelError, Piece};
 use crate::protocol::{Channel, ToolCall};
@@ -170,17 +171,36 @@ pub struct ReplyStream {
     pieces: Pieces,
     text_bytes: usize,
     has_ended: bool,
+    /// The request went without this author's earlier reasoning, and the reply has yet to record that.
+    dropped_reasoning: Option<Author>,
 }
 
 impl ReplyStream {
     pub(super) fn new(records: Records, decoder: Box<dyn Decoder>) -> Self {
-        Self { records, decoder, pieces: Pieces::default(), text_bytes: 0, has_ended: false }
+        Self { records, decoder, pieces: Pieces::default(), text_bytes: 0, has_ended: false, dropped_reasoning: None }
+    }
+
+    /// Has the reply record that earlier reasoning was left out, so that no later request tries it again.
+    pub(super) fn after_dropped_reasoning(self, author: Author) -> Self {
+        Self { dropped_reasoning: Some(author), ..self }
+    }
+
+    fn next_ready(&mut self) -> Option<Piece> {
+        if let (Some(Piece::End { .. }), Some(author)) = (self.pieces.0.front(), &self.dropped_reasoning) {
+            // This reply has no reasoning of its own to carry the record.
+            self.pieces.0.push_front(author.replay(Value::Null));
+        }
+        let mut piece = self.pieces.0.pop_front()?;
+        if let Piece::Replay(replay) = &mut piece {
+            replay.starts_anew = self.dropped_reasoning.take().is_some();
+        }
+        Some(piece)
     }
 
     /// A stream that stops before [`Piece::End`] is an error.
     pub async fn next(&mut self) -> Result<Piece, ModelError> {
         loop {
-            if let Some(piece) = self.pieces.0.pop_front() {
+            if let Some(piece) = self.next_ready() {
                 self.text_bytes += if let Piece::Delta(_, text) = &piece { text.len() } else { 0 };
                 return match self.text_bytes > LONGEST_TEXT {
                     true => Err(self.records.context.past_limit(&format!("over {} MiB of text", LONGEST_TEXT >> 20))),

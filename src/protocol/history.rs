@@ -45,6 +45,8 @@ pub enum Message {
         call_id: String,
         name: String,
         content: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        failed: bool,
     },
 }
 
@@ -52,7 +54,11 @@ pub enum Message {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Replay {
     pub author: String,
+    /// Null if the reply had no reasoning.
     pub items: Value,
+    /// The server had refused the reasoning of earlier replies, and this one was written without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starts_anew: bool,
 }
 
 impl History {
@@ -75,8 +81,8 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    pub fn result(&self, content: String) -> Message {
-        Message::ToolResult { call_id: self.id.clone(), name: self.name.clone(), content }
+    pub fn result(&self, content: String, failed: bool) -> Message {
+        Message::ToolResult { call_id: self.id.clone(), name: self.name.clone(), content, failed }
     }
 }
 

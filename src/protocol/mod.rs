@@ -22,6 +22,7 @@ mod status;
 mod team;
 mod transcript;
 mod turn_record;
+mod usage;
 
 pub use agenda::*;
 pub use anchor::*;
@@ -42,3 +43,4 @@ pub use status::*;
 pub use team::*;
 pub use transcript::*;
 pub use turn_record::*;
+pub use usage::*;

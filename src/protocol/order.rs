@@ -60,6 +60,7 @@ pub const ORDERS: &[Command<ReadOrder>] = &[
     Command { names: &["agents"], needs: Background, argument: "[pause|resume]", action: |word| RelayOrder::read(word).map(Order::Relay), help: "Show, pause or resume the taking of their tasks" },
     Command { names: &["debug"], needs: Machine, argument: "", action: |_| Ok(Order::Debug), help: "Record every step for an HTML report, or stop" },
     Command { names: &["status"], needs: Accounts, argument: "", action: |_| Ok(Order::Status), help: "Show the model, policy and usage" },
+    Command { names: &["cost"], needs: Accounts, argument: "", action: |_| Ok(Order::Cost), help: "Show the session's tokens, how many were cached, and their cost" },
     Command { names: &["session"], needs: Basics, argument: "", action: |_| Ok(Order::Session), help: "Show the session's id and resume command" },
     Command { names: &["rename"], needs: ManageSessions, argument: "TITLE", action: |title| Ok(Order::Rename(title.to_owned())), help: "Rename the session" },
 ];
@@ -133,6 +134,7 @@ pub enum Order {
     #[serde(skip)]
     Debug,
     Status,
+    Cost,
     #[serde(skip)]
     Session,
     Rename(String),

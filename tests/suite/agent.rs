@@ -38,8 +38,8 @@ fn every_request_extends_the_last_and_shares_the_warm_up_prefix() {
         driver.model.last_history(),
         ["user: first", "assistant: ", "tool: text", "assistant: One", "user: second"]
     );
-    assert_eq!(chats[1]["messages"][3]["tool_calls"][0]["function"]["arguments"], json!({"path": "a"}));
-    assert_eq!(chats[1]["messages"][4]["tool_name"], "read_file");
+    assert_eq!(chats[1]["messages"][2]["tool_calls"][0]["function"]["arguments"], json!({"path": "a"}));
+    assert_eq!(chats[1]["messages"][3]["tool_name"], "read_file");
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn escape_stops_a_reply_whose_text_stays_but_not_for_the_model() {
     assert_has(&screen, "Partial text: stopped");
     wait_for("the connection to close", || (driver.model.hang_ups() == 1).then_some(()));
     driver.ask("");
-    assert_eq!(driver.model.last_history(), ["user: first", "user: draft"]);
+    assert_eq!(driver.model.last_history(), ["user: first\n\ndraft"]);
 }
 
 #[test]

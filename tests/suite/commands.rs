@@ -97,7 +97,7 @@ fn a_typed_command_follows_the_policy_and_joins_the_history_without_a_request() 
     let failed = project.run(&model, &["--yes", "--continue", "-p", "! echo oops; exit 3"]);
     assert_eq!((failed.status, failed.stdout.as_str(), model.chats().len()), (1, "oops\n", 0));
     project.run(&model, &["--continue", "-p", "well?"]).succeeded();
-    assert_has(&model.last_history()[1], "$ echo oops; exit 3\nExit code: 3\noops");
+    assert_has(&model.last_history()[0], "$ echo oops; exit 3\nExit code: 3\noops");
     assert_eq!(project.sessions(&["export", &project.newest_session()])["entries"][1]["user_initiated"], true);
 }
 
@@ -113,8 +113,8 @@ fn a_typed_command_waits_for_the_task_and_holds_back_what_follows_it() {
     driver.project.write("go", "");
     driver.until("Later");
     let history = driver.model.last_history();
-    assert_eq!((history[3].as_str(), history[5].as_str()), ("assistant: Done", "user: after that"));
-    assert_has(&history[4], "$ echo mine");
+    assert_eq!(history[3], "assistant: Done");
+    assert!(history[4].contains("$ echo mine") && history[4].ends_with("\n\nafter that"), "{history:?}");
 }
 
 fn background(command: &str) -> Step {

@@ -15,16 +15,6 @@ fn project() -> Project {
     Project::new(&[("a", "alpha"), ("b 日本", "beta")])
 }
 
-/// A failure names its service.
-fn for_each_service(check: impl Fn(Service) + Sync) {
-    std::thread::scope(|scope| {
-        for service in Service::ALL {
-            let check = &check;
-            std::thread::Builder::new().name(service.name()).spawn_scoped(scope, move || check(service)).unwrap();
-        }
-    });
-}
-
 fn ends(text: &str, end: End) -> Act {
     Act::Reply(Reply { text: text.to_owned(), end, ..Reply::default() })
 }
@@ -125,8 +115,7 @@ fn a_busy_server_is_asked_again_when_it_says_and_not_for_ever() {
         assert_eq!(run(vec![busy("retry-after-ms", "30"), answer("Fine")]), (0, 2, vec![0.03]));
         assert_eq!(run(vec![busy("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT"), answer("Fine")]), (0, 2, vec![0.0]));
         assert_eq!(run(vec![busy("retry-after", "172800"), answer("Fine")]), (1, 1, vec![]));
-        let retries = if service == Service::Ollama { 1 } else { 4 };
-        assert_eq!(run(vec![busy("retry-after", "0"); 9]), (1, retries + 1, vec![0.0; retries]));
+        assert_eq!(run(vec![busy("retry-after", "0"); 9]), (1, 5, vec![0.0; 4]));
         for status in [429, 402] {
             assert_eq!(
                 run(vec![Act::Raw(refusal(service, status, "insufficient_quota", "insufficient_quota"))]),
@@ -182,7 +171,7 @@ fn models_are_listed_and_effort_is_asked_for_in_each_services_words() {
         assert_eq!(
             strict.chats().iter().map(asked).collect::<Value>(),
             match service {
-                Service::Ollama => json!([[true], [true], [false]]),
+                Service::Ollama => json!([[true], ["high"], [false]]),
                 Service::OpenAi => json!([[], ["high"], []]),
                 Service::OpenRouter => json!([[], [{"effort": "high"}], []]),
                 Service::DeepSeek => json!([[], ["high"], [{"type": "disabled"}]]),
@@ -253,19 +242,6 @@ fn anthropic_caches_the_prefix_and_the_latest_messages() {
     assert_eq!(
         (&last["system"][0]["cache_control"]["type"], marks),
         (&json!("ephemeral"), vec![false, false, true, false, true])
-    );
-}
-
-#[test]
-fn reasoning_that_the_server_no_longer_takes_is_left_out() {
-    let stale = refusal(Service::Anthropic, 400, "invalid_request_error", "Invalid `signature` in `thinking` block");
-    let thought = Act::Reply(Reply { reasoning: "Hm.", text: "One".into(), ..Reply::default() });
-    let (project, strict) = (project(), Strict::new(Service::Anthropic, [thought, Act::Raw(stale), answer("Two")]));
-    finish(strict.zcoder(&project).args(["-p", "first"])).succeeded();
-    finish(strict.zcoder(&project).args(["--continue", "-p", "second"])).succeeded();
-    assert_eq!(
-        strict.conversations().iter().map(|sent| sent.contains("Hm.")).collect::<Vec<_>>(),
-        [false, true, false]
     );
 }
 

@@ -98,10 +98,12 @@ fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswer
         run(&["--continue", "-p", "end"]);
         // Every request that was ever sent is checked here for a result to each call.
         let history = model.last_history();
-        let mut delivered: Vec<_> = history.iter().filter(|message| message.starts_with("user: <")).collect();
+        let requests = history.iter().filter_map(|message| message.strip_prefix("user: ")).flat_map(str::lines);
+        let mut delivered: Vec<_> =
+            requests.filter(|text| text.starts_with('<')).map(|text| format!("user: {text}")).collect();
         delivered.sort();
         assert!(delivered.windows(2).all(|pair| pair[0] != pair[1]), "one came twice: {delivered:?}");
-        assert!(accepted.iter().all(|message| delivered.contains(&message)), "{accepted:?} against {delivered:?}");
+        assert!(accepted.iter().all(|message| delivered.contains(message)), "{accepted:?} against {delivered:?}");
         interrupted += history.iter().filter(|message| message.contains("Error: interrupted")).count();
         total += accepted.len();
     }

@@ -48,6 +48,22 @@ fn assert_holds(found: &Value, expected: &Value) {
     }
 }
 
+/// Returns stored messages as they are sent, with the user and the assistant taking turns.
+fn alternating(messages: &Value) -> Value {
+    let mut sent: Vec<Value> = Vec::new();
+    for message in messages.as_array().unwrap() {
+        match sent.last_mut().filter(|_| message["role"] == "user") {
+            Some(last) if last["role"] == "user" => {
+                let texts = [&last["content"], &message["content"]].map(|text| text.as_str().unwrap());
+                last["content"] = texts.join("\n\n").into();
+            }
+            Some(last) if last["role"] == "tool" => sent.extend([json!({"content": "I see."}), message.clone()]),
+            _ => sent.push(message.clone()),
+        }
+    }
+    sent.into()
+}
+
 #[test]
 fn a_store_of_schema_1_opens_whole() {
     let expected: Value = serde_json::from_str(include_str!("fixtures/sessions-1.json")).unwrap();
@@ -55,7 +71,7 @@ fn a_store_of_schema_1_opens_whole() {
     assert_holds(&project.sessions(&["export", &project.newest_session()]), &expected["export"]);
     assert_eq!(project.run(&model, &["--continue", "-p", "/queue resume"]).succeeded().stdout, "Resumed\n");
     let chat = model.chats().remove(0);
-    assert_holds(&chat["messages"].as_array().unwrap()[1..].into(), &expected["messages"]);
+    assert_holds(&chat["messages"].as_array().unwrap()[1..].into(), &alternating(&expected["messages"]));
     assert_has(chat["messages"][0]["content"].as_str().unwrap(), "- The port is in config.toml");
     assert_eq!(chat["options"]["num_ctx"], 8192);
 }

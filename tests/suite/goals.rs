@@ -147,7 +147,7 @@ fn a_goal_that_was_killed_loads_as_paused() {
     drop(running);
     assert_has(&status(&project, &model), "Objective Do it State paused");
     project.run(&model, &["--continue", "-p", "Something else"]);
-    assert_has(&model.last_history()[1], "The goal is on hold");
+    assert_has(&model.last_history()[0], "The goal is on hold");
 }
 
 #[test]

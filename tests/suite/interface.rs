@@ -340,9 +340,7 @@ fn the_picker_switches_the_model_and_keeps_the_draft_and_history() {
     assert_eq!(driver.model.chats()[1]["model"], "plain:1b");
     let history = driver.model.last_history();
     assert!(
-        history[3].starts_with("user: first")
-            && history[4] == "assistant: One"
-            && history[5].starts_with("user: second")
+        history[2].contains("\n\nfirst") && history[3] == "assistant: One" && history[4].starts_with("user: second")
     );
 }
 

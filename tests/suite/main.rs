@@ -31,6 +31,7 @@ mod limits;
 mod local_models;
 mod mcp;
 mod mcp_files;
+mod model_servers;
 mod patches;
 mod pictures;
 mod plans;

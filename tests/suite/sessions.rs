@@ -166,14 +166,14 @@ fn what_a_crash_interrupted_loads_as_interrupted() {
     driver.ask("third");
     let history = driver.model.last_history();
     assert!(history[3].starts_with("tool: Error: interrupted") && history[3] == history[4], "{history:?}");
-    assert_eq!(history[5..], ["user: second", "user: third"]);
+    assert_eq!(history[5..], ["user: second\n\nthird"]);
 }
 
 #[test]
 fn the_window_saves_only_sessions_with_content_and_keeps_their_view() {
     let mut driver = Driver::chatting([thinks_then_says("A secret plan", "One"), says("Two")]);
     driver.press("Ctrl+N Ctrl+N Ctrl+B");
-    driver.send("/status");
+    driver.send("/session");
     driver.until("from its first request on");
     driver.press("Esc");
     assert_eq!(driver.project.sessions(&["list"]), json!([]));

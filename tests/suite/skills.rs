@@ -103,7 +103,7 @@ fn a_dollar_completes_and_activates_and_an_undo_takes_that_back() {
     driver.press("Tab");
     assert_has(&driver.ask("now"), "The Skill release is active.");
     let history = driver.model.last_history();
-    assert!(history[2].ends_with("Tag it, then sing.") && history[3] == "user: $release now", "{history:?}");
+    assert!(history[2].ends_with("Tag it, then sing.\n\n$release now"), "{history:?}");
     driver.ask_agent("/undo");
     driver.press("Ctrl+U");
     driver.ask("without");
@@ -155,8 +155,8 @@ fn a_long_catalogue_is_searched_and_the_limits_hold() {
     );
     let history = model.last_history();
     assert_lacks(system(&model.chats()[0]), "topic27");
-    assert!(history[3].starts_with("tool: - s27: About") && history[3].lines().count() == 12, "{history:?}");
-    assert_eq!(history[4], "tool: No Skill matches.");
+    assert!(history[2].starts_with("tool: - s27: About") && history[2].lines().count() == 12, "{history:?}");
+    assert_eq!(history[3], "tool: No Skill matches.");
 }
 
 #[test]

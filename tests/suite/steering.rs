@@ -64,13 +64,13 @@ fn escape_goes_on_with_the_queue_even_if_it_overtakes_a_message() {
     driver.until("steering: now");
     driver.press("Esc");
     driver.until("Followed");
-    assert_eq!(driver.model.last_history(), ["user: start", "user: now", "assistant: Steered", "user: later"]);
+    assert_eq!(driver.model.last_history(), ["user: start\n\nnow", "assistant: Steered", "user: later"]);
 
     let mut driver = gated([says("Never"), says("Steered")]);
     driver.send("now");
     driver.press("Esc");
     driver.until("Steered");
-    assert_eq!(driver.model.last_history(), ["user: start", "user: now"]);
+    assert_eq!(driver.model.last_history(), ["user: start\n\nnow"]);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn held_messages_outlast_a_restart_and_run_once_in_order() {
     driver.until("No message 2 is waiting");
     driver.send("/queue resume");
     driver.until("Third");
-    assert_eq!(driver.model.last_history()[3..], ["user: one", "assistant: First", "user: three"]);
+    assert_eq!(driver.model.last_history()[2..], ["user: one", "assistant: First", "user: three"]);
     driver.until_idle();
     let mut driver = driver.reopen(&[]);
     driver.send("/queue resume");

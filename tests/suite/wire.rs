@@ -185,7 +185,7 @@ fn chat_completion_chunks() {
             (calls(&[start(0.into(), "a", "{\"p")]), r#"[a f "{\"p"] 0+0"#),
             (Response::events([chunk(json!({"content": "Ok"})), chunk(json!({"content": ""}))]), "Transport"),
             (Response::events([chunk(json!({"content": "Ok"})), finish("error"), done.clone()]), "Transport"),
-            (Response::events([finish("content_filter"), done.clone()]), "Final"),
+            (Response::events([finish("content_filter"), done.clone()]), "Withheld"),
             (
                 Response::events([
                     json!({"object": "error", "message": "maximum context length is 8192", "code": 400}),
@@ -267,7 +267,7 @@ fn messages_events() {
             ),
             (stream(&[call.clone(), reason("tool_use")]), "[a f {}] 7+3"),
             (stream(&[reason("model_context_window_exceeded")]), " 7+3 cut off"),
-            (stream(&[reason("refusal")]), "Final"),
+            (stream(&[reason("refusal")]), "Withheld"),
             (
                 stream(&[json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})]),
                 "Busy",
@@ -289,7 +289,7 @@ fn each_local_server_has_its_window_read() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     for (listed, window) in [
         (json!({"id": "m", "owned_by": "vllm", "max_model_len": 5000}), Some(5000)),
-        (json!({"id": "any.gguf", "owned_by": "llamacpp", "meta": {"n_ctx": 6000, "n_ctx_train": 40960}}), Some(6000)),
+        (json!({"id": "any.gguf", "owned_by": "llamacpp", "meta": {"n_ctx": 7000, "n_ctx_train": 40960}}), Some(7000)),
         (json!({"id": "m", "owned_by": "llamacpp", "meta": {"n_ctx_train": 40960}}), Some(7000)),
         (json!({"id": "m", "owned_by": "organization_owner"}), Some(8000)),
         (json!({"id": "other", "max_model_len": 5000}), None),
@@ -298,7 +298,7 @@ fn each_local_server_has_its_window_read() {
             Response::json(
                 200,
                 match request.path.as_str() {
-                    "/props" => json!({"default_generation_settings": {"n_ctx": 7000}}),
+                    "/props?model=m" => json!({"default_generation_settings": {"n_ctx": 7000}}),
                     "/api/v0/models" => {
                         json!({"data": [{"id": "m", "loaded_context_length": 8000, "max_context_length": 40960}]})
                     }

@@ -64,18 +64,16 @@ fn past_calls(history: &History, dropped: &[Message], mut room: usize) -> Vec<St
     let calls = dropped
         .iter()
         .flat_map(|message| if let Message::Assistant { calls, .. } = message { &calls[..] } else { &[] });
-    let results = dropped
+    let failures = dropped
         .iter()
-        .filter_map(|message| if let Message::ToolResult { content, .. } = message { Some(content) } else { None });
-    let line = |(call, result): (&ToolCall, &String)| {
+        .filter_map(|message| if let Message::ToolResult { failed, .. } = message { Some(*failed) } else { None });
+    let line = |(call, failed): (&ToolCall, bool)| {
         let subject: String =
             summarise(call).subject.chars().take_while(|character| *character != '\n').take(80).collect();
-        let failed =
-            result.starts_with("Error: ") || (result.starts_with("Exit code: ") && !result.starts_with("Exit code: 0"));
         format!("{} {subject}{}", call.name, if failed { " (failed)" } else { "" })
     };
     let mut all = history.checkpoint.as_ref().map(|checkpoint| checkpoint.calls.clone()).unwrap_or_default();
-    all.extend(calls.zip(results).map(line));
+    all.extend(calls.zip(failures).map(line));
     let too_old = all.iter().rposition(|line| room.checked_sub(line.len() + 3).map(|rest| room = rest).is_none());
     all.split_off(too_old.map_or(0, |index| index + 1))
 }

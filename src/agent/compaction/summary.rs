@@ -11,7 +11,7 @@ use crate::agent::exchange::complete;
 use crate::agent::normalise::only_object;
 use crate::agent::prompt;
 use crate::config::Reasoning;
-use crate::model::{ChatRequest, Failure, ModelError, Thinking};
+use crate::model::{ChatRequest, Failure, ModelError};
 use crate::protocol::{Checkpoint, History, Message};
 
 const LISTS: [&str; 8] = ["constraints", "decisions", "artifacts", "facts", "completed", "active", "blocked", "next"];
@@ -30,9 +30,11 @@ impl Compactor<'_> {
     ) -> Result<Option<String>, ModelError> {
         let (schema, retries, blank) = (schema(), budget.settings.retries, History::default());
         let mut room = budget.bytes(budget.percent(85) - most_tokens).saturating_sub(prompt::SUMMARY_ALLOWANCE);
-        let may_reason = matches!(self.setup.facts.thinking, Thinking::Unknown | Thinking::Levels { can_stop: false });
-        let (mut attempt, reasoning_tokens) =
-            (0, if may_reason { budget.most_output.min(budget.window / 10) } else { 0 });
+        let reasoning_tokens = match self.setup.facts.thinking.can_stop() {
+            true => 0,
+            false => budget.reserved_output.min(budget.window / 10),
+        };
+        let mut attempt = 0;
         loop {
             let in_prose = attempt > retries;
             let message = Message::Note(prompt::summary_request(&records(earlier, messages, room), in_prose, attempt));

@@ -79,7 +79,7 @@ impl State {
         self.end_reply(ReplyState::Broken);
         self.withdraw_approval();
         for call in self.history().unanswered() {
-            self.append(call.result(prompt::INTERRUPTED_CALL.to_owned()));
+            self.append(call.result(prompt::INTERRUPTED_CALL.to_owned(), true));
         }
         self.suspend_goal(GoalState::Paused);
         if let Some((_, usage)) = self.turn {
@@ -145,20 +145,19 @@ impl State {
         self.unsaved.extend(messages.drain(request + 1..).map(|_| Change::RetractLastMessage));
     }
 
-    /// Gives each call an id that no other has, and says whether that changed any.
-    pub fn name_calls(&self, calls: &mut [ToolCall]) -> bool {
+    /// Gives each call an id that no other has.
+    pub fn name_calls(&self, calls: &mut [ToolCall]) {
         let earlier = self.session.history.messages.iter().filter_map(|message| match message {
             Message::ToolResult { call_id, .. } => Some(call_id.clone()),
             _ => None,
         });
-        let (mut taken, mut has_changed) = (earlier.chain([String::new()]).collect::<HashSet<_>>(), false);
+        let mut taken: HashSet<_> = earlier.chain([String::new()]).collect();
         for (card, call) in (self.next_entry().0..).zip(calls) {
             let mut spare = (card..).map(|number| format!("call_{number}"));
             while !taken.insert(call.id.clone()) {
-                (call.id, has_changed) = (spare.next().unwrap_or_default(), true);
+                call.id = spare.next().unwrap_or_default();
             }
         }
-        has_changed
     }
 
     /// Takes the request out of the history if nothing has followed it, and says whether it did.

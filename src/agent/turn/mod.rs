@@ -22,6 +22,7 @@ use super::retries::Retries;
 use super::review::{Reviewer, Verdict};
 use super::setup::{RareTools, Setup};
 use crate::config::Settings;
+use crate::model::Hosting;
 use crate::protocol::*;
 use crate::tools::{Effect, FINISH, Refusal, Report};
 
@@ -33,6 +34,9 @@ const KEPT_REASONING_BYTES: usize = 1500;
 
 const KEPT_REPEATING: &str =
     "Stopped: the model kept repeating the same calls. Rephrase the request, or try another model.";
+
+const SPENT_ON_REASONING: &str = "The model reached the output limit before it answered. Lower --effort, raise \
+    ZCODER_MAX_OUTPUT_TOKENS, or ask for a smaller step.";
 
 pub enum End {
     Answered(Outcome, String),
@@ -242,6 +246,14 @@ impl Turn {
         } else if reply.cut_off && reply.calls.is_empty() && is_cramped {
             journal.lock().end_reply(ReplyState::Broken);
             return self.overflowed(setup);
+        } else if reply.cut_off
+            && reply.calls.is_empty()
+            && reply.text.trim().is_empty()
+            && setup.facts.hosting == Hosting::Cloud
+        {
+            // Another try would be billed in full, and end the same way.
+            journal.lock().end_reply(ReplyState::CutOff);
+            return Break(End::Failed(SPENT_ON_REASONING.into()));
         }
         self.overflows = 0;
         let fault = faults::fault(&reply, &setup.tools, &journal.lock().history().messages, &self.job.model.name);
@@ -253,13 +265,11 @@ impl Turn {
             return self.nudge(note.as_deref().unwrap_or(fault.nudge), fault.problem);
         }
 
-        let Received { text, reasoning, mut calls, mut replay, cut_off, .. } = reply;
+        let Received { text, reasoning, mut calls, replay, cut_off, .. } = reply;
         {
             let mut journal = journal.lock();
             journal.end_reply(if cut_off { ReplyState::CutOff } else { ReplyState::Complete });
-            if journal.name_calls(&mut calls) {
-                replay = None;
-            }
+            journal.name_calls(&mut calls);
             let meant: Vec<_> = calls.iter().map(|call| setup.toolbox.interpret(call)).collect();
             // Seeing its calls in our spelling teaches a model that, but signed reasoning holds them as they were made.
             let kept = if replay.is_some() { calls } else { meant.clone() };
@@ -307,7 +317,10 @@ impl Turn {
         let has_files = !self.request.files.is_empty();
         let is_new = |(call, report): (&ToolCall, &Report)| {
             let is_search = matches!(call.name.as_str(), "search" | "list_files");
-            report.succeeded && report.excerpt.is_none() && !setup.toolbox.is_edit(&call.name) && !(is_search && has_files)
+            report.succeeded
+                && report.excerpt.is_none()
+                && !setup.toolbox.is_edit(&call.name)
+                && !(is_search && has_files)
         };
         self.request.can_restart &= !calls.iter().zip(&reports).any(is_new);
         if self.editing.follow(calls, &reports, &setup.toolbox)

@@ -14,7 +14,7 @@ use crate::agent::servers::Proof;
 use crate::agent::setup::{Role, Setup};
 use crate::agent::{Environment, attachments, budget, onboarding, prompt};
 use crate::config::Reasoning;
-use crate::model::{ChatRequest, Failure, Hosting, ModelError, ModelFacts};
+use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_facts};
 use crate::protocol::*;
 
 impl Turn {
@@ -53,6 +53,13 @@ impl Turn {
     fn take_in_news(&mut self, setup: &Setup) {
         let (model, journal) = (&self.job.model, &mut *self.job.environment.journal.lock());
         [&setup.briefing.problems, &setup.briefing.crowding].iter().for_each(|all| model.knowledge.tell(all, journal));
+        if let Some(caveat) = setup.facts.thinking.caveat(model.settings.reasoning, &model.name)
+            && model.role == Role::Lead
+            && !journal.status().cautions.contains(&caveat)
+        {
+            journal.update_status(|status| status.cautions.push(caveat.clone()));
+            journal.warn(caveat);
+        }
         while let Some(input) = journal.consume_steering() {
             self.postponed = None;
             self.hidden_tools = 0;
@@ -131,12 +138,20 @@ impl Turn {
             .filter(|limit| setup.facts.hosting == Hosting::Managed && !has_reasoned && *limit < max_output_tokens);
         request.max_output_tokens = retry_limit.unwrap_or(max_output_tokens);
         let reply = exchange(&model, &request, journal, self.terms.hides_answer, &cancel).await;
+        let corrected = match &reply {
+            Some(Err(error)) => corrected_facts(error, &request, setup.window),
+            _ => None,
+        };
         // While it is shared, appending would copy it.
         drop(request);
         drop(history);
         let reply = match reply {
             Some(Ok(reply)) => reply,
-            Some(Err(error)) => return self.learn_from(error, bytes, setup).await,
+            Some(Err(error)) if let Some(facts) = corrected => {
+                model.correct(facts, &error, setup, &mut journal.lock());
+                return Continue(());
+            }
+            Some(Err(error)) => return self.handle_failure(error, bytes, setup).await,
             None => {
                 journal.lock().end_reply(ReplyState::Stopped);
                 return Break(End::Stopped);
@@ -160,20 +175,9 @@ impl Turn {
         next
     }
 
-    /// The refusal of a request of so many `bytes` may tell something about the model.
-    async fn learn_from(&mut self, error: ModelError, bytes: usize, setup: &Setup) -> ControlFlow<End> {
-        let (journal, model) = (self.job.journal().clone(), self.job.model.clone());
-        if let Some(window) = error.stated_window().filter(|window| *window < setup.window) {
-            let mut journal = journal.lock();
-            journal.warn(format!("The server's context window is only {window} tokens."));
-            model.revise(ModelFacts { largest_window: Some(window), ..setup.facts }, window, &mut journal);
-            return Continue(());
-        } else if error.kind == Failure::NoTools && setup.facts.calls_tools {
-            let mut journal = journal.lock();
-            journal.warn(error.message);
-            model.give_up_tools(setup, &mut journal);
-            return Continue(());
-        }
+    /// `bytes` is the size of the request that has failed.
+    async fn handle_failure(&mut self, error: ModelError, bytes: usize, setup: &Setup) -> ControlFlow<End> {
+        let journal = self.job.journal().clone();
         journal.lock().end_reply(ReplyState::Broken);
         if error.kind != Failure::Overflow {
             return self.recover(error).await;
@@ -197,10 +201,15 @@ impl Turn {
         let reply = match self.job.context.cancel.run_until_cancelled(complete(&self.job.model, "route", request)).await
         {
             Some(Ok(reply)) => reply,
-            Some(Err(error)) if matches!(error.kind, Failure::Overflow | Failure::MalformedCall | Failure::Final) => {
-                Received::default()
-            }
-            Some(Err(error)) => return self.recover(error).await,
+            Some(Err(error)) => match error.kind {
+                // The request with tools will meet the same refusal, and learn from it.
+                Failure::Overflow
+                | Failure::OverRateLimit
+                | Failure::MalformedCall
+                | Failure::Withheld
+                | Failure::Final => Received::default(),
+                _ => return self.recover(error).await,
+            },
             None => return Break(End::Stopped),
         };
         (self.is_routed, self.retries) = (true, Retries::default());

@@ -3,14 +3,24 @@
 use serde_json::Value;
 use url::Url;
 
+use crate::config::Kind;
 use crate::model::http::Http;
 use crate::model::stream::{list, size, text};
-use crate::model::{Failure, Hosting, ModelError, ModelFacts, Thinking};
+use crate::model::{Caching, Efforts, Failure, Hosting, ModelError, ModelFacts, OffSwitch, Thinking};
 use crate::protocol::ModelChoice;
 
-/// Services use TLS; a server without it is the user's own.
-pub fn hosting(http: &Http) -> Hosting {
-    if http.server.host.is_loopback() || !http.server.host.uses_tls() { Hosting::Local } else { Hosting::Cloud }
+/// Where an entry states its window: OpenRouter, vLLM, llama.cpp, Anthropic, Mistral and Groq.
+const WINDOW_POINTERS: [&str; 6] =
+    ["/context_length", "/max_model_len", "/meta/n_ctx", "/max_input_tokens", "/max_context_length", "/context_window"];
+/// Where an entry states its limit on a reply: OpenRouter, Groq and LiteLLM.
+const OUTPUT_POINTERS: [&str; 3] =
+    ["/top_provider/max_completion_tokens", "/max_completion_tokens", "/max_output_tokens"];
+
+/// Services use TLS, and a server without it is the user's own, unless it is a gateway to a service.
+fn hosting(http: &Http, name: &str) -> Hosting {
+    let host = &http.server.host;
+    let is_gateway = matches!(http.server.kind, Kind::OpenRouter | Kind::DeepSeek) || reasons(name);
+    if is_gateway || (host.uses_tls() && !host.is_loopback()) { Hosting::Cloud } else { Hosting::Local }
 }
 
 /// A server that says nothing of its models may still run them.
@@ -27,11 +37,8 @@ pub async fn optional(http: &Http, url: Url) -> Result<Value, ModelError> {
     }
 }
 
-fn window(model: &Value) -> Option<u32> {
-    // OpenRouter, vLLM, llama.cpp and Anthropic.
-    [&model["context_length"], &model["max_model_len"], &model["meta"]["n_ctx"], &model["max_input_tokens"]]
-        .into_iter()
-        .find_map(size)
+fn first_size(model: &Value, pointers: &[&str]) -> Option<u32> {
+    pointers.iter().find_map(|pointer| size(model.pointer(pointer)?))
 }
 
 pub async fn models(http: &Http) -> Result<Vec<ModelChoice>, ModelError> {
@@ -42,7 +49,8 @@ pub fn choices(http: &Http, listing: &Value) -> Result<Vec<ModelChoice>, ModelEr
     let models = listing.get("data").ok_or_else(|| http.context("").unexpected(&"no list of models"))?;
     let choice = |model: &Value| {
         let title = model["name"].as_str().or(model["display_name"].as_str()).map(str::to_owned);
-        let facts = title.into_iter().chain(window(model).map(|window| format!("{}k context", window / 1000)));
+        let window = first_size(model, &WINDOW_POINTERS);
+        let facts = title.into_iter().chain(window.map(|window| format!("{}k context", window / 1000)));
         Some(ModelChoice {
             name: model["id"].as_str()?.to_owned(), description: facts.collect::<Vec<_>>().join(" · ")
         })
@@ -52,40 +60,81 @@ pub fn choices(http: &Http, listing: &Value) -> Result<Vec<ModelChoice>, ModelEr
 
 pub async fn describe(http: &Http, name: &str) -> Result<ModelFacts, ModelError> {
     let listing = optional(http, http.url("models")).await?;
-    let models = list(&listing["data"]);
-    // llama.cpp answers to any name.
-    let only = models.first().filter(|model| models.len() == 1 && model["owned_by"] == "llamacpp");
-    let model = models.iter().find(|model| model["id"] == name).or(only).unwrap_or(&Value::Null);
-    let beside = async |path| optional(http, http.url(path)).await.unwrap_or_default();
-    let largest_window = match (window(model), text(&model["owned_by"])) {
-        (None, "llamacpp") => size(&beside("/props").await["default_generation_settings"]["n_ctx"]),
-        // LM Studio.
-        (None, "organization_owner") => {
-            let own = beside("/api/v0/models").await;
-            list(&own["data"])
-                .iter()
-                .find(|model| model["id"] == name)
-                .and_then(|model| size(&model["loaded_context_length"]))
-        }
-        (window, _) => window,
-    };
-    let supports =
-        |parameter: &str| Some(model["supported_parameters"].as_array()?.iter().any(|known| known == parameter));
-    Ok(ModelFacts {
+    let model = find(list(&listing["data"]), name, http.server.kind).unwrap_or(&Value::Null);
+    let has = |pointer: &str, item: &str| Some(model.pointer(pointer)?.as_array()?.iter().any(|known| known == item));
+    let capability = |name: &str| model["capabilities"][name].as_bool();
+    let is_claude =
+        name.trim_start_matches('~').starts_with("anthropic/") || model["architecture"]["tokenizer"] == "Claude";
+    let mut facts = ModelFacts {
         is_listed: !model.is_null(),
-        calls_tools: supports("tools").unwrap_or(true),
-        hosting: hosting(http),
-        footprint: None,
-        thinking: match supports("reasoning") {
-            Some(true) => Thinking::Levels { can_stop: false },
-            Some(false) => Thinking::Absent,
-            None if matches!(text(&model["owned_by"]), "llamacpp" | "vllm") => Thinking::Switch,
-            None => Thinking::Unknown,
-        },
-        largest_window,
-        loaded_window: None,
-        most_output: size(&model["top_provider"]["max_completion_tokens"]),
-    })
+        calls_tools: has("/supported_parameters", "tools").or(capability("function_calling")).unwrap_or(true),
+        sees_images: has("/architecture/input_modalities", "image").or(capability("vision")),
+        hosting: hosting(http, name),
+        thinking: thinking(model, http.server.kind),
+        caching: if http.server.kind == Kind::OpenRouter && is_claude { Caching::Marked } else { Caching::Automatic },
+        largest_window: first_size(model, &WINDOW_POINTERS),
+        most_output: first_size(model, &OUTPUT_POINTERS),
+        ..ModelFacts::default()
+    };
+    // These servers say more on routes of their own.
+    match text(&model["owned_by"]) {
+        "llamacpp" => {
+            let mut url = http.url("/props");
+            // A router needs the name, and loads the model to answer.
+            url.query_pairs_mut().append_pair("model", name);
+            let props = optional(http, url).await.unwrap_or_default();
+            facts.largest_window = size(&props["default_generation_settings"]["n_ctx"]).or(facts.largest_window);
+            facts.sees_images = props["modalities"]["vision"].as_bool().or(facts.sees_images);
+        }
+        // This is LM Studio.
+        "organization_owner" => {
+            let own = optional(http, http.url("/api/v0/models")).await.unwrap_or_default();
+            if let Some(model) = list(&own["data"]).iter().find(|model| model["id"] == name) {
+                facts.largest_window = size(&model["loaded_context_length"]);
+                facts.sees_images = model["type"].as_str().map(|kind| kind == "vlm");
+            }
+        }
+        _ => {}
+    }
+    Ok(facts)
+}
+
+fn find<'a>(models: &'a [Value], name: &str, kind: Kind) -> Option<&'a Value> {
+    let named = |name: &str| {
+        let by_alias = || models.iter().find(|model| list(&model["aliases"]).iter().any(|alias| alias == name));
+        models.iter().find(|model| model["id"] == name).or_else(by_alias)
+    };
+    match (named(name), models) {
+        (Some(model), _) => Some(model),
+        // A suffix such as `:nitro` only chooses among the model's hosts.
+        (None, _) if kind == Kind::OpenRouter => named(name.split_once(':')?.0),
+        // With one model, llama.cpp answers to any name.
+        (None, [only]) if only["owned_by"] == "llamacpp" => Some(only),
+        (None, _) => None,
+    }
+}
+
+fn thinking(model: &Value, kind: Kind) -> Thinking {
+    let takes_reasoning =
+        model["supported_parameters"].as_array().map(|all| all.iter().any(|name| name == "reasoning"));
+    // The first of each pair is OpenRouter's, and the second Mistral's.
+    let stated = model["reasoning"]["supported_efforts"].as_array().or(model["reasoning_efforts"].as_array());
+    let reasons = takes_reasoning.or(model["capabilities"]["reasoning"].as_bool());
+    let is_mandatory = model["reasoning"]["mandatory"].as_bool();
+    let efforts = stated.map(|stated| {
+        Efforts::matching(|effort| {
+            stated.iter().any(|name| name == effort) && (effort != "none" || is_mandatory != Some(true))
+        })
+    });
+    let has_switch = kind == Kind::DeepSeek
+        || (kind == Kind::OpenRouter && is_mandatory == Some(false))
+        || matches!(text(&model["owned_by"]), "llamacpp" | "vllm");
+    match reasons {
+        Some(false) => Thinking::Absent,
+        _ if has_switch => Thinking::Present { efforts, off: OffSwitch::Usual },
+        Some(true) => Thinking::Present { efforts, off: OffSwitch::Missing },
+        None => Thinking::Unknown,
+    }
 }
 
 /// By OpenAI's names: `o3`, `gpt-5` and later.

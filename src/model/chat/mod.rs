@@ -4,40 +4,22 @@ pub mod catalogue;
 mod reply;
 mod request;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use async_trait::async_trait;
 
-use super::conversation::{Author, with_replay_if_valid};
+use super::conversation::Author;
 use super::http::Http;
+use super::quirks::Quirks;
 use super::stream::{list, text};
 use super::*;
 
 pub struct Chat {
     http: Http,
-    /// The server has asked for OpenAI's newer name of the output limit.
-    wants_completion_tokens: AtomicBool,
+    quirks: Quirks,
 }
 
 impl Chat {
     pub fn new(http: Http) -> Self {
-        Self { http, wants_completion_tokens: AtomicBool::new(false) }
-    }
-
-    async fn send(&self, request: &ChatRequest<'_>, replayed: Option<&Author>) -> Result<ReplyStream, ModelError> {
-        loop {
-            let was_asked = self.wants_completion_tokens.load(Ordering::Relaxed);
-            let body = request::body(request, &self.http.server, replayed, was_asked);
-            let decoder = reply::Chunks::new(Author::new(&self.http, request.model));
-            match self.http.reply(request.model, "chat/completions", &body, decoder).await {
-                Err(error)
-                    if error.kind == Failure::Final && !was_asked && error.mentions(&["max_completion_tokens"]) =>
-                {
-                    self.wants_completion_tokens.store(true, Ordering::Relaxed)
-                }
-                result => return result,
-            }
-        }
+        Self { http, quirks: Quirks::default() }
     }
 }
 
@@ -52,8 +34,12 @@ impl Provider for Chat {
     }
 
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError> {
-        with_replay_if_valid(request, &Author::new(&self.http, request.model), |replayed| self.send(request, replayed))
-            .await
+        let author = &Author::new(&self.http, request.model);
+        let send = |dialect| async move {
+            let body = request::body(request, &self.http.server, &dialect);
+            self.http.reply(request.model, "chat/completions", &body, reply::Chunks::new(author.clone())).await
+        };
+        self.quirks.negotiate(request, author, send).await
     }
 
     async fn quota(&self) -> Option<String> {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use crate::model::conversation::Author;
 use crate::model::errors::Context;
 use crate::model::stream::{Decoder, Pieces, check_parts, extend, list, text};
-use crate::model::{ModelError, Piece};
+use crate::model::{ModelError, Piece, usage};
 use crate::protocol::{Channel, Usage};
 
 #[derive(Default)]
@@ -99,10 +99,7 @@ impl Chunks {
 
 impl Decoder for Chunks {
     fn record(&mut self, chunk: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
-        if let Some(input_tokens) = chunk["usage"]["prompt_tokens"].as_u64() {
-            self.usage =
-                Usage { input_tokens, output_tokens: chunk["usage"]["completion_tokens"].as_u64().unwrap_or(0) };
-        }
+        self.usage = usage::of_chat(&chunk).unwrap_or(self.usage);
         let choice = &chunk["choices"][0];
         context.error_in(choice).map_or(Ok(()), Err)?;
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
@@ -115,6 +112,10 @@ impl Decoder for Chunks {
             self.field.get_or_insert("reasoning_content");
         }
         list(&delta["reasoning_details"]).iter().for_each(|part| self.join_detail(part));
+        // Mistral puts its reasoning among the parts of the content.
+        for part in list(&delta["content"]).iter().flat_map(|part| list(&part["thinking"])) {
+            pieces.delta(Channel::Reasoning, &part["text"]);
+        }
         let parts = list(&delta["content"]).iter().map(|part| &part["text"]);
         [&delta["content"], &delta["refusal"]]
             .into_iter()
@@ -140,13 +141,19 @@ impl Decoder for Chunks {
         }
         self.calls.iter().for_each(|call| pieces.call(&call.id, &call.name, &call.arguments));
         match self.field {
-            _ if !self.details.is_empty() => pieces.push(self.author.replay(json!({"details": self.details}))),
+            _ if !self.details.is_empty() => {
+                let ids: Vec<_> = self.calls.iter().map(|call| &call.id).collect();
+                pieces.push(self.author.replay(json!({"details": self.details, "ids": ids})))
+            }
             field if !self.extras.is_empty() => {
                 pieces.push(self.author.replay(json!({"field": field, "extras": self.extras})))
             }
             Some(field) => pieces.push(self.author.replay(json!({"field": field}))),
             None => {}
         }
-        pieces.push(Piece::End { usage: self.usage, cut_off: self.finish.as_deref() == Some("length") });
+        pieces.push(Piece::End {
+            usage: self.usage,
+            cut_off: matches!(self.finish.as_deref(), Some("length" | "model_length")),
+        });
     }
 }

@@ -3,20 +3,21 @@
 use serde_json::{Value, json};
 
 use super::catalogue::reasons;
-use crate::config::{Kind, ProviderSettings};
-use crate::model::conversation::{Author, Turn, arguments, plain_id, plain_name, turns};
-use crate::model::{ChatRequest, Hosting, Thinking};
+use crate::config::{Kind, ProviderSettings, Reasoning};
+use crate::model::conversation::{Turn, arguments, plain_id, plain_name, turns};
+use crate::model::quirks::{Dialect, Quirk};
+use crate::model::stream::list;
+use crate::model::{Caching, ChatRequest, Hosting};
 use crate::protocol::ToolCall;
 
-pub fn body(
-    request: &ChatRequest,
-    server: &ProviderSettings,
-    replayed: Option<&Author>,
-    wants_completion_tokens: bool,
-) -> Value {
+/// Gemini's documented stand-in for the signature of a call that it has not made itself.
+const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect) -> Value {
     let is_openai = server.kind == Kind::OpenAi && (server.is_the_service() || reasons(request.model));
+    let wants_completion_tokens = dialect.has(Quirk::CompletionTokens);
     let system = json!({"role": "system", "content": request.system});
-    let history = turns(request, replayed).into_iter().map(|turn| message(turn, server.kind, is_openai));
+    let history = turns(request, dialect).into_iter().map(|turn| message(turn, server.kind, is_openai, dialect));
     let mut body = json!({
         "model": request.model,
         "messages": std::iter::once(system).chain(history).collect::<Vec<_>>(),
@@ -24,7 +25,7 @@ pub fn body(
     });
     body[if is_openai || wants_completion_tokens { "max_completion_tokens" } else { "max_tokens" }] =
         request.most_output().into();
-    if request.stream {
+    if request.stream && !dialect.has(Quirk::NoStreamOptions) {
         body["stream_options"] = json!({"include_usage": true});
     }
     if !request.tools.is_empty() {
@@ -41,28 +42,29 @@ pub fn body(
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
         }
     }
-    if server.kind == Kind::OpenRouter && request.model.starts_with("anthropic/") {
+    if request.facts.caching == Caching::Marked {
         body["cache_control"] = json!({"type": "ephemeral"});
     }
-    match (server.kind, request.facts.thinking, request.reasoning.effort()) {
-        (_, Thinking::Absent, _) => {}
-        (Kind::DeepSeek, ..) if request.reasoning.is_off() => body["thinking"] = json!({"type": "disabled"}),
-        (_, Thinking::Switch, _) if request.reasoning.is_off() => {
-            body["chat_template_kwargs"] = json!({"enable_thinking": false})
-        }
-        (Kind::OpenRouter, _, Some(effort)) => body["reasoning"] = json!({"effort": effort}),
-        (_, _, Some(effort)) => body["reasoning_effort"] = effort.into(),
-        _ => {}
+    match (server.kind, request.fitted_reasoning()) {
+        (_, Reasoning::Auto) => {}
+        (Kind::DeepSeek, Reasoning::Off) => body["thinking"] = json!({"type": "disabled"}),
+        (Kind::OpenRouter, Reasoning::Off) => body["reasoning"] = json!({"enabled": false}),
+        (_, Reasoning::Off) => body["chat_template_kwargs"] = json!({"enable_thinking": false}),
+        (Kind::OpenRouter, Reasoning::Effort(effort)) => body["reasoning"] = json!({"effort": effort}),
+        (_, Reasoning::Effort(effort)) => body["reasoning_effort"] = effort.into(),
     }
     body
 }
 
-fn message(turn: Turn, kind: Kind, is_openai: bool) -> Value {
+fn message(turn: Turn, kind: Kind, is_openai: bool, dialect: &Dialect) -> Value {
     // Other servers need their own odd ids back.
-    let id = |id: &str| if is_openai { plain_id(id).into_owned() } else { id.to_owned() };
+    let checks_ids = is_openai || dialect.has(Quirk::ShortIds);
+    let id = |id: &str| if checks_ids { plain_id(id, dialect).into_owned() } else { id.to_owned() };
     match turn {
         Turn::User(text) => json!({"role": "user", "content": text}),
-        Turn::Result { call_id, content } => json!({"role": "tool", "tool_call_id": id(call_id), "content": content}),
+        Turn::Result { call_id, content, .. } => {
+            json!({"role": "tool", "tool_call_id": id(call_id), "content": content})
+        }
         Turn::Assistant { text, reasoning, calls, replay } => {
             let mut message =
                 json!({"role": "assistant", "content": Some(text).filter(|text| !text.is_empty() || calls.is_empty())});
@@ -76,18 +78,35 @@ fn message(turn: Turn, kind: Kind, is_openai: bool) -> Value {
             }
             let replay = replay.unwrap_or(&Value::Null);
             for position in 0..calls.len() {
-                replay["extras"]
-                    .get(position.to_string())
-                    .inspect(|extra| message["tool_calls"][position]["extra_content"] = (*extra).clone());
+                if let Some(extra) = replay["extras"].get(position.to_string()) {
+                    message["tool_calls"][position]["extra_content"] = extra.clone();
+                } else if position == 0 && dialect.has(Quirk::SignedCalls) {
+                    message["tool_calls"][0]["extra_content"] =
+                        json!({"google": {"thought_signature": FOREIGN_SIGNATURE}});
+                }
             }
             // DeepSeek wants it on every message, even an empty one that it never wrote.
             let field = if kind == Kind::DeepSeek { Some("reasoning_content") } else { replay["field"].as_str() };
             match (replay.get("details"), field) {
-                (Some(details), _) => message["reasoning_details"] = details.clone(),
+                (Some(details), _) => {
+                    message["reasoning_details"] = with_current_ids(details, list(&replay["ids"]), calls)
+                }
                 (None, Some(field)) => message[field] = reasoning.into(),
                 (None, None) => {}
             }
             message
         }
     }
+}
+
+/// A block of reasoning may name the call that it signs, and that call may have been given a new id since.
+fn with_current_ids(details: &Value, first_ids: &[Value], calls: &[ToolCall]) -> Value {
+    let mut details = list(details).to_vec();
+    for detail in &mut details {
+        let position = first_ids.iter().position(|id| *id == detail["id"]);
+        if let Some(call) = position.and_then(|position| calls.get(position)) {
+            detail["id"] = call.id.as_str().into();
+        }
+    }
+    details.into()
 }

@@ -6,8 +6,9 @@ mod request;
 use async_trait::async_trait;
 
 use super::chat::catalogue;
-use super::conversation::{Author, with_replay_if_valid};
+use super::conversation::Author;
 use super::http::Http;
+use super::quirks::Quirks;
 use super::stream::size;
 use super::*;
 
@@ -16,11 +17,12 @@ const USUAL_WINDOW: u32 = 200_000;
 
 pub struct Messages {
     http: Http,
+    quirks: Quirks,
 }
 
 impl Messages {
     pub fn new(http: Http) -> Self {
-        Self { http }
+        Self { http, quirks: Quirks::default() }
     }
 }
 
@@ -43,36 +45,47 @@ impl Provider for Messages {
                 .await
                 .map(|facts| ModelFacts { thinking: Thinking::Unknown, ..facts });
         }
-        let types = &model["capabilities"]["thinking"]["types"];
-        let takes = |kind: &str| types[kind]["supported"] == true;
         Ok(ModelFacts {
             is_listed: !model.is_null(),
             calls_tools: true,
+            sees_images: model["capabilities"]["image_input"]["supported"].as_bool(),
             hosting: Hosting::Cloud,
-            footprint: None,
-            thinking: match types {
-                Value::Null => Thinking::Unknown,
-                _ if takes("adaptive") => Thinking::Levels { can_stop: takes("disabled") },
-                _ if takes("enabled") => Thinking::Budget,
-                _ => Thinking::Absent,
-            },
+            thinking: thinking(&model["capabilities"]),
+            caching: Caching::Marked,
             largest_window: size(&model["max_input_tokens"]).or(Some(USUAL_WINDOW)),
-            loaded_window: None,
             most_output: size(&model["max_tokens"]),
+            ..ModelFacts::default()
         })
     }
 
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError> {
         let author = &Author::new(&self.http, request.model);
-        let send = |replayed| async move {
-            self.http
-                .reply(request.model, "messages", &request::body(request, replayed), reply::Blocks::new(author.clone()))
-                .await
+        let send = |dialect| async move {
+            let body = request::body(request, &dialect);
+            self.http.reply(request.model, "messages", &body, reply::Blocks::new(author.clone())).await
         };
-        with_replay_if_valid(request, author, send).await
+        self.quirks.negotiate(request, author, send).await
     }
 
     async fn quota(&self) -> Option<String> {
         self.http.rate_limit()
     }
+}
+
+fn thinking(capabilities: &Value) -> Thinking {
+    let types = &capabilities["thinking"]["types"];
+    let takes = |kind: &str| types[kind]["supported"] == true;
+    if types.is_null() {
+        return Thinking::Unknown;
+    } else if !takes("adaptive") {
+        return if takes("enabled") { Thinking::Budget } else { Thinking::Absent };
+    }
+    let efforts =
+        capabilities.get("effort").map(|levels| Efforts::matching(|effort| levels[effort]["supported"] == true));
+    let off = match (takes("disabled"), takes("between_tools")) {
+        (true, _) => OffSwitch::Usual,
+        (false, true) => OffSwitch::BetweenTools,
+        (false, false) => OffSwitch::Missing,
+    };
+    Thinking::Present { efforts, off }
 }

@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 use crate::model::conversation::Author;
 use crate::model::errors::Context;
 use crate::model::stream::{Decoder, Pieces, check_parts, extend, list, text};
-use crate::model::{ModelError, Piece};
-use crate::protocol::{Channel, Usage};
+use crate::model::{ModelError, Piece, usage};
+use crate::protocol::Channel;
 
 pub struct Blocks {
     author: Author,
@@ -35,7 +35,7 @@ impl Blocks {
     }
 
     fn note(&mut self, stop_reason: &Value, usage: &Value) {
-        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64());
+        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_number());
         self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
         stop_reason.as_str().inspect(|reason| self.stop_reason = reason.to_string());
     }
@@ -59,12 +59,7 @@ impl Blocks {
         if blocks.iter().any(|block| text(&block["type"]).ends_with("thinking")) {
             pieces.push(self.author.replay(blocks.into()));
         }
-        let count = |name| self.usage.get(name).and_then(Value::as_u64).unwrap_or(0);
-        let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(count);
-        let usage = Usage {
-            input_tokens: inputs.into_iter().fold(0, u64::saturating_add),
-            output_tokens: count("output_tokens"),
-        };
+        let usage = usage::of_messages(&std::mem::take(&mut self.usage).into());
         let cut_off = matches!(self.stop_reason.as_str(), "max_tokens" | "model_context_window_exceeded");
         pieces.push(Piece::End { usage, cut_off });
         Ok(())

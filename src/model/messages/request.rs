@@ -2,16 +2,19 @@
 
 use serde_json::{Value, json};
 
-use crate::model::conversation::{Author, Turn, arguments, plain_id, plain_name, turns};
+use crate::config::Reasoning;
+use crate::model::conversation::{Turn, arguments, plain_id, plain_name, turns};
+use crate::model::quirks::Dialect;
 use crate::model::stream::{list, text};
-use crate::model::{ChatRequest, Hosting, Thinking};
+use crate::model::{ChatRequest, Hosting, OffSwitch, Thinking};
 use crate::protocol::ToolSpec;
 
 const LEAST_BUDGET: u32 = 1024;
 
-pub fn body(request: &ChatRequest, replayed: Option<&Author>) -> Value {
+pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
-    for (role, blocks) in turns(request, replayed).into_iter().map(blocks).filter(|(_, blocks)| !blocks.is_empty()) {
+    let all = turns(request, dialect).into_iter().map(|turn| blocks(turn, dialect));
+    for (role, blocks) in all.filter(|(_, blocks)| !blocks.is_empty()) {
         match messages.last_mut() {
             Some((last, earlier)) if *last == role => earlier.extend(blocks),
             _ => messages.push((role, blocks)),
@@ -35,7 +38,7 @@ pub fn body(request: &ChatRequest, replayed: Option<&Author>) -> Value {
         body["tools"] = request.tools.iter().map(tool).collect();
     }
     if let Some(thinking) = thinking {
-        if let Some(effort) = request.reasoning.effort().filter(|_| thinking["type"] == "adaptive") {
+        if let Some(effort) = request.fitted_reasoning().effort().filter(|_| thinking["type"] == "adaptive") {
             body["output_config"] = json!({"effort": if effort == "minimal" { "low" } else { effort }});
         }
         body["thinking"] = thinking;
@@ -46,13 +49,17 @@ pub fn body(request: &ChatRequest, replayed: Option<&Author>) -> Value {
 }
 
 fn thinking(request: &ChatRequest, messages: &[(&str, Vec<Value>)]) -> Option<Value> {
-    match (request.facts.thinking, request.reasoning.is_off(), request.reasoning.effort()) {
-        (Thinking::Levels { can_stop: true }, true, _) => Some(json!({"type": "disabled"})),
-        (Thinking::Levels { .. }, false, _) | (Thinking::Unknown, false, Some(_)) => {
+    let reasoning = request.fitted_reasoning();
+    match (request.facts.thinking, reasoning) {
+        (Thinking::Present { off: OffSwitch::BetweenTools, .. }, Reasoning::Off) => {
+            Some(json!({"type": "between_tools"}))
+        }
+        (Thinking::Present { .. } | Thinking::Unknown, _) if reasoning.is_off() => Some(json!({"type": "disabled"})),
+        (Thinking::Present { .. }, _) | (Thinking::Unknown, Reasoning::Effort(_)) => {
             Some(json!({"type": "adaptive", "display": "summarized"}))
         }
-        (Thinking::Budget, false, effort) if !is_in_thoughtless_turn(messages) => {
-            let eighths = match effort {
+        (Thinking::Budget, Reasoning::Auto | Reasoning::Effort(_)) if !is_in_thoughtless_turn(messages) => {
+            let eighths = match reasoning.effort() {
                 Some("minimal" | "low") => 2,
                 None | Some("medium") => 4,
                 Some(_) => 6,
@@ -72,28 +79,35 @@ fn is_in_thoughtless_turn(messages: &[(&str, Vec<Value>)]) -> bool {
     turn.last().is_some_and(|(_, blocks)| !starts_with(blocks, "thinking"))
 }
 
-fn blocks(turn: Turn) -> (&'static str, Vec<Value>) {
+fn blocks(turn: Turn, dialect: &Dialect) -> (&'static str, Vec<Value>) {
     let is_blank = |block: &Value| block["type"] == "text" && text(&block["text"]).trim().is_empty();
     let (role, mut blocks) = match turn {
         Turn::User(text) => ("user", vec![json!({"type": "text", "text": text})]),
-        Turn::Result { call_id, content } => {
-            let mut result = json!({"type": "tool_result", "tool_use_id": plain_id(call_id), "content": content});
-            if content.starts_with("Error: ") {
+        Turn::Result { call_id, content, failed, .. } => {
+            let id = plain_id(call_id, dialect);
+            let mut result = json!({"type": "tool_result", "tool_use_id": id, "content": content});
+            if failed {
                 result["is_error"] = true.into();
             }
             ("user", vec![result])
         }
-        Turn::Assistant { replay: Some(blocks), .. } => ("assistant", list(blocks).to_vec()),
-        Turn::Assistant { text, calls, .. } => {
-            let calls = calls.iter().map(
-                |call| json!({"type": "tool_use", "id": call.id, "name": plain_name(call), "input": arguments(call)}),
-            );
-            ("assistant", [json!({"type": "text", "text": text})].into_iter().chain(calls).collect())
+        Turn::Assistant { text, calls, replay, .. } => {
+            let mut blocks = match replay {
+                Some(blocks) => list(blocks).to_vec(),
+                None => {
+                    let uses = calls
+                        .iter()
+                        .map(|call| json!({"type": "tool_use", "name": plain_name(call), "input": arguments(call)}));
+                    [json!({"type": "text", "text": text})].into_iter().chain(uses).collect()
+                }
+            };
+            // A call may have been given a new id since the model made it.
+            for (block, call) in blocks.iter_mut().filter(|block| block["type"] == "tool_use").zip(calls) {
+                block["id"] = plain_id(&call.id, dialect).into();
+            }
+            ("assistant", blocks)
         }
     };
     blocks.retain(|block| !is_blank(block));
-    for call in blocks.iter_mut().filter(|block| block["type"] == "tool_use") {
-        call["id"] = plain_id(text(&call["id"])).into_owned().into();
-    }
     (role, blocks)
 }

@@ -8,18 +8,22 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::conversation::Author;
+use super::errors::has_cloud_tag;
 use super::http::Http;
+use super::quirks::Quirks;
 use super::stream::{check_parts, text};
 use super::*;
 
 pub struct Ollama {
     http: Http,
+    quirks: Quirks,
     keep_alive_seconds: i64,
 }
 
 impl Ollama {
     pub fn new(http: Http, keep_alive_seconds: i64) -> Self {
-        Self { http, keep_alive_seconds }
+        Self { http, quirks: Quirks::default(), keep_alive_seconds }
     }
 
     async fn look_up<T: DeserializeOwned>(
@@ -63,9 +67,8 @@ impl Provider for Ollama {
             self.loaded(model)
         );
         let show = show?;
-        let has = |name: &str| show.capabilities.as_ref().map(|all| all.iter().any(|capability| capability == name));
-        let cloud_tag = model.rsplit_once(':').is_some_and(|(_, tag)| tag == "cloud" || tag.ends_with("-cloud"));
-        let in_cloud = cloud_tag || show.remote_model.is_some() || show.remote_host.is_some();
+        let is_remote = show.remote_model.is_some() || show.remote_host.is_some();
+        let in_cloud = is_remote || has_cloud_tag(model) || self.http.server.is_the_service();
         let footprint = match show.cache_bytes_per_token().filter(|_| !in_cloud) {
             Some(bytes_per_token) => {
                 let listed = self.find("api/tags", model).await;
@@ -75,16 +78,13 @@ impl Provider for Ollama {
         };
         Ok(ModelFacts {
             is_listed: true,
-            calls_tools: has("tools").unwrap_or(true),
+            calls_tools: show.has_capability("tools").unwrap_or(true),
+            sees_images: show.has_capability("vision"),
             hosting: if in_cloud { Hosting::Cloud } else { Hosting::Managed },
-            thinking: match has("thinking") {
-                Some(true) if matches!(show.architecture(), Some("gptoss" | "gpt-oss")) => {
-                    Thinking::Levels { can_stop: false }
-                }
-                Some(true) => Thinking::Switch,
-                _ => Thinking::Absent,
-            },
+            thinking: show.thinking(),
+            caching: Caching::Automatic,
             largest_window: show.context_length(),
+            configured_window: show.configured_window(),
             loaded_window: loaded.and_then(|model| model.context_length),
             most_output: None,
             footprint,
@@ -92,14 +92,11 @@ impl Provider for Ollama {
     }
 
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError> {
-        self.http
-            .reply(
-                request.model,
-                "api/chat",
-                &wire::chat_body(request, self.keep_alive_seconds),
-                wire::ChatLines::default(),
-            )
-            .await
+        let send = |dialect| async move {
+            let body = wire::chat_body(request, &dialect, self.keep_alive_seconds);
+            self.http.reply(request.model, "api/chat", &body, wire::ChatLines::default()).await
+        };
+        self.quirks.negotiate(request, &Author::new(&self.http, request.model), send).await
     }
 
     async fn spill(&self, model: &str) -> Option<u64> {

@@ -3,15 +3,20 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::model::conversation::arguments;
+use crate::config::Reasoning;
+use crate::model::conversation::{Turn, arguments, plain_id, turns};
 use crate::model::errors::Context;
+use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::{Decoder, Pieces, check_parts, list, size, text};
-use crate::model::{ChatRequest, ModelError, Piece, Thinking};
-use crate::protocol::{Channel, Message, ToolCall, Usage};
+use crate::model::{ChatRequest, Efforts, ModelError, OffSwitch, Piece, Thinking, usage};
+use crate::protocol::{Channel, ToolCall};
 
-pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
-    let system = json!({"role": "system", "content": request.system});
-    let messages: Vec<_> = [system].into_iter().chain(request.messages.iter().map(|each| message(each))).collect();
+/// The levels that `think` takes on a server that does not list them for each model.
+const USUAL_EFFORTS: [&str; 3] = ["low", "medium", "high"];
+
+pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i64) -> Value {
+    let mut messages = vec![json!({"role": "system", "content": request.system})];
+    messages.extend(turns(request, dialect).into_iter().map(|turn| message(turn, dialect)));
     let mut body = json!({
         "model": request.model,
         "messages": messages,
@@ -20,7 +25,7 @@ pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
         "truncate": false,
         "shift": false,
         "keep_alive": keep_alive_seconds,
-        "options": {"num_predict": request.max_output_tokens},
+        "options": {"num_predict": request.most_output()},
     });
     if let Some(window) = request.window {
         body["options"]["num_ctx"] = window.into();
@@ -34,14 +39,12 @@ pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
     if let Some(format) = request.format {
         body["format"] = format.clone();
     }
-    match (request.facts.thinking, request.reasoning.effort()) {
-        // These models ignore a boolean, and others refuse a level.
-        (Thinking::Levels { .. }, _) if request.reasoning.is_off() => body["think"] = "low".into(),
-        (Thinking::Levels { .. }, Some("minimal" | "low")) => body["think"] = "low".into(),
-        (Thinking::Levels { .. }, Some("medium")) => body["think"] = "medium".into(),
-        (Thinking::Levels { .. }, Some(_)) => body["think"] = "high".into(),
-        (Thinking::Levels { .. } | Thinking::Switch, _) => body["think"] = (!request.reasoning.is_off()).into(),
-        _ => {}
+    if let Thinking::Present { .. } = request.facts.thinking {
+        body["think"] = match request.fitted_reasoning() {
+            Reasoning::Off => false.into(),
+            Reasoning::Auto => true.into(),
+            Reasoning::Effort(effort) => effort.into(),
+        };
     }
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
@@ -49,21 +52,22 @@ pub fn chat_body(request: &ChatRequest, keep_alive_seconds: i64) -> Value {
     body
 }
 
-fn message(message: &Message) -> Value {
-    match message {
-        Message::User(text) | Message::Note(text) => json!({"role": "user", "content": text}),
-        Message::ToolResult { call_id, name, content } => {
-            json!({"role": "tool", "tool_name": name, "tool_call_id": call_id, "content": content})
+fn message(turn: Turn, dialect: &Dialect) -> Value {
+    let id = |id: &str| if dialect.has(Quirk::ShortIds) { plain_id(id, dialect).into_owned() } else { id.to_owned() };
+    match turn {
+        Turn::User(text) => json!({"role": "user", "content": text}),
+        Turn::Result { call_id, name, content, .. } => {
+            json!({"role": "tool", "tool_name": name, "tool_call_id": id(call_id), "content": content})
         }
-        Message::Assistant { text, reasoning, calls, .. } => {
+        Turn::Assistant { text, reasoning, calls, .. } => {
             let mut message = json!({"role": "assistant", "content": text});
             if !reasoning.is_empty() {
-                message["thinking"] = reasoning.as_str().into();
+                message["thinking"] = reasoning.into();
             }
             if !calls.is_empty() {
-                let calls = calls
-                    .iter()
-                    .map(|call| json!({"id": call.id, "function": {"name": call.name, "arguments": arguments(call)}}));
+                let calls = calls.iter().map(
+                    |call| json!({"id": id(&call.id), "function": {"name": call.name, "arguments": arguments(call)}}),
+                );
                 message["tool_calls"] = calls.collect();
             }
             message
@@ -87,9 +91,7 @@ impl Decoder for ChatLines {
             self.calls += 1;
         }
         if line["done"] == true {
-            let count = |name| line[name].as_u64().unwrap_or(0);
-            let usage = Usage { input_tokens: count("prompt_eval_count"), output_tokens: count("eval_count") };
-            pieces.push(Piece::End { usage, cut_off: line["done_reason"] == "length" });
+            pieces.push(Piece::End { usage: usage::of_ollama(&line), cut_off: line["done_reason"] == "length" });
         }
         check_parts(self.calls, context)
     }
@@ -125,10 +127,43 @@ pub struct Show {
     pub model_info: Option<Map<String, Value>>,
     pub remote_model: Option<String>,
     pub remote_host: Option<String>,
+    /// The Modelfile's parameters, with a name and a value on each line.
+    parameters: Option<String>,
+    /// Newer servers list what `think` takes under `values`.
+    #[serde(default)]
+    thinking: Value,
 }
 
 impl Show {
-    pub fn architecture(&self) -> Option<&str> {
+    pub fn has_capability(&self, name: &str) -> Option<bool> {
+        Some(self.capabilities.as_ref()?.iter().any(|capability| capability == name))
+    }
+
+    pub fn thinking(&self) -> Thinking {
+        let values = list(&self.thinking["values"]);
+        let present = |efforts, can_stop| {
+            let off = if can_stop { OffSwitch::Usual } else { OffSwitch::Missing };
+            Thinking::Present { efforts: Some(efforts), off }
+        };
+        if values.iter().any(|value| value != false) {
+            let efforts = Efforts::matching(|effort| values.iter().any(|value| value == effort));
+            present(efforts, values.contains(&Value::Bool(false)))
+        } else if values.is_empty() && self.has_capability("thinking") == Some(true) {
+            let ignores_switch = matches!(self.architecture(), Some("gptoss" | "gpt-oss"));
+            present(Efforts::matching(|effort| USUAL_EFFORTS.contains(&effort)), !ignores_switch)
+        } else {
+            Thinking::Absent
+        }
+    }
+
+    pub fn configured_window(&self) -> Option<u32> {
+        let mut lines = self.parameters.as_ref()?.lines();
+        // A large number is printed as a float, such as 1.048576e+06.
+        let window: f64 = lines.find_map(|line| line.trim().strip_prefix("num_ctx "))?.trim().parse().ok()?;
+        Some(window as u32)
+    }
+
+    fn architecture(&self) -> Option<&str> {
         self.model_info.as_ref()?.get("general.architecture")?.as_str()
     }
 

@@ -6,17 +6,19 @@ mod request;
 use async_trait::async_trait;
 
 use super::chat::catalogue;
-use super::conversation::{Author, with_replay_if_valid};
+use super::conversation::Author;
 use super::http::Http;
+use super::quirks::Quirks;
 use super::*;
 
 pub struct Responses {
     http: Http,
+    quirks: Quirks,
 }
 
 impl Responses {
     pub fn new(http: Http) -> Self {
-        Self { http }
+        Self { http, quirks: Quirks::default() }
     }
 }
 
@@ -27,16 +29,21 @@ impl Provider for Responses {
     }
 
     async fn describe(&self, model: &str) -> Result<ModelFacts, ModelError> {
-        catalogue::describe(&self.http, model).await
+        let mut facts = catalogue::describe(&self.http, model).await?;
+        // This format has no switch, other than the effort `none`.
+        if let Thinking::Present { off, .. } = &mut facts.thinking {
+            *off = OffSwitch::Missing;
+        }
+        Ok(facts)
     }
 
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError> {
         let author = &Author::new(&self.http, request.model);
-        let send = |replayed| async move {
+        let send = |dialect| async move {
             let decoder = reply::Events::new(author.clone(), request::most_output(request));
-            self.http.reply(request.model, "responses", &request::body(request, replayed), decoder).await
+            self.http.reply(request.model, "responses", &request::body(request, &dialect), decoder).await
         };
-        with_replay_if_valid(request, author, send).await
+        self.quirks.negotiate(request, author, send).await
     }
 
     async fn quota(&self) -> Option<String> {

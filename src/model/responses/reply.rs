@@ -5,8 +5,8 @@ use serde_json::Value;
 use crate::model::conversation::Author;
 use crate::model::errors::Context;
 use crate::model::stream::{Decoder, Pieces, check_parts, list, text};
-use crate::model::{ModelError, Piece};
-use crate::protocol::{Channel, Usage};
+use crate::model::{ModelError, Piece, usage};
+use crate::protocol::Channel;
 
 pub struct Events {
     author: Author,
@@ -25,8 +25,7 @@ impl Events {
 
     fn finish(&mut self, response: &Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
         context.error_in(response).map_or(Ok(()), Err)?;
-        let count = |name| response["usage"][name].as_u64().unwrap_or(0);
-        let usage = Usage { input_tokens: count("input_tokens"), output_tokens: count("output_tokens") };
+        let usage = usage::of_responses(&response["usage"]);
         let cut_off = match (text(&response["status"]), text(&response["incomplete_details"]["reason"])) {
             ("incomplete", "max_output_tokens" | "") => true,
             ("incomplete", reason) => return Err(context.withheld(reason)),

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::model::chat::catalogue::reasons;
-use crate::model::conversation::{Author, Turn, arguments, plain_id, plain_name, turns};
-use crate::model::stream::{list, text};
+use crate::model::conversation::{Turn, arguments, plain_id, plain_name, turns};
+use crate::model::quirks::{Dialect, Quirk};
+use crate::model::stream::text;
 use crate::model::{ChatRequest, Hosting};
-use crate::protocol::ToolSpec;
+use crate::protocol::{ToolCall, ToolSpec};
 
 const LEAST_OUTPUT: u32 = 16;
 
@@ -14,11 +15,11 @@ pub fn most_output(request: &ChatRequest) -> u32 {
     request.most_output().max(LEAST_OUTPUT)
 }
 
-pub fn body(request: &ChatRequest, replayed: Option<&Author>) -> Value {
+pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut body = json!({
         "model": request.model,
         "instructions": request.system,
-        "input": turns(request, replayed).into_iter().flat_map(items).collect::<Vec<_>>(),
+        "input": turns(request, dialect).into_iter().flat_map(|turn| items(turn, dialect)).collect::<Vec<_>>(),
         "stream": request.stream,
         "store": false,
         "max_output_tokens": most_output(request),
@@ -29,10 +30,14 @@ pub fn body(request: &ChatRequest, replayed: Option<&Author>) -> Value {
         body["tools"] = request.tools.iter().map(tool).collect();
     }
     // A model that does not reason refuses both members.
-    if let Some(effort) = request.reasoning.effort() {
-        body["reasoning"] = json!({"effort": effort, "summary": "auto"});
+    let effort = request.fitted_reasoning().effort();
+    if let Some(effort) = effort {
+        body["reasoning"] = json!({"effort": effort});
+        if !dialect.has(Quirk::NoSummaries) {
+            body["reasoning"]["summary"] = "auto".into();
+        }
     }
-    if request.reasoning.effort().is_some() || reasons(request.model) {
+    if effort.is_some() || reasons(request.model) {
         body["include"] = json!(["reasoning.encrypted_content"]);
     } else if let (Hosting::Local, Some(temperature)) = (request.facts.hosting, request.temperature) {
         body["temperature"] = temperature.into();
@@ -40,17 +45,19 @@ pub fn body(request: &ChatRequest, replayed: Option<&Author>) -> Value {
     body
 }
 
-fn items(turn: Turn) -> Vec<Value> {
+fn items(turn: Turn, dialect: &Dialect) -> Vec<Value> {
     match turn {
         Turn::User(text) => vec![json!({"role": "user", "content": text})],
-        Turn::Result { call_id, content } => {
-            vec![json!({"type": "function_call_output", "call_id": plain_id(call_id), "output": content})]
+        Turn::Result { call_id, content, .. } => {
+            vec![json!({"type": "function_call_output", "call_id": plain_id(call_id, dialect), "output": content})]
         }
-        Turn::Assistant { replay: Some(items), .. } => replayed(list(items)),
+        // What the same model has written through Chat Completions is no list of items.
+        Turn::Assistant { replay: Some(Value::Array(items)), calls, .. } => replayed(items, calls, dialect),
         Turn::Assistant { text, calls, .. } => {
             let message = (!text.is_empty()).then(|| json!({"role": "assistant", "content": text}));
             let calls = calls.iter().map(|call| {
-                let (id, name, arguments) = (plain_id(&call.id), plain_name(call), arguments(call).to_string());
+                let (id, name, arguments) =
+                    (plain_id(&call.id, dialect), plain_name(call), arguments(call).to_string());
                 json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
             });
             message.into_iter().chain(calls).collect()
@@ -59,7 +66,7 @@ fn items(turn: Turn) -> Vec<Value> {
 }
 
 /// Reasoning without its content would be looked up by id, and so would that of the items that follow it.
-fn replayed(items: &[Value]) -> Vec<Value> {
+fn replayed(items: &[Value], calls: &[ToolCall], dialect: &Dialect) -> Vec<Value> {
     let is_lost = |item: &Value| item["type"] == "reasoning" && text(&item["encrypted_content"]).is_empty();
     let mut kept: Vec<_> = items.iter().filter(|item| !is_lost(item)).cloned().collect();
     let is_whole = kept.len() == items.len();
@@ -67,9 +74,10 @@ fn replayed(items: &[Value]) -> Vec<Value> {
         if !is_whole && item.get("type").is_some_and(|kind| kind != "reasoning") {
             item.shift_remove("id");
         }
-        if let Some(Value::String(id)) = item.get_mut("call_id") {
-            *id = plain_id(id).into_owned();
-        }
+    }
+    // A call may have been given a new id since the model made it.
+    for (item, call) in kept.iter_mut().filter(|item| item["type"] == "function_call").zip(calls) {
+        item["call_id"] = plain_id(&call.id, dialect).into();
     }
     kept
 }

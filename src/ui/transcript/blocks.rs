@@ -109,8 +109,7 @@ fn cost_text(TurnSummary { outcome, elapsed, usage, .. }: &TurnSummary) -> Strin
         Outcome::Failed => "Failed after",
         Outcome::Interrupted => return "Interrupted: the program ended during this turn".to_owned(),
     };
-    let tokens = (*usage != Usage::default())
-        .then(|| format!(" · {} tokens in · {} out", usage.input_tokens, usage.output_tokens));
+    let tokens = (*usage != Usage::default()).then(|| format!(" · {usage}"));
     format!("{ending} {}{}", duration(*elapsed), tokens.unwrap_or_default())
 }
 

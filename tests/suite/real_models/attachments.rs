@@ -34,7 +34,7 @@ fn the_first_request_comes_with_the_date_the_branch_the_state_and_a_map() {
     let (before, text, after) = (years(), sent(&project, &[], "Hi"), years());
     assert!([before, after].iter().any(|year| text.contains(&format!("Today is {}-", year.trim()))), "{text}");
     assert_has(&text, "Git: topic, modified: lib/measures.py. Files: lib/parts/ (300), lib/measures.py, tests/");
-    assert!(text.ends_with("]\nHi") && text.len() < 300, "{text}");
+    assert!(text.ends_with("]\n\nHi") && text.len() < 300, "{text}");
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn a_new_syntax_error_comes_with_the_result_and_holds_up_the_answer() {
     let model =
         Model::new([edit("len(values)", "len(values"), says("Fine"), edit("len(values", "len(values) "), says("Fine")]);
     Project::new(&[("stats.py", STATS)]).run(&model, &["--yes", "-p", "go"]).succeeded();
-    let history: Vec<_> = model.last_history().into_iter().skip_while(|line| !line.starts_with("user: go")).collect();
+    let history: Vec<_> = model.last_history().into_iter().skip_while(|line| !line.contains("\ngo\n")).collect();
     assert_has(&history[2], "an error. Fix this next:\nstats.py, line ");
     assert_has(&history[4], "left an error");
     assert_eq!(history[6], "tool: Changed stats.py (+1 -1)");

@@ -335,8 +335,10 @@ fn a_swallowed_call_steps_down_only_a_model_without_a_good_record_and_only_for_t
 #[test]
 fn a_model_that_is_stepped_down_starts_afresh_unless_it_has_learned_something() {
     let bad_write = || calls("write_file", json!({"path": "stats.py", "content": NEW_MEAN}));
-    for (first, is_kept) in [(vec![], false), (vec![calls("search", json!({"query": "mean"}))], true)] {
-        let project = Project::new(&[("stats.py", STATS)]);
+    let search = calls("search", json!({"query": "mean"}));
+    let read = calls("read_file", json!({"path": "notes.txt"}));
+    for (first, is_kept) in [(vec![], false), (vec![search], false), (vec![read], true)] {
+        let project = Project::new(&[("stats.py", STATS), ("notes.txt", &"Unrelated words.\n".repeat(4000))]);
         let model =
             Model::new(first.into_iter().chain([bad_write(), says(&fenced("stats.py", NEW_MEAN)), says("Hello")]));
         project.run(&model, &["--yes", "-p", "Fix mean in stats.py"]).succeeded();
@@ -344,6 +346,15 @@ fn a_model_that_is_stepped_down_starts_afresh_unless_it_has_learned_something() 
         project.run(&model, &["--continue", "-p", "Hi"]).succeeded();
         assert_eq!(last_request(&model).contains("would remove spread"), is_kept);
     }
+}
+
+#[test]
+fn a_false_claim_that_steps_a_model_down_is_not_left_for_it_to_copy() {
+    let project = Project::new(&[("stats.py", STATS)]);
+    let model = Model::new([says("I fixed mean in stats.py."), says(&fenced("stats.py", NEW_MEAN))]);
+    project.run(&model, &["--yes", "-p", "Fix mean in stats.py"]).succeeded();
+    assert_lacks(&last_request(&model), "I fixed mean");
+    assert_eq!(project.read("stats.py"), with_new_mean());
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::http::{Request, Response, Server};
+use super::strict::alternation;
 
 /// The answer to one chat request.
 #[derive(Clone)]
@@ -107,6 +108,9 @@ impl Model {
     /// The chat requests so far, checked for what must hold of all of them.
     pub fn chats(&self) -> Vec<Value> {
         let chats = self.state.lock().unwrap().chats.clone();
+        for chat in &chats {
+            assert_eq!(alternation(chat), Ok(()), "{chat}");
+        }
         for messages in chats.iter().map(|chat| chat["messages"].as_array().unwrap()) {
             let mut unanswered = VecDeque::new();
             for message in messages {
@@ -136,21 +140,32 @@ impl Model {
     }
 }
 
-/// `role: content` for each message of a request, after the system prompt and the overview of the project.
+/// `role: content` for each message of a request. It leaves out the system prompt, the overview of the project, and the
+/// words that only keep the roles alternating.
 pub fn history(chat: &Value) -> Vec<String> {
-    let line =
-        |message: &Value| format!("{}: {}", message["role"].as_str().unwrap(), message["content"].as_str().unwrap());
-    chat["messages"].as_array().unwrap()[1..]
-        .iter()
-        .map(line)
-        .filter(|line| !line.starts_with("user: [Today is "))
-        .collect()
+    let mut lines = Vec::new();
+    for message in &chat["messages"].as_array().unwrap()[1..] {
+        let content = without_overview(message["content"].as_str().unwrap());
+        lines.push(format!("{}: {content}", message["role"].as_str().unwrap()));
+    }
+    lines.retain(|line| line != "assistant: I see.");
+    lines
 }
 
-/// Whether a request starts with all of an earlier one, byte for byte.
+/// The overview, and the files that come with it, share a message with the request that they introduce.
+fn without_overview(content: &str) -> String {
+    let Some((before, overview)) = content.split_once("[Today is ") else { return content.to_owned() };
+    let request = match overview.contains("]\n[These files have been read") {
+        true => overview.rsplit_once("```\n\n"),
+        false => overview.split_once("]\n\n"),
+    };
+    format!("{before}{}", without_overview(request.map_or(overview, |(_, request)| request)))
+}
+
+/// Whether a request starts with all of an earlier one, byte for byte. Its last message may have grown.
 pub fn extends(later: &Value, earlier: &Value) -> bool {
     let start = |chat: &Value| format!("{}{}{}", chat["tools"], chat["options"]["num_ctx"], chat["messages"]);
-    start(later).starts_with(start(earlier).trim_end_matches(']'))
+    start(later).starts_with(start(earlier).trim_end_matches([']', '}', '"']))
 }
 
 fn respond(request: &Request, state: &Mutex<State>) -> Response {

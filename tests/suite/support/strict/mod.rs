@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
+pub use rules::alternation;
 use serde_json::{Value, json};
 
 use super::http::{Request, Response, Server};
@@ -45,6 +46,16 @@ impl Service {
             _ => "/v1/chat/completions",
         }
     }
+}
+
+/// A failure names its service.
+pub fn for_each_service(check: impl Fn(Service) + Sync) {
+    std::thread::scope(|scope| {
+        for service in Service::ALL {
+            let check = &check;
+            std::thread::Builder::new().name(service.name()).spawn_scoped(scope, move || check(service)).unwrap();
+        }
+    });
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -178,7 +189,7 @@ fn respond(service: Service, request: &Request, state: &mut State) -> Response {
                 refusal(service, 400, "invalid_request_error", "prompt is too long: 70000 tokens > 65536 maximum")
             }
             Service::DeepSeek => {
-                refusal(service, 400, "invalid_request_error", "This model's maximum context length is 65536 tokens.")
+                refusal(service, 400, "invalid_request_error", "This model's maximum context length is 262144 tokens.")
             }
             _ => refusal(service, 400, "context_length_exceeded", "Too many tokens."),
         },

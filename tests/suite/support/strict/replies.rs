@@ -1,4 +1,5 @@
-//! One scripted reply in each wire format, streamed in fragments or whole. Each counts 3000 tokens in and 20 out.
+//! One scripted reply in each wire format, streamed in fragments or whole. Each counts 3000 tokens in, of which 2000
+//! are cached, and 20 out.
 
 use serde_json::{Value, json};
 
@@ -56,7 +57,7 @@ fn ollama(reply: &Reply, calls: Calls) -> Forms {
     events.extend(fragments(&reply.text).into_iter().map(|text| line("content", text.into())));
     events.extend(calls.iter().map(|call| line("tool_calls", json!([call]))));
     let (reason, count) = if reply.end == End::Length { ("length", 8192) } else { ("stop", 20) };
-    let end = |message| json!({"message": message, "done": true, "done_reason": reason, "prompt_eval_count": 3000, "eval_count": count});
+    let end = |message| json!({"message": message, "done": true, "done_reason": reason, "prompt_eval_count": 3000, "prompt_eval_cached_count": 2000, "eval_count": count});
     let whole = end(json!({"content": reply.text, "thinking": reply.reasoning, "tool_calls": calls}));
     Forms { whole, events, last: vec![end(json!({"content": ""}))], error: json!({"error": "it broke"}) }
 }
@@ -90,10 +91,15 @@ fn chat(service: Service, reply: &Reply, calls: Calls) -> Forms {
     message["content"] = reply.text.as_str().into();
     message["tool_calls"] =
         calls.iter().map(|(id, name, json)| json!({"id": id, "function": {"name": name, "arguments": json}})).collect();
-    let (reason, usage) = (
-        if reply.end == End::Length { "length" } else { "stop" },
-        json!({"prompt_tokens": 3000, "completion_tokens": 20}),
-    );
+    let reason = if reply.end == End::Length { "length" } else { "stop" };
+    let mut usage = json!({"prompt_tokens": 3000, "completion_tokens": 20});
+    match service {
+        Service::DeepSeek => usage["prompt_cache_hit_tokens"] = 2000.into(),
+        _ => usage["prompt_tokens_details"] = json!({"cached_tokens": 2000}),
+    }
+    if service == Service::OpenRouter {
+        usage["cost"] = 0.0015.into();
+    }
     Forms {
         whole: json!({"choices": [{"message": message, "finish_reason": reason}], "usage": usage}),
         events,
@@ -147,7 +153,7 @@ fn responses(reply: &Reply, calls: Calls) -> Forms {
     } else {
         ("completed", Value::Null)
     };
-    let whole = json!({"status": status, "error": null, "incomplete_details": details, "output": items, "usage": {"input_tokens": 3000, "output_tokens": 20}});
+    let whole = json!({"status": status, "error": null, "incomplete_details": details, "output": items, "usage": {"input_tokens": 3000, "input_tokens_details": {"cached_tokens": 2000}, "output_tokens": 20}});
     let error = json!({"type": "response.failed", "response": {"status": "failed", "error": {"code": "invalid_prompt", "message": "it broke"}}});
     Forms { last: vec![json!({"type": format!("response.{status}"), "response": whole})], whole, events, error }
 }

@@ -69,12 +69,34 @@ pub fn check(service: Service, body: &Value, issued: &[(String, &'static str)]) 
             )?;
         }
     }
+    alternation(body)?;
     let reasoning_before = |id: &Value| issued.iter().find(|(call, _)| id == call).map(|(_, reasoning)| *reasoning);
     match service {
         Service::Responses => responses(body, &reasoning_before),
         Service::Anthropic => messages(body, &reasoning_before),
         _ => chat(service, body, &reasoning_before),
     }
+}
+
+/// The rule of Mistral's templates, which can lie behind any format: but for calls and their results, the user and the
+/// assistant take turns.
+pub fn alternation(body: &Value) -> Verdict {
+    let items = list(body.get("messages").unwrap_or(&body["input"]));
+    let mut expected = ["user", "assistant"].into_iter().cycle();
+    for (index, item) in items.iter().enumerate() {
+        let has_block = |kind: &str| list(&item["content"]).iter().any(|block| block["type"] == kind);
+        let precedes_call = items.get(index + 1).is_some_and(|next| next["type"] == "function_call");
+        let speaks = match item["role"].as_str() {
+            Some("user") => !has_block("tool_result") || has_block("text"),
+            Some("assistant") => list(&item["tool_calls"]).is_empty() && !has_block("tool_use") && !precedes_call,
+            _ => false,
+        };
+        if speaks {
+            require(item["role"].as_str() == expected.next(), "conversation roles must alternate")?;
+            require(item["content"] != "", "a message must have content or calls")?;
+        }
+    }
+    require(expected.next() == Some("assistant"), "it must be the assistant's turn")
 }
 
 type Issued<'a> = &'a dyn Fn(&Value) -> Option<&'static str>;
