@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::trace;
 use crate::config::Settings;
 use crate::protocol::{Body, Entry, SessionId};
-use crate::store::prompts::PromptHistory;
+use crate::store::prompts::{self, PromptHistory};
 use crate::store::{self, Database, Direction};
 
 /// Returns what the user has typed in a session, by which its lines of the prompt history are known.
@@ -23,11 +23,10 @@ pub fn typed_texts(database: &Database, session: &SessionId) -> store::Result<Ha
 
 pub fn erase(settings: &Settings, session: &SessionId, typed: &HashSet<String>) -> Result<()> {
     let is_typed = |prompt: &str| {
-        // The session has each key as stars, and of a slash command only the argument.
-        let mut prompt = prompt.trim().to_owned();
+        // The session has each key as stars.
+        let mut prompt = prompt.to_owned();
         settings.keys.mask(&mut prompt);
-        let argument = prompt.strip_prefix('/').and_then(|command| command.split_once(char::is_whitespace));
-        typed.contains(&prompt) || argument.is_some_and(|(_, argument)| typed.contains(argument.trim()))
+        prompts::is_among(&prompt, typed)
     };
     if let Some(home) = &settings.home {
         PromptHistory::new(home).remove(is_typed).context("its prompts stay in the history")?;

@@ -79,7 +79,11 @@ impl Agent {
             if let Err(error) = erasure::erase(&self.environment.settings, id, &typed) {
                 journal.notify(Notice::warning(format!("The session is deleted, but {error:#}")));
             }
+            if self.environment.attendance == Attendance::Served {
+                journal.emit(EventKind::SessionDeleted { typed: typed.into_iter().collect() });
+            }
         }
+        journal.list_sessions();
         journal.emit(EventKind::Response(deleted.map(|()| Response::Done("Deleted the session".into()))));
         self.adopt_session(journal);
     }

@@ -27,6 +27,11 @@ pub enum EventKind {
         query: String,
         hits: Vec<SearchHit>,
     },
+    /// What was typed in a session that is now deleted, for a client whose prompt history is on another machine. It
+    /// comes before the new list, and only from an agent that is served through an adapter.
+    SessionDeleted {
+        typed: Vec<String>,
+    },
     /// The event's session is now the current one; here are its newest entries.
     SessionOpened(Page, View),
     Page(Page),

@@ -8,7 +8,7 @@ use super::{picture, preferences};
 use crate::config::{Keys, themes};
 use crate::store::drafts::Draft;
 
-use crate::store::prompts::PromptHistory;
+use crate::store::prompts::{self, PromptHistory};
 use crate::ui::effect::{FileRequest, Reply};
 
 pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: Keys) -> impl FnMut(FileRequest) -> Reply {
@@ -16,6 +16,12 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: Keys) -> impl FnM
     move |mut request| {
         if let FileRequest::Remember(text) | FileRequest::SaveDraft(text) = &mut request {
             keys.mask(text);
+        }
+        // The history has our keys as stars, but a server does not know them.
+        if let FileRequest::Forget(typed) = &mut request {
+            for text in typed {
+                keys.mask(text);
+            }
         }
         let what = match request {
             FileRequest::LoadThemes => return Reply::Themes(themes::load(home.as_deref())),
@@ -26,7 +32,7 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: Keys) -> impl FnM
                 );
             }
             FileRequest::SavePicture(picture, file) => return picture::save(&picture, file, home.as_deref()),
-            FileRequest::LoadHistory | FileRequest::Remember(_) => "Prompts are",
+            FileRequest::LoadHistory | FileRequest::Remember(_) | FileRequest::Forget(_) => "Prompts are",
             FileRequest::LoadDraft | FileRequest::SaveDraft(_) => "The draft is",
             FileRequest::LoadSidebar | FileRequest::Prefer(_) | FileRequest::NoteProject => "Preferences are",
         };
@@ -47,6 +53,10 @@ fn carry_out(request: FileRequest, home: &Path, workspace: &Path, draft: &mut Op
     match request {
         FileRequest::LoadHistory => PromptHistory::new(home).load().map(Reply::History),
         FileRequest::Remember(prompt) => PromptHistory::new(home).append(&prompt).map(done),
+        FileRequest::Forget(typed) => {
+            let typed = HashSet::from_iter(typed);
+            PromptHistory::new(home).remove(|prompt| prompts::is_among(prompt, &typed)).map(done)
+        }
         FileRequest::LoadDraft => {
             let adopted = Draft::adopt(home, workspace)?;
             let text = adopted.load()?;

@@ -1,5 +1,6 @@
 //! The prompt history: one JSON string a line, oldest first, in a file that only its owner can read.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,14 @@ use super::private;
 const KEPT: usize = 100;
 /// Pasted blobs are recalled only in the window that sent them.
 const LONGEST: usize = 4096;
+
+/// Returns whether a prompt is one of the texts that were typed in a session, which keeps of a slash command only
+/// the argument.
+pub fn is_among(prompt: &str, typed: &HashSet<String>) -> bool {
+    let prompt = prompt.trim();
+    let argument = prompt.strip_prefix('/').and_then(|command| command.split_once(char::is_whitespace));
+    typed.contains(prompt) || argument.is_some_and(|(_, argument)| typed.contains(argument.trim()))
+}
 
 pub struct PromptHistory {
     folder: PathBuf,

@@ -146,6 +146,7 @@ impl App {
         }
         match event.kind {
             EventKind::Status(status) => self.take_status(status),
+            EventKind::SessionDeleted { typed } => context.outbox.file(FileRequest::Forget(typed)),
             EventKind::Sessions(sessions) => {
                 // A session has been deleted, and its prompts have left the history.
                 if sessions.len() < self.sidebar.count() && self.prompt.recall.clear() {

@@ -43,6 +43,8 @@ pub enum FileRequest {
     LoadHistory,
     /// Adds a prompt to the history.
     Remember(String),
+    /// Removes from the history what was typed in a deleted session.
+    Forget(Vec<String>),
     /// Takes over a draft that an earlier window of the workspace has left.
     LoadDraft,
     SaveDraft(String),

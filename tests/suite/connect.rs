@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustix::process::Signal;
 use serde_json::json;
 use zcoder_gui::text::style::Role;
+use zcoder_gui::ui::effect::FileRequest;
 
 use crate::support::display::{Display, Running};
 use crate::support::driver::Driver;
@@ -58,6 +59,26 @@ fn the_window_reviews_answers_undoes_and_browses_on_the_server() {
     window.types("/open notes.md");
     window.press("Enter");
     window.until("Remote notes");
+}
+
+#[test]
+fn deleting_a_session_takes_its_prompts_out_of_the_history_of_each_window() {
+    let site = Site::new(Project::new(&[]), [says("Heard.")]);
+    let mut other = site.window();
+    let mut window = site.window();
+    window.send("A private request");
+    window.until("Heard.");
+    window.until_idle();
+    window.send("/delete");
+    window.until("Delete");
+    window.allow();
+    window.until("Deleted the session");
+    let forget = FileRequest::Forget(vec!["A private request".into()]);
+    assert!(window.saved.contains(&forget), "{:?}", window.saved);
+    wait_for("the other window", || {
+        other.screen();
+        other.saved.contains(&forget).then_some(())
+    });
 }
 
 #[test]

@@ -54,6 +54,15 @@ fn the_history_is_private_bounded_and_shared_between_windows() {
 }
 
 #[test]
+fn what_was_typed_in_a_deleted_session_leaves_the_history() {
+    let project = Project::new(&[]);
+    let forget = Request::File(FileRequest::Forget(vec!["gone".into(), "an objective".into()]));
+    let prompts = [" gone\n", "not gone", "/goal an objective"].map(remember);
+    let last = replies(&project, prompts.into_iter().chain([forget, LOAD_HISTORY])).pop();
+    assert_eq!(last, Some(Reply::History(vec!["not gone".into()])));
+}
+
+#[test]
 fn a_damaged_history_costs_one_line_and_an_unwritable_one_is_reported_once() {
     let project = Project::new(&[("../home/prompt-history.jsonl", "\u{feff}\"one\"\r\n\"tw\n\"three\"")]);
     assert_eq!(

@@ -202,7 +202,6 @@ impl State {
             self.open_empty();
         }
         self.release_unless_current(id);
-        self.list_sessions();
         deleted
     }
 
