@@ -6,6 +6,7 @@ The script holds `token` and, optionally:
   hello      fields merged over the handshake; null removes one, along with the feature it announces
   model      statuses for successive hello, ensure, model and turn replies; the last repeats
   sessions   saved sessions (id, title, entries), latest first; the first is selected
+  drafts     true to list sessions without entries too, as older releases do
   documents  text by relative path
   turns      a list of steps for each turn: an event, or {"wait": "input" | "cancel" | "file"} (file takes `path`)
   linger     seconds for which the server stays busy after publishing `complete`
@@ -380,9 +381,12 @@ class Peer:
         return {"ok": True}
 
     def on_sessions(self, _, after):
-        row = {"event": "session", "model": self.hello.get("model", ""), "empty": 0}
-        listed = [s for s in self.sessions if s.entries]
-        rows = [row | {"id": s.id, "title": s.title, "current": int(s is self.selected)} for s in listed]
+        row = {"event": "session", "model": self.hello.get("model", "")}
+        listed = [s for s in self.sessions if s.entries or self.script.get("drafts")]
+        rows = [
+            row | {"id": s.id, "title": s.title, "current": int(s is self.selected), "empty": int(not s.entries)}
+            for s in listed
+        ]
         return item(rows, cursor(after))
 
     def on_session(self, _, session_id, after):

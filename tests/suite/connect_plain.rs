@@ -89,6 +89,15 @@ fn saved_sessions_load_with_their_calls_and_one_that_another_client_selects_is_s
 }
 
 #[test]
+fn an_empty_session_that_a_server_lists_is_neither_shown_nor_continued() {
+    let used = json!({"id": "17_5", "title": "Old job", "entries": [{"role": "user", "content": "Hello"}]});
+    let (peer, _proxy, mut window) = open(json!({"drafts": true, "sessions": [{"id": "18_5"}, used]}));
+    assert_lacks(&window.until("Old job"), "New Job");
+    let continued = finish(client(&window.project, &peer.host).args(["--continue", "-p", "/session"])).succeeded();
+    assert_has(&continued.stdout, "17_5");
+}
+
+#[test]
 fn a_server_with_no_features_is_asked_for_none() {
     let none = [
         "sessions",

@@ -237,10 +237,7 @@ fn sessions_are_listed_read_created_and_selected_within_their_scope() {
     let server = Server::unchecked(&project, &model, &["--yes"]);
     let first = server.ok("/v1/session/new", json!({}))["id"].take();
     let empty = server.ok("/v1/session/new", json!({}))["id"].take();
-    assert_eq!(
-        (server.list("/v1/sessions?"), server.list(&format!("/v1/session?id={}&", empty.as_str().unwrap()))),
-        (vec![], vec![])
-    );
+    assert!(server.list(&format!("/v1/session?id={}&", empty.as_str().unwrap())).is_empty());
     for (id, prompt) in [(&first, "Change\nit"), (&empty, "Again")] {
         server.ok("/v1/session/select", json!({"id": id}));
         server.begin(prompt);
@@ -274,6 +271,38 @@ fn sessions_are_listed_read_created_and_selected_within_their_scope() {
     assert_lacks(&refusal.body.to_string(), "sysadmin");
     assert_eq!(server.request("GET", &format!("/v1/session?id={}&after=0", foreign.as_str().unwrap()), "").status, 404);
     assert_eq!(server.request("GET", &format!("/v1/session?id={}&after=x", first.as_str().unwrap()), "").status, 404);
+}
+
+#[test]
+fn the_selected_session_is_always_listed_and_an_empty_one_is_not_continued() {
+    let project = Project::new(&[]);
+    let model = Model::new([says("One."), says("Two.")]);
+    let server = Server::new(&project, &model, &[]);
+    let rows = || {
+        let rows = server.list("/v1/sessions?");
+        json!(rows.iter().map(|row| [&row["id"], &row["title"], &row["current"], &row["empty"]]).collect::<Vec<_>>())
+    };
+    let at_start = server.list("/v1/sessions?");
+    let used = &at_start[0]["id"];
+    let expected = json!({
+        "event": "session", "seq": 1, "id": used, "title": "New Job", "model": "qwen3-coder:latest",
+        "current": 1, "empty": 1,
+    });
+    assert_eq!(at_start, [expected]);
+    finish(client(&project, &server.host).args(["--continue", "-p", "More"])).failed_with("no session to continue");
+    server.begin("First");
+    server.until("complete", 0);
+    assert_eq!(rows(), json!([[used, "First", 1, 0]]));
+
+    let empty = server.ok("/v1/session/new", json!({}))["id"].take();
+    assert_eq!(rows(), json!([[used, "First", 0, 0], [empty, "New Job", 1, 1]]));
+    server.ok("/v1/session/select", json!({"id": used}));
+    assert_eq!(rows(), json!([[used, "First", 1, 0]]));
+    server.ok("/v1/session/select", json!({"id": empty}));
+    assert_eq!(rows(), json!([[used, "First", 0, 0], [empty, "New Job", 1, 1]]));
+
+    finish(client(&project, &server.host).args(["--continue", "-p", "More"])).succeeded();
+    assert_eq!(model.last_history()[0], "user: First");
 }
 
 #[test]

@@ -16,6 +16,8 @@ const MOST_BYTES: usize = 256 << 20;
 pub struct Row {
     pub summary: SessionSummary,
     pub is_current: bool,
+    /// Some servers list a session before it has any content.
+    pub is_empty: bool,
 }
 
 impl Http {
@@ -47,6 +49,7 @@ impl Http {
             Some(Row {
                 summary: SessionSummary { id, title, model: item.text("model").into() },
                 is_current: item.is_set("current"),
+                is_empty: item.is_set("empty"),
             })
         };
         let (items, mut seen) = (self.items("/v1/sessions?", is_enough).await?, HashSet::new());
@@ -54,7 +57,7 @@ impl Http {
         Ok(items.iter().filter_map(row).filter(|row| seen.insert(row.summary.id.clone())).collect())
     }
 
-    /// `None` if it is an empty one, which is not listed.
+    /// `None` if it is an empty one, and the server does not list those.
     pub async fn selected_session(&self) -> Result<Option<SessionId>, Trouble> {
         let rows = self.sessions(|item| item.is_set("current")).await?;
         Ok(rows.into_iter().find(|row| row.is_current).map(|row| row.summary.id))

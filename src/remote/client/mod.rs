@@ -84,7 +84,8 @@ impl Client {
             },
             Start::Session(id) => Some(self.resume(id).await?),
             Start::Newest => {
-                let newest = self.http.sessions(|_| true).await?.into_iter().next();
+                let rows = self.http.sessions(|item| !item.is_set("empty")).await?;
+                let newest = rows.into_iter().find(|row| !row.is_empty);
                 Some(self.resume(newest.ok_or(anyhow!("The server has no session to continue."))?.summary.id).await?)
             }
         };

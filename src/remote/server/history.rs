@@ -18,6 +18,8 @@ use crate::remote::message;
 
 /// The agent's own words would tell where else a session is.
 pub const NO_SESSION: &str = "there is no such session in the server's workspace and profile";
+/// What protocol 1 calls a session before its first prompt.
+const EMPTY_SESSION_TITLE: &str = "New Job";
 
 /// The page of a transcript that was last asked about, so that reading on costs no more than it has to.
 #[derive(Default)]
@@ -44,9 +46,20 @@ pub async fn row(State(hub): State<Arc<Hub>>, uri: Uri) -> Answered {
         hub.desk().await.call(Op::ListSessions).await?;
     }
     let state = hub.state();
-    let row = state.sessions.get(cursor as usize).map(|SessionSummary { id, title, model }| {
-        json!({"event": "session", "id": id, "title": title, "model": model, "current": u8::from(*id == state.session), "empty": 0})
-    });
+    // The agent lists no session without content, but clients of protocol 1 look for the selected one in the list.
+    // Having had no activity, it comes last, which leaves the first row as the session to continue.
+    let is_selected_listed = state.sessions.iter().any(|session| session.id == state.session);
+    let row = match state.sessions.get(cursor as usize) {
+        Some(SessionSummary { id, title, model }) => Some(json!({
+            "event": "session", "id": id, "title": title, "model": model,
+            "current": u8::from(*id == state.session), "empty": 0,
+        })),
+        None if cursor as usize == state.sessions.len() && !is_selected_listed => Some(json!({
+            "event": "session", "id": state.session, "title": EMPTY_SESSION_TITLE, "model": state.status.model,
+            "current": 1, "empty": 1,
+        })),
+        None => None,
+    };
     Ok(numbered(row, cursor))
 }
 

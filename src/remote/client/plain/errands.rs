@@ -62,7 +62,8 @@ impl Plain<'_> {
     }
 
     pub(super) async fn list_sessions(&self) -> Result<(), Trouble> {
-        let sessions: Vec<_> = self.client.http.sessions(|_| false).await?.into_iter().map(|row| row.summary).collect();
+        let rows = self.client.http.sessions(|_| false).await?;
+        let sessions: Vec<_> = rows.into_iter().filter(|row| !row.is_empty).map(|row| row.summary).collect();
         self.mirror().titles = sessions.iter().map(|session| (session.id.clone(), session.title.clone())).collect();
         self.mirror().show_title(&self.client.outlet);
         self.client.outlet.emit(EventKind::Sessions(sessions));

@@ -98,7 +98,7 @@ impl Plain<'_> {
             Some(selected) if selected == ours => {}
             Some(selected) if self.client.is_window => return self.load(selected).await.map(|()| false),
             None if session_id(&ours.0).is_none() => return Ok(true),
-            // An empty session is not listed, so the server's may be ours or anyone's.
+            // An empty session may not be listed, so the server's may be ours or anyone's.
             _ => _ = http.post("/v1/session/select", json!({"id": ours})).await?,
         }
         if self.mirror().is_in_doubt {
