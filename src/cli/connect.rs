@@ -31,7 +31,8 @@ impl Dial {
             None => Start::New,
         };
         let file = std::path::absolute(settings.remote.token_file.clone().unwrap_or_default())?;
-        let arguments = vec!["--connect".into(), server.argument(), "--token-file".into(), file.display().to_string()];
+        let mut arguments = settings.remote.connect_arguments();
+        arguments.extend(["--token-file".into(), file.display().to_string()]);
         Ok(Self { client, end, start, arguments })
     }
 

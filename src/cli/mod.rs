@@ -71,6 +71,11 @@ pub fn command() -> Command {
             valued("connect", "HOST", "Work with the agent of a --server, which decides workspace, model and policy")
                 .conflicts_with_all(["print-instructions", "print-skills", "screenshot"])
                 .conflicts_with_all(connect::POLICY_FLAGS),
+            switch(
+                "plain-http",
+                "With --server or --connect, allow an unencrypted link beyond loopback, as zcoder.zsh needs",
+            )
+            .requires("remote"),
             valued("resume", "ID", "Go on with a saved session"),
             switch("continue", "Go on with the newest session of the workspace and profile").conflicts_with("resume"),
             switch("print-instructions", "Print the instructions in force").conflicts_with_all([
@@ -95,6 +100,7 @@ pub fn command() -> Command {
                 .value_parser(scale)
                 .requires("screenshot"),
         ])
+        .group(ArgGroup::new("remote").args(["server", "connect"]))
         .group(ArgGroup::new("headless").args(["prompt", "repl"]));
     config::with_flags(command)
         .arg(Arg::new("help").long("help").action(ArgAction::Help).global(true).help("Print help"))

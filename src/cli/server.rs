@@ -43,9 +43,9 @@ pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
     let (runtime, wanted) = (runtime()?, settings.remote.listens_on);
     let (agents, mut stops, (link, agent_end)) = (Agents::new(&runtime), stops(&runtime)?, protocol::link());
     let listener = runtime.block_on(TcpListener::bind(wanted)).with_context(|| format!("cannot listen on {wanted}"))?;
-    if !wanted.ip().to_canonical().is_loopback() {
+    if settings.remote.allows_plain_http && !wanted.ip().to_canonical().is_loopback() {
         report(
-            "Warning: other machines can reach this server, and its token and all your work travel unencrypted. An SSH tunnel is safer.",
+            "Warning: other machines can reach this server in plain HTTP, where its token and all your work travel unencrypted. An SSH tunnel is safer.",
         );
     }
     report(&format!("{name} serves {} on {}", settings.workspace.display(), listener.local_addr()?));

@@ -23,21 +23,6 @@ impl Host {
         }
     }
 
-    /// A remote agent's, which has no TLS and no path.
-    pub(super) fn of_agent(text: &str, usual_port: u16) -> Result<Self, &'static str> {
-        let text = text.trim();
-        if text.starts_with("https://") {
-            return Err("the remote protocol has no TLS; use an SSH tunnel");
-        }
-        let authority = text.strip_prefix("http://").unwrap_or(text);
-        let authority = authority.strip_suffix('/').unwrap_or(authority);
-        let has_port = authority.rsplit(']').next().is_some_and(|end| end.contains(':'));
-        let port = if has_port { String::new() } else { format!(":{usual_port}") };
-        let url = Url::parse(&format!("http://{authority}{port}")).ok();
-        let is_bare = !authority.contains(['/', '\\', '@', '?', '#']) && !authority.ends_with(':');
-        url.filter(|_| is_bare).map(Self).ok_or("expected [http://]name[:port], with an IPv6 address in brackets")
-    }
-
     /// Without a slash at the end.
     pub fn path(&self) -> &str {
         self.0.path().trim_end_matches('/')

@@ -265,7 +265,7 @@ impl Settings {
             },
             extensions: ExtensionSettings::resolve(&values, &variables, users_home.as_deref())?,
             team: TeamSettings::resolve(&values, &variables, users_home.as_deref())?,
-            remote: RemoteSettings::resolve(&values, flags.get_one("connect"), users_home.as_deref())?,
+            remote: RemoteSettings::resolve(&values, flags, users_home.as_deref())?,
             workspace,
             workspace_is_named: values.raw("workspace").source != Source::Default,
             users_home,

@@ -5,6 +5,7 @@ mod flat;
 mod message;
 pub mod news;
 pub mod server;
+mod tls;
 mod token;
 
 pub use token::Token;

@@ -11,6 +11,7 @@ mod commands;
 mod connect;
 mod connect_plain;
 mod connect_shared;
+mod connect_tls;
 mod context;
 mod contract;
 mod desktop;

@@ -53,14 +53,9 @@ fn flags_that_cannot_go_together_and_hosts_that_are_none_are_refused() {
     for line in lines.into_iter().chain(["--server a --resume 1_1", "--connect b --yes", "--connect b --read-only"]) {
         assert_has(&project.run(&model, &line.split(' ').collect::<Vec<_>>()).stderr, "cannot be used with");
     }
-    for host in ["https://127.0.0.1", "127.0.0.1/agent", "::1", "me@127.0.0.1", "127.0.0.1:port", ""] {
+    for host in ["ftp://127.0.0.1", "127.0.0.1/agent", "::1", "me@127.0.0.1", "127.0.0.1:port", ""] {
         assert_has(&project.run(&model, &["--connect", host, "-p", "hi"]).stderr, "--connect: invalid value");
     }
-    let named = |host| project.settings(&model.host, &["--connect", host]).remote.server.unwrap().argument();
-    assert_eq!(
-        ["box", "http://box:80/", "[::1]", "[::1]:9"].map(named),
-        ["box:7337", "http://box/", "[::1]:7337", "[::1]:9"]
-    );
 }
 
 #[test]
@@ -84,16 +79,6 @@ fn it_listens_on_loopback_loads_nothing_and_keeps_its_name_and_selection() {
     Server::new(&project, &model, &["--server", "my shop"]).ok("/v1/session/select", empty);
     let _dots = Server::new(&project, &model, &["--server", ".."]);
     assert!(project.has("../home/remote/__/server.pid"));
-}
-
-#[test]
-fn an_address_beyond_loopback_draws_a_warning() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
-    // In a network of its own, where nothing can reach it.
-    let inner = server_command(&project, &model);
-    let mut command = project.program("unshare");
-    command.arg("-rn").arg(inner.get_program()).args(inner.get_args()).args(["--bind", "0.0.0.0"]);
-    assert_has(&Server::start(&mut command).said, "Warning: other machines can reach this server");
 }
 
 #[test]

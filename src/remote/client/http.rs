@@ -1,6 +1,7 @@
 //! Requests to the server. Each has a connection of its own and is sent once, so that a failure says what may have happened.
 
 use std::error::Error;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,10 +9,11 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 
+use super::handshake;
 use crate::config::{Host, Proxies};
 use crate::network;
-use crate::remote::Token;
 use crate::remote::flat::Flat;
+use crate::remote::{Token, tls};
 
 /// Of a reply, and of a line in a stream.
 pub const LONGEST_REPLY: usize = 64 << 20;
@@ -40,7 +42,18 @@ pub struct Http {
 impl Http {
     pub fn new(server: &Host, token: Token, timeout: Duration) -> Result<Self> {
         // A proxy would see the token.
-        let builder = network::client_for(server, &Proxies::default()).map_err(anyhow::Error::msg)?;
+        let mut builder = network::client_for(server, &Proxies::default()).map_err(anyhow::Error::msg)?;
+        if server.uses_tls() {
+            builder = builder.tls_backend_preconfigured(tls::client_config(&token)?);
+        }
+        if server.is_loopback()
+            && let Some(name) = server.endpoint("/").domain()
+        {
+            // A resolver could answer a name under `localhost` with any address. IPv4 comes first because a server
+            // listens there by default, which leaves the same port of `::1` free for anyone.
+            let addresses = [SocketAddr::from((Ipv4Addr::LOCALHOST, 0)), SocketAddr::from((Ipv6Addr::LOCALHOST, 0))];
+            builder = builder.resolve_to_addrs(name, &addresses);
+        }
         let client =
             builder.pool_max_idle_per_host(0).retry(reqwest::retry::never()).http1_title_case_headers().build()?;
         Ok(Self { client, server: server.clone(), token, timeout })
@@ -111,6 +124,12 @@ impl Http {
     }
 
     fn trouble(&self, error: &reqwest::Error) -> Trouble {
+        if self.server.uses_tls()
+            && error.is_connect()
+            && let Some(explanation) = handshake::explain_failure(&self.server, error)
+        {
+            return Trouble::Unsent(explanation);
+        }
         let cause = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
         match error {
             _ if error.is_connect() => Trouble::Unsent(format!("Cannot reach {}: {cause}", self.server)),

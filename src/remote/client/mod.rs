@@ -1,5 +1,6 @@
 //! `--connect`: ops and events over HTTP, so that every client works on a remote agent unchanged.
 
+mod handshake;
 mod http;
 mod linked;
 mod listing;

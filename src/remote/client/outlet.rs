@@ -8,6 +8,8 @@ pub const NOT_OFFERED: &str = "The server does not offer that";
 pub const OTHER_SESSION: &str = "Not sent: another client chose this session. Have a look first.";
 pub const SWITCH_FAILED: &str = "Not sent, as the session could not be changed first";
 pub const STOP_CONFIRMED: &str = "The server has confirmed the stop";
+/// A server that refuses in other words each time must not bring a notice for each attempt.
+const MAX_OUTAGE_REASONS: usize = 8;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Turn {
@@ -30,6 +32,8 @@ pub struct Shown {
     pub owns_turn: bool,
     pub approval: Option<Approval>,
     pub has_entries: bool,
+    /// The reasons that have been given for the present outage.
+    outage_reasons: Vec<String>,
     sequence: u64,
 }
 
@@ -92,10 +96,19 @@ impl Outlet {
                 Activity::Errand { title: "Waiting for the server".into(), detail: String::new(), bytes: None };
             self.emit(EventKind::Activity(if was_lost { Activity::Model(String::new()) } else { waiting }));
         }
-        match trouble {
-            Some(trouble) if !was_lost => self.notify(Notice::warning(format!("Reconnecting. {trouble}"))),
-            None if was_lost => self.notify(Notice::info("Connected again")),
-            _ => {}
+        // The first reason is often only that the connection has ended. A later one, such as a server that has come
+        // back with another token, says what to do.
+        let Some(trouble) = trouble else {
+            self.shown().outage_reasons.clear();
+            if was_lost {
+                self.notify(Notice::info("Connected again"));
+            }
+            return;
+        };
+        let is_new = !self.shown().outage_reasons.contains(&trouble);
+        if is_new && self.shown().outage_reasons.len() < MAX_OUTAGE_REASONS {
+            self.notify(Notice::warning(format!("Reconnecting. {trouble}")));
+            self.shown().outage_reasons.push(trouble);
         }
     }
 

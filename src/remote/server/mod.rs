@@ -1,5 +1,6 @@
 //! `--server`: one agent, with one selected session and at most one turn, shared by all clients.
 
+mod admission;
 mod desk;
 mod feed;
 mod history;
@@ -13,6 +14,7 @@ mod turns;
 
 use std::sync::Arc;
 
+use admission::Admission;
 use anyhow::{Result, bail};
 use axum::http::StatusCode;
 use hub::Hub;
@@ -36,9 +38,12 @@ impl Server {
     /// Serves until the future is dropped, which stops the agent.
     pub async fn run(self, listener: TcpListener, link: ClientEnd) -> Result<()> {
         let hub = Arc::new(Hub::new(self, link));
+        let token = hub.server.token.clone();
+        let admission =
+            Admission::new(routes::router(hub.clone()), token, hub.server.settings.remote.allows_plain_http);
         let serve = async {
             hub.learn_state().await;
-            transport::accept(listener, routes::router(hub.clone())).await
+            admission.accept(listener).await
         };
         tokio::select! {
             () = hub.pump() => bail!("the agent has ended"),

@@ -1,6 +1,5 @@
-//! HTTP/1.1 as the protocol has it: one request for each connection, few connections, and none that is slow.
+//! HTTP/1.1 as the protocol has it: one request for each connection, and none that is slow.
 
-use std::convert::Infallible;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -21,63 +20,74 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use serde_json::{Value, json};
-use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::net::tcp::WriteHalf;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
-use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::Failure;
 use super::hub::Hub;
 
-const MOST_CONNECTIONS: usize = 16;
 const LONGEST_HEAD: usize = 65536;
 const MOST_HEADERS: usize = 1024;
-/// For a whole request to be read, and again for its reply to be written.
+/// For a whole request to be read, any TLS handshake included, and again for its reply to be written.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 /// Closing on a body that was never read would reset the connection, and lose the reply.
 const LINGER: Duration = Duration::from_secs(1);
 
 /// How long from now its connection may last.
 #[derive(Clone)]
-pub struct Allowance(watch::Sender<Duration>);
+pub struct Allowance(watch::Sender<Terms>);
+
+/// The two are changed together, so that a connection whose token has been accepted is never evicted.
+struct Terms {
+    time: Duration,
+    /// A full server may close the connection to make room for another.
+    is_evictable: bool,
+}
 
 impl Allowance {
-    pub fn renew(&self, time: Duration) {
-        self.0.send_replace(time);
+    pub fn new() -> Self {
+        Self(watch::Sender::new(Terms { time: PATIENCE, is_evictable: false }))
     }
 
-    async fn runs_out(&self) {
-        let mut allowed = self.0.subscribe();
+    pub fn renew(&self, time: Duration) {
+        self.0.send_modify(|terms| terms.time = time);
+    }
+
+    pub fn set_evictable(&self, is_evictable: bool) {
+        self.0.send_if_modified(|terms| {
+            terms.is_evictable = is_evictable;
+            // Reporting a change would start the time afresh.
+            false
+        });
+    }
+
+    /// Ends the connection's time if it is evictable, and returns whether it was.
+    pub fn try_evict(&self) -> bool {
+        self.0.send_if_modified(|terms| {
+            if terms.is_evictable {
+                terms.time = Duration::ZERO;
+            }
+            terms.is_evictable
+        })
+    }
+
+    pub async fn runs_out(&self) {
+        let mut terms = self.0.subscribe();
         loop {
-            let time = *allowed.borrow_and_update();
-            if timeout(time, allowed.changed()).await.is_err() {
+            let time = terms.borrow_and_update().time;
+            if timeout(time, terms.changed()).await.is_err() {
                 return;
             }
         }
     }
 }
 
-pub async fn accept(listener: TcpListener, router: Router) -> Infallible {
-    let mut open = JoinSet::new();
-    loop {
-        let Ok((socket, _)) = listener.accept().await else {
-            // Such as running out of descriptors, which passes.
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        while open.try_join_next().is_some() {}
-        if open.len() < MOST_CONNECTIONS {
-            open.spawn(converse(socket, router.clone()));
-        }
-    }
-}
-
-async fn converse(mut socket: TcpStream, router: Router) -> io::Result<()> {
-    socket.set_nodelay(true)?;
-    let (allowance, has_request) = (Allowance(watch::Sender::new(PATIENCE)), AtomicBool::new(false));
-    let (router, (mut reader, mut writer)) = (TowerToHyperService::new(router), socket.split());
+/// Answers the one request of a connection. The caller ends it when the allowance runs out.
+pub async fn converse(stream: impl AsyncRead + AsyncWrite, router: Router, allowance: &Allowance) -> io::Result<()> {
+    let has_request = AtomicBool::new(false);
+    let router = TowerToHyperService::new(router);
+    let (mut reader, mut writer) = tokio::io::split(stream);
     let service = service_fn(|mut request: Request<_>| {
         has_request.store(true, Ordering::Relaxed);
         request.extensions_mut().insert(allowance.clone());
@@ -90,10 +100,7 @@ async fn converse(mut socket: TcpStream, router: Router) -> io::Result<()> {
         .max_buf_size(LONGEST_HEAD)
         .max_headers(MOST_HEADERS);
     let both = tokio::io::join(&mut reader, Muted { writer: &mut writer, may_speak: &has_request });
-    let ended = tokio::select! {
-        ended = http.serve_connection(TokioIo::new(both), service) => ended,
-        () = allowance.runs_out() => return Ok(()),
-    };
+    let ended = http.serve_connection(TokioIo::new(both), service).await;
     let close = async {
         if let Some(error) = ended.err().filter(|_| !has_request.load(Ordering::Relaxed)) {
             writer.write_all(unreadable(&error).as_bytes()).await?;
@@ -105,12 +112,12 @@ async fn converse(mut socket: TcpStream, router: Router) -> io::Result<()> {
 }
 
 /// hyper answers a head that it cannot read by itself, and not in JSON. This keeps that answer from the client.
-struct Muted<'a, 'b> {
-    writer: &'a mut WriteHalf<'b>,
+struct Muted<'a, W> {
+    writer: &'a mut W,
     may_speak: &'a AtomicBool,
 }
 
-impl AsyncWrite for Muted<'_, '_> {
+impl<W: AsyncWrite + Unpin> AsyncWrite for Muted<'_, W> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         match self.may_speak.load(Ordering::Relaxed) {
             true => Pin::new(&mut *self.writer).poll_write(context, bytes),
@@ -118,8 +125,8 @@ impl AsyncWrite for Muted<'_, '_> {
         }
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.writer).poll_flush(context)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -165,6 +172,10 @@ pub async fn guard(State(hub): State<Arc<Hub>>, request: Request, next: Next) ->
         [only] if server.token.admits(only.as_bytes()) => {}
         _ => return Err(Failure(StatusCode::UNAUTHORIZED, "the token is missing or wrong".into())),
     }
+    let allowance = head.extensions.get::<Allowance>().cloned();
+    if let Some(allowance) = &allowance {
+        allowance.set_evictable(false);
+    }
     let most = server.settings.remote.most_request_bytes;
     let bytes = match body.size_hint().lower() {
         _ if head.headers.contains_key(TRANSFER_ENCODING) => Default::default(),
@@ -176,7 +187,6 @@ pub async fn guard(State(hub): State<Arc<Hub>>, request: Request, next: Next) ->
     if !is_literal || head.method == Method::HEAD {
         return Err(no_route().await);
     }
-    let allowance = head.extensions.get::<Allowance>().cloned();
     // A route has limits of its own, and must not be dropped halfway.
     allowance.iter().for_each(|allowance| allowance.renew(Duration::MAX));
     let response = next.run(Request::from_parts(head, Body::from(bytes))).await;

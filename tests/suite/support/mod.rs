@@ -11,6 +11,7 @@ pub mod remote;
 pub mod strict;
 pub mod sway;
 pub mod terminal;
+pub mod wiretap;
 
 use std::time::{Duration, Instant};
 
