@@ -1,5 +1,6 @@
 //! `--connect`: ops and events over HTTP, so that every client works on a remote agent unchanged.
 
+mod handshake;
 mod http;
 mod linked;
 mod listing;
@@ -84,7 +85,8 @@ impl Client {
             },
             Start::Session(id) => Some(self.resume(id).await?),
             Start::Newest => {
-                let newest = self.http.sessions(|_| true).await?.into_iter().next();
+                let rows = self.http.sessions(|item| !item.is_set("empty")).await?;
+                let newest = rows.into_iter().find(|row| !row.is_empty);
                 Some(self.resume(newest.ok_or(anyhow!("The server has no session to continue."))?.summary.id).await?)
             }
         };
