@@ -54,7 +54,8 @@ fn items(turn: Turn, dialect: &Dialect) -> Vec<Value> {
         // What the same model has written through Chat Completions is no list of items.
         Turn::Assistant { replay: Some(Value::Array(items)), calls, .. } => replayed(items, calls, dialect),
         Turn::Assistant { text, calls, .. } => {
-            let message = (!text.is_empty()).then(|| json!({"role": "assistant", "content": text}));
+            // OpenAI does without the type, but llama.cpp does not.
+            let message = (!text.is_empty()).then(|| json!({"type": "message", "role": "assistant", "content": text}));
             let calls = calls.iter().map(|call| {
                 let (id, name, arguments) =
                     (plain_id(&call.id, dialect), plain_name(call), arguments(call).to_string());

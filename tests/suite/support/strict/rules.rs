@@ -180,8 +180,11 @@ fn responses(body: &Value, reasoning_before: Issued) -> Verdict {
                 pairs.call(&item["call_id"])?
             }
             Some("function_call_output") => pairs.result(&item["call_id"])?,
-            Some("message") => require(item["phase"].is_string(), "phase must be kept")?,
-            _ => pairs.closed().and(only(item, "role content"))?,
+            Some("message") => require(item["id"].is_null() || item["phase"].is_string(), "phase must be kept")?,
+            _ => {
+                require(item["role"] == "user", "Cannot determine type of 'item'")?;
+                pairs.closed().and(only(item, "role content"))?
+            }
         }
     }
     pairs.closed()
