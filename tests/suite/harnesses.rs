@@ -96,10 +96,11 @@ fn a_consultation_is_told_to_be_read_only_and_the_request_stays_text() {
             "-s read-only --ephemeral --json --skip-git-repo-check -c approval_policy=\"never\" --ignore-rules --disable hooks - You are consulted",
         ),
         ("codex!", "-s workspace-write"),
-        ("agy", "--mode plan --sandbox"),
+        ("agy", "--model gemini-3.8-flash-high --output-format json --mode plan --sandbox --add-dir /"),
+        ("agy", "/shop --print-timeout 1800s -p You are consulted"),
         ("agy!", "--mode accept-edits --sandbox"),
         ("opencode!", "run --model x/m --agent build --format json --dir"),
-        ("opencode", "/shop --pure -- You are consulted"),
+        ("opencode", "/shop --pure You are consulted"),
     ] {
         let mut zcoder = zcoder(&project, &format!("/{command} {request}"));
         let keys = [("ANTHROPIC_API_KEY", "key-of-anthropic"), ("OPENAI_API_KEY", "key-of-openai")];

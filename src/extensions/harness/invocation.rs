@@ -68,8 +68,16 @@ pub fn complete(
             return Ok(Some(prompt));
         }
         Harness::Agy => {
-            command.args(["-p", "--model", model, "--effort", "medium", "--output-format", "json"]);
-            command.args(["--mode", by_role("plan", "accept-edits"), "--sandbox", "--disable-slash-commands"]);
+            // The effort is a part of its models' names, and it refuses an `--effort` that says otherwise.
+            command.args(["--model", model, "--output-format", "json"]);
+            // `--disable-slash-commands` would turn plan mode off. The prompt starts with our words, and so is no command.
+            command.args(["--mode", by_role("plan", "accept-edits"), "--sandbox"]);
+            // Some releases otherwise work in a scratch folder, and give up after five minutes.
+            command.arg("--add-dir").arg(&settings.workspace);
+            command.args(["--print-timeout", &format!("{}s", settings.team.harnesses.timeout.as_secs())]);
+            // Unlike Claude Code's, its `-p` takes the prompt as a value.
+            command.args(["-p", &prompt]);
+            return Ok(None);
         }
         Harness::OpenCode => {
             command.args(["run", "--model", model, "--agent", by_role("plan", "build"), "--format", "json"]);
@@ -90,6 +98,8 @@ pub fn complete(
                     .env(NO_PROJECT_CONFIG, "1")
                     .env(OPENCODE_CONFIG, opencode_reads_only(&settings.workspace)?.to_string());
             }
+            // It would put an argument in quotes, and a backslash before each quote within.
+            return Ok(Some(prompt));
         }
     }
     command.args(["--", &prompt]);
