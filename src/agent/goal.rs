@@ -119,6 +119,7 @@ async fn pursue(job: Job, objective: String) -> End {
     };
     let (end, state) = match end {
         End::Failed(_) if is_spent() => {
+            job.journal().lock().update_log(|log| log.record.stop_cause = Some(StopCause::TokenLimit));
             let text = "The goal has used up its tokens before an answer was accepted.";
             (End::Answered(Outcome::Blocked, text.into()), GoalState::BudgetLimited)
         }

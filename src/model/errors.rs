@@ -63,6 +63,8 @@ pub enum Failure {
     NoTools,
     NoSuchModel,
     NoKey,
+    /// The provider has stopped the reply for its content.
+    Withheld,
     Final,
 }
 
@@ -172,7 +174,7 @@ impl Context {
 
     pub fn withheld(&self, reason: &str) -> ModelError {
         let message = format!("{} stopped the reply ({}). Rephrase the request.", self.who(), self.quote(&reason));
-        ModelError::new(Failure::Final, message)
+        ModelError::new(Failure::Withheld, message)
     }
 
     /// `problem` follows the provider's name.

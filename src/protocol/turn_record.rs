@@ -22,6 +22,22 @@ pub struct TurnRecord {
     pub has_new_error: bool,
     /// The sentence in which the answer claims work that this record does not show.
     pub unsupported_claim: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_cause: Option<StopCause>,
+}
+
+/// What has ended a turn before its work was done, where that is no fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopCause {
+    StepLimit,
+    /// The output limit of a reply, or the budget of a goal.
+    TokenLimit,
+    /// The provider has withheld the reply.
+    Refusal,
+    /// One that only a later release knows.
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

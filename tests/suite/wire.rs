@@ -185,7 +185,7 @@ fn chat_completion_chunks() {
             (calls(&[start(0.into(), "a", "{\"p")]), r#"[a f "{\"p"] 0+0"#),
             (Response::events([chunk(json!({"content": "Ok"})), chunk(json!({"content": ""}))]), "Transport"),
             (Response::events([chunk(json!({"content": "Ok"})), finish("error"), done.clone()]), "Transport"),
-            (Response::events([finish("content_filter"), done.clone()]), "Final"),
+            (Response::events([finish("content_filter"), done.clone()]), "Withheld"),
             (
                 Response::events([
                     json!({"object": "error", "message": "maximum context length is 8192", "code": 400}),
@@ -267,7 +267,7 @@ fn messages_events() {
             ),
             (stream(&[call.clone(), reason("tool_use")]), "[a f {}] 7+3"),
             (stream(&[reason("model_context_window_exceeded")]), " 7+3 cut off"),
-            (stream(&[reason("refusal")]), "Final"),
+            (stream(&[reason("refusal")]), "Withheld"),
             (
                 stream(&[json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})]),
                 "Busy",

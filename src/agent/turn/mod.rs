@@ -147,6 +147,7 @@ impl Turn {
         } else {
             "Send a message to go on, or"
         };
+        self.record_stop(StopCause::StepLimit);
         self.fail(format!("Stopped after {most} model requests. {advice} raise {variable}."))
     }
 
@@ -155,6 +156,13 @@ impl Turn {
         let Some(answer) = self.postponed.clone() else { return End::Failed(reason) };
         self.job.journal().lock().warn(&reason);
         self.reviewer.accept_as_it_is(answer, &self.request, &self.job)
+    }
+
+    /// What stops a sub-agent or a verifier is not what stops the user's turn.
+    fn record_stop(&self, cause: StopCause) {
+        if !self.job.journal().is_aside() {
+            self.job.journal().lock().update_log(|log| log.record.stop_cause = Some(cause));
+        }
     }
 
     /// Ends the turn with this answer, unless it has to go back to the model.
@@ -271,11 +279,16 @@ impl Turn {
         if !calls.is_empty() && cut_off {
             Batch::new(&self.job)
                 .decline(&calls, "not run, because the reply hit the output limit and may be incomplete.");
-            self.nudge(prompt::CUT_OFF_CALL, "The reply hit the length limit in a tool call.")
+            let next = self.nudge(prompt::CUT_OFF_CALL, "The reply hit the length limit in a tool call.");
+            if next.is_break() {
+                self.record_stop(StopCause::TokenLimit);
+            }
+            next
         } else if !calls.is_empty() {
             (self.nudges, self.postponed) = (0, None);
             self.run_calls(&calls, setup).await
         } else if cut_off {
+            self.record_stop(StopCause::TokenLimit);
             Break(End::Failed(
                 "The reply was cut off at the output limit. Ask the model to go on, or raise ZCODER_MAX_OUTPUT_TOKENS."
                     .into(),

@@ -197,7 +197,12 @@ impl Turn {
         let reply = match self.job.context.cancel.run_until_cancelled(complete(&self.job.model, "route", request)).await
         {
             Some(Ok(reply)) => reply,
-            Some(Err(error)) if matches!(error.kind, Failure::Overflow | Failure::MalformedCall | Failure::Final) => {
+            Some(Err(error))
+                if matches!(
+                    error.kind,
+                    Failure::Overflow | Failure::MalformedCall | Failure::Withheld | Failure::Final
+                ) =>
+            {
                 Received::default()
             }
             Some(Err(error)) => return self.recover(error).await,
@@ -245,6 +250,10 @@ impl Turn {
                 return self.nudge(&note, "The model wrote a tool call that could not be parsed.");
             }
             Failure::Overflow => return Break(End::Failed(error.message)),
+            Failure::Withheld => {
+                self.record_stop(StopCause::Refusal);
+                return Break(End::Failed(error.message));
+            }
             _ => match self.retries.after(&error, settings.guards) {
                 Ok(retry) => {
                     let pause = self.job.context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
