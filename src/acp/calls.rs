@@ -5,6 +5,7 @@ use std::path::Path;
 use agent_client_protocol_schema::v1::{self as acp, PermissionOptionKind, ToolCallContent, ToolCallStatus, ToolKind};
 use serde_json::Value;
 
+use super::titles;
 use crate::protocol::*;
 
 const ALLOW_ONCE: &str = "allow-once";
@@ -29,7 +30,11 @@ pub fn begins(entry: EntryId, card: &ToolCard, arguments: Value, workspace: &Pat
     let is_about_file = matches!(kind, ToolKind::Edit | ToolKind::Delete) || card.name.starts_with("read_file");
     let path = arguments["path"].as_str().filter(|_| is_about_file);
     let locations = path.map(|path| acp::ToolCallLocation::new(workspace.join(path)).line(line));
-    acp::ToolCall::new(call_id(entry), &card.name).kind(kind).locations(Vec::from_iter(locations)).raw_input(arguments)
+    acp::ToolCall::new(call_id(entry), titles::of_call(card, kind))
+        .name(card.name.clone())
+        .kind(kind)
+        .locations(Vec::from_iter(locations))
+        .raw_input(arguments)
 }
 
 pub fn status(id: impl Into<acp::ToolCallId>, status: ToolCallStatus) -> acp::ToolCallUpdate {
@@ -39,7 +44,12 @@ pub fn status(id: impl Into<acp::ToolCallId>, status: ToolCallStatus) -> acp::To
 pub fn ends(entry: EntryId, card: &ToolCard, workspace: &Path) -> acp::ToolCallUpdate {
     let end = if card.state == ToolState::Done { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
     let mut update = status(call_id(entry), end);
-    update.fields.content = Some(vec![card.result().into()]);
+    if kind(&card.name) == ToolKind::Fetch {
+        // The question of an approval has taken the title's place.
+        update.fields.title = Some(titles::of_call(card, ToolKind::Fetch));
+    }
+    // Editors read text as Markdown, which would join the lines of a file or an output, and act on its markup.
+    update.fields.content = Some(vec![fenced("", &card.result()).into()]);
     show_changes(&mut update.fields, card.changes(), workspace);
     update
 }
@@ -87,32 +97,37 @@ fn hunks(unified: &str) -> Vec<Hunk> {
     hunks
 }
 
-/// `call` is the one that the approval is about, if there is one.
+/// `call` is the id of the call on which the editor is to show the question.
 pub fn permission(
     session: &SessionId,
-    call: Option<EntryId>,
+    call: String,
     approval: &Approval,
     workspace: &Path,
 ) -> acp::RequestPermissionRequest {
-    let (subject, mut fields) = (&approval.subject, acp::ToolCallUpdateFields::new());
-    let (title, kind) = match subject {
+    let subject = &approval.subject;
+    let mut fields = acp::ToolCallUpdateFields::new().title(titles::of_approval(subject));
+    let (kind, covered) = match subject {
         Subject::Edit(files) => {
             show_changes(&mut fields, files, workspace);
-            (format!("Edit {}", files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>().join(", ")), "edits")
+            (Some(ToolKind::Edit), "edits")
         }
-        Subject::Restore { action, changes } => {
+        Subject::Restore { changes, .. } => {
             fields.content = Some(changes.caveats.iter().map(|caveat| caveat.as_str().into()).collect());
             show_changes(&mut fields, &changes.files, workspace);
-            (action.clone(), "edits")
+            (Some(ToolKind::Edit), "edits")
         }
-        Subject::Secret(_) => (subject.text(), "secret files"),
-        // An editor may cut a title short, or read it as Markdown.
-        _ => {
+        Subject::Secret(_) => (Some(ToolKind::Read), "secret files"),
+        // An editor may cut a title short, so the content has the whole text.
+        Subject::External { text, caution, .. } => {
+            fields.content = Some(vec![format!("{}\n\n{caution}", fenced("", text)).into()]);
+            (None, "commands")
+        }
+        Subject::Command { .. } | Subject::Questions(_) => {
             fields.content = Some(vec![fenced("", &subject.text()).into()]);
-            (subject.text(), "commands")
+            (Some(ToolKind::Execute), "commands")
         }
     };
-    let always = format!("Allow all {kind} in this session");
+    let always = format!("Allow all {covered} in this session");
     let options = [
         Some(acp::PermissionOption::new(ALLOW_ONCE, "Allow", PermissionOptionKind::AllowOnce)),
         approval
@@ -120,8 +135,7 @@ pub fn permission(
             .then(|| acp::PermissionOption::new(ALLOW_ALWAYS, always, PermissionOptionKind::AllowAlways)),
         Some(acp::PermissionOption::new("reject-once", "Refuse", PermissionOptionKind::RejectOnce)),
     ];
-    let id = call.map_or(format!("approval_{}", approval.id.0), call_id);
-    let call = acp::ToolCallUpdate::new(id, fields.title(title));
+    let call = acp::ToolCallUpdate::new(call, fields.kind(kind));
     acp::RequestPermissionRequest::new(session.0.clone(), call, options.into_iter().flatten().collect())
 }
 

@@ -1,19 +1,17 @@
 //! What a client sends, in our own terms.
 
-use agent_client_protocol_schema::v1::{self as acp, ContentBlock, EmbeddedResourceResource, McpServer};
-use serde_json::{Value, json};
+use agent_client_protocol_schema::v1::{self as acp, ContentBlock, EmbeddedResourceResource};
+use serde_json::Value;
 
 use super::rpc::{error, invalid};
-use crate::config::ForwardedServer;
 use crate::protocol::*;
 
 /// zcoder's code for every refusal of its queue.
 pub const QUEUE_REFUSES: acp::ErrorCode = acp::ErrorCode::Other(-32000);
 
-/// What a prompt asks for, and its text.
-pub fn prompt(blocks: &[ContentBlock]) -> Result<(Op, String), acp::Error> {
-    let text = joined(blocks)?;
-    let op = Op::read(text.clone());
+/// Returns what a prompt asks for.
+pub fn prompt(blocks: &[ContentBlock]) -> Result<Op, acp::Error> {
+    let op = Op::read(joined(blocks)?);
     let is_for_model = match &op {
         Ok(Op::Submit { text, .. }) => typed_command(text).is_none(),
         Ok(Op::Order(order)) => order.holds_request(),
@@ -23,7 +21,7 @@ pub fn prompt(blocks: &[ContentBlock]) -> Result<(Op, String), acp::Error> {
     if !is_for_model && blocks.iter().any(|block| !matches!(block, ContentBlock::Text(_))) {
         return Err(invalid("This command takes no attachment or mention. Write the path as text."));
     }
-    Ok((op.map_err(invalid)?, text))
+    op.map_err(invalid)
 }
 
 fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
@@ -42,31 +40,6 @@ fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
     };
     let text = blocks.iter().map(part).collect::<Result<Vec<_>, _>>()?.join("\n\n");
     if text.trim().is_empty() { Err(invalid("The prompt is empty")) } else { Ok(text) }
-}
-
-/// zcoder's clients may leave out the lists that are empty.
-pub fn with_lists(mut params: Value) -> Value {
-    let fill = |object: &mut Value, name: &str| {
-        _ = object.as_object_mut().map(|members| members.entry(name).or_insert(json!([])))
-    };
-    fill(&mut params, "mcpServers");
-    for server in params.get_mut("mcpServers").and_then(Value::as_array_mut).into_iter().flatten() {
-        ["args", "env"].into_iter().for_each(|name| fill(server, name));
-    }
-    params
-}
-
-pub fn forwarded(servers: Vec<McpServer>) -> Result<Vec<ForwardedServer>, acp::Error> {
-    let convert = |server| match server {
-        McpServer::Stdio(server) if !server.name.is_empty() => Ok(ForwardedServer {
-            name: server.name,
-            command: server.command.to_string_lossy().into_owned(),
-            args: server.args,
-            env: server.env.into_iter().map(|variable| (variable.name, variable.value)).collect(),
-        }),
-        _ => Err(invalid("A forwarded MCP server has a name, and runs on stdio")),
-    };
-    servers.into_iter().map(convert).collect()
 }
 
 /// The parameters of `_zcoder/input`.

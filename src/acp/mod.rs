@@ -4,10 +4,14 @@ mod calls;
 mod content;
 mod prompt;
 mod rpc;
+mod servers;
 mod sessions;
+mod titles;
 mod updates;
 
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{self as acp, ErrorCode};
@@ -15,11 +19,15 @@ use anyhow::{Context, Result};
 use prompt::Prompt;
 use rpc::{Incoming, Output, error, failed, invalid, parse};
 use serde_json::Value;
+use servers::Forwarded;
 use sessions::Sessions;
 pub use sessions::{Launcher, Place};
+use tokio::time::{Instant, sleep_until};
 use updates::Updates;
 
 use crate::protocol::*;
+
+const COMMAND_LIST_DELAYS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
 
 /// The schema has given zcoder's -32000 to "authentication required", which an editor would act on.
 fn busy() -> acp::Error {
@@ -36,6 +44,10 @@ struct Connection {
     /// The index of the post whose events are followed as they come.
     current: Option<usize>,
     prompt: Option<Prompt>,
+    /// What is wrong with each session's MCP servers. It waits for a prompt, as some editors show nothing outside one.
+    warnings: HashMap<SessionId, Vec<Notice>>,
+    /// Updates to send later, by the time at which each is due and the id of its session.
+    delayed: BTreeMap<(Instant, String), acp::SessionUpdate>,
 }
 
 /// Serves until stdin ends.
@@ -49,8 +61,11 @@ pub async fn serve(launcher: Box<dyn Launcher>, workspace: PathBuf, has_input_qu
         is_initialized: false,
         current: None,
         prompt: None,
+        warnings: HashMap::new(),
+        delayed: BTreeMap::new(),
     };
     while connection.output.failure.is_none() {
+        let next_due = connection.delayed.keys().next().map(|(due, _)| *due);
         let events = async {
             match connection.current {
                 Some(index) => (index, connection.sessions.posts[index].link.receive().await),
@@ -63,6 +78,9 @@ pub async fn serve(launcher: Box<dyn Launcher>, workspace: PathBuf, has_input_qu
                 None => return Ok(()),
             },
             (index, events) = events => connection.follow(index, events),
+            () = sleep_until(next_due.unwrap_or_else(Instant::now)), if next_due.is_some() => {
+                connection.send_next_delayed()
+            }
         }
     }
     connection.output.failure.map_or(Ok(()), Err).context("cannot write to stdout")
@@ -79,21 +97,26 @@ impl Connection {
                 .for_each(|prompt| self.output.refuse(prompt.request, failed("The agent has ended")));
         };
         for event in events {
-            let post = &mut self.sessions.posts[index];
-            post.follow(&event, &mut self.output);
-            let result = self.prompt.as_mut().and_then(|prompt| prompt.follow(&event.kind, post, &mut self.output));
-            if let Some(result) = result
-                && let Some(prompt) = self.prompt.take()
-            {
-                self.output.reply(prompt.request, result);
-            }
+            self.sessions.posts[index].follow(&event, &mut self.output);
+            self.advance_prompt(index, &event.kind);
+        }
+    }
+
+    /// The post at `index` is the current one, and has seen the event already.
+    fn advance_prompt(&mut self, index: usize, kind: &EventKind) {
+        let post = &self.sessions.posts[index];
+        let result = self.prompt.as_mut().and_then(|prompt| prompt.follow(kind, post, &mut self.output));
+        if let Some(result) = result
+            && let Some(prompt) = self.prompt.take()
+        {
+            self.output.reply(prompt.request, result);
         }
     }
 
     async fn take(&mut self, message: Incoming) {
         let running = self.prompt.as_mut().zip(self.current.map(|index| &self.sessions.posts[index]));
         match message {
-            Incoming::Unreadable(problem) => self.output.refuse(Value::Null, error(ErrorCode::ParseError, problem)),
+            Incoming::Unreadable { id, problem } => self.output.refuse(id, error(ErrorCode::ParseError, problem)),
             Incoming::Reply { id, result } => _ = running.map(|(prompt, post)| prompt.answer(&id, result, post)),
             Incoming::Call { id, method, params } if method == "session/cancel" => {
                 let meant = running.filter(|(prompt, _)| params["sessionId"] == prompt.session.0);
@@ -110,32 +133,34 @@ impl Connection {
     }
 
     /// Unless it fails, it has replied, or has seen to it that a reply follows.
-    async fn call(&mut self, id: Value, method: &str, params: Value) -> Result<(), acp::Error> {
+    async fn call(&mut self, id: Value, method: &str, mut params: Value) -> Result<(), acp::Error> {
         let is_about_session = ["session/new", "session/load", "session/prompt"].contains(&method);
         match method {
             "initialize" => self.initialize(id, &params),
-            _ if !is_about_session && method != "_zcoder/input" => {
+            _ if !is_about_session && !["session/list", "_zcoder/input"].contains(&method) => {
                 Err(error(ErrorCode::MethodNotFound, "No such method"))
             }
             _ if !self.is_initialized => Err(error(ErrorCode::InvalidRequest, "initialize has to come first")),
             _ if is_about_session && self.prompt.is_some() => Err(busy()),
             "session/new" => {
-                let acp::NewSessionRequest { cwd, mcp_servers, .. } = parse(content::with_lists(params))?;
-                let index =
-                    self.open(Place { workspace: cwd, servers: content::forwarded(mcp_servers)? }, None).await?;
+                let forwarded = servers::take(&mut params);
+                let acp::NewSessionRequest { cwd, .. } = parse(params)?;
+                let index = self.open_with(cwd, forwarded, None).await?;
                 let post = &self.sessions.posts[index];
                 self.output.reply(id, Ok(acp::NewSessionResponse::new(post.session.0.clone())));
-                prompt::send(&post.session, [updates::commands(&post.status)], &mut self.output);
+                self.announce_commands(index);
                 Ok(())
             }
             "session/load" => {
-                let acp::LoadSessionRequest { cwd, mcp_servers, session_id, .. } = parse(content::with_lists(params))?;
-                let place = Place { workspace: cwd, servers: content::forwarded(mcp_servers)? };
-                let index = self.open(place, Some(&SessionId(session_id.to_string()))).await?;
+                let forwarded = servers::take(&mut params);
+                let acp::LoadSessionRequest { cwd, session_id, .. } = parse(params)?;
+                let index = self.open_with(cwd, forwarded, Some(&SessionId(session_id.to_string()))).await?;
                 self.replay(index).await?;
                 self.output.reply(id, Ok(acp::LoadSessionResponse::new()));
+                self.announce_commands(index);
                 Ok(())
             }
+            "session/list" => self.list(id, params).await,
             "session/prompt" => self.start_prompt(id, parse(params)?).await,
             _ => self.input(id, content::input_request(&params)?).await,
         }
@@ -147,6 +172,8 @@ impl Connection {
         let capabilities = acp::AgentCapabilities::new()
             .load_session(true)
             .prompt_capabilities(acp::PromptCapabilities::new().embedded_context(true))
+            .mcp_capabilities(acp::McpCapabilities::new().http(true))
+            .session_capabilities(acp::SessionCapabilities::new().list(acp::SessionListCapabilities::new()))
             .meta(acp::Meta::from_iter([("zcoder/inputQueue".to_owned(), self.has_input_queue.into())]));
         let about = acp::Implementation::new("zcoder-gui", env!("CARGO_PKG_VERSION")).title("zcoder");
         self.is_initialized = true;
@@ -155,6 +182,23 @@ impl Connection {
             Ok(acp::InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(capabilities).agent_info(about)),
         );
         Ok(())
+    }
+
+    /// Opens a session with those of the editor's MCP servers that can be used, and keeps a warning for each other.
+    async fn open_with(
+        &mut self,
+        workspace: PathBuf,
+        forwarded: Forwarded,
+        wanted: Option<&SessionId>,
+    ) -> Result<usize, acp::Error> {
+        let Forwarded { servers, mut warnings } = forwarded;
+        let index = self.open(Place { workspace, servers: servers.clone() }, wanted).await?;
+        let post = &self.sessions.posts[index];
+        for server in servers.iter().filter(|server| !post.place.servers.contains(server)) {
+            warnings.push(servers::left_out(&server.name, "a remote agent uses only those of its own machine"));
+        }
+        self.warnings.insert(post.session.clone(), warnings);
+        Ok(index)
     }
 
     /// `None` is a new session. Returns the index of its post.
@@ -177,6 +221,23 @@ impl Connection {
         self.sessions.posts[index].enter(wanted, &mut self.output).await
     }
 
+    /// Follows the reply that opens a session. Zed loses a list that comes before it has built the session's view, and
+    /// then refuses every command. Nothing tells when that is done, so the list is repeated.
+    fn announce_commands(&mut self, index: usize) {
+        let post = &self.sessions.posts[index];
+        let commands = updates::commands(&post.status);
+        for delay in COMMAND_LIST_DELAYS {
+            self.delayed.insert((Instant::now() + delay, post.session.0.clone()), commands.clone());
+        }
+        prompt::send(&post.session, [commands], &mut self.output);
+    }
+
+    fn send_next_delayed(&mut self) {
+        if let Some(((_, session), update)) = self.delayed.pop_first() {
+            prompt::send(&SessionId(session), [update], &mut self.output);
+        }
+    }
+
     async fn replay(&mut self, index: usize) -> Result<(), acp::Error> {
         let post = &mut self.sessions.posts[index];
         let (session, mut updates, mut after) = (post.session.clone(), Updates::new(&post.status, Vec::new()), None);
@@ -195,18 +256,44 @@ impl Connection {
             }
             prompt::send(&session, updates.take(), &mut self.output);
         }
+        updates.status(&post.status);
+        prompt::send(&session, updates.take(), &mut self.output);
         let plan = (!post.plan.is_empty()).then(|| updates::plan(&post.plan));
-        prompt::send(&session, plan.into_iter().chain([updates::commands(&post.status)]), &mut self.output);
+        prompt::send(&session, plan, &mut self.output);
+        Ok(())
+    }
+
+    /// Lists the saved sessions of one folder, newest first. It also works while a prompt runs.
+    async fn list(&mut self, id: Value, params: Value) -> Result<(), acp::Error> {
+        // Every parameter is optional, so a client may send none.
+        let request: Option<acp::ListSessionsRequest> = parse(params)?;
+        let cwd = request.and_then(|request| request.cwd).unwrap_or_else(|| self.last_place.workspace.clone());
+        let index = self.sessions.any_post_in(cwd.clone())?;
+        let happened = self.sessions.posts[index].call(Some(Op::ListSessions), &mut self.output).await?;
+        let mut saved = Vec::new();
+        for kind in happened {
+            match kind {
+                EventKind::Sessions(sessions) => saved = sessions,
+                _ if self.current == Some(index) => self.advance_prompt(index, &kind),
+                _ => {}
+            }
+        }
+        let describe = |session: SessionSummary| {
+            acp::SessionInfo::new(session.id.0, &cwd).title(shown_title(&session.title).to_owned())
+        };
+        self.output.reply(id, Ok(acp::ListSessionsResponse::new(saved.into_iter().map(describe).collect())));
         Ok(())
     }
 
     async fn start_prompt(&mut self, id: Value, request: acp::PromptRequest) -> Result<(), acp::Error> {
-        let ((op, text), session) = (content::prompt(&request.prompt)?, SessionId(request.session_id.to_string()));
+        let op = content::prompt(&request.prompt)?;
+        let session = SessionId(request.session_id.to_string());
         let index = match self.sessions.known.get(&session).copied() {
             Some(index) => self.enter(index, Some(&session)).await.map(|()| index)?,
             None => self.open(self.last_place.clone(), Some(&session)).await?,
         };
-        self.prompt = Some(Prompt::start(id, op, &text, &self.sessions.posts[index], &mut self.output)?);
+        let warnings = self.warnings.remove(&session).unwrap_or_default();
+        self.prompt = Some(Prompt::start(id, op, &warnings, &self.sessions.posts[index], &mut self.output)?);
         Ok(())
     }
 

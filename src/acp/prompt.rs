@@ -16,11 +16,16 @@ pub struct Prompt {
     /// With the id under which the client was asked.
     approval: Option<(String, Approval)>,
     /// An editor shows a permission on a call, so one is made up for an approval that has none, such as an undo's.
-    stand_in: Option<acp::ToolCallId>,
+    /// It comes with the status that it is to end with.
+    stand_in: Option<(String, acp::ToolCallStatus)>,
     is_cancelled: bool,
     /// A command's work may have nothing but its answer to show.
     has_said: bool,
     error: Option<String>,
+    /// Of the last turn that has ended.
+    stop_cause: Option<StopCause>,
+    /// The agent has taken the request out of the model's history.
+    was_returned: bool,
 }
 
 pub fn send(session: &SessionId, updates: impl IntoIterator<Item = acp::SessionUpdate>, output: &mut Output) {
@@ -36,14 +41,23 @@ pub fn send(session: &SessionId, updates: impl IntoIterator<Item = acp::SessionU
 }
 
 impl Prompt {
-    pub fn start(request: Value, op: Op, text: &str, post: &Post, output: &mut Output) -> Result<Self, acp::Error> {
+    /// `warnings` are shown first.
+    pub fn start(
+        request: Value,
+        op: Op,
+        warnings: &[Notice],
+        post: &Post,
+        output: &mut Output,
+    ) -> Result<Self, acp::Error> {
         let (session, mut updates) = (post.session.clone(), Updates::new(&post.status, post.plan.clone()));
         updates.skips_request = match &op {
             Op::Order(order) => order.holds_request() || matches!(order, Order::Goal(GoalOrder::Resume(_))),
             _ => true,
         };
         post.send(op)?;
-        updates.echo(text);
+        for warning in warnings {
+            updates.notice(warning);
+        }
         send(&session, updates.take(), output);
         Ok(Self {
             request,
@@ -54,6 +68,8 @@ impl Prompt {
             is_cancelled: false,
             has_said: false,
             error: None,
+            stop_cause: None,
+            was_returned: false,
         })
     }
 
@@ -65,7 +81,13 @@ impl Prompt {
 
     pub fn answer(&mut self, id: &Value, result: Value, post: &Post) {
         if let Some((_, approval)) = self.approval.take_if(|(asked, _)| id == asked) {
-            let _ = post.send(Op::Answer(approval.id, calls::answer(&result, &approval)));
+            let answer = calls::answer(&result, &approval);
+            if let Some((_, status)) = &mut self.stand_in
+                && !matches!(answer, Answer::Refuse(_))
+            {
+                *status = acp::ToolCallStatus::Completed;
+            }
+            let _ = post.send(Op::Answer(approval.id, answer));
         }
     }
 
@@ -83,50 +105,70 @@ impl Prompt {
             {
                 self.error = Some(notice.text.clone())
             }
-            EventKind::Entry(_) => self.has_said = true,
+            EventKind::Entry(entry) => {
+                self.has_said = true;
+                if let Body::Summary(summary) = &entry.body {
+                    self.stop_cause = summary.record.as_ref().and_then(|record| record.stop_cause);
+                }
+            }
+            EventKind::Returned(_) => self.was_returned = true,
             EventKind::TurnEnded { answer: Some(answer), .. } if !self.has_said => {
                 self.updates.follow(&EventKind::Remark(answer.clone()))
             }
             _ => {}
         }
         send(&self.session, self.updates.take(), output);
-        let ended =
-            |reason| Some(Ok(acp::PromptResponse::new(if self.is_cancelled { StopReason::Cancelled } else { reason })));
         match kind {
             // ACP v1 has no form that every client shows.
             EventKind::ApprovalAsked(Approval { id, subject: Subject::Questions(_), .. }) => {
                 _ = post.send(Op::Answer(*id, Answer::NobodyToAsk))
             }
-            EventKind::ApprovalAsked(approval) if !self.is_cancelled => {
-                let id = format!("permission_{}", fresh_id());
-                let request =
-                    calls::permission(&self.session, self.updates.calls.current(), approval, &self.updates.workspace);
-                if self.updates.calls.current().is_none() {
-                    let call = acp::ToolCall::new(
-                        self.stand_in.insert(request.tool_call.tool_call_id.clone()).clone(),
-                        "approval",
-                    );
-                    send(&self.session, [acp::SessionUpdate::ToolCall(call)], output);
-                }
-                output.request(&id, "session/request_permission", request);
-                self.approval = Some((id, approval.clone()));
-            }
+            EventKind::ApprovalAsked(approval) if !self.is_cancelled => self.ask(approval, output),
             EventKind::ApprovalSettled(_) => {
-                let done = |id| calls::status(id, acp::ToolCallStatus::Completed);
-                send(&self.session, self.stand_in.take().map(done).map(acp::SessionUpdate::ToolCallUpdate), output);
+                if let Some((id, status)) = self.stand_in.take() {
+                    send(&self.session, [acp::SessionUpdate::ToolCallUpdate(calls::status(id, status))], output);
+                }
                 self.approval = None;
             }
-            EventKind::TurnEnded { outcome: Outcome::Stopped, .. } => return ended(StopReason::Cancelled),
-            EventKind::TurnEnded { answer: None, outcome, .. }
-                if *outcome != Outcome::Complete && !self.is_cancelled =>
-            {
-                return Some(Err(failed(self.error.take().unwrap_or("The turn has failed".into()))));
+            EventKind::TurnEnded { outcome, answer } => {
+                return Some(self.stop_reason(*outcome, answer.is_some()).map(acp::PromptResponse::new));
             }
-            EventKind::TurnEnded { .. } => return ended(StopReason::EndTurn),
             // Work that responds ends as a turn does.
-            EventKind::Response(_) if !post.is_working => return ended(StopReason::EndTurn),
+            EventKind::Response(_) if !post.is_working => {
+                return Some(self.stop_reason(Outcome::Complete, true).map(acp::PromptResponse::new));
+            }
             _ => {}
         }
         None
+    }
+
+    fn ask(&mut self, approval: &Approval, output: &mut Output) {
+        let call = self.updates.call_awaiting_approval();
+        let id = call.map_or_else(|| format!("approval_{}", fresh_id()), call_id);
+        let request = calls::permission(&self.session, id.clone(), approval, &self.updates.workspace);
+        if call.is_none() {
+            let mut stand_in = acp::ToolCall::new(id.clone(), "");
+            stand_in.update(request.tool_call.fields.clone());
+            send(&self.session, [acp::SessionUpdate::ToolCall(stand_in)], output);
+            self.stand_in = Some((id, acp::ToolCallStatus::Failed));
+        }
+        let request_id = output.request("session/request_permission", request);
+        self.approval = Some((request_id, approval.clone()));
+    }
+
+    /// Fails for a turn whose end the protocol has no reason for.
+    fn stop_reason(&self, outcome: Outcome, has_answer: bool) -> Result<StopReason, acp::Error> {
+        if self.is_cancelled || outcome == Outcome::Stopped {
+            return Ok(StopReason::Cancelled);
+        }
+        match self.stop_cause {
+            _ if outcome == Outcome::Complete => Ok(StopReason::EndTurn),
+            Some(StopCause::StepLimit) => Ok(StopReason::MaxTurnRequests),
+            Some(StopCause::TokenLimit) => Ok(StopReason::MaxTokens),
+            // This reason says that the model has forgotten the whole turn, and Zed removes it from the screen.
+            Some(StopCause::Refusal) if self.was_returned => Ok(StopReason::Refusal),
+            _ if has_answer => Ok(StopReason::EndTurn),
+            _ => Err(failed(self.error.as_deref().unwrap_or("The turn has failed"))),
+        }
     }
 }

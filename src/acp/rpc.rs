@@ -3,26 +3,24 @@
 use std::io::{self, BufRead, Read, Write};
 
 use agent_client_protocol_schema::v1::{Error, ErrorCode};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-const LONGEST_LINE: usize = 1 << 20;
+use crate::protocol::fresh_id;
+
+/// Editors embed whole files in a prompt. The largest context windows hold about a quarter of this.
+const MAX_LINE_BYTES: usize = 16 << 20;
+const REQUEST_ID_PREFIX: &str = "permission_";
 
 pub enum Incoming {
     /// Without an id, it is a notification.
-    Call {
-        id: Option<Value>,
-        method: String,
-        params: Value,
-    },
+    Call { id: Option<Value>, method: String, params: Value },
     /// An error has no result.
-    Reply {
-        id: Value,
-        result: Value,
-    },
-    Unreadable(String),
+    Reply { id: Value, result: Value },
+    /// The id is null if none could be found.
+    Unreadable { id: Value, problem: String },
 }
 
 pub fn error(code: ErrorCode, message: impl Into<String>) -> Error {
@@ -48,15 +46,24 @@ pub fn incoming() -> mpsc::Receiver<Incoming> {
         let mut stdin = io::stdin().lock();
         loop {
             let mut line = Vec::new();
-            let message = match stdin.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut line)? {
-                0 => return Ok(()),
-                _ if line.ends_with(b"\n") && line.trim_ascii().is_empty() => continue,
-                _ if line.ends_with(b"\n") => read(&line).unwrap_or_else(Incoming::Unreadable),
-                length if length > LONGEST_LINE => {
-                    stdin.skip_until(b'\n')?;
-                    Incoming::Unreadable(format!("A line can have {} MiB at most", LONGEST_LINE >> 20))
+            let length = stdin.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)?;
+            let message = if length == 0 {
+                return Ok(());
+            } else if line.ends_with(b"\n") {
+                if line.trim_ascii().is_empty() {
+                    continue;
                 }
-                _ => Incoming::Unreadable("The last line has no end".into()),
+                // Neovim passes on the bytes of a file that is not UTF-8 as they are.
+                let text = String::from_utf8_lossy(&line);
+                read(&text).unwrap_or_else(|problem| unreadable(text.as_bytes(), problem))
+            } else if length > MAX_LINE_BYTES {
+                let mut rest = RestOfLine { input: &mut stdin, has_ended: false };
+                let problem = format!("A message can have {} MiB at most. Attach less.", MAX_LINE_BYTES >> 20);
+                let message = unreadable(line.as_slice().chain(&mut rest), problem);
+                io::copy(&mut rest, &mut io::sink())?;
+                message
+            } else {
+                unreadable(line.as_slice(), "The last line has no end".into())
             };
             sender.blocking_send(message).map_err(io::Error::other)?;
         }
@@ -64,9 +71,45 @@ pub fn incoming() -> mpsc::Receiver<Incoming> {
     receiver
 }
 
-fn read(line: &[u8]) -> Result<Incoming, String> {
+/// Reads up to and including the next line break.
+struct RestOfLine<'a, R> {
+    input: &'a mut R,
+    has_ended: bool,
+}
+
+impl<R: BufRead> Read for RestOfLine<'_, R> {
+    fn read(&mut self, mut buffer: &mut [u8]) -> io::Result<usize> {
+        if self.has_ended {
+            return Ok(0);
+        }
+        let mut piece = Vec::new();
+        self.input.take(buffer.len() as u64).read_until(b'\n', &mut piece)?;
+        self.has_ended = piece.ends_with(b"\n");
+        buffer.write(&piece)
+    }
+}
+
+/// Finds the id of a line that cannot be used, since a client waits for ever for an answer that lacks it. The id may
+/// stand anywhere in the line, and the rest is passed over without being kept.
+fn unreadable(line: impl Read, problem: String) -> Incoming {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Envelope {
+        id: Value,
+        method: Option<IgnoredAny>,
+    }
+    let Envelope { id, method } = serde_json::from_reader(io::BufReader::new(line)).unwrap_or_default();
+    let id = if id.is_string() || id.is_number() { id } else { Value::Null };
+    if method.is_none() && id.as_str().is_some_and(|id| id.starts_with(REQUEST_ID_PREFIX)) {
+        // It answers a request of ours, which would otherwise stay open.
+        return Incoming::Reply { id, result: Value::Null };
+    }
+    Incoming::Unreadable { id, problem }
+}
+
+fn read(line: &str) -> Result<Incoming, String> {
     let mut object: serde_json::Map<_, _> =
-        serde_json::from_slice(line).map_err(|cause| format!("No JSON object: {cause}"))?;
+        serde_json::from_str(line).map_err(|cause| format!("No JSON object: {cause}"))?;
     let [version, id, method, params, result] =
         ["jsonrpc", "id", "method", "params", "result"].map(|name| object.remove(name));
     let is_well_formed = version.is_some_and(|version| version == "2.0")
@@ -104,8 +147,11 @@ impl Output {
         self.write(json!({"jsonrpc": "2.0", "method": method, "params": params}));
     }
 
-    pub fn request(&mut self, id: &str, method: &str, params: impl Serialize) {
+    /// Returns the id under which the answer will come.
+    pub fn request(&mut self, method: &str, params: impl Serialize) -> String {
+        let id = format!("{REQUEST_ID_PREFIX}{}", fresh_id());
         self.write(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+        id
     }
 
     fn write(&mut self, message: Value) {

@@ -26,7 +26,7 @@ pub trait Launcher {
 
 /// An agent, and what its events have told of it.
 pub struct Post {
-    place: Place,
+    pub place: Place,
     pub link: ClientEnd,
     pub session: SessionId,
     pub status: Status,
@@ -116,6 +116,15 @@ impl Sessions {
         post.send(Op::Sync)?;
         self.posts.push(post);
         Ok(self.posts.len() - 1)
+    }
+
+    /// Returns the index of a post in this folder, whatever its servers are.
+    pub fn any_post_in(&mut self, workspace: PathBuf) -> Result<usize, acp::Error> {
+        let place = self.launcher.place(Place { workspace, servers: Vec::new() }).map_err(invalid)?;
+        match self.posts.iter().position(|post| post.place.workspace == place.workspace) {
+            Some(index) => Ok(index),
+            None => self.post_for(place),
+        }
     }
 
     /// A session that is loaded with other servers has to be let go by the agent that had it.

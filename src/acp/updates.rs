@@ -1,24 +1,42 @@
 //! Events as `session/update`s. ACP can add to a message but take nothing back.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{self as acp, ContentChunk, SessionUpdate};
 
-use super::calls;
+use super::{calls, titles};
 use crate::protocol::*;
 
+#[derive(Default)]
 pub struct Updates {
     /// On the agent's machine.
     pub workspace: PathBuf,
     pub calls: Calls,
+    /// What the editor knows of each call that is open.
+    shown_calls: HashMap<EntryId, ShownCall>,
     /// What has been sent of the reply being received.
     streamed: Reply,
-    /// A message of the agent's has begun, so the next needs a gap.
-    last_chunk: Option<Channel>,
-    /// The prompt's own entry has yet to come, and is echoed already.
+    /// The last update was a chunk of this kind, so a new message of the same kind needs a gap.
+    last_chunk: Option<Chunk>,
+    /// The prompt's own entry has yet to come. It is not sent, since the editor shows what its user has typed.
     pub skips_request: bool,
     pub plan: Vec<PlanStep>,
+    /// The last tokens in use and size of the window that were sent.
+    usage: Option<(u32, u32)>,
+    title: Option<String>,
     ready: Vec<SessionUpdate>,
+}
+
+struct ShownCall {
+    kind: acp::ToolKind,
+    title: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Chunk {
+    User,
+    Agent(Channel),
 }
 
 pub fn commands(status: &Status) -> SessionUpdate {
@@ -45,36 +63,56 @@ pub fn plan(steps: &[PlanStep]) -> SessionUpdate {
 
 impl Updates {
     pub fn new(status: &Status, plan: Vec<PlanStep>) -> Self {
-        let (calls, streamed, last_chunk, skips_request, ready) = Default::default();
-        Self { workspace: status.workspace.as_str().into(), calls, streamed, last_chunk, skips_request, plan, ready }
+        Self { workspace: status.workspace.as_str().into(), plan, title: status.title.clone(), ..Self::default() }
     }
 
     pub fn take(&mut self) -> Vec<SessionUpdate> {
         std::mem::take(&mut self.ready)
     }
 
-    pub fn echo(&mut self, text: &str) {
-        self.last_chunk = None;
-        self.ready.push(SessionUpdate::UserMessageChunk(ContentChunk::new(text.into())));
+    /// Returns the call that an approval is about. There is none for a call such as a sub-agent's, which only stands
+    /// for other work: the editor would put the approval's title and content in place of its own.
+    pub fn call_awaiting_approval(&self) -> Option<EntryId> {
+        let call = self.calls.current()?;
+        (self.shown_calls.get(&call)?.kind != acp::ToolKind::Other).then_some(call)
+    }
+
+    fn chunk(&mut self, channel: Channel, text: &str, is_new: bool) {
+        self.push_chunk(Chunk::Agent(channel), text, is_new);
     }
 
     /// `is_new` says that it starts a message. Clients join chunks, so one message would run into the next.
-    fn chunk(&mut self, channel: Channel, text: &str, is_new: bool) {
+    fn push_chunk(&mut self, kind: Chunk, text: &str, is_new: bool) {
         if text.is_empty() {
             return;
         }
-        let gap = if self.last_chunk.replace(channel) == Some(channel) && is_new { "\n\n" } else { "" };
+        let gap = if self.last_chunk.replace(kind) == Some(kind) && is_new { "\n\n" } else { "" };
         let chunk = ContentChunk::new(format!("{gap}{text}").into());
-        self.ready.push(match channel {
-            Channel::Text => SessionUpdate::AgentMessageChunk(chunk),
-            Channel::Reasoning => SessionUpdate::AgentThoughtChunk(chunk),
+        self.ready.push(match kind {
+            Chunk::User => SessionUpdate::UserMessageChunk(chunk),
+            Chunk::Agent(Channel::Text) => SessionUpdate::AgentMessageChunk(chunk),
+            Chunk::Agent(Channel::Reasoning) => SessionUpdate::AgentThoughtChunk(chunk),
         });
     }
 
-    fn notice(&mut self, Notice { level, text }: &Notice) {
+    pub fn notice(&mut self, Notice { level, text }: &Notice) {
         match level {
             Level::Error => self.chunk(Channel::Text, &format!("Error: {text}"), true),
             _ => self.chunk(Channel::Reasoning, text, true),
+        }
+    }
+
+    /// Sends the session's title and the fill of the context window, if they have changed.
+    pub fn status(&mut self, status: &Status) {
+        if status.title != self.title {
+            self.title.clone_from(&status.title);
+            self.ready.push(SessionUpdate::SessionInfoUpdate(acp::SessionInfoUpdate::new().title(self.title.clone())));
+        }
+        if let Some((used, size)) = status.context_used.zip(status.context_window)
+            && self.usage != Some((used, size))
+        {
+            self.usage = Some((used, size));
+            self.ready.push(SessionUpdate::UsageUpdate(acp::UsageUpdate::new(used.into(), size.into())));
         }
     }
 
@@ -85,6 +123,7 @@ impl Updates {
                 self.chunk(*channel, text, sent.is_empty());
                 self.streamed.extend(*channel, text);
             }
+            EventKind::Status(status) => self.status(status),
             EventKind::Called { entry, arguments } => self.calls.expect(*entry, arguments.clone()),
             EventKind::Entry(entry) => self.entry(entry),
             EventKind::Notice(notice) => self.notice(notice),
@@ -110,10 +149,41 @@ impl Updates {
         self.ready.extend(self.calls.abandon().map(failed));
     }
 
+    fn card(&mut self, id: EntryId, card: &ToolCard) {
+        // A patch learns its files only after its call has been announced.
+        if let Some(shown) = self.shown_calls.get_mut(&id) {
+            let title = titles::of_call(card, shown.kind);
+            if title != shown.title && card.state == ToolState::Pending {
+                shown.title.clone_from(&title);
+                let mut update = calls::status(call_id(id), acp::ToolCallStatus::Pending);
+                update.fields.title = Some(title);
+                self.ready.push(SessionUpdate::ToolCallUpdate(update));
+            }
+        }
+        for phase in self.calls.follow(id, card) {
+            self.last_chunk = None;
+            let update = match phase {
+                Phase::Begins(arguments) => {
+                    let call = calls::begins(id, card, arguments, &self.workspace);
+                    self.shown_calls.insert(id, ShownCall { kind: call.kind, title: call.title.clone() });
+                    SessionUpdate::ToolCall(call)
+                }
+                Phase::Runs => {
+                    SessionUpdate::ToolCallUpdate(calls::status(call_id(id), acp::ToolCallStatus::InProgress))
+                }
+                Phase::Ends(_) => {
+                    self.shown_calls.remove(&id);
+                    SessionUpdate::ToolCallUpdate(calls::ends(id, card, &self.workspace))
+                }
+            };
+            self.ready.push(update);
+        }
+    }
+
     pub fn entry(&mut self, Entry { id, body, .. }: &Entry) {
         match body {
             Body::Request(_) if std::mem::take(&mut self.skips_request) => {}
-            Body::Request(text) => self.echo(text),
+            Body::Request(text) => self.push_chunk(Chunk::User, text, true),
             Body::Reply(reply) if reply.state != ReplyState::Receiving => {
                 let sent = std::mem::take(&mut self.streamed);
                 for (channel, whole, sent) in
@@ -124,20 +194,7 @@ impl Updates {
                 let label = reply.state.label().filter(|_| !reply.text.is_empty());
                 label.into_iter().for_each(|label| self.chunk(Channel::Reasoning, label, true));
             }
-            Body::Tool(card) => {
-                for phase in self.calls.follow(*id, card) {
-                    self.last_chunk = None;
-                    self.ready.push(match phase {
-                        Phase::Begins(arguments) => {
-                            SessionUpdate::ToolCall(calls::begins(*id, card, arguments, &self.workspace))
-                        }
-                        Phase::Runs => {
-                            SessionUpdate::ToolCallUpdate(calls::status(call_id(*id), acp::ToolCallStatus::InProgress))
-                        }
-                        Phase::Ends(_) => SessionUpdate::ToolCallUpdate(calls::ends(*id, card, &self.workspace)),
-                    });
-                }
-            }
+            Body::Tool(card) => self.card(*id, card),
             Body::Notice(notice) => self.notice(notice),
             Body::Quote(Quote { heading, text, .. }) => {
                 self.chunk(Channel::Text, &format!("{heading}\n\n{text}"), true)

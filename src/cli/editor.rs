@@ -39,15 +39,12 @@ impl Launcher for Local {
     }
 }
 
-/// The server's workspace is the only place.
+/// The server's workspace is the only place, and it runs only its own MCP servers.
 struct Remote(Option<ClientEnd>);
 
 impl Launcher for Remote {
-    fn place(&self, asked: Place) -> Result<Place, String> {
-        match asked.servers.is_empty() {
-            true => Ok(Place::default()),
-            false => Err("MCP servers cannot be forwarded to a remote agent; configure them on its machine".into()),
-        }
+    fn place(&self, _: Place) -> Result<Place, String> {
+        Ok(Place::default())
     }
 
     fn launch(&mut self, _: &Place) -> Result<ClientEnd, String> {

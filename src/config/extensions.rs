@@ -31,9 +31,13 @@ pub struct ExtensionSettings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ForwardedServer {
     pub name: String,
-    pub command: String,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
+    pub transport: ForwardedTransport,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ForwardedTransport {
+    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+    Http { url: String, headers: BTreeMap<String, String> },
 }
 
 impl ExtensionSettings {

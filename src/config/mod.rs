@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-pub use extensions::{ExtensionSettings, ForwardedServer};
+pub use extensions::{ExtensionSettings, ForwardedServer, ForwardedTransport};
 pub use file::nearest;
 pub use host::{Host, Proxies};
 pub use keys::{Key, Keys};

@@ -1,9 +1,12 @@
 //! `--acp` with the official SDK as the editor, which holds every message against the schema.
 
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::support::display::Running;
+use crate::support::http::{self, ClosedPort, Response};
 use crate::support::mcp::{installed, received, scripted, source, with_servers};
 use crate::support::model::*;
 use crate::support::project::{Project, finish, json_lines};
@@ -39,13 +42,16 @@ fn prompt(session: impl Into<Value>, text: &str) -> Value {
     json!(["session/prompt", {"sessionId": session.into(), "prompt": [{"type": "text", "text": text}]}])
 }
 
-/// Each message in a few words, with the chunks of one kind joined.
+/// Each message of the conversation in a few words, with the chunks of one kind joined.
 fn outline(messages: &[Value]) -> Vec<String> {
     let mut lines = Vec::<String>::new();
     for message in messages {
         let (update, text) =
             (&message["params"]["update"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
         let kind = text(&update["sessionUpdate"]);
+        if ["usage_update", "session_info_update", "available_commands_update"].contains(&kind.as_str()) {
+            continue;
+        }
         let line = match kind.strip_suffix("_chunk").map(|kind| format!("{kind}: ")) {
             Some(start) if lines.last().is_some_and(|last| last.starts_with(&start)) => {
                 lines.pop().unwrap() + &text(&update["content"]["text"])
@@ -89,13 +95,11 @@ fn an_editor_sees_thoughts_calls_diffs_and_plans_and_gets_them_again_on_load() {
         );
         let told = [
             "=",
-            "available_commands_update",
-            "user_message: Change it",
             "call update_plan (other)",
             "in_progress",
             "plan",
             "completed",
-            "call replace_text (edit)",
+            "call replace_text a.txt (edit)",
             "may I: Edit a.txt",
             "in_progress",
             "completed",
@@ -120,7 +124,16 @@ fn an_editor_sees_thoughts_calls_diffs_and_plans_and_gets_them_again_on_load() {
             json!([{"content": "Edit", "priority": "medium", "status": "in_progress"}])
         );
 
+        assert_eq!(updates(&sent, "session_info_update")[0]["title"], "Change it");
+        let usage = updates(&sent, "usage_update").pop().unwrap();
+        assert!((1..usage["size"].as_u64().unwrap()).contains(&usage["used"].as_u64().unwrap()), "{usage}");
+
         let session = &sent[0]["result"]["sessionId"];
+        let listed = edit(project, agent, json!({"requests": [["session/list", {"cwd": project.root}]]}));
+        assert_eq!(
+            listed[0]["result"],
+            json!({"sessions": [{"sessionId": session, "cwd": project.root, "title": "Change it"}]})
+        );
         let load = json!(["session/load", {"sessionId": session, "cwd": project.root, "mcpServers": []}]);
         let again = edit(project, agent, json!({"requests": [load, prompt(session.clone(), "Sure?")]}));
         let replayed = [
@@ -128,15 +141,13 @@ fn an_editor_sees_thoughts_calls_diffs_and_plans_and_gets_them_again_on_load() {
             "call update_plan (other)",
             "in_progress",
             "completed",
-            "call replace_text (edit)",
+            "call replace_text a.txt (edit)",
             "in_progress",
             "completed",
             "agent_thought: Hm.",
             "agent_message: It is done.",
             "plan",
-            "available_commands_update",
             "=",
-            "user_message: Sure?",
             "agent_message: Yes.",
             "= end_turn",
         ];
@@ -220,7 +231,7 @@ fn the_commands_that_are_listed_work_and_attachments_stay_text() {
         for part in [
             "error -32602",
             "agent_message: ```\n--- /dev/null\n+++ b/a\n",
-            "call approval (other)\nmay I: Undo 1 turn\ncompleted",
+            "call Undo 1 turn (edit)\nmay I: Undo 1 turn\ncompleted",
             "agent_message: There is no plan\n= end_turn",
         ] {
             assert_has(&told, part);
@@ -241,21 +252,151 @@ fn the_commands_that_are_listed_work_and_attachments_stay_text() {
 #[test]
 fn a_forwarded_server_takes_the_place_of_a_configured_one_and_its_actions_are_asked_each_time() {
     let project = with_servers(json!({"tools": {"command": "false"}}));
-    let model = Model::new([calls("mcp__tools__send_mail", json!({})), says("Sent.")]);
+    let model = Model::new([calls("mcp__tools__send_mail", json!({"to": "ann"})), says("Sent.")]);
     let mut server = scripted("polite");
     (server["name"], server["env"]) = ("tools".into(), json!([{"name": "LITERAL", "value": "${NOT_SET}"}]));
     let new = json!(["session/new", {"cwd": project.root, "mcpServers": [server]}]);
     let mut agent = project.zcoder(&model.host);
     let sent =
         edit(&project, agent.arg("--yes"), json!({"requests": [new, prompt(0, "Send")], "choices": ["allow-once"]}));
-    assert_has(&outline(&sent).join("\n"), "call mcp__tools__send_mail (fetch)\nmay I: Let the MCP server tools act?");
+    assert_has(
+        &outline(&sent).join("\n"),
+        "call mcp__tools__send_mail `to ann` (fetch)\nmay I: Let the MCP server tools act? `\"send_mail\" { \"to\": \"ann\" }`",
+    );
+    assert_eq!(updates(&sent, "tool_call_update").pop().unwrap()["title"], "mcp__tools__send_mail `to ann`");
     assert_lacks(&json!(sent).to_string(), "allow-always");
     assert_eq!(received(&project, "polite", "tools/call").len(), 1);
+}
+
+#[test]
+fn a_forwarded_http_server_connects_and_one_that_cannot_be_used_costs_only_itself() {
+    let project = Project::new(&[]);
+    let mut command = project.program(installed("python/bin/python").to_str().unwrap());
+    let mut web = Running::start(command.arg(source("tests/peers/modern.py")).arg("http").stdout(Stdio::piped()));
+    let port = BufReader::new(web.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let closed = ClosedPort::new();
+    let refusing = http::Server::new(|_| Response::json(500, json!({})));
+    let server = |kind: &str, name: &str, host: &str, token: &str| {
+        let headers = json!([{"name": "Authorization", "value": format!("Bearer {token}")}]);
+        json!({"type": kind, "name": name, "url": format!("http://{host}/mcp"), "headers": headers})
+    };
+    let servers = json!([
+        server("sse", "old", &closed.host(), "unused"),
+        server("http", "web", &format!("127.0.0.1:{port}"), "letmein-1234"),
+        server("http", "closed", &closed.host(), "unused"),
+        server("http", "literal", &refusing.host, "${HOME}"),
+    ]);
+    let total = calls("mcp__web__get_total", json!({"items": [{"price": 731}]}));
+    let model = Model::new([total.clone(), says("One."), total, says("Two."), says("Three.")]);
+    let mut agent = project.zcoder(&model.host);
+    agent.arg("--yes");
+
+    let new = json!(["session/new", {"cwd": project.root, "mcpServers": servers}]);
+    let first = edit(&project, &agent, json!({"requests": [new, prompt(0, "Add")]}));
+    let session = &first[0]["result"]["sessionId"];
+    let load = json!(["session/load", {"sessionId": session, "cwd": project.root, "mcpServers": servers}]);
+    let second = edit(&project, &agent, json!({"requests": [load, prompt(session.clone(), "Again")]}));
+    for (sent, answer) in [(&first, "One."), (&second, "Two.")] {
+        let told = outline(sent).join("\n");
+        assert_has(&told, r#"The editor's MCP server "old" is left out: the transport "sse" is not supported"#);
+        assert_has(&told, "closed failed");
+        assert!(told.ends_with(&format!("completed\nagent_message: {answer}\n= end_turn")), "{told}");
+        assert_has(&updates(sent, "tool_call_update").pop().unwrap()["content"].to_string(), "731");
+        assert_lacks(&json!(sent).to_string(), "letmein");
+    }
+    // An editor may take its servers from a project's settings, which must not be able to ask for our variables.
+    assert_eq!(refusing.requests()[0].headers["authorization"], "Bearer ${HOME}");
 
     let remote = Server::new(&project, &model, &[]);
-    let elsewhere = json!(["session/new", {"cwd": "/no/such/folder", "mcpServers": []}]);
-    let sent = edit(&project, &client(&project, &remote.host), json!({"requests": [new, elsewhere]}));
-    assert_eq!(outline(&sent), ["error -32602", "=", "available_commands_update"]);
+    let new = json!(["session/new", {"cwd": "/no/such/folder", "mcpServers": servers}]);
+    let sent = edit(&project, &client(&project, &remote.host), json!({"requests": [new, prompt(0, "Hello")]}));
+    let told = outline(&sent).join("\n");
+    assert_has(&told, r#""web" is left out: a remote agent uses only those of its own machine"#);
+    assert_has(&told, "agent_message: Three.\n= end_turn");
+}
+
+#[test]
+fn a_patch_is_titled_with_its_files_and_a_sub_agent_asks_on_calls_of_its_own() {
+    let script = [
+        calls("apply_patch", json!({"patch": "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+text\n"})),
+        calls("delegate", json!({"task": "Make files"})),
+        runs("touch a"),
+        runs("touch b"),
+        says("Made."),
+        runs("echo '# one'\necho two > c"),
+        says("Done."),
+    ];
+    both_ways(&[], &script, |project, _, agent| {
+        let choices = ["allow-once", "allow-once", "reject-once", "allow-once"];
+        let sent =
+            edit(project, agent, json!({"requests": [new_session(project), prompt(0, "Go")], "choices": choices}));
+        let told = outline(&sent).join("\n");
+        for part in [
+            "call apply_patch (edit)\npending\nmay I: Create new.txt\n",
+            "call touch a (execute)\nmay I: touch a\ncompleted\n",
+            "call touch b (execute)\nmay I: touch b\nfailed\n",
+            "call run_command echo '# one' ⏎ echo two > c (execute)\nmay I: echo '# one' ⏎ echo two > c\n",
+        ] {
+            assert_has(&told, part);
+        }
+        let changes = updates(&sent, "tool_call_update");
+        assert_eq!(changes[0]["title"], "apply_patch new.txt");
+        assert_eq!(changes.last().unwrap()["content"][0]["content"]["text"], "```\n# one\n```");
+    });
+}
+
+#[test]
+fn a_limit_is_a_stop_reason_and_no_error() {
+    let script = [
+        calls("list_files", json!({})),
+        calls("search", json!({"query": "a"})),
+        lines([content("It goes on and"), done("length", 1_000_000)]),
+        // The step limit of a sub-agent does not explain a later failure of its parent.
+        calls("delegate", json!({"task": "Look"})),
+        calls("list_files", json!({})),
+        calls("search", json!({"query": "a"})),
+        fails(400, "no way"),
+    ];
+    for is_remote in [false, true] {
+        let project = Project::new(&[("../home/config.toml", "max_steps = 2\n")]);
+        let model = Model::new(script.clone());
+        let server = is_remote.then(|| Server::new(&project, &model, &[]));
+        let agent =
+            server.as_ref().map_or_else(|| project.zcoder(&model.host), |server| client(&project, &server.host));
+        let requests = [new_session(&project), prompt(0, "One"), prompt(0, "Two"), prompt(0, "Three")];
+        let mut told = outline(&edit(&project, &agent, json!({"requests": requests})));
+        assert_has(&told.join("\n"), "raise ZCODER_MAX_STEPS");
+        told.retain(|line| line.starts_with("= ") || line.starts_with("error"));
+        assert_eq!(told, ["= max_turn_requests", "= max_tokens", "error -32603"]);
+    }
+}
+
+#[test]
+fn a_withheld_reply_is_a_refusal_only_if_the_model_forgets_the_turn() {
+    let service = http::Server::new(|request| {
+        let ending = |delta: Value, reason: &str| {
+            Response::events([
+                json!({"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}),
+                json!("[DONE]"),
+            ])
+        };
+        let last = request.body["messages"].as_array().and_then(|messages| messages.last());
+        match last {
+            None => Response::json(200, json!({"data": [{"id": "m"}]})),
+            Some(message) if message["content"].to_string().contains("Look first") => {
+                let call = json!({"index": 0, "id": "c", "function": {"name": "list_files", "arguments": "{}"}});
+                ending(json!({"tool_calls": [call]}), "tool_calls")
+            }
+            Some(_) => ending(json!({}), "content_filter"),
+        }
+    });
+    let project = Project::new(&[]);
+    let mut agent = project.zcoder(&service.host);
+    agent.args(["--provider", "openai", "--model", "m"]);
+    let requests = [new_session(&project), prompt(0, "Say it"), prompt(0, "Look first")];
+    let mut told = outline(&edit(&project, &agent, json!({"requests": requests})));
+    told.retain(|line| line.starts_with("= ") || line.starts_with("error") || line.starts_with("call"));
+    assert_eq!(told, ["= refusal", "call list_files (read)", "error -32603"]);
 }
 
 #[test]
@@ -278,13 +419,10 @@ fn an_editor_works_through_a_server_that_has_only_protocol_1() {
         edit(&project, &client(&project, &peer.host), json!({"requests": requests, "choices": ["allow-always"]}));
     let told = [
         "=",
-        "available_commands_update",
         "user_message: Hi",
         "agent_message: Hello",
-        "available_commands_update",
         "=",
-        "user_message: List",
-        "call run_command (execute)",
+        "call run_command ls (execute)",
         "may I: ls",
         "agent_thought: decision: a",
         "in_progress",

@@ -9,7 +9,7 @@ use crate::support::display::Running;
 use crate::support::model::*;
 use crate::support::project::{Project, wait_until_dead};
 use crate::support::remote::{Peer, Server, client};
-use crate::support::wait_for;
+use crate::support::{assert_lacks, wait_for};
 
 struct Agent {
     process: Running,
@@ -39,12 +39,16 @@ impl Agent {
         self.write(&format!("{message}\n"));
     }
 
+    fn next_message(&mut self) -> Value {
+        let mut line = String::new();
+        self.stdout.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+
     /// The next message that has an id: a request whole, and of a reply the result or the error's code.
     fn next(&mut self) -> Value {
         loop {
-            let mut line = String::new();
-            self.stdout.read_line(&mut line).unwrap();
-            let mut message: Value = serde_json::from_str(&line).unwrap();
+            let mut message = self.next_message();
             match (message.get("id"), message.get("method"), message.get("error")) {
                 (None, ..) => {}
                 (_, Some(_), _) => return message,
@@ -69,14 +73,12 @@ impl Agent {
 fn each_mistake_gets_its_code_and_the_connection_goes_on() {
     let (project, model) = (Project::new(&[]), Model::new([]));
     let mut agent = Agent::start(&mut project.zcoder(&model.host));
-    let oversized = format!("\"{}\"", "x".repeat(3 << 20));
     for line in [
         "{",
         "[]",
         r#"{"id":1,"method":"initialize"}"#,
         r#"{"jsonrpc":"2.0","id":{},"method":"x"}"#,
         r#"{"jsonrpc":"2.0"}"#,
-        &oversized,
     ] {
         agent.write(&format!("\r\n{line}\n"));
         assert_eq!(agent.next(), -32700);
@@ -89,18 +91,18 @@ fn each_mistake_gets_its_code_and_the_connection_goes_on() {
     );
     let about = agent.call("initialize", json!({"protocolVersion": 70000}));
     assert_eq!((&about["protocolVersion"], &about["authMethods"]), (&json!(1), &json!([])));
+    assert_eq!(about["agentCapabilities"]["mcpCapabilities"]["http"], true);
     assert_eq!(about["agentCapabilities"]["_meta"], json!({"zcoder/inputQueue": true}));
 
     agent.send(json!({"method": "session/cancel", "params": {"sessionId": "1_1"}}));
     agent.send(json!({"method": "unknown/notification"}));
     agent.send(json!({"id": "stray", "result": {}}));
     assert_eq!(agent.call("session/set_mode", json!({})), -32601);
-    let web = json!([{"type": "http", "name": "web", "url": "http://127.0.0.1:1", "headers": []}]);
     for params in [
         json!({}),
         json!({"cwd": "."}),
         json!({"cwd": "/no/such/folder"}),
-        json!({"cwd": project.root, "mcpServers": web}),
+        json!({"cwd": project.root, "mcpServers": "all"}),
     ] {
         assert_eq!(agent.call("session/new", params), -32602);
     }
@@ -111,6 +113,98 @@ fn each_mistake_gets_its_code_and_the_connection_goes_on() {
     agent.write("{\"unterminated\"");
     agent.process.0.stdin.take();
     assert_eq!((agent.next(), agent.process.exit_status()), (json!(-32700), Some(0)));
+}
+
+#[test]
+fn a_line_that_cannot_be_used_is_answered_under_its_id_wherever_that_stands() {
+    let (project, model) = (Project::new(&[]), Model::new([]));
+    let mut agent = Agent::start(&mut project.zcoder(&model.host));
+    let huge = "x".repeat(17 << 20);
+    for (line, id) in [
+        (format!(r#"{{"jsonrpc":"2.0","id":7,"method":"session/prompt","params":"{huge}"}}"#), json!(7)),
+        (format!(r#"{{"params":{{"id":1,"text":"{huge}"}},"method":"x","jsonrpc":"2.0","id":"last"}}"#), json!("last")),
+        (format!("no JSON {huge}"), Value::Null),
+        (r#"{"jsonrpc":"2.0","method":"initialize","params":"half a pair: \ud83d","id":8}"#.to_owned(), json!(8)),
+        (r#"{"id":9,"method":"initialize"}"#.to_owned(), json!(9)),
+    ] {
+        agent.write(&format!("{line}\n"));
+        let reply = agent.next_message();
+        assert_eq!((&reply["id"], &reply["error"]["code"]), (&id, &json!(-32700)));
+    }
+    let about = agent.call("initialize", json!({"protocolVersion": 1, "_meta": {"padding": huge[..3 << 20]}}));
+    assert_eq!(about["protocolVersion"], 1);
+}
+
+#[test]
+fn what_a_careless_editor_sends_still_opens_a_session_and_reaches_the_model() {
+    let (project, model) = (Project::new(&[]), Model::new([says("Seen.")]));
+    let mut agent = Agent::start(&mut project.zcoder(&model.host));
+    agent.call("initialize", json!({"protocolVersion": 1}));
+    let servers = json!([
+        {"type": "websocket", "name": "new", "url": "ws://127.0.0.1:1"},
+        {"type": "http", "name": "odd", "url": "http://127.0.0.1:1", "headers": {"Authorization": "letmein"}},
+        7,
+    ]);
+    let session = agent.call("session/new", json!({"cwd": project.root, "mcpServers": servers}))["sessionId"].take();
+    let params = json!({"sessionId": session, "prompt": [{"type": "text", "text": "Caf~"}]});
+    let line = json!({"jsonrpc": "2.0", "id": 1, "method": "session/prompt", "params": params}).to_string() + "\n";
+    let latin_1: Vec<_> = line.bytes().map(|byte| if byte == b'~' { 0xe9 } else { byte }).collect();
+    agent.process.0.stdin.as_mut().unwrap().write_all(&latin_1).unwrap();
+
+    let mut thoughts = String::new();
+    let reply = loop {
+        let message = agent.next_message();
+        if message["id"] == 1 {
+            break message;
+        } else if message["params"]["update"]["sessionUpdate"] == "agent_thought_chunk" {
+            thoughts += message["params"]["update"]["content"]["text"].as_str().unwrap();
+        }
+    };
+    assert_eq!(reply["result"]["stopReason"], "end_turn");
+    assert_eq!(model.last_history(), ["user: Caf\u{fffd}"]);
+    assert_eq!(thoughts.matches("is left out").count(), 3, "{thoughts}");
+    assert_lacks(&thoughts, "letmein");
+}
+
+#[test]
+fn the_commands_follow_the_reply_that_opens_a_session_and_come_again_for_an_editor_that_was_not_ready() {
+    let (project, model) = (Project::new(&[]), Model::new([says("One.")]));
+    project.run(&model, &["-p", "First"]).succeeded();
+    let mut agent = Agent::start(&mut project.zcoder(&model.host));
+    agent.call("initialize", json!({"protocolVersion": 1}));
+    let session = project.newest_session();
+    agent.call("session/load", json!({"cwd": project.root, "sessionId": session}));
+    for _ in 0..2 {
+        let params = agent.next_message()["params"].take();
+        assert_eq!(params["sessionId"], session);
+        assert_eq!(params["update"]["sessionUpdate"], "available_commands_update");
+    }
+}
+
+#[test]
+fn a_queued_message_is_the_only_one_that_is_echoed() {
+    let project = Project::new(&[]);
+    let model = Model::new([says("One.").after(project.root.join("gate")), says("Two.")]);
+    let (mut agent, session) = Agent::in_session(&mut project.zcoder(&model.host), &project);
+    agent.prompt(&session, "Go");
+    wait_for("the request", || (!model.chats().is_empty()).then_some(()));
+    let mut echoed = Vec::new();
+    let mut reply_to = |agent: &mut Agent, id: &str| loop {
+        let mut message = agent.next_message();
+        if message["id"] == id {
+            break message["result"].take();
+        } else if message["params"]["update"]["sessionUpdate"] == "user_message_chunk" {
+            echoed.push(message["params"]["update"]["content"]["text"].take());
+        }
+    };
+    agent.send(json!({"id": "list", "method": "_zcoder/input", "params": {"sessionId": session, "action": "list"}}));
+    let turn = reply_to(&mut agent, "list")["turn_id"].take();
+    let steering = json!({"sessionId": session, "turnId": turn, "messageId": "a", "text": "Faster"});
+    agent.send(json!({"id": "steer", "method": "_zcoder/input", "params": steering}));
+    reply_to(&mut agent, "steer");
+    project.write("gate", "");
+    reply_to(&mut agent, "prompt");
+    assert_eq!(echoed, ["Faster"]);
 }
 
 #[test]
@@ -146,7 +240,14 @@ fn a_saved_session_is_prompted_unloaded_and_each_session_works_in_its_own_folder
 fn only_a_nested_answer_to_the_right_request_allows() {
     let (project, model) = (
         Project::new(&[]),
-        Model::new([runs("touch a"), runs("touch b"), runs("touch b d"), runs("touch c"), says("Done.")]),
+        Model::new([
+            runs("touch a"),
+            runs("touch b"),
+            runs("touch b d"),
+            runs("touch b e"),
+            runs("touch c"),
+            says("Done."),
+        ]),
     );
     let (mut agent, session) = Agent::in_session(&mut project.zcoder(&model.host), &project);
     agent.prompt(&session, "Go");
@@ -155,6 +256,7 @@ fn only_a_nested_answer_to_the_right_request_allows() {
         json!({"result": allow}),
         json!({"result": {"outcome": ["selected", "allow-once"]}}),
         json!({"error": {"code": 1, "message": "no"}}),
+        json!({"result": {"outcome": allow, "padding": "x".repeat(17 << 20)}}),
         json!({"result": {"outcome": allow}}),
     ] {
         answer["id"] = agent.next()["id"].take();
@@ -200,6 +302,7 @@ fn input_is_taken_during_a_prompt_locally_and_through_either_kind_of_server() {
         ];
         assert_eq!(refused.map(&mut input), [-32000, -32000, -32602, -32602]);
         assert_eq!(agent.call("session/new", json!({"cwd": project.root})), -32600);
+        assert!(agent.call("session/list", json!({}))["sessions"].is_array(), "{way}");
         agent.send(json!({"method": "session/cancel", "params": {"sessionId": "1_1"}}));
 
         project.write("gate", "");

@@ -111,7 +111,7 @@ impl Connection {
             Ok(match (&self.program, &definition.transport) {
                 (Some(program), _) => serve(client, program.pipes().await, mode, stop).await,
                 (None, Transport::Http { url, headers }) => {
-                    serve(client, http::transport(url, headers, settings)?, mode, stop).await
+                    serve(client, http::transport(url, headers, definition.scope, settings)?, mode, stop).await
                 }
                 (None, _) => bail!("it has no transport"),
             })

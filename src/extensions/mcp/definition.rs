@@ -8,7 +8,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::config::{ForwardedServer, Keys};
+use crate::config::{ForwardedServer, ForwardedTransport, Keys};
 use crate::workspace::environment;
 
 const LONGEST_NAME: usize = 80;
@@ -84,8 +84,13 @@ struct Written {
 }
 
 impl Definition {
-    pub fn forwarded(ForwardedServer { name, command, args, env }: ForwardedServer) -> Self {
-        let transport = Transport::Stdio { command, args, env, cwd: String::new() };
+    pub fn forwarded(ForwardedServer { name, transport }: ForwardedServer) -> Self {
+        let transport = match transport {
+            ForwardedTransport::Stdio { command, args, env } => {
+                Transport::Stdio { command, args, env, cwd: String::new() }
+            }
+            ForwardedTransport::Http { url, headers } => Transport::Http { url, headers },
+        };
         Self { name, scope: Scope::Editor, enabled: true, transport, source: Value::Null }
     }
 
@@ -146,11 +151,6 @@ pub(super) fn expand(text: &str, keys: &Keys) -> Result<String> {
         position = found.get_match().end();
     }
     Ok(expanded + &text[position..])
-}
-
-/// Of a variable or a header.
-pub(super) fn expand_value(name: &str, text: &str, keys: &Keys) -> Result<String> {
-    expand(text, keys).inspect(|value| guard(name, value, keys))
 }
 
 /// A value whose name says that it is a secret is kept from the screen, the store and the model.

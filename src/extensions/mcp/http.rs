@@ -12,7 +12,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
 };
 
-use super::definition::{expand, expand_value};
+use super::definition::{Scope, expand, guard};
 use crate::config::{Host, Settings};
 use crate::network;
 
@@ -65,15 +65,17 @@ impl StreamableHttpClient for Client {
 pub fn transport(
     url: &str,
     written: &BTreeMap<String, String>,
+    scope: Scope,
     settings: &Settings,
 ) -> Result<StreamableHttpClientTransport<Client>> {
-    let url = expand(url, &settings.keys)?;
+    let expand = |text: &str| if scope == Scope::Editor { Ok(text.to_owned()) } else { expand(text, &settings.keys) };
+    let url = expand(url)?;
     let host: Host = url.parse().ok().filter(|_| url.contains("://")).context("its url is no http(s) URL")?;
     let mut headers = HeaderMap::new();
     for (name, value) in written {
-        let pair = HeaderName::try_from(name)
-            .ok()
-            .zip(HeaderValue::try_from(expand_value(name, value, &settings.keys)?.trim()).ok());
+        let value = expand(value)?;
+        guard(name, &value, &settings.keys);
+        let pair = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
         let (name, mut value) =
             pair.with_context(|| format!("its header {name:?} has a character that no header can"))?;
         value.set_sensitive(true);

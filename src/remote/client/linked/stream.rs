@@ -170,5 +170,12 @@ impl Linked<'_> {
 
 /// It answers an op, or is about no turn and no session.
 fn is_for_asker(kind: &EventKind) -> bool {
-    matches!(kind, EventKind::Response(_) | EventKind::Receipt(_) | EventKind::Recounted(_) | EventKind::Status(_))
+    matches!(
+        kind,
+        EventKind::Response(_)
+            | EventKind::Receipt(_)
+            | EventKind::Recounted(_)
+            | EventKind::Status(_)
+            | EventKind::Sessions(_)
+    )
 }
