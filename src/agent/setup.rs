@@ -370,8 +370,11 @@ impl Model {
         let known = self.known();
         let setup = known.as_deref();
         let used = setup.map(|setup| self.budget(setup, journal).estimate(setup.request_bytes(&journal.history())));
+        let cost = journal.header().accounting.total.cost;
         journal.update_status(|status| {
-            (status.context_window, status.context_used) = (setup.map(|setup| setup.window), used)
+            status.context_window = setup.map(|setup| setup.window);
+            status.context_used = used;
+            status.cost = cost;
         });
     }
 

@@ -53,14 +53,14 @@ pub enum Failure {
     RateLimit,
     /// The request is larger than a whole minute's quota, so that no wait helps.
     OverRateLimit,
-    /// The service has declined to give the reply.
-    Withheld,
     /// The model wrote a call that the server could not parse.
     MalformedCall,
     Overflow,
     NoTools,
     NoSuchModel,
     NoKey,
+    /// The provider has stopped the reply for its content.
+    Withheld,
     Final,
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Harness, Policy, RelayStatus};
+use super::{Cost, Harness, Policy, RelayStatus};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +26,8 @@ pub struct Status {
     pub context_window: Option<u32>,
     /// An estimate of the next request, in tokens.
     pub context_used: Option<u32>,
+    /// What the session has cost so far, where that is known.
+    pub cost: Option<Cost>,
     /// `None` while the session is empty and unnamed.
     pub title: Option<String>,
     pub saving: Saving,

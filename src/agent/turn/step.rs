@@ -254,6 +254,10 @@ impl Turn {
                 return self.nudge(&note, "The model wrote a tool call that could not be parsed.");
             }
             Failure::Overflow => return Break(End::Failed(error.message)),
+            Failure::Withheld => {
+                self.record_stop(StopCause::Refusal);
+                return Break(End::Failed(error.message));
+            }
             _ => match self.retries.after(&error, settings.guards) {
                 Ok(retry) => {
                     let pause = self.job.context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
