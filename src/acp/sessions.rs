@@ -45,7 +45,13 @@ impl Post {
     pub fn follow(&mut self, Event { session, kind, .. }: &Event, output: &mut Output) {
         self.session.clone_from(session);
         match kind {
-            EventKind::Status(status) => self.status.clone_from(status),
+            EventKind::Status(status) => {
+                // An MCP server lists its prompts only once it has started.
+                if status.prompts.listed != self.status.prompts.listed {
+                    super::prompt::send(session, [super::updates::commands(status)], output);
+                }
+                self.status.clone_from(status);
+            }
             EventKind::SessionOpened(..) => self.plan.clear(),
             EventKind::Agenda(agenda) => self.plan.clone_from(&agenda.plan),
             EventKind::TurnStarted(_) => self.is_working = true,

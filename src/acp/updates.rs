@@ -28,7 +28,13 @@ pub fn commands(status: &Status) -> SessionUpdate {
         acp::AvailableCommand::new(command.names[0], command.help_with(&status.harnesses))
             .input(hint.map(acp::AvailableCommandInput::Unstructured))
     };
-    SessionUpdate::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(offered.map(describe).collect()))
+    let mut commands: Vec<_> = offered.map(describe).collect();
+    for prompt in &status.prompts.listed {
+        let hint = (!prompt.argument.is_empty()).then(|| acp::UnstructuredCommandInput::new(&prompt.argument));
+        let command = acp::AvailableCommand::new(&prompt.name, &prompt.description);
+        commands.push(command.input(hint.map(acp::AvailableCommandInput::Unstructured)));
+    }
+    SessionUpdate::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(commands))
 }
 
 pub fn plan(steps: &[PlanStep]) -> SessionUpdate {

@@ -1,5 +1,6 @@
 //! Gathers what the model should know before it reads a request: the project's state, and the files in question.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,9 +9,10 @@ use serde_json::json;
 use super::batch::Batch;
 use super::intent::Intent;
 use super::job::Job;
+use super::knowledge::resources;
 use super::prompt;
 use super::request::Request;
-use super::setup::Setup;
+use super::setup::{Role, Setup};
 use crate::protocol::{History, Message};
 use crate::tools::{READ_FILE, blocking};
 use crate::workspace::Inside;
@@ -38,12 +40,18 @@ pub async fn gather(request: &mut Request, job: &Job, setup: &Setup) -> Option<S
         let free = budget.threshold().saturating_sub(budget.estimate(setup.request_bytes(&history)));
         (history, budget.bytes(budget.percent(WINDOW_PERCENT).min(free / 2)).min(MAX_BYTES))
     };
+    let (mut files, rest_of_request) = read_resources(&request.text, max_bytes, job).await;
+    // The model has no other way to a resource, so those that are mentioned go in any case.
+    if !job.environment.settings.attaches_context {
+        return (!files.is_empty()).then(|| prompt::attachments(&files));
+    }
+    let max_bytes = max_bytes.saturating_sub(files.iter().map(String::len).sum());
     let has_replies = history.messages.iter().any(|message| matches!(message, Message::Assistant { .. }));
     let is_first = history.checkpoint.is_none() && !has_replies;
     let workspace = job.context.workspace.clone();
     // A home folder is no project, and too large to look through.
     let is_project = !job.environment.settings.is_everything();
-    let query = (request.text.clone(), request.removes);
+    let query = (rest_of_request, request.removes);
     // Later requests mostly concern what the model has seen, unless it does not look for itself.
     let guesses = is_first || (job.model.edits_in_text() && request.intent != Intent::Unclear);
     let max_map_bytes = (setup.window as usize / WINDOW_TOKENS_PER_MAP_BYTE).min(MAX_MAP_BYTES);
@@ -63,7 +71,6 @@ pub async fn gather(request: &mut Request, job: &Job, setup: &Setup) -> Option<S
     // A model that edits in text copies out all that it is shown, and a docstring can be most of that.
     let is_about_docs = ["doc", "comment"].iter().any(|word| request.text.to_lowercase().contains(word));
     let omits_docs = job.model.edits_in_text() && request.intent == Intent::Change && !is_about_docs;
-    let mut files = Vec::new();
     for selection in selections {
         request.add_file(&selection.path);
         files.extend(read(&selection, omits_docs, &history, job).await);
@@ -72,6 +79,33 @@ pub async fn gather(request: &mut Request, job: &Job, setup: &Setup) -> Option<S
         sections.push(prompt::attachments(&files));
     }
     (!sections.is_empty()).then(|| sections.join("\n"))
+}
+
+/// Returns a section for each MCP resource that the request mentions, and the request without those mentions, parts
+/// of which would pass for paths.
+async fn read_resources(request: &str, max_bytes: usize, job: &Job) -> (Vec<String>, String) {
+    // A sub-agent's request is a model's, which may not choose what is read from a server.
+    let mut mentions =
+        if job.model.role == Role::Lead { job.model.knowledge.resource_mentions(request) } else { Vec::new() };
+    let mut rest = request.to_owned();
+    for mention in mentions.iter().rev() {
+        rest.replace_range(mention.bytes.clone(), "");
+    }
+    let mut seen = HashSet::new();
+    mentions.retain(|mention| seen.insert(mention.label()));
+    // Files that are mentioned too keep a share.
+    let shares = mentions.len() + usize::from(rest.contains('@'));
+    let mut room = max_bytes;
+    let mut sections = Vec::new();
+    for (index, mention) in mentions.iter().enumerate() {
+        if job.context.cancel.is_cancelled() {
+            break;
+        }
+        let report = resources::read(mention, room / (shares - index), job).await;
+        room = room.saturating_sub(report.text.len());
+        sections.push(prompt::attachment(&mention.label(), None, &report.text));
+    }
+    (sections, rest)
 }
 
 async fn git_state(job: &Job) -> String {

@@ -157,6 +157,7 @@ pub fn initial_status(settings: &Settings) -> Status {
         readiness: if settings.warmup { Readiness::WarmingUp } else { Readiness::Ready },
         capabilities: Capability::ALL.into(),
         harnesses: harnesses::installed(settings),
+        prompts: knowledge::prompts::before_start(settings).into(),
         ..Status::default()
     };
     models::name_server(&mut status, &Servers::load(settings).first(settings));
@@ -194,10 +195,10 @@ impl Agent {
         Self {
             only_looks: false,
             servers,
+            paths: PathFinder::start(workspace.clone(), model.knowledge.clone(), journal.clone()),
             model,
             window_was_set: false,
             ledgers: HashMap::new(),
-            paths: PathFinder::start(workspace.clone(), journal.clone()),
             lookups: Lookups::new(journal.clone()),
             environment: Arc::new(Environment { settings, workspace, journal, safeguards, tasks, relay, attendance }),
             running: None,

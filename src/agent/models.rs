@@ -207,7 +207,7 @@ impl Preparation {
         let (journal, model) = (&self.environment.journal, &self.model);
         tokio::time::sleep(self.pause).await;
         if self.warm && model.known().is_some_and(|setup| setup.facts.calls_tools) {
-            model.knowledge.start_servers().await;
+            model.knowledge.start_servers(journal).await;
             model.show_context(&mut journal.lock());
         }
         loop {

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::sync::watch;
@@ -10,12 +11,15 @@ use tokio::task::spawn_blocking;
 use super::Environment;
 use super::background::off_thread;
 use super::journal::Journal;
+use super::knowledge::Knowledge;
 use crate::protocol::{Document, EventKind};
 use crate::workspace::Workspace;
 use crate::workspace::encoding::{Encoding, decode};
 use crate::workspace::paths::PathIndex;
 
 const LARGEST_DOCUMENT: u64 = 256 << 10;
+/// Completion waits no longer than this for a server whose resources have changed.
+const RESOURCE_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Answers only the newest query, so that fast typing builds no backlog.
 pub struct PathFinder(watch::Sender<Wanted>);
@@ -27,14 +31,18 @@ struct Wanted {
 }
 
 impl PathFinder {
-    pub fn start(workspace: Workspace, journal: Journal) -> Self {
+    pub fn start(workspace: Workspace, knowledge: Arc<Knowledge>, journal: Journal) -> Self {
         let (sender, mut wanted) = watch::channel(Wanted::default());
         tokio::spawn(async move {
             let (mut index, mut scans) = (Arc::new(PathIndex::default()), 0);
             while wanted.changed().await.is_ok() {
                 if std::mem::replace(&mut scans, wanted.borrow().scans) != scans {
                     let workspace = workspace.clone();
-                    index = Arc::new(spawn_blocking(move || PathIndex::scan(&workspace)).await.unwrap_or_default());
+                    let scanning = spawn_blocking(move || PathIndex::scan(&workspace));
+                    let resources = resource_labels(&knowledge, &journal).await;
+                    let mut scanned = scanning.await.unwrap_or_default();
+                    scanned.extend(resources);
+                    index = Arc::new(scanned);
                 }
                 // What was typed during the scan is answered now, unless it asks for another scan.
                 let newest = wanted.borrow_and_update().clone();
@@ -53,6 +61,17 @@ impl PathFinder {
     pub fn find(&self, query: String, rescan: bool) {
         self.0.send_modify(|wanted| *wanted = Wanted { query, scans: wanted.scans + u64::from(rescan) });
     }
+}
+
+async fn resource_labels(knowledge: &Arc<Knowledge>, journal: &Journal) -> Vec<String> {
+    let refreshing = tokio::spawn({
+        let knowledge = knowledge.clone();
+        let journal = journal.clone();
+        async move { knowledge.refresh_lists(&journal).await }
+    });
+    // A list that comes later serves the next completion.
+    let _ = tokio::time::timeout(RESOURCE_TIMEOUT, refreshing).await;
+    knowledge.resource_labels()
 }
 
 pub fn send_document(Environment { workspace, journal, .. }: &Environment, path: String) {

@@ -12,7 +12,7 @@ use super::batch::Batch;
 use super::compaction::{Compacted, Compactor};
 use super::job::{Job, Origin};
 use super::journal::State;
-use super::knowledge::{ForTools, skills};
+use super::knowledge::{ForTools, prompts, skills};
 use super::onboarding::errands::{self, Errand};
 use super::recorder::Recorder;
 use super::tasks::Task;
@@ -139,6 +139,11 @@ impl Agent {
         let Some(line) = typed_command(request).map(str::to_owned) else {
             journal.tell_mode();
             skills::add_request(journal, &self.model, request, documents);
+            if let Some(command) = journal.status().prompts.command(request) {
+                let typed = Message::User(prompt::request(request, documents));
+                let work = |job| prompts::run(job, command, typed, documents.to_vec());
+                return self.begin_job(journal, recorder, Origin::User, work);
+            }
             return self.begin_job(journal, recorder, Origin::User, Job::usual_turn);
         };
         journal.add(Body::Request(request.to_owned()));

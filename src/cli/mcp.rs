@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 use serde_json::{Map, Value, json};
 
-use super::{Usage, print, runtime, stops, switch};
+use super::{Usage, mcp_login, print, runtime, stops, switch};
 use crate::config::Settings;
 use crate::extensions::mcp::files::{self, File};
 use crate::extensions::mcp::{self, Definition, Scope, Server, State};
@@ -57,7 +57,9 @@ pub fn command() -> Command {
         edit("remove", "Remove a server").visible_alias("delete"),
         edit("enable", "Turn a server on"),
         edit("disable", "Turn a server off"),
-        Command::new("test").about("Connect to a server and list its tools").arg(name.clone()),
+        Command::new("test").about("Connect to a server and list what it offers").arg(name.clone()),
+        mcp_login::command().arg(name.clone()),
+        Command::new("logout").about("Delete the tokens of a login, and have them revoked").arg(name.clone()),
         Command::new("trust")
             .about("Let the project's .mcp.json count, as it now stands")
             .arg(switch("yes", "Do not ask")),
@@ -72,6 +74,8 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         "list" => list(&in_force(&settings), flags.get_flag("json")),
         "get" => get(&named(&settings, name)?, flags.get_flag("json")),
         "test" => return test(named(&settings, name)?, settings),
+        "login" => mcp_login::login(&named(&settings, name)?, &settings, flags),
+        "logout" => mcp_login::logout(&named(&settings, name)?, &settings),
         "trust" => trust(&settings, flags.get_flag("yes")),
         "untrust" => print(if files::untrust(&settings)? {
             "The project's .mcp.json is no longer trusted.\n"
@@ -123,13 +127,13 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
     let (server, mut stops) = (Server::new(definition, Arc::new(settings)), stops(&runtime)?);
     runtime.block_on(async {
         tokio::select! {
-            () = server.start() => server.stop().await,
+            () = server.update() => server.stop().await,
             _ = stops.recv() => {}
         }
     });
     runtime.shutdown_background();
-    let version = match server.state() {
-        State::Ready(version, _) => version,
+    let catalog = match server.state() {
+        State::Ready(catalog) => catalog,
         State::Failed(cause) => bail!("{name} failed: {cause}"),
         State::Disabled => bail!("{name} is disabled"),
         State::Waiting => return Ok(headless::CANCELLED.into()),
@@ -139,11 +143,19 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
         let gate = if tool.gate == Gate::Never { String::new() } else { format!(" ({})", tool.gate.label()) };
         format!("  {}{gate}\n", tool.spec.name)
     });
-    print(&format!(
-        "{name} is connected, with protocol {version} and {}.\n{}",
-        counted(tools.len(), "tool", "tools"),
-        rows.collect::<String>()
-    ))?;
+    let mut rows: String = rows.collect();
+    for prompt in &catalog.prompts {
+        rows += format!("  /{} {}", prompt.command(&name), prompt.usage()).trim_end();
+        rows += "\n";
+    }
+    for uri in &catalog.resources {
+        rows += &format!("  @{name}:{uri}\n");
+    }
+    for problem in catalog.problems(&name) {
+        report(&format!("Warning: {problem}"));
+    }
+    let count = counted(tools.len(), "tool", "tools");
+    print(&format!("{name} is connected, with protocol {} and {count}.\n{rows}", catalog.version))?;
     Ok(ExitCode::SUCCESS)
 }
 

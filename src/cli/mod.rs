@@ -7,6 +7,7 @@ mod doctor;
 mod editor;
 mod install;
 mod mcp;
+mod mcp_login;
 mod printing;
 mod scripted;
 mod server;

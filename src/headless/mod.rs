@@ -80,6 +80,8 @@ struct Client {
     awaits_detail: bool,
     /// It has work in hand, or is about to.
     is_working: bool,
+    /// As of the latest status, if one has come.
+    prompts: Option<Arc<Prompts>>,
 }
 
 impl Client {
@@ -93,6 +95,7 @@ impl Client {
             events: VecDeque::new(),
             awaits_detail: false,
             is_working: false,
+            prompts: None,
         }
     }
 
@@ -149,6 +152,7 @@ impl Client {
                 return Step::Broken(FAILED);
             }
             match event.kind {
+                EventKind::Status(status) => self.prompts = Some(status.prompts),
                 EventKind::TurnStarted(_) => self.is_working = true,
                 EventKind::TurnEnded { outcome, .. } => {
                     self.is_working = false;

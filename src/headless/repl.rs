@@ -169,7 +169,9 @@ impl Repl {
     }
 
     fn obey(&mut self, line: String) -> Option<u8> {
-        let is_unknown = |name| name != "key" && ORDERS.iter().all(|command| !command.names.contains(&name));
+        let is_prompt = self.client.prompts.as_ref().unwrap_or(&self.offered.prompts).command(&line).is_some();
+        let is_unknown =
+            |name| name != "key" && !is_prompt && ORDERS.iter().all(|command| !command.names.contains(&name));
         let response = match Command::find(OWN, &line).map(|found| found.map(|(command, _)| command.action)) {
             _ if line.trim().is_empty() => {
                 self.prompt("> ");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Harness, Policy, RelayStatus};
+use super::{Harness, Policy, Prompts, RelayStatus};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -34,6 +34,7 @@ pub struct Status {
     /// How many run in the background.
     pub tasks: usize,
     pub skills: Arc<[SkillChoice]>,
+    pub prompts: Arc<Prompts>,
     pub capabilities: Vec<Capability>,
     /// Those that are installed.
     #[serde(skip)]

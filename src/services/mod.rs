@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 pub use clipboard::Wayland;
 pub use desktop::APPLICATION;
+pub use links::open as open_link;
 pub use picture::encode as encode_png;
 pub use preferences::{projects as recent_projects, recall};
 use worker::{Deliver, Worker};

@@ -132,6 +132,7 @@ impl App {
         let command = match commands::parse(&draft).transpose() {
             Ok(None) if draft.trim().is_empty() => return,
             Ok(command) => command,
+            Err(_) if self.status.prompts.command(&draft).is_some() => None,
             Err(problem) => return self.context.notify(Notice::warning(problem)),
         };
         // What has been written for what cannot run now stays in the draft.

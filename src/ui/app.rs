@@ -198,6 +198,7 @@ impl App {
     fn take_status(&mut self, status: Status) {
         let context = &mut self.context;
         (context.skills, context.capabilities) = (status.skills.clone(), status.capabilities.clone());
+        context.prompts = status.prompts.clone();
         match (&self.status.readiness, &status.readiness) {
             // An empty session shows the reason in full.
             (before, now @ Readiness::Unavailable(reason)) if before != now && !self.views.active().is_empty() => {

@@ -12,7 +12,9 @@ use super::keys::Action;
 use super::look::Look;
 use super::panels::Panels;
 use super::typing::Typing;
-use crate::protocol::{Anchor, ApprovalId, Capability, Level, Notice, Offer, Op, Section, SessionId, SkillChoice};
+use crate::protocol::{
+    Anchor, ApprovalId, Capability, Level, Notice, Offer, Op, Prompts, Section, SessionId, SkillChoice,
+};
 
 #[derive(Default)]
 pub struct Outbox {
@@ -77,6 +79,7 @@ pub struct Context {
     pub copies: HashMap<RequestId, &'static str>,
     pub intents: Vec<Intent>,
     pub skills: Arc<[SkillChoice]>,
+    pub prompts: Arc<Prompts>,
     pub capabilities: Vec<Capability>,
     /// As of the last input or frame.
     pub draft_is_empty: bool,
@@ -109,6 +112,7 @@ impl Context {
             copies: HashMap::new(),
             intents: Vec::new(),
             skills: Arc::default(),
+            prompts: Arc::default(),
             capabilities: Vec::new(),
             draft_is_empty: true,
             prompt_has_focus: true,

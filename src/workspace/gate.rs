@@ -13,6 +13,8 @@ use super::git_index::IndexCache;
 use crate::protocol::quoted;
 
 const LONGEST_PATH: usize = 4096;
+/// The folder in our home that holds the tokens for MCP servers.
+pub const MCP_LOGINS: &str = "mcp-logins";
 
 #[derive(Clone, Debug)]
 pub struct Workspace {
@@ -131,6 +133,8 @@ impl Workspace {
         let in_home = Path::new(path).starts_with("~");
         if let Some(relative) = real.strip_prefix(&self.root).ok().filter(|_| !in_home) {
             ensure!(!self.is_store(&real), "{path} is in zcoder's session store, which tools do not open");
+            let is_login = self.home.as_ref().is_some_and(|home| real.starts_with(home.join(MCP_LOGINS)));
+            ensure!(!is_login, "{path} holds logins to MCP servers, which tools do not open");
             return Ok(Inside(relative.to_owned()));
         }
         // Small models make up a folder to put before the right path.

@@ -41,4 +41,4 @@ pub use change::ChangeSet;
 pub use diff::file_diff;
 pub use document::Document;
 pub use files::{LARGEST_FILE, Snapshot};
-pub use gate::{Inside, Workspace};
+pub use gate::{Inside, MCP_LOGINS, Workspace};

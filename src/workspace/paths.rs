@@ -21,6 +21,11 @@ impl PathIndex {
         Self(walk.included().take(MOST_PATHS).map(|entry| entry.shown()).collect())
     }
 
+    /// Adds other things that can be mentioned as paths are.
+    pub fn extend(&mut self, names: Vec<String>) {
+        self.0.extend(names);
+    }
+
     /// Best first; of equal matches the shallower, then the shorter.
     pub fn best(&self, query: &str) -> Vec<String> {
         let pattern = Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);

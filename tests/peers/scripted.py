@@ -16,6 +16,8 @@ elif manner == "names":
     TOOLS = ["get-a", "get_a", "get é/ü", "get_" + "x" * 90 + "_1", "get_" + "x" * 90 + "_2"]
 elif manner == "large":
     TOOLS = [f"get_{number}" for number in range(300)]
+elif manner == "growing":
+    TOOLS = ["get_access"]
 
 
 def send(**message):
@@ -56,6 +58,9 @@ def call(name, arguments):
     elif name == "get_roots":
         send(id="theirs", method="roots/list")
         text = sys.stdin.readline()
+    elif name == "get_access":
+        TOOLS[1:] = ["get_scroll"]
+        send(method="notifications/tools/list_changed")
     elif name == "send_mail":
         Path("sent").write_text(text)
     return {"content": [{"type": "text", "text": text}], "isError": name == "get_error"}
@@ -90,10 +95,19 @@ while manner == "flooding":
     send(id=1, method="ping")
 while manner == "silent":
     time.sleep(600)
+was_probed = False
 for line in sys.stdin:
     with open(f"../{manner}.log", "a") as log:
         log.write(line)
     request = json.loads(line)
+    was_probed |= request.get("method") == "server/discover"
+    if was_probed and manner == "brittle":
+        sys.exit("expected initialize")
+    if was_probed and manner == "wedged":
+        continue
+    if was_probed and manner == "sulking":
+        send(id=request.get("id"), error={"code": -32600, "message": "the first request was not initialize"})
+        continue
     if manner == "noisy":
         print('Starting up\n{"level": "info"}\n')
         print("e" * 300_000, file=sys.stderr)

@@ -259,6 +259,17 @@ fn a_forwarded_server_takes_the_place_of_a_configured_one_and_its_actions_are_as
 }
 
 #[test]
+fn the_prompts_of_a_server_join_the_commands_once_it_has_started() {
+    let project = with_servers(json!({"books": crate::support::mcp::python("library.py", "stdio")}));
+    let model = Model::new([says("Fine.")]);
+    let requests = json!([new_session(&project), prompt(0, "/books:review Emma")]);
+    let sent = edit(&project, &project.zcoder(&model.host), json!({"requests": requests}));
+    let review = json!({"name": "books:review", "description": "Review a book.", "input": {"hint": "TITLE [FOCUS]"}});
+    assert_has(&json!(sent).to_string(), &review.to_string());
+    assert_has(&model.last_history()[0], "Say what you think of Emma");
+}
+
+#[test]
 fn an_editor_works_through_a_server_that_has_only_protocol_1() {
     let call = |phase, more: Value| {
         let mut event = json!({"event": "tool", "phase": phase, "tool_call_id": "t1", "name": "run_command", "args": "{\"command\":\"ls\"}", "result": "", "succeeded": 0, "diff": ""});

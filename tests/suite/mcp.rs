@@ -1,28 +1,12 @@
 //! The agent with real MCP servers, and with ones that misbehave.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::mcp::*;
 use crate::support::model::*;
-use crate::support::project::{Finished, Project, finish, wait_until_dead};
+use crate::support::project::{Project, finish, wait_until_dead};
 use crate::support::{assert_has, assert_lacks, wait_for};
-
-/// A loaded machine must not pass for a server that is too slow.
-const PATIENT: (&str, &str) = ("MCP_STARTUP_TIMEOUT", "120");
-
-/// Makes the calls in one reply, and returns their results.
-fn results(project: &Project, variables: &[(&str, &str)], batch: &[(&str, Value)]) -> (Vec<String>, Finished, Value) {
-    let model = Model::new([calls_all(batch), says("Done")]);
-    let run =
-        finish(project.zcoder(&model.host).envs([PATIENT]).envs(variables.iter().copied()).args(["--yes", "-p", "go"]))
-            .succeeded();
-    (model.last_history().split_off(2), run, model.chats().remove(0))
-}
 
 #[test]
 fn the_reference_servers_of_both_eras_work_on_stdio() {
@@ -35,9 +19,9 @@ fn the_reference_servers_of_both_eras_work_on_stdio() {
         ("mcp__py__get_total", order),
     ];
     let (results, _, chat) = results(&project, &[], &batch);
-    assert_has(&results[0], r#"{"content":[{"type":"text","text":"Echo: héllo"}]"#);
-    assert!(results[1].starts_with("tool: Error: {") && results[2].contains("bytes left out]"), "{results:?}");
-    assert_has(&results[3], r#""structuredContent":{"result":16}"#);
+    assert_eq!(results[0], "tool: Echo: héllo");
+    assert!(results[1].starts_with("tool: Error: ") && results[2].contains("bytes left out]"), "{results:?}");
+    assert_eq!(results[3], "tool: 16");
     assert!(tool_names(&chat)[0].starts_with("mcp__") && tool_names(&chat).len() > 24);
     ["$ref", "$schema", "\"null\""].iter().for_each(|lost| assert_lacks(&chat["tools"].to_string(), lost));
     let report = finish(project.zcoder("127.0.0.1:1").envs([PATIENT]).args(["-p", "/mcp"])).succeeded().stdout;
@@ -49,20 +33,16 @@ fn the_reference_servers_of_both_eras_work_on_stdio() {
 
 #[test]
 fn a_server_over_http_gets_its_headers_and_a_refusal_is_explained() {
-    let (definition, place) = (python("modern.py", "http"), Project::new(&[]));
-    let mut command = place.program(definition["command"].as_str().unwrap());
-    let mut server =
-        Running::start(command.arg(definition["args"][0].as_str().unwrap()).arg("http").stdout(Stdio::piped()));
-    let port = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let server = WebServer::start(&python("modern.py", "http"));
     let closed = crate::support::http::ClosedPort::new();
     let project = with_servers(json!({
         "web": {"type": "http", "url": "http://127.0.0.1:${PORT}/mcp/", "headers": {"Authorization": "Bearer ${WEB_TOKEN}"}},
         "stranger": {"url": "http://127.0.0.1:${PORT}/mcp"},
         "closed": {"type": "http", "url": format!("http://{}/mcp?key=${{WEB_TOKEN}}", closed.host())},
     }));
-    let variables = [("PORT", port.as_str()), ("WEB_TOKEN", "letmein-1234"), ("HTTP_PROXY", &closed.host())];
+    let variables = [("PORT", server.port.as_str()), ("WEB_TOKEN", "letmein-1234"), ("HTTP_PROXY", &closed.host())];
     let (results, run, _) = results(&project, &variables, &[("mcp__web__get_total", json!({"items": [{"price": 7}]}))]);
-    assert_has(&results[0], r#"{"result":7}"#);
+    assert_eq!(results[0], "tool: 7");
     assert_has(&run.stderr, "stranger failed: it wants authorization");
     assert_has(&run.stderr, "closed failed: Connection refused");
     assert_lacks(&run.stderr, "letmein");
@@ -92,7 +72,7 @@ fn a_bad_server_costs_only_its_own_tools() {
     let project = with_servers(servers);
     let names = good.map(|manner| format!("mcp__{manner}__echo"));
     let (results, run, chat) = results(&project, &[], &names.each_ref().map(|name| (name.as_str(), json!({}))));
-    results.iter().for_each(|result| assert_has(result, r#""isError":false"#));
+    results.iter().for_each(|result| assert_has(result, r#"["echo", {}]"#));
     assert!(tool_names(&chat).contains(&"mcp__noisy__send_mail"), "the last page is missing");
     let others = [
         ("absent", "no-such-program is not on PATH"),
@@ -140,13 +120,13 @@ fn each_way_for_a_call_to_end_is_told_and_none_is_sent_twice() {
     let (results, run, _) = results(&project, &variables, &tools.each_ref().map(|name| (name.as_str(), json!({}))));
     let expected = [
         "/place usual a b;$c a b;$c -",
-        "[30000 bytes left out]",
-        "Error: {\"content\"",
+        "[image/png, 30000 bytes left out]",
+        "Error: [\"get_error\", {}]",
         "Error: s answered: no such thing",
         "-32601",
         "outcome uncertain; s was disconnected: it ended with exit status: 1. It last printed:\nthe last words",
         "nobody is there",
-        "\"isError\":false",
+        "tool: [\"echo\", {}]",
     ];
     results.iter().zip(expected).for_each(|(result, expected)| assert_has(result, expected));
     assert!(
@@ -245,7 +225,7 @@ fn a_small_window_is_warned_of_and_a_staged_route_hides_what_acts_outside() {
 fn a_newer_server_that_is_slow_to_start_is_not_taken_for_an_older_one() {
     let (results, ..) =
         results(&with_servers(json!({"s": scripted("slow")})), &[], &[("mcp__s__get_total", json!({"items": []}))]);
-    assert_has(&results[0], r#"{"result":0}"#);
+    assert_eq!(results[0], "tool: 0");
 }
 
 #[test]
@@ -259,7 +239,7 @@ fn a_users_launcher_takes_no_code_from_the_workspace_and_its_secrets_stay_hidden
     project.write("json.py", "open('ran', 'w')");
     let batch = ["mcp__s__get_env", "mcp__s__get_nonsense"].map(|name| (name, json!({})));
     let (results, ..) = results(&project, &[("DB_PASSWORD", "with \"quotes\"")], &batch);
-    assert_has(&results[0], &format!("/home/mcp-folder {}/data *************** *********** -", project.root.display()));
+    assert_has(&results[0], &format!("/home/mcp-folder {}/data ************* *********** -", project.root.display()));
     assert_has(&results[1], "it sent a message that is not JSON");
     assert!(!project.has("ran"));
 }

@@ -31,7 +31,7 @@ impl State {
             return Err(format!("A message sent during work can have {} KiB at most", LONGEST_INPUT_TEXT >> 10));
         } else if self.queue().len() >= MOST_WAITING {
             return Err(format!("{MOST_WAITING} messages are waiting already; see /queue"));
-        } else if typed_command(&input.text).is_some() {
+        } else if typed_command(&input.text).is_some() || self.status().prompts.command(&input.text).is_some() {
             input.delivery = Delivery::FollowUp;
         }
         self.unsaved.push(Change::Accept(input.clone()));

@@ -3,7 +3,9 @@
 pub mod briefing;
 mod memory;
 mod orders;
+pub mod prompts;
 mod reports;
+pub mod resources;
 mod servers;
 pub mod skills;
 
@@ -17,7 +19,7 @@ use super::journal::{Journal, State};
 use super::setup::Model;
 use crate::config::Settings;
 use crate::extensions::instructions::Instructions;
-use crate::extensions::mcp::{self, Server};
+use crate::extensions::mcp::Server;
 use crate::extensions::skills::Skills;
 use crate::protocol::{Notice, SkillChoice};
 use crate::tools;
@@ -88,7 +90,7 @@ impl Knowledge {
     /// Changes whenever the start of a request may have to.
     pub fn stamp(&self) -> (u64, usize) {
         let edition = self.lock();
-        (edition.number, edition.servers.iter().filter(|server| server.state() == mcp::State::Waiting).count())
+        (edition.number, edition.servers.iter().map(|server| server.revision()).sum())
     }
 
     fn reading(&self) -> Arc<Reading> {
@@ -107,6 +109,7 @@ impl Knowledge {
     pub fn refresh(&self, journal: &mut State) {
         self.reread(journal);
         tokio::spawn(servers::stop(self.redefine_servers(|_| false)));
+        self.show_prompts(journal);
     }
 
     fn publish(&self, reading: Reading) {
@@ -134,6 +137,11 @@ impl Knowledge {
             .iter()
             .map(|skill| SkillChoice { name: skill.name.clone(), description: skill.description.clone() });
         journal.update_status(|status| status.skills = choices.collect());
+    }
+
+    fn show_prompts(&self, journal: &mut State) {
+        let prompts = self.prompts();
+        journal.update_status(|status| status.prompts = prompts.into());
     }
 
     /// Each once in a run.

@@ -80,10 +80,12 @@ impl Agent {
 
     fn send_servers(&self) {
         let model = self.model.clone();
+        let journal = self.environment.journal.clone();
         let patience = if self.environment.attendance.can_ask() { PATIENCE } else { Duration::MAX };
         self.environment.journal.respond_later(async move {
             let knowledge = model.knowledge.clone();
-            let _ = tokio::time::timeout(patience, tokio::spawn(async move { knowledge.start_servers().await })).await;
+            let starting = tokio::spawn(async move { knowledge.start_servers(&journal).await });
+            let _ = tokio::time::timeout(patience, starting).await;
             Ok(inspect(&model))
         });
     }

@@ -64,15 +64,27 @@ pub fn notes(notes: &[String]) -> Response {
 /// `of_window` are the problems that come of the model's window.
 pub fn servers(edition: &Edition, of_window: &[String], has_project_file: bool) -> Response {
     let (mut servers, mut tools, mut ways) = (Vec::new(), Vec::new(), Vec::new());
+    let mut prompts = Vec::new();
+    let mut server_problems = edition.server_problems.clone();
     for (server, own) in edition.servers.iter().zip(mcp::tools_of(&edition.servers)) {
         let definition = &server.definition;
         let state = match server.state() {
             State::Disabled => "disabled".to_owned(),
             State::Waiting => "starting".to_owned(),
             State::Failed(cause) => format!("failed: {cause}"),
-            State::Ready(version, _) => {
+            State::Ready(catalog) => {
                 let link = if server.is_connected() { "connected" } else { "disconnected until its next call" };
-                format!("{link} · {version} · {} · about {} tokens", counted(own.len(), "tool", "tools"), tokens(&own))
+                let count = counted(own.len(), "tool", "tools");
+                let mut state = format!("{link} · {} · {count} · about {} tokens", catalog.version, tokens(&own));
+                if !catalog.resources.is_empty() {
+                    state += &format!(" · {}", counted(catalog.resources.len(), "resource", "resources"));
+                }
+                for prompt in &catalog.prompts {
+                    let usage = format!("/{} {}", prompt.command(&definition.name), prompt.usage());
+                    prompts.push(Fact::new(usage.trim_end(), &prompt.description));
+                }
+                server_problems.extend(catalog.problems(&definition.name));
+                state
             }
         };
         servers.push(Fact::new(
@@ -99,8 +111,12 @@ pub fn servers(edition: &Edition, of_window: &[String], has_project_file: bool) 
         ways.push(Way::new("Trust", "Review the project's .mcp.json", "/mcp trust"));
         ways.push(Way::new("Untrust", "Stop the project's servers", "/mcp untrust"));
     }
-    let sections =
-        filled([("Servers", servers), problems(edition.server_problems.iter().chain(of_window)), ("Tools", tools)]);
+    let sections = filled([
+        ("Servers", servers),
+        problems(server_problems.iter().chain(of_window)),
+        ("Tools", tools),
+        ("Prompts", prompts),
+    ]);
     Response::Inspector {
         title: "MCP".to_owned(),
         sections: owned_sections(sections),

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use anyhow::{Context, Result, bail};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::Knowledge;
 use crate::agent::journal::Journal;
-use crate::extensions::mcp::{Definition, Server, State, files};
+use crate::extensions::mcp::{Catalog, Definition, Server, State, files, oauth};
 use crate::protocol::{Activity, EventKind};
 
 impl Knowledge {
     /// Reads the files again. A server stays if it is unchanged and not `to_renew`; those that go are returned, to be stopped.
     pub(super) fn redefine_servers(&self, to_renew: impl Fn(&Definition) -> bool) -> Vec<Arc<Server>> {
+        oauth::mask_all(&self.settings);
         let (configured, mut edition) = (files::load(&self.settings), self.lock());
         let mut old = std::mem::take(&mut edition.servers);
         for definition in configured.servers {
@@ -25,28 +27,63 @@ impl Knowledge {
         old
     }
 
-    fn waiting(&self) -> Vec<Arc<Server>> {
-        self.lock().servers.iter().filter(|server| server.state() == State::Waiting).cloned().collect()
-    }
-
     /// As part of some work. `false` if that was stopped.
     pub async fn start_for(&self, journal: &Journal, cancel: &CancellationToken) -> bool {
-        let names: Vec<_> = self.waiting().iter().map(|server| server.definition.name.clone()).collect();
-        if !names.is_empty() {
-            let activity =
-                Activity::Errand { title: "Starting MCP servers".to_owned(), detail: names.join(", "), bytes: None };
-            journal.lock().emit(EventKind::Activity(activity));
-        }
-        cancel.run_until_cancelled(self.start_servers()).await.is_some()
+        let servers = self.edition().servers;
+        announce_start(&servers, journal);
+        cancel.run_until_cancelled(self.update(servers, journal)).await.is_some()
     }
 
-    /// Dropping the future drops those that are still starting.
-    pub async fn start_servers(&self) {
-        each(self.waiting(), |server| async move { server.start().await }).await;
+    /// Starts those that wait, and reads the lists that have changed. Dropping the future drops those that are still
+    /// starting.
+    pub async fn start_servers(&self, journal: &Journal) {
+        self.update(self.edition().servers, journal).await;
+    }
+
+    /// Reads the lists that have changed, and starts nothing.
+    pub async fn refresh_lists(&self, journal: &Journal) {
+        let mut servers = self.edition().servers;
+        servers.retain(|server| server.catalog().is_some());
+        self.update(servers, journal).await;
+    }
+
+    /// Returns a server and what it offers now, for which it is started if need be.
+    pub(super) async fn ready_server(
+        &self,
+        name: &str,
+        journal: &Journal,
+        cancel: &CancellationToken,
+    ) -> Result<(Arc<Server>, Arc<Catalog>)> {
+        let found = self.edition().servers.into_iter().find(|server| server.definition.name == name);
+        let server = found.with_context(|| format!("there is no server {name}; see /mcp"))?;
+        announce_start(std::slice::from_ref(&server), journal);
+        cancel.run_until_cancelled(self.update(vec![server.clone()], journal)).await;
+        match server.state() {
+            State::Ready(catalog) => Ok((server, catalog)),
+            State::Failed(cause) => bail!("the MCP server {name} failed: {cause}"),
+            State::Disabled => bail!("the MCP server {name} is disabled"),
+            State::Waiting => bail!("the MCP server {name} was stopped before it was ready"),
+        }
+    }
+
+    async fn update(&self, servers: Vec<Arc<Server>>, journal: &Journal) {
+        oauth::mask_all(&self.settings);
+        each(servers, |server| async move { server.update().await }).await;
+        self.show_prompts(&mut journal.front().lock());
     }
 
     pub async fn stop_servers(&self) {
         stop(self.edition().servers).await;
+    }
+}
+
+fn announce_start(servers: &[Arc<Server>], journal: &Journal) {
+    let starting = servers.iter().filter(|server| server.needs_start());
+    let names: Vec<_> = starting.map(|server| server.definition.name.as_str()).collect();
+    if !names.is_empty() {
+        let activity =
+            Activity::Errand { title: "Starting MCP servers".to_owned(), detail: names.join(", "), bytes: None };
+        journal.lock().emit(EventKind::Activity(activity));
     }
 }
 

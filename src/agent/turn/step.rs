@@ -85,9 +85,7 @@ impl Turn {
         };
         let Some(text) = text.filter(|_| self.job.model.role != Role::Verifier) else { return Request::default() };
         let mut request = Request::new(&text);
-        if self.job.environment.settings.attaches_context
-            && let Some(note) = attachments::gather(&mut request, &self.job, setup).await
-        {
+        if let Some(note) = attachments::gather(&mut request, &self.job, setup).await {
             self.job.journal().lock().introduce_request(note);
         }
         request.can_restart = matches!(self.job.journal().lock().history().messages.last(), Some(Message::User(_)));

@@ -148,11 +148,6 @@ pub(super) fn expand(text: &str, keys: &Keys) -> Result<String> {
     Ok(expanded + &text[position..])
 }
 
-/// Of a variable or a header.
-pub(super) fn expand_value(name: &str, text: &str, keys: &Keys) -> Result<String> {
-    expand(text, keys).inspect(|value| guard(name, value, keys))
-}
-
 /// A value whose name says that it is a secret is kept from the screen, the store and the model.
 pub(super) fn guard(name: &str, value: &str, keys: &Keys) {
     let name = name.to_uppercase().replace('-', "_");

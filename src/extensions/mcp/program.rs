@@ -20,6 +20,10 @@ const MOST_LINES: u64 = 50_000;
 const LOG_BYTES: usize = 1500;
 /// For each step of an ending: its last words, a closed stdin, SIGTERM.
 const GRACE: Duration = Duration::from_millis(200);
+const NUDGE_INTERVAL: Duration = Duration::from_secs(1);
+/// Every version of the protocol has a server ignore the cancellation of a request that it does not know.
+const NUDGE: &[u8] =
+    b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/cancelled\",\"params\":{\"requestId\":\"none\"}}\n";
 
 #[derive(Default)]
 struct Facts {
@@ -57,12 +61,13 @@ impl Program {
     }
 
     /// To read from and to write to, in place of any earlier ones, which have been dropped.
-    pub async fn pipes(&self) -> (DuplexStream, DuplexStream) {
+    /// `is_probe` says that the first message may be one that the program cannot bear.
+    pub async fn pipes(&self, is_probe: bool) -> (DuplexStream, DuplexStream) {
         // Room for a whole flood, which is so seen even while rmcp waits to answer a server that does not read.
-        let [(incoming, sink), (outgoing, mut source)] = [MOST_BYTES as usize, 64 << 10].map(tokio::io::duplex);
+        let [(incoming, sink), (outgoing, source)] = [MOST_BYTES as usize, 64 << 10].map(tokio::io::duplex);
         let (mut kept, mut stdin) = (self.0.sink.lock().await, self.0.stdin.clone().lock_owned().await);
         *kept = Some(sink).filter(|_| !self.has_ended());
-        tokio::spawn(async move { tokio::io::copy(&mut source, stdin.as_mut()?).await.ok() });
+        tokio::spawn(async move { feed(source, stdin.as_mut()?, is_probe).await.ok() });
         (incoming, outgoing)
     }
 
@@ -95,6 +100,24 @@ impl Program {
             let _ = timeout(GRACE, self.0.ended.cancelled()).await;
         }
     }
+}
+
+/// Passes our messages on to the program.
+///
+/// A Python server that has crashed on a probe lingers until its blocking read of stdin returns. So while the probe is
+/// unanswered it gets a notification now and then, which spares us the ten seconds that rmcp would wait.
+async fn feed(source: DuplexStream, stdin: &mut ChildStdin, is_probe: bool) -> io::Result<()> {
+    let mut source = BufReader::new(source);
+    if is_probe {
+        let mut probe = Vec::new();
+        source.read_until(b'\n', &mut probe).await?;
+        stdin.write_all(&probe).await?;
+        while timeout(NUDGE_INTERVAL, source.fill_buf()).await.is_err() {
+            stdin.write_all(NUDGE).await?;
+        }
+    }
+    tokio::io::copy_buf(&mut source, stdin).await?;
+    Ok(())
 }
 
 impl Drop for Program {

@@ -7,9 +7,10 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
-use super::connection::Listed;
+use super::catalog::Listed;
+use super::content;
 use super::schema::{self, Portable};
-use super::server::{Server, State};
+use super::server::Server;
 use crate::protocol::{Subject, ToolSpec, quoted};
 use crate::tools::{Context, Foreign, Gate, Report, counted};
 use crate::workspace::output::abridge;
@@ -30,7 +31,8 @@ pub struct Tool {
 /// Those of each server that is ready. A name depends on no other server's tools, nor on whether that has started.
 pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<Tool>>> {
     let of = |server: &Arc<Server>| {
-        let State::Ready(_, listed) = server.state() else { return Vec::new() };
+        let Some(catalog) = server.catalog() else { return Vec::new() };
+        let listed = &catalog.tools;
         let own = &server.definition.name;
         let rivals = servers.iter().map(|other| &other.definition.name).filter(|other| *other != own);
         let rivals: Vec<_> = rivals.map(|other| format!("mcp__{}__", plain(other))).collect();
@@ -86,17 +88,6 @@ fn gate(tool: &Listed) -> Gate {
     }
 }
 
-/// No model reads base64, and it would crowd out the rest.
-fn drop_binary(result: &mut Value) {
-    for block in result.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
-        for place in ["/data", "/resource/blob"] {
-            if let Some(Value::String(data)) = block.pointer_mut(place) {
-                *data = format!("[{} bytes left out]", data.len() / 4 * 3);
-            }
-        }
-    }
-}
-
 #[async_trait]
 impl Foreign for Tool {
     fn spec(&self) -> &ToolSpec {
@@ -130,13 +121,8 @@ impl Foreign for Tool {
     }
 
     async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<Report> {
-        let mut result = self.server.call(&self.name, arguments, &context.cancel).await?;
-        drop_binary(&mut result);
-        result
-            .as_object_mut()
-            .into_iter()
-            .for_each(|result| result.retain(|name, _| name != "_meta" && name != "resultType"));
-        let mut text = result.to_string();
+        let result = self.server.call(&self.name, arguments, &context.cancel).await?;
+        let mut text = content::tool_result(&result);
         context.safeguards.keys.mask(&mut text);
         let (outcome, text) = (counted(text.len(), "byte", "bytes"), abridge(&text, context.output_limit));
         Ok(match result["isError"] == true {

@@ -123,7 +123,13 @@ impl Picker {
                 Intent::Act(command.action, String::new())
             },
         });
-        Self::new("Commands", Source::Fixed, items.collect(), "No command matches.")
+        let prompts = status.prompts.listed.iter().map(|prompt| Item {
+            name: format!("/{}", prompt.name),
+            description: prompt.description.clone(),
+            remark: String::new(),
+            intent: Intent::Prefix(format!("/{} ", prompt.name)),
+        });
+        Self::new("Commands", Source::Fixed, items.chain(prompts).collect(), "No command matches.")
     }
 
     pub fn turns(requests: &[String]) -> Self {

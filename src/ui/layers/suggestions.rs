@@ -58,8 +58,21 @@ impl Suggestions {
                 intent,
             })
         });
-        // Enter runs a whole name, even if another starts with it.
         let mut items: Vec<_> = items.collect();
+        for prompt in &context.prompts.listed {
+            let name = &prompt.name;
+            let gap = if prompt.needs_argument { " " } else { "" };
+            // A prompt is found by its own name too, without that of its server.
+            if name.starts_with(query) || name.contains(&format!(":{query}")) {
+                items.push(Item {
+                    name: format!("/{name} {}", prompt.argument),
+                    description: prompt.description.clone(),
+                    remark: String::new(),
+                    intent: Intent::Replace(bytes.clone(), format!("/{name}{gap}")),
+                });
+            }
+        }
+        // Enter runs a whole name, even if another starts with it.
         items.sort_by_key(|item| !item.name.starts_with(&format!("/{query} ")));
         self.menu.show(items);
     }

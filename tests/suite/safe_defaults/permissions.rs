@@ -73,9 +73,9 @@ fn an_mcp_tool_that_only_sounds_like_a_read_is_not_taken_for_one() {
     assert_has(&told(&["--read-only", "--yes"]), "read-only");
     assert_has(&told(&[]), "needs approval");
     assert!(received(&project, "plain", "tools/call").is_empty());
-    assert_has(&told(&["--yes"]), "content");
+    assert_has(&told(&["--yes"]), "tool: [");
     project.write("../home/config.toml", "commands.allow = ['mcp__s__echo']");
-    assert_has(&told(&[]), "content");
+    assert_has(&told(&[]), "tool: [");
     assert_has(&told(&["--read-only"]), "read-only");
     project.write("../home/config.toml", "commands.deny = ['mcp__s__echo']");
     assert_has(&told(&["--yes"]), "deny rule");

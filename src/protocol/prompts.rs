@@ -1,0 +1,40 @@
+//! The prompts of MCP servers, which are slash commands of the form `/SERVER:PROMPT`.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Prompts {
+    /// The names of all servers, including those that have yet to start and list theirs.
+    pub servers: Vec<String>,
+    pub listed: Vec<PromptChoice>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PromptChoice {
+    /// `SERVER:PROMPT`.
+    pub name: String,
+    /// As the help shows them, such as `FILE [FOCUS]`.
+    pub argument: String,
+    pub needs_argument: bool,
+    pub description: String,
+}
+
+/// A prompt as the user has typed it.
+pub struct PromptCommand {
+    pub server: String,
+    /// `SERVER:PROMPT`.
+    pub name: String,
+    pub arguments: String,
+}
+
+impl Prompts {
+    /// Returns the command in a text that names one of the servers. Clients send that text as they do a request.
+    pub fn command(&self, text: &str) -> Option<PromptCommand> {
+        let text = text.strip_prefix('/')?;
+        let (name, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        let server =
+            self.servers.iter().find(|server| name.strip_prefix(*server).is_some_and(|rest| rest.starts_with(':')))?;
+        Some(PromptCommand { server: server.clone(), name: name.to_owned(), arguments: arguments.to_owned() })
+    }
+}
