@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Prompts {
     /// The names of all servers, including those that have yet to start and list theirs.
@@ -10,7 +10,7 @@ pub struct Prompts {
     pub listed: Vec<PromptChoice>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PromptChoice {
     /// `SERVER:PROMPT`.
     pub name: String,

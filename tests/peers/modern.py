@@ -7,7 +7,7 @@ import uvicorn
 from mcp.server import MCPServer
 from pydantic import BaseModel
 
-server = MCPServer("modern")
+server = MCPServer("modern", log_level="CRITICAL")
 
 
 class Item(BaseModel):

@@ -38,12 +38,14 @@ fn a_server_over_http_gets_its_headers_and_a_refusal_is_explained() {
     let project = with_servers(json!({
         "web": {"type": "http", "url": "http://127.0.0.1:${PORT}/mcp/", "headers": {"Authorization": "Bearer ${WEB_TOKEN}"}},
         "stranger": {"url": "http://127.0.0.1:${PORT}/mcp"},
+        "mistaken": {"url": "http://127.0.0.1:${PORT}/mcp", "headers": {"Authorization": "Bearer wrong"}},
         "closed": {"type": "http", "url": format!("http://{}/mcp?key=${{WEB_TOKEN}}", closed.host())},
     }));
     let variables = [("PORT", server.port.as_str()), ("WEB_TOKEN", "letmein-1234"), ("HTTP_PROXY", &closed.host())];
     let (results, run, _) = results(&project, &variables, &[("mcp__web__get_total", json!({"items": [{"price": 7}]}))]);
     assert_eq!(results[0], "tool: 7");
     assert_has(&run.stderr, "stranger failed: it wants authorization");
+    assert_has(&run.stderr, "mistaken failed: it refuses its Authorization header");
     assert_has(&run.stderr, "closed failed: Connection refused");
     assert_lacks(&run.stderr, "letmein");
 }

@@ -1,4 +1,4 @@
-//! One connection to a server, in either era of the protocol. rmcp's types stop here.
+//! One connection to a server, in either era of the protocol.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;

@@ -1,4 +1,5 @@
 //! MCP servers: where they are defined, talking to them, and their tools, prompts and resources as ours.
+//! rmcp's types stay inside this module.
 
 mod catalog;
 mod connection;
