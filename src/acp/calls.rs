@@ -13,9 +13,14 @@ const ALLOW_ALWAYS: &str = "allow-always";
 
 fn kind(tool: &str) -> ToolKind {
     match tool {
-        "list_files" | "read_file" | "read_file_range" | "read_skill_resource" | "list_agents" | "git_diff" => {
-            ToolKind::Read
-        }
+        "list_files"
+        | "read_file"
+        | "read_file_range"
+        | "read_skill_resource"
+        | "read_resource"
+        | "get_prompt"
+        | "list_agents"
+        | "git_diff" => ToolKind::Read,
         "search" | "discover_skills" => ToolKind::Search,
         "write_file" | "replace_text" | "edit" | "apply_patch" | "undo" | "redo" | "recover" => ToolKind::Edit,
         "delete_file" => ToolKind::Delete,
