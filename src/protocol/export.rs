@@ -1,6 +1,6 @@
 //! A transcript as Markdown, in which requests and replies stand as they were written.
 
-use super::{Body, Entry, EntryId, Folds, unified};
+use super::{Body, Entry, EntryId, Folds, Level, unified};
 
 pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -> Folds) -> String {
     let mut blocks = Vec::new();
@@ -25,7 +25,14 @@ pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -
                     blocks.push(fenced("diff", &unified(&detail.diffs)));
                 }
             }
-            Body::Notice(notice) => blocks.push(format!("**{:?}:** {}", notice.level, notice.text)),
+            Body::Notice(notice) => {
+                let level = match notice.level {
+                    Level::Info => "Info",
+                    Level::Warning => "Warning",
+                    Level::Error => "Error",
+                };
+                blocks.push(format!("**{level}:** {}", notice.text));
+            }
             Body::Quote(quote) => {
                 blocks.extend([format!("## {}", quote.heading)].into_iter().chain(open.then(|| quote.text.clone())))
             }

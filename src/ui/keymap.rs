@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use super::input::{Chord, Input, Key};
 use super::keys::{Action, BINDINGS, Binding, Scope};
 use crate::config::{Rebinding, nearest};
+use crate::text::editor::Motion;
 
 thread_local! {
     /// For each binding of the table. The interface lives on one thread, and every field and dialog needs this.
@@ -26,27 +27,87 @@ impl Binding {
         self.keys.iter().filter_map(|key| key.parse().ok()).map(adapt).collect()
     }
 
-    /// Its name in `[keys]`, such as `move_word_left`. `None` if its keys are fixed.
-    pub fn name(&self) -> Option<String> {
-        let is_free =
-            matches!(self.scope, Scope::Anywhere | Scope::Prompt | Scope::Approval) && self.action != Action::Escape;
-        let mut name = String::new();
-        for letter in format!("{:?}", self.action).chars().filter(char::is_ascii_alphanumeric) {
-            name.extend((!letter.is_ascii_lowercase() && !name.is_empty()).then_some('_'));
-            name.push(letter.to_ascii_lowercase());
-        }
-        is_free.then_some(name)
+    /// Returns the binding's name in `[keys]`, such as `move_word_left`, or `None` if its keys are fixed.
+    pub fn name(&self) -> Option<&'static str> {
+        let is_free = matches!(self.scope, Scope::Anywhere | Scope::Prompt | Scope::Approval);
+        config_name(self.action).filter(|_| is_free)
     }
+}
+
+/// Users' files hold these names, so none may change.
+fn config_name(action: Action) -> Option<&'static str> {
+    Some(match action {
+        Action::CopyOrStop => "copy_or_stop",
+        Action::Copy => "copy",
+        Action::Paste => "paste",
+        Action::Palette => "palette",
+        Action::Find => "find",
+        Action::SearchSessions => "search_sessions",
+        Action::PickModel => "pick_model",
+        Action::NewSession => "new_session",
+        Action::ToggleSidebar => "toggle_sidebar",
+        Action::ToggleReasoning => "toggle_reasoning",
+        Action::PageUp => "page_up",
+        Action::PageDown => "page_down",
+        Action::FocusNext => "focus_next",
+        Action::FocusPrevious => "focus_previous",
+        Action::FocusSessions => "focus_sessions",
+        Action::FocusPrompt => "focus_prompt",
+        Action::ShowTab(3) => "show_tab_3",
+        Action::ShowTab(4) => "show_tab_4",
+        Action::ShowTab(5) => "show_tab_5",
+        Action::ShowTab(6) => "show_tab_6",
+        Action::ShowTab(7) => "show_tab_7",
+        Action::ZoomIn => "zoom_in",
+        Action::ZoomOut => "zoom_out",
+        Action::ZoomReset => "zoom_reset",
+        Action::FullScreen => "full_screen",
+        Action::Help => "help",
+        Action::Quit => "quit",
+        Action::Send => "send",
+        Action::FollowUp => "follow_up",
+        Action::Newline => "newline",
+        Action::Move(Motion::Left) => "move_left",
+        Action::Move(Motion::Right) => "move_right",
+        Action::Move(Motion::WordLeft) => "move_word_left",
+        Action::Move(Motion::WordRight) => "move_word_right",
+        Action::Move(Motion::Up) => "move_up",
+        Action::Move(Motion::Down) => "move_down",
+        Action::Move(Motion::LineStart) => "move_line_start",
+        Action::Move(Motion::LineEnd) => "move_line_end",
+        Action::Move(Motion::Start) => "move_start",
+        Action::Move(Motion::End) => "move_end",
+        Action::Delete(Motion::Left) => "delete_left",
+        Action::Delete(Motion::Right) => "delete_right",
+        Action::DeleteOrQuit => "delete_or_quit",
+        Action::Delete(Motion::WordLeft) => "delete_word_left",
+        Action::Delete(Motion::WordRight) => "delete_word_right",
+        Action::Delete(Motion::BlankLeft) => "delete_blank_left",
+        Action::Delete(Motion::LineEnd) => "delete_line_end",
+        Action::ClearDraft => "clear_draft",
+        Action::SelectAll => "select_all",
+        Action::Cut => "cut",
+        Action::Undo => "undo",
+        Action::Redo => "redo",
+        Action::Approve => "approve",
+        Action::Refuse => "refuse",
+        Action::ApproveAlways => "approve_always",
+        Action::SaveRules => "save_rules",
+        Action::RefuseWithNote => "refuse_with_note",
+        Action::FoldDiff => "fold_diff",
+        Action::NextFile => "next_file",
+        Action::Reveal => "reveal",
+        _ => return None,
+    })
 }
 
 /// A key that is given to one action is taken from any other. After a mistake, nothing has changed.
 pub fn rebind(rebindings: &[Rebinding]) -> Result<(), String> {
     let (mut keys, mut given) = (usual(), Vec::new());
-    let names: Vec<_> =
-        BINDINGS.iter().take(if rebindings.is_empty() { 0 } else { usize::MAX }).map(Binding::name).collect();
+    let names: Vec<_> = BINDINGS.iter().map(Binding::name).collect();
     for Rebinding { action, keys: texts, place } in rebindings {
-        let Some(index) = names.iter().position(|name| name.as_ref() == Some(action)) else {
-            let nearest = nearest(names.iter().flatten().map(String::as_str), action);
+        let Some(index) = names.iter().position(|name| *name == Some(action)) else {
+            let nearest = nearest(names.iter().flatten().copied(), action);
             return Err(format!("{place}: unknown action {action:?}; the nearest is {nearest:?}"));
         };
         keys[index].clear();

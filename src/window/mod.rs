@@ -13,9 +13,9 @@ mod workbench;
 #[cfg(target_os = "linux")]
 mod x11;
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
@@ -135,9 +135,10 @@ pub fn check_display() -> Result<&'static str> {
     })
 }
 
-/// winit unwraps the replies of an X server that has gone.
-fn is_lost_display(panic: &(dyn Any + Send)) -> bool {
-    crash_text(panic).contains("Connection")
+/// Returns whether a panic is winit's, which unwraps the replies of an X server even when that has gone.
+fn is_lost_display(panic: &PanicHookInfo) -> bool {
+    let is_in_winit = panic.location().is_some_and(|location| location.file().contains("winit-"));
+    is_in_winit && crash_text(panic.payload()).contains("Connection")
 }
 
 /// Runs until the window closes. `started` gets a handle with which to reach it from outside.
@@ -151,8 +152,11 @@ pub fn run(HeadStart { remote, graphics }: HeadStart, launch: Launch, started: i
     started(remote.clone());
 
     let print_panic = std::panic::take_hook();
+    static HAS_LOST_DISPLAY: AtomicBool = AtomicBool::new(false);
     std::panic::set_hook(Box::new(move |panic| {
-        if !is_lost_display(panic.payload()) {
+        if is_lost_display(panic) {
+            HAS_LOST_DISPLAY.store(true, Ordering::Relaxed);
+        } else {
             print_panic(panic);
         }
     }));
@@ -161,7 +165,11 @@ pub fn run(HeadStart { remote, graphics }: HeadStart, launch: Launch, started: i
         Ok(ending) => ending.context(DISPLAY_LOST),
         Err(panic) => {
             frame_loop.salvage();
-            Err(if is_lost_display(&*panic) { anyhow!(DISPLAY_LOST) } else { anyhow!(crash_text(&*panic)) })
+            Err(if HAS_LOST_DISPLAY.load(Ordering::Relaxed) {
+                anyhow!(DISPLAY_LOST)
+            } else {
+                anyhow!(crash_text(&*panic))
+            })
         }
     };
     let result = result.and(frame_loop.result);

@@ -62,10 +62,7 @@ fn the_reference_page_matches_the_tables() {
             &["Keys", "Action", "In `[keys]`"]
                 [..2 + usize::from(bindings.clone().any(|binding| binding.name().is_some()))],
             bindings.map(|binding| {
-                [binding.keys.join(", "), binding.help.to_owned()]
-                    .into_iter()
-                    .chain(binding.name().map(|name| code(&name)))
-                    .collect()
+                [binding.keys.join(", "), binding.help.to_owned()].into_iter().chain(binding.name().map(code)).collect()
             }),
         );
     }
