@@ -1,18 +1,15 @@
 //! The modules of the `zcoder-gui` binary, exposed for its tests only. This is not an API.
 #![doc(hidden)]
 
-mod acp;
 pub mod agent;
 pub mod cli;
 pub mod config;
 pub mod extensions;
+pub mod frontends;
 pub mod gpu;
-pub mod headless;
 pub mod model;
 mod network;
 pub mod protocol;
-pub mod remote;
-pub mod services;
 pub mod store;
 pub mod text;
 pub mod tools;

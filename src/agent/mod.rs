@@ -1,98 +1,61 @@
 //! The agent: takes ops, runs one piece of work at a time, and answers queries beside it.
 
-mod appeals;
-mod approver;
-mod aside;
-mod attachments;
-mod background;
-mod batch;
-mod budget;
-mod card;
-mod checks;
-mod checkup;
-mod compaction;
-mod costs;
-mod edit_format;
-pub mod erasure;
-mod exchange;
-mod goal;
-mod guards;
-mod harnesses;
-mod inputs;
-mod intent;
-mod job;
-mod journal;
-mod knowledge;
-mod lookups;
+mod commands;
+mod context;
+mod delegation;
 mod models;
-mod normalise;
-mod onboarding;
-mod orders;
-mod peers;
-mod permissions;
-mod prompt;
-mod prose;
+mod panic_guard;
 mod queries;
-mod recorder;
-pub mod redaction;
-mod reports;
-mod request;
-mod residence;
-mod retries;
-mod review;
-mod routing;
-mod servers;
-mod sessions;
-mod setup;
-mod tasks;
+mod repair;
+pub mod session;
 mod trace;
-mod travel;
 mod turn;
-mod work;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use checkup::check_model;
-use journal::{Journal, State};
-use knowledge::Knowledge;
-pub use knowledge::Reading;
-pub use knowledge::briefing::instructions_text;
-use lookups::Lookups;
-use models::Occasion;
-pub use normalise::{Opening, recover as recover_calls};
-use queries::PathFinder;
-use servers::Servers;
-pub use sessions::Resume;
-use setup::{Kit, Model};
-use tasks::Tasks;
+use commands::reports;
+pub use context::project::LoadedFiles;
+pub use context::project::prompt_sections::instructions_text;
+use context::project::{self, ProjectContext};
+use delegation::{harnesses, peers};
+use models::active_model::{ActiveModel, SharedServices};
+pub use models::health_check::check_model;
+use models::provider_registry::ProviderRegistry;
+use models::selection::{self, LoadReason};
+use queries::sessions::Lookups;
+use queries::workspace::{self, PathFinder};
+pub use repair::{Opening, recover as recover_calls};
+use session::active_task::ActiveTask;
+use session::background_tasks::Tasks;
+use session::journal::{Journal, SessionState};
+pub use session::switching::Resume;
 use tokio::task::AbortHandle;
 use trace::{Span, Tracer};
-use work::Running;
 
 use crate::config::Settings;
 use crate::extensions::relay::Relay;
 use crate::protocol::*;
 use crate::store::{Scope, Store};
-use crate::tools::{Ledger, Safeguards, Teamwork};
+use crate::tools::{ExecPolicy, Teamwork, ToolSessionState};
 use crate::workspace::snapshots::Snapshots;
 use crate::workspace::{Workspace, git};
 
 /// What stays the same for as long as the agent runs.
-struct Environment {
+pub(crate) struct Environment {
     settings: Arc<Settings>,
     workspace: Workspace,
     journal: Journal,
-    safeguards: Arc<Safeguards>,
+    exec_policy: Arc<ExecPolicy>,
     tasks: Tasks,
     /// Or why there is none.
     relay: Result<Arc<Relay>, String>,
-    attendance: Attendance,
+    client_mode: ClientMode,
 }
 
 /// Who is at the other end.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Attendance {
+pub enum ClientMode {
     /// Nobody can be asked.
     Absent,
     /// Someone answers approvals, types while the model warms up, and sees work that starts by itself.
@@ -101,7 +64,7 @@ pub enum Attendance {
     Served,
 }
 
-impl Attendance {
+impl ClientMode {
     fn can_ask(self) -> bool {
         self != Self::Absent
     }
@@ -121,14 +84,14 @@ pub struct Agent {
     /// It shows a session, even one that is open elsewhere, and leaves the model alone.
     pub only_looks: bool,
     environment: Arc<Environment>,
-    servers: Servers,
-    model: Arc<Model>,
+    servers: ProviderRegistry,
+    model: Arc<ActiveModel>,
     /// `/context` has taken over from the settings.
     window_was_set: bool,
-    ledgers: HashMap<SessionId, Arc<Ledger>>,
+    tool_states: HashMap<SessionId, Arc<ToolSessionState>>,
     paths: PathFinder,
     lookups: Lookups,
-    running: Option<Running>,
+    running: Option<ActiveTask>,
     turn_span: Option<Span>,
     /// As chosen in this run.
     opencode_model: Option<String>,
@@ -145,8 +108,8 @@ fn workspace(settings: &Settings) -> Workspace {
 }
 
 /// Fails if the settings ask for a sandbox that cannot be had.
-pub fn safeguards(settings: &Settings) -> anyhow::Result<Safeguards> {
-    Safeguards::new(settings, &workspace(settings))
+pub fn exec_policy(settings: &Settings) -> anyhow::Result<ExecPolicy> {
+    ExecPolicy::new(settings, &workspace(settings))
 }
 
 /// What a client can show before the agent has said anything.
@@ -154,54 +117,54 @@ pub fn initial_status(settings: &Settings) -> Status {
     let mut status = Status {
         project: settings.project(),
         workspace: settings.workspace.to_string_lossy().into_owned(),
-        policy: Ledger::new(settings).policy(),
+        policy: ToolSessionState::new(settings).policy(),
         readiness: if settings.warmup { Readiness::WarmingUp } else { Readiness::Ready },
         capabilities: Capability::ALL.into(),
         harnesses: harnesses::installed(settings),
-        prompts: knowledge::prompts::before_start(settings).into(),
+        prompts: project::mcp_prompts::before_start(settings).into(),
         ..Status::default()
     };
-    models::name_server(&mut status, &Servers::load(settings).first(settings));
+    selection::name_server(&mut status, &ProviderRegistry::load(settings).first(settings));
     status
 }
 
 impl Agent {
     /// Opens the store, with an empty session. It has to be called inside the runtime.
-    pub fn new(settings: Settings, safeguards: Safeguards, attendance: Attendance, events: EventSender) -> Self {
+    pub fn new(settings: Settings, exec_policy: ExecPolicy, client_mode: ClientMode, events: EventSender) -> Self {
         let settings = Arc::new(settings);
-        let (workspace, safeguards, tasks) = (workspace(&settings), Arc::new(safeguards), Tasks::default());
+        let (workspace, exec_policy, tasks) = (workspace(&settings), Arc::new(exec_policy), Tasks::default());
         let mut status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
-        if attendance == Attendance::Served {
+        if client_mode == ClientMode::Served {
             status.readiness = Readiness::Ready;
             status.capabilities.retain(|capability| *capability != Capability::Background);
         }
-        let (store, servers) = (Store::open(settings.sessions.as_deref()), Servers::load(&settings));
-        let relay = peers::start_relay(&settings, attendance.is_present());
-        let kit = Kit {
-            knowledge: Knowledge::new(settings.clone()),
+        let (store, servers) = (Store::open(settings.sessions.as_deref()), ProviderRegistry::load(&settings));
+        let relay = peers::start_relay(&settings, client_mode.is_present());
+        let shared_services = SharedServices {
+            project_context: ProjectContext::new(settings.clone()),
             tracer: Tracer::new(&settings),
             teamwork: Teamwork {
-                has_user: attendance.can_ask(),
-                is_interactive: attendance.is_present(),
+                has_user: client_mode.can_ask(),
+                is_interactive: client_mode.is_present(),
                 has_relay: relay.is_ok(),
                 has_peers: relay.as_ref().is_ok_and(|relay| relay.has_peers()),
             },
         };
-        let model = models::model_of(servers.first(&settings), kit, &store, false);
+        let model = selection::model_of(servers.first(&settings), shared_services, &store, false);
         let journal = Journal::new(store, events, scope(&settings), status);
-        journal.lock().tells_all = attendance == Attendance::Served;
+        journal.lock().sends_full_details = client_mode == ClientMode::Served;
         let relay_fault = relay.as_ref().err().filter(|(_, is_fault)| *is_fault).map(|(reason, _)| reason);
         servers.trouble.iter().chain(relay_fault).for_each(|trouble| journal.lock().notify(Notice::warning(trouble)));
         let relay = relay.map_err(|(reason, _)| reason);
         Self {
             only_looks: false,
             servers,
-            paths: PathFinder::start(workspace.clone(), model.knowledge.clone(), journal.clone()),
+            paths: PathFinder::start(workspace.clone(), model.project_context.clone(), journal.clone()),
             model,
             window_was_set: false,
-            ledgers: HashMap::new(),
+            tool_states: HashMap::new(),
             lookups: Lookups::new(journal.clone()),
-            environment: Arc::new(Environment { settings, workspace, journal, safeguards, tasks, relay, attendance }),
+            environment: Arc::new(Environment { settings, workspace, journal, exec_policy, tasks, relay, client_mode }),
             running: None,
             turn_span: None,
             opencode_model: None,
@@ -211,14 +174,16 @@ impl Agent {
     }
 
     /// Serves one client until it hangs up. Returns the command that resumes the session, if that is saved.
-    pub async fn serve(mut self, mut link: AgentEnd) -> Option<String> {
+    pub async fn serve(mut self, mut link: AgentHandle) -> Option<String> {
         let environment = self.environment.clone();
         self.start_tracing(&mut environment.journal.lock());
-        match self.only_looks || environment.attendance == Attendance::Served {
-            true => environment.journal.lock().update_status(|status| models::name_server(status, &self.model.server)),
-            false => self.prepare_model(&mut environment.journal.lock(), Occasion::Start),
+        match self.only_looks || environment.client_mode == ClientMode::Served {
+            true => {
+                environment.journal.lock().update_status(|status| selection::name_server(status, &self.model.server))
+            }
+            false => self.prepare_model(&mut environment.journal.lock(), LoadReason::Start),
         }
-        self.model.knowledge.introduce(environment.attendance.is_present(), &mut environment.journal.lock());
+        self.model.project_context.introduce(environment.client_mode.is_present(), &mut environment.journal.lock());
         // The first work says so, if they cannot be read.
         let _ = environment.load_rules(&mut environment.journal.lock());
         loop {
@@ -258,7 +223,7 @@ impl Agent {
         }
         self.preparing.take().inspect(AbortHandle::abort);
         self.model.tracer.flush();
-        tokio::join!(environment.tasks.stop_all(), self.model.knowledge.stop_servers());
+        tokio::join!(environment.tasks.stop_all(), self.model.project_context.stop_servers());
         let mut journal = environment.journal.lock();
         journal.rescue();
         let (id, is_saved) = (journal.id().clone(), journal.store.is_on_disk(journal.id()));
@@ -267,11 +232,11 @@ impl Agent {
         is_saved.then(|| reports::resume_command(&self.model, &id))
     }
 
-    fn handle(&mut self, journal: &mut State, op: Op) {
-        let is_served = self.environment.attendance == Attendance::Served;
+    fn handle(&mut self, journal: &mut SessionState, op: Op) {
+        let is_served = self.environment.client_mode == ClientMode::Served;
         // Its user may have no way to ask for a reload. Files that are unchanged cost no cache.
         if is_served && self.running.is_none() && op.is_stopped_by(AfterCancel::Hold) {
-            self.model.knowledge.refresh(journal);
+            self.model.project_context.refresh(journal);
         }
         match op {
             Op::Sync => journal.sync(),
@@ -291,8 +256,8 @@ impl Agent {
                 }
             }
             Op::Answer(id, answer) => journal.answer(id, answer),
-            Op::Order(order) => {
-                if let Some(response) = self.obey(journal, order).transpose() {
+            Op::SlashCommand(slash_command) => {
+                if let Some(response) = self.run_slash_command(journal, slash_command).transpose() {
                     journal.emit(EventKind::Response(response));
                 }
             }
@@ -301,21 +266,21 @@ impl Agent {
                 journal.emit(EventKind::Page(page));
             }
             Op::LoadDetail(entry) => journal.send_detail(entry),
-            Op::Recount { session, after } => {
-                let records = journal.recount(&session, after);
-                journal.emit(EventKind::Recounted(records));
+            Op::ReadEntries { session, after } => {
+                let records = journal.read_entries(&session, after);
+                journal.emit(EventKind::EntriesRead(records));
             }
             Op::SaveView(session, view) => journal.save_view(&session, view),
             Op::Export => self.lookups.export(journal),
             Op::Find(query) => self.lookups.find(journal, query),
             Op::SearchSessions(query) => self.lookups.search(journal, query),
             Op::FindPaths { query, rescan } => self.paths.find(query, rescan),
-            Op::ReadDocument(path) => queries::send_document(&self.environment, path),
+            Op::ReadDocument(path) => workspace::send_document(&self.environment, path),
             Op::WarmUp | Op::CheckModel
                 if self.running.is_some() || journal.status().readiness == Readiness::WarmingUp => {}
-            Op::CheckModel => self.prepare_model(journal, Occasion::Check),
+            Op::CheckModel => self.prepare_model(journal, LoadReason::Check),
             Op::WarmUp if self.model.is_resident() => {}
-            Op::WarmUp => self.prepare_model(journal, Occasion::Start),
+            Op::WarmUp => self.prepare_model(journal, LoadReason::Start),
             Op::ListModels => self.list_models(false),
             Op::Presenting(is_presenting) => {
                 self.environment.relay.iter().for_each(|relay| relay.inbox().is_presenting = is_presenting)
@@ -331,7 +296,7 @@ impl Agent {
         }
     }
 
-    fn start_tracing(&self, journal: &mut State) {
+    fn start_tracing(&self, journal: &mut SessionState) {
         self.model.tracer.start_as_set(journal.id()).into_iter().for_each(|notice| journal.notify(notice));
         journal.update_status(|status| status.is_tracing = self.model.tracer.is_recording());
     }

@@ -7,10 +7,10 @@ use anyhow::Result;
 use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 
-use crate::agent::{Agent, Attendance, Resume};
+use crate::agent::{Agent, ClientMode, Resume};
 use crate::config::Settings;
-use crate::protocol::AgentEnd;
-use crate::tools::Safeguards;
+use crate::protocol::AgentHandle;
+use crate::tools::ExecPolicy;
 
 /// How long a turn gets to wind up at exit.
 const SHUTDOWN: Duration = Duration::from_secs(5);
@@ -40,19 +40,19 @@ impl Agents {
     pub fn start(
         &self,
         settings: Settings,
-        safeguards: Safeguards,
+        exec_policy: ExecPolicy,
         audience: Audience,
         resume: Option<Resume>,
-        end: AgentEnd,
+        end: AgentHandle,
     ) -> Result<()> {
         let events = end.events.clone();
         let new = move || {
-            let attendance = match audience {
-                Audience::Present => Attendance::Present,
-                Audience::Absent | Audience::Camera => Attendance::Absent,
-                Audience::Adapter => Attendance::Served,
+            let client_mode = match audience {
+                Audience::Present => ClientMode::Present,
+                Audience::Absent | Audience::Camera => ClientMode::Absent,
+                Audience::Adapter => ClientMode::Served,
             };
-            let mut agent = Agent::new(settings, safeguards, attendance, events);
+            let mut agent = Agent::new(settings, exec_policy, client_mode, events);
             agent.only_looks = audience == Audience::Camera;
             agent
         };

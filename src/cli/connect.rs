@@ -7,22 +7,28 @@ use super::resumption;
 use super::server::read_token;
 use crate::agent::Resume;
 use crate::config::{Host, Settings, own_program};
-use crate::protocol::{AgentEnd, SessionId, Status};
-use crate::remote::client::{Client, Start};
+use crate::frontends::remote::client::{Client, Start};
+use crate::protocol::{AgentHandle, SessionId, Status};
 
 /// They decide a policy, which only the server can. Leaving them without effect would mislead.
 pub const POLICY_FLAGS: [&str; 5] = ["yes", "sandbox", "deny-commands", "read-only", "edit_policy"];
 
-pub struct Dial {
+pub struct Connector {
     client: Client,
-    end: AgentEnd,
+    end: AgentHandle,
     start: Start,
     /// What follows the session's id in the command that resumes it.
     arguments: Vec<String>,
 }
 
-impl Dial {
-    pub fn new(server: &Host, settings: &Settings, flags: &ArgMatches, can_ask: bool, end: AgentEnd) -> Result<Self> {
+impl Connector {
+    pub fn new(
+        server: &Host,
+        settings: &Settings,
+        flags: &ArgMatches,
+        can_ask: bool,
+        end: AgentHandle,
+    ) -> Result<Self> {
         let client = Client::new(server, read_token(settings)?, settings, can_ask, end.events.clone())?;
         let start = match resumption(flags) {
             Some(Resume::Session(id) | Resume::Selected(id)) => Start::Session(id),

@@ -8,35 +8,36 @@ use anyhow::{Context, Result, anyhow};
 use clap::ArgMatches;
 
 use super::agents::{Agents, Audience};
-use super::connect::Dial;
+use super::connect::Connector;
 use super::{Usage, resumption, runtime, stops};
+use crate::agent;
 use crate::config::Settings;
-use crate::protocol::{self, AgentEnd, Notice};
-use crate::remote::client;
-use crate::ui::keys;
-use crate::ui::look::Look;
-use crate::window::instances::Instances;
-use crate::window::{self, HeadStart, Launch, Project, Remote};
-use crate::workspace::environment;
-use crate::{agent, services};
+use crate::frontends::remote::client;
+use crate::protocol::{self, AgentHandle, Notice};
+use crate::ui::appearance::Appearance;
+use crate::ui::input::bindings;
+use crate::window::desktop::instances::Instances;
+use crate::window::{self, EventProxy, GpuPreload, Launch, Project, services};
+use crate::workspace::process::environment;
 
 fn resolve(flags: &ArgMatches, workspace: &Path) -> Result<Settings> {
     Ok(Settings::resolve_in(flags, &environment::variable, Some(workspace))?)
 }
 
-fn project(settings: &Settings) -> (Project, AgentEnd) {
-    let (link, agent_end) = protocol::link();
+fn project(settings: &Settings) -> (Project, AgentHandle) {
+    let (link, agent_handle) = protocol::channel();
     let status =
         settings.remote.server.as_ref().map_or_else(|| agent::initial_status(settings), client::initial_status);
-    (Project { status, settings: settings.clone(), link }, agent_end)
+    (Project { status, settings: settings.clone(), link }, agent_handle)
 }
 
 /// A mistake that only a window cares about stops only a window.
 fn check(settings: &Settings) -> Result<()> {
-    keys::rebind(&settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
+    bindings::rebind(&settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
     if let Some((name, origin)) = &settings.window.theme {
-        let look = Look { themes: services::recall(settings.home.as_deref()).themes, ..Look::new(settings) };
-        look.named(name).map_err(|mistake| Usage(anyhow!("{origin}: {mistake}")))?;
+        let appearance =
+            Appearance { themes: services::recall(settings.home.as_deref()).themes, ..Appearance::new(settings) };
+        appearance.named(name).map_err(|mistake| Usage(anyhow!("{origin}: {mistake}")))?;
     }
     Ok(())
 }
@@ -55,8 +56,8 @@ fn take_activation_token() -> Option<String> {
 /// What the agent still waits for when the window opens.
 enum Pending {
     Nothing,
-    Login(AgentEnd),
-    Server(Box<Dial>),
+    Login(AgentHandle),
+    Server(Box<Connector>),
 }
 
 pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
@@ -96,33 +97,39 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let registration = instances.and_then(|instances| instances.register(&settings.place()).ok());
     drop(alone);
 
-    let (head_start, runtime) = (HeadStart::new(&settings), runtime()?);
-    let (agents, mut stops, (first, agent_end)) = (Agents::new(&runtime), stops(&runtime)?, project(&settings));
+    let (gpu_preload, runtime) = (GpuPreload::new(&settings), runtime()?);
+    let (agents, mut stops, (first, agent_handle)) = (Agents::new(&runtime), stops(&runtime)?, project(&settings));
     let pending = match &settings.remote.server {
-        Some(server) => Pending::Server(Dial::new(server, &settings, flags, true, agent_end)?.into()),
-        None if is_from_desktop && std::env::var_os("SHELL").is_some() => Pending::Login(agent_end),
+        Some(server) => Pending::Server(Connector::new(server, &settings, flags, true, agent_handle)?.into()),
+        None if is_from_desktop && std::env::var_os("SHELL").is_some() => Pending::Login(agent_handle),
         None => {
-            let safeguards = agent::safeguards(&settings).map_err(Usage)?;
+            let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
             agents
-                .start(settings.clone(), safeguards, Audience::Present, resumption(flags), agent_end)
+                .start(settings.clone(), exec_policy, Audience::Present, resumption(flags), agent_handle)
                 .map(|()| Pending::Nothing)?
         }
     };
     let (own_flags, own_agents) = (flags.clone(), agents.clone());
     let open = Box::new(move |workspace: &Path| {
         let settings = resolve(&own_flags, workspace)?;
-        let (safeguards, (project, agent_end)) = (agent::safeguards(&settings)?, project(&settings));
-        own_agents.start(settings, safeguards, Audience::Present, None, agent_end).map(|()| project)
+        let (exec_policy, (project, agent_handle)) = (agent::exec_policy(&settings)?, project(&settings));
+        own_agents.start(settings, exec_policy, Audience::Present, None, agent_handle).map(|()| project)
     });
     let launch =
         Launch { project: first, asks_for_project: takes_last && last.is_none(), registration, activation_token, open };
-    let result = window::run(head_start, launch, |window| {
+    let result = window::run(gpu_preload, launch, |window| {
         match pending {
             Pending::Nothing => {}
-            Pending::Login(agent_end) => {
-                _ = runtime.spawn(start_after_login(settings, flags.clone(), agents.clone(), agent_end, window.clone()))
+            Pending::Login(agent_handle) => {
+                _ = runtime.spawn(start_after_login(
+                    settings,
+                    flags.clone(),
+                    agents.clone(),
+                    agent_handle,
+                    window.clone(),
+                ))
             }
-            Pending::Server(dial) => agents.spawn(connect(*dial, window.clone())),
+            Pending::Server(connector) => agents.spawn(connect(*connector, window.clone())),
         }
         runtime.spawn(async move {
             stops.recv().await;
@@ -134,13 +141,19 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     result.map(|()| ExitCode::SUCCESS)
 }
 
-async fn connect(mut dial: Dial, window: Remote) -> Option<String> {
-    let is_wanted = dial.keep_trying().await.map_err(|error| window.close(Err(error))).ok()?;
-    if is_wanted { dial.serve().await } else { None }
+async fn connect(mut connector: Connector, window: EventProxy) -> Option<String> {
+    let is_wanted = connector.keep_trying().await.map_err(|error| window.close(Err(error))).ok()?;
+    if is_wanted { connector.serve().await } else { None }
 }
 
 /// The window is open meanwhile, and what the user sends waits in the link.
-async fn start_after_login(early: Settings, flags: ArgMatches, agents: Agents, agent_end: AgentEnd, window: Remote) {
+async fn start_after_login(
+    early: Settings,
+    flags: ArgMatches,
+    agents: Agents,
+    agent_handle: AgentHandle,
+    window: EventProxy,
+) {
     let settings = environment::take_from_login_shell()
         .await
         .and_then(|()| resolve(&flags, &early.workspace))
@@ -149,8 +162,9 @@ async fn start_after_login(early: Settings, flags: ArgMatches, agents: Agents, a
             early
         });
     window.reconfigure(settings.clone());
-    let started = agent::safeguards(&settings)
-        .and_then(|safeguards| agents.start(settings, safeguards, Audience::Present, resumption(&flags), agent_end));
+    let started = agent::exec_policy(&settings).and_then(|exec_policy| {
+        agents.start(settings, exec_policy, Audience::Present, resumption(&flags), agent_handle)
+    });
     if started.is_err() {
         window.close(started);
     }
@@ -159,11 +173,11 @@ async fn start_after_login(early: Settings, flags: ArgMatches, agents: Agents, a
 pub fn screenshot(mut settings: Settings, file: &Path, flags: &ArgMatches) -> Result<ExitCode> {
     check(&settings)?;
     settings.warmup = false;
-    let (runtime, (project, agent_end)) = (runtime()?, project(&settings));
-    let (agents, safeguards) = (Agents::new(&runtime), agent::safeguards(&settings).map_err(Usage)?);
-    agents.start(settings, safeguards, Audience::Camera, resumption(flags), agent_end)?;
+    let (runtime, (project, agent_handle)) = (runtime()?, project(&settings));
+    let (agents, exec_policy) = (Agents::new(&runtime), agent::exec_policy(&settings).map_err(Usage)?);
+    agents.start(settings, exec_policy, Audience::Camera, resumption(flags), agent_handle)?;
     let (size, scale) = (flags.get_one("size").copied(), flags.get_one("scale").copied());
-    let result = window::screenshot::take(project, file, size.unwrap_or(window::USUAL_SIZE), scale.unwrap_or(1.0));
+    let result = window::screenshot::take(project, file, size.unwrap_or(window::DEFAULT_SIZE), scale.unwrap_or(1.0));
     agents.finish(runtime);
     result.map(|()| ExitCode::SUCCESS)
 }

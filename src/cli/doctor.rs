@@ -7,10 +7,11 @@ use anyhow::Result;
 use clap::Command;
 
 use crate::config::{SandboxSettings, Settings};
+use crate::frontends::headless;
 use crate::gpu::{self, Gpu};
 use crate::protocol::{Level, Notice};
 use crate::store::{self, Database};
-use crate::{agent, headless, window};
+use crate::{agent, window};
 
 pub fn command() -> Command {
     Command::new("doctor").about("Check the display, adapter, fonts, server, model, store and sandbox")
@@ -90,7 +91,7 @@ fn sessions(folder: Option<&Path>) -> Notice {
 
 fn sandbox(settings: &Settings) -> Notice {
     let wanted = settings.sandbox.clone().unwrap_or(SandboxSettings { network: false, writable: Vec::new() });
-    let Err(error) = agent::safeguards(&Settings { sandbox: Some(wanted), ..settings.clone() }) else {
+    let Err(error) = agent::exec_policy(&Settings { sandbox: Some(wanted), ..settings.clone() }) else {
         return Notice::info("bubblewrap can confine commands");
     };
     let remedy = "--sandbox needs Linux, user namespaces and bubblewrap (on Debian: apt install bubblewrap).";

@@ -7,8 +7,8 @@ use clap::{Arg, ArgMatches, Command};
 use clap_complete::Shell;
 
 use crate::config::Settings;
-use crate::headless;
-use crate::services::APPLICATION;
+use crate::frontends::headless;
+use crate::window::services::APPLICATION;
 
 const ICON: &str = include_str!("../../assets/zcoder-gui.svg");
 

@@ -12,10 +12,9 @@ use super::{Usage, mcp_login, print, runtime, stops, switch};
 use crate::config::Settings;
 use crate::extensions::mcp::files::{self, File};
 use crate::extensions::mcp::{self, Definition, Scope, Server, State};
-use crate::headless::{self, report};
+use crate::frontends::headless::{self, report};
 use crate::store::lock_folder;
-use crate::tools::Gate;
-use crate::tools::counted;
+use crate::tools::{Gate, counted};
 
 pub fn command() -> Command {
     let pairs = |name: &'static str, help: &'static str| {

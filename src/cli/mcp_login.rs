@@ -11,10 +11,10 @@ use super::{print, runtime, switch};
 use crate::config::Settings;
 use crate::extensions::mcp::Definition;
 use crate::extensions::mcp::oauth::{self, Login, LoginOptions, Logout};
-use crate::headless::report;
-use crate::services::open_link;
+use crate::frontends::headless::report;
 use crate::ui::effect::Reply;
-use crate::workspace::output::abridge;
+use crate::window::services::open_link;
+use crate::workspace::process::output::abridge;
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
 /// A secret on the command line would show in the list of processes.

@@ -1,10 +1,10 @@
 //! Reads the command line, and picks a client or a subcommand.
 
+mod acp;
 mod agents;
 mod connect;
 mod desktop;
 mod doctor;
-mod editor;
 mod install;
 mod mcp;
 mod mcp_login;
@@ -24,7 +24,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::agent::Resume;
 use crate::config::{self, Settings};
-use crate::headless::{self, Stop, Stops};
+use crate::frontends::headless::{self, Stop, Stops};
 use crate::protocol::SessionId;
 
 const BAD_USAGE: u8 = 2;
@@ -136,7 +136,7 @@ fn dispatch(flags: &ArgMatches) -> Result<ExitCode> {
         Some((_, flags)) => sessions::run(&settings()?, flags),
         None if flags.get_flag("print-instructions") => printing::instructions(&settings()?),
         None if flags.get_flag("print-skills") => printing::skills(&settings()?),
-        None if flags.get_flag("acp") => return editor::run(settings()?, flags),
+        None if flags.get_flag("acp") => return acp::run(settings()?, flags),
         None if let Some(name) = flags.get_one::<String>("server") => return server::run(settings()?, name),
         None if flags.contains_id("headless") => return scripted::run(settings()?, flags),
         None if let Some(file) = flags.get_one::<PathBuf>("screenshot") => {

@@ -3,22 +3,22 @@
 use anyhow::Result;
 
 use super::print;
-use crate::agent::{Reading, instructions_text};
+use crate::agent::{LoadedFiles, instructions_text};
 use crate::config::Settings;
-use crate::headless::report;
+use crate::frontends::headless::report;
 
 fn warn(problems: &[String]) {
     problems.iter().for_each(|problem| report(&format!("Warning: {problem}")));
 }
 
 pub fn instructions(settings: &Settings) -> Result<()> {
-    let instructions = Reading::new(settings).instructions;
+    let instructions = LoadedFiles::new(settings).instructions;
     warn(&instructions.problems);
     print(&instructions_text(&instructions))
 }
 
 pub fn skills(settings: &Settings) -> Result<()> {
-    let skills = Reading::new(settings).skills;
+    let skills = LoadedFiles::new(settings).skills;
     warn(&skills.problems);
     print(
         &skills

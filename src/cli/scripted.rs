@@ -7,11 +7,11 @@ use anyhow::{Result, anyhow, ensure};
 use clap::ArgMatches;
 
 use super::agents::{Agents, Audience};
-use super::connect::Dial;
+use super::connect::Connector;
 use super::{Usage, resumption, runtime, stops};
 use crate::agent;
 use crate::config::Settings;
-use crate::headless::{self, Stops};
+use crate::frontends::headless::{self, Stops};
 use crate::protocol::{self, Op, Status};
 
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
@@ -22,25 +22,25 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         read => read.flatten().transpose().map_err(Usage)?,
     };
     let audience = if op.is_none() && std::io::stdin().is_terminal() { Audience::Present } else { Audience::Absent };
-    let (link, agent_end) = protocol::link();
+    let (link, agent_handle) = protocol::channel();
     let offered = match &settings.remote.server {
         Some(server) => {
-            let mut dial = Dial::new(server, &settings, flags, audience == Audience::Present, agent_end)?;
+            let mut connector = Connector::new(server, &settings, flags, audience == Audience::Present, agent_handle)?;
             let connect = async {
                 tokio::select! {
                     _ = stops.recv() => None,
-                    connected = dial.connect() => Some(connected),
+                    connected = connector.connect() => Some(connected),
                 }
             };
             let Some(offered) = runtime.block_on(connect).transpose()? else { return Ok(headless::CANCELLED.into()) };
-            agents.spawn(dial.serve());
+            agents.spawn(connector.serve());
             offered
         }
         None => {
-            let safeguards = agent::safeguards(&settings).map_err(Usage)?;
+            let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
             // It reads files and searches PATH, and only the REPL's help shows it.
             let offered = if op.is_none() { agent::initial_status(&settings) } else { Status::default() };
-            agents.start(settings, safeguards, audience, resumption(flags), agent_end).map(|()| offered)?
+            agents.start(settings, exec_policy, audience, resumption(flags), agent_handle).map(|()| offered)?
         }
     };
     let status = match op {
@@ -71,7 +71,7 @@ async fn request(argument: &str, stops: &mut Stops) -> Option<Result<Op>> {
 
 fn read_stdin() -> Result<String, String> {
     let mut bytes = Vec::new();
-    std::io::stdin().take(headless::LONGEST_INPUT + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    std::io::stdin().take(headless::MAX_INPUT_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     // A log may well start with "!", and is no command for that.
     headless::decode_input(&bytes).map(|text| if text.starts_with('!') { format!(" {text}") } else { text })
 }

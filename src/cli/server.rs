@@ -9,13 +9,13 @@ use tokio::net::TcpListener;
 
 use super::agents::{Agents, Audience};
 use super::{Usage, print, runtime, stops};
-use crate::agent::Resume;
+use crate::agent::{self, Resume};
 use crate::config::{NO_HOME, Settings};
-use crate::headless::report;
-use crate::remote::Token;
-use crate::remote::server::{Seat, Server};
+use crate::frontends::headless::report;
+use crate::frontends::remote::Token;
+use crate::frontends::remote::server::{InstanceLock, Server};
+use crate::protocol;
 use crate::workspace::git;
-use crate::{agent, protocol};
 
 pub fn token_command() -> Command {
     let file = Arg::new("file").value_name("FILE").required(true).value_parser(clap::value_parser!(PathBuf));
@@ -38,10 +38,10 @@ pub fn read_token(settings: &Settings) -> Result<Token> {
 }
 
 pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
-    let (token, safeguards) = (read_token(&settings)?, agent::safeguards(&settings).map_err(Usage)?);
-    let seat = Seat::take(settings.home.as_ref().context(NO_HOME)?, name)?;
+    let (token, exec_policy) = (read_token(&settings)?, agent::exec_policy(&settings).map_err(Usage)?);
+    let instance_lock = InstanceLock::take(settings.home.as_ref().context(NO_HOME)?, name)?;
     let (runtime, wanted) = (runtime()?, settings.remote.listens_on);
-    let (agents, mut stops, (link, agent_end)) = (Agents::new(&runtime), stops(&runtime)?, protocol::link());
+    let (agents, mut stops, (link, agent_handle)) = (Agents::new(&runtime), stops(&runtime)?, protocol::channel());
     let listener = runtime.block_on(TcpListener::bind(wanted)).with_context(|| format!("cannot listen on {wanted}"))?;
     if settings.remote.allows_plain_http && !wanted.ip().to_canonical().is_loopback() {
         report(
@@ -49,10 +49,21 @@ pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
         );
     }
     report(&format!("{name} serves {} on {}", settings.workspace.display(), listener.local_addr()?));
-    agents.start(settings.clone(), safeguards, Audience::Adapter, seat.selection().map(Resume::Selected), agent_end)?;
+    agents.start(
+        settings.clone(),
+        exec_policy,
+        Audience::Adapter,
+        instance_lock.selection().map(Resume::Selected),
+        agent_handle,
+    )?;
     let workspace = settings.workspace.clone();
-    let server =
-        Server { name: name.to_owned(), settings, token, seat, git: Box::new(move || git::status_line(&workspace)) };
+    let server = Server {
+        name: name.to_owned(),
+        settings,
+        token,
+        instance_lock,
+        git: Box::new(move || git::status_line(&workspace)),
+    };
     let result = runtime.block_on(async {
         tokio::select! {
             result = server.run(listener, link) => result,

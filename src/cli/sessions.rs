@@ -5,9 +5,10 @@ use clap::{Arg, ArgMatches, Command};
 use serde_json::{Value, json};
 
 use super::{print, switch};
-use crate::agent::{self, erasure, redaction};
+use crate::agent;
+use crate::agent::session::{deletion, redaction};
 use crate::config::{NO_HOME, Settings};
-use crate::headless::{self, report};
+use crate::frontends::headless::{self, report};
 use crate::protocol::*;
 use crate::store::{self, Contents, Database, Direction, Header, Store};
 use crate::workspace::Workspace;
@@ -47,9 +48,9 @@ pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     let is_live = !store.claim(&id);
     if verb == "delete" {
         ensure!(!is_live, "session {id} is open in another zcoder-gui. Leave it there first.");
-        let typed = erasure::typed_texts(&database, &id).map_err(unreadable)?;
+        let typed = deletion::typed_texts(&database, &id).map_err(unreadable)?;
         store.delete(&id).map_err(anyhow::Error::msg)?;
-        if let Err(error) = erasure::erase(settings, &id, &typed) {
+        if let Err(error) = deletion::erase(settings, &id, &typed) {
             report(&format!("Warning: {error:#}"));
         }
         let workspace = Workspace::new(header.scope.workspace, None, None);

@@ -1,4 +1,4 @@
-//! Where instructions and Skills are looked for, their limits, and the patience with MCP servers.
+//! Where instructions and Skills are looked for, their limits, and the timeouts of MCP servers.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,8 +16,8 @@ pub struct ExtensionSettings {
     pub instruction_bytes: usize,
     /// The user's own, the weakest first.
     pub skill_folders: Vec<PathBuf>,
-    pub most_skills: usize,
-    pub most_active_skills: usize,
+    pub max_skills: usize,
+    pub max_active_skills: usize,
     pub skill_bytes: usize,
     pub catalogue_bytes: usize,
     pub active_skill_bytes: usize,
@@ -61,8 +61,8 @@ impl ExtensionSettings {
                 .into_iter()
                 .filter(|path| !path.starts_with("~"))
                 .collect(),
-            most_skills: values.get("max_skills", number(0..=10_000))?,
-            most_active_skills: values.get("max_active_skills", number(0..=10_000))?,
+            max_skills: values.get("max_skills", number(0..=10_000))?,
+            max_active_skills: values.get("max_active_skills", number(0..=10_000))?,
             skill_bytes: values.get("skill_max_bytes", number(BYTES))?,
             catalogue_bytes: values.get("skill_catalog_max_bytes", number(BYTES))?,
             active_skill_bytes: values.get("active_skills_max_bytes", number(BYTES))?,

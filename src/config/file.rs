@@ -12,7 +12,7 @@ use super::sources::{Source, Value};
 use super::table::{MODEL_KEYS, PROVIDER_KEYS, SETTINGS};
 use super::{CommandRule, ConfigError, Rebinding};
 
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 type Item<'a> = Spanned<DeValue<'a>>;
 
@@ -38,10 +38,10 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     match File::open(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-        file => _ = file?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?,
+        file => _ = file?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?,
     }
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

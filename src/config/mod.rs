@@ -1,9 +1,9 @@
 //! Flags, variables and `config.toml`, resolved once into typed settings.
 
+mod credentials;
 mod extensions;
 mod file;
 mod host;
-mod keys;
 mod models;
 mod providers;
 mod remote;
@@ -22,10 +22,10 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+pub use credentials::{ApiKey, ApiKeys};
 pub use extensions::{ExtensionSettings, ForwardedServer, ForwardedTransport};
 pub use file::nearest;
 pub use host::{Host, Proxies};
-pub use keys::{Key, Keys};
 pub use models::{EditFormat, ModelSettings, Models, Prices};
 pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
 pub use remote::RemoteSettings;
@@ -63,7 +63,7 @@ pub struct Settings {
     pub allowed: Vec<CommandRule>,
     pub denied: Vec<CommandRule>,
     pub sandbox: Option<SandboxSettings>,
-    pub keys: Keys,
+    pub keys: ApiKeys,
     /// Canonical.
     pub users_home: Option<PathBuf>,
     pub context: ContextSettings,
@@ -161,7 +161,7 @@ pub struct Compaction {
     pub summary: u32,
     pub requests: u32,
     pub recent: u32,
-    pub least_yield: u32,
+    pub min_yield: u32,
     pub retries: u32,
 }
 
@@ -169,9 +169,9 @@ pub struct Compaction {
 pub struct UndoSettings {
     /// Why no snapshots are taken, if none are.
     pub off: Option<&'static str>,
-    pub most_files: usize,
-    pub most_bytes: u64,
-    pub most_time: Duration,
+    pub max_files: usize,
+    pub max_bytes: u64,
+    pub max_time: Duration,
     pub kept_for: Duration,
 }
 
@@ -214,7 +214,7 @@ impl Settings {
         let named_sessions = absolute(&expanded(&values.raw("sessions_dir").text, users_home.as_deref()));
         let named_home = variables("ZCODER_HOME").and_then(|home| absolute(Path::new(&home)));
         let storage = [("ZCODER_HOME", named_home), ("ZCODER_SESSIONS_DIR", named_sessions.clone())];
-        let mut keys = Keys::default();
+        let mut keys = ApiKeys::default();
         let sandbox = SandboxSettings {
             network: values.get("sandbox_network", boolean)?,
             writable: values.get("sandbox_writable", |list| paths(list, users_home.as_deref()))?,
@@ -251,7 +251,7 @@ impl Settings {
                 summary: values.get("compact_max_tokens", number(64..=*WINDOWS.end()))?,
                 requests: values.get("compact_keep_user_tokens", number(0..=*WINDOWS.end()))?,
                 recent: values.get("compact_keep_recent_tokens", number(0..=*WINDOWS.end()))?,
-                least_yield: values.get("compact_min_yield_tokens", number(0..=*WINDOWS.end()))?,
+                min_yield: values.get("compact_min_yield_tokens", number(0..=*WINDOWS.end()))?,
                 retries: values.get("compact_retry_limit", number(0..=100))?,
             },
             undo: UndoSettings {
@@ -262,9 +262,9 @@ impl Settings {
                     }
                     true => None,
                 },
-                most_files: values.get("undo_max_files", number(1..=10_000_000))?,
-                most_bytes: values.get("undo_max_mib", number(1..=1_000_000u64))? << 20,
-                most_time: Duration::from_secs(values.get("undo_max_seconds", number(1..=3600))?),
+                max_files: values.get("undo_max_files", number(1..=10_000_000))?,
+                max_bytes: values.get("undo_max_mib", number(1..=1_000_000u64))? << 20,
+                max_time: Duration::from_secs(values.get("undo_max_seconds", number(1..=3600))?),
                 kept_for: Duration::from_secs(86_400 * values.get("undo_keep_days", number(1..=36_500u64))?),
             },
             extensions: ExtensionSettings::resolve(&values, &variables, users_home.as_deref())?,

@@ -2,7 +2,7 @@
 
 use super::file::{Section, nearest};
 use super::sources::{Source, Value, Values};
-use super::{ConfigError, Host, Key, Keys, Variables, WINDOWS, number};
+use super::{ApiKey, ApiKeys, ConfigError, Host, Variables, WINDOWS, number};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -41,7 +41,7 @@ impl Kind {
         &BUILT_IN[self as usize]
     }
 
-    pub fn usual_host(self) -> Host {
+    pub fn default_host(self) -> Host {
         Host::base_url(self.built_in().host).expect("the table holds URLs")
     }
 
@@ -49,7 +49,7 @@ impl Kind {
         if self == Self::Ollama {
             return text.parse();
         }
-        let (host, usual) = (Host::base_url(text)?, self.usual_host());
+        let (host, usual) = (Host::base_url(text)?, self.default_host());
         Ok(match host.path() {
             "" if host.is_same_server(&usual) => host.under(usual.path()),
             "" => host.under("/v1"),
@@ -70,7 +70,7 @@ pub struct ProviderSettings {
     /// By a flag, which wins over that of a resumed session too.
     pub host_is_explicit: bool,
     pub model: Option<String>,
-    pub key: Option<Key>,
+    pub key: Option<ApiKey>,
     pub key_variables: Vec<String>,
     pub window: Option<u32>,
 }
@@ -80,7 +80,7 @@ impl ProviderSettings {
     pub fn is_the_service(&self) -> bool {
         let service = match self.kind {
             Kind::Ollama => Host::base_url(OLLAMA_CLOUD).expect("it is a URL"),
-            _ => self.kind.usual_host(),
+            _ => self.kind.default_host(),
         };
         self.host.is_same_server(&service)
     }
@@ -107,7 +107,7 @@ impl Providers {
         self.all.iter().filter_map(|(_, provider)| provider.as_ref().ok())
     }
 
-    pub(super) fn resolve(values: &Values, variables: Variables, keys: &mut Keys) -> Result<Self, ConfigError> {
+    pub(super) fn resolve(values: &Values, variables: Variables, keys: &mut ApiKeys) -> Result<Self, ConfigError> {
         let sections = &values.file.providers;
         let own = sections.iter().filter(|section| BUILT_IN.iter().all(|usual| usual.name != section.name));
         let mut all = Vec::new();
@@ -183,7 +183,7 @@ impl Lookup<'_> {
         })
     }
 
-    fn provider(&self, keys: &mut Keys) -> Result<Result<ProviderSettings, String>, ConfigError> {
+    fn provider(&self, keys: &mut ApiKeys) -> Result<Result<ProviderSettings, String>, ConfigError> {
         let kind = self.kind()?;
         let (usual, is_built_in) = (kind.built_in(), kind.built_in().name == self.name);
         let in_variable = usual.host_variable.filter(|_| is_built_in).and_then(|name| self.variable(name));
@@ -205,7 +205,7 @@ impl Lookup<'_> {
         let in_variables = key_variables.iter().filter_map(|name| self.variable(name));
         let found: Vec<_> = in_variables
             .chain(self.in_section("api_key").cloned())
-            .filter_map(|value| Key::new(&value.text(), &value.origin))
+            .filter_map(|value| ApiKey::new(&value.text(), &value.origin))
             .collect();
         found.iter().for_each(|key| keys.add(&key.secret));
         // The usual variables are secret even where a section puts another in their place.
@@ -217,7 +217,7 @@ impl Lookup<'_> {
         let host = match named_host.map(|value| (value.source, value.parse(|text| kind.host(text)))) {
             Some((Source::Variable, Err(ConfigError(mistake)))) => return Ok(Err(mistake)),
             Some((_, host)) => host?,
-            None => kind.usual_host(),
+            None => kind.default_host(),
         };
         let model = self.at_launch("model", Source::Variable).or(self.in_file("model"));
         let model_name =

@@ -18,7 +18,7 @@ pub struct RemoteSettings {
     /// line in a file turns encryption off.
     pub allows_plain_http: bool,
     pub token_file: Option<PathBuf>,
-    pub most_request_bytes: usize,
+    pub max_request_bytes: usize,
     pub approval_timeout: Duration,
     pub request_timeout: Duration,
 }
@@ -38,7 +38,7 @@ impl RemoteSettings {
             listens_on: SocketAddr::new(address, port),
             allows_plain_http,
             token_file: optional_path(values, "remote_token_file", users_home),
-            most_request_bytes: values.get("remote_max_request_bytes", number(1..=1 << 26))?,
+            max_request_bytes: values.get("remote_max_request_bytes", number(1..=1 << 26))?,
             approval_timeout: Duration::from_secs(values.get("remote_approval_timeout", number(1..=604_800))?),
             request_timeout: Duration::from_secs(values.get("remote_request_timeout", number(1..=3600))?),
         })

@@ -11,7 +11,7 @@ const CHARACTERS: std::ops::RangeInclusive<usize> = 64..=1 << 24;
 #[derive(Clone, Debug)]
 pub struct TeamSettings {
     pub verifier_steps: u32,
-    pub most_rejections: u32,
+    pub max_rejections: u32,
     pub harnesses: HarnessSettings,
     /// `None` is off.
     pub relay: Option<RelaySettings>,
@@ -27,9 +27,9 @@ pub struct HarnessSettings {
     pub opencode_variant: String,
     pub timeout: Duration,
     /// These three count characters: of the answer that is shown, and of the answer and the request in the history.
-    pub most_output: usize,
-    pub most_history: usize,
-    pub most_request: usize,
+    pub max_output: usize,
+    pub max_history: usize,
+    pub max_request: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -43,9 +43,9 @@ pub struct HarnessChoice {
 pub struct RelaySettings {
     pub starts_paused: bool,
     pub folder: PathBuf,
-    pub most_bytes: usize,
-    pub most_characters: usize,
-    pub most_tasks: usize,
+    pub max_bytes: usize,
+    pub max_characters: usize,
+    pub max_tasks: usize,
     pub patience: Duration,
 }
 
@@ -55,8 +55,8 @@ pub struct TraceSettings {
     pub is_on: bool,
     pub log: Option<PathBuf>,
     /// Where `--debug` logs.
-    pub usual_log: PathBuf,
-    pub most_characters: usize,
+    pub default_log: PathBuf,
+    pub max_characters: usize,
 }
 
 impl TeamSettings {
@@ -76,15 +76,15 @@ impl TeamSettings {
             });
             Ok(HarnessChoice { program: program?, model: values.raw(model).text() })
         };
-        let most_bytes = values.get("relay_max_bytes", number(1024..=1 << 20))?;
+        let max_bytes = values.get("relay_max_bytes", number(1024..=1 << 20))?;
         let relay = RelaySettings {
             starts_paused: values.raw("relay").text() == "paused",
             folder: path("relay_dir")
                 .or_else(|| Some(Path::new(&variables("XDG_RUNTIME_DIR")?).join("zcoder-agents")))
                 .unwrap_or_else(|| temporary.join(format!("zcoder-{user}-agents"))),
-            most_bytes,
-            most_characters: values.get("relay_max_message_chars", number(1..=1 << 20))?.min(most_bytes),
-            most_tasks: values.get("relay_max_queue", number(1..=256))?,
+            max_bytes,
+            max_characters: values.get("relay_max_message_chars", number(1..=1 << 20))?.min(max_bytes),
+            max_tasks: values.get("relay_max_queue", number(1..=256))?,
             patience: Duration::from_secs(values.get("relay_io_timeout", number(1..=30))?),
         };
         let has_relay = values.get("relay", |text| match text {
@@ -92,10 +92,10 @@ impl TeamSettings {
             text => boolean(text).or(Err("expected on, off or paused".into())),
         })?;
         let is_on = values.get("debug", boolean)?;
-        let usual_log = temporary.join(format!("zcoder-debug-{user}.log"));
+        let default_log = temporary.join(format!("zcoder-debug-{user}.log"));
         Ok(Self {
             verifier_steps: values.get("goal_verifier_max_steps", number(1..=1000))?,
-            most_rejections: values.get("goal_max_rejections", number(1..=1000))?,
+            max_rejections: values.get("goal_max_rejections", number(1..=1000))?,
             harnesses: HarnessSettings {
                 claude: choice("claude_program", "claude_model")?,
                 codex: choice("codex_program", "codex_model")?,
@@ -103,16 +103,16 @@ impl TeamSettings {
                 opencode: choice("opencode_program", "opencode_model")?,
                 opencode_variant: values.raw("opencode_variant").text(),
                 timeout: Duration::from_secs(values.get("delegate_timeout_seconds", number(1..=86_400))?),
-                most_output: values.get("delegate_max_output", number(CHARACTERS))?,
-                most_history: values.get("delegate_history_chars", number(CHARACTERS))?,
-                most_request: values.get("delegate_request_chars", number(CHARACTERS))?,
+                max_output: values.get("delegate_max_output", number(CHARACTERS))?,
+                max_history: values.get("delegate_history_chars", number(CHARACTERS))?,
+                max_request: values.get("delegate_request_chars", number(CHARACTERS))?,
             },
             relay: has_relay.then_some(relay),
             trace: TraceSettings {
                 is_on,
-                log: path("debug_log").or_else(|| is_on.then(|| usual_log.clone())),
-                usual_log,
-                most_characters: values.get("debug_max_chars", number(CHARACTERS))?,
+                log: path("debug_log").or_else(|| is_on.then(|| default_log.clone())),
+                default_log,
+                max_characters: values.get("debug_max_chars", number(CHARACTERS))?,
             },
         })
     }

@@ -21,7 +21,7 @@ const SOURCES: [(&str, &str); 5] = [
     ("high-contrast", include_str!("../../assets/themes/high-contrast.toml")),
     ("colorblind", include_str!("../../assets/themes/colorblind.toml")),
 ];
-const MOST_FILES: usize = 256;
+const MAX_FILES: usize = 256;
 
 /// `0xRRGGBB` for each role.
 pub type Palette = [u32; ROLES.len()];
@@ -45,7 +45,7 @@ pub fn load(home: Option<&Path>) -> Themes {
     let entries = home.and_then(|home| std::fs::read_dir(home.join("themes")).ok()).into_iter().flatten().flatten();
     let is_theme =
         |path: &std::path::PathBuf| path.extension().is_some_and(|ending| ending == "toml") && path.is_file();
-    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(is_theme).take(MOST_FILES).collect();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(is_theme).take(MAX_FILES).collect();
     files.sort();
     for file in files {
         let (name, place) = (file.file_stem().unwrap_or_default().to_string_lossy().into_owned(), file.display());

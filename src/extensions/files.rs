@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::workspace::encoding::{self, Encoding};
+use crate::workspace::files::encoding::{self, Encoding};
 use crate::workspace::secrets::has_secret_name;
 
 /// Up to `most` bytes, or `None` if nothing is there. With a `project`, no link may lead out of it or to its secrets.

@@ -8,10 +8,10 @@ use saphyr_parser::{Event, Parser, ScanError};
 use super::files;
 use crate::config::Settings;
 
-const LONGEST_NAME: usize = 64;
-const LONGEST_DESCRIPTION: usize = 1024;
-const MOST_FOLDERS: usize = 10_000;
-const MOST_HITS: usize = 12;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+const MAX_FOLDERS: usize = 10_000;
+const MAX_HITS: usize = 12;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Skill {
@@ -41,7 +41,7 @@ impl Skills {
         let project = (!limits.skill_folders.contains(&in_project)).then_some((&in_project, Some(root)));
         let (mut found, mut problems) = (BTreeMap::new(), Vec::new());
         'places: for (place, project) in project.into_iter().chain(own) {
-            let entries = place.read_dir().into_iter().flatten().flatten().take(MOST_FOLDERS);
+            let entries = place.read_dir().into_iter().flatten().flatten().take(MAX_FOLDERS);
             let mut files: Vec<_> = entries.map(|entry| entry.path().join("SKILL.md")).collect();
             files.sort();
             let mut own = HashSet::new();
@@ -53,7 +53,7 @@ impl Skills {
                         skill.name
                     )),
                     Ok(Some(skill)) if found.contains_key(&skill.name) => {}
-                    Ok(Some(_)) if found.len() == limits.most_skills => {
+                    Ok(Some(_)) if found.len() == limits.max_skills => {
                         problems.push(format!(
                             "The Skills from {} on are left out, to fit ZCODER_MAX_SKILLS.",
                             file.display()
@@ -90,7 +90,7 @@ impl Skills {
         let mut hits: Vec<_> =
             self.all.iter().map(|skill| (score(skill), skill)).filter(|(score, _)| *score > 0).collect();
         hits.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-        hits.into_iter().take(MOST_HITS).map(|(_, skill)| skill).collect()
+        hits.into_iter().take(MAX_HITS).map(|(_, skill)| skill).collect()
     }
 }
 
@@ -128,15 +128,15 @@ fn parse(text: &str, folder: PathBuf) -> Result<Skill, Mistake> {
     };
     let ((name_line, name), (line, description)) = (field("name")?, field("description")?);
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
-    if name.len() > LONGEST_NAME || !name.split('-').all(is_word) {
+    if name.len() > MAX_NAME_BYTES || !name.split('-').all(is_word) {
         return Err((
             Some(name_line),
-            format!("a name is up to {LONGEST_NAME} of a-z and 0-9, with single hyphens inside"),
+            format!("a name is up to {MAX_NAME_BYTES} of a-z and 0-9, with single hyphens inside"),
         ));
     }
     let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
-    if description.chars().count() > LONGEST_DESCRIPTION {
-        return Err((Some(line), format!("a description has {LONGEST_DESCRIPTION} characters at most")));
+    if description.chars().count() > MAX_DESCRIPTION_CHARS {
+        return Err((Some(line), format!("a description has {MAX_DESCRIPTION_CHARS} characters at most")));
     }
     Ok(Skill { name, description, body: lines[last + 1..].concat().trim().to_owned(), folder })
 }

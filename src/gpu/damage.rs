@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::geometry::{Geometry, Pixels};
-use super::shift::Shift;
-use crate::ui::grid::{Cell, Pane, Row};
+use super::scroll_blit::ScrollBlit;
+use crate::ui::canvas::grid::{Cell, Pane, Row};
 
 /// How far a cell's ink can reach: a wide glyph, and an italic overhang beyond that.
 pub const REACH: usize = 2;
@@ -70,26 +70,26 @@ impl Damage {
 
 /// What turns one frame's pixels into the next one's: first the shifts, then the damage.
 #[derive(Debug, Default)]
-pub struct Repair {
-    pub shifts: Vec<Shift>,
+pub struct FrameDiff {
+    pub shifts: Vec<ScrollBlit>,
     pub damage: Damage,
 }
 
-impl Repair {
+impl FrameDiff {
     pub fn between(before: &[Pane], after: &[Pane], geometry: Geometry, may_shift: bool) -> Self {
-        let mut repair = Self::default();
+        let mut frame_diff = Self::default();
         for index in 0..before.len().max(after.len()) {
             match (before.get(index), after.get(index)) {
                 (Some(old), Some(new)) if old.clip == new.clip => {
                     // What lies over a pane would move along with it.
                     let mut above = before[index + 1..].iter().chain(&after[index + 1..]);
                     let may_shift = may_shift && !above.any(|pane| pane.clip.overlaps(new.clip));
-                    repair.add_pane(old, new, geometry, may_shift);
+                    frame_diff.add_pane(old, new, geometry, may_shift);
                 }
-                (old, new) => old.into_iter().chain(new).for_each(|pane| repair.damage.add_pane(pane)),
+                (old, new) => old.into_iter().chain(new).for_each(|pane| frame_diff.damage.add_pane(pane)),
             }
         }
-        repair
+        frame_diff
     }
 
     pub fn is_empty(&self) -> bool {
@@ -110,7 +110,7 @@ impl Repair {
             let uncovered = (up.unsigned_abs() as usize).div_ceil(height as usize);
             let first = if up > 0 { clip.bottom() - uncovered } else { clip.y };
             (first..first + uncovered).for_each(|row| self.damage.add(row, clip.columns()));
-            self.shifts.push(Shift { area, up });
+            self.shifts.push(ScrollBlit { area, up });
             changes = changed_rows(old, new, rows);
         }
         changes.into_iter().for_each(|(index, cells)| self.damage.add_cells(new, index, cells));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ui::frame::{Point, Viewport};
+use crate::ui::canvas::frame::{Point, Viewport};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CellMetrics {

@@ -1,16 +1,18 @@
 //! Keeps the last frame's pixels, moves those that have scrolled, and draws only the cells that have changed.
 
-use super::damage::{Damage, Repair};
+use super::cache::cell_pixels::Sheet;
+use super::damage::{Damage, FrameDiff};
+use super::draw::painter::{Painter, Target};
+use super::draw::pipeline;
 use super::geometry::Geometry;
-use super::painter::{Painter, Target};
-use super::shaper::Waker;
-use super::stamps::Sheet;
-use super::{Gpu, Typeface, fonts, pipeline};
-use crate::ui::grid::{Pane, Rgb};
+use super::text::fonts;
+use super::text::shaper::Waker;
+use super::{Gpu, Typeface};
+use crate::ui::canvas::grid::{Pane, Rgb};
 
 /// Totals since the start, for tests that guard the cost of a frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Work {
+pub struct RenderStats {
     pub frames_drawn: usize,
     pub rows_drawn: usize,
     pub clusters_shaped: usize,
@@ -22,25 +24,25 @@ pub struct Work {
 
 /// Who has the whole of the last frame.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Keeper {
+pub(super) enum FrameOwner {
     Texture,
-    Mirror,
+    CpuFramebuffer,
 }
 
 pub struct Renderer {
     pub gpu: Gpu,
-    pub work: Work,
+    pub work: RenderStats,
     pub typeface: Typeface,
     pub(super) kept: wgpu::Texture,
     /// Made by the first scroll.
     spare: Option<wgpu::Texture>,
     /// `None` when everything, the margins included, has to be drawn.
-    keeper: Option<Keeper>,
+    frame_owner: Option<FrameOwner>,
     geometry: Geometry,
     background: Rgb,
     drawn: Vec<Pane>,
     /// With the way to it from `drawn`.
-    next: Option<(Vec<Pane>, Repair)>,
+    next: Option<(Vec<Pane>, FrameDiff)>,
     /// Since the last drawing.
     fonts_have_arrived: bool,
     painter: Painter,
@@ -54,10 +56,10 @@ impl Renderer {
         let format = if is_gl { wgpu::TextureFormat::Rgba8Unorm } else { wgpu::TextureFormat::Bgra8Unorm };
         let geometry = Geometry::new([1, 1], typeface.cell(1.0));
         Self {
-            work: Work::default(),
+            work: RenderStats::default(),
             kept: pipeline::texture(&gpu.device, geometry.size, format),
             spare: None,
-            keeper: None,
+            frame_owner: None,
             geometry,
             background: Rgb::hex(0),
             drawn: Vec::new(),
@@ -78,7 +80,7 @@ impl Renderer {
         let geometry = Geometry::new(size.map(|side| side.min(largest)), self.typeface.cell(scale));
         if geometry != self.geometry {
             self.kept = pipeline::texture(&self.gpu.device, geometry.size, self.kept.format());
-            (self.geometry, self.spare, self.keeper) = (geometry, None, None);
+            (self.geometry, self.spare, self.frame_owner) = (geometry, None, None);
         }
     }
 
@@ -90,15 +92,15 @@ impl Renderer {
         }
         // A blank that waits for its font is known by its place.
         let may_shift = !self.is_waiting_for_fonts();
-        let repair = self.keeper.map(|_| Repair::between(&self.drawn, &panes, self.geometry, may_shift));
-        let differs = repair.as_ref().is_none_or(|repair| !repair.is_empty());
-        self.next = Some((panes, repair.unwrap_or_default()));
+        let frame_diff = self.frame_owner.map(|_| FrameDiff::between(&self.drawn, &panes, self.geometry, may_shift));
+        let differs = frame_diff.as_ref().is_none_or(|frame_diff| !frame_diff.is_empty());
+        self.next = Some((panes, frame_diff.unwrap_or_default()));
         differs || (self.fonts_have_arrived && self.is_waiting_for_fonts())
     }
 
     /// The next frame is drawn whole.
     pub fn forget_frame(&mut self) {
-        self.keeper = None;
+        self.frame_owner = None;
     }
 
     pub fn describe_fonts(&self) -> String {
@@ -112,7 +114,7 @@ impl Renderer {
     /// Commands that bring the kept texture up to date, which must be submitted.
     pub fn record(&mut self) -> wgpu::CommandEncoder {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        let (Repair { shifts, damage }, is_whole) = self.begin(Keeper::Texture);
+        let (FrameDiff { shifts, damage }, is_whole) = self.begin(FrameOwner::Texture);
         for shift in shifts {
             let new = || pipeline::texture(&self.gpu.device, self.geometry.size, self.kept.format());
             shift.in_texture(&mut encoder, &self.kept, self.spare.get_or_insert_with(new));
@@ -123,32 +125,32 @@ impl Renderer {
         encoder
     }
 
-    /// What `keeper` has to do for the next frame, and whether that is all of it, the margins included.
-    pub(super) fn begin(&mut self, keeper: Keeper) -> (Repair, bool) {
+    /// What `frame_owner` has to do for the next frame, and whether that is all of it, the margins included.
+    pub(super) fn begin(&mut self, frame_owner: FrameOwner) -> (FrameDiff, bool) {
         self.painter.glyphs.begin_frame(&self.gpu, self.geometry.cell);
-        let is_whole = self.keeper.replace(keeper) != Some(keeper);
-        (self.take_repair(is_whole), is_whole)
+        let is_whole = self.frame_owner.replace(frame_owner) != Some(frame_owner);
+        (self.take_frame_diff(is_whole), is_whole)
     }
 
     pub(super) fn sheet<'a>(&'a mut self, pixels: &'a mut [u32]) -> Sheet<'a> {
         Sheet { panes: &self.drawn, glyphs: &mut self.painter.glyphs, geometry: self.geometry, pixels }
     }
 
-    fn take_repair(&mut self, is_whole: bool) -> Repair {
-        let mut repair = self.next.take().map_or_else(Repair::default, |(panes, repair)| {
+    fn take_frame_diff(&mut self, is_whole: bool) -> FrameDiff {
+        let mut frame_diff = self.next.take().map_or_else(FrameDiff::default, |(panes, frame_diff)| {
             self.drawn = panes;
-            repair
+            frame_diff
         });
         if std::mem::take(&mut self.fonts_have_arrived) || is_whole {
             std::mem::take(&mut self.painter.glyphs.waiting)
                 .rows()
-                .for_each(|(row, columns)| repair.damage.add(row, columns));
+                .for_each(|(row, columns)| frame_diff.damage.add(row, columns));
         }
         if is_whole {
-            repair = Repair::default();
-            self.drawn.iter().for_each(|pane| repair.damage.add_pane(pane));
+            frame_diff = FrameDiff::default();
+            self.drawn.iter().for_each(|pane| frame_diff.damage.add_pane(pane));
         }
-        repair
+        frame_diff
     }
 
     /// `false` if its text is missing, for which the next frame is drawn whole.
@@ -158,8 +160,8 @@ impl Renderer {
         let target =
             Target { texture: &self.kept, geometry: self.geometry, cleared: is_whole.then_some(self.background) };
         if !self.painter.paint(&self.gpu, encoder, &self.drawn, damage, target, &mut self.work) {
-            self.keeper = None;
+            self.frame_owner = None;
         }
-        self.keeper.is_some()
+        self.frame_owner.is_some()
     }
 }

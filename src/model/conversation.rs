@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::http::Http;
 use super::quirks::{Dialect, Quirk};
-use super::{ChatRequest, Piece};
+use super::{ChatRequest, StreamEvent};
 use crate::protocol::{Message, Replay, ToolCall};
 
-const LONGEST_ID: usize = 40;
+const MAX_ID_CHARS: usize = 40;
 const SHORT_ID: usize = 9;
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_CHARS: usize = 64;
 
 /// These stand in where the history lacks a turn that the order of roles calls for. They claim nothing, since a small
 /// model may repeat them.
@@ -20,13 +20,13 @@ const GO_ON: &str = "[Go on.]";
 const OPENING: &str = "[The conversation so far is in the checkpoint.]";
 
 /// One message as it is sent.
-pub enum Turn<'a> {
+pub enum WireMessage<'a> {
     User(String),
     Assistant { text: &'a str, reasoning: &'a str, calls: &'a [ToolCall], replay: Option<&'a Value> },
     Result { call_id: &'a str, name: &'a str, content: &'a str, failed: bool },
 }
 
-impl Turn<'_> {
+impl WireMessage<'_> {
     fn acknowledgement() -> Self {
         Self::Assistant { text: ACKNOWLEDGEMENT, reasoning: "", calls: &[], replay: None }
     }
@@ -41,8 +41,8 @@ impl Author {
         Self(format!("{} {} {model}", http.server.kind.built_in().name, http.server.host))
     }
 
-    pub fn replay(&self, items: Value) -> Piece {
-        Piece::Replay(Replay { author: self.0.clone(), items, starts_anew: false })
+    pub fn replay(&self, items: Value) -> StreamEvent {
+        StreamEvent::Replay(Replay { author: self.0.clone(), items, starts_anew: false })
     }
 }
 
@@ -50,7 +50,7 @@ impl Author {
 ///
 /// The user starts. The assistant answers, after any number of calls and their results, and only then may the user speak
 /// again. A turn is only ever added or lengthened at the end, so a server's cache of the earlier ones holds.
-pub fn turns<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<Turn<'a>> {
+pub fn turns<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<WireMessage<'a>> {
     let own_replay = |message: &'a Message| match (message, &dialect.replayed) {
         (Message::Assistant { replay: Some(replay), .. }, Some(author)) if replay.author == author.0 => Some(replay),
         _ => None,
@@ -62,48 +62,55 @@ pub fn turns<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<Turn<'a>> {
     for (index, message) in request.messages.iter().enumerate() {
         match &**message {
             Message::User(text) | Message::Note(text) => match turns.last_mut() {
-                Some(Turn::User(earlier)) => earlier.extend(["\n\n", text]),
-                Some(Turn::Result { .. }) => turns.extend([Turn::acknowledgement(), Turn::User(text.clone())]),
-                _ => turns.push(Turn::User(text.clone())),
+                Some(WireMessage::User(earlier)) => earlier.extend(["\n\n", text]),
+                Some(WireMessage::Result { .. }) => {
+                    turns.extend([WireMessage::acknowledgement(), WireMessage::User(text.clone())])
+                }
+                _ => turns.push(WireMessage::User(text.clone())),
             },
             Message::ToolResult { call_id, name, content, failed } => {
-                turns.push(Turn::Result { call_id, name, content, failed: *failed });
+                turns.push(WireMessage::Result { call_id, name, content, failed: *failed });
             }
             Message::Assistant { text, reasoning, calls, .. } => {
                 match turns.last() {
-                    None => turns.push(Turn::User(OPENING.to_owned())),
-                    Some(Turn::Assistant { .. }) => turns.push(Turn::User(GO_ON.to_owned())),
+                    None => turns.push(WireMessage::User(OPENING.to_owned())),
+                    Some(WireMessage::Assistant { .. }) => turns.push(WireMessage::User(GO_ON.to_owned())),
                     _ => {}
                 }
                 let replay = own_replay(message).filter(|replay| index >= first_valid && !replay.items.is_null());
                 if text.trim().is_empty() && calls.is_empty() {
-                    turns.push(Turn::acknowledgement());
+                    turns.push(WireMessage::acknowledgement());
                 } else {
-                    turns.push(Turn::Assistant { text, reasoning, calls, replay: replay.map(|replay| &replay.items) });
+                    turns.push(WireMessage::Assistant {
+                        text,
+                        reasoning,
+                        calls,
+                        replay: replay.map(|replay| &replay.items),
+                    });
                 }
             }
         }
     }
     // A server takes a last message of the assistant's as the start of the reply, or refuses it.
-    if matches!(turns.last(), Some(Turn::Assistant { .. })) {
-        turns.push(Turn::User(GO_ON.to_owned()));
+    if matches!(turns.last(), Some(WireMessage::Assistant { .. })) {
+        turns.push(WireMessage::User(GO_ON.to_owned()));
     }
     if dialect.has(Quirk::SingleCalls) { with_single_calls(turns) } else { turns }
 }
 
 /// Gives each call of a batch a message of its own, straight before its result.
-fn with_single_calls(turns: Vec<Turn<'_>>) -> Vec<Turn<'_>> {
+fn with_single_calls(turns: Vec<WireMessage<'_>>) -> Vec<WireMessage<'_>> {
     let mut split = Vec::new();
     let mut waiting: &[ToolCall] = &[];
     for turn in turns {
         match turn {
-            Turn::Assistant { text, reasoning, calls, .. } if calls.len() > 1 => {
-                split.push(Turn::Assistant { text, reasoning, calls: &calls[..1], replay: None });
+            WireMessage::Assistant { text, reasoning, calls, .. } if calls.len() > 1 => {
+                split.push(WireMessage::Assistant { text, reasoning, calls: &calls[..1], replay: None });
                 waiting = &calls[1..];
             }
-            Turn::Result { .. } if !waiting.is_empty() => {
+            WireMessage::Result { .. } if !waiting.is_empty() => {
                 split.push(turn);
-                split.push(Turn::Assistant { text: "", reasoning: "", calls: &waiting[..1], replay: None });
+                split.push(WireMessage::Assistant { text: "", reasoning: "", calls: &waiting[..1], replay: None });
                 waiting = &waiting[1..];
             }
             _ => split.push(turn),
@@ -113,7 +120,7 @@ fn with_single_calls(turns: Vec<Turn<'_>>) -> Vec<Turn<'_>> {
 }
 
 pub fn has_replays(request: &ChatRequest, dialect: &Dialect) -> bool {
-    turns(request, dialect).iter().any(|turn| matches!(turn, Turn::Assistant { replay: Some(_), .. }))
+    turns(request, dialect).iter().any(|turn| matches!(turn, WireMessage::Assistant { replay: Some(_), .. }))
 }
 
 fn is_plain(letter: char) -> bool {
@@ -126,7 +133,7 @@ pub fn plain_id<'a>(id: &'a str, dialect: &Dialect) -> Cow<'a, str> {
     if dialect.has(Quirk::ShortIds) {
         let is_short = id.len() == SHORT_ID && id.chars().all(|letter| letter.is_ascii_alphanumeric());
         if is_short { id.into() } else { hash()[..SHORT_ID].to_owned().into() }
-    } else if id.len() <= LONGEST_ID && id.chars().all(is_plain) {
+    } else if id.len() <= MAX_ID_CHARS && id.chars().all(is_plain) {
         id.into()
     } else {
         format!("call_{}", &hash()[..24]).into()
@@ -136,7 +143,7 @@ pub fn plain_id<'a>(id: &'a str, dialect: &Dialect) -> Cow<'a, str> {
 /// A name that a model made up has to pass too.
 pub fn plain_name(call: &ToolCall) -> String {
     let name = if call.name.is_empty() { "unnamed" } else { &call.name };
-    name.chars().take(LONGEST_NAME).map(|letter| if is_plain(letter) { letter } else { '_' }).collect()
+    name.chars().take(MAX_NAME_CHARS).map(|letter| if is_plain(letter) { letter } else { '_' }).collect()
 }
 
 /// Anything but an object fails the whole request.

@@ -8,9 +8,9 @@ use reqwest::StatusCode;
 use serde_json::Value;
 
 use super::refusals::{Refusal, mentions};
-use crate::config::{Keys, Kind, ProviderSettings};
+use crate::config::{ApiKeys, Kind, ProviderSettings};
 
-const LONGEST_QUOTE: usize = 1000;
+const MAX_QUOTE_CHARS: usize = 1000;
 
 /// The message names the cause and, where there is one, the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -68,7 +68,7 @@ pub enum Failure {
 #[derive(Clone)]
 pub struct Context {
     pub server: ProviderSettings,
-    pub keys: Keys,
+    pub keys: ApiKeys,
     /// Empty when the request concerns no model.
     pub model: String,
     /// Its answer does not depend on a model's speed.
@@ -97,7 +97,7 @@ impl Context {
     fn quote(&self, text: &dyn Display) -> String {
         let mut text = text.to_string();
         self.keys.mask(&mut text);
-        text.trim().chars().take(LONGEST_QUOTE).collect()
+        text.trim().chars().take(MAX_QUOTE_CHARS).collect()
     }
 
     pub fn transport(&self, error: &reqwest::Error) -> ModelError {

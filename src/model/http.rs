@@ -12,7 +12,7 @@ use url::Url;
 use super::errors::Context;
 use super::stream::{Decoder, Framing, Records, ReplyStream};
 use super::{Failure, ModelError};
-use crate::config::{Keys, Kind, ProviderSettings, Proxies, Settings};
+use crate::config::{ApiKeys, Kind, ProviderSettings, Proxies, Settings};
 use crate::network;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -20,7 +20,7 @@ const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub struct Http {
     pub server: ProviderSettings,
-    keys: Keys,
+    keys: ApiKeys,
     read_timeout: Duration,
     proxies: Proxies,
     /// Built on first use, so that start-up does not pay for it.

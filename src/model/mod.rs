@@ -3,8 +3,8 @@
 mod chat;
 mod conversation;
 mod errors;
-mod facts;
 mod http;
+mod info;
 mod messages;
 mod ollama;
 mod openai;
@@ -20,8 +20,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use errors::{Failure, ModelError};
-pub use facts::{Caching, Footprint, Hosting, ModelFacts, USUAL_OUTPUT_LIMIT};
-pub use refusals::corrected_facts;
+pub use info::{Caching, DEFAULT_OUTPUT_LIMIT, Footprint, Hosting, ModelInfo};
+pub use refusals::corrected_info;
 use serde_json::Value;
 pub use stream::ReplyStream;
 pub use thinking::{Efforts, OffSwitch, Thinking};
@@ -43,7 +43,7 @@ pub fn provider(server: &ProviderSettings, settings: &Settings) -> Arc<dyn Provi
 #[async_trait]
 pub trait Provider: Send + Sync {
     async fn models(&self) -> Result<Vec<ModelChoice>, ModelError>;
-    async fn describe(&self, model: &str) -> Result<ModelFacts, ModelError>;
+    async fn describe(&self, model: &str) -> Result<ModelInfo, ModelError>;
     /// Dropping the stream ends the generation.
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError>;
 
@@ -53,7 +53,7 @@ pub trait Provider: Send + Sync {
     }
 
     /// The percentage of a loaded model that is on the CPU, if it did not fit the GPU.
-    async fn spill(&self, _model: &str) -> Option<u64> {
+    async fn cpu_offload(&self, _model: &str) -> Option<u64> {
         None
     }
 
@@ -71,7 +71,7 @@ pub struct Download {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Piece {
+pub enum StreamEvent {
     Delta(Channel, String),
     /// A call to this tool has begun to arrive.
     Calling(String),
@@ -86,7 +86,7 @@ pub enum Piece {
 #[derive(Clone)]
 pub struct ChatRequest<'a> {
     pub model: &'a str,
-    pub facts: ModelFacts,
+    pub info: ModelInfo,
     pub system: String,
     pub tools: &'a [ToolSpec],
     pub messages: Vec<Cow<'a, Message>>,
@@ -104,12 +104,12 @@ pub struct ChatRequest<'a> {
 }
 
 impl ChatRequest<'_> {
-    pub fn most_output(&self) -> u32 {
-        self.max_output_tokens.min(self.facts.most_output.unwrap_or(u32::MAX))
+    pub fn max_output(&self) -> u32 {
+        self.max_output_tokens.min(self.info.max_output.unwrap_or(u32::MAX))
     }
 
     /// Returns the reasoning to ask for, which is the closest that the model has to what is wanted.
     pub fn fitted_reasoning(&self) -> Reasoning {
-        self.facts.thinking.fit(self.reasoning)
+        self.info.thinking.fit(self.reasoning)
     }
 }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::chat::{Chat, catalogue};
 use super::http::Http;
 use super::responses::Responses;
-use super::{ChatRequest, ModelError, ModelFacts, Provider, ReplyStream};
+use super::{ChatRequest, ModelError, ModelInfo, Provider, ReplyStream};
 use crate::protocol::ModelChoice;
 
 /// Chooses between OpenAI's two routes.
@@ -36,7 +36,7 @@ impl Provider for OpenAi {
         self.chat.models().await
     }
 
-    async fn describe(&self, model: &str) -> Result<ModelFacts, ModelError> {
+    async fn describe(&self, model: &str) -> Result<ModelInfo, ModelError> {
         self.chat.describe(model).await
     }
 

@@ -1,10 +1,10 @@
 //! Reads a server's refusal: what kind of failure it is, and what it reveals about the model.
 
-use super::facts::USUAL_OUTPUT_LIMIT;
-use super::{ChatRequest, Efforts, Failure, ModelError, ModelFacts, OffSwitch, Thinking};
+use super::info::DEFAULT_OUTPUT_LIMIT;
+use super::{ChatRequest, Efforts, Failure, ModelError, ModelInfo, OffSwitch, Thinking};
 
 /// A smaller number in a refusal is no window and no cap.
-const SMALLEST_LIMIT: u32 = 1024;
+const MIN_LIMIT: u32 = 1024;
 
 /// Any server's words for a call that it could not parse.
 const MALFORMED: &[&str] = &[
@@ -150,28 +150,28 @@ impl Refusal<'_> {
 /// Returns the facts as `error` corrects them, if it shows that `request` relied on a wrong one.
 ///
 /// Each correction is narrower than the last, so the same refusal cannot cause retries for ever.
-pub fn corrected_facts(error: &ModelError, request: &ChatRequest, window: u32) -> Option<ModelFacts> {
-    let mut facts = request.facts;
-    let cap = request.most_output();
+pub fn corrected_info(error: &ModelError, request: &ChatRequest, window: u32) -> Option<ModelInfo> {
+    let mut info = request.info;
+    let cap = request.max_output();
     match error.kind {
         Failure::Overflow => {
             let stated = stated_window(error.server_words()).filter(|stated| *stated < window)?;
-            facts.largest_window = Some(stated);
+            info.max_window = Some(stated);
         }
-        Failure::NoTools => facts.calls_tools = false,
+        Failure::NoTools => info.calls_tools = false,
         // The cap on the reply counts against the rate limit before a token of it is written.
-        Failure::OverRateLimit if cap > USUAL_OUTPUT_LIMIT => facts.most_output = Some(USUAL_OUTPUT_LIMIT),
+        Failure::OverRateLimit if cap > DEFAULT_OUTPUT_LIMIT => info.max_output = Some(DEFAULT_OUTPUT_LIMIT),
         Failure::Final if error.mentions(OUTPUT_LIMIT) => {
-            let stated = numbers(error.server_words()).filter(|number| (SMALLEST_LIMIT..cap).contains(number)).max();
-            let usual = (cap > USUAL_OUTPUT_LIMIT).then_some(USUAL_OUTPUT_LIMIT);
-            facts.most_output = Some(stated.or(usual)?);
+            let stated = numbers(error.server_words()).filter(|number| (MIN_LIMIT..cap).contains(number)).max();
+            let usual = (cap > DEFAULT_OUTPUT_LIMIT).then_some(DEFAULT_OUTPUT_LIMIT);
+            info.max_output = Some(stated.or(usual)?);
         }
         Failure::Final if error.mentions(EFFORT) => {
-            facts.thinking = without_refused_effort(error.server_words(), request)?;
+            info.thinking = without_refused_effort(error.server_words(), request)?;
         }
         _ => {}
     }
-    (facts != request.facts).then_some(facts)
+    (info != request.info).then_some(info)
 }
 
 fn numbers(text: &str) -> impl Iterator<Item = u32> {
@@ -181,13 +181,13 @@ fn numbers(text: &str) -> impl Iterator<Item = u32> {
 /// Returns the size that an overflow names, which some servers say nowhere else.
 fn stated_window(text: &str) -> Option<u32> {
     let window = BEFORE_WINDOW.iter().find_map(|phrase| numbers(text.split_once(phrase)?.1).next());
-    window.filter(|window| *window >= SMALLEST_LIMIT)
+    window.filter(|window| *window >= MIN_LIMIT)
 }
 
 /// A refusal of an effort usually quotes those that the model takes. If it quotes none, the model takes none.
 fn without_refused_effort(text: &str, request: &ChatRequest) -> Option<Thinking> {
     let refused = request.fitted_reasoning().effort()?;
-    let (known, off) = match request.facts.thinking {
+    let (known, off) = match request.info.thinking {
         Thinking::Present { efforts, off } => (efforts, off),
         _ => (None, OffSwitch::Missing),
     };

@@ -8,17 +8,17 @@ use sse_core::{SseDecoder, SseEvent};
 
 use super::conversation::Author;
 use super::errors::Context;
-use super::{ModelError, Piece};
+use super::{ModelError, StreamEvent};
 use crate::protocol::{Channel, ToolCall};
 
 /// One holds a whole tool call, and so possibly a whole file.
-const LARGEST_RECORD: usize = 32 << 20;
+const MAX_RECORD_BYTES: usize = 32 << 20;
 /// A million tokens, each in an event of its own, stay below this.
-const LARGEST_REPLY: usize = 512 << 20;
+const MAX_REPLY_BYTES: usize = 512 << 20;
 /// Of its text and reasoning together.
-const LONGEST_TEXT: usize = 16 << 20;
+const MAX_TEXT_BYTES: usize = 16 << 20;
 /// In one reply: calls, or blocks of any kind.
-const MOST_PARTS: usize = 1024;
+const MAX_PARTS: usize = 1024;
 
 pub enum Framing {
     Lines,
@@ -28,7 +28,7 @@ pub enum Framing {
 
 impl Framing {
     pub fn events() -> Self {
-        Self::Events(Box::new(SseDecoder::with_limit(const { NonZeroUsize::new(LARGEST_RECORD).unwrap() })))
+        Self::Events(Box::new(SseDecoder::with_limit(const { NonZeroUsize::new(MAX_RECORD_BYTES).unwrap() })))
     }
 }
 
@@ -88,7 +88,7 @@ impl Records {
             // A last record need not have its line ends.
             let bytes = chunk.as_deref().unwrap_or(b"\n\n");
             if self.take(bytes).is_none() {
-                return Err(self.context.past_limit(&format!("a record of over {} MiB", LARGEST_RECORD >> 20)));
+                return Err(self.context.past_limit(&format!("a record of over {} MiB", MAX_RECORD_BYTES >> 20)));
             }
         }
     }
@@ -109,28 +109,30 @@ impl Records {
                 self.ready.push_back(String::from_utf8_lossy(&std::mem::take(&mut self.partial)).into_owned());
             }
         }
-        (self.partial.len() <= LARGEST_RECORD).then_some(())
+        (self.partial.len() <= MAX_RECORD_BYTES).then_some(())
     }
 }
 
 #[derive(Default)]
-pub struct Pieces(VecDeque<Piece>);
+pub struct StreamEvents(VecDeque<StreamEvent>);
 
-impl Pieces {
-    pub fn push(&mut self, piece: Piece) {
+impl StreamEvents {
+    pub fn push(&mut self, piece: StreamEvent) {
         self.0.push_back(piece);
     }
 
     /// Anything but text that says something is ignored.
     pub fn delta(&mut self, channel: Channel, text: &Value) {
-        self.0.extend(text.as_str().filter(|text| !text.is_empty()).map(|text| Piece::Delta(channel, text.to_owned())));
+        self.0.extend(
+            text.as_str().filter(|text| !text.is_empty()).map(|text| StreamEvent::Delta(channel, text.to_owned())),
+        );
     }
 
     /// Arguments that are no JSON stay text, for the tool to explain.
     pub fn call(&mut self, id: &str, name: &str, arguments: &str) {
         let json = if arguments.trim().is_empty() { "{}" } else { arguments };
         let arguments = serde_json::from_str(json).unwrap_or_else(|_| arguments.into());
-        self.push(Piece::Call(ToolCall { id: id.to_owned(), name: name.to_owned(), arguments }));
+        self.push(StreamEvent::Call(ToolCall { id: id.to_owned(), name: name.to_owned(), arguments }));
     }
 }
 
@@ -159,16 +161,16 @@ pub fn extend(object: &mut Value, member: &str, more: &Value) {
 
 pub trait Decoder: Send {
     /// A record is an event of a stream, or a whole reply.
-    fn record(&mut self, record: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError>;
+    fn record(&mut self, record: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError>;
 
     /// No more will come. `was_closed` is the server's word that this is the end.
-    fn end(&mut self, _was_closed: bool, _pieces: &mut Pieces) {}
+    fn end(&mut self, _was_closed: bool, _pieces: &mut StreamEvents) {}
 }
 
 pub struct ReplyStream {
     records: Records,
     decoder: Box<dyn Decoder>,
-    pieces: Pieces,
+    events: StreamEvents,
     text_bytes: usize,
     has_ended: bool,
     /// The request went without this author's earlier reasoning, and the reply has yet to record that.
@@ -177,7 +179,14 @@ pub struct ReplyStream {
 
 impl ReplyStream {
     pub(super) fn new(records: Records, decoder: Box<dyn Decoder>) -> Self {
-        Self { records, decoder, pieces: Pieces::default(), text_bytes: 0, has_ended: false, dropped_reasoning: None }
+        Self {
+            records,
+            decoder,
+            events: StreamEvents::default(),
+            text_bytes: 0,
+            has_ended: false,
+            dropped_reasoning: None,
+        }
     }
 
     /// Has the reply record that earlier reasoning was left out, so that no later request tries it again.
@@ -185,37 +194,37 @@ impl ReplyStream {
         Self { dropped_reasoning: Some(author), ..self }
     }
 
-    fn next_ready(&mut self) -> Option<Piece> {
-        if let (Some(Piece::End { .. }), Some(author)) = (self.pieces.0.front(), &self.dropped_reasoning) {
+    fn next_ready(&mut self) -> Option<StreamEvent> {
+        if let (Some(StreamEvent::End { .. }), Some(author)) = (self.events.0.front(), &self.dropped_reasoning) {
             // This reply has no reasoning of its own to carry the record.
-            self.pieces.0.push_front(author.replay(Value::Null));
+            self.events.0.push_front(author.replay(Value::Null));
         }
-        let mut piece = self.pieces.0.pop_front()?;
-        if let Piece::Replay(replay) = &mut piece {
+        let mut piece = self.events.0.pop_front()?;
+        if let StreamEvent::Replay(replay) = &mut piece {
             replay.starts_anew = self.dropped_reasoning.take().is_some();
         }
         Some(piece)
     }
 
-    /// A stream that stops before [`Piece::End`] is an error.
-    pub async fn next(&mut self) -> Result<Piece, ModelError> {
+    /// A stream that stops before [`StreamEvent::End`] is an error.
+    pub async fn next(&mut self) -> Result<StreamEvent, ModelError> {
         loop {
             if let Some(piece) = self.next_ready() {
-                self.text_bytes += if let Piece::Delta(_, text) = &piece { text.len() } else { 0 };
-                return match self.text_bytes > LONGEST_TEXT {
-                    true => Err(self.records.context.past_limit(&format!("over {} MiB of text", LONGEST_TEXT >> 20))),
+                self.text_bytes += if let StreamEvent::Delta(_, text) = &piece { text.len() } else { 0 };
+                return match self.text_bytes > MAX_TEXT_BYTES {
+                    true => Err(self.records.context.past_limit(&format!("over {} MiB of text", MAX_TEXT_BYTES >> 20))),
                     false => Ok(piece),
                 };
             } else if self.has_ended {
                 return Err(self.records.context.ended_early());
-            } else if self.records.received > LARGEST_REPLY {
-                return Err(self.records.context.past_limit(&format!("a reply of over {} MiB", LARGEST_REPLY >> 20)));
+            } else if self.records.received > MAX_REPLY_BYTES {
+                return Err(self.records.context.past_limit(&format!("a reply of over {} MiB", MAX_REPLY_BYTES >> 20)));
             }
             match self.records.next().await? {
-                Some(record) => self.decoder.record(record, &mut self.pieces, &self.records.context)?,
+                Some(record) => self.decoder.record(record, &mut self.events, &self.records.context)?,
                 None => {
                     self.has_ended = true;
-                    self.decoder.end(self.records.was_closed, &mut self.pieces);
+                    self.decoder.end(self.records.was_closed, &mut self.events);
                 }
             }
         }
@@ -223,5 +232,5 @@ impl ReplyStream {
 }
 
 pub fn check_parts(count: usize, context: &Context) -> Result<(), ModelError> {
-    if count > MOST_PARTS { Err(context.past_limit(&format!("a reply of over {MOST_PARTS} parts"))) } else { Ok(()) }
+    if count > MAX_PARTS { Err(context.past_limit(&format!("a reply of over {MAX_PARTS} parts"))) } else { Ok(()) }
 }

@@ -90,7 +90,7 @@ pub fn plan_progress(plan: &[PlanStep]) -> String {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum GoalOrder {
+pub enum GoalCommand {
     Start {
         objective: String,
         budget: Option<u64>,
@@ -102,7 +102,7 @@ pub enum GoalOrder {
     Clear,
 }
 
-impl GoalOrder {
+impl GoalCommand {
     pub(super) fn read(argument: &str) -> Result<Self, &'static str> {
         let (budget, rest) = budget(argument)?;
         match (rest, budget) {

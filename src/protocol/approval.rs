@@ -10,8 +10,8 @@ pub struct ApprovalId(pub u64);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     pub id: ApprovalId,
-    pub subject: Subject,
-    /// Without this, [`Answer::Always`] is a refusal.
+    pub subject: ApprovalRequest,
+    /// Without this, [`ApprovalDecision::Always`] is a refusal.
     pub offers_always: bool,
     /// Another instance has set the task.
     pub is_relayed: bool,
@@ -19,7 +19,7 @@ pub struct Approval {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Subject {
+pub enum ApprovalRequest {
     Edit(Vec<FileDiff>),
     /// An edit that undoes or redoes, as `action` says.
     Restore {
@@ -31,7 +31,7 @@ pub enum Subject {
         /// Relative to the workspace; empty for its root.
         directory: String,
         background: bool,
-        /// What [`Answer::SaveRules`] would save.
+        /// What [`ApprovalDecision::SaveRules`] would save.
         rules: Vec<String>,
         /// Why it is asked about whatever has been allowed.
         caution: Option<String>,
@@ -44,7 +44,7 @@ pub enum Subject {
         text: String,
         is_json: bool,
         caution: String,
-        /// What [`Answer::SaveRules`] would save.
+        /// What [`ApprovalDecision::SaveRules`] would save.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         rules: Vec<String>,
     },
@@ -52,7 +52,7 @@ pub enum Subject {
     Questions(Vec<Question>),
 }
 
-impl Subject {
+impl ApprovalRequest {
     pub fn rules(&self) -> &[String] {
         if let Self::Command { rules, .. } | Self::External { rules, .. } = self { rules } else { &[] }
     }
@@ -86,7 +86,7 @@ impl Subject {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+pub enum ApprovalDecision {
     Once,
     /// This one, and every later one of its kind in the conversation.
     Always,
@@ -138,12 +138,12 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn offers_always(self, subject: &Subject) -> bool {
+    pub fn offers_always(self, subject: &ApprovalRequest) -> bool {
         match subject {
             _ if self.is_relayed => false,
             _ if subject.needs_own_answer() => false,
-            Subject::Command { .. } => !self.each_command,
-            Subject::External { .. } | Subject::Questions(_) => false,
+            ApprovalRequest::Command { .. } => !self.each_command,
+            ApprovalRequest::External { .. } | ApprovalRequest::Questions(_) => false,
             _ => true,
         }
     }

@@ -54,7 +54,8 @@ pub enum EventKind {
         arguments: serde_json::Value,
     },
     /// Oldest first, and none at the end.
-    Recounted(Result<Vec<Record>, String>),
+    #[serde(rename = "recounted")]
+    EntriesRead(Result<Vec<Record>, String>),
     Exported(String),
     Found {
         query: String,
@@ -69,7 +70,8 @@ pub enum EventKind {
     TurnStarted(WorkId),
     Activity(Activity),
     /// A line of a sub-agent's or a verifier's record, for a client that shows no cards.
-    AsideDid {
+    #[serde(rename = "aside_did")]
+    SubAgentDid {
         who: String,
         line: String,
     },
@@ -95,7 +97,7 @@ pub enum EventKind {
     ModelWanted,
     /// Takes the place of any earlier one.
     #[serde(skip)]
-    Offer(Option<Offer>),
+    SetupPrompt(Option<SetupPrompt>),
     /// The answer of work that leaves no entry, for a client that shows only entries.
     Remark(String),
     /// Worth showing for a moment, but no part of the conversation.
@@ -116,7 +118,8 @@ pub enum Activity {
     /// Something that shows only when whole: a call to this tool, or a reply if that is empty.
     Writing(String),
     Retrying(Retry),
-    Errand {
+    #[serde(rename = "errand")]
+    Progress {
         title: String,
         detail: String,
         /// Done, and in all.
@@ -124,7 +127,8 @@ pub enum Activity {
     },
     Tool(String),
     /// A sub-agent, the verifier or another harness is at work.
-    Aside {
+    #[serde(rename = "aside")]
+    SubAgent {
         who: String,
         doing: String,
     },
@@ -143,21 +147,21 @@ pub struct Retry {
 
 /// Ways to a model that works, the best first.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Offer {
+pub struct SetupPrompt {
     pub title: String,
     pub text: String,
-    pub ways: Vec<Way>,
+    pub options: Vec<SetupOption>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Way {
+pub struct SetupOption {
     pub label: String,
     pub detail: String,
     /// The slash command that takes it.
     pub command: String,
 }
 
-impl Way {
+impl SetupOption {
     pub fn new(label: impl Into<String>, detail: impl Into<String>, command: impl Into<String>) -> Self {
         Self { label: label.into(), detail: detail.into(), command: command.into() }
     }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Delivery, Queued, SessionId};
 
-pub const LONGEST_INPUT_TEXT: usize = 65536;
-const LONGEST_ID: usize = 64;
+pub const MAX_INPUT_TEXT_BYTES: usize = 65536;
+const MAX_ID_BYTES: usize = 64;
 
 /// Names a turn with all its follow-ups. Empty for none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,10 +53,10 @@ impl NamedInput {
     /// Fails with the rule that the message breaks.
     pub fn delivery(&self) -> Result<Delivery, String> {
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
-        if !(1..=LONGEST_ID).contains(&self.id.len()) || !self.id.bytes().all(is_allowed) {
-            return Err(format!("A message's id is 1 to {LONGEST_ID} of A-Z, a-z, 0-9, _ and -"));
-        } else if !(1..=LONGEST_INPUT_TEXT).contains(&self.text.len()) {
-            return Err(format!("A message has 1 to {LONGEST_INPUT_TEXT} bytes"));
+        if !(1..=MAX_ID_BYTES).contains(&self.id.len()) || !self.id.bytes().all(is_allowed) {
+            return Err(format!("A message's id is 1 to {MAX_ID_BYTES} of A-Z, a-z, 0-9, _ and -"));
+        } else if !(1..=MAX_INPUT_TEXT_BYTES).contains(&self.text.len()) {
+            return Err(format!("A message has 1 to {MAX_INPUT_TEXT_BYTES} bytes"));
         }
         match self.mode.as_str() {
             "" | "steer" => Ok(Delivery::Steer),

@@ -25,12 +25,14 @@ pub enum Op {
     /// Stops the work asked for so far. It overtakes every queued op.
     Cancel(AfterCancel),
     /// The first answer to an approval wins; later ones are ignored.
-    Answer(ApprovalId, Answer),
-    Order(Order),
+    Answer(ApprovalId, ApprovalDecision),
+    #[serde(rename = "order")]
+    SlashCommand(SlashCommand),
     LoadPage(PageRequest),
     LoadDetail(EntryId),
     /// Asks for whole entries of any session, without opening it.
-    Recount {
+    #[serde(rename = "recount")]
+    ReadEntries {
         session: SessionId,
         after: Option<EntryId>,
     },
@@ -70,8 +72,8 @@ pub enum Op {
 impl Op {
     /// What a text asks for. One that is no command of the agent's is a request, whatever it starts with.
     pub fn read(text: String) -> Result<Self, String> {
-        match Command::find(ORDERS, &text).transpose()? {
-            Some((command, argument)) => command.order(argument).map(Self::Order),
+        match Command::find(AGENT_COMMANDS, &text).transpose()? {
+            Some((command, argument)) => command.parse(argument).map(Self::SlashCommand),
             None if command_words(&text).is_some_and(|(name, _)| name == "key") => Err(KEY_NEEDS_WINDOW.to_owned()),
             None => Ok(Self::Submit { text, documents: Vec::new(), delivery: None }),
         }
@@ -81,7 +83,7 @@ impl Op {
     pub fn is_stopped_by(&self, after: AfterCancel) -> bool {
         match self {
             Self::Submit { delivery, .. } => delivery.is_none() || after == AfterCancel::Hold,
-            Self::Order(order) => order.needs_idle(),
+            Self::SlashCommand(slash_command) => slash_command.needs_idle(),
             _ => false,
         }
     }

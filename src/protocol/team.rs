@@ -2,18 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Order;
+use super::SlashCommand;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
     /// At least one.
-    pub options: Vec<Alternative>,
+    pub options: Vec<QuestionOption>,
     pub recommended: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Alternative {
+pub struct QuestionOption {
     pub label: String,
     pub description: String,
 }
@@ -52,23 +52,23 @@ impl Harness {
         ["Claude Code", "Codex", "Antigravity", "OpenCode"][self as usize]
     }
 
-    pub(super) fn order(self, is_worker: bool, request: &str) -> Result<Order, &'static str> {
+    pub(super) fn parse(self, is_worker: bool, request: &str) -> Result<SlashCommand, &'static str> {
         Ok(match request {
-            "" => Order::ListOpenCodeModels,
-            _ => Order::Commission(Commission { harness: self, is_worker, request: request.to_owned() }),
+            "" => SlashCommand::ListOpenCodeModels,
+            _ => SlashCommand::HarnessRequest(HarnessRequest { harness: self, is_worker, request: request.to_owned() }),
         })
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Commission {
+pub struct HarnessRequest {
     pub harness: Harness,
     /// It may change the workspace.
     pub is_worker: bool,
     pub request: String,
 }
 
-impl Commission {
+impl HarnessRequest {
     /// The command that gives it.
     pub fn line(&self) -> String {
         format!("/{}{} {}", self.harness.name(), if self.is_worker { "!" } else { "" }, self.request)
@@ -76,14 +76,14 @@ impl Commission {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RelayOrder {
+pub enum RelayCommand {
     List,
     Status,
     Pause,
     Resume,
 }
 
-impl RelayOrder {
+impl RelayCommand {
     pub(super) fn read(argument: &str) -> Result<Self, &'static str> {
         match argument {
             "" | "status" => Ok(Self::Status),

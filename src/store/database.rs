@@ -25,7 +25,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("schema-3.sql"),
     include_str!("schema-4.sql"),
 ];
-const PATIENCE: Duration = Duration::from_secs(5);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Database {
     pub(super) connection: Connection,
@@ -39,7 +39,7 @@ pub struct Location(PathBuf);
 impl Location {
     pub fn connect(&self) -> Result<Database> {
         let connection = Connection::open(&self.0)?;
-        connection.busy_timeout(PATIENCE)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(64);
         // Closing must not write to a file that turns out not to be ours to write.
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -50,7 +50,7 @@ impl Location {
 impl Database {
     /// `folder` must be absolute. A file that is not ours, or is newer than we are, is left as it is.
     pub fn open(folder: &Path) -> Result<Self> {
-        // Processes that switch a new database to WAL together fail as locked, whatever their patience.
+        // Processes that switch a new database to WAL together fail as locked, whatever their busy timeout.
         let _alone = lock_folder(folder)?;
         let file = folder.join(FILE);
         // SQLite gives the mode of this file to those beside it. Closing any descriptor of an open

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::private::{self, Lock};
 
-const MOST_WINDOWS: usize = 64;
+const MAX_WINDOWS: usize = 64;
 
 pub struct Draft {
     file: PathBuf,
@@ -17,7 +17,7 @@ pub struct Draft {
 impl Draft {
     pub fn adopt(home: &Path, workspace: &Path) -> io::Result<Self> {
         let (folder, key) = (home.join("drafts"), blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex());
-        let mut files: Vec<_> = (1..=MOST_WINDOWS).map(|number| format!("{}-{number}", &key[..16])).collect();
+        let mut files: Vec<_> = (1..=MAX_WINDOWS).map(|number| format!("{}-{number}", &key[..16])).collect();
         files.sort_by_cached_key(|name| {
             Reverse(folder.join(name).with_extension("txt").metadata().and_then(|file| file.modified()).ok())
         });
@@ -26,7 +26,7 @@ impl Draft {
                 return Ok(Self { file: folder.join(name).with_extension("txt"), _ours: lock });
             }
         }
-        Err(io::Error::other(format!("{MOST_WINDOWS} other windows have this workspace open")))
+        Err(io::Error::other(format!("{MAX_WINDOWS} other windows have this workspace open")))
     }
 
     pub fn load(&self) -> io::Result<String> {

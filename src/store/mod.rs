@@ -8,16 +8,16 @@ pub mod preferences;
 mod private;
 pub mod prompts;
 mod search;
+mod session_store;
 mod sessions;
-mod shelf;
 mod transcript;
 
 pub use changes::Change;
 pub use database::{Database, FILE, Location};
 pub use private::lock_folder;
 use rusqlite::ErrorCode;
+pub use session_store::Store;
 pub use sessions::{Contents, Header, SavedTurn, SavedUndo, Scope};
-pub use shelf::Store;
 pub use transcript::Direction;
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -8,7 +8,7 @@ use super::private;
 
 const KEPT: usize = 100;
 /// Pasted blobs are recalled only in the window that sent them.
-const LONGEST: usize = 4096;
+const MAX_PROMPT_BYTES: usize = 4096;
 
 /// Returns whether a prompt is one of the texts that were typed in a session, which keeps of a slash command only
 /// the argument.
@@ -44,7 +44,7 @@ impl PromptHistory {
     }
 
     pub fn append(&self, prompt: &str) -> io::Result<()> {
-        if prompt.len() > LONGEST {
+        if prompt.len() > MAX_PROMPT_BYTES {
             return Ok(());
         }
         // Other windows write here too. The file itself gets replaced, so its folder is locked.

@@ -9,11 +9,11 @@ use super::transcript::whole_entry;
 use super::{Database, Result, Scope};
 use crate::protocol::*;
 
-const MOST_WORDS: usize = 100;
-const MOST_HITS: usize = 100;
+const MAX_WORDS: usize = 100;
+const MAX_HITS: usize = 100;
 const HITS_PER_SESSION: usize = 5;
 /// The index holds trigrams, so it knows nothing of shorter words.
-const SHORTEST_INDEXED: usize = 3;
+const MIN_INDEXED_CHARS: usize = 3;
 const EXCERPT_BEFORE: usize = 16;
 const EXCERPT_AFTER: usize = 160;
 
@@ -41,20 +41,20 @@ impl Database {
     /// It gives up as soon as `wanted` is false.
     pub fn search(&self, scope: &Scope, query: &str, wanted: &dyn Fn() -> bool) -> Result<Vec<SearchHit>> {
         let pattern = |word| RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok();
-        let words: Vec<_> = query.split_whitespace().take(MOST_WORDS).filter_map(pattern).collect();
+        let words: Vec<_> = query.split_whitespace().take(MAX_WORDS).filter_map(pattern).collect();
         if words.is_empty() {
             return Ok(Vec::new());
         }
         let sessions = self.summaries(scope)?;
         let titled = sessions.iter().filter(|session| words.iter().all(|word| word.is_match(&session.title)));
         let mut hits: Vec<_> = titled
-            .take(MOST_HITS / 2)
+            .take(MAX_HITS / 2)
             .map(|session| SearchHit { session: session.clone(), place: None, excerpt: String::new() })
             .collect();
         let mut room: HashMap<_, _> =
             sessions.iter().map(|session| (session.id.0.as_str(), (session, HITS_PER_SESSION))).collect();
 
-        let indexed = query.split_whitespace().take(MOST_WORDS).filter(|word| word.chars().count() >= SHORTEST_INDEXED);
+        let indexed = query.split_whitespace().take(MAX_WORDS).filter(|word| word.chars().count() >= MIN_INDEXED_CHARS);
         let phrases: Vec<_> = indexed.map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect();
         let mut candidates = self.connection.prepare(match phrases.is_empty() {
             true => "SELECT key, session FROM entries WHERE ? = '' AND undone IS NULL ORDER BY key DESC",
@@ -64,7 +64,7 @@ impl Database {
             }
         })?;
         let mut candidates = candidates.query([phrases.join(" ")])?;
-        while hits.len() < MOST_HITS && wanted() {
+        while hits.len() < MAX_HITS && wanted() {
             let Some(row) = candidates.next()? else { break };
             let Some((session, room @ 1..)) = room.get_mut(row.get::<_, String>(1)?.as_str()) else { continue };
             let (query, key) = ("SELECT entry, large_detail FROM entries WHERE key = ?", row.get::<_, i64>(0)?);

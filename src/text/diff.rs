@@ -11,8 +11,8 @@ use super::style::{Role, Style};
 use super::wrap::{Breaks, hang, wrap};
 
 /// Longer lines, and lines after this many pairs, are not compared word by word.
-const LONGEST_COMPARED: usize = 400;
-const MOST_PAIRS: usize = 500;
+const MAX_COMPARED_BYTES: usize = 400;
+const MAX_PAIRS: usize = 500;
 
 /// Long lines wrap rather than clip, since a diff under review must be seen whole.
 pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
@@ -37,7 +37,7 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
     let (mut rows, mut changed) = (Vec::new(), changed_words(hunks));
     let (mut old, mut new) = (0, 0);
     for (offset, text) in source_lines(hunks) {
-        let (numbers, marker, fill) = match text.as_bytes().first() {
+        let (numbers, marker, bg) = match text.as_bytes().first() {
             Some(b'@') => {
                 [(old, _), (new, _)] = ranges(text);
                 if offset > 0 {
@@ -45,10 +45,8 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
                 }
                 continue;
             }
-            Some(b'+') => ((None, Some(new)), Style::ink(Role::Success).bold(), Some((Role::Added, Role::AddedWords))),
-            Some(b'-') => {
-                ((Some(old), None), Style::ink(Role::Error).bold(), Some((Role::Removed, Role::RemovedWords)))
-            }
+            Some(b'+') => ((None, Some(new)), Style::fg(Role::Success).bold(), Some((Role::Added, Role::AddedWords))),
+            Some(b'-') => ((Some(old), None), Style::fg(Role::Error).bold(), Some((Role::Removed, Role::RemovedWords))),
             Some(b' ') => ((Some(old), Some(new)), Style::TEXT, None),
             _ => {
                 rows.push(Line::at(offset).with(format!("{blank}{text}"), Style::MUTED.italic()));
@@ -64,7 +62,7 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
             line.push(&text[done..words.start], Style::TEXT, offset + done);
             line.push(
                 &text[words.clone()],
-                Style { fill: fill.map(|(_, words)| words), ..Style::TEXT.bold() },
+                Style { bg: bg.map(|(_, words)| words), ..Style::TEXT.bold() },
                 offset + words.start,
             );
             done = words.end;
@@ -78,7 +76,7 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
         first.mark_up(&text[..1], marker);
         first.decorate(" ", marker);
         hang(&mut wrapped, &first, &Line::default().with(format!("{blank}  "), Style::MUTED));
-        rows.extend(wrapped.into_iter().map(|row| Line { fill: fill.map(|(row, _)| (0, row)), ..row }));
+        rows.extend(wrapped.into_iter().map(|row| Line { bg: bg.map(|(row, _)| (0, row)), ..row }));
     }
     rows
 }
@@ -88,10 +86,10 @@ fn changed_words(hunks: &str) -> HashMap<usize, Vec<Range<usize>>> {
     let lines: Vec<_> = source_lines(hunks).filter(|(_, text)| !text.starts_with('\\')).collect();
     let runs: Vec<_> = lines.chunk_by(|a, b| a.1.get(..1) == b.1.get(..1)).collect();
     let replacements = runs.windows(2).filter(|pair| pair[0][0].1.starts_with('-') && pair[1][0].1.starts_with('+'));
-    let pairs = replacements.flat_map(|pair| pair[0].iter().zip(pair[1])).take(MOST_PAIRS);
+    let pairs = replacements.flat_map(|pair| pair[0].iter().zip(pair[1])).take(MAX_PAIRS);
 
     let mut changed = HashMap::new();
-    for (old, new) in pairs.filter(|(old, new)| old.1.len().max(new.1.len()) <= LONGEST_COMPARED) {
+    for (old, new) in pairs.filter(|(old, new)| old.1.len().max(new.1.len()) <= MAX_COMPARED_BYTES) {
         let [old_words, new_words] = [old.1, new.1].map(|text| text[1..].split_word_bounds().collect::<Vec<_>>());
         let steps = similar::capture_diff_slices(Algorithm::Myers, &old_words, &new_words);
         let bytes = |words: &[&str], indices: Range<usize>| {
@@ -148,7 +146,7 @@ mod tests {
     fn only_the_changed_words_are_emphasised() {
         let rows =
             layout("@@ -1,2 +1,2 @@\n-let port = 8080;\n-one thing\n+let mut port = 9090;\n+quite another\n", 60);
-        let emphasised = rows.iter().flat_map(|row| &row.spans).filter(|span| span.style.fill.is_some());
+        let emphasised = rows.iter().flat_map(|row| &row.spans).filter(|span| span.style.bg.is_some());
         assert_eq!(emphasised.map(|span| span.text.trim()).collect::<Vec<_>>(), ["8080", "mut", "9090"]);
     }
 

@@ -7,7 +7,7 @@ use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 use super::style::Role;
 
 /// Longer lines are minified or data, and some grammars take seconds over them.
-const LONGEST_LINE: usize = 2000;
+const MAX_LINE_BYTES: usize = 2000;
 
 /// The first rule that matches the innermost scope possible decides.
 const RULES: &[(&str, Role)] = &[
@@ -110,7 +110,7 @@ impl Highlighter {
     pub fn advance(&self, progress: &mut Progress, text: &str, mut offset: usize) -> Vec<Token> {
         let mut tokens = Vec::new();
         for line in text.split_inclusive('\n') {
-            if let Some(code) = progress.framing.code(line).filter(|code| code.len() <= LONGEST_LINE) {
+            if let Some(code) = progress.framing.code(line).filter(|code| code.len() <= MAX_LINE_BYTES) {
                 let start = offset + line.len() - code.len();
                 match line.ends_with('\n') {
                     true => self.colour_line(progress, code, start, &mut tokens),

@@ -51,7 +51,7 @@ pub struct Line {
     /// row to the next, so a position can be found again after a new layout.
     pub anchor: usize,
     /// A background from this column to the right edge.
-    pub fill: Option<(usize, Role)>,
+    pub bg: Option<(usize, Role)>,
     /// Where the code block that this row belongs to starts in the source.
     pub code: Option<usize>,
     /// Prose may be reordered for right-to-left scripts; code and commands never are.
@@ -138,7 +138,7 @@ impl Line {
                 column = column.map(|column| column + width(plain));
                 let (text, style) = match character {
                     '\t' => (" ".repeat(TAB_STOP - *column.get_or_insert_with(|| self.width()) % TAB_STOP), style),
-                    _ => (format!("<U+{:04X}>", u32::from(character)), Style { ink: Role::Warning, ..style }),
+                    _ => (format!("<U+{:04X}>", u32::from(character)), Style { fg: Role::Warning, ..style }),
                 };
                 column = column.map(|column| column + text.len());
                 self.spans.push(Span::new(text, style, Some(offset + start..offset + plain_from)));

@@ -5,7 +5,7 @@ use super::style::{Role, Style};
 
 pub fn make_link(span: &mut Span, target: &str) {
     span.link = Some(target.into());
-    span.style = Style { ink: Role::Info, underline: true, ..span.style };
+    span.style = Style { fg: Role::Info, underline: true, ..span.style };
 }
 
 pub fn link_bare_addresses(line: &mut Line) {

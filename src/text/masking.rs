@@ -34,8 +34,8 @@ const SHAPES: &[&str] = &[
 static PATTERNS: LazyLock<Vec<Regex>> =
     LazyLock::new(|| SHAPES.iter().filter_map(|shape| Regex::new(&format!("(?-u){shape}")).ok()).collect());
 
-const SHORTEST_RANDOM: usize = 20;
-const SHORTEST_NAME: usize = 2;
+const MIN_RANDOM_LENGTH: usize = 20;
+const MIN_NAME_LENGTH: usize = 2;
 
 #[derive(Debug, PartialEq)]
 pub struct Masker {
@@ -44,7 +44,7 @@ pub struct Masker {
 
 impl Masker {
     pub fn new(names: impl IntoIterator<Item = String>) -> Self {
-        let names = names.into_iter().filter(|name| name.len() >= SHORTEST_NAME && name != "localhost");
+        let names = names.into_iter().filter(|name| name.len() >= MIN_NAME_LENGTH && name != "localhost");
         Self { names: names.map(|name| name.to_ascii_lowercase()).collect() }
     }
 
@@ -118,7 +118,7 @@ fn random_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
                 && (pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
                     || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()))
         };
-        let changes = (run.len() >= SHORTEST_RANDOM).then(|| run.windows(2).filter(is_change).count())?;
+        let changes = (run.len() >= MIN_RANDOM_LENGTH).then(|| run.windows(2).filter(is_change).count())?;
         let is_hex = run.len() >= 32 && run.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') && changes > 0;
         (is_hex || changes * if run.iter().any(u8::is_ascii_digit) { 5 } else { 3 } >= run.len()).then_some(bytes)
     })

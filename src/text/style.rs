@@ -33,9 +33,9 @@ impl Role {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
-    pub ink: Role,
+    pub fg: Role,
     /// `None` keeps the background that is there.
-    pub fill: Option<Role>,
+    pub bg: Option<Role>,
     pub bold: bool,
     pub italic: bool,
     pub underline: bool,
@@ -43,18 +43,18 @@ pub struct Style {
 }
 
 impl Style {
-    pub const TEXT: Self = Self::ink(Role::Text);
-    pub const MUTED: Self = Self::ink(Role::Muted);
-    pub const ACCENT: Self = Self::ink(Role::Accent);
-    pub const BORDER: Self = Self::ink(Role::Border);
-    pub const SELECTED: Self = Self::ink(Role::Surface).on(Role::Accent);
+    pub const TEXT: Self = Self::fg(Role::Text);
+    pub const MUTED: Self = Self::fg(Role::Muted);
+    pub const ACCENT: Self = Self::fg(Role::Accent);
+    pub const BORDER: Self = Self::fg(Role::Border);
+    pub const SELECTED: Self = Self::fg(Role::Surface).on(Role::Accent);
 
-    pub const fn ink(ink: Role) -> Self {
-        Self { ink, fill: None, bold: false, italic: false, underline: false, strike: false }
+    pub const fn fg(fg: Role) -> Self {
+        Self { fg, bg: None, bold: false, italic: false, underline: false, strike: false }
     }
 
-    pub const fn on(self, fill: Role) -> Self {
-        Self { fill: Some(fill), ..self }
+    pub const fn on(self, bg: Role) -> Self {
+        Self { bg: Some(bg), ..self }
     }
 
     pub const fn bold(self) -> Self {

@@ -113,7 +113,7 @@ pub fn hang(rows: &mut [Line], first: &Line, rest: &Line) {
     for (index, row) in rows.iter_mut().enumerate() {
         let prefix = if index == 0 { first } else { rest };
         row.spans.splice(..0, prefix.spans.iter().cloned());
-        row.fill = row.fill.map(|(column, role)| (column + prefix.width(), role));
+        row.bg = row.bg.map(|(column, role)| (column + prefix.width(), role));
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Context, FINISH, Tool};
 use crate::protocol::ToolCall;
-use crate::workspace::output::abridge;
+use crate::workspace::process::output::abridge;
 
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
 const BLOCKS: [(&str, &[&str]); 11] = [
@@ -23,7 +23,7 @@ const BLOCKS: [(&str, &[&str]); 11] = [
     ("verify_goal", &["reason", "next_action", "missing_evidence"]),
 ];
 /// Of an argument beside the subject.
-const LONGEST_SHOWN: usize = 4096;
+const MAX_SHOWN_BYTES: usize = 4096;
 const SUBJECTS: [&str; 9] =
     ["command", "query", "path", "status", "text", "name", "title", "target_instance_id", "verdict"];
 
@@ -94,7 +94,7 @@ fn unquote(value: &mut Value, schema: &Value) {
 
 /// Of a text that is for the user's eyes. Its end is cut off past `most` characters.
 pub(super) fn one_line(what: &str, mut text: String, most: usize, context: &Context) -> Result<String> {
-    context.safeguards.keys.mask(&mut text);
+    context.exec_policy.keys.mask(&mut text);
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     ensure!(!line.is_empty(), "{what} is empty");
     Ok(if line.chars().count() > most { line.chars().take(most - 1).chain(['…']).collect() } else { line })
@@ -141,6 +141,6 @@ pub fn summarise(call: &ToolCall) -> Summary {
     let subject = SUBJECTS.iter().find_map(|name| object.shift_remove(*name)).map(text).unwrap_or_default();
     Summary {
         subject,
-        others: object.into_iter().map(|(name, value)| (name, abridge(&text(value), LONGEST_SHOWN))).collect(),
+        others: object.into_iter().map(|(name, value)| (name, abridge(&text(value), MAX_SHOWN_BYTES))).collect(),
     }
 }

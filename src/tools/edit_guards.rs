@@ -5,9 +5,9 @@ use anyhow::{Result, bail, ensure};
 use super::seen_files::Gap;
 use super::{Context, Plan};
 use crate::protocol::{Excerpt, fenced};
-use crate::workspace::encoding::{ESCAPES_EXPLAINED, Encoding, decode, text_of};
-use crate::workspace::patch::find_omission;
-use crate::workspace::{ChangeSet, Inside};
+use crate::workspace::edit::patch::find_omission;
+use crate::workspace::files::encoding::{ESCAPES_EXPLAINED, Encoding, decode, text_of};
+use crate::workspace::{ChangeSet, WorkspacePath};
 
 /// A refusal's own words take this much of a result.
 const WORDING_BYTES: usize = 400;
@@ -16,7 +16,12 @@ const SHORT_FILE_BYTES: usize = 2000;
 
 /// Returns the refusal that shows the model what it has missed. If that is secret or too long, the change is marked
 /// instead, and only the user can allow it.
-pub(super) fn inform(gap: Gap, path: &Inside, changes: &mut ChangeSet, context: &Context) -> Result<Option<Plan>> {
+pub(super) fn inform(
+    gap: Gap,
+    path: &WorkspacePath,
+    changes: &mut ChangeSet,
+    context: &Context,
+) -> Result<Option<Plan>> {
     let content = changes.original(path)?.map(|file| file.bytes).unwrap_or_default();
     let text = text_of(&content);
     let total = text.lines().count();
@@ -47,7 +52,7 @@ pub(super) fn inform(gap: Gap, path: &Inside, changes: &mut ChangeSet, context: 
 pub(super) fn check(changes: &ChangeSet, context: &Context) -> Result<()> {
     for (path, before, after) in changes.contents() {
         let [before, after] = [before, after].map(text_of);
-        let keys = &context.safeguards.keys;
+        let keys = &context.exec_policy.keys;
         ensure!(
             keys.count_masks(&after) <= keys.count_masks(&before),
             "this would put in {path} a key that was shown to you as stars. Leave the key's line as it is, with replace_text."

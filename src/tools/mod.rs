@@ -3,62 +3,48 @@
 //! A tool only ever plans. The registry asks for approval and carries the plan out.
 
 mod aliases;
-mod apply_patch;
+mod approval;
 mod arguments;
-mod ask_user;
-mod carry_out;
-mod delete_file;
+mod builtin;
+mod command_spec;
 mod edit_guards;
-mod finish;
-mod foreign;
-mod git_diff;
-mod knowledge;
-mod launch;
-mod ledger;
-mod list_files;
+mod exec_policy;
+mod execute;
+mod external;
 mod named_files;
+mod output;
 mod paths;
-mod permit;
-mod read_file;
 mod registry;
-mod replace_text;
-mod report;
-mod run_command;
-mod safeguards;
-mod search;
 mod secrets;
 mod seen_files;
-mod team;
-mod text_edit;
-mod verify_goal;
-mod write_file;
+mod session_state;
 
 use std::sync::Arc;
 
 use anyhow::Result;
+pub use approval::{Approver, Verdict, permit};
 pub use arguments::{Summary, summarise};
-pub use carry_out::typed_command;
-pub use finish::FINISH;
-pub use foreign::{Foreign, Gate};
-pub use knowledge::{ACTIVATE_SKILL, Knowledge, REMEMBER};
-pub use launch::Launch;
-pub use ledger::Ledger;
-pub use permit::{Approver, Verdict, permit};
-pub use read_file::READ_FILE;
-pub use registry::{Supervisor, Teamwork, Toolbox, blocking};
-pub use report::{Effect, Refusal, Report};
-pub use run_command::RUN_COMMAND;
-pub use safeguards::{Decision, Safeguards};
+pub use builtin::finish::FINISH;
+pub use builtin::project_context::{ACTIVATE_SKILL, ContextSource, REMEMBER};
+pub use builtin::read_file::READ_FILE;
+pub use builtin::run_command::RUN_COMMAND;
+pub use builtin::team::AgentAction;
+pub use builtin::text_edit::{TEXT_EDIT, TextEdit, TextEdits};
+pub use builtin::verify_goal::VERIFY_GOAL;
+pub use command_spec::CommandSpec;
+pub use exec_policy::{Decision, ExecPolicy};
+pub use execute::typed_command;
+pub use external::{ExternalTool, Gate};
+pub use output::{Refusal, ToolEffect, ToolOutput};
+pub use registry::{Supervisor, Teamwork, ToolRegistry, blocking};
 use schemars::JsonSchema;
 pub use seen_files::SeenFiles;
 use serde::de::DeserializeOwned;
-pub use team::Appeal;
-pub use text_edit::{TEXT_EDIT, TextEdit, TextEdits};
+pub use session_state::ToolSessionState;
 use tokio_util::sync::CancellationToken;
-pub use verify_goal::VERIFY_GOAL;
 
 use crate::protocol::{Excerpt, Outcome, Question};
-use crate::workspace::{ChangeSet, Inside, Workspace};
+use crate::workspace::{ChangeSet, Workspace, WorkspacePath};
 
 /// A tool is the type of its arguments, from which its schema is derived.
 trait Tool: DeserializeOwned + JsonSchema {
@@ -87,10 +73,10 @@ enum Plan {
         of: Excerpt,
     },
     Edit(ChangeSet),
-    Command(Launch),
+    Command(CommandSpec),
     Remember(String),
     Ask(Vec<Question>),
-    Appeal(Appeal),
+    AgentAction(AgentAction),
     Finish(Conclusion),
 }
 
@@ -104,12 +90,12 @@ pub struct Conclusion {
 #[derive(Clone)]
 pub struct Context {
     pub workspace: Workspace,
-    pub ledger: Arc<Ledger>,
+    pub tool_state: Arc<ToolSessionState>,
     pub seen_files: Arc<SeenFiles>,
-    pub safeguards: Arc<Safeguards>,
-    pub knowledge: Option<Arc<dyn Knowledge>>,
+    pub exec_policy: Arc<ExecPolicy>,
+    pub project_context: Option<Arc<dyn ContextSource>>,
     /// The secret files that the user has let this call read.
-    pub disclosed: Vec<Inside>,
+    pub disclosed: Vec<WorkspacePath>,
     /// Those of the user's latest requests that may ask for a definition to be removed.
     pub removal_requests: Arc<str>,
     /// The command with which the project checks itself.

@@ -1,15 +1,15 @@
 //! Notices changes to the files that a command names. Snapshots leave out ignored files, and can be turned off.
 
 use crate::workspace::shell::Script;
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::{Workspace, WorkspacePath};
 
 const MAX_FILES: usize = 32;
 
 /// The files with the hash of what each held before the command ran.
-pub(super) struct NamedFiles(Vec<(Inside, Option<blake3::Hash>)>);
+pub(super) struct NamedFiles(Vec<(WorkspacePath, Option<blake3::Hash>)>);
 
 impl NamedFiles {
-    pub fn of(script: &Script, directory: &Inside, workspace: &Workspace) -> Self {
+    pub fn of(script: &Script, directory: &WorkspacePath, workspace: &Workspace) -> Self {
         let editors = script.commands.iter().filter(|words| matches!(words[0].program(), "sed" | "tee"));
         let words = editors.flat_map(|words| &words[1..]).chain(&script.writes);
         let paths = words.filter_map(|word| workspace.resolve(&format!("{directory}/{}", word.text)).ok());
@@ -22,6 +22,6 @@ impl NamedFiles {
     }
 }
 
-fn hash(path: &Inside, workspace: &Workspace) -> Option<blake3::Hash> {
+fn hash(path: &WorkspacePath, workspace: &Workspace) -> Option<blake3::Hash> {
     Some(blake3::hash(&workspace.snapshot(path).ok()??.bytes))
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::Context;
-use crate::workspace::Inside;
+use crate::workspace::WorkspacePath;
 use crate::workspace::project_files::ProjectFiles;
 
 const MAX_NAMED_MATCHES: usize = 5;
 
 pub(super) struct FoundFile {
-    pub path: Inside,
+    pub path: WorkspacePath,
     /// A line that tells the model of the correction, or nothing if there was none.
     pub remark: String,
 }
@@ -38,7 +38,7 @@ impl Context {
         if let [existing] = &self.near_matches(path)[..]
             // A new folder may well have a file with a common name, such as `mod.rs`.
             && (existing.len() > path.len() || existing.matches('/').count() == path.matches('/').count())
-            && self.ledger.records().questioned_paths.insert(path.to_owned())
+            && self.tool_state.records().questioned_paths.insert(path.to_owned())
         {
             bail!("{path} does not exist, but {existing} does. Use that path, or repeat this call for a second file.");
         }

@@ -6,13 +6,17 @@ use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::builtin::{
+    apply_patch, ask_user, delete_file, finish, git_diff, list_files, project_context, read_file, replace_text,
+    run_command, search, team, text_edit, verify_goal, write_file,
+};
 use super::secrets::Undisclosed;
 use super::*;
-use crate::protocol::{FileDiff, Permission, Policy, Printed, Subject, ToolCall, ToolSpec};
-use crate::workspace::snapshots::Reach;
+use crate::protocol::{ApprovalRequest, FileDiff, Permission, Policy, StyledOutput, ToolCall, ToolSpec};
+use crate::workspace::snapshots::ChangeScope;
 
 /// Past every limit that a tool has of its own, so only a file system that hangs gets here.
-const LONGEST_PLAN: Duration = Duration::from_secs(180);
+const PLAN_TIMEOUT: Duration = Duration::from_secs(180);
 /// Under this many tokens of context, only the core tools are worth their schemas.
 const ROOMY_WINDOW: u32 = 8192;
 /// The same for the tools that only organise the work, or do what a core tool can do too.
@@ -57,14 +61,14 @@ pub trait Supervisor: Sync {
     /// Takes the snapshot for a command ahead of its start. Returns whether there will be an undo.
     async fn secure_undo(&self) -> bool;
     /// The call has any approval that it needs, and is about to run. `reach` is what it can change.
-    async fn starting(&self, reach: Option<Reach>);
-    fn progress(&self, printed: Printed, elapsed: Duration);
+    async fn starting(&self, reach: Option<ChangeScope>);
+    fn progress(&self, printed: StyledOutput, elapsed: Duration);
     /// Comes after each start with a reach.
     async fn finished(&self);
     fn may_detach(&self) -> Result<()>;
     /// Runs it in the background, and returns the task's name.
-    fn detach(&self, launch: Launch, context: &Context) -> String;
-    async fn grant(&self, appeal: Appeal) -> Result<Report>;
+    fn detach(&self, spec: CommandSpec, context: &Context) -> String;
+    async fn run_agent_action(&self, agent_action: AgentAction) -> Result<ToolOutput>;
 }
 
 /// Which of the tools that involve someone else can matter.
@@ -80,12 +84,12 @@ pub struct Teamwork {
 }
 
 #[derive(Default)]
-pub struct Toolbox {
+pub struct ToolRegistry {
     own: Vec<Registered>,
-    foreign: Vec<Arc<dyn Foreign>>,
+    external: Vec<Arc<dyn ExternalTool>>,
 }
 
-impl Toolbox {
+impl ToolRegistry {
     pub fn new(policy: Policy, window: u32, lists_finish: bool) -> Self {
         let mut own = readers();
         own.extend([
@@ -99,11 +103,11 @@ impl Toolbox {
         ]);
         let permissions = [(Needs::Edits, policy.edits), (Needs::Commands, policy.commands)];
         own.retain(|tool| !permissions.contains(&(tool.needs, Permission::Deny)));
-        let mut toolbox = Self { own, foreign: Vec::new() };
+        let mut tool_registry = Self { own, external: Vec::new() };
         if !policy.sandboxed {
-            toolbox.unlist_argument("outside_sandbox");
+            tool_registry.unlist_argument("outside_sandbox");
         }
-        toolbox
+        tool_registry
     }
 
     /// Has the tools that the agent calls by itself: to attach a file, to apply an edit from a reply, and to check.
@@ -113,7 +117,7 @@ impl Toolbox {
             register::<text_edit::TextEdits>(Needs::Edits, false),
             register::<run_command::RunCommand>(Needs::Commands, false),
         ];
-        Self { own, foreign: Vec::new() }
+        Self { own, external: Vec::new() }
     }
 
     /// Returns whether a window has room for a tool that only ends the turn.
@@ -131,7 +135,7 @@ impl Toolbox {
     pub fn for_verifier() -> Self {
         let mut own = readers();
         own.push(register::<verify_goal::VerifyGoal>(Needs::Nothing, true));
-        Self { own, foreign: Vec::new() }
+        Self { own, external: Vec::new() }
     }
 
     pub fn add_teamwork(&mut self, window: u32, teamwork: Teamwork) {
@@ -148,18 +152,18 @@ impl Toolbox {
     }
 
     pub fn add_memory(&mut self, window: u32) {
-        self.own.push(register::<knowledge::Remember>(Needs::Memory, window >= WIDE_WINDOW));
+        self.own.push(register::<project_context::Remember>(Needs::Memory, window >= WIDE_WINDOW));
     }
 
     /// `has_more` says that the system prompt does not list them all.
     pub fn add_skills(&mut self, has_more: bool) {
-        self.own.push(register::<knowledge::ActivateSkill>(Needs::Nothing, true));
-        self.own.push(register::<knowledge::ReadSkillResource>(Needs::Nothing, true));
-        self.own.extend(has_more.then(|| register::<knowledge::DiscoverSkills>(Needs::Nothing, true)));
+        self.own.push(register::<project_context::ActivateSkill>(Needs::Nothing, true));
+        self.own.push(register::<project_context::ReadSkillResource>(Needs::Nothing, true));
+        self.own.extend(has_more.then(|| register::<project_context::DiscoverSkills>(Needs::Nothing, true)));
     }
 
-    pub fn add_foreign(&mut self, tool: Arc<dyn Foreign>) {
-        self.foreign.push(tool);
+    pub fn add_external(&mut self, tool: Arc<dyn ExternalTool>) {
+        self.external.push(tool);
     }
 
     fn listed(&self) -> impl Iterator<Item = &Registered> {
@@ -176,7 +180,7 @@ impl Toolbox {
     }
 
     fn names(&self) -> Vec<&str> {
-        let specs = self.own.iter().map(|tool| &tool.spec).chain(self.foreign.iter().map(|tool| tool.spec()));
+        let specs = self.own.iter().map(|tool| &tool.spec).chain(self.external.iter().map(|tool| tool.spec()));
         specs.map(|spec| spec.name.as_str()).collect()
     }
 
@@ -193,7 +197,7 @@ impl Toolbox {
         let own = |for_relay| {
             self.listed().filter(move |tool| (tool.needs == Needs::Relay) == for_relay).map(|tool| &tool.spec)
         };
-        own(true).chain(self.foreign.iter().map(|tool| tool.spec())).chain(own(false)).cloned().collect()
+        own(true).chain(self.external.iter().map(|tool| tool.spec())).chain(own(false)).cloned().collect()
     }
 
     /// Returns the call in our own spelling, as far as it is evident what it means.
@@ -208,8 +212,14 @@ impl Toolbox {
     }
 
     /// `alone` says that the reply made no other call.
-    pub async fn call(&self, call: &ToolCall, alone: bool, context: &Context, supervisor: &dyn Supervisor) -> Report {
-        Report::of(self.dispatch(&self.interpret(call), alone, context, supervisor).await, context)
+    pub async fn call(
+        &self,
+        call: &ToolCall,
+        alone: bool,
+        context: &Context,
+        supervisor: &dyn Supervisor,
+    ) -> ToolOutput {
+        ToolOutput::of(self.dispatch(&self.interpret(call), alone, context, supervisor).await, context)
     }
 
     async fn dispatch(
@@ -218,15 +228,16 @@ impl Toolbox {
         alone: bool,
         context: &Context,
         supervisor: &dyn Supervisor,
-    ) -> Result<Report> {
-        if let Some(tool) = self.foreign.iter().find(|tool| tool.spec().name == call.name) {
-            return foreign::call(&**tool, &call.arguments, context, supervisor).await;
+    ) -> Result<ToolOutput> {
+        if let Some(tool) = self.external.iter().find(|tool| tool.spec().name == call.name) {
+            return external::call(&**tool, &call.arguments, context, supervisor).await;
         }
         let Some(tool) = self.own.iter().find(|tool| tool.spec.name == call.name) else {
-            return Ok(Report::slip(self.unknown_tool(&call.name), context));
+            return Ok(ToolOutput::slip(self.unknown_tool(&call.name), context));
         };
-        if matches!(tool.needs, Needs::Edits | Needs::Commands | Needs::Memory) && context.ledger.policy().read_only {
-            return Ok(Report::read_only());
+        if matches!(tool.needs, Needs::Edits | Needs::Commands | Needs::Memory) && context.tool_state.policy().read_only
+        {
+            return Ok(ToolOutput::read_only());
         } else if !matches!(tool.needs, Needs::Edits | Needs::Commands) {
             supervisor.starting(None).await;
         }
@@ -235,7 +246,7 @@ impl Toolbox {
             let (plan, arguments, owned) = (tool.plan, call.arguments.clone(), own.clone());
             // A plan changes nothing, so it is safe to walk away from.
             let planning = tokio::time::timeout(
-                LONGEST_PLAN,
+                PLAN_TIMEOUT,
                 blocking(move || {
                     let plan = plan(&arguments, &owned)?;
                     if let Plan::Edit(changes) = &plan {
@@ -245,53 +256,59 @@ impl Toolbox {
                 }),
             );
             let Some(planned) = context.cancel.run_until_cancelled(planning).await else {
-                return Ok(Report::cancelled());
+                return Ok(ToolOutput::cancelled());
             };
             let Undisclosed(path) = match planned.map_err(|_| anyhow!("the file system did not answer"))? {
                 Ok(plan) => break plan,
                 Err(error) => match error.downcast() {
                     Ok(undisclosed) => undisclosed,
                     Err(error) => {
-                        return Ok(Report { is_secret: !own.disclosed.is_empty(), ..Report::slip(error, context) });
+                        return Ok(ToolOutput {
+                            is_secret: !own.disclosed.is_empty(),
+                            ..ToolOutput::slip(error, context)
+                        });
                     }
                 },
             };
-            if let Err(refusal) = permit(Subject::Secret(path.to_string()), context, supervisor.approver()).await {
+            if let Err(refusal) =
+                permit(ApprovalRequest::Secret(path.to_string()), context, supervisor.approver()).await
+            {
                 return Ok(refusal);
             }
             own.disclosed.push(path);
         };
         let is_secret = !own.disclosed.is_empty();
         match plan {
-            Plan::Answer { text, outcome } => Ok(Report { is_secret, ..Report::success(outcome, text) }),
+            Plan::Answer { text, outcome } => Ok(ToolOutput { is_secret, ..ToolOutput::success(outcome, text) }),
             Plan::Excerpt { text, outcome, of } => {
-                Ok(Report { excerpt: Some(of), is_secret, ..Report::success(outcome, text) })
+                Ok(ToolOutput { excerpt: Some(of), is_secret, ..ToolOutput::success(outcome, text) })
             }
             Plan::Unread { text, of } => {
                 let outcome = "not changed: the model is shown the file first".to_owned();
-                Ok(Report { text, outcome, excerpt: Some(of), is_secret, is_slip: true, ..Report::default() })
+                Ok(ToolOutput { text, outcome, excerpt: Some(of), is_secret, is_slip: true, ..ToolOutput::default() })
             }
             Plan::Finish(_) if !alone => {
                 bail!("{} must be the only call in a reply. Look at the other results first.", call.name)
             }
-            Plan::Finish(conclusion) => {
-                Ok(Report { conclusion: Some(conclusion), ..Report::success("handed in".into(), "Finished.".into()) })
-            }
+            Plan::Finish(conclusion) => Ok(ToolOutput {
+                conclusion: Some(conclusion),
+                ..ToolOutput::success("handed in".into(), "Finished.".into())
+            }),
             Plan::Remember(mut note) => {
-                context.safeguards.keys.mask(&mut note);
+                context.exec_policy.keys.mask(&mut note);
                 let (context, shown) =
-                    (context.clone(), Some(Printed::plain(note.split_whitespace().collect::<Vec<_>>().join(" "))));
-                let number = blocking(move || context.knowledge()?.remember(&note)).await?;
-                Ok(Report {
+                    (context.clone(), Some(StyledOutput::plain(note.split_whitespace().collect::<Vec<_>>().join(" "))));
+                let number = blocking(move || context.project_context()?.remember(&note)).await?;
+                Ok(ToolOutput {
                     shown,
-                    effect: Effect::Other,
-                    ..Report::success(format!("saved as note {number}"), "Saved.".into())
+                    effect: ToolEffect::Other,
+                    ..ToolOutput::success(format!("saved as note {number}"), "Saved.".into())
                 })
             }
             Plan::Ask(questions) => Ok(ask_user::ask(questions, context, supervisor.approver()).await),
-            Plan::Appeal(appeal) => supervisor.grant(appeal).await,
-            Plan::Edit(changes) => carry_out::edit(changes, context, supervisor).await,
-            Plan::Command(launch) => carry_out::command(launch, context, supervisor).await,
+            Plan::AgentAction(agent_action) => supervisor.run_agent_action(agent_action).await,
+            Plan::Edit(changes) => execute::edit(changes, context, supervisor).await,
+            Plan::Command(spec) => execute::command(spec, context, supervisor).await,
         }
     }
 

@@ -5,17 +5,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::workspace::encoding::text_of;
-use crate::workspace::{ChangeSet, Inside};
+use crate::workspace::files::encoding::text_of;
+use crate::workspace::{ChangeSet, WorkspacePath};
 
 #[derive(Default)]
 pub struct SeenFiles(Mutex<Records>);
 
 #[derive(Default)]
 struct Records {
-    known: HashMap<Inside, Seen>,
+    known: HashMap<WorkspacePath, Seen>,
     /// A result reaches the model only with the next request, so it counts for no other call of the same reply.
-    pending: HashMap<Inside, Seen>,
+    pending: HashMap<WorkspacePath, Seen>,
 }
 
 struct Seen {
@@ -42,13 +42,13 @@ impl SeenFiles {
     }
 
     /// Notes that a result holds `shown`, which are whole lines of the file with this `content`.
-    pub(super) fn show(&self, path: &Inside, content: &[u8], shown: &str) {
+    pub(super) fn show(&self, path: &WorkspacePath, content: &[u8], shown: &str) {
         let seen = Seen { version: blake3::hash(content), lines: hashes(shown).collect() };
         add(&mut self.records().pending, path.clone(), seen);
     }
 
     /// Notes that of the latest read, only `shown` is passed on.
-    pub fn narrow(&self, path: &Inside, shown: &str) {
+    pub fn narrow(&self, path: &WorkspacePath, shown: &str) {
         if let Some(seen) = self.records().pending.get_mut(path) {
             let kept: HashSet<_> = hashes(shown).collect();
             seen.lines.retain(|line| kept.contains(line));
@@ -63,7 +63,7 @@ impl SeenFiles {
         }
     }
 
-    pub(super) fn forget(&self, path: &Inside) {
+    pub(super) fn forget(&self, path: &WorkspacePath) {
         self.records().known.remove(path);
     }
 
@@ -88,7 +88,7 @@ impl SeenFiles {
     }
 
     /// Returns `None` if this very version has been seen whole.
-    pub(super) fn gap_for_overwrite(&self, path: &Inside, content: &[u8]) -> Option<Gap> {
+    pub(super) fn gap_for_overwrite(&self, path: &WorkspacePath, content: &[u8]) -> Option<Gap> {
         let text = text_of(content);
         let whole = |cause| (!text.trim().is_empty()).then(|| Gap { cause, lines: 1..=text.lines().count() });
         match self.records().known.get(path) {
@@ -99,7 +99,7 @@ impl SeenFiles {
     }
 
     /// Returns `None` if every line that `after` lacks has been seen.
-    pub(super) fn gap_for_merge(&self, path: &Inside, before: &[u8], after: &[u8]) -> Option<Gap> {
+    pub(super) fn gap_for_merge(&self, path: &WorkspacePath, before: &[u8], after: &[u8]) -> Option<Gap> {
         let kept: HashSet<_> = hashes(&text_of(after)).collect();
         let records = self.records();
         let seen = records.known.get(path);
@@ -115,7 +115,7 @@ impl SeenFiles {
     }
 }
 
-fn add(records: &mut HashMap<Inside, Seen>, path: Inside, seen: Seen) {
+fn add(records: &mut HashMap<WorkspacePath, Seen>, path: WorkspacePath, seen: Seen) {
     match records.get_mut(&path).filter(|earlier| earlier.version == seen.version) {
         Some(earlier) => earlier.lines.extend(seen.lines),
         None => _ = records.insert(path, seen),

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use super::keys::Action;
-use crate::protocol::Capability::{self, *};
-use crate::protocol::{Command, ORDERS, command_words, unknown_command};
+use super::input::bindings::Action;
+use crate::protocol::Capability::*;
+use crate::protocol::{AGENT_COMMANDS, Capability, Command, command_words, unknown_command};
 
 #[rustfmt::skip]
 const OWN: [Command<Action>; 20] = [
@@ -41,15 +41,13 @@ pub const GROUPS: [(&str, &[Capability]); 6] = [
 ];
 
 pub static COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| {
-    let orders = ORDERS.iter().enumerate().map(|(index, &Command { names, needs, argument, help, .. })| Command {
-        names,
-        needs,
-        argument,
-        action: Action::Order(index),
-        help,
+    let orders = AGENT_COMMANDS.iter().enumerate().map(|(index, &Command { names, needs, argument, help, .. })| {
+        Command { names, needs, argument, action: Action::SlashCommand(index), help }
     });
     // Without an argument, the window asks where the agent would only list.
-    OWN.into_iter().chain(orders.filter(|order| OWN.iter().all(|own| own.names != order.names))).collect()
+    OWN.into_iter()
+        .chain(orders.filter(|slash_command| OWN.iter().all(|own| own.names != slash_command.names)))
+        .collect()
 });
 
 pub fn offered(capabilities: &[Capability]) -> impl Iterator<Item = &'static Command<Action>> {

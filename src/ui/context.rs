@@ -5,15 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::effect::{Board, Effect, FileRequest, Request, RequestId};
-use super::frame::{Hit, Point, Target};
-use super::highlights::Highlights;
-use super::keys::Action;
-use super::look::Look;
-use super::panels::Panels;
-use super::typing::Typing;
+use super::app::layout::Panels;
+use super::appearance::Appearance;
+use super::canvas::frame::{Hit, Point, Target};
+use super::canvas::highlights::Highlights;
+use super::effect::{ClipboardKind, Effect, FileRequest, Request, RequestId};
+use super::input::bindings::Action;
+use super::input::typing::Typing;
 use crate::protocol::{
-    Anchor, ApprovalId, Capability, Level, Notice, Offer, Op, Prompts, Section, SessionId, SkillChoice,
+    Anchor, ApprovalId, Capability, Level, Notice, Op, Prompts, Section, SessionId, SetupPrompt, SkillChoice,
 };
 
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub enum Intent {
     /// And goes to this place in it.
     OpenSession(SessionId, Option<Range<Anchor>>),
     /// Opens a picker of its ways.
-    Offer(Offer),
+    SetupPrompt(SetupPrompt),
     /// Empties the draft, which was an answer.
     TakeAnswer,
     SelectDraft,
@@ -67,7 +67,7 @@ pub enum Intent {
 
 pub struct Context {
     pub now: Instant,
-    pub look: Look,
+    pub appearance: Appearance,
     pub outbox: Outbox,
     pub highlights: Highlights,
     pub hits: Vec<Hit>,
@@ -100,10 +100,10 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(now: Instant, look: Look) -> Self {
+    pub fn new(now: Instant, appearance: Appearance) -> Self {
         Self {
             now,
-            look,
+            appearance,
             outbox: Outbox::default(),
             highlights: Highlights::default(),
             hits: Vec::new(),
@@ -146,7 +146,7 @@ impl Context {
     }
 
     pub fn copy(&mut self, text: String, what: &'static str) {
-        let id = self.outbox.request(Request::Copy(Board::Clipboard, text));
+        let id = self.outbox.request(Request::Copy(ClipboardKind::Clipboard, text));
         self.copies.insert(id, what);
     }
 

@@ -25,8 +25,8 @@ pub enum Effect {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    Copy(Board, String),
-    Paste(Board),
+    Copy(ClipboardKind, String),
+    Paste(ClipboardKind),
     Highlight(HighlightRequest),
     File(FileRequest),
     OpenLink(String),
@@ -54,7 +54,7 @@ pub enum FileRequest {
     LoadProjects,
     /// Makes the workspace the last one used.
     NoteProject,
-    SavePicture(Picture, Option<PathBuf>),
+    SavePicture(Screenshot, Option<PathBuf>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,7 +67,7 @@ pub enum Preference {
 }
 
 /// What has to be known before the first frame.
-pub struct Recalled {
+pub struct Preferences {
     pub themes: Themes,
     pub theme: Option<String>,
     pub zoom: i32,
@@ -75,14 +75,14 @@ pub struct Recalled {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Picture {
+pub struct Screenshot {
     pub width: usize,
     /// Row by row, as `0x00RRGGBB`.
     pub pixels: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Board {
+pub enum ClipboardKind {
     Clipboard,
     /// Set by selecting, and pasted with the middle button.
     Primary,

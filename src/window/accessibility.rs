@@ -3,7 +3,7 @@
 use accesskit::{Live, Node, NodeId, Role, TextPosition, TextSelection, TreeId, TreeInfo, TreeUpdate};
 
 use crate::gpu::Geometry;
-use crate::ui::frame::{self, NodeKind};
+use crate::ui::canvas::frame::{self, NodeKind};
 
 const ROOT: NodeId = NodeId(0);
 

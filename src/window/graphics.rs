@@ -7,14 +7,14 @@ use anyhow::{Result, bail};
 use winit::event_loop::ActiveEventLoop;
 use winit::window::Window;
 
-use super::{Remote, Signal};
+use super::{EventProxy, UserEvent};
 use crate::config::{Font, WindowSettings};
-use crate::gpu::{Gpu, PREFERRED_BACKENDS, Renderer, Screen, SharedMemory, Swapchain, Typeface, Waker};
+use crate::gpu::{Gpu, PREFERRED_BACKENDS, Presenter, Renderer, SharedMemory, Swapchain, Typeface, Waker};
 
 /// Outlives any one window.
 pub struct Graphics {
     pub renderer: Option<Renderer>,
-    head_start: Option<JoinHandle<Result<Renderer>>>,
+    gpu_preload: Option<JoinHandle<Result<Renderer>>>,
     waker: Waker,
     font: Font,
     always_swapchain: bool,
@@ -29,8 +29,8 @@ impl Drop for Graphics {
 
 impl Graphics {
     /// Opens the likely device on a thread, while the caller connects to the display.
-    pub fn start(remote: Remote, settings: &WindowSettings) -> Self {
-        let waker: Waker = Arc::new(move || remote.send(Signal::Wake));
+    pub fn start(event_proxy: EventProxy, settings: &WindowSettings) -> Self {
+        let waker: Waker = Arc::new(move || event_proxy.send(UserEvent::Wake));
         let (for_thread, font) = (waker.clone(), settings.font.clone());
         let open = move || {
             Ok(Renderer::new(
@@ -41,7 +41,7 @@ impl Graphics {
         };
         Self {
             renderer: None,
-            head_start: std::thread::Builder::new().name("gpu".to_owned()).spawn(open).ok(),
+            gpu_preload: std::thread::Builder::new().name("gpu".to_owned()).spawn(open).ok(),
             waker,
             font: settings.font.clone(),
             always_swapchain: settings.always_swapchain,
@@ -49,12 +49,12 @@ impl Graphics {
     }
 
     pub fn finish_starting(&mut self) {
-        if let Some(thread) = self.head_start.take() {
+        if let Some(thread) = self.gpu_preload.take() {
             self.renderer = thread.join().ok().and_then(Result::ok);
         }
     }
 
-    fn screen(&self, window: &Arc<Window>, surface: wgpu::Surface<'static>, gpu: &Gpu) -> Result<Box<dyn Screen>> {
+    fn screen(&self, window: &Arc<Window>, surface: wgpu::Surface<'static>, gpu: &Gpu) -> Result<Box<dyn Presenter>> {
         let in_software = gpu.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
         Ok(match (in_software && !self.always_swapchain).then(|| SharedMemory::new(window.clone())).flatten() {
             Some(screen) => Box::new(screen),
@@ -63,7 +63,7 @@ impl Graphics {
     }
 
     /// Keeps the renderer if it can serve this window, and replaces it otherwise.
-    pub fn attach(&mut self, window: &Arc<Window>, event_loop: &ActiveEventLoop) -> Result<Box<dyn Screen>> {
+    pub fn attach(&mut self, window: &Arc<Window>, event_loop: &ActiveEventLoop) -> Result<Box<dyn Presenter>> {
         self.finish_starting();
         if let Some(Renderer { gpu, .. }) = self.renderer.as_ref().filter(|renderer| renderer.gpu.failure().is_none())
             && let Ok(surface) = gpu.instance.create_surface(window.clone())

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::gpu::{Renderer, Screen};
-use crate::protocol::{Fact, Section};
+use crate::gpu::{Presenter, Renderer};
+use crate::protocol::{InfoRow, Section};
 
 const FRAMES_KEPT: usize = 120;
 
@@ -37,11 +37,12 @@ impl FrameTimes {
     }
 }
 
-pub fn facts(renderer: &Renderer, screen: &dyn Screen, scale: f64, times: &FrameTimes) -> Vec<Section> {
+pub fn facts(renderer: &Renderer, screen: &dyn Presenter, scale: f64, times: &FrameTimes) -> Vec<Section> {
     let (adapter, geometry) = (renderer.gpu.adapter.get_info(), renderer.geometry());
     let (cell, viewport) = (geometry.cell, geometry.viewport());
-    let section =
-        |title, facts: &[(&str, String)]| (title, facts.iter().map(|(name, value)| Fact::new(*name, value)).collect());
+    let section = |title, facts: &[(&str, String)]| {
+        (title, facts.iter().map(|(name, value)| InfoRow::new(*name, value)).collect())
+    };
     let graphics = [
         ("Adapter", format!("{} ({:?})", adapter.name, adapter.device_type)),
         (

@@ -4,8 +4,8 @@ use winit::event::KeyEvent;
 use winit::keyboard::{Key as Logical, KeyCode, ModifiersState, NamedKey, PhysicalKey};
 use winit::platform::modifier_supplement::KeyEventExtModifierSupplement;
 
+use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::input::{Chord, Input, Key};
-use crate::ui::keys::{self, Action, Scope};
 
 const IS_MAC: bool = cfg!(target_os = "macos");
 
@@ -19,7 +19,8 @@ pub fn translate(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {
 }
 
 fn can_answer(input: &Input) -> bool {
-    keys::exact_action(input, &[Scope::Approval]).is_some_and(|action| action.is_answer() || action == Action::Escape)
+    bindings::exact_action(input, &[Scope::Approval])
+        .is_some_and(|action| action.is_answer() || action == Action::Escape)
 }
 
 fn input_of(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {

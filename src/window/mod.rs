@@ -1,17 +1,15 @@
 //! The desktop window: winit, input methods, accessibility and the hotkey around the frame loop.
 
 mod accessibility;
+pub mod desktop;
 mod frame_loop;
 mod graphics;
 mod inspector;
-pub mod instances;
 mod keyboard;
-mod presence;
+mod open_project;
+mod os_window;
 pub mod screenshot;
-mod shell;
-mod workbench;
-#[cfg(target_os = "linux")]
-mod x11;
+pub mod services;
 
 use std::panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind};
 use std::path::Path;
@@ -19,15 +17,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
+use desktop::instances::Registration;
+pub use desktop::visibility::DEFAULT_SIZE;
+use desktop::visibility::System;
 use frame_loop::FrameLoop;
 use graphics::Graphics;
-use instances::Registration;
-use presence::System;
-pub use presence::USUAL_SIZE;
 use winit::event_loop::{EventLoop, EventLoopProxy};
 
 use crate::config::Settings;
-use crate::protocol::{ClientEnd, Notice, Status, crash_text};
+use crate::protocol::{ClientHandle, Notice, Status, crash_text};
 use crate::ui::effect::{Reply, RequestId};
 
 const DISPLAY_LOST: &str = "the connection to the display was lost";
@@ -37,7 +35,7 @@ const WITHOUT_WINDOW: &str = "use --prompt TEXT or --repl, which need no window.
 pub struct Project {
     pub settings: Settings,
     pub status: Status,
-    pub link: ClientEnd,
+    pub link: ClientHandle,
 }
 
 /// Starts an agent in another workspace.
@@ -55,7 +53,7 @@ pub struct Launch {
 
 /// How other threads reach the frame loop.
 #[derive(Debug)]
-enum Signal {
+enum UserEvent {
     /// The agent has events, or a font has arrived.
     Wake,
     /// From the services of the project with this number.
@@ -68,7 +66,7 @@ enum Signal {
     Close(Result<()>),
 }
 
-impl From<accesskit_winit::Event> for Signal {
+impl From<accesskit_winit::Event> for UserEvent {
     fn from(event: accesskit_winit::Event) -> Self {
         Self::Accessibility(event.window_event)
     }
@@ -76,42 +74,42 @@ impl From<accesskit_winit::Event> for Signal {
 
 /// A way to the frame loop that can be handed out before the loop exists.
 #[derive(Clone, Default)]
-pub struct Remote(Arc<OnceLock<EventLoopProxy<Signal>>>);
+pub struct EventProxy(Arc<OnceLock<EventLoopProxy<UserEvent>>>);
 
-impl Remote {
+impl EventProxy {
     pub fn close(&self, result: Result<()>) {
-        self.send(Signal::Close(result));
+        self.send(UserEvent::Close(result));
     }
 
     /// For settings that have only now become known.
     pub fn reconfigure(&self, settings: Settings) {
-        self.send(Signal::Reconfigure(Box::new(settings)));
+        self.send(UserEvent::Reconfigure(Box::new(settings)));
     }
 
     pub fn notify(&self, notice: Notice) {
-        self.send(Signal::Notice(notice));
+        self.send(UserEvent::Notice(notice));
     }
 
     /// Once the loop has ended, nobody needs to know.
-    fn send(&self, signal: Signal) {
+    fn send(&self, signal: UserEvent) {
         let _ = self.0.get().map(|proxy| proxy.send_event(signal));
     }
 }
 
 /// The graphics driver takes longest to load, and so starts before all else.
-pub struct HeadStart {
-    remote: Remote,
+pub struct GpuPreload {
+    event_proxy: EventProxy,
     graphics: Graphics,
 }
 
-impl HeadStart {
+impl GpuPreload {
     pub fn new(settings: &Settings) -> Self {
-        let remote = Remote::default();
-        Self { graphics: Graphics::start(remote.clone(), &settings.window), remote }
+        let event_proxy = EventProxy::default();
+        Self { graphics: Graphics::start(event_proxy.clone(), &settings.window), event_proxy }
     }
 }
 
-fn connect() -> Result<EventLoop<Signal>> {
+fn connect() -> Result<EventLoop<UserEvent>> {
     EventLoop::with_user_event().build().map_err(|error| {
         // winit puts a path in its own source before the cause.
         let text = error.to_string();
@@ -142,14 +140,20 @@ fn is_lost_display(panic: &PanicHookInfo) -> bool {
 }
 
 /// Runs until the window closes. `started` gets a handle with which to reach it from outside.
-pub fn run(HeadStart { remote, graphics }: HeadStart, launch: Launch, started: impl FnOnce(Remote)) -> Result<()> {
+pub fn run(
+    GpuPreload { event_proxy, graphics }: GpuPreload,
+    launch: Launch,
+    started: impl FnOnce(EventProxy),
+) -> Result<()> {
     let event_loop = connect()?;
-    remote.0.get_or_init(|| event_loop.create_proxy());
+    event_proxy.0.get_or_init(|| event_loop.create_proxy());
     if let Some(registration) = &launch.registration {
-        let remote = remote.clone();
-        registration.listen(move |token| remote.send(Signal::Toggle(token))).context("cannot listen for --toggle")?;
+        let event_proxy = event_proxy.clone();
+        registration
+            .listen(move |token| event_proxy.send(UserEvent::Toggle(token)))
+            .context("cannot listen for --toggle")?;
     }
-    started(remote.clone());
+    started(event_proxy.clone());
 
     let print_panic = std::panic::take_hook();
     static HAS_LOST_DISPLAY: AtomicBool = AtomicBool::new(false);
@@ -160,7 +164,7 @@ pub fn run(HeadStart { remote, graphics }: HeadStart, launch: Launch, started: i
             print_panic(panic);
         }
     }));
-    let mut frame_loop = FrameLoop::new(launch, graphics, remote, &event_loop);
+    let mut frame_loop = FrameLoop::new(launch, graphics, event_proxy, &event_loop);
     let result = match catch_unwind(AssertUnwindSafe(|| event_loop.run_app(&mut frame_loop))) {
         Ok(ending) => ending.context(DISPLAY_LOST),
         Err(panic) => {
@@ -173,8 +177,8 @@ pub fn run(HeadStart { remote, graphics }: HeadStart, launch: Launch, started: i
         }
     };
     let result = result.and(frame_loop.result);
-    frame_loop.workbench.services.finish();
-    match frame_loop.workbench.app.draft() {
+    frame_loop.open_project.services.finish();
+    match frame_loop.open_project.app.draft() {
         "" => result,
         draft => result.map_err(|error| anyhow!("{error:#}\nYour unsent draft:\n{draft}")),
     }

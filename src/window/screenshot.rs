@@ -9,12 +9,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::Project;
 use crate::gpu::{Gpu, Renderer, Typeface};
 use crate::protocol::{EventKind, Op};
-use crate::services::{self, Services};
 use crate::ui::App;
-use crate::ui::effect::{Effect, FileRequest, Picture, Request};
+use crate::ui::effect::{Effect, FileRequest, Request, Screenshot};
+use crate::window::services::{self, Services};
 
 /// For one answer from the agent, the highlighter or the fonts.
-const PATIENCE: Duration = Duration::from_secs(60);
+const SCREENSHOT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// `size` is in logical pixels.
 pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32; 2], scale: f64) -> Result<()> {
@@ -73,8 +73,8 @@ pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32
                 break image;
             }
         }
-        woken.recv_timeout(PATIENCE).context("the session did not load")?;
+        woken.recv_timeout(SCREENSHOT_TIMEOUT).context("the session did not load")?;
     };
-    let bytes = services::encode_png(&Picture { width: image.width, pixels: image.pixels })?;
+    let bytes = services::encode_png(&Screenshot { width: image.width, pixels: image.pixels })?;
     std::fs::write(file, bytes).with_context(|| format!("cannot write {}", file.display()))
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::walk::Walk;
-use super::{Inside, Workspace};
+use super::files::walk::Walk;
+use super::{Workspace, WorkspacePath};
 
 const MAX_FILES: usize = 100_000;
 /// A request waits for the list, so a slow disk gives a partial one.
@@ -20,7 +20,7 @@ pub struct ProjectFiles {
 impl ProjectFiles {
     pub fn scan(workspace: &Workspace) -> Self {
         let deadline = Instant::now() + SCAN_TIMEOUT;
-        let mut walk = Walk::new(workspace, &Inside::default());
+        let mut walk = Walk::new(workspace, &WorkspacePath::default());
         let files = walk.included().take_while(|_| Instant::now() < deadline).filter(|entry| entry.kind.is_file());
         let mut paths: Vec<_> = files.take(MAX_FILES).map(|entry| entry.shown()).collect();
         paths.sort_unstable();

@@ -4,12 +4,12 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use super::encoding::decode;
+use super::files::encoding::decode;
 use super::project_files::ProjectFiles;
 use super::secrets::{has_credential, holds_secrets};
 use super::syntax::{Item, ItemKind, Source};
 use super::words::{identifiers, mentions, occurrences};
-use super::{Inside, Workspace};
+use super::{Workspace, WorkspacePath};
 
 /// A pasted log is not searched word by word.
 const MAX_REQUEST_BYTES: usize = 8 << 10;
@@ -123,7 +123,7 @@ fn named_files(workspace: &Workspace, files: &ProjectFiles, request: &str) -> Ve
     let mut named: Vec<(String, bool)> = Vec::new();
     for word in candidates.take(MAX_NAMED_FILES * 4) {
         let path = word.strip_prefix('@').unwrap_or(&word);
-        let exact = workspace.resolve(path).ok().filter(|inside| workspace.absolute(inside).is_file());
+        let exact = workspace.resolve(path).ok().filter(|resolved| workspace.absolute(resolved).is_file());
         let near = || match files.near(path)[..] {
             [only] => Some(only.to_owned()),
             _ => None,
@@ -131,7 +131,7 @@ fn named_files(workspace: &Workspace, files: &ProjectFiles, request: &str) -> Ve
         // A file that is ignored, or that the request warns off, goes only with `@`.
         let is_wanted =
             |found: &String| word.starts_with('@') || (files.paths.contains(found) && !is_excluded(request, path));
-        if let Some(found) = exact.as_ref().map(Inside::to_string).or_else(near).filter(is_wanted)
+        if let Some(found) = exact.as_ref().map(WorkspacePath::to_string).or_else(near).filter(is_wanted)
             && named.iter().all(|(known, _)| *known != found)
         {
             named.push((found, word.starts_with('@')));
@@ -175,7 +175,7 @@ fn terms(request: &str) -> Vec<Term> {
 
 /// Returns `None` for a file that is large, binary or secret.
 fn read(workspace: &Workspace, path: &str) -> Option<File> {
-    let file = workspace.open(&Inside::stored(path.as_bytes())?).ok()??;
+    let file = workspace.open(&WorkspacePath::stored(path.as_bytes())?).ok()??;
     file.metadata().ok().filter(|metadata| metadata.len() <= MAX_FILE_BYTES)?;
     let mut bytes = Vec::new();
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;

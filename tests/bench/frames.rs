@@ -9,7 +9,7 @@ use fastrand::Rng;
 use tempfile::TempDir;
 use zcoder_gui::gpu::{Gpu, Renderer};
 use zcoder_gui::protocol::{Body, Channel, Entry, EntryId, Event, EventKind, Reply, WorkId};
-use zcoder_gui::ui::frame::Point;
+use zcoder_gui::ui::canvas::frame::Point;
 use zcoder_gui::ui::input::Input;
 
 use crate::figures::{heading, median, row};

@@ -7,11 +7,12 @@ use anyhow::Result;
 use zcoder_gui::agent::{self, recover_calls};
 use zcoder_gui::protocol::{Body, Entry, EntryId, Event, EventKind, Reply, ReplyState, SessionId};
 use zcoder_gui::ui::App;
-use zcoder_gui::ui::frame::Viewport;
+use zcoder_gui::ui::canvas::frame::Viewport;
 use zcoder_gui::ui::input::Input;
+use zcoder_gui::workspace::Workspace;
+use zcoder_gui::workspace::edit::patch;
+use zcoder_gui::workspace::process::terminal::Terminal;
 use zcoder_gui::workspace::shell::Reachable;
-use zcoder_gui::workspace::terminal::Terminal;
-use zcoder_gui::workspace::{Workspace, patch};
 
 use crate::figures::{heading, row, timed};
 use crate::shop::{Shop, answer};

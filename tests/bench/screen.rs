@@ -20,7 +20,7 @@ use crate::process::Running;
 use crate::shop::Shop;
 
 pub const SIZE: [u16; 2] = [1200, 800];
-const PATIENCE: Duration = Duration::from_secs(20);
+const SCREEN_TIMEOUT: Duration = Duration::from_secs(20);
 const WHEEL_UP: u8 = 4;
 
 pub mod key {
@@ -107,14 +107,14 @@ impl Screen {
     pub fn until_still(&self, pause: Duration) -> Vec<Instant> {
         let began = Instant::now();
         let times = std::iter::from_fn(|| Some(self.repaints.recv_timeout(pause).ok()?.0));
-        times.take_while(|_| began.elapsed() < PATIENCE).collect()
+        times.take_while(|_| began.elapsed() < SCREEN_TIMEOUT).collect()
     }
 
     /// The time of the first repaint that touches `area`, after which `is_done`.
     fn repaint_of(&self, area: Option<Rectangle>, is_done: impl Fn() -> bool) -> Result<Instant> {
         let touches = |a: Rectangle, b: Rectangle| a.y < b.y + b.height as i16 && b.y < a.y + a.height as i16;
         loop {
-            let (first, place) = self.repaints.recv_timeout(PATIENCE).context("nothing was drawn")?;
+            let (first, place) = self.repaints.recv_timeout(SCREEN_TIMEOUT).context("nothing was drawn")?;
             // What is about to be read holds all that has been drawn by now.
             let burst = [(first, place)].into_iter().chain(self.repaints.try_iter());
             let last = burst.filter(|(_, place)| area.is_none_or(|area| touches(area, *place))).last();
@@ -199,7 +199,7 @@ impl Screen {
         let pressed = Instant::now();
         toggle()?;
         while focus()? != window || self.pixels(area)? != shown {
-            ensure!(pressed.elapsed() < PATIENCE, "the window did not come back");
+            ensure!(pressed.elapsed() < SCREEN_TIMEOUT, "the window did not come back");
             sleep(Duration::from_millis(1));
         }
         let time = milliseconds(pressed.elapsed());

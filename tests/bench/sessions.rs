@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use zcoder_gui::agent;
 use zcoder_gui::store::Database;
-use zcoder_gui::ui::frame::Viewport;
+use zcoder_gui::ui::canvas::frame::Viewport;
 
 use crate::figures::{heading, medians, row, timed};
 use crate::shop::Shop;

@@ -1,23 +1,23 @@
 //! The interface on a real agent and store, with no window.
 
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{self, Receiver};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
-use zcoder_gui::agent::{self, Agent, Attendance, Resume};
+use zcoder_gui::agent::{self, Agent, ClientMode, Resume};
 use zcoder_gui::config::Settings;
-use zcoder_gui::protocol::{ClientEnd, EventKind, Op, SessionId, link};
-use zcoder_gui::services::Services;
+use zcoder_gui::protocol::{ClientHandle, EventKind, Op, SessionId, channel};
 use zcoder_gui::ui::App;
+use zcoder_gui::ui::canvas::frame::{Frame, Viewport};
 use zcoder_gui::ui::effect::{Effect, Reply, RequestId};
-use zcoder_gui::ui::frame::{Frame, Viewport};
+use zcoder_gui::window::services::Services;
 
 pub struct Stage {
     pub app: App,
     pub session: SessionId,
-    link: ClientEnd,
+    link: ClientHandle,
     services: Services,
     replies: Receiver<(RequestId, Reply)>,
     /// Off, code stays without colours.
@@ -29,10 +29,10 @@ pub struct Stage {
 impl Stage {
     /// On the newest session.
     pub fn resume(settings: &Settings) -> Result<Self> {
-        let (runtime, (link, end), (deliver, replies)) = (Runtime::new()?, link(), channel());
-        let safeguards = agent::safeguards(settings)?;
+        let (runtime, (link, end), (deliver, replies)) = (Runtime::new()?, channel(), mpsc::channel());
+        let exec_policy = agent::exec_policy(settings)?;
         let mut agent = runtime
-            .block_on(async { Agent::new(settings.clone(), safeguards, Attendance::Present, end.events.clone()) });
+            .block_on(async { Agent::new(settings.clone(), exec_policy, ClientMode::Present, end.events.clone()) });
         agent.resume(Resume::Newest).map_err(anyhow::Error::msg)?;
         Ok(Self {
             app: App::new(agent::initial_status(settings), settings),

@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use tokio_util::sync::CancellationToken;
 use zcoder_gui::protocol::{SessionId, TurnId};
-use zcoder_gui::workspace::search::{Query, search};
-use zcoder_gui::workspace::snapshots::{Reach, Snapshots};
-use zcoder_gui::workspace::{Inside, Workspace};
+use zcoder_gui::workspace::files::search::{Query, search};
+use zcoder_gui::workspace::snapshots::{ChangeScope, Snapshots};
+use zcoder_gui::workspace::{Workspace, WorkspacePath};
 
 use crate::figures::{heading, medians, row_with_ratio, timed};
 use crate::process::output;
@@ -33,7 +33,9 @@ pub fn run() -> Result<()> {
     let both = || {
         let mut step = None;
         let ours = timed(|| {
-            snapshots.begin(TurnId(0), &Reach::Everything, &CancellationToken::new()).map(|begun| step = Some(begun))
+            snapshots
+                .begin(TurnId(0), &ChangeScope::Everything, &CancellationToken::new())
+                .map(|begun| step = Some(begun))
         })?;
         step.map(|step| snapshots.end(step)).transpose()?;
         Ok([ours, timed(|| git(&["add", "--all"]).and_then(|_| git(&["write-tree"])))?])
@@ -47,7 +49,7 @@ pub fn run() -> Result<()> {
             ignores_case: false,
             patterns,
             literal: false,
-            start: Inside::default(),
+            start: WorkspacePath::default(),
             glob: None,
             file_type: None,
             context_lines: 2,

@@ -8,17 +8,16 @@ use zcoder_gui::agent::{Opening, recover_calls};
 use zcoder_gui::config::CommandRule;
 use zcoder_gui::text::markdown::{Markdown, Options};
 use zcoder_gui::text::style::Style;
-use zcoder_gui::workspace::patch;
-use zcoder_gui::workspace::patch::snippet;
+use zcoder_gui::workspace::edit::patch::{self, snippet};
+use zcoder_gui::workspace::process::terminal::Terminal;
 use zcoder_gui::workspace::shell::guard::{Places, objection};
 use zcoder_gui::workspace::shell::{Reachable, Rules};
 use zcoder_gui::workspace::syntax::{dropped_definitions, new_errors};
-use zcoder_gui::workspace::terminal::Terminal;
 
+use crate::model::wire;
 use crate::support::fuzzer::{fuzz, pieces};
 use crate::support::http::{Response, Server};
 use crate::support::project::Project;
-use crate::wire;
 
 #[test]
 fn patches() {
@@ -296,8 +295,8 @@ fn terminal_output() {
         let (preview, printed) = (terminal.preview(), terminal.finish());
         assert!(printed.text.len() < limit + 40 && !printed.text.contains(['\x1b', '\r']));
         for printed in [&preview, &printed] {
-            assert!(printed.tints.iter().all(|tint| printed.text.get(tint.bytes.clone()).is_some()));
+            assert!(printed.color_spans.iter().all(|tint| printed.text.get(tint.bytes.clone()).is_some()));
         }
-        !printed.tints.is_empty()
+        !printed.color_spans.is_empty()
     });
 }

@@ -66,7 +66,7 @@ pub fn erase(settings: &Settings, session: &SessionId) -> Result<()> {
         }
     }
     let trace = &settings.team.trace;
-    for path in trace.log.iter().chain([&trace.usual_log]).filter(|path| path.is_file()) {
+    for path in trace.log.iter().chain([&trace.default_log]).filter(|path| path.is_file()) {
         // Other processes append to it, so it is rewritten in place.
         let Ok(mut log) = open_log(path) else { continue };
         let text = std::fs::read(path)?;

@@ -20,7 +20,7 @@ use crate::config::Settings;
 use crate::protocol::{Notice, SessionId, Usage};
 
 /// Past this, a report's steps keep their figures and lose their texts.
-const MOST_TEXT_BYTES: usize = 16 << 20;
+const MAX_TEXT_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -161,7 +161,7 @@ impl Tracer {
         }
         if let Some(recording) = &mut sinks.recording {
             recording.bytes += step.texts.iter().map(|(_, text)| text.len()).sum::<usize>();
-            if recording.bytes > MOST_TEXT_BYTES {
+            if recording.bytes > MAX_TEXT_BYTES {
                 step.texts = vec![("Left out".to_owned(), "The report has reached its size limit.".to_owned())];
             }
             recording.steps.push(step);

@@ -7,13 +7,13 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::{Kind, Step, Tracer, now};
-use crate::agent::exchange::Received;
+use crate::agent::turn::response_stream::ModelResponse;
 use crate::model::{ChatRequest, ModelError};
 use crate::protocol::{Message, Outcome, ToolCall, ToolCard};
-use crate::tools::Report;
-use crate::workspace::output::abridge_characters;
+use crate::tools::ToolOutput;
+use crate::workspace::process::output::abridge_characters;
 
-const LONGEST_TITLE: usize = 160;
+const MAX_TITLE_CHARS: usize = 160;
 
 /// It is recorded when it is dropped: as stopped, unless it has been told its end.
 pub struct Span(Option<(Arc<Tracer>, Instant, Step)>);
@@ -42,7 +42,7 @@ impl Tracer {
     }
 
     fn line(&self, text: &str) -> String {
-        self.masked(text).trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect()
+        self.masked(text).trim().lines().next().unwrap_or_default().chars().take(MAX_TITLE_CHARS).collect()
     }
 
     pub fn turn(self: &Arc<Self>, subject: &str) -> Span {
@@ -111,7 +111,7 @@ fn with_calls(text: &str, calls: &[ToolCall]) -> String {
 impl Span {
     fn add(&mut self, name: &str, text: impl FnOnce() -> String) {
         if let Some((tracer, _, step)) = &mut self.0 {
-            let text = abridge_characters(&tracer.masked(&text()), tracer.settings.team.trace.most_characters);
+            let text = abridge_characters(&tracer.masked(&text()), tracer.settings.team.trace.max_characters);
             step.texts.extend((!text.is_empty()).then(|| (tracer.line(name), text)));
         }
     }
@@ -122,8 +122,8 @@ impl Span {
         }
     }
 
-    pub fn replied(mut self, result: &Result<Received, ModelError>) {
-        let Received { text, reasoning, calls, usage, cut_off, delay, .. } = match result {
+    pub fn replied(mut self, result: &Result<ModelResponse, ModelError>) {
+        let ModelResponse { text, reasoning, calls, usage, cut_off, delay, .. } = match result {
             Ok(reply) => reply,
             Err(error) => {
                 self.add("Error", || error.message.clone());
@@ -138,7 +138,7 @@ impl Span {
         self.end(!cut_off, if *cut_off { "cut off" } else { "replied" });
     }
 
-    pub fn reported(mut self, report: &Report) {
+    pub fn reported(mut self, report: &ToolOutput) {
         self.add("Result", || report.text.clone());
         self.end(report.succeeded, &report.outcome);
     }

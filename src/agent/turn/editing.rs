@@ -2,17 +2,17 @@
 
 use serde_json::json;
 
-use crate::agent::batch::Batch;
-use crate::agent::edit_format::Evidence;
-use crate::agent::intent::Intent;
-use crate::agent::job::Job;
-use crate::agent::normalise::code_blocks::EditFinder;
-use crate::agent::prompt;
-use crate::agent::prose::ends_with_question;
-use crate::agent::request::Request;
-use crate::agent::setup::Role;
+use super::context::TurnContext;
+use super::intent::Intent;
+use super::prose::ends_with_question;
+use super::tool_calls::Batch;
+use super::user_request::Request;
+use crate::agent::context::prompts;
+use crate::agent::models::active_model::Role;
+use crate::agent::models::edit_format::Evidence;
+use crate::agent::repair::code_blocks::EditFinder;
 use crate::protocol::ToolCall;
-use crate::tools::{Effect, Report, TEXT_EDIT, TextEdits, Toolbox, blocking};
+use crate::tools::{TEXT_EDIT, TextEdits, ToolEffect, ToolOutput, ToolRegistry, blocking};
 
 /// Any model misquotes a file now and then, so one failed edit is no trouble.
 const TOLERATED_FAILURES: u32 = 1;
@@ -33,19 +33,22 @@ pub struct Editing {
 
 impl Editing {
     /// Takes in the results of a reply's calls. Returns whether they show that the model has trouble editing.
-    pub fn follow(&mut self, calls: &[ToolCall], reports: &[Report], toolbox: &Toolbox) -> bool {
+    pub fn follow(&mut self, calls: &[ToolCall], tool_outputs: &[ToolOutput], tool_registry: &ToolRegistry) -> bool {
         let failures_before = self.failures;
         self.failed_bytes = None;
-        for (call, report) in calls.iter().zip(reports).filter(|(call, _)| toolbox.is_edit(&call.name)) {
-            self.has_succeeded |= matches!(report.effect, Effect::Edited { .. });
+        for (call, tool_output) in calls.iter().zip(tool_outputs).filter(|(call, _)| tool_registry.is_edit(&call.name))
+        {
+            self.has_succeeded |= matches!(tool_output.effect, ToolEffect::Edited { .. });
             // To be shown a file before overwriting it is no trouble with calls.
-            if (report.is_slip && report.excerpt.is_none()) || (report.succeeded && report.changed.is_empty()) {
+            if (tool_output.is_slip && tool_output.excerpt.is_none())
+                || (tool_output.succeeded && tool_output.changed.is_empty())
+            {
                 self.failed_bytes = Some(call.arguments.to_string().len());
                 // A whole file that is refused or changes nothing is more than a misquotation.
                 self.failures += if call.name == "write_file" { TOLERATED_FAILURES + 1 } else { 1 };
             }
             if call.name == "apply_patch" {
-                self.failed_patches = if report.succeeded { 0 } else { self.failed_patches + 1 };
+                self.failed_patches = if tool_output.succeeded { 0 } else { self.failed_patches + 1 };
             }
         }
         self.failures > failures_before.max(TOLERATED_FAILURES)
@@ -54,8 +57,8 @@ impl Editing {
     /// Returns the most tokens for the reply after a failed edit, if the model has yet to show that it can make one.
     ///
     /// Ollama holds a call back until it is complete, so one that repeats itself for ever looks like silence.
-    pub fn retry_limit(&mut self, job: &Job) -> Option<u32> {
-        let is_unproven = !self.has_succeeded && job.model.edit_record.is_unproven() && !job.model.edits_in_text();
+    pub fn retry_limit(&mut self, cx: &TurnContext) -> Option<u32> {
+        let is_unproven = !self.has_succeeded && cx.model.edit_record.is_unproven() && !cx.model.edits_in_text();
         u32::try_from(RETRY_TOKENS + self.failed_bytes.take().filter(|_| is_unproven)?).ok()
     }
 
@@ -64,32 +67,32 @@ impl Editing {
     }
 
     /// Applies the edits that a reply without calls gives as text. Returns `None` if it has none.
-    pub async fn apply_text(&self, text: &str, request: &Request, job: &Job) -> Option<Report> {
-        let expects_text = job.model.edits_in_text();
-        let was_refused = job.journal().front().lock().log().was_refused;
+    pub async fn apply_text(&self, text: &str, request: &Request, cx: &TurnContext) -> Option<ToolOutput> {
+        let expects_text = cx.model.edits_in_text();
+        let was_refused = cx.journal().root().lock().log().was_refused;
         // After calls, code in a reply is a summary of them. Before a question, it is a proposal.
         let is_meant = expects_text || !(self.has_succeeded || ends_with_question(text));
-        if !is_meant || was_refused || !job.may_edit() || job.model.role == Role::Verifier {
+        if !is_meant || was_refused || !cx.may_edit() || cx.model.role == Role::Verifier {
             return None;
         }
-        let workspace = job.context.workspace.clone();
+        let workspace = cx.tool_context.workspace.clone();
         let owned = (request.clone(), text.to_owned());
         let find = move || Ok(EditFinder { workspace: &workspace, request: &owned.0, expects_text }.edits(&owned.1));
         let blocks = blocking(find).await.ok().filter(|blocks| !blocks.is_empty())?;
-        job.note_editing(Evidence::Described);
+        cx.note_editing(Evidence::Described);
         let edits = TextEdits { blocks, request: request.text.clone(), removes: request.removes };
-        Some(Batch::new(job).run_own(TEXT_EDIT, json!(edits)).await)
+        Some(Batch::new(cx).run_own(TEXT_EDIT, json!(edits)).await)
     }
 }
 
 /// Counts trouble with calls against the model, while a change is wanted and no sound one is made. Returns what to tell it
 /// instead of the usual note, if it is now to edit in text.
-pub fn fumbled(request: &Request, job: &Job) -> Option<String> {
-    let log = job.journal().front().lock().log().clone();
-    if request.intent != Intent::Change || !job.may_edit() || (log.has_acted() && !log.record.has_new_error) {
+pub fn record_edit_trouble(request: &Request, cx: &TurnContext) -> Option<String> {
+    let log = cx.journal().root().lock().log().clone();
+    if request.intent != Intent::Change || !cx.may_edit() || (log.has_acted() && !log.record.has_new_error) {
         return None;
     }
-    job.note_editing(Evidence::Fumbled);
-    let note = if log.has_acted() { prompt::error_left(true) } else { prompt::nothing_changed(true, true) };
-    job.model.edits_in_text().then_some(note)
+    cx.note_editing(Evidence::Fumbled);
+    let note = if log.has_acted() { prompts::error_left(true) } else { prompts::nothing_changed(true, true) };
+    cx.model.edits_in_text().then_some(note)
 }

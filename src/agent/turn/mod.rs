@@ -1,33 +1,45 @@
 //! The turn loop: make room, ask the model, run its calls, and go round until it has answered.
 
+mod agent_actions;
+pub(super) mod checks;
+pub(super) mod context;
+mod context_fit;
 mod editing;
-mod room;
+pub(super) mod intent;
+mod loop_guard;
+pub(super) mod prose;
+pub(super) mod response_stream;
+mod retries;
+mod review;
+pub(super) mod routing;
 mod step;
+pub(super) mod tool_calls;
+pub(super) mod user_request;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use editing::{Editing, fumbled};
+use context::TurnContext;
+use editing::{Editing, record_edit_trouble};
+use intent::Intent;
+use loop_guard::{LoopGuard, LoopStatus};
+use prose::sentences;
+use response_stream::{ModelResponse, Runaway};
+use retries::Retries;
+use review::{Reviewer, Verdict};
+use tool_calls::Batch;
+use user_request::Request;
 
-use super::batch::Batch;
-use super::edit_format::Evidence;
-use super::exchange::{Received, Runaway};
-use super::guards::{Circling, LoopGuard};
-use super::intent::Intent;
-use super::job::Job;
-use super::normalise::{faults, is_lfm};
-use super::prompt;
-use super::prose::sentences;
-use super::request::Request;
-use super::retries::Retries;
-use super::review::{Reviewer, Verdict};
-use super::setup::{RareTools, Setup};
+use super::context::prompts;
+use super::models::active_model::{ModelSetup, RareTools};
+use super::models::edit_format::Evidence;
+use super::repair::{faults, is_lfm};
 use crate::config::Settings;
 use crate::model::Hosting;
 use crate::protocol::*;
-use crate::tools::{Effect, FINISH, Refusal, Report};
+use crate::tools::{FINISH, Refusal, ToolEffect, ToolOutput};
 
 /// In a row, of a model that does not learn from the error.
-const MOST_FAILED_PATCHES: u32 = 2;
+const MAX_FAILED_PATCHES: u32 = 2;
 
 /// How much of the reasoning that was cut off the model is given back.
 const KEPT_REASONING_BYTES: usize = 1500;
@@ -46,7 +58,7 @@ pub enum End {
 
 /// What sets the turn of a goal, a verifier or a sub-agent apart from the usual one.
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub struct TurnOptions {
     /// Of model requests, with the variable that sets it.
     pub limit: (u32, &'static str),
     /// The model is told when it has one request left.
@@ -57,7 +69,7 @@ pub struct Terms {
     pub hides_answer: bool,
 }
 
-impl Terms {
+impl TurnOptions {
     pub fn usual(Settings { guards, .. }: &Settings) -> Self {
         Self {
             limit: (guards.max_steps, "ZCODER_MAX_STEPS"),
@@ -69,8 +81,8 @@ impl Terms {
 }
 
 pub struct Turn {
-    job: Job,
-    terms: Terms,
+    cx: TurnContext,
+    options: TurnOptions,
     loops: LoopGuard,
     request: Request,
     /// The latest request has been read, and its files attached.
@@ -96,11 +108,11 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn new(job: Job, terms: Terms) -> Self {
-        let loops = LoopGuard::new(job.environment.settings.guards);
+    pub fn new(cx: TurnContext, options: TurnOptions) -> Self {
+        let loops = LoopGuard::new(cx.environment.settings.guards);
         Self {
-            job,
-            terms,
+            cx,
+            options,
             loops,
             request: Request::default(),
             has_read_request: false,
@@ -113,7 +125,7 @@ impl Turn {
             has_asked_for_text: false,
             skips_reasoning: false,
             // A router could answer by itself.
-            is_routed: terms.hides_answer,
+            is_routed: options.hides_answer,
             hidden_tools: 0,
             overflows: 0,
             must_compact: false,
@@ -122,20 +134,20 @@ impl Turn {
 
     /// The request is in the history already.
     pub async fn run(mut self) -> End {
-        let has_peers = self.job.environment.relay.as_ref().is_ok_and(|relay| relay.has_peers());
-        self.job.model.offer(RareTools { finish: self.terms.ending == Some(FINISH), relay: has_peers });
-        self.job.model.edit_record.begin_turn();
-        self.job.model.tracer.follow(self.job.journal().front().lock().id());
-        let (most, variable) = self.terms.limit;
+        let has_peers = self.cx.environment.relay.as_ref().is_ok_and(|relay| relay.has_peers());
+        self.cx.model.offer(RareTools { finish: self.options.ending == Some(FINISH), relay: has_peers });
+        self.cx.model.edit_record.begin_turn();
+        self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
+        let (most, variable) = self.options.limit;
         for step in 1..=most {
-            let journal = &self.job.environment.journal;
-            if journal.front().lock().running_goal().is_some_and(Goal::is_spent) {
+            let journal = &self.cx.environment.journal;
+            if journal.root().lock().running_goal().is_some_and(Goal::is_spent) {
                 return End::Failed("The goal has used up its tokens.".into());
-            } else if self.terms.has_last_call && step == most {
-                journal.lock().append(Message::Note(prompt::LAST_STEP.into()));
+            } else if self.options.has_last_call && step == most {
+                journal.lock().append(Message::Note(prompts::LAST_STEP.into()));
             }
             match self.step().await {
-                Break(End::Answered(..)) if self.job.environment.journal.lock().has_steering() => {}
+                Break(End::Answered(..)) if self.cx.environment.journal.lock().has_steering() => {}
                 Break(End::Answered(Outcome::Complete, answer)) => {
                     if let Break(end) = self.conclude(answer).await {
                         return end;
@@ -146,7 +158,7 @@ impl Turn {
                 Continue(()) => {}
             }
         }
-        let advice = if self.terms.hides_answer || self.terms.has_last_call {
+        let advice = if self.options.hides_answer || self.options.has_last_call {
             "For more,"
         } else {
             "Send a message to go on, or"
@@ -158,31 +170,31 @@ impl Turn {
     /// A query must not cost an answer that has been given, unless that claims too much.
     fn fail(self, reason: String) -> End {
         let Some(answer) = self.postponed.clone() else { return End::Failed(reason) };
-        self.job.journal().lock().warn(&reason);
-        self.reviewer.accept_as_it_is(answer, &self.request, &self.job)
+        self.cx.journal().lock().warn(&reason);
+        self.reviewer.accept_as_it_is(answer, &self.request, &self.cx)
     }
 
     /// What stops a sub-agent or a verifier is not what stops the user's turn.
     fn record_stop(&self, cause: StopCause) {
-        if !self.job.journal().is_aside() {
-            self.job.journal().lock().update_log(|log| log.record.stop_cause = Some(cause));
+        if !self.cx.journal().is_sub_agent() {
+            self.cx.journal().lock().update_log(|log| log.record.stop_cause = Some(cause));
         }
     }
 
     /// Ends the turn with this answer, unless it has to go back to the model.
     async fn conclude(&mut self, answer: String) -> ControlFlow<End> {
-        let verdict = self.reviewer.review(&answer, &self.request, &self.job).await;
+        let verdict = self.reviewer.review(&answer, &self.request, &self.cx).await;
         let earlier = self.postponed.take();
         let note = match verdict {
-            _ if self.job.context.cancel.is_cancelled() => return Break(End::Stopped),
+            _ if self.cx.tool_context.cancel.is_cancelled() => return Break(End::Stopped),
             // The check may have taken a while.
-            Verdict::Accept if self.job.journal().lock().has_steering() => return Continue(()),
+            Verdict::Accept if self.cx.journal().lock().has_steering() => return Continue(()),
             Verdict::Accept => {
                 if self.editing.has_gone_well() && self.reviewer.has_found_no_fault() {
-                    self.job.note_editing(Evidence::Called);
+                    self.cx.note_editing(Evidence::Called);
                 }
                 // An answer that shows code is not replaced by the remark that the code was only an example.
-                let has_acted = self.job.journal().front().lock().log().has_acted();
+                let has_acted = self.cx.journal().root().lock().log().has_acted();
                 let earlier = earlier.filter(|_| !has_acted && self.request.intent != Intent::Change);
                 return Break(End::Answered(Outcome::Complete, earlier.unwrap_or(answer)));
             }
@@ -195,16 +207,16 @@ impl Turn {
             }
         };
         // A model that is not being stepped down has to hear what was wrong with its answer.
-        self.request.can_restart &= self.job.model.edits_in_text();
-        self.job.journal().lock().append_note(note);
+        self.request.can_restart &= self.cx.model.edits_in_text();
+        self.cx.journal().lock().append_note(note);
         Continue(())
     }
 
     /// Drops a reply that we have hung up on, and asks for the next step.
     fn cut_runaway(&mut self, runaway: Runaway, reasoning: &str) -> ControlFlow<End> {
-        self.job.journal().lock().end_reply(ReplyState::Broken);
+        self.cx.journal().lock().end_reply(ReplyState::Broken);
         if runaway == Runaway::Repetition {
-            return self.nudge(prompt::REPETITION, "The reply kept repeating itself, and was cut off.");
+            return self.nudge(prompts::REPETITION, "The reply kept repeating itself, and was cut off.");
         }
         self.skips_reasoning = true;
         let end = &reasoning[reasoning.ceil_char_boundary(reasoning.len().saturating_sub(KEPT_REASONING_BYTES))..];
@@ -212,42 +224,42 @@ impl Turn {
         let mut sentences: Vec<_> = end.split_inclusive(['.', '\n']).map(str::trim).collect();
         let mut seen = std::collections::HashSet::new();
         sentences.retain(|sentence| seen.insert(*sentence));
-        self.nudge(&prompt::reasoning_cut(&sentences.join(" ")), "The reasoning ran on, and was cut off.")
+        self.nudge(&prompts::reasoning_cut(&sentences.join(" ")), "The reasoning ran on, and was cut off.")
     }
 
     /// Goes on from the result of the edits that the reply `text` gave.
-    fn follow_text_edit(&mut self, report: Report, text: String, setup: &Setup) -> ControlFlow<End> {
+    fn follow_text_edit(&mut self, tool_output: ToolOutput, text: String, setup: &ModelSetup) -> ControlFlow<End> {
         self.request.can_restart = false;
-        let in_text = self.job.model.edits_in_text();
-        let result = prompt::text_edit_result(&report.text);
-        if report.is_slip || (report.succeeded && report.changed.is_empty()) {
-            return self.retry(format!("{result}\n{}", prompt::nothing_changed(in_text, true))).map_break(|()| {
-                let cause = report.outcome.split(". ").next().unwrap_or_default().trim_end_matches('.');
+        let in_text = self.cx.model.edits_in_text();
+        let result = prompts::text_edit_result(&tool_output.text);
+        if tool_output.is_slip || (tool_output.succeeded && tool_output.changed.is_empty()) {
+            return self.retry(format!("{result}\n{}", prompts::nothing_changed(in_text, true))).map_break(|()| {
+                let cause = tool_output.outcome.split(". ").next().unwrap_or_default().trim_end_matches('.');
                 End::Failed(format!("The model's edit could not be applied: {cause}. Rephrase the request."))
             });
         }
         self.postponed = None;
-        self.job.journal().lock().append_note(result);
-        let must_call = self.terms.ending.is_some_and(|tool| setup.toolbox.lists(tool));
+        self.cx.journal().lock().append_note(result);
+        let must_call = self.options.ending.is_some_and(|tool| setup.tool_registry.lists(tool));
         // Paths and code alone answer nothing that the diff does not.
         let has_prose = sentences(&text)
             .iter()
             .any(|sentence| sentence.split(" (").next().is_some_and(|start| start.contains(' ')));
-        match report.effect {
-            _ if self.job.context.cancel.is_cancelled() => Break(End::Stopped),
-            Effect::Refused(Refusal::WithNote) => Continue(()),
-            Effect::Refused(_) => Break(End::Answered(Outcome::Blocked, text)),
+        match tool_output.effect {
+            _ if self.cx.tool_context.cancel.is_cancelled() => Break(End::Stopped),
+            ToolEffect::Refused(Refusal::WithNote) => Continue(()),
+            ToolEffect::Refused(_) => Break(End::Answered(Outcome::Blocked, text)),
             // A model that edits in text gives all of a change at once, and asking it to sum up only invites claims.
-            Effect::Edited { .. } if in_text && !must_call => {
-                Break(End::Answered(Outcome::Complete, if has_prose { text } else { report.text }))
+            ToolEffect::Edited { .. } if in_text && !must_call => {
+                Break(End::Answered(Outcome::Complete, if has_prose { text } else { tool_output.text }))
             }
             _ => Continue(()),
         }
     }
 
     /// `is_cramped` says that the window left less room than a reply may take.
-    async fn follow(&mut self, reply: Received, is_cramped: bool, setup: &Setup) -> ControlFlow<End> {
-        let journal = self.job.environment.journal.clone();
+    async fn follow(&mut self, reply: ModelResponse, is_cramped: bool, setup: &ModelSetup) -> ControlFlow<End> {
+        let journal = self.cx.environment.journal.clone();
         self.skips_reasoning = false;
         if let Some(runaway) = reply.runaway {
             return self.cut_runaway(runaway, &reply.reasoning);
@@ -257,7 +269,7 @@ impl Turn {
         } else if reply.cut_off
             && reply.calls.is_empty()
             && reply.text.trim().is_empty()
-            && setup.facts.hosting == Hosting::Cloud
+            && setup.info.hosting == Hosting::Cloud
         {
             // Another try would be billed in full, and end the same way.
             journal.lock().end_reply(ReplyState::CutOff);
@@ -265,21 +277,21 @@ impl Turn {
             return Break(End::Failed(SPENT_ON_REASONING.into()));
         }
         self.overflows = 0;
-        let fault = faults::fault(&reply, &setup.tools, &journal.lock().history().messages, &self.job.model.name);
-        let may_guess = !self.has_guessed && self.nudges < self.job.environment.settings.guards.incomplete_retries;
+        let fault = faults::fault(&reply, &setup.tools, &journal.lock().history().messages, &self.cx.model.name);
+        let may_guess = !self.has_guessed && self.nudges < self.cx.environment.settings.guards.incomplete_retries;
         if let Some(fault) = fault.filter(|fault| may_guess || !fault.is_a_guess) {
             self.has_guessed |= fault.is_a_guess;
             journal.lock().end_reply(ReplyState::Broken);
-            let note = fumbled(&self.request, &self.job);
+            let note = record_edit_trouble(&self.request, &self.cx);
             return self.nudge(note.as_deref().unwrap_or(fault.nudge), fault.problem);
         }
 
-        let Received { text, reasoning, mut calls, replay, cut_off, .. } = reply;
+        let ModelResponse { text, reasoning, mut calls, replay, cut_off, .. } = reply;
         {
             let mut journal = journal.lock();
             journal.end_reply(if cut_off { ReplyState::CutOff } else { ReplyState::Complete });
             journal.name_calls(&mut calls);
-            let meant: Vec<_> = calls.iter().map(|call| setup.toolbox.interpret(call)).collect();
+            let meant: Vec<_> = calls.iter().map(|call| setup.tool_registry.interpret(call)).collect();
             // Seeing its calls in our spelling teaches a model that, but signed reasoning holds them as they were made.
             let kept = if replay.is_some() { calls } else { meant.clone() };
             journal.append(Message::Assistant { text: text.clone(), reasoning, calls: kept, replay });
@@ -288,9 +300,9 @@ impl Turn {
         // Code that is only repeated word for word is no more meant as an edit than it was before.
         let is_said_again = self.request.is_confirmed && self.postponed.as_ref() == Some(&text);
         if !calls.is_empty() && cut_off {
-            Batch::new(&self.job)
+            Batch::new(&self.cx)
                 .decline(&calls, "not run, because the reply hit the output limit and may be incomplete.");
-            let next = self.nudge(prompt::CUT_OFF_CALL, "The reply hit the length limit in a tool call.");
+            let next = self.nudge(prompts::CUT_OFF_CALL, "The reply hit the length limit in a tool call.");
             if next.is_break() {
                 self.record_stop(StopCause::TokenLimit);
             }
@@ -304,11 +316,13 @@ impl Turn {
                 "The reply was cut off at the output limit. Ask the model to go on, or raise ZCODER_MAX_OUTPUT_TOKENS."
                     .into(),
             ))
-        } else if !is_said_again && let Some(report) = self.editing.apply_text(&text, &self.request, &self.job).await {
-            self.follow_text_edit(report, text, setup)
-        } else if let Some(tool) = self.terms.ending.filter(|tool| setup.toolbox.lists(tool)) {
+        } else if !is_said_again
+            && let Some(tool_output) = self.editing.apply_text(&text, &self.request, &self.cx).await
+        {
+            self.follow_text_edit(tool_output, text, setup)
+        } else if let Some(tool) = self.options.ending.filter(|tool| setup.tool_registry.lists(tool)) {
             self.nudge(
-                &prompt::ending_required(tool, self.terms.hides_answer),
+                &prompts::ending_required(tool, self.options.hides_answer),
                 &format!("The model did not call {tool}."),
             )
         } else {
@@ -316,55 +330,58 @@ impl Turn {
         }
     }
 
-    async fn run_calls(&mut self, calls: &[ToolCall], setup: &Setup) -> ControlFlow<End> {
-        let batch = Batch::new(&self.job);
+    async fn run_calls(&mut self, calls: &[ToolCall], setup: &ModelSetup) -> ControlFlow<End> {
+        let batch = Batch::new(&self.cx);
         if self.loops.forbids(calls) {
             batch.decline(calls, "not run, because it repeats a loop.");
             return Break(End::Failed(KEPT_REPEATING.into()));
         }
-        let mut reports = batch.run(&setup.toolbox, calls).await;
-        for excerpt in reports.iter().filter_map(|report| report.excerpt.as_ref()) {
+        let mut tool_outputs = batch.run(&setup.tool_registry, calls).await;
+        for excerpt in tool_outputs.iter().filter_map(|tool_output| tool_output.excerpt.as_ref()) {
             self.request.add_file(&excerpt.path);
         }
         // An answer from the user or a saved note is worth more than a fresh start. So is a search, unless the model has
         // been given files to work on.
         let has_files = !self.request.files.is_empty();
-        let is_new = |(call, report): (&ToolCall, &Report)| {
+        let is_new = |(call, tool_output): (&ToolCall, &ToolOutput)| {
             let is_search = matches!(call.name.as_str(), "search" | "list_files");
-            report.succeeded
-                && report.excerpt.is_none()
-                && !setup.toolbox.is_edit(&call.name)
+            tool_output.succeeded
+                && tool_output.excerpt.is_none()
+                && !setup.tool_registry.is_edit(&call.name)
                 && !(is_search && has_files)
         };
-        self.request.can_restart &= !calls.iter().zip(&reports).any(is_new);
-        if self.editing.follow(calls, &reports, &setup.toolbox)
-            && let Some(note) = fumbled(&self.request, &self.job)
+        self.request.can_restart &= !calls.iter().zip(&tool_outputs).any(is_new);
+        if self.editing.follow(calls, &tool_outputs, &setup.tool_registry)
+            && let Some(note) = record_edit_trouble(&self.request, &self.cx)
         {
-            self.job.journal().lock().append_note(note);
+            self.cx.journal().lock().append_note(note);
         }
-        let mut journal = self.job.environment.journal.lock();
-        if let Some(conclusion) = reports.last_mut().and_then(|report| report.conclusion.take()) {
+        let mut journal = self.cx.environment.journal.lock();
+        if let Some(conclusion) = tool_outputs.last_mut().and_then(|tool_output| tool_output.conclusion.take()) {
             let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
-            if !self.terms.hides_answer {
+            if !self.options.hides_answer {
                 journal.add(Body::Reply(reply));
             }
             return Break(End::Answered(conclusion.outcome, conclusion.response));
-        } else if self.job.context.cancel.is_cancelled() {
+        } else if self.cx.tool_context.cancel.is_cancelled() {
             return Break(End::Stopped);
-        } else if self.editing.failed_patches >= MOST_FAILED_PATCHES && is_lfm(&self.job.model.name) {
+        } else if self.editing.failed_patches >= MAX_FAILED_PATCHES && is_lfm(&self.cx.model.name) {
             return Break(End::Failed(
                 "Stopped: two patches in a row failed. Ask for a smaller change, or try another model.".into(),
             ));
         }
-        match self.loops.record(calls, &reports.into_iter().map(|report| report.text).collect::<Vec<_>>()) {
-            Circling::No => {}
-            Circling::Begins => {
+        match self
+            .loops
+            .record(calls, &tool_outputs.into_iter().map(|tool_output| tool_output.text).collect::<Vec<_>>())
+        {
+            LoopStatus::No => {}
+            LoopStatus::Begins => {
                 journal.warn("The model is repeating its calls and has been told to stop.");
                 drop(journal);
-                let note = fumbled(&self.request, &self.job).unwrap_or(prompt::LOOP_WARNING.to_owned());
-                self.job.journal().lock().append_note(note);
+                let note = record_edit_trouble(&self.request, &self.cx).unwrap_or(prompts::LOOP_WARNING.to_owned());
+                self.cx.journal().lock().append_note(note);
             }
-            Circling::Resumes => return Break(End::Failed(KEPT_REPEATING.into())),
+            LoopStatus::Resumes => return Break(End::Failed(KEPT_REPEATING.into())),
         }
         Continue(())
     }
@@ -374,18 +391,18 @@ impl Turn {
         self.retry(nudge.to_owned()).map_break(|()| {
             End::Failed(format!("{problem} No retries are left. Rephrase the request, or try another model."))
         })?;
-        let limit = self.job.environment.settings.guards.incomplete_retries;
-        self.job.journal().lock().warn(format!("{problem} Asking again ({} of {limit}).", self.nudges));
+        let limit = self.cx.environment.settings.guards.incomplete_retries;
+        self.cx.journal().lock().warn(format!("{problem} Asking again ({} of {limit}).", self.nudges));
         Continue(())
     }
 
     /// Breaks if no retries are left.
     fn retry(&mut self, note: String) -> ControlFlow<()> {
-        if self.nudges == self.job.environment.settings.guards.incomplete_retries {
+        if self.nudges == self.cx.environment.settings.guards.incomplete_retries {
             return Break(());
         }
         self.nudges += 1;
-        self.job.journal().lock().append_note(note);
+        self.cx.journal().lock().append_note(note);
         Continue(())
     }
 }

@@ -3,23 +3,25 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
-use super::editing::fumbled;
+use super::editing::record_edit_trouble;
+use super::response_stream::{ModelResponse, complete, stream_response};
+use super::retries::Retries;
+use super::routing::{self, Route};
+use super::user_request::Request;
 use super::{End, Turn};
-use crate::agent::exchange::{Received, complete, exchange};
-use crate::agent::knowledge::skills;
-use crate::agent::request::Request;
-use crate::agent::retries::Retries;
-use crate::agent::routing::{self, Route};
-use crate::agent::servers::Proof;
-use crate::agent::setup::{Role, Setup};
-use crate::agent::{Environment, attachments, budget, onboarding, prompt};
+use crate::agent::Environment;
+use crate::agent::context::project::skills;
+use crate::agent::context::{attachments, budget, prompts};
+use crate::agent::models::active_model::{ModelSetup, Role};
+use crate::agent::models::onboarding;
+use crate::agent::models::provider_registry::Proof;
 use crate::config::Reasoning;
-use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_facts};
+use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_info};
 use crate::protocol::*;
 
 impl Turn {
     pub(super) async fn step(&mut self) -> ControlFlow<End> {
-        let (model, cancel) = (self.job.model.clone(), self.job.context.cancel.clone());
+        let (model, cancel) = (self.cx.model.clone(), self.cx.tool_context.cancel.clone());
         if model.known().is_none() {
             self.wait_for(format!("connecting to {}", model.server.host));
         }
@@ -28,12 +30,12 @@ impl Turn {
             Some(Err(error)) => return self.recover(error).await,
             None => return Break(End::Stopped),
         };
-        if setup.facts.calls_tools && !model.knowledge.start_for(self.job.journal(), &cancel).await {
+        if setup.info.calls_tools && !model.project_context.start_for(self.cx.journal(), &cancel).await {
             return Break(End::Stopped);
         }
         let setup = &model.known().unwrap_or(setup);
         self.restart_if_stepped_down();
-        self.take_in_news(setup);
+        self.take_pending_input(setup);
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
         }
@@ -43,18 +45,20 @@ impl Turn {
             None => return Break(End::Stopped),
         }
         if model.known().is_some_and(|newer| !Arc::ptr_eq(&newer, setup)) {
-            // A compaction has had the knowledge read again.
+            // A compaction has had the project's context read again.
             return Continue(());
         }
         self.ask(setup).await
     }
 
     /// Problems with what the model is briefed on, and the user's steering.
-    fn take_in_news(&mut self, setup: &Setup) {
-        let (model, journal) = (&self.job.model, &mut *self.job.environment.journal.lock());
-        [&setup.briefing.problems, &setup.briefing.crowding].iter().for_each(|all| model.knowledge.tell(all, journal));
-        if let Some(caveat) = setup.facts.thinking.caveat(model.settings.reasoning, &model.name)
-            && model.role == Role::Lead
+    fn take_pending_input(&mut self, setup: &ModelSetup) {
+        let (model, journal) = (&self.cx.model, &mut *self.cx.environment.journal.lock());
+        [&setup.sections.problems, &setup.sections.crowding]
+            .iter()
+            .for_each(|all| model.project_context.tell(all, journal));
+        if let Some(caveat) = setup.info.thinking.caveat(model.settings.reasoning, &model.name)
+            && model.role == Role::Main
             && !journal.status().cautions.contains(&caveat)
         {
             journal.update_status(|status| status.cautions.push(caveat.clone()));
@@ -71,37 +75,37 @@ impl Turn {
 
     /// A model that has just been stepped down starts the request afresh, since it would repeat its failed calls in text.
     fn restart_if_stepped_down(&mut self) {
-        if self.has_asked_for_text || !self.request.can_restart || !self.job.model.edits_in_text() {
+        if self.has_asked_for_text || !self.request.can_restart || !self.cx.model.edits_in_text() {
             return;
         }
-        let log = self.job.journal().front().lock().log().clone();
+        let log = self.cx.journal().root().lock().log().clone();
         if !log.has_acted() && !log.has_refusals && log.record.command_count == 0 {
-            self.job.journal().lock().return_to_request();
+            self.cx.journal().lock().return_to_request();
         }
     }
 
     /// Reads the latest request, and has the model told of the project and of the files that it is about.
-    async fn read_request(&self, setup: &Setup) -> Request {
+    async fn read_request(&self, setup: &ModelSetup) -> Request {
         let text = {
-            let journal = self.job.journal().lock();
+            let journal = self.cx.journal().lock();
             match journal.history().messages.last() {
-                Some(Message::User(text)) => Some(prompt::typed_part(text).to_owned()),
+                Some(Message::User(text)) => Some(prompts::typed_part(text).to_owned()),
                 // A relayed task or a background result is not the user's, and gets no files.
                 _ => journal.running_goal().map(|goal| goal.objective.clone()),
             }
         };
-        let Some(text) = text.filter(|_| self.job.model.role != Role::Verifier) else { return Request::default() };
+        let Some(text) = text.filter(|_| self.cx.model.role != Role::Verifier) else { return Request::default() };
         let mut request = Request::new(&text);
-        if let Some(note) = attachments::gather(&mut request, &self.job, setup).await {
-            self.job.journal().lock().introduce_request(note);
+        if let Some(note) = attachments::gather(&mut request, &self.cx, setup).await {
+            self.cx.journal().lock().introduce_request(note);
         }
-        request.can_restart = matches!(self.job.journal().lock().history().messages.last(), Some(Message::User(_)));
+        request.can_restart = matches!(self.cx.journal().lock().history().messages.last(), Some(Message::User(_)));
         request
     }
 
-    async fn ask(&mut self, setup: &Arc<Setup>) -> ControlFlow<End> {
+    async fn ask(&mut self, setup: &Arc<ModelSetup>) -> ControlFlow<End> {
         let (journal, model, cancel) =
-            (&self.job.journal().clone(), self.job.model.clone(), self.job.context.cancel.clone());
+            (&self.cx.journal().clone(), self.cx.model.clone(), self.cx.tool_context.cancel.clone());
         let (history, budget, is_warming) = {
             let mut journal = journal.lock();
             model.show_context(&mut journal);
@@ -132,12 +136,12 @@ impl Turn {
             .any(|message| matches!(message, Message::Assistant { reasoning, .. } if !reasoning.is_empty()));
         let retry_limit = self
             .editing
-            .retry_limit(&self.job)
-            .filter(|limit| setup.facts.hosting == Hosting::Managed && !has_reasoned && *limit < max_output_tokens);
+            .retry_limit(&self.cx)
+            .filter(|limit| setup.info.hosting == Hosting::Managed && !has_reasoned && *limit < max_output_tokens);
         request.max_output_tokens = retry_limit.unwrap_or(max_output_tokens);
-        let reply = exchange(&model, &request, journal, self.terms.hides_answer, &cancel).await;
+        let reply = stream_response(&model, &request, journal, self.options.hides_answer, &cancel).await;
         let corrected = match &reply {
-            Some(Err(error)) => corrected_facts(error, &request, setup.window),
+            Some(Err(error)) => corrected_info(error, &request, setup.window),
             _ => None,
         };
         // While it is shared, appending would copy it.
@@ -145,8 +149,8 @@ impl Turn {
         drop(history);
         let reply = match reply {
             Some(Ok(reply)) => reply,
-            Some(Err(error)) if let Some(facts) = corrected => {
-                model.correct(facts, &error, setup, &mut journal.lock());
+            Some(Err(error)) if let Some(info) = corrected => {
+                model.correct(info, &error, setup, &mut journal.lock());
                 return Continue(());
             }
             Some(Err(error)) => return self.handle_failure(error, bytes, setup).await,
@@ -157,29 +161,29 @@ impl Turn {
         };
         self.retries = Retries::default();
         self.account(bytes, reply.usage);
-        model.residence.answered(bytes, setup);
+        model.load_state.answered(bytes, setup);
         if reply.cut_off && retry_limit.is_some() {
             journal.lock().end_reply(ReplyState::Broken);
-            let note = fumbled(&self.request, &self.job).unwrap_or(prompt::CUT_OFF_CALL.to_owned());
+            let note = record_edit_trouble(&self.request, &self.cx).unwrap_or(prompts::CUT_OFF_CALL.to_owned());
             return self.nudge(&note, "The model's second try at an edit ran on, and was cut off.");
         }
         // Ollama ends a reply in the same way when it has filled the window.
-        let is_cramped = match setup.facts.hosting {
-            Hosting::Managed => reply.usage.output_tokens < u64::from(budget.most_output),
-            _ => max_output_tokens < budget.most_output,
+        let is_cramped = match setup.info.hosting {
+            Hosting::Managed => reply.usage.output_tokens < u64::from(budget.max_output),
+            _ => max_output_tokens < budget.max_output,
         };
         let next = self.follow(reply, is_cramped, setup).await;
-        cancel.run_until_cancelled(model.check_spill(setup, journal)).await;
+        cancel.run_until_cancelled(model.check_cpu_offload(setup, journal)).await;
         next
     }
 
     /// `bytes` is the size of the request that has failed.
-    async fn handle_failure(&mut self, error: ModelError, bytes: usize, setup: &Setup) -> ControlFlow<End> {
-        let journal = self.job.journal().clone();
+    async fn handle_failure(&mut self, error: ModelError, bytes: usize, setup: &ModelSetup) -> ControlFlow<End> {
+        let journal = self.cx.journal().clone();
         journal.lock().end_reply(ReplyState::Broken);
         if error.kind != Failure::Overflow {
             return self.recover(error).await;
-        } else if setup.facts.hosting != Hosting::Managed && self.overflows == 0 {
+        } else if setup.info.hosting != Hosting::Managed && self.overflows == 0 {
             journal.lock().warn(&error.message);
         }
         let tokens = setup.window.min(bytes as u32);
@@ -190,38 +194,38 @@ impl Turn {
     /// A retry stays on show until it is answered.
     fn wait_for(&self, what: String) {
         if self.retries == Retries::default() {
-            self.job.environment.journal.lock().emit(EventKind::Activity(Activity::Model(what)));
+            self.cx.environment.journal.lock().emit(EventKind::Activity(Activity::Model(what)));
         }
     }
 
-    async fn route(&mut self, request: &ChatRequest<'_>, setup: &Setup) -> ControlFlow<End> {
+    async fn route(&mut self, request: &ChatRequest<'_>, setup: &ModelSetup) -> ControlFlow<End> {
         self.wait_for("deciding whether it needs tools".to_owned());
-        let reply = match self.job.context.cancel.run_until_cancelled(complete(&self.job.model, "route", request)).await
-        {
-            Some(Ok(reply)) => reply,
-            Some(Err(error)) => match error.kind {
-                // The request with tools will meet the same refusal, and learn from it.
-                Failure::Overflow
-                | Failure::OverRateLimit
-                | Failure::MalformedCall
-                | Failure::Withheld
-                | Failure::Final => Received::default(),
-                _ => return self.recover(error).await,
-            },
-            None => return Break(End::Stopped),
-        };
+        let reply =
+            match self.cx.tool_context.cancel.run_until_cancelled(complete(&self.cx.model, "route", request)).await {
+                Some(Ok(reply)) => reply,
+                Some(Err(error)) => match error.kind {
+                    // The request with tools will meet the same refusal, and learn from it.
+                    Failure::Overflow
+                    | Failure::OverRateLimit
+                    | Failure::MalformedCall
+                    | Failure::Withheld
+                    | Failure::Final => ModelResponse::default(),
+                    _ => return self.recover(error).await,
+                },
+                None => return Break(End::Stopped),
+            };
         (self.is_routed, self.retries) = (true, Retries::default());
-        let mut journal = self.job.environment.journal.lock();
+        let mut journal = self.cx.environment.journal.lock();
         journal.spend(reply.usage);
         let text = match routing::route(&reply.text) {
             Route::Answer(text) => text,
             Route::Workspace => {
-                self.hidden_tools = setup.toolbox.relay_tools() + setup.briefing.external_tools();
+                self.hidden_tools = setup.tool_registry.relay_tools() + setup.sections.external_tools();
                 return Continue(());
             }
             Route::External => return Continue(()),
         };
-        self.job.model.has_worked(Proof::ModelReplies, &mut journal);
+        self.cx.model.has_worked(Proof::ModelReplies, &mut journal);
         journal.update_status(|status| status.readiness = Readiness::Ready);
         journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
         journal.append(Message::Assistant {
@@ -234,9 +238,9 @@ impl Turn {
     }
 
     fn account(&self, bytes: usize, usage: Usage) {
-        let mut journal = self.job.environment.journal.lock();
+        let mut journal = self.cx.environment.journal.lock();
         journal.update_status(|status| status.readiness = Readiness::Ready);
-        self.job.model.has_worked(Proof::ModelReplies, &mut journal);
+        self.cx.model.has_worked(Proof::ModelReplies, &mut journal);
         journal.spend(usage);
         journal.account(|accounting| {
             accounting.last = usage;
@@ -245,10 +249,10 @@ impl Turn {
     }
 
     async fn recover(&mut self, error: ModelError) -> ControlFlow<End> {
-        let Environment { journal, settings, .. } = &*self.job.environment.clone();
+        let Environment { journal, settings, .. } = &*self.cx.environment.clone();
         let reason = match error.kind {
             Failure::MalformedCall => {
-                let note = fumbled(&self.request, &self.job).unwrap_or(prompt::MALFORMED_CALL.to_owned());
+                let note = record_edit_trouble(&self.request, &self.cx).unwrap_or(prompts::MALFORMED_CALL.to_owned());
                 return self.nudge(&note, "The model wrote a tool call that could not be parsed.");
             }
             Failure::Overflow => return Break(End::Failed(error.message)),
@@ -258,7 +262,7 @@ impl Turn {
             }
             _ => match self.retries.after(&error, settings.guards) {
                 Ok(retry) => {
-                    let pause = self.job.context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
+                    let pause = self.cx.tool_context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
                     journal.lock().emit(EventKind::Activity(Activity::Retrying(retry)));
                     return pause.await.map_or(Break(End::Stopped), Continue);
                 }
@@ -266,7 +270,7 @@ impl Turn {
             },
         };
         let offer =
-            self.job.context.cancel.run_until_cancelled(onboarding::offer(settings, &self.job.model, &error)).await;
+            self.cx.tool_context.cancel.run_until_cancelled(onboarding::offer(settings, &self.cx.model, &error)).await;
         let mut journal = journal.lock();
         journal.update_status(|status| status.readiness = Readiness::Unavailable(reason.clone()));
         // Other failures may well be over by the next request.

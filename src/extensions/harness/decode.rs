@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::workspace::terminal::Terminal;
+use crate::workspace::process::terminal::Terminal;
 
 pub const SILENCE: &str = "it gave no answer";
 const WHOLE_ANSWERS: [&str; 5] = ["result", "response", "output_text", "final", "final_output"];

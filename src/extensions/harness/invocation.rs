@@ -10,8 +10,9 @@ use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
 use crate::config::{NO_HOME, Settings};
-use crate::protocol::{Commission, Harness};
-use crate::workspace::{environment, git};
+use crate::protocol::{Harness, HarnessRequest};
+use crate::workspace::git;
+use crate::workspace::process::environment;
 
 const NO_PROJECT_CONFIG: &str = "OPENCODE_DISABLE_PROJECT_CONFIG";
 const OPENCODE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
@@ -25,11 +26,11 @@ const WORKER: &str = "You work for another coding agent. Do the task inside the 
 /// Returns what goes to stdin.
 pub fn complete(
     command: &mut Command,
-    commission: &Commission,
+    harness_request: &HarnessRequest,
     model: &str,
     settings: &Settings,
 ) -> Result<Option<String>> {
-    let Commission { harness, is_worker, request } = commission;
+    let HarnessRequest { harness, is_worker, request } = harness_request;
     let by_role = |consultant, worker| if *is_worker { worker } else { consultant };
     let mut prompt = format!("{}\n\n{request}", by_role(CONSULTANT, WORKER));
     match harness {

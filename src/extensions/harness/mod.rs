@@ -12,16 +12,15 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{HarnessChoice, Settings};
-use crate::protocol::{Commission, Harness};
-use crate::workspace::environment;
-use crate::workspace::output::{Capture, abridge_characters};
-use crate::workspace::process::{self, Ending, Sink};
+use crate::protocol::{Harness, HarnessRequest};
+use crate::workspace::process::output::{Capture, abridge_characters};
+use crate::workspace::process::{self, Ending, Sink, environment};
 
 /// Events carry the output of every command, so this is far more than any answer.
-const LARGEST_OUTPUT: usize = 16 << 20;
-const LONGEST_COMPLAINT: usize = 4000;
+const MAX_OUTPUT_BYTES: usize = 16 << 20;
+const MAX_COMPLAINT_CHARS: usize = 4000;
 /// Linux takes 128 KiB in one argument.
-const LONGEST_REQUEST: usize = 100 << 10;
+const MAX_REQUEST_BYTES: usize = 100 << 10;
 const LISTING_TIME: Duration = Duration::from_secs(60);
 
 pub fn choice(harness: Harness, settings: &Settings) -> &HarnessChoice {
@@ -69,7 +68,7 @@ fn command(harness: Harness, settings: &Settings) -> Result<Command> {
     Ok(command)
 }
 
-/// A commission that is ready to run.
+/// A request to a harness that is ready to run.
 pub struct Run {
     harness: Harness,
     command: Command,
@@ -78,15 +77,15 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(commission: &Commission, model: &str, settings: &Settings) -> Result<Self> {
+    pub fn new(harness_request: &HarnessRequest, model: &str, settings: &Settings) -> Result<Self> {
         ensure!(
-            commission.request.len() <= LONGEST_REQUEST,
+            harness_request.request.len() <= MAX_REQUEST_BYTES,
             "The request is longer than {} KiB",
-            LONGEST_REQUEST >> 10
+            MAX_REQUEST_BYTES >> 10
         );
-        let mut command = command(commission.harness, settings)?;
-        let input = invocation::complete(&mut command, commission, model, settings)?;
-        Ok(Self { harness: commission.harness, command, input, timeout: settings.team.harnesses.timeout })
+        let mut command = command(harness_request.harness, settings)?;
+        let input = invocation::complete(&mut command, harness_request, model, settings)?;
+        Ok(Self { harness: harness_request.harness, command, input, timeout: settings.team.harnesses.timeout })
     }
 
     /// With what it wrote to stderr. `None` if cancelled. `tick` gets the time so far.
@@ -109,8 +108,8 @@ impl Run {
     ) -> Result<Option<(String, String)>> {
         let Self { harness, command, input, timeout } = self;
         let (mut output, mut errors) = (
-            Timed { kept: Capture::new(LARGEST_OUTPUT), began: Instant::now(), tick },
-            Capture::new(LONGEST_COMPLAINT),
+            Timed { kept: Capture::new(MAX_OUTPUT_BYTES), began: Instant::now(), tick },
+            Capture::new(MAX_COMPLAINT_CHARS),
         );
         let ending = process::run_apart(command, input.as_deref(), timeout, (&mut output, &mut errors), cancel).await;
         let (title, output, complaint) =
@@ -130,7 +129,7 @@ impl Run {
 
 fn joined(said: &str, complaint: &str) -> String {
     let said = if said == decode::SILENCE && !complaint.is_empty() { "" } else { said };
-    format!("{}\n{complaint}", abridge_characters(said, LONGEST_COMPLAINT)).trim().to_owned()
+    format!("{}\n{complaint}", abridge_characters(said, MAX_COMPLAINT_CHARS)).trim().to_owned()
 }
 
 /// As `provider/model`. `None` if cancelled.

@@ -16,10 +16,10 @@ use super::catalog::{self, Listed};
 use super::definition::{Definition, Transport};
 use super::handler::{Changes, Handler, Session};
 use super::handshake::{self, Greeting};
-use super::http::Rejection;
+use super::http::{self, Rejection};
 use super::program::Program;
 use super::prompt::Prompt;
-use super::{errors, http, launch};
+use super::{errors, launch};
 use crate::config::Settings;
 
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(300);

@@ -8,10 +8,10 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::config::{ForwardedServer, ForwardedTransport, Keys};
-use crate::workspace::environment;
+use crate::config::{ApiKeys, ForwardedServer, ForwardedTransport};
+use crate::workspace::process::environment;
 
-const LONGEST_NAME: usize = 80;
+const MAX_NAME_BYTES: usize = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -96,10 +96,10 @@ impl Definition {
 
     /// A mistake comes with its line in `json`.
     pub fn parse(name: &str, json: &str, scope: Scope) -> Result<Self, (usize, String)> {
-        if !(1..=LONGEST_NAME).contains(&name.len())
+        if !(1..=MAX_NAME_BYTES).contains(&name.len())
             || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.-".contains(letter))
         {
-            return Err((1, format!("a name is up to {LONGEST_NAME} of A-Z, a-z, 0-9, _, . and -")));
+            return Err((1, format!("a name is up to {MAX_NAME_BYTES} of A-Z, a-z, 0-9, _, . and -")));
         }
         let (Written { r#type, command, args, env, cwd, url, headers, enabled, disabled }, source) =
             (serde_json::from_str(json).map_err(mistake)?, serde_json::from_str(json).map_err(mistake)?);
@@ -135,7 +135,7 @@ pub(super) fn mistake(error: serde_json::Error) -> (usize, String) {
 }
 
 /// `${NAME}` and `${NAME:-default}`.
-pub(super) fn expand(text: &str, keys: &Keys) -> Result<String> {
+pub(super) fn expand(text: &str, keys: &ApiKeys) -> Result<String> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("a fixed pattern"));
     let (mut expanded, mut position) = (String::new(), 0);
@@ -154,7 +154,7 @@ pub(super) fn expand(text: &str, keys: &Keys) -> Result<String> {
 }
 
 /// A value whose name says that it is a secret is kept from the screen, the store and the model.
-pub(super) fn guard(name: &str, value: &str, keys: &Keys) {
+pub(super) fn guard(name: &str, value: &str, keys: &ApiKeys) {
     let name = name.to_uppercase().replace('-', "_");
     let is_secret = ["KEY", "TOKEN", "SECRET", "PASSWORD", "_PASS", "_PAT", "AUTHORIZATION", "COOKIE"]
         .iter()

@@ -15,8 +15,8 @@ use super::definition::{Definition, Scope, mistake};
 use crate::config::{NO_HOME, Settings};
 use crate::extensions::files;
 
-const LARGEST_FILE: usize = 1 << 20;
-const MOST_SERVERS: usize = 64;
+const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_SERVERS: usize = 64;
 pub const TRUST_CAUTION: &str = "These servers will start unasked, with all your rights and any variable that they name. The trust lasts until this file changes, whatever becomes of the programs that it runs.";
 
 /// As it was at one moment, so that what is trusted is what was shown and what is run.
@@ -105,12 +105,12 @@ impl File {
                 (settings.workspace.join(".mcp.json"), Some(crate::workspace::git::project_root(&settings.workspace)))
             }
         };
-        let bytes = files::read(&path, project, LARGEST_FILE + 1).with_context(|| path.display().to_string())?;
+        let bytes = files::read(&path, project, MAX_FILE_BYTES + 1).with_context(|| path.display().to_string())?;
         ensure!(
-            bytes.as_ref().map_or(0, Vec::len) <= LARGEST_FILE,
+            bytes.as_ref().map_or(0, Vec::len) <= MAX_FILE_BYTES,
             "{}: it is larger than {} MiB",
             path.display(),
-            LARGEST_FILE >> 20
+            MAX_FILE_BYTES >> 20
         );
         Ok(Self { path, scope, bytes, home: settings.home.clone() })
     }
@@ -126,7 +126,7 @@ impl File {
         let top: Top = serde_json::from_str(&text)
             .map_err(mistake)
             .map_err(|(line, problem)| anyhow!("{place}:{line}: {problem}"))?;
-        ensure!(top.servers.len() <= MOST_SERVERS, "{place}: it has more than {MOST_SERVERS} servers");
+        ensure!(top.servers.len() <= MAX_SERVERS, "{place}: it has more than {MAX_SERVERS} servers");
         for (name, json) in top.servers {
             match Definition::parse(&name, json.get(), self.scope) {
                 Ok(server) => configured.servers.push(server),

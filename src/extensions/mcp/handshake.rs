@@ -6,10 +6,9 @@ use rmcp::model::{ErrorCode, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, serve_client_with_lifecycle_and_ct as serve};
 use tokio::time::timeout;
 
-use super::errors;
 use super::handler::{Handler, Session};
-use super::http;
 use super::program::Program;
+use super::{errors, http};
 
 /// A server that has answered `initialize` gets this long to answer `server/discover` too.
 const UPGRADE_TIMEOUT: Duration = Duration::from_secs(3);

@@ -18,7 +18,7 @@ use url::Url;
 
 use super::definition::{Definition, Scope, Transport, expand, guard};
 use super::oauth::Tokens;
-use crate::config::{Host, Keys, Settings};
+use crate::config::{ApiKeys, Host, Settings};
 use crate::network;
 
 pub type Error = StreamableHttpError<reqwest::Error>;
@@ -47,7 +47,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn of(definition: &Definition, keys: &Keys) -> Result<Self> {
+    pub fn of(definition: &Definition, keys: &ApiKeys) -> Result<Self> {
         let Transport::Http { url, headers: written } = &definition.transport else {
             bail!("it is no HTTP server");
         };

@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::definition::{Scope, expand, guard};
 use crate::config::{Settings, expanded};
-use crate::workspace::{environment, process};
+use crate::workspace::process::{self, environment};
 
 /// These run what they find in the current folder in place of what was asked for.
 const LAUNCHERS: &str = "npx npm pnpx pnpm yarn bunx bun deno uv poetry pipenv pdm cargo go bundle mise";

@@ -12,11 +12,11 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::workspace::process::{Control, Session};
+use crate::workspace::process::{Control, ProcessGroup};
 
 /// Between two requests of ours. A server that prints more is stopped.
-const MOST_BYTES: u64 = 32 << 20;
-const MOST_LINES: u64 = 50_000;
+const MAX_BYTES: u64 = 32 << 20;
+const MAX_LINES: u64 = 50_000;
 const LOG_BYTES: usize = 1500;
 /// For each step of an ending: its last words, a closed stdin, SIGTERM.
 const GRACE: Duration = Duration::from_millis(200);
@@ -28,7 +28,7 @@ const NUDGE: &[u8] =
 #[derive(Default)]
 struct Facts {
     /// Taken when the process has ended, after which its id may be another's.
-    session: Option<Session>,
+    session: Option<ProcessGroup>,
     bytes: u64,
     lines: u64,
     /// The end of stderr, and of what on stdout is no message.
@@ -50,7 +50,7 @@ pub struct Program(Shared);
 impl Program {
     pub fn start(mut command: Command) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, session) = Session::start(command, Control::Apart)?;
+        let (mut child, session) = ProcessGroup::start(command, Control::Apart)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let facts = Arc::new(Mutex::new(Facts { session: Some(session), ..Facts::default() }));
@@ -64,7 +64,7 @@ impl Program {
     /// `is_probe` says that the first message may be one that the program cannot bear.
     pub async fn pipes(&self, is_probe: bool) -> (DuplexStream, DuplexStream) {
         // Room for a whole flood, which is so seen even while rmcp waits to answer a server that does not read.
-        let [(incoming, sink), (outgoing, source)] = [MOST_BYTES as usize, 64 << 10].map(tokio::io::duplex);
+        let [(incoming, sink), (outgoing, source)] = [MAX_BYTES as usize, 64 << 10].map(tokio::io::duplex);
         let (mut kept, mut stdin) = (self.0.sink.lock().await, self.0.stdin.clone().lock_owned().await);
         *kept = Some(sink).filter(|_| !self.has_ended());
         tokio::spawn(async move { feed(source, stdin.as_mut()?, is_probe).await.ok() });
@@ -167,13 +167,13 @@ impl Shared {
         let mut stdout = BufReader::new(stdout);
         loop {
             let mut line = Vec::new();
-            let Ok(length @ 1..) = (&mut stdout).take(MOST_BYTES).read_until(b'\n', &mut line).await else {
+            let Ok(length @ 1..) = (&mut stdout).take(MAX_BYTES).read_until(b'\n', &mut line).await else {
                 return None;
             };
             {
                 let mut facts = self.facts();
                 (facts.bytes, facts.lines) = (facts.bytes + length as u64, facts.lines + 1);
-                if facts.bytes >= MOST_BYTES || facts.lines > MOST_LINES {
+                if facts.bytes >= MAX_BYTES || facts.lines > MAX_LINES {
                     return Some("it flooded its output".to_owned());
                 }
             }

@@ -7,13 +7,13 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-const DEEPEST: usize = 12;
+const MAX_DEPTH: usize = 12;
 /// References can make a small schema huge. What comes after it has grown this many times is left open.
-const MOST_GROWTH: usize = 8;
-const MOST_MEMBERS: usize = 1000;
-const LONGEST_KEY: usize = 64;
-const LONGEST_DESCRIPTION: usize = 1024;
-const MOST_CHOICES: usize = 256;
+const MAX_GROWTH: usize = 8;
+const MAX_MEMBERS: usize = 1000;
+const MAX_KEY_CHARS: usize = 64;
+const MAX_DESCRIPTION_BYTES: usize = 1024;
+const MAX_CHOICES: usize = 256;
 const TYPES: [&str; 6] = ["string", "number", "integer", "boolean", "array", "object"];
 /// These are said in the description.
 const LIMITS: [&str; 11] = [
@@ -46,7 +46,7 @@ struct Walk<'a> {
 
 pub fn portable(schema: &Value) -> Portable {
     let mut top =
-        Walk { root: schema, room: MOST_GROWTH * schema.to_string().len(), open: Vec::new() }.simplify(schema, 0);
+        Walk { root: schema, room: MAX_GROWTH * schema.to_string().len(), open: Vec::new() }.simplify(schema, 0);
     for mut branch in take_list(&mut top, "anyOf") {
         branch.as_object_mut().map(|branch| branch.remove("required"));
         merge(&mut top, branch);
@@ -57,8 +57,8 @@ pub fn portable(schema: &Value) -> Portable {
     let is_fit = |letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter);
     for (theirs, property) in top.get("properties").and_then(Value::as_object).into_iter().flatten() {
         let mut name = theirs.clone();
-        if !(1..=LONGEST_KEY).contains(&name.len()) || !name.chars().all(is_fit) {
-            let letters: String = theirs.chars().filter(|letter| is_fit(*letter)).take(LONGEST_KEY - 8).collect();
+        if !(1..=MAX_KEY_CHARS).contains(&name.len()) || !name.chars().all(is_fit) {
+            let letters: String = theirs.chars().filter(|letter| is_fit(*letter)).take(MAX_KEY_CHARS - 8).collect();
             name = format!("{letters}_{}", &blake3::hash(theirs.as_bytes()).to_hex()[..4]);
             renamed.push((name.clone(), theirs.clone()));
         }
@@ -102,7 +102,7 @@ fn merge(into: &mut Map<String, Value>, other: Value) {
 
 impl<'a> Walk<'a> {
     fn simplify(&mut self, schema: &'a Value, depth: usize) -> Map<String, Value> {
-        if depth > DEEPEST || self.room == 0 {
+        if depth > MAX_DEPTH || self.room == 0 {
             return Map::new();
         }
         self.room = self.room.saturating_sub(own_size(schema));
@@ -111,7 +111,7 @@ impl<'a> Walk<'a> {
             let simplify = |(name, property): (&String, &'a Value)| {
                 (name.clone(), Value::from(self.simplify(property, depth + 1)))
             };
-            let allowed = properties.iter().filter(|(_, property)| **property != false).take(MOST_MEMBERS);
+            let allowed = properties.iter().filter(|(_, property)| **property != false).take(MAX_MEMBERS);
             simple.insert("properties".into(), allowed.map(simplify).collect());
             simple.entry("type").or_insert("object".into());
         }
@@ -134,7 +134,7 @@ impl<'a> Walk<'a> {
         for part in list("allOf") {
             merge(&mut simple, self.simplify(part, depth + 1).into());
         }
-        let choices = list("anyOf").chain(list("oneOf")).filter(|branch| branch["type"] != "null").take(MOST_CHOICES);
+        let choices = list("anyOf").chain(list("oneOf")).filter(|branch| branch["type"] != "null").take(MAX_CHOICES);
         let mut branches: Vec<Value> = choices.map(|branch| self.simplify(branch, depth + 1).into()).collect();
         match branches.len() {
             0 => {}
@@ -145,7 +145,7 @@ impl<'a> Walk<'a> {
             simple.entry("items").or_insert(json!({}));
         }
         let mut required = take_list(&mut simple, "required");
-        required.extend(list("required").take(MOST_MEMBERS).cloned());
+        required.extend(list("required").take(MAX_MEMBERS).cloned());
         let known = simple.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
         let required: HashSet<_> = required.iter().filter_map(Value::as_str).collect();
         let required: Vec<_> = known.filter(|name| required.contains(name.as_str())).cloned().collect();
@@ -179,17 +179,17 @@ fn own_facts(schema: &Value) -> Map<String, Value> {
     let limits = Some(limits.collect::<Vec<_>>().join(", "))
         .filter(|limits| !limits.is_empty())
         .map(|limits| format!(" ({limits})"));
-    let cut = |text: &str| text[..text.floor_char_boundary(LONGEST_DESCRIPTION)].to_owned();
+    let cut = |text: &str| text[..text.floor_char_boundary(MAX_DESCRIPTION_BYTES)].to_owned();
     let description = cut(schema["description"].as_str().unwrap_or_default()) + &cut(&limits.unwrap_or_default());
     facts.extend((!description.trim().is_empty()).then(|| ("description".into(), description.trim().into())));
     let choices = schema["enum"].as_array().map(Vec::as_slice).or(schema.get("const").map(std::slice::from_ref));
     let is_short = |choice: &&Value| {
         choice.is_number()
             || choice.is_boolean()
-            || choice.as_str().is_some_and(|text| text.len() <= LONGEST_DESCRIPTION)
+            || choice.as_str().is_some_and(|text| text.len() <= MAX_DESCRIPTION_BYTES)
     };
     let choices: Vec<_> =
-        choices.filter(|all| all.len() <= MOST_CHOICES).into_iter().flatten().filter(is_short).cloned().collect();
+        choices.filter(|all| all.len() <= MAX_CHOICES).into_iter().flatten().filter(is_short).cloned().collect();
     facts.extend((!choices.is_empty()).then(|| ("enum".into(), choices.into())));
     facts
 }

@@ -18,9 +18,9 @@ use super::http::{Endpoint, Rejection};
 use super::oauth::Tokens;
 use super::{content, files};
 use crate::config::Settings;
-use crate::workspace::output::abridge;
+use crate::workspace::process::output::abridge;
 
-const LONGEST_CAUSE: usize = 400;
+const MAX_CAUSE_BYTES: usize = 400;
 /// For a list that the server is of use without.
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 const STOPPED: &str = "the user stopped the work.";
@@ -227,7 +227,7 @@ impl Server {
     fn short_cause(&self, error: &anyhow::Error) -> String {
         let mut cause = format!("{error:#}");
         self.settings.keys.mask(&mut cause);
-        abridge(cause.trim_end_matches('.'), LONGEST_CAUSE)
+        abridge(cause.trim_end_matches('.'), MAX_CAUSE_BYTES)
     }
 
     fn explain(&self, error: &anyhow::Error, connection: &Connection) -> String {

@@ -11,12 +11,12 @@ use super::catalog::Listed;
 use super::content;
 use super::schema::{self, Portable};
 use super::server::Server;
-use crate::protocol::{Subject, ToolSpec, quoted};
-use crate::tools::{Context, Foreign, Gate, Report, counted};
-use crate::workspace::output::abridge;
+use crate::protocol::{ApprovalRequest, ToolSpec, quoted};
+use crate::tools::{Context, ExternalTool, Gate, ToolOutput, counted};
+use crate::workspace::process::output::abridge;
 
-const LONGEST_NAME: usize = 64;
-const LONGEST_DESCRIPTION: usize = 4096;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_DESCRIPTION_BYTES: usize = 4096;
 const READING_VERBS: &str = "get list read search find fetch show view inspect lookup query status check resolve describe explain analyse analyze locate scan echo";
 
 pub struct Tool {
@@ -44,10 +44,10 @@ pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<Tool>>> {
             let is_contested =
                 shared.contains(&plain(&listed.name)) || rivals.iter().any(|start| usual.starts_with(start));
             let name =
-                if is_contested || usual.len() > LONGEST_NAME { tagged(&usual, own, &listed.name) } else { usual };
+                if is_contested || usual.len() > MAX_NAME_BYTES { tagged(&usual, own, &listed.name) } else { usual };
             let Portable { parameters, renamed } = schema::portable(&listed.schema);
             let description =
-                listed.description[..listed.description.floor_char_boundary(LONGEST_DESCRIPTION)].trim().to_owned();
+                listed.description[..listed.description.floor_char_boundary(MAX_DESCRIPTION_BYTES)].trim().to_owned();
             let spec = ToolSpec { name, description, parameters };
             Arc::new(Tool { server: server.clone(), name: listed.name.clone(), gate: gate(listed), spec, renamed })
         };
@@ -62,7 +62,7 @@ fn plain(name: &str) -> String {
 
 /// The middle goes, as the end of a name tends to say the most.
 fn tagged(usual: &str, server: &str, tool: &str) -> String {
-    let cut = usual.len().saturating_sub(LONGEST_NAME - 9);
+    let cut = usual.len().saturating_sub(MAX_NAME_BYTES - 9);
     let (start, end) = usual.split_at(usual.len().min(20));
     format!("{start}{}_{}", &end[cut..], &blake3::hash(format!("{server}\0{tool}").as_bytes()).to_hex()[..8])
 }
@@ -89,7 +89,7 @@ fn gate(tool: &Listed) -> Gate {
 }
 
 #[async_trait]
-impl Foreign for Tool {
+impl ExternalTool for Tool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
@@ -106,12 +106,12 @@ impl Foreign for Tool {
         self.gate
     }
 
-    fn question(&self, arguments: &Map<String, Value>, rule: Option<&str>) -> Subject {
+    fn question(&self, arguments: &Map<String, Value>, rule: Option<&str>) -> ApprovalRequest {
         let mut caution = "It may change things outside the workspace, which no undo takes back.".to_owned();
         if let Some(rule) = rule {
             caution += &format!(" The rule {rule} would always allow this one tool in this workspace.");
         }
-        Subject::External {
+        ApprovalRequest::External {
             question: format!("Let the MCP server {} act?", self.server.definition.name),
             text: format!("{} {:#}", quoted(&self.name), Value::Object(arguments.clone())),
             is_json: true,
@@ -120,14 +120,14 @@ impl Foreign for Tool {
         }
     }
 
-    async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<Report> {
+    async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<ToolOutput> {
         let result = self.server.call(&self.name, arguments, &context.cancel).await?;
         let mut text = content::tool_result(&result);
-        context.safeguards.keys.mask(&mut text);
+        context.exec_policy.keys.mask(&mut text);
         let (outcome, text) = (counted(text.len(), "byte", "bytes"), abridge(&text, context.output_limit));
         Ok(match result["isError"] == true {
-            true => Report::failure("the tool reports an error", &text),
-            false => Report::success(outcome, text),
+            true => ToolOutput::failure("the tool reports an error", &text),
+            false => ToolOutput::success(outcome, text),
         })
     }
 }

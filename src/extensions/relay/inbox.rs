@@ -54,7 +54,7 @@ impl Inbox {
             None => "invalid",
             _ if self.accepted.contains(id) => "duplicate",
             _ if self.holds_back() => "paused",
-            _ if taken >= limits.most_tasks => "full",
+            _ if taken >= limits.max_tasks => "full",
             Some(task) => {
                 self.accepted.insert(id.to_owned());
                 self.waiting.push_back(task);
@@ -73,6 +73,6 @@ fn task(request: &Value, registry: &Registry, limits: &RelaySettings) -> Option<
         sender: sender.instance_id,
         project: text("sender_project", 256)?,
         workspace: text("sender_workspace", 4096)?,
-        body: text("body", limits.most_characters).filter(|body| !body.trim().is_empty())?,
+        body: text("body", limits.max_characters).filter(|body| !body.trim().is_empty())?,
     })
 }

@@ -21,8 +21,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::{RelaySettings, Settings};
 
-const LONGEST_SOCKET_PATH: usize = 100;
-const MOST_CONNECTIONS: usize = 64;
+const MAX_SOCKET_PATH_BYTES: usize = 100;
+const MAX_CONNECTIONS: usize = 64;
 /// After a failure to accept, such as for want of descriptors.
 const RESPITE: Duration = Duration::from_millis(100);
 
@@ -49,7 +49,7 @@ impl Relay {
         let id = format!("{pid}-{}", fastrand::u32(100_000..1_000_000));
         let socket = registry.socket(&id);
         ensure!(
-            socket.as_os_str().len() <= LONGEST_SOCKET_PATH,
+            socket.as_os_str().len() <= MAX_SOCKET_PATH_BYTES,
             "the path {socket:?} is too long for a socket; set ZCODER_RELAY_DIR"
         );
         let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen at {socket:?}"))?;
@@ -117,7 +117,7 @@ impl Relay {
         loop {
             tokio::select! {
                 Some(_) = connections.join_next() => {}
-                accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
+                accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                     Ok((stream, _)) => _ = connections.spawn(self.clone().answer(stream)),
                     Err(_) => tokio::time::sleep(RESPITE).await,
                 },
@@ -126,7 +126,7 @@ impl Relay {
     }
 
     async fn answer(self: Arc<Self>, mut stream: UnixStream) {
-        let read = tokio::time::timeout(self.limits.patience, wire::read(&mut stream, self.limits.most_bytes)).await;
+        let read = tokio::time::timeout(self.limits.patience, wire::read(&mut stream, self.limits.max_bytes)).await;
         let request = read.ok().and_then(Result::ok).unwrap_or_default();
         let ack = self.inbox().receive(&request, &self.id, &self.registry, &self.limits);
         if ack["status"] == "accepted" {
@@ -170,14 +170,14 @@ impl Relay {
 
     /// The request that hands `body` to `peer`, if it is within the limits.
     pub fn letter(&self, peer: &Manifest, body: &str) -> Result<Value> {
-        let (RelaySettings { most_bytes, most_characters, .. }, own) = (&self.limits, self.manifest());
-        ensure!(body.chars().count() <= *most_characters, "the message is longer than {most_characters} characters");
+        let (RelaySettings { max_bytes, max_characters, .. }, own) = (&self.limits, self.manifest());
+        ensure!(body.chars().count() <= *max_characters, "the message is longer than {max_characters} characters");
         let mut letter = self.message("enqueue", &peer.instance_id);
         (letter["sender_pid"], letter["created_at"], letter["body"]) =
             (own.pid.into(), epoch_seconds().into(), body.into());
         (letter["sender_project"], letter["sender_workspace"]) =
             (own.project.as_str().into(), own.workspace.as_str().into());
-        ensure!(letter.to_string().len() <= *most_bytes, "the message comes to more than {most_bytes} bytes");
+        ensure!(letter.to_string().len() <= *max_bytes, "the message comes to more than {max_bytes} bytes");
         Ok(letter)
     }
 

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::wire::{flat, is_decimal};
 
-const MOST_MANIFESTS: usize = 128;
-const LARGEST_MANIFEST: u64 = 16384;
+const MAX_MANIFESTS: usize = 128;
+const MAX_MANIFEST_BYTES: u64 = 16384;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -77,8 +77,8 @@ impl Registry {
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(self.manifest(id), flags, Mode::empty()).ok()?);
         let (facts, mut bytes) = (file.metadata().ok()?, Vec::new());
-        (facts.is_file() && facts.uid() == geteuid().as_raw() && facts.len() <= LARGEST_MANIFEST).then_some(())?;
-        file.take(LARGEST_MANIFEST).read_to_end(&mut bytes).ok()?;
+        (facts.is_file() && facts.uid() == geteuid().as_raw() && facts.len() <= MAX_MANIFEST_BYTES).then_some(())?;
+        file.take(MAX_MANIFEST_BYTES).read_to_end(&mut bytes).ok()?;
         let manifest: Manifest = serde_json::from_value(flat(&bytes)?).ok()?;
         let is_named = manifest.instance_id == id
             && manifest.pid.to_string() == pid
@@ -91,6 +91,6 @@ impl Registry {
         let id =
             |file: fs::DirEntry| Some(file.file_name().to_str()?.strip_prefix("a-")?.strip_suffix(".json")?.to_owned());
         let ids = fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(id);
-        ids.take(MOST_MANIFESTS).filter_map(|id| self.read(&id)).collect()
+        ids.take(MAX_MANIFESTS).filter_map(|id| self.read(&id)).collect()
     }
 }

@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 use crate::config::RelaySettings;
 
 const PREFIX: &str = "ZCODER-AGENT/1 ";
-const LONGEST_HEADER: u64 = 32;
+const MAX_HEADER_BYTES: u64 = 32;
 
 /// `None` unless it is an object with nothing nested in it.
 pub fn flat(bytes: &[u8]) -> Option<Value> {
@@ -23,11 +23,11 @@ pub fn is_decimal(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-pub async fn read(stream: &mut UnixStream, most_bytes: usize) -> io::Result<Value> {
+pub async fn read(stream: &mut UnixStream, max_bytes: usize) -> io::Result<Value> {
     let (mut reader, mut header) = (BufReader::new(stream), String::new());
-    (&mut reader).take(LONGEST_HEADER).read_line(&mut header).await?;
+    (&mut reader).take(MAX_HEADER_BYTES).read_line(&mut header).await?;
     let digits = header.strip_prefix(PREFIX).and_then(|rest| rest.strip_suffix('\n')).filter(|text| is_decimal(text));
-    let length = digits.and_then(|digits| digits.parse().ok()).filter(|length| *length <= most_bytes);
+    let length = digits.and_then(|digits| digits.parse().ok()).filter(|length| *length <= max_bytes);
     let mut payload = vec![0; length.ok_or(ErrorKind::InvalidData)?];
     reader.read_exact(&mut payload).await?;
     Ok(flat(&payload).ok_or(ErrorKind::InvalidData)?)
@@ -43,7 +43,7 @@ pub async fn ask(socket: &Path, request: &Value, limits: &RelaySettings) -> io::
     let exchange = async {
         let mut stream = UnixStream::connect(socket).await?;
         write(&mut stream, request).await?;
-        read(&mut stream, limits.most_bytes).await
+        read(&mut stream, limits.max_bytes).await
     };
     let ack = tokio::time::timeout(limits.patience, exchange).await??;
     // A peer that could not read the request has no id to repeat.

@@ -6,7 +6,7 @@ use url::Url;
 use crate::config::Kind;
 use crate::model::http::Http;
 use crate::model::stream::{list, size, text};
-use crate::model::{Caching, Efforts, Failure, Hosting, ModelError, ModelFacts, OffSwitch, Thinking};
+use crate::model::{Caching, Efforts, Failure, Hosting, ModelError, ModelInfo, OffSwitch, Thinking};
 use crate::protocol::ModelChoice;
 
 /// Where an entry states its window: OpenRouter, vLLM, llama.cpp, Anthropic, Mistral and Groq.
@@ -50,31 +50,29 @@ pub fn choices(http: &Http, listing: &Value) -> Result<Vec<ModelChoice>, ModelEr
     let choice = |model: &Value| {
         let title = model["name"].as_str().or(model["display_name"].as_str()).map(str::to_owned);
         let window = first_size(model, &WINDOW_POINTERS);
-        let facts = title.into_iter().chain(window.map(|window| format!("{}k context", window / 1000)));
-        Some(ModelChoice {
-            name: model["id"].as_str()?.to_owned(), description: facts.collect::<Vec<_>>().join(" · ")
-        })
+        let info = title.into_iter().chain(window.map(|window| format!("{}k context", window / 1000)));
+        Some(ModelChoice { name: model["id"].as_str()?.to_owned(), description: info.collect::<Vec<_>>().join(" · ") })
     };
     Ok(list(models).iter().filter_map(choice).collect())
 }
 
-pub async fn describe(http: &Http, name: &str) -> Result<ModelFacts, ModelError> {
+pub async fn describe(http: &Http, name: &str) -> Result<ModelInfo, ModelError> {
     let listing = optional(http, http.url("models")).await?;
     let model = find(list(&listing["data"]), name, http.server.kind).unwrap_or(&Value::Null);
     let has = |pointer: &str, item: &str| Some(model.pointer(pointer)?.as_array()?.iter().any(|known| known == item));
     let capability = |name: &str| model["capabilities"][name].as_bool();
     let is_claude =
         name.trim_start_matches('~').starts_with("anthropic/") || model["architecture"]["tokenizer"] == "Claude";
-    let mut facts = ModelFacts {
+    let mut info = ModelInfo {
         is_listed: !model.is_null(),
         calls_tools: has("/supported_parameters", "tools").or(capability("function_calling")).unwrap_or(true),
         sees_images: has("/architecture/input_modalities", "image").or(capability("vision")),
         hosting: hosting(http, name),
         thinking: thinking(model, http.server.kind),
         caching: if http.server.kind == Kind::OpenRouter && is_claude { Caching::Marked } else { Caching::Automatic },
-        largest_window: first_size(model, &WINDOW_POINTERS),
-        most_output: first_size(model, &OUTPUT_POINTERS),
-        ..ModelFacts::default()
+        max_window: first_size(model, &WINDOW_POINTERS),
+        max_output: first_size(model, &OUTPUT_POINTERS),
+        ..ModelInfo::default()
     };
     // These servers say more on routes of their own.
     match text(&model["owned_by"]) {
@@ -83,20 +81,20 @@ pub async fn describe(http: &Http, name: &str) -> Result<ModelFacts, ModelError>
             // A router needs the name, and loads the model to answer.
             url.query_pairs_mut().append_pair("model", name);
             let props = optional(http, url).await.unwrap_or_default();
-            facts.largest_window = size(&props["default_generation_settings"]["n_ctx"]).or(facts.largest_window);
-            facts.sees_images = props["modalities"]["vision"].as_bool().or(facts.sees_images);
+            info.max_window = size(&props["default_generation_settings"]["n_ctx"]).or(info.max_window);
+            info.sees_images = props["modalities"]["vision"].as_bool().or(info.sees_images);
         }
         // This is LM Studio.
         "organization_owner" => {
             let own = optional(http, http.url("/api/v0/models")).await.unwrap_or_default();
             if let Some(model) = list(&own["data"]).iter().find(|model| model["id"] == name) {
-                facts.largest_window = size(&model["loaded_context_length"]);
-                facts.sees_images = model["type"].as_str().map(|kind| kind == "vlm");
+                info.max_window = size(&model["loaded_context_length"]);
+                info.sees_images = model["type"].as_str().map(|kind| kind == "vlm");
             }
         }
         _ => {}
     }
-    Ok(facts)
+    Ok(info)
 }
 
 fn find<'a>(models: &'a [Value], name: &str, kind: Kind) -> Option<&'a Value> {

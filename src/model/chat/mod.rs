@@ -29,7 +29,7 @@ impl Provider for Chat {
         catalogue::models(&self.http).await
     }
 
-    async fn describe(&self, model: &str) -> Result<ModelFacts, ModelError> {
+    async fn describe(&self, model: &str) -> Result<ModelInfo, ModelError> {
         catalogue::describe(&self.http, model).await
     }
 

@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use crate::model::conversation::Author;
 use crate::model::errors::Context;
-use crate::model::stream::{Decoder, Pieces, check_parts, extend, list, text};
-use crate::model::{ModelError, Piece, usage};
+use crate::model::stream::{Decoder, StreamEvents, check_parts, extend, list, text};
+use crate::model::{ModelError, StreamEvent, usage};
 use crate::protocol::{Channel, Usage};
 
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Chunks {
     }
 
     /// Servers omit the index, reuse it, or omit the id.
-    fn join_call(&mut self, part: &Value, pieces: &mut Pieces) {
+    fn join_call(&mut self, part: &Value, events: &mut StreamEvents) {
         let (index, id, name) = (part["index"].as_u64(), text(&part["id"]), text(&part["function"]["name"]));
         let known = self.calls.iter().rposition(|call| {
             (index.is_none() || call.index.is_none() || call.index == index)
@@ -68,7 +68,7 @@ impl Chunks {
         }
         if !name.is_empty() && call.name != name {
             name.clone_into(&mut call.name);
-            pieces.push(Piece::Calling(call.name.clone()));
+            events.push(StreamEvent::Calling(call.name.clone()));
         }
         if let Some(extra) = part.get("extra_content").filter(|extra| !extra.is_null()) {
             self.extras.insert(position.to_string(), extra.clone());
@@ -98,7 +98,7 @@ impl Chunks {
 }
 
 impl Decoder for Chunks {
-    fn record(&mut self, chunk: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+    fn record(&mut self, chunk: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
         self.usage = usage::of_chat(&chunk).unwrap_or(self.usage);
         let choice = &chunk["choices"][0];
         context.error_in(choice).map_or(Ok(()), Err)?;
@@ -107,22 +107,22 @@ impl Decoder for Chunks {
             ["reasoning_content", "reasoning"].into_iter().find(|field| !text(&delta[field]).is_empty())
         {
             self.field = Some(field);
-            pieces.delta(Channel::Reasoning, &delta[field]);
+            events.delta(Channel::Reasoning, &delta[field]);
         } else if delta["reasoning_content"] == "" {
             self.field.get_or_insert("reasoning_content");
         }
         list(&delta["reasoning_details"]).iter().for_each(|part| self.join_detail(part));
         // Mistral puts its reasoning among the parts of the content.
         for part in list(&delta["content"]).iter().flat_map(|part| list(&part["thinking"])) {
-            pieces.delta(Channel::Reasoning, &part["text"]);
+            events.delta(Channel::Reasoning, &part["text"]);
         }
         let parts = list(&delta["content"]).iter().map(|part| &part["text"]);
         [&delta["content"], &delta["refusal"]]
             .into_iter()
             .chain(parts)
-            .for_each(|text| pieces.delta(Channel::Text, text));
+            .for_each(|text| events.delta(Channel::Text, text));
         for part in list(&delta["tool_calls"]) {
-            self.join_call(part, pieces);
+            self.join_call(part, events);
             check_parts(self.calls.len(), context)?;
         }
         match text(&choice["finish_reason"]) {
@@ -135,23 +135,23 @@ impl Decoder for Chunks {
     }
 
     /// Usage comes after the finish, so the reply ends only with the stream.
-    fn end(&mut self, was_closed: bool, pieces: &mut Pieces) {
+    fn end(&mut self, was_closed: bool, events: &mut StreamEvents) {
         if self.finish.is_none() && !was_closed {
             return;
         }
-        self.calls.iter().for_each(|call| pieces.call(&call.id, &call.name, &call.arguments));
+        self.calls.iter().for_each(|call| events.call(&call.id, &call.name, &call.arguments));
         match self.field {
             _ if !self.details.is_empty() => {
                 let ids: Vec<_> = self.calls.iter().map(|call| &call.id).collect();
-                pieces.push(self.author.replay(json!({"details": self.details, "ids": ids})))
+                events.push(self.author.replay(json!({"details": self.details, "ids": ids})))
             }
             field if !self.extras.is_empty() => {
-                pieces.push(self.author.replay(json!({"field": field, "extras": self.extras})))
+                events.push(self.author.replay(json!({"field": field, "extras": self.extras})))
             }
-            Some(field) => pieces.push(self.author.replay(json!({"field": field}))),
+            Some(field) => events.push(self.author.replay(json!({"field": field}))),
             None => {}
         }
-        pieces.push(Piece::End {
+        events.push(StreamEvent::End {
             usage: self.usage,
             cut_off: matches!(self.finish.as_deref(), Some("length" | "model_length")),
         });

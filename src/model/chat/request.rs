@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::catalogue::reasons;
 use crate::config::{Kind, ProviderSettings, Reasoning};
-use crate::model::conversation::{Turn, arguments, plain_id, plain_name, turns};
+use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, turns};
 use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::list;
 use crate::model::{Caching, ChatRequest, Hosting};
@@ -24,15 +24,14 @@ pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect)
         "stream": request.stream,
     });
     body[if is_openai || wants_completion_tokens { "max_completion_tokens" } else { "max_tokens" }] =
-        request.most_output().into();
+        request.max_output().into();
     if request.stream && !dialect.has(Quirk::NoStreamOptions) {
         body["stream_options"] = json!({"include_usage": true});
     }
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
     }
-    if server.kind == Kind::OpenAi && request.facts.hosting == Hosting::Local && !is_openai && !wants_completion_tokens
-    {
+    if server.kind == Kind::OpenAi && request.info.hosting == Hosting::Local && !is_openai && !wants_completion_tokens {
         request.temperature.inspect(|temperature| body["temperature"] = (*temperature).into());
         for (option, value) in request.sampling {
             body[option] = value.clone();
@@ -42,7 +41,7 @@ pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect)
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
         }
     }
-    if request.facts.caching == Caching::Marked {
+    if request.info.caching == Caching::Marked {
         body["cache_control"] = json!({"type": "ephemeral"});
     }
     match (server.kind, request.fitted_reasoning()) {
@@ -56,16 +55,16 @@ pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect)
     body
 }
 
-fn message(turn: Turn, kind: Kind, is_openai: bool, dialect: &Dialect) -> Value {
+fn message(turn: WireMessage, kind: Kind, is_openai: bool, dialect: &Dialect) -> Value {
     // Other servers need their own odd ids back.
     let checks_ids = is_openai || dialect.has(Quirk::ShortIds);
     let id = |id: &str| if checks_ids { plain_id(id, dialect).into_owned() } else { id.to_owned() };
     match turn {
-        Turn::User(text) => json!({"role": "user", "content": text}),
-        Turn::Result { call_id, content, .. } => {
+        WireMessage::User(text) => json!({"role": "user", "content": text}),
+        WireMessage::Result { call_id, content, .. } => {
             json!({"role": "tool", "tool_call_id": id(call_id), "content": content})
         }
-        Turn::Assistant { text, reasoning, calls, replay } => {
+        WireMessage::Assistant { text, reasoning, calls, replay } => {
             let mut message =
                 json!({"role": "assistant", "content": Some(text).filter(|text| !text.is_empty() || calls.is_empty())});
             if !calls.is_empty() {

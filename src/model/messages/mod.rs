@@ -13,7 +13,7 @@ use super::stream::size;
 use super::*;
 
 /// Of Claude, where a gateway does not pass it on.
-const USUAL_WINDOW: u32 = 200_000;
+const DEFAULT_WINDOW: u32 = 200_000;
 
 pub struct Messages {
     http: Http,
@@ -34,7 +34,7 @@ impl Provider for Messages {
         catalogue::choices(&self.http, &self.http.look_up("", url, None).await?)
     }
 
-    async fn describe(&self, name: &str) -> Result<ModelFacts, ModelError> {
+    async fn describe(&self, name: &str) -> Result<ModelInfo, ModelError> {
         let mut url = self.http.url("models");
         // Unlike the list, this knows a model by its aliases too.
         let _ = url.path_segments_mut().map(|mut path| _ = path.push(name));
@@ -43,18 +43,18 @@ impl Provider for Messages {
         if !is_claude && model["max_input_tokens"].is_null() {
             return catalogue::describe(&self.http, name)
                 .await
-                .map(|facts| ModelFacts { thinking: Thinking::Unknown, ..facts });
+                .map(|info| ModelInfo { thinking: Thinking::Unknown, ..info });
         }
-        Ok(ModelFacts {
+        Ok(ModelInfo {
             is_listed: !model.is_null(),
             calls_tools: true,
             sees_images: model["capabilities"]["image_input"]["supported"].as_bool(),
             hosting: Hosting::Cloud,
             thinking: thinking(&model["capabilities"]),
             caching: Caching::Marked,
-            largest_window: size(&model["max_input_tokens"]).or(Some(USUAL_WINDOW)),
-            most_output: size(&model["max_tokens"]),
-            ..ModelFacts::default()
+            max_window: size(&model["max_input_tokens"]).or(Some(DEFAULT_WINDOW)),
+            max_output: size(&model["max_tokens"]),
+            ..ModelInfo::default()
         })
     }
 

@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use crate::model::conversation::Author;
 use crate::model::errors::Context;
-use crate::model::stream::{Decoder, Pieces, check_parts, extend, list, text};
-use crate::model::{ModelError, Piece, usage};
+use crate::model::stream::{Decoder, StreamEvents, check_parts, extend, list, text};
+use crate::model::{ModelError, StreamEvent, usage};
 use crate::protocol::Channel;
 
 pub struct Blocks {
@@ -24,11 +24,17 @@ impl Blocks {
         Self { author, blocks: BTreeMap::new(), usage: Map::new(), stop_reason: String::new() }
     }
 
-    fn start(&mut self, index: u64, block: &Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
-        pieces.delta(Channel::Reasoning, &block["thinking"]);
-        pieces.delta(Channel::Text, &block["text"]);
+    fn start(
+        &mut self,
+        index: u64,
+        block: &Value,
+        events: &mut StreamEvents,
+        context: &Context,
+    ) -> Result<(), ModelError> {
+        events.delta(Channel::Reasoning, &block["thinking"]);
+        events.delta(Channel::Text, &block["text"]);
         if block["type"] == "tool_use" {
-            pieces.push(Piece::Calling(text(&block["name"]).to_owned()));
+            events.push(StreamEvent::Calling(text(&block["name"]).to_owned()));
         }
         self.blocks.insert(index, (block.clone(), String::new()));
         check_parts(self.blocks.len(), context)
@@ -40,7 +46,7 @@ impl Blocks {
         stop_reason.as_str().inspect(|reason| self.stop_reason = reason.to_string());
     }
 
-    fn finish(&mut self, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+    fn finish(&mut self, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
         if self.stop_reason == "refusal" {
             return Err(context.withheld("refusal"));
         }
@@ -48,7 +54,7 @@ impl Blocks {
         for (mut block, input) in std::mem::take(&mut self.blocks).into_values() {
             if block["type"] == "tool_use" {
                 let input = if input.is_empty() { block["input"].to_string() } else { input };
-                pieces.call(text(&block["id"]), text(&block["name"]), &input);
+                events.call(text(&block["id"]), text(&block["name"]), &input);
                 block["input"] = serde_json::from_str(&input).ok().filter(Value::is_object).unwrap_or(json!({}));
             }
             // Servers that imitate the format sign nothing, and need nothing back.
@@ -57,37 +63,37 @@ impl Blocks {
             }
         }
         if blocks.iter().any(|block| text(&block["type"]).ends_with("thinking")) {
-            pieces.push(self.author.replay(blocks.into()));
+            events.push(self.author.replay(blocks.into()));
         }
         let usage = usage::of_messages(&std::mem::take(&mut self.usage).into());
         let cut_off = matches!(self.stop_reason.as_str(), "max_tokens" | "model_context_window_exceeded");
-        pieces.push(Piece::End { usage, cut_off });
+        events.push(StreamEvent::End { usage, cut_off });
         Ok(())
     }
 }
 
 impl Decoder for Blocks {
-    fn record(&mut self, event: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+    fn record(&mut self, event: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
         let (index, delta) = (event["index"].as_u64().unwrap_or(0), &event["delta"]);
         match text(&event["type"]) {
             "message_start" => self.note(&Value::Null, &event["message"]["usage"]),
-            "content_block_start" => self.start(index, &event["content_block"], pieces, context)?,
+            "content_block_start" => self.start(index, &event["content_block"], events, context)?,
             "content_block_delta" => {
-                pieces.delta(Channel::Reasoning, &delta["thinking"]);
-                pieces.delta(Channel::Text, &delta["text"]);
+                events.delta(Channel::Reasoning, &delta["thinking"]);
+                events.delta(Channel::Text, &delta["text"]);
                 if let Some((block, input)) = self.blocks.get_mut(&index) {
                     ["text", "thinking", "signature"].iter().for_each(|member| extend(block, member, &delta[member]));
                     *input += text(&delta["partial_json"]);
                 }
             }
             "message_delta" => self.note(&delta["stop_reason"], &event["usage"]),
-            "message_stop" => self.finish(pieces, context)?,
+            "message_stop" => self.finish(events, context)?,
             "message" => {
                 (0..)
                     .zip(list(&event["content"]))
-                    .try_for_each(|(index, block)| self.start(index, block, pieces, context))?;
+                    .try_for_each(|(index, block)| self.start(index, block, events, context))?;
                 self.note(&event["stop_reason"], &event["usage"]);
-                self.finish(pieces, context)?;
+                self.finish(events, context)?;
             }
             _ => {}
         }

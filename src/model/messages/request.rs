@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::config::Reasoning;
-use crate::model::conversation::{Turn, arguments, plain_id, plain_name, turns};
+use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, turns};
 use crate::model::quirks::Dialect;
 use crate::model::stream::{list, text};
 use crate::model::{ChatRequest, Hosting, OffSwitch, Thinking};
 use crate::protocol::ToolSpec;
 
-const LEAST_BUDGET: u32 = 1024;
+const MIN_BUDGET_TOKENS: u32 = 1024;
 
 pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
@@ -30,7 +30,7 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
         "model": request.model,
         "system": [{"type": "text", "text": request.system, "cache_control": cache}],
         "messages": messages.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect::<Vec<_>>(),
-        "max_tokens": request.most_output(),
+        "max_tokens": request.max_output(),
         "stream": request.stream,
     });
     if !request.tools.is_empty() {
@@ -42,7 +42,7 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
             body["output_config"] = json!({"effort": if effort == "minimal" { "low" } else { effort }});
         }
         body["thinking"] = thinking;
-    } else if let (Hosting::Local, Some(temperature)) = (request.facts.hosting, request.temperature) {
+    } else if let (Hosting::Local, Some(temperature)) = (request.info.hosting, request.temperature) {
         body["temperature"] = temperature.into();
     }
     body
@@ -50,7 +50,7 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
 
 fn thinking(request: &ChatRequest, messages: &[(&str, Vec<Value>)]) -> Option<Value> {
     let reasoning = request.fitted_reasoning();
-    match (request.facts.thinking, reasoning) {
+    match (request.info.thinking, reasoning) {
         (Thinking::Present { off: OffSwitch::BetweenTools, .. }, Reasoning::Off) => {
             Some(json!({"type": "between_tools"}))
         }
@@ -64,8 +64,8 @@ fn thinking(request: &ChatRequest, messages: &[(&str, Vec<Value>)]) -> Option<Va
                 None | Some("medium") => 4,
                 Some(_) => 6,
             };
-            let budget = (request.most_output() / 8 * eighths).max(LEAST_BUDGET);
-            (budget < request.most_output()).then(|| json!({"type": "enabled", "budget_tokens": budget}))
+            let budget = (request.max_output() / 8 * eighths).max(MIN_BUDGET_TOKENS);
+            (budget < request.max_output()).then(|| json!({"type": "enabled", "budget_tokens": budget}))
         }
         _ => None,
     }
@@ -79,11 +79,11 @@ fn is_in_thoughtless_turn(messages: &[(&str, Vec<Value>)]) -> bool {
     turn.last().is_some_and(|(_, blocks)| !starts_with(blocks, "thinking"))
 }
 
-fn blocks(turn: Turn, dialect: &Dialect) -> (&'static str, Vec<Value>) {
+fn blocks(turn: WireMessage, dialect: &Dialect) -> (&'static str, Vec<Value>) {
     let is_blank = |block: &Value| block["type"] == "text" && text(&block["text"]).trim().is_empty();
     let (role, mut blocks) = match turn {
-        Turn::User(text) => ("user", vec![json!({"type": "text", "text": text})]),
-        Turn::Result { call_id, content, failed, .. } => {
+        WireMessage::User(text) => ("user", vec![json!({"type": "text", "text": text})]),
+        WireMessage::Result { call_id, content, failed, .. } => {
             let id = plain_id(call_id, dialect);
             let mut result = json!({"type": "tool_result", "tool_use_id": id, "content": content});
             if failed {
@@ -91,7 +91,7 @@ fn blocks(turn: Turn, dialect: &Dialect) -> (&'static str, Vec<Value>) {
             }
             ("user", vec![result])
         }
-        Turn::Assistant { text, calls, replay, .. } => {
+        WireMessage::Assistant { text, calls, replay, .. } => {
             let mut blocks = match replay {
                 Some(blocks) => list(blocks).to_vec(),
                 None => {

@@ -54,14 +54,14 @@ impl Provider for Ollama {
         let list: wire::ModelList = self.look_up("", "api/tags", None).await?;
         let choices = list.models.into_iter().flatten().map(|model| {
             let size = format!("{:.1} GB", model.size as f64 / 1e9);
-            let facts = [model.details.parameter_size, model.details.quantization_level, size];
-            let description = facts.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ");
+            let info = [model.details.parameter_size, model.details.quantization_level, size];
+            let description = info.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ");
             ModelChoice { name: model.name, description }
         });
         Ok(choices.collect())
     }
 
-    async fn describe(&self, model: &str) -> Result<ModelFacts, ModelError> {
+    async fn describe(&self, model: &str) -> Result<ModelInfo, ModelError> {
         let (show, loaded) = tokio::join!(
             self.look_up::<wire::Show>(model, "api/show", Some(json!({"model": model}))),
             self.loaded(model)
@@ -76,17 +76,17 @@ impl Provider for Ollama {
             }
             None => None,
         };
-        Ok(ModelFacts {
+        Ok(ModelInfo {
             is_listed: true,
             calls_tools: show.has_capability("tools").unwrap_or(true),
             sees_images: show.has_capability("vision"),
             hosting: if in_cloud { Hosting::Cloud } else { Hosting::Managed },
             thinking: show.thinking(),
             caching: Caching::Automatic,
-            largest_window: show.context_length(),
+            max_window: show.context_length(),
             configured_window: show.configured_window(),
             loaded_window: loaded.and_then(|model| model.context_length),
-            most_output: None,
+            max_output: None,
             footprint,
         })
     }
@@ -99,7 +99,7 @@ impl Provider for Ollama {
         self.quirks.negotiate(request, &Author::new(&self.http, request.model), send).await
     }
 
-    async fn spill(&self, model: &str) -> Option<u64> {
+    async fn cpu_offload(&self, model: &str) -> Option<u64> {
         let wire::ListedModel { size, size_vram, .. } = self.loaded(model).await?;
         // With nothing on a GPU, there is none to have spilled from.
         (0 < size_vram && size_vram < size).then(|| ((size - size_vram) as f64 / size as f64 * 100.0).ceil() as u64)

@@ -4,15 +4,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::config::Reasoning;
-use crate::model::conversation::{Turn, arguments, plain_id, turns};
+use crate::model::conversation::{WireMessage, arguments, plain_id, turns};
 use crate::model::errors::Context;
 use crate::model::quirks::{Dialect, Quirk};
-use crate::model::stream::{Decoder, Pieces, check_parts, list, size, text};
-use crate::model::{ChatRequest, Efforts, ModelError, OffSwitch, Piece, Thinking, usage};
+use crate::model::stream::{Decoder, StreamEvents, check_parts, list, size, text};
+use crate::model::{ChatRequest, Efforts, ModelError, OffSwitch, StreamEvent, Thinking, usage};
 use crate::protocol::{Channel, ToolCall};
 
 /// The levels that `think` takes on a server that does not list them for each model.
-const USUAL_EFFORTS: [&str; 3] = ["low", "medium", "high"];
+const DEFAULT_EFFORTS: [&str; 3] = ["low", "medium", "high"];
 
 pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i64) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
@@ -25,7 +25,7 @@ pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i
         "truncate": false,
         "shift": false,
         "keep_alive": keep_alive_seconds,
-        "options": {"num_predict": request.most_output()},
+        "options": {"num_predict": request.max_output()},
     });
     if let Some(window) = request.window {
         body["options"]["num_ctx"] = window.into();
@@ -39,7 +39,7 @@ pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i
     if let Some(format) = request.format {
         body["format"] = format.clone();
     }
-    if let Thinking::Present { .. } = request.facts.thinking {
+    if let Thinking::Present { .. } = request.info.thinking {
         body["think"] = match request.fitted_reasoning() {
             Reasoning::Off => false.into(),
             Reasoning::Auto => true.into(),
@@ -52,14 +52,14 @@ pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i
     body
 }
 
-fn message(turn: Turn, dialect: &Dialect) -> Value {
+fn message(turn: WireMessage, dialect: &Dialect) -> Value {
     let id = |id: &str| if dialect.has(Quirk::ShortIds) { plain_id(id, dialect).into_owned() } else { id.to_owned() };
     match turn {
-        Turn::User(text) => json!({"role": "user", "content": text}),
-        Turn::Result { call_id, name, content, .. } => {
+        WireMessage::User(text) => json!({"role": "user", "content": text}),
+        WireMessage::Result { call_id, name, content, .. } => {
             json!({"role": "tool", "tool_name": name, "tool_call_id": id(call_id), "content": content})
         }
-        Turn::Assistant { text, reasoning, calls, .. } => {
+        WireMessage::Assistant { text, reasoning, calls, .. } => {
             let mut message = json!({"role": "assistant", "content": text});
             if !reasoning.is_empty() {
                 message["thinking"] = reasoning.into();
@@ -82,16 +82,16 @@ pub struct ChatLines {
 }
 
 impl Decoder for ChatLines {
-    fn record(&mut self, line: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
-        pieces.delta(Channel::Reasoning, &line["message"]["thinking"]);
-        pieces.delta(Channel::Text, &line["message"]["content"]);
+    fn record(&mut self, line: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
+        events.delta(Channel::Reasoning, &line["message"]["thinking"]);
+        events.delta(Channel::Text, &line["message"]["content"]);
         for call in list(&line["message"]["tool_calls"]) {
             let (id, name) = (text(&call["id"]).to_owned(), text(&call["function"]["name"]).to_owned());
-            pieces.push(Piece::Call(ToolCall { id, name, arguments: call["function"]["arguments"].clone() }));
+            events.push(StreamEvent::Call(ToolCall { id, name, arguments: call["function"]["arguments"].clone() }));
             self.calls += 1;
         }
         if line["done"] == true {
-            pieces.push(Piece::End { usage: usage::of_ollama(&line), cut_off: line["done_reason"] == "length" });
+            events.push(StreamEvent::End { usage: usage::of_ollama(&line), cut_off: line["done_reason"] == "length" });
         }
         check_parts(self.calls, context)
     }
@@ -150,7 +150,7 @@ impl Show {
             present(efforts, values.contains(&Value::Bool(false)))
         } else if values.is_empty() && self.has_capability("thinking") == Some(true) {
             let ignores_switch = matches!(self.architecture(), Some("gptoss" | "gpt-oss"));
-            present(Efforts::matching(|effort| USUAL_EFFORTS.contains(&effort)), !ignores_switch)
+            present(Efforts::matching(|effort| DEFAULT_EFFORTS.contains(&effort)), !ignores_switch)
         } else {
             Thinking::Absent
         }

@@ -28,19 +28,19 @@ impl Provider for Responses {
         catalogue::models(&self.http).await
     }
 
-    async fn describe(&self, model: &str) -> Result<ModelFacts, ModelError> {
-        let mut facts = catalogue::describe(&self.http, model).await?;
+    async fn describe(&self, model: &str) -> Result<ModelInfo, ModelError> {
+        let mut info = catalogue::describe(&self.http, model).await?;
         // This format has no switch, other than the effort `none`.
-        if let Thinking::Present { off, .. } = &mut facts.thinking {
+        if let Thinking::Present { off, .. } = &mut info.thinking {
             *off = OffSwitch::Missing;
         }
-        Ok(facts)
+        Ok(info)
     }
 
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError> {
         let author = &Author::new(&self.http, request.model);
         let send = |dialect| async move {
-            let decoder = reply::Events::new(author.clone(), request::most_output(request));
+            let decoder = reply::Events::new(author.clone(), request::max_output(request));
             self.http.reply(request.model, "responses", &request::body(request, &dialect), decoder).await
         };
         self.quirks.negotiate(request, author, send).await

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use crate::model::conversation::Author;
 use crate::model::errors::Context;
-use crate::model::stream::{Decoder, Pieces, check_parts, list, text};
-use crate::model::{ModelError, Piece, usage};
+use crate::model::stream::{Decoder, StreamEvents, check_parts, list, text};
+use crate::model::{ModelError, StreamEvent, usage};
 use crate::protocol::Channel;
 
 pub struct Events {
     author: Author,
-    most_output: u32,
+    max_output: u32,
     items: Vec<Value>,
     /// The call that has begun and is not finished.
     open_call: Option<Value>,
@@ -19,18 +19,18 @@ pub struct Events {
 }
 
 impl Events {
-    pub fn new(author: Author, most_output: u32) -> Self {
-        Self { author, most_output, items: Vec::new(), open_call: None, has_text: false, has_reasoning: false }
+    pub fn new(author: Author, max_output: u32) -> Self {
+        Self { author, max_output, items: Vec::new(), open_call: None, has_text: false, has_reasoning: false }
     }
 
-    fn finish(&mut self, response: &Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+    fn finish(&mut self, response: &Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
         context.error_in(response).map_or(Ok(()), Err)?;
         let usage = usage::of_responses(&response["usage"]);
         let cut_off = match (text(&response["status"]), text(&response["incomplete_details"]["reason"])) {
             ("incomplete", "max_output_tokens" | "") => true,
             ("incomplete", reason) => return Err(context.withheld(reason)),
             // Ollama calls a reply complete even at the limit.
-            ("completed" | "", _) => usage.output_tokens >= u64::from(self.most_output),
+            ("completed" | "", _) => usage.output_tokens >= u64::from(self.max_output),
             _ => return Err(context.ended_early()),
         };
         let output = list(&response["output"]);
@@ -49,21 +49,21 @@ impl Events {
                 && item["type"] == "message"
                 && items[..index].iter().any(|item| item["type"] == "message")
             {
-                pieces.delta(Channel::Text, &"\n\n".into());
+                events.delta(Channel::Text, &"\n\n".into());
             }
-            self.unstreamed(item, pieces);
+            self.unstreamed(item, events);
         }
         if items.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string()) {
-            pieces.push(self.author.replay(items.into()));
+            events.push(self.author.replay(items.into()));
         }
-        pieces.push(Piece::End { usage, cut_off });
+        events.push(StreamEvent::End { usage, cut_off });
         Ok(())
     }
 
-    fn unstreamed(&self, item: &Value, pieces: &mut Pieces) {
+    fn unstreamed(&self, item: &Value, events: &mut StreamEvents) {
         let (channel, parts) = match text(&item["type"]) {
             "function_call" => {
-                return pieces.call(text(&item["call_id"]), text(&item["name"]), text(&item["arguments"]));
+                return events.call(text(&item["call_id"]), text(&item["name"]), text(&item["arguments"]));
             }
             "message" if !self.has_text => (Channel::Text, list(&item["content"])),
             "reasoning" if !self.has_reasoning => (
@@ -73,29 +73,29 @@ impl Events {
             _ => return,
         };
         let parts: Vec<_> = parts.iter().map(|part| text(part.get("text").unwrap_or(&part["refusal"]))).collect();
-        pieces.delta(channel, &parts.join(if channel == Channel::Text { "" } else { "\n\n" }).into());
+        events.delta(channel, &parts.join(if channel == Channel::Text { "" } else { "\n\n" }).into());
     }
 }
 
 impl Decoder for Events {
-    fn record(&mut self, mut event: Value, pieces: &mut Pieces, context: &Context) -> Result<(), ModelError> {
+    fn record(&mut self, mut event: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
         let (kind, item) =
             (text(&event["type"]).to_owned(), event.get_mut("item").map(Value::take).unwrap_or_default());
         match (kind.trim_start_matches("response."), text(&item["type"])) {
             ("output_text.delta" | "refusal.delta", _) => {
                 self.has_text = true;
-                pieces.delta(Channel::Text, &event["delta"]);
+                events.delta(Channel::Text, &event["delta"]);
             }
             ("reasoning_summary_text.delta" | "reasoning_text.delta", _) => {
                 self.has_reasoning = true;
-                pieces.delta(Channel::Reasoning, &event["delta"]);
+                events.delta(Channel::Reasoning, &event["delta"]);
             }
             ("reasoning_summary_part.added", _) if self.has_reasoning => {
-                pieces.delta(Channel::Reasoning, &"\n\n".into())
+                events.delta(Channel::Reasoning, &"\n\n".into())
             }
-            ("output_item.added", "message") if self.has_text => pieces.delta(Channel::Text, &"\n\n".into()),
+            ("output_item.added", "message") if self.has_text => events.delta(Channel::Text, &"\n\n".into()),
             ("output_item.added", "function_call") => {
-                pieces.push(Piece::Calling(text(&item["name"]).to_owned()));
+                events.push(StreamEvent::Calling(text(&item["name"]).to_owned()));
                 self.open_call = Some(item);
             }
             ("output_item.done", _) => {
@@ -103,8 +103,8 @@ impl Decoder for Events {
                 check_parts(self.items.len(), context)?;
             }
             ("failed", _) => return Err(context.error_in(&event["response"]).unwrap_or_else(|| context.ended_early())),
-            ("completed" | "incomplete", _) => self.finish(&event["response"], pieces, context)?,
-            ("", _) if event.get("output").is_some() => self.finish(&event, pieces, context)?,
+            ("completed" | "incomplete", _) => self.finish(&event["response"], events, context)?,
+            ("", _) if event.get("output").is_some() => self.finish(&event, events, context)?,
             _ => {}
         }
         Ok(())

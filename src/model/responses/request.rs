@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use crate::model::chat::catalogue::reasons;
-use crate::model::conversation::{Turn, arguments, plain_id, plain_name, turns};
+use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, turns};
 use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::text;
 use crate::model::{ChatRequest, Hosting};
 use crate::protocol::{ToolCall, ToolSpec};
 
-const LEAST_OUTPUT: u32 = 16;
+const MIN_OUTPUT_TOKENS: u32 = 16;
 
-pub fn most_output(request: &ChatRequest) -> u32 {
-    request.most_output().max(LEAST_OUTPUT)
+pub fn max_output(request: &ChatRequest) -> u32 {
+    request.max_output().max(MIN_OUTPUT_TOKENS)
 }
 
 pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
@@ -22,7 +22,7 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
         "input": turns(request, dialect).into_iter().flat_map(|turn| items(turn, dialect)).collect::<Vec<_>>(),
         "stream": request.stream,
         "store": false,
-        "max_output_tokens": most_output(request),
+        "max_output_tokens": max_output(request),
     });
     if !request.tools.is_empty() {
         // A strict schema would make every parameter required.
@@ -39,21 +39,21 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     }
     if effort.is_some() || reasons(request.model) {
         body["include"] = json!(["reasoning.encrypted_content"]);
-    } else if let (Hosting::Local, Some(temperature)) = (request.facts.hosting, request.temperature) {
+    } else if let (Hosting::Local, Some(temperature)) = (request.info.hosting, request.temperature) {
         body["temperature"] = temperature.into();
     }
     body
 }
 
-fn items(turn: Turn, dialect: &Dialect) -> Vec<Value> {
+fn items(turn: WireMessage, dialect: &Dialect) -> Vec<Value> {
     match turn {
-        Turn::User(text) => vec![json!({"role": "user", "content": text})],
-        Turn::Result { call_id, content, .. } => {
+        WireMessage::User(text) => vec![json!({"role": "user", "content": text})],
+        WireMessage::Result { call_id, content, .. } => {
             vec![json!({"type": "function_call_output", "call_id": plain_id(call_id, dialect), "output": content})]
         }
         // What the same model has written through Chat Completions is no list of items.
-        Turn::Assistant { replay: Some(Value::Array(items)), calls, .. } => replayed(items, calls, dialect),
-        Turn::Assistant { text, calls, .. } => {
+        WireMessage::Assistant { replay: Some(Value::Array(items)), calls, .. } => replayed(items, calls, dialect),
+        WireMessage::Assistant { text, calls, .. } => {
             // OpenAI does without the type, but llama.cpp does not.
             let message = (!text.is_empty()).then(|| json!({"type": "message", "role": "assistant", "content": text}));
             let calls = calls.iter().map(|call| {

@@ -1,6 +1,8 @@
 //! A multi-line text field whose cursor only ever rests between grapheme clusters.
 
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
@@ -256,6 +258,3 @@ fn past_word<'a>(clusters: impl Iterator<Item = &'a str>, is_word: impl Fn(&str)
     });
     passed.map(str::len).sum()
 }
-
-#[cfg(test)]
-mod tests;

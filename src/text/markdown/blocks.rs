@@ -99,7 +99,7 @@ impl<'a> Writer<'a> {
             Event::Code(text) => {
                 // It is not found if it goes over several lines.
                 let start = self.source[bytes.clone()].find(&*text).map(|offset| bytes.start + offset);
-                let style = Style { ink: Role::Accent, ..self.style() }.on(Role::Raised);
+                let style = Style { fg: Role::Accent, ..self.style() }.on(Role::Raised);
                 self.inline(&text, style, start.map_or(bytes, |start| start..start + text.len()));
             }
             Event::Html(text) => {
@@ -121,7 +121,7 @@ impl<'a> Writer<'a> {
                 self.emit(vec![Line::at(bytes.start).with("─".repeat(self.room()), Style::BORDER)]);
             }
             Event::TaskListMarker(done) => {
-                let (text, style) = if done { ("[✓] ", Style::ink(Role::Success)) } else { ("[ ] ", Style::MUTED) };
+                let (text, style) = if done { ("[✓] ", Style::fg(Role::Success)) } else { ("[ ] ", Style::MUTED) };
                 self.line.get_or_insert_with(|| Line::prose(bytes.start)).mark_up(text, style);
             }
             Event::InlineMath(_) | Event::DisplayMath(_) | Event::FootnoteReference(_) => {}
@@ -134,8 +134,8 @@ impl<'a> Writer<'a> {
             Tag::Paragraph | Tag::HtmlBlock => self.begin_block(bytes.start),
             Tag::Heading { level, .. } => {
                 self.begin_block(bytes.start);
-                let ink = if level <= HeadingLevel::H2 { Role::Accent } else { Role::Info };
-                self.styles.push(Style { ink, underline: level == HeadingLevel::H1, ..style.bold() });
+                let fg = if level <= HeadingLevel::H2 { Role::Accent } else { Role::Info };
+                self.styles.push(Style { fg, underline: level == HeadingLevel::H1, ..style.bold() });
             }
             Tag::BlockQuote(_) => {
                 self.begin_block(bytes.start);
@@ -319,7 +319,7 @@ impl<'a> Writer<'a> {
         };
         self.code_blocks.push(CodeBlock { language: language.to_owned(), bytes: start..start });
         let heading =
-            Line { fill: Some((0, Role::Raised)), code: Some(start), heads_code: true, ..Line::at(bytes.start) };
+            Line { bg: Some((0, Role::Raised)), code: Some(start), heads_code: true, ..Line::at(bytes.start) };
         let name = clip(if language.is_empty() { "text" } else { language }, self.room().saturating_sub(1));
         self.emit(vec![heading.with(format!(" {name}"), Style::MUTED.italic())]);
     }
@@ -363,7 +363,7 @@ impl<'a> Writer<'a> {
         let mut rows = wrap(line, self.room().saturating_sub(2), Breaks::Anywhere);
         let padding = Line::default().with(" ", Style::TEXT);
         hang(&mut rows, &padding, &padding);
-        rows.iter_mut().for_each(|row| row.fill = Some((0, Role::Raised)));
+        rows.iter_mut().for_each(|row| row.bg = Some((0, Role::Raised)));
         self.emit(rows);
     }
 

@@ -3,12 +3,15 @@
 mod blocks;
 mod emphasis;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
+use blocks::Writer;
+
 use super::line::Line;
 use super::style::Style;
-use blocks::Writer;
 
 const LARGE_BLOCK: usize = 2048;
 
@@ -114,6 +117,3 @@ fn without_unfinished_fence(source: &str, from: usize) -> &str {
     let is_fence = |mark: &str| mark.starts_with(line) || line.starts_with(mark);
     if is_fence("```") || is_fence("~~~") { &source[..line_start] } else { source }
 }
-
-#[cfg(test)]
-mod tests;

@@ -10,9 +10,9 @@ use crate::text::width::{clip, width};
 use crate::text::wrap::{Breaks, wrap};
 
 /// Only longer words than this are ever split to make a table fit.
-const LONGEST_WHOLE_WORD: usize = 12;
+const MAX_WHOLE_WORD_CELLS: usize = 12;
 /// In cells. Every record repeats it.
-const LONGEST_LABEL: usize = 80;
+const MAX_LABEL_CELLS: usize = 80;
 
 /// Its lines; there are several only after a `<br>`.
 type Cell = Vec<Line>;
@@ -97,7 +97,8 @@ impl Table {
             return headers.iter().flatten().flat_map(|line| wrap(line.clone(), room, Breaks::Words)).collect();
         }
         let name = |header: &Cell| header.iter().map(Line::text).collect::<Vec<_>>().join(" ");
-        let labels: Vec<_> = headers.iter().map(|header| format!("{}: ", clip(&name(header), LONGEST_LABEL))).collect();
+        let labels: Vec<_> =
+            headers.iter().map(|header| format!("{}: ", clip(&name(header), MAX_LABEL_CELLS))).collect();
         let mut rows = Vec::new();
         for (index, cell) in body.iter().enumerate() {
             let mut line = tab_separated(std::slice::from_ref(cell), cell.first().map_or(0, |line| line.anchor));
@@ -114,7 +115,7 @@ impl Table {
     fn column_widths(&self, room: usize) -> Option<Vec<usize>> {
         let columns = Some(self.alignments.len()).filter(|columns| *columns > 0)?;
         let lines = |column: usize| self.cells.iter().skip(column).step_by(columns).flatten();
-        let longest_word = |line: &Line| line.text().split(' ').map(width).max().unwrap_or(0).min(LONGEST_WHOLE_WORD);
+        let longest_word = |line: &Line| line.text().split(' ').map(width).max().unwrap_or(0).min(MAX_WHOLE_WORD_CELLS);
         let mut widths: Vec<_> =
             (0..columns).map(|column| lines(column).map(longest_word).max().unwrap_or(0)).collect();
         let mut spare = room.checked_sub(3 * columns + 1 + widths.iter().sum::<usize>())?;

@@ -10,21 +10,20 @@ use winit::window::{Fullscreen, UserAttentionType};
 use super::FrameLoop;
 use crate::config::Settings;
 use crate::protocol::{Notice, Op};
-use crate::services;
-use crate::ui::effect::{Effect, FileRequest, Picture, Request};
+use crate::ui::effect::{Effect, FileRequest, Request, Screenshot};
 use crate::ui::input::Input;
+use crate::window::desktop::visibility::{self, System};
 use crate::window::graphics::Graphics;
-use crate::window::inspector;
-use crate::window::presence::{self, System};
-use crate::window::shell::Shell;
-use crate::window::workbench::Workbench;
+use crate::window::open_project::OpenProject;
+use crate::window::os_window::OsWindow;
+use crate::window::{inspector, services};
 
 impl FrameLoop {
     pub(super) fn carry_out_effects(&mut self, event_loop: &ActiveEventLoop) {
         let mut project = None;
-        for effect in self.workbench.app.take_effects() {
-            let (window, Workbench { app, link, services, .. }) =
-                (self.shell.as_ref().map(|shell| &shell.window), &mut self.workbench);
+        for effect in self.open_project.app.take_effects() {
+            let (window, OpenProject { app, link, services, .. }) =
+                (self.os_window.as_ref().map(|os_window| &os_window.window), &mut self.open_project);
             match effect {
                 Effect::Agent(op) => match link.send(op) {
                     Ok(()) => continue,
@@ -35,8 +34,8 @@ impl FrameLoop {
                     continue;
                 }
                 Effect::DescribeRenderer => {
-                    if let (Some(Shell { screen: Some(screen), window, .. }), Some(renderer)) =
-                        (&self.shell, &self.graphics.renderer)
+                    if let (Some(OsWindow { screen: Some(screen), window, .. }), Some(renderer)) =
+                        (&self.os_window, &self.graphics.renderer)
                     {
                         app.show_renderer(inspector::facts(
                             renderer,
@@ -56,8 +55,8 @@ impl FrameLoop {
                 }
                 Effect::Screenshot(file) => match self.graphics.renderer.as_mut().map(|renderer| renderer.peek()) {
                     Some(Ok(image)) => self
-                        .workbench
-                        .file(FileRequest::SavePicture(Picture { width: image.width, pixels: image.pixels }, file)),
+                        .open_project
+                        .file(FileRequest::SavePicture(Screenshot { width: image.width, pixels: image.pixels }, file)),
                     _ => app.notify(Notice::error("The picture cannot be read back from the graphics device")),
                 },
                 Effect::OpenProject(path) => project = Some(path),
@@ -72,75 +71,78 @@ impl FrameLoop {
 
     /// After a panic: saves the draft, and sees that the display is not spoken to again.
     pub fn salvage(&mut self) {
-        std::mem::forget((self.shell.take(), self.graphics.renderer.take()));
-        self.workbench.app.leave();
-        for effect in self.workbench.app.take_effects() {
+        std::mem::forget((self.os_window.take(), self.graphics.renderer.take()));
+        self.open_project.app.leave();
+        for effect in self.open_project.app.take_effects() {
             if let Effect::Service(_, Request::File(request)) = effect {
-                self.workbench.file(request);
+                self.open_project.file(request);
             }
         }
     }
 
     /// The window stays, and with it any sharing of it.
     fn open_project(&mut self, path: &Path, event_loop: &ActiveEventLoop) {
-        let path = crate::config::expanded(path, self.workbench.settings.users_home.as_deref());
-        let path = self.workbench.settings.workspace.join(path);
-        if path.canonicalize().is_ok_and(|path| path == self.workbench.settings.workspace) {
+        let path = crate::config::expanded(path, self.open_project.settings.users_home.as_deref());
+        let path = self.open_project.settings.workspace.join(path);
+        if path.canonicalize().is_ok_and(|path| path == self.open_project.settings.workspace) {
             return;
         }
         let mut project = match (self.open)(&path) {
             Ok(project) => project,
-            Err(error) => return self.workbench.app.notify(Notice::error(format!("{error:#}"))),
+            Err(error) => return self.open_project.app.notify(Notice::error(format!("{error:#}"))),
         };
-        project.settings.window.present = self.workbench.app.is_presenting();
-        self.workbench.app.leave();
+        project.settings.window.present = self.open_project.app.is_presenting();
+        self.open_project.app.leave();
         self.carry_out_effects(event_loop);
         self.registration.iter_mut().for_each(|registration| registration.move_to(&project.settings.workspace));
-        let (number, recalled) = (self.workbench.number + 1, services::recall(project.settings.home.as_deref()));
-        let mut next = Workbench::new(project, number, &recalled, &self.remote, None);
+        let (number, recalled) = (self.open_project.number + 1, services::recall(project.settings.home.as_deref()));
+        let mut next = OpenProject::new(project, number, &recalled, &self.event_proxy, None);
         next.app.set_screen_reader(self.has_screen_reader);
-        next.services.take_clipboard_from(&mut self.workbench.services);
-        std::mem::replace(&mut self.workbench, next).services.finish();
+        next.services.take_clipboard_from(&mut self.open_project.services);
+        std::mem::replace(&mut self.open_project, next).services.finish();
         self.carry_out_effects(event_loop);
     }
 
     pub(super) fn reconfigure(&mut self, settings: Settings, event_loop: &ActiveEventLoop) -> Result<()> {
-        if settings.workspace != self.workbench.settings.workspace {
+        if settings.workspace != self.open_project.settings.workspace {
             return Ok(());
         }
-        self.workbench.app.configure(&settings, &services::recall(self.workbench.settings.home.as_deref()));
-        let (old, new) =
-            (std::mem::replace(&mut self.workbench.settings, settings).window, self.workbench.settings.window.clone());
+        self.open_project.app.configure(&settings, &services::recall(self.open_project.settings.home.as_deref()));
+        let (old, new) = (
+            std::mem::replace(&mut self.open_project.settings, settings).window,
+            self.open_project.settings.window.clone(),
+        );
         if old.hotkey.is_none() {
             self.register_hotkey(event_loop);
         }
         if old.font != new.font
-            && let Some(shell) = &mut self.shell
+            && let Some(os_window) = &mut self.os_window
         {
-            shell.screen = None;
-            self.graphics = Graphics::start(self.remote.clone(), &new);
+            os_window.screen = None;
+            self.graphics = Graphics::start(self.event_proxy.clone(), &new);
             self.attach(event_loop)?;
         }
         Ok(())
     }
 
     pub(super) fn register_hotkey(&self, event_loop: &ActiveEventLoop) {
-        if let Some(hotkey) = self.workbench.settings.window.hotkey.clone() {
+        if let Some(hotkey) = self.open_project.settings.window.hotkey.clone() {
             let instances = self.registration.as_ref().map(|registration| registration.instances.clone());
-            presence::register_hotkey(hotkey, instances, event_loop, self.remote.clone());
+            visibility::register_hotkey(hotkey, instances, event_loop, self.event_proxy.clone());
         }
     }
 
     pub(super) fn toggle(&mut self, token: Option<String>, event_loop: &ActiveEventLoop) -> Result<()> {
-        let (is_wayland, is_shared) = (System::of(event_loop) == System::Wayland, self.workbench.app.is_presenting());
-        let window = self.shell.as_ref().map(|shell| shell.window.clone());
+        let (is_wayland, is_shared) =
+            (System::of(event_loop) == System::Wayland, self.open_project.app.is_presenting());
+        let window = self.os_window.as_ref().map(|os_window| os_window.window.clone());
         match window {
-            Some(window) if self.presence.has_focus(&window) => {
+            Some(window) if self.visibility.has_focus(&window) => {
                 if !is_shared {
-                    self.presence.hide(&window);
-                    self.shell.take_if(|_| is_wayland);
-                    self.workbench.app.input(Input::WindowFocus(false), Instant::now());
-                    self.workbench.app.leave();
+                    self.visibility.hide(&window);
+                    self.os_window.take_if(|_| is_wayland);
+                    self.open_project.app.input(Input::WindowFocus(false), Instant::now());
+                    self.open_project.app.leave();
                 }
                 return Ok(());
             }
@@ -148,15 +150,15 @@ impl FrameLoop {
             Some(window) if is_wayland && is_shared => {
                 window.request_user_attention(Some(UserAttentionType::Informational))
             }
-            Some(window) if !is_wayland => self.presence.show(&window),
+            Some(window) if !is_wayland => self.visibility.show(&window),
             window => {
-                window.inspect(|window| self.presence.note(window));
-                (self.shell, self.activation_token, self.presence.is_away) = (None, token, false);
+                window.inspect(|window| self.visibility.note(window));
+                (self.os_window, self.activation_token, self.visibility.is_away) = (None, token, false);
                 self.attach(event_loop)?;
             }
         }
         (self.unshown, self.is_covered) = (true, false);
-        let _ = self.workbench.link.send(Op::WarmUp);
+        let _ = self.open_project.link.send(Op::WarmUp);
         Ok(())
     }
 }

@@ -11,25 +11,25 @@ use winit::event::WindowEvent;
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop, EventLoopProxy};
 use winit::window::{Theme, WindowId};
 
+use super::desktop::instances::Registration;
+use super::desktop::visibility::{DEFAULT_SIZE, Visibility};
 use super::graphics::Graphics;
 use super::inspector::FrameTimes;
-use super::instances::Registration;
-use super::presence::{Presence, USUAL_SIZE};
-use super::shell::{Shell, USUAL_PACE};
-use super::workbench::Workbench;
-use super::{Launch, Opener, Remote, Signal};
+use super::open_project::OpenProject;
+use super::os_window::{DEFAULT_PACE, OsWindow};
+use super::{EventProxy, Launch, Opener, UserEvent};
 use crate::gpu::Presented;
 use crate::protocol::Notice;
-use crate::services::{self, Wayland};
 use crate::ui::effect::{FileRequest, Preference, Reply};
+use crate::window::services::{self, Wayland};
 
-const MOST_REBUILDS: u32 = 3;
+const MAX_REBUILDS: u32 = 3;
 
 pub struct FrameLoop {
     pub result: Result<()>,
-    pub workbench: Workbench,
+    pub open_project: OpenProject,
     open: Opener,
-    presence: Presence,
+    visibility: Visibility,
     /// As it is remembered.
     saved_size: [u32; 2],
     registration: Option<Registration>,
@@ -37,14 +37,14 @@ pub struct FrameLoop {
     activation_token: Option<String>,
     wayland: Option<Wayland>,
     has_screen_reader: bool,
-    remote: Remote,
+    event_proxy: EventProxy,
     window_size: [u32; 2],
     scale: f64,
     frame_times: FrameTimes,
     /// Before `graphics`, so that the surface goes before its device.
-    shell: Option<Shell>,
+    os_window: Option<OsWindow>,
     graphics: Graphics,
-    proxy: EventLoopProxy<Signal>,
+    proxy: EventLoopProxy<UserEvent>,
     /// When the next frame is due; `None` while idle.
     due: Option<Instant>,
     events_taken: Instant,
@@ -57,30 +57,32 @@ pub struct FrameLoop {
 }
 
 impl FrameLoop {
-    pub fn new(launch: Launch, graphics: Graphics, remote: Remote, event_loop: &EventLoop<Signal>) -> Self {
+    pub fn new(launch: Launch, graphics: Graphics, event_proxy: EventProxy, event_loop: &EventLoop<UserEvent>) -> Self {
         let Launch { project, asks_for_project, registration, activation_token, open } = launch;
         let (recalled, wayland, now) =
             (services::recall(project.settings.home.as_deref()), wayland_clipboard(event_loop), Instant::now());
-        let (mut workbench, size) =
-            (Workbench::new(project, 0, &recalled, &remote, wayland.clone()), recalled.size.unwrap_or(USUAL_SIZE));
+        let (mut open_project, size) = (
+            OpenProject::new(project, 0, &recalled, &event_proxy, wayland.clone()),
+            recalled.size.unwrap_or(DEFAULT_SIZE),
+        );
         if asks_for_project {
-            workbench.app.choose_project("");
+            open_project.app.choose_project("");
         }
         Self {
             result: Ok(()),
-            workbench,
+            open_project,
             open,
-            presence: Presence::new(size),
+            visibility: Visibility::new(size),
             saved_size: size,
             registration,
             activation_token,
             wayland,
             has_screen_reader: false,
-            remote,
+            event_proxy,
             window_size: size,
             scale: 1.0,
             frame_times: FrameTimes::default(),
-            shell: None,
+            os_window: None,
             graphics,
             proxy: event_loop.create_proxy(),
             due: Some(now),
@@ -97,28 +99,28 @@ impl FrameLoop {
 
     /// What other threads bring makes at most one frame for each of the display's. The user's input never waits for that.
     fn schedule_in_pace(&mut self) {
-        self.schedule(self.events_taken + self.shell.as_ref().map_or(USUAL_PACE, |shell| shell.pace));
+        self.schedule(self.events_taken + self.os_window.as_ref().map_or(DEFAULT_PACE, |os_window| os_window.pace));
     }
 
     /// Opens the window if there is none, and gives it a surface.
     fn attach(&mut self, event_loop: &ActiveEventLoop) -> Result<()> {
-        let shell = match &mut self.shell {
-            Some(shell) => shell,
-            none => none.insert(Shell::open(
+        let os_window = match &mut self.os_window {
+            Some(os_window) => os_window,
+            none => none.insert(OsWindow::open(
                 event_loop,
                 self.proxy.clone(),
-                self.presence.placement,
+                self.visibility.placement,
                 self.activation_token.take(),
             )?),
         };
-        shell.note_display();
-        shell.screen = None;
-        shell.screen = Some(self.graphics.attach(&shell.window, event_loop)?);
+        os_window.note_display();
+        os_window.screen = None;
+        os_window.screen = Some(self.graphics.attach(&os_window.window, event_loop)?);
         if let Some(problem) = self.graphics.renderer.as_mut().and_then(|renderer| renderer.typeface.problem.take()) {
-            self.workbench.app.notify(Notice::error(problem));
+            self.open_project.app.notify(Notice::error(problem));
         }
         if cfg!(target_os = "macos") {
-            self.workbench.app.set_desktop_is_light(shell.window.theme() == Some(Theme::Light));
+            self.open_project.app.set_desktop_is_light(os_window.window.theme() == Some(Theme::Light));
         }
         self.unshown = true;
         self.resize();
@@ -126,9 +128,9 @@ impl FrameLoop {
     }
 
     fn resize(&mut self) {
-        if let (Some(shell), Some(renderer)) = (&self.shell, &mut self.graphics.renderer) {
-            (self.window_size, self.scale) = (shell.window.inner_size().into(), shell.window.scale_factor());
-            renderer.resize(self.window_size, self.scale * self.workbench.app.magnification());
+        if let (Some(os_window), Some(renderer)) = (&self.os_window, &mut self.graphics.renderer) {
+            (self.window_size, self.scale) = (os_window.window.inner_size().into(), os_window.window.scale_factor());
+            renderer.resize(self.window_size, self.scale * self.open_project.app.magnification());
         }
         self.schedule(Instant::now());
     }
@@ -146,20 +148,20 @@ impl FrameLoop {
         if self.due.take_if(|due| *due <= now).is_none() {
             return false;
         }
-        for event in self.workbench.link.drain() {
+        for event in self.open_project.link.drain() {
             self.events_taken = now;
-            self.workbench.app.event(event, now);
+            self.open_project.app.event(event, now);
         }
-        if self.workbench.link.has_ended() {
-            self.workbench.app.agent_lost();
+        if self.open_project.link.has_ended() {
+            self.open_project.app.agent_lost();
         }
         let mut changed = false;
-        if let (Some(shell), Some(renderer), false) =
-            (&mut self.shell, &mut self.graphics.renderer, self.is_covered || self.presence.is_away)
+        if let (Some(os_window), Some(renderer), false) =
+            (&mut self.os_window, &mut self.graphics.renderer, self.is_covered || self.visibility.is_away)
         {
-            renderer.resize(self.window_size, self.scale * self.workbench.app.magnification());
-            let frame = self.workbench.app.frame(renderer.geometry().viewport(), now);
-            shell.describe(&frame, renderer.geometry());
+            renderer.resize(self.window_size, self.scale * self.open_project.app.magnification());
+            let frame = self.open_project.app.frame(renderer.geometry().viewport(), now);
+            os_window.describe(&frame, renderer.geometry());
             let background = frame.background();
             self.due = frame.wake;
             changed = renderer.update(frame.panes, background) || self.unshown;
@@ -170,8 +172,8 @@ impl FrameLoop {
     }
 
     fn present(&mut self, whole: bool, event_loop: &ActiveEventLoop) -> Result<()> {
-        let (Some(Shell { screen: Some(screen), window, .. }), Some(renderer)) =
-            (&mut self.shell, &mut self.graphics.renderer)
+        let (Some(OsWindow { screen: Some(screen), window, .. }), Some(renderer)) =
+            (&mut self.os_window, &mut self.graphics.renderer)
         else {
             return Ok(());
         };
@@ -185,9 +187,9 @@ impl FrameLoop {
             }
             Presented::NotNow => {
                 self.unshown = true;
-                self.schedule(Instant::now() + USUAL_PACE);
+                self.schedule(Instant::now() + DEFAULT_PACE);
             }
-            Presented::Lost if self.rebuilds == MOST_REBUILDS => {
+            Presented::Lost if self.rebuilds == MAX_REBUILDS => {
                 return Err(anyhow!(
                     "the graphics device keeps failing: {}",
                     renderer.gpu.failure().unwrap_or("the surface is lost")
@@ -202,7 +204,7 @@ impl FrameLoop {
     }
 }
 
-impl ApplicationHandler<Signal> for FrameLoop {
+impl ApplicationHandler<UserEvent> for FrameLoop {
     fn resumed(&mut self, event_loop: &ActiveEventLoop) {
         self.carry_out_effects(event_loop);
         self.register_hotkey(event_loop);
@@ -211,21 +213,21 @@ impl ApplicationHandler<Signal> for FrameLoop {
     }
 
     fn suspended(&mut self, _: &ActiveEventLoop) {
-        self.shell = None;
+        self.os_window = None;
     }
 
     fn window_event(&mut self, event_loop: &ActiveEventLoop, id: WindowId, event: WindowEvent) {
-        let (Some(shell), Some(renderer)) =
-            (self.shell.as_mut().filter(|shell| shell.window.id() == id), &self.graphics.renderer)
+        let (Some(os_window), Some(renderer)) =
+            (self.os_window.as_mut().filter(|os_window| os_window.window.id() == id), &self.graphics.renderer)
         else {
             return;
         };
-        shell.accessibility.process_event(&shell.window, &event);
+        os_window.accessibility.process_event(&os_window.window, &event);
         let now = Instant::now();
         if event == WindowEvent::Focused(true) {
-            shell.window.request_user_attention(None);
+            os_window.window.request_user_attention(None);
             self.registration.iter().for_each(Registration::touch);
-            self.workbench.note_use();
+            self.open_project.note_use();
         }
         match event {
             WindowEvent::RedrawRequested => {
@@ -234,55 +236,55 @@ impl ApplicationHandler<Signal> for FrameLoop {
                 return self.exit_on_error(result, event_loop);
             }
             WindowEvent::Moved(_) => {
-                shell.note_display();
-                return self.presence.note(&shell.window);
+                os_window.note_display();
+                return self.visibility.note(&os_window.window);
             }
             WindowEvent::Resized(_) => {
-                shell.note_display();
-                self.presence.note(&shell.window);
+                os_window.note_display();
+                self.visibility.note(&os_window.window);
                 self.resize();
             }
             WindowEvent::ScaleFactorChanged { .. } => self.resize(),
             WindowEvent::Occluded(is_covered) => self.is_covered = is_covered,
-            WindowEvent::ThemeChanged(theme) => self.workbench.app.set_desktop_is_light(theme == Theme::Light),
+            WindowEvent::ThemeChanged(theme) => self.open_project.app.set_desktop_is_light(theme == Theme::Light),
             WindowEvent::Destroyed => {
-                self.shell = None;
+                self.os_window = None;
                 event_loop.exit();
             }
-            event => match shell.input(event, renderer.geometry()) {
-                Some(input) => self.workbench.app.input(input, now),
+            event => match os_window.input(event, renderer.geometry()) {
+                Some(input) => self.open_project.app.input(input, now),
                 None => return,
             },
         }
         self.schedule(now);
     }
 
-    fn user_event(&mut self, event_loop: &ActiveEventLoop, signal: Signal) {
+    fn user_event(&mut self, event_loop: &ActiveEventLoop, signal: UserEvent) {
         let now = Instant::now();
         match signal {
-            Signal::Wake => return self.schedule_in_pace(),
-            Signal::Reply(number, id, reply) if number == self.workbench.number => {
+            UserEvent::Wake => return self.schedule_in_pace(),
+            UserEvent::Reply(number, id, reply) if number == self.open_project.number => {
                 let is_colours = matches!(reply, Reply::Highlighted(_));
-                self.workbench.app.reply(id, reply, now);
+                self.open_project.app.reply(id, reply, now);
                 if is_colours {
                     return self.schedule_in_pace();
                 }
             }
-            Signal::Reply(..) => return,
-            Signal::Accessibility(event) => {
+            UserEvent::Reply(..) => return,
+            UserEvent::Accessibility(event) => {
                 self.has_screen_reader = event != accesskit_winit::WindowEvent::AccessibilityDeactivated;
-                self.workbench.app.set_screen_reader(self.has_screen_reader);
+                self.open_project.app.set_screen_reader(self.has_screen_reader);
             }
-            Signal::Notice(notice) => self.workbench.app.notify(notice),
-            Signal::Toggle(token) => {
+            UserEvent::Notice(notice) => self.open_project.app.notify(notice),
+            UserEvent::Toggle(token) => {
                 let result = self.toggle(token, event_loop);
                 self.exit_on_error(result, event_loop);
             }
-            Signal::Reconfigure(settings) => {
+            UserEvent::Reconfigure(settings) => {
                 let result = self.reconfigure(*settings, event_loop);
                 self.exit_on_error(result, event_loop);
             }
-            Signal::Close(result) => {
+            UserEvent::Close(result) => {
                 self.exit_on_error(result, event_loop);
                 event_loop.exit();
             }
@@ -292,14 +294,14 @@ impl ApplicationHandler<Signal> for FrameLoop {
 
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
         if self.advance(event_loop)
-            && let Some(shell) = &self.shell
+            && let Some(os_window) = &self.os_window
         {
-            if shell.screen.as_ref().is_some_and(|screen| screen.shows_changes_alone()) {
+            if os_window.screen.as_ref().is_some_and(|screen| screen.shows_changes_alone()) {
                 let result = self.present(false, event_loop);
                 self.exit_on_error(result, event_loop);
             } else {
                 // This way the compositor paces the frames, and holds them back from a hidden window.
-                shell.window.request_redraw();
+                os_window.window.request_redraw();
             }
         }
         event_loop.set_control_flow(self.due.map_or(ControlFlow::Wait, ControlFlow::WaitUntil));
@@ -307,13 +309,13 @@ impl ApplicationHandler<Signal> for FrameLoop {
 
     /// Surfaces have to go while the connection to the display is still open.
     fn exiting(&mut self, event_loop: &ActiveEventLoop) {
-        self.workbench.app.leave();
+        self.open_project.app.leave();
         self.carry_out_effects(event_loop);
-        if let Some(shell) = self.shell.take() {
-            self.presence.note(&shell.window);
+        if let Some(os_window) = self.os_window.take() {
+            self.visibility.note(&os_window.window);
         }
-        if self.presence.placement.size != self.saved_size {
-            self.workbench.file(FileRequest::Prefer(Preference::Size(self.presence.placement.size)));
+        if self.visibility.placement.size != self.saved_size {
+            self.open_project.file(FileRequest::Prefer(Preference::Size(self.visibility.placement.size)));
         }
         self.registration = None;
         #[cfg(target_os = "linux")]
@@ -324,7 +326,7 @@ impl ApplicationHandler<Signal> for FrameLoop {
 }
 
 #[cfg(target_os = "linux")]
-fn wayland_clipboard(event_loop: &EventLoop<Signal>) -> Option<Wayland> {
+fn wayland_clipboard(event_loop: &EventLoop<UserEvent>) -> Option<Wayland> {
     use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
     let RawDisplayHandle::Wayland(handle) = event_loop.display_handle().ok()?.as_raw() else { return None };
     // SAFETY: `exiting` closes it, while the event loop still has the display open.
@@ -332,6 +334,6 @@ fn wayland_clipboard(event_loop: &EventLoop<Signal>) -> Option<Wayland> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn wayland_clipboard(_: &EventLoop<Signal>) -> Option<Wayland> {
+fn wayland_clipboard(_: &EventLoop<UserEvent>) -> Option<Wayland> {
     None
 }

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use tokio::process::Command;
 
 use super::scratch::Scratch;
-use crate::workspace::blocking_git::Repository;
-use crate::workspace::environment;
+use crate::workspace::git::blocking::Repository;
+use crate::workspace::process::environment;
 use crate::workspace::secrets::{git_config_without_secrets, is_secret_variable};
 
 /// Bubblewrap takes 9000 arguments, and a file costs three.

@@ -19,7 +19,7 @@ use tokio::process::Command;
 
 use super::process::find_program;
 use super::secrets::Survey;
-use super::{Inside, Workspace};
+use super::{Workspace, WorkspacePath};
 use crate::config::SandboxSettings;
 
 /// What programs say, in lower case, when the sandbox is in their way.
@@ -98,7 +98,7 @@ impl Sandbox {
         rights: Rights,
         survey: &Survey,
     ) -> Result<Confined> {
-        let findings = survey.below(&self.workspace, &Inside::default(), !rights.secrets);
+        let findings = survey.below(&self.workspace, &WorkspacePath::default(), !rights.secrets);
         let mut command = self.mounted(rights, &findings.repositories);
         let mut places: Vec<_> = findings.secrets.into_iter().map(|finding| finding.path).collect();
         let relative = |place: &PathBuf| Some(place.strip_prefix(self.workspace.root()).ok()?.display().to_string());
@@ -135,7 +135,7 @@ impl Sandbox {
 
     /// Later mounts cover earlier ones.
     fn mounted(&self, rights: Rights, repositories: &[PathBuf]) -> Command {
-        let mut command = super::environment::command(&self.program);
+        let mut command = super::process::environment::command(&self.program);
         command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--ro-bind", "/", "/"]);
         command.args(self.settings.network.then_some("--share-net"));
         command.arg("--bind").arg(self.scratch.tmp()).args(["/tmp", "--setenv", "TMPDIR", "/tmp"]);

@@ -12,8 +12,8 @@ pub use content::has_credential;
 pub use names::has_secret_name;
 pub use survey::{Finding, Findings, Survey};
 
-use super::encoding::{self, BINARY_PROBE_BYTES, looks_binary};
-use super::files::LARGEST_FILE;
+use super::files::encoding::{self, BINARY_PROBE_BYTES, looks_binary};
+use super::files::read::MAX_FILE_BYTES;
 
 /// `content` is the file's, or a part of it.
 pub fn holds_secrets(path: &Path, content: &[u8]) -> bool {
@@ -30,7 +30,7 @@ pub fn holds_secrets(path: &Path, content: &[u8]) -> bool {
 
 /// Reads on from where the file stands.
 pub fn is_secret(path: &Path, file: &File) -> bool {
-    holds_secrets(path, &read_start(file, LARGEST_FILE))
+    holds_secrets(path, &read_start(file, MAX_FILE_BYTES))
 }
 
 pub fn is_secret_variable(name: &str, value: &str) -> bool {

@@ -9,11 +9,11 @@ use std::time::{Duration, SystemTime};
 
 use super::names::is_secret_folder;
 use super::{has_secret_name, holds_secrets, is_secret_variable, read_start};
-use crate::workspace::encoding::text_of;
-use crate::workspace::files::LARGEST_FILE;
-use crate::workspace::scope::{Exclusion, GENERATED_FOLDERS};
-use crate::workspace::walk::Walk;
-use crate::workspace::{Inside, Workspace, git};
+use crate::workspace::files::encoding::text_of;
+use crate::workspace::files::read::MAX_FILE_BYTES;
+use crate::workspace::files::scope::{Exclusion, GENERATED_FOLDERS};
+use crate::workspace::files::walk::Walk;
+use crate::workspace::{Workspace, WorkspacePath, git};
 
 /// An ignored folder can hold a great deal of data, while a key file is small.
 const MAX_IGNORED_BYTES: u64 = 64 << 10;
@@ -49,7 +49,7 @@ pub struct Survey(Mutex<HashMap<PathBuf, (Version, bool)>>);
 
 impl Survey {
     /// Goes into ignored folders too, but not into generated ones.
-    pub fn below(&self, workspace: &Workspace, start: &Inside, wants_secrets: bool) -> Findings {
+    pub fn below(&self, workspace: &Workspace, start: &WorkspacePath, wants_secrets: bool) -> Findings {
         let mut findings = Findings::default();
         let mut trees = Vec::from_iter(git::work_tree(workspace).map(Path::to_owned).filter(|_| start.is_root()));
         let mut walk = Walk::new(workspace, start);
@@ -62,7 +62,7 @@ impl Survey {
                 Some(Exclusion::Ignored) if entry.kind.is_dir() => walk.enter(&entry),
                 _ if entry.kind.is_dir() || !wants_secrets => {}
                 _ => {
-                    let max_bytes = if is_ignored { MAX_IGNORED_BYTES } else { LARGEST_FILE };
+                    let max_bytes = if is_ignored { MAX_IGNORED_BYTES } else { MAX_FILE_BYTES };
                     if self.is_secret(entry.path.as_path(), &path, max_bytes) {
                         findings.secrets.push(Finding { path, is_ignored });
                     }
@@ -129,7 +129,7 @@ impl Survey {
     /// Follows a link, and judges its target by both names.
     pub fn is_secret_file(&self, path: &Path) -> bool {
         let real = path.canonicalize().unwrap_or_default();
-        self.is_secret(path, path, LARGEST_FILE) || (real != path && self.is_secret(&real, &real, LARGEST_FILE))
+        self.is_secret(path, path, MAX_FILE_BYTES) || (real != path && self.is_secret(&real, &real, MAX_FILE_BYTES))
     }
 
     fn is_secret(&self, name: &Path, path: &Path, max_bytes: u64) -> bool {

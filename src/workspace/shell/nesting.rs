@@ -11,10 +11,10 @@ const WRAPPERS: [&str; 25] = [
 const WRAPPERS_WITH_A_PATH: [&str; 2] = ["chroot", "flock"];
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
 /// Of scripts within scripts.
-pub const DEEPEST: usize = 4;
+pub const MAX_NESTING_DEPTH: usize = 4;
 /// Of all readings of a line together.
-const MOST_WORDS: usize = 200_000;
-const MOST_READINGS: usize = 16;
+const MAX_WORDS: usize = 200_000;
+const MAX_READINGS: usize = 16;
 
 /// `at` is the index of its first word among those of the outer command.
 pub enum Inner {
@@ -63,7 +63,7 @@ pub fn inner(words: &[Word]) -> Vec<Inner> {
         "find" => actions(words).count(),
         _ if program == "watch" || WRAPPERS.contains(&program) => starts(words).count(),
         _ => 0,
-    } > MOST_READINGS;
+    } > MAX_READINGS;
     match program {
         _ if has_too_many_readings => vec![Inner::Input],
         "eval" => vec![script(1, &words[1..])],
@@ -146,7 +146,7 @@ impl Reachable {
     }
 
     fn add_script(&mut self, line: &str, depth: usize) {
-        if depth > DEEPEST || self.words > MOST_WORDS {
+        if depth > MAX_NESTING_DEPTH || self.words > MAX_WORDS {
             return self.too_deep = true;
         }
         let Script { mut commands, reads, writes, mut inputs, is_whole, too_deep, multiplies, is_one_chain, .. } =
@@ -160,7 +160,7 @@ impl Reachable {
         commands.reverse();
         while let Some(words) = commands.pop() {
             self.words += words.len();
-            if self.words > MOST_WORDS {
+            if self.words > MAX_WORDS {
                 return self.too_deep = true;
             }
             for inner in inner(&words) {

@@ -5,9 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
 use super::{Reachable, Word};
-use crate::workspace::blocking_git::Repository;
+use crate::workspace::git::blocking::Repository;
+use crate::workspace::process::environment;
 use crate::workspace::secrets::{Finding, Survey, has_secret_name, is_secret_variable};
-use crate::workspace::{Workspace, environment, git};
+use crate::workspace::{Workspace, git};
 
 /// These show nothing of what a file holds.
 #[rustfmt::skip]

@@ -4,7 +4,7 @@
 //! about if it might be denied.
 
 use super::deny::{self, Likelihood};
-use super::nesting::{DEEPEST, Inner, Reachable, inner};
+use super::nesting::{Inner, MAX_NESTING_DEPTH, Reachable, inner};
 use super::{Script, Word};
 use crate::config::CommandRule;
 
@@ -101,7 +101,7 @@ impl Rules {
                 && !sets_up_git
                 && inner.iter().all(is_covered)
         };
-        depth <= DEEPEST && self.allow.iter().any(|rule| covers(rule.words()))
+        depth <= MAX_NESTING_DEPTH && self.allow.iter().any(|rule| covers(rule.words()))
     }
 
     /// The rules that would make the line run unasked; none if no narrow ones can.

@@ -13,7 +13,7 @@ const WORD_SYNTAX: [&str; 7] =
     ["command_name", "word", "number", "raw_string", "string", "string_content", "concatenation"];
 
 /// Of commands and functions within each other. Each level is read again by those around it.
-const DEEPEST_SYNTAX: usize = 16;
+const MAX_SYNTAX_DEPTH: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Word {
@@ -83,7 +83,7 @@ impl Script {
                 )
                 .then_some(node.end_byte()),
             );
-            if enclosing.len() > DEEPEST_SYNTAX {
+            if enclosing.len() > MAX_SYNTAX_DEPTH {
                 (self.too_deep, self.is_whole) = (true, false);
                 break;
             }

@@ -8,14 +8,14 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Snapshots;
+use super::database::{SnapshotDb, now};
 use super::git::{GitPlan, Key, Repository};
 use super::plan::within;
 use super::restore::Restoration;
 use super::review::{Moves, caveat, diffs, listed};
 use super::state::State;
-use super::vault::{Vault, now};
 use crate::protocol::SessionId;
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::{Workspace, WorkspacePath};
 
 const STAGED_FILE_MODE: u16 = 0o600;
 /// This leaves room for a suffix within the 255 bytes that a name may have.
@@ -35,12 +35,12 @@ pub struct Backup {
 impl Snapshots {
     /// Returns the backups of all of the workspace's sessions, newest first.
     pub fn backups(&self) -> Result<Vec<Backup>> {
-        let Some(vault) = self.existing_vault()? else { return Ok(Vec::new()) };
+        let Some(database) = self.existing_database()? else { return Ok(Vec::new()) };
         let all = "SELECT id, action, made / 1000000000 FROM backups ORDER BY id DESC";
         let mut backups = Vec::new();
-        for (number, action, made) in vault.rows::<(i64, String, i64), Vec<_>>(all, [])? {
-            let files = kept_files(&vault, number)?;
-            let refs = kept_refs(&vault, number)?;
+        for (number, action, made) in database.rows::<(i64, String, i64), Vec<_>>(all, [])? {
+            let files = kept_files(&database, number)?;
+            let refs = kept_refs(&database, number)?;
             let mut names: Vec<_> = refs.values().flatten().map(|(key, _)| key.label()).collect();
             let has_files = files.iter().any(|file| !file.state.is_folder());
             for file in files.iter().filter(|file| !(has_files && file.state.is_folder())) {
@@ -55,10 +55,10 @@ impl Snapshots {
     /// restoration itself has written.
     pub fn plan_recovery(&self, number: i64, only: Option<&str>) -> Result<Restoration> {
         let missing = || format!("There is no backup {number}; /recover lists them");
-        let vault = self.existing_vault()?.with_context(missing)?;
-        let mut owners: Vec<(String,)> = vault.rows("SELECT session FROM backups WHERE id = ?", [number])?;
+        let database = self.existing_database()?.with_context(missing)?;
+        let mut owners: Vec<(String,)> = database.rows("SELECT session FROM backups WHERE id = ?", [number])?;
         let (owner,) = owners.pop().with_context(missing)?;
-        let mut files = kept_files(&vault, number)?;
+        let mut files = kept_files(&database, number)?;
         let mut plan = Restoration { owner: Some(SessionId(owner)), ..Restoration::default() };
         if let Some(only) = only {
             let wanted = Path::new(only).strip_prefix(self.workspace.root()).unwrap_or(Path::new(only));
@@ -66,7 +66,7 @@ impl Snapshots {
             files.retain(|file| file.path.as_path().starts_with(&wanted));
             ensure!(!files.is_empty(), "Backup {number} does not hold {only}");
         } else {
-            self.plan_git_recovery(&vault, number, &mut plan)?;
+            self.plan_git_recovery(&database, number, &mut plan)?;
         }
         let mut placer = Placer { workspace: &self.workspace, moves: Moves::new(), folders: HashMap::new() };
         let mut beside = Vec::new();
@@ -77,14 +77,14 @@ impl Snapshots {
             }
         }
         plan.notes.extend(caveat("Their own places are taken, so these come back under other names", &beside));
-        plan.changes.files = diffs(&vault, &placer.moves)?;
+        plan.changes.files = diffs(&database, &placer.moves)?;
         plan.moves = placer.moves;
         Ok(plan)
     }
 
-    fn plan_git_recovery(&self, vault: &Vault, number: i64, plan: &mut Restoration) -> Result<()> {
-        for (place, kept) in kept_refs(vault, number)? {
-            let repository = Repository::at(&self.workspace, &place, self.limits.most_time).context("it is not there");
+    fn plan_git_recovery(&self, database: &SnapshotDb, number: i64, plan: &mut Restoration) -> Result<()> {
+        for (place, kept) in kept_refs(database, number)? {
+            let repository = Repository::at(&self.workspace, &place, self.limits.max_time).context("it is not there");
             match repository.and_then(|repository| GitPlan::bring_back(repository, place.clone(), &kept)) {
                 Ok(git) => plan.add_repository(git),
                 Err(error) => plan.changes.caveats.push(format!(
@@ -97,52 +97,52 @@ impl Snapshots {
     }
 
     /// Saves all that `plan` replaces, and returns the backup's number if there is anything.
-    pub(super) fn back_up(&self, vault: &Vault, plan: &Restoration, action: &str) -> Result<Option<i64>> {
+    pub(super) fn back_up(&self, database: &SnapshotDb, plan: &Restoration, action: &str) -> Result<Option<i64>> {
         let owner = plan.owner.as_ref().unwrap_or(&self.session);
         let add = "INSERT INTO backups VALUES (NULL, ?, ?, ?) RETURNING id";
-        let (number,) = vault.rows::<(i64,), Vec<_>>(add, (&owner.0, action, now()))?.pop().context("no backup")?;
+        let (number,) = database.rows::<(i64,), Vec<_>>(add, (&owner.0, action, now()))?.pop().context("no backup")?;
         let add_file = "INSERT OR REPLACE INTO backup_files VALUES (?, ?, ?, ?, ?)";
         let mut kept = 0;
         for (path, &(from, to)) in &plan.moves {
-            let is_unchanged = vault.capture(&self.workspace, path)? == from;
+            let is_unchanged = database.capture(&self.workspace, path)? == from;
             ensure!(is_unchanged, "{path} changed after its diff was made, so nothing was written");
             if from != State::Absent && !(from.is_folder() && to.is_folder()) {
-                kept += vault.run(add_file, (number, path, false, from, to))?;
+                kept += database.run(add_file, (number, path, false, from, to))?;
             }
         }
         for git in &plan.repositories {
-            supply_objects(vault, git)?;
+            supply_objects(database, git)?;
             let dropped = git.dropped(&self.workspace)?;
             for (path, bytes) in &dropped.staged {
-                let state = State::File { mode: STAGED_FILE_MODE, content: vault.add_blob(bytes)? };
-                kept += vault.run(add_file, (number, path, true, state, State::Absent))?;
+                let state = State::File { mode: STAGED_FILE_MODE, content: database.add_blob(bytes)? };
+                kept += database.run(add_file, (number, path, true, state, State::Absent))?;
             }
             for (key, value) in &dropped.refs {
-                kept +=
-                    vault.run("INSERT INTO backup_refs VALUES (?, ?, ?, ?)", (number, &git.destination, key, value))?;
+                kept += database
+                    .run("INSERT INTO backup_refs VALUES (?, ?, ?, ?)", (number, &git.destination, key, value))?;
             }
             if let Some(pack) = &dropped.pack {
-                vault.run("INSERT INTO backup_packs VALUES (?, ?, ?)", (number, &git.destination, pack))?;
+                database.run("INSERT INTO backup_packs VALUES (?, ?, ?)", (number, &git.destination, pack))?;
             }
         }
         if kept == 0 {
-            vault.run("DELETE FROM backups WHERE id = ?", [number])?;
+            database.run("DELETE FROM backups WHERE id = ?", [number])?;
         }
         Ok((kept > 0).then_some(number))
     }
 }
 
 /// Gives Git back what it has deleted since a backup, the newest pack first, as one may build on another.
-fn supply_objects(vault: &Vault, git: &GitPlan) -> Result<()> {
+fn supply_objects(database: &SnapshotDb, git: &GitPlan) -> Result<()> {
     let packs = "SELECT rowid FROM backup_packs WHERE place = ? ORDER BY backup DESC";
-    let mut packs = vault.rows::<(i64,), Vec<_>>(packs, [&git.place])?.into_iter();
+    let mut packs = database.rows::<(i64,), Vec<_>>(packs, [&git.place])?.into_iter();
     while !git.has_objects() {
         let Some(row) = packs.next() else {
             bail!(
                 "Git has deleted objects that it needs, so nothing was written. /recover NUMBER . brings back files alone"
             )
         };
-        for (pack,) in vault.rows::<(Vec<u8>,), Vec<_>>("SELECT pack FROM backup_packs WHERE rowid = ?", row)? {
+        for (pack,) in database.rows::<(Vec<u8>,), Vec<_>>("SELECT pack FROM backup_packs WHERE rowid = ?", row)? {
             git.unpack(&pack)?;
         }
     }
@@ -150,24 +150,24 @@ fn supply_objects(vault: &Vault, git: &GitPlan) -> Result<()> {
 }
 
 struct KeptFile {
-    path: Inside,
+    path: WorkspacePath,
     is_staged: bool,
     state: State,
     replacement: State,
 }
 
 /// Folders come before what is in them.
-fn kept_files(vault: &Vault, number: i64) -> Result<Vec<KeptFile>> {
+fn kept_files(database: &SnapshotDb, number: i64) -> Result<Vec<KeptFile>> {
     let query = "SELECT path, staged, state, replacement FROM backup_files WHERE backup = ? ORDER BY staged, path";
-    let rows: Vec<(Inside, bool, State, State)> = vault.rows(query, [number])?;
+    let rows: Vec<(WorkspacePath, bool, State, State)> = database.rows(query, [number])?;
     let file = |(path, is_staged, state, replacement)| KeptFile { path, is_staged, state, replacement };
     Ok(rows.into_iter().map(file).collect())
 }
 
-fn kept_refs(vault: &Vault, number: i64) -> Result<BTreeMap<Inside, Vec<(Key, String)>>> {
+fn kept_refs(database: &SnapshotDb, number: i64) -> Result<BTreeMap<WorkspacePath, Vec<(Key, String)>>> {
     let query = "SELECT place, key, value FROM backup_refs WHERE backup = ?";
     let mut refs = BTreeMap::<_, Vec<_>>::new();
-    for (place, key, value) in vault.rows::<(Inside, Key, String), Vec<_>>(query, [number])? {
+    for (place, key, value) in database.rows::<(WorkspacePath, Key, String), Vec<_>>(query, [number])? {
         refs.entry(place).or_default().push((key, value));
     }
     Ok(refs)
@@ -178,12 +178,12 @@ struct Placer<'a> {
     workspace: &'a Workspace,
     moves: Moves,
     /// Where each folder of the backup is recovered.
-    folders: HashMap<Inside, Inside>,
+    folders: HashMap<WorkspacePath, WorkspacePath>,
 }
 
 impl Placer<'_> {
     /// Returns where the file comes back.
-    fn add(&mut self, file: &KeptFile) -> Result<Inside> {
+    fn add(&mut self, file: &KeptFile) -> Result<WorkspacePath> {
         if file.state.is_folder() {
             let place = self.folder(&file.path)?;
             if !self.workspace.has(&place) {
@@ -210,7 +210,7 @@ impl Placer<'_> {
         bail!("there is no free name for {}", file.path)
     }
 
-    fn folder(&mut self, path: &Inside) -> Result<Inside> {
+    fn folder(&mut self, path: &WorkspacePath) -> Result<WorkspacePath> {
         if path.is_root() {
             return Ok(path.clone());
         } else if let Some(place) = self.folders.get(path) {
@@ -226,7 +226,7 @@ impl Placer<'_> {
     }
 
     /// Returns the path's own name, then `NAME.recovered`, `NAME.recovered-2` and so on.
-    fn candidates(&mut self, path: &Inside) -> Result<impl Iterator<Item = Inside> + use<>> {
+    fn candidates(&mut self, path: &WorkspacePath) -> Result<impl Iterator<Item = WorkspacePath> + use<>> {
         let folder = self.folder(&path.folders().next().unwrap_or_default())?;
         let name = path.as_path().file_name().context("a backup holds an empty path")?.to_owned();
         Ok((0..=MAX_RECOVERED_COPIES).map(move |attempt| {

@@ -8,13 +8,13 @@ use foldhash::HashMap;
 
 use super::scan::Scan;
 use super::state::Stamp;
-use crate::workspace::scope::{Exclusion, Scope};
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::files::scope::{Exclusion, Scope};
+use crate::workspace::{Workspace, WorkspacePath};
 
 const MAX_THREADS: usize = 8;
 
 pub struct Child {
-    pub path: Inside,
+    pub path: WorkspacePath,
     pub stamp: Stamp,
     pub is_folder: bool,
     pub exclusion: Option<Exclusion>,
@@ -26,7 +26,7 @@ type Contents = Option<Vec<Child>>;
 /// The contents of every folder that is not excluded.
 pub struct Folders {
     pub scope: Scope,
-    contents: HashMap<Inside, Contents>,
+    contents: HashMap<WorkspacePath, Contents>,
 }
 
 impl Folders {
@@ -38,7 +38,7 @@ impl Folders {
         let mut scopes = vec![scope.clone(); threads];
         let mut contents = HashMap::default();
         let files = AtomicUsize::new(0);
-        let mut level = vec![Inside::default()];
+        let mut level = vec![WorkspacePath::default()];
         while !level.is_empty() {
             let read = read_level(scan, &std::mem::take(&mut level), &mut scopes, &files)?;
             for (folder, children) in read {
@@ -55,7 +55,7 @@ impl Folders {
     }
 
     /// Returns what is in a folder. An excluded one is read only now.
-    pub fn take(&mut self, workspace: &Workspace, folder: &Inside) -> Contents {
+    pub fn take(&mut self, workspace: &Workspace, folder: &WorkspacePath) -> Contents {
         self.contents.remove(folder).unwrap_or_else(|| read_folder(workspace, folder, &mut self.scope))
     }
 }
@@ -63,11 +63,11 @@ impl Folders {
 /// Shares the folders out among one thread for each scope. `files` counts the project's files so far.
 fn read_level(
     scan: &Scan,
-    level: &[Inside],
+    level: &[WorkspacePath],
     scopes: &mut [Scope],
     files: &AtomicUsize,
-) -> Result<Vec<(Inside, Contents)>> {
-    let max_files = scan.limits.most_files;
+) -> Result<Vec<(WorkspacePath, Contents)>> {
+    let max_files = scan.limits.max_files;
     let next = AtomicUsize::new(0);
     let work = |scope: &mut Scope| {
         let mut read = Vec::new();
@@ -91,7 +91,7 @@ fn read_level(
     })
 }
 
-fn read_folder(workspace: &Workspace, folder: &Inside, scope: &mut Scope) -> Contents {
+fn read_folder(workspace: &Workspace, folder: &WorkspacePath, scope: &mut Scope) -> Contents {
     let mut found = Vec::new();
     for entry in workspace.absolute(folder).read_dir().ok()? {
         let entry = entry.ok()?;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 
+use super::database::SnapshotDb;
 use super::git::{GitTrails, Key};
 use super::renames::{Rename, Renames};
 use super::state::State;
-use super::vault::Vault;
 use crate::protocol::{EntryId, TurnId};
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::{Workspace, WorkspacePath};
 
 /// Some of a session's steps.
 #[derive(Clone, Copy)]
@@ -30,26 +30,26 @@ pub struct History {
     /// How many calls of each turn have their snapshots. Restorations count under `None`, and open steps not at all.
     pub covered: HashMap<Option<TurnId>, usize>,
     pub has_interrupted_call: bool,
-    pub trails: BTreeMap<Inside, Trail>,
+    pub trails: BTreeMap<WorkspacePath, Trail>,
     /// For each path, the first step that changed it, if that is a command.
-    pub first_commands: HashMap<Inside, i64>,
+    pub first_commands: HashMap<WorkspacePath, i64>,
     /// The paths that changed while a command ran. Anybody may have saved them in that time.
-    pub during_commands: HashSet<Inside>,
+    pub during_commands: HashSet<WorkspacePath>,
     /// Those of them that changed while another session's command ran too.
-    pub contested: HashSet<Inside>,
+    pub contested: HashSet<WorkspacePath>,
     /// The paths that are no part of the project.
-    pub ignored: HashSet<Inside>,
+    pub ignored: HashSet<WorkspacePath>,
     pub renames: Renames,
     /// The paths with a change that no move of a folder accounts for.
-    changed_in_place: HashSet<Inside>,
+    changed_in_place: HashSet<WorkspacePath>,
     /// For each path, the last step after which something was there.
-    last_seen: HashMap<Inside, i64>,
+    last_seen: HashMap<WorkspacePath, i64>,
     /// By where each work tree is after the last step.
-    pub repositories: BTreeMap<Inside, GitTrails>,
+    pub repositories: BTreeMap<WorkspacePath, GitTrails>,
 }
 
 impl History {
-    pub fn read(vault: &Vault, session: &str, span: Span) -> Result<Self> {
+    pub fn read(database: &SnapshotDb, session: &str, span: Span) -> Result<Self> {
         let (condition, number) = match span {
             Span::Since(turn) => ("turn >= ?2", turn.0),
             Span::Restoration(card) => ("card = ?2", card.0),
@@ -59,7 +59,7 @@ impl History {
         let mut history = Self::default();
 
         let query = format!("SELECT turn, card IS NULL, state = 'interrupted' FROM {steps}");
-        let rows: Vec<(u64, bool, bool)> = vault.rows(&query, values)?;
+        let rows: Vec<(u64, bool, bool)> = database.rows(&query, values)?;
         history.turn = rows.iter().map(|(turn, ..)| *turn).min().unwrap_or(0);
         for (turn, is_call, is_interrupted) in rows {
             *history.covered.entry(is_call.then_some(TurnId(turn))).or_default() += 1;
@@ -67,14 +67,14 @@ impl History {
         }
 
         let query = format!("SELECT id, source, target FROM {steps} JOIN renames ON step = id");
-        for (step, source, target) in vault.rows::<(i64, Inside, Inside), Vec<_>>(&query, values)? {
+        for (step, source, target) in database.rows::<(i64, WorkspacePath, WorkspacePath), Vec<_>>(&query, values)? {
             history.renames.add(step, Rename { source, target });
         }
 
         let query = format!(
             "SELECT id, scans, path, before, after, ignored FROM {steps} JOIN changes ON step = id ORDER BY id"
         );
-        let rows: Vec<(i64, bool, Inside, State, State, bool)> = vault.rows(&query, values)?;
+        let rows: Vec<(i64, bool, WorkspacePath, State, State, bool)> = database.rows(&query, values)?;
         for (step, is_command, path, before, after, is_ignored) in rows {
             if is_command && !history.trails.contains_key(&path) {
                 history.first_commands.insert(path.clone(), step);
@@ -101,11 +101,12 @@ impl History {
              CROSS JOIN changes AS ours ON ours.step = own.id
              CROSS JOIN changes AS theirs ON theirs.step = other.id AND theirs.path = ours.path"
         );
-        history.contested = vault.rows::<(Inside,), Vec<_>>(&query, values)?.into_iter().map(|(path,)| path).collect();
+        history.contested =
+            database.rows::<(WorkspacePath,), Vec<_>>(&query, values)?.into_iter().map(|(path,)| path).collect();
 
         let query =
             format!("SELECT id, place, key, before, after FROM {steps} JOIN git_changes ON step = id ORDER BY id");
-        let rows: Vec<(i64, Inside, Key, String, String)> = vault.rows(&query, values)?;
+        let rows: Vec<(i64, WorkspacePath, Key, String, String)> = database.rows(&query, values)?;
         for (step, place, key, before, after) in rows {
             let trails = history.repositories.entry(history.renames.follow(&place, step)).or_default();
             trails.entry(key).or_default().push((before, after));
@@ -119,18 +120,19 @@ impl History {
     }
 
     /// Returns where the thing that was last at `path` is now, if it is anywhere.
-    pub fn whereabouts(&self, workspace: &Workspace, path: &Inside) -> Option<Inside> {
+    pub fn whereabouts(&self, workspace: &Workspace, path: &WorkspacePath) -> Option<WorkspacePath> {
         Some(self.renames.follow(path, *self.last_seen.get(path)?)).filter(|place| workspace.has(place))
     }
 
     /// Returns whether `path` has only gone along with a folder, and so has lost nothing.
-    pub fn has_only_moved(&self, workspace: &Workspace, path: &Inside) -> bool {
+    pub fn has_only_moved(&self, workspace: &Workspace, path: &WorkspacePath) -> bool {
         !self.changed_in_place.contains(path) && self.whereabouts(workspace, path).is_some()
     }
 
     /// Returns the paths that have gone without a copy, but not those inside a folder of which there was none.
-    pub fn losses(&self) -> impl Iterator<Item = &Inside> {
-        let had_no_copy = |path: &Inside| self.trails.get(path).is_some_and(|trail| ends(trail).0 == State::Unknown);
+    pub fn losses(&self) -> impl Iterator<Item = &WorkspacePath> {
+        let had_no_copy =
+            |path: &WorkspacePath| self.trails.get(path).is_some_and(|trail| ends(trail).0 == State::Unknown);
         let gone = self.trails.iter().filter(|(_, trail)| ends(trail) == (State::Unknown, State::Absent));
         gone.map(|(path, _)| path).filter(move |path| !path.folders().any(|folder| had_no_copy(&folder)))
     }

@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use super::folders::{Child, Folders};
 use super::scan::Scan;
 use super::state::Stamp;
-use crate::workspace::files::LARGEST_FILE;
-use crate::workspace::scope::{Exclusion, GENERATED_FOLDERS, Scope};
-use crate::workspace::walk::Walk;
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::files::read::MAX_FILE_BYTES;
+use crate::workspace::files::scope::{Exclusion, GENERATED_FOLDERS, Scope};
+use crate::workspace::files::walk::Walk;
+use crate::workspace::{Workspace, WorkspacePath};
 
 const MAX_IGNORED_FILE_BYTES: u64 = 1 << 20;
 const MAX_IGNORED_BYTES: u64 = 32 << 20;
@@ -40,7 +40,7 @@ pub enum Coverage {
 }
 
 pub struct Entry {
-    pub path: Inside,
+    pub path: WorkspacePath,
     pub stamp: Stamp,
     pub is_folder: bool,
     pub coverage: Coverage,
@@ -54,20 +54,20 @@ pub struct Listing {
     /// Folders come before what is in them.
     pub entries: Vec<Entry>,
     /// The folders of which not all contents are among the entries.
-    pub unlisted: HashSet<Inside>,
+    pub unlisted: HashSet<WorkspacePath>,
     /// The root, and the folders that have a `.git`.
-    pub work_trees: Vec<Inside>,
+    pub work_trees: Vec<WorkspacePath>,
 }
 
 /// The paths that are copied whatever the rules and limits say.
 pub struct Followed<'a> {
-    pub was_edited: &'a dyn Fn(&Inside) -> bool,
+    pub was_edited: &'a dyn Fn(&WorkspacePath) -> bool,
     /// A command cannot hide its own work by having it ignored, or by filling the workspace.
-    pub had_copy: &'a dyn Fn(&Inside) -> bool,
+    pub had_copy: &'a dyn Fn(&WorkspacePath) -> bool,
 }
 
 impl Followed<'_> {
-    fn contains(&self, path: &Inside) -> bool {
+    fn contains(&self, path: &WorkspacePath) -> bool {
         (self.was_edited)(path) || (self.had_copy)(path)
     }
 }
@@ -75,18 +75,18 @@ impl Followed<'_> {
 impl Listing {
     pub fn of(scan: &Scan, mut folders: Folders, followed: &Followed) -> Result<Self> {
         let entries = Vec::with_capacity(folders.count());
-        let mut listing = Self { entries, work_trees: vec![Inside::default()], ..Self::default() };
+        let mut listing = Self { entries, work_trees: vec![WorkspacePath::default()], ..Self::default() };
         let ignored_folders = listing.walk(scan, &mut folders, followed)?;
-        listing.fit_project_files(scan.limits.most_bytes, &folders.scope, followed);
+        listing.fit_project_files(scan.limits.max_bytes, &folders.scope, followed);
         listing.fit_ignored_files(followed);
         listing.watch(scan, ignored_folders)?;
         Ok(listing)
     }
 
     /// Lists all but the contents of excluded folders, and returns the ignored ones among those.
-    fn walk(&mut self, scan: &Scan, folders: &mut Folders, followed: &Followed) -> Result<VecDeque<Inside>> {
+    fn walk(&mut self, scan: &Scan, folders: &mut Folders, followed: &Followed) -> Result<VecDeque<WorkspacePath>> {
         let mut ignored_folders = VecDeque::new();
-        let top = folders.take(scan.workspace, &Inside::default()).context("the workspace cannot be listed")?;
+        let top = folders.take(scan.workspace, &WorkspacePath::default()).context("the workspace cannot be listed")?;
         let mut open = vec![top.into_iter()];
         while let Some(children) = open.last_mut() {
             let Some(Child { path, stamp, is_folder, exclusion }) = children.next() else {
@@ -100,7 +100,7 @@ impl Listing {
                 Some(Exclusion::Ours) => continue,
                 Some(Exclusion::Git | Exclusion::Generated) => Coverage::Opaque,
                 Some(Exclusion::Ignored) if is_folder && !followed.contains(&path) => Coverage::Named,
-                _ if !is_folder && stamp.size() > LARGEST_FILE => Coverage::Named,
+                _ if !is_folder && stamp.size() > MAX_FILE_BYTES => Coverage::Named,
                 _ => Coverage::Copied,
             };
             if is_folder && coverage == Coverage::Named {
@@ -162,7 +162,7 @@ impl Listing {
     }
 
     /// Lists what is in ignored folders, the shallowest first, so that a loss in them can be named.
-    fn watch(&mut self, scan: &Scan, mut folders: VecDeque<Inside>) -> Result<()> {
+    fn watch(&mut self, scan: &Scan, mut folders: VecDeque<WorkspacePath>) -> Result<()> {
         let mut file_room = MAX_WATCHED_FILES;
         let mut folder_room = MAX_WATCHED_FOLDERS;
         while let Some(folder) = folders.pop_front() {
@@ -204,22 +204,22 @@ impl Listing {
 }
 
 /// Returns whether something that has no copy is, by its folder's name, the output of a tool.
-pub fn is_made_again(path: &Inside) -> bool {
+pub fn is_made_again(path: &WorkspacePath) -> bool {
     path.as_path().iter().any(|name| OUTPUT_FOLDERS.iter().chain(&GENERATED_FOLDERS).any(|output| name == *output))
 }
 
 /// Returns something at or below `start` of which no copy would be kept, and which no build makes again.
-pub fn find_uncovered(workspace: &Workspace, start: &Inside) -> Option<String> {
+pub fn find_uncovered(workspace: &Workspace, start: &WorkspacePath) -> Option<String> {
     let mut scope = Scope::new(workspace);
     let mut above: Vec<_> = start.folders().collect();
     above.reverse();
     let metadata = workspace.absolute(start).symlink_metadata().ok()?;
     let exclusion_above = above.iter().find_map(|folder| scope.exclusion(folder, true));
     let exclusion = exclusion_above.or_else(|| scope.exclusion(start, metadata.is_dir()));
-    let is_uncovered = |path: &Inside, exclusion: Option<Exclusion>, is_folder: bool| {
+    let is_uncovered = |path: &WorkspacePath, exclusion: Option<Exclusion>, is_folder: bool| {
         let size = || workspace.absolute(path).symlink_metadata().map_or(0, |file| file.len());
         match exclusion {
-            None => !is_folder && size() > LARGEST_FILE,
+            None => !is_folder && size() > MAX_FILE_BYTES,
             Some(Exclusion::Ignored) => {
                 !is_made_again(path) && (is_folder || exclusion_above.is_some() || size() > MAX_IGNORED_FILE_BYTES)
             }

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Snapshots;
+use super::database::SnapshotDb;
 use super::git::{GitPlan, GitTrails, Refusal, Repository};
 use super::history::{History, Span, ends};
 use super::listing::is_made_again;
@@ -15,14 +16,13 @@ use super::renames::{Leftovers, Rename, relocate};
 use super::restore::Restoration;
 use super::review::{Moves, caveat, diffs, listed, uncopied_caveat};
 use super::state::State;
-use super::vault::Vault;
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::{Workspace, WorkspacePath};
 
 impl Snapshots {
     /// Whatever is not as a step left it has been changed by somebody else, and stays.
     pub fn plan(&self, span: Span) -> Result<Restoration> {
-        let Some(vault) = self.existing_vault()? else { return Ok(Restoration::default()) };
-        let history = History::read(&vault, &self.session.0, span)?;
+        let Some(database) = self.existing_database()? else { return Ok(Restoration::default()) };
+        let history = History::read(&database, &self.session.0, span)?;
         let mut planner = Planner {
             snapshots: self,
             history: &history,
@@ -31,7 +31,7 @@ impl Snapshots {
             caveats: Vec::from_iter(history.interruption()),
         };
         for (place, trails) in &history.repositories {
-            planner.add_repository(&vault, place, trails, span)?;
+            planner.add_repository(&database, place, trails, span)?;
         }
         let alone = Files::judge(&self.workspace, &history)?;
         loop {
@@ -39,7 +39,7 @@ impl Snapshots {
             let frozen = planner.frozen.len();
             let leftovers = planner.join_up(&mut files);
             if planner.frozen.len() == frozen {
-                return planner.conclude(&vault, files, leftovers);
+                return planner.conclude(&database, files, leftovers);
             }
         }
     }
@@ -50,11 +50,11 @@ impl Snapshots {
 struct Files {
     moves: Moves,
     /// There is no copy of one of their states.
-    uncopied: Vec<Inside>,
+    uncopied: Vec<WorkspacePath>,
     /// Somebody else has changed them since.
-    foreign: Vec<Inside>,
-    hard_linked: Vec<Inside>,
-    last_copies: Vec<Inside>,
+    foreign: Vec<WorkspacePath>,
+    hard_linked: Vec<WorkspacePath>,
+    last_copies: Vec<WorkspacePath>,
     /// The folders that move back.
     ways_back: Vec<Rename>,
 }
@@ -84,7 +84,7 @@ impl Files {
                 }
                 target = before;
             }
-            let will_hold_files = |folder: Inside| {
+            let will_hold_files = |folder: WorkspacePath| {
                 let state = files.outcome(workspace, &folder);
                 state.is_folder() || state == State::Absent
             };
@@ -106,22 +106,22 @@ impl Files {
         Ok(files)
     }
 
-    fn outcome(&self, workspace: &Workspace, path: &Inside) -> State {
+    fn outcome(&self, workspace: &Workspace, path: &WorkspacePath) -> State {
         self.moves.get(path).map_or_else(|| workspace.look(path).0, |(_, to)| *to)
     }
 
     /// Keeps the files that may hold what is lost elsewhere: after `mv a b` if there is a new `a`, or after `gzip`
     /// of a file too large to be copied. `frozen` are the paths that are left alone.
-    fn keep_last_copies(&mut self, workspace: &Workspace, history: &History, frozen: &[Inside]) {
+    fn keep_last_copies(&mut self, workspace: &Workspace, history: &History, frozen: &[WorkspacePath]) {
         let unrestored = self.foreign.iter().chain(frozen);
         let lost: HashSet<_> = unrestored.filter_map(|path| ends(history.trails.get(path)?).0.blob()).collect();
         let losses =
             history.losses().filter(|path| !is_made_again(path) && history.whereabouts(workspace, path).is_none());
         let last_loss = losses.filter_map(|path| history.first_commands.get(path)).max();
         let may_hold_the_lost =
-            |path: &Inside| history.first_commands.get(path).is_some_and(|step| Some(step) <= last_loss);
+            |path: &WorkspacePath| history.first_commands.get(path).is_some_and(|step| Some(step) <= last_loss);
         let restored: HashSet<_> = self.moves.values().filter_map(|(_, to)| to.blob()).collect();
-        let is_last_copy = |path: &Inside, (from, to): &mut (State, State)| {
+        let is_last_copy = |path: &WorkspacePath, (from, to): &mut (State, State)| {
             *to == State::Absent
                 && from.blob().is_some_and(|content| {
                     !restored.contains(&content) && (may_hold_the_lost(path) || lost.contains(&content))
@@ -152,20 +152,26 @@ struct Planner<'a> {
     history: &'a History,
     repositories: Vec<(GitPlan, &'a GitTrails)>,
     /// Nothing in these folders is touched.
-    frozen: Vec<Inside>,
+    frozen: Vec<WorkspacePath>,
     caveats: Vec<String>,
 }
 
 impl<'a> Planner<'a> {
-    fn add_repository(&mut self, vault: &Vault, place: &Inside, trails: &'a GitTrails, span: Span) -> Result<()> {
+    fn add_repository(
+        &mut self,
+        database: &SnapshotDb,
+        place: &WorkspacePath,
+        trails: &'a GitTrails,
+        span: Span,
+    ) -> Result<()> {
         let Snapshots { workspace, limits, .. } = self.snapshots;
         // A repository that is gone is among the losses, and its files are restored without it.
-        let Some(repository) = Repository::at(workspace, place, limits.most_time) else { return Ok(()) };
+        let Some(repository) = Repository::at(workspace, place, limits.max_time) else { return Ok(()) };
         let is_redo = matches!(span, Span::Restoration(_));
         let has_changed_files = is_redo || self.history.trails.keys().any(|path| self.owner(path) == Some(place));
         match GitPlan::take_back(workspace, repository, place.clone(), trails, has_changed_files) {
             // What an undo has dropped is in its backup, should Git have deleted it.
-            Ok(plan) if (is_redo && vault.has_packs(place)?) || plan.has_objects() => {
+            Ok(plan) if (is_redo && database.has_packs(place)?) || plan.has_objects() => {
                 self.repositories.push((plan, trails))
             }
             Ok(_) => self.refuse(place, Refusal::new("Git has deleted objects that it needs".to_owned(), trails)),
@@ -175,11 +181,11 @@ impl<'a> Planner<'a> {
     }
 
     /// Returns the innermost of the changed repositories that `path` is in.
-    fn owner(&self, path: &Inside) -> Option<&'a Inside> {
+    fn owner(&self, path: &WorkspacePath) -> Option<&'a WorkspacePath> {
         self.history.repositories.keys().rfind(|place| path.is_within(place))
     }
 
-    fn refuse(&mut self, place: &Inside, Refusal { reason, binds_files, changes }: Refusal) {
+    fn refuse(&mut self, place: &WorkspacePath, Refusal { reason, binds_files, changes }: Refusal) {
         let within = within(place);
         let what = if binds_files { "The files and Git's state" } else { "Git's refs and index" };
         let changes = if changes.is_empty() { changes } else { format!(" These changes stay: {changes}.") };
@@ -189,7 +195,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn is_frozen(&self, path: &Inside) -> bool {
+    fn is_frozen(&self, path: &WorkspacePath) -> bool {
         self.frozen.iter().any(|place| path.is_within(place))
     }
 
@@ -205,7 +211,7 @@ impl<'a> Planner<'a> {
             self.history.losses().filter_map(|path| self.history.whereabouts(workspace, path)).collect();
         // Nothing is taken out of a folder that has no copy itself, as that one stays where it is.
         let uncopied: HashSet<_> = files.uncopied.iter().collect();
-        let is_loose = |path: &&Inside| !path.folders().any(|folder| uncopied.contains(&folder));
+        let is_loose = |path: &&WorkspacePath| !path.folders().any(|folder| uncopied.contains(&folder));
         let loose: Vec<_> = went_along.iter().filter(is_loose).cloned().collect();
         let leftovers = Leftovers::find(workspace, &files.ways_back, &loose, &mut files.moves);
         files.keep_folders_in_use(workspace, &leftovers);
@@ -214,7 +220,7 @@ impl<'a> Planner<'a> {
         leftovers
     }
 
-    fn freeze_split_folders(&mut self, files: &Files, went_along: &[Inside], leftovers: &Leftovers) {
+    fn freeze_split_folders(&mut self, files: &Files, went_along: &[WorkspacePath], leftovers: &Leftovers) {
         let workspace = &self.snapshots.workspace;
         let staying = [went_along, &files.foreign, &files.hard_linked, &files.last_copies, &leftovers.stranded];
         for Rename { source, target } in &files.ways_back {
@@ -242,7 +248,7 @@ impl<'a> Planner<'a> {
                 continue;
             }
             let in_index = plan.index_paths(workspace);
-            let may_be_stashed = |path: &Inside| !history.ignored.contains(path) || !workspace.has(path);
+            let may_be_stashed = |path: &WorkspacePath| !history.ignored.contains(path) || !workspace.has(path);
             let uncopied = files
                 .uncopied
                 .iter()
@@ -259,10 +265,10 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn conclude(mut self, vault: &Vault, mut files: Files, leftovers: Leftovers) -> Result<Restoration> {
+    fn conclude(mut self, database: &SnapshotDb, mut files: Files, leftovers: Leftovers) -> Result<Restoration> {
         let workspace = &self.snapshots.workspace;
         // In a folder that stays, only what is gone is worth naming.
-        let is_worth_naming = |path: &Inside| {
+        let is_worth_naming = |path: &WorkspacePath| {
             !(self.history.has_only_moved(workspace, path) || self.is_frozen(path) && workspace.has(path))
         };
         files.uncopied.retain(is_worth_naming);
@@ -292,7 +298,7 @@ impl<'a> Planner<'a> {
             self.caveats.append(&mut repository.caveats);
             plan.add_repository(repository);
         }
-        plan.changes.files = diffs(vault, &files.moves)?;
+        plan.changes.files = diffs(database, &files.moves)?;
         plan.changes.caveats = self.caveats;
         plan.moves = files.moves;
         plan.carried = leftovers.carried;
@@ -302,6 +308,6 @@ impl<'a> Planner<'a> {
 }
 
 /// Returns the words that say which repository is meant, which the workspace's own does not need.
-pub fn within(place: &Inside) -> String {
+pub fn within(place: &WorkspacePath) -> String {
     if place.is_root() { String::new() } else { format!(" in {place}") }
 }

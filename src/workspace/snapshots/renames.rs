@@ -8,13 +8,13 @@ use rustix::fs::renameat;
 
 use super::review::Moves;
 use super::state::State;
-use crate::workspace::files::Kind;
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::files::read::Kind;
+use crate::workspace::{Workspace, WorkspacePath};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rename {
-    pub source: Inside,
-    pub target: Inside,
+    pub source: WorkspacePath,
+    pub target: WorkspacePath,
 }
 
 impl Rename {
@@ -23,15 +23,15 @@ impl Rename {
     }
 
     /// Returns where it takes `path`, if that is the source or lies in it.
-    fn apply(&self, path: &Inside) -> Option<Inside> {
+    fn apply(&self, path: &WorkspacePath) -> Option<WorkspacePath> {
         let rest = path.as_path().strip_prefix(self.source.as_path()).ok()?;
         let moved: std::path::PathBuf = self.target.as_path().iter().chain(rest).collect();
-        Inside::stored(moved.as_os_str().as_bytes())
+        WorkspacePath::stored(moved.as_os_str().as_bytes())
     }
 }
 
 /// Returns where `path` is after renames that happen together. The innermost one decides.
-pub fn relocate(renames: &[Rename], path: &Inside) -> Inside {
+pub fn relocate(renames: &[Rename], path: &WorkspacePath) -> WorkspacePath {
     let innermost = renames.iter().filter(|rename| path.is_within(&rename.source)).max_by_key(|rename| &rename.source);
     innermost.and_then(|rename| rename.apply(path)).unwrap_or_else(|| path.clone())
 }
@@ -46,19 +46,19 @@ impl Renames {
     }
 
     /// Returns whether `path` is in a folder that `step` has moved, at either end of the move.
-    pub fn concerns(&self, path: &Inside, step: i64) -> bool {
+    pub fn concerns(&self, path: &WorkspacePath, step: i64) -> bool {
         let mut renames = self.0.get(&step).into_iter().flatten();
         renames.any(|rename| path.is_within(&rename.source) || path.is_within(&rename.target))
     }
 
     /// Returns where what was at `path` after `step` is after the last one.
-    pub fn follow(&self, path: &Inside, step: i64) -> Inside {
+    pub fn follow(&self, path: &WorkspacePath, step: i64) -> WorkspacePath {
         let later = self.0.range(step..).filter(|(later, _)| **later != step);
         later.fold(path.clone(), |path, (_, renames)| relocate(renames, &path))
     }
 
     /// Returns where what was at `path` before `step` was before the first one.
-    fn trace(&self, path: &Inside, step: i64) -> Inside {
+    fn trace(&self, path: &WorkspacePath, step: i64) -> WorkspacePath {
         let earlier = self.0.range(..step).rev();
         earlier.fold(path.clone(), |path, (_, renames)| {
             relocate(&renames.iter().map(Rename::reversed).collect::<Vec<_>>(), &path)
@@ -81,15 +81,15 @@ impl Renames {
 pub struct Leftovers {
     pub carried: Vec<Rename>,
     /// These cannot be carried, as something is in their way.
-    pub stranded: Vec<Inside>,
+    pub stranded: Vec<WorkspacePath>,
 }
 
 impl Leftovers {
     /// Finds what is left in the folders that `moves` removes, and adds `went_along`, which is known to have come with a
     /// folder. What is carried takes the place of whatever `moves` would have restored there.
-    pub fn find(workspace: &Workspace, ways_back: &[Rename], went_along: &[Inside], moves: &mut Moves) -> Self {
-        let has_moved = |path: &&Inside| relocate(ways_back, path) != **path;
-        let goes = |path: &Inside| moves.get(path).is_some_and(|(_, to)| *to == State::Absent);
+    pub fn find(workspace: &Workspace, ways_back: &[Rename], went_along: &[WorkspacePath], moves: &mut Moves) -> Self {
+        let has_moved = |path: &&WorkspacePath| relocate(ways_back, path) != **path;
+        let goes = |path: &WorkspacePath| moves.get(path).is_some_and(|(_, to)| *to == State::Absent);
         let mut sources: BTreeSet<_> = went_along.iter().filter(has_moved).cloned().collect();
         let folders = moves.iter().filter(|(_, (from, _))| from.is_folder()).map(|(path, _)| path);
         for folder in folders.filter(|folder| goes(folder)).filter(has_moved) {
@@ -104,7 +104,7 @@ impl Leftovers {
                 continue;
             }
             let target = relocate(ways_back, &source);
-            let will_be_folder = |folder: Inside| {
+            let will_be_folder = |folder: WorkspacePath| {
                 matches!(workspace.kind(&folder), Ok(Kind::Absent | Kind::Folder { .. }))
                     && moves.get(&folder).is_none_or(|(_, to)| to.is_folder())
             };
@@ -114,8 +114,8 @@ impl Leftovers {
                 continue;
             }
             for end in [&source, &target] {
-                let inside = moves.range(end..).map(|(path, _)| path).take_while(|path| path.is_within(end));
-                for path in inside.cloned().collect::<Vec<_>>() {
+                let resolved = moves.range(end..).map(|(path, _)| path).take_while(|path| path.is_within(end));
+                for path in resolved.cloned().collect::<Vec<_>>() {
                     moves.remove(&path);
                 }
             }
@@ -124,12 +124,12 @@ impl Leftovers {
         leftovers
     }
 
-    pub fn carries(&self, path: &Inside) -> bool {
+    pub fn carries(&self, path: &WorkspacePath) -> bool {
         self.carried.iter().any(|carried| path.is_within(&carried.source))
     }
 }
 
-impl Inside {
+impl WorkspacePath {
     /// Returns whether it is `place` or lies in it.
     pub(super) fn is_within(&self, place: &Self) -> bool {
         self.as_path().starts_with(place.as_path())
@@ -137,7 +137,7 @@ impl Inside {
 }
 
 impl Workspace {
-    pub(super) fn has(&self, path: &Inside) -> bool {
+    pub(super) fn has(&self, path: &WorkspacePath) -> bool {
         !matches!(self.kind(path), Ok(Kind::Absent))
     }
 

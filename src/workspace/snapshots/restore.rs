@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Snapshots;
+use super::database::SnapshotDb;
 use super::git::{GitPlan, Key, Repository};
 use super::plan::within;
 use super::renames::Rename;
 use super::review::Moves;
 use super::state::State;
-use super::vault::Vault;
 use crate::protocol::{Changes, EntryId, SessionId, TurnId};
-use crate::workspace::{Inside, Snapshot};
+use crate::workspace::{Snapshot, WorkspacePath};
 
 /// What an undo, a redo or a recovery is going to do.
 #[derive(Default)]
@@ -65,57 +65,57 @@ impl Snapshots {
         if plan.is_empty() {
             return Ok(None);
         }
-        let vault = self.vault()?;
-        let backup = self.back_up(&vault, plan, action)?;
-        let step = plan.owner.is_none().then(|| self.add_restoration_step(&vault, plan, card)).transpose()?;
-        vault.commit()?;
+        let database = self.database()?;
+        let backup = self.back_up(&database, plan, action)?;
+        let step = plan.owner.is_none().then(|| self.add_restoration_step(&database, plan, card)).transpose()?;
+        database.commit()?;
 
-        let vault = self.vault()?;
+        let database = self.database()?;
         let mut progress = Progress::default();
-        let Err(error) = self.carry_out(&vault, plan, &mut progress) else {
+        let Err(error) = self.carry_out(&database, plan, &mut progress) else {
             // If this cannot be noted, the step is closed as after a crash.
-            let _ = step.map(|step| end_restoration_step(vault, plan, step));
+            let _ = step.map(|step| end_restoration_step(database, plan, step));
             return Ok(backup);
         };
-        if let Err(stuck) = self.roll_back(&vault, plan, progress) {
+        if let Err(stuck) = self.roll_back(&database, plan, progress) {
             let kept = backup.map(|number| format!(" /recover {number} has what was replaced.")).unwrap_or_default();
             bail!("{error:#}. Some files were changed already, and putting them back failed too: {stuck:#}.{kept}");
         }
-        vault.run("DELETE FROM steps WHERE id = ?", [step])?;
-        vault.run("DELETE FROM backups WHERE id = ?", [backup])?;
-        vault.commit()?;
+        database.run("DELETE FROM steps WHERE id = ?", [step])?;
+        database.run("DELETE FROM backups WHERE id = ?", [backup])?;
+        database.commit()?;
         bail!("{error:#}. No file was changed.")
     }
 
-    fn add_restoration_step(&self, vault: &Vault, plan: &Restoration, card: EntryId) -> Result<i64> {
+    fn add_restoration_step(&self, database: &SnapshotDb, plan: &Restoration, card: EntryId) -> Result<i64> {
         // This finishes one that a crash cut short, and a redo has to reverse both.
         let unfinished = "UPDATE steps SET card = ?2 WHERE card IS NOT NULL AND state = 'interrupted' AND session = ?1
                           AND id > (SELECT coalesce(max(id), 0) FROM steps WHERE session = ?1 AND (card IS NULL OR state = 'ended'))";
-        vault.run(unfinished, (&self.session.0, card.0))?;
-        let step = vault.add_step(&self.session.0, plan.turn, Some(card.0), false)?;
+        database.run(unfinished, (&self.session.0, card.0))?;
+        let step = database.add_step(&self.session.0, plan.turn, Some(card.0), false)?;
         for (path, &(from, to)) in &plan.moves {
-            vault.add_change(step, path, from, to)?;
+            database.add_change(step, path, from, to)?;
         }
         for GitPlan { destination, moves, head, .. } in &plan.repositories {
             for (key, (from, to)) in moves {
-                vault.add_git_change(step, destination, key, from, to)?;
+                database.add_git_change(step, destination, key, from, to)?;
             }
             if !moves.contains_key(&Key::Head) {
-                vault.add_git_change(step, destination, &Key::Head, head, head)?;
+                database.add_git_change(step, destination, &Key::Head, head, head)?;
             }
         }
         Ok(step)
     }
 
-    fn carry_out<'a>(&self, vault: &Vault, plan: &'a Restoration, progress: &mut Progress<'a>) -> Result<()> {
+    fn carry_out<'a>(&self, database: &SnapshotDb, plan: &'a Restoration, progress: &mut Progress<'a>) -> Result<()> {
         self.open_folders(&plan.moves)?;
         for rename in &plan.carried {
             self.workspace.carry(rename).with_context(|| format!("cannot move {}", rename.source))?;
             progress.carried.push(rename);
         }
-        self.make(vault, &plan.moves)?;
+        self.make(database, &plan.moves)?;
         for git in &plan.repositories {
-            let repository = Repository::at(&self.workspace, &git.destination, self.limits.most_time);
+            let repository = Repository::at(&self.workspace, &git.destination, self.limits.max_time);
             let repository =
                 repository.with_context(|| format!("the repository{} is gone", within(&git.destination)))?;
             let current = git.verify(&repository)?;
@@ -125,7 +125,7 @@ impl Snapshots {
         Ok(())
     }
 
-    fn roll_back(&self, vault: &Vault, plan: &Restoration, progress: Progress) -> Result<()> {
+    fn roll_back(&self, database: &SnapshotDb, plan: &Restoration, progress: Progress) -> Result<()> {
         for (git, repository) in progress.repositories.iter().rev() {
             git.roll_back(repository)?;
         }
@@ -142,7 +142,7 @@ impl Snapshots {
             }
         }
         self.open_folders(&back)?;
-        self.make(vault, &back)
+        self.make(database, &back)
     }
 
     /// A folder has to be writable for as long as its contents change.
@@ -155,10 +155,10 @@ impl Snapshots {
         Ok(())
     }
 
-    fn make(&self, vault: &Vault, moves: &Moves) -> Result<()> {
+    fn make(&self, database: &SnapshotDb, moves: &Moves) -> Result<()> {
         let workspace = &self.workspace;
         // The backup holds only what was there when it was made, so each file is checked again as late as can be.
-        let check = |path: &Inside, expected: State| {
+        let check = |path: &WorkspacePath, expected: State| {
             ensure!(workspace.is_now(path, expected), "{path} changed while files were being restored");
             Ok(())
         };
@@ -175,7 +175,7 @@ impl Snapshots {
             }
         }
         for (path, &(from, to)) in moves {
-            let bytes = vault.bytes(to).with_context(|| failure(path))?;
+            let bytes = database.bytes(to).with_context(|| failure(path))?;
             match to {
                 State::File { mode, .. } => {
                     let origin = workspace.snapshot(path)?.and_then(|current| current.origin);
@@ -200,18 +200,18 @@ impl Snapshots {
 }
 
 /// The folders count as moved only now, so that after a crash the next undo still carries what is left in them.
-fn end_restoration_step(vault: Vault, plan: &Restoration, step: i64) -> Result<()> {
+fn end_restoration_step(database: SnapshotDb, plan: &Restoration, step: i64) -> Result<()> {
     for Rename { source, target } in &plan.moved_folders {
-        vault.add_rename(step, source, target)?;
+        database.add_rename(step, source, target)?;
     }
     // This is how a scan notes what has gone along with a folder, and so how a redo finds it.
     for carried in &plan.carried {
-        vault.add_change(step, &carried.source, State::Unknown, State::Absent)?;
+        database.add_change(step, &carried.source, State::Unknown, State::Absent)?;
     }
-    vault.run("UPDATE steps SET state = 'ended' WHERE id = ?", [step])?;
-    vault.commit()
+    database.run("UPDATE steps SET state = 'ended' WHERE id = ?", [step])?;
+    database.commit()
 }
 
-fn failure(path: &Inside) -> String {
+fn failure(path: &WorkspacePath) -> String {
     format!("cannot restore {path}")
 }

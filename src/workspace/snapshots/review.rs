@@ -7,27 +7,27 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Snapshots;
+use super::database::SnapshotDb;
 use super::history::{History, Span, ends};
 use super::restore::Restoration;
 use super::state::State;
-use super::vault::Vault;
 use crate::protocol::{FileDiff, TurnId};
 use crate::workspace::secrets::holds_secrets;
-use crate::workspace::{Inside, Snapshot, Workspace, file_diff};
+use crate::workspace::{Snapshot, Workspace, WorkspacePath, file_diff};
 
 /// Past either of these, the remaining files are only named.
-const MOST_DIFF_BYTES: usize = 1 << 20;
-const MOST_TIME: Duration = Duration::from_secs(3);
-const MOST_NAMES: usize = 30;
+const MAX_DIFF_BYTES: usize = 1 << 20;
+const DIFF_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_NAMES: usize = 30;
 
 /// From the first state to the second.
-pub type Moves = BTreeMap<Inside, (State, State)>;
+pub type Moves = BTreeMap<WorkspacePath, (State, State)>;
 
 impl Snapshots {
     /// Returns what the session has changed. It is for showing, and restores nothing.
     pub fn review(&self) -> Result<Restoration> {
-        let Some(vault) = self.existing_vault()? else { return Ok(Restoration::default()) };
-        let history = History::read(&vault, &self.session.0, Span::Since(TurnId(0)))?;
+        let Some(database) = self.existing_database()? else { return Ok(Restoration::default()) };
+        let history = History::read(&database, &self.session.0, Span::Since(TurnId(0)))?;
         let mut moves = Moves::new();
         let mut uncopied = Vec::new();
         let mut stale = Vec::new();
@@ -50,15 +50,15 @@ impl Snapshots {
             uncopied_caveat(&self.workspace, &uncopied),
         ];
         let mut review = Restoration { covered: history.covered, ..Restoration::default() };
-        review.changes.files = diffs(&vault, &moves)?;
+        review.changes.files = diffs(&database, &moves)?;
         review.changes.caveats.extend(caveats.into_iter().flatten());
         Ok(review)
     }
 }
 
-pub fn diffs(vault: &Vault, moves: &Moves) -> Result<Vec<FileDiff>> {
-    let (began, mut room) = (Instant::now(), MOST_DIFF_BYTES);
-    let with_contents: HashSet<_> = moves.keys().flat_map(Inside::folders).collect();
+pub fn diffs(database: &SnapshotDb, moves: &Moves) -> Result<Vec<FileDiff>> {
+    let (began, mut room) = (Instant::now(), MAX_DIFF_BYTES);
+    let with_contents: HashSet<_> = moves.keys().flat_map(WorkspacePath::folders).collect();
     let mut diffs = Vec::new();
     for (path, &(from, to)) in moves {
         let is_folder = from.blob().is_none() && to.blob().is_none();
@@ -66,11 +66,11 @@ pub fn diffs(vault: &Vault, moves: &Moves) -> Result<Vec<FileDiff>> {
         if is_folder && from.is_folder() != to.is_folder() && with_contents.contains(path) {
             continue;
         }
-        let is_shown = room > 0 && began.elapsed() < MOST_TIME;
+        let is_shown = room > 0 && began.elapsed() < DIFF_TIMEOUT;
         let side = |state| -> Result<_> {
             let mode =
                 if let State::File { mode, .. } | State::Folder { mode } = state { Some(mode.into()) } else { None };
-            let bytes = if is_shown { vault.bytes(state)? } else { Vec::new() };
+            let bytes = if is_shown { database.bytes(state)? } else { Vec::new() };
             Ok((state != State::Absent).then_some(Snapshot { mode, ..Snapshot::new_file(bytes) }))
         };
         let name = format!("{path}{}", if is_folder { "/" } else { "" });
@@ -95,7 +95,7 @@ pub fn diffs(vault: &Vault, moves: &Moves) -> Result<Vec<FileDiff>> {
 
 /// Joins the first few names, and counts the rest.
 pub fn listed(names: &[impl Display]) -> String {
-    let shown: Vec<_> = names.iter().take(MOST_NAMES).map(ToString::to_string).collect();
+    let shown: Vec<_> = names.iter().take(MAX_NAMES).map(ToString::to_string).collect();
     match names.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -103,15 +103,15 @@ pub fn listed(names: &[impl Display]) -> String {
 }
 
 /// Returns `None` if there are no paths.
-pub fn caveat(reason: &str, paths: &[Inside]) -> Option<String> {
+pub fn caveat(reason: &str, paths: &[WorkspacePath]) -> Option<String> {
     (!paths.is_empty()).then(|| format!("{reason}: {}", listed(paths)))
 }
 
 /// Names what has changed without a copy: a lost folder without its contents, and a folder that is still there only
 /// if nothing in it is named.
-pub fn uncopied_caveat(workspace: &Workspace, paths: &[Inside]) -> Option<String> {
+pub fn uncopied_caveat(workspace: &Workspace, paths: &[WorkspacePath]) -> Option<String> {
     let lost: HashSet<_> = paths.iter().filter(|path| !workspace.has(path)).collect();
-    let with_contents: HashSet<_> = paths.iter().flat_map(Inside::folders).collect();
+    let with_contents: HashSet<_> = paths.iter().flat_map(WorkspacePath::folders).collect();
     let names: Vec<_> = paths
         .iter()
         .filter(|path| !path.folders().any(|folder| lost.contains(&folder)))
@@ -127,7 +127,7 @@ pub fn uncopied_caveat(workspace: &Workspace, paths: &[Inside]) -> Option<String
 }
 
 impl Workspace {
-    pub(super) fn is_now(&self, path: &Inside, state: State) -> bool {
+    pub(super) fn is_now(&self, path: &WorkspacePath, state: State) -> bool {
         self.look(path).0 == state
     }
 }

@@ -8,13 +8,13 @@ use foldhash::HashMap;
 use rusqlite::Row;
 use tokio_util::sync::CancellationToken;
 
+use super::database::{SnapshotDb, now};
 use super::folders::Folders;
 use super::git::Watch;
 use super::listing::{Coverage, Entry, Followed, Listing};
 use super::state::{Stamp, State};
-use super::vault::{Vault, now};
 use crate::config::UndoSettings;
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::{Workspace, WorkspacePath};
 
 /// A file's birth can be dated this many nanoseconds too early.
 const CLOCK_TICK: i64 = 12_000_000;
@@ -30,7 +30,7 @@ pub struct Suspect {
 
 /// A row of the baseline.
 struct Known {
-    path: Inside,
+    path: WorkspacePath,
     state: State,
     stamp: Stamp,
     is_ignored: bool,
@@ -56,29 +56,30 @@ pub struct Scan<'a> {
 
 impl Scan<'_> {
     /// If it fails, the baseline is right but not complete.
-    pub fn run(&self, vault: &Vault, suspects: &[Suspect]) -> Result<()> {
+    pub fn run(&self, database: &SnapshotDb, suspects: &[Suspect]) -> Result<()> {
         let time = now();
         std::thread::scope(|threads| {
             // The baseline is loaded while the disk is read.
             let reading = threads.spawn(|| Folders::read(self));
-            let known: Vec<Known> = vault.rows::<Known, _>("SELECT path, state, stamp, ignored FROM baseline", [])?;
+            let known: Vec<Known> =
+                database.rows::<Known, _>("SELECT path, state, stamp, ignored FROM baseline", [])?;
             let baseline: Baseline = known.iter().map(|known| (known.path.bytes(), known)).collect();
             let folders = reading.join().map_err(|_| anyhow!("the scan crashed"))??;
-            self.compare(vault, suspects, &baseline, folders, time)
+            self.compare(database, suspects, &baseline, folders, time)
         })
     }
 
     /// `time` is when the folders began to be read.
     fn compare(
         &self,
-        vault: &Vault,
+        database: &SnapshotDb,
         suspects: &[Suspect],
         baseline: &Baseline,
         folders: Folders,
         time: i64,
     ) -> Result<()> {
         let edited = "SELECT path FROM steps JOIN changes ON step = id WHERE NOT scans AND card IS NULL";
-        let edited: HashSet<(Inside,)> = vault.rows(edited, [])?;
+        let edited: HashSet<(WorkspacePath,)> = database.rows(edited, [])?;
         let edited: HashSet<_> = edited.iter().map(|(path,)| path.bytes()).collect();
         let followed = Followed {
             was_edited: &|path| edited.contains(path.bytes()),
@@ -98,19 +99,19 @@ impl Scan<'_> {
         let changed: Vec<_> = listing.entries.iter().filter(|entry| !is_unchanged(entry)).collect();
         if !changed.is_empty() || listing.entries.len() != baseline.len() {
             let arrivals = arrivals(&listing, baseline);
-            let comparison = Comparison { scan: self, vault, suspects, baseline, arrivals };
+            let comparison = Comparison { scan: self, database, suspects, baseline, arrivals };
             let departed = comparison.record_departures(&listing)?;
             comparison.record_renames(&changed)?;
             comparison.record_changes(&changed, &departed, time)?;
         }
-        Watch { workspace: self.workspace, vault, suspects, timeout: self.limits.most_time }.run(&listing.work_trees)
+        Watch { workspace: self.workspace, database, suspects, timeout: self.limits.max_time }.run(&listing.work_trees)
     }
 
     pub fn check(&self) -> Result<()> {
-        let seconds = self.limits.most_time.as_secs();
+        let seconds = self.limits.max_time.as_secs();
         ensure!(!self.cancel.is_cancelled(), "the snapshot was stopped");
         ensure!(
-            self.began.elapsed() < self.limits.most_time,
+            self.began.elapsed() < self.limits.max_time,
             "the snapshot took over {seconds} s (ZCODER_UNDO_MAX_SECONDS)"
         );
         Ok(())
@@ -120,7 +121,7 @@ impl Scan<'_> {
 /// Writes down how a listing differs from the baseline.
 struct Comparison<'a> {
     scan: &'a Scan<'a>,
-    vault: &'a Vault,
+    database: &'a SnapshotDb,
     suspects: &'a [Suspect],
     baseline: &'a Baseline<'a>,
     /// When each inode that is at a new path got there.
@@ -145,9 +146,9 @@ impl Comparison<'_> {
             let arrival = self.arrivals.get(&stamp.inode()).copied();
             let when = arrival.unwrap_or_else(|| self.scan.workspace.changed_at(path));
             for suspect in self.suspects_at(when).filter(|_| *state != after) {
-                self.vault.credit(suspect.step, path, (*state, after), *is_ignored)?;
+                self.database.credit(suspect.step, path, (*state, after), *is_ignored)?;
             }
-            self.vault.run("DELETE FROM baseline WHERE path = ?", [path])?;
+            self.database.run("DELETE FROM baseline WHERE path = ?", [path])?;
             if *state == State::Unknown {
                 departed.insert(stamp.identity);
             }
@@ -160,7 +161,7 @@ impl Comparison<'_> {
         // A new folder may well get the inode of one that was just removed, but not its time of birth.
         let folders = self.baseline.values().filter(|known| known.state.is_folder());
         let sources: HashMap<_, _> = folders.map(|known| ((known.stamp.inode(), known.stamp.born), *known)).collect();
-        let mut moved = HashMap::<&Inside, &Inside>::default();
+        let mut moved = HashMap::<&WorkspacePath, &WorkspacePath>::default();
         for Entry { path, stamp, .. } in changed.iter().filter(|entry| entry.is_folder) {
             let Some(source) = sources.get(&(stamp.inode(), stamp.born)).map(|known| &known.path) else { continue };
             let parents_source = path.folders().next().and_then(|parent| moved.get(&parent).copied());
@@ -170,7 +171,7 @@ impl Comparison<'_> {
                 continue;
             }
             for suspect in self.suspects_at(stamp.changed) {
-                self.vault.add_rename(suspect.step, source, path)?;
+                self.database.add_rename(suspect.step, source, path)?;
             }
         }
         Ok(())
@@ -191,7 +192,7 @@ impl Comparison<'_> {
                 None => State::Absent,
             };
             let is_copied = *coverage == Coverage::Copied;
-            let after = if is_copied { self.vault.capture(self.scan.workspace, path)? } else { State::Unknown };
+            let after = if is_copied { self.database.capture(self.scan.workspace, path)? } else { State::Unknown };
             if before == State::Unknown && after.is_folder() {
                 were_dark.insert(path.clone());
             }
@@ -206,10 +207,10 @@ impl Comparison<'_> {
             for suspect in self.suspects_at(when).filter(|_| has_changed) {
                 let is_older = stamp.born != 0 && stamp.born.saturating_add(CLOCK_TICK) < suspect.since;
                 let before = if is_older && !copied.contains(&stamp.inode()) { State::Unknown } else { before };
-                self.vault.credit(suspect.step, path, (before, after), *is_ignored)?;
+                self.database.credit(suspect.step, path, (before, after), *is_ignored)?;
             }
             let row = (path, after, stamp.trusted_at(time), is_ignored);
-            self.vault.run("INSERT OR REPLACE INTO baseline VALUES (?, ?, ?, ?)", row)?;
+            self.database.run("INSERT OR REPLACE INTO baseline VALUES (?, ?, ?, ?)", row)?;
         }
         Ok(())
     }

@@ -8,9 +8,9 @@ use std::time::SystemTime;
 use blake3::Hash;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
-use super::vault;
-use crate::workspace::files::{Kind, LARGEST_FILE};
-use crate::workspace::{Inside, Workspace};
+use super::database;
+use crate::workspace::files::read::{Kind, MAX_FILE_BYTES};
+use crate::workspace::{Workspace, WorkspacePath};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -72,13 +72,13 @@ impl FromSql for State {
     }
 }
 
-impl ToSql for Inside {
+impl ToSql for WorkspacePath {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
         Ok(self.bytes().into())
     }
 }
 
-impl FromSql for Inside {
+impl FromSql for WorkspacePath {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         Self::stored(value.as_blob()?).ok_or(FromSqlError::InvalidType)
     }
@@ -101,7 +101,7 @@ impl Stamp {
         let modified = nanoseconds(metadata.mtime(), metadata.mtime_nsec());
         let born = metadata.created().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         Self {
-            born: born.map_or(0, vault::nanoseconds),
+            born: born.map_or(0, database::nanoseconds),
             identity: [metadata.ino().cast_signed(), metadata.len().cast_signed(), modified],
             changed: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
         }
@@ -144,18 +144,18 @@ impl FromSql for Stamp {
 
 impl Workspace {
     /// With the bytes of the state's blob. Whatever cannot be read is unknown.
-    pub(super) fn look(&self, path: &Inside) -> (State, Vec<u8>) {
+    pub(super) fn look(&self, path: &WorkspacePath) -> (State, Vec<u8>) {
         let read = || -> anyhow::Result<_> {
             Ok(match self.kind(path)? {
                 Kind::Absent => (State::Absent, Vec::new()),
                 Kind::Folder { mode } => (State::Folder { mode }, Vec::new()),
                 Kind::Link { target } => (State::Link { target: blake3::hash(&target) }, target),
-                Kind::File { mode, size } if size <= LARGEST_FILE => {
+                Kind::File { mode, size } if size <= MAX_FILE_BYTES => {
                     let (Some(file), mut bytes) = (self.open(path)?, Vec::with_capacity(size as usize)) else {
                         return Ok((State::Absent, Vec::new()));
                     };
-                    file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-                    anyhow::ensure!(bytes.len() as u64 <= LARGEST_FILE, "it has grown");
+                    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+                    anyhow::ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it has grown");
                     (State::File { mode, content: blake3::hash(&bytes) }, bytes)
                 }
                 Kind::File { .. } | Kind::Special => (State::Unknown, Vec::new()),
@@ -165,7 +165,7 @@ impl Workspace {
     }
 
     /// For what is gone, when its nearest folder was last changed.
-    pub(super) fn changed_at(&self, path: &Inside) -> i64 {
+    pub(super) fn changed_at(&self, path: &WorkspacePath) -> i64 {
         let absolute = self.absolute(path);
         absolute
             .ancestors()

@@ -9,7 +9,7 @@ use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
 use x11rb::rust_connection::RustConnection;
 use zcoder_gui::gpu::{Geometry, Image, Typeface};
 use zcoder_gui::text::style::Role;
-use zcoder_gui::ui::theme::Theme;
+use zcoder_gui::ui::canvas::theme::Theme;
 
 use super::project::{Project, finish};
 use super::wait_for;

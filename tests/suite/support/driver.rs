@@ -5,16 +5,17 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
-use zcoder_gui::agent::{Agent, Attendance, Resume};
+use zcoder_gui::agent::{self, Agent, ClientMode, Resume};
 use zcoder_gui::config::Settings;
-use zcoder_gui::protocol::{self, ClientEnd, EventKind, Fact, Op, Status};
-use zcoder_gui::remote::Token;
-use zcoder_gui::remote::client::{self, Client, Start};
+use zcoder_gui::frontends::remote::Token;
+use zcoder_gui::frontends::remote::client::{self, Client, Start};
+use zcoder_gui::protocol::{self, ClientHandle, EventKind, InfoRow, Op, Status};
+use zcoder_gui::text;
 use zcoder_gui::ui::App;
-use zcoder_gui::ui::effect::{Board, Effect, FileRequest, Reply, Request};
-use zcoder_gui::ui::frame::{Frame, Point, Viewport};
+use zcoder_gui::ui::canvas::frame::{Frame, Point, Viewport};
+use zcoder_gui::ui::effect::{ClipboardKind, Effect, FileRequest, Reply, Request};
 use zcoder_gui::ui::input::Input;
-use zcoder_gui::{agent, services, text};
+use zcoder_gui::window::services;
 
 use super::model::{Model, Step};
 use super::project::Project;
@@ -28,7 +29,7 @@ pub struct Driver {
     pub app: App,
     pub model: Arc<Model>,
     pub project: Arc<Project>,
-    pub link: ClientEnd,
+    pub link: ClientHandle,
     pub viewport: Viewport,
     pub clipboard: String,
     pub primary: String,
@@ -62,15 +63,15 @@ impl Driver {
     /// A window of its own on a project that others may share.
     pub fn open(project: Arc<Project>, model: Arc<Model>, flags: &[&str], resume: Option<Resume>) -> Self {
         let (settings, runtime) = (project.settings(&model.host, flags), Runtime::new().unwrap());
-        let (link, agent_end) = protocol::link();
+        let (link, agent_handle) = protocol::channel();
         let app = app(agent::initial_status(&settings), &settings);
-        let safeguards = agent::safeguards(&settings).unwrap();
-        let mut agent =
-            runtime.block_on(async { Agent::new(settings, safeguards, Attendance::Present, agent_end.events.clone()) });
+        let exec_policy = agent::exec_policy(&settings).unwrap();
+        let mut agent = runtime
+            .block_on(async { Agent::new(settings, exec_policy, ClientMode::Present, agent_handle.events.clone()) });
         if let Some(which) = resume {
             agent.resume(which).unwrap();
         }
-        let agent = runtime.spawn(agent.serve(agent_end));
+        let agent = runtime.spawn(agent.serve(agent_handle));
         let mut driver = Self::on(app, link, project, model, agent, runtime);
         driver.until_screen("the warm-up", |screen| !screen.contains("Warming Up"));
         driver
@@ -79,7 +80,7 @@ impl Driver {
     /// A window on the agent of the server at `host`, which has yet to answer.
     pub fn connect(project: Arc<Project>, model: Arc<Model>, host: &str) -> Self {
         let (settings, runtime) = (project.settings(&model.host, &["--connect", host]), Runtime::new().unwrap());
-        let (server, (link, end)) = (settings.remote.server.as_ref().unwrap(), protocol::link());
+        let (server, (link, end)) = (settings.remote.server.as_ref().unwrap(), protocol::channel());
         let token = Token::read(&token_file(&project)).unwrap();
         let mut client = Client::new(server, token, &settings, true, end.events.clone()).unwrap();
         let agent = runtime.spawn(async move {
@@ -91,7 +92,7 @@ impl Driver {
 
     fn on(
         app: App,
-        link: ClientEnd,
+        link: ClientHandle,
         project: Arc<Project>,
         model: Arc<Model>,
         agent: JoinHandle<Option<String>>,
@@ -151,7 +152,9 @@ impl Driver {
         match effect {
             Effect::Agent(op) if !(self.lets_through)(&op) => {}
             Effect::Agent(op) => self.link.send(op).unwrap(),
-            Effect::DescribeRenderer => self.app.show_renderer(vec![("Graphics", vec![Fact::new("Adapter", "none")])]),
+            Effect::DescribeRenderer => {
+                self.app.show_renderer(vec![("Graphics", vec![InfoRow::new("Adapter", "none")])])
+            }
             Effect::Quit => self.has_quit = true,
             Effect::Service(_, Request::Notify { .. } | Request::WatchAppearance)
             | Effect::AskForAttention
@@ -191,8 +194,8 @@ impl Driver {
         }
     }
 
-    fn board(&mut self, board: Board) -> &mut String {
-        if board == Board::Primary { &mut self.primary } else { &mut self.clipboard }
+    fn board(&mut self, board: ClipboardKind) -> &mut String {
+        if board == ClipboardKind::Primary { &mut self.primary } else { &mut self.clipboard }
     }
 
     pub fn screen(&mut self) -> String {

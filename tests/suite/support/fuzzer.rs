@@ -28,7 +28,7 @@ const AWKWARD: [&str; 20] = [
     "18446744073709551615",
     "99999999999999999999",
 ];
-const LONGEST: usize = 4096;
+const MAX_INPUT_BYTES: usize = 4096;
 
 fn slice(text: &str, random: &mut Rng) -> std::ops::Range<usize> {
     let (start, most) = (random.usize(..=text.len()), 1 << random.u8(..8));
@@ -51,7 +51,7 @@ fn mutated(samples: &[&str], words: &[&str], random: &mut Rng) -> String {
         let line_start = text[..place.start].rfind('\n').map_or(0, |newline| newline + 1);
         let place = [place.start..place.start, line_start..line_start, place][random.usize(..3)].clone();
         text.replace_range(place, &piece);
-        text.truncate(text.floor_char_boundary(LONGEST));
+        text.truncate(text.floor_char_boundary(MAX_INPUT_BYTES));
     }
     text
 }

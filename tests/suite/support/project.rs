@@ -9,10 +9,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use zcoder_gui::config::Settings;
-use zcoder_gui::protocol::{Answer, FileDiff, Printed, Subject, ToolCall};
-use zcoder_gui::tools::{Appeal, Approver, Context, Launch, Ledger, Report, Supervisor, Toolbox, Verdict};
+use zcoder_gui::protocol::{ApprovalDecision, ApprovalRequest, FileDiff, StyledOutput, ToolCall};
+use zcoder_gui::tools::{
+    AgentAction, Approver, CommandSpec, Context, Supervisor, ToolOutput, ToolRegistry, ToolSessionState, Verdict,
+};
 use zcoder_gui::workspace::Workspace;
-use zcoder_gui::workspace::snapshots::Reach;
+use zcoder_gui::workspace::snapshots::ChangeScope;
 
 use super::model::Model;
 
@@ -72,10 +74,10 @@ impl Project {
         let workspace = Workspace::new(root.clone(), Some(&root.join(".zcoder-home")), None);
         let context = Context {
             workspace,
-            ledger: Arc::new(Ledger::default()),
+            tool_state: Arc::new(ToolSessionState::default()),
             seen_files: Arc::default(),
-            safeguards: Arc::default(),
-            knowledge: None,
+            exec_policy: Arc::default(),
+            project_context: None,
             disclosed: Vec::new(),
             removal_requests: Arc::default(),
             check_command: None,
@@ -162,21 +164,26 @@ impl Project {
     }
 
     /// Reads a file, as a model has to, and then replaces it.
-    pub fn overwrite(&self, path: &str, content: &str) -> Report {
+    pub fn overwrite(&self, path: &str, content: &str) -> ToolOutput {
         self.call("read_file", json!({"path": path}));
         self.call("write_file", json!({"path": path, "content": content}))
     }
 
     /// Calls a tool and approves whatever it asks.
-    pub fn call(&self, name: &str, arguments: Value) -> Report {
-        self.call_reviewed(name, arguments, |_| Answer::Once)
+    pub fn call(&self, name: &str, arguments: Value) -> ToolOutput {
+        self.call_reviewed(name, arguments, |_| ApprovalDecision::Once)
     }
 
-    pub fn call_reviewed(&self, name: &str, arguments: Value, review: impl FnMut(Subject) -> Answer + Send) -> Report {
+    pub fn call_reviewed(
+        &self,
+        name: &str,
+        arguments: Value,
+        review: impl FnMut(ApprovalRequest) -> ApprovalDecision + Send,
+    ) -> ToolOutput {
         let call = ToolCall { id: "1".into(), name: name.into(), arguments };
         self.context.seen_files.settle();
-        let toolbox = Toolbox::new(self.context.ledger.policy(), 32768, false);
-        tokio::runtime::Runtime::new().unwrap().block_on(toolbox.call(
+        let tool_registry = ToolRegistry::new(self.context.tool_state.policy(), 32768, false);
+        tokio::runtime::Runtime::new().unwrap().block_on(tool_registry.call(
             &call,
             true,
             &self.context,
@@ -196,14 +203,14 @@ impl Project {
 struct Reviewer<F>(Mutex<F>);
 
 #[async_trait::async_trait]
-impl<F: FnMut(Subject) -> Answer + Send> Approver for Reviewer<F> {
-    async fn ask(&self, subject: Subject) -> Verdict {
+impl<F: FnMut(ApprovalRequest) -> ApprovalDecision + Send> Approver for Reviewer<F> {
+    async fn ask(&self, subject: ApprovalRequest) -> Verdict {
         Verdict::Answered(self.0.lock().unwrap()(subject))
     }
 }
 
 #[async_trait::async_trait]
-impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
+impl<F: FnMut(ApprovalRequest) -> ApprovalDecision + Send> Supervisor for Reviewer<F> {
     fn approver(&self) -> &dyn Approver {
         self
     }
@@ -214,9 +221,9 @@ impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
         true
     }
 
-    async fn starting(&self, _: Option<Reach>) {}
+    async fn starting(&self, _: Option<ChangeScope>) {}
 
-    fn progress(&self, _: Printed, _: Duration) {}
+    fn progress(&self, _: StyledOutput, _: Duration) {}
 
     async fn finished(&self) {}
 
@@ -224,11 +231,11 @@ impl<F: FnMut(Subject) -> Answer + Send> Supervisor for Reviewer<F> {
         anyhow::bail!("there is no agent here")
     }
 
-    fn detach(&self, _: Launch, _: &Context) -> String {
+    fn detach(&self, _: CommandSpec, _: &Context) -> String {
         unreachable!()
     }
 
-    async fn grant(&self, _: Appeal) -> anyhow::Result<Report> {
+    async fn run_agent_action(&self, _: AgentAction) -> anyhow::Result<ToolOutput> {
         anyhow::bail!("there is no agent here")
     }
 }

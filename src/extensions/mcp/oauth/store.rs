@@ -11,7 +11,7 @@ use rmcp::transport::auth::{AuthorizationMetadata, StoredCredentials};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::config::{Keys, Settings};
+use crate::config::{ApiKeys, Settings};
 use crate::workspace::MCP_LOGINS;
 
 /// `workspace::secrets` knows this name, so a copy of the file counts as secret too.
@@ -35,7 +35,7 @@ impl Saved {
         Some(self.credentials.token_response.as_ref()?.refresh_token()?.secret())
     }
 
-    fn add_secrets_to(&self, keys: &Keys) {
+    fn add_secrets_to(&self, keys: &ApiKeys) {
         for secret in [self.access_token(), self.refresh_token(), self.client_secret.as_deref()].into_iter().flatten() {
             keys.add(secret);
         }
@@ -46,7 +46,7 @@ impl Saved {
 #[derive(Clone)]
 pub struct Store {
     folder: PathBuf,
-    keys: Keys,
+    keys: ApiKeys,
 }
 
 /// Keeps other writers of a login out, in this process and in others.
@@ -61,7 +61,7 @@ impl Drop for Lock {
 
 impl Store {
     /// A server's name plays no part, since a project can give any name to any URL.
-    pub fn new(url: &Url, home: &Path, keys: &Keys) -> Self {
+    pub fn new(url: &Url, home: &Path, keys: &ApiKeys) -> Self {
         let hash = blake3::hash(url.as_str().as_bytes()).to_hex();
         Self { folder: home.join(MCP_LOGINS).join(&hash[..32]), keys: keys.clone() }
     }

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 
 use super::plan::GitPlan;
 use super::state::{GitMoves, GitState, Head, INTENT_TO_ADD, IndexEntry, Key, stash_difference, stash_entry, value};
-use crate::workspace::blocking_git::{Repository, records};
+use crate::workspace::git::blocking::{Repository, records};
 use crate::workspace::snapshots::state::State;
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::{Workspace, WorkspacePath};
 
 const MAX_UNPUSHED_BYTES: u64 = 16 << 20;
 const REFLOG_MESSAGE: &str = "zcoder-gui: restore";
@@ -21,7 +21,7 @@ pub struct Dropped {
     /// Refs with their objects, and under [`Key::Stash`] the entries that go.
     pub refs: GitState,
     /// The versions of files that only the index holds.
-    pub staged: Vec<(Inside, Vec<u8>)>,
+    pub staged: Vec<(WorkspacePath, Vec<u8>)>,
     /// The objects that Git is then free to delete.
     pub pack: Option<Vec<u8>>,
 }
@@ -88,7 +88,8 @@ impl GitPlan {
             if is_modified {
                 let bytes = self.repository.run(&["cat-file", "blob", entry.object], b"")?;
                 // What was staged above the workspace is recovered inside it, under its path in the repository.
-                if let Some(path) = path.or(Inside::stored(name)).filter(|_| file.blob() != Some(blake3::hash(&bytes)))
+                if let Some(path) =
+                    path.or(WorkspacePath::stored(name)).filter(|_| file.blob() != Some(blake3::hash(&bytes)))
                 {
                     dropped.staged.push((path, bytes));
                 }
@@ -190,7 +191,8 @@ impl Repository {
             }
         }
         // Git takes no intent to add a file that is not there.
-        let exists = |name: &&[u8]| Inside::stored(name).is_some_and(|name| self.tree.join(name.as_path()).exists());
+        let exists =
+            |name: &&[u8]| WorkspacePath::stored(name).is_some_and(|name| self.tree.join(name.as_path()).exists());
         let intents = records(&intents).filter(exists).flat_map(|name| [name, b"\0"].concat()).collect();
         let commands: [(&[&str], Vec<u8>); 4] = [
             (&["update-index", "-z", "--index-info"], [removals, entries].concat()),

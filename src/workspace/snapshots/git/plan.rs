@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::state::{GitMoves, GitState, Head, IndexEntry, Key, operation_name, stash_difference, stash_entry, value};
-use crate::workspace::blocking_git::Repository;
+use crate::workspace::git::blocking::Repository;
 use crate::workspace::snapshots::review::listed;
-use crate::workspace::{Inside, Workspace};
+use crate::workspace::{Workspace, WorkspacePath};
 
 const SHORT_ID_LENGTH: usize = 8;
 
@@ -18,9 +18,9 @@ pub type GitTrails = BTreeMap<Key, Vec<(String, String)>>;
 /// The changes that a restoration makes to one repository.
 pub struct GitPlan {
     /// Where the work tree is now.
-    pub place: Inside,
+    pub place: WorkspacePath,
     /// Where it is once the files are restored, which differs if its folder moves.
-    pub destination: Inside,
+    pub destination: WorkspacePath,
     pub moves: GitMoves,
     /// The value of [`Key::Head`] when the plan was made.
     pub head: String,
@@ -46,7 +46,7 @@ impl Refusal {
 }
 
 impl GitPlan {
-    fn empty(repository: Repository, place: Inside, current: &GitState) -> Self {
+    fn empty(repository: Repository, place: WorkspacePath, current: &GitState) -> Self {
         let head = value(current, &Key::Head).to_owned();
         Self { destination: place.clone(), place, moves: GitMoves::new(), head, caveats: Vec::new(), repository }
     }
@@ -55,7 +55,7 @@ impl GitPlan {
     pub fn take_back(
         workspace: &Workspace,
         repository: Repository,
-        place: Inside,
+        place: WorkspacePath,
         trails: &GitTrails,
         has_changed_files: bool,
     ) -> Result<Self> {
@@ -74,7 +74,7 @@ impl GitPlan {
     }
 
     /// Plans to bring back what a backup holds, beside all that the repository has now.
-    pub fn bring_back(repository: Repository, place: Inside, kept: &[(Key, String)]) -> Result<Self> {
+    pub fn bring_back(repository: Repository, place: WorkspacePath, kept: &[(Key, String)]) -> Result<Self> {
         let current = repository.read()?;
         let mut plan = Self::empty(repository, place, &current);
         for (key, kept) in kept {
@@ -121,7 +121,7 @@ impl GitPlan {
     }
 
     /// Returns the paths of the workspace whose entries in the index change.
-    pub fn index_paths(&self, workspace: &Workspace) -> HashSet<Inside> {
+    pub fn index_paths(&self, workspace: &Workspace) -> HashSet<WorkspacePath> {
         index_names(&self.moves).filter_map(|name| self.repository.locate(workspace, name)).collect()
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
-use crate::workspace::blocking_git::{Repository, records};
+use crate::workspace::git::blocking::{Repository, records};
 use crate::workspace::snapshots::state::Stamp;
 
 /// Git keeps one of these in its folder for as long as the named operation waits for the user.

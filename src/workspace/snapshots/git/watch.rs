@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::state::{GitState, Key, OPERATIONS, value};
-use crate::workspace::blocking_git::Repository;
+use crate::workspace::git::blocking::Repository;
+use crate::workspace::snapshots::database::{SnapshotDb, now};
 use crate::workspace::snapshots::scan::Suspect;
 use crate::workspace::snapshots::state::Stamp;
-use crate::workspace::snapshots::vault::{Vault, now};
-use crate::workspace::{Inside, Workspace, git};
+use crate::workspace::{Workspace, WorkspacePath, git};
 
 /// What the file system says of the files that hold a repository's state. Taking it starts no process.
 struct Fingerprint {
@@ -25,15 +25,16 @@ struct Fingerprint {
 /// Git's part of one scan.
 pub struct Watch<'a> {
     pub workspace: &'a Workspace,
-    pub vault: &'a Vault,
+    pub database: &'a SnapshotDb,
     pub suspects: &'a [Suspect],
     pub timeout: Duration,
 }
 
 impl Watch<'_> {
     /// `places` are the root and the folders that have a `.git`.
-    pub fn run(&self, places: &[Inside]) -> Result<()> {
-        let known: Vec<(Inside, Vec<u8>)> = self.vault.rows("SELECT place, fingerprint FROM repositories", [])?;
+    pub fn run(&self, places: &[WorkspacePath]) -> Result<()> {
+        let known: Vec<(WorkspacePath, Vec<u8>)> =
+            self.database.rows("SELECT place, fingerprint FROM repositories", [])?;
         let mut gone: HashMap<_, _> = known.into_iter().collect();
         let mut changed = Vec::new();
         for place in places {
@@ -54,23 +55,29 @@ impl Watch<'_> {
             self.store(place, &stored, &state, &fingerprint)?;
         }
         for place in gone.keys() {
-            self.vault.run("DELETE FROM repositories WHERE place = ?", [place])?;
+            self.database.run("DELETE FROM repositories WHERE place = ?", [place])?;
         }
         Ok(())
     }
 
-    fn baseline(&self, place: &Inside) -> Result<GitState> {
-        self.vault.rows::<(Key, String), _>("SELECT key, value FROM git_baseline WHERE place = ?", [place])
+    fn baseline(&self, place: &WorkspacePath) -> Result<GitState> {
+        self.database.rows::<(Key, String), _>("SELECT key, value FROM git_baseline WHERE place = ?", [place])
     }
 
     /// Returns where the repository was before its folder was moved.
-    fn former_place(&self, state: &GitState, gone: &HashMap<Inside, Vec<u8>>) -> Result<Option<Inside>> {
+    fn former_place(&self, state: &GitState, gone: &HashMap<WorkspacePath, Vec<u8>>) -> Result<Option<WorkspacePath>> {
         let same = "SELECT place FROM repositories CROSS JOIN git_baseline USING (place) WHERE key = ? AND value = ?";
-        let places: Vec<(Inside,)> = self.vault.rows(same, (Key::Identity, value(state, &Key::Identity)))?;
+        let places: Vec<(WorkspacePath,)> = self.database.rows(same, (Key::Identity, value(state, &Key::Identity)))?;
         Ok(places.into_iter().map(|(place,)| place).find(|place| gone.contains_key(place)))
     }
 
-    fn credit(&self, place: &Inside, before: &GitState, after: &GitState, fingerprint: &Fingerprint) -> Result<()> {
+    fn credit(
+        &self,
+        place: &WorkspacePath,
+        before: &GitState,
+        after: &GitState,
+        fingerprint: &Fingerprint,
+    ) -> Result<()> {
         let differs = |key: &Key| value(before, key) != value(after, key);
         let has_refs = after.keys().any(|key| matches!(key, Key::Ref(_)));
         let keys: BTreeSet<&Key> = if differs(&Key::Unreadable) {
@@ -92,49 +99,60 @@ impl Watch<'_> {
                 let when = if is_index { fingerprint.index_changed } else { fingerprint.refs_changed };
                 let old = if is_index && !is_same_repository { "" } else { value(before, key) };
                 if when <= suspect.until && !self.was_restored_since(suspect.step, place, key, value(after, key))? {
-                    self.vault.add_git_change(suspect.step, place, key, old, value(after, key))?;
+                    self.database.add_git_change(suspect.step, place, key, old, value(after, key))?;
                     has_staged |= is_index;
                 }
             }
             // This tells later whether the user has committed what was staged.
             if has_staged && !keys.contains(&Key::Head) {
-                self.vault.add_git_change(suspect.step, place, &Key::Head, head, head)?;
+                self.database.add_git_change(suspect.step, place, &Key::Head, head, head)?;
             }
         }
         Ok(())
     }
 
     /// Returns whether another session's undo has made just this change since the step began.
-    fn was_restored_since(&self, step: i64, place: &Inside, key: &Key, after: &str) -> Result<bool> {
+    fn was_restored_since(&self, step: i64, place: &WorkspacePath, key: &Key, after: &str) -> Result<bool> {
         let restorations = "SELECT id FROM steps CROSS JOIN git_changes ON step = id
                             WHERE id > ? AND NOT scans AND place = ? AND key = ? AND after = ?";
-        Ok(!self.vault.rows::<(i64,), Vec<_>>(restorations, (step, place, key, after))?.is_empty())
+        Ok(!self.database.rows::<(i64,), Vec<_>>(restorations, (step, place, key, after))?.is_empty())
     }
 
-    fn store(&self, place: &Inside, stored: &GitState, state: &GitState, fingerprint: &Fingerprint) -> Result<()> {
+    fn store(
+        &self,
+        place: &WorkspacePath,
+        stored: &GitState,
+        state: &GitState,
+        fingerprint: &Fingerprint,
+    ) -> Result<()> {
         let trusted = if fingerprint.is_racy { &[][..] } else { fingerprint.hash.as_bytes() };
         let upsert = "INSERT INTO repositories VALUES (?1, ?2) ON CONFLICT DO UPDATE SET fingerprint = ?2";
-        self.vault.run(upsert, (place, trusted))?;
+        self.database.run(upsert, (place, trusted))?;
         for key in stored.keys().filter(|key| !state.contains_key(key)) {
-            self.vault.run("DELETE FROM git_baseline WHERE place = ? AND key = ?", (place, key))?;
+            self.database.run("DELETE FROM git_baseline WHERE place = ? AND key = ?", (place, key))?;
         }
         for (key, new) in state.iter().filter(|(key, new)| stored.get(key) != Some(new)) {
-            self.vault.run("INSERT OR REPLACE INTO git_baseline VALUES (?, ?, ?)", (place, key, new))?;
+            self.database.run("INSERT OR REPLACE INTO git_baseline VALUES (?, ?, ?)", (place, key, new))?;
         }
         Ok(())
     }
 }
 
 /// Drops the changes that a session's restoration had meant to make when a crash cut it short.
-pub fn drop_unmade_changes(workspace: &Workspace, vault: &Vault, session: &str, timeout: Duration) -> Result<()> {
+pub fn drop_unmade_changes(
+    workspace: &Workspace,
+    database: &SnapshotDb,
+    session: &str,
+    timeout: Duration,
+) -> Result<()> {
     let open = "SELECT step, place, key, after FROM steps JOIN git_changes ON step = id
                 WHERE session = ? AND state = 'open' AND NOT scans";
     let mut states = HashMap::new();
-    for (step, place, key, intended) in vault.rows::<(i64, Inside, Key, String), Vec<_>>(open, [session])? {
+    for (step, place, key, intended) in database.rows::<(i64, WorkspacePath, Key, String), Vec<_>>(open, [session])? {
         let read = || Repository::at(workspace, &place, timeout)?.read().ok();
         let state = states.entry(place.clone()).or_insert_with(read);
         if state.as_ref().is_none_or(|state| value(state, &key) != intended) {
-            vault.run("DELETE FROM git_changes WHERE step = ? AND place = ? AND key = ?", (step, &place, &key))?;
+            database.run("DELETE FROM git_changes WHERE step = ? AND place = ? AND key = ?", (step, &place, &key))?;
         }
     }
     Ok(())

@@ -1,0 +1,183 @@
+//! What the commands that only report have to say.
+
+use std::cmp::Ordering;
+
+use crate::agent::context::budget::bytes_of;
+use crate::agent::context::prompts;
+use crate::agent::models::active_model::{ActiveModel, ModelSetup};
+use crate::agent::session::journal::SessionState;
+use crate::config::own_program;
+use crate::protocol::*;
+
+/// `known` is `None` if the server has not said what the model can do.
+pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &SessionState) -> Response {
+    let assumed = model.assumed_setup();
+    let setup = known.unwrap_or(&assumed);
+    let (budget, history) = (model.budget(setup, journal), journal.history());
+    let bar = |name: &str, tokens: u32| {
+        let share = tokens as f32 / budget.window as f32;
+        InfoRow { share: Some(share), ..InfoRow::new(name, format!("{tokens:>7} {:>3.0}%", share * 100.0)) }
+    };
+    let part = |name, is_part: fn(&Message) -> bool| {
+        bar(name, budget.tokens(history.messages.iter().filter(|message| is_part(message)).map(bytes_of).sum()))
+    };
+    let origin = match (known, model.chosen_window) {
+        (None, _) => "a fallback estimate, as the server has not answered",
+        (_, Some(chosen)) if chosen > setup.window => "all that the model allows",
+        (_, Some(_)) => "as set",
+        (_, None) => "automatic",
+    };
+    let basis = match budget.accounting.measured {
+        Some(Measurement { bytes, tokens }) => {
+            format!("{:.1} bytes a token, as last counted, plus a tenth", bytes as f64 / f64::from(tokens))
+        }
+        None => "3 bytes a token, until the server has counted".to_owned(),
+    };
+    let next =
+        vec![bar("Estimate", budget.estimate(setup.request_bytes(&history))), bar("Compacts at", budget.threshold())];
+    let parts = vec![
+        bar("System prompt", budget.tokens(setup.system.len())),
+        bar("Tool schemas", budget.tokens(setup.tool_bytes)),
+        bar(
+            "Checkpoint",
+            budget.tokens(history.checkpoint.as_ref().map_or(0, |checkpoint| prompts::checkpoint(checkpoint).len())),
+        ),
+        part("Requests", |message| matches!(message, Message::User(_) | Message::Note(_))),
+        part("Replies", |message| matches!(message, Message::Assistant { .. })),
+        part("Tool results", |message| matches!(message, Message::ToolResult { .. })),
+    ];
+    let rule = match budget.threshold().cmp(&budget.percent(budget.settings.percent)) {
+        Ordering::Less => "Sooner than --compact-at, to leave room for a full reply",
+        Ordering::Equal => "At --compact-at",
+        Ordering::Greater => "Later than --compact-at, as the last one is recent",
+    };
+    let facts = vec![
+        InfoRow::new("Compaction", rule),
+        InfoRow::new("Window", format!("{} tokens, {origin}", setup.window)),
+        InfoRow::new("Last reported", budget.accounting.last),
+        InfoRow::new("Estimated at", basis),
+    ];
+    let sections = vec![("The next request, in tokens", next), ("Its parts, each estimated", parts), ("Model", facts)];
+    Response::sheet("Context", sections)
+}
+
+pub fn models(models: &[ModelChoice], in_use: &str) -> Response {
+    let fact = |model: &ModelChoice| {
+        InfoRow::new(
+            &model.name,
+            format!("{}{}", model.description, if model.name == in_use { " (in use)" } else { "" }),
+        )
+    };
+    Response::sheet("Models", vec![("Choose one with /model NAME", models.iter().map(fact).collect())])
+}
+
+pub fn status(chosen: &ActiveModel, quota: Option<String>, journal: &SessionState) -> Response {
+    let settings = &chosen.settings;
+    let (status, accounting) = (journal.status(), journal.header().accounting);
+    let mut model = vec![
+        InfoRow::new("Name", &status.model),
+        InfoRow::new("Provider", &status.provider),
+        InfoRow::new("Server", &status.server),
+    ];
+    model.extend(status.cautions.iter().map(|caution| InfoRow::new("Caution", caution)));
+    if let Readiness::Unavailable(reason) = &status.readiness {
+        model.push(InfoRow::new("Unavailable", reason));
+    }
+    if let Some((used, window)) = status.context_used.zip(status.context_window) {
+        model.push(InfoRow::new("Context", format!("about {used} of {window} tokens")));
+    }
+    if let Some(setup) = chosen.known() {
+        model.extend(abilities(chosen, &setup));
+    }
+    model.extend([InfoRow::new("Last request", accounting.last), InfoRow::new("This session", accounting.total)]);
+    model.extend(quota.map(|quota| InfoRow::new("Quota", quota)));
+    let project = vec![
+        InfoRow::new("Workspace", settings.workspace.display()),
+        InfoRow::new("Profile", settings.profile.name()),
+        InfoRow::new("Edits", status.policy.edit_label()),
+        InfoRow::new("Commands", status.policy.command_label()),
+        InfoRow::new("Undo", settings.undo.off.map_or("on".to_owned(), |reason| format!("none: {reason}"))),
+    ];
+    Response::sheet("Status", vec![("Model", model), ("Project", project), ("Session", session_rows(journal))])
+}
+
+fn abilities(model: &ActiveModel, setup: &ModelSetup) -> [InfoRow; 3] {
+    let vision = match setup.info.sees_images {
+        Some(true) => "yes",
+        Some(false) => "no",
+        None => "not stated",
+    };
+    [
+        InfoRow::new("Longest reply", format!("{} tokens", model.max_output(setup))),
+        InfoRow::new("Reasoning", setup.info.thinking.describe()),
+        InfoRow::new("Vision", vision),
+    ]
+}
+
+fn session_rows(journal: &SessionState) -> Vec<InfoRow> {
+    let saved = match &journal.status().saving {
+        Saving::Fails(cause) => format!("no: {cause}"),
+        Saving::Elsewhere => "by another zcoder-gui, which has it open".to_owned(),
+        Saving::Works if !journal.exists() => "from its first request on".to_owned(),
+        Saving::Works => format!("in {}", journal.store.file().unwrap_or_default().display()),
+    };
+    let title =
+        journal.status().title.as_ref().map(|title| InfoRow { is_private: true, ..InfoRow::new("Title", title) });
+    let waiting =
+        Some(journal.queue().len()).filter(|count| *count > 0).map(|count| InfoRow::new("In the queue", count));
+    [Some(InfoRow::new("Id", journal.id())), title, Some(InfoRow::new("Saved", saved)), waiting]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+pub fn session(model: &ActiveModel, journal: &SessionState) -> Response {
+    let mut facts = session_rows(journal);
+    facts.extend(journal.exists().then(|| InfoRow::new("Resume with", resume_command(model, journal.id()))));
+    Response::sheet("Session", vec![("This session", facts)])
+}
+
+pub fn resume_command(ActiveModel { settings, server, .. }: &ActiveModel, session: &SessionId) -> String {
+    // Only a NUL cannot be quoted, and no path or host has one.
+    let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
+    let variables =
+        settings.storage_variables.iter().map(|(name, path)| format!("{name}={}", quote(&path.to_string_lossy())));
+    let (program, workspace, host) = (own_program(), settings.workspace.to_string_lossy(), server.host.argument());
+    let words = [
+        &program,
+        "--resume",
+        &session.0,
+        "--workspace",
+        &workspace,
+        "--profile",
+        settings.profile.name(),
+        "--host",
+        &host,
+    ];
+    let provider = ["--provider", &server.name]
+        .into_iter()
+        .filter(|_| server.name != "ollama" || settings.providers.first.name != "ollama");
+    variables.chain(words.into_iter().chain(provider).map(quote)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn queue(queue: &[Queued]) -> Response {
+    let waiting = queue.iter().map(|input| InfoRow::new(format!("[{}] {}", input.id, input.label()), &input.text));
+    let commands = vec![
+        InfoRow::new("/queue resume", "runs those that are held, in order"),
+        InfoRow::new("/queue drop ID", "discards one; ID can be all"),
+    ];
+    Response::sheet("Queue", vec![("Waiting messages", waiting.collect()), ("Commands", commands)])
+}
+
+pub fn plan(plan: &[PlanStep]) -> Response {
+    let steps =
+        (1..).zip(plan).map(|(number, step)| InfoRow::new(format!("{} {number}", step.status.mark()), &step.step));
+    Response::sheet("Plan", vec![("Steps", steps.collect())])
+}
+
+/// A sheet, as a path is too long for a notice and has to be copied.
+pub fn trace(text: String) -> Response {
+    let caution =
+        InfoRow::new("Caution", "It holds the conversation and what was read. Look it over before you share it.");
+    Response::sheet("Debug", vec![("Tracing", vec![InfoRow::new("Report", text), caution])])
+}

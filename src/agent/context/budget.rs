@@ -1,0 +1,136 @@
+//! How much of the context window a request takes, and when it has to be compacted.
+
+use crate::config::Compaction;
+use crate::protocol::{Accounting, Measurement, Message, ToolSpec};
+
+/// What a chat template adds around a message or a call: markers, a role and an id.
+const FRAMING_BYTES: usize = 48;
+/// The JSON around a tool's name, description and parameters.
+const TOOL_FRAMING_BYTES: usize = 72;
+const MARGIN: f64 = 1.1;
+/// For text that no server has counted yet.
+const DEFAULT_RATE: f64 = 1.0 / 3.0;
+/// No tokenizer is this frugal; such a count leaves out what the server had cached.
+const BYTES_PER_TOKEN_AT_MOST: u64 = 8;
+
+pub fn bytes_of(message: &Message) -> usize {
+    FRAMING_BYTES
+        + match message {
+            Message::User(text) | Message::Note(text) => text.len(),
+            Message::ToolResult { name, content, .. } => name.len() + content.len(),
+            Message::Assistant { text, reasoning, calls, .. } => {
+                let calls = calls.iter().map(|call| FRAMING_BYTES + call.name.len() + call.arguments.to_string().len());
+                text.len() + reasoning.len() + calls.sum::<usize>()
+            }
+        }
+}
+
+pub fn tool_bytes(tool: &ToolSpec) -> usize {
+    TOOL_FRAMING_BYTES + tool.name.len() + tool.description.len() + tool.parameters.to_string().len()
+}
+
+pub fn total_bytes(messages: &[Message]) -> usize {
+    messages.iter().map(bytes_of).sum()
+}
+
+/// `None` if the count cannot be that of the whole request.
+pub fn measurement(bytes: usize, tokens: u64) -> Option<Measurement> {
+    let tokens = u32::try_from(tokens).ok()?;
+    (u64::from(tokens) * BYTES_PER_TOKEN_AT_MOST >= bytes as u64).then_some(Measurement { bytes, tokens })
+}
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub window: u32,
+    pub max_output: u32,
+    /// The room that is kept free for a reply. Few replies come near the limit of a model that may reason at length.
+    pub reserved_output: u32,
+    pub settings: Compaction,
+    pub accounting: Accounting,
+}
+
+impl Budget {
+    /// Tokens a byte, with the margin.
+    fn rate(&self) -> f64 {
+        let rate = |Measurement { bytes, tokens }| (f64::from(tokens) / bytes as f64).min(1.0) * MARGIN;
+        self.accounting.measured.map_or(DEFAULT_RATE, rate)
+    }
+
+    /// Of a part of the conversation.
+    pub fn tokens(&self, bytes: usize) -> u32 {
+        (bytes as f64 * self.rate()).ceil() as u32
+    }
+
+    /// How much text is sure to fit.
+    pub fn bytes(&self, tokens: u32) -> usize {
+        (f64::from(tokens) / self.rate().max(DEFAULT_RATE)) as usize
+    }
+
+    /// Of a whole request. What has come since the last count may be denser than what was counted.
+    pub fn estimate(&self, bytes: usize) -> u32 {
+        match self.accounting.measured {
+            None => self.tokens(bytes).saturating_add(512),
+            Some(counted) if bytes >= counted.bytes => {
+                (f64::from(counted.tokens) * MARGIN + (bytes - counted.bytes) as f64 * self.rate().max(DEFAULT_RATE))
+                    as u32
+            }
+            Some(_) => self.tokens(bytes),
+        }
+    }
+
+    pub fn percent(&self, percent: u32) -> u32 {
+        (u64::from(self.window) * u64::from(percent) / 100) as u32
+    }
+
+    /// Nothing larger is sent.
+    pub fn ceiling(&self) -> u32 {
+        self.percent(95)
+    }
+
+    /// Leaves room for a whole reply, unless that would take half of the window.
+    pub fn threshold(&self) -> u32 {
+        let before_reply = self.window.checked_sub(self.reserved_output + 1024).filter(|rest| *rest >= self.window / 2);
+        self.percent(self.settings.percent)
+            .min(before_reply.unwrap_or(u32::MAX))
+            .max(self.accounting.floor)
+            .min(self.ceiling())
+    }
+
+    /// For the reply to a request of this size.
+    pub fn output_after(&self, bytes: usize) -> u32 {
+        self.max_output.min(self.window - self.estimate(bytes).min(self.ceiling()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn budget(window: u32, measured: Option<Measurement>, floor: u32) -> Budget {
+        let settings = Compaction { percent: 85, summary: 0, requests: 0, recent: 0, min_yield: 0, retries: 0 };
+        Budget {
+            window,
+            max_output: 8192,
+            reserved_output: 8192,
+            settings,
+            accounting: Accounting { measured, floor, ..Accounting::default() },
+        }
+    }
+
+    #[test]
+    fn the_threshold_scales_with_the_window() {
+        for (window, floor, expected) in
+            [(8192, 0, 6963), (32768, 0, 23552), (131_072, 0, 111_411), (8192, 7200, 7200), (8192, 9000, 7782)]
+        {
+            assert_eq!(budget(window, None, floor).threshold(), expected);
+        }
+    }
+
+    #[test]
+    fn estimates_follow_counts_that_are_plausible() {
+        let estimate = |counted, bytes| budget(8192, measurement(6000, counted), 0).estimate(bytes);
+        assert_eq!([estimate(0, 6000), estimate(100, 6000)], [2512, 2512]);
+        assert_eq!([estimate(1200, 6000), estimate(1200, 9000)], [1320, 2320]);
+        assert_eq!(estimate(3000, 9000), 4950);
+    }
+}

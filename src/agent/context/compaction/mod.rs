@@ -1,0 +1,120 @@
+//! Puts a checkpoint in place of the older history, so that the conversation fits the window again.
+
+mod plan;
+mod prune;
+mod summary;
+
+pub use summary::records;
+
+use super::budget::total_bytes;
+use super::project::skills::{self, ExtractedSkills};
+use super::prompts;
+use crate::agent::models::active_model::{ActiveModel, ModelSetup};
+use crate::agent::session::journal::Journal;
+use crate::model::ModelError;
+use crate::protocol::*;
+
+pub struct Compactor<'a> {
+    pub journal: &'a Journal,
+    pub model: &'a ActiveModel,
+    pub setup: &'a ModelSetup,
+}
+
+pub enum Compacted {
+    /// With the sizes, in words.
+    Yes(String),
+    /// With the reason. The history is as it was.
+    No(&'static str),
+}
+
+const LITTLE_TO_GAIN: &str = "too little of the history can be condensed";
+
+impl Compactor<'_> {
+    /// Shortens the old results if that alone frees enough to last a while, as each rewrite costs the server's cache.
+    pub fn prune(&self) -> bool {
+        let mut journal = self.journal.lock();
+        let history = journal.history();
+        let Some(messages) = prune::prune(&history.messages) else { return false };
+        let budget = self.model.budget(self.setup, &journal);
+        let pruned = History { checkpoint: history.checkpoint.clone(), messages };
+        let before = budget.estimate(self.setup.request_bytes(&history));
+        let after = budget.estimate(self.setup.request_bytes(&pruned));
+        if after + budget.window / 5 > budget.threshold() {
+            return false;
+        }
+        let outcome = format!("about {before} → {after} tokens");
+        journal.add(Body::Tool(ToolCard {
+            state: ToolState::Done,
+            outcome,
+            ..ToolCard::new("compact", "old results".into())
+        }));
+        journal.replace_history(pruned.checkpoint.unwrap_or_default(), pruned.messages);
+        true
+    }
+
+    /// Nothing changes until the very end, so the future may be dropped.
+    pub async fn run(&self) -> Result<Compacted, ModelError> {
+        let (history, standing, budget) = {
+            let mut journal = self.journal.lock();
+            journal.emit(EventKind::Activity(Activity::Compacting));
+            (journal.history(), journal.standing(), self.model.budget(self.setup, &journal))
+        };
+        let summary_tokens = budget.settings.summary.min(budget.window / 10);
+        let bytes = self.setup.request_bytes(&history);
+        let ExtractedSkills { texts: skills, dropped, rest: history } =
+            skills::extract(&history, self.setup.room_for_skills());
+        let fixed_bytes = self.setup.request_bytes(&History::default())
+            + skills.iter().chain(&standing).map(String::len).sum::<usize>();
+        let plan::Plan { requests, calls, mut kept, needs_summary } =
+            plan::plan(&history, &budget, fixed_bytes, budget.bytes(summary_tokens));
+        if !matches!(kept.last(), Some(Message::User(_))) {
+            kept.push(Message::Note(prompts::RESUME.to_owned()));
+        }
+
+        let before = budget.estimate(bytes);
+        // Any gain is worth having if it is what makes the request fit.
+        let min_yield =
+            if before > budget.ceiling() { 1 } else { budget.settings.min_yield.min(budget.window / 16).max(1) };
+        let gains = |bytes_after: usize| budget.tokens(bytes.saturating_sub(bytes_after)) >= min_yield;
+        if !gains(fixed_bytes + total_bytes(&kept) + requests.iter().map(String::len).sum::<usize>()) {
+            return Ok(Compacted::No(LITTLE_TO_GAIN));
+        }
+        let summary = history.checkpoint.as_ref().map(|checkpoint| checkpoint.summary.clone()).unwrap_or_default();
+        let mut checkpoint = Checkpoint { summary, requests, calls, ..Checkpoint::default() };
+        if needs_summary {
+            match self.summarise(&checkpoint, &history.messages, &budget, summary_tokens).await? {
+                Some(summary) => checkpoint.summary = summary,
+                None => return Ok(Compacted::No("the model wrote no summary")),
+            }
+        }
+        let compacted = History { checkpoint: Some(Checkpoint { skills, standing, ..checkpoint }), messages: kept };
+        let bytes = self.setup.request_bytes(&compacted);
+        if !gains(bytes) {
+            return Ok(Compacted::No(LITTLE_TO_GAIN));
+        }
+
+        let (after, checkpoint) = (budget.estimate(bytes), compacted.checkpoint.unwrap_or_default());
+        let outcome = format!("about {before} → {after} tokens");
+        let detail = Some(ToolDetail { output: prompts::checkpoint(&checkpoint), ..ToolDetail::default() });
+        let card = ToolCard {
+            state: ToolState::Done,
+            outcome: outcome.clone(),
+            detail,
+            ..ToolCard::new("compact", "history".into())
+        };
+        let mut journal = self.journal.lock();
+        journal.add(Body::Tool(card));
+        journal.replace_history(checkpoint, compacted.messages);
+        dropped.iter().for_each(|name| {
+            journal.warn(format!("The Skill {name} is no longer active: the context window has no room for it."))
+        });
+        // Notes that were only in the history move to the system prompt.
+        self.model.project_context.reread(&mut journal);
+        journal.account(|accounting| {
+            accounting.floor = after.saturating_add(budget.window / 10);
+            // Only the rate still holds of a request that is gone.
+            accounting.measured.iter_mut().for_each(|old| old.tokens = old.tokens.min(old.bytes as u32));
+        });
+        Ok(Compacted::Yes(outcome))
+    }
+}

@@ -1,0 +1,123 @@
+//! What a compaction keeps word for word.
+
+use serde_json::Value;
+
+use crate::agent::context::budget::{Budget, total_bytes};
+use crate::protocol::{History, Message, ToolCall};
+use crate::tools::summarise;
+use crate::workspace::process::output::abridge;
+
+/// Text cut shorter than this says nothing.
+pub const MIN_CUT_BYTES: usize = 64;
+
+pub struct Plan {
+    /// The user's requests, to be quoted in the checkpoint.
+    pub requests: Vec<String>,
+    pub calls: Vec<String>,
+    pub kept: Vec<Message>,
+    /// Some messages go altogether, and so a summary has to stand for them.
+    pub needs_summary: bool,
+}
+
+/// `fixed_bytes` are those of the system prompt and the tools, and `summary_bytes` the summary's allowance.
+pub fn plan(history: &History, budget: &Budget, fixed_bytes: usize, summary_bytes: usize) -> Plan {
+    let messages = &history.messages[..];
+    // The model has yet to see the results of its last calls, and would only ask for them again.
+    let unseen = match messages.iter().enumerate().rfind(|(_, message)| matches!(message, Message::Assistant { .. })) {
+        Some((index, Message::Assistant { calls, .. })) => index + usize::from(calls.is_empty()),
+        _ => 0,
+    };
+    // A request that is about to be answered is never cut.
+    let (earlier, request) =
+        messages.split_at(messages.len() - usize::from(matches!(messages.last(), Some(Message::User(_)))));
+    let requests = quotes(history, earlier, budget);
+    let call_bytes = budget.bytes(budget.window / 32);
+    let taken = fixed_bytes
+        + summary_bytes
+        + call_bytes
+        + requests.iter().map(String::len).sum::<usize>()
+        + total_bytes(request);
+    let room = budget.bytes(budget.percent(75)).saturating_sub(taken);
+
+    let recent = budget.bytes(budget.settings.recent.min(budget.window / 6)).min(room);
+    let (mut start, mut bytes) = (unseen.min(earlier.len()), 0);
+    for (index, message) in earlier.iter().enumerate().rev() {
+        bytes += total_bytes(std::slice::from_ref(message));
+        if bytes > recent {
+            break;
+        } else if !matches!(message, Message::ToolResult { .. }) {
+            start = start.min(index);
+        }
+    }
+    let cuts = std::iter::successors(Some(room.max(MIN_CUT_BYTES)), |limit| {
+        Some(limit * 7 / 8).filter(|limit| *limit >= MIN_CUT_BYTES)
+    });
+    let mut tries = cuts.map(|limit| earlier[start..].iter().map(|message| cut(message, limit)).collect::<Vec<_>>());
+    let mut kept = tries.find(|kept| total_bytes(kept) <= room).unwrap_or_default();
+    let needs_summary = kept.len() < earlier.len();
+    let calls = past_calls(history, &earlier[..earlier.len() - kept.len()], call_bytes);
+    kept.extend_from_slice(request);
+    Plan { requests, calls, kept, needs_summary }
+}
+
+fn past_calls(history: &History, dropped: &[Message], mut room: usize) -> Vec<String> {
+    let calls = dropped
+        .iter()
+        .flat_map(|message| if let Message::Assistant { calls, .. } = message { &calls[..] } else { &[] });
+    let failures = dropped
+        .iter()
+        .filter_map(|message| if let Message::ToolResult { failed, .. } = message { Some(*failed) } else { None });
+    let line = |(call, failed): (&ToolCall, bool)| {
+        let subject: String =
+            summarise(call).subject.chars().take_while(|character| *character != '\n').take(80).collect();
+        format!("{} {subject}{}", call.name, if failed { " (failed)" } else { "" })
+    };
+    let mut all = history.checkpoint.as_ref().map(|checkpoint| checkpoint.calls.clone()).unwrap_or_default();
+    all.extend(calls.zip(failures).map(line));
+    let too_old = all.iter().rposition(|line| room.checked_sub(line.len() + 3).map(|rest| room = rest).is_none());
+    all.split_off(too_old.map_or(0, |index| index + 1))
+}
+
+/// The first and the last request, and as many of the latest others as there is room for.
+fn quotes(history: &History, messages: &[Message], budget: &Budget) -> Vec<String> {
+    let mut all = history.checkpoint.as_ref().map(|checkpoint| checkpoint.requests.clone()).unwrap_or_default();
+    for message in messages {
+        let Message::User(text) = message else { continue };
+        let quote = abridge(text, budget.bytes(budget.window / 6));
+        // One that was both quoted and kept by the last compaction comes by again.
+        if all.first() != Some(&quote) || all.len() > 1 {
+            let mut index = 0;
+            all.retain(|earlier| std::mem::replace(&mut index, 1) == 0 || *earlier != quote);
+            all.push(quote);
+        }
+    }
+    let mut room = budget.bytes(budget.settings.requests.min(budget.window / 8));
+    for index in (1..all.len().saturating_sub(1)).rev() {
+        match room.checked_sub(all[index].len()) {
+            Some(rest) => room = rest,
+            None => drop(all.remove(index)),
+        }
+    }
+    all
+}
+
+/// With no text longer than `limit`, and no reasoning.
+pub fn cut(message: &Message, limit: usize) -> Message {
+    let mut message = message.clone();
+    match &mut message {
+        Message::User(text) | Message::Note(text) | Message::ToolResult { content: text, .. } => {
+            *text = abridge(text, limit)
+        }
+        Message::Assistant { text, reasoning, calls, replay } => {
+            (*text, *reasoning, *replay) = (abridge(text, limit), String::new(), None);
+            for argument in
+                calls.iter_mut().filter_map(|call| call.arguments.as_object_mut()).flat_map(|all| all.values_mut())
+            {
+                if let Value::String(text) = argument {
+                    *text = abridge(text, limit);
+                }
+            }
+        }
+    }
+    message
+}

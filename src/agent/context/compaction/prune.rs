@@ -1,0 +1,37 @@
+//! Shortens old tool results, which frees room without a request to the model and keeps the course of the work.
+
+use crate::protocol::Message;
+use crate::tools::ACTIVATE_SKILL;
+use crate::workspace::process::output::abridge;
+
+/// So many of the latest results stay whole.
+const KEPT_RESULTS: usize = 4;
+const SHORTENED_BYTES: usize = 256;
+const SHORTENED: &str = "\n[This old result was shortened. Repeat the call if you need it.]";
+
+/// Returns the messages with their old results cut to head and tail, or `None` if none is long.
+pub fn prune(messages: &[Message]) -> Option<Vec<Message>> {
+    let mut messages = messages.to_vec();
+    // The results after the last reply have not been seen yet.
+    let seen = messages.iter().rposition(|message| matches!(message, Message::Assistant { .. }))?;
+    let unseen = messages[seen..].iter().filter(|message| matches!(message, Message::ToolResult { .. })).count();
+    let results = messages.iter_mut().rev().filter_map(|message| match message {
+        Message::ToolResult { name, content, .. } => Some((name, content)),
+        _ => None,
+    });
+    let mut has_pruned = false;
+    for (name, content) in results.skip(KEPT_RESULTS.max(unseen)) {
+        // A Skill is active for as long as its text is in the history.
+        if name != ACTIVATE_SKILL && content.len() > 2 * SHORTENED_BYTES {
+            *content = abridge(content, SHORTENED_BYTES) + SHORTENED;
+            has_pruned = true;
+        }
+    }
+    for message in &mut messages {
+        // Signed reasoning is bound to what came before it.
+        if let Message::Assistant { replay, .. } = message {
+            *replay = None;
+        }
+    }
+    has_pruned.then_some(messages)
+}

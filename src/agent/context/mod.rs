@@ -1,0 +1,7 @@
+//! What goes into the model's context window, and how it is made to fit.
+
+pub(super) mod attachments;
+pub(super) mod budget;
+pub(super) mod compaction;
+pub mod project;
+pub(super) mod prompts;

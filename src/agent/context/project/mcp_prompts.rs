@@ -1,0 +1,81 @@
+//! Runs an MCP server's prompt, which the user has typed as `/SERVER:PROMPT ARGUMENTS`.
+
+use anyhow::{Context as _, Result, ensure};
+use serde_json::json;
+
+use super::ProjectContext;
+use crate::agent::context::prompts;
+use crate::agent::session::tool_card::Card;
+use crate::agent::turn::End;
+use crate::agent::turn::context::TurnContext;
+use crate::config::Settings;
+use crate::extensions::mcp::files;
+use crate::protocol::{Message, PromptChoice, PromptCommand, Prompts, ToolCard};
+use crate::tools::{Supervisor, ToolOutput, counted};
+use crate::workspace::process::output::abridge;
+
+/// Returns the names of the servers, by which a client knows a prompt's command before any has been listed.
+pub fn before_start(settings: &Settings) -> Prompts {
+    let servers = files::load(settings).servers.into_iter().map(|server| server.name).collect();
+    Prompts { servers, listed: Vec::new() }
+}
+
+impl ProjectContext {
+    pub(crate) fn prompts(&self) -> Prompts {
+        let mut prompts = Prompts::default();
+        for server in self.context_snapshot().servers {
+            let name = &server.definition.name;
+            prompts.servers.push(name.clone());
+            for prompt in &server.catalog().unwrap_or_default().prompts {
+                prompts.listed.push(PromptChoice {
+                    name: prompt.command(name),
+                    argument: prompt.usage(),
+                    needs_argument: prompt.needs_argument(),
+                    description: prompt.description.clone(),
+                });
+            }
+        }
+        prompts
+    }
+}
+
+/// Puts the prompt's text in the place of the typed command, which is the last message, and runs the turn.
+pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, documents: Vec<String>) -> End {
+    let fetched = fetch(&cx, &command).await;
+    let mut text = match fetched {
+        _ if cx.tool_context.cancel.is_cancelled() => {
+            cx.journal().lock().retract(&typed);
+            return End::Stopped;
+        }
+        Ok(text) => text,
+        Err(error) => {
+            let mut reason = format!("/{} cannot run: {error:#}", command.name);
+            cx.environment.settings.keys.mask(&mut reason);
+            return End::Failed(reason);
+        }
+    };
+    text = abridge(&text, cx.model.fit(cx.tool_context.clone()).output_limit);
+
+    // The card lets the user read what is sent in their name.
+    let card = Card::add(&cx, ToolCard::new("get_prompt", command.name.clone()));
+    card.announce(&json!({"name": command.name}));
+    card.starting(None).await;
+    {
+        let mut journal = cx.journal().lock();
+        card.close(&ToolOutput::success(counted(text.lines().count(), "line", "lines"), text.clone()), &mut journal);
+        journal.retract(&typed);
+        journal.append(Message::User(prompts::request(&text, &documents)));
+    }
+    cx.usual_turn().await
+}
+
+async fn fetch(cx: &TurnContext, command: &PromptCommand) -> Result<String> {
+    let cancel = &cx.tool_context.cancel;
+    let (server, catalog) = cx.model.project_context.ready_server(&command.server, cx.journal(), cancel).await?;
+    let found = catalog.prompts.iter().find(|prompt| prompt.command(&command.server) == command.name);
+    let prompt =
+        found.with_context(|| format!("{} has no such prompt. /mcp lists those that it has.", command.server))?;
+    let text = server.get_prompt(&prompt.name, prompt.read_arguments(&command.arguments)?, cancel).await?;
+    ensure!(!text.trim().is_empty(), "the prompt is empty");
+    Ok(text)
+}

@@ -1,0 +1,102 @@
+//! Keeps the set of MCP servers in step with their files, and starts and stops them together.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::ProjectContext;
+use crate::agent::session::journal::Journal;
+use crate::extensions::mcp::{Catalog, Definition, Server, State, files, oauth};
+use crate::protocol::{Activity, EventKind};
+
+impl ProjectContext {
+    /// Reads the files again. A server stays if it is unchanged and not `to_renew`; those that go are returned, to be stopped.
+    pub(crate) fn redefine_servers(&self, to_renew: impl Fn(&Definition) -> bool) -> Vec<Arc<Server>> {
+        oauth::mask_all(&self.settings);
+        let (configured, mut context_snapshot) = (files::load(&self.settings), self.lock());
+        let mut old = std::mem::take(&mut context_snapshot.servers);
+        for definition in configured.servers {
+            let kept = old.iter().position(|server| server.definition == definition && !to_renew(&definition));
+            context_snapshot.servers.push(
+                kept.map_or_else(|| Server::new(definition, self.settings.clone()), |index| old.swap_remove(index)),
+            );
+        }
+        (context_snapshot.server_problems, context_snapshot.number) =
+            (configured.problems, context_snapshot.number + 1);
+        old
+    }
+
+    /// As part of some work. `false` if that was stopped.
+    pub async fn start_for(&self, journal: &Journal, cancel: &CancellationToken) -> bool {
+        let servers = self.context_snapshot().servers;
+        announce_start(&servers, journal);
+        cancel.run_until_cancelled(self.update(servers, journal)).await.is_some()
+    }
+
+    /// Starts those that wait, and reads the lists that have changed. Dropping the future drops those that are still
+    /// starting.
+    pub async fn start_servers(&self, journal: &Journal) {
+        self.update(self.context_snapshot().servers, journal).await;
+    }
+
+    /// Reads the lists that have changed, and starts nothing.
+    pub async fn refresh_lists(&self, journal: &Journal) {
+        let mut servers = self.context_snapshot().servers;
+        servers.retain(|server| server.catalog().is_some());
+        self.update(servers, journal).await;
+    }
+
+    /// Returns a server and what it offers now, for which it is started if need be.
+    pub(crate) async fn ready_server(
+        &self,
+        name: &str,
+        journal: &Journal,
+        cancel: &CancellationToken,
+    ) -> Result<(Arc<Server>, Arc<Catalog>)> {
+        let found = self.context_snapshot().servers.into_iter().find(|server| server.definition.name == name);
+        let server = found.with_context(|| format!("there is no server {name}; see /mcp"))?;
+        announce_start(std::slice::from_ref(&server), journal);
+        cancel.run_until_cancelled(self.update(vec![server.clone()], journal)).await;
+        match server.state() {
+            State::Ready(catalog) => Ok((server, catalog)),
+            State::Failed(cause) => bail!("the MCP server {name} failed: {cause}"),
+            State::Disabled => bail!("the MCP server {name} is disabled"),
+            State::Waiting => bail!("the MCP server {name} was stopped before it was ready"),
+        }
+    }
+
+    async fn update(&self, servers: Vec<Arc<Server>>, journal: &Journal) {
+        oauth::mask_all(&self.settings);
+        each(servers, |server| async move { server.update().await }).await;
+        self.show_prompts(&mut journal.root().lock());
+    }
+
+    pub async fn stop_servers(&self) {
+        stop(self.context_snapshot().servers).await;
+    }
+}
+
+fn announce_start(servers: &[Arc<Server>], journal: &Journal) {
+    let starting = servers.iter().filter(|server| server.needs_start());
+    let names: Vec<_> = starting.map(|server| server.definition.name.as_str()).collect();
+    if !names.is_empty() {
+        let activity =
+            Activity::Progress { title: "Starting MCP servers".to_owned(), detail: names.join(", "), bytes: None };
+        journal.lock().emit(EventKind::Activity(activity));
+    }
+}
+
+pub(crate) async fn stop(servers: Vec<Arc<Server>>) {
+    each(servers, |server| async move { server.stop().await }).await;
+}
+
+/// A panic in one costs only that one.
+async fn each<RenderStats: Future<Output = ()> + Send + 'static>(
+    servers: Vec<Arc<Server>>,
+    work: impl Fn(Arc<Server>) -> RenderStats,
+) {
+    let mut tasks: JoinSet<_> = servers.into_iter().map(work).collect();
+    while tasks.join_next().await.is_some() {}
+}

@@ -1,0 +1,73 @@
+//! The notes that are kept for a workspace. All of them are in every request, so there are few.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::config::Settings;
+use crate::protocol::{History, Message};
+use crate::store::lists::{self, MEMORY};
+use crate::tools::REMEMBER;
+
+const MAX_NOTE_CHARS: usize = 500;
+pub const MAX_BYTES: usize = 4096;
+const MAX_NOTES: usize = 50;
+
+pub fn load(settings: &Settings) -> Result<Vec<String>> {
+    Ok(settings.home.as_ref().map_or(Ok(Vec::new()), |home| lists::load(home, MEMORY, &settings.workspace))?)
+}
+
+fn change<T>(settings: &Settings, change: impl FnOnce(&mut Vec<String>) -> Result<T>) -> Result<T> {
+    let home = settings.home.as_ref().context("there is no home folder to keep notes in")?;
+    lists::change(home, MEMORY, &settings.workspace, change).context("the memory cannot be written")?
+}
+
+/// Returns the note's number. No other note makes way for it.
+pub fn remember(settings: &Settings, text: &str) -> Result<usize> {
+    let mut note = one_line(text);
+    settings.keys.mask(&mut note);
+    ensure!((1..=MAX_NOTE_CHARS).contains(&note.chars().count()), "a note has from 1 to {MAX_NOTE_CHARS} characters");
+    change(settings, |notes| {
+        if let Some(index) = notes.iter().position(|known| *known == note) {
+            return Ok(index + 1);
+        }
+        let fits = notes.len() < MAX_NOTES && notes.iter().map(String::len).sum::<usize>() + note.len() <= MAX_BYTES;
+        ensure!(fits, "the memory is full, at {MAX_NOTES} notes or {MAX_BYTES} bytes; /forget makes room");
+        notes.push(note);
+        Ok(notes.len())
+    })
+}
+
+/// By its number, or all. Returns those that are gone.
+pub fn forget(settings: &Settings, number: Option<usize>) -> Result<Vec<String>> {
+    change(settings, |notes| {
+        ensure!(!notes.is_empty(), "nothing is remembered");
+        let Some(number) = number else { return Ok(std::mem::take(notes)) };
+        ensure!((1..=notes.len()).contains(&number), "there is no note {number}; see /memory");
+        Ok(vec![notes.remove(number - 1)])
+    })
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub fn saved(note: &str) -> Message {
+    Message::Note(format!("[This note has been saved to your memory: {note}]"))
+}
+
+pub fn removed(note: &str) -> Message {
+    Message::Note(format!("[I removed this note from your memory, so disregard it: {note}]"))
+}
+
+/// Whether the last that the history says of it is that it was saved. The system prompt then need not change.
+pub fn is_told(note: &str, history: &History) -> bool {
+    let (saved, removed) = (saved(note), removed(note));
+    let verdict = |message: &Message| match message {
+        Message::Assistant { calls, .. } => {
+            let texts =
+                calls.iter().filter(|call| call.name == REMEMBER).filter_map(|call| call.arguments["text"].as_str());
+            texts.map(one_line).any(|text| text == note).then_some(true)
+        }
+        _ => (*message == saved || *message == removed).then(|| *message == saved),
+    };
+    history.messages.iter().rev().find_map(verdict).unwrap_or(false)
+}

@@ -1,0 +1,195 @@
+//! What the agent knows before it is asked: instructions, Skills, memory, and the MCP servers' tools.
+
+mod commands;
+pub mod mcp_prompts;
+pub mod mcp_resources;
+mod mcp_servers;
+mod memory;
+pub mod prompt_sections;
+mod reports;
+pub mod skills;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use crate::agent::models::active_model::ActiveModel;
+use crate::agent::session::journal::{Journal, SessionState};
+use crate::config::Settings;
+use crate::extensions::instructions::Instructions;
+use crate::extensions::mcp::Server;
+use crate::extensions::skills::Skills;
+use crate::protocol::{Notice, SkillChoice};
+use crate::tools;
+use crate::workspace::git;
+
+/// As read at one time.
+#[derive(Clone, Default, PartialEq)]
+pub struct LoadedFiles {
+    pub instructions: Instructions,
+    pub skills: Skills,
+    /// Those for the system prompt. The history tells of any others.
+    pub notes: Vec<String>,
+    memory_problem: Option<String>,
+}
+
+impl LoadedFiles {
+    pub fn new(settings: &Settings) -> Self {
+        let (root, notes) = (git::project_root(&settings.workspace), memory::load(settings));
+        Self {
+            instructions: Instructions::discover(settings, root),
+            skills: Skills::discover(settings, root),
+            memory_problem: notes.as_ref().err().map(|error| format!("The memory cannot be read. {error}")),
+            notes: notes.unwrap_or_default(),
+        }
+    }
+}
+
+/// All that the start of a request is made from, besides the model.
+#[derive(Clone, Default)]
+pub struct ContextSnapshot {
+    reading: Arc<LoadedFiles>,
+    servers: Vec<Arc<Server>>,
+    server_problems: Vec<String>,
+    /// Rises with each change to the above.
+    number: u64,
+}
+
+pub struct ProjectContext {
+    pub settings: Arc<Settings>,
+    context_snapshot: Mutex<ContextSnapshot>,
+    /// The problems that the user has been told of.
+    told: Mutex<HashSet<String>>,
+}
+
+impl ProjectContext {
+    /// It starts no server.
+    pub fn new(settings: Arc<Settings>) -> Arc<Self> {
+        let context_snapshot =
+            Mutex::new(ContextSnapshot { reading: LoadedFiles::new(&settings).into(), ..ContextSnapshot::default() });
+        let project_context = Arc::new(Self { settings, context_snapshot, told: Mutex::default() });
+        project_context.redefine_servers(|_| true);
+        project_context
+    }
+
+    /// Reading the files again in it leaves the start of our own requests as it is.
+    pub fn copy(&self) -> Arc<Self> {
+        let told = self.told.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Arc::new(Self {
+            settings: self.settings.clone(),
+            context_snapshot: self.context_snapshot().into(),
+            told: told.into(),
+        })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, ContextSnapshot> {
+        self.context_snapshot.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn context_snapshot(&self) -> ContextSnapshot {
+        self.lock().clone()
+    }
+
+    /// Changes whenever the start of a request may have to.
+    pub fn stamp(&self) -> (u64, usize) {
+        let context_snapshot = self.lock();
+        (context_snapshot.number, context_snapshot.servers.iter().map(|server| server.revision()).sum())
+    }
+
+    fn reading(&self) -> Arc<LoadedFiles> {
+        self.lock().reading.clone()
+    }
+
+    /// Only for moments at which the server's cache may be lost.
+    pub fn reread(&self, journal: &mut SessionState) {
+        let (mut reading, history) = (LoadedFiles::new(&self.settings), journal.history());
+        reading.notes.retain(|note| !memory::is_told(note, &history));
+        self.publish(reading);
+        self.show_skills(journal);
+    }
+
+    /// Reads the MCP files too.
+    pub fn refresh(&self, journal: &mut SessionState) {
+        self.reread(journal);
+        tokio::spawn(mcp_servers::stop(self.redefine_servers(|_| false)));
+        self.show_prompts(journal);
+    }
+
+    fn publish(&self, reading: LoadedFiles) {
+        let mut context_snapshot = self.lock();
+        if *context_snapshot.reading != reading {
+            (context_snapshot.reading, context_snapshot.number) = (Arc::new(reading), context_snapshot.number + 1);
+        }
+    }
+
+    /// A project's servers are worth knowing of before the first request.
+    pub fn introduce(&self, is_attended: bool, journal: &mut SessionState) {
+        self.show_skills(journal);
+        self.context_snapshot()
+            .server_problems
+            .into_iter()
+            .filter(|_| is_attended)
+            .for_each(|problem| journal.notify(Notice::warning(problem)));
+    }
+
+    fn show_skills(&self, journal: &mut SessionState) {
+        let reading = self.reading();
+        let choices = reading
+            .skills
+            .all
+            .iter()
+            .map(|skill| SkillChoice { name: skill.name.clone(), description: skill.description.clone() });
+        journal.update_status(|status| status.skills = choices.collect());
+    }
+
+    fn show_prompts(&self, journal: &mut SessionState) {
+        let prompts = self.prompts();
+        journal.update_status(|status| status.prompts = prompts.into());
+    }
+
+    /// Each once in a run.
+    pub fn tell(&self, problems: &[String], journal: &mut SessionState) {
+        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+        problems.iter().filter(|problem| told.insert(problem.to_string())).for_each(|problem| journal.warn(problem));
+    }
+}
+
+/// The knowledge as the tools of one piece of work see it.
+pub struct ForTools {
+    pub model: Arc<ActiveModel>,
+    pub journal: Journal,
+}
+
+impl tools::ContextSource for ForTools {
+    fn skill_text(&self, name: &str) -> Result<String> {
+        let history = self.journal.lock().history();
+        Ok(skills::activation(name, &history, &self.model)?.unwrap_or(format!("The Skill {name} is active already.")))
+    }
+
+    fn skill_folder(&self, name: &str) -> Result<PathBuf> {
+        let (history, reading) = (self.journal.lock().history(), self.model.project_context.reading());
+        let skill = skills::find(&reading.skills, name)?;
+        anyhow::ensure!(
+            skills::active(&history).any(|(active, _)| active == name),
+            "call activate_skill for {name} first"
+        );
+        Ok(skill.folder.clone())
+    }
+
+    fn find_skills(&self, query: &str) -> Vec<String> {
+        self.model
+            .project_context
+            .reading()
+            .skills
+            .search(query)
+            .into_iter()
+            .map(prompt_sections::catalogue_line)
+            .collect()
+    }
+
+    fn remember(&self, note: &str) -> Result<usize> {
+        memory::remember(&self.model.settings, note)
+    }
+}

@@ -1,0 +1,129 @@
+//! Which Skills are active. The history alone says so, and so a resume or an undo needs nothing more.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::memory;
+use crate::agent::context::prompts;
+use crate::agent::models::active_model::ActiveModel;
+use crate::agent::session::journal::SessionState;
+use crate::config::nearest;
+use crate::extensions::skills::{Skill, Skills};
+use crate::protocol::{Body, History, Message, Notice, quoted};
+use crate::tools::ACTIVATE_SKILL;
+
+/// Saved sessions hold these, so they never change.
+const BEFORE_NAME: &str = "[Skill ";
+const AFTER_NAME: &str = " is active.";
+
+fn text_of(message: &Message) -> Option<&str> {
+    match message {
+        Message::Note(text) => Some(text),
+        Message::ToolResult { name, content, .. } if name == ACTIVATE_SKILL => Some(content),
+        _ => None,
+    }
+}
+
+fn name_in(text: &str) -> Option<&str> {
+    Some(text.strip_prefix(BEFORE_NAME)?.split_once(AFTER_NAME)?.0)
+}
+
+/// The name and the latest text of each.
+pub fn active(history: &History) -> impl Iterator<Item = (&str, &str)> {
+    let earlier = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.skills).map(String::as_str);
+    let all = earlier.chain(history.messages.iter().filter_map(text_of));
+    all.filter_map(|text| Some((name_in(text)?, text))).collect::<BTreeMap<_, _>>().into_iter()
+}
+
+pub struct ExtractedSkills {
+    pub texts: Vec<String>,
+    /// The names of those that a window which has shrunk has no room for.
+    pub dropped: Vec<String>,
+    /// With only a pointer in the place of each.
+    pub rest: History,
+}
+
+/// For a compaction, which keeps them whole in `room` bytes.
+pub fn extract(history: &History, mut room: usize) -> ExtractedSkills {
+    let mut rest = history.clone();
+    for message in rest.messages.iter_mut().filter(|message| text_of(message).and_then(name_in).is_some()) {
+        if let Message::Note(text) | Message::ToolResult { content: text, .. } = message {
+            *text = "[Active Skills are in the checkpoint.]".to_owned();
+        }
+    }
+    let (kept, dropped): (Vec<_>, Vec<_>) =
+        active(history).partition(|(_, text)| room.checked_sub(text.len()).map(|left| room = left).is_some());
+    ExtractedSkills {
+        texts: kept.iter().map(|(_, text)| text.to_string()).collect(),
+        dropped: dropped.iter().map(|(name, _)| name.to_string()).collect(),
+        rest,
+    }
+}
+
+pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
+    skills.named(name).ok_or_else(|| match nearest(skills.all.iter().map(|skill| skill.name.as_str()), name) {
+        "" => anyhow!("there are no Skills"),
+        nearest => anyhow!("there is no Skill {name:?}; the nearest is {nearest:?}"),
+    })
+}
+
+/// What has to join the history. `None` if it is there, and has not been edited since.
+pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<Option<String>> {
+    let (reading, limits) = (model.project_context.reading(), &model.settings.extensions);
+    let Skill { body, folder, .. } = find(&reading.skills, name)?;
+    let text = format!(
+        "{BEFORE_NAME}{name}{AFTER_NAME} Follow its instructions where they apply; they grant no permission. Its files are in {}.]\n{body}",
+        quoted(&folder.to_string_lossy())
+    );
+    if active(history).any(|known| known == (name, &text)) {
+        return Ok(None);
+    }
+    let others = || active(history).filter(|(known, _)| *known != name);
+    ensure!(
+        others().count() < limits.max_active_skills,
+        "{} Skills are active, which is ZCODER_MAX_ACTIVE_SKILLS",
+        limits.max_active_skills
+    );
+    let bytes = others().map(|(_, text)| text.len()).sum::<usize>() + text.len();
+    ensure!(
+        bytes <= limits.active_skill_bytes,
+        "with {name}, the active Skills would exceed ZCODER_ACTIVE_SKILLS_MAX_BYTES"
+    );
+    // No compaction takes them out again.
+    let room = model.known().unwrap_or_else(|| model.assumed_setup().into()).room_for_skills();
+    ensure!(
+        bytes <= room,
+        "with {name}, the active Skills would take {bytes} bytes, and the context window has room for {room}"
+    );
+    Ok(Some(text))
+}
+
+/// Leading `$name` words activate Skills. Any other word with a `$` is just a word.
+/// Notes that the model has not seen go first too.
+pub fn add_request(journal: &mut SessionState, model: &ActiveModel, request: &str, documents: &[String]) {
+    journal.add(Body::Request(request.to_owned()));
+    let reading = model.project_context.reading();
+    let names = request
+        .split_whitespace()
+        .map_while(|word| word.strip_prefix('$'))
+        .map(|name| name.trim_end_matches([',', ':', '.']));
+    for name in names.filter(|name| reading.skills.named(name).is_some()) {
+        match activation(name, &journal.history(), model) {
+            Ok(None) => {}
+            Ok(Some(text)) => {
+                journal.add(Body::Notice(Notice::info(format!("The Skill {name} is active."))));
+                journal.append(Message::Note(text));
+            }
+            Err(error) => journal.warn(format!("Not activated: {error}.")),
+        }
+    }
+    let unheard =
+        memory::load(&model.settings).unwrap_or_default().into_iter().filter(|note| !reading.notes.contains(note));
+    for note in unheard {
+        if !memory::is_told(&note, &journal.history()) {
+            journal.append(memory::saved(&note));
+        }
+    }
+    journal.append(Message::User(prompts::request(request, documents)));
+}

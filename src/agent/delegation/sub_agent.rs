@@ -1,0 +1,184 @@
+//! A turn on the side, for a sub-agent or a verifier: the same loop, with a history of its own and
+//! the approvals, snapshots and accounts of its parent. All that shows of it is one card.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::agent::Environment;
+use crate::agent::context::project::ForTools;
+use crate::agent::models::active_model::Role;
+use crate::agent::session::background_tasks::Tasks;
+use crate::agent::session::tool_card::Card;
+use crate::agent::turn::context::TurnContext;
+use crate::agent::turn::{End, Turn, TurnOptions};
+use crate::protocol::*;
+use crate::tools::{Context, Supervisor, ToolOutput, counted};
+use crate::workspace::process::output::abridge;
+
+const MAX_LINE_CHARS: usize = 300;
+const MAX_TEXT_BYTES: usize = 16 << 10;
+/// While it runs, the card has this much of the record, which is little enough to travel with it.
+const LIVE_BYTES: usize = 6 << 10;
+
+pub struct SubAgent {
+    pub role: Role,
+    pub task: String,
+    /// The part of the task that has to outlast a compaction whole.
+    pub pinned: Option<String>,
+    pub options: TurnOptions,
+}
+
+impl SubAgent {
+    pub async fn run(self, parent: &TurnContext, card: &Card<'_>) -> (End, Record) {
+        let (watcher, own_end) = channel();
+        let (journal, model) =
+            (parent.journal().for_sub_agent(own_end.events.clone()), parent.model.for_sub_agent(self.role.clone()));
+        let Environment { settings, workspace, exec_policy, client_mode, .. } = &*parent.environment;
+        let environment = Environment {
+            settings: settings.clone(),
+            workspace: workspace.clone(),
+            journal: journal.clone(),
+            exec_policy: exec_policy.clone(),
+            tasks: Tasks::default(),
+            relay: Err(String::new()),
+            client_mode: *client_mode,
+        };
+        let project_context = Arc::new(ForTools { model: model.clone(), journal: journal.clone() });
+        let context = Context { project_context: Some(project_context), ..parent.tool_context.clone() };
+        let mut record = Record::new(&self);
+        if self.role != Role::Verifier {
+            journal.lock().tell_mode();
+        }
+        self.pinned.into_iter().for_each(|text| journal.lock().pin(text));
+        journal.lock().append(Message::User(self.task));
+
+        let cx = TurnContext {
+            environment: environment.into(),
+            model: model.clone(),
+            tool_context: context,
+            ..parent.clone()
+        };
+        let mut turn = pin!(Turn::new(cx, self.options).run());
+        let mut end = loop {
+            tokio::select! {
+                biased;
+                Some(events) = watcher.receive() => record.follow(events, parent, card),
+                end = &mut turn => break end,
+            }
+        };
+        record.follow(watcher.drain(), parent, card);
+        record.usage = journal.lock().header().accounting.total;
+        if matches!(end, End::Answered(..)) && !model.known().is_some_and(|setup| setup.info.calls_tools) {
+            end = End::Failed("The model could call no tools, and so has seen nothing.".into());
+        }
+        if let (End::Answered(_, report), Role::SubAgent(_)) = (&mut end, &self.role) {
+            *report = with_earlier_answers(report, &journal.lock().history());
+        }
+        (end, record)
+    }
+}
+
+/// A report that was sent back is seldom given in full again.
+fn with_earlier_answers(report: &str, history: &History) -> String {
+    let earlier = history.messages.iter().filter_map(|message| match message {
+        Message::Assistant { text, calls, .. } if calls.is_empty() && text != report => Some(text.as_str()),
+        _ => None,
+    });
+    earlier.chain([report]).collect::<Vec<_>>().join("\n\n")
+}
+
+/// What a sub-agent has done.
+pub struct Record {
+    who: String,
+    began: Instant,
+    preface: String,
+    lines: BTreeMap<EntryId, String>,
+    calls: usize,
+    diffs: Vec<FileDiff>,
+    usage: Usage,
+}
+
+impl Record {
+    fn new(SubAgent { role, task, .. }: &SubAgent) -> Self {
+        let preface =
+            if *role == Role::Verifier { String::new() } else { format!("› {}\n", abridge(task, MAX_TEXT_BYTES)) };
+        let (lines, calls, diffs, usage) = Default::default();
+        Self { who: role.name().to_owned(), began: Instant::now(), preface, lines, calls, diffs, usage }
+    }
+
+    fn follow(&mut self, events: impl IntoIterator<Item = Event>, parent: &TurnContext, card: &Card) {
+        let (mut doing, mut has_grown) = (None, false);
+        for event in events {
+            match event.kind {
+                EventKind::Entry(Entry { id, body, .. }) if let Some(line) = self.line(&body) => {
+                    let is_new = self.lines.insert(id, line.clone()).as_ref() != Some(&line);
+                    has_grown |= is_new;
+                    if is_new && !body.is_in_progress() {
+                        let mut line = line.trim_end().to_owned();
+                        parent.tool_context.exec_policy.keys.mask(&mut line);
+                        parent.journal().lock().emit(EventKind::SubAgentDid { who: self.who.clone(), line });
+                    }
+                }
+                EventKind::Activity(Activity::Tool(name)) => doing = Some(name),
+                EventKind::Activity(Activity::Compacting) => doing = Some("compacting its history".to_owned()),
+                EventKind::Activity(Activity::Retrying(retry)) => doing = Some(format!("retrying: {}", retry.reason)),
+                EventKind::Activity(Activity::Model(_)) => doing = Some("waiting for the model".to_owned()),
+                _ => {}
+            }
+        }
+        if has_grown {
+            let mut text = self.text();
+            parent.tool_context.exec_policy.keys.mask(&mut text);
+            card.progress(StyledOutput::plain(abridge(&text, LIVE_BYTES)), self.began.elapsed());
+        }
+        if let Some(doing) = doing {
+            parent.journal().lock().emit(EventKind::Activity(Activity::SubAgent { who: self.who.clone(), doing }));
+        }
+    }
+
+    fn line(&mut self, body: &Body) -> Option<String> {
+        match body {
+            Body::Tool(card) => {
+                let call: String = card.headline().trim().replace('\n', " ␤ ").chars().take(MAX_LINE_CHARS).collect();
+                if body.is_in_progress() {
+                    return Some(format!("● {call}\n"));
+                }
+                let is_done = card.state == ToolState::Done;
+                self.calls += 1;
+                self.diffs.extend(card.detail.iter().filter(|_| is_done).flat_map(|detail| detail.diffs.clone()));
+                Some(format!("{} {call} → {}\n", if is_done { "✓" } else { "✗" }, card.outcome))
+            }
+            Body::Reply(reply) if reply.state == ReplyState::Complete && !reply.text.is_empty() => {
+                Some(format!("{}\n", abridge(reply.text.trim(), MAX_TEXT_BYTES)))
+            }
+            Body::Notice(notice) => Some(format!("⚠ {}\n", notice.text)),
+            _ => None,
+        }
+    }
+
+    fn text(&self) -> String {
+        self.lines.values().fold(self.preface.clone(), |text, line| text + line).trim_end().to_owned()
+    }
+
+    pub fn edits(&self) -> Vec<&str> {
+        self.diffs.iter().map(|diff| diff.path.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// `text` is for the model.
+    pub fn report(self, end: &End, outcome: &str, text: String) -> ToolOutput {
+        let (calls, tokens) =
+            (counted(self.calls, "call", "calls"), self.usage.input_tokens.saturating_add(self.usage.output_tokens));
+        let failure = if let End::Failed(reason) = end { format!("\n✗ {reason}") } else { String::new() };
+        ToolOutput {
+            succeeded: matches!(end, End::Answered(Outcome::Complete, _)),
+            text,
+            outcome: format!("{outcome} · {calls} · {tokens} tokens"),
+            shown: Some(StyledOutput::plain((self.text() + &failure).trim())),
+            elapsed: Some(self.began.elapsed()),
+            diffs: self.diffs,
+            ..ToolOutput::default()
+        }
+    }
+}

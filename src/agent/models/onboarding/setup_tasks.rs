@@ -1,0 +1,237 @@
+//! Pulling a model, and starting or installing Ollama. Each runs as the agent's one piece of work.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use super::machine;
+use crate::agent::models::active_model::ActiveModel;
+use crate::agent::models::selection::LoadReason;
+use crate::agent::session::approver::Approver;
+use crate::agent::session::journal::{Journal, SessionState};
+use crate::agent::turn::End;
+use crate::agent::{Agent, Environment};
+use crate::config::Kind;
+use crate::model::{Download, Failure};
+use crate::protocol::*;
+use crate::tools::{Approver as _, Verdict};
+use crate::workspace::process::terminal::Terminal;
+use crate::workspace::process::{self, Ending, Sink, environment};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const INSTALL_TIMEOUT: Duration = Duration::from_secs(3600);
+const LOG: &str = "ollama.log";
+
+#[derive(Clone)]
+pub enum SetupTask {
+    Pull(String),
+    Start,
+    /// A command line, which runs only on approval.
+    Run {
+        line: String,
+        starts_server: bool,
+    },
+}
+
+impl Agent {
+    /// `step` is what follows `/setup`.
+    pub(in crate::agent) fn setup_task_for(&self, step: &str) -> Result<SetupTask, String> {
+        let (server, installers) = (&self.model.server, machine::installers(&self.environment.settings));
+        match (step, installers.iter().find(|installer| installer.name == step), machine::service()) {
+            ("start", ..) if server.kind != Kind::Ollama || !machine::can_serve(&server.host) => {
+                Err(format!("Ollama cannot be started here to answer for {} at {}", server.name, server.host))
+            }
+            ("start", ..) => Ok(SetupTask::Start),
+            ("service", _, Some(line)) => Ok(SetupTask::Run { line, starts_server: true }),
+            (_, Some(installer), _) => Ok(SetupTask::Run { line: installer.line.clone(), starts_server: false }),
+            _ => {
+                let managers: String = installers.iter().map(|installer| format!(", {}", installer.name)).collect();
+                Err(format!("/setup takes one of these here: start{managers}"))
+            }
+        }
+    }
+
+    pub(in crate::agent) fn after_setup_task(&mut self, journal: &mut SessionState, setup_task: SetupTask, end: &End) {
+        let is_unusable = matches!(journal.status().readiness, Readiness::Unavailable(_));
+        let (title, text) = match end {
+            End::Answered(_, text) => {
+                let choice = match setup_task {
+                    SetupTask::Pull(name) if is_unusable => Some(Choice::Model(name)),
+                    SetupTask::Pull(_) => None,
+                    _ => Some(Choice::Same),
+                };
+
+                if let Some(Err(problem)) = choice.map(|choice| self.choose(journal, choice, LoadReason::Start)) {
+                    journal.notify(Notice::warning(problem));
+                }
+                return journal.emit(EventKind::Remark(text.clone()));
+            }
+            End::Stopped => ("Stopped", String::new()),
+            End::Failed(reason) => ("That did not work", reason.clone()),
+        };
+        let resume = match setup_task {
+            SetupTask::Pull(name) if !text.is_empty() => {
+                Some(SetupOption::new(format!("Try {name} again"), "", format!("/pull {name}")))
+            }
+            SetupTask::Pull(name) => {
+                Some(SetupOption::new(format!("Resume {name}"), "What has arrived is kept", format!("/pull {name}")))
+            }
+            _ => None,
+        };
+        let options =
+            resume.into_iter().chain([SetupOption::new("Check again", "And show the other ways", "/setup")]).collect();
+        journal.offer(Some(SetupPrompt { title: title.to_owned(), text, options }));
+    }
+}
+
+pub(in crate::agent) async fn run(
+    setup_task: SetupTask,
+    environment: Arc<Environment>,
+    model: Arc<ActiveModel>,
+    cancel: CancellationToken,
+) -> End {
+    let journal = &environment.journal;
+    let result = match &setup_task {
+        SetupTask::Pull(name) => cancel.run_until_cancelled(pull(name, &model, journal)).await,
+        SetupTask::Start => cancel.run_until_cancelled(start(&environment, &model)).await,
+        SetupTask::Run { line, starts_server } => match command(line, &environment, &cancel).await {
+            Some(Ok(())) if *starts_server => cancel.run_until_cancelled(wait_for_server(&model, journal)).await,
+            result => result.map(|result| result.map(|()| "Ollama is installed".to_owned())),
+        },
+    };
+    result.map_or(End::Stopped, |result| result.map_or_else(End::Failed, |text| End::Answered(Outcome::Complete, text)))
+}
+
+fn show(journal: &Journal, title: &str, detail: &str, bytes: Option<[u64; 2]>) {
+    journal.lock().emit(EventKind::Activity(Activity::Progress {
+        title: title.to_owned(),
+        detail: detail.to_owned(),
+        bytes,
+    }));
+}
+
+async fn pull(name: &str, model: &ActiveModel, journal: &Journal) -> Result<String, String> {
+    let title = format!("Pulling {name}");
+    show(journal, &title, "", None);
+    let progress = |Download { step, done, total }| match done < total {
+        true => show(journal, &title, "", Some([done, total])),
+        false => show(journal, &title, &step, None),
+    };
+    model.provider.pull(name, &progress).await.map_err(|error| format!("{name} was not pulled. {error}"))?;
+    Ok(format!("Pulled {name}"))
+}
+
+/// The server outlives us, as it would if the user had started it.
+async fn start(environment: &Environment, model: &ActiveModel) -> Result<String, String> {
+    if answers(model).await {
+        return Ok("Ollama is running already".to_owned());
+    }
+    let settings = &environment.settings;
+    let program = machine::ollama(settings).ok_or("Ollama is not installed; /setup offers ways to get it.")?;
+    let log = settings.home.as_ref().map(|home| home.join(LOG));
+    let mut command = environment::command(&program);
+    settings.keys.withhold_from(&mut command, |name| name == "OLLAMA_API_KEY");
+    command
+        .arg("serve")
+        .env("OLLAMA_HOST", model.server.host.argument())
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null());
+    command.stderr(log.as_deref().and_then(|log| create(log).ok()).map_or(Stdio::null(), Stdio::from));
+    // SAFETY: the closure makes one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    let mut child = command.spawn().map_err(|error| format!("Cannot start {}: {error}", program.display()))?;
+    tokio::select! {
+        biased;
+        result = wait_for_server(model, &environment.journal) => result,
+        _ = child.wait() => {
+            let said = log.and_then(|log| std::fs::read(log).ok()).unwrap_or_default();
+            Err(format!("Ollama ended at once. {}", last_lines(&String::from_utf8_lossy(&said), 1)))
+        }
+    }
+}
+
+fn create(log: &Path) -> io::Result<File> {
+    use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+    log.parent().map_or(Ok(()), |home| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home))?;
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(log)
+}
+
+async fn answers(model: &ActiveModel) -> bool {
+    !model.provider.models().await.is_err_and(|error| matches!(error.kind, Failure::Unreachable | Failure::Transport))
+}
+
+async fn wait_for_server(model: &ActiveModel, journal: &Journal) -> Result<String, String> {
+    let (began, host) = (Instant::now(), &model.server.host);
+    show(journal, "Starting Ollama", &format!("waiting for {host}"), None);
+    while !answers(model).await {
+        if began.elapsed() > START_TIMEOUT {
+            return Err(format!(
+                "Ollama was started, but after {} seconds nothing answers at {host}.",
+                START_TIMEOUT.as_secs()
+            ));
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    Ok("Ollama is running, and stays so after you quit".to_owned())
+}
+
+fn last_lines(text: &str, count: usize) -> String {
+    let mut lines: Vec<_> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(count).collect();
+    lines.reverse();
+    lines.join("\n")
+}
+
+struct Shown<'a> {
+    terminal: Terminal,
+    journal: &'a Journal,
+}
+
+impl Sink for Shown<'_> {
+    const IS_TERMINAL: bool = true;
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.terminal.write(bytes);
+    }
+
+    fn tick(&mut self) {
+        show(self.journal, "Setting up Ollama", &last_lines(&self.terminal.preview().text, 1), None);
+    }
+}
+
+/// `None` if refused or stopped. No flag or rule stands in for the approval.
+async fn command(line: &str, environment: &Environment, cancel: &CancellationToken) -> Option<Result<(), String>> {
+    let subject = ApprovalRequest::Command {
+        command: line.to_owned(),
+        directory: "/".to_owned(),
+        background: false,
+        rules: Vec::new(),
+        caution: Some("It changes this machine, outside the workspace and any sandbox, and has no undo.".to_owned()),
+    };
+    match (Approver { environment, cancel }).ask(subject).await {
+        Verdict::Answered(ApprovalDecision::Once) => {}
+        Verdict::NobodyToAsk => return Some(Err(format!("Run it yourself: {line}"))),
+        _ => return None,
+    }
+    let arguments = process::shell(line, false);
+    let mut command = environment::command(&arguments[0]);
+    // A package manager may read settings from the folder that it runs in.
+    command.args(&arguments[1..]).current_dir("/").envs(process::UNATTENDED);
+    environment.settings.keys.withhold_from(&mut command, |_| false);
+    let mut output = Shown { terminal: Terminal::new(4096), journal: &environment.journal };
+    output.tick();
+    match process::run(command, INSTALL_TIMEOUT, &mut output, cancel).await {
+        Ok(Ending::Exited(0)) => Some(Ok(())),
+        Ok(Ending::Cancelled) => None,
+        Ok(_) => {
+            let said = last_lines(&output.terminal.finish().text, 4);
+            Some(Err(format!("The command failed. If it needs a password, run it in a terminal: {line}\n{said}")))
+        }
+        Err(error) => Some(Err(format!("Cannot start the shell: {error}"))),
+    }
+}

@@ -1,0 +1,56 @@
+//! Puts right what local models and their servers leave in the text: reasoning, and tool calls.
+
+pub mod code_blocks;
+pub mod faults;
+mod opening;
+mod python;
+pub mod runaway;
+mod text_calls;
+
+pub use opening::{Opening, Sorted};
+use serde_json::Value;
+pub use text_calls::recover;
+
+use super::turn::response_stream::ModelResponse;
+use crate::tools::ToolRegistry;
+
+const THINK: &str = "<think>";
+const THINK_END: &str = "</think>";
+
+/// Liquid's models need more care than others.
+pub fn is_lfm(model: &str) -> bool {
+    model.rsplit('/').next().is_some_and(|name| name.to_ascii_lowercase().contains("lfm"))
+}
+
+/// The one JSON object in a text, which may have prose around it. Nothing is repaired.
+pub fn only_object(text: &str) -> Option<Value> {
+    serde_json::from_str(text.get(text.find('{')?..=text.rfind('}')?)?).ok()
+}
+
+/// `tools` is `None` for a request that has offered none.
+pub fn normalise(reply: &mut ModelResponse, tools: Option<&ToolRegistry>, model: &str) {
+    // The chat template has opened the tag itself.
+    if reply.reasoning.is_empty()
+        && let Some(end) = text_calls::find_in_prose(&reply.text, 0, &[THINK, THINK_END])
+        && let Some(answer) = reply.text[end..].strip_prefix(THINK_END)
+        && (!reply.text[..end].ends_with(' ') || answer.starts_with('\n') || is_lfm(model))
+    {
+        (reply.reasoning, reply.text) = (reply.text[..end].trim().to_owned(), answer.trim_start().to_owned());
+    }
+    if let Some((reasoning, text)) = text_calls::split_harmony(&reply.text) {
+        reply.reasoning += &reasoning;
+        reply.text = text;
+    }
+    if reply.calls.is_empty()
+        && !reply.cut_off
+        && let Some((prose, calls)) = recover(&reply.text)
+        && tools.is_some_and(|tools| calls.iter().all(|call| tools.has(&tools.interpret(call).name)))
+    {
+        (reply.text, reply.calls, reply.replay) = (prose, calls, None);
+    }
+    if is_lfm(model) && !reply.calls.is_empty() {
+        let parts = [reply.reasoning.trim(), reply.text.trim()];
+        reply.reasoning = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
+        reply.text.clear();
+    }
+}

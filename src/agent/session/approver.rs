@@ -1,0 +1,85 @@
+//! Puts an approval to whoever is there.
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use super::journal::SessionState;
+use crate::agent::Environment;
+use crate::protocol::{ApprovalDecision, ApprovalRequest};
+use crate::tools::Verdict;
+
+pub struct Approver<'a> {
+    pub environment: &'a Environment,
+    pub cancel: &'a CancellationToken,
+}
+
+#[async_trait]
+impl crate::tools::Approver for Approver<'_> {
+    async fn ask(&self, subject: ApprovalRequest) -> Verdict {
+        let journal = self.environment.journal.root();
+        if !self.environment.client_mode.can_ask() {
+            return unasked(&subject, &mut journal.lock());
+        }
+        let rules = subject.rules().to_vec();
+        let questions = matches!(subject, ApprovalRequest::Questions(_)).then(|| subject.clone());
+        let answer = journal.lock().ask(subject);
+        let answer = self.cancel.run_until_cancelled(answer).await;
+        let (answer, journal) = (answer.and_then(Result::ok), &mut *journal.lock());
+        journal.withdraw_approval();
+        if answer == Some(ApprovalDecision::SaveRules) {
+            let add = |saved: &mut Vec<String>| {
+                saved.retain(|rule| !rules.contains(rule));
+                saved.extend(rules);
+            };
+            if let Err(problem) = self.environment.change_rules(journal, add) {
+                journal.warn(problem);
+            }
+        }
+        match answer {
+            // The client says why it has refused; no flag of ours is the remedy.
+            Some(ApprovalDecision::NobodyToAsk) => {
+                questions.map_or(Verdict::NobodyToAsk, |subject| unasked(&subject, journal))
+            }
+            answer => answer.map_or(Verdict::Cancelled, Verdict::Answered),
+        }
+    }
+}
+
+fn unasked(subject: &ApprovalRequest, journal: &mut SessionState) -> Verdict {
+    let text = match subject {
+        ApprovalRequest::Edit(_) if subject.needs_own_answer() => {
+            "An edit was refused because it would replace what the model has not read, and nobody can be asked."
+        }
+        ApprovalRequest::Edit(_) => {
+            "An edit was refused because nobody can be asked. --edits allow or --yes would allow it."
+        }
+        ApprovalRequest::Secret(path) => &format!(
+            "Reading {path}, which usually holds secrets, was refused because nobody can be asked. --yes would allow it."
+        ),
+        ApprovalRequest::Command { caution: Some(caution), .. } => {
+            &format!("A command was refused because nobody can be asked. {caution}")
+        }
+        ApprovalRequest::Command { .. } if journal.status().policy.each_command => {
+            "A command was refused because nobody can be asked, and the sysadmin profile asks before each."
+        }
+        ApprovalRequest::Command { .. } => {
+            "A command was refused because nobody can be asked. --yes, --sandbox or an allow rule would allow it."
+        }
+        ApprovalRequest::External { rules, .. } if !rules.is_empty() => &format!(
+            "An MCP call was refused because nobody can be asked. The allow rule {} would allow it.",
+            rules.join(", ")
+        ),
+        ApprovalRequest::External { .. } => {
+            "An MCP call that acts outside the workspace was refused because nobody can be asked. Each needs a yes, in the window or --repl on a terminal."
+        }
+        ApprovalRequest::Questions(questions) => {
+            let taken: String =
+                questions.iter().map(|question| format!(" {} → {}.", question.text, question.usual())).collect();
+            &format!("Nobody can be asked, so the recommended option is taken, or else the first.{taken}")
+        }
+        // It fails as a whole, and says why.
+        ApprovalRequest::Restore { .. } => return Verdict::NobodyToAsk,
+    };
+    journal.warn(text);
+    Verdict::NobodyToAsk
+}

@@ -1,0 +1,138 @@
+//! Commands that run in the background, until they end or the process does.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::journal::{Journal, SessionState};
+use crate::agent::panic_guard::guarded;
+use crate::protocol::{InfoRow, Response, SessionId};
+use crate::tools::{CommandSpec, Context, ToolOutput};
+
+const MAX_TASKS: usize = 32;
+
+#[derive(Default)]
+pub struct Tasks {
+    list: Arc<Mutex<List>>,
+    /// Signalled when one has ended.
+    pub ended: Arc<Notify>,
+}
+
+#[derive(Default)]
+struct List {
+    /// A task stays until its result has been delivered.
+    tasks: Vec<Task>,
+    started: usize,
+}
+
+pub struct Task {
+    pub name: String,
+    pub line: String,
+    pub report: Option<ToolOutput>,
+    pub cancel: CancellationToken,
+    session: SessionId,
+    began: Instant,
+    last_line: String,
+    worker: Option<JoinHandle<()>>,
+}
+
+fn lock(list: &Mutex<List>) -> MutexGuard<'_, List> {
+    list.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl List {
+    fn update(&mut self, name: &str, change: impl FnOnce(&mut Task)) {
+        if let Some(task) = self.tasks.iter_mut().find(|task| task.name == name) {
+            change(task);
+        }
+    }
+}
+
+impl Tasks {
+    pub fn has_room(&self) -> anyhow::Result<()> {
+        let running = lock(&self.list).tasks.iter().filter(|task| task.report.is_none()).count();
+        anyhow::ensure!(running < MAX_TASKS, "{MAX_TASKS} background tasks are running already");
+        Ok(())
+    }
+
+    /// Returns its name.
+    pub fn start(&self, launch: CommandSpec, context: &Context, journal: &Journal, state: &mut SessionState) -> String {
+        let mut list = lock(&self.list);
+        list.started += 1;
+        let (name, line, cancel) = (format!("task-{}", list.started), launch.line.clone(), CancellationToken::new());
+        let context = Context { cancel: cancel.clone(), ..context.clone() };
+        let (own, shared, ended, journal) = (name.clone(), self.list.clone(), self.ended.clone(), journal.clone());
+        let worker = tokio::spawn(async move {
+            let watcher = |printed: crate::protocol::StyledOutput, _| {
+                lock(&shared).update(&own, |task| {
+                    printed.text.lines().next_back().unwrap_or_default().clone_into(&mut task.last_line)
+                });
+            };
+            let result = guarded(launch.run(&context, &watcher)).await.map_err(anyhow::Error::msg);
+            let report = ToolOutput::of(result.flatten(), &context);
+            lock(&shared).update(&own, |task| task.report = Some(report));
+            journal.lock().update_status(|status| status.tasks -= 1);
+            ended.notify_one();
+        });
+        state.update_status(|status| status.tasks += 1);
+        let (session, began) = (state.id().clone(), Instant::now());
+        list.tasks.push(Task {
+            name: name.clone(),
+            line,
+            report: None,
+            cancel,
+            session,
+            began,
+            last_line: String::new(),
+            worker: Some(worker),
+        });
+        name
+    }
+
+    pub fn take_ended(&self, session: &SessionId) -> Option<Task> {
+        let tasks = &mut lock(&self.list).tasks;
+        let index = tasks.iter().position(|task| task.report.is_some() && task.session == *session)?;
+        Some(tasks.remove(index))
+    }
+
+    /// `name` may be just the number, or `all`. Returns how many it stopped.
+    pub fn cancel(&self, name: &str) -> usize {
+        let is_meant =
+            |task: &&Task| task.report.is_none() && [&task.name, &task.name["task-".len()..], "all"].contains(&name);
+        lock(&self.list).tasks.iter().filter(is_meant).inspect(|task| task.cancel.cancel()).count()
+    }
+
+    /// Its results would have nowhere to go.
+    pub fn abandon(&self, session: &SessionId) {
+        lock(&self.list).tasks.extract_if(.., |task| task.session == *session).for_each(|task| task.cancel.cancel());
+    }
+
+    pub async fn stop_all(&self) {
+        self.cancel("all");
+        let workers: Vec<_> = lock(&self.list).tasks.iter_mut().filter_map(|task| task.worker.take()).collect();
+        for worker in workers {
+            // One that has crashed has killed its command too.
+            let _ = worker.await;
+        }
+    }
+
+    pub fn report(&self, current: &SessionId) -> Response {
+        let describe = |task: &Task| {
+            let state = task
+                .report
+                .as_ref()
+                .map_or(format!("running for {}s", task.began.elapsed().as_secs()), |report| report.outcome.clone());
+            let place = if task.session == *current { "" } else { ", in another session" };
+            InfoRow::new(&task.name, format!("{state}{place}: {}\n{}", task.line, task.last_line).trim_end())
+        };
+        let facts: Vec<_> = lock(&self.list).tasks.iter().map(describe).collect();
+        let commands = vec![InfoRow::new("/tasks cancel ID", "stops one; ID can be all")];
+        match facts.is_empty() {
+            true => Response::Done("No background task is running".into()),
+            false => Response::sheet("Tasks", vec![("Background tasks", facts), ("Commands", commands)]),
+        }
+    }
+}

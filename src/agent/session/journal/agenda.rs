@@ -1,0 +1,82 @@
+//! The session's goal, plan and mode, and what the model has been told of them.
+
+use super::SessionState;
+use crate::agent::context::prompts;
+use crate::protocol::*;
+use crate::store::Change;
+
+impl SessionState {
+    pub fn agenda(&self) -> &Agenda {
+        &self.session.agenda
+    }
+
+    /// A turn's changes are undone with it.
+    pub fn update_agenda(&mut self, update: impl FnOnce(&mut Agenda)) {
+        let before = self.session.agenda.clone();
+        update(&mut self.session.agenda);
+        if self.session.agenda != before {
+            let entry = self.turn().map_or(self.newest_entry(), |turn| EntryId(turn.0));
+            self.unsaved.push(Change::Agenda(entry, self.session.agenda.clone()));
+            self.emit(EventKind::Agenda(self.session.agenda.clone()));
+        }
+    }
+
+    pub fn running_goal(&self) -> Option<&Goal> {
+        self.agenda().goal.as_ref().filter(|goal| goal.is_running())
+    }
+
+    pub fn update_running_goal(&mut self, update: impl FnOnce(&mut Goal)) {
+        self.update_agenda(|agenda| _ = agenda.goal.as_mut().filter(|goal| goal.is_running()).map(update));
+    }
+
+    /// Without the two notes, the user and the model would take the next message for a part of it.
+    pub fn suspend_goal(&mut self, state: GoalState) {
+        if self.running_goal().is_some() {
+            self.update_running_goal(|goal| goal.state = state);
+            self.add(Body::Notice(Notice::info(format!(
+                "The goal is {}. /goal resume goes on; other messages are not verified.",
+                state.label()
+            ))));
+            self.append(Message::Note(prompts::GOAL_SUSPENDED.to_owned()));
+        }
+    }
+
+    /// No compaction of a sub-agent takes this out.
+    pub fn pin(&mut self, text: String) {
+        self.pinned = Some(text);
+    }
+
+    pub fn set_read_only(&mut self, read_only: bool) {
+        (self.session.header.read_only, self.header_unsaved) = (read_only, true);
+    }
+
+    fn model_thinks_read_only(&self) -> bool {
+        let History { checkpoint, messages } = &*self.session.history;
+        let notes =
+            messages.iter().filter_map(|message| if let Message::Note(text) = message { Some(text) } else { None });
+        let mut told = checkpoint.iter().flat_map(|checkpoint| &checkpoint.standing).chain(notes);
+        told.rfind(|text| [prompts::READ_ONLY, prompts::WRITABLE].contains(&text.as_str()))
+            .is_some_and(|text| text == prompts::READ_ONLY)
+    }
+
+    /// Says nothing if the model knows.
+    pub fn tell_mode(&mut self) {
+        let read_only = self.status.policy.read_only;
+        if self.model_thinks_read_only() != read_only {
+            self.append(Message::Note(if read_only { prompts::READ_ONLY } else { prompts::WRITABLE }.to_owned()));
+        }
+    }
+
+    /// What a compaction has to keep word for word.
+    pub fn standing(&self) -> Vec<String> {
+        let Agenda { plan, .. } = self.agenda();
+        let has_steps_left = plan.iter().any(|step| step.status != StepStatus::Completed);
+        let texts = [
+            self.running_goal().map(|goal| prompts::goal(&goal.objective)),
+            self.pinned.clone(),
+            has_steps_left.then(|| prompts::plan(plan)),
+            self.model_thinks_read_only().then(|| prompts::READ_ONLY.to_owned()),
+        ];
+        texts.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,218 @@
+//! The model's side of the journal: turns, the history, and taking them back.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{SessionState, TurnLog};
+use crate::agent::context::prompts;
+use crate::protocol::*;
+use crate::store::{Change, Direction};
+use crate::tools::SeenFiles;
+
+impl SessionState {
+    pub fn turn(&self) -> Option<TurnId> {
+        self.turn.map(|(id, _)| id)
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.work.is_some()
+    }
+
+    pub fn work(&self) -> Option<&WorkId> {
+        self.work.as_ref()
+    }
+
+    /// To a client, all that runs without a pause is one turn.
+    pub fn begin_work(&mut self) {
+        if self.work.is_none() {
+            let work = self.work.insert(WorkId(fresh_id())).clone();
+            self.offer(None);
+            self.emit(EventKind::TurnStarted(work));
+        }
+    }
+
+    pub fn end_work(&mut self, outcome: Outcome, answer: Option<String>) {
+        self.work = None;
+        self.hold_queue();
+        self.rescue();
+        self.emit(EventKind::TurnEnded { outcome, answer });
+    }
+
+    pub fn rescue(&mut self) {
+        self.save();
+        self.store.rescue();
+        self.report_saving();
+    }
+
+    /// The next entry has to be added under this same hold. `subject` titles a session that has none.
+    pub fn begin_turn(&mut self, subject: &str) -> TurnId {
+        let id = TurnId(self.next_entry().0);
+        self.turn = Some((id, Usage::default()));
+        self.log = TurnLog::beginning();
+        self.begin_work();
+        self.touch();
+        let History { checkpoint, messages } = &*self.session.history;
+        let is_fresh = checkpoint.is_none() && messages.iter().all(|message| matches!(message, Message::Note(_)));
+        if is_fresh || self.header().title.is_empty() {
+            self.title_after(subject);
+        }
+        self.unsaved.extend([Change::ForgetUndone, Change::BeginTurn(id)]);
+        id
+    }
+
+    /// Something that the user has done between turns. With nothing for the model, it makes no empty session a saved one.
+    pub fn add_between_turns(&mut self, text: &str, for_model: Vec<Message>) {
+        if !for_model.is_empty() {
+            self.touch();
+            if self.header().title.is_empty() {
+                self.title_after(text);
+            }
+        }
+        self.unsaved.push(Change::ForgetUndone);
+        self.add(Body::Notice(Notice::info(text)));
+        for_model.into_iter().for_each(|message| self.append(message));
+        self.refresh_sessions();
+    }
+
+    pub fn end_turn(&mut self, outcome: Outcome, elapsed: Duration) {
+        self.end_reply(ReplyState::Broken);
+        self.withdraw_approval();
+        for call in self.history().unanswered() {
+            self.append(call.result(prompts::INTERRUPTED_CALL.to_owned(), true));
+        }
+        self.suspend_goal(GoalState::Paused);
+        if let Some((_, usage)) = self.turn {
+            let record = (outcome != Outcome::Interrupted).then(|| std::mem::take(&mut self.log).record);
+            self.add(Body::Summary(TurnSummary { outcome, elapsed, usage, record }));
+        }
+        self.turn = None;
+    }
+
+    /// Ends whatever was running when the session's last process died.
+    pub(super) fn close_interrupted_work(&mut self) {
+        let since_summary = |entries: &mut dyn Iterator<Item = Entry>| {
+            entries.take_while(|entry| !matches!(entry.body, Body::Summary(_))).collect::<Vec<_>>()
+        };
+        let last = self.read(|database, session| database.read_entries(session, Direction::NewestFirst, since_summary));
+        for mut entry in last.unwrap_or_default() {
+            self.turn = self.turn.or(entry.turn.map(|turn| (turn, Usage::default())));
+            if entry.body.interrupt() {
+                self.unsaved.push(Change::Entry(entry));
+            }
+        }
+        // Clients get all this with the session's first page.
+        let announced = self.unsent.len();
+        self.end_turn(Outcome::Interrupted, Duration::ZERO);
+        self.unsent.truncate(announced);
+    }
+
+    pub fn seen_files(&self) -> Arc<SeenFiles> {
+        self.session.seen_files.clone()
+    }
+
+    pub fn history(&self) -> Arc<History> {
+        self.session.history.clone()
+    }
+
+    pub(super) fn newest_entry(&self) -> EntryId {
+        EntryId(self.session.next_entry.saturating_sub(1))
+    }
+
+    pub fn append(&mut self, message: Message) {
+        self.unsaved.push(Change::Message(self.newest_entry(), message.clone()));
+        Arc::make_mut(&mut self.session.history).messages.push(message);
+    }
+
+    pub fn append_note(&mut self, text: String) {
+        self.append(Message::Note(text));
+    }
+
+    /// Puts a note before the request that the model is about to answer, as a small model heeds best what comes last.
+    pub fn introduce_request(&mut self, note: String) {
+        let request = self.session.history.messages.last().filter(|last| matches!(last, Message::User(_))).cloned();
+        let request = request.filter(|request| self.retract(request));
+        self.append_note(note);
+        if let Some(request) = request {
+            self.append(request);
+        }
+    }
+
+    /// Takes all that has followed the latest request out of the history.
+    pub fn return_to_request(&mut self) {
+        let messages = &mut Arc::make_mut(&mut self.session.history).messages;
+        let Some(request) = messages.iter().rposition(|message| matches!(message, Message::User(_))) else { return };
+        self.unsaved.extend(messages.drain(request + 1..).map(|_| Change::RetractLastMessage));
+    }
+
+    /// Gives each call an id that no other has.
+    pub fn name_calls(&self, calls: &mut [ToolCall]) {
+        let earlier = self.session.history.messages.iter().filter_map(|message| match message {
+            Message::ToolResult { call_id, .. } => Some(call_id.clone()),
+            _ => None,
+        });
+        let mut taken: HashSet<_> = earlier.chain([String::new()]).collect();
+        for (card, call) in (self.next_entry().0..).zip(calls) {
+            let mut spare = (card..).map(|number| format!("call_{number}"));
+            while !taken.insert(call.id.clone()) {
+                call.id = spare.next().unwrap_or_default();
+            }
+        }
+    }
+
+    /// Takes the request out of the history if nothing has followed it, and says whether it did.
+    pub fn retract(&mut self, request: &Message) -> bool {
+        let retracted = Arc::make_mut(&mut self.session.history).messages.pop_if(|last| last == request).is_some();
+        self.unsaved.extend(retracted.then_some(Change::RetractLastMessage));
+        retracted
+    }
+
+    pub fn replace_history(&mut self, checkpoint: Checkpoint, messages: Vec<Message>) {
+        self.unsaved.extend([Change::ForgetUndone, Change::Checkpoint(self.newest_entry(), checkpoint.clone())]);
+        self.session.history = Arc::new(History { checkpoint: Some(checkpoint), messages: Vec::new() });
+        self.session.seen_files = Arc::default();
+        messages.into_iter().for_each(|message| self.append(message));
+    }
+
+    pub fn spend(&mut self, usage: Usage) {
+        self.account(|accounting| accounting.total += usage);
+        if let Some((_, spent)) = &mut self.turn {
+            *spent += usage;
+        }
+        self.update_running_goal(|goal| {
+            goal.tokens = goal.tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens)
+        });
+        self.parent.iter().for_each(|parent| parent.lock().spend(usage));
+        self.touch();
+    }
+
+    pub fn count_changing_call(&mut self, turn: TurnId) {
+        self.unsaved.push(Change::ChangingCall(turn));
+    }
+
+    /// What the user has said in a turn: its request and any steering.
+    pub fn requests_of(&mut self, turn: TurnId) -> Vec<String> {
+        let requests = |entries: &mut dyn Iterator<Item = Entry>| {
+            let own = entries.take_while(|entry| entry.id.0 >= turn.0).filter(|entry| entry.turn == Some(turn));
+            own.filter_map(|entry| if let Body::Request(text) = entry.body { Some(text) } else { None }).collect()
+        };
+        let read = self.read(|database, session| database.read_entries(session, Direction::NewestFirst, requests));
+        let mut requests: Vec<_> = read.unwrap_or_default();
+        requests.reverse();
+        requests
+    }
+
+    /// Stores an undo or a redo, and reads the session again as that leaves it.
+    pub fn apply_undo(&mut self, change: Change) {
+        self.touch();
+        self.account(|accounting| accounting.floor = 0);
+        self.unsaved.push(change);
+        if let Some(contents) = self.read(|database, session| database.contents(session)) {
+            (self.session.history, self.session.agenda) = (Arc::new(contents.history), contents.agenda);
+        }
+        self.session.seen_files = Arc::default();
+        self.session.view.selected = None;
+        self.show_session();
+        self.refresh_sessions();
+    }
+}

@@ -1,0 +1,104 @@
+//! Takes the snapshots around a turn's changing calls, and says when there will be no undo.
+
+use tokio::sync::Mutex;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::journal::{Journal, Observed};
+use crate::protocol::{Activity, EventKind, TurnId};
+use crate::tools::blocking;
+use crate::workspace::snapshots::{ChangeScope, HEARTBEAT, Snapshots, Step};
+
+pub struct Recorder {
+    snapshots: Snapshots,
+    journal: Journal,
+    turn: TurnId,
+    state: Mutex<Recording>,
+}
+
+#[derive(Default)]
+struct Recording {
+    /// Dropping the guard stops the step's pulse.
+    open: Option<(Step, DropGuard)>,
+    /// A scan that has failed may have been slow to, so the turn does not try another.
+    scans_fail: bool,
+}
+
+impl Recorder {
+    pub fn new(snapshots: Snapshots, journal: Journal, turn: TurnId) -> Self {
+        Self { snapshots, journal, turn, state: Mutex::default() }
+    }
+
+    pub async fn before_change(&self, reach: ChangeScope, cancel: &CancellationToken) {
+        let scans = matches!(reach, ChangeScope::Everything);
+        // A command that was stopped during its snapshot never runs.
+        if self.begin_step(reach, cancel).await || !(scans && cancel.is_cancelled()) {
+            self.count_call();
+        }
+    }
+
+    /// Returns whether the call that is about to run has a snapshot. One that was taken ahead of it counts.
+    pub async fn begin_step(&self, reach: ChangeScope, cancel: &CancellationToken) -> bool {
+        let mut state = self.state.lock().await;
+        let scans = matches!(reach, ChangeScope::Everything);
+        if state.open.is_some() || (scans && state.scans_fail) {
+            return state.open.is_some();
+        }
+        self.journal.lock().emit(EventKind::Activity(Activity::Snapshot));
+        let (snapshots, turn, stop) = (self.snapshots.clone(), self.turn, cancel.clone());
+        let begun = self.in_time(move || snapshots.begin(turn, &reach, &stop));
+        // An edit that has been approved is made whatever happens, and so waits for its snapshot.
+        let begun = if scans { cancel.run_until_cancelled(begun).await } else { Some(begun.await) };
+        match begun {
+            Some(Ok(step)) => state.open = Some((step, self.keep_alive(step))),
+            Some(Err(error)) if !(scans && cancel.is_cancelled()) => {
+                state.scans_fail |= scans;
+                self.no_undo(if scans { "commands" } else { "edits" }, &error);
+            }
+            _ => {}
+        }
+        state.open.is_some()
+    }
+
+    /// An undo of the turn says so, if a call that was counted has no snapshot.
+    pub fn count_call(&self) {
+        self.journal.lock().count_changing_call(self.turn);
+    }
+
+    pub async fn after_change(&self) -> Observed {
+        let Some((step, _)) = self.state.lock().await.open.take() else { return Observed::Unknown };
+        let snapshots = self.snapshots.clone();
+        match self.in_time(move || snapshots.end(step)).await {
+            Ok(files) => Observed::Changed(files.iter().map(ToString::to_string).collect()),
+            Err(error) => {
+                self.no_undo("the last call", &error);
+                Observed::Unknown
+            }
+        }
+    }
+
+    /// A scan keeps to its time by itself, unless the file system leaves it waiting.
+    async fn in_time<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let finished = tokio::time::timeout(self.snapshots.max_wait(), blocking(work)).await;
+        finished.unwrap_or_else(|_| Err(anyhow::anyhow!("the file system did not answer")))
+    }
+
+    fn no_undo(&self, what: &str, error: &anyhow::Error) {
+        self.journal.lock().warn_once(format!("There is no undo for {what}: {error}."));
+    }
+
+    fn keep_alive(&self, step: Step) -> DropGuard {
+        let (snapshots, ended) = (self.snapshots.clone(), CancellationToken::new());
+        let guard = ended.clone().drop_guard();
+        tokio::spawn(async move {
+            while ended.run_until_cancelled(tokio::time::sleep(HEARTBEAT)).await.is_some() {
+                let snapshots = snapshots.clone();
+                // A missed beat only makes less count as the call's work, should we crash.
+                let _ = blocking(move || snapshots.pulse(step)).await;
+            }
+        });
+        guard
+    }
+}

@@ -1,0 +1,158 @@
+//! The card of one call, which follows its progress.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::approver::Approver;
+use super::journal::{Observed, SessionState};
+use super::redaction::redact_diffs;
+use crate::agent::Environment;
+use crate::agent::trace::Span;
+use crate::agent::turn::context::{Origin, TurnContext};
+use crate::protocol::*;
+use crate::tools::{self, AgentAction, CommandSpec, Context, Supervisor, ToolOutput};
+use crate::workspace::snapshots::ChangeScope;
+
+pub struct Card<'a> {
+    approver: Approver<'a>,
+    cx: &'a TurnContext,
+    id: EntryId,
+    card: Mutex<ToolCard>,
+    span: OnceLock<Span>,
+    observed: Mutex<Observed>,
+}
+
+impl<'a> Card<'a> {
+    /// `card` is in the transcript already, as `id`.
+    pub fn new(cx: &'a TurnContext, id: EntryId, card: ToolCard) -> Self {
+        let approver = Approver { environment: &cx.environment, cancel: &cx.tool_context.cancel };
+        Self { approver, cx, id, card: Mutex::new(card), span: OnceLock::new(), observed: Mutex::default() }
+    }
+
+    /// For work that no model has called for.
+    pub fn add(cx: &'a TurnContext, card: ToolCard) -> Self {
+        let id = cx.journal().lock().add(Body::Tool(card.clone()));
+        Self::new(cx, id, card)
+    }
+
+    /// Its turn has come.
+    pub fn announce(&self, arguments: &Value) {
+        let card = self.card.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        self.span.get_or_init(|| self.cx.model.tracer.call(self.cx.model.role.name(), &card, arguments));
+        self.cx.journal().lock().emit(EventKind::Activity(Activity::Tool(card.name)));
+    }
+
+    fn update(&self, change: impl FnOnce(&mut ToolCard)) {
+        let mut card = self.card.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = card.clone();
+        change(&mut card);
+        if *card != before {
+            self.cx.journal().lock().replace(self.id, Body::Tool(card.clone()));
+        }
+    }
+
+    pub fn close(self, tool_output: &ToolOutput, journal: &mut SessionState) {
+        self.span.into_inner().into_iter().for_each(|span| span.reported(tool_output));
+        let card = self.card.into_inner().unwrap_or_else(PoisonError::into_inner);
+        journal.replace(self.id, Body::Tool(closed(card, tool_output)));
+        let observed = self.observed.into_inner().unwrap_or_else(PoisonError::into_inner);
+        journal.update_log(|log| log.add_call(tool_output, &observed));
+    }
+}
+
+pub fn closed(card: ToolCard, tool_output: &ToolOutput) -> ToolCard {
+    let StyledOutput { text: output, color_spans } =
+        tool_output.shown.clone().unwrap_or_else(|| StyledOutput::plain(&tool_output.text));
+    let mut diffs = tool_output.diffs.clone();
+    redact_diffs(&mut diffs);
+    ToolCard {
+        state: if tool_output.succeeded { ToolState::Done } else { ToolState::Failed },
+        outcome: tool_output.outcome.clone(),
+        starts_open: tool_output.shown.is_some(),
+        elapsed: tool_output.elapsed,
+        is_slip: tool_output.is_slip,
+        detail: Some(ToolDetail {
+            output,
+            color_spans,
+            excerpt: tool_output.excerpt.clone(),
+            diffs,
+            is_secret: tool_output.is_secret,
+        }),
+        ..card
+    }
+}
+
+#[async_trait]
+impl Supervisor for Card<'_> {
+    fn approver(&self) -> &dyn tools::Approver {
+        &self.approver
+    }
+
+    fn planned(&self, diffs: &[FileDiff]) {
+        let paths = || diffs.iter().map(|diff| diff.path.as_str()).collect::<Vec<_>>().join(", ");
+        self.update(|card| card.subject = if card.subject.is_empty() { paths() } else { card.subject.clone() });
+    }
+
+    async fn secure_undo(&self) -> bool {
+        self.cx.recorder.begin_step(ChangeScope::Everything, &self.cx.tool_context.cancel).await
+    }
+
+    async fn starting(&self, reach: Option<ChangeScope>) {
+        if let Some(reach) = reach {
+            self.cx.recorder.before_change(reach, &self.cx.tool_context.cancel).await;
+            self.announce(&Value::Null);
+        }
+        self.cx
+            .journal()
+            .root()
+            .lock()
+            .update_status(|status| status.policy = self.cx.tool_context.tool_state.policy());
+        self.update(|card| card.state = ToolState::Running);
+    }
+
+    fn progress(&self, printed: StyledOutput, elapsed: Duration) {
+        self.update(|card| {
+            // In whole seconds, so that a silent command costs one frame a second.
+            (card.starts_open, card.elapsed) = (true, Some(Duration::from_secs(elapsed.as_secs())));
+            card.detail =
+                Some(ToolDetail { output: printed.text, color_spans: printed.color_spans, ..ToolDetail::default() });
+        });
+    }
+
+    async fn finished(&self) {
+        let mut latest = self.cx.recorder.after_change().await;
+        let mut observed = self.observed.lock().unwrap_or_else(PoisonError::into_inner);
+        // A command that the sandbox has blocked may run a second time.
+        if let (Observed::Changed(files), Observed::Changed(earlier)) = (&mut latest, &mut *observed) {
+            files.append(earlier);
+        }
+        *observed = latest;
+    }
+
+    fn may_detach(&self) -> anyhow::Result<()> {
+        // Its end would start a turn that is not the asker's.
+        let is_own_work = !self.cx.journal().is_sub_agent() && !matches!(self.cx.origin, Origin::Relay(_));
+        anyhow::ensure!(is_own_work, "this task cannot leave anything running. Run it without background.");
+        anyhow::ensure!(
+            self.approver.environment.client_mode.is_present(),
+            "background tasks need the window. Run it without background."
+        );
+        self.approver.environment.tasks.has_room()
+    }
+
+    fn detach(&self, launch: CommandSpec, context: &Context) -> String {
+        let Environment { journal, tasks, .. } = self.approver.environment;
+        // Snapshots around so long a time would take the user's changes for the task's.
+        self.cx.recorder.count_call();
+        let mut state = journal.lock();
+        state.update_status(|status| status.policy = context.tool_state.policy());
+        tasks.start(launch, context, journal, &mut state)
+    }
+
+    async fn run_agent_action(&self, agent_action: AgentAction) -> anyhow::Result<ToolOutput> {
+        self.cx.run_agent_action(agent_action, self).await
+    }
+}

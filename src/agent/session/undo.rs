@@ -1,0 +1,227 @@
+//! Undo and redo, which take files and conversation back or forward together, and the recovery of what they replace.
+
+use std::sync::Arc;
+
+use super::approver::Approver;
+use crate::agent::Environment;
+use crate::agent::turn::End;
+use crate::protocol::*;
+use crate::store::{Change, SavedTurn, SavedUndo};
+use crate::tools::{self, Context, blocking, counted};
+use crate::workspace::snapshots::{Backup, Restoration, Snapshots, Span};
+
+pub enum UndoAction {
+    /// To before `first`, which is the first of `turns`.
+    Back {
+        first: TurnId,
+        turns: Vec<SavedTurn>,
+    },
+    Forward(SavedUndo),
+    /// Brings back a backup, or the part of it at `path`. The conversation stays as it is.
+    Recover {
+        backup: i64,
+        path: Option<String>,
+    },
+}
+
+impl UndoAction {
+    fn verb(&self) -> &'static str {
+        match self {
+            Self::Back { .. } => "undo",
+            Self::Forward(_) => "redo",
+            Self::Recover { .. } => "recover",
+        }
+    }
+
+    fn subject(&self) -> String {
+        match self {
+            Self::Back { turns, .. } => counted(turns.len(), "turn", "turns"),
+            Self::Forward(_) => "the last undo".to_owned(),
+            Self::Recover { backup, .. } => format!("backup {backup}"),
+        }
+    }
+
+    /// Returns what the approval and the list of backups call it.
+    fn action(&self) -> String {
+        match self {
+            Self::Back { .. } => format!("Undo {}", self.subject()),
+            Self::Forward(_) => "Redo".to_owned(),
+            Self::Recover { .. } => format!("Recover {}", self.subject()),
+        }
+    }
+
+    fn outcome(&self, plan: &Restoration) -> String {
+        let files = counted(plan.changes.files.len(), "file", "files");
+        match (plan.changes.files.is_empty(), plan.changes_git()) {
+            (false, false) => format!("{files} restored"),
+            (false, true) => format!("{files} and Git's state restored"),
+            (true, true) => "Git's state restored".to_owned(),
+            (true, false) if matches!(self, Self::Recover { .. }) => "nothing to restore".to_owned(),
+            (true, false) => "the conversation only".to_owned(),
+        }
+    }
+}
+
+pub async fn apply_undo(
+    environment: Arc<Environment>,
+    context: Context,
+    snapshots: Snapshots,
+    undo_action: UndoAction,
+) -> End {
+    let journal = &environment.journal;
+    journal.lock().emit(EventKind::Activity(Activity::Snapshot));
+    let plan = match context.cancel.run_until_cancelled(plan(&undo_action, &snapshots, &context)).await {
+        Some(Ok(plan)) => plan,
+        Some(Err(error)) if matches!(undo_action, UndoAction::Recover { .. }) => {
+            return End::Failed(format!("{error:#}"));
+        }
+        Some(Err(error)) => {
+            return End::Failed(format!("The snapshots cannot be read, so nothing was taken back: {error:#}"));
+        }
+        None => return End::Stopped,
+    };
+    if let Err(end) = seek_approval(&environment, &context, &undo_action, &plan).await {
+        return end;
+    }
+
+    let verb = undo_action.verb();
+    let subject = undo_action.subject();
+    let outcome = undo_action.outcome(&plan);
+    let has_restored = !plan.is_empty();
+    let notes = plan.notes.clone();
+    let Changes { files, caveats } = plan.changes.clone();
+    if !files.is_empty() {
+        journal.lock().emit(EventKind::Restoring(files.clone()));
+    }
+    let card = ToolCard {
+        state: ToolState::Running,
+        starts_open: !files.is_empty(),
+        detail: Some(ToolDetail { diffs: files, ..ToolDetail::default() }),
+        ..ToolCard::new(
+            verb,
+            if matches!(undo_action, UndoAction::Forward(_)) { String::new() } else { subject.clone() },
+        )
+    };
+    let id = journal.lock().add(Body::Tool(card.clone()));
+    let action = undo_action.action();
+    let restored = blocking(move || snapshots.restore(&plan, &action, id)).await;
+    let mut journal = journal.lock();
+    let backup = match restored {
+        Ok(backup) => backup,
+        Err(error) => {
+            let outcome = format!("{error:#}");
+            journal.replace(id, Body::Tool(ToolCard { state: ToolState::Failed, outcome, starts_open: false, ..card }));
+            return End::Failed(format!("The {verb} failed: {error:#}"));
+        }
+    };
+    journal.replace(id, Body::Tool(ToolCard { state: ToolState::Done, outcome: outcome.clone(), ..card }));
+    let mut returned = Vec::new();
+    let done = match undo_action {
+        UndoAction::Back { first, .. } => {
+            returned = journal.requests_of(first);
+            journal.apply_undo(Change::Undo { from: first, card: id, restored_files: has_restored });
+            if environment.client_mode.can_ask() {
+                journal.add(Body::Notice(Notice::info(format!("Undid {subject}. /redo reverses that."))));
+            }
+            "Undid"
+        }
+        UndoAction::Forward(undo) => {
+            journal.apply_undo(Change::Redo { undo: undo.card, card: id });
+            "Reversed"
+        }
+        UndoAction::Recover { .. } => "Recovered",
+    };
+    for caveat in caveats {
+        journal.warn(caveat);
+    }
+    let days = counted((environment.settings.undo.kept_for.as_secs() / 86_400) as usize, "day", "days");
+    let way_back = backup.map(|number| format!("/recover {number} brings back what this replaced, for {days}."));
+    for note in notes.into_iter().chain(way_back) {
+        journal.add(Body::Notice(Notice::info(note)));
+    }
+    if !returned.is_empty() {
+        journal.emit(EventKind::Returned(returned.join("\n")));
+    }
+    End::Answered(Outcome::Complete, format!("{done} {subject}: {outcome}."))
+}
+
+/// Restoring is an edit like any other. The error is how the work ends without it.
+async fn seek_approval(
+    environment: &Arc<Environment>,
+    context: &Context,
+    undo_action: &UndoAction,
+    plan: &Restoration,
+) -> Result<(), End> {
+    if plan.is_empty() && plan.changes.caveats.is_empty() {
+        return Ok(());
+    }
+    let mut changes = plan.changes.clone();
+    changes.caveats.extend(plan.notes.iter().cloned());
+    let approver = Approver { environment, cancel: &context.cancel };
+    let verdict =
+        tools::permit(ApprovalRequest::Restore { action: undo_action.action(), changes }, context, &approver).await;
+    let policy = context.tool_state.policy();
+    environment.journal.lock().update_status(|status| status.policy = policy);
+    let verb = undo_action.verb();
+    let reason = match policy.edits {
+        _ if verdict.is_ok() => return Ok(()),
+        _ if context.cancel.is_cancelled() => return Err(End::Stopped),
+        _ if policy.read_only => format!("The session is read-only, and to {verb} is an edit."),
+        Permission::Deny => format!("Edits are denied, and to {verb} is an edit."),
+        _ if environment.client_mode.can_ask() => return Err(End::Stopped),
+        _ => format!("Nobody can be asked whether to {verb}. --edits allow or --yes would allow it."),
+    };
+    Err(End::Failed(reason))
+}
+
+/// What cannot be restored is among the plan's caveats.
+async fn plan(undo_action: &UndoAction, snapshots: &Snapshots, context: &Context) -> anyhow::Result<Restoration> {
+    let snapshots = snapshots.clone();
+    let span = match undo_action {
+        UndoAction::Back { first, turns } if turns.iter().any(|turn| turn.changing_calls > 0) => Span::Since(*first),
+        UndoAction::Forward(undo) if undo.restored_files => Span::Restoration(undo.card),
+        &UndoAction::Recover { backup, ref path } => {
+            let path = path.clone();
+            return blocking(move || snapshots.plan_recovery(backup, path.as_deref())).await;
+        }
+        _ => return Ok(Restoration::default()),
+    };
+    let cancel = context.cancel.clone();
+    let planned = blocking(move || {
+        // A step that cannot be closed counts as missing.
+        let _ = snapshots.close_interrupted(&cancel);
+        snapshots.plan(span)
+    });
+    let mut plan = planned.await?;
+    plan.changes.caveats.extend(match undo_action {
+        UndoAction::Back { turns, .. } => missing_snapshots(turns, &plan),
+        _ if plan.covered.is_empty() => {
+            Some("The undo's snapshot is gone, so files stay as they are. /recover lists what is still kept.".into())
+        }
+        _ => None,
+    });
+    Ok(plan)
+}
+
+pub fn missing_snapshots(turns: &[SavedTurn], found: &Restoration) -> Option<String> {
+    let missing =
+        |turn: &SavedTurn| turn.changing_calls.saturating_sub(found.covered.get(&Some(turn.id)).copied().unwrap_or(0));
+    let calls = Some(turns.iter().map(missing).sum()).filter(|calls| *calls > 0)?;
+    Some(format!(
+        "There is no undo for what {} did to files: the snapshots were never taken, or have been pruned.",
+        counted(calls, "call", "calls")
+    ))
+}
+
+pub fn backup_list(backups: &[Backup]) -> Response {
+    if backups.is_empty() {
+        return Response::Done("There is nothing to recover".into());
+    }
+    let fact = |Backup { number, action, made, contents }: &Backup| {
+        let time =
+            jiff::Timestamp::from_second(*made).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
+        InfoRow::new(number.to_string(), format!("{action}, {}\n{contents}", time.strftime("%Y-%m-%d %H:%M")))
+    };
+    let heading = "Bring one back with /recover NUMBER, or a part with /recover NUMBER PATH";
+    Response::sheet("What undo and redo have replaced", vec![(heading, backups.iter().map(fact).collect())])
+}

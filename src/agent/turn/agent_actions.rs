@@ -1,0 +1,58 @@
+//! Carries out the calls that are about the agent itself.
+
+use anyhow::Result;
+
+use super::context::{Origin, TurnContext};
+use super::{End, TurnOptions};
+use crate::agent::delegation::sub_agent::SubAgent;
+use crate::agent::models::active_model::Role;
+use crate::agent::session::tool_card::Card;
+use crate::protocol::*;
+use crate::tools::{AgentAction, ToolOutput};
+use crate::workspace::process::output::abridge;
+
+impl TurnContext {
+    pub async fn run_agent_action(&self, agent_action: AgentAction, card: &Card<'_>) -> Result<ToolOutput> {
+        match agent_action {
+            AgentAction::UpdatePlan(plan) => {
+                let (outcome, shown) =
+                    (plan_progress(&plan), plan.iter().map(|step| format!("\n{} {}", step.status.mark(), step.step)));
+                let text = format!("Shown to the user:{}", shown.collect::<String>());
+                self.journal().lock().update_agenda(|agenda| agenda.plan = plan);
+                Ok(ToolOutput::success(outcome, text))
+            }
+            AgentAction::Announce { title, description } => {
+                if self.origin == Origin::User {
+                    let mut journal = self.journal().lock();
+                    journal.propose_title(&title);
+                    journal.refresh_sessions();
+                }
+                Ok(ToolOutput {
+                    shown: Some(StyledOutput::plain(description)),
+                    ..ToolOutput::success("announced".into(), "Noted. Go on.".into())
+                })
+            }
+            AgentAction::Delegate { name, task } => Ok(self.delegate(name, task, card).await),
+            AgentAction::ListAgents => self.list_agents().await,
+            AgentAction::Send { target, message } => self.send_to_agent(&target, &message, card).await,
+        }
+    }
+
+    async fn delegate(&self, name: String, task: String, card: &Card<'_>) -> ToolOutput {
+        let options = TurnOptions { has_last_call: true, ..TurnOptions::usual(&self.environment.settings) };
+        let (end, record) = SubAgent { role: Role::SubAgent(name), task, pinned: None, options }.run(self, card).await;
+        let (limit, edited) = (self.tool_context.output_limit, record.edits());
+        let (outcome, text) = match &end {
+            End::Answered(Outcome::Complete, tool_output) => {
+                ("reported", format!("The sub-agent reports:\n{}", abridge(tool_output, limit)))
+            }
+            End::Answered(_, tool_output) => {
+                ("blocked", format!("Error: the sub-agent is blocked:\n{}", abridge(tool_output, limit)))
+            }
+            End::Stopped => ("stopped", "Error: the user stopped the sub-agent.".to_owned()),
+            End::Failed(reason) => ("failed", format!("Error: the sub-agent failed. {reason}")),
+        };
+        let files = if edited.is_empty() { String::new() } else { format!("\n[It edited {}]", edited.join(", ")) };
+        record.report(&end, outcome, text + &files)
+    }
+}

@@ -1,0 +1,105 @@
+//! The command with which a project checks the model's edits, and `/check`.
+
+use serde_json::json;
+
+use super::context::TurnContext;
+use super::tool_calls::Batch;
+use crate::config::{NO_HOME, Settings};
+use crate::protocol::{Body, Notice, Permission};
+use crate::store::lists::{self, CHECKS};
+use crate::tools::{Decision, RUN_COMMAND, Refusal, ToolEffect, ToolOutput, blocking};
+use crate::workspace::manifest::{self, ManifestCheck};
+
+/// Stands in the saved list for a workspace that is to have no check.
+const OFF: &str = "off";
+const TIMEOUT_SECONDS: u64 = 600;
+
+/// What has been settled about a workspace's check.
+#[derive(PartialEq)]
+enum Choice {
+    Command(String),
+    Off,
+    /// The manifest's check has yet to be offered.
+    Open,
+}
+
+/// What is saved for the workspace wins over the setting, which is for all of them.
+fn choice(settings: &Settings) -> Choice {
+    let saved = settings.home.as_ref().and_then(|home| lists::load(home, CHECKS, &settings.workspace).ok()?.pop());
+    match saved.or(settings.check_command.clone()) {
+        Some(command) if command == OFF => Choice::Off,
+        Some(command) => Choice::Command(command),
+        None => Choice::Open,
+    }
+}
+
+fn save(settings: &Settings, command: Option<&str>) -> Result<(), String> {
+    let home = settings.home.as_ref().ok_or(NO_HOME)?;
+    let replace = |saved: &mut Vec<String>| *saved = command.into_iter().map(str::to_owned).collect();
+    lists::change(home, CHECKS, &settings.workspace, replace)
+        .map_err(|error| format!("The check cannot be saved. {error}"))
+}
+
+pub fn chosen_command(settings: &Settings) -> Option<String> {
+    if let Choice::Command(command) = choice(settings) { Some(command) } else { None }
+}
+
+/// Carries out `/check`, and returns what to tell the user.
+pub fn set(settings: &Settings, argument: &str) -> Result<String, String> {
+    match argument {
+        "" => {}
+        "auto" => save(settings, None)?,
+        command => save(settings, Some(command))?,
+    }
+    Ok(match choice(settings) {
+        Choice::Command(command) => format!("Edits are checked with: {command}"),
+        Choice::Off => "Edits are not checked; /check COMMAND sets a check".to_owned(),
+        Choice::Open => "No check is set; the project's own is offered after an edit".to_owned(),
+    })
+}
+
+/// Runs the check under the usual policy, and returns its command and its result. Returns `None` if none has run.
+pub async fn run(cx: &TurnContext) -> Option<(String, ToolOutput)> {
+    let settings = &cx.environment.settings;
+    let (command, manifest) = match choice(settings) {
+        Choice::Command(command) => (command, None),
+        Choice::Off => return None,
+        Choice::Open => {
+            let workspace = cx.tool_context.workspace.clone();
+            let found = blocking(move || Ok(manifest::check_command(&workspace))).await;
+            let ManifestCheck { manifest, command } = found.ok()??;
+            (command.to_owned(), Some(manifest))
+        }
+    };
+    let policy = cx.tool_context.tool_state.policy();
+    let (line, context) = (command.clone(), cx.tool_context.clone());
+    let decide = move || Ok(context.exec_policy.decide(&line, &context.workspace, context.workspace.root(), policy));
+    let is_asked = match blocking(decide).await.ok()? {
+        Decision::Run | Decision::RunConfined => false,
+        Decision::Refuse(_) => return None,
+        Decision::Ask(_) | Decision::Caution(_) => true,
+    };
+    if is_asked && (!cx.environment.client_mode.can_ask() || policy.commands == Permission::Deny) {
+        return None;
+    }
+    if let Some(manifest) = manifest.filter(|_| is_asked) {
+        let text = format!(
+            "{manifest} suggests `{command}` to check edits. If you refuse, it is not offered again; /check sets another."
+        );
+        cx.journal().lock().add(Body::Notice(Notice::info(text)));
+    }
+    let mut cx = cx.clone();
+    cx.tool_context.check_command = Some(command.as_str().into());
+    let tool_output =
+        Batch::new(&cx).run_own(RUN_COMMAND, json!({"command": command, "timeout_seconds": TIMEOUT_SECONDS})).await;
+    let has_run = matches!(tool_output.effect, ToolEffect::Ran { .. });
+    let is_declined = matches!(tool_output.effect, ToolEffect::Refused(Refusal::Plain | Refusal::WithNote));
+    if manifest.is_some()
+        && is_asked
+        && (has_run || is_declined)
+        && let Err(problem) = save(settings, Some(if has_run { &command } else { OFF }))
+    {
+        cx.journal().lock().warn(problem);
+    }
+    has_run.then_some((command, tool_output))
+}

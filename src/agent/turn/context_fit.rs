@@ -1,0 +1,70 @@
+//! Keeps each request of a turn inside the context window.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::{End, Turn};
+use crate::agent::context::budget::bytes_of;
+use crate::agent::context::compaction::{Compacted, Compactor};
+use crate::agent::models::active_model::ModelSetup;
+use crate::model::ModelError;
+use crate::protocol::{History, Message};
+
+/// In a row, each after a compaction.
+const MAX_OVERFLOWS: u32 = 2;
+
+impl Turn {
+    /// Compacts if it is time to, and ends the turn if the request would still not fit.
+    pub(super) async fn make_room(&mut self, setup: &ModelSetup) -> Result<ControlFlow<End>, ModelError> {
+        let (journal, model) = (&self.cx.environment.journal, &self.cx.model);
+        let measure = || {
+            let journal = journal.lock();
+            let budget = model.budget(setup, &journal);
+            (budget.estimate(setup.request_bytes(&journal.history())), budget)
+        };
+        let (tokens, budget) = measure();
+        if tokens < budget.threshold() && !self.must_compact {
+            return Ok(Continue(()));
+        }
+        let request =
+            journal.lock().history().messages.last().filter(|last| matches!(last, Message::User(_))).map(bytes_of);
+        let alone = budget.tokens(setup.request_bytes(&History::default()) + request.unwrap_or(0));
+        if alone > budget.ceiling() {
+            return Ok(Break(End::Failed(overflow(setup, &format!("the request alone comes to about {alone}")))));
+        }
+        let compactor = Compactor { journal, model, setup };
+        if !self.must_compact && compactor.prune() {
+            return Ok(Continue(()));
+        }
+        match compactor.run().await? {
+            Compacted::No(reason) if self.must_compact || tokens > budget.ceiling() => {
+                Ok(Break(End::Failed(overflow(setup, reason))))
+            }
+            Compacted::No(_) => {
+                journal.lock().account(|accounting| accounting.floor = tokens + budget.window / 10);
+                Ok(Continue(()))
+            }
+            Compacted::Yes(_) if measure().0 > budget.ceiling() => {
+                Ok(Break(End::Failed(overflow(setup, "even a compaction left too much"))))
+            }
+            Compacted::Yes(_) => {
+                self.must_compact = false;
+                Ok(Continue(()))
+            }
+        }
+    }
+
+    pub(super) fn overflowed(&mut self, setup: &ModelSetup) -> ControlFlow<End> {
+        (self.overflows, self.must_compact) = (self.overflows + 1, true);
+        match self.overflows > MAX_OVERFLOWS {
+            true => Break(End::Failed(overflow(setup, "the server finds it full even after compaction"))),
+            false => Continue(()),
+        }
+    }
+}
+
+fn overflow(setup: &ModelSetup, reason: &str) -> String {
+    format!(
+        "The conversation does not fit the context window of {} tokens: {reason}. Shorten the request, start a new session, or change the window with /context or --context-window.",
+        setup.window
+    )
+}

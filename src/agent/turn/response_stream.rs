@@ -1,0 +1,191 @@
+//! One request to the model, with its reply streamed into the journal.
+
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::models::active_model::ActiveModel;
+use crate::agent::models::costs::priced;
+use crate::agent::repair::runaway::RepetitionWatch;
+use crate::agent::repair::{Opening, Sorted, is_lfm, normalise};
+use crate::agent::session::journal::Journal;
+use crate::config::Reasoning;
+use crate::model::{ChatRequest, Hosting, ModelError, StreamEvent};
+use crate::protocol::{Activity, Channel, EventKind, Replay, ToolCall, Usage};
+use crate::tools::FINISH;
+
+/// How far the stored copy of a reply may be behind.
+const SAVE_EVERY: Duration = Duration::from_millis(250);
+
+/// A rough figure, since a server counts tokens only when a reply has ended.
+const BYTES_PER_TOKEN: usize = 4;
+
+/// Why we have hung up on a reply.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runaway {
+    Repetition,
+    Reasoning,
+}
+
+#[derive(Default)]
+pub struct ModelResponse {
+    pub text: String,
+    pub reasoning: String,
+    pub calls: Vec<ToolCall>,
+    pub replay: Option<Replay>,
+    pub usage: Usage,
+    pub cut_off: bool,
+    pub runaway: Option<Runaway>,
+    /// From the request to the first piece of the reply.
+    pub delay: Option<Duration>,
+}
+
+/// `None` if cancelled. The journal's reply is left open, for the caller to label.
+/// With `hides_answer`, the text is shown only if it turns out to go with further work.
+pub async fn stream_response(
+    model: &ActiveModel,
+    request: &ChatRequest<'_>,
+    journal: &Journal,
+    hides_answer: bool,
+    cancel: &CancellationToken,
+) -> Option<Result<ModelResponse, ModelError>> {
+    let mut reader = ResponseReader { journal: Some(journal), hides_answer, ..ResponseReader::default() };
+    let result = cancel.run_until_cancelled(reader.traced(model, "step", request)).await;
+    reader.end_thought();
+    result
+}
+
+/// A whole reply, of which nothing is shown. `purpose` names it in a trace.
+pub async fn complete(
+    model: &ActiveModel,
+    purpose: &str,
+    request: &ChatRequest<'_>,
+) -> Result<ModelResponse, ModelError> {
+    ResponseReader::default().traced(model, purpose, request).await
+}
+
+#[derive(Default)]
+struct ResponseReader<'a> {
+    journal: Option<&'a Journal>,
+    received: ModelResponse,
+    thinking_since: Option<Instant>,
+    /// Some text waits for the end, because it may turn out to be a call or reasoning.
+    is_withholding: bool,
+    hides_answer: bool,
+    text_watch: RepetitionWatch,
+    reasoning_watch: RepetitionWatch,
+}
+
+impl ResponseReader<'_> {
+    async fn traced(
+        &mut self,
+        model: &ActiveModel,
+        purpose: &str,
+        request: &ChatRequest<'_>,
+    ) -> Result<ModelResponse, ModelError> {
+        let span = model.tracer.request(model.role.name(), purpose, request);
+        let result = self.receive(model, request).await;
+        span.replied(&result);
+        result
+    }
+
+    async fn receive(&mut self, model: &ActiveModel, request: &ChatRequest<'_>) -> Result<ModelResponse, ModelError> {
+        let began = Instant::now();
+        let mut stream = model.provider.chat(request).await?;
+        let (mut opening, mut save_at, is_buffered) =
+            (Opening::default(), None, self.hides_answer || is_lfm(request.model));
+        loop {
+            let mut next = std::pin::pin!(stream.next());
+            if let Some(journal) = self.journal {
+                journal.room().await;
+            }
+            let piece = match save_at.zip(self.journal) {
+                Some((time, journal)) => tokio::select! {
+                    biased;
+                    () = tokio::time::sleep_until(time) => {
+                        journal.lock().save_reply();
+                        save_at = None;
+                        next.await
+                    }
+                    piece = &mut next => piece,
+                },
+                None => next.await,
+            };
+            // Each save writes the whole reply, so a huge one is saved less often.
+            let pause = SAVE_EVERY * (1 + ((self.received.text.len() + self.received.reasoning.len()) >> 16) as u32);
+            save_at.get_or_insert_with(|| tokio::time::Instant::now() + pause);
+            self.received.delay.get_or_insert_with(|| began.elapsed());
+            match piece? {
+                StreamEvent::Delta(Channel::Reasoning, reasoning) => {
+                    self.add(Sorted { reasoning, text: String::new() }, false)
+                }
+                StreamEvent::Delta(Channel::Text, text) => {
+                    self.add(opening.push(&text), is_buffered || opening.withholds())
+                }
+                StreamEvent::Calling(name) => self.announce(name),
+                StreamEvent::Call(call) => self.received.calls.push(call),
+                StreamEvent::Replay(replay) => self.received.replay = Some(replay),
+                StreamEvent::End { usage, cut_off } => {
+                    self.add(opening.finish(), true);
+                    let usage = priced(usage, model.settings.models.get(request.model).prices);
+                    let mut reply = ModelResponse { usage, cut_off, ..std::mem::take(&mut self.received) };
+                    let setup = model.known().filter(|_| !request.tools.is_empty());
+                    normalise(&mut reply, setup.as_ref().map(|setup| &setup.tool_registry), request.model);
+                    let is_answer = reply.calls.is_empty() || reply.calls.iter().any(|call| call.name == FINISH);
+                    let shown = if self.hides_answer && is_answer { "" } else { &reply.text };
+                    self.journal.inspect(|journal| journal.lock().settle_reply(&reply.reasoning, shown));
+                    return Ok(reply);
+                }
+            }
+            if let Some(runaway) = self.runaway(model, request) {
+                let reply = std::mem::take(&mut self.received);
+                let output_tokens = ((reply.text.len() + reply.reasoning.len()) / BYTES_PER_TOKEN) as u64;
+                return Ok(ModelResponse {
+                    runaway: Some(runaway),
+                    usage: Usage { output_tokens, ..Usage::default() },
+                    ..reply
+                });
+            }
+        }
+    }
+
+    /// Only the steps of a turn are watched. Other requests have short limits of their own.
+    fn runaway(&mut self, model: &ActiveModel, request: &ChatRequest) -> Option<Runaway> {
+        self.journal?;
+        // An effort is the user's own budget, and hosted models keep to theirs.
+        let is_limited = request.reasoning == Reasoning::Auto && request.info.hosting != Hosting::Cloud;
+        let limit = model.settings.max_reasoning_tokens.filter(|_| is_limited && self.received.text.is_empty());
+        let is_too_long = limit.is_some_and(|tokens| self.received.reasoning.len() > tokens * BYTES_PER_TOKEN);
+        if is_too_long || self.reasoning_watch.is_looping(&self.received.reasoning) {
+            return Some(Runaway::Reasoning);
+        }
+        self.text_watch.is_looping(&self.received.text).then_some(Runaway::Repetition)
+    }
+
+    fn add(&mut self, Sorted { reasoning, text }: Sorted, withhold: bool) {
+        self.received.reasoning += &reasoning;
+        self.received.text += &text;
+        let Some(journal) = self.journal else { return };
+        if !reasoning.is_empty() {
+            self.thinking_since.get_or_insert_with(Instant::now);
+            journal.lock().extend_reply(Channel::Reasoning, reasoning);
+        }
+        if !text.is_empty() && !withhold {
+            self.end_thought();
+            journal.lock().extend_reply(Channel::Text, text);
+        } else if !text.trim().is_empty() && !std::mem::replace(&mut self.is_withholding, true) {
+            self.announce(String::new());
+        }
+    }
+
+    fn announce(&mut self, tool: String) {
+        self.end_thought();
+        self.journal.inspect(|journal| journal.lock().emit(EventKind::Activity(Activity::Writing(tool))));
+    }
+
+    fn end_thought(&mut self) {
+        if let Some((since, journal)) = self.thinking_since.take().zip(self.journal) {
+            journal.lock().update_reply(|reply| *reply.thought_for.get_or_insert_default() += since.elapsed());
+        }
+    }
+}

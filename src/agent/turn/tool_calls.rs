@@ -1,0 +1,115 @@
+//! Runs the calls of one reply in order, or one command that the user has typed.
+
+use serde_json::Value;
+
+use super::End;
+use super::context::TurnContext;
+use super::intent::{Intent, asks_for_removal};
+use crate::agent::context::prompts;
+use crate::agent::session::journal::SessionState;
+use crate::agent::session::tool_card::Card;
+use crate::protocol::*;
+use crate::tools::{self, ToolOutput, ToolRegistry};
+
+/// How many of the latest requests say what an edit may remove.
+const RECENT_REQUESTS: usize = 3;
+
+pub struct Batch {
+    cx: TurnContext,
+}
+
+impl Batch {
+    pub fn new(cx: &TurnContext) -> Self {
+        let mut context = cx.model.fit(cx.tool_context.clone());
+        let journal = cx.journal().lock();
+        context.removal_requests = removal_requests(&journal).into();
+        context.seen_files = journal.seen_files();
+        context.seen_files.settle();
+        Self { cx: TurnContext { tool_context: context, ..cx.clone() } }
+    }
+
+    /// Runs a call that the agent makes by itself. It has a card, and no place in the history.
+    pub async fn run_own(&self, name: &str, arguments: Value) -> ToolOutput {
+        let call = ToolCall { id: String::new(), name: name.to_owned(), arguments };
+        let Some(card) = self.cards(std::slice::from_ref(&call)).pop() else { return ToolOutput::cancelled() };
+        card.announce(&call.arguments);
+        let tool_output = ToolRegistry::for_agent().call(&call, true, &self.cx.tool_context, &card).await;
+        card.close(&tool_output, &mut self.cx.journal().lock());
+        tool_output
+    }
+
+    /// Gives every call exactly one result, whatever is cancelled.
+    pub async fn run(&self, tool_registry: &ToolRegistry, calls: &[ToolCall]) -> Vec<ToolOutput> {
+        let mut tool_outputs = Vec::new();
+        for (call, card) in calls.iter().zip(self.cards(calls)) {
+            let tool_output = match self.cx.tool_context.cancel.run_until_cancelled(self.cx.journal().room()).await {
+                Some(()) => {
+                    card.announce(&call.arguments);
+                    tool_registry.call(call, calls.len() == 1, &self.cx.tool_context, &card).await
+                }
+                None => ToolOutput::cancelled(),
+            };
+            self.close(card, &tool_output, call.result(tool_output.text.clone(), !tool_output.succeeded));
+            tool_outputs.push(tool_output);
+        }
+        tool_outputs
+    }
+
+    /// Answers the calls without running them.
+    pub fn decline(&self, calls: &[ToolCall], reason: &str) {
+        let tool_output = ToolOutput::failure("not run", reason);
+        calls.iter().zip(self.cards(calls)).for_each(|(call, card)| {
+            self.close(card, &tool_output, call.result(tool_output.text.clone(), !tool_output.succeeded))
+        });
+    }
+
+    /// Its result joins the history, and the model is not asked.
+    pub async fn run_typed(&self, line: String) -> End {
+        self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
+        let card = ToolCard { by_user: true, ..ToolCard::new("run_command", line.clone()) };
+        let card = Card::add(&self.cx, card);
+        card.announce(&line.as_str().into());
+        let tool_output = tools::typed_command(
+            line.clone(),
+            self.cx.environment.client_mode.is_present(),
+            &self.cx.tool_context,
+            &card,
+        )
+        .await;
+        self.close(card, &tool_output, Message::Note(prompts::typed_command(&line, &tool_output.text)));
+        match tool_output.shown.map(|printed| printed.text).unwrap_or_default() {
+            _ if self.cx.tool_context.cancel.is_cancelled() => End::Stopped,
+            output => End::Answered(if tool_output.succeeded { Outcome::Complete } else { Outcome::Failed }, output),
+        }
+    }
+
+    fn cards(&self, calls: &[ToolCall]) -> Vec<Card<'_>> {
+        let mut journal = self.cx.journal().lock();
+        let open = |call: &ToolCall| {
+            let tools::Summary { subject, others } = tools::summarise(call);
+            let card = ToolCard { arguments: others, ..ToolCard::new(&call.name, subject) };
+            Card::new(&self.cx, journal.add_call(card.clone(), call), card)
+        };
+        calls.iter().map(open).collect()
+    }
+
+    fn close(&self, card: Card, tool_output: &ToolOutput, message: Message) {
+        let mut journal = self.cx.journal().lock();
+        card.close(tool_output, &mut journal);
+        journal.append(message);
+    }
+}
+
+/// In "add a median, the mean of the middle two", `mean` is mentioned, but plainly not to be removed.
+fn removal_requests(journal: &SessionState) -> String {
+    let history = journal.history();
+    let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests);
+    let kept =
+        history.messages.iter().filter_map(|message| if let Message::User(text) = message { Some(text) } else { None });
+    let goal = journal.running_goal().map(|goal| &goal.objective);
+    let may_remove = |request: &&str| asks_for_removal(request) || Intent::of(request) == Intent::Unclear;
+    let mut requests: Vec<_> =
+        condensed.chain(kept).chain(goal).rev().take(RECENT_REQUESTS).map(String::as_str).collect();
+    requests.retain(may_remove);
+    requests.join("\n")
+}

@@ -1,0 +1,187 @@
+//! Events as text: the answer on stdout, and all else on stderr.
+
+use std::io::{self, IsTerminal};
+
+use super::{print, report};
+use crate::protocol::*;
+use crate::text::units::{duration, transfer};
+use crate::text::width::clip;
+
+pub struct Plain {
+    is_live: bool,
+    /// What has been shown of the newest reply, as it was written.
+    streamed: String,
+    is_mid_line: bool,
+    /// Words that turn out to precede a call are commentary, not the answer.
+    commentary: Option<String>,
+    running: Option<EntryId>,
+    errand: String,
+    plan: Vec<PlanStep>,
+    is_working: bool,
+    /// It is printed after the failure that it answers.
+    offer: Option<SetupPrompt>,
+    /// It is printed after the answer.
+    closing_line: Option<String>,
+}
+
+impl Plain {
+    pub fn new(is_live: bool) -> Self {
+        Self {
+            is_live,
+            streamed: String::new(),
+            is_mid_line: false,
+            commentary: None,
+            running: None,
+            errand: String::new(),
+            plan: Vec::new(),
+            is_working: false,
+            offer: None,
+            closing_line: None,
+        }
+    }
+
+    pub fn event(&mut self, event: &EventKind) -> io::Result<()> {
+        match event {
+            EventKind::Delta { channel: Channel::Text, text, .. } if self.is_live => {
+                self.streamed += text;
+                self.is_mid_line = !text.ends_with('\n');
+                return print(text);
+            }
+            EventKind::Delta { .. } | EventKind::Status(_) => return Ok(()),
+            _ if std::mem::take(&mut self.is_mid_line) => print("\n")?,
+            _ => {}
+        }
+        match event {
+            EventKind::TurnEnded { outcome, answer } => {
+                self.is_working = false;
+                return self.conclude(*outcome, answer.as_deref());
+            }
+            EventKind::Response(Ok(response)) => {
+                return self.conclude(Outcome::Complete, Some(&response_text(response)));
+            }
+            EventKind::Response(Err(reason)) => {
+                report(&format!("Error: {reason}"));
+                return self.conclude(Outcome::Failed, None);
+            }
+            EventKind::Entry(entry) => self.entry(entry),
+            EventKind::Notice(notice) => report_notice(notice),
+            EventKind::SetupPrompt(offer) => self.offer.clone_from(offer),
+            EventKind::Restoring(files) => report(unified(files).trim_end()),
+            EventKind::Activity(Activity::Model(what)) => {
+                self.streamed.clear();
+                if io::stderr().is_terminal() {
+                    report(&format!("… {what}"));
+                }
+            }
+            EventKind::TurnStarted(_) => self.is_working = true,
+            EventKind::Agenda(Agenda { plan, .. })
+                if std::mem::replace(&mut self.plan, plan.clone()) != *plan && self.is_working =>
+            {
+                plan.iter().for_each(|step| report(&format!("  {} {}", step.status.mark(), step.step)))
+            }
+            EventKind::Activity(Activity::SubAgent { who, doing }) if io::stderr().is_terminal() => {
+                report(&format!("… {who}: {doing}"))
+            }
+            EventKind::SubAgentDid { who, line } => report(&format!("  {who}: {line}")),
+            EventKind::Activity(Activity::Compacting) => report("▸ compact history"),
+            EventKind::Activity(Activity::Retrying(Retry { reason, attempt, limit, pause })) => {
+                self.streamed.clear();
+                report(&format!("Retrying: {reason} ({attempt} of {limit}, in {})", duration(*pause)))
+            }
+            EventKind::Activity(Activity::Progress { title, detail, bytes }) => {
+                // A line for each tenth.
+                let stage = format!("{title} {detail} {:?}", bytes.map(|[done, total]| done / (total / 10).max(1)));
+                if std::mem::replace(&mut self.errand, stage) != self.errand {
+                    report(format!("▸ {title}  {detail}{}", bytes.map(transfer).unwrap_or_default()).trim_end());
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn entry(&mut self, Entry { id, body, .. }: &Entry) {
+        match body {
+            Body::Request(_) => {
+                self.commentary.take().inspect(|text| report(text.trim()));
+                self.report_record();
+            }
+            Body::Reply(reply) => match reply.state {
+                _ if reply.text.is_empty() => {}
+                ReplyState::Receiving => {}
+                ReplyState::Complete => self.commentary = Some(reply.text.clone()).filter(|_| self.streamed.is_empty()),
+                state if !self.streamed.is_empty() => _ = state.label().inspect(|label| report(label)),
+                _ => report(&format!("Partial reply: {}", reply.text.trim())),
+            },
+            // A running command's card comes again with each preview.
+            Body::Tool(ToolCard { state: ToolState::Running, .. }) if self.running.replace(*id) == Some(*id) => {}
+            Body::Tool(card) => {
+                self.commentary.take().inspect(|text| report(text.trim()));
+                report_card(card);
+            }
+            Body::Notice(notice) => report_notice(notice),
+            Body::Quote(Quote { role: QuoteRole::Relay, heading, text }) => report(&format!("{heading}\n{text}")),
+            // Another harness's is the turn's answer.
+            Body::Quote(_) => {}
+            Body::Summary(summary) => self.closing_line = closing_line(summary),
+        }
+    }
+
+    fn report_record(&mut self) {
+        if let Some(line) = self.closing_line.take() {
+            report(&line);
+        }
+    }
+
+    fn conclude(&mut self, outcome: Outcome, answer: Option<&str>) -> io::Result<()> {
+        let (streamed, _) = (std::mem::take(&mut self.streamed), self.commentary.take());
+        if let Some(answer) = answer.filter(|answer| !answer.is_empty() && !streamed.ends_with(answer)) {
+            print(&format!("{}\n", answer.trim_matches('\n')))?;
+        }
+        self.report_record();
+        match outcome {
+            Outcome::Blocked => report("Error: the work is blocked."),
+            Outcome::Stopped => report("Cancelled."),
+            _ => {}
+        }
+        if let Some(offer) = self.offer.take().map(|offer| offer.commands()).filter(|text| !text.is_empty()) {
+            report(&offer);
+        }
+        Ok(())
+    }
+}
+
+/// Returns what the turn has done. The tokens are added only if they have cost money.
+fn closing_line(summary: &TurnSummary) -> Option<String> {
+    let record = summary.record.as_ref()?.line();
+    Some(if summary.usage.cost.is_some() { format!("{record} · {}", summary.usage) } else { record })
+}
+
+/// Its caveats go to stderr.
+pub fn response_text(response: &Response) -> String {
+    response.caveats().iter().for_each(|caveat| report(&format!("Warning: {caveat}")));
+    match response {
+        Response::Turns(requests) => turns_text(requests, |line| clip(line, MAX_REQUEST_SHOWN_CHARS).into_owned()),
+        other => other.text(),
+    }
+}
+
+fn report_notice(Notice { level, text }: &Notice) {
+    match level {
+        Level::Info => report(text),
+        Level::Warning => report(&format!("Warning: {text}")),
+        Level::Error => report(&format!("Error: {text}")),
+    }
+}
+
+fn report_card(card: &ToolCard) {
+    let call = card.headline().replace('\n', " ␤ ");
+    let call = clip(call.trim_end(), 300);
+    match card.state {
+        ToolState::Pending => {}
+        ToolState::Running => report(&format!("▸ {call}")),
+        ToolState::Done => report(&format!("  ✓ {}", card.outcome)),
+        ToolState::Failed if card.is_slip => report(&format!("  ↻ {call}: {}", card.outcome)),
+        ToolState::Failed | ToolState::Interrupted => report(&format!("  ✗ {call}: {}", card.outcome)),
+    }
+}

@@ -1,0 +1,248 @@
+//! `--repl`: a conversation in lines. Each is a request or a command, and is read when the last is done.
+
+use std::io::{self, IsTerminal, Write};
+
+use super::lines::{Lines, Read};
+use super::{CANCELLED, Client, FAILED, Step, Stop, Stops, report};
+use crate::protocol::*;
+
+#[rustfmt::skip]
+const OWN: &[Command<Own>] = &[
+    Command { names: &["new", "clear"], needs: Capability::Sessions, argument: "", action: Own::New, help: "Start a new session" },
+    Command { names: &["help", "?"], needs: Capability::Basics, argument: "", action: Own::Help, help: "Show this list" },
+    Command { names: &["quit", "exit"], needs: Capability::Basics, argument: "", action: Own::Quit, help: "Quit; so do exit and Ctrl+D" },
+];
+
+#[derive(Clone, Copy)]
+enum Own {
+    New,
+    Help,
+    Quit,
+}
+
+struct Repl {
+    client: Client,
+    lines: Lines,
+    on_terminal: bool,
+    awaits_end: bool,
+    approval: Option<Approval>,
+    /// To the questions of `approval`, so far.
+    answers: Vec<String>,
+    /// What the agent offers.
+    offered: Status,
+    /// The status to exit with at the end of the input.
+    status: u8,
+}
+
+/// Returns the exit status.
+pub async fn run(link: ClientHandle, as_json: bool, offered: Status, stops: Stops) -> u8 {
+    let on_terminal = io::stdin().is_terminal();
+    let lines = Lines::start();
+    let client = Client::new(link, as_json, io::stdout().is_terminal());
+    let mut stops = client.watch(stops, on_terminal);
+    let mut repl =
+        Repl { client, lines, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), offered, status: 0 };
+    if on_terminal {
+        report("Type a request, or /help. Ctrl+C stops the work, and Ctrl+D quits.");
+    }
+    let mut is_leaving = false;
+    repl.prompt("> ");
+    loop {
+        let is_busy = repl.awaits_end || repl.client.is_working;
+        let exit = tokio::select! {
+            biased;
+            Some(stop) = stops.recv() => {
+                repl.prompt("\n");
+                is_leaving |= stop == Stop::Terminate || !on_terminal;
+                repl.drop_approval();
+                (!repl.client.cancel()).then_some(CANCELLED)
+            }
+            step = repl.client.next() => match step {
+                Step::Ended(_) if is_leaving => Some(CANCELLED),
+                step => repl.follow(step),
+            },
+            read = repl.lines.next(), if !is_busy || repl.approval.is_some() => match (read, repl.approval.take()) {
+                (read, Some(approval)) => {
+                    repl.reply(read, approval);
+                    None
+                }
+                (Read::Line(line), None) => repl.run_slash_command(line),
+                (Read::Paused { .. } | Read::RestOfLine, None) => None,
+                (Read::End, None) => {
+                    repl.prompt("\n");
+                    Some(repl.status)
+                }
+                (Read::Failed(problem), None) => {
+                    report(&format!("Error: cannot read a line from stdin: {problem}"));
+                    Some(FAILED)
+                }
+            },
+        };
+        if let Some(status) = exit {
+            return status;
+        }
+    }
+}
+
+impl Repl {
+    fn prompt(&self, text: &str) {
+        if self.on_terminal {
+            let _ = io::stderr().write_all(text.as_bytes());
+        }
+    }
+
+    /// This and `run_slash_command` return an exit status if it is time to go.
+    fn follow(&mut self, step: Step) -> Option<u8> {
+        match step {
+            Step::Broken(status) => return Some(status),
+            Step::Ended(status) => self.ended(status != 0),
+            Step::Asked(approval) => {
+                self.answers.clear();
+                self.ask(approval);
+            }
+        }
+        None
+    }
+
+    /// Shows the question. Its answer is asked for once typing has paused.
+    fn ask(&mut self, approval: Approval) {
+        let whose = if approval.is_relayed { "For another agent:\n" } else { "" };
+        report(&format!("{whose}{}", describe(&approval.subject, self.answers.len()).trim_end()));
+        self.lines.skip_type_ahead();
+        self.approval = Some(approval);
+    }
+
+    fn await_answer(&mut self, approval: Approval) {
+        let always = if approval.offers_always { ", a for all in this session" } else { "" };
+        let save = if approval.subject.rules().is_empty() { "" } else { ", s to save the rules" };
+        match &approval.subject {
+            ApprovalRequest::Questions(questions) => {
+                let usual = questions[self.answers.len()].recommended.unwrap_or(0) + 1;
+                self.prompt(&format!("A number or your own words; Enter takes {usual}, and Ctrl+D dismisses: "))
+            }
+            _ => self.prompt(&format!("Allow? y, n with an optional note{always}{save}: ")),
+        }
+        self.approval = Some(approval);
+    }
+
+    fn reply(&mut self, read: Read, approval: Approval) {
+        let answer = match (&approval.subject, read) {
+            (_, Read::Paused { skipped_any }) => {
+                if skipped_any {
+                    report("\nWhat was typed ahead is no answer, and has been dropped.");
+                }
+                return self.await_answer(approval);
+            }
+            (_, Read::RestOfLine) => {
+                report("That line was begun before the question, so it is no answer.");
+                return self.await_answer(approval);
+            }
+            (_, Read::End | Read::Failed(_)) => ApprovalDecision::Refuse(String::new()),
+            (ApprovalRequest::Questions(questions), Read::Line(line)) => {
+                self.answers.push(choice(line.trim(), &questions[self.answers.len()]).to_owned());
+                if self.answers.len() < questions.len() {
+                    return self.ask(approval);
+                }
+                ApprovalDecision::Given { answers: std::mem::take(&mut self.answers), supplement: String::new() }
+            }
+            (_, Read::Line(line)) => match answer(&line, &approval) {
+                Some(answer) => answer,
+                None => return self.await_answer(approval),
+            },
+        };
+        self.drop_approval();
+        self.client.send(Op::Answer(approval.id, answer));
+    }
+
+    fn drop_approval(&mut self) {
+        self.approval = None;
+        self.lines.stop_skipping();
+    }
+
+    fn ended(&mut self, has_failed: bool) {
+        self.awaits_end = false;
+        self.drop_approval();
+        if has_failed && !self.on_terminal {
+            self.status = FAILED;
+        }
+        self.prompt("> ");
+    }
+
+    fn run_slash_command(&mut self, line: String) -> Option<u8> {
+        let is_prompt = self.client.prompts.as_ref().unwrap_or(&self.offered.prompts).command(&line).is_some();
+        let is_unknown =
+            |name| name != "key" && !is_prompt && AGENT_COMMANDS.iter().all(|command| !command.names.contains(&name));
+        let response = match Command::find(OWN, &line).map(|found| found.map(|(command, _)| command.action)) {
+            _ if line.trim().is_empty() => {
+                self.prompt("> ");
+                return None;
+            }
+            _ if ["exit", "quit"].contains(&line.trim()) => return Some(self.status),
+            Some(Ok(Own::Quit)) => return Some(self.status),
+            Some(Ok(Own::New)) => {
+                self.client.send(Op::NewSession);
+                Some(Ok(String::new()))
+            }
+            Some(Ok(Own::Help)) => {
+                let orders = AGENT_COMMANDS.iter().filter(|command| command.needs.is_among(&self.offered.capabilities));
+                let orders =
+                    orders.map(|command| InfoRow::new(command.usage(), command.help_with(&self.offered.harnesses)));
+                let own = OWN.iter().map(|command| InfoRow::new(command.usage(), command.help));
+                let shell = InfoRow::new("! COMMAND", "Run a command of your own");
+                Some(Ok(sheet_text(&[("Commands", orders.chain(own).chain([shell]).collect())])))
+            }
+            Some(Err(problem)) => Some(Err(problem)),
+            None => match command_words(&line) {
+                Some((name, _)) if is_unknown(name) => Some(Err(unknown_command(name))),
+                _ => Op::read(line).map(|op| self.client.send(op)).err().map(Err),
+            },
+        };
+        response.into_iter().for_each(|response| self.client.respond(response));
+        self.awaits_end = true;
+        None
+    }
+}
+
+/// `answered` counts the questions that are done with.
+fn describe(subject: &ApprovalRequest, answered: usize) -> String {
+    match subject {
+        ApprovalRequest::Questions(questions) => {
+            let question = &questions[answered];
+            let options = question
+                .options
+                .iter()
+                .enumerate()
+                .map(|(index, option)| format!("\n  {}  {}", question.numbered(index), option.description));
+            question.text.clone() + &options.collect::<String>()
+        }
+        ApprovalRequest::Command { command, directory, background, rules, caution } => {
+            let place = if directory.is_empty() { String::new() } else { format!(" in {directory}") };
+            let mut text = format!("Run{place}{}:\n", if *background { " in the background" } else { "" });
+            text.extend(command.split('\n').map(|line| format!("  $ {line}\n")));
+            text.extend(rules.iter().map(|rule| format!("Rule: {rule}\n")));
+            text + caution.as_deref().unwrap_or_default()
+        }
+        other => other.text(),
+    }
+}
+
+fn choice<'a>(line: &'a str, question: &'a Question) -> &'a str {
+    let numbered = line.parse::<usize>().ok().and_then(|number| question.options.get(number.checked_sub(1)?));
+    if line.is_empty() { question.usual() } else { numbered.map_or(line, |option| &option.label) }
+}
+
+/// Returns `None` for a line that is no answer.
+fn answer(line: &str, approval: &Approval) -> Option<ApprovalDecision> {
+    let line = line.trim();
+    match line.to_lowercase().as_str() {
+        "y" | "yes" => Some(ApprovalDecision::Once),
+        "n" | "no" => Some(ApprovalDecision::Refuse(String::new())),
+        "a" if approval.offers_always => Some(ApprovalDecision::Always),
+        "a" if approval.is_relayed => Some(ApprovalDecision::Once),
+        "s" if !approval.subject.rules().is_empty() => Some(ApprovalDecision::SaveRules),
+        _ => ["n ", "no "]
+            .iter()
+            .find_map(|no| line.strip_prefix(no))
+            .map(|note| ApprovalDecision::Refuse(note.trim().into())),
+    }
+}

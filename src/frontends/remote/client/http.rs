@@ -1,0 +1,140 @@
+//! Requests to the server. Each has a connection of its own and is sent once, so that a failure says what may have happened.
+
+use std::error::Error;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::Result;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
+use reqwest::{Method, RequestBuilder, Response};
+use serde_json::Value;
+
+use super::handshake;
+use crate::config::{Host, Proxies};
+use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::{Token, tls};
+use crate::network;
+
+/// Of a reply, and of a line in a stream.
+pub const MAX_REPLY_BYTES: usize = 64 << 20;
+pub const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum RequestError {
+    /// The server has not seen the request.
+    #[error("{0}")]
+    Unsent(String),
+    /// It may or may not have been carried out.
+    #[error("{0}")]
+    Unknown(String),
+    /// With the HTTP status.
+    #[error("{1}")]
+    Refused(u16, String),
+}
+
+pub struct Http {
+    client: reqwest::Client,
+    pub server: Host,
+    token: Token,
+    pub timeout: Duration,
+}
+
+impl Http {
+    pub fn new(server: &Host, token: Token, timeout: Duration) -> Result<Self> {
+        // A proxy would see the token.
+        let mut builder = network::client_for(server, &Proxies::default()).map_err(anyhow::Error::msg)?;
+        if server.uses_tls() {
+            builder = builder.tls_backend_preconfigured(tls::client_config(&token)?);
+        }
+        if server.is_loopback()
+            && let Some(name) = server.endpoint("/").domain()
+        {
+            // A resolver could answer a name under `localhost` with any address. IPv4 comes first because a server
+            // listens there by default, which leaves the same port of `::1` free for anyone.
+            let addresses = [SocketAddr::from((Ipv4Addr::LOCALHOST, 0)), SocketAddr::from((Ipv6Addr::LOCALHOST, 0))];
+            builder = builder.resolve_to_addrs(name, &addresses);
+        }
+        let client =
+            builder.pool_max_idle_per_host(0).retry(reqwest::retry::never()).http1_title_case_headers().build()?;
+        Ok(Self { client, server: server.clone(), token, timeout })
+    }
+
+    /// `target` is a path, with any query.
+    pub async fn get(&self, target: &str) -> Result<Flat, RequestError> {
+        self.exchange(self.request(Method::GET, target).timeout(self.timeout)).await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Result<Flat, RequestError> {
+        self.exchange(self.with_body(path, body).timeout(self.timeout)).await
+    }
+
+    /// For a cancel, whose sender will not wait long.
+    pub async fn post_briefly(&self, path: &str, body: Value) -> Result<Flat, RequestError> {
+        self.exchange(self.with_body(path, body).timeout(STOP_TIMEOUT)).await
+    }
+
+    /// For a reply that goes on. The caller watches the time.
+    pub async fn open(&self, target: &str) -> Result<Response, RequestError> {
+        self.send(self.request(Method::GET, target)).await
+    }
+
+    fn request(&self, method: Method, target: &str) -> RequestBuilder {
+        let (path, query) = target.split_once('?').map_or((target, None), |(path, query)| (path, Some(query)));
+        let mut url = self.server.endpoint(path);
+        url.set_query(query);
+        self.client.request(method, url).header(AUTHORIZATION, self.token.header())
+    }
+
+    fn with_body(&self, path: &str, body: Value) -> RequestBuilder {
+        self.request(Method::POST, path).header(CONTENT_TYPE, "application/json").body(body.to_string())
+    }
+
+    async fn exchange(&self, request: RequestBuilder) -> Result<Flat, RequestError> {
+        self.read(self.send(request).await?).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, RequestError> {
+        let response = request.send().await.map_err(|error| self.trouble(&error))?;
+        let status = response.status();
+        let reason = match status.as_u16() {
+            200..300 => return Ok(response),
+            401 => format!("{} has refused the token. Both sides need the same token file.", self.server),
+            _ => match self.read(response).await {
+                Ok(body) if body.has("error") => format!("The server has refused: {}", body.text("error")),
+                _ => format!("{} has answered {status}, and may be no zcoder server", self.server),
+            },
+        };
+        Err(RequestError::Refused(status.as_u16(), reason))
+    }
+
+    async fn read(&self, mut response: Response) -> Result<Flat, RequestError> {
+        let (mut bytes, unreadable) =
+            (Vec::new(), |cause| RequestError::Unknown(format!("{} has sent {cause}", self.server)));
+        while let Some(piece) = response.chunk().await.map_err(|error| self.trouble(&error))? {
+            bytes.extend_from_slice(&piece);
+            if bytes.len() > MAX_REPLY_BYTES {
+                return Err(unreadable(format!("more than {} MiB", MAX_REPLY_BYTES >> 20)));
+            }
+        }
+        serde_json::from_slice(&bytes).map(Flat).map_err(|error| unreadable(format!("no JSON object: {error}")))
+    }
+
+    pub fn silence(&self) -> RequestError {
+        RequestError::Unknown(format!("{} has not answered in time", self.server))
+    }
+
+    fn trouble(&self, error: &reqwest::Error) -> RequestError {
+        if self.server.uses_tls()
+            && error.is_connect()
+            && let Some(explanation) = handshake::explain_failure(&self.server, error)
+        {
+            return RequestError::Unsent(explanation);
+        }
+        let cause = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
+        match error {
+            _ if error.is_connect() => RequestError::Unsent(format!("Cannot reach {}: {cause}", self.server)),
+            _ if error.is_timeout() => self.silence(),
+            _ => RequestError::Unknown(format!("The connection to {} has broken: {cause}", self.server)),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The client of a server that has the link. Events are pushed; ops go one at a time, each with a number by which the
+//! stream says whether it arrived.
+
+mod sending;
+mod stream;
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+use super::Client;
+use super::event_forwarder::{NOT_OFFERED, STOP_CONFIRMED, Turn};
+use crate::protocol::*;
+
+/// After a stop is confirmed, the stream gets this long to bring the turn's own end.
+const END_DELAY: Duration = Duration::from_millis(500);
+
+struct Linked<'a> {
+    client: &'a Client,
+    name: String,
+    state: Mutex<State>,
+    changed: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct State {
+    /// 0 until a stream has opened.
+    cursor: u64,
+    /// Why there is no stream, if one has failed.
+    outage: Option<String>,
+    waiting: VecDeque<Op>,
+    numbers: u64,
+    in_flight: Option<InFlightOp>,
+    /// The stream is telling of what a request of ours does.
+    is_acting: bool,
+    /// Another client has changed the session under the window, and no prompt has been handed back for that yet.
+    was_moved: bool,
+    /// Since when queries have failed, though the stream works.
+    failing_since: Option<Instant>,
+    /// The folds, which the server hears of only for an export.
+    view: Option<(SessionId, View)>,
+}
+
+/// The op that is on its way.
+struct InFlightOp {
+    number: u64,
+    op: Op,
+    verdict: Option<Verdict>,
+    is_cancelled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Taken,
+    Missed,
+    /// The lines that would have told are gone.
+    Unknowable,
+}
+
+pub async fn serve(client: &Client, end: AgentHandle) {
+    let linked = Linked { client, name: fresh_id(), state: Mutex::default(), changed: watch::Sender::new(()) };
+    tokio::select! {
+        () = linked.take_ops(end) => {}
+        never = linked.listen() => match never {},
+        never = linked.send_ops() => match never {},
+    }
+    // As a local agent would, the work ends with its client.
+    let is_on_its_way =
+        linked.state().in_flight.as_ref().is_some_and(|in_flight| in_flight.op.is_stopped_by(AfterCancel::Hold));
+    if client.forwarder.shown().owns_turn || is_on_its_way {
+        let _ = linked.post(linked.next_number(), Some(&Op::Cancel(AfterCancel::Hold))).await;
+    }
+}
+
+/// It can wait out an outage: asking again does no harm, and an answer is still wanted afterwards.
+fn can_wait(op: &Op) -> bool {
+    is_query(op) || matches!(op, Op::Answer(..))
+}
+
+fn is_query(op: &Op) -> bool {
+    matches!(op, Op::Sync | Op::LoadPage(_) | Op::LoadDetail(_) | Op::SaveView(..) | Op::Export | Op::CheckModel)
+        || matches!(op, Op::Find(_) | Op::FindPaths { .. } | Op::ListSessions | Op::SearchSessions(_))
+}
+
+impl Linked<'_> {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.state());
+        self.changed.send_replace(());
+        result
+    }
+
+    async fn until<T>(&self, mut probe: impl FnMut(&mut State) -> Option<T>) -> T {
+        let mut changes = self.changed.subscribe();
+        loop {
+            if let Some(found) = probe(&mut self.state()) {
+                return found;
+            }
+            // The sender is ours, and so outlives this.
+            let _ = changes.changed().await;
+        }
+    }
+
+    fn next_number(&self) -> u64 {
+        let mut state = self.state();
+        state.numbers += 1;
+        state.numbers
+    }
+
+    fn enqueue(&self, op: Op) {
+        self.change(|state| {
+            if !(is_query(&op) && state.waiting.contains(&op)) {
+                state.waiting.push_back(op);
+            }
+        });
+    }
+
+    fn take_waiting(&self, is_meant: impl Fn(&Op) -> bool) -> VecDeque<Op> {
+        let waiting = &mut self.state().waiting;
+        let (taken, kept) = waiting.drain(..).partition(is_meant);
+        *waiting = kept;
+        taken
+    }
+
+    /// Before all else that waits.
+    fn resync(&self) {
+        self.change(|state| {
+            state.waiting.retain(|op| *op != Op::Sync);
+            state.waiting.push_front(Op::Sync);
+        });
+    }
+
+    async fn take_ops(&self, mut end: AgentHandle) {
+        let forwarder = &self.client.forwarder;
+        while let Some(op) = end.next().await {
+            let outage = self.state().outage.clone();
+            match (forwarder.receive(op), outage) {
+                (None, _) => {}
+                (Some(Op::Cancel(after)), _) => self.stop(after).await,
+                (Some(Op::WarmUp), _) => self.enqueue(Op::CheckModel),
+                (Some(Op::SaveView(session, view)), _) => {
+                    self.state().view = Some((session, View { selected: None, ..view }))
+                }
+                (Some(Op::Export), _) => {
+                    let view = self.state().view.take().map(|(session, view)| Op::SaveView(session, view));
+                    view.into_iter().chain([Op::Export]).for_each(|op| self.enqueue(op));
+                }
+                (Some(op @ Op::SlashCommand(_)), _) if serde_json::to_string(&op).is_err() => {
+                    forwarder.fail(op, NOT_OFFERED)
+                }
+                (Some(op @ Op::Submit { .. }), Some(outage)) => forwarder.fail(op, format!("Not sent. {outage}")),
+                (Some(op), _) => self.enqueue(op),
+            }
+        }
+    }
+
+    async fn stop(&self, after: AfterCancel) {
+        let forwarder = &self.client.forwarder;
+        let is_on_its_way = self.change(|state| {
+            let in_flight = state.in_flight.as_mut().filter(|in_flight| in_flight.op.is_stopped_by(after));
+            in_flight.map(|in_flight| in_flight.is_cancelled = true).is_some()
+        });
+        self.take_waiting(|op| op.is_stopped_by(after)).into_iter().for_each(|op| forwarder.withdraw(op));
+        if forwarder.shown().turn == Turn::None && !is_on_its_way {
+            return;
+        }
+        let stopped = self.post(self.next_number(), Some(&Op::Cancel(after))).await;
+        let has_ended = || forwarder.shown().turn == Turn::None;
+        match stopped {
+            Ok(reply) if reply.is_set("continued") => return forwarder.notify(Notice::info(STOP_CONFIRMED)),
+            Ok(_) => {
+                forwarder.notify(Notice::info(STOP_CONFIRMED));
+                if timeout(END_DELAY, self.until(|_| has_ended().then_some(()))).await.is_ok() {
+                    return;
+                }
+            }
+            // The stream has brought the end, which is as good.
+            Err(_) if has_ended() && !is_on_its_way => return,
+            Err(trouble) => forwarder.say_unconfirmed(trouble),
+        }
+        forwarder.end_turn(Outcome::Stopped, None);
+        self.resync();
+    }
+}

@@ -1,0 +1,124 @@
+//! Sends the ops in order. One whose fate is unknown is never sent again: a later request makes the server say what became of it.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{InFlightOp, Linked, State, Verdict, can_wait, is_query};
+use crate::frontends::remote::client::event_forwarder::{OTHER_SESSION, SWITCH_FAILED};
+use crate::frontends::remote::client::http::RequestError;
+use crate::frontends::remote::flat::Flat;
+use crate::protocol::*;
+
+const PAUSE: Duration = Duration::from_millis(300);
+
+impl Linked<'_> {
+    pub(super) async fn post(&self, number: u64, op: Option<&Op>) -> Result<Flat, RequestError> {
+        let text = op.and_then(|op| serde_json::to_string(op).ok()).unwrap_or_default();
+        let mut body = json!({"client": self.name, "number": number, "after": self.state().cursor, "op": text});
+        (body["session"], body["turn"]) = {
+            let shown = self.client.forwarder.shown();
+            (json!(shown.session), json!(shown.work))
+        };
+        match op {
+            Some(Op::Cancel(_)) => self.client.http.post_briefly("/v1/op", body).await,
+            _ => self.client.http.post("/v1/op", body).await,
+        }
+    }
+
+    pub(super) async fn send_ops(&self) -> Infallible {
+        loop {
+            let (op, outage) = self.until(next_op).await;
+            match outage {
+                Some(outage) => self.fail(op, format!("Not sent. {outage}")),
+                // The answers to all that went before have come.
+                None if let Op::Mark(number) = op => self.client.forwarder.emit(EventKind::Mark(number)),
+                None if op.is_stopped_by(AfterCancel::Hold) && std::mem::take(&mut self.state().was_moved) => {
+                    self.fail(op, OTHER_SESSION)
+                }
+                None => self.deliver(op).await,
+            }
+        }
+    }
+
+    /// A prompt that was meant for the next session must not go to this one.
+    fn fail(&self, op: Op, reason: impl ToString) {
+        let is_switch = matches!(op, Op::NewSession | Op::OpenSession(_));
+        self.client.forwarder.fail(op, reason);
+        let stranded = self.take_waiting(|op| is_switch && op.is_stopped_by(AfterCancel::Hold));
+        stranded.into_iter().for_each(|op| self.client.forwarder.fail(op, SWITCH_FAILED));
+    }
+
+    async fn deliver(&self, op: Op) {
+        let (forwarder, number) = (&self.client.forwarder, self.next_number());
+        self.state().in_flight = Some(InFlightOp { number, op: op.clone(), verdict: None, is_cancelled: false });
+        let is_over = |state: &mut State| {
+            state.in_flight.as_ref().filter(|in_flight| in_flight.is_cancelled || in_flight.verdict.is_some()).map(drop)
+        };
+        let starts_work = op.is_stopped_by(AfterCancel::Hold);
+        let began = Instant::now();
+        let posted = tokio::select! {
+            posted = self.post(number, Some(&op)) => posted.map(drop),
+            () = self.until(is_over) => Err(self.client.http.silence()),
+        };
+        let verdict = match &posted {
+            Err(RequestError::Unsent(_) | RequestError::Refused(400..500, _)) => Verdict::Missed,
+            _ => timeout(self.client.patience(), self.verdict(posted.is_err())).await.unwrap_or(Verdict::Unknowable),
+        };
+        let is_cancelled = self.state().in_flight.take().is_some_and(|in_flight| in_flight.is_cancelled);
+        let failing_since = (verdict != Verdict::Taken).then(|| self.state().failing_since.unwrap_or(began));
+        let is_hopeless =
+            failing_since.is_some_and(|time| time.elapsed() > self.client.patience()) && self.state().outage.is_none();
+        self.state().failing_since = failing_since;
+        match (verdict, posted) {
+            (Verdict::Taken, _) => {}
+            (_, Err(RequestError::Refused(status @ 400..500, reason))) if status != 409 => self.fail(op, reason),
+            (_, Err(trouble)) if is_query(&op) && is_hopeless => self.fail(op, trouble),
+            (_, posted) if is_query(&op) || (can_wait(&op) && matches!(posted, Err(RequestError::Unsent(_)))) => {
+                self.change(|state| state.waiting.push_front(op));
+                sleep(PAUSE).await;
+            }
+            // The state will bring the approval back if it is still pending.
+            (_, _) if matches!(op, Op::Answer(..)) => {
+                forwarder.notify(Notice::warning("The answer may not have reached the server, and is not sent again"));
+                forwarder.withdraw_approval();
+                self.resync();
+            }
+            (Verdict::Missed, _) if is_cancelled => forwarder.withdraw(op),
+            (Verdict::Missed, Err(RequestError::Refused(_, reason))) => self.fail(op, reason),
+            (Verdict::Missed, Err(trouble)) => self.fail(op, format!("It did not reach the server. {trouble}")),
+            // The server has said yes, and the state will show what has come of it.
+            (_, Ok(())) if starts_work => {}
+            _ => self.fail(op, "Whether the server has carried it out is not known, and it is not sent again"),
+        }
+    }
+
+    /// If the request `is_in_doubt`, empty ones follow it until one gets through, after which it cannot arrive any more.
+    async fn verdict(&self, is_in_doubt: bool) -> Verdict {
+        let fence = async {
+            if is_in_doubt {
+                while self.post(self.next_number(), None).await.is_err() {
+                    sleep(PAUSE).await;
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            verdict = self.until(|state| state.in_flight.as_ref()?.verdict) => verdict,
+            never = fence => never,
+        }
+    }
+}
+
+/// With the outage, if that keeps it from being sent.
+fn next_op(state: &mut State) -> Option<(Op, Option<String>)> {
+    let index = match &state.outage {
+        Some(_) => state.waiting.iter().position(|op| !can_wait(op))?,
+        None if state.cursor == 0 => return None,
+        None => 0,
+    };
+    Some((state.waiting.remove(index)?, state.outage.clone()))
+}

@@ -1,0 +1,185 @@
+//! Keeps a stream open, from the cursor at which the last one broke, and passes its events on.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Linked, Verdict};
+use crate::frontends::remote::client::event_forwarder::Turn;
+use crate::frontends::remote::client::http::{MAX_REPLY_BYTES, RequestError};
+use crate::frontends::remote::server_message::{Line, ServerMessage, Snapshot};
+use crate::protocol::*;
+
+const MIN_PAUSE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
+
+impl Linked<'_> {
+    pub(super) async fn listen(&self) -> Infallible {
+        let (forwarder, mut lost_at) = (&self.client.forwarder, Instant::now());
+        loop {
+            let Err(trouble) = self.read_stream().await;
+            if self.change(|state| state.outage.replace(trouble.to_string())).is_none() {
+                lost_at = Instant::now();
+            }
+            forwarder.show_connection(Some(trouble.to_string()));
+            if lost_at.elapsed() > self.client.patience() && forwarder.shown().turn == Turn::Running {
+                forwarder.say_unheard();
+                forwarder.end_turn(Outcome::Interrupted, None);
+                self.resync();
+            }
+            sleep(lost_at.elapsed().clamp(MIN_PAUSE, MAX_PAUSE)).await;
+        }
+    }
+
+    async fn read_stream(&self) -> Result<Infallible, RequestError> {
+        let (http, cursor) = (&self.client.http, self.state().cursor);
+        let target = format!("/v1/stream?client={}&after={cursor}&beat={}", self.name, http.timeout.as_millis() / 3);
+        let mut response = timeout(http.timeout, http.open(&target)).await.map_err(|_| http.silence())??;
+        let mut line = Vec::new();
+        loop {
+            self.client.forwarder.events.room().await;
+            let piece = timeout(http.timeout, response.chunk()).await.map_err(|_| http.silence())?;
+            let ended = || RequestError::Unknown(format!("The connection to {} has ended", http.server));
+            let piece = piece.ok().flatten().ok_or_else(ended)?;
+            for part in piece.split_inclusive(|byte| *byte == b'\n') {
+                line.extend_from_slice(part);
+                if line.ends_with(b"\n") || line.len() > MAX_REPLY_BYTES {
+                    self.read_line(&std::mem::take(&mut line))?;
+                }
+            }
+        }
+    }
+
+    fn read_line(&self, bytes: &[u8]) -> Result<(), RequestError> {
+        let Line::<&RawValue> { seq, news } = serde_json::from_slice(bytes).map_err(|error| {
+            RequestError::Unknown(format!("The server has sent a line that cannot be read: {error}"))
+        })?;
+        // A later release may have more kinds.
+        serde_json::from_str(news.get()).into_iter().for_each(|news| self.follow(news));
+        if self.change(|state| std::mem::replace(&mut state.cursor, seq) > 0 && state.outage.take().is_some()) {
+            self.client.forwarder.show_connection(None);
+        }
+        Ok(())
+    }
+
+    fn follow(&self, news: ServerMessage) {
+        let forwarder = &self.client.forwarder;
+        match news {
+            ServerMessage::Beat => {}
+            ServerMessage::Fresh => {
+                self.change(|state| {
+                    (state.outage, state.is_acting) = (None, false);
+                    // An approval's id means something else to a server that has been restarted.
+                    state.waiting.retain(|op| !matches!(op, Op::Answer(..)));
+                    state
+                        .in_flight
+                        .iter_mut()
+                        .for_each(|in_flight| _ = in_flight.verdict.get_or_insert(Verdict::Unknowable));
+                });
+                forwarder.withdraw_approval();
+                self.resync();
+            }
+            ServerMessage::Taking(_) => self.state().is_acting = true,
+            ServerMessage::Took(number) => {
+                let mut state = self.state();
+                state.is_acting = false;
+                if let Some(in_flight) = state.in_flight.as_mut().filter(|in_flight| in_flight.number <= number) {
+                    in_flight.verdict.get_or_insert(if in_flight.number == number {
+                        Verdict::Taken
+                    } else {
+                        Verdict::Missed
+                    });
+                }
+            }
+            // Its reason comes with the reply.
+            ServerMessage::Refused(_) => self.state().is_acting = false,
+            ServerMessage::State(snapshot) => self.start_afresh(*snapshot),
+            ServerMessage::Event { session, kind } => {
+                let is_acting = self.state().is_acting;
+                forwarder.shown().owns_turn |= is_acting && matches!(*kind, EventKind::TurnStarted(_));
+                if is_acting {
+                    forwarder.shown().session = session;
+                } else if self.client.is_window {
+                    self.move_to(session);
+                } else if !forwarder.shown().owns_turn && !is_for_asker(&kind) {
+                    return;
+                }
+                self.pass_on(*kind);
+            }
+        }
+    }
+
+    /// To the session that the server has selected.
+    fn move_to(&self, session: SessionId) {
+        let left = std::mem::replace(&mut self.client.forwarder.shown().session, session.clone());
+        self.state().was_moved |= left != session && left != SessionId::default();
+    }
+
+    fn pass_on(&self, kind: EventKind) {
+        let forwarder = &self.client.forwarder;
+        match kind {
+            EventKind::Status(status) => {
+                forwarder.update_status(|shown| *shown = Status { connection: shown.connection, ..status })
+            }
+            EventKind::ApprovalAsked(approval) => forwarder.ask(approval).into_iter().for_each(|op| self.enqueue(op)),
+            EventKind::SessionOpened(..) => {
+                forwarder.emit(kind);
+                let mut state = self.state();
+                state.was_moved &= !state.is_acting;
+                state.was_moved.then(|| forwarder.notify(Notice::warning("Another client has selected this session")));
+            }
+            // A request of ours can fail before it has started.
+            EventKind::TurnEnded { outcome, answer } if self.state().is_acting => forwarder.end_turn(outcome, answer),
+            // The client has been told of this end already, or has never seen the start.
+            EventKind::TurnEnded { .. } if forwarder.shown().turn != Turn::Running => {}
+            kind => forwarder.emit(kind),
+        }
+    }
+
+    fn start_afresh(&self, Snapshot { session, status, page, queue, agenda, work, is_own_work, approval }: Snapshot) {
+        let forwarder = &self.client.forwarder;
+        let ending = match page.entries.last() {
+            // Its answer is in the session, but was never passed on.
+            Some(Entry { body: Body::Summary(summary), .. }) if summary.outcome != Outcome::Complete => summary.outcome,
+            _ => Outcome::Interrupted,
+        };
+        self.pass_on(EventKind::Status(status));
+        forwarder.show_connection(None);
+        if self.client.is_window || [&session, &SessionId::default()].contains(&&forwarder.shown().session) {
+            self.move_to(session);
+            self.pass_on(EventKind::SessionOpened(page, View::default()));
+            forwarder.emit(EventKind::Queue(queue));
+            forwarder.emit(EventKind::Agenda(agenda));
+        }
+        let (turn, is_shown) = (forwarder.shown().turn, self.client.is_window || is_own_work);
+        let holds_request = self.state().waiting.iter().any(|op| matches!(op, Op::Submit { .. }));
+        match work.filter(|_| is_shown) {
+            Some(work) => forwarder.emit(EventKind::TurnStarted(work)),
+            None if turn == Turn::Running || (turn == Turn::Requested && !holds_request) => {
+                forwarder.notify(Notice::warning("The turn has ended while the server was out of reach"));
+                forwarder.end_turn(ending, None);
+            }
+            None => {}
+        }
+        forwarder.shown().owns_turn = is_own_work;
+        let approval = approval.filter(|_| is_shown);
+        if forwarder.shown().approval != approval {
+            forwarder.withdraw_approval();
+            approval.into_iter().for_each(|approval| self.pass_on(EventKind::ApprovalAsked(approval)));
+        }
+    }
+}
+
+/// It answers an op, or is about no turn and no session.
+fn is_for_asker(kind: &EventKind) -> bool {
+    matches!(
+        kind,
+        EventKind::Response(_)
+            | EventKind::Receipt(_)
+            | EventKind::EntriesRead(_)
+            | EventKind::Status(_)
+            | EventKind::Sessions(_)
+    )
+}

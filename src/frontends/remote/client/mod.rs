@@ -1,0 +1,157 @@
+//! `--connect`: ops and events over HTTP, so that every client works on a remote agent unchanged.
+
+mod event_forwarder;
+mod handshake;
+mod http;
+mod linked;
+mod listing;
+mod v1;
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use event_forwarder::EventForwarder;
+use http::{Http, RequestError};
+use serde_json::json;
+
+use super::Token;
+use super::flat::{Flat, session_id};
+use super::server_message::{LINK_VERSION, OFFERED_OVER_LINK};
+use crate::config::{Host, Settings};
+use crate::protocol::*;
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+/// The session to start in.
+#[derive(Clone, PartialEq)]
+pub enum Start {
+    New,
+    Session(SessionId),
+    Newest,
+    /// Whichever the server has selected.
+    Selected,
+}
+
+pub struct Client {
+    http: Http,
+    forwarder: EventForwarder,
+    hello: Flat,
+    /// A window shows what other clients do on the server. Any other client keeps to its own session and turns.
+    is_window: bool,
+}
+
+/// What a client can show before the server has said anything.
+pub fn initial_status(server: &Host) -> Status {
+    Status { server: server.to_string(), connection: Connection::Connecting, ..Status::default() }
+}
+
+impl Client {
+    /// Without anybody to ask, it refuses the approvals of its own turns.
+    pub fn new(server: &Host, token: Token, settings: &Settings, can_ask: bool, events: EventSender) -> Result<Self> {
+        let http = Http::new(server, token, settings.remote.request_timeout)?;
+        Ok(Self {
+            http,
+            forwarder: EventForwarder::new(events, initial_status(server), can_ask),
+            hello: Flat::default(),
+            is_window: false,
+        })
+    }
+
+    /// A window tries until the server is there, and takes the selected session if it is too busy for a new one.
+    pub async fn connect(&mut self, start: Start, is_window: bool) -> Result<Status> {
+        self.is_window = is_window;
+        self.hello = loop {
+            match self.http.get("/v1/hello").await {
+                Ok(hello) => break hello,
+                Err(trouble @ (RequestError::Unsent(_) | RequestError::Unknown(_))) if is_window => {
+                    self.forwarder
+                        .update_status(|status| status.readiness = Readiness::Unavailable(trouble.to_string()));
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+                Err(trouble) => return Err(trouble.into()),
+            }
+        };
+        ensure!(self.hello.number("protocol") == Some(1), "{} does not speak remote protocol 1", self.http.server);
+        let session = match start {
+            Start::New | Start::Selected if !self.hello.is_set("sessions") => None,
+            _ if !self.hello.is_set("sessions") => bail!("the server keeps no sessions, so none can be resumed"),
+            Start::Selected => None,
+            Start::New => match self.http.create_session().await {
+                Err(RequestError::Refused(409, _)) if is_window => {
+                    self.forwarder
+                        .notify(Notice::warning("The server is busy, so this is the session that it has selected"));
+                    None
+                }
+                created => Some(created?),
+            },
+            Start::Session(id) => Some(self.resume(id).await?),
+            Start::Newest => {
+                let rows = self.http.sessions(|item| !item.is_set("empty")).await?;
+                let newest = rows.into_iter().find(|row| !row.is_empty);
+                Some(self.resume(newest.ok_or(anyhow!("The server has no session to continue."))?.summary.id).await?)
+            }
+        };
+        self.forwarder.shown().session = session.unwrap_or_default();
+        Ok(self.status_from_hello())
+    }
+
+    async fn resume(&self, id: SessionId) -> Result<SessionId> {
+        ensure!(session_id(&id.0).is_some(), "{:?} is not the id of a session", id.0);
+        match self.http.post("/v1/session/select", json!({"id": id})).await {
+            // Too busy to select it, but perhaps busy with this very one.
+            Err(RequestError::Refused(409, _)) if self.http.selected_session().await?.as_ref() == Some(&id) => Ok(id),
+            selected => {
+                selected.map(|_| id.clone()).map_err(|trouble| anyhow!("Session {id} cannot be resumed. {trouble}"))
+            }
+        }
+    }
+
+    fn is_linked(&self) -> bool {
+        self.hello.number("link") == Some(LINK_VERSION)
+    }
+
+    fn status_from_hello(&self) -> Status {
+        let (hello, mut status) = (&self.hello, initial_status(&self.http.server));
+        let or = |name, placeholder: &str| {
+            Some(hello.text(name)).filter(|text| !text.is_empty()).unwrap_or(placeholder).to_owned()
+        };
+        (status.server, status.model) = (or("server_name", &status.server), or("model", "unnamed model"));
+        status.workspace = hello.text("workspace").to_owned();
+        status.project = status.workspace.rsplit('/').find(|part| !part.is_empty()).unwrap_or("workspace").to_owned();
+        status.policy.each_command = hello.text("profile") == "sysadmin";
+        status.policy.commands = match hello.text("command_policy") {
+            "allow" => Permission::Allow,
+            "deny" => Permission::Deny,
+            _ => Permission::Ask,
+        };
+        let features = [
+            ("sessions", Capability::Sessions),
+            ("documents", Capability::Documents),
+            ("goals", Capability::Goals),
+            ("input_queue", Capability::Queue),
+        ];
+        status.capabilities =
+            features.into_iter().filter_map(|(name, feature)| hello.is_set(name).then_some(feature)).collect();
+        if self.is_linked() {
+            status.capabilities = OFFERED_OVER_LINK.into();
+        }
+        status
+    }
+
+    /// Comes after [`connect`](Self::connect), and serves until the client hangs up. Returns the session, unless it is empty.
+    pub async fn serve(self, end: AgentHandle) -> Option<SessionId> {
+        let status = self.status_from_hello();
+        self.forwarder.update_status(|shown| *shown = status);
+        match self.is_linked() {
+            true => linked::serve(&self, end).await,
+            false => v1::serve(&self, end).await,
+        }
+        let shown = self.forwarder.shown();
+        session_id(&shown.session.0).filter(|_| shown.has_entries)
+    }
+
+    /// For so long a turn is waited for, while the server cannot be reached.
+    fn patience(&self) -> Duration {
+        4 * self.http.timeout
+    }
+}

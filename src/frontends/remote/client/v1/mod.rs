@@ -1,0 +1,155 @@
+//! The client of a server that has only protocol 1. It polls, and keeps a copy of the session to answer from.
+
+mod polling;
+mod prompting;
+mod requests;
+mod session_cache;
+mod turn;
+
+use std::convert::Infallible;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use prompting::Prompt;
+use session_cache::SessionCache;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
+use turn::Stage;
+
+use super::Client;
+use super::event_forwarder::NOT_OFFERED;
+use super::http::RequestError;
+use crate::frontends::remote::flat::Flat;
+use crate::protocol::*;
+
+const WARMING_POLL: Duration = Duration::from_millis(500);
+const IDLE_POLL: Duration = Duration::from_secs(2);
+
+struct V1Client<'a> {
+    client: &'a Client,
+    session_cache: Mutex<SessionCache>,
+    stage: watch::Sender<Stage>,
+    switches: watch::Sender<Switches>,
+    turn_ops: UnboundedSender<Op>,
+    side_requests: UnboundedSender<Op>,
+}
+
+/// Changes of session, which a prompt has to wait for. Loading the first is one.
+struct Switches {
+    pending: usize,
+    failed: usize,
+}
+
+pub async fn serve(client: &Client, end: AgentHandle) {
+    let ((turn_ops, for_turns), (side_requests, for_side_requests)) = (unbounded_channel(), unbounded_channel());
+    let (stage, switches) = (watch::Sender::new(Stage::Idle), watch::Sender::new(Switches { pending: 1, failed: 0 }));
+    let plain = V1Client { client, session_cache: Mutex::default(), stage, switches, turn_ops, side_requests };
+    plain.show_model(&client.hello);
+    tokio::select! {
+        () = plain.run_side_requests(for_side_requests) => {}
+        () = plain.take_ops(end) => {}
+        () = plain.run_turns(for_turns) => {}
+        never = plain.poll_model() => match never {},
+    }
+    // As a local agent would, the work ends with its client.
+    if matches!(*plain.stage.borrow(), Stage::Running(_)) {
+        let _ = plain.cancel(AfterCancel::Hold).await;
+    }
+}
+
+impl V1Client<'_> {
+    fn session_cache(&self) -> MutexGuard<'_, SessionCache> {
+        self.session_cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn has(&self, feature: &str) -> bool {
+        self.client.hello.is_set(feature)
+    }
+
+    fn is_idle(&self) -> bool {
+        *self.stage.borrow() == Stage::Idle
+    }
+
+    async fn take_ops(&self, mut end: AgentHandle) {
+        let forwarder = &self.client.forwarder;
+        while let Some(op) = end.next().await {
+            let Some(op) = forwarder.receive(op) else { continue };
+            match op {
+                Op::Cancel(_) | Op::Answer(..) => _ = self.turn_ops.send(op),
+                Op::Submit { .. } if !self.is_idle() => _ = self.side_requests.send(op),
+                Op::SlashCommand(SlashCommand::Goal(GoalCommand::Pause)) if !self.is_idle() => {
+                    _ = self.turn_ops.send(Op::Cancel(AfterCancel::Hold))
+                }
+                Op::Submit { .. } | Op::SlashCommand(SlashCommand::Goal(_) | SlashCommand::ResumeQueue) => {
+                    self.start(op)
+                }
+                Op::NewSession | Op::OpenSession(_) if !self.is_idle() => forwarder.fail(op, BUSY),
+                Op::NewSession | Op::OpenSession(_) => {
+                    self.switches.send_modify(|switches| switches.pending += 1);
+                    let _ = self.side_requests.send(op);
+                }
+                op => _ = self.session_cache().answer(op, forwarder).map(|op| self.side_requests.send(op)),
+            }
+        }
+    }
+
+    fn start(&self, op: Op) {
+        match Prompt::of(&op, &self.client.hello) {
+            Some(_) if !self.is_idle() => self.client.forwarder.fail(op, BUSY),
+            Some(_) => {
+                self.stage.send_replace(Stage::Preparing);
+                let _ = self.turn_ops.send(op);
+            }
+            None => self.client.forwarder.fail(op, NOT_OFFERED),
+        }
+    }
+
+    async fn run_turns(&self, mut ops: UnboundedReceiver<Op>) {
+        while let Some(op) = ops.recv().await {
+            if let Some(prompt) = Prompt::of(&op, &self.client.hello) {
+                self.run_turn(prompt, op, &mut ops).await;
+            }
+        }
+    }
+
+    /// Any reply may bring the state of the model and of Git.
+    fn show_model(&self, reply: &Flat) {
+        self.client.forwarder.update_status(|status| {
+            match reply.text("model_status") {
+                "ready" => status.readiness = Readiness::Ready,
+                "warming" => status.readiness = Readiness::WarmingUp,
+                "error" => status.readiness = Readiness::Unavailable(reply.text("model_error").to_owned()),
+                _ => {}
+            }
+            if reply.has("git_status") {
+                let name = reply.text("git_status").strip_prefix("Git: ");
+                status.branch =
+                    name.filter(|name| *name != "unavailable" && !name.starts_with("detached ")).map(str::to_owned);
+            }
+        });
+    }
+
+    fn show_reach<T>(&self, result: &Result<T, RequestError>) {
+        self.client.forwarder.show_connection(result.as_ref().err().map(RequestError::to_string));
+    }
+
+    async fn poll_model(&self) -> Infallible {
+        let mut stage = self.stage.subscribe();
+        while self.client.hello.has("model_status") {
+            let is_warming = self.client.forwarder.shown().status.readiness == Readiness::WarmingUp;
+            let poll = async {
+                tokio::time::sleep(if is_warming { WARMING_POLL } else { IDLE_POLL }).await;
+                self.client.http.get("/v1/model").await
+            };
+            tokio::select! {
+                // A prompt asks for itself, and a late answer must not undo what that has learnt.
+                _ = stage.changed() => {}
+                polled = poll, if self.is_idle() => {
+                    self.show_reach(&polled);
+                    polled.iter().for_each(|reply| self.show_model(reply));
+                }
+            }
+        }
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,178 @@
+//! Reads a turn's events. The route names no turn, and a new one starts its numbers again, so a client that has fallen
+//! behind has to make sure that they are still those of its own.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::V1Client;
+use super::turn::Stage;
+use crate::frontends::remote::client::http::RequestError;
+use crate::frontends::remote::flat::Flat;
+use crate::protocol::*;
+
+const POLL: Duration = Duration::from_millis(50);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// In so long between two replies, the turn could have ended and another begun.
+const GAP: Duration = Duration::from_millis(400);
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+/// How far the turn's events have been read.
+#[derive(Default)]
+pub struct Progress {
+    last: Option<Flat>,
+    has_error: bool,
+    pub answer: Option<String>,
+    /// The one that is pending, with the server's id for it.
+    pub approval: Option<(ApprovalId, String)>,
+}
+
+impl Progress {
+    fn cursor(&self) -> u64 {
+        self.last.as_ref().and_then(|event| event.number("seq")).unwrap_or(0)
+    }
+}
+
+enum Standing {
+    Ours,
+    /// No turn takes input. Ours may have ended, with its events still to be read.
+    Closed,
+    Replaced,
+}
+
+impl V1Client<'_> {
+    /// Until the turn ends. It may be dropped and called again.
+    pub(super) async fn poll(&self, progress: &mut Progress) -> Outcome {
+        let (forwarder, mut lost_at) = (&self.client.forwarder, None::<Instant>);
+        let (mut heard_at, mut checked_at, mut may_have_died) = (Instant::now(), Instant::now(), false);
+        loop {
+            forwarder.events.room().await;
+            let polled = async {
+                let event = self.event_after(progress.cursor()).await?;
+                let is_due = match &event {
+                    Some(event) => event.text("event") == "approval_required",
+                    None => checked_at.elapsed() > CHECK_EVERY,
+                };
+                let is_due = is_due || heard_at.elapsed() > GAP;
+                Ok((event, if is_due { Some(self.standing(progress).await?) } else { None }))
+            };
+            let polled = polled.await;
+            self.show_reach(&polled);
+            let Ok((event, standing)) = polled else {
+                if lost_at.get_or_insert_with(Instant::now).elapsed() > self.client.patience() {
+                    break;
+                }
+                sleep(RETRY_PAUSE).await;
+                continue;
+            };
+            heard_at = Instant::now();
+            checked_at = if standing.is_some() { heard_at } else { checked_at };
+            match (event, standing, lost_at.take()) {
+                (_, Some(Standing::Replaced), _) => break,
+                (Some(event), ..) => {
+                    may_have_died = false;
+                    if let Some(outcome) = self.take(&event, progress) {
+                        return outcome;
+                    }
+                    progress.last = Some(event);
+                }
+                // After an outage no turn runs, and by the next check its end has still not come.
+                (None, Some(Standing::Closed), None) if may_have_died => break,
+                (None, standing, was_lost) => {
+                    may_have_died |= was_lost.is_some() && matches!(standing, Some(Standing::Closed));
+                    sleep(POLL).await;
+                }
+            }
+        }
+        forwarder.say_unheard();
+        self.in_doubt(Outcome::Interrupted)
+    }
+
+    async fn event_after(&self, cursor: u64) -> Result<Option<Flat>, RequestError> {
+        let mut event = self.client.http.get(&format!("/v1/events?after={cursor}")).await?;
+        self.show_model(&event);
+        // It is as of the reply, and no part of the event.
+        event.0.remove("git_status");
+        match event.number("seq") {
+            _ if event.text("event") == "none" => Ok(None),
+            Some(seq) if seq > cursor => Ok(Some(event)),
+            _ => Err(RequestError::Unknown("The server has sent an event out of order".into())),
+        }
+    }
+
+    async fn standing(&self, progress: &Progress) -> Result<Standing, RequestError> {
+        if let Some(last) = &progress.last
+            && self.event_after(progress.cursor() - 1).await?.is_none_or(|again| again.0 != last.0)
+        {
+            return Ok(Standing::Replaced);
+        }
+        Ok(match self.open_turn().await? {
+            Some(open) if open.0.is_empty() => Standing::Closed,
+            Some(open) if *self.stage.borrow() != Stage::Running(open.clone()) => Standing::Replaced,
+            _ => Standing::Ours,
+        })
+    }
+
+    /// Returns the outcome if this is the end.
+    fn take(&self, event: &Flat, progress: &mut Progress) -> Option<Outcome> {
+        let forwarder = &self.client.forwarder;
+        if event.text("event") != "status" && progress.approval.take().is_some() {
+            forwarder.withdraw_approval();
+        }
+        match event.text("event") {
+            "message" => {
+                if event.text("role") == "assistant" && !event.text("content").is_empty() {
+                    progress.answer = Some(event.text("content").to_owned());
+                }
+                progress.has_error |= event.text("role") == "error";
+                self.session_cache().add_message(event, forwarder);
+            }
+            "tool" => self.session_cache().follow_call(event, forwarder),
+            "status" => forwarder.emit(EventKind::Activity(Activity::Tool(event.text("status").to_owned()))),
+            "approval_required" => {
+                // No two turns of a run may share one, or a late answer could meet the wrong question.
+                let approval = self.approval(ApprovalId(fastrand::u64(..)), event);
+                progress.approval = Some((approval.id, event.text("id").to_owned()));
+                let _ = forwarder.ask(approval).map(|refusal| self.turn_ops.send(refusal));
+            }
+            "complete" => {
+                if !progress.has_error && !matches!(event.number("exit_code"), Some(0 | 130)) {
+                    forwarder.notify(Notice::error("The server says that the turn has failed"));
+                }
+                return Some(match event.number("exit_code") {
+                    Some(0) => Outcome::Complete,
+                    Some(130) => Outcome::Stopped,
+                    _ => Outcome::Failed,
+                });
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn approval(&self, id: ApprovalId, event: &Flat) -> Approval {
+        let text = event.text("command").to_owned();
+        let subject = match event.text("kind") {
+            "" | "command" => ApprovalRequest::Command {
+                command: text,
+                directory: String::new(),
+                background: false,
+                rules: Vec::new(),
+                caution: None,
+            },
+            _ => ApprovalRequest::External {
+                question: "Let the server do this?".to_owned(),
+                text,
+                is_json: false,
+                caution: "The server asks about this every time.".to_owned(),
+                rules: Vec::new(),
+            },
+        };
+        Approval {
+            id,
+            offers_always: self.client.forwarder.shown().status.policy.offers_always(&subject),
+            subject,
+            is_relayed: false,
+        }
+    }
+}

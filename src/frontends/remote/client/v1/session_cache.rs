@@ -1,0 +1,141 @@
+//! The copy of the selected session, from which pages, finds and exports are answered. An entry's id is its index.
+
+use std::collections::HashMap;
+
+use crate::frontends::remote::client::event_forwarder::EventForwarder;
+use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::message;
+use crate::protocol::*;
+
+const PAGE_ENTRIES: usize = 100;
+
+#[derive(Default)]
+pub struct SessionCache {
+    pub records: Vec<Record>,
+    /// What this client has sent to the queue.
+    pub queue: Vec<Queued>,
+    /// Something may have happened on the server that the copy lacks.
+    pub is_in_doubt: bool,
+    /// As last listed.
+    pub titles: HashMap<SessionId, String>,
+    /// By the server's id.
+    open_calls: HashMap<String, usize>,
+    /// Older servers tell each call twice, as an event and as a message.
+    has_tool_events: bool,
+}
+
+impl SessionCache {
+    pub fn replace(&mut self, session: SessionId, records: Vec<Record>, forwarder: &EventForwarder) {
+        let is_same = std::mem::replace(&mut forwarder.shown().session, session.clone()) == session;
+        let queue = std::mem::take(&mut self.queue).into_iter().filter(|_| is_same).collect();
+        *self = Self { records, queue, titles: std::mem::take(&mut self.titles), ..Self::default() };
+        self.show_title(forwarder);
+        self.show(forwarder);
+    }
+
+    pub fn show_title(&self, forwarder: &EventForwarder) {
+        let title = self.titles.get(&forwarder.shown().session).cloned();
+        forwarder.update_status(|status| status.title = title);
+    }
+
+    fn show(&self, forwarder: &EventForwarder) {
+        let folded = self.records.iter().filter(|record| record.folds != Folds::default());
+        let view = View { folds: folded.map(|record| (record.entry.id, record.folds)).collect(), selected: None };
+        forwarder.emit(EventKind::SessionOpened(self.page(PageRequest::Newest), view));
+        forwarder.emit(EventKind::Queue(self.queue.clone()));
+    }
+
+    fn page(&self, request: PageRequest) -> Page {
+        let (all, at) = (self.records.len(), |id: u64| self.records.len().min(id as usize));
+        let back = |end: usize| (end.saturating_sub(PAGE_ENTRIES)..end, end > PAGE_ENTRIES);
+        let on = |start: usize| (start..all.min(start + PAGE_ENTRIES), start + PAGE_ENTRIES < all);
+        let (range, more) = match request {
+            PageRequest::Newest => back(all),
+            PageRequest::Before(id) => back(at(id.0)),
+            PageRequest::After(id) => on(at(id.0 + 1)),
+            PageRequest::From(id) => on(at(id.0)),
+        };
+        Page { request, entries: self.records[range].iter().map(|record| record.entry.clone()).collect(), more }
+    }
+
+    /// Gives the op back if it needs the server.
+    pub fn answer(&mut self, op: Op, forwarder: &EventForwarder) -> Option<Op> {
+        let entries = || self.records.iter().map(|record| &record.entry);
+        match op {
+            Op::Sync => self.show(forwarder),
+            Op::LoadPage(request) => forwarder.emit(EventKind::Page(self.page(request))),
+            Op::Export => {
+                forwarder.emit(EventKind::Exported(export(entries().cloned(), |id| self.records[id.0 as usize].folds)))
+            }
+            Op::Find(query) => forwarder.emit(EventKind::Found { matches: find(entries().rev(), &query), query }),
+            Op::FindPaths { query, .. } => forwarder.emit(EventKind::Paths { query, paths: Vec::new() }),
+            Op::SaveView(session, view) if session == forwarder.shown().session => {
+                for (id, folds) in view.folds {
+                    self.records.get_mut(id.0 as usize).into_iter().for_each(|record| record.folds = folds);
+                }
+            }
+            // Every card has its detail.
+            Op::LoadDetail(_) | Op::SaveView(..) => {}
+            op => return Some(op),
+        }
+        None
+    }
+
+    fn next_id(&self) -> EntryId {
+        EntryId(self.records.len() as u64)
+    }
+
+    pub fn add(&mut self, body: Body, forwarder: &EventForwarder) {
+        let entry = Entry { id: self.next_id(), turn: None, body };
+        forwarder.emit(EventKind::Entry(entry.clone()));
+        self.records.push(Record { entry, arguments: None, time: String::new(), folds: Folds::default() });
+    }
+
+    pub fn add_message(&mut self, event: &Flat, forwarder: &EventForwarder) {
+        match message::to_record(self.next_id(), event).entry.body {
+            Body::Tool(_) if self.has_tool_events => {}
+            Body::Request(text) => {
+                let consumed = self.queue.iter().position(|input| input.text == text);
+                self.change_queue(forwarder, |queue| _ = consumed.map(|index| queue.remove(index)));
+                self.add(Body::Request(text), forwarder);
+            }
+            body => self.add(body, forwarder),
+        }
+    }
+
+    pub fn follow_call(&mut self, event: &Flat, forwarder: &EventForwarder) {
+        let id = event.text("tool_call_id");
+        if !self.open_calls.contains_key(id) {
+            self.has_tool_events = true;
+            self.open_calls.insert(id.to_owned(), self.records.len());
+            forwarder.emit(EventKind::Called {
+                entry: self.next_id(),
+                arguments: message::arguments(event).unwrap_or_default(),
+            });
+            self.add(Body::Tool(message::open_card(event)), forwarder);
+        }
+        let entry = &mut self.records[self.open_calls[id]].entry;
+        match (&mut entry.body, event.text("phase")) {
+            (Body::Tool(card), "running") => card.state = ToolState::Running,
+            (Body::Tool(card), "complete") => {
+                let state = if event.is_set("succeeded") { ToolState::Done } else { ToolState::Failed };
+                *card = message::close_card(card.clone(), state, event);
+                self.open_calls.remove(id);
+            }
+            _ => return,
+        }
+        forwarder.emit(EventKind::Entry(entry.clone()));
+    }
+
+    pub fn interrupt_calls(&mut self, forwarder: &EventForwarder) {
+        for (_, index) in self.open_calls.drain() {
+            self.records[index].entry.body.interrupt();
+            forwarder.emit(EventKind::Entry(self.records[index].entry.clone()));
+        }
+    }
+
+    pub fn change_queue(&mut self, forwarder: &EventForwarder, change: impl FnOnce(&mut Vec<Queued>)) {
+        change(&mut self.queue);
+        forwarder.emit(EventKind::Queue(self.queue.clone()));
+    }
+}

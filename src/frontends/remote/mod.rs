@@ -1,0 +1,11 @@
+//! Remote protocol 1 from both sides, and the link that our own client and server add to it.
+
+pub mod client;
+mod flat;
+mod message;
+pub mod server;
+pub mod server_message;
+mod tls;
+mod token;
+
+pub use token::Token;

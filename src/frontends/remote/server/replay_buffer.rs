@@ -1,0 +1,160 @@
+//! The lines for our own clients, kept for a while so that a stream can go on from where it broke.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{Instant, SystemTime};
+
+use axum::body::Bytes;
+
+use crate::frontends::remote::server_message::{Line, ServerMessage};
+use crate::protocol::{EventKind, Op};
+
+const KEPT_BYTES: usize = 16 << 20;
+/// Of one write to a stream.
+const BATCH_BYTES: usize = 64 << 10;
+const MAX_CLIENTS: usize = 256;
+
+/// A kind of answer, which goes to the client that has last asked for it and to no other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Topic {
+    /// All that is answered before the next request is taken.
+    Direct,
+    Response,
+    Export,
+    Find,
+    Paths,
+    Search,
+}
+
+fn topic_asked(op: &Op) -> Topic {
+    match op {
+        Op::Submit { .. } | Op::SlashCommand(_) | Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_) => {
+            Topic::Response
+        }
+        Op::Export => Topic::Export,
+        Op::Find(_) => Topic::Find,
+        Op::FindPaths { .. } => Topic::Paths,
+        Op::SearchSessions(_) => Topic::Search,
+        _ => Topic::Direct,
+    }
+}
+
+/// `None` is for everyone.
+fn topic_answered(news: &ServerMessage) -> Option<Topic> {
+    let ServerMessage::Event { kind, .. } = news else { return Some(Topic::Direct) };
+    Some(match **kind {
+        EventKind::Response(_) | EventKind::Returned(_) => Topic::Response,
+        EventKind::Exported(_) => Topic::Export,
+        EventKind::Found { .. } => Topic::Find,
+        EventKind::Paths { .. } => Topic::Paths,
+        EventKind::SessionsFound { .. } => Topic::Search,
+        EventKind::Page(_) | EventKind::Detail { .. } | EventKind::Document(_) => Topic::Direct,
+        EventKind::EntriesRead(_) | EventKind::Receipt(_) => Topic::Direct,
+        _ => return None,
+    })
+}
+
+pub struct Client {
+    /// The highest that a request of its has had.
+    pub number: u64,
+    /// Counts its streams. Only the last goes on.
+    pub streams: u64,
+    seen: Instant,
+}
+
+pub struct ReplayBuffer {
+    /// The clock's microseconds at the start, so that no cursor of an earlier run is taken for one of this.
+    origin: u64,
+    /// The `seq` of the last line that has been dropped.
+    forgotten: u64,
+    /// Each with the one client that it is for, if it is not for all.
+    lines: VecDeque<(Option<String>, Bytes)>,
+    bytes: usize,
+    askers: HashMap<Topic, String>,
+    clients: HashMap<String, Client>,
+}
+
+impl Default for ReplayBuffer {
+    fn default() -> Self {
+        let origin = SystemTime::UNIX_EPOCH.elapsed().map_or(1, |time| time.as_micros() as u64);
+        let (lines, bytes, askers, clients) = Default::default();
+        Self { origin, forgotten: origin, lines, bytes, askers, clients }
+    }
+}
+
+/// `None` for an event that stays on this machine.
+pub fn encode(seq: u64, news: &ServerMessage) -> Option<Bytes> {
+    let mut line = serde_json::to_vec(&Line { seq, news }).ok()?;
+    line.push(b'\n');
+    Some(line.into())
+}
+
+impl ReplayBuffer {
+    pub fn newest(&self) -> u64 {
+        self.forgotten + self.lines.len() as u64
+    }
+
+    pub fn is_of_this_run(&self, cursor: u64) -> bool {
+        (self.origin..=self.newest()).contains(&cursor)
+    }
+
+    pub fn has_all_after(&self, cursor: u64) -> bool {
+        (self.forgotten..=self.newest()).contains(&cursor)
+    }
+
+    pub fn client(&mut self, name: &str) -> &mut Client {
+        if self.clients.len() >= MAX_CLIENTS && !self.clients.contains_key(name) {
+            let oldest = self.clients.values().map(|client| client.seen).min();
+            self.clients.retain(|_, client| Some(client.seen) != oldest);
+        }
+        let seen = Instant::now();
+        let client = self.clients.entry(name.to_owned()).or_insert(Client { number: 0, streams: 0, seen });
+        client.seen = seen;
+        client
+    }
+
+    /// `client` is `None` for a request of protocol 1.
+    pub fn note_asker(&mut self, client: Option<&str>, op: &Op) {
+        match client {
+            Some(client) => self.askers.insert(topic_asked(op), client.to_owned()),
+            None => self.askers.remove(&topic_asked(op)),
+        };
+    }
+
+    pub fn direct_asker(&self) -> Option<&String> {
+        self.askers.get(&Topic::Direct)
+    }
+
+    pub fn publish(&mut self, news: &ServerMessage) {
+        match topic_answered(news).map(|topic| self.askers.get(&topic).cloned()) {
+            Some(None) => {}
+            addressee => self.keep(addressee.flatten(), news),
+        }
+    }
+
+    pub fn keep(&mut self, addressee: Option<String>, news: &ServerMessage) {
+        let Some(line) = (!self.clients.is_empty()).then(|| encode(self.newest() + 1, news)).flatten() else { return };
+        while self.bytes > KEPT_BYTES
+            && let Some((_, dropped)) = self.lines.pop_front()
+        {
+            (self.bytes, self.forgotten) = (self.bytes - dropped.len(), self.forgotten + 1);
+        }
+        self.bytes += line.len();
+        self.lines.push_back((addressee, line));
+    }
+
+    /// A client's next lines, and moves its cursor past them. `None` if some are gone.
+    pub fn read(&self, client: &str, cursor: &mut u64) -> Option<Vec<u8>> {
+        let start = self.has_all_after(*cursor).then(|| *cursor - self.forgotten)?;
+        let mut batch = Vec::new();
+        for (addressee, line) in self.lines.range(start as usize..) {
+            *cursor += 1;
+            if addressee.as_deref().is_none_or(|addressee| addressee == client) {
+                batch.extend_from_slice(line);
+            }
+            if batch.len() >= BATCH_BYTES {
+                break;
+            }
+        }
+        Some(batch)
+    }
+}

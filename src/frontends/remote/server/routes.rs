@@ -1,0 +1,107 @@
+//! The table of routes, and those that are about the server, its model and its documents.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::Uri;
+use axum::routing::{get, post};
+use serde_json::{Value, json};
+
+use super::agent_link::AgentLink;
+use super::transport::{Json, guard, no_route};
+use super::{Failure, history, link_routes, turns};
+use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::server_message::LINK_VERSION;
+use crate::protocol::*;
+
+pub type Answered = Result<Json, Failure>;
+
+pub fn router(agent_link: Arc<AgentLink>) -> Router {
+    let input = |action| post(move |agent_link, body| turns::input(agent_link, body, action));
+    Router::new()
+        .route("/v1/hello", get(hello))
+        .route("/v1/model", get(async |State(agent_link): State<Arc<AgentLink>>| Json(model(&agent_link))))
+        .route(
+            "/v1/model/ensure",
+            post(async |State(agent_link): State<Arc<AgentLink>>| check_model(&agent_link).await.map(Json)),
+        )
+        .route("/v1/document", post(document))
+        .route("/v1/turn", post(turns::begin))
+        .route("/v1/events", get(turns::event))
+        .route("/v1/approval", post(turns::approve))
+        .route("/v1/cancel", post(turns::cancel))
+        .route("/v1/input", input("submit"))
+        .route("/v1/input/status", input("status"))
+        .route("/v1/input/drop", input("drop"))
+        .route("/v1/input/list", input("list"))
+        .route("/v1/sessions", get(history::row))
+        .route("/v1/session", get(history::entry))
+        .route("/v1/session/new", post(history::create))
+        .route("/v1/session/select", post(history::select))
+        .route("/v1/stream", get(link_routes::stream))
+        .route("/v1/op", post(link_routes::op))
+        .fallback(no_route)
+        .method_not_allowed_fallback(no_route)
+        .layer(DefaultBodyLimit::disable())
+        .layer(axum::middleware::from_fn_with_state(agent_link.clone(), guard))
+        .with_state(agent_link)
+}
+
+/// The values of exactly these, in this order and undecoded. The last takes whatever is left over.
+pub fn parameters<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[&'a str; N], Failure> {
+    let pairs = uri.query().unwrap_or_default().splitn(N, '&').zip(names);
+    let values: Vec<_> = pairs.filter_map(|(pair, name)| pair.strip_prefix(name)?.strip_prefix('=')).collect();
+    values.try_into().map_err(|_| Failure::missing(format!("the route takes {}, in this order", names.join(", "))))
+}
+
+pub fn decimal(text: &str) -> Result<u64, Failure> {
+    Ok(text.parse().ok().filter(|_| !text.starts_with('+')).ok_or("a cursor is a whole number")?)
+}
+
+fn model(agent_link: &AgentLink) -> Value {
+    let (git, state) = ((agent_link.server.git)(), agent_link.state());
+    let (status, error) = match &state.status.readiness {
+        Readiness::Unavailable(reason) => ("error", reason.as_str()),
+        Readiness::Ready if state.has_checked_model => ("ready", ""),
+        // Clients take no fourth value, so this also stands for a model that nobody has asked about.
+        Readiness::Ready | Readiness::WarmingUp => ("warming", ""),
+    };
+    json!({"model_status": status, "model_error": error, "git_status": git})
+}
+
+async fn check_model(agent_link: &AgentLink) -> Result<Value, Failure> {
+    agent_link.request_queue().await.call(Op::CheckModel).await?;
+    agent_link.state().has_checked_model = true;
+    Ok(model(agent_link))
+}
+
+async fn hello(State(agent_link): State<Arc<AgentLink>>) -> Answered {
+    let readiness = check_model(&agent_link).await?;
+    let status = agent_link.state().status.clone();
+    let policy = match status.policy.commands {
+        _ if status.policy.read_only => "deny",
+        Permission::Ask => "ask",
+        Permission::Allow => "allow",
+        Permission::Deny => "deny",
+    };
+    let harnesses: Vec<_> = status.harnesses.iter().map(|harness| harness.name()).collect();
+    Ok(Json(json!({
+        "protocol": 1, "server_name": agent_link.server.name, "workspace": status.workspace, "model": status.model,
+        "profile": agent_link.server.settings.profile.name(), "command_policy": policy, "harnesses": harnesses.join(","),
+        "model_status": readiness["model_status"], "model_error": readiness["model_error"],
+        "git_status": readiness["git_status"],
+        "sessions": true, "goals": true, "input_queue": true, "documents": true, "document_context": true,
+        "link": LINK_VERSION,
+    })))
+}
+
+async fn document(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
+    let path = Flat::parse(&body)?.string("path")?.to_owned();
+    let answers = agent_link.request_queue().await.call(Op::ReadDocument(path)).await?;
+    let read =
+        answers.into_iter().find_map(|kind| if let EventKind::Document(read) = kind { Some(read) } else { None });
+    let Document { path, text } = read.ok_or("the document was not read")??;
+    Ok(Json(json!({"path": path, "text": text})))
+}

@@ -1,0 +1,135 @@
+//! Tells which cells have the same pixels, so that one can be copied in place of drawing the other.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use crate::gpu::damage::REACH;
+use crate::gpu::row_span::RowSpan;
+use crate::gpu::text::glyphs::{Glyphs, Overhang};
+use crate::gpu::text::shaper::{Letters, Text};
+use crate::ui::canvas::grid::{CLUSTER, COVERED, Cell, RUN, Row};
+
+#[derive(Clone, Copy, Default)]
+pub struct CellKey {
+    /// The same for cells with the same pixels. They are counted from 1.
+    pub number: u32,
+    pub has_glyphs: bool,
+    overhang: Overhang,
+}
+
+/// A key is made of the number of a simpler one and what it adds. These few bytes are quick to
+/// hash and to fetch, which a large frame does tens of thousands of times.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key(u64, u32);
+
+impl Key {
+    // No key has these numbers.
+    const CHARACTER: u32 = u32::MAX;
+    const CLUSTER: u32 = u32::MAX - 2;
+    const RIGHT_HALF: u32 = u32::MAX - 4;
+
+    /// A blank with a character, a cluster's number or the key of a left half. A wide one is of `kind` less one.
+    fn on_blank(blank: CellKey, content: u32, kind: u32, is_wide: bool) -> Self {
+        Self(bytemuck::cast([blank.number, content]), kind - u32::from(is_wide))
+    }
+
+    /// A cell with the keys of the cells whose ink reaches in from the left and the right, or 0.
+    fn between(own: CellKey, left: u32, right: u32) -> Self {
+        Self(bytemuck::cast([own.number, left]), right)
+    }
+}
+
+/// All that a cell has but its symbol, and the colour of any cursor in it.
+type Look = (u128, Option<[u8; 3]>);
+
+/// They hold for one [`Glyphs::epoch`].
+#[derive(Default)]
+pub struct CellKeys {
+    blanks: HashMap<Look, CellKey>,
+    /// It serves until the style changes.
+    last_blank: Option<(Look, CellKey)>,
+    known: HashMap<Key, CellKey>,
+    /// A number for each that has several characters.
+    clusters: HashMap<Box<str>, u32>,
+}
+
+impl CellKeys {
+    pub fn count(&self) -> usize {
+        self.blanks.len() + self.known.len()
+    }
+
+    /// One for each cell, without the ink of any run. There is none in or beside a cluster whose overhang is not known.
+    pub fn of(&mut self, row_span: &RowSpan, glyphs: &mut Glyphs) -> Vec<Option<CellKey>> {
+        let (row, Range { start, end }) = (row_span.row, row_span.cells.clone());
+        let (first, mut previous) = (start.saturating_sub(REACH), None);
+        let alone: Vec<_> = (first..row.cells.len().min(end + 1))
+            .map(|column| {
+                previous = self.alone(row, column, previous, glyphs);
+                previous
+            })
+            .collect();
+        let beside = |index: usize| alone.get(index).copied().unwrap_or(Some(CellKey::default()));
+        let in_row = |column: usize| {
+            let index = column - first;
+            let (left, own, right) = (beside(index.wrapping_sub(1))?, alone[index]?, beside(index + 1)?);
+            if !(left.overhang.right || right.overhang.left) {
+                return Some(own);
+            }
+            // The right half of a wide cluster has the left one's ink, whether that overhangs or not.
+            let from_left = left.overhang.right || row.cells[column].symbol == COVERED;
+            let key =
+                Key::between(own, left.number * u32::from(from_left), right.number * u32::from(right.overhang.left));
+            self.find(key, || Some(own.overhang))
+        };
+        (start..end).map(in_row).collect()
+    }
+
+    /// With no ink from other clusters.
+    fn alone(&mut self, row: &Row, column: usize, previous: Option<CellKey>, glyphs: &mut Glyphs) -> Option<CellKey> {
+        let (blank, Cell { symbol, face, wide, .. }) = (self.blank(row, column)?, row.cells[column]);
+        let mut overhang = |letters| glyphs.overhang(Text { letters, face, cells: 1 + usize::from(wide) });
+        match symbol {
+            ' ' | RUN => Some(blank),
+            CLUSTER => {
+                let (cluster, next) = (row.cluster(column), u32::try_from(self.clusters.len()).ok()?);
+                let known = self.clusters.get(cluster).copied();
+                let own = known.unwrap_or_else(|| *self.clusters.entry(cluster.into()).or_insert(next));
+                self.find(Key::on_blank(blank, own, Key::CLUSTER, wide), || overhang(Letters::Several(cluster.into())))
+            }
+            COVERED => {
+                let CellKey { number, overhang, .. } = previous?;
+                self.find(Key::on_blank(blank, number, Key::RIGHT_HALF, wide), || {
+                    Some(Overhang { left: false, ..overhang })
+                })
+            }
+            _ => {
+                self.find(Key::on_blank(blank, symbol.into(), Key::CHARACTER, wide), || overhang(Letters::One(symbol)))
+            }
+        }
+    }
+
+    fn blank(&mut self, row: &Row, column: usize) -> Option<CellKey> {
+        let cell = row.cells[column];
+        let look = (bytemuck::cast(Cell { symbol: ' ', wide: false, ..cell }), cell.cursor.then_some(row.cursor.0));
+        if self.last_blank.is_none_or(|(last, _)| last != look) {
+            let new = CellKey { number: self.next_number()?, ..CellKey::default() };
+            self.last_blank = Some((look, *self.blanks.entry(look).or_insert(new)));
+        }
+        self.last_blank.map(|(_, blank)| blank)
+    }
+
+    fn find(&mut self, key: Key, overhang: impl FnOnce() -> Option<Overhang>) -> Option<CellKey> {
+        self.known.get(&key).copied().or_else(|| self.add(key, overhang()?))
+    }
+
+    #[cold]
+    fn add(&mut self, key: Key, overhang: Overhang) -> Option<CellKey> {
+        let cell_key = CellKey { number: self.next_number()?, has_glyphs: true, overhang };
+        Some(*self.known.entry(key).or_insert(cell_key))
+    }
+
+    fn next_number(&self) -> Option<u32> {
+        i32::try_from(self.count() + 1).ok().map(i32::cast_unsigned)
+    }
+}

@@ -1,0 +1,96 @@
+//! The pixels of cells that have been drawn before, for the framebuffer in main memory to copy.
+//!
+//! A software adapter takes longer to wake its threads than we take for all the rest of a keystroke.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::cell_key::{CellKey, CellKeys};
+use crate::gpu::damage::Damage;
+use crate::gpu::geometry::Geometry;
+use crate::gpu::row_span::{RowSpan, row_spans};
+use crate::gpu::text::glyphs::Glyphs;
+use crate::ui::canvas::grid::Pane;
+
+const MAX_PIXELS: usize = 1 << 19;
+
+#[derive(Default)]
+pub struct CellPixelCache {
+    cell_keys: CellKeys,
+    epoch: usize,
+    /// By the key of the cell.
+    pixels: HashMap<u32, Box<[u32]>>,
+}
+
+/// A frame, and the pixels that are to show it.
+pub struct Sheet<'a> {
+    pub panes: &'a [Pane],
+    pub glyphs: &'a mut Glyphs,
+    pub geometry: Geometry,
+    pub pixels: &'a mut [u32],
+}
+
+/// Where in the window's pixels each row of a cell's is, as far as the patch shows them.
+fn places(row_span: &RowSpan, column: usize, geometry: Geometry) -> impl Iterator<Item = Range<usize>> + use<> {
+    let (area, width) = (row_span.part(column..column + 1).bounds, geometry.size[0] as i32);
+    (area.top..area.bottom).map(move |y| (y * width + area.left) as usize..(y * width + area.right) as usize)
+}
+
+impl CellPixelCache {
+    /// Repairs the patches for which it has every cell, and returns the others.
+    pub fn apply(&mut self, damage: &Damage, Sheet { panes, glyphs, geometry, pixels }: Sheet) -> Damage {
+        self.make_room(geometry, glyphs.epoch);
+        let mut rest = Damage::default();
+        for row_span in row_spans(panes, damage, geometry) {
+            let cut_off = (row_span.bounds.top - row_span.place(0..0).top) as usize;
+            let is_done = self.cell_keys_of(&row_span, glyphs).all(|(column, cell_key)| {
+                let Some(stamp) = cell_key.and_then(|cell_key| self.pixels.get(&cell_key.number)) else { return false };
+                let rows = stamp.chunks(geometry.cell.width as usize).skip(cut_off);
+                places(&row_span, column, geometry)
+                    .zip(rows)
+                    .for_each(|(place, row)| pixels[place].copy_from_slice(row));
+                true
+            });
+            if !is_done {
+                rest.add_pixels(row_span.bounds, geometry);
+            }
+        }
+        rest
+    }
+
+    /// Keeps what has just been `drawn`.
+    pub fn take(&mut self, drawn: &Damage, Sheet { panes, glyphs, geometry, pixels }: Sheet) {
+        let is_uncut = |row_span: &RowSpan| row_span.bounds == row_span.place(row_span.cells.clone());
+        for row_span in row_spans(panes, drawn, geometry).into_iter().filter(is_uncut) {
+            self.make_room(geometry, glyphs.epoch);
+            for (column, cell_key) in self.cell_keys_of(&row_span, glyphs) {
+                let stamp = || places(&row_span, column, geometry).flat_map(|place| &pixels[place]).copied().collect();
+                if let Some(cell_key) = cell_key {
+                    self.pixels.entry(cell_key.number).or_insert_with(stamp);
+                }
+            }
+        }
+    }
+
+    /// By column. A cached cell has all the ink of its cell, so a row with runs has none.
+    fn cell_keys_of(
+        &mut self,
+        row_span: &RowSpan,
+        glyphs: &mut Glyphs,
+    ) -> impl Iterator<Item = (usize, Option<CellKey>)> + use<> {
+        let has_runs = !row_span.row.runs.is_empty();
+        row_span.cells.clone().zip(if has_runs {
+            vec![None; row_span.cells.len()]
+        } else {
+            self.cell_keys.of(row_span, glyphs)
+        })
+    }
+
+    fn make_room(&mut self, Geometry { cell, .. }: Geometry, epoch: usize) {
+        let is_full = self.cell_keys.count() * (cell.width * cell.height) as usize > MAX_PIXELS;
+        if is_full || self.epoch != epoch {
+            *self = Self { epoch, ..Self::default() };
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Draws damaged cells on a texture.
+
+pub(super) mod copies;
+mod fills;
+pub(super) mod painter;
+pub(super) mod pipeline;
+pub(super) mod scene;

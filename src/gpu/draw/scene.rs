@@ -1,0 +1,94 @@
+//! The fills and glyphs that draw some patches.
+
+use std::ops::Range;
+
+use crate::gpu::damage::REACH;
+use crate::gpu::geometry::Pixels;
+use crate::gpu::row_span::RowSpan;
+use crate::gpu::text::shaper::{Letters, Text};
+use crate::ui::canvas::grid::{CLUSTER, COVERED, Cell, RUN, Rgb};
+
+pub struct Glyph<'a> {
+    pub text: Text<'a>,
+    /// The left and top of its cells.
+    pub corner: [i32; 2],
+    pub bounds: Pixels,
+    pub fg: Rgb,
+}
+
+#[derive(Default)]
+pub struct Scene<'a> {
+    pub fills: Vec<(Pixels, Rgb)>,
+    pub glyphs: Vec<Glyph<'a>>,
+    /// The colour that the target is cleared to, which then needs no fills.
+    cleared: Option<Rgb>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn on(cleared: Option<Rgb>) -> Self {
+        Self { cleared, ..Self::default() }
+    }
+
+    pub fn add(&mut self, row_span: &RowSpan<'a>) {
+        self.add_fills(row_span);
+        self.add_glyphs(row_span);
+        self.add_runs(row_span);
+    }
+
+    /// Those of the cells beside it too, whose ink may reach in.
+    pub fn add_glyphs(&mut self, row_span: &RowSpan<'a>) {
+        let RowSpan { row, cells, .. } = row_span;
+        for column in cells.start.saturating_sub(REACH)..row.cells.len().min(cells.end + REACH) {
+            let cell = &row.cells[column];
+            let letters = match cell.symbol {
+                ' ' | COVERED | RUN => None,
+                CLUSTER => Some(Letters::Several(row.cluster(column).into())),
+                letter => Some(Letters::One(letter)),
+            };
+            if let Some(letters) = letters {
+                self.add_glyph(row_span, letters, column..column + 1 + usize::from(cell.wide));
+            }
+        }
+    }
+
+    /// They go over the glyphs of the cells.
+    pub fn add_runs(&mut self, row_span: &RowSpan<'a>) {
+        for run in &row_span.row.runs {
+            self.add_glyph(row_span, Letters::Several(row_span.row.word(run).into()), run.columns.clone());
+        }
+    }
+
+    fn add_glyph(&mut self, row_span: &RowSpan<'a>, letters: Letters<'a>, cells: Range<usize>) {
+        let (cell, place, width) =
+            (&row_span.row.cells[cells.start], row_span.place(cells.clone()), row_span.metrics.width);
+        let overhang = Pixels { left: place.left - width, right: place.right + width, ..place };
+        if let Some(bounds) = overhang.within(row_span.bounds) {
+            let text = Text { letters, face: cell.face, cells: cells.len() };
+            self.glyphs.push(Glyph { text, corner: [place.left, place.top], bounds, fg: cell.fg });
+        }
+    }
+
+    pub fn add_fills(&mut self, row_span: &RowSpan) {
+        let (cells, metrics, mut start) =
+            (&row_span.row.cells[row_span.cells.clone()], row_span.metrics, row_span.cells.start);
+        // Software rasterisers pay by the rectangle, so neighbours share one.
+        for alike in cells.chunk_by(|a, b| a.bg == b.bg) {
+            if Some(alike[0].bg) != self.cleared {
+                self.fills.push((row_span.part(start..start + alike.len()).bounds, alike[0].bg));
+            }
+            start += alike.len();
+        }
+        let is_marked = |cell: &Cell| cell.underline || cell.strike || cell.cursor;
+        for (column, cell) in row_span.cells.clone().zip(cells).filter(|(_, cell)| is_marked(cell)) {
+            let area = row_span.place(column..column + 1);
+            let rule = |y: i32| (Pixels { top: area.top + y, bottom: area.top + y + metrics.stroke, ..area }, cell.fg);
+            let marks = [
+                cell.underline.then(|| rule(metrics.baseline + 2 * metrics.stroke)),
+                cell.strike.then(|| rule(metrics.baseline - metrics.font_size / 3)),
+                cell.cursor.then(|| (Pixels { right: area.left + 2 * metrics.stroke, ..area }, row_span.row.cursor)),
+            ];
+            let cut = |(area, colour): (Pixels, Rgb)| Some((area.within(row_span.bounds)?, colour));
+            self.fills.extend(marks.into_iter().flatten().filter_map(cut));
+        }
+    }
+}

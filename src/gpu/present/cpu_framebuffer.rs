@@ -1,0 +1,44 @@
+//! Keeps the frame in main memory, where scrolling moves it. The texture then only holds what was drawn last.
+
+use anyhow::Result;
+
+use super::readback::Readback;
+use crate::gpu::Renderer;
+use crate::gpu::cache::cell_pixels::CellPixelCache;
+use crate::gpu::damage::{Damage, FrameDiff};
+use crate::gpu::geometry::Pixels;
+use crate::gpu::renderer::FrameOwner;
+
+#[derive(Default)]
+pub struct CpuFramebuffer {
+    /// With the size that it is for.
+    readback: Option<([u32; 2], Readback)>,
+    pixel_cache: CellPixelCache,
+}
+
+impl CpuFramebuffer {
+    /// Brings `pixels` up to date, and gives the areas that have changed. Only a new size lets others write them.
+    pub fn update(&mut self, renderer: &mut Renderer, pixels: &mut [u32]) -> Result<Vec<Pixels>> {
+        let geometry = renderer.geometry();
+        self.readback.take_if(|(size, _)| *size != geometry.size);
+        let (_, readback) = self.readback.get_or_insert_with(|| {
+            renderer.forget_frame();
+            (geometry.size, Readback::new(&renderer.gpu.device, geometry.size))
+        });
+        let (FrameDiff { shifts, damage }, is_whole) = renderer.begin(FrameOwner::CpuFramebuffer);
+        shifts.iter().for_each(|shift| shift.in_memory(pixels, geometry.size[0] as usize));
+        let areas = |damage: &Damage| if is_whole { vec![geometry.whole()] } else { damage.areas(geometry) };
+        let changed = shifts.iter().map(|shift| shift.area).chain(areas(&damage)).collect();
+
+        let rest = if is_whole { damage } else { self.pixel_cache.apply(&damage, renderer.sheet(pixels)) };
+        if is_whole || !rest.is_empty() {
+            let mut encoder = renderer.gpu.device.create_command_encoder(&Default::default());
+            let is_complete = renderer.paint(&mut encoder, &rest, is_whole);
+            readback.read(&renderer.gpu, encoder, &renderer.kept, &areas(&rest), pixels)?;
+            if is_complete {
+                self.pixel_cache.take(&rest, renderer.sheet(pixels));
+            }
+        }
+        Ok(changed)
+    }
+}

@@ -1,0 +1,8 @@
+//! Brings a finished frame to the window, or back to main memory.
+
+pub(super) mod cpu_framebuffer;
+pub(super) mod presenter;
+pub(super) mod readback;
+pub(super) mod shared_memory;
+pub(super) mod swapchain;
+mod transfer;

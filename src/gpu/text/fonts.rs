@@ -1,0 +1,92 @@
+//! The bundled font, and the system's fonts behind it.
+
+use std::sync::Arc;
+
+use cosmic_text::FontSystem;
+use cosmic_text::fontdb::{Database, Source};
+use unicode_properties::{EmojiStatus, UnicodeEmoji};
+
+pub const FAMILY: &str = "JetBrains Mono";
+const EMOJI_FAMILIES: [&str; 4] = ["Noto Color Emoji", "Apple Color Emoji", "Twemoji", "JoyPixels"];
+
+static FACES: [&[u8]; 4] = [
+    include_bytes!("../../../assets/fonts/JetBrainsMono-Regular.ttf"),
+    include_bytes!("../../../assets/fonts/JetBrainsMono-Bold.ttf"),
+    include_bytes!("../../../assets/fonts/JetBrainsMono-Italic.ttf"),
+    include_bytes!("../../../assets/fonts/JetBrainsMono-BoldItalic.ttf"),
+];
+
+/// Touches no file.
+pub fn bundled() -> Database {
+    let mut database = Database::new();
+    FACES.iter().for_each(|face| _ = database.load_font_source(Source::Binary(Arc::new(*face))));
+    database
+}
+
+pub fn system(database: Database) -> FontSystem {
+    FontSystem::new_with_locale_and_db(locale(), database)
+}
+
+/// Scans the disk, which can take seconds. The faces already in `database` keep their ids.
+pub fn with_system_fonts(mut database: Database) -> FontSystem {
+    database.load_system_fonts();
+    let is_installed_copy = |face: &&cosmic_text::fontdb::FaceInfo| {
+        !matches!(face.source, Source::Binary(_)) && face.families.iter().any(|(name, _)| name == FAMILY)
+    };
+    let copies: Vec<_> = database.faces().filter(is_installed_copy).map(|face| face.id).collect();
+    copies.into_iter().for_each(|id| database.remove_face(id));
+    system(database)
+}
+
+/// Left to itself, fallback finds monochrome fonts first for many emoji.
+pub fn emoji_family(database: &Database) -> &'static str {
+    first_installed(database, &EMOJI_FAMILIES)
+}
+
+/// In a proportional font, an Arabic word fills only half of its cells.
+pub fn arabic_family(database: &Database) -> &'static str {
+    first_installed(database, &["DejaVu Sans Mono", "Menlo"])
+}
+
+fn first_installed(database: &Database, families: &[&'static str]) -> &'static str {
+    let installed = |family: &&str| database.faces().any(|face| face.families.iter().any(|(name, _)| name == family));
+    families.iter().copied().find(installed).unwrap_or(FAMILY)
+}
+
+pub fn is_arabic(text: &str) -> bool {
+    text.starts_with(|first| ('\u{600}'..='\u{6ff}').contains(&first))
+}
+
+pub fn describe(family: &str, database: &Database) -> String {
+    let own = format!("{family}{}", if family == FAMILY { " (bundled)" } else { "" });
+    match (database.len().saturating_sub(FACES.len()), emoji_family(database)) {
+        (0, _) => format!("{own}; no system font loaded yet"),
+        (faces, FAMILY) => format!("{own}; {faces} system faces; no colour emoji font"),
+        (faces, emoji) => format!("{own}; {faces} system faces; {emoji}"),
+    }
+}
+
+/// What there is, and each script that no font covers with Debian's package for it.
+pub fn survey() -> (String, Vec<(&'static str, &'static str)>) {
+    let mut fonts = with_system_fonts(bundled());
+    let faces: Vec<_> = fonts.db().faces().map(|face| (face.id, face.weight)).collect();
+    let has_han = faces
+        .into_iter()
+        .any(|(id, weight)| fonts.get_font(id, weight).is_some_and(|font| font.as_swash().charmap().map('日') != 0));
+    let wanted = [
+        (has_han, ("Chinese and Japanese", "fonts-noto-cjk")),
+        (emoji_family(fonts.db()) != FAMILY, ("colour emoji", "fonts-noto-color-emoji")),
+    ];
+    let found = format!("{FAMILY} (bundled); system faces: {}", fonts.db().len().saturating_sub(FACES.len()));
+    (found, wanted.into_iter().filter(|(is_there, _)| !is_there).map(|(_, missing)| missing).collect())
+}
+
+pub fn is_emoji(cluster: &str, cells: usize) -> bool {
+    cells == 2 && cluster.starts_with(|first: char| first.emoji_status() != EmojiStatus::NonEmoji)
+}
+
+/// It picks among the regional forms of Chinese characters, and knows `ja` but not `ja-JP`.
+fn locale() -> String {
+    let locale = sys_locale::get_locale().unwrap_or_default();
+    if locale.starts_with("zh") { locale } else { locale.split('-').next().unwrap_or_default().to_owned() }
+}

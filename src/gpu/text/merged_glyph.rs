@@ -1,0 +1,59 @@
+//! Puts the glyphs of a word or a cluster together as one, which glyphon places as quickly as a letter.
+
+use cosmic_text::{FontSystem, SwashCache, SwashContent};
+
+use super::shaper::Shaped;
+use crate::gpu::geometry::{CellMetrics, Pixels};
+
+/// More are no word. The limits keep it quick to make, and small enough for any atlas.
+const MAX_GLYPHS: usize = 64;
+const MAX_WIDTH: i32 = 1024;
+/// Words share their glyphs, but one that is shrunk to fit has them in a size of its own.
+const IMAGES_KEPT: usize = 2048;
+
+pub struct MergedGlyph {
+    /// From the top left of the first cell, and no larger than the ink.
+    pub area: Pixels,
+    pub coverage: Vec<u8>,
+}
+
+impl MergedGlyph {
+    /// `None` for a single glyph, and for any in colour.
+    pub fn of(
+        shaped: &Shaped,
+        cells: usize,
+        cell: CellMetrics,
+        fonts: &mut FontSystem,
+        swash: &mut SwashCache,
+    ) -> Option<Self> {
+        let (line, right) = (shaped.buffer.layout_runs().next()?, (cells as i32 + 1) * cell.width);
+        if !(2..=MAX_GLYPHS).contains(&line.glyphs.len()) || right > MAX_WIDTH {
+            return None;
+        }
+        if swash.image_cache.len() > IMAGES_KEPT {
+            swash.image_cache.clear();
+        }
+        let mut dots = Vec::new();
+        for glyph in line.glyphs.iter().map(|glyph| glyph.physical(shaped.offset.into(), shaped.scale)) {
+            let Some(image) = swash.get_image(fonts, glyph.cache_key) else { continue };
+            if image.content != SwashContent::Mask {
+                return None;
+            }
+            let (left, width) = (glyph.x + image.placement.left, image.placement.width as i32);
+            let top = glyph.y + (line.line_y * shaped.scale).round() as i32 - image.placement.top;
+            dots.extend((0..).zip(&image.data).map(|(index, fg)| (left + index % width, top + index / width, *fg)));
+        }
+        dots.retain(|(x, y, fg)| *fg > 0 && (-cell.width..right).contains(x) && (0..cell.height).contains(y));
+        let (across, down) = (dots.iter().map(|(x, ..)| *x), dots.iter().map(|(_, y, _)| *y));
+        let (left, top) = (across.clone().min()?, down.clone().min()?);
+        let area = Pixels { left, top, right: across.max()? + 1, bottom: down.max()? + 1 };
+        let width = area.right - left;
+        let mut coverage = vec![0; (width * (area.bottom - top)) as usize];
+        for (x, y, fg) in dots {
+            // As if one were drawn over the other.
+            let below = &mut coverage[((y - top) * width + x - left) as usize];
+            *below += ((u16::from(u8::MAX - *below) * u16::from(fg) + 127) / 255) as u8;
+        }
+        Some(Self { area, coverage })
+    }
+}

@@ -1,0 +1,8 @@
+//! Turns the text of cells into glyphs: fonts, shaping, and the characters that we draw ourselves.
+
+pub(super) mod fonts;
+pub(super) mod glyphs;
+mod merged_glyph;
+pub(super) mod shaper;
+mod sprites;
+pub(super) mod typeface;

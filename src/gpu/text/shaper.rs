@@ -1,0 +1,252 @@
+//! Shapes each cluster once and fits it to its cells.
+//!
+//! A row shaped as a whole drifts off the grid, so every cluster has a buffer of its own. What the
+//! bundled font lacks goes to a thread that may wait for the disk, and is blank until it is back.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use cosmic_text::fontdb::Database;
+use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Scroll, Shaping, Style, SwashCache, Weight, Wrap};
+use foldhash::HashMap;
+
+use super::fonts;
+use super::merged_glyph::MergedGlyph;
+use crate::gpu::Typeface;
+use crate::gpu::geometry::CellMetrics;
+use crate::ui::canvas::grid::Face;
+
+const SHAPES_KEPT: usize = 16384;
+
+/// Called from another thread when there is something new to draw.
+pub type Waker = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Letters<'a> {
+    One(char),
+    Several(Cow<'a, str>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Text<'a> {
+    pub letters: Letters<'a>,
+    pub face: Face,
+    pub cells: usize,
+}
+
+impl Text<'_> {
+    pub fn owned(&self) -> Text<'static> {
+        let letters = match &self.letters {
+            Letters::One(letter) => Letters::One(*letter),
+            Letters::Several(letters) => Letters::Several(letters.to_string().into()),
+        };
+        Text { letters, face: self.face, cells: self.cells }
+    }
+
+    fn string(&self) -> String {
+        match &self.letters {
+            Letters::One(letter) => letter.to_string(),
+            Letters::Several(letters) => letters.to_string(),
+        }
+    }
+}
+
+pub struct Shaped {
+    pub buffer: Buffer,
+    /// From the top left of the first cell, in whole pixels.
+    pub offset: [f32; 2],
+    pub scale: f32,
+}
+
+pub enum Shape {
+    Glyphs(Box<Shaped>),
+    Picture(MergedGlyph),
+}
+
+impl Shape {
+    fn new(shaped: Shaped, text: &Text, cell: CellMetrics, fonts: &mut FontSystem, swash: &mut SwashCache) -> Self {
+        MergedGlyph::of(&shaped, text.cells, cell, fonts, swash)
+            .map_or_else(|| Self::Glyphs(shaped.into()), Self::Picture)
+    }
+}
+
+enum Finding {
+    Fonts(Database),
+    Shape(Text<'static>, CellMetrics, Shape),
+}
+
+pub struct Shaper {
+    /// How many clusters so far.
+    pub shaped: usize,
+    /// The typeface alone, so that shaping here never searches the disk.
+    fonts: FontSystem,
+    swash: SwashCache,
+    family: String,
+    /// In `shapes`. `None` while the fallback thread has it.
+    indices: HashMap<Text<'static>, Option<usize>>,
+    pub shapes: Vec<Shape>,
+    /// As of the last frame, so that a screen with more than are kept still gets drawn, part by part.
+    is_full: bool,
+    metrics: CellMetrics,
+    waker: Waker,
+    fallback: Option<Fallback>,
+}
+
+struct Fallback {
+    jobs: Sender<(Text<'static>, CellMetrics)>,
+    findings: Receiver<Finding>,
+}
+
+impl Shaper {
+    pub fn new(typeface: &Typeface, waker: Waker) -> Self {
+        Self {
+            shaped: 0,
+            fonts: typeface.fonts(),
+            family: typeface.family.clone(),
+            swash: SwashCache::new(),
+            indices: HashMap::default(),
+            shapes: Vec::new(),
+            is_full: false,
+            metrics: typeface.cell(1.0),
+            waker,
+            fallback: None,
+        }
+    }
+
+    /// Whether it has forgotten its shapes.
+    pub fn begin_frame(&mut self, metrics: CellMetrics) -> bool {
+        let is_resized = std::mem::replace(&mut self.metrics, metrics) != metrics;
+        let forgets = is_resized || self.is_full;
+        if forgets {
+            // What the fallback thread has yet to bring is not asked for again.
+            self.indices.retain(|_, index| index.is_none() && !is_resized);
+            self.shapes.clear();
+        }
+        self.is_full = self.shapes.len() > SHAPES_KEPT;
+        forgets
+    }
+
+    /// Its index in [`shapes`](Self::shapes), or `None` while it waits for its font.
+    pub fn find(&mut self, text: &Text) -> Option<usize> {
+        self.indices.get(text).copied().unwrap_or_else(|| self.add(text))
+    }
+
+    #[cold]
+    fn add(&mut self, text: &Text) -> Option<usize> {
+        let own = (!fonts::is_emoji(&text.string(), text.cells))
+            .then(|| shape(&mut self.fonts, text, &self.family, self.metrics, self.family != fonts::FAMILY));
+        let own =
+            own.filter(|shape| shape.buffer.layout_runs().flat_map(|run| run.glyphs).all(|glyph| glyph.glyph_id != 0));
+        if own.is_none() {
+            let fallback =
+                self.fallback.get_or_insert_with(|| Fallback::start(self.fonts.db().clone(), self.waker.clone()));
+            // Without the thread, the cluster stays blank.
+            let _ = fallback.jobs.send((text.owned(), self.metrics));
+        }
+        let index = own.map(|shaped| {
+            self.shapes.push(Shape::new(shaped, text, self.metrics, &mut self.fonts, &mut self.swash));
+            self.shapes.len() - 1
+        });
+        self.indices.insert(text.owned(), index);
+        self.shaped += 1;
+        index
+    }
+
+    /// Takes in what the fallback thread has found, and says whether there was anything.
+    /// `system_fonts` is for rasterising its shapes.
+    pub fn collect(&mut self, system_fonts: &mut FontSystem) -> bool {
+        let mut found = false;
+        for finding in self.fallback.iter().flat_map(|fallback| fallback.findings.try_iter()) {
+            match finding {
+                Finding::Fonts(database) => *system_fonts.db_mut() = database,
+                Finding::Shape(text, metrics, shape) if metrics == self.metrics => {
+                    self.indices.insert(text, Some(self.shapes.len()));
+                    self.shapes.push(shape);
+                }
+                Finding::Shape(..) => {}
+            }
+            found = true;
+        }
+        found
+    }
+}
+
+impl Fallback {
+    /// Only a session that shows such text pays for the scan.
+    fn start(bundled: Database, waker: Waker) -> Self {
+        let ((jobs, queue), (found, findings)) = (mpsc::channel::<(Text, CellMetrics)>(), mpsc::channel());
+        let work = move || {
+            let (mut system, mut swash) = (fonts::with_system_fonts(bundled), SwashCache::new());
+            let (emoji, arabic) = (fonts::emoji_family(system.db()), fonts::arabic_family(system.db()));
+            found.send(Finding::Fonts(system.db().clone())).ok()?;
+            loop {
+                for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(256)) {
+                    let shaped = match fonts::is_emoji(&text.string(), text.cells) {
+                        true => {
+                            shape(&mut system, &Text { face: Face::default(), ..text.clone() }, emoji, metrics, true)
+                        }
+                        false if fonts::is_arabic(&text.string()) => shape(&mut system, &text, arabic, metrics, true),
+                        false => shape(&mut system, &text, fonts::FAMILY, metrics, true),
+                    };
+                    let shape = Shape::new(shaped, &text, metrics, &mut system, &mut swash);
+                    found.send(Finding::Shape(text, metrics, shape)).ok()?;
+                }
+                waker();
+            }
+        };
+        let _ = std::thread::Builder::new().name("fonts".to_owned()).spawn::<_, Option<()>>(work);
+        Self { jobs, findings }
+    }
+}
+
+/// `shrink` scales down what is too wide; the bundled font overflows only by rounding.
+fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics, shrink: bool) -> Shaped {
+    let weight = if text.face.bold { Weight::BOLD } else { Weight::NORMAL };
+    let style = if text.face.italic { Style::Italic } else { Style::Normal };
+    // The line is tall so that glyphon never culls it when only a sliver of its row is drawn.
+    let mut buffer = Buffer::new_empty(Metrics::new(metrics.font_size as f32, 4.0 * metrics.height as f32));
+    buffer.set_wrap(Wrap::None);
+    buffer.set_text(
+        &text.string(),
+        &Attrs::new().family(Family::Name(family)).weight(weight).style(style),
+        Shaping::Advanced,
+        None,
+    );
+    buffer.shape_until_scroll(fonts, false);
+    // A mark's height is rounded towards zero, so the buffer's top must not lie above the window.
+    // It goes to the baseline.
+    let vertical = buffer.layout_runs().next().map_or(0.0, |line| line.line_y.floor());
+    buffer.set_scroll(Scroll { vertical, ..Scroll::default() });
+
+    let line = buffer.layout_runs().next();
+    let (width, baseline) = line.as_ref().map_or((0.0, 0.0), |line| (line.line_w, line.line_y));
+    let left = line.and_then(|line| line.glyphs.iter().map(|glyph| glyph.x).reduce(f32::min)).unwrap_or(0.0);
+    let room = (text.cells as i32 * metrics.width) as f32;
+    let scale = if shrink && width > room { room / width } else { 1.0 };
+    let offset =
+        [((room - width * scale) / 2.0 - left * scale).round(), metrics.baseline as f32 - (baseline * scale).round()];
+    Shaped { buffer, offset, scale }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn more_shapes_than_are_kept_last_for_a_frame_and_none_is_asked_for_twice_while_it_waits() {
+        let typeface = Typeface::default();
+        let (mut shaper, metrics) = (Shaper::new(&typeface, Arc::new(|| ())), typeface.cell(1.0));
+        let text = |letter, cells| Text { letters: Letters::One(letter), face: Face::default(), cells };
+        assert_eq!(shaper.find(&text('א', 1)), None);
+        assert!((1..=SHAPES_KEPT).all(|cells| shaper.find(&text('a', cells)).is_some()));
+        assert_eq!([(); 2].map(|()| shaper.begin_frame(metrics)), [false; 2]);
+        shaper.find(&text('b', 1));
+        assert_eq!([(); 3].map(|()| shaper.begin_frame(metrics)), [false, true, false]);
+
+        let before = shaper.shaped;
+        assert_eq!((shaper.find(&text('א', 1)), shaper.shaped), (None, before));
+        assert!(shaper.begin_frame(typeface.cell(2.0)));
+        assert_eq!((shaper.find(&text('א', 1)), shaper.shaped), (None, before + 1));
+    }
+}

@@ -1,0 +1,84 @@
+//! The font that the grid is made for.
+
+use cosmic_text::FontSystem;
+use cosmic_text::fontdb::{Database, Family, Query};
+
+use super::fonts;
+use crate::config::Font;
+use crate::gpu::geometry::CellMetrics;
+
+/// The usual size at which a light line is one pixel.
+const STROKE_SIZE: f64 = 15.0;
+
+#[derive(Clone)]
+pub struct Typeface {
+    /// The bundled faces and those of `family`.
+    faces: Database,
+    pub family: String,
+    font: Font,
+    /// In ems.
+    advance: f64,
+    ascent: f64,
+    descent: f64,
+    /// Why it is not the family that was asked for.
+    pub problem: Option<String>,
+}
+
+impl Typeface {
+    /// A named family costs a scan of the system's fonts.
+    pub fn load(font: &Font) -> Self {
+        let (faces, family) = (fonts::bundled(), fonts::FAMILY.to_owned());
+        let bundled =
+            Self { faces, family, font: font.clone(), advance: 0.6, ascent: 1.02, descent: 0.3, problem: None };
+        match font.family.as_ref().filter(|family| !family.eq_ignore_ascii_case(fonts::FAMILY)) {
+            None => bundled,
+            Some(family) => bundled.with_family(family).unwrap_or_else(|| Self {
+                problem: Some(format!(
+                    "The font {family:?} is not installed; `fc-list :mono family` lists those that are"
+                )),
+                ..bundled
+            }),
+        }
+    }
+
+    fn with_family(&self, wanted: &str) -> Option<Self> {
+        let (mut system, mut faces, mut family) = (Database::new(), self.faces.clone(), None);
+        system.load_system_fonts();
+        for face in system.faces() {
+            if let Some((name, _)) = face.families.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)) {
+                family = Some(name.clone());
+                faces.push_face_info(face.clone());
+            }
+        }
+        let (family, mut fonts) = (family?, fonts::system(faces.clone()));
+        let regular = faces.query(&Query { families: &[Family::Name(&family)], ..Query::default() })?;
+        let font = fonts.get_font(regular, faces.face(regular)?.weight)?;
+        let (font, metrics) = (font.as_swash(), font.as_swash().metrics(&[]).scale(1.0));
+        let advance = font.glyph_metrics(&[]).scale(1.0).advance_width(font.charmap().map('0'));
+        let [advance, ascent, descent] = [advance, metrics.ascent, metrics.descent.abs()].map(f64::from);
+        let is_sane = (0.2..2.0).contains(&advance) && (0.5..3.0).contains(&(ascent + descent));
+        is_sane.then(|| Self { faces, family, advance, ascent, descent, ..self.clone() })
+    }
+
+    pub fn fonts(&self) -> FontSystem {
+        fonts::system(self.faces.clone())
+    }
+
+    pub fn cell(&self, scale: f64) -> CellMetrics {
+        let size = (self.font.size * scale).round().clamp(6.0, 240.0);
+        let height = (size * (self.ascent + self.descent) * self.font.line_height).ceil();
+        CellMetrics {
+            font_size: size as i32,
+            width: (size * self.advance).round() as i32,
+            height: height as i32,
+            baseline: ((height + size * (self.ascent - self.descent)) / 2.0).round() as i32,
+            stroke: (size / STROKE_SIZE).round().max(1.0) as i32,
+        }
+    }
+}
+
+impl Default for Typeface {
+    fn default() -> Self {
+        Self::load(&Font::default())
+    }
+}

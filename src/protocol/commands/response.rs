@@ -1,0 +1,121 @@
+//! What a slash command is answered with, and how that reads as plain text.
+
+use std::any::Any;
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{FileDiff, SetupPrompt, unified};
+
+pub const MAX_REQUEST_SHOWN_CHARS: usize = 200;
+/// A longer name pushes its own value aside, and no other.
+const MAX_COLUMN_WIDTH: usize = 48;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    Done(String),
+    Sheet {
+        title: String,
+        sections: Vec<Section<String>>,
+    },
+    /// A sheet with things that can be done about it.
+    #[serde(skip)]
+    Inspector {
+        title: String,
+        sections: Vec<Section<String>>,
+        actions: SetupPrompt,
+    },
+    Changes(Changes),
+    #[serde(skip)]
+    SetupPrompt(SetupPrompt),
+    /// The request of each turn, oldest first.
+    Turns(Vec<String>),
+}
+
+pub type Section<Title = &'static str> = (Title, Vec<InfoRow>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InfoRow {
+    pub name: String,
+    pub value: String,
+    /// A part of some whole, to be drawn as a bar.
+    pub share: Option<f32>,
+    /// Not for an audience, and past what masking could tell.
+    pub is_private: bool,
+}
+
+impl InfoRow {
+    pub fn new(name: impl Into<String>, value: impl ToString) -> Self {
+        Self { name: name.into(), value: value.to_string(), share: None, is_private: false }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Changes {
+    pub files: Vec<FileDiff>,
+    /// What the diffs leave out, and why.
+    pub caveats: Vec<String>,
+}
+
+/// Sections as plain text.
+pub fn sheet_text<Title: Display>(sections: &[Section<Title>]) -> String {
+    let names = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count());
+    let column = names.max().unwrap_or(0).min(MAX_COLUMN_WIDTH);
+    let section = |(title, facts): &Section<Title>| {
+        let rows: String = facts
+            .iter()
+            .map(|fact| {
+                format!("  {:column$}  {}\n", fact.name, fact.value.replace('\n', &format!("\n  {:column$}  ", "")))
+            })
+            .collect();
+        format!("{title}\n{rows}")
+    };
+    sections.iter().map(section).collect::<Vec<_>>().join("\n")
+}
+
+/// The first line of each request, numbered.
+pub fn turns_text(requests: &[String], shorten: impl Fn(&str) -> String) -> String {
+    let lines = requests.iter().map(|request| shorten(request.trim().lines().next().unwrap_or_default()));
+    (1..).zip(lines).map(|(number, line)| format!("{number}  {line}\n")).collect()
+}
+
+impl Response {
+    pub fn sheet(title: &str, sections: Vec<Section>) -> Self {
+        Self::Sheet { title: title.to_owned(), sections: owned_sections(sections) }
+    }
+
+    /// Without the caveats of a diff.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Done(text) => text.clone(),
+            Self::Sheet { sections, .. } | Self::Inspector { sections, .. } => sheet_text(sections),
+            Self::SetupPrompt(offer) => offer.commands(),
+            Self::Turns(requests) => turns_text(requests, |line| line.chars().take(MAX_REQUEST_SHOWN_CHARS).collect()),
+            Self::Changes(changes) => unified(&changes.files),
+        }
+    }
+
+    pub fn caveats(&self) -> &[String] {
+        if let Self::Changes(changes) = self { &changes.caveats } else { &[] }
+    }
+}
+
+impl SetupPrompt {
+    /// A command without an argument needs the window. Empty if that leaves none.
+    pub fn commands(&self) -> String {
+        let options = self.options.iter().filter(|way| way.command.contains(' '));
+        let options: String = options.map(|way| format!("\n  {:28}  {}", way.command, way.detail)).collect();
+        if options.is_empty() { options } else { format!("{}. Give one of these commands:{options}", self.title) }
+    }
+}
+
+pub fn owned_sections(sections: Vec<Section<impl Into<String>>>) -> Vec<Section<String>> {
+    sections.into_iter().map(|(title, facts)| (title.into(), facts)).collect()
+}
+
+/// What a client is told of a panic.
+pub fn crash_text(panic: &(dyn Any + Send)) -> String {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    format!("zcoder-gui has a bug: {}", message.unwrap_or("it has panicked"))
+}

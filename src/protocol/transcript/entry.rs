@@ -1,0 +1,378 @@
+//! The records that make up a transcript. Their JSON is what the store holds: add, never rename.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{TurnRecord, Usage};
+
+/// Rises through a session and is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EntryId(pub u64);
+
+/// The number of the entry that holds the turn's request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TurnId(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: EntryId,
+    pub turn: Option<TurnId>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Request(String),
+    Reply(Reply),
+    Tool(ToolCard),
+    Notice(Notice),
+    Summary(TurnSummary),
+    Quote(Quote),
+}
+
+/// Words that are neither the user's nor the model's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quote {
+    pub role: QuoteRole,
+    pub heading: String,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuoteRole {
+    Relay,
+    Consultation,
+    Worker,
+}
+
+impl Body {
+    pub fn is_in_progress(&self) -> bool {
+        match self {
+            Self::Reply(reply) => reply.state == ReplyState::Receiving,
+            Self::Tool(card) => matches!(card.state, ToolState::Pending | ToolState::Running),
+            _ => false,
+        }
+    }
+
+    /// Marks work in progress as cut short, and says whether there was any.
+    pub fn interrupt(&mut self) -> bool {
+        let was_in_progress = self.is_in_progress();
+        match self {
+            Self::Reply(reply) if was_in_progress => reply.state = ReplyState::Interrupted,
+            Self::Tool(card) if was_in_progress => {
+                (card.state, card.outcome) = (ToolState::Interrupted, "interrupted".to_owned())
+            }
+            _ => {}
+        }
+        was_in_progress
+    }
+
+    /// Takes out a detail that is too large to travel with its card.
+    pub fn take_large_detail(&mut self) -> Option<ToolDetail> {
+        let Self::Tool(card) = self else { return None };
+        card.detail.take_if(|detail| {
+            detail.output.len() + detail.diffs.iter().map(|diff| diff.hunks.len() + 100).sum::<usize>() > 8 * 1024
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    pub reasoning: String,
+    /// Set once the reasoning has ended.
+    pub thought_for: Option<Duration>,
+    pub state: ReplyState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplyState {
+    #[default]
+    Receiving,
+    Complete,
+    /// Stopped by the user. The model does not see it again.
+    Stopped,
+    /// The stream failed or was unusable. The model does not see it again.
+    Broken,
+    /// Ended by a token limit.
+    CutOff,
+    /// The program ended while it was being received. The model does not see it again.
+    Interrupted,
+}
+
+impl ReplyState {
+    /// What a reader must be told about a reply that is not whole.
+    pub fn label(self) -> Option<&'static str> {
+        match self {
+            Self::Receiving | Self::Complete => None,
+            Self::Stopped => Some("Partial text: stopped, and not kept for the model"),
+            Self::Broken => Some("Partial text: the reply failed, and is not kept for the model"),
+            Self::CutOff => Some("Partial text: cut off at a token limit"),
+            Self::Interrupted => Some("Partial text: interrupted, and not kept for the model"),
+        }
+    }
+}
+
+/// The half of a reply that a delta extends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    Text,
+    Reasoning,
+}
+
+impl Reply {
+    pub fn extend(&mut self, channel: Channel, text: &str) {
+        match channel {
+            Channel::Text => self.text.push_str(text),
+            Channel::Reasoning => self.reasoning.push_str(text),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCard {
+    pub name: String,
+    /// The argument that the call is about.
+    pub subject: String,
+    /// The other short arguments, by name.
+    pub arguments: Vec<(String, String)>,
+    pub state: ToolState,
+    /// How it ended, in a few words: `exit 0`, `timed out`.
+    pub outcome: String,
+    /// Its detail shows without being asked for: an edit that was made, or a command's output.
+    pub starts_open: bool,
+    /// How long a command has run.
+    pub elapsed: Option<Duration>,
+    /// The user typed it, after `!`.
+    pub by_user: bool,
+    /// It failed on a slip that the model is told how to put right, so it is shown quietly.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_slip: bool,
+    /// `None` while a large detail is still in the store: ask with `Op::LoadDetail`.
+    pub detail: Option<ToolDetail>,
+}
+
+impl ToolCard {
+    /// A card that has yet to run.
+    pub fn new(name: &str, subject: String) -> Self {
+        Self {
+            name: name.to_owned(),
+            subject,
+            arguments: Vec::new(),
+            state: ToolState::Pending,
+            outcome: String::new(),
+            starts_open: false,
+            elapsed: None,
+            by_user: false,
+            is_slip: false,
+            detail: Some(ToolDetail::default()),
+        }
+    }
+
+    /// The call as text: name, subject, and ` · name value` for each other argument.
+    pub fn headline(&self) -> String {
+        let named: String = self.arguments.iter().map(|(name, value)| format!(" · {name} {value}")).collect();
+        format!("{} {}{named}", self.name, self.subject)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolState {
+    Pending,
+    Running,
+    Done,
+    Failed,
+    /// The program ended before the call did.
+    Interrupted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolDetail {
+    pub output: String,
+    /// In order.
+    #[serde(rename = "tints")]
+    pub color_spans: Vec<ColorSpan>,
+    /// Set when the output is part of a file.
+    pub excerpt: Option<Excerpt>,
+    pub diffs: Vec<FileDiff>,
+    /// The output quotes a secret file, and so is left out of exports.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_secret: bool,
+}
+
+/// A command's output as plain text, with its colours beside it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StyledOutput {
+    pub text: String,
+    pub color_spans: Vec<ColorSpan>,
+}
+
+impl StyledOutput {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), color_spans: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColorSpan {
+    pub bytes: Range<usize>,
+    pub hue: Option<AnsiColor>,
+    pub bold: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnsiColor {
+    Red,
+    Green,
+    Yellow,
+    Blue,
+    Magenta,
+    Cyan,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub path: String,
+    /// Each line starts with `N: `.
+    pub numbered: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileDiff {
+    pub path: String,
+    pub kind: ChangeKind,
+    /// What the hunks cannot show, such as a new mode.
+    pub remark: Option<String>,
+    /// Unified hunks, without file headers.
+    pub hunks: String,
+    pub added: usize,
+    pub removed: usize,
+    /// The file holds secrets, so its hunks are shown for approval and not kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_secret: bool,
+    /// It replaces what the model has not seen, which no policy allows and only the user can.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unread: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Create,
+    Modify,
+    Delete,
+}
+
+impl ChangeKind {
+    pub fn past_tense(self) -> &'static str {
+        match self {
+            Self::Create => "Created",
+            Self::Modify => "Changed",
+            Self::Delete => "Deleted",
+        }
+    }
+}
+
+impl FileDiff {
+    /// It has no hunks yet.
+    pub fn new(path: String, kind: ChangeKind) -> Self {
+        Self {
+            path,
+            kind,
+            remark: None,
+            hunks: String::new(),
+            added: 0,
+            removed: 0,
+            is_secret: false,
+            is_unread: false,
+        }
+    }
+
+    pub fn add_remark(&mut self, remark: &str) {
+        self.remark =
+            Some(self.remark.take().map_or_else(|| remark.to_owned(), |earlier| format!("{earlier}, {remark}")));
+    }
+
+    /// Lines added and removed.
+    pub fn totals(files: &[Self]) -> (usize, usize) {
+        files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed))
+    }
+
+    pub fn unified(&self) -> String {
+        let side = |prefix: &str, absent: ChangeKind| match self.kind == absent {
+            true => "/dev/null".to_owned(),
+            false => format!("{prefix}/{}", self.path),
+        };
+        let (old, new) = (side("a", ChangeKind::Create), side("b", ChangeKind::Delete));
+        let remark = self.remark.as_ref().map(|remark| format!("({remark})\n"));
+        format!("--- {old}\n+++ {new}\n{}{}", remark.unwrap_or_default(), self.hunks)
+    }
+}
+
+pub fn unified(files: &[FileDiff]) -> String {
+    files.iter().map(FileDiff::unified).collect()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub level: Level,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Notice {
+    pub fn info(text: impl Into<String>) -> Self {
+        Self { level: Level::Info, text: text.into() }
+    }
+
+    pub fn warning(text: impl Into<String>) -> Self {
+        Self { level: Level::Warning, text: text.into() }
+    }
+
+    /// For a client that has no draft to put a returned request in.
+    pub fn returned(request: &str) -> Self {
+        let start: String = request.trim().lines().next().unwrap_or_default().chars().take(80).collect();
+        Self::warning(format!("The model does not have this request, which you can send again: {start}"))
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { level: Level::Error, text: text.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TurnSummary {
+    pub outcome: Outcome,
+    pub elapsed: Duration,
+    pub usage: Usage,
+    /// `None` for a turn that was interrupted, or saved by a release that kept no record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<TurnRecord>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Complete,
+    /// The model said that it cannot go on.
+    Blocked,
+    Stopped,
+    Failed,
+    /// The program ended in the middle of it.
+    Interrupted,
+}

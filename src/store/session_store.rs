@@ -1,0 +1,197 @@
+//! Keeps each session on disk while it can, and otherwise in memory until the disk works again.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::private::{self, Lock};
+use super::{Change, Database, Error, FILE, Header, Location, Result, Scope};
+use crate::protocol::{SessionId, SessionSummary};
+
+const LOCKS: &str = "zcoder-gui.live";
+
+pub struct Store {
+    folder: Option<PathBuf>,
+    disk: Option<Database>,
+    /// Why the disk is not written at all.
+    barred: Option<String>,
+    /// Made when first needed.
+    memory: Option<Database>,
+    stranded: HashMap<SessionId, UnsavedSession>,
+    claims: HashMap<SessionId, Lock>,
+}
+
+struct UnsavedSession {
+    cause: String,
+    /// Memory has all that the disk had, so it may take the place of that.
+    whole: bool,
+}
+
+impl Store {
+    /// A store that cannot be opened still works, in memory.
+    pub fn open(folder: Option<&Path>) -> Self {
+        let barred = Some("there is no home folder; set ZCODER_HOME".to_owned());
+        let mut store = Self {
+            folder: folder.map(Path::to_owned),
+            disk: None,
+            barred,
+            memory: None,
+            stranded: HashMap::new(),
+            claims: HashMap::new(),
+        };
+        store.open_disk();
+        store
+    }
+
+    fn open_disk(&mut self) {
+        match self.folder.as_deref().map(Database::open) {
+            Some(Ok(disk)) => (self.disk, self.barred) = (Some(disk), None),
+            Some(Err(error)) => self.barred = Some(self.explain(&error)),
+            None => {}
+        }
+    }
+
+    pub fn file(&self) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(FILE))
+    }
+
+    fn explain(&self, error: &Error) -> String {
+        format!("{}: {error}", self.file().unwrap_or_default().display())
+    }
+
+    /// Why a session is not being saved, if it is not.
+    pub fn trouble(&self, session: &SessionId) -> Option<&str> {
+        self.stranded.get(session).map(|stranded| stranded.cause.as_str()).or(self.barred.as_deref())
+    }
+
+    /// Whether the disk has any of it.
+    pub fn is_on_disk(&self, session: &SessionId) -> bool {
+        self.disk.as_ref().is_some_and(|disk| matches!(disk.header(session), Ok(Some(_))))
+    }
+
+    /// Keeps other processes from writing the session; `false` if one of them has it.
+    pub fn claim(&mut self, session: &SessionId) -> bool {
+        let Some(folder) = self.folder.as_ref().filter(|_| self.disk.is_some() && !self.claims.contains_key(session))
+        else {
+            return true;
+        };
+        match private::try_lock(&folder.join(LOCKS), &session.0.replace('/', "_")) {
+            Ok(Some(lock)) => _ = self.claims.insert(session.clone(), lock),
+            Ok(None) => return false,
+            Err(error) => self.barred = Some(format!("{}: {error}", folder.join(LOCKS).display())),
+        }
+        true
+    }
+
+    /// A stranded session stays ours, since the disk is behind.
+    pub fn release(&mut self, session: &SessionId) {
+        if !self.stranded.contains_key(session) {
+            self.claims.remove(session);
+        }
+    }
+
+    fn holder(&self, session: &SessionId) -> Option<&Database> {
+        if self.stranded.contains_key(session) { self.memory.as_ref() } else { self.disk.as_ref() }
+    }
+
+    pub fn locate(&self, session: &SessionId) -> Option<Location> {
+        self.holder(session).map(Database::location)
+    }
+
+    /// Memory comes first, as it has the later state of a session that both hold.
+    pub fn locations(&self) -> Vec<Location> {
+        self.memory.iter().chain(&self.disk).map(Database::location).collect()
+    }
+
+    /// Reads from wherever the session is; `None` if nothing has been written anywhere.
+    pub fn read<T>(
+        &mut self,
+        session: &SessionId,
+        query: impl FnOnce(&Database) -> Result<T>,
+    ) -> std::result::Result<Option<T>, String> {
+        self.holder(session).map(query).transpose().map_err(|error| self.failed(&error))
+    }
+
+    pub fn summaries(&mut self, scope: &Scope) -> std::result::Result<Vec<SessionSummary>, String> {
+        let list = |database: &Option<Database>| {
+            database.as_ref().map_or(Ok(Vec::new()), |database| database.summaries(scope))
+        };
+        let (unsaved, saved) = (list(&self.memory), list(&self.disk));
+        let mut all = unsaved.map_err(|error| error.to_string())?;
+        let saved = saved.map_err(|error| self.failed(&error))?;
+        all.extend(saved.into_iter().filter(|session| !self.stranded.contains_key(&session.id)));
+        Ok(all)
+    }
+
+    fn failed(&mut self, error: &Error) -> String {
+        let cause = self.explain(error);
+        if error.forbids_writing() {
+            self.barred = Some(cause.clone());
+            self.disk.iter().for_each(Database::leave_untouched);
+        }
+        cause
+    }
+
+    fn on_disk(&mut self, work: impl FnOnce(&Database) -> Result<()>) -> std::result::Result<(), String> {
+        match (&self.barred, &self.disk) {
+            (None, Some(disk)) => work(disk).map_err(|error| self.failed(&error)),
+            (cause, _) => Err(cause.clone().unwrap_or_default()),
+        }
+    }
+
+    /// Fails only if memory does too. [`trouble`](Self::trouble) says where the changes went.
+    pub fn commit(&mut self, header: &Header, changes: &[Change]) -> Result<()> {
+        let mut cause = None;
+        if !self.stranded.contains_key(&header.id) {
+            cause = self.on_disk(|disk| disk.commit(header, changes)).err();
+            if cause.is_none() {
+                return Ok(());
+            }
+        }
+        let memory = match &mut self.memory {
+            Some(memory) => memory,
+            none => none.insert(Database::in_memory()?),
+        };
+        if let Some(cause) = cause {
+            let whole = self.disk.as_ref().is_none_or(|disk| memory.copy_from(disk, header).is_ok());
+            self.stranded.insert(header.id.clone(), UnsavedSession { cause, whole });
+        }
+        memory.commit(header, changes)
+    }
+
+    /// Tries to move stranded sessions back to the disk.
+    pub fn rescue(&mut self) {
+        let whole = self.stranded.iter().filter(|(_, stranded)| stranded.whole);
+        let sessions: Vec<_> = whole.map(|(session, _)| session.clone()).collect();
+        let Some(memory) = self.memory.take_if(|_| !sessions.is_empty()) else { return };
+        if self.disk.is_none() {
+            self.open_disk();
+        }
+        for session in sessions {
+            if let Ok(Some(header)) = memory.header(&session)
+                && self.claim(&session)
+                && self.on_disk(|disk| disk.copy_from(&memory, &header)).is_ok()
+                && memory.delete(&session).is_ok()
+            {
+                self.stranded.remove(&session);
+            }
+        }
+        self.memory = Some(memory);
+    }
+
+    /// The caller holds its claim.
+    pub fn delete(&mut self, session: &SessionId) -> std::result::Result<(), String> {
+        if self.is_on_disk(session) {
+            self.on_disk(|disk| disk.delete(session))?;
+        }
+        self.stranded.remove(session);
+        self.memory.as_ref().map_or(Ok(()), |memory| memory.delete(session)).map_err(|error| error.to_string())
+    }
+
+    pub fn context_window(&self, model: &str) -> Option<u32> {
+        self.disk.as_ref()?.context_window(model).ok()?
+    }
+
+    pub fn set_context_window(&mut self, model: &str, tokens: Option<u32>) -> std::result::Result<(), String> {
+        self.on_disk(|disk| disk.set_context_window(model, tokens))
+    }
+}

@@ -1,0 +1,68 @@
+//! The approval gate. Anything but a clear yes is a no.
+
+use async_trait::async_trait;
+
+use super::{Context, Refusal, ToolOutput};
+use crate::protocol::{ApprovalDecision, ApprovalRequest, Permission, Policy};
+
+#[async_trait]
+pub trait Approver: Sync {
+    async fn ask(&self, subject: ApprovalRequest) -> Verdict;
+}
+
+pub enum Verdict {
+    Answered(ApprovalDecision),
+    NobodyToAsk,
+    Cancelled,
+}
+
+pub async fn permit(subject: ApprovalRequest, context: &Context, approver: &dyn Approver) -> Result<(), ToolOutput> {
+    let mut policy = context.tool_state.policy();
+    let permission: Option<fn(&mut Policy) -> &mut Permission> = match subject {
+        ApprovalRequest::Edit(_) | ApprovalRequest::Restore { .. } => Some(|policy| &mut policy.edits),
+        ApprovalRequest::Command { .. } => Some(|policy| &mut policy.commands),
+        ApprovalRequest::Secret(_) => Some(|policy| &mut policy.secrets),
+        ApprovalRequest::External { .. } | ApprovalRequest::Questions(_) => None,
+    };
+    if policy.read_only && !matches!(subject, ApprovalRequest::Secret(_)) {
+        return Err(ToolOutput::read_only());
+    }
+    let (offers_always, offers_rules) = (policy.offers_always(&subject), !subject.rules().is_empty());
+    let overwrites_unread = matches!(subject, ApprovalRequest::Edit(_)) && subject.needs_own_answer();
+    let refused = |refusal, outcome, reason: &str| {
+        ToolOutput::refusal(
+            refusal,
+            outcome,
+            &format!("{reason} Nothing was done. Do not try it again or work around it."),
+        )
+    };
+    let verdict = match permission.map_or(Permission::Ask, |permission| *permission(&mut policy)) {
+        Permission::Deny => return Err(refused(Refusal::Unasked, "denied", "the user's settings deny this.")),
+        Permission::Allow if !subject.needs_own_answer() => Verdict::Answered(ApprovalDecision::Once),
+        _ => approver.ask(subject).await,
+    };
+    match verdict {
+        _ if context.cancel.is_cancelled() => Err(ToolOutput::cancelled()),
+        Verdict::Cancelled => Err(ToolOutput::cancelled()),
+        Verdict::NobodyToAsk if overwrites_unread => Err(ToolOutput::failure(
+            "refused: not read",
+            "this would replace what you have not read, so nothing was done. Use replace_text, or read all of the file first.",
+        )),
+        Verdict::NobodyToAsk => Err(refused(
+            Refusal::Unasked,
+            "refused: nobody to ask",
+            "this needs approval and nobody is there to give it.",
+        )),
+        Verdict::Answered(ApprovalDecision::Once) => Ok(()),
+        Verdict::Answered(ApprovalDecision::SaveRules) if offers_rules => Ok(()),
+        Verdict::Answered(ApprovalDecision::Always) if offers_always && let Some(permission) = permission => {
+            *permission(&mut context.tool_state.records().policy) = Permission::Allow;
+            Ok(())
+        }
+        Verdict::Answered(ApprovalDecision::Refuse(note)) if !note.is_empty() => {
+            let reason = format!("the user refused, so nothing was done, and says: {note}");
+            Err(ToolOutput::refusal(Refusal::WithNote, &format!("refused: {note}"), &reason))
+        }
+        Verdict::Answered(_) => Err(refused(Refusal::Plain, "refused", "the user refused.")),
+    }
+}

@@ -1,0 +1,41 @@
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tools::edit_guards::inform;
+use crate::tools::{Context, Plan, Tool};
+use crate::workspace::edit::patch::{self, FilePatch};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApplyPatch {
+    /// Unified diff with --- a/PATH, +++ b/PATH and @@ hunks
+    patch: String,
+}
+
+impl Tool for ApplyPatch {
+    const NAME: &str = "apply_patch";
+    const DESCRIPTION: &str = "Change, create, delete or rename several files at once, all or none.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        let files = patch::parse(&self.patch, &context.workspace)?;
+        let old_path = |file: &FilePatch| context.workspace.resolve(file.old_path()?).ok();
+        let plan = patch::plan(&context.workspace, &files);
+        // An error quotes the files, and a secret could be read under a new name.
+        let exposed = files.iter().filter(|file| plan.is_err() || file.moves_content());
+        exposed.filter_map(old_path).try_for_each(|path| context.may_read(&path))?;
+        // A model that has lost track of a file must not overwrite it from memory.
+        let mut changes =
+            plan.inspect_err(|_| files.iter().filter_map(old_path).for_each(|path| context.seen_files.forget(&path)))?;
+        // To delete a file and add it again is to overwrite it.
+        for path in files.iter().filter(|file| file.deletes_blindly()).filter_map(old_path) {
+            if let (Some(old), Some(_)) = (changes.original(&path)?, changes.current(&path)?)
+                && let Some(gap) = context.seen_files.gap_for_overwrite(&path, &old.bytes)
+                && let Some(refusal) = inform(gap, &path, &mut changes, context)?
+            {
+                return Ok(refusal);
+            }
+        }
+        Ok(Plan::Edit(changes))
+    }
+}

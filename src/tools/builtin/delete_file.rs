@@ -1,0 +1,25 @@
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tools::{Context, Plan, Tool};
+use crate::workspace::ChangeSet;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteFile {
+    path: String,
+}
+
+impl Tool for DeleteFile {
+    const NAME: &str = "delete_file";
+    const DESCRIPTION: &str = "Delete one file.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        let path = context.workspace.resolve_for_removal(&self.path)?;
+        let mut changes = ChangeSet::new(&context.workspace);
+        ensure!(changes.current(&path)?.is_some(), "{path} does not exist");
+        changes.set(&path, None)?;
+        Ok(Plan::Edit(changes))
+    }
+}

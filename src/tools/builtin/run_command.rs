@@ -1,0 +1,66 @@
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tools::command_spec::CommandSpec;
+use crate::tools::{Context, Plan, Tool};
+
+pub const RUN_COMMAND: &str = "run_command";
+const MAX_TIMEOUT_SECONDS: u64 = 3600;
+const MAX_BACKGROUND_SECONDS: u64 = 86_400;
+/// Linux takes no longer argument.
+const MAX_COMMAND_BYTES: usize = 131_000;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunCommand {
+    command: String,
+    /// Folder
+    cwd: Option<String>,
+    /// Default 120
+    timeout_seconds: Option<u64>,
+    /// For servers and long jobs: returns at once, and you are told when it ends
+    background: Option<bool>,
+    /// Asks the user to run it outside the sandbox
+    outside_sandbox: Option<bool>,
+}
+
+impl RunCommand {
+    /// The user is there to stop it, so it gets all the time there is.
+    pub fn typed(command: String) -> Self {
+        Self { command, timeout_seconds: Some(MAX_TIMEOUT_SECONDS), ..Self::default() }
+    }
+
+    pub fn spec(self, is_typed: bool, context: &Context) -> Result<CommandSpec> {
+        ensure!(!self.command.trim().is_empty(), "command is empty");
+        ensure!(!self.command.contains('\0'), "command holds a NUL character");
+        ensure!(
+            self.command.len() <= MAX_COMMAND_BYTES,
+            "command is longer than {MAX_COMMAND_BYTES} bytes. Put it in a script."
+        );
+        ensure!(
+            is_typed || context.exec_policy.keys.count_masks(&self.command) == 0,
+            "command holds a key that was shown to you as stars. Read the key from its file or variable."
+        );
+        let directory = context.workspace.resolve_existing(self.cwd.as_deref().unwrap_or("."))?;
+        ensure!(context.workspace.absolute(&directory).is_dir(), "cwd {directory} is not a folder");
+        let background = self.background.unwrap_or(false);
+        let (usual, most) =
+            if background { (MAX_BACKGROUND_SECONDS, MAX_BACKGROUND_SECONDS) } else { (120, MAX_TIMEOUT_SECONDS) };
+        let timeout =
+            Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(usual).min(most));
+        let confined = context.exec_policy.sandbox.is_some() && self.outside_sandbox != Some(true);
+        Ok(CommandSpec { line: self.command, directory, timeout, background, confined, is_typed, is_approved: false })
+    }
+}
+
+impl Tool for RunCommand {
+    const NAME: &str = RUN_COMMAND;
+    const DESCRIPTION: &str = "Run a bash command that needs no input.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        self.spec(false, context).map(Plan::Command)
+    }
+}

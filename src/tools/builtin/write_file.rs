@@ -1,0 +1,70 @@
+use anyhow::{Context as _, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tools::edit_guards::inform;
+use crate::tools::{Context, Plan, Tool};
+use crate::workspace::files::encoding::text_of;
+use crate::workspace::syntax::dropped_definitions;
+use crate::workspace::words::{identifiers, mentions};
+use crate::workspace::{ChangeSet, Document, Snapshot, WorkspacePath, notebook};
+
+const MAX_NAMED_DEFINITIONS: usize = 12;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WriteFile {
+    path: String,
+    content: String,
+}
+
+impl Tool for WriteFile {
+    const NAME: &str = "write_file";
+    const DESCRIPTION: &str = "Create a file, or replace all of it.";
+
+    fn plan(self, context: &Context) -> Result<Plan> {
+        let path = context.workspace.resolve_for_write(&self.path)?;
+        let mut changes = ChangeSet::new(&context.workspace);
+        let Some(old) = changes.current(&path)? else {
+            context.check_is_no_twin(&path.to_string())?;
+            changes.set(&path, Some(Snapshot::new_file(self.content.into_bytes())))?;
+            return Ok(Plan::Edit(changes));
+        };
+        let new = rewritten(&path, &old, &self.content)?;
+        let gap = context.seen_files.gap_for_overwrite(&path, &old.bytes).filter(|_| new != old);
+        changes.set(&path, Some(new))?;
+        if let Some(gap) = gap
+            && let Some(refusal) = inform(gap, &path, &mut changes, context)?
+        {
+            return Ok(refusal);
+        }
+        check_keeps_definitions(&path, &old, &self.content, context)?;
+        Ok(Plan::Edit(changes))
+    }
+}
+
+/// Returns the file with `text` as its content, in its own conventions.
+pub(crate) fn rewritten(path: &WorkspacePath, old: &Snapshot, text: &str) -> Result<Snapshot> {
+    let is_notebook = |bytes| path.to_string().ends_with(".ipynb") && notebook::cell_sources(bytes).is_some();
+    ensure!(!is_notebook(&old.bytes) || is_notebook(text.as_bytes()), "{path} is a notebook. Use replace_text.");
+    let bytes = Document::new(&old.bytes).and_then(|document| document.rewritten(text));
+    Ok(old.with_bytes(bytes.with_context(|| format!("cannot overwrite {path}"))?))
+}
+
+/// Small models write only the function that they have changed, and call it the file.
+fn check_keeps_definitions(path: &WorkspacePath, old: &Snapshot, text: &str, context: &Context) -> Result<()> {
+    let mut dropped = dropped_definitions(path.as_path(), &text_of(&old.bytes), text);
+    dropped.retain(|name| !identifiers(name).last().is_some_and(|name| mentions(&context.removal_requests, name)));
+    // What the model has written in this conversation is its own to take out again.
+    if let Some(original) = context.tool_state.records().originals.get(path) {
+        let original = text_of(original.as_ref().map_or(&[], |original| &original.bytes));
+        dropped.retain(|name| mentions(&original, name));
+    }
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    // The names are a part of the file.
+    context.may_read(path)?;
+    dropped.truncate(MAX_NAMED_DEFINITIONS);
+    bail!("this would remove {} from {path}. Use replace_text for just the part that changes.", dropped.join(", "))
+}

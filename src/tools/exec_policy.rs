@@ -1,0 +1,133 @@
+//! What stands between a command and the system, and the decision whether it runs.
+
+use std::path::{Path, PathBuf};
+use std::sync::{PoisonError, RwLock};
+
+use anyhow::{Context, Result};
+
+use super::Gate;
+use crate::config::{ApiKeys, CommandRule, Rule, Settings};
+use crate::protocol::{Permission, Policy};
+use crate::workspace::Workspace;
+use crate::workspace::sandbox::{self, Sandbox};
+use crate::workspace::secrets::Survey;
+use crate::workspace::shell::guard::{self, Places};
+use crate::workspace::shell::reads::{ReadCheck, SecretRead};
+use crate::workspace::shell::{Denial, Reachable, Rules, removals};
+use crate::workspace::snapshots::find_uncovered;
+
+#[derive(Default)]
+pub struct ExecPolicy {
+    pub configured: Rules,
+    /// The allow rules that the user has saved for this workspace.
+    saved: RwLock<Vec<CommandRule>>,
+    pub sandbox: Option<Sandbox>,
+    pub keys: ApiKeys,
+    pub(super) survey: Survey,
+    users_home: Option<PathBuf>,
+    /// All commands were allowed at the launch, and not only by an answer about one of them.
+    allows_all: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Decision {
+    Run,
+    /// It may run unasked only because it is confined.
+    RunConfined,
+    /// With the rules that would cover it, if it is fit to be covered.
+    Ask(Vec<CommandRule>),
+    /// It has to be asked about whatever has been allowed, for this reason.
+    Caution(String),
+    Refuse(String),
+}
+
+impl ExecPolicy {
+    /// Fails if there is to be a sandbox and none can be had.
+    pub fn new(settings: &Settings, workspace: &Workspace) -> Result<Self> {
+        sandbox::remove_abandoned();
+        let home = settings.users_home.as_deref();
+        let sandbox = settings.sandbox.as_ref().map(|wanted| Sandbox::start(workspace, wanted, home));
+        Ok(Self {
+            configured: Rules { allow: settings.allowed.clone(), deny: settings.denied.clone() },
+            saved: RwLock::default(),
+            sandbox: sandbox.transpose().context("there is no sandbox to be had, and so nothing was started")?,
+            keys: settings.keys.clone(),
+            survey: Survey::default(),
+            users_home: settings.users_home.clone(),
+            allows_all: settings.commands == Rule::Allow,
+        })
+    }
+
+    pub fn set_saved(&self, rules: Vec<CommandRule>) {
+        *self.saved.write().unwrap_or_else(PoisonError::into_inner) = rules;
+    }
+
+    fn rules(&self) -> Rules {
+        let mut rules = self.configured.clone();
+        rules.allow.extend(self.saved.read().unwrap_or_else(PoisonError::into_inner).iter().cloned());
+        rules
+    }
+
+    /// Judges the text and the files that it names, and runs nothing. It may block.
+    pub fn decide(&self, line: &str, workspace: &Workspace, directory: &Path, policy: Policy) -> Decision {
+        let reachable = Reachable::of(line);
+        let rules = self.rules();
+        let home = self.users_home.as_deref();
+        let places = Places { workspace: workspace.root(), directory, home };
+        if let Some(objection) = policy.each_command.then(|| guard::objection(&reachable, &places)).flatten() {
+            return Decision::Refuse(format!("the sysadmin profile blocks it: {objection}"));
+        }
+        let doubt = match (policy.commands, rules.denial(&reachable)) {
+            _ if policy.read_only => return Decision::Refuse("the session is read-only".into()),
+            (Permission::Deny, _) => return Decision::Refuse("commands are denied".into()),
+            (_, Some(Denial::Certain(rule))) => return Decision::Refuse(format!("the deny rule `{rule}` forbids it")),
+            (_, Some(Denial::Possible(rule))) => {
+                Some(format!("Its text does not show that it keeps to the deny rule `{rule}`."))
+            }
+            (_, None) => None,
+        };
+        let is_allowed = policy.commands == Permission::Allow && !policy.each_command;
+        let check = ReadCheck { workspace, survey: &self.survey, home };
+        let read = match policy.secrets {
+            Permission::Allow => None,
+            // To allow all commands is to allow what they read.
+            Permission::Ask if is_allowed => None,
+            _ if policy.sandboxed => check.find_in_history(&reachable, directory),
+            _ => check.find(&reachable, directory),
+        };
+        let is_covered = rules.covers(line);
+        match (read, doubt) {
+            (Some(SecretRead { path, is_named: true }), _) if policy.secrets == Permission::Deny => {
+                Decision::Refuse(format!("it reads {path}, and secret files are denied"))
+            }
+            (_, Some(doubt)) => Decision::Caution(doubt),
+            (Some(SecretRead { path, is_named }), _) if is_named || is_covered || is_allowed || policy.sandboxed => {
+                Decision::Caution(format!("It may show the model {path}, which may hold secrets."))
+            }
+            _ if policy.each_command => Decision::Ask(Vec::new()),
+            _ if is_allowed || is_covered => Decision::Run,
+            _ if policy.sandboxed => {
+                let places = removals(&reachable, directory).into_iter().filter(|_| policy.edits != Permission::Deny);
+                let mut places = places.filter_map(|place| workspace.resolve(&place.to_string_lossy()).ok());
+                let lost = places.find_map(|place| find_uncovered(workspace, &place));
+                lost.map_or(Decision::RunConfined, |path| {
+                    Decision::Caution(format!("It runs in the sandbox, but what it does to {path} cannot be undone."))
+                })
+            }
+            _ => Decision::Ask(rules.proposal(line)),
+        }
+    }
+
+    /// The rule for another program's tool is its name.
+    pub(super) fn decide_tool(&self, name: &str, gate: Gate, policy: Policy) -> Decision {
+        let rules = self.rules();
+        match gate {
+            _ if Rules::names(&rules.deny, name) => Decision::Refuse(format!("the deny rule `{name}` forbids it")),
+            Gate::Never => Decision::Run,
+            _ if policy.each_command || policy.is_relayed => Decision::Ask(Vec::new()),
+            _ if Rules::names(&rules.allow, name) => Decision::Run,
+            Gate::Usually if self.allows_all && policy.commands == Permission::Allow => Decision::Run,
+            _ => Decision::Ask(CommandRule::of(vec![name.to_owned()]).into_iter().collect()),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The path of a plan that changes something: ask, check again, apply.
+
+use anyhow::Result;
+
+use super::builtin::run_command::RunCommand;
+use super::command_spec::CommandSpec;
+use super::*;
+use crate::protocol::{ApprovalRequest, FileDiff, Permission, StyledOutput};
+use crate::workspace::files::encoding::{BYTE_ORDER_MARK, Encoding, decode, text_of};
+use crate::workspace::sandbox::{Sandbox, seems_to_have_blocked};
+use crate::workspace::secrets::holds_secrets;
+use crate::workspace::snapshots::ChangeScope;
+use crate::workspace::syntax;
+
+/// Of one file. Later errors mostly follow from the first.
+const MAX_SYNTAX_ERRORS: usize = 3;
+const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
+const NO_UNDO: &str = "It runs in the sandbox, but what it does to the workspace cannot be undone.";
+
+pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> Result<ToolOutput> {
+    let (mut diffs, errors, changes) =
+        blocking(move || Ok((changes.diffs(), syntax_errors(&changes), changes))).await?;
+    if diffs.is_empty() {
+        return Ok(ToolOutput::success("no change".into(), no_change(&changes)));
+    }
+    diffs.iter_mut().for_each(|diff| context.exec_policy.keys.mask(&mut diff.hunks));
+    supervisor.planned(&diffs);
+    if let Err(refusal) = permit(ApprovalRequest::Edit(diffs.clone()), context, supervisor.approver()).await {
+        return Ok(ToolOutput { diffs, ..refusal });
+    }
+    supervisor.starting(Some(ChangeScope::Files(changes.originals().map(|(path, _)| path.clone()).collect()))).await;
+    let seen_files = context.seen_files.clone();
+    let applied = blocking(move || {
+        changes.apply()?;
+        seen_files.follow(&changes);
+        Ok(changes)
+    })
+    .await;
+    supervisor.finished().await;
+    let changes = applied?;
+    for (path, original) in changes.originals() {
+        context.tool_state.records().originals.entry(path.clone()).or_insert_with(|| original.cloned());
+    }
+    let (added, removed) = FileDiff::totals(&diffs);
+    let row = |diff: &FileDiff| {
+        let remark = diff.remark.as_ref().map(|remark| format!(", {remark}")).unwrap_or_default();
+        format!("{} {} (+{} -{}{remark})", diff.kind.past_tense(), diff.path, diff.added, diff.removed)
+    };
+    let mut text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
+    let mut outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file", "files"));
+    if !errors.is_empty() {
+        text += &format!("\nThe edit has brought in an error. Fix this next:\n{errors}");
+        outcome += ", with a new error";
+    }
+    Ok(ToolOutput {
+        diffs,
+        shown: Some(StyledOutput::plain(errors.as_str())),
+        effect: ToolEffect::Edited { has_new_error: !errors.is_empty() },
+        changed: changes.originals().map(|(path, _)| path.to_string()).collect(),
+        ..ToolOutput::success(outcome, text)
+    })
+}
+
+/// An edit keeps a file's line ends, byte-order mark and encoding, which may be just what the model meant to change.
+fn no_change(changes: &ChangeSet) -> String {
+    let kept = changes.considered().find_map(|(path, bytes)| {
+        let decoded = decode(bytes)?;
+        let convention = match decoded.encoding {
+            _ if decoded.text.contains("\r\n") => "lines that end in CRLF",
+            Encoding::Utf16Le | Encoding::Utf16Be => "UTF-16",
+            _ if decoded.text.starts_with(BYTE_ORDER_MARK) => "a byte-order mark",
+            _ => return None,
+        };
+        Some(format!("Nothing changed: {path} has that text with {convention}, which edits keep. To convert it, run a command such as sed or iconv."))
+    });
+    kept.unwrap_or_else(|| "Nothing changed: the content is already as requested.".to_owned())
+}
+
+/// Returns a line for each error that the changes bring in. Secret files are left out, since an error quotes its line.
+fn syntax_errors(changes: &ChangeSet) -> String {
+    let mut lines = Vec::new();
+    for (path, before, after) in changes.contents().filter(|(path, _, after)| !holds_secrets(path.as_path(), after)) {
+        let [before, after] = [before, after].map(text_of);
+        let mut errors = syntax::new_errors(path.as_path(), &before, &after);
+        if errors.is_empty() {
+            errors = syntax::dangling_uses(path.as_path(), &before, &after);
+        }
+        lines.extend(errors.iter().take(MAX_SYNTAX_ERRORS).map(|error| format!("{path}, {error}")));
+    }
+    lines.join("\n")
+}
+
+/// Runs what the user has typed after `!`. If it was typed at our own prompt, that is its approval.
+pub async fn typed_command(
+    line: String,
+    is_approved: bool,
+    context: &Context,
+    supervisor: &dyn Supervisor,
+) -> ToolOutput {
+    let run = async {
+        let spec = CommandSpec { is_approved, ..RunCommand::typed(line).spec(true, context)? };
+        command(spec, context, supervisor).await
+    };
+    ToolOutput::of(run.await, context)
+}
+
+pub(super) async fn command(
+    mut spec: CommandSpec,
+    context: &Context,
+    supervisor: &dyn Supervisor,
+) -> Result<ToolOutput> {
+    let mut policy = context.tool_state.policy();
+    if spec.is_approved && policy.commands == Permission::Ask {
+        policy.commands = Permission::Allow;
+    }
+    // One that leaves the sandbox has nothing hidden from it.
+    policy.sandboxed = spec.confined;
+    let (line, directory, owned) = (spec.line.clone(), context.workspace.absolute(&spec.directory), context.clone());
+    let decide = blocking(move || Ok(owned.exec_policy.decide(&line, &owned.workspace, &directory, policy)));
+    let Some(decision) = context.cancel.run_until_cancelled(decide).await else { return Ok(ToolOutput::cancelled()) };
+    if spec.background {
+        supervisor.may_detach()?;
+    }
+    let subject = |spec: &CommandSpec, rules: Vec<_>, caution| ApprovalRequest::Command {
+        command: spec.line.clone(),
+        directory: spec.directory.as_path().display().to_string(),
+        background: spec.background,
+        rules,
+        caution,
+    };
+    let leaves_sandbox = context.exec_policy.sandbox.is_some() && !spec.confined;
+    let question = match decision? {
+        Decision::Refuse(reason) => return Ok(ToolOutput::blocked(&reason)),
+        Decision::Caution(reason) if leaves_sandbox => {
+            Some(subject(&spec, Vec::new(), Some(format!("{UNCONFINED} {reason}"))))
+        }
+        _ if leaves_sandbox => Some(subject(&spec, Vec::new(), Some(UNCONFINED.to_owned()))),
+        Decision::Caution(reason) => Some(subject(&spec, Vec::new(), Some(reason))),
+        Decision::Ask(rules) => Some(subject(&spec, rules.iter().map(ToString::to_string).collect(), None)),
+        Decision::RunConfined
+            if policy.edits != Permission::Deny && (spec.background || !supervisor.secure_undo().await) =>
+        {
+            Some(subject(&spec, Vec::new(), Some(NO_UNDO.to_owned())))
+        }
+        Decision::Run | Decision::RunConfined => None,
+    };
+    if let Some(question) = question
+        && let Err(refusal) = permit(question, context, supervisor.approver()).await
+    {
+        return Ok(refusal);
+    }
+    if spec.background {
+        let is_cut_off = spec.confined && !context.exec_policy.sandbox.as_ref().is_some_and(Sandbox::has_network);
+        let effect = ToolEffect::Detached(spec.line.clone());
+        let task = supervisor.detach(spec, context);
+        let reach =
+            if is_cut_off { " It is in a sandbox of its own, where no other command can connect to it." } else { "" };
+        let text = format!("Started as {task}. You will be told when it ends; do not wait for it.{reach}");
+        return Ok(ToolOutput { effect, ..ToolOutput::success(format!("started as {task}"), text) });
+    }
+
+    let mut tool_output = run(&spec, context, supervisor).await?;
+    let seems_blocked = spec.confined && seems_to_have_blocked(&tool_output.text);
+    if !spec.confined || (tool_output.succeeded && !seems_blocked) || context.cancel.is_cancelled() {
+        return Ok(tool_output);
+    } else if tool_output.succeeded || !seems_blocked {
+        tool_output.text += "\n[It ran in the sandbox. Only if that was in its way, ask with outside_sandbox.]";
+        return Ok(tool_output);
+    }
+    spec.confined = false;
+    // The user decides on what it has printed.
+    supervisor.progress(tool_output.shown.clone().unwrap_or_default(), tool_output.elapsed.unwrap_or_default());
+    let retry = subject(
+        &spec,
+        Vec::new(),
+        Some(format!("The sandbox seems to have blocked it, and it can be run again from its start. {UNCONFINED}")),
+    );
+    match permit(retry, context, supervisor.approver()).await {
+        Ok(()) => run(&spec, context, supervisor).await,
+        Err(refusal) => {
+            tool_output.text +=
+                &format!("\n[The sandbox seems to have blocked it. Running it outside was {}.]", refusal.outcome);
+            Ok(tool_output)
+        }
+    }
+}
+
+async fn run(spec: &CommandSpec, context: &Context, supervisor: &dyn Supervisor) -> Result<ToolOutput> {
+    supervisor.starting(Some(ChangeScope::Everything)).await;
+    let tool_output = spec.run(context, &|printed, elapsed| supervisor.progress(printed, elapsed)).await;
+    supervisor.finished().await;
+    tool_output
+}

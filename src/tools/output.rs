@@ -1,0 +1,109 @@
+//! How a call went.
+
+use std::time::Duration;
+
+use super::{Conclusion, Context};
+use crate::protocol::{Excerpt, FileDiff, StyledOutput};
+use crate::workspace::process::output::abridge;
+use crate::workspace::shell::Purpose;
+
+#[derive(Debug, Default)]
+pub struct ToolOutput {
+    pub succeeded: bool,
+    /// For the model.
+    pub text: String,
+    /// For the card, in a few words.
+    pub outcome: String,
+    /// For the card in place of `text`, when the result is worth showing at once.
+    pub shown: Option<StyledOutput>,
+    pub elapsed: Option<Duration>,
+    pub excerpt: Option<Excerpt>,
+    pub diffs: Vec<FileDiff>,
+    pub effect: ToolEffect,
+    /// The files that it is known to have changed.
+    pub changed: Vec<String>,
+    /// It failed on a slip that the model can put right by itself, which need not alarm the user.
+    pub is_slip: bool,
+    /// Its text quotes a secret file.
+    pub is_secret: bool,
+    pub conclusion: Option<Conclusion>,
+}
+
+/// What a call has done, for the turn's record.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ToolEffect {
+    #[default]
+    None,
+    Edited {
+        has_new_error: bool,
+    },
+    Ran {
+        line: String,
+        purpose: Purpose,
+    },
+    /// It has started this command in the background.
+    Detached(String),
+    /// It has done something outside the workspace's files, such as saving a note or sending a message.
+    Other,
+    Refused(Refusal),
+}
+
+/// Why a call was not let run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refusal {
+    /// The policy forbids it, or nobody could be asked.
+    Unasked,
+    Plain,
+    /// The user has said what to do instead.
+    WithNote,
+}
+
+impl ToolOutput {
+    pub fn failure(outcome: &str, reason: &str) -> Self {
+        Self { text: format!("Error: {reason}"), outcome: outcome.to_owned(), ..Self::default() }
+    }
+
+    pub fn refusal(refusal: Refusal, outcome: &str, reason: &str) -> Self {
+        Self { effect: ToolEffect::Refused(refusal), ..Self::failure(outcome, reason) }
+    }
+
+    pub fn slip(error: anyhow::Error, context: &Context) -> Self {
+        // An error of the file system is no slip, and is for the user to see.
+        let is_slip = error.downcast_ref::<std::io::Error>().is_none();
+        Self { is_slip, ..Self::of(Err(error), context) }
+    }
+
+    pub fn cancelled() -> Self {
+        Self::failure("stopped", "the user stopped the work before this call ran.")
+    }
+
+    pub fn blocked(reason: &str) -> Self {
+        let text = format!("{reason}. Nothing was done. Do not work around that.");
+        Self::refusal(Refusal::Unasked, &format!("blocked: {reason}"), &text)
+    }
+
+    pub fn read_only() -> Self {
+        Self::refusal(
+            Refusal::Unasked,
+            "refused: read-only",
+            "the session is read-only, so nothing was done. Only look, and say what you would do.",
+        )
+    }
+
+    pub fn success(outcome: String, text: String) -> Self {
+        Self { succeeded: true, text, outcome, ..Self::default() }
+    }
+
+    /// The last step of every call: an error becomes a result, and our keys leave it.
+    pub fn of(result: anyhow::Result<Self>, context: &Context) -> Self {
+        let mut tool_output = result.unwrap_or_else(|error| {
+            let reason = abridge(&format!("{error:#}"), context.output_limit);
+            Self::failure(reason.lines().next().unwrap_or_default(), &reason)
+        });
+        [&mut tool_output.text, &mut tool_output.outcome]
+            .into_iter()
+            .for_each(|text| context.exec_policy.keys.mask(text));
+        tool_output.shown.iter_mut().for_each(|shown| context.exec_policy.keys.mask(&mut shown.text));
+        tool_output
+    }
+}

@@ -1,0 +1,238 @@
+//! Routes input: to the dialogs first, then to the focused panel, then to the window as a whole.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::{App, Focus};
+use crate::protocol::{ApprovalDecision, Notice, Op};
+use crate::ui::canvas::frame::Target;
+use crate::ui::commands;
+use crate::ui::context::Intent;
+use crate::ui::dialogs::{LayerKind, Picker, Response, Suggestions};
+use crate::ui::effect::{ClipboardKind, Request};
+use crate::ui::input::bindings::{self, Action, Scope};
+use crate::ui::input::{Input, Key};
+use crate::ui::panels::prompt::completion::{self, Kind, Trigger};
+use crate::ui::panels::prompt::{self};
+
+/// About a million tokens.
+const MAX_DRAFT_BYTES: usize = 4 << 20;
+
+impl App {
+    pub fn input(&mut self, input: Input, now: Instant) {
+        self.refresh_context(now);
+        if matches!(input, Input::Key(_) | Input::Text(_) | Input::Paste(_) | Input::Press { .. }) {
+            self.context.let_notice_expire();
+        }
+        self.context.typing.track_composition(&input, now);
+        if !self.context.typing.is_composing() {
+            // A dialog that opened during the composition may take the event that ends it.
+            self.prompt.preedit.clear();
+        }
+        if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && self.context.typing.owns_escape(now) {
+            return self.input(Input::Preedit(String::new()), now);
+        }
+        if let Input::WindowFocus(focused) = input {
+            // Other windows may have added some.
+            if !std::mem::replace(&mut self.window_focused, focused) && focused {
+                self.context.outbox.send(Op::ListSessions);
+                self.layers.iter_mut().for_each(|layer| layer.user_returned(now));
+            }
+        } else if !self.track_pointer(&input) {
+            let response = self.offer_to_layers(&input);
+            self.follow_intents();
+            if matches!(response, Response::Passed | Response::ForPrompt) {
+                self.offer_to_panels(&input);
+            }
+        }
+        self.update_suggestions();
+    }
+
+    pub(crate) fn refresh_context(&mut self, now: Instant) {
+        (self.context.now, self.context.draft_is_empty, self.context.prompt_has_focus) =
+            (now, self.draft().is_empty(), self.focus == Focus::Prompt);
+        self.context.typing.check_draft(self.prompt.editor.text());
+    }
+
+    fn offer_to_layers(&mut self, input: &Input) -> Response {
+        for index in (0..self.layers.len()).rev() {
+            self.context.addressee = (self.layers.len() == self.context.layers_painted).then_some(index);
+            let response = self.layers[index].input(input, &mut self.context);
+            if response == Response::Closed {
+                let successor = self.layers.remove(index).successor();
+                self.layers.extend(successor);
+            }
+            if response != Response::Passed {
+                return response;
+            }
+        }
+        Response::Passed
+    }
+
+    fn has_layer(&self, kind: LayerKind) -> bool {
+        self.layers.iter().any(|layer| layer.kind() == kind)
+    }
+
+    fn offer_to_panels(&mut self, input: &Input) {
+        let scopes: &[_] = match self.focus {
+            Focus::Prompt => &[Scope::Prompt, Scope::Anywhere],
+            Focus::Viewer if self.views.document().is_some() => &[Scope::Document, Scope::List, Scope::Anywhere],
+            Focus::Viewer => &[Scope::List, Scope::Anywhere],
+            Focus::Sessions => &[Scope::Sessions, Scope::List, Scope::Anywhere],
+        };
+        self.pointer.gave_focus &= !matches!(input, Input::Key(_));
+        if input.is_text() || matches!(input, Input::Key(_)) {
+            self.context.typing.note_key(self.context.now);
+        }
+        let is_asking = self.has_layer(LayerKind::Request) || self.has_layer(LayerKind::Confirmation);
+        let is_typing = (self.pointer.gave_focus || is_asking) && matches!(input, Input::Text(_));
+        match (bindings::action(input, scopes).filter(|_| !is_typing), input) {
+            (Some(action), _) => self.key(action, input),
+            (_, Input::Text(text)) => self.type_by_key(text),
+            (_, Input::Paste(text)) => self.type_in(text),
+            (_, Input::Dropped(path)) => self.mention(path),
+            (_, Input::Preedit(text)) if !text.is_empty() => {
+                self.turn_to_prompt();
+                self.prompt.preedit.clone_from(text);
+            }
+            (_, Input::Press { point, shift, ctrl }) => self.press(*point, *shift, *ctrl),
+            (_, Input::MiddlePress(point)) => {
+                if self.context.target_at(*point) == Some(Target::Prompt) {
+                    self.prompt.press(*point, Default::default(), false);
+                }
+                self.context.outbox.request(Request::Paste(ClipboardKind::Primary));
+            }
+            (_, Input::Wheel { point, pixels })
+                if self
+                    .context
+                    .panels
+                    .sidebar
+                    .is_some_and(|sidebar| sidebar.border.columns().contains(&point.column)) =>
+            {
+                self.sidebar.scroll_by(*pixels)
+            }
+            (_, Input::Wheel { pixels, .. }) => self.views.active().scroll_by(*pixels),
+            _ => {}
+        }
+    }
+
+    fn key(&mut self, action: Action, input: &Input) {
+        let selection = self.prompt.editor.selection();
+        let handled = match self.focus {
+            Focus::Prompt if self.prompt.walk_history(action, input) => {
+                // A popup over a recalled command would take the next Up for itself.
+                self.trigger = self.current_trigger();
+                true
+            }
+            Focus::Prompt => prompt::edit(&mut self.prompt.editor, action, input),
+            Focus::Viewer => self.views.active().navigate(action, &mut self.context.outbox),
+            Focus::Sessions => self.navigate_sessions(action),
+        };
+        if matches!(action, Action::Delete(_)) {
+            self.context.typing.follow_draft(self.prompt.editor.text());
+        }
+        if !handled {
+            self.act(action, "");
+        } else if self.prompt.editor.selection() != selection
+            && let Some(text) = self.prompt.selected_text()
+        {
+            self.views.active().clear_selection();
+            self.context.outbox.request(Request::Copy(ClipboardKind::Primary, text));
+        }
+    }
+
+    fn turn_to_prompt(&mut self) {
+        self.focus = Focus::Prompt;
+        self.awaits_dialog = false;
+        self.has_typed_past_dialog = true;
+    }
+
+    /// Like [`type_in`](Self::type_in), for the only text that can make up an answer.
+    fn type_by_key(&mut self, text: &str) {
+        if self.prompt.editor.selection().unwrap_or_default().len() == self.draft().len() {
+            self.context.typing.start_draft(self.context.now);
+        }
+        self.type_in(text);
+        self.context.typing.follow_draft(self.prompt.editor.text());
+    }
+
+    fn type_in(&mut self, text: &str) {
+        let replaced = self.prompt.editor.selection().map_or(0, |bytes| bytes.len());
+        if self.draft().len() - replaced + text.len() > MAX_DRAFT_BYTES {
+            let text = format!("A draft can have {} MiB at most. Put the text in a file.", MAX_DRAFT_BYTES >> 20);
+            return self.context.notify(Notice::warning(text));
+        }
+        self.turn_to_prompt();
+        self.prompt.type_in(text);
+    }
+
+    fn mention(&mut self, path: &Path) {
+        let inside = path.strip_prefix(&self.workspace).ok().filter(|inside| *inside != Path::new(""));
+        let before = &self.draft()[..self.prompt.editor.cursor()];
+        let gap = if before.is_empty() || before.ends_with(char::is_whitespace) { "" } else { " " };
+        self.type_in(&format!("{gap}{}", completion::mention(&inside.unwrap_or(path).to_string_lossy())));
+    }
+
+    /// Does what the dialogs have asked for.
+    pub(crate) fn follow_intents(&mut self) {
+        for intent in std::mem::take(&mut self.context.intents) {
+            match intent {
+                Intent::Act(action, argument) => self.act(action, &argument),
+                Intent::Run(line) => {
+                    if let Some(Ok((command, argument))) = commands::parse(&line) {
+                        self.act(command.action, argument);
+                    }
+                }
+                Intent::Send(op) => self.context.outbox.send(op),
+                Intent::OpenSession(id, place) => self.visit(id, place),
+                Intent::SetupPrompt(offer) => self.layers.push(Box::new(Picker::offer(offer))),
+                Intent::TakeAnswer => {
+                    self.prompt.editor.set_text("");
+                    self.context.typing.forget_answer();
+                    // The command that asked, such as `/mcp trust`, may have a report to show next.
+                    self.awaits_dialog = true;
+                }
+                Intent::SelectDraft => self.prompt.editor.select_all(),
+                Intent::RefuseWithDraft(id) => {
+                    let note = self.take_draft().trim().to_owned();
+                    self.context.outbox.send(Op::Answer(id, ApprovalDecision::Refuse(note)));
+                }
+                Intent::Replace(bytes, text) => {
+                    self.prompt.editor.select(bytes);
+                    self.type_in(&text);
+                }
+                Intent::Prefix(text) => {
+                    self.focus = Focus::Prompt;
+                    self.prompt.editor.set_text(&(text + self.draft()));
+                }
+                Intent::Find(query) => self.views.active().find(&query, &mut self.context.outbox),
+                Intent::StepSearch { forwards } => self.views.active().step_search(forwards),
+            }
+        }
+    }
+
+    fn current_trigger(&self) -> Option<Trigger> {
+        let is_wanted = self.focus == Focus::Prompt && !self.has_layer(LayerKind::Confirmation);
+        let trigger = completion::trigger(&self.prompt.editor).filter(|_| is_wanted);
+        trigger.filter(|trigger| trigger.kind == Kind::Path || self.progress.is_none())
+    }
+
+    /// Suggestions that were dismissed stay away until the text at the cursor changes.
+    pub(crate) fn update_suggestions(&mut self) {
+        let trigger = self.current_trigger();
+        if trigger == self.trigger {
+            return;
+        }
+        let mut is_open = false;
+        self.layers.retain_mut(|layer| {
+            let response = layer.follow(trigger.as_ref(), &mut self.context);
+            is_open |= response == Response::Taken;
+            response != Response::Closed
+        });
+        if let Some(trigger) = trigger.as_ref().filter(|_| !is_open) {
+            let suggestions = Suggestions::new(trigger, &mut self.context);
+            self.open_unasked(Box::new(suggestions));
+        }
+        self.trigger = trigger;
+    }
+}

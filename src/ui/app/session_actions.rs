@@ -1,0 +1,88 @@
+//! Moving among the sessions.
+
+use std::ops::Range;
+
+use super::{App, Focus};
+use crate::protocol::{Anchor, Notice, Op, Saving, SessionId};
+use crate::ui::dialogs::{Confirm, Question};
+use crate::ui::input::bindings::Action;
+use crate::ui::views::CODING_TAB;
+
+impl App {
+    /// Carries out a list action in the sidebar; `false` if it is none.
+    pub(crate) fn navigate_sessions(&mut self, action: Action) -> bool {
+        let rows = match action {
+            Action::Previous => -1,
+            Action::Next => 1,
+            Action::PageUp => -self.sidebar.page(),
+            Action::PageDown => self.sidebar.page(),
+            Action::First => {
+                self.open_listed(0);
+                return true;
+            }
+            Action::Last => isize::MAX,
+            Action::Activate => {
+                self.focus = Focus::Prompt;
+                return true;
+            }
+            _ => return false,
+        };
+        if let Some(index) = self.sidebar.step(rows) {
+            self.open_listed(index);
+        }
+        true
+    }
+
+    pub(crate) fn open_listed(&mut self, index: usize) {
+        if self.is_idle()
+            && let Some(id) = self.sidebar.ask_for(index)
+        {
+            self.ask_for_session(id, None);
+        }
+    }
+
+    /// Goes to a place in a session, which may be the open one.
+    pub(crate) fn visit(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
+        if id == *self.views.transcript.session() {
+            self.show_tab(CODING_TAB);
+            self.views.transcript.point_out(place);
+        } else if self.is_idle() {
+            self.show_tab(CODING_TAB);
+            self.ask_for_session(id, place);
+        }
+    }
+
+    fn ask_for_session(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
+        self.views.show(CODING_TAB);
+        self.landing = place.map(|place| (id.clone(), place));
+        self.context.outbox.send(Op::OpenSession(id));
+    }
+
+    pub(crate) fn session_opened(&mut self, id: &SessionId) {
+        self.sidebar.opened(id);
+        if let Some((_, place)) = self.landing.take_if(|(awaited, _)| awaited == id) {
+            self.views.transcript.point_out(Some(place));
+        }
+    }
+
+    pub(crate) fn offer_renaming(&mut self) {
+        self.layers.push(Box::new(Question::title(self.status.title.as_deref().unwrap_or_default())));
+    }
+
+    pub(crate) fn offer_deleting(&mut self) {
+        let Some(session) = self.sidebar.current() else {
+            return self.context.notify(Notice::warning("An empty session is not saved"));
+        };
+        if self.status.saving == Saving::Elsewhere {
+            return self.context.notify(Notice::warning("In use: another zcoder-gui has this session open"));
+        }
+        // In the sidebar, the user's place is kept.
+        let next = self
+            .sidebar
+            .neighbour()
+            .filter(|_| self.focus == Focus::Sessions)
+            .map(|next| Op::OpenSession(next.id.clone()));
+        let ops = next.into_iter().chain([Op::DeleteSession(session.id.clone())]);
+        self.confirm(Confirm::delete(&session.title, ops, self.context.now));
+    }
+}

@@ -1,0 +1,156 @@
+//! What concerns the window as a whole: themes, zoom, presenting, projects, and calling the user back.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{App, Focus};
+use crate::config::themes::Themes;
+use crate::config::{Colours, Settings};
+use crate::protocol::{Approval, ApprovalRequest, EventKind, Notice, Op, Outcome};
+use crate::ui::appearance::{AUTO, Appearance};
+use crate::ui::dialogs::{Confirm, Picker};
+use crate::ui::effect::{Effect, FileRequest, Preference, Preferences, Request};
+use crate::ui::input::bindings;
+
+/// A turn this long has probably been left to itself.
+const LONG_TURN: Duration = Duration::from_secs(10);
+
+impl App {
+    /// Settings win over what was last chosen.
+    pub fn configure(&mut self, settings: &Settings, recalled: &Preferences) {
+        let (own, was_presenting) = (&settings.window, self.context.appearance.is_presenting());
+        let appearance = &mut self.context.appearance;
+        *appearance = Appearance {
+            themes: recalled.themes.clone(),
+            desktop_is_light: appearance.desktop_is_light,
+            ..Appearance::new(settings)
+        };
+        appearance.set_zoom(recalled.zoom);
+        if let (None, Some(name)) = (&own.theme, &recalled.theme) {
+            appearance.chosen.clone_from(name);
+        }
+        let problems = [appearance.named(&appearance.chosen).err(), bindings::rebind(&own.rebindings).err()];
+        problems.into_iter().flatten().for_each(|problem| self.context.notify(Notice::error(problem)));
+        self.follow_desktop_if_chosen();
+        self.keys.add_all(&settings.keys);
+        self.set_presenting(own.present || was_presenting);
+    }
+
+    fn follow_desktop_if_chosen(&mut self) {
+        if self.context.appearance.chosen == AUTO {
+            self.context.outbox.request(Request::WatchAppearance);
+        }
+    }
+
+    pub fn set_desktop_is_light(&mut self, is_light: bool) {
+        self.context.appearance.desktop_is_light = is_light;
+    }
+
+    pub fn magnification(&self) -> f64 {
+        self.context.appearance.magnification()
+    }
+
+    pub fn is_presenting(&self) -> bool {
+        self.context.appearance.is_presenting()
+    }
+
+    pub fn notify(&mut self, notice: Notice) {
+        self.context.notify(notice);
+    }
+
+    pub(crate) fn set_presenting(&mut self, is_presenting: bool) {
+        self.prompt.recall.hide_earlier(is_presenting);
+        self.context.outbox.send(Op::Presenting(is_presenting));
+        if is_presenting {
+            self.context.appearance.mask(&self.status.server);
+            self.focus = if self.focus == Focus::Sessions { Focus::Prompt } else { self.focus };
+        } else {
+            self.context.appearance.masker = None;
+            let withheld = std::mem::take(&mut self.saved_draft.withheld);
+            if !withheld.is_empty() {
+                self.prompt.restore(&withheld);
+            }
+        }
+    }
+
+    /// An empty name opens the picker. Either waits for the files, which may have been edited.
+    pub(crate) fn ask_for_theme(&mut self, name: &str) {
+        if self.context.appearance.settings.colours != Colours::Themed {
+            return self.context.notify(Notice::warning("ZCODER_COLOR or NO_COLOR is in force, and so no theme is"));
+        }
+        self.wanted_theme = Some(name.to_owned());
+        self.context.outbox.file(FileRequest::LoadThemes);
+    }
+
+    pub(crate) fn themes_loaded(&mut self, themes: Themes) {
+        self.context.appearance.themes = themes;
+        match self.wanted_theme.take().map(|name| (self.context.appearance.named(&name), name)) {
+            None => {}
+            Some((_, name)) if name.is_empty() => {
+                self.context.outbox.request(Request::WatchAppearance);
+                self.open_awaited(Box::new(Picker::themes(&self.context.appearance)));
+            }
+            Some((Err(problem), _)) => self.context.notify(Notice::error(problem)),
+            Some((Ok(_), name)) => {
+                self.context.appearance.chosen.clone_from(&name);
+                self.context.outbox.file(FileRequest::Prefer(Preference::Theme(name)));
+                self.follow_desktop_if_chosen();
+            }
+        }
+    }
+
+    /// No steps go back to the usual size.
+    pub(crate) fn zoom(&mut self, steps: i32) {
+        let appearance = &mut self.context.appearance;
+        appearance.set_zoom(if steps == 0 { 0 } else { appearance.zoom + steps });
+        let (zoom, percent) = (appearance.zoom, appearance.magnification() * 100.0);
+        self.context.outbox.file(FileRequest::Prefer(Preference::Zoom(zoom)));
+        self.context.notify(Notice::info(format!("Zoom {percent:.0}%")));
+    }
+
+    /// An empty path opens the picker.
+    pub fn choose_project(&mut self, path: &str) {
+        self.awaits_dialog = true;
+        match path {
+            _ if self.status.tasks > 0 => {
+                self.context.notify(Notice::warning("Background tasks are running; see /tasks"))
+            }
+            _ if self.status.relay.waiting > 0 => {
+                self.context.notify(Notice::warning("Relayed tasks are waiting; see /agents"))
+            }
+            "" if self.is_presenting() => self.projects_loaded(Vec::new()),
+            "" => self.context.outbox.file(FileRequest::LoadProjects),
+            path => self.context.outbox.effects.push(Effect::OpenProject(path.into())),
+        }
+    }
+
+    pub(crate) fn projects_loaded(&mut self, recent: Vec<PathBuf>) {
+        self.open_awaited(Box::new(Picker::projects(&recent, &self.workspace)));
+    }
+
+    /// For the home folder or `/`.
+    pub fn confirm_workspace(&mut self) {
+        self.confirm(Confirm::workspace(&self.workspace, self.context.now));
+    }
+
+    /// Comes before the event has had its effect.
+    pub(crate) fn call_back_for(&mut self, event: &EventKind) {
+        let is_long = self.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
+        let text = match event {
+            _ if self.window_focused || self.is_presenting() => return,
+            EventKind::ApprovalAsked(Approval { subject: ApprovalRequest::Questions(_), .. }) => {
+                "A question is waiting"
+            }
+            EventKind::ApprovalAsked(_) => "An approval is waiting",
+            EventKind::TurnEnded { outcome: Outcome::Complete, .. } if is_long => "The work is done",
+            EventKind::TurnEnded { .. } if is_long => "The work has stopped",
+            _ => return,
+        };
+        self.context.outbox.effects.push(Effect::AskForAttention);
+        if self.context.appearance.settings.notifications {
+            self.context
+                .outbox
+                .request(Request::Notify { title: format!("zcoder-gui: {}", self.status.project), text });
+        }
+    }
+}

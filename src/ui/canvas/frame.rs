@@ -1,0 +1,253 @@
+//! What one pass over the views yields.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::grid::{Pane, Rect, Rgb};
+use super::theme::Theme;
+use crate::protocol::{Anchor, EntryId};
+use crate::text::editor::Editor;
+use crate::text::masking::Masker;
+use crate::text::style::Role;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Viewport {
+    pub columns: usize,
+    pub rows: usize,
+    /// In pixels, the unit of scrolling.
+    pub row_height: usize,
+}
+
+/// A place under the pointer, which a drag may take outside the grid.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Point {
+    pub column: usize,
+    /// It is nearer to the right edge of its cell.
+    pub right_half: bool,
+    /// Pixels below the top of the grid.
+    pub y: isize,
+}
+
+/// Where some text was last painted, for reading pointer positions against it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Surface {
+    pub area: Rect,
+    pub row_height: usize,
+}
+
+impl Surface {
+    /// Pixels below its top, of the nearest place inside it.
+    pub fn y(&self, point: Point) -> usize {
+        (point.y.max(0).cast_unsigned().saturating_sub(self.area.y * self.row_height))
+            .min((self.area.height * self.row_height).saturating_sub(1))
+    }
+
+    /// Pixels by which a point is below it, or if negative above it.
+    pub fn overshoot(&self, point: Point) -> isize {
+        point.y - (self.area.y * self.row_height + self.y(point)).cast_signed()
+    }
+
+    /// Half cells from its left edge.
+    pub fn half_cells(&self, point: Point) -> usize {
+        (2 * point.column + usize::from(point.right_half)).saturating_sub(2 * self.area.x)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Prompt,
+    Transcript,
+    Fold(EntryId),
+    FoldReasoning(EntryId),
+    /// The button of the code block that starts here.
+    CopyCode(Anchor),
+    Scrollbar,
+    Tab(usize),
+    CloseTab(usize),
+    Session(usize),
+    SearchSessions,
+    /// The body of a dialog.
+    Dialog,
+    /// A dialog's button or row.
+    Choice(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Hit {
+    columns: Range<usize>,
+    pixels: Range<isize>,
+    pub target: Target,
+    /// The layer that painted it, by its place in the stack.
+    pub layer: Option<usize>,
+}
+
+impl Hit {
+    pub fn contains(&self, point: Point) -> bool {
+        self.columns.contains(&point.column) && self.pixels.contains(&point.y)
+    }
+}
+
+/// Something for a screen reader.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub kind: NodeKind,
+    pub label: String,
+    pub value: String,
+    pub area: Rect,
+    pub focused: bool,
+    /// Bytes of `value`: where the selection starts from, and the cursor.
+    pub caret: Option<[usize; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeKind {
+    Status,
+    List,
+    Log,
+    Input,
+    Dialog,
+    /// The selected row of a list.
+    Choice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PointerShape {
+    Arrow,
+    Text,
+    Hand,
+}
+
+pub struct Frame {
+    pub viewport: Viewport,
+    pub panes: Vec<Pane>,
+    /// Back to front.
+    pub hits: Vec<Hit>,
+    /// `None` unless a screen reader is listening.
+    pub nodes: Option<Vec<Node>>,
+    /// The text cursor's cell, beside which an input method puts its candidates.
+    pub caret: Option<Rect>,
+    pub title: String,
+    /// When the frame goes out of date by itself.
+    pub wake: Option<Instant>,
+    pub pointer: PointerShape,
+    pub(crate) theme: Theme,
+    pub(crate) plain_borders: bool,
+    pub(crate) masker: Option<Arc<Masker>>,
+    /// What all text is raised to when the frame is done.
+    pub(crate) min_contrast: Option<f64>,
+    /// The pane being painted.
+    pub(crate) current: usize,
+    /// The layer being painted.
+    pub(crate) layer: Option<usize>,
+}
+
+impl Frame {
+    pub fn new(viewport: Viewport, theme: Theme) -> Self {
+        let area = Rect { x: 0, y: 0, width: viewport.columns, height: viewport.rows };
+        let panes = vec![Pane::new(area, 0, theme.colour(Role::Surface))];
+        Self {
+            viewport,
+            panes,
+            hits: Vec::new(),
+            nodes: None,
+            caret: None,
+            title: String::new(),
+            wake: None,
+            pointer: PointerShape::Arrow,
+            theme,
+            plain_borders: false,
+            masker: None,
+            min_contrast: None,
+            current: 0,
+            layer: None,
+        }
+    }
+
+    pub fn area(&self) -> Rect {
+        self.panes[0].clip
+    }
+
+    pub fn background(&self) -> Rgb {
+        self.theme.colour(Role::Surface)
+    }
+
+    /// Paints on a new pane above all the earlier ones. Coordinates stay those of the window.
+    pub fn with_pane<T>(&mut self, clip: Rect, scroll: usize, paint: impl FnOnce(&mut Self) -> T) -> T {
+        let below = std::mem::replace(&mut self.current, self.panes.len());
+        self.panes.push(Pane::new(clip, scroll, self.background()));
+        let result = paint(self);
+        self.current = below;
+        result
+    }
+
+    pub(crate) fn hit(&mut self, area: Rect, target: Target) {
+        let Pane { clip, scroll, .. } = self.panes[self.current];
+        let height = self.viewport.row_height;
+        let pixel = |row: usize| {
+            (row * height).saturating_sub(scroll).clamp(clip.y * height, clip.bottom() * height).cast_signed()
+        };
+        self.hits.push(Hit {
+            columns: area.columns(),
+            pixels: pixel(area.y)..pixel(area.bottom()),
+            target,
+            layer: self.layer,
+        });
+    }
+
+    pub(crate) fn node(
+        &mut self,
+        kind: NodeKind,
+        label: &str,
+        area: Rect,
+        focused: bool,
+        value: impl FnOnce() -> String,
+    ) {
+        if let Some(nodes) = &mut self.nodes {
+            nodes.push(Node { kind, label: label.to_owned(), value: value(), area, focused, caret: None });
+        }
+    }
+
+    pub(crate) fn editor_node(&mut self, label: &str, area: Rect, focused: bool, editor: &Editor) {
+        self.node(NodeKind::Input, label, area, focused, || editor.text().to_owned());
+        let (cursor, selection) = (editor.cursor(), editor.selection());
+        let anchor = selection.map_or(cursor, |bytes| if bytes.start == cursor { bytes.end } else { bytes.start });
+        self.nodes.iter_mut().flatten().last().into_iter().for_each(|node| node.caret = Some([anchor, cursor]));
+    }
+
+    /// For text that is about to be cut or wrapped, after which a secret in it could not be told.
+    pub(crate) fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.masker.as_ref().map_or(text.into(), |masker| masker.apply(text))
+    }
+
+    pub(crate) fn surface(&self, area: Rect) -> Surface {
+        Surface { area, row_height: self.viewport.row_height }
+    }
+
+    pub(crate) fn wake_at(&mut self, time: Instant) {
+        self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// The screen as text.
+    pub fn text(&self) -> String {
+        let mut screen = vec![vec![String::new(); self.viewport.columns]; self.viewport.rows];
+        for pane in &self.panes {
+            for (line, row) in screen.iter_mut().skip(pane.clip.y).take(pane.clip.height).zip(&pane.rows) {
+                line.iter_mut().skip(pane.clip.x).zip(row.texts()).for_each(|(place, text)| *place = text);
+            }
+        }
+        screen.iter().map(|line| format!("{}\n", line.concat().trim_end())).collect()
+    }
+
+    /// The text inside the border of the pane being painted.
+    pub(crate) fn pane_text(&self) -> String {
+        let Pane { clip, rows, .. } = &self.panes[self.current];
+        let inner = clip.inset(1, 1);
+        rows.iter()
+            .skip(1)
+            .take(inner.height)
+            .map(|row| format!("{}\n", row.texts().skip(1).take(inner.width).collect::<String>().trim()))
+            .collect()
+    }
+}

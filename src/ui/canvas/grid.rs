@@ -1,0 +1,204 @@
+//! Panes of cells: all that the renderer sees of the interface.
+
+use std::ops::Range;
+
+use bytemuck::NoUninit;
+
+use crate::text::width::{cluster_width, clusters};
+
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
+pub struct Rgb(pub [u8; 3]);
+
+impl Rgb {
+    pub const fn hex(value: u32) -> Self {
+        let [_, red, green, blue] = value.to_be_bytes();
+        Self([red, green, blue])
+    }
+}
+
+/// In cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rect {
+    pub x: usize,
+    pub y: usize,
+    pub width: usize,
+    pub height: usize,
+}
+
+impl Rect {
+    pub fn right(self) -> usize {
+        self.x + self.width
+    }
+
+    pub fn bottom(self) -> usize {
+        self.y + self.height
+    }
+
+    pub fn columns(self) -> Range<usize> {
+        self.x..self.right()
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.x < other.right() && other.x < self.right() && self.y < other.bottom() && other.y < self.bottom()
+    }
+
+    pub fn inset(self, x: usize, y: usize) -> Self {
+        let (width, height) = (self.width.saturating_sub(2 * x), self.height.saturating_sub(2 * y));
+        Self { x: self.x + x.min(self.width), y: self.y + y.min(self.height), width, height }
+    }
+
+    pub fn row(self, index: usize) -> Self {
+        Self { y: self.y + index, height: 1, ..self }
+    }
+
+    /// Cuts rows off the top, and returns them.
+    pub fn take_top(&mut self, rows: usize) -> Self {
+        let taken = Self { height: rows.min(self.height), ..*self };
+        (self.y, self.height) = (taken.bottom(), self.height - taken.height);
+        taken
+    }
+
+    pub fn take_bottom(&mut self, rows: usize) -> Self {
+        let height = rows.min(self.height);
+        self.height -= height;
+        Self { y: self.bottom(), height, ..*self }
+    }
+
+    pub fn take_left(&mut self, columns: usize) -> Self {
+        let taken = Self { width: columns.min(self.width), ..*self };
+        (self.x, self.width) = (taken.right(), self.width - taken.width);
+        taken
+    }
+
+    pub fn take_right(&mut self, columns: usize) -> Self {
+        let width = columns.min(self.width);
+        self.width -= width;
+        Self { x: self.right(), width, ..*self }
+    }
+
+    pub fn centred(self, width: usize, height: usize) -> Self {
+        let (width, height) = (width.min(self.width), height.min(self.height));
+        Self { x: self.x + (self.width - width) / 2, y: self.y + (self.height - height) / 2, width, height }
+    }
+}
+
+// No control character is ever painted, so three can stand for something else.
+/// The right half of a wide cluster.
+pub const COVERED: char = '\0';
+/// Several characters, which [`Row::cluster`] gives.
+pub const CLUSTER: char = '\u{1}';
+/// Part of one of the [`Row::runs`].
+pub const RUN: char = '\u{2}';
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, NoUninit)]
+pub struct Face {
+    pub bold: bool,
+    pub italic: bool,
+}
+
+/// Sixteen plain bytes, since every frame makes, compares and drops a window full of them.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
+pub struct Cell {
+    pub symbol: char,
+    pub fg: Rgb,
+    pub bg: Rgb,
+    pub face: Face,
+    pub wide: bool,
+    pub underline: bool,
+    pub strike: bool,
+    /// The text cursor stands at its left edge.
+    pub cursor: bool,
+}
+
+impl Cell {
+    pub fn blank(bg: Rgb) -> Self {
+        Self {
+            symbol: ' ',
+            fg: bg,
+            bg,
+            face: Face::default(),
+            wide: false,
+            underline: false,
+            strike: false,
+            cursor: false,
+        }
+    }
+}
+
+/// A right-to-left word, shaped as a whole so that its letters join. It takes its looks from its
+/// first cell.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub columns: Range<usize>,
+    /// Of [`Row::letters`], in reading order.
+    pub bytes: Range<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    pub cells: Vec<Cell>,
+    /// The text of all its clusters and runs, which thus need no allocations of their own.
+    pub letters: String,
+    /// Bytes of `letters` by column, or empty if there is none. One that has been written over stays here, unused.
+    pub clusters: Vec<Range<usize>>,
+    pub runs: Vec<Run>,
+    /// The colour of the text cursor, if it is in this row.
+    pub cursor: Rgb,
+}
+
+impl Row {
+    /// For a cell whose symbol is [`CLUSTER`].
+    pub fn cluster(&self, column: usize) -> &str {
+        &self.letters[self.clusters[column].clone()]
+    }
+
+    pub fn word(&self, run: &Run) -> &str {
+        &self.letters[run.bytes.clone()]
+    }
+
+    /// For each cell of a run from left to right, the byte of its word that it shows.
+    pub fn logical(&self, run: &Run) -> Vec<usize> {
+        let cells = clusters(self.word(run)).flat_map(|(byte, text)| std::iter::repeat_n(byte, cluster_width(text)));
+        Vec::from_iter(cells).into_iter().rev().collect()
+    }
+
+    /// What each cell says. A run says all of it in its first cell, in reading order.
+    pub fn texts(&self) -> impl Iterator<Item = String> {
+        self.cells.iter().enumerate().map(|(column, cell)| match cell.symbol {
+            COVERED => String::new(),
+            CLUSTER => self.cluster(column).to_owned(),
+            RUN => self.runs.iter().filter(|run| run.columns.start == column).map(|run| self.word(run)).collect(),
+            character => character.to_string(),
+        })
+    }
+}
+
+/// An opaque rectangle of the window. Panes are drawn back to front.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pane {
+    pub clip: Rect,
+    /// How many pixels its rows are moved up; then it has one row more than its clip.
+    pub scroll: usize,
+    pub rows: Vec<Row>,
+}
+
+impl Pane {
+    pub fn new(clip: Rect, scroll: usize, bg: Rgb) -> Self {
+        let row = Row {
+            cells: vec![Cell::blank(bg); clip.width],
+            letters: String::new(),
+            clusters: Vec::new(),
+            runs: Vec::new(),
+            cursor: bg,
+        };
+        Self { clip, scroll, rows: vec![row; clip.height + usize::from(scroll > 0)] }
+    }
+
+    /// The row at a place in the window, and the index in it of the cell there.
+    pub(crate) fn row_at(&mut self, x: usize, y: usize) -> Option<(&mut Row, usize)> {
+        Some((self.rows.get_mut(y.checked_sub(self.clip.y)?)?, x.checked_sub(self.clip.x)?))
+    }
+}

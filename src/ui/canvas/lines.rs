@@ -1,0 +1,159 @@
+//! Paints laid-out rows: the style of each run of bytes, and the order of right-to-left text.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::frame::Frame;
+use super::grid::Rect;
+use super::row_writer::RowWriter;
+use super::style_runs::StyleRun;
+use crate::text::highlight::Token;
+use crate::text::letters::Letter;
+use crate::text::line::{Line, Span};
+use crate::text::style::Style;
+use crate::text::width::{clusters, letters};
+use crate::text::{bidi, visual};
+
+impl Frame {
+    /// `tokens` colour it by source position.
+    pub fn line(&mut self, area: Rect, line: &Line, tokens: &[Token]) {
+        self.line_with(area, line, |style_run, style| style_run.coloured(tokens, style));
+    }
+
+    /// `restyle` gets the bytes and style of all that has a source.
+    pub(crate) fn line_with(&mut self, area: Rect, line: &Line, restyle: impl Fn(&mut StyleRun, Style) -> Style) {
+        let line = &*self.masker.as_ref().map_or(Cow::Borrowed(line), |masker| masker.line(line));
+        if let Some((column, role)) = line.bg {
+            let mut filled = area;
+            filled.take_left(column);
+            self.fill(filled, role);
+        }
+        self.with_pen(area, |writer| {
+            if visual::is_reordered(line) {
+                return write_words(writer, &parts(line, &restyle));
+            }
+            for (text, style) in line.spans.iter().flat_map(|span| stretches(span, 0..span.text.len(), &restyle)) {
+                if writer.room() == 0 {
+                    break;
+                }
+                writer.styled(style).text(text);
+            }
+        });
+    }
+}
+
+/// Some bytes of a span, cut where the style changes. A cluster has the style of its first byte.
+fn stretches(
+    span: &Span,
+    mut bytes: Range<usize>,
+    restyle: impl Fn(&mut StyleRun, Style) -> Style,
+) -> impl Iterator<Item = (&str, Style)> {
+    std::iter::from_fn(move || {
+        let rest = span.text.get(bytes.clone()).filter(|rest| !rest.is_empty())?;
+        let (style, alike) = match span.source_of(bytes.clone()).map(StyleRun) {
+            Some(mut style_run) => (restyle(&mut style_run, span.style), style_run.0.len().max(1)),
+            None => (span.style, rest.len()),
+        };
+        let edge = (alike < rest.len()).then(|| clusters(rest).find(|(start, _)| *start >= alike)).flatten();
+        let length = edge.map_or(rest.len(), |(start, _)| start);
+        bytes.start += length;
+        Some((&rest[..length], style))
+    })
+}
+
+struct Part<'a> {
+    text: &'a str,
+    style: Style,
+    /// The cells that it takes if it is of a right-to-left word, and else 0.
+    word_cells: usize,
+}
+
+/// From left to right.
+fn parts<'a>(line: &'a Line, restyle: impl Fn(&mut StyleRun, Style) -> Style) -> Vec<Part<'a>> {
+    let mut parts = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum::<usize>() / 3);
+    for phrase in visual::phrases(line) {
+        let (first, stretches) = (parts.len(), stretches(phrase.span, phrase.bytes(), &restyle));
+        if phrase.backwards {
+            stretches.for_each(|(text, style)| split_words(text, style, &mut parts));
+            parts[first..].reverse();
+        } else {
+            parts.extend(stretches.map(|(text, style)| Part { text, style, word_cells: 0 }));
+        }
+    }
+    parts
+}
+
+/// Adds the words of right-to-left text, and each cluster between them, in reading order.
+fn split_words<'a>(mut text: &'a str, style: Style, parts: &mut Vec<Part<'a>>) {
+    let any_cluster = |text| {
+        let Letter { cluster, is_wide, .. } = letters(text).next()?;
+        Some((cluster, if bidi::has_right_to_left(cluster) { 1 + usize::from(is_wide) } else { 0 }))
+    };
+    while let Some((part, word_cells)) = bidi::first_word(text).or_else(|| any_cluster(text)) {
+        parts.push(Part { text: if word_cells == 0 { bidi::mirrored(part) } else { part }, style, word_cells });
+        text = &text[part.len()..];
+    }
+}
+
+/// A word goes on from one part to the next if the style does.
+fn write_words(writer: &mut RowWriter, parts: &[Part]) {
+    for word in parts.chunk_by(|left, right| left.word_cells > 0 && right.word_cells > 0 && left.style == right.style) {
+        let texts = word.iter().rev().map(|part| part.text);
+        writer.styled(word[0].style);
+        match word.iter().map(|part| part.word_cells).sum() {
+            0 => writer.text(word[0].text),
+            cells if cells <= writer.room() => writer.run(texts, cells),
+            // What is cut off at the edge is shown by the letter.
+            _ => Vec::from_iter(texts.flat_map(clusters)).into_iter().rev().for_each(|(_, letter)| writer.text(letter)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::style::Role;
+    use crate::ui::canvas::frame::Viewport;
+    use crate::ui::canvas::grid::{Cell, RUN};
+    use crate::ui::canvas::theme::Theme;
+
+    #[test]
+    fn a_row_shows_each_cluster_where_pointing_finds_it_and_in_its_own_style() {
+        let characters = Vec::from_iter("אבגابپ\u{5b8}\u{64e}\u{200c}ۿ،  ab1(),日\u{301}".chars());
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            let mut line = Line { prose: random.u8(..4) > 0, ..Line::default() }.with("•", Style::MUTED);
+            for start in [0, 30, 60] {
+                let text = String::from_iter((0..6).map(|_| characters[random.usize(..characters.len())]));
+                line.push(&text, [Style::TEXT, Style::TEXT.bold()][random.usize(..2)], start);
+            }
+            let (selected, columns) = (random.usize(..45)..random.usize(30..75), random.usize(10..24));
+            let restyle = |style_run: &mut StyleRun, style: Style| {
+                if style_run.is_in(&selected) { style.on(Role::Found) } else { style }
+            };
+            let [mut whole, mut single] =
+                [(); 2].map(|()| Frame::new(Viewport { columns, rows: 1, row_height: 20 }, Theme::default()));
+            whole.line_with(whole.area(), &line, restyle);
+            single.with_pen(single.area(), |writer| {
+                for placed in visual::placed(&line) {
+                    let style = placed.source().map(|bytes| restyle(&mut StyleRun(bytes), placed.span.style));
+                    writer.styled(style.unwrap_or(placed.span.style));
+                    writer.text(if placed.backwards { bidi::mirrored(placed.text) } else { placed.text });
+                }
+            });
+            let [whole, single] = [&whole, &single].map(|frame| &frame.panes[0].rows[0]);
+            let (mut texts, mut cells) = (Vec::from_iter(single.texts()), single.cells.clone());
+            for run in &whole.runs {
+                let shown = &mut texts[run.columns.clone()];
+                assert!(
+                    shown.iter().zip(whole.logical(run)).all(|(text, byte)| whole.word(run)[byte..].starts_with(text))
+                );
+                shown[0] = shown.iter_mut().rev().map(std::mem::take).collect();
+                cells[run.columns.clone()]
+                    .iter_mut()
+                    .for_each(|cell| *cell = Cell { symbol: RUN, wide: false, ..*cell });
+            }
+            assert_eq!((Vec::from_iter(whole.texts()), &whole.cells), (texts, &cells), "{line:?}");
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Writes cells from left to right in one row. Whatever does not fit is left out.
+
+use std::ops::Range;
+
+use super::grid::{CLUSTER, COVERED, Cell, Face, RUN, Row, Run};
+use super::theme::Theme;
+use crate::text::style::Style;
+use crate::text::width::{is_plain, letters};
+
+pub struct RowWriter<'a> {
+    row: &'a mut Row,
+    theme: &'a Theme,
+    start: usize,
+    column: usize,
+    end: usize,
+    /// What it writes, but for the symbol.
+    appearance: Cell,
+    keeps_bg: bool,
+}
+
+impl<'a> RowWriter<'a> {
+    /// For at most `cells` from `column` on.
+    pub fn new(row: &'a mut Row, theme: &'a Theme, column: usize, cells: usize) -> Self {
+        let end = row.cells.len().min(column + cells);
+        let (column, appearance) = (column.min(end), Cell::blank(row.cursor));
+        Self { row, theme, start: column, column, end, appearance, keeps_bg: true }
+    }
+
+    /// Gives the number of cells written.
+    pub fn finish(self) -> usize {
+        let (cells, written) = (&mut self.row.cells, self.column - self.start);
+        // Half of a wide cluster cannot stay.
+        let before = self.start.checked_sub(1).filter(|before| cells[*before].wide);
+        let after = Some(self.column).filter(|after| cells.get(*after).is_some_and(|cell| cell.symbol == COVERED));
+        for half in [before, after].into_iter().flatten().filter(|_| written > 0) {
+            cells[half] = Cell::blank(cells[half].bg);
+        }
+        written
+    }
+
+    pub fn room(&self) -> usize {
+        self.end - self.column
+    }
+
+    pub fn styled(&mut self, style: Style) -> &mut Self {
+        let Style { fg, bg, bold, italic, underline, strike } = style;
+        let blank = Cell::blank(self.theme.colour(bg.unwrap_or(fg)));
+        self.appearance = Cell { fg: self.theme.colour(fg), face: Face { bold, italic }, underline, strike, ..blank };
+        self.keeps_bg = bg.is_none();
+        self
+    }
+
+    /// Symbols of one cell each.
+    #[inline(always)]
+    pub fn narrow(&mut self, symbols: impl IntoIterator<Item = char>) {
+        let (appearance, keeps_bg, mut written) = (self.appearance, self.keeps_bg, 0);
+        for (cell, symbol) in self.row.cells[self.column..self.end].iter_mut().zip(symbols) {
+            let below = std::mem::replace(cell, appearance).bg;
+            (cell.symbol, cell.bg) = (symbol, if keeps_bg { below } else { appearance.bg });
+            written += 1;
+        }
+        self.column += written;
+    }
+
+    pub fn text(&mut self, text: &str) {
+        if is_plain(text) {
+            return self.narrow(text.bytes().map(char::from));
+        }
+        for letter in letters(text) {
+            let symbol = letter.symbol.unwrap_or(CLUSTER);
+            match (self.room(), letter.is_wide) {
+                (0, _) => return,
+                (1, true) => {
+                    let last = &mut self.row.cells[self.column];
+                    return (*last, self.column) = (Cell::blank(last.bg), self.end);
+                }
+                _ if symbol == CLUSTER => {
+                    self.row.clusters.resize(self.row.cells.len(), 0..0);
+                    self.row.clusters[self.column] = self.keep([letter.cluster]);
+                }
+                _ => {}
+            }
+            if letter.is_wide {
+                self.narrow([symbol, COVERED]);
+                self.row.cells[self.column - 2].wide = true;
+            } else {
+                self.narrow([symbol]);
+            }
+        }
+    }
+
+    /// There has to be [`room`](Self::room) for it.
+    pub fn run<'t>(&mut self, word: impl IntoIterator<Item = &'t str>, cells: usize) {
+        let run = Run { columns: self.column..self.column + cells, bytes: self.keep(word) };
+        self.row.runs.push(run);
+        self.narrow(std::iter::repeat_n(RUN, cells));
+    }
+
+    fn keep<'t>(&mut self, texts: impl IntoIterator<Item = &'t str>) -> Range<usize> {
+        let start = self.row.letters.len();
+        if start == 0 {
+            self.row.letters.reserve(size_of::<char>() * self.room());
+        }
+        self.row.letters.extend(texts);
+        start..self.row.letters.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::style::Role;
+    use crate::text::width::clusters;
+    use crate::ui::canvas::grid::{Pane, Rect};
+
+    #[test]
+    fn whole_text_gives_the_cells_of_text_by_the_cluster_and_no_half_stays() {
+        let (characters, mut random) = (Vec::from_iter("ab яλ─日한⌚\u{301}👍".chars()), fastrand::Rng::with_seed(1));
+        let (theme, style) = (Theme::default(), Style::ACCENT.on(Role::Found));
+        for _ in 0..2000 {
+            let mut text = || String::from_iter((0..8).map(|_| characters[random.usize(..characters.len())]));
+            let (below, text, column, cells) = (text(), text(), random.usize(..14), random.usize(..14));
+            let over_below = |write: &dyn Fn(&mut RowWriter)| {
+                let area = Rect { x: 0, y: 0, width: 12, height: 1 };
+                let mut row = Pane::new(area, 0, theme.colour(Role::Surface)).rows.remove(0);
+                RowWriter::new(&mut row, &theme, 0, 12).styled(Style::MUTED).text(&below);
+                let mut writer = RowWriter::new(&mut row, &theme, column, cells);
+                write(writer.styled(style));
+                (writer.finish(), row)
+            };
+            let whole = over_below(&|writer| writer.text(&text));
+            let single = over_below(&|writer| clusters(&text).for_each(|(_, cluster)| writer.text(cluster)));
+            assert_eq!(whole, single, "{text} over {below}");
+            let cells = whole.1.cells;
+            let is_halved = |(column, cell): (usize, &Cell)| {
+                cell.wide != cells.get(column + 1).is_some_and(|next| next.symbol == COVERED)
+            };
+            assert!(!cells.iter().enumerate().any(is_halved), "{text} over {below}");
+        }
+    }
+}

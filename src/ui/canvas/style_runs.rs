@@ -1,0 +1,48 @@
+//! Finds the style of many source bytes with one look at the tokens, matches and selection.
+
+use std::ops::Range;
+
+use crate::text::highlight::Token;
+use crate::text::style::{Role, Style};
+
+/// Source bytes to be styled. Each question is about the first, and cuts off those for which the answer may differ.
+pub struct StyleRun(pub Range<usize>);
+
+impl StyleRun {
+    pub fn start(&self) -> usize {
+        self.0.start
+    }
+
+    pub fn is_in(&mut self, bytes: &Range<usize>) -> bool {
+        let edge = [bytes.start, bytes.end].into_iter().find(|edge| *edge > self.0.start);
+        self.0.end = self.0.end.min(edge.unwrap_or(usize::MAX));
+        bytes.contains(&self.0.start)
+    }
+
+    /// Which of some ordered items holds it.
+    pub fn holder<'a, T>(&mut self, items: &'a [T], bytes: impl Fn(&T) -> &Range<usize>) -> Option<&'a T> {
+        let nearest = items.get(items.partition_point(|item| bytes(item).end <= self.0.start));
+        nearest.filter(|item| self.is_in(bytes(item)))
+    }
+
+    /// `style` in the colour of its token. What already has a colour keeps it.
+    pub fn coloured(&mut self, tokens: &[Token], style: Style) -> Style {
+        let token = self.holder(tokens, |token| &token.bytes);
+        token.filter(|_| style.fg == Role::Text).map_or(style, |token| Style { fg: token.role, ..style })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_holds_up_to_the_next_edge() {
+        let ranges = [2..4, 4..5, 7..20];
+        let answers = [0, 2, 3, 4, 5, 7].map(|start| {
+            let mut style_run = StyleRun(start..9);
+            (style_run.holder(&ranges, |bytes| bytes).map(|bytes| bytes.start), style_run.0.end)
+        });
+        assert_eq!(answers, [(None, 2), (Some(2), 4), (Some(2), 4), (Some(4), 5), (None, 7), (Some(7), 9)]);
+    }
+}

@@ -1,0 +1,308 @@
+//! Shows the true diff or the exact command, and lets nothing be allowed that has not been seen.
+
+use std::time::Instant;
+
+use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
+use super::review::{Review, ReviewContent};
+use super::{Hint, Layer, LayerKind, Response, dialog};
+use crate::protocol::{Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EventKind, Notice, Op};
+use crate::text::style::Role;
+use crate::text::units::counted;
+use crate::ui::app::layout::Panels;
+use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::grid::Rect;
+use crate::ui::context::{Context, Intent};
+use crate::ui::input::Input;
+use crate::ui::input::bindings::{Action, Scope, key_for};
+use crate::ui::widgets::buttons::{self, Button};
+use crate::ui::widgets::pager::Pager;
+
+/// In a narrower dialog, naming what "All" allows would cost the next button its label.
+const MIN_CELLS_FOR_KIND: usize = 40;
+
+/// A request of the agent's that waits for the user to allow or refuse it.
+pub struct ApprovalDialog {
+    id: ApprovalId,
+    title: String,
+    /// What "always" would allow, if it is offered.
+    kind: Option<&'static str>,
+    rules: usize,
+    /// Then "always" allows just this one.
+    is_relayed: bool,
+    /// The model has asked for it, and so can be given a note.
+    takes_note: bool,
+    review: Review,
+    pager: Pager,
+    guard: Guard,
+    area: Rect,
+    /// Nothing can be allowed before this: every row of a command has been on screen, or the last of an unfolded diff.
+    seen_end: bool,
+    /// How many rows from the top have been on screen, at this width.
+    seen_rows: (usize, usize),
+    /// Without that, scrolling keys go to the transcript.
+    overflows: bool,
+    /// It is exempt from masking.
+    is_revealed: bool,
+}
+
+impl ApprovalDialog {
+    pub fn new(approval: Approval, context: &mut Context) -> Self {
+        let rules = approval.subject.rules().len();
+        let takes_note = !matches!(approval.subject, ApprovalRequest::Restore { .. });
+        let edit = |title: String, changes| (title, "edits", ReviewContent::Changes(changes));
+        let (title, kind, content) = match approval.subject {
+            ApprovalRequest::Edit(files) => {
+                let whom = if files.len() == 1 { String::new() } else { format!(" to {} files", files.len()) };
+                edit(format!("Apply this edit{whom}?"), Changes { files, caveats: Vec::new() })
+            }
+            ApprovalRequest::Restore { action, changes } => {
+                let files =
+                    if changes.files.is_empty() { "no file".to_owned() } else { counted(changes.files.len(), "file") };
+                edit(format!("{action}, and restore {files}?"), changes)
+            }
+            ApprovalRequest::Command { command, directory, background, rules, caution } => {
+                let title = if background { "Run this command in the background?" } else { "Run this command?" };
+                (title.to_owned(), "commands", ReviewContent::Command { command, directory, rules, caution })
+            }
+            ApprovalRequest::External { question, text, is_json, caution, .. } => {
+                (question, "", ReviewContent::Text { text, is_json, caution })
+            }
+            // A form shows those.
+            ApprovalRequest::Questions(_) => (String::new(), "", ReviewContent::Changes(Changes::default())),
+            ApprovalRequest::Secret(path) => {
+                let caveats = vec![format!(
+                    "{path} usually holds secrets. What is read goes to the model, and is saved with the session."
+                )];
+                (
+                    "Let the model read this file?".to_owned(),
+                    "secret files",
+                    ReviewContent::Changes(Changes { files: Vec::new(), caveats }),
+                )
+            }
+        };
+        Self {
+            id: approval.id,
+            title: if approval.is_relayed { format!("For another agent: {title}") } else { title },
+            is_relayed: approval.is_relayed,
+            kind: approval.offers_always.then_some(kind),
+            rules,
+            takes_note,
+            review: Review::new(content, context),
+            pager: Pager::default(),
+            guard: Guard::new(context.now),
+            area: Rect::default(),
+            seen_end: false,
+            seen_rows: (0, 0),
+            overflows: false,
+            is_revealed: false,
+        }
+    }
+
+    /// Returns the answers on offer, in the order of their buttons.
+    fn choices(&self) -> Vec<Action> {
+        let mut choices = vec![Action::Approve, Action::Refuse];
+        choices.extend(self.kind.map(|_| Action::ApproveAlways));
+        choices.extend((self.rules > 0).then_some(Action::SaveRules));
+        choices
+    }
+
+    fn label(&self, action: Action, is_short: bool, cells: usize) -> String {
+        match (action, self.kind) {
+            (Action::Refuse, _) => "Refuse".to_owned(),
+            (Action::ApproveAlways, Some(_)) if cells < MIN_CELLS_FOR_KIND => "All".to_owned(),
+            (Action::ApproveAlways, Some(kind)) if is_short => format!("All {kind}"),
+            (Action::ApproveAlways, Some(kind)) => format!("Allow all {kind} in this session"),
+            (Action::SaveRules, _) if is_short => "Save rule".to_owned(),
+            (Action::SaveRules, _) => format!("Allow and save {}", counted(self.rules, "rule")),
+            _ => "Allow".to_owned(),
+        }
+    }
+
+    /// Returns the buttons, with their long labels if those fit on one row of `cells`.
+    fn buttons(&self, cells: usize, is_armed: bool) -> Vec<Button> {
+        let worded = |is_short| -> Vec<_> {
+            let button = |action| Button {
+                key: button_key(action),
+                label: self.label(action, is_short, cells),
+                is_enabled: is_armed && (action == Action::Refuse || self.seen_end),
+            };
+            self.choices().into_iter().map(button).collect()
+        };
+        let long = worded(false);
+        if buttons::rows(&long, cells) == 1 { long } else { worded(true) }
+    }
+
+    /// Returns the answer that an action gives, or why it cannot be given.
+    fn answer_for(&self, action: Action) -> Result<ApprovalDecision, String> {
+        let answer = match action {
+            Action::Approve => ApprovalDecision::Once,
+            Action::ApproveAlways if self.kind.is_some() => ApprovalDecision::Always,
+            Action::ApproveAlways if self.is_relayed => ApprovalDecision::Once,
+            Action::ApproveAlways => return Err("This is asked every time".to_owned()),
+            Action::SaveRules if self.rules > 0 => ApprovalDecision::SaveRules,
+            Action::SaveRules => return Err("There is no rule to save for this".to_owned()),
+            _ => return Ok(ApprovalDecision::Refuse(String::new())),
+        };
+        if self.seen_end { Ok(answer) } else { Err("Read it to its end first".to_owned()) }
+    }
+
+    fn answer(&self, action: Action, context: &mut Context) -> Response {
+        match self.answer_for(action) {
+            Ok(answer) => {
+                context.clear_warning();
+                context.outbox.send(Op::Answer(self.id, answer));
+                Response::Closed
+            }
+            Err(reason) => {
+                context.notify(Notice::warning(reason));
+                Response::Taken
+            }
+        }
+    }
+
+    fn act(&mut self, action: Action, context: &mut Context) -> Response {
+        match action {
+            Action::Approve | Action::ApproveAlways | Action::SaveRules | Action::Refuse | Action::Escape => {
+                return self.answer(action, context);
+            }
+            Action::RefuseWithNote if self.takes_note && context.draft_is_empty => {
+                context.notify(Notice::warning("Type the note in the prompt first"));
+            }
+            Action::RefuseWithNote if self.takes_note => {
+                context.intents.push(Intent::RefuseWithDraft(self.id));
+                return Response::Closed;
+            }
+            Action::Reveal if context.appearance.is_presenting() => self.is_revealed ^= true,
+            Action::FoldDiff if self.review.files() > 0 => self.review.fold(),
+            Action::NextFile if self.review.files() > 1 => self.pager.cycle(self.review.file_starts()),
+            _ => {}
+        }
+        Response::Taken
+    }
+
+    fn scroll(&mut self, input: &Input, context: &Context) -> Response {
+        if !self.overflows || !self.guard.admits(input, context) || !self.pager.input(input) {
+            return Response::Passed;
+        }
+        // No key jumps over what has yet to be read of a command.
+        if self.review.is_exact_text() && !self.seen_end && self.pager.first_row() > self.seen_rows.0 {
+            self.pager.go_to(self.seen_rows.0);
+        }
+        Response::Taken
+    }
+
+    fn paint_hints(&self, frame: &mut Frame, below: usize, context: &Context) {
+        let more = counted(below, "more row");
+        let [mut scroll, next_file, fold, note] =
+            [Action::PageDown, Action::NextFile, Action::FoldDiff, Action::RefuseWithNote].map(key_for);
+        if !self.review.is_exact_text() && context.draft_is_empty {
+            scroll += ", End";
+        }
+        let hints = [
+            (below > 0, "↓", more.as_str()),
+            (below > 0 || !self.seen_end, &scroll, if self.seen_end { "scroll" } else { "to read it all first" }),
+            (self.review.files() > 1, &next_file, "next file"),
+            (self.review.files() > 0, &fold, if self.review.is_folded() { "show the diff" } else { "fold" }),
+            (self.takes_note, &note, "refuse with the draft as a note"),
+        ];
+        let shown: Vec<_> = hints.iter().filter(|hint| hint.0).map(|hint| (hint.1, hint.2)).collect();
+        frame.hints(self.area, &shown);
+    }
+}
+
+impl Layer for ApprovalDialog {
+    fn kind(&self) -> LayerKind {
+        LayerKind::Request
+    }
+
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        if let Input::Wheel { point, .. } = input
+            && self.guard.is_on_top()
+            && context.is_on_dialog(*point)
+        {
+            self.pager.input(input);
+            return Response::Taken;
+        }
+        let clicked = self.guard.click(input, context).and_then(|index| self.choices().get(index).copied());
+        if let Some(action) = clicked.or_else(|| self.guard.action(input, &[Scope::Approval], context)) {
+            return self.act(action, context);
+        }
+        match self.guard.sent(input, context, answer_word) {
+            Some(Sent::Answer(action)) => {
+                let response = self.answer(action, context);
+                context.intents.push(if response == Response::Closed {
+                    Intent::TakeAnswer
+                } else {
+                    Intent::SelectDraft
+                });
+                response
+            }
+            Some(Sent::TooEarly) => Response::Taken,
+            Some(Sent::Message) => Response::Passed,
+            None => self.scroll(input, context),
+        }
+    }
+
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+        match event {
+            EventKind::ApprovalSettled(id) if *id == self.id => Response::Closed,
+            // The agent asks again, after this, what is still open.
+            EventKind::SessionOpened(..) => Response::Closed,
+            _ => Response::Passed,
+        }
+    }
+
+    fn user_returned(&mut self, now: Instant) {
+        self.guard.restart(now);
+    }
+
+    fn prompt_hints(&self, context: &Context) -> Vec<Hint> {
+        let meaning = |action| self.label(action, false, usize::MAX).to_lowercase();
+        if context.draft_is_empty {
+            return [Action::Approve, Action::Refuse].map(|action| (typed_key(action), meaning(action))).into();
+        }
+        match self.guard.read_draft(context, answer_word) {
+            Sent::Answer(action) if self.answer_for(action).is_ok() => vec![(key_for(Action::Send), meaning(action))],
+            Sent::Message => vec![(key_for(Action::Send), "send as a message, not as an answer".to_owned())],
+            _ => Vec::new(),
+        }
+    }
+
+    fn reserve(&mut self, panels: &mut Panels) {
+        self.area = panels.dock(|cells| {
+            self.review.lay_out(cells);
+            self.review.height() + 1 + buttons::rows(&self.buttons(cells, false), cells)
+        });
+    }
+
+    fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
+        self.guard.paint(frame, on_top, context);
+        let area = self.area;
+        let height = self.review.height();
+        let reveal = key_for(Action::Reveal);
+        let title = match context.appearance.masker.as_ref().filter(|masker| self.review.holds_secrets(masker)) {
+            Some(_) if reveal.is_empty() => format!("Partly masked · {}", self.title),
+            Some(_) if self.is_revealed => format!("Revealed: {reveal} hides · {}", self.title),
+            Some(_) => format!("Partly masked: {reveal} reveals · {}", self.title),
+            None => self.title.clone(),
+        };
+        let masker = frame.masker.take_if(|_| self.is_revealed);
+        dialog(frame, area, &title, Role::Warning, |frame, mut body| {
+            let button_rows = buttons::rows(&self.buttons(body.width, false), body.width);
+            let footer = body.take_bottom(button_rows.min(body.height / 2));
+            body.take_bottom(usize::from(body.height > 3 || body.height > height));
+            let shown = self.pager.rows(frame, area, body.height, height);
+            let below = height - shown.end;
+            self.overflows = shown.len() < height;
+            let seen = if self.seen_rows.1 == body.width { self.seen_rows.0 } else { 0 };
+            let is_read = on_top && body.height > 0 && body.width > 0 && !self.review.is_folded();
+            let follows_on = shown.start <= seen || !self.review.is_exact_text();
+            self.seen_rows = (if is_read && follows_on { seen.max(shown.end) } else { seen }, body.width);
+            self.seen_end |= self.seen_rows.0 == height;
+            self.review.paint(frame, body, shown, context);
+            self.paint_hints(frame, below, context);
+            buttons::paint(frame, footer, &self.buttons(footer.width, self.guard.is_armed(context)));
+        });
+        frame.masker = frame.masker.take().or(masker);
+    }
+}

@@ -1,0 +1,165 @@
+//! Asks before something that cannot be taken back.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
+use super::{Hint, Layer, LayerKind, Response, dialog, dismiss};
+use crate::protocol::{AfterCancel, EventKind, Notice, Op, Status};
+use crate::text::style::{Role, Style};
+use crate::text::units::counted;
+use crate::text::width::clip;
+use crate::ui::canvas::frame::Frame;
+use crate::ui::context::{Context, Intent};
+use crate::ui::effect::Effect;
+use crate::ui::input::Input;
+use crate::ui::input::bindings::{self, Action, Scope};
+use crate::ui::widgets::buttons::{self, Button};
+
+const CHOICES: [Action; 2] = [Action::Approve, Action::Refuse];
+
+/// What is being confirmed.
+enum Subject {
+    Quit,
+    /// A yes sends these.
+    Delete(Vec<Op>),
+    /// It stays until the answer is yes, or another project is opened.
+    Workspace,
+}
+
+/// A question of yes or no. The draft can be edited meanwhile, and the rest of the window waits.
+pub struct Confirm {
+    subject: Subject,
+    title: &'static str,
+    text: String,
+    /// What the two buttons say.
+    labels: [&'static str; 2],
+    guard: Guard,
+}
+
+impl Confirm {
+    pub fn quit(status: &Status, now: Instant) -> Self {
+        let text = match (status.tasks, status.relay.waiting) {
+            (0, 0) => "The agent is still working.".to_owned(),
+            (0, waiting) => format!("{} would be lost.", counted(waiting, "relayed task")),
+            (tasks, _) => format!("{} would be stopped.", counted(tasks, "background task")),
+        };
+        let labels = ["Stop it and quit", "Stay"];
+        Self { subject: Subject::Quit, title: "Quit?", text, labels, guard: Guard::new(now) }
+    }
+
+    pub fn workspace(path: &Path, now: Instant) -> Self {
+        let text = format!("All of {} can be changed, with no undo.", clip(&path.to_string_lossy(), 24));
+        let labels = ["Work here", "Open a project"];
+        Self { subject: Subject::Workspace, title: "Work in this folder?", text, labels, guard: Guard::new(now) }
+    }
+
+    pub fn delete(title: &str, ops: impl IntoIterator<Item = Op>, now: Instant) -> Self {
+        Self {
+            subject: Subject::Delete(ops.into_iter().collect()),
+            title: "Delete this session?",
+            text: format!("“{}”", clip(title, 44)),
+            labels: ["Delete it for good", "Keep it"],
+            guard: Guard::new(now),
+        }
+    }
+
+    fn is_required(&self) -> bool {
+        matches!(self.subject, Subject::Workspace)
+    }
+
+    fn answer(&mut self, is_yes: bool, context: &mut Context) -> Response {
+        context.clear_warning();
+        match (&mut self.subject, is_yes) {
+            (Subject::Quit, true) => {
+                // Leaving alone would not stop a remote turn that another client has started.
+                context.outbox.send(Op::Cancel(AfterCancel::Hold));
+                context.outbox.effects.push(Effect::Quit);
+            }
+            (Subject::Delete(ops), true) => context.outbox.effects.extend(ops.drain(..).map(Effect::Agent)),
+            (Subject::Workspace, false) => {
+                context.intents.push(Intent::Act(Action::ChooseProject, String::new()));
+                return Response::Taken;
+            }
+            _ => {}
+        }
+        Response::Closed
+    }
+
+    /// Handles input that is no answer.
+    fn other_input(&mut self, input: &Input, context: &mut Context) -> Response {
+        match bindings::action(input, &[Scope::Prompt, Scope::Anywhere]) {
+            Some(Action::Quit) if matches!(self.subject, Subject::Quit) => self.answer(true, context),
+            Some(Action::Send | Action::FollowUp | Action::DeleteOrQuit) if context.draft_is_empty => Response::Taken,
+            Some(Action::Send | Action::FollowUp) if self.is_required() => {
+                context.notify(Notice::warning("Say first whether to work in this folder"));
+                Response::Taken
+            }
+            // The user has moved on to something else, which is a no.
+            Some(send @ (Action::Send | Action::FollowUp)) => {
+                context.intents.extend(context.prompt_has_focus.then(|| Intent::Act(send, String::new())));
+                Response::Closed
+            }
+            _ if matches!(input, Input::Text(_) | Input::Paste(_) | Input::Preedit(_)) => Response::ForPrompt,
+            _ if context.prompt_has_focus && bindings::action(input, &[Scope::Prompt]).is_some() => Response::ForPrompt,
+            _ => match dismiss(input, context) {
+                Response::Closed if self.is_required() => Response::Taken,
+                response => response,
+            },
+        }
+    }
+}
+
+impl Layer for Confirm {
+    fn kind(&self) -> LayerKind {
+        LayerKind::Confirmation
+    }
+
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        let clicked = self.guard.click(input, context).and_then(|index| CHOICES.get(index).copied());
+        match clicked.or_else(|| self.guard.action(input, &[Scope::Approval], context)) {
+            Some(Action::Approve) => return self.answer(true, context),
+            Some(Action::Refuse | Action::Escape) => return self.answer(false, context),
+            _ => {}
+        }
+        match self.guard.sent(input, context, |draft| answer_word(draft).filter(|action| CHOICES.contains(action))) {
+            Some(Sent::Answer(action)) => {
+                context.intents.push(Intent::TakeAnswer);
+                self.answer(action == Action::Approve, context)
+            }
+            Some(Sent::TooEarly) => Response::Taken,
+            _ => self.other_input(input, context),
+        }
+    }
+
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+        if matches!(event, EventKind::TurnEnded { .. }) && !self.is_required() {
+            Response::Closed
+        } else {
+            Response::Passed
+        }
+    }
+
+    fn user_returned(&mut self, now: Instant) {
+        self.guard.restart(now);
+    }
+
+    fn prompt_hints(&self, context: &Context) -> Vec<Hint> {
+        let hints =
+            CHOICES.into_iter().zip(self.labels).map(|(action, label)| (typed_key(action), label.to_lowercase()));
+        if context.draft_is_empty { hints.collect() } else { Vec::new() }
+    }
+
+    fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
+        self.guard.paint(frame, on_top, context);
+        let is_enabled = self.guard.is_armed(context);
+        let button =
+            |(action, label): (Action, &str)| Button { key: button_key(action), label: label.into(), is_enabled };
+        let buttons: Vec<_> = CHOICES.into_iter().zip(self.labels).map(button).collect();
+        let area = context.panels.overlay(if self.is_required() { 68 } else { 52 }, 5);
+        dialog(frame, area, self.title, Role::Warning, |frame, mut body| {
+            buttons::paint(frame, body.take_bottom(buttons::rows(&buttons, body.width)), &buttons);
+            frame.label(body, &self.text, Style::TEXT);
+        });
+    }
+}

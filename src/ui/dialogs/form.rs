@@ -1,0 +1,351 @@
+//! The model's questions: a tab for each, and one to confirm them all.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use super::guard::{Guard, Sent};
+use super::{Hint, Layer, LayerKind, Response, dialog};
+use crate::protocol::{AfterCancel, ApprovalDecision, ApprovalId, EventKind, Op, Question};
+use crate::text::line::Line;
+use crate::text::style::{Role, Style};
+use crate::text::wrap::{Breaks, hang, plain};
+use crate::ui::app::layout::Panels;
+use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::grid::Rect;
+use crate::ui::context::{Context, Intent};
+use crate::ui::input::Input;
+use crate::ui::input::bindings::{self, Action, Scope, key_for, key_in};
+use crate::ui::widgets::field::Field;
+
+/// The tabs are numbered from here among the things to click, after the options.
+const FIRST_TAB: usize = 100;
+const CONFIRMATION: [(&str, &str); 2] =
+    [("1) Submit", "Send the answers as they are"), ("2) Supplement", "Add a line of your own")];
+
+/// With the choice that it belongs to.
+type Row = (Line, Option<usize>);
+
+#[derive(Clone)]
+enum Given {
+    Option(usize),
+    Own(String),
+}
+
+pub struct Form {
+    id: ApprovalId,
+    questions: Vec<Question>,
+    answers: Vec<Option<Given>>,
+    /// The one after the last question's is the confirmation.
+    tab: usize,
+    selected: usize,
+    /// For Other, or the supplement.
+    field: Option<Field>,
+    guard: Guard,
+    area: Rect,
+}
+
+impl Form {
+    pub fn new(id: ApprovalId, questions: Vec<Question>, now: Instant) -> Self {
+        let answers = vec![None; questions.len()];
+        let mut form = Self {
+            id,
+            questions,
+            answers,
+            tab: 0,
+            selected: 0,
+            field: None,
+            guard: Guard::new(now),
+            area: Rect::default(),
+        };
+        form.go_to(0);
+        form
+    }
+
+    /// The last is Other or Supplement.
+    fn choices(&self) -> Vec<(String, &str)> {
+        let Some(question) = self.questions.get(self.tab) else {
+            return CONFIRMATION.map(|(label, more)| (label.to_owned(), more)).into();
+        };
+        let options = question
+            .options
+            .iter()
+            .enumerate()
+            .map(|(index, option)| (question.numbered(index), option.description.as_str()));
+        options.chain([(format!("{}) Other", question.options.len() + 1), "Answer in your own words")]).collect()
+    }
+
+    fn open_tabs(&self) -> usize {
+        self.questions.len() + usize::from(self.answers.iter().all(Option::is_some))
+    }
+
+    fn go_to(&mut self, tab: usize) {
+        (self.tab, self.field) = (tab, None);
+        self.selected = match self.questions.get(tab).zip(self.answers.get(tab)) {
+            Some((_, Some(Given::Option(index)))) => *index,
+            Some((question, Some(Given::Own(_)))) => question.options.len(),
+            Some((question, None)) => question.recommended.unwrap_or(0),
+            None => 0,
+        };
+    }
+
+    fn answer_text(&self, tab: usize) -> Option<&str> {
+        Some(match self.answers.get(tab)?.as_ref()? {
+            Given::Option(index) => &self.questions[tab].options[*index].label,
+            Given::Own(text) => text,
+        })
+    }
+
+    /// Goes on to the next question that is open, or else to the confirmation.
+    fn give(&mut self, given: Given) -> Response {
+        self.answers[self.tab] = Some(given);
+        let count = self.questions.len();
+        self.go_to(
+            (1..count).map(|step| (self.tab + step) % count).find(|tab| self.answers[*tab].is_none()).unwrap_or(count),
+        );
+        Response::Taken
+    }
+
+    fn choose(&mut self, index: usize, context: &mut Context) -> Response {
+        self.selected = index;
+        if index + 1 == self.choices().len() {
+            let earlier =
+                if let Some(Some(Given::Own(text))) = self.answers.get(self.tab) { text.as_str() } else { "" };
+            self.field = Some(Field::roomy(earlier));
+            Response::Taken
+        } else if self.tab < self.questions.len() {
+            self.give(Given::Option(index))
+        } else {
+            self.submit(String::new(), context)
+        }
+    }
+
+    fn submit(&self, supplement: String, context: &mut Context) -> Response {
+        let answers =
+            (0..self.questions.len()).map(|tab| self.answer_text(tab).unwrap_or_default().to_owned()).collect();
+        self.close(Op::Answer(self.id, ApprovalDecision::Given { answers, supplement }), context)
+    }
+
+    fn close(&self, op: Op, context: &mut Context) -> Response {
+        context.outbox.send(op);
+        Response::Closed
+    }
+
+    /// Handles input while the field that the user has opened has the keyboard.
+    fn field_input(&mut self, input: &Input, context: &mut Context) -> Response {
+        let Some(field) = &mut self.field else { return Response::Passed };
+        let text = field.text().trim().to_owned();
+        match bindings::exact_action(input, &[Scope::Form]) {
+            Some(Action::Escape) => self.field = None,
+            Some(Action::Activate) if self.tab == self.questions.len() => return self.submit(text, context),
+            Some(Action::Activate) if !text.is_empty() => return self.give(Given::Own(text)),
+            _ if field.input(input) => {}
+            _ => return unused(input),
+        }
+        Response::Taken
+    }
+
+    fn act(&mut self, action: Action, context: &mut Context) -> Response {
+        let count = self.choices().len();
+        let tabs = self.open_tabs();
+        match action {
+            Action::Approve | Action::Activate => return self.choose(self.selected, context),
+            Action::Escape => return self.close(Op::Cancel(AfterCancel::GoOn), context),
+            Action::Refuse | Action::Dismiss => {
+                return self.close(Op::Answer(self.id, ApprovalDecision::Refuse(String::new())), context);
+            }
+            Action::Previous => self.selected = (self.selected + count - 1) % count,
+            Action::Next => self.selected = (self.selected + 1) % count,
+            Action::FocusNext => self.go_to((self.tab + 1) % tabs),
+            Action::FocusPrevious => self.go_to((self.tab + tabs - 1) % tabs),
+            _ => {}
+        }
+        Response::Taken
+    }
+
+    fn click(&mut self, index: usize, context: &mut Context) -> Response {
+        match index.checked_sub(FIRST_TAB) {
+            None if index < self.choices().len() => return self.choose(index, context),
+            Some(tab) if tab < self.open_tabs() => self.go_to(tab),
+            _ => {}
+        }
+        Response::Taken
+    }
+
+    fn paint_hints(&self, frame: &mut Frame, context: &Context) {
+        let choose = if self.guard.has_enter(context) { "Enter".to_owned() } else { key_for(Action::Approve) };
+        let hints = [
+            (if context.draft_is_empty { "↑↓" } else { "Alt+↑↓" }, "select"),
+            (&choose, "choose"),
+            (&key_for(Action::Refuse), "let it decide"),
+            ("Esc", "stop"),
+            (&key_in(Scope::Form, Action::FocusNext), "next"),
+        ];
+        frame.hints(self.area, &hints);
+    }
+
+    fn rows(&self, cells: usize, masked: impl Fn(&str) -> String) -> Vec<Row> {
+        let hung = |mark: &str, text: &str, style: Style| {
+            let mut rows = plain(&masked(text), style, cells.saturating_sub(mark.chars().count()), Breaks::Words);
+            hang(
+                &mut rows,
+                &Line::default().with(mark, style),
+                &Line::default().with(" ".repeat(mark.chars().count()), style),
+            );
+            rows
+        };
+        let answered = |tabs: Range<usize>| {
+            let texts =
+                tabs.filter_map(|tab| Some(format!("{} → {}", self.questions.get(tab)?.text, self.answer_text(tab)?)));
+            texts.flat_map(|text| hung("✓ ", &text, Style::MUTED)).map(|row| (row, None)).collect::<Vec<_>>()
+        };
+        let mut rows = answered(0..self.tab);
+        let title = self.questions.get(self.tab).map_or("Confirm", |question| &question.text);
+        rows.extend(hung("", title, Style::TEXT.bold()).into_iter().map(|row| (row, None)));
+        for (index, (label, description)) in self.choices().into_iter().enumerate() {
+            let (mark, style) =
+                if index == self.selected { ("› ", Style::ACCENT.bold()) } else { ("  ", Style::TEXT) };
+            let (mut own, mut more) = (hung(mark, &label, style), hung("     ", description, Style::MUTED));
+            match (&mut own[..], &more[..]) {
+                _ if description.is_empty() => {}
+                ([first], [only]) if first.width() + only.width() <= cells + 3 => {
+                    first.decorate(format!("  {}", only.text().trim()), Style::MUTED)
+                }
+                _ => own.append(&mut more),
+            }
+            rows.extend(own.into_iter().map(|row| (row, Some(index))));
+        }
+        rows.extend(answered(self.tab + 1..self.questions.len()));
+        rows
+    }
+
+    /// Where not all fit, the question keeps up to half of the room, and the options scroll under it.
+    fn in_view<'a>(&self, rows: &'a [Row], height: usize, frame: &mut Frame) -> Vec<&'a Row> {
+        let first_option = rows.iter().position(|(_, choice)| choice.is_some()).unwrap_or(0);
+        let (above, options) = rows.split_at(first_option);
+        let above = &above[above.len().saturating_sub((height / 2).max(height.saturating_sub(options.len())))..];
+        let room = height - above.len();
+        let start = options.iter().position(|(_, choice)| *choice == Some(self.selected)).unwrap_or(0);
+        let end = options.iter().rposition(|(_, choice)| *choice == Some(self.selected)).map_or(0, |last| last + 1);
+        let first = end.saturating_sub(room).min(start);
+        frame.scrollbar(self.area, first as f32 / options.len() as f32, room as f32 / options.len() as f32);
+        above.iter().chain(options[first..].iter().take(room)).collect()
+    }
+
+    fn paint_tabs(&self, frame: &mut Frame, mut area: Rect) {
+        let is_whole = self.open_tabs() > self.questions.len();
+        let numbered = (1..).zip(&self.answers).map(|(number, answer)| (number.to_string(), answer.is_some()));
+        for (tab, (name, is_done)) in numbered.chain([("Confirm".to_owned(), is_whole)]).enumerate() {
+            let style = match (tab == self.tab, is_done) {
+                (true, _) => Style { underline: true, ..Style::ACCENT.bold() },
+                (false, true) => Style::fg(Role::Success),
+                (false, false) => Style::MUTED,
+            };
+            let rest = frame.write(area, &format!("{} {name}", if is_done { "✓" } else { "·" }), style);
+            frame.hit(Rect { width: rest.x - area.x, ..area }, Target::Choice(FIRST_TAB + tab));
+            area = frame.write(rest, "   ", Style::MUTED);
+        }
+    }
+}
+
+/// Returns the index of the option, among `count`, whose number is all of `draft`.
+fn numbered_option(draft: &str, count: usize) -> Option<usize> {
+    (1..=count).position(|number| number.to_string() == draft)
+}
+
+/// The keyboard is the field's, but for keys that neither type nor stop the work.
+fn unused(input: &Input) -> Response {
+    use Action::*;
+    match bindings::action(input, &[Scope::Anywhere]) {
+        Some(Quit | Paste | Copy | Help | PageUp | PageDown | FullScreen | ZoomIn | ZoomOut | ZoomReset) => {
+            Response::Passed
+        }
+        _ => Response::Taken,
+    }
+}
+
+impl Layer for Form {
+    fn kind(&self) -> LayerKind {
+        LayerKind::Request
+    }
+
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        if let Some(index) = self.guard.click(input, context) {
+            return self.click(index, context);
+        }
+        let is_from_keyboard = matches!(input, Input::Text(_) | Input::Key(_) | Input::Paste(_) | Input::Preedit(_));
+        if self.field.is_some() && self.guard.is_on_top() && is_from_keyboard {
+            return self.field_input(input, context);
+        }
+        if let Some(action) = self.guard.action(input, &[Scope::Form, Scope::Approval], context) {
+            return self.act(action, context);
+        }
+        let count = self.choices().len();
+        match self.guard.sent(input, context, |draft| numbered_option(draft, count)) {
+            Some(Sent::Answer(index)) => {
+                context.intents.push(Intent::TakeAnswer);
+                self.choose(index, context)
+            }
+            Some(Sent::TooEarly) => Response::Taken,
+            _ => Response::Passed,
+        }
+    }
+
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+        let is_over = matches!(event, EventKind::SessionOpened(..)) || *event == EventKind::ApprovalSettled(self.id);
+        if is_over { Response::Closed } else { Response::Passed }
+    }
+
+    fn user_returned(&mut self, now: Instant) {
+        self.guard.restart(now);
+    }
+
+    fn has_keyboard(&self) -> bool {
+        self.field.is_some()
+    }
+
+    fn prompt_hints(&self, context: &Context) -> Vec<Hint> {
+        let send = key_for(Action::Send);
+        let count = self.choices().len();
+        let hint = match self.guard.read_draft(context, |draft| numbered_option(draft, count)) {
+            _ if context.draft_is_empty => (format!("1–{count} {send}"), "choose by number".to_owned()),
+            Sent::Answer(index) => (send, format!("choose option {}", index + 1)),
+            Sent::Message => (send, "send as a message, not as an answer".to_owned()),
+            Sent::TooEarly => return Vec::new(),
+        };
+        vec![hint]
+    }
+
+    fn reserve(&mut self, panels: &mut Panels) {
+        self.area = panels.dock(|cells| self.rows(cells, str::to_owned).len() + 1 + usize::from(self.field.is_some()));
+    }
+
+    fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
+        self.guard.paint(frame, on_top, context);
+        let has_keys = self.field.is_some() || self.guard.is_armed(context);
+        let is_last = self.tab == self.questions.len();
+        dialog(
+            frame,
+            self.area,
+            "The model asks",
+            if has_keys { Role::Accent } else { Role::Border },
+            |frame, mut body| {
+                self.paint_tabs(frame, body.take_top(1));
+                let footer = body.take_bottom(usize::from(self.field.is_some()));
+                let rows = self.rows(body.width, |text| frame.masked(text).into_owned());
+                for (line, choice) in self.in_view(&rows, body.height, frame) {
+                    let row = body.take_top(1);
+                    frame.line(row, line, &[]);
+                    choice.inspect(|index| frame.hit(row, Target::Choice(*index)));
+                }
+                if let Some(field) = &mut self.field {
+                    field.paint(frame, footer, if is_last { "What else should it know?" } else { "Your own answer" });
+                    let enter = ("Enter", if is_last { "submit" } else { "confirm" });
+                    return frame.hints(self.area, &[enter, ("Esc", "back")]);
+                }
+                let label = frame.masked(&self.choices()[self.selected].0).into_owned();
+                frame.node(NodeKind::Choice, &label, self.area, has_keys, String::new);
+                self.paint_hints(frame, context);
+            },
+        );
+    }
+}

@@ -1,0 +1,147 @@
+//! Dialogs: one stack, painted back to front and offered input front to back.
+
+mod approval;
+mod confirm;
+mod deferred;
+mod find_bar;
+mod form;
+mod guard;
+mod info;
+mod picker;
+mod question;
+mod review;
+mod setup;
+mod suggestions;
+mod test_card;
+
+use std::time::Instant;
+
+pub use approval::ApprovalDialog;
+pub use confirm::Confirm;
+pub use deferred::Deferred;
+pub use find_bar::FindBar;
+pub use form::Form;
+pub use info::InfoDialog;
+pub use picker::Picker;
+pub use question::Question;
+pub use review::DiffDialog;
+pub use setup::SetupPanel;
+pub use suggestions::Suggestions;
+pub use test_card::TestCard;
+
+use super::app::layout::Panels;
+use super::canvas::frame::{Frame, NodeKind, Target};
+use super::canvas::grid::Rect;
+use super::context::Context;
+use super::input::Input;
+use super::input::bindings::{self, Action, Scope};
+use super::panels::prompt::completion::Trigger;
+use crate::protocol::EventKind;
+use crate::text::style::Role;
+
+/// A key and what it does.
+pub type Hint = (String, String);
+
+/// How much of the keyboard a layer takes. Those that can appear by themselves are stacked in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LayerKind {
+    /// It can be ignored, and leaves the prompt live.
+    SetupPrompt,
+    /// The agent waits for its answer. It leaves the prompt live, and letters go there whichever panel has the focus.
+    Request,
+    /// It completes the draft.
+    Popup,
+    /// It leaves the draft to be edited, and holds up all else.
+    Confirmation,
+    /// It takes the keyboard, and so opens only when the user asks for it.
+    Modal,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Response {
+    Taken,
+    /// The next layer down gets it.
+    Passed,
+    /// The prompt gets it, whatever layers lie between.
+    ForPrompt,
+    Closed,
+}
+
+pub trait Layer {
+    fn kind(&self) -> LayerKind {
+        LayerKind::Modal
+    }
+
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response;
+
+    fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context);
+
+    fn event(&mut self, _: &EventKind, _: &mut Context) -> Response {
+        Response::Passed
+    }
+
+    /// The text at the cursor has changed. `Taken` says that this layer completes it.
+    fn follow(&mut self, _: Option<&Trigger>, _: &mut Context) -> Response {
+        Response::Passed
+    }
+
+    /// Takes room from the panels, before anything is painted.
+    fn reserve(&mut self, _: &mut Panels) {}
+
+    /// The window has the focus again, and the next keys may have been meant for another.
+    fn user_returned(&mut self, _: Instant) {}
+
+    /// The theme to show for as long as it is open.
+    fn previews(&self) -> Option<&str> {
+        None
+    }
+
+    /// Returns whether typed text goes to the layer and not to the prompt.
+    fn has_keyboard(&self) -> bool {
+        self.kind() == LayerKind::Modal
+    }
+
+    /// Returns whether it shows anything. If not, the layer under it counts as on top.
+    fn is_visible(&self) -> bool {
+        true
+    }
+
+    /// Returns what the prompt's border says while the layer is on top.
+    fn prompt_hints(&self, _: &Context) -> Vec<Hint> {
+        Vec::new()
+    }
+
+    /// Returns the layer to open now that input has closed this one.
+    fn successor(self: Box<Self>) -> Option<Box<dyn Layer>> {
+        None
+    }
+}
+
+/// What a modal dialog does with input that it has no use of its own for.
+fn dismiss(input: &Input, context: &Context) -> Response {
+    match (input, bindings::action(input, &[Scope::Anywhere])) {
+        (_, Some(Action::Escape | Action::CopyOrStop)) => Response::Closed,
+        (_, Some(action)) if action == Action::Paste || action.is_window_wide() => Response::Passed,
+        (Input::Press { point, .. }, _) if !context.is_on_dialog(*point) => Response::Closed,
+        _ => Response::Taken,
+    }
+}
+
+pub(super) fn clicked_choice(input: &Input, context: &Context) -> Option<usize> {
+    let Input::Press { point, .. } = input else { return None };
+    if let Some(Target::Choice(index)) = context.own_target_at(*point) { Some(index) } else { None }
+}
+
+/// Paints a dialog's box on a pane of its own, and `body` with the area inside.
+fn dialog<T>(frame: &mut Frame, area: Rect, title: &str, fg: Role, body: impl FnOnce(&mut Frame, Rect) -> T) -> T {
+    frame.with_pane(area, 0, |frame| {
+        frame.hit(area, Target::Dialog);
+        frame.border(area, title, fg, true);
+        let earlier = frame.nodes.as_ref().map_or(0, Vec::len);
+        let result = body(frame, area.inset(2, 1));
+        let holds_focus = frame.nodes.iter().flat_map(|nodes| &nodes[earlier..]).any(|node| node.focused);
+        let text = frame.nodes.is_some().then(|| frame.pane_text());
+        frame.node(NodeKind::Dialog, title, area, !holds_focus, || text.unwrap_or_default());
+        result
+    })
+}

@@ -1,0 +1,296 @@
+//! A list that typing narrows: the commands, the models, the turns, and what a search of the sessions finds.
+
+use std::path::{Path, PathBuf};
+
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Matcher, Utf32String};
+
+use super::{Layer, Response, dialog, dismiss};
+use crate::protocol::{
+    AGENT_COMMANDS, Command, EventKind, ModelChoice, Op, SearchHit, SetupPrompt, SlashCommand, Status,
+};
+use crate::text::style::{Role, Style};
+use crate::text::units::counted;
+use crate::text::width::clip;
+use crate::text::wrap::{Breaks, plain};
+use crate::ui::appearance::{AUTO, Appearance};
+use crate::ui::canvas::frame::Frame;
+use crate::ui::commands;
+use crate::ui::context::{Context, Intent};
+use crate::ui::input::Input;
+use crate::ui::input::bindings::{Action, key_for};
+use crate::ui::widgets::field::Field;
+use crate::ui::widgets::menu::{Item, Menu, Use};
+
+const MAX_HEIGHT: usize = 16;
+
+enum Source {
+    Fixed,
+    Themes,
+    Projects,
+    Models {
+        in_use: String,
+        answered: bool,
+    },
+    /// The agent does the filtering. `chosen_early` is an Enter that came before its answer.
+    Search {
+        answered: bool,
+        chosen_early: bool,
+    },
+}
+
+pub struct Picker {
+    title: String,
+    source: Source,
+    items: Vec<Item>,
+    /// Shown while no item is: why not.
+    message: (String, Role),
+    filter: Field,
+    menu: Menu,
+}
+
+impl Picker {
+    fn new(title: &str, source: Source, items: Vec<Item>, message: &str) -> Self {
+        let mut menu = Menu::default();
+        menu.show(items.clone());
+        Self {
+            title: title.to_owned(),
+            source,
+            items,
+            message: (message.to_owned(), Role::Muted),
+            filter: Field::default(),
+            menu,
+        }
+    }
+
+    pub fn models(current: &str, context: &mut Context) -> Self {
+        context.outbox.send(Op::ListModels);
+        Self::new(
+            "Choose a model",
+            Source::Models { in_use: current.to_owned(), answered: false },
+            Vec::new(),
+            "Asking the server for its models…",
+        )
+    }
+
+    pub fn offer(offer: SetupPrompt) -> Self {
+        Self::new(&offer.title, Source::Fixed, offer.options.into_iter().map(Item::from).collect(), "Nothing matches.")
+    }
+
+    pub fn themes(appearance: &Appearance) -> Self {
+        let own = appearance
+            .themes
+            .iter()
+            .map(|(name, palette)| (name.as_str(), palette.as_ref().err().map_or("", String::as_str)));
+        let item = |(name, description): (&str, &str)| Item {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            remark: if name == appearance.chosen { "in use" } else { "" }.to_owned(),
+            intent: Intent::Act(Action::ChooseTheme, name.to_owned()),
+        };
+        let items = own.chain([(AUTO, "default or light, as the desktop is")]).map(item).collect();
+        let mut picker = Self::new("Choose a theme", Source::Themes, items, "No theme matches.");
+        picker.menu.selected = picker.items.iter().position(|item| item.name == appearance.chosen).unwrap_or(0);
+        picker
+    }
+
+    pub fn projects(recent: &[PathBuf], open: &Path) -> Self {
+        let item = |path: &PathBuf| Item {
+            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            description: path.display().to_string(),
+            remark: if path == open { "open" } else { "" }.to_owned(),
+            intent: Intent::Act(Action::ChooseProject, path.display().to_string()),
+        };
+        let (open, others): (Vec<_>, Vec<_>) = recent.iter().map(item).partition(|item| !item.remark.is_empty());
+        Self::new(
+            "Open a project",
+            Source::Projects,
+            [others, open].concat(),
+            "Type a folder's path, such as ~/code/shop, and press Enter.",
+        )
+    }
+
+    pub fn palette(status: &Status, has_draft: bool) -> Self {
+        let takes_draft = |action| matches!(action, Action::SlashCommand(index) if AGENT_COMMANDS[index].parse("a request").is_ok_and(|slash_command| slash_command.holds_request()));
+        let is_offered = |command: &&Command<Action>| {
+            command.action != Action::Palette && !(command.starts_worker() && status.policy.each_command)
+        };
+        let items = commands::offered(&status.capabilities).filter(is_offered).map(|command| Item {
+            name: format!("/{}", command.names[0]),
+            description: command.help_with(&status.harnesses),
+            remark: key_for(command.action),
+            intent: if command.needs_argument() || (has_draft && takes_draft(command.action)) {
+                Intent::Prefix(format!("/{} ", command.names[0]))
+            } else {
+                Intent::Act(command.action, String::new())
+            },
+        });
+        let prompts = status.prompts.listed.iter().map(|prompt| Item {
+            name: format!("/{}", prompt.name),
+            description: prompt.description.clone(),
+            remark: String::new(),
+            intent: Intent::Prefix(format!("/{} ", prompt.name)),
+        });
+        Self::new("Commands", Source::Fixed, items.chain(prompts).collect(), "No command matches.")
+    }
+
+    pub fn turns(requests: &[String]) -> Self {
+        let items = requests.iter().enumerate().rev().map(|(index, request)| Item {
+            name: (index + 1).to_string(),
+            description: clip(request.trim().lines().next().unwrap_or_default(), 200).into_owned(),
+            remark: counted(requests.len() - index, "turn"),
+            intent: Intent::Send(Op::SlashCommand(SlashCommand::Rewind(index + 1))),
+        });
+        Self::new("Go back to before", Source::Fixed, items.collect(), "No request matches.")
+    }
+
+    pub fn search(words: &str, context: &mut Context) -> Self {
+        let source = Source::Search { answered: false, chosen_early: false };
+        let mut picker =
+            Self { filter: Field::holding(words), ..Self::new("Search the sessions", source, Vec::new(), "") };
+        picker.refilter(context);
+        picker
+    }
+
+    /// A match in the name ranks above any in the description.
+    fn refilter(&mut self, context: &mut Context) {
+        if let Source::Search { .. } = self.source {
+            self.source = Source::Search { answered: false, chosen_early: false };
+            return context.outbox.send(Op::SearchSessions(self.filter.text().to_owned()));
+        }
+        if matches!(self.source, Source::Projects) && self.filter.text().starts_with(['/', '~', '.']) {
+            return self.menu.show(Vec::new());
+        }
+        let (pattern, mut matcher) = (
+            Pattern::new(self.filter.text(), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy),
+            Matcher::default(),
+        );
+        let mut score = |text: &str| pattern.score(Utf32String::from(text).slice(..), &mut matcher);
+        let mut ranked: Vec<_> = self
+            .items
+            .iter()
+            .map(|item| ((score(&item.name), score(&item.description)), item))
+            .filter(|(scores, _)| *scores != (None, None))
+            .collect();
+        let is_exact = |item: &Item| item.name.trim_start_matches('/') == self.filter.text().trim_start_matches('/');
+        ranked.sort_by_key(|(scores, item)| std::cmp::Reverse((is_exact(item), *scores)));
+        self.menu.show(ranked.into_iter().map(|(_, item)| item.clone()).collect());
+    }
+
+    fn show_models(&mut self, models: &[ModelChoice], current: &str, context: &mut Context) {
+        let items = models.iter().map(|model| {
+            let in_use = model.name == current || model.name.strip_suffix(":latest") == Some(current);
+            let (remark, intent) =
+                (if in_use { "in use" } else { "" }.to_owned(), Intent::Act(Action::PickModel, model.name.clone()));
+            Item { name: model.name.clone(), description: model.description.clone(), remark, intent }
+        });
+        self.items = items.collect();
+        let none = if models.is_empty() {
+            "The server lists no model. Type a name and press Enter; for Ollama, /pull NAME gets one."
+        } else {
+            "No model matches. Enter tries the name as typed."
+        };
+        self.message.0 = none.to_owned();
+        self.refilter(context);
+        let in_use = self.menu.items.iter().position(|item| !item.remark.is_empty());
+        self.menu.selected = in_use.filter(|_| self.filter.text().is_empty()).unwrap_or(0);
+    }
+
+    fn show_hits(&mut self, hits: &[SearchHit]) {
+        let item = |SearchHit { session, place, excerpt }: &SearchHit| Item {
+            name: clip(&session.title, if place.is_some() { 26 } else { 42 }).into_owned(),
+            description: excerpt.clone(),
+            remark: String::new(),
+            intent: Intent::OpenSession(session.id.clone(), place.clone()),
+        };
+        self.menu.show(hits.iter().map(item).collect());
+        self.message.0 = match self.filter.text().trim() {
+            "" => "Finds the entries of this project's sessions that hold all the words, or parts of words, that you type.",
+            _ => "Nothing holds all of these words.",
+        }
+        .to_owned();
+    }
+
+    fn choose(&self, context: &mut Context) -> Response {
+        let typed = |action| {
+            Some(self.filter.text().trim())
+                .filter(|text| !text.is_empty())
+                .map(|text| Intent::Act(action, text.to_owned()))
+        };
+        let chosen = match self.source {
+            // Not every server lists all that it runs.
+            Source::Models { answered: true, .. } => self.menu.chosen().or_else(|| typed(Action::PickModel)),
+            Source::Projects => self.menu.chosen().or_else(|| typed(Action::ChooseProject)),
+            _ => self.menu.chosen(),
+        };
+        let Some(intent) = chosen else { return Response::Taken };
+        context.intents.push(intent);
+        Response::Closed
+    }
+}
+
+impl Layer for Picker {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        let before = self.filter.text().to_owned();
+        match (self.menu.input(input, context), &mut self.source) {
+            (Some(Use::Chosen), Source::Search { answered: false, chosen_early }) => *chosen_early = true,
+            (Some(Use::Chosen), _) => return self.choose(context),
+            (Some(Use::Moved), _) => {}
+            (None, _) if !self.filter.input(input) => return dismiss(input, context),
+            (None, _) if self.filter.text() != before => self.refilter(context),
+            (None, _) => {}
+        }
+        Response::Taken
+    }
+
+    fn previews(&self) -> Option<&str> {
+        self.menu
+            .items
+            .get(self.menu.selected)
+            .filter(|_| matches!(self.source, Source::Themes))
+            .map(|item| item.name.as_str())
+    }
+
+    fn event(&mut self, event: &EventKind, context: &mut Context) -> Response {
+        match (event, &self.source) {
+            (EventKind::Models(models), Source::Models { in_use, .. }) => {
+                let in_use = in_use.clone();
+                match models {
+                    Ok(models) => self.show_models(models, &in_use, context),
+                    Err(reason) => self.message = (format!("✗ {reason}"), Role::Error),
+                }
+                self.source = Source::Models { in_use, answered: true };
+            }
+            (EventKind::SessionsFound { query, hits }, &Source::Search { chosen_early, .. })
+                if query == self.filter.text() =>
+            {
+                self.source = Source::Search { answered: true, chosen_early: false };
+                self.show_hits(hits);
+                if chosen_early {
+                    return self.choose(context);
+                }
+            }
+            _ => {}
+        }
+        Response::Passed
+    }
+
+    fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
+        let (area, placeholder) = match self.source {
+            Source::Search { .. } => (context.panels.overlay(110, MAX_HEIGHT + 4), "Words to find"),
+            _ => (context.panels.overlay(80, self.items.len().clamp(4, MAX_HEIGHT) + 4), "Type to filter"),
+        };
+        dialog(frame, area, &self.title, Role::Accent, |frame, mut body| {
+            self.filter.paint(frame, body.take_top(1), placeholder);
+            body.take_top(usize::from(body.height > 2));
+            frame.hints(area, &[("↑↓", "select"), ("Enter", "choose"), ("Esc", "close")]);
+            self.menu.paint(frame, area, body);
+            if self.menu.items.is_empty() {
+                for line in plain(&frame.masked(&self.message.0), Style::fg(self.message.1), body.width, Breaks::Words)
+                {
+                    frame.line(body.take_top(1), &line, &[]);
+                }
+            }
+        });
+    }
+}

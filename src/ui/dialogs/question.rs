@@ -1,0 +1,72 @@
+//! Asks for one line: a session's title, a host or a key.
+
+use super::{Layer, Response, dialog, dismiss};
+use crate::protocol::{Choice, Op, SlashCommand, Status};
+use crate::text::style::Role;
+use crate::ui::canvas::frame::Frame;
+use crate::ui::context::Context;
+use crate::ui::input::Input;
+use crate::ui::input::bindings::{self, Action, Scope};
+use crate::ui::widgets::field::Field;
+
+pub struct Question {
+    title: String,
+    placeholder: &'static str,
+    verb: &'static str,
+    field: Field,
+    slash_command: fn(String) -> SlashCommand,
+}
+
+impl Question {
+    pub fn title(current: &str) -> Self {
+        let title = "Rename the session".to_owned();
+        Self {
+            title,
+            placeholder: "Title",
+            verb: "rename",
+            field: Field::holding(current),
+            slash_command: SlashCommand::Rename,
+        }
+    }
+
+    pub fn host(status: &Status) -> Self {
+        Self {
+            title: format!("The server for {}, now {}", status.provider, status.server),
+            placeholder: "host:port, or a URL",
+            verb: "connect",
+            field: Field::default(),
+            slash_command: |host| SlashCommand::Choose(Choice::Host(host)),
+        }
+    }
+
+    pub fn key(status: &Status, key: &str) -> Self {
+        Self {
+            title: format!("The key for {} at {}", status.provider, status.server),
+            placeholder: "Paste it here; it is not shown",
+            verb: "use it",
+            field: Field::secret(key),
+            slash_command: |key| SlashCommand::Choose(Choice::Key(key)),
+        }
+    }
+}
+
+impl Layer for Question {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        match bindings::action(input, &[Scope::Menu]) {
+            Some(Action::Activate) if !self.field.text().trim().is_empty() => {
+                context.outbox.send(Op::SlashCommand((self.slash_command)(self.field.text().to_owned())));
+                Response::Closed
+            }
+            _ if self.field.input(input) => Response::Taken,
+            _ => dismiss(input, context),
+        }
+    }
+
+    fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
+        let area = context.panels.overlay(60, 3);
+        dialog(frame, area, &self.title, Role::Accent, |frame, body| {
+            self.field.paint(frame, body, self.placeholder);
+            frame.hints(area, &[("Enter", self.verb), ("Esc", "close")]);
+        });
+    }
+}

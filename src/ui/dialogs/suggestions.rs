@@ -1,0 +1,161 @@
+//! The popup above the prompt that completes `/commands`, `@paths` and `$skills`. Typing goes past it.
+
+use super::{Layer, LayerKind, Response, dialog};
+use crate::protocol::{EventKind, Op, SkillChoice};
+use crate::text::style::Role;
+use crate::ui::canvas::frame::Frame;
+use crate::ui::commands;
+use crate::ui::context::{Context, Intent};
+use crate::ui::input::Input;
+use crate::ui::input::bindings::{self, Action, Scope};
+use crate::ui::panels::prompt::completion::{Kind, Trigger, mention};
+use crate::ui::widgets::menu::{Item, Menu, Use};
+
+const MAX_ROWS: usize = 10;
+
+pub struct Suggestions {
+    trigger: Trigger,
+    menu: Menu,
+    /// The items are still those of an earlier query.
+    stale: bool,
+    /// A key that chose before the items had arrived.
+    early_choice: Option<Action>,
+}
+
+impl Suggestions {
+    pub fn new(trigger: &Trigger, context: &mut Context) -> Self {
+        let mut suggestions =
+            Self { trigger: trigger.clone(), menu: Menu::default(), stale: false, early_choice: None };
+        suggestions.look_up(true, context);
+        suggestions
+    }
+
+    fn look_up(&mut self, rescan: bool, context: &mut Context) {
+        let Trigger { kind, bytes, query } = &self.trigger;
+        (self.stale, self.early_choice) = (*kind == Kind::Path, None);
+        if *kind == Kind::Path {
+            return context.outbox.send(Op::FindPaths { query: query.clone(), rescan });
+        }
+        if *kind == Kind::Skill {
+            let mut skills: Vec<_> = context.skills.iter().filter(|skill| skill.name.contains(query)).collect();
+            skills.sort_by_key(|skill| !skill.name.starts_with(query));
+            let item = |skill: &SkillChoice| Item {
+                name: format!("${}", skill.name),
+                description: skill.description.clone(),
+                remark: String::new(),
+                intent: Intent::Replace(bytes.clone(), format!("${} ", skill.name)),
+            };
+            return self.menu.show(skills.into_iter().map(item).collect());
+        }
+        let items = commands::offered(&context.capabilities).filter_map(|command| {
+            let name = command.names.iter().find(|name| name.starts_with(query))?;
+            let intent =
+                Intent::Replace(bytes.clone(), format!("/{name}{}", if command.needs_argument() { " " } else { "" }));
+            Some(Item {
+                name: format!("/{name} {}", command.argument),
+                description: command.help.to_owned(),
+                remark: String::new(),
+                intent,
+            })
+        });
+        let mut items: Vec<_> = items.collect();
+        for prompt in &context.prompts.listed {
+            let name = &prompt.name;
+            let gap = if prompt.needs_argument { " " } else { "" };
+            // A prompt is found by its own name too, without that of its server.
+            if name.starts_with(query) || name.contains(&format!(":{query}")) {
+                items.push(Item {
+                    name: format!("/{name} {}", prompt.argument),
+                    description: prompt.description.clone(),
+                    remark: String::new(),
+                    intent: Intent::Replace(bytes.clone(), format!("/{name}{gap}")),
+                });
+            }
+        }
+        // Enter runs a whole name, even if another starts with it.
+        items.sort_by_key(|item| !item.name.starts_with(&format!("/{query} ")));
+        self.menu.show(items);
+    }
+
+    /// Enter with nothing left to fill in sends.
+    fn choose(&self, key: Option<Action>, context: &mut Context) -> Response {
+        let is_typed = |intent: &Intent| matches!(intent, Intent::Replace(_, text) if text.strip_prefix('/') == Some(&self.trigger.query));
+        match self.menu.chosen().filter(|intent| !is_typed(intent)) {
+            Some(intent) => context.intents.push(intent),
+            None if key != Some(Action::Complete) => context.intents.push(Intent::Act(Action::Send, String::new())),
+            None => {}
+        }
+        Response::Closed
+    }
+}
+
+impl Layer for Suggestions {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+        let key = bindings::action(input, &[Scope::Menu, Scope::Anywhere]);
+        if self.menu.items.is_empty() && !self.stale {
+            return Response::Passed;
+        }
+        match self.menu.input(input, context) {
+            Some(Use::Chosen) if self.stale => self.early_choice = key,
+            Some(Use::Chosen) => return self.choose(key, context),
+            Some(Use::Moved) => {}
+            None if key == Some(Action::Escape) => return Response::Closed,
+            None => return Response::Passed,
+        }
+        Response::Taken
+    }
+
+    fn event(&mut self, event: &EventKind, context: &mut Context) -> Response {
+        match event {
+            EventKind::Paths { query, paths } if self.stale && *query == self.trigger.query => {
+                let item = |path: &String| Item {
+                    name: path.clone(),
+                    description: String::new(),
+                    remark: String::new(),
+                    intent: Intent::Replace(self.trigger.bytes.clone(), mention(path)),
+                };
+                self.menu.show(paths.iter().map(item).collect());
+                self.stale = false;
+                self.early_choice.map_or(Response::Passed, |key| self.choose(Some(key), context))
+            }
+            _ => Response::Passed,
+        }
+    }
+
+    fn follow(&mut self, trigger: Option<&Trigger>, context: &mut Context) -> Response {
+        let Some(trigger) = trigger.filter(|trigger| trigger.kind == self.trigger.kind) else {
+            return Response::Closed;
+        };
+        self.trigger = trigger.clone();
+        self.look_up(false, context);
+        Response::Taken
+    }
+
+    fn kind(&self) -> LayerKind {
+        LayerKind::Popup
+    }
+
+    fn is_visible(&self) -> bool {
+        !self.menu.items.is_empty()
+    }
+
+    fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
+        if self.is_visible() {
+            let area = context.panels.above_prompt().take_bottom(self.menu.items.len().min(MAX_ROWS) + 2);
+            dialog(
+                frame,
+                area,
+                match self.trigger.kind {
+                    Kind::Command => "Commands",
+                    Kind::Path => "Files",
+                    Kind::Skill => "Skills",
+                },
+                Role::Muted,
+                |frame, body| {
+                    self.menu.paint(frame, area, body);
+                    frame.hints(area, &[("↑↓", "select"), ("Tab", "complete"), ("Esc", "close")]);
+                },
+            );
+        }
+    }
+}

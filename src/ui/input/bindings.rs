@@ -1,0 +1,263 @@
+//! The one table of key bindings, which also feeds the help and the reference page.
+
+pub use super::keymap::{action, exact_action, key_for, key_in, keys_of, rebind};
+use crate::text::editor::Motion;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Escape,
+    CopyOrStop,
+    Copy,
+    Quit,
+    Help,
+    Palette,
+    Find,
+    InspectRenderer,
+    ChooseTheme,
+    TestCard,
+    Present,
+    Screenshot,
+    ChooseProject,
+    ZoomIn,
+    ZoomOut,
+    ZoomReset,
+    FullScreen,
+    OpenDocument,
+    ReloadDocument,
+    CloseDocument,
+    /// By its digit.
+    ShowTab(usize),
+    PickModel,
+    NameHost,
+    EnterKey,
+    NewSession,
+    SearchSessions,
+    RenameSession,
+    DeleteSession,
+    /// By its place among the agent's commands.
+    SlashCommand(usize),
+    ToggleSidebar,
+    ToggleReasoning,
+    FocusSessions,
+    FocusPrompt,
+    FocusNext,
+    FocusPrevious,
+    PageUp,
+    PageDown,
+    Paste,
+
+    Send,
+    FollowUp,
+    Newline,
+    Move(Motion),
+    Delete(Motion),
+    DeleteOrQuit,
+    ClearDraft,
+    SelectAll,
+    Cut,
+    Undo,
+    Redo,
+
+    Previous,
+    Next,
+    First,
+    Last,
+    Activate,
+    Complete,
+
+    Approve,
+    ApproveAlways,
+    SaveRules,
+    Refuse,
+    RefuseWithNote,
+    FoldDiff,
+    NextFile,
+    Reveal,
+    Dismiss,
+}
+
+impl Action {
+    /// Returns whether its key settles a question.
+    pub fn is_answer(self) -> bool {
+        matches!(self, Self::Approve | Self::ApproveAlways | Self::SaveRules | Self::Refuse | Self::RefuseWithNote)
+    }
+
+    /// It works whatever dialog is open.
+    pub fn is_window_wide(self) -> bool {
+        matches!(self, Self::Quit | Self::FullScreen | Self::ZoomIn | Self::ZoomOut | Self::ZoomReset)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Anywhere,
+    Prompt,
+    /// The transcript, the sidebar and whatever else scrolls.
+    List,
+    Sessions,
+    Document,
+    Menu,
+    Find,
+    Sheet,
+    Approval,
+    Form,
+}
+
+impl Scope {
+    pub const ALL: [Self; 10] = [
+        Self::Anywhere,
+        Self::Prompt,
+        Self::List,
+        Self::Sessions,
+        Self::Document,
+        Self::Menu,
+        Self::Find,
+        Self::Sheet,
+        Self::Approval,
+        Self::Form,
+    ];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Anywhere => "Anywhere",
+            Self::Prompt => "In the prompt",
+            Self::List => "In the transcript and lists",
+            Self::Sessions => "In the sessions",
+            Self::Document => "In a document",
+            Self::Menu => "In suggestions, the palette and pickers",
+            Self::Find => "While finding",
+            Self::Sheet => "In the help, reports and /diff",
+            Self::Approval => "At an approval or another question",
+            Self::Form => "At the model's questions and set-up offers",
+        }
+    }
+}
+
+pub struct Binding {
+    pub scope: Scope,
+    pub keys: &'static [&'static str],
+    pub action: Action,
+    pub help: &'static str,
+}
+
+const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help: &'static str) -> Binding {
+    Binding { scope, keys, action, help }
+}
+
+#[rustfmt::skip]
+pub const BINDINGS: &[Binding] = {
+    use {Action::*, Motion::*};
+    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Prompt, Sessions, Sheet};
+    &[
+        bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
+        bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work and hold what is queued"),
+        bind(Anywhere, &["Ctrl+Y", "Ctrl+Shift+C"], Copy, "Copy the selection, else the transcript or document as Markdown"),
+        bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
+        bind(Anywhere, &["Ctrl+P"], Palette, "Open the command palette"),
+        bind(Anywhere, &["Ctrl+F"], Find, "Find in the transcript or document"),
+        bind(Anywhere, &["Ctrl+Shift+F"], SearchSessions, "Search the saved sessions"),
+        bind(Anywhere, &["Ctrl+O"], PickModel, "Choose a model"),
+        bind(Anywhere, &["Ctrl+N"], NewSession, "Start a new session"),
+        bind(Anywhere, &["Ctrl+B"], ToggleSidebar, "Hide or show the sidebar"),
+        bind(Anywhere, &["Ctrl+R"], ToggleReasoning, "Fold the selected or latest reasoning"),
+        bind(Anywhere, &["PageUp"], PageUp, "Scroll up a page"),
+        bind(Anywhere, &["PageDown"], PageDown, "Scroll down a page"),
+        bind(Anywhere, &["Tab"], FocusNext, "Focus the next panel"),
+        bind(Anywhere, &["Shift+Tab"], FocusPrevious, "Focus the previous panel"),
+        bind(Anywhere, &["Alt+1"], FocusSessions, "Focus the sessions"),
+        bind(Anywhere, &["Alt+2"], FocusPrompt, "Focus the prompt"),
+        bind(Anywhere, &["Alt+3"], ShowTab(3), "Go back to Coding"),
+        bind(Anywhere, &["Alt+4"], ShowTab(4), "Show the first document"),
+        bind(Anywhere, &["Alt+5"], ShowTab(5), "Show the second document"),
+        bind(Anywhere, &["Alt+6"], ShowTab(6), "Show the third document"),
+        bind(Anywhere, &["Alt+7"], ShowTab(7), "Show the fourth document"),
+        bind(Anywhere, &["Ctrl++", "Ctrl+="], ZoomIn, "Larger type"),
+        bind(Anywhere, &["Ctrl+-"], ZoomOut, "Smaller type"),
+        bind(Anywhere, &["Ctrl+0"], ZoomReset, "The usual size"),
+        bind(Anywhere, &["F11"], FullScreen, "Enter or leave full screen"),
+        bind(Anywhere, &["F1"], Help, "Show the help"),
+        bind(Anywhere, &["Ctrl+Q"], Quit, "Quit"),
+
+        bind(Prompt, &["Enter"], Send, "Send; during work, steer it"),
+        bind(Prompt, &["Ctrl+G"], FollowUp, "Send when the task has ended"),
+        bind(Prompt, &["Shift+Enter", "Alt+Enter", "Ctrl+J"], Newline, "New line"),
+        bind(Prompt, &["Left"], Move(Left), "Back a character; Shift with any movement selects"),
+        bind(Prompt, &["Right"], Move(Right), "Forward a character"),
+        bind(Prompt, &["Ctrl+Left", "Alt+Left", "Alt+B"], Move(WordLeft), "Back a word"),
+        bind(Prompt, &["Ctrl+Right", "Alt+Right", "Alt+F"], Move(WordRight), "Forward a word"),
+        bind(Prompt, &["Up"], Move(Up), "Up a row, then to the previous prompt"),
+        bind(Prompt, &["Down"], Move(Down), "Down a row, then to the next prompt or the draft"),
+        bind(Prompt, &["Home", "Ctrl+A"], Move(LineStart), "Start of the line"),
+        bind(Prompt, &["End", "Ctrl+E"], Move(LineEnd), "End of the line"),
+        bind(Prompt, &["Ctrl+Home"], Move(Start), "Start of the draft"),
+        bind(Prompt, &["Ctrl+End"], Move(End), "End of the draft"),
+        bind(Prompt, &["Backspace", "Ctrl+H"], Delete(Left), "Delete the character before"),
+        bind(Prompt, &["Delete"], Delete(Right), "Delete the character after"),
+        bind(Prompt, &["Ctrl+D"], DeleteOrQuit, "The same, or quit if the draft is empty"),
+        bind(Prompt, &["Ctrl+Backspace", "Alt+Backspace"], Delete(WordLeft), "Delete the word before"),
+        bind(Prompt, &["Ctrl+Delete", "Alt+D"], Delete(WordRight), "Delete the word after"),
+        bind(Prompt, &["Ctrl+W"], Delete(BlankLeft), "Delete back to white space"),
+        bind(Prompt, &["Ctrl+K"], Delete(LineEnd), "Delete to the end of the line"),
+        bind(Prompt, &["Ctrl+U"], ClearDraft, "Clear the draft"),
+        bind(Prompt, &["Ctrl+Shift+A"], SelectAll, "Select the whole draft"),
+        bind(Prompt, &["Ctrl+X"], Cut, "Cut the selection"),
+        bind(Prompt, &["Ctrl+Z"], Undo, "Undo"),
+        bind(Prompt, &["Ctrl+Shift+Z"], Redo, "Redo"),
+
+        bind(List, &["Up", "k"], Previous, "Previous entry, or scroll up"),
+        bind(List, &["Down", "j"], Next, "Next entry, or scroll down"),
+        bind(List, &["Home"], First, "To the start"),
+        bind(List, &["End"], Last, "To the end"),
+        bind(List, &["Enter", "Space"], Activate, "Fold or choose it"),
+        bind(List, &["1"], FocusSessions, "Focus the sessions"),
+        bind(List, &["2"], FocusPrompt, "Focus the prompt"),
+
+        bind(Sessions, &["Ctrl+F"], SearchSessions, "Search them"),
+        bind(Sessions, &["F2"], RenameSession, "Rename this one"),
+        bind(Sessions, &["Delete"], DeleteSession, "Delete this one"),
+
+        bind(Document, &["r"], ReloadDocument, "Read it again from disk"),
+        bind(Document, &["x"], CloseDocument, "Close it"),
+
+        bind(Menu, &["Up"], Previous, "Previous"),
+        bind(Menu, &["Down"], Next, "Next"),
+        bind(Menu, &["Enter"], Activate, "Choose it; run a command that is already complete"),
+        bind(Menu, &["Tab"], Complete, "Choose it"),
+
+        bind(Scope::Find, &["Enter", "Down", "Ctrl+F"], Next, "Next match"),
+        bind(Scope::Find, &["Shift+Enter", "Up"], Previous, "Previous match"),
+
+        bind(Sheet, &["]"], Next, "Next section or file"),
+        bind(Sheet, &["["], Previous, "Previous section or file"),
+        bind(Sheet, &["q"], Escape, "Close"),
+
+        bind(Approval, &["Alt+Y"], Approve, "Allow it once, say yes, or choose the marked option"),
+        bind(Approval, &["Alt+N"], Refuse, "Refuse, say no, or let the model decide"),
+        bind(Approval, &["Esc"], Escape, "Refuse, or say no"),
+        bind(Approval, &["Alt+A"], ApproveAlways, "Allow all of its kind in this session"),
+        bind(Approval, &["Alt+S"], SaveRules, "Allow it, and save the rules shown"),
+        bind(Approval, &["Alt+M"], RefuseWithNote, "Refuse, with the draft as a note for the model"),
+        bind(Approval, &["Alt+C"], FoldDiff, "Fold or unfold the diff"),
+        bind(Approval, &["Alt+J"], NextFile, "Next file"),
+        bind(Approval, &["Alt+R"], Reveal, "While presenting, reveal or hide what is masked"),
+
+        bind(Form, &["Alt+Up", "Up"], Previous, "Previous option; Up only while the draft is empty"),
+        bind(Form, &["Alt+Down", "Down"], Next, "Next option; Down only while the draft is empty"),
+        bind(Form, &["Enter"], Activate, "Choose the option whose number you typed or, after another of these keys, the marked one"),
+        bind(Form, &["Alt+J", "Tab"], FocusNext, "Next question; Tab only after another of these keys"),
+        bind(Form, &["Alt+K", "Shift+Tab"], FocusPrevious, "Previous question"),
+        bind(Form, &["Esc"], Escape, "Leave a text field or close the offer, else stop the work"),
+        bind(Form, &["Ctrl+D"], Dismiss, "Let the model decide, while the draft is empty"),
+    ]
+};
+
+pub const MOUSE: &[(&str, &str)] = &[
+    ("Drag", "Select; past the edge, scroll on"),
+    ("Double click, triple click", "Select a word, a line"),
+    ("Shift+click", "Extend the selection"),
+    ("Middle click", "Paste what was last selected"),
+    ("Ctrl+click", "Open a web or mail link; pointing at it shows where it leads"),
+    ("Click a heading", "Fold or unfold a tool call or reasoning"),
+    ("Click copy", "Copy a code block"),
+    ("Drop a file", "Mention it as @path (not on Wayland)"),
+];

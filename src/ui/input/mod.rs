@@ -1,0 +1,149 @@
+//! What the user does, free of any window system.
+
+pub mod bindings;
+mod keymap;
+pub(super) mod pointer;
+pub(super) mod typing;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::canvas::frame::Point;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// Characters typed, or committed by an input method.
+    Text(String),
+    /// What an input method is still composing; empty when it has ended.
+    Preedit(String),
+    /// A key that types nothing.
+    Key(Chord),
+    Paste(String),
+    /// A file dragged onto the window.
+    Dropped(PathBuf),
+    Press {
+        point: Point,
+        shift: bool,
+        ctrl: bool,
+    },
+    Release,
+    MiddlePress(Point),
+    Motion(Point),
+    PointerLeft,
+    /// Positive pixels move towards the end.
+    Wheel {
+        point: Point,
+        pixels: isize,
+    },
+    WindowFocus(bool),
+    /// The window's close button.
+    CloseRequested,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    /// In lower case.
+    Char(char),
+    Enter,
+    Escape,
+    Tab,
+    Backspace,
+    Delete,
+    Insert,
+    Left,
+    Right,
+    Up,
+    Down,
+    Home,
+    End,
+    PageUp,
+    PageDown,
+    /// By its number.
+    Function(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chord {
+    pub key: Key,
+    pub ctrl: bool,
+    pub alt: bool,
+    pub shift: bool,
+}
+
+impl Input {
+    /// Returns whether it adds text to a field, or is about to.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text(text) | Self::Paste(text) | Self::Preedit(text) if !text.is_empty())
+    }
+
+    /// A single typed character counts too, for lists and dialogs that act on bare letters.
+    pub fn chord(&self) -> Option<Chord> {
+        match self {
+            Self::Key(chord) => Some(*chord),
+            Self::Text(text) => {
+                let key = Key::Char(text.parse::<char>().ok()?.to_ascii_lowercase());
+                Some(Chord { key, ctrl: false, alt: false, shift: false })
+            }
+            _ => None,
+        }
+    }
+}
+
+#[rustfmt::skip]
+const NAMES: [(&str, Key); 15] = [
+    ("Enter", Key::Enter), ("Esc", Key::Escape), ("Tab", Key::Tab), ("Backspace", Key::Backspace), ("Delete", Key::Delete),
+    ("Insert", Key::Insert), ("Left", Key::Left), ("Right", Key::Right), ("Up", Key::Up), ("Down", Key::Down), ("Home", Key::Home),
+    ("End", Key::End), ("PageUp", Key::PageUp), ("PageDown", Key::PageDown), ("Space", Key::Char(' ')),
+];
+
+/// Reads `Ctrl+Shift+V`, in any case.
+impl FromStr for Chord {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.to_ascii_lowercase();
+        let (mut name, mut held) = (lower.as_str(), [false; 3]);
+        while let Some((index, rest)) = (0..)
+            .zip(["ctrl+", "alt+", "shift+"])
+            .find_map(|(index, modifier)| Some((index, name.strip_prefix(modifier)?)))
+        {
+            (name, held[index]) = (rest, true);
+        }
+        let name = [("plus", "+"), ("minus", "-"), ("return", "enter"), ("escape", "esc")]
+            .iter()
+            .find(|(other, _)| *other == name)
+            .map_or(name, |(_, own)| own);
+        let named = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, key)| *key);
+        let function =
+            name.strip_prefix('f').and_then(|number| number.parse().ok()).filter(|number| (1..=12).contains(number));
+        let key =
+            named.or(function.map(Key::Function)).or(name.parse().ok().filter(char::is_ascii_graphic).map(Key::Char));
+        let ([ctrl, alt, shift], key) = (
+            held,
+            key.ok_or_else(|| {
+                format!(
+                    "unknown key {text:?}; the form is Ctrl+Alt+Shift+K, with a character, F1 to F12, or one of {}",
+                    NAMES.map(|(name, _)| name).join(", ")
+                )
+            })?,
+        );
+        Ok(Self { key, ctrl, alt, shift })
+    }
+}
+
+impl fmt::Display for Chord {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (_, modifier) in
+            [(self.ctrl, "Ctrl+"), (self.alt, "Alt+"), (self.shift, "Shift+")].iter().filter(|(is_held, _)| *is_held)
+        {
+            formatter.write_str(modifier)?;
+        }
+        match (NAMES.iter().find(|(_, key)| *key == self.key), self.key) {
+            (None, Key::Function(number)) => write!(formatter, "F{number}"),
+            (None, Key::Char(letter)) if self.ctrl || self.alt => write!(formatter, "{}", letter.to_ascii_uppercase()),
+            (None, Key::Char(letter)) => write!(formatter, "{letter}"),
+            (named, _) => formatter.write_str(named.map_or("", |(name, _)| name)),
+        }
+    }
+}

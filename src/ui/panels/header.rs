@@ -1,0 +1,112 @@
+//! `model@server │ project^branch`, and a badge whose width never depends on what it says.
+
+use crate::protocol::{Connection, GoalState, Level, Notice, Readiness, Saving, Status};
+use crate::text::style::{Role, Style};
+use crate::text::width::{clip, width};
+use crate::ui::app::layout::Panel;
+use crate::ui::canvas::frame::{Frame, NodeKind};
+
+const PERCENTAGE_NEEDS_COLUMNS: usize = 100;
+const MIN_NAME_CELLS: usize = 10;
+
+pub fn level_mark(level: Level) -> (&'static str, Role) {
+    match level {
+        Level::Info => ("✓", Role::Success),
+        Level::Warning => ("⚠", Role::Warning),
+        Level::Error => ("✗", Role::Error),
+    }
+}
+
+pub fn badge_width(panel: Panel) -> usize {
+    (panel.inner.width / 4).clamp(12, 32)
+}
+
+/// The weightiest first.
+fn modes(status: &Status, goal: Option<GoalState>) -> impl Iterator<Item = (String, Role)> {
+    let role = |state| match state {
+        GoalState::Active | GoalState::Verifying => Role::Accent,
+        GoalState::Paused | GoalState::BudgetLimited => Role::Warning,
+        GoalState::Blocked => Role::Error,
+        GoalState::Complete => Role::Success,
+    };
+    let all = [
+        status.policy.read_only.then(|| ("read-only".to_owned(), Role::Info)),
+        goal.map(|state| (format!("goal {}", state.label()), role(state))),
+        status.is_tracing.then(|| ("debug".to_owned(), Role::Warning)),
+    ];
+    all.into_iter().flatten()
+}
+
+pub fn paint(
+    frame: &mut Frame,
+    panel: Panel,
+    status: &Status,
+    goal: Option<GoalState>,
+    working: bool,
+    notice: Option<&Notice>,
+) {
+    frame.border(panel.border, if frame.masker.is_some() { "Presenting" } else { "" }, Role::HeaderBorder, false);
+    let mut area = panel.inner;
+    if status.connection != Connection::Local {
+        // It goes on the border, or else before all that could crowd it out.
+        let (label, style) = (" REMOTE ", Style::fg(Role::HeaderBorder).bold());
+        match panel.border.width {
+            0 => area = frame.write(area, label.trim_start(), style),
+            _ => frame.label_right(panel.border.row(0).inset(2, 0), label, style),
+        }
+    }
+    let badge = area.take_right(badge_width(panel));
+    let ((mark, role), text) = match (notice, &status.readiness) {
+        (Some(notice), _) => (level_mark(notice.level), notice.text.lines().next().unwrap_or_default()),
+        _ if status.connection == Connection::Connecting => (("◌", Role::Warning), "Connecting"),
+        _ if status.connection == Connection::Lost => (("◌", Role::Warning), "Reconnecting"),
+        _ if matches!(status.saving, Saving::Fails(_)) => {
+            (level_mark(Level::Warning), if working { "Working, not saved" } else { "Not saved" })
+        }
+        _ if status.saving == Saving::Elsewhere => (level_mark(Level::Warning), "Open elsewhere"),
+        _ if working => (("●", Role::Accent), "Working"),
+        (_, Readiness::WarmingUp) => (("◌", Role::Warning), "Warming Up"),
+        (_, Readiness::Unavailable(_)) => (level_mark(Level::Error), "Unavailable"),
+        (_, Readiness::Ready) => (("●", Role::Success), "Ready"),
+    };
+    frame.label_right(badge, &format!("{mark} {text}"), Style::fg(role).bold());
+    frame.node(NodeKind::Status, "Status", badge, false, || text.to_owned());
+
+    area.take_right(2);
+    if frame.viewport.columns >= PERCENTAGE_NEEDS_COLUMNS
+        && let Some((used, window)) = status.context_used.zip(status.context_window.filter(|window| *window > 0))
+    {
+        let percent = ((u64::from(used) * 100 + u64::from(window) / 2) / u64::from(window)).min(999);
+        let style = if percent >= 80 { Style::fg(Role::Warning) } else { Style::MUTED };
+        frame.label_right(area.take_right(13), &format!("{percent}% context"), style);
+    }
+    for (text, role) in modes(status, goal) {
+        if area.width >= width(&text) + 2 + MIN_NAME_CELLS {
+            frame.label_right(area.take_right(width(&text) + 2), &text, Style::fg(role).bold());
+        }
+    }
+    let mut names = [
+        if status.model.is_empty() && status.connection != Connection::Connecting { "no model" } else { &status.model },
+        &status.server,
+        &status.project,
+        status.branch.as_deref().unwrap_or_default(),
+    ];
+    if area.width < 36 {
+        (names[1], names[3]) = ("", "");
+    }
+    // The longest names give way first.
+    let needed = |limit: usize| names.iter().map(|name| width(name).min(limit)).sum::<usize>() + 5;
+    let limit = (4..area.width).rev().find(|limit| needed(*limit) <= area.width).unwrap_or(4);
+    let styles = [
+        ("", Style::MUTED, Style::ACCENT.bold()),
+        ("@", Style::MUTED, Style::MUTED),
+        (" │ ", Style::BORDER, Style::TEXT.bold()),
+        ("^", Style::fg(Role::Error), Style::fg(Role::Warning)),
+    ];
+    for (name, (separator, separator_style, style)) in
+        names.into_iter().zip(styles).filter(|(name, _)| !name.is_empty())
+    {
+        area = frame.write(area, separator, separator_style);
+        area = frame.label(area, &clip(&frame.masked(name), limit), style);
+    }
+}

@@ -1,0 +1,9 @@
+//! The fixed parts of the window, around the transcript.
+
+pub(super) mod header;
+pub(super) mod plan;
+pub(super) mod progress;
+pub(super) mod prompt;
+pub(super) mod queue;
+pub(super) mod sidebar;
+pub(super) mod welcome;

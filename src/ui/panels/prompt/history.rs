@@ -1,0 +1,57 @@
+//! Walks through earlier prompts. The draft, and edits to what was recalled, wait for the way back.
+
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct PromptHistory {
+    /// Oldest first.
+    sent: Vec<String>,
+    /// How many steps back from the draft.
+    depth: usize,
+    edited: HashMap<usize, String>,
+    /// While presenting, how many of `sent` are out of reach.
+    hidden: Option<usize>,
+}
+
+impl PromptHistory {
+    /// Puts what earlier runs sent before what this one has.
+    pub fn load(&mut self, earlier: Vec<String>) {
+        self.hidden = self.hidden.map(|count| count + earlier.len());
+        self.sent.splice(..0, earlier);
+    }
+
+    /// Forgets all prompts, unless the user is walking through them. Returns whether it has.
+    pub fn clear(&mut self) -> bool {
+        if self.depth == 0 {
+            *self = Self { hidden: self.hidden.map(|_| 0), ..Self::default() };
+        }
+        self.depth == 0
+    }
+
+    pub fn hide_earlier(&mut self, hides: bool) {
+        self.hidden = hides.then(|| self.hidden.unwrap_or(self.sent.len()));
+    }
+
+    /// Returns the draft that was set aside, if a recalled prompt was sent in its place.
+    pub fn remember(&mut self, prompt: &str) -> Option<String> {
+        if self.sent[self.hidden.unwrap_or(0)..].last().is_none_or(|last| last != prompt) {
+            self.sent.push(prompt.to_owned());
+        }
+        let was_recalled = std::mem::take(&mut self.depth) > 0;
+        std::mem::take(&mut self.edited).remove(&0).filter(|_| was_recalled)
+    }
+
+    pub fn set_aside(&self) -> Option<&str> {
+        self.edited.get(&0).filter(|_| self.depth > 0).map(String::as_str)
+    }
+
+    /// The text to show in place of `current`; `None` at either end.
+    pub fn step(&mut self, older: bool, current: &str) -> Option<String> {
+        let depth = self
+            .depth
+            .checked_add_signed(if older { 1 } else { -1 })
+            .filter(|depth| *depth <= self.sent.len() - self.hidden.unwrap_or(0))?;
+        self.edited.insert(std::mem::replace(&mut self.depth, depth), current.to_owned());
+        self.edited.get(&depth).or(self.sent.get(self.sent.len() - depth)).cloned()
+    }
+}

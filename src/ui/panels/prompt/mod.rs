@@ -1,0 +1,207 @@
+//! The draft: an editor, a viewport that follows its cursor, and an input method's pre-edit.
+
+pub mod completion;
+mod history;
+pub mod saved_draft;
+
+use std::ops::Range;
+
+use history::PromptHistory;
+
+use crate::text::editor::{Editor, Motion};
+use crate::text::line::{Line, Span};
+use crate::text::masking::{DOT, hide};
+use crate::text::style::Style;
+use crate::text::{visual, words};
+use crate::ui::canvas::frame::{Frame, Point, Surface, Target};
+use crate::ui::canvas::grid::Rect;
+use crate::ui::input::Input;
+use crate::ui::input::bindings::Action;
+use crate::ui::input::pointer::Unit;
+
+pub const MARK: &str = "› ";
+const MARK_CELLS: usize = 2;
+/// How far around a row its secrets are looked for, in bytes.
+const SECRET_REACH: usize = 4096;
+
+#[derive(Default)]
+pub struct Prompt {
+    pub editor: Editor,
+    pub preedit: String,
+    pub recall: PromptHistory,
+    pub surface: Surface,
+    first_row: usize,
+    /// The draft as it was handed back, if that is all of it.
+    returned: Option<String>,
+    /// What the press that began a drag selected.
+    origin: (Range<usize>, Unit),
+}
+
+/// Carries out an editing action on any text field; `false` if it is none.
+pub fn edit(editor: &mut Editor, action: Action, input: &Input) -> bool {
+    match action {
+        Action::Move(motion) => editor.travel(motion, input.chord().is_some_and(|chord| chord.shift)),
+        Action::Delete(motion) => editor.delete(motion),
+        Action::ClearDraft => editor.set_text(""),
+        Action::SelectAll => editor.select_all(),
+        Action::Undo => editor.undo(),
+        Action::Redo => editor.redo(),
+        _ => return false,
+    }
+    true
+}
+
+/// What may be kept of a draft.
+pub fn without_key(draft: &str) -> &str {
+    if draft.starts_with("/key ") { "/key" } else { draft }
+}
+
+fn row_line(editor: &Editor, row: usize) -> Line {
+    let (start, text) = editor.row(row);
+    Line { spans: vec![Span::new(text, Style::TEXT, Some(start..start + text.len()))], ..Line::prose(start) }
+}
+
+/// Paints a row of any text field, and returns the column of the cursor if it is on that row.
+pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, preedit: &str) -> Option<usize> {
+    let (mut line, selection) = (row_line(editor, row), editor.selection().unwrap_or_default());
+    let cursor = (editor.cursor_place().0 == row).then(|| editor.cursor());
+    let caret = cursor.map(|cursor| visual::caret_column(&line, cursor) + crate::text::width::width(preedit));
+    if let Some(cursor) = cursor.filter(|_| !preedit.is_empty()) {
+        let (whole, split) = (line.spans.remove(0), cursor - line.anchor);
+        line.spans = vec![
+            whole.slice(0..split),
+            Span::new(preedit, Style { underline: true, ..Style::ACCENT }, None),
+            whole.slice(split..whole.text.len()),
+        ];
+    }
+    let (text, around) = (editor.text(), line.anchor.saturating_sub(SECRET_REACH)..line.anchor + SECRET_REACH);
+    let around = text.floor_char_boundary(around.start)..text.floor_char_boundary(around.end);
+    // The ellipsis lets a name that is half typed count.
+    let hidden = frame.masker.iter().flat_map(|masker| masker.ranges(&format!("{}…", &text[around.clone()])));
+    let hidden: Vec<_> = hidden.map(|bytes| around.start + bytes.start..around.start + bytes.end).collect();
+    frame.line_with(area, &hide(&line, &hidden, DOT), |style_run, style| {
+        if style_run.is_in(&selection) { Style::SELECTED } else { style }
+    });
+    caret.map(|column| area.x + column)
+}
+
+impl Prompt {
+    /// Wraps the draft for a panel of this inner width.
+    pub fn rows_at(&mut self, width: usize) -> usize {
+        self.editor.wrap_at(width.saturating_sub(MARK_CELLS + 1).max(1));
+        self.editor.row_count()
+    }
+
+    pub fn selected_text(&self) -> Option<String> {
+        self.editor.selection().map(|bytes| self.editor.text()[bytes].to_owned())
+    }
+
+    pub fn clear_selection(&mut self) {
+        self.editor.place(self.editor.cursor(), false);
+    }
+
+    /// The draft, also while an earlier prompt is shown in its place.
+    pub fn unsent(&self) -> &str {
+        without_key(self.recall.set_aside().filter(|draft| !draft.is_empty()).unwrap_or(self.editor.text()))
+    }
+
+    /// Puts back a request that was not taken, before whatever has been typed since.
+    pub fn restore(&mut self, request: &str) {
+        match self.editor.text() {
+            "" => self.editor.set_text(request),
+            typed => self.editor.set_text(&format!("{request}\n{typed}")),
+        }
+    }
+
+    /// Like [`restore`](Self::restore), for a request that has been sent and so is in the history.
+    pub fn take_back(&mut self, request: &str) {
+        self.restore(request);
+        self.returned = Some(self.editor.text().to_owned()).filter(|draft| draft == request);
+    }
+
+    /// A command typed straight after a request has come back, such as `/redo`, takes its place.
+    pub fn type_in(&mut self, text: &str) {
+        let is_untouched = |returned: String| returned == self.editor.text() && self.editor.cursor() == returned.len();
+        if self.returned.take().is_some_and(is_untouched) && text.starts_with('/') {
+            self.editor.select_all();
+        }
+        self.editor.insert(text);
+    }
+
+    /// Up from the first row and Down from the last go on into the history; `false` if it was neither.
+    pub fn walk_history(&mut self, action: Action, input: &Input) -> bool {
+        let row = self.editor.cursor_place().0;
+        let older = match action {
+            _ if input.chord().is_some_and(|chord| chord.shift) => return false,
+            Action::Move(Motion::Up) if row == 0 => true,
+            Action::Move(Motion::Down) if row + 1 == self.editor.row_count() => false,
+            _ => return false,
+        };
+        let Some(text) = self.recall.step(older, self.editor.text()) else { return false };
+        self.editor.set_text(&text);
+        // Going down, a prompt of several rows is entered at its top.
+        if !older && self.editor.row_count() > 1 {
+            self.editor.place(0, false);
+        }
+        true
+    }
+
+    pub fn press(&mut self, point: Point, unit: Unit, extend: bool) {
+        let (cursor, pressed) = (self.editor.cursor(), self.unit_at(point, unit, false));
+        let fixed_end = self.editor.selection().map_or(cursor, |bytes| bytes.start + bytes.end - cursor);
+        self.origin = (if extend { fixed_end..fixed_end } else { pressed }, unit);
+        self.drag(point, false);
+    }
+
+    /// Only an `autoscroll` reaches for a row that is out of view.
+    pub fn drag(&mut self, point: Point, autoscroll: bool) {
+        let (origin, here) = (self.origin.0.clone(), self.unit_at(point, self.origin.1, autoscroll));
+        self.editor.select(if here.start < origin.start {
+            Range { start: origin.end, end: here.start }
+        } else {
+            origin.start..here.end.max(origin.end)
+        });
+    }
+
+    fn unit_at(&self, point: Point, unit: Unit, autoscroll: bool) -> Range<usize> {
+        let beyond = if autoscroll { self.surface.overshoot(point).signum() } else { 0 };
+        let row =
+            (self.first_row + self.surface.y(point) / self.surface.row_height.max(1)).saturating_add_signed(beyond);
+        let (text, line) = (self.editor.text(), row_line(&self.editor, row.min(self.editor.row_count() - 1)));
+        let byte = visual::position_at(&line, self.surface.half_cells(point)).unwrap_or(line.anchor);
+        match unit {
+            Unit::Cluster => byte..byte,
+            Unit::Word => words::word_at(
+                text,
+                visual::at_column(&line, self.surface.half_cells(point) / 2)
+                    .and_then(|placed| placed.source())
+                    .map_or(byte, |bytes| bytes.start),
+            ),
+            Unit::Line => {
+                text[..byte].rfind('\n').map_or(0, |newline| newline + 1)
+                    ..text[byte..].find('\n').map_or(text.len(), |newline| byte + newline)
+            }
+        }
+    }
+
+    pub fn paint(&mut self, frame: &mut Frame, mut area: Rect, border: Rect, focused: bool) {
+        frame.hit(if border.width > 0 { border } else { area }, Target::Prompt);
+        frame.editor_node("Prompt", area, focused, &self.editor);
+        let (cursor_row, rows, height) = (self.editor.cursor_place().0, self.editor.row_count(), area.height.max(1));
+        self.first_row =
+            self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);
+        frame.scrollbar(border, self.first_row as f32 / rows as f32, height as f32 / rows as f32);
+        frame.write(area.take_left(MARK_CELLS), if self.first_row == 0 { MARK } else { "" }, Style::ACCENT.bold());
+        self.surface = frame.surface(area);
+
+        if self.editor.text().is_empty() && self.preedit.is_empty() {
+            frame.label(area, "Ask a question, or describe a change", Style::MUTED);
+        }
+        for row in (self.first_row..rows).take(area.height) {
+            let place = area.take_top(1);
+            if let Some(column) = paint_row(frame, place, &self.editor, row, &self.preedit).filter(|_| focused) {
+                frame.cursor(column, place.y);
+            }
+        }
+    }
+}

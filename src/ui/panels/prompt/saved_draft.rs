@@ -1,0 +1,41 @@
+//! Keeps the saved copy of the draft close behind the editor.
+
+use std::time::{Duration, Instant};
+
+use crate::ui::context::Outbox;
+use crate::ui::effect::FileRequest;
+
+const DELAY: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub struct SavedDraft {
+    text: String,
+    due: Option<Instant>,
+    /// An earlier draft that is kept from an audience. It stays in the file.
+    pub withheld: String,
+}
+
+impl SavedDraft {
+    pub fn loaded(&mut self, text: &str) {
+        text.clone_into(&mut self.text);
+    }
+
+    /// Returns when to call it again.
+    pub fn follow(&mut self, draft: &str, now: Instant, outbox: &mut Outbox) -> Option<Instant> {
+        if self.text == draft || *self.due.get_or_insert(now + DELAY) <= now {
+            self.save(draft, outbox);
+        }
+        self.due
+    }
+
+    pub fn save(&mut self, draft: &str, outbox: &mut Outbox) {
+        self.due = None;
+        if self.text != draft {
+            self.loaded(draft);
+            outbox.file(FileRequest::SaveDraft(
+                [self.withheld.as_str(), if self.withheld.is_empty() || draft.is_empty() { "" } else { "\n" }, draft]
+                    .concat(),
+            ));
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The sessions, and under them the policy in force.
+
+use crate::protocol::{Capability, Connection, Permission, SessionId, SessionSummary, Status};
+use crate::text::line::Line;
+use crate::text::style::{Role, Style};
+use crate::text::width::clip;
+use crate::ui::app::layout::Panel;
+use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::grid::Rect;
+
+#[derive(Default)]
+pub struct Sidebar {
+    sessions: Vec<SessionSummary>,
+    /// Of the open session, unless that is empty.
+    position: Option<usize>,
+    /// The session last asked for. Keys step on from there, without waiting for it to open.
+    awaited: Option<SessionId>,
+    /// In pixels.
+    scroll: usize,
+    /// The open session has yet to be scrolled into view.
+    unrevealed: bool,
+    /// As last painted.
+    page: usize,
+}
+
+impl Sidebar {
+    pub fn count(&self) -> usize {
+        self.sessions.len()
+    }
+
+    pub fn list(&mut self, sessions: Vec<SessionSummary>, current: &SessionId) {
+        self.sessions = sessions;
+        let position = self.index_of(current);
+        self.unrevealed |= std::mem::replace(&mut self.position, position) != position;
+    }
+
+    pub fn opened(&mut self, current: &SessionId) {
+        (self.position, self.unrevealed) = (self.index_of(current), true);
+        self.awaited.take_if(|awaited| awaited == current || self.position.is_none());
+    }
+
+    fn index_of(&self, id: &SessionId) -> Option<usize> {
+        self.sessions.iter().position(|session| session.id == *id)
+    }
+
+    pub fn current(&self) -> Option<&SessionSummary> {
+        self.sessions.get(self.position?)
+    }
+
+    pub fn neighbour(&self) -> Option<&SessionSummary> {
+        self.sessions.get(self.position? + 1).or(self.sessions.get(self.position?.wrapping_sub(1)))
+    }
+
+    pub fn page(&self) -> isize {
+        self.page.max(1).cast_signed()
+    }
+
+    /// The index that is `rows` below the session last asked for.
+    pub fn step(&self, rows: isize) -> Option<usize> {
+        let target = match self.awaited.as_ref().and_then(|id| self.index_of(id)).or(self.position) {
+            Some(index) => index.saturating_add_signed(rows),
+            None => usize::try_from(rows).ok()?.saturating_sub(1),
+        };
+        Some(target.min(self.sessions.len().checked_sub(1)?))
+    }
+
+    /// The session to open, unless it is open already.
+    pub fn ask_for(&mut self, index: usize) -> Option<SessionId> {
+        let wanted = self.sessions.get(index).filter(|_| self.awaited.is_some() || self.position != Some(index))?;
+        Some(self.awaited.insert(wanted.id.clone()).clone())
+    }
+
+    pub fn scroll_by(&mut self, pixels: isize) {
+        self.scroll = self.scroll.saturating_add_signed(pixels);
+    }
+
+    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, status: &Status, focused: bool) {
+        frame.panel(panel.border, "[1] Sessions", focused);
+        let mut list = panel.inner;
+        policy(frame, &mut list, status);
+        if self.position.is_none() {
+            row(frame, list.take_top(1), status.title.as_deref().unwrap_or("New session"), true, focused);
+        }
+        if !self.sessions.is_empty() && list.height > 2 && status.capabilities.contains(&Capability::ManageSessions) {
+            let search = list.take_bottom(1);
+            frame.write(search, "  Search…", Style::MUTED);
+            frame.hit(search, Target::SearchSessions);
+        }
+
+        let (height, total) = (frame.viewport.row_height.max(1), self.sessions.len());
+        if std::mem::take(&mut self.unrevealed) {
+            let position = self.position.unwrap_or(0);
+            self.scroll =
+                self.scroll.clamp((position + 1).saturating_sub(list.height.max(1)) * height, position * height);
+        }
+        (self.scroll, self.page) = (self.scroll.min(total.saturating_sub(list.height) * height), list.height);
+        let first = self.scroll / height;
+        frame.scrollbar(panel.border, first as f32 / total as f32, list.height as f32 / total as f32);
+        let shown = self.sessions.iter().enumerate().skip(first).take(list.height);
+        frame.node(NodeKind::List, "Sessions", panel.inner, focused, || {
+            shown.clone().map(|(_, session)| format!("{}\n", session.title)).collect()
+        });
+        for (index, session) in shown {
+            let area = list.take_top(1);
+            row(frame, area, &session.title, self.position == Some(index), focused);
+            frame.hit(area, Target::Session(index));
+        }
+    }
+}
+
+fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bool) {
+    let (mark, style) = match (is_current, focused) {
+        (true, true) => ("› ", Style::SELECTED.bold()),
+        (true, false) => ("› ", Style::ACCENT.bold()),
+        (false, _) => ("  ", Style::TEXT),
+    };
+    frame.fill(area, style.bg.unwrap_or(Role::Surface));
+    if is_current {
+        frame.node(NodeKind::Choice, title, area, focused, String::new);
+    }
+    let rest = frame.write(area, mark, style);
+    let mut line = Line::prose(0);
+    line.push(&clip(title, rest.width), style, 0);
+    frame.line(rest, &line, &[]);
+}
+
+/// Takes its rows from the bottom of `list`, half of them at most.
+fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
+    let Status { policy, rules: [allow, deny], tasks, relay, .. } = *status;
+    let role = |permission| match permission {
+        _ if policy.read_only => Role::Info,
+        Permission::Ask => Role::Success,
+        Permission::Allow => Role::Warning,
+        Permission::Deny => Role::Muted,
+    };
+    // A plain remote server tells only what it does about commands, and the rest must not look safe.
+    let (is_told, is_connected) =
+        (status.capabilities.contains(&Capability::Accounts), status.connection != Connection::Connecting);
+    let facts = [
+        is_told.then(|| ("Edits", policy.edit_label().to_owned(), role(policy.edits))),
+        is_connected.then(|| {
+            (
+                "Commands",
+                policy.command_label().to_owned(),
+                if policy.sandboxed { Role::Info } else { role(policy.commands) },
+            )
+        }),
+        (allow + deny > 0).then(|| ("Rules", format!("{allow} allow, {deny} deny"), Role::Text)),
+        is_told.then(|| ("Secrets", policy.secrets.label().to_owned(), role(policy.secrets))),
+        (tasks > 0).then(|| ("Tasks", format!("{tasks} running"), Role::Accent)),
+        (relay.is_paused || relay.waiting > 0).then(|| {
+            (
+                "Relay",
+                format!("{} {}", relay.waiting, if relay.is_paused { "held, paused" } else { "waiting" }),
+                Role::Warning,
+            )
+        }),
+        is_told.then(|| {
+            ("Context", status.context_window.map_or("–".to_owned(), |tokens| format!("{tokens} tokens")), Role::Text)
+        }),
+    ];
+    let mut area = list.take_bottom((facts.iter().flatten().count() + 1).min(list.height / 2 + 1));
+    let rest = frame.write(
+        area.take_top(1),
+        if policy.each_command { "Policy: sysadmin " } else { "Policy " },
+        Style::MUTED.bold(),
+    );
+    frame.repeat(rest, if frame.plain_borders { '-' } else { '─' }, Style::BORDER);
+    for (name, value, role) in facts.into_iter().flatten() {
+        let row = area.take_top(1);
+        frame.write(row, name, Style::MUTED);
+        frame.label_right(row, &value, Style::fg(role));
+    }
+}

@@ -1,0 +1,67 @@
+//! What an empty session shows.
+
+use crate::protocol::{Readiness, Status};
+use crate::text::line::Line;
+use crate::text::style::{Role, Style};
+use crate::text::width::clip;
+use crate::text::wrap::{Breaks, plain};
+use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::grid::Rect;
+use crate::ui::commands;
+use crate::ui::input::bindings::{Action, key_for};
+
+#[rustfmt::skip]
+const WORDMARK: [&str; 4] = [
+    "                         ██              ",
+    "▀▀▀██▀ ▄█▀▀▀▀ ▄█▀▀█▄ ▄█▀▀██ ▄█▀▀█▄ ██▄▀▀▀",
+    " ▄█▀   ██     ██  ██ ██  ██ ██▀▀▀▀ ██    ",
+    "██▄▄▄▄ ▀█▄▄▄▄ ▀█▄▄█▀ ▀█▄▄██ ▀█▄▄▄▄ ██    ",
+];
+
+const HINTS: [(Action, &str); 4] = [
+    (Action::Send, "send a request"),
+    (Action::PickModel, "choose a model"),
+    (Action::ToggleSidebar, "hide or show the sidebar"),
+    (Action::Help, "all keys and commands"),
+];
+
+pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
+    let text = |text: &str, style| Line::default().with(clip(text, area.width), style);
+    let mut lines = match area.width > WORDMARK[0].chars().count() && area.height >= 16 {
+        true => WORDMARK.map(|row| text(row, Style::ACCENT)).to_vec(),
+        false => vec![text("zcoder", Style::ACCENT.bold())],
+    };
+    lines.extend([
+        Line::default(),
+        text(if status.model.is_empty() { &status.provider } else { &status.model }, Style::TEXT.bold()),
+        Line::default(),
+    ]);
+    if let Readiness::Unavailable(reason) = &status.readiness {
+        lines.extend(plain(
+            &frame.masked(&format!("✗ {reason}")),
+            Style::fg(Role::Error),
+            area.width.min(72),
+            Breaks::Words,
+        ));
+        lines.push(Line::default());
+    }
+    for caution in &status.cautions {
+        lines.extend(plain(
+            &frame.masked(&format!("⚠ {caution}")),
+            Style::fg(Role::Warning),
+            area.width.min(72),
+            Breaks::Words,
+        ));
+        lines.push(Line::default());
+    }
+    let hints = HINTS.into_iter().filter(|(action, _)| commands::withheld(*action, &status.capabilities).is_none());
+    lines.extend(hints.map(|(action, meaning)| (key_for(action), meaning)).filter(|(key, _)| !key.is_empty()).map(
+        |(key, meaning)| {
+            Line::default().with(format!("{key:>8}  "), Style::ACCENT).with(format!("{meaning:<24}"), Style::MUTED)
+        },
+    ));
+    let block = area.centred(area.width, lines.len());
+    for (index, line) in lines.iter().take(block.height).enumerate() {
+        frame.line(block.row(index).centred(line.width(), 1), line, &[]);
+    }
+}

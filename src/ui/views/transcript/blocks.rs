@@ -1,0 +1,233 @@
+//! How each kind of entry looks: its parts, as rows.
+
+use super::layout::{Block, Flow};
+use crate::protocol::*;
+use crate::text::diff;
+use crate::text::highlight::Framing;
+use crate::text::line::{Line, Span, inert, source_lines};
+use crate::text::markdown::Options;
+use crate::text::style::{Role, Style};
+use crate::text::units::{counted, duration};
+use crate::text::width::{clip, width};
+use crate::text::wrap::{Breaks, hang, plain, wrap};
+use crate::ui::panels::header::level_mark;
+
+/// Everything hangs this far in, but for the marks that start a request or a card.
+const MARGIN: usize = 2;
+const DETAIL_MARGIN: usize = 4;
+const OUTPUT_PREVIEW_ROWS: usize = 8;
+const DIFF_PREVIEW_ROWS: usize = 40;
+
+pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
+    let open = folds.shows_body(body);
+    let markdown = |part, base, keep_breaks| {
+        Block::markdown(part, MARGIN, Options { cells: cells.saturating_sub(MARGIN), base, keep_breaks })
+    };
+    let mut blocks = match body {
+        Body::Request(text) if open => {
+            vec![Block { mark: "›", band: Some(Role::Raised), ..markdown(Part::Text, Style::TEXT, true) }]
+        }
+        Body::Request(text) => vec![folded(text, cells)],
+        Body::Reply(reply) => {
+            let mut blocks = Vec::new();
+            if !reply.reasoning.is_empty() {
+                let title =
+                    reply.thought_for.map_or("Thinking".to_owned(), |time| format!("Thought for {}", duration(time)));
+                let heading = Line::default()
+                    .with(fold_mark(folds.reasoning_open), Style::MUTED)
+                    .with(title, Style::MUTED.italic());
+                blocks.push(Block::rows(Part::ReasoningHeading, 0, vec![heading]));
+                blocks.extend(folds.reasoning_open.then(|| markdown(Part::Reasoning, Style::MUTED, true)));
+                blocks.extend(
+                    (!reply.text.is_empty()).then(|| Block::rows(Part::ReasoningEnd, 0, vec![Line::default()])),
+                );
+            }
+            blocks.push(if open { markdown(Part::Text, Style::TEXT, false) } else { folded(&reply.text, cells) });
+            blocks.extend(
+                reply.state.label().map(|label| marked(Part::Label, level_mark(Level::Warning), label, 0, cells)),
+            );
+            blocks
+        }
+        Body::Quote(quote) => {
+            let role = if quote.role == QuoteRole::Relay { Role::Syntax } else { Role::Info };
+            let heading = marked(Part::Heading, (fold_mark(open).trim_end(), role), &quote.heading, 0, cells);
+            let band = (quote.role == QuoteRole::Relay).then_some(Role::Raised);
+            let text = Block { mark: "»", band, ..markdown(Part::Text, Style::TEXT, band.is_some()) };
+            [heading].into_iter().chain(open.then_some(text)).collect()
+        }
+        Body::Tool(card) => tool(card, open, folds.body_open.is_none(), cells),
+        Body::Notice(notice) => vec![marked(Part::Text, level_mark(notice.level), &notice.text, 0, cells)],
+        Body::Summary(summary) => vec![Block::rows(Part::Label, MARGIN, summary_rows(summary, cells))],
+    };
+    blocks.push(Block::rows(Part::End, 0, vec![Line::default()]));
+    blocks
+}
+
+fn fold_mark(open: bool) -> &'static str {
+    if open { "▾ " } else { "▸ " }
+}
+
+fn folded(text: &str, cells: usize) -> Block {
+    let size = format!(" · {}", counted(text.lines().count(), "line"));
+    let first = clip(text.trim().lines().next().unwrap_or_default(), cells.saturating_sub(MARGIN + width(&size)));
+    Block::rows(
+        Part::Heading,
+        0,
+        vec![Line::default().with(fold_mark(false), Style::MUTED).with(first, Style::TEXT).with(size, Style::MUTED)],
+    )
+}
+
+/// Wrapped text that hangs from a mark.
+fn marked(part: Part, (mark, role): (&str, Role), text: &str, indent: usize, cells: usize) -> Block {
+    let style = Style::fg(role);
+    let mut rows = plain(text, style, cells.saturating_sub(indent + MARGIN), Breaks::Words);
+    hang(&mut rows, &Line::default().with(format!("{mark} "), style), &Line::default().with("  ", style));
+    Block::rows(part, indent, rows)
+}
+
+/// The record has a row of its own if it does not fit beside the cost.
+fn summary_rows(summary: &TurnSummary, cells: usize) -> Vec<Line> {
+    let cells = cells.saturating_sub(MARGIN);
+    let mut text = cost_text(summary);
+    let mut style = Style::MUTED;
+    if let Some(record) = &summary.record {
+        let line = record.line();
+        let separator = if width(&text) + width(&line) + 3 <= cells { " · " } else { "\n" };
+        text = format!("{text}{separator}{line}");
+        if record.is_alarming() {
+            style = Style::fg(Role::Warning);
+        }
+    }
+    plain(&text, style, cells, Breaks::Words)
+}
+
+fn cost_text(TurnSummary { outcome, elapsed, usage, .. }: &TurnSummary) -> String {
+    let ending = match outcome {
+        Outcome::Complete => "Worked for",
+        Outcome::Blocked => "Blocked after",
+        Outcome::Stopped => "Stopped after",
+        Outcome::Failed => "Failed after",
+        Outcome::Interrupted => return "Interrupted: the program ended during this turn".to_owned(),
+    };
+    let tokens = (*usage != Usage::default()).then(|| format!(" · {usage}"));
+    format!("{ending} {}{}", duration(*elapsed), tokens.unwrap_or_default())
+}
+
+/// A card that opened by itself shows a `preview`: the end of its output, the start of each diff.
+fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> {
+    let (mark, outcome) = match card.state {
+        ToolState::Pending => (("◌", Role::Muted), "pending"),
+        ToolState::Running => (("●", Role::Accent), "running"),
+        ToolState::Done => (level_mark(Level::Info), card.outcome.as_str()),
+        ToolState::Interrupted => (level_mark(Level::Warning), card.outcome.as_str()),
+        ToolState::Failed if card.is_slip => (("↻", Role::Muted), card.outcome.as_str()),
+        ToolState::Failed => (level_mark(Level::Error), card.outcome.as_str()),
+    };
+    let mut status = marked(Part::Outcome, mark, &clip(outcome, 300), MARGIN, cells);
+    if let (Flow::Rows(rows), Some(elapsed)) = (&mut status.flow, card.elapsed.filter(|time| time.as_secs() > 0)) {
+        let time =
+            if card.state == ToolState::Running { duration(elapsed).replace(".0s", "s") } else { duration(elapsed) };
+        if let Some(row) = rows.last_mut() {
+            row.decorate(format!(" · {time}"), Style::MUTED);
+        }
+    }
+    let mut blocks = vec![Block::rows(Part::Heading, 0, heading(card, open, open && !preview, cells)), status];
+    if !open {
+        return blocks;
+    }
+
+    let room = cells.saturating_sub(DETAIL_MARGIN);
+    let more = |anchor, hidden: usize| {
+        Line::at(anchor).with(format!("… {}", counted(hidden, "more row")), Style::MUTED.italic())
+    };
+    let Some(detail) = &card.detail else { return blocks };
+    let mut output = plain(
+        &detail.output,
+        if detail.excerpt.is_some() { Style::TEXT } else { Style::MUTED },
+        room,
+        Breaks::Anywhere,
+    );
+    if let Some(excerpt) = &detail.excerpt {
+        output.iter_mut().for_each(|row| mark_as_code(row, excerpt.numbered));
+    }
+    let clipped = preview && output.len() > OUTPUT_PREVIEW_ROWS + 1;
+    if clipped {
+        let hidden = output.len() - OUTPUT_PREVIEW_ROWS;
+        output.splice(..hidden, [more(0, hidden)]);
+    }
+    blocks.push(Block { clipped, ..Block::rows(Part::Output, DETAIL_MARGIN, output) });
+    for (index, file) in detail.diffs.iter().enumerate() {
+        let mut rows = file_rows(file, room);
+        let clipped = preview && rows.len() > DIFF_PREVIEW_ROWS + 1;
+        if clipped {
+            let last = more(rows[DIFF_PREVIEW_ROWS].anchor, rows.len() - DIFF_PREVIEW_ROWS);
+            rows.splice(DIFF_PREVIEW_ROWS.., [last]);
+        }
+        blocks.push(Block { clipped, ..Block::rows(Part::Diff(index), DETAIL_MARGIN, rows) });
+    }
+    blocks
+}
+
+/// One row unless `whole`. A line break in the subject is shown, or two commands would read as one.
+fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> {
+    let headline = card.headline();
+    let shown = if whole { &headline } else { &headline[..headline.floor_char_boundary(4 * cells)] };
+    let (mut line, mut rows) = (Line::default(), Vec::new());
+    for (offset, text) in source_lines(shown) {
+        match offset {
+            0 => {}
+            _ if whole => rows.extend(wrap(
+                std::mem::replace(&mut line, Line::at(offset)),
+                cells.saturating_sub(MARGIN),
+                Breaks::Anywhere,
+            )),
+            _ => line.spans.push(Span::new(" ␤ ", Style::fg(Role::Warning), Some(offset - 1..offset))),
+        }
+        let [name, subject] = [card.name.len(), card.name.len() + 1 + card.subject.len()]
+            .map(|end| end.saturating_sub(offset).min(text.len()));
+        for (bytes, style) in
+            [(0..name, Style::TEXT.bold()), (name..subject, Style::ACCENT), (subject..text.len(), Style::MUTED)]
+        {
+            line.push(&text[bytes.clone()], style, offset + bytes.start);
+        }
+    }
+    rows.extend(wrap(line, cells.saturating_sub(MARGIN + usize::from(!whole)), Breaks::Anywhere));
+    if !whole && rows.drain(1..).count() > 0 {
+        rows[0].decorate("…", Style::MUTED);
+    }
+    hang(&mut rows, &Line::default().with(fold_mark(open), Style::MUTED), &Line::default().with("  ", Style::MUTED));
+    rows
+}
+
+/// Line numbers become a gutter, which is neither highlighted nor copied.
+fn mark_as_code(row: &mut Line, numbered: bool) {
+    (row.code, row.bg) = (Some(0), Some((0, Role::Raised)));
+    let text = row.text();
+    if let Some(code) = Framing::Numbered.code(&text).filter(|_| numbered && row.continues.is_none()) {
+        row.restyle(std::slice::from_ref(&(0..text.len() - code.len())), |span, _| {
+            (span.style, span.source) = (Style::MUTED, None)
+        });
+    }
+}
+
+pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
+    [file_title(file, cells), diff::layout(&file.hunks, cells)].concat()
+}
+
+/// A file's name and figures.
+pub fn file_title(file: &FileDiff, cells: usize) -> Vec<Line> {
+    let mut title = Line::default();
+    title.push(&file.path, Style::TEXT.bold(), 0);
+    title.spans.iter_mut().for_each(|span| span.source = None);
+    let kind = match file.kind {
+        ChangeKind::Create => Some("new file"),
+        ChangeKind::Delete => Some("deleted"),
+        ChangeKind::Modify => None,
+    };
+    for remark in kind.into_iter().chain(file.remark.as_deref()) {
+        title.decorate(format!(" · {}", inert(remark)), Style::fg(Role::Warning));
+    }
+    title.decorate(format!("  +{}", file.added), Style::fg(Role::Success));
+    title.decorate(format!(" -{}", file.removed), Style::fg(Role::Error));
+    wrap(title, cells, Breaks::Anywhere)
+}

@@ -1,0 +1,169 @@
+//! Entries as rows, memoised on content, width and folds.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use super::blocks::blocks;
+use crate::protocol::{Body, EntryId, Folds, Part, ReplyState, Slot};
+use crate::text::highlight::Framing;
+use crate::text::line::Line;
+use crate::text::markdown::{Markdown, Options};
+use crate::text::style::Role;
+use crate::ui::canvas::highlights::{BlockKey, Code};
+
+const LAYOUTS_KEPT: usize = 256;
+
+pub enum Flow {
+    Rows(Vec<Line>),
+    Markdown(Markdown),
+}
+
+pub struct Block {
+    pub part: Part,
+    pub indent: usize,
+    /// Shown in the margin of the first row.
+    pub mark: &'static str,
+    /// A background across the full width.
+    pub band: Option<Role>,
+    /// Some rows are left out of a preview.
+    pub clipped: bool,
+    pub flow: Flow,
+}
+
+impl Block {
+    pub fn rows(part: Part, indent: usize, rows: Vec<Line>) -> Self {
+        Self { part, indent, mark: "", band: None, clipped: false, flow: Flow::Rows(rows) }
+    }
+
+    pub fn markdown(part: Part, indent: usize, options: Options) -> Self {
+        Self { flow: Flow::Markdown(Markdown::new(options)), ..Self::rows(part, indent, Vec::new()) }
+    }
+
+    pub fn lines(&self) -> &[Line] {
+        match &self.flow {
+            Flow::Rows(rows) => rows,
+            Flow::Markdown(markdown) => markdown.rows(),
+        }
+    }
+
+    /// The code that a row of this block belongs to.
+    pub fn code<'a>(&'a self, line: &Line, body: &'a Body, text: u64) -> Option<Code<'a>> {
+        let (key, Cow::Borrowed(source)) = (BlockKey { text, start: line.code? }, self.part.source(body)) else {
+            return None;
+        };
+        match (&self.flow, self.part, body) {
+            (Flow::Markdown(markdown), ..) => {
+                let block = markdown.code_block(key.start)?;
+                Some(Code {
+                    key,
+                    language: &block.language,
+                    framing: Framing::Bare,
+                    source,
+                    bytes: block.bytes.clone(),
+                })
+            }
+            (_, Part::Output, Body::Tool(card)) => {
+                let excerpt = card.detail.as_ref()?.excerpt.as_ref()?;
+                let framing = if excerpt.numbered { Framing::Numbered } else { Framing::Bare };
+                Some(Code { key, language: &excerpt.path, framing, source, bytes: 0..source.len() })
+            }
+            (_, Part::Diff(index), Body::Tool(card)) => {
+                let language = &card.detail.as_ref()?.diffs.get(index)?.path;
+                Some(Code { key, language, framing: Framing::Diff, source, bytes: 0..source.len() })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// All that decides which blocks an entry has; growing text only extends them.
+#[derive(PartialEq)]
+struct Key {
+    revision: u64,
+    cells: usize,
+    folds: Folds,
+    has_text: [bool; 2],
+}
+
+pub struct Layout {
+    key: Key,
+    pub blocks: Vec<Block>,
+    in_use: bool,
+}
+
+impl Layout {
+    pub fn height(&self) -> usize {
+        self.blocks.iter().map(|block| block.lines().len()).sum()
+    }
+
+    /// The rows from `first` on, each with its block and its index in that.
+    pub fn rows_from(&self, mut first: usize) -> impl Iterator<Item = (&Block, usize)> {
+        self.blocks.iter().flat_map(move |block| {
+            let skipped = first.min(block.lines().len());
+            first -= skipped;
+            (skipped..block.lines().len()).map(move |index| (block, index))
+        })
+    }
+
+    /// The very row that shows a place; `None` if it is folded away or left out of a preview.
+    pub fn row_showing(&self, part: Part, byte: usize) -> Option<usize> {
+        let shows = |line: &Line| {
+            line.spans.iter().any(|span| span.source.as_ref().is_some_and(|source| source.contains(&byte)))
+        };
+        self.rows_from(0).position(|(block, row)| block.part == part && shows(&block.lines()[row]))
+    }
+
+    /// The first of the rows that start where the row holding this place does. If its part is
+    /// folded away, the row above where it would be.
+    pub fn row_of(&self, part: Part, byte: usize) -> usize {
+        let above: usize =
+            self.blocks.iter().take_while(|block| block.part < part).map(|block| block.lines().len()).sum();
+        let Some(lines) = self.blocks.iter().find(|block| block.part == part).map(Block::lines) else {
+            return above.saturating_sub(1);
+        };
+        let holder =
+            lines.partition_point(|line| line.anchor <= byte).checked_sub(1).map_or(0, |index| lines[index].anchor);
+        above + lines.partition_point(|line| line.anchor < holder)
+    }
+}
+
+#[derive(Default)]
+pub struct Layouts {
+    pub cells: usize,
+    pub folds: BTreeMap<EntryId, Folds>,
+    cache: HashMap<EntryId, Layout>,
+    /// Entries laid out so far, for tests that guard the cost of a frame.
+    pub built: usize,
+}
+
+impl Layouts {
+    pub fn folds(&self, id: EntryId) -> Folds {
+        self.folds.get(&id).copied().unwrap_or_default()
+    }
+
+    pub fn get(&mut self, slot: &Slot) -> &Layout {
+        let (id, body) = (slot.entry.id, &slot.entry.body);
+        let has_text = [Part::Reasoning, Part::Text].map(|part| !part.source(body).is_empty());
+        let key = Key { revision: slot.revision, cells: self.cells, folds: self.folds(id), has_text };
+        if self.cache.get(&id).is_some_and(|layout| layout.key != key) {
+            self.cache.remove(&id);
+        }
+        let layout = self.cache.entry(id).or_insert_with(|| {
+            self.built += 1;
+            Layout { blocks: blocks(body, key.folds, key.cells), key, in_use: true }
+        });
+        layout.in_use = true;
+        let growing = matches!(body, Body::Reply(reply) if reply.state == ReplyState::Receiving);
+        for block in &mut layout.blocks {
+            if let Flow::Markdown(markdown) = &mut block.flow {
+                markdown.update(&block.part.source(body), growing);
+            }
+        }
+        layout
+    }
+
+    pub fn end_frame(&mut self) {
+        let crowded = self.cache.len() > LAYOUTS_KEPT;
+        self.cache.retain(|_, layout| std::mem::take(&mut layout.in_use) || !crowded);
+    }
+}

@@ -1,0 +1,159 @@
+//! Paints the rows in view, and nothing else.
+
+use std::borrow::Cow;
+
+use super::TranscriptView;
+use super::scroll::Place;
+use super::selection::bytes_in;
+use crate::protocol::{Anchor, AnsiColor, Body, ColorSpan, Op, Part, ToolCard};
+use crate::text::highlight::Token;
+use crate::text::line::Line;
+use crate::text::style::{Role, Style};
+use crate::ui::app::layout::Panel;
+use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::grid::Rect;
+use crate::ui::canvas::style_runs::StyleRun;
+use crate::ui::context::Context;
+
+const COPY_BUTTON: &str = " copy ";
+
+impl TranscriptView {
+    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
+        (self.surface, self.layouts.cells) = (frame.surface(panel.inner), panel.inner.width);
+        self.visit_match(&mut context.outbox);
+        let top = self.top();
+        // The pane takes in the padding on its left, where the selected entry is marked.
+        let mut clip = panel.inner;
+        if panel.border.width > 0 {
+            (clip.x, clip.width) = (clip.x - 1, clip.width + 1);
+        }
+        let (last, text) = frame.with_pane(clip, top.pixels, |frame| {
+            frame.hit(clip, Target::Transcript);
+            self.paint_rows(frame, top, focused && !self.is_document, context)
+        });
+        frame.node(
+            NodeKind::Log,
+            if self.is_document { "Document" } else { "Transcript" },
+            panel.inner,
+            focused,
+            || text,
+        );
+        self.paint_scrollbar(frame, panel.border, top);
+        self.layouts.end_frame();
+        self.move_window(top.slot, last, &mut context.outbox);
+    }
+
+    /// Returns the last slot painted, and the text if a screen reader wants it.
+    fn paint_rows(
+        &mut self,
+        frame: &mut Frame,
+        top: Place,
+        mark_entry: bool,
+        context: &mut Context,
+    ) -> (usize, String) {
+        let (mut rest, mut last, mut text) = (self.surface.area, top.slot, String::new());
+        rest.height += usize::from(top.pixels > 0);
+        let marked = self.selected_entry().filter(|_| mark_entry);
+        for (index, slot) in self.transcript.slots().iter().enumerate().skip(top.slot) {
+            if rest.height == 0 {
+                break;
+            }
+            last = index;
+            let (entry, body) = (slot.entry.id, &slot.entry.body);
+            if matches!(body, Body::Tool(ToolCard { detail: None, .. }))
+                && self.layouts.folds(entry).shows_body(body)
+                && self.awaited_details.insert(entry)
+            {
+                context.outbox.send(Op::LoadDetail(entry));
+            }
+            let first_row = if index == top.slot { top.row } else { 0 };
+            for (block, row) in self.layouts.get(slot).rows_from(first_row).take(rest.height) {
+                let (mut area, line, part) = (rest.take_top(1), &block.lines()[row], block.part);
+                match part {
+                    Part::ReasoningHeading => frame.hit(area, Target::FoldReasoning(entry)),
+                    Part::Heading | Part::Outcome => frame.hit(area, Target::Fold(entry)),
+                    _ if block.clipped && line.source().is_none() => frame.hit(area, Target::Fold(entry)),
+                    _ => {}
+                }
+                if marked == Some(entry) && part != Part::End {
+                    frame.write(Rect { x: area.x.saturating_sub(1), ..area }, "▎", Style::ACCENT);
+                }
+                if let Some(role) = block.band {
+                    frame.fill(area, role);
+                }
+                frame.write(area.take_left(block.indent), if row == 0 { block.mark } else { "" }, Style::ACCENT.bold());
+
+                let code = line.code.and_then(|_| {
+                    block.code(
+                        line,
+                        body,
+                        *self.texts.entry((entry, part)).or_insert_with(|| context.highlights.new_text()),
+                    )
+                });
+                let tokens =
+                    code.map_or(&[][..], |code| context.highlights.tokens(code, line.anchor, &mut context.outbox));
+                let tokens = tokens_of(line, tokens);
+                let selected = self
+                    .selection
+                    .as_ref()
+                    .map(|selection| bytes_in(&selection.range, entry, part))
+                    .unwrap_or_default();
+                let color_spans = match body {
+                    Body::Tool(ToolCard { detail: Some(detail), .. }) if part == Part::Output => {
+                        &detail.color_spans[..]
+                    }
+                    _ => &[],
+                };
+                let line = &*match &frame.masker {
+                    Some(masker) => self.masks.line(line, slot, part, masker),
+                    None => Cow::Borrowed(line),
+                };
+                let (matches, at) = (&self.search.matches, |byte| Anchor { entry, part, byte });
+                frame.line_with(area, line, |style_run, style| {
+                    let nearest = matches.partition_point(|found| found.end <= at(style_run.start()));
+                    match matches.get(nearest).is_some_and(|found| style_run.is_in(&bytes_in(found, entry, part))) {
+                        _ if style_run.is_in(&selected) => Style { fg: Role::Surface, ..style.on(Role::Accent) },
+                        true if nearest == self.search.current => {
+                            Style { fg: Role::Surface, ..style.bold().on(Role::Warning) }
+                        }
+                        true => Style { fg: Role::Text, underline: true, ..style.on(Role::Found) },
+                        false => tinted(style_run.coloured(tokens, style), color_spans, style_run),
+                    }
+                });
+                if let Some(start) =
+                    line.code.filter(|_| line.heads_code && line.width() + COPY_BUTTON.len() < area.width)
+                {
+                    let button = area.take_right(COPY_BUTTON.len());
+                    frame.write(button, COPY_BUTTON, Style::fg(Role::Info));
+                    frame.hit(button, Target::CopyCode(at(start)));
+                }
+                if frame.nodes.is_some() {
+                    text += &(line.text() + "\n");
+                }
+            }
+        }
+        (last, text)
+    }
+}
+
+/// Narrowed once for a row, so that a cell costs the same in a block of any length.
+fn tokens_of<'a>(line: &Line, tokens: &'a [Token]) -> &'a [Token] {
+    let Some(bytes) = line.source() else { return &[] };
+    let rest = &tokens[tokens.partition_point(|token| token.bytes.end <= bytes.start)..];
+    &rest[..rest.iter().take_while(|token| token.bytes.start < bytes.end).count()]
+}
+
+/// A command's colours, as the theme has them.
+fn tinted(style: Style, color_spans: &[ColorSpan], style_run: &mut StyleRun) -> Style {
+    let Some(tint) = style_run.holder(color_spans, |tint| &tint.bytes) else { return style };
+    let fg = match tint.hue {
+        Some(AnsiColor::Red) => Role::Error,
+        Some(AnsiColor::Green) => Role::Success,
+        Some(AnsiColor::Yellow) => Role::Warning,
+        Some(AnsiColor::Blue) => Role::Info,
+        Some(AnsiColor::Magenta) => Role::Syntax,
+        Some(AnsiColor::Cyan) => Role::Accent,
+        None => Role::Text,
+    };
+    Style { fg, bold: tint.bold, ..style }
+}

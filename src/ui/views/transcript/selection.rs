@@ -1,0 +1,154 @@
+//! Selecting text with the mouse. Its ends are anchors, so it outlasts scrolling and resizing.
+
+use std::ops::Range;
+
+use super::TranscriptView;
+use super::layout::{Block, Flow};
+use super::scroll::{Place, Scroll};
+use crate::protocol::{Anchor, Entry, EntryId, Part};
+use crate::text::{copy, visual, words};
+use crate::ui::canvas::frame::Point;
+use crate::ui::input::pointer::Unit;
+
+pub struct Selection {
+    pub range: Range<Anchor>,
+    /// What the first press selected, which stays selected whichever way the drag goes.
+    origin: Range<Anchor>,
+    unit: Unit,
+}
+
+/// The bytes of one part that lie in `range`.
+pub fn bytes_in(range: &Range<Anchor>, entry: EntryId, part: Part) -> Range<usize> {
+    let edge = |anchor: Anchor| match (anchor.entry, anchor.part).cmp(&(entry, part)) {
+        std::cmp::Ordering::Less => 0,
+        std::cmp::Ordering::Equal => anchor.byte,
+        std::cmp::Ordering::Greater => usize::MAX,
+    };
+    edge(range.start)..edge(range.end)
+}
+
+impl TranscriptView {
+    pub fn press(&mut self, point: Point, unit: Unit, extend: bool) {
+        let (top, was_following) = (self.top(), matches!(self.scroll, Scroll::End));
+        self.hold(top);
+        self.dragging = Some(was_following);
+        let kept = self.selection.take().filter(|_| extend).map(|selection| selection.origin);
+        self.selection =
+            kept.or_else(|| self.unit_at(point, unit)).map(|origin| Selection { range: origin.clone(), origin, unit });
+        self.drag(point, false);
+    }
+
+    pub fn drag(&mut self, point: Point, autoscroll: bool) {
+        let Some(unit) = self.selection.as_ref().filter(|_| self.dragging.is_some()).map(|selection| selection.unit)
+        else {
+            return;
+        };
+        if autoscroll {
+            // The further out, the faster.
+            let rows = self.surface.overshoot(point) / self.rows_in_pixels(1);
+            self.scroll_by(self.rows_in_pixels(1) * (rows + self.surface.overshoot(point).signum()));
+        }
+        if let (Some(here), Some(selection)) = (self.unit_at(point, unit), &mut self.selection) {
+            selection.range = selection.origin.start.min(here.start)..selection.origin.end.max(here.end);
+        }
+    }
+
+    /// A view that was following the end does so again.
+    pub fn release(&mut self) {
+        match self.dragging.take() {
+            Some(true) => self.scroll = Scroll::End,
+            Some(false) => self.scroll_by(0),
+            None => {}
+        }
+    }
+
+    /// `false` if nothing was selected.
+    pub fn clear_selection(&mut self) -> bool {
+        self.selection.take().is_some_and(|selection| !selection.range.is_empty())
+    }
+
+    pub fn selected_text(&mut self) -> Option<String> {
+        let range = self.selection.as_ref()?.range.clone();
+        let text = self.text_of(&range, false)?;
+        if text.contains('\n') { self.text_of(&range, true) } else { Some(text) }
+    }
+
+    /// The code of the block that starts here.
+    pub fn code_at(&mut self, start: Anchor) -> Option<String> {
+        let slot = &self.transcript.slots()[self.transcript.index_of(start.entry)?];
+        let block = self.layouts.get(slot).blocks.iter().find(|block| block.part == start.part)?;
+        let Flow::Markdown(markdown) = &block.flow else { return None };
+        let rows: Vec<_> =
+            markdown.rows().iter().filter(|row| row.code == Some(start.byte) && !row.heads_code).cloned().collect();
+        Some(copy::lines(&rows, &start.part.source(&slot.entry.body), 0..usize::MAX, false).join("\n"))
+    }
+
+    pub fn link_at(&mut self, point: Point) -> Option<String> {
+        let column = self.surface.half_cells(point) / 2;
+        let (_, block, row) = self.row_at(point, false)?;
+        Some(visual::at_column(&block.lines()[row], column.checked_sub(block.indent)?)?.span.link.as_ref()?.to_string())
+    }
+
+    pub fn select_entry_at(&mut self, point: Point) {
+        self.selected = self.row_at(point, true).map(|(entry, ..)| entry.id);
+    }
+
+    fn text_of(&mut self, range: &Range<Anchor>, with_markup: bool) -> Option<String> {
+        let mut lines: Vec<String> = Vec::new();
+        for index in self.transcript.index_of(range.start.entry)?..=self.transcript.index_of(range.end.entry)? {
+            let slot = &self.transcript.slots()[index];
+            for block in &self.layouts.get(slot).blocks {
+                let is_second_gap = block.part == Part::End && lines.last().is_some_and(String::is_empty);
+                if !is_second_gap {
+                    lines.extend(copy::lines(
+                        block.lines(),
+                        &block.part.source(&slot.entry.body),
+                        bytes_in(range, slot.entry.id, block.part),
+                        with_markup,
+                    ));
+                }
+            }
+        }
+        Some(lines.join("\n").trim_matches('\n').to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// The row under the pointer, or with `nearest` the last one if it is below them all.
+    fn row_at(&mut self, point: Point, nearest: bool) -> Option<(&Entry, &Block, usize)> {
+        let top = self.top();
+        let Place { slot, row, .. } = self.moved(top, self.surface.y(point).cast_signed());
+        let slot = self.transcript.slots().get(slot)?;
+        let layout = self.layouts.get(slot);
+        let (block, row) =
+            layout.rows_from(if nearest { row.min(layout.height().saturating_sub(1)) } else { row }).next()?;
+        Some((&slot.entry, block, row))
+    }
+
+    fn unit_at(&mut self, point: Point, unit: Unit) -> Option<Range<Anchor>> {
+        // Above the pane means from the start of its top row, and below it to the end of its last.
+        let half_cells = match self.surface.overshoot(point) {
+            ..0 => 0,
+            0 => self.surface.half_cells(point),
+            1.. => usize::MAX / 2,
+        };
+        let (entry, block, row) = self.row_at(point, true)?;
+        let (lines, half_cells) = (block.lines(), half_cells.saturating_sub(2 * block.indent));
+        let byte = visual::position_at(&lines[row], half_cells).unwrap_or(lines[row].anchor);
+        let bytes = match unit {
+            Unit::Cluster => None,
+            Unit::Word => {
+                let under = visual::at_column(&lines[row], half_cells / 2).and_then(|placed| placed.source());
+                under.map(|under| words::word_at(&block.part.source(&entry.body), under.start))
+            }
+            Unit::Line => {
+                let first = lines[..=row].iter().rposition(|line| line.continues.is_none()).unwrap_or(0);
+                let last = row + lines[row + 1..].iter().take_while(|line| line.continues.is_some()).count();
+                lines[first..=last]
+                    .iter()
+                    .filter_map(|line| line.source())
+                    .reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
+            }
+        };
+        let (bytes, at) = (bytes.unwrap_or(byte..byte), |byte| Anchor { entry: entry.id, part: block.part, byte });
+        Some(at(bytes.start)..at(bytes.end))
+    }
+}

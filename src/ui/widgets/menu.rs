@@ -1,0 +1,110 @@
+//! Rows of which one is selected, for pickers and suggestions.
+
+use crate::protocol::SetupOption;
+use crate::text::style::{Role, Style};
+use crate::text::width::width;
+use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::grid::Rect;
+use crate::ui::context::{Context, Intent};
+use crate::ui::dialogs::clicked_choice;
+use crate::ui::input::Input;
+use crate::ui::input::bindings::{self, Action, Scope};
+
+const WHEEL_STEP: isize = 20;
+
+#[derive(Clone)]
+pub struct Item {
+    pub name: String,
+    pub description: String,
+    /// At the right edge: a key, or that it is in use.
+    pub remark: String,
+    pub intent: Intent,
+}
+
+impl From<SetupOption> for Item {
+    fn from(SetupOption { label, detail, command }: SetupOption) -> Self {
+        Self { name: label, description: detail, remark: String::new(), intent: Intent::Run(command) }
+    }
+}
+
+pub enum Use {
+    Moved,
+    Chosen,
+}
+
+#[derive(Default)]
+pub struct Menu {
+    pub items: Vec<Item>,
+    pub selected: usize,
+    first: usize,
+    wheeled: isize,
+}
+
+impl Menu {
+    pub fn show(&mut self, items: Vec<Item>) {
+        *self = Self { items, ..Self::default() };
+    }
+
+    /// `None` if the input means nothing to a menu. Typed letters never do.
+    pub fn input(&mut self, input: &Input, context: &Context) -> Option<Use> {
+        let count = self.items.len().max(1);
+        if let Some(clicked) = clicked_choice(input, context) {
+            self.selected = clicked;
+            return Some(Use::Chosen);
+        }
+        self.selected = match (input, bindings::action(input, &[Scope::Menu])) {
+            (Input::Wheel { point, pixels }, _) if context.is_on_dialog(*point) => {
+                // A touchpad sends many small steps.
+                self.wheeled += pixels;
+                let is_enough = self.wheeled.abs() >= WHEEL_STEP;
+                self.selected
+                    .saturating_add_signed(if is_enough { std::mem::take(&mut self.wheeled).signum() } else { 0 })
+                    .min(count - 1)
+            }
+            (Input::Key(chord), _) if chord.shift => return None,
+            (_, Some(step @ (Action::Previous | Action::Next))) => self.neighbour(step == Action::Next),
+            (_, Some(Action::Activate | Action::Complete)) => return Some(Use::Chosen),
+            _ => return None,
+        };
+        Some(Use::Moved)
+    }
+
+    /// Returns the row after or before the selected one, going round at the ends.
+    pub fn neighbour(&self, forwards: bool) -> usize {
+        let count = self.items.len().max(1);
+        (self.selected + if forwards { 1 } else { count - 1 }) % count
+    }
+
+    pub fn chosen(&self) -> Option<Intent> {
+        self.items.get(self.selected).map(|item| item.intent.clone())
+    }
+
+    pub fn paint(&mut self, frame: &mut Frame, border: Rect, mut body: Rect) {
+        let count = self.items.len();
+        self.first = self.first.clamp((self.selected + 1).saturating_sub(body.height.max(1)), self.selected);
+        frame.scrollbar(border, self.first as f32 / count as f32, body.height as f32 / count as f32);
+        let column = self.items.iter().map(|item| width(&item.name)).max().unwrap_or(0) + 4;
+        for (index, item) in self.items.iter().enumerate().skip(self.first).take(body.height) {
+            let mut row = body.take_top(1);
+            let (mark, name, rest) = if index == self.selected {
+                ("›", Style::SELECTED.bold(), Style::SELECTED)
+            } else {
+                (" ", Style::TEXT, Style::MUTED)
+            };
+            frame.fill(row, name.bg.unwrap_or(Role::Surface));
+            frame.hit(row, Target::Choice(index));
+            if index == self.selected {
+                frame.node(
+                    NodeKind::Choice,
+                    &format!("{}, {} of {count}. {}", item.name, index + 1, item.description),
+                    row,
+                    true,
+                    String::new,
+                );
+            }
+            frame.label(row.take_left(column), &format!("{mark} {}", item.name), name);
+            frame.label_right(row.take_right(width(&item.remark) + 2), &format!("{} ", item.remark), rest);
+            frame.label(row, &item.description, rest);
+        }
+    }
+}

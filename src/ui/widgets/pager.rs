@@ -1,0 +1,76 @@
+//! Scrolls the rows of a dialog.
+
+use std::ops::Range;
+
+use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::grid::Rect;
+use crate::ui::input::Input;
+use crate::ui::input::bindings::{self, Action, Scope};
+
+#[derive(Default)]
+pub struct Pager {
+    /// In pixels, so that the small steps of a touchpad add up.
+    position: usize,
+    /// As last painted.
+    page: usize,
+    row_height: usize,
+    is_at_end: bool,
+}
+
+impl Pager {
+    /// `false` if the input does not scroll.
+    pub fn input(&mut self, input: &Input) -> bool {
+        let row = self.row_height.cast_signed();
+        let pixels = match (input, bindings::action(input, &[Scope::List, Scope::Anywhere])) {
+            (Input::Wheel { pixels, .. }, _) => *pixels,
+            (_, Some(Action::Previous)) => -row,
+            (_, Some(Action::Next)) => row,
+            (_, Some(Action::PageUp)) => -self.page_pixels(),
+            (_, Some(Action::PageDown)) => self.page_pixels(),
+            (_, Some(Action::First)) => isize::MIN,
+            (_, Some(Action::Last)) => isize::MAX,
+            _ => return false,
+        };
+        self.position = self.position.saturating_add_signed(pixels);
+        true
+    }
+
+    pub fn first_row(&self) -> usize {
+        self.position / self.row_height.max(1)
+    }
+
+    pub fn go_to(&mut self, row: usize) {
+        self.position = row * self.row_height;
+    }
+
+    /// Goes to the next or previous of `marks`, which are rows in order.
+    pub fn step(&mut self, mut marks: impl DoubleEndedIterator<Item = usize>, forwards: bool) {
+        let top = self.first_row();
+        if let Some(row) = if forwards { marks.find(|row| *row > top) } else { marks.rfind(|row| *row < top) } {
+            self.go_to(row);
+        }
+    }
+
+    /// Like [`step`](Self::step), but from the end on to the start.
+    pub fn cycle(&mut self, marks: impl DoubleEndedIterator<Item = usize>) {
+        let before = self.position;
+        self.step(marks, true);
+        if self.is_at_end || self.position == before {
+            self.position = 0;
+        }
+    }
+
+    fn page_pixels(&self) -> isize {
+        (self.page.saturating_sub(1).max(1) * self.row_height).cast_signed()
+    }
+
+    /// The rows to show, of `total`, in a body this tall. Paints the scrollbar in `border`.
+    pub fn rows(&mut self, frame: &mut Frame, border: Rect, height: usize, total: usize) -> Range<usize> {
+        (self.page, self.row_height) = (height, frame.viewport.row_height.max(1));
+        self.position = self.position.min(total.saturating_sub(height) * self.row_height);
+        let first = self.first_row();
+        self.is_at_end = first + height >= total;
+        frame.scrollbar(border, first as f32 / total as f32, height as f32 / total as f32);
+        first..total.min(first + height)
+    }
+}

@@ -1,0 +1,52 @@
+//! All that belongs to the open project, and is replaced when another is opened.
+
+use super::{EventProxy, Project, UserEvent};
+use crate::config::Settings;
+use crate::protocol::ClientHandle;
+use crate::ui::App;
+use crate::ui::effect::{FileRequest, Preferences, Request, RequestId};
+use crate::window::services::{Services, Wayland};
+
+pub struct OpenProject {
+    /// Replies for an earlier project may still be on their way.
+    pub number: u32,
+    pub app: App,
+    pub services: Services,
+    pub link: ClientHandle,
+    pub settings: Settings,
+}
+
+impl OpenProject {
+    pub fn new(
+        Project { settings, status, link }: Project,
+        number: u32,
+        recalled: &Preferences,
+        event_proxy: &EventProxy,
+        wayland: Option<Wayland>,
+    ) -> Self {
+        let (waking, replying) = (event_proxy.clone(), event_proxy.clone());
+        link.wake_with(move || waking.send(UserEvent::Wake));
+        let services =
+            Services::new(&settings, wayland, move |id, reply| replying.send(UserEvent::Reply(number, id, reply)));
+        let mut app = App::new(status, &settings);
+        app.configure(&settings, recalled);
+        if settings.is_everything() {
+            app.confirm_workspace();
+        }
+        let mut open_project = Self { number, app, services, link, settings };
+        open_project.note_use();
+        open_project
+    }
+
+    /// For a request that the interface has not made.
+    pub fn file(&mut self, request: FileRequest) {
+        self.services.request(RequestId(0), Request::File(request));
+    }
+
+    /// Makes this the last project.
+    pub fn note_use(&mut self) {
+        if !self.settings.is_everything() && self.settings.remote.server.is_none() {
+            self.file(FileRequest::NoteProject);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! All that lives only as long as one window of the window system.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
+use winit::event::{ElementState, Ime, MouseButton, MouseScrollDelta, WindowEvent};
+use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
+use winit::keyboard::ModifiersState;
+use winit::window::{CursorIcon, Fullscreen, Window};
+
+use super::desktop::visibility::{Placement, System};
+use super::{UserEvent, accessibility, keyboard};
+use crate::gpu::{Geometry, Presenter};
+use crate::ui::canvas::frame::{Frame, Point, PointerShape};
+use crate::ui::input::Input;
+use crate::window::services::APPLICATION as NAME;
+
+const ROWS_PER_NOTCH: f64 = 3.0;
+/// Of a display that does not tell its rate.
+pub const DEFAULT_PACE: Duration = Duration::from_micros(16_667);
+
+/// With room for the window's frame and the desktop's panels. A Wayland compositor sees to that itself.
+fn fitted([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
+    let monitors = event_loop.available_monitors().filter(|_| System::of(event_loop) != System::Wayland);
+    let sizes = monitors.map(|monitor| monitor.size().to_logical::<u32>(monitor.scale_factor()));
+    match sizes.filter(|size| size.height > 0).max_by_key(|size| size.height) {
+        Some(screen) if width > screen.width || height > screen.height => {
+            [width.min(screen.width * 9 / 10), height.min(screen.height * 17 / 20)]
+        }
+        _ => [width, height],
+    }
+}
+
+pub struct OsWindow {
+    /// Before `window`, so that it is dropped first.
+    pub screen: Option<Box<dyn Presenter>>,
+    pub window: Arc<Window>,
+    pub accessibility: accesskit_winit::Adapter,
+    /// The time between two of the display's frames.
+    pub pace: Duration,
+    modifiers: ModifiersState,
+    pointer: Point,
+    pointer_shape: PointerShape,
+    /// What a touchpad has sent that is less than a pixel.
+    wheel_rest: f64,
+    composing: bool,
+    title: String,
+    /// Its left and top.
+    caret: Option<[i32; 2]>,
+}
+
+impl OsWindow {
+    pub fn open(
+        event_loop: &ActiveEventLoop,
+        proxy: EventLoopProxy<UserEvent>,
+        placement: Placement,
+        token: Option<String>,
+    ) -> Result<Self> {
+        // AccessKit's adapter has to exist before the window is first shown.
+        let attributes = Window::default_attributes()
+            .with_title(NAME)
+            .with_inner_size(LogicalSize::<u32>::from(fitted(placement.size, event_loop)))
+            .with_maximized(placement.maximised)
+            .with_fullscreen(placement.full_screen.then_some(Fullscreen::Borderless(None)))
+            .with_visible(false);
+        #[cfg(not(target_os = "macos"))]
+        let attributes = winit::platform::x11::WindowAttributesExtX11::with_name(attributes, NAME, NAME);
+        #[cfg(not(target_os = "macos"))]
+        let attributes = token
+            .into_iter()
+            .map(winit::window::ActivationToken::from_raw)
+            .fold(attributes, winit::platform::startup_notify::WindowAttributesExtStartupNotify::with_activation_token);
+        let window = event_loop
+            .create_window(attributes)
+            .with_context(|| format!("cannot open a window; {}", super::WITHOUT_WINDOW))?;
+        let accessibility = accesskit_winit::Adapter::with_event_loop_proxy(event_loop, &window, proxy);
+        // It is never turned off, since that would drop a composition and reset fcitx to its first input method.
+        window.set_ime_allowed(true);
+        window.set_visible(true);
+        Ok(Self {
+            screen: None,
+            window: Arc::new(window),
+            accessibility,
+            pace: DEFAULT_PACE,
+            modifiers: ModifiersState::empty(),
+            pointer: Point::default(),
+            pointer_shape: PointerShape::Arrow,
+            wheel_rest: 0.0,
+            composing: false,
+            title: NAME.to_owned(),
+            caret: None,
+        })
+    }
+
+    /// The window may be on another now.
+    pub fn note_display(&mut self) {
+        let rate = self.window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
+        self.pace = rate.filter(|rate| *rate >= 20_000).map_or(DEFAULT_PACE, |rate| Duration::from_secs(1000) / rate);
+    }
+
+    pub fn input(&mut self, event: WindowEvent, geometry: Geometry) -> Option<Input> {
+        match event {
+            WindowEvent::ModifiersChanged(modifiers) => self.modifiers = modifiers.state(),
+            // Synthetic presses replay the keys that were held when the focus came.
+            WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !self.composing => {
+                return keyboard::translate(&event, self.modifiers);
+            }
+            WindowEvent::Ime(Ime::Commit(text)) => return Some(Input::Text(text)),
+            WindowEvent::Ime(ime @ (Ime::Preedit(..) | Ime::Disabled)) => {
+                let text = if let Ime::Preedit(text, _) = ime { text } else { String::new() };
+                self.composing = !text.is_empty();
+                return Some(Input::Preedit(text));
+            }
+            WindowEvent::CloseRequested => return Some(Input::CloseRequested),
+            WindowEvent::Focused(focused) => return Some(Input::WindowFocus(focused)),
+            WindowEvent::CursorMoved { position, .. } => {
+                self.pointer = geometry.point(position.x, position.y);
+                return Some(Input::Motion(self.pointer));
+            }
+            WindowEvent::CursorLeft { .. } => return Some(Input::PointerLeft),
+            WindowEvent::MouseInput { state, button, .. } => {
+                let (point, shift, ctrl) =
+                    (self.pointer, self.modifiers.shift_key(), keyboard::holds_ctrl(self.modifiers));
+                return match (button, state) {
+                    (MouseButton::Left, ElementState::Pressed) => Some(Input::Press { point, shift, ctrl }),
+                    (MouseButton::Left, ElementState::Released) => Some(Input::Release),
+                    (MouseButton::Middle, ElementState::Pressed) => Some(Input::MiddlePress(point)),
+                    _ => None,
+                };
+            }
+            WindowEvent::DroppedFile(path) => return Some(Input::Dropped(path)),
+            WindowEvent::MouseWheel { delta, .. } => {
+                let upwards = match delta {
+                    MouseScrollDelta::LineDelta(_, notches) => {
+                        f64::from(notches) * ROWS_PER_NOTCH * f64::from(geometry.cell.height)
+                    }
+                    MouseScrollDelta::PixelDelta(pixels) => pixels.y,
+                };
+                let downwards = self.wheel_rest - upwards;
+                self.wheel_rest = downwards.fract();
+                return Some(Input::Wheel { point: self.pointer, pixels: downwards as isize });
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Passes on the parts of a frame that are not pixels.
+    pub fn describe(&mut self, frame: &Frame, geometry: Geometry) {
+        if self.title != frame.title {
+            self.title.clone_from(&frame.title);
+            self.window.set_title(&self.title);
+        }
+        if std::mem::replace(&mut self.pointer_shape, frame.pointer) != frame.pointer {
+            self.window.set_cursor(match frame.pointer {
+                PointerShape::Arrow => CursorIcon::Default,
+                PointerShape::Text => CursorIcon::Text,
+                PointerShape::Hand => CursorIcon::Pointer,
+            });
+        }
+        let caret = frame.caret.map(|caret| geometry.pixels(caret.columns(), caret.y..caret.bottom()));
+        if let Some(area) =
+            caret.filter(|area| self.caret.replace([area.left, area.top]) != Some([area.left, area.top]))
+        {
+            // X11 takes one point, under which the candidates go.
+            let top = if System::of(&*self.window) == System::X11 { area.bottom } else { area.top };
+            self.window.set_ime_cursor_area(
+                PhysicalPosition::new(area.left, top),
+                PhysicalSize::new(geometry.cell.width, geometry.cell.height),
+            );
+        }
+        if let Some(nodes) = &frame.nodes {
+            self.accessibility.update_if_active(|| accessibility::tree(&frame.title, nodes, geometry));
+        }
+    }
+}

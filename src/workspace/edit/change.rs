@@ -1,0 +1,167 @@
+//! Changes to files: planned in memory, shown as diffs, then made all together or not at all.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use crate::protocol::FileDiff;
+use crate::workspace::files::read::{Kind, MAX_FILE_BYTES};
+use crate::workspace::files::write::Staged;
+use crate::workspace::secrets::has_secret_name;
+use crate::workspace::{Snapshot, Workspace, WorkspacePath, file_diff};
+
+/// `None` stands for no file.
+struct Change {
+    before: Option<Snapshot>,
+    after: Option<Snapshot>,
+}
+
+pub struct ChangeSet {
+    workspace: Workspace,
+    files: BTreeMap<WorkspacePath, Change>,
+    /// Where each moved file was, by where it goes.
+    moves: BTreeMap<WorkspacePath, WorkspacePath>,
+    /// These lose content that the model has not seen.
+    unread: BTreeSet<WorkspacePath>,
+}
+
+impl ChangeSet {
+    pub fn new(workspace: &Workspace) -> Self {
+        Self { workspace: workspace.clone(), files: BTreeMap::new(), moves: BTreeMap::new(), unread: BTreeSet::new() }
+    }
+
+    /// The file as the plan so far leaves it.
+    pub fn current(&mut self, path: &WorkspacePath) -> Result<Option<Snapshot>> {
+        Ok(self.change(path)?.after.clone())
+    }
+
+    pub fn original(&mut self, path: &WorkspacePath) -> Result<Option<Snapshot>> {
+        Ok(self.change(path)?.before.clone())
+    }
+
+    pub fn set(&mut self, path: &WorkspacePath, content: Option<Snapshot>) -> Result<()> {
+        let change = self.change(path)?;
+        if let Some(content) = &content {
+            ensure!(
+                content.bytes.len() as u64 <= MAX_FILE_BYTES,
+                "{path} would be larger than {} MiB, the limit for changes",
+                MAX_FILE_BYTES >> 20
+            );
+            ensure!(!content.is_hard_linked(), "{path} has other hard links, which an atomic write would cut off");
+        }
+        let read_only = change.before.as_ref().and_then(|before| before.mode).is_some_and(|mode| mode & 0o222 == 0);
+        ensure!(!read_only, "{path} is read-only");
+        change.after = content;
+        Ok(())
+    }
+
+    /// Only says how to show a deletion and a creation.
+    pub fn note_move(&mut self, from: &WorkspacePath, to: &WorkspacePath) {
+        self.moves.insert(to.clone(), from.clone());
+    }
+
+    pub fn mark_unread(&mut self, path: &WorkspacePath) {
+        self.unread.insert(path.clone());
+    }
+
+    pub fn diffs(&self) -> Vec<FileDiff> {
+        let is_pure = |(to, from): &(&WorkspacePath, &WorkspacePath)| {
+            self.files.get(*from).is_some_and(|from| from.before.is_some() && from.after.is_none())
+                && self.files.get(*to).is_some_and(|to| to.before.is_none() && to.after.is_some())
+        };
+        let moves: BTreeMap<_, _> = self.moves.iter().filter(is_pure).collect();
+        let sources: BTreeSet<_> = moves.values().copied().collect();
+        let diff = |(path, change): (&WorkspacePath, &Change)| {
+            let source = moves.get(path).copied();
+            let mut diff =
+                file_diff(path.to_string(), self.files[source.unwrap_or(path)].before.as_ref(), change.after.as_ref());
+            if let Some(source) = source {
+                let others = diff.remark.replace(format!("renamed from {source}"));
+                if let Some(others) = others {
+                    diff.add_remark(&others);
+                }
+                diff.is_secret |= has_secret_name(source.as_path());
+            }
+            if self.unread.contains(path) {
+                diff.is_unread = true;
+                diff.add_remark("the model has not read what this replaces");
+            }
+            diff
+        };
+        self.changes().filter(|(path, _)| !sources.contains(path)).map(diff).collect()
+    }
+
+    /// Each changed file as it was.
+    pub fn originals(&self) -> impl Iterator<Item = (&WorkspacePath, Option<&Snapshot>)> {
+        self.changes().map(|(path, change)| (path, change.before.as_ref()))
+    }
+
+    /// Returns each file that is written, with its old and its new bytes.
+    pub fn contents(&self) -> impl Iterator<Item = (&WorkspacePath, &[u8], &[u8])> {
+        self.changes().filter_map(|(path, change)| {
+            let before = change.before.as_ref().map_or(&[][..], |before| &before.bytes);
+            Some((path, before, &change.after.as_ref()?.bytes[..]))
+        })
+    }
+
+    /// Returns the bytes of each file that is removed.
+    pub fn removed(&self) -> impl Iterator<Item = &[u8]> {
+        self.changes()
+            .filter(|(_, change)| change.after.is_none())
+            .filter_map(|(_, change)| Some(&change.before.as_ref()?.bytes[..]))
+    }
+
+    /// Returns each file that the plan has looked at, as it was.
+    pub fn considered(&self) -> impl Iterator<Item = (&WorkspacePath, &[u8])> {
+        self.files.iter().filter_map(|(path, change)| Some((path, &change.before.as_ref()?.bytes[..])))
+    }
+
+    /// Writes nothing unless every file is still as it was when the plan was made.
+    pub fn apply(&self) -> Result<()> {
+        let folders: BTreeSet<_> = self.changes().flat_map(|(path, _)| path.folders()).collect();
+        let new: Vec<_> =
+            folders.into_iter().filter(|folder| matches!(self.workspace.kind(folder), Ok(Kind::Absent))).collect();
+        // One that somebody has put a file in stays.
+        self.write().inspect_err(|_| new.iter().rev().for_each(|folder| _ = self.workspace.remove_folder(folder)))
+    }
+
+    /// The slow part comes first, so that a full disk changes nothing, and the check is as late as it can be.
+    fn write(&self) -> Result<()> {
+        let stage = |(path, change): (_, &Change)| {
+            let staged = change.after.as_ref().map(|content| self.workspace.stage(path, content)).transpose();
+            staged.map_err(|error| anyhow!("cannot write {path}: {error}. No file was changed."))
+        };
+        let staged = self.changes().map(stage).collect::<Result<Vec<_>>>()?;
+        for (path, change) in self.changes() {
+            let unchanged = self.workspace.snapshot(path).is_ok_and(|current| current == change.before);
+            ensure!(unchanged, "{path} changed after this edit was planned. No file was changed. Read it again.");
+        }
+        for (done, ((path, _), staged)) in self.changes().zip(staged).enumerate() {
+            let Err(error) = staged.map_or_else(|| self.workspace.put(path, None), Staged::install) else { continue };
+            let stuck = self
+                .changes()
+                .take(done)
+                .filter(|(path, change)| self.workspace.put(path, change.before.as_ref()).is_err());
+            match stuck.map(|(path, _)| path.to_string()).collect::<Vec<_>>().join(", ").as_str() {
+                "" => bail!("cannot write {path}: {error}. No file was changed."),
+                stuck => bail!("cannot write {path}: {error}. These were changed and could not be restored: {stuck}"),
+            }
+        }
+        Ok(())
+    }
+
+    fn changes(&self) -> impl Iterator<Item = (&WorkspacePath, &Change)> {
+        self.files.iter().filter(|(_, change)| change.before != change.after)
+    }
+
+    fn change(&mut self, path: &WorkspacePath) -> Result<&mut Change> {
+        use std::collections::btree_map::Entry;
+        Ok(match self.files.entry(path.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let before = self.workspace.snapshot(path)?;
+                place.insert(Change { after: before.clone(), before })
+            }
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! Reading files.
+//!
+//! Every component is opened from its parent without following links, so a link swapped in
+//! after the gate's check fails the operation instead of redirecting it.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, mkdirat, openat, readlinkat, statat};
+use rustix::io::Errno;
+use xattr::FileExt;
+
+use crate::workspace::{Workspace, WorkspacePath};
+
+/// The largest file that is read whole or changed.
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
+
+pub(crate) const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
+/// Should a file have become a pipe or device since it was looked at, opening it must still not wait.
+const READING: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(NO_LINKS);
+
+/// A file's content and the properties that a rewrite has to keep.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Snapshot {
+    pub bytes: Vec<u8>,
+    /// `None` for a new file, which gets the user's default.
+    pub mode: Option<u32>,
+    /// `None` for a new file.
+    pub(crate) origin: Option<Origin>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Origin {
+    pub owner: (u32, u32),
+    pub attributes: BTreeMap<OsString, Vec<u8>>,
+    pub hard_linked: bool,
+}
+
+impl Snapshot {
+    pub fn new_file(bytes: Vec<u8>) -> Self {
+        Self { bytes, mode: None, origin: None }
+    }
+
+    pub fn with_bytes(&self, bytes: Vec<u8>) -> Self {
+        Self { bytes, mode: self.mode, origin: self.origin.clone() }
+    }
+
+    pub(crate) fn is_hard_linked(&self) -> bool {
+        self.origin.as_ref().is_some_and(|origin| origin.hard_linked)
+    }
+}
+
+pub(crate) enum Kind {
+    Absent,
+    File { mode: u16, size: u64 },
+    Link { target: Vec<u8> },
+    Folder { mode: u16 },
+    Special,
+}
+
+impl Workspace {
+    /// Nothing counts as being behind a link.
+    pub(crate) fn kind(&self, path: &WorkspacePath) -> io::Result<Kind> {
+        let look = || -> io::Result<_> {
+            let (folder, name) = self.parent(path, false)?;
+            let facts = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+            let mode = (facts.st_mode & 0o7777) as u16;
+            Ok(match FileType::from_raw_mode(facts.st_mode) {
+                FileType::RegularFile => Kind::File { mode, size: facts.st_size.cast_unsigned() },
+                FileType::Symlink => Kind::Link { target: readlinkat(&folder, name, Vec::new())?.into_bytes() },
+                FileType::Directory => Kind::Folder { mode },
+                _ => Kind::Special,
+            })
+        };
+        look().or_else(|error| match Errno::from_io_error(&error) {
+            Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(Kind::Absent),
+            _ => Err(error),
+        })
+    }
+
+    /// `None` if nothing is there.
+    pub fn open(&self, path: &WorkspacePath) -> Result<Option<File>> {
+        ensure!(!path.is_root(), "{path} is a folder. Use list_files for folders.");
+        if let Ok(Kind::Special) = self.kind(path) {
+            bail!("{path} is a pipe, socket or device, not a regular file");
+        }
+        let opened =
+            self.parent(path, false).and_then(|(folder, name)| Ok(openat(folder, name, READING, Mode::empty())?));
+        let file = match opened {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            opened => File::from(opened.with_context(|| format!("cannot open {path}"))?),
+        };
+        let kind = file.metadata()?.file_type();
+        ensure!(!kind.is_dir(), "{path} is a folder. Use list_files for folders.");
+        ensure!(kind.is_file(), "{path} is not a regular file");
+        Ok(Some(file))
+    }
+
+    /// `None` if nothing is there.
+    pub fn snapshot(&self, path: &WorkspacePath) -> Result<Option<Snapshot>> {
+        let Some(file) = self.open(path)? else { return Ok(None) };
+        let metadata = file.metadata()?;
+        let check = |size| {
+            ensure!(
+                size <= MAX_FILE_BYTES,
+                "{path} is larger than {} MiB, the limit for changes",
+                MAX_FILE_BYTES >> 20
+            );
+            Ok(())
+        };
+        check(metadata.len())?;
+        let mut bytes = Vec::new();
+        // It may be growing.
+        check(
+            (&file).take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {path}"))?
+                as u64,
+        )?;
+        let attributes = attributes(&file).with_context(|| format!("cannot read the attributes of {path}"))?;
+        let origin = Origin { owner: (metadata.uid(), metadata.gid()), attributes, hard_linked: metadata.nlink() > 1 };
+        Ok(Some(Snapshot { bytes, mode: Some(metadata.mode() & 0o7777), origin: Some(origin) }))
+    }
+
+    pub(crate) fn parent<'a>(&self, path: &'a WorkspacePath, create: bool) -> io::Result<(OwnedFd, &'a OsStr)> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | NO_LINKS;
+        let mut names = path.as_path().iter();
+        let last = names.next_back().ok_or(ErrorKind::IsADirectory)?;
+        let mut folder = rustix::fs::open(self.root(), flags, Mode::empty())?;
+        for name in names {
+            folder = match openat(&folder, name, flags, Mode::empty()) {
+                Err(Errno::NOENT) if create => {
+                    mkdirat(&folder, name, Mode::from_raw_mode(0o777))?;
+                    openat(&folder, name, flags, Mode::empty())?
+                }
+                opened => opened?,
+            };
+        }
+        Ok((folder, last))
+    }
+}
+
+/// Opens the files of a listing, and keeps the folder of the last one open.
+#[derive(Default)]
+pub(crate) struct Neighbours(Option<(PathBuf, OwnedFd)>);
+
+impl Neighbours {
+    /// With its size. `None` for all but a regular file that can be read.
+    pub fn open(&mut self, workspace: &Workspace, path: &WorkspacePath) -> Option<(File, u64)> {
+        let (folder, name) = (path.as_path().parent()?, path.as_path().file_name()?);
+        if self.0.as_ref().is_none_or(|(known, _)| known.as_os_str() != folder.as_os_str()) {
+            self.0 = Some((folder.to_owned(), workspace.parent(path, false).ok()?.0));
+        }
+        let file = File::from(openat(&self.0.as_ref()?.1, name, READING, Mode::empty()).ok()?);
+        let size = file.metadata().ok().filter(|facts| facts.is_file())?.len();
+        Some((file, size))
+    }
+}
+
+/// Access lists and security labels are among them.
+pub(crate) fn attributes(file: &File) -> io::Result<BTreeMap<OsString, Vec<u8>>> {
+    let names = match file.list_xattr() {
+        Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(BTreeMap::new()),
+        names => names?,
+    };
+    names.map(|name| file.get_xattr(&name).map(|value| (name, value.unwrap_or_default()))).collect()
+}

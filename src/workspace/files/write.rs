@@ -1,0 +1,127 @@
+//! Atomic writes. Like reads, they go from folder to folder without following a link.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::fs::{AtFlags, Mode, OFlags, fchmod, openat, renameat, symlinkat, unlinkat};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+use xattr::FileExt;
+
+use super::read::{NO_LINKS, attributes};
+use crate::workspace::{Snapshot, Workspace, WorkspacePath};
+
+/// New content that lies complete beside its file. Dropping it removes it.
+pub(crate) struct Staged<'a> {
+    workspace: &'a Workspace,
+    path: &'a WorkspacePath,
+    scratch: Option<String>,
+}
+
+impl Staged<'_> {
+    pub fn install(mut self) -> io::Result<()> {
+        let (folder, name) = self.workspace.parent(self.path, false)?;
+        renameat(&folder, self.scratch.as_deref().unwrap_or_default(), &folder, name)?;
+        self.scratch = None;
+        Ok(())
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        if let Some(scratch) = &self.scratch
+            && let Ok((folder, _)) = self.workspace.parent(self.path, false)
+        {
+            // Whatever has led here is the error to report.
+            let _ = unlinkat(folder, scratch, AtFlags::empty());
+        }
+    }
+}
+
+impl Workspace {
+    /// Makes the file's folders too.
+    pub(crate) fn stage<'a>(&'a self, path: &'a WorkspacePath, content: &Snapshot) -> io::Result<Staged<'a>> {
+        static SCRATCH_FILES: AtomicU64 = AtomicU64::new(0);
+        let scratch = format!(".zcoder-{}-{}.tmp", std::process::id(), SCRATCH_FILES.fetch_add(1, Ordering::Relaxed));
+        // Private until it has the mode of the file that it replaces.
+        let mode = Mode::from_raw_mode(if content.mode.is_some() { 0o600 } else { 0o666 });
+        let file = openat(
+            self.parent(path, true)?.0,
+            &scratch,
+            OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINKS,
+            mode,
+        )?;
+        let staged = Staged { workspace: self, path, scratch: Some(scratch) };
+        fill(file.into(), content).map(|()| staged)
+    }
+
+    /// Makes `path` hold `content`, or removes it.
+    pub(crate) fn put(&self, path: &WorkspacePath, content: Option<&Snapshot>) -> io::Result<()> {
+        match content {
+            Some(content) => self.stage(path, content)?.install(),
+            None => self.parent(path, false).and_then(|(folder, name)| Ok(unlinkat(folder, name, AtFlags::empty())?)),
+        }
+    }
+
+    /// Removes what dead processes have left of their writes beside `path`.
+    pub(crate) fn remove_abandoned_scratch(&self, path: &WorkspacePath) {
+        let folder = path.folders().next().unwrap_or_default();
+        for entry in self.absolute(&folder).read_dir().into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let owner = name
+                .to_str()
+                .and_then(|name| name.strip_prefix(".zcoder-")?.strip_suffix(".tmp")?.split_once('-')?.0.parse().ok());
+            if owner.and_then(Pid::from_raw).is_some_and(|owner| test_kill_process(owner) == Err(Errno::SRCH)) {
+                // One that stays does no harm.
+                let _ = self.put(&folder.child(&name), None);
+            }
+        }
+    }
+
+    /// Nothing may be at `path`.
+    pub(crate) fn put_link(&self, path: &WorkspacePath, target: &[u8]) -> io::Result<()> {
+        let (folder, name) = self.parent(path, true)?;
+        Ok(symlinkat(target, folder, name)?)
+    }
+
+    /// Makes the folder if need be, and sets its mode.
+    pub(crate) fn put_folder(&self, path: &WorkspacePath, mode: u16) -> io::Result<()> {
+        let any_child = path.child("child".as_ref());
+        Ok(fchmod(self.parent(&any_child, true)?.0, Mode::from_raw_mode(mode.into()))?)
+    }
+
+    pub(crate) fn remove_folder(&self, path: &WorkspacePath) -> io::Result<()> {
+        let (folder, name) = self.parent(path, false)?;
+        Ok(unlinkat(folder, name, AtFlags::REMOVEDIR)?)
+    }
+}
+
+fn fill(mut file: File, content: &Snapshot) -> io::Result<()> {
+    file.write_all(&content.bytes)?;
+    if let Some(origin) = &content.origin {
+        let (metadata, lost) =
+            (file.metadata()?, |what: &str, error| io::Error::other(format!("its {what} cannot be kept: {error}")));
+        if origin.owner != (metadata.uid(), metadata.gid()) {
+            std::os::unix::fs::fchown(&file, Some(origin.owner.0), Some(origin.owner.1))
+                .map_err(|error| lost("owner", error))?;
+        }
+        // A new file inherits its folder's access list, which the old one need not have had.
+        let inherited = attributes(&file)?;
+        let unwanted = inherited
+            .keys()
+            .filter(|name| !origin.attributes.contains_key(*name) && *name == "system.posix_acl_access");
+        unwanted
+            .into_iter()
+            .try_for_each(|name| file.remove_xattr(name))
+            .map_err(|error| lost("access list", error))?;
+        for (name, value) in origin.attributes.iter().filter(|(name, value)| inherited.get(*name) != Some(value)) {
+            file.set_xattr(name, value).map_err(|error| lost(&format!("attribute {}", name.display()), error))?;
+        }
+    }
+    if let Some(mode) = content.mode {
+        file.set_permissions(std::fs::Permissions::from_mode(mode))?;
+    }
+    file.sync_data()
+}

@@ -1,0 +1,210 @@
+//! What we read from Git. No program that a repository's configuration names is ever run.
+
+pub(super) mod blocking;
+pub(super) mod index;
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio_util::sync::CancellationToken;
+
+use super::process::output::Capture;
+use super::process::{self, Ending, environment};
+use super::{Workspace, WorkspacePath};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_LIST_BYTES: usize = 4 << 20;
+const MAX_INDEX_BYTES: usize = 256 << 20;
+const MAX_COMPLAINT_BYTES: usize = 4000;
+/// `HEAD`, and a `.git` that is a file, each hold one path.
+const MAX_POINTER_BYTES: u64 = 8192;
+
+/// The nearest folder with a `.git`, or else the workspace.
+pub fn project_root(workspace: &Path) -> &Path {
+    nearest_tree(workspace).unwrap_or(workspace)
+}
+
+pub(super) fn nearest_tree(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| above.join(".git").exists())
+}
+
+pub(super) fn work_tree(workspace: &Workspace) -> Option<&Path> {
+    nearest_tree(workspace.root())
+}
+
+pub(super) fn read(path: &Path) -> Option<String> {
+    let file = path.is_file().then(|| std::fs::File::open(path))?.ok()?;
+    std::io::read_to_string(file.take(MAX_POINTER_BYTES)).ok()
+}
+
+/// Where a work tree's repository is, which in a linked one is not `.git` itself.
+pub(super) fn folder(tree: &Path) -> Option<PathBuf> {
+    let place = match read(&tree.join(".git")) {
+        Some(pointer) => tree.join(pointer.strip_prefix("gitdir:")?.trim()),
+        None => tree.join(".git"),
+    };
+    place.canonicalize().ok().filter(|folder| folder.join("HEAD").exists())
+}
+
+/// Returns the folder of a work tree's repository and, for a linked work tree, the folder that all of them share.
+pub(super) fn folders(tree: &Path) -> Vec<PathBuf> {
+    let own = folder(tree);
+    let shared = own.as_ref().and_then(|own| own.join(read(&own.join("commondir"))?.trim()).canonicalize().ok());
+    own.into_iter().chain(shared).collect()
+}
+
+/// `None` outside a repository and on a detached head.
+pub fn branch(workspace: &Workspace) -> Option<String> {
+    branch_in(&head(work_tree(workspace)?)?).map(str::to_owned)
+}
+
+fn head(tree: &Path) -> Option<String> {
+    read(&folder(tree)?.join("HEAD"))
+}
+
+fn branch_in(head: &str) -> Option<&str> {
+    // A reftable repository keeps a placeholder here.
+    head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid")
+}
+
+/// In the words of the remote protocol.
+pub fn status_line(workspace: &Path) -> String {
+    let Some(head) = nearest_tree(workspace).map(|tree| head(tree).unwrap_or_default()) else { return "No Git".into() };
+    let commit = head.get(..8).filter(|start| start.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    match (branch_in(&head), commit) {
+        (Some(name), _) => format!("Git: {name}"),
+        (_, Some(commit)) => format!("Git: detached {commit}"),
+        _ => "Git: unavailable".into(),
+    }
+}
+
+/// Returns Git, to be run in `folder` without hooks, a file monitor or a transport. Filters are not turned off, so it
+/// suits only commands that convert no file of the work tree.
+pub fn blocking_command(folder: &Path) -> std::process::Command {
+    let mut command = environment::command("git").into_std();
+    command.current_dir(folder).stdin(std::process::Stdio::null());
+    command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
+    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_ALLOW_PROTOCOL", "");
+    command
+}
+
+/// A tracked file that differs from the last commit, staged or not.
+pub struct Changed {
+    pub name: String,
+    /// Git would pass it through a program first. Without that, it differs whenever it has been touched.
+    pub has_filter: bool,
+}
+
+pub struct Repository<'a> {
+    workspace: &'a Workspace,
+    work_tree: &'a Path,
+    cancel: &'a CancellationToken,
+    overrides: Vec<(String, &'static str)>,
+}
+
+impl<'a> Repository<'a> {
+    /// `None` outside a repository, and where Git is missing or will not open it.
+    pub async fn open(workspace: &'a Workspace, cancel: &'a CancellationToken) -> Option<Self> {
+        let settings = [("core.fsmonitor", "false"), ("core.hooksPath", "/dev/null"), ("core.quotePath", "false")];
+        let overrides = settings.map(|(key, value)| (key.to_owned(), value)).into();
+        let mut repository = Self { workspace, work_tree: work_tree(workspace)?, cancel, overrides };
+        repository.output(&["rev-parse", "--git-dir"], MAX_LIST_BYTES).await.ok()?;
+        let keys = repository
+            .output(&["config", "--null", "--name-only", "--list"], MAX_LIST_BYTES)
+            .await
+            .ok()
+            .filter(|keys| keys.len() < MAX_LIST_BYTES)?;
+        let filters = keys.split('\0').filter(|key| key.starts_with("filter."));
+        repository
+            .overrides
+            .extend(filters.map(|key| (key.to_owned(), if key.ends_with(".required") { "false" } else { "" })));
+        Some(repository)
+    }
+
+    /// Unlike `git diff`, this plumbing command never rewrites the index. Of a submodule it tells only a new commit.
+    async fn diff_index(&self, options: &[&str], places: &[String], limit: usize) -> Result<String> {
+        let base = match self.output(&["rev-parse", "--verify", "--quiet", "HEAD"], MAX_LIST_BYTES).await {
+            Ok(commit) => commit,
+            Err(_) => self.output(&["hash-object", "-t", "tree", "/dev/null"], MAX_LIST_BYTES).await?,
+        };
+        let mut arguments =
+            vec!["diff-index", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--relative"];
+        arguments.extend(options);
+        arguments.extend([base.trim(), "--"]);
+        arguments.extend(places.iter().map(String::as_str));
+        self.output(&arguments, limit).await
+    }
+
+    pub async fn changed(&self, path: &WorkspacePath) -> Result<Vec<Changed>> {
+        // Counting lines makes Git compare the content, so a file that was only touched is left out.
+        let counts = self.diff_index(&["--numstat", "-z"], &[literal(path)], MAX_LIST_BYTES).await?;
+        let names = counts.split_terminator('\0').filter_map(|record| record.splitn(3, '\t').nth(2));
+        let drivers = self.overrides.iter().filter_map(|(key, _)| {
+            let (driver, setting) = key.strip_prefix("filter.")?.rsplit_once('.')?;
+            matches!(setting, "clean" | "process").then(|| format!(":(attr:filter={driver})"))
+        });
+        let drivers: Vec<_> = drivers.collect();
+        let mut filtered = String::new();
+        if !drivers.is_empty() && !counts.is_empty() {
+            let arguments: Vec<_> =
+                ["ls-files", "-z", "--"].into_iter().chain(drivers.iter().map(String::as_str)).collect();
+            filtered = self.output(&arguments, MAX_LIST_BYTES).await?;
+        }
+        let filtered: HashSet<_> = filtered.split('\0').collect();
+        Ok(names.map(|name| Changed { name: name.to_owned(), has_filter: filtered.contains(name) }).collect())
+    }
+
+    /// Returns the patch for the tracked files under `path`, with `prefix` before each name.
+    pub async fn patch(&self, path: &WorkspacePath, left_out: &[&str], prefix: &str, limit: usize) -> Result<String> {
+        let mut places = vec![literal(path)];
+        places.extend(left_out.iter().map(|name| format!(":(exclude,literal){name}")));
+        let [old, new] = [format!("--src-prefix=a/{prefix}"), format!("--dst-prefix=b/{prefix}")];
+        self.diff_index(&["--patch", "--find-renames", &old, &new], &places, limit).await
+    }
+
+    /// Returns the submodules that are checked out, without those inside them.
+    pub async fn submodules(&self) -> Result<Vec<String>> {
+        let entries = self.output(&["ls-files", "-z", "--stage"], MAX_INDEX_BYTES).await?;
+        let links = entries.split('\0').filter(|entry| entry.starts_with("160000 "));
+        let names = links.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()));
+        Ok(names.filter(|name| self.workspace.root().join(name).join(".git").exists()).collect())
+    }
+
+    /// The name of a repository that is no submodule ends in `/`.
+    pub async fn untracked(&self, path: &WorkspacePath) -> Result<Vec<String>> {
+        let arguments = ["ls-files", "-z", "--others", "--exclude-standard", "--", &literal(path)];
+        Ok(self.output(&arguments, MAX_LIST_BYTES).await?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    async fn output(&self, arguments: &[&str], limit: usize) -> Result<String> {
+        let mut command = environment::command("git");
+        command
+            .current_dir(self.workspace.root())
+            .env_remove("GIT_LITERAL_PATHSPECS")
+            .arg("--work-tree")
+            .arg(self.work_tree)
+            .args(arguments);
+        // A partial clone would fetch missing objects through a transport that it configures.
+        command
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_ALLOW_PROTOCOL", "")
+            .env("GIT_CONFIG_COUNT", self.overrides.len().to_string());
+        for (index, (key, value)) in self.overrides.iter().enumerate() {
+            command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        let (mut output, mut errors) = (Capture::new(limit), Capture::new(MAX_COMPLAINT_BYTES));
+        let running = process::run_apart(command, None, TIMEOUT, (&mut output, &mut errors), self.cancel);
+        match running.await.context("cannot run git")? {
+            Ending::Exited(0) => Ok(output.into_text()),
+            Ending::TimedOut => bail!("git {} timed out", arguments[0]),
+            _ => bail!("git {} failed: {}", arguments[0], errors.into_text().trim()),
+        }
+    }
+}
+
+fn literal(path: &WorkspacePath) -> String {
+    format!(":(literal){path}")
+}

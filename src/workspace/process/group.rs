@@ -1,0 +1,124 @@
+//! A program and all that it starts, in a session of their own that ends when we do.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{self, Pid, Signal};
+use rustix::pty;
+use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Winsize};
+use tokio::process::{Child, Command};
+
+use super::terminal::{COLUMNS, ROWS};
+
+/// Kills a session when dropped, which also covers a future that is abandoned.
+pub struct ProcessGroup {
+    id: Pid,
+    /// Both ends of a terminal that only controls it.
+    _tether: Option<(OwnedFd, OwnedFd)>,
+}
+
+/// The terminal that controls a session. It hangs up when we end, even if we are killed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Control {
+    None,
+    Stdout,
+    /// One that is none of the program's streams, if one can be had.
+    Apart,
+}
+
+impl ProcessGroup {
+    pub fn start(mut command: Command, control: Control) -> io::Result<(Child, Self)> {
+        let tether = (control == Control::Apart).then(open_terminal).and_then(Result::ok);
+        let terminal =
+            tether.as_ref().map(|(_, theirs)| theirs.as_raw_fd()).or((control == Control::Stdout).then_some(1));
+        let detach = move || {
+            // A session of its own makes it a process group, and takes away the launching terminal.
+            process::setsid()?;
+            if let Some(terminal) = terminal {
+                // SAFETY: it is the stdout that has just been set up, or `tether`'s, and both stay open until exec.
+                process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(terminal) })?;
+            }
+            Ok(())
+        };
+        // SAFETY: the closure only makes system calls, which is safe between fork and exec.
+        unsafe { command.pre_exec(detach) };
+        let mut live = live();
+        let child = command.spawn()?;
+        let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(ErrorKind::NotFound)?;
+        live.push(id);
+        Ok((child, Self { id, _tether: tether }))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        signal_members(self.id, signal);
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+        live().retain(|id| *id != self.id);
+    }
+}
+
+/// Xlib calls `exit` when its server goes, and then nothing is dropped.
+fn live() -> MutexGuard<'static, Vec<Pid>> {
+    static LIVE: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+    #[cfg(target_os = "linux")]
+    {
+        extern "C" fn kill_all() {
+            let sessions = live();
+            sessions.iter().for_each(|id| signal_members(*id, Signal::KILL));
+            // No other thread may start one in the time that is left.
+            std::mem::forget(sessions);
+        }
+        static HOOK: std::sync::Once = std::sync::Once::new();
+        // SAFETY: the handler takes no arguments, and does not call `exit`.
+        HOOK.call_once(|| _ = unsafe { libc::atexit(kill_all) });
+    }
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Programs such as `timeout` leave the process group. Where there is a /proc, they are found too.
+fn signal_members(session: Pid, signal: Signal) {
+    let running = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let ids = running.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
+    let members: Vec<_> = ids.filter_map(|id| Some((id, name_of_member(session, id)?))).collect();
+    // These fail only for those who have gone already.
+    if signal == Signal::KILL || members.is_empty() {
+        let _ = process::kill_process_group(session, signal);
+    }
+    // The sandbox would take all that is in it along at once.
+    let meant = members.into_iter().filter(|(_, name)| signal == Signal::KILL || name != "bwrap");
+    meant.for_each(|(id, _)| _ = process::kill_process(id, signal));
+}
+
+fn name_of_member(session: Pid, id: Pid) -> Option<String> {
+    let facts = String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?).into_owned();
+    let (name, rest) = facts.split_once('(')?.1.rsplit_once(") ")?;
+    (rest.split(' ').nth(3)?.parse() == Ok(session.as_raw_pid())).then(|| name.to_owned())
+}
+
+/// Our end and the program's. Reading from it gives end of file at once, so that a prompt fails and does not wait.
+pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let ours = rustix::fs::open("/dev/ptmx", OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+    pty::grantpt(&ours)?;
+    pty::unlockpt(&ours)?;
+    let theirs = rustix::fs::open(
+        pty::ptsname(&ours, Vec::new())?,
+        OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
+    let mut modes = termios::tcgetattr(&theirs)?;
+    modes.output_modes.remove(OutputModes::OPOST);
+    modes.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
+    (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (0, 0);
+    termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
+    termios::tcsetwinsize(
+        &theirs,
+        Winsize { ws_row: ROWS as u16, ws_col: COLUMNS as u16, ws_xpixel: 0, ws_ypixel: 0 },
+    )?;
+    Ok((ours, theirs))
+}

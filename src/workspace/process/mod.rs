@@ -1,0 +1,204 @@
+//! Runs a program so that nothing it does can hang us, fill our memory or outlive the call.
+
+pub mod digest;
+pub mod environment;
+mod group;
+pub mod output;
+pub mod terminal;
+mod terminal_decoder;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use group::open_terminal;
+pub use group::{Control, ProcessGroup};
+use rustix::process::Signal;
+use tokio::io::AsyncReadExt;
+use tokio::io::unix::AsyncFd;
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+
+/// More than a pipe or a terminal holds, so all that was written before the exit is read.
+const LAST_READ: u64 = 2 << 20;
+/// Between asking a program to end, so that it can remove its lock files, and killing it.
+const GRACE: Duration = Duration::from_millis(300);
+const TICK: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    Cancelled,
+}
+
+/// Takes stdout and stderr, in the order written.
+pub trait Sink: Send {
+    /// Whether the program should see a terminal there, and not a pipe.
+    const IS_TERMINAL: bool;
+
+    fn write(&mut self, bytes: &[u8]);
+
+    /// Comes twice a second.
+    fn tick(&mut self) {}
+}
+
+/// Only absolute folders of `PATH` count, so nothing in the current one is picked up.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let folders = environment::variable("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_absolute() && path.is_file())
+}
+
+/// The program and arguments that run `line`: in the user's own shell if they typed it, and otherwise in bash.
+pub fn shell(line: &str, is_typed: bool) -> Vec<OsString> {
+    let own = std::env::var_os("SHELL").map(PathBuf::from).filter(|shell| is_typed && shell.is_file());
+    let program = own.or_else(|| find_program("bash")).unwrap_or_else(|| "/bin/sh".into());
+    // Not every shell knows `--`, and a space keeps the line from being read as an option too.
+    let gap = if line.starts_with(['-', '+']) { " " } else { "" };
+    vec![program.into(), "-c".into(), format!("{gap}{line}").into()]
+}
+
+/// A bash function that takes the place of a pager called by name.
+const PLAIN_PAGER: &str = "() { while [[ ${1-} == [-+]* ]]; do shift; done; cat \"$@\"; }";
+
+/// Nobody can answer a pager, an editor or a password prompt.
+pub const UNATTENDED: [(&str, &str); 14] = [
+    ("BASH_FUNC_less%%", PLAIN_PAGER),
+    ("BASH_FUNC_more%%", PLAIN_PAGER),
+    ("TERM", "xterm-256color"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("SYSTEMD_PAGER", "cat"),
+    ("AWS_PAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_SEQUENCE_EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+/// Returns when the program itself exits, whatever its children keep open.
+pub async fn run(
+    command: Command,
+    timeout: Duration,
+    sink: &mut impl Sink,
+    cancel: &CancellationToken,
+) -> io::Result<Ending> {
+    run_wired(command, Stdio::null(), None, timeout, sink, cancel).await
+}
+
+/// Like [`run`], with `input` on stdin and with stderr kept apart.
+pub async fn run_apart(
+    command: Command,
+    input: Option<&str>,
+    timeout: Duration,
+    (output, errors): (&mut impl Sink, &mut impl Sink),
+    cancel: &CancellationToken,
+) -> io::Result<Ending> {
+    // Unlike a pipe, a file needs no writer to be kept waiting.
+    let stdin = match input {
+        Some(text) => {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(text.as_bytes())?;
+            file.rewind().map(|()| file.into())?
+        }
+        None => Stdio::null(),
+    };
+    let ((theirs, mut ours), mut buffer) = (tokio::net::unix::pipe::pipe()?, vec![0; 64 << 10]);
+    let running = run_wired(command, stdin, Some(theirs.into_blocking_fd()?), timeout, output, cancel);
+    let reading = async {
+        while let Ok(length @ 1..) = ours.read(&mut buffer).await {
+            errors.write(&buffer[..length]);
+        }
+        std::future::pending().await
+    };
+    let ending = tokio::select! {
+        ending = running => ending,
+        never = reading => never,
+    };
+    read_the_rest(&ours.into_nonblocking_fd()?.into(), errors);
+    ending
+}
+
+/// A process that left the session may write on, so this ends at "would block" or at a limit.
+fn read_the_rest(file: &File, sink: &mut impl Sink) {
+    let mut rest = Vec::new();
+    let _ = file.take(LAST_READ).read_to_end(&mut rest);
+    sink.write(&rest);
+}
+
+async fn run_wired<Output: Sink>(
+    mut command: Command,
+    stdin: Stdio,
+    stderr: Option<OwnedFd>,
+    timeout: Duration,
+    sink: &mut Output,
+    cancel: &CancellationToken,
+) -> io::Result<Ending> {
+    let (ours, theirs) = if Output::IS_TERMINAL {
+        open_terminal()?
+    } else {
+        io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()))?
+    };
+    let control = if Output::IS_TERMINAL {
+        Control::Stdout
+    } else if stderr.is_some() {
+        Control::Apart
+    } else {
+        Control::None
+    };
+    // `theirs` stays open, so that a program that closes its output can still open /dev/tty and be read.
+    command.stdin(stdin).stdout(theirs.try_clone()?).stderr(stderr.map_or_else(|| theirs.try_clone(), Ok)?);
+    let (mut child, session) = ProcessGroup::start(command, control)?;
+
+    rustix::io::ioctl_fionbio(&ours, true)?;
+    // SAFETY: the file owns its descriptor, which so stays open and the same.
+    let ours = unsafe { AsyncFd::register(File::from(ours)) }?;
+    let mut buffer = vec![0; 64 << 10];
+    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
+    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
+    let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
+    let (mut stopping, mut is_open) = (None, true);
+    let ending = loop {
+        let reason = tokio::select! {
+            biased;
+            () = cancel.cancelled(), if stopping.is_none() => Ending::Cancelled,
+            () = &mut deadline => Ending::TimedOut,
+            status = child.wait() => {
+                let status = status?;
+                break stopping.or(status.code().map(Ending::Exited)).unwrap_or(Ending::Signalled(status.signal().unwrap_or_default()));
+            }
+            _ = ticks.tick() => {
+                sink.tick();
+                continue;
+            }
+            ready = ours.readable(), if is_open => {
+                match ready?.try_io(|file| file.get_ref().read(&mut buffer)) {
+                    Ok(Ok(length @ 1..)) => sink.write(&buffer[..length]),
+                    Ok(_) => is_open = false,
+                    Err(_would_block) => {}
+                }
+                // Endless output must leave time for the rest of the runtime.
+                tokio::task::yield_now().await;
+                continue;
+            }
+        };
+        if let Some(first_reason) = stopping.replace(reason) {
+            break first_reason;
+        }
+        session.signal(Signal::TERM);
+        deadline.as_mut().reset(tokio::time::Instant::now() + GRACE);
+    };
+    drop(session);
+    read_the_rest(ours.get_ref(), sink);
+    drop(theirs);
+    Ok(ending)
+}

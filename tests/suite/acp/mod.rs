@@ -1,0 +1,4 @@
+//! `--acp`, the adapter for editors.
+
+mod lines;
+mod sdk;

@@ -1,0 +1,7 @@
+//! The binary without a display.
+
+mod command_line;
+mod installing;
+mod limits;
+mod reference;
+mod repl;

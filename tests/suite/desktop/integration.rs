@@ -1,0 +1,202 @@
+//! The real window among a desktop's other parts: its manager, its bus, its keyboard and its launcher.
+
+use serde_json::json;
+use zcoder_gui::config::themes::BUILT_IN;
+use zcoder_gui::text::style::Role;
+use zcoder_gui::ui::canvas::grid::Rgb;
+use zcoder_gui::ui::effect::Effect;
+
+use crate::support::bus::{self, Bus};
+use crate::support::display::{Display, Window};
+use crate::support::driver::Driver;
+use crate::support::model::*;
+use crate::support::project::{Project, finish};
+use crate::support::{assert_has, picture, wait_for};
+
+#[track_caller]
+fn until_surface(window: &Window, colour: u32) {
+    wait_for("the surface's colour", || (window.screenshot().at(0, 0) == Rgb::hex(colour)).then_some(()));
+}
+
+#[test]
+fn every_role_of_every_theme_is_exact_on_the_screen() {
+    let (project, model) = (Project::new(&[]), Model::new([]));
+    for (backend, swapchain) in [("vulkan", "true"), ("vulkan", "false"), ("gl", "true"), ("gl", "false")] {
+        let display = Display::new();
+        let window =
+            display.open(project.zcoder(&model.host).env("WGPU_BACKEND", backend).env("ZCODER_SWAPCHAIN", swapchain));
+        for (name, palette) in BUILT_IN.iter() {
+            window.send(&format!("/theme {name}"));
+            window.send("/colors");
+            wait_for(&format!("{name} on {backend}"), || {
+                crate::ui::themes::shows_card(&window.screenshot(), palette).then_some(())
+            });
+            window.press("Escape");
+        }
+    }
+}
+
+#[test]
+fn auto_follows_the_desktop_and_a_waiting_approval_calls_the_user_back() {
+    let project = Project::new(&[("../other/a", "")]);
+    let model = Model::new([calls("run_command", json!({"command": "touch a"})).after(project.root.join("gate"))]);
+    let (display, bus) = (Display::managed(&project), Bus::new(bus::LIGHT));
+    let window = display
+        .open(project.zcoder(&model.host).args(["--theme", "auto"]).env("DBUS_SESSION_BUS_ADDRESS", &bus.address));
+    until_surface(&window, 0xfafaf7);
+    bus.change_scheme(bus::DARK);
+    until_surface(&window, 0x18212b);
+
+    window.send("go");
+    let _other = display.open(project.zcoder(&model.host).args(["-w", "../other"]));
+    project.write("gate", "");
+    wait_for("the notification", || bus.notifications().pop());
+    assert_eq!(bus.notifications(), ["zcoder-gui / zcoder-gui: shop / An approval is waiting"]);
+    wait_for("the call for attention", || window.asks_for_attention().then_some(()));
+    display.xdotool(&["windowactivate", &window.id.to_string()]);
+    wait_for("the call to end", || (!window.asks_for_attention()).then_some(()));
+}
+
+/// From border to border; it grows with the type.
+fn header_height(window: &Window) -> i32 {
+    wait_for("the header", || {
+        let image = window.screenshot();
+        let mut borders = (0..200).filter(|y| (100..140).all(|x| image.at(x, *y) == Rgb::hex(0x46596c)));
+        let top = borders.next()?;
+        borders.find(|y| *y > top + 5).map(|bottom| bottom - top)
+    })
+}
+
+#[test]
+fn size_and_zoom_are_remembered_and_full_screen_is_not() {
+    let (project, model) = (Project::new(&[]), Model::new([]));
+    let display = Display::managed(&project);
+    let mut window = display.open(&mut project.zcoder(&model.host));
+    let until_size =
+        |window: &Window, size: [i32; 2]| wait_for("the size", || (window.place()[2..] == size).then_some(()));
+    let usual = header_height(&window);
+    display.xdotool(&["windowsize", &window.id.to_string(), "900", "600"]);
+    until_size(&window, [900, 600]);
+    window.press("ctrl+minus");
+    wait_for("smaller type", || (header_height(&window) < usual).then_some(()));
+    window.press("ctrl+0");
+    wait_for("the usual type", || (header_height(&window) == usual).then_some(()));
+    window.press("ctrl+plus");
+    let larger = wait_for("larger type", || Some(header_height(&window)).filter(|height| *height > usual));
+    window.press("F11");
+    until_size(&window, [1600, 1000]);
+    window.press("ctrl+q");
+    assert_eq!(window.process.exit_status(), Some(0));
+    window.until_hidden();
+
+    let window = display.open(&mut project.zcoder(&model.host));
+    until_size(&window, [900, 600]);
+    wait_for("the larger type", || (header_height(&window) == larger).then_some(()));
+}
+
+#[test]
+fn dead_keys_altgr_and_a_cyrillic_layout_type_what_they_say() {
+    let (project, display) = (Project::new(&[]), Display::new());
+    let model = Model::answering(|_| says("Fine"));
+    let window = display.open(project.zcoder(&model.host).env("LANG", "C.UTF-8"));
+    // By key code: 21 is the German ´, 108 AltGr, 37 Ctrl, 36 Enter, and 24, 30 and 38 the keys of Q, U and A.
+    let cases: [(_, &[_], _); 2] =
+        [("de", &["21", "38", "108+24", "36"], "user: á@"), ("ru", &["38", "37+30", "24", "36"], "user: й")];
+    for (count, (layout, keys, expected)) in cases.into_iter().enumerate() {
+        // The layout of xdotool's keyboard comes into force with its first key.
+        window.press("Shift_L");
+        finish(project.program("setxkbmap").args(["-display", &display.name, layout])).succeeded();
+        keys.iter().for_each(|key| window.press(key));
+        wait_for(expected, || model.chats().get(count).map(drop));
+        assert_eq!(model.last_history().last().unwrap(), expected);
+    }
+}
+
+#[test]
+fn another_project_opens_in_the_same_window_with_an_agent_of_its_own() {
+    let project = Project::new(&[("../other/which", "the other")]);
+    let (model, display) = (Model::new([calls("read_file", json!({"path": "which"})), says("Read")]), Display::new());
+    let window = display.open(&mut project.zcoder(&model.host));
+    window.send("/project ../other");
+    window.until_titled("other");
+    window.send("read it");
+    window.until_titled("read it | other");
+    wait_for("the file", || model.chats().get(1).map(drop));
+    assert_has(model.last_history().last().unwrap(), "the other");
+
+    wait_for("a new session, which has to wait for the turn's end", || {
+        window.press("ctrl+n");
+        (window.title() == "other").then_some(())
+    });
+    window.send("/project ../shop");
+    window.until_titled("shop");
+    window.send("/screenshot shot.png");
+    let saved = wait_for("the picture", || {
+        std::fs::read(project.root.join("shot.png")).ok().filter(|bytes| bytes.ends_with(b"IEND\xaeB`\x82"))
+    });
+    assert_eq!((picture(&saved).width, picture(&saved).at(0, 0)), (1200, Rgb::hex(0x18212b)));
+}
+
+#[test]
+fn a_launcher_gets_the_login_shells_variables_after_the_first_frame_and_a_terminal_keeps_its_own() {
+    let profile = "echo Welcome\nuntil [ -e ~/shop/gate ]; do sleep 0.01; done\n\
+        export PATH=~/bin:$PATH ZCODER_MODEL=LiquidAI/LFM2 OLLAMA_HOST=$SCRIPTED_HOST\n";
+    let project = Project::new(&[("../.profile", profile), ("../bin/mine", "#!/bin/sh\ntouch ran\n")]);
+    project.shell("chmod +x ../bin/mine");
+    let run = || calls("run_command", json!({"command": "mine"}));
+    let (model, unused, display) =
+        (Model::new([run(), says("Ran"), run(), says("Not found")]), Model::new([]), Display::new());
+    project.write("../home/config.toml", format!("host = {:?}\n", unused.host));
+    let mut command = project.program(env!("CARGO_BIN_EXE_zcoder-gui"));
+    let window = display.open(command.arg("--yes").env("SHELL", "/bin/sh").env("SCRIPTED_HOST", &model.host));
+    project.write("gate", "");
+    window.send("go");
+    wait_for("the command", || model.chats().get(1).map(drop));
+    assert!(project.has("ran") && unused.warm_ups().is_empty());
+    assert_eq!(model.chats()[0]["model"], "LiquidAI/LFM2");
+    drop(window);
+
+    let window = display.open(project.zcoder(&model.host).arg("--yes").env("SHELL", "/bin/sh").env("TERM", "xterm"));
+    window.send("go");
+    wait_for("the command", || model.chats().get(3).map(drop));
+    assert_has(model.last_history().last().unwrap(), "not found");
+}
+
+#[test]
+fn the_home_folder_is_worked_in_only_after_a_yes() {
+    let (project, model, display) = (Project::new(&[]), Model::new([says("Fine")]), Display::new());
+    let window = display.open(project.zcoder(&model.host).args(["--workspace", ".."]));
+    window.until_shows(Role::Warning);
+    window.send("you may not");
+    // Only Enter after the yes can send the draft, and by then it has grown.
+    window.types(", yet");
+    wait_for("the request", || {
+        std::thread::sleep(std::time::Duration::from_millis(800));
+        window.press("alt+y");
+        window.press("Return");
+        model.chats().pop()
+    });
+    assert_eq!(model.last_history()[0], "user: you may not, yet");
+}
+
+#[test]
+fn the_picker_offers_the_last_other_project_first_and_takes_a_path() {
+    let mut driver = Driver::new(&[("../older/a", ""), ("../newer/a", "")], &[], []);
+    let path = |name| driver.project.outside.join(name).display().to_string();
+    let (recent, newer) =
+        (json!({path("older"): 1, path("newer"): 2, path("gone"): 3, path("shop"): 4}), path("newer"));
+    driver.project.write("../home/projects.json", recent.to_string());
+    for (typed, expected) in [("", newer.as_str()), ("~/new", "~/new")] {
+        driver.send("/project");
+        driver.types(typed);
+        driver.press("Enter");
+        assert!(matches!(driver.asked.pop(), Some(Effect::OpenProject(path)) if path == *expected), "{expected}");
+    }
+}
+
+#[test]
+fn the_first_window_fits_a_screen_of_large_scale() {
+    let (project, model, display) = (Project::new(&[]), Model::new([]), Display::new());
+    let window = display.open(project.zcoder(&model.host).env("WINIT_X11_SCALE_FACTOR", "2"));
+    assert_eq!(window.place()[2..], [1440, 850]);
+}

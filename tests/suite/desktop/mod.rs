@@ -1,0 +1,8 @@
+//! The real binary in a real window, and the desktop's services.
+
+mod integration;
+mod lost_resources;
+mod services;
+mod toggle;
+mod wayland;
+mod x11;

@@ -1,0 +1,85 @@
+//! The real binary in a real window, under sway.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use zcoder_gui::config::themes::BUILT_IN;
+use zcoder_gui::ui::canvas::grid::Rgb;
+
+use crate::support::display::Running;
+use crate::support::model::*;
+use crate::support::project::{Project, finish};
+use crate::support::sway::Sway;
+use crate::support::{assert_has, wait_for};
+
+fn zcoder(project: &Project, model: &Model, sway: &Sway) -> Command {
+    let mut command = project.zcoder(&model.host);
+    command.env("WAYLAND_DISPLAY", &sway.socket);
+    command
+}
+
+#[test]
+fn every_role_of_every_theme_is_exact_on_the_screen() {
+    let (project, model) = (Project::new(&[]), Model::new([]));
+    for backend in ["vulkan", "gl"] {
+        let sway = Sway::new();
+        let _window = Running::start(zcoder(&project, &model, &sway).env("WGPU_BACKEND", backend));
+        assert_eq!(sway.until_focused()["app_id"], "zcoder-gui");
+        for (name, palette) in BUILT_IN.iter() {
+            sway.keys(&[&format!("/theme {name}\n/colors\n")]);
+            wait_for(&format!("{name} on {backend}"), || {
+                crate::ui::themes::shows_card(&sway.screenshot(), palette).then_some(())
+            });
+            sway.keys(&["-k", "Escape"]);
+        }
+    }
+}
+
+#[test]
+fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_still_work() {
+    let (project, model, sway) = (Project::new(&[]), Model::new([says("An answer")]), Sway::new());
+    let log = std::fs::File::create(project.outside.join("log")).unwrap();
+    let mut window = Running::start(zcoder(&project, &model, &sway).env("WAYLAND_DEBUG", "client").stderr(log));
+    sway.until_focused();
+    sway.keys(&["a draft"]);
+    let toggle =
+        || finish(zcoder(&project, &model, &sway).arg("--toggle").env("XDG_ACTIVATION_TOKEN", "a-token")).succeeded();
+    wait_for("the draft", || project.shell("grep -rsl 'a draft' ../home").lines().next().map(drop));
+    toggle();
+    wait_for("the window to go", || sway.windows().is_empty().then_some(()));
+    toggle();
+    sway.until_focused();
+    assert_has(&project.read("../log"), ".activate(\"a-token\"");
+
+    let mut offered = Running::start(sway.client("wl-copy").arg("--foreground").stdin(Stdio::piped()));
+    offered.0.stdin.take().unwrap().write_all(", pasted é".as_bytes()).unwrap();
+    let clipboard = || finish(sway.client("wl-paste").arg("--no-newline")).stdout;
+    wait_for("the offer", || (clipboard() == ", pasted é").then_some(()));
+    sway.keys(&["-M", "ctrl", "v", "-m", "ctrl"]);
+    wait_for("the paste", || project.shell("grep -rsl pasted ../home").lines().next().map(drop));
+    sway.keys(&["\n"]);
+    let copied = wait_for("the copy", || {
+        sway.keys(&["-M", "ctrl", "y", "-m", "ctrl"]);
+        Some(clipboard()).filter(|text| text.contains("An answer"))
+    });
+    assert_has(&copied, "a draft, pasted é");
+    // GNOME has no such protocol.
+    assert!(!project.read("../log").lines().any(|line| line.contains(".bind(") && line.contains("data_control")));
+    window.signal(rustix::process::Signal::TERM);
+    assert_eq!(window.exit_status(), Some(0));
+}
+
+#[test]
+fn a_change_of_scale_is_followed_on_whole_pixels() {
+    let (project, model, sway) = (Project::new(&[]), Model::new([]), Sway::new());
+    let _window = Running::start(&mut zcoder(&project, &model, &sway));
+    for scale in [1, 2, 1] {
+        sway.order(&format!("output * scale {scale}"));
+        wait_for(&format!("lines of {scale} pixels"), || {
+            let image = sway.screenshot();
+            let column: Vec<_> =
+                (0..20 * scale).map(|y| image.at(600, y)).filter(|pixel| *pixel != Rgb::hex(0x18212b)).collect();
+            (column == vec![Rgb::hex(0x46596c); scale as usize]).then_some(())
+        });
+    }
+}

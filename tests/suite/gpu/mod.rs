@@ -1,0 +1,4 @@
+//! The renderer, judged by its pixels.
+
+pub mod renderer;
+mod screenshots;

@@ -1,0 +1,7 @@
+//! MCP servers.
+
+mod files;
+mod login;
+mod peers;
+mod prompts;
+mod tools;

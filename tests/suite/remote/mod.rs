@@ -1,0 +1,8 @@
+//! `--server` and `--connect`.
+
+mod connect;
+mod connect_shared;
+mod connect_tls;
+mod connect_v1;
+mod server;
+mod server_turns;

@@ -1,0 +1,5 @@
+//! Saved sessions, also after crashes and from earlier releases.
+
+mod crashes;
+mod released_formats;
+mod sessions;

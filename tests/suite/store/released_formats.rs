@@ -1,0 +1,146 @@
+//! What a release has stored, or said on the remote link, which every later one has to read whole.
+//!
+//! The files in `fixtures/` never change. A new schema gets files and a test of its own.
+
+use rusqlite::Connection;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use zcoder_gui::agent::Resume;
+use zcoder_gui::frontends::remote::server_message::ServerMessage;
+use zcoder_gui::protocol::Op;
+
+use crate::support::driver::Driver;
+use crate::support::model::*;
+use crate::support::project::{Project, finish, json_lines};
+use crate::support::remote::{Server, server_command};
+use crate::support::strict::{self, Service, Strict};
+use crate::support::{assert_has, assert_lacks};
+
+fn schema_1() -> Project {
+    let project = Project::new(&[("config.toml", "port = 9090\n")]);
+    project.shell("chmod 644 config.toml");
+    let key = blake3::hash(project.root.as_os_str().as_encoded_bytes()).to_hex();
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-1.db"));
+    project.write(
+        &format!("../home/sessions/zcoder-gui.snapshots/{}.db", &key[..32]),
+        include_bytes!("../fixtures/snapshots-1.db"),
+    );
+    adopt(&project);
+    project
+}
+
+fn adopt(project: &Project) -> Connection {
+    let store = Connection::open(project.store()).unwrap();
+    store.execute("UPDATE sessions SET workspace = ?", [project.root.as_os_str().as_encoded_bytes()]).unwrap();
+    store
+}
+
+/// Later releases may add keys.
+#[track_caller]
+fn assert_holds(found: &Value, expected: &Value) {
+    match (found, expected) {
+        (_, Value::Object(expected)) => expected.iter().for_each(|(key, value)| assert_holds(&found[key], value)),
+        (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
+            found.iter().zip(expected).for_each(|(found, expected)| assert_holds(found, expected))
+        }
+        _ => assert_eq!(found, expected),
+    }
+}
+
+/// Returns stored messages as they are sent, with the user and the assistant taking turns.
+fn alternating(messages: &Value) -> Value {
+    let mut sent: Vec<Value> = Vec::new();
+    for message in messages.as_array().unwrap() {
+        match sent.last_mut().filter(|_| message["role"] == "user") {
+            Some(last) if last["role"] == "user" => {
+                let texts = [&last["content"], &message["content"]].map(|text| text.as_str().unwrap());
+                last["content"] = texts.join("\n\n").into();
+            }
+            Some(last) if last["role"] == "tool" => sent.extend([json!({"content": "I see."}), message.clone()]),
+            _ => sent.push(message.clone()),
+        }
+    }
+    sent.into()
+}
+
+#[test]
+fn a_store_of_schema_1_opens_whole() {
+    let expected: Value = serde_json::from_str(include_str!("../fixtures/sessions-1.json")).unwrap();
+    let (project, model) = (schema_1(), Model::new([says("Resumed")]));
+    assert_holds(&project.sessions(&["export", &project.newest_session()]), &expected["export"]);
+    assert_eq!(project.run(&model, &["--continue", "-p", "/queue resume"]).succeeded().stdout, "Resumed\n");
+    let chat = model.chats().remove(0);
+    assert_holds(&chat["messages"].as_array().unwrap()[1..].into(), &alternating(&expected["messages"]));
+    assert_has(chat["messages"][0]["content"].as_str().unwrap(), "- The port is in config.toml");
+    assert_eq!(chat["options"]["num_ctx"], 8192);
+}
+
+#[test]
+fn its_view_its_index_and_its_snapshots_still_work() {
+    let mut driver = Driver::open(schema_1().into(), Model::new([]).into(), &["--yes"], Some(Resume::Newest));
+    driver.resize(100, 90);
+    assert_lacks(&driver.until("Weighing the ports"), "Make a note");
+    driver.send("/search 日本語");
+    driver.until("line 700 日本語");
+    driver.press("Esc");
+    assert_has(&driver.ask_agent("/redo"), "Make a note");
+    assert_eq!(driver.project.read("note"), "remember\n");
+    driver.ask_agent("/rewind 1");
+    assert_eq!(driver.project.shell("cat *"), "port = 8080\n");
+}
+
+#[test]
+fn a_store_of_schema_2_keeps_its_provider_and_its_signed_reasoning() {
+    let (project, server) = (Project::new(&[]), Strict::new(Service::Anthropic, [strict::answer("Resumed")]));
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-2.db"));
+    adopt(&project)
+        .execute("UPDATE history SET record = replace(record, '127.0.0.1:1 ', ? || ' ')", [&server.server.host])
+        .unwrap();
+    assert_eq!(project.sessions(&["list"])[0]["provider"], "anthropic");
+    assert_eq!(finish(server.zcoder(&project).args(["--continue", "-p", "more"])).succeeded().stdout, "Resumed\n");
+    ["Which letter?", &strict::signature("Look first."), "alpha", "The first."]
+        .iter()
+        .for_each(|kept| assert_has(&server.conversations()[0], kept));
+}
+
+#[test]
+fn a_store_of_schema_3_keeps_its_goal_its_plan_its_mode_and_its_quotes() {
+    let project = Project::new(&[]);
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-3.db"));
+    adopt(&project);
+    let mut driver = Driver::open(project.into(), Model::new([]).into(), &[], Some(Resume::Newest));
+    driver.resize(140, 70);
+    for kept in ["goal out of tokens", "read-only", "● Fix it", "Second opinion", "Not fixed"] {
+        driver.until(kept);
+    }
+    driver.send("/goal");
+    driver.until("4904 of 4000");
+}
+
+#[test]
+fn a_store_of_schema_4_keeps_its_times_and_its_receipts() {
+    let project = Project::new(&[]);
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-4.db"));
+    adopt(&project).execute("UPDATE sessions SET created = 0", []).unwrap();
+    let (server, session) =
+        (Server::start(server_command(&project, &Model::new([])).env("TZ", "UTC")), project.newest_session());
+    assert_holds(&server.list(&format!("/v1/session?id={session}&"))[0], &json!({"content": "Go", "time": "03:45"}));
+    let state = |id| server.ok("/v1/input/status", json!({"session_id": session, "message_id": id}))["state"].take();
+    assert_eq!(["a", "b"].map(state), ["consumed", "discarded"]);
+}
+
+fn assert_said_again<T: Serialize + DeserializeOwned>(old: &Value) {
+    let read: T = serde_json::from_str(&old.to_string()).unwrap_or_else(|error| panic!("{old}: {error}"));
+    assert_holds(&serde_json::from_str(&serde_json::to_string(&read).unwrap()).unwrap(), old);
+}
+
+#[test]
+fn the_ops_and_events_of_link_1_keep_their_json() {
+    for line in json_lines(include_str!("../fixtures/link-1.jsonl")) {
+        match line.get("op") {
+            Some(op) => assert_said_again::<Op>(op),
+            None => assert_said_again::<ServerMessage>(&line["news"]),
+        }
+    }
+}

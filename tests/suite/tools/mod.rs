@@ -1,0 +1,10 @@
+//! The tools, and the guards around files and commands.
+
+mod commands;
+mod edits;
+mod patches;
+mod reading;
+mod rules;
+mod safe_defaults;
+mod sandbox;
+mod secrets;

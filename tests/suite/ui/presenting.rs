@@ -1,0 +1,135 @@
+//! What an audience sees, and when the user is called back.
+
+use serde_json::json;
+use zcoder_gui::ui::effect::{Effect, FileRequest, Reply, RequestId};
+use zcoder_gui::ui::input::Input;
+
+use crate::support::driver::Driver;
+use crate::support::model::*;
+use crate::support::{assert_has, assert_lacks};
+
+/// No other text on the screen has these letters side by side.
+const KEY: &str = "sk-QZQZQZQZQZQZQZQZQZQZQZQZQZQZQZQZQZQZQZQZ";
+
+#[track_caller]
+fn assert_masked(screen: &str) {
+    assert_has(screen, "••••");
+    assert!(!screen.contains("QZ") && !screen.contains("ZQ") && !screen.contains("robin"), "{screen}");
+}
+
+#[test]
+fn secrets_are_masked_at_every_width_and_only_on_the_screen() {
+    let reply = format!(
+        "It is **{KEY}** in /home/robin/.env\n\n```sh\nexport A={KEY}\n```\n\n| a | b |\n|-|-|\n| {KEY} | x |\n\nEnd"
+    );
+    let script = [calls("run_command", json!({"command": "cat notes"})), says(&reply)];
+    let mut driver = Driver::new(&[("notes", &format!("{KEY}\n"))], &["--present", "--yes"], script);
+    driver.types(&format!("Is it {KEY}?"));
+    assert_masked(&driver.screen());
+    driver.press("Enter");
+    driver.until_idle();
+    for columns in 24..100 {
+        assert_masked(&driver.resize(columns, 70));
+    }
+    assert_lacks(&driver.frame().title, "QZ");
+    assert_has(&driver.model.last_history()[0], KEY);
+    driver.send("/session");
+    assert_lacks(&driver.until("Resume with"), "Title");
+    driver.press("Esc Ctrl+Y");
+    driver.until("Copied");
+    assert_has(&driver.clipboard, &reply);
+    driver.send("/present");
+    driver.until(KEY);
+}
+
+#[test]
+fn a_secret_that_is_still_arriving_never_shows() {
+    let mut driver = Driver::new(&[], &["--present"], [hangs_after("The value is QZ3QZ4")]);
+    driver.send("go");
+    assert_lacks(&driver.until("The value is"), "QZ");
+}
+
+#[test]
+fn an_approval_says_that_it_hides_something_and_can_reveal_it() {
+    let script = [calls("run_command", json!({"command": format!("echo {KEY} > out")})), says("Done")];
+    let mut driver = Driver::new(&[], &["--present"], script);
+    driver.send("go");
+    assert_masked(&driver.until("Partly masked: Alt+R reveals"));
+    driver.pause(1000);
+    driver.press("Alt+R");
+    assert_has(&driver.until("Revealed"), KEY);
+    driver.allow();
+    assert_masked(&driver.until("Done"));
+    assert_eq!(driver.project.read("out").trim(), KEY);
+}
+
+#[test]
+fn other_sessions_and_earlier_prompts_stay_out_of_sight() {
+    let mut driver = Driver::chatting([says("One"), says("Two")]);
+    driver.ask("A private matter");
+    driver.press("Ctrl+N");
+    driver.until_screen("a new session", |screen| !screen.contains("One"));
+    driver.send("/present");
+    driver.ask("In public");
+    for keys in ["Up Up Up Up", "Ctrl+U Ctrl+B", "Alt+1", "Ctrl+Shift+F"] {
+        driver.press(keys);
+        let screen = driver.screen();
+        assert!(
+            !screen.contains("private") && !screen.contains("earlier run") && !screen.contains("[1]"),
+            "{keys}:\n{screen}"
+        );
+    }
+    assert!(driver.app.magnification() > 1.3);
+}
+
+#[test]
+fn all_text_is_legible_in_every_theme() {
+    for (name, _) in zcoder_gui::config::themes::BUILT_IN.iter() {
+        let edit = calls("replace_text", json!({"path": "a.rs", "old_text": "old", "new_text": "new"}));
+        let mut driver = Driver::new(
+            &[("a.rs", "// an old comment\n")],
+            &["--present", "--theme", name],
+            [calls("nonsense", json!({})), edit],
+        );
+        driver.send("go");
+        driver.until("an old comment");
+        let frame = driver.frame();
+        let cells = frame.panes.iter().flat_map(|pane| &pane.rows).flat_map(|row| &row.cells);
+        for cell in cells.filter(|cell| !matches!(cell.symbol, ' ' | '─'..='▟')) {
+            assert!(cell.fg.contrast(cell.bg) >= 4.5, "{name}: {cell:?}");
+        }
+    }
+}
+
+#[test]
+fn only_a_long_turn_that_ends_out_of_focus_and_unpresented_calls_the_user_back() {
+    for (flags, is_focused, seconds, is_called) in
+        [(&[][..], false, 11, true), (&[], false, 2, false), (&[], true, 11, false), (&["--present"], false, 11, false)]
+    {
+        let project = crate::support::project::Project::new(&[]);
+        let model = Model::new([says("Done").after(project.root.join("gate"))]);
+        let mut driver = Driver::open(project.into(), model.into(), flags, None);
+        driver.send("go");
+        driver.input(Input::WindowFocus(is_focused));
+        driver.until("steer");
+        driver.pause(seconds * 1000);
+        driver.project.write("gate", "");
+        driver.until_idle();
+        let calls =
+            driver.asked.iter().filter(|effect| matches!(effect, Effect::AskForAttention | Effect::Service(..)));
+        assert_eq!(calls.count(), if is_called { 2 } else { 0 }, "{flags:?}, {is_focused}, {seconds}");
+    }
+}
+
+#[test]
+fn an_earlier_draft_waits_in_its_file_until_presenting_ends() {
+    let mut driver = Driver::new(&[], &["--present"], []);
+    driver.app.reply(RequestId(0), Reply::Draft("A private matter".into()), driver.now);
+    driver.types("public");
+    driver.pause(1000);
+    assert_lacks(&driver.screen(), "private");
+    assert!(matches!(driver.saved.last(), Some(FileRequest::SaveDraft(text)) if text == "A private matter\npublic"));
+    driver.press("Ctrl+U");
+    driver.send("/present");
+    driver.until("A private matter");
+}

@@ -1,0 +1,183 @@
+//! Seeded random walks over the whole interface. `WALK_STEPS` makes the first one longer.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use serde_json::json;
+use zcoder_gui::gpu::{CpuFramebuffer, PREFERRED_BACKENDS};
+use zcoder_gui::protocol::{
+    Body, Channel, Choice, Entry, EntryId, Event, EventKind, Op, Reply, SessionId, SlashCommand,
+};
+use zcoder_gui::ui::canvas::frame::{Frame, Point};
+use zcoder_gui::ui::canvas::grid::COVERED;
+use zcoder_gui::ui::commands::COMMANDS;
+use zcoder_gui::ui::input::Input;
+use zcoder_gui::ui::input::bindings::BINDINGS;
+
+use crate::gpu::renderer::{draw, reflect, renderer};
+use crate::support::driver::{Driver, ROOMY};
+use crate::support::model::*;
+use crate::support::wait_for;
+
+const REPLY: &str =
+    "# T\n\n- שלום [l](https://x.org) 日本 \u{202e}\x1b\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```rs\n\tlet x;\n```\n";
+const STEPS_PER_SEED: usize = 2500;
+
+/// Nothing may reach another host, start another program, or leave the agent without its model.
+fn stays_local(op: &Op) -> bool {
+    use SlashCommand::*;
+    let leaves = |order: &SlashCommand| {
+        matches!(order, Choose(Choice::Provider(_) | Choice::Host(_) | Choice::Model(_)) | Pull(_) | SetUp(_))
+    };
+    !matches!(op, Op::SlashCommand(order) if leaves(order) || matches!(order, HarnessRequest(_) | ListOpenCodeModels))
+}
+
+fn any_reply(random: &mut Rng) -> Step {
+    let question = json!({"question": "Which?", "options": [{"label": "This"}, {"label": "That"}]});
+    match random.u8(..12) {
+        0 => calls("read_file", json!({"path": "a.md"})),
+        1 => calls("write_file", json!({"path": "a.md", "content": REPLY.repeat(random.usize(1..9))})),
+        2 => runs("printf '\\033[31mred\\n'; seq 30; exit 3"),
+        3 => calls("ask_user", json!({"questions": [question, question]})),
+        4 => calls("update_plan", json!({"plan": [{"step": "Look", "status": "in_progress"}]})),
+        5 => calls("delegate", json!({"task": "Look"})),
+        6 => hangs_after("```py\nhalf"),
+        7 => fails(400, "no"),
+        _ => thinks_then_says("Hm", REPLY),
+    }
+}
+
+fn any_input(driver: &mut Driver, random: &mut Rng) {
+    let point = Point { column: random.usize(..110), right_half: random.bool(), y: random.isize(-40..700) };
+    let (binding, command) = (&BINDINGS[random.usize(..BINDINGS.len())], &COMMANDS[random.usize(..COMMANDS.len())]);
+    match random.u8(..26) {
+        0..7 => driver.press(binding.keys[random.usize(..binding.keys.len())]),
+        7 | 8 => driver.types(["/", "@", "$", "a", "y", "1", " ", "é", "אב", "👍🏽", "\t"][random.usize(..11)]),
+        9 | 10 => driver.input(Input::Press { point, shift: random.bool(), ctrl: random.u8(..8) == 0 }),
+        11 => driver.input(Input::Motion(point)),
+        12 => driver.input(Input::Release),
+        13 | 14 => driver.input(Input::Wheel { point, pixels: random.isize(-200..200) }),
+        15 => driver.input(Input::MiddlePress(point)),
+        16 => driver.input(Input::Preedit("に".repeat(random.usize(..2)))),
+        17 => driver.input(Input::WindowFocus(random.u8(..4) > 0)),
+        18 | 19 => driver.pause(random.u64(..1200)),
+        20 => _ = driver.resize(random.usize(..110), random.usize(..34)),
+        21 => _ = driver.resize(100, 30),
+        22 => {
+            driver.press("Ctrl+U");
+            driver.send(&format!("/{} {}", command.names[0], ["", "", "a.md", "1"][random.usize(..4)]));
+        }
+        23 => driver.send("go"),
+        24 => driver.press("Esc"),
+        _ => {
+            driver.allow();
+        }
+    }
+}
+
+fn check(frame: &Frame, now: Instant) {
+    let window = frame.area();
+    for pane in &frame.panes {
+        assert!(pane.clip.right() <= window.width && pane.clip.bottom() <= window.height, "{:?}", pane.clip);
+        for row in &pane.rows {
+            assert_eq!(row.cells.len(), pane.clip.width);
+            assert!(!row.texts().any(|text| text.contains(|letter: char| letter.is_control() || letter == '\u{202e}')));
+            for (column, _) in row.cells.iter().enumerate().filter(|(_, cell)| cell.wide) {
+                assert!(row.cells.get(column + 1).is_some_and(|half| half.symbol == COVERED), "half a cluster");
+            }
+        }
+    }
+    assert!(frame.wake.is_none_or(|time| time > now), "it would draw without a pause");
+}
+
+#[test]
+fn keys_clicks_resizes_and_the_agents_events_keep_every_frame_sound() {
+    let steps = std::env::var("WALK_STEPS").map_or(2 * STEPS_PER_SEED, |steps| steps.parse().unwrap());
+    for seed in 0..steps.div_ceil(STEPS_PER_SEED) as u64 {
+        let (mut random, mut models) = (Rng::with_seed(seed), Rng::with_seed(!seed));
+        let mut driver = Driver::new(&[("a.md", REPLY)], &[], (0..STEPS_PER_SEED).map(|_| any_reply(&mut models)));
+        driver.lets_through = stays_local;
+        driver.app.set_screen_reader(seed % 2 == 1);
+        for step in 0..STEPS_PER_SEED {
+            any_input(&mut driver, &mut random);
+            let frame = driver.frame();
+            check(&frame, driver.now);
+            assert!(!frame.text().contains("has a bug") && !driver.link.has_ended(), "seed {seed}, step {step}");
+            for board in [&mut driver.clipboard, &mut driver.primary] {
+                board.truncate(board.floor_char_boundary(200));
+            }
+        }
+        // How far the agent got meanwhile depends on the machine, but it must still take a request.
+        // Reading the requests also checks that every call has had its one result.
+        let asked = driver.model.chats().len();
+        driver.resize(100, 30);
+        wait_for(&format!("a request after the walk of seed {seed}"), || {
+            driver.pause(1000);
+            driver.press("Esc Ctrl+U");
+            driver.send("go");
+            std::thread::sleep(Duration::from_millis(200));
+            (driver.model.chats().len() > asked).then_some(())
+        });
+    }
+}
+
+fn long_transcript() -> Driver {
+    let lines: String = (0..120).map(|number| format!("- Line {number} has *slanted* `code` and 日本\n")).collect();
+    let mut driver = Driver::new(&[], ROOMY, [says(&lines)]);
+    driver.ask("go");
+    driver
+}
+
+#[test]
+fn frames_that_are_repaired_equal_those_drawn_whole() {
+    let (mut driver, mut random) = (long_transcript(), Rng::with_seed(1));
+    let [mut whole, mut kept, mut mirrored] = [(); 3].map(|()| renderer(PREFERRED_BACKENDS, [1, 1], 1.0));
+    let (mut size, mut scale, mut mirror, mut pixels) = ([500, 330], 1.0, CpuFramebuffer::default(), Vec::new());
+    let (session, entry) = (SessionId(driver.project.newest_session()), EntryId(99));
+    let tell = |driver: &mut Driver, kind| {
+        driver.app.event(Event { session: session.clone(), turn: None, sequence: 0, kind }, driver.now)
+    };
+    tell(&mut driver, EventKind::Entry(Entry { id: entry, turn: None, body: Body::Reply(Reply::default()) }));
+    let mut stream = "More **words** here.\n\n```c\nint x;\n```\n".split_inclusive([' ', '\n']).cycle();
+    for step in 0..400 {
+        let point = Point { column: 40, right_half: false, y: 120 };
+        match random.u8(..20) {
+            // So many cells that a whole frame is drawn with tiles.
+            0 if random.u8(..3) == 0 => (size, scale) = ([random.u32(760..860), 400], 0.4),
+            0 => (size, scale) = ([random.u32(300..860), random.u32(200..400)], 1.0),
+            1 => driver
+                .press(["Ctrl+P", "Ctrl+F", "Esc", "Esc", "PageUp", "PageDown", "Ctrl+J", "Tab"][random.usize(..8)]),
+            2..5 => driver.types(["a", "W", "日", "بي ", "\u{301}"][random.usize(..5)]),
+            5..13 => driver.input(Input::Wheel { point, pixels: random.isize(-90..110) }),
+            _ => {
+                let text = stream.next().unwrap().to_owned();
+                tell(&mut driver, EventKind::Delta { entry, channel: Channel::Text, text, tokens: 1 });
+            }
+        }
+        [&mut whole, &mut kept, &mut mirrored].into_iter().for_each(|renderer| renderer.resize(size, scale));
+        driver.viewport = whole.geometry().viewport();
+        let frame = driver.frame();
+        whole.forget_frame();
+        let expected = draw(&mut whole, &frame);
+        assert!(draw(&mut kept, &frame) == expected, "the texture, at step {step}");
+        pixels.resize(expected.pixels.len(), 0);
+        reflect(&mut mirrored, &mut mirror, &frame, &mut pixels);
+        assert!(pixels == expected.pixels, "the mirror, at step {step}");
+    }
+    assert!(2 * kept.work.rows_drawn < whole.work.rows_drawn, "{:?} against {:?}", kept.work, whole.work);
+}
+
+#[test]
+fn a_wheel_step_moves_the_pixels_and_draws_only_what_comes_into_view() {
+    let (mut driver, mut renderer) = (long_transcript(), renderer(PREFERRED_BACKENDS, [1200, 800], 1.0));
+    driver.viewport = renderer.geometry().viewport();
+    draw(&mut renderer, &driver.frame());
+    let (before, laid_out) = (renderer.work, driver.app.entries_laid_out());
+    driver.wheel(-60);
+    draw(&mut renderer, &driver.frame());
+    let after = renderer.work;
+    assert_eq!((after.frames_drawn, driver.app.entries_laid_out()), (before.frames_drawn + 1, laid_out));
+    // Three rows, and the ends of the scrollbar.
+    assert!(after.rows_drawn - before.rows_drawn <= 8, "{before:?} and then {after:?}");
+    assert!(after.bytes_uploaded - before.bytes_uploaded < 8 << 10, "{before:?} and then {after:?}");
+}
