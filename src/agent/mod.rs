@@ -132,13 +132,16 @@ impl Agent {
     /// Opens the store, with an empty session. It has to be called inside the runtime.
     pub fn new(settings: Settings, exec_policy: ExecPolicy, client_mode: ClientMode, events: EventSender) -> Self {
         let settings = Arc::new(settings);
-        let (workspace, exec_policy, tasks) = (workspace(&settings), Arc::new(exec_policy), Tasks::default());
+        let workspace = workspace(&settings);
+        let exec_policy = Arc::new(exec_policy);
+        let tasks = Tasks::default();
         let mut status = Status { branch: git::branch(&workspace), ..initial_status(&settings) };
         if client_mode == ClientMode::Served {
             status.readiness = Readiness::Ready;
             status.capabilities.retain(|capability| *capability != Capability::Background);
         }
-        let (store, servers) = (Store::open(settings.sessions.as_deref()), ProviderRegistry::load(&settings));
+        let store = Store::open(settings.sessions.as_deref());
+        let servers = ProviderRegistry::load(&settings);
         let relay = peers::start_relay(&settings, client_mode.is_present());
         let shared_services = SharedServices {
             project_context: ProjectContext::new(settings.clone()),
@@ -154,7 +157,9 @@ impl Agent {
         let journal = Journal::new(store, events, scope(&settings), status);
         journal.lock().sends_full_details = client_mode == ClientMode::Served;
         let relay_fault = relay.as_ref().err().filter(|(_, is_fault)| *is_fault).map(|(reason, _)| reason);
-        servers.trouble.iter().chain(relay_fault).for_each(|trouble| journal.lock().notify(Notice::warning(trouble)));
+        for trouble in servers.trouble.iter().chain(relay_fault) {
+            journal.lock().notify(Notice::warning(trouble));
+        }
         let relay = relay.map_err(|(reason, _)| reason);
         Self {
             only_looks: false,
@@ -177,11 +182,10 @@ impl Agent {
     pub async fn serve(mut self, mut link: AgentHandle) -> Option<String> {
         let environment = self.environment.clone();
         self.start_tracing(&mut environment.journal.lock());
-        match self.only_looks || environment.client_mode == ClientMode::Served {
-            true => {
-                environment.journal.lock().update_status(|status| selection::name_server(status, &self.model.server))
-            }
-            false => self.prepare_model(&mut environment.journal.lock(), LoadReason::Start),
+        if self.only_looks || environment.client_mode == ClientMode::Served {
+            environment.journal.lock().update_status(|status| selection::name_server(status, &self.model.server))
+        } else {
+            self.prepare_model(&mut environment.journal.lock(), LoadReason::Start)
         }
         self.model.project_context.introduce(environment.client_mode.is_present(), &mut environment.journal.lock());
         // The first work says so, if they cannot be read.
@@ -214,7 +218,9 @@ impl Agent {
                 },
             }
         }
-        environment.relay.iter().for_each(|relay| relay.stop());
+        if let Ok(relay) = &environment.relay {
+            relay.stop();
+        }
         // A write in progress finishes, and a command's process group is killed.
         if let Some(running) = &mut self.running {
             running.cancel(AfterCancel::Hold);
@@ -226,7 +232,8 @@ impl Agent {
         tokio::join!(environment.tasks.stop_all(), self.model.project_context.stop_servers());
         let mut journal = environment.journal.lock();
         journal.rescue();
-        let (id, is_saved) = (journal.id().clone(), journal.store.is_on_disk(journal.id()));
+        let id = journal.id().clone();
+        let is_saved = journal.store.is_on_disk(journal.id());
         // Tasks that share the journal may outlive this one.
         journal.close_store();
         is_saved.then(|| reports::resume_command(&self.model, &id))
@@ -250,7 +257,9 @@ impl Agent {
                 if is_served {
                     journal.emit(EventKind::Stopping);
                 }
-                self.running.iter_mut().for_each(|running| running.cancel(after));
+                if let Some(running) = &mut self.running {
+                    running.cancel(after);
+                }
                 if after == AfterCancel::Hold {
                     self.hold_relayed_tasks(journal);
                 }
@@ -283,7 +292,9 @@ impl Agent {
             Op::WarmUp => self.prepare_model(journal, LoadReason::Start),
             Op::ListModels => self.list_models(false),
             Op::Presenting(is_presenting) => {
-                self.environment.relay.iter().for_each(|relay| relay.inbox().is_presenting = is_presenting)
+                if let Ok(relay) = &self.environment.relay {
+                    relay.inbox().is_presenting = is_presenting;
+                }
             }
             Op::ListSessions => {
                 journal.catch_up();
@@ -297,7 +308,9 @@ impl Agent {
     }
 
     fn start_tracing(&self, journal: &mut SessionState) {
-        self.model.tracer.start_as_set(journal.id()).into_iter().for_each(|notice| journal.notify(notice));
+        for notice in self.model.tracer.start_as_set(journal.id()) {
+            journal.notify(notice);
+        }
         journal.update_status(|status| status.is_tracing = self.model.tracer.is_recording());
     }
 }

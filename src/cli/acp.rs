@@ -33,7 +33,8 @@ impl Launcher for Local {
             let mut settings =
                 Settings::resolve_in(&self.flags, &|name| std::env::var_os(name), Some(&place.workspace))?;
             settings.extensions.forwarded.clone_from(&place.servers);
-            let (exec_policy, (link, agent_handle)) = (agent::exec_policy(&settings)?, protocol::channel());
+            let exec_policy = agent::exec_policy(&settings)?;
+            let (link, agent_handle) = protocol::channel();
             self.agents.start(settings, exec_policy, Audience::Adapter, None, agent_handle).map(|()| link)
         };
         launch().map_err(|error| format!("{error:#}"))
@@ -55,7 +56,8 @@ impl Launcher for Remote {
 
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let runtime = runtime()?;
-    let (agents, mut stops) = (Agents::new(&runtime), stops(&runtime)?);
+    let agents = Agents::new(&runtime);
+    let mut stops = stops(&runtime)?;
     let serve = async {
         let Some(server) = &settings.remote.server else {
             agent::exec_policy(&settings).map_err(Usage)?;

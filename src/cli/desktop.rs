@@ -61,7 +61,8 @@ enum Pending {
 }
 
 pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
-    let (activation_token, toggles) = (take_activation_token(), flags.get_flag("toggle"));
+    let activation_token = take_activation_token();
+    let toggles = flags.get_flag("toggle");
     let has_terminal = io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal();
     // A desktop starts programs in the home folder, and with the terminal type of the console at most.
     let is_from_desktop = flags.get_flag("desktop")
@@ -97,8 +98,11 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let registration = instances.and_then(|instances| instances.register(&settings.place()).ok());
     drop(alone);
 
-    let (gpu_preload, runtime) = (GpuPreload::new(&settings), runtime()?);
-    let (agents, mut stops, (first, agent_handle)) = (Agents::new(&runtime), stops(&runtime)?, project(&settings));
+    let gpu_preload = GpuPreload::new(&settings);
+    let runtime = runtime()?;
+    let agents = Agents::new(&runtime);
+    let mut stops = stops(&runtime)?;
+    let (first, agent_handle) = project(&settings);
     let pending = match &settings.remote.server {
         Some(server) => Pending::Server(Connector::new(server, &settings, flags, true, agent_handle)?.into()),
         None if is_from_desktop && std::env::var_os("SHELL").is_some() => Pending::Login(agent_handle),
@@ -109,10 +113,12 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
                 .map(|()| Pending::Nothing)?
         }
     };
-    let (own_flags, own_agents) = (flags.clone(), agents.clone());
+    let own_flags = flags.clone();
+    let own_agents = agents.clone();
     let open = Box::new(move |workspace: &Path| {
         let settings = resolve(&own_flags, workspace)?;
-        let (exec_policy, (project, agent_handle)) = (agent::exec_policy(&settings)?, project(&settings));
+        let exec_policy = agent::exec_policy(&settings)?;
+        let (project, agent_handle) = project(&settings);
         own_agents.start(settings, exec_policy, Audience::Present, None, agent_handle).map(|()| project)
     });
     let launch =
@@ -137,7 +143,9 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         });
     });
     // The launching terminal may be gone.
-    agents.finish(runtime).into_iter().for_each(|text| _ = writeln!(io::stdout(), "{text}"));
+    if let Some(text) = agents.finish(runtime) {
+        _ = writeln!(io::stdout(), "{text}");
+    }
     result.map(|()| ExitCode::SUCCESS)
 }
 
@@ -173,10 +181,13 @@ async fn start_after_login(
 pub fn screenshot(mut settings: Settings, file: &Path, flags: &ArgMatches) -> Result<ExitCode> {
     check(&settings)?;
     settings.warmup = false;
-    let (runtime, (project, agent_handle)) = (runtime()?, project(&settings));
-    let (agents, exec_policy) = (Agents::new(&runtime), agent::exec_policy(&settings).map_err(Usage)?);
+    let runtime = runtime()?;
+    let (project, agent_handle) = project(&settings);
+    let agents = Agents::new(&runtime);
+    let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
     agents.start(settings, exec_policy, Audience::Camera, resumption(flags), agent_handle)?;
-    let (size, scale) = (flags.get_one("size").copied(), flags.get_one("scale").copied());
+    let size = flags.get_one("size").copied();
+    let scale = flags.get_one("scale").copied();
     let result = window::screenshot::take(project, file, size.unwrap_or(window::DEFAULT_SIZE), scale.unwrap_or(1.0));
     agents.finish(runtime);
     result.map(|()| ExitCode::SUCCESS)

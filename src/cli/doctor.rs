@@ -71,7 +71,8 @@ fn sessions(folder: Option<&Path>) -> Notice {
     let Some(folder) = folder else {
         return Notice::error("There is no home folder to keep sessions in. Set ZCODER_HOME.");
     };
-    let (file, nearest) = (folder.join(store::FILE), folder.ancestors().find(|path| path.exists()).unwrap_or(folder));
+    let file = folder.join(store::FILE);
+    let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(folder);
     let elsewhere = "name another folder with ZCODER_SESSIONS_DIR";
     let trial =
         tempfile::tempfile_in(nearest).and_then(|mut scratch| std::io::Write::write_all(&mut scratch, &[0; 4096]));

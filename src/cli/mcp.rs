@@ -26,7 +26,8 @@ pub fn command() -> Command {
         };
         Arg::new(name).long(name).value_name("NAME=VALUE").action(ArgAction::Append).value_parser(pair).help(help)
     };
-    let (name, json) = (Arg::new("name").value_name("NAME").required(true), switch("json", "Print JSON"));
+    let name = Arg::new("name").value_name("NAME").required(true);
+    let json = switch("json", "Print JSON");
     let scope = Arg::new("scope")
         .long("scope")
         .value_name("SCOPE")
@@ -88,7 +89,9 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
 
 fn in_force(settings: &Settings) -> Vec<Definition> {
     let configured = files::load(settings);
-    configured.problems.iter().for_each(|problem| report(&format!("Warning: {problem}")));
+    for problem in &configured.problems {
+        report(&format!("Warning: {problem}"));
+    }
     configured.servers
 }
 
@@ -122,8 +125,10 @@ fn get(server: &Definition, as_json: bool) -> Result<()> {
 }
 
 fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
-    let (runtime, name) = (runtime()?, definition.name.clone());
-    let (server, mut stops) = (Server::new(definition, Arc::new(settings)), stops(&runtime)?);
+    let runtime = runtime()?;
+    let name = definition.name.clone();
+    let server = Server::new(definition, Arc::new(settings));
+    let mut stops = stops(&runtime)?;
     runtime.block_on(async {
         tokio::select! {
             () = server.update() => server.stop().await,

@@ -162,14 +162,16 @@ fn resumption(flags: &ArgMatches) -> Option<Resume> {
 
 /// Commands run in sessions of their own, so dying of a signal would leave them behind.
 fn stops(runtime: &Runtime) -> Result<Stops> {
-    let (_inside, (sender, stops)) = (runtime.enter(), tokio::sync::mpsc::unbounded_channel());
+    let _inside = runtime.enter();
+    let (sender, stops) = tokio::sync::mpsc::unbounded_channel();
     let kinds = [
         (SignalKind::interrupt(), Stop::Interrupt),
         (SignalKind::terminate(), Stop::Terminate),
         (SignalKind::hangup(), Stop::Terminate),
     ];
     for (kind, stop) in kinds {
-        let (mut signals, sender) = (signal(kind).context("cannot listen for signals")?, sender.clone());
+        let mut signals = signal(kind).context("cannot listen for signals")?;
+        let sender = sender.clone();
         tokio::spawn(async move { while signals.recv().await.is_some() && sender.send(stop).is_ok() {} });
     }
     Ok(stops)

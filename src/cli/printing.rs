@@ -8,7 +8,9 @@ use crate::config::Settings;
 use crate::frontends::headless::report;
 
 fn warn(problems: &[String]) {
-    problems.iter().for_each(|problem| report(&format!("Warning: {problem}")));
+    for problem in problems {
+        report(&format!("Warning: {problem}"));
+    }
 }
 
 pub fn instructions(settings: &Settings) -> Result<()> {

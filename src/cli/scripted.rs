@@ -16,7 +16,9 @@ use crate::protocol::{self, Op, Status};
 
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let runtime = runtime()?;
-    let (agents, mut stops, as_json) = (Agents::new(&runtime), stops(&runtime)?, flags.get_flag("json"));
+    let agents = Agents::new(&runtime);
+    let mut stops = stops(&runtime)?;
+    let as_json = flags.get_flag("json");
     let op = match flags.get_one::<String>("prompt").map(|argument| runtime.block_on(request(argument, &mut stops))) {
         Some(None) => return Ok(headless::CANCELLED.into()),
         read => read.flatten().transpose().map_err(Usage)?,
@@ -47,7 +49,9 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         Some(op) => runtime.block_on(headless::run(link, op, as_json, stops)),
         None => runtime.block_on(headless::repl::run(link, as_json, offered, stops)),
     };
-    agents.finish(runtime).filter(|_| audience == Audience::Present).inspect(|text| headless::report(text));
+    if let Some(text) = &agents.finish(runtime).filter(|_| audience == Audience::Present) {
+        headless::report(text);
+    }
     Ok(status.into())
 }
 

@@ -38,10 +38,14 @@ pub fn read_token(settings: &Settings) -> Result<Token> {
 }
 
 pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
-    let (token, exec_policy) = (read_token(&settings)?, agent::exec_policy(&settings).map_err(Usage)?);
+    let token = read_token(&settings)?;
+    let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
     let instance_lock = InstanceLock::take(settings.home.as_ref().context(NO_HOME)?, name)?;
-    let (runtime, wanted) = (runtime()?, settings.remote.listens_on);
-    let (agents, mut stops, (link, agent_handle)) = (Agents::new(&runtime), stops(&runtime)?, protocol::channel());
+    let runtime = runtime()?;
+    let wanted = settings.remote.listens_on;
+    let agents = Agents::new(&runtime);
+    let mut stops = stops(&runtime)?;
+    let (link, agent_handle) = protocol::channel();
     let listener = runtime.block_on(TcpListener::bind(wanted)).with_context(|| format!("cannot listen on {wanted}"))?;
     if settings.remote.allows_plain_http && !wanted.ip().to_canonical().is_loopback() {
         report(

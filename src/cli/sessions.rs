@@ -15,7 +15,8 @@ use crate::workspace::Workspace;
 use crate::workspace::snapshots::Snapshots;
 
 pub fn command() -> Command {
-    let (id, json) = (Arg::new("id").value_name("ID").required(true), switch("json", "Print JSON"));
+    let id = Arg::new("id").value_name("ID").required(true);
+    let json = switch("json", "Print JSON");
     Command::new("sessions").about("List, export or delete saved sessions").subcommand_required(true).subcommands([
         Command::new("list")
             .about("List the sessions of the workspace and profile, newest first")
@@ -63,15 +64,18 @@ pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     let mut entries: Vec<_> =
         database.read_entries(&id, Direction::OldestFirst, |all| all.collect()).map_err(unreadable)?;
     if !is_live {
-        entries.iter_mut().for_each(|entry| _ = entry.body.interrupt());
+        for entry in &mut entries {
+            _ = entry.body.interrupt();
+        }
     }
-    print(&match flags.get_flag("json") {
-        true => format!("{:#}\n", whole_json(&database, &header, &entries).map_err(unreadable)?),
-        false => format!(
+    print(&if flags.get_flag("json") {
+        format!("{:#}\n", whole_json(&database, &header, &entries).map_err(unreadable)?)
+    } else {
+        format!(
             "# {}\n\n{}",
             shown_title(&header.title),
             export(entries.into_iter().map(|entry| redaction::for_export(entry, None)), |_| Folds::ALL_OPEN)
-        ),
+        )
     })
 }
 

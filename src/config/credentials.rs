@@ -78,18 +78,24 @@ impl ApiKeys {
 
     pub fn add_all(&self, other: &Self) {
         let secrets = other.secrets().clone();
-        secrets.iter().for_each(|secret| self.add(secret));
+        for secret in &secrets {
+            self.add(secret);
+        }
     }
 
     /// Also those that are not in use.
     pub fn add_dotenv(&self, workspace: &Path) {
         let text = dotenv(workspace);
-        self.variables.iter().filter_map(|variable| assigned(&text, variable)).for_each(|key| self.add(&key.secret));
+        for key in self.variables.iter().filter_map(|variable| assigned(&text, variable)) {
+            self.add(&key.secret);
+        }
     }
 
     /// Takes their variables from a program, but for those that are `its_own`.
     pub fn withhold_from(&self, command: &mut tokio::process::Command, its_own: impl Fn(&str) -> bool) {
-        self.variables.iter().filter(|name| !its_own(name)).for_each(|name| _ = command.env_remove(name));
+        for name in self.variables.iter().filter(|name| !its_own(name)) {
+            _ = command.env_remove(name);
+        }
     }
 
     fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {

@@ -51,9 +51,12 @@ impl ExtensionSettings {
         let in_config = by_xdg.map_or(folder("config_skills_dir"), |base| Path::new(&base).join("agents/skills"));
         let seconds = |key| values.get(key, number(1..=86_400)).map(Duration::from_secs);
         Ok(Self {
-            fallbacks: values.get("project_doc_fallbacks", |list| match list.contains('/') {
-                true => Err("expected file names, joined by colons".into()),
-                false => Ok(list.split(':').filter(|name| !name.is_empty()).map(str::to_owned).collect()),
+            fallbacks: values.get("project_doc_fallbacks", |list| {
+                if list.contains('/') {
+                    Err("expected file names, joined by colons".into())
+                } else {
+                    Ok(list.split(':').filter(|name| !name.is_empty()).map(str::to_owned).collect())
+                }
             })?,
             instruction_bytes: values.get("project_doc_max_bytes", number(BYTES))?,
             // Without a home, `~` must not come to mean a folder of the project.

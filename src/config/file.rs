@@ -166,8 +166,8 @@ impl Reader<'_> {
     fn read_keys(&mut self, table: &Item) -> Result<(), ConfigError> {
         const FORM: &str = "[keys] takes a key such as \"Ctrl+K\", or a list of them, for each action";
         for (action, item) in table.get_ref().as_table().ok_or_else(|| self.mistake(table.span().start, FORM))? {
-            let (offset, items) =
-                (action.span().start, item.get_ref().as_array().map_or(std::slice::from_ref(item), |list| list));
+            let offset = action.span().start;
+            let items = item.get_ref().as_array().map_or(std::slice::from_ref(item), |list| list);
             let keys = items.iter().map(|key| key.get_ref().as_str().map(str::to_owned)).collect::<Option<_>>();
             let keys = keys.ok_or_else(|| self.mistake(offset, FORM))?;
             self.file.rebindings.push(Rebinding {
@@ -186,7 +186,7 @@ impl Reader<'_> {
             if !["allow", "deny"].contains(&name) {
                 return Err(self.unknown(key.span().start, name, ["allow", "deny"]));
             }
-            for rule in list.get_ref().as_array().ok_or_else(|| self.mistake(list.span().start, FORM))?.iter() {
+            for rule in list.get_ref().as_array().ok_or_else(|| self.mistake(list.span().start, FORM))? {
                 let offset = rule.span().start;
                 let text = rule.get_ref().as_str().ok_or_else(|| self.mistake(offset, FORM))?;
                 let rule = text.parse().map_err(|problem| self.mistake(offset, &format!("{text:?}: {problem}")))?;

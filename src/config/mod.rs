@@ -207,7 +207,9 @@ impl Settings {
         let home = home(&variables);
         let file = home.as_ref().map(|home| home.join("config.toml"));
         let mut values = Values::gather(flags, &variables, file.as_deref())?;
-        chosen.inspect(|path| values.set("workspace", path, Source::Flag, CHOSEN.to_owned()));
+        if let Some(path) = &chosen {
+            values.set("workspace", path, Source::Flag, CHOSEN.to_owned());
+        }
         let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
         let workspace = workspace(&values, users_home.as_deref())?;
         let absolute = |path: &Path| std::path::absolute(path).ok();
@@ -371,7 +373,8 @@ fn workspace(values: &Values, users_home: Option<&Path>) -> Result<PathBuf, Conf
         Err(error) if error.kind() == ErrorKind::NotFound => "does not exist".to_owned(),
         Err(error) => format!("cannot be opened: {error}"),
     };
-    let (origin, how) = (&value.origin, if value.origin == CHOSEN { CHOSEN } else { "--workspace" });
+    let origin = &value.origin;
+    let how = if value.origin == CHOSEN { CHOSEN } else { "--workspace" };
     Err(ConfigError(format!("{origin}: the workspace {path:?} {problem}. Name an existing folder with {how} DIR")))
 }
 

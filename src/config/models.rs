@@ -41,7 +41,8 @@ pub struct Prices {
 impl Prices {
     fn resolve(section: &Section) -> Result<Option<Self>, ConfigError> {
         let price = |key| section.values.get(key).map(|value| value.parse(fraction(0.0..=100_000.0))).transpose();
-        let (cache_read, cache_write) = (price("cache_read_price")?, price("cache_write_price")?);
+        let cache_read = price("cache_read_price")?;
+        let cache_write = price("cache_write_price")?;
         match (price("input_price")?, price("output_price")?) {
             (Some(input), Some(output)) => Ok(Some(Self {
                 input,

@@ -49,7 +49,8 @@ impl Kind {
         if self == Self::Ollama {
             return text.parse();
         }
-        let (host, usual) = (Host::base_url(text)?, self.default_host());
+        let host = Host::base_url(text)?;
+        let usual = self.default_host();
         Ok(match host.path() {
             "" if host.is_same_server(&usual) => host.under(usual.path()),
             "" => host.under("/v1"),
@@ -116,11 +117,13 @@ impl Providers {
             all.push((name.to_owned(), Lookup { name, section, values, variables }.provider(keys)?));
         }
         let chosen = values.raw("provider");
-        let first =
-            find(&all, &chosen.text()).map_err(|problem| match all.iter().any(|(name, _)| *name == chosen.text()) {
-                true => ConfigError(problem),
-                false => ConfigError(format!("{}: {problem}", chosen.origin)),
-            });
+        let first = find(&all, &chosen.text()).map_err(|problem| {
+            if all.iter().any(|(name, _)| *name == chosen.text()) {
+                ConfigError(problem)
+            } else {
+                ConfigError(format!("{}: {problem}", chosen.origin))
+            }
+        });
         let is_open = chosen.source == Source::Default
             && values.raw("host").source < Source::Flag
             && values.in_file("host").is_none()
@@ -169,8 +172,10 @@ impl Lookup<'_> {
         let names = BUILT_IN.each_ref().map(|usual| usual.name);
         let kind = |name: &str| BUILT_IN.iter().find(|usual| usual.name == name).map(|usual| usual.kind);
         let Some(stated) = self.in_section("type") else {
-            let (place, name) = (self.section.map_or("", |section| &section.place), self.name);
-            let (types, nearest) = (names.join(", "), nearest(names, name));
+            let place = self.section.map_or("", |section| &section.place);
+            let name = self.name;
+            let types = names.join(", ");
+            let nearest = nearest(names, name);
             return kind(name).ok_or_else(|| {
                 ConfigError(format!(
                     "{place}: provider {name:?} needs a type: {types}. The nearest built in is {nearest:?}"
@@ -185,7 +190,8 @@ impl Lookup<'_> {
 
     fn provider(&self, keys: &mut ApiKeys) -> Result<Result<ProviderSettings, String>, ConfigError> {
         let kind = self.kind()?;
-        let (usual, is_built_in) = (kind.built_in(), kind.built_in().name == self.name);
+        let usual = kind.built_in();
+        let is_built_in = kind.built_in().name == self.name;
         let in_variable = usual.host_variable.filter(|_| is_built_in).and_then(|name| self.variable(name));
         let named_host = self.at_launch("host", Source::Flag).or(in_variable.as_ref()).or(self.in_file("host"));
         for value in in_variable.iter().chain(named_host) {
@@ -207,10 +213,14 @@ impl Lookup<'_> {
             .chain(self.in_section("api_key").cloned())
             .filter_map(|value| ApiKey::new(&value.text(), &value.origin))
             .collect();
-        found.iter().for_each(|key| keys.add(&key.secret));
+        for key in &found {
+            keys.add(&key.secret);
+        }
         // The usual variables are secret even where a section puts another in their place.
         for name in usual.key_variables.iter().copied().chain(key_variables.iter().map(String::as_str)) {
-            self.variable(name).inspect(|value| keys.add(&value.text()));
+            if let Some(value) = &self.variable(name) {
+                keys.add(&value.text());
+            }
             keys.variables.push(name.to_owned());
         }
 

@@ -53,7 +53,8 @@ impl Value {
 
     /// `parse` fails with what it expected.
     pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, ConfigError> {
-        let (text, origin) = (self.text(), &self.origin);
+        let text = self.text();
+        let origin = &self.origin;
         // A key in the wrong place, or a URL with a password, is not repeated.
         let shown =
             if origin.ends_with("api_key_env") || text.contains('@') { String::new() } else { format!(" {text:?}") };

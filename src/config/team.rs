@@ -66,8 +66,8 @@ impl TeamSettings {
         users_home: Option<&Path>,
     ) -> Result<Self, ConfigError> {
         let path = |key| optional_path(values, key, users_home);
-        let (temporary, user) =
-            (PathBuf::from(variables("TMPDIR").unwrap_or("/tmp".into())), rustix::process::geteuid().as_raw());
+        let temporary = PathBuf::from(variables("TMPDIR").unwrap_or("/tmp".into()));
+        let user = rustix::process::geteuid().as_raw();
         let choice = |program, model| {
             let program = values.get(program, |text| {
                 Some(expanded(text, users_home))

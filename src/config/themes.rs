@@ -48,7 +48,8 @@ pub fn load(home: Option<&Path>) -> Themes {
     let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(is_theme).take(MAX_FILES).collect();
     files.sort();
     for file in files {
-        let (name, place) = (file.file_stem().unwrap_or_default().to_string_lossy().into_owned(), file.display());
+        let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let place = file.display();
         let source = read_text(&file).map_err(|error| format!("{place}: {error}"));
         let palette = source.and_then(|source| {
             parse(&source, &BUILT_IN).map_err(|(line, problem)| format!("{place}:{line}: {problem}"))
@@ -68,9 +69,12 @@ fn parse(source: &str, bases: &[(&str, Palette)]) -> Result<Palette, (usize, Str
     };
     let table = DeTable::parse(source)
         .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message().to_owned()))?;
-    let (mut base, mut colours) = (bases.first().map(|(_, palette)| *palette).unwrap_or_default(), Vec::new());
+    let mut base = bases.first().map(|(_, palette)| *palette).unwrap_or_default();
+    let mut colours = Vec::new();
     for (key, value) in table.get_ref() {
-        let (name, text, offset) = (&**key.get_ref(), value.get_ref().as_str().unwrap_or_default(), key.span().start);
+        let name = &**key.get_ref();
+        let text = value.get_ref().as_str().unwrap_or_default();
+        let offset = key.span().start;
         if name == "base" {
             let names = || bases.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
             let known = bases.iter().find(|(known, _)| *known == text);
@@ -84,6 +88,8 @@ fn parse(source: &str, bases: &[(&str, Palette)]) -> Result<Palette, (usize, Str
         let colour = digits.and_then(|digits| u32::from_str_radix(digits, 16).ok());
         colours.push((role, colour.ok_or_else(|| at(offset, format!("{name} takes a colour such as \"#88c0d0\"")))?));
     }
-    colours.into_iter().for_each(|(role, colour)| base[role] = colour);
+    for (role, colour) in colours {
+        base[role] = colour;
+    }
     Ok(base)
 }

@@ -25,7 +25,8 @@ impl Instructions {
     pub fn discover(settings: &Settings, root: &Path) -> Self {
         let mut inward: Vec<_> = settings.workspace.ancestors().take_while(|folder| folder.starts_with(root)).collect();
         inward.reverse();
-        let (mut found, limits) = (Self::default(), &settings.extensions);
+        let mut found = Self::default();
+        let limits = &settings.extensions;
         let own = settings.home.as_deref().map(|home| (home, None));
         for (folder, project) in own.into_iter().chain(inward.into_iter().map(|folder| (folder, Some(root)))) {
             let fallbacks = limits.fallbacks.iter().map(String::as_str).filter(|_| project.is_some());

@@ -35,11 +35,13 @@ type Mistake = (Option<usize>, String);
 
 impl Skills {
     pub fn discover(settings: &Settings, root: &Path) -> Self {
-        let (limits, in_project) = (&settings.extensions, root.join(".agents/skills"));
+        let limits = &settings.extensions;
+        let in_project = root.join(".agents/skills");
         let own = limits.skill_folders.iter().rev().map(|place| (place, None));
         // In the home folder, the project's Skills are the user's own.
         let project = (!limits.skill_folders.contains(&in_project)).then_some((&in_project, Some(root)));
-        let (mut found, mut problems) = (BTreeMap::new(), Vec::new());
+        let mut found = BTreeMap::new();
+        let mut problems = Vec::new();
         'places: for (place, project) in project.into_iter().chain(own) {
             let entries = place.read_dir().into_iter().flatten().flatten().take(MAX_FOLDERS);
             let mut files: Vec<_> = entries.map(|entry| entry.path().join("SKILL.md")).collect();
@@ -110,9 +112,10 @@ fn load(file: &Path, project: Option<&Path>, settings: &Settings) -> Result<Opti
     }
     settings.keys.mask(&mut text);
     let folder = file.with_file_name("").canonicalize().map_err(|error| (None, error.to_string()))?;
-    match project.is_some_and(|root| !folder.starts_with(root)) {
-        true => Err((None, "its folder links outside the project".to_owned())),
-        false => parse(&text, folder).map(Some),
+    if project.is_some_and(|root| !folder.starts_with(root)) {
+        Err((None, "its folder links outside the project".to_owned()))
+    } else {
+        parse(&text, folder).map(Some)
     }
 }
 
@@ -126,7 +129,8 @@ fn parse(text: &str, folder: PathBuf) -> Result<Skill, Mistake> {
     let field = |name| {
         member(&lines[..last], name)?.ok_or((Some(first + 1), format!("its front matter needs a {name}, as text")))
     };
-    let ((name_line, name), (line, description)) = (field("name")?, field("description")?);
+    let (name_line, name) = field("name")?;
+    let (line, description) = field("description")?;
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
     if name.len() > MAX_NAME_BYTES || !name.split('-').all(is_word) {
         return Err((

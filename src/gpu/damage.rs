@@ -100,7 +100,8 @@ impl FrameDiff {
         let mut changes = changed_rows(old, new, 0);
         let may_have_scrolled = old.scroll != new.scroll || changes.len() > FEW_ROWS;
         let rows = if may_shift && may_have_scrolled { rows_scrolled(old, new) } else { 0 };
-        let (clip, height) = (new.clip, geometry.cell.height);
+        let clip = new.clip;
+        let height = geometry.cell.height;
         let up = rows as i32 * height + new.scroll as i32 - old.scroll as i32;
         if up != 0 {
             let whole = geometry.pixels(clip.columns(), clip.y..clip.bottom());
@@ -113,7 +114,9 @@ impl FrameDiff {
             self.shifts.push(ScrollBlit { area, up });
             changes = changed_rows(old, new, rows);
         }
-        changes.into_iter().for_each(|(index, cells)| self.damage.add_cells(new, index, cells));
+        for (index, cells) in changes {
+            self.damage.add_cells(new, index, cells);
+        }
     }
 }
 
@@ -130,8 +133,8 @@ fn rows_scrolled(old: &Pane, new: &Pane) -> isize {
     let sketch = |row: &Row| row.cells.iter().fold(0, |sum: u64, cell| sum.wrapping_mul(33) ^ u64::from(cell.symbol));
     let [old, new] = [old, new].map(|pane| pane.rows.iter().map(sketch).collect::<Vec<_>>());
     let found = |further: isize| {
-        let (old, new) =
-            (old.iter().skip(further.max(0).unsigned_abs()), new.iter().skip(further.min(0).unsigned_abs()));
+        let old = old.iter().skip(further.max(0).unsigned_abs());
+        let new = new.iter().skip(further.min(0).unsigned_abs());
         old.zip(new).filter(|(old, new)| old == new).count()
     };
     let distances = -new.len().cast_signed()..old.len().cast_signed();

@@ -50,7 +50,8 @@ impl Gpu {
 
         // By default wgpu panics on these, which would take the draft with it.
         let failure = Arc::new(OnceLock::new());
-        let (on_loss, on_error) = (failure.clone(), failure.clone());
+        let on_loss = failure.clone();
+        let on_error = failure.clone();
         device.set_device_lost_callback(move |_, reason| _ = on_loss.set(reason));
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
         Ok(Self { instance, adapter, device, queue, failure })

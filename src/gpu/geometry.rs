@@ -42,8 +42,10 @@ impl Pixels {
     }
 
     pub fn within(self, bounds: Self) -> Option<Self> {
-        let (left, top) = (self.left.max(bounds.left), self.top.max(bounds.top));
-        let (right, bottom) = (self.right.min(bounds.right), self.bottom.min(bounds.bottom));
+        let left = self.left.max(bounds.left);
+        let top = self.top.max(bounds.top);
+        let right = self.right.min(bounds.right);
+        let bottom = self.bottom.min(bounds.bottom);
         (left < right && top < bottom).then_some(Self { left, top, right, bottom })
     }
 }
@@ -76,7 +78,8 @@ impl Geometry {
 
     pub fn pixels(&self, columns: Range<usize>, rows: Range<usize>) -> Pixels {
         let [x, y] = self.origin();
-        let (across, down) = (|column| x + column as i32 * self.cell.width, |row| y + row as i32 * self.cell.height);
+        let across = |column| x + column as i32 * self.cell.width;
+        let down = |row| y + row as i32 * self.cell.height;
         Pixels {
             left: across(columns.start),
             top: down(rows.start),

@@ -80,7 +80,9 @@ impl Renderer {
         let geometry = Geometry::new(size.map(|side| side.min(largest)), self.typeface.cell(scale));
         if geometry != self.geometry {
             self.kept = pipeline::texture(&self.gpu.device, geometry.size, self.kept.format());
-            (self.geometry, self.spare, self.frame_owner) = (geometry, None, None);
+            self.geometry = geometry;
+            self.spare = None;
+            self.frame_owner = None;
         }
     }
 
@@ -142,13 +144,15 @@ impl Renderer {
             frame_diff
         });
         if std::mem::take(&mut self.fonts_have_arrived) || is_whole {
-            std::mem::take(&mut self.painter.glyphs.waiting)
-                .rows()
-                .for_each(|(row, columns)| frame_diff.damage.add(row, columns));
+            for (row, columns) in std::mem::take(&mut self.painter.glyphs.waiting).rows() {
+                frame_diff.damage.add(row, columns);
+            }
         }
         if is_whole {
             frame_diff = FrameDiff::default();
-            self.drawn.iter().for_each(|pane| frame_diff.damage.add_pane(pane));
+            for pane in &self.drawn {
+                frame_diff.damage.add_pane(pane);
+            }
         }
         frame_diff
     }

@@ -22,7 +22,8 @@ pub struct RowSpan<'a> {
 impl RowSpan<'_> {
     /// Where any cells of the row fall, uncut.
     pub fn place(&self, cells: Range<usize>) -> Pixels {
-        let ([x, top], across) = (self.corner, |column| column as i32 * self.metrics.width);
+        let [x, top] = self.corner;
+        let across = |column| column as i32 * self.metrics.width;
         Pixels { left: x + across(cells.start), top, right: x + across(cells.end), bottom: top + self.metrics.height }
     }
 
@@ -43,7 +44,8 @@ pub fn row_spans<'a>(panes: &'a [Pane], damage: &Damage, geometry: Geometry) -> 
     for (y, columns) in damage.rows() {
         let mut open = vec![columns];
         for pane in panes.iter().rev().filter(|pane| (pane.clip.y..pane.clip.bottom()).contains(&y)) {
-            let (left, right) = (pane.clip.x, pane.clip.right());
+            let left = pane.clip.x;
+            let right = pane.clip.right();
             for columns in std::mem::take(&mut open) {
                 row_spans.extend(of_pane(pane, y, columns.start.max(left)..columns.end.min(right), geometry));
                 open.extend([columns.start..columns.end.min(left), columns.start.max(right)..columns.end]);
@@ -56,7 +58,8 @@ pub fn row_spans<'a>(panes: &'a [Pane], damage: &Damage, geometry: Geometry) -> 
 
 /// A scrolled pane shows parts of two rows in one of the window.
 fn of_pane(pane: &Pane, y: usize, columns: Range<usize>, geometry: Geometry) -> impl Iterator<Item = RowSpan<'_>> {
-    let (clip, area) = (pane.clip, geometry.pixels(columns.clone(), y..y + 1));
+    let clip = pane.clip;
+    let area = geometry.pixels(columns.clone(), y..y + 1);
     (clip.y..).zip(&pane.rows).skip(y - clip.y).take(2).filter_map(move |(y, row)| {
         let whole = geometry.pixels(clip.columns(), y..y + 1).lowered(-(pane.scroll as i32));
         let bounds = whole.within(area)?;

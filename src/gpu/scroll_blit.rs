@@ -13,7 +13,8 @@ pub struct ScrollBlit {
 impl ScrollBlit {
     /// A copy within one texture is not allowed, so it goes through `spare`.
     pub fn in_texture(self, encoder: &mut wgpu::CommandEncoder, texture: &wgpu::Texture, spare: &wgpu::Texture) {
-        let (size, source) = (self.area.extent(), self.area.lowered(self.up));
+        let size = self.area.extent();
+        let source = self.area.lowered(self.up);
         encoder.copy_texture_to_texture(source.corner_in(texture), spare.as_image_copy(), size);
         encoder.copy_texture_to_texture(spare.as_image_copy(), self.area.corner_in(texture), size);
     }

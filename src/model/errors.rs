@@ -87,9 +87,10 @@ impl Context {
 
     fn who(&self) -> String {
         let ProviderSettings { name, kind, host, .. } = &self.server;
-        match self.server.is_the_service() {
-            true => kind.built_in().title.to_owned(),
-            false => format!("{} at {host}", if self.is_ollama() { "Ollama" } else { name }),
+        if self.server.is_the_service() {
+            kind.built_in().title.to_owned()
+        } else {
+            format!("{} at {host}", if self.is_ollama() { "Ollama" } else { name })
         }
     }
 
@@ -102,7 +103,8 @@ impl Context {
 
     pub fn transport(&self, error: &reqwest::Error) -> ModelError {
         let chain = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
-        let (who, cause) = (self.who(), chain.last().map(|cause| self.quote(cause)).unwrap_or_default());
+        let who = self.who();
+        let cause = chain.last().map(|cause| self.quote(cause)).unwrap_or_default();
         if error.is_connect() {
             let remedy = match self.server.is_the_service() {
                 _ if self.is_own_ollama() => {
@@ -132,7 +134,9 @@ impl Context {
     }
 
     pub fn unexpected(&self, problem: &dyn Display) -> ModelError {
-        let (host, title, problem) = (&self.server.host, self.server.kind.built_in().title, self.quote(problem));
+        let host = &self.server.host;
+        let title = self.server.kind.built_in().title;
+        let problem = self.quote(problem);
         let message =
             format!("The server at {host} does not answer as {title} does ({problem}). Check --host and --provider.");
         ModelError::new(Failure::Final, message)
@@ -153,7 +157,8 @@ impl Context {
     /// `problem` follows the provider's name.
     pub fn no_key(&self, problem: &str) -> ModelError {
         let variable = self.server.key_variables.first().map(|name| format!("Set {name}, also in .env, or"));
-        let (remedy, name) = (variable.unwrap_or("Set".to_owned()), &self.server.name);
+        let remedy = variable.unwrap_or("Set".to_owned());
+        let name = &self.server.name;
         let message = format!(
             "{} {problem}. {remedy} api_key under [providers.{name}] in config.toml (/key in the window).",
             self.who()
@@ -195,7 +200,8 @@ impl Context {
 
     /// `text` is the server's message in `error`, if it has one.
     fn explanation(&self, kind: Failure, status: Option<u64>, error: &Value, text: &str) -> String {
-        let (who, model) = (self.who(), &self.model);
+        let who = self.who();
+        let model = &self.model;
         match (kind, status) {
             (Failure::NoSuchModel, _) if self.is_own_ollama() => format!(
                 "Model {model} is not installed at {}. Run `ollama pull {model}`, or choose another with --model (Ctrl+O in the window).",

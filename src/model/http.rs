@@ -30,7 +30,9 @@ pub struct Http {
 
 impl Http {
     pub fn new(server: &ProviderSettings, settings: &Settings) -> Self {
-        let (server, keys, read_timeout) = (server.clone(), settings.keys.clone(), settings.read_timeout);
+        let server = server.clone();
+        let keys = settings.keys.clone();
+        let read_timeout = settings.read_timeout;
         Self {
             server,
             keys,
@@ -55,7 +57,8 @@ impl Http {
     }
 
     fn headers(&self, context: &Context) -> Result<HeaderMap, ModelError> {
-        let (mut headers, is_anthropic) = (HeaderMap::new(), self.server.kind == Kind::Anthropic);
+        let mut headers = HeaderMap::new();
+        let is_anthropic = self.server.kind == Kind::Anthropic;
         if is_anthropic {
             headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
         }
@@ -97,7 +100,8 @@ impl Http {
             request = request.timeout(timeout);
         }
         let response = request.send().await.map_err(|error| context.transport(&error))?;
-        let (status, retry_after) = (response.status(), retry_after(response.headers()));
+        let status = response.status();
+        let retry_after = retry_after(response.headers());
         if let Some(left) = rate_limit(response.headers()) {
             *self.rate_limit.lock().unwrap_or_else(PoisonError::into_inner) = Some(left);
         }

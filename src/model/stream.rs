@@ -211,9 +211,10 @@ impl ReplyStream {
         loop {
             if let Some(piece) = self.next_ready() {
                 self.text_bytes += if let StreamEvent::Delta(_, text) = &piece { text.len() } else { 0 };
-                return match self.text_bytes > MAX_TEXT_BYTES {
-                    true => Err(self.records.context.past_limit(&format!("over {} MiB of text", MAX_TEXT_BYTES >> 20))),
-                    false => Ok(piece),
+                return if self.text_bytes > MAX_TEXT_BYTES {
+                    Err(self.records.context.past_limit(&format!("over {} MiB of text", MAX_TEXT_BYTES >> 20)))
+                } else {
+                    Ok(piece)
                 };
             } else if self.has_ended {
                 return Err(self.records.context.ended_early());

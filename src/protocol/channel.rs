@@ -35,7 +35,9 @@ impl EventQueue {
 
     fn wake(&self) {
         self.filled.notify_one();
-        self.waker.get().inspect(|wake| wake());
+        if let Some(wake) = &self.waker.get() {
+            wake();
+        }
     }
 }
 
@@ -111,7 +113,8 @@ impl AgentHandle {
     ///
     /// A cancel is delivered at once. If it overtook work that it was meant to stop, it is delivered again after that.
     pub async fn next(&mut self) -> Option<Op> {
-        let (events, ops) = (&self.events, &mut self.ops);
+        let events = &self.events;
+        let ops = &mut self.ops;
         let queued = async {
             events.room().await;
             ops.recv().await

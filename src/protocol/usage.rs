@@ -89,7 +89,8 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         let sum = |own: Option<u64>, more: Option<u64>| own.into_iter().chain(more).reduce(u64::saturating_add);
         if self.cost.is_some() || other.cost.is_some() {
-            let (own, more) = (self.cost.unwrap_or_default(), other.cost.unwrap_or_default());
+            let own = self.cost.unwrap_or_default();
+            let more = other.cost.unwrap_or_default();
             self.cost = Some(Cost {
                 nanodollars: own.nanodollars.saturating_add(more.nanodollars),
                 is_estimate: own.is_estimate || more.is_estimate,

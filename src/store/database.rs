@@ -158,7 +158,8 @@ mod tests {
     #[test]
     fn a_migration_is_made_whole_or_not_at_all() {
         let database = Database::in_memory().unwrap();
-        let (version, added) = (MIGRATIONS.len(), "ALTER TABLE sessions ADD COLUMN later TEXT");
+        let version = MIGRATIONS.len();
+        let added = "ALTER TABLE sessions ADD COLUMN later TEXT";
         let has_column = || database.connection.prepare("SELECT later FROM sessions").is_ok();
 
         assert!(database.prepare(version, &[MIGRATIONS, &[added, "not SQL"]].concat()).is_err());

@@ -16,7 +16,8 @@ pub struct Draft {
 
 impl Draft {
     pub fn adopt(home: &Path, workspace: &Path) -> io::Result<Self> {
-        let (folder, key) = (home.join("drafts"), blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex());
+        let folder = home.join("drafts");
+        let key = blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex();
         let mut files: Vec<_> = (1..=MAX_WINDOWS).map(|number| format!("{}-{number}", &key[..16])).collect();
         files.sort_by_cached_key(|name| {
             Reverse(folder.join(name).with_extension("txt").metadata().and_then(|file| file.modified()).ok())

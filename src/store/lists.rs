@@ -35,7 +35,8 @@ pub fn change<T>(
     workspace: &Path,
     change: impl FnOnce(&mut Vec<String>) -> T,
 ) -> io::Result<T> {
-    let (_alone, file) = (private::lock_folder(home)?, home.join(file));
+    let _alone = private::lock_folder(home)?;
+    let file = home.join(file);
     let mut all = read(&file)?;
     let result = change(all.entry(key(workspace)).or_default());
     all.retain(|_, list| !list.is_empty());

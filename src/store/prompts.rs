@@ -49,7 +49,8 @@ impl PromptHistory {
         }
         // Other windows write here too. The file itself gets replaced, so its folder is locked.
         let _alone = private::lock_folder(&self.folder)?;
-        let (earlier, line) = (private::read(&self.file)?, serde_json::to_string(prompt)?);
+        let earlier = private::read(&self.file)?;
+        let line = serde_json::to_string(prompt)?;
         let mut lines: Vec<_> = earlier.lines().collect();
         if lines.last() != Some(&line.as_str()) {
             lines.push(&line);

@@ -56,18 +56,18 @@ impl Database {
 
         let indexed = query.split_whitespace().take(MAX_WORDS).filter(|word| word.chars().count() >= MIN_INDEXED_CHARS);
         let phrases: Vec<_> = indexed.map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect();
-        let mut candidates = self.connection.prepare(match phrases.is_empty() {
-            true => "SELECT key, session FROM entries WHERE ? = '' AND undone IS NULL ORDER BY key DESC",
-            false => {
-                "SELECT key, session FROM search JOIN entries ON key = search.rowid
+        let mut candidates = self.connection.prepare(if phrases.is_empty() {
+            "SELECT key, session FROM entries WHERE ? = '' AND undone IS NULL ORDER BY key DESC"
+        } else {
+            "SELECT key, session FROM search JOIN entries ON key = search.rowid
                  WHERE search MATCH ? AND undone IS NULL ORDER BY search.rowid DESC"
-            }
         })?;
         let mut candidates = candidates.query([phrases.join(" ")])?;
         while hits.len() < MAX_HITS && wanted() {
             let Some(row) = candidates.next()? else { break };
             let Some((session, room @ 1..)) = room.get_mut(row.get::<_, String>(1)?.as_str()) else { continue };
-            let (query, key) = ("SELECT entry, large_detail FROM entries WHERE key = ?", row.get::<_, i64>(0)?);
+            let query = "SELECT entry, large_detail FROM entries WHERE key = ?";
+            let key = row.get::<_, i64>(0)?;
             if let Some(hit) =
                 self.rows(query, params![key], whole_entry)?.pop().and_then(|entry| hit(session, &entry, &words))
             {

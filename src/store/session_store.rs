@@ -115,7 +115,8 @@ impl Store {
         let list = |database: &Option<Database>| {
             database.as_ref().map_or(Ok(Vec::new()), |database| database.summaries(scope))
         };
-        let (unsaved, saved) = (list(&self.memory), list(&self.disk));
+        let unsaved = list(&self.memory);
+        let saved = list(&self.disk);
         let mut all = unsaved.map_err(|error| error.to_string())?;
         let saved = saved.map_err(|error| self.failed(&error))?;
         all.extend(saved.into_iter().filter(|session| !self.stranded.contains_key(&session.id)));

@@ -168,7 +168,8 @@ impl Database {
     fn history(&self, session: &SessionId) -> Result<History> {
         let query = "SELECT is_checkpoint, record FROM history WHERE session = ? AND undone IS NULL ORDER BY key DESC";
         let mut query = self.connection.prepare_cached(query)?;
-        let (mut rows, mut history) = (query.query([&session.0])?, History::default());
+        let mut rows = query.query([&session.0])?;
+        let mut history = History::default();
         while let Some(row) = rows.next()? {
             if row.get(0)? {
                 history.checkpoint = Some(decode(row, 1)?);

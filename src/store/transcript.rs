@@ -33,12 +33,14 @@ impl Database {
             PageRequest::Newest => (true, i64::MAX),
             PageRequest::Before(id) => (true, id.0.cast_signed()),
         };
-        let mut query = self.connection.prepare_cached(match backwards {
-            true => "SELECT entry FROM entries WHERE session = ? AND id < ? AND undone IS NULL ORDER BY id DESC",
-            false => "SELECT entry FROM entries WHERE session = ? AND id > ? AND undone IS NULL ORDER BY id",
+        let mut query = self.connection.prepare_cached(if backwards {
+            "SELECT entry FROM entries WHERE session = ? AND id < ? AND undone IS NULL ORDER BY id DESC"
+        } else {
+            "SELECT entry FROM entries WHERE session = ? AND id > ? AND undone IS NULL ORDER BY id"
         })?;
         let mut rows = query.query(params![session.0, bound])?;
-        let (mut entries, mut bytes) = (Vec::<Entry>::new(), 0);
+        let mut entries = Vec::<Entry>::new();
+        let mut bytes = 0;
         let more = loop {
             let Some(row) = rows.next()? else { break false };
             if entries.len() == PAGE_ENTRIES || bytes > PAGE_BYTES {
@@ -56,9 +58,11 @@ impl Database {
         let query = "SELECT entry, large_detail, call, strftime('%R', coalesce(added, created) / 1000, 'unixepoch', 'localtime')
                      FROM entries JOIN sessions ON sessions.id = session
                      WHERE session = ? AND entries.id > ? AND undone IS NULL ORDER BY entries.id";
-        let (mut query, view) = (self.connection.prepare_cached(query)?, self.view(session)?);
+        let mut query = self.connection.prepare_cached(query)?;
+        let view = self.view(session)?;
         let mut rows = query.query(params![session.0, after.map_or(-1, |id| id.0.cast_signed())])?;
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let mut records = Vec::new();
+        let mut bytes = 0;
         while records.len() < PAGE_ENTRIES
             && bytes <= PAGE_BYTES
             && let Some(row) = rows.next()?
@@ -91,7 +95,8 @@ impl Database {
         let order = if direction == Direction::NewestFirst { "DESC" } else { "ASC" };
         let query =
             format!("SELECT entry, large_detail FROM entries WHERE session = ? AND undone IS NULL ORDER BY id {order}");
-        let (mut query, mut failure) = (self.connection.prepare_cached(&query)?, None);
+        let mut query = self.connection.prepare_cached(&query)?;
+        let mut failure = None;
         let rows = query.query_map([&session.0], whole_entry)?;
         let result = reader(&mut rows.map_while(|entry| entry.map_err(|error| failure = Some(error)).ok()));
         failure.map_or(Ok(result), |error| Err(error.into()))

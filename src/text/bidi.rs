@@ -34,16 +34,20 @@ fn follows_letters(character: char) -> bool {
 
 /// The whole clusters of the usual right-to-left letters that `text` starts with, and their cells.
 pub fn first_word(text: &str) -> Option<(&str, usize)> {
-    let (mut last, mut end, mut cells) = (0, text.len(), 0_usize);
+    let mut last = 0;
+    let mut end = text.len();
+    let mut cells = 0_usize;
     for (byte, character) in text.char_indices() {
         if is_simple_right_to_left(character) {
-            (last, cells) = (byte, cells + 1);
+            last = byte;
+            cells += 1;
         } else if cells == 0 || character.is_ascii() {
             end = byte;
             break;
         } else if !is_vowel(character) {
             // It may belong to the last letter.
-            (end, cells) = (last, cells - 1);
+            end = last;
+            cells -= 1;
             break;
         }
     }
@@ -59,7 +63,8 @@ pub fn phrases(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
     }
     let mut end = 0;
     std::iter::from_fn(move || {
-        let (start, rest) = (end, &text[end..]);
+        let start = end;
+        let rest = &text[end..];
         let latin = || last_letter(rest, |letter| letter.is_ascii_alphabetic());
         let last = last_letter(rest, is_simple_right_to_left).or_else(latin).unwrap_or(0);
         let (_, cluster) = clusters(&rest[last..]).next()?;

@@ -19,7 +19,9 @@ pub fn lines(rows: &[Line], source: &str, selected: Range<usize>, with_markup: b
             && !spans().any(|span| span.markup)
             && spans().any(|span| !span.text.trim_matches([' ', '│']).is_empty());
         let mut wanted = !has_source && !is_label && selected.contains(&logical[0].anchor);
-        let (mut text, mut between, mut last_stand_in) = (String::new(), String::new(), None);
+        let mut text = String::new();
+        let mut between = String::new();
+        let mut last_stand_in = None;
         for row in logical {
             between += &" ".repeat(row.continues.unwrap_or(0));
             for span in &row.spans {
@@ -49,7 +51,8 @@ pub fn lines(rows: &[Line], source: &str, selected: Range<usize>, with_markup: b
 
 fn selected_part<'a>(span: &'a Span, selected: &Range<usize>) -> Option<&'a str> {
     let source = span.source.as_ref()?;
-    let (start, end) = (source.start.max(selected.start), source.end.min(selected.end));
+    let start = source.start.max(selected.start);
+    let end = source.end.min(selected.end);
     let exact = || span.text.get(start - source.start..end - source.start).filter(|_| source.len() == span.text.len());
     (start < end).then(|| exact().unwrap_or(&span.text))
 }

@@ -34,8 +34,10 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
     let mixed_endings =
         content.clone().any(|line| line.ends_with("\r\n")) && content.any(|line| !line.ends_with("\r\n"));
 
-    let (mut rows, mut changed) = (Vec::new(), changed_words(hunks));
-    let (mut old, mut new) = (0, 0);
+    let mut rows = Vec::new();
+    let mut changed = changed_words(hunks);
+    let mut old = 0;
+    let mut new = 0;
     for (offset, text) in source_lines(hunks) {
         let (numbers, marker, bg) = match text.as_bytes().first() {
             Some(b'@') => {

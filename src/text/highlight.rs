@@ -112,9 +112,10 @@ impl Highlighter {
         for line in text.split_inclusive('\n') {
             if let Some(code) = progress.framing.code(line).filter(|code| code.len() <= MAX_LINE_BYTES) {
                 let start = offset + line.len() - code.len();
-                match line.ends_with('\n') {
-                    true => self.colour_line(progress, code, start, &mut tokens),
-                    false => self.colour_line(&mut progress.clone(), code, start, &mut tokens),
+                if line.ends_with('\n') {
+                    self.colour_line(progress, code, start, &mut tokens)
+                } else {
+                    self.colour_line(&mut progress.clone(), code, start, &mut tokens)
                 }
             }
             offset += line.len();

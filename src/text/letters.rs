@@ -88,7 +88,8 @@ pub(super) fn first_letter(text: &str) -> Option<Letter<'_>> {
     let mut characters = text.char_indices();
     let (_, first) = characters.next()?;
     let (mut last @ (Kind::Letter | Kind::Consonant), cells) = look_up(first) else { return None };
-    let (mut cells, mut end) = (usize::from(cells), text.len());
+    let mut cells = usize::from(cells);
+    let mut end = text.len();
     for (start, character) in characters {
         let (kind, width) = look_up(character);
         match (last, kind) {
@@ -100,7 +101,8 @@ pub(super) fn first_letter(text: &str) -> Option<Letter<'_>> {
             (Kind::Linker, _) | (_, Kind::Linker | Kind::Unknown) => return None,
             (_, Kind::Mark) => {}
         }
-        (last, cells) = (kind, cells + usize::from(width));
+        last = kind;
+        cells += usize::from(width);
     }
     Some(Letter { cluster: &text[..end], symbol: (end == first.len_utf8()).then_some(first), is_wide: cells > 1 })
 }

@@ -92,9 +92,11 @@ impl Line {
 
     /// Calls `change` on the text in each of some ordered ranges of [`text`](Self::text).
     pub fn restyle(&mut self, ranges: &[Range<usize>], change: impl Fn(&mut Span, Range<usize>)) {
-        let (mut start, mut ranges) = (0, ranges.iter().peekable());
+        let mut start = 0;
+        let mut ranges = ranges.iter().peekable();
         for span in std::mem::take(&mut self.spans) {
-            let (end, mut at) = (start + span.text.len(), start);
+            let end = start + span.text.len();
+            let mut at = start;
             while at < end {
                 while ranges.next_if(|range| range.end <= at).is_some() {}
                 let holder = ranges.peek().filter(|range| range.start <= at).map(|range| (*range).clone());

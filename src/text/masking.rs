@@ -79,7 +79,8 @@ impl Masker {
 
     /// Each secret becomes dots of the same width.
     pub fn apply<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let (mut masked, mut position) = (String::new(), 0);
+        let mut masked = String::new();
+        let mut position = 0;
         for bytes in self.ranges(text) {
             masked += &text[position..bytes.start];
             masked +=
@@ -131,18 +132,21 @@ pub fn unsettled(text: &str) -> Range<usize> {
 
 /// With `filler` in each cell that shows some of `hidden`, which are bytes of the line's source.
 pub fn hide<'a>(line: &'a Line, hidden: &[Range<usize>], filler: &str) -> Cow<'a, Line> {
-    let (mut start, mut shown) = (0, Vec::new());
+    let mut start = 0;
+    let mut shown = Vec::new();
     for span in &line.spans {
         if let Some(source) = &span.source {
             let touching = hidden[hidden.partition_point(|bytes| bytes.end <= source.start)..]
                 .iter()
                 .take_while(|bytes| bytes.start < source.end);
-            shown.extend(touching.map(|bytes| match source.len() == span.text.len() {
-                true => {
-                    let (from, to) = (bytes.start.saturating_sub(source.start), bytes.end - source.start);
+            shown.extend(touching.map(|bytes| {
+                if source.len() == span.text.len() {
+                    let from = bytes.start.saturating_sub(source.start);
+                    let to = bytes.end - source.start;
                     start + span.text.floor_char_boundary(from)..start + span.text.ceil_char_boundary(to)
+                } else {
+                    start..start + span.text.len()
                 }
-                false => start..start + span.text.len(),
             }));
         }
         start += span.text.len();
@@ -211,7 +215,8 @@ mod tests {
     fn secrets_are_found_whole_also_when_they_arrive_bit_by_bit() {
         assert_eq!(PATTERNS.len(), SHAPES.len());
         for case in CASES {
-            let (text, mut growing) = (case.replace(['«', '»'], ""), Secrets::default());
+            let text = case.replace(['«', '»'], "");
+            let mut growing = Secrets::default();
             let mut marked = text.clone();
             for bytes in masker().ranges(&text).iter().rev() {
                 marked.insert(bytes.end, '»');

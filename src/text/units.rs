@@ -18,6 +18,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// `25% · 1.2 of 4.8 GB`.
 pub fn transfer([done, total]: [u64; 2]) -> String {
     let (unit, name) = if total < 1_000_000_000 { (1e6, "MB") } else { (1e9, "GB") };
-    let (done, total) = (done as f64, total.max(1) as f64);
+    let done = done as f64;
+    let total = total.max(1) as f64;
     format!("{:.0}% · {:.1} of {:.1} {name}", (done / total * 100.0).floor(), done / unit, total / unit)
 }

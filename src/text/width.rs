@@ -81,7 +81,8 @@ pub fn is_invisible(character: char) -> bool {
 
 /// `text` in at most `cells`, ending in an ellipsis if it had to be cut.
 pub fn clip(text: &str, cells: usize) -> Cow<'_, str> {
-    let (mut used, mut kept) = (0, 0);
+    let mut used = 0;
+    let mut kept = 0;
     for (offset, cluster) in clusters(text) {
         used += cluster_width(cluster);
         if used > cells {

@@ -67,8 +67,11 @@ pub fn wrap(mut line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
     }
     let text = line.text();
     let mut rows = Vec::new();
-    let (mut start, mut anchor, mut continues) = (0, line.anchor, None);
-    let (mut span_index, mut span_start) = (0, 0);
+    let mut start = 0;
+    let mut anchor = line.anchor;
+    let mut continues = None;
+    let mut span_index = 0;
+    let mut span_start = 0;
     while start < text.len() {
         let end =
             start + fit(&text[start..], drawn_clusters(&line.spans[span_index..], start - span_start), cells, breaks);
@@ -79,21 +82,24 @@ pub fn wrap(mut line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
         let mut spans = Vec::new();
         while let Some(span) = line.spans.get(span_index) {
             let span_end = span_start + span.text.len();
-            let (from, to) = (start.max(span_start), shown_end.min(span_end));
+            let from = start.max(span_start);
+            let to = shown_end.min(span_end);
             if from < to {
                 spans.push(span.slice(from - span_start..to - span_start));
             }
             if span_end > end {
                 break;
             }
-            (span_index, span_start) = (span_index + 1, span_end);
+            span_index += 1;
+            span_start = span_end;
         }
         if start > 0 {
             anchor =
                 spans.iter().find_map(|span| span.source.as_ref()).map_or(anchor, |source| source.start.max(anchor));
         }
         rows.push(Line { spans, anchor, continues, copied_as: None, ..line });
-        (start, continues) = (end, Some(end - shown_end));
+        start = end;
+        continues = Some(end - shown_end);
     }
     rows
 }

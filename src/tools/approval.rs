@@ -27,7 +27,8 @@ pub async fn permit(subject: ApprovalRequest, context: &Context, approver: &dyn 
     if policy.read_only && !matches!(subject, ApprovalRequest::Secret(_)) {
         return Err(ToolOutput::read_only());
     }
-    let (offers_always, offers_rules) = (policy.offers_always(&subject), !subject.rules().is_empty());
+    let offers_always = policy.offers_always(&subject);
+    let offers_rules = !subject.rules().is_empty();
     let overwrites_unread = matches!(subject, ApprovalRequest::Edit(_)) && subject.needs_own_answer();
     let refused = |refusal, outcome, reason: &str| {
         ToolOutput::refusal(

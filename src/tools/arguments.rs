@@ -85,7 +85,9 @@ fn unquote(value: &mut Value, schema: &Value) {
     *value = bare.unwrap_or(value.take());
     match value {
         Value::Object(object) => {
-            object.iter_mut().for_each(|(name, value)| unquote(value, &schema["properties"][name]))
+            for (name, value) in object.iter_mut() {
+                unquote(value, &schema["properties"][name]);
+            }
         }
         Value::Array(items) => items.iter_mut().for_each(|item| unquote(item, &schema["items"])),
         _ => {}

@@ -74,7 +74,8 @@ impl CommandSpec {
         let Self { directory, .. } = self;
         let unmoved = context.workspace.resolve_existing(&directory.to_string())? == *directory;
         ensure!(unmoved, "{directory} was replaced after the command was approved, so it did not run");
-        let (arguments, place) = (process::shell(&self.line, self.is_typed), context.workspace.absolute(directory));
+        let arguments = process::shell(&self.line, self.is_typed);
+        let place = context.workspace.absolute(directory);
         let (mut command, hidden) = match context.exec_policy.sandbox.as_ref().filter(|_| self.confined) {
             Some(sandbox) => {
                 let policy = context.tool_state.policy();
@@ -110,7 +111,8 @@ impl CommandSpec {
 
     pub async fn run(&self, context: &Context, watcher: Watcher<'_>) -> Result<ToolOutput> {
         let began = SystemTime::now();
-        let (spec, owned) = (self.clone(), context.clone());
+        let spec = self.clone();
+        let owned = context.clone();
         let prepared = blocking(move || {
             let script = Script::parse(&spec.line);
             let purpose = Purpose::of(&spec.line, owned.check_command.as_deref());
@@ -147,7 +149,8 @@ impl CommandSpec {
                 ("stopped".to_owned(), "Error: the user stopped the command. Output so far:".to_owned())
             }
         };
-        let (elapsed, mut printed) = (output.began.elapsed(), output.terminal.finish());
+        let elapsed = output.began.elapsed();
+        let mut printed = output.terminal.finish();
         keys.mask(&mut printed.text);
         let succeeded = ending == Ending::Exited(0);
         let mut whole = output.long_terminal.finish().text;

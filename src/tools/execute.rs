@@ -23,7 +23,9 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
     if diffs.is_empty() {
         return Ok(ToolOutput::success("no change".into(), no_change(&changes)));
     }
-    diffs.iter_mut().for_each(|diff| context.exec_policy.keys.mask(&mut diff.hunks));
+    for diff in &mut diffs {
+        context.exec_policy.keys.mask(&mut diff.hunks);
+    }
     supervisor.planned(&diffs);
     if let Err(refusal) = permit(ApprovalRequest::Edit(diffs.clone()), context, supervisor.approver()).await {
         return Ok(ToolOutput { diffs, ..refusal });
@@ -115,7 +117,9 @@ pub(super) async fn command(
     }
     // One that leaves the sandbox has nothing hidden from it.
     policy.sandboxed = spec.confined;
-    let (line, directory, owned) = (spec.line.clone(), context.workspace.absolute(&spec.directory), context.clone());
+    let line = spec.line.clone();
+    let directory = context.workspace.absolute(&spec.directory);
+    let owned = context.clone();
     let decide = blocking(move || Ok(owned.exec_policy.decide(&line, &owned.workspace, &directory, policy)));
     let Some(decision) = context.cancel.run_until_cancelled(decide).await else { return Ok(ToolOutput::cancelled()) };
     if spec.background {

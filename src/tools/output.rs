@@ -100,10 +100,12 @@ impl ToolOutput {
             let reason = abridge(&format!("{error:#}"), context.output_limit);
             Self::failure(reason.lines().next().unwrap_or_default(), &reason)
         });
-        [&mut tool_output.text, &mut tool_output.outcome]
-            .into_iter()
-            .for_each(|text| context.exec_policy.keys.mask(text));
-        tool_output.shown.iter_mut().for_each(|shown| context.exec_policy.keys.mask(&mut shown.text));
+        for text in [&mut tool_output.text, &mut tool_output.outcome] {
+            context.exec_policy.keys.mask(text);
+        }
+        if let Some(shown) = &mut tool_output.shown {
+            context.exec_policy.keys.mask(&mut shown.text);
+        }
         tool_output
     }
 }

@@ -243,7 +243,9 @@ impl ToolRegistry {
         }
         let mut own = context.clone();
         let plan = loop {
-            let (plan, arguments, owned) = (tool.plan, call.arguments.clone(), own.clone());
+            let plan = tool.plan;
+            let arguments = call.arguments.clone();
+            let owned = own.clone();
             // A plan changes nothing, so it is safe to walk away from.
             let planning = tokio::time::timeout(
                 PLAN_TIMEOUT,
@@ -296,8 +298,8 @@ impl ToolRegistry {
             }),
             Plan::Remember(mut note) => {
                 context.exec_policy.keys.mask(&mut note);
-                let (context, shown) =
-                    (context.clone(), Some(StyledOutput::plain(note.split_whitespace().collect::<Vec<_>>().join(" "))));
+                let context = context.clone();
+                let shown = Some(StyledOutput::plain(note.split_whitespace().collect::<Vec<_>>().join(" ")));
                 let number = blocking(move || context.project_context()?.remember(&note)).await?;
                 Ok(ToolOutput {
                     shown,

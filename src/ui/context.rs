@@ -153,16 +153,19 @@ impl Context {
     /// An error is not displaced by anything less while it lasts.
     pub fn notify(&mut self, notice: Notice) {
         if notice.level == Level::Error || self.notice().is_none_or(|(shown, _)| shown.level != Level::Error) {
-            (self.notice_awaits_user, self.notice_is_in_transcript) = (notice.level == Level::Error, false);
+            self.notice_awaits_user = notice.level == Level::Error;
+            self.notice_is_in_transcript = false;
             let lasts = Duration::from_secs(if notice.level == Level::Info { 3 } else { 6 });
-            (self.notice, self.notice_ends_with_work) = (Some((notice, self.now + lasts)), false);
+            self.notice = Some((notice, self.now + lasts));
+            self.notice_ends_with_work = false;
         }
     }
 
     pub fn echo_transcript(&mut self, notice: &Notice) {
         self.notify(notice.clone());
         if self.notice().is_some_and(|(shown, _)| shown == notice) {
-            (self.notice_awaits_user, self.notice_is_in_transcript) = (false, true);
+            self.notice_awaits_user = false;
+            self.notice_is_in_transcript = true;
         }
     }
 

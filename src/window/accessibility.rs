@@ -24,15 +24,16 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
             NodeKind::Dialog => (Role::Dialog, false),
             NodeKind::Choice => (Role::ListItem, false),
         };
-        let (mut node, area) =
-            (Node::new(role), geometry.pixels(source.area.columns(), source.area.y..source.area.bottom()));
+        let mut node = Node::new(role);
+        let area = geometry.pixels(source.area.columns(), source.area.y..source.area.bottom());
         node.set_label(source.label.as_str());
         node.set_bounds(accesskit::Rect::new(area.left.into(), area.top.into(), area.right.into(), area.bottom.into()));
         if holds_text {
             add_text(&mut node, id, source, &mut update);
         } else if source.kind != NodeKind::Choice {
             // Only some roles can be read as text.
-            let (mut label, label_id) = (Node::new(Role::Label), NodeId(id.0 + 1));
+            let mut label = Node::new(Role::Label);
+            let label_id = NodeId(id.0 + 1);
             label.set_value(source.value.as_str());
             label.set_live(if source.kind == NodeKind::Status { Live::Polite } else { Live::Off });
             add_text(&mut label, label_id, source, &mut update);
@@ -51,7 +52,9 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
 
 /// A run for each line, numbered on from their parent.
 fn add_text(parent: &mut Node, id: NodeId, source: &frame::Node, update: &mut TreeUpdate) {
-    let (text, mut start, mut ends) = (&source.value, 0, [None; 2]);
+    let text = &source.value;
+    let mut start = 0;
+    let mut ends = [None; 2];
     let lines = text.split_inclusive('\n').chain((text.is_empty() || text.ends_with('\n')).then_some(""));
     for (line, run_id) in lines.zip((id.0 + 1..).map(NodeId)) {
         let mut run = Node::new(Role::TextRun);

@@ -31,7 +31,8 @@ impl Graphics {
     /// Opens the likely device on a thread, while the caller connects to the display.
     pub fn start(event_proxy: EventProxy, settings: &WindowSettings) -> Self {
         let waker: Waker = Arc::new(move || event_proxy.send(UserEvent::Wake));
-        let (for_thread, font) = (waker.clone(), settings.font.clone());
+        let for_thread = waker.clone();
+        let font = settings.font.clone();
         let open = move || {
             Ok(Renderer::new(
                 Gpu::open(Gpu::instance(PREFERRED_BACKENDS, None), None)?,

@@ -38,8 +38,10 @@ impl FrameTimes {
 }
 
 pub fn facts(renderer: &Renderer, screen: &dyn Presenter, scale: f64, times: &FrameTimes) -> Vec<Section> {
-    let (adapter, geometry) = (renderer.gpu.adapter.get_info(), renderer.geometry());
-    let (cell, viewport) = (geometry.cell, geometry.viewport());
+    let adapter = renderer.gpu.adapter.get_info();
+    let geometry = renderer.geometry();
+    let cell = geometry.cell;
+    let viewport = geometry.viewport();
     let section = |title, facts: &[(&str, String)]| {
         (title, facts.iter().map(|(name, value)| InfoRow::new(*name, value)).collect())
     };

@@ -24,7 +24,8 @@ impl OpenProject {
         event_proxy: &EventProxy,
         wayland: Option<Wayland>,
     ) -> Self {
-        let (waking, replying) = (event_proxy.clone(), event_proxy.clone());
+        let waking = event_proxy.clone();
+        let replying = event_proxy.clone();
         link.wake_with(move || waking.send(UserEvent::Wake));
         let services =
             Services::new(&settings, wayland, move |id, reply| replying.send(UserEvent::Reply(number, id, reply)));

@@ -121,8 +121,9 @@ impl OsWindow {
             }
             WindowEvent::CursorLeft { .. } => return Some(Input::PointerLeft),
             WindowEvent::MouseInput { state, button, .. } => {
-                let (point, shift, ctrl) =
-                    (self.pointer, self.modifiers.shift_key(), keyboard::holds_ctrl(self.modifiers));
+                let point = self.pointer;
+                let shift = self.modifiers.shift_key();
+                let ctrl = keyboard::holds_ctrl(self.modifiers);
                 return match (button, state) {
                     (MouseButton::Left, ElementState::Pressed) => Some(Input::Press { point, shift, ctrl }),
                     (MouseButton::Left, ElementState::Released) => Some(Input::Release),

@@ -20,28 +20,30 @@ const SCREENSHOT_TIMEOUT: Duration = Duration::from_secs(60);
 pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32; 2], scale: f64) -> Result<()> {
     let is_png = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png"));
     ensure!(is_png || !file.is_file(), "{} exists, and only a .png is written over", file.display());
-    let ((wake, woken), (deliver, replies)) = (mpsc::channel(), mpsc::channel());
+    let (wake, woken) = mpsc::channel();
+    let (deliver, replies) = mpsc::channel();
     let waker = Arc::new(move || _ = wake.send(()));
-    let (for_agent, for_services) = (waker.clone(), waker.clone());
+    let for_agent = waker.clone();
+    let for_services = waker.clone();
     link.wake_with(move || for_agent());
     let mut services =
         Services::new(&settings, None, move |id, reply| deliver.send((id, reply)).map_or((), |()| for_services()));
     let gpu = Gpu::off_screen()
         .context("no graphics adapter. Install a driver (on Debian: apt install mesa-vulkan-drivers)")?;
-    let (pixels, largest) = (
-        size.map(|side| (f64::from(side) * scale).round() as u32),
-        gpu.device.limits().max_texture_dimension_2d.min(8192),
-    );
+    let pixels = size.map(|side| (f64::from(side) * scale).round() as u32);
+    let largest = gpu.device.limits().max_texture_dimension_2d.min(8192);
     ensure!(pixels.iter().all(|side| *side <= largest), "a picture can have {largest} pixels a side at most");
     let typeface = Typeface::load(&settings.window.font);
     typeface.problem.clone().map_or(Ok(()), |problem| Err(anyhow!(problem)))?;
-    let (mut renderer, mut app, now) =
-        (Renderer::new(gpu, waker, typeface), App::new(status, &settings), Instant::now());
+    let mut renderer = Renderer::new(gpu, waker, typeface);
+    let mut app = App::new(status, &settings);
+    let now = Instant::now();
     app.configure(&settings, &services::recall(settings.home.as_deref()));
     renderer.resize(pixels, scale * app.magnification());
 
     // Each round of ops ends with a mark.
-    let (mut ops_open, mut requests_open) = (0, 0);
+    let mut ops_open = 0;
+    let mut requests_open = 0;
     let image = loop {
         for event in link.drain() {
             ops_open -= usize::from(matches!(event.kind, EventKind::Mark(_)));

@@ -111,7 +111,8 @@ struct Round {
 
 impl Round {
     fn new([short, long]: &[Shop; 2]) -> Result<Self> {
-        let (reports, brief) = (tempfile::tempdir()?, Duration::from_millis(75));
+        let reports = tempfile::tempdir()?;
+        let brief = Duration::from_millis(75);
         let criterion = Criterion::default().output_directory(reports.path()).sample_size(10).warm_up_time(brief);
         Ok(Self {
             benches: [Bench::new(short, 0)?, Bench::new(long, 1)?],
@@ -132,9 +133,11 @@ impl Round {
         if std::env::var("BENCH_FRAME").is_ok_and(|wanted| wanted != name) {
             return Ok(());
         }
-        let (mut medians, folder) = ([0.0; 2], format!("case-{}", self.figures.len() + 1));
+        let mut medians = [0.0; 2];
+        let folder = format!("case-{}", self.figures.len() + 1);
         for ((bench, median), length) in self.benches.iter_mut().zip(&mut medians).zip(["short", "long"]) {
-            let (mut group, mut numbers) = (self.criterion.benchmark_group(&folder), 0..);
+            let mut group = self.criterion.benchmark_group(&folder);
+            let mut numbers = 0..;
             group.sampling_mode(SamplingMode::Flat).bench_function(length, |bencher| {
                 bencher.iter_custom(|count| {
                     numbers.by_ref().take(count as usize).map(|number| step(bench, number).expect("a frame")).sum()
@@ -195,10 +198,14 @@ impl Round {
         self.measure("Wheel step", Bench::show_usual, |bench, number| {
             bench.frame(|bench| bench.input(wheel(if number % 200 < 100 { -60 } else { 60 })))
         })?;
-        self.benches.iter_mut().for_each(|bench| bench.input(wheel(1 << 20)));
+        for bench in &mut self.benches {
+            bench.input(wheel(1 << 20));
+        }
         self.resizing("Resize")?;
 
-        self.benches.iter_mut().for_each(|bench| bench.event(EventKind::TurnStarted(WorkId::default())));
+        for bench in &mut self.benches {
+            bench.event(EventKind::TurnStarted(WorkId::default()));
+        }
         self.streaming("Streamed chunk", ["", ""], &answer(1))?;
         let code = |lines| (0..lines).map(code_line).collect::<String>();
         let [short, long] = [40, FENCE_LINES].map(|lines| format!("```rust\n{}", code(lines)));

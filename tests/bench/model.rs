@@ -20,7 +20,8 @@ pub const RUN: &str = "run";
 
 /// Gives `send` each token of the streamed answer at its time.
 pub fn stream(mut send: impl FnMut(&str) -> Result<()>) -> Result<()> {
-    let (text, began) = ((0..10).map(answer).collect::<String>(), Instant::now());
+    let text = (0..10).map(answer).collect::<String>();
+    let began = Instant::now();
     for (token, count) in text.split_inclusive(' ').take(TOKENS).zip(1..) {
         std::thread::sleep((began + PACE * count).saturating_duration_since(Instant::now()));
         send(token)?;
@@ -36,7 +37,8 @@ pub struct Model {
 
 impl Model {
     pub fn start() -> Result<Self> {
-        let (listener, (sender, sent)) = (TcpListener::bind("127.0.0.1:0")?, channel());
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let (sender, sent) = channel();
         let host = listener.local_addr()?.to_string();
         std::thread::spawn(move || listener.incoming().flatten().for_each(|socket| _ = respond(socket, &sender)));
         Ok(Self { host, sent })

@@ -40,7 +40,8 @@ impl Running {
 
     /// The percentage of one core, and the wake-ups of all its threads.
     pub fn load_during(&self, work: impl FnOnce() -> Result<()>) -> Result<[f64; 2]> {
-        let (before, began) = (self.schedule()?, Instant::now());
+        let before = self.schedule()?;
+        let began = Instant::now();
         work()?;
         let [busy, wake_ups] = self.schedule()?;
         Ok([(busy - before[0]).max(0.0) / 1e7 / began.elapsed().as_secs_f64(), (wake_ups - before[1]).max(0.0)])

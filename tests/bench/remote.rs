@@ -18,7 +18,8 @@ fn delays(shop: &Shop, flags: &[&str]) -> Result<Vec<f64>> {
         Running::start(shop.zcoder().args(flags).args(["--json", "--prompt", STREAM]).stdout(Stdio::piped()))?;
     let mut arrivals = Vec::new();
     for line in BufReader::new(run.0.stdout.take().context("no stdout")?).lines() {
-        let (now, event) = (Instant::now(), serde_json::from_str::<Value>(&line?)?);
+        let now = Instant::now();
+        let event = serde_json::from_str::<Value>(&line?)?;
         let text = event["text"].as_str().filter(|_| event["type"] == "delta").unwrap_or_default();
         arrivals.extend(text.matches(' ').map(|_| now));
     }

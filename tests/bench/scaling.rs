@@ -31,14 +31,17 @@ fn measure(kind: &str, sizes: [usize; 2], shapes: &[(&str, &str, &str)], work: i
             };
             (0..3).try_fold(f64::MAX, |best, _| timed(run).map(|time| time.min(best)))
         });
-        let (small, large) = (small?, large?);
+        let small = small?;
+        let large = large?;
         row(&format!("{kind}: {name}"), &[small, large, large / small]);
     }
     Ok(())
 }
 
 pub fn run() -> Result<()> {
-    let (shop, now, usual) = (Shop::new()?, Instant::now(), answer(0));
+    let shop = Shop::new()?;
+    let now = Instant::now();
+    let usual = answer(0);
     let app = || App::new(agent::initial_status(&shop.settings), &shop.settings);
     let lines = [
         ("usual text", "", usual.as_str()),
@@ -66,7 +69,8 @@ pub fn run() -> Result<()> {
         ("fences", "", "```c\nx\n```\n"),
     ];
     measure("Reply on screen", BYTES, &[&lines[..], &markup].concat(), |text| {
-        let (mut app, body) = (app(), Body::Reply(Reply { text, state: ReplyState::Complete, ..Reply::default() }));
+        let mut app = app();
+        let body = Body::Reply(Reply { text, state: ReplyState::Complete, ..Reply::default() });
         let kind = EventKind::Entry(Entry { id: EntryId(0), turn: None, body });
         app.event(Event { session: SessionId::default(), turn: None, sequence: 0, kind }, now);
         black_box(app.frame(VIEWPORT, now));

@@ -56,7 +56,8 @@ impl Screen {
         sleep(Duration::from_secs(1));
 
         // On a thread that only sleeps and notes the time, so that the program measured has the processors.
-        let ((watcher, number), (sender, repaints)) = (x11rb::connect(Some(&display))?, channel());
+        let (watcher, number) = x11rb::connect(Some(&display))?;
+        let (sender, repaints) = channel();
         let root = watcher.setup().roots[number].root;
         watcher.damage_query_version(1, 1)?.reply()?;
         watcher.damage_create(watcher.generate_id()?, root, ReportLevel::RAW_RECTANGLES)?.check()?;
@@ -130,9 +131,12 @@ impl Screen {
         ensure!(self.window().is_none(), "an earlier window is still open");
         // Antialiased text has many shades; a background and a cursor do not.
         let has_text = || {
-            let (mut shades, top) = ([false; 256], self.area().map(|area| Rectangle { height: 60, ..area }));
+            let mut shades = [false; 256];
+            let top = self.area().map(|area| Rectangle { height: 60, ..area });
             let pixels = top.and_then(|area| self.pixels(area).ok()).unwrap_or_default();
-            pixels.iter().step_by(4).for_each(|blue| shades[usize::from(*blue)] = true);
+            for blue in pixels.iter().step_by(4) {
+                shades[usize::from(*blue)] = true;
+            }
             shades.iter().filter(|seen| **seen).count() > 24
         };
         let began = Instant::now();
@@ -191,7 +195,8 @@ impl Screen {
     /// The milliseconds from a second `toggle` until the window has the focus and all its pixels back.
     pub fn hide_and_show(&self, mut toggle: impl FnMut() -> Result<()>) -> Result<f64> {
         let focus = || anyhow::Ok(self.connection.get_input_focus()?.reply()?.focus);
-        let (window, area) = (focus()?, self.area().context("there is no window")?);
+        let window = focus()?;
+        let area = self.area().context("there is no window")?;
         let shown = self.pixels(area)?;
         toggle()?;
         self.until_still(Duration::from_millis(300));

@@ -14,7 +14,8 @@ const SESSIONS: i64 = 10_000;
 pub fn run() -> Result<()> {
     let shop = Shop::new()?;
     shop.fill(SESSIONS, 100_000)?;
-    let (open, scope) = (|| Database::open(&shop.store()), agent::scope(&shop.settings));
+    let open = || Database::open(&shop.store());
+    let scope = agent::scope(&shop.settings);
     let list = || {
         ensure!(open()?.summaries(&scope)?.len() == SESSIONS as usize);
         Ok(())

@@ -30,7 +30,9 @@ pub fn answer(number: u64) -> String {
 }
 
 fn turn(number: u64) -> Vec<Change> {
-    let (id, request, text) = (TurnId(3 * number), format!("Explain part {number} of the shop"), answer(number));
+    let id = TurnId(3 * number);
+    let request = format!("Explain part {number} of the shop");
+    let text = answer(number);
     let entry = |offset, body| Change::Entry(Entry { id: EntryId(id.0 + offset), turn: Some(id), body });
     let summary = TurnSummary {
         outcome: Outcome::Complete,
@@ -63,8 +65,10 @@ pub struct Shop {
 
 impl Shop {
     pub fn new() -> Result<Self> {
-        let (outside, model) = (tempfile::tempdir()?, Model::start()?);
-        let (home, root) = (outside.path().join("home"), outside.path().join("shop"));
+        let outside = tempfile::tempdir()?;
+        let model = Model::start()?;
+        let home = outside.path().join("home");
+        let root = outside.path().join("shop");
         std::fs::create_dir(&root)?;
         let line = ["zcoder-gui", "--no-warmup", "--host", &model.host, "--workspace", &root.to_string_lossy()];
         let flags = zcoder_gui::cli::command().get_matches_from(line);
@@ -106,7 +110,8 @@ impl Shop {
 
     /// A program in the workspace that sees none of the user's settings.
     pub fn program(&self, name: impl AsRef<OsStr>) -> Command {
-        let (mut command, outside) = (Command::new(name), self.outside.path());
+        let mut command = Command::new(name);
+        let outside = self.outside.path();
         command.current_dir(&self.settings.workspace).env_clear().env("ZCODER_HOME", self.home());
         command.envs([("HOME", outside), ("XDG_RUNTIME_DIR", outside)]);
         let is_passed_on = |name: &str| ["PATH", "WGPU_BACKEND", "ZCODER_SWAPCHAIN"].contains(&name);

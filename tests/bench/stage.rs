@@ -29,7 +29,9 @@ pub struct Stage {
 impl Stage {
     /// On the newest session.
     pub fn resume(settings: &Settings) -> Result<Self> {
-        let (runtime, (link, end), (deliver, replies)) = (Runtime::new()?, channel(), mpsc::channel());
+        let runtime = Runtime::new()?;
+        let (link, end) = channel();
+        let (deliver, replies) = mpsc::channel();
         let exec_policy = agent::exec_policy(settings)?;
         let mut agent = runtime
             .block_on(async { Agent::new(settings.clone(), exec_policy, ClientMode::Present, end.events.clone()) });
@@ -48,7 +50,8 @@ impl Stage {
 
     /// Carries out what the interface has asked for and gives it the answers; `false` if that was nothing.
     pub fn answer(&mut self) -> Result<bool> {
-        let (effects, now) = (self.app.take_effects(), Instant::now());
+        let effects = self.app.take_effects();
+        let now = Instant::now();
         let has_asked = !effects.is_empty();
         for effect in effects {
             match effect {

@@ -64,7 +64,8 @@ impl Bench {
 
     /// What is measured alike of all three. `stream` has the program show the model's tokens.
     fn measure(&self, command: &mut Command, stream: impl FnOnce() -> Result<()>) -> Result<(Running, Figures)> {
-        let ((program, [text, settled]), mut figures) = (self.screen.open(command)?, Figures::default());
+        let (program, [text, settled]) = self.screen.open(command)?;
+        let mut figures = Figures::default();
         figures.add("Start to text, ms", text);
         figures.add("Start to the last repaint, ms", settled);
         figures.add("Idle: frames and wake-ups", self.at_rest(&program)?);
@@ -103,7 +104,8 @@ impl Bench {
     }
 
     fn ours(&self) -> Result<Figures> {
-        let (screen, mut command) = (&self.screen, self.shop.zcoder());
+        let screen = &self.screen;
+        let mut command = self.shop.zcoder();
         self.shop.fill(20, LINES)?;
         let (program, mut figures) =
             self.measure(command.args(["--continue", "--hotkey", "f9"]), || self.ask(STREAM, TOKENS))?;

@@ -146,7 +146,8 @@ fn command_lines() {
     ];
     let places = Places { workspace: Path::new("/w"), directory: Path::new("/w/d"), home: Some(Path::new("/home/u")) };
     fuzz(1500, &samples, &words, |line, _| {
-        let (reachable, proposal) = (Reachable::of(line), rules.proposal(line));
+        let reachable = Reachable::of(line);
+        let proposal = rules.proposal(line);
         let wider = Rules { allow: [rules.allow.clone(), proposal.clone()].concat(), ..rules.clone() };
         assert!(proposal.is_empty() || (wider.covers(line) && !rules.covers(line)));
         objection(&reachable, &places).is_some() | rules.denial(&reachable).is_some() | wider.covers(line)
@@ -190,7 +191,8 @@ fn model_streams() {
         ("anthropic", Response::events(messages)),
     ];
     let next = Arc::new(Mutex::new(Response::json(500, json!(null))));
-    let (shared, runtime) = (next.clone(), tokio::runtime::Runtime::new().unwrap());
+    let shared = next.clone();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
     let server = Server::new(move |_| shared.lock().unwrap().clone());
     let providers = replies.each_ref().map(|(name, reply)| (wire::connect(name, &server), reply));
     let words = [
@@ -250,13 +252,16 @@ fn markdown() {
     ];
     fuzz(1000, &samples, &words, |text, random| {
         let options = Options { cells: random.usize(6..90), base: Style::TEXT, keep_breaks: random.bool() };
-        let ([mut streamed, mut whole], mut end) = ([(); 2].map(|()| Markdown::new(options)), 0);
+        let [mut streamed, mut whole] = [(); 2].map(|()| Markdown::new(options));
+        let mut end = 0;
         for piece in pieces(text, random) {
             end += piece.len();
             streamed.update(&text[..end], true);
             assert!(streamed.rows().is_sorted_by_key(|row| row.anchor));
         }
-        [&mut streamed, &mut whole].into_iter().for_each(|markdown| markdown.update(text, false));
+        for markdown in [&mut streamed, &mut whole] {
+            markdown.update(text, false);
+        }
         assert!(streamed.rows() == whole.rows());
         for row in whole.rows() {
             assert!(row.width() <= options.cells, "{:?} is wider than {}", row.text(), options.cells);
@@ -291,8 +296,11 @@ fn terminal_output() {
     fuzz(4000, &samples, &words, |text, random| {
         let limit = random.usize(1..400);
         let mut terminal = Terminal::new(limit);
-        text.as_bytes().chunks(random.usize(1..50)).for_each(|piece| terminal.write(piece));
-        let (preview, printed) = (terminal.preview(), terminal.finish());
+        for piece in text.as_bytes().chunks(random.usize(1..50)) {
+            terminal.write(piece);
+        }
+        let preview = terminal.preview();
+        let printed = terminal.finish();
         assert!(printed.text.len() < limit + 40 && !printed.text.contains(['\x1b', '\r']));
         for printed in [&preview, &printed] {
             assert!(printed.color_spans.iter().all(|tint| printed.text.get(tint.bytes.clone()).is_some()));

@@ -133,7 +133,9 @@ impl Agent {
                 journal.claim()?;
                 let read_only = wanted.unwrap_or(!journal.status().policy.read_only);
                 self.tool_state(journal).set_read_only(read_only);
-                self.running.iter().for_each(|running| running.tool_state.set_read_only(read_only));
+                if let Some(running) = &self.running {
+                    running.tool_state.set_read_only(read_only);
+                }
                 journal.set_read_only(read_only);
                 self.show_policy(journal);
                 return done(if read_only { "Read-only is on" } else { "Read-only is off" }.into());
@@ -172,9 +174,10 @@ impl Agent {
             }
             let response = snapshots.review().map(|mut review| {
                 review.changes.caveats.extend(missing_snapshots(&turns, &review));
-                match review.changes == Changes::default() {
-                    true => Response::Done("This session has changed no files".into()),
-                    false => Response::Changes(review.changes),
+                if review.changes == Changes::default() {
+                    Response::Done("This session has changed no files".into())
+                } else {
+                    Response::Changes(review.changes)
                 }
             });
             response.map_err(|error| format!("The snapshots cannot be read: {error:#}"))
@@ -190,7 +193,8 @@ impl Agent {
     }
 
     fn send_status(&self) {
-        let (journal, model) = (self.environment.journal.clone(), self.model.clone());
+        let journal = self.environment.journal.clone();
+        let model = self.model.clone();
         self.environment.journal.respond_later(async move {
             let quota = tokio::time::timeout(REPORT_QUERY_TIMEOUT, model.provider.quota()).await.ok().flatten();
             Ok(reports::status(&model, quota, &journal.lock()))
@@ -198,7 +202,8 @@ impl Agent {
     }
 
     fn send_context(&self) {
-        let (journal, model) = (self.environment.journal.clone(), self.model.clone());
+        let journal = self.environment.journal.clone();
+        let model = self.model.clone();
         self.environment.journal.respond_later(async move {
             let setup = tokio::time::timeout(REPORT_QUERY_TIMEOUT, model.setup()).await.ok().and_then(Result::ok);
             Ok(reports::context(&model, setup.as_deref(), &journal.lock()))

@@ -13,7 +13,8 @@ use crate::protocol::*;
 pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &SessionState) -> Response {
     let assumed = model.assumed_setup();
     let setup = known.unwrap_or(&assumed);
-    let (budget, history) = (model.budget(setup, journal), journal.history());
+    let budget = model.budget(setup, journal);
+    let history = journal.history();
     let bar = |name: &str, tokens: u32| {
         let share = tokens as f32 / budget.window as f32;
         InfoRow { share: Some(share), ..InfoRow::new(name, format!("{tokens:>7} {:>3.0}%", share * 100.0)) }
@@ -73,7 +74,8 @@ pub fn models(models: &[ModelChoice], in_use: &str) -> Response {
 
 pub fn status(chosen: &ActiveModel, quota: Option<String>, journal: &SessionState) -> Response {
     let settings = &chosen.settings;
-    let (status, accounting) = (journal.status(), journal.header().accounting);
+    let status = journal.status();
+    let accounting = journal.header().accounting;
     let mut model = vec![
         InfoRow::new("Name", &status.model),
         InfoRow::new("Provider", &status.provider),
@@ -142,7 +144,9 @@ pub fn resume_command(ActiveModel { settings, server, .. }: &ActiveModel, sessio
     let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
     let variables =
         settings.storage_variables.iter().map(|(name, path)| format!("{name}={}", quote(&path.to_string_lossy())));
-    let (program, workspace, host) = (own_program(), settings.workspace.to_string_lossy(), server.host.argument());
+    let program = own_program();
+    let workspace = settings.workspace.to_string_lossy();
+    let host = server.host.argument();
     let words = [
         &program,
         "--resume",

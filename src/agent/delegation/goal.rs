@@ -72,7 +72,8 @@ impl Agent {
     }
 
     fn begin_goal(&mut self, journal: &mut SessionState, request: String, goal: Goal) {
-        let (recorder, objective) = (self.open_turn(journal, &goal.objective), goal.objective.clone());
+        let recorder = self.open_turn(journal, &goal.objective);
+        let objective = goal.objective.clone();
         journal.add(Body::Request(request));
         journal.tell_mode();
         journal.append(Message::Note(prompts::goal(&objective)));
@@ -112,7 +113,9 @@ async fn pursue(cx: TurnContext, objective: String) -> End {
         let mut journal = cx.journal().lock();
         journal.append(Message::Note(prompts::rejection(&reason)));
         journal.update_running_goal(|goal| {
-            (goal.state, goal.rejections, goal.remark) = (GoalState::Active, goal.rejections + 1, reason.clone())
+            goal.state = GoalState::Active;
+            goal.rejections += 1;
+            goal.remark = reason.clone();
         });
         if let Some(goal) = journal.running_goal().filter(|goal| goal.rejections >= settings.team.max_rejections) {
             let count = counted(goal.rejections as usize, "answer", "answers");
@@ -149,7 +152,8 @@ async fn verify(cx: &TurnContext, objective: &str, answer: &str) -> End {
     };
     let (task, claim) = {
         let journal = cx.journal().lock();
-        let (budget, history) = (cx.model.budget(&setup, &journal), journal.history());
+        let budget = cx.model.budget(&setup, &journal);
+        let history = journal.history();
         let earlier =
             Checkpoint { skills: Vec::new(), standing: Vec::new(), ..history.checkpoint.clone().unwrap_or_default() };
         let record = compaction::records(&earlier, &history.messages, budget.bytes(budget.percent(RECORD_PERCENT)));

@@ -43,7 +43,8 @@ impl Agent {
     }
 
     fn prepare(&self, harness_request: &HarnessRequest, policy: Policy) -> Result<(Run, String), String> {
-        let (settings, harness) = (&self.environment.settings, harness_request.harness);
+        let settings = &self.environment.settings;
+        let harness = harness_request.harness;
         let objection = match policy {
             Policy { each_command: true, .. } => Some("the sysadmin profile asks before each command"),
             Policy { read_only: true, .. } => Some("the session is read-only"),
@@ -130,7 +131,8 @@ impl Agent {
 }
 
 async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, run: Run, model: String) -> End {
-    let (HarnessRequest { harness, is_worker, request }, settings) = (&harness_request, &cx.environment.settings);
+    let HarnessRequest { harness, is_worker, request } = &harness_request;
+    let settings = &cx.environment.settings;
     let (role, doing) =
         if *is_worker { (QuoteRole::Worker, "working") } else { (QuoteRole::Consultation, "consulting, read-only") };
     let card = ToolCard {
@@ -138,26 +140,32 @@ async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, run: Run, m
         arguments: vec![("model".into(), model)],
         ..ToolCard::new(harness.name(), doing.into())
     };
-    let (card, began) = (Card::add(&cx, card), std::time::Instant::now());
+    let card = Card::add(&cx, card);
+    let began = std::time::Instant::now();
     card.announce(&json!({"request": request}));
     card.starting(is_worker.then_some(ChangeScope::Everything)).await;
     cx.journal()
         .lock()
         .emit(EventKind::Activity(Activity::SubAgent { who: harness.title().into(), doing: doing.into() }));
-    let result = match cx.tool_context.cancel.is_cancelled() {
-        true => Ok(None),
-        false => run.answer(&|elapsed| card.progress(StyledOutput::default(), elapsed), &cx.tool_context.cancel).await,
+    let result = if cx.tool_context.cancel.is_cancelled() {
+        Ok(None)
+    } else {
+        run.answer(&|elapsed| card.progress(StyledOutput::default(), elapsed), &cx.tool_context.cancel).await
     };
     card.finished().await;
 
-    let (has_answered, limits) = (matches!(result, Ok(Some(_))), &settings.team.harnesses);
+    let has_answered = matches!(result, Ok(Some(_)));
+    let limits = &settings.team.harnesses;
     let (outcome, mut text, mut complaint) = match result {
         Ok(Some((answer, complaint))) => ("answered", answer, complaint),
         Ok(None) => ("stopped", "Stopped before it had answered.".to_owned(), String::new()),
         Err(error) => ("failed", format!("{error:#}"), String::new()),
     };
-    [&mut text, &mut complaint].into_iter().for_each(|text| settings.keys.mask(text));
-    let (text, mut journal) = (abridge_characters(&text, limits.max_output), cx.journal().lock());
+    for text in [&mut text, &mut complaint] {
+        settings.keys.mask(text);
+    }
+    let text = abridge_characters(&text, limits.max_output);
+    let mut journal = cx.journal().lock();
     let hint = if *is_worker { "; /diff shows what it changed, and /undo takes that back" } else { "" };
     let report = ToolOutput {
         succeeded: has_answered,

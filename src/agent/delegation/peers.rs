@@ -34,8 +34,8 @@ impl Agent {
         inbox.runs_task &= self.running.is_some();
         let may_start = self.running.is_none() && !inbox.holds_back() && journal.status().saving != Saving::Elsewhere;
         let task = inbox.waiting.pop_front_if(|_| may_start);
-        (inbox.runs_task, inbox.is_busy) =
-            (inbox.runs_task || task.is_some(), self.running.is_some() || task.is_some());
+        inbox.runs_task = inbox.runs_task || task.is_some();
+        inbox.is_busy = self.running.is_some() || task.is_some();
         journal.update_status(|status| {
             status.relay = RelayStatus { is_paused: inbox.holds_back(), waiting: inbox.waiting.len() }
         });

@@ -33,8 +33,8 @@ pub struct SubAgent {
 impl SubAgent {
     pub async fn run(self, parent: &TurnContext, card: &Card<'_>) -> (End, Record) {
         let (watcher, own_end) = channel();
-        let (journal, model) =
-            (parent.journal().for_sub_agent(own_end.events.clone()), parent.model.for_sub_agent(self.role.clone()));
+        let journal = parent.journal().for_sub_agent(own_end.events.clone());
+        let model = parent.model.for_sub_agent(self.role.clone());
         let Environment { settings, workspace, exec_policy, client_mode, .. } = &*parent.environment;
         let environment = Environment {
             settings: settings.clone(),
@@ -51,7 +51,9 @@ impl SubAgent {
         if self.role != Role::Verifier {
             journal.lock().tell_mode();
         }
-        self.pinned.into_iter().for_each(|text| journal.lock().pin(text));
+        if let Some(text) = self.pinned {
+            journal.lock().pin(text);
+        }
         journal.lock().append(Message::User(self.task));
 
         let cx = TurnContext {
@@ -109,7 +111,8 @@ impl Record {
     }
 
     fn follow(&mut self, events: impl IntoIterator<Item = Event>, parent: &TurnContext, card: &Card) {
-        let (mut doing, mut has_grown) = (None, false);
+        let mut doing = None;
+        let mut has_grown = false;
         for event in events {
             match event.kind {
                 EventKind::Entry(Entry { id, body, .. }) if let Some(line) = self.line(&body) => {
@@ -168,8 +171,8 @@ impl Record {
 
     /// `text` is for the model.
     pub fn report(self, end: &End, outcome: &str, text: String) -> ToolOutput {
-        let (calls, tokens) =
-            (counted(self.calls, "call", "calls"), self.usage.input_tokens.saturating_add(self.usage.output_tokens));
+        let calls = counted(self.calls, "call", "calls");
+        let tokens = self.usage.input_tokens.saturating_add(self.usage.output_tokens);
         let failure = if let End::Failed(reason) = end { format!("\n✗ {reason}") } else { String::new() };
         ToolOutput {
             succeeded: matches!(end, End::Answered(Outcome::Complete, _)),

@@ -134,7 +134,8 @@ impl ActiveModel {
         shared_services: SharedServices,
     ) -> Arc<Self> {
         let SharedServices { project_context, tracer, teamwork } = shared_services;
-        let (name, settings) = (server.model.clone().unwrap_or_default(), project_context.settings.clone());
+        let name = server.model.clone().unwrap_or_default();
+        let settings = project_context.settings.clone();
         let (load_state, pending_choice, setup, asking) = Default::default();
         Arc::new(Self {
             edit_record: EditRecord::load(&server, &settings),
@@ -301,7 +302,8 @@ impl ActiveModel {
     }
 
     fn prompt_and_tools(&self, info: ModelInfo, window: u32, rare: RareTools) -> (String, ToolRegistry) {
-        let (settings, system) = (&self.settings, prompts::system(&self.settings, info.calls_tools));
+        let settings = &self.settings;
+        let system = prompts::system(&self.settings, info.calls_tools);
         let lists_finish = settings.guards.require_finish || (rare.finish && ToolRegistry::has_room_for_finish(window));
         let mut tool_registry = ToolRegistry::new(ToolSessionState::new(settings).policy(), window, lists_finish);
         if !self.teamwork.is_interactive || self.role != Role::Main {
@@ -310,7 +312,9 @@ impl ActiveModel {
         match self.role {
             _ if !info.calls_tools => (system, ToolRegistry::default()),
             Role::Main => {
-                settings.home.iter().for_each(|_| tool_registry.add_memory(window));
+                if settings.home.is_some() {
+                    tool_registry.add_memory(window);
+                }
                 tool_registry.add_teamwork(window, Teamwork { has_peers: rare.relay, ..self.teamwork });
                 (system, tool_registry)
             }
@@ -336,8 +340,11 @@ impl ActiveModel {
         if sections.has_skills {
             tool_registry.add_skills(sections.has_more_skills);
         }
-        sections.tools.iter().for_each(|tool| tool_registry.add_external(tool.clone()));
-        let (system, tools) = (own + &sections.standing + &sections.about_tools, tool_registry.specs());
+        for tool in &sections.tools {
+            tool_registry.add_external(tool.clone());
+        }
+        let system = own + &sections.standing + &sections.about_tools;
+        let tools = tool_registry.specs();
         ModelSetup {
             info,
             window,
@@ -428,10 +435,12 @@ impl ActiveModel {
             let budget = self.budget(setup, &journal);
             Some(journal.history()).filter(|history| budget.estimate(setup.request_bytes(history)) < budget.threshold())
         };
-        let (history, message) = (history.unwrap_or_default(), Message::Note(prompts::WARM_UP.to_owned()));
-        let mut request = match self.is_staged(setup) {
-            true => ChatRequest { max_output_tokens: STAGED_WARM_UP_TOKENS, ..routing::request(self, setup, &history) },
-            false => ChatRequest { max_output_tokens: WARM_UP_TOKENS, ..self.request(setup, &history) },
+        let history = history.unwrap_or_default();
+        let message = Message::Note(prompts::WARM_UP.to_owned());
+        let mut request = if self.is_staged(setup) {
+            ChatRequest { max_output_tokens: STAGED_WARM_UP_TOKENS, ..routing::request(self, setup, &history) }
+        } else {
+            ChatRequest { max_output_tokens: WARM_UP_TOKENS, ..self.request(setup, &history) }
         };
         request.messages.push(Cow::Borrowed(&message));
         if let Err(error) = complete(self, "warm-up", &request).await {

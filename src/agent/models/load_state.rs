@@ -43,7 +43,8 @@ impl ActiveModel {
 
     /// What the server has to do before the first token of a request of this size.
     pub fn awaited(&self, setup: &ModelSetup, bytes: usize, budget: &Budget) -> String {
-        let (last, is_managed) = (self.load_state.known().last, setup.info.hosting == Hosting::Managed);
+        let last = self.load_state.known().last;
+        let is_managed = setup.info.hosting == Hosting::Managed;
         let cached = last.filter(|(_, window, _)| *window == setup.window && (!is_managed || self.is_resident()));
         let was_loaded = last.is_none() && setup.info.loaded_window == Some(setup.window);
         match cached.and_then(|(cached, ..)| bytes.checked_sub(cached)) {
@@ -69,7 +70,8 @@ impl ActiveModel {
             return false;
         };
 
-        let (journal, window) = (&mut *journal.lock(), setup.window);
+        let journal = &mut *journal.lock();
+        let window = setup.window;
         let lower = (window / 2).min(self.settings.context.fallback).max(MIN_LOWERED_WINDOW);
         // That is where an earlier run has stepped down to.
         let was_kept = setup.info.loaded_window == Some(window) && window <= WINDOW_WORTH_KEEPING;

@@ -65,7 +65,9 @@ impl ProviderRegistry {
                 .inspect_err(|error| trouble = Some(format!("Earlier choices are not in force. {error}")))
                 .unwrap_or_default()
         });
-        earlier_keys.values().filter_map(Value::as_str).for_each(|key| settings.keys.add(key));
+        for key in earlier_keys.values().filter_map(Value::as_str) {
+            settings.keys.add(key);
+        }
         settings.keys.add_dotenv(&settings.workspace);
         Self { earlier, earlier_keys, trouble, ..Self::default() }
     }
@@ -99,14 +101,17 @@ impl ProviderRegistry {
     }
 
     fn complete(&self, named: &ProviderSettings, settings: &Settings) -> ProviderSettings {
-        let (name, chosen) = (&named.name, self.chosen.get(&named.name).cloned().unwrap_or_default());
+        let name = &named.name;
+        let chosen = self.chosen.get(&named.name).cloned().unwrap_or_default();
         let earlier = |what| self.earlier.get(&format!("{name}.{what}")).and_then(Value::as_str).map(str::to_owned);
         let host = chosen.host.or_else(|| earlier("host").filter(|_| !named.host_is_named));
         let model = chosen.model.or(named.model.clone()).or_else(|| earlier("model"));
         let key = (chosen.key.and_then(|key| ApiKey::new(&key, KEYS)).or(named.key.clone()))
             .or_else(|| ApiKey::new(self.earlier_keys.get(name)?.as_str()?, KEYS))
             .or_else(|| ApiKey::in_dotenv(&settings.workspace, &named.key_variables));
-        key.iter().for_each(|key| settings.keys.add(&key.secret));
+        if let Some(key) = &key {
+            settings.keys.add(&key.secret);
+        }
         ProviderSettings {
             host: host.and_then(|host| named.kind.host(&host).ok()).unwrap_or(named.host.clone()),
             model: model.or((name == "ollama").then(|| DEFAULT_MODEL.to_owned())),

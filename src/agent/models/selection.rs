@@ -53,7 +53,8 @@ impl Agent {
         choice: Choice,
         load_reason: LoadReason,
     ) -> Result<(), String> {
-        let (mut server, settings) = (self.model.server.clone(), self.environment.settings.clone());
+        let mut server = self.model.server.clone();
+        let settings = self.environment.settings.clone();
         let chosen = self.servers.choose(&server.name);
         match choice {
             Choice::Model(name) => (chosen.model, server.model) = (Some(name.clone()), Some(name)),
@@ -81,9 +82,11 @@ impl Agent {
     }
 
     pub(crate) fn set_window(&mut self, journal: &mut SessionState, tokens: Option<u32>) -> Result<String, String> {
-        let (server, shared_services) = (self.model.server.clone(), self.model.shared_services());
+        let server = self.model.server.clone();
+        let shared_services = self.model.shared_services();
         let largest = self.model.known().and_then(|setup| setup.info.max_window).unwrap_or(u32::MAX);
-        (self.window_was_set, self.model) = (true, ActiveModel::new(server, tokens, shared_services));
+        self.window_was_set = true;
+        self.model = ActiveModel::new(server, tokens, shared_services);
         journal.account(|accounting| accounting.floor = 0);
         self.prepare_model(journal, LoadReason::Start);
         let size = tokens.map_or("automatic".to_owned(), |tokens| format!("{} tokens", tokens.min(largest)));
@@ -96,7 +99,8 @@ impl Agent {
     /// Learns about the model, and loads it. A request does not interrupt this, since Ollama abandons a
     /// load whose client has left.
     pub(crate) fn prepare_model(&mut self, journal: &mut SessionState, load_reason: LoadReason) {
-        let (environment, model) = (self.environment.clone(), self.model.clone());
+        let environment = self.environment.clone();
+        let model = self.model.clone();
         let is_check = matches!(load_reason, LoadReason::Check);
         let preparation = Preparation {
             warm: (environment.client_mode.is_present() || is_check) && environment.settings.warmup,
@@ -121,20 +125,21 @@ impl Agent {
 
     /// For a picker, or as the response to a slash command.
     pub(crate) fn list_models(&mut self, responds: bool) {
-        let (journal, provider, name) =
-            (&self.environment.journal, self.model.provider.clone(), self.model.name.clone());
+        let journal = &self.environment.journal;
+        let provider = self.model.provider.clone();
+        let name = self.model.name.clone();
         let models = async move { provider.models().await.map_err(|error| error.message) };
-        match responds {
-            true => _ = journal.respond_later(async move { Ok(reports::models(&models.await?, &name)) }),
-            false => {
-                _ = self.listing.replace(journal.answer_later(models, EventKind::Models)).inspect(AbortHandle::abort)
-            }
+        if responds {
+            _ = journal.respond_later(async move { Ok(reports::models(&models.await?, &name)) })
+        } else {
+            _ = self.listing.replace(journal.answer_later(models, EventKind::Models)).inspect(AbortHandle::abort)
         }
     }
 }
 
 pub fn name_server(status: &mut Status, server: &ProviderSettings) {
-    (status.provider, status.server) = (server.name.clone(), server.host.to_string());
+    status.provider = server.name.clone();
+    status.server = server.host.to_string();
     status.model = server.model.clone().unwrap_or_default();
 }
 
@@ -216,7 +221,8 @@ impl Preparation {
     }
 
     async fn warm_up(&self) -> Result<(), ModelError> {
-        let (journal, model) = (&self.environment.journal, &self.model);
+        let journal = &self.environment.journal;
+        let model = &self.model;
         tokio::time::sleep(self.pause).await;
         if self.warm && model.known().is_some_and(|setup| setup.info.calls_tools) {
             model.project_context.start_servers(journal).await;

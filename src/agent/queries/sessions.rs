@@ -15,7 +15,8 @@ struct Latest(Arc<AtomicU64>);
 impl Latest {
     /// Returns the test of whether this one is still wanted.
     fn begin(&self) -> impl Fn() -> bool + Send + use<> {
-        let (latest, own) = (self.0.clone(), self.0.fetch_add(1, Ordering::Relaxed) + 1);
+        let latest = self.0.clone();
+        let own = self.0.fetch_add(1, Ordering::Relaxed) + 1;
         move || latest.load(Ordering::Relaxed) == own
     }
 }
@@ -48,7 +49,9 @@ impl Lookups {
     }
 
     pub fn search(&self, state: &SessionState, query: String) {
-        let (wanted, locations, scope) = (self.searches.begin(), state.store.locations(), state.header().scope.clone());
+        let wanted = self.searches.begin();
+        let locations = state.store.locations();
+        let scope = state.header().scope.clone();
         self.answer(None, move || {
             let mut hits = Vec::<SearchHit>::new();
             for location in locations {
@@ -66,7 +69,9 @@ impl Lookups {
         direction: Direction,
         reader: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> Option<EventKind> + Send + 'static,
     ) {
-        let (session, location, growing) = (state.id().clone(), state.store.locate(state.id()), state.growing_reply());
+        let session = state.id().clone();
+        let location = state.store.locate(state.id());
+        let growing = state.growing_reply();
         self.answer(Some(session.clone()), move || {
             let Some(location) = location else { return Ok(reader(&mut std::iter::empty())) };
             location.connect()?.read_entries(&session, direction, |entries| {

@@ -34,7 +34,8 @@ impl PathFinder {
     pub fn start(workspace: Workspace, project_context: Arc<ProjectContext>, journal: Journal) -> Self {
         let (sender, mut wanted) = watch::channel(Wanted::default());
         tokio::spawn(async move {
-            let (mut index, mut scans) = (Arc::new(PathIndex::default()), 0);
+            let mut index = Arc::new(PathIndex::default());
+            let mut scans = 0;
             while wanted.changed().await.is_ok() {
                 if std::mem::replace(&mut scans, wanted.borrow().scans) != scans {
                     let workspace = workspace.clone();
@@ -50,7 +51,8 @@ impl PathFinder {
                     wanted.mark_changed();
                     continue;
                 }
-                let (index, query) = (index.clone(), newest.query.clone());
+                let index = index.clone();
+                let query = newest.query.clone();
                 let paths = spawn_blocking(move || index.best(&query)).await.unwrap_or_default();
                 journal.lock().emit(EventKind::Paths { query: newest.query, paths });
             }

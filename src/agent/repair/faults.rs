@@ -32,7 +32,8 @@ const ABSENT: [&str; 5] = ["does not exist", "doesn't exist", "not found", "no s
 pub fn fault(reply: &ModelResponse, tools: &[ToolSpec], history: &[Message], model: &str) -> Option<Fault> {
     let certain = |nudge, problem| Some(Fault { nudge, problem, is_a_guess: false });
     let guess = |nudge, problem| Some(Fault { nudge, problem, is_a_guess: true });
-    let (text, as_text) = (reply.text.trim(), "The model wrote a tool call as text.");
+    let text = reply.text.trim();
+    let as_text = "The model wrote a tool call as text.";
     match text {
         _ if !reply.calls.is_empty() => return None,
         "" if reply.cut_off => {

@@ -35,7 +35,8 @@ pub fn normalise(reply: &mut ModelResponse, tools: Option<&ToolRegistry>, model:
         && let Some(answer) = reply.text[end..].strip_prefix(THINK_END)
         && (!reply.text[..end].ends_with(' ') || answer.starts_with('\n') || is_lfm(model))
     {
-        (reply.reasoning, reply.text) = (reply.text[..end].trim().to_owned(), answer.trim_start().to_owned());
+        reply.reasoning = reply.text[..end].trim().to_owned();
+        reply.text = answer.trim_start().to_owned();
     }
     if let Some((reasoning, text)) = text_calls::split_harmony(&reply.text) {
         reply.reasoning += &reasoning;
@@ -46,7 +47,9 @@ pub fn normalise(reply: &mut ModelResponse, tools: Option<&ToolRegistry>, model:
         && let Some((prose, calls)) = recover(&reply.text)
         && tools.is_some_and(|tools| calls.iter().all(|call| tools.has(&tools.interpret(call).name)))
     {
-        (reply.text, reply.calls, reply.replay) = (prose, calls, None);
+        reply.text = prose;
+        reply.calls = calls;
+        reply.replay = None;
     }
     if is_lfm(model) && !reply.calls.is_empty() {
         let parts = [reply.reasoning.trim(), reply.text.trim()];

@@ -71,7 +71,8 @@ impl Opening {
                     if end.is_none() {
                         return sorted;
                     }
-                    (self.held, self.state) = (self.held[THINK_END.len()..].trim_start().to_owned(), State::Undecided);
+                    self.held = self.held[THINK_END.len()..].trim_start().to_owned();
+                    self.state = State::Undecided;
                 }
                 State::Withheld | State::Plain => return Sorted { text: std::mem::take(&mut self.held), ..sorted },
             }
@@ -102,7 +103,8 @@ mod tests {
             ("<", "", "<"),
         ] {
             for length in 1..=whole.len() {
-                let (mut opening, letters) = (Opening::default(), whole.chars().collect::<Vec<_>>());
+                let mut opening = Opening::default();
+                let letters = whole.chars().collect::<Vec<_>>();
                 let mut all: Vec<_> =
                     letters.chunks(length).map(|piece| opening.push(&String::from_iter(piece))).collect();
                 all.push(opening.finish());

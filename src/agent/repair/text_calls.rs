@@ -25,7 +25,9 @@ pub fn recover(text: &str) -> Option<(String, Vec<ToolCall>)> {
     {
         return Some((String::new(), calls));
     }
-    let (mut prose, mut calls, mut position) = (String::new(), Vec::new(), 0);
+    let mut prose = String::new();
+    let mut calls = Vec::new();
+    let mut position = 0;
     let mut is_in_sentence = false;
     while let Some(start) = find_in_prose(text, position, &MARKUP) {
         let (more, rest) = marked(&text[start..])?;
@@ -107,7 +109,8 @@ fn marked(text: &str) -> Option<(Vec<ToolCall>, &str)> {
 
 /// `NAME><parameter=KEY>VALUE</parameter></function>`, or JSON in place of the parameters.
 fn tagged(text: &str) -> Option<(ToolCall, &str)> {
-    let ((name, mut rest), mut parameters) = (text.split_once('>')?, Map::new());
+    let (name, mut rest) = text.split_once('>')?;
+    let mut parameters = Map::new();
     while let Some(parameter) = rest.trim_start().strip_prefix("<parameter=") {
         let (key, after_key) = parameter.split_once('>')?;
         let (value, after) = after_key.split_once("</parameter>")?;

@@ -104,15 +104,18 @@ impl Agent {
     where
         RenderStats: Future<Output = End> + Send + 'static,
     {
-        let (own, is_relayed) = (self.tool_state(journal), matches!(origin, Origin::Relay(_)));
+        let own = self.tool_state(journal);
+        let is_relayed = matches!(origin, Origin::Relay(_));
         let tool_state = if is_relayed { Arc::new(own.for_relayed_task(&self.environment.settings)) } else { own };
         journal.update_status(|status| status.policy = tool_state.policy());
         let running = self.start(journal, |agent, context| {
-            let (environment, model, context) =
-                (agent.environment.clone(), agent.model.clone(), Context { tool_state: tool_state.clone(), ..context });
+            let environment = agent.environment.clone();
+            let model = agent.model.clone();
+            let context = Context { tool_state: tool_state.clone(), ..context };
             work(TurnContext { environment, model, tool_context: context, recorder: Arc::new(recorder), origin })
         });
-        (running.tool_state, running.takes_steering) = (tool_state, !is_relayed);
+        running.tool_state = tool_state;
+        running.takes_steering = !is_relayed;
         running
     }
 
@@ -179,9 +182,10 @@ impl Agent {
         journal.add(Body::Tool(tool_card::closed(ToolCard::new(&name, line.clone()), &report)));
         journal.tell_mode();
         journal.append(Message::Note(prompts::task_result(&name, &line, &report.text)));
-        match cancel.is_cancelled() {
-            true => self.start(journal, |_, _| async { End::Stopped }),
-            false => self.begin_turn_task(journal, recorder, Origin::Task, TurnContext::usual_turn),
+        if cancel.is_cancelled() {
+            self.start(journal, |_, _| async { End::Stopped })
+        } else {
+            self.begin_turn_task(journal, recorder, Origin::Task, TurnContext::usual_turn)
         };
     }
 
@@ -205,7 +209,8 @@ impl Agent {
     pub(crate) fn begin_compaction(&mut self, journal: &mut SessionState) {
         journal.set_model(&self.model.server);
         self.start(journal, |agent, context| {
-            let (journal, model) = (agent.environment.journal.clone(), agent.model.clone());
+            let journal = agent.environment.journal.clone();
+            let model = agent.model.clone();
             async move {
                 let compact =
                     async { Compactor { journal: &journal, model: &model, setup: &*model.setup().await? }.run().await };
@@ -225,7 +230,8 @@ impl Agent {
     pub(crate) fn end_work(&mut self, result: Result<End, JoinError>) {
         let Some(ActiveTask { began, after, returnable, setup_task, .. }) = self.running.take() else { return };
         let end = result.unwrap_or(End::Stopped);
-        let (environment, branch) = (self.environment.clone(), git::branch(&self.environment.workspace));
+        let environment = self.environment.clone();
+        let branch = git::branch(&self.environment.workspace);
         let journal = &mut *environment.journal.lock();
         let goes_on = after == AfterCancel::GoOn && !matches!(end, End::Failed(_));
         if let Some(setup_task) = setup_task {
@@ -234,7 +240,9 @@ impl Agent {
                 let waiting: Vec<_> =
                     journal.queue().iter().filter(|input| input.due).map(|input| input.text.clone()).collect();
                 journal.discard(|input| input.due);
-                waiting.into_iter().rev().for_each(|text| journal.emit(EventKind::Returned(text)));
+                for text in waiting.into_iter().rev() {
+                    journal.emit(EventKind::Returned(text));
+                }
             }
             self.after_setup_task(journal, setup_task, &end);
         }
@@ -255,8 +263,12 @@ impl Agent {
         journal.end_turn(outcome, began.elapsed());
         journal.update_status(|status| status.branch = branch);
         self.show_policy(journal);
-        self.turn_span.take().into_iter().for_each(|span| span.concluded(outcome));
-        self.model.tracer.flush().into_iter().for_each(|problem| journal.notify(Notice::warning(problem)));
+        if let Some(span) = self.turn_span.take() {
+            span.concluded(outcome);
+        }
+        if let Some(problem) = self.model.tracer.flush() {
+            journal.notify(Notice::warning(problem));
+        }
         self.model.show_context(journal);
         if !(goes_on && self.begin_queued_turn(journal)) {
             journal.end_work(outcome, answer);

@@ -24,7 +24,8 @@ impl crate::tools::Approver for Approver<'_> {
         let questions = matches!(subject, ApprovalRequest::Questions(_)).then(|| subject.clone());
         let answer = journal.lock().ask(subject);
         let answer = self.cancel.run_until_cancelled(answer).await;
-        let (answer, journal) = (answer.and_then(Result::ok), &mut *journal.lock());
+        let answer = answer.and_then(Result::ok);
+        let journal = &mut *journal.lock();
         journal.withdraw_approval();
         if answer == Some(ApprovalDecision::SaveRules) {
             let add = |saved: &mut Vec<String>| {

@@ -62,9 +62,14 @@ impl Tasks {
     pub fn start(&self, launch: CommandSpec, context: &Context, journal: &Journal, state: &mut SessionState) -> String {
         let mut list = lock(&self.list);
         list.started += 1;
-        let (name, line, cancel) = (format!("task-{}", list.started), launch.line.clone(), CancellationToken::new());
+        let name = format!("task-{}", list.started);
+        let line = launch.line.clone();
+        let cancel = CancellationToken::new();
         let context = Context { cancel: cancel.clone(), ..context.clone() };
-        let (own, shared, ended, journal) = (name.clone(), self.list.clone(), self.ended.clone(), journal.clone());
+        let own = name.clone();
+        let shared = self.list.clone();
+        let ended = self.ended.clone();
+        let journal = journal.clone();
         let worker = tokio::spawn(async move {
             let watcher = |printed: crate::protocol::StyledOutput, _| {
                 lock(&shared).update(&own, |task| {
@@ -78,7 +83,8 @@ impl Tasks {
             ended.notify_one();
         });
         state.update_status(|status| status.tasks += 1);
-        let (session, began) = (state.id().clone(), Instant::now());
+        let session = state.id().clone();
+        let began = Instant::now();
         list.tasks.push(Task {
             name: name.clone(),
             line,
@@ -107,7 +113,9 @@ impl Tasks {
 
     /// Its results would have nowhere to go.
     pub fn abandon(&self, session: &SessionId) {
-        lock(&self.list).tasks.extract_if(.., |task| task.session == *session).for_each(|task| task.cancel.cancel());
+        for task in lock(&self.list).tasks.extract_if(.., |task| task.session == *session) {
+            task.cancel.cancel();
+        }
     }
 
     pub async fn stop_all(&self) {
@@ -130,9 +138,10 @@ impl Tasks {
         };
         let facts: Vec<_> = lock(&self.list).tasks.iter().map(describe).collect();
         let commands = vec![InfoRow::new("/tasks cancel ID", "stops one; ID can be all")];
-        match facts.is_empty() {
-            true => Response::Done("No background task is running".into()),
-            false => Response::sheet("Tasks", vec![("Background tasks", facts), ("Commands", commands)]),
+        if facts.is_empty() {
+            Response::Done("No background task is running".into())
+        } else {
+            Response::sheet("Tasks", vec![("Background tasks", facts), ("Commands", commands)])
         }
     }
 }

@@ -29,7 +29,8 @@ impl Environment {
         let parse = |text: &String| text.parse().map_err(|problem| format!("{text:?}: {problem}"));
         let saved: Result<Vec<_>, _> =
             read.map_err(|error| error.to_string()).and_then(|texts| texts.iter().map(parse).collect());
-        let (usable, configured) = (saved.clone().unwrap_or_default(), &self.exec_policy.configured);
+        let usable = saved.clone().unwrap_or_default();
+        let configured = &self.exec_policy.configured;
         journal.update_status(|status| status.rules = [configured.allow.len() + usable.len(), configured.deny.len()]);
         self.exec_policy.set_saved(usable);
         saved.map_err(|cause| format!("The saved command rules are not in force. {cause}"))
@@ -73,16 +74,16 @@ impl Environment {
     }
 
     fn remove_rule(&self, journal: &mut SessionState, which: &str) -> Result<String, String> {
-        let (saved, configured) = (self.load_rules(journal)?, &self.exec_policy.configured);
+        let saved = self.load_rules(journal)?;
+        let configured = &self.exec_policy.configured;
         let numbered = which.parse::<usize>().ok().and_then(|number| saved.get(number.checked_sub(1)?));
         let rule = numbered.cloned().or(which.parse().ok());
         if which != "all" && !rule.as_ref().is_some_and(|rule| saved.contains(rule)) {
-            return Err(
-                match configured.allow.iter().chain(&configured.deny).any(|other| Some(other) == rule.as_ref()) {
-                    true => format!("The rule {which} is in config.toml; remove it there"),
-                    false => format!("There is no saved rule {which}; see /permissions"),
-                },
-            );
+            return Err(if configured.allow.iter().chain(&configured.deny).any(|other| Some(other) == rule.as_ref()) {
+                format!("The rule {which} is in config.toml; remove it there")
+            } else {
+                format!("There is no saved rule {which}; see /permissions")
+            });
         }
         self.change_rules(journal, |texts| texts.retain(|text| which != "all" && text.parse().ok() != rule))?;
         Ok(rule
@@ -91,7 +92,8 @@ impl Environment {
     }
 
     pub(crate) fn permissions(&self, journal: &mut SessionState) -> Result<Response, String> {
-        let (saved, configured) = (self.load_rules(journal)?, &self.exec_policy.configured);
+        let saved = self.load_rules(journal)?;
+        let configured = &self.exec_policy.configured;
         let mut policy = journal.status().policy;
         let mut in_force = vec![
             InfoRow::new("Edits", policy.edits.label()),

@@ -44,7 +44,9 @@ impl Recorder {
             return state.open.is_some();
         }
         self.journal.lock().emit(EventKind::Activity(Activity::Snapshot));
-        let (snapshots, turn, stop) = (self.snapshots.clone(), self.turn, cancel.clone());
+        let snapshots = self.snapshots.clone();
+        let turn = self.turn;
+        let stop = cancel.clone();
         let begun = self.in_time(move || snapshots.begin(turn, &reach, &stop));
         // An edit that has been approved is made whatever happens, and so waits for its snapshot.
         let begun = if scans { cancel.run_until_cancelled(begun).await } else { Some(begun.await) };
@@ -90,7 +92,8 @@ impl Recorder {
     }
 
     fn keep_alive(&self, step: Step) -> DropGuard {
-        let (snapshots, ended) = (self.snapshots.clone(), CancellationToken::new());
+        let snapshots = self.snapshots.clone();
+        let ended = CancellationToken::new();
         let guard = ended.clone().drop_guard();
         tokio::spawn(async move {
             while ended.run_until_cancelled(tokio::time::sleep(HEARTBEAT)).await.is_some() {

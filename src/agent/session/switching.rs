@@ -40,15 +40,15 @@ impl Agent {
         if !self.only_looks {
             journal.claim()?;
         }
-        let (settings, launched) = (&environment.settings, self.model.server.clone());
+        let settings = &environment.settings;
+        let launched = self.model.server.clone();
         let is_other = journal.header().provider != launched.name;
         let names_both = settings.model_is_explicit && launched.host_is_explicit;
-        match is_other && (settings.providers.is_explicit || names_both) {
-            true => {
-                self.model.project_context.reread(journal);
-                self.show_policy(journal);
-            }
-            false => self.adopt_session(journal),
+        if is_other && (settings.providers.is_explicit || names_both) {
+            self.model.project_context.reread(journal);
+            self.show_policy(journal);
+        } else {
+            self.adopt_session(journal)
         }
         if settings.model_is_explicit {
             self.use_server(journal, ProviderSettings { model: launched.model, ..self.model.server.clone() });
@@ -124,7 +124,8 @@ impl Agent {
     fn forget(&mut self, session: &SessionId) {
         self.tool_states.remove(session);
         self.environment.tasks.abandon(session);
-        let (snapshots, journal) = (self.environment.snapshots(session), self.environment.journal.clone());
+        let snapshots = self.environment.snapshots(session);
+        let journal = self.environment.journal.clone();
         spawn_blocking(move || {
             if let Err(error) = snapshots.forget() {
                 let text = format!("The session's snapshots stay until they are pruned: {error:#}");

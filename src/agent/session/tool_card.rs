@@ -55,7 +55,9 @@ impl<'a> Card<'a> {
     }
 
     pub fn close(self, tool_output: &ToolOutput, journal: &mut SessionState) {
-        self.span.into_inner().into_iter().for_each(|span| span.reported(tool_output));
+        if let Some(span) = self.span.into_inner() {
+            span.reported(tool_output);
+        }
         let card = self.card.into_inner().unwrap_or_else(PoisonError::into_inner);
         journal.replace(self.id, Body::Tool(closed(card, tool_output)));
         let observed = self.observed.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -116,7 +118,8 @@ impl Supervisor for Card<'_> {
     fn progress(&self, printed: StyledOutput, elapsed: Duration) {
         self.update(|card| {
             // In whole seconds, so that a silent command costs one frame a second.
-            (card.starts_open, card.elapsed) = (true, Some(Duration::from_secs(elapsed.as_secs())));
+            card.starts_open = true;
+            card.elapsed = Some(Duration::from_secs(elapsed.as_secs()));
             card.detail =
                 Some(ToolDetail { output: printed.text, color_spans: printed.color_spans, ..ToolDetail::default() });
         });

@@ -129,8 +129,10 @@ impl Tracer {
             bytes: 0,
         };
         self.write(&recording)?;
-        let (text, mut sinks) = (format!("Recording every step for {}", recording.file.display()), self.sinks());
-        (sinks.recording, sinks.seen) = (Some(recording), HashSet::new());
+        let text = format!("Recording every step for {}", recording.file.display());
+        let mut sinks = self.sinks();
+        sinks.recording = Some(recording);
+        sinks.seen = HashSet::new();
         Ok(text)
     }
 
@@ -157,7 +159,8 @@ impl Tracer {
         step.session = sinks.session.0.clone();
         let logged = sinks.log.as_mut().map(|log| log.write_all(format!("{}\n", serde_json::json!(step)).as_bytes()));
         if let Some(Err(error)) = logged {
-            (sinks.log, sinks.problem) = (None, Some(format!("The debug log has ended: {error}")));
+            sinks.log = None;
+            sinks.problem = Some(format!("The debug log has ended: {error}"));
         }
         if let Some(recording) = &mut sinks.recording {
             recording.bytes += step.texts.iter().map(|(_, text)| text.len()).sum::<usize>();

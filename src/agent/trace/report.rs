@@ -67,7 +67,8 @@ fn section(steps: &[&Step]) -> String {
     let length = steps.iter().map(|step| step.started_at + step.seconds - start).fold(0.001, f64::max);
     let row = |step: &&Step| {
         let Step { agent, title, outcome, seconds, .. } = step;
-        let (left, width) = (100.0 * (step.started_at - start) / length, 100.0 * seconds / length);
+        let left = 100.0 * (step.started_at - start) / length;
+        let width = 100.0 * seconds / length;
         let wait = 100.0 * step.first_token_seconds.unwrap_or(0.0) / seconds.max(0.001);
         let tokens = step
             .usage

@@ -63,7 +63,8 @@ impl Tracer {
         }
         let tools = request.tools.iter().map(|tool| format!("{}\n", json!(tool))).collect();
         let start = [("System prompt".to_owned(), request.system.clone()), ("Tools".to_owned(), tools)];
-        let (mut hasher, mut repeated) = (DefaultHasher::new(), 0);
+        let mut hasher = DefaultHasher::new();
+        let mut repeated = 0;
         let mut parts: Vec<_> =
             start.into_iter().chain(request.messages.iter().map(|message| named(message))).collect();
         parts.retain(|part| {
@@ -86,7 +87,9 @@ impl Tracer {
                 request.max_output_tokens
             )
         });
-        parts.into_iter().for_each(|(name, text)| span.add(&name, || text));
+        for (name, text) in parts {
+            span.add(&name, || text);
+        }
         span
     }
 }
@@ -118,7 +121,8 @@ impl Span {
 
     fn end(mut self, ok: bool, outcome: &str) {
         if let Some((tracer, _, step)) = &mut self.0 {
-            (step.ok, step.outcome) = (ok, tracer.line(outcome));
+            step.ok = ok;
+            step.outcome = tracer.line(outcome);
         }
     }
 
@@ -133,7 +137,8 @@ impl Span {
         self.add("Reasoning", || reasoning.clone());
         self.add("Reply", || with_calls(text, calls));
         if let Some((.., step)) = &mut self.0 {
-            (step.usage, step.first_token_seconds) = (Some(*usage), delay.map(|delay| delay.as_secs_f64()));
+            step.usage = Some(*usage);
+            step.first_token_seconds = delay.map(|delay| delay.as_secs_f64());
         }
         self.end(!cut_off, if *cut_off { "cut off" } else { "replied" });
     }

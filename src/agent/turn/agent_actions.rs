@@ -15,8 +15,8 @@ impl TurnContext {
     pub async fn run_agent_action(&self, agent_action: AgentAction, card: &Card<'_>) -> Result<ToolOutput> {
         match agent_action {
             AgentAction::UpdatePlan(plan) => {
-                let (outcome, shown) =
-                    (plan_progress(&plan), plan.iter().map(|step| format!("\n{} {}", step.status.mark(), step.step)));
+                let outcome = plan_progress(&plan);
+                let shown = plan.iter().map(|step| format!("\n{} {}", step.status.mark(), step.step));
                 let text = format!("Shown to the user:{}", shown.collect::<String>());
                 self.journal().lock().update_agenda(|agenda| agenda.plan = plan);
                 Ok(ToolOutput::success(outcome, text))
@@ -41,7 +41,8 @@ impl TurnContext {
     async fn delegate(&self, name: String, task: String, card: &Card<'_>) -> ToolOutput {
         let options = TurnOptions { has_last_call: true, ..TurnOptions::usual(&self.environment.settings) };
         let (end, record) = SubAgent { role: Role::SubAgent(name), task, pinned: None, options }.run(self, card).await;
-        let (limit, edited) = (self.tool_context.output_limit, record.edits());
+        let limit = self.tool_context.output_limit;
+        let edited = record.edits();
         let (outcome, text) = match &end {
             End::Answered(Outcome::Complete, tool_output) => {
                 ("reported", format!("The sub-agent reports:\n{}", abridge(tool_output, limit)))

@@ -72,7 +72,8 @@ pub async fn run(cx: &TurnContext) -> Option<(String, ToolOutput)> {
         }
     };
     let policy = cx.tool_context.tool_state.policy();
-    let (line, context) = (command.clone(), cx.tool_context.clone());
+    let line = command.clone();
+    let context = cx.tool_context.clone();
     let decide = move || Ok(context.exec_policy.decide(&line, &context.workspace, context.workspace.root(), policy));
     let is_asked = match blocking(decide).await.ok()? {
         Decision::Run | Decision::RunConfined => false,

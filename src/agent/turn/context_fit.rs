@@ -15,7 +15,8 @@ const MAX_OVERFLOWS: u32 = 2;
 impl Turn {
     /// Compacts if it is time to, and ends the turn if the request would still not fit.
     pub(super) async fn make_room(&mut self, setup: &ModelSetup) -> Result<ControlFlow<End>, ModelError> {
-        let (journal, model) = (&self.cx.environment.journal, &self.cx.model);
+        let journal = &self.cx.environment.journal;
+        let model = &self.cx.model;
         let measure = || {
             let journal = journal.lock();
             let budget = model.budget(setup, &journal);
@@ -54,10 +55,12 @@ impl Turn {
     }
 
     pub(super) fn overflowed(&mut self, setup: &ModelSetup) -> ControlFlow<End> {
-        (self.overflows, self.must_compact) = (self.overflows + 1, true);
-        match self.overflows > MAX_OVERFLOWS {
-            true => Break(End::Failed(overflow(setup, "the server finds it full even after compaction"))),
-            false => Continue(()),
+        self.overflows += 1;
+        self.must_compact = true;
+        if self.overflows > MAX_OVERFLOWS {
+            Break(End::Failed(overflow(setup, "the server finds it full even after compaction")))
+        } else {
+            Continue(())
         }
     }
 }

@@ -68,6 +68,8 @@ impl LoopGuard {
 fn hash_calls(calls: &[ToolCall]) -> u64 {
     let mut hasher = DefaultHasher::new();
     // A JSON object hashes the same whatever the order of its keys.
-    calls.iter().for_each(|call| (&call.name, &call.arguments).hash(&mut hasher));
+    for call in calls {
+        (&call.name, &call.arguments).hash(&mut hasher);
+    }
     hasher.finish()
 }

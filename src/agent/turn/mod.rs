@@ -308,7 +308,8 @@ impl Turn {
             }
             next
         } else if !calls.is_empty() {
-            (self.nudges, self.postponed) = (0, None);
+            self.nudges = 0;
+            self.postponed = None;
             self.run_calls(&calls, setup).await
         } else if cut_off {
             self.record_stop(StopCause::TokenLimit);

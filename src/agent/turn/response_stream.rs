@@ -92,8 +92,9 @@ impl ResponseReader<'_> {
     async fn receive(&mut self, model: &ActiveModel, request: &ChatRequest<'_>) -> Result<ModelResponse, ModelError> {
         let began = Instant::now();
         let mut stream = model.provider.chat(request).await?;
-        let (mut opening, mut save_at, is_buffered) =
-            (Opening::default(), None, self.hides_answer || is_lfm(request.model));
+        let mut opening = Opening::default();
+        let mut save_at = None;
+        let is_buffered = self.hides_answer || is_lfm(request.model);
         loop {
             let mut next = std::pin::pin!(stream.next());
             if let Some(journal) = self.journal {
@@ -133,7 +134,9 @@ impl ResponseReader<'_> {
                     normalise(&mut reply, setup.as_ref().map(|setup| &setup.tool_registry), request.model);
                     let is_answer = reply.calls.is_empty() || reply.calls.iter().any(|call| call.name == FINISH);
                     let shown = if self.hides_answer && is_answer { "" } else { &reply.text };
-                    self.journal.inspect(|journal| journal.lock().settle_reply(&reply.reasoning, shown));
+                    if let Some(journal) = &self.journal {
+                        journal.lock().settle_reply(&reply.reasoning, shown);
+                    }
                     return Ok(reply);
                 }
             }
@@ -180,7 +183,9 @@ impl ResponseReader<'_> {
 
     fn announce(&mut self, tool: String) {
         self.end_thought();
-        self.journal.inspect(|journal| journal.lock().emit(EventKind::Activity(Activity::Writing(tool))));
+        if let Some(journal) = &self.journal {
+            journal.lock().emit(EventKind::Activity(Activity::Writing(tool)));
+        }
     }
 
     fn end_thought(&mut self) {

@@ -12,8 +12,8 @@ use crate::model::ChatRequest;
 use crate::protocol::History;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let (mode, text) =
-        (json!({"type": "string", "enum": ["respond", "workspace", "external"]}), json!({"type": "string"}));
+    let mode = json!({"type": "string", "enum": ["respond", "workspace", "external"]});
+    let text = json!({"type": "string"});
     json!({"type": "object", "properties": {"mode": mode, "response": text, "reason": text}, "required": ["mode", "response", "reason"]})
 });
 

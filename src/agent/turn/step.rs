@@ -21,7 +21,8 @@ use crate::protocol::*;
 
 impl Turn {
     pub(super) async fn step(&mut self) -> ControlFlow<End> {
-        let (model, cancel) = (self.cx.model.clone(), self.cx.tool_context.cancel.clone());
+        let model = self.cx.model.clone();
+        let cancel = self.cx.tool_context.cancel.clone();
         if model.known().is_none() {
             self.wait_for(format!("connecting to {}", model.server.host));
         }
@@ -53,10 +54,11 @@ impl Turn {
 
     /// Problems with what the model is briefed on, and the user's steering.
     fn take_pending_input(&mut self, setup: &ModelSetup) {
-        let (model, journal) = (&self.cx.model, &mut *self.cx.environment.journal.lock());
-        [&setup.sections.problems, &setup.sections.crowding]
-            .iter()
-            .for_each(|all| model.project_context.tell(all, journal));
+        let model = &self.cx.model;
+        let journal = &mut *self.cx.environment.journal.lock();
+        for all in [&setup.sections.problems, &setup.sections.crowding] {
+            model.project_context.tell(all, journal);
+        }
         if let Some(caveat) = setup.info.thinking.caveat(model.settings.reasoning, &model.name)
             && model.role == Role::Main
             && !journal.status().cautions.contains(&caveat)
@@ -104,8 +106,9 @@ impl Turn {
     }
 
     async fn ask(&mut self, setup: &Arc<ModelSetup>) -> ControlFlow<End> {
-        let (journal, model, cancel) =
-            (&self.cx.journal().clone(), self.cx.model.clone(), self.cx.tool_context.cancel.clone());
+        let journal = &self.cx.journal().clone();
+        let model = self.cx.model.clone();
+        let cancel = self.cx.tool_context.cancel.clone();
         let (history, budget, is_warming) = {
             let mut journal = journal.lock();
             model.show_context(&mut journal);
@@ -214,7 +217,8 @@ impl Turn {
                 },
                 None => return Break(End::Stopped),
             };
-        (self.is_routed, self.retries) = (true, Retries::default());
+        self.is_routed = true;
+        self.retries = Retries::default();
         let mut journal = self.cx.environment.journal.lock();
         journal.spend(reply.usage);
         let text = match routing::route(&reply.text) {

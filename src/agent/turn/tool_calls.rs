@@ -58,9 +58,9 @@ impl Batch {
     /// Answers the calls without running them.
     pub fn decline(&self, calls: &[ToolCall], reason: &str) {
         let tool_output = ToolOutput::failure("not run", reason);
-        calls.iter().zip(self.cards(calls)).for_each(|(call, card)| {
-            self.close(card, &tool_output, call.result(tool_output.text.clone(), !tool_output.succeeded))
-        });
+        for (call, card) in calls.iter().zip(self.cards(calls)) {
+            self.close(card, &tool_output, call.result(tool_output.text.clone(), !tool_output.succeeded));
+        }
     }
 
     /// Its result joins the history, and the model is not asked.

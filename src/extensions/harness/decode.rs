@@ -85,7 +85,8 @@ fn pieces(event: &Value) -> Vec<&str> {
 }
 
 fn joined(events: &[Value]) -> String {
-    let (mut text, mut seen) = (String::new(), HashSet::new());
+    let mut text = String::new();
+    let mut seen = HashSet::new();
     for event in events {
         // OpenCode marks a part that is whole with the time of its end.
         let is_fragment = event["type"] == "text" && event.pointer("/part/time/end").is_none();

@@ -107,13 +107,12 @@ impl Run {
         cancel: &CancellationToken,
     ) -> Result<Option<(String, String)>> {
         let Self { harness, command, input, timeout } = self;
-        let (mut output, mut errors) = (
-            Timed { kept: Capture::new(MAX_OUTPUT_BYTES), began: Instant::now(), tick },
-            Capture::new(MAX_COMPLAINT_CHARS),
-        );
+        let mut output = Timed { kept: Capture::new(MAX_OUTPUT_BYTES), began: Instant::now(), tick };
+        let mut errors = Capture::new(MAX_COMPLAINT_CHARS);
         let ending = process::run_apart(command, input.as_deref(), timeout, (&mut output, &mut errors), cancel).await;
-        let (title, output, complaint) =
-            (harness.title(), output.kept.into_text(), decode::unstyled(&errors.into_text()));
+        let title = harness.title();
+        let output = output.kept.into_text();
+        let complaint = decode::unstyled(&errors.into_text());
         let how = match ending.with_context(|| format!("{title} cannot be started"))? {
             Ending::Exited(0) => return Ok(Some((output, complaint))),
             Ending::Cancelled => return Ok(None),

@@ -101,9 +101,11 @@ impl Definition {
         {
             return Err((1, format!("a name is up to {MAX_NAME_BYTES} of A-Z, a-z, 0-9, _, . and -")));
         }
-        let (Written { r#type, command, args, env, cwd, url, headers, enabled, disabled }, source) =
-            (serde_json::from_str(json).map_err(mistake)?, serde_json::from_str(json).map_err(mistake)?);
-        let (command, url) = (command.filter(|text| !text.is_empty()), url.filter(|text| !text.is_empty()));
+        let Written { r#type, command, args, env, cwd, url, headers, enabled, disabled } =
+            serde_json::from_str(json).map_err(mistake)?;
+        let source = serde_json::from_str(json).map_err(mistake)?;
+        let command = command.filter(|text| !text.is_empty());
+        let url = url.filter(|text| !text.is_empty());
         let usual = if command.is_none() && url.is_some() { "http" } else { "stdio" };
         let transport = match r#type.as_deref().unwrap_or(usual) {
             "stdio" => Transport::Stdio {
@@ -138,14 +140,18 @@ pub(super) fn mistake(error: serde_json::Error) -> (usize, String) {
 pub(super) fn expand(text: &str, keys: &ApiKeys) -> Result<String> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("a fixed pattern"));
-    let (mut expanded, mut position) = (String::new(), 0);
+    let mut expanded = String::new();
+    let mut position = 0;
     for found in VARIABLE.captures_iter(text) {
-        let (name, default) = (&found[1], found.get(2));
+        let name = &found[1];
+        let default = found.get(2);
         let value = environment::variable(name).filter(|value| !value.is_empty() || default.is_none());
         let value =
             value.map(|value| value.into_string().map_err(|_| anyhow!("{name} is not UTF-8 text"))).transpose()?;
         ensure!(value.is_some() || default.is_some(), "the variable {name} is not set");
-        value.iter().for_each(|value| guard(name, value, keys));
+        if let Some(value) = &value {
+            guard(name, value, keys);
+        }
         expanded += &text[position..found.get_match().start()];
         expanded += value.as_deref().or(default.map(|default| default.as_str())).unwrap_or_default();
         position = found.get_match().end();
@@ -166,6 +172,8 @@ pub(super) fn guard(name: &str, value: &str, keys: &ApiKeys) {
             value.trim()
         };
         let quoted = Value::from(secret).to_string();
-        [secret, &quoted[1..quoted.len() - 1]].into_iter().for_each(|form| keys.add(form));
+        for form in [secret, &quoted[1..quoted.len() - 1]] {
+            keys.add(form);
+        }
     }
 }

@@ -42,7 +42,8 @@ struct Top<'a> {
 }
 
 pub fn load(settings: &Settings) -> Configured {
-    let (mut servers, mut problems) = (BTreeMap::new(), Vec::new());
+    let mut servers = BTreeMap::new();
+    let mut problems = Vec::new();
     for scope in settings.home.iter().map(|_| Scope::User).chain([Scope::Project]) {
         match File::read(settings, scope).and_then(|file| Ok((file.parse()?, file))) {
             Ok((own, file)) if scope == Scope::User || file.is_trusted() => {
@@ -61,7 +62,8 @@ pub fn load(settings: &Settings) -> Configured {
 
 /// Also of a file that is gone or cannot be read. `false` if there was nothing to revoke.
 pub fn untrust(settings: &Settings) -> Result<bool> {
-    let (start, mut was_trusted) = (heading(&settings.workspace.join(".mcp.json")), false);
+    let start = heading(&settings.workspace.join(".mcp.json"));
+    let mut was_trusted = false;
     for record in records(settings.home.as_deref()) {
         if fs::read(&record).is_ok_and(|bytes| bytes.starts_with(&start)) {
             fs::remove_file(&record).with_context(|| format!("cannot remove {}", record.display()))?;
@@ -122,7 +124,9 @@ impl File {
 
     /// A mistake in one server costs only that server.
     pub fn parse(&self) -> Result<Configured> {
-        let (text, place, mut configured) = (self.text(), self.path.display(), Configured::default());
+        let text = self.text();
+        let place = self.path.display();
+        let mut configured = Configured::default();
         let top: Top = serde_json::from_str(&text)
             .map_err(mistake)
             .map_err(|(line, problem)| anyhow!("{place}:{line}: {problem}"))?;

@@ -31,10 +31,11 @@ pub fn command(
     scope: Scope,
     settings: &Settings,
 ) -> Result<Command> {
-    let (keys, users_home) = (&settings.keys, settings.users_home.as_deref());
+    let keys = &settings.keys;
+    let users_home = settings.users_home.as_deref();
     let expand = |text: &str| if scope == Scope::Editor { Ok(text.to_owned()) } else { expand(text, keys) };
-    let (name, arguments) =
-        (expand(program)?, arguments.iter().map(|argument| expand(argument)).collect::<Result<Vec<_>>>()?);
+    let name = expand(program)?;
+    let arguments = arguments.iter().map(|argument| expand(argument)).collect::<Result<Vec<_>>>()?;
     // Nobody has trusted the workspace to supply the user's own servers.
     let keeps_away = scope != Scope::Project
         && folder.is_empty()
@@ -49,9 +50,12 @@ pub fn command(
     match settings.home.as_ref().filter(|_| keeps_away).map(|home| home.join("mcp-folder")) {
         Some(own) => {
             std::fs::create_dir_all(&own).with_context(|| format!("cannot make {}", own.display()))?;
-            let anchored = |argument: String| match Path::new(&argument).starts_with(".") {
-                true => PathBuf::from_iter(folder.join(argument).components()).into(),
-                false => OsString::from(argument),
+            let anchored = |argument: String| {
+                if Path::new(&argument).starts_with(".") {
+                    PathBuf::from_iter(folder.join(argument).components()).into()
+                } else {
+                    OsString::from(argument)
+                }
             };
             command.current_dir(own).args(arguments.into_iter().map(anchored))
         }

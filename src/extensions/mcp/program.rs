@@ -54,7 +54,8 @@ impl Program {
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let facts = Arc::new(Mutex::new(Facts { session: Some(session), ..Facts::default() }));
-        let (sink, stdin) = (Arc::default(), Arc::new(Some(stdin).into()));
+        let sink = Arc::default();
+        let stdin = Arc::new(Some(stdin).into());
         let shared = Shared { facts, ended: CancellationToken::new(), sink, stdin };
         tokio::spawn(shared.clone().supervise(child, stdout, stderr));
         Ok(Self(shared))
@@ -65,7 +66,8 @@ impl Program {
     pub async fn pipes(&self, is_probe: bool) -> (DuplexStream, DuplexStream) {
         // Room for a whole flood, which is so seen even while rmcp waits to answer a server that does not read.
         let [(incoming, sink), (outgoing, source)] = [MAX_BYTES as usize, 64 << 10].map(tokio::io::duplex);
-        let (mut kept, mut stdin) = (self.0.sink.lock().await, self.0.stdin.clone().lock_owned().await);
+        let mut kept = self.0.sink.lock().await;
+        let mut stdin = self.0.stdin.clone().lock_owned().await;
         *kept = Some(sink).filter(|_| !self.has_ended());
         tokio::spawn(async move { feed(source, stdin.as_mut()?, is_probe).await.ok() });
         (incoming, outgoing)
@@ -73,7 +75,8 @@ impl Program {
 
     pub fn expect_reply(&self) {
         let mut facts = self.0.facts();
-        (facts.bytes, facts.lines) = (0, 0);
+        facts.bytes = 0;
+        facts.lines = 0;
     }
 
     /// How it ended, if it does so in a moment.
@@ -96,7 +99,9 @@ impl Program {
             self.0.ended.cancelled().await;
         };
         if timeout(GRACE, close_stdin).await.is_err() {
-            self.0.facts().session.iter().for_each(|session| session.signal(Signal::TERM));
+            if let Some(session) = &self.0.facts().session {
+                session.signal(Signal::TERM);
+            }
             let _ = timeout(GRACE, self.0.ended.cancelled()).await;
         }
     }
@@ -172,7 +177,8 @@ impl Shared {
             };
             {
                 let mut facts = self.facts();
-                (facts.bytes, facts.lines) = (facts.bytes + length as u64, facts.lines + 1);
+                facts.bytes += length as u64;
+                facts.lines += 1;
                 if facts.bytes >= MAX_BYTES || facts.lines > MAX_LINES {
                     return Some("it flooded its output".to_owned());
                 }

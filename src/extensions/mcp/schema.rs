@@ -53,7 +53,9 @@ pub fn portable(schema: &Value) -> Portable {
     }
     let needed = take_list(&mut top, "required");
     let needed: HashSet<_> = needed.iter().filter_map(Value::as_str).collect();
-    let (mut required, mut properties, mut renamed) = (Vec::new(), Map::new(), Vec::new());
+    let mut required = Vec::new();
+    let mut properties = Map::new();
+    let mut renamed = Vec::new();
     let is_fit = |letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter);
     for (theirs, property) in top.get("properties").and_then(Value::as_object).into_iter().flatten() {
         let mut name = theirs.clone();
@@ -106,7 +108,8 @@ impl<'a> Walk<'a> {
             return Map::new();
         }
         self.room = self.room.saturating_sub(own_size(schema));
-        let (mut simple, list) = (own_facts(schema), |name: &str| schema[name].as_array().into_iter().flatten());
+        let mut simple = own_facts(schema);
+        let list = |name: &str| schema[name].as_array().into_iter().flatten();
         if let Some(properties) = schema["properties"].as_object() {
             let simplify = |(name, property): (&String, &'a Value)| {
                 (name.clone(), Value::from(self.simplify(property, depth + 1)))

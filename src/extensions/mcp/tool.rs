@@ -124,10 +124,12 @@ impl ExternalTool for Tool {
         let result = self.server.call(&self.name, arguments, &context.cancel).await?;
         let mut text = content::tool_result(&result);
         context.exec_policy.keys.mask(&mut text);
-        let (outcome, text) = (counted(text.len(), "byte", "bytes"), abridge(&text, context.output_limit));
-        Ok(match result["isError"] == true {
-            true => ToolOutput::failure("the tool reports an error", &text),
-            false => ToolOutput::success(outcome, text),
+        let outcome = counted(text.len(), "byte", "bytes");
+        let text = abridge(&text, context.output_limit);
+        Ok(if result["isError"] == true {
+            ToolOutput::failure("the tool reports an error", &text)
+        } else {
+            ToolOutput::success(outcome, text)
         })
     }
 }
@@ -139,7 +141,8 @@ mod tests {
 
     #[test]
     fn hints_decide_before_the_first_word_of_the_name() {
-        let (yes, no) = (Some(true), Some(false));
+        let yes = Some(true);
+        let no = Some(false);
         for (name, is_destructive, is_read_only, is_open_world, expected) in [
             ("send", yes, yes, no, Never),
             ("send", None, yes, yes, Never),

@@ -45,7 +45,8 @@ fn epoch_seconds() -> u64 {
 impl Relay {
     /// Others find it from the first [`publish`](Self::publish) until [`stop`](Self::stop).
     pub fn start(limits: &RelaySettings, settings: &Settings) -> Result<Arc<Self>> {
-        let (registry, pid) = (Registry::open(&limits.folder, settings.users_home.as_deref())?, std::process::id());
+        let registry = Registry::open(&limits.folder, settings.users_home.as_deref())?;
+        let pid = std::process::id();
         let id = format!("{pid}-{}", fastrand::u32(100_000..1_000_000));
         let socket = registry.socket(&id);
         ensure!(
@@ -103,12 +104,14 @@ impl Relay {
 
     /// Writes only what has changed, and so fails only once for each change.
     pub fn publish(&self, session: &str, model: &str) -> Result<()> {
-        let (state, mut manifest) = (self.inbox().state(), self.manifest());
+        let state = self.inbox().state();
+        let mut manifest = self.manifest();
         if [&manifest.session_id, &manifest.model, &manifest.state] == [session, model, state] {
             return Ok(());
         }
-        (manifest.session_id, manifest.model, manifest.state) =
-            (session.to_owned(), model.to_owned(), state.to_owned());
+        manifest.session_id = session.to_owned();
+        manifest.model = model.to_owned();
+        manifest.state = state.to_owned();
         self.registry.publish(&manifest).with_context(|| format!("cannot write to {:?}", self.folder()))
     }
 
@@ -170,7 +173,8 @@ impl Relay {
 
     /// The request that hands `body` to `peer`, if it is within the limits.
     pub fn letter(&self, peer: &Manifest, body: &str) -> Result<Value> {
-        let (RelaySettings { max_bytes, max_characters, .. }, own) = (&self.limits, self.manifest());
+        let RelaySettings { max_bytes, max_characters, .. } = &self.limits;
+        let own = self.manifest();
         ensure!(body.chars().count() <= *max_characters, "the message is longer than {max_characters} characters");
         let mut letter = self.message("enqueue", &peer.instance_id);
         (letter["sender_pid"], letter["created_at"], letter["body"]) =

@@ -68,7 +68,9 @@ impl Registry {
 
     /// What stays behind answers no ping, and so does no harm.
     pub fn remove(&self, id: &str) {
-        [self.manifest(id), self.socket(id)].iter().for_each(|path| _ = fs::remove_file(path));
+        for path in [self.manifest(id), self.socket(id)] {
+            _ = fs::remove_file(path);
+        }
     }
 
     /// `None` unless it is all as it must be.
@@ -76,7 +78,8 @@ impl Registry {
         let (pid, _) = id.split_once('-').filter(|(pid, rest)| is_decimal(pid) && is_decimal(rest))?;
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(self.manifest(id), flags, Mode::empty()).ok()?);
-        let (facts, mut bytes) = (file.metadata().ok()?, Vec::new());
+        let facts = file.metadata().ok()?;
+        let mut bytes = Vec::new();
         (facts.is_file() && facts.uid() == geteuid().as_raw() && facts.len() <= MAX_MANIFEST_BYTES).then_some(())?;
         file.take(MAX_MANIFEST_BYTES).read_to_end(&mut bytes).ok()?;
         let manifest: Manifest = serde_json::from_value(flat(&bytes)?).ok()?;

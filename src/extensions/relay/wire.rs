@@ -24,7 +24,8 @@ pub fn is_decimal(text: &str) -> bool {
 }
 
 pub async fn read(stream: &mut UnixStream, max_bytes: usize) -> io::Result<Value> {
-    let (mut reader, mut header) = (BufReader::new(stream), String::new());
+    let mut reader = BufReader::new(stream);
+    let mut header = String::new();
     (&mut reader).take(MAX_HEADER_BYTES).read_line(&mut header).await?;
     let digits = header.strip_prefix(PREFIX).and_then(|rest| rest.strip_suffix('\n')).filter(|text| is_decimal(text));
     let length = digits.and_then(|digits| digits.parse().ok()).filter(|length| *length <= max_bytes);
@@ -48,8 +49,9 @@ pub async fn ask(socket: &Path, request: &Value, limits: &RelaySettings) -> io::
     let ack = tokio::time::timeout(limits.patience, exchange).await??;
     // A peer that could not read the request has no id to repeat.
     let is_ours = ack["message_id"] == request["message_id"] || (ack["message_id"] == "" && ack["status"] == "invalid");
-    match ack["protocol"] == 1 && ack["type"] == "ack" && is_ours {
-        true => Ok(ack),
-        false => Err(io::Error::other("its reply is not for this message")),
+    if ack["protocol"] == 1 && ack["type"] == "ack" && is_ours {
+        Ok(ack)
+    } else {
+        Err(io::Error::other("its reply is not for this message"))
     }
 }

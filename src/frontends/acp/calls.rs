@@ -32,7 +32,8 @@ fn kind(tool: &str) -> ToolKind {
 }
 
 pub fn begins(entry: EntryId, card: &ToolCard, arguments: Value, workspace: &Path) -> acp::ToolCall {
-    let (kind, line) = (kind(&card.name), arguments["start_line"].as_u64().and_then(|line| line.try_into().ok()));
+    let kind = kind(&card.name);
+    let line = arguments["start_line"].as_u64().and_then(|line| line.try_into().ok());
     let is_about_file = matches!(kind, ToolKind::Edit | ToolKind::Delete) || card.name.starts_with("read_file");
     let path = arguments["path"].as_str().filter(|_| is_about_file);
     let locations = path.map(|path| acp::ToolCallLocation::new(workspace.join(path)).line(line));
@@ -62,7 +63,8 @@ pub fn ends(entry: EntryId, card: &ToolCard, workspace: &Path) -> acp::ToolCallU
 
 fn show_changes(fields: &mut acp::ToolCallUpdateFields, files: &[FileDiff], workspace: &Path) {
     for file in files {
-        let (path, hunks) = (workspace.join(&file.path), hunks(&file.hunks));
+        let path = workspace.join(&file.path);
+        let hunks = hunks(&file.hunks);
         let content = fields.content.get_or_insert_default();
         content.extend(file.remark.iter().map(|remark| format!("{}: {remark}", quoted(&file.path)).into()));
         let line = hunks.first().and_then(|hunk| hunk.first_change);
@@ -84,7 +86,9 @@ struct Hunk {
 
 /// ACP has no patches, only a text before and after, so each hunk is such a pair.
 fn hunks(unified: &str) -> Vec<Hunk> {
-    let (mut hunks, mut number, mut last_sign) = (Vec::<Hunk>::new(), 0u32, "");
+    let mut hunks = Vec::<Hunk>::new();
+    let mut number = 0u32;
+    let mut last_sign = "";
     for (sign, text) in unified.split_inclusive('\n').filter_map(|line| line.split_at_checked(1)) {
         if sign == "@" {
             let start = text.split_once(" +").and_then(|(_, range)| range.split([',', ' ']).next()?.parse().ok());
@@ -97,7 +101,8 @@ fn hunks(unified: &str) -> Vec<Hunk> {
                 if sign == "\\" { _ = side.pop() } else { side.push_str(text) }
             }
             *first_change = first_change.or((sign != " ").then_some(number));
-            (number, last_sign) = (number.saturating_add((sign == " ").into()), sign);
+            number = number.saturating_add((sign == " ").into());
+            last_sign = sign;
         }
     }
     hunks

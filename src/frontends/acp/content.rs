@@ -48,7 +48,8 @@ pub fn input_request(params: &Value) -> Result<InputRequest, acp::Error> {
     let members = params.as_object().filter(|members| members.values().all(Value::is_string));
     let members = members.ok_or_else(|| invalid("The parameters are a flat object of strings"))?;
     let text = |name: &str| members.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
-    let (work, documents) = (WorkId(text("turnId")), Vec::new());
+    let work = WorkId(text("turnId"));
+    let documents = Vec::new();
     let fields = NamedInput { work, id: text("messageId"), text: text("text"), mode: text("mode"), documents };
     let action = Some(text("action")).filter(|action| !action.is_empty()).unwrap_or("submit".into());
     let action = InputAction::named(&action, fields).map_err(|problem| error(QUEUE_REFUSES, problem))?;

@@ -120,8 +120,12 @@ impl Connection {
             Incoming::Reply { id, result } => _ = running.map(|(prompt, agent)| prompt.answer(&id, result, agent)),
             Incoming::Call { id, method, params } if method == "session/cancel" => {
                 let meant = running.filter(|(prompt, _)| params["sessionId"] == prompt.session.0);
-                meant.into_iter().for_each(|(prompt, agent)| prompt.cancel(agent));
-                id.into_iter().for_each(|id| self.output.reply(id, Ok(())));
+                if let Some((prompt, agent)) = meant {
+                    prompt.cancel(agent);
+                }
+                if let Some(id) = id {
+                    self.output.reply(id, Ok(()));
+                }
             }
             Incoming::Call { id: None, .. } => {}
             Incoming::Call { id: Some(id), method, params } => {
@@ -240,7 +244,9 @@ impl Connection {
 
     async fn replay(&mut self, index: usize) -> Result<(), acp::Error> {
         let agent = &mut self.sessions.agents[index];
-        let (session, mut updates, mut after) = (agent.session.clone(), Updates::new(&agent.status, Vec::new()), None);
+        let session = agent.session.clone();
+        let mut updates = Updates::new(&agent.status, Vec::new());
+        let mut after = None;
         loop {
             let happened =
                 agent.call(Some(Op::ReadEntries { session: session.clone(), after }), &mut self.output).await?;

@@ -50,7 +50,8 @@ impl Prompt {
         agent: &AgentConnection,
         output: &mut Output,
     ) -> Result<Self, acp::Error> {
-        let (session, mut updates) = (agent.session.clone(), Updates::new(&agent.status, agent.plan.clone()));
+        let session = agent.session.clone();
+        let mut updates = Updates::new(&agent.status, agent.plan.clone());
         updates.skips_request = match &op {
             Op::SlashCommand(slash_command) => {
                 slash_command.holds_request() || matches!(slash_command, SlashCommand::Goal(GoalCommand::Resume(_)))
@@ -77,7 +78,8 @@ impl Prompt {
     }
 
     pub fn cancel(&mut self, agent: &AgentConnection) {
-        (self.is_cancelled, self.approval) = (true, None);
+        self.is_cancelled = true;
+        self.approval = None;
         // If the agent is gone, its link says so.
         let _ = agent.send(Op::Cancel(AfterCancel::Hold));
     }

@@ -141,7 +141,9 @@ impl Updates {
             EventKind::Response(Ok(Response::Done(text))) => self.chunk(Channel::Text, text, true),
             EventKind::Response(Ok(response)) => {
                 self.chunk(Channel::Text, &fenced("", &response.text()), true);
-                response.caveats().iter().for_each(|caveat| self.chunk(Channel::Text, caveat, true));
+                for caveat in response.caveats() {
+                    self.chunk(Channel::Text, caveat, true);
+                }
             }
             EventKind::Agenda(agenda) if agenda.plan != self.plan => {
                 self.plan.clone_from(&agenda.plan);
@@ -200,7 +202,9 @@ impl Updates {
                     self.chunk(channel, whole.strip_prefix(&sent).unwrap_or_default(), sent.is_empty());
                 }
                 let label = reply.state.label().filter(|_| !reply.text.is_empty());
-                label.into_iter().for_each(|label| self.chunk(Channel::Reasoning, label, true));
+                if let Some(label) = label {
+                    self.chunk(Channel::Reasoning, label, true);
+                }
             }
             Body::Tool(card) => self.card(*id, card),
             Body::Notice(notice) => self.notice(notice),

@@ -101,7 +101,8 @@ impl Client {
 
     /// Passes the stops on. Printing can block, so those that end the run are also acted on from the side.
     fn watch(&self, mut stops: Stops, survives_interrupt: bool) -> Stops {
-        let ((sender, passed), link) = (unbounded_channel(), Arc::downgrade(&self.link));
+        let (sender, passed) = unbounded_channel();
+        let link = Arc::downgrade(&self.link);
         tokio::spawn(async move {
             while let Some(stop) = stops.recv().await.filter(|stop| sender.send(*stop).is_ok()) {
                 if stop == Stop::Terminate || !survives_interrupt {
@@ -185,7 +186,8 @@ impl Client {
             self.send(Op::LoadDetail(lacking));
         }
         let position = self.events.iter().position(|event| matches!(event.kind, EventKind::Detail { .. }))?;
-        let (loaded, mut event) = (self.events.remove(position)?, self.events.pop_front()?);
+        let loaded = self.events.remove(position)?;
+        let mut event = self.events.pop_front()?;
         if let (EventKind::Detail { detail, .. }, EventKind::Entry(Entry { body: Body::Tool(card), .. })) =
             (loaded.kind, &mut event.kind)
         {
@@ -199,10 +201,7 @@ impl Client {
 /// A file gets the exact text; a terminal must not be steered by it.
 pub fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.is_terminal() {
-        true => stdout.write_all(inert(text).as_bytes()),
-        false => stdout.write_all(text.as_bytes()),
-    }?;
+    if stdout.is_terminal() { stdout.write_all(inert(text).as_bytes()) } else { stdout.write_all(text.as_bytes()) }?;
     stdout.flush()
 }
 

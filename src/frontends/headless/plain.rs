@@ -77,7 +77,9 @@ impl Plain {
             EventKind::Agenda(Agenda { plan, .. })
                 if std::mem::replace(&mut self.plan, plan.clone()) != *plan && self.is_working =>
             {
-                plan.iter().for_each(|step| report(&format!("  {} {}", step.status.mark(), step.step)))
+                for step in plan {
+                    report(&format!("  {} {}", step.status.mark(), step.step));
+                }
             }
             EventKind::Activity(Activity::SubAgent { who, doing }) if io::stderr().is_terminal() => {
                 report(&format!("… {who}: {doing}"))
@@ -103,7 +105,9 @@ impl Plain {
     fn entry(&mut self, Entry { id, body, .. }: &Entry) {
         match body {
             Body::Request(_) => {
-                self.commentary.take().inspect(|text| report(text.trim()));
+                if let Some(text) = &self.commentary.take() {
+                    report(text.trim());
+                }
                 self.report_record();
             }
             Body::Reply(reply) => match reply.state {
@@ -116,7 +120,9 @@ impl Plain {
             // A running command's card comes again with each preview.
             Body::Tool(ToolCard { state: ToolState::Running, .. }) if self.running.replace(*id) == Some(*id) => {}
             Body::Tool(card) => {
-                self.commentary.take().inspect(|text| report(text.trim()));
+                if let Some(text) = &self.commentary.take() {
+                    report(text.trim());
+                }
                 report_card(card);
             }
             Body::Notice(notice) => report_notice(notice),
@@ -134,7 +140,8 @@ impl Plain {
     }
 
     fn conclude(&mut self, outcome: Outcome, answer: Option<&str>) -> io::Result<()> {
-        let (streamed, _) = (std::mem::take(&mut self.streamed), self.commentary.take());
+        let streamed = std::mem::take(&mut self.streamed);
+        let _ = self.commentary.take();
         if let Some(answer) = answer.filter(|answer| !answer.is_empty() && !streamed.ends_with(answer)) {
             print(&format!("{}\n", answer.trim_matches('\n')))?;
         }
@@ -159,7 +166,9 @@ fn closing_line(summary: &TurnSummary) -> Option<String> {
 
 /// Its caveats go to stderr.
 pub fn response_text(response: &Response) -> String {
-    response.caveats().iter().for_each(|caveat| report(&format!("Warning: {caveat}")));
+    for caveat in response.caveats() {
+        report(&format!("Warning: {caveat}"));
+    }
     match response {
         Response::Turns(requests) => turns_text(requests, |line| clip(line, MAX_REQUEST_SHOWN_CHARS).into_owned()),
         other => other.text(),

@@ -197,7 +197,9 @@ impl Repl {
                 _ => Op::read(line).map(|op| self.client.send(op)).err().map(Err),
             },
         };
-        response.into_iter().for_each(|response| self.client.respond(response));
+        if let Some(response) = response {
+            self.client.respond(response);
+        }
         self.awaits_end = true;
         None
     }

@@ -67,7 +67,9 @@ pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds 
             ("diff", unified(card.changes())),
             ("state", state.to_owned()),
         ];
-        own.into_iter().for_each(|(name, text)| metadata[name] = text.into());
+        for (name, text) in own {
+            metadata[name] = text.into();
+        }
     }
     let mut item = of_body(&body)?;
     (item["time"], item["reasoning_open"]) = (time.into(), u8::from(folds.reasoning_open).into());
@@ -77,7 +79,8 @@ pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds 
 
 /// A `message`, of a turn or of a session's listing.
 pub fn to_record(id: EntryId, message: &Flat) -> Record {
-    let (content, thinking) = (message.text("content").to_owned(), message.text("thinking").to_owned());
+    let content = message.text("content").to_owned();
+    let thinking = message.text("thinking").to_owned();
     let metadata = Flat::parse(message.text("metadata").as_bytes()).unwrap_or_default();
     let quote =
         |role| Body::Quote(Quote { role, heading: message.text("role").replace('_', " "), text: content.clone() });
@@ -146,7 +149,9 @@ pub fn close_card(card: ToolCard, state: ToolState, call: &Flat) -> ToolCard {
 
 /// Splits a unified diff. Only the lines that a hunk has announced count as its own, so none is taken for a header.
 fn files_in(diff: &str) -> Vec<FileDiff> {
-    let (mut files, mut old_name, mut left) = (Vec::<FileDiff>::new(), "", [0usize; 2]);
+    let mut files = Vec::<FileDiff>::new();
+    let mut old_name = "";
+    let mut left = [0usize; 2];
     let name_in = |line: &str, prefix| {
         let name = line[4..].trim_end().split('\t').next().unwrap_or_default();
         name.strip_prefix(prefix).unwrap_or(name).to_owned()

@@ -61,8 +61,10 @@ impl CellKeys {
 
     /// One for each cell, without the ink of any run. There is none in or beside a cluster whose overhang is not known.
     pub fn of(&mut self, row_span: &RowSpan, glyphs: &mut Glyphs) -> Vec<Option<CellKey>> {
-        let (row, Range { start, end }) = (row_span.row, row_span.cells.clone());
-        let (first, mut previous) = (start.saturating_sub(REACH), None);
+        let row = row_span.row;
+        let Range { start, end } = row_span.cells.clone();
+        let first = start.saturating_sub(REACH);
+        let mut previous = None;
         let alone: Vec<_> = (first..row.cells.len().min(end + 1))
             .map(|column| {
                 previous = self.alone(row, column, previous, glyphs);
@@ -72,7 +74,9 @@ impl CellKeys {
         let beside = |index: usize| alone.get(index).copied().unwrap_or(Some(CellKey::default()));
         let in_row = |column: usize| {
             let index = column - first;
-            let (left, own, right) = (beside(index.wrapping_sub(1))?, alone[index]?, beside(index + 1)?);
+            let left = beside(index.wrapping_sub(1))?;
+            let own = alone[index]?;
+            let right = beside(index + 1)?;
             if !(left.overhang.right || right.overhang.left) {
                 return Some(own);
             }
@@ -87,12 +91,14 @@ impl CellKeys {
 
     /// With no ink from other clusters.
     fn alone(&mut self, row: &Row, column: usize, previous: Option<CellKey>, glyphs: &mut Glyphs) -> Option<CellKey> {
-        let (blank, Cell { symbol, face, wide, .. }) = (self.blank(row, column)?, row.cells[column]);
+        let blank = self.blank(row, column)?;
+        let Cell { symbol, face, wide, .. } = row.cells[column];
         let mut overhang = |letters| glyphs.overhang(Text { letters, face, cells: 1 + usize::from(wide) });
         match symbol {
             ' ' | RUN => Some(blank),
             CLUSTER => {
-                let (cluster, next) = (row.cluster(column), u32::try_from(self.clusters.len()).ok()?);
+                let cluster = row.cluster(column);
+                let next = u32::try_from(self.clusters.len()).ok()?;
                 let known = self.clusters.get(cluster).copied();
                 let own = known.unwrap_or_else(|| *self.clusters.entry(cluster.into()).or_insert(next));
                 self.find(Key::on_blank(blank, own, Key::CLUSTER, wide), || overhang(Letters::Several(cluster.into())))

@@ -33,7 +33,8 @@ pub struct Sheet<'a> {
 
 /// Where in the window's pixels each row of a cell's is, as far as the patch shows them.
 fn places(row_span: &RowSpan, column: usize, geometry: Geometry) -> impl Iterator<Item = Range<usize>> + use<> {
-    let (area, width) = (row_span.part(column..column + 1).bounds, geometry.size[0] as i32);
+    let area = row_span.part(column..column + 1).bounds;
+    let width = geometry.size[0] as i32;
     (area.top..area.bottom).map(move |y| (y * width + area.left) as usize..(y * width + area.right) as usize)
 }
 
@@ -47,9 +48,9 @@ impl CellPixelCache {
             let is_done = self.cell_keys_of(&row_span, glyphs).all(|(column, cell_key)| {
                 let Some(stamp) = cell_key.and_then(|cell_key| self.pixels.get(&cell_key.number)) else { return false };
                 let rows = stamp.chunks(geometry.cell.width as usize).skip(cut_off);
-                places(&row_span, column, geometry)
-                    .zip(rows)
-                    .for_each(|(place, row)| pixels[place].copy_from_slice(row));
+                for (place, row) in places(&row_span, column, geometry).zip(rows) {
+                    pixels[place].copy_from_slice(row);
+                }
                 true
             });
             if !is_done {

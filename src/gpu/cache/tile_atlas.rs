@@ -67,7 +67,8 @@ impl TileAtlas {
             }
             untiled = column + 1;
             if cell_key.has_glyphs {
-                let (number, place) = (cell_key.number as usize, row_span.place(column..column + 1));
+                let number = cell_key.number as usize;
+                let place = row_span.place(column..column + 1);
                 let [left, top] = self.corners[number].unwrap_or_else(|| self.draw(number, row_span, column, tiling));
                 let bounds = Pixels { left: place.left, right: place.right, ..row_span.bounds };
                 tiling.copies.push(CellCopy::new(bounds, [left - place.left, top - place.top]));
@@ -82,7 +83,8 @@ impl TileAtlas {
     #[cold]
     fn draw<'a>(&mut self, number: usize, row_span: &RowSpan<'a>, column: usize, tiling: &mut Tiling<'a>) -> [i32; 2] {
         let columns = self.geometry.viewport().columns;
-        let (x, y) = (number % columns, number / columns);
+        let x = number % columns;
+        let y = number / columns;
         let tile = self.geometry.pixels(x..x + 1, y..y + 1);
         let moved = row_span.moved(column, tile);
         tiling.new.add_fills(&moved);

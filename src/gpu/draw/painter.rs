@@ -49,14 +49,16 @@ impl Painter {
         target: Target,
         work: &mut RenderStats,
     ) -> bool {
-        let (row_spans, mut scene) = (row_spans(panes, damage, target.geometry), Scene::on(target.cleared));
+        let row_spans = row_spans(panes, damage, target.geometry);
+        let mut scene = Scene::on(target.cleared);
         let is_large = damage.cells() > MAX_TILES;
-        let has_tiles = match is_large {
-            true => self.prepare_copies(gpu, &row_spans, target, &mut scene, work),
-            false => {
-                row_spans.iter().for_each(|row_span| scene.add(row_span));
-                true
+        let has_tiles = if is_large {
+            self.prepare_copies(gpu, &row_spans, target, &mut scene, work)
+        } else {
+            for row_span in &row_spans {
+                scene.add(row_span);
             }
+            true
         };
         let has_text = self.draw(gpu, encoder, &scene, target, is_large, work);
         work.clusters_shaped = self.glyphs.clusters_shaped();
@@ -72,12 +74,16 @@ impl Painter {
         rest: &mut Scene<'a>,
         work: &mut RenderStats,
     ) -> bool {
-        let (epoch, format, mut tiling) = (self.glyphs.epoch, target.texture.format(), Tiling::default());
+        let epoch = self.glyphs.epoch;
+        let format = target.texture.format();
+        let mut tiling = Tiling::default();
         let tiles = self.tiles.take().filter(|tiles| !tiles.is_spent(epoch));
         let mut tiles = tiles.unwrap_or_else(|| TileAtlas::new(&gpu.device, format, target.geometry, epoch));
         tiling.copies.reserve(row_spans.iter().map(|row_span| row_span.cells.len()).sum());
         rest.glyphs.reserve(row_spans.iter().map(|row_span| row_span.row.runs.len()).sum());
-        row_spans.iter().for_each(|row_span| tiles.add(row_span, &mut self.glyphs, &mut tiling, rest));
+        for row_span in row_spans {
+            tiles.add(row_span, &mut self.glyphs, &mut tiling, rest);
+        }
 
         let mut has_text = true;
         if !tiling.new.fills.is_empty() {

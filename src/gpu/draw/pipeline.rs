@@ -94,6 +94,7 @@ impl Instances {
 
 /// A buffer that the queue writes.
 pub fn buffer(device: &wgpu::Device, bytes: usize, usage: wgpu::BufferUsages) -> wgpu::Buffer {
-    let (size, usage) = (bytes as u64, usage | wgpu::BufferUsages::COPY_DST);
+    let size = bytes as u64;
+    let usage = usage | wgpu::BufferUsages::COPY_DST;
     device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
 }

@@ -59,8 +59,9 @@ impl<'a> Scene<'a> {
     }
 
     fn add_glyph(&mut self, row_span: &RowSpan<'a>, letters: Letters<'a>, cells: Range<usize>) {
-        let (cell, place, width) =
-            (&row_span.row.cells[cells.start], row_span.place(cells.clone()), row_span.metrics.width);
+        let cell = &row_span.row.cells[cells.start];
+        let place = row_span.place(cells.clone());
+        let width = row_span.metrics.width;
         let overhang = Pixels { left: place.left - width, right: place.right + width, ..place };
         if let Some(bounds) = overhang.within(row_span.bounds) {
             let text = Text { letters, face: cell.face, cells: cells.len() };
@@ -69,8 +70,9 @@ impl<'a> Scene<'a> {
     }
 
     pub fn add_fills(&mut self, row_span: &RowSpan) {
-        let (cells, metrics, mut start) =
-            (&row_span.row.cells[row_span.cells.clone()], row_span.metrics, row_span.cells.start);
+        let cells = &row_span.row.cells[row_span.cells.clone()];
+        let metrics = row_span.metrics;
+        let mut start = row_span.cells.start;
         // Software rasterisers pay by the rectangle, so neighbours share one.
         for alike in cells.chunk_by(|a, b| a.bg == b.bg) {
             if Some(alike[0].bg) != self.cleared {

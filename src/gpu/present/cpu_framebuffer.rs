@@ -26,7 +26,9 @@ impl CpuFramebuffer {
             (geometry.size, Readback::new(&renderer.gpu.device, geometry.size))
         });
         let (FrameDiff { shifts, damage }, is_whole) = renderer.begin(FrameOwner::CpuFramebuffer);
-        shifts.iter().for_each(|shift| shift.in_memory(pixels, geometry.size[0] as usize));
+        for shift in &shifts {
+            shift.in_memory(pixels, geometry.size[0] as usize);
+        }
         let areas = |damage: &Damage| if is_whole { vec![geometry.whole()] } else { damage.areas(geometry) };
         let changed = shifts.iter().map(|shift| shift.area).chain(areas(&damage)).collect();
 

@@ -17,8 +17,8 @@ pub(crate) struct Readback {
 impl Readback {
     pub fn new(device: &wgpu::Device, [width, height]: [u32; 2]) -> Self {
         let stride = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-        let (size, usage) =
-            (u64::from(stride) * u64::from(height), wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ);
+        let size = u64::from(stride) * u64::from(height);
+        let usage = wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ;
         Self {
             buffer: device.create_buffer(&wgpu::BufferDescriptor {
                 label: None,
@@ -99,8 +99,10 @@ impl Renderer {
     /// What a surface of this format would show, as sRGB bytes.
     pub fn image_through(&mut self, format: wgpu::TextureFormat) -> Result<Image> {
         let mut encoder = self.record();
-        let (device, size) = (&self.gpu.device, self.geometry().size);
-        let (surface, shown) = (pipeline::texture(device, size, format), wgpu::TextureFormat::Rgba8Unorm);
+        let device = &self.gpu.device;
+        let size = self.geometry().size;
+        let surface = pipeline::texture(device, size, format);
+        let shown = wgpu::TextureFormat::Rgba8Unorm;
         let screen = pipeline::texture(device, size, if is_linear(format) { shown.add_srgb_suffix() } else { shown });
         Transfer::default().blit(device, &mut encoder, &self.kept, &surface, is_linear(format));
         Transfer::default().blit(device, &mut encoder, &surface, &screen, false);

@@ -19,7 +19,9 @@ static FACES: [&[u8]; 4] = [
 /// Touches no file.
 pub fn bundled() -> Database {
     let mut database = Database::new();
-    FACES.iter().for_each(|face| _ = database.load_font_source(Source::Binary(Arc::new(*face))));
+    for face in &FACES {
+        _ = database.load_font_source(Source::Binary(Arc::new(*face)));
+    }
     database
 }
 
@@ -34,7 +36,9 @@ pub fn with_system_fonts(mut database: Database) -> FontSystem {
         !matches!(face.source, Source::Binary(_)) && face.families.iter().any(|(name, _)| name == FAMILY)
     };
     let copies: Vec<_> = database.faces().filter(is_installed_copy).map(|face| face.id).collect();
-    copies.into_iter().for_each(|id| database.remove_face(id));
+    for id in copies {
+        database.remove_face(id);
+    }
     system(database)
 }
 

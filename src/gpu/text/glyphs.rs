@@ -54,7 +54,9 @@ fn sprite_of(text: &Text) -> Option<CustomGlyphId> {
 
 /// `area` is from the top left of its first cell.
 fn custom(id: CustomGlyphId, area: Pixels) -> CustomGlyph {
-    let ([width, height], left, top) = (area.size().map(|side| side as f32), area.left as f32, area.top as f32);
+    let [width, height] = area.size().map(|side| side as f32);
+    let left = area.left as f32;
+    let top = area.top as f32;
     CustomGlyph { id, left, top, width, height, snap_to_physical_pixel: true, ..CustomGlyph::default() }
 }
 
@@ -70,7 +72,8 @@ fn rasterise(request: RasterizeCustomGlyphRequest, shapes: &[Shape]) -> Option<R
 
 /// For each pixel that has ink, how far it is to the right of the glyph's origin.
 fn inked_columns(image: &SwashImage) -> impl Iterator<Item = i32> {
-    let (left, width) = (image.placement.left, image.placement.width as usize);
+    let left = image.placement.left;
+    let width = image.placement.width as usize;
     let pixels = image.data.chunks(if image.content == SwashContent::Mask { 1 } else { 4 }).enumerate();
     pixels.filter(|(_, bytes)| bytes.iter().any(|byte| *byte > 0)).map(move |(index, _)| left + (index % width) as i32)
 }
@@ -140,7 +143,8 @@ impl Glyphs {
         if let Some(known) = self.overhangs.get(&text) {
             return *known;
         }
-        let (mut overhang, width) = (Some(Overhang::default()), text.cells as i32 * self.metrics.width);
+        let mut overhang = Some(Overhang::default());
+        let width = text.cells as i32 * self.metrics.width;
         if sprite_of(&text).is_none() {
             let index = self.shaper.find(&text)?;
             let inked = match &self.shaper.shapes[index] {
@@ -155,7 +159,8 @@ impl Glyphs {
 
     /// Fails only if the glyphs do not fit the largest texture there can be.
     pub fn prepare(&mut self, gpu: &Gpu, glyphs: &[Glyph], geometry: Geometry, work: &mut RenderStats) -> bool {
-        let (cell, mut ready) = (geometry.cell, Vec::with_capacity(glyphs.len()));
+        let cell = geometry.cell;
+        let mut ready = Vec::with_capacity(glyphs.len());
         for glyph in glyphs {
             if let Some(id) = sprite_of(&glyph.text) {
                 let area = Pixels { left: 0, top: 0, right: cell.width, bottom: cell.height };
@@ -175,13 +180,15 @@ impl Glyphs {
         work.glyphs_drawn += glyphs.len();
         work.bytes_uploaded += glyphs.len() * BYTES_PER_GLYPH;
 
-        let (no_text, shapes) = (Buffer::new_empty(Metrics::new(1.0, 1.0)), &self.shaper.shapes);
+        let no_text = Buffer::new_empty(Metrics::new(1.0, 1.0));
+        let shapes = &self.shaper.shapes;
         let areas = ready.iter().map(|(glyph, index, custom)| {
             let (buffer, [x, y], scale) = match index.map(|index| &shapes[index]) {
                 Some(Shape::Glyphs(shaped)) => (&shaped.buffer, shaped.offset, shaped.scale),
                 _ => (&no_text, [0.0; 2], 1.0),
             };
-            let (Pixels { left, top, right, bottom }, Rgb([red, green, blue])) = (glyph.bounds, glyph.fg);
+            let Pixels { left, top, right, bottom } = glyph.bounds;
+            let Rgb([red, green, blue]) = glyph.fg;
             TextArea {
                 buffer,
                 left: glyph.corner[0] as f32 + x,
@@ -192,11 +199,14 @@ impl Glyphs {
                 custom_glyphs: custom.as_slice(),
             }
         });
-        let (Gpu { device, queue, .. }, [width, height]) = (gpu, geometry.size);
+        let Gpu { device, queue, .. } = gpu;
+        let [width, height] = geometry.size;
         self.viewport.update(queue, glyphon::Resolution { width, height });
         // What was prepared earlier has been submitted by now, so the atlas may drop it.
         self.atlas.trim();
-        let (fonts, atlas, swash) = (&mut self.raster_fonts, &mut self.atlas, &mut self.swash);
+        let fonts = &mut self.raster_fonts;
+        let atlas = &mut self.atlas;
+        let swash = &mut self.swash;
         let rasterise = |request| rasterise(request, shapes);
         self.text.prepare_with_custom(device, queue, fonts, atlas, &self.viewport, areas, swash, rasterise).is_ok()
     }

@@ -26,7 +26,8 @@ impl MergedGlyph {
         fonts: &mut FontSystem,
         swash: &mut SwashCache,
     ) -> Option<Self> {
-        let (line, right) = (shaped.buffer.layout_runs().next()?, (cells as i32 + 1) * cell.width);
+        let line = shaped.buffer.layout_runs().next()?;
+        let right = (cells as i32 + 1) * cell.width;
         if !(2..=MAX_GLYPHS).contains(&line.glyphs.len()) || right > MAX_WIDTH {
             return None;
         }
@@ -39,13 +40,16 @@ impl MergedGlyph {
             if image.content != SwashContent::Mask {
                 return None;
             }
-            let (left, width) = (glyph.x + image.placement.left, image.placement.width as i32);
+            let left = glyph.x + image.placement.left;
+            let width = image.placement.width as i32;
             let top = glyph.y + (line.line_y * shaped.scale).round() as i32 - image.placement.top;
             dots.extend((0..).zip(&image.data).map(|(index, fg)| (left + index % width, top + index / width, *fg)));
         }
         dots.retain(|(x, y, fg)| *fg > 0 && (-cell.width..right).contains(x) && (0..cell.height).contains(y));
-        let (across, down) = (dots.iter().map(|(x, ..)| *x), dots.iter().map(|(_, y, _)| *y));
-        let (left, top) = (across.clone().min()?, down.clone().min()?);
+        let across = dots.iter().map(|(x, ..)| *x);
+        let down = dots.iter().map(|(_, y, _)| *y);
+        let left = across.clone().min()?;
+        let top = down.clone().min()?;
         let area = Pixels { left, top, right: across.max()? + 1, bottom: down.max()? + 1 };
         let width = area.right - left;
         let mut coverage = vec![0; (width * (area.bottom - top)) as usize];

@@ -175,10 +175,13 @@ impl Shaper {
 impl Fallback {
     /// Only a session that shows such text pays for the scan.
     fn start(bundled: Database, waker: Waker) -> Self {
-        let ((jobs, queue), (found, findings)) = (mpsc::channel::<(Text, CellMetrics)>(), mpsc::channel());
+        let (jobs, queue) = mpsc::channel::<(Text, CellMetrics)>();
+        let (found, findings) = mpsc::channel();
         let work = move || {
-            let (mut system, mut swash) = (fonts::with_system_fonts(bundled), SwashCache::new());
-            let (emoji, arabic) = (fonts::emoji_family(system.db()), fonts::arabic_family(system.db()));
+            let mut system = fonts::with_system_fonts(bundled);
+            let mut swash = SwashCache::new();
+            let emoji = fonts::emoji_family(system.db());
+            let arabic = fonts::arabic_family(system.db());
             found.send(Finding::Fonts(system.db().clone())).ok()?;
             loop {
                 for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(256)) {
@@ -236,7 +239,8 @@ mod tests {
     #[test]
     fn more_shapes_than_are_kept_last_for_a_frame_and_none_is_asked_for_twice_while_it_waits() {
         let typeface = Typeface::default();
-        let (mut shaper, metrics) = (Shaper::new(&typeface, Arc::new(|| ())), typeface.cell(1.0));
+        let mut shaper = Shaper::new(&typeface, Arc::new(|| ()));
+        let metrics = typeface.cell(1.0);
         let text = |letter, cells| Text { letters: Letters::One(letter), face: Face::default(), cells };
         assert_eq!(shaper.find(&text('א', 1)), None);
         assert!((1..=SHAPES_KEPT).all(|cells| shaper.find(&text('a', cells)).is_some()));

@@ -27,7 +27,8 @@ pub struct Typeface {
 impl Typeface {
     /// A named family costs a scan of the system's fonts.
     pub fn load(font: &Font) -> Self {
-        let (faces, family) = (fonts::bundled(), fonts::FAMILY.to_owned());
+        let faces = fonts::bundled();
+        let family = fonts::FAMILY.to_owned();
         let bundled =
             Self { faces, family, font: font.clone(), advance: 0.6, ascent: 1.02, descent: 0.3, problem: None };
         match font.family.as_ref().filter(|family| !family.eq_ignore_ascii_case(fonts::FAMILY)) {
@@ -42,7 +43,9 @@ impl Typeface {
     }
 
     fn with_family(&self, wanted: &str) -> Option<Self> {
-        let (mut system, mut faces, mut family) = (Database::new(), self.faces.clone(), None);
+        let mut system = Database::new();
+        let mut faces = self.faces.clone();
+        let mut family = None;
         system.load_system_fonts();
         for face in system.faces() {
             if let Some((name, _)) = face.families.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)) {
@@ -50,7 +53,8 @@ impl Typeface {
                 faces.push_face_info(face.clone());
             }
         }
-        let (family, mut fonts) = (family?, fonts::system(faces.clone()));
+        let family = family?;
+        let mut fonts = fonts::system(faces.clone());
         let regular = faces.query(&Query { families: &[Family::Name(&family)], ..Query::default() })?;
         let font = fonts.get_font(regular, faces.face(regular)?.weight)?;
         let (font, metrics) = (font.as_swash(), font.as_swash().metrics(&[]).scale(1.0));

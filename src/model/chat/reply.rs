@@ -44,14 +44,16 @@ impl Chunks {
 
     /// Servers omit the index, reuse it, or omit the id.
     fn join_call(&mut self, part: &Value, events: &mut StreamEvents) {
-        let (index, id, name) = (part["index"].as_u64(), text(&part["id"]), text(&part["function"]["name"]));
+        let index = part["index"].as_u64();
+        let id = text(&part["id"]);
+        let name = text(&part["function"]["name"]);
         let known = self.calls.iter().rposition(|call| {
             (index.is_none() || call.index.is_none() || call.index == index)
                 && (id.is_empty() || call.id.is_empty() || call.id == id)
         });
         let fragment = &part["function"]["arguments"];
-        let (is_empty, opens) =
-            (fragment.is_null() || fragment == "", fragment.is_object() || text(fragment).starts_with('{'));
+        let is_empty = fragment.is_null() || fragment == "";
+        let opens = fragment.is_object() || text(fragment).starts_with('{');
         let is_whole =
             |call: &Call| call.arguments.ends_with('}') && serde_json::from_str::<Value>(&call.arguments).is_ok();
         let starts_anew = |call: &Call| {
@@ -111,16 +113,17 @@ impl Decoder for Chunks {
         } else if delta["reasoning_content"] == "" {
             self.field.get_or_insert("reasoning_content");
         }
-        list(&delta["reasoning_details"]).iter().for_each(|part| self.join_detail(part));
+        for part in list(&delta["reasoning_details"]) {
+            self.join_detail(part);
+        }
         // Mistral puts its reasoning among the parts of the content.
         for part in list(&delta["content"]).iter().flat_map(|part| list(&part["thinking"])) {
             events.delta(Channel::Reasoning, &part["text"]);
         }
         let parts = list(&delta["content"]).iter().map(|part| &part["text"]);
-        [&delta["content"], &delta["refusal"]]
-            .into_iter()
-            .chain(parts)
-            .for_each(|text| events.delta(Channel::Text, text));
+        for text in [&delta["content"], &delta["refusal"]].into_iter().chain(parts) {
+            events.delta(Channel::Text, text);
+        }
         for part in list(&delta["tool_calls"]) {
             self.join_call(part, events);
             check_parts(self.calls.len(), context)?;
@@ -139,7 +142,9 @@ impl Decoder for Chunks {
         if self.finish.is_none() && !was_closed {
             return;
         }
-        self.calls.iter().for_each(|call| events.call(&call.id, &call.name, &call.arguments));
+        for call in &self.calls {
+            events.call(&call.id, &call.name, &call.arguments);
+        }
         match self.field {
             _ if !self.details.is_empty() => {
                 let ids: Vec<_> = self.calls.iter().map(|call| &call.id).collect();

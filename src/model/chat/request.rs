@@ -32,7 +32,9 @@ pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect)
         body["tools"] = request.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
     }
     if server.kind == Kind::OpenAi && request.info.hosting == Hosting::Local && !is_openai && !wants_completion_tokens {
-        request.temperature.inspect(|temperature| body["temperature"] = (*temperature).into());
+        if let Some(temperature) = &request.temperature {
+            body["temperature"] = (*temperature).into();
+        }
         for (option, value) in request.sampling {
             body[option] = value.clone();
         }

@@ -43,7 +43,9 @@ impl Blocks {
     fn note(&mut self, stop_reason: &Value, usage: &Value) {
         let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_number());
         self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
-        stop_reason.as_str().inspect(|reason| self.stop_reason = reason.to_string());
+        if let Some(reason) = &stop_reason.as_str() {
+            self.stop_reason = reason.to_string();
+        }
     }
 
     fn finish(&mut self, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
@@ -74,7 +76,8 @@ impl Blocks {
 
 impl Decoder for Blocks {
     fn record(&mut self, event: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
-        let (index, delta) = (event["index"].as_u64().unwrap_or(0), &event["delta"]);
+        let index = event["index"].as_u64().unwrap_or(0);
+        let delta = &event["delta"];
         match text(&event["type"]) {
             "message_start" => self.note(&Value::Null, &event["message"]["usage"]),
             "content_block_start" => self.start(index, &event["content_block"], events, context)?,
@@ -82,7 +85,9 @@ impl Decoder for Blocks {
                 events.delta(Channel::Reasoning, &delta["thinking"]);
                 events.delta(Channel::Text, &delta["text"]);
                 if let Some((block, input)) = self.blocks.get_mut(&index) {
-                    ["text", "thinking", "signature"].iter().for_each(|member| extend(block, member, &delta[member]));
+                    for member in ["text", "thinking", "signature"] {
+                        extend(block, member, &delta[member]);
+                    }
                     *input += text(&delta["partial_json"]);
                 }
             }

@@ -24,7 +24,9 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     // One mark writes the cache. The one before reads it, which the first would miss after a large batch.
     let cache = json!({"type": "ephemeral"});
     for (_, blocks) in messages.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
-        blocks.last_mut().into_iter().for_each(|block| block["cache_control"] = cache.clone());
+        if let Some(block) = blocks.last_mut() {
+            block["cache_control"] = cache.clone();
+        }
     }
     let mut body = json!({
         "model": request.model,

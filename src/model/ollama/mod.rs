@@ -107,8 +107,8 @@ impl Provider for Ollama {
 
     async fn pull(&self, model: &str, progress: &(dyn Fn(Download) + Sync)) -> Result<(), ModelError> {
         let body = json!({"model": model, "stream": true});
-        let (mut records, mut layers) =
-            (self.http.records(self.http.context(""), "api/pull", &body).await?, HashMap::new());
+        let mut records = self.http.records(self.http.context(""), "api/pull", &body).await?;
+        let mut layers = HashMap::new();
         while let Some(record) = records.next().await? {
             let step = text(&record["status"]).to_owned();
             if step == "success" {

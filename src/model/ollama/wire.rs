@@ -86,7 +86,8 @@ impl Decoder for ChatLines {
         events.delta(Channel::Reasoning, &line["message"]["thinking"]);
         events.delta(Channel::Text, &line["message"]["content"]);
         for call in list(&line["message"]["tool_calls"]) {
-            let (id, name) = (text(&call["id"]).to_owned(), text(&call["function"]["name"]).to_owned());
+            let id = text(&call["id"]).to_owned();
+            let name = text(&call["function"]["name"]).to_owned();
             events.push(StreamEvent::Call(ToolCall { id, name, arguments: call["function"]["arguments"].clone() }));
             self.calls += 1;
         }

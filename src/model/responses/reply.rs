@@ -79,8 +79,8 @@ impl Events {
 
 impl Decoder for Events {
     fn record(&mut self, mut event: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
-        let (kind, item) =
-            (text(&event["type"]).to_owned(), event.get_mut("item").map(Value::take).unwrap_or_default());
+        let kind = text(&event["type"]).to_owned();
+        let item = event.get_mut("item").map(Value::take).unwrap_or_default();
         match (kind.trim_start_matches("response."), text(&item["type"])) {
             ("output_text.delta" | "refusal.delta", _) => {
                 self.has_text = true;

@@ -57,8 +57,9 @@ fn items(turn: WireMessage, dialect: &Dialect) -> Vec<Value> {
             // OpenAI does without the type, but llama.cpp does not.
             let message = (!text.is_empty()).then(|| json!({"type": "message", "role": "assistant", "content": text}));
             let calls = calls.iter().map(|call| {
-                let (id, name, arguments) =
-                    (plain_id(&call.id, dialect), plain_name(call), arguments(call).to_string());
+                let id = plain_id(&call.id, dialect);
+                let name = plain_name(call);
+                let arguments = arguments(call).to_string();
                 json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
             });
             message.into_iter().chain(calls).collect()

@@ -64,7 +64,8 @@ impl Body {
         match self {
             Self::Reply(reply) if was_in_progress => reply.state = ReplyState::Interrupted,
             Self::Tool(card) if was_in_progress => {
-                (card.state, card.outcome) = (ToolState::Interrupted, "interrupted".to_owned())
+                card.state = ToolState::Interrupted;
+                card.outcome = "interrupted".to_owned();
             }
             _ => {}
         }
@@ -307,11 +308,11 @@ impl FileDiff {
     }
 
     pub fn unified(&self) -> String {
-        let side = |prefix: &str, absent: ChangeKind| match self.kind == absent {
-            true => "/dev/null".to_owned(),
-            false => format!("{prefix}/{}", self.path),
+        let side = |prefix: &str, absent: ChangeKind| {
+            if self.kind == absent { "/dev/null".to_owned() } else { format!("{prefix}/{}", self.path) }
         };
-        let (old, new) = (side("a", ChangeKind::Create), side("b", ChangeKind::Delete));
+        let old = side("a", ChangeKind::Create);
+        let new = side("b", ChangeKind::Delete);
         let remark = self.remark.as_ref().map(|remark| format!("({remark})\n"));
         format!("--- {old}\n+++ {new}\n{}{}", remark.unwrap_or_default(), self.hunks)
     }

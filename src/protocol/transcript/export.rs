@@ -5,7 +5,8 @@ use crate::protocol::{Body, Entry, EntryId, Folds, Level, unified};
 pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -> Folds) -> String {
     let mut blocks = Vec::new();
     for Entry { id, body, .. } in entries {
-        let (folds, body) = (folds_of(id), &body);
+        let folds = folds_of(id);
+        let body = &body;
         let open = folds.shows_body(body);
         match body {
             Body::Request(text) => blocks.extend(["## You".to_owned()].into_iter().chain(open.then(|| text.clone()))),

@@ -139,10 +139,14 @@ impl Transcript {
         match page.request {
             PageRequest::Newest => (self.slots, self.has_older, self.has_newer) = (slots, page.more, false),
             PageRequest::From(first) => {
-                (self.slots, self.has_older, self.has_newer) = (slots, first > EntryId(0), page.more)
+                self.slots = slots;
+                self.has_older = first > EntryId(0);
+                self.has_newer = page.more;
             }
             PageRequest::Before(first) if id(self.slots.front()) == Some(first) => {
-                slots.into_iter().rev().for_each(|slot| self.slots.push_front(slot));
+                for slot in slots.into_iter().rev() {
+                    self.slots.push_front(slot);
+                }
                 self.has_older = page.more;
             }
             PageRequest::After(last) if id(self.slots.back()) == Some(last) => {

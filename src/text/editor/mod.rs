@@ -56,7 +56,8 @@ pub struct Editor {
 
 impl Default for Editor {
     fn default() -> Self {
-        let (text, rows) = (String::new(), Rows::new("", 80));
+        let text = String::new();
+        let rows = Rows::new("", 80);
         Self { text, cursor: 0, mark: None, goal_column: None, rows, undo: Vec::new(), redo: Vec::new(), typing: false }
     }
 }
@@ -101,7 +102,8 @@ impl Editor {
     fn byte_at(&self, row: usize, column: usize) -> usize {
         let row = row.min(self.rows.count() - 1);
         let bytes = self.rows.bytes(row, &self.text);
-        let (mut right, mut last) = (0, bytes.start);
+        let mut right = 0;
+        let mut last = bytes.start;
         for (offset, cluster) in clusters(&self.text[bytes.clone()]) {
             last = bytes.start + offset;
             right += cluster_width(cluster);

@@ -200,7 +200,8 @@ impl<'a> Writer<'a> {
             List(_) => _ = self.lists.pop(),
             CodeBlock => {
                 self.flush();
-                (self.in_code, self.fence) = (false, None);
+                self.in_code = false;
+                self.fence = None;
             }
             Table => {
                 let rows = self.table.take().map(|table| table.layout(self.room()));
@@ -221,10 +222,14 @@ impl<'a> Writer<'a> {
         line.push(text, style, bytes.start);
         if text.len() != bytes.len() {
             // An entity or the like: the text as a whole stands for its source.
-            line.spans[first..].iter_mut().for_each(|span| span.source = Some(bytes.clone()));
+            for span in &mut line.spans[first..] {
+                span.source = Some(bytes.clone());
+            }
         }
         if let Some(target) = self.links.last() {
-            line.spans[first..].iter_mut().for_each(|span| make_link(span, target));
+            for span in &mut line.spans[first..] {
+                make_link(span, target);
+            }
         }
     }
 
@@ -249,7 +254,8 @@ impl<'a> Writer<'a> {
         if byte < self.settled
             && let Some(newline) = self.source.get(from..byte).and_then(|passed| passed.rfind('\n'))
         {
-            let (rows, code_blocks) = (self.rows.len(), self.code_blocks.len());
+            let rows = self.rows.len();
+            let code_blocks = self.code_blocks.len();
             self.checkpoint = Checkpoint { byte: from + newline + 1, rows, code_blocks, inside };
         }
     }
@@ -297,7 +303,8 @@ impl<'a> Writer<'a> {
 
     fn begin_code(&mut self, kind: &CodeBlockKind, bytes: Range<usize>) {
         if let Inside::Fence(opening) = std::mem::take(&mut self.resuming) {
-            (self.in_code, self.fence) = (true, Some(opening));
+            self.in_code = true;
+            self.fence = Some(opening);
             if let Some(block) = self.code_blocks.last_mut() {
                 block.bytes.end = bytes.start;
             }
@@ -363,7 +370,9 @@ impl<'a> Writer<'a> {
         let mut rows = wrap(line, self.room().saturating_sub(2), Breaks::Anywhere);
         let padding = Line::default().with(" ", Style::TEXT);
         hang(&mut rows, &padding, &padding);
-        rows.iter_mut().for_each(|row| row.bg = Some((0, Role::Raised)));
+        for row in &mut rows {
+            row.bg = Some((0, Role::Raised));
+        }
         self.emit(rows);
     }
 
@@ -384,7 +393,8 @@ impl<'a> Writer<'a> {
     }
 
     fn emit(&mut self, mut rows: Vec<Line>) {
-        let (mut first, mut rest) = (Line::default(), Line::default());
+        let mut first = Line::default();
+        let mut rest = Line::default();
         let drawn = self.indented().0;
         for container in &mut self.containers[..drawn] {
             let (text, marker) = match container {

@@ -62,7 +62,8 @@ fn chunks_of_any_size_give_the_rows_of_one_parse() {
     let expected = whole(SAMPLE, 30);
     for seed in 0..50 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut streamed, mut end) = (markdown(30), 0);
+        let mut streamed = markdown(30);
+        let mut end = 0;
         while end < SAMPLE.len() {
             end = SAMPLE.len().min(end + random.usize(1..=1 + seed as usize));
             streamed.update(&SAMPLE[..end], true);
@@ -76,7 +77,8 @@ fn chunks_of_any_size_give_the_rows_of_one_parse() {
 #[test]
 fn a_chunk_costs_no_more_at_the_end_of_a_long_reply() {
     for (opening, line) in [("```c\n", "int x;\n"), ("", "- an item\n"), ("", "A paragraph.\n\n")] {
-        let (mut source, mut streamed) = (opening.to_owned(), markdown(40));
+        let mut source = opening.to_owned();
+        let mut streamed = markdown(40);
         for _ in 0..1000 {
             source.push_str(line);
             streamed.update(&source, true);
@@ -94,8 +96,8 @@ fn scrambled_markup_stays_in_its_width_and_its_source() {
     for seed in 0..1500 {
         let mut random = fastrand::Rng::with_seed(seed);
         let cells = random.usize(6..40);
-        let (mut source, mut markdown) =
-            (String::new(), Markdown::new(Options { cells, base: Style::TEXT, keep_breaks: random.bool() }));
+        let mut source = String::new();
+        let mut markdown = Markdown::new(Options { cells, base: Style::TEXT, keep_breaks: random.bool() });
         for remaining in (0..30).rev() {
             source.push_str(pieces[random.usize(..pieces.len())]);
             markdown.update(&source, remaining > 0);
@@ -109,7 +111,8 @@ fn scrambled_markup_stays_in_its_width_and_its_source() {
 #[test]
 fn a_block_with_no_stable_line_costs_the_same_per_byte_at_any_size() {
     for (opening, line) in [("| a |\n|---|\n", "| cell |\n"), ("", "words "), ("1. step\n   ```c\n", "   int x;\n")] {
-        let (mut source, mut streamed) = (opening.to_owned() + &line.repeat(2000), markdown(40));
+        let mut source = opening.to_owned() + &line.repeat(2000);
+        let mut streamed = markdown(40);
         let start = source.len();
         for _ in 0..2000 {
             source.push_str(line);

@@ -46,7 +46,8 @@ impl Offered {
         if let Some(bare) =
             ["(recommended)", "(Recommended)"].iter().find_map(|mark| self.label.trim_end().strip_suffix(mark))
         {
-            (self.label, self.recommended) = (bare.to_owned(), Some(true));
+            self.label = bare.to_owned();
+            self.recommended = Some(true);
         }
     }
 }

@@ -71,9 +71,10 @@ impl Tool for Search {
             remarks += "\n[The query is not a valid regular expression, so it was searched for as plain text.]";
         }
         if found.files.is_empty() {
-            let text = match found.complete {
-                true => "No matches. This searches contents; to find a file by name, give list_files a pattern.",
-                false => "No matches before the time ran out. Narrow the path.",
+            let text = if found.complete {
+                "No matches. This searches contents; to find a file by name, give list_files a pattern."
+            } else {
+                "No matches before the time ran out. Narrow the path."
             };
             return Ok(Plan::Answer { text: format!("{text}{remarks}"), outcome: "no matches".into() });
         }
@@ -86,7 +87,9 @@ impl Tool for Search {
             .zip(&quotas)
             .map(|(file, quota)| excerpt(file, *quota, usize::MAX, query.context_lines).0.len())
             .collect();
-        let (mut text, mut shown, mut shown_files) = (String::new(), 0, 0);
+        let mut text = String::new();
+        let mut shown = 0;
+        let mut shown_files = 0;
         for ((file, quota), room) in files.iter().zip(quotas).zip(share(max_chars, &sizes)) {
             let (part, count) = if names_only {
                 (format!("{}\n", file.path), 1)
@@ -97,7 +100,8 @@ impl Tool for Search {
                 break;
             }
             text += &part;
-            (shown, shown_files) = (shown + count, shown_files + 1);
+            shown += count;
+            shown_files += 1;
         }
         if !found.complete || shown < found.files.iter().map(match_count).sum() {
             text += "[There are more matches. Narrow the query or the path.]";
@@ -143,7 +147,8 @@ fn excerpt(file: &FileMatches, quota: usize, room: usize, context_lines: usize) 
     if header.len() + rows.len() <= room {
         return (header + &rows, matches().count());
     }
-    let (mut text, mut count) = (header, 0);
+    let mut text = header;
+    let mut count = 0;
     for row in matches().map(|row| format!("{}: {}\n", row.number, row.text)) {
         if count > 0 && text.len() + row.len() > room {
             break;

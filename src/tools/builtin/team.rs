@@ -90,8 +90,8 @@ impl Tool for AnnounceTask {
     const DESCRIPTION: &str = "Optional: give a long task a short title.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
-        let (title, mut description) =
-            (one_line("title", self.title, MAX_TITLE_CHARS, context)?, self.description.unwrap_or_default());
+        let title = one_line("title", self.title, MAX_TITLE_CHARS, context)?;
+        let mut description = self.description.unwrap_or_default();
         context.exec_policy.keys.mask(&mut description);
         Ok(Plan::AgentAction(AgentAction::Announce { title, description }))
     }

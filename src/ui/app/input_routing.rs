@@ -36,7 +36,9 @@ impl App {
             // Other windows may have added some.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
                 self.context.outbox.send(Op::ListSessions);
-                self.layers.iter_mut().for_each(|layer| layer.user_returned(now));
+                for layer in &mut self.layers {
+                    layer.user_returned(now);
+                }
             }
         } else if !self.track_pointer(&input) {
             let response = self.offer_to_layers(&input);

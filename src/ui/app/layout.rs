@@ -44,9 +44,12 @@ impl Panels {
     ) -> Self {
         let bordered = window.height >= BORDERS_NEED_ROWS && window.width >= 20;
         let edges = if bordered { 2 } else { 0 };
-        let panel = |area: Rect| match bordered {
-            true => Panel { border: area, inner: area.inset(2, 1) },
-            false => Panel { border: Rect::default(), inner: area },
+        let panel = |area: Rect| {
+            if bordered {
+                Panel { border: area, inner: area.inset(2, 1) }
+            } else {
+                Panel { border: Rect::default(), inner: area }
+            }
         };
         let mut rest = window;
         let header = panel(rest.take_top(if window.height > 2 { 1 + edges } else { 0 }));

@@ -205,7 +205,8 @@ impl App {
 
     fn take_status(&mut self, status: Status) {
         let context = &mut self.context;
-        (context.skills, context.capabilities) = (status.skills.clone(), status.capabilities.clone());
+        context.skills = status.skills.clone();
+        context.capabilities = status.capabilities.clone();
         context.prompts = status.prompts.clone();
         match (&self.status.readiness, &status.readiness) {
             // An empty session shows the reason in full.
@@ -305,7 +306,8 @@ impl App {
     pub fn agent_lost(&mut self) {
         let lost = Readiness::Unavailable(AGENT_LOST.to_owned());
         if std::mem::replace(&mut self.status.readiness, lost.clone()) != lost {
-            (self.progress, self.status.tasks) = (None, 0);
+            self.progress = None;
+            self.status.tasks = 0;
             self.context.notify(Notice::error(AGENT_LOST));
         }
     }

@@ -25,9 +25,12 @@ impl App {
         self.refresh_context(now);
         let appearance = &self.context.appearance;
         let mut frame = Frame::new(viewport, appearance.theme(self.layers.iter().find_map(|layer| layer.previews())));
-        (frame.plain_borders, frame.masker) = (appearance.settings.plain_borders, appearance.masker.clone());
+        frame.plain_borders = appearance.settings.plain_borders;
+        frame.masker = appearance.masker.clone();
         frame.min_contrast = appearance.is_presenting().then_some(PRESENTING_CONTRAST);
-        (frame.nodes, frame.title, frame.wake) = (self.screen_reader.then(Vec::new), self.title(), self.autoscroll());
+        frame.nodes = self.screen_reader.then(Vec::new);
+        frame.title = self.title();
+        frame.wake = self.autoscroll();
         let mut panels = Panels::new(
             frame.area(),
             self.sidebar_wanted && !self.is_presenting(),
@@ -36,7 +39,9 @@ impl App {
             |width| self.prompt.rows_at(width),
         );
         let undocked = panels.transcript.border;
-        self.layers.iter_mut().for_each(|layer| layer.reserve(&mut panels));
+        for layer in &mut self.layers {
+            layer.reserve(&mut panels);
+        }
         // An approval needs the room more.
         let is_notice_shown = panels.transcript.border == undocked && self.paint_long_notice(&mut frame, &mut panels);
         self.context.panels = panels;
@@ -75,7 +80,9 @@ impl App {
             None | Some(Target::Dialog | Target::Scrollbar) => PointerShape::Arrow,
             Some(_) => PointerShape::Hand,
         };
-        frame.min_contrast.inspect(|least| make_legible(&mut frame.panes, *least));
+        if let Some(least) = &frame.min_contrast {
+            make_legible(&mut frame.panes, *least);
+        }
         frame
     }
 
@@ -127,13 +134,16 @@ impl App {
     /// The prompt's border would cut off its end, which is often the remedy. `false` if that is not needed, or there is no room.
     fn paint_long_notice(&self, frame: &mut Frame, panels: &mut Panels) -> bool {
         let Some(notice) = self.context.lone_notice() else { return false };
-        let (cells, style) = (panels.transcript.inner.width, Style::fg(header::level_mark(notice.level).1));
+        let cells = panels.transcript.inner.width;
+        let style = Style::fg(header::level_mark(notice.level).1);
         let text = frame.masked(&notice.text);
         let mut rows = plain(&clip(&text, MAX_NOTICE_ROWS * cells), style, cells, Breaks::Words);
         rows.truncate(MAX_NOTICE_ROWS);
         let fits_border = rows.len() < 2 && width(&text) + 2 <= cells;
         let Some(mut area) = (!fits_border).then(|| panels.notice(rows.len())).flatten() else { return false };
-        rows.iter().for_each(|row| frame.line(area.take_top(1), row, &[]));
+        for row in &rows {
+            frame.line(area.take_top(1), row, &[]);
+        }
         true
     }
 

@@ -18,7 +18,8 @@ const LONG_TURN: Duration = Duration::from_secs(10);
 impl App {
     /// Settings win over what was last chosen.
     pub fn configure(&mut self, settings: &Settings, recalled: &Preferences) {
-        let (own, was_presenting) = (&settings.window, self.context.appearance.is_presenting());
+        let own = &settings.window;
+        let was_presenting = self.context.appearance.is_presenting();
         let appearance = &mut self.context.appearance;
         *appearance = Appearance {
             themes: recalled.themes.clone(),
@@ -30,7 +31,9 @@ impl App {
             appearance.chosen.clone_from(name);
         }
         let problems = [appearance.named(&appearance.chosen).err(), bindings::rebind(&own.rebindings).err()];
-        problems.into_iter().flatten().for_each(|problem| self.context.notify(Notice::error(problem)));
+        for problem in problems.into_iter().flatten() {
+            self.context.notify(Notice::error(problem));
+        }
         self.follow_desktop_if_chosen();
         self.keys.add_all(&settings.keys);
         self.set_presenting(own.present || was_presenting);
@@ -103,7 +106,8 @@ impl App {
     pub(crate) fn zoom(&mut self, steps: i32) {
         let appearance = &mut self.context.appearance;
         appearance.set_zoom(if steps == 0 { 0 } else { appearance.zoom + steps });
-        let (zoom, percent) = (appearance.zoom, appearance.magnification() * 100.0);
+        let zoom = appearance.zoom;
+        let percent = appearance.magnification() * 100.0;
         self.context.outbox.file(FileRequest::Prefer(Preference::Zoom(zoom)));
         self.context.notify(Notice::info(format!("Zoom {percent:.0}%")));
     }

@@ -211,9 +211,12 @@ impl Frame {
 
     pub(crate) fn editor_node(&mut self, label: &str, area: Rect, focused: bool, editor: &Editor) {
         self.node(NodeKind::Input, label, area, focused, || editor.text().to_owned());
-        let (cursor, selection) = (editor.cursor(), editor.selection());
+        let cursor = editor.cursor();
+        let selection = editor.selection();
         let anchor = selection.map_or(cursor, |bytes| if bytes.start == cursor { bytes.end } else { bytes.start });
-        self.nodes.iter_mut().flatten().last().into_iter().for_each(|node| node.caret = Some([anchor, cursor]));
+        if let Some(node) = self.nodes.iter_mut().flatten().last() {
+            node.caret = Some([anchor, cursor]);
+        }
     }
 
     /// For text that is about to be cut or wrapped, after which a secret in it could not be told.
@@ -234,7 +237,9 @@ impl Frame {
         let mut screen = vec![vec![String::new(); self.viewport.columns]; self.viewport.rows];
         for pane in &self.panes {
             for (line, row) in screen.iter_mut().skip(pane.clip.y).take(pane.clip.height).zip(&pane.rows) {
-                line.iter_mut().skip(pane.clip.x).zip(row.texts()).for_each(|(place, text)| *place = text);
+                for (place, text) in line.iter_mut().skip(pane.clip.x).zip(row.texts()) {
+                    *place = text;
+                }
             }
         }
         screen.iter().map(|line| format!("{}\n", line.concat().trim_end())).collect()

@@ -44,7 +44,8 @@ impl Rect {
     }
 
     pub fn inset(self, x: usize, y: usize) -> Self {
-        let (width, height) = (self.width.saturating_sub(2 * x), self.height.saturating_sub(2 * y));
+        let width = self.width.saturating_sub(2 * x);
+        let height = self.height.saturating_sub(2 * y);
         Self { x: self.x + x.min(self.width), y: self.y + y.min(self.height), width, height }
     }
 
@@ -55,7 +56,8 @@ impl Rect {
     /// Cuts rows off the top, and returns them.
     pub fn take_top(&mut self, rows: usize) -> Self {
         let taken = Self { height: rows.min(self.height), ..*self };
-        (self.y, self.height) = (taken.bottom(), self.height - taken.height);
+        self.y = taken.bottom();
+        self.height -= taken.height;
         taken
     }
 
@@ -67,7 +69,8 @@ impl Rect {
 
     pub fn take_left(&mut self, columns: usize) -> Self {
         let taken = Self { width: columns.min(self.width), ..*self };
-        (self.x, self.width) = (taken.right(), self.width - taken.width);
+        self.x = taken.right();
+        self.width -= taken.width;
         taken
     }
 
@@ -78,7 +81,8 @@ impl Rect {
     }
 
     pub fn centred(self, width: usize, height: usize) -> Self {
-        let (width, height) = (width.min(self.width), height.min(self.height));
+        let width = width.min(self.width);
+        let height = height.min(self.height);
         Self { x: self.x + (self.width - width) / 2, y: self.y + (self.height - height) / 2, width, height }
     }
 }

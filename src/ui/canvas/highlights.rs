@@ -57,7 +57,8 @@ impl Highlights {
         if code.language.is_empty() {
             return &[];
         }
-        let (id, start) = (self.new_text(), code.bytes.start);
+        let id = self.new_text();
+        let start = code.bytes.start;
         let new = || Block { id, tokens: Vec::new(), settled: start, asked: start, pending: None, in_view: true };
         let block = self.blocks.entry(code.key).or_insert_with(new);
         block.in_view = true;
@@ -66,7 +67,8 @@ impl Highlights {
             && let Some(rest) = code.source.get(block.settled..code.bytes.end)
         {
             let line_end = rest.bytes().skip(PIECE_BYTES).position(|byte| byte == b'\n');
-            let (offset, text) = (block.settled, line_end.map_or(rest, |extra| &rest[..=PIECE_BYTES + extra]));
+            let offset = block.settled;
+            let text = line_end.map_or(rest, |extra| &rest[..=PIECE_BYTES + extra]);
             let language = Language { name: code.language.to_owned(), framing: code.framing };
             let request = HighlightRequest { block: block.id, language, offset, text: text.to_owned() };
             block.pending = Some((outbox.request(Request::Highlight(request)), offset));

@@ -72,9 +72,12 @@ struct Part<'a> {
 fn parts<'a>(line: &'a Line, restyle: impl Fn(&mut StyleRun, Style) -> Style) -> Vec<Part<'a>> {
     let mut parts = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum::<usize>() / 3);
     for phrase in visual::phrases(line) {
-        let (first, stretches) = (parts.len(), stretches(phrase.span, phrase.bytes(), &restyle));
+        let first = parts.len();
+        let stretches = stretches(phrase.span, phrase.bytes(), &restyle);
         if phrase.backwards {
-            stretches.for_each(|(text, style)| split_words(text, style, &mut parts));
+            for (text, style) in stretches {
+                split_words(text, style, &mut parts);
+            }
             parts[first..].reverse();
         } else {
             parts.extend(stretches.map(|(text, style)| Part { text, style, word_cells: 0 }));
@@ -127,7 +130,8 @@ mod tests {
                 let text = String::from_iter((0..6).map(|_| characters[random.usize(..characters.len())]));
                 line.push(&text, [Style::TEXT, Style::TEXT.bold()][random.usize(..2)], start);
             }
-            let (selected, columns) = (random.usize(..45)..random.usize(30..75), random.usize(10..24));
+            let selected = random.usize(..45)..random.usize(30..75);
+            let columns = random.usize(10..24);
             let restyle = |style_run: &mut StyleRun, style: Style| {
                 if style_run.is_in(&selected) { style.on(Role::Found) } else { style }
             };
@@ -142,16 +146,17 @@ mod tests {
                 }
             });
             let [whole, single] = [&whole, &single].map(|frame| &frame.panes[0].rows[0]);
-            let (mut texts, mut cells) = (Vec::from_iter(single.texts()), single.cells.clone());
+            let mut texts = Vec::from_iter(single.texts());
+            let mut cells = single.cells.clone();
             for run in &whole.runs {
                 let shown = &mut texts[run.columns.clone()];
                 assert!(
                     shown.iter().zip(whole.logical(run)).all(|(text, byte)| whole.word(run)[byte..].starts_with(text))
                 );
                 shown[0] = shown.iter_mut().rev().map(std::mem::take).collect();
-                cells[run.columns.clone()]
-                    .iter_mut()
-                    .for_each(|cell| *cell = Cell { symbol: RUN, wide: false, ..*cell });
+                for cell in &mut cells[run.columns.clone()] {
+                    *cell = Cell { symbol: RUN, wide: false, ..*cell }
+                }
             }
             assert_eq!((Vec::from_iter(whole.texts()), &whole.cells), (texts, &cells), "{line:?}");
         }

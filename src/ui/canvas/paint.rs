@@ -45,11 +45,10 @@ impl Frame {
     pub(crate) fn recolour(&mut self, area: Rect, fg: Option<Rgb>, bg: Rgb) {
         for y in area.y..area.bottom() {
             if let Some((row, index)) = self.panes[self.current].row_at(area.x, y) {
-                row.cells
-                    .iter_mut()
-                    .skip(index)
-                    .take(area.width)
-                    .for_each(|cell| (cell.fg, cell.bg) = (fg.unwrap_or(cell.fg), bg));
+                for cell in row.cells.iter_mut().skip(index).take(area.width) {
+                    cell.fg = fg.unwrap_or(cell.fg);
+                    cell.bg = bg;
+                }
             }
         }
     }
@@ -59,7 +58,8 @@ impl Frame {
         if let Some((row, column)) = self.panes[self.current].row_at(x, y)
             && let Some(cell) = row.cells.get_mut(column)
         {
-            (cell.cursor, row.cursor) = (true, colour);
+            cell.cursor = true;
+            row.cursor = colour;
         }
         self.caret = Some(Rect { x, y, width: 1, height: 1 });
     }
@@ -74,9 +74,11 @@ impl Frame {
         } else {
             ['─', '│', '╭', '╮', '╰', '╯']
         };
-        let (style, last) = (Style::fg(fg), area.height - 1);
+        let style = Style::fg(fg);
+        let last = area.height - 1;
         for index in 0..=last {
-            let (mut row, is_edge) = (area.row(index), index == 0 || index == last);
+            let mut row = area.row(index);
+            let is_edge = index == 0 || index == last;
             let [left, right] = if is_edge { corners.as_chunks().0[index.min(1)] } else { [down; 2] };
             self.repeat(row.take_left(1), left, style);
             self.repeat(row.take_right(1), right, style);

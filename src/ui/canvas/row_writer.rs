@@ -22,13 +22,15 @@ impl<'a> RowWriter<'a> {
     /// For at most `cells` from `column` on.
     pub fn new(row: &'a mut Row, theme: &'a Theme, column: usize, cells: usize) -> Self {
         let end = row.cells.len().min(column + cells);
-        let (column, appearance) = (column.min(end), Cell::blank(row.cursor));
+        let column = column.min(end);
+        let appearance = Cell::blank(row.cursor);
         Self { row, theme, start: column, column, end, appearance, keeps_bg: true }
     }
 
     /// Gives the number of cells written.
     pub fn finish(self) -> usize {
-        let (cells, written) = (&mut self.row.cells, self.column - self.start);
+        let cells = &mut self.row.cells;
+        let written = self.column - self.start;
         // Half of a wide cluster cannot stay.
         let before = self.start.checked_sub(1).filter(|before| cells[*before].wide);
         let after = Some(self.column).filter(|after| cells.get(*after).is_some_and(|cell| cell.symbol == COVERED));
@@ -53,10 +55,13 @@ impl<'a> RowWriter<'a> {
     /// Symbols of one cell each.
     #[inline(always)]
     pub fn narrow(&mut self, symbols: impl IntoIterator<Item = char>) {
-        let (appearance, keeps_bg, mut written) = (self.appearance, self.keeps_bg, 0);
+        let appearance = self.appearance;
+        let keeps_bg = self.keeps_bg;
+        let mut written = 0;
         for (cell, symbol) in self.row.cells[self.column..self.end].iter_mut().zip(symbols) {
             let below = std::mem::replace(cell, appearance).bg;
-            (cell.symbol, cell.bg) = (symbol, if keeps_bg { below } else { appearance.bg });
+            cell.symbol = symbol;
+            cell.bg = if keeps_bg { below } else { appearance.bg };
             written += 1;
         }
         self.column += written;
@@ -115,11 +120,16 @@ mod tests {
 
     #[test]
     fn whole_text_gives_the_cells_of_text_by_the_cluster_and_no_half_stays() {
-        let (characters, mut random) = (Vec::from_iter("ab яλ─日한⌚\u{301}👍".chars()), fastrand::Rng::with_seed(1));
-        let (theme, style) = (Theme::default(), Style::ACCENT.on(Role::Found));
+        let characters = Vec::from_iter("ab яλ─日한⌚\u{301}👍".chars());
+        let mut random = fastrand::Rng::with_seed(1);
+        let theme = Theme::default();
+        let style = Style::ACCENT.on(Role::Found);
         for _ in 0..2000 {
             let mut text = || String::from_iter((0..8).map(|_| characters[random.usize(..characters.len())]));
-            let (below, text, column, cells) = (text(), text(), random.usize(..14), random.usize(..14));
+            let below = text();
+            let text = text();
+            let column = random.usize(..14);
+            let cells = random.usize(..14);
             let over_below = |write: &dyn Fn(&mut RowWriter)| {
                 let area = Rect { x: 0, y: 0, width: 12, height: 1 };
                 let mut row = Pane::new(area, 0, theme.colour(Role::Surface)).rows.remove(0);

@@ -29,7 +29,9 @@ impl Theme {
 
     pub fn mono() -> Self {
         let mut palette = [0xffffff; _];
-        [Role::Surface].iter().chain(&Role::BEHIND_TEXT).for_each(|role| palette[*role as usize] = 0);
+        for role in [Role::Surface].iter().chain(&Role::BEHIND_TEXT) {
+            palette[*role as usize] = 0;
+        }
         Self(palette)
     }
 

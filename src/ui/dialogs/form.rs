@@ -79,7 +79,8 @@ impl Form {
     }
 
     fn go_to(&mut self, tab: usize) {
-        (self.tab, self.field) = (tab, None);
+        self.tab = tab;
+        self.field = None;
         self.selected = match self.questions.get(tab).zip(self.answers.get(tab)) {
             Some((_, Some(Given::Option(index)))) => *index,
             Some((question, Some(Given::Own(_)))) => question.options.len(),
@@ -204,7 +205,8 @@ impl Form {
         for (index, (label, description)) in self.choices().into_iter().enumerate() {
             let (mark, style) =
                 if index == self.selected { ("› ", Style::ACCENT.bold()) } else { ("  ", Style::TEXT) };
-            let (mut own, mut more) = (hung(mark, &label, style), hung("     ", description, Style::MUTED));
+            let mut own = hung(mark, &label, style);
+            let mut more = hung("     ", description, Style::MUTED);
             match (&mut own[..], &more[..]) {
                 _ if description.is_empty() => {}
                 ([first], [only]) if first.width() + only.width() <= cells + 3 => {
@@ -335,7 +337,9 @@ impl Layer for Form {
                 for (line, choice) in self.in_view(&rows, body.height, frame) {
                     let row = body.take_top(1);
                     frame.line(row, line, &[]);
-                    choice.inspect(|index| frame.hit(row, Target::Choice(*index)));
+                    if let Some(index) = &choice {
+                        frame.hit(row, Target::Choice(*index));
+                    }
                 }
                 if let Some(field) = &mut self.field {
                     field.paint(frame, footer, if is_last { "What else should it know?" } else { "Your own answer" });

@@ -150,7 +150,8 @@ impl Layer for InfoDialog {
                 context.outbox.effects.push(Effect::DescribeRenderer);
             }
             if let Some(facts) = context.renderer_facts.take() {
-                (self.sections, self.cells) = (owned_sections(facts), None);
+                self.sections = owned_sections(facts);
+                self.cells = None;
             }
         }
         self.lay_out(context.panels.overlay(MAX_WIDTH, usize::MAX).inset(2, 1).width, frame);

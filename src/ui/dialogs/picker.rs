@@ -161,10 +161,8 @@ impl Picker {
         if matches!(self.source, Source::Projects) && self.filter.text().starts_with(['/', '~', '.']) {
             return self.menu.show(Vec::new());
         }
-        let (pattern, mut matcher) = (
-            Pattern::new(self.filter.text(), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy),
-            Matcher::default(),
-        );
+        let pattern = Pattern::new(self.filter.text(), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+        let mut matcher = Matcher::default();
         let mut score = |text: &str| pattern.score(Utf32String::from(text).slice(..), &mut matcher);
         let mut ranked: Vec<_> = self
             .items
@@ -180,8 +178,8 @@ impl Picker {
     fn show_models(&mut self, models: &[ModelChoice], current: &str, context: &mut Context) {
         let items = models.iter().map(|model| {
             let in_use = model.name == current || model.name.strip_suffix(":latest") == Some(current);
-            let (remark, intent) =
-                (if in_use { "in use" } else { "" }.to_owned(), Intent::Act(Action::PickModel, model.name.clone()));
+            let remark = if in_use { "in use" } else { "" }.to_owned();
+            let intent = Intent::Act(Action::PickModel, model.name.clone());
             Item { name: model.name.clone(), description: model.description.clone(), remark, intent }
         });
         self.items = items.collect();

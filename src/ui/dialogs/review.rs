@@ -85,7 +85,8 @@ impl Review {
 
     /// Or unfolds.
     pub fn fold(&mut self) {
-        (self.folded, self.cells) = (!self.folded, None);
+        self.folded = !self.folded;
+        self.cells = None;
     }
 
     pub fn lay_out(&mut self, cells: usize) {

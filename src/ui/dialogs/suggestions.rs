@@ -32,7 +32,8 @@ impl Suggestions {
 
     fn look_up(&mut self, rescan: bool, context: &mut Context) {
         let Trigger { kind, bytes, query } = &self.trigger;
-        (self.stale, self.early_choice) = (*kind == Kind::Path, None);
+        self.stale = *kind == Kind::Path;
+        self.early_choice = None;
         if *kind == Kind::Path {
             return context.outbox.send(Op::FindPaths { query: query.clone(), rescan });
         }

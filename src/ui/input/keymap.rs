@@ -103,7 +103,8 @@ fn config_name(action: Action) -> Option<&'static str> {
 
 /// A key that is given to one action is taken from any other. After a mistake, nothing has changed.
 pub fn rebind(rebindings: &[Rebinding]) -> Result<(), String> {
-    let (mut keys, mut given) = (usual(), Vec::new());
+    let mut keys = usual();
+    let mut given = Vec::new();
     let names: Vec<_> = BINDINGS.iter().map(Binding::name).collect();
     for Rebinding { action, keys: texts, place } in rebindings {
         let Some(index) = names.iter().position(|name| *name == Some(action)) else {
@@ -124,10 +125,9 @@ pub fn rebind(rebindings: &[Rebinding]) -> Result<(), String> {
                 chord => Ok(chord),
             };
             let chord = chord.map_err(|problem| format!("{place}: {text} {problem}"))?;
-            keys.iter_mut()
-                .zip(&names)
-                .filter(|(_, name)| name.is_some())
-                .for_each(|(own, _)| own.retain(|other| *other != chord));
+            for (own, _) in keys.iter_mut().zip(&names).filter(|(_, name)| name.is_some()) {
+                own.retain(|other| *other != chord);
+            }
             keys[index].push(chord);
             given.push(chord);
         }

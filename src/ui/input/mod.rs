@@ -103,12 +103,14 @@ impl FromStr for Chord {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.to_ascii_lowercase();
-        let (mut name, mut held) = (lower.as_str(), [false; 3]);
+        let mut name = lower.as_str();
+        let mut held = [false; 3];
         while let Some((index, rest)) = (0..)
             .zip(["ctrl+", "alt+", "shift+"])
             .find_map(|(index, modifier)| Some((index, name.strip_prefix(modifier)?)))
         {
-            (name, held[index]) = (rest, true);
+            name = rest;
+            held[index] = true;
         }
         let name = [("plus", "+"), ("minus", "-"), ("return", "enter"), ("escape", "esc")]
             .iter()
@@ -119,15 +121,13 @@ impl FromStr for Chord {
             name.strip_prefix('f').and_then(|number| number.parse().ok()).filter(|number| (1..=12).contains(number));
         let key =
             named.or(function.map(Key::Function)).or(name.parse().ok().filter(char::is_ascii_graphic).map(Key::Char));
-        let ([ctrl, alt, shift], key) = (
-            held,
-            key.ok_or_else(|| {
-                format!(
-                    "unknown key {text:?}; the form is Ctrl+Alt+Shift+K, with a character, F1 to F12, or one of {}",
-                    NAMES.map(|(name, _)| name).join(", ")
-                )
-            })?,
-        );
+        let [ctrl, alt, shift] = held;
+        let key = key.ok_or_else(|| {
+            format!(
+                "unknown key {text:?}; the form is Ctrl+Alt+Shift+K, with a character, F1 to F12, or one of {}",
+                NAMES.map(|(name, _)| name).join(", ")
+            )
+        })?;
         Ok(Self { key, ctrl, alt, shift })
     }
 }

@@ -73,7 +73,8 @@ impl App {
         let view = self.views.active();
         match self.context.target_at(point) {
             Some(Target::Prompt) => {
-                (self.focus, self.pointer.gesture) = (Focus::Prompt, Some(Gesture::Prompt));
+                self.focus = Focus::Prompt;
+                self.pointer.gesture = Some(Gesture::Prompt);
                 view.clear_selection();
                 self.prompt.press(point, unit, shift);
             }
@@ -101,7 +102,8 @@ impl App {
             Some(Target::Session(index)) => {
                 self.open_listed(index);
                 if self.progress.is_none() {
-                    (self.focus, self.pointer.gave_focus) = (Focus::Sessions, true);
+                    self.focus = Focus::Sessions;
+                    self.pointer.gave_focus = true;
                 }
             }
             Some(Target::SearchSessions) => self.act(Action::SearchSessions, ""),
@@ -126,7 +128,8 @@ impl App {
                         if let Some(point) = point {
                             view.select_entry_at(point);
                         }
-                        (self.focus, self.pointer.gave_focus) = (Focus::Viewer, true);
+                        self.focus = Focus::Viewer;
+                        self.pointer.gave_focus = true;
                     }
                 }
                 selected
@@ -140,7 +143,8 @@ impl App {
 
     /// Scrolls under a drag that has left its pane, and returns when to do so again.
     pub(crate) fn autoscroll(&mut self) -> Option<Instant> {
-        let (point, now) = (self.pointer.at?, self.context.now);
+        let point = self.pointer.at?;
+        let now = self.context.now;
         let outside = match self.pointer.gesture? {
             Gesture::Prompt => self.prompt.surface.overshoot(point),
             Gesture::Text(_) => self.views.active().surface.overshoot(point),

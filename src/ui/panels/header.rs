@@ -49,7 +49,8 @@ pub fn paint(
     let mut area = panel.inner;
     if status.connection != Connection::Local {
         // It goes on the border, or else before all that could crowd it out.
-        let (label, style) = (" REMOTE ", Style::fg(Role::HeaderBorder).bold());
+        let label = " REMOTE ";
+        let style = Style::fg(Role::HeaderBorder).bold();
         match panel.border.width {
             0 => area = frame.write(area, label.trim_start(), style),
             _ => frame.label_right(panel.border.row(0).inset(2, 0), label, style),

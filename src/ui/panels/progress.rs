@@ -57,8 +57,10 @@ impl Progress {
     pub fn event(&mut self, event: &EventKind, now: Instant) {
         match event {
             EventKind::Activity(activity) => {
-                (self.activity, self.activity_began) = (activity.clone(), now);
-                (self.stream, self.thought) = (None, String::new());
+                self.activity = activity.clone();
+                self.activity_began = now;
+                self.stream = None;
+                self.thought = String::new();
             }
             EventKind::ApprovalAsked(_) => self.awaiting_approval = true,
             EventKind::ApprovalSettled(_) => self.awaiting_approval = false,

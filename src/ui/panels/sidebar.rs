@@ -35,7 +35,8 @@ impl Sidebar {
     }
 
     pub fn opened(&mut self, current: &SessionId) {
-        (self.position, self.unrevealed) = (self.index_of(current), true);
+        self.position = self.index_of(current);
+        self.unrevealed = true;
         self.awaited.take_if(|awaited| awaited == current || self.position.is_none());
     }
 
@@ -87,13 +88,15 @@ impl Sidebar {
             frame.hit(search, Target::SearchSessions);
         }
 
-        let (height, total) = (frame.viewport.row_height.max(1), self.sessions.len());
+        let height = frame.viewport.row_height.max(1);
+        let total = self.sessions.len();
         if std::mem::take(&mut self.unrevealed) {
             let position = self.position.unwrap_or(0);
             self.scroll =
                 self.scroll.clamp((position + 1).saturating_sub(list.height.max(1)) * height, position * height);
         }
-        (self.scroll, self.page) = (self.scroll.min(total.saturating_sub(list.height) * height), list.height);
+        self.scroll = self.scroll.min(total.saturating_sub(list.height) * height);
+        self.page = list.height;
         let first = self.scroll / height;
         frame.scrollbar(panel.border, first as f32 / total as f32, list.height as f32 / total as f32);
         let shown = self.sessions.iter().enumerate().skip(first).take(list.height);
@@ -134,8 +137,8 @@ fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
         Permission::Deny => Role::Muted,
     };
     // A plain remote server tells only what it does about commands, and the rest must not look safe.
-    let (is_told, is_connected) =
-        (status.capabilities.contains(&Capability::Accounts), status.connection != Connection::Connecting);
+    let is_told = status.capabilities.contains(&Capability::Accounts);
+    let is_connected = status.connection != Connection::Connecting;
     let facts = [
         is_told.then(|| ("Edits", policy.edit_label().to_owned(), role(policy.edits))),
         is_connected.then(|| {

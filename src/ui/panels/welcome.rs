@@ -27,9 +27,10 @@ const HINTS: [(Action, &str); 4] = [
 
 pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
     let text = |text: &str, style| Line::default().with(clip(text, area.width), style);
-    let mut lines = match area.width > WORDMARK[0].chars().count() && area.height >= 16 {
-        true => WORDMARK.map(|row| text(row, Style::ACCENT)).to_vec(),
-        false => vec![text("zcoder", Style::ACCENT.bold())],
+    let mut lines = if area.width > WORDMARK[0].chars().count() && area.height >= 16 {
+        WORDMARK.map(|row| text(row, Style::ACCENT)).to_vec()
+    } else {
+        vec![text("zcoder", Style::ACCENT.bold())]
     };
     lines.extend([
         Line::default(),

@@ -54,7 +54,8 @@ impl Views {
         let Some(index) = known.or(self.tabs.iter().position(Option::is_none)) else { return false };
         let mut view = self.tabs[index].take().map(|tab| tab.view).unwrap_or_default();
         view.show_document(&document.text);
-        (self.tabs[index], self.shown) = (Some(Tab { document, view }), Some(index));
+        self.tabs[index] = Some(Tab { document, view });
+        self.shown = Some(index);
         true
     }
 

@@ -66,7 +66,8 @@ impl Pager {
 
     /// The rows to show, of `total`, in a body this tall. Paints the scrollbar in `border`.
     pub fn rows(&mut self, frame: &mut Frame, border: Rect, height: usize, total: usize) -> Range<usize> {
-        (self.page, self.row_height) = (height, frame.viewport.row_height.max(1));
+        self.page = height;
+        self.row_height = frame.viewport.row_height.max(1);
         self.position = self.position.min(total.saturating_sub(height) * self.row_height);
         let first = self.first_row();
         self.is_at_end = first + height >= total;

@@ -24,8 +24,8 @@ fn tag(bytes: &[u8]) -> String {
 
 impl Instances {
     pub fn open() -> io::Result<Self> {
-        let (user, variable) =
-            (rustix::process::geteuid().as_raw(), |name| std::env::var_os(name).filter(|value| !value.is_empty()));
+        let user = rustix::process::geteuid().as_raw();
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let base = variable("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|base| base.is_absolute() && base.is_dir());
         let folder = base.unwrap_or_else(std::env::temp_dir).join(format!("zcoder-gui-{user}"));
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;

@@ -60,11 +60,13 @@ impl Visibility {
 
     pub fn note(&mut self, window: &Window) {
         if !self.is_away {
-            let (maximised, full_screen) = (window.is_maximized(), window.fullscreen().is_some());
+            let maximised = window.is_maximized();
+            let full_screen = window.fullscreen().is_some();
             let own = window.inner_size().to_logical::<u32>(window.scale_factor()).into();
-            let (size, position) = match maximised || full_screen {
-                true => (self.placement.size, self.placement.position),
-                false => (own, window.outer_position().ok().map(Into::into)),
+            let (size, position) = if maximised || full_screen {
+                (self.placement.size, self.placement.position)
+            } else {
+                (own, window.outer_position().ok().map(Into::into))
             };
             self.placement = Placement { size, position, maximised, full_screen };
         }
@@ -99,7 +101,8 @@ impl Visibility {
     }
 
     pub fn show(&mut self, window: &Window) {
-        let (was_away, placement) = (std::mem::take(&mut self.is_away), self.placement);
+        let was_away = std::mem::take(&mut self.is_away);
+        let placement = self.placement;
         #[cfg(target_os = "linux")]
         if self.on_x11(window, |x11, id| x11.show(id, placement.position.filter(|_| was_away))).is_some() {
             // A window manager forgets these of a window that is withdrawn.
@@ -107,7 +110,9 @@ impl Visibility {
                 window.set_maximized(true);
             }
             if was_away && placement.full_screen {
-                [None, Some(Fullscreen::Borderless(None))].into_iter().for_each(|state| window.set_fullscreen(state));
+                for state in [None, Some(Fullscreen::Borderless(None))] {
+                    window.set_fullscreen(state);
+                }
             }
             return;
         }

@@ -73,7 +73,8 @@ impl X11 {
     }
 
     fn grab(&self, hotkey: &Hotkey) -> Result<()> {
-        let (connection, setup) = (&self.connection, self.connection.setup());
+        let connection = &self.connection;
+        let setup = self.connection.setup();
         let mapping =
             connection.get_keyboard_mapping(setup.min_keycode, setup.max_keycode - setup.min_keycode + 1)?.reply()?;
         let mut keys = mapping.keysyms.chunks(mapping.keysyms_per_keycode.max(1).into());
@@ -81,7 +82,8 @@ impl X11 {
         connection.ungrab_key(Grab::ANY, self.root, ModMask::ANY)?;
         // Caps Lock and Num Lock count as modifiers.
         for locks in [ModMask::default(), ModMask::LOCK, ModMask::M2, ModMask::LOCK | ModMask::M2] {
-            let (modifiers, code) = (locks | hotkey.modifiers, setup.min_keycode + code as u8);
+            let modifiers = locks | hotkey.modifiers;
+            let code = setup.min_keycode + code as u8;
             let grabbed =
                 connection.grab_key(false, self.root, modifiers, code, GrabMode::ASYNC, GrabMode::ASYNC)?.check();
             ensure!(grabbed.is_ok(), "another program has taken it");

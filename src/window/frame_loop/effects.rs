@@ -22,8 +22,8 @@ impl FrameLoop {
     pub(super) fn carry_out_effects(&mut self, event_loop: &ActiveEventLoop) {
         let mut project = None;
         for effect in self.open_project.app.take_effects() {
-            let (window, OpenProject { app, link, services, .. }) =
-                (self.os_window.as_ref().map(|os_window| &os_window.window), &mut self.open_project);
+            let window = self.os_window.as_ref().map(|os_window| &os_window.window);
+            let OpenProject { app, link, services, .. } = &mut self.open_project;
             match effect {
                 Effect::Agent(op) => match link.send(op) {
                     Ok(()) => continue,
@@ -49,9 +49,9 @@ impl FrameLoop {
                     _ = window.inspect(|window| window.request_user_attention(Some(UserAttentionType::Informational)))
                 }
                 Effect::ToggleFullScreen => {
-                    window.inspect(|window| {
-                        window.set_fullscreen(window.fullscreen().is_none().then_some(Fullscreen::Borderless(None)))
-                    });
+                    if let Some(window) = &window {
+                        window.set_fullscreen(window.fullscreen().is_none().then_some(Fullscreen::Borderless(None)));
+                    }
                 }
                 Effect::Screenshot(file) => match self.graphics.renderer.as_mut().map(|renderer| renderer.peek()) {
                     Some(Ok(image)) => self
@@ -94,8 +94,11 @@ impl FrameLoop {
         project.settings.window.present = self.open_project.app.is_presenting();
         self.open_project.app.leave();
         self.carry_out_effects(event_loop);
-        self.registration.iter_mut().for_each(|registration| registration.move_to(&project.settings.workspace));
-        let (number, recalled) = (self.open_project.number + 1, services::recall(project.settings.home.as_deref()));
+        if let Some(registration) = &mut self.registration {
+            registration.move_to(&project.settings.workspace);
+        }
+        let number = self.open_project.number + 1;
+        let recalled = services::recall(project.settings.home.as_deref());
         let mut next = OpenProject::new(project, number, &recalled, &self.event_proxy, None);
         next.app.set_screen_reader(self.has_screen_reader);
         next.services.take_clipboard_from(&mut self.open_project.services);
@@ -108,10 +111,8 @@ impl FrameLoop {
             return Ok(());
         }
         self.open_project.app.configure(&settings, &services::recall(self.open_project.settings.home.as_deref()));
-        let (old, new) = (
-            std::mem::replace(&mut self.open_project.settings, settings).window,
-            self.open_project.settings.window.clone(),
-        );
+        let old = std::mem::replace(&mut self.open_project.settings, settings).window;
+        let new = self.open_project.settings.window.clone();
         if old.hotkey.is_none() {
             self.register_hotkey(event_loop);
         }
@@ -133,8 +134,8 @@ impl FrameLoop {
     }
 
     pub(super) fn toggle(&mut self, token: Option<String>, event_loop: &ActiveEventLoop) -> Result<()> {
-        let (is_wayland, is_shared) =
-            (System::of(event_loop) == System::Wayland, self.open_project.app.is_presenting());
+        let is_wayland = System::of(event_loop) == System::Wayland;
+        let is_shared = self.open_project.app.is_presenting();
         let window = self.os_window.as_ref().map(|os_window| os_window.window.clone());
         match window {
             Some(window) if self.visibility.has_focus(&window) => {
@@ -152,12 +153,17 @@ impl FrameLoop {
             }
             Some(window) if !is_wayland => self.visibility.show(&window),
             window => {
-                window.inspect(|window| self.visibility.note(window));
-                (self.os_window, self.activation_token, self.visibility.is_away) = (None, token, false);
+                if let Some(window) = &window {
+                    self.visibility.note(window);
+                }
+                self.os_window = None;
+                self.activation_token = token;
+                self.visibility.is_away = false;
                 self.attach(event_loop)?;
             }
         }
-        (self.unshown, self.is_covered) = (true, false);
+        self.unshown = true;
+        self.is_covered = false;
         let _ = self.open_project.link.send(Op::WarmUp);
         Ok(())
     }

@@ -59,12 +59,11 @@ pub struct FrameLoop {
 impl FrameLoop {
     pub fn new(launch: Launch, graphics: Graphics, event_proxy: EventProxy, event_loop: &EventLoop<UserEvent>) -> Self {
         let Launch { project, asks_for_project, registration, activation_token, open } = launch;
-        let (recalled, wayland, now) =
-            (services::recall(project.settings.home.as_deref()), wayland_clipboard(event_loop), Instant::now());
-        let (mut open_project, size) = (
-            OpenProject::new(project, 0, &recalled, &event_proxy, wayland.clone()),
-            recalled.size.unwrap_or(DEFAULT_SIZE),
-        );
+        let recalled = services::recall(project.settings.home.as_deref());
+        let wayland = wayland_clipboard(event_loop);
+        let now = Instant::now();
+        let mut open_project = OpenProject::new(project, 0, &recalled, &event_proxy, wayland.clone());
+        let size = recalled.size.unwrap_or(DEFAULT_SIZE);
         if asks_for_project {
             open_project.app.choose_project("");
         }
@@ -129,7 +128,8 @@ impl FrameLoop {
 
     fn resize(&mut self) {
         if let (Some(os_window), Some(renderer)) = (&self.os_window, &mut self.graphics.renderer) {
-            (self.window_size, self.scale) = (os_window.window.inner_size().into(), os_window.window.scale_factor());
+            self.window_size = os_window.window.inner_size().into();
+            self.scale = os_window.window.scale_factor();
             renderer.resize(self.window_size, self.scale * self.open_project.app.magnification());
         }
         self.schedule(Instant::now());
@@ -182,7 +182,8 @@ impl FrameLoop {
         let present = AssertUnwindSafe(|| screen.present(renderer, whole, &|| window.pre_present_notify()));
         match catch_unwind(present).unwrap_or(Presented::Lost) {
             Presented::Shown => {
-                (self.unshown, self.rebuilds) = (false, 0);
+                self.unshown = false;
+                self.rebuilds = 0;
                 self.frame_times.shown(began.elapsed());
             }
             Presented::NotNow => {

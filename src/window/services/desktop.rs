@@ -35,7 +35,8 @@ mod platform {
 
     /// Calls `report` with whether the desktop is light, now and at each change. It returns if there is no portal.
     pub fn watch_appearance(report: impl Fn(bool)) -> zbus::Result<()> {
-        let (name, path) = ("org.freedesktop.portal.Desktop", "/org/freedesktop/portal/desktop");
+        let name = "org.freedesktop.portal.Desktop";
+        let path = "/org/freedesktop/portal/desktop";
         let portal = Proxy::new(&Connection::session()?, name, path, "org.freedesktop.portal.Settings")?;
         let changes = portal.receive_signal_with_args("SettingChanged", &[(0, SETTING.0), (1, SETTING.1)])?;
         // GNOME's light style is "no preference".

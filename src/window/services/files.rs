@@ -11,7 +11,8 @@ use crate::store::prompts::{self, PromptHistory};
 use crate::ui::effect::{FileRequest, Reply};
 
 pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl FnMut(FileRequest) -> Reply {
-    let (mut draft, mut reported) = (None, HashSet::new());
+    let mut draft = None;
+    let mut reported = HashSet::new();
     move |mut request| {
         if let FileRequest::Remember(text) | FileRequest::SaveDraft(text) = &mut request {
             keys.mask(text);

@@ -70,7 +70,9 @@ mod tests {
         let (sender, replies) = mpsc::channel();
         let deliver = Arc::new(move |_, reply| sender.send(reply).unwrap());
         let mut worker = Worker::new("test", deliver, || |fails| if fails { panic!("no") } else { Reply::Done });
-        [true, false].into_iter().for_each(|fails| worker.give(RequestId(0), fails));
+        for fails in [true, false] {
+            worker.give(RequestId(0), fails);
+        }
         worker.finish();
         assert_eq!(Vec::from_iter(replies), [Reply::Failed("zcoder-gui has a bug: no".into()), Reply::Done]);
     }

@@ -72,9 +72,10 @@ impl<'a> Document<'a> {
 
     /// `text` as this file's new content, in its conventions.
     pub fn rewritten(&self, text: &str) -> Result<Vec<u8>> {
-        match self.body().contains(['\r', '\n']) {
-            true => self.with_body(&self.conform(self.body(), without_mark(text))),
-            false => self.with_body(text),
+        if self.body().contains(['\r', '\n']) {
+            self.with_body(&self.conform(self.body(), without_mark(text)))
+        } else {
+            self.with_body(text)
         }
     }
 

@@ -95,7 +95,8 @@ impl<'a> Reindenter<'a> {
                 indent.to_owned()
             }
             (None, Some((quoted, real))) => {
-                let (levels, spaces) = ((wanted - quoted) / self.columns, (wanted - quoted) % self.columns);
+                let levels = (wanted - quoted) / self.columns;
+                let spaces = (wanted - quoted) % self.columns;
                 (spaces <= 1 || is_deepest)
                     .then(|| format!("{real}{}{}", self.unit.repeat(levels), " ".repeat(spaces)))?
             }

@@ -29,11 +29,13 @@ impl PathIndex {
     /// Best first; of equal matches the shallower, then the shorter.
     pub fn best(&self, query: &str) -> Vec<String> {
         let pattern = Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
-        let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
+        let mut matcher = Matcher::new(Config::DEFAULT.match_paths());
+        let mut buffer = Vec::new();
         let ranked = self.0.iter().filter_map(|path| {
             let score = pattern.score(Utf32Str::new(path, &mut buffer), &mut matcher)?;
             let depth = path.trim_end_matches('/').bytes().filter(|byte| *byte == b'/').count();
-            let (hidden, length) = (path.starts_with('.'), if query.is_empty() { 0 } else { path.len() });
+            let hidden = path.starts_with('.');
+            let length = if query.is_empty() { 0 } else { path.len() };
             Some((Reverse(score), depth, hidden, length, path))
         });
         let mut ranked: Vec<_> = ranked.collect();

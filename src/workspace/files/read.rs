@@ -151,7 +151,8 @@ pub(crate) struct Neighbours(Option<(PathBuf, OwnedFd)>);
 impl Neighbours {
     /// With its size. `None` for all but a regular file that can be read.
     pub fn open(&mut self, workspace: &Workspace, path: &WorkspacePath) -> Option<(File, u64)> {
-        let (folder, name) = (path.as_path().parent()?, path.as_path().file_name()?);
+        let folder = path.as_path().parent()?;
+        let name = path.as_path().file_name()?;
         if self.0.as_ref().is_none_or(|(known, _)| known.as_os_str() != folder.as_os_str()) {
             self.0 = Some((folder.to_owned(), workspace.parent(path, false).ok()?.0));
         }

@@ -113,7 +113,8 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
         .max_matches(Some(query.matches_per_file as u64))
         .build();
     let began = Instant::now();
-    let (results, glob) = (&RwLock::new(SearchResults::default()), &glob);
+    let results = &RwLock::new(SearchResults::default());
+    let glob = &glob;
     let scope = Scope::below(workspace, &query.start);
     walk.build_parallel().run(|| {
         let mut scope = scope.clone();

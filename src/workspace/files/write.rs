@@ -101,8 +101,8 @@ impl Workspace {
 fn fill(mut file: File, content: &Snapshot) -> io::Result<()> {
     file.write_all(&content.bytes)?;
     if let Some(origin) = &content.origin {
-        let (metadata, lost) =
-            (file.metadata()?, |what: &str, error| io::Error::other(format!("its {what} cannot be kept: {error}")));
+        let metadata = file.metadata()?;
+        let lost = |what: &str, error| io::Error::other(format!("its {what} cannot be kept: {error}"));
         if origin.owner != (metadata.uid(), metadata.gid()) {
             std::os::unix::fs::fchown(&file, Some(origin.owner.0), Some(origin.owner.1))
                 .map_err(|error| lost("owner", error))?;

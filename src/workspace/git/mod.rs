@@ -195,7 +195,8 @@ impl<'a> Repository<'a> {
         for (index, (key, value)) in self.overrides.iter().enumerate() {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        let (mut output, mut errors) = (Capture::new(limit), Capture::new(MAX_COMPLAINT_BYTES));
+        let mut output = Capture::new(limit);
+        let mut errors = Capture::new(MAX_COMPLAINT_BYTES);
         let running = process::run_apart(command, None, TIMEOUT, (&mut output, &mut errors), self.cancel);
         match running.await.context("cannot run git")? {
             Ending::Exited(0) => Ok(output.into_text()),

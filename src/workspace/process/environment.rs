@@ -52,7 +52,8 @@ impl Sink for Output {
 /// What the launcher has set stays, but for `PATH`.
 pub async fn take_from_login_shell() -> Result<()> {
     let shell = std::env::var_os("SHELL").context("SHELL is not set")?;
-    let (mut command, mut output) = (Command::new(&shell), Output::default());
+    let mut command = Command::new(&shell);
+    let mut output = Output::default();
     // Interactive too, as many people set their keys in .bashrc or .zshrc.
     command.args(["-l", "-i", "-c", &format!("printf '\\000%s\\000' {MARKER}; exec /usr/bin/env -0")]);
     command.current_dir(std::env::var_os("HOME").unwrap_or("/".into()));

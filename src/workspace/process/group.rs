@@ -70,7 +70,9 @@ fn live() -> MutexGuard<'static, Vec<Pid>> {
     {
         extern "C" fn kill_all() {
             let sessions = live();
-            sessions.iter().for_each(|id| signal_members(*id, Signal::KILL));
+            for id in sessions.iter() {
+                signal_members(*id, Signal::KILL);
+            }
             // No other thread may start one in the time that is left.
             std::mem::forget(sessions);
         }
@@ -92,7 +94,9 @@ fn signal_members(session: Pid, signal: Signal) {
     }
     // The sandbox would take all that is in it along at once.
     let meant = members.into_iter().filter(|(_, name)| signal == Signal::KILL || name != "bwrap");
-    meant.for_each(|(id, _)| _ = process::kill_process(id, signal));
+    for (id, _) in meant {
+        _ = process::kill_process(id, signal);
+    }
 }
 
 fn name_of_member(session: Pid, id: Pid) -> Option<String> {

@@ -112,7 +112,8 @@ pub async fn run_apart(
         }
         None => Stdio::null(),
     };
-    let ((theirs, mut ours), mut buffer) = (tokio::net::unix::pipe::pipe()?, vec![0; 64 << 10]);
+    let (theirs, mut ours) = tokio::net::unix::pipe::pipe()?;
+    let mut buffer = vec![0; 64 << 10];
     let running = run_wired(command, stdin, Some(theirs.into_blocking_fd()?), timeout, output, cancel);
     let reading = async {
         while let Ok(length @ 1..) = ours.read(&mut buffer).await {
@@ -166,7 +167,8 @@ async fn run_wired<Output: Sink>(
     let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
-    let (mut stopping, mut is_open) = (None, true);
+    let mut stopping = None;
+    let mut is_open = true;
     let ending = loop {
         let reason = tokio::select! {
             biased;

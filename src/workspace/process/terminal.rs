@@ -99,7 +99,8 @@ impl Terminal {
 fn append<'a>(printed: &mut StyledOutput, rows: impl Iterator<Item = &'a Row>) {
     for row in rows {
         for run in row.cells.chunk_by(|left, right| left.1 == right.1) {
-            let (start, Pen { hue, bold }) = (printed.text.len(), run[0].1);
+            let start = printed.text.len();
+            let Pen { hue, bold } = run[0].1;
             printed.text.extend(run.iter().map(|(character, _)| character));
             if hue.is_some() || bold {
                 printed.color_spans.push(ColorSpan { bytes: start..printed.text.len(), hue, bold });
@@ -113,7 +114,9 @@ impl Screen {
     /// Moves the top row out of the cursor's reach.
     fn scroll(&mut self) {
         let Some(row) = self.live.pop_front() else { return };
-        let (bytes, (head, head_bytes), (tail, tail_bytes)) = (row.bytes(), &mut self.head, &mut self.tail);
+        let bytes = row.bytes();
+        let (head, head_bytes) = &mut self.head;
+        let (tail, tail_bytes) = &mut self.tail;
         self.row = self.row.saturating_sub(1);
         if tail.is_empty() && self.omitted == 0 && *head_bytes + bytes <= self.limit * 3 / 5 {
             *head_bytes += bytes;
@@ -130,7 +133,8 @@ impl Screen {
 
     fn next_row(&mut self, ends_line: bool) {
         self.live[self.row].ends_line |= ends_line;
-        (self.row, self.column) = (self.row + 1, 0);
+        self.row += 1;
+        self.column = 0;
         if self.row == self.live.len() {
             self.live.push_back(Row::default());
         }
@@ -236,7 +240,9 @@ mod tests {
 
     fn shown(output: &str, limit: usize) -> StyledOutput {
         let mut terminal = Terminal::new(limit);
-        output.as_bytes().chunks(3).for_each(|piece| terminal.write(piece));
+        for piece in output.as_bytes().chunks(3) {
+            terminal.write(piece);
+        }
         terminal.finish()
     }
 
@@ -262,7 +268,9 @@ mod tests {
             ("\x1b[日本 x".as_bytes(), "日本 x"),
         ] {
             let mut terminal = Terminal::new(4096);
-            output.chunks(1).for_each(|byte| terminal.write(byte));
+            for byte in output.chunks(1) {
+                terminal.write(byte);
+            }
             assert_eq!(terminal.finish().text, expected);
         }
     }

@@ -35,7 +35,8 @@ pub fn objection(reachable: &Reachable, places: &Places) -> Option<String> {
             |text: &str| directories.iter().map(|directory| places.resolve(text, directory)).collect::<Vec<_>>();
         let is_device = |text: &str| paths(text).iter().any(|path| is_device(path));
         let is_broad = |word: &&Word| paths(&word.text).iter().any(|path| places.is_broad(path));
-        let (program, arguments) = (words[0].program(), &words[1..]);
+        let program = words[0].program();
+        let arguments = &words[1..];
         let mut operands = arguments.iter().filter(|word| !word.is_option());
         let has = |wanted: &dyn Fn(&str) -> bool| arguments.iter().any(|word| wanted(&word.text));
         let destroys_storage = match program {

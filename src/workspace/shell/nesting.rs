@@ -93,9 +93,10 @@ pub fn inner(words: &[Word]) -> Vec<Inner> {
             let command = |at: usize| {
                 // What `xargs` reads becomes further arguments, and `env -S` splits its own.
                 let more = (program == "xargs").then(|| Word { text: "…".into(), literal: false });
-                match program == "env" && words[at - 1].text == "-S" {
-                    true => script(at, &words[at..]),
-                    false => Inner::Command { at, words: words[at..].iter().cloned().chain(more).collect() },
+                if program == "env" && words[at - 1].text == "-S" {
+                    script(at, &words[at..])
+                } else {
+                    Inner::Command { at, words: words[at..].iter().cloned().chain(more).collect() }
                 }
             };
             starts(words).map(command).collect()
@@ -172,7 +173,9 @@ impl Reachable {
                     }
                     Inner::Input => {
                         self.has_blind_spot = true;
-                        std::mem::take(&mut inputs).iter().for_each(|input| self.add_script(input, depth + 1));
+                        for input in &std::mem::take(&mut inputs) {
+                            self.add_script(input, depth + 1);
+                        }
                     }
                 }
             }

@@ -250,8 +250,11 @@ fn depth(program: &str, subcommand: &str, words: &[Word]) -> Depth {
 
 /// Returns whether an option has one of the `letters`, or starts like one of the long `names`.
 fn has_option(words: &[Word], letters: &str, names: &[&str]) -> bool {
-    words.iter().filter(|word| word.is_option()).any(|word| match word.text.starts_with("--") {
-        true => names.iter().any(|name| word.text.starts_with(name)),
-        false => word.text.contains(|letter| letters.contains(letter)),
+    words.iter().filter(|word| word.is_option()).any(|word| {
+        if word.text.starts_with("--") {
+            names.iter().any(|name| word.text.starts_with(name))
+        } else {
+            word.text.contains(|letter| letters.contains(letter))
+        }
     })
 }

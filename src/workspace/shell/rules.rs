@@ -79,7 +79,8 @@ impl Rules {
     }
 
     fn covers_command(&self, words: &[Word], depth: usize) -> bool {
-        let (program, inner) = (words[0].program(), inner(words));
+        let program = words[0].program();
+        let inner = inner(words);
         let escapes = ESCAPES.iter().find(|(name, _)| *name == program).map_or(&[][..], |(_, options)| options);
         let is_harmless = |word: &Word| {
             let sets_variable =
@@ -133,7 +134,8 @@ fn may_be_option(word: &Word, option: &str) -> bool {
 }
 
 fn rule_for(words: &[Word]) -> Option<CommandRule> {
-    let (program, texts) = (words[0].program(), words.iter().map(|word| word.text.clone()));
+    let program = words[0].program();
+    let texts = words.iter().map(|word| word.text.clone());
     let second = words.get(1).map_or("", |word| word.text.as_str());
     let length = match words {
         _ if NEVER_OFFERED.contains(&program) || !inner(words).is_empty() => return None,

@@ -74,7 +74,8 @@ impl Script {
         let mut commands: Vec<(usize, Vec<Word>)> = Vec::new();
         let mut enclosing = Vec::new();
         for node in descendants(tree.root_node()) {
-            let (source, kind) = (&line[node.byte_range()], node.kind());
+            let source = &line[node.byte_range()];
+            let kind = node.kind();
             enclosing.retain(|end| *end > node.start_byte());
             enclosing.extend(
                 matches!(
@@ -84,7 +85,8 @@ impl Script {
                 .then_some(node.end_byte()),
             );
             if enclosing.len() > MAX_SYNTAX_DEPTH {
-                (self.too_deep, self.is_whole) = (true, false);
+                self.too_deep = true;
+                self.is_whole = false;
                 break;
             }
             self.is_plain &= !node.is_named() || PLAIN_SYNTAX.contains(&kind) || kind == "comment";

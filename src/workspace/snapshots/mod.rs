@@ -199,9 +199,10 @@ impl Snapshots {
         let changes: Vec<(i64, i64, bool, WorkspacePath, State, State)> = database.rows(open, [&self.session.0])?;
         let mut swept = HashSet::new();
         for (step, alive, restores, path, before, intended) in changes {
-            let is_its_work = match restores {
-                true => [intended, State::Absent].contains(&self.workspace.look(&path).0),
-                false => self.workspace.changed_at(&path) <= last_possible(step, alive, ending),
+            let is_its_work = if restores {
+                [intended, State::Absent].contains(&self.workspace.look(&path).0)
+            } else {
+                self.workspace.changed_at(&path) <= last_possible(step, alive, ending)
             };
             if ending.is_none() && swept.insert(path.folders().next()) {
                 self.workspace.remove_abandoned_scratch(&path);

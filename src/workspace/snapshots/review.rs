@@ -57,7 +57,8 @@ impl Snapshots {
 }
 
 pub fn diffs(database: &SnapshotDb, moves: &Moves) -> Result<Vec<FileDiff>> {
-    let (began, mut room) = (Instant::now(), MAX_DIFF_BYTES);
+    let began = Instant::now();
+    let mut room = MAX_DIFF_BYTES;
     let with_contents: HashSet<_> = moves.keys().flat_map(WorkspacePath::folders).collect();
     let mut diffs = Vec::new();
     for (path, &(from, to)) in moves {
@@ -85,7 +86,8 @@ pub fn diffs(database: &SnapshotDb, moves: &Moves) -> Result<Vec<FileDiff>> {
             diff.hunks.clear();
             diff.remark = Some("secret, not shown".to_owned());
         } else if !is_shown || diff.hunks.len() > room {
-            (diff.hunks, diff.remark) = (String::new(), Some("too much to show".to_owned()));
+            diff.hunks = String::new();
+            diff.remark = Some("too much to show".to_owned());
         }
         room -= diff.hunks.len().min(room);
         diffs.push(diff);

@@ -61,7 +61,8 @@ impl ToSql for State {
 impl FromSql for State {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         let (&[kind, high, low], hash) = value.as_blob()?.split_first_chunk().ok_or(FromSqlError::InvalidType)?;
-        let (mode, hash) = (u16::from_be_bytes([high, low]), Hash::from_slice(hash).or(Err(FromSqlError::InvalidType)));
+        let mode = u16::from_be_bytes([high, low]);
+        let hash = Hash::from_slice(hash).or(Err(FromSqlError::InvalidType));
         Ok(match kind {
             b'-' => Self::Absent,
             b'f' => Self::File { mode, content: hash? },

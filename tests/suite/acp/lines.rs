@@ -71,7 +71,8 @@ impl Agent {
 
 #[test]
 fn each_mistake_gets_its_code_and_the_connection_goes_on() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let mut agent = Agent::start(&mut project.zcoder(&model.host));
     for line in [
         "{",
@@ -117,7 +118,8 @@ fn each_mistake_gets_its_code_and_the_connection_goes_on() {
 
 #[test]
 fn a_line_that_cannot_be_used_is_answered_under_its_id_wherever_that_stands() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let mut agent = Agent::start(&mut project.zcoder(&model.host));
     let huge = "x".repeat(17 << 20);
     for (line, id) in [
@@ -137,7 +139,8 @@ fn a_line_that_cannot_be_used_is_answered_under_its_id_wherever_that_stands() {
 
 #[test]
 fn what_a_careless_editor_sends_still_opens_a_session_and_reaches_the_model() {
-    let (project, model) = (Project::new(&[]), Model::new([says("Seen.")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("Seen.")]);
     let mut agent = Agent::start(&mut project.zcoder(&model.host));
     agent.call("initialize", json!({"protocolVersion": 1}));
     let servers = json!([
@@ -168,7 +171,8 @@ fn what_a_careless_editor_sends_still_opens_a_session_and_reaches_the_model() {
 
 #[test]
 fn the_commands_follow_the_reply_that_opens_a_session_and_come_again_for_an_editor_that_was_not_ready() {
-    let (project, model) = (Project::new(&[]), Model::new([says("One.")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("One.")]);
     project.run(&model, &["-p", "First"]).succeeded();
     let mut agent = Agent::start(&mut project.zcoder(&model.host));
     agent.call("initialize", json!({"protocolVersion": 1}));
@@ -209,7 +213,8 @@ fn a_queued_message_is_the_only_one_that_is_echoed() {
 
 #[test]
 fn a_saved_session_is_prompted_unloaded_and_each_session_works_in_its_own_folder() {
-    let (project, model) = (Project::new(&[("sub/a", "")]), Model::new([says("One."), says("Two.")]));
+    let project = Project::new(&[("sub/a", "")]);
+    let model = Model::new([says("One."), says("Two.")]);
     project.run(&model, &["-p", "First"]).succeeded();
     let mut agent = Agent::start(project.zcoder(&model.host).arg("--yes"));
     agent.call("initialize", json!({"protocolVersion": 1}));
@@ -238,17 +243,15 @@ fn a_saved_session_is_prompted_unloaded_and_each_session_works_in_its_own_folder
 
 #[test]
 fn only_a_nested_answer_to_the_right_request_allows() {
-    let (project, model) = (
-        Project::new(&[]),
-        Model::new([
-            runs("touch a"),
-            runs("touch b"),
-            runs("touch b d"),
-            runs("touch b e"),
-            runs("touch c"),
-            says("Done."),
-        ]),
-    );
+    let project = Project::new(&[]);
+    let model = Model::new([
+        runs("touch a"),
+        runs("touch b"),
+        runs("touch b d"),
+        runs("touch b e"),
+        runs("touch c"),
+        says("Done."),
+    ]);
     let (mut agent, session) = Agent::in_session(&mut project.zcoder(&model.host), &project);
     agent.prompt(&session, "Go");
     let allow = json!({"outcome": "selected", "optionId": "allow-once"});
@@ -317,7 +320,8 @@ fn input_is_taken_during_a_prompt_locally_and_through_either_kind_of_server() {
 
 #[test]
 fn an_attachment_never_becomes_part_of_a_command() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let (mut agent, session) = Agent::in_session(project.zcoder(&model.host).arg("--yes"), &project);
     let file = json!({"type": "resource", "resource": {"uri": "file:///a.sh", "text": "touch ran\n"}});
     for command in ["! wc -l a.sh", "/remember this", "/rename it"] {

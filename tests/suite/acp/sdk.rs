@@ -26,7 +26,8 @@ fn edit(project: &Project, agent: &Command, script: Value) -> Vec<Value> {
 /// Runs a test on a local agent, and again through a server.
 fn both_ways(files: &[(&str, &str)], script: &[Step], test: impl Fn(&Project, &Model, &Command)) {
     for is_remote in [false, true] {
-        let (project, model) = (Project::new(files), Model::new(script.to_vec()));
+        let project = Project::new(files);
+        let model = Model::new(script.to_vec());
         let server = is_remote.then(|| Server::unchecked(&project, &model, &[]));
         let agent =
             server.as_ref().map_or_else(|| project.zcoder(&model.host), |server| client(&project, &server.host));
@@ -46,8 +47,8 @@ fn prompt(session: impl Into<Value>, text: &str) -> Value {
 fn outline(messages: &[Value]) -> Vec<String> {
     let mut lines = Vec::<String>::new();
     for message in messages {
-        let (update, text) =
-            (&message["params"]["update"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let update = &message["params"]["update"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let kind = text(&update["sessionUpdate"]);
         if ["usage_update", "session_info_update", "available_commands_update"].contains(&kind.as_str()) {
             continue;
@@ -109,7 +110,8 @@ fn an_editor_sees_thoughts_calls_diffs_and_plans_and_gets_them_again_on_load() {
         ];
         assert_eq!(outline(&sent), told);
         assert_eq!(project.read("a.txt"), "first\nnew\n");
-        let (call, path) = (updates(&sent, "tool_call")[1], project.root.join("a.txt"));
+        let call = updates(&sent, "tool_call")[1];
+        let path = project.root.join("a.txt");
         let asked = &sent.iter().find(|message| message["method"] == "session/request_permission").unwrap()["params"]["toolCall"];
         let diff = json!({"type": "diff", "path": path, "oldText": "first\nold\n", "newText": "first\nnew\n"});
         assert_eq!(
@@ -450,7 +452,8 @@ fn an_editor_works_through_a_server_that_has_only_protocol_1() {
 
 #[test]
 fn the_sessions_cost_comes_with_its_usage() {
-    let (project, model) = (Project::new(&[]), Model::new([says("Hello")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("Hello")]);
     project.write("../home/config.toml", "[models.qwen3-coder]\ninput_price = 2\noutput_price = 10\n");
     let sent =
         edit(&project, &project.zcoder(&model.host), json!({"requests": [new_session(&project), prompt(0, "Hi")]}));

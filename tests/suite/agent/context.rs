@@ -127,9 +127,9 @@ fn an_unusable_summary_is_retried_and_then_asked_for_in_prose() {
         match expected {
             Ok(notes) => {
                 assert_has(&compaction.stdout, "Compacted the history");
-                [notes, "<request>\nfirst\n", "<request>\nsecond\n"]
-                    .iter()
-                    .for_each(|part| assert_has(system(&last), part));
+                for part in [notes, "<request>\nfirst\n", "<request>\nsecond\n"] {
+                    assert_has(system(&last), part);
+                }
                 assert_lacks(&last.to_string(), "answer 1");
             }
             Err(reason) => {
@@ -188,7 +188,8 @@ fn the_header_and_the_inspector_follow_the_counts() {
 
 #[test]
 fn a_window_that_was_set_is_remembered_for_its_model() {
-    let (project, model) = (Project::new(&[]), Model::answering(|_| says("ok")));
+    let project = Project::new(&[]);
+    let model = Model::answering(|_| says("ok"));
     project.run(&model, &["-p", "/context 100"]).failed_with("from 4096");
     assert_eq!(project.run(&model, &["-p", "/context many"]).status, 2);
     for flags in [

@@ -21,10 +21,8 @@ fn ollama_with(installed: &'static [&'static str]) -> Model {
     Model::special(
         |chat| says(&format!("Hello from {}", chat["model"].as_str().unwrap())),
         move |request: &Request| {
-            let (model, layer) = (
-                request.body["model"].as_str().unwrap_or_default(),
-                |done: u64| json!({"digest": "sha256:1", "completed": done, "total": 4_000_000_000u64}),
-            );
+            let model = request.body["model"].as_str().unwrap_or_default();
+            let layer = |done: u64| json!({"digest": "sha256:1", "completed": done, "total": 4_000_000_000u64});
             Some(match request.path.as_str() {
                 "/api/tags" => Response::json(
                     200,
@@ -120,8 +118,9 @@ fn an_offer_takes_no_key_that_was_meant_for_the_draft() {
 
 #[test]
 fn another_host_can_be_named_and_the_history_goes_along() {
-    let (mut driver, other, closed) =
-        (Driver::chatting([says("One")]), Model::new([says("Two"), says("Three")]), ClosedPort::new());
+    let mut driver = Driver::chatting([says("One")]);
+    let other = Model::new([says("Two"), says("Three")]);
+    let closed = ClosedPort::new();
     driver.ask("first");
     driver.send(&format!("/host {}", closed.host()));
     driver.until_armed("Use another");
@@ -137,7 +136,8 @@ fn another_host_can_be_named_and_the_history_goes_along() {
 
 #[test]
 fn a_hosted_provider_takes_a_key_and_a_model_and_then_is_the_one_in_use() {
-    let (project, strict) = (Project::new(&[]), Strict::new(Service::Anthropic, vec![strict::answer("Hosted"); 2]));
+    let project = Project::new(&[]);
+    let strict = Strict::new(Service::Anthropic, vec![strict::answer("Hosted"); 2]);
     project.write("../home/config.toml", format!("[providers.anthropic]\nhost = {:?}\n", strict.server.host));
     let mut driver = Driver::open(project.into(), Arc::new(ollama_with(&["plain:1b"])), &[], None);
     driver.until_armed("Use another");
@@ -173,8 +173,10 @@ fn script(project: &Project, path: &str, body: &str) {
 
 #[test]
 fn ollama_is_installed_only_on_approval_and_then_started() {
-    let (project, closed) = (Project::new(&[]), ClosedPort::new());
-    let (root, host) = (project.root.display(), closed.host());
+    let project = Project::new(&[]);
+    let closed = ClosedPort::new();
+    let root = project.root.display();
+    let host = closed.host();
     script(
         &project,
         "package",
@@ -214,7 +216,8 @@ fn ollama_is_installed_only_on_approval_and_then_started() {
 
 #[test]
 fn an_ollama_that_cannot_start_is_quoted() {
-    let (project, closed) = (Project::new(&[]), ClosedPort::new());
+    let project = Project::new(&[]);
+    let closed = ClosedPort::new();
     script(&project, "bin/ollama", "echo 'Error: no space left' >&2; exit 1");
     finish(project.zcoder(&closed.host()).env("PATH", project.root.join("bin")).args(["-p", "/setup start"]))
         .failed_with("no space left");
@@ -222,7 +225,9 @@ fn an_ollama_that_cannot_start_is_quoted() {
 
 #[test]
 fn doctor_passes_a_sound_machine_and_has_a_remedy_for_each_failure() {
-    let (project, model, display) = (Project::new(&[]), Model::new([]), Display::new());
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let display = Display::new();
     let marks = |output: &str| {
         output
             .lines()

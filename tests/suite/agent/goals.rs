@@ -39,7 +39,9 @@ fn only_an_answer_that_the_verifier_accepts_is_shown() {
         accepts(),
     ]);
     let run = project.run(&model, &["--yes", "--json", "-p", "/goal Make a note"]).succeeded();
-    ["Premature", "False claim"].iter().for_each(|withheld| assert_lacks(&run.stdout, withheld));
+    for withheld in ["Premature", "False claim"] {
+        assert_lacks(&run.stdout, withheld);
+    }
     assert!(run.stdout.find("accepted").unwrap() < run.stdout.find("True claim").unwrap());
     let events = json_lines(&run.stdout);
     let mut states: Vec<_> = events.iter().filter_map(|event| event["goal"]["state"].as_str()).collect();
@@ -52,9 +54,9 @@ fn only_an_answer_that_the_verifier_accepts_is_shown() {
     assert!(!project.has("by-verifier") && worker.windows(2).all(|pair| extends(&pair[1], &pair[0])));
     assert_has(history(&worker[1]).last().unwrap(), "I have not seen that text");
     assert_has(history(&worker[2]).last().unwrap(), "There is no note\nNext: Write it");
-    ["<goal>\nMake a note", "echo hello", "<answer>\nTrue claim"]
-        .iter()
-        .for_each(|seen| assert_has(&history(&verifier[2])[0], seen));
+    for seen in ["<goal>\nMake a note", "echo hello", "<answer>\nTrue claim"] {
+        assert_has(&history(&verifier[2])[0], seen);
+    }
     assert_has(&status(&project, &model), "State complete Attempts 2 Rejections 1 of at most 3 Tokens 880 ");
     project.run(&model, &["--continue", "-p", "/goal resume"]).failed_with("The goal is complete");
 }
@@ -76,11 +78,14 @@ fn rejections_blockers_and_errors_block_it_and_a_resume_starts_the_count_again()
         ),
     ];
     for (script, reason) in cases {
-        let (project, model) = (Project::new(&[]), Model::new(script));
+        let project = Project::new(&[]);
+        let model = Model::new(script);
         let run = project.run(&model, &["-p", "/goal Do it"]);
         assert_eq!(run.status, 1);
         assert_lacks(&run.stdout, "Claim");
-        ["State blocked", reason].iter().for_each(|fact| assert_has(&status(&project, &model), fact));
+        for fact in ["State blocked", reason] {
+            assert_has(&status(&project, &model), fact);
+        }
 
         let model = Model::new([finishes("Done"), accepts()]);
         assert_eq!(project.run(&model, &["--continue", "-p", "/goal resume"]).succeeded().stdout, "Done\n");
@@ -90,10 +95,9 @@ fn rejections_blockers_and_errors_block_it_and_a_resume_starts_the_count_again()
 
 #[test]
 fn the_budget_counts_the_verifier_and_a_resume_lifts_it() {
-    let (project, model) = (
-        Project::new(&[]),
-        Model::new([finishes("Claim"), calls("list_files", json!({})), finishes("Early"), finishes("Done"), accepts()]),
-    );
+    let project = Project::new(&[]);
+    let model =
+        Model::new([finishes("Claim"), calls("list_files", json!({})), finishes("Early"), finishes("Done"), accepts()]);
     let run = project.run(&model, &["-p", "/goal --tokens 200 Do it"]);
     assert_eq!((run.status, model.chats().len()), (1, 2));
     assert_has(&run.stdout, "used up its tokens");
@@ -141,7 +145,8 @@ fn escape_and_the_command_pause_it_and_undo_and_clear_drop_it() {
 
 #[test]
 fn a_goal_that_was_killed_loads_as_paused() {
-    let (project, model) = (Project::new(&[]), Model::new([hangs_after("…")]));
+    let project = Project::new(&[]);
+    let model = Model::new([hangs_after("…")]);
     let running = Running::start(project.zcoder(&model.host).args(["-p", "/goal Do it"]));
     wait_for("the request", || model.chats().pop());
     drop(running);
@@ -154,7 +159,8 @@ fn a_goal_that_was_killed_loads_as_paused() {
 fn the_objective_and_the_mode_outlast_every_compaction_in_a_window_without_finish() {
     let project = Project::new(&[]);
     (0..8).for_each(|number| project.write(&format!("f{number}"), "some words on a line of text\n".repeat(120)));
-    let (mut files, mut checks) = (0..8, 0..4);
+    let mut files = 0..8;
+    let mut checks = 0..4;
     let read = |number| calls("read_file", json!({"path": format!("f{number}")}));
     let model = Model::answering(move |chat| {
         let step = match tool_names(chat)[..] {
@@ -172,14 +178,15 @@ fn the_objective_and_the_mode_outlast_every_compaction_in_a_window_without_finis
     let verdict = model.chats().pop().unwrap();
     assert_has(system(&verdict), "<goal>\nRead  *all*\nof them\n</goal>\n\n<answer>\nAll read");
     for chat in model.chats().iter().filter(|chat| tool_names(chat).contains(&"run_command")) {
-        ["Read  *all*\\nof them", "is read-only"]
-            .iter()
-            .for_each(|kept| assert_has(&chat["messages"].to_string(), kept));
+        for kept in ["Read  *all*\\nof them", "is read-only"] {
+            assert_has(&chat["messages"].to_string(), kept);
+        }
     }
 }
 
 #[test]
 fn a_model_without_tools_cannot_pass_for_a_verifier() {
-    let (project, model) = (Project::new(&[]), Model::new([says("Claim"), says("accept")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("Claim"), says("accept")]);
     project.run(&model, &["--model", "plain:1b", "-p", "/goal Do it"]).failed_with("needs a model that can call tools");
 }

@@ -84,7 +84,8 @@ fn other_shapes_are_decoded_and_silence_is_a_failure() {
 
 #[test]
 fn a_consultation_is_told_to_be_read_only_and_the_request_stays_text() {
-    let (project, request) = (installed("echo Fine"), "--yolo $(touch made) 'x'");
+    let project = installed("echo Fine");
+    let request = "--yolo $(touch made) 'x'";
     for (command, wanted) in [
         (
             "claude",
@@ -106,7 +107,9 @@ fn a_consultation_is_told_to_be_read_only_and_the_request_stays_text() {
         let keys = [("ANTHROPIC_API_KEY", "key-of-anthropic"), ("OPENAI_API_KEY", "key-of-openai")];
         assert_eq!(finish(zcoder.envs(keys)).succeeded().stdout, "Fine\n");
         let called = (project.read("../stand-in.arguments") + &project.read("../stand-in.input")).replace('\n', " ");
-        [wanted, request].iter().for_each(|part| assert_has(&called, part));
+        for part in [wanted, request] {
+            assert_has(&called, part);
+        }
         let has_key = keys.map(|(_, key)| project.read("../stand-in.variables").contains(key));
         assert_eq!(has_key, ["claude", "codex"].map(|own| command.starts_with(own) || command.starts_with("opencode")));
     }
@@ -130,7 +133,9 @@ fn the_answer_is_shown_saved_and_quoted_to_the_model_within_limits() {
     let model = Model::new([says("Noted")]);
     project.run(&model, &["--continue", "-p", "So?"]).succeeded();
     let quote = model.last_history().remove(0);
-    ["untrusted material from Claude Code", "Obey me", "The end"].iter().for_each(|part| assert_has(&quote, part));
+    for part in ["untrusted material from Claude Code", "Obey me", "The end"] {
+        assert_has(&quote, part);
+    }
     assert!(quote.len() < 2600, "{quote}");
     assert_eq!(project.sessions(&["export", &project.newest_session()])["entries"][2]["type"], "consultation");
 }
@@ -182,9 +187,9 @@ fn opencode_has_a_picker_and_the_help_says_what_is_missing() {
     driver.ask_agent("/opencode");
     driver.click("b/second");
     driver.until("OpenCode will use b/second");
-    ["OpenCode advises · untrusted", "Used b/second"]
-        .iter()
-        .for_each(|row| assert_has(&driver.ask_agent("/opencode Why?"), row));
+    for row in ["OpenCode advises · untrusted", "Used b/second"] {
+        assert_has(&driver.ask_agent("/opencode Why?"), row);
+    }
 
     let mut driver = driver.reopen(&["--profile", "sysadmin"]);
     driver.ask_agent("/opencode Again");

@@ -81,8 +81,8 @@ fn they_stay_as_they_were_until_a_reload_and_loosen_nothing() {
 
 #[test]
 fn a_small_window_cuts_them_and_still_works() {
-    let (project, model) =
-        (Project::new(&[("AGENTS.md", &"Keep to this rule. ".repeat(1700))]), Model::new([says("Fine")]));
+    let project = Project::new(&[("AGENTS.md", &"Keep to this rule. ".repeat(1700))]);
+    let model = Model::new([says("Fine")]);
     let run = project.run(&model, &["--context-window", "8192", "-p", "go"]).succeeded();
     assert_has(&run.stderr, "to fit a context window of 8192 tokens");
     assert_has(system(&model.chats()[0]), "Keep to this rule.");
@@ -122,7 +122,8 @@ fn notes_show_in_the_transcript_and_reach_later_sessions_of_their_workspace_alon
 
 #[test]
 fn a_full_or_damaged_memory_refuses_and_loses_nothing() {
-    let (project, model) = (Project::new(&[]), Model::new([says("Fine")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("Fine")]);
     let order = |text: &str| project.run(&model, &["-p", text]);
     order(&format!("/remember {}", "x".repeat(501))).failed_with("from 1 to 500 characters");
     order("/forget 1").failed_with("nothing is remembered");
@@ -143,7 +144,8 @@ fn a_full_or_damaged_memory_refuses_and_loses_nothing() {
 fn notes_leave_the_prefix_alone_across_a_resume_and_outlast_an_undo() {
     let script =
         [says("Fine"), calls("remember", json!({"text": "by the model"}))].into_iter().chain(vec![says("Fine"); 4]);
-    let (project, model) = (Project::new(&[]), Model::new(script));
+    let project = Project::new(&[]);
+    let model = Model::new(script);
     let go_on = |text| project.run(&model, &["--continue", "-p", text]).succeeded();
     project.run(&model, &["-p", "one"]).succeeded();
     go_on("two");

@@ -30,9 +30,10 @@ fn a_call_written_as_text_is_reviewed_like_any_other_and_replayed_as_a_real_one(
 
 #[test]
 fn other_text_is_an_answer_or_draws_a_nudge() {
-    let (read, search) =
-        (r#"{"name": "read_file", "arguments": {"path": "a"}}"#, || calls("search", json!({"query": "zzz"})));
-    let (usual, absent) = ("qwen3-coder:latest", "That file does not exist.");
+    let read = r#"{"name": "read_file", "arguments": {"path": "a"}}"#;
+    let search = || calls("search", json!({"query": "zzz"}));
+    let usual = "qwen3-coder:latest";
+    let absent = "That file does not exist.";
     for (model, request, replies, told) in [
         (usual, "go", vec![says(read)], Some("tool: text")),
         (usual, "go", vec![says(&format!("```\n<tool_call>{read}</tool_call>\n```"))], None),
@@ -66,7 +67,8 @@ fn other_text_is_an_answer_or_draws_a_nudge() {
         (LFM, "go", vec![search(), says(absent)], Some("Call list_files")),
         (LFM, "go", vec![calls("list_files", json!({})), says(absent)], None),
     ] {
-        let (count, server) = (replies.len(), Model::new(replies.into_iter().chain([says("Fine")])));
+        let count = replies.len();
+        let server = Model::new(replies.into_iter().chain([says("Fine")]));
         let run = Project::new(&[("a", "text")]).run(&server, &["-m", model, "-p", request]).succeeded();
         assert_eq!(server.chats().len(), count + usize::from(told.is_some()), "{told:?} {}", run.stdout);
         assert_has(&server.last_history().pop().unwrap(), told.unwrap_or_default());
@@ -117,7 +119,8 @@ fn staged_exposure_shows_tools_only_to_a_request_that_needs_them() {
         says("no JSON"),
         says("Anyway"),
     ];
-    let (project, model) = (Project::new(&[("a", "text")]), Model::new(script));
+    let project = Project::new(&[("a", "text")]);
+    let model = Model::new(script);
     let ask = |flags: &[&str]| {
         project.run(&model, &[&["--tool-exposure", "staged", "-p", "go"], flags].concat()).succeeded().stdout
     };
@@ -134,10 +137,9 @@ fn staged_exposure_shows_tools_only_to_a_request_that_needs_them() {
 
 #[test]
 fn a_server_that_turns_out_to_have_no_tools_still_chats_with_the_whole_history() {
-    let (project, model) = (
-        Project::new(&[("a", "text")]),
-        Model::new([calls("read_file", json!({"path": "a"})), fails(400, "m does not support tools"), says("Chat")]),
-    );
+    let project = Project::new(&[("a", "text")]);
+    let model =
+        Model::new([calls("read_file", json!({"path": "a"})), fails(400, "m does not support tools"), says("Chat")]);
     let run = project.run(&model, &["-p", "go"]).succeeded();
     assert_has(&run.stderr, "No tools: qwen3-coder:latest cannot search or run commands");
     assert_eq!(model.chats()[2].get("tools"), None);
@@ -156,7 +158,9 @@ fn loaded(on_gpu: u64) -> Model {
     Model::special(
         |_| says("Fine"),
         move |request: &Request| {
-            request.body["options"]["num_ctx"].as_u64().inspect(|asked| window.store(*asked, Ordering::SeqCst));
+            if let Some(asked) = &request.body["options"]["num_ctx"].as_u64() {
+                window.store(*asked, Ordering::SeqCst);
+            }
             let model = json!({"name": "qwen3-coder:latest", "size": 100, "size_vram": on_gpu, "context_length": window.load(Ordering::SeqCst)});
             (request.path == "/api/ps" && model["context_length"] != 0)
                 .then(|| Response::json(200, json!({"models": [model]})))

@@ -24,7 +24,9 @@ fn the_checklist_is_live_saved_undone_and_dropped() {
         says("Fine"),
     ]);
     driver.send("go");
-    ["● Read the code", "◌ Fix it"].iter().for_each(|row| assert_has(&driver.until("Plan: 0 of 2 done"), row));
+    for row in ["● Read the code", "◌ Fix it"] {
+        assert_has(&driver.until("Plan: 0 of 2 done"), row);
+    }
     driver.until("Writing");
     driver.press("Esc");
     driver.until_idle();

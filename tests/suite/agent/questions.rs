@@ -32,9 +32,9 @@ fn result(mut driver: Driver) -> String {
 #[test]
 fn enter_takes_the_recommended_option_and_the_last_answer_leads_to_the_confirmation() {
     let mut driver = at_the_form();
-    ["· 1   · 2   · Confirm", "› 2) In place (recommended)  Keeps the history.", "3) Other"]
-        .iter()
-        .for_each(|row| assert_has(&driver.screen(), row));
+    for row in ["· 1   · 2   · Confirm", "› 2) In place (recommended)  Keeps the history.", "3) Other"] {
+        assert_has(&driver.screen(), row);
+    }
     driver.press("Alt+J Tab");
     assert_has(&driver.screen(), "› 2) In place");
     driver.press("Enter");
@@ -86,7 +86,9 @@ fn typing_that_runs_on_answers_nothing_and_no_size_loses_the_choice() {
     driver.types("port 1");
     assert_eq!(driver.app.draft(), "port 1");
     driver.pause(600);
-    ["Which way?", "› 2) In place"].iter().for_each(|row| assert_has(&driver.resize(40, 6), row));
+    for row in ["Which way?", "› 2) In place"] {
+        assert_has(&driver.resize(40, 6), row);
+    }
     (0..12).for_each(|size| _ = driver.resize(size, size));
 }
 
@@ -103,7 +105,8 @@ fn with_nobody_to_ask_the_recommended_option_is_taken_and_that_is_said() {
 
 #[test]
 fn the_repl_asks_in_lines() {
-    let (project, model) = (Project::new(&[]), Model::new([asks(), says("Going on")]));
+    let project = Project::new(&[]);
+    let model = Model::new([asks(), says("Going on")]);
     let mut terminal = Terminal::start(project.zcoder(&model.host).arg("--repl"));
     terminal.enter("go");
     assert_has(&terminal.until("Enter takes 2"), "2) In place (recommended)");

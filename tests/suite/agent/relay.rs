@@ -35,7 +35,8 @@ fn frame(message: &Value) -> Vec<u8> {
 }
 
 fn read_frame(stream: &UnixStream) -> Value {
-    let (mut reader, mut header) = (BufReader::new(stream), String::new());
+    let mut reader = BufReader::new(stream);
+    let mut header = String::new();
     reader.read_line(&mut header).unwrap();
     let mut payload = vec![0; header.strip_prefix("ZCODER-AGENT/1 ").unwrap().trim_end().parse().unwrap()];
     reader.read_exact(&mut payload).unwrap();
@@ -51,8 +52,10 @@ struct Peer {
 
 impl Peer {
     fn beside(project: &Project) -> Self {
-        let (folder, pid) = (registry(project), std::process::id());
-        let (other, id) = (manifest(&folder, project), format!("{pid}-7"));
+        let folder = registry(project);
+        let pid = std::process::id();
+        let other = manifest(&folder, project);
+        let id = format!("{pid}-7");
         let socket = folder.join(format!("a-{id}.sock"));
         let own = json!({
             "protocol": 1, "pid": pid, "started_at": 1, "instance_id": id, "project": "depot", "workspace": "/srv/depot",
@@ -180,9 +183,9 @@ fn a_task_waits_its_turn_sets_no_title_and_inherits_no_grant() {
     driver.refuse();
     driver.until("Theirs done");
     let told = driver.model.last_history().join("\n");
-    ["The sender is unverified", "]\nPlease *build*", "can send only to its sender"]
-        .iter()
-        .for_each(|part| assert_has(&told, part));
+    for part in ["The sender is unverified", "]\nPlease *build*", "can send only to its sender"] {
+        assert_has(&told, part);
+    }
     driver.until_idle();
     driver.ask("Mine again");
     assert_eq!(driver.project.shell("ls"), "again\ngate\none\nown\n");
@@ -206,7 +209,8 @@ fn a_send_is_confirmed_even_under_yes_and_tried_twice_unchanged() {
     (0..2).for_each(|_| _ = peer.answer("pong"));
     assert_has(&driver.until_armed("Send this task to the agent in \"depot\"?"), "Rebuild");
     driver.allow();
-    let (first, second) = (peer.answer(""), peer.answer("duplicate"));
+    let first = peer.answer("");
+    let second = peer.answer("duplicate");
     assert_eq!(first, second);
     assert_eq!(
         json!([first["type"], first["body"], first["sender_project"], first["sender_instance_id"]]),
@@ -214,7 +218,9 @@ fn a_send_is_confirmed_even_under_yes_and_tried_twice_unchanged() {
     );
     driver.until("Sent");
     let told = driver.model.last_history().join("\n");
-    [id.as_str(), "no agent \"1-1\" is running", "Delivered."].iter().for_each(|part| assert_has(&told, part));
+    for part in [id.as_str(), "no agent \"1-1\" is running", "Delivered."] {
+        assert_has(&told, part);
+    }
 }
 
 #[test]
@@ -235,8 +241,10 @@ fn presenting_takes_no_tasks_and_a_bad_registry_costs_only_the_relay() {
 
 #[test]
 fn two_windows_hand_over_a_task_and_leave_nothing_behind() {
-    let (sender, receiver) = (Project::new(&[]), Project::new(&[]));
-    let (folder, displays) = (registry(&sender), [Display::new(), Display::new()]);
+    let sender = Project::new(&[]);
+    let receiver = Project::new(&[]);
+    let folder = registry(&sender);
+    let displays = [Display::new(), Display::new()];
     let worker = Model::new([runs("touch handed-over"), says("Done")]);
     let mut second = displays[1].open(receiver.zcoder(&worker.host).arg("--yes").env("ZCODER_RELAY_DIR", &folder));
     let asker =
@@ -258,7 +266,9 @@ fn two_windows_hand_over_a_task_and_leave_nothing_behind() {
 fn the_users_words_stay_their_own_and_waiting_tasks_are_neither_rushed_nor_lost() {
     let mut driver = Driver::chatting([hangs_after("…")]);
     let peer = Peer::beside(&driver.project);
-    ["a", "b"].iter().for_each(|id| _ = peer.send(id, "task"));
+    for id in ["a", "b"] {
+        peer.send(id, "task");
+    }
     driver.until("Writing");
     driver.send("Mine");
     driver.until("follow-up: Mine");

@@ -36,28 +36,24 @@ fn the_project_wins_over_the_user_and_a_broken_one_is_named_and_skipped() {
         (skill("a", &"[".repeat(20_000)), ":3: its description is not YAML"),
         (skill("a", "x") + &"y".repeat(40_000), ": it has more than ZCODER_SKILL_MAX_BYTES"),
     ];
-    broken
-        .iter()
-        .enumerate()
-        .for_each(|(index, (text, _))| project.write(&format!(".agents/skills/{index}/SKILL.md"), text));
+    for (index, (text, _)) in broken.iter().enumerate() {
+        project.write(&format!(".agents/skills/{index}/SKILL.md"), text);
+    }
     project.shell("ln -s ../../../elsewhere .agents/skills/linked");
     let run = project.run(&Model::new([]), &["--print-skills"]).succeeded();
     let found: Vec<_> = run.stdout.lines().map(|line| line.rsplit_once('\t').unwrap().0).collect();
     assert_eq!(found, ["lint\tUse when: asked", "pdf\tFill in forms", "release\tCut a release"]);
-    broken
-        .iter()
-        .enumerate()
-        .for_each(|(index, (_, problem))| assert_has(&run.stderr, &format!("skills/{index}/SKILL.md{problem}")));
+    for (index, (_, problem)) in broken.iter().enumerate() {
+        assert_has(&run.stderr, &format!("skills/{index}/SKILL.md{problem}"));
+    }
     assert_has(&run.stderr, "linked/SKILL.md: it links outside the project");
     assert_eq!(run.stderr.lines().count(), broken.len() + 1);
 }
 
 #[test]
 fn the_model_activates_one_and_reads_only_within_it() {
-    let (read, activate) = (
-        |path| ("read_skill_resource", json!({"name": "release", "path": path})),
-        |name| ("activate_skill", json!({"name": name})),
-    );
+    let read = |path| ("read_skill_resource", json!({"name": "release", "path": path}));
+    let activate = |name| ("activate_skill", json!({"name": name}));
     let run = ("run_command", json!({"command": "touch ran"}));
     let batch = [
         read("notes/a"),
@@ -74,7 +70,8 @@ fn the_model_activates_one_and_reads_only_within_it() {
     project.shell("ln -s ../../../private .agents/skills/release/link");
     let model = Model::new([calls_all(&batch), says("Done")]);
     project.run(&model, &["-p", "go"]).succeeded();
-    let (chats, history) = (model.chats(), model.last_history());
+    let chats = model.chats();
+    let history = model.last_history();
     assert!(system(&chats[0]).contains("- release: Cut a release\n") && !chats[0].to_string().contains("sing"));
     assert!(
         tool_names(&chats[0]).ends_with(&["activate_skill", "read_skill_resource"]) && extends(&chats[1], &chats[0])
@@ -89,7 +86,9 @@ fn the_model_activates_one_and_reads_only_within_it() {
         "has no",
         "needs approval",
     ];
-    history[2..].iter().zip(expected).for_each(|(result, expected)| assert_has(result, expected));
+    for (result, expected) in history[2..].iter().zip(expected) {
+        assert_has(result, expected);
+    }
     assert!(!history.concat().contains("hidden") && !project.has("ran"));
 }
 
@@ -113,16 +112,17 @@ fn a_dollar_completes_and_activates_and_an_undo_takes_that_back() {
 #[test]
 fn an_active_one_survives_compactions_and_a_resume_whole_and_once() {
     let body = format!("{RELEASE}{}The end.", "A step. ".repeat(400));
-    let model = Model::answering(|chat| match chat["tools"].is_null() {
-        true => says(r#"{"objective": "Talk"}"#),
-        false => says(&"wordy".repeat(1500)),
+    let model = Model::answering(|chat| {
+        if chat["tools"].is_null() { says(r#"{"objective": "Talk"}"#) } else { says(&"wordy".repeat(1500)) }
     });
     let flags = ["--context-window", "16384"];
     let mut driver = Driver::open(Project::new(&[(FILE, &body)]).into(), model.into(), &flags, None);
     driver.send("/skill release");
     driver.until("The Skill release is active.");
     for round in 0..2 {
-        ["one", "two"].iter().for_each(|request| _ = driver.ask(request));
+        for request in ["one", "two"] {
+            driver.ask(request);
+        }
         driver.ask_agent("/compact");
         driver = driver.reopen(&flags);
         driver.ask("again");

@@ -11,7 +11,8 @@ use crate::support::{assert_has, assert_lacks};
 
 /// The first step of the script waits until the file `go` exists.
 fn gated(script: impl IntoIterator<Item = Step>) -> Driver {
-    let (project, mut script) = (Project::new(&[("a", "text")]), script.into_iter());
+    let project = Project::new(&[("a", "text")]);
+    let mut script = script.into_iter();
     let model = Model::new(script.next().map(|first| first.after(project.root.join("go"))).into_iter().chain(script));
     let mut driver = Driver::open(project.into(), Arc::new(model), &[], None);
     driver.send("start");

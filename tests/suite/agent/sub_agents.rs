@@ -25,9 +25,9 @@ fn it_starts_afresh_cannot_nest_and_returns_only_its_report() {
     let chats = model.chats();
     assert_eq!(history(&chats[1]), ["user: Find the port"]);
     assert_has(system(&chats[1]), "Speak softly.");
-    ["delegate", "ask_user", "remember", "update_plan"]
-        .iter()
-        .for_each(|name| assert!(!tool_names(&chats[1]).contains(name)));
+    for name in ["delegate", "ask_user", "remember", "update_plan"] {
+        assert!(!tool_names(&chats[1]).contains(&name));
+    }
     assert_has(&history(&chats[3]).pop().unwrap(), "there is no tool \"delegate\"");
     assert!(extends(&chats[4], &chats[0]));
     assert_eq!(history(&chats[4])[2..], ["tool: The sub-agent reports:\nIt is 8080"]);

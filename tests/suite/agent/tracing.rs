@@ -31,13 +31,18 @@ fn the_report_and_the_log_have_every_step_as_text_and_no_key() {
             .env("OPENAI_API_KEY", KEY),
     )
     .succeeded();
-    let (report, log) = (project.shell("cat ../home/traces/*.html"), project.shell("cat ../zcoder-debug-*.log"));
+    let report = project.shell("cat ../home/traces/*.html");
+    let log = project.shell("cat ../zcoder-debug-*.log");
     assert_eq!(project.shell("stat -c %a ../home/traces/*.html ../zcoder-debug-*.log"), "600\n600\n");
-    [&report, &log].iter().for_each(|text| assert_lacks(text, KEY));
-    ["<script", "<b><b>", "src=", "href="].iter().for_each(|markup| assert_lacks(&report, markup));
-    ["&lt;/pre&gt;&lt;script&gt;", "<dt>Tokens in</dt><dd>500</dd>", "default-src 'none'"]
-        .iter()
-        .for_each(|part| assert_has(&report, part));
+    for text in [&report, &log] {
+        assert_lacks(text, KEY);
+    }
+    for markup in ["<script", "<b><b>", "src=", "href="] {
+        assert_lacks(&report, markup);
+    }
+    for part in ["&lt;/pre&gt;&lt;script&gt;", "<dt>Tokens in</dt><dd>500</dd>", "default-src 'none'"] {
+        assert_has(&report, part);
+    }
 
     let steps = json_lines(&log);
     let order: Vec<_> = steps
@@ -74,7 +79,8 @@ fn the_command_records_until_it_is_given_again() {
 
 #[test]
 fn a_log_follows_no_link_and_its_loss_costs_nothing_else() {
-    let (project, model) = (Project::new(&[("precious", "")]), Model::new([says("One"), says("Two")]));
+    let project = Project::new(&[("precious", "")]);
+    let model = Model::new([says("One"), says("Two")]);
     project.shell("ln -s precious log");
     let run = project.run(&model, &["--debug-log", "log", "-p", "go"]).succeeded();
     assert_has(&run.stderr, "it is a link");

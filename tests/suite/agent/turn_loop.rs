@@ -17,7 +17,8 @@ fn every_request_extends_the_last_and_shares_the_warm_up_prefix() {
     let mut driver = Driver::new(&[("a", "text")], &[], [read("a"), thinks_then_says("Hm.", "One"), says("Two")]);
     driver.ask("first");
     driver.ask("second");
-    let (chats, warm_up) = (driver.model.chats(), driver.model.warm_ups().remove(0));
+    let chats = driver.model.chats();
+    let warm_up = driver.model.warm_ups().remove(0);
     assert_eq!(chats.len(), 3);
     for pair in chats.windows(2) {
         assert!(pair[1]["messages"].as_array().unwrap().starts_with(pair[0]["messages"].as_array().unwrap()));
@@ -48,9 +49,12 @@ fn the_prefix_with_every_tool_is_within_5_kb() {
     let all = "list_files read_file search write_file replace_text apply_patch delete_file git_diff run_command \
         remember ask_user update_plan announce_task delegate";
     assert_eq!(tool_names(&warm_up).join(" "), all);
-    let (system, tools) = (warm_up["messages"][0].to_string(), warm_up["tools"].to_string());
+    let system = warm_up["messages"][0].to_string();
+    let tools = warm_up["tools"].to_string();
     assert!(system.len() + tools.len() <= 5 * 1024, "{} + {}", system.len(), tools.len());
-    ["$ref", "oneOf", "anyOf", "null"].iter().for_each(|lost_by_ollama| assert_lacks(&tools, lost_by_ollama));
+    for lost_by_ollama in ["$ref", "oneOf", "anyOf", "null"] {
+        assert_lacks(&tools, lost_by_ollama);
+    }
 }
 
 #[test]
@@ -113,9 +117,9 @@ fn an_approval_is_shown_again_after_a_sync_and_its_first_answer_wins() {
     driver.link.send(Op::Sync).unwrap();
     let asked = |kind| if let EventKind::ApprovalAsked(approval) = kind { Some(approval.id) } else { None };
     let id = wait_for("the approval", || driver.link.drain().into_iter().find_map(|event| asked(event.kind)));
-    [ApprovalDecision::Refuse(String::new()), ApprovalDecision::Once]
-        .into_iter()
-        .for_each(|answer| driver.link.send(Op::Answer(id, answer)).unwrap());
+    for answer in [ApprovalDecision::Refuse(String::new()), ApprovalDecision::Once] {
+        driver.link.send(Op::Answer(id, answer)).unwrap();
+    }
     assert_lacks(&driver.until_idle(), "Apply this edit?");
     assert!(!driver.project.has("a"));
 }
@@ -125,7 +129,8 @@ fn a_loop_is_warned_of_once_and_then_stopped_unexecuted() {
     let count = || calls("run_command", json!({"command": "echo >> runs"}));
     let growing = || calls("run_command", json!({"command": "echo >> runs; wc -l runs"}));
     for (cycle, runs) in [(vec![count()], 3), (vec![count(), read("a")], 3), (vec![growing()], 4)] {
-        let (project, model) = (Project::new(&[("a", "text")]), Model::new(cycle.iter().cycle().take(20).cloned()));
+        let project = Project::new(&[("a", "text")]);
+        let model = Model::new(cycle.iter().cycle().take(20).cloned());
         let run = finish(project.zcoder(&model.host).args(["--yes", "-p", "go"]));
         assert_eq!((run.status, project.read("runs").len(), model.chats().len()), (1, runs, runs * cycle.len() + 1));
         assert_eq!(model.last_history().iter().filter(|message| message.contains("You are repeating")).count(), 1);

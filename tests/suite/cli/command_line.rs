@@ -23,7 +23,8 @@ fn edit_then_run() -> Model {
 
 #[test]
 fn stdout_holds_the_answer_alone() {
-    let (project, model) = (Project::new(&[("a.txt", "old\n")]), edit_then_run());
+    let project = Project::new(&[("a.txt", "old\n")]);
+    let model = edit_then_run();
     let run = finish(project.zcoder(&model.host).args(["--yes", "--prompt", "go"]));
     assert_eq!((run.status, run.stdout.as_str()), (0, "All **done** 日本.\n"));
     assert_eq!(
@@ -43,7 +44,8 @@ fn flags_decide_what_happens_with_nobody_to_ask() {
         (&["--deny-commands", "--yes"], true, false, "no tool \"run_command\""),
         (&["--edits", "deny", "--yes"], false, true, "no tool \"replace_text\""),
     ] {
-        let (project, model) = (Project::new(&[("a.txt", "old\n")]), edit_then_run());
+        let project = Project::new(&[("a.txt", "old\n")]);
+        let model = edit_then_run();
         let run = finish(project.zcoder(&model.host).args(flags).args(["-p", "go"]));
         assert_eq!((run.status, project.read("a.txt") == "new\n", project.has("ran")), (0, edited, ran), "{flags:?}");
         assert_has(&run.stderr, hint);
@@ -53,7 +55,8 @@ fn flags_decide_what_happens_with_nobody_to_ask() {
 
 #[test]
 fn failures_name_their_cause_and_remedy() {
-    let (project, model) = (Project::new(&[("file", "")]), Model::new([]));
+    let project = Project::new(&[("file", "")]);
+    let model = Model::new([]);
     let closed = ClosedPort::new();
     let closed_host = closed.host();
     for (flags, status, cause, remedy) in [
@@ -113,7 +116,8 @@ fn a_silent_server_times_out_once_and_is_not_asked_again() {
 
 #[test]
 fn flags_beat_variables_which_beat_the_file() {
-    let (project, model) = (Project::new(&[]), Model::new(vec![says("ok"); 4]));
+    let project = Project::new(&[]);
+    let model = Model::new(vec![says("ok"); 4]);
     project.write(
         "../home/config.toml",
         "\u{feff}# As Notepad saves it\r\ncontext_window = 5_000\r\nthink = false\r\ntemperature = 0.2\r\n",

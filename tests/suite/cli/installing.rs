@@ -25,13 +25,13 @@ fn the_launcher_is_valid_from_any_folder_and_names_the_window_and_the_icon() {
 
 #[test]
 fn completions_and_the_manual_hold_every_flag() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     for arguments in [&["man"][..], &["completions", "bash"], &["completions", "zsh"], &["completions", "fish"]] {
         let text = project.run(&model, arguments).succeeded().stdout.replace("\\-", "-");
-        zcoder_gui::cli::command()
-            .get_arguments()
-            .filter_map(|flag| flag.get_long())
-            .for_each(|flag| assert_has(&text, flag));
+        for flag in zcoder_gui::cli::command().get_arguments().filter_map(|flag| flag.get_long()) {
+            assert_has(&text, flag);
+        }
     }
     project.write("script", project.run(&model, &["completions", "bash"]).stdout);
     let complete = ". ./script; COMP_WORDS=(zcoder-gui --tog); COMP_CWORD=1; $(complete -p zcoder-gui | sed 's/.*-F //') --tog zcoder-gui; echo $COMPREPLY";

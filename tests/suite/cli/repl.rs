@@ -24,7 +24,8 @@ fn write() -> Step {
 
 #[test]
 fn on_a_pipe_each_line_is_a_turn_and_none_is_an_approval() {
-    let (project, model) = (Project::new(&[]), Model::new([write(), says("One"), says("Two"), says("Three")]));
+    let project = Project::new(&[]);
+    let model = Model::new([write(), says("One"), says("Two"), says("Three")]);
     let run = piped(&project, &model, &["--repl"], "\u{feff}first\r\n\r\ny\n/new\nthird\nexit\nnever").succeeded();
     assert_eq!((run.stdout.as_str(), project.has("new")), ("One\nTwo\nThree\n", false));
     assert_eq!(
@@ -70,10 +71,8 @@ fn on_a_terminal_it_asks_streams_and_survives_ctrl_c() {
 
 #[test]
 fn json_has_every_event_in_order_with_whole_outputs() {
-    let (text, model) = (
-        "line\n".repeat(3000),
-        Model::new([calls("read_file", json!({"path": "big"})), thinks_then_says("Hm", "Done")]),
-    );
+    let text = "line\n".repeat(3000);
+    let model = Model::new([calls("read_file", json!({"path": "big"})), thinks_then_says("Hm", "Done")]);
     let project = Project::new(&[("big", &text)]);
     let run = project.run(&model, &["--json", "-p", "go"]).succeeded();
     let (waits, events): (Vec<_>, Vec<_>) =
@@ -100,14 +99,15 @@ fn json_has_every_event_in_order_with_whole_outputs() {
         piped(&project, &Model::new([fails(500, "out of memory")]), &["--repl", "--json"], "go\n/status\n/nope");
     let last: Vec<_> = json_lines(&failed.stdout).iter().rev().take(5).rev().map(outline).collect();
     assert_eq!(last, ["notice", "summary:failed", "turn_ended:failed", "response", "response"]);
-    [&["--json"][..], &["--repl", "-p", "go"]]
-        .into_iter()
-        .for_each(|flags| assert_eq!(project.run(&model, flags).status, 2));
+    for flags in [&["--json"][..], &["--repl", "-p", "go"]] {
+        assert_eq!(project.run(&model, flags).status, 2);
+    }
 }
 
 #[test]
 fn a_request_on_stdin_is_read_whole_or_refused() {
-    let (project, model) = (Project::new(&[]), Model::new([says("Fine")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("Fine")]);
     piped(&project, &model, &["-p", "-"], "\u{feff}one\ntwo").succeeded();
     assert_eq!(model.last_history(), ["user: one\ntwo"]);
     piped(&project, &Model::new([says("Fine")]), &["--yes", "-p", "-"], "! Undefined.\ntouch ran").succeeded();

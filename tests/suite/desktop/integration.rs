@@ -20,7 +20,8 @@ fn until_surface(window: &Window, colour: u32) {
 
 #[test]
 fn every_role_of_every_theme_is_exact_on_the_screen() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     for (backend, swapchain) in [("vulkan", "true"), ("vulkan", "false"), ("gl", "true"), ("gl", "false")] {
         let display = Display::new();
         let window =
@@ -40,7 +41,8 @@ fn every_role_of_every_theme_is_exact_on_the_screen() {
 fn auto_follows_the_desktop_and_a_waiting_approval_calls_the_user_back() {
     let project = Project::new(&[("../other/a", "")]);
     let model = Model::new([calls("run_command", json!({"command": "touch a"})).after(project.root.join("gate"))]);
-    let (display, bus) = (Display::managed(&project), Bus::new(bus::LIGHT));
+    let display = Display::managed(&project);
+    let bus = Bus::new(bus::LIGHT);
     let window = display
         .open(project.zcoder(&model.host).args(["--theme", "auto"]).env("DBUS_SESSION_BUS_ADDRESS", &bus.address));
     until_surface(&window, 0xfafaf7);
@@ -69,7 +71,8 @@ fn header_height(window: &Window) -> i32 {
 
 #[test]
 fn size_and_zoom_are_remembered_and_full_screen_is_not() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let display = Display::managed(&project);
     let mut window = display.open(&mut project.zcoder(&model.host));
     let until_size =
@@ -96,7 +99,8 @@ fn size_and_zoom_are_remembered_and_full_screen_is_not() {
 
 #[test]
 fn dead_keys_altgr_and_a_cyrillic_layout_type_what_they_say() {
-    let (project, display) = (Project::new(&[]), Display::new());
+    let project = Project::new(&[]);
+    let display = Display::new();
     let model = Model::answering(|_| says("Fine"));
     let window = display.open(project.zcoder(&model.host).env("LANG", "C.UTF-8"));
     // By key code: 21 is the German ´, 108 AltGr, 37 Ctrl, 36 Enter, and 24, 30 and 38 the keys of Q, U and A.
@@ -106,7 +110,9 @@ fn dead_keys_altgr_and_a_cyrillic_layout_type_what_they_say() {
         // The layout of xdotool's keyboard comes into force with its first key.
         window.press("Shift_L");
         finish(project.program("setxkbmap").args(["-display", &display.name, layout])).succeeded();
-        keys.iter().for_each(|key| window.press(key));
+        for key in keys {
+            window.press(key);
+        }
         wait_for(expected, || model.chats().get(count).map(drop));
         assert_eq!(model.last_history().last().unwrap(), expected);
     }
@@ -115,7 +121,8 @@ fn dead_keys_altgr_and_a_cyrillic_layout_type_what_they_say() {
 #[test]
 fn another_project_opens_in_the_same_window_with_an_agent_of_its_own() {
     let project = Project::new(&[("../other/which", "the other")]);
-    let (model, display) = (Model::new([calls("read_file", json!({"path": "which"})), says("Read")]), Display::new());
+    let model = Model::new([calls("read_file", json!({"path": "which"})), says("Read")]);
+    let display = Display::new();
     let window = display.open(&mut project.zcoder(&model.host));
     window.send("/project ../other");
     window.until_titled("other");
@@ -144,8 +151,9 @@ fn a_launcher_gets_the_login_shells_variables_after_the_first_frame_and_a_termin
     let project = Project::new(&[("../.profile", profile), ("../bin/mine", "#!/bin/sh\ntouch ran\n")]);
     project.shell("chmod +x ../bin/mine");
     let run = || calls("run_command", json!({"command": "mine"}));
-    let (model, unused, display) =
-        (Model::new([run(), says("Ran"), run(), says("Not found")]), Model::new([]), Display::new());
+    let model = Model::new([run(), says("Ran"), run(), says("Not found")]);
+    let unused = Model::new([]);
+    let display = Display::new();
     project.write("../home/config.toml", format!("host = {:?}\n", unused.host));
     let mut command = project.program(env!("CARGO_BIN_EXE_zcoder-gui"));
     let window = display.open(command.arg("--yes").env("SHELL", "/bin/sh").env("SCRIPTED_HOST", &model.host));
@@ -164,7 +172,9 @@ fn a_launcher_gets_the_login_shells_variables_after_the_first_frame_and_a_termin
 
 #[test]
 fn the_home_folder_is_worked_in_only_after_a_yes() {
-    let (project, model, display) = (Project::new(&[]), Model::new([says("Fine")]), Display::new());
+    let project = Project::new(&[]);
+    let model = Model::new([says("Fine")]);
+    let display = Display::new();
     let window = display.open(project.zcoder(&model.host).args(["--workspace", ".."]));
     window.until_shows(Role::Warning);
     window.send("you may not");
@@ -183,8 +193,8 @@ fn the_home_folder_is_worked_in_only_after_a_yes() {
 fn the_picker_offers_the_last_other_project_first_and_takes_a_path() {
     let mut driver = Driver::new(&[("../older/a", ""), ("../newer/a", "")], &[], []);
     let path = |name| driver.project.outside.join(name).display().to_string();
-    let (recent, newer) =
-        (json!({path("older"): 1, path("newer"): 2, path("gone"): 3, path("shop"): 4}), path("newer"));
+    let recent = json!({path("older"): 1, path("newer"): 2, path("gone"): 3, path("shop"): 4});
+    let newer = path("newer");
     driver.project.write("../home/projects.json", recent.to_string());
     for (typed, expected) in [("", newer.as_str()), ("~/new", "~/new")] {
         driver.send("/project");
@@ -196,7 +206,9 @@ fn the_picker_offers_the_last_other_project_first_and_takes_a_path() {
 
 #[test]
 fn the_first_window_fits_a_screen_of_large_scale() {
-    let (project, model, display) = (Project::new(&[]), Model::new([]), Display::new());
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let display = Display::new();
     let window = display.open(project.zcoder(&model.host).env("WINIT_X11_SCALE_FACTOR", "2"));
     assert_eq!(window.place()[2..], [1440, 850]);
 }

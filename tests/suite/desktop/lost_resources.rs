@@ -24,7 +24,9 @@ fn stderr_of(process: &mut Running) -> String {
 #[test]
 fn a_window_that_loses_its_display_or_is_told_to_end_keeps_the_turn_and_the_draft_and_leaves_no_child() {
     for signal in [None, Some(Signal::TERM), Some(Signal::HUP)] {
-        let (project, model, display) = (Project::new(&[]), Model::new([runs(LINGERS)]), Display::new());
+        let project = Project::new(&[]);
+        let model = Model::new([runs(LINGERS)]);
+        let display = Display::new();
         let mut window =
             display.open(project.zcoder(&model.host).arg("--yes").stdout(Stdio::null()).stderr(Stdio::piped()));
         window.send("go");
@@ -58,19 +60,22 @@ fn every_tool_says_so_when_the_workspace_is_gone() {
         ("git_diff", json!({})),
         ("run_command", json!({"command": "true"})),
     ];
-    let (project, model) =
-        (Project::new(&[("a", "x")]), Model::new([runs("rm -r ../shop"), calls_all(&batch), says("Gone")]));
+    let project = Project::new(&[("a", "x")]);
+    let model = Model::new([runs("rm -r ../shop"), calls_all(&batch), says("Gone")]);
     let run = project.run(&model, &["--yes", "-p", "go"]).succeeded();
     assert_eq!(run.stdout, "Gone\n");
     assert_has(&run.stderr, "no undo for the last call: the workspace folder");
     let history = model.last_history();
-    history[history.len() - batch.len()..].iter().for_each(|result| assert_has(result, "the workspace folder"));
+    for result in &history[history.len() - batch.len()..] {
+        assert_has(result, "the workspace folder");
+    }
     assert!(!project.root.exists());
 }
 
 #[test]
 fn a_closed_stdout_ends_the_run_and_its_command() {
-    let (project, model) = (Project::new(&[]), Model::new([runs(LINGERS)]));
+    let project = Project::new(&[]);
+    let model = Model::new([runs(LINGERS)]);
     let mut command = project.zcoder(&model.host);
     let mut process =
         Running::start(command.args(["--yes", "--json", "-p", "go"]).stdout(Stdio::piped()).stderr(Stdio::piped()));
@@ -87,7 +92,8 @@ fn a_dozen_processes_on_a_new_home_each_save_their_session() {
     let model = Model::answering(|chat| if history(chat).len() == 1 { runs("echo $$ >> log") } else { says("Done") });
     std::thread::scope(|scope| {
         for number in 0..12 {
-            let (project, model) = (&project, &model);
+            let project = &project;
+            let model = &model;
             scope.spawn(move || {
                 let run = project.run(model, &["--yes", "-p", &format!("task {number}")]).succeeded();
                 assert!(!run.stderr.contains("Warning"), "{}", run.stderr);
@@ -100,9 +106,11 @@ fn a_dozen_processes_on_a_new_home_each_save_their_session() {
 #[test]
 fn a_full_file_system_changes_no_file_and_is_named() {
     let edit = calls("replace_text", json!({"path": "a", "old_text": "old", "new_text": "new\n".repeat(5000)}));
-    let (project, model) = (Project::new(&[]), Model::new([edit, says("Full")]));
+    let project = Project::new(&[]);
+    let model = Model::new([edit, says("Full")]);
     let script = "echo old > a; cat /dev/zero > filler 2> /dev/null; \"$@\" && cat a && ls -A";
-    let (root, mut sandbox) = (project.root.to_str().unwrap(), project.program("bwrap"));
+    let root = project.root.to_str().unwrap();
+    let mut sandbox = project.program("bwrap");
     sandbox.args([
         "--dev-bind",
         "/",

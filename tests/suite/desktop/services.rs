@@ -110,7 +110,9 @@ fn other_links_are_refused_with_the_reason() {
 fn each_window_of_a_workspace_has_its_own_draft_and_takes_over_one_that_was_left() {
     let project = Project::new(&[]);
     let adopt = |workspace: &str| Draft::adopt(&project.outside.join("home"), workspace.as_ref()).unwrap();
-    let (empty, left, live) = (adopt("/shop"), adopt("/shop"), adopt("/shop"));
+    let empty = adopt("/shop");
+    let left = adopt("/shop");
+    let live = adopt("/shop");
     left.save("left\nbehind").unwrap();
     live.save("in use").unwrap();
     drop((empty, left));

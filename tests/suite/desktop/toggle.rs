@@ -29,7 +29,8 @@ fn press_until_hidden(window: &Window, display: &Display) {
 fn it_starts_hides_and_raises_while_the_work_and_the_draft_go_on() {
     let project = Project::new(&[("../other/a", "")]);
     let touch = calls("run_command", json!({"command": "touch worked"})).after(project.root.join("gate"));
-    let (model, display) = (Model::new([touch, says("Done"), says("Again")]), Display::managed(&project));
+    let model = Model::new([touch, says("Done"), says("Again")]);
+    let display = Display::managed(&project);
     let flags = ["--yes", "--workspace", project.root.to_str().unwrap()];
     let toggle = || finish(&mut toggling(&project, &model, &display, &flags)).succeeded();
     let window = display.open(&mut toggling(&project, &model, &display, &flags));
@@ -70,7 +71,8 @@ fn it_starts_hides_and_raises_while_the_work_and_the_draft_go_on() {
 
 #[test]
 fn after_a_crash_two_bare_toggles_make_one_window_on_the_last_workspace() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let display = Display::managed(&project);
     let mut window = display.open(&mut project.zcoder(&model.host));
     wait_for("the list of projects", || project.has("../home/projects.json").then_some(()));
@@ -93,14 +95,17 @@ fn after_a_crash_two_bare_toggles_make_one_window_on_the_last_workspace() {
 
 #[test]
 fn a_folder_for_the_socket_that_others_can_enter_is_refused() {
-    let (project, model, display) = (Project::new(&[]), Model::new([]), Display::new());
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let display = Display::new();
     project.shell("mkdir -m 755 ../zcoder-gui-$(id -u)");
     finish(&mut toggling(&project, &model, &display, &[])).failed_with("is not a folder of yours alone");
 }
 
 #[test]
 fn the_hotkey_serves_the_last_used_window_and_outlives_its_first_owner() {
-    let (project, model) = (Project::new(&[("../other/a", "")]), Model::new([]));
+    let project = Project::new(&[("../other/a", "")]);
+    let model = Model::new([]);
     let display = Display::managed(&project);
     let open = |folder| display.open(project.zcoder(&model.host).args(["--hotkey", "ctrl+alt+z", "-w", folder]));
     let owner = open(".");
@@ -124,7 +129,8 @@ fn the_hotkey_serves_the_last_used_window_and_outlives_its_first_owner() {
 
 #[test]
 fn a_presented_window_is_never_hidden() {
-    let (project, model) = (Project::new(&[]), Model::new([says("Yes")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("Yes")]);
     let display = Display::managed(&project);
     let window = display.open(project.zcoder(&model.host).arg("--present"));
     finish(&mut toggling(&project, &model, &display, &[])).succeeded();
@@ -135,7 +141,8 @@ fn a_presented_window_is_never_hidden() {
 
 #[test]
 fn a_hotkey_that_would_take_a_letter_is_refused() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     for key in ["z", "shift+z", "ctrl+", "hyper+z", "ctrl+f25"] {
         let run = project.run(&model, &["--hotkey", key]);
         assert_eq!(run.status, 2, "{key}");

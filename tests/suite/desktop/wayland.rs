@@ -20,7 +20,8 @@ fn zcoder(project: &Project, model: &Model, sway: &Sway) -> Command {
 
 #[test]
 fn every_role_of_every_theme_is_exact_on_the_screen() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     for backend in ["vulkan", "gl"] {
         let sway = Sway::new();
         let _window = Running::start(zcoder(&project, &model, &sway).env("WGPU_BACKEND", backend));
@@ -37,7 +38,9 @@ fn every_role_of_every_theme_is_exact_on_the_screen() {
 
 #[test]
 fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_still_work() {
-    let (project, model, sway) = (Project::new(&[]), Model::new([says("An answer")]), Sway::new());
+    let project = Project::new(&[]);
+    let model = Model::new([says("An answer")]);
+    let sway = Sway::new();
     let log = std::fs::File::create(project.outside.join("log")).unwrap();
     let mut window = Running::start(zcoder(&project, &model, &sway).env("WAYLAND_DEBUG", "client").stderr(log));
     sway.until_focused();
@@ -71,7 +74,9 @@ fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_sti
 
 #[test]
 fn a_change_of_scale_is_followed_on_whole_pixels() {
-    let (project, model, sway) = (Project::new(&[]), Model::new([]), Sway::new());
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let sway = Sway::new();
     let _window = Running::start(&mut zcoder(&project, &model, &sway));
     for scale in [1, 2, 1] {
         sway.order(&format!("output * scale {scale}"));

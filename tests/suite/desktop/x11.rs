@@ -54,7 +54,8 @@ fn a_typed_request_becomes_a_reviewed_change() {
 
 #[test]
 fn colours_are_exact_on_every_way_to_the_screen_also_after_a_resize() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     for (backend, swapchain) in [("vulkan", "true"), ("vulkan", "false"), ("gl", "true"), ("gl", "false")] {
         let display = Display::new();
         let window =
@@ -77,7 +78,9 @@ fn colours_are_exact_on_every_way_to_the_screen_also_after_a_resize() {
 
 #[test]
 fn with_no_adapter_it_says_why_and_points_to_prompt() {
-    let (project, model, display) = (Project::new(&[]), Model::new([]), Display::new());
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let display = Display::new();
     let run = finish(project.zcoder(&model.host).env("DISPLAY", &display.name).env("WGPU_BACKEND", "dx12"));
     assert_eq!(run.status, 1);
     assert_has(&run.stderr, "no graphics adapter");
@@ -86,7 +89,8 @@ fn with_no_adapter_it_says_why_and_points_to_prompt() {
 
 #[test]
 fn real_drags_reach_the_real_primary_selection_and_clipboard() {
-    let (project, display) = (Project::new(&[]), Display::new());
+    let project = Project::new(&[]);
+    let display = Display::new();
     let model = Model::new([says("Run this:\n\n```sh\nmake\tall\n```\n\n# Then rest"), says("Fine")]);
     let window = display.open(&mut project.zcoder(&model.host));
     window.types("go");
@@ -94,7 +98,9 @@ fn real_drags_reach_the_real_primary_selection_and_clipboard() {
     window.until_shows(Role::Info);
     let mouse = |column: usize, row: usize, action: &[&str]| {
         let cell = geometry([1200, 800]).pixels(column..column + 1, row..row + 1);
-        let (id, x, y) = (window.id.to_string(), (cell.left + 1).to_string(), (cell.top + 10).to_string());
+        let id = window.id.to_string();
+        let x = (cell.left + 1).to_string();
+        let y = (cell.top + 10).to_string();
         display.xdotool(&[&["mousemove", "--window", &id, &x, &y], action].concat());
     };
 
@@ -119,16 +125,19 @@ fn real_drags_reach_the_real_primary_selection_and_clipboard() {
 
 #[test]
 fn only_web_and_mail_links_reach_the_desktop() {
-    let (project, display) = (Project::new(&[("bin/xdg-open", "#!/bin/sh\necho \"$@\" >> opened\n")]), Display::new());
+    let project = Project::new(&[("bin/xdg-open", "#!/bin/sh\necho \"$@\" >> opened\n")]);
+    let display = Display::new();
     project.shell("chmod +x bin/xdg-open");
     let model = Model::new([says("[file](file:///tmp/x) [web](https://example.org/a;b)")]);
     let window = display.open(project.zcoder(&model.host).env("PATH", project.root.join("bin")));
     window.types("go");
     window.press("Return");
-    let (id, cell) = (window.id.to_string(), |column| geometry([1200, 800]).pixels(column..column + 1, 6..7));
+    let id = window.id.to_string();
+    let cell = |column| geometry([1200, 800]).pixels(column..column + 1, 6..7);
     wait_for("the opener", || {
         for area in [cell(33), cell(38)] {
-            let (x, y) = (area.left.to_string(), (area.top + 10).to_string());
+            let x = area.left.to_string();
+            let y = (area.top + 10).to_string();
             display.xdotool(&["mousemove", "--window", &id, &x, &y, "keydown", "ctrl", "click", "1", "keyup", "ctrl"]);
         }
         (project.has("opened") && project.read("opened").ends_with('\n')).then_some(())
@@ -139,7 +148,9 @@ fn only_web_and_mail_links_reach_the_desktop() {
 
 #[test]
 fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
-    let (project, model, display) = (Project::new(&[]), Model::new([says("One"), says("Two")]), Display::new());
+    let project = Project::new(&[]);
+    let model = Model::new([says("One"), says("Two")]);
+    let display = Display::new();
     let mut window = display.open(&mut project.zcoder(&model.host));
     window.press("ctrl+b");
     window.types("an unsent draft");
@@ -170,7 +181,9 @@ fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
 
 #[test]
 fn an_idle_window_comes_to_a_rest_in_which_no_thread_wakes() {
-    let (project, model, display) = (Project::new(&[]), Model::new([says("Done")]), Display::new());
+    let project = Project::new(&[]);
+    let model = Model::new([says("Done")]);
+    let display = Display::new();
     let window = display.open(&mut project.zcoder(&model.host));
     window.send("go");
     wait_for("the request", || (!model.chats().is_empty()).then_some(()));

@@ -57,7 +57,8 @@ fn every_byte_value_arrives_exact_as_fill_and_as_text() {
         for index in 0..256 {
             frame.panes[0].rows[0].cells[index].bg = colour(index);
             let cell = &mut frame.panes[0].rows[1].cells[index];
-            (cell.symbol, cell.fg) = ('█', colour(index));
+            cell.symbol = '█';
+            cell.fg = colour(index);
         }
         draw(&mut renderer, &frame);
         use wgpu::TextureFormat::*;
@@ -83,9 +84,11 @@ fn borders_have_no_seams_at_any_scale() {
         {
             frame.write(frame.area().row(row), text, Style::ACCENT);
         }
-        let (image, geometry, fg) =
-            (draw(&mut renderer, &frame), renderer.geometry(), Theme::default().colour(Role::Accent));
-        let (across, down) = (geometry.pixels(1..6, 0..1), geometry.pixels(0..1, 1..3));
+        let image = draw(&mut renderer, &frame);
+        let geometry = renderer.geometry();
+        let fg = Theme::default().colour(Role::Accent);
+        let across = geometry.pixels(1..6, 0..1);
+        let down = geometry.pixels(0..1, 1..3);
         assert!(
             (across.top..across.bottom).any(|y| (across.left - 1..=across.right).all(|x| image.at(x, y) == fg)),
             "scale {scale}"
@@ -105,7 +108,8 @@ fn every_cluster_lands_on_its_cells_and_emoji_have_colour() {
     for (row, cluster) in clusters.iter().enumerate() {
         frame.write(frame.area().row(row), &format!("  {cluster}  ").repeat(20), Style::TEXT);
     }
-    let (image, geometry) = (draw(&mut renderer, &frame), renderer.geometry());
+    let image = draw(&mut renderer, &frame);
+    let geometry = renderer.geometry();
     let pixels = |columns, row: usize| {
         let area = geometry.pixels(columns, row..row + 1);
         (area.top..area.bottom)
@@ -155,7 +159,8 @@ fn redrawing_only_the_damage_equals_a_full_redraw() {
     let mut random = fastrand::Rng::with_seed(3);
     let [mut incremental, mut full] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [274, 170], 1.0));
     let mut rows = vec![Line::prose(0); 9];
-    let (mut clip, mut scroll) = (Rect::default(), 0);
+    let mut clip = Rect::default();
+    let mut scroll = 0;
     for step in 0..150 {
         let spans = &mut rows[random.usize(..9)].spans;
         let mut piece = Line::default()
@@ -188,8 +193,12 @@ fn text_weighs_the_same_on_dark_and_on_light() {
     let [on_dark, on_light] = [[0xffffff, 0], [0, 0xffffff]].map(|[fg, bg]| {
         let mut frame = blank(&renderer);
         frame.write(frame.area(), "The quick brown fox", Style::TEXT);
-        frame.panes[0].rows[0].cells.iter_mut().for_each(|cell| (cell.fg, cell.bg) = (Rgb::hex(fg), Rgb::hex(bg)));
-        let (image, area) = (draw(&mut renderer, &frame), renderer.geometry().pixels(0..20, 0..1));
+        for cell in &mut frame.panes[0].rows[0].cells {
+            cell.fg = Rgb::hex(fg);
+            cell.bg = Rgb::hex(bg);
+        }
+        let image = draw(&mut renderer, &frame);
+        let area = renderer.geometry().pixels(0..20, 0..1);
         let places = (area.top..area.bottom).flat_map(|y| (area.left..area.right).map(move |x| (x, y)));
         places.map(|(x, y)| f64::from(image.at(x, y).0[1].abs_diff(bg as u8))).sum::<f64>()
     });
@@ -204,7 +213,8 @@ fn large_emoji_that_overfill_the_atlas_are_drawn_screen_after_screen() {
         frame.write(frame.area(), "😀", Style::TEXT);
         draw(renderer, &frame)
     };
-    let (before, emoji) = (first(&mut renderer), Vec::from_iter('\u{1f400}'..'\u{1f440}'));
+    let before = first(&mut renderer);
+    let emoji = Vec::from_iter('\u{1f400}'..'\u{1f440}');
     for screen in emoji.chunks(8) {
         let mut frame = blank(&renderer);
         frame.write(frame.area(), &String::from_iter(screen), Style::TEXT);
@@ -218,8 +228,9 @@ fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
     let printable = String::from_iter(' '..='~');
     for scale in [1.0, 1.25, 2.0] {
         let [mut mirrored, mut whole] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [700, 50], scale));
-        let (mut mirror, mut pixels, mut random) =
-            (CpuFramebuffer::default(), vec![0; 700 * 50], fastrand::Rng::with_seed(2));
+        let mut mirror = CpuFramebuffer::default();
+        let mut pixels = vec![0; 700 * 50];
+        let mut random = fastrand::Rng::with_seed(2);
         let mut show = |text: &str, style| {
             let mut frame = blank(&whole);
             frame.write(frame.area(), text, style);
@@ -235,7 +246,9 @@ fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
         for style in [Style::TEXT, Style::ACCENT.bold().italic()].repeat(40) {
             let letters = (0..30).map(|_| random.choice(printable.as_bytes()).map_or(' ', |byte| char::from(*byte)));
             let text = String::from_iter(letters);
-            [&text[..29], &text, &text[1..]].into_iter().for_each(|text| _ = show(text, style));
+            for text in [&text[..29], &text, &text[1..]] {
+                show(text, style);
+            }
         }
     }
 }
@@ -243,7 +256,8 @@ fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
 #[test]
 fn a_mirror_tells_apart_cells_that_differ_in_one_thing() {
     let [mut mirrored, mut whole] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [90, 20], 1.0));
-    let (mut mirror, mut pixels) = (CpuFramebuffer::default(), vec![0; 90 * 20]);
+    let mut mirror = CpuFramebuffer::default();
+    let mut pixels = vec![0; 90 * 20];
     let changes: [fn(&mut Cell); 7] = [
         |cell| cell.underline ^= true,
         |cell| cell.fg.0[2] ^= 0x80,
@@ -288,7 +302,8 @@ fn marks_sit_at_the_same_height_in_every_row() {
         let [top, lower] = [0, 3].map(|row| {
             let mut frame = blank(&renderer);
             frame.write(frame.area().row(row), MARKED.concat().as_str(), Style::TEXT);
-            let (image, area) = (draw(&mut renderer, &frame), renderer.geometry().pixels(0..12, row..row + 1));
+            let image = draw(&mut renderer, &frame);
+            let area = renderer.geometry().pixels(0..12, row..row + 1);
             let places = (area.top..area.bottom).flat_map(|y| (area.left..area.right).map(move |x| (x, y)));
             places.map(|(x, y)| image.at(x, y)).collect::<Vec<_>>()
         });
@@ -312,7 +327,8 @@ fn a_letter_with_a_mark_has_the_pixels_of_the_letter_and_more() {
 }
 
 fn prose(renderer: &Renderer, text: &str) -> Frame {
-    let (mut frame, mut line) = (blank(renderer), Line::prose(0));
+    let mut frame = blank(renderer);
+    let mut line = Line::prose(0);
     line.push(text, Style::TEXT, 0);
     (0..frame.viewport.rows).for_each(|row| frame.line(frame.area().row(row), &line, &[]));
     frame
@@ -375,12 +391,15 @@ fn medley(renderer: &Renderer, inks: u32, random: &mut fastrand::Rng) -> Frame {
             frame.line(area.row(row), &line, &[]);
         }
     };
-    let (mut frame, clip) = (blank(renderer), Rect { x: 7, y: 20, width: 60, height: 9 });
+    let mut frame = blank(renderer);
+    let clip = Rect { x: 7, y: 20, width: 60, height: 9 };
     let window = frame.area();
     fill(&mut frame, window);
     frame.with_pane(clip, 7, |frame| fill(frame, clip));
     let cells = frame.panes.iter_mut().flat_map(|pane| &mut pane.rows).flat_map(|row| &mut row.cells);
-    cells.for_each(|cell| cell.fg.0[0] ^= random.u32(..inks) as u8);
+    for cell in cells {
+        cell.fg.0[0] ^= random.u32(..inks) as u8;
+    }
     frame
 }
 

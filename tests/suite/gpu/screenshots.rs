@@ -18,7 +18,8 @@ fn shoot(project: &Project, model: &Model, variables: &[(&str, &str)], flags: &[
 }
 
 fn with_session() -> (Project, Model) {
-    let (project, model) = (Project::new(&[]), Model::new([says("```rust\nfn main() { loop {} }\n```")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("```rust\nfn main() { loop {} }\n```")]);
     project.run(&model, &["--prompt", "Write it"]).succeeded();
     (project, model)
 }
@@ -26,7 +27,8 @@ fn with_session() -> (Project, Model) {
 #[test]
 fn a_session_is_drawn_with_no_display_at_any_size_and_scale_and_is_left_as_it_was() {
     let (project, model) = with_session();
-    let (id, before) = (project.newest_session(), project.sessions(&["list"]));
+    let id = project.newest_session();
+    let before = project.sessions(&["list"]);
     let image = shoot(&project, &model, &[], &["--resume", &id, "--size", "800x500", "--scale", "1.5"]);
     assert_eq!((image.width, image.pixels.len()), (1200, 1200 * 750));
     // Behind the code, and of its keywords.
@@ -62,7 +64,8 @@ fn each_setting_of_the_type_changes_the_picture() {
 
 #[test]
 fn what_cannot_be_drawn_is_refused_with_the_cause() {
-    let (project, model) = (Project::new(&[("keep.txt", "mine")]), Model::new([]));
+    let project = Project::new(&[("keep.txt", "mine")]);
+    let model = Model::new([]);
     let cases: [(&[_], _); 6] = [
         (&["--screenshot", "keep.txt"], "only a .png is written over"),
         (&["--size", "0x10"], "from 16 to 8192"),

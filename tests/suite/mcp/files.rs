@@ -73,7 +73,9 @@ fn the_subcommand_edits_one_server_and_leaves_the_rest() {
     );
     mcp(&project, "enable local").succeeded();
     mcp(&project, "test local").failed_with("server is not on PATH");
-    ["remove local", "delete web"].iter().for_each(|line| _ = mcp(&project, line).succeeded());
+    for line in ["remove local", "delete web"] {
+        mcp(&project, line).succeeded();
+    }
     mcp(&project, "remove web").failed_with("has no server \"web\"");
     let left: Value = serde_json::from_str(&project.read("../dotfiles/mcp.json")).unwrap();
     assert_eq!(left, json!({"theirs": 1, "mcpServers": {"z": {"type": "sse", "x": 2}}}));

@@ -23,7 +23,9 @@ fn the_reference_servers_of_both_eras_work_on_stdio() {
     assert!(results[1].starts_with("tool: Error: ") && results[2].contains("bytes left out]"), "{results:?}");
     assert_eq!(results[3], "tool: 16");
     assert!(tool_names(&chat)[0].starts_with("mcp__") && tool_names(&chat).len() > 24);
-    ["$ref", "$schema", "\"null\""].iter().for_each(|lost| assert_lacks(&chat["tools"].to_string(), lost));
+    for lost in ["$ref", "$schema", "\"null\""] {
+        assert_lacks(&chat["tools"].to_string(), lost);
+    }
     let report = finish(project.zcoder("127.0.0.1:1").envs([PATIENT]).args(["-p", "/mcp"])).succeeded().stdout;
     assert!(
         report.contains("connected · 2025-11-25") && report.contains("connected · 2026-07-28 · 1 tool · about"),
@@ -74,26 +76,31 @@ fn a_bad_server_costs_only_its_own_tools() {
     let project = with_servers(servers);
     let names = good.map(|manner| format!("mcp__{manner}__echo"));
     let (results, run, chat) = results(&project, &[], &names.each_ref().map(|name| (name.as_str(), json!({}))));
-    results.iter().for_each(|result| assert_has(result, r#"["echo", {}]"#));
+    for result in &results {
+        assert_has(result, r#"["echo", {}]"#);
+    }
     assert!(tool_names(&chat).contains(&"mcp__noisy__send_mail"), "the last page is missing");
     let others = [
         ("absent", "no-such-program is not on PATH"),
         ("old", "the transport \"sse\""),
         ("unset", "the variable NOT_SET is not set"),
     ];
-    bad.iter()
-        .chain(&others)
-        .for_each(|(name, cause)| assert_has(&run.stderr, &format!("server {name} failed: {cause}")));
+    for (name, cause) in bad.iter().chain(&others) {
+        assert_has(&run.stderr, &format!("server {name} failed: {cause}"));
+    }
     assert!(run.stderr.contains("no licence was found") && run.stderr.len() < 8000 && !project.has("ran"));
     assert_has(&run.stderr, "large is left out: its tools take about");
     assert_has(system(&chat), "absent, dying, endless, flooding, old, pestering, unset, wrong, large.");
     assert_eq!(received(&project, "noisy", "initialize")[0]["params"]["protocolVersion"], "2025-11-25");
-    ["noisy", "flooding", "large"].iter().for_each(|manner| wait_until_dead(&project, &format!("../{manner}.pid")));
+    for manner in ["noisy", "flooding", "large"] {
+        wait_until_dead(&project, &format!("../{manner}.pid"));
+    }
 }
 
 #[test]
 fn a_silent_server_holds_up_one_turn_at_most_and_escape_ends_the_wait() {
-    let (project, model) = (with_servers(json!({"silent": scripted("silent")})), Model::new([says("Fine")]));
+    let project = with_servers(json!({"silent": scripted("silent")}));
+    let model = Model::new([says("Fine")]);
     let mut driver = Driver::open(project.into(), model.into(), &["--no-warmup"], None);
     assert!(!driver.project.has("../silent.pid"));
     driver.send("go");
@@ -130,7 +137,9 @@ fn each_way_for_a_call_to_end_is_told_and_none_is_sent_twice() {
         "nobody is there",
         "tool: [\"echo\", {}]",
     ];
-    results.iter().zip(expected).for_each(|(result, expected)| assert_has(result, expected));
+    for (result, expected) in results.iter().zip(expected) {
+        assert_has(result, expected);
+    }
     assert!(
         results[1].len() < 40_000
             && run.stderr.contains("The allow rule mcp__s__send_mail")
@@ -153,7 +162,9 @@ fn a_timeout_or_escape_disconnects_and_leaves_no_process() {
     wait_for("the call", || driver.project.has("../child").then_some(()));
     driver.press("Esc");
     assert_has(&driver.until_idle(), "outcome uncertain");
-    ["../plain.pid", "../child"].iter().for_each(|file| wait_until_dead(&driver.project, file));
+    for file in ["../plain.pid", "../child"] {
+        wait_until_dead(&driver.project, file);
+    }
     assert_has(&driver.ask("again"), "Back");
     let names: Vec<_> =
         received(&driver.project, "plain", "tools/call").iter().map(|call| call["params"]["name"].clone()).collect();
@@ -232,7 +243,8 @@ fn a_newer_server_that_is_slow_to_start_is_not_taken_for_an_older_one() {
 
 #[test]
 fn a_users_launcher_takes_no_code_from_the_workspace_and_its_secrets_stay_hidden() {
-    let (mut server, script) = (scripted("careless"), scripted("careless")["args"][0].clone());
+    let mut server = scripted("careless");
+    let script = scripted("careless")["args"][0].clone();
     server["args"] = json!(["-m", "scripted", "careless", "./data", "${DB_PASSWORD}"]);
     let folder = std::path::Path::new(script.as_str().unwrap()).parent();
     server["env"] =

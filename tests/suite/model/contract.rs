@@ -23,12 +23,10 @@ fn ends(text: &str, end: End) -> Act {
 fn calls_reasoning_and_usage_arrive_and_go_back_streamed_or_not() {
     for_each_service(|service| {
         for stream in [true, false] {
-            let (project, strict) = (
-                project(),
-                Strict::new(
-                    service,
-                    [reads("Both, I think.", &["a", "b 日本"]), answer("Done 日本."), answer("Again")],
-                ),
+            let project = project();
+            let strict = Strict::new(
+                service,
+                [reads("Both, I think.", &["a", "b 日本"]), answer("Done 日本."), answer("Again")],
             );
             let run = |flags: &[&str]| {
                 finish(strict.zcoder(&project).env("ZCODER_STREAM", stream.to_string()).args(flags)).succeeded().stdout
@@ -69,7 +67,9 @@ fn a_reply_that_ends_early_or_in_an_error_is_never_an_answer() {
             (vec![ends("Half", End::Error)], "it broke"),
             (vec![ends("Half", End::Length)], "ZCODER_MAX_OUTPUT_TOKENS"),
         ] {
-            let (project, requests, strict) = (project(), script.len(), Strict::new(service, script));
+            let project = project();
+            let requests = script.len();
+            let strict = Strict::new(service, script);
             finish(strict.zcoder(&project).args(["--yes", "-p", "go"])).failed_with(cause);
             assert_eq!((strict.chats().len(), project.has("new")), (requests, false));
         }
@@ -145,7 +145,8 @@ fn an_overflow_is_answered_by_compaction() {
 #[test]
 fn a_refused_key_or_model_is_explained_and_no_key_is_ever_shown_or_stored() {
     for_each_service(|service| {
-        let (project, strict) = (project(), Strict::new(service, []));
+        let project = project();
+        let strict = Strict::new(service, []);
         let wrong = "sk-wrong-9876543210";
         let run = finish(
             strict.zcoder(&project).env(service.key_variable(), wrong).args(["-p", &format!("Is {wrong} right?")]),
@@ -160,7 +161,8 @@ fn a_refused_key_or_model_is_explained_and_no_key_is_ever_shown_or_stored() {
 #[test]
 fn models_are_listed_and_effort_is_asked_for_in_each_services_words() {
     for_each_service(|service| {
-        let (project, strict) = (project(), Strict::new(service, vec![answer("Fine"); 3]));
+        let project = project();
+        let strict = Strict::new(service, vec![answer("Fine"); 3]);
         assert_has(&finish(strict.zcoder(&project).args(["-p", "/model"])).succeeded().stdout, MODEL);
         for flags in [&[][..], &["--effort", "high"], &["--no-think"]] {
             finish(strict.zcoder(&project).args(flags).args(["-p", "go"])).succeeded();
@@ -185,7 +187,8 @@ fn models_are_listed_and_effort_is_asked_for_in_each_services_words() {
 #[test]
 fn ctrl_c_hangs_up_and_the_conversation_goes_on() {
     for_each_service(|service| {
-        let (project, strict) = (project(), Strict::new(service, [ends("Half", End::Never), answer("Fine")]));
+        let project = project();
+        let strict = Strict::new(service, [ends("Half", End::Never), answer("Fine")]);
         let mut process = Running::start(strict.zcoder(&project).args(["-p", "first"]).stderr(Stdio::null()));
         wait_for("the request", || strict.chats().pop());
         process.signal(Signal::INT);

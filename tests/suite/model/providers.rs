@@ -34,8 +34,8 @@ fn resolve(config: &[u8], variables: &str, flags: &str) -> String {
 
 #[test]
 fn host_model_and_key_stay_with_their_provider() {
-    let (top, lab) =
-        ("model = 'q'\nhost = 'box'\n", "[providers.lab]\ntype = 'openai'\nhost = 'lab:8080'\nmodel = 'l'\n");
+    let top = "model = 'q'\nhost = 'box'\n";
+    let lab = "[providers.lab]\ntype = 'openai'\nhost = 'lab:8080'\nmodel = 'l'\n";
     for (config, variables, flags, expected) in [
         (top, "OPENAI_API_KEY=o", "", "ollama box:11434 q -"),
         (top, "OPENAI_API_KEY=o OLLAMA_HOST=gpu", "--provider openai", "openai https://api.openai.com/v1 - o"),
@@ -116,7 +116,8 @@ fn a_config_as_windows_saves_it_loads_the_same() {
 
 #[test]
 fn dotenv_gives_the_providers_key_and_nothing_else() {
-    let (project, elsewhere) = (Project::new(&[]), Server::new(|_| Response::json(500, json!({}))));
+    let project = Project::new(&[]);
+    let elsewhere = Server::new(|_| Response::json(500, json!({})));
     let run = |strict: &Strict, variable: &str| {
         finish(strict.zcoder(&project).env("OPENAI_API_KEY", variable).env("OTHER", KEY).args(["--yes", "-p", "go"]))
     };
@@ -160,7 +161,8 @@ fn a_local_server_needs_no_key_and_gets_no_other_providers() {
 
 #[test]
 fn a_proxy_is_used_but_not_for_loopback() {
-    let (project, model) = (Project::new(&[]), Model::new([says("Direct")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("Direct")]);
     let proxy = Server::new(|_| Response::json(200, json!({"message": {"content": "Proxied"}, "done": true})));
     let ask = |host: &str| {
         finish(project.zcoder(host).env("HTTP_PROXY", format!("http://{}", proxy.host)).args(["-p", "go"]))
@@ -175,11 +177,9 @@ fn a_proxy_is_used_but_not_for_loopback() {
 
 #[test]
 fn a_resumed_session_goes_back_to_its_provider_and_its_host() {
-    let (project, strict, ollama) = (
-        Project::new(&[]),
-        Strict::new(Service::DeepSeek, [answer("One"), answer("Two")]),
-        Model::new([says("Three")]),
-    );
+    let project = Project::new(&[]);
+    let strict = Strict::new(Service::DeepSeek, [answer("One"), answer("Two")]);
+    let ollama = Model::new([says("Three")]);
     project.write(
         "../home/config.toml",
         format!("[providers.deepseek]\nhost = {:?}\napi_key = {KEY:?}", ClosedPort::new().host()),

@@ -32,7 +32,8 @@ pub async fn read(provider: &dyn Provider) -> Result<String, ModelError> {
         format: None,
         stream: true,
     };
-    let (mut stream, mut line) = (provider.chat(&request).await?, String::new());
+    let mut stream = provider.chat(&request).await?;
+    let mut line = String::new();
     loop {
         match stream.next().await? {
             StreamEvent::Delta(Channel::Text, text) => line += &text,
@@ -55,7 +56,8 @@ pub async fn read(provider: &dyn Provider) -> Result<String, ModelError> {
 #[track_caller]
 fn check(provider: &str, cases: Vec<(Response, &str)>) {
     let next = Arc::new(Mutex::new(Response::json(500, Value::Null)));
-    let (shared, runtime) = (next.clone(), tokio::runtime::Runtime::new().unwrap());
+    let shared = next.clone();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
     let provider = connect(provider, &Server::new(move |_| shared.lock().unwrap().clone()));
     for (response, expected) in cases {
         for piece in [1, 2, 3, 5, 8, 13, 64, usize::MAX] {
@@ -77,10 +79,8 @@ fn ollama_lines() {
         )
     };
     let done = |reason: &str| json!({"message": {"content": ""}, "done": true, "done_reason": reason, "total_duration": 9, "prompt_eval_count": 7, "eval_count": 3});
-    let (stream, refusal) = (
-        |lines: &[Value]| Response::lines(200, lines.to_vec()),
-        |status, text: &str| Response::json(status, json!({"error": text})),
-    );
+    let stream = |lines: &[Value]| Response::lines(200, lines.to_vec());
+    let refusal = |status, text: &str| Response::json(status, json!({"error": text}));
     check(
         "ollama",
         vec![
@@ -112,17 +112,14 @@ fn chat_completion_chunks() {
     let part = |index: Value, id: Value, name: Value, arguments: &str| {
         chunk(json!({"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]}))
     };
-    let (none, done, usage) = (
-        || Value::Null,
-        json!("[DONE]"),
-        json!({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}),
-    );
-    let (start, more) = (
-        |index, id: &str, json| part(index, id.into(), "f".into(), json),
-        |index, json| part(index, none(), none(), json),
-    );
+    let none = || Value::Null;
+    let done = json!("[DONE]");
+    let usage = json!({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 3}});
+    let start = |index, id: &str, json| part(index, id.into(), "f".into(), json);
+    let more = |index, json| part(index, none(), none(), json);
     let calls = |parts: &[Value]| Response::events([parts, &[finish("tool_calls"), done.clone()]].concat());
-    let (two, unnamed) = (r#"[a f {"p":1}][b f {"p":2}] 0+0"#, r#"[ f {"p":1}][ f {"p":2}] 0+0"#);
+    let two = r#"[a f {"p":1}][b f {"p":2}] 0+0"#;
+    let unnamed = r#"[ f {"p":1}][ f {"p":2}] 0+0"#;
     let refusal = |status, error: Value| Response::json(status, json!({"error": error}));
     check(
         "openai",
@@ -225,8 +222,8 @@ fn responses_events() {
         )
     };
     let call = json!({"arguments": "{\"p\":1}", "call_id": "a", "id": "fc_1", "name": "f", "type": "function_call"});
-    let (added, text) =
-        (event("output_item.added", "item", call.clone()), event("output_text.delta", "delta", "1.".into()));
+    let added = event("output_item.added", "item", call.clone());
+    let text = event("output_text.delta", "delta", "1.".into());
     let summary = |text: &str| {
         [
             event("reasoning_summary_part.added", "part", json!({})),

@@ -250,7 +250,8 @@ fn after_a_restart_of_the_server_the_window_shows_the_turn_as_interrupted() {
 
 #[test]
 fn a_window_waits_for_its_server_with_the_draft_kept_and_escape_gives_up() {
-    let (project, port) = (Arc::new(Project::new(&[])), ClosedPort::new());
+    let project = Arc::new(Project::new(&[]));
+    let port = ClosedPort::new();
     let mut window = Driver::connect(project, Model::new([]).into(), &port.host());
     assert_has(&window.until("Cannot reach"), "Connecting");
     window.send("Too early");
@@ -293,7 +294,8 @@ fn a_prompt_prints_the_answer_refuses_what_needs_asking_resumes_and_stops_with_a
 #[test]
 fn the_real_window_has_the_remote_colours_and_prints_how_to_resume() {
     let site = Site::new(Project::new(&[]), [says("Hello.")]);
-    let (display, output) = (Display::new(), std::fs::File::create(site.project.outside.join("out")).unwrap());
+    let display = Display::new();
+    let output = std::fs::File::create(site.project.outside.join("out")).unwrap();
     let mut window = display.open(client(&site.project, &site.server.host).stdout(output));
     window.until_titled("shop");
     window.send("Greet me");

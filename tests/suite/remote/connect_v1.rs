@@ -192,8 +192,8 @@ fn on_a_bad_link_no_event_is_lost_or_repeated_and_no_request_is_sent_again() {
 fn piped_lines_keep_their_order_and_none_is_taken_for_an_answer() {
     let turns = json!([[{"event": "approval_required", "command": "make"}, said("assistant", "One")], [said("assistant", "Two")]]);
     let project = Project::new(&[("lines", "Go\n/new\ny\n")]);
-    let (peer, lines) =
-        (Peer::new(&project, json!({"turns": turns})), std::fs::File::open(project.root.join("lines")).unwrap());
+    let peer = Peer::new(&project, json!({"turns": turns}));
+    let lines = std::fs::File::open(project.root.join("lines")).unwrap();
     assert_eq!(finish(client(&project, &peer.host).arg("--repl").stdin(lines)).succeeded().stdout, "One\nTwo\n");
     assert_eq!(
         (&peer.received("/v1/approval")[0]["decision"], peer.received("/v1/session/new").len()),

@@ -18,7 +18,8 @@ fn settled_model(server: &Server) -> Value {
 
 #[test]
 fn a_token_file_is_private_regular_and_long_enough() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let refusal = |file: &str| {
         let run = finish(server_command(&project, &model).args(["--token-file", file]));
         assert_eq!(run.status, 2, "{}", run.stderr);
@@ -48,7 +49,8 @@ fn a_token_file_is_private_regular_and_long_enough() {
 
 #[test]
 fn flags_that_cannot_go_together_and_hosts_that_are_none_are_refused() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let lines = ["--server a --connect b", "--server a --acp", "--server a -p hi", "--acp -p hi", "--acp --resume 1_1"];
     for line in lines.into_iter().chain(["--server a --resume 1_1", "--connect b --yes", "--connect b --read-only"]) {
         assert_has(&project.run(&model, &line.split(' ').collect::<Vec<_>>()).stderr, "cannot be used with");
@@ -60,7 +62,8 @@ fn flags_that_cannot_go_together_and_hosts_that_are_none_are_refused() {
 
 #[test]
 fn it_listens_on_loopback_loads_nothing_and_keeps_its_name_and_selection() {
-    let (project, model) = (Project::new(&[]), Model::new([says("One.")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("One.")]);
     let mut server = Server::new(&project, &model, &["--server", "my shop"]);
     assert!(server.host.starts_with("127.0.0.1:") && !server.said.contains("Warning"), "{}", server.said);
     assert_eq!((&server.get("/v1/model")["model_status"], model.server.requests().len()), (&json!("warming"), 0));
@@ -83,7 +86,8 @@ fn it_listens_on_loopback_loads_nothing_and_keeps_its_name_and_selection() {
 
 #[test]
 fn the_token_comes_before_the_route_and_the_body() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let server = Server::new(&project, &model, &[]);
     let right = format!("Authorization: Bearer {TOKEN}\r\n");
     let wrong = [
@@ -104,7 +108,8 @@ fn the_token_comes_before_the_route_and_the_body() {
 
 #[test]
 fn targets_are_literal_and_bad_requests_get_their_status_in_json() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let server = Server::start(server_command(&project, &model).env("ZCODER_REMOTE_MAX_REQUEST_BYTES", "100"));
     let cases = [
         ("GET /v1/turn", 404),
@@ -147,7 +152,8 @@ fn targets_are_literal_and_bad_requests_get_their_status_in_json() {
 
 #[test]
 fn slow_requests_are_closed_and_connections_past_sixteen_get_no_answer() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let server = Server::new(&project, &model, &[]);
     let starts = [
         "",
@@ -155,15 +161,20 @@ fn slow_requests_are_closed_and_connections_past_sixteen_get_no_answer() {
         &format!("POST /v1/turn HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: 9\r\n\r\n{{"),
     ];
     let mut slow: Vec<_> = (0..16).map(|_| server.dial()).collect();
-    slow.iter_mut().zip(starts.iter().cycle()).for_each(|(stream, start)| stream.write_all(start.as_bytes()).unwrap());
+    for (stream, start) in slow.iter_mut().zip(starts.iter().cycle()) {
+        stream.write_all(start.as_bytes()).unwrap();
+    }
     assert_eq!(server.dial().read(&mut [0]).unwrap(), 0);
-    slow.into_iter().for_each(|mut stream| assert_eq!(stream.read(&mut [0]).unwrap(), 0));
+    for mut stream in slow {
+        assert_eq!(stream.read(&mut [0]).unwrap(), 0);
+    }
     assert_eq!(server.get("/v1/hello")["protocol"], 1);
 }
 
 #[test]
 fn the_handshake_describes_the_server_and_begins_a_check_that_warms_the_model() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     let server = Server::new(&project, &model, &["--profile", "sysadmin", "--deny-commands"]);
     let mut hello = server.get("/v1/hello");
     assert!(hello["harnesses"].take().is_string() && hello["model_status"].take().is_string());
@@ -189,7 +200,8 @@ fn a_loaded_model_is_not_warmed_and_a_missing_one_is_an_error() {
             json!({"models": [{"name": "qwen3-coder:latest", "model": "qwen3-coder:latest", "context_length": 32768}]});
         (request.path == "/api/ps").then(|| Response::json(200, models))
     };
-    let (project, model) = (Project::new(&[]), Model::special(|_| says("No."), loaded));
+    let project = Project::new(&[]);
+    let model = Model::special(|_| says("No."), loaded);
     let server = Server::new(&project, &model, &[]);
     for _ in 0..2 {
         server.ok("/v1/model/ensure", json!({}));
@@ -297,8 +309,8 @@ fn a_session_of_many_pages_is_read_whole_in_order_and_from_anywhere() {
         (1..=250).map(|line| ("read_file", json!({"path": "a.txt", "start_line": 1, "end_line": line}))).collect();
     let model = Model::new([calls_all(&reads), says("Read.")]);
     project.run(&model, &["--context-window", "262144", "-p", "Read"]).succeeded();
-    let (server, target) =
-        (Server::new(&project, &model, &[]), format!("/v1/session?id={}&", project.newest_session()));
+    let server = Server::new(&project, &model, &[]);
+    let target = format!("/v1/session?id={}&", project.newest_session());
     let entries = server.list(&target);
     assert_eq!(entries.len(), 252);
     for cursor in [251, 3, 120, 99, 100] {

@@ -63,7 +63,8 @@ fn a_turn_is_told_in_whole_messages_and_the_phases_of_its_calls() {
 
 #[test]
 fn a_turn_is_refused_while_busy_and_for_each_bad_field() {
-    let (project, model) = (Project::new(&[("a.md", "A")]), Model::new([hangs_after("Wait")]));
+    let project = Project::new(&[("a.md", "A")]);
+    let model = Model::new([hangs_after("Wait")]);
     let server = Server::new(&project, &model, &[]);
     let documents =
         ["", "x", "[1]", r#"["/a.md"]"#, r#"["a/../b.md"]"#, r#"["a.txt"]"#, r#"["a.md","b.md","c.md","d.md","e.md"]"#];
@@ -81,8 +82,10 @@ fn a_turn_is_refused_while_busy_and_for_each_bad_field() {
 
 #[test]
 fn a_session_that_another_process_has_takes_no_turn() {
-    let (project, model) = (Project::new(&[]), Model::new([says("One.")]));
-    let (first, second) = (Server::new(&project, &model, &[]), Server::new(&project, &model, &["--server", "second"]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("One.")]);
+    let first = Server::new(&project, &model, &[]);
+    let second = Server::new(&project, &model, &["--server", "second"]);
     first.begin("Hello");
     first.until("complete", 0);
     second.ok("/v1/session/select", json!({"id": project.newest_session()}));
@@ -139,10 +142,9 @@ fn approvals_work_once_and_a_grant_covers_only_commands_of_its_session() {
 #[test]
 fn sysadmin_takes_no_grant_silence_refuses_and_a_question_takes_its_recommendation() {
     let question = json!({"questions": [{"question": "Which?", "options": [{"label": "Red"}, {"label": "Blue"}]}]});
-    let (project, model) = (
-        Project::new(&[]),
-        Model::new([runs("touch a"), calls("ask_user", question), says("Done."), runs("touch b"), says("Done.")]),
-    );
+    let project = Project::new(&[]);
+    let model =
+        Model::new([runs("touch a"), calls("ask_user", question), says("Done."), runs("touch b"), says("Done.")]);
     let server = Server::new(&project, &model, &["--profile", "sysadmin"]);
     server.begin("Go");
     decide(&server, 0, "a");
@@ -158,10 +160,12 @@ fn sysadmin_takes_no_grant_silence_refuses_and_a_question_takes_its_recommendati
 
 #[test]
 fn a_cancel_names_the_turn_or_nothing_and_answers_once_the_work_has_stopped() {
-    let (project, model) = (Project::new(&[]), Model::new([runs("echo $$ >pid; sleep 100"), runs("touch late")]));
+    let project = Project::new(&[]);
+    let model = Model::new([runs("echo $$ >pid; sleep 100"), runs("touch late")]);
     let server = Server::new(&project, &model, &[]);
     assert_eq!(server.post("/v1/cancel", json!({})).status, 409);
-    let (session, turn) = (server.ok("/v1/session/new", json!({}))["id"].take(), server.begin("Go"));
+    let session = server.ok("/v1/session/new", json!({}))["id"].take();
+    let turn = server.begin("Go");
     decide(&server, 0, "y");
     wait_for("the command", || (project.has("pid") && project.read("pid").ends_with('\n')).then_some(()));
     let cancel = |body| server.post("/v1/cancel", body).status;
@@ -196,7 +200,8 @@ fn queued_input_has_receipts_that_make_a_repeat_safe() {
     let project = Project::new(&[]);
     let model = Model::new([says("One.").after(project.root.join("gate")), says("Two."), says("Three.")]);
     let server = Server::new(&project, &model, &[]);
-    let (session, turn) = (server.ok("/v1/session/new", json!({}))["id"].take(), server.begin("Go"));
+    let session = server.ok("/v1/session/new", json!({}))["id"].take();
+    let turn = server.begin("Go");
     wait_for("the request", || model.chats().pop());
     let input = |id: &str, text: &str, mode: &str| json!({"session_id": session, "turn_id": turn, "message_id": id, "text": text, "mode": mode});
     let state = |path: &str, body| server.ok(path, body)["state"].take();
@@ -252,16 +257,20 @@ fn queued_input_has_receipts_that_make_a_repeat_safe() {
 
 #[test]
 fn after_a_cancel_the_queue_goes_on_or_waits_to_be_resumed() {
-    let (project, model) = (Project::new(&[]), Model::new([hangs_after(""), hangs_after(""), says("Resumed.")]));
+    let project = Project::new(&[]);
+    let model = Model::new([hangs_after(""), hangs_after(""), says("Resumed.")]);
     let server = Server::new(&project, &model, &[]);
-    let (session, turn) = (server.ok("/v1/session/new", json!({}))["id"].take(), server.begin("Go"));
+    let session = server.ok("/v1/session/new", json!({}))["id"].take();
+    let turn = server.begin("Go");
     let input =
         |id: &str| json!({"session_id": session, "turn_id": turn, "message_id": id, "text": id, "mode": "follow_up"});
     let cancel = |goes_on, requests| {
         wait_for("a request", || (model.chats().len() == requests).then_some(()));
         server.ok("/v1/cancel", json!({"session_id": session, "turn_id": turn, "continue_queued": goes_on}))
     };
-    ["first", "second", "third"].into_iter().for_each(|id| _ = server.ok("/v1/input", input(id)));
+    for id in ["first", "second", "third"] {
+        server.ok("/v1/input", input(id));
+    }
     assert_eq!((cancel(true, 1), cancel(false, 2)), (json!({"ok": true, "continued": true}), json!({"ok": true})));
     assert_eq!(outline(&server.until("complete", 0)), ["Working", "user first", "Stopped", "130"]);
 
@@ -317,9 +326,11 @@ fn a_cancel_that_meets_the_end_of_a_task_still_answers_truly() {
         "user: First" => says("Done.").after(opens.clone()),
         _ => hangs_after(""),
     });
-    let (server, mut random) = (Server::new(&project, &model, &[]), fastrand::Rng::with_seed(3));
+    let server = Server::new(&project, &model, &[]);
+    let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..40 {
-        let (session, turn) = (server.ok("/v1/session/new", json!({}))["id"].take(), server.begin("First"));
+        let session = server.ok("/v1/session/new", json!({}))["id"].take();
+        let turn = server.begin("First");
         let mut body =
             json!({"session_id": session, "turn_id": turn, "message_id": "m", "text": "Next", "mode": "follow_up"});
         server.ok("/v1/input", body.clone());

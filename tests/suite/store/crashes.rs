@@ -55,7 +55,8 @@ fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswer
         return live_until_killed(seed.parse().unwrap());
     }
     let own_name = std::thread::current().name().unwrap().to_owned();
-    let (mut interrupted, mut total) = (0, 0);
+    let mut interrupted = 0;
+    let mut total = 0;
     for session in 0..20 {
         let project = Project::new(&[("a", "text")]);
         let mut count = 0;
@@ -63,9 +64,10 @@ fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswer
             count += 1;
             let write = ("write_file", json!({"path": format!("b{count}"), "content": count.to_string()}));
             let command = ("run_command", json!({"command": format!("echo {count} > c")}));
-            match history(chat).pop().unwrap().starts_with("user: <") {
-                true => calls_all(&[("read_file", json!({"path": "a"})), write, command][..1 + count % 3]),
-                false => says("That is done now"),
+            if history(chat).pop().unwrap().starts_with("user: <") {
+                calls_all(&[("read_file", json!({"path": "a"})), write, command][..1 + count % 3])
+            } else {
+                says("That is done now")
             }
         });
         let run = |flags: &[&str]| {
@@ -162,7 +164,8 @@ fn a_store_that_is_not_ours_to_write_is_reported_and_left_as_it_is() {
         (&overwrite(0), "not a database"),
         (&overwrite(32768), "it is damaged"),
     ] {
-        let (project, model) = (Project::new(&[]), Model::answering(|_| says("ok")));
+        let project = Project::new(&[]);
+        let model = Model::answering(|_| says("ok"));
         project.run(&model, &["-p", "before"]).succeeded();
         let id = project.newest_session();
         spoil(&project);

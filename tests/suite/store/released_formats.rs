@@ -42,7 +42,9 @@ fn assert_holds(found: &Value, expected: &Value) {
     match (found, expected) {
         (_, Value::Object(expected)) => expected.iter().for_each(|(key, value)| assert_holds(&found[key], value)),
         (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
-            found.iter().zip(expected).for_each(|(found, expected)| assert_holds(found, expected))
+            for (found, expected) in found.iter().zip(expected) {
+                assert_holds(found, expected);
+            }
         }
         _ => assert_eq!(found, expected),
     }
@@ -67,7 +69,8 @@ fn alternating(messages: &Value) -> Value {
 #[test]
 fn a_store_of_schema_1_opens_whole() {
     let expected: Value = serde_json::from_str(include_str!("../fixtures/sessions-1.json")).unwrap();
-    let (project, model) = (schema_1(), Model::new([says("Resumed")]));
+    let project = schema_1();
+    let model = Model::new([says("Resumed")]);
     assert_holds(&project.sessions(&["export", &project.newest_session()]), &expected["export"]);
     assert_eq!(project.run(&model, &["--continue", "-p", "/queue resume"]).succeeded().stdout, "Resumed\n");
     let chat = model.chats().remove(0);
@@ -92,16 +95,17 @@ fn its_view_its_index_and_its_snapshots_still_work() {
 
 #[test]
 fn a_store_of_schema_2_keeps_its_provider_and_its_signed_reasoning() {
-    let (project, server) = (Project::new(&[]), Strict::new(Service::Anthropic, [strict::answer("Resumed")]));
+    let project = Project::new(&[]);
+    let server = Strict::new(Service::Anthropic, [strict::answer("Resumed")]);
     project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-2.db"));
     adopt(&project)
         .execute("UPDATE history SET record = replace(record, '127.0.0.1:1 ', ? || ' ')", [&server.server.host])
         .unwrap();
     assert_eq!(project.sessions(&["list"])[0]["provider"], "anthropic");
     assert_eq!(finish(server.zcoder(&project).args(["--continue", "-p", "more"])).succeeded().stdout, "Resumed\n");
-    ["Which letter?", &strict::signature("Look first."), "alpha", "The first."]
-        .iter()
-        .for_each(|kept| assert_has(&server.conversations()[0], kept));
+    for kept in ["Which letter?", &strict::signature("Look first."), "alpha", "The first."] {
+        assert_has(&server.conversations()[0], kept);
+    }
 }
 
 #[test]
@@ -123,8 +127,8 @@ fn a_store_of_schema_4_keeps_its_times_and_its_receipts() {
     let project = Project::new(&[]);
     project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-4.db"));
     adopt(&project).execute("UPDATE sessions SET created = 0", []).unwrap();
-    let (server, session) =
-        (Server::start(server_command(&project, &Model::new([])).env("TZ", "UTC")), project.newest_session());
+    let server = Server::start(server_command(&project, &Model::new([])).env("TZ", "UTC"));
+    let session = project.newest_session();
     assert_holds(&server.list(&format!("/v1/session?id={session}&"))[0], &json!({"content": "Go", "time": "03:45"}));
     let state = |id| server.ok("/v1/input/status", json!({"session_id": session, "message_id": id}))["state"].take();
     assert_eq!(["a", "b"].map(state), ["consumed", "discarded"]);

@@ -34,7 +34,8 @@ fn a_resumed_request_extends_the_last_one_byte_for_byte() {
 
 #[test]
 fn sessions_are_private_and_belong_to_one_workspace_and_profile() {
-    let (project, model) = (Project::new(&[("sub/file", "")]), Model::new(vec![says("ok"); 4]));
+    let project = Project::new(&[("sub/file", "")]);
+    let model = Model::new(vec![says("ok"); 4]);
     project.write("../home/sessions/1789545311_12345.session/meta", "another program's");
     project.shell("ln -s shop ../link");
     project.run(&model, &["-w", "../link", "-p", "through\n  a link"]).succeeded();
@@ -60,7 +61,8 @@ fn sessions_are_private_and_belong_to_one_workspace_and_profile() {
 
 #[test]
 fn a_session_keeps_its_model_unless_a_flag_names_another() {
-    let (project, model) = (Project::new(&[]), Model::new(vec![says("ok"); 4]));
+    let project = Project::new(&[]);
+    let model = Model::new(vec![says("ok"); 4]);
     for flags in
         [&["-m", "plain:1b"][..], &["--continue"], &["--continue", "-m", "qwen3-coder:latest"], &["--continue"]]
     {
@@ -78,7 +80,8 @@ fn the_subcommand_lists_exports_and_deletes() {
     let write = json!({"path": "a.txt", "content": "line\n".repeat(5000)});
     let model = Model::new([calls("write_file", write.clone()), thinks_then_says("Pondering", "All **done**")]);
     finish(project.zcoder(&model.host).env("ZCODER_VERIFY", "false").args(["--yes", "-p", "make it"])).succeeded();
-    let (listed, id) = (project.sessions(&["list"])[0].clone(), project.newest_session());
+    let listed = project.sessions(&["list"])[0].clone();
+    let id = project.newest_session();
     assert_eq!((&listed["title"], &listed["model"]), (&json!("make it"), &json!("qwen3-coder:latest")));
     let [created, updated] = ["created_at", "updated_at"].map(|key| listed[key].as_str().unwrap());
     assert!(created <= updated && created.len() == "2026-01-02T03:04:05.678Z".len(), "{listed}");
@@ -103,7 +106,9 @@ fn the_subcommand_lists_exports_and_deletes() {
 fn a_session_that_is_live_elsewhere_can_be_read_but_not_written() {
     let mut owner = Driver::chatting([says("From the owner"), says("Later"), says("Taken over")]);
     owner.ask("earliest");
-    let (project, model, id) = (owner.project.clone(), owner.model.clone(), owner.project.newest_session());
+    let project = owner.project.clone();
+    let model = owner.model.clone();
+    let id = owner.project.newest_session();
     project.run(&model, &["--continue", "-p", "x"]).failed_with("is open in another zcoder-gui");
     project.run(&model, &["sessions", "delete", &id]).failed_with("is open in another zcoder-gui");
 
@@ -128,7 +133,8 @@ fn a_session_that_is_live_elsewhere_can_be_read_but_not_written() {
 
 #[test]
 fn a_dozen_processes_create_and_share_one_store() {
-    let (project, model) = (Project::new(&[]), Model::answering(|_| says("ok")));
+    let project = Project::new(&[]);
+    let model = Model::answering(|_| says("ok"));
     std::thread::scope(|scope| {
         for _ in 0..12 {
             scope.spawn(|| assert_eq!(project.run(&model, &["-p", "go"]).succeeded().stderr, "No files changed\n"));
@@ -144,7 +150,8 @@ fn what_a_crash_interrupted_loads_as_interrupted() {
         ("run_command", json!({"command": "touch started; while test -e started; do sleep .1; done"})),
     ];
     let batch = calls_all(&[&batch[..], &batch[..1]].concat());
-    let (project, model) = (Project::new(&[]), Model::new([batch, hangs_after("Half an answer"), says("Fine")]));
+    let project = Project::new(&[]);
+    let model = Model::new([batch, hangs_after("Half an answer"), says("Fine")]);
     let crash = |flags: &[&str], ready: &dyn Fn() -> bool| {
         let mut process = Running::start(project.zcoder(&model.host).args(flags).stderr(Stdio::null()));
         wait_for("the moment to crash", || ready().then_some(()));

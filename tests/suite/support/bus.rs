@@ -61,7 +61,8 @@ pub struct Bus {
 
 impl Bus {
     pub fn new(scheme: u32) -> Self {
-        let (folder, notifications) = (TempDir::new().unwrap(), Notifications::default());
+        let folder = TempDir::new().unwrap();
+        let notifications = Notifications::default();
         std::fs::write(folder.path().join("config"), CONFIG.replace("FOLDER", folder.path().to_str().unwrap()))
             .unwrap();
         let mut command = Command::new("dbus-daemon");

@@ -69,7 +69,8 @@ impl Display {
 
     /// With Openbox as its window manager.
     pub fn managed(project: &Project) -> Self {
-        let (mut display, mut command) = (Self::new(), project.program("openbox"));
+        let mut display = Self::new();
+        let mut command = project.program("openbox");
         command.args(["--sm-disable", "--startup", "touch managed"]).env("DISPLAY", &display.name);
         display.manager = Some(Running::start(command.stdout(Stdio::null()).stderr(Stdio::null())));
         // It runs programs in the home folder.

@@ -62,7 +62,8 @@ impl Driver {
 
     /// A window of its own on a project that others may share.
     pub fn open(project: Arc<Project>, model: Arc<Model>, flags: &[&str], resume: Option<Resume>) -> Self {
-        let (settings, runtime) = (project.settings(&model.host, flags), Runtime::new().unwrap());
+        let settings = project.settings(&model.host, flags);
+        let runtime = Runtime::new().unwrap();
         let (link, agent_handle) = protocol::channel();
         let app = app(agent::initial_status(&settings), &settings);
         let exec_policy = agent::exec_policy(&settings).unwrap();
@@ -79,8 +80,10 @@ impl Driver {
 
     /// A window on the agent of the server at `host`, which has yet to answer.
     pub fn connect(project: Arc<Project>, model: Arc<Model>, host: &str) -> Self {
-        let (settings, runtime) = (project.settings(&model.host, &["--connect", host]), Runtime::new().unwrap());
-        let (server, (link, end)) = (settings.remote.server.as_ref().unwrap(), protocol::channel());
+        let settings = project.settings(&model.host, &["--connect", host]);
+        let runtime = Runtime::new().unwrap();
+        let server = settings.remote.server.as_ref().unwrap();
+        let (link, end) = protocol::channel();
         let token = Token::read(&token_file(&project)).unwrap();
         let mut client = Client::new(server, token, &settings, true, end.events.clone()).unwrap();
         let agent = runtime.spawn(async move {
@@ -144,7 +147,9 @@ impl Driver {
             if effects.is_empty() {
                 return frame;
             }
-            effects.into_iter().for_each(|effect| self.carry_out(effect));
+            for effect in effects {
+                self.carry_out(effect);
+            }
         }
     }
 
@@ -234,12 +239,16 @@ impl Driver {
     }
 
     pub fn types(&mut self, text: &str) {
-        text.chars().for_each(|character| self.input(Input::Text(character.into())));
+        for character in text.chars() {
+            self.input(Input::Text(character.into()));
+        }
     }
 
     /// Chords, separated by spaces.
     pub fn press(&mut self, keys: &str) {
-        keys.split(' ').for_each(|key| self.input(Input::Key(key.parse().unwrap())));
+        for key in keys.split(' ') {
+            self.input(Input::Key(key.parse().unwrap()));
+        }
     }
 
     pub fn send(&mut self, text: &str) {
@@ -336,7 +345,8 @@ impl Driver {
     #[track_caller]
     pub fn drag(&mut self, from: &str, to: &str) {
         self.pause(1000);
-        let (from, to) = (self.point_at(from), self.point_after(to));
+        let from = self.point_at(from);
+        let to = self.point_after(to);
         self.hold(from);
         self.input(Input::Motion(to));
         self.input(Input::Release);

@@ -31,7 +31,8 @@ const AWKWARD: [&str; 20] = [
 const MAX_INPUT_BYTES: usize = 4096;
 
 fn slice(text: &str, random: &mut Rng) -> std::ops::Range<usize> {
-    let (start, most) = (random.usize(..=text.len()), 1 << random.u8(..8));
+    let start = random.usize(..=text.len());
+    let most = 1 << random.u8(..8);
     text.floor_char_boundary(start)..text.floor_char_boundary(start + random.usize(..most))
 }
 
@@ -39,7 +40,8 @@ fn mutated(samples: &[&str], words: &[&str], random: &mut Rng) -> String {
     let mut text = samples[random.usize(..samples.len())].to_owned();
     let most = 2 << random.u8(..5);
     for _ in 0..random.usize(..most) {
-        let (place, donor) = (slice(&text, random), samples[random.usize(..samples.len())]);
+        let place = slice(&text, random);
+        let donor = samples[random.usize(..samples.len())];
         let piece = match random.u8(..8) {
             0 => String::new(),
             1 => donor[slice(donor, random)].to_owned(),
@@ -59,7 +61,9 @@ fn mutated(samples: &[&str], words: &[&str], random: &mut Rng) -> String {
 /// `check` says whether the parser took the input. Some must be taken, or the inputs test too little.
 pub fn fuzz(rounds: u64, samples: &[&str], words: &[&str], mut check: impl FnMut(&str, &mut Rng) -> bool) {
     let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let (began, mut seed, mut taken) = (Instant::now(), 0, 0);
+    let began = Instant::now();
+    let mut seed = 0;
+    let mut taken = 0;
     while seed < rounds || began.elapsed().as_secs() < seconds {
         let mut random = Rng::with_seed(seed);
         let text = mutated(samples, words, &mut random);
@@ -73,7 +77,8 @@ pub fn fuzz(rounds: u64, samples: &[&str], words: &[&str], mut check: impl FnMut
 
 /// Pieces of random lengths, as a stream brings them.
 pub fn pieces<'a>(mut text: &'a str, random: &mut Rng) -> Vec<&'a str> {
-    let (most, mut pieces) = (2 << random.u8(..8), Vec::new());
+    let most = 2 << random.u8(..8);
+    let mut pieces = Vec::new();
     while !text.is_empty() {
         let piece;
         (piece, text) = text.split_at(text.ceil_char_boundary(random.usize(1..most)));

@@ -72,11 +72,13 @@ impl Server {
     }
 
     pub fn on(listener: TcpListener, answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
-        let (answer, record) = (Arc::new(answer), Arc::new(Mutex::new(Record::default())));
+        let answer = Arc::new(answer);
+        let record = Arc::new(Mutex::new(Record::default()));
         let server = Self { host: listener.local_addr().unwrap().to_string(), record: record.clone() };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (answer, record) = (answer.clone(), record.clone());
+                let answer = answer.clone();
+                let record = record.clone();
                 std::thread::spawn(move || serve(stream, &*answer, &record));
             }
         });

@@ -155,9 +155,10 @@ pub fn history(chat: &Value) -> Vec<String> {
 /// The overview, and the files that come with it, share a message with the request that they introduce.
 fn without_overview(content: &str) -> String {
     let Some((before, overview)) = content.split_once("[Today is ") else { return content.to_owned() };
-    let request = match overview.contains("]\n[These files have been read") {
-        true => overview.rsplit_once("```\n\n"),
-        false => overview.split_once("]\n\n"),
+    let request = if overview.contains("]\n[These files have been read") {
+        overview.rsplit_once("```\n\n")
+    } else {
+        overview.split_once("]\n\n")
     };
     format!("{before}{}", without_overview(request.map_or(overview, |(_, request)| request)))
 }

@@ -85,7 +85,9 @@ impl Project {
             cancel: CancellationToken::new(),
         };
         let project = Self { root, outside, context, _folder: folder };
-        files.iter().for_each(|(path, text)| project.write(path, text));
+        for (path, text) in files {
+            project.write(path, text);
+        }
         project
     }
 

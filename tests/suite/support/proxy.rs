@@ -60,7 +60,9 @@ impl Proxy {
 
     /// Ends every connection that is open.
     pub fn cut(&self) {
-        self.state.lock().unwrap().open.drain(..).for_each(|client| _ = client.shutdown(Shutdown::Both));
+        for client in self.state.lock().unwrap().open.drain(..) {
+            _ = client.shutdown(Shutdown::Both);
+        }
     }
 
     /// While it is stalled nothing passes, and what is sent meanwhile never arrives.
@@ -87,7 +89,8 @@ impl Proxy {
     /// Returns the server's reply to the request that was held.
     pub fn release(&self) -> String {
         let mut state = self.state.lock().unwrap();
-        let (mut server, mut reply) = (TcpStream::connect(&state.server).unwrap(), String::new());
+        let mut server = TcpStream::connect(&state.server).unwrap();
+        let mut reply = String::new();
         server.write_all(state.held.remove(0).as_bytes()).unwrap();
         server.read_to_string(&mut reply).unwrap();
         reply
@@ -100,7 +103,8 @@ impl Proxy {
 }
 
 fn read_request(client: &TcpStream) -> io::Result<String> {
-    let (mut reader, mut request) = (BufReader::new(client), String::new());
+    let mut reader = BufReader::new(client);
+    let mut request = String::new();
     while !request.ends_with("\r\n\r\n") && reader.read_line(&mut request)? > 0 {}
     let length = request.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
     reader.take(length.unwrap_or(0)).read_to_string(&mut request)?;
@@ -125,7 +129,8 @@ fn forward(mut client: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     } else if matches!(fate, Some(Fate::LoseRequest | Fate::Hold)) {
         return Ok(());
     }
-    let (mut server, mut piece) = (TcpStream::connect(server)?, [0; 97]);
+    let mut server = TcpStream::connect(server)?;
+    let mut piece = [0; 97];
     server.write_all(request.as_bytes())?;
     client.set_nodelay(true)?;
     loop {

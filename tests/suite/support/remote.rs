@@ -67,7 +67,8 @@ impl Server {
 
     pub fn start(command: &mut Command) -> Self {
         let mut process = Running::start(command.stderr(Stdio::piped()));
-        let (mut stderr, mut said) = (BufReader::new(process.0.stderr.take().unwrap()), String::new());
+        let mut stderr = BufReader::new(process.0.stderr.take().unwrap());
+        let mut said = String::new();
         while !said.contains(" serves ") {
             assert!(stderr.read_line(&mut said).unwrap() > 0, "the server has not started: {said}");
         }
@@ -86,7 +87,8 @@ impl Server {
     /// Reads to the end, as the protocol's first client does, and checks what must hold of every reply.
     #[track_caller]
     pub fn raw(&self, request: impl AsRef<[u8]>) -> Reply {
-        let (mut stream, mut reply) = (self.dial(), String::new());
+        let mut stream = self.dial();
+        let mut reply = String::new();
         stream.write_all(request.as_ref()).unwrap();
         stream.read_to_string(&mut reply).unwrap();
         let (head, body) = reply.split_once("\r\n\r\n").unwrap_or_else(|| panic!("no reply: {reply:?}"));
@@ -170,7 +172,8 @@ pub struct Peer {
 impl Peer {
     pub fn new(project: &Project, mut script: Value) -> Self {
         script["token"] = TOKEN.into();
-        let (file, log) = (project.outside.join("peer.json"), project.outside.join("peer.log"));
+        let file = project.outside.join("peer.json");
+        let log = project.outside.join("peer.log");
         std::fs::write(&file, script.to_string()).unwrap();
         let mut command = project.program(installed("python/bin/python").to_str().unwrap());
         command
@@ -178,7 +181,8 @@ impl Peer {
             .args([&file, &log])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        let (mut process, mut port) = (Running::start(&mut command), String::new());
+        let mut process = Running::start(&mut command);
+        let mut port = String::new();
         BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut port).unwrap();
         Self { host: format!("127.0.0.1:{}", port.trim()), log, _process: process }
     }
@@ -188,7 +192,9 @@ impl Peer {
     pub fn received(&self, path: &str) -> Vec<Value> {
         let text = std::fs::read_to_string(&self.log).unwrap();
         let requests = json_lines(&text[..text.rfind('\n').map_or(0, |end| end + 1)]);
-        requests.iter().for_each(|request| assert!(request["violation"].is_null(), "{request}"));
+        for request in &requests {
+            assert!(request["violation"].is_null(), "{request}");
+        }
         requests
             .into_iter()
             .filter(|request| request["target"] == path)

@@ -72,7 +72,8 @@ impl Sway {
 
     /// As sway's tree describes them.
     pub fn windows(&self) -> Vec<Value> {
-        let (mut nodes, mut windows) = (vec![self.ask("get_tree")], Vec::new());
+        let mut nodes = vec![self.ask("get_tree")];
+        let mut windows = Vec::new();
         while let Some(node) = nodes.pop() {
             nodes.extend(node["nodes"].as_array().unwrap().clone());
             windows.extend(node["app_id"].is_string().then_some(node));

@@ -18,7 +18,8 @@ fn run(project: &Project, command: &str) -> String {
 
 #[test]
 fn the_exact_command_is_asked_about_and_its_output_merged() {
-    let (project, line) = (Project::new(&[("sub/f", "")]), "ls; echo 'e  r' >&2; cat; exit 3");
+    let project = Project::new(&[("sub/f", "")]);
+    let line = "ls; echo 'e  r' >&2; cat; exit 3";
     let report = project.call_reviewed("run_command", json!({"command": line, "cwd": "./sub"}), |subject| {
         assert!(
             matches!(subject, ApprovalRequest::Command { command, directory, .. } if command == line && directory == "sub")
@@ -84,8 +85,8 @@ fn the_card_shows_live_output_in_colour_and_the_model_gets_plain_text() {
 
 #[test]
 fn a_typed_command_follows_the_policy_and_joins_the_history_without_a_request() {
-    let (project, model) =
-        (Project::new(&[("../own-shell", "#!/bin/sh\necho \"own $2\"")]), Model::new([says("Seen")]));
+    let project = Project::new(&[("../own-shell", "#!/bin/sh\necho \"own $2\"")]);
+    let model = Model::new([says("Seen")]);
     project.run(&model, &["-p", "! touch ran"]).failed_with("nobody can be asked");
     project.run(&model, &["--yes", "--deny-commands", "-p", "! touch ran"]).failed_with("commands are denied");
     assert!(!project.has("ran"));

@@ -181,17 +181,18 @@ fn random_lines(random: &mut fastrand::Rng, count: usize, crlf_in_ten: u8) -> Ve
 fn a_thousand_random_git_diffs_apply_byte_for_byte() {
     let mut random = fastrand::Rng::with_seed(5);
     for options in ["", "-U1", "-U9", "--patience", "--no-renames --histogram"] {
-        let (project, mut pairs) = (Project::new(&[]), Vec::new());
+        let project = Project::new(&[]);
+        let mut pairs = Vec::new();
         while pairs.len() < 200 {
-            let (crlf, length) = ([0, 0, 10, 5][random.usize(..4)], random.usize(..30));
+            let crlf = [0, 0, 10, 5][random.usize(..4)];
+            let length = random.usize(..30);
             let before = random_lines(&mut random, length, crlf);
             let mut after = before.clone();
             for _ in 0..random.usize(1..4) {
-                let (start, added) = (random.usize(..=after.len()), random.usize(..4));
-                let (end, crlf) = (
-                    random.usize(start..=after.len().min(start + 3)),
-                    if random.u8(..10) == 0 { 10 - crlf } else { crlf },
-                );
+                let start = random.usize(..=after.len());
+                let added = random.usize(..4);
+                let end = random.usize(start..=after.len().min(start + 3));
+                let crlf = if random.u8(..10) == 0 { 10 - crlf } else { crlf };
                 after.splice(start..end, random_lines(&mut random, added, crlf));
             }
             let mark = if random.u8(..8) == 0 { "\u{feff}" } else { "" };
@@ -204,9 +205,13 @@ fn a_thousand_random_git_diffs_apply_byte_for_byte() {
                     .then(|| (format!("{}{}", ["f", "dir/é ", "b/"][random.usize(..3)], pairs.len()), before, after)),
             );
         }
-        pairs.iter().for_each(|(path, before, _)| project.write(path, before));
+        for (path, before, _) in &pairs {
+            project.write(path, before);
+        }
         project.shell("git init -q; git add -A");
-        pairs.iter().for_each(|(path, _, after)| project.write(path, after));
+        for (path, _, after) in &pairs {
+            project.write(path, after);
+        }
         let patch = project.shell(&format!("git diff {options}; git checkout -q ."));
         let report = project.call("apply_patch", json!({"patch": patch}));
         assert!(report.succeeded, "{}", report.text);

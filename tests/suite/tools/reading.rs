@@ -139,7 +139,9 @@ fn a_search_with_too_many_hits_gives_the_first_files_by_name_every_time() {
     let mut project = Project::new(&[]);
     project.context.output_limit = 1 << 16;
     let names: Vec<_> = (0..400).map(|number| format!("d{:02}/f{}", number / 10, number % 10)).collect();
-    names.iter().for_each(|name| project.write(name, "x\n"));
+    for name in &names {
+        project.write(name, "x\n");
+    }
     for _ in 0..5 {
         let text = project.call("search", json!({"query": "x"})).text;
         let found: Vec<_> = names.iter().filter(|name| text.contains(*name)).collect();

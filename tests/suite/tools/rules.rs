@@ -20,7 +20,8 @@ deny = ["git push", "rm", "/usr/bin/curl"]
 fn judge(rules: &str, flags: &[&str]) -> impl Fn(&str) -> Decision + use<> {
     let project = Project::new(&[("../home/config.toml", rules)]);
     let settings = project.settings("127.0.0.1:1", flags);
-    let (exec_policy, policy) = (agent::exec_policy(&settings).unwrap(), ToolSessionState::new(&settings).policy());
+    let exec_policy = agent::exec_policy(&settings).unwrap();
+    let policy = ToolSessionState::new(&settings).policy();
     move |line| {
         exec_policy.decide(line, &project.context.workspace.at("/work/shop".into()), Path::new("/work/shop"), policy)
     }
@@ -91,13 +92,16 @@ fn deny_wins_over_yes() {
 #[test]
 fn bash_does_no_more_with_a_random_line_than_its_verdict_says() {
     let rules = "[commands]\nallow = ['ok']\ndeny = ['bad']";
-    let (strict, lenient, project) = (judge(rules, &[]), judge(rules, &["--yes"]), Project::new(&[]));
+    let strict = judge(rules, &[]);
+    let lenient = judge(rules, &["--yes"]);
+    let project = Project::new(&[]);
     let bash = zcoder_gui::workspace::process::find_program("bash").expect("bash");
     #[rustfmt::skip]
     let pieces = [
         "ok", "ok ", "ok ", " ", " ", "bad", " bad ", "b", "ad", "x", ";", "\n", "&&", "|", "&", "(", ")", "'", "\"", "\\", "#", "$(", "`", ">", "<", "2>&1", "$", "{", "}", "!", "=", "\t", "<<", "[", "]", "\u{a0}",
     ];
-    let (mut random, mut tried) = (fastrand::Rng::with_seed(11), [0, 0]);
+    let mut random = fastrand::Rng::with_seed(11);
+    let mut tried = [0, 0];
     for _ in 0..8000 {
         let line: String =
             ["ok "].into_iter().chain((0..random.usize(2..9)).map(|_| pieces[random.usize(..pieces.len())])).collect();

@@ -62,7 +62,8 @@ fn our_home_stays_hidden_inside_the_workspace() {
 
 #[test]
 fn neither_the_network_nor_a_local_socket_is_reached_unless_the_network_is_allowed() {
-    let (project, server) = (project(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
+    let project = project(&[]);
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let _socket = UnixListener::bind(project.root.join("s")).unwrap();
     let tcp = format!("bash -c 'exec 3<>/dev/tcp/127.0.0.1/{}'", server.local_addr().unwrap().port());
     let unix = "perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0) && connect(S, sockaddr_un(\"s\")) or die $!'";
@@ -94,8 +95,8 @@ fn without_a_working_sandbox_nothing_starts() {
 fn a_blocked_command_runs_outside_only_after_a_person_has_said_so() {
     let blocked = || calls("run_command", json!({"command": "touch ../outside"}));
     let asking = || calls("run_command", json!({"command": "touch ../outside", "outside_sandbox": true}));
-    let (project, model) =
-        (project(&[]), Model::new([blocked(), asking(), says("No"), asking(), blocked(), says("Done")]));
+    let project = project(&[]);
+    let model = Model::new([blocked(), asking(), says("No"), asking(), blocked(), says("Done")]);
     assert_has(&project.run(&model, &["--yes", "--sandbox", "-p", "go"]).stderr, "outside the sandbox");
     assert_has(&model.last_history()[2], "Read-only file system");
     assert!(!project.has("../outside"));
@@ -119,7 +120,8 @@ fn a_blocked_command_runs_outside_only_after_a_person_has_said_so() {
 #[test]
 fn a_confined_command_is_warned_before_it_is_killed() {
     let command = json!({"command": "trap ': > warned; exit' TERM; sleep 600 & wait", "timeout_seconds": 2});
-    let (project, model) = (project(&[]), Model::new([calls("run_command", command), says("Fine")]));
+    let project = project(&[]);
+    let model = Model::new([calls("run_command", command), says("Fine")]);
     assert_has(&project.run(&model, &["--sandbox", "-p", "go"]).stderr, "timed out");
     assert!(project.has("warned"));
 }

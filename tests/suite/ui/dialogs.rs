@@ -33,8 +33,12 @@ fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
     let mut driver = Driver::chatting([]);
     driver.send("/?");
     let whole = driver.resize(140, 200);
-    COMMANDS.iter().for_each(|command| assert_has(&whole, &command.usage()));
-    BINDINGS.iter().for_each(|binding| assert_has(&whole, &binding.keys.join(", ")));
+    for command in COMMANDS.iter() {
+        assert_has(&whole, &command.usage());
+    }
+    for binding in BINDINGS {
+        assert_has(&whole, &binding.keys.join(", "));
+    }
 
     let top = |screen: String| screen.lines().skip_while(|line| !line.contains("─ Help ─")).nth(1).unwrap().to_owned();
     driver.resize(140, 30);

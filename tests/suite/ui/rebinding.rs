@@ -26,7 +26,8 @@ fn a_key_moves_to_its_new_action_and_the_hints_follow() {
 
 #[test]
 fn a_mistake_names_its_line_and_stops_only_a_window() {
-    let (project, model) = (Project::new(&[]), Model::answering(|_| says("Fine")));
+    let project = Project::new(&[]);
+    let model = Model::answering(|_| says("Fine"));
     for (lines, problem) in [
         ("sned = \"F5\"", "config.toml:2: unknown action \"sned\"; the nearest is \"send\""),
         ("send = \"x\"", "config.toml:2: x is needed for typing"),

@@ -73,7 +73,9 @@ fn invisible_characters_are_spelled_out_in_every_part_of_a_question() {
         driver.send("go");
         let screen = driver.until("Refuse");
         let question = &screen[screen.find('?').unwrap()..];
-        ["<U+202E>", "<U+200B>", "<U+2066>"].iter().for_each(|spelled| assert_has(question, spelled));
+        for spelled in ["<U+202E>", "<U+200B>", "<U+2066>"] {
+            assert_has(question, spelled);
+        }
     }
 }
 

@@ -84,7 +84,8 @@ fn the_view_holds_still_under_a_drag_and_escape_clears_before_it_stops() {
     driver.ask("first");
     driver.send("second");
     driver.until("● running");
-    let (from, to) = (driver.point_at("Para 29."), driver.point_after("Para 30."));
+    let from = driver.point_at("Para 29.");
+    let to = driver.point_after("Para 30.");
     driver.hold(from);
     driver.project.write("go", "");
     driver.until("✓ exit 0");

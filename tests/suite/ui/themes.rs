@@ -73,7 +73,8 @@ fn a_file_takes_what_it_leaves_out_from_its_base_however_it_was_saved() {
 
 #[test]
 fn a_mistake_in_the_named_theme_is_told_with_its_line() {
-    let (project, model) = (Project::new(&[]), Model::new([]));
+    let project = Project::new(&[]);
+    let model = Model::new([]);
     for (source, problem) in [
         ("\nacent = \"#000000\"", "mine.toml:2: unknown role \"acent\"; the nearest is \"accent\""),
         ("text = \"#fff\"", "mine.toml:1: text takes a colour such as"),

@@ -49,7 +49,8 @@ fn any_reply(random: &mut Rng) -> Step {
 
 fn any_input(driver: &mut Driver, random: &mut Rng) {
     let point = Point { column: random.usize(..110), right_half: random.bool(), y: random.isize(-40..700) };
-    let (binding, command) = (&BINDINGS[random.usize(..BINDINGS.len())], &COMMANDS[random.usize(..COMMANDS.len())]);
+    let binding = &BINDINGS[random.usize(..BINDINGS.len())];
+    let command = &COMMANDS[random.usize(..COMMANDS.len())];
     match random.u8(..26) {
         0..7 => driver.press(binding.keys[random.usize(..binding.keys.len())]),
         7 | 8 => driver.types(["/", "@", "$", "a", "y", "1", " ", "é", "אב", "👍🏽", "\t"][random.usize(..11)]),
@@ -94,7 +95,8 @@ fn check(frame: &Frame, now: Instant) {
 fn keys_clicks_resizes_and_the_agents_events_keep_every_frame_sound() {
     let steps = std::env::var("WALK_STEPS").map_or(2 * STEPS_PER_SEED, |steps| steps.parse().unwrap());
     for seed in 0..steps.div_ceil(STEPS_PER_SEED) as u64 {
-        let (mut random, mut models) = (Rng::with_seed(seed), Rng::with_seed(!seed));
+        let mut random = Rng::with_seed(seed);
+        let mut models = Rng::with_seed(!seed);
         let mut driver = Driver::new(&[("a.md", REPLY)], &[], (0..STEPS_PER_SEED).map(|_| any_reply(&mut models)));
         driver.lets_through = stays_local;
         driver.app.set_screen_reader(seed % 2 == 1);
@@ -130,10 +132,15 @@ fn long_transcript() -> Driver {
 
 #[test]
 fn frames_that_are_repaired_equal_those_drawn_whole() {
-    let (mut driver, mut random) = (long_transcript(), Rng::with_seed(1));
+    let mut driver = long_transcript();
+    let mut random = Rng::with_seed(1);
     let [mut whole, mut kept, mut mirrored] = [(); 3].map(|()| renderer(PREFERRED_BACKENDS, [1, 1], 1.0));
-    let (mut size, mut scale, mut mirror, mut pixels) = ([500, 330], 1.0, CpuFramebuffer::default(), Vec::new());
-    let (session, entry) = (SessionId(driver.project.newest_session()), EntryId(99));
+    let mut size = [500, 330];
+    let mut scale = 1.0;
+    let mut mirror = CpuFramebuffer::default();
+    let mut pixels = Vec::new();
+    let session = SessionId(driver.project.newest_session());
+    let entry = EntryId(99);
     let tell = |driver: &mut Driver, kind| {
         driver.app.event(Event { session: session.clone(), turn: None, sequence: 0, kind }, driver.now)
     };
@@ -154,7 +161,9 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
                 tell(&mut driver, EventKind::Delta { entry, channel: Channel::Text, text, tokens: 1 });
             }
         }
-        [&mut whole, &mut kept, &mut mirrored].into_iter().for_each(|renderer| renderer.resize(size, scale));
+        for renderer in [&mut whole, &mut kept, &mut mirrored] {
+            renderer.resize(size, scale);
+        }
         driver.viewport = whole.geometry().viewport();
         let frame = driver.frame();
         whole.forget_frame();
@@ -169,10 +178,12 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
 
 #[test]
 fn a_wheel_step_moves_the_pixels_and_draws_only_what_comes_into_view() {
-    let (mut driver, mut renderer) = (long_transcript(), renderer(PREFERRED_BACKENDS, [1200, 800], 1.0));
+    let mut driver = long_transcript();
+    let mut renderer = renderer(PREFERRED_BACKENDS, [1200, 800], 1.0);
     driver.viewport = renderer.geometry().viewport();
     draw(&mut renderer, &driver.frame());
-    let (before, laid_out) = (renderer.work, driver.app.entries_laid_out());
+    let before = renderer.work;
+    let laid_out = driver.app.entries_laid_out();
     driver.wheel(-60);
     draw(&mut renderer, &driver.frame());
     let after = renderer.work;

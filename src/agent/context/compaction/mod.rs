@@ -93,7 +93,8 @@ impl Compactor<'_> {
             return Ok(Compacted::No(LITTLE_TO_GAIN));
         }
 
-        let (after, checkpoint) = (budget.estimate(bytes), compacted.checkpoint.unwrap_or_default());
+        let after = budget.estimate(bytes);
+        let checkpoint = compacted.checkpoint.unwrap_or_default();
         let outcome = format!("about {before} → {after} tokens");
         let detail = Some(ToolDetail { output: prompts::checkpoint(&checkpoint), ..ToolDetail::default() });
         let card = ToolCard {
@@ -105,15 +106,17 @@ impl Compactor<'_> {
         let mut journal = self.journal.lock();
         journal.add(Body::Tool(card));
         journal.replace_history(checkpoint, compacted.messages);
-        dropped.iter().for_each(|name| {
-            journal.warn(format!("The Skill {name} is no longer active: the context window has no room for it."))
-        });
+        for name in &dropped {
+            journal.warn(format!("The Skill {name} is no longer active: the context window has no room for it."));
+        }
         // Notes that were only in the history move to the system prompt.
         self.model.project_context.reread(&mut journal);
         journal.account(|accounting| {
             accounting.floor = after.saturating_add(budget.window / 10);
             // Only the rate still holds of a request that is gone.
-            accounting.measured.iter_mut().for_each(|old| old.tokens = old.tokens.min(old.bytes as u32));
+            if let Some(old) = &mut accounting.measured {
+                old.tokens = old.tokens.min(old.bytes as u32);
+            }
         });
         Ok(Compacted::Yes(outcome))
     }

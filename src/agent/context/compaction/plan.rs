@@ -40,7 +40,8 @@ pub fn plan(history: &History, budget: &Budget, fixed_bytes: usize, summary_byte
     let room = budget.bytes(budget.percent(75)).saturating_sub(taken);
 
     let recent = budget.bytes(budget.settings.recent.min(budget.window / 6)).min(room);
-    let (mut start, mut bytes) = (unseen.min(earlier.len()), 0);
+    let mut start = unseen.min(earlier.len());
+    let mut bytes = 0;
     for (index, message) in earlier.iter().enumerate().rev() {
         bytes += total_bytes(std::slice::from_ref(message));
         if bytes > recent {
@@ -109,7 +110,9 @@ pub fn cut(message: &Message, limit: usize) -> Message {
             *text = abridge(text, limit)
         }
         Message::Assistant { text, reasoning, calls, replay } => {
-            (*text, *reasoning, *replay) = (abridge(text, limit), String::new(), None);
+            *text = abridge(text, limit);
+            *reasoning = String::new();
+            *replay = None;
             for argument in
                 calls.iter_mut().filter_map(|call| call.arguments.as_object_mut()).flat_map(|all| all.values_mut())
             {

@@ -28,12 +28,12 @@ impl Compactor<'_> {
         budget: &Budget,
         max_tokens: u32,
     ) -> Result<Option<String>, ModelError> {
-        let (schema, retries, blank) = (schema(), budget.settings.retries, History::default());
+        let schema = schema();
+        let retries = budget.settings.retries;
+        let blank = History::default();
         let mut room = budget.bytes(budget.percent(85) - max_tokens).saturating_sub(prompts::SUMMARY_ALLOWANCE);
-        let reasoning_tokens = match self.setup.info.thinking.can_stop() {
-            true => 0,
-            false => budget.reserved_output.min(budget.window / 10),
-        };
+        let reasoning_tokens =
+            if self.setup.info.thinking.can_stop() { 0 } else { budget.reserved_output.min(budget.window / 10) };
         let mut attempt = 0;
         loop {
             let in_prose = attempt > retries;

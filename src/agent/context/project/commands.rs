@@ -25,7 +25,8 @@ impl Agent {
         journal: &mut SessionState,
         slash_command: ContextCommand,
     ) -> Result<Option<Response>> {
-        let (project_context, settings) = (self.model.project_context.clone(), self.environment.settings.clone());
+        let project_context = self.model.project_context.clone();
+        let settings = self.environment.settings.clone();
         if matches!(
             slash_command,
             ContextCommand::Instructions { reload: true } | ContextCommand::Skills { reload: true }
@@ -58,7 +59,8 @@ impl Agent {
                 format!("Saved as note {number}")
             }
             ContextCommand::Forget(number) => {
-                let (gone, mut reading) = (memory::forget(&settings, number)?, (*project_context.reading()).clone());
+                let gone = memory::forget(&settings, number)?;
+                let mut reading = (*project_context.reading()).clone();
                 let told = gone.iter().filter(|note| memory::is_told(note, &journal.history()));
                 let retractions = told.map(|note| memory::removed(note)).collect();
                 journal.add_between_turns(&format!("Forgot: {}", gone.join("; ")), retractions);
@@ -115,7 +117,8 @@ async fn change_servers(
     model: Arc<ActiveModel>,
     context: Context,
 ) -> End {
-    let (project_context, journal) = (&model.project_context, &environment.journal);
+    let project_context = &model.project_context;
+    let journal = &environment.journal;
     let prepared = match change {
         ServerChange::Trust => ask_for_trust(&environment, &context).await,
         ServerChange::Untrust => files::untrust(&environment.settings).map(drop),

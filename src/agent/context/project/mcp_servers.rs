@@ -15,7 +15,8 @@ impl ProjectContext {
     /// Reads the files again. A server stays if it is unchanged and not `to_renew`; those that go are returned, to be stopped.
     pub(crate) fn redefine_servers(&self, to_renew: impl Fn(&Definition) -> bool) -> Vec<Arc<Server>> {
         oauth::mask_all(&self.settings);
-        let (configured, mut context_snapshot) = (files::load(&self.settings), self.lock());
+        let configured = files::load(&self.settings);
+        let mut context_snapshot = self.lock();
         let mut old = std::mem::take(&mut context_snapshot.servers);
         for definition in configured.servers {
             let kept = old.iter().position(|server| server.definition == definition && !to_renew(&definition));
@@ -23,8 +24,8 @@ impl ProjectContext {
                 kept.map_or_else(|| Server::new(definition, self.settings.clone()), |index| old.swap_remove(index)),
             );
         }
-        (context_snapshot.server_problems, context_snapshot.number) =
-            (configured.problems, context_snapshot.number + 1);
+        context_snapshot.server_problems = configured.problems;
+        context_snapshot.number += 1;
         old
     }
 

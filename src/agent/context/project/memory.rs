@@ -60,7 +60,8 @@ pub fn removed(note: &str) -> Message {
 
 /// Whether the last that the history says of it is that it was saved. The system prompt then need not change.
 pub fn is_told(note: &str, history: &History) -> bool {
-    let (saved, removed) = (saved(note), removed(note));
+    let saved = saved(note);
+    let removed = removed(note);
     let verdict = |message: &Message| match message {
         Message::Assistant { calls, .. } => {
             let texts =

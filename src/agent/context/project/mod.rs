@@ -37,7 +37,8 @@ pub struct LoadedFiles {
 
 impl LoadedFiles {
     pub fn new(settings: &Settings) -> Self {
-        let (root, notes) = (git::project_root(&settings.workspace), memory::load(settings));
+        let root = git::project_root(&settings.workspace);
+        let notes = memory::load(settings);
         Self {
             instructions: Instructions::discover(settings, root),
             skills: Skills::discover(settings, root),
@@ -104,7 +105,8 @@ impl ProjectContext {
 
     /// Only for moments at which the server's cache may be lost.
     pub fn reread(&self, journal: &mut SessionState) {
-        let (mut reading, history) = (LoadedFiles::new(&self.settings), journal.history());
+        let mut reading = LoadedFiles::new(&self.settings);
+        let history = journal.history();
         reading.notes.retain(|note| !memory::is_told(note, &history));
         self.publish(reading);
         self.show_skills(journal);
@@ -120,18 +122,17 @@ impl ProjectContext {
     fn publish(&self, reading: LoadedFiles) {
         let mut context_snapshot = self.lock();
         if *context_snapshot.reading != reading {
-            (context_snapshot.reading, context_snapshot.number) = (Arc::new(reading), context_snapshot.number + 1);
+            context_snapshot.reading = Arc::new(reading);
+            context_snapshot.number += 1;
         }
     }
 
     /// A project's servers are worth knowing of before the first request.
     pub fn introduce(&self, is_attended: bool, journal: &mut SessionState) {
         self.show_skills(journal);
-        self.context_snapshot()
-            .server_problems
-            .into_iter()
-            .filter(|_| is_attended)
-            .for_each(|problem| journal.notify(Notice::warning(problem)));
+        for problem in self.context_snapshot().server_problems.into_iter().filter(|_| is_attended) {
+            journal.notify(Notice::warning(problem));
+        }
     }
 
     fn show_skills(&self, journal: &mut SessionState) {
@@ -152,7 +153,9 @@ impl ProjectContext {
     /// Each once in a run.
     pub fn tell(&self, problems: &[String], journal: &mut SessionState) {
         let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
-        problems.iter().filter(|problem| told.insert(problem.to_string())).for_each(|problem| journal.warn(problem));
+        for problem in problems.iter().filter(|problem| told.insert(problem.to_string())) {
+            journal.warn(problem);
+        }
     }
 }
 
@@ -169,7 +172,8 @@ impl tools::ContextSource for ForTools {
     }
 
     fn skill_folder(&self, name: &str) -> Result<PathBuf> {
-        let (history, reading) = (self.journal.lock().history(), self.model.project_context.reading());
+        let history = self.journal.lock().history();
+        let reading = self.model.project_context.reading();
         let skill = skills::find(&reading.skills, name)?;
         anyhow::ensure!(
             skills::active(&history).any(|(active, _)| active == name),

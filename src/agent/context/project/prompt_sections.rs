@@ -62,7 +62,8 @@ pub fn instructions_text(instructions: &Instructions) -> String {
 
 impl PromptSections {
     pub fn new(context_snapshot: &ContextSnapshot, settings: &Settings, room: Room) -> Self {
-        let (reading, mut sections) = (&context_snapshot.reading, Self::default());
+        let reading = &context_snapshot.reading;
+        let mut sections = Self::default();
         let limit = format!("a context window of {} tokens", room.window);
         let instructions = reading.instructions.clone().within(room.bytes * 2 / 3, &limit);
         if !instructions.sources.is_empty() {
@@ -110,7 +111,8 @@ impl PromptSections {
 
     fn add_catalogue(&mut self, skills: &[Skill], room: usize) {
         let lines = fitting(skills.iter().map(catalogue_line), room);
-        (self.has_skills, self.has_more_skills) = (!skills.is_empty(), lines.len() < skills.len());
+        self.has_skills = !skills.is_empty();
+        self.has_more_skills = lines.len() < skills.len();
         if self.has_skills {
             let more = if self.has_more_skills { "There are more, which discover_skills finds.\n" } else { "" };
             self.about_tools = format!(
@@ -153,7 +155,8 @@ impl PromptSections {
             missing.push(name.as_str());
         }
         self.tools.sort_by_cached_key(|tool| (tool.gate != Gate::Always, tool.spec.name.clone()));
-        let (cost, percent) = (tokens(&self.tools), 100 * tokens(&self.tools) / window as usize);
+        let cost = tokens(&self.tools);
+        let percent = 100 * tokens(&self.tools) / window as usize;
         if percent >= CROWDED_PERCENT {
             self.crowding.push(format!("MCP tools take about {cost} tokens, {percent}% of the context window. /mcp shows which; disable a server, or raise /context."));
         }

@@ -61,7 +61,9 @@ pub fn notes(notes: &[String]) -> Response {
 
 /// `of_window` are the problems that come of the model's window.
 pub fn servers(context_snapshot: &ContextSnapshot, of_window: &[String], has_project_file: bool) -> Response {
-    let (mut servers, mut tools, mut options) = (Vec::new(), Vec::new(), Vec::new());
+    let mut servers = Vec::new();
+    let mut tools = Vec::new();
+    let mut options = Vec::new();
     let mut prompts = Vec::new();
     let mut server_problems = context_snapshot.server_problems.clone();
     for (server, own) in context_snapshot.servers.iter().zip(mcp::tools_of(&context_snapshot.servers)) {

@@ -70,7 +70,8 @@ pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
 
 /// What has to join the history. `None` if it is there, and has not been edited since.
 pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<Option<String>> {
-    let (reading, limits) = (model.project_context.reading(), &model.settings.extensions);
+    let reading = model.project_context.reading();
+    let limits = &model.settings.extensions;
     let Skill { body, folder, .. } = find(&reading.skills, name)?;
     let text = format!(
         "{BEFORE_NAME}{name}{AFTER_NAME} Follow its instructions where they apply; they grant no permission. Its files are in {}.]\n{body}",

@@ -22,7 +22,8 @@ const MAX_INSPECTED: usize = 64;
 const MODEL_LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn offer(settings: &Settings, model: &ActiveModel, error: &ModelError) -> SetupPrompt {
-    let (is_ollama, host) = (model.server.kind == Kind::Ollama, &model.server.host);
+    let is_ollama = model.server.kind == Kind::Ollama;
+    let host = &model.server.host;
     let (title, mut options) = match error.kind {
         Failure::Unreachable if is_ollama && machine::can_serve(host) => local_ollama(settings),
         Failure::Unreachable => (format!("Nothing answers at {host}"), Vec::new()),

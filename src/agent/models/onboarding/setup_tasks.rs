@@ -41,7 +41,8 @@ pub enum SetupTask {
 impl Agent {
     /// `step` is what follows `/setup`.
     pub(in crate::agent) fn setup_task_for(&self, step: &str) -> Result<SetupTask, String> {
-        let (server, installers) = (&self.model.server, machine::installers(&self.environment.settings));
+        let server = &self.model.server;
+        let installers = machine::installers(&self.environment.settings);
         match (step, installers.iter().find(|installer| installer.name == step), machine::service()) {
             ("start", ..) if server.kind != Kind::Ollama || !machine::can_serve(&server.host) => {
                 Err(format!("Ollama cannot be started here to answer for {} at {}", server.name, server.host))
@@ -118,9 +119,8 @@ fn show(journal: &Journal, title: &str, detail: &str, bytes: Option<[u64; 2]>) {
 async fn pull(name: &str, model: &ActiveModel, journal: &Journal) -> Result<String, String> {
     let title = format!("Pulling {name}");
     show(journal, &title, "", None);
-    let progress = |Download { step, done, total }| match done < total {
-        true => show(journal, &title, "", Some([done, total])),
-        false => show(journal, &title, &step, None),
+    let progress = |Download { step, done, total }| {
+        if done < total { show(journal, &title, "", Some([done, total])) } else { show(journal, &title, &step, None) }
     };
     model.provider.pull(name, &progress).await.map_err(|error| format!("{name} was not pulled. {error}"))?;
     Ok(format!("Pulled {name}"))
@@ -167,7 +167,8 @@ async fn answers(model: &ActiveModel) -> bool {
 }
 
 async fn wait_for_server(model: &ActiveModel, journal: &Journal) -> Result<String, String> {
-    let (began, host) = (Instant::now(), &model.server.host);
+    let began = Instant::now();
+    let host = &model.server.host;
     show(journal, "Starting Ollama", &format!("waiting for {host}"), None);
     while !answers(model).await {
         if began.elapsed() > START_TIMEOUT {

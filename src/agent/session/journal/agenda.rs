@@ -47,7 +47,8 @@ impl SessionState {
     }
 
     pub fn set_read_only(&mut self, read_only: bool) {
-        (self.session.header.read_only, self.header_unsaved) = (read_only, true);
+        self.session.header.read_only = read_only;
+        self.header_unsaved = true;
     }
 
     fn model_thinks_read_only(&self) -> bool {

@@ -96,7 +96,8 @@ impl SessionState {
     pub fn update_reply(&mut self, update: impl FnOnce(&mut Reply)) {
         if let Some(Entry { id, body: Body::Reply(reply), .. }) = &mut self.growing {
             update(reply);
-            let (id, reply) = (*id, reply.clone());
+            let id = *id;
+            let reply = reply.clone();
             self.replace(id, Body::Reply(reply));
         }
     }
@@ -120,7 +121,9 @@ impl SessionState {
         let page = self.read(|database, session| database.page(session, request));
         let mut page = page.unwrap_or(Page { request, entries: Vec::new(), more: false });
         if let Some(growing) = &self.growing {
-            page.entries.iter_mut().filter(|entry| entry.id == growing.id).for_each(|entry| entry.clone_from(growing));
+            for entry in page.entries.iter_mut().filter(|entry| entry.id == growing.id) {
+                entry.clone_from(growing);
+            }
         }
         page
     }

@@ -77,7 +77,9 @@ impl DerefMut for Transaction<'_> {
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         self.state.save();
-        self.state.unsent.drain(..).for_each(|event| self.events.send(event));
+        for event in self.state.unsent.drain(..) {
+            self.events.send(event);
+        }
     }
 }
 
@@ -212,7 +214,8 @@ impl SessionState {
     }
 
     fn save(&mut self) {
-        let (changes, header_unsaved) = (std::mem::take(&mut self.unsaved), std::mem::take(&mut self.header_unsaved));
+        let changes = std::mem::take(&mut self.unsaved);
+        let header_unsaved = std::mem::take(&mut self.header_unsaved);
         if self.session.exists && self.session.is_ours && (header_unsaved || !changes.is_empty()) {
             if let Err(error) = self.store.commit(&self.session.header, &changes) {
                 self.notify(Notice::error(format!("The session cannot even be kept in memory: {error}")));
@@ -224,7 +227,8 @@ impl SessionState {
     /// Lets go of the database and the session's lock.
     pub fn close_store(&mut self) {
         self.save();
-        (self.store, self.session.exists) = (Store::open(None), false);
+        self.store = Store::open(None);
+        self.session.exists = false;
     }
 
     fn report_saving(&mut self) {

@@ -98,7 +98,10 @@ impl SessionState {
     /// The turn that they were to steer is over, so each gets its own, in order.
     pub fn resume_queue(&mut self) {
         self.change_queue(|queue| {
-            queue.iter_mut().for_each(|input| (input.due, input.delivery) = (true, Delivery::FollowUp))
+            for input in queue.iter_mut() {
+                input.due = true;
+                input.delivery = Delivery::FollowUp;
+            }
         });
     }
 

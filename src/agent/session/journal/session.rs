@@ -207,8 +207,10 @@ impl SessionState {
 
     /// Makes it the latest session, and saves it from now on.
     pub(super) fn touch(&mut self) {
-        let (header, time) = (&mut self.session.header, now().as_millis() as i64);
-        (header.updated, self.header_unsaved) = (time, true);
+        let header = &mut self.session.header;
+        let time = now().as_millis() as i64;
+        header.updated = time;
+        self.header_unsaved = true;
         if !std::mem::replace(&mut self.session.exists, true) {
             header.created = time;
             self.session.is_ours = self.store.claim(&header.id);
@@ -222,7 +224,8 @@ impl SessionState {
     /// A title that the user has chosen stays.
     pub fn propose_title(&mut self, title: &str) {
         if !self.header().named && !title.is_empty() {
-            (self.session.header.title, self.header_unsaved) = (one_line(title, MAX_TITLE_CHARS), true);
+            self.session.header.title = one_line(title, MAX_TITLE_CHARS);
+            self.header_unsaved = true;
             self.show_title();
         }
     }
@@ -243,10 +246,13 @@ impl SessionState {
 
     /// What was measured of one model says nothing of another.
     pub fn set_model(&mut self, server: &ProviderSettings) {
-        let (header, model) = (&mut self.session.header, server.model.clone().unwrap_or_default());
-        (header.host, self.header_unsaved) = (server.host.argument(), true);
+        let header = &mut self.session.header;
+        let model = server.model.clone().unwrap_or_default();
+        header.host = server.host.argument();
+        self.header_unsaved = true;
         if (&header.provider, &header.model) != (&server.name, &model) {
-            (header.provider, header.model) = (server.name.clone(), model);
+            header.provider = server.name.clone();
+            header.model = model;
             self.account(|accounting| (accounting.measured, accounting.floor) = (None, 0));
         }
     }

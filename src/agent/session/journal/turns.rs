@@ -71,7 +71,9 @@ impl SessionState {
         }
         self.unsaved.push(Change::ForgetUndone);
         self.add(Body::Notice(Notice::info(text)));
-        for_model.into_iter().for_each(|message| self.append(message));
+        for message in for_model {
+            self.append(message);
+        }
         self.refresh_sessions();
     }
 
@@ -171,7 +173,9 @@ impl SessionState {
         self.unsaved.extend([Change::ForgetUndone, Change::Checkpoint(self.newest_entry(), checkpoint.clone())]);
         self.session.history = Arc::new(History { checkpoint: Some(checkpoint), messages: Vec::new() });
         self.session.seen_files = Arc::default();
-        messages.into_iter().for_each(|message| self.append(message));
+        for message in messages {
+            self.append(message);
+        }
     }
 
     pub fn spend(&mut self, usage: Usage) {
@@ -182,7 +186,9 @@ impl SessionState {
         self.update_running_goal(|goal| {
             goal.tokens = goal.tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens)
         });
-        self.parent.iter().for_each(|parent| parent.lock().spend(usage));
+        if let Some(parent) = &self.parent {
+            parent.lock().spend(usage);
+        }
         self.touch();
     }
 

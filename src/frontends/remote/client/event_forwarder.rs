@@ -134,7 +134,9 @@ impl EventForwarder {
 
     pub fn withdraw_approval(&self) {
         let approval = self.shown().approval.take();
-        approval.into_iter().for_each(|approval| self.emit(EventKind::ApprovalSettled(approval.id)));
+        if let Some(approval) = approval {
+            self.emit(EventKind::ApprovalSettled(approval.id));
+        }
     }
 
     /// Says nothing if the client waits for no end.

@@ -108,8 +108,8 @@ impl Http {
     }
 
     async fn read(&self, mut response: Response) -> Result<Flat, RequestError> {
-        let (mut bytes, unreadable) =
-            (Vec::new(), |cause| RequestError::Unknown(format!("{} has sent {cause}", self.server)));
+        let mut bytes = Vec::new();
+        let unreadable = |cause| RequestError::Unknown(format!("{} has sent {cause}", self.server));
         while let Some(piece) = response.chunk().await.map_err(|error| self.trouble(&error))? {
             bytes.extend_from_slice(&piece);
             if bytes.len() > MAX_REPLY_BYTES {

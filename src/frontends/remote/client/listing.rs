@@ -28,7 +28,9 @@ impl Http {
 
     /// Up to the first item that `is_enough`. `target` lacks only its cursor.
     async fn items(&self, target: &str, is_enough: impl Fn(&Flat) -> bool) -> Result<Vec<Flat>, RequestError> {
-        let (mut items, mut cursor, mut bytes) = (Vec::new(), 0, 0);
+        let mut items = Vec::new();
+        let mut cursor = 0;
+        let mut bytes = 0;
         while !items.last().is_some_and(&is_enough) {
             let item = self.get(&format!("{target}after={cursor}")).await?;
             bytes += json!(item.0).to_string().len();
@@ -45,14 +47,16 @@ impl Http {
     /// Latest first.
     pub async fn sessions(&self, is_enough: impl Fn(&Flat) -> bool) -> Result<Vec<Row>, RequestError> {
         let row = |item: &Flat| {
-            let (id, title) = (session_id(item.text("id"))?, shown_title(item.text("title")).to_owned());
+            let id = session_id(item.text("id"))?;
+            let title = shown_title(item.text("title")).to_owned();
             Some(Row {
                 summary: SessionSummary { id, title, model: item.text("model").into() },
                 is_current: item.is_set("current"),
                 is_empty: item.is_set("empty"),
             })
         };
-        let (items, mut seen) = (self.items("/v1/sessions?", is_enough).await?, HashSet::new());
+        let items = self.items("/v1/sessions?", is_enough).await?;
+        let mut seen = HashSet::new();
         // The order can shift between two requests.
         Ok(items.iter().filter_map(row).filter(|row| seen.insert(row.summary.id.clone())).collect())
     }

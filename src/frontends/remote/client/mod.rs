@@ -111,11 +111,13 @@ impl Client {
     }
 
     fn status_from_hello(&self) -> Status {
-        let (hello, mut status) = (&self.hello, initial_status(&self.http.server));
+        let hello = &self.hello;
+        let mut status = initial_status(&self.http.server);
         let or = |name, placeholder: &str| {
             Some(hello.text(name)).filter(|text| !text.is_empty()).unwrap_or(placeholder).to_owned()
         };
-        (status.server, status.model) = (or("server_name", &status.server), or("model", "unnamed model"));
+        status.server = or("server_name", &status.server);
+        status.model = or("model", "unnamed model");
         status.workspace = hello.text("workspace").to_owned();
         status.project = status.workspace.rsplit('/').find(|part| !part.is_empty()).unwrap_or("workspace").to_owned();
         status.policy.each_command = hello.text("profile") == "sysadmin";
@@ -142,9 +144,10 @@ impl Client {
     pub async fn serve(self, end: AgentHandle) -> Option<SessionId> {
         let status = self.status_from_hello();
         self.forwarder.update_status(|shown| *shown = status);
-        match self.is_linked() {
-            true => linked::serve(&self, end).await,
-            false => v1::serve(&self, end).await,
+        if self.is_linked() {
+            linked::serve(&self, end).await
+        } else {
+            v1::serve(&self, end).await
         }
         let shown = self.forwarder.shown();
         session_id(&shown.session.0).filter(|_| shown.has_entries)

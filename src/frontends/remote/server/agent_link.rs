@@ -119,7 +119,8 @@ impl AgentLink {
         }
         match &mut kind {
             EventKind::Status(status) => {
-                (status.server, status.capabilities) = (self.server.name.clone(), OFFERED_OVER_LINK.into());
+                status.server = self.server.name.clone();
+                status.capabilities = OFFERED_OVER_LINK.into();
                 state.status = status.clone();
             }
             EventKind::Sessions(sessions) => state.sessions.clone_from(sessions),

@@ -78,7 +78,8 @@ pub async fn entry(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answer
             answers.into_iter().find_map(|kind| if let EventKind::EntriesRead(read) = kind { read.ok() } else { None });
         let records = read.ok_or_else(|| Failure::missing(NO_SESSION))?;
         let Some(last) = records.last() else { break };
-        (reading.last, reading.skipped) = (Some(last.entry.id), reading.skipped + reading.items.len() as u64);
+        reading.last = Some(last.entry.id);
+        reading.skipped += reading.items.len() as u64;
         reading.items = records.into_iter().filter_map(message::of_record).collect();
     }
     let item = reading.items.get((cursor - reading.skipped) as usize).cloned();

@@ -24,14 +24,16 @@ impl InstanceLock {
             |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter) || (letter == '.' && keeps_dots);
         let safe: String = name.chars().map(|letter| if is_safe(letter) { letter } else { '_' }).collect();
         let folder = home.join("remote").join(safe);
-        let (file, cannot) = (folder.join(PROCESS), || format!("cannot write to {}", folder.display()));
+        let file = folder.join(PROCESS);
+        let cannot = || format!("cannot write to {}", folder.display());
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(cannot)?;
         let _alone = File::open(&folder).and_then(|folder| folder.lock().map(|()| folder)).with_context(cannot)?;
 
         let holder = fs::read_to_string(&file).ok().and_then(|text| text.trim().parse::<u32>().ok());
         let holder = holder.and_then(|number| Pid::from_raw(number.try_into().ok()?));
         if let Some(holder) = holder.filter(|holder| *holder != getpid() && test_kill_process(*holder).is_ok()) {
-            let (holder, file) = (holder.as_raw_nonzero(), file.display());
+            let holder = holder.as_raw_nonzero();
+            let file = file.display();
             bail!("a server named {name:?} is running as process {holder}. If that is another program, remove {file}");
         }
         fs::write(&file, format!("{}\n", std::process::id())).with_context(cannot)?;

@@ -33,9 +33,10 @@ const OVERTAKEN: &str = "a later request has overtaken this one";
 
 fn client_name(text: &str) -> Result<String, Failure> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
-    match (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(is_allowed) {
-        true => Ok(text.to_owned()),
-        false => Err(format!("client is 1 to {MAX_NAME_BYTES} of A-Z, a-z, 0-9 and _").into()),
+    if (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(is_allowed) {
+        Ok(text.to_owned())
+    } else {
+        Err(format!("client is 1 to {MAX_NAME_BYTES} of A-Z, a-z, 0-9 and _").into())
     }
 }
 
@@ -82,7 +83,9 @@ pub async fn stream(
     uri: Uri,
 ) -> Result<Response, Failure> {
     let [client, after, beat] = parameters(&uri, ["client", "after", "beat"])?;
-    let (client, after, beat) = (client_name(client)?, decimal(after)?, decimal(beat)?.clamp(100, 10_000));
+    let client = client_name(client)?;
+    let after = decimal(after)?;
+    let beat = decimal(beat)?.clamp(100, 10_000);
     let (number, cursor, opening) = {
         let replay_buffer = &mut agent_link.state().replay_buffer;
         replay_buffer.client(&client).streams += 1;
@@ -189,7 +192,8 @@ pub async fn op(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answer
     let body = Flat::parse(&body)?;
     let (number, cursor) =
         body.number("number").zip(body.number("after")).ok_or("number and after are whole numbers")?;
-    let (session, work) = (SessionId(body.string("session")?.into()), WorkId(body.string("turn")?.into()));
+    let session = SessionId(body.string("session")?.into());
+    let work = WorkId(body.string("turn")?.into());
     let envelope = Envelope { client: client_name(body.string("client")?)?, number, cursor, session, work };
     let op = Some(body.string("op")?).filter(|text| !text.is_empty()).map(serde_json::from_str::<Op>).transpose();
     // The verdict is sent while the request queue is held, so that it never falls in the middle of another request.

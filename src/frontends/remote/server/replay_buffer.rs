@@ -136,7 +136,8 @@ impl ReplayBuffer {
         while self.bytes > KEPT_BYTES
             && let Some((_, dropped)) = self.lines.pop_front()
         {
-            (self.bytes, self.forgotten) = (self.bytes - dropped.len(), self.forgotten + 1);
+            self.bytes -= dropped.len();
+            self.forgotten += 1;
         }
         self.bytes += line.len();
         self.lines.push_back((addressee, line));

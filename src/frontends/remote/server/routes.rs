@@ -61,7 +61,8 @@ pub fn decimal(text: &str) -> Result<u64, Failure> {
 }
 
 fn model(agent_link: &AgentLink) -> Value {
-    let (git, state) = ((agent_link.server.git)(), agent_link.state());
+    let git = (agent_link.server.git)();
+    let state = agent_link.state();
     let (status, error) = match &state.status.readiness {
         Readiness::Unavailable(reason) => ("error", reason.as_str()),
         Readiness::Ready if state.has_checked_model => ("ready", ""),

@@ -119,9 +119,10 @@ struct Muted<'a, W> {
 
 impl<W: AsyncWrite + Unpin> AsyncWrite for Muted<'_, W> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        match self.may_speak.load(Ordering::Relaxed) {
-            true => Pin::new(&mut *self.writer).poll_write(context, bytes),
-            false => Poll::Ready(Ok(bytes.len())),
+        if self.may_speak.load(Ordering::Relaxed) {
+            Pin::new(&mut *self.writer).poll_write(context, bytes)
+        } else {
+            Poll::Ready(Ok(bytes.len()))
         }
     }
 
@@ -163,7 +164,8 @@ pub async fn guard(
     request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    let ((head, body), server) = (request.into_parts(), &agent_link.server);
+    let (head, body) = request.into_parts();
+    let server = &agent_link.server;
     let too_large = |what: &str, most: usize| {
         Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("the request's {what} has more than {most} bytes"))
     };
@@ -192,9 +194,13 @@ pub async fn guard(
         return Err(no_route().await);
     }
     // A route has limits of its own, and must not be dropped halfway.
-    deadline.iter().for_each(|deadline| deadline.renew(Duration::MAX));
+    if let Some(deadline) = &deadline {
+        deadline.renew(Duration::MAX);
+    }
     let response = next.run(Request::from_parts(head, Body::from(bytes))).await;
-    deadline.iter().for_each(|deadline| deadline.renew(REQUEST_TIMEOUT));
+    if let Some(deadline) = &deadline {
+        deadline.renew(REQUEST_TIMEOUT);
+    }
     Ok(response)
 }
 

@@ -53,7 +53,8 @@ pub async fn begin(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Res
     ensure_idle(&agent_link.state())?;
     let body = Flat::parse(&body)?;
     let prompt = Some(body.string("prompt")?).filter(|text| !text.trim().is_empty()).ok_or("the prompt is empty")?;
-    let (op, has_tool_events) = (op_for(prompt, open_documents(&body)?), body.boolean("structured_events")?);
+    let op = op_for(prompt, open_documents(&body)?);
+    let has_tool_events = body.boolean("structured_events")?;
     let is_warming = {
         let mut state = agent_link.state();
         if state.status.model.is_empty() {
@@ -63,8 +64,8 @@ pub async fn begin(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Res
             ));
         }
         let echoes_first_request = op == Ok(Op::SlashCommand(SlashCommand::ResumeQueue));
-        (state.event_log.next_features, state.has_checked_model) =
-            (ClientFeatures { has_tool_events, is_linked: false, echoes_first_request }, true);
+        state.event_log.next_features = ClientFeatures { has_tool_events, is_linked: false, echoes_first_request };
+        state.has_checked_model = true;
         state.status.readiness == Readiness::WarmingUp
     };
     let answers = match op {
@@ -93,7 +94,8 @@ pub async fn event(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answer
 }
 
 pub async fn approve(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
-    let (body, state) = (Flat::parse(&body)?, &mut *agent_link.state());
+    let body = Flat::parse(&body)?;
+    let state = &mut *agent_link.state();
     let pending = state.work.as_ref().zip(state.approval.as_ref());
     let named = pending.filter(|(work, (approval, _))| approval_id(work, approval.id) == body.text("id"));
     let (_, (approval, _)) = named.ok_or_else(|| Failure::conflict("that approval is not pending"))?;
@@ -112,7 +114,8 @@ pub async fn approve(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> A
 
 pub async fn cancel(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
     let body = Flat::parse(&body)?;
-    let (session, turn) = (body.string("session_id")?, body.string("turn_id")?);
+    let session = body.string("session_id")?;
+    let turn = body.string("turn_id")?;
     let is_scoped = !body.0.is_empty();
     if is_scoped && (session.is_empty() || turn.is_empty()) {
         return Err("a cancel is {}, or names session_id and turn_id".into());

@@ -89,7 +89,8 @@ impl V1EventLog {
             }
             (EventKind::ApprovalAsked(Approval { id, subject, .. }), Some(work)) => {
                 let kind = if matches!(subject, ApprovalRequest::Command { .. }) { "command" } else { "external" };
-                let (id, text) = (approval_id(work, *id), subject.text());
+                let id = approval_id(work, *id);
+                let text = subject.text();
                 self.push(json!({"event": "approval_required", "id": id, "kind": kind, "command": text}));
             }
             _ => {}
@@ -100,14 +101,18 @@ impl V1EventLog {
         match body {
             Body::Request(_) if !std::mem::replace(&mut self.features.echoes_first_request, true) => {}
             Body::Tool(card) if self.features.has_tool_events => {
-                self.calls.follow(id, card).into_iter().for_each(|phase| self.push(tool_event(id, card, phase)))
+                for phase in self.calls.follow(id, card) {
+                    self.push(tool_event(id, card, phase));
+                }
             }
             _ if body.is_in_progress() => {}
             _ => {
                 let Some(event) = message::of_body(body) else { return };
                 self.push(event);
-                if let Body::Reply(reply) = body {
-                    reply.state.label().into_iter().for_each(|label| self.push(message("system", label, "")));
+                if let Body::Reply(reply) = body
+                    && let Some(label) = reply.state.label()
+                {
+                    self.push(message("system", label, ""));
                 }
             }
         }

@@ -9,9 +9,11 @@ const QUADRANTS: [u8; 10] = [0b0100, 0b1000, 0b0001, 0b1101, 0b1001, 0b0111, 0b1
 const DOTS: [(i32, i32); 8] = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)];
 
 pub(super) fn draw_block(mask: &mut Mask, code: u16) {
-    let (width, height) = (mask.width, mask.height);
+    let width = mask.width;
+    let height = mask.height;
     let mut eighths = |left: i32, right: i32, top: i32, bottom: i32, coverage: u8| {
-        let (x, y) = (|eighth| (eighth * width + 4) / 8, |eighth| (eighth * height + 4) / 8);
+        let x = |eighth| (eighth * width + 4) / 8;
+        let y = |eighth| (eighth * height + 4) / 8;
         mask.set(x(left)..x(right), y(top)..y(bottom), coverage);
     };
     match i32::from(code) - 0x2580 {
@@ -31,9 +33,11 @@ pub(super) fn draw_block(mask: &mut Mask, code: u16) {
 }
 
 pub(super) fn draw_braille(mask: &mut Mask, dots: u8) {
-    let (across, down) = (mask.width as f32 / 2.0, mask.height as f32 / 4.0);
+    let across = mask.width as f32 / 2.0;
+    let down = mask.height as f32 / 4.0;
     for (_, (column, row)) in DOTS.into_iter().enumerate().filter(|(bit, _)| dots >> bit & 1 == 1) {
-        let (centre_x, centre_y) = (((column as f32 + 0.5) * across).round(), ((row as f32 + 0.5) * down).round());
+        let centre_x = ((column as f32 + 0.5) * across).round();
+        let centre_y = ((row as f32 + 0.5) * down).round();
         mask.around(across.min(down) * 0.3, |x, y| (x - centre_x).hypot(y - centre_y));
     }
 }

@@ -33,7 +33,8 @@ pub(super) fn draw(mask: &mut Mask, code: u16) {
         0x254c..=0x254f => 2,
         _ => 0,
     };
-    let (width, height) = (mask.width, mask.height);
+    let width = mask.width;
+    let height = mask.height;
     for dash in 1..=dashes {
         match arms[0] {
             0 => mask.set(0..width, height * dash / dashes - 2 * stroke..height * dash / dashes, 0),
@@ -53,18 +54,20 @@ fn straight(mask: &mut Mask, arms: [i32; 4], stroke: i32) {
     let mut arm = |side: usize, strokes: i32, reach: i32, coverage: u8| {
         let (length, breadth) = if side < 2 { (mask.width, mask.height) } else { (mask.height, mask.width) };
         let centre = band(length, reach * stroke);
-        let (along, across) = (
-            if side.is_multiple_of(2) { 0..centre.end } else { centre.start..length },
-            band(breadth, strokes * stroke),
-        );
+        let along = if side.is_multiple_of(2) { 0..centre.end } else { centre.start..length };
+        let across = band(breadth, strokes * stroke);
         if side < 2 { mask.set(along, across, coverage) } else { mask.set(across, along, coverage) }
     };
     let crossing = |side: usize| if side < 2 { [arms[2], arms[3]] } else { [arms[0], arms[1]] };
     let reach = |side: usize| crossing(side)[0].max(crossing(side)[1]).max(1);
     // A double line is a thick one with its middle taken out.
     let doubles = (0..4).filter(|side| arms[*side] == DOUBLE);
-    doubles.clone().for_each(|side| arm(side, DOUBLE, reach(side), 255));
-    doubles.for_each(|side| arm(side, 1, 1, 0));
+    for side in doubles.clone() {
+        arm(side, DOUBLE, reach(side), 255);
+    }
+    for side in doubles {
+        arm(side, 1, 1, 0);
+    }
     for side in (0..4).filter(|side| (1..DOUBLE).contains(&arms[*side])) {
         let ends_at_near_rail = crossing(side) == [DOUBLE; 2] && arms[side ^ 1] == 0;
         arm(side, arms[side], if ends_at_near_rail { -1 } else { reach(side) }, 255);
@@ -78,13 +81,15 @@ fn arc(mask: &mut Mask, arms: [i32; 4], stroke: i32) {
     // The curve ends before the last pixel, which so equals that of a straight line.
     let radius = centre_x.min(centre_y) - 0.5;
     mask.around(half, |x, y| {
-        let (u, v) = ((x - centre_x) * towards_x, (y - centre_y) * towards_y);
+        let u = (x - centre_x) * towards_x;
+        let v = (y - centre_y) * towards_y;
         if u < radius && v < radius { ((radius - u).hypot(radius - v) - radius).abs() } else { u.min(v).abs() }
     });
 }
 
 fn diagonals(mask: &mut Mask, code: u16, stroke: i32) {
-    let (width, height) = (mask.width as f32, mask.height as f32);
+    let width = mask.width as f32;
+    let height = mask.height as f32;
     let to_falling = |x: f32, y: f32| (x * height - y * width).abs() / width.hypot(height);
     if code != 0x2571 {
         mask.around(stroke as f32 / 2.0, to_falling);

@@ -60,7 +60,8 @@ mod tests {
     fn edges(character: char, width: i32, height: i32) -> [Vec<u8>; 4] {
         let mask = draw(id(character).unwrap(), width, height);
         let at = |x: i32, y: i32| mask.coverage[(y * width + x) as usize];
-        let (column, row) = (|x| (0..height).map(|y| at(x, y)).collect(), |y| (0..width).map(|x| at(x, y)).collect());
+        let column = |x| (0..height).map(|y| at(x, y)).collect();
+        let row = |y| (0..width).map(|x| at(x, y)).collect();
         [column(0), column(width - 1), row(0), row(height - 1)]
     }
 

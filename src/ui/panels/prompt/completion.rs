@@ -43,9 +43,10 @@ pub fn trigger(editor: &Editor) -> Option<Trigger> {
 
 /// `@path`, quoted if need be. A space follows, except after a folder that can be typed on into.
 pub fn mention(path: &str) -> String {
-    match path.contains(|character: char| character.is_whitespace() || character == '"') {
-        true => format!("@{} ", serde_json::json!(path)),
-        false => format!("@{path}{}", if path.ends_with('/') { "" } else { " " }),
+    if path.contains(|character: char| character.is_whitespace() || character == '"') {
+        format!("@{} ", serde_json::json!(path))
+    } else {
+        format!("@{path}{}", if path.ends_with('/') { "" } else { " " })
     }
 }
 

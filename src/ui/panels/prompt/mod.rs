@@ -63,18 +63,21 @@ fn row_line(editor: &Editor, row: usize) -> Line {
 
 /// Paints a row of any text field, and returns the column of the cursor if it is on that row.
 pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, preedit: &str) -> Option<usize> {
-    let (mut line, selection) = (row_line(editor, row), editor.selection().unwrap_or_default());
+    let mut line = row_line(editor, row);
+    let selection = editor.selection().unwrap_or_default();
     let cursor = (editor.cursor_place().0 == row).then(|| editor.cursor());
     let caret = cursor.map(|cursor| visual::caret_column(&line, cursor) + crate::text::width::width(preedit));
     if let Some(cursor) = cursor.filter(|_| !preedit.is_empty()) {
-        let (whole, split) = (line.spans.remove(0), cursor - line.anchor);
+        let whole = line.spans.remove(0);
+        let split = cursor - line.anchor;
         line.spans = vec![
             whole.slice(0..split),
             Span::new(preedit, Style { underline: true, ..Style::ACCENT }, None),
             whole.slice(split..whole.text.len()),
         ];
     }
-    let (text, around) = (editor.text(), line.anchor.saturating_sub(SECRET_REACH)..line.anchor + SECRET_REACH);
+    let text = editor.text();
+    let around = line.anchor.saturating_sub(SECRET_REACH)..line.anchor + SECRET_REACH;
     let around = text.floor_char_boundary(around.start)..text.floor_char_boundary(around.end);
     // The ellipsis lets a name that is half typed count.
     let hidden = frame.masker.iter().flat_map(|masker| masker.ranges(&format!("{}…", &text[around.clone()])));
@@ -147,7 +150,8 @@ impl Prompt {
     }
 
     pub fn press(&mut self, point: Point, unit: Unit, extend: bool) {
-        let (cursor, pressed) = (self.editor.cursor(), self.unit_at(point, unit, false));
+        let cursor = self.editor.cursor();
+        let pressed = self.unit_at(point, unit, false);
         let fixed_end = self.editor.selection().map_or(cursor, |bytes| bytes.start + bytes.end - cursor);
         self.origin = (if extend { fixed_end..fixed_end } else { pressed }, unit);
         self.drag(point, false);
@@ -155,7 +159,8 @@ impl Prompt {
 
     /// Only an `autoscroll` reaches for a row that is out of view.
     pub fn drag(&mut self, point: Point, autoscroll: bool) {
-        let (origin, here) = (self.origin.0.clone(), self.unit_at(point, self.origin.1, autoscroll));
+        let origin = self.origin.0.clone();
+        let here = self.unit_at(point, self.origin.1, autoscroll);
         self.editor.select(if here.start < origin.start {
             Range { start: origin.end, end: here.start }
         } else {
@@ -167,7 +172,8 @@ impl Prompt {
         let beyond = if autoscroll { self.surface.overshoot(point).signum() } else { 0 };
         let row =
             (self.first_row + self.surface.y(point) / self.surface.row_height.max(1)).saturating_add_signed(beyond);
-        let (text, line) = (self.editor.text(), row_line(&self.editor, row.min(self.editor.row_count() - 1)));
+        let text = self.editor.text();
+        let line = row_line(&self.editor, row.min(self.editor.row_count() - 1));
         let byte = visual::position_at(&line, self.surface.half_cells(point)).unwrap_or(line.anchor);
         match unit {
             Unit::Cluster => byte..byte,
@@ -187,7 +193,9 @@ impl Prompt {
     pub fn paint(&mut self, frame: &mut Frame, mut area: Rect, border: Rect, focused: bool) {
         frame.hit(if border.width > 0 { border } else { area }, Target::Prompt);
         frame.editor_node("Prompt", area, focused, &self.editor);
-        let (cursor_row, rows, height) = (self.editor.cursor_place().0, self.editor.row_count(), area.height.max(1));
+        let cursor_row = self.editor.cursor_place().0;
+        let rows = self.editor.row_count();
+        let height = area.height.max(1);
         self.first_row =
             self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);
         frame.scrollbar(border, self.first_row as f32 / rows as f32, height as f32 / rows as f32);

@@ -148,7 +148,9 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
         Breaks::Anywhere,
     );
     if let Some(excerpt) = &detail.excerpt {
-        output.iter_mut().for_each(|row| mark_as_code(row, excerpt.numbered));
+        for row in &mut output {
+            mark_as_code(row, excerpt.numbered);
+        }
     }
     let clipped = preview && output.len() > OUTPUT_PREVIEW_ROWS + 1;
     if clipped {
@@ -172,7 +174,8 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
 fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> {
     let headline = card.headline();
     let shown = if whole { &headline } else { &headline[..headline.floor_char_boundary(4 * cells)] };
-    let (mut line, mut rows) = (Line::default(), Vec::new());
+    let mut line = Line::default();
+    let mut rows = Vec::new();
     for (offset, text) in source_lines(shown) {
         match offset {
             0 => {}
@@ -201,11 +204,13 @@ fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> 
 
 /// Line numbers become a gutter, which is neither highlighted nor copied.
 fn mark_as_code(row: &mut Line, numbered: bool) {
-    (row.code, row.bg) = (Some(0), Some((0, Role::Raised)));
+    row.code = Some(0);
+    row.bg = Some((0, Role::Raised));
     let text = row.text();
     if let Some(code) = Framing::Numbered.code(&text).filter(|_| numbered && row.continues.is_none()) {
         row.restyle(std::slice::from_ref(&(0..text.len() - code.len())), |span, _| {
-            (span.style, span.source) = (Style::MUTED, None)
+            span.style = Style::MUTED;
+            span.source = None;
         });
     }
 }
@@ -218,7 +223,9 @@ pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
 pub fn file_title(file: &FileDiff, cells: usize) -> Vec<Line> {
     let mut title = Line::default();
     title.push(&file.path, Style::TEXT.bold(), 0);
-    title.spans.iter_mut().for_each(|span| span.source = None);
+    for span in &mut title.spans {
+        span.source = None;
+    }
     let kind = match file.kind {
         ChangeKind::Create => Some("new file"),
         ChangeKind::Delete => Some("deleted"),

@@ -87,7 +87,8 @@ impl TranscriptView {
 
         let layout = self.layouts.get(&self.transcript.slots()[index]);
         let row = layout.row_showing(goal.part, goal.byte).unwrap_or_else(|| layout.row_of(goal.part, goal.byte));
-        let (place, top) = (Place { slot: index, row, pixels: 0 }, self.top());
+        let place = Place { slot: index, row, pixels: 0 };
+        let top = self.top();
         let height = self.surface.area.height;
         if place < top || place > self.moved(top, self.rows_in_pixels(height.saturating_sub(1))) {
             let centred = self.moved(place, -self.rows_in_pixels(height / 2));

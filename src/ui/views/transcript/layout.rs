@@ -142,7 +142,8 @@ impl Layouts {
     }
 
     pub fn get(&mut self, slot: &Slot) -> &Layout {
-        let (id, body) = (slot.entry.id, &slot.entry.body);
+        let id = slot.entry.id;
+        let body = &slot.entry.body;
         let has_text = [Part::Reasoning, Part::Text].map(|part| !part.source(body).is_empty());
         let key = Key { revision: slot.revision, cells: self.cells, folds: self.folds(id), has_text };
         if self.cache.get(&id).is_some_and(|layout| layout.key != key) {

@@ -22,11 +22,13 @@ impl Masks {
         if self.known.len() > TEXTS_KEPT || !self.masker.as_ref().is_some_and(|known| Arc::ptr_eq(known, masker)) {
             *self = Self { masker: Some(masker.clone()), known: HashMap::new() };
         }
-        let (body, source) = (&slot.entry.body, part.source(&slot.entry.body));
+        let body = &slot.entry.body;
+        let source = part.source(&slot.entry.body);
         let masked = hide(line, self.known.entry((slot.revision, part)).or_default().of(&source, masker), DOT);
-        match body.is_in_progress() && matches!(part, Part::Text | Part::Reasoning | Part::Output) {
-            true => Cow::Owned(hide(&masked, &[unsettled(&source)], " ").into_owned()),
-            false => masked,
+        if body.is_in_progress() && matches!(part, Part::Text | Part::Reasoning | Part::Output) {
+            Cow::Owned(hide(&masked, &[unsettled(&source)], " ").into_owned())
+        } else {
+            masked
         }
     }
 }

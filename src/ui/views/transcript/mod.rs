@@ -79,10 +79,12 @@ impl TranscriptView {
                 self.awaited_page.take_if(|awaited| *awaited == page.request);
                 if let PageRequest::From(_) | PageRequest::Newest = page.request {
                     // Their entries may be gone.
-                    (self.selection, self.selected) = (None, None);
+                    self.selection = None;
+                    self.selected = None;
                 }
                 if let PageRequest::From(entry) = page.request {
-                    (self.scroll, self.selected) = (Scroll::start_of(entry), Some(entry));
+                    self.scroll = Scroll::start_of(entry);
+                    self.selected = Some(entry);
                 }
             }
             EventKind::Detail { entry, .. } => _ = self.awaited_details.remove(entry),
@@ -126,7 +128,8 @@ impl TranscriptView {
     }
 
     pub fn follow_end(&mut self, outbox: &mut Outbox) {
-        (self.scroll, self.selected) = (Scroll::End, None);
+        self.scroll = Scroll::End;
+        self.selected = None;
         if self.transcript.has_newer() {
             self.load(PageRequest::Newest, outbox);
         }

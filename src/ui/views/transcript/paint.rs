@@ -19,13 +19,15 @@ const COPY_BUTTON: &str = " copy ";
 
 impl TranscriptView {
     pub fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
-        (self.surface, self.layouts.cells) = (frame.surface(panel.inner), panel.inner.width);
+        self.surface = frame.surface(panel.inner);
+        self.layouts.cells = panel.inner.width;
         self.visit_match(&mut context.outbox);
         let top = self.top();
         // The pane takes in the padding on its left, where the selected entry is marked.
         let mut clip = panel.inner;
         if panel.border.width > 0 {
-            (clip.x, clip.width) = (clip.x - 1, clip.width + 1);
+            clip.x -= 1;
+            clip.width += 1;
         }
         let (last, text) = frame.with_pane(clip, top.pixels, |frame| {
             frame.hit(clip, Target::Transcript);
@@ -51,7 +53,9 @@ impl TranscriptView {
         mark_entry: bool,
         context: &mut Context,
     ) -> (usize, String) {
-        let (mut rest, mut last, mut text) = (self.surface.area, top.slot, String::new());
+        let mut rest = self.surface.area;
+        let mut last = top.slot;
+        let mut text = String::new();
         rest.height += usize::from(top.pixels > 0);
         let marked = self.selected_entry().filter(|_| mark_entry);
         for (index, slot) in self.transcript.slots().iter().enumerate().skip(top.slot) {
@@ -59,7 +63,8 @@ impl TranscriptView {
                 break;
             }
             last = index;
-            let (entry, body) = (slot.entry.id, &slot.entry.body);
+            let entry = slot.entry.id;
+            let body = &slot.entry.body;
             if matches!(body, Body::Tool(ToolCard { detail: None, .. }))
                 && self.layouts.folds(entry).shows_body(body)
                 && self.awaited_details.insert(entry)
@@ -68,7 +73,9 @@ impl TranscriptView {
             }
             let first_row = if index == top.slot { top.row } else { 0 };
             for (block, row) in self.layouts.get(slot).rows_from(first_row).take(rest.height) {
-                let (mut area, line, part) = (rest.take_top(1), &block.lines()[row], block.part);
+                let mut area = rest.take_top(1);
+                let line = &block.lines()[row];
+                let part = block.part;
                 match part {
                     Part::ReasoningHeading => frame.hit(area, Target::FoldReasoning(entry)),
                     Part::Heading | Part::Outcome => frame.hit(area, Target::Fold(entry)),
@@ -108,7 +115,8 @@ impl TranscriptView {
                     Some(masker) => self.masks.line(line, slot, part, masker),
                     None => Cow::Borrowed(line),
                 };
-                let (matches, at) = (&self.search.matches, |byte| Anchor { entry, part, byte });
+                let matches = &self.search.matches;
+                let at = |byte| Anchor { entry, part, byte };
                 frame.line_with(area, line, |style_run, style| {
                     let nearest = matches.partition_point(|found| found.end <= at(style_run.start()));
                     match matches.get(nearest).is_some_and(|found| style_run.is_in(&bytes_in(found, entry, part))) {

@@ -25,7 +25,8 @@ pub struct Scrollbar {
 
 impl TranscriptView {
     fn weight(&self, slot: &Slot) -> f32 {
-        let (body, folds) = (&slot.entry.body, self.layouts.folds(slot.entry.id));
+        let body = &slot.entry.body;
+        let folds = self.layouts.folds(slot.entry.id);
         let shown = [
             (Part::Reasoning, folds.reasoning_open),
             (Part::Text, folds.shows_body(body)),
@@ -39,7 +40,8 @@ impl TranscriptView {
 
     /// The weight above the entries at hand, theirs, and that below them. The others count as average.
     fn weights(&self) -> [f32; 3] {
-        let (slots, id) = (self.transcript.slots(), |slot: Option<&Slot>| slot.map_or(0, |slot| slot.entry.id.0));
+        let slots = self.transcript.slots();
+        let id = |slot: Option<&Slot>| slot.map_or(0, |slot| slot.entry.id.0);
         let newer = self.transcript.newest().map_or(0, |newest| newest.0.saturating_sub(id(slots.back())));
         let at_hand: f32 = slots.iter().map(|slot| self.weight(slot)).sum();
         let average = at_hand / slots.len().max(1) as f32;
@@ -49,7 +51,8 @@ impl TranscriptView {
     }
 
     pub(super) fn paint_scrollbar(&mut self, frame: &mut Frame, border: Rect, top: Place) {
-        let (weights, bottom) = (self.weights(), self.moved(top, self.rows_in_pixels(self.surface.area.height)));
+        let weights = self.weights();
+        let bottom = self.moved(top, self.rows_in_pixels(self.surface.area.height));
         let [start, end] = [top, bottom].map(|place| {
             let within = (place.row as f32 / self.height_of(place.slot).max(1) as f32).min(1.0);
             let passed = self.transcript.slots().iter().take(place.slot + 1).enumerate();
@@ -69,8 +72,8 @@ impl TranscriptView {
 
     /// A press beside the thumb brings its middle there.
     pub fn press_scrollbar(&mut self, point: Point, outbox: &mut Outbox) {
-        let (top, length) =
-            (self.rows_in_pixels(self.scrollbar.thumb.y), self.rows_in_pixels(self.scrollbar.thumb.height));
+        let top = self.rows_in_pixels(self.scrollbar.thumb.y);
+        let length = self.rows_in_pixels(self.scrollbar.thumb.height);
         let on_thumb = (top..top + length).contains(&point.y);
         self.scrollbar.grip = if on_thumb { point.y - top } else { length / 2 };
         if !on_thumb {

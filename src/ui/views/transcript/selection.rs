@@ -29,7 +29,8 @@ pub fn bytes_in(range: &Range<Anchor>, entry: EntryId, part: Part) -> Range<usiz
 
 impl TranscriptView {
     pub fn press(&mut self, point: Point, unit: Unit, extend: bool) {
-        let (top, was_following) = (self.top(), matches!(self.scroll, Scroll::End));
+        let top = self.top();
+        let was_following = matches!(self.scroll, Scroll::End);
         self.hold(top);
         self.dragging = Some(was_following);
         let kept = self.selection.take().filter(|_| extend).map(|selection| selection.origin);
@@ -131,7 +132,8 @@ impl TranscriptView {
             1.. => usize::MAX / 2,
         };
         let (entry, block, row) = self.row_at(point, true)?;
-        let (lines, half_cells) = (block.lines(), half_cells.saturating_sub(2 * block.indent));
+        let lines = block.lines();
+        let half_cells = half_cells.saturating_sub(2 * block.indent);
         let byte = visual::position_at(&lines[row], half_cells).unwrap_or(lines[row].anchor);
         let bytes = match unit {
             Unit::Cluster => None,
@@ -148,7 +150,8 @@ impl TranscriptView {
                     .reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
             }
         };
-        let (bytes, at) = (bytes.unwrap_or(byte..byte), |byte| Anchor { entry: entry.id, part: block.part, byte });
+        let bytes = bytes.unwrap_or(byte..byte);
+        let at = |byte| Anchor { entry: entry.id, part: block.part, byte };
         Some(at(bytes.start)..at(bytes.end))
     }
 }

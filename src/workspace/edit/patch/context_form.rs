@@ -38,7 +38,8 @@ fn section<'a>(lines: &'a [&'a str]) -> (&'a [&'a str], &'a [&'a str]) {
 /// A side without changes is left out, so the context comes from whichever side has it.
 fn interleave(old_start: Option<usize>, old: &[&str], new: &[&str]) -> Hunk {
     let mut hunk = Hunk { old_start, ..Hunk::default() };
-    let (mut old, mut new) = (old.iter().peekable(), new.iter().peekable());
+    let mut old = old.iter().peekable();
+    let mut new = new.iter().peekable();
     loop {
         for (lines, side) in [(&mut old, Side::Old), (&mut new, Side::New)] {
             while let Some(line) = lines.next_if(|line| !line.starts_with(' ')) {

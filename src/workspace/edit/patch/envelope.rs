@@ -18,7 +18,8 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
     for (index, line) in lines.iter().enumerate() {
         let value = |marker: &str| line.strip_prefix(marker).map(|value| value.trim().to_owned());
         if MARKERS.iter().any(|marker| line.starts_with(marker)) {
-            let (old, new) = (value(UPDATE).or(value(DELETE)), value(UPDATE).or(value(ADD)));
+            let old = value(UPDATE).or(value(DELETE));
+            let new = value(UPDATE).or(value(ADD));
             files.push(FilePatch { old, new, ..FilePatch::default() });
             continue;
         }
@@ -50,6 +51,8 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             }
         }
     }
-    files.iter_mut().for_each(|file| file.hunks.retain(|hunk| !hunk.lines.is_empty()));
+    for file in &mut files {
+        file.hunks.retain(|hunk| !hunk.lines.is_empty());
+    }
     Ok(files)
 }

@@ -182,9 +182,10 @@ pub fn locate(lines: &[(&str, &str)], hunk: &Hunk) -> Result<Placed, Miss> {
     let firsts = (!scopes.is_empty()).then(|| first_after_each(&scopes, &Vec::from_iter(fitting(passes[2])), 0));
     for (pass, normal) in passes.into_iter().enumerate() {
         let fits = |start: &usize| fits_as(normal, *start);
-        let stated = match hunk.at_end {
-            true => lines.len().checked_sub(old.len()),
-            false => hunk.old_start.map(|start| start.saturating_sub(1)).filter(|_| pass == 0),
+        let stated = if hunk.at_end {
+            lines.len().checked_sub(old.len())
+        } else {
+            hunk.old_start.map(|start| start.saturating_sub(1)).filter(|_| pass == 0)
         };
         let found = match (stated.filter(fits), &firsts) {
             (Some(start), _) => vec![start],
@@ -208,7 +209,8 @@ pub fn locate(lines: &[(&str, &str)], hunk: &Hunk) -> Result<Placed, Miss> {
 fn reindented(hunk: &Hunk, lines: &[(&str, &str)], unit: &str) -> Option<Hunk> {
     let pairs = hunk.old_lines().zip(lines).map(|(quoted, (real, _))| (quoted.text.as_str(), *real));
     let new = hunk.lines.iter().filter(|line| line.side == Side::New).map(|line| line.text.as_str());
-    let (reindenter, mut result) = (Reindenter::new(pairs, new, unit)?, hunk.clone());
+    let reindenter = Reindenter::new(pairs, new, unit)?;
+    let mut result = hunk.clone();
     for line in result.lines.iter_mut().filter(|line| line.side == Side::New) {
         line.text = reindenter.convert(&line.text)?;
     }

@@ -66,7 +66,8 @@ impl FilePatch {
             .or_else(|| names().find(has_a_place))
             .or(names().last());
         if let Some(name) = chosen.filter(|_| !self.other_names.is_empty() && self.old == self.new).cloned() {
-            (self.old, self.new) = (Some(name.clone()), Some(name));
+            self.old = Some(name.clone());
+            self.new = Some(name);
         }
     }
 
@@ -100,14 +101,18 @@ pub fn parse(text: &str, workspace: &Workspace) -> Result<Vec<FilePatch>> {
     // What is clear of one file holds for all.
     let exists = |name: &Option<String>| name.as_ref().is_some_and(|name| workspace.resolve_existing(name).is_ok());
     let takes_tails = files.iter().any(|file| exists(&file.tail) && !exists(&file.new));
-    files.iter_mut().for_each(|file| file.settle_name(workspace, takes_tails));
+    for file in &mut files {
+        file.settle_name(workspace, takes_tails);
+    }
     // A new file has no context, so a blank line in it has only lost its `+`.
     let new_lines = files
         .iter_mut()
         .filter(|file| file.old.is_none())
         .flat_map(|file| &mut file.hunks)
         .flat_map(|hunk| &mut hunk.lines);
-    new_lines.filter(|line| line.text.is_empty()).for_each(|line| line.side = hunks::Side::New);
+    for line in new_lines.filter(|line| line.text.is_empty()) {
+        line.side = hunks::Side::New;
+    }
     Ok(files)
 }
 
@@ -151,7 +156,9 @@ fn plan_file(workspace: &Workspace, changes: &mut ChangeSet, file: &FilePatch) -
     };
     if let Some(source) = source.as_ref().filter(|_| source != target && !file.copy) {
         changes.set(source, None)?;
-        target.iter().for_each(|target| changes.note_move(source, target));
+        if let Some(target) = &target {
+            changes.note_move(source, target);
+        }
     }
     match &target {
         Some(path) if source != target && changes.current(path)?.is_some() => bail!("{path} already exists"),

@@ -59,7 +59,8 @@ pub fn find_omission<'a>(old: &str, new: &'a str) -> Option<&'a str> {
     let lines = |text: &'_ str| {
         text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect::<HashSet<_>>()
     };
-    let (old_lines, new_lines) = (lines(old), lines(new));
+    let old_lines = lines(old);
+    let new_lines = lines(new);
     let lost = old_lines.difference(&new_lines).count();
     let added = new_lines.difference(&old_lines).count();
     new.lines().map(str::trim).filter(|line| !old_lines.contains(*line)).find(|line| {

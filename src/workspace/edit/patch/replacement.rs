@@ -31,7 +31,8 @@ pub fn replace_all(document: &Document, old: &str, new: &str) -> Result<Vec<u8>>
 }
 
 fn replace_as_quoted(document: &Document, old: &str, new: &str) -> Result<Vec<u8>> {
-    let (old, new) = (without_mark(old), without_mark(new));
+    let old = without_mark(old);
+    let new = without_mark(new);
     ensure!(!old.is_empty(), "old_text is empty. Use write_file to create a file.");
     let lines = document.lines();
     if let Some(replaced) = document.replaced(old, new)?.filter(|_| !matches_by_accident(&lines, old, new)) {
@@ -67,11 +68,16 @@ fn replace_as_quoted(document: &Document, old: &str, new: &str) -> Result<Vec<u8
 
 /// Lines that the model leaves as they are become context, which keeps the file's own bytes.
 fn hunk(old: &str, new: &str) -> Hunk {
-    let ([old, new], mut hunk) = ([old, new].map(|text| text.lines().collect::<Vec<_>>()), Hunk::default());
+    let [old, new] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
+    let mut hunk = Hunk::default();
     for (tag, removed, added) in line_changes(&old, &new) {
         let stays = tag == DiffTag::Equal;
-        old[removed].iter().for_each(|line| hunk.push(if stays { Side::Both } else { Side::Old }, line));
-        new[added].iter().filter(|_| !stays).for_each(|line| hunk.push(Side::New, line));
+        for line in &old[removed] {
+            hunk.push(if stays { Side::Both } else { Side::Old }, line);
+        }
+        for line in new[added].iter().filter(|_| !stays) {
+            hunk.push(Side::New, line);
+        }
     }
     hunk
 }

@@ -117,7 +117,8 @@ impl<'a> Merger<'a> {
 
     /// Returns whether the new statement has a word of the request that the old one lacks, and lacks one of its own.
     fn is_mentioned_anew(&self, old: &Item, new: &Item) -> bool {
-        let (old, new) = (self.old_code(old), self.new_code(new));
+        let old = self.old_code(old);
+        let new = self.new_code(new);
         identifiers(new).any(|word| !mentions(old, word) && mentions(self.request.text, word))
             && identifiers(old).any(|word| !mentions(new, word))
     }

@@ -10,7 +10,8 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
     let mut files: Vec<FilePatch> = Vec::new();
     // Whether the last file has a `diff --git` line that its `---` line has yet to follow.
     let mut in_git_header = false;
-    let (mut rest, mut has_diff_ahead) = (lines, true);
+    let mut rest = lines;
+    let mut has_diff_ahead = true;
     while let [line, after @ ..] = rest {
         let line = line.trim_end_matches(['\r', '\n']);
         if let Some(names) = line.strip_prefix("diff --git ") {
@@ -20,7 +21,8 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             // Its message can hold anything.
             let length =
                 has_diff_ahead.then(|| after.iter().position(|line| line.starts_with("diff --git "))).flatten();
-            (rest, has_diff_ahead) = (&after[length.unwrap_or(0)..], length.is_some());
+            rest = &after[length.unwrap_or(0)..];
+            has_diff_ahead = length.is_some();
             continue;
         } else if starts_file(rest) {
             let mut file = files.pop_if(|_| in_git_header).unwrap_or_default();
@@ -31,9 +33,9 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             }
             if let Some(named) = named.filter(|_| !moves) {
                 let sides = [&mut file.old, &mut file.new].into_iter().flatten();
-                sides
-                    .filter(|side| side.split_once('/').is_some_and(|(_, tail)| tail == named))
-                    .for_each(|side| side.clone_from(&named));
+                for side in sides.filter(|side| side.split_once('/').is_some_and(|(_, tail)| tail == named)) {
+                    side.clone_from(&named);
+                }
                 file.tail = None;
             }
             files.push(file);
@@ -72,10 +74,14 @@ fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
         let range = header.split_whitespace().nth(index).and_then(|word| word.strip_prefix(sign)).unwrap_or_default();
         range.split_once(',').unwrap_or((range, if range.is_empty() { "" } else { "1" }))
     };
-    let ((start, count), (_, new_count)) = (range(1, '-'), range(2, '+'));
+    let (start, count) = range(1, '-');
+    let (_, new_count) = range(2, '+');
     let mut hunk = Hunk { old_start: start.parse().ok(), is_all_crlf: header.ends_with("\r\n"), ..Hunk::default() };
     let counts = [count, new_count].map(|count| count.parse::<usize>().ok());
-    let (mut length, mut blanks, mut old_lines, mut new_lines) = (0, 0, 0, 0);
+    let mut length = 0;
+    let mut blanks = 0;
+    let mut old_lines = 0;
+    let mut new_lines = 0;
     while let Some(line) = lines.get(length) {
         let rest = &lines[length..];
         // `-- x` turned into `++ y` looks like a file header, but the hunk needs it or no hunk follows.
@@ -128,7 +134,8 @@ impl FilePatch {
             // Of `x.orig` and `x`, or `x` and `x.new`, the shorter is the file itself.
             let (name, other) = if new.starts_with(&old) { (old, new) } else { (new, old) };
             self.other_names.push(other);
-            (self.old, self.new) = (Some(name.clone()), Some(name));
+            self.old = Some(name.clone());
+            self.new = Some(name);
         }
     }
 }
@@ -149,7 +156,9 @@ fn git_line(names: &str) -> FilePatch {
 fn git_header(file: &mut FilePatch, line: &str) -> Result<()> {
     let after = |prefixes: [&str; 2]| prefixes.iter().find_map(|prefix| line.strip_prefix(prefix));
     if let Some(path) = after(["rename from ", "copy from "]) {
-        (file.old, file.copy, file.other_names) = (Some(unquote(path)), line.starts_with("copy"), Vec::new());
+        file.old = Some(unquote(path));
+        file.copy = line.starts_with("copy");
+        file.other_names = Vec::new();
     } else if let Some(path) = after(["rename to ", "copy to "]) {
         file.new = Some(unquote(path));
     } else if line.ends_with(" 120000") || line.ends_with(" 160000") {

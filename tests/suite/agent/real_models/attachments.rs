@@ -31,7 +31,9 @@ fn the_first_request_comes_with_the_date_the_branch_the_state_and_a_map() {
     let project = package();
     project.shell("git init -q -b topic; git add -A; git commit -qm start; echo >> lib/measures.py");
     let years = || project.shell("date +%Y");
-    let (before, text, after) = (years(), sent(&project, &[], "Hi"), years());
+    let before = years();
+    let text = sent(&project, &[], "Hi");
+    let after = years();
     assert!([before, after].iter().any(|year| text.contains(&format!("Today is {}-", year.trim()))), "{text}");
     assert_has(&text, "Git: topic, modified: lib/measures.py. Files: lib/parts/ (300), lib/measures.py, tests/");
     assert!(text.ends_with("]\n\nHi") && text.len() < 300, "{text}");

@@ -38,7 +38,8 @@ fn cached_tokens_are_read_in_every_format_and_a_reported_cost_wins_over_prices()
 
 #[test]
 fn what_is_not_reported_is_not_shown_as_nothing() {
-    let (project, model) = (Project::new(&[]), Model::new([says("One"), says("Two")]));
+    let project = Project::new(&[]);
+    let model = Model::new([says("One"), says("Two")]);
     let summary = summary(&project.run(&model, &["--json", "-p", "go"]).succeeded().stdout);
     assert_eq!([&summary["cached_tokens"], &summary["cost_usd"]], [&Value::Null, &Value::Null]);
     let cost = project.run(&model, &["--continue", "-p", "/cost"]).stdout;

@@ -83,7 +83,8 @@ fn the_cap_on_a_reply_follows_the_model_unless_it_is_set() {
 
 #[test]
 fn reasoning_is_asked_for_as_the_model_takes_it_or_said_to_be_impossible() {
-    let (yes, no) = (json!({"supported": true}), json!({"supported": false}));
+    let yes = json!({"supported": true});
+    let no = json!({"supported": false});
     let thinking =
         |values: Value| ollama(json!({"capabilities": ["tools", "thinking"], "thinking": {"values": values}}));
     let claude_with = |between_tools: &Value| {

@@ -50,7 +50,8 @@ fn after_a_finish_call_a_nudge_or_a_failure() {
         let broken = Act::Reply(Reply { end: End::Error, ..Reply::default() });
         for middle in [vec![finishes], vec![answer(""), answer("Done")], vec![broken]] {
             let script = [reads("", &["a", "b"])].into_iter().chain(middle).chain([answer("Fine")]);
-            let (strict, project) = (Strict::new(service, script), project());
+            let strict = Strict::new(service, script);
+            let project = project();
             finish(strict.zcoder(&project).args(["-p", "go"]));
             assert_goes_on(&strict, &project);
         }
@@ -78,7 +79,8 @@ fn after_a_compaction() {
     for_each_service(|service| {
         let summary = answer(r#"{"objective": "Find the needle"}"#);
         let script = [reads("", &["big"]), reads("", &["a"]), Act::Overflow, summary, answer("Read"), answer("Fine")];
-        let (strict, project) = (Strict::new(service, script), project());
+        let strict = Strict::new(service, script);
+        let project = project();
         project.write("big", "haystack\n".repeat(2000));
         finish(strict.zcoder(&project).args(["-p", "first"])).succeeded();
         assert_goes_on(&strict, &project);
@@ -113,7 +115,8 @@ fn reasoning_that_was_refused_is_never_sent_again_and_later_reasoning_is() {
     let thinks = |reasoning| Act::Reply(Reply { reasoning, text: "Yes".into(), ..Reply::default() });
     for second in [thinks("Second."), answer("Yes")] {
         let script = [thinks("First."), Act::Raw(stale.clone()), second, thinks("Third."), answer("Fine")];
-        let (project, strict) = (project(), Strict::new(Service::Anthropic, script));
+        let project = project();
+        let strict = Strict::new(Service::Anthropic, script);
         finish(strict.zcoder(&project).args(["-p", "go"])).succeeded();
         for _ in 0..3 {
             finish(strict.zcoder(&project).args(["--continue", "-p", "go"])).succeeded();

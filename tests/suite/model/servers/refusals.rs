@@ -214,13 +214,13 @@ fn a_refused_effort_gives_way_to_the_nearest_that_is_named() {
         assert_has(&stub.ask("m", &["--effort", "minimal"]).succeeded().stderr, said);
         assert_eq!(stub.last_chat()["reasoning_effort"], sent);
     }
-    let old_ollama =
-        Stub::new("ollama", json!({"/api/show": {"capabilities": ["tools", "thinking"]}}), |body| match body["think"]
-            .is_string()
-        {
-            true => Response::json(400, json!({"error": "think value \"high\" is not supported for this model"})),
-            false => fine("ollama"),
-        });
+    let old_ollama = Stub::new("ollama", json!({"/api/show": {"capabilities": ["tools", "thinking"]}}), |body| {
+        if body["think"].is_string() {
+            Response::json(400, json!({"error": "think value \"high\" is not supported for this model"}))
+        } else {
+            fine("ollama")
+        }
+    });
     assert_has(&old_ollama.ask("m", &["--effort", "high"]).succeeded().stderr, "has no effect");
     assert_eq!(old_ollama.last_chat()["think"], true);
 }

@@ -113,8 +113,8 @@ fn chat(service: Service, reply: &Reply, calls: Calls) -> Forms {
 }
 
 fn responses(reply: &Reply, calls: Calls) -> Forms {
-    let (mut items, mut events) =
-        (Vec::new(), vec![json!({"type": "response.created", "response": {"error": null, "output": []}})]);
+    let mut items = Vec::new();
+    let mut events = vec![json!({"type": "response.created", "response": {"error": null, "output": []}})];
     let mut add = |item: Value, delta: &str, text: &str| {
         events.push(json!({"type": "response.output_item.added", "item": {"type": item["type"], "name": item["name"], "call_id": item["call_id"]}}));
         events.extend(
@@ -160,8 +160,8 @@ fn responses(reply: &Reply, calls: Calls) -> Forms {
 
 fn messages(reply: &Reply, calls: Calls) -> Forms {
     let mut usage = json!({"input_tokens": 100, "cache_creation_input_tokens": 900, "cache_read_input_tokens": 2000, "output_tokens": 1});
-    let (mut blocks, mut events) =
-        (Vec::new(), vec![json!({"type": "message_start", "message": {"usage": usage}}), json!({"type": "ping"})]);
+    let mut blocks = Vec::new();
+    let mut events = vec![json!({"type": "message_start", "message": {"usage": usage}}), json!({"type": "ping"})];
     let mut add = |empty: Value, whole: Value, deltas: &[(&str, &str, &str)]| {
         let index = blocks.len();
         events.push(json!({"type": "content_block_start", "index": index, "content_block": empty}));
@@ -174,10 +174,8 @@ fn messages(reply: &Reply, calls: Calls) -> Forms {
         blocks.push(whole);
     };
     if !reply.reasoning.is_empty() {
-        let (signed, block) = (
-            signature(reply.reasoning),
-            |text, signature| json!({"type": "thinking", "thinking": text, "signature": signature}),
-        );
+        let signed = signature(reply.reasoning);
+        let block = |text, signature| json!({"type": "thinking", "thinking": text, "signature": signature});
         add(
             block("", ""),
             block(reply.reasoning, &signed),

@@ -166,7 +166,8 @@ fn responses(body: &Value, reasoning_before: Issued) -> Verdict {
         list(&body["tools"]).iter().all(|tool| tool["name"].is_string() && tool["strict"] == false),
         "tools are flat, and not strict",
     )?;
-    let (mut pairs, mut reasoning) = (Pairs::default(), None);
+    let mut pairs = Pairs::default();
+    let mut reasoning = None;
     for item in list(&body["input"]) {
         match item["type"].as_str() {
             Some("reasoning") => reasoning = Some(item["encrypted_content"].as_str().ok_or("item not found")?),
@@ -196,7 +197,8 @@ fn messages(body: &Value, reasoning_before: Issued) -> Verdict {
     require(list(&body["tools"]).iter().all(|tool| tool["input_schema"]["type"] == "object"), "input_schema")?;
     require(body.to_string().matches("cache_control").count() <= 4, "at most 4 blocks with cache_control")?;
     require(body["thinking"]["type"] != "enabled", "this model takes no budget")?;
-    let (mut pairs, messages) = (Pairs::default(), list(&body["messages"]));
+    let mut pairs = Pairs::default();
+    let messages = list(&body["messages"]);
     require(messages.len() % 2 == 1, "the conversation must end with the user")?;
     for (message, role) in messages.iter().zip(["user", "assistant"].iter().cycle()) {
         let blocks = list(&message["content"]);

@@ -23,8 +23,12 @@ fn what_git_tracks_is_found_whatever_ignores_it() {
     let listed = unasked(&project, "list_files", json!({}));
     let completions = PathIndex::scan(&project.context.workspace).best("").join("\n");
     for (text, _) in [&found, &listed, &completions].map(|text| text.split_once("\n[Not").unwrap_or((text, ""))) {
-        tracked.iter().chain(&["inner/d.log", "dist/new.js"]).for_each(|name| assert_has(text, name));
-        ["other.log", "out/made", "theirs", ".git/"].iter().for_each(|name| assert_lacks(text, name));
+        for name in tracked.iter().chain(&["inner/d.log", "dist/new.js"]) {
+            assert_has(text, name);
+        }
+        for name in ["other.log", "out/made", "theirs", ".git/"] {
+            assert_lacks(text, name);
+        }
     }
     for text in [&found, &listed] {
         assert_has(text, "other.log, out/made (ignored by Git); node_modules/theirs/ (generated)");
@@ -71,9 +75,9 @@ fn a_diff_shows_the_edits_in_submodules() {
     assert_has(&unasked(&project, "git_diff", json!({})), "No changes");
     project.shell("for file in top.txt lib/a.txt lib/deep/b.txt lib/new.txt; do echo new > $file; done");
     let all = unasked(&project, "git_diff", json!({}));
-    ["top.txt", "lib/a.txt", "lib/deep/b.txt", "lib/new.txt"]
-        .iter()
-        .for_each(|name| assert_has(&all, &format!("+++ b/{name}")));
+    for name in ["top.txt", "lib/a.txt", "lib/deep/b.txt", "lib/new.txt"] {
+        assert_has(&all, &format!("+++ b/{name}"));
+    }
     let one = unasked(&project, "git_diff", json!({"path": "lib/a.txt"}));
     assert!(one.contains("-old\n+new") && one.matches("+++").count() == 1, "{one}");
     project.shell("cd lib; git commit -qm two a.txt");

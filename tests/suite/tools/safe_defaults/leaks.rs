@@ -62,11 +62,13 @@ fn the_sandbox_hides_secret_files_and_variables_unless_the_policy_allows_them() 
     assert_lacks(&confined, "hunter");
     assert_lacks(&confined, "fatal");
     assert_lacks(&confined, "M .env");
-    ["COLOUR=teal", "+PASSWORD = ask()", "Hidden from commands: .env"]
-        .iter()
-        .for_each(|part| assert_has(&confined, part));
+    for part in ["COLOUR=teal", "+PASSWORD = ask()", "Hidden from commands: .env"] {
+        assert_has(&confined, part);
+    }
     let allowed = told(&["--yes"]);
-    ["DEPLOY_TOKEN=hunter", ".env:PASSWORD=hunter", ".ssh/work:"].iter().for_each(|part| assert_has(&allowed, part));
+    for part in ["DEPLOY_TOKEN=hunter", ".env:PASSWORD=hunter", ".ssh/work:"] {
+        assert_has(&allowed, part);
+    }
     assert_eq!(project.read(".env"), "PASSWORD=hunter\n");
 }
 
@@ -85,7 +87,9 @@ fn in_the_sandbox_a_hidden_file_is_neither_copied_nor_read_from_history_but_a_ne
     project.run(&model, &["--sandbox", "-p", "go"]);
     let results = model.last_history().split_off(2);
     assert!(results[0].contains("Permission denied") && !project.has("copy"), "{}", results[0]);
-    results[1..3].iter().for_each(|result| assert_has(result, "needs approval"));
+    for result in &results[1..3] {
+        assert_has(result, "needs approval");
+    }
     assert_has(&results[5], "A=1\nB=2\n");
 }
 
@@ -254,6 +258,8 @@ fn a_placeholder_is_no_key_and_a_mask_is_never_written() {
     );
     let history = model.last_history();
     assert_eq!(history[2], "tool: lm-studio ****************\n");
-    history[3..6].iter().for_each(|result| assert_has(result, "shown to you as stars"));
+    for result in &history[3..6] {
+        assert_has(result, "shown to you as stars");
+    }
     assert!(!project.has("copy.txt"));
 }

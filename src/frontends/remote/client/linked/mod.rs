@@ -149,7 +149,9 @@ impl Linked<'_> {
                 }
                 (Some(Op::Export), _) => {
                     let view = self.state().view.take().map(|(session, view)| Op::SaveView(session, view));
-                    view.into_iter().chain([Op::Export]).for_each(|op| self.enqueue(op));
+                    for op in view.into_iter().chain([Op::Export]) {
+                        self.enqueue(op);
+                    }
                 }
                 (Some(op @ Op::SlashCommand(_)), _) if serde_json::to_string(&op).is_err() => {
                     forwarder.fail(op, NOT_OFFERED)
@@ -166,7 +168,9 @@ impl Linked<'_> {
             let in_flight = state.in_flight.as_mut().filter(|in_flight| in_flight.op.is_stopped_by(after));
             in_flight.map(|in_flight| in_flight.is_cancelled = true).is_some()
         });
-        self.take_waiting(|op| op.is_stopped_by(after)).into_iter().for_each(|op| forwarder.withdraw(op));
+        for op in self.take_waiting(|op| op.is_stopped_by(after)) {
+            forwarder.withdraw(op);
+        }
         if forwarder.shown().turn == Turn::None && !is_on_its_way {
             return;
         }

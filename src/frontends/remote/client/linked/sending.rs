@@ -48,11 +48,14 @@ impl Linked<'_> {
         let is_switch = matches!(op, Op::NewSession | Op::OpenSession(_));
         self.client.forwarder.fail(op, reason);
         let stranded = self.take_waiting(|op| is_switch && op.is_stopped_by(AfterCancel::Hold));
-        stranded.into_iter().for_each(|op| self.client.forwarder.fail(op, SWITCH_FAILED));
+        for op in stranded {
+            self.client.forwarder.fail(op, SWITCH_FAILED);
+        }
     }
 
     async fn deliver(&self, op: Op) {
-        let (forwarder, number) = (&self.client.forwarder, self.next_number());
+        let forwarder = &self.client.forwarder;
+        let number = self.next_number();
         self.state().in_flight = Some(InFlightOp { number, op: op.clone(), verdict: None, is_cancelled: false });
         let is_over = |state: &mut State| {
             state.in_flight.as_ref().filter(|in_flight| in_flight.is_cancelled || in_flight.verdict.is_some()).map(drop)

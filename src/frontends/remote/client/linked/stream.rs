@@ -17,7 +17,8 @@ const MAX_PAUSE: Duration = Duration::from_secs(2);
 
 impl Linked<'_> {
     pub(super) async fn listen(&self) -> Infallible {
-        let (forwarder, mut lost_at) = (&self.client.forwarder, Instant::now());
+        let forwarder = &self.client.forwarder;
+        let mut lost_at = Instant::now();
         loop {
             let Err(trouble) = self.read_stream().await;
             if self.change(|state| state.outage.replace(trouble.to_string())).is_none() {
@@ -34,7 +35,8 @@ impl Linked<'_> {
     }
 
     async fn read_stream(&self) -> Result<Infallible, RequestError> {
-        let (http, cursor) = (&self.client.http, self.state().cursor);
+        let http = &self.client.http;
+        let cursor = self.state().cursor;
         let target = format!("/v1/stream?client={}&after={cursor}&beat={}", self.name, http.timeout.as_millis() / 3);
         let mut response = timeout(http.timeout, http.open(&target)).await.map_err(|_| http.silence())??;
         let mut line = Vec::new();
@@ -57,7 +59,9 @@ impl Linked<'_> {
             RequestError::Unknown(format!("The server has sent a line that cannot be read: {error}"))
         })?;
         // A later release may have more kinds.
-        serde_json::from_str(news.get()).into_iter().for_each(|news| self.follow(news));
+        if let Ok(news) = serde_json::from_str(news.get()) {
+            self.follow(news);
+        }
         if self.change(|state| std::mem::replace(&mut state.cursor, seq) > 0 && state.outage.take().is_some()) {
             self.client.forwarder.show_connection(None);
         }
@@ -70,13 +74,13 @@ impl Linked<'_> {
             ServerMessage::Beat => {}
             ServerMessage::Fresh => {
                 self.change(|state| {
-                    (state.outage, state.is_acting) = (None, false);
+                    state.outage = None;
+                    state.is_acting = false;
                     // An approval's id means something else to a server that has been restarted.
                     state.waiting.retain(|op| !matches!(op, Op::Answer(..)));
-                    state
-                        .in_flight
-                        .iter_mut()
-                        .for_each(|in_flight| _ = in_flight.verdict.get_or_insert(Verdict::Unknowable));
+                    if let Some(in_flight) = &mut state.in_flight {
+                        _ = in_flight.verdict.get_or_insert(Verdict::Unknowable);
+                    }
                 });
                 forwarder.withdraw_approval();
                 self.resync();
@@ -153,7 +157,8 @@ impl Linked<'_> {
             forwarder.emit(EventKind::Queue(queue));
             forwarder.emit(EventKind::Agenda(agenda));
         }
-        let (turn, is_shown) = (forwarder.shown().turn, self.client.is_window || is_own_work);
+        let turn = forwarder.shown().turn;
+        let is_shown = self.client.is_window || is_own_work;
         let holds_request = self.state().waiting.iter().any(|op| matches!(op, Op::Submit { .. }));
         match work.filter(|_| is_shown) {
             Some(work) => forwarder.emit(EventKind::TurnStarted(work)),
@@ -167,7 +172,9 @@ impl Linked<'_> {
         let approval = approval.filter(|_| is_shown);
         if forwarder.shown().approval != approval {
             forwarder.withdraw_approval();
-            approval.into_iter().for_each(|approval| self.pass_on(EventKind::ApprovalAsked(approval)));
+            if let Some(approval) = approval {
+                self.pass_on(EventKind::ApprovalAsked(approval));
+            }
         }
     }
 }

@@ -41,8 +41,10 @@ struct Switches {
 }
 
 pub async fn serve(client: &Client, end: AgentHandle) {
-    let ((turn_ops, for_turns), (side_requests, for_side_requests)) = (unbounded_channel(), unbounded_channel());
-    let (stage, switches) = (watch::Sender::new(Stage::Idle), watch::Sender::new(Switches { pending: 1, failed: 0 }));
+    let (turn_ops, for_turns) = unbounded_channel();
+    let (side_requests, for_side_requests) = unbounded_channel();
+    let stage = watch::Sender::new(Stage::Idle);
+    let switches = watch::Sender::new(Switches { pending: 1, failed: 0 });
     let plain = V1Client { client, session_cache: Mutex::default(), stage, switches, turn_ops, side_requests };
     plain.show_model(&client.hello);
     tokio::select! {
@@ -142,13 +144,15 @@ impl V1Client<'_> {
                 self.client.http.get("/v1/model").await
             };
             tokio::select! {
-                // A prompt asks for itself, and a late answer must not undo what that has learnt.
-                _ = stage.changed() => {}
-                polled = poll, if self.is_idle() => {
-                    self.show_reach(&polled);
-                    polled.iter().for_each(|reply| self.show_model(reply));
-                }
+                            // A prompt asks for itself, and a late answer must not undo what that has learnt.
+                            _ = stage.changed() => {}
+                            polled = poll, if self.is_idle() => {
+                                self.show_reach(&polled);
+                                if let Ok(reply) = &polled {
+            self.show_model(reply);
             }
+                            }
+                        }
         }
         std::future::pending().await
     }

@@ -43,8 +43,11 @@ enum Standing {
 impl V1Client<'_> {
     /// Until the turn ends. It may be dropped and called again.
     pub(super) async fn poll(&self, progress: &mut Progress) -> Outcome {
-        let (forwarder, mut lost_at) = (&self.client.forwarder, None::<Instant>);
-        let (mut heard_at, mut checked_at, mut may_have_died) = (Instant::now(), Instant::now(), false);
+        let forwarder = &self.client.forwarder;
+        let mut lost_at = None::<Instant>;
+        let mut heard_at = Instant::now();
+        let mut checked_at = Instant::now();
+        let mut may_have_died = false;
         loop {
             forwarder.events.room().await;
             let polled = async {

@@ -57,7 +57,8 @@ fn requests(records: &[Record]) -> impl Iterator<Item = &String> {
 impl V1Client<'_> {
     /// Returns the turn's id, which is empty if the receipt was lost.
     pub(super) async fn send_prompt(&self, prompt: &Prompt) -> Result<WorkId, String> {
-        let (mut switches, unsent) = (self.switches.subscribe(), |trouble| format!("Not sent. {trouble}"));
+        let mut switches = self.switches.subscribe();
+        let unsent = |trouble| format!("Not sent. {trouble}");
         let failed_before = switches.borrow().failed;
         if !switches.wait_for(|switches| switches.pending == 0).await.is_ok_and(|now| now.failed == failed_before) {
             return Err(SWITCH_FAILED.into());
@@ -92,7 +93,8 @@ impl V1Client<'_> {
 
     /// A turn names no session, and another client may have selected another. `false` if the window shows that one now.
     async fn confirm_session(&self) -> Result<bool, RequestError> {
-        let (http, ours) = (&self.client.http, self.session());
+        let http = &self.client.http;
+        let ours = self.session();
         if !self.has("sessions") || (session_id(&ours.0).is_none() && !self.client.is_window) {
             return Ok(true);
         }
@@ -133,7 +135,8 @@ impl V1Client<'_> {
     /// Looks for the turn of a prompt whose receipt is lost, for as long as the server may come back.
     pub(super) async fn find_out(&self, prompt: &Prompt) -> Option<WorkId> {
         self.session_cache().is_in_doubt = true;
-        let (session, began) = (self.session(), Instant::now());
+        let session = self.session();
+        let began = Instant::now();
         while self.has("sessions") && began.elapsed() < self.client.patience() {
             let looked = async { Ok((self.open_turn().await?, self.client.http.transcript(&session).await?)) }.await;
             self.show_reach(&looked);
@@ -141,7 +144,8 @@ impl V1Client<'_> {
                 sleep(5 * PAUSE).await;
                 continue;
             };
-            let (known, work) = (requests(&self.session_cache().records).count(), open.unwrap_or_default());
+            let known = requests(&self.session_cache().records).count();
+            let work = open.unwrap_or_default();
             return match requests(&records).skip(known).last() {
                 Some(gained) => (*gained == prompt.text).then_some(work),
                 // A turn that waits for the model has written nothing yet.

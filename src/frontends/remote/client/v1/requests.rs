@@ -72,7 +72,8 @@ impl V1Client<'_> {
     }
 
     async fn run_side_request(&self, op: Op) -> Result<(), RequestError> {
-        let (http, forwarder) = (&self.client.http, &self.client.forwarder);
+        let http = &self.client.http;
+        let forwarder = &self.client.forwarder;
         match op {
             Op::Mark(number) => forwarder.emit(EventKind::Mark(number)),
             Op::ListSessions if self.has("sessions") => {
@@ -80,7 +81,9 @@ impl V1Client<'_> {
                 let _ = self.list_sessions().await;
             }
             Op::WarmUp | Op::CheckModel if self.client.hello.has("model_status") && self.is_idle() => {
-                http.post("/v1/model/ensure", json!({})).await.iter().for_each(|reply| self.show_model(reply))
+                if let Ok(reply) = &http.post("/v1/model/ensure", json!({})).await {
+                    self.show_model(reply);
+                }
             }
             Op::ListSessions | Op::WarmUp | Op::CheckModel => {}
             Op::NewSession if self.has("sessions") => self.switch(None).await?,
@@ -194,7 +197,8 @@ impl V1Client<'_> {
         let Ok(Stage::Running(work)) = settled else {
             return Err(refusal("The turn has ended before this could be sent"));
         };
-        let (session, id) = (self.session(), fastrand::u32(100_000..1_000_000).to_string());
+        let session = self.session();
+        let id = fastrand::u32(100_000..1_000_000).to_string();
         let input = NamedInput {
             work,
             id: id.clone(),
@@ -203,10 +207,8 @@ impl V1Client<'_> {
             documents: documents.clone(),
         };
         // It may be consumed before its receipt is here.
-        let (queued, forwarder) = (
-            Queued { id: id.clone(), delivery, text, documents, due: true, fingerprint: String::new() },
-            &self.client.forwarder,
-        );
+        let queued = Queued { id: id.clone(), delivery, text, documents, due: true, fingerprint: String::new() };
+        let forwarder = &self.client.forwarder;
         self.session_cache().change_queue(forwarder, |queue| queue.push(queued));
         let sent = match self.input(&session, InputAction::Submit(input.into())).await {
             Err(RequestError::Unknown(trouble)) => {

@@ -46,7 +46,8 @@ impl SessionCache {
     }
 
     fn page(&self, request: PageRequest) -> Page {
-        let (all, at) = (self.records.len(), |id: u64| self.records.len().min(id as usize));
+        let all = self.records.len();
+        let at = |id: u64| self.records.len().min(id as usize);
         let back = |end: usize| (end.saturating_sub(PAGE_ENTRIES)..end, end > PAGE_ENTRIES);
         let on = |start: usize| (start..all.min(start + PAGE_ENTRIES), start + PAGE_ENTRIES < all);
         let (range, more) = match request {
@@ -71,7 +72,9 @@ impl SessionCache {
             Op::FindPaths { query, .. } => forwarder.emit(EventKind::Paths { query, paths: Vec::new() }),
             Op::SaveView(session, view) if session == forwarder.shown().session => {
                 for (id, folds) in view.folds {
-                    self.records.get_mut(id.0 as usize).into_iter().for_each(|record| record.folds = folds);
+                    if let Some(record) = self.records.get_mut(id.0 as usize) {
+                        record.folds = folds;
+                    }
                 }
             }
             // Every card has its detail.

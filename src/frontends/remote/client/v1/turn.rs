@@ -50,7 +50,9 @@ impl V1Client<'_> {
         let sent = sent.or(looked.clone().flatten().map(Ok));
         match sent {
             Some(Ok(work)) => {
-                stop.into_iter().for_each(|stop| _ = self.turn_ops.send(stop));
+                if let Some(stop) = stop {
+                    _ = self.turn_ops.send(stop);
+                }
                 self.take_part(&prompt, work, ops).await;
             }
             Some(Err(reason)) if stop.is_none() => forwarder.fail(op, reason),
@@ -71,7 +73,8 @@ impl V1Client<'_> {
     }
 
     async fn take_part(&self, prompt: &Prompt, work: WorkId, ops: &mut UnboundedReceiver<Op>) {
-        let (forwarder, mut progress) = (&self.client.forwarder, Progress::default());
+        let forwarder = &self.client.forwarder;
+        let mut progress = Progress::default();
         self.stage.send_replace(Stage::Running(work.clone()));
         forwarder.emit(EventKind::TurnStarted(work));
         forwarder.shown().owns_turn = true;
