@@ -1,4 +1,4 @@
-//! The parsers that we wrote, on mutated input. That of the relay is in `relay.rs`.
+//! The parsers that we wrote, on mutated input. That of the relay is in `agent/relay.rs`.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -129,7 +129,7 @@ fn calls_written_as_text() {
     });
 }
 
-/// `rules.rs` holds such lines against what bash does with them.
+/// `tools/rules.rs` holds such lines against what bash does with them.
 #[test]
 fn command_lines() {
     let rule = |text: &str| CommandRule::of(text.split(' ').map(str::to_owned).collect()).unwrap();

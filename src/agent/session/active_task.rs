@@ -51,13 +51,13 @@ impl ActiveTask {
 }
 
 impl Agent {
-    pub(crate) fn start<RenderStats>(
+    pub(crate) fn start<Work>(
         &mut self,
         journal: &mut SessionState,
-        work: impl FnOnce(&Self, Context) -> RenderStats,
+        work: impl FnOnce(&Self, Context) -> Work,
     ) -> &mut ActiveTask
     where
-        RenderStats: Future<Output = End> + Send + 'static,
+        Work: Future<Output = End> + Send + 'static,
     {
         let cancel = CancellationToken::new();
         let context = Context {
@@ -94,15 +94,15 @@ impl Agent {
         })
     }
 
-    pub(crate) fn begin_turn_task<RenderStats>(
+    pub(crate) fn begin_turn_task<Work>(
         &mut self,
         journal: &mut SessionState,
         recorder: Recorder,
         origin: Origin,
-        work: impl FnOnce(TurnContext) -> RenderStats,
+        work: impl FnOnce(TurnContext) -> Work,
     ) -> &mut ActiveTask
     where
-        RenderStats: Future<Output = End> + Send + 'static,
+        Work: Future<Output = End> + Send + 'static,
     {
         let own = self.tool_state(journal);
         let is_relayed = matches!(origin, Origin::Relay(_));

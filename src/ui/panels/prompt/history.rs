@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 #[derive(Default)]
-pub struct PromptHistory {
+pub struct HistoryBrowser {
     /// Oldest first.
     sent: Vec<String>,
     /// How many steps back from the draft.
@@ -13,7 +13,7 @@ pub struct PromptHistory {
     hidden: Option<usize>,
 }
 
-impl PromptHistory {
+impl HistoryBrowser {
     /// Puts what earlier runs sent before what this one has.
     pub fn load(&mut self, earlier: Vec<String>) {
         self.hidden = self.hidden.map(|count| count + earlier.len());

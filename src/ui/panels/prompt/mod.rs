@@ -6,7 +6,7 @@ pub mod saved_draft;
 
 use std::ops::Range;
 
-use history::PromptHistory;
+use history::HistoryBrowser;
 
 use crate::text::editor::{Editor, Motion};
 use crate::text::line::{Line, Span};
@@ -28,7 +28,7 @@ const SECRET_REACH: usize = 4096;
 pub struct Prompt {
     pub editor: Editor,
     pub preedit: String,
-    pub recall: PromptHistory,
+    pub recall: HistoryBrowser,
     pub surface: Surface,
     first_row: usize,
     /// The draft as it was handed back, if that is all of it.
