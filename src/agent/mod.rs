@@ -48,19 +48,20 @@ pub(crate) struct Environment {
     journal: Journal,
     exec_policy: Arc<ExecPolicy>,
     tasks: Tasks,
-    /// Or why there is none.
+    /// The relay to other instances, or the reason why there is none.
     relay: Result<Arc<Relay>, String>,
     client_mode: ClientMode,
 }
 
-/// Who is at the other end.
+/// The kind of client that the agent serves, which decides whether anyone can be asked.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ClientMode {
     /// Nobody can be asked.
     Absent,
     /// Someone answers approvals, types while the model warms up, and sees work that starts by itself.
     Present,
-    /// An adapter passes approvals on, and has a place only for work that it has asked for. The launch decides the model.
+    /// An adapter passes approvals on, and has a place only for work that it has asked for. The launch decides the
+    /// model.
     Served,
 }
 
@@ -80,20 +81,21 @@ impl Environment {
     }
 }
 
+/// The core behind every client: it takes ops, runs the current session's work, and emits events.
 pub struct Agent {
-    /// It shows a session, even one that is open elsewhere, and leaves the model alone.
+    /// Whether the agent only shows a session, even one that is open elsewhere, and leaves the model alone.
     pub only_looks: bool,
     environment: Arc<Environment>,
     servers: ProviderRegistry,
     model: Arc<ActiveModel>,
-    /// `/context` has taken over from the settings.
+    /// Whether `/context` has set the window, which then overrides the settings.
     window_was_set: bool,
     tool_states: HashMap<SessionId, Arc<ToolSessionState>>,
     paths: PathFinder,
     lookups: Lookups,
     running: Option<ActiveTask>,
     turn_span: Option<Span>,
-    /// As chosen in this run.
+    /// The OpenCode model that was chosen in this run.
     opencode_model: Option<String>,
     preparing: Option<AbortHandle>,
     listing: Option<AbortHandle>,
@@ -107,12 +109,12 @@ fn workspace(settings: &Settings) -> Workspace {
     Workspace::new(settings.workspace.clone(), settings.home.as_deref(), settings.sessions.as_deref())
 }
 
-/// Fails if the settings ask for a sandbox that cannot be had.
+/// Builds the policy for running commands. Fails if the settings ask for a sandbox that cannot be had.
 pub fn exec_policy(settings: &Settings) -> anyhow::Result<ExecPolicy> {
     ExecPolicy::new(settings, &workspace(settings))
 }
 
-/// What a client can show before the agent has said anything.
+/// Returns the status that a client can show before the agent has said anything.
 pub fn initial_status(settings: &Settings) -> Status {
     let mut status = Status {
         project: settings.project(),
@@ -188,7 +190,7 @@ impl Agent {
             self.prepare_model(&mut environment.journal.lock(), LoadReason::Start)
         }
         self.model.project_context.introduce(environment.client_mode.is_present(), &mut environment.journal.lock());
-        // The first work says so, if they cannot be read.
+        // If the rules cannot be read, the first piece of work reports that.
         let _ = environment.load_rules(&mut environment.journal.lock());
         loop {
             if self.running.is_none() {
@@ -241,7 +243,7 @@ impl Agent {
 
     fn handle(&mut self, journal: &mut SessionState, op: Op) {
         let is_served = self.environment.client_mode == ClientMode::Served;
-        // Its user may have no way to ask for a reload. Files that are unchanged cost no cache.
+        // An adapter's user may have no way to ask for a reload. Files that are unchanged cost no cache.
         if is_served && self.running.is_none() && op.is_stopped_by(AfterCancel::Hold) {
             self.model.project_context.refresh(journal);
         }

@@ -12,7 +12,7 @@ pub async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, String> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| crash_text(&*panic))
 }
 
-/// Runs on a thread that may block. A panic there goes on here.
+/// Runs `work` on a thread that may block. A panic there is resumed in the caller.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
         Ok(result) => result,
@@ -23,7 +23,7 @@ pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
 }
 
 impl Journal {
-    /// Emits what `event` makes of the result.
+    /// Runs `work` in a task of its own, and emits the event that `event` makes of its result.
     pub fn answer_later<T: 'static>(
         &self,
         work: impl Future<Output = Result<T, String>> + Send + 'static,

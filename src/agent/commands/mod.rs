@@ -20,11 +20,11 @@ use crate::protocol::*;
 use crate::store::SavedTurn;
 use crate::tools::counted;
 
-/// After this, a report does without the server.
+/// How long a report waits for the provider before it does without the answer.
 const REPORT_QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Agent {
-    /// `None` if work has begun, or the response will follow.
+    /// Runs a slash command and returns its response, or `None` if work has begun or the response will follow.
     pub(super) fn run_slash_command(
         &mut self,
         journal: &mut SessionState,
@@ -163,7 +163,7 @@ impl Agent {
     fn send_changes(&self, journal: &mut SessionState) {
         let snapshots = self.environment.snapshots(journal.id());
         let mut turns = turns(journal).unwrap_or_default();
-        // Its latest call may be between its snapshots.
+        // The running turn is left out, as its latest call may be between its snapshots.
         turns.retain(|turn| Some(turn.id) != journal.turn());
 
         let is_idle = self.running.is_none() && journal.status().saving != Saving::Elsewhere;

@@ -1,4 +1,4 @@
-//! What the commands that only report have to say.
+//! Builds the sheets of the slash commands that only report, such as `/status` and `/context`.
 
 use std::cmp::Ordering;
 
@@ -9,7 +9,7 @@ use crate::agent::session::journal::SessionState;
 use crate::config::own_program;
 use crate::protocol::*;
 
-/// `known` is `None` if the server has not said what the model can do.
+/// Returns the sheet of `/context`. `known` is `None` if the server has not said what the model can do.
 pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &SessionState) -> Response {
     let assumed = model.assumed_setup();
     let setup = known.unwrap_or(&assumed);
@@ -179,7 +179,7 @@ pub fn plan(plan: &[PlanStep]) -> Response {
     Response::sheet("Plan", vec![("Steps", steps.collect())])
 }
 
-/// A sheet, as a path is too long for a notice and has to be copied.
+/// Returns the response to `/debug`. It is a sheet, as a path is too long for a notice and has to be copied.
 pub fn trace(text: String) -> Response {
     let caution =
         InfoRow::new("Caution", "It holds the conversation and what was read. Look it over before you share it.");

@@ -151,7 +151,7 @@ async fn read(
     (tool_output.succeeded && !has_seen(history, &section)).then_some(section)
 }
 
-/// Text counts as seen only if nothing has been done since that could have made the model doubt it.
+/// Returns whether the model has been shown `text` since its last tool call, which could have made it doubt the text.
 fn has_seen(history: &History, text: &str) -> bool {
     let is_quiet = |message: &&Message| !matches!(message, Message::Assistant { calls, .. } if !calls.is_empty());
     let mut recent = history.messages.iter().rev().take_while(is_quiet);

@@ -8,9 +8,9 @@ const FRAMING_BYTES: usize = 48;
 /// The JSON around a tool's name, description and parameters.
 const TOOL_FRAMING_BYTES: usize = 72;
 const MARGIN: f64 = 1.1;
-/// For text that no server has counted yet.
+/// The tokens per byte that are assumed until a server has counted some text.
 const DEFAULT_RATE: f64 = 1.0 / 3.0;
-/// No tokenizer is this frugal; such a count leaves out what the server had cached.
+/// No tokenizer packs more bytes into a token; a count that suggests so leaves out what the server had cached.
 const BYTES_PER_TOKEN_AT_MOST: u64 = 8;
 
 pub fn bytes_of(message: &Message) -> usize {
@@ -33,12 +33,13 @@ pub fn total_bytes(messages: &[Message]) -> usize {
     messages.iter().map(bytes_of).sum()
 }
 
-/// `None` if the count cannot be that of the whole request.
+/// Pairs a request's size with the server's token count, or returns `None` if that cannot be the whole request's count.
 pub fn measurement(bytes: usize, tokens: u64) -> Option<Measurement> {
     let tokens = u32::try_from(tokens).ok()?;
     (u64::from(tokens) * BYTES_PER_TOKEN_AT_MOST >= bytes as u64).then_some(Measurement { bytes, tokens })
 }
 
+/// A context window's limits in tokens, and the estimates that convert between bytes and tokens.
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub window: u32,
@@ -50,23 +51,23 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Tokens a byte, with the margin.
+    /// Returns the tokens per byte, with the margin included.
     fn rate(&self) -> f64 {
         let rate = |Measurement { bytes, tokens }| (f64::from(tokens) / bytes as f64).min(1.0) * MARGIN;
         self.accounting.measured.map_or(DEFAULT_RATE, rate)
     }
 
-    /// Of a part of the conversation.
+    /// Estimates the tokens in a part of the conversation.
     pub fn tokens(&self, bytes: usize) -> u32 {
         (bytes as f64 * self.rate()).ceil() as u32
     }
 
-    /// How much text is sure to fit.
+    /// Returns how many bytes of text are sure to fit in this many tokens.
     pub fn bytes(&self, tokens: u32) -> usize {
         (f64::from(tokens) / self.rate().max(DEFAULT_RATE)) as usize
     }
 
-    /// Of a whole request. What has come since the last count may be denser than what was counted.
+    /// Estimates the tokens in a whole request. What has come since the last count may be denser than what was counted.
     pub fn estimate(&self, bytes: usize) -> u32 {
         match self.accounting.measured {
             None => self.tokens(bytes).saturating_add(512),
@@ -82,12 +83,13 @@ impl Budget {
         (u64::from(self.window) * u64::from(percent) / 100) as u32
     }
 
-    /// Nothing larger is sent.
+    /// Returns the size, in tokens, of the largest request that may be sent.
     pub fn ceiling(&self) -> u32 {
         self.percent(95)
     }
 
-    /// Leaves room for a whole reply, unless that would take half of the window.
+    /// Returns the size, in tokens, at which the history is compacted. It leaves room for a whole reply, unless that
+    /// would take half of the window.
     pub fn threshold(&self) -> u32 {
         let before_reply = self.window.checked_sub(self.reserved_output + 1024).filter(|rest| *rest >= self.window / 2);
         self.percent(self.settings.percent)
@@ -96,7 +98,7 @@ impl Budget {
             .min(self.ceiling())
     }
 
-    /// For the reply to a request of this size.
+    /// Returns the most tokens that the reply to a request of this size may take.
     pub fn output_after(&self, bytes: usize) -> u32 {
         self.max_output.min(self.window - self.estimate(bytes).min(self.ceiling()))
     }

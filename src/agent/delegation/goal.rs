@@ -15,12 +15,13 @@ use crate::tools::{FINISH, Supervisor, VERIFY_GOAL, counted};
 use crate::workspace::process::output::abridge;
 
 const MAX_OBJECTIVE_BYTES: usize = 32 << 10;
-/// Of the verifier's window. The rest is for its prompt and for what it reads.
+/// The percentages of the verifier's window for the record and the answer. The rest is for its prompt and what it
+/// reads.
 const RECORD_PERCENT: u32 = 30;
 const ANSWER_PERCENT: u32 = 15;
 
 impl Agent {
-    /// `None` if work has begun.
+    /// Runs a `/goal` command and returns its response, or `None` if it has begun or paused work.
     pub(crate) fn steer_goal(
         &mut self,
         journal: &mut SessionState,
@@ -137,7 +138,7 @@ async fn pursue(cx: TurnContext, objective: String) -> End {
     if let End::Answered(_, text) = &end {
         journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
     }
-    // One that is complete no longer runs, and one that was stopped is paused by the end of the turn.
+    // A complete goal no longer runs, and a stopped one is paused by the end of the turn.
     if let End::Answered(_, remark) | End::Failed(remark) = &end {
         journal.update_running_goal(|goal| goal.remark.clone_from(remark));
         journal.suspend_goal(state);
@@ -145,7 +146,8 @@ async fn pursue(cx: TurnContext, objective: String) -> End {
     end
 }
 
-/// An answer with the outcome `Complete` is an acceptance, and any other a rejection.
+/// Has the verifier judge the answer. An end with the outcome `Complete` is an acceptance, and any other answer a
+/// rejection.
 async fn verify(cx: &TurnContext, objective: &str, answer: &str) -> End {
     let Some(setup) = cx.model.known().filter(|setup| setup.info.calls_tools) else {
         return End::Failed("A goal needs a model that can call tools.".into());

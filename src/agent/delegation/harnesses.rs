@@ -21,7 +21,7 @@ pub fn installed(settings: &Settings) -> Vec<Harness> {
 }
 
 impl Agent {
-    /// What cannot start goes back to the draft.
+    /// Starts a turn in which another harness does the work. A request that cannot start goes back to the draft.
     pub(crate) fn begin_harness_request(
         &mut self,
         journal: &mut SessionState,
@@ -33,7 +33,7 @@ impl Agent {
             .inspect_err(|_| journal.emit(EventKind::Returned(harness_request.line())))?;
         let recorder = self.open_turn(journal, &harness_request.request);
         journal.add(Body::Request(harness_request.line()));
-        // Ahead of it, so that the model hears of it after a crash too.
+        // The note is stored before the worker starts, so that the model hears of it after a crash too.
         if harness_request.is_worker {
             journal.append(Message::Note(prompts::worker_began(harness_request.harness)));
         }
@@ -68,7 +68,8 @@ impl Agent {
         Ok((Run::new(harness_request, &model, settings).map_err(|error| format!("{error:#}"))?, model))
     }
 
-    /// As chosen in this run, else as set, else as last chosen in the workspace.
+    /// Returns OpenCode's model: the one chosen in this run, else the one in the settings, else the one last chosen in
+    /// the workspace.
     fn opencode_model(&self) -> Result<Option<String>, String> {
         let Settings { home, workspace, team, .. } = &*self.environment.settings;
         let named =

@@ -15,7 +15,7 @@ use crate::extensions::relay::{Manifest, Relay};
 use crate::protocol::*;
 use crate::tools::{Supervisor, ToolEffect, ToolOutput, counted, permit};
 
-/// Fails with why there is none, which is worth a warning only if `true` comes with it.
+/// Starts the relay. The error holds the reason why there is none, and whether that is worth a warning.
 pub fn start_relay(settings: &Settings, is_present: bool) -> Result<Arc<Relay>, (String, bool)> {
     match &settings.team.relay {
         None => Err(("The relay is off, as ZCODER_RELAY says".into(), false)),
@@ -62,7 +62,7 @@ impl Agent {
         }
     }
 
-    /// `None` if the response will follow.
+    /// Runs a command about the relay and returns its response, or `None` if the response will follow.
     pub(crate) fn steer_relay(&self, slash_command: RelayCommand) -> Result<Option<Response>, String> {
         let relay = self.environment.relay.clone()?;
         if slash_command == RelayCommand::List {

@@ -22,6 +22,7 @@ const MAX_TEXT_BYTES: usize = 16 << 10;
 /// While it runs, the card has this much of the record, which is little enough to travel with it.
 const LIVE_BYTES: usize = 6 << 10;
 
+/// A task that runs with a history of its own, for a sub-agent or a goal's verifier.
 pub struct SubAgent {
     pub role: Role,
     pub task: String,
@@ -82,7 +83,8 @@ impl SubAgent {
     }
 }
 
-/// A report that was sent back is seldom given in full again.
+/// Puts a sub-agent's earlier answers before its last, since an answer that was sent back is seldom given in full
+/// again.
 fn with_earlier_answers(report: &str, history: &History) -> String {
     let earlier = history.messages.iter().filter_map(|message| match message {
         Message::Assistant { text, calls, .. } if calls.is_empty() && text != report => Some(text.as_str()),
@@ -169,7 +171,7 @@ impl Record {
         self.diffs.iter().map(|diff| diff.path.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// `text` is for the model.
+    /// Turns the record into the output of the call. `text` is what the model is told.
     pub fn report(self, end: &End, outcome: &str, text: String) -> ToolOutput {
         let calls = counted(self.calls, "call", "calls");
         let tokens = self.usage.input_tokens.saturating_add(self.usage.output_tokens);

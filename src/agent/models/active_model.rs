@@ -28,9 +28,9 @@ const WARM_UP_TOKENS: u32 = 8;
 const STAGED_WARM_UP_TOKENS: u32 = 64;
 /// The most bytes for each token of the window that a request's start may take; at three bytes a token, 60%.
 const START_BYTES: f64 = 1.8;
-/// The same with the active Skills.
+/// The same limit for a request's start together with the active Skills.
 const START_AND_SKILL_BYTES: f64 = 2.1;
-/// OpenAI takes 128 in a request, and some are ours.
+/// The most MCP tools in a request. OpenAI takes 128 tools, and some of them are ours.
 const MAX_EXTERNAL_TOOLS: usize = 112;
 
 /// What all the models of a run share.
@@ -56,7 +56,7 @@ struct SetupKey {
     edits_in_text: bool,
 }
 
-/// Decides the prompt and the tools.
+/// The part that a model plays, which decides its system prompt and its tools.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     Main,
@@ -75,12 +75,13 @@ impl Role {
     }
 }
 
+/// The model in use, with its provider and what has been learnt about it.
 pub struct ActiveModel {
     pub role: Role,
-    /// Empty while none is chosen.
+    /// The model's name, which is empty while none is chosen.
     pub name: String,
     pub server: ProviderSettings,
-    /// `None` is automatic.
+    /// The context window that the user has chosen, in tokens, or `None` for an automatic one.
     pub chosen_window: Option<u32>,
     pub provider: Arc<dyn Provider>,
     pub settings: Arc<Settings>,
@@ -92,13 +93,14 @@ pub struct ActiveModel {
     pub load_state: LoadState,
     pending_choice: Mutex<PendingChoice>,
     setup: Mutex<Option<Arc<ModelSetup>>>,
-    /// Held while the server is asked for the facts.
+    /// A lock that is held while the server is asked to describe the model.
     asking: tokio::sync::Mutex<()>,
 }
 
+/// What every request to a model starts from: its abilities, its window, the system prompt and the tools.
 pub struct ModelSetup {
     pub info: ModelInfo,
-    /// Fixed, because the server reloads the model whenever it changes.
+    /// The context window in tokens. It is fixed, because the server reloads the model whenever it changes.
     pub window: u32,
     pub tool_registry: ToolRegistry,
     pub system: String,
@@ -164,20 +166,20 @@ impl ActiveModel {
         }
     }
 
-    /// The same model in the same window, so that the server need not load it again.
+    /// Returns the same model with the same window in another role, so that the server need not load it again.
     pub fn for_sub_agent(&self, role: Role) -> Arc<Self> {
         let shared_services = SharedServices { project_context: self.project_context.copy(), ..self.shared_services() };
         let for_sub_agent =
             Self::in_role(role, self.server.clone(), self.provider.clone(), self.chosen_window, shared_services);
         if let Some(setup) = self.known() {
             for_sub_agent.settle(setup.info, setup.window);
-            // Its requests will push ours out of the server's cache.
+            // The sub-agent's requests will push ours out of the server's cache.
             self.load_state.answered(0, &setup);
         }
         for_sub_agent
     }
 
-    /// What its window is remembered by.
+    /// Returns the key under which the model's window is remembered.
     pub fn key(server: &ProviderSettings) -> String {
         let name = server.model.as_deref().unwrap_or_default();
         if server.name == "ollama" { name.to_owned() } else { format!("{} {name}", server.name) }
@@ -202,7 +204,7 @@ impl ActiveModel {
         kept.clone()
     }
 
-    /// Asks the server until it has answered once.
+    /// Returns the model's setup, for which the server is asked until it has answered once.
     pub async fn setup(&self) -> Result<Arc<ModelSetup>, ModelError> {
         let _alone = self.asking.lock().await;
         if let Some(setup) = self.known() {
@@ -259,7 +261,7 @@ impl ActiveModel {
         self.setup.lock().unwrap_or_else(PoisonError::into_inner).insert(Arc::new(self.setup_for(info, window))).clone()
     }
 
-    /// For what only a request could show. It costs the server's cache.
+    /// Changes the setup to fit what only a request could show. This loses the server's cache.
     pub fn revise(&self, info: ModelInfo, window: u32, journal: &mut SessionState) {
         self.settle(info, window);
         self.show_context(journal);
@@ -357,7 +359,7 @@ impl ActiveModel {
         }
     }
 
-    /// At some three bytes a token, no result then takes much over a third of the window.
+    /// Limits tool output to fit the window. At some three bytes a token, no result then takes much over a third of it.
     pub fn fit(&self, context: Context) -> Context {
         let window = self.known().map_or(usize::MAX, |setup| setup.window as usize);
         Context { output_limit: context.output_limit.min(window), ..context }

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::config::{EditFormat, ProviderSettings, Settings};
 use crate::store::preferences::{self, MODELS};
 
-/// From this score on, every turn asks for text.
+/// From this score up, every turn asks for edits in text.
 const TEXT_SCORE: i64 = 2;
 /// The score stays within this of zero, so that a model which has changed is soon judged anew.
 const MAX_SCORE: i64 = 4;
@@ -44,7 +44,7 @@ impl EditRecord {
     pub fn load(server: &ProviderSettings, settings: &Settings) -> Self {
         let name = server.model.as_deref().unwrap_or_default();
         let key = format!("{} {}", server.name, name.strip_suffix(":latest").unwrap_or(name));
-        // Without the record the model is only judged anew.
+        // If the record cannot be read, the model is merely judged anew.
         let saved = settings.home.as_ref().and_then(|home| preferences::load(home, MODELS).ok()?.remove(&key));
         let score = saved.and_then(|saved| saved[SCORE_KEY].as_i64()).unwrap_or(0).clamp(-MAX_SCORE, MAX_SCORE);
         let state = Mutex::new(State { score, tries_text: false });

@@ -11,7 +11,7 @@ use crate::config::{Kind, Settings};
 use crate::model::{Failure, ModelError};
 use crate::protocol::Notice;
 
-/// The server's finding and the model's.
+/// Checks the server and the model, and returns one finding for each, in that order.
 pub async fn check_model(settings: &Settings) -> [Notice; 2] {
     let server = ProviderRegistry::load(settings).first(settings);
     let model = ActiveModel::new(

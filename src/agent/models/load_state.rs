@@ -9,10 +9,11 @@ use crate::agent::session::journal::Journal;
 use crate::model::Hosting;
 use crate::protocol::Notice;
 
-/// Below this there is no room for all the tools.
+/// The smallest window, in tokens, to step down to. Below this there is no room for all the tools.
 const MIN_LOWERED_WINDOW: u32 = 8192;
 const OFFLOAD_QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// What the server is believed to hold of a model, judged from the requests that it has answered.
 #[derive(Default)]
 pub struct LoadState(Mutex<Known>);
 
@@ -35,13 +36,13 @@ impl LoadState {
 }
 
 impl ActiveModel {
-    /// It has answered, and Ollama's time for keeping it has not run out.
+    /// Returns whether the model has answered, and Ollama's time for keeping it loaded has not run out since.
     pub fn is_resident(&self) -> bool {
         let kept_for = u64::try_from(self.settings.keep_alive_seconds).unwrap_or(u64::MAX);
         self.load_state.known().last.is_some_and(|(.., time)| time.elapsed().as_secs() < kept_for)
     }
 
-    /// What the server has to do before the first token of a request of this size.
+    /// Describes what the server has to do before the first token of a request of this size.
     pub fn awaited(&self, setup: &ModelSetup, bytes: usize, budget: &Budget) -> String {
         let last = self.load_state.known().last;
         let is_managed = setup.info.hosting == Hosting::Managed;
@@ -57,7 +58,8 @@ impl ActiveModel {
         }
     }
 
-    /// Comes after a request with `setup`, and looks once for each window. `true` if the window was lowered.
+    /// Checks whether the model has spilled from the GPU, and returns whether its window was lowered for that. It is
+    /// called after a request with `setup`, and looks once for each window.
     pub async fn check_cpu_offload(&self, setup: &Arc<ModelSetup>, journal: &Journal) -> bool {
         let is_current = self.known().is_some_and(|current| Arc::ptr_eq(&current, setup));
         let is_checked = || self.load_state.known().checked_window.replace(setup.window) == Some(setup.window);
@@ -73,7 +75,7 @@ impl ActiveModel {
         let journal = &mut *journal.lock();
         let window = setup.window;
         let lower = (window / 2).min(self.settings.context.fallback).max(MIN_LOWERED_WINDOW);
-        // That is where an earlier run has stepped down to.
+        // A small window that is loaded already is one that an earlier run has stepped down to.
         let was_kept = setup.info.loaded_window == Some(window) && window <= WINDOW_WORTH_KEEPING;
         let still_fits = self.budget(setup, journal).estimate(setup.request_bytes(&journal.history())) < lower / 2;
         let steps_down = self.chosen_window.is_none()

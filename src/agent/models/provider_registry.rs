@@ -10,17 +10,19 @@ use crate::config::{ApiKey, Kind, ProviderSettings, Settings};
 use crate::store::Header;
 use crate::store::preferences::{self, CHOICES, KEYS};
 
+/// Works out each provider's host, model and key from the settings and the user's choices.
 #[derive(Default)]
 pub struct ProviderRegistry {
     earlier: Map<String, Value>,
     earlier_keys: Map<String, Value>,
-    /// These win over the settings.
+    /// The choices made in this run, by provider. They win over the settings.
     chosen: HashMap<String, Chosen>,
     provider_was_chosen: bool,
     /// Why earlier choices are not in force.
     pub trouble: Option<String>,
 }
 
+/// What the user has chosen for one provider in this run.
 #[derive(Clone, Default)]
 pub struct Chosen {
     pub model: Option<String>,
@@ -33,10 +35,12 @@ pub struct Chosen {
 pub struct PendingChoice {
     choices: Vec<(String, Value)>,
     key: Option<(String, Value)>,
-    /// Some servers list their models to anybody, which is too little to give up a key for.
+    /// Whether the key replaces a saved one. That takes a reply as proof, since some servers list their models to
+    /// anybody.
     replaces_key: bool,
 }
 
+/// How far a choice has been shown to work, from the weakest evidence to the strongest.
 #[derive(PartialEq, PartialOrd)]
 pub enum Proof {
     ServerAnswers,
@@ -72,7 +76,7 @@ impl ProviderRegistry {
         Self { earlier, earlier_keys, trouble, ..Self::default() }
     }
 
-    /// The one to start with.
+    /// Returns the provider to start with.
     pub fn first(&self, settings: &Settings) -> ProviderSettings {
         let last = self.earlier.get("provider").and_then(Value::as_str).filter(|_| settings.providers.is_open);
         let named = last.and_then(|name| settings.providers.get(name).ok());
@@ -83,7 +87,8 @@ impl ProviderRegistry {
         Ok(self.complete(settings.providers.get(name)?, settings))
     }
 
-    /// What was said to a local server must not go on to the service that it imitates. Ollama's host is a matter for the settings.
+    /// Returns the provider that a saved session used, with its host and model. The host is kept because what was said
+    /// to a local server must not go on to the service that it imitates. Ollama's host is a matter for the settings.
     pub fn of_session(&self, session: &Header, settings: &Settings) -> Result<ProviderSettings, String> {
         let usual = self.get(&session.provider, settings)?;
         let is_free = usual.kind != Kind::Ollama && !usual.host_is_explicit && usual.host.argument() != session.host;

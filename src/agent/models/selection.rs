@@ -17,19 +17,20 @@ use crate::model::{Failure, Hosting, ModelError, ModelInfo};
 use crate::protocol::*;
 use crate::store::Store;
 
+/// Why a model is being prepared, which decides how soon it is loaded and who hears of the result.
 pub enum LoadReason {
     Start,
     /// Stepping through the sessions must not load the model of each.
     Browsing,
     /// A remote client wants to know whether it works now.
     Check,
-    /// A choice that waits for a response.
+    /// A slash command has chosen the model, and waits for a response.
     SlashCommand,
 }
 
 const BROWSING_PAUSE: Duration = Duration::from_millis(1500);
 
-/// `window_was_set` says that the settings no longer decide the window.
+/// Builds the active model for a provider. `window_was_set` says that the settings no longer decide the window.
 pub fn model_of(
     server: ProviderSettings,
     shared_services: SharedServices,
@@ -46,7 +47,7 @@ impl Agent {
         self.model = model_of(server, self.model.shared_services(), &journal.store, self.window_was_set);
     }
 
-    /// Connects anew, so that what has changed meanwhile is seen.
+    /// Switches the model, host, key or provider. It connects anew, so that what has changed meanwhile is seen.
     pub(crate) fn choose(
         &mut self,
         journal: &mut SessionState,
@@ -123,7 +124,7 @@ impl Agent {
         self.preparing = Some(tokio::spawn(preparation.run()).abort_handle());
     }
 
-    /// For a picker, or as the response to a slash command.
+    /// Lists the provider's models, for a picker or, if `responds`, as the response to a slash command.
     pub(crate) fn list_models(&mut self, responds: bool) {
         let journal = &self.environment.journal;
         let provider = self.model.provider.clone();
@@ -162,7 +163,8 @@ impl Preparation {
         };
         let failure =
             guarded(prepare).await.map_or_else(|crash| Some(ModelError::new(Failure::Final, crash)), Result::err);
-        // Eight tokens may well end inside a tool call, and a history that is too long will be compacted.
+        // Neither failure counts: the warm-up's eight tokens may well end inside a tool call, and a history that is too
+        // long will be compacted.
         let failure = failure.filter(|error| !matches!(error.kind, Failure::MalformedCall | Failure::Overflow));
         let offer = match &failure {
             Some(error) if self.environment.client_mode.is_present() || self.responds => {

@@ -8,12 +8,12 @@ use crate::agent::session::journal::{Journal, SessionState};
 use crate::protocol::*;
 use crate::store::{self, Direction};
 
-/// Of lookups of one kind, only the latest is worth finishing.
+/// Numbers the lookups of one kind, since only the latest is worth finishing.
 #[derive(Default)]
 struct Latest(Arc<AtomicU64>);
 
 impl Latest {
-    /// Returns the test of whether this one is still wanted.
+    /// Begins a lookup, and returns a function that tells whether it is still wanted.
     fn begin(&self) -> impl Fn() -> bool + Send + use<> {
         let latest = self.0.clone();
         let own = self.0.fetch_add(1, Ordering::Relaxed) + 1;
@@ -21,6 +21,7 @@ impl Latest {
     }
 }
 
+/// Runs exports and searches of stored sessions in the background.
 pub struct Lookups {
     journal: Journal,
     finds: Latest,
@@ -84,7 +85,7 @@ impl Lookups {
         });
     }
 
-    /// An answer `about` a session that has been left is dropped.
+    /// Runs a lookup on another thread and emits its answer, unless that is `about` a session that has been left.
     fn answer(
         &self,
         about: Option<SessionId>,

@@ -21,7 +21,7 @@ const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
 /// Completion waits no longer than this for a server whose resources have changed.
 const RESOURCE_TIMEOUT: Duration = Duration::from_millis(300);
 
-/// Answers only the newest query, so that fast typing builds no backlog.
+/// Completes paths in the background. It answers only the newest query, so that fast typing builds no backlog.
 pub struct PathFinder(watch::Sender<Wanted>);
 
 #[derive(Clone, Default)]

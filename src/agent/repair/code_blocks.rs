@@ -15,13 +15,13 @@ use crate::workspace::syntax::{Item, ItemKind, Language, Source};
 use crate::workspace::words::mentions;
 
 const MAX_BLOCKS: usize = 64;
-/// A block that is introduced with one of these is only shown.
+/// A block that is introduced with one of these words is an example, and no edit.
 #[rustfmt::skip]
 const EXAMPLE_CUES: [&str; 19] = [
     "example", "examples", "e.g", "instance", "usage", "output", "prints", "could", "might", "alternative", "alternatively", "option",
     "optionally", "original", "current", "currently", "before", "old", "buggy",
 ];
-/// Unless one of these follows it, as in "the original file, updated".
+/// One of these words after an example cue makes the block an edit again, as in "the original file, updated".
 const EDIT_CUES: [&str; 7] = ["updated", "fixed", "corrected", "modified", "new", "after", "revised"];
 const TERMINAL_TAGS: [&str; 8] = ["bash", "sh", "shell", "console", "zsh", "text", "plaintext", "output"];
 

@@ -7,9 +7,10 @@ use super::{ModelResponse, is_lfm};
 use crate::agent::context::prompts;
 use crate::protocol::{Message, ToolSpec};
 
+/// Something that is wrong with a reply, and the note that asks the model to try again.
 pub struct Fault {
     pub nudge: &'static str,
-    /// For the user.
+    /// The description that the user is shown.
     pub problem: &'static str,
     /// The reply may be right after all, so it is questioned only once.
     pub is_a_guess: bool,

@@ -17,17 +17,18 @@ use crate::tools::ToolRegistry;
 const THINK: &str = "<think>";
 const THINK_END: &str = "</think>";
 
-/// Liquid's models need more care than others.
+/// Returns whether this is one of Liquid's LFM models, which need more care than others.
 pub fn is_lfm(model: &str) -> bool {
     model.rsplit('/').next().is_some_and(|name| name.to_ascii_lowercase().contains("lfm"))
 }
 
-/// The one JSON object in a text, which may have prose around it. Nothing is repaired.
+/// Returns the one JSON object in a text, which may have prose around it. Nothing is repaired.
 pub fn only_object(text: &str) -> Option<Value> {
     serde_json::from_str(text.get(text.find('{')?..=text.rfind('}')?)?).ok()
 }
 
-/// `tools` is `None` for a request that has offered none.
+/// Moves reasoning and calls out of a reply's text, into their own fields. `tools` is `None` if the request offered
+/// none.
 pub fn normalise(reply: &mut ModelResponse, tools: Option<&ToolRegistry>, model: &str) {
     // The chat template has opened the tag itself.
     if reply.reasoning.is_empty()

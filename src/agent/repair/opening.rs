@@ -16,6 +16,7 @@ enum State {
     Plain,
 }
 
+/// Separates reasoning from text in a streamed reply, and notices a start that may be a tool call.
 #[derive(Default)]
 pub struct Opening {
     state: State,
@@ -23,6 +24,7 @@ pub struct Opening {
     has_thought: bool,
 }
 
+/// A piece of a reply, divided into reasoning and text.
 #[derive(Default)]
 pub struct Sorted {
     pub reasoning: String,
@@ -79,7 +81,7 @@ impl Opening {
         }
     }
 
-    /// What was still held when the reply ended.
+    /// Returns what was still held back when the reply ended.
     pub fn finish(self) -> Sorted {
         match self.state {
             State::Thinking => Sorted { reasoning: self.held, text: String::new() },

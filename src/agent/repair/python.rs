@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 const MAX_DEPTH: usize = 32;
 
-/// Each call's name and arguments, and what follows the list.
+/// Parses a list of calls, and returns each call's name and arguments, and the text that follows the list.
 pub fn calls(text: &str) -> Option<(Vec<(&str, Value)>, &str)> {
     let mut reader = Reader(text);
     reader.take("[")?;

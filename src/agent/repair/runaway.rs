@@ -6,11 +6,11 @@ const MAX_PERIOD_BYTES: usize = 1024;
 const MIN_REPEATS: usize = 8;
 /// A loop has to fill this much, since tables and test data repeat themselves too.
 const MIN_LOOP_BYTES: usize = 1536;
-/// The same for a unit shorter than a phrase, or without words, as in an array of zeros.
+/// The same minimum for a repeated unit that is shorter than a phrase or has no words, as in an array of zeros.
 const MIN_DATA_LOOP_BYTES: usize = 8192;
 const MIN_PHRASE_LETTERS: usize = 10;
 
-/// Follows one growing text.
+/// Watches one growing text for endless repetition.
 #[derive(Default)]
 pub struct RepetitionWatch {
     checked_bytes: usize,

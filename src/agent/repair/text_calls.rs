@@ -18,7 +18,7 @@ const DSML_TAGS: [(&str, &str); 4] = [("<｜DSML｜", "<"), ("</｜DSML｜", "</
 const INVOKE_WRAPPERS: [&str; 3] = ["function_calls>", "tool_calls>", "minimax:tool_call>"];
 const MAX_CALLS: usize = 128;
 
-/// The calls, and the prose around them. `None` unless every one can be read.
+/// Returns the prose and the calls in a text, or `None` unless there are calls and every one can be read.
 pub fn recover(text: &str) -> Option<(String, Vec<ToolCall>)> {
     if let Some((calls, rest)) = listed(text.trim())
         && rest.is_empty()
@@ -40,7 +40,7 @@ pub fn recover(text: &str) -> Option<(String, Vec<ToolCall>)> {
             return None;
         }
     }
-    // With words on both sides it is being talked about, and with a tag beside it, thought about.
+    // A call with words on both sides is being talked about, and one beside a `think` tag is being thought about.
     let is_mentioned = is_in_sentence && !text[position..].trim().is_empty();
     prose += &text[position..];
     (!calls.is_empty() && !is_mentioned && !prose.contains("think>")).then(|| (prose.trim().to_owned(), calls))
@@ -50,7 +50,7 @@ pub fn starts_line(text: &str, position: usize) -> bool {
     text[..position].rsplit('\n').next().is_none_or(|before| before.trim().is_empty())
 }
 
-/// The first of `markers` after `from` that is in no code and no block quote.
+/// Returns the position of the first of `markers` after `from` that is in no code and no block quote.
 pub fn find_in_prose(text: &str, from: usize, markers: &[&str]) -> Option<usize> {
     let text = &text[from..];
     let mut found = text
@@ -85,7 +85,7 @@ fn skip<'a>(text: &'a str, token: &str) -> &'a str {
     text.trim_start().strip_prefix(token).unwrap_or(text)
 }
 
-/// `text` starts with markup. Returns its calls and what follows them.
+/// Reads the markup that `text` starts with, and returns its calls and what follows them.
 fn marked(text: &str) -> Option<(Vec<ToolCall>, &str)> {
     if text.starts_with("<|start|>") || text.starts_with("<|channel|>") {
         return harmony_call(text).map(|(call, rest)| (vec![call], rest));
@@ -107,7 +107,7 @@ fn marked(text: &str) -> Option<(Vec<ToolCall>, &str)> {
     Some((calls, ["</tool_call>", "<|tool_call_end|>", "<|eom_id|>"].into_iter().fold(rest, skip)))
 }
 
-/// `NAME><parameter=KEY>VALUE</parameter></function>`, or JSON in place of the parameters.
+/// Reads `NAME><parameter=KEY>VALUE</parameter></function>`, which may have JSON in place of the parameters.
 fn tagged(text: &str) -> Option<(ToolCall, &str)> {
     let (name, mut rest) = text.split_once('>')?;
     let mut parameters = Map::new();
@@ -130,7 +130,7 @@ fn tagged(text: &str) -> Option<(ToolCall, &str)> {
     Some((call(name, arguments), rest.trim_start().strip_prefix("</function>")?))
 }
 
-/// GLM writes `NAME<arg_key>KEY</arg_key><arg_value>VALUE</arg_value></tool_call>`.
+/// Reads a call as GLM writes it: `NAME<arg_key>KEY</arg_key><arg_value>VALUE</arg_value></tool_call>`.
 fn keyed(text: &str) -> Option<(ToolCall, &str)> {
     let (name, mut rest) = text.split_at(text.find('<')?);
     let mut parameters = Map::new();
@@ -152,7 +152,8 @@ fn strip_tag<'a>(text: &'a str, bracket: &str, name: &str) -> Option<&'a str> {
     marked.chain([bracket]).find_map(|start| text.trim_start().strip_prefix(start)?.strip_prefix(name))
 }
 
-/// DeepSeek's DSML, and the XML that it is modelled on: `<invoke name="NAME"><parameter name="KEY">VALUE</parameter>`.
+/// Reads DeepSeek's DSML, and the XML that it is modelled on: `<invoke name="NAME"><parameter
+/// name="KEY">VALUE</parameter>`.
 fn invocations(text: &str) -> Option<(Vec<ToolCall>, &str)> {
     let unwrapped =
         |text, bracket| INVOKE_WRAPPERS.iter().find_map(|name| strip_tag(text, bracket, name)).unwrap_or(text);
@@ -181,7 +182,7 @@ fn invocations(text: &str) -> Option<(Vec<ToolCall>, &str)> {
     (!calls.is_empty()).then(|| (calls, unwrapped(rest, "</")))
 }
 
-/// gpt-oss writes `<|channel|>commentary to=functions.NAME<|message|>JSON<|call|>`.
+/// Reads a call as gpt-oss writes it: `<|channel|>commentary to=functions.NAME<|message|>JSON<|call|>`.
 fn harmony_call(text: &str) -> Option<(ToolCall, &str)> {
     let (header, message) = text.split_once("<|message|>")?;
     let name = header.split_once("to=")?.1.split([' ', '<', '\n']).next()?;
@@ -210,7 +211,7 @@ fn json(text: &str) -> Option<(Value, &str)> {
     Some((values.next()?.ok()?, &text[values.byte_offset()..]))
 }
 
-/// One call or a list, in JSON or in Python.
+/// Reads one call or a list of calls, in JSON or in Python, and returns them with the text that follows.
 pub fn listed(text: &str) -> Option<(Vec<ToolCall>, &str)> {
     let from_json = |value: &Value| {
         let object = value.get("function").unwrap_or(value).as_object()?;

@@ -25,6 +25,7 @@ use crate::protocol::*;
 use crate::tools::{Context, ToolSessionState};
 use crate::workspace::git;
 
+/// The handle of the work that is running, with what is needed to cancel it and to wind it up.
 pub struct ActiveTask {
     pub task: JoinHandle<End>,
     cancel: CancellationToken,
@@ -33,7 +34,7 @@ pub struct ActiveTask {
     /// A typed request and its message. If the model never takes it, it goes back to the draft.
     returnable: Option<(String, Message)>,
     setup_task: Option<SetupTask>,
-    /// Otherwise a message waits for a turn of its own.
+    /// Whether a message can steer this work. If not, it waits for a turn of its own.
     pub takes_steering: bool,
     pub tool_state: Arc<ToolSessionState>,
 }
@@ -44,7 +45,7 @@ impl ActiveTask {
         self.cancel.cancel();
     }
 
-    /// How a message that comes during this work gets to the model.
+    /// Returns how a message that comes during this work gets to the model.
     pub fn delivery(&self, asked: Delivery) -> Delivery {
         if self.takes_steering { asked } else { Delivery::FollowUp }
     }
@@ -159,7 +160,8 @@ impl Agent {
         self.begin_turn_task(journal, recorder, Origin::User, async |cx| Batch::new(&cx).run_typed(line).await)
     }
 
-    /// An empty `subject` titles nothing.
+    /// Opens a turn in the journal and the trace, and returns its snapshot recorder. An empty `subject` gives the
+    /// session no title.
     pub(crate) fn open_turn(&mut self, journal: &mut SessionState, subject: &str) -> Recorder {
         journal.set_model(&self.model.server);
         let turn = journal.begin_turn(subject);
@@ -167,7 +169,8 @@ impl Agent {
         Recorder::new(self.environment.snapshots(journal.id()), self.environment.journal.clone(), turn)
     }
 
-    /// The result of a task that the user has stopped joins the history, and asks nothing of the model.
+    /// Starts a turn with the result of a background task that has ended, if there is one. The result of a task that
+    /// the user has stopped joins the history, and asks nothing of the model.
     pub(crate) fn deliver_task_result(&mut self) {
         let environment = self.environment.clone();
         let journal = &mut *environment.journal.lock();
@@ -189,7 +192,7 @@ impl Agent {
         };
     }
 
-    /// `false` if no message is due.
+    /// Starts a turn for the next queued message. Returns `false` if no message is due.
     pub(crate) fn begin_queued_turn(&mut self, journal: &mut SessionState) -> bool {
         journal.consume_next().map(|next| _ = self.begin_turn(journal, &next.text, &next.documents)).is_some()
     }
@@ -226,7 +229,8 @@ impl Agent {
         });
     }
 
-    /// Ops are handled by this same task, so no message is accepted between the look at the queue and the end.
+    /// Winds up the work that has ended, and starts the next queued turn if one is due. Ops are handled by this same
+    /// task, so no message is accepted between the look at the queue and the end.
     pub(crate) fn end_work(&mut self, result: Result<End, JoinError>) {
         let Some(ActiveTask { began, after, returnable, setup_task, .. }) = self.running.take() else { return };
         let end = result.unwrap_or(End::Stopped);

@@ -8,6 +8,7 @@ use crate::agent::Environment;
 use crate::protocol::{ApprovalDecision, ApprovalRequest};
 use crate::tools::Verdict;
 
+/// Asks the client for an approval and waits for the answer, or explains that nobody can be asked.
 pub struct Approver<'a> {
     pub environment: &'a Environment,
     pub cancel: &'a CancellationToken,
@@ -78,7 +79,7 @@ fn unasked(subject: &ApprovalRequest, journal: &mut SessionState) -> Verdict {
                 questions.iter().map(|question| format!(" {} → {}.", question.text, question.usual())).collect();
             &format!("Nobody can be asked, so the recommended option is taken, or else the first.{taken}")
         }
-        // It fails as a whole, and says why.
+        // An undo then fails as a whole, and gives the reason itself.
         ApprovalRequest::Restore { .. } => return Verdict::NobodyToAsk,
     };
     journal.warn(text);

@@ -14,10 +14,11 @@ use crate::tools::{CommandSpec, Context, ToolOutput};
 
 const MAX_TASKS: usize = 32;
 
+/// The background commands of all sessions, kept until their results have been delivered.
 #[derive(Default)]
 pub struct Tasks {
     list: Arc<Mutex<List>>,
-    /// Signalled when one has ended.
+    /// Signalled whenever a task has ended.
     pub ended: Arc<Notify>,
 }
 
@@ -28,6 +29,7 @@ struct List {
     started: usize,
 }
 
+/// One background command, with its output once it has ended.
 pub struct Task {
     pub name: String,
     pub line: String,
@@ -58,7 +60,7 @@ impl Tasks {
         Ok(())
     }
 
-    /// Returns its name.
+    /// Starts a command in the background, and returns the task's name.
     pub fn start(&self, launch: CommandSpec, context: &Context, journal: &Journal, state: &mut SessionState) -> String {
         let mut list = lock(&self.list);
         list.started += 1;
@@ -104,14 +106,14 @@ impl Tasks {
         Some(tasks.remove(index))
     }
 
-    /// `name` may be just the number, or `all`. Returns how many it stopped.
+    /// Stops the task with this name or number, or `all`. Returns how many it stopped.
     pub fn cancel(&self, name: &str) -> usize {
         let is_meant =
             |task: &&Task| task.report.is_none() && [&task.name, &task.name["task-".len()..], "all"].contains(&name);
         lock(&self.list).tasks.iter().filter(is_meant).inspect(|task| task.cancel.cancel()).count()
     }
 
-    /// Its results would have nowhere to go.
+    /// Stops and forgets the tasks of a deleted session, whose results would have nowhere to go.
     pub fn abandon(&self, session: &SessionId) {
         for task in lock(&self.list).tasks.extract_if(.., |task| task.session == *session) {
             task.cancel.cancel();
@@ -122,7 +124,7 @@ impl Tasks {
         self.cancel("all");
         let workers: Vec<_> = lock(&self.list).tasks.iter_mut().filter_map(|task| task.worker.take()).collect();
         for worker in workers {
-            // One that has crashed has killed its command too.
+            // A worker that has crashed has killed its command too.
             let _ = worker.await;
         }
     }

@@ -23,7 +23,7 @@ pub fn typed_texts(database: &Database, session: &SessionId) -> store::Result<Ha
 
 pub fn erase(settings: &Settings, session: &SessionId, typed: &HashSet<String>) -> Result<()> {
     let is_typed = |prompt: &str| {
-        // The session has each key as stars.
+        // The session holds API keys masked, so the prompt is masked before the two are compared.
         let mut prompt = prompt.to_owned();
         settings.keys.mask(&mut prompt);
         prompts::is_among(&prompt, typed)

@@ -29,7 +29,8 @@ impl Agent {
         Ok(InputAnswer::Receipt { message_id, state })
     }
 
-    /// `open` is the work that takes input in this session.
+    /// Queues a named message, unless it is a repeat, and returns its state. `open` is the work that takes input in
+    /// this session.
     fn admit(
         &self,
         journal: &mut SessionState,

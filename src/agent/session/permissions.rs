@@ -19,7 +19,7 @@ const KINDS: [(&str, &str, PermissionOf); 3] = [
 ];
 
 impl Environment {
-    /// Reads them anew, as another window may have removed one. If that fails, there are none.
+    /// Reads the saved rules anew, as another window may have removed one. If that fails, none is in force.
     pub(crate) fn load_rules(&self, journal: &mut SessionState) -> Result<Vec<CommandRule>, String> {
         let read = self
             .settings
@@ -47,7 +47,8 @@ impl Environment {
         self.load_rules(journal).map(drop)
     }
 
-    /// `which` is a kind that has been allowed, a saved rule's number or text, or `all`. `tool_states` are those in force.
+    /// Takes back a permission. `which` is a kind that has been allowed, a saved rule's number or text, or `all`.
+    /// `tool_states` are those in force.
     pub(crate) fn remove_permission(
         &self,
         journal: &mut SessionState,

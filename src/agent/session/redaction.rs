@@ -11,7 +11,8 @@ const LEFT_OUT: &str = "[Secret, left out]";
 /// The arguments that say which file a call is about, and hold nothing of it.
 const KEPT_ARGUMENTS: [&str; 3] = ["path", "start_line", "end_line"];
 
-/// The user has seen the true diff at the approval, and undo has its own copy.
+/// Removes the hunks from the diffs of secret files. The user has seen the true diff at the approval, and undo has its
+/// own copy.
 pub fn redact_diffs(diffs: &mut [FileDiff]) {
     for diff in diffs.iter_mut().filter(|diff| !diff.hunks.is_empty() && is_secret_diff(diff)) {
         diff.hunks.clear();
@@ -23,7 +24,8 @@ fn is_secret_diff(diff: &FileDiff) -> bool {
     diff.is_secret || holds_secrets(Path::new(&diff.path), diff.hunks.as_bytes())
 }
 
-/// An export is made to be passed on, so it lacks even what the user has let the model read.
+/// Removes secrets from an entry and its call. An export is made to be passed on, so it lacks even what the user has
+/// let the model read.
 pub fn for_export(mut entry: Entry, call: Option<&mut ToolCall>) -> Entry {
     let Body::Tool(card) = &mut entry.body else { return entry };
     let names_secret = names_secret_file(card);
@@ -50,7 +52,7 @@ pub fn for_export(mut entry: Entry, call: Option<&mut ToolCall>) -> Entry {
     entry
 }
 
-/// The subject is a path, or a command line with paths in it.
+/// Returns whether a card names a secret file. Its subject is a path, or a command line with paths in it.
 fn names_secret_file(card: &ToolCard) -> bool {
     let words = card.subject.split(|character: char| character.is_whitespace() || "'\"<>;|&()=:,".contains(character));
     let paths = card.arguments.iter().filter(|(name, _)| name == "path").map(|(_, path)| path.as_str());

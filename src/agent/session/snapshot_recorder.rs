@@ -8,6 +8,7 @@ use crate::protocol::{Activity, EventKind, TurnId};
 use crate::tools::blocking;
 use crate::workspace::snapshots::{ChangeScope, HEARTBEAT, Snapshots, Step};
 
+/// Snapshots the workspace before and after each call of a turn that may change files.
 pub struct Recorder {
     snapshots: Snapshots,
     journal: Journal,
@@ -17,9 +18,9 @@ pub struct Recorder {
 
 #[derive(Default)]
 struct Recording {
-    /// Dropping the guard stops the step's pulse.
+    /// The step whose call is running. Dropping the guard stops the step's heartbeat.
     open: Option<(Step, DropGuard)>,
-    /// A scan that has failed may have been slow to, so the turn does not try another.
+    /// Whether a scan has failed. That may have taken long, so the turn does not try another.
     scans_fail: bool,
 }
 
@@ -36,7 +37,8 @@ impl Recorder {
         }
     }
 
-    /// Returns whether the call that is about to run has a snapshot. One that was taken ahead of it counts.
+    /// Takes a snapshot for the call that is about to run, unless one was taken ahead of it. Returns whether it has
+    /// one.
     pub async fn begin_step(&self, reach: ChangeScope, cancel: &CancellationToken) -> bool {
         let mut state = self.state.lock().await;
         let scans = matches!(reach, ChangeScope::Everything);
@@ -61,7 +63,7 @@ impl Recorder {
         state.open.is_some()
     }
 
-    /// An undo of the turn says so, if a call that was counted has no snapshot.
+    /// Counts a call that may change files, so that an undo of the turn can warn if the call has no snapshot.
     pub fn count_call(&self) {
         self.journal.lock().count_changing_call(self.turn);
     }
@@ -78,7 +80,7 @@ impl Recorder {
         }
     }
 
-    /// A scan keeps to its time by itself, unless the file system leaves it waiting.
+    /// Runs snapshot work with a timeout. A scan keeps to its time by itself, unless the file system leaves it waiting.
     async fn in_time<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,

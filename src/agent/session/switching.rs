@@ -12,6 +12,7 @@ use crate::config::ProviderSettings;
 use crate::protocol::*;
 use crate::tools::ToolSessionState;
 
+/// Which session to open at launch.
 pub enum Resume {
     Session(SessionId),
     Newest,
@@ -89,7 +90,8 @@ impl Agent {
         self.adopt_session(journal);
     }
 
-    /// What the user allowed belongs to one conversation, and ends with the process.
+    /// Returns the current session's tool state. What the user allowed belongs to one conversation, and ends with the
+    /// process.
     pub(crate) fn tool_state(&mut self, journal: &SessionState) -> Arc<ToolSessionState> {
         let new = || {
             let tool_state = ToolSessionState::new(&self.environment.settings);

@@ -16,6 +16,7 @@ use crate::protocol::*;
 use crate::tools::{self, AgentAction, CommandSpec, Context, Supervisor, ToolOutput};
 use crate::workspace::snapshots::ChangeScope;
 
+/// Supervises one running call, and keeps its card in the transcript up to date.
 pub struct Card<'a> {
     approver: Approver<'a>,
     cx: &'a TurnContext,
@@ -26,19 +27,19 @@ pub struct Card<'a> {
 }
 
 impl<'a> Card<'a> {
-    /// `card` is in the transcript already, as `id`.
+    /// Follows a card that is in the transcript already, as the entry `id`.
     pub fn new(cx: &'a TurnContext, id: EntryId, card: ToolCard) -> Self {
         let approver = Approver { environment: &cx.environment, cancel: &cx.tool_context.cancel };
         Self { approver, cx, id, card: Mutex::new(card), span: OnceLock::new(), observed: Mutex::default() }
     }
 
-    /// For work that no model has called for.
+    /// Adds a card to the transcript, for work that no model has called for.
     pub fn add(cx: &'a TurnContext, card: ToolCard) -> Self {
         let id = cx.journal().lock().add(Body::Tool(card.clone()));
         Self::new(cx, id, card)
     }
 
-    /// Its turn has come.
+    /// Shows the call as the current activity, and starts its span in the trace.
     pub fn announce(&self, arguments: &Value) {
         let card = self.card.lock().unwrap_or_else(PoisonError::into_inner).clone();
         self.span.get_or_init(|| self.cx.model.tracer.call(self.cx.model.role.name(), &card, arguments));
@@ -117,7 +118,7 @@ impl Supervisor for Card<'_> {
 
     fn progress(&self, printed: StyledOutput, elapsed: Duration) {
         self.update(|card| {
-            // In whole seconds, so that a silent command costs one frame a second.
+            // The time is in whole seconds, so that a silent command costs one frame a second.
             card.starts_open = true;
             card.elapsed = Some(Duration::from_secs(elapsed.as_secs()));
             card.detail =
@@ -136,7 +137,7 @@ impl Supervisor for Card<'_> {
     }
 
     fn may_detach(&self) -> anyhow::Result<()> {
-        // Its end would start a turn that is not the asker's.
+        // A background task's end would start a turn that does not belong to the sub-agent or the relayed task.
         let is_own_work = !self.cx.journal().is_sub_agent() && !matches!(self.cx.origin, Origin::Relay(_));
         anyhow::ensure!(is_own_work, "this task cannot leave anything running. Run it without background.");
         anyhow::ensure!(

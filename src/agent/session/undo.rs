@@ -10,8 +10,9 @@ use crate::store::{Change, SavedTurn, SavedUndo};
 use crate::tools::{self, Context, blocking, counted};
 use crate::workspace::snapshots::{Backup, Restoration, Snapshots, Span};
 
+/// An undo, a redo or a recovery that the user has asked for.
 pub enum UndoAction {
-    /// To before `first`, which is the first of `turns`.
+    /// Goes back to before `first`, which is the first of `turns`.
     Back {
         first: TurnId,
         turns: Vec<SavedTurn>,
@@ -145,7 +146,7 @@ pub async fn apply_undo(
     End::Answered(Outcome::Complete, format!("{done} {subject}: {outcome}."))
 }
 
-/// Restoring is an edit like any other. The error is how the work ends without it.
+/// Asks for approval, as restoring is an edit like any other. The error is how the work ends if it is not given.
 async fn seek_approval(
     environment: &Arc<Environment>,
     context: &Context,
@@ -174,7 +175,7 @@ async fn seek_approval(
     Err(End::Failed(reason))
 }
 
-/// What cannot be restored is among the plan's caveats.
+/// Works out what the action would restore. What cannot be restored is among the plan's caveats.
 async fn plan(undo_action: &UndoAction, snapshots: &Snapshots, context: &Context) -> anyhow::Result<Restoration> {
     let snapshots = snapshots.clone();
     let span = match undo_action {

@@ -13,7 +13,8 @@ use super::report::{OPENING, SESSIONS};
 use crate::config::Settings;
 use crate::protocol::SessionId;
 
-/// The usual one is in a folder that all users share, where another could have put a link or a file first.
+/// Opens the log, if it is a plain file of the user's own. The usual one is in a folder that all users share, where
+/// another could have put a link or a file first.
 pub fn open_log(path: &Path) -> Result<File> {
     let flags =
         OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -29,7 +30,8 @@ pub fn open_log(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// An earlier run's report is replaced, and nothing else. A window's second project gets `NAME.2.html`.
+/// Returns the path to write a report to. Only an earlier run's report may be replaced. A window's second project gets
+/// `NAME.2.html`.
 pub fn claim_report(path: PathBuf) -> Result<PathBuf> {
     static CLAIMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     let mut claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);

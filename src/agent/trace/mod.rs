@@ -39,7 +39,7 @@ struct Step {
     session: String,
     agent: String,
     title: String,
-    /// Since the epoch.
+    /// The start, in seconds since the Unix epoch.
     started_at: f64,
     seconds: f64,
     first_token_seconds: Option<f64>,
@@ -47,7 +47,7 @@ struct Step {
     outcome: String,
     #[serde(flatten)]
     usage: Option<Usage>,
-    /// Each with its name.
+    /// The step's texts, each after its name.
     texts: Vec<(String, String)>,
 }
 
@@ -61,13 +61,14 @@ struct Recording {
 struct Sinks {
     recording: Option<Recording>,
     log: Option<File>,
-    /// The steps that end now belong to it.
+    /// The session that the steps which end now belong to.
     session: SessionId,
     /// The starts of requests that have been recorded, as hashes.
     seen: HashSet<u64>,
     problem: Option<String>,
 }
 
+/// Collects the steps of a run for the HTML report and the debug log.
 pub struct Tracer {
     settings: Settings,
     sinks: Mutex<Sinks>,

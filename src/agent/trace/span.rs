@@ -15,7 +15,7 @@ use crate::workspace::process::output::abridge_characters;
 
 const MAX_TITLE_CHARS: usize = 160;
 
-/// It is recorded when it is dropped: as stopped, unless it has been told its end.
+/// A step in progress. It is recorded when it is dropped, and as stopped unless it has been told its end.
 pub struct Span(Option<(Arc<Tracer>, Instant, Step)>);
 
 impl Tracer {
@@ -34,7 +34,7 @@ impl Tracer {
         }))
     }
 
-    /// Keys go before anything is cut, or a part of one could stay.
+    /// Returns the text with API keys masked. This comes before any cutting, or a part of a key could stay.
     fn masked(&self, text: &str) -> String {
         let mut text = text.to_owned();
         self.settings.keys.mask(&mut text);
@@ -55,7 +55,8 @@ impl Tracer {
         span
     }
 
-    /// Only what no earlier request has started with is kept, or a trace would grow with the square of the steps.
+    /// Begins the span of a request. Only what no earlier request has started with is kept, or a trace would grow with
+    /// the square of the steps.
     pub fn request(self: &Arc<Self>, agent: &str, purpose: &str, request: &ChatRequest) -> Span {
         let mut span = self.begin(Kind::Request, agent, &format!("{purpose} · {}", request.model));
         if span.0.is_none() {

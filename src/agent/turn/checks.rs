@@ -23,7 +23,7 @@ enum Choice {
     Open,
 }
 
-/// What is saved for the workspace wins over the setting, which is for all of them.
+/// Returns the workspace's check. What is saved for the workspace wins over the setting, which is for all of them.
 fn choice(settings: &Settings) -> Choice {
     let saved = settings.home.as_ref().and_then(|home| lists::load(home, CHECKS, &settings.workspace).ok()?.pop());
     match saved.or(settings.check_command.clone()) {

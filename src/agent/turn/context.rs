@@ -12,6 +12,7 @@ use crate::model::Hosting;
 use crate::protocol::{Body, Notice, Permission};
 use crate::tools::Context;
 
+/// The environment, model, tool context and snapshot recorder that one turn and its calls share.
 #[derive(Clone)]
 pub struct TurnContext {
     pub environment: Arc<Environment>,
@@ -63,7 +64,7 @@ impl TurnContext {
         }
     }
 
-    /// The request is in the history already.
+    /// Runs a turn with the usual options, for a request that is in the history already.
     pub async fn usual_turn(self) -> End {
         let options = TurnOptions::usual(&self.environment.settings);
         Turn::new(self, options).run().await

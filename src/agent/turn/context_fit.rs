@@ -9,7 +9,7 @@ use crate::agent::models::active_model::ModelSetup;
 use crate::model::ModelError;
 use crate::protocol::{History, Message};
 
-/// In a row, each after a compaction.
+/// The most overflows in a row that are each answered with a compaction.
 const MAX_OVERFLOWS: u32 = 2;
 
 impl Turn {

@@ -27,7 +27,7 @@ pub struct Editing {
     has_succeeded: bool,
     /// The size of the edit call that has just failed.
     failed_bytes: Option<usize>,
-    /// In a row.
+    /// How many patches have failed in a row.
     pub failed_patches: u32,
 }
 
@@ -85,8 +85,8 @@ impl Editing {
     }
 }
 
-/// Counts trouble with calls against the model, while a change is wanted and no sound one is made. Returns what to tell it
-/// instead of the usual note, if it is now to edit in text.
+/// Counts trouble with calls against the model, while a change is wanted and no sound one is made. Returns what to tell
+/// it instead of the usual note, if it is now to edit in text.
 pub fn record_edit_trouble(request: &Request, cx: &TurnContext) -> Option<String> {
     let log = cx.journal().root().lock().log().clone();
     if request.intent != Intent::Change || !cx.may_edit() || (log.has_acted() && !log.record.has_new_error) {

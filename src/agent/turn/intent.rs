@@ -54,6 +54,7 @@ const PROHIBITIONS: [&str; 6] =
 /// Only so much is read of a request, which may hold a whole log.
 const MAX_SENTENCES: usize = 200;
 
+/// What a request asks for, as far as its wording shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub enum Intent {
     #[default]
@@ -124,7 +125,8 @@ fn of_sentence(sentence: &str) -> Intent {
     if asks && otherwise == Intent::Unclear { Intent::Question } else { otherwise }
 }
 
-/// In "write a summary function", the thing is code after all.
+/// Returns whether a verb and its object ask for a text to read. In "write a summary function", the thing is code after
+/// all.
 fn composes(verb: &str, rest: &[String]) -> bool {
     let object: Vec<_> =
         rest.iter().map(String::as_str).take_while(|word| !matches!(*word, "of" | "for" | "that")).take(5).collect();

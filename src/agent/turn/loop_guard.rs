@@ -13,15 +13,17 @@ struct Round {
     results: u64,
 }
 
+/// Detects cycles in a turn's tool calls, and forbids the call that would continue one.
 pub struct LoopGuard {
     limits: Guards,
     rounds: Vec<Round>,
     /// The calls that would go on with the cycle that was warned of.
     forbidden: Option<u64>,
-    /// The calls of each such cycle.
+    /// The calls of each cycle that has been warned of.
     warned: Vec<BTreeSet<u64>>,
 }
 
+/// Whether the latest calls complete a cycle, and whether the model has been warned of it before.
 #[derive(PartialEq)]
 pub enum LoopStatus {
     No,

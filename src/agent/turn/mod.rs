@@ -38,7 +38,7 @@ use crate::model::Hosting;
 use crate::protocol::*;
 use crate::tools::{FINISH, Refusal, ToolEffect, ToolOutput};
 
-/// In a row, of a model that does not learn from the error.
+/// How many patches may fail in a row before the turn ends, for a model that does not learn from the error.
 const MAX_FAILED_PATCHES: u32 = 2;
 
 /// How much of the reasoning that was cut off the model is given back.
@@ -50,6 +50,7 @@ const KEPT_REPEATING: &str =
 const SPENT_ON_REASONING: &str = "The model reached the output limit before it answered. Lower --effort, raise \
     ZCODER_MAX_OUTPUT_TOKENS, or ask for a smaller step.";
 
+/// How a piece of work has ended: with an answer, stopped by the user, or with the reason for its failure.
 pub enum End {
     Answered(Outcome, String),
     Stopped,
@@ -59,7 +60,7 @@ pub enum End {
 /// What sets the turn of a goal, a verifier or a sub-agent apart from the usual one.
 #[derive(Clone, Copy)]
 pub struct TurnOptions {
-    /// Of model requests, with the variable that sets it.
+    /// The most model requests in the turn, and the name of the variable that sets that.
     pub limit: (u32, &'static str),
     /// The model is told when it has one request left.
     pub has_last_call: bool,
@@ -80,6 +81,7 @@ impl TurnOptions {
     }
 }
 
+/// The state of one run of the loop, from a request to its answer.
 pub struct Turn {
     cx: TurnContext,
     options: TurnOptions,
@@ -124,7 +126,7 @@ impl Turn {
             editing: Editing::default(),
             has_asked_for_text: false,
             skips_reasoning: false,
-            // A router could answer by itself.
+            // A turn that hides its answer skips the router, which could answer by itself.
             is_routed: options.hides_answer,
             hidden_tools: 0,
             overflows: 0,
@@ -132,7 +134,7 @@ impl Turn {
         }
     }
 
-    /// The request is in the history already.
+    /// Runs the turn to its end, for a request that is in the history already.
     pub async fn run(mut self) -> End {
         let has_peers = self.cx.environment.relay.as_ref().is_ok_and(|relay| relay.has_peers());
         self.cx.model.offer(RareTools { finish: self.options.ending == Some(FINISH), relay: has_peers });
@@ -167,14 +169,15 @@ impl Turn {
         self.fail(format!("Stopped after {most} model requests. {advice} raise {variable}."))
     }
 
-    /// A query must not cost an answer that has been given, unless that claims too much.
+    /// Ends the turn with a failure, or with the answer that a query has postponed. A query must not cost an answer
+    /// that has been given, unless that claims too much.
     fn fail(self, reason: String) -> End {
         let Some(answer) = self.postponed.clone() else { return End::Failed(reason) };
         self.cx.journal().lock().warn(&reason);
         self.reviewer.accept_as_it_is(answer, &self.request, &self.cx)
     }
 
-    /// What stops a sub-agent or a verifier is not what stops the user's turn.
+    /// Records why the turn stopped, unless it is a sub-agent's or a verifier's, which does not stop the user's turn.
     fn record_stop(&self, cause: StopCause) {
         if !self.cx.journal().is_sub_agent() {
             self.cx.journal().lock().update_log(|log| log.record.stop_cause = Some(cause));
@@ -187,7 +190,7 @@ impl Turn {
         let earlier = self.postponed.take();
         let note = match verdict {
             _ if self.cx.tool_context.cancel.is_cancelled() => return Break(End::Stopped),
-            // The check may have taken a while.
+            // The check may have taken a while, and the user may have sent a message meanwhile.
             Verdict::Accept if self.cx.journal().lock().has_steering() => return Continue(()),
             Verdict::Accept => {
                 if self.editing.has_gone_well() && self.reviewer.has_found_no_fault() {
@@ -206,7 +209,7 @@ impl Turn {
                 note
             }
         };
-        // A model that is not being stepped down has to hear what was wrong with its answer.
+        // A model that is not being switched to edits in text has to hear what was wrong with its answer.
         self.request.can_restart &= self.cx.model.edits_in_text();
         self.cx.journal().lock().append_note(note);
         Continue(())
@@ -220,7 +223,7 @@ impl Turn {
         }
         self.skips_reasoning = true;
         let end = &reasoning[reasoning.ceil_char_boundary(reasoning.len().saturating_sub(KEPT_REASONING_BYTES))..];
-        // Of a loop, one round is enough.
+        // Repeated sentences are dropped, as one round of a loop is enough.
         let mut sentences: Vec<_> = end.split_inclusive(['.', '\n']).map(str::trim).collect();
         let mut seen = std::collections::HashSet::new();
         sentences.retain(|sentence| seen.insert(*sentence));
@@ -257,7 +260,8 @@ impl Turn {
         }
     }
 
-    /// `is_cramped` says that the window left less room than a reply may take.
+    /// Acts on a reply: runs its calls, sends it back, or takes it as the answer. `is_cramped` says that the window
+    /// left less room than a reply may take.
     async fn follow(&mut self, reply: ModelResponse, is_cramped: bool, setup: &ModelSetup) -> ControlFlow<End> {
         let journal = self.cx.environment.journal.clone();
         self.skips_reasoning = false;
@@ -341,8 +345,8 @@ impl Turn {
         for excerpt in tool_outputs.iter().filter_map(|tool_output| tool_output.excerpt.as_ref()) {
             self.request.add_file(&excerpt.path);
         }
-        // An answer from the user or a saved note is worth more than a fresh start. So is a search, unless the model has
-        // been given files to work on.
+        // An answer from the user or a saved note is worth more than a fresh start. So is a search, unless the model
+        // has been given files to work on.
         let has_files = !self.request.files.is_empty();
         let is_new = |(call, tool_output): (&ToolCall, &ToolOutput)| {
             let is_search = matches!(call.name.as_str(), "search" | "list_files");
@@ -397,7 +401,7 @@ impl Turn {
         Continue(())
     }
 
-    /// Breaks if no retries are left.
+    /// Adds a note for the model and counts a retry. Breaks if no retries are left.
     fn retry(&mut self, note: String) -> ControlFlow<()> {
         if self.nudges == self.cx.environment.settings.guards.incomplete_retries {
             return Break(());

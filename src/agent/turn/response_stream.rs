@@ -27,6 +27,7 @@ pub enum Runaway {
     Reasoning,
 }
 
+/// All that a model has sent in reply to one request.
 #[derive(Default)]
 pub struct ModelResponse {
     pub text: String,
@@ -36,12 +37,12 @@ pub struct ModelResponse {
     pub usage: Usage,
     pub cut_off: bool,
     pub runaway: Option<Runaway>,
-    /// From the request to the first piece of the reply.
+    /// The time from the request to the first piece of the reply.
     pub delay: Option<Duration>,
 }
 
-/// `None` if cancelled. The journal's reply is left open, for the caller to label.
-/// With `hides_answer`, the text is shown only if it turns out to go with further work.
+/// Sends a request and streams its reply into the journal, where it is left open for the caller to label. Returns
+/// `None` if cancelled. With `hides_answer`, the text is shown only if it turns out to go with further work.
 pub async fn stream_response(
     model: &ActiveModel,
     request: &ChatRequest<'_>,
@@ -55,7 +56,7 @@ pub async fn stream_response(
     result
 }
 
-/// A whole reply, of which nothing is shown. `purpose` names it in a trace.
+/// Sends a request and returns its whole reply, of which nothing is shown. `purpose` names it in a trace.
 pub async fn complete(
     model: &ActiveModel,
     purpose: &str,
@@ -152,7 +153,8 @@ impl ResponseReader<'_> {
         }
     }
 
-    /// Only the steps of a turn are watched. Other requests have short limits of their own.
+    /// Returns why the reply should be cut off, if it should. Only the steps of a turn are watched, as other requests
+    /// have short limits of their own.
     fn runaway(&mut self, model: &ActiveModel, request: &ChatRequest) -> Option<Runaway> {
         self.journal?;
         // An effort is the user's own budget, and hosted models keep to theirs.

@@ -7,9 +7,9 @@ use crate::model::{Failure, ModelError};
 use crate::protocol::Retry;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// Four pauses that double from this outlast a quota by the minute.
+/// The first pause after a rate limit. Four pauses that double from this outlast a per-minute quota.
 const FIRST_RATE_LIMIT_PAUSE: Duration = Duration::from_secs(5);
-/// A server can ask for days.
+/// The longest pause that is waited out, since a server can ask for days.
 const MAX_PAUSE: Duration = Duration::from_secs(120);
 
 /// Counts failures in a row.
@@ -20,7 +20,7 @@ pub struct Retries {
 }
 
 impl Retries {
-    /// Otherwise the message that the turn fails with.
+    /// Counts a failure, and returns the retry to make, or else the message that the turn fails with.
     pub fn after(&mut self, error: &ModelError, guards: Guards) -> Result<Retry, String> {
         let (count, limit) = match error.kind {
             Failure::Unreachable | Failure::Transport => (&mut self.broken, guards.transport_retries),

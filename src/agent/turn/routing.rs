@@ -29,11 +29,12 @@ pub fn request<'a>(model: &'a ActiveModel, setup: &'a ModelSetup, history: &'a H
     }
 }
 
+/// What the model has decided that a request needs, before it has seen any tool.
 pub enum Route {
     Answer(String),
-    /// On to the tools, without those that act outside.
+    /// The turn goes on with the tools, except those that act outside the workspace.
     Workspace,
-    /// On to all tools, as for any reply that is not understood.
+    /// The turn goes on with all tools, as it does after any reply that is not understood.
     External,
 }
 

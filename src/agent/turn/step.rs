@@ -52,7 +52,7 @@ impl Turn {
         self.ask(setup).await
     }
 
-    /// Problems with what the model is briefed on, and the user's steering.
+    /// Warns of problems with the project's context, and adds the user's steering messages to the history.
     fn take_pending_input(&mut self, setup: &ModelSetup) {
         let model = &self.cx.model;
         let journal = &mut *self.cx.environment.journal.lock();
@@ -75,7 +75,8 @@ impl Turn {
         }
     }
 
-    /// A model that has just been stepped down starts the request afresh, since it would repeat its failed calls in text.
+    /// Starts the request afresh if the model has just been switched to edits in text, since it would otherwise repeat
+    /// its failed calls in text.
     fn restart_if_stepped_down(&mut self) {
         if self.has_asked_for_text || !self.request.can_restart || !self.cx.model.edits_in_text() {
             return;
@@ -147,7 +148,7 @@ impl Turn {
             Some(Err(error)) => corrected_info(error, &request, setup.window),
             _ => None,
         };
-        // While it is shared, appending would copy it.
+        // Appending to the history would copy it while it is still shared.
         drop(request);
         drop(history);
         let reply = match reply {
@@ -180,7 +181,8 @@ impl Turn {
         next
     }
 
-    /// `bytes` is the size of the request that has failed.
+    /// Handles a failed request of `bytes` bytes. An overflow leads to a compaction, and any other failure goes to
+    /// `recover`.
     async fn handle_failure(&mut self, error: ModelError, bytes: usize, setup: &ModelSetup) -> ControlFlow<End> {
         let journal = self.cx.journal().clone();
         journal.lock().end_reply(ReplyState::Broken);
@@ -194,7 +196,7 @@ impl Turn {
         self.overflowed(setup)
     }
 
-    /// A retry stays on show until it is answered.
+    /// Shows what the turn is waiting for, unless a retry is on show, which stays until it is answered.
     fn wait_for(&self, what: String) {
         if self.retries == Retries::default() {
             self.cx.environment.journal.lock().emit(EventKind::Activity(Activity::Model(what)));

@@ -14,6 +14,7 @@ use crate::tools::{self, ToolOutput, ToolRegistry};
 /// How many of the latest requests say what an edit may remove.
 const RECENT_REQUESTS: usize = 3;
 
+/// Runs tool calls one after another, each with a card in the transcript.
 pub struct Batch {
     cx: TurnContext,
 }
@@ -38,7 +39,7 @@ impl Batch {
         tool_output
     }
 
-    /// Gives every call exactly one result, whatever is cancelled.
+    /// Runs the calls in order. Every call gets exactly one result, whatever is cancelled.
     pub async fn run(&self, tool_registry: &ToolRegistry, calls: &[ToolCall]) -> Vec<ToolOutput> {
         let mut tool_outputs = Vec::new();
         for (call, card) in calls.iter().zip(self.cards(calls)) {
@@ -63,7 +64,7 @@ impl Batch {
         }
     }
 
-    /// Its result joins the history, and the model is not asked.
+    /// Runs a command that the user has typed. Its result joins the history, and the model is not asked.
     pub async fn run_typed(&self, line: String) -> End {
         self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
         let card = ToolCard { by_user: true, ..ToolCard::new("run_command", line.clone()) };
@@ -100,7 +101,8 @@ impl Batch {
     }
 }
 
-/// In "add a median, the mean of the middle two", `mean` is mentioned, but plainly not to be removed.
+/// Returns those of the latest requests that may ask for a removal. Naming a definition is not enough: in "add a
+/// median, the mean of the middle two", `mean` is plainly not to be removed.
 fn removal_requests(journal: &SessionState) -> String {
     let history = journal.history();
     let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests);

@@ -6,17 +6,19 @@ use crate::workspace::words::identifiers;
 /// Only so much is read of a request, which may hold a whole log.
 const MAX_WORDS: usize = 500;
 
+/// The user's latest request, with what it seems to ask for and the files that it concerns.
 #[derive(Clone, Default)]
 pub struct Request {
     pub text: String,
     pub intent: Intent,
-    /// It asks for something to be removed, renamed or moved.
+    /// Whether it asks for something to be removed, renamed or moved.
     pub removes: bool,
     /// Its intent is unclear, and the model has been asked to repeat its code only if that is meant as an edit.
     pub is_confirmed: bool,
     /// The files that the model has been shown for it, or has read.
     pub files: Vec<String>,
-    /// The user has typed it, and the model has learned nothing since that did not come with it.
+    /// Whether the turn may start again from this request: the user has typed it, and the model has learnt nothing
+    /// since that did not come with it.
     pub can_restart: bool,
 }
 

@@ -14,16 +14,18 @@ use crate::agent::session::journal::Journal;
 use crate::model::ModelError;
 use crate::protocol::*;
 
+/// Shrinks a session's history, by shortening old tool results or by replacing old messages with a checkpoint.
 pub struct Compactor<'a> {
     pub journal: &'a Journal,
     pub model: &'a ActiveModel,
     pub setup: &'a ModelSetup,
 }
 
+/// Whether a compaction has changed the history.
 pub enum Compacted {
-    /// With the sizes, in words.
+    /// The history has shrunk. The text gives its sizes before and after.
     Yes(String),
-    /// With the reason. The history is as it was.
+    /// The history is as it was, for the reason given.
     No(&'static str),
 }
 
@@ -52,7 +54,7 @@ impl Compactor<'_> {
         true
     }
 
-    /// Nothing changes until the very end, so the future may be dropped.
+    /// Compacts the history. Nothing changes until the very end, so the future may be dropped.
     pub async fn run(&self) -> Result<Compacted, ModelError> {
         let (history, standing, budget) = {
             let mut journal = self.journal.lock();

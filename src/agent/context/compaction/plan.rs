@@ -10,6 +10,7 @@ use crate::workspace::process::output::abridge;
 /// Text cut shorter than this says nothing.
 pub const MIN_CUT_BYTES: usize = 64;
 
+/// The parts of the history that outlast a compaction, and whether the rest needs a summary.
 pub struct Plan {
     /// The user's requests, to be quoted in the checkpoint.
     pub requests: Vec<String>,
@@ -19,7 +20,8 @@ pub struct Plan {
     pub needs_summary: bool,
 }
 
-/// `fixed_bytes` are those of the system prompt and the tools, and `summary_bytes` the summary's allowance.
+/// Chooses what to keep. `fixed_bytes` is the size of the system prompt and the tools, and `summary_bytes` is the
+/// summary's allowance.
 pub fn plan(history: &History, budget: &Budget, fixed_bytes: usize, summary_bytes: usize) -> Plan {
     let messages = &history.messages[..];
     // The model has yet to see the results of its last calls, and would only ask for them again.
@@ -79,13 +81,13 @@ fn past_calls(history: &History, dropped: &[Message], mut room: usize) -> Vec<St
     all.split_off(too_old.map_or(0, |index| index + 1))
 }
 
-/// The first and the last request, and as many of the latest others as there is room for.
+/// Returns the requests to quote: the first, the last, and as many of the latest others as there is room for.
 fn quotes(history: &History, messages: &[Message], budget: &Budget) -> Vec<String> {
     let mut all = history.checkpoint.as_ref().map(|checkpoint| checkpoint.requests.clone()).unwrap_or_default();
     for message in messages {
         let Message::User(text) = message else { continue };
         let quote = abridge(text, budget.bytes(budget.window / 6));
-        // One that was both quoted and kept by the last compaction comes by again.
+        // A request that the last compaction both quoted and kept is met a second time.
         if all.first() != Some(&quote) || all.len() > 1 {
             let mut index = 0;
             all.retain(|earlier| std::mem::replace(&mut index, 1) == 0 || *earlier != quote);
@@ -102,7 +104,7 @@ fn quotes(history: &History, messages: &[Message], budget: &Budget) -> Vec<Strin
     all
 }
 
-/// With no text longer than `limit`, and no reasoning.
+/// Returns a copy of the message without its reasoning, and with no text longer than `limit` bytes.
 pub fn cut(message: &Message, limit: usize) -> Message {
     let mut message = message.clone();
     match &mut message {

@@ -4,7 +4,7 @@ use crate::protocol::Message;
 use crate::tools::ACTIVATE_SKILL;
 use crate::workspace::process::output::abridge;
 
-/// So many of the latest results stay whole.
+/// How many of the latest results stay whole.
 const KEPT_RESULTS: usize = 4;
 const SHORTENED_BYTES: usize = 256;
 const SHORTENED: &str = "\n[This old result was shortened. Repeat the call if you need it.]";

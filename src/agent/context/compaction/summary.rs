@@ -20,7 +20,7 @@ const MAX_ITEMS: usize = 4;
 const MAX_ITEM_CHARS: usize = 240;
 
 impl Compactor<'_> {
-    /// `None` if the model gave nothing of use.
+    /// Asks the model for a summary of the messages. Returns `None` if it gave nothing of use.
     pub(super) async fn summarise(
         &self,
         earlier: &Checkpoint,
@@ -76,7 +76,7 @@ fn schema() -> Value {
     json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties})
 }
 
-/// The one JSON object in `reply`, as lines. What is over its limits is clipped.
+/// Returns the one JSON object in `reply` as lines of text, clipping whatever is over its limits.
 fn read(reply: &str) -> Option<String> {
     let object = only_object(reply)?;
     let line = |text: &Value| {
@@ -94,7 +94,7 @@ fn read(reply: &str) -> Option<String> {
     Some(summary)
 }
 
-/// The history as text of at most `room` bytes. Long records are cut before the oldest are dropped.
+/// Returns the history as text of at most `room` bytes. Long records are cut before the oldest are dropped.
 pub fn records(earlier: &Checkpoint, messages: &[Message], room: usize) -> String {
     let earlier = prompts::checkpoint(earlier);
     let room = room.saturating_sub(earlier.len());
@@ -117,7 +117,7 @@ pub fn records(earlier: &Checkpoint, messages: &[Message], room: usize) -> Strin
 fn record(message: Message) -> Option<String> {
     Some(match message {
         Message::User(text) => format!("\n[user]\n{text}\n"),
-        // Those in brackets bring something from outside; the others only steer the model.
+        // Notes in brackets bring something from outside; the others only steer the model.
         Message::Note(text) if text.starts_with('[') && text != prompts::RESUME => format!("\n{text}\n"),
         Message::Note(_) => return None,
         Message::ToolResult { name, content, .. } => format!("\n[result of {name}]\n{content}\n"),

@@ -15,11 +15,12 @@ use crate::extensions::mcp::{Scope, files};
 use crate::protocol::*;
 use crate::tools::{Context, permit};
 
-/// With someone waiting, the inspector then opens on servers that are still starting.
+/// How long `/mcp` waits for the servers when a user is there. The inspector then opens while some are still starting.
 const SERVER_START_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Agent {
-    /// `None` if work has begun, or the response will follow.
+    /// Runs a command about the project's context and returns its response, or `None` if work has begun or the response
+    /// will follow.
     pub(in crate::agent) fn consult(
         &mut self,
         journal: &mut SessionState,

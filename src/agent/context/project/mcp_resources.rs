@@ -15,10 +15,11 @@ use crate::workspace::process::output::abridge;
 
 const MAX_MENTIONS: usize = 16;
 
+/// A request's reference to a resource of an MCP server.
 pub struct Mention {
     server: String,
     uri: String,
-    /// Where it stands in the request, with its `@`.
+    /// The mention's position in the request, including its `@`.
     pub bytes: Range<usize>,
 }
 
@@ -85,7 +86,7 @@ fn mention_at(request: &str, start: usize, server: &Server) -> Option<Mention> {
     is_uri.then(|| Mention { server: name.clone(), uri, bytes: start..start + 1 + length })
 }
 
-/// Reads at most `max_bytes` of a resource, and shows that as a call. The report of a failure is for the model too.
+/// Reads at most `max_bytes` of a resource, and shows that as a call. The output of a failure is for the model too.
 pub async fn read(mention: &Mention, max_bytes: usize, cx: &TurnContext) -> ToolOutput {
     let card = Card::add(cx, ToolCard::new("read_resource", mention.label()));
     card.announce(&json!({"server": mention.server, "uri": mention.uri}));

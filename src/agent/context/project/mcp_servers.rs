@@ -12,7 +12,8 @@ use crate::extensions::mcp::{Catalog, Definition, Server, State, files, oauth};
 use crate::protocol::{Activity, EventKind};
 
 impl ProjectContext {
-    /// Reads the files again. A server stays if it is unchanged and not `to_renew`; those that go are returned, to be stopped.
+    /// Reads the MCP files again, and returns the servers that are dropped, for the caller to stop. A server stays if
+    /// it is unchanged and not `to_renew`.
     pub(crate) fn redefine_servers(&self, to_renew: impl Fn(&Definition) -> bool) -> Vec<Arc<Server>> {
         oauth::mask_all(&self.settings);
         let configured = files::load(&self.settings);
@@ -29,15 +30,15 @@ impl ProjectContext {
         old
     }
 
-    /// As part of some work. `false` if that was stopped.
+    /// Starts the servers as a part of some work, and shows the progress. Returns `false` if that work was stopped.
     pub async fn start_for(&self, journal: &Journal, cancel: &CancellationToken) -> bool {
         let servers = self.context_snapshot().servers;
         announce_start(&servers, journal);
         cancel.run_until_cancelled(self.update(servers, journal)).await.is_some()
     }
 
-    /// Starts those that wait, and reads the lists that have changed. Dropping the future drops those that are still
-    /// starting.
+    /// Starts the servers that are waiting, and reads the lists that have changed. Dropping the future drops the
+    /// servers that are still starting.
     pub async fn start_servers(&self, journal: &Journal) {
         self.update(self.context_snapshot().servers, journal).await;
     }
@@ -93,7 +94,7 @@ pub(crate) async fn stop(servers: Vec<Arc<Server>>) {
     each(servers, |server| async move { server.stop().await }).await;
 }
 
-/// A panic in one costs only that one.
+/// Runs `work` on all the servers at once, each in its own task, so that a panic affects only that server.
 async fn each<RenderStats: Future<Output = ()> + Send + 'static>(
     servers: Vec<Arc<Server>>,
     work: impl Fn(Arc<Server>) -> RenderStats,

@@ -20,7 +20,7 @@ fn change<T>(settings: &Settings, change: impl FnOnce(&mut Vec<String>) -> Resul
     lists::change(home, MEMORY, &settings.workspace, change).context("the memory cannot be written")?
 }
 
-/// Returns the note's number. No other note makes way for it.
+/// Saves a note and returns its number. If the memory is full, this fails rather than drop another note.
 pub fn remember(settings: &Settings, text: &str) -> Result<usize> {
     let mut note = one_line(text);
     settings.keys.mask(&mut note);
@@ -36,7 +36,7 @@ pub fn remember(settings: &Settings, text: &str) -> Result<usize> {
     })
 }
 
-/// By its number, or all. Returns those that are gone.
+/// Removes the note with this number, or all notes if there is no number. Returns the notes that were removed.
 pub fn forget(settings: &Settings, number: Option<usize>) -> Result<Vec<String>> {
     change(settings, |notes| {
         ensure!(!notes.is_empty(), "nothing is remembered");
@@ -58,7 +58,7 @@ pub fn removed(note: &str) -> Message {
     Message::Note(format!("[I removed this note from your memory, so disregard it: {note}]"))
 }
 
-/// Whether the last that the history says of it is that it was saved. The system prompt then need not change.
+/// Returns whether the history's last word on the note is that it was saved. The system prompt then need not change.
 pub fn is_told(note: &str, history: &History) -> bool {
     let saved = saved(note);
     let removed = removed(note);

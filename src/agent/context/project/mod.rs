@@ -25,12 +25,12 @@ use crate::protocol::{Notice, SkillChoice};
 use crate::tools;
 use crate::workspace::git;
 
-/// As read at one time.
+/// The instructions, Skills and memory notes, as they were read from disk at one time.
 #[derive(Clone, Default, PartialEq)]
 pub struct LoadedFiles {
     pub instructions: Instructions,
     pub skills: Skills,
-    /// Those for the system prompt. The history tells of any others.
+    /// The notes that go in the system prompt. The history tells the model of any others.
     pub notes: Vec<String>,
     memory_problem: Option<String>,
 }
@@ -54,10 +54,11 @@ pub struct ContextSnapshot {
     reading: Arc<LoadedFiles>,
     servers: Vec<Arc<Server>>,
     server_problems: Vec<String>,
-    /// Rises with each change to the above.
+    /// A revision number, which rises with each change to the other fields.
     number: u64,
 }
 
+/// Holds a project's instructions, Skills, memory and MCP servers, and keeps them up to date.
 pub struct ProjectContext {
     pub settings: Arc<Settings>,
     context_snapshot: Mutex<ContextSnapshot>,
@@ -66,7 +67,7 @@ pub struct ProjectContext {
 }
 
 impl ProjectContext {
-    /// It starts no server.
+    /// Reads the project's files and its server definitions, without starting any server.
     pub fn new(settings: Arc<Settings>) -> Arc<Self> {
         let context_snapshot =
             Mutex::new(ContextSnapshot { reading: LoadedFiles::new(&settings).into(), ..ContextSnapshot::default() });
@@ -75,7 +76,7 @@ impl ProjectContext {
         project_context
     }
 
-    /// Reading the files again in it leaves the start of our own requests as it is.
+    /// Returns a copy for a sub-agent, which can read the files again without changing the start of our own requests.
     pub fn copy(&self) -> Arc<Self> {
         let told = self.told.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Arc::new(Self {
@@ -93,7 +94,7 @@ impl ProjectContext {
         self.lock().clone()
     }
 
-    /// Changes whenever the start of a request may have to.
+    /// Returns a value that changes whenever the start of a request may have to change.
     pub fn stamp(&self) -> (u64, usize) {
         let context_snapshot = self.lock();
         (context_snapshot.number, context_snapshot.servers.iter().map(|server| server.revision()).sum())
@@ -103,7 +104,7 @@ impl ProjectContext {
         self.lock().reading.clone()
     }
 
-    /// Only for moments at which the server's cache may be lost.
+    /// Reads the instructions, Skills and memory again. Call it only when the server's cache may be lost anyway.
     pub fn reread(&self, journal: &mut SessionState) {
         let mut reading = LoadedFiles::new(&self.settings);
         let history = journal.history();
@@ -112,7 +113,7 @@ impl ProjectContext {
         self.show_skills(journal);
     }
 
-    /// Reads the MCP files too.
+    /// Reads all the files again, including those that define MCP servers.
     pub fn refresh(&self, journal: &mut SessionState) {
         self.reread(journal);
         tokio::spawn(mcp_servers::stop(self.redefine_servers(|_| false)));
@@ -127,7 +128,7 @@ impl ProjectContext {
         }
     }
 
-    /// A project's servers are worth knowing of before the first request.
+    /// Publishes the Skills and, if a user is there, warns of problems with the MCP files before the first request.
     pub fn introduce(&self, is_attended: bool, journal: &mut SessionState) {
         self.show_skills(journal);
         for problem in self.context_snapshot().server_problems.into_iter().filter(|_| is_attended) {
@@ -150,7 +151,7 @@ impl ProjectContext {
         journal.update_status(|status| status.prompts = prompts.into());
     }
 
-    /// Each once in a run.
+    /// Warns the user of these problems, each only once in a run.
     pub fn tell(&self, problems: &[String], journal: &mut SessionState) {
         let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
         for problem in problems.iter().filter(|problem| told.insert(problem.to_string())) {
@@ -159,7 +160,7 @@ impl ProjectContext {
     }
 }
 
-/// The knowledge as the tools of one piece of work see it.
+/// The project's context as the tools of one piece of work see it.
 pub struct ForTools {
     pub model: Arc<ActiveModel>,
     pub journal: Journal,

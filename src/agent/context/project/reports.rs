@@ -59,7 +59,7 @@ pub fn notes(notes: &[String]) -> Response {
     Response::sheet("Memory", filled([("Notes for this workspace", notes), ("Commands", commands)]))
 }
 
-/// `of_window` are the problems that come of the model's window.
+/// Returns the inspector of `/mcp`. `of_window` lists the problems that the size of the model's window causes.
 pub fn servers(context_snapshot: &ContextSnapshot, of_window: &[String], has_project_file: bool) -> Response {
     let mut servers = Vec::new();
     let mut tools = Vec::new();

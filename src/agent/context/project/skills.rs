@@ -13,7 +13,7 @@ use crate::extensions::skills::{Skill, Skills};
 use crate::protocol::{Body, History, Message, Notice, quoted};
 use crate::tools::ACTIVATE_SKILL;
 
-/// Saved sessions hold these, so they never change.
+/// The marks around an active Skill's name. Saved sessions hold them, so they must never change.
 const BEFORE_NAME: &str = "[Skill ";
 const AFTER_NAME: &str = " is active.";
 
@@ -29,22 +29,23 @@ fn name_in(text: &str) -> Option<&str> {
     Some(text.strip_prefix(BEFORE_NAME)?.split_once(AFTER_NAME)?.0)
 }
 
-/// The name and the latest text of each.
+/// Returns the name and the latest text of each active Skill.
 pub fn active(history: &History) -> impl Iterator<Item = (&str, &str)> {
     let earlier = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.skills).map(String::as_str);
     let all = earlier.chain(history.messages.iter().filter_map(text_of));
     all.filter_map(|text| Some((name_in(text)?, text))).collect::<BTreeMap<_, _>>().into_iter()
 }
 
+/// The active Skills' texts, separated from the history so that a compaction can keep them whole.
 pub struct ExtractedSkills {
     pub texts: Vec<String>,
-    /// The names of those that a window which has shrunk has no room for.
+    /// The names of the Skills that no longer fit, because the window has shrunk.
     pub dropped: Vec<String>,
-    /// With only a pointer in the place of each.
+    /// The history, with only a pointer in the place of each Skill's text.
     pub rest: History,
 }
 
-/// For a compaction, which keeps them whole in `room` bytes.
+/// Takes the active Skills out of the history for a compaction, keeping those that fit whole in `room` bytes.
 pub fn extract(history: &History, mut room: usize) -> ExtractedSkills {
     let mut rest = history.clone();
     for message in rest.messages.iter_mut().filter(|message| text_of(message).and_then(name_in).is_some()) {
@@ -68,7 +69,8 @@ pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
     })
 }
 
-/// What has to join the history. `None` if it is there, and has not been edited since.
+/// Returns the text that activates a Skill by joining the history, or `None` if it is there already and the Skill has
+/// not been edited since.
 pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<Option<String>> {
     let reading = model.project_context.reading();
     let limits = &model.settings.extensions;
@@ -91,7 +93,7 @@ pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<
         bytes <= limits.active_skill_bytes,
         "with {name}, the active Skills would exceed ZCODER_ACTIVE_SKILLS_MAX_BYTES"
     );
-    // No compaction takes them out again.
+    // No compaction removes an active Skill, so all of them have to fit the window.
     let room = model.known().unwrap_or_else(|| model.assumed_setup().into()).room_for_skills();
     ensure!(
         bytes <= room,
@@ -100,8 +102,8 @@ pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<
     Ok(Some(text))
 }
 
-/// Leading `$name` words activate Skills. Any other word with a `$` is just a word.
-/// Notes that the model has not seen go first too.
+/// Adds the user's request to the session, after the Skills that it activates and any memory notes that the model has
+/// not seen. Leading `$name` words activate Skills; any other word with a `$` is just a word.
 pub fn add_request(journal: &mut SessionState, model: &ActiveModel, request: &str, documents: &[String]) {
     journal.add(Body::Request(request.to_owned()));
     let reading = model.project_context.reading();

@@ -7,7 +7,7 @@ use crate::protocol::SetupOption;
 /// A suggested model has room for at least this many tokens of context.
 const WINDOW: u32 = 32768;
 
-/// Each can call tools. With its download in GB and its context's KiB for each token, the largest first.
+/// Models that can call tools, the largest first, each with its download in GB and its context's KiB per token.
 const MODELS: [(&str, f64, u64); 6] = [
     ("qwen3.6:35b", 23.0, 20),
     ("qwen3.8:27b", 18.0, 64),
@@ -17,7 +17,8 @@ const MODELS: [(&str, f64, u64); 6] = [
     ("qwen3.5:2b", 2.7, 12),
 ];
 
-/// The best first. Without `memory`, which is not known of another machine, all of them.
+/// Returns the models that fit, the best first. Without `memory`, which is not known of another machine, it returns
+/// all.
 pub fn suggestions(memory: Option<Memory>) -> Vec<SetupOption> {
     let option = |(index, (name, size, kib_per_token)): (usize, (&str, f64, u64))| {
         let footprint = Footprint { weight_bytes: (size * 1e9) as u64, bytes_per_token: kib_per_token << 10 };

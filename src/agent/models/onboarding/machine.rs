@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use crate::config::{Host, Settings};
 use crate::workspace::process::find_program;
 
-/// Whether an Ollama started here would answer at `host`.
+/// Returns whether an Ollama started here would answer at `host`.
 pub fn can_serve(host: &Host) -> bool {
     host.is_loopback() && !host.uses_tls() && host.path().is_empty()
 }
 
-/// Where conda and its kin are told to put it.
+/// Returns the folder in which conda and its kin are told to install Ollama.
 fn own_prefix(settings: &Settings) -> Option<PathBuf> {
     std::path::absolute(settings.home.as_ref()?.join("ollama")).ok()
 }
 
-/// A fresh installation need not be in our `PATH`.
+/// Finds the Ollama program. It looks beyond `PATH`, where a fresh installation need not be.
 pub fn ollama(settings: &Settings) -> Option<PathBuf> {
     let in_home = [".pixi/bin", ".nix-profile/bin"]
         .into_iter()
@@ -26,19 +26,20 @@ pub fn ollama(settings: &Settings) -> Option<PathBuf> {
     find_program("ollama").or_else(|| folders.map(|folder| folder.join("ollama")).find(|program| program.is_file()))
 }
 
-/// The command that starts Ollama's service, which has models of its own, if there is one.
+/// Returns the command that starts Ollama's system service, if there is one. The service has models of its own.
 pub fn service() -> Option<String> {
     let has_unit =
         ["/etc", "/usr/lib"].iter().any(|root| Path::new(root).join("systemd/system/ollama.service").exists());
     (has_unit && find_program("systemctl").is_some()).then(|| "systemctl start ollama".to_owned())
 }
 
+/// A package manager, and the command line with which it installs Ollama.
 pub struct Installer {
     pub name: &'static str,
     pub line: String,
 }
 
-/// Those that are present.
+/// Returns the installers that this machine has.
 pub fn installers(settings: &Settings) -> Vec<Installer> {
     // A command has no terminal to type a password in, but pkexec asks through the desktop.
     let as_root = |line: &str| match find_program("pkexec") {
@@ -65,7 +66,7 @@ pub fn installers(settings: &Settings) -> Vec<Installer> {
         ("micromamba", conda("micromamba")),
         ("mamba", conda("mamba")),
         ("conda", conda("conda")),
-        // Ollama's own way, and the only one on a bare Debian.
+        // This is Ollama's own installer, and the only way on a bare Debian.
         (
             "curl",
             as_root("sh -c 'curl -fsSL https://ollama.com/install.sh | sh'").filter(|_| cfg!(target_os = "linux")),

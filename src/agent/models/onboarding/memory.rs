@@ -9,7 +9,7 @@ const GRAPHICS_SHARE: f64 = 0.9;
 const MAIN_SHARE: f64 = 0.6;
 const WINDOWS: [u32; 6] = [262_144, 131_072, 65536, 32768, 16384, 8192];
 
-/// In GB.
+/// The sizes of the main memory and of the largest GPU's memory, in GB.
 #[derive(Clone, Copy)]
 pub struct Memory {
     pub main: f64,
@@ -35,8 +35,8 @@ impl Memory {
         model.bytes(window) <= self.main * 1e9 * MAIN_SHARE
     }
 
-    /// Prefers a smaller window on the GPU to a larger one off it. Returns `None` if even the smallest does not fit, as
-    /// when the server is another machine behind a tunnel.
+    /// Returns the largest window that fits, preferring a smaller one on the GPU to a larger one off it. Returns `None`
+    /// if even the smallest does not fit, as when the server is another machine behind a tunnel.
     pub fn max_window(self, model: Footprint) -> Option<u32> {
         let on_graphics = WINDOWS.into_iter().find(|window| self.fits_graphics(model, *window));
         on_graphics.or_else(|| WINDOWS.into_iter().find(|window| self.fits_main(model, *window)))

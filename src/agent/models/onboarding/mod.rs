@@ -17,7 +17,7 @@ use crate::config::{Kind, Settings};
 use crate::model::{Failure, ModelError};
 use crate::protocol::{ModelChoice, SetupOption, SetupPrompt};
 
-/// Each costs a request.
+/// The most installed models that are checked for tool support, as each check costs a request.
 const MAX_INSPECTED: usize = 64;
 const MODEL_LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -97,7 +97,7 @@ async fn missing_model(model: &ActiveModel) -> Vec<SetupOption> {
     options
 }
 
-/// The installed models that can call tools, in the server's order.
+/// Returns the installed models that can call tools, in the server's order.
 async fn with_tools(model: &ActiveModel) -> Vec<ModelChoice> {
     let installed = model.provider.models().await.unwrap_or_default().into_iter().take(MAX_INSPECTED);
     let inspections = installed.map(|choice| async {

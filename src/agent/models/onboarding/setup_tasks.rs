@@ -27,6 +27,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(3600);
 const LOG: &str = "ollama.log";
 
+/// A step towards a usable model: pulling one, starting Ollama, or running an installer.
 #[derive(Clone)]
 pub enum SetupTask {
     Pull(String),
@@ -39,7 +40,7 @@ pub enum SetupTask {
 }
 
 impl Agent {
-    /// `step` is what follows `/setup`.
+    /// Returns the task that `/setup STEP` stands for.
     pub(in crate::agent) fn setup_task_for(&self, step: &str) -> Result<SetupTask, String> {
         let server = &self.model.server;
         let installers = machine::installers(&self.environment.settings);
@@ -126,7 +127,7 @@ async fn pull(name: &str, model: &ActiveModel, journal: &Journal) -> Result<Stri
     Ok(format!("Pulled {name}"))
 }
 
-/// The server outlives us, as it would if the user had started it.
+/// Starts Ollama and waits until it answers. The server outlives us, as it would if the user had started it.
 async fn start(environment: &Environment, model: &ActiveModel) -> Result<String, String> {
     if answers(model).await {
         return Ok("Ollama is running already".to_owned());
@@ -205,7 +206,8 @@ impl Sink for Shown<'_> {
     }
 }
 
-/// `None` if refused or stopped. No flag or rule stands in for the approval.
+/// Runs a set-up command once the user has approved it, for which no flag or rule stands in. Returns `None` if it was
+/// refused or stopped.
 async fn command(line: &str, environment: &Environment, cancel: &CancellationToken) -> Option<Result<(), String>> {
     let subject = ApprovalRequest::Command {
         command: line.to_owned(),

@@ -10,7 +10,7 @@ impl SessionState {
         &self.session.agenda
     }
 
-    /// A turn's changes are undone with it.
+    /// Changes the agenda. A change made during a turn is undone with that turn.
     pub fn update_agenda(&mut self, update: impl FnOnce(&mut Agenda)) {
         let before = self.session.agenda.clone();
         update(&mut self.session.agenda);
@@ -29,7 +29,8 @@ impl SessionState {
         self.update_agenda(|agenda| _ = agenda.goal.as_mut().filter(|goal| goal.is_running()).map(update));
     }
 
-    /// Without the two notes, the user and the model would take the next message for a part of it.
+    /// Suspends the running goal, and tells both the user and the model, who would otherwise take the next message for
+    /// a part of it.
     pub fn suspend_goal(&mut self, state: GoalState) {
         if self.running_goal().is_some() {
             self.update_running_goal(|goal| goal.state = state);
@@ -41,7 +42,7 @@ impl SessionState {
         }
     }
 
-    /// No compaction of a sub-agent takes this out.
+    /// Sets a text that no compaction of a sub-agent's history takes out.
     pub fn pin(&mut self, text: String) {
         self.pinned = Some(text);
     }
@@ -60,7 +61,7 @@ impl SessionState {
             .is_some_and(|text| text == prompts::READ_ONLY)
     }
 
-    /// Says nothing if the model knows.
+    /// Tells the model whether the session is read-only, unless it knows already.
     pub fn tell_mode(&mut self) {
         let read_only = self.status.policy.read_only;
         if self.model_thinks_read_only() != read_only {
@@ -68,7 +69,7 @@ impl SessionState {
         }
     }
 
-    /// What a compaction has to keep word for word.
+    /// Returns the texts that a compaction has to keep word for word.
     pub fn standing(&self) -> Vec<String> {
         let Agenda { plan, .. } = self.agenda();
         let has_steps_left = plan.iter().any(|step| step.status != StepStatus::Completed);

@@ -29,7 +29,7 @@ impl SessionState {
         self.add(Body::Notice(Notice::warning(text)));
     }
 
-    /// Says nothing if it was the last thing that this run warned the session of in this way.
+    /// Adds a warning, unless it is the same as the last one that this function gave the session in this run.
     pub fn warn_once(&mut self, text: String) {
         if self.session.last_warning.replace(text.clone()).as_ref() != Some(&text) {
             self.warn(text);
@@ -39,7 +39,7 @@ impl SessionState {
     pub fn replace(&mut self, id: EntryId, body: Body) {
         let mut entry = Entry { id, turn: self.turn(), body };
         self.unsaved.push(Change::Entry(entry.clone()));
-        // A sub-agent has no store to fetch it from.
+        // Large details are left out, to be fetched on demand, but a sub-agent has no store to fetch them from.
         if self.parent.is_none() && !self.sends_full_details {
             entry.body.take_large_detail();
         }
@@ -63,7 +63,7 @@ impl SessionState {
         }
     }
 
-    /// Makes the reply being received what it has turned out to be.
+    /// Brings the reply being received into line with its final reasoning and text.
     pub fn settle_reply(&mut self, reasoning: &str, text: &str) {
         let text = if text.trim().is_empty() { "" } else { text };
         for (channel, whole) in [(Channel::Reasoning, reasoning), (Channel::Text, text)] {
@@ -75,7 +75,7 @@ impl SessionState {
             match whole.strip_prefix(shown.as_str()) {
                 Some("") => {}
                 Some(rest) => self.extend_reply(channel, rest.to_owned()),
-                // Clients get it with the reply's end.
+                // Clients get the corrected text with the reply's end.
                 None => whole.clone_into(shown),
             }
         }

@@ -20,17 +20,19 @@ use tokio::sync::oneshot;
 use crate::protocol::*;
 use crate::store::{self, Change, Database, Scope, Store};
 
+/// The shared handle to a session's state, through which every change is stored and then announced.
 #[derive(Clone)]
 pub struct Journal {
     state: Arc<Mutex<SessionState>>,
     events: EventSender,
-    /// Set in the journal of a sub-agent or a verifier.
+    /// The parent's journal, if this one belongs to a sub-agent or a verifier.
     parent: Option<Arc<Journal>>,
 }
 
+/// The current session with its running turn and status, and the changes and events that have yet to go out.
 pub struct SessionState {
     pub store: Store,
-    /// It pays for what this one spends.
+    /// The parent's journal, if this is a sub-agent's state. The parent is charged for what it spends.
     parent: Option<Arc<Journal>>,
     session: Session,
     /// The running turn, and what it has cost.
@@ -55,6 +57,7 @@ pub struct SessionState {
     unsent: Vec<Event>,
 }
 
+/// A lock on the session's state, which stores the changes and sends the events when it is dropped.
 pub struct Transaction<'a> {
     state: MutexGuard<'a, SessionState>,
     events: &'a EventSender,
@@ -109,7 +112,7 @@ impl Journal {
         Self { state: Arc::new(Mutex::new(state)), events, parent: None }
     }
 
-    /// For a conversation on the side, which is never stored.
+    /// Returns a journal for a sub-agent's conversation, which is never stored.
     pub fn for_sub_agent(&self, events: EventSender) -> Self {
         let (scope, status) = {
             let state = self.lock();
@@ -127,7 +130,7 @@ impl Journal {
         self.parent.is_some()
     }
 
-    /// The journal that the user sees.
+    /// Returns the journal that the user sees: the parent's, if there is one.
     pub fn root(&self) -> &Self {
         self.parent.as_deref().unwrap_or(self)
     }
@@ -257,7 +260,7 @@ impl SessionState {
         Ok(self.store.read(id, query)?.unwrap_or_default())
     }
 
-    /// Reads the current session. `None` if it has nothing stored yet, or on a failure, which is reported.
+    /// Reads the current session. Returns `None` if it has nothing stored yet, or on a failure, which is reported.
     pub fn read<T>(&mut self, query: impl FnOnce(&Database, &SessionId) -> store::Result<T>) -> Option<T> {
         self.save();
         let id = self.session.exists.then(|| self.id().clone())?;

@@ -13,12 +13,12 @@ impl SessionState {
         &self.session.queue
     }
 
-    /// Gives the message the next free number for its id.
+    /// Queues a message, with the next free number as its id.
     pub fn accept(&mut self, text: &str, documents: Vec<String>, delivery: Delivery) -> Result<(), String> {
         let id = loop {
             self.session.last_input += 1;
             let id = self.session.last_input.to_string();
-            // Another program may have named a message so.
+            // Another program may have used this id for a message.
             if self.read(|database, session| database.receipt(session, &id)).flatten().is_none() {
                 break id;
             }
@@ -39,7 +39,7 @@ impl SessionState {
         Ok(())
     }
 
-    /// This and the next two take any session of the scope.
+    /// Returns the messages that wait in a session. Like `receipt` and `discard_in`, it takes any session of the scope.
     pub fn waiting_in(&mut self, session: &SessionId) -> Result<Vec<Queued>, String> {
         self.read_any(session, |database| database.waiting(session))
     }
@@ -61,7 +61,7 @@ impl SessionState {
         done
     }
 
-    /// A typed command holds back what was sent after it.
+    /// Returns the index of the next steering message. A typed command holds back what was sent after it.
     fn next_steering(&self) -> Option<usize> {
         let mut before_command =
             self.queue().iter().take_while(|input| !(input.due && typed_command(&input.text).is_some()));
@@ -72,12 +72,13 @@ impl SessionState {
         self.next_steering().is_some()
     }
 
-    /// The caller has to add it to the history under this same hold.
+    /// Takes the next steering message from the queue. The caller has to add it to the history before releasing the
+    /// lock.
     pub fn consume_steering(&mut self) -> Option<Queued> {
         self.next_steering().map(|index| self.consume(index))
     }
 
-    /// The message that the next turn begins with. The caller has to begin it under this same hold.
+    /// Takes the message that the next turn begins with. The caller has to begin the turn before releasing the lock.
     pub fn consume_next(&mut self) -> Option<Queued> {
         let index = self.next_steering().or_else(|| self.queue().iter().position(|input| input.due))?;
         Some(self.consume(index))
@@ -95,7 +96,7 @@ impl SessionState {
         }
     }
 
-    /// The turn that they were to steer is over, so each gets its own, in order.
+    /// Releases the held messages. The turn that they were to steer is over, so each gets its own, in order.
     pub fn resume_queue(&mut self) {
         self.change_queue(|queue| {
             for input in queue.iter_mut() {
@@ -105,7 +106,7 @@ impl SessionState {
         });
     }
 
-    /// Returns how many it discarded.
+    /// Discards the queued messages that are `unwanted`, and returns how many there were.
     pub fn discard(&mut self, unwanted: impl Fn(&Queued) -> bool) -> usize {
         let gone: Vec<_> = self.change_queue(|queue| queue.extract_if(.., |input| unwanted(input)).collect());
         self.unsaved.extend(gone.iter().map(|input| Change::Discard(input.id.clone())));

@@ -125,7 +125,7 @@ impl SessionState {
         &self.log
     }
 
-    /// What a sub-agent does is a part of its parent's turn.
+    /// Changes the turn's log. A sub-agent changes its parent's, as what it does is a part of the parent's turn.
     pub fn update_log(&mut self, update: impl FnOnce(&mut TurnLog)) {
         match &self.parent {
             Some(parent) => update(&mut parent.lock().log),
@@ -133,7 +133,7 @@ impl SessionState {
         }
     }
 
-    /// Reads the cards, which sessions of every release have.
+    /// Returns what earlier turns have done. It reads the tool cards, which sessions of every release have.
     pub fn earlier_work(&mut self) -> EarlierWork {
         let turn = self.turn();
         let look = |entries: &mut dyn Iterator<Item = Entry>| {

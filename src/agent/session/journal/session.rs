@@ -13,16 +13,17 @@ const MAX_TITLE_CHARS: usize = 200;
 const AUTOMATIC_TITLE: usize = 42;
 const MAX_LEFT_EMPTY: usize = 1000;
 
+/// The open session as it is held in memory: its header, history, agenda and queue.
 pub struct Session {
     pub header: Header,
-    /// It is in the store. An empty one never is.
+    /// Whether the session is in the store. An empty one never is.
     pub exists: bool,
-    /// No other process writes it.
+    /// Whether this process may write the session, which no other then does.
     pub is_ours: bool,
     pub next_entry: u64,
-    /// Shared with the request in flight.
+    /// The messages for the model, which are shared with the request in flight.
     pub history: Arc<History>,
-    /// It starts afresh whenever the history loses what was read.
+    /// What the model has read of files. It starts afresh whenever the history loses what was read.
     pub seen_files: Arc<SeenFiles>,
     pub view: View,
     pub agenda: Agenda,
@@ -98,7 +99,7 @@ impl SessionState {
         self.enter(Session::empty(self.header().scope.clone(), &self.status));
     }
 
-    /// One that another process has is opened for reading.
+    /// Makes this the current session. One that another process has is opened for reading only.
     pub fn open(&mut self, id: &SessionId) -> Result<(), String> {
         self.save();
         if self.is_empty(id) {
@@ -109,7 +110,7 @@ impl SessionState {
         }
         let header = self.find(id)?;
         let is_ours = self.store.claim(id);
-        // Until it was claimed, its last owner could still write.
+        // The header is read again, since the last owner could still write until the session was claimed.
         let read = self.store.read(id, |database| Ok((database.header(id)?.unwrap_or(header), database.contents(id)?)));
         match read {
             Ok(Some((header, contents))) => {
@@ -123,7 +124,7 @@ impl SessionState {
         }
     }
 
-    /// Takes a session that no store has for one that was left empty.
+    /// Opens a session if it can, taking an id that no store has for that of a session that was left empty.
     pub fn reopen(&mut self, id: SessionId) {
         let is_unknown = matches!(self.store.read(&id, |database| database.header(&id)), Ok(Some(None)));
         self.left_empty.extend(is_unknown.then(|| id.clone()));
@@ -177,7 +178,7 @@ impl SessionState {
         self.report_saving();
     }
 
-    /// Has to succeed before the session is changed.
+    /// Takes the session for this process. This has to succeed before the session is changed.
     pub fn claim(&mut self) -> Result<(), String> {
         let id = self.id().clone();
         if !self.session.is_ours && self.store.claim(&id) {
@@ -186,7 +187,7 @@ impl SessionState {
         self.session.is_ours.then_some(()).ok_or_else(|| is_elsewhere(&id))
     }
 
-    /// A session that is open elsewhere moves on without us.
+    /// Reads the session again if it is open elsewhere, where it moves on without us.
     pub fn catch_up(&mut self) {
         if !self.session.is_ours
             && let Err(reason) = self.open(&self.id().clone())
@@ -205,7 +206,7 @@ impl SessionState {
         deleted
     }
 
-    /// Makes it the latest session, and saves it from now on.
+    /// Marks the session as the latest, and saves it from now on.
     pub(super) fn touch(&mut self) {
         let header = &mut self.session.header;
         let time = now().as_millis() as i64;
@@ -221,7 +222,7 @@ impl SessionState {
         self.propose_title(&one_line(request, AUTOMATIC_TITLE));
     }
 
-    /// A title that the user has chosen stays.
+    /// Sets the title, unless the user has chosen one.
     pub fn propose_title(&mut self, title: &str) {
         if !self.header().named && !title.is_empty() {
             self.session.header.title = one_line(title, MAX_TITLE_CHARS);
@@ -244,7 +245,7 @@ impl SessionState {
         self.update_status(|status| status.title = title);
     }
 
-    /// What was measured of one model says nothing of another.
+    /// Records the provider, host and model. A new model resets the token measurements, which say nothing of it.
     pub fn set_model(&mut self, server: &ProviderSettings) {
         let header = &mut self.session.header;
         let model = server.model.clone().unwrap_or_default();

@@ -23,7 +23,7 @@ impl SessionState {
         self.work.as_ref()
     }
 
-    /// To a client, all that runs without a pause is one turn.
+    /// Announces that work has begun, unless some is running. To a client, all that runs without a pause is one turn.
     pub fn begin_work(&mut self) {
         if self.work.is_none() {
             let work = self.work.insert(WorkId(fresh_id())).clone();
@@ -45,7 +45,8 @@ impl SessionState {
         self.report_saving();
     }
 
-    /// The next entry has to be added under this same hold. `subject` titles a session that has none.
+    /// Begins a turn, whose first entry has to be added before the lock is released. `subject` titles a session that
+    /// has no title.
     pub fn begin_turn(&mut self, subject: &str) -> TurnId {
         let id = TurnId(self.next_entry().0);
         self.turn = Some((id, Usage::default()));
@@ -61,7 +62,8 @@ impl SessionState {
         id
     }
 
-    /// Something that the user has done between turns. With nothing for the model, it makes no empty session a saved one.
+    /// Records something that the user has done between turns. An empty session is saved only if there is something for
+    /// the model.
     pub fn add_between_turns(&mut self, text: &str, for_model: Vec<Message>) {
         if !for_model.is_empty() {
             self.touch();
@@ -196,7 +198,7 @@ impl SessionState {
         self.unsaved.push(Change::ChangingCall(turn));
     }
 
-    /// What the user has said in a turn: its request and any steering.
+    /// Returns what the user has said in a turn: its request and any steering.
     pub fn requests_of(&mut self, turn: TurnId) -> Vec<String> {
         let requests = |entries: &mut dyn Iterator<Item = Entry>| {
             let own = entries.take_while(|entry| entry.id.0 >= turn.0).filter(|entry| entry.turn == Some(turn));

@@ -8,7 +8,7 @@ const EDIT_VERBS: &[&str] = &[
     "changed", "fixed", "updated", "edited", "modified", "renamed", "patched", "applied", "refactored", "replaced", "implemented",
     "removed", "deleted", "corrected", "rewrote", "rewritten", "adjusted",
 ];
-/// These are said of an answer too, as in "I have added an example".
+/// Verbs that may be about the answer instead of a file, as in "I have added an example".
 #[rustfmt::skip]
 const WEAK_VERBS: &[&str] = &[
     "added", "created", "wrote", "written", "moved", "set", "saved", "inserted", "increased", "bumped", "switched", "converted",
@@ -90,7 +90,7 @@ fn has_foreign_claim(sentence: &str) -> bool {
     starts.any(|start| starts_word(start) && !is_denied(start))
 }
 
-/// Only the first `stated` words are free of any hedge.
+/// Returns whether a sentence claims an edit. Only its first `stated` words are free of any hedge.
 fn claims_edit(words: &[&str], stated: usize, intent: Intent) -> bool {
     let names_file = words.iter().any(|word| {
         let has_extension = word.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));

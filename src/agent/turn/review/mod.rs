@@ -19,16 +19,17 @@ use crate::workspace::files::encoding;
 use crate::workspace::process::output::abridge;
 use crate::workspace::words::mentions;
 
-/// How often a failed check goes back to the model. The failure may not be its doing.
+/// How often a failed check goes back to the model. The failure may not be the model's doing.
 const MAX_CHECK_RETRIES: u32 = 2;
 const MAX_CLAIM_RETRIES: u32 = 2;
 const MAX_QUOTE_BYTES: usize = 200;
 
+/// What becomes of an answer after its review.
 pub enum Verdict {
     Accept,
     /// The model is to go on with this note.
     SendBack(String),
-    /// The same, and this answer stands if nothing comes of it.
+    /// The model is to go on with this note, and this answer stands if nothing comes of that.
     Query(String),
     /// The turn fails, for this reason.
     Reject(String),
@@ -112,7 +113,7 @@ impl Reviewer {
 
     /// Runs the project's check if the last edit has had none. Returns a note for the model if that fails.
     async fn run_check(&mut self, log: &TurnLog, cx: &TurnContext) -> Option<String> {
-        // A sub-agent leaves that to its parent.
+        // A sub-agent leaves the check to its parent.
         let is_wanted = cx.environment.settings.guards.verify && cx.model.role == Role::Main;
         if !is_wanted || log.record.check.is_some() || log.edits == self.checked_edits {
             return None;
@@ -179,7 +180,7 @@ impl FalseClaim {
         claim(check.filter(|_| wants_change || !earlier.has_commands)?, "no check was run", false)
     }
 
-    /// Puts it on record, and returns the reason for which the turn fails.
+    /// Records the claim as unsupported, and returns the reason for which the turn fails.
     fn mark(&self, cx: &TurnContext) -> String {
         let sentence = abridge(&self.sentence, MAX_QUOTE_BYTES);
         let mut journal = cx.journal().lock();
