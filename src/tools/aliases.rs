@@ -64,7 +64,7 @@ const ARGUMENTS: &[(&str, &str, &[&str])] = &[
     ("update_plan", "plan", &["todos"]),
     ("finish", "response", &["result", "answer", "message"]),
 ];
-/// These explain a call to a person, and change nothing about it.
+/// Arguments that only explain a call to a person, and change nothing about it.
 const COMMENTS: [&str; 5] = ["description", "explanation", "reason", "justification", "instruction"];
 
 /// Drops case and separators, so that `oldText`, `old_text` and `-i` each need one row.
@@ -160,7 +160,7 @@ fn translate_content(object: &mut Map<String, Value>) {
     }
 }
 
-/// Several agents take a list of replacements.
+/// Translates the list of replacements that several other agents take.
 fn translate_edits(object: &mut Map<String, Value>) {
     // Text that has to occur once needs no line numbers.
     if object.contains_key("old_text") && object.get("replace_all").is_none_or(|all| *all == false) {

@@ -5,11 +5,13 @@ use async_trait::async_trait;
 use super::{Context, Refusal, ToolOutput};
 use crate::protocol::{ApprovalDecision, ApprovalRequest, Permission, Policy};
 
+/// Puts a request for approval to the user, and waits for the answer.
 #[async_trait]
 pub trait Approver: Sync {
     async fn ask(&self, subject: ApprovalRequest) -> Verdict;
 }
 
+/// What has come of asking for approval.
 pub enum Verdict {
     Answered(ApprovalDecision),
     NobodyToAsk,

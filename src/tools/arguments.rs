@@ -22,7 +22,7 @@ const BLOCKS: [(&str, &[&str]); 11] = [
     ("send_agent_message", &["message"]),
     ("verify_goal", &["reason", "next_action", "missing_evidence"]),
 ];
-/// Of an argument beside the subject.
+/// The most bytes that a card shows of an argument other than the subject.
 const MAX_SHOWN_BYTES: usize = 4096;
 const SUBJECTS: [&str; 9] =
     ["command", "query", "path", "status", "text", "name", "title", "target_instance_id", "verdict"];
@@ -36,7 +36,7 @@ pub(super) fn schema<T: Tool>() -> Value {
     schema
 }
 
-/// Only what Ollama passes on to the model; limits go in the descriptions.
+/// Returns the schema with all arguments, reduced to what Ollama passes on to the model. Limits go in the descriptions.
 fn full_schema<T: Tool>() -> Value {
     let generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
     plain(&generator.into_root_schema_for::<T>().to_value(), true)
@@ -75,7 +75,7 @@ pub(super) fn parse<T: Tool>(arguments: &Value) -> Result<T> {
     })
 }
 
-/// Small models put quotes around numbers, booleans and whole lists.
+/// Removes the quotes that small models put around numbers, booleans and whole lists.
 fn unquote(value: &mut Value, schema: &Value) {
     let bare = match (schema["type"].as_str(), value.as_str()) {
         (Some("integer" | "boolean"), Some(text)) => serde_json::from_str(&text.to_ascii_lowercase()).ok(),
@@ -94,7 +94,8 @@ fn unquote(value: &mut Value, schema: &Value) {
     }
 }
 
-/// Of a text that is for the user's eyes. Its end is cut off past `most` characters.
+/// Puts a text for the user on one line, with keys masked and its end cut off past `most` characters. Fails if it is
+/// empty.
 pub(super) fn one_line(what: &str, mut text: String, most: usize, context: &Context) -> Result<String> {
     context.exec_policy.keys.mask(&mut text);
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -102,7 +103,7 @@ pub(super) fn one_line(what: &str, mut text: String, most: usize, context: &Cont
     Ok(if line.chars().count() > most { line.chars().take(most - 1).chain(['…']).collect() } else { line })
 }
 
-/// A string may wrap one JSON object in prose. Nothing is repaired.
+/// Returns the arguments as an object. A string may wrap one JSON object in prose. Nothing is repaired.
 pub(super) fn object(arguments: &Value) -> Result<Map<String, Value>> {
     match arguments {
         Value::Object(object) => Ok(object.clone()),
@@ -128,6 +129,7 @@ fn fields(schema: &Value) -> String {
     fields.collect::<Vec<_>>().join(", ")
 }
 
+/// A call's arguments as its card shows them: the main one as the subject, and the others by name.
 #[derive(Default)]
 pub struct Summary {
     pub subject: String,

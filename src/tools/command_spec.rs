@@ -27,6 +27,7 @@ const PASSED_CHECK_BYTES: usize = 1000;
 const FAILED_CHECK_BYTES: usize = 4000;
 const OTHER_OUTPUT_BYTES: usize = 6000;
 
+/// A shell command that is ready to run: its line, folder, timeout and confinement.
 #[derive(Clone)]
 pub struct CommandSpec {
     pub line: String,
@@ -34,19 +35,19 @@ pub struct CommandSpec {
     pub(super) timeout: Duration,
     pub(super) background: bool,
     pub(super) confined: bool,
-    /// By the user, after `!`.
+    /// Whether the user has typed it, after `!`.
     pub(super) is_typed: bool,
-    /// It needs no yes, unless a deny rule or the profile asks for one.
+    /// Whether it may run without asking, unless a deny rule or the profile calls for a question.
     pub(super) is_approved: bool,
 }
 
-/// Gets the last rows of the output and the time so far.
+/// A callback that gets the last rows of a running command's output and the time so far.
 pub type Watcher<'a> = &'a (dyn Fn(StyledOutput, Duration) + Sync);
 
 struct Watched<'a> {
     /// Keeps what the card shows.
     terminal: Terminal,
-    /// Keeps far more, in which to look for failures.
+    /// Keeps far more of the output, in which to look for failures.
     long_terminal: Terminal,
     watcher: Watcher<'a>,
     keys: &'a ApiKeys,
@@ -69,7 +70,7 @@ impl Sink for Watched<'_> {
 }
 
 impl CommandSpec {
-    /// Returns it with the files that the sandbox hides from it.
+    /// Builds the process to start, and returns it with the files that the sandbox hides from it.
     fn command(&self, context: &Context) -> Result<(Command, Vec<String>)> {
         let Self { directory, .. } = self;
         let unmoved = context.workspace.resolve_existing(&directory.to_string())? == *directory;

@@ -11,7 +11,7 @@ use crate::workspace::{ChangeSet, WorkspacePath};
 
 /// A refusal's own words take this much of a result.
 const WORDING_BYTES: usize = 400;
-/// The lines that are missing are shown with the rest, if the file is this short.
+/// In a file of at most this size, the lines that the model has missed are shown with all the rest.
 const SHORT_FILE_BYTES: usize = 2000;
 
 /// Returns the refusal that shows the model what it has missed. If that is secret or too long, the change is marked

@@ -16,6 +16,7 @@ use crate::workspace::shell::reads::{ReadCheck, SecretRead};
 use crate::workspace::shell::{Denial, Reachable, Rules, removals};
 use crate::workspace::snapshots::find_uncovered;
 
+/// The rules, sandbox and API keys that govern the commands of one workspace.
 #[derive(Default)]
 pub struct ExecPolicy {
     pub configured: Rules,
@@ -29,12 +30,13 @@ pub struct ExecPolicy {
     allows_all: bool,
 }
 
+/// Whether a command or an external tool may run, needs approval, or is refused.
 #[derive(Debug, PartialEq)]
 pub enum Decision {
     Run,
     /// It may run unasked only because it is confined.
     RunConfined,
-    /// With the rules that would cover it, if it is fit to be covered.
+    /// The user has to be asked. The rules would cover the command, if it is fit to be covered.
     Ask(Vec<CommandRule>),
     /// It has to be asked about whatever has been allowed, for this reason.
     Caution(String),
@@ -68,7 +70,7 @@ impl ExecPolicy {
         rules
     }
 
-    /// Judges the text and the files that it names, and runs nothing. It may block.
+    /// Decides whether a command may run, from its text and the files that it names. It runs nothing, but may block.
     pub fn decide(&self, line: &str, workspace: &Workspace, directory: &Path, policy: Policy) -> Decision {
         let reachable = Reachable::of(line);
         let rules = self.rules();
@@ -118,7 +120,7 @@ impl ExecPolicy {
         }
     }
 
-    /// The rule for another program's tool is its name.
+    /// Decides whether another program's tool may run. The rule for such a tool is its name.
     pub(super) fn decide_tool(&self, name: &str, gate: Gate, policy: Policy) -> Decision {
         let rules = self.rules();
         match gate {

@@ -12,7 +12,7 @@ use crate::workspace::secrets::holds_secrets;
 use crate::workspace::snapshots::ChangeScope;
 use crate::workspace::syntax;
 
-/// Of one file. Later errors mostly follow from the first.
+/// The most syntax errors that are reported for one file. Later errors mostly follow from the first.
 const MAX_SYNTAX_ERRORS: usize = 3;
 const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
 const NO_UNDO: &str = "It runs in the sandbox, but what it does to the workspace cannot be undone.";
@@ -63,7 +63,8 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
     })
 }
 
-/// An edit keeps a file's line ends, byte-order mark and encoding, which may be just what the model meant to change.
+/// Explains why an edit has changed nothing. An edit keeps a file's line ends, byte-order mark and encoding, which may
+/// be just what the model meant to change.
 fn no_change(changes: &ChangeSet) -> String {
     let kept = changes.considered().find_map(|(path, bytes)| {
         let decoded = decode(bytes)?;
@@ -115,7 +116,7 @@ pub(super) async fn command(
     if spec.is_approved && policy.commands == Permission::Ask {
         policy.commands = Permission::Allow;
     }
-    // One that leaves the sandbox has nothing hidden from it.
+    // A command that leaves the sandbox has nothing hidden from it.
     policy.sandboxed = spec.confined;
     let line = spec.line.clone();
     let directory = context.workspace.absolute(&spec.directory);
@@ -172,7 +173,7 @@ pub(super) async fn command(
         return Ok(tool_output);
     }
     spec.confined = false;
-    // The user decides on what it has printed.
+    // The output is shown first, as the user decides on what the command has printed.
     supervisor.progress(tool_output.shown.clone().unwrap_or_default(), tool_output.elapsed.unwrap_or_default());
     let retry = subject(
         &spec,

@@ -29,13 +29,14 @@ impl Gate {
     }
 }
 
+/// A tool whose calls another program carries out, such as an MCP server.
 #[async_trait]
 pub trait ExternalTool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
-    /// The model's arguments as they would be sent.
+    /// Returns the model's arguments as they would be sent.
     fn prepare(&self, arguments: Map<String, Value>) -> Map<String, Value>;
     fn gate(&self) -> Gate;
-    /// `rule` is what the user may save, so as not to be asked again.
+    /// Returns the request for a call's approval. `rule` is what the user may save, so as not to be asked again.
     fn question(&self, arguments: &Map<String, Value>, rule: Option<&str>) -> ApprovalRequest;
     async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<ToolOutput>;
 }
@@ -62,7 +63,7 @@ pub(super) async fn call(
             }
         }
     }
-    // What it does to the workspace can then be undone.
+    // A snapshot is taken, so that what the tool does to the workspace can be undone.
     supervisor.starting(may_write.then_some(ChangeScope::Everything)).await;
     let tool_output =
         if context.cancel.is_cancelled() { Ok(ToolOutput::cancelled()) } else { tool.call(arguments, context).await };

@@ -53,7 +53,7 @@ trait Tool: DeserializeOwned + JsonSchema {
     /// Arguments that are taken but not offered, since every request pays for the schema.
     const UNLISTED: &'static [&'static str] = &[];
 
-    /// Runs on a thread that may block. It must change nothing.
+    /// Works out what the call would do, and must change nothing. It runs on a thread that may block.
     fn plan(self, context: &Context) -> Result<Plan>;
 }
 
@@ -87,6 +87,7 @@ pub struct Conclusion {
     pub response: String,
 }
 
+/// What a tool call works with: the workspace, the policies, the output limit and the cancellation token.
 #[derive(Clone)]
 pub struct Context {
     pub workspace: Workspace,
@@ -100,7 +101,7 @@ pub struct Context {
     pub removal_requests: Arc<str>,
     /// The command with which the project checks itself.
     pub check_command: Option<Arc<str>>,
-    /// Most bytes in one result.
+    /// The most bytes in one result.
     pub output_limit: usize,
     pub cancel: CancellationToken,
 }

@@ -1,4 +1,4 @@
-//! How a call went.
+//! The result of a tool call, for the model, the card and the turn's record.
 
 use std::time::Duration;
 
@@ -7,14 +7,15 @@ use crate::protocol::{Excerpt, FileDiff, StyledOutput};
 use crate::workspace::process::output::abridge;
 use crate::workspace::shell::Purpose;
 
+/// All that has come of one call: its text for the model, what its card shows, and what it has changed.
 #[derive(Debug, Default)]
 pub struct ToolOutput {
     pub succeeded: bool,
-    /// For the model.
+    /// The result as the model gets it.
     pub text: String,
-    /// For the card, in a few words.
+    /// The result in a few words, for the card.
     pub outcome: String,
-    /// For the card in place of `text`, when the result is worth showing at once.
+    /// What the card shows in place of `text`, when the result is worth showing at once.
     pub shown: Option<StyledOutput>,
     pub elapsed: Option<Duration>,
     pub excerpt: Option<Excerpt>,
@@ -94,7 +95,7 @@ impl ToolOutput {
         Self { succeeded: true, text, outcome, ..Self::default() }
     }
 
-    /// The last step of every call: an error becomes a result, and our keys leave it.
+    /// Finishes every call: turns an error into a result, and masks our API keys in it.
     pub fn of(result: anyhow::Result<Self>, context: &Context) -> Self {
         let mut tool_output = result.unwrap_or_else(|error| {
             let reason = abridge(&format!("{error:#}"), context.output_limit);

@@ -10,6 +10,7 @@ use crate::workspace::project_files::ProjectFiles;
 
 const MAX_NAMED_MATCHES: usize = 5;
 
+/// The existing path that a call is taken to mean.
 pub(super) struct FoundFile {
     pub path: WorkspacePath,
     /// A line that tells the model of the correction, or nothing if there was none.

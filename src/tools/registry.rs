@@ -15,11 +15,12 @@ use super::*;
 use crate::protocol::{ApprovalRequest, FileDiff, Permission, Policy, StyledOutput, ToolCall, ToolSpec};
 use crate::workspace::snapshots::ChangeScope;
 
-/// Past every limit that a tool has of its own, so only a file system that hangs gets here.
+/// How long planning may take. It is past every limit that a tool has of its own, so only a file system that hangs
+/// reaches it.
 const PLAN_TIMEOUT: Duration = Duration::from_secs(180);
 /// Under this many tokens of context, only the core tools are worth their schemas.
 const ROOMY_WINDOW: u32 = 8192;
-/// The same for the tools that only organise the work, or do what a core tool can do too.
+/// The same threshold for the tools that only organise the work, or do what a core tool can do too.
 const WIDE_WINDOW: u32 = 16384;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +36,7 @@ struct Registered {
     spec: ToolSpec,
     plan: fn(&Value, &Context) -> Result<Plan>,
     needs: Needs,
-    /// The model is told of it. Any other tool still runs if it is called.
+    /// Whether the model is told of the tool. An unlisted tool still runs if it is called.
     is_listed: bool,
 }
 
@@ -53,20 +54,20 @@ fn readers() -> Vec<Registered> {
     ]
 }
 
-/// Whoever runs a call.
+/// The caller's side of a running call: it gets approvals, takes snapshots and shows progress.
 #[async_trait]
 pub trait Supervisor: Sync {
     fn approver(&self) -> &dyn Approver;
     fn planned(&self, diffs: &[FileDiff]);
     /// Takes the snapshot for a command ahead of its start. Returns whether there will be an undo.
     async fn secure_undo(&self) -> bool;
-    /// The call has any approval that it needs, and is about to run. `reach` is what it can change.
+    /// Notes that the call has any approval that it needs, and is about to run. `reach` is what it can change.
     async fn starting(&self, reach: Option<ChangeScope>);
     fn progress(&self, printed: StyledOutput, elapsed: Duration);
-    /// Comes after each start with a reach.
+    /// Notes that the call has run. It follows each `starting` that had a reach.
     async fn finished(&self);
     fn may_detach(&self) -> Result<()>;
-    /// Runs it in the background, and returns the task's name.
+    /// Runs the command in the background, and returns the task's name.
     fn detach(&self, spec: CommandSpec, context: &Context) -> String;
     async fn run_agent_action(&self, agent_action: AgentAction) -> Result<ToolOutput>;
 }
@@ -83,6 +84,7 @@ pub struct Teamwork {
     pub has_peers: bool,
 }
 
+/// The tools that a model can call, built-in and external, and the dispatch of calls to them.
 #[derive(Default)]
 pub struct ToolRegistry {
     own: Vec<Registered>,
@@ -110,7 +112,7 @@ impl ToolRegistry {
         tool_registry
     }
 
-    /// Has the tools that the agent calls by itself: to attach a file, to apply an edit from a reply, and to check.
+    /// Returns the tools that the agent calls by itself: to attach a file, to apply an edit from a reply, and to check.
     pub fn for_agent() -> Self {
         let own = vec![
             register::<read_file::ReadFile>(Needs::Nothing, false),
@@ -131,7 +133,7 @@ impl ToolRegistry {
         }
     }
 
-    /// It can look, and give its verdict.
+    /// Returns the tools of a goal's verifier, which can only read and give its verdict.
     pub fn for_verifier() -> Self {
         let mut own = readers();
         own.push(register::<verify_goal::VerifyGoal>(Needs::Nothing, true));
@@ -155,7 +157,7 @@ impl ToolRegistry {
         self.own.push(register::<project_context::Remember>(Needs::Memory, window >= WIDE_WINDOW));
     }
 
-    /// `has_more` says that the system prompt does not list them all.
+    /// Adds the tools for Skills. `has_more` says that the system prompt does not list all the Skills.
     pub fn add_skills(&mut self, has_more: bool) {
         self.own.push(register::<project_context::ActivateSkill>(Needs::Nothing, true));
         self.own.push(register::<project_context::ReadSkillResource>(Needs::Nothing, true));
@@ -192,7 +194,7 @@ impl ToolRegistry {
         self.listed().filter(|tool| tool.needs == Needs::Relay).count()
     }
 
-    /// The relay's come first, and then the foreign ones.
+    /// Returns the tools that the model is offered: the relay's first, then the external ones, then the rest of ours.
     pub fn specs(&self) -> Vec<ToolSpec> {
         let own = |for_relay| {
             self.listed().filter(move |tool| (tool.needs == Needs::Relay) == for_relay).map(|tool| &tool.spec)
@@ -211,7 +213,7 @@ impl ToolRegistry {
         ToolCall { id: call.id.clone(), name: name.to_owned(), arguments }
     }
 
-    /// `alone` says that the reply made no other call.
+    /// Plans a call, gets any approval and carries it out. `alone` says that the reply made no other call.
     pub async fn call(
         &self,
         call: &ToolCall,

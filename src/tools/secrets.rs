@@ -7,7 +7,7 @@ use crate::protocol::Permission;
 use crate::workspace::WorkspacePath;
 use crate::workspace::secrets::{holds_secrets, is_secret};
 
-/// Ends a plan. The registry asks, and on a yes plans again.
+/// The error that ends a plan which would read a secret file. The registry asks the user, and on a yes plans again.
 #[derive(Debug, thiserror::Error)]
 #[error("{0} usually holds secrets")]
 pub(super) struct Undisclosed(pub WorkspacePath);

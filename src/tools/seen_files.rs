@@ -8,13 +8,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::workspace::files::encoding::text_of;
 use crate::workspace::{ChangeSet, WorkspacePath};
 
+/// Tracks which lines of which files the model has been shown, so that no edit destroys what it has not seen.
 #[derive(Default)]
 pub struct SeenFiles(Mutex<Records>);
 
 #[derive(Default)]
 struct Records {
     known: HashMap<WorkspacePath, Seen>,
-    /// A result reaches the model only with the next request, so it counts for no other call of the same reply.
+    /// What the latest results hold. A result reaches the model only with the next request, so it counts for no other
+    /// call of the same reply.
     pending: HashMap<WorkspacePath, Seen>,
 }
 
@@ -28,7 +30,7 @@ struct Seen {
 #[derive(Debug, PartialEq)]
 pub(super) struct Gap {
     pub cause: &'static str,
-    /// Counted from 1.
+    /// The line numbers, counted from 1.
     pub lines: RangeInclusive<usize>,
 }
 
@@ -67,7 +69,8 @@ impl SeenFiles {
         self.records().known.remove(path);
     }
 
-    /// The model knows what it has written itself, but not the content of a file that it has only moved.
+    /// Notes an edit that has been applied. The model knows what it has written itself, but not the content of a file
+    /// that it has only moved.
     pub(super) fn follow(&self, changes: &ChangeSet) {
         let moved: HashSet<_> =
             changes.removed().flat_map(|bytes| hashes(&text_of(bytes)).collect::<Vec<_>>()).collect();
@@ -87,7 +90,7 @@ impl SeenFiles {
         }
     }
 
-    /// Returns `None` if this very version has been seen whole.
+    /// Returns what the model has to see before it overwrites a file, or `None` if it has seen this very version whole.
     pub(super) fn gap_for_overwrite(&self, path: &WorkspacePath, content: &[u8]) -> Option<Gap> {
         let text = text_of(content);
         let whole = |cause| (!text.trim().is_empty()).then(|| Gap { cause, lines: 1..=text.lines().count() });
@@ -98,7 +101,7 @@ impl SeenFiles {
         }
     }
 
-    /// Returns `None` if every line that `after` lacks has been seen.
+    /// Returns the unseen lines that a change from `before` to `after` would lose, or `None` if there are none.
     pub(super) fn gap_for_merge(&self, path: &WorkspacePath, before: &[u8], after: &[u8]) -> Option<Gap> {
         let kept: HashSet<_> = hashes(&text_of(after)).collect();
         let records = self.records();
@@ -122,7 +125,7 @@ fn add(records: &mut HashMap<WorkspacePath, Seen>, path: WorkspacePath, seen: Se
     }
 }
 
-/// Returns `None` for a blank line, which nobody needs to have seen.
+/// Hashes a line, or returns `None` for a blank one, which nobody needs to have seen.
 fn hash(line: &str) -> Option<u64> {
     let mut hasher = DefaultHasher::new();
     line.trim_end().hash(&mut hasher);

@@ -13,9 +13,11 @@ use crate::workspace::{Snapshot, WorkspacePath};
 const OUTPUT_PREFIX: &str = "output:";
 const MAX_SAVED_OUTPUTS: usize = 16;
 
+/// One conversation's permissions, the originals of its edited files, and its saved command output.
 #[derive(Default)]
 pub struct ToolSessionState(Mutex<Records>);
 
+/// The contents of a [`ToolSessionState`], behind its lock.
 #[derive(Default)]
 pub(super) struct Records {
     /// The settings' policy, widened by what the user has allowed since.
@@ -49,7 +51,8 @@ impl ToolSessionState {
         }))
     }
 
-    /// What the user has allowed in the conversation does not extend to another instance's task.
+    /// Returns a fresh state for another instance's task, to which what the user has allowed in the conversation does
+    /// not extend.
     pub fn for_relayed_task(&self, settings: &Settings) -> Self {
         let fresh = Self::new(settings);
         let policy = Policy { read_only: self.policy().read_only, is_relayed: true, ..fresh.policy() };
@@ -72,7 +75,7 @@ impl ToolSessionState {
         was_allowed
     }
 
-    /// For paths that are not the workspace's.
+    /// Returns a state with the same policy and no records, for paths that are not the workspace's.
     pub(super) fn apart(&self) -> Self {
         Self(Mutex::new(Records { policy: self.policy(), ..Records::default() }))
     }
@@ -81,7 +84,8 @@ impl ToolSessionState {
         self.records().policy
     }
 
-    /// Returns the name to read it by. A hash keeps that from meaning another output after a restart.
+    /// Saves a command's output, and returns the name to read it by. A hash keeps that name from meaning another output
+    /// after a restart.
     pub(super) fn save_output(&self, output: &str) -> String {
         let name = format!("{OUTPUT_PREFIX}{}", &blake3::hash(output.as_bytes()).to_hex()[..6]);
         let outputs = &mut self.records().outputs;
@@ -90,7 +94,7 @@ impl ToolSessionState {
         name
     }
 
-    /// Returns `None` if the name is not that of an output.
+    /// Returns the saved output of this name, or `None` if the name is not that of an output.
     pub(super) fn saved_output(&self, name: &str) -> Option<Result<Arc<str>>> {
         name.strip_prefix(OUTPUT_PREFIX).filter(|hash| hash.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
         let output = self.records().outputs.iter().find(|(own, _)| own == name).map(|(_, output)| output.clone());

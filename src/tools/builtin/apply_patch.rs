@@ -1,3 +1,5 @@
+//! The `apply_patch` tool, which changes several files at once from a patch.
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,3 +1,5 @@
+//! The `ask_user` tool, which puts multiple-choice questions to the user.
+
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
@@ -9,7 +11,7 @@ use crate::tools::arguments::one_line;
 use crate::tools::{Approver, Context, Plan, Tool, ToolOutput, Verdict};
 
 const MAX_QUESTIONS: usize = 8;
-/// With Other, each then has a number key.
+/// The most options for one question, so that each, and Other too, has a number key.
 const MAX_OPTIONS: usize = 8;
 const MAX_TEXT_CHARS: usize = 600;
 const MAX_LABEL_CHARS: usize = 200;
@@ -41,7 +43,7 @@ struct Offered {
 }
 
 impl Offered {
-    /// A model may say it there instead.
+    /// Takes "(recommended)" off the end of the label, where a model may say it instead of setting the flag.
     fn read_label(&mut self) {
         if let Some(bare) =
             ["(recommended)", "(Recommended)"].iter().find_map(|mark| self.label.trim_end().strip_suffix(mark))
@@ -52,7 +54,7 @@ impl Offered {
     }
 }
 
-/// Small models give bare labels.
+/// Reads a list of options, including the bare labels that small models give.
 fn options<'de, Source: Deserializer<'de>>(source: Source) -> Result<Vec<Offered>, Source::Error> {
     let whole = |option: Value| if option.is_string() { json!({"label": option}) } else { option };
     serde_json::from_value(Vec::deserialize(source)?.into_iter().map(whole).collect()).map_err(serde::de::Error::custom)

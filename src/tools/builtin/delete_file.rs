@@ -1,3 +1,5 @@
+//! The `delete_file` tool, which removes one file.
+
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,3 +1,5 @@
+//! The `finish` tool, with which the model ends a turn and gives its answer.
+
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,3 +1,5 @@
+//! The `git_diff` tool, which shows uncommitted changes or, without Git, the model's own edits.
+
 use std::collections::VecDeque;
 use std::path::Path;
 
@@ -49,7 +51,8 @@ impl Tool for GitDiff {
     }
 }
 
-/// Each submodule is opened like the workspace, so that no program which its own configuration names is run.
+/// Returns the changes under `path`, including those in submodules. Each submodule is opened like the workspace, so
+/// that no program which its own configuration names is run.
 async fn with_submodules(path: &WorkspacePath, context: &Context) -> Result<String> {
     let mut text = String::new();
     let mut tops = VecDeque::from([WorkspacePath::default()]);

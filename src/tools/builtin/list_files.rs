@@ -1,3 +1,5 @@
+//! The `list_files` tool, which lists a folder's files or finds them by name.
+
 use anyhow::{Context as _, Result};
 use ignore::overrides::{Override, OverrideBuilder};
 use schemars::JsonSchema;
@@ -55,7 +57,7 @@ impl Tool for ListFiles {
 
 enum NamePattern {
     Glob(Override),
-    /// In lower case.
+    /// A part of a name, in lower case.
     Part(String),
 }
 

@@ -12,14 +12,15 @@ use crate::tools::{Context, Plan, Tool, counted};
 pub const ACTIVATE_SKILL: &str = "activate_skill";
 pub const REMEMBER: &str = "remember";
 
+/// Gives tools access to the Skills and the memory, which the agent keeps.
 pub trait ContextSource: Send + Sync {
-    /// The Skill is active once this text is in the history.
+    /// Returns a Skill's text. The Skill is active once this text is in the history.
     fn skill_text(&self, name: &str) -> Result<String>;
-    /// Of an active Skill.
+    /// Returns the folder of an active Skill.
     fn skill_folder(&self, name: &str) -> Result<PathBuf>;
-    /// A line for each.
+    /// Returns a line for each Skill that matches the query.
     fn find_skills(&self, query: &str) -> Vec<String>;
-    /// Returns the note's number.
+    /// Saves a note to the memory, and returns its number.
     fn remember(&self, note: &str) -> Result<usize>;
 }
 

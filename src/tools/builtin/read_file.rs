@@ -1,3 +1,5 @@
+//! The `read_file` tool, which reads a text file, or a command's saved output, within the output limit.
+
 use std::io::{BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
 
@@ -51,10 +53,10 @@ impl Tool for ReadFile {
 
 /// The lines of a text that a call asks for.
 pub(crate) struct LineRange {
-    /// Counted from 1.
+    /// The line numbers, counted from 1.
     pub lines: RangeInclusive<usize>,
     pub numbered: bool,
-    /// Of the first line, whose start has been read already.
+    /// How many bytes to skip of the first line, whose start has been read already.
     pub skip_bytes: usize,
 }
 
@@ -118,7 +120,7 @@ impl LineRange {
         Ok(reading.into_plan(name, self))
     }
 
-    /// Streams the text, so that its size does not matter.
+    /// Reads the lines from a stream, so that the size of the text does not matter.
     fn read(&self, source: impl Read, name: &str, context: &Context) -> Result<Reading> {
         let mut reader = BufReader::new(source.take(MAX_READ_BYTES));
         let mut number = 1;

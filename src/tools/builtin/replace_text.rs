@@ -1,3 +1,5 @@
+//! The `replace_text` tool, which replaces a passage of one file.
+
 use anyhow::{Context as _, Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;

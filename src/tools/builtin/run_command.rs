@@ -1,3 +1,5 @@
+//! The `run_command` tool, which checks a command line and plans how it is to run.
+
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -10,7 +12,7 @@ use crate::tools::{Context, Plan, Tool};
 pub const RUN_COMMAND: &str = "run_command";
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
 const MAX_BACKGROUND_SECONDS: u64 = 86_400;
-/// Linux takes no longer argument.
+/// The longest command line, as Linux takes no longer argument.
 const MAX_COMMAND_BYTES: usize = 131_000;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -28,7 +30,8 @@ pub struct RunCommand {
 }
 
 impl RunCommand {
-    /// The user is there to stop it, so it gets all the time there is.
+    /// Returns the call for a command that the user has typed. The user is there to stop it, so it gets the longest
+    /// timeout.
     pub fn typed(command: String) -> Self {
         Self { command, timeout_seconds: Some(MAX_TIMEOUT_SECONDS), ..Self::default() }
     }

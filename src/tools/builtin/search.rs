@@ -1,3 +1,5 @@
+//! The `search` tool, which searches inside files and shares the room in its result among them.
+
 use std::io::Read;
 
 use anyhow::{Result, ensure};
@@ -130,8 +132,8 @@ fn share(mut total: usize, needs: &[usize]) -> Vec<usize> {
     shares
 }
 
-/// Up to `quota` matches of a file, and how many that came to. Context is the first thing to go
-/// when `room` is short, and one match is always shown.
+/// Returns up to `quota` matches of a file as text, and how many it shows. Context is the first thing to go when `room`
+/// is short, and one match is always shown.
 fn excerpt(file: &FileMatches, quota: usize, room: usize, context_lines: usize) -> (String, usize) {
     let header = format!("File: {}\n", quoted(&file.path));
     let matches = || file.rows.iter().filter(|row| row.is_match).take(quota);

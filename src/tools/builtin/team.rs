@@ -14,6 +14,7 @@ const MAX_STEP_CHARS: usize = 200;
 const MAX_TITLE_CHARS: usize = 79;
 const MAX_NAME_CHARS: usize = 40;
 
+/// A planned call that the agent carries out itself, since it is about the agent and not the workspace.
 pub enum AgentAction {
     UpdatePlan(Vec<PlanStep>),
     Announce { title: String, description: String },

@@ -1,3 +1,5 @@
+//! The `verify_goal` tool, with which a goal's verifier accepts or rejects an answer.
+
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;

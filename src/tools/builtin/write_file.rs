@@ -1,3 +1,5 @@
+//! The `write_file` tool, which creates a file or replaces all of it.
+
 use anyhow::{Context as _, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,7 +53,8 @@ pub(crate) fn rewritten(path: &WorkspacePath, old: &Snapshot, text: &str) -> Res
     Ok(old.with_bytes(bytes.with_context(|| format!("cannot overwrite {path}"))?))
 }
 
-/// Small models write only the function that they have changed, and call it the file.
+/// Refuses to drop definitions unasked. Small models write only the function that they have changed, and call it the
+/// file.
 fn check_keeps_definitions(path: &WorkspacePath, old: &Snapshot, text: &str, context: &Context) -> Result<()> {
     let mut dropped = dropped_definitions(path.as_path(), &text_of(&old.bytes), text);
     dropped.retain(|name| !identifiers(name).last().is_some_and(|name| mentions(&context.removal_requests, name)));
@@ -63,7 +66,7 @@ fn check_keeps_definitions(path: &WorkspacePath, old: &Snapshot, text: &str, con
     if dropped.is_empty() {
         return Ok(());
     }
-    // The names are a part of the file.
+    // The error quotes names from the file, so the model has to be allowed to read it.
     context.may_read(path)?;
     dropped.truncate(MAX_NAMED_DEFINITIONS);
     bail!("this would remove {} from {path}. Use replace_text for just the part that changes.", dropped.join(", "))
