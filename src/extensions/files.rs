@@ -9,7 +9,8 @@ use anyhow::{Result, ensure};
 use crate::workspace::files::encoding::{self, Encoding};
 use crate::workspace::secrets::has_secret_name;
 
-/// Up to `most` bytes, or `None` if nothing is there. With a `project`, no link may lead out of it or to its secrets.
+/// Reads up to `most` bytes of a file, or returns `None` if nothing is there. With a `project`, no link may lead out of
+/// it or to its secrets.
 pub fn read(path: &Path, project: Option<&Path>, most: usize) -> Result<Option<Vec<u8>>> {
     let real = match path.canonicalize() {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
@@ -44,7 +45,7 @@ pub fn encoding_problem(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// Enough bytes for this much text, even in UTF-16 with CRLF and blank lines around it.
+/// Returns a file size that is enough for this much text, even in UTF-16 with CRLF and blank lines around it.
 pub fn bytes_for(text_bytes: usize) -> usize {
     4 * text_bytes + (64 << 10)
 }

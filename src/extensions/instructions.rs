@@ -5,23 +5,25 @@ use std::path::{Path, PathBuf};
 use super::files;
 use crate::config::Settings;
 
+/// One instruction file, with its text.
 #[derive(Clone, PartialEq)]
 pub struct Source {
     pub path: PathBuf,
-    /// For the model, which need not know where the project is.
+    /// The file's name for the model, which need not know where the project is.
     pub label: String,
     pub text: String,
 }
 
+/// The instruction files that apply to a workspace, and the problems met in reading them.
 #[derive(Clone, Default, PartialEq)]
 pub struct Instructions {
-    /// Later ones win.
+    /// The files in order of precedence: later ones win.
     pub sources: Vec<Source>,
     pub problems: Vec<String>,
 }
 
 impl Instructions {
-    /// `root` is the project's, and holds the workspace.
+    /// Finds and reads the instruction files. `root` is the project's root, which holds the workspace.
     pub fn discover(settings: &Settings, root: &Path) -> Self {
         let mut inward: Vec<_> = settings.workspace.ancestors().take_while(|folder| folder.starts_with(root)).collect();
         inward.reverse();
@@ -38,7 +40,7 @@ impl Instructions {
                     None
                 });
                 let bytes = bytes.unwrap_or_default();
-                // One that was cut short may end inside a character.
+                // A file that was cut short may end inside a character, so its encoding is not judged.
                 if bytes.len() < files::bytes_for(limits.instruction_bytes)
                     && let Some(problem) = files::encoding_problem(&bytes)
                 {
@@ -57,7 +59,7 @@ impl Instructions {
         found.within(limits.instruction_bytes, "ZCODER_PROJECT_DOC_MAX_BYTES")
     }
 
-    /// `limit` names what the cut is for.
+    /// Cuts the texts to `room` bytes in all. `limit` names the limit in the warnings.
     pub fn within(mut self, mut room: usize, limit: &str) -> Self {
         for Source { path, text, .. } in &mut self.sources {
             if text.len() > room {

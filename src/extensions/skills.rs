@@ -13,24 +13,26 @@ const MAX_DESCRIPTION_CHARS: usize = 1024;
 const MAX_FOLDERS: usize = 10_000;
 const MAX_HITS: usize = 12;
 
+/// Instructions for one kind of task, which the model loads when it needs them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Skill {
     pub name: String,
-    /// On one line.
+    /// The description, on one line.
     pub description: String,
     pub body: String,
-    /// Canonical.
+    /// The canonical path of the Skill's folder.
     pub folder: PathBuf,
 }
 
+/// All the Skills that were found for a workspace, and the problems met in reading them.
 #[derive(Clone, Default, PartialEq)]
 pub struct Skills {
-    /// By name.
+    /// The Skills, sorted by name.
     pub all: Vec<Skill>,
     pub problems: Vec<String>,
 }
 
-/// With its line, if it has one.
+/// A fault in a `SKILL.md`, with its line number if it has one.
 type Mistake = (Option<usize>, String);
 
 impl Skills {
@@ -77,7 +79,7 @@ impl Skills {
         self.all.iter().find(|skill| skill.name == name)
     }
 
-    /// Those with the most of the query's words first; one in the name counts double.
+    /// Returns the Skills that match, those with the most of the query's words first. A word in the name counts double.
     pub fn search(&self, query: &str) -> Vec<&Skill> {
         let query = query.to_lowercase();
         let words: Vec<_> =
@@ -145,7 +147,8 @@ fn parse(text: &str, folder: PathBuf) -> Result<Skill, Mistake> {
     Ok(Skill { name, description, body: lines[last + 1..].concat().trim().to_owned(), folder })
 }
 
-/// A top-level member that is text, with its line. Other members are not parsed, as other programs take them loosely.
+/// Returns a top-level member of the front matter that is text, with its line. Other members are not parsed, as other
+/// programs take them loosely.
 fn member(lines: &[&str], name: &str) -> Result<Option<(usize, String)>, Mistake> {
     let is_start =
         |line: &&str| line.split_once(':').is_some_and(|(key, _)| key.trim_end().trim_matches(['"', '\'']) == name);
@@ -153,12 +156,12 @@ fn member(lines: &[&str], name: &str) -> Result<Option<(usize, String)>, Mistake
     let length = 1 + lines[start + 1..].iter().take_while(|line| line.starts_with(char::is_whitespace)).count();
     let yaml = lines[start..start + length].concat();
     let written = yaml.split_once(':').map_or("", |(_, value)| value.trim());
-    // Going by events, neither depth nor aliases cost anything.
+    // The YAML is read as events, so that neither depth nor aliases cost anything.
     let text =
         match Parser::new_from_str(&yaml).map(|event| Ok(event?.0)).collect::<Result<Vec<_>, ScanError>>().as_deref() {
             Ok([_, _, Event::MappingStart(..), _, Event::Scalar(text, ..), ..]) => text.to_string(),
             Ok(_) => return Ok(None),
-            // "Use when: …" without quotes.
+            // Plain text that is no valid YAML, such as "Use when: …" without quotes, is taken as written.
             Err(_) if !written.starts_with(['"', '\'', '[', '{', '|', '>']) => written.to_owned(),
             Err(error) => {
                 return Err((

@@ -9,7 +9,7 @@ use crate::workspace::process::terminal::Terminal;
 pub const SILENCE: &str = "it gave no answer";
 const WHOLE_ANSWERS: [&str; 5] = ["result", "response", "output_text", "final", "final_output"];
 
-/// Fails with what the harness gives as the reason.
+/// Returns the answer in a harness's output, or else the reason that the harness gives for its failure.
 pub fn answer(output: &str) -> Result<String, String> {
     let output = output.trim_start_matches('\u{feff}');
     let events = match serde_json::from_str(output) {
@@ -35,7 +35,7 @@ pub fn answer(output: &str) -> Result<String, String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or(SILENCE.to_owned())
 }
 
-/// None if it is prose that only quotes some JSON.
+/// Returns the JSON object on each line, or none at all if the output is prose that only quotes some JSON.
 fn json_lines(output: &str) -> Vec<Value> {
     let lines =
         output.lines().filter_map(|line| Some((line.len(), serde_json::from_str(line).ok().filter(Value::is_object)?)));

@@ -23,7 +23,7 @@ const WORKER: &str = "You work for another coding agent. Do the task inside the 
     commit, push or publish unless the task says to. Reply in Markdown with what you changed and how you checked it. \
     Nobody can answer questions.";
 
-/// Returns what goes to stdin.
+/// Adds the harness's arguments to the command, and returns what goes to its stdin.
 pub fn complete(
     command: &mut Command,
     harness_request: &HarnessRequest,
@@ -71,7 +71,8 @@ pub fn complete(
         Harness::Agy => {
             // The effort is a part of its models' names, and it refuses an `--effort` that says otherwise.
             command.args(["--model", model, "--output-format", "json"]);
-            // `--disable-slash-commands` would turn plan mode off. The prompt starts with our words, and so is no command.
+            // `--disable-slash-commands` would turn plan mode off. The prompt starts with our words, and so is no
+            // command.
             command.args(["--mode", by_role("plan", "accept-edits"), "--sandbox"]);
             // Some releases otherwise work in a scratch folder, and give up after five minutes.
             command.arg("--add-dir").arg(&settings.workspace);
@@ -99,7 +100,8 @@ pub fn complete(
                     .env(NO_PROJECT_CONFIG, "1")
                     .env(OPENCODE_CONFIG, opencode_reads_only(&settings.workspace)?.to_string());
             }
-            // It would put an argument in quotes, and a backslash before each quote within.
+            // The prompt goes to stdin, as OpenCode would put an argument in quotes, and a backslash before each quote
+            // within.
             return Ok(Some(prompt));
         }
     }
@@ -113,7 +115,8 @@ fn has_opencode_files(workspace: &Path) -> bool {
     folders.any(|folder| [".opencode", "opencode.json", "opencode.jsonc"].iter().any(|name| folder.join(name).exists()))
 }
 
-/// OpenCode 1.19 runs the plugins of the project that it starts in, whatever it is told. Returns where it starts instead.
+/// Makes the command start in a folder of our own, and returns that folder. OpenCode 1.19 runs the plugins of the
+/// project that it starts in, whatever it is told.
 pub fn keep_away(command: &mut Command, settings: &Settings) -> Result<PathBuf> {
     let folder = std::path::absolute(settings.home.as_ref().context(NO_HOME)?.join("opencode-folder"))?;
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
@@ -121,7 +124,8 @@ pub fn keep_away(command: &mut Command, settings: &Settings) -> Result<PathBuf> 
     Ok(folder)
 }
 
-/// OpenCode has no flag for it. This layer of its config wins over the user's files, and its last matching rule counts.
+/// Returns a config that makes OpenCode read-only, for which it has no flag. This layer of its config wins over the
+/// user's files, and its last matching rule counts.
 fn opencode_reads_only(workspace: &Path) -> Result<Value> {
     let users = environment::variable(OPENCODE_CONFIG).filter(|text| !text.is_empty());
     let users = users.map(|text| serde_json::from_slice::<Map<_, _>>(text.as_encoded_bytes())).transpose();

@@ -16,10 +16,11 @@ use crate::protocol::{Harness, HarnessRequest};
 use crate::workspace::process::output::{Capture, abridge_characters};
 use crate::workspace::process::{self, Ending, Sink, environment};
 
-/// Events carry the output of every command, so this is far more than any answer.
+/// The most bytes that are kept of a harness's stdout. Its events carry the output of every command, so this is far
+/// more than any answer.
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_COMPLAINT_CHARS: usize = 4000;
-/// Linux takes 128 KiB in one argument.
+/// The longest request. Linux takes 128 KiB in one argument.
 const MAX_REQUEST_BYTES: usize = 100 << 10;
 const LISTING_TIME: Duration = Duration::from_secs(60);
 
@@ -49,13 +50,13 @@ pub fn program(harness: Harness, settings: &Settings) -> Result<PathBuf> {
     })
 }
 
-/// Of our keys, it gets only those of its own maker.
+/// Returns the command that starts a harness. Of our API keys, it gets only those of its own maker.
 fn command(harness: Harness, settings: &Settings) -> Result<Command> {
     let is_its_own = |variable: &str| match harness {
         Harness::Claude => variable.starts_with("ANTHROPIC_"),
         Harness::Codex => variable.starts_with("OPENAI_"),
         Harness::Agy => false,
-        // It speaks to every provider.
+        // OpenCode speaks to every provider.
         Harness::OpenCode => !variable.starts_with("ZCODER_"),
     };
     let mut command = environment::command(program(harness, settings)?);
@@ -88,7 +89,8 @@ impl Run {
         Ok(Self { harness: harness_request.harness, command, input, timeout: settings.team.harnesses.timeout })
     }
 
-    /// With what it wrote to stderr. `None` if cancelled. `tick` gets the time so far.
+    /// Runs the harness, and returns its answer and what it wrote to stderr, or `None` if cancelled. `tick` gets the
+    /// time so far.
     pub async fn answer(
         self,
         tick: &(dyn Fn(Duration) + Sync),
@@ -100,7 +102,7 @@ impl Run {
         Ok(Some((text, complaint)))
     }
 
-    /// Stdout and stderr of a run that has succeeded.
+    /// Runs the harness, and returns its stdout and stderr if it succeeds, or `None` if cancelled.
     async fn outputs(
         self,
         tick: &(dyn Fn(Duration) + Sync),
@@ -120,7 +122,7 @@ impl Run {
             Ending::Exited(code) => format!("failed with exit {code}"),
             Ending::Signalled(signal) => format!("failed with signal {signal}"),
         };
-        // Some say why only on stdout.
+        // Some harnesses give the reason only on stdout.
         let said = answer(&output).unwrap_or_else(|reason| reason);
         bail!("{title} {how}: {}", joined(&said, &complaint))
     }
@@ -131,7 +133,7 @@ fn joined(said: &str, complaint: &str) -> String {
     format!("{}\n{complaint}", abridge_characters(said, MAX_COMPLAINT_CHARS)).trim().to_owned()
 }
 
-/// As `provider/model`. `None` if cancelled.
+/// Lists OpenCode's models as `provider/model`. Returns `None` if cancelled.
 pub async fn opencode_models(settings: &Settings, cancel: &CancellationToken) -> Result<Option<Vec<String>>> {
     let mut command = command(Harness::OpenCode, settings)?;
     invocation::keep_away(command.arg("models"), settings)?;

@@ -12,18 +12,19 @@ use super::handler::Session;
 use super::prompt::{Argument, Prompt};
 
 const MAX_TOOL_BYTES: usize = 4 << 20;
-/// Of each list, and of its pages.
+/// The most items in each list, and the most pages.
 const MAX_ITEMS: usize = 2000;
 const MAX_URI_BYTES: usize = 2048;
 
+/// The tools, prompts, resources and instructions that one server offers.
 #[derive(Clone, Default, PartialEq)]
 pub struct Catalog {
-    /// Of the protocol.
+    /// The version of the protocol that the server speaks.
     pub version: String,
     pub instructions: String,
     pub tools: Vec<Listed>,
     pub prompts: Vec<Prompt>,
-    /// Their URIs.
+    /// The URIs of the resources.
     pub resources: Vec<String>,
     /// Why the list of prompts is missing or out of date.
     pub prompt_problem: Option<String>,
@@ -77,7 +78,7 @@ impl Pages {
     }
 }
 
-/// `Ok(Err(..))` is a request that has failed, and `Err` a list that is too large.
+/// Lists a server's tools. `Ok(Err(..))` is a request that has failed, and `Err` a list that is too large.
 pub async fn tools(session: &Session) -> Result<Result<Vec<Listed>, ServiceError>> {
     let is_declared = session.peer_info().is_some_and(|info| info.capabilities.tools.is_some());
     let mut tools = BTreeMap::new();
@@ -91,7 +92,7 @@ pub async fn tools(session: &Session) -> Result<Result<Vec<Listed>, ServiceError
         };
         for mut tool in page.tools.into_iter().map(listed) {
             bytes += tool.name.len() + tool.description.len() + tool.schema.to_string().len();
-            // Of two with one name, nobody knows which would run.
+            // If two different tools share a name, nobody knows which would run.
             if tools.get(&tool.name).is_some_and(|earlier| *earlier != tool) {
                 tool.is_destructive = Some(true);
             }
@@ -119,7 +120,7 @@ pub async fn prompts(session: &Session) -> Result<Vec<Prompt>> {
     Ok(prompts)
 }
 
-/// The list only serves completion, so one that is too long is cut.
+/// Lists the URIs of a server's resources. The list only serves completion, so one that is too long is cut.
 pub async fn resources(session: &Session) -> Result<Vec<String>> {
     let mut has_more = session.peer_info().is_some_and(|info| info.capabilities.resources.is_some());
     let mut uris = Vec::new();

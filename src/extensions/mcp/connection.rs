@@ -25,6 +25,7 @@ use crate::config::Settings;
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(300);
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// What can be asked of a connected server, besides its lists.
 #[derive(Clone)]
 pub enum Request {
     CallTool(String, Map<String, Value>),
@@ -32,6 +33,7 @@ pub enum Request {
     ReadResource(String),
 }
 
+/// Why a request has no result, which decides whether the connection can be used again.
 pub enum Failure {
     /// The server has answered, and can be asked again.
     Refused(String),
@@ -40,6 +42,7 @@ pub enum Failure {
     Broken(anyhow::Error),
 }
 
+/// A protocol session with one server, and the process or HTTP client that carries it.
 #[derive(Default)]
 pub struct Connection {
     session: Option<Session>,
@@ -55,7 +58,8 @@ impl Connection {
         Self { handler: Handler::new(changes), ..Self::default() }
     }
 
-    /// After a failure, or if the future is dropped, `self` still has the program's last words.
+    /// Starts or reaches the server, and goes through the handshake. After a failure, or if the future is dropped,
+    /// `self` still has what the program last printed.
     pub async fn open(&mut self, definition: &Definition, greeting: Greeting, settings: &Settings) -> Result<()> {
         let opened = match &definition.transport {
             Transport::Stdio { command, args, env, cwd } => {
@@ -125,7 +129,8 @@ impl Connection {
         self.session.as_ref().context("it is not connected")
     }
 
-    /// A program's end says more than the broken pipe that follows from it.
+    /// Returns the best explanation of the error `seen`. A program's end says more than the broken pipe that follows
+    /// from it.
     async fn cause(&self, seen: String) -> anyhow::Error {
         match &self.program {
             _ if self.handler.flooded.is_cancelled() => anyhow!("it flooded its output with messages"),
@@ -174,7 +179,7 @@ impl Connection {
         catalog::resources(self.session()?).await
     }
 
-    /// Sends it once. Returns the result as the protocol writes it.
+    /// Sends a request once, and returns the result as the protocol writes it.
     pub async fn send(&self, request: Request) -> Result<Value, Failure> {
         let error = match send(self.session().map_err(Failure::Broken)?, request).await {
             Ok(Some(result)) => return result.map_err(|error| Failure::Broken(error.into())),
@@ -203,7 +208,7 @@ impl Connection {
     pub async fn close(&mut self) {
         self.subscription.abort_all();
         if let Some(mut session) = self.session.take() {
-            // One that does not take its leave is dropped all the same.
+            // A session that does not close in time is dropped all the same.
             let _ = session.close_with_timeout(CLOSE_TIMEOUT).await;
         }
         if let Some(program) = self.program.take() {
@@ -212,7 +217,7 @@ impl Connection {
     }
 }
 
-/// Returns `None` if the server wants more from us before it gives a result.
+/// Sends a request and returns its result, or `None` if the server wants more from us before it gives one.
 async fn send(session: &Session, request: Request) -> Result<Option<serde_json::Result<Value>>, ServiceError> {
     Ok(match request {
         Request::CallTool(name, arguments) => {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// A tool's structured result is added only if its text does not say the same.
+/// Returns a tool's result as text. Its structured result is added only if its text does not say the same.
 pub fn tool_result(result: &Value) -> String {
     let blocks = list(&result["content"]);
     let mut parts: Vec<_> = blocks.iter().map(block).collect();
@@ -21,7 +21,7 @@ pub fn resource(result: &Value) -> String {
     }
 }
 
-/// All of a prompt becomes one request, so a dialogue in it gets the names of its speakers.
+/// Returns a prompt as text. All of it becomes one request, so a dialogue in it gets the names of its speakers.
 pub fn prompt(result: &Value) -> String {
     let messages = list(&result["messages"]);
     let is_dialogue = messages.iter().any(|message| message["role"] == "assistant");
@@ -69,13 +69,14 @@ fn labelled_contents(resource: &Value) -> String {
     format!("[{}]\n{}", string(&resource["uri"]), contents(resource))
 }
 
-/// No model reads base64, and it would crowd out the rest.
+/// Returns a placeholder for binary content. No model reads base64, and it would crowd out the rest.
 fn left_out(media_type: &Value, base64: &Value) -> String {
     let bytes = string(base64).trim_end_matches('=').len() * 3 / 4;
     format!("[{}, {bytes} bytes left out]", media_type.as_str().unwrap_or("binary data"))
 }
 
-/// SDKs put a value that is no object under a single key, and Python's gives each item of a list a block of its own.
+/// Returns whether the blocks already say what the structured result does. SDKs put a value that is no object under a
+/// single key, and Python's gives each item of a list a block of its own.
 fn repeats(structured: &Value, blocks: &[Value]) -> bool {
     let wrapped = structured.as_object().filter(|object| object.len() == 1).and_then(|object| object.values().next());
     let is_one_block = |value: &Value| blocks.iter().any(|block| says(block, value));

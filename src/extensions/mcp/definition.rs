@@ -13,11 +13,12 @@ use crate::workspace::process::environment;
 
 const MAX_NAME_BYTES: usize = 80;
 
+/// Where a server's definition comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
     User,
     Project,
-    /// In no file: its words are meant as they stand.
+    /// An editor has forwarded it. It is in no file, and its variables are not expanded.
     Editor,
 }
 
@@ -31,7 +32,7 @@ impl Scope {
     }
 }
 
-/// Its `${VARIABLES}` are as yet unexpanded.
+/// How a server is reached, with its `${VARIABLES}` as yet unexpanded.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Transport {
     Stdio {
@@ -44,7 +45,7 @@ pub enum Transport {
         url: String,
         headers: BTreeMap<String, String>,
     },
-    /// With its `type`.
+    /// A transport that we lack, with the `type` that names it.
     Unsupported(String),
 }
 
@@ -58,17 +59,18 @@ impl Transport {
     }
 }
 
+/// A server as it is configured: its name, where that comes from, and how to reach it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
     pub name: String,
     pub scope: Scope,
     pub enabled: bool,
     pub transport: Transport,
-    /// As written.
+    /// The entry as it was written.
     pub source: Value,
 }
 
-/// Other programs' members are left alone.
+/// The members of an entry that we read. Other programs' members are left alone.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a command or a url")]
 struct Written {
@@ -94,7 +96,7 @@ impl Definition {
         Self { name, scope: Scope::Editor, enabled: true, transport, source: Value::Null }
     }
 
-    /// A mistake comes with its line in `json`.
+    /// Parses one server's entry. A mistake comes with its line in `json`.
     pub fn parse(name: &str, json: &str, scope: Scope) -> Result<Self, (usize, String)> {
         if !(1..=MAX_NAME_BYTES).contains(&name.len())
             || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.-".contains(letter))
@@ -130,13 +132,13 @@ impl Definition {
     }
 }
 
-/// Its line, and its words without the place.
+/// Returns a JSON error's line, and its message without the position.
 pub(super) fn mistake(error: serde_json::Error) -> (usize, String) {
     let text = error.to_string();
     (error.line().max(1), text.rsplit_once(" at line ").map_or(text.as_str(), |(words, _)| words).to_owned())
 }
 
-/// `${NAME}` and `${NAME:-default}`.
+/// Expands each `${NAME}` and `${NAME:-default}` in the text.
 pub(super) fn expand(text: &str, keys: &ApiKeys) -> Result<String> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("a fixed pattern"));
@@ -159,7 +161,7 @@ pub(super) fn expand(text: &str, keys: &ApiKeys) -> Result<String> {
     Ok(expanded + &text[position..])
 }
 
-/// A value whose name says that it is a secret is kept from the screen, the store and the model.
+/// Keeps a value from the screen, the store and the model, if its name says that it is a secret.
 pub(super) fn guard(name: &str, value: &str, keys: &ApiKeys) {
     let name = name.to_uppercase().replace('-', "_");
     let is_secret = ["KEY", "TOKEN", "SECRET", "PASSWORD", "_PASS", "_PAT", "AUTHORIZATION", "COOKIE"]

@@ -35,7 +35,7 @@ pub fn rejection(error: &ServiceError) -> Option<&Rejection> {
     error.get_ref()?.downcast_ref()
 }
 
-/// The outer errors only name the libraries' own types.
+/// Returns the message of the innermost error, as the outer ones only name the libraries' own types.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     match error.downcast_ref::<http::Error>() {
         Some(http::Error::UnexpectedContentType(kind)) => {

@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_SERVERS: usize = 64;
 pub const TRUST_CAUTION: &str = "These servers will start unasked, with all your rights and any variable that they name. The trust lasts until this file changes, whatever becomes of the programs that it runs.";
 
-/// As it was at one moment, so that what is trusted is what was shown and what is run.
+/// A file of server definitions as it was at one moment, so that what is trusted is what was shown and what is run.
 pub struct File {
     pub path: PathBuf,
     scope: Scope,
@@ -27,9 +27,10 @@ pub struct File {
     home: Option<PathBuf>,
 }
 
+/// The servers that are defined, and the problems met in reading their definitions.
 #[derive(Default)]
 pub struct Configured {
-    /// By name.
+    /// The definitions, sorted by name.
     pub servers: Vec<Definition>,
     pub problems: Vec<String>,
 }
@@ -60,7 +61,8 @@ pub fn load(settings: &Settings) -> Configured {
     Configured { servers: servers.into_values().collect(), problems }
 }
 
-/// Also of a file that is gone or cannot be read. `false` if there was nothing to revoke.
+/// Revokes the trust in the project's file, even if that is gone or cannot be read. Returns `false` if there was
+/// nothing to revoke.
 pub fn untrust(settings: &Settings) -> Result<bool> {
     let start = heading(&settings.workspace.join(".mcp.json"));
     let mut was_trusted = false;
@@ -84,7 +86,7 @@ fn records(home: Option<&Path>) -> impl Iterator<Item = PathBuf> {
         .filter(|path| path.extension().is_some_and(|ending| ending == "trust") && path.is_file())
 }
 
-/// Atomic. A file keeps its mode and any link to it; a new one is private, as it may hold keys.
+/// Replaces a file atomically. It keeps its mode and any link to it; a new one is private, as it may hold keys.
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         let real = path.canonicalize().unwrap_or(path.to_owned());
@@ -122,7 +124,7 @@ impl File {
         if ["", "{}"].contains(&text.trim()) { json!({"mcpServers": {}}).to_string() } else { text }
     }
 
-    /// A mistake in one server costs only that server.
+    /// Parses the file's definitions. A mistake in one server costs only that server.
     pub fn parse(&self) -> Result<Configured> {
         let text = self.text();
         let place = self.path.display();
@@ -145,7 +147,7 @@ impl File {
         Ok(configured)
     }
 
-    /// What trusting it would let run.
+    /// Returns, as JSON, the servers that trusting the file would let run.
     pub fn review(&self) -> Result<String> {
         ensure!(self.bytes.is_some(), "there is no {}", self.path.display());
         let Configured { servers, problems } = self.parse()?;
@@ -176,7 +178,8 @@ impl File {
         serde_json::from_str::<Top>(&self.text()).is_ok_and(|top| top.servers.contains_key(name))
     }
 
-    /// Our own edit keeps a project's file trusted, but makes none so that was there and was not.
+    /// Changes the file's servers and saves it. A project's file stays trusted if it was, and a new one becomes so, but
+    /// an untrusted one does not.
     pub fn edit(mut self, change: impl FnOnce(&mut Map<String, Value>) -> Result<()>) -> Result<()> {
         self.parse()?;
         let keeps_trust = self.scope == Scope::Project && (self.bytes.is_none() || self.is_trusted());

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 /// Between two requests of ours, a server can send this many notifications, or a hundredth as many requests.
 const MAX_UNASKED: usize = 50_000;
 
+/// A protocol session that has got through its handshake, as rmcp runs it.
 pub type Session = RunningService<RoleClient, Handler>;
 
 /// Which of a server's lists have changed since we last read them.
@@ -58,6 +59,7 @@ impl Drop for Reading<'_> {
     }
 }
 
+/// Answers a server's own requests, notes its notifications, and notices if it floods us with either.
 #[derive(Clone, Default)]
 pub struct Handler {
     pub changes: Arc<Changes>,

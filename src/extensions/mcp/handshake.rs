@@ -44,8 +44,8 @@ pub async fn over_stdio(program: &Program, greeting: Greeting, handler: &Handler
     opened.map_err(errors::opening_cause)
 }
 
-/// rmcp falls back by itself after a proper error reply, or after ten seconds. These are the other cases in which the
-/// same process can be asked again.
+/// Returns how to greet the same process again after this error, if that can work. rmcp falls back by itself after a
+/// proper error reply, or after ten seconds; these are the other cases.
 fn second_try(error: &ClientInitializeError) -> Option<ClientLifecycleMode> {
     use ClientInitializeError::*;
     match error {
@@ -59,9 +59,9 @@ fn second_try(error: &ClientInitializeError) -> Option<ClientLifecycleMode> {
     }
 }
 
-/// `initialize` goes first here, because we cannot start a web server again: one `server/discover` takes down a
-/// stateless server on Python's `mcp` 1.9.3, for all of its users. Only a server that knows the last version with a
-/// handshake, or refuses the handshake, is asked for a newer one.
+/// Opens a session over HTTP. `initialize` goes first here, because we cannot start a web server again: one
+/// `server/discover` takes down a stateless server on Python's `mcp` 1.9.3, for all of its users. Only a server that
+/// knows the last version with a handshake, or refuses the handshake, is asked for a newer one.
 pub async fn over_http(client: &http::Client, handler: &Handler) -> Result<Session, String> {
     let attempt = async |mode| serve(handler.clone(), client.transport(), mode, handler.flooded.child_token()).await;
     match attempt(ClientLifecycleMode::Initialize).await {

@@ -21,6 +21,7 @@ use super::oauth::Tokens;
 use crate::config::{ApiKeys, Host, Settings};
 use crate::network;
 
+/// A failure of rmcp's HTTP transport, which may carry a [`Rejection`].
 pub type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
@@ -70,17 +71,18 @@ impl Endpoint {
         Ok(Self { url, headers })
     }
 
-    /// A definition that brings its own credentials uses no login.
+    /// Returns whether the definition brings its own credentials, in which case no login is used.
     pub fn has_own_authorization(&self) -> bool {
         self.headers.contains_key(AUTHORIZATION)
     }
 }
 
+/// Makes rmcp's HTTP requests to one server, adding its headers and the login's token.
 #[derive(Clone)]
 pub struct Client {
     inner: reqwest::Client,
     url: Url,
-    /// `None` if the definition has an `Authorization` header.
+    /// The login's tokens, or `None` if the definition has an `Authorization` header.
     tokens: Option<Tokens>,
     /// What the user has to do to log in, as the end of a sentence that starts with "Run".
     login_command: String,
@@ -155,7 +157,8 @@ impl Client {
     }
 }
 
-/// Servers often send `/mcp` on to `/mcp/`. No other redirect is followed, as it could take a token elsewhere.
+/// Returns a policy that follows one redirect within the same origin, as servers often send `/mcp` on to `/mcp/`. No
+/// other is followed, as it could take a token elsewhere.
 pub fn near_redirects() -> Policy {
     Policy::custom(|attempt| {
         let is_near = matches!(attempt.previous(), [first] if first.origin() == attempt.url().origin());
@@ -222,7 +225,7 @@ impl StreamableHttpClient for Client {
         self.inner.delete_session(uri, session, token, headers).await
     }
 
-    /// With `last_event` it goes on with a stream that was interrupted, and without it opens the standing one.
+    /// Opens the standing event stream or, with `last_event`, goes on with a stream that was interrupted.
     async fn get_stream(
         &self,
         uri: Arc<str>,

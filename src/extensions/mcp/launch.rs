@@ -11,7 +11,7 @@ use super::definition::{Scope, expand, guard};
 use crate::config::{Settings, expanded};
 use crate::workspace::process::{self, environment};
 
-/// These run what they find in the current folder in place of what was asked for.
+/// Programs that run what they find in the current folder in place of what was asked for.
 const LAUNCHERS: &str = "npx npm pnpx pnpm yarn bunx bun deno uv poetry pipenv pdm cargo go bundle mise";
 
 fn takes_code_from_its_folder(line: &str) -> bool {

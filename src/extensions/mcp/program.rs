@@ -14,20 +14,21 @@ use tokio_util::sync::CancellationToken;
 
 use crate::workspace::process::{Control, ProcessGroup};
 
-/// Between two requests of ours. A server that prints more is stopped.
+/// The most bytes and lines that a server may print between two requests of ours. One that prints more is stopped.
 const MAX_BYTES: u64 = 32 << 20;
 const MAX_LINES: u64 = 50_000;
 const LOG_BYTES: usize = 1500;
-/// For each step of an ending: its last words, a closed stdin, SIGTERM.
+/// The time allowed for each step of an ending: the last output, a closed stdin, SIGTERM.
 const GRACE: Duration = Duration::from_millis(200);
 const NUDGE_INTERVAL: Duration = Duration::from_secs(1);
-/// Every version of the protocol has a server ignore the cancellation of a request that it does not know.
+/// A harmless notification: every version of the protocol has a server ignore the cancellation of a request that it
+/// does not know.
 const NUDGE: &[u8] =
     b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/cancelled\",\"params\":{\"requestId\":\"none\"}}\n";
 
 #[derive(Default)]
 struct Facts {
-    /// Taken when the process has ended, after which its id may be another's.
+    /// The process group. It is taken when the process has ended, after which its id may be another's.
     session: Option<ProcessGroup>,
     bytes: u64,
     lines: u64,
@@ -40,11 +41,12 @@ struct Facts {
 struct Shared {
     facts: Arc<Mutex<Facts>>,
     ended: CancellationToken,
-    /// Where its messages go, and where ours do. Both outlast a handshake that fails.
+    /// Where the server's messages go; ours go to `stdin`. Both outlast a handshake that fails.
     sink: Arc<tokio::sync::Mutex<Option<DuplexStream>>>,
     stdin: Arc<tokio::sync::Mutex<Option<ChildStdin>>>,
 }
 
+/// The handle of a running stdio server, whose process ends when this is dropped.
 pub struct Program(Shared);
 
 impl Program {
@@ -61,10 +63,11 @@ impl Program {
         Ok(Self(shared))
     }
 
-    /// To read from and to write to, in place of any earlier ones, which have been dropped.
+    /// Returns new pipes to read from and to write to, in place of any earlier ones, which have been dropped.
     /// `is_probe` says that the first message may be one that the program cannot bear.
     pub async fn pipes(&self, is_probe: bool) -> (DuplexStream, DuplexStream) {
-        // Room for a whole flood, which is so seen even while rmcp waits to answer a server that does not read.
+        // The incoming pipe has room for a whole flood, so that one is noticed even while rmcp waits to answer a server
+        // that does not read.
         let [(incoming, sink), (outgoing, source)] = [MAX_BYTES as usize, 64 << 10].map(tokio::io::duplex);
         let mut kept = self.0.sink.lock().await;
         let mut stdin = self.0.stdin.clone().lock_owned().await;
@@ -79,7 +82,7 @@ impl Program {
         facts.lines = 0;
     }
 
-    /// How it ended, if it does so in a moment.
+    /// Returns how the program has ended, waiting a moment for it to do so.
     pub async fn ending(&self) -> Option<String> {
         let _ = timeout(3 * GRACE, self.0.ended.cancelled()).await;
         self.0.facts().ending.clone()
@@ -142,7 +145,8 @@ impl Shared {
         log.drain(..log.len().saturating_sub(LOG_BYTES));
     }
 
-    /// `sink` closes last, so the cause is known by the time that the connection fails.
+    /// Follows the process to its end, and records the cause. `sink` closes last, so the cause is known by the time
+    /// that the connection fails.
     async fn supervise(self, mut child: Child, stdout: ChildStdout, stderr: ChildStderr) {
         let mut logging = tokio::spawn(self.clone().keep_log(stderr));
         // Its children may keep stdout open.
@@ -167,7 +171,7 @@ impl Shared {
         self.sink.lock().await.take();
     }
 
-    /// `None` at the end of the output.
+    /// Passes the program's messages on. Returns what it has done wrong, or `None` at the end of its output.
     async fn pass_on(&self, stdout: ChildStdout) -> Option<String> {
         let mut stdout = BufReader::new(stdout);
         loop {

@@ -5,15 +5,17 @@ use serde_json::{Map, Value};
 
 const MAX_DESCRIPTION_CHARS: usize = 200;
 
+/// A prompt that a server offers, with the arguments that it takes.
 #[derive(Clone, PartialEq)]
 pub struct Prompt {
-    /// As its server knows it.
+    /// The name by which its server knows it.
     pub name: String,
-    /// One line.
+    /// The first line of its description.
     pub description: String,
     arguments: Vec<Argument>,
 }
 
+/// One value that a prompt takes.
 #[derive(Clone, PartialEq)]
 pub struct Argument {
     pub name: String,
@@ -45,7 +47,8 @@ impl Prompt {
         self.arguments.iter().any(|argument| argument.is_required)
     }
 
-    /// Values come in order or as `name=value`. The last argument that is left takes the rest of the line.
+    /// Reads the arguments from a line, in order or as `name=value`. The last argument that is left takes the rest of
+    /// the line.
     pub fn read_arguments(&self, line: &str) -> Result<Map<String, Value>> {
         let mut open: Vec<_> = self.arguments.iter().collect();
         let mut values = Map::new();

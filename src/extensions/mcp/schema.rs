@@ -8,14 +8,14 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 const MAX_DEPTH: usize = 12;
-/// References can make a small schema huge. What comes after it has grown this many times is left open.
+/// How many times a schema may grow, as references can make a small one huge. What comes after that is left open.
 const MAX_GROWTH: usize = 8;
 const MAX_MEMBERS: usize = 1000;
 const MAX_KEY_CHARS: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 1024;
 const MAX_CHOICES: usize = 256;
 const TYPES: [&str; 6] = ["string", "number", "integer", "boolean", "array", "object"];
-/// These are said in the description.
+/// The keywords that are moved into the description.
 const LIMITS: [&str; 11] = [
     "default",
     "format",
@@ -30,15 +30,16 @@ const LIMITS: [&str; 11] = [
     "maxItems",
 ];
 
+/// A tool's schema in a form that every provider takes, with the arguments that had to be renamed for that.
 pub struct Portable {
     pub parameters: Value,
-    /// Our name and the server's, for each argument whose own some provider refuses.
+    /// Our name and the server's, for each argument whose own name some provider refuses.
     pub renamed: Vec<(String, String)>,
 }
 
 struct Walk<'a> {
     root: &'a Value,
-    /// In bytes, roughly.
+    /// Roughly how many more bytes the schema may take.
     room: usize,
     /// The references being followed.
     open: Vec<&'a str>,
@@ -70,7 +71,7 @@ pub fn portable(schema: &Value) -> Portable {
     Portable { parameters: json!({"type": "object", "properties": properties, "required": required}), renamed }
 }
 
-/// Small models put quotes around what is not text.
+/// Removes the quotes that small models put around what is not text.
 pub fn unquote(argument: &mut Value, schema: &Value) {
     let bare = argument.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
     let fits = |bare: &Value| match schema["type"].as_str() {
@@ -89,7 +90,7 @@ fn take_list(schema: &mut Map<String, Value>, name: &str) -> Vec<Value> {
     if let Some(Value::Array(list)) = schema.shift_remove(name) { list } else { Vec::new() }
 }
 
-/// What `into` says already stays.
+/// Adds the members of `other` to `into`. What `into` says already stays.
 fn merge(into: &mut Map<String, Value>, other: Value) {
     let Value::Object(other) = other else { return };
     for (name, value) in other {
@@ -167,7 +168,7 @@ fn own_size(schema: &Value) -> usize {
     2 + schema.as_object().into_iter().flatten().map(size).sum::<usize>()
 }
 
-/// What a schema says without any other.
+/// Returns what a schema says by itself, without the schemas that it holds or refers to.
 fn own_facts(schema: &Value) -> Map<String, Value> {
     let mut facts = Map::new();
     let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);

@@ -21,16 +21,17 @@ use crate::config::Settings;
 use crate::workspace::process::output::abridge;
 
 const MAX_CAUSE_BYTES: usize = 400;
-/// For a list that the server is of use without.
+/// How long to wait for the prompts or the resources, without which the server is still of use.
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 const STOPPED: &str = "the user stopped the work.";
 
+/// Whether a server has started, with what it offers or why it has failed.
 #[derive(Clone, PartialEq)]
 pub enum State {
     Disabled,
     Waiting,
     Ready(Arc<Catalog>),
-    /// It is tried again only after a login, since that would hold up every turn.
+    /// The server is tried again only after a login, since retrying would hold up every turn.
     Failed(String),
 }
 
@@ -38,12 +39,13 @@ struct Record {
     state: State,
     /// Rises with each change to what the model is told of this server.
     revision: usize,
-    /// What the program has been found to take.
+    /// The first request that the program has been found to accept.
     greeting: Greeting,
     /// The access token that was stored when the server failed.
     failed_token: Option<String>,
 }
 
+/// One configured server, with its state and the connection through which it is called.
 pub struct Server {
     pub definition: Definition,
     settings: Arc<Settings>,
@@ -103,7 +105,7 @@ impl Server {
         Tokens::new(&endpoint.url, &self.settings).stored()
     }
 
-    /// Starts it if need be, and otherwise reads the lists that it has said to have changed. If the future is
+    /// Starts the server if need be, and otherwise reads the lists that it has said to have changed. If the future is
     /// dropped, so is a program that is starting, and the server is still waiting.
     pub async fn update(&self) {
         if self.needs_start() {
@@ -162,7 +164,8 @@ impl Server {
         reading.finish();
     }
 
-    /// Tools that are as they were leave the start of the model's requests alone.
+    /// Stores a new catalogue. The revision rises only if the tools differ, so that the start of the model's requests
+    /// is otherwise left alone.
     fn publish(&self, catalog: Catalog) {
         let mut record = self.record();
         if !matches!(&record.state, State::Ready(old) if old.tools == catalog.tools) {
@@ -188,7 +191,8 @@ impl Server {
         Ok(())
     }
 
-    /// Every connection lists the tools, since rmcp takes the headers of a call from the list that it has seen.
+    /// Opens a connection and lists the tools. Every connection lists them, since rmcp takes the headers of a call from
+    /// the list that it has seen.
     async fn connect(&self) -> Result<(Connection, Vec<Listed>)> {
         let is_trusted =
             self.definition.scope != Scope::Project || files::load(&self.settings).servers.contains(&self.definition);
@@ -238,7 +242,8 @@ impl Server {
         if is_program && !log.is_empty() { format!("{cause}. It last printed:\n{log}") } else { format!("{cause}.") }
     }
 
-    /// Returns the result as the protocol writes it. An error is for the model, and says what is known of the outcome.
+    /// Calls a tool, and returns the result as the protocol writes it. An error is for the model, and says what is
+    /// known of the outcome.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>, cancel: &CancellationToken) -> Result<Value> {
         self.send(Request::CallTool(tool.to_owned(), arguments), cancel).await
     }
@@ -297,7 +302,8 @@ impl Server {
         }
     }
 
-    /// The instructions stay those of the first connection, which keeps the model's cache.
+    /// Connects anew and updates the tools. The instructions stay those of the first connection, which keeps the
+    /// model's cache.
     async fn reconnect(&self) -> Result<Connection> {
         let (connection, tools) = self.connect().await?;
         if let Some(catalog) = self.catalog() {

@@ -19,16 +19,18 @@ const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 4096;
 const READING_VERBS: &str = "get list read search find fetch show view inspect lookup query status check resolve describe explain analyse analyze locate scan echo";
 
+/// A server's tool as the model is offered it, with the approval that its calls need.
 pub struct Tool {
     pub server: Arc<Server>,
-    /// As its server knows it.
+    /// The name by which its server knows it.
     pub name: String,
     pub gate: Gate,
     pub spec: ToolSpec,
     renamed: Vec<(String, String)>,
 }
 
-/// Those of each server that is ready. A name depends on no other server's tools, nor on whether that has started.
+/// Returns the tools of each server, and none for one that is not ready. A tool's name depends on no other server's
+/// tools, nor on whether that has started.
 pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<Tool>>> {
     let of = |server: &Arc<Server>| {
         let Some(catalog) = server.catalog() else { return Vec::new() };
@@ -60,16 +62,18 @@ fn plain(name: &str) -> String {
     name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
 }
 
-/// The middle goes, as the end of a name tends to say the most.
+/// Returns a name that is made unique by a hash. If it is too long the middle goes, as the end of a name tends to say
+/// the most.
 fn tagged(usual: &str, server: &str, tool: &str) -> String {
     let cut = usual.len().saturating_sub(MAX_NAME_BYTES - 9);
     let (start, end) = usual.split_at(usual.len().min(20));
     format!("{start}{}_{}", &end[cut..], &blake3::hash(format!("{server}\0{tool}").as_bytes()).to_hex()[..8])
 }
 
-/// A hint that is missing has the default of the specification: not read-only, destructive, and in an open world.
+/// Decides when a tool's calls need approval. A hint that is missing has the default of the specification: not
+/// read-only, destructive, and in an open world.
 fn gate(tool: &Listed) -> Gate {
-    // A whole word, so that `checkout` is no `check`.
+    // The verb has to be a whole word, so that `checkout` is no `check`.
     let starts_with = |verb: &str| {
         let is_there = tool.name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));
         let ends_word = |rest: &str| {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::registry::Registry;
 use crate::config::RelaySettings;
 
+/// A request that another instance has sent, and who has sent it.
 pub struct Task {
     pub sender: String,
     pub project: String,
@@ -14,13 +15,14 @@ pub struct Task {
     pub body: String,
 }
 
+/// The relayed tasks that wait their turn, and whether more are being accepted.
 #[derive(Default)]
 pub struct Inbox {
     pub waiting: VecDeque<Task>,
-    /// One that has left `waiting` is being worked on.
+    /// Whether a task that has left `waiting` is being worked on.
     pub runs_task: bool,
     pub is_busy: bool,
-    /// By the user.
+    /// Whether the user has paused the relay.
     pub is_paused: bool,
     pub is_presenting: bool,
     accepted: HashSet<String>,
@@ -39,7 +41,8 @@ impl Inbox {
         }
     }
 
-    /// `request` is null if none could be read. Returns the ack.
+    /// Judges a request, queues its task if that is accepted, and returns the ack. `request` is null if none could be
+    /// read.
     pub fn receive(&mut self, request: &Value, own_id: &str, registry: &Registry, limits: &RelaySettings) -> Value {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
         let id =

@@ -23,15 +23,16 @@ use crate::config::{RelaySettings, Settings};
 
 const MAX_SOCKET_PATH_BYTES: usize = 100;
 const MAX_CONNECTIONS: usize = 64;
-/// After a failure to accept, such as for want of descriptors.
+/// The pause after a failure to accept a connection, such as for want of descriptors.
 const RESPITE: Duration = Duration::from_millis(100);
 
+/// This instance's end of the relay: it listens for tasks, and finds and writes to other instances.
 pub struct Relay {
     pub id: String,
     pub arrived: Notify,
     limits: RelaySettings,
     registry: Registry,
-    /// As last published.
+    /// The manifest as it was last published.
     manifest: Mutex<Manifest>,
     inbox: Mutex<Inbox>,
     sent: AtomicU64,
@@ -43,7 +44,8 @@ fn epoch_seconds() -> u64 {
 }
 
 impl Relay {
-    /// Others find it from the first [`publish`](Self::publish) until [`stop`](Self::stop).
+    /// Starts listening. Other instances find this one from the first [`publish`](Self::publish) until
+    /// [`stop`](Self::stop).
     pub fn start(limits: &RelaySettings, settings: &Settings) -> Result<Arc<Self>> {
         let registry = Registry::open(&limits.folder, settings.users_home.as_deref())?;
         let pid = std::process::id();
@@ -102,7 +104,7 @@ impl Relay {
         self.manifest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Writes only what has changed, and so fails only once for each change.
+    /// Writes the manifest if it has changed, and so fails only once for each change.
     pub fn publish(&self, session: &str, model: &str) -> Result<()> {
         let state = self.inbox().state();
         let mut manifest = self.manifest();
@@ -144,7 +146,8 @@ impl Relay {
         json!({"protocol": 1, "type": kind, "message_id": id, "target_instance_id": target, "sender_instance_id": self.id})
     }
 
-    /// With the state that it answers. What a killed instance has left behind is removed.
+    /// Returns the peer with the state that it answers, or `None` if it does not. What a killed instance has left
+    /// behind is removed.
     async fn ping(&self, peer: Manifest) -> Option<Manifest> {
         let ack = wire::ask(&peer.socket, &self.message("ping", &peer.instance_id), &self.limits).await;
         if ack.is_err() && !peer.is_alive() {
@@ -171,7 +174,7 @@ impl Relay {
         peers
     }
 
-    /// The request that hands `body` to `peer`, if it is within the limits.
+    /// Returns the request that hands `body` to `peer`, if it is within the limits.
     pub fn letter(&self, peer: &Manifest, body: &str) -> Result<Value> {
         let RelaySettings { max_bytes, max_characters, .. } = &self.limits;
         let own = self.manifest();
@@ -185,7 +188,7 @@ impl Relay {
         Ok(letter)
     }
 
-    /// Returns its place in the peer's queue, if the peer says.
+    /// Sends a task, and returns its place in the peer's queue if the peer says.
     pub async fn send(&self, peer: &Manifest, letter: &Value) -> Result<Option<u64>> {
         let ack = match wire::ask(&peer.socket, letter, &self.limits).await {
             Err(_) => wire::ask(&peer.socket, letter, &self.limits).await,

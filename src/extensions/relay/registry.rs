@@ -15,6 +15,7 @@ use super::wire::{flat, is_decimal};
 const MAX_MANIFESTS: usize = 128;
 const MAX_MANIFEST_BYTES: u64 = 16384;
 
+/// What an instance publishes about itself, so that others can find and describe it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
@@ -37,6 +38,7 @@ impl Manifest {
     }
 }
 
+/// The folder through which one user's instances find each other.
 pub struct Registry {
     pub folder: PathBuf,
 }
@@ -66,14 +68,14 @@ impl Registry {
         Ok(file.persist(self.manifest(&manifest.instance_id)).map(drop)?)
     }
 
-    /// What stays behind answers no ping, and so does no harm.
+    /// Removes an instance's files. Errors are ignored, as what stays behind answers no ping and so does no harm.
     pub fn remove(&self, id: &str) {
         for path in [self.manifest(id), self.socket(id)] {
             _ = fs::remove_file(path);
         }
     }
 
-    /// `None` unless it is all as it must be.
+    /// Reads an instance's manifest. Returns `None` unless the file's owner, size and content are all as they must be.
     pub fn read(&self, id: &str) -> Option<Manifest> {
         let (pid, _) = id.split_once('-').filter(|(pid, rest)| is_decimal(pid) && is_decimal(rest))?;
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;

@@ -12,7 +12,7 @@ use crate::config::RelaySettings;
 const PREFIX: &str = "ZCODER-AGENT/1 ";
 const MAX_HEADER_BYTES: u64 = 32;
 
-/// `None` unless it is an object with nothing nested in it.
+/// Parses a JSON object. Returns `None` unless it is one with nothing nested in it.
 pub fn flat(bytes: &[u8]) -> Option<Value> {
     let value: Value = serde_json::from_slice(bytes).ok()?;
     let is_flat = value.as_object()?.values().all(|member| !member.is_object() && !member.is_array());
@@ -39,7 +39,7 @@ pub async fn write(stream: &mut UnixStream, message: &Value) -> io::Result<()> {
     stream.write_all(format!("{PREFIX}{}\n{payload}", payload.len()).as_bytes()).await
 }
 
-/// Returns the ack.
+/// Sends a request to a socket, and returns the ack.
 pub async fn ask(socket: &Path, request: &Value, limits: &RelaySettings) -> io::Result<Value> {
     let exchange = async {
         let mut stream = UnixStream::connect(socket).await?;

@@ -14,13 +14,14 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use url::Url;
 
+/// A listener on a loopback port that waits for the browser's redirect.
 pub struct Callback {
     listener: TcpListener,
     pub url: Url,
 }
 
 impl Callback {
-    /// Port 0 takes any that is free.
+    /// Listens on a loopback port. Port 0 takes any that is free.
     pub async fn bind(port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener = listener.with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
@@ -51,7 +52,8 @@ pub fn parameter(url: &Url, name: &str) -> Option<String> {
     url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
-/// Returns only once the page has been sent, since the process ends soon after.
+/// Answers one visitor, and returns the address if it brings the right `state`. It returns only once the page has been
+/// sent, since the process ends soon after.
 async fn serve(stream: TcpStream, base: Url, state: String) -> Option<Url> {
     let found = OnceLock::new();
     let answer = service_fn(|request: Request<_>| {

@@ -20,6 +20,7 @@ use crate::network;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: usize = 1 << 20;
 
+/// The HTTP client for one server's OAuth requests, which checks every address before it is used.
 #[derive(Clone)]
 pub struct OAuthClient {
     /// The MCP server's URL.
@@ -32,7 +33,7 @@ impl OAuthClient {
         Self { server: server.clone(), proxies: settings.proxies.clone() }
     }
 
-    /// The manager leaves the tokens that it gets in `memory`.
+    /// Returns rmcp's manager for this server, which leaves the tokens that it gets in `memory`.
     pub async fn manager(&self, memory: &InMemoryCredentialStore) -> Result<AuthorizationManager> {
         let client = Arc::new(self.clone());
         let mut manager = AuthorizationManager::new_with_oauth_http_client(self.server.clone(), client).await?;
@@ -40,7 +41,8 @@ impl OAuthClient {
         Ok(manager)
     }
 
-    /// Codes and tokens travel only under TLS, unless the server and the address are both on this machine.
+    /// Checks that an address is fit for a login. Codes and tokens travel only under TLS, unless the server and the
+    /// address are both on loopback. Internal addresses that the server names are refused too.
     pub fn check(&self, url: &Url) -> Result<()> {
         let target = host(url)?;
         let is_local = target.is_loopback() && host(&self.server)?.is_loopback();
@@ -94,7 +96,8 @@ fn host(url: &Url) -> Result<Host> {
         .ok_or_else(|| anyhow!("the server names an address that is no http(s) URL"))
 }
 
-/// A failed discovery names the whole URL, which may hold a key, and keeps the cause in its source.
+/// Rewords one of rmcp's OAuth errors. A failed discovery names the whole URL, which may hold a key, and keeps the
+/// cause in its source.
 pub fn explain(error: AuthError) -> anyhow::Error {
     match error {
         AuthError::DiscoveryRequestFailed { source, .. } => anyhow!("{source}"),

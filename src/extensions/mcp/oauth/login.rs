@@ -16,12 +16,13 @@ use crate::extensions::mcp::Definition;
 use crate::extensions::mcp::errors::root_cause;
 use crate::extensions::mcp::http::Endpoint;
 
+/// What the user can choose for a login on the command line.
 pub struct LoginOptions {
-    /// Of the loopback address; 0 takes any.
+    /// The port of the loopback address; 0 takes any.
     pub port: u16,
-    /// They are asked for besides those that the server names.
+    /// Scopes to ask for besides those that the server names.
     pub scopes: Vec<String>,
-    /// Of a client that the user has registered. Without one, we register ourselves.
+    /// The id of a client that the user has registered. Without one, we register ourselves.
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
 }
@@ -117,6 +118,7 @@ impl Login {
     }
 }
 
+/// How a logout has ended.
 pub enum Logout {
     WasNotLoggedIn,
     Revoked,
@@ -142,7 +144,7 @@ pub async fn logout(definition: &Definition, settings: &Settings) -> Result<Logo
     Ok(revoked.map_or_else(|error| Logout::NotRevoked(format!("{error:#}")), |()| Logout::Revoked))
 }
 
-/// By RFC 7009, under which the end of a refresh token should end its access tokens too.
+/// Revokes a login by RFC 7009, under which the end of a refresh token should end its access tokens too.
 async fn revoke(saved: &Saved, client: &OAuthClient) -> Result<()> {
     let address = saved.metadata.additional_fields.get("revocation_endpoint").and_then(|value| value.as_str());
     let address = Url::parse(address.context("it has no address for that")?)?;
@@ -167,7 +169,8 @@ async fn revoke(saved: &Saved, client: &OAuthClient) -> Result<()> {
     Ok(())
 }
 
-/// rmcp decides in the same way how the client proves itself when it asks for tokens.
+/// Returns whether the client secret has to go in the request's body. rmcp decides in the same way how the client
+/// proves itself when it asks for tokens.
 fn takes_secret_only_in_body(metadata: &AuthorizationMetadata) -> bool {
     let methods = metadata.additional_fields.get("token_endpoint_auth_methods_supported");
     let has =

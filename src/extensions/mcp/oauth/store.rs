@@ -20,7 +20,7 @@ const FILE_NAME: &str = "credentials.json";
 /// All that is needed to use and to renew a login.
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
-    /// As it was at the login, so that the server cannot later send the refresh token to another address.
+    /// The metadata as it was at the login, so that the server cannot later send the refresh token to another address.
     pub metadata: AuthorizationMetadata,
     pub client_secret: Option<String>,
     pub credentials: StoredCredentials,
@@ -60,7 +60,7 @@ impl Drop for Lock {
 }
 
 impl Store {
-    /// A server's name plays no part, since a project can give any name to any URL.
+    /// Returns the store for a URL. A server's name plays no part, since a project can give any name to any URL.
     pub fn new(url: &Url, home: &Path, keys: &ApiKeys) -> Self {
         let hash = blake3::hash(url.as_str().as_bytes()).to_hex();
         Self { folder: home.join(MCP_LOGINS).join(&hash[..32]), keys: keys.clone() }
@@ -96,7 +96,7 @@ impl Store {
         locking.await?.with_context(|| format!("cannot lock {}", self.folder.display()))
     }
 
-    /// The file is replaced in one step, so readers need no lock. A temporary file has mode 0600.
+    /// Saves a login. The file is replaced in one step, so readers need no lock. A temporary file has mode 0600.
     pub fn write(&self, saved: &Saved, _: &Lock) -> Result<()> {
         saved.add_secrets_to(&self.keys);
         let write = || {

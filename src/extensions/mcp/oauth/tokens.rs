@@ -14,11 +14,12 @@ use crate::config::Settings;
 /// A token is renewed this long before its end, or halfway through a shorter life.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(30);
 
-/// The file is read for each request, so a login, renewal or logout in another process counts at once.
+/// The source of one server's access token. Its file is read for each request, so a login, renewal or logout in another
+/// process counts at once.
 #[derive(Clone)]
 pub struct Tokens {
     client: OAuthClient,
-    /// `None` without a home folder.
+    /// The stored login, or `None` without a home folder.
     store: Option<Store>,
 }
 
@@ -37,7 +38,7 @@ impl Tokens {
         self.read().ok()??.access_token().map(str::to_owned)
     }
 
-    /// Returns `None` if the user has not logged in.
+    /// Returns the token to use, renewed if it is running out, or `None` if the user has not logged in.
     pub async fn current(&self) -> Result<Option<String>> {
         let Some(saved) = self.read()? else { return Ok(None) };
         let Some(token) = saved.access_token() else { return Ok(None) };
