@@ -12,15 +12,16 @@ const ZOOM_STEP: f64 = 1.1;
 const ZOOM_STEPS: [i32; 2] = [-6, 16];
 const PRESENTING_ZOOM: f64 = 1.4;
 
+/// The window's theme, zoom and masking, from the settings and the user's choices.
 pub struct Appearance {
     pub themes: Themes,
     pub chosen: String,
     pub desktop_is_light: bool,
-    /// The default theme then gives way to its remote variant.
+    /// Whether the agent is on a remote server. The default theme then gives way to its remote variant.
     pub is_remote: bool,
     pub zoom: i32,
     pub settings: WindowSettings,
-    /// Present while presenting.
+    /// What hides secrets. It is `Some` only while presenting.
     pub masker: Option<Arc<Masker>>,
 }
 
@@ -49,7 +50,7 @@ impl Appearance {
         self.masker.is_some()
     }
 
-    /// `server` is the model's, as `host:port`.
+    /// Starts masking secrets and personal names. `server` is the model's, as `host:port`, and is masked if private.
     pub fn mask(&mut self, server: &str) {
         let host = without_port(server);
         let is_public = ["127.", "[::1]"].iter().any(|loopback| host.starts_with(loopback))
@@ -60,7 +61,7 @@ impl Appearance {
         }
     }
 
-    /// The error says what is wrong with it.
+    /// Returns the theme of this name, or what is wrong with it.
     pub fn named(&self, name: &str) -> Result<Theme, String> {
         let name = match name {
             AUTO if self.desktop_is_light => "light",
@@ -94,7 +95,7 @@ impl Appearance {
         self.zoom = steps.clamp(ZOOM_STEPS[0], ZOOM_STEPS[1]);
     }
 
-    /// On top of the display's own scale.
+    /// Returns the factor by which zoom and presenting enlarge the text, on top of the display's own scale.
     pub fn magnification(&self) -> f64 {
         ZOOM_STEP.powi(self.zoom) * if self.is_presenting() { PRESENTING_ZOOM } else { 1.0 }
     }

@@ -44,7 +44,7 @@ pub static COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| {
     let orders = AGENT_COMMANDS.iter().enumerate().map(|(index, &Command { names, needs, argument, help, .. })| {
         Command { names, needs, argument, action: Action::SlashCommand(index), help }
     });
-    // Without an argument, the window asks where the agent would only list.
+    // Where both have a command, the window's wins: without an argument it asks, where the agent would only list.
     OWN.into_iter()
         .chain(orders.filter(|slash_command| OWN.iter().all(|own| own.names != slash_command.names)))
         .collect()
@@ -54,7 +54,7 @@ pub fn offered(capabilities: &[Capability]) -> impl Iterator<Item = &'static Com
     COMMANDS.iter().filter(|command| command.needs.is_among(capabilities))
 }
 
-/// The command that does the same as an action, if the agent does not offer it.
+/// Returns the command that does the same as an action, if the agent does not offer it.
 pub fn withheld(action: Action, capabilities: &[Capability]) -> Option<&'static Command<Action>> {
     let is_meant = |command: &&Command<Action>| {
         command.action == action || (action == Action::RenameSession && command.names == ["rename"])
@@ -62,7 +62,7 @@ pub fn withheld(action: Action, capabilities: &[Capability]) -> Option<&'static 
     COMMANDS.iter().find(is_meant).filter(|command| !command.needs.is_among(capabilities))
 }
 
-/// The command in a draft and its argument, or why it cannot run. `None` for an ordinary request.
+/// Returns the command in a draft and its argument, or why it cannot run. An ordinary request gives `None`.
 pub fn parse(draft: &str) -> Option<Result<(&'static Command<Action>, &str), String>> {
     let (name, _) = command_words(draft)?;
     Some(Command::find(&COMMANDS, draft).unwrap_or_else(|| Err(unknown_command(name))))

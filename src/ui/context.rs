@@ -16,6 +16,7 @@ use crate::protocol::{
     Anchor, ApprovalId, Capability, Level, Notice, Op, Prompts, Section, SessionId, SetupPrompt, SkillChoice,
 };
 
+/// The effects that the interface has asked for and the window has yet to take.
 #[derive(Default)]
 pub struct Outbox {
     pub effects: Vec<Effect>,
@@ -41,23 +42,23 @@ impl Outbox {
 /// What a dialog wants done outside itself, once its input has been dealt with.
 #[derive(Clone, Debug)]
 pub enum Intent {
-    /// With its argument.
+    /// Carries out an action, with its argument.
     Act(Action, String),
     Send(Op),
-    /// A slash command.
+    /// Runs this line as a slash command.
     Run(String),
-    /// And goes to this place in it.
+    /// Opens a session, and goes to this place in it.
     OpenSession(SessionId, Option<Range<Anchor>>),
-    /// Opens a picker of its ways.
+    /// Opens a picker of the set-up prompt's options.
     SetupPrompt(SetupPrompt),
     /// Empties the draft, which was an answer.
     TakeAnswer,
     SelectDraft,
     /// Refuses an approval, with the draft as the note.
     RefuseWithDraft(ApprovalId),
-    /// In the draft.
+    /// Replaces these bytes of the draft with this text.
     Replace(Range<usize>, String),
-    /// Before the draft.
+    /// Puts this text before the draft.
     Prefix(String),
     Find(String),
     StepSearch {
@@ -65,6 +66,7 @@ pub enum Intent {
     },
 }
 
+/// The state that all views and dialogs share.
 pub struct Context {
     pub now: Instant,
     pub appearance: Appearance,
@@ -73,7 +75,7 @@ pub struct Context {
     pub hits: Vec<Hit>,
     /// How many layers there were when `hits` were made.
     pub layers_painted: usize,
-    /// The layer being offered input, if `hits` still know it by that place.
+    /// The stack index of the layer being offered input, unless the stack has changed since `hits` were made.
     pub addressee: Option<usize>,
     /// What each copy in flight holds, to say so when it is done.
     pub copies: HashMap<RequestId, &'static str>,
@@ -81,13 +83,13 @@ pub struct Context {
     pub skills: Arc<[SkillChoice]>,
     pub prompts: Arc<Prompts>,
     pub capabilities: Vec<Capability>,
-    /// As of the last input or frame.
+    /// Whether the draft was empty at the last input or frame.
     pub draft_is_empty: bool,
     pub prompt_has_focus: bool,
     pub typing: Typing,
-    /// From the window, until the inspector takes them.
+    /// The window's facts about the renderer, kept until the inspector takes them.
     pub renderer_facts: Option<Vec<Section>>,
-    /// As last laid out.
+    /// The panels as they were last laid out.
     pub panels: Panels,
     /// The current match of the search in view, from 1, and how many there are.
     pub search_position: (usize, usize),
@@ -95,7 +97,7 @@ pub struct Context {
     /// The notice means nothing once the work is over.
     notice_ends_with_work: bool,
     notice_is_in_transcript: bool,
-    /// It is an error, which must outlast a user's absence.
+    /// The notice is an error, which must outlast a user's absence.
     notice_awaits_user: bool,
 }
 
@@ -135,8 +137,8 @@ impl Context {
         self.hit_at(point).map(|hit| hit.target)
     }
 
-    /// What is at `point`, provided that the layer being offered input painted it. Every dialog
-    /// numbers its choices from 0, so one must never take another's click for its own.
+    /// Returns what is at `point`, provided that the layer being offered input painted it. Every dialog numbers its
+    /// choices from 0, so one must never take another's click for its own.
     pub fn own_target_at(&self, point: Point) -> Option<Target> {
         self.hit_at(point).filter(|hit| hit.layer.is_some() && hit.layer == self.addressee).map(|hit| hit.target)
     }
@@ -150,7 +152,7 @@ impl Context {
         self.copies.insert(id, what);
     }
 
-    /// An error is not displaced by anything less while it lasts.
+    /// Shows a notice. While an error lasts, only another error displaces it.
     pub fn notify(&mut self, notice: Notice) {
         if notice.level == Level::Error || self.notice().is_none_or(|(shown, _)| shown.level != Level::Error) {
             self.notice_awaits_user = notice.level == Level::Error;
@@ -169,7 +171,7 @@ impl Context {
         }
     }
 
-    /// The notice, if it cannot be read anywhere else.
+    /// Returns the notice, unless it can also be read in the transcript.
     pub fn lone_notice(&self) -> Option<&Notice> {
         self.notice().map(|(notice, _)| notice).filter(|_| !self.notice_is_in_transcript)
     }
@@ -183,7 +185,7 @@ impl Context {
         self.notice.take_if(|_| self.notice_ends_with_work);
     }
 
-    /// The notice to show, and when it expires.
+    /// Returns the notice to show, and when it expires.
     pub fn notice(&self) -> Option<&(Notice, Instant)> {
         self.notice.as_ref().filter(|(_, expiry)| self.notice_awaits_user || *expiry > self.now)
     }

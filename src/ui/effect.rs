@@ -6,9 +6,11 @@ use crate::config::themes::Themes;
 use crate::protocol::Op;
 use crate::text::highlight::{Language, Token};
 
+/// The number that matches a service's reply to its request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RequestId(pub u64);
 
+/// Something that the interface asks the window to do.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Agent(Op),
@@ -17,12 +19,13 @@ pub enum Effect {
     DescribeRenderer,
     AskForAttention,
     ToggleFullScreen,
-    /// To this file, or to one of our own choosing.
+    /// Saves a picture of the window to this file, or to one of our own choosing.
     Screenshot(Option<PathBuf>),
     OpenProject(PathBuf),
     Quit,
 }
 
+/// Work for one of the window's services, which answers with a [`Reply`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
     Copy(ClipboardKind, String),
@@ -34,10 +37,11 @@ pub enum Request {
         title: String,
         text: &'static str,
     },
-    /// It is answered whenever the desktop changes.
+    /// Asks whether the desktop is light. It is answered again whenever that changes.
     WatchAppearance,
 }
 
+/// A read or write of one of the window's own files.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FileRequest {
     LoadHistory,
@@ -57,16 +61,17 @@ pub enum FileRequest {
     SavePicture(Screenshot, Option<PathBuf>),
 }
 
+/// One choice that later windows take over.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Preference {
-    /// Whether it is shown.
+    /// Whether the sidebar is shown.
     Sidebar(bool),
     Theme(String),
     Zoom(i32),
     Size([u32; 2]),
 }
 
-/// What has to be known before the first frame.
+/// The saved choices and the themes, which have to be known before the first frame.
 pub struct Preferences {
     pub themes: Themes,
     pub theme: Option<String>,
@@ -74,21 +79,23 @@ pub struct Preferences {
     pub size: Option<[u32; 2]>,
 }
 
+/// A picture of the window, on its way to a file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Screenshot {
     pub width: usize,
-    /// Row by row, as `0x00RRGGBB`.
+    /// The pixels row by row, as `0x00RRGGBB`.
     pub pixels: Vec<u32>,
 }
 
+/// Which of the system's two clipboards is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClipboardKind {
     Clipboard,
-    /// Set by selecting, and pasted with the middle button.
+    /// The primary selection, which is set by selecting and pasted with the middle button.
     Primary,
 }
 
-/// More of a block of code: `text` starts at `offset`, after the last whole line already given.
+/// A request to colour more of a code block: `text` starts at `offset`, after the last whole line already given.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HighlightRequest {
     pub block: u64,
@@ -97,15 +104,16 @@ pub struct HighlightRequest {
     pub text: String,
 }
 
+/// A service's answer to a [`Request`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
     Done,
-    /// Oldest first.
+    /// The earlier prompts, oldest first.
     History(Vec<String>),
     Draft(String),
     Sidebar(bool),
     Themes(Themes),
-    /// The last used first.
+    /// The recent projects, the last used first.
     Projects(Vec<PathBuf>),
     DesktopIsLight(bool),
     Said(String),

@@ -17,7 +17,7 @@ use crate::ui::views::CODING_TAB;
 const CONNECTING: &str = "Still connecting. Esc gives up.";
 
 impl App {
-    /// `argument` is what followed a slash command.
+    /// Carries out an action. `argument` is what followed its slash command.
     pub(crate) fn act(&mut self, action: Action, argument: &str) {
         let working = self.progress.is_some();
         self.awaits_dialog |= commands::COMMANDS.iter().any(|command| command.action == action);
@@ -126,7 +126,7 @@ impl App {
         }
     }
 
-    /// `delivery` counts only during work.
+    /// Sends the draft, or runs the slash command in it. `delivery` counts only while a turn is running.
     fn send(&mut self, delivery: Delivery) {
         let draft = self.draft().to_owned();
         let command = match commands::parse(&draft).transpose() {
@@ -135,7 +135,7 @@ impl App {
             Err(_) if self.status.prompts.command(&draft).is_some() => None,
             Err(problem) => return self.context.notify(Notice::warning(problem)),
         };
-        // What has been written for what cannot run now stays in the draft.
+        // A request or command that cannot run now stays in the draft.
         if command.is_none() && self.status.connection == Connection::Connecting {
             return self.context.notify(Notice::warning(CONNECTING));
         } else if command.is_some_and(|(command, _)| !self.is_offered(command.action)) {
@@ -160,7 +160,7 @@ impl App {
         self.watch_the_end();
     }
 
-    /// Moves the draft into the history, and returns it as it is kept there: without keys.
+    /// Moves the draft into the history, and returns it as it is kept there: without API keys.
     pub(crate) fn take_draft(&mut self) -> String {
         let mut kept = without_key(self.draft()).to_owned();
         self.keys.mask(&mut kept);
@@ -187,13 +187,13 @@ impl App {
         }
     }
 
-    /// `false` if nothing is selected.
+    /// Copies the selection, and returns whether there was one.
     fn copy_selection(&mut self) -> bool {
         let text = self.prompt.selected_text().or_else(|| self.views.active().selected_text());
         text.map(|text| self.context.copy(text, "the selection")).is_some()
     }
 
-    /// `false` if nothing was selected.
+    /// Clears the selection, and returns whether there was one.
     fn clear_selection(&mut self) -> bool {
         let in_prompt = self.prompt.editor.selection().is_some();
         self.prompt.clear_selection();
@@ -208,7 +208,7 @@ impl App {
         }
     }
 
-    /// A document takes the keys, and Coding gives them to the prompt.
+    /// Shows a tab. A document takes the focus, and the Coding tab gives it to the prompt.
     pub(crate) fn show_tab(&mut self, number: usize) {
         if self.views.show(number) {
             self.focus = if number == CODING_TAB { Focus::Prompt } else { Focus::Viewer };
@@ -231,7 +231,7 @@ impl App {
             slash_command[(position + if forwards { 1 } else { slash_command.len() - 1 }) % slash_command.len()];
     }
 
-    /// Says why not, if not.
+    /// Returns whether the agent offers an action, and tells the user why if it does not.
     fn is_offered(&mut self, action: Action) -> bool {
         let Some(command) = commands::withheld(action, &self.status.capabilities) else { return true };
         self.context.notify(Notice::warning(match self.status.connection {
@@ -241,7 +241,7 @@ impl App {
         false
     }
 
-    /// Says so, if not.
+    /// Returns whether no turn is running, and warns the user if one is.
     pub(crate) fn is_idle(&mut self) -> bool {
         if self.progress.is_some() {
             self.context.say_busy();

@@ -15,7 +15,7 @@ use crate::ui::input::{Input, Key};
 use crate::ui::panels::prompt::completion::{self, Kind, Trigger};
 use crate::ui::panels::prompt::{self};
 
-/// About a million tokens.
+/// The largest draft, which is about a million tokens.
 const MAX_DRAFT_BYTES: usize = 4 << 20;
 
 impl App {
@@ -33,7 +33,7 @@ impl App {
             return self.input(Input::Preedit(String::new()), now);
         }
         if let Input::WindowFocus(focused) = input {
-            // Other windows may have added some.
+            // Other windows may have added sessions meanwhile.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
                 self.context.outbox.send(Op::ListSessions);
                 for layer in &mut self.layers {
@@ -149,7 +149,7 @@ impl App {
         self.has_typed_past_dialog = true;
     }
 
-    /// Like [`type_in`](Self::type_in), for the only text that can make up an answer.
+    /// Like [`type_in`](Self::type_in), for text from the keyboard: the only text that can answer a dialog.
     fn type_by_key(&mut self, text: &str) {
         if self.prompt.editor.selection().unwrap_or_default().len() == self.draft().len() {
             self.context.typing.start_draft(self.context.now);
@@ -219,7 +219,7 @@ impl App {
         trigger.filter(|trigger| trigger.kind == Kind::Path || self.progress.is_none())
     }
 
-    /// Suggestions that were dismissed stay away until the text at the cursor changes.
+    /// Opens, updates or closes the suggestions. Once dismissed, they stay away until the text at the cursor changes.
     pub(crate) fn update_suggestions(&mut self) {
         let trigger = self.current_trigger();
         if trigger == self.trigger {

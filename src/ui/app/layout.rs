@@ -10,13 +10,15 @@ const BORDERS_NEED_ROWS: usize = 12;
 const DOCK_NEEDS_ROWS: usize = 8;
 const DIALOG_NEEDS_ROWS: usize = 6;
 
+/// The place of one panel: its border and the area inside.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Panel {
-    /// Empty when the panel has no border.
+    /// The outer edge, which is empty when the panel has no border.
     pub border: Rect,
     pub inner: Rect,
 }
 
+/// The places of all the panels in one frame.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Panels {
     pub header: Panel,
@@ -34,7 +36,7 @@ pub fn sidebar_fits(window: Rect) -> bool {
 }
 
 impl Panels {
-    /// `prompt_rows` gives the rows that the draft needs at a width.
+    /// Lays out the panels in `window`. `prompt_rows` gives the rows that the draft needs at a width.
     pub fn new(
         window: Rect,
         sidebar: bool,
@@ -71,7 +73,7 @@ impl Panels {
         Some(taken)
     }
 
-    /// A place for a dialog of at most this size: inside the transcript's border if it has room.
+    /// Returns a place for a dialog of at most this size: inside the transcript's border if that has room.
     pub fn overlay(&self, width: usize, height: usize) -> Rect {
         let inside = self.transcript.inner;
         if inside.width >= 60 && inside.height >= 12 {
@@ -85,7 +87,7 @@ impl Panels {
         if self.prompt.border.width > 0 { self.prompt.border.y } else { self.prompt.inner.y }
     }
 
-    /// The room for a popup over the bottom of the transcript.
+    /// Returns the room for a popup over the bottom of the transcript.
     pub fn above_prompt(&self) -> Rect {
         let Panel { border, inner } = self.transcript;
         if border.height >= DOCK_NEEDS_ROWS {

@@ -30,6 +30,7 @@ use crate::protocol::*;
 
 const AGENT_LOST: &str = "The agent is not responding. Quit, and start again with --continue; the draft is kept.";
 
+/// The panel that gets the keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Focus {
     Prompt,
@@ -38,6 +39,7 @@ pub(super) enum Focus {
     Viewer,
 }
 
+/// The whole interface of one project: it takes input and the agent's events, and yields frames and effects.
 pub struct App {
     pub(super) context: Context,
     pub(super) status: Status,
@@ -68,7 +70,7 @@ pub struct App {
     pub(super) workspace: PathBuf,
     pub(super) users_home: Option<PathBuf>,
     pub(super) keys: ApiKeys,
-    /// The `/theme` in flight.
+    /// The argument of the `/theme` that is waiting for the theme files.
     pub(super) wanted_theme: Option<String>,
 }
 
@@ -123,7 +125,7 @@ impl App {
         self.views.transcript.save_view(&mut self.context.outbox);
     }
 
-    /// For tests that guard the cost of a frame.
+    /// Returns how many entries have been laid out so far, for tests that guard the cost of a frame.
     pub fn entries_laid_out(&self) -> usize {
         self.views.transcript.entries_laid_out()
     }
@@ -132,7 +134,7 @@ impl App {
         self.screen_reader = listening;
     }
 
-    /// The answer to [`Effect::DescribeRenderer`].
+    /// Takes the window's answer to [`Effect::DescribeRenderer`].
     pub fn show_renderer(&mut self, facts: Vec<Section>) {
         self.context.renderer_facts = Some(facts);
     }
@@ -177,7 +179,8 @@ impl App {
             EventKind::Response(Err(reason)) => context.notify(Notice::warning(reason)),
             EventKind::Response(Ok(response)) => self.show_response(response),
             EventKind::SetupPrompt(Some(offer)) => self.open_unasked(Box::new(SetupPanel::new(offer, now))),
-            // A user who has not just chosen a provider reaches the picker through the offer that comes with this.
+            // A user who has not just chosen a provider reaches the picker through the set-up panel that comes with
+            // this event.
             EventKind::ModelWanted
                 if self.awaits_dialog && self.layers.iter().all(|layer| layer.kind() == LayerKind::SetupPrompt) =>
             {
@@ -302,7 +305,7 @@ impl App {
         }
     }
 
-    /// It has ended while the window is still open.
+    /// Tells the user that the agent has ended while the window is still open.
     pub fn agent_lost(&mut self) {
         let lost = Readiness::Unavailable(AGENT_LOST.to_owned());
         if std::mem::replace(&mut self.status.readiness, lost.clone()) != lost {

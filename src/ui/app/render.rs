@@ -131,7 +131,8 @@ impl App {
         }
     }
 
-    /// The prompt's border would cut off its end, which is often the remedy. `false` if that is not needed, or there is no room.
+    /// Gives a long notice rows of its own, since the prompt's border would cut off its end, which is often the remedy.
+    /// Returns `false` if that is not needed, or there is no room.
     fn paint_long_notice(&self, frame: &mut Frame, panels: &mut Panels) -> bool {
         let Some(notice) = self.context.lone_notice() else { return false };
         let cells = panels.transcript.inner.width;

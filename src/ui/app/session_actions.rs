@@ -1,4 +1,4 @@
-//! Moving among the sessions.
+//! Opens, renames and deletes sessions.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::ui::input::bindings::Action;
 use crate::ui::views::CODING_TAB;
 
 impl App {
-    /// Carries out a list action in the sidebar; `false` if it is none.
+    /// Carries out a list action in the sidebar. Returns `false` for any other action.
     pub(crate) fn navigate_sessions(&mut self, action: Action) -> bool {
         let rows = match action {
             Action::Previous => -1,
@@ -76,7 +76,7 @@ impl App {
         if self.status.saving == Saving::Elsewhere {
             return self.context.notify(Notice::warning("In use: another zcoder-gui has this session open"));
         }
-        // In the sidebar, the user's place is kept.
+        // In the sidebar, the neighbouring session is opened, so that the user's place is kept.
         let next = self
             .sidebar
             .neighbour()

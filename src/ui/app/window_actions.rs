@@ -12,11 +12,11 @@ use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::effect::{Effect, FileRequest, Preference, Preferences, Request};
 use crate::ui::input::bindings;
 
-/// A turn this long has probably been left to itself.
+/// The user has probably turned to something else during a turn this long.
 const LONG_TURN: Duration = Duration::from_secs(10);
 
 impl App {
-    /// Settings win over what was last chosen.
+    /// Applies the settings and the saved preferences. Settings win over what was last chosen.
     pub fn configure(&mut self, settings: &Settings, recalled: &Preferences) {
         let own = &settings.window;
         let was_presenting = self.context.appearance.is_presenting();
@@ -76,7 +76,8 @@ impl App {
         }
     }
 
-    /// An empty name opens the picker. Either waits for the files, which may have been edited.
+    /// Chooses a theme, or opens the picker if `name` is empty. Both wait for the theme files, which may have been
+    /// edited.
     pub(crate) fn ask_for_theme(&mut self, name: &str) {
         if self.context.appearance.settings.colours != Colours::Themed {
             return self.context.notify(Notice::warning("ZCODER_COLOR or NO_COLOR is in force, and so no theme is"));
@@ -102,7 +103,7 @@ impl App {
         }
     }
 
-    /// No steps go back to the usual size.
+    /// Zooms in or out by `steps`. Zero goes back to the usual size.
     pub(crate) fn zoom(&mut self, steps: i32) {
         let appearance = &mut self.context.appearance;
         appearance.set_zoom(if steps == 0 { 0 } else { appearance.zoom + steps });
@@ -112,7 +113,7 @@ impl App {
         self.context.notify(Notice::info(format!("Zoom {percent:.0}%")));
     }
 
-    /// An empty path opens the picker.
+    /// Opens the project at `path`, or the picker if `path` is empty.
     pub fn choose_project(&mut self, path: &str) {
         self.awaits_dialog = true;
         match path {
@@ -132,12 +133,12 @@ impl App {
         self.open_awaited(Box::new(Picker::projects(&recent, &self.workspace)));
     }
 
-    /// For the home folder or `/`.
+    /// Asks whether to work in this workspace, for when it is the home folder or `/`.
     pub fn confirm_workspace(&mut self) {
         self.confirm(Confirm::workspace(&self.workspace, self.context.now));
     }
 
-    /// Comes before the event has had its effect.
+    /// Asks for an absent user's attention if `event` warrants it. Call it before the event has had its effect.
     pub(crate) fn call_back_for(&mut self, event: &EventKind) {
         let is_long = self.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
         let text = match event {

@@ -1,4 +1,4 @@
-//! What one pass over the views yields.
+//! The frame: the cells, hit areas and screen-reader nodes that one pass over the views yields.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -12,11 +12,12 @@ use crate::text::editor::Editor;
 use crate::text::masking::Masker;
 use crate::text::style::Role;
 
+/// The size of the grid that a frame fills.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Viewport {
     pub columns: usize,
     pub rows: usize,
-    /// In pixels, the unit of scrolling.
+    /// The height of a row in pixels, which are the unit of scrolling.
     pub row_height: usize,
 }
 
@@ -24,7 +25,7 @@ pub struct Viewport {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Point {
     pub column: usize,
-    /// It is nearer to the right edge of its cell.
+    /// Whether the point is nearer to the right edge of its cell.
     pub right_half: bool,
     /// Pixels below the top of the grid.
     pub y: isize,
@@ -38,30 +39,31 @@ pub struct Surface {
 }
 
 impl Surface {
-    /// Pixels below its top, of the nearest place inside it.
+    /// Returns how many pixels below the area's top the point is, or the nearest place inside the area.
     pub fn y(&self, point: Point) -> usize {
         (point.y.max(0).cast_unsigned().saturating_sub(self.area.y * self.row_height))
             .min((self.area.height * self.row_height).saturating_sub(1))
     }
 
-    /// Pixels by which a point is below it, or if negative above it.
+    /// Returns how many pixels the point is below the area, or if negative above it.
     pub fn overshoot(&self, point: Point) -> isize {
         point.y - (self.area.y * self.row_height + self.y(point)).cast_signed()
     }
 
-    /// Half cells from its left edge.
+    /// Returns how many half cells the point is from the area's left edge.
     pub fn half_cells(&self, point: Point) -> usize {
         (2 * point.column + usize::from(point.right_half)).saturating_sub(2 * self.area.x)
     }
 }
 
+/// Something that can be clicked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     Prompt,
     Transcript,
     Fold(EntryId),
     FoldReasoning(EntryId),
-    /// The button of the code block that starts here.
+    /// The copy button of the code block that starts at this anchor.
     CopyCode(Anchor),
     Scrollbar,
     Tab(usize),
@@ -74,6 +76,7 @@ pub enum Target {
     Choice(usize),
 }
 
+/// An area of the window in which a click reaches a target.
 #[derive(Clone, Debug)]
 pub struct Hit {
     columns: Range<usize>,
@@ -89,7 +92,7 @@ impl Hit {
     }
 }
 
-/// Something for a screen reader.
+/// One labelled part of the window, as a screen reader is told of it.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub kind: NodeKind,
@@ -97,10 +100,11 @@ pub struct Node {
     pub value: String,
     pub area: Rect,
     pub focused: bool,
-    /// Bytes of `value`: where the selection starts from, and the cursor.
+    /// The selection's fixed end and the cursor, as byte offsets in `value`.
     pub caret: Option<[usize; 2]>,
 }
 
+/// The role that a node has for a screen reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeKind {
     Status,
@@ -112,6 +116,7 @@ pub enum NodeKind {
     Choice,
 }
 
+/// How the mouse pointer looks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PointerShape {
     Arrow,
@@ -119,12 +124,13 @@ pub enum PointerShape {
     Hand,
 }
 
+/// All that the window shows at one moment: panes of cells, hit areas, the title and when to draw again.
 pub struct Frame {
     pub viewport: Viewport,
     pub panes: Vec<Pane>,
-    /// Back to front.
+    /// The clickable areas, back to front.
     pub hits: Vec<Hit>,
-    /// `None` unless a screen reader is listening.
+    /// What a screen reader is told, or `None` unless one is listening.
     pub nodes: Option<Vec<Node>>,
     /// The text cursor's cell, beside which an input method puts its candidates.
     pub caret: Option<Rect>,
@@ -135,7 +141,7 @@ pub struct Frame {
     pub(crate) theme: Theme,
     pub(crate) plain_borders: bool,
     pub(crate) masker: Option<Arc<Masker>>,
-    /// What all text is raised to when the frame is done.
+    /// The contrast ratio that all text is raised to when the frame is done.
     pub(crate) min_contrast: Option<f64>,
     /// The pane being painted.
     pub(crate) current: usize,
@@ -219,7 +225,7 @@ impl Frame {
         }
     }
 
-    /// For text that is about to be cut or wrapped, after which a secret in it could not be told.
+    /// Returns `text` with its secrets masked. Use it before cutting or wrapping, after which they could not be found.
     pub(crate) fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.masker.as_ref().map_or(text.into(), |masker| masker.apply(text))
     }
@@ -232,7 +238,7 @@ impl Frame {
         self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
     }
 
-    /// The screen as text.
+    /// Returns the screen as text.
     pub fn text(&self) -> String {
         let mut screen = vec![vec![String::new(); self.viewport.columns]; self.viewport.rows];
         for pane in &self.panes {
@@ -245,7 +251,7 @@ impl Frame {
         screen.iter().map(|line| format!("{}\n", line.concat().trim_end())).collect()
     }
 
-    /// The text inside the border of the pane being painted.
+    /// Returns the text inside the border of the pane being painted.
     pub(crate) fn pane_text(&self) -> String {
         let Pane { clip, rows, .. } = &self.panes[self.current];
         let inner = clip.inset(1, 1);

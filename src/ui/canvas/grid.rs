@@ -6,6 +6,7 @@ use bytemuck::NoUninit;
 
 use crate::text::width::{cluster_width, clusters};
 
+/// A colour as sRGB bytes.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
 pub struct Rgb(pub [u8; 3]);
@@ -17,7 +18,7 @@ impl Rgb {
     }
 }
 
-/// In cells.
+/// A rectangle, measured in cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rect {
     pub x: usize,
@@ -88,13 +89,14 @@ impl Rect {
 }
 
 // No control character is ever painted, so three can stand for something else.
-/// The right half of a wide cluster.
+/// The symbol of the right half of a wide cluster.
 pub const COVERED: char = '\0';
-/// Several characters, which [`Row::cluster`] gives.
+/// The symbol of a cell with several characters, which [`Row::cluster`] gives.
 pub const CLUSTER: char = '\u{1}';
-/// Part of one of the [`Row::runs`].
+/// The symbol of a cell that is part of one of the [`Row::runs`].
 pub const RUN: char = '\u{2}';
 
+/// The weight and slant that select a font's face.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, NoUninit)]
 pub struct Face {
@@ -102,7 +104,7 @@ pub struct Face {
     pub italic: bool,
 }
 
-/// Sixteen plain bytes, since every frame makes, compares and drops a window full of them.
+/// One place in the grid. It is sixteen plain bytes, since every frame makes, compares and drops a window full.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
 pub struct Cell {
@@ -113,7 +115,7 @@ pub struct Cell {
     pub wide: bool,
     pub underline: bool,
     pub strike: bool,
-    /// The text cursor stands at its left edge.
+    /// Whether the text cursor stands at the cell's left edge.
     pub cursor: bool,
 }
 
@@ -137,16 +139,17 @@ impl Cell {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     pub columns: Range<usize>,
-    /// Of [`Row::letters`], in reading order.
+    /// The word's bytes in [`Row::letters`], in reading order.
     pub bytes: Range<usize>,
 }
 
+/// One row of a pane: its cells, and the text that does not fit in them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub cells: Vec<Cell>,
     /// The text of all its clusters and runs, which thus need no allocations of their own.
     pub letters: String,
-    /// Bytes of `letters` by column, or empty if there is none. One that has been written over stays here, unused.
+    /// Each column's bytes in `letters`, or empty if the row has no cluster. An overwritten cluster stays here, unused.
     pub clusters: Vec<Range<usize>>,
     pub runs: Vec<Run>,
     /// The colour of the text cursor, if it is in this row.
@@ -154,7 +157,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// For a cell whose symbol is [`CLUSTER`].
+    /// Returns the text of a cell whose symbol is [`CLUSTER`].
     pub fn cluster(&self, column: usize) -> &str {
         &self.letters[self.clusters[column].clone()]
     }
@@ -163,13 +166,13 @@ impl Row {
         &self.letters[run.bytes.clone()]
     }
 
-    /// For each cell of a run from left to right, the byte of its word that it shows.
+    /// Returns, for each cell of a run from left to right, the byte of its word that the cell shows.
     pub fn logical(&self, run: &Run) -> Vec<usize> {
         let cells = clusters(self.word(run)).flat_map(|(byte, text)| std::iter::repeat_n(byte, cluster_width(text)));
         Vec::from_iter(cells).into_iter().rev().collect()
     }
 
-    /// What each cell says. A run says all of it in its first cell, in reading order.
+    /// Returns the text of each cell. A run has all of its text in its first cell, in reading order.
     pub fn texts(&self) -> impl Iterator<Item = String> {
         self.cells.iter().enumerate().map(|(column, cell)| match cell.symbol {
             COVERED => String::new(),
@@ -184,7 +187,7 @@ impl Row {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pane {
     pub clip: Rect,
-    /// How many pixels its rows are moved up; then it has one row more than its clip.
+    /// How many pixels the rows are moved up. If any, the pane has one row more than its clip.
     pub scroll: usize,
     pub rows: Vec<Row>,
 }
@@ -201,7 +204,7 @@ impl Pane {
         Self { clip, scroll, rows: vec![row; clip.height + usize::from(scroll > 0)] }
     }
 
-    /// The row at a place in the window, and the index in it of the cell there.
+    /// Returns the row at a place in the window, and the index in it of the cell there.
     pub(crate) fn row_at(&mut self, x: usize, y: usize) -> Option<(&mut Row, usize)> {
         Some((self.rows.get_mut(y.checked_sub(self.clip.y)?)?, x.checked_sub(self.clip.x)?))
     }

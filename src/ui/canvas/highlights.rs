@@ -18,11 +18,12 @@ pub struct BlockKey {
     pub start: usize,
 }
 
+/// A block of code to be coloured: its language and where it lies in its source.
 pub struct Code<'a> {
     pub key: BlockKey,
     pub language: &'a str,
     pub framing: Framing,
-    /// It may grow, but never change.
+    /// The text that holds the block. It may grow, but never change.
     pub source: &'a str,
     pub bytes: Range<usize>,
 }
@@ -39,6 +40,7 @@ struct Block {
     in_view: bool,
 }
 
+/// The syntax colours of recently painted code blocks, and the requests for more.
 #[derive(Default)]
 pub struct Highlights {
     blocks: HashMap<BlockKey, Block>,
@@ -46,13 +48,13 @@ pub struct Highlights {
 }
 
 impl Highlights {
-    /// A number for [`BlockKey::text`] that no other text has.
+    /// Returns a number for [`BlockKey::text`] that no other text has.
     pub fn new_text(&mut self) -> u64 {
         self.ids += 1;
         self.ids
     }
 
-    /// The colours known so far; more are asked for if `row`, a source offset, is near their end.
+    /// Returns the colours known so far, and asks for more if `row`, a source offset, is near their end.
     pub fn tokens(&mut self, code: Code, row: usize, outbox: &mut Outbox) -> &[Token] {
         if code.language.is_empty() {
             return &[];

@@ -15,12 +15,12 @@ use crate::text::width::{clusters, letters};
 use crate::text::{bidi, visual};
 
 impl Frame {
-    /// `tokens` colour it by source position.
+    /// Paints a line on the first row of `area`. `tokens` colour it by source position.
     pub fn line(&mut self, area: Rect, line: &Line, tokens: &[Token]) {
         self.line_with(area, line, |style_run, style| style_run.coloured(tokens, style));
     }
 
-    /// `restyle` gets the bytes and style of all that has a source.
+    /// Paints a line, letting `restyle` change the style of all text that has a source, given its source bytes.
     pub(crate) fn line_with(&mut self, area: Rect, line: &Line, restyle: impl Fn(&mut StyleRun, Style) -> Style) {
         let line = &*self.masker.as_ref().map_or(Cow::Borrowed(line), |masker| masker.line(line));
         if let Some((column, role)) = line.bg {
@@ -42,7 +42,7 @@ impl Frame {
     }
 }
 
-/// Some bytes of a span, cut where the style changes. A cluster has the style of its first byte.
+/// Returns some bytes of a span, cut where the style changes. A cluster has the style of its first byte.
 fn stretches(
     span: &Span,
     mut bytes: Range<usize>,
@@ -64,11 +64,11 @@ fn stretches(
 struct Part<'a> {
     text: &'a str,
     style: Style,
-    /// The cells that it takes if it is of a right-to-left word, and else 0.
+    /// The cells that the text takes if it belongs to a right-to-left word, and otherwise 0.
     word_cells: usize,
 }
 
-/// From left to right.
+/// Returns the parts of a reordered line, from left to right.
 fn parts<'a>(line: &'a Line, restyle: impl Fn(&mut StyleRun, Style) -> Style) -> Vec<Part<'a>> {
     let mut parts = Vec::with_capacity(line.spans.iter().map(|span| span.text.len()).sum::<usize>() / 3);
     for phrase in visual::phrases(line) {
@@ -98,7 +98,7 @@ fn split_words<'a>(mut text: &'a str, style: Style, parts: &mut Vec<Part<'a>>) {
     }
 }
 
-/// A word goes on from one part to the next if the style does.
+/// Writes the parts, joining those of one right-to-left word for as long as the style stays the same.
 fn write_words(writer: &mut RowWriter, parts: &[Part]) {
     for word in parts.chunk_by(|left, right| left.word_cells > 0 && right.word_cells > 0 && left.style == right.style) {
         let texts = word.iter().rev().map(|part| part.text);
@@ -106,7 +106,7 @@ fn write_words(writer: &mut RowWriter, parts: &[Part]) {
         match word.iter().map(|part| part.word_cells).sum() {
             0 => writer.text(word[0].text),
             cells if cells <= writer.room() => writer.run(texts, cells),
-            // What is cut off at the edge is shown by the letter.
+            // A word that is cut off at the edge is shown letter by letter.
             _ => Vec::from_iter(texts.flat_map(clusters)).into_iter().rev().for_each(|(_, letter)| writer.text(letter)),
         }
     }

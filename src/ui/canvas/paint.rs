@@ -41,7 +41,7 @@ impl Frame {
         self.recolour(area, None, self.theme.colour(role));
     }
 
-    /// Only the test card has a use for colours that are no role's.
+    /// Sets the colours of an area directly. Only the test card needs colours that belong to no role.
     pub(crate) fn recolour(&mut self, area: Rect, fg: Option<Rgb>, bg: Rgb) {
         for y in area.y..area.bottom() {
             if let Some((row, index)) = self.panes[self.current].row_at(area.x, y) {
@@ -64,7 +64,7 @@ impl Frame {
         self.caret = Some(Rect { x, y, width: 1, height: 1 });
     }
 
-    /// A rounded border with a title in its top edge.
+    /// Paints a rounded border with a title in its top edge.
     pub(crate) fn border(&mut self, area: Rect, title: &str, fg: Role, bold_title: bool) {
         if area.width < 2 || area.height < 2 {
             return;
@@ -96,7 +96,7 @@ impl Frame {
         self.border(area, title, if focused { Role::Accent } else { Role::Border }, focused);
     }
 
-    /// Key hints in the bottom edge of a border: as many as fit whole.
+    /// Paints key hints in the bottom edge of a border: as many as fit whole.
     pub(crate) fn hints(&mut self, border: Rect, hints: &[(&str, &str)]) {
         let mut area = border.inset(2, 0).take_bottom(1);
         for (index, (key, meaning)) in hints.iter().filter(|(key, _)| !key.is_empty()).enumerate() {
@@ -110,7 +110,7 @@ impl Frame {
         }
     }
 
-    /// A thumb in the right edge of a border. `start` and `size` are fractions of the whole.
+    /// Paints a thumb in the right edge of a border. `start` and `size` are fractions of the whole.
     /// Returns the track and the thumb, if there is anything to scroll.
     pub(crate) fn scrollbar(&mut self, border: Rect, start: f32, size: f32) -> Option<(Rect, Rect)> {
         let track = Some(border.inset(0, 1).take_right(1)).filter(|track| size < 1.0 && track.height > 1)?;

@@ -7,19 +7,20 @@ use super::theme::Theme;
 use crate::text::style::Style;
 use crate::text::width::{is_plain, letters};
 
+/// A position in a row, and the style in which the next cells are written there.
 pub struct RowWriter<'a> {
     row: &'a mut Row,
     theme: &'a Theme,
     start: usize,
     column: usize,
     end: usize,
-    /// What it writes, but for the symbol.
+    /// The cell that is written, but for its symbol.
     appearance: Cell,
     keeps_bg: bool,
 }
 
 impl<'a> RowWriter<'a> {
-    /// For at most `cells` from `column` on.
+    /// Returns a writer for at most `cells` cells, from `column` on.
     pub fn new(row: &'a mut Row, theme: &'a Theme, column: usize, cells: usize) -> Self {
         let end = row.cells.len().min(column + cells);
         let column = column.min(end);
@@ -27,7 +28,7 @@ impl<'a> RowWriter<'a> {
         Self { row, theme, start: column, column, end, appearance, keeps_bg: true }
     }
 
-    /// Gives the number of cells written.
+    /// Blanks any wide cluster that was half overwritten, and returns the number of cells written.
     pub fn finish(self) -> usize {
         let cells = &mut self.row.cells;
         let written = self.column - self.start;
@@ -52,7 +53,7 @@ impl<'a> RowWriter<'a> {
         self
     }
 
-    /// Symbols of one cell each.
+    /// Writes symbols of one cell each.
     #[inline(always)]
     pub fn narrow(&mut self, symbols: impl IntoIterator<Item = char>) {
         let appearance = self.appearance;
@@ -94,7 +95,7 @@ impl<'a> RowWriter<'a> {
         }
     }
 
-    /// There has to be [`room`](Self::room) for it.
+    /// Writes a right-to-left word as one run. There has to be [`room`](Self::room) for it.
     pub fn run<'t>(&mut self, word: impl IntoIterator<Item = &'t str>, cells: usize) {
         let run = Run { columns: self.column..self.column + cells, bytes: self.keep(word) };
         self.row.runs.push(run);

@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::text::highlight::Token;
 use crate::text::style::{Role, Style};
 
-/// Source bytes to be styled. Each question is about the first, and cuts off those for which the answer may differ.
+/// Source bytes to be styled. Each query is about the first byte, and shortens the run to the bytes for which the
+/// answer is surely the same.
 pub struct StyleRun(pub Range<usize>);
 
 impl StyleRun {
@@ -19,13 +20,13 @@ impl StyleRun {
         bytes.contains(&self.0.start)
     }
 
-    /// Which of some ordered items holds it.
+    /// Returns the one of some ordered items that holds the run's first byte.
     pub fn holder<'a, T>(&mut self, items: &'a [T], bytes: impl Fn(&T) -> &Range<usize>) -> Option<&'a T> {
         let nearest = items.get(items.partition_point(|item| bytes(item).end <= self.0.start));
         nearest.filter(|item| self.is_in(bytes(item)))
     }
 
-    /// `style` in the colour of its token. What already has a colour keeps it.
+    /// Returns `style` in the colour of the run's token. Text that already has a colour keeps it.
     pub fn coloured(&mut self, tokens: &[Token], style: Style) -> Style {
         let token = self.holder(tokens, |token| &token.bytes);
         token.filter(|_| style.fg == Role::Text).map_or(style, |token| Style { fg: token.role, ..style })

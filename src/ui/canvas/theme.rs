@@ -4,6 +4,7 @@ use super::grid::{Pane, Rgb};
 use crate::config::themes::{BUILT_IN, Palette};
 use crate::text::style::Role;
 
+/// The palette that a frame is painted in, with one colour for each role.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Theme(pub Palette);
 
@@ -47,7 +48,7 @@ impl Rgb {
             .map(|value| if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) })
     }
 
-    /// WCAG's ratio, from 1 to 21.
+    /// Returns WCAG's contrast ratio, from 1 to 21.
     pub fn contrast(self, other: Self) -> f64 {
         let [own, other] = [self, other]
             .map(Self::linear)
@@ -55,7 +56,7 @@ impl Rgb {
         (own / other).max(other / own)
     }
 
-    /// Moved towards white or black, no further than it takes.
+    /// Returns this colour moved towards white or black, just far enough for a contrast of `least` with `bg`.
     fn legible_on(self, bg: Self, least: f64) -> Self {
         let [white, black] = [0xffffff, 0].map(Self::hex);
         let goal = if white.contrast(bg) > black.contrast(bg) { 255 } else { 0 };

@@ -27,21 +27,22 @@ pub struct ApprovalDialog {
     /// What "always" would allow, if it is offered.
     kind: Option<&'static str>,
     rules: usize,
-    /// Then "always" allows just this one.
+    /// Whether the request is for another agent's task, in which case "always" allows just this one.
     is_relayed: bool,
-    /// The model has asked for it, and so can be given a note.
+    /// Whether a refusal can carry a note, which it can if the model made the request.
     takes_note: bool,
     review: Review,
     pager: Pager,
     guard: Guard,
     area: Rect,
-    /// Nothing can be allowed before this: every row of a command has been on screen, or the last of an unfolded diff.
+    /// Whether every row of a command, or the last of an unfolded diff, has been on screen. Until then nothing can be
+    /// allowed.
     seen_end: bool,
-    /// How many rows from the top have been on screen, at this width.
+    /// How many rows from the top have been on screen, and at which width in cells.
     seen_rows: (usize, usize),
-    /// Without that, scrolling keys go to the transcript.
+    /// Whether there are more rows than fit. If not, scrolling keys go to the transcript.
     overflows: bool,
-    /// It is exempt from masking.
+    /// Whether the user has exempted the dialog from masking.
     is_revealed: bool,
 }
 
@@ -67,7 +68,7 @@ impl ApprovalDialog {
             ApprovalRequest::External { question, text, is_json, caution, .. } => {
                 (question, "", ReviewContent::Text { text, is_json, caution })
             }
-            // A form shows those.
+            // Questions are shown by a `Form`, and never get here.
             ApprovalRequest::Questions(_) => (String::new(), "", ReviewContent::Changes(Changes::default())),
             ApprovalRequest::Secret(path) => {
                 let caveats = vec![format!(
@@ -246,7 +247,7 @@ impl Layer for ApprovalDialog {
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
         match event {
             EventKind::ApprovalSettled(id) if *id == self.id => Response::Closed,
-            // The agent asks again, after this, what is still open.
+            // After opening a session, the agent asks again for any approval that is still open.
             EventKind::SessionOpened(..) => Response::Closed,
             _ => Response::Passed,
         }

@@ -21,9 +21,9 @@ const CHOICES: [Action; 2] = [Action::Approve, Action::Refuse];
 /// What is being confirmed.
 enum Subject {
     Quit,
-    /// A yes sends these.
+    /// Deleting a session, for which a yes sends these ops.
     Delete(Vec<Op>),
-    /// It stays until the answer is yes, or another project is opened.
+    /// Working in this folder. The question stays until the answer is yes, or another project is opened.
     Workspace,
 }
 

@@ -1,4 +1,4 @@
-//! Holds back a report or a picker that arrived after the user had gone on typing, since it would take the keys.
+//! Holds back a dialog that arrived after the user had gone on typing, since it would take the keys.
 
 use std::time::Instant;
 
@@ -48,7 +48,7 @@ impl Layer for Deferred {
         self.is_wanted.then_some(self.dialog)
     }
 
-    /// What it holds may be out of date once a turn has begun or another session is open.
+    /// Closes the bar once a turn has begun or another session is open, as its dialog may then be out of date.
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
         if matches!(event, EventKind::TurnStarted(_) | EventKind::SessionOpened(..)) {
             Response::Closed

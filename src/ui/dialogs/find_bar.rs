@@ -11,6 +11,7 @@ use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::widgets::buttons::{self, Button};
 use crate::ui::widgets::field::Field;
 
+/// The docked search field, with its count of matches.
 #[derive(Default)]
 pub struct FindBar {
     query: Field,

@@ -17,12 +17,12 @@ use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope, key_for, key_in};
 use crate::ui::widgets::field::Field;
 
-/// The tabs are numbered from here among the things to click, after the options.
+/// The first tab's number among the things to click, which comes after those of the options.
 const FIRST_TAB: usize = 100;
 const CONFIRMATION: [(&str, &str); 2] =
     [("1) Submit", "Send the answers as they are"), ("2) Supplement", "Add a line of your own")];
 
-/// With the choice that it belongs to.
+/// A row of the form, with the index of the choice that it belongs to.
 type Row = (Line, Option<usize>);
 
 #[derive(Clone)]
@@ -31,14 +31,15 @@ enum Given {
     Own(String),
 }
 
+/// The dialog in which the user answers the model's multiple-choice questions.
 pub struct Form {
     id: ApprovalId,
     questions: Vec<Question>,
     answers: Vec<Option<Given>>,
-    /// The one after the last question's is the confirmation.
+    /// The index of the tab in view. The tab after the last question's is the confirmation.
     tab: usize,
     selected: usize,
-    /// For Other, or the supplement.
+    /// The open text field, for an answer under Other or for the supplement.
     field: Option<Field>,
     guard: Guard,
     area: Rect,
@@ -61,7 +62,7 @@ impl Form {
         form
     }
 
-    /// The last is Other or Supplement.
+    /// Returns the label and description of each choice on this tab. The last is Other or Supplement.
     fn choices(&self) -> Vec<(String, &str)> {
         let Some(question) = self.questions.get(self.tab) else {
             return CONFIRMATION.map(|(label, more)| (label.to_owned(), more)).into();
@@ -96,7 +97,7 @@ impl Form {
         })
     }
 
-    /// Goes on to the next question that is open, or else to the confirmation.
+    /// Records an answer, and goes on to the next question that is open, or else to the confirmation.
     fn give(&mut self, given: Given) -> Response {
         self.answers[self.tab] = Some(given);
         let count = self.questions.len();
@@ -220,7 +221,7 @@ impl Form {
         rows
     }
 
-    /// Where not all fit, the question keeps up to half of the room, and the options scroll under it.
+    /// Returns the rows to show. If not all fit, the question keeps up to half of the room, and the options scroll.
     fn in_view<'a>(&self, rows: &'a [Row], height: usize, frame: &mut Frame) -> Vec<&'a Row> {
         let first_option = rows.iter().position(|(_, choice)| choice.is_some()).unwrap_or(0);
         let (above, options) = rows.split_at(first_option);
@@ -254,7 +255,7 @@ fn numbered_option(draft: &str, count: usize) -> Option<usize> {
     (1..=count).position(|number| number.to_string() == draft)
 }
 
-/// The keyboard is the field's, but for keys that neither type nor stop the work.
+/// Handles input that the open field did not use. Only keys that neither type nor stop the work are passed on.
 fn unused(input: &Input) -> Response {
     use Action::*;
     match bindings::action(input, &[Scope::Anywhere]) {

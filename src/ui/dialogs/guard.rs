@@ -40,7 +40,7 @@ pub fn button_key(action: Action) -> String {
 /// What sending the draft means to a dialog.
 pub enum Sent<T> {
     Answer(T),
-    /// It reads as an answer, but was begun before the question could have been read.
+    /// The draft reads as an answer, but was begun before the question could have been read.
     TooEarly,
     Message,
 }

@@ -17,15 +17,16 @@ use crate::ui::widgets::pager::Pager;
 const MAX_WIDTH: usize = 104;
 const MAX_BAR_WIDTH: usize = 40;
 
+/// A scrolling dialog of read-only sections.
 pub struct InfoDialog {
     title: String,
     sections: Vec<Section<String>>,
-    /// Laid out for `cells`. A row's anchor is the number of its item.
+    /// The rows, laid out for `cells`. A row's anchor is the number of its item.
     rows: Vec<Line>,
     headings: Vec<usize>,
     cells: Option<usize>,
     pager: Pager,
-    /// In the inspector, the size for which its facts were asked.
+    /// In the renderer's inspector, the viewport for which its facts were last asked.
     asked_at: Option<Viewport>,
     actions: Option<SetupPrompt>,
 }
@@ -72,7 +73,7 @@ impl InfoDialog {
         Self::new("Help", sections)
     }
 
-    /// Keeps the item being read at the top.
+    /// Lays out the rows for a width, keeping the item being read at the top.
     fn lay_out(&mut self, cells: usize, frame: &Frame) {
         if self.cells.replace(cells) == Some(cells) {
             return;
@@ -117,7 +118,7 @@ impl InfoDialog {
     }
 }
 
-/// A figure and then its bar, in eighths of a cell.
+/// Returns a row with a figure and then its bar, which is drawn in eighths of a cell.
 fn bar(figure: &str, share: f32, cells: usize) -> Line {
     let length = cells.saturating_sub(width(figure) + 2).min(MAX_BAR_WIDTH);
     let eighths = (share.clamp(0.0, 1.0) * 8.0 * length as f32).ceil() as usize;

@@ -45,28 +45,30 @@ pub type Hint = (String, String);
 /// How much of the keyboard a layer takes. Those that can appear by themselves are stacked in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LayerKind {
-    /// It can be ignored, and leaves the prompt live.
+    /// The layer can be ignored, and leaves the prompt live.
     SetupPrompt,
-    /// The agent waits for its answer. It leaves the prompt live, and letters go there whichever panel has the focus.
+    /// The agent waits for an answer. The prompt stays live, and letters go there whichever panel has the focus.
     Request,
-    /// It completes the draft.
+    /// The layer completes the draft.
     Popup,
-    /// It leaves the draft to be edited, and holds up all else.
+    /// The layer leaves the draft to be edited, and holds up all else.
     Confirmation,
-    /// It takes the keyboard, and so opens only when the user asks for it.
+    /// The layer takes the keyboard, and so opens only when the user asks for it.
     Modal,
 }
 
+/// What a layer did with an input or an event.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Response {
     Taken,
-    /// The next layer down gets it.
+    /// The next layer down gets the input.
     Passed,
-    /// The prompt gets it, whatever layers lie between.
+    /// The prompt gets the input, whatever layers lie between.
     ForPrompt,
     Closed,
 }
 
+/// A dialog or popup in the stack over the panels.
 pub trait Layer {
     fn kind(&self) -> LayerKind {
         LayerKind::Modal
@@ -80,7 +82,7 @@ pub trait Layer {
         Response::Passed
     }
 
-    /// The text at the cursor has changed. `Taken` says that this layer completes it.
+    /// Follows a change to the text at the cursor. `Taken` says that this layer completes it.
     fn follow(&mut self, _: Option<&Trigger>, _: &mut Context) -> Response {
         Response::Passed
     }
@@ -88,10 +90,10 @@ pub trait Layer {
     /// Takes room from the panels, before anything is painted.
     fn reserve(&mut self, _: &mut Panels) {}
 
-    /// The window has the focus again, and the next keys may have been meant for another.
+    /// Notes that the window has the focus again, so the next keys may have been meant for another window.
     fn user_returned(&mut self, _: Instant) {}
 
-    /// The theme to show for as long as it is open.
+    /// Returns the name of the theme to show for as long as the layer is open.
     fn previews(&self) -> Option<&str> {
         None
     }
@@ -117,7 +119,7 @@ pub trait Layer {
     }
 }
 
-/// What a modal dialog does with input that it has no use of its own for.
+/// Handles input that a modal dialog has no use of its own for: Escape or a click outside closes the dialog.
 fn dismiss(input: &Input, context: &Context) -> Response {
     match (input, bindings::action(input, &[Scope::Anywhere])) {
         (_, Some(Action::Escape | Action::CopyOrStop)) => Response::Closed,

@@ -32,18 +32,19 @@ enum Source {
         in_use: String,
         answered: bool,
     },
-    /// The agent does the filtering. `chosen_early` is an Enter that came before its answer.
+    /// A search of the sessions, which the agent filters. `chosen_early` is an Enter that came before its answer.
     Search {
         answered: bool,
         chosen_early: bool,
     },
 }
 
+/// A modal list with a field that filters it.
 pub struct Picker {
     title: String,
     source: Source,
     items: Vec<Item>,
-    /// Shown while no item is: why not.
+    /// Why the list is empty, shown in place of the items.
     message: (String, Role),
     filter: Field,
     menu: Menu,
@@ -152,7 +153,7 @@ impl Picker {
         picker
     }
 
-    /// A match in the name ranks above any in the description.
+    /// Filters the items by the typed text. A match in the name ranks above any in the description.
     fn refilter(&mut self, context: &mut Context) {
         if let Source::Search { .. } = self.source {
             self.source = Source::Search { answered: false, chosen_early: false };

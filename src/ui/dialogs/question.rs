@@ -9,6 +9,7 @@ use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::widgets::field::Field;
 
+/// A modal text field whose line becomes the argument of a slash command.
 pub struct Question {
     title: String,
     placeholder: &'static str,

@@ -20,6 +20,7 @@ use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::views::transcript::{file_rows, file_title};
 use crate::ui::widgets::pager::Pager;
 
+/// What the user is asked to read: changes to files, a command or other text.
 pub enum ReviewContent {
     Changes(Changes),
     Command { command: String, directory: String, rules: Vec<String>, caution: Option<String> },
@@ -35,18 +36,19 @@ impl ReviewContent {
     }
 }
 
+/// Content under review, laid out as highlighted rows.
 pub struct Review {
     content: ReviewContent,
-    /// Its number with the highlighter.
+    /// The number under which the highlighter knows the content.
     text: u64,
-    /// Each with the index of its file, laid out for `cells`.
+    /// The rows, laid out for `cells`, each with the index of its file.
     rows: Vec<(usize, Line)>,
     /// The first row of each file or warning.
     starts: Vec<usize>,
     cells: Option<usize>,
-    /// Only the names of the files show.
+    /// Whether only the names of the files show.
     folded: bool,
-    /// For each file, or for the command.
+    /// The secrets found in each file, or in the command.
     secrets: HashMap<usize, Secrets>,
 }
 
@@ -74,7 +76,7 @@ impl Review {
         if let ReviewContent::Changes(changes) = &self.content { changes.files.len() } else { 0 }
     }
 
-    /// No row of it may be skipped.
+    /// Returns whether the content is a command or other text of which no row may be skipped.
     pub fn is_exact_text(&self) -> bool {
         !matches!(self.content, ReviewContent::Changes(_))
     }
@@ -83,7 +85,7 @@ impl Review {
         self.folded
     }
 
-    /// Or unfolds.
+    /// Folds the diffs down to their file names, or unfolds them.
     pub fn fold(&mut self) {
         self.folded = !self.folded;
         self.cells = None;
@@ -165,7 +167,8 @@ impl Review {
     }
 }
 
-/// To the shell these are letters, so that a `#` after one starts no comment.
+/// Spells out characters that only look like spaces. The shell takes them for letters, so a `#` after one starts no
+/// comment.
 fn with_false_spaces_spelled(command: &str) -> String {
     let is_false = |character: char| {
         (character.is_whitespace() && !character.is_ascii())
@@ -202,7 +205,7 @@ fn command_rows(command: &str, directory: &str, cells: usize) -> Vec<Line> {
     rows
 }
 
-/// All that the session has changed.
+/// The dialog of `/diff`, which shows all that the session has changed.
 pub struct DiffDialog {
     title: String,
     unified: String,

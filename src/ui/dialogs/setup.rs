@@ -1,4 +1,4 @@
-//! Ways to a model that works. It comes unasked, so it takes no key that was meant for the draft.
+//! The set-up panel, with ways to get a working model. It comes unasked, so it takes no key meant for the draft.
 
 use std::time::Instant;
 
@@ -19,6 +19,7 @@ use crate::ui::widgets::menu::{Item, Menu};
 const MAX_ROWS: usize = 9;
 const MAX_TEXT_ROWS: usize = 7;
 
+/// A docked menu of set-up options, each of which runs a slash command.
 pub struct SetupPanel {
     title: String,
     text: String,
@@ -34,7 +35,7 @@ impl SetupPanel {
         Self { title, text, menu, area: Rect::default(), guard: Guard::new(now) }
     }
 
-    /// The panel stays until the agent has something else to say, in case the next step is called off.
+    /// Runs the selected option. The panel stays until the agent's next set-up prompt, in case the step is called off.
     fn choose(&mut self, context: &mut Context) {
         context.intents.extend(self.menu.chosen());
         self.guard.restart(context.now);
@@ -61,7 +62,7 @@ impl Layer for SetupPanel {
             return Response::Taken;
         }
         match input {
-            // In the draft it would be shown, saved and sent.
+            // A pasted API key goes to its own dialog: in the draft it would be shown, saved and sent.
             Input::Paste(key) if self.wants_key(context) => {
                 context.intents.push(Intent::Act(Action::EnterKey, key.clone()));
                 return Response::Taken;

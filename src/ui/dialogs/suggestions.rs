@@ -13,6 +13,7 @@ use crate::ui::widgets::menu::{Item, Menu, Use};
 
 const MAX_ROWS: usize = 10;
 
+/// The popup that lists completions for the word at the cursor.
 pub struct Suggestions {
     trigger: Trigger,
     menu: Menu,
@@ -78,7 +79,7 @@ impl Suggestions {
         self.menu.show(items);
     }
 
-    /// Enter with nothing left to fill in sends.
+    /// Completes the draft with the selected item. Enter sends the draft if there is nothing left to fill in.
     fn choose(&self, key: Option<Action>, context: &mut Context) -> Response {
         let is_typed = |intent: &Intent| matches!(intent, Intent::Replace(_, text) if text.strip_prefix('/') == Some(&self.trigger.query));
         match self.menu.chosen().filter(|intent| !is_typed(intent)) {

@@ -12,22 +12,23 @@ use crate::ui::widgets::pager::Pager;
 const ROLE_CELLS: usize = 28;
 const LABEL_CELLS: usize = 10;
 const PURE: [u32; 8] = [0xff0000, 0x00ff00, 0x0000ff, 0x00ffff, 0xff00ff, 0xffff00, 0xffffff, 0x000000];
-/// Ink on fill. A codec that thins out colour smears the last three.
+/// Pairs of text and background colours. A codec that thins out colour smears the last three.
 const FINE: [[u32; 2]; 5] =
     [[0xffffff, 0x000000], [0x000000, 0xffffff], [0xff0000, 0x000000], [0xff00ff, 0x0000ff], [0x00ff00, 0xc00000]];
 const SAMPLE: &str = "Il1|! O0o rn m .,:; {[()]} ▏▏▏▏ ──── quick brown fox 0123456789";
 
 enum Row {
     Heading(&'static str),
-    /// From this one on.
+    /// A row of the theme's roles, from this index on.
     Roles(usize),
-    /// The first and the last grey.
+    /// A ramp of greys, from the first value to the second.
     Ramp(u8, u8),
     Pure,
     PureValues,
     Fine([u32; 2]),
 }
 
+/// The scrolling dialog of colour swatches and fine text.
 #[derive(Default)]
 pub struct TestCard(Pager);
 
@@ -89,7 +90,7 @@ impl Layer for TestCard {
         let across = (context.panels.overlay(widest, usize::MAX).inset(2, 1).width / ROLE_CELLS).max(1);
         let rows = rows(across);
         let area = context.panels.overlay(widest, rows.len() + 2);
-        // Its hex values have to be true.
+        // The colours must match their printed hex values, so their contrast is not raised.
         frame.min_contrast = None;
         dialog(frame, area, "Test card", Role::Accent, |frame, mut body| {
             for row in &rows[self.0.rows(frame, area, body.height, rows.len())] {

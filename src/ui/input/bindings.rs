@@ -3,6 +3,7 @@
 pub use super::keymap::{action, exact_action, key_for, key_in, keys_of, rebind};
 use crate::text::editor::Motion;
 
+/// Something that a key, a slash command or a button asks the interface to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Escape,
@@ -25,7 +26,7 @@ pub enum Action {
     OpenDocument,
     ReloadDocument,
     CloseDocument,
-    /// By its digit.
+    /// Shows the tab with this digit.
     ShowTab(usize),
     PickModel,
     NameHost,
@@ -34,7 +35,7 @@ pub enum Action {
     SearchSessions,
     RenameSession,
     DeleteSession,
-    /// By its place among the agent's commands.
+    /// Runs the slash command at this index among the agent's commands.
     SlashCommand(usize),
     ToggleSidebar,
     ToggleReasoning,
@@ -82,12 +83,13 @@ impl Action {
         matches!(self, Self::Approve | Self::ApproveAlways | Self::SaveRules | Self::Refuse | Self::RefuseWithNote)
     }
 
-    /// It works whatever dialog is open.
+    /// Returns whether the action works whatever dialog is open.
     pub fn is_window_wide(self) -> bool {
         matches!(self, Self::Quit | Self::FullScreen | Self::ZoomIn | Self::ZoomOut | Self::ZoomReset)
     }
 }
 
+/// The part of the interface in which a binding applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Anywhere,
@@ -133,6 +135,7 @@ impl Scope {
     }
 }
 
+/// One row of the key table: an action with its scope, default keys and help.
 pub struct Binding {
     pub scope: Scope,
     pub keys: &'static [&'static str],

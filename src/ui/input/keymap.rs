@@ -8,7 +8,7 @@ use crate::config::{Rebinding, nearest};
 use crate::text::editor::Motion;
 
 thread_local! {
-    /// For each binding of the table. The interface lives on one thread, and every field and dialog needs this.
+    /// The keys of each binding in the table. The interface lives on one thread, and every field and dialog needs them.
     static KEYS: RefCell<Vec<Vec<Chord>>> = RefCell::new(usual());
 }
 
@@ -17,7 +17,8 @@ fn usual() -> Vec<Vec<Chord>> {
 }
 
 impl Binding {
-    /// On a Mac, Option with a letter types a character, such as the Polish ą or ś, so a dialog's chords add Ctrl.
+    /// Returns the default keys. On a Mac, Option with a letter types a character, such as the Polish ą or ś, so a
+    /// dialog's chords add Ctrl.
     fn default_chords(&self, is_mac: bool) -> Vec<Chord> {
         let adds_ctrl = is_mac && matches!(self.scope, Scope::Approval | Scope::Form);
         let adapt = |chord: Chord| match chord.key {
@@ -34,7 +35,7 @@ impl Binding {
     }
 }
 
-/// Users' files hold these names, so none may change.
+/// Returns an action's name in `[keys]`. Users' files hold these names, so none may change.
 fn config_name(action: Action) -> Option<&'static str> {
     Some(match action {
         Action::CopyOrStop => "copy_or_stop",
@@ -101,7 +102,7 @@ fn config_name(action: Action) -> Option<&'static str> {
     })
 }
 
-/// A key that is given to one action is taken from any other. After a mistake, nothing has changed.
+/// Applies the user's keys. A key that is given to one action is taken from any other. On an error, nothing changes.
 pub fn rebind(rebindings: &[Rebinding]) -> Result<(), String> {
     let mut keys = usual();
     let mut given = Vec::new();
@@ -136,7 +137,7 @@ pub fn rebind(rebindings: &[Rebinding]) -> Result<(), String> {
     Ok(())
 }
 
-/// Of the binding at this place in the table.
+/// Returns the keys of the binding at this index in the table.
 pub fn keys_of(index: usize) -> Vec<String> {
     KEYS.with_borrow(|keys| keys[index].iter().map(Chord::to_string).collect())
 }
@@ -146,7 +147,7 @@ fn first_key(is_wanted: impl Fn(&Binding) -> bool) -> String {
     index.and_then(|index| KEYS.with_borrow(|keys| keys[index].first().map(Chord::to_string))).unwrap_or_default()
 }
 
-/// The first key for an action outside the sidebar; empty if it has none.
+/// Returns the first key for an action outside the sidebar, or an empty string if it has none.
 pub fn key_for(action: Action) -> String {
     first_key(|binding| binding.action == action && binding.scope != Scope::Sessions)
 }
@@ -170,7 +171,7 @@ pub fn exact_action(input: &Input, scopes: &[Scope]) -> Option<Action> {
     if let Input::Key(chord) = input { find(*chord, scopes) } else { None }
 }
 
-/// What `input` does in the first of `scopes` that binds it. Shift may be held needlessly.
+/// Returns what `input` does in the first of `scopes` that binds it. Shift may be held needlessly.
 pub fn action(input: &Input, scopes: &[Scope]) -> Option<Action> {
     if *input == Input::CloseRequested {
         return scopes.contains(&Scope::Anywhere).then_some(Action::Quit);

@@ -11,6 +11,7 @@ use std::str::FromStr;
 
 use super::canvas::frame::Point;
 
+/// One event from the keyboard, the mouse, an input method or the window.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     /// Characters typed, or committed by an input method.
@@ -31,7 +32,7 @@ pub enum Input {
     MiddlePress(Point),
     Motion(Point),
     PointerLeft,
-    /// Positive pixels move towards the end.
+    /// A turn of the wheel or a touchpad's scroll. Positive pixels move towards the end.
     Wheel {
         point: Point,
         pixels: isize,
@@ -41,9 +42,10 @@ pub enum Input {
     CloseRequested,
 }
 
+/// A key, without its modifiers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
-    /// In lower case.
+    /// A character key, in lower case.
     Char(char),
     Enter,
     Escape,
@@ -59,10 +61,11 @@ pub enum Key {
     End,
     PageUp,
     PageDown,
-    /// By its number.
+    /// A function key, by its number.
     Function(u8),
 }
 
+/// A key with the modifiers that are held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chord {
     pub key: Key,
@@ -77,7 +80,7 @@ impl Input {
         matches!(self, Self::Text(text) | Self::Paste(text) | Self::Preedit(text) if !text.is_empty())
     }
 
-    /// A single typed character counts too, for lists and dialogs that act on bare letters.
+    /// Returns the input as a chord. A single typed character counts too, for lists and dialogs that act on letters.
     pub fn chord(&self) -> Option<Chord> {
         match self {
             Self::Key(chord) => Some(*chord),

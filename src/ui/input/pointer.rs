@@ -23,11 +23,12 @@ pub enum Unit {
 #[derive(Clone, Copy)]
 enum Gesture {
     Prompt,
-    /// In the transcript or a document. If it selects nothing, it is a click on this.
+    /// A drag in the transcript or a document. If it selects nothing, it is a click on this target.
     Text(Target),
     Scrollbar,
 }
 
+/// Where the mouse is, and the gesture that it is making.
 #[derive(Default)]
 pub struct Pointer {
     pub at: Option<Point>,
@@ -39,7 +40,8 @@ pub struct Pointer {
 }
 
 impl App {
-    /// Moves and releases belong to the gesture in progress, whatever dialog has opened since.
+    /// Gives moves and releases to the gesture in progress, whatever dialog has opened since. Returns `false` for other
+    /// input.
     pub(crate) fn track_pointer(&mut self, input: &Input) -> bool {
         match input {
             Input::Motion(point) => {

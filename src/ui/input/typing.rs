@@ -6,7 +6,7 @@ use super::Input;
 
 /// A key that comes sooner than this after typing, or after a dialog appeared, was already under way.
 pub const PAUSE: Duration = Duration::from_millis(500);
-/// No answer is longer, even with typos, so a long draft is never copied.
+/// The longest draft that is tracked. No answer is longer, even with typos, so a long draft is never copied.
 const MAX_TRACKED_BYTES: usize = 64;
 
 /// A short draft that came from the keyboard alone: no part of it was pasted, recalled or restored.

@@ -1,4 +1,4 @@
-//! `model@server │ project^branch`, and a badge whose width never depends on what it says.
+//! The header: `model@server │ project^branch`, and a badge whose width never depends on what it says.
 
 use crate::protocol::{Connection, GoalState, Level, Notice, Readiness, Saving, Status};
 use crate::text::style::{Role, Style};
@@ -21,7 +21,7 @@ pub fn badge_width(panel: Panel) -> usize {
     (panel.inner.width / 4).clamp(12, 32)
 }
 
-/// The weightiest first.
+/// Returns the labels of the modes in force, the most important first.
 fn modes(status: &Status, goal: Option<GoalState>) -> impl Iterator<Item = (String, Role)> {
     let role = |state| match state {
         GoalState::Active | GoalState::Verifying => Role::Accent,
@@ -48,7 +48,7 @@ pub fn paint(
     frame.border(panel.border, if frame.masker.is_some() { "Presenting" } else { "" }, Role::HeaderBorder, false);
     let mut area = panel.inner;
     if status.connection != Connection::Local {
-        // It goes on the border, or else before all that could crowd it out.
+        // The label goes on the border, or else before all that could crowd it out.
         let label = " REMOTE ";
         let style = Style::fg(Role::HeaderBorder).bold();
         match panel.border.width {

@@ -8,7 +8,7 @@ use crate::ui::canvas::grid::Rect;
 
 const MAX_ROWS: usize = 6;
 
-/// A plan that is done goes with the end of the work, and any makes way for a question.
+/// Returns how many rows the plan takes. A finished plan goes when the work ends, and any makes way for a question.
 pub fn rows(plan: &[PlanStep], progress: Option<&Progress>) -> usize {
     let is_open = plan.iter().any(|step| step.status != StepStatus::Completed);
     if progress.map_or(is_open, |progress| !progress.awaiting_approval) { plan.len().min(MAX_ROWS) } else { 0 }

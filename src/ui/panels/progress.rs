@@ -14,7 +14,7 @@ const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "�
 const TICK: Duration = Duration::from_millis(100);
 const THOUGHT_BYTES: usize = 1024;
 const WAITING: &str = "Waiting for the model";
-/// Ollama sends nothing while a call is being written.
+/// How long a stream is quiet before it counts as paused. Ollama sends nothing while a tool call is being written.
 const SILENCE: Duration = Duration::from_secs(3);
 const BAR_CELLS: usize = 12;
 
@@ -22,10 +22,11 @@ struct Stream {
     channel: Channel,
     began: Instant,
     latest: Instant,
-    /// Since `began`.
+    /// The tokens that have come since `began`.
     tokens: u64,
 }
 
+/// The state of the running turn, as the progress row shows it.
 pub struct Progress {
     began: Instant,
     activity: Activity,
@@ -100,7 +101,7 @@ impl Progress {
                 (title.into(), bytes.map_or(detail.into(), |bytes| bar(bytes).into()))
             }
             (_, Some(Channel::Text)) => ("Writing".into(), "".into()),
-            // A scrap of it may hold a scrap of a secret.
+            // While presenting, the reasoning is left out, as a scrap of it may hold a scrap of a secret.
             (_, Some(Channel::Reasoning)) if frame.masker.is_some() => ("Thinking".into(), "".into()),
             (_, Some(Channel::Reasoning)) => {
                 ("Thinking".into(), self.thought.trim_end().lines().next_back().unwrap_or_default().into())

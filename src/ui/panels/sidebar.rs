@@ -8,18 +8,19 @@ use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 
+/// The panel that lists the project's sessions.
 #[derive(Default)]
 pub struct Sidebar {
     sessions: Vec<SessionSummary>,
-    /// Of the open session, unless that is empty.
+    /// The index of the open session, unless that is empty.
     position: Option<usize>,
     /// The session last asked for. Keys step on from there, without waiting for it to open.
     awaited: Option<SessionId>,
-    /// In pixels.
+    /// How far the list is scrolled, in pixels.
     scroll: usize,
     /// The open session has yet to be scrolled into view.
     unrevealed: bool,
-    /// As last painted.
+    /// The height of the list in rows, as last painted.
     page: usize,
 }
 
@@ -56,7 +57,7 @@ impl Sidebar {
         self.page.max(1).cast_signed()
     }
 
-    /// The index that is `rows` below the session last asked for.
+    /// Returns the index that is `rows` below the session last asked for.
     pub fn step(&self, rows: isize) -> Option<usize> {
         let target = match self.awaited.as_ref().and_then(|id| self.index_of(id)).or(self.position) {
             Some(index) => index.saturating_add_signed(rows),
@@ -65,7 +66,7 @@ impl Sidebar {
         Some(target.min(self.sessions.len().checked_sub(1)?))
     }
 
-    /// The session to open, unless it is open already.
+    /// Notes that the session at `index` is wanted and returns its id, unless it is open already.
     pub fn ask_for(&mut self, index: usize) -> Option<SessionId> {
         let wanted = self.sessions.get(index).filter(|_| self.awaited.is_some() || self.position != Some(index))?;
         Some(self.awaited.insert(wanted.id.clone()).clone())
@@ -127,7 +128,7 @@ fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bo
     frame.line(rest, &line, &[]);
 }
 
-/// Takes its rows from the bottom of `list`, half of them at most.
+/// Paints the policy in force. It takes its rows from the bottom of `list`, half of them at most.
 fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
     let Status { policy, rules: [allow, deny], tasks, relay, .. } = *status;
     let role = |permission| match permission {

@@ -10,7 +10,7 @@ use crate::protocol::Document;
 use crate::text::style::Style;
 use crate::text::width::clip;
 
-/// Tabs go by the digit that selects them.
+/// The number of the transcript's tab. A tab's number is the digit that selects it.
 pub const CODING_TAB: usize = 3;
 pub const MAX_DOCUMENTS: usize = 4;
 
@@ -19,10 +19,11 @@ struct Tab {
     view: TranscriptView,
 }
 
+/// The transcript and the open documents, of which one is in view.
 #[derive(Default)]
 pub struct Views {
     pub transcript: TranscriptView,
-    /// Closing one leaves a gap, so that the others keep their numbers.
+    /// The documents' tabs. Closing one leaves a gap, so that the others keep their numbers.
     tabs: [Option<Tab>; MAX_DOCUMENTS],
     shown: Option<usize>,
 }
@@ -35,7 +36,7 @@ impl Views {
         }
     }
 
-    /// The document in view.
+    /// Returns the document in view.
     pub fn document(&self) -> Option<&Document> {
         self.tabs[self.shown?].as_ref().map(|tab| &tab.document)
     }
@@ -48,7 +49,7 @@ impl Views {
         self.tabs.iter().flatten().map(|tab| tab.document.path.clone()).collect()
     }
 
-    /// Shows a document, in the tab and at the place where it already is. `false` if no tab is free.
+    /// Shows a document, keeping its tab and position if it is open already. Returns `false` if no tab is free.
     pub fn open(&mut self, document: Document) -> bool {
         let known = self.tabs.iter().position(|tab| tab.as_ref().is_some_and(|tab| tab.document.path == document.path));
         let Some(index) = known.or(self.tabs.iter().position(Option::is_none)) else { return false };
@@ -59,7 +60,7 @@ impl Views {
         true
     }
 
-    /// `false` if there is no such tab.
+    /// Shows the tab with this number. Returns `false` if there is none.
     pub fn show(&mut self, number: usize) -> bool {
         let index = number.checked_sub(CODING_TAB + 1);
         let exists = index.is_none_or(|index| self.tabs.get(index).is_some_and(Option::is_some));

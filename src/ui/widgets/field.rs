@@ -9,9 +9,10 @@ use crate::ui::input::bindings::{self, Scope};
 use crate::ui::panels::prompt::{MARK, edit, paint_row};
 
 const MAX_TEXT_CHARS: usize = 200;
-/// Of a key, or an answer in the user's own words.
+/// The most characters in an API key, or in an answer in the user's own words.
 const MAX_ANSWER_CHARS: usize = 8192;
 
+/// A one-line editor with a limit on its length, which can show its text as dots.
 #[derive(Default)]
 pub struct Field {
     editor: Editor,
@@ -21,7 +22,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// With the text selected, so that typing replaces it.
+    /// Returns a field with `text` selected, so that typing replaces it.
     pub fn holding(text: &str) -> Self {
         let mut field = Self::default();
         field.input(&Input::Paste(text.replace('\n', " ")));
@@ -45,7 +46,7 @@ impl Field {
         self.editor.text()
     }
 
-    /// `false` if the input does not edit.
+    /// Edits the field. Returns `false` for input that does not edit.
     pub fn input(&mut self, input: &Input) -> bool {
         match input {
             Input::Text(text) | Input::Paste(text) => {

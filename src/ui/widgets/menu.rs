@@ -12,11 +12,12 @@ use crate::ui::input::bindings::{self, Action, Scope};
 
 const WHEEL_STEP: isize = 20;
 
+/// One row of a menu, with what choosing it does.
 #[derive(Clone)]
 pub struct Item {
     pub name: String,
     pub description: String,
-    /// At the right edge: a key, or that it is in use.
+    /// The text at the right edge: a key, or that the item is in use.
     pub remark: String,
     pub intent: Intent,
 }
@@ -27,11 +28,13 @@ impl From<SetupOption> for Item {
     }
 }
 
+/// What an input did to a menu.
 pub enum Use {
     Moved,
     Chosen,
 }
 
+/// A scrolling list of items, of which one is selected.
 #[derive(Default)]
 pub struct Menu {
     pub items: Vec<Item>,
@@ -45,7 +48,7 @@ impl Menu {
         *self = Self { items, ..Self::default() };
     }
 
-    /// `None` if the input means nothing to a menu. Typed letters never do.
+    /// Moves the selection or chooses an item. Returns `None` for other input, which includes all typed letters.
     pub fn input(&mut self, input: &Input, context: &Context) -> Option<Use> {
         let count = self.items.len().max(1);
         if let Some(clicked) = clicked_choice(input, context) {

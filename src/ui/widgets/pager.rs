@@ -7,18 +7,19 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
 
+/// The scroll position of a dialog's rows.
 #[derive(Default)]
 pub struct Pager {
-    /// In pixels, so that the small steps of a touchpad add up.
+    /// How far the rows are scrolled, in pixels, so that the small steps of a touchpad add up.
     position: usize,
-    /// As last painted.
+    /// The height of the body in rows, as last painted.
     page: usize,
     row_height: usize,
     is_at_end: bool,
 }
 
 impl Pager {
-    /// `false` if the input does not scroll.
+    /// Scrolls by a key or the wheel. Returns `false` for other input.
     pub fn input(&mut self, input: &Input) -> bool {
         let row = self.row_height.cast_signed();
         let pixels = match (input, bindings::action(input, &[Scope::List, Scope::Anywhere])) {
@@ -64,7 +65,7 @@ impl Pager {
         (self.page.saturating_sub(1).max(1) * self.row_height).cast_signed()
     }
 
-    /// The rows to show, of `total`, in a body this tall. Paints the scrollbar in `border`.
+    /// Returns the rows to show, of `total`, in a body this tall, and paints the scrollbar in `border`.
     pub fn rows(&mut self, frame: &mut Frame, border: Rect, height: usize, total: usize) -> Range<usize> {
         self.page = height;
         self.row_height = frame.viewport.row_height.max(1);

@@ -6,14 +6,16 @@ use crate::text::editor::Editor;
 
 const MAX_QUERY_BYTES: usize = 200;
 
+/// The word at the cursor that asks for completions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trigger {
     pub kind: Kind,
-    /// Of the draft, with the `/`, `@` or `$`.
+    /// The word's bytes in the draft, with the `/`, `@` or `$`.
     pub bytes: Range<usize>,
     pub query: String,
 }
 
+/// What is being completed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Command,
@@ -21,7 +23,7 @@ pub enum Kind {
     Skill,
 }
 
-/// The cursor has to be at the end of the word.
+/// Returns the word to complete, if any. The cursor has to be at the end of the word.
 pub fn trigger(editor: &Editor) -> Option<Trigger> {
     let (before, after) = editor.text().split_at(editor.cursor());
     let recent = &before[before.floor_char_boundary(before.len().saturating_sub(MAX_QUERY_BYTES))..];
@@ -41,7 +43,7 @@ pub fn trigger(editor: &Editor) -> Option<Trigger> {
     Some(Trigger { kind, bytes, query: word[1..].trim_start_matches('"').to_owned() })
 }
 
-/// `@path`, quoted if need be. A space follows, except after a folder that can be typed on into.
+/// Returns `@path`, quoted if need be. A space follows, except after a folder that can be typed on into.
 pub fn mention(path: &str) -> String {
     if path.contains(|character: char| character.is_whitespace() || character == '"') {
         format!("@{} ", serde_json::json!(path))
@@ -50,7 +52,7 @@ pub fn mention(path: &str) -> String {
     }
 }
 
-/// The path in a command's argument, which may be bare, quoted or a mention.
+/// Returns the path in a command's argument, which may be bare, quoted or a mention.
 pub fn path_in(argument: &str) -> String {
     let path = argument.strip_prefix('@').unwrap_or(argument);
     let unquoted = |quote: char| path.strip_prefix(quote)?.strip_suffix(quote);

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+/// The prompts sent earlier, and the user's place among them.
 #[derive(Default)]
 pub struct PromptHistory {
-    /// Oldest first.
+    /// The prompts, oldest first.
     sent: Vec<String>,
-    /// How many steps back from the draft.
+    /// How many steps back from the draft the user is.
     depth: usize,
     edited: HashMap<usize, String>,
     /// While presenting, how many of `sent` are out of reach.
@@ -32,7 +33,7 @@ impl PromptHistory {
         self.hidden = hides.then(|| self.hidden.unwrap_or(self.sent.len()));
     }
 
-    /// Returns the draft that was set aside, if a recalled prompt was sent in its place.
+    /// Adds a prompt that was sent. Returns the draft that was set aside, if a recalled prompt was sent in its place.
     pub fn remember(&mut self, prompt: &str) -> Option<String> {
         if self.sent[self.hidden.unwrap_or(0)..].last().is_none_or(|last| last != prompt) {
             self.sent.push(prompt.to_owned());
@@ -45,7 +46,7 @@ impl PromptHistory {
         self.edited.get(&0).filter(|_| self.depth > 0).map(String::as_str)
     }
 
-    /// The text to show in place of `current`; `None` at either end.
+    /// Steps through the history, and returns the text to show in place of `current`, or `None` at either end.
     pub fn step(&mut self, older: bool, current: &str) -> Option<String> {
         let depth = self
             .depth

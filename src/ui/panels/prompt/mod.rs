@@ -24,6 +24,7 @@ const MARK_CELLS: usize = 2;
 /// How far around a row its secrets are looked for, in bytes.
 const SECRET_REACH: usize = 4096;
 
+/// The panel in which the user writes the draft.
 #[derive(Default)]
 pub struct Prompt {
     pub editor: Editor,
@@ -31,13 +32,13 @@ pub struct Prompt {
     pub recall: PromptHistory,
     pub surface: Surface,
     first_row: usize,
-    /// The draft as it was handed back, if that is all of it.
+    /// The request that the agent handed back, if it is the whole draft.
     returned: Option<String>,
     /// What the press that began a drag selected.
     origin: (Range<usize>, Unit),
 }
 
-/// Carries out an editing action on any text field; `false` if it is none.
+/// Carries out an editing action on any text field. Returns `false` for any other action.
 pub fn edit(editor: &mut Editor, action: Action, input: &Input) -> bool {
     match action {
         Action::Move(motion) => editor.travel(motion, input.chord().is_some_and(|chord| chord.shift)),
@@ -51,7 +52,7 @@ pub fn edit(editor: &mut Editor, action: Action, input: &Input) -> bool {
     true
 }
 
-/// What may be kept of a draft.
+/// Returns what may be saved of a draft: all of it, but for the argument of `/key`.
 pub fn without_key(draft: &str) -> &str {
     if draft.starts_with("/key ") { "/key" } else { draft }
 }
@@ -89,7 +90,7 @@ pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, pre
 }
 
 impl Prompt {
-    /// Wraps the draft for a panel of this inner width.
+    /// Wraps the draft for a panel of this inner width, and returns how many rows it takes.
     pub fn rows_at(&mut self, width: usize) -> usize {
         self.editor.wrap_at(width.saturating_sub(MARK_CELLS + 1).max(1));
         self.editor.row_count()
@@ -103,7 +104,7 @@ impl Prompt {
         self.editor.place(self.editor.cursor(), false);
     }
 
-    /// The draft, also while an earlier prompt is shown in its place.
+    /// Returns the draft, also while an earlier prompt is shown in its place.
     pub fn unsent(&self) -> &str {
         without_key(self.recall.set_aside().filter(|draft| !draft.is_empty()).unwrap_or(self.editor.text()))
     }
@@ -122,7 +123,7 @@ impl Prompt {
         self.returned = Some(self.editor.text().to_owned()).filter(|draft| draft == request);
     }
 
-    /// A command typed straight after a request has come back, such as `/redo`, takes its place.
+    /// Inserts text. A command typed straight after a request has come back, such as `/redo`, takes its place.
     pub fn type_in(&mut self, text: &str) {
         let is_untouched = |returned: String| returned == self.editor.text() && self.editor.cursor() == returned.len();
         if self.returned.take().is_some_and(is_untouched) && text.starts_with('/') {
@@ -131,7 +132,7 @@ impl Prompt {
         self.editor.insert(text);
     }
 
-    /// Up from the first row and Down from the last go on into the history; `false` if it was neither.
+    /// Steps into the history on Up from the first row or Down from the last, and returns whether it did.
     pub fn walk_history(&mut self, action: Action, input: &Input) -> bool {
         let row = self.editor.cursor_place().0;
         let older = match action {
@@ -157,7 +158,7 @@ impl Prompt {
         self.drag(point, false);
     }
 
-    /// Only an `autoscroll` reaches for a row that is out of view.
+    /// Extends the selection to `point`. Only an `autoscroll` reaches for a row that is out of view.
     pub fn drag(&mut self, point: Point, autoscroll: bool) {
         let origin = self.origin.0.clone();
         let here = self.unit_at(point, self.origin.1, autoscroll);

@@ -7,11 +7,12 @@ use crate::ui::effect::FileRequest;
 
 const DELAY: Duration = Duration::from_millis(250);
 
+/// The draft as it was last saved, and when the next save is due.
 #[derive(Default)]
 pub struct SavedDraft {
     text: String,
     due: Option<Instant>,
-    /// An earlier draft that is kept from an audience. It stays in the file.
+    /// An earlier window's draft, which is not shown while presenting. It stays in the file.
     pub withheld: String,
 }
 
@@ -20,7 +21,7 @@ impl SavedDraft {
         text.clone_into(&mut self.text);
     }
 
-    /// Returns when to call it again.
+    /// Saves a changed draft after a short delay, and returns when to be called again.
     pub fn follow(&mut self, draft: &str, now: Instant, outbox: &mut Outbox) -> Option<Instant> {
         if self.text == draft || *self.due.get_or_insert(now + DELAY) <= now {
             self.save(draft, outbox);

@@ -12,7 +12,7 @@ use crate::text::width::{clip, width};
 use crate::text::wrap::{Breaks, hang, plain, wrap};
 use crate::ui::panels::header::level_mark;
 
-/// Everything hangs this far in, but for the marks that start a request or a card.
+/// The indent of everything, in cells, but for the marks that start a request or a card.
 const MARGIN: usize = 2;
 const DETAIL_MARGIN: usize = 4;
 const OUTPUT_PREVIEW_ROWS: usize = 8;
@@ -77,7 +77,7 @@ fn folded(text: &str, cells: usize) -> Block {
     )
 }
 
-/// Wrapped text that hangs from a mark.
+/// Returns a block of wrapped text that hangs from a mark.
 fn marked(part: Part, (mark, role): (&str, Role), text: &str, indent: usize, cells: usize) -> Block {
     let style = Style::fg(role);
     let mut rows = plain(text, style, cells.saturating_sub(indent + MARGIN), Breaks::Words);
@@ -85,7 +85,7 @@ fn marked(part: Part, (mark, role): (&str, Role), text: &str, indent: usize, cel
     Block::rows(part, indent, rows)
 }
 
-/// The record has a row of its own if it does not fit beside the cost.
+/// Returns the rows of a turn's summary. The record has a row of its own if it does not fit beside the cost.
 fn summary_rows(summary: &TurnSummary, cells: usize) -> Vec<Line> {
     let cells = cells.saturating_sub(MARGIN);
     let mut text = cost_text(summary);
@@ -113,7 +113,7 @@ fn cost_text(TurnSummary { outcome, elapsed, usage, .. }: &TurnSummary) -> Strin
     format!("{ending} {}{}", duration(*elapsed), tokens.unwrap_or_default())
 }
 
-/// A card that opened by itself shows a `preview`: the end of its output, the start of each diff.
+/// Returns a tool card's blocks. One that opened by itself shows a `preview`: its output's end and each diff's start.
 fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> {
     let (mark, outcome) = match card.state {
         ToolState::Pending => (("◌", Role::Muted), "pending"),
@@ -170,7 +170,8 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
     blocks
 }
 
-/// One row unless `whole`. A line break in the subject is shown, or two commands would read as one.
+/// Returns a card's heading, in one row unless `whole`. A line break in the subject is shown, or two commands would
+/// read as one.
 fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> {
     let headline = card.headline();
     let shown = if whole { &headline } else { &headline[..headline.floor_char_boundary(4 * cells)] };
@@ -202,7 +203,7 @@ fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> 
     rows
 }
 
-/// Line numbers become a gutter, which is neither highlighted nor copied.
+/// Marks a row of output as code. Line numbers become a gutter, which is neither highlighted nor copied.
 fn mark_as_code(row: &mut Line, numbered: bool) {
     row.code = Some(0);
     row.bg = Some((0, Role::Raised));
@@ -219,7 +220,7 @@ pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
     [file_title(file, cells), diff::layout(&file.hunks, cells)].concat()
 }
 
-/// A file's name and figures.
+/// Returns the rows with a file's name and its counts of added and removed lines.
 pub fn file_title(file: &FileDiff, cells: usize) -> Vec<Line> {
     let mut title = Line::default();
     title.push(&file.path, Style::TEXT.bold(), 0);

@@ -7,10 +7,11 @@ use super::scroll::Place;
 use crate::protocol::{self, Anchor, Body, Op, PageRequest, Part, ToolCard};
 use crate::ui::context::Outbox;
 
+/// The query of a search in one view, and its matches.
 #[derive(Default)]
 pub struct Search {
     query: String,
-    /// In order.
+    /// The matches, in order.
     pub matches: Vec<Range<Anchor>>,
     pub current: usize,
     /// The matches are still those of an earlier query.
@@ -38,14 +39,14 @@ impl TranscriptView {
         }
     }
 
-    /// Takes in what has been said since, without moving the view.
+    /// Searches again, to take in what has been said since, without moving the view.
     pub fn refresh_search(&self, outbox: &mut Outbox) {
         if !self.search.query.is_empty() {
             outbox.send(Op::Find(self.search.query.clone()));
         }
     }
 
-    /// The current match stays if it can, and is otherwise the first from the top of the view on.
+    /// Takes the matches of a query. The current match stays if it can, or else is the first from the top of the view.
     pub(super) fn found(&mut self, query: &str, matches: Vec<Range<Anchor>>) {
         if query == self.search.query {
             let top = self.top();
@@ -63,7 +64,7 @@ impl TranscriptView {
         self.search.unvisited = true;
     }
 
-    /// The current match, from 1, and how many there are.
+    /// Returns the number of the current match, from 1, and how many there are.
     pub fn search_position(&self) -> (usize, usize) {
         (self.search.matches.len().min(self.search.current + 1), self.search.matches.len())
     }

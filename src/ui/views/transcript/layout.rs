@@ -13,19 +13,21 @@ use crate::ui::canvas::highlights::{BlockKey, Code};
 
 const LAYOUTS_KEPT: usize = 256;
 
+/// A block's content: fixed rows, or Markdown that may still grow.
 pub enum Flow {
     Rows(Vec<Line>),
     Markdown(Markdown),
 }
 
+/// One part of an entry, laid out as rows.
 pub struct Block {
     pub part: Part,
     pub indent: usize,
-    /// Shown in the margin of the first row.
+    /// The mark in the margin of the first row.
     pub mark: &'static str,
     /// A background across the full width.
     pub band: Option<Role>,
-    /// Some rows are left out of a preview.
+    /// Whether some rows are left out, as in a preview.
     pub clipped: bool,
     pub flow: Flow,
 }
@@ -46,7 +48,7 @@ impl Block {
         }
     }
 
-    /// The code that a row of this block belongs to.
+    /// Returns the code that a row of this block belongs to.
     pub fn code<'a>(&'a self, line: &Line, body: &'a Body, text: u64) -> Option<Code<'a>> {
         let (key, Cow::Borrowed(source)) = (BlockKey { text, start: line.code? }, self.part.source(body)) else {
             return None;
@@ -85,6 +87,7 @@ struct Key {
     has_text: [bool; 2],
 }
 
+/// The blocks of one entry, at one width and with one state of its folds.
 pub struct Layout {
     key: Key,
     pub blocks: Vec<Block>,
@@ -96,7 +99,7 @@ impl Layout {
         self.blocks.iter().map(|block| block.lines().len()).sum()
     }
 
-    /// The rows from `first` on, each with its block and its index in that.
+    /// Returns the rows from `first` on, each as its block and its index in that.
     pub fn rows_from(&self, mut first: usize) -> impl Iterator<Item = (&Block, usize)> {
         self.blocks.iter().flat_map(move |block| {
             let skipped = first.min(block.lines().len());
@@ -105,7 +108,7 @@ impl Layout {
         })
     }
 
-    /// The very row that shows a place; `None` if it is folded away or left out of a preview.
+    /// Returns the very row that shows a place, or `None` if that is folded away or left out of a preview.
     pub fn row_showing(&self, part: Part, byte: usize) -> Option<usize> {
         let shows = |line: &Line| {
             line.spans.iter().any(|span| span.source.as_ref().is_some_and(|source| source.contains(&byte)))
@@ -113,8 +116,8 @@ impl Layout {
         self.rows_from(0).position(|(block, row)| block.part == part && shows(&block.lines()[row]))
     }
 
-    /// The first of the rows that start where the row holding this place does. If its part is
-    /// folded away, the row above where it would be.
+    /// Returns the first of the rows that start where the row holding this place does. If its part is folded away,
+    /// returns the row above where it would be.
     pub fn row_of(&self, part: Part, byte: usize) -> usize {
         let above: usize =
             self.blocks.iter().take_while(|block| block.part < part).map(|block| block.lines().len()).sum();
@@ -127,6 +130,7 @@ impl Layout {
     }
 }
 
+/// The cache of entries' layouts, with the width and folds that they are made for.
 #[derive(Default)]
 pub struct Layouts {
     pub cells: usize,

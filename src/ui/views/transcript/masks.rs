@@ -10,10 +10,11 @@ use crate::text::masking::{DOT, Masker, Secrets, hide, unsettled};
 
 const TEXTS_KEPT: usize = 1024;
 
+/// The cache of where the secrets are in each entry's text, for use while presenting.
 #[derive(Default)]
 pub struct Masks {
     masker: Option<Arc<Masker>>,
-    /// By the slot's revision, which only growth leaves as it is.
+    /// The secrets by the slot's revision and the part. Only growth of the text leaves the revision as it is.
     known: HashMap<(u64, Part), Secrets>,
 }
 

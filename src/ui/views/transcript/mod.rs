@@ -28,6 +28,7 @@ const REACH: usize = 300;
 /// The next page is asked for when the view is this close to the edge of the window.
 const PREFETCH: usize = 40;
 
+/// The scrolling view of a session's entries, or of one document.
 #[derive(Default)]
 pub struct TranscriptView {
     masks: masks::Masks,
@@ -47,7 +48,7 @@ pub struct TranscriptView {
     search: Search,
     /// The folds and the selected entry as the agent knows them.
     saved: View,
-    /// It shows a file as its one entry, and no session.
+    /// Whether the view shows a file as its one entry, and no session.
     is_document: bool,
 }
 
@@ -78,7 +79,7 @@ impl TranscriptView {
             EventKind::Page(page) => {
                 self.awaited_page.take_if(|awaited| *awaited == page.request);
                 if let PageRequest::From(_) | PageRequest::Newest = page.request {
-                    // Their entries may be gone.
+                    // The selected entries may be gone from the new page.
                     self.selection = None;
                     self.selected = None;
                 }
@@ -94,12 +95,12 @@ impl TranscriptView {
         }
     }
 
-    /// What was asked for over a link that broke is asked for again.
+    /// Forgets the pending requests, so that what was asked for over a link that broke is asked for again.
     pub fn stop_awaiting(&mut self) {
         (self.awaited_page, self.awaited_details) = Default::default();
     }
 
-    /// A new text for a document that is open keeps the reading position.
+    /// Shows `text` as a document. If one is open already, the reading position is kept.
     pub fn show_document(&mut self, text: &str) {
         let id = EntryId(0);
         if !std::mem::replace(&mut self.is_document, true) {
@@ -135,7 +136,7 @@ impl TranscriptView {
         }
     }
 
-    /// Carries out a list action; `false` if it is none.
+    /// Carries out a list action. Returns `false` for any other action.
     pub fn navigate(&mut self, action: Action, outbox: &mut Outbox) -> bool {
         let Some(current) = self.selected_slot() else { return false };
         let slots = self.transcript.slots();
@@ -169,7 +170,7 @@ impl TranscriptView {
         self.refold(id, |view| view.layouts.folds.entry(id).or_default().body_open = Some(open));
     }
 
-    /// With no entry named, the latest that has reasoning.
+    /// Folds or unfolds an entry's reasoning. With no entry named, it takes the latest that has reasoning.
     pub fn toggle_reasoning(&mut self, id: Option<EntryId>) {
         let mut entries = self
             .transcript
@@ -187,7 +188,7 @@ impl TranscriptView {
         self.selected_slot().map(|index| self.transcript.slots()[index].entry.id)
     }
 
-    /// The entry's heading ends up in view, whatever unfolds below it.
+    /// Changes an entry's folds so that its heading ends up in view, whatever unfolds below it.
     fn refold(&mut self, id: EntryId, change: impl FnOnce(&mut Self)) {
         change(self);
         let start = self.transcript.index_of(id).map(|slot| Place { slot, row: 0, pixels: 0 });
@@ -204,7 +205,7 @@ impl TranscriptView {
         self.scroll_by(0);
     }
 
-    /// Until the user chooses, the last entry that is not just a summary.
+    /// Returns the selected entry's index. Until the user chooses, that is the last entry that is not just a summary.
     fn selected_slot(&self) -> Option<usize> {
         let last = || self.transcript.slots().iter().rposition(|slot| !matches!(slot.entry.body, Body::Summary(_)));
         self.selected.and_then(|id| self.transcript.index_of(id)).or_else(last)
@@ -237,14 +238,14 @@ impl TranscriptView {
         {
             self.load(request, outbox);
         }
-        // A selection is copied from the entries at hand.
+        // A selection is copied from the loaded entries, so none is dropped while there is one.
         if self.selection.as_ref().is_none_or(|selection| selection.range.is_empty()) {
             self.transcript.trim_around(first, REACH + last - first);
         }
     }
 }
 
-/// Left as it is, YAML at the top of a file reads as a rule and a heading.
+/// Puts YAML at the top of a file in a code fence. Left as it is, it would read as a rule and a heading.
 fn with_front_matter_fenced(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     match text.strip_prefix("---\n").filter(|rest| !rest.starts_with('\n')).and_then(|rest| rest.split_once("\n---\n"))

@@ -45,7 +45,7 @@ impl TranscriptView {
         self.move_window(top.slot, last, &mut context.outbox);
     }
 
-    /// Returns the last slot painted, and the text if a screen reader wants it.
+    /// Paints the rows from `top` on. Returns the last slot painted, and the text if a screen reader wants it.
     fn paint_rows(
         &mut self,
         frame: &mut Frame,
@@ -144,14 +144,14 @@ impl TranscriptView {
     }
 }
 
-/// Narrowed once for a row, so that a cell costs the same in a block of any length.
+/// Returns the tokens of one row. Narrowing them once makes a cell cost the same in a block of any length.
 fn tokens_of<'a>(line: &Line, tokens: &'a [Token]) -> &'a [Token] {
     let Some(bytes) = line.source() else { return &[] };
     let rest = &tokens[tokens.partition_point(|token| token.bytes.end <= bytes.start)..];
     &rest[..rest.iter().take_while(|token| token.bytes.start < bytes.end).count()]
 }
 
-/// A command's colours, as the theme has them.
+/// Returns `style` with the colour that a command gave its output, as the theme has that colour.
 fn tinted(style: Style, color_spans: &[ColorSpan], style_run: &mut StyleRun) -> Style {
     let Some(tint) = style_run.holder(color_spans, |tint| &tint.bytes) else { return style };
     let fg = match tint.hue {

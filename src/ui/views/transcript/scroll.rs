@@ -3,12 +3,13 @@
 use super::TranscriptView;
 use crate::protocol::{Anchor, EntryId, Part};
 
+/// The scroll position, in a form that outlasts a new layout.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Scroll {
     /// Follows the end as it grows.
     #[default]
     End,
-    /// `rows` and `pixels` below the row that holds the anchor.
+    /// The top of the view is `rows` and `pixels` below the row that holds the anchor.
     Held { anchor: Anchor, rows: usize, pixels: usize },
 }
 
@@ -18,7 +19,7 @@ impl Scroll {
     }
 }
 
-/// A position in today's layout.
+/// A position in the current layout: an entry's slot, a row of it, and pixels into that row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub slot: usize,
@@ -31,7 +32,7 @@ impl TranscriptView {
         self.transcript.slots().get(slot).map_or(0, |slot| self.layouts.get(slot).height())
     }
 
-    /// `place` moved by `pixels`, within the entries at hand.
+    /// Returns `place` moved by `pixels`, within the loaded entries.
     pub(super) fn moved(&mut self, place: Place, pixels: isize) -> Place {
         let row_height = self.surface.row_height.max(1);
         let mut slot = place.slot;
@@ -52,7 +53,7 @@ impl TranscriptView {
         (rows * self.surface.row_height.max(1)).cast_signed()
     }
 
-    /// The top when the last row at hand is at the bottom.
+    /// Returns the top of the view for when the last loaded row is at the bottom.
     pub(super) fn lowest_top(&mut self) -> Place {
         let slot = self.transcript.slots().len().saturating_sub(1);
         let end = Place { slot, row: self.height_of(slot), pixels: 0 };
@@ -92,7 +93,7 @@ impl TranscriptView {
         }
     }
 
-    /// Reaching the end takes up following it again.
+    /// Scrolls so that `top` is at the top. On reaching the end, the view follows it again.
     pub(super) fn scroll_to(&mut self, top: Place) {
         let lowest = self.lowest_top();
         let follows = top >= lowest && !self.transcript.has_newer() && !self.is_document;

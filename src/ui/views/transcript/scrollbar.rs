@@ -9,17 +9,18 @@ use crate::ui::canvas::frame::{Frame, Point, Surface, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::Outbox;
 
-/// In rows: what an entry takes without its text.
+/// The rows that an entry takes without its text.
 const BARE_ENTRY: f32 = 3.0;
 const BYTES_PER_ROW: f32 = 40.0;
 
+/// The scrollbar as last painted, for reading a drag against it.
 #[derive(Default)]
 pub struct Scrollbar {
     track: Surface,
     thumb: Rect,
     /// The fraction of the whole that is in view.
     size: f32,
-    /// How far down the thumb it was taken hold of, in pixels.
+    /// How far down the thumb the pointer took hold, in pixels.
     grip: isize,
 }
 
@@ -38,7 +39,7 @@ impl TranscriptView {
                 / BYTES_PER_ROW
     }
 
-    /// The weight above the entries at hand, theirs, and that below them. The others count as average.
+    /// Returns the estimated rows above, in and below the loaded entries. Entries that are not loaded count as average.
     fn weights(&self) -> [f32; 3] {
         let slots = self.transcript.slots();
         let id = |slot: Option<&Slot>| slot.map_or(0, |slot| slot.entry.id.0);
@@ -70,7 +71,7 @@ impl TranscriptView {
         }
     }
 
-    /// A press beside the thumb brings its middle there.
+    /// Starts a drag of the thumb. A press beside the thumb brings its middle there.
     pub fn press_scrollbar(&mut self, point: Point, outbox: &mut Outbox) {
         let top = self.rows_in_pixels(self.scrollbar.thumb.y);
         let length = self.rows_in_pixels(self.scrollbar.thumb.height);

@@ -10,6 +10,7 @@ use crate::text::{copy, visual, words};
 use crate::ui::canvas::frame::Point;
 use crate::ui::input::pointer::Unit;
 
+/// The text that the mouse has selected in a view.
 pub struct Selection {
     pub range: Range<Anchor>,
     /// What the first press selected, which stays selected whichever way the drag goes.
@@ -17,7 +18,7 @@ pub struct Selection {
     unit: Unit,
 }
 
-/// The bytes of one part that lie in `range`.
+/// Returns the bytes of one part that lie in `range`.
 pub fn bytes_in(range: &Range<Anchor>, entry: EntryId, part: Part) -> Range<usize> {
     let edge = |anchor: Anchor| match (anchor.entry, anchor.part).cmp(&(entry, part)) {
         std::cmp::Ordering::Less => 0,
@@ -45,7 +46,7 @@ impl TranscriptView {
             return;
         };
         if autoscroll {
-            // The further out, the faster.
+            // The further out the pointer is, the faster the view scrolls.
             let rows = self.surface.overshoot(point) / self.rows_in_pixels(1);
             self.scroll_by(self.rows_in_pixels(1) * (rows + self.surface.overshoot(point).signum()));
         }
@@ -54,7 +55,7 @@ impl TranscriptView {
         }
     }
 
-    /// A view that was following the end does so again.
+    /// Ends a drag. A view that was following the end does so again.
     pub fn release(&mut self) {
         match self.dragging.take() {
             Some(true) => self.scroll = Scroll::End,
@@ -63,7 +64,7 @@ impl TranscriptView {
         }
     }
 
-    /// `false` if nothing was selected.
+    /// Clears the selection, and returns whether there was one.
     pub fn clear_selection(&mut self) -> bool {
         self.selection.take().is_some_and(|selection| !selection.range.is_empty())
     }
@@ -74,7 +75,7 @@ impl TranscriptView {
         if text.contains('\n') { self.text_of(&range, true) } else { Some(text) }
     }
 
-    /// The code of the block that starts here.
+    /// Returns the code of the block that starts at `start`.
     pub fn code_at(&mut self, start: Anchor) -> Option<String> {
         let slot = &self.transcript.slots()[self.transcript.index_of(start.entry)?];
         let block = self.layouts.get(slot).blocks.iter().find(|block| block.part == start.part)?;
@@ -113,7 +114,7 @@ impl TranscriptView {
         Some(lines.join("\n").trim_matches('\n').to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// The row under the pointer, or with `nearest` the last one if it is below them all.
+    /// Returns the row under the pointer, or with `nearest` the last one if the pointer is below them all.
     fn row_at(&mut self, point: Point, nearest: bool) -> Option<(&Entry, &Block, usize)> {
         let top = self.top();
         let Place { slot, row, .. } = self.moved(top, self.surface.y(point).cast_signed());
