@@ -7,9 +7,9 @@ use super::geometry::{Geometry, Pixels};
 use super::scroll_blit::ScrollBlit;
 use crate::ui::canvas::grid::{Cell, Pane, Row};
 
-/// How far a cell's ink can reach: a wide glyph, and an italic overhang beyond that.
+/// How many cells a cell's ink can reach: a wide glyph, and an italic overhang beyond that.
 pub const REACH: usize = 2;
-/// So few are drawn again without a search for a scroll.
+/// Up to this many changed rows are drawn again without a search for a scroll.
 const FEW_ROWS: usize = 2;
 
 /// For each row of the window, the columns to draw.
@@ -41,14 +41,14 @@ impl Damage {
             if known.start == known.end { columns } else { known.start.min(columns.start)..known.end.max(columns.end) };
     }
 
-    /// Rows with the same columns share one.
+    /// Returns the damage as rectangles of pixels. Adjacent rows with the same columns share one.
     pub fn areas(&self, geometry: Geometry) -> Vec<Pixels> {
         let rows: Vec<_> = self.rows().collect();
         let blocks = rows.chunk_by(|(row, columns), (next, others)| row + 1 == *next && columns == others);
         blocks.map(|block| geometry.pixels(block[0].1.clone(), block[0].0..block[0].0 + block.len())).collect()
     }
 
-    /// `area` lies within one row.
+    /// Adds the cells that `area` touches. It has to lie within one row.
     pub fn add_pixels(&mut self, area: Pixels, geometry: Geometry) {
         let [first, last] = [area.left, area.right - 1].map(|x| geometry.point(x.into(), area.top.into()));
         self.add(first.y.unsigned_abs() / geometry.cell.height as usize, first.column..last.column + 1);
@@ -58,7 +58,7 @@ impl Damage {
         (pane.clip.y..pane.clip.bottom()).for_each(|row| self.add(row, pane.clip.columns()));
     }
 
-    /// For a change to some cells of a pane's row. A scrolled row straddles two rows of the window.
+    /// Adds a change to some cells of a pane's row. A scrolled row straddles two rows of the window.
     fn add_cells(&mut self, pane: &Pane, index: usize, cells: Range<usize>) {
         let clip = pane.clip;
         let columns = clip.x + cells.start.saturating_sub(REACH)..clip.x + clip.width.min(cells.end + REACH);
@@ -120,7 +120,8 @@ impl FrameDiff {
     }
 }
 
-/// Each new row is compared with the old one that many further down. One that has none is uncovered by the shift.
+/// Returns the changed cells of each new row, compared with the old row that is `further` rows down. A row with no such
+/// partner is left out, as the shift uncovers it.
 fn changed_rows(old: &Pane, new: &Pane, further: isize) -> Vec<(usize, Range<usize>)> {
     let changed = |(index, row): (usize, &Row)| {
         Some((index, changed_cells(old.rows.get(index.checked_add_signed(further)?)?, row)?))
@@ -128,7 +129,8 @@ fn changed_rows(old: &Pane, new: &Pane, further: isize) -> Vec<(usize, Range<usi
     new.rows.iter().enumerate().filter_map(changed).collect()
 }
 
-/// The distance at which most rows of text are found again, the shortest of equals. It may be wrong, at a cost in time alone.
+/// Returns the distance at which most rows of text are found again, the shortest of equals. A wrong answer costs only
+/// time.
 fn rows_scrolled(old: &Pane, new: &Pane) -> isize {
     let sketch = |row: &Row| row.cells.iter().fold(0, |sum: u64, cell| sum.wrapping_mul(33) ^ u64::from(cell.symbol));
     let [old, new] = [old, new].map(|pane| pane.rows.iter().map(sketch).collect::<Vec<_>>());

@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use wgpu::{Backends, InstanceDescriptor};
 
-/// GL is tried only after these, since merely looking for it slows the start.
+/// The back ends that are tried first. GL comes only after them, since merely looking for it slows the start.
 pub const PREFERRED_BACKENDS: Backends = Backends::VULKAN.union(Backends::METAL);
 
+/// An open graphics device, with its queue and the first failure that it reported.
 pub struct Gpu {
     pub instance: wgpu::Instance,
     pub adapter: wgpu::Adapter,
@@ -17,7 +18,8 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// `WGPU_BACKEND` can rule back ends out. GL needs the `display` to draw on a window.
+    /// Makes an instance for those of `backends` that `WGPU_BACKEND` allows. GL needs the `display` to draw on a
+    /// window.
     pub fn instance(backends: Backends, display: Option<Box<dyn wgpu::wgt::WgpuHasDisplayHandle>>) -> wgpu::Instance {
         let backends = backends & Backends::from_env().unwrap_or(Backends::all());
         let flags = wgpu::InstanceFlags::empty().with_env();
@@ -48,7 +50,7 @@ impl Gpu {
         let (device, queue) =
             pollster::block_on(adapter.request_device(&descriptor)).with_context(|| adapter.get_info().name)?;
 
-        // By default wgpu panics on these, which would take the draft with it.
+        // By default wgpu panics on errors and on a lost device, which would take the draft with it.
         let failure = Arc::new(OnceLock::new());
         let on_loss = failure.clone();
         let on_error = failure.clone();
@@ -57,7 +59,7 @@ impl Gpu {
         Ok(Self { instance, adapter, device, queue, failure })
     }
 
-    /// Why the device can no longer be used, if so.
+    /// Returns why the device can no longer be used, if it has failed.
     pub fn failure(&self) -> Option<&str> {
         self.failure.get().map(String::as_str)
     }

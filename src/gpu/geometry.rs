@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::ui::canvas::frame::{Point, Viewport};
 
+/// The size of a cell and of the type in it, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CellMetrics {
     pub font_size: i32,
@@ -14,6 +15,7 @@ pub struct CellMetrics {
     pub stroke: i32,
 }
 
+/// A rectangle, measured in physical pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pixels {
     pub left: i32,
@@ -50,7 +52,7 @@ impl Pixels {
     }
 }
 
-/// The grid is centred in the pixels that are left over.
+/// The size of a window and of its cells. The grid is centred in the pixels that are left over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
     pub size: [u32; 2],

@@ -16,34 +16,35 @@ pub struct RenderStats {
     pub frames_drawn: usize,
     pub rows_drawn: usize,
     pub clusters_shaped: usize,
-    /// Through glyphon. A cell that is copied needs none.
+    /// The glyphs drawn through glyphon. A cell that is copied needs none.
     pub glyphs_drawn: usize,
-    /// For rectangles and glyphs, without the atlas.
+    /// The bytes uploaded for rectangles and glyphs, without those of the atlas.
     pub bytes_uploaded: usize,
 }
 
-/// Who has the whole of the last frame.
+/// Where the whole of the last frame is kept.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum FrameOwner {
     Texture,
     CpuFramebuffer,
 }
 
+/// What turns panes of cells into pixels, keeping the last frame so that only changes are drawn.
 pub struct Renderer {
     pub gpu: Gpu,
     pub work: RenderStats,
     pub typeface: Typeface,
     pub(super) kept: wgpu::Texture,
-    /// Made by the first scroll.
+    /// The texture through which scrolled pixels are moved. The first scroll makes it.
     spare: Option<wgpu::Texture>,
-    /// `None` when everything, the margins included, has to be drawn.
+    /// Where the last frame is, or `None` when everything, the margins included, has to be drawn.
     frame_owner: Option<FrameOwner>,
     geometry: Geometry,
     background: Rgb,
     drawn: Vec<Pane>,
-    /// With the way to it from `drawn`.
+    /// The frame that has yet to be drawn, with its difference from `drawn`.
     next: Option<(Vec<Pane>, FrameDiff)>,
-    /// Since the last drawing.
+    /// Whether fallback fonts have arrived since the last drawing.
     fonts_have_arrived: bool,
     painter: Painter,
 }
@@ -92,7 +93,7 @@ impl Renderer {
         if std::mem::replace(&mut self.background, background) != background {
             self.forget_frame();
         }
-        // A blank that waits for its font is known by its place.
+        // A blank that waits for its font is known by its place, so no pixels may be moved while there is one.
         let may_shift = !self.is_waiting_for_fonts();
         let frame_diff = self.frame_owner.map(|_| FrameDiff::between(&self.drawn, &panes, self.geometry, may_shift));
         let differs = frame_diff.as_ref().is_none_or(|frame_diff| !frame_diff.is_empty());
@@ -100,7 +101,7 @@ impl Renderer {
         differs || (self.fonts_have_arrived && self.is_waiting_for_fonts())
     }
 
-    /// The next frame is drawn whole.
+    /// Makes the next frame be drawn whole.
     pub fn forget_frame(&mut self) {
         self.frame_owner = None;
     }
@@ -113,7 +114,7 @@ impl Renderer {
         !self.painter.glyphs.waiting.is_empty()
     }
 
-    /// Commands that bring the kept texture up to date, which must be submitted.
+    /// Returns the commands that bring the kept texture up to date. They must be submitted.
     pub fn record(&mut self) -> wgpu::CommandEncoder {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let (FrameDiff { shifts, damage }, is_whole) = self.begin(FrameOwner::Texture);
@@ -127,7 +128,7 @@ impl Renderer {
         encoder
     }
 
-    /// What `frame_owner` has to do for the next frame, and whether that is all of it, the margins included.
+    /// Starts a frame. Returns what `frame_owner` has to do, and whether that is the whole frame, margins included.
     pub(super) fn begin(&mut self, frame_owner: FrameOwner) -> (FrameDiff, bool) {
         self.painter.glyphs.begin_frame(&self.gpu, self.geometry.cell);
         let is_whole = self.frame_owner.replace(frame_owner) != Some(frame_owner);
@@ -157,7 +158,7 @@ impl Renderer {
         frame_diff
     }
 
-    /// `false` if its text is missing, for which the next frame is drawn whole.
+    /// Draws the damage on the kept texture. Returns `false` if text is missing; the next frame is then drawn whole.
     pub(super) fn paint(&mut self, encoder: &mut wgpu::CommandEncoder, damage: &Damage, is_whole: bool) -> bool {
         self.work.frames_drawn += 1;
         self.work.rows_drawn += damage.rows().count();

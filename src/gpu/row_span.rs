@@ -1,7 +1,7 @@
 //! Cuts some damage into the parts of rows that show in it.
 //!
-//! Each pixel belongs to the topmost pane over it. So patches never overlap, and one batch draws
-//! any stack of panes, with no scissor.
+//! Each pixel belongs to the topmost pane over it. So row spans never overlap, and one batch draws any stack of panes,
+//! with no scissor.
 
 use std::ops::Range;
 
@@ -9,6 +9,7 @@ use super::damage::Damage;
 use super::geometry::{CellMetrics, Geometry, Pixels};
 use crate::ui::canvas::grid::{Pane, Row};
 
+/// Some adjacent cells of a pane's row, and the pixels in which they show.
 pub struct RowSpan<'a> {
     pub row: &'a Row,
     pub cells: Range<usize>,
@@ -20,7 +21,7 @@ pub struct RowSpan<'a> {
 }
 
 impl RowSpan<'_> {
-    /// Where any cells of the row fall, uncut.
+    /// Returns where any cells of the row fall, without cutting them to the bounds.
     pub fn place(&self, cells: Range<usize>) -> Pixels {
         let [x, top] = self.corner;
         let across = |column| column as i32 * self.metrics.width;
@@ -32,7 +33,7 @@ impl RowSpan<'_> {
         Self { cells, bounds: Pixels { left, right, ..self.bounds }, ..*self }
     }
 
-    /// All of one cell, at another place.
+    /// Returns a span of one whole cell, moved to `bounds`.
     pub fn moved(&self, column: usize, bounds: Pixels) -> Self {
         let corner = [bounds.left - column as i32 * self.metrics.width, bounds.top];
         Self { cells: column..column + 1, bounds, corner, ..*self }
@@ -56,7 +57,7 @@ pub fn row_spans<'a>(panes: &'a [Pane], damage: &Damage, geometry: Geometry) -> 
     row_spans
 }
 
-/// A scrolled pane shows parts of two rows in one of the window.
+/// Returns a pane's spans in one row of the window. A scrolled pane shows parts of two rows there.
 fn of_pane(pane: &Pane, y: usize, columns: Range<usize>, geometry: Geometry) -> impl Iterator<Item = RowSpan<'_>> {
     let clip = pane.clip;
     let area = geometry.pixels(columns.clone(), y..y + 1);

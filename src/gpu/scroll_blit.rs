@@ -2,16 +2,17 @@
 
 use super::geometry::Pixels;
 
+/// A vertical move of a rectangle of pixels.
 #[derive(Clone, Copy, Debug)]
 pub struct ScrollBlit {
     /// Where the pixels end up.
     pub area: Pixels,
-    /// Negative for down.
+    /// How many pixels they move up, or if negative down.
     pub up: i32,
 }
 
 impl ScrollBlit {
-    /// A copy within one texture is not allowed, so it goes through `spare`.
+    /// Moves the pixels in a texture. A copy within one texture is not allowed, so they go through `spare`.
     pub fn in_texture(self, encoder: &mut wgpu::CommandEncoder, texture: &wgpu::Texture, spare: &wgpu::Texture) {
         let size = self.area.extent();
         let source = self.area.lowered(self.up);

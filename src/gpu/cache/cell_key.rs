@@ -10,9 +10,10 @@ use crate::gpu::text::glyphs::{Glyphs, Overhang};
 use crate::gpu::text::shaper::{Letters, Text};
 use crate::ui::canvas::grid::{CLUSTER, COVERED, Cell, RUN, Row};
 
+/// The identity of a cell's pixels, under which the caches keep them.
 #[derive(Clone, Copy, Default)]
 pub struct CellKey {
-    /// The same for cells with the same pixels. They are counted from 1.
+    /// A number, counted from 1, that is shared only by cells with the same pixels.
     pub number: u32,
     pub has_glyphs: bool,
     overhang: Overhang,
@@ -24,17 +25,19 @@ pub struct CellKey {
 struct Key(u64, u32);
 
 impl Key {
-    // No key has these numbers.
+    // These mark the kind of content. No cell key has these numbers.
     const CHARACTER: u32 = u32::MAX;
     const CLUSTER: u32 = u32::MAX - 2;
     const RIGHT_HALF: u32 = u32::MAX - 4;
 
-    /// A blank with a character, a cluster's number or the key of a left half. A wide one is of `kind` less one.
+    /// Returns the key of a blank with a character, a cluster's number or a left half's key on it. A wide cell's kind
+    /// is `kind` less one.
     fn on_blank(blank: CellKey, content: u32, kind: u32, is_wide: bool) -> Self {
         Self(bytemuck::cast([blank.number, content]), kind - u32::from(is_wide))
     }
 
-    /// A cell with the keys of the cells whose ink reaches in from the left and the right, or 0.
+    /// Returns the key of a cell with those of the cells whose ink reaches in from the left and the right, or 0 for
+    /// none.
     fn between(own: CellKey, left: u32, right: u32) -> Self {
         Self(bytemuck::cast([own.number, left]), right)
     }
@@ -43,14 +46,14 @@ impl Key {
 /// All that a cell has but its symbol, and the colour of any cursor in it.
 type Look = (u128, Option<[u8; 3]>);
 
-/// They hold for one [`Glyphs::epoch`].
+/// The keys given out so far, which hold for one [`Glyphs::epoch`].
 #[derive(Default)]
 pub struct CellKeys {
     blanks: HashMap<Look, CellKey>,
-    /// It serves until the style changes.
+    /// The blank looked up last, which serves until the style changes.
     last_blank: Option<(Look, CellKey)>,
     known: HashMap<Key, CellKey>,
-    /// A number for each that has several characters.
+    /// A number for each cluster of several characters.
     clusters: HashMap<Box<str>, u32>,
 }
 
@@ -59,7 +62,8 @@ impl CellKeys {
         self.blanks.len() + self.known.len()
     }
 
-    /// One for each cell, without the ink of any run. There is none in or beside a cluster whose overhang is not known.
+    /// Returns each cell's key, leaving out the ink of any run. A cell in or beside a cluster whose overhang is not
+    /// known has none.
     pub fn of(&mut self, row_span: &RowSpan, glyphs: &mut Glyphs) -> Vec<Option<CellKey>> {
         let row = row_span.row;
         let Range { start, end } = row_span.cells.clone();
@@ -89,7 +93,7 @@ impl CellKeys {
         (start..end).map(in_row).collect()
     }
 
-    /// With no ink from other clusters.
+    /// Returns the key of a cell by itself, with no ink from other clusters.
     fn alone(&mut self, row: &Row, column: usize, previous: Option<CellKey>, glyphs: &mut Glyphs) -> Option<CellKey> {
         let blank = self.blank(row, column)?;
         let Cell { symbol, face, wide, .. } = row.cells[column];

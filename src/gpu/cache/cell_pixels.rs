@@ -15,11 +15,12 @@ use crate::ui::canvas::grid::Pane;
 
 const MAX_PIXELS: usize = 1 << 19;
 
+/// The pixels of each distinct cell that has been drawn, in main memory.
 #[derive(Default)]
 pub struct CellPixelCache {
     cell_keys: CellKeys,
     epoch: usize,
-    /// By the key of the cell.
+    /// Each cell's pixels, by the number of its key.
     pixels: HashMap<u32, Box<[u32]>>,
 }
 
@@ -31,7 +32,7 @@ pub struct Sheet<'a> {
     pub pixels: &'a mut [u32],
 }
 
-/// Where in the window's pixels each row of a cell's is, as far as the patch shows them.
+/// Returns where each row of a cell's pixels lies among the window's, as far as the row span shows them.
 fn places(row_span: &RowSpan, column: usize, geometry: Geometry) -> impl Iterator<Item = Range<usize>> + use<> {
     let area = row_span.part(column..column + 1).bounds;
     let width = geometry.size[0] as i32;
@@ -39,7 +40,7 @@ fn places(row_span: &RowSpan, column: usize, geometry: Geometry) -> impl Iterato
 }
 
 impl CellPixelCache {
-    /// Repairs the patches for which it has every cell, and returns the others.
+    /// Repairs the row spans for which the cache has every cell, and returns the damage that is left.
     pub fn apply(&mut self, damage: &Damage, Sheet { panes, glyphs, geometry, pixels }: Sheet) -> Damage {
         self.make_room(geometry, glyphs.epoch);
         let mut rest = Damage::default();
@@ -74,7 +75,7 @@ impl CellPixelCache {
         }
     }
 
-    /// By column. A cached cell has all the ink of its cell, so a row with runs has none.
+    /// Returns each column with its cell's key. A cached cell holds all the ink in it, so a row with runs has no keys.
     fn cell_keys_of(
         &mut self,
         row_span: &RowSpan,

@@ -12,25 +12,27 @@ use crate::gpu::text::glyphs::Glyphs;
 
 pub const MAX_TILES: usize = 8192;
 
+/// The texture of cell tiles, and where on it each cell key's tile is.
 pub struct TileAtlas {
     pub texture: wgpu::Texture,
     pub geometry: Geometry,
     cell_keys: CellKeys,
     epoch: usize,
-    /// By the key of the cell: the left and top of its tile, once that has been drawn.
+    /// The left and top of each tile that has been drawn, by the number of its cell key.
     corners: Vec<Option<[i32; 2]>>,
 }
 
-/// The work of one frame.
+/// The tiles to draw and the copies to make for one frame.
 #[derive(Default)]
 pub struct Tiling<'a> {
-    /// It draws the tiles that are new.
+    /// The scene that draws the new tiles.
     pub new: Scene<'a>,
     pub copies: Vec<CellCopy>,
 }
 
 impl TileAtlas {
-    /// For a `window` of more than [`MAX_TILES`] cells. Being no larger than that, it is within the device's limits.
+    /// Makes an atlas for a `window` of more than [`MAX_TILES`] cells. Being no larger than that window, it is within
+    /// the device's limits.
     pub fn new(device: &wgpu::Device, format: wgpu::TextureFormat, window: Geometry, epoch: usize) -> Self {
         let columns = window.viewport().columns.min(MAX_TILES);
         let rows = MAX_TILES / columns;
@@ -48,7 +50,7 @@ impl TileAtlas {
         self.epoch != epoch || self.cell_keys.count() >= self.corners.len()
     }
 
-    /// What cannot be copied goes to `rest`.
+    /// Adds the copies and new tiles for a row span to `tiling`. What cannot be copied goes to `rest`.
     pub fn add<'a>(
         &mut self,
         row_span: &RowSpan<'a>,

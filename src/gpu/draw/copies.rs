@@ -4,7 +4,7 @@ use super::pipeline::{Instances, buffer, pipeline};
 use crate::gpu::Gpu;
 use crate::gpu::geometry::Pixels;
 
-/// Sixteen bits do for the largest window, which the renderer limits.
+/// One rectangle to copy. Sixteen bits do for the largest window, which the renderer limits.
 #[repr(C)]
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct CellCopy {
@@ -13,7 +13,7 @@ pub struct CellCopy {
 }
 
 impl CellCopy {
-    /// The source is `offset` to the right of `to` and below it.
+    /// Returns a copy to `to`, from a source that is `offset` pixels to the right of it and below it.
     pub fn new(to: Pixels, offset: [i32; 2]) -> Self {
         Self {
             edges: [to.left, to.top, to.right, to.bottom].map(|edge| edge as u16),
@@ -22,6 +22,7 @@ impl CellCopy {
     }
 }
 
+/// The pipeline that copies tiles from the atlas to the target.
 pub struct Copies {
     pipeline: wgpu::RenderPipeline,
     instances: Instances,
@@ -45,7 +46,7 @@ impl Copies {
         }
     }
 
-    /// Gives the bytes uploaded.
+    /// Uploads the copies, and returns how many bytes that took.
     pub fn prepare(&mut self, gpu: &Gpu, source: &wgpu::Texture, copies: &[CellCopy], target_size: [u32; 2]) -> usize {
         gpu.queue.write_buffer(&self.target_size, 0, bytemuck::cast_slice(&target_size.map(|side| side as f32)));
         let view = source.create_view(&Default::default());

@@ -12,6 +12,7 @@ struct Instance {
     colour: [u8; 4],
 }
 
+/// The pipeline that draws backgrounds, underlines, strikes and the cursor.
 pub struct Fills {
     pipeline: wgpu::RenderPipeline,
     instances: Instances,
@@ -29,7 +30,7 @@ impl Fills {
         Self { pipeline, instances: Instances::new(device) }
     }
 
-    /// Gives the bytes uploaded.
+    /// Uploads the rectangles, and returns how many bytes that took.
     pub fn prepare(&mut self, gpu: &Gpu, fills: &[(Pixels, Rgb)], size: [u32; 2]) -> usize {
         let [width, height] = size.map(|side| side as f32);
         let instance = |(area, Rgb([red, green, blue])): &(Pixels, Rgb)| Instance {

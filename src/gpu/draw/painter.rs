@@ -13,18 +13,20 @@ use crate::gpu::text::shaper::Waker;
 use crate::gpu::{Gpu, RenderStats, Typeface};
 use crate::ui::canvas::grid::{Pane, Rgb};
 
+/// A texture to draw on, with its grid.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     pub texture: &'a wgpu::Texture,
     pub geometry: Geometry,
-    /// The colour to clear it to first.
+    /// The colour to clear the texture to first, if any.
     pub cleared: Option<Rgb>,
 }
 
+/// The pipelines and caches with which cells are drawn.
 pub struct Painter {
     pub glyphs: Glyphs,
     fills: Fills,
-    /// These are made by the first large frame, so a window of the usual size never pays for them.
+    /// The tiles and their copier are made by the first large frame, so a window of the usual size never pays for them.
     tiles: Option<TileAtlas>,
     copies: Option<Copies>,
 }
@@ -39,7 +41,7 @@ impl Painter {
         }
     }
 
-    /// `false` if text is missing.
+    /// Draws the damaged cells of `panes`. Returns `false` if some text could not be drawn.
     pub fn paint(
         &mut self,
         gpu: &Gpu,
@@ -65,7 +67,8 @@ impl Painter {
         has_tiles && has_text
     }
 
-    /// What cannot be copied goes to `rest`.
+    /// Draws any new tiles and prepares the copies; what cannot be copied goes to `rest`. Returns `false` if some text
+    /// could not be drawn.
     fn prepare_copies<'a>(
         &mut self,
         gpu: &Gpu,
@@ -90,7 +93,7 @@ impl Painter {
             let mut encoder = gpu.device.create_command_encoder(&Default::default());
             let sheet = Target { texture: &tiles.texture, geometry: tiles.geometry, cleared: None };
             has_text = self.draw(gpu, &mut encoder, &tiling.new, sheet, false, work);
-            // That frees the buffers of fills and glyphs for the rest.
+            // Submitting now frees the buffers of fills and glyphs for the rest of the frame.
             gpu.queue.submit([encoder.finish()]);
         }
         let copies = self.copies.get_or_insert_with(|| Copies::new(&gpu.device, format));
@@ -99,7 +102,7 @@ impl Painter {
         has_text
     }
 
-    /// `false` if text is missing.
+    /// Draws a scene in one pass. Returns `false` if some text could not be drawn.
     fn draw(
         &mut self,
         gpu: &Gpu,

@@ -2,7 +2,7 @@
 
 use crate::gpu::Gpu;
 
-/// The shader's vertex entry point is `corner`.
+/// Makes a render pipeline from a shader whose vertex entry point is `corner`.
 pub fn pipeline(
     device: &wgpu::Device,
     shader: wgpu::ShaderModuleDescriptor,
@@ -47,7 +47,7 @@ pub fn pass<'a>(
         .begin_render_pass(&wgpu::RenderPassDescriptor { color_attachments: &[Some(attachment)], ..Default::default() })
 }
 
-/// A texture to draw on, sample, and copy from and to.
+/// Makes a texture to draw on, sample, and copy from and to.
 pub fn texture(device: &wgpu::Device, [width, height]: [u32; 2], format: wgpu::TextureFormat) -> wgpu::Texture {
     device.create_texture(&wgpu::TextureDescriptor {
         label: None,
@@ -75,7 +75,7 @@ impl Instances {
         Self { buffer: buffer(device, 4096, wgpu::BufferUsages::VERTEX), count: 0 }
     }
 
-    /// Gives the bytes uploaded.
+    /// Uploads the instances, and returns how many bytes that took.
     pub fn write(&mut self, gpu: &Gpu, instances: &[impl bytemuck::Pod]) -> usize {
         let bytes: &[u8] = bytemuck::cast_slice(instances);
         if bytes.len() as u64 > self.buffer.size() {
@@ -92,7 +92,7 @@ impl Instances {
     }
 }
 
-/// A buffer that the queue writes.
+/// Makes a buffer that the queue can write.
 pub fn buffer(device: &wgpu::Device, bytes: usize, usage: wgpu::BufferUsages) -> wgpu::Buffer {
     let size = bytes as u64;
     let usage = usage | wgpu::BufferUsages::COPY_DST;

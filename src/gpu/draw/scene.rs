@@ -1,4 +1,4 @@
-//! The fills and glyphs that draw some patches.
+//! The fills and glyphs that draw some row spans.
 
 use std::ops::Range;
 
@@ -8,14 +8,16 @@ use crate::gpu::row_span::RowSpan;
 use crate::gpu::text::shaper::{Letters, Text};
 use crate::ui::canvas::grid::{CLUSTER, COVERED, Cell, RUN, Rgb};
 
+/// A cluster or a word to draw, with its place, clip and colour.
 pub struct Glyph<'a> {
     pub text: Text<'a>,
-    /// The left and top of its cells.
+    /// The left and top of its cells, in pixels.
     pub corner: [i32; 2],
     pub bounds: Pixels,
     pub fg: Rgb,
 }
 
+/// The rectangles and glyphs of one render pass.
 #[derive(Default)]
 pub struct Scene<'a> {
     pub fills: Vec<(Pixels, Rgb)>,
@@ -35,7 +37,7 @@ impl<'a> Scene<'a> {
         self.add_runs(row_span);
     }
 
-    /// Those of the cells beside it too, whose ink may reach in.
+    /// Adds the glyphs of a row span, and those of the cells beside it, whose ink may reach in.
     pub fn add_glyphs(&mut self, row_span: &RowSpan<'a>) {
         let RowSpan { row, cells, .. } = row_span;
         for column in cells.start.saturating_sub(REACH)..row.cells.len().min(cells.end + REACH) {
@@ -51,7 +53,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// They go over the glyphs of the cells.
+    /// Adds the row's right-to-left words, which go over the glyphs of the cells.
     pub fn add_runs(&mut self, row_span: &RowSpan<'a>) {
         for run in &row_span.row.runs {
             self.add_glyph(row_span, Letters::Several(row_span.row.word(run).into()), run.columns.clone());

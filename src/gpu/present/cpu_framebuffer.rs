@@ -9,15 +9,17 @@ use crate::gpu::damage::{Damage, FrameDiff};
 use crate::gpu::geometry::Pixels;
 use crate::gpu::renderer::FrameOwner;
 
+/// What keeps a frame in main memory up to date, from cached cells and by reading back the rest.
 #[derive(Default)]
 pub struct CpuFramebuffer {
-    /// With the size that it is for.
+    /// The readback buffer, with the window size that it is for.
     readback: Option<([u32; 2], Readback)>,
     pixel_cache: CellPixelCache,
 }
 
 impl CpuFramebuffer {
-    /// Brings `pixels` up to date, and gives the areas that have changed. Only a new size lets others write them.
+    /// Brings `pixels` up to date, and returns the areas that have changed. Nothing else may write to `pixels` unless
+    /// the size has changed.
     pub fn update(&mut self, renderer: &mut Renderer, pixels: &mut [u32]) -> Result<Vec<Pixels>> {
         let geometry = renderer.geometry();
         self.readback.take_if(|(size, _)| *size != geometry.size);

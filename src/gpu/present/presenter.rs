@@ -1,20 +1,22 @@
-//! The ways of showing the renderer's kept texture on a window have this in common.
+//! The interface that the swap chain and shared memory have in common.
 
 use crate::gpu::Renderer;
 
+/// How an attempt to show a frame ended.
 pub enum Presented {
     Shown,
     /// The window is hidden or busy: try again later.
     NotNow,
-    /// The screen has to be made again.
+    /// The surface or the device is lost, and the presenter has to be made again.
     Lost,
 }
 
+/// A way to show the renderer's frames on a window.
 pub trait Presenter {
-    /// Whether `present` can leave the unchanged part of the window as it is.
+    /// Returns whether `present` can leave the unchanged part of the window as it is.
     fn shows_changes_alone(&self) -> bool;
 
-    /// How frames get to the window, and in which format.
+    /// Describes how frames get to the window, and in which format.
     fn describe(&self) -> String;
 
     /// Draws and shows. `whole` says that the window may have lost its pixels, and `about_to_show`

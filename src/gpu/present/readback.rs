@@ -69,10 +69,11 @@ impl Readback {
     }
 }
 
+/// A whole frame's pixels in main memory.
 #[derive(PartialEq)]
 pub struct Image {
     pub width: usize,
-    /// Row by row, as `0x00RRGGBB`.
+    /// The pixels row by row, as `0x00RRGGBB`.
     pub pixels: Vec<u32>,
 }
 
@@ -83,20 +84,21 @@ impl Image {
 }
 
 impl Renderer {
-    /// Draws off screen.
+    /// Draws the frame off screen, and returns its pixels.
     pub fn image(&mut self) -> Result<Image> {
         let encoder = self.record();
         self.read(encoder, &self.kept)
     }
 
-    /// For a renderer that has a window, which has yet to be shown what this draws.
+    /// Like [`image`](Self::image), for a renderer with a window. That has not been shown what this draws, so the next
+    /// frame is drawn whole.
     pub fn peek(&mut self) -> Result<Image> {
         let image = self.image();
         self.forget_frame();
         image
     }
 
-    /// What a surface of this format would show, as sRGB bytes.
+    /// Returns what a surface of this format would show, as sRGB bytes.
     pub fn image_through(&mut self, format: wgpu::TextureFormat) -> Result<Image> {
         let mut encoder = self.record();
         let device = &self.gpu.device;

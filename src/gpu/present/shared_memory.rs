@@ -10,13 +10,14 @@ use wgpu::rwh::{HasDisplayHandle, HasWindowHandle};
 
 use crate::gpu::{CpuFramebuffer, Presented, Presenter, Renderer};
 
+/// The presenter for a software adapter on X11.
 pub struct SharedMemory<Window> {
     surface: softbuffer::Surface<Window, Window>,
     mirror: CpuFramebuffer,
 }
 
 impl<Window: HasDisplayHandle + HasWindowHandle + Clone> SharedMemory<Window> {
-    /// `None` on any window system but X11.
+    /// Returns a presenter for the window, or `None` on any window system but X11.
     pub fn new(window: Window) -> Option<Self> {
         let context = softbuffer::Context::new(window.clone()).ok()?;
         Some(Self { surface: softbuffer::Surface::new(&context, window).ok()?, mirror: CpuFramebuffer::default() })

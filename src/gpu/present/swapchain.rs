@@ -6,6 +6,7 @@ use wgpu::{CurrentSurfaceTexture, PresentMode, TextureFormat, TextureUsages};
 use super::transfer::Transfer;
 use crate::gpu::{Gpu, Presented, Presenter, Renderer};
 
+/// The usual presenter, which copies each whole frame to the window's surface.
 pub struct Swapchain {
     surface: wgpu::Surface<'static>,
     configuration: wgpu::SurfaceConfiguration,
@@ -59,7 +60,7 @@ impl Presenter for Swapchain {
         if !self.configured || (self.configuration.width, self.configuration.height) != (width, height) {
             (self.configuration.width, self.configuration.height, self.configured) = (width, height, true);
             self.surface.configure(&renderer.gpu.device, &self.configuration);
-            // On a lost device that fails in silence, and only a poll reports the loss.
+            // On a lost device, configuring fails in silence, and only a poll reports the loss.
             let _ = renderer.gpu.device.poll(wgpu::PollType::Poll);
         }
         if renderer.gpu.failure().is_some() {

@@ -2,7 +2,7 @@
 
 use crate::gpu::draw::pipeline;
 
-/// The way to targets of one format and usage.
+/// A copier of the kept texture to targets of one format and usage.
 #[derive(Default)]
 pub struct Transfer {
     blit: Option<wgpu::RenderPipeline>,
@@ -26,7 +26,7 @@ impl Transfer {
         self.blit(device, encoder, kept, target, is_linear(target.format()));
     }
 
-    /// `decodes` turns the bytes into linear light.
+    /// Copies `kept` to `target` with a shader. `decodes` turns the sRGB bytes into linear light.
     pub fn blit(
         &mut self,
         device: &wgpu::Device,
@@ -59,7 +59,7 @@ impl Transfer {
     }
 }
 
-/// Whether a surface of this format takes what it is given for linear light.
+/// Returns whether a surface of this format takes what it is given for linear light.
 pub fn is_linear(format: wgpu::TextureFormat) -> bool {
     format.is_srgb() || format == wgpu::TextureFormat::Rgba16Float
 }

@@ -16,7 +16,7 @@ static FACES: [&[u8]; 4] = [
     include_bytes!("../../../assets/fonts/JetBrainsMono-BoldItalic.ttf"),
 ];
 
-/// Touches no file.
+/// Returns a database of the bundled faces. It touches no file.
 pub fn bundled() -> Database {
     let mut database = Database::new();
     for face in &FACES {
@@ -29,7 +29,8 @@ pub fn system(database: Database) -> FontSystem {
     FontSystem::new_with_locale_and_db(locale(), database)
 }
 
-/// Scans the disk, which can take seconds. The faces already in `database` keep their ids.
+/// Adds the system's fonts by a scan of the disk, which can take seconds. The faces already in `database` keep their
+/// ids.
 pub fn with_system_fonts(mut database: Database) -> FontSystem {
     database.load_system_fonts();
     let is_installed_copy = |face: &&cosmic_text::fontdb::FaceInfo| {
@@ -42,12 +43,12 @@ pub fn with_system_fonts(mut database: Database) -> FontSystem {
     system(database)
 }
 
-/// Left to itself, fallback finds monochrome fonts first for many emoji.
+/// Returns the family for emoji. Left to itself, fallback finds monochrome fonts first for many of them.
 pub fn emoji_family(database: &Database) -> &'static str {
     first_installed(database, &EMOJI_FAMILIES)
 }
 
-/// In a proportional font, an Arabic word fills only half of its cells.
+/// Returns the monospaced family for Arabic. In a proportional font, a word fills only half of its cells.
 pub fn arabic_family(database: &Database) -> &'static str {
     first_installed(database, &["DejaVu Sans Mono", "Menlo"])
 }
@@ -70,7 +71,7 @@ pub fn describe(family: &str, database: &Database) -> String {
     }
 }
 
-/// What there is, and each script that no font covers with Debian's package for it.
+/// Returns a summary of the fonts found, and each script that no font covers with Debian's package for it.
 pub fn survey() -> (String, Vec<(&'static str, &'static str)>) {
     let mut fonts = with_system_fonts(bundled());
     let faces: Vec<_> = fonts.db().faces().map(|face| (face.id, face.weight)).collect();
@@ -89,7 +90,8 @@ pub fn is_emoji(cluster: &str, cells: usize) -> bool {
     cells == 2 && cluster.starts_with(|first: char| first.emoji_status() != EmojiStatus::NonEmoji)
 }
 
-/// It picks among the regional forms of Chinese characters, and knows `ja` but not `ja-JP`.
+/// Returns the locale for font fallback, which picks the regional forms of Chinese characters by it, and knows `ja` but
+/// not `ja-JP`.
 fn locale() -> String {
     let locale = sys_locale::get_locale().unwrap_or_default();
     if locale.starts_with("zh") { locale } else { locale.split('-').next().unwrap_or_default().to_owned() }

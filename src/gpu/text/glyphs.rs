@@ -18,9 +18,9 @@ use crate::gpu::geometry::{CellMetrics, Geometry, Pixels};
 use crate::gpu::{Gpu, RenderStats, Typeface};
 use crate::ui::canvas::grid::Rgb;
 
-/// Of glyphon's vertex data.
+/// The size of glyphon's vertex data for one glyph.
 const BYTES_PER_GLYPH: usize = 28;
-/// In pixels, beyond any window.
+/// A distance in pixels that is beyond any window.
 const FAR: i32 = 1 << 14;
 
 /// Whether a cluster's ink reaches into the cells beside its own.
@@ -30,15 +30,16 @@ pub struct Overhang {
     pub right: bool,
 }
 
+/// The text renderer: the shaper, and glyphon with its atlas.
 pub struct Glyphs {
     /// Cells left blank until their font is found.
     pub waiting: Damage,
     pub raster_fonts: FontSystem,
-    /// It rises when shapes are forgotten, after which a glyph may have to wait for its font again.
+    /// A count that rises when shapes are forgotten, after which a glyph may have to wait for its font again.
     pub epoch: usize,
     shaper: Shaper,
     metrics: CellMetrics,
-    /// Only of what the shaper has ready.
+    /// The overhang of each text, but only of those that the shaper has ready.
     overhangs: HashMap<Text<'static>, Option<Overhang>>,
     swash: SwashCache,
     cache: glyphon::Cache,
@@ -52,7 +53,7 @@ fn sprite_of(text: &Text) -> Option<CustomGlyphId> {
     if let Letters::One(character) = text.letters { sprites::id(character) } else { None }
 }
 
-/// `area` is from the top left of its first cell.
+/// Returns a custom glyph that fills `area`, which is measured from the top left of its first cell.
 fn custom(id: CustomGlyphId, area: Pixels) -> CustomGlyph {
     let [width, height] = area.size().map(|side| side as f32);
     let left = area.left as f32;
@@ -60,7 +61,7 @@ fn custom(id: CustomGlyphId, area: Pixels) -> CustomGlyph {
     CustomGlyph { id, left, top, width, height, snap_to_physical_pixel: true, ..CustomGlyph::default() }
 }
 
-/// The ids after those of the sprites are the shaper's pictures.
+/// Rasterises a custom glyph. The ids after those of the sprites are the shaper's merged glyphs.
 fn rasterise(request: RasterizeCustomGlyphRequest, shapes: &[Shape]) -> Option<RasterizedCustomGlyph> {
     let data = match request.id.checked_sub(sprites::END) {
         None => sprites::coverage(request.id, request.width, request.height),
@@ -70,7 +71,7 @@ fn rasterise(request: RasterizeCustomGlyphRequest, shapes: &[Shape]) -> Option<R
     Some(RasterizedCustomGlyph { data, content_type: ContentType::Mask })
 }
 
-/// For each pixel that has ink, how far it is to the right of the glyph's origin.
+/// Returns, for each pixel that has ink, how far it is to the right of the glyph's origin.
 fn inked_columns(image: &SwashImage) -> impl Iterator<Item = i32> {
     let left = image.placement.left;
     let width = image.placement.width as usize;
@@ -78,7 +79,7 @@ fn inked_columns(image: &SwashImage) -> impl Iterator<Item = i32> {
     pixels.filter(|(_, bytes)| bytes.iter().any(|byte| *byte > 0)).map(move |(index, _)| left + (index % width) as i32)
 }
 
-/// How far the ink reaches from the left of the first cell, if that is the same in every place.
+/// Returns how far the ink reaches from the left of the first cell, if that is the same in every place.
 fn steady_ink(shaped: &Shaped, fonts: &mut FontSystem, swash: &mut SwashCache) -> Option<Range<i32>> {
     shaped.buffer.layout_runs().flat_map(|run| run.glyphs).try_fold(0..0, |inked, glyph| {
         let at = |[x, y]: [i32; 2]| {
@@ -119,7 +120,7 @@ impl Glyphs {
         }
     }
 
-    /// Whether some of those that wait can now be drawn.
+    /// Takes in the fallback thread's results, and returns whether some waiting cells can now be drawn.
     pub fn fonts_have_arrived(&mut self) -> bool {
         self.shaper.collect(&mut self.raster_fonts)
     }
@@ -132,13 +133,13 @@ impl Glyphs {
         if self.shaper.begin_frame(metrics) {
             self.overhangs.clear();
             self.epoch += 1;
-            // It knows pictures by their indices, which will now be given out again.
+            // The atlas knows merged glyphs by their indices, which will now be given out again.
             self.atlas = TextAtlas::with_color_mode(device, queue, &self.cache, self.format, ColorMode::Web);
         }
         self.metrics = metrics;
     }
 
-    /// `None` while it waits for its font, or if its pixels can depend on its place.
+    /// Returns a text's overhang, or `None` while it waits for its font or if its pixels can depend on its place.
     pub fn overhang(&mut self, text: Text) -> Option<Overhang> {
         if let Some(known) = self.overhangs.get(&text) {
             return *known;
@@ -157,7 +158,7 @@ impl Glyphs {
         overhang
     }
 
-    /// Fails only if the glyphs do not fit the largest texture there can be.
+    /// Prepares the glyphs for drawing. Returns `false` only if they do not fit the largest texture there can be.
     pub fn prepare(&mut self, gpu: &Gpu, glyphs: &[Glyph], geometry: Geometry, work: &mut RenderStats) -> bool {
         let cell = geometry.cell;
         let mut ready = Vec::with_capacity(glyphs.len());

@@ -5,20 +5,21 @@ use cosmic_text::{FontSystem, SwashCache, SwashContent};
 use super::shaper::Shaped;
 use crate::gpu::geometry::{CellMetrics, Pixels};
 
-/// More are no word. The limits keep it quick to make, and small enough for any atlas.
+/// No word has more glyphs. This limit and the next keep a merged glyph quick to make, and small enough for any atlas.
 const MAX_GLYPHS: usize = 64;
 const MAX_WIDTH: i32 = 1024;
-/// Words share their glyphs, but one that is shrunk to fit has them in a size of its own.
+/// How many glyph images are cached. Words share them, but one that is shrunk to fit has them in a size of its own.
 const IMAGES_KEPT: usize = 2048;
 
+/// The ink of several glyphs as one coverage mask.
 pub struct MergedGlyph {
-    /// From the top left of the first cell, and no larger than the ink.
+    /// The mask's place from the top left of the first cell. It is no larger than the ink.
     pub area: Pixels,
     pub coverage: Vec<u8>,
 }
 
 impl MergedGlyph {
-    /// `None` for a single glyph, and for any in colour.
+    /// Merges the glyphs of `shaped`. Returns `None` for a single glyph, for too many, and for any in colour.
     pub fn of(
         shaped: &Shaped,
         cells: usize,
@@ -54,7 +55,7 @@ impl MergedGlyph {
         let width = area.right - left;
         let mut coverage = vec![0; (width * (area.bottom - top)) as usize];
         for (x, y, fg) in dots {
-            // As if one were drawn over the other.
+            // Coverage adds up as if one glyph were drawn over the other.
             let below = &mut coverage[((y - top) * width + x - left) as usize];
             *below += ((u16::from(u8::MAX - *below) * u16::from(fg) + 127) / 255) as u8;
         }

@@ -19,15 +19,17 @@ use crate::ui::canvas::grid::Face;
 
 const SHAPES_KEPT: usize = 16384;
 
-/// Called from another thread when there is something new to draw.
+/// A callback that another thread calls when there is something new to draw.
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
+/// The characters of a cluster or a word. A single one needs no allocation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Letters<'a> {
     One(char),
     Several(Cow<'a, str>),
 }
 
+/// A cluster or a word with its face and width: all that decides how it is shaped.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Text<'a> {
     pub letters: Letters<'a>,
@@ -52,13 +54,15 @@ impl Text<'_> {
     }
 }
 
+/// Shaped glyphs, with the offset and scale that fit them to their cells.
 pub struct Shaped {
     pub buffer: Buffer,
-    /// From the top left of the first cell, in whole pixels.
+    /// The buffer's offset from the top left of the first cell, in whole pixels.
     pub offset: [f32; 2],
     pub scale: f32,
 }
 
+/// A text that is ready to draw, as separate glyphs or as one merged glyph.
 pub enum Shape {
     Glyphs(Box<Shaped>),
     Picture(MergedGlyph),
@@ -76,17 +80,19 @@ enum Finding {
     Shape(Text<'static>, CellMetrics, Shape),
 }
 
+/// The cache of shaped texts, with the thread that finds fallback fonts.
 pub struct Shaper {
-    /// How many clusters so far.
+    /// How many clusters have been shaped so far.
     pub shaped: usize,
     /// The typeface alone, so that shaping here never searches the disk.
     fonts: FontSystem,
     swash: SwashCache,
     family: String,
-    /// In `shapes`. `None` while the fallback thread has it.
+    /// Each text's index in `shapes`, or `None` while the fallback thread has it.
     indices: HashMap<Text<'static>, Option<usize>>,
     pub shapes: Vec<Shape>,
-    /// As of the last frame, so that a screen with more than are kept still gets drawn, part by part.
+    /// Whether there were too many shapes at the last frame. It lags so that a screen with more than are kept still
+    /// gets drawn, part by part.
     is_full: bool,
     metrics: CellMetrics,
     waker: Waker,
@@ -114,7 +120,7 @@ impl Shaper {
         }
     }
 
-    /// Whether it has forgotten its shapes.
+    /// Starts a frame, and returns whether the shapes have been forgotten, for a new cell size or a full cache.
     pub fn begin_frame(&mut self, metrics: CellMetrics) -> bool {
         let is_resized = std::mem::replace(&mut self.metrics, metrics) != metrics;
         let forgets = is_resized || self.is_full;
@@ -127,7 +133,7 @@ impl Shaper {
         forgets
     }
 
-    /// Its index in [`shapes`](Self::shapes), or `None` while it waits for its font.
+    /// Returns a text's index in [`shapes`](Self::shapes), or `None` while it waits for its font.
     pub fn find(&mut self, text: &Text) -> Option<usize> {
         self.indices.get(text).copied().unwrap_or_else(|| self.add(text))
     }
@@ -173,7 +179,7 @@ impl Shaper {
 }
 
 impl Fallback {
-    /// Only a session that shows such text pays for the scan.
+    /// Starts the thread, which scans the system's fonts. Only a session that shows text that needs them pays for that.
     fn start(bundled: Database, waker: Waker) -> Self {
         let (jobs, queue) = mpsc::channel::<(Text, CellMetrics)>();
         let (found, findings) = mpsc::channel();
@@ -203,7 +209,8 @@ impl Fallback {
     }
 }
 
-/// `shrink` scales down what is too wide; the bundled font overflows only by rounding.
+/// Shapes a text and centres it in its cells. `shrink` scales down what is too wide; the bundled font overflows only by
+/// rounding.
 fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics, shrink: bool) -> Shaped {
     let weight = if text.face.bold { Weight::BOLD } else { Weight::NORMAL };
     let style = if text.face.italic { Style::Italic } else { Style::Normal };
@@ -218,7 +225,7 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
     );
     buffer.shape_until_scroll(fonts, false);
     // A mark's height is rounded towards zero, so the buffer's top must not lie above the window.
-    // It goes to the baseline.
+    // The top is therefore moved to the baseline.
     let vertical = buffer.layout_runs().next().map_or(0.0, |line| line.line_y.floor());
     buffer.set_scroll(Scroll { vertical, ..Scroll::default() });
 

@@ -7,25 +7,26 @@ use super::fonts;
 use crate::config::Font;
 use crate::gpu::geometry::CellMetrics;
 
-/// The usual size at which a light line is one pixel.
+/// The font size, in pixels, at which a light line is one pixel. It is the usual size.
 const STROKE_SIZE: f64 = 15.0;
 
+/// The chosen font family, with the measures from which a cell's size follows.
 #[derive(Clone)]
 pub struct Typeface {
     /// The bundled faces and those of `family`.
     faces: Database,
     pub family: String,
     font: Font,
-    /// In ems.
+    /// The width of a character, in ems like the ascent and descent.
     advance: f64,
     ascent: f64,
     descent: f64,
-    /// Why it is not the family that was asked for.
+    /// Why this is not the family that was asked for, if it is not.
     pub problem: Option<String>,
 }
 
 impl Typeface {
-    /// A named family costs a scan of the system's fonts.
+    /// Loads the font in the settings, or else the bundled one. A named family costs a scan of the system's fonts.
     pub fn load(font: &Font) -> Self {
         let faces = fonts::bundled();
         let family = fonts::FAMILY.to_owned();

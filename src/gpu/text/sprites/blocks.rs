@@ -1,8 +1,8 @@
-//! U+2580 to U+259F, and braille.
+//! Draws the block elements, U+2580 to U+259F, and braille.
 
 use super::Mask;
 
-/// From U+2596. Bits 0 to 3 are upper left, upper right, lower left and lower right.
+/// The filled quadrants from U+2596 on. Bits 0 to 3 are upper left, upper right, lower left and lower right.
 const QUADRANTS: [u8; 10] = [0b0100, 0b1000, 0b0001, 0b1101, 0b1001, 0b0111, 0b1011, 0b0010, 0b0110, 0b1110];
 
 /// Column and row of each of a braille code's bits.

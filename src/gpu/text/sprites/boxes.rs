@@ -1,4 +1,4 @@
-//! U+2500 to U+257F.
+//! Draws the box-drawing characters, U+2500 to U+257F.
 
 use std::ops::Range;
 
@@ -43,7 +43,7 @@ pub(super) fn draw(mask: &mut Mask, code: u16) {
     }
 }
 
-/// The pixels of a line through the middle of `size`.
+/// Returns the pixels of a line through the middle of `size`.
 fn band(size: i32, thickness: i32) -> Range<i32> {
     let start = (size - thickness).div_euclid(2);
     start..start + thickness

@@ -6,10 +6,10 @@ mod boxes;
 
 use std::ops::Range;
 
-/// Above every [`id`].
+/// A number above every sprite's [`id`].
 pub const END: u16 = 0x2900;
 
-/// The id under which a character is drawn here, which is its code point.
+/// Returns the id of a character that is drawn here, which is its code point.
 pub fn id(character: char) -> Option<u16> {
     u16::try_from(character).ok().filter(|code| matches!(code, 0x2500..=0x259f | 0x2800..END))
 }
@@ -56,7 +56,7 @@ impl Mask {
 mod tests {
     use super::*;
 
-    /// The pixels along the left, right, top and bottom edge.
+    /// Returns the pixels along the left, right, top and bottom edge.
     fn edges(character: char, width: i32, height: i32) -> [Vec<u8>; 4] {
         let mask = draw(id(character).unwrap(), width, height);
         let at = |x: i32, y: i32| mask.coverage[(y * width + x) as usize];
