@@ -50,7 +50,7 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
     update
 }
 
-/// A run for each line, numbered on from their parent.
+/// Adds a text run for each line, with ids that count on from their parent's.
 fn add_text(parent: &mut Node, id: NodeId, source: &frame::Node, update: &mut TreeUpdate) {
     let text = &source.value;
     let mut start = 0;

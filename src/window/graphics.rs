@@ -11,7 +11,7 @@ use super::{EventProxy, UserEvent};
 use crate::config::{Font, WindowSettings};
 use crate::gpu::{Gpu, PREFERRED_BACKENDS, Presenter, Renderer, SharedMemory, Swapchain, Typeface, Waker};
 
-/// Outlives any one window.
+/// The renderer, or the thread that is still making it. It outlives any one window.
 pub struct Graphics {
     pub renderer: Option<Renderer>,
     gpu_preload: Option<JoinHandle<Result<Renderer>>>,
@@ -20,7 +20,7 @@ pub struct Graphics {
     always_swapchain: bool,
 }
 
-/// A driver that is still loading must not see the process exit under it.
+/// Waits for the thread, since a driver that is still loading must not see the process exit under it.
 impl Drop for Graphics {
     fn drop(&mut self) {
         self.finish_starting();
@@ -63,7 +63,7 @@ impl Graphics {
         })
     }
 
-    /// Keeps the renderer if it can serve this window, and replaces it otherwise.
+    /// Returns a presenter for the window. The renderer is kept if it can serve this window, and replaced otherwise.
     pub fn attach(&mut self, window: &Arc<Window>, event_loop: &ActiveEventLoop) -> Result<Box<dyn Presenter>> {
         self.finish_starting();
         if let Some(Renderer { gpu, .. }) = self.renderer.as_ref().filter(|renderer| renderer.gpu.failure().is_none())

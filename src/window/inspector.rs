@@ -8,11 +8,12 @@ use crate::protocol::{InfoRow, Section};
 
 const FRAMES_KEPT: usize = 120;
 
+/// How long the latest frames took.
 #[derive(Default)]
 pub struct FrameTimes {
-    /// What the views took for the frame that is about to be shown.
+    /// The time that the views took for the frame that is about to be shown.
     pub composing: Duration,
-    /// Composing, then drawing and showing.
+    /// For each recent frame, the time to compose it, then the time to draw and show it.
     recent: VecDeque<[Duration; 2]>,
     count: u64,
 }

@@ -68,8 +68,8 @@ fn named(key: &Logical) -> Option<Key> {
     })
 }
 
-/// The layout's own letter if it is Latin, else what the key says on a US keyboard. Digits go by
-/// position, since some layouts need Shift for them.
+/// Returns a key's character in a shortcut: the layout's own letter if it is Latin, else what the key says on a US
+/// keyboard. Digits go by position, since some layouts need Shift for them.
 fn shortcut_character(logical: &Logical, physical: PhysicalKey) -> Option<char> {
     use KeyCode::*;
     const LETTERS: [KeyCode; 26] = [

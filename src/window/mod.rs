@@ -38,28 +38,29 @@ pub struct Project {
     pub link: ClientHandle,
 }
 
-/// Starts an agent in another workspace.
+/// A function that starts an agent in another workspace.
 pub type Opener = Box<dyn FnMut(&Path) -> Result<Project>>;
 
+/// All that the window is started with.
 pub struct Launch {
     pub project: Project,
-    /// Nothing has said which workspace is meant.
+    /// Whether to open the project picker, because nothing has said which workspace is meant.
     pub asks_for_project: bool,
     pub registration: Option<Registration>,
-    /// From the launcher, for the compositor.
+    /// The launcher's token, with which the compositor lets the window take the focus.
     pub activation_token: Option<String>,
     pub open: Opener,
 }
 
-/// How other threads reach the frame loop.
+/// A message from another thread to the frame loop.
 #[derive(Debug)]
 enum UserEvent {
     /// The agent has events, or a font has arrived.
     Wake,
-    /// From the services of the project with this number.
+    /// A reply from the services of the project with this number.
     Reply(u32, RequestId, Reply),
     Accessibility(accesskit_winit::WindowEvent),
-    /// With an activation token.
+    /// A request to hide or show the window, with any activation token.
     Toggle(Option<String>),
     Notice(Notice),
     Reconfigure(Box<Settings>),
@@ -81,7 +82,7 @@ impl EventProxy {
         self.send(UserEvent::Close(result));
     }
 
-    /// For settings that have only now become known.
+    /// Hands the window settings that have only now become known.
     pub fn reconfigure(&self, settings: Settings) {
         self.send(UserEvent::Reconfigure(Box::new(settings)));
     }
@@ -90,13 +91,13 @@ impl EventProxy {
         self.send(UserEvent::Notice(notice));
     }
 
-    /// Once the loop has ended, nobody needs to know.
+    /// Sends an event. It is dropped if the loop is not running: once that has ended, nobody needs to know.
     fn send(&self, signal: UserEvent) {
         let _ = self.0.get().map(|proxy| proxy.send_event(signal));
     }
 }
 
-/// The graphics driver takes longest to load, and so starts before all else.
+/// The graphics while they load on a thread. The driver takes longest to load, and so starts before all else.
 pub struct GpuPreload {
     event_proxy: EventProxy,
     graphics: Graphics,
@@ -124,7 +125,7 @@ fn connect() -> Result<EventLoop<UserEvent>> {
     })
 }
 
-/// The kind of display. A process can connect only once.
+/// Connects to the display, and returns its kind. A process can connect only once.
 pub fn check_display() -> Result<&'static str> {
     Ok(match System::of(&connect()?) {
         System::Wayland => "Wayland",

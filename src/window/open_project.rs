@@ -7,8 +7,9 @@ use crate::ui::App;
 use crate::ui::effect::{FileRequest, Preferences, Request, RequestId};
 use crate::window::services::{Services, Wayland};
 
+/// The interface, services and agent link of the project in the window.
 pub struct OpenProject {
-    /// Replies for an earlier project may still be on their way.
+    /// The project's serial number, which tells its replies from those still on their way for an earlier project.
     pub number: u32,
     pub app: App,
     pub services: Services,
@@ -39,12 +40,12 @@ impl OpenProject {
         open_project
     }
 
-    /// For a request that the interface has not made.
+    /// Makes a file request that does not come from the interface.
     pub fn file(&mut self, request: FileRequest) {
         self.services.request(RequestId(0), Request::File(request));
     }
 
-    /// Makes this the last project.
+    /// Records this as the last used project, unless it is remote, the home folder or `/`.
     pub fn note_use(&mut self) {
         if !self.settings.is_everything() && self.settings.remote.server.is_none() {
             self.file(FileRequest::NoteProject);

@@ -18,10 +18,11 @@ use crate::ui::input::Input;
 use crate::window::services::APPLICATION as NAME;
 
 const ROWS_PER_NOTCH: f64 = 3.0;
-/// Of a display that does not tell its rate.
+/// The time between frames on a display that does not tell its rate.
 pub const DEFAULT_PACE: Duration = Duration::from_micros(16_667);
 
-/// With room for the window's frame and the desktop's panels. A Wayland compositor sees to that itself.
+/// Shrinks a size that is too large for the screen, leaving room for the window's frame and the desktop's panels. A
+/// Wayland compositor sees to that itself.
 fn fitted([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
     let monitors = event_loop.available_monitors().filter(|_| System::of(event_loop) != System::Wayland);
     let sizes = monitors.map(|monitor| monitor.size().to_logical::<u32>(monitor.scale_factor()));
@@ -33,8 +34,9 @@ fn fitted([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
     }
 }
 
+/// One winit window, with its presenter and the state of its input.
 pub struct OsWindow {
-    /// Before `window`, so that it is dropped first.
+    /// The presenter is declared before `window`, so that it is dropped first.
     pub screen: Option<Box<dyn Presenter>>,
     pub window: Arc<Window>,
     pub accessibility: accesskit_winit::Adapter,
@@ -47,7 +49,7 @@ pub struct OsWindow {
     wheel_rest: f64,
     composing: bool,
     title: String,
-    /// Its left and top.
+    /// The left and top of the text cursor in pixels, as the input method was last told.
     caret: Option<[i32; 2]>,
 }
 
@@ -76,7 +78,7 @@ impl OsWindow {
             .create_window(attributes)
             .with_context(|| format!("cannot open a window; {}", super::WITHOUT_WINDOW))?;
         let accessibility = accesskit_winit::Adapter::with_event_loop_proxy(event_loop, &window, proxy);
-        // It is never turned off, since that would drop a composition and reset fcitx to its first input method.
+        // The input method stays on: turning it off would drop a composition and reset fcitx to its first input method.
         window.set_ime_allowed(true);
         window.set_visible(true);
         Ok(Self {
@@ -94,7 +96,7 @@ impl OsWindow {
         })
     }
 
-    /// The window may be on another now.
+    /// Reads the display's refresh rate again, as the window may be on another display now.
     pub fn note_display(&mut self) {
         let rate = self.window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
         self.pace = rate.filter(|rate| *rate >= 20_000).map_or(DEFAULT_PACE, |rate| Duration::from_secs(1000) / rate);

@@ -13,10 +13,10 @@ use crate::ui::App;
 use crate::ui::effect::{Effect, FileRequest, Request, Screenshot};
 use crate::window::services::{self, Services};
 
-/// For one answer from the agent, the highlighter or the fonts.
+/// How long to wait for one answer from the agent, the highlighter or the fonts.
 const SCREENSHOT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// `size` is in logical pixels.
+/// Draws the project's session off screen, and writes it to `file` as a PNG. `size` is in logical pixels.
 pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32; 2], scale: f64) -> Result<()> {
     let is_png = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png"));
     ensure!(is_png || !file.is_file(), "{} exists, and only a .png is written over", file.display());

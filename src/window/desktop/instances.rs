@@ -12,6 +12,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 const TOGGLE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REQUEST_BYTES: u64 = 4096;
 
+/// The private folder that holds the sockets and locks of the user's windows, as seen from one display.
 #[derive(Clone)]
 pub struct Instances {
     folder: PathBuf,
@@ -37,7 +38,7 @@ impl Instances {
         Ok(Self { folder, display: tag(display.to_string_lossy().trim_end_matches(".0").as_bytes()) })
     }
 
-    /// Waits until no other process on this display has the lock of this name. It lasts as long as the file is open.
+    /// Takes the lock of this name, waiting for any other process on this display. It lasts while the file is open.
     pub fn lock(&self, name: &str) -> io::Result<File> {
         let file = File::create(self.folder.join(format!("lock-{}-{name}", self.display)))?;
         file.lock().map(|()| file)
@@ -55,7 +56,7 @@ impl Instances {
         self.folder.join(format!("{}-{}", self.prefix(Some(workspace)), std::process::id()))
     }
 
-    /// Asks the last used window, of one workspace or of any. `false` if there is none.
+    /// Toggles the last used window, of one workspace or of any. Returns `false` if there is none.
     pub fn toggle(&self, workspace: Option<&Path>, token: &str) -> io::Result<bool> {
         let prefix = self.prefix(workspace);
         let entries = fs::read_dir(&self.folder)?
@@ -66,7 +67,7 @@ impl Instances {
         sockets.sort();
         for (_, socket) in sockets.into_iter().rev() {
             let Ok(mut stream) = UnixStream::connect(&socket) else {
-                // Its window has crashed.
+                // The socket's window has crashed.
                 let _ = fs::remove_file(socket);
                 continue;
             };
@@ -76,7 +77,7 @@ impl Instances {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     return Err(io::Error::other("the window does not answer"));
                 }
-                // It is closing.
+                // That window is closing, so the next is tried.
                 Err(_) => {}
             }
         }
@@ -90,6 +91,7 @@ impl Instances {
     }
 }
 
+/// This window's socket, through which other processes toggle it. Dropping it removes the socket.
 pub struct Registration {
     pub instances: Instances,
     listener: UnixListener,
@@ -97,7 +99,7 @@ pub struct Registration {
 }
 
 impl Registration {
-    /// Calls `toggle` on a thread, with the activation token if there is one.
+    /// Listens on a thread, and calls `toggle` for each request, with the activation token if there is one.
     pub fn listen(&self, toggle: impl Fn(Option<String>) + Send + 'static) -> io::Result<()> {
         let listener = self.listener.try_clone()?;
         let serve = move |mut stream: UnixStream| {

@@ -14,6 +14,7 @@ use crate::window::{EventProxy, UserEvent};
 
 pub const DEFAULT_SIZE: [u32; 2] = [1200, 800];
 
+/// The window system in use.
 #[derive(Clone, Copy, PartialEq)]
 pub enum System {
     X11,
@@ -34,13 +35,14 @@ impl System {
 /// What a window has to get back when it is shown again.
 #[derive(Clone, Copy)]
 pub struct Placement {
-    /// In logical pixels, and neither maximised nor full screen.
+    /// The window's size in logical pixels, when it is neither maximised nor full screen.
     pub size: [u32; 2],
     position: Option<(i32, i32)>,
     pub maximised: bool,
     pub full_screen: bool,
 }
 
+/// Whether the window is hidden, and how to put it back.
 pub struct Visibility {
     pub placement: Placement,
     pub is_away: bool,
@@ -72,7 +74,7 @@ impl Visibility {
         }
     }
 
-    /// `None` on any other window system.
+    /// Runs `work` on the X11 connection. Returns `None` if it fails, and on any other window system.
     #[cfg(target_os = "linux")]
     fn on_x11<T>(&mut self, window: &Window, work: impl FnOnce(&X11, u32) -> Result<T>) -> Option<T> {
         if self.x11.is_none() && System::of(window) == System::X11 {
@@ -89,7 +91,7 @@ impl Visibility {
         window.has_focus() && !self.is_away
     }
 
-    /// This and `show` do nothing on Wayland, where the caller has to make the window anew.
+    /// Hides the window. This and `show` do nothing on Wayland, where the caller has to make the window anew.
     pub fn hide(&mut self, window: &Window) {
         self.note(window);
         self.is_away = true;
@@ -105,7 +107,7 @@ impl Visibility {
         let placement = self.placement;
         #[cfg(target_os = "linux")]
         if self.on_x11(window, |x11, id| x11.show(id, placement.position.filter(|_| was_away))).is_some() {
-            // A window manager forgets these of a window that is withdrawn.
+            // A window manager forgets that a withdrawn window was maximised or full screen.
             if was_away && placement.maximised {
                 window.set_maximized(true);
             }
@@ -122,7 +124,8 @@ impl Visibility {
     }
 }
 
-/// Of several windows one owns the key and passes it on; when that closes, the next takes over.
+/// Watches for the hotkey on a thread. Of several windows, one owns the key and passes it on; when that closes, the
+/// next takes over.
 pub fn register_hotkey(
     hotkey: Hotkey,
     instances: Option<Instances>,

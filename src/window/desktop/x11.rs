@@ -12,10 +12,11 @@ use x11rb::{CURRENT_TIME, NONE};
 
 use crate::config::Hotkey;
 
-/// In `_NET_ACTIVE_WINDOW`: the user has asked, so no guard against stolen focus applies.
+/// The source in `_NET_ACTIVE_WINDOW` that says the user has asked, so no guard against stolen focus applies.
 const FROM_PAGER: u32 = 2;
 const ALL_DESKTOPS: u32 = u32::MAX;
 
+/// A connection of our own to the X server, beside winit's.
 pub struct X11 {
     connection: RustConnection,
     root: Window,
@@ -31,7 +32,8 @@ impl X11 {
         Ok(self.connection.intern_atom(false, name.as_bytes())?.reply()?.atom)
     }
 
-    /// While a hotkey is held the window is told that it has lost the focus, but the server knows better.
+    /// Asks the server whether the window has the focus. While a hotkey is held, the window itself is told that it has
+    /// not.
     pub fn has_focus(&self, window: Window) -> Result<bool> {
         Ok(self.connection.get_input_focus()?.reply()?.focus == window)
     }
@@ -40,7 +42,8 @@ impl X11 {
         Ok(self.connection.unmap_window(window)?.check()?)
     }
 
-    /// One connection keeps the requests in order. `place` is where its frame was when it was hidden.
+    /// Shows and focuses the window; one connection keeps the requests in order. `place` is where its frame was when it
+    /// was hidden.
     pub fn show(&self, window: Window, place: Option<(i32, i32)>) -> Result<()> {
         let connection = &self.connection;
         if let Some((x, y)) = place {
@@ -91,7 +94,7 @@ impl X11 {
         Ok(())
     }
 
-    /// Sleeps between presses, and returns only with a failure.
+    /// Grabs the hotkey, and calls `pressed` for each press. It sleeps in between, and returns only with a failure.
     pub fn watch(&self, hotkey: &Hotkey, pressed: impl Fn()) -> Result<()> {
         // The server may not have seen yet that the key's last owner is gone.
         self.grab(hotkey).or_else(|_| {
@@ -104,7 +107,7 @@ impl X11 {
                 // A held key repeats as a release and a press at one time.
                 Event::KeyPress(press) if released != Some(press.time) => pressed(),
                 Event::KeyRelease(release) => released = Some(release.time),
-                // A layout without the key leaves it where it was.
+                // If the new layout lacks the key, the old grab stays.
                 Event::MappingNotify(change) if change.request == Mapping::KEYBOARD => _ = self.grab(hotkey),
                 _ => {}
             }

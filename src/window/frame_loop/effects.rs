@@ -69,7 +69,7 @@ impl FrameLoop {
         }
     }
 
-    /// After a panic: saves the draft, and sees that the display is not spoken to again.
+    /// Saves the draft after a panic, and sees that the display is not spoken to again.
     pub fn salvage(&mut self) {
         std::mem::forget((self.os_window.take(), self.graphics.renderer.take()));
         self.open_project.app.leave();
@@ -80,7 +80,7 @@ impl FrameLoop {
         }
     }
 
-    /// The window stays, and with it any sharing of it.
+    /// Replaces the open project with the one at `path`. The window stays, and with it any sharing of it.
     fn open_project(&mut self, path: &Path, event_loop: &ActiveEventLoop) {
         let path = crate::config::expanded(path, self.open_project.settings.users_home.as_deref());
         let path = self.open_project.settings.workspace.join(path);

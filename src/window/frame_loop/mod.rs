@@ -25,15 +25,16 @@ use crate::window::services::{self, Wayland};
 
 const MAX_REBUILDS: u32 = 3;
 
+/// The handler of winit's events, which owns the window, the graphics and the open project.
 pub struct FrameLoop {
     pub result: Result<()>,
     pub open_project: OpenProject,
     open: Opener,
     visibility: Visibility,
-    /// As it is remembered.
+    /// The window size that the preferences hold.
     saved_size: [u32; 2],
     registration: Option<Registration>,
-    /// For the next window that is made.
+    /// The token with which the next window that is made may take the focus.
     activation_token: Option<String>,
     wayland: Option<Wayland>,
     has_screen_reader: bool,
@@ -41,7 +42,7 @@ pub struct FrameLoop {
     window_size: [u32; 2],
     scale: f64,
     frame_times: FrameTimes,
-    /// Before `graphics`, so that the surface goes before its device.
+    /// The window is declared before `graphics`, so that its surface is dropped before the device.
     os_window: Option<OsWindow>,
     graphics: Graphics,
     proxy: EventLoopProxy<UserEvent>,
@@ -50,9 +51,9 @@ pub struct FrameLoop {
     events_taken: Instant,
     /// The last frame could not be shown.
     unshown: bool,
-    /// By other windows.
+    /// Whether other windows cover this one.
     is_covered: bool,
-    /// Since a frame was last shown.
+    /// How often the surface has been made again since a frame was last shown.
     rebuilds: u32,
 }
 
@@ -96,7 +97,8 @@ impl FrameLoop {
         self.due = Some(self.due.map_or(time, |due| due.min(time)));
     }
 
-    /// What other threads bring makes at most one frame for each of the display's. The user's input never waits for that.
+    /// Schedules a frame for what other threads bring: at most one for each of the display's. The user's input never
+    /// waits for that.
     fn schedule_in_pace(&mut self) {
         self.schedule(self.events_taken + self.os_window.as_ref().map_or(DEFAULT_PACE, |os_window| os_window.pace));
     }
@@ -308,7 +310,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
         event_loop.set_control_flow(self.due.map_or(ControlFlow::Wait, ControlFlow::WaitUntil));
     }
 
-    /// Surfaces have to go while the connection to the display is still open.
+    /// Saves what is left, and drops the surfaces, which have to go while the connection to the display is still open.
     fn exiting(&mut self, event_loop: &ActiveEventLoop) {
         self.open_project.app.leave();
         self.carry_out_effects(event_loop);

@@ -9,6 +9,7 @@ use crate::ui::effect::{ClipboardKind, Reply};
 
 const NO_TEXT: &str = "There is no text to paste";
 
+/// A copy or a paste for the clipboard's thread.
 pub enum Job {
     Copy(ClipboardKind, String),
     Paste(ClipboardKind),
@@ -20,7 +21,7 @@ pub struct Wayland(#[cfg(target_os = "linux")] Arc<Mutex<Option<smithay_clipboar
 
 #[cfg(target_os = "linux")]
 impl Wayland {
-    /// It has to exist before the window gets the focus.
+    /// Opens the clipboard, which has to exist before the window gets the focus.
     ///
     /// # Safety
     /// `display` is a `wl_display` that stays open until [`close`](Self::close).
@@ -48,7 +49,7 @@ impl Wayland {
 }
 
 pub fn worker(wayland: Option<Wayland>) -> impl FnMut(Job) -> Reply {
-    // On Linux, copied text is offered only while this lives.
+    // On Linux, copied text is offered only while this clipboard lives.
     let mut kept = None;
     move |job| {
         #[cfg(target_os = "linux")]
@@ -58,7 +59,7 @@ pub fn worker(wayland: Option<Wayland>) -> impl FnMut(Job) -> Reply {
         let result = kept.take().map_or_else(Clipboard::new, Ok).and_then(|clipboard| run(kept.insert(clipboard), job));
         result.unwrap_or_else(|error| match error {
             Error::ContentNotAvailable => Reply::Failed(NO_TEXT.to_owned()),
-            // How arboard reports a picture on X11.
+            // This is how arboard reports a picture on X11.
             Error::Unknown { description } if description.contains("incorrect type") => {
                 Reply::Failed(NO_TEXT.to_owned())
             }
@@ -79,7 +80,7 @@ fn run(clipboard: &mut Clipboard, job: Job) -> Result<Reply, Error> {
     }
 }
 
-/// A Mac has no primary selection.
+/// Carries out a job on a Mac, which has no primary selection.
 #[cfg(target_os = "macos")]
 fn run(clipboard: &mut Clipboard, job: Job) -> Result<Reply, Error> {
     match job {

@@ -4,7 +4,7 @@ use crate::ui::effect::Reply;
 
 pub const APPLICATION: &str = "zcoder-gui";
 
-/// A desktop without notifications still gets the window's request for attention.
+/// Shows a notification, and ignores failure: a desktop without them still gets the window's request for attention.
 pub fn notify((title, text): (String, &'static str)) -> Reply {
     let _ = platform::notify(&title, text);
     Reply::Done
@@ -24,7 +24,7 @@ mod platform {
     const SETTING: (&str, &str) = ("org.freedesktop.appearance", "color-scheme");
     const PREFERS_DARK: u32 = 1;
 
-    /// Only the text can hold markup, and that is our own.
+    /// Sends a notification over D-Bus. Only `text` can hold markup, and that is our own.
     pub fn notify(title: &str, text: &str) -> zbus::Result<()> {
         const NAME: &str = "org.freedesktop.Notifications";
         let hints = HashMap::from([("desktop-entry", Value::from(APPLICATION))]);
@@ -52,7 +52,7 @@ mod platform {
         Ok(())
     }
 
-    /// `Read` wraps it twice.
+    /// Returns the number in a value, which `Read` wraps twice.
     fn number(value: &Value) -> Option<u32> {
         match value {
             Value::Value(inner) => number(inner),
@@ -67,7 +67,7 @@ mod platform {
     use std::io;
     use std::process::Command;
 
-    /// The words are arguments, and never part of the script.
+    /// Shows a notification with `osascript`. The words are arguments, and never part of the script.
     pub fn notify(title: &str, text: &str) -> io::Result<()> {
         let script = ["on run words", "display notification (item 2 of words) with title (item 1 of words)", "end run"];
         Command::new("osascript")
@@ -77,7 +77,7 @@ mod platform {
             .map(drop)
     }
 
-    /// Here the window itself is told.
+    /// Does nothing, since on this platform the window itself is told.
     pub fn watch_appearance(_: impl Fn(bool)) -> io::Result<()> {
         Ok(())
     }

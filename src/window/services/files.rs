@@ -17,7 +17,7 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl 
         if let FileRequest::Remember(text) | FileRequest::SaveDraft(text) = &mut request {
             keys.mask(text);
         }
-        // The history has our keys as stars, but a server does not know them.
+        // The history has our API keys as stars, but a server does not know them, so its texts are masked to match.
         if let FileRequest::Forget(typed) = &mut request {
             for text in typed {
                 keys.mask(text);
@@ -25,7 +25,7 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl 
         }
         let what = match request {
             FileRequest::LoadThemes => return Reply::Themes(themes::load(home.as_deref())),
-            // One that cannot be read is reported when it is written.
+            // A list of projects that cannot be read is reported when it is next written.
             FileRequest::LoadProjects => {
                 return Reply::Projects(
                     home.as_ref().and_then(|home| preferences::projects(home).ok()).unwrap_or_default(),
@@ -39,7 +39,7 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl 
         let Some(home) = &home else { return Reply::Done };
         match carry_out(request, home, &workspace, &mut draft) {
             Ok(reply) => reply,
-            // Said once; until it works again, these last as long as the window.
+            // Each kind of failure is told once. Until saving works again, the data lasts as long as the window.
             Err(error) if reported.insert(what) => {
                 Reply::Failed(format!("{what} not being saved in {}: {error}", home.display()))
             }

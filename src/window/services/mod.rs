@@ -21,18 +21,19 @@ use worker::{Deliver, Worker};
 use crate::config::Settings;
 use crate::ui::effect::{FileRequest, HighlightRequest, Reply, Request, RequestId};
 
+/// The worker threads that do what the interface must not wait for.
 pub struct Services {
     clipboard: Worker<clipboard::Job>,
     highlighting: Worker<HighlightRequest>,
     files: Worker<FileRequest>,
     links: Worker<String>,
     notifications: Worker<(String, &'static str)>,
-    /// Until somebody wants to know.
+    /// Where reports of the desktop's appearance go, kept until the first request starts the watcher.
     appearance: Option<Deliver>,
 }
 
 impl Services {
-    /// `deliver` is called on the workers' threads.
+    /// Sets up the workers. `deliver` is called with each reply, on their threads.
     pub fn new(
         settings: &Settings,
         wayland: Option<Wayland>,
@@ -50,7 +51,7 @@ impl Services {
         }
     }
 
-    /// Never waits.
+    /// Hands a request to its worker, and never waits.
     pub fn request(&mut self, id: RequestId, request: Request) {
         match request {
             Request::Copy(board, text) => self.clipboard.give(id, clipboard::Job::Copy(board, text)),
@@ -69,7 +70,7 @@ impl Services {
         }
     }
 
-    /// What has been copied is on offer only for as long as its clipboard lives.
+    /// Takes over an earlier project's clipboard, since copied text is on offer only for as long as that lives.
     pub fn take_clipboard_from(&mut self, earlier: &mut Self) {
         self.clipboard.swap_threads(&mut earlier.clipboard);
     }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use crate::ui::effect::{Reply, Screenshot};
 
-/// Tagged sRGB, so that a viewer on a wide-gamut display shows the theme's colours.
+/// Encodes a PNG. It is tagged sRGB, so that a viewer on a wide-gamut display shows the theme's colours.
 pub fn encode(Screenshot { width, pixels }: &Screenshot) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, *width as u32, (pixels.len() / width) as u32);
@@ -20,7 +20,8 @@ pub fn encode(Screenshot { width, pixels }: &Screenshot) -> io::Result<Vec<u8>> 
     Ok(bytes)
 }
 
-/// Never over another file. Without a name it goes in our own folder, where it is no change to the project.
+/// Saves a picture, but never over another file. Without a name it goes in our own folder, where it is no change to the
+/// project.
 pub fn save(picture: &Screenshot, named: Option<PathBuf>, home: Option<&Path>) -> Reply {
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
     let own = home

@@ -12,7 +12,8 @@ use crate::ui::effect::{Preference, Preferences};
 
 const MAX_PROJECTS: usize = 50;
 
-/// It is small, and has to be known before the first frame. A file that cannot be read is reported when the sidebar's choice is.
+/// Reads the preferences at once, as they are small and have to be known before the first frame. A file that cannot be
+/// read is reported later, when the sidebar's choice is loaded.
 pub fn recall(home: Option<&Path>) -> Preferences {
     let all = home.and_then(|home| preferences::load(home, WINDOW).ok()).unwrap_or_default();
     let member = |name| all.get(name).cloned().unwrap_or_default();
@@ -40,7 +41,7 @@ pub fn save(home: &Path, preference: Preference) -> io::Result<()> {
     preferences::set(home, WINDOW, [(name.to_owned(), value)])
 }
 
-/// Those that still exist, the last used first.
+/// Returns the recent projects that still exist, the last used first.
 pub fn projects(home: &Path) -> io::Result<Vec<PathBuf>> {
     let mut all: Vec<_> = preferences::load(home, PROJECTS)?.into_iter().collect();
     all.sort_by_key(|(_, time)| std::cmp::Reverse(time.as_u64()));

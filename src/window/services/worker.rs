@@ -10,8 +10,10 @@ use crate::ui::effect::{Reply, RequestId};
 
 const QUEUE: usize = 1024;
 
+/// The callback that takes a worker's reply to the interface.
 pub type Deliver = Arc<dyn Fn(RequestId, Reply) + Send + Sync>;
 
+/// A queue of jobs, and the thread that does them in order.
 pub struct Worker<Job> {
     name: &'static str,
     deliver: Deliver,
@@ -21,7 +23,7 @@ pub struct Worker<Job> {
 }
 
 impl<Job: Send + 'static> Worker<Job> {
-    /// The handler is made on the thread, so it need not be `Send`.
+    /// Makes a worker, without starting it. The handler is made on the thread, so it need not be `Send`.
     pub fn new<Handler: FnMut(Job) -> Reply>(
         name: &'static str,
         deliver: Deliver,
@@ -48,7 +50,7 @@ impl<Job: Send + 'static> Worker<Job> {
         }
     }
 
-    /// Each still delivers where it did.
+    /// Swaps the threads of two workers. Each worker still delivers its replies where it did.
     pub fn swap_threads(&mut self, other: &mut Self) {
         std::mem::swap(self, other);
         std::mem::swap(&mut self.deliver, &mut other.deliver);
