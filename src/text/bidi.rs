@@ -17,22 +17,22 @@ pub fn starts_right_to_left(paragraph: &str) -> bool {
 
 fn is_right_to_left(character: char) -> bool {
     is_simple_right_to_left(character)
-        // These spare the other scripts a search of the table.
+        // These ranges spare the other scripts a search of the table.
         || matches!(character, '\u{590}'..='\u{8ff}' | '\u{200f}' | '\u{fb1d}'..='\u{feff}' | '\u{10800}'..='\u{1efff}')
             && matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
 }
 
-/// The usual marks of Hebrew and Arabic.
+/// Returns whether a character is one of the usual marks of Hebrew and Arabic.
 fn is_vowel(character: char) -> bool {
     matches!(character, '\u{5b0}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}' | '\u{64b}'..='\u{65f}' | '\u{670}')
 }
 
-/// Between two letters of one direction, these always take it too.
+/// Returns whether a character always takes the direction of two letters around it, if they agree.
 fn follows_letters(character: char) -> bool {
     matches!(character, ' ' | ',' | '.' | ':' | ';' | '!' | '?' | '-' | '\u{60c}') || is_vowel(character)
 }
 
-/// The whole clusters of the usual right-to-left letters that `text` starts with, and their cells.
+/// Returns the whole clusters of the usual right-to-left letters that `text` starts with, and their cells.
 pub fn first_word(text: &str) -> Option<(&str, usize)> {
     let mut last = 0;
     let mut end = text.len();
@@ -45,7 +45,7 @@ pub fn first_word(text: &str) -> Option<(&str, usize)> {
             end = byte;
             break;
         } else if !is_vowel(character) {
-            // It may belong to the last letter.
+            // This character may belong to the last letter's cluster, so that letter is left out.
             end = last;
             cells -= 1;
             break;
@@ -73,8 +73,8 @@ pub fn phrases(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
     })
 }
 
-/// For each place from left to right: the index of the cluster shown there, and whether it
-/// reads from right to left.
+/// Returns, for each place from left to right, the index of the cluster shown there and whether it reads from right to
+/// left.
 pub fn visual_order(clusters: &[&str], right_to_left: Option<bool>) -> impl Iterator<Item = (usize, bool)> + use<> {
     let text = clusters.concat();
     let info = ParagraphBidiInfo::new(&text, right_to_left.map(|backwards| Level::from(u8::from(backwards))));
@@ -84,7 +84,7 @@ pub fn visual_order(clusters: &[&str], right_to_left: Option<bool>) -> impl Iter
     ParagraphBidiInfo::reorder_visual(&levels).into_iter().map(move |index| (index, levels[index].is_rtl()))
 }
 
-/// The bracket that faces the other way, as right-to-left text shows it.
+/// Returns the bracket that faces the other way, as right-to-left text shows it. Other clusters stay as they are.
 pub fn mirrored(cluster: &str) -> &str {
     const PAIRS: [[&str; 2]; 5] = [["(", ")"], ["[", "]"], ["{", "}"], ["<", ">"], ["«", "»"]];
     let other = PAIRS.iter().find_map(|pair| Some(pair[1 - pair.iter().position(|side| *side == cluster)?]));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::line::{Line, Span};
 use super::width::is_invisible;
 
-/// The logical lines that hold any of the `selected` bytes of `source`.
+/// Returns the logical lines that hold any of the `selected` bytes of `source`.
 ///
 /// `with_markup` keeps bullets, empty table cells and diff markers. They belong in a copy of several
 /// lines, but not in a few words out of one.
@@ -57,7 +57,8 @@ fn selected_part<'a>(span: &'a Span, selected: &Range<usize>) -> Option<&'a str>
     (start < end).then(|| exact().unwrap_or(&span.text))
 }
 
-/// The tab or other invisible character that a span spells out. A soft break stays the space it is shown as.
+/// Returns the source of the tab or other invisible character that a span spells out. A soft break stays the space it
+/// is shown as.
 fn stands_for(span: &Span, source: &str) -> Option<Range<usize>> {
     let character = source.get(span.source.clone()?)?.parse::<char>().ok()?;
     span.source.clone().filter(|_| is_invisible(character) && (character, span.text.as_str()) != ('\n', " "))

@@ -14,7 +14,7 @@ use super::wrap::{Breaks, hang, wrap};
 const MAX_COMPARED_BYTES: usize = 400;
 const MAX_PAIRS: usize = 500;
 
-/// Long lines wrap rather than clip, since a diff under review must be seen whole.
+/// Lays out hunks as rows. Long lines wrap rather than clip, since a diff under review must be seen whole.
 pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
     let last_header = hunks.lines().rfind(|line| line.starts_with("@@"));
     let (old_end, new_end) = last_header.map_or((0, 0), |header| {
@@ -83,7 +83,7 @@ pub fn layout(hunks: &str, cells: usize) -> Vec<Line> {
     rows
 }
 
-/// By the offset of a line, the bytes in which it differs from the line that it replaces or that replaces it.
+/// Returns, by each line's offset, the bytes in which it differs from the line that it replaces or that replaces it.
 fn changed_words(hunks: &str) -> HashMap<usize, Vec<Range<usize>>> {
     let lines: Vec<_> = source_lines(hunks).filter(|(_, text)| !text.starts_with('\\')).collect();
     let runs: Vec<_> = lines.chunk_by(|a, b| a.1.get(..1) == b.1.get(..1)).collect();
@@ -112,7 +112,7 @@ fn changed_words(hunks: &str) -> HashMap<usize, Vec<Range<usize>>> {
     changed
 }
 
-/// Start and length of the old and the new side of `@@ -1,2 +3,4 @@`.
+/// Returns the start and length of the old and the new side of a header such as `@@ -1,2 +3,4 @@`.
 fn ranges(header: &str) -> [(usize, usize); 2] {
     ['-', '+'].map(|sign| {
         let range = header.split(' ').find_map(|word| word.strip_prefix(sign)).unwrap_or("");

@@ -9,7 +9,7 @@ use super::style::Role;
 /// Longer lines are minified or data, and some grammars take seconds over them.
 const MAX_LINE_BYTES: usize = 2000;
 
-/// The first rule that matches the innermost scope possible decides.
+/// The role of each scope. The first rule that matches the innermost scope possible decides.
 const RULES: &[(&str, Role)] = &[
     ("comment", Role::Muted),
     ("constant.character.escape", Role::Warning),
@@ -34,12 +34,14 @@ const RULES: &[(&str, Role)] = &[
     ("meta.diff", Role::Muted),
 ];
 
+/// Some bytes of source code, and the role that colours them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Token {
     pub bytes: Range<usize>,
     pub role: Role,
 }
 
+/// What selects the grammar for a block of code, and how its lines are framed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Language {
     /// A fence's tag or a file's name.
@@ -53,12 +55,12 @@ pub enum Framing {
     Bare,
     /// The marker of a unified diff.
     Diff,
-    /// `12: `.
+    /// A line number, such as `12: `.
     Numbered,
 }
 
 impl Framing {
-    /// `None` for a line that holds no code.
+    /// Returns the code on a line without its framing, or `None` if the line holds no code.
     pub fn code(self, line: &str) -> Option<&str> {
         match self {
             Self::Bare => Some(line),
@@ -68,6 +70,7 @@ impl Framing {
     }
 }
 
+/// The grammars, and the rules that turn their scopes into roles.
 pub struct Highlighter {
     syntaxes: SyntaxSet,
     rules: Vec<(Scope, Role)>,

@@ -8,10 +8,11 @@ use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthChar;
 
-/// From the combining accents up to the Korean letters, which have rules of their own.
+/// The characters in `TABLE`: from the combining accents up to the Korean letters, which have rules of their own.
 const TABLED: std::ops::Range<char> = '\u{300}'..'\u{1100}';
 
-/// Common characters that spare us a search of the tables. They are visible, and no two of them make one cluster.
+/// Returns whether a character is one of the common ones that spare us a search of the tables. They are visible, and no
+/// two of them make one cluster.
 pub(super) fn is_simple(character: char) -> bool {
     matches!(
         character,
@@ -26,19 +27,19 @@ pub(super) fn is_simple(character: char) -> bool {
     ) || is_simple_right_to_left(character)
 }
 
-/// The letters of Hebrew, Arabic, Persian and Urdu.
+/// Returns whether a character is a letter of Hebrew, Arabic, Persian or Urdu.
 pub(super) fn is_simple_right_to_left(character: char) -> bool {
     matches!(character, '\u{5d0}'..='\u{5ea}' | '\u{620}'..='\u{64a}' | '\u{671}'..='\u{6d3}')
 }
 
-/// For a simple character. None before the symbols is wide, which spares alphabets the tables.
+/// Returns whether a simple character is wide. None before the symbols is, which spares alphabets the tables.
 fn is_wide(character: char) -> bool {
     character >= '\u{2100}' && character.width() >= Some(2)
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// It is visible, and begins a cluster after any letter or mark.
+    /// A visible character that begins a cluster after any letter or mark.
     Letter,
     /// A letter that a linker joins to the consonant before, as in the scripts of India.
     Consonant,
@@ -47,7 +48,8 @@ enum Kind {
     Unknown,
 }
 
-/// Each kind, with a width. It is found by asking the general algorithm, so the two agree in any version of Unicode.
+/// The kind and width of each character in `TABLED`. The kinds are found by asking the general algorithm, so the two
+/// agree in any version of Unicode.
 static TABLE: LazyLock<Vec<(Kind, u8)>> = LazyLock::new(|| {
     let kind = |character: char| {
         let count = |before: &str| format!("{before}{character}क").graphemes(true).count();
@@ -77,12 +79,12 @@ fn look_up(character: char) -> (Kind, u8) {
 #[derive(PartialEq)]
 pub struct Letter<'a> {
     pub cluster: &'a str,
-    /// If it is shown as one character.
+    /// The character that the cluster is shown as, if that is a single one.
     pub symbol: Option<char>,
     pub is_wide: bool,
 }
 
-/// The first cluster, if it is surely a letter and any marks.
+/// Returns the first cluster, if it is surely a letter and any marks.
 #[inline(always)]
 pub(super) fn first_letter(text: &str) -> Option<Letter<'_>> {
     let mut characters = text.char_indices();

@@ -8,13 +8,14 @@ use super::width::{clusters, is_invisible, is_plain, width};
 
 const TAB_STOP: usize = 4;
 
+/// A piece of a row in one style.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Span {
     pub text: String,
     pub style: Style,
     /// The source bytes shown here; `None` for bullets, gutters and labels.
     pub source: Option<Range<usize>>,
-    /// It has no source, but a copy would lose meaning without it.
+    /// Whether the span is markup: it has no source, but a copy would lose meaning without it.
     pub markup: bool,
     pub link: Option<Arc<str>>,
 }
@@ -24,7 +25,7 @@ impl Span {
         Self { text: text.into(), style, source, markup: false, link: None }
     }
 
-    /// The source behind some bytes of `text`. Any part of a stand-in stands for all of its source.
+    /// Returns the source behind some bytes of `text`. Any part of a stand-in stands for all of its source.
     pub fn source_of(&self, bytes: Range<usize>) -> Option<Range<usize>> {
         let source = self.source.clone()?;
         Some(if source.len() == self.text.len() {
@@ -44,6 +45,7 @@ impl Span {
     }
 }
 
+/// One row of styled text, or a logical line that has yet to be wrapped.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
     pub spans: Vec<Span>,
@@ -54,13 +56,13 @@ pub struct Line {
     pub bg: Option<(usize, Role)>,
     /// Where the code block that this row belongs to starts in the source.
     pub code: Option<usize>,
-    /// Prose may be reordered for right-to-left scripts; code and commands never are.
+    /// Whether the row is prose, which may be reordered for right-to-left scripts. Code and commands never are.
     pub prose: bool,
     /// The direction of the paragraph that this row is cut from; `None` takes it from the row.
     pub right_to_left: Option<bool>,
-    /// It goes on from the row above, after this many spaces that the wrap left out.
+    /// If the row goes on from the one above, the number of spaces that the wrap left out.
     pub continues: Option<usize>,
-    /// It is the top row of its code block, with the language and no code.
+    /// Whether this is the top row of a code block, with the language and no code.
     pub heads_code: bool,
     /// What a copy takes in place of this row and those that continue it: a table row, unwrapped.
     pub copied_as: Option<Arc<Line>>,
@@ -126,7 +128,7 @@ impl Line {
             return self.push_plain(text, style, offset);
         }
         let mut plain_from = 0;
-        // Measured at the first tab only, as most lines have none.
+        // The column is measured only at the first tab, as most lines have none.
         let mut column = None;
         for (cluster_start, cluster) in clusters(text) {
             if self.prose && !cluster.starts_with(is_invisible) {
@@ -163,7 +165,7 @@ impl Line {
         self.spans.iter().map(|span| width(&span.text)).sum()
     }
 
-    /// From the first to the last source byte that it shows.
+    /// Returns the range from the first to the last source byte that the row shows.
     pub fn source(&self) -> Option<Range<usize>> {
         self.spans
             .iter()
@@ -172,7 +174,7 @@ impl Line {
     }
 }
 
-/// The lines of `text` with their offsets and without their endings.
+/// Returns the lines of `text` with their offsets and without their endings.
 pub fn source_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.split_inclusive('\n').scan(0, |offset, line| {
         let start = std::mem::replace(offset, *offset + line.len());
@@ -180,7 +182,7 @@ pub fn source_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// `text` with everything that a terminal would obey spelled out, but for newlines and tabs.
+/// Returns `text` with everything that a terminal would obey spelled out, but for newlines and tabs.
 pub fn inert(text: &str) -> String {
     let mut result = String::with_capacity(text.len());
     for (_, cluster) in clusters(text) {

@@ -11,7 +11,8 @@ use super::width::width;
 
 pub const DOT: &str = "•";
 
-/// In each, the group that takes part is the secret. They fire on a start too, as text may be cut or still arriving.
+/// The patterns of secrets. In each, the group that takes part is the secret. They match a secret's start too, as text
+/// may be cut or still arriving.
 const SHAPES: &[&str] = &[
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?s:.*?))(?:-----END|\z)",
     r"\b((?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|whsec_|AKIA|AIza|eyJ|gsk_|xai-|pypi-Ag)[\w.+/=-]{3,})",
@@ -37,6 +38,7 @@ static PATTERNS: LazyLock<Vec<Regex>> =
 const MIN_RANDOM_LENGTH: usize = 20;
 const MIN_NAME_LENGTH: usize = 2;
 
+/// The finder of secrets in text, with the personal names that it hides as well.
 #[derive(Debug, PartialEq)]
 pub struct Masker {
     names: Vec<String>,
@@ -48,7 +50,7 @@ impl Masker {
         Self { names: names.map(|name| name.to_ascii_lowercase()).collect() }
     }
 
-    /// In order, and apart.
+    /// Returns the bytes of each secret in `text`, in order and without overlaps.
     pub fn ranges(&self, text: &str) -> Vec<Range<usize>> {
         let shaped = PATTERNS.iter().flat_map(|pattern| pattern.captures_iter(text.as_bytes()));
         let mut found: Vec<_> =
@@ -77,7 +79,7 @@ impl Masker {
         )
     }
 
-    /// Each secret becomes dots of the same width.
+    /// Returns `text` with each secret replaced by dots of the same width.
     pub fn apply<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut masked = String::new();
         let mut position = 0;
@@ -90,7 +92,7 @@ impl Masker {
         if position == 0 { text.into() } else { (masked + &text[position..]).into() }
     }
 
-    /// By the row's own text, which cannot know what a wrap has cut off.
+    /// Masks a row by its own text alone, and so cannot know what a wrap has cut off.
     pub fn line<'a>(&self, line: &'a Line) -> Cow<'a, Line> {
         covered(line, &self.ranges(&line.text()), DOT)
     }
@@ -107,7 +109,8 @@ fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges
 }
 
-/// Words and paths seldom change between letters and digits, or rise to a capital; random text does so all the time.
+/// Returns the runs that look random. Words and paths seldom change between letters and digits, or rise to a capital;
+/// random text does so all the time.
 fn random_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/_-".contains(byte);
     let mut start = 0;
@@ -125,12 +128,12 @@ fn random_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// The last word of a text that is still arriving, which cannot be judged yet.
+/// Returns the last word of a text that is still arriving, which cannot be judged yet.
 pub fn unsettled(text: &str) -> Range<usize> {
     text.trim_end_matches(|letter: char| letter.is_ascii_graphic()).len()..text.len()
 }
 
-/// With `filler` in each cell that shows some of `hidden`, which are bytes of the line's source.
+/// Returns `line` with `filler` in each cell that shows some of `hidden`, which are bytes of the line's source.
 pub fn hide<'a>(line: &'a Line, hidden: &[Range<usize>], filler: &str) -> Cow<'a, Line> {
     let mut start = 0;
     let mut shown = Vec::new();
@@ -170,7 +173,8 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// Looks again only from the last line on, or from the start of a key block that is still open.
+    /// Returns the secrets in `text`. It looks again only from the last line on, or from the start of a key block that
+    /// is still open.
     pub fn of(&mut self, text: &str, masker: &Masker) -> &[Range<usize>] {
         if text.len() != self.length {
             let line_of =

@@ -1,11 +1,12 @@
 //! How text looks, in roles. Only the theme knows their colours.
 
+/// What a colour is for. The theme gives each role its colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
     #[default]
     Text,
     Surface,
-    /// Behind code and the user's own words.
+    /// The background of code and of the user's own words.
     Raised,
     Accent,
     Muted,
@@ -18,23 +19,24 @@ pub enum Role {
     Info,
     Added,
     Removed,
-    /// Behind the very words that changed.
+    /// The background of the very words that were added.
     AddedWords,
     RemovedWords,
-    /// Behind what a search found.
+    /// The background of what a search found.
     Found,
 }
 
 impl Role {
-    /// Besides the surface.
+    /// The roles that are backgrounds of text, besides the surface.
     pub const BEHIND_TEXT: [Self; 6] =
         [Self::Raised, Self::Added, Self::Removed, Self::AddedWords, Self::RemovedWords, Self::Found];
 }
 
+/// The colours, as roles, and the attributes of some text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
     pub fg: Role,
-    /// `None` keeps the background that is there.
+    /// The background, or `None` to keep the one that is there.
     pub bg: Option<Role>,
     pub bold: bool,
     pub italic: bool,

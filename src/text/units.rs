@@ -10,12 +10,12 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
-/// `1 line`, `2 lines`.
+/// Returns a count with its noun, such as `1 line` or `2 lines`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// `25% · 1.2 of 4.8 GB`.
+/// Returns the progress of a transfer of bytes, such as `25% · 1.2 of 4.8 GB`.
 pub fn transfer([done, total]: [u64; 2]) -> String {
     let (unit, name) = if total < 1_000_000_000 { (1e6, "MB") } else { (1e9, "GB") };
     let done = done as f64;

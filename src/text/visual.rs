@@ -9,17 +9,17 @@ use super::width::{cluster_width, clusters};
 /// One or more clusters that read in one direction.
 #[derive(Clone, Copy)]
 pub struct Placed<'a> {
-    /// In reading order.
+    /// The clusters, in reading order.
     pub text: &'a str,
     pub span: &'a Span,
-    /// Where in the span's text.
+    /// The offset of `text` in the span's text.
     byte: usize,
-    /// It reads from right to left.
+    /// Whether the text reads from right to left.
     pub backwards: bool,
 }
 
 impl Placed<'_> {
-    /// Of the span's text.
+    /// Returns the bytes that this takes of the span's text.
     pub fn bytes(&self) -> Range<usize> {
         self.byte..self.byte + self.text.len()
     }
@@ -33,7 +33,7 @@ fn reorders(line: &Line, spans: &[Span]) -> bool {
     line.prose && (line.right_to_left == Some(true) || spans.iter().any(|span| bidi::has_right_to_left(&span.text)))
 }
 
-/// If not, its spans are shown as they are.
+/// Returns whether a row needs reordering for right-to-left text. If not, its spans are shown as they are.
 pub fn is_reordered(line: &Line) -> bool {
     reorders(line, &line.spans)
 }
@@ -58,7 +58,7 @@ pub fn phrases(line: &Line) -> Vec<Placed<'_>> {
     placed
 }
 
-/// Like [`phrases`], by the cluster.
+/// Like [`phrases`], but with one item for each cluster.
 pub fn placed(line: &Line) -> Vec<Placed<'_>> {
     let mut placed = Vec::new();
     for phrase in phrases(line) {
@@ -78,12 +78,12 @@ fn with_columns(line: &Line) -> impl Iterator<Item = (Range<usize>, Placed<'_>)>
     })
 }
 
-/// What a cell shows.
+/// Returns the cluster that the cell in `column` shows.
 pub fn at_column(line: &Line, column: usize) -> Option<Placed<'_>> {
     with_columns(line).find(|(columns, _)| columns.contains(&column)).map(|(_, placed)| placed)
 }
 
-/// The source position between clusters that is nearest to a place, given in half cells.
+/// Returns the source position between clusters that is nearest to a place, given in half cells.
 pub fn position_at(line: &Line, half_cells: usize) -> Option<usize> {
     let sourced = with_columns(line).filter(|(_, placed)| placed.span.source.is_some());
     let distance = |columns: &Range<usize>| {
@@ -94,7 +94,7 @@ pub fn position_at(line: &Line, half_cells: usize) -> Option<usize> {
     placed.source().map(|source| if on_the_right == placed.backwards { source.start } else { source.end })
 }
 
-/// The column at whose left edge a cursor at this source position stands.
+/// Returns the column at whose left edge a cursor at this source position stands.
 pub fn caret_column(line: &Line, position: usize) -> usize {
     let edge = |(columns, placed): (Range<usize>, Placed), leading: bool| {
         let source = placed.source()?;
@@ -104,7 +104,7 @@ pub fn caret_column(line: &Line, position: usize) -> usize {
             columns.start
         })
     };
-    // After what was just typed, if there is any.
+    // The cursor stands after what was just typed, if there is any.
     [false, true]
         .into_iter()
         .find_map(|leading| with_columns(line).find_map(|placed| edge(placed, leading)))

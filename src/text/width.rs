@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::letters::{Letter, first_letter, is_simple};
 
-/// The cells that a grapheme cluster takes: one or two.
+/// Returns the cells that a grapheme cluster takes: one or two.
 pub fn cluster_width(cluster: &str) -> usize {
     match cluster.as_bytes() {
         b"\t" => 2,
@@ -17,7 +17,7 @@ pub fn cluster_width(cluster: &str) -> usize {
     }
 }
 
-/// Each of its bytes is a visible cluster of one cell.
+/// Returns whether `text` is printable ASCII, so that each byte is a visible cluster of one cell.
 pub fn is_plain(text: &str) -> bool {
     text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
 }
@@ -55,7 +55,7 @@ fn first_of_any_kind(text: &str) -> Option<Letter<'_>> {
     Some(Letter { cluster, symbol, is_wide: cluster_width(cluster) == 2 })
 }
 
-/// Grapheme clusters with their byte offsets.
+/// Returns the grapheme clusters with their byte offsets.
 pub fn clusters(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut start = 0;
     std::iter::from_fn(move || {
@@ -72,14 +72,14 @@ pub fn clusters(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Controls and format characters: they draw nothing, or would steer what is drawn.
+/// Returns whether this is a control or format character: those draw nothing, or would steer what is drawn.
 pub fn is_invisible(character: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
     !is_simple(character)
         && matches!(character.general_category(), Control | Format | LineSeparator | ParagraphSeparator)
 }
 
-/// `text` in at most `cells`, ending in an ellipsis if it had to be cut.
+/// Returns `text` in at most `cells`, ending in an ellipsis if it had to be cut.
 pub fn clip(text: &str, cells: usize) -> Cow<'_, str> {
     let mut used = 0;
     let mut kept = 0;

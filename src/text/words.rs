@@ -6,13 +6,13 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::width::cluster_width;
 
-/// Emoji and ideographs count too.
+/// Returns whether a cluster is part of a word. Emoji and ideographs count too.
 pub fn is_word(cluster: &str) -> bool {
     cluster.starts_with(|first: char| first.is_alphanumeric() || first == '_')
         || (cluster_width(cluster) == 2 && cluster != "\t")
 }
 
-/// The word that holds the cluster at `byte`, or else that cluster alone.
+/// Returns the word that holds the cluster at `byte`, or else that cluster alone.
 pub fn word_at(text: &str, byte: usize) -> Range<usize> {
     let byte = text.floor_char_boundary(byte);
     let (before, after) = text.split_at(byte);

@@ -5,14 +5,15 @@ use super::line::{Line, Span, source_lines};
 use super::style::Style;
 use super::width::{cluster_width, clusters};
 
+/// Where a row may be broken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Breaks {
-    /// Where Unicode allows. The space at a break may hang one cell over the edge.
+    /// Only where Unicode allows a line break. The space at a break may hang one cell over the edge.
     Words,
     Anywhere,
 }
 
-/// The bytes of `text` that go on its first row, a newline that ends it included.
+/// Returns how many bytes of `text` go on its first row, a newline that ends it included.
 ///
 /// A row holds at least one cluster. The result depends on nothing before `text` and on
 /// little beyond the row, which lets a caller resume wrapping at any row.
@@ -48,7 +49,7 @@ fn last_break(text: &str, limit: usize) -> usize {
     between_clusters.last().unwrap_or(limit)
 }
 
-/// As they are drawn: a mark at the start of a span does not join the span before it.
+/// Returns the spans' clusters as they are drawn: a mark at the start of a span does not join the span before it.
 fn drawn_clusters(spans: &[Span], skipped_bytes: usize) -> impl Iterator<Item = (usize, &str)> {
     let texts =
         spans.iter().enumerate().map(move |(index, span)| &span.text[if index == 0 { skipped_bytes } else { 0 }..]);
@@ -57,7 +58,7 @@ fn drawn_clusters(spans: &[Span], skipped_bytes: usize) -> impl Iterator<Item = 
         .scan(0, |offset, (_, cluster)| Some((std::mem::replace(offset, *offset + cluster.len()), cluster)))
 }
 
-/// `line` as rows of at most `cells`; at least one row.
+/// Returns `line` as rows of at most `cells`. There is always at least one.
 pub fn wrap(mut line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
     if line.prose && line.spans.iter().any(|span| bidi::has_right_to_left(&span.text)) {
         line.right_to_left = Some(bidi::starts_right_to_left(&line.text()));
@@ -104,7 +105,7 @@ pub fn wrap(mut line: Line, cells: usize, breaks: Breaks) -> Vec<Line> {
     rows
 }
 
-/// Text without markup, as rows.
+/// Lays out text without markup as rows.
 pub fn plain(text: &str, style: Style, cells: usize, breaks: Breaks) -> Vec<Line> {
     let rows = source_lines(text).flat_map(|(offset, text)| {
         let mut line = Line { prose: breaks == Breaks::Words, ..Line::at(offset) };

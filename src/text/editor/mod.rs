@@ -14,6 +14,7 @@ use super::words::is_word;
 
 const UNDO_STEPS: usize = 500;
 
+/// Where the cursor moves to, or how far a deletion reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion {
     Left,
@@ -39,6 +40,7 @@ struct Change {
     cursor_before: usize,
 }
 
+/// A text under edit, with its cursor, selection, wrapped rows and undo history.
 #[derive(Debug)]
 pub struct Editor {
     text: String,
@@ -75,7 +77,7 @@ impl Editor {
         self.mark.filter(|mark| *mark != self.cursor).map(|mark| mark.min(self.cursor)..mark.max(self.cursor))
     }
 
-    /// A row may use one cell more than this, for a hanging space or the cursor.
+    /// Wraps the text at `cells`. A row may use one cell more, for a hanging space or the cursor.
     pub fn wrap_at(&mut self, cells: usize) {
         if cells != self.rows.cells() {
             self.rows = Rows::new(&self.text, cells);
@@ -86,19 +88,19 @@ impl Editor {
         self.rows.count()
     }
 
-    /// A row's offset and text, without its newline.
+    /// Returns a row's offset and text, without its newline.
     pub fn row(&self, row: usize) -> (usize, &str) {
         let bytes = self.rows.bytes(row, &self.text);
         (bytes.start, self.text[bytes].trim_end_matches('\n'))
     }
 
-    /// The cursor's row and column.
+    /// Returns the cursor's row and column.
     pub fn cursor_place(&self) -> (usize, usize) {
         let row = self.rows.row_of(self.cursor);
         (row, width(&self.text[self.row(row).0..self.cursor]))
     }
 
-    /// The cursor position at a cell, or the nearest on that row.
+    /// Returns the cursor position at a cell, or the nearest on that row.
     fn byte_at(&self, row: usize, column: usize) -> usize {
         let row = row.min(self.rows.count() - 1);
         let bytes = self.rows.bytes(row, &self.text);
@@ -150,7 +152,7 @@ impl Editor {
         self.select(0..self.text.len());
     }
 
-    /// The cursor goes to `bytes.end`, which may lie before `bytes.start`.
+    /// Selects `bytes`. The cursor goes to `bytes.end`, which may lie before `bytes.start`.
     pub fn select(&mut self, bytes: Range<usize>) {
         self.place(bytes.start, false);
         self.place(bytes.end, true);
@@ -251,7 +253,7 @@ impl Editor {
     }
 }
 
-/// The bytes up to the far side of the next word.
+/// Returns how many bytes there are up to the far side of the next word.
 fn past_word<'a>(clusters: impl Iterator<Item = &'a str>, is_word: impl Fn(&str) -> bool) -> usize {
     let mut in_word = false;
     let passed = clusters.take_while(|cluster| {

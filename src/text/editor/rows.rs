@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use crate::text::wrap::{Breaks, row_length};
 
+/// Where a text's rows start when it is wrapped at one width.
 #[derive(Debug, PartialEq)]
 pub struct Rows {
     cells: usize,
-    /// Never empty. A text that ends in a newline has an empty last row.
+    /// The byte offset of each row. There is always one, and a text that ends in a newline has an empty last row.
     starts: Vec<usize>,
 }
 
@@ -30,12 +31,12 @@ impl Rows {
         self.starts.partition_point(|start| *start <= byte) - 1
     }
 
-    /// A row's bytes, with the newline that ends it.
+    /// Returns a row's bytes, with the newline that ends it.
     pub fn bytes(&self, row: usize, text: &str) -> Range<usize> {
         self.starts[row]..self.starts.get(row + 1).copied().unwrap_or(text.len())
     }
 
-    /// Follows `removed` being replaced by `inserted` bytes, which gave `text`.
+    /// Updates the rows after `removed` was replaced by `inserted` bytes, which gave `text`.
     pub fn repair(&mut self, text: &str, removed: Range<usize>, inserted: usize) {
         // A row's end depends on the word after it, which can fill the next row and start a third.
         let first = self.row_of(removed.start).saturating_sub(2);

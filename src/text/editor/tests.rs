@@ -1,7 +1,9 @@
+//! Tests of the editor: motion and deletion by clusters, wrapping and undo.
+
 use super::Motion::*;
 use super::*;
 
-/// `|` marks the cursor.
+/// Checks that `edit` turns `before` into `after`. In both, `|` marks the cursor.
 fn check(before: &str, edit: impl FnOnce(&mut Editor), after: &str) {
     let mut editor = Editor::default();
     editor.insert(&before.replace('|', ""));

@@ -18,13 +18,14 @@ const NARROWEST_TEXT: usize = 12;
 
 enum Container {
     Quote,
-    /// Its marker is taken by the item's first row.
+    /// A list item. Its first row takes the marker.
     Item {
         marker: Option<String>,
         cells: usize,
     },
 }
 
+/// The state of one pass over the parser's events, which appends rows and code blocks.
 pub(super) struct Writer<'a> {
     source: &'a str,
     options: Options,
@@ -97,7 +98,7 @@ impl<'a> Writer<'a> {
             Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => self.flush(),
             Event::InlineHtml(text) => self.inline(&text.replace(['\r', '\n'], " "), self.style(), bytes),
             Event::Code(text) => {
-                // It is not found if it goes over several lines.
+                // The code is not found in the source if it goes over several lines.
                 let start = self.source[bytes.clone()].find(&*text).map(|offset| bytes.start + offset);
                 let style = Style { fg: Role::Accent, ..self.style() }.on(Role::Raised);
                 self.inline(&text, style, start.map_or(bytes, |start| start..start + text.len()));
@@ -238,7 +239,7 @@ impl<'a> Writer<'a> {
         self.inline(self.source.get(bytes.clone()).unwrap_or_default(), self.style(), bytes);
     }
 
-    /// People paste code into prompts without a fence.
+    /// Keeps a line's indentation where line breaks are kept, since people paste code into prompts without a fence.
     fn keep_indentation(&mut self, line_start: usize) {
         let rest = &self.source[line_start..];
         let indentation = rest.len() - rest.trim_start_matches([' ', '\t']).len();
@@ -269,8 +270,8 @@ impl<'a> Writer<'a> {
         self.space(byte, top_level);
     }
 
-    /// Inside containers the source's own blank lines decide. Unlike CommonMark's loose lists,
-    /// that never depends on text yet to come.
+    /// Adds a blank row before a block, if one is due. Inside containers the source's own blank lines decide. Unlike
+    /// CommonMark's loose lists, that never depends on text yet to come.
     fn space(&mut self, byte: usize, always: bool) {
         if self.spaced {
             return;
@@ -331,7 +332,7 @@ impl<'a> Writer<'a> {
         self.emit(vec![heading.with(format!(" {name}"), Style::MUTED.italic())]);
     }
 
-    /// The parser hands code over in pieces that need not be whole lines.
+    /// Adds text to the open code block. The parser hands it over in pieces that need not be whole lines.
     fn code(&mut self, text: &str, bytes: Range<usize>) {
         let Some(block) = self.code_blocks.last_mut() else { return };
         block.bytes.end = block.bytes.end.max(bytes.end);
@@ -376,7 +377,7 @@ impl<'a> Writer<'a> {
         self.emit(rows);
     }
 
-    /// The open containers that are drawn, and the cells left beside them.
+    /// Returns how many of the open containers are drawn, and the cells left beside them.
     fn indented(&self) -> (usize, usize) {
         let mut room = self.options.cells;
         let drawn = self.containers.iter().take_while(|container| {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-/// Whether what CommonMark takes for emphasis is `__init__`, or part of `a*b*c`. Its marks are
-/// then shown, as losing them would change the code.
+/// Returns whether what CommonMark takes for emphasis is `__init__`, or part of `a*b*c`. Its marks are then shown, as
+/// losing them would change the code.
 pub fn is_code(source: &str, bytes: Range<usize>) -> bool {
     let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
     let text = &source[bytes.clone()];

@@ -15,18 +15,20 @@ use super::style::Style;
 
 const LARGE_BLOCK: usize = 2048;
 
+/// The width and base style of a Markdown layout, and how it treats line breaks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Options {
     pub cells: usize,
     pub base: Style,
-    /// Keep single line breaks, as someone typing a prompt expects.
+    /// Whether to keep single line breaks, as someone typing a prompt expects.
     pub keep_breaks: bool,
 }
 
+/// The language of a fenced or indented block, and where its code is.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CodeBlock {
     pub language: String,
-    /// The source of its content.
+    /// The bytes of the source that hold the block's code.
     pub bytes: Range<usize>,
 }
 
@@ -49,13 +51,14 @@ enum Inside {
     Fence(String),
 }
 
+/// The layout of a Markdown text that may still be growing.
 #[derive(Debug)]
 pub struct Markdown {
     options: Options,
     rows: Vec<Line>,
     code_blocks: Vec<CodeBlock>,
     checkpoint: Checkpoint,
-    /// The length of the source at the last layout, and whether it was whole.
+    /// The length of the source at the last layout, and whether it was still growing.
     seen: Option<(usize, bool)>,
     bytes_parsed: usize,
 }
@@ -102,7 +105,7 @@ impl Markdown {
         Some(&self.code_blocks[index])
     }
 
-    /// The work done so far, for tests that guard its growth.
+    /// Returns how many bytes have been parsed so far, for tests that guard the growth of that work.
     pub fn bytes_parsed(&self) -> usize {
         self.bytes_parsed
     }

@@ -11,15 +11,16 @@ use crate::text::wrap::{Breaks, wrap};
 
 /// Only longer words than this are ever split to make a table fit.
 const MAX_WHOLE_WORD_CELLS: usize = 12;
-/// In cells. Every record repeats it.
+/// The widest label in a record, in cells. It is limited because every record repeats it.
 const MAX_LABEL_CELLS: usize = 80;
 
-/// Its lines; there are several only after a `<br>`.
+/// The lines of one table cell; there are several only after a `<br>`.
 type Cell = Vec<Line>;
 
+/// A table's cells, collected until it ends and can be laid out.
 pub(super) struct Table {
     alignments: Vec<Alignment>,
-    /// Row by row; the parser pads and cuts each row to the header's length.
+    /// The cells, row by row. The parser pads and cuts each row to the header's length.
     cells: Vec<Cell>,
 }
 
@@ -89,7 +90,7 @@ impl Table {
         rows
     }
 
-    /// `Header: value` for each cell, and a blank row after each record.
+    /// Lays out the table as records: `Header: value` for each cell, and a blank row between records.
     fn records(&self, room: usize) -> Vec<Line> {
         let columns = self.alignments.len().clamp(1, self.cells.len().max(1));
         let (headers, body) = self.cells.split_at(columns.min(self.cells.len()));
@@ -111,7 +112,8 @@ impl Table {
         rows
     }
 
-    /// Each column gets room for its words, and those that want more share what is left.
+    /// Returns the columns' widths, or `None` if they do not fit. Each gets room for its words, and those that want
+    /// more share what is left.
     fn column_widths(&self, room: usize) -> Option<Vec<usize>> {
         let columns = Some(self.alignments.len()).filter(|columns| *columns > 0)?;
         let lines = |column: usize| self.cells.iter().skip(column).step_by(columns).flatten();
@@ -132,7 +134,7 @@ impl Table {
     }
 }
 
-/// Cells on one line, as a spreadsheet takes them.
+/// Returns the cells on one line with tabs between them, as a spreadsheet takes them.
 fn tab_separated(cells: &[Cell], anchor: usize) -> Line {
     let mut joined = Line::prose(anchor);
     for (column, cell) in cells.iter().enumerate() {

@@ -1,3 +1,5 @@
+//! Tests of Markdown layout: each construct, streaming and its cost, and copying.
+
 use super::*;
 
 const SAMPLE: &str = "# Title\n\nSome **bold** and `code` in a [link](https://example.org)\nthat wraps.\n\n\
