@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The goal and the plan that a session is working towards.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Agenda {
@@ -9,18 +10,19 @@ pub struct Agenda {
     pub plan: Vec<PlanStep>,
 }
 
+/// An objective that the agent works on until a verifier accepts the result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Goal {
     pub objective: String,
     pub state: GoalState,
-    /// Answers handed to the verifier since it was started or resumed.
+    /// How many answers the verifier has been given since the goal was started or resumed.
     pub attempts: u32,
     pub rejections: u32,
-    /// Read and written, by the verifier and sub-agents too.
+    /// The tokens read and written for the goal, by the verifier and sub-agents too.
     pub tokens: u64,
     pub budget: Option<u64>,
-    /// The last verdict, or why it has stopped.
+    /// The last verdict, or why the goal has stopped.
     pub remark: String,
 }
 
@@ -34,6 +36,7 @@ impl Goal {
     }
 }
 
+/// Whether a goal is being worked on, and if not, why.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GoalState {
@@ -59,12 +62,14 @@ impl GoalState {
     }
 }
 
+/// One item of the model's plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanStep {
     pub step: String,
     pub status: StepStatus,
 }
 
+/// How far the model has got with an item of its plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepStatus {
@@ -83,11 +88,12 @@ impl StepStatus {
     }
 }
 
-/// As in `2 of 5 done`.
+/// Returns how much of a plan is done, as in `2 of 5 done`.
 pub fn plan_progress(plan: &[PlanStep]) -> String {
     format!("{} of {} done", plan.iter().filter(|step| step.status == StepStatus::Completed).count(), plan.len())
 }
 
+/// What `/goal` is asked to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GoalCommand {
@@ -97,7 +103,7 @@ pub enum GoalCommand {
     },
     Status,
     Pause,
-    /// With a budget of this many more tokens.
+    /// Resumes the goal, with a budget of this many more tokens if one is given.
     Resume(Option<u64>),
     Clear,
 }
@@ -116,7 +122,7 @@ impl GoalCommand {
                     _ => Err("nothing after resume --tokens N"),
                 }
             }
-            // A slip must not take the place of a goal.
+            // A mistyped action must not replace the goal as a new objective.
             (
                 "" | "status" | "pause" | "clear" | "stop" | "cancel" | "continue" | "show" | "list" | "help" | "reset",
                 _,
@@ -126,7 +132,7 @@ impl GoalCommand {
     }
 }
 
-/// A leading `--tokens N`, and the rest.
+/// Splits an argument into the budget of a leading `--tokens N`, and the rest.
 fn budget(argument: &str) -> Result<(Option<u64>, &str), &'static str> {
     let Some(rest) = argument.strip_prefix("--tokens") else { return Ok((None, argument)) };
     let rest = rest.trim_start_matches('=').trim_start();

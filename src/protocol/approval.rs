@@ -4,19 +4,22 @@ use serde::{Deserialize, Serialize};
 
 use super::{Changes, FileDiff, Question, quoted, unified};
 
+/// The number that ties an answer to the approval that it is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ApprovalId(pub u64);
 
+/// A question to the user that blocks the turn until it is answered.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     pub id: ApprovalId,
     pub subject: ApprovalRequest,
-    /// Without this, [`ApprovalDecision::Always`] is a refusal.
+    /// Whether [`ApprovalDecision::Always`] is on offer. If it is not, that answer counts as a refusal.
     pub offers_always: bool,
     /// Another instance has set the task.
     pub is_relayed: bool,
 }
 
+/// What the user is asked to allow or to answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalRequest {
@@ -28,12 +31,12 @@ pub enum ApprovalRequest {
     },
     Command {
         command: String,
-        /// Relative to the workspace; empty for its root.
+        /// The folder that the command runs in, relative to the workspace; empty for its root.
         directory: String,
         background: bool,
         /// What [`ApprovalDecision::SaveRules`] would save.
         rules: Vec<String>,
-        /// Why it is asked about whatever has been allowed.
+        /// Why the command is asked about even if commands are allowed.
         caution: Option<String>,
     },
     /// Reading this file, which usually holds secrets.
@@ -48,7 +51,7 @@ pub enum ApprovalRequest {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         rules: Vec<String>,
     },
-    /// No approval, but what the model wants to know.
+    /// Questions that the model puts to the user, which ask for no permission.
     Questions(Vec<Question>),
 }
 
@@ -57,7 +60,7 @@ impl ApprovalRequest {
         if let Self::Command { rules, .. } | Self::External { rules, .. } = self { rules } else { &[] }
     }
 
-    /// Returns whether it is asked about even where its kind is allowed.
+    /// Returns whether the request is asked about even where its kind is allowed.
     pub fn needs_own_answer(&self) -> bool {
         match self {
             Self::Command { caution, .. } => caution.is_some(),
@@ -66,7 +69,7 @@ impl ApprovalRequest {
         }
     }
 
-    /// All that there is to decide on, for a client that has only text. A plain command is just its line.
+    /// Returns all that there is to decide on, for a client that has only text. A plain command is just its line.
     pub fn text(&self) -> String {
         match self {
             Self::Edit(files) => unified(files),
@@ -84,25 +87,27 @@ impl ApprovalRequest {
     }
 }
 
+/// The user's answer to an approval.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalDecision {
     Once,
-    /// This one, and every later one of its kind in the conversation.
+    /// Allows this request, and every later one of its kind in the conversation.
     Always,
-    /// This one, and from now on whatever its rules cover.
+    /// Allows this request, and from now on whatever its rules cover.
     SaveRules,
-    /// With a note for the model, unless that is empty.
+    /// Refuses the request, with a note for the model unless the text is empty.
     Refuse(String),
-    /// One for each question.
+    /// Answers the model's questions, with one answer for each.
     Given {
         answers: Vec<String>,
         supplement: String,
     },
-    /// The client has nobody to put it to.
+    /// The client has nobody to put the question to.
     NobodyToAsk,
 }
 
+/// Whether a kind of action is asked about, allowed or denied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Permission {
@@ -122,6 +127,7 @@ impl Permission {
     }
 }
 
+/// What the model may do in a session, as clients are told it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Policy {

@@ -41,7 +41,7 @@ impl EventQueue {
     }
 }
 
-/// Dropping it stops the agent.
+/// The client's end of the link, which sends ops and receives events. Dropping it stops the agent.
 pub struct ClientHandle {
     ops: mpsc::Sender<(u64, Op)>,
     cancels: watch::Sender<(u64, AfterCancel)>,
@@ -50,7 +50,7 @@ pub struct ClientHandle {
 }
 
 impl ClientHandle {
-    /// Never waits. The op comes back if the agent is gone or too far behind.
+    /// Sends an op without waiting. The op comes back if the agent is gone or too far behind.
     pub fn send(&self, op: Op) -> Result<(), Op> {
         let serial = self.sent.fetch_add(1, Ordering::Relaxed) + 1;
         match op {
@@ -74,7 +74,7 @@ impl ClientHandle {
         events
     }
 
-    /// Waits for events. `None` once the agent has ended.
+    /// Waits for events and returns them, or `None` once the agent has ended.
     pub async fn receive(&self) -> Option<VecDeque<Event>> {
         loop {
             let ended = self.has_ended();
@@ -89,6 +89,7 @@ impl ClientHandle {
     }
 }
 
+/// The agent's end of the link, which receives ops and sends events.
 pub struct AgentHandle {
     ops: mpsc::Receiver<(u64, Op)>,
     cancels: watch::Receiver<(u64, AfterCancel)>,
@@ -109,7 +110,7 @@ impl AgentHandle {
         while cancels.changed().await.is_ok() {}
     }
 
-    /// The next op, or `None` once the client is gone.
+    /// Returns the next op, or `None` once the client is gone.
     ///
     /// A cancel is delivered at once. If it overtook work that it was meant to stop, it is delivered again after that.
     pub async fn next(&mut self) -> Option<Op> {
@@ -136,8 +137,10 @@ impl AgentHandle {
     }
 }
 
-/// Sending never waits, so that a cancelled turn can always wind up. The bound holds because
-/// producers await [`room`](Self::room) before they take on more work.
+/// The agent's means of sending events to its client.
+///
+/// Sending never waits, so that a cancelled turn can always wind up. The bound holds because producers await
+/// [`room`](Self::room) before they take on more work.
 #[derive(Clone)]
 pub struct EventSender(Arc<EventQueue>);
 

@@ -7,22 +7,24 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 
+/// One message from the agent to a client, with the session and turn that it belongs to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub session: SessionId,
     pub turn: Option<TurnId>,
-    /// Rises with every event; merged deltas keep the last number.
+    /// A number that rises with every event. Merged deltas keep the last one.
     pub sequence: u64,
     pub kind: EventKind,
 }
 
+/// What an event reports.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EventKind {
     Status(Status),
-    /// Newest first.
+    /// The saved sessions, newest first.
     Sessions(Vec<SessionSummary>),
-    /// Newest first.
+    /// The results of a search across sessions, newest first.
     SessionsFound {
         query: String,
         hits: Vec<SearchHit>,
@@ -48,12 +50,13 @@ pub enum EventKind {
         entry: EntryId,
         detail: ToolDetail,
     },
-    /// Comes before the call's card, and only from an agent that is served through an adapter.
+    /// The whole arguments of a call. They come before its card, and only from an agent that is served through an
+    /// adapter.
     Called {
         entry: EntryId,
         arguments: serde_json::Value,
     },
-    /// Oldest first, and none at the end.
+    /// The answer to `Op::ReadEntries`, oldest first. It is empty at the end of the session.
     #[serde(rename = "recounted")]
     EntriesRead(Result<Vec<Record>, String>),
     Exported(String),
@@ -61,7 +64,7 @@ pub enum EventKind {
         query: String,
         matches: Vec<Range<Anchor>>,
     },
-    /// Best first.
+    /// The paths that match a query, best first.
     Paths {
         query: String,
         paths: Vec<String>,
@@ -95,12 +98,12 @@ pub enum EventKind {
     /// The provider has no model chosen.
     #[serde(skip)]
     ModelWanted,
-    /// Takes the place of any earlier one.
+    /// The ways to set up a model, which take the place of any earlier ones.
     #[serde(skip)]
     SetupPrompt(Option<SetupPrompt>),
     /// The answer of work that leaves no entry, for a client that shows only entries.
     Remark(String),
-    /// Worth showing for a moment, but no part of the conversation.
+    /// A message that is worth showing for a moment, but is no part of the conversation.
     Notice(Notice),
     /// A cancel has been taken, so the next end of a turn is its doing.
     #[serde(skip)]
@@ -113,16 +116,16 @@ pub enum EventKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
-    /// With what its server is doing.
+    /// The model is to answer; the text says what its server is doing.
     Model(String),
-    /// Something that shows only when whole: a call to this tool, or a reply if that is empty.
+    /// The model is writing something that shows only when whole: a call to this tool, or a reply if that is empty.
     Writing(String),
     Retrying(Retry),
     #[serde(rename = "errand")]
     Progress {
         title: String,
         detail: String,
-        /// Done, and in all.
+        /// The bytes that are done, and the bytes in all.
         bytes: Option<[u64; 2]>,
     },
     Tool(String),
@@ -136,16 +139,17 @@ pub enum Activity {
     Snapshot,
 }
 
+/// A failed request to the model that is about to be sent again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
     pub reason: String,
-    /// Counted from 1.
+    /// The number of this retry, counted from 1.
     pub attempt: u32,
     pub limit: u32,
     pub pause: Duration,
 }
 
-/// Ways to a model that works, the best first.
+/// An offer of ways to get a working model, the best first.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SetupPrompt {
     pub title: String,
@@ -153,11 +157,12 @@ pub struct SetupPrompt {
     pub options: Vec<SetupOption>,
 }
 
+/// One way to get a working model.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SetupOption {
     pub label: String,
     pub detail: String,
-    /// The slash command that takes it.
+    /// The slash command that choosing this option runs.
     pub command: String,
 }
 
@@ -167,15 +172,17 @@ impl SetupOption {
     }
 }
 
+/// A model as the picker lists it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ModelChoice {
     pub name: String,
     pub description: String,
 }
 
+/// A file of the workspace, read for the viewer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Document {
-    /// Relative to the workspace, with links resolved.
+    /// The file's path, relative to the workspace, with links resolved.
     pub path: String,
     pub text: String,
 }

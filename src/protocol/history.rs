@@ -5,13 +5,15 @@ use serde_json::Value;
 
 use super::Usage;
 
+/// All of a conversation that is sent to the model with a request.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
-    /// Stands for all that came before `messages`.
+    /// The summary that stands for all that came before `messages`.
     pub checkpoint: Option<Checkpoint>,
     pub messages: Vec<Message>,
 }
 
+/// What a compaction keeps of the messages that it removes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub summary: String,
@@ -28,6 +30,7 @@ pub struct Checkpoint {
     pub standing: Vec<String>,
 }
 
+/// One item of the conversation, in a form that no provider owns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
@@ -54,7 +57,7 @@ pub enum Message {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Replay {
     pub author: String,
-    /// Null if the reply had no reasoning.
+    /// The reasoning in the provider's own format, or null if the reply had none.
     pub items: Value,
     /// The server had refused the reasoning of earlier replies, and this one was written without it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -62,7 +65,7 @@ pub struct Replay {
 }
 
 impl History {
-    /// The calls at the end that have no result yet.
+    /// Returns the calls at the end that have no result yet.
     pub fn unanswered(&self) -> &[ToolCall] {
         let results = self.messages.iter().rev().take_while(|message| matches!(message, Message::ToolResult { .. }));
         let answered = results.count();
@@ -73,6 +76,7 @@ impl History {
     }
 }
 
+/// The model's request to run a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
@@ -86,6 +90,7 @@ impl ToolCall {
     }
 }
 
+/// A tool as it is described to the model.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ToolSpec {
     pub name: String,
@@ -102,10 +107,11 @@ pub struct Accounting {
     pub total: Usage,
     /// The last request whose tokens the server counted.
     pub measured: Option<Measurement>,
-    /// In tokens: no compaction below this, or one would follow the other.
+    /// The size in tokens below which nothing is compacted, as one compaction would otherwise follow another.
     pub floor: u32,
 }
 
+/// The size of one request in both bytes and tokens, which calibrates later estimates.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     pub bytes: usize,

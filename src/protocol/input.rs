@@ -7,16 +7,18 @@ use super::{Delivery, Queued, SessionId};
 pub const MAX_INPUT_TEXT_BYTES: usize = 65536;
 const MAX_ID_BYTES: usize = 64;
 
-/// Names a turn with all its follow-ups. Empty for none.
+/// The name of a turn with all its follow-ups. It is empty if there is no such turn.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkId(pub String);
 
+/// Another program's request to a session's queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InputRequest {
     pub session: SessionId,
     pub action: InputAction,
 }
 
+/// What another program asks of the queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputAction {
@@ -27,7 +29,7 @@ pub enum InputAction {
 }
 
 impl InputAction {
-    /// `fields` has all that any action may need.
+    /// Returns the action called `name`. `fields` has all that any action may need.
     pub fn named(name: &str, fields: NamedInput) -> Result<Self, String> {
         match name {
             "submit" => Ok(Self::Submit(fields.into())),
@@ -39,18 +41,19 @@ impl InputAction {
     }
 }
 
+/// A message for the queue, with the id that its sender has given it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NamedInput {
     pub work: WorkId,
     pub id: String,
     pub text: String,
-    /// As the sender wrote it; empty is `steer`.
+    /// The delivery as the sender wrote it; empty means `steer`.
     pub mode: String,
     pub documents: Vec<String>,
 }
 
 impl NamedInput {
-    /// Fails with the rule that the message breaks.
+    /// Validates the message and returns its delivery, or the rule that it breaks.
     pub fn delivery(&self) -> Result<Delivery, String> {
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
         if !(1..=MAX_ID_BYTES).contains(&self.id.len()) || !self.id.bytes().all(is_allowed) {
@@ -66,7 +69,7 @@ impl NamedInput {
     }
 }
 
-/// ACP and the remote protocol both have it in this shape.
+/// The reply to a request to the queue, in the shape that ACP and the remote protocol share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum InputAnswer {
@@ -81,6 +84,7 @@ impl InputAnswer {
     }
 }
 
+/// What has become of a queued message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputState {
@@ -89,6 +93,7 @@ pub enum InputState {
     Discarded,
 }
 
+/// Why a request to the queue was turned down.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputRefusal {

@@ -7,6 +7,7 @@ use super::*;
 pub const BUSY: &str = "Still working. Wait, or stop it first.";
 const KEY_NEEDS_WINDOW: &str = "/key needs the window. Put the key in its variable, .env or config.toml.";
 
+/// One request from a client to the agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Op {
@@ -17,14 +18,14 @@ pub enum Op {
         text: String,
         /// The paths that the user has open for reading.
         documents: Vec<String>,
-        /// `None` if the client knows of no running turn.
+        /// When a running turn is to get the message, or `None` if the client knows of no running turn.
         delivery: Option<Delivery>,
     },
-    /// The queue as an adapter sees it. Each gets one receipt, in order.
+    /// A request to the queue from an adapter. Each gets one receipt, in order.
     Input(InputRequest),
     /// Stops the work asked for so far. It overtakes every queued op.
     Cancel(AfterCancel),
-    /// The first answer to an approval wins; later ones are ignored.
+    /// Answers an approval. The first answer wins; later ones are ignored.
     Answer(ApprovalId, ApprovalDecision),
     #[serde(rename = "order")]
     SlashCommand(SlashCommand),
@@ -41,18 +42,18 @@ pub enum Op {
     Export,
     /// Searches the whole transcript, folded text included.
     Find(String),
-    /// `rescan` asks for a fresh look at the disk.
+    /// Asks for the paths that match `query`. `rescan` asks for a fresh look at the disk.
     FindPaths {
         query: String,
         rescan: bool,
     },
     ReadDocument(String),
-    /// The user is back, and the model may have been unloaded.
+    /// Loads the model, which may have been unloaded while the user was away.
     #[serde(skip)]
     WarmUp,
     /// Asks the server about the model afresh, and loads it only if it is not loaded.
     CheckModel,
-    /// While the screen is shared, no other instance may start a task on it.
+    /// Says whether the screen is shared. While it is, no other instance may start a task on it.
     #[serde(skip)]
     Presenting(bool),
     #[serde(skip)]
@@ -70,7 +71,8 @@ pub enum Op {
 }
 
 impl Op {
-    /// What a text asks for. One that is no command of the agent's is a request, whatever it starts with.
+    /// Returns the op that a text asks for. A text that is no command of the agent's is a request, whatever it starts
+    /// with.
     pub fn read(text: String) -> Result<Self, String> {
         match Command::find(AGENT_COMMANDS, &text).transpose()? {
             Some((command, argument)) => command.parse(argument).map(Self::SlashCommand),
@@ -79,7 +81,7 @@ impl Op {
         }
     }
 
-    /// Whether a later cancel is meant for this too.
+    /// Returns whether a later cancel is meant for this op too.
     pub fn is_stopped_by(&self, after: AfterCancel) -> bool {
         match self {
             Self::Submit { delivery, .. } => delivery.is_none() || after == AfterCancel::Hold,

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Anchor, Body, Entry, EntryId};
 
-/// Seconds since the epoch and a small number, joined by `_`.
+/// A session's name: seconds since the epoch and a small number, joined by `_`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SessionId(pub String);
 
-/// A name of the shape that sessions and work have.
+/// Returns a new id, of the shape that [`SessionId`] and [`WorkId`] have.
 pub fn fresh_id() -> String {
     format!("{}_{}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(), fastrand::u32(1..1_000_000_000))
 }
@@ -24,6 +24,7 @@ impl fmt::Display for SessionId {
     }
 }
 
+/// A saved session as a list shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SessionSummary {
     pub id: SessionId,
@@ -35,9 +36,9 @@ pub struct SessionSummary {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub entry: Entry,
-    /// Of a call that the model has made.
+    /// The whole arguments, if the entry is a call that the model has made.
     pub arguments: Option<serde_json::Value>,
-    /// `HH:MM`, in the agent's time zone.
+    /// When the entry was added, as `HH:MM` in the agent's time zone.
     pub time: String,
     pub folds: Folds,
 }
@@ -46,11 +47,12 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SearchHit {
     pub session: SessionSummary,
-    /// `None` for a match in the title.
+    /// The matching text in the transcript, or `None` for a match in the title.
     pub place: Option<Range<Anchor>>,
     pub excerpt: String,
 }
 
+/// How the user has left a transcript: what is folded, and which entry is selected.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct View {
@@ -61,7 +63,7 @@ pub struct View {
 /// What the user has opened or closed in an entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Folds {
-    /// `None` until the user has chosen.
+    /// Whether the body is unfolded, or `None` until the user has chosen.
     pub body_open: Option<bool>,
     pub reasoning_open: bool,
 }
@@ -74,6 +76,7 @@ impl Folds {
     }
 }
 
+/// When a message that is sent during a turn reaches the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Delivery {
@@ -99,7 +102,7 @@ pub struct Queued {
     pub delivery: Delivery,
     pub text: String,
     pub documents: Vec<String>,
-    /// It belongs to the work that runs now. Otherwise it waits for `/queue resume`.
+    /// The message belongs to the work that runs now. Otherwise it waits for `/queue resume`.
     #[serde(default)]
     pub due: bool,
     /// A hash of the request that named its id, by which a repeat is told from a conflict.
@@ -117,7 +120,7 @@ impl Queued {
     }
 }
 
-/// A session has none if all its work was relayed.
+/// Returns a session's title, or a stand-in. A session has none if all its work was relayed.
 pub fn shown_title(title: &str) -> &str {
     if title.is_empty() { "Untitled" } else { title }
 }

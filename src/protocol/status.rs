@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cost, Harness, Policy, Prompts, RelayStatus};
 
+/// The agent's model, policy and session, sent whole whenever any of it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
     pub provider: String,
-    /// Empty while none is chosen.
+    /// The model's name, which is empty while none is chosen.
     pub model: String,
     pub server: String,
     pub project: String,
-    /// Absolute, on the agent's machine.
+    /// The workspace's absolute path on the agent's machine.
     pub workspace: String,
     #[serde(skip)]
     pub connection: Connection,
@@ -28,17 +29,17 @@ pub struct Status {
     pub context_used: Option<u32>,
     /// What the session has cost so far, where that is known.
     pub cost: Option<Cost>,
-    /// `None` while the session is empty and unnamed.
+    /// The session's title, or `None` while it is empty and unnamed.
     pub title: Option<String>,
     pub saving: Saving,
     /// How many allow and deny rules there are.
     pub rules: [usize; 2],
-    /// How many run in the background.
+    /// How many tasks run in the background.
     pub tasks: usize,
     pub skills: Arc<[SkillChoice]>,
     pub prompts: Arc<Prompts>,
     pub capabilities: Vec<Capability>,
-    /// Those that are installed.
+    /// The harnesses that are installed.
     #[serde(skip)]
     pub harnesses: Vec<Harness>,
     #[serde(skip)]
@@ -46,6 +47,7 @@ pub struct Status {
     pub is_tracing: bool,
 }
 
+/// Whether the model can take a request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Readiness {
@@ -56,6 +58,7 @@ pub enum Readiness {
     Unavailable(String),
 }
 
+/// Whether the current session is being written to disk.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Saving {
@@ -67,6 +70,7 @@ pub enum Saving {
     Fails(String),
 }
 
+/// The state of a client's link to its agent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Connection {
     #[default]
@@ -74,7 +78,7 @@ pub enum Connection {
     /// The server has yet to answer.
     Connecting,
     Connected,
-    /// It is being tried again.
+    /// The link has broken, and is being tried again.
     Lost,
 }
 
@@ -84,7 +88,7 @@ pub enum Connection {
 pub enum Capability {
     ChooseModel,
     Sessions,
-    /// Searching, renaming and deleting them.
+    /// Searching, renaming and deleting sessions.
     ManageSessions,
     Documents,
     Goals,
@@ -92,11 +96,12 @@ pub enum Capability {
     Undo,
     /// The status, the plan and the context, with its compaction.
     Accounts,
-    /// Changing what the agent's machine decides: its project, policy, knowledge and harnesses.
+    /// Changing what the agent's machine decides: its project, policy, instructions, Skills, memory, MCP servers and
+    /// harnesses.
     Machine,
     /// Work that no prompt has asked for: background tasks and the relay.
     Background,
-    /// Every agent has this. One that only a later release knows reads as it.
+    /// Every agent has this. A capability that only a later release knows is read as this one.
     #[serde(other)]
     Basics,
 }
@@ -113,6 +118,7 @@ impl Capability {
     }
 }
 
+/// A Skill as a client lists it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SkillChoice {
     pub name: String,

@@ -4,14 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use super::SlashCommand;
 
+/// Something that the model asks the user, with answers to choose from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
-    /// At least one.
+    /// The answers on offer, of which there is at least one.
     pub options: Vec<QuestionOption>,
     pub recommended: Option<usize>,
 }
 
+/// One of the answers that the model offers to its question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct QuestionOption {
     pub label: String,
@@ -19,12 +21,12 @@ pub struct QuestionOption {
 }
 
 impl Question {
-    /// The label that is taken if nobody chooses.
+    /// Returns the label that is taken if nobody chooses.
     pub fn usual(&self) -> &str {
         self.options.get(self.recommended.unwrap_or(0)).map_or("", |option| &option.label)
     }
 
-    /// As in `2) Rewrite (recommended)`.
+    /// Returns an option's label with its number, as in `2) Rewrite (recommended)`.
     pub fn numbered(&self, index: usize) -> String {
         let remark = if self.recommended == Some(index) { " (recommended)" } else { "" };
         format!("{}) {}{remark}", index + 1, self.options[index].label)
@@ -43,7 +45,7 @@ pub enum Harness {
 impl Harness {
     pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Agy, Self::OpenCode];
 
-    /// Of its command, and of its program.
+    /// Returns the name of the harness's slash command, which is also that of its program.
     pub fn name(self) -> &'static str {
         ["claude", "codex", "agy", "opencode"][self as usize]
     }
@@ -60,21 +62,23 @@ impl Harness {
     }
 }
 
+/// A task that the user hands to another coding agent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HarnessRequest {
     pub harness: Harness,
-    /// It may change the workspace.
+    /// The harness may change the workspace.
     pub is_worker: bool,
     pub request: String,
 }
 
 impl HarnessRequest {
-    /// The command that gives it.
+    /// Returns the slash command that makes this request.
     pub fn line(&self) -> String {
         format!("/{}{} {}", self.harness.name(), if self.is_worker { "!" } else { "" }, self.request)
     }
 }
 
+/// What the user asks of the relay, which exchanges tasks with other instances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelayCommand {
     List,
@@ -94,9 +98,10 @@ impl RelayCommand {
     }
 }
 
+/// Whether tasks from other instances are being taken, and how many wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RelayStatus {
     pub is_paused: bool,
-    /// Tasks that are accepted and have yet to start.
+    /// How many tasks are accepted and have yet to start.
     pub waiting: usize,
 }

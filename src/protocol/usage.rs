@@ -27,9 +27,9 @@ pub struct Usage {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
     pub nanodollars: u64,
-    /// Some of it was worked out from prices, and not reported by the server.
+    /// Some of the amount was worked out from prices, and not reported by the server.
     pub is_estimate: bool,
-    /// It leaves out requests whose cost is not known.
+    /// The amount leaves out requests whose cost is not known.
     pub is_partial: bool,
 }
 

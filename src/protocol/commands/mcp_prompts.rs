@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The MCP prompts that a client can offer as slash commands.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Prompts {
@@ -10,11 +11,12 @@ pub struct Prompts {
     pub listed: Vec<PromptChoice>,
 }
 
+/// An MCP prompt as completion and the help list it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PromptChoice {
-    /// `SERVER:PROMPT`.
+    /// The command's name, in the form `SERVER:PROMPT`.
     pub name: String,
-    /// As the help shows them, such as `FILE [FOCUS]`.
+    /// The prompt's arguments as the help shows them, such as `FILE [FOCUS]`.
     pub argument: String,
     pub needs_argument: bool,
     pub description: String,
@@ -23,7 +25,7 @@ pub struct PromptChoice {
 /// A prompt as the user has typed it.
 pub struct PromptCommand {
     pub server: String,
-    /// `SERVER:PROMPT`.
+    /// The command's name, in the form `SERVER:PROMPT`.
     pub name: String,
     pub arguments: String,
 }

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::Capability::*;
 use super::{Capability, ContextCommand, GoalCommand, Harness, HarnessRequest, RelayCommand};
 
+/// One row of a table of slash commands: its names, its help and what it does.
 pub struct Command<Effect> {
-    /// The first is the usual one.
+    /// The command's names, of which the first is the usual one.
     pub names: &'static [&'static str],
     pub needs: Capability,
-    /// Empty if it takes none, and in brackets if it can do without.
+    /// The argument as the help shows it: empty if the command takes none, and in brackets if it is optional.
     pub argument: &'static str,
     pub action: Effect,
     pub help: &'static str,
@@ -69,6 +70,8 @@ pub const AGENT_COMMANDS: &[Command<ParseCommand>] = &[
     Command { names: &["rename"], needs: ManageSessions, argument: "TITLE", action: |title| Ok(SlashCommand::Rename(title.to_owned())), help: "Rename the session" },
 ];
 
+/// A parsed slash command for the agent to carry out.
+///
 /// Each ends with one response, unless it starts work, which ends as a turn does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -83,16 +86,16 @@ pub enum SlashCommand {
     ShowHost,
     #[serde(skip)]
     Pull(String),
-    /// A step that an offer has named.
+    /// Runs a step that the set-up prompt has offered.
     #[serde(skip)]
     SetUp(String),
     Undo,
     ListTurns,
-    /// To before this turn, counted from 1.
+    /// Goes back to before this turn, counted from 1.
     Rewind(usize),
     Redo,
     ListBackups,
-    /// All of the backup with this number, or the part of it at `path`.
+    /// Recovers all of the backup with this number, or the part of it at `path`.
     Recover {
         backup: i64,
         path: Option<String>,
@@ -100,10 +103,10 @@ pub enum SlashCommand {
     Diff,
     ListQueue,
     ResumeQueue,
-    /// By its id, or `all`.
+    /// Discards the queued message with this id, or `all`.
     DropQueued(String),
     Context,
-    /// `None` is automatic.
+    /// Sets the context window, in tokens. `None` is automatic.
     #[serde(skip)]
     SetWindow(Option<u32>),
     Compact,
@@ -113,10 +116,10 @@ pub enum SlashCommand {
     CancelTask(String),
     #[serde(skip)]
     ListPermissions,
-    /// By its number or text, or `all`.
+    /// Removes the rule with this number or text, or `all`.
     #[serde(skip)]
     RemoveRule(String),
-    /// Empty to show the check command.
+    /// Sets the check command, or shows it if the text is empty.
     #[serde(skip)]
     Check(String),
     #[serde(skip)]
@@ -124,7 +127,7 @@ pub enum SlashCommand {
     Goal(GoalCommand),
     ShowPlan,
     ClearPlan,
-    /// `None` switches over.
+    /// Turns read-only mode on or off. `None` toggles it.
     #[serde(skip)]
     ReadOnly(Option<bool>),
     #[serde(skip)]
@@ -144,24 +147,25 @@ pub enum SlashCommand {
     Rename(String),
 }
 
+/// A change to the provider, model, host or key in use.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
     Provider(String),
-    /// This and the next two are the current provider's.
+    /// This and the next two variants apply to the current provider.
     Model(String),
     Host(String),
     Key(String),
-    /// What is chosen already, to be tried again.
+    /// Tries again what is chosen already.
     Same,
 }
 
 impl SlashCommand {
-    /// It starts a turn with the user's words.
+    /// Returns whether the command starts a turn with the user's words.
     pub fn holds_request(&self) -> bool {
         matches!(self, Self::Goal(GoalCommand::Start { .. }) | Self::HarnessRequest(_))
     }
 
-    /// The others run at once, even during a turn.
+    /// Returns whether the command needs the agent to be idle. The others run at once, even during a turn.
     pub fn needs_idle(&self) -> bool {
         matches!(self, Self::Undo | Self::ListTurns | Self::Rewind(_) | Self::Redo | Self::Recover { .. })
             || matches!(self, Self::ResumeQueue | Self::SetWindow(_) | Self::Compact)
@@ -238,7 +242,7 @@ fn permissions(argument: &str) -> Result<SlashCommand, &'static str> {
     }
 }
 
-/// The command line in a request that starts with `!`.
+/// Returns the command line in a request that starts with `!`.
 pub fn typed_command(request: &str) -> Option<&str> {
     // `![…](…)` is a picture in Markdown.
     request.strip_prefix('!').filter(|line| !line.starts_with('[') || line.starts_with("[ ")).map(str::trim)
@@ -259,25 +263,25 @@ impl<Effect> Command<Effect> {
         !self.argument.is_empty() && !self.argument.starts_with('[')
     }
 
-    /// It sets another harness to work, with the right to edit.
+    /// Returns whether the command sets another harness to work, with the right to edit.
     pub fn starts_worker(&self) -> bool {
         self.names[0].ends_with('!')
     }
 
-    /// Says so if it needs a harness that is not among the `installed`.
+    /// Returns the help, marked "not installed" if the command needs a harness that is not among the `installed`.
     pub fn help_with(&self, installed: &[Harness]) -> String {
         let needed = Harness::ALL.into_iter().find(|harness| harness.name() == self.names[0].trim_end_matches('!'));
         let is_missing = needed.is_some_and(|harness| !installed.contains(&harness));
         format!("{}{}", self.help, if is_missing { " (not installed)" } else { "" })
     }
 
-    /// `/new, /clear`.
+    /// Returns the command's names and argument as the help lists them, such as `/new, /clear`.
     pub fn usage(&self) -> String {
         let names: Vec<_> = self.names.iter().map(|name| format!("/{name}")).collect();
         format!("{} {}", names.join(", "), self.argument).trim_end().to_owned()
     }
 
-    /// The command of `table` that `text` names and its argument, or why it cannot run.
+    /// Returns the command of `table` that `text` names and its argument, or why it cannot run.
     pub fn find<'a, 'b>(table: &'a [Self], text: &'b str) -> Option<Result<(&'a Self, &'b str), String>> {
         let (name, argument) = command_words(text)?;
         let command = table.iter().find(|command| command.names.contains(&name))?;
@@ -295,8 +299,8 @@ impl Command<ParseCommand> {
     }
 }
 
-/// A command's name and argument. `None` for an ordinary request, which may well start with a path
-/// such as `/etc/hosts`.
+/// Splits a slash command into its name and argument. Returns `None` for an ordinary request, which may well start with
+/// a path such as `/etc/hosts`.
 pub fn command_words(text: &str) -> Option<(&str, &str)> {
     let text = text.strip_prefix('/')?;
     let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));

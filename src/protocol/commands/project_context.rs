@@ -2,6 +2,7 @@
 
 use crate::protocol::SlashCommand;
 
+/// A slash command about instructions, Skills, memory or MCP servers.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ContextCommand {
     Instructions {
@@ -13,12 +14,13 @@ pub enum ContextCommand {
     Activate(String),
     Memory,
     Remember(String),
-    /// By its number; `None` is all.
+    /// Removes the note with this number, or all notes for `None`.
     Forget(Option<usize>),
     Servers,
     ChangeServers(ServerChange),
 }
 
+/// What `/mcp` is asked to do to the MCP servers.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ServerChange {
     Reload,

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::{FileDiff, SetupPrompt, unified};
 
 pub const MAX_REQUEST_SHOWN_CHARS: usize = 200;
-/// A longer name pushes its own value aside, and no other.
+/// The most characters that a sheet's column of names is padded to. A longer name pushes its own value aside, and no
+/// other.
 const MAX_COLUMN_WIDTH: usize = 48;
 
+/// The result of a slash command, for the client to show.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Response {
@@ -33,15 +35,17 @@ pub enum Response {
     Turns(Vec<String>),
 }
 
+/// A titled group of rows in a sheet.
 pub type Section<Title = &'static str> = (Title, Vec<InfoRow>);
 
+/// One named value in a sheet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InfoRow {
     pub name: String,
     pub value: String,
-    /// A part of some whole, to be drawn as a bar.
+    /// The value as a fraction of some whole, to be drawn as a bar.
     pub share: Option<f32>,
-    /// Not for an audience, and past what masking could tell.
+    /// The value is not for an audience, and masking could not recognise it.
     pub is_private: bool,
 }
 
@@ -51,6 +55,7 @@ impl InfoRow {
     }
 }
 
+/// A set of changes to files, as diffs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changes {
     pub files: Vec<FileDiff>,
@@ -58,7 +63,7 @@ pub struct Changes {
     pub caveats: Vec<String>,
 }
 
-/// Sections as plain text.
+/// Returns sections as plain text, with their values in a column.
 pub fn sheet_text<Title: Display>(sections: &[Section<Title>]) -> String {
     let names = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count());
     let column = names.max().unwrap_or(0).min(MAX_COLUMN_WIDTH);
@@ -74,7 +79,7 @@ pub fn sheet_text<Title: Display>(sections: &[Section<Title>]) -> String {
     sections.iter().map(section).collect::<Vec<_>>().join("\n")
 }
 
-/// The first line of each request, numbered.
+/// Returns the first line of each request, numbered.
 pub fn turns_text(requests: &[String], shorten: impl Fn(&str) -> String) -> String {
     let lines = requests.iter().map(|request| shorten(request.trim().lines().next().unwrap_or_default()));
     (1..).zip(lines).map(|(number, line)| format!("{number}  {line}\n")).collect()
@@ -85,7 +90,7 @@ impl Response {
         Self::Sheet { title: title.to_owned(), sections: owned_sections(sections) }
     }
 
-    /// Without the caveats of a diff.
+    /// Returns the response as plain text, without the caveats of a diff.
     pub fn text(&self) -> String {
         match self {
             Self::Done(text) => text.clone(),
@@ -102,7 +107,8 @@ impl Response {
 }
 
 impl SetupPrompt {
-    /// A command without an argument needs the window. Empty if that leaves none.
+    /// Lists the options as commands to type. Those without an argument need the window and are left out; the text is
+    /// empty if that leaves none.
     pub fn commands(&self) -> String {
         let options = self.options.iter().filter(|way| way.command.contains(' '));
         let options: String = options.map(|way| format!("\n  {:28}  {}", way.command, way.detail)).collect();
@@ -114,7 +120,7 @@ pub fn owned_sections(sections: Vec<Section<impl Into<String>>>) -> Vec<Section<
     sections.into_iter().map(|(title, facts)| (title.into(), facts)).collect()
 }
 
-/// What a client is told of a panic.
+/// Returns what a client is told of a panic.
 pub fn crash_text(panic: &(dyn Any + Send)) -> String {
     let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
     format!("zcoder-gui has a bug: {}", message.unwrap_or("it has panicked"))

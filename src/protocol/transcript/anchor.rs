@@ -26,7 +26,7 @@ pub enum Part {
 }
 
 impl Part {
-    /// The parts that hold text.
+    /// Returns the parts of an entry that hold text.
     pub fn all_in(body: &Body) -> impl Iterator<Item = Self> + use<> {
         let files =
             if let Body::Tool(card) = body { card.detail.as_ref().map_or(0, |detail| detail.diffs.len()) } else { 0 };
@@ -35,7 +35,7 @@ impl Part {
             .chain((0..files).map(Self::Diff))
     }
 
-    /// The text that this part's positions count into.
+    /// Returns the text that this part's positions count into.
     pub fn source(self, body: &Body) -> Cow<'_, str> {
         let detail = if let Body::Tool(card) = body { card.detail.as_ref() } else { None };
         Cow::Borrowed(match (self, body) {
@@ -54,6 +54,7 @@ impl Part {
     }
 }
 
+/// A position in a transcript's text, which does not depend on how it is wrapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Anchor {
     pub entry: EntryId,
@@ -61,7 +62,7 @@ pub struct Anchor {
     pub byte: usize,
 }
 
-/// The last ten thousand places where `query` stands, in order. Case counts only if it has a capital.
+/// Returns the last ten thousand places where `query` stands, in order. Case counts only if it has a capital.
 pub fn find(newest_first: impl Iterator<Item = impl Borrow<Entry>>, query: &str) -> Vec<Range<Anchor>> {
     let pattern =
         regex::RegexBuilder::new(&regex::escape(query)).case_insensitive(!query.contains(char::is_uppercase)).build();

@@ -6,25 +6,27 @@ use serde_json::{Value, json};
 
 use crate::protocol::{EntryId, FileDiff, ToolCard, ToolState};
 
-/// These learn only once they run that a file is secret and has to be asked about, so their running is told with their end.
+/// These tools learn only once they run that a file is secret and has to be asked about, so their running is told with
+/// their end.
 const READERS: [&str; 3] = ["read_file", "search", "git_diff"];
 
 pub fn call_id(entry: EntryId) -> String {
     format!("tool_{}", entry.0)
 }
 
-/// The first and the last come with the call's arguments.
+/// A stage of a tool call. The first and the last come with the call's arguments.
 pub enum Phase {
     Begins(Value),
     Runs,
     Ends(Value),
 }
 
+/// Tracks the calls that are under way, and turns changes of their cards into phases.
 #[derive(Default)]
 pub struct Calls {
-    /// Of the card that is about to come.
+    /// The arguments of the card that is about to come.
     arguments: Option<(EntryId, Value)>,
-    /// The arguments of each, and whether it has started to run.
+    /// The arguments of each call that is under way, and whether it has started to run.
     open: BTreeMap<EntryId, (Value, bool)>,
 }
 
@@ -33,7 +35,7 @@ impl Calls {
         self.arguments = Some((entry, arguments));
     }
 
-    /// The phases that this state of a card has reached since its last.
+    /// Returns the phases that this state of a card has reached since its last.
     pub fn follow(&mut self, id: EntryId, card: &ToolCard) -> Vec<Phase> {
         let mut phases = Vec::new();
         if card.is_finish() {
@@ -57,7 +59,7 @@ impl Calls {
         phases
     }
 
-    /// Calls run in order, so this is the one that an approval is about.
+    /// Returns the oldest open call. Calls run in order, so this is the one that an approval is about.
     pub fn current(&self) -> Option<EntryId> {
         self.open.keys().next().copied()
     }
@@ -69,12 +71,13 @@ impl Calls {
 }
 
 impl ToolCard {
-    /// Adapters leave it out: the answer in it comes as a reply, and that of a goal only once it is accepted.
+    /// Returns whether this is a `finish` call. Adapters leave it out: the answer in it comes as a reply, and that of a
+    /// goal only once it is accepted.
     pub fn is_finish(&self) -> bool {
         self.name == "finish"
     }
 
-    /// Always an object, also for a card that no model has called for.
+    /// Returns the call's arguments, always as an object, also for a card that no model has called for.
     pub fn arguments_or(&self, given: Option<Value>) -> Value {
         match given {
             Some(object @ Value::Object(_)) => object,
@@ -83,7 +86,7 @@ impl ToolCard {
         }
     }
 
-    /// What came of it, without its diffs.
+    /// Returns the call's result as text, without its diffs.
     pub fn result(&self) -> String {
         match self.detail.as_ref().map_or("", |detail| &detail.output) {
             "" => self.outcome.clone(),
@@ -95,7 +98,7 @@ impl ToolCard {
         }
     }
 
-    /// Those of a call that was carried out.
+    /// Returns the call's diffs, or none unless it was carried out.
     pub fn changes(&self) -> &[FileDiff] {
         self.detail.as_ref().filter(|_| self.state == ToolState::Done).map_or(&[], |detail| &detail.diffs)
     }

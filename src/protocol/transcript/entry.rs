@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::protocol::{TurnRecord, Usage};
 
-/// Rises through a session and is never reused.
+/// An entry's number, which rises through a session and is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
 
@@ -15,6 +15,7 @@ pub struct EntryId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TurnId(pub u64);
 
+/// One item of a transcript, such as a request, a reply or a tool call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub id: EntryId,
@@ -22,6 +23,7 @@ pub struct Entry {
     pub body: Body,
 }
 
+/// The content of an entry, by its kind.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Body {
@@ -41,6 +43,7 @@ pub struct Quote {
     pub text: String,
 }
 
+/// Where a quote comes from: another instance, or a harness that was consulted or set to work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QuoteRole {
@@ -81,15 +84,17 @@ impl Body {
     }
 }
 
+/// The text and the reasoning of one answer from the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
     pub reasoning: String,
-    /// Set once the reasoning has ended.
+    /// How long the model has reasoned, which is set once the reasoning has ended.
     pub thought_for: Option<Duration>,
     pub state: ReplyState,
 }
 
+/// Whether a reply is still arriving, and if not, how it ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReplyState {
@@ -107,7 +112,7 @@ pub enum ReplyState {
 }
 
 impl ReplyState {
-    /// What a reader must be told about a reply that is not whole.
+    /// Returns what a reader must be told about a reply that is not whole.
     pub fn label(self) -> Option<&'static str> {
         match self {
             Self::Receiving | Self::Complete => None,
@@ -136,6 +141,7 @@ impl Reply {
     }
 }
 
+/// A tool call as the transcript shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCard {
     pub name: String,
@@ -144,23 +150,23 @@ pub struct ToolCard {
     /// The other short arguments, by name.
     pub arguments: Vec<(String, String)>,
     pub state: ToolState,
-    /// How it ended, in a few words: `exit 0`, `timed out`.
+    /// How the call ended, in a few words: `exit 0`, `timed out`.
     pub outcome: String,
-    /// Its detail shows without being asked for: an edit that was made, or a command's output.
+    /// The detail shows without being asked for: an edit that was made, or a command's output.
     pub starts_open: bool,
     /// How long a command has run.
     pub elapsed: Option<Duration>,
-    /// The user typed it, after `!`.
+    /// The user typed the command, after `!`.
     pub by_user: bool,
-    /// It failed on a slip that the model is told how to put right, so it is shown quietly.
+    /// The call failed on a slip that the model is told how to put right, so it is shown quietly.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_slip: bool,
-    /// `None` while a large detail is still in the store: ask with `Op::LoadDetail`.
+    /// The output and diffs, or `None` while a large detail is still in the store: ask with `Op::LoadDetail`.
     pub detail: Option<ToolDetail>,
 }
 
 impl ToolCard {
-    /// A card that has yet to run.
+    /// Returns the card of a call that has yet to run.
     pub fn new(name: &str, subject: String) -> Self {
         Self {
             name: name.to_owned(),
@@ -176,13 +182,14 @@ impl ToolCard {
         }
     }
 
-    /// The call as text: name, subject, and ` · name value` for each other argument.
+    /// Returns the call as text: name, subject, and ` · name value` for each other argument.
     pub fn headline(&self) -> String {
         let named: String = self.arguments.iter().map(|(name, value)| format!(" · {name} {value}")).collect();
         format!("{} {}{named}", self.name, self.subject)
     }
 }
 
+/// How far a tool call has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolState {
@@ -194,13 +201,14 @@ pub enum ToolState {
     Interrupted,
 }
 
+/// The output and diffs that a card shows when it is unfolded.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolDetail {
     pub output: String,
-    /// In order.
+    /// The coloured ranges of `output`, in order.
     #[serde(rename = "tints")]
     pub color_spans: Vec<ColorSpan>,
-    /// Set when the output is part of a file.
+    /// The file that the output is part of, if it is.
     pub excerpt: Option<Excerpt>,
     pub diffs: Vec<FileDiff>,
     /// The output quotes a secret file, and so is left out of exports.
@@ -221,6 +229,7 @@ impl StyledOutput {
     }
 }
 
+/// The colour and weight of a range of a command's output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ColorSpan {
     pub bytes: Range<usize>,
@@ -228,6 +237,7 @@ pub struct ColorSpan {
     pub bold: bool,
 }
 
+/// One of the six terminal colours that a command's output keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AnsiColor {
@@ -239,6 +249,7 @@ pub enum AnsiColor {
     Cyan,
 }
 
+/// The file that a tool's output quotes, which decides how it is highlighted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Excerpt {
     pub path: String,
@@ -246,6 +257,7 @@ pub struct Excerpt {
     pub numbered: bool,
 }
 
+/// The change to one file, ready to be shown.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileDiff {
     pub path: String,
@@ -259,11 +271,12 @@ pub struct FileDiff {
     /// The file holds secrets, so its hunks are shown for approval and not kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_secret: bool,
-    /// It replaces what the model has not seen, which no policy allows and only the user can.
+    /// The change replaces what the model has not seen, which no policy allows and only the user can.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unread: bool,
 }
 
+/// Whether a file is created, modified or deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
@@ -283,7 +296,7 @@ impl ChangeKind {
 }
 
 impl FileDiff {
-    /// It has no hunks yet.
+    /// Returns a diff that has no hunks yet.
     pub fn new(path: String, kind: ChangeKind) -> Self {
         Self {
             path,
@@ -302,7 +315,7 @@ impl FileDiff {
             Some(self.remark.take().map_or_else(|| remark.to_owned(), |earlier| format!("{earlier}, {remark}")));
     }
 
-    /// Lines added and removed.
+    /// Returns how many lines the diffs add and remove in all.
     pub fn totals(files: &[Self]) -> (usize, usize) {
         files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed))
     }
@@ -322,12 +335,14 @@ pub fn unified(files: &[FileDiff]) -> String {
     files.iter().map(FileDiff::unified).collect()
 }
 
+/// A message from the program itself to the user.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
     pub level: Level,
     pub text: String,
 }
 
+/// How serious a notice is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
@@ -345,7 +360,7 @@ impl Notice {
         Self { level: Level::Warning, text: text.into() }
     }
 
-    /// For a client that has no draft to put a returned request in.
+    /// Returns a warning that a request was handed back, for a client that has no draft to put it in.
     pub fn returned(request: &str) -> Self {
         let start: String = request.trim().lines().next().unwrap_or_default().chars().take(80).collect();
         Self::warning(format!("The model does not have this request, which you can send again: {start}"))
@@ -356,16 +371,18 @@ impl Notice {
     }
 }
 
+/// The entry that closes a turn: how it ended, and what it took and did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TurnSummary {
     pub outcome: Outcome,
     pub elapsed: Duration,
     pub usage: Usage,
-    /// `None` for a turn that was interrupted, or saved by a release that kept no record.
+    /// What the turn did, or `None` for a turn that was interrupted, or saved by a release that kept no record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<TurnRecord>,
 }
 
+/// How a turn has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -374,6 +391,6 @@ pub enum Outcome {
     Blocked,
     Stopped,
     Failed,
-    /// The program ended in the middle of it.
+    /// The program ended in the middle of the turn.
     Interrupted,
 }

@@ -44,7 +44,7 @@ pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -
     blocks.map(|block| format!("{block}\n")).collect::<Vec<_>>().join("\n")
 }
 
-/// The fence is longer than any run of backticks inside it.
+/// Returns `text` as a code block, with a fence that is longer than any run of backticks inside it.
 pub fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);

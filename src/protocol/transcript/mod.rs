@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Body, Entry, EntryId, Event, EventKind, SessionId};
 
+/// Which stretch of a transcript a client asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PageRequest {
@@ -22,22 +23,25 @@ pub enum PageRequest {
     From(EntryId),
 }
 
+/// A run of consecutive entries, in answer to a [`PageRequest`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page {
     pub request: PageRequest,
-    /// Oldest first.
+    /// The entries, oldest first.
     pub entries: Vec<Entry>,
     /// Whether the session goes on beyond this page, in the direction read.
     pub more: bool,
 }
 
+/// An entry that a client holds, with a number that tells when to lay it out again.
 #[derive(Debug)]
 pub struct Slot {
     pub entry: Entry,
-    /// Changes whenever the entry does, except for text appended to a reply.
+    /// A number that changes whenever the entry does, except for text appended to a reply.
     pub revision: u64,
 }
 
+/// The consecutive entries of a session that a client holds in memory.
 #[derive(Debug, Default)]
 pub struct Transcript {
     session: SessionId,
@@ -65,7 +69,7 @@ impl Transcript {
         self.has_newer
     }
 
-    /// The session's last entry, whether or not it is in the window.
+    /// Returns the session's last entry, whether or not it is in the window.
     pub fn newest(&self) -> Option<EntryId> {
         self.newest
     }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 const MAX_FILES_IN_LINE: usize = 3;
 const MAX_COMMAND_CHARS_IN_LINE: usize = 40;
 
+/// The files that a turn has changed, the commands that it has run, and its check.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TurnRecord {
@@ -35,11 +36,12 @@ pub enum StopCause {
     TokenLimit,
     /// The provider has withheld the reply.
     Refusal,
-    /// One that only a later release knows.
+    /// A cause that only a later release knows.
     #[serde(other)]
     Other,
 }
 
+/// A run of the project's check command, and whether it passed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub command: String,
