@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use super::file::read_text;
 
-/// A placeholder such as `none` is no secret, and hiding it would garble other text.
+/// The fewest bytes in a real key. A placeholder such as `none` is no secret, and hiding it would garble other text.
 const MIN_KEY_LENGTH: usize = 8;
 /// Local servers want some key, and their manuals suggest one made of these, such as `lm-studio` or `not-needed`.
 #[rustfmt::skip]
@@ -17,28 +17,30 @@ const PLACEHOLDER_WORDS: &[&str] = &[
     "change", "replace", "me", "changeme", "abc123", "string", "value",
 ];
 
+/// The secret that a provider is sent, which `Debug` never prints.
 #[derive(Clone, PartialEq)]
 pub struct ApiKey {
     pub secret: String,
-    /// Anthropic takes an API key in a header of its own, and a token as others do.
+    /// The secret is a bearer token. Anthropic takes an API key in a header of its own, and a token as others do.
     pub is_token: bool,
 }
 
 impl ApiKey {
-    /// `origin` is the variable or setting that holds it.
+    /// Returns a key, unless `secret` is blank. `origin` is the variable or setting that holds it.
     pub fn new(secret: &str, origin: &str) -> Option<Self> {
         let secret = Some(secret.trim().to_owned()).filter(|secret| !secret.is_empty())?;
         Some(Self { secret, is_token: origin == "ANTHROPIC_AUTH_TOKEN" })
     }
 
-    /// Takes nothing else from the file, and expands nothing: `$NAME` could fetch another provider's key.
+    /// Returns the key that the workspace's `.env` gives to one of `variables`. It takes nothing else from the file,
+    /// and expands nothing: `$NAME` could fetch another provider's key.
     pub fn in_dotenv(workspace: &Path, variables: &[String]) -> Option<Self> {
         let text = dotenv(workspace);
         variables.iter().find_map(|variable| assigned(&text, variable))
     }
 }
 
-/// Empty unless it is a plain file that can be read.
+/// Returns the text of the workspace's `.env`, which is empty unless that is a plain file that can be read.
 fn dotenv(workspace: &Path) -> String {
     Some(workspace.join(".env"))
         .filter(|file| file.is_file())
@@ -60,10 +62,10 @@ impl fmt::Debug for ApiKey {
     }
 }
 
-/// Clones share what has been added.
+/// All known secrets, to be masked in text and withheld from programs. Clones share what has been added.
 #[derive(Clone, Default)]
 pub struct ApiKeys {
-    /// The variables that hold one.
+    /// The environment variables that hold a key.
     pub variables: Vec<String>,
     secrets: Arc<RwLock<Vec<String>>>,
 }
@@ -83,7 +85,7 @@ impl ApiKeys {
         }
     }
 
-    /// Also those that are not in use.
+    /// Adds the keys in the workspace's `.env`, also those that are not in use.
     pub fn add_dotenv(&self, workspace: &Path) {
         let text = dotenv(workspace);
         for key in self.variables.iter().filter_map(|variable| assigned(&text, variable)) {
@@ -91,7 +93,7 @@ impl ApiKeys {
         }
     }
 
-    /// Takes their variables from a program, but for those that are `its_own`.
+    /// Removes the keys' variables from a program's environment, except those that are `its_own`.
     pub fn withhold_from(&self, command: &mut tokio::process::Command, its_own: impl Fn(&str) -> bool) {
         for name in self.variables.iter().filter(|name| !its_own(name)) {
             _ = command.env_remove(name);
@@ -102,7 +104,7 @@ impl ApiKeys {
         self.secrets.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Every byte of a key becomes a star, so that positions in the text still hold.
+    /// Turns every byte of a key into a star, so that positions in the text still hold.
     pub fn mask(&self, text: &mut String) {
         for key in self.secrets().iter() {
             if text.contains(key) {

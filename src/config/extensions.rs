@@ -9,12 +9,13 @@ use super::{ConfigError, Variables, expanded, number};
 
 const BYTES: std::ops::RangeInclusive<usize> = 0..=1 << 24;
 
+/// The folders, limits and timeouts for instructions, Skills and MCP servers.
 #[derive(Clone, Debug)]
 pub struct ExtensionSettings {
-    /// Tried in a project's folder after `AGENTS.md`.
+    /// The names of instruction files to try in a project's folder after `AGENTS.md`.
     pub fallbacks: Vec<String>,
     pub instruction_bytes: usize,
-    /// The user's own, the weakest first.
+    /// The user's own folders of Skills, the weakest first.
     pub skill_folders: Vec<PathBuf>,
     pub max_skills: usize,
     pub max_active_skills: usize,
@@ -23,7 +24,7 @@ pub struct ExtensionSettings {
     pub active_skill_bytes: usize,
     pub startup_timeout: Duration,
     pub request_timeout: Duration,
-    /// They take the place of configured servers of the same name.
+    /// The editor's MCP servers, which take the place of configured servers of the same name.
     pub forwarded: Vec<ForwardedServer>,
 }
 
@@ -34,6 +35,7 @@ pub struct ForwardedServer {
     pub transport: ForwardedTransport,
 }
 
+/// How an editor's MCP server is started or reached.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ForwardedTransport {
     Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },

@@ -16,6 +16,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 type Item<'a> = Spanned<DeValue<'a>>;
 
+/// The contents of `config.toml`, before its settings are parsed into their types.
 #[derive(Default)]
 pub(super) struct ConfigFile {
     pub settings: Vec<(&'static str, Value)>,
@@ -33,7 +34,7 @@ pub(super) struct Section {
     pub values: HashMap<&'static str, Value>,
 }
 
-/// Empty if there is no such file.
+/// Returns a file's text, which is empty if there is no such file.
 pub(super) fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     match File::open(path) {

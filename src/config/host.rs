@@ -8,11 +8,13 @@ use url::Url;
 
 const OLLAMA_PORT: u16 = 11434;
 
+/// The base URL of a server.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Host(Url);
 
 impl Host {
-    /// Without a scheme, a bare domain is taken for a service with TLS, and anything else for a local server.
+    /// Parses a base URL. Without a scheme, a bare domain is taken for a service with TLS, and anything else for a
+    /// local server.
     pub fn base_url(text: &str) -> Result<Self, String> {
         let (text, local) = (text.trim(), text.parse::<Self>()?);
         let has_port = text.split('/').next().is_some_and(|authority| authority.contains(':'));
@@ -23,7 +25,7 @@ impl Host {
         }
     }
 
-    /// Without a slash at the end.
+    /// Returns the URL's path, without a slash at the end.
     pub fn path(&self) -> &str {
         self.0.path().trim_end_matches('/')
     }
@@ -38,12 +40,12 @@ impl Host {
         self.0.origin() == other.0.origin()
     }
 
-    /// A `path` that starts with a slash ignores that of the base.
+    /// Returns the URL of `path` under the base. A `path` that starts with a slash ignores that of the base.
     pub fn endpoint(&self, path: &str) -> Url {
         if path.starts_with('/') { self.under(path).0 } else { self.under(&format!("{}/{path}", self.path())).0 }
     }
 
-    /// Text for `--host` that names the same server. A password is left out.
+    /// Returns text for `--host` that names the same server. A password is left out.
     pub fn argument(&self) -> String {
         match (self.uses_tls(), self.0.port(), &self.0[url::Position::BeforePath..url::Position::AfterQuery]) {
             (false, Some(_), "/") => self.to_string(),
@@ -69,7 +71,7 @@ impl Host {
     }
 }
 
-/// The usual variables, which may have come from the login shell.
+/// The proxies that the usual variables name, which may have come from the login shell.
 #[derive(Clone, Default)]
 pub struct Proxies {
     pub http: Option<String>,
@@ -87,7 +89,7 @@ impl Proxies {
     }
 }
 
-/// They may hold passwords.
+/// Prints no address, as one may hold a password.
 impl fmt::Debug for Proxies {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("Proxies")
@@ -129,7 +131,7 @@ impl FromStr for Host {
     }
 }
 
-/// Host and port only, so that a password in the URL never reaches the screen.
+/// Prints host and port only, so that a password in the URL never reaches the screen.
 impl fmt::Display for Host {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0[url::Position::BeforeHost..url::Position::AfterPort])

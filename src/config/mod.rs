@@ -35,25 +35,27 @@ pub use sources::{Variables, with_flags};
 pub use team::{HarnessChoice, HarnessSettings, RelaySettings, TeamSettings, TraceSettings};
 pub use window::{Colours, Font, Hotkey, Rebinding, WindowSettings};
 
+/// A mistake in the settings, worded for the user.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(String);
 
+/// Everything that the user can configure, validated and typed.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// Canonical.
+    /// The canonical path of the folder that the agent works in.
     pub workspace: PathBuf,
-    /// By a setting, and not just by being the current folder.
+    /// The workspace was named by a setting, and not just by being the current folder.
     pub workspace_is_named: bool,
     /// Our own folder, which no tool may write to. It need not exist.
     pub home: Option<PathBuf>,
-    /// Absolute. `None` if the user has no home to keep them in.
+    /// The absolute path of the sessions' folder, or `None` if the user has no home to keep them in.
     pub sessions: Option<PathBuf>,
     /// The variables that another launch needs to find the same sessions.
     pub storage_variables: Vec<(&'static str, PathBuf)>,
     pub profile: Profile,
     pub providers: Providers,
-    /// Named by a flag, so it wins over the model of a resumed session.
+    /// The model was named by a flag, so it wins over the model of a resumed session.
     pub model_is_explicit: bool,
 
     pub edits: Rule,
@@ -64,7 +66,7 @@ pub struct Settings {
     pub denied: Vec<CommandRule>,
     pub sandbox: Option<SandboxSettings>,
     pub keys: ApiKeys,
-    /// Canonical.
+    /// The canonical path of the user's home folder.
     pub users_home: Option<PathBuf>,
     pub context: ContextSettings,
     pub compaction: Compaction,
@@ -77,13 +79,13 @@ pub struct Settings {
     pub attaches_context: bool,
     pub check_command: Option<String>,
     pub stream: bool,
-    /// A request for a route comes before the first with tools.
+    /// The model is first asked whether a request needs tools, before it is offered any.
     pub staged: bool,
     pub warmup: bool,
-    /// Negative means forever.
+    /// How long Ollama keeps the model loaded. Negative means forever.
     pub keep_alive_seconds: i64,
     pub read_timeout: Duration,
-    /// `None` is `auto`.
+    /// The most tokens in one reply. `None` is `auto`.
     pub max_output_tokens: Option<u32>,
     pub max_tool_output: usize,
     pub guards: Guards,
@@ -94,6 +96,7 @@ pub struct Settings {
     pub window: WindowSettings,
 }
 
+/// Whether the settings have a kind of action asked about, allowed or denied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     Ask,
@@ -104,6 +107,7 @@ pub enum Rule {
 /// The levels of reasoning, from the lowest up.
 pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
+/// How hard the user wants the model to reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reasoning {
     Off,
@@ -122,9 +126,10 @@ impl Reasoning {
     }
 }
 
+/// The size of the context window in tokens, and what to assume where it is not known.
 #[derive(Clone, Copy, Debug)]
 pub struct ContextSettings {
-    /// `None` is `auto`.
+    /// The size that the user has set. `None` is `auto`.
     pub window: Option<u32>,
     pub fallback: u32,
     /// The user has set `fallback`, so it is not raised or lowered to suit the memory.
@@ -132,6 +137,7 @@ pub struct ContextSettings {
     pub cloud_fallback: u32,
 }
 
+/// The kind of work that the agent is set up for, each with its own sessions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profile {
     Coding,
@@ -147,14 +153,16 @@ impl Profile {
     }
 }
 
+/// What a sandboxed command may reach beyond the workspace.
 #[derive(Clone, Debug)]
 pub struct SandboxSettings {
     pub network: bool,
-    /// Absolute.
+    /// The absolute paths that commands may also write to.
     pub writable: Vec<PathBuf>,
 }
 
-/// In tokens. A small window lowers them all.
+/// When the history is compacted, and how much of it is kept. The sizes are in tokens, and a small window lowers them
+/// all.
 #[derive(Clone, Copy, Debug)]
 pub struct Compaction {
     pub percent: u32,
@@ -165,6 +173,7 @@ pub struct Compaction {
     pub retries: u32,
 }
 
+/// The limits on snapshots, and how long they are kept.
 #[derive(Clone, Copy, Debug)]
 pub struct UndoSettings {
     /// Why no snapshots are taken, if none are.
@@ -175,6 +184,7 @@ pub struct UndoSettings {
     pub kept_for: Duration,
 }
 
+/// The limits and checks that keep a turn from running for ever or ending too early.
 #[derive(Clone, Copy, Debug)]
 pub struct Guards {
     pub max_steps: u32,
@@ -197,7 +207,7 @@ impl Settings {
         Self::resolve_in(flags, variables, None)
     }
 
-    /// `chosen` takes the place of the workspace in the settings.
+    /// Resolves the settings, with `chosen` in the place of the workspace that they name.
     pub fn resolve_in(
         flags: &clap::ArgMatches,
         variables: Variables,
@@ -319,17 +329,17 @@ impl Settings {
         Ok(settings)
     }
 
-    /// The workspace is the home folder or `/`.
+    /// Returns whether the workspace is the home folder or `/`.
     pub fn is_everything(&self) -> bool {
         self.remote.server.is_none() && is_everything(&self.workspace, self.users_home.as_deref())
     }
 
-    /// What a window's draft and toggle go by: the workspace, or the remote server.
+    /// Returns what a window's draft and toggle go by: the workspace, or the remote server.
     pub fn place(&self) -> PathBuf {
         self.remote.server.as_ref().map_or(self.workspace.clone(), |server| server.to_string().into())
     }
 
-    /// The workspace's own name.
+    /// Returns the name of the workspace's folder.
     pub fn project(&self) -> String {
         self.workspace.file_name().unwrap_or(self.workspace.as_os_str()).to_string_lossy().into_owned()
     }
@@ -347,19 +357,20 @@ fn home(variables: Variables) -> Option<PathBuf> {
         .or_else(|| Some(under(variables("HOME")?, ".config/zcoder")))
 }
 
-/// No shell has seen a path in a file.
+/// Expands a leading `~`, since no shell has done so for a path in a file.
 pub fn expanded(path: impl AsRef<Path>, users_home: Option<&Path>) -> PathBuf {
     let path = path.as_ref();
     path.strip_prefix("~").ok().zip(users_home).map_or(path.to_owned(), |(rest, home)| home.join(rest))
 }
 
-/// For a command that starts this program again. Once an upgrade has replaced its file, only the name is of use.
+/// Returns the program's path, for a command that starts it again. Once an upgrade has replaced its file, only the name
+/// is of use.
 pub fn own_program() -> String {
     let path = std::env::current_exe().ok().filter(|path| path.exists());
     path.map_or("zcoder-gui".into(), |path| path.to_string_lossy().into_owned())
 }
 
-/// `None` for a setting that is empty.
+/// Returns the path in a setting, or `None` if the setting is empty.
 fn optional_path(values: &Values, key: &str, users_home: Option<&Path>) -> Option<PathBuf> {
     Some(expanded(&values.raw(key).text, users_home)).filter(|path| path != Path::new(""))
 }
@@ -378,7 +389,8 @@ fn workspace(values: &Values, users_home: Option<&Path>) -> Result<PathBuf, Conf
     Err(ConfigError(format!("{origin}: the workspace {path:?} {problem}. Name an existing folder with {how} DIR")))
 }
 
-/// A relative path would mean something else in every folder that we are started in.
+/// Parses absolute paths that are joined by colons. A relative path would mean something else in every folder that we
+/// are started in.
 fn paths(list: &str, users_home: Option<&Path>) -> Result<Vec<PathBuf>, String> {
     let path = |text| {
         Some(expanded(text, users_home))

@@ -19,9 +19,10 @@ pub enum EditFormat {
     Text,
 }
 
+/// The sampling options, edit format and prices of one model.
 #[derive(Clone, Debug)]
 pub struct ModelSettings {
-    /// `None` leaves it to the server.
+    /// The sampling temperature. `None` leaves it to the server.
     pub temperature: Option<f64>,
     /// Further options, by the names that Ollama and llama.cpp share.
     pub sampling: Vec<(&'static str, Value)>,
@@ -58,6 +59,7 @@ impl Prices {
     }
 }
 
+/// The settings of every model that has a section, and the general ones for the rest.
 #[derive(Clone, Debug)]
 pub struct Models {
     general: ModelSettings,
@@ -99,7 +101,8 @@ impl Models {
     }
 }
 
-/// To Ollama, a name without a tag is the one tagged `latest`.
+/// Returns a model's name in lower case and without `:latest`. To Ollama, a name without a tag is the one tagged
+/// `latest`.
 fn untagged(name: &str) -> String {
     name.strip_suffix(":latest").unwrap_or(name).to_lowercase()
 }

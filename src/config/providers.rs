@@ -4,6 +4,7 @@ use super::file::{Section, nearest};
 use super::sources::{Source, Value, Values};
 use super::{ApiKey, ApiKeys, ConfigError, Host, Variables, WINDOWS, number};
 
+/// The type of a provider, which decides its wire format and its defaults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Ollama,
@@ -14,6 +15,7 @@ pub enum Kind {
     Anthropic,
 }
 
+/// The name, default host and variables of a provider that needs no configuration.
 pub struct BuiltIn {
     pub kind: Kind,
     pub name: &'static str,
@@ -25,7 +27,7 @@ pub struct BuiltIn {
 
 const OLLAMA_CLOUD: &str = "https://ollama.com";
 
-/// In the order of [`Kind`].
+/// The built-in providers, in the order of [`Kind`].
 #[rustfmt::skip]
 pub const BUILT_IN: [BuiltIn; 6] = [
     BuiltIn { kind: Kind::Ollama, name: "ollama", title: "Ollama", host: "http://localhost:11434", host_variable: Some("OLLAMA_HOST"), key_variables: &["OLLAMA_API_KEY"] },
@@ -61,14 +63,15 @@ impl Kind {
     }
 }
 
+/// Where one provider is, and with which key and model it is used.
 #[derive(Clone, Debug)]
 pub struct ProviderSettings {
     pub name: String,
     pub kind: Kind,
     pub host: Host,
-    /// By a setting, which wins over what was last chosen.
+    /// The host was named by a setting, which wins over what was last chosen.
     pub host_is_named: bool,
-    /// By a flag, which wins over that of a resumed session too.
+    /// The host was named by a flag, which wins over that of a resumed session too.
     pub host_is_explicit: bool,
     pub model: Option<String>,
     pub key: Option<ApiKey>,
@@ -77,7 +80,7 @@ pub struct ProviderSettings {
 }
 
 impl ProviderSettings {
-    /// It is the service that its kind is named after, and not a server that speaks alike.
+    /// Returns whether the host is the service that its kind is named after, and not a server that speaks alike.
     pub fn is_the_service(&self) -> bool {
         let service = match self.kind {
             Kind::Ollama => Host::base_url(OLLAMA_CLOUD).expect("it is a URL"),
@@ -87,15 +90,16 @@ impl ProviderSettings {
     }
 }
 
+/// All configured providers, and which of them to start with.
 #[derive(Clone, Debug)]
 pub struct Providers {
-    /// With the mistake in a variable, which matters only to whoever chooses that provider.
+    /// Each provider by name, or the mistake in its variable, which matters only to whoever chooses that provider.
     all: Vec<(String, Result<ProviderSettings, String>)>,
-    /// The one that the settings lead to.
+    /// The provider that the settings lead to.
     pub first: ProviderSettings,
-    /// The settings leave it open, so the last choice holds.
+    /// The settings leave the provider open, so the last choice holds.
     pub is_open: bool,
-    /// By a flag, so it wins over that of a resumed session.
+    /// The provider was named by a flag, so it wins over that of a resumed session.
     pub is_explicit: bool,
 }
 
@@ -152,13 +156,14 @@ impl Lookup<'_> {
         self.section?.values.get(key)
     }
 
-    /// A flag or a variable speaks of the provider that is launched.
+    /// Returns a setting from a source as strong as `weakest`. A flag or a variable applies only to the provider that
+    /// is launched.
     fn at_launch(&self, key: &str, weakest: Source) -> Option<&Value> {
         Some(self.values.raw(key))
             .filter(|value| value.source >= weakest && self.values.raw("provider").text() == self.name)
     }
 
-    /// The top of the file speaks of the file's own provider.
+    /// Returns a setting from the file. The top of the file applies only to the provider that the file names.
     fn in_file(&self, key: &str) -> Option<&Value> {
         let owner = self.values.in_file("provider").map_or("ollama".to_owned(), Value::text);
         self.values.in_file(key).filter(|_| owner == self.name).or(self.in_section(key))

@@ -9,6 +9,7 @@ use clap::ArgMatches;
 use super::sources::Values;
 use super::{ConfigError, Host, number, optional_path};
 
+/// The addresses, token file and limits of `--server` and `--connect`.
 #[derive(Clone, Debug)]
 pub struct RemoteSettings {
     /// The server that `--connect` names. Its scheme says whether the link uses TLS.
@@ -60,7 +61,8 @@ impl RemoteSettings {
     }
 }
 
-/// Whether to use TLS is decided here, from the command line alone. No answer from the network can change it.
+/// Parses the address of `--connect`. Whether to use TLS is decided here, from the command line alone. No answer from
+/// the network can change it.
 fn parse_server(text: &str, default_port: u16, allows_plain_http: bool) -> Result<Host, &'static str> {
     const EXPECTED: &str = "expected [https://]name[:port], with an IPv6 address in brackets";
     let text = text.trim();

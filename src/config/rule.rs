@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// Has at least one word.
+/// The leading words of the commands to allow or deny, of which there is at least one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommandRule(Vec<String>);
 
 impl CommandRule {
-    /// `None` for words that would not read back as a rule.
+    /// Returns the rule with these words, or `None` if they would not read back as a rule.
     pub fn of(words: Vec<String>) -> Option<Self> {
         let rule = Self(words);
         rule.to_string().parse().ok().filter(|read| *read == rule)
@@ -22,7 +22,7 @@ impl CommandRule {
 impl FromStr for CommandRule {
     type Err = &'static str;
 
-    /// A deny rule that could never match must not pass for a protection.
+    /// Refuses shell syntax, since a deny rule that could never match must not pass for a protection.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text.contains(['*', '|', '&', ';', '<', '>', '(', '`', '\n'])
             || text.split_whitespace().next().is_some_and(|first| first.contains('='))

@@ -10,6 +10,7 @@ use super::ConfigError;
 use super::file::{self, ConfigFile};
 use super::table::{SETTINGS, SWITCHES};
 
+/// A look-up of environment variables, which need not be the process's own.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 /// Adds the table's flags to a command line.
@@ -29,7 +30,7 @@ pub fn with_flags(command: Command) -> Command {
     command.args(valued).args(switches)
 }
 
-/// The weakest first.
+/// Where a setting's value comes from, the weakest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Source {
     Default,
@@ -38,11 +39,12 @@ pub(super) enum Source {
     Flag,
 }
 
+/// A setting's unparsed text, with where it came from.
 #[derive(Clone)]
 pub(super) struct Value {
     pub text: OsString,
     pub source: Source,
-    /// Where it came from, for error messages.
+    /// The flag, variable or line that it came from, for error messages.
     pub origin: String,
 }
 
@@ -51,7 +53,7 @@ impl Value {
         self.text.to_string_lossy().trim().to_owned()
     }
 
-    /// `parse` fails with what it expected.
+    /// Parses the text, and names its origin in any error. `parse` fails with what it expected.
     pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, ConfigError> {
         let text = self.text();
         let origin = &self.origin;
@@ -62,6 +64,7 @@ impl Value {
     }
 }
 
+/// The winning value of every setting, and the file that some of them came from.
 pub(super) struct Values {
     settings: HashMap<&'static str, Value>,
     pub file: ConfigFile,
@@ -98,7 +101,7 @@ impl Values {
         &self.settings[key]
     }
 
-    /// At the top of the file, even if something else wins over it.
+    /// Returns a setting at the top of the file, even if something else wins over it.
     pub fn in_file(&self, key: &str) -> Option<&Value> {
         self.file.settings.iter().find_map(|(known, value)| (*known == key).then_some(value))
     }

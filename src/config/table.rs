@@ -1,5 +1,6 @@
 //! The one table behind flags, variables, `config.toml` and the reference page.
 
+/// One row of the table: a setting's names, default and help.
 pub struct Setting {
     /// Its name in `config.toml`.
     pub key: &'static str,
@@ -9,6 +10,7 @@ pub struct Setting {
     pub help: &'static str,
 }
 
+/// How a setting is given on the command line.
 pub struct Flag {
     pub long: &'static str,
     pub short: Option<char>,
@@ -166,7 +168,7 @@ pub const MODEL_KEYS: &[(&str, &str)] = &[
     ("cache_write_price", "The same for input that is written to the cache; input_price if unset"),
 ];
 
-/// A later switch wins over an earlier one, and a flag with a value over both.
+/// The flags without a value. A later switch wins over an earlier one, and a flag with a value over both.
 #[rustfmt::skip]
 pub const SWITCHES: &[Switch] = &[
     Switch { long: "yes", sets: &[("edit_policy", "allow"), ("command_policy", "allow"), ("secret_policy", "allow")], help: "Allow edits, commands and secret files without asking; --edits, --deny-commands and deny rules win over it" },

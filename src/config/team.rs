@@ -8,16 +8,18 @@ use super::{ConfigError, Variables, boolean, expanded, number, optional_path};
 
 const CHARACTERS: std::ops::RangeInclusive<usize> = 64..=1 << 24;
 
+/// The settings for goals, other harnesses, the relay and tracing.
 #[derive(Clone, Debug)]
 pub struct TeamSettings {
     pub verifier_steps: u32,
     pub max_rejections: u32,
     pub harnesses: HarnessSettings,
-    /// `None` is off.
+    /// The relay's settings, or `None` if it is off.
     pub relay: Option<RelaySettings>,
     pub trace: TraceSettings,
 }
 
+/// How other coding agents are run, and how much of their work is kept.
 #[derive(Clone, Debug)]
 pub struct HarnessSettings {
     pub claude: HarnessChoice,
@@ -32,6 +34,7 @@ pub struct HarnessSettings {
     pub max_request: usize,
 }
 
+/// The program and the model to use for one harness.
 #[derive(Clone, Debug)]
 pub struct HarnessChoice {
     /// A name to look for in `PATH`, or an absolute path.
@@ -39,6 +42,7 @@ pub struct HarnessChoice {
     pub model: String,
 }
 
+/// Where instances find each other, and the limits on the tasks that they exchange.
 #[derive(Clone, Debug)]
 pub struct RelaySettings {
     pub starts_paused: bool,
@@ -49,6 +53,7 @@ pub struct RelaySettings {
     pub patience: Duration,
 }
 
+/// Whether and where the agent's steps are recorded for debugging.
 #[derive(Clone, Debug)]
 pub struct TraceSettings {
     /// A report is recorded from the start.

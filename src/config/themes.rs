@@ -7,7 +7,7 @@ use toml::de::DeTable;
 
 use super::file::{nearest, read_text};
 
-/// In the order of the interface's roles.
+/// The names of the colours in a theme, in the order of the interface's roles.
 #[rustfmt::skip]
 pub const ROLES: [&str; 17] = [
     "text", "surface", "raised", "accent", "muted", "border", "header_border", "success", "warning", "error", "syntax", "info",
@@ -23,13 +23,13 @@ const SOURCES: [(&str, &str); 5] = [
 ];
 const MAX_FILES: usize = 256;
 
-/// `0xRRGGBB` for each role.
+/// A theme's colours, as `0xRRGGBB` for each role.
 pub type Palette = [u32; ROLES.len()];
 
-/// A file with a mistake keeps its name, and has the mistake in place of its colours.
+/// All themes by name. A file with a mistake keeps its name, and has the mistake in place of its colours.
 pub type Themes = Vec<(String, Result<Palette, String>)>;
 
-/// The default comes first.
+/// The built-in themes, of which the default comes first.
 pub static BUILT_IN: LazyLock<Vec<(&str, Palette)>> = LazyLock::new(|| {
     let mut all = Vec::new();
     for (name, source) in SOURCES {
@@ -39,7 +39,7 @@ pub static BUILT_IN: LazyLock<Vec<(&str, Palette)>> = LazyLock::new(|| {
     all
 });
 
-/// A file takes the place of the built-in theme of its name.
+/// Returns the built-in themes and the user's. A file takes the place of the built-in theme of its name.
 pub fn load(home: Option<&Path>) -> Themes {
     let mut themes: Themes = BUILT_IN.iter().map(|(name, palette)| (name.to_string(), Ok(*palette))).collect();
     let entries = home.and_then(|home| std::fs::read_dir(home.join("themes")).ok()).into_iter().flatten().flatten();
@@ -62,7 +62,8 @@ pub fn load(home: Option<&Path>) -> Themes {
     themes
 }
 
-/// What a file leaves out comes from its `base`, or from the first of `bases`. A mistake comes with its line.
+/// Parses a theme. What a file leaves out comes from its `base`, or from the first of `bases`. A mistake comes with its
+/// line.
 fn parse(source: &str, bases: &[(&str, Palette)]) -> Result<Palette, (usize, String)> {
     let at = |offset: usize, problem: String| {
         (source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1, problem)

@@ -6,9 +6,10 @@ use std::str::FromStr;
 use super::sources::{Source, Values};
 use super::{ConfigError, Variables, boolean};
 
+/// How the window looks, and how it takes keys and the mouse.
 #[derive(Clone, Debug)]
 pub struct WindowSettings {
-    /// With where it is named. `None` leaves it to the last choice.
+    /// The theme's name, and where it was named. With where it is named. `None` leaves it to the last choice.
     pub theme: Option<(String, String)>,
     pub colours: Colours,
     pub plain_borders: bool,
@@ -24,6 +25,7 @@ pub struct WindowSettings {
     pub personal: Vec<String>,
 }
 
+/// Whether the window uses its theme's colours, basic ones or none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Colours {
     Themed,
@@ -31,13 +33,14 @@ pub enum Colours {
     Mono,
 }
 
+/// The family, size and line height of the window's text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Font {
-    /// `None` is the bundled one.
+    /// The family's name. `None` is the bundled font.
     pub family: Option<String>,
-    /// In pixels at scale 1.
+    /// The size in pixels at scale 1.
     pub size: f64,
-    /// As a multiple of the font's own.
+    /// The height of a line, as a multiple of the font's own.
     pub line_height: f64,
 }
 
