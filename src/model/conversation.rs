@@ -48,8 +48,8 @@ impl Author {
 
 /// Returns the history in the order that the strictest chat templates, such as Mistral's, insist on.
 ///
-/// The user starts. The assistant answers, after any number of calls and their results, and only then may the user speak
-/// again. A turn is only ever added or lengthened at the end, so a server's cache of the earlier ones holds.
+/// The user starts. The assistant answers, after any number of calls and their results, and only then may the user
+/// speak again. A turn is only ever added or lengthened at the end, so a server's cache of the earlier ones holds.
 pub fn turns<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<WireMessage<'a>> {
     let own_replay = |message: &'a Message| match (message, &dialect.replayed) {
         (Message::Assistant { replay: Some(replay), .. }, Some(author)) if replay.author == author.0 => Some(replay),
@@ -140,13 +140,13 @@ pub fn plain_id<'a>(id: &'a str, dialect: &Dialect) -> Cow<'a, str> {
     }
 }
 
-/// A name that a model made up has to pass too.
+/// Returns a call's name in a form that servers accept, even if the model made it up.
 pub fn plain_name(call: &ToolCall) -> String {
     let name = if call.name.is_empty() { "unnamed" } else { &call.name };
     name.chars().take(MAX_NAME_CHARS).map(|letter| if is_plain(letter) { letter } else { '_' }).collect()
 }
 
-/// Anything but an object fails the whole request.
+/// Returns a call's arguments, or an empty object, since anything but an object fails the whole request.
 pub fn arguments(call: &ToolCall) -> Value {
     if call.arguments.is_object() { call.arguments.clone() } else { json!({}) }
 }

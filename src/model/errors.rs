@@ -12,7 +12,7 @@ use crate::config::{ApiKeys, Kind, ProviderSettings};
 
 const MAX_QUOTE_CHARS: usize = 1000;
 
-/// The message names the cause and, where there is one, the remedy.
+/// A failed request to a model's server. The message names the cause and, where there is one, the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ModelError {
@@ -28,7 +28,7 @@ impl ModelError {
         Self { kind, message: message.into(), retry_after: None, server_words: String::new() }
     }
 
-    /// The message, fit to have another sentence after it.
+    /// Returns the message, fit to have another sentence after it.
     pub fn sentence(&self) -> String {
         format!("{}.", self.message.trim_end_matches('.'))
     }
@@ -42,6 +42,7 @@ impl ModelError {
     }
 }
 
+/// The kind of a failure, which decides whether and how a request is tried again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
     Unreachable,
@@ -64,14 +65,14 @@ pub enum Failure {
     Final,
 }
 
-/// Who was asked about what.
+/// The server and the model that a request went to, with which its errors are worded.
 #[derive(Clone)]
 pub struct Context {
     pub server: ProviderSettings,
     pub keys: ApiKeys,
-    /// Empty when the request concerns no model.
+    /// The model's name, which is empty when the request concerns no model.
     pub model: String,
-    /// Its answer does not depend on a model's speed.
+    /// The request is a look-up, whose answer does not depend on a model's speed.
     pub is_lookup: bool,
 }
 
@@ -94,7 +95,7 @@ impl Context {
         }
     }
 
-    /// A server may well repeat the key that it was sent.
+    /// Returns a server's words, shortened and with keys masked, as it may well repeat the key that it was sent.
     fn quote(&self, text: &dyn Display) -> String {
         let mut text = text.to_string();
         self.keys.mask(&mut text);
@@ -154,7 +155,7 @@ impl Context {
         ModelError::new(Failure::Withheld, message)
     }
 
-    /// `problem` follows the provider's name.
+    /// Returns the error for a missing or refused key. `problem` follows the provider's name.
     pub fn no_key(&self, problem: &str) -> ModelError {
         let variable = self.server.key_variables.first().map(|name| format!("Set {name}, also in .env, or"));
         let remedy = variable.unwrap_or("Set".to_owned());
@@ -166,13 +167,13 @@ impl Context {
         ModelError::new(Failure::NoKey, message)
     }
 
-    /// The error in a body or an event, if there is one.
+    /// Returns the error in a body or an event, if there is one.
     pub fn error_in(&self, value: &Value) -> Option<ModelError> {
         let is_error = value["object"] == "error" || value["type"] == "error" || !value["error"].is_null();
         is_error.then(|| self.reported(None, value))
     }
 
-    /// There is no status in mid-stream, and no JSON from a proxy.
+    /// Returns the error that a server has reported. There is no status in mid-stream, and no JSON from a proxy.
     pub fn reported(&self, status: Option<StatusCode>, body: &Value) -> ModelError {
         let body = body.get(0).unwrap_or(body);
         let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
@@ -198,7 +199,7 @@ impl Context {
         failure
     }
 
-    /// `text` is the server's message in `error`, if it has one.
+    /// Words a failure for the user. `text` is the server's message in `error`, if it has one.
     fn explanation(&self, kind: Failure, status: Option<u64>, error: &Value, text: &str) -> String {
         let who = self.who();
         let model = &self.model;
@@ -227,7 +228,8 @@ impl Context {
         }
     }
 
-    /// A local Ollama reaches its cloud with its own key, which no setting of ours can replace.
+    /// Returns the error for a local Ollama that is not signed in. It reaches its cloud with its own key, which no
+    /// setting of ours can replace.
     fn signed_out(&self, link: Option<&str>) -> ModelError {
         let link = link.map(|link| format!(", or open {}", self.quote(&link))).unwrap_or_default();
         let message = format!("{} is not signed in to its cloud. Run `ollama signin`{link}", self.who());

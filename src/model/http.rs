@@ -18,12 +18,13 @@ use crate::network;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
+/// The HTTP client for one provider, which adds its key and words its failures.
 pub struct Http {
     pub server: ProviderSettings,
     keys: ApiKeys,
     read_timeout: Duration,
     proxies: Proxies,
-    /// Built on first use, so that start-up does not pay for it.
+    /// The client is built on first use, so that start-up does not pay for it.
     client: OnceCell<Client>,
     rate_limit: Mutex<Option<String>>,
 }
@@ -51,7 +52,7 @@ impl Http {
         self.server.host.endpoint(path)
     }
 
-    /// What the last reply said was left of the rate limit.
+    /// Returns what the last reply said was left of the rate limit.
     pub fn rate_limit(&self) -> Option<String> {
         self.rate_limit.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -122,7 +123,7 @@ impl Http {
         Err(error)
     }
 
-    /// `model` is the one that it concerns, if any.
+    /// Fetches one JSON value, within a short timeout. `model` is the one that the request concerns, if any.
     pub async fn look_up(&self, model: &str, url: Url, body: Option<Value>) -> Result<Value, ModelError> {
         let context = Context { is_lookup: true, ..self.context(model) };
         let value = read_json(self.send(&context, url, body.as_ref(), Some(LOOKUP_TIMEOUT)).await?, &context).await?;

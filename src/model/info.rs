@@ -64,7 +64,7 @@ impl ModelInfo {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Footprint {
     pub weight_bytes: u64,
-    /// For the key-value cache.
+    /// The bytes that each token takes in the key-value cache.
     pub bytes_per_token: u64,
 }
 

@@ -40,19 +40,20 @@ pub fn provider(server: &ProviderSettings, settings: &Settings) -> Arc<dyn Provi
     }
 }
 
+/// A model server, whatever its wire format.
 #[async_trait]
 pub trait Provider: Send + Sync {
     async fn models(&self) -> Result<Vec<ModelChoice>, ModelError>;
     async fn describe(&self, model: &str) -> Result<ModelInfo, ModelError>;
-    /// Dropping the stream ends the generation.
+    /// Sends a request and returns its reply as a stream. Dropping the stream ends the generation.
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError>;
 
-    /// What is left of the account or its rate limit, where the provider says.
+    /// Returns what is left of the account or its rate limit, where the provider says.
     async fn quota(&self) -> Option<String> {
         None
     }
 
-    /// The percentage of a loaded model that is on the CPU, if it did not fit the GPU.
+    /// Returns the percentage of a loaded model that is on the CPU, if it did not fit the GPU.
     async fn cpu_offload(&self, _model: &str) -> Option<u64> {
         None
     }
@@ -63,13 +64,15 @@ pub trait Provider: Send + Sync {
     }
 }
 
+/// The progress of a model that is being pulled.
 pub struct Download {
     pub step: String,
-    /// In bytes.
+    /// The bytes received so far, out of `total`.
     pub done: u64,
     pub total: u64,
 }
 
+/// One piece of a reply, in the same form for every provider.
 #[derive(Debug, PartialEq)]
 pub enum StreamEvent {
     Delta(Channel, String),
@@ -83,6 +86,7 @@ pub enum StreamEvent {
     },
 }
 
+/// All that one request to a model holds, before it is put in a wire format.
 #[derive(Clone)]
 pub struct ChatRequest<'a> {
     pub model: &'a str,
@@ -91,10 +95,11 @@ pub struct ChatRequest<'a> {
     pub tools: &'a [ToolSpec],
     pub messages: Vec<Cow<'a, Message>>,
     pub reasoning: Reasoning,
-    /// `None` leaves it to the server.
+    /// The context window in tokens. `None` leaves it to the server.
     pub window: Option<u32>,
     pub max_output_tokens: u32,
-    /// `None` leaves it to the model. Only local servers get it, as hosted models may refuse it.
+    /// The sampling temperature. `None` leaves it to the model. Only local servers get it, as hosted models may refuse
+    /// it.
     pub temperature: Option<f64>,
     /// Further sampling options, which go only where the temperature goes.
     pub sampling: &'a [(&'static str, Value)],

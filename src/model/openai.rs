@@ -41,7 +41,8 @@ impl Provider for OpenAi {
     }
 
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError> {
-        // Only Responses keeps a model's reasoning between calls. A gateway may not have it, so there we wait to be told.
+        // Only Responses keeps a model's reasoning between calls. A gateway may not have it, so there we wait to be
+        // told.
         let reasons_at_openai = self.is_the_service && catalogue::reasons(request.model);
         if !reasons_at_openai && !self.was_redirected.load(Ordering::Relaxed) {
             match self.chat.chat(request).await {

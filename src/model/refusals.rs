@@ -102,7 +102,7 @@ pub fn mentions(text: &str, phrases: &[&str]) -> bool {
 
 /// A server's answer to a request that has failed.
 pub struct Refusal<'a> {
-    /// There is none in mid-stream.
+    /// The HTTP status, of which there is none in mid-stream.
     pub status: Option<u64>,
     /// The server's message, code and type, in lower case.
     pub text: &'a str,
@@ -147,7 +147,7 @@ impl Refusal<'_> {
     }
 }
 
-/// Returns the facts as `error` corrects them, if it shows that `request` relied on a wrong one.
+/// Returns the model's info as `error` corrects them, if it shows that `request` relied on a wrong one.
 ///
 /// Each correction is narrower than the last, so the same refusal cannot cause retries for ever.
 pub fn corrected_info(error: &ModelError, request: &ChatRequest, window: u32) -> Option<ModelInfo> {
@@ -184,7 +184,8 @@ fn stated_window(text: &str) -> Option<u32> {
     window.filter(|window| *window >= MIN_LIMIT)
 }
 
-/// A refusal of an effort usually quotes those that the model takes. If it quotes none, the model takes none.
+/// Returns the model's controls without the effort that was refused. A refusal of an effort usually quotes those that
+/// the model takes. If it quotes none, the model takes none.
 fn without_refused_effort(text: &str, request: &ChatRequest) -> Option<Thinking> {
     let refused = request.fitted_reasoning().effort()?;
     let (known, off) = match request.info.thinking {

@@ -1,4 +1,4 @@
-//! Cuts a response into JSON records, however its bytes arrive, and has a decoder make pieces of them.
+//! Cuts a response into JSON records, however its bytes arrive, and has a decoder make stream events of them.
 
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
@@ -11,15 +11,16 @@ use super::errors::Context;
 use super::{ModelError, StreamEvent};
 use crate::protocol::{Channel, ToolCall};
 
-/// One holds a whole tool call, and so possibly a whole file.
+/// The most bytes in one record, which may hold a whole tool call, and so a whole file.
 const MAX_RECORD_BYTES: usize = 32 << 20;
-/// A million tokens, each in an event of its own, stay below this.
+/// The most bytes received for one reply. A million tokens, each in an event of its own, stay below this.
 const MAX_REPLY_BYTES: usize = 512 << 20;
-/// Of its text and reasoning together.
+/// The most bytes of a reply's text and reasoning together.
 const MAX_TEXT_BYTES: usize = 16 << 20;
-/// In one reply: calls, or blocks of any kind.
+/// The most calls, or blocks of any kind, in one reply.
 const MAX_PARTS: usize = 1024;
 
+/// How a response's body is divided into records: by lines, by server-sent events, or not at all.
 pub enum Framing {
     Lines,
     Events(Box<SseDecoder>),
@@ -32,6 +33,7 @@ impl Framing {
     }
 }
 
+/// Reads a response's body as a sequence of JSON values.
 pub struct Records {
     response: reqwest::Response,
     pub context: Context,
@@ -58,7 +60,7 @@ impl Records {
         }
     }
 
-    /// `None` at the end. An error that the server reports is returned as one.
+    /// Returns the next record, or `None` at the end. An error that the server reports is returned as one.
     pub async fn next(&mut self) -> Result<Option<Value>, ModelError> {
         let Some(text) = self.next_text().await? else { return Ok(None) };
         if text.trim() == "[DONE]" {
@@ -68,7 +70,7 @@ impl Records {
         match serde_json::from_str(text.trim_end()) {
             Ok(value) => self.context.error_in(&value).map_or(Ok(Some(value)), Err),
             Err(error) if error.is_eof() => Err(self.context.ended_early()),
-            // serde_json has no category for it.
+            // serde_json has no category for this error.
             Err(error) if error.to_string().starts_with("recursion limit") => {
                 Err(self.context.past_limit("JSON that is nested over 128 deep"))
             }
@@ -93,7 +95,7 @@ impl Records {
         }
     }
 
-    /// `None` past the limit.
+    /// Adds received bytes, and queues the records that they complete. Returns `None` if a record is too large.
     fn take(&mut self, mut bytes: &[u8]) -> Option<()> {
         self.received += bytes.len();
         if let Framing::Events(decoder) = &mut self.framing {
@@ -113,6 +115,7 @@ impl Records {
     }
 }
 
+/// The queue into which a decoder puts the pieces of a reply.
 #[derive(Default)]
 pub struct StreamEvents(VecDeque<StreamEvent>);
 
@@ -121,14 +124,14 @@ impl StreamEvents {
         self.0.push_back(piece);
     }
 
-    /// Anything but text that says something is ignored.
+    /// Adds a delta, unless `text` is empty or is no string.
     pub fn delta(&mut self, channel: Channel, text: &Value) {
         self.0.extend(
             text.as_str().filter(|text| !text.is_empty()).map(|text| StreamEvent::Delta(channel, text.to_owned())),
         );
     }
 
-    /// Arguments that are no JSON stay text, for the tool to explain.
+    /// Adds a call. Arguments that are no JSON stay text, for the tool to explain.
     pub fn call(&mut self, id: &str, name: &str, arguments: &str) {
         let json = if arguments.trim().is_empty() { "{}" } else { arguments };
         let arguments = serde_json::from_str(json).unwrap_or_else(|_| arguments.into());
@@ -144,7 +147,7 @@ pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A size that a server states. Zero stands for none.
+/// Returns a size that a server states. Zero stands for none.
 pub fn size(value: &Value) -> Option<u32> {
     value.as_u64().and_then(|size| u32::try_from(size).ok()).filter(|size| *size > 0)
 }
@@ -159,14 +162,16 @@ pub fn extend(object: &mut Value, member: &str, more: &Value) {
     }
 }
 
+/// Turns the records of one wire format into [`StreamEvent`]s.
 pub trait Decoder: Send {
-    /// A record is an event of a stream, or a whole reply.
+    /// Decodes one record, which is an event of a stream or a whole reply.
     fn record(&mut self, record: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError>;
 
-    /// No more will come. `was_closed` is the server's word that this is the end.
+    /// Finishes the reply when no more records will come. `was_closed` is the server's word that this is the end.
     fn end(&mut self, _was_closed: bool, _pieces: &mut StreamEvents) {}
 }
 
+/// A model's reply, to be read piece by piece as it arrives.
 pub struct ReplyStream {
     records: Records,
     decoder: Box<dyn Decoder>,
@@ -206,7 +211,7 @@ impl ReplyStream {
         Some(piece)
     }
 
-    /// A stream that stops before [`StreamEvent::End`] is an error.
+    /// Returns the next piece of the reply. A stream that stops before [`StreamEvent::End`] is an error.
     pub async fn next(&mut self) -> Result<StreamEvent, ModelError> {
         loop {
             if let Some(piece) = self.next_ready() {

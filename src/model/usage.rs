@@ -40,7 +40,7 @@ pub fn of_responses(usage: &Value) -> Usage {
     }
 }
 
-/// Unlike the others, this format leaves the cached tokens out of the input.
+/// Reads the usage of a Messages reply. Unlike the others, this format leaves the cached tokens out of the input.
 pub fn of_messages(usage: &Value) -> Usage {
     let cached_tokens = usage["cache_read_input_tokens"].as_u64();
     let cache_write_tokens = usage["cache_creation_input_tokens"].as_u64();
@@ -54,7 +54,8 @@ pub fn of_messages(usage: &Value) -> Usage {
     }
 }
 
-/// OpenRouter reports this. With the user's own key for the model's maker, it is only the fee on top of the maker's bill.
+/// Returns the cost that OpenRouter reports. With the user's own key for the model's maker, that is only the fee on top
+/// of the maker's bill, so the two are added.
 fn reported_cost(usage: &Value) -> Option<Cost> {
     let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
     Some(Cost::reported(usage["cost"].as_f64()? + upstream.unwrap_or(0.0)))

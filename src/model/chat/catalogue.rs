@@ -9,21 +9,22 @@ use crate::model::stream::{list, size, text};
 use crate::model::{Caching, Efforts, Failure, Hosting, ModelError, ModelInfo, OffSwitch, Thinking};
 use crate::protocol::ModelChoice;
 
-/// Where an entry states its window: OpenRouter, vLLM, llama.cpp, Anthropic, Mistral and Groq.
+/// The places where an entry states its window: OpenRouter, vLLM, llama.cpp, Anthropic, Mistral and Groq.
 const WINDOW_POINTERS: [&str; 6] =
     ["/context_length", "/max_model_len", "/meta/n_ctx", "/max_input_tokens", "/max_context_length", "/context_window"];
-/// Where an entry states its limit on a reply: OpenRouter, Groq and LiteLLM.
+/// The places where an entry states its limit on a reply: OpenRouter, Groq and LiteLLM.
 const OUTPUT_POINTERS: [&str; 3] =
     ["/top_provider/max_completion_tokens", "/max_completion_tokens", "/max_output_tokens"];
 
-/// Services use TLS, and a server without it is the user's own, unless it is a gateway to a service.
+/// Guesses where a model runs. Services use TLS, and a server without it is the user's own, unless it is a gateway to a
+/// service.
 fn hosting(http: &Http, name: &str) -> Hosting {
     let host = &http.server.host;
     let is_gateway = matches!(http.server.kind, Kind::OpenRouter | Kind::DeepSeek) || reasons(name);
     if is_gateway || (host.uses_tls() && !host.is_loopback()) { Hosting::Cloud } else { Hosting::Local }
 }
 
-/// A server that says nothing of its models may still run them.
+/// Fetches JSON, or null if the server does not offer it. A server that says nothing of its models may still run them.
 pub async fn optional(http: &Http, url: Url) -> Result<Value, ModelError> {
     match http.look_up("", url, None).await {
         Err(error) if matches!(error.kind, Failure::Final | Failure::NoSuchModel) => Ok(Value::Null),
@@ -135,7 +136,7 @@ fn thinking(model: &Value, kind: Kind) -> Thinking {
     }
 }
 
-/// By OpenAI's names: `o3`, `gpt-5` and later.
+/// Returns whether a model reasons, going by OpenAI's names: `o3`, `gpt-5` and later.
 pub fn reasons(model: &str) -> bool {
     let model = model.trim_start_matches("openai/");
     let generation =

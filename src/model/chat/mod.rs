@@ -12,6 +12,7 @@ use super::quirks::Quirks;
 use super::stream::{list, text};
 use super::*;
 
+/// The provider for servers that speak Chat Completions.
 pub struct Chat {
     http: Http,
     quirks: Quirks,

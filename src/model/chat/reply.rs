@@ -16,6 +16,7 @@ struct Call {
     arguments: String,
 }
 
+/// The decoder of a Chat Completions reply, which holds the calls and reasoning that have arrived so far.
 pub struct Chunks {
     author: Author,
     calls: Vec<Call>,
@@ -42,7 +43,7 @@ impl Chunks {
         }
     }
 
-    /// Servers omit the index, reuse it, or omit the id.
+    /// Adds a fragment to the call that it belongs to, although servers omit the index, reuse it, or omit the id.
     fn join_call(&mut self, part: &Value, events: &mut StreamEvents) {
         let index = part["index"].as_u64();
         let id = text(&part["id"]);
@@ -82,7 +83,7 @@ impl Chunks {
         }
     }
 
-    /// A signature covers the whole of a block, which arrives in fragments.
+    /// Adds a fragment to its block of reasoning, since a signature covers the whole of a block.
     fn join_detail(&mut self, part: &Value) {
         let continues = |block: &&mut Value| {
             matches!(text(&part["type"]), "reasoning.text" | "reasoning.summary")
@@ -137,7 +138,7 @@ impl Decoder for Chunks {
         Ok(())
     }
 
-    /// Usage comes after the finish, so the reply ends only with the stream.
+    /// Ends the reply. Usage comes after the finish reason, so this has to wait for the end of the stream.
     fn end(&mut self, was_closed: bool, events: &mut StreamEvents) {
         if self.finish.is_none() && !was_closed {
             return;

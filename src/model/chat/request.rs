@@ -86,7 +86,7 @@ fn message(turn: WireMessage, kind: Kind, is_openai: bool, dialect: &Dialect) ->
                         json!({"google": {"thought_signature": FOREIGN_SIGNATURE}});
                 }
             }
-            // DeepSeek wants it on every message, even an empty one that it never wrote.
+            // DeepSeek wants the reasoning on every message, even an empty one that it never wrote.
             let field = if kind == Kind::DeepSeek { Some("reasoning_content") } else { replay["field"].as_str() };
             match (replay.get("details"), field) {
                 (Some(details), _) => {
@@ -100,7 +100,8 @@ fn message(turn: WireMessage, kind: Kind, is_openai: bool, dialect: &Dialect) ->
     }
 }
 
-/// A block of reasoning may name the call that it signs, and that call may have been given a new id since.
+/// Returns blocks of reasoning with their calls' current ids. A block of reasoning may name the call that it signs, and
+/// that call may have been given a new id since.
 fn with_current_ids(details: &Value, first_ids: &[Value], calls: &[ToolCall]) -> Value {
     let mut details = list(details).to_vec();
     for detail in &mut details {

@@ -12,9 +12,10 @@ use super::quirks::Quirks;
 use super::stream::size;
 use super::*;
 
-/// Of Claude, where a gateway does not pass it on.
+/// Claude's context window in tokens, for a gateway that does not pass it on.
 const DEFAULT_WINDOW: u32 = 200_000;
 
+/// The provider for servers that speak Anthropic's format.
 pub struct Messages {
     http: Http,
     quirks: Quirks,

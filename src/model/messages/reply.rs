@@ -10,11 +10,12 @@ use crate::model::stream::{Decoder, StreamEvents, check_parts, extend, list, tex
 use crate::model::{ModelError, StreamEvent, usage};
 use crate::protocol::Channel;
 
+/// The decoder of a Messages reply, which holds the blocks that have arrived so far.
 pub struct Blocks {
     author: Author,
-    /// Each with the JSON of its input so far.
+    /// The blocks by index, each with the JSON of its input so far.
     blocks: BTreeMap<u64, (Value, String)>,
-    /// Later counts replace earlier ones.
+    /// The counts of tokens. Later counts replace earlier ones.
     usage: Map<String, Value>,
     stop_reason: String,
 }

@@ -73,7 +73,8 @@ fn thinking(request: &ChatRequest, messages: &[(&str, Vec<Value>)]) -> Option<Va
     }
 }
 
-/// With a budget, a turn that is under way has to have begun with thinking. A compaction or another model breaks that.
+/// Returns whether the turn that is under way began without thinking, as it may after a compaction or with another
+/// model. A thinking budget cannot be set for such a turn.
 fn is_in_thoughtless_turn(messages: &[(&str, Vec<Value>)]) -> bool {
     let starts_with = |blocks: &[Value], kind| blocks.first().is_some_and(|block| text(&block["type"]).ends_with(kind));
     let turn =

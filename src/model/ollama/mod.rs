@@ -15,6 +15,7 @@ use super::quirks::Quirks;
 use super::stream::{check_parts, text};
 use super::*;
 
+/// The provider for servers that speak Ollama's native API.
 pub struct Ollama {
     http: Http,
     quirks: Quirks,
@@ -36,7 +37,8 @@ impl Ollama {
         serde_json::from_value(value).map_err(|error| self.http.context(model).unexpected(&error))
     }
 
-    /// Knowing this is never needed, so a server without `/api/ps` still works.
+    /// Returns the model's entry if it is loaded. Knowing this is never needed, so a server without `/api/ps` still
+    /// works.
     async fn loaded(&self, model: &str) -> Option<wire::ListedModel> {
         self.find("api/ps", model).await
     }

@@ -75,7 +75,7 @@ fn message(turn: WireMessage, dialect: &Dialect) -> Value {
     }
 }
 
-/// Each call arrives whole, before the last line.
+/// The decoder of an Ollama reply, in which each call arrives whole, before the last line.
 #[derive(Default)]
 pub struct ChatLines {
     calls: usize,
@@ -104,6 +104,7 @@ pub struct ModelList {
     pub models: Option<Vec<ListedModel>>,
 }
 
+/// One installed or loaded model in a [`ModelList`].
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ListedModel {
@@ -114,6 +115,7 @@ pub struct ListedModel {
     pub context_length: Option<u32>,
 }
 
+/// A listed model's number of parameters and its quantisation.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Details {
@@ -121,9 +123,10 @@ pub struct Details {
     pub quantization_level: String,
 }
 
+/// The reply of `/api/show`, which describes one model.
 #[derive(Deserialize)]
 pub struct Show {
-    /// Absent on old servers.
+    /// What the model can do, which old servers do not say.
     pub capabilities: Option<Vec<String>>,
     pub model_info: Option<Map<String, Value>>,
     pub remote_model: Option<String>,

@@ -11,6 +11,7 @@ use super::http::Http;
 use super::quirks::Quirks;
 use super::*;
 
+/// The provider for servers that speak OpenAI's Responses API.
 pub struct Responses {
     http: Http,
     quirks: Quirks,

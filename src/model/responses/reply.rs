@@ -8,6 +8,7 @@ use crate::model::stream::{Decoder, StreamEvents, check_parts, list, text};
 use crate::model::{ModelError, StreamEvent, usage};
 use crate::protocol::Channel;
 
+/// The decoder of a Responses reply, which holds the items that have arrived so far.
 pub struct Events {
     author: Author,
     max_output: u32,

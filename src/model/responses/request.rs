@@ -67,7 +67,8 @@ fn items(turn: WireMessage, dialect: &Dialect) -> Vec<Value> {
     }
 }
 
-/// Reasoning without its content would be looked up by id, and so would that of the items that follow it.
+/// Returns an earlier reply's items, to be sent back. Reasoning without its content is left out, as the server would
+/// look it up by id, and so are the ids of the other items, which would lead to it.
 fn replayed(items: &[Value], calls: &[ToolCall], dialect: &Dialect) -> Vec<Value> {
     let is_lost = |item: &Value| item["type"] == "reasoning" && text(&item["encrypted_content"]).is_empty();
     let mut kept: Vec<_> = items.iter().filter(|item| !is_lost(item)).cloned().collect();
