@@ -8,12 +8,13 @@ use crate::protocol::*;
 
 const RECEIPTS_KEPT: usize = 1000;
 
+/// One write to a session, which is committed together with others.
 pub enum Change {
     /// A new entry, or a new state of one.
     Entry(Entry),
     /// The whole call behind a card.
     Call(EntryId, ToolCall),
-    /// With the newest entry, which decides what undo it goes with.
+    /// A message for the history, with the newest entry, which decides what undo it goes with.
     Message(EntryId, Message),
     Checkpoint(EntryId, Checkpoint),
     RetractLastMessage,

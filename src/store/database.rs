@@ -16,7 +16,7 @@ use super::private::lock_folder;
 use super::{Error, Result};
 
 pub const FILE: &str = "zcoder-gui.db";
-/// `zcGU`.
+/// The number that marks a database as ours: `zcGU` in ASCII.
 const APPLICATION_ID: i32 = 0x7a63_4755;
 /// The step at index N takes schema N to N + 1. A released step never changes.
 const MIGRATIONS: &[&str] = &[
@@ -27,12 +27,13 @@ const MIGRATIONS: &[&str] = &[
 ];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A connection to the SQLite database of sessions, on disk or in memory.
 pub struct Database {
     pub(super) connection: Connection,
     location: Location,
 }
 
-/// Enough to open another connection, for a query that should hold nobody up.
+/// Where a database is, which is enough to open another connection for a query that should hold nobody up.
 #[derive(Clone)]
 pub struct Location(PathBuf);
 
@@ -48,7 +49,8 @@ impl Location {
 }
 
 impl Database {
-    /// `folder` must be absolute. A file that is not ours, or is newer than we are, is left as it is.
+    /// Opens or creates the database in `folder`, which must be absolute. A file that is not ours, or is newer than we
+    /// are, is left as it is.
     pub fn open(folder: &Path) -> Result<Self> {
         // Processes that switch a new database to WAL together fail as locked, whatever their busy timeout.
         let _alone = lock_folder(folder)?;
@@ -75,7 +77,7 @@ impl Database {
         Ok(database)
     }
 
-    /// Reads all of it for damage, and counts the sessions.
+    /// Reads the whole database for damage, and counts the sessions.
     pub fn check(&self) -> Result<usize> {
         let verdict: String = self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         if verdict != "ok" {
@@ -112,7 +114,7 @@ impl Database {
         Ok(transaction.commit()?)
     }
 
-    /// All of `work` or none. Every commit outlasts a crash; a `durable` one also a power cut.
+    /// Commits all of `work` or none. Every commit outlasts a crash; a `durable` one also a power cut.
     pub(super) fn write(&self, durable: bool, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.connection.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
         let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
@@ -145,7 +147,7 @@ pub(super) fn encode(value: &impl Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
-/// SQL's null reads as JSON's.
+/// Parses a column of JSON. SQL's null reads as JSON's.
 pub(super) fn decode<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str_or_null()?.unwrap_or("null"))
         .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))

@@ -9,6 +9,7 @@ use super::private::{self, Lock};
 
 const MAX_WINDOWS: usize = 64;
 
+/// The file in which one window keeps its unsent text, locked against other windows.
 pub struct Draft {
     file: PathBuf,
     _ours: Lock,

@@ -20,7 +20,7 @@ fn read(file: &Path) -> io::Result<BTreeMap<String, Vec<String>>> {
     }
 }
 
-/// Two paths that differ only in bytes that are not UTF-8 must not share a list.
+/// Returns a workspace's key in a file. Two paths that differ only in bytes that are not UTF-8 must not share a list.
 fn key(workspace: &Path) -> String {
     workspace.to_str().map_or_else(|| format!("{workspace:?}"), str::to_owned)
 }

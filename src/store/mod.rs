@@ -20,8 +20,10 @@ pub use session_store::Store;
 pub use sessions::{Contents, Header, SavedTurn, SavedUndo, Scope};
 pub use transcript::Direction;
 
+/// The result of reading or writing a session database.
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why a session database could not be read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
@@ -46,7 +48,8 @@ impl From<rusqlite::Error> for Error {
 }
 
 impl Error {
-    /// Unlike a full disk, this does not pass, and writing on could destroy something.
+    /// Returns whether the database must be left alone. Unlike a full disk, this does not pass, and writing on could
+    /// destroy something.
     fn forbids_writing(&self) -> bool {
         matches!(self, Self::Damaged(_) | Self::Newer(_) | Self::Foreign)
     }

@@ -30,7 +30,7 @@ pub fn load(home: &Path, file: &str) -> io::Result<Map<String, Value>> {
     }
 }
 
-/// Keeps the members that other windows, or other releases, have set.
+/// Sets members of a file, and keeps those that other windows, or other releases, have set.
 pub fn set(home: &Path, file: &str, members: impl IntoIterator<Item = (String, Value)>) -> io::Result<()> {
     let _alone = private::lock_folder(home)?;
     let mut all = load(home, file)?;

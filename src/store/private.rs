@@ -5,9 +5,10 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+/// An exclusive lock on a file or folder, which is released when it is dropped.
 pub struct Lock {
     file: File,
-    /// Set if the file exists only to be locked.
+    /// The path to remove on release, if the file exists only to be locked.
     scratch: Option<PathBuf>,
 }
 
@@ -32,7 +33,7 @@ pub fn lock_folder(folder: &Path) -> io::Result<Lock> {
     Ok(Lock { file, scratch: None })
 }
 
-/// `None` if somebody else holds the lock of this name.
+/// Takes the lock of this name, or returns `None` if somebody else holds it.
 pub fn try_lock(folder: &Path, name: &str) -> io::Result<Option<Lock>> {
     make_folder(folder)?;
     let path = folder.join(name);
@@ -42,14 +43,14 @@ pub fn try_lock(folder: &Path, name: &str) -> io::Result<Option<Lock>> {
             Err(TryLockError::WouldBlock) => return Ok(None),
             locked => locked?,
         }
-        // Otherwise its last holder has just removed it.
+        // A file without links has just been removed by its last holder, and locks nothing.
         if file.metadata()?.nlink() > 0 {
             return Ok(Some(Lock { file, scratch: Some(path) }));
         }
     }
 }
 
-/// Empty if there is no such file.
+/// Returns a file's text, which is empty if there is no such file.
 pub fn read(file: &Path) -> io::Result<String> {
     match fs::read(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
@@ -57,7 +58,7 @@ pub fn read(file: &Path) -> io::Result<String> {
     }
 }
 
-/// Atomic. The caller holds a lock that keeps other writers of `file` out.
+/// Replaces a file atomically. The caller holds a lock that keeps other writers of `file` out.
 pub fn replace(file: &Path, text: &str) -> io::Result<()> {
     let scratch = file.with_extension("new");
     let mut new = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&scratch)?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::private;
 
 const KEPT: usize = 100;
-/// Pasted blobs are recalled only in the window that sent them.
+/// The most bytes in a saved prompt. Pasted blobs are recalled only in the window that sent them.
 const MAX_PROMPT_BYTES: usize = 4096;
 
 /// Returns whether a prompt is one of the texts that were typed in a session, which keeps of a slash command only
@@ -18,6 +18,7 @@ pub fn is_among(prompt: &str, typed: &HashSet<String>) -> bool {
     typed.contains(prompt) || argument.is_some_and(|(_, argument)| typed.contains(argument.trim()))
 }
 
+/// The file of earlier prompts, which all windows share.
 pub struct PromptHistory {
     folder: PathBuf,
     file: PathBuf,
@@ -28,7 +29,7 @@ impl PromptHistory {
         Self { folder: home.to_owned(), file: home.join("prompt-history.jsonl") }
     }
 
-    /// A damaged line costs only itself.
+    /// Returns the prompts, oldest first. A damaged line costs only itself.
     pub fn load(&self) -> io::Result<Vec<String>> {
         Ok(private::read(&self.file)?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }

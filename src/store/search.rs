@@ -37,8 +37,8 @@ impl Database {
         Ok(())
     }
 
-    /// Titles, and then the newest entries, that hold every word of `query` in any case.
-    /// It gives up as soon as `wanted` is false.
+    /// Returns titles, and then the newest entries, that hold every word of `query` in any case. It gives up as soon as
+    /// `wanted` is false.
     pub fn search(&self, scope: &Scope, query: &str, wanted: &dyn Fn() -> bool) -> Result<Vec<SearchHit>> {
         let pattern = |word| RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok();
         let words: Vec<_> = query.split_whitespace().take(MAX_WORDS).filter_map(pattern).collect();
@@ -81,7 +81,7 @@ impl Database {
     }
 }
 
-/// The first place of the rarest word, if the entry has them all.
+/// Returns the first place of the rarest word, if the entry has them all.
 fn hit(session: &SessionSummary, entry: &Entry, words: &[Regex]) -> Option<SearchHit> {
     let parts: Vec<_> = Part::all_in(&entry.body).map(|part| (part, part.source(&entry.body))).collect();
     let places = |word: &Regex| -> Vec<_> {

@@ -9,12 +9,13 @@ use crate::protocol::{SessionId, SessionSummary};
 
 const LOCKS: &str = "zcoder-gui.live";
 
+/// All sessions, whether they are on disk or held in memory because the disk has failed.
 pub struct Store {
     folder: Option<PathBuf>,
     disk: Option<Database>,
     /// Why the disk is not written at all.
     barred: Option<String>,
-    /// Made when first needed.
+    /// The database for sessions that the disk cannot take, which is made when first needed.
     memory: Option<Database>,
     stranded: HashMap<SessionId, UnsavedSession>,
     claims: HashMap<SessionId, Lock>,
@@ -27,7 +28,7 @@ struct UnsavedSession {
 }
 
 impl Store {
-    /// A store that cannot be opened still works, in memory.
+    /// Opens the store. One that cannot be opened on disk still works, in memory.
     pub fn open(folder: Option<&Path>) -> Self {
         let barred = Some("there is no home folder; set ZCODER_HOME".to_owned());
         let mut store = Self {
@@ -58,17 +59,17 @@ impl Store {
         format!("{}: {error}", self.file().unwrap_or_default().display())
     }
 
-    /// Why a session is not being saved, if it is not.
+    /// Returns why a session is not being saved, if it is not.
     pub fn trouble(&self, session: &SessionId) -> Option<&str> {
         self.stranded.get(session).map(|stranded| stranded.cause.as_str()).or(self.barred.as_deref())
     }
 
-    /// Whether the disk has any of it.
+    /// Returns whether the disk has any of the session.
     pub fn is_on_disk(&self, session: &SessionId) -> bool {
         self.disk.as_ref().is_some_and(|disk| matches!(disk.header(session), Ok(Some(_))))
     }
 
-    /// Keeps other processes from writing the session; `false` if one of them has it.
+    /// Keeps other processes from writing the session. Returns `false` if one of them has it.
     pub fn claim(&mut self, session: &SessionId) -> bool {
         let Some(folder) = self.folder.as_ref().filter(|_| self.disk.is_some() && !self.claims.contains_key(session))
         else {
@@ -82,7 +83,7 @@ impl Store {
         true
     }
 
-    /// A stranded session stays ours, since the disk is behind.
+    /// Lets other processes write the session again. One that is held in memory stays ours, since the disk is behind.
     pub fn release(&mut self, session: &SessionId) {
         if !self.stranded.contains_key(session) {
             self.claims.remove(session);
@@ -97,7 +98,7 @@ impl Store {
         self.holder(session).map(Database::location)
     }
 
-    /// Memory comes first, as it has the later state of a session that both hold.
+    /// Returns where both databases are. Memory comes first, as it has the later state of a session that both hold.
     pub fn locations(&self) -> Vec<Location> {
         self.memory.iter().chain(&self.disk).map(Database::location).collect()
     }
@@ -139,7 +140,8 @@ impl Store {
         }
     }
 
-    /// Fails only if memory does too. [`trouble`](Self::trouble) says where the changes went.
+    /// Writes changes to the disk, or else to memory, and fails only if that does too. [`trouble`](Self::trouble) says
+    /// where the changes went.
     pub fn commit(&mut self, header: &Header, changes: &[Change]) -> Result<()> {
         let mut cause = None;
         if !self.stranded.contains_key(&header.id) {
@@ -159,7 +161,7 @@ impl Store {
         memory.commit(header, changes)
     }
 
-    /// Tries to move stranded sessions back to the disk.
+    /// Tries to move the sessions that are held in memory back to the disk.
     pub fn rescue(&mut self) {
         let whole = self.stranded.iter().filter(|(_, stranded)| stranded.whole);
         let sessions: Vec<_> = whole.map(|(session, _)| session.clone()).collect();
@@ -179,7 +181,7 @@ impl Store {
         self.memory = Some(memory);
     }
 
-    /// The caller holds its claim.
+    /// Deletes a session. The caller must hold its claim.
     pub fn delete(&mut self, session: &SessionId) -> std::result::Result<(), String> {
         if self.is_on_disk(session) {
             self.on_disk(|disk| disk.delete(session))?;

@@ -11,7 +11,7 @@ use super::database::{decode, encode};
 use super::{Database, Result};
 use crate::protocol::*;
 
-/// A session is offered only where both are the same.
+/// The workspace and profile that a session belongs to. A session is offered only where both are the same.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scope {
     pub workspace: PathBuf,
@@ -24,6 +24,7 @@ impl Scope {
     }
 }
 
+/// What is stored about a session as a whole, such as its title and its model.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Header {
     pub id: SessionId,
@@ -32,14 +33,14 @@ pub struct Header {
     /// The user chose the title.
     pub named: bool,
     pub provider: String,
-    /// Empty if not known.
+    /// The provider's host, which is empty if it is not known.
     pub host: String,
     pub model: String,
-    /// Milliseconds since the epoch.
+    /// When the session began, in milliseconds since the epoch.
     pub created: i64,
     pub updated: i64,
     pub accounting: Accounting,
-    /// Set with `/read-only`.
+    /// The session was made read-only with `/read-only`.
     pub read_only: bool,
 }
 
@@ -55,12 +56,14 @@ pub struct Contents {
     pub last_input: u64,
 }
 
+/// A stored turn, as undo and rewind need to know it.
 pub struct SavedTurn {
     pub id: TurnId,
     pub request: String,
     pub changing_calls: usize,
 }
 
+/// A stored undo, which a redo can still reverse.
 pub struct SavedUndo {
     pub card: EntryId,
     pub restored_files: bool,
@@ -87,7 +90,7 @@ fn header(row: &Row) -> rusqlite::Result<Header> {
 }
 
 impl Database {
-    /// Latest activity first.
+    /// Lists the sessions of a scope, latest activity first.
     pub fn summaries(&self, scope: &Scope) -> Result<Vec<SessionSummary>> {
         let query = "SELECT id, title, model FROM sessions WHERE workspace = ? AND profile = ? ORDER BY updated DESC";
         self.rows(query, scope.values(), |row| {
@@ -96,7 +99,7 @@ impl Database {
         })
     }
 
-    /// Latest activity first; without a scope, all there are.
+    /// Returns the headers of a scope's sessions, or of all without a scope, latest activity first.
     pub fn headers(&self, scope: Option<&Scope>) -> Result<Vec<Header>> {
         match scope.map(Scope::values) {
             Some(scope) => {
@@ -153,7 +156,7 @@ impl Database {
         Ok(views.pop().unwrap_or_default())
     }
 
-    /// Oldest first. None is due, as the work that it was sent to is over.
+    /// Returns the queued messages, oldest first. None is due, as the work that it was sent to is over.
     pub fn waiting(&self, session: &SessionId) -> Result<Vec<Queued>> {
         let query = "SELECT input FROM inputs WHERE session = ? AND state = 'accepted' ORDER BY key";
         self.rows(query, [&session.0], |row| Ok(Queued { due: false, ..decode(row, 0)? }))
@@ -164,7 +167,7 @@ impl Database {
         Ok(self.rows(query, [&session.0, id], |row| Ok((decode(row, 0)?, decode(row, 1)?)))?.pop())
     }
 
-    /// Reads backwards, and no further than the last checkpoint.
+    /// Reads the history backwards, and no further than the last checkpoint.
     fn history(&self, session: &SessionId) -> Result<History> {
         let query = "SELECT is_checkpoint, record FROM history WHERE session = ? AND undone IS NULL ORDER BY key DESC";
         let mut query = self.connection.prepare_cached(query)?;
@@ -181,7 +184,7 @@ impl Database {
         Ok(history)
     }
 
-    /// Oldest first.
+    /// Returns the turns that are not undone, oldest first.
     pub fn turns(&self, session: &SessionId) -> Result<Vec<SavedTurn>> {
         let query = "SELECT turns.entry, entries.entry, changing_calls
                      FROM turns JOIN entries ON entries.session = turns.session AND entries.id = turns.entry
@@ -194,7 +197,7 @@ impl Database {
         })
     }
 
-    /// The one that a redo reverses.
+    /// Returns the undo that a redo would reverse.
     pub fn last_undo(&self, session: &SessionId) -> Result<Option<SavedUndo>> {
         let query = "SELECT entry, restored_files FROM undos WHERE session = ? ORDER BY entry DESC LIMIT 1";
         Ok(self
@@ -244,7 +247,7 @@ impl Database {
         })
     }
 
-    /// The window that the user has set for a model.
+    /// Returns the context window, in tokens, that the user has set for a model.
     pub fn context_window(&self, model: &str) -> Result<Option<u32>> {
         Ok(self.rows("SELECT tokens FROM context_windows WHERE model = ?", [model], |row| row.get(0))?.pop())
     }
@@ -259,7 +262,7 @@ impl Database {
         })
     }
 
-    /// A header's time in RFC 3339.
+    /// Returns a header's time in RFC 3339.
     pub fn universal_time(&self, milliseconds: i64) -> Result<String> {
         self.format_time("SELECT strftime('%FT%H:%M:%fZ', ? / 1000.0, 'unixepoch')", milliseconds)
     }

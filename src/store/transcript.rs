@@ -7,16 +7,17 @@ use super::{Database, Result};
 use crate::protocol::*;
 
 const PAGE_ENTRIES: usize = 100;
-/// A page ends early with the entry that takes it past this.
+/// A page ends early with the entry that takes it past this many bytes.
 const PAGE_BYTES: usize = 256 << 10;
 
+/// The order in which a session's entries are read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
     OldestFirst,
     NewestFirst,
 }
 
-/// An entry with its detail, from the columns `entry` and `large_detail` at the start of a row.
+/// Returns an entry with its detail, from the columns `entry` and `large_detail` at the start of a row.
 pub(super) fn whole_entry(row: &Row) -> rusqlite::Result<Entry> {
     let mut entry: Entry = decode(row, 0)?;
     if let Body::Tool(ToolCard { detail: detail @ None, .. }) = &mut entry.body {
@@ -53,7 +54,7 @@ impl Database {
         Ok(Page { request, entries, more })
     }
 
-    /// A page of whole entries, oldest first.
+    /// Returns a page of whole entries, oldest first.
     pub fn records(&self, session: &SessionId, after: Option<EntryId>) -> Result<Vec<Record>> {
         let query = "SELECT entry, large_detail, call, strftime('%R', coalesce(added, created) / 1000, 'unixepoch', 'localtime')
                      FROM entries JOIN sessions ON sessions.id = session
