@@ -80,11 +80,11 @@ fn show_changes(fields: &mut acp::ToolCallUpdateFields, files: &[FileDiff], work
 struct Hunk {
     old: String,
     new: String,
-    /// Its line in the new file.
+    /// The line of the hunk's first change, in the new file.
     first_change: Option<u32>,
 }
 
-/// ACP has no patches, only a text before and after, so each hunk is such a pair.
+/// Splits a unified diff into its hunks. ACP has no patches, only a text before and after, so each hunk is such a pair.
 fn hunks(unified: &str) -> Vec<Hunk> {
     let mut hunks = Vec::<Hunk>::new();
     let mut number = 0u32;
@@ -108,7 +108,8 @@ fn hunks(unified: &str) -> Vec<Hunk> {
     hunks
 }
 
-/// `call` is the id of the call on which the editor is to show the question.
+/// Returns the request that asks the editor for an approval. `call` is the id of the call on which the editor is to
+/// show the question.
 pub fn permission(
     session: &SessionId,
     call: String,
@@ -150,7 +151,7 @@ pub fn permission(
     acp::RequestPermissionRequest::new(session.0.clone(), call, options.into_iter().flatten().collect())
 }
 
-/// Anything but an option that was offered to allow it is a refusal.
+/// Reads the editor's answer. Anything but an allowing option that was offered is a refusal.
 pub fn answer(result: &Value, approval: &Approval) -> ApprovalDecision {
     // The schema's types would take arrays for these objects.
     let outcome = &result["outcome"];

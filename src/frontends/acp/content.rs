@@ -33,7 +33,7 @@ fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
             resource: EmbeddedResourceResource::TextResourceContents(file),
             ..
         }) => {
-            // It may hold anything, but not a hash of itself.
+            // The file may hold anything, but not a hash of itself.
             let mark = &blake3::hash(file.text.as_bytes()).to_hex()[..12];
             Ok(format!("[Attachment {mark}: {}]\n{}\n[End of attachment {mark}]", quoted(&file.uri), file.text))
         }
@@ -43,7 +43,7 @@ fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
     if text.trim().is_empty() { Err(invalid("The prompt is empty")) } else { Ok(text) }
 }
 
-/// The parameters of `_zcoder/input`.
+/// Parses the parameters of `_zcoder/input`.
 pub fn input_request(params: &Value) -> Result<InputRequest, acp::Error> {
     let members = params.as_object().filter(|members| members.values().all(Value::is_string));
     let members = members.ok_or_else(|| invalid("The parameters are a flat object of strings"))?;

@@ -29,7 +29,8 @@ use crate::protocol::*;
 
 const COMMAND_LIST_DELAYS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
 
-/// The schema has given zcoder's -32000 to "authentication required", which an editor would act on.
+/// Returns the error for a second prompt. The schema has given zcoder's -32000 to "authentication required", which an
+/// editor would act on.
 fn busy() -> acp::Error {
     error(ErrorCode::InvalidRequest, "Another prompt is running. Wait for it, or cancel it.")
 }
@@ -37,11 +38,11 @@ fn busy() -> acp::Error {
 struct Connection {
     output: Output,
     sessions: Sessions,
-    /// For a session that is prompted without having been loaded.
+    /// The workspace and servers that were last opened, for a session that is prompted without having been loaded.
     last_place: AgentKey,
     has_input_queue: bool,
     is_initialized: bool,
-    /// The index of the post whose events are followed as they come.
+    /// The index of the agent whose events are followed as they come.
     current: Option<usize>,
     prompt: Option<Prompt>,
     /// What is wrong with each session's MCP servers. It waits for a prompt, as some editors show nothing outside one.
@@ -50,7 +51,7 @@ struct Connection {
     delayed: BTreeMap<(Instant, String), acp::SessionUpdate>,
 }
 
-/// Serves until stdin ends.
+/// Serves an editor until stdin ends.
 pub async fn serve(launcher: Box<dyn Launcher>, workspace: PathBuf, has_input_queue: bool) -> Result<()> {
     let mut incoming = rpc::incoming();
     let mut connection = Connection {
@@ -102,7 +103,7 @@ impl Connection {
         }
     }
 
-    /// The post at `index` is the current one, and has seen the event already.
+    /// Passes an event to the running prompt. The agent at `index` is the current one, and has seen the event already.
     fn advance_prompt(&mut self, index: usize, kind: &EventKind) {
         let agent = &self.sessions.agents[index];
         let result = self.prompt.as_mut().and_then(|prompt| prompt.follow(kind, agent, &mut self.output));
@@ -136,7 +137,7 @@ impl Connection {
         }
     }
 
-    /// Unless it fails, it has replied, or has seen to it that a reply follows.
+    /// Handles a request. Unless it fails, it has replied, or has seen to it that a reply follows.
     async fn call(&mut self, id: Value, method: &str, mut params: Value) -> Result<(), acp::Error> {
         let is_about_session = ["session/new", "session/load", "session/prompt"].contains(&method);
         match method {
@@ -205,7 +206,7 @@ impl Connection {
         Ok(index)
     }
 
-    /// `None` is a new session. Returns the index of its post.
+    /// Opens the `wanted` session, or a new one for `None`. Returns the index of its agent.
     async fn open(&mut self, place: AgentKey, wanted: Option<&SessionId>) -> Result<usize, acp::Error> {
         let index = self.sessions.agent_for(place.clone())?;
         if let Some(session) = wanted {
@@ -218,15 +219,16 @@ impl Connection {
     }
 
     async fn enter(&mut self, index: usize, wanted: Option<&SessionId>) -> Result<(), acp::Error> {
-        // A receipt that it owes would otherwise wait until it is followed again.
+        // A receipt that the agent being left owes would otherwise wait until it is followed again.
         if let Some(left) = self.current.replace(index).filter(|left| !self.sessions.agents[*left].inputs.is_empty()) {
             self.sessions.agents[left].call(None, &mut self.output).await?;
         }
         self.sessions.agents[index].enter(wanted, &mut self.output).await
     }
 
-    /// Follows the reply that opens a session. Zed loses a list that comes before it has built the session's view, and
-    /// then refuses every command. Nothing tells when that is done, so the list is repeated.
+    /// Sends the list of commands, after the reply that opens a session. Zed loses a list that comes before it has
+    /// built the session's view, and then refuses every command. Nothing tells when that is done, so the list is
+    /// repeated.
     fn announce_commands(&mut self, index: usize) {
         let agent = &self.sessions.agents[index];
         let commands = updates::commands(&agent.status);

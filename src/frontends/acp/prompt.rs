@@ -10,20 +10,21 @@ use super::sessions::AgentConnection;
 use super::updates::Updates;
 use crate::protocol::*;
 
+/// A running prompt, which follows the agent's events until it has a result for the editor.
 pub struct Prompt {
     pub request: Value,
     pub session: SessionId,
     updates: Updates,
-    /// With the id under which the client was asked.
+    /// The pending approval, with the id under which the client was asked.
     approval: Option<(String, Approval)>,
     /// An editor shows a permission on a call, so one is made up for an approval that has none, such as an undo's.
     /// It comes with the status that it is to end with.
     stand_in: Option<(String, acp::ToolCallStatus)>,
     is_cancelled: bool,
-    /// A command's work may have nothing but its answer to show.
+    /// The prompt has produced an entry. A command's work may have nothing but its answer to show.
     has_said: bool,
     error: Option<String>,
-    /// Of the last turn that has ended.
+    /// What cut the last turn short, if anything did.
     stop_cause: Option<StopCause>,
     /// The agent has taken the request out of the model's history.
     was_returned: bool,
@@ -42,7 +43,7 @@ pub fn send(session: &SessionId, updates: impl IntoIterator<Item = acp::SessionU
 }
 
 impl Prompt {
-    /// `warnings` are shown first.
+    /// Sends `op` to the agent, and shows the `warnings` first.
     pub fn start(
         request: Value,
         op: Op,
@@ -161,7 +162,7 @@ impl Prompt {
         self.approval = Some((request_id, approval.clone()));
     }
 
-    /// Fails for a turn whose end the protocol has no reason for.
+    /// Returns ACP's reason for the end of a turn, or an error if the protocol has none for it.
     fn stop_reason(&self, outcome: Outcome, has_answer: bool) -> Result<StopReason, acp::Error> {
         if self.is_cancelled || outcome == Outcome::Stopped {
             return Ok(StopReason::Cancelled);

@@ -10,16 +10,18 @@ use tokio::sync::mpsc;
 
 use crate::protocol::fresh_id;
 
-/// Editors embed whole files in a prompt. The largest context windows hold about a quarter of this.
+/// The most bytes in one message. Editors embed whole files in a prompt. The largest context windows hold about a
+/// quarter of this.
 const MAX_LINE_BYTES: usize = 16 << 20;
 const REQUEST_ID_PREFIX: &str = "permission_";
 
+/// One line from the editor, parsed.
 pub enum Incoming {
-    /// Without an id, it is a notification.
+    /// A request, or without an id a notification.
     Call { id: Option<Value>, method: String, params: Value },
-    /// An error has no result.
+    /// The answer to a request of ours. The result is null if the answer is an error.
     Reply { id: Value, result: Value },
-    /// The id is null if none could be found.
+    /// A line that is no valid message. The id is null if none could be found.
     Unreadable { id: Value, problem: String },
 }
 
@@ -39,7 +41,7 @@ pub fn parse<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
     serde_json::from_value(params).map_err(|cause| invalid(format!("Bad parameters: {cause}")))
 }
 
-/// It closes with stdin.
+/// Reads stdin on a thread, and returns a channel of its messages that closes when stdin does.
 pub fn incoming() -> mpsc::Receiver<Incoming> {
     let (sender, receiver) = mpsc::channel(16);
     std::thread::spawn(move || -> io::Result<()> {
@@ -125,7 +127,7 @@ fn read(line: &str) -> Result<Incoming, String> {
     }
 }
 
-/// After a failure it writes no more, and the connection is over.
+/// Writes JSON-RPC messages to stdout. After a failure it writes no more, and the connection is over.
 #[derive(Default)]
 pub struct Output {
     pub failure: Option<io::Error>,
@@ -147,7 +149,7 @@ impl Output {
         self.write(json!({"jsonrpc": "2.0", "method": method, "params": params}));
     }
 
-    /// Returns the id under which the answer will come.
+    /// Sends a request, and returns the id under which the answer will come.
     pub fn request(&mut self, method: &str, params: impl Serialize) -> String {
         let id = format!("{REQUEST_ID_PREFIX}{}", fresh_id());
         self.write(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));

@@ -11,15 +11,16 @@ use super::rpc::{Output, error, failed, invalid};
 use crate::config::ForwardedServer;
 use crate::protocol::*;
 
+/// The workspace and MCP servers that decide which agent a session runs on.
 #[derive(Clone, Default, PartialEq)]
 pub struct AgentKey {
     pub workspace: PathBuf,
     pub servers: Vec<ForwardedServer>,
 }
 
-/// Where agents come from. Both fail with a reason for the client.
+/// Where agents come from. Both methods fail with a reason for the client.
 pub trait Launcher {
-    /// Sessions with equal places share an agent.
+    /// Returns the key to use for the one that was asked for. Sessions with equal keys share an agent.
     fn place(&self, asked: AgentKey) -> Result<AgentKey, String>;
     fn launch(&mut self, place: &AgentKey) -> Result<ClientHandle, String>;
 }
@@ -67,7 +68,7 @@ impl AgentConnection {
         }
     }
 
-    /// Returns all that has happened until the op was answered. Without one, it only catches up.
+    /// Sends an op, and returns all that has happened until it was answered. Without an op, it only catches up.
     pub async fn call(&mut self, op: Option<Op>, output: &mut Output) -> Result<Vec<EventKind>, acp::Error> {
         self.marks += 1;
         op.into_iter().chain([Op::Mark(self.marks)]).try_for_each(|op| self.send(op))?;
@@ -81,7 +82,7 @@ impl AgentConnection {
         Ok(happened)
     }
 
-    /// `None` is a new one. Fails with why the agent is not in it.
+    /// Switches the agent to the `wanted` session, or to a new one for `None`. Fails with the reason if it cannot.
     pub async fn enter(&mut self, wanted: Option<&SessionId>, output: &mut Output) -> Result<(), acp::Error> {
         self.call(None, output).await?;
         if self.is_working {
@@ -98,10 +99,11 @@ impl AgentConnection {
     }
 }
 
+/// The agents of one connection, and which of them holds each session.
 pub struct Sessions {
     launcher: Box<dyn Launcher>,
     pub agents: Vec<AgentConnection>,
-    /// Those that were created or loaded on this connection, each with the index of its post.
+    /// The sessions that were created or loaded on this connection, each with the index of its agent.
     pub known: HashMap<SessionId, usize>,
 }
 
@@ -110,7 +112,7 @@ impl Sessions {
         Self { launcher, agents: Vec::new(), known: HashMap::new() }
     }
 
-    /// Returns the index of its post.
+    /// Returns the index of the agent with this key, and launches it if there is none.
     pub fn agent_for(&mut self, asked: AgentKey) -> Result<usize, acp::Error> {
         let place = self.launcher.place(asked).map_err(invalid)?;
         if let Some(index) = self.agents.iter().position(|agent| agent.place == place) {
@@ -124,7 +126,7 @@ impl Sessions {
         Ok(self.agents.len() - 1)
     }
 
-    /// Returns the index of a post in this folder, whatever its servers are.
+    /// Returns the index of an agent in this folder, whatever its servers are.
     pub fn any_agent_in(&mut self, workspace: PathBuf) -> Result<usize, acp::Error> {
         let place = self.launcher.place(AgentKey { workspace, servers: Vec::new() }).map_err(invalid)?;
         match self.agents.iter().position(|agent| agent.place.workspace == place.workspace) {
@@ -133,7 +135,7 @@ impl Sessions {
         }
     }
 
-    /// A session that is loaded with other servers has to be let go by the agent that had it.
+    /// Makes any agent but `keeper` let go of a session, as it must when the session is loaded with other servers.
     pub async fn release(&mut self, session: &SessionId, keeper: usize, output: &mut Output) -> Result<(), acp::Error> {
         match self.known.get(session).filter(|index| **index != keeper).map(|index| &mut self.agents[*index]) {
             Some(agent) if agent.session == *session => agent.enter(None, output).await,

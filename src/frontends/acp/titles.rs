@@ -6,7 +6,8 @@ use agent_client_protocol_schema::v1::ToolKind;
 
 use crate::protocol::{ApprovalRequest, ChangeKind, FileDiff, ToolCard, quoted};
 
-/// What an approval's title leaves out is in its content. A command in an approval is never cut.
+/// The most characters of a call's arguments in a title. What an approval's title leaves out is in its content. A
+/// command in an approval is never cut.
 const MAX_GIST_CHARS: usize = 300;
 
 /// Returns the tool's name, its subject and its other short arguments, as the window's cards have them.
@@ -68,7 +69,8 @@ fn change(file: &FileDiff) -> String {
     }
 }
 
-/// Some releases of Zed show the title of an edit as it stands, so only a path such as `__init__.py` gets backticks.
+/// Returns a path for the title of an edit. Some releases of Zed show that as it stands, so only a path such as
+/// `__init__.py` gets backticks.
 fn edited_path(path: &str) -> String {
     let has_emphasis = path
         .split(|character: char| !character.is_alphanumeric() && character != '_')
@@ -98,7 +100,7 @@ fn shortened(text: &str) -> String {
     }
 }
 
-/// The delimiter is longer than any run of backticks in the text.
+/// Returns `text` as a Markdown code span, whose delimiter is longer than any run of backticks in it.
 fn code_span(text: &str) -> String {
     let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let delimiter = "`".repeat(longest_run + 1);

@@ -9,9 +9,10 @@ use agent_client_protocol_schema::v1::{ContentChunk, SessionUpdate};
 use super::{calls, titles};
 use crate::protocol::*;
 
+/// Turns the agent's events into the updates that an editor is sent.
 #[derive(Default)]
 pub struct Updates {
-    /// On the agent's machine.
+    /// The workspace's path on the agent's machine.
     pub workspace: PathBuf,
     pub calls: Calls,
     /// What the editor knows of each call that is open.
@@ -88,7 +89,8 @@ impl Updates {
         self.push_chunk(Chunk::Agent(channel), text, is_new);
     }
 
-    /// `is_new` says that it starts a message. Clients join chunks, so one message would run into the next.
+    /// Queues a chunk of a message. `is_new` says that it starts a message. Clients join chunks, so one message would
+    /// run into the next.
     fn push_chunk(&mut self, kind: Chunk, text: &str, is_new: bool) {
         if text.is_empty() {
             return;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::plain::response_text;
 use crate::protocol::*;
 
-/// `None` for an event that only a window has a use for.
+/// Returns an event as JSON, or `None` if only a window has a use for it.
 pub fn event(event: &Event) -> Option<Value> {
     let mut object = match &event.kind {
         EventKind::TurnStarted(_) => json!({"type": "turn_started"}),

@@ -104,7 +104,7 @@ impl Lines {
         self.is_inside_line = false;
     }
 
-    /// It may be dropped and called again.
+    /// Waits for what happens next on stdin. The future may be dropped and made again without loss.
     pub async fn next(&mut self) -> Read {
         loop {
             if !std::mem::replace(&mut self.is_reading, true) {
@@ -137,7 +137,7 @@ impl Lines {
         }
     }
 
-    /// Returns `None` if more has to be read.
+    /// Adds a chunk to the current line. Returns `None` if more has to be read.
     fn take(&mut self, chunk: &[u8]) -> Option<Read> {
         if chunk.is_empty() && self.line.is_empty() {
             return Some(Read::End);

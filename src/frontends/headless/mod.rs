@@ -17,12 +17,13 @@ use crate::text::line::inert;
 
 pub const FAILED: u8 = 1;
 pub const CANCELLED: u8 = 130;
-/// Of a request that comes through stdin.
+/// The most bytes in a request that comes through stdin.
 pub const MAX_INPUT_BYTES: u64 = 16 << 20;
 
-/// After it we go even if stdout still takes nothing.
+/// How long a stopped run gets to wind up, after which we exit even if stdout still takes nothing.
 const LAST_WAIT: Duration = Duration::from_secs(8);
 
+/// A signal that asks the process to stop.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stop {
     /// Ctrl+C.
@@ -30,6 +31,7 @@ pub enum Stop {
     Terminate,
 }
 
+/// The channel on which caught signals arrive.
 pub type Stops = UnboundedReceiver<Stop>;
 
 pub fn decode_input(bytes: &[u8]) -> Result<String, String> {
@@ -40,7 +42,7 @@ pub fn decode_input(bytes: &[u8]) -> Result<String, String> {
     }
 }
 
-/// One op. Returns the exit status.
+/// Runs one op to its end, and returns the exit status.
 pub async fn run(link: ClientHandle, op: Op, as_json: bool, stops: Stops) -> u8 {
     let mut client = Client::new(link, as_json, false);
     let mut stops = client.watch(stops, false);
@@ -56,7 +58,7 @@ pub async fn run(link: ClientHandle, op: Op, as_json: bool, stops: Stops) -> u8 
     }
 }
 
-/// Gives the work time to wind up, and then goes whatever is left.
+/// Gives the work time to wind up, and then exits whatever is left.
 pub async fn exit_soon() {
     tokio::time::sleep(LAST_WAIT).await;
     std::process::exit(CANCELLED.into());
@@ -72,20 +74,20 @@ enum Step {
 
 struct Client {
     link: Arc<ClientHandle>,
-    /// `None` for JSON.
+    /// The printer of plain text, or `None` for JSON.
     plain: Option<plain::Plain>,
     session: SessionId,
     events: VecDeque<Event>,
     /// The first of `events` waits for its card's output.
     awaits_detail: bool,
-    /// It has work in hand, or is about to.
+    /// The agent has work in hand, or is about to.
     is_working: bool,
-    /// As of the latest status, if one has come.
+    /// The MCP prompts as of the latest status, if one has come.
     prompts: Option<Arc<Prompts>>,
 }
 
 impl Client {
-    /// `is_live` shows a reply as it is written.
+    /// Returns a client. `is_live` shows a reply as it is written.
     fn new(link: ClientHandle, as_json: bool, is_live: bool) -> Self {
         let plain = (!as_json).then(|| plain::Plain::new(is_live));
         Self {
@@ -114,19 +116,19 @@ impl Client {
         passed
     }
 
-    /// An op that cannot be sent means that the agent is gone, which `next` reports.
+    /// Sends an op. One that cannot be sent means that the agent is gone, which `next` reports.
     fn send(&mut self, op: Op) {
         self.is_working |= matches!(op, Op::Submit { .. });
         let _ = self.link.send(op);
     }
 
-    /// Whether an end will follow.
+    /// Cancels the work, and returns whether the end of a turn will follow.
     fn cancel(&mut self) -> bool {
         self.send(Op::Cancel(AfterCancel::Hold));
         self.is_working
     }
 
-    /// For a line that the agent never sees.
+    /// Queues a response to a line that the agent never sees.
     fn respond(&mut self, response: Result<String, String>) {
         let kind = EventKind::Response(response.map(Response::Done));
         self.events.push_back(Event { session: self.session.clone(), turn: None, sequence: 0, kind });
@@ -172,7 +174,8 @@ impl Client {
         }
     }
 
-    /// JSON has the whole output of a call, and the events in their order.
+    /// Returns the next event. JSON has the whole output of a call and the events in their order, so a card without its
+    /// detail holds up the rest until that is loaded.
     fn next_event(&mut self) -> Option<Event> {
         let lacking = match &self.events.front()?.kind {
             EventKind::Entry(Entry { id, body: Body::Tool(card), .. })
@@ -198,7 +201,7 @@ impl Client {
     }
 }
 
-/// A file gets the exact text; a terminal must not be steered by it.
+/// Writes to stdout. A file gets the exact text; a terminal must not be steered by it.
 pub fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     if stdout.is_terminal() { stdout.write_all(inert(text).as_bytes()) } else { stdout.write_all(text.as_bytes()) }?;

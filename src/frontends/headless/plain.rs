@@ -7,6 +7,7 @@ use crate::protocol::*;
 use crate::text::units::{duration, transfer};
 use crate::text::width::clip;
 
+/// Prints the agent's events as plain text.
 pub struct Plain {
     is_live: bool,
     /// What has been shown of the newest reply, as it was written.
@@ -18,9 +19,9 @@ pub struct Plain {
     errand: String,
     plan: Vec<PlanStep>,
     is_working: bool,
-    /// It is printed after the failure that it answers.
+    /// The ways to set up a model, which are printed after the failure that they answer.
     offer: Option<SetupPrompt>,
-    /// It is printed after the answer.
+    /// The line that says what the turn has done, which is printed after the answer.
     closing_line: Option<String>,
 }
 
@@ -91,7 +92,7 @@ impl Plain {
                 report(&format!("Retrying: {reason} ({attempt} of {limit}, in {})", duration(*pause)))
             }
             EventKind::Activity(Activity::Progress { title, detail, bytes }) => {
-                // A line for each tenth.
+                // A line is printed for each tenth of the progress.
                 let stage = format!("{title} {detail} {:?}", bytes.map(|[done, total]| done / (total / 10).max(1)));
                 if std::mem::replace(&mut self.errand, stage) != self.errand {
                     report(format!("▸ {title}  {detail}{}", bytes.map(transfer).unwrap_or_default()).trim_end());
@@ -127,7 +128,7 @@ impl Plain {
             }
             Body::Notice(notice) => report_notice(notice),
             Body::Quote(Quote { role: QuoteRole::Relay, heading, text }) => report(&format!("{heading}\n{text}")),
-            // Another harness's is the turn's answer.
+            // Another harness's quote is the turn's answer.
             Body::Quote(_) => {}
             Body::Summary(summary) => self.closing_line = closing_line(summary),
         }
@@ -164,7 +165,7 @@ fn closing_line(summary: &TurnSummary) -> Option<String> {
     Some(if summary.usage.cost.is_some() { format!("{record} · {}", summary.usage) } else { record })
 }
 
-/// Its caveats go to stderr.
+/// Returns a response as text, and writes its caveats to stderr.
 pub fn response_text(response: &Response) -> String {
     for caveat in response.caveats() {
         report(&format!("Warning: {caveat}"));

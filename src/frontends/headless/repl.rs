@@ -26,7 +26,7 @@ struct Repl {
     on_terminal: bool,
     awaits_end: bool,
     approval: Option<Approval>,
-    /// To the questions of `approval`, so far.
+    /// The answers so far to the questions of `approval`.
     answers: Vec<String>,
     /// What the agent offers.
     offered: Status,
@@ -34,7 +34,7 @@ struct Repl {
     status: u8,
 }
 
-/// Returns the exit status.
+/// Runs the REPL, and returns the exit status.
 pub async fn run(link: ClientHandle, as_json: bool, offered: Status, stops: Stops) -> u8 {
     let on_terminal = io::stdin().is_terminal();
     let lines = Lines::start();
@@ -91,7 +91,7 @@ impl Repl {
         }
     }
 
-    /// This and `run_slash_command` return an exit status if it is time to go.
+    /// Acts on a step of the agent's. Like `run_slash_command`, it returns an exit status if it is time to quit.
     fn follow(&mut self, step: Step) -> Option<u8> {
         match step {
             Step::Broken(status) => return Some(status),
@@ -205,7 +205,7 @@ impl Repl {
     }
 }
 
-/// `answered` counts the questions that are done with.
+/// Returns the text of an approval, or of its next question. `answered` counts the questions that are done with.
 fn describe(subject: &ApprovalRequest, answered: usize) -> String {
     match subject {
         ApprovalRequest::Questions(questions) => {
@@ -233,7 +233,7 @@ fn choice<'a>(line: &'a str, question: &'a Question) -> &'a str {
     if line.is_empty() { question.usual() } else { numbered.map_or(line, |option| &option.label) }
 }
 
-/// Returns `None` for a line that is no answer.
+/// Parses the answer to an approval. Returns `None` for a line that is no answer.
 fn answer(line: &str, approval: &Approval) -> Option<ApprovalDecision> {
     let line = line.trim();
     match line.to_lowercase().as_str() {

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::protocol::SessionId;
 
+/// A JSON object of the protocol, with accessors for its members.
 #[derive(Clone, Default)]
 pub struct Flat(pub Map<String, Value>);
 
@@ -16,7 +17,7 @@ impl Flat {
         }
     }
 
-    /// Empty unless it is a string.
+    /// Returns a member's text, which is empty unless the member is a string.
     pub fn text(&self, name: &str) -> &str {
         self.0.get(name).and_then(Value::as_str).unwrap_or_default()
     }
@@ -25,7 +26,7 @@ impl Flat {
         self.0.get(name)?.as_u64()
     }
 
-    /// The protocol has booleans, the numbers 0 and 1, and those in strings.
+    /// Returns whether a flag is set. For flags, the protocol has booleans, the numbers 0 and 1, and those in strings.
     pub fn is_set(&self, name: &str) -> bool {
         self.0.get(name).is_some_and(|value| value == true || value == 1 || value == "1")
     }
@@ -34,7 +35,7 @@ impl Flat {
         self.0.contains_key(name)
     }
 
-    /// This and the next refuse a value of another type.
+    /// Returns a string member, which is empty if it is missing. This and `boolean` refuse a value of another type.
     pub fn string(&self, name: &str) -> Result<&str, String> {
         self.0.get(name).map_or(Some(""), Value::as_str).ok_or_else(|| format!("{name} is not a string"))
     }
@@ -44,7 +45,7 @@ impl Flat {
     }
 }
 
-/// Only the protocol's shape, which is also safe in a request's target.
+/// Parses a session's id. It accepts only the protocol's shape, which is also safe in a request's target.
 pub fn session_id(text: &str) -> Option<SessionId> {
     let is_positive =
         |part: &str| part.bytes().all(|byte| byte.is_ascii_digit()) && part.contains(|digit| digit != '0');

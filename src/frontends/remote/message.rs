@@ -16,7 +16,7 @@ pub fn of_notice(Notice { level, text }: &Notice) -> Value {
     message(if *level == Level::Error { "error" } else { "system" }, text, "")
 }
 
-/// `None` if the protocol has no place for it.
+/// Returns an entry as a `message`, or `None` if the protocol has no place for it.
 pub fn of_body(body: &Body) -> Option<Value> {
     Some(match body {
         Body::Request(text) => message("user", text, ""),
@@ -43,7 +43,7 @@ pub fn of_body(body: &Body) -> Option<Value> {
     })
 }
 
-/// An entry of a session's listing, without its `seq`.
+/// Returns an entry of a session's listing, without its `seq`.
 pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds }: Record) -> Option<Value> {
     let is_partial = matches!(&body, Body::Reply(reply) if reply.state != ReplyState::Complete);
     let mut metadata = json!({
@@ -77,7 +77,7 @@ pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds 
     Some(item)
 }
 
-/// A `message`, of a turn or of a session's listing.
+/// Converts a `message`, of a turn or of a session's listing, into an entry.
 pub fn to_record(id: EntryId, message: &Flat) -> Record {
     let content = message.text("content").to_owned();
     let thinking = message.text("thinking").to_owned();
@@ -124,7 +124,7 @@ pub fn to_record(id: EntryId, message: &Flat) -> Record {
     Record { entry: Entry { id, turn: None, body }, arguments: arguments(&metadata), time, folds }
 }
 
-/// This and the next two read a `tool` event, or the metadata of a saved call.
+/// Returns a call's arguments. Like the next two functions, it reads a `tool` event or the metadata of a saved call.
 pub fn arguments(call: &Flat) -> Option<Value> {
     serde_json::from_str(call.text("args")).ok()
 }

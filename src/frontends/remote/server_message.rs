@@ -7,12 +7,13 @@ use crate::protocol::*;
 /// What the handshake says under `link`.
 pub const LINK_VERSION: u64 = 1;
 
-/// The rest is for the server's owner to decide.
+/// What a linked client may do. The rest is for the server's owner to decide.
 pub const OFFERED_OVER_LINK: [Capability; 7] = {
     use Capability::*;
     [Sessions, ManageSessions, Documents, Goals, Queue, Undo, Accounts]
 };
 
+/// One line of the stream: a message with its cursor.
 #[derive(Serialize, Deserialize)]
 pub struct Line<Payload> {
     /// The cursor with which a stream goes on after this line.
@@ -20,6 +21,7 @@ pub struct Line<Payload> {
     pub news: Payload,
 }
 
+/// What one line of the stream tells the client.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ServerMessage {
@@ -30,9 +32,9 @@ pub enum ServerMessage {
     /// The idle server takes up the client's request with this number. What follows until `took` or `refused` is its
     /// doing, and so is any turn that has begun by then.
     Taking(u64),
-    /// It was carried out. An earlier one that got no such line never will be.
+    /// The request with this number was carried out. An earlier one that got no such line never will be.
     Took(u64),
-    /// It was refused.
+    /// The request with this number was refused.
     Refused(u64),
     State(Box<Snapshot>),
     Event {

@@ -21,13 +21,13 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, PeerIncompat
 
 use super::Token;
 
-/// This and the next are a part of the protocol: with other values, two releases would derive different keys.
+/// This constant and the next are a part of the protocol: with other values, two releases would derive different keys.
 const SALT: &[u8] = b"zcoder remote tls 1";
 /// Anyone who reaches the port is shown the public key, and can try guesses of the token against it offline. That is
 /// hopeless for a random token. The iterations are for one that a person has made up.
 const ITERATIONS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 
-/// It is slow by design, and takes some tenths of a second.
+/// Derives the TLS key from the token, which is slow by design and takes some tenths of a second.
 fn derive_key(token: &Token) -> Result<KeyPair> {
     let mut seed = [0; 32];
     pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, ITERATIONS, SALT, token.secret().as_bytes(), &mut seed);
@@ -109,7 +109,7 @@ impl ServerCertVerifier for PinnedKeyVerifier {
         Err(PeerIncompatible::Tls12NotOffered.into())
     }
 
-    /// All are offered, so that a server with another kind of key is reported as the wrong server.
+    /// Offers every scheme, so that a server with another kind of key is reported as the wrong server.
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }

@@ -11,6 +11,7 @@ use rustix::fs::OFlags;
 const MIN_TOKEN_LENGTH: usize = 32;
 const MAX_TOKEN_LENGTH: usize = 4096;
 
+/// A validated token, which admits a client and from which the TLS key is derived.
 #[derive(Clone)]
 pub struct Token(String);
 
@@ -38,7 +39,7 @@ impl Token {
         read().with_context(|| format!("the token file {} cannot be used", file.display()))
     }
 
-    /// A file that exists is left alone, since clients may depend on it.
+    /// Writes a new random token to `file`. A file that exists is left alone, since clients may depend on it.
     pub fn create(file: &Path) -> Result<()> {
         let create = || {
             let mut bytes = [0u8; 32];
@@ -59,7 +60,8 @@ impl Token {
         format!("Bearer {}", self.0)
     }
 
-    /// Hashes compare in constant time, and have one length whatever was sent.
+    /// Returns whether an `Authorization` header holds the token. Hashes compare in constant time, and have one length
+    /// whatever was sent.
     pub(super) fn admits(&self, header: &[u8]) -> bool {
         blake3::hash(header) == blake3::hash(self.header().as_bytes())
     }

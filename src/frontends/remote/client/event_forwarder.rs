@@ -1,4 +1,5 @@
-//! The events that go to the client, kept in step whatever the link does: a turn ends once, and an op that fails is answered.
+//! The events that go to the client, kept in step whatever the link does: a turn ends once, and an op that fails is
+//! answered.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -8,9 +9,11 @@ pub const NOT_OFFERED: &str = "The server does not offer that";
 pub const OTHER_SESSION: &str = "Not sent: another client chose this session. Have a look first.";
 pub const SWITCH_FAILED: &str = "Not sent, as the session could not be changed first";
 pub const STOP_CONFIRMED: &str = "The server has confirmed the stop";
-/// A server that refuses in other words each time must not bring a notice for each attempt.
+/// The most reasons that are shown for one outage. A server that refuses in other words each time must not bring a
+/// notice for each attempt.
 const MAX_OUTAGE_REASONS: usize = 8;
 
+/// Whether the client takes a turn to be under way.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Turn {
     #[default]
@@ -20,13 +23,13 @@ pub enum Turn {
     Running,
 }
 
-/// What the client takes to be so.
+/// The session, status and turn as the client has last been told them.
 #[derive(Default)]
 pub struct ClientState {
     pub session: SessionId,
     pub status: Status,
     pub turn: Turn,
-    /// The last that has started.
+    /// The id of the last work that has started.
     pub work: WorkId,
     /// The turn is this client's, and not that of another on the same server.
     pub owns_turn: bool,
@@ -37,6 +40,7 @@ pub struct ClientState {
     sequence: u64,
 }
 
+/// Sends events to the local client, and tracks the state that they give it.
 pub struct EventForwarder {
     pub events: EventSender,
     shown: Mutex<ClientState>,
@@ -86,7 +90,7 @@ impl EventForwarder {
         }
     }
 
-    /// `trouble` is `None` while the server can be reached.
+    /// Tells the client whether the server can be reached. `trouble` is `None` while it can.
     pub fn show_connection(&self, trouble: Option<String>) {
         let was_lost = self.shown().status.connection == Connection::Lost;
         let connection = if trouble.is_some() { Connection::Lost } else { Connection::Connected };
@@ -112,7 +116,8 @@ impl EventForwarder {
         }
     }
 
-    /// Returns the answer, if there is nobody to give one.
+    /// Puts an approval to the user. If there is nobody to ask, it returns the op that tells the server so, for a turn
+    /// of our own.
     #[must_use]
     pub fn ask(&self, approval: Approval) -> Option<Op> {
         let is_usable = |question: &Question| question.recommended.unwrap_or(0) < question.options.len();
@@ -139,7 +144,7 @@ impl EventForwarder {
         }
     }
 
-    /// Says nothing if the client waits for no end.
+    /// Tells the client that the turn has ended, unless it waits for no end.
     pub fn end_turn(&self, outcome: Outcome, answer: Option<String>) {
         self.withdraw_approval();
         if self.shown().turn != Turn::None {
@@ -204,7 +209,7 @@ impl EventForwarder {
                 };
                 if turn == Turn::Requested || (turn == Turn::Running && delivery.is_none()) {
                     self.emit(EventKind::TurnEnded { outcome, answer: None });
-                    // That one is another client's, and goes on.
+                    // The running turn is another client's, and goes on.
                     (turn == Turn::Running).then(|| self.emit(EventKind::TurnStarted(work)));
                 }
             }

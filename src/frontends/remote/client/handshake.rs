@@ -7,7 +7,8 @@ use rustls::InvalidMessage;
 
 use crate::config::Host;
 
-/// Returns `None` if the failure came before the handshake, as a refused connection does.
+/// Explains a failed TLS handshake. Returns `None` if the failure came before the handshake, as a refused connection
+/// does.
 pub fn explain_failure(server: &Host, error: &reqwest::Error) -> Option<String> {
     if error.is_timeout() {
         return Some(format!("Cannot reach {server}: the connection or its TLS handshake has timed out"));
@@ -45,7 +46,8 @@ fn is_hang_up(error: &io::Error) -> bool {
     matches!(error.kind(), UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe)
 }
 
-/// `source` alone would miss rustls's error, because an `io::Error` does not count what it wraps as a source.
+/// Returns an error's cause. `source` alone would miss rustls's error, because an `io::Error` does not count what it
+/// wraps as a source.
 fn next_cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
     match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
         Some(wrapped) => Some(wrapped),

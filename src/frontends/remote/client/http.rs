@@ -1,4 +1,5 @@
-//! Requests to the server. Each has a connection of its own and is sent once, so that a failure says what may have happened.
+//! Requests to the server. Each has a connection of its own and is sent once, so that a failure says what may have
+//! happened.
 
 use std::error::Error;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -15,23 +16,25 @@ use crate::frontends::remote::flat::Flat;
 use crate::frontends::remote::{Token, tls};
 use crate::network;
 
-/// Of a reply, and of a line in a stream.
+/// The most bytes in a reply, and in a line of a stream.
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// A failed request, by what the server may have done with it.
 #[derive(Debug, thiserror::Error)]
 pub enum RequestError {
     /// The server has not seen the request.
     #[error("{0}")]
     Unsent(String),
-    /// It may or may not have been carried out.
+    /// The request may or may not have been carried out.
     #[error("{0}")]
     Unknown(String),
-    /// With the HTTP status.
+    /// The server has refused the request, with this HTTP status.
     #[error("{1}")]
     Refused(u16, String),
 }
 
+/// The HTTP client for one remote server, which sends its token with every request.
 pub struct Http {
     client: reqwest::Client,
     pub server: Host,
@@ -59,7 +62,7 @@ impl Http {
         Ok(Self { client, server: server.clone(), token, timeout })
     }
 
-    /// `target` is a path, with any query.
+    /// Sends a GET request. `target` is a path, with any query.
     pub async fn get(&self, target: &str) -> Result<Flat, RequestError> {
         self.exchange(self.request(Method::GET, target).timeout(self.timeout)).await
     }
@@ -68,12 +71,12 @@ impl Http {
         self.exchange(self.with_body(path, body).timeout(self.timeout)).await
     }
 
-    /// For a cancel, whose sender will not wait long.
+    /// Posts with a short timeout, for a cancel, whose sender will not wait long.
     pub async fn post_briefly(&self, path: &str, body: Value) -> Result<Flat, RequestError> {
         self.exchange(self.with_body(path, body).timeout(STOP_TIMEOUT)).await
     }
 
-    /// For a reply that goes on. The caller watches the time.
+    /// Opens a reply that goes on as a stream. There is no timeout, so the caller must watch the time.
     pub async fn open(&self, target: &str) -> Result<Response, RequestError> {
         self.send(self.request(Method::GET, target)).await
     }

@@ -9,10 +9,11 @@ use crate::frontends::remote::flat::{Flat, session_id};
 use crate::frontends::remote::message;
 use crate::protocol::*;
 
-/// A server that never comes to an end must not fill our memory.
+/// The most items in a list. A server that never comes to an end must not fill our memory.
 const MAX_ITEMS: usize = 1_000_000;
 const MAX_BYTES: usize = 256 << 20;
 
+/// One session in a server's list.
 pub struct Row {
     pub summary: SessionSummary,
     pub is_current: bool,
@@ -26,7 +27,7 @@ impl Http {
         session_id(created.text("id")).ok_or(RequestError::Unknown("The server has not named the new session".into()))
     }
 
-    /// Up to the first item that `is_enough`. `target` lacks only its cursor.
+    /// Fetches a list, up to the first item that `is_enough`. `target` lacks only its cursor.
     async fn items(&self, target: &str, is_enough: impl Fn(&Flat) -> bool) -> Result<Vec<Flat>, RequestError> {
         let mut items = Vec::new();
         let mut cursor = 0;
@@ -44,7 +45,7 @@ impl Http {
         Ok(items)
     }
 
-    /// Latest first.
+    /// Lists the server's sessions, latest first.
     pub async fn sessions(&self, is_enough: impl Fn(&Flat) -> bool) -> Result<Vec<Row>, RequestError> {
         let row = |item: &Flat| {
             let id = session_id(item.text("id"))?;
@@ -61,7 +62,8 @@ impl Http {
         Ok(items.iter().filter_map(row).filter(|row| seen.insert(row.summary.id.clone())).collect())
     }
 
-    /// `None` if it is an empty one, and the server does not list those.
+    /// Returns the session that the server has selected, or `None` if it is an empty one and the server does not list
+    /// those.
     pub async fn selected_session(&self) -> Result<Option<SessionId>, RequestError> {
         let rows = self.sessions(|item| item.is_set("current")).await?;
         Ok(rows.into_iter().find(|row| row.is_current).map(|row| row.summary.id))

@@ -32,6 +32,7 @@ pub enum Start {
     Selected,
 }
 
+/// Stands in for a local agent, by passing ops to a server and its events back.
 pub struct Client {
     http: Http,
     forwarder: EventForwarder,
@@ -40,13 +41,13 @@ pub struct Client {
     is_window: bool,
 }
 
-/// What a client can show before the server has said anything.
+/// Returns what a client can show before the server has said anything.
 pub fn initial_status(server: &Host) -> Status {
     Status { server: server.to_string(), connection: Connection::Connecting, ..Status::default() }
 }
 
 impl Client {
-    /// Without anybody to ask, it refuses the approvals of its own turns.
+    /// Returns a client that has yet to connect. Without anybody to ask, it refuses the approvals of its own turns.
     pub fn new(server: &Host, token: Token, settings: &Settings, can_ask: bool, events: EventSender) -> Result<Self> {
         let http = Http::new(server, token, settings.remote.request_timeout)?;
         Ok(Self {
@@ -57,7 +58,8 @@ impl Client {
         })
     }
 
-    /// A window tries until the server is there, and takes the selected session if it is too busy for a new one.
+    /// Greets the server, and selects the session to start in. A window tries until the server is there, and takes the
+    /// selected session if it is too busy for a new one.
     pub async fn connect(&mut self, start: Start, is_window: bool) -> Result<Status> {
         self.is_window = is_window;
         self.hello = loop {
@@ -140,7 +142,8 @@ impl Client {
         status
     }
 
-    /// Comes after [`connect`](Self::connect), and serves until the client hangs up. Returns the session, unless it is empty.
+    /// Serves until the local client hangs up, and must come after [`connect`](Self::connect). Returns the session,
+    /// unless it is empty.
     pub async fn serve(self, end: AgentHandle) -> Option<SessionId> {
         let status = self.status_from_hello();
         self.forwarder.update_status(|shown| *shown = status);
@@ -153,7 +156,7 @@ impl Client {
         session_id(&shown.session.0).filter(|_| shown.has_entries)
     }
 
-    /// For so long a turn is waited for, while the server cannot be reached.
+    /// Returns how long a turn is waited for while the server cannot be reached.
     fn patience(&self) -> Duration {
         4 * self.http.timeout
     }

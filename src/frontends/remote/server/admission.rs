@@ -29,7 +29,7 @@ pub struct Admission {
     token: Token,
     /// Whether clients beyond loopback may do without TLS.
     allows_plain_http: bool,
-    /// It is made for the first client that needs it, because deriving the key is slow.
+    /// The TLS acceptor, which is made for the first client that needs it, because deriving the key is slow.
     acceptor: OnceCell<TlsAcceptor>,
 }
 
@@ -44,7 +44,7 @@ impl Admission {
         let mut open: Vec<(AbortHandle, Deadline)> = Vec::new();
         loop {
             let Ok((socket, peer)) = listener.accept().await else {
-                // Such as running out of descriptors, which passes.
+                // An error such as running out of descriptors passes, so accepting is tried again.
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
@@ -63,7 +63,8 @@ impl Admission {
         }
     }
 
-    /// A failure ends only its own connection, and it is the client that reports it.
+    /// Serves a connection until its deadline. A failure ends only its own connection, and it is the client that
+    /// reports it.
     async fn serve_in_time(self: Arc<Self>, socket: TcpStream, is_local: bool, deadline: Deadline) {
         tokio::select! {
             _ = self.serve(socket, is_local, &deadline) => {}

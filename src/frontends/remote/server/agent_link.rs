@@ -15,6 +15,7 @@ use super::{Failure, Server};
 use crate::frontends::remote::server_message::{OFFERED_OVER_LINK, ServerMessage, Snapshot};
 use crate::protocol::*;
 
+/// What all routes share: the link to the agent, and the state that its events have built up.
 pub struct AgentLink {
     pub server: Server,
     link: ClientHandle,
@@ -25,6 +26,7 @@ pub struct AgentLink {
     pub(crate) request_queue: tokio::sync::Mutex<()>,
 }
 
+/// What the server knows of the agent, and what it keeps for its clients.
 #[derive(Default)]
 pub struct State {
     pub session: SessionId,
@@ -33,9 +35,9 @@ pub struct State {
     pub work: Option<WorkId>,
     /// The linked client that has started the last work, if one has.
     pub starter: Option<String>,
-    /// With the time at which silence refuses it.
+    /// The pending approval, with the time at which silence refuses it.
     pub approval: Option<(Approval, Instant)>,
-    /// As last listed.
+    /// The saved sessions, as they were last listed.
     pub sessions: Vec<SessionSummary>,
     pub reading: Reading,
     pub event_log: V1EventLog,

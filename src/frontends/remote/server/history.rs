@@ -16,7 +16,7 @@ use crate::frontends::remote::flat::{Flat, session_id};
 use crate::frontends::remote::message;
 use crate::protocol::*;
 
-/// The agent's own words would tell where else a session is.
+/// The refusal of an unknown session. The agent's own words would tell where else a session is.
 pub const NO_SESSION: &str = "there is no such session in the server's workspace and profile";
 /// What protocol 1 calls a session before its first prompt.
 const EMPTY_SESSION_TITLE: &str = "New Job";

@@ -14,6 +14,7 @@ use crate::protocol::SessionId;
 const PROCESS: &str = "server.pid";
 const SELECTION: &str = "selected_session";
 
+/// A running server's hold on its name, in the folder that also remembers its selected session.
 pub struct InstanceLock(PathBuf);
 
 impl InstanceLock {
@@ -51,7 +52,7 @@ impl InstanceLock {
 
 impl Drop for InstanceLock {
     fn drop(&mut self) {
-        // One that stays behind names a dead process, and blocks nobody.
+        // A file that stays behind names a dead process, and blocks nobody.
         let _ = fs::remove_file(self.0.join(PROCESS));
     }
 }

@@ -26,7 +26,7 @@ use crate::frontends::remote::flat::Flat;
 use crate::frontends::remote::server_message::ServerMessage;
 use crate::protocol::*;
 
-/// The other connections are kept for requests.
+/// The most streams that may be open. The other connections are kept for requests.
 pub const MAX_STREAMS: usize = 8;
 const MAX_NAME_BYTES: usize = 64;
 const OVERTAKEN: &str = "a later request has overtaken this one";
@@ -43,7 +43,7 @@ fn client_name(text: &str) -> Result<String, Failure> {
 struct Stream {
     agent_link: Arc<AgentLink>,
     client: String,
-    /// Among those of its client.
+    /// The stream's number among those of its client.
     number: u64,
     cursor: u64,
     beat: Duration,
@@ -53,7 +53,7 @@ struct Stream {
 }
 
 impl Stream {
-    /// `None` ends it, and its client comes back if it still can.
+    /// Returns the next lines. `None` ends the stream, and its client comes back if it still can.
     async fn next(&mut self) -> Option<Bytes> {
         self.deadline.renew(self.beat + REQUEST_TIMEOUT);
         if let Some(news) = self.opening.take() {
@@ -116,7 +116,7 @@ struct Envelope {
     client: String,
     number: u64,
     cursor: u64,
-    /// This and the next are as the client shows them.
+    /// This field and the next are the session and the work that the client shows.
     session: SessionId,
     work: WorkId,
 }
@@ -138,7 +138,8 @@ impl Envelope {
         state.replay_buffer.keep(Some(self.client.clone()), &news(self.number));
     }
 
-    /// A cancel that is late must not stop the turn that another client has started since.
+    /// Stops the work that the client means. A cancel that is late must not stop the turn that another client has
+    /// started since.
     async fn stop(&self, agent_link: &AgentLink, after: AfterCancel) -> Answered {
         let is_meant = |state: &mut agent_link::State| {
             self.admit(state)?;
@@ -187,7 +188,8 @@ impl Envelope {
     }
 }
 
-/// Without an op, it only makes sure that no earlier request of the client is still to arrive.
+/// Carries out a client's op. Without an op, it only makes sure that no earlier request of the client is still to
+/// arrive.
 pub async fn op(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
     let body = Flat::parse(&body)?;
     let (number, cursor) =

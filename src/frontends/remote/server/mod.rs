@@ -25,6 +25,7 @@ use super::Token;
 use crate::config::Settings;
 use crate::protocol::ClientHandle;
 
+/// The name, settings and token with which an agent is served to other machines.
 pub struct Server {
     pub name: String,
     pub settings: Settings,
@@ -55,7 +56,7 @@ impl Server {
     }
 }
 
-/// It is sent as `{"error": text}`.
+/// A request's error status, with a text that is sent as `{"error": text}`.
 struct Failure(StatusCode, String);
 
 impl Failure {

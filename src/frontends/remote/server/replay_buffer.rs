@@ -9,7 +9,7 @@ use crate::frontends::remote::server_message::{Line, ServerMessage};
 use crate::protocol::{EventKind, Op};
 
 const KEPT_BYTES: usize = 16 << 20;
-/// Of one write to a stream.
+/// The size in bytes at which one write to a stream is cut off.
 const BATCH_BYTES: usize = 64 << 10;
 const MAX_CLIENTS: usize = 256;
 
@@ -38,7 +38,7 @@ fn topic_asked(op: &Op) -> Topic {
     }
 }
 
-/// `None` is for everyone.
+/// Returns the topic that a message answers, or `None` if it is for everyone.
 fn topic_answered(news: &ServerMessage) -> Option<Topic> {
     let ServerMessage::Event { kind, .. } = news else { return Some(Topic::Direct) };
     Some(match **kind {
@@ -53,20 +53,22 @@ fn topic_answered(news: &ServerMessage) -> Option<Topic> {
     })
 }
 
+/// What the server remembers of one linked client.
 pub struct Client {
-    /// The highest that a request of its has had.
+    /// The highest number that a request of this client has had.
     pub number: u64,
-    /// Counts its streams. Only the last goes on.
+    /// How many streams the client has opened. Only the last goes on.
     pub streams: u64,
     seen: Instant,
 }
 
+/// The recent lines of the stream, each addressed to one client or to all.
 pub struct ReplayBuffer {
     /// The clock's microseconds at the start, so that no cursor of an earlier run is taken for one of this.
     origin: u64,
     /// The `seq` of the last line that has been dropped.
     forgotten: u64,
-    /// Each with the one client that it is for, if it is not for all.
+    /// The lines, each with the one client that it is for, if it is not for all.
     lines: VecDeque<(Option<String>, Bytes)>,
     bytes: usize,
     askers: HashMap<Topic, String>,
@@ -81,7 +83,7 @@ impl Default for ReplayBuffer {
     }
 }
 
-/// `None` for an event that stays on this machine.
+/// Returns a message as a line of JSON, or `None` for an event that stays on this machine.
 pub fn encode(seq: u64, news: &ServerMessage) -> Option<Bytes> {
     let mut line = serde_json::to_vec(&Line { seq, news }).ok()?;
     line.push(b'\n');
@@ -112,7 +114,7 @@ impl ReplayBuffer {
         client
     }
 
-    /// `client` is `None` for a request of protocol 1.
+    /// Notes who is to get the answer to an op. `client` is `None` for a request of protocol 1.
     pub fn note_asker(&mut self, client: Option<&str>, op: &Op) {
         match client {
             Some(client) => self.askers.insert(topic_asked(op), client.to_owned()),
@@ -143,7 +145,7 @@ impl ReplayBuffer {
         self.lines.push_back((addressee, line));
     }
 
-    /// A client's next lines, and moves its cursor past them. `None` if some are gone.
+    /// Returns a client's next lines and moves its cursor past them, or returns `None` if some are gone.
     pub fn read(&self, client: &str, cursor: &mut u64) -> Option<Vec<u8>> {
         let start = self.has_all_after(*cursor).then(|| *cursor - self.forgotten)?;
         let mut batch = Vec::new();

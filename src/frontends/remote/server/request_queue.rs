@@ -9,7 +9,7 @@ use crate::protocol::*;
 pub struct PendingRequest {
     marks_sent: u64,
     pub marks_seen: u64,
-    /// Set while a request waits for them.
+    /// The agent's events so far, which are collected only while a request waits for them.
     answers: Option<Vec<EventKind>>,
     /// The next page is for a client's `sync`.
     pub is_syncing: bool,
@@ -29,6 +29,7 @@ impl AgentLink {
     }
 }
 
+/// The right to ask the agent, which one request holds at a time.
 pub struct RequestQueue<'a> {
     agent_link: &'a AgentLink,
     _held: tokio::sync::MutexGuard<'a, ()>,
@@ -43,15 +44,15 @@ impl RequestQueue<'_> {
         self.call_for(None, None, |_| Ok(())).await.map(drop)
     }
 
-    /// `admit` and the sending are one step, so that no cancel falls between them. Without an op, it only waits for
-    /// the agent to catch up.
+    /// Sends an op for a client, and returns the events up to its answer. `admit` and the sending are one step, so that
+    /// no cancel falls between them. Without an op, it only waits for the agent to catch up.
     pub async fn call_for(
         &mut self,
         client: Option<&str>,
         op: Option<Op>,
         admit: impl FnOnce(&mut State) -> Result<(), Failure>,
     ) -> Result<Vec<EventKind>, Failure> {
-        // Its answer comes from another thread, and so after the mark.
+        // A document comes from another thread, and so after the mark.
         let awaits_document = matches!(op, Some(Op::ReadDocument(_)));
         let mark = {
             let mut state = self.agent_link.state();

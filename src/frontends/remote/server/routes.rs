@@ -16,6 +16,7 @@ use crate::frontends::remote::flat::Flat;
 use crate::frontends::remote::server_message::LINK_VERSION;
 use crate::protocol::*;
 
+/// The result of a route: a JSON body, or an error with its status.
 pub type Answered = Result<Json, Failure>;
 
 pub fn router(agent_link: Arc<AgentLink>) -> Router {
@@ -49,7 +50,8 @@ pub fn router(agent_link: Arc<AgentLink>) -> Router {
         .with_state(agent_link)
 }
 
-/// The values of exactly these, in this order and undecoded. The last takes whatever is left over.
+/// Returns the values of exactly these query parameters, in this order and undecoded. The last takes whatever is left
+/// over.
 pub fn parameters<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[&'a str; N], Failure> {
     let pairs = uri.query().unwrap_or_default().splitn(N, '&').zip(names);
     let values: Vec<_> = pairs.filter_map(|(pair, name)| pair.strip_prefix(name)?.strip_prefix('=')).collect();

@@ -29,16 +29,18 @@ use super::agent_link::AgentLink;
 
 const MAX_HEAD_BYTES: usize = 65536;
 const MAX_HEADERS: usize = 1024;
-/// For a whole request to be read, any TLS handshake included, and again for its reply to be written.
+/// The time allowed for a whole request to be read, any TLS handshake included, and again for its reply to be written.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
-/// Closing on a body that was never read would reset the connection, and lose the reply.
+/// How long the rest of a request is read and discarded. Closing on a body that was never read would reset the
+/// connection, and lose the reply.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// How long from now its connection may last.
+/// The time that a connection has left, which a route may renew.
 #[derive(Clone)]
 pub struct Deadline(watch::Sender<DeadlineState>);
 
-/// The two are changed together, so that a connection whose token has been accepted is never evicted.
+/// A connection's time, and whether it may be evicted. The two are changed together, so that a connection whose token
+/// has been accepted is never evicted.
 struct DeadlineState {
     time: Duration,
     /// A full server may close the connection to make room for another.
@@ -144,6 +146,7 @@ fn unreadable(error: &hyper::Error) -> String {
     )
 }
 
+/// A reply with a JSON body, which must not be cached.
 pub struct Json(pub Value);
 
 impl IntoResponse for Json {
@@ -169,7 +172,7 @@ pub async fn guard(
     let too_large = |what: &str, most: usize| {
         Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("the request's {what} has more than {most} bytes"))
     };
-    // hyper's own limit is only about so much.
+    // hyper's own limit is only approximate.
     let fields: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
     if format!("{} {} HTTP/1.1\r\n\r\n", head.method, head.uri).len() + fields > MAX_HEAD_BYTES {
         return Err(too_large("head", MAX_HEAD_BYTES));

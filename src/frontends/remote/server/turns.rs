@@ -40,7 +40,7 @@ fn open_documents(body: &Flat) -> Result<Vec<String>, Failure> {
         .ok_or(format!("open_documents holds an array of up to {MAX_DOCUMENTS} relative paths of Markdown files"))?)
 }
 
-/// Only two commands are the server's to read. Any other is text for the model.
+/// Returns the op for a prompt. Only two commands are the server's to read. Any other is text for the model.
 fn op_for(prompt: &str, documents: Vec<String>) -> Result<Op, String> {
     match command_words(prompt) {
         Some(("goal", _) | ("queue", "resume")) => Op::read(prompt.to_owned()),
@@ -129,7 +129,7 @@ pub async fn cancel(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> An
     stop(&agent_link, after, is_meant).await
 }
 
-/// Answers only when the work has stopped, or at once if it is not the work that `is_meant`.
+/// Cancels the work. Answers only when the work has stopped, or at once if it is not the work that `is_meant`.
 pub async fn stop(
     agent_link: &AgentLink,
     after: AfterCancel,

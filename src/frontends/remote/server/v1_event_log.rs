@@ -9,21 +9,22 @@ use crate::protocol::*;
 #[derive(Clone, Copy, Default)]
 pub struct ClientFeatures {
     pub has_tool_events: bool,
-    /// It came over the link, where questions can be put.
+    /// The request came over the link, where questions can be put.
     pub is_linked: bool,
     /// The turn opens with a queued message, not with the prompt.
     pub echoes_first_request: bool,
 }
 
+/// The numbered events of the latest turn, for clients of protocol 1 to poll.
 #[derive(Default)]
 pub struct V1EventLog {
     pub next_features: ClientFeatures,
     features: ClientFeatures,
-    /// `None` once the turn is complete.
+    /// The id of the running work, or `None` once the turn is complete.
     work: Option<WorkId>,
     events: Vec<Value>,
     calls: Calls,
-    /// As this turn has left it, if it has worked on one.
+    /// The goal's state as this turn has left it, if the turn has worked on one.
     goal: Option<GoalState>,
 }
 
@@ -41,7 +42,7 @@ impl V1EventLog {
         event.cloned().unwrap_or_else(|| json!({"event": "none"}))
     }
 
-    /// For a command that is answered without any work.
+    /// Logs a command that is answered without any work as a whole turn, and returns that turn's id.
     pub fn tell_whole(&mut self, response: Result<String, String>) -> WorkId {
         let work = WorkId(fresh_id());
         self.begin(work.clone());

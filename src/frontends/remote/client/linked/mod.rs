@@ -27,7 +27,7 @@ struct Linked<'a> {
 
 #[derive(Default)]
 struct State {
-    /// 0 until a stream has opened.
+    /// The `seq` of the last line that was read, or 0 until a stream has opened.
     cursor: u64,
     /// Why there is no stream, if one has failed.
     outage: Option<String>,
@@ -75,7 +75,7 @@ pub async fn serve(client: &Client, end: AgentHandle) {
     }
 }
 
-/// It can wait out an outage: asking again does no harm, and an answer is still wanted afterwards.
+/// Returns whether an op can wait out an outage: asking again does no harm, and an answer is still wanted afterwards.
 fn can_wait(op: &Op) -> bool {
     is_query(op) || matches!(op, Op::Answer(..))
 }
@@ -128,7 +128,7 @@ impl Linked<'_> {
         taken
     }
 
-    /// Before all else that waits.
+    /// Queues a sync before all else that waits.
     fn resync(&self) {
         self.change(|state| {
             state.waiting.retain(|op| *op != Op::Sync);

@@ -1,4 +1,5 @@
-//! Sends the ops in order. One whose fate is unknown is never sent again: a later request makes the server say what became of it.
+//! Sends the ops in order. One whose fate is unknown is never sent again: a later request makes the server say what
+//! became of it.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -43,7 +44,8 @@ impl Linked<'_> {
         }
     }
 
-    /// A prompt that was meant for the next session must not go to this one.
+    /// Fails an op. If that was a change of session, the prompts that wait fail too: they were meant for the next
+    /// session, and must not go to this one.
     fn fail(&self, op: Op, reason: impl ToString) {
         let is_switch = matches!(op, Op::NewSession | Op::OpenSession(_));
         self.client.forwarder.fail(op, reason);
@@ -98,7 +100,8 @@ impl Linked<'_> {
         }
     }
 
-    /// If the request `is_in_doubt`, empty ones follow it until one gets through, after which it cannot arrive any more.
+    /// Waits to hear whether the op arrived. If the request `is_in_doubt`, empty ones follow it until one gets through,
+    /// after which it cannot arrive any more.
     async fn verdict(&self, is_in_doubt: bool) -> Verdict {
         let fence = async {
             if is_in_doubt {
@@ -116,7 +119,7 @@ impl Linked<'_> {
     }
 }
 
-/// With the outage, if that keeps it from being sent.
+/// Takes the next op to deal with, and returns it with the outage, if that keeps it from being sent.
 fn next_op(state: &mut State) -> Option<(Op, Option<String>)> {
     let index = match &state.outage {
         Some(_) => state.waiting.iter().position(|op| !can_wait(op))?,

@@ -115,7 +115,7 @@ impl Linked<'_> {
         }
     }
 
-    /// To the session that the server has selected.
+    /// Moves the client to the session that the server has selected.
     fn move_to(&self, session: SessionId) {
         let left = std::mem::replace(&mut self.client.forwarder.shown().session, session.clone());
         self.state().was_moved |= left != session && left != SessionId::default();
@@ -179,7 +179,7 @@ impl Linked<'_> {
     }
 }
 
-/// It answers an op, or is about no turn and no session.
+/// Returns whether an event answers an op, or is about no turn and no session.
 fn is_for_asker(kind: &EventKind) -> bool {
     matches!(
         kind,

@@ -114,7 +114,7 @@ impl V1Client<'_> {
         }
     }
 
-    /// Any reply may bring the state of the model and of Git.
+    /// Updates the status with the state of the model and of Git, which any reply may bring.
     fn show_model(&self, reply: &Flat) {
         self.client.forwarder.update_status(|status| {
             match reply.text("model_status") {

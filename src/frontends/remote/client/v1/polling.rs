@@ -13,7 +13,7 @@ use crate::protocol::*;
 
 const POLL: Duration = Duration::from_millis(50);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// In so long between two replies, the turn could have ended and another begun.
+/// If two replies are further apart than this, the turn could have ended and another begun between them.
 const GAP: Duration = Duration::from_millis(400);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
@@ -23,7 +23,7 @@ pub struct Progress {
     last: Option<Flat>,
     has_error: bool,
     pub answer: Option<String>,
-    /// The one that is pending, with the server's id for it.
+    /// The approval that is pending, with the server's id for it.
     pub approval: Option<(ApprovalId, String)>,
 }
 
@@ -41,7 +41,7 @@ enum Standing {
 }
 
 impl V1Client<'_> {
-    /// Until the turn ends. It may be dropped and called again.
+    /// Polls for events until the turn ends. The future may be dropped and made again.
     pub(super) async fn poll(&self, progress: &mut Progress) -> Outcome {
         let forwarder = &self.client.forwarder;
         let mut lost_at = None::<Instant>;
@@ -94,7 +94,7 @@ impl V1Client<'_> {
     async fn event_after(&self, cursor: u64) -> Result<Option<Flat>, RequestError> {
         let mut event = self.client.http.get(&format!("/v1/events?after={cursor}")).await?;
         self.show_model(&event);
-        // It is as of the reply, and no part of the event.
+        // Git's status is as of the reply, and no part of the event.
         event.0.remove("git_status");
         match event.number("seq") {
             _ if event.text("event") == "none" => Ok(None),
@@ -116,7 +116,7 @@ impl V1Client<'_> {
         })
     }
 
-    /// Returns the outcome if this is the end.
+    /// Passes one event on to the client, and returns the outcome if it ends the turn.
     fn take(&self, event: &Flat, progress: &mut Progress) -> Option<Outcome> {
         let forwarder = &self.client.forwarder;
         if event.text("event") != "status" && progress.approval.take().is_some() {
@@ -133,7 +133,7 @@ impl V1Client<'_> {
             "tool" => self.session_cache().follow_call(event, forwarder),
             "status" => forwarder.emit(EventKind::Activity(Activity::Tool(event.text("status").to_owned()))),
             "approval_required" => {
-                // No two turns of a run may share one, or a late answer could meet the wrong question.
+                // No two turns of a run may share an id, or a late answer could meet the wrong question.
                 let approval = self.approval(ApprovalId(fastrand::u64(..)), event);
                 progress.approval = Some((approval.id, event.text("id").to_owned()));
                 let _ = forwarder.ask(approval).map(|refusal| self.turn_ops.send(refusal));

@@ -14,18 +14,19 @@ use crate::protocol::*;
 
 pub const MAY_HAVE_ARRIVED: &str = "It may have reached the server, and is not sent again.";
 const PAUSE: Duration = Duration::from_millis(100);
-/// A server may still call itself busy just after it has told of a turn's end.
+/// How long a refused prompt is retried. A server may still call itself busy just after it has told of a turn's end.
 const BUSY_FOR: Duration = Duration::from_secs(1);
 
+/// The text that starts a turn on a server of protocol 1.
 pub struct Prompt {
     pub text: String,
     documents: Vec<String>,
-    /// It is the user's words, and so belongs in the transcript.
+    /// The text is the user's words, and so belongs in the transcript.
     pub is_request: bool,
 }
 
 impl Prompt {
-    /// `None` if the op starts no turn on this server.
+    /// Returns the prompt for an op, or `None` if the op starts no turn on this server.
     pub fn of(op: &Op, hello: &Flat) -> Option<Self> {
         let budget = |tokens: &Option<u64>| tokens.map(|tokens| format!(" --tokens {tokens}")).unwrap_or_default();
         let (text, is_request) = match op {
@@ -55,7 +56,7 @@ fn requests(records: &[Record]) -> impl Iterator<Item = &String> {
 }
 
 impl V1Client<'_> {
-    /// Returns the turn's id, which is empty if the receipt was lost.
+    /// Sends a prompt, and returns the turn's id, which is empty if the receipt was lost.
     pub(super) async fn send_prompt(&self, prompt: &Prompt) -> Result<WorkId, String> {
         let mut switches = self.switches.subscribe();
         let unsent = |trouble| format!("Not sent. {trouble}");
@@ -91,7 +92,8 @@ impl V1Client<'_> {
         }
     }
 
-    /// A turn names no session, and another client may have selected another. `false` if the window shows that one now.
+    /// Makes sure that the server is in our session: a turn names none, and another client may have selected another.
+    /// Returns `false` if the window has moved to that one instead.
     async fn confirm_session(&self) -> Result<bool, RequestError> {
         let http = &self.client.http;
         let ours = self.session();
@@ -155,7 +157,7 @@ impl V1Client<'_> {
         None
     }
 
-    /// The one that takes input, or an empty id. `None` if the server cannot tell.
+    /// Returns the id of the turn that takes input, which is empty if none does, or `None` if the server cannot tell.
     pub(super) async fn open_turn(&self) -> Result<Option<WorkId>, RequestError> {
         if !self.has("input_queue") {
             return Ok(None);

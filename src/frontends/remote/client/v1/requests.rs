@@ -54,7 +54,7 @@ impl V1Client<'_> {
         self.client.forwarder.shown().session.clone()
     }
 
-    /// What is on show stays until all of it has come.
+    /// Loads a session. What is on show stays until all of the new transcript has come.
     pub(crate) async fn load(&self, session: SessionId) -> Result<(), RequestError> {
         let records = self.client.http.transcript(&session).await?;
         self.session_cache().replace(session, records, &self.client.forwarder);
@@ -140,7 +140,7 @@ impl V1Client<'_> {
         Ok(())
     }
 
-    /// `None` is a new one.
+    /// Changes to the `wanted` session, or to a new one for `None`.
     async fn switch(&self, wanted: Option<SessionId>) -> Result<(), RequestError> {
         let http = &self.client.http;
         let switch = async {
@@ -206,7 +206,7 @@ impl V1Client<'_> {
             mode: delivery.name().into(),
             documents: documents.clone(),
         };
-        // It may be consumed before its receipt is here.
+        // The message may be consumed before its receipt is here.
         let queued = Queued { id: id.clone(), delivery, text, documents, due: true, fingerprint: String::new() };
         let forwarder = &self.client.forwarder;
         self.session_cache().change_queue(forwarder, |queue| queue.push(queued));

@@ -9,6 +9,7 @@ use crate::protocol::*;
 
 const PAGE_ENTRIES: usize = 100;
 
+/// The client's copy of the server's selected session, and of what it has queued there.
 #[derive(Default)]
 pub struct SessionCache {
     pub records: Vec<Record>,
@@ -16,11 +17,11 @@ pub struct SessionCache {
     pub queue: Vec<Queued>,
     /// Something may have happened on the server that the copy lacks.
     pub is_in_doubt: bool,
-    /// As last listed.
+    /// The titles of the sessions, as they were last listed.
     pub titles: HashMap<SessionId, String>,
-    /// By the server's id.
+    /// The index in `records` of each unfinished call, by the server's id for it.
     open_calls: HashMap<String, usize>,
-    /// Older servers tell each call twice, as an event and as a message.
+    /// The server has sent `tool` events. Older servers tell each call twice, as an event and as a message.
     has_tool_events: bool,
 }
 
@@ -59,7 +60,7 @@ impl SessionCache {
         Page { request, entries: self.records[range].iter().map(|record| record.entry.clone()).collect(), more }
     }
 
-    /// Gives the op back if it needs the server.
+    /// Answers an op from the copy, or gives it back if it needs the server.
     pub fn answer(&mut self, op: Op, forwarder: &EventForwarder) -> Option<Op> {
         let entries = || self.records.iter().map(|record| &record.entry);
         match op {

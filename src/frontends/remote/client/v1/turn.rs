@@ -16,12 +16,13 @@ use crate::protocol::*;
 /// How long a stop waits for one more answer that would settle things.
 const LAST_LOOK: Duration = Duration::from_millis(500);
 
+/// How far a prompt has got on its way to becoming a turn.
 #[derive(Clone, PartialEq)]
 pub enum Stage {
     Idle,
     /// The server knows nothing of the prompt yet.
     Preparing,
-    /// It may have it.
+    /// The prompt is being sent, so the server may have it.
     Posting,
     Running(WorkId),
 }
@@ -31,7 +32,7 @@ async fn cancelled(ops: &mut UnboundedReceiver<Op>) {
 }
 
 impl V1Client<'_> {
-    /// `ops` brings the client's cancels and answers.
+    /// Sends a prompt, and follows its turn to the end. `ops` brings the client's cancels and answers.
     pub(super) async fn run_turn(&self, prompt: Prompt, op: Op, ops: &mut UnboundedReceiver<Op>) {
         let forwarder = &self.client.forwarder;
         let mut sending = Box::pin(self.send_prompt(&prompt));
@@ -89,7 +90,7 @@ impl V1Client<'_> {
         let _ = self.side_requests.send(Op::ListSessions);
     }
 
-    /// Whether queued messages go on.
+    /// Asks the server to stop the turn, and returns whether queued messages go on.
     pub(super) async fn cancel(&self, after: AfterCancel) -> Result<bool, RequestError> {
         let body = match &*self.stage.borrow() {
             Stage::Running(work) if self.has("input_queue") && !work.0.is_empty() => {
@@ -134,7 +135,7 @@ impl V1Client<'_> {
                     self.session_cache().interrupt_calls(forwarder);
                     forwarder.notify(Notice::info(STOP_CONFIRMED));
                 }
-                // It has ended by itself.
+                // The turn has ended by itself.
                 Err(RequestError::Refused(409, _)) => is_stopped = true,
                 Err(trouble) => {
                     forwarder.say_unconfirmed(trouble);
@@ -167,7 +168,7 @@ impl V1Client<'_> {
             Ok(_) if decision == "a" => {
                 self.client.forwarder.update_status(|status| status.policy.commands = Permission::Allow)
             }
-            // It has timed out, or another client has answered.
+            // The approval has timed out, or another client has answered.
             Ok(_) | Err(RequestError::Refused(409, _)) => {}
             Err(trouble) => return Err(trouble.to_string()),
         }
