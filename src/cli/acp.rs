@@ -41,7 +41,7 @@ impl Launcher for Local {
     }
 }
 
-/// The server's workspace is the only place, and it runs only its own MCP servers.
+/// The launcher for `--connect`. The server's workspace is the only one, and it runs only its own MCP servers.
 struct Remote(Option<ClientHandle>);
 
 impl Launcher for Remote {

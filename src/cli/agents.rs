@@ -15,16 +15,18 @@ use crate::tools::ExecPolicy;
 /// How long a turn gets to wind up at exit.
 const SHUTDOWN: Duration = Duration::from_secs(5);
 
+/// Who an agent is started for: a user who can answer, nobody, a screenshot or another program.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
     Present,
     Absent,
-    /// It only looks at a session.
+    /// A screenshot, which only looks at a session.
     Camera,
     /// ACP, or the remote server.
     Adapter,
 }
 
+/// The agents that this process has started, kept so that it can wait for them at exit.
 #[derive(Clone)]
 pub struct Agents {
     pub runtime: Handle,
@@ -36,7 +38,7 @@ impl Agents {
         Self { runtime: runtime.handle().clone(), running: Arc::default() }
     }
 
-    /// Fails if the session cannot be resumed.
+    /// Starts an agent. Fails if the session cannot be resumed.
     pub fn start(
         &self,
         settings: Settings,
@@ -69,12 +71,13 @@ impl Agents {
         Ok(())
     }
 
-    /// `agent` ends with the command that resumes its session.
+    /// Runs `agent`, which ends with the command that resumes its session.
     pub fn spawn(&self, agent: impl Future<Output = Option<String>> + Send + 'static) {
         self.running.lock().unwrap_or_else(PoisonError::into_inner).push(self.runtime.spawn(agent));
     }
 
-    /// Their clients have hung up, which tells them to stop. Returns how to resume the last one's session, if that is saved.
+    /// Waits for the agents, whose clients have hung up, which tells them to stop. Returns how to resume the last one's
+    /// session, if that is saved.
     pub fn finish(self, runtime: Runtime) -> Option<String> {
         let tasks = std::mem::take(&mut *self.running.lock().unwrap_or_else(PoisonError::into_inner));
         let all = async {

@@ -10,9 +10,11 @@ use crate::config::{Host, Settings, own_program};
 use crate::frontends::remote::client::{Client, Start};
 use crate::protocol::{AgentHandle, SessionId, Status};
 
-/// They decide a policy, which only the server can. Leaving them without effect would mislead.
+/// The flags that `--connect` refuses. They decide a policy, which only the server can. Leaving them without effect
+/// would mislead.
 pub const POLICY_FLAGS: [&str; 5] = ["yes", "sandbox", "deny-commands", "read-only", "edit_policy"];
 
+/// Connects to a remote agent, and serves a local client from it.
 pub struct Connector {
     client: Client,
     end: AgentHandle,
@@ -42,12 +44,12 @@ impl Connector {
         Ok(Self { client, end, start, arguments })
     }
 
-    /// For a client that cannot show that it is waiting.
+    /// Connects without retrying, for a client that cannot show that it is waiting.
     pub async fn connect(&mut self) -> Result<Status> {
         self.client.connect(self.start.clone(), false).await
     }
 
-    /// `false` if the client has left first.
+    /// Tries to connect until it succeeds. Returns `false` if the client has left first.
     pub async fn keep_trying(&mut self) -> Result<bool> {
         tokio::select! {
             connected = self.client.connect(self.start.clone(), true) => connected.map(|_| true),
@@ -55,7 +57,7 @@ impl Connector {
         }
     }
 
-    /// Returns the command that resumes the session, unless that is empty.
+    /// Serves the client until it leaves. Returns the command that resumes the session, unless that is empty.
     pub async fn serve(self) -> Option<String> {
         let SessionId(session) = self.client.serve(self.end).await?;
         let program = own_program();

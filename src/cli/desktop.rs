@@ -31,7 +31,7 @@ fn project(settings: &Settings) -> (Project, AgentHandle) {
     (Project { status, settings: settings.clone(), link }, agent_handle)
 }
 
-/// A mistake that only a window cares about stops only a window.
+/// Checks the key bindings and the theme here, so that a mistake in them stops only a window.
 fn check(settings: &Settings) -> Result<()> {
     bindings::rebind(&settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
     if let Some((name, origin)) = &settings.window.theme {
@@ -42,7 +42,7 @@ fn check(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// It has to be called before there is another thread.
+/// Takes the desktop's activation token out of the environment. It has to be called before there is another thread.
 fn take_activation_token() -> Option<String> {
     let tokens = ["XDG_ACTIVATION_TOKEN", "DESKTOP_STARTUP_ID"].map(|name| {
         let token = std::env::var(name).ok().filter(|token| !token.is_empty());
@@ -154,7 +154,8 @@ async fn connect(mut connector: Connector, window: EventProxy) -> Option<String>
     if is_wanted { connector.serve().await } else { None }
 }
 
-/// The window is open meanwhile, and what the user sends waits in the link.
+/// Starts the agent once the login shell's variables are read. The window is open meanwhile, and what the user sends
+/// waits in the link.
 async fn start_after_login(
     early: Settings,
     flags: ArgMatches,

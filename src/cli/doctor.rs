@@ -17,7 +17,7 @@ pub fn command() -> Command {
     Command::new("doctor").about("Check the display, adapter, fonts, server, model, store and sandbox")
 }
 
-/// A warning is no failure.
+/// Prints the result of each check. A warning is no failure.
 pub fn run(settings: &Settings) -> Result<ExitCode> {
     let mut has_failed = false;
     let mut show = |name: &str, Notice { level, text }| {
@@ -66,7 +66,7 @@ fn fonts() -> Notice {
     }
 }
 
-/// Leaves no store behind where there was none.
+/// Checks the session store, and leaves none behind where there was none.
 fn sessions(folder: Option<&Path>) -> Notice {
     let Some(folder) = folder else {
         return Notice::error("There is no home folder to keep sessions in. Set ZCODER_HOME.");

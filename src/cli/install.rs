@@ -70,7 +70,7 @@ pub fn desktop(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// An argument of `Exec` is escaped twice: for its quotes, and as a value of the file.
+/// Quotes an argument of `Exec`, which is escaped twice: for its quotes, and as a value of the file.
 fn quoted(word: &str) -> String {
     if word.chars().all(|letter| letter.is_alphanumeric() || "/-_.=+".contains(letter)) {
         return word.to_owned();

@@ -17,9 +17,9 @@ use crate::window::services::open_link;
 use crate::workspace::process::output::abridge;
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
-/// A secret on the command line would show in the list of processes.
+/// The variable that holds the client's secret. A secret on the command line would show in the list of processes.
 const SECRET_VARIABLE: &str = "MCP_CLIENT_SECRET";
-/// An error can quote a whole web page.
+/// The most bytes of an error that are shown, since one can quote a whole web page.
 const MAX_ERROR_BYTES: usize = 600;
 
 pub fn command() -> Command {
@@ -87,7 +87,8 @@ fn shown(error: &anyhow::Error, settings: &Settings) -> String {
     abridge(&text, MAX_ERROR_BYTES)
 }
 
-/// The opener may wait for the page, which only this process can serve, so it runs on a thread of its own.
+/// Opens a link in the browser. The opener may wait for the page, which only this process can serve, so it runs on a
+/// thread of its own.
 fn open_browser(link: &Url) {
     let link = link.to_string();
     std::thread::spawn(move || {

@@ -160,7 +160,8 @@ fn resumption(flags: &ArgMatches) -> Option<Resume> {
     named.or(flags.get_flag("continue").then_some(Resume::Newest))
 }
 
-/// Commands run in sessions of their own, so dying of a signal would leave them behind.
+/// Catches the signals that ask us to stop. Commands run in sessions of their own, so dying of a signal would leave
+/// them behind.
 fn stops(runtime: &Runtime) -> Result<Stops> {
     let _inside = runtime.enter();
     let (sender, stops) = tokio::sync::mpsc::unbounded_channel();
@@ -177,7 +178,7 @@ fn stops(runtime: &Runtime) -> Result<Stops> {
     Ok(stops)
 }
 
-/// A reader such as `head` may leave early.
+/// Prints to stdout. A broken pipe is no error, since a reader such as `head` may leave early.
 fn print(text: &str) -> Result<()> {
     match headless::print(text) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),

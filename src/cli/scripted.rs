@@ -40,7 +40,7 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         }
         None => {
             let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
-            // It reads files and searches PATH, and only the REPL's help shows it.
+            // Building the status reads files and searches PATH, and only the REPL's help shows it.
             let offered = if op.is_none() { agent::initial_status(&settings) } else { Status::default() };
             agents.start(settings, exec_policy, audience, resumption(flags), agent_handle).map(|()| offered)?
         }
@@ -55,7 +55,7 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     Ok(status.into())
 }
 
-/// `None` if a signal came while it was being read.
+/// Reads the request of `--prompt`. Returns `None` if a signal came while it was being read.
 async fn request(argument: &str, stops: &mut Stops) -> Option<Result<Op>> {
     let text = if argument == "-" {
         let (sender, read) = tokio::sync::oneshot::channel();

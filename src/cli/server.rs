@@ -28,7 +28,7 @@ pub fn create_token(flags: &ArgMatches) -> Result<()> {
     print(&format!("Created {}. Whoever has its token can run commands on the server.\n", file.display()))
 }
 
-/// From then on it is masked like a key.
+/// Reads the token file. From then on the token is masked like a key.
 pub fn read_token(settings: &Settings) -> Result<Token> {
     let missing =
         || Usage(anyhow!("--server and --connect need --token-file FILE; `zcoder-gui token FILE` creates one"));
