@@ -11,7 +11,7 @@ pub struct ManifestCheck {
     pub command: &'static str,
 }
 
-/// Returns the first check whose program is installed.
+/// Returns the check of the first manifest that implies one, provided that its program is installed.
 pub fn check_command(workspace: &Workspace) -> Option<ManifestCheck> {
     let read = |name: &str| {
         let file = workspace.snapshot(&workspace.resolve(name).ok()?).ok()??;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// Returns `None` if the bytes are not a notebook.
+/// Returns the sources of the cells, or `None` if the bytes are not a notebook.
 pub fn cell_sources(bytes: &[u8]) -> Option<String> {
     let notebook: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0).ok()?;
     let mut text =

@@ -9,11 +9,12 @@ use super::files::walk::Walk;
 use super::{Workspace, WorkspacePath};
 
 const MAX_FILES: usize = 100_000;
-/// A request waits for the list, so a slow disk gives a partial one.
+/// The time allowed for listing the files. A request waits for the list, so a slow disk gives a partial one.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The paths of a project's files, as far as they could be listed in time.
 pub struct ProjectFiles {
-    /// Relative to the root, and sorted.
+    /// The paths, relative to the root, and sorted.
     pub paths: Vec<String>,
 }
 

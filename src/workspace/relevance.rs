@@ -11,7 +11,7 @@ use super::syntax::{Item, ItemKind, Source};
 use super::words::{identifiers, mentions, occurrences};
 use super::{Workspace, WorkspacePath};
 
-/// A pasted log is not searched word by word.
+/// The most bytes of a request that are looked at, so that a pasted log is not searched word by word.
 const MAX_REQUEST_BYTES: usize = 8 << 10;
 const MAX_TERMS: usize = 24;
 const MAX_NAMED_FILES: usize = 12;
@@ -38,10 +38,11 @@ const STOP_WORDS: [&str; 75] = [
 #[derive(Debug, PartialEq)]
 pub struct Selection {
     pub path: String,
-    /// Counted from 1. `None` stands for the whole file.
+    /// The lines to show, counted from 1. `None` stands for the whole file.
     pub lines: Option<RangeInclusive<usize>>,
 }
 
+/// A request, and how freely files may be chosen for it.
 pub struct Query<'a> {
     pub request: &'a str,
     pub max_bytes: usize,
@@ -63,7 +64,8 @@ struct File {
     text: String,
 }
 
-/// Secret files are chosen only if the request mentions them with `@`.
+/// Returns the files and parts of files to send with a request. Secret files are chosen only if the request mentions
+/// them with `@`.
 pub fn select(workspace: &Workspace, files: &ProjectFiles, query: &Query) -> Vec<Selection> {
     let request = &query.request[..query.request.floor_char_boundary(MAX_REQUEST_BYTES)];
     let named = named_files(workspace, files, request);
@@ -173,7 +175,7 @@ fn terms(request: &str) -> Vec<Term> {
     terms
 }
 
-/// Returns `None` for a file that is large, binary or secret.
+/// Reads a file, or returns `None` if it is large, binary or secret.
 fn read(workspace: &Workspace, path: &str) -> Option<File> {
     let file = workspace.open(&WorkspacePath::stored(path.as_bytes())?).ok()??;
     file.metadata().ok().filter(|metadata| metadata.len() <= MAX_FILE_BYTES)?;
@@ -219,7 +221,8 @@ fn scan<'a>(workspace: &'a Workspace, files: &'a ProjectFiles, terms: &[Term]) -
     })
 }
 
-/// Scores files in the manner of TF-IDF: a rare term counts more, and most of all where it is defined or names the file.
+/// Scores files in the manner of TF-IDF: a rare term counts more, and most of all where it is defined or names the
+/// file.
 fn rank(workspace: &Workspace, files: &ProjectFiles, terms: &[Term], request: &str) -> Vec<File> {
     if terms.is_empty() {
         return Vec::new();

@@ -10,18 +10,19 @@ use crate::workspace::files::write::Staged;
 use crate::workspace::secrets::has_secret_name;
 use crate::workspace::{Snapshot, Workspace, WorkspacePath, file_diff};
 
-/// `None` stands for no file.
+/// One file before and after the change. `None` stands for no file.
 struct Change {
     before: Option<Snapshot>,
     after: Option<Snapshot>,
 }
 
+/// Planned changes to files, which are held in memory until they are applied together.
 pub struct ChangeSet {
     workspace: Workspace,
     files: BTreeMap<WorkspacePath, Change>,
     /// Where each moved file was, by where it goes.
     moves: BTreeMap<WorkspacePath, WorkspacePath>,
-    /// These lose content that the model has not seen.
+    /// The files that lose content that the model has not seen.
     unread: BTreeSet<WorkspacePath>,
 }
 
@@ -30,7 +31,7 @@ impl ChangeSet {
         Self { workspace: workspace.clone(), files: BTreeMap::new(), moves: BTreeMap::new(), unread: BTreeSet::new() }
     }
 
-    /// The file as the plan so far leaves it.
+    /// Returns the file as the plan so far leaves it.
     pub fn current(&mut self, path: &WorkspacePath) -> Result<Option<Snapshot>> {
         Ok(self.change(path)?.after.clone())
     }
@@ -55,7 +56,7 @@ impl ChangeSet {
         Ok(())
     }
 
-    /// Only says how to show a deletion and a creation.
+    /// Notes that a deletion and a creation are one move, which only affects how they are shown.
     pub fn note_move(&mut self, from: &WorkspacePath, to: &WorkspacePath) {
         self.moves.insert(to.clone(), from.clone());
     }
@@ -91,7 +92,7 @@ impl ChangeSet {
         self.changes().filter(|(path, _)| !sources.contains(path)).map(diff).collect()
     }
 
-    /// Each changed file as it was.
+    /// Returns each changed file as it was.
     pub fn originals(&self) -> impl Iterator<Item = (&WorkspacePath, Option<&Snapshot>)> {
         self.changes().map(|(path, change)| (path, change.before.as_ref()))
     }
@@ -116,16 +117,17 @@ impl ChangeSet {
         self.files.iter().filter_map(|(path, change)| Some((path, &change.before.as_ref()?.bytes[..])))
     }
 
-    /// Writes nothing unless every file is still as it was when the plan was made.
+    /// Makes the changes, but writes nothing unless every file is still as it was when the plan was made.
     pub fn apply(&self) -> Result<()> {
         let folders: BTreeSet<_> = self.changes().flat_map(|(path, _)| path.folders()).collect();
         let new: Vec<_> =
             folders.into_iter().filter(|folder| matches!(self.workspace.kind(folder), Ok(Kind::Absent))).collect();
-        // One that somebody has put a file in stays.
+        // A new folder that somebody has put a file in stays.
         self.write().inspect_err(|_| new.iter().rev().for_each(|folder| _ = self.workspace.remove_folder(folder)))
     }
 
-    /// The slow part comes first, so that a full disk changes nothing, and the check is as late as it can be.
+    /// Stages, checks and installs the files. The slow part comes first, so that a full disk changes nothing, and the
+    /// check is as late as it can be.
     fn write(&self) -> Result<()> {
         let stage = |(path, change): (_, &Change)| {
             let staged = change.after.as_ref().map(|content| self.workspace.stage(path, content)).transpose();

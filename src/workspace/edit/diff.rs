@@ -11,10 +11,10 @@ use crate::workspace::Snapshot;
 use crate::workspace::files::encoding::{Encoding, decode};
 use crate::workspace::secrets::holds_secrets;
 
-/// Past this the diff is still correct, only less minimal.
+/// The time allowed for a diff. Past this the diff is still correct, only less minimal.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-/// Runs of old lines, and the new ones that take their place.
+/// Returns runs of old lines, and the new ones that take their place.
 pub(crate) fn line_changes(old: &[&str], new: &[&str]) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
     TextDiff::configure().timeout(DIFF_TIME).diff_slices(old, new).ops().iter().map(DiffOp::as_tag_tuple).collect()
 }

@@ -8,10 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 use super::diff::line_changes;
 use crate::workspace::files::encoding::{BYTE_ORDER_MARK, Decoded, Encoding, decode, without_mark};
 
+/// A text file that is being edited, with the encoding and line ending that it has to keep.
 pub struct Document<'a> {
     text: Cow<'a, str>,
     encoding: Encoding,
-    /// Of the byte-order mark that the text starts with, if that is kept aside.
+    /// The length in bytes of the byte-order mark that the text starts with, if that is kept aside.
     mark_length: usize,
     /// What most of its lines end with, and so what new lines get.
     newline: &'static str,
@@ -39,12 +40,12 @@ impl<'a> Document<'a> {
         if self.newline == "\r" { self.body().replace('\r', "\n") } else { self.body().replace("\r\n", "\n") }
     }
 
-    /// Each line's text and ending.
+    /// Returns each line's text and ending.
     pub(crate) fn lines(&self) -> Vec<(&str, &str)> {
         self.body().split_inclusive('\n').map(split_ending).collect()
     }
 
-    /// With any byte-order mark as a part of its first line.
+    /// Reads a file with any byte-order mark as a part of its first line.
     pub(crate) fn with_mark_as_text(bytes: &'a [u8]) -> Result<Self> {
         let document = Self::new(bytes)?;
         // UTF-16 cannot be read without its mark.
@@ -70,7 +71,7 @@ impl<'a> Document<'a> {
         Ok(self.encoding.encode(&[mark, if mark.is_empty() { body } else { without_mark(body) }].concat()))
     }
 
-    /// `text` as this file's new content, in its conventions.
+    /// Returns `text` as this file's new content, in its conventions.
     pub fn rewritten(&self, text: &str) -> Result<Vec<u8>> {
         if self.body().contains(['\r', '\n']) {
             self.with_body(&self.conform(self.body(), without_mark(text)))
@@ -79,7 +80,8 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// The content with the one occurrence of `old` replaced; `None` if there is none. Line endings need not match.
+    /// Returns the content with the one occurrence of `old` replaced, or `None` if there is none. Line endings need not
+    /// match.
     pub(crate) fn replaced(&self, old: &str, new: &str) -> Result<Option<Vec<u8>>> {
         let body = self.text();
         let old = old.replace("\r\n", "\n").replace(self.newline, "\n");
@@ -98,7 +100,7 @@ impl<'a> Document<'a> {
         self.with_body(&[&body[..start], &self.conform(&body[start..end], new), &body[end..]].concat()).map(Some)
     }
 
-    /// The lines around those most like the first few of `wanted`, to help the next try.
+    /// Returns the lines around those most like the first few of `wanted`, to help the next try.
     pub(crate) fn nearest(&self, wanted: &str) -> String {
         let head = |line: &str| line.trim().chars().take(200).collect::<String>();
         let wanted: Vec<_> = wanted.lines().map(head).skip_while(String::is_empty).take(4).collect();
@@ -116,7 +118,8 @@ impl<'a> Document<'a> {
         format!("\nThe nearest lines:\n{}", rows.join("\n"))
     }
 
-    /// `new` with this file's line endings. Where those are mixed, each line that stays as it is in `old` keeps its own.
+    /// Returns `new` with this file's line endings. Where those are mixed, each line that stays as it is in `old` keeps
+    /// its own.
     fn conform(&self, old: &str, new: &str) -> String {
         if [0, self.body().matches('\n').count()].contains(&self.body().matches("\r\n").count()) {
             return new.replace("\r\n", "\n").replace('\n', self.newline);
@@ -149,7 +152,7 @@ pub(crate) fn split_ending(line: &str) -> (&str, &str) {
     line.split_at(text.len())
 }
 
-/// Of lines counted from 0.
+/// Returns a list such as `lines 3, 7`, from indices that count from 0.
 pub(crate) fn line_numbers(indices: &[usize]) -> String {
     format!("lines {}", indices.iter().take(10).map(|index| (index + 1).to_string()).collect::<Vec<_>>().join(", "))
 }

@@ -22,24 +22,26 @@ fn width(indent: &str) -> usize {
     indent.len() + (TAB_WIDTH - 1) * indent.matches('\t').count()
 }
 
-/// A tab, or the usual number of spaces by which a line goes deeper than the one before.
+/// Returns one level of indentation: a tab, or the usual number of spaces by which a line goes deeper than the one
+/// before.
 pub fn unit_of<'a>(lines: impl Iterator<Item = &'a str>) -> &'static str {
     let indents: Vec<_> = lines.filter(|line| !line.trim().is_empty()).map(|line| split(line).0).collect();
     let count = |unit: &&str| indents.windows(2).filter(|pair| pair[1].strip_prefix(pair[0]) == Some(unit)).count();
     ["  ", "\t", "    "].into_iter().max_by_key(count).unwrap_or_default()
 }
 
+/// Converts the indentation of a model's new lines to the file's, going by the lines that it has quoted.
 pub struct Reindenter<'a> {
     /// The file's indentation for each width that the model has quoted.
     known: BTreeMap<usize, &'a str>,
-    /// So many of the model's columns make one `unit` of the file.
+    /// How many of the model's columns make one `unit` of the file.
     columns: usize,
     unit: String,
 }
 
 impl<'a> Reindenter<'a> {
-    /// `pairs` are the quoted lines with the file's, and `new` the lines to come. `None` if the
-    /// model's lines nest otherwise than the file's, for then it has the structure wrong.
+    /// Learns the conversion from `pairs`, the quoted lines with the file's, and from `new`, the lines to come. Returns
+    /// `None` if the model's lines nest otherwise than the file's, for then it has the structure wrong.
     pub fn new(
         pairs: impl Iterator<Item = (&'a str, &'a str)>,
         new: impl Iterator<Item = &'a str>,
@@ -79,7 +81,7 @@ impl<'a> Reindenter<'a> {
         Some(Self { known, columns, unit })
     }
 
-    /// `None` if it is not clear at what level the line is meant to be.
+    /// Returns a line in the file's indentation, or `None` if it is not clear at what level it is meant to be.
     pub fn convert(&self, line: &str) -> Option<String> {
         let (indent, text) = split(line);
         let wanted = width(indent);

@@ -6,11 +6,12 @@ use std::fmt::Write;
 use encoding_rs::{UTF_16BE, UTF_16LE};
 
 pub const BYTE_ORDER_MARK: char = '\u{feff}';
-/// So much of a file tells whether the rest is worth reading.
+/// The bytes at the start of a file that tell whether the rest is worth reading.
 pub const BINARY_PROBE_BYTES: u64 = 8192;
 /// Tells a model how to read text in an [`Encoding::Unknown`].
 pub const ESCAPES_EXPLAINED: &str = r"is not UTF-8. Each \xNN stands for one byte of its unknown encoding.";
 
+/// How a text file's bytes stand for its characters.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
     Utf8,
@@ -20,8 +21,9 @@ pub enum Encoding {
     Unknown,
 }
 
+/// A file's text, with the encoding that turns it back into the same bytes.
 pub struct Decoded<'a> {
-    /// It starts with the byte-order mark, if the file has one.
+    /// The text, which starts with the byte-order mark, if the file has one.
     pub text: Cow<'a, str>,
     pub encoding: Encoding,
 }
@@ -40,7 +42,7 @@ pub fn looks_binary(start: &[u8]) -> bool {
     start.contains(&0) && encoding_rs::Encoding::for_bom(start).is_none()
 }
 
-/// Returns `None` for what is not text.
+/// Decodes a file's bytes, or returns `None` if they are not text.
 pub fn decode(bytes: &[u8]) -> Option<Decoded<'_>> {
     let utf16 = match bytes {
         [0xff, 0xfe, ..] => Some((UTF_16LE, Encoding::Utf16Le)),
@@ -81,7 +83,8 @@ fn push_escapes(text: &mut String, bytes: &[u8]) {
     }
 }
 
-/// Source code may spell such an escape itself, and then its backslash is escaped too.
+/// Escapes the bytes that are not UTF-8, in a way that can be undone. Source code may spell such an escape itself, and
+/// then its backslash is escaped too.
 fn escape_reversibly(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {

@@ -11,11 +11,12 @@ use crate::workspace::{Workspace, WorkspacePath};
 const MAX_PATHS: usize = 500_000;
 const BEST: usize = 100;
 
+/// A list of the project's paths, to match against what the user types.
 #[derive(Default)]
 pub struct PathIndex(Vec<String>);
 
 impl PathIndex {
-    /// Folders end in `/`.
+    /// Walks the workspace and lists its paths. Folders end in `/`.
     pub fn scan(workspace: &Workspace) -> Self {
         let mut walk = Walk::new(workspace, &WorkspacePath::default());
         Self(walk.included().take(MAX_PATHS).map(|entry| entry.shown()).collect())
@@ -26,7 +27,7 @@ impl PathIndex {
         self.0.extend(names);
     }
 
-    /// Best first; of equal matches the shallower, then the shorter.
+    /// Returns the matches, best first; of equal ones the shallower comes first, then the shorter.
     pub fn best(&self, query: &str) -> Vec<String> {
         let pattern = Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
         let mut matcher = Matcher::new(Config::DEFAULT.match_paths());

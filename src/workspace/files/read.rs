@@ -22,19 +22,21 @@ use crate::workspace::{Workspace, WorkspacePath};
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
 pub(crate) const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
-/// Should a file have become a pipe or device since it was looked at, opening it must still not wait.
+/// The flags for opening a file to read. Should a file have become a pipe or device since it was looked at, opening it
+/// must still not wait.
 const READING: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(NO_LINKS);
 
 /// A file's content and the properties that a rewrite has to keep.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
     pub bytes: Vec<u8>,
-    /// `None` for a new file, which gets the user's default.
+    /// The permission bits, or `None` for a new file, which gets the user's default.
     pub mode: Option<u32>,
-    /// `None` for a new file.
+    /// The owner and attributes on disk, or `None` for a new file.
     pub(crate) origin: Option<Origin>,
 }
 
+/// The owner, extended attributes and hard links of a file that exists.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Origin {
     pub owner: (u32, u32),
@@ -56,6 +58,7 @@ impl Snapshot {
     }
 }
 
+/// What is found at a path, without following links.
 pub(crate) enum Kind {
     Absent,
     File { mode: u16, size: u64 },
@@ -65,7 +68,7 @@ pub(crate) enum Kind {
 }
 
 impl Workspace {
-    /// Nothing counts as being behind a link.
+    /// Returns what is at `path`. A path that leads through a link counts as absent.
     pub(crate) fn kind(&self, path: &WorkspacePath) -> io::Result<Kind> {
         let look = || -> io::Result<_> {
             let (folder, name) = self.parent(path, false)?;
@@ -84,7 +87,7 @@ impl Workspace {
         })
     }
 
-    /// `None` if nothing is there.
+    /// Opens a regular file to read, or returns `None` if nothing is there.
     pub fn open(&self, path: &WorkspacePath) -> Result<Option<File>> {
         ensure!(!path.is_root(), "{path} is a folder. Use list_files for folders.");
         if let Ok(Kind::Special) = self.kind(path) {
@@ -102,7 +105,7 @@ impl Workspace {
         Ok(Some(file))
     }
 
-    /// `None` if nothing is there.
+    /// Reads a file with its mode and attributes, or returns `None` if nothing is there.
     pub fn snapshot(&self, path: &WorkspacePath) -> Result<Option<Snapshot>> {
         let Some(file) = self.open(path)? else { return Ok(None) };
         let metadata = file.metadata()?;
@@ -116,7 +119,7 @@ impl Workspace {
         };
         check(metadata.len())?;
         let mut bytes = Vec::new();
-        // It may be growing.
+        // The file may be growing, so its size is checked again.
         check(
             (&file).take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {path}"))?
                 as u64,
@@ -149,7 +152,7 @@ impl Workspace {
 pub(crate) struct Neighbours(Option<(PathBuf, OwnedFd)>);
 
 impl Neighbours {
-    /// With its size. `None` for all but a regular file that can be read.
+    /// Opens a file and returns it with its size, or `None` for all but a regular file that can be read.
     pub fn open(&mut self, workspace: &Workspace, path: &WorkspacePath) -> Option<(File, u64)> {
         let folder = path.as_path().parent()?;
         let name = path.as_path().file_name()?;
@@ -162,7 +165,7 @@ impl Neighbours {
     }
 }
 
-/// Access lists and security labels are among them.
+/// Returns a file's extended attributes, which include access lists and security labels.
 pub(crate) fn attributes(file: &File) -> io::Result<BTreeMap<OsString, Vec<u8>>> {
     let names = match file.list_xattr() {
         Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(BTreeMap::new()),

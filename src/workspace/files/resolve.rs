@@ -16,6 +16,7 @@ const MAX_PATH_BYTES: usize = 4096;
 /// The folder in our home that holds the tokens for MCP servers.
 pub const MCP_LOGINS: &str = "mcp-logins";
 
+/// The folder that the agent works in, through which every path is checked before it is used.
 #[derive(Clone, Debug)]
 pub struct Workspace {
     root: PathBuf,
@@ -48,7 +49,7 @@ impl WorkspacePath {
         path.components().all(|name| matches!(name, Component::Normal(_))).then(|| Self(path.to_owned()))
     }
 
-    /// `name` comes from a listing of this folder.
+    /// Returns the path of an entry in this folder. `name` must come from a listing of the folder.
     pub(crate) fn child(&self, name: &OsStr) -> Self {
         // A scan does this for every file, and `join` would allocate twice.
         let mut path = PathBuf::with_capacity(self.0.as_os_str().len() + 1 + name.len());
@@ -57,7 +58,7 @@ impl WorkspacePath {
         Self(path)
     }
 
-    /// The folders that it is in, without the root.
+    /// Returns the folders that the path is in, innermost first and without the root.
     pub(crate) fn folders(&self) -> impl Iterator<Item = Self> {
         self.0.ancestors().skip(1).map(|folder| Self(folder.to_owned())).filter(|folder| !folder.is_root())
     }
@@ -70,13 +71,14 @@ impl fmt::Display for WorkspacePath {
 }
 
 impl Workspace {
-    /// `root` must be canonical. `home` is our own folder, and `sessions` that of our databases.
+    /// Returns the workspace at `root`, which must be canonical. `home` is our own folder, and `sessions` that of our
+    /// databases.
     pub fn new(root: PathBuf, home: Option<&Path>, sessions: Option<&Path>) -> Self {
         let [home, sessions] = [home, sessions].map(|folder| real_path(&std::path::absolute(folder?).ok()?).ok());
         Self { root, home, sessions, indexes: Arc::default() }
     }
 
-    /// The same gate around another folder, which must be canonical.
+    /// Returns the same gate around another folder, which must be canonical.
     pub fn at(&self, root: PathBuf) -> Self {
         Self { root, ..self.clone() }
     }
@@ -85,7 +87,7 @@ impl Workspace {
         self.home.as_ref().is_some_and(|home| absolute.starts_with(home)) || self.is_store(absolute)
     }
 
-    /// Our folders, and of a sessions folder that holds the workspace only our files.
+    /// Returns our folders, and of a sessions folder that holds the workspace only our files.
     pub(crate) fn own_places(&self) -> Vec<PathBuf> {
         let sessions = self
             .sessions
@@ -105,7 +107,8 @@ impl Workspace {
         stores.into_iter().chain(self.home.clone()).collect()
     }
 
-    /// Not even read: besides what they hold, closing one would drop this process's locks on it.
+    /// Returns whether a path is in our session store. Its files are not even read: besides what they hold, closing one
+    /// would drop this process's locks on it.
     pub(crate) fn is_store(&self, absolute: &Path) -> bool {
         let name = self.sessions.as_ref().and_then(|sessions| absolute.strip_prefix(sessions).ok());
         name.is_some_and(|name| name.as_os_str().as_bytes().starts_with(b"zcoder-gui."))
@@ -124,7 +127,7 @@ impl Workspace {
         Ok(())
     }
 
-    /// The path need not exist.
+    /// Checks that a path leads into the workspace, and returns where. The path need not exist.
     pub fn resolve(&self, path: &str) -> Result<WorkspacePath> {
         ensure!(path.len() <= MAX_PATH_BYTES, "the path is longer than {MAX_PATH_BYTES} bytes");
         self.ensure_present()?;
@@ -158,14 +161,14 @@ impl Workspace {
         // `"a\new"` in JSON is more likely a slip than a wish.
         let is_odd = path.contains(|letter: char| letter.is_control() && letter != '\t');
         ensure!(!is_odd || absolute.exists(), "{path:?} has a control character, which no new file's name may have");
-        // Any case, since many file systems ignore it.
+        // The name matches in any case, since many file systems ignore it.
         let is_git = |path: &Path| path.iter().any(|name| name.eq_ignore_ascii_case(".git"));
         ensure!(!is_git(&absolute) && !is_git(Path::new(path)), "{path} is under .git, which is never written");
         ensure!(!self.is_ours(&absolute), "{path} is in zcoder's own folder, which is never written");
         Ok(resolved)
     }
 
-    /// Through a link, a removal would hit the file that it points to.
+    /// Resolves the path of a file to remove. A link is refused, as the removal would hit the file that it points to.
     pub fn resolve_for_removal(&self, path: &str) -> Result<WorkspacePath> {
         let resolved = self.resolve_for_write(path)?;
         ensure!(!self.root.join(path).is_symlink(), "{path} is a symbolic link; only regular files can be removed");
@@ -173,7 +176,7 @@ impl Workspace {
     }
 }
 
-/// Like `canonicalize`, but the last components may be missing.
+/// Resolves a path as `canonicalize` does, but the last components may be missing.
 fn real_path(path: &Path) -> io::Result<PathBuf> {
     for existing in path.ancestors() {
         match existing.canonicalize() {

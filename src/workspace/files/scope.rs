@@ -9,7 +9,8 @@ use ignore::{IncrementalIgnore, WalkBuilder};
 use crate::workspace::git::index::Index;
 use crate::workspace::{Workspace, WorkspacePath, git};
 
-/// Only tools fill these. Folders such as `build` or `vendor` may well hold source, so their names mean nothing.
+/// The folders that only tools fill. Folders such as `build` or `vendor` may well hold source, so their names mean
+/// nothing.
 pub const GENERATED_FOLDERS: [&str; 3] = ["node_modules", ".venv", "__pycache__"];
 /// A folder that holds one of these is a cache or a Python environment.
 const GENERATED_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
@@ -17,15 +18,15 @@ const GENERATED_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 /// Why something is no part of the project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exclusion {
-    /// It is a `.git`.
+    /// The path is a `.git`.
     Git,
-    /// It is our home folder or our session store.
+    /// The path is our home folder or our session store.
     Ours,
     Generated,
     Ignored,
 }
 
-/// Decides for each path of a walk. Clones share what they have read of Git's indexes.
+/// Decides whether each path of a walk is part of the project. Clones share what they have read of Git's indexes.
 #[derive(Clone)]
 pub struct Scope {
     workspace: Workspace,
@@ -35,7 +36,7 @@ pub struct Scope {
     takes_all: bool,
     /// Generated folders that are entered for the sake of a tracked file.
     generated: Arc<RwLock<Vec<WorkspacePath>>>,
-    /// By the folders that have been asked about.
+    /// The index that covers each folder that has been asked about.
     indexes: Arc<Mutex<HashMap<WorkspacePath, Arc<Index>>>>,
 }
 
@@ -69,9 +70,10 @@ impl Scope {
         scope
     }
 
-    /// Has to be asked about a folder before what is in it. A folder that holds a tracked file is not excluded.
+    /// Returns why a path is no part of the project, if it is not. A folder has to be asked about before what is in it,
+    /// and one that holds a tracked file is not excluded.
     pub fn exclusion(&mut self, path: &WorkspacePath, is_folder: bool) -> Option<Exclusion> {
-        // Any case, since many file systems ignore it.
+        // The name matches in any case, since many file systems ignore it.
         if path.as_path().file_name()?.eq_ignore_ascii_case(".git") {
             return Some(Exclusion::Git);
         } else if self.holds_ours && self.workspace.is_ours(&self.workspace.absolute(path)) {
@@ -115,7 +117,8 @@ impl Scope {
         generated.iter().any(|folder| path.as_path().starts_with(folder.as_path()))
     }
 
-    /// A submodule or a nested repository has an index of its own. Git is run only when something would be excluded.
+    /// Returns the index that covers a folder. A submodule or a nested repository has an index of its own. Git is run
+    /// only when something would be excluded.
     fn index_for(&self, folder: WorkspacePath) -> Arc<Index> {
         let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(index) = indexes.get(&folder) {
@@ -136,7 +139,8 @@ fn git_rules(root: &Path) -> WalkBuilder {
     builder
 }
 
-/// A repository of dotfiles ignores everything, which says nothing about a project that happens to lie in it.
+/// Returns whether the repository at `tree` ignores any file in `root`. A repository of dotfiles ignores everything,
+/// which says nothing about a project that happens to lie in it.
 fn ignores_all_of(tree: &Path, root: &Path) -> bool {
     let any_file = root.strip_prefix(tree).unwrap_or(root).join("any-file");
     git_rules(tree).build_matchers().iter_mut().any(|rules| rules.matched(&any_file, false).is_ignore())

@@ -29,8 +29,9 @@ const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_SEARCHED_FILE_BYTES: u64 = 256 << 20;
 const DEADLINE: Duration = Duration::from_secs(120);
 
+/// What to search for, in which files, and how much of each match to return.
 pub struct Query<'a> {
-    /// Alternatives, one a line.
+    /// The patterns, one a line, of which any may match.
     pub patterns: &'a str,
     pub literal: bool,
     pub ignores_case: bool,
@@ -43,17 +44,20 @@ pub struct Query<'a> {
     pub with_secrets: bool,
 }
 
+/// One line of a search result, which is a match or context for one.
 pub struct Row {
     pub number: u64,
     pub text: String,
     pub is_match: bool,
 }
 
+/// The lines that a search has found in one file.
 pub struct FileMatches {
     pub path: String,
     pub rows: Vec<Row>,
 }
 
+/// The result of a search, with what it has passed over.
 pub struct Found {
     pub files: Vec<FileMatches>,
     /// Whether every file was searched.
@@ -77,7 +81,7 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
         as_asked.or_else(|_| build(true)).map_err(|error| anyhow!("query cannot be searched for: {error}"))?;
 
     let mut walk = WalkBuilder::new(workspace.absolute(&query.start));
-    // The scope decides in their place.
+    // The scope decides in the place of the walker's own filters.
     walk.standard_filters(false);
     if let Some(name) = query.file_type {
         walk.types(
@@ -88,7 +92,7 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
                 .context("use a file_type such as rust, py or js, or a glob")?,
         );
     }
-    // Applied by hand: given to the walker, a glob would bring ignored files back.
+    // The glob is applied by hand: given to the walker, a glob would bring ignored files back.
     let mut glob = OverrideBuilder::new(workspace.root());
     // Models list alternatives with commas, and write paths from the folder searched or from the root.
     for pattern in query
@@ -200,7 +204,7 @@ impl<'a> Worker<'a> {
         self.results.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// An error says why the file was not searched, or not all of it.
+    /// Searches one file. An error says why the file was not searched, or not all of it.
     fn search(&mut self, path: &WorkspacePath) -> Result<(), Reason> {
         let hides_secrets = !self.query.with_secrets;
         let (file, size) = self.neighbours.open(self.workspace, path).ok_or(Reason::Unreadable)?;

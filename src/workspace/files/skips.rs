@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::scope::Exclusion;
 use crate::workspace::{Workspace, WorkspacePath};
 
-/// For each reason. The rest are counted.
+/// The most names that are shown for each reason. The rest are counted.
 const MAX_NAMES: usize = 4;
 
-/// The more surprising reasons come first.
+/// Why a path was passed over. The more surprising reasons come first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     Secret,
@@ -38,16 +38,17 @@ impl Reason {
     }
 }
 
+/// The paths that a search or a listing has passed over, grouped by reason.
 #[derive(Default)]
 pub struct Skips(BTreeMap<Reason, Vec<String>>);
 
 impl Skips {
-    /// The name of a folder ends in `/`.
+    /// Notes a skipped path. The name of a folder ends in `/`.
     pub fn add(&mut self, name: String, reason: Reason) {
         self.0.entry(reason).or_default().push(name);
     }
 
-    /// Nobody expects Git's files or ours among the project's.
+    /// Notes an excluded path, unless it is Git's or ours, which nobody expects among the project's files.
     pub fn add_excluded(&mut self, name: String, exclusion: Exclusion) {
         match exclusion {
             Exclusion::Git | Exclusion::Ours => {}

@@ -7,12 +7,13 @@ use super::scope::{Exclusion, Scope};
 use super::skips::{Reason, Skips};
 use crate::workspace::{Workspace, WorkspacePath};
 
+/// A file, folder or link that a walk has come to.
 pub struct Entry {
     pub path: WorkspacePath,
     pub kind: FileType,
-    /// What lies directly in the walk's start has 1.
+    /// How deep the entry is, where 1 is directly in the walk's start.
     pub depth: usize,
-    /// What is in an excluded folder is not walked.
+    /// Why the entry is no part of the project, if it is not. What is in an excluded folder is not walked.
     pub exclusion: Option<Exclusion>,
 }
 
@@ -23,7 +24,8 @@ impl Entry {
     }
 }
 
-/// Yields what is excluded too, so that its user can say so. Each folder's entries come in the order of their names.
+/// An iterator over all that is below a folder. It yields what is excluded too, so that the caller can say so. Each
+/// folder's entries come in the order of their names.
 pub struct Walk<'a> {
     workspace: &'a Workspace,
     scope: Scope,

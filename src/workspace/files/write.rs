@@ -41,11 +41,11 @@ impl Drop for Staged<'_> {
 }
 
 impl Workspace {
-    /// Makes the file's folders too.
+    /// Writes `content` to a temporary file beside `path`, and makes the file's folders if need be.
     pub(crate) fn stage<'a>(&'a self, path: &'a WorkspacePath, content: &Snapshot) -> io::Result<Staged<'a>> {
         static SCRATCH_FILES: AtomicU64 = AtomicU64::new(0);
         let scratch = format!(".zcoder-{}-{}.tmp", std::process::id(), SCRATCH_FILES.fetch_add(1, Ordering::Relaxed));
-        // Private until it has the mode of the file that it replaces.
+        // The new file is private until it has the mode of the file that it replaces.
         let mode = Mode::from_raw_mode(if content.mode.is_some() { 0o600 } else { 0o666 });
         let file = openat(
             self.parent(path, true)?.0,
@@ -74,13 +74,13 @@ impl Workspace {
                 .to_str()
                 .and_then(|name| name.strip_prefix(".zcoder-")?.strip_suffix(".tmp")?.split_once('-')?.0.parse().ok());
             if owner.and_then(Pid::from_raw).is_some_and(|owner| test_kill_process(owner) == Err(Errno::SRCH)) {
-                // One that stays does no harm.
+                // A file that stays does no harm.
                 let _ = self.put(&folder.child(&name), None);
             }
         }
     }
 
-    /// Nothing may be at `path`.
+    /// Makes a symbolic link. Nothing may be at `path`.
     pub(crate) fn put_link(&self, path: &WorkspacePath, target: &[u8]) -> io::Result<()> {
         let (folder, name) = self.parent(path, true)?;
         Ok(symlinkat(target, folder, name)?)

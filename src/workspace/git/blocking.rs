@@ -12,9 +12,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::workspace::{Workspace, WorkspacePath, git};
 
-/// SQLite takes no blob of a gigabyte.
+/// The most bytes that are read from Git, since SQLite takes no blob of a gigabyte.
 const MAX_OUTPUT_BYTES: u64 = 900 << 20;
-/// A command waits while Git is asked about its files.
+/// The time allowed for a query about a file, which is short because a command waits for it.
 const FILE_QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A Git repository, by one of its work trees.

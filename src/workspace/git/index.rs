@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::workspace::snapshots::{Stamp, now};
 use crate::workspace::{Workspace, WorkspacePath, git};
 
-/// Every search and both snapshots of every command need the index, which seldom changes between them.
+/// The indexes that have been read, with their stamps. Every search and both snapshots of every command need the index,
+/// which seldom changes between them.
 #[derive(Debug, Default)]
 pub(crate) struct IndexCache(Mutex<HashMap<PathBuf, (Stamp, Arc<Index>)>>);
 
@@ -36,13 +37,13 @@ impl IndexCache {
 #[derive(Debug)]
 pub(crate) struct Index {
     top: PathBuf,
-    /// Each name ends in a NUL, and they are in the order of their bytes.
+    /// The tracked paths, each ending in a NUL, in the order of their bytes.
     names: Vec<u8>,
     starts: Vec<usize>,
 }
 
 impl Index {
-    /// It is empty outside a repository, and where Git is missing or will not open it.
+    /// Reads the index, which is empty outside a repository, and where Git is missing or will not open it.
     fn read(workspace: &Workspace, top: &WorkspacePath) -> Self {
         let is_repository = !top.is_root() || git::work_tree(workspace).is_some();
         let list =

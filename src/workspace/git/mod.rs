@@ -19,10 +19,10 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_LIST_BYTES: usize = 4 << 20;
 const MAX_INDEX_BYTES: usize = 256 << 20;
 const MAX_COMPLAINT_BYTES: usize = 4000;
-/// `HEAD`, and a `.git` that is a file, each hold one path.
+/// The most bytes that are read of `HEAD`, or of a `.git` that is a file. Each holds one path.
 const MAX_POINTER_BYTES: u64 = 8192;
 
-/// The nearest folder with a `.git`, or else the workspace.
+/// Returns the nearest folder with a `.git`, or else the workspace.
 pub fn project_root(workspace: &Path) -> &Path {
     nearest_tree(workspace).unwrap_or(workspace)
 }
@@ -40,7 +40,7 @@ pub(super) fn read(path: &Path) -> Option<String> {
     std::io::read_to_string(file.take(MAX_POINTER_BYTES)).ok()
 }
 
-/// Where a work tree's repository is, which in a linked one is not `.git` itself.
+/// Returns where a work tree's repository is, which in a linked one is not `.git` itself.
 pub(super) fn folder(tree: &Path) -> Option<PathBuf> {
     let place = match read(&tree.join(".git")) {
         Some(pointer) => tree.join(pointer.strip_prefix("gitdir:")?.trim()),
@@ -56,7 +56,7 @@ pub(super) fn folders(tree: &Path) -> Vec<PathBuf> {
     own.into_iter().chain(shared).collect()
 }
 
-/// `None` outside a repository and on a detached head.
+/// Returns the current branch, or `None` outside a repository and on a detached head.
 pub fn branch(workspace: &Workspace) -> Option<String> {
     branch_in(&head(work_tree(workspace)?)?).map(str::to_owned)
 }
@@ -70,7 +70,7 @@ fn branch_in(head: &str) -> Option<&str> {
     head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid")
 }
 
-/// In the words of the remote protocol.
+/// Returns the branch or commit in the words of the remote protocol, such as `Git: main`.
 pub fn status_line(workspace: &Path) -> String {
     let Some(head) = nearest_tree(workspace).map(|tree| head(tree).unwrap_or_default()) else { return "No Git".into() };
     let commit = head.get(..8).filter(|start| start.bytes().all(|byte| byte.is_ascii_hexdigit()));
@@ -94,10 +94,11 @@ pub fn blocking_command(folder: &Path) -> std::process::Command {
 /// A tracked file that differs from the last commit, staged or not.
 pub struct Changed {
     pub name: String,
-    /// Git would pass it through a program first. Without that, it differs whenever it has been touched.
+    /// Git would pass the file through a program first. Without that, it differs whenever it has been touched.
     pub has_filter: bool,
 }
 
+/// The workspace's repository, for read-only queries that can be cancelled.
 pub struct Repository<'a> {
     workspace: &'a Workspace,
     work_tree: &'a Path,
@@ -106,7 +107,7 @@ pub struct Repository<'a> {
 }
 
 impl<'a> Repository<'a> {
-    /// `None` outside a repository, and where Git is missing or will not open it.
+    /// Opens the workspace's repository. Returns `None` outside one, and where Git is missing or will not open it.
     pub async fn open(workspace: &'a Workspace, cancel: &'a CancellationToken) -> Option<Self> {
         let settings = [("core.fsmonitor", "false"), ("core.hooksPath", "/dev/null"), ("core.quotePath", "false")];
         let overrides = settings.map(|(key, value)| (key.to_owned(), value)).into();
@@ -124,7 +125,8 @@ impl<'a> Repository<'a> {
         Some(repository)
     }
 
-    /// Unlike `git diff`, this plumbing command never rewrites the index. Of a submodule it tells only a new commit.
+    /// Runs `git diff-index` against `HEAD`. Unlike `git diff`, this plumbing command never rewrites the index. Of a
+    /// submodule it tells only a new commit.
     async fn diff_index(&self, options: &[&str], places: &[String], limit: usize) -> Result<String> {
         let base = match self.output(&["rev-parse", "--verify", "--quiet", "HEAD"], MAX_LIST_BYTES).await {
             Ok(commit) => commit,
@@ -173,7 +175,8 @@ impl<'a> Repository<'a> {
         Ok(names.filter(|name| self.workspace.root().join(name).join(".git").exists()).collect())
     }
 
-    /// The name of a repository that is no submodule ends in `/`.
+    /// Returns the untracked files under `path` that are not ignored. The name of a repository that is no submodule
+    /// ends in `/`.
     pub async fn untracked(&self, path: &WorkspacePath) -> Result<Vec<String>> {
         let arguments = ["ls-files", "-z", "--others", "--exclude-standard", "--", &literal(path)];
         Ok(self.output(&arguments, MAX_LIST_BYTES).await?.split_terminator('\0').map(str::to_owned).collect())

@@ -17,9 +17,9 @@ use crate::workspace::process;
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
-/// A profile may print anything before it.
+/// The text that marks the start of the variables, since a profile may print anything before them.
 const MARKER: &str = "ZCODER_ENVIRONMENT_FOLLOWS";
-/// These describe the shell, and not the user.
+/// These variables describe the shell, and not the user.
 const THE_SHELLS_OWN: [&str; 6] = ["_", "PWD", "OLDPWD", "SHLVL", "PS1", "TERM"];
 
 static FROM_LOGIN: OnceLock<HashMap<OsString, OsString>> = OnceLock::new();
@@ -49,7 +49,7 @@ impl Sink for Output {
     }
 }
 
-/// What the launcher has set stays, but for `PATH`.
+/// Runs the login shell and adopts its variables. What the launcher has set stays, but for `PATH`.
 pub async fn take_from_login_shell() -> Result<()> {
     let shell = std::env::var_os("SHELL").context("SHELL is not set")?;
     let mut command = Command::new(&shell);

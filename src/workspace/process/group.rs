@@ -15,7 +15,7 @@ use super::terminal::{COLUMNS, ROWS};
 /// Kills a session when dropped, which also covers a future that is abandoned.
 pub struct ProcessGroup {
     id: Pid,
-    /// Both ends of a terminal that only controls it.
+    /// Both ends of a terminal that only controls the session, and carries none of its streams.
     _tether: Option<(OwnedFd, OwnedFd)>,
 }
 
@@ -24,7 +24,7 @@ pub struct ProcessGroup {
 pub enum Control {
     None,
     Stdout,
-    /// One that is none of the program's streams, if one can be had.
+    /// A terminal that is none of the program's streams, if one can be had.
     Apart,
 }
 
@@ -63,7 +63,8 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// Xlib calls `exit` when its server goes, and then nothing is dropped.
+/// Returns the running sessions, which an exit hook kills: Xlib calls `exit` when its server goes, and then nothing is
+/// dropped.
 fn live() -> MutexGuard<'static, Vec<Pid>> {
     static LIVE: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
     #[cfg(target_os = "linux")]
@@ -83,12 +84,13 @@ fn live() -> MutexGuard<'static, Vec<Pid>> {
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Programs such as `timeout` leave the process group. Where there is a /proc, they are found too.
+/// Signals every process of a session. Programs such as `timeout` leave the process group. Where there is a /proc, they
+/// are found too.
 fn signal_members(session: Pid, signal: Signal) {
     let running = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let ids = running.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
     let members: Vec<_> = ids.filter_map(|id| Some((id, name_of_member(session, id)?))).collect();
-    // These fail only for those who have gone already.
+    // Signalling fails only for processes that have gone already.
     if signal == Signal::KILL || members.is_empty() {
         let _ = process::kill_process_group(session, signal);
     }
@@ -105,7 +107,8 @@ fn name_of_member(session: Pid, id: Pid) -> Option<String> {
     (rest.split(' ').nth(3)?.parse() == Ok(session.as_raw_pid())).then(|| name.to_owned())
 }
 
-/// Our end and the program's. Reading from it gives end of file at once, so that a prompt fails and does not wait.
+/// Opens a pseudo-terminal, and returns our end and the program's. Reading from the program's end gives end of file at
+/// once, so that a prompt fails and does not wait.
 pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     let ours = rustix::fs::open("/dev/ptmx", OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
     pty::grantpt(&ours)?;

@@ -24,12 +24,14 @@ use tokio::io::unix::AsyncFd;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-/// More than a pipe or a terminal holds, so all that was written before the exit is read.
+/// The most bytes that are read after a program's exit. It is more than a pipe or a terminal holds, so all that was
+/// written before the exit is read.
 const LAST_READ: u64 = 2 << 20;
-/// Between asking a program to end, so that it can remove its lock files, and killing it.
+/// The time between asking a program to end, so that it can remove its lock files, and killing it.
 const GRACE: Duration = Duration::from_millis(300);
 const TICK: Duration = Duration::from_millis(500);
 
+/// How a program's run has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Exited(i32),
@@ -45,17 +47,17 @@ pub trait Sink: Send {
 
     fn write(&mut self, bytes: &[u8]);
 
-    /// Comes twice a second.
+    /// Lets the sink show progress. It is called twice a second.
     fn tick(&mut self) {}
 }
 
-/// Only absolute folders of `PATH` count, so nothing in the current one is picked up.
+/// Looks for a program in `PATH`. Only absolute folders count, so nothing in the current one is picked up.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let folders = environment::variable("PATH").unwrap_or_default();
     std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_absolute() && path.is_file())
 }
 
-/// The program and arguments that run `line`: in the user's own shell if they typed it, and otherwise in bash.
+/// Returns the program and arguments that run `line`: in the user's own shell if they typed it, and otherwise in bash.
 pub fn shell(line: &str, is_typed: bool) -> Vec<OsString> {
     let own = std::env::var_os("SHELL").map(PathBuf::from).filter(|shell| is_typed && shell.is_file());
     let program = own.or_else(|| find_program("bash")).unwrap_or_else(|| "/bin/sh".into());
@@ -67,7 +69,7 @@ pub fn shell(line: &str, is_typed: bool) -> Vec<OsString> {
 /// A bash function that takes the place of a pager called by name.
 const PLAIN_PAGER: &str = "() { while [[ ${1-} == [-+]* ]]; do shift; done; cat \"$@\"; }";
 
-/// Nobody can answer a pager, an editor or a password prompt.
+/// The variables that keep a command from waiting, since nobody can answer a pager, an editor or a password prompt.
 pub const UNATTENDED: [(&str, &str); 14] = [
     ("BASH_FUNC_less%%", PLAIN_PAGER),
     ("BASH_FUNC_more%%", PLAIN_PAGER),
@@ -85,7 +87,7 @@ pub const UNATTENDED: [(&str, &str); 14] = [
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
 
-/// Returns when the program itself exits, whatever its children keep open.
+/// Runs a program, and returns when it exits itself, whatever its children keep open.
 pub async fn run(
     command: Command,
     timeout: Duration,
@@ -95,7 +97,7 @@ pub async fn run(
     run_wired(command, Stdio::null(), None, timeout, sink, cancel).await
 }
 
-/// Like [`run`], with `input` on stdin and with stderr kept apart.
+/// Runs a program as [`run`] does, but with `input` on stdin and with stderr kept apart.
 pub async fn run_apart(
     command: Command,
     input: Option<&str>,
@@ -129,7 +131,8 @@ pub async fn run_apart(
     ending
 }
 
-/// A process that left the session may write on, so this ends at "would block" or at a limit.
+/// Reads what is left in a pipe or terminal. A process that left the session may write on, so this ends at "would
+/// block" or at a limit.
 fn read_the_rest(file: &File, sink: &mut impl Sink) {
     let mut rest = Vec::new();
     let _ = file.take(LAST_READ).read_to_end(&mut rest);

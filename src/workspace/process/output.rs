@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::Sink;
 use crate::workspace::files::encoding::escape;
 
+/// A sink that keeps the start and the end of an output, up to a limit in bytes.
 #[derive(Debug)]
 pub struct Capture {
     head: Vec<u8>,
@@ -57,7 +58,7 @@ pub fn abridge(text: &str, limit: usize) -> String {
     capture.into_text()
 }
 
-/// The same for a limit that counts characters.
+/// Shortens a text as [`abridge`] does, for a limit that counts characters.
 pub fn abridge_characters(text: &str, limit: usize) -> String {
     text.char_indices().nth(limit).map_or_else(|| text.to_owned(), |(bytes, _)| abridge(text, bytes))
 }

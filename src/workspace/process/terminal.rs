@@ -7,11 +7,11 @@ use anstyle_parse::{Params, Perform};
 use super::terminal_decoder::Decoder;
 use crate::protocol::{AnsiColor, ColorSpan, StyledOutput};
 
-/// The rows that the cursor can still go back to.
+/// The number of rows that the cursor can still go back to.
 pub const ROWS: usize = 40;
 pub const COLUMNS: usize = 120;
 const PREVIEW_ROWS: usize = 8;
-/// A longer line is kept in pieces.
+/// The most columns in a row. A longer line is kept in pieces.
 const MAX_ROW_COLUMNS: usize = 1024;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -32,6 +32,7 @@ impl Row {
     }
 }
 
+/// A small terminal emulator that turns a command's output into plain text and colours.
 pub struct Terminal {
     decoder: Decoder,
     screen: Screen,
@@ -42,7 +43,7 @@ struct Screen {
     head: (Vec<Row>, usize),
     omitted: u64,
     tail: (VecDeque<Row>, usize),
-    /// Never empty.
+    /// The rows that the cursor can still reach, of which there is always at least one.
     live: VecDeque<Row>,
     row: usize,
     column: usize,
@@ -50,7 +51,7 @@ struct Screen {
 }
 
 impl Terminal {
-    /// `limit` is the most bytes of text that it keeps.
+    /// Returns a terminal that keeps at most `limit` bytes of text.
     pub fn new(limit: usize) -> Self {
         let live = VecDeque::from([Row::default()]);
         let screen = Screen {
@@ -70,7 +71,7 @@ impl Terminal {
         self.decoder.write(bytes, &mut self.screen);
     }
 
-    /// The last few rows.
+    /// Returns the last few rows.
     pub fn preview(&self) -> StyledOutput {
         let live = &self.screen.live;
         let end = live.iter().rposition(|row| !row.cells.is_empty()).map_or(0, |last| last + 1);
@@ -164,7 +165,8 @@ impl Screen {
     }
 }
 
-/// The bits of the number are red, green and blue. Black and white are the text's own colour.
+/// Returns the colour with this ANSI number, whose bits are red, green and blue. Black and white are the text's own
+/// colour.
 fn hue(number: u16) -> Option<AnsiColor> {
     [AnsiColor::Red, AnsiColor::Green, AnsiColor::Yellow, AnsiColor::Blue, AnsiColor::Magenta, AnsiColor::Cyan]
         .get(usize::from(number).checked_sub(1)?)
@@ -203,7 +205,7 @@ impl Perform for Screen {
             b'\r' => self.column = 0,
             b'\x08' => self.column = self.column.saturating_sub(1),
             b'\t' => self.print('\t'),
-            // It parts the names that `find -print0` gives.
+            // A NUL separates the names that `find -print0` gives.
             0 => self.print('␀'),
             _ => {}
         }

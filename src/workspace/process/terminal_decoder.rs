@@ -6,13 +6,14 @@ use crate::workspace::files::encoding::escape;
 
 const ESCAPE: u8 = 0x1b;
 const BELL: u8 = 0x07;
-/// Ends whatever sequence the parser is in.
+/// The byte that ends whatever sequence the parser is in.
 const CANCEL: u8 = 0x18;
 /// After an escape, these start a string that a terminal does not show, such as a title.
 const STRING_STARTS: &[u8] = b"]PX^_";
 const MAX_STRING_BYTES: usize = 4096;
 
-/// The parser alone would drop the byte after a broken character, and all that follows a string which is never closed.
+/// Feeds output to the parser of escape sequences. The parser alone would drop the byte after a broken character, and
+/// all that follows a string which is never closed.
 #[derive(Default)]
 pub(crate) struct Decoder {
     parser: Parser,

@@ -11,11 +11,11 @@ use crate::workspace::git::blocking::Repository;
 use crate::workspace::process::environment;
 use crate::workspace::secrets::{git_config_without_secrets, is_secret_variable};
 
-/// Bubblewrap takes 9000 arguments, and a file costs three.
+/// The most places that can be hidden. Bubblewrap takes 9000 arguments, and a file costs three.
 const MAX_HIDDEN: usize = 2000;
 const ATTRIBUTES: &str = "/dev/git-attributes";
 
-/// `places` are canonical, and none lies in another.
+/// Adds the mounts that hide `places`, which must be canonical, with none lying in another.
 ///
 /// Reading a hidden file fails. Any content in its place would end up in copies, and let tests pass that never ran.
 pub fn hide_files(command: &mut Command, places: &[PathBuf], scratch: &Scratch) -> Result<()> {
@@ -31,8 +31,9 @@ pub fn hide_files(command: &mut Command, places: &[PathBuf], scratch: &Scratch) 
     Ok(())
 }
 
-/// Git would stop at a tracked file that it cannot read, and show what has been committed of it.
-/// So it gets an index in which these files are unchanged, and attributes by which they are binary.
+/// Keeps Git working where `files` are hidden. Git would stop at a tracked file that it cannot read, and show what has
+/// been committed of it. So it gets an index in which these files are unchanged, and attributes by which they are
+/// binary.
 pub fn hide_from_git(command: &mut Command, files: &[PathBuf], scratch: &Scratch, home: Option<&Path>) -> Result<()> {
     let mut by_tree: BTreeMap<PathBuf, (Repository, Vec<&str>)> = BTreeMap::new();
     for file in files {

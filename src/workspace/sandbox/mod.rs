@@ -29,13 +29,14 @@ const COMPLAINTS: [&str; 10] = [
     "name resolution", "failed to connect", "couldn't connect", "eai_again", "connection refused", "device or resource busy",
 ];
 
+/// Builds commands that bubblewrap confines to the workspace.
 #[derive(Debug)]
 pub struct Sandbox {
     program: PathBuf,
     workspace: Workspace,
     settings: SandboxSettings,
     users_home: Option<PathBuf>,
-    /// It lasts as long as we do.
+    /// The sandbox's folder on the host, which lasts as long as our process does.
     scratch: Scratch,
 }
 
@@ -46,6 +47,7 @@ pub struct Rights {
     pub secrets: bool,
 }
 
+/// A command that is ready to run in the sandbox.
 pub struct Confined {
     pub command: Command,
     /// The files of the workspace that it cannot read.
@@ -58,7 +60,7 @@ pub fn seems_to_have_blocked(output: &str) -> bool {
 }
 
 impl Sandbox {
-    /// Fails unless a confined command really runs.
+    /// Sets the sandbox up, and fails unless a confined command really runs.
     pub fn start(workspace: &Workspace, settings: &SandboxSettings, users_home: Option<&Path>) -> Result<Self> {
         let program = find_program("bwrap").context("it needs bubblewrap (bwrap), which is not on PATH")?;
         let mut settings = settings.clone();
@@ -90,7 +92,7 @@ impl Sandbox {
         self.settings.network
     }
 
-    /// It looks through the workspace, and so may block.
+    /// Returns a command that runs `arguments` in the sandbox. It looks through the workspace, and so may block.
     pub fn command(
         &self,
         arguments: &[OsString],
@@ -133,7 +135,7 @@ impl Sandbox {
         points
     }
 
-    /// Later mounts cover earlier ones.
+    /// Returns bubblewrap with its namespaces and mounts. Later mounts cover earlier ones.
     fn mounted(&self, rights: Rights, repositories: &[PathBuf]) -> Command {
         let mut command = super::process::environment::command(&self.program);
         command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--ro-bind", "/", "/"]);

@@ -10,9 +10,11 @@ use tempfile::{NamedTempFile, TempDir};
 const PREFIX: &str = "zcoder-sandbox-";
 const TMP: &str = "tmp";
 const UNREADABLE: &str = "unreadable";
-/// It is made once the lock is held, so a folder that has it and is not locked has lost its process.
+/// The folder of the files that are shown in place of others. It is made once the lock is held, so a folder that has it
+/// and is not locked has lost its process.
 const STAND_INS: &str = "stand-ins";
 
+/// A private temporary folder, locked for as long as its sandbox is in use.
 #[derive(Debug)]
 pub struct Scratch {
     folder: TempDir,

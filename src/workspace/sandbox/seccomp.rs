@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-/// A read-only mount does not stop a connection to a socket in it, and Docker, systemd or the display
-/// would run anything for whoever asks. So a command can make no socket that could reach one.
+/// Returns the compiled filter. A read-only mount does not stop a connection to a socket in it, and Docker, systemd or
+/// the display would run anything for whoever asks. So a command can make no socket that could reach one.
 #[cfg(target_os = "linux")]
 pub fn socket_filter() -> Result<Vec<u8>> {
     use seccompiler::{

@@ -4,9 +4,11 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-/// Each starts with a literal, which lets the search for all of them run at the speed of memory.
+/// The patterns of keys and tokens. Each starts with a literal, which lets the search for all of them run at the speed
+/// of memory.
 const SHAPES: [&str; 15] = [
-    // Code that only builds or checks a key has its header too, but no body after it. A manual cuts the body short with dots.
+    // Code that only builds or checks a key has its header too, but no body after it. A manual cuts the body short with
+    // dots.
     r#"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\r|\r)?(?:\\n|\n)(?:[\s+-]*[A-Za-z0-9/][A-Za-z0-9+/=]{3,}(?:[^.A-Za-z0-9+/=]|$)|[\s"'+,]*[A-Za-z0-9+/]{32})"#,
     r"PuTTY-User-Key-File-[0-9]: ",
     r"AGE-SECRET-KEY-1[A-Z0-9]{50}",

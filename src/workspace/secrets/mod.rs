@@ -15,7 +15,7 @@ pub use survey::{Finding, Findings, Survey};
 use super::files::encoding::{self, BINARY_PROBE_BYTES, looks_binary};
 use super::files::read::MAX_FILE_BYTES;
 
-/// `content` is the file's, or a part of it.
+/// Returns whether a file is secret, by its name or its `content`, which may be only a part of it.
 pub fn holds_secrets(path: &Path, content: &[u8]) -> bool {
     if has_secret_name(path) && !is_plainly_public(path, content) {
         return true;
@@ -28,7 +28,7 @@ pub fn holds_secrets(path: &Path, content: &[u8]) -> bool {
     }
 }
 
-/// Reads on from where the file stands.
+/// Returns whether an open file is secret, reading on from its current position.
 pub fn is_secret(path: &Path, file: &File) -> bool {
     holds_secrets(path, &read_start(file, MAX_FILE_BYTES))
 }
@@ -77,7 +77,8 @@ fn read_start(file: &File, max_bytes: u64) -> Vec<u8> {
     bytes
 }
 
-/// Some names are also those of files that projects share and programs need: certificates, and plain settings.
+/// Returns whether a file with a secret name is harmless. Some names are also those of files that projects share and
+/// programs need: certificates, and plain settings.
 fn is_plainly_public(path: &Path, content: &[u8]) -> bool {
     let text = || encoding::text_of(content).to_ascii_lowercase();
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();

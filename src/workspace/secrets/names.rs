@@ -9,7 +9,7 @@ const NAMES: [&str; 27] = [
     "credentials", "credentials.tfrc.json", "kubeconfig", ".bash_history", ".zsh_history", ".psql_history",
     ".mysql_history", ".python_history", "fish_history",
 ];
-/// These are secret as data. With another ending they are the code that handles secrets.
+/// Files with these stems are secret as data. With another ending they are the code that handles secrets.
 const STEMS: [&str; 4] = ["credentials", "secrets", "secret", "kubeconfig"];
 const DATA_ENDINGS: [&str; 8] = ["json", "toml", "yaml", "yml", "ini", "csv", "properties", "txt"];
 #[rustfmt::skip]
@@ -29,7 +29,7 @@ const FOLDERS: [&str; 17] = [
     ".config/github-copilot", ".local/share/keyrings", ".mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium",
     ".config/BraveSoftware",
 ];
-/// These are meant to be shared, or are code such as `.env.d.ts`.
+/// Files with these endings are meant to be shared, or are code such as `.env.d.ts`.
 const PUBLIC_ENDINGS: [&str; 6] = [".pub", ".example", ".sample", ".template", ".dist", ".d.ts"];
 /// Editors, merges, people and our own recovery add these to a copy's name, perhaps with a number after them.
 const COPY_ENDINGS: [&str; 12] =

@@ -15,11 +15,12 @@ use crate::workspace::files::scope::{Exclusion, GENERATED_FOLDERS};
 use crate::workspace::files::walk::Walk;
 use crate::workspace::{Workspace, WorkspacePath, git};
 
-/// An ignored folder can hold a great deal of data, while a key file is small.
+/// The most bytes that are read of an ignored file. An ignored folder can hold a great deal of data, while a key file
+/// is small.
 const MAX_IGNORED_BYTES: u64 = 64 << 10;
-/// Outside the workspace, this reaches files such as `~/work/client/shop/api/.env`.
+/// How many levels are looked through outside the workspace, which reaches files such as `~/work/client/shop/api/.env`.
 const OUTSIDE_DEPTH: usize = 5;
-/// Deeper down, hidden folders hold caches and toolchains.
+/// How deep a hidden folder is looked into. Further down, such folders hold caches and toolchains.
 const HIDDEN_DEPTH: usize = 3;
 const MAX_OUTSIDE_ENTRIES: usize = 30_000;
 /// A file system's clock can be this far behind.
@@ -27,12 +28,14 @@ const CLOCK_TICK: Duration = Duration::from_millis(12);
 const SYSTEM_PLACES: [&str; 6] =
     ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/run/secrets"];
 
+/// A secret file that a survey has found.
 pub struct Finding {
-    /// Absolute, and where the walk came by it. It may be a link.
+    /// The absolute path at which the walk came by the file. It may be a link.
     pub path: PathBuf,
     pub is_ignored: bool,
 }
 
+/// The secret files and the repositories below one folder.
 #[derive(Default)]
 pub struct Findings {
     pub secrets: Vec<Finding>,
@@ -43,12 +46,14 @@ pub struct Findings {
 /// The inode of a file, and when it was last changed.
 type Version = (u64, i64, i64);
 
-/// It runs before each confined command, so it reads a file again only if that has changed.
+/// Finds secret files, and remembers its verdicts. It runs before each confined command, so it reads a file again only
+/// if that has changed.
 #[derive(Debug, Default)]
 pub struct Survey(Mutex<HashMap<PathBuf, (Version, bool)>>);
 
 impl Survey {
-    /// Goes into ignored folders too, but not into generated ones.
+    /// Looks for secret files and repositories below `start`. It goes into ignored folders too, but not into generated
+    /// ones.
     pub fn below(&self, workspace: &Workspace, start: &WorkspacePath, wants_secrets: bool) -> Findings {
         let mut findings = Findings::default();
         let mut trees = Vec::from_iter(git::work_tree(workspace).map(Path::to_owned).filter(|_| start.is_root()));
@@ -126,7 +131,7 @@ impl Survey {
         }
     }
 
-    /// Follows a link, and judges its target by both names.
+    /// Returns whether a file is secret. It follows a link, and judges its target by both names.
     pub fn is_secret_file(&self, path: &Path) -> bool {
         let real = path.canonicalize().unwrap_or_default();
         self.is_secret(path, path, MAX_FILE_BYTES) || (real != path && self.is_secret(&real, &real, MAX_FILE_BYTES))

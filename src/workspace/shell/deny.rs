@@ -11,9 +11,10 @@ const SYNONYMS: [(&str, &[&str]); 12] = [
     ("chmod", &["-R", "--recursive"]), ("chown", &["-R", "--recursive"]), ("sed", &["-i", "--in-place"]),
     ("npm", &["-g", "--global"]), ("kubectl", &["-n", "--namespace"]),
 ];
-/// Their options are words with one dash, and do not run together.
+/// The programs whose options are words with one dash, and do not run together.
 const SINGLE_DASH_PROGRAMS: [&str; 6] = ["find", "go", "java", "terraform", "tofu", "ffmpeg"];
 
+/// How surely a command matches a deny rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Likelihood {
     No,
@@ -95,7 +96,8 @@ fn runs_as(rule: &[String], words: &[Word]) -> bool {
         && rule.iter().zip(words).skip(1).all(|(wanted, word)| word.text == *wanted)
 }
 
-/// An expansion can become anything, and options may come before a subcommand.
+/// Returns whether a command could begin with a rule's words. An expansion can become anything, and options may come
+/// before a subcommand.
 fn may_start_with(rule: &[String], words: &[Word]) -> bool {
     let is_unknown = |word: &Word| !word.literal && word.program().contains(['$', '`', '*', '?', '[', '{', '…', '(']);
     if is_unknown(&words[0]) || (!words[0].literal && words[0].text.contains(['{', '(', '`'])) {
@@ -113,7 +115,8 @@ fn may_start_with(rule: &[String], words: &[Word]) -> bool {
     is_program(&rule[0], &words[0]) && wanted.peek().is_none()
 }
 
-/// A pattern keeps its two ends, and any other expansion can be several words.
+/// Returns whether the shell could expand a word to `wanted`. A pattern keeps its two ends, and any other expansion can
+/// be several words.
 fn may_become(word: &Word, wanted: &str) -> bool {
     let wild = ['*', '?', '[', ']'];
     let ends = word.text.split(wild).next().zip(word.text.rsplit(wild).next());

@@ -13,6 +13,7 @@ const NOT_DEVICES: [&str; 8] = ["null", "stdout", "stderr", "tty", "fd", "shm", 
 /// Stands for a home folder whose path is not known.
 const SOME_HOME: &str = "/home/~";
 
+/// The folders against which the guard resolves and judges a command's paths.
 pub struct Places<'a> {
     pub workspace: &'a Path,
     /// Where the command starts.
@@ -20,7 +21,7 @@ pub struct Places<'a> {
     pub home: Option<&'a Path>,
 }
 
-/// Why the line must not run. Nothing is looked up on disk.
+/// Returns why the line must not run, if it must not. Nothing is looked up on disk.
 pub fn objection(reachable: &Reachable, places: &Places) -> Option<String> {
     if reachable.too_deep {
         return Some("it nests shells too deeply to be checked".into());
@@ -116,7 +117,7 @@ impl Places<'_> {
             |path: &&Path| path.file_name().is_some_and(|name| name == "*" || name == "**" || name == ".*");
         let path = path.ancestors().find(|path| !is_wildcard(path)).unwrap_or(path);
         let is_system = |path: &Path| SYSTEM_FOLDERS.iter().any(|name| path == Path::new("/").join(name));
-        // `/{etc,usr}` is each of them.
+        // `/{etc,usr}` stands for each of its folders.
         let alternatives = path.to_str().and_then(|text| text.strip_prefix("/{")?.strip_suffix('}'));
         self.workspace.starts_with(path)
             || self.home == Some(path)

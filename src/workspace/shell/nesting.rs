@@ -7,16 +7,16 @@ const WRAPPERS: [&str; 25] = [
     "sudo", "doas", "pkexec", "env", "command", "builtin", "exec", "nohup", "time", "timeout", "nice", "ionice", "setsid", "stdbuf",
     "xargs", "busybox", "chrt", "taskset", "strace", "unbuffer", "coproc", "chroot", "flock", "systemd-run", "parallel",
 ];
-/// Their first operand is a file or folder, and the command comes after it.
+/// The wrappers whose first operand is a file or folder, and the command comes after it.
 const WRAPPERS_WITH_A_PATH: [&str; 2] = ["chroot", "flock"];
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
-/// Of scripts within scripts.
+/// The deepest nesting of scripts within scripts that is followed.
 pub const MAX_NESTING_DEPTH: usize = 4;
-/// Of all readings of a line together.
+/// The most words in all readings of a line together.
 const MAX_WORDS: usize = 200_000;
 const MAX_READINGS: usize = 16;
 
-/// `at` is the index of its first word among those of the outer command.
+/// A command or script that another command runs. `at` is the index of its first word among those of the outer command.
 pub enum Inner {
     Command {
         at: usize,
@@ -31,7 +31,7 @@ pub enum Inner {
 }
 
 impl Word {
-    /// The program that it names, wherever that lies.
+    /// Returns the name of the program that the word names, without its folder.
     pub fn program(&self) -> &str {
         self.text.rsplit('/').next().unwrap_or_default()
     }
@@ -41,7 +41,8 @@ impl Word {
     }
 }
 
-/// Where it is not clear which word starts the inner command, each that could is given.
+/// Returns what a command runs in its turn. Where it is not clear which word starts the inner command, each that could
+/// is given.
 pub fn inner(words: &[Word]) -> Vec<Inner> {
     let program = words[0].program();
     let script = |at: usize, parts: &[Word]| {
@@ -87,7 +88,7 @@ pub fn inner(words: &[Word]) -> Vec<Inner> {
                 .into_iter()
                 .collect()
         }
-        // These only say what a name stands for.
+        // These options only say what a name stands for.
         "command" if words.get(1).is_some_and(|word| matches!(word.text.as_str(), "-v" | "-V")) => Vec::new(),
         _ if WRAPPERS.contains(&program) => {
             let command = |at: usize| {
@@ -109,7 +110,8 @@ fn actions(words: &[Word]) -> impl Iterator<Item = usize> {
     (1..words.len()).filter(|at| matches!(words[at - 1].text.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir"))
 }
 
-/// A word after an option may be that option's value, so the search goes on past it.
+/// Returns each index at which a wrapper's inner command may start. A word after an option may be that option's value,
+/// so the search goes on past it.
 fn starts(words: &[Word]) -> impl Iterator<Item = usize> {
     let is_setting = |word: &Word| {
         word.is_option() || word.text.contains('=') || word.text.starts_with(|first: char| first.is_ascii_digit())
@@ -130,7 +132,7 @@ pub struct Reachable {
     pub commands: Vec<Vec<Word>>,
     pub reads: Vec<Word>,
     pub writes: Vec<Word>,
-    /// It may run more than that.
+    /// The line may run more than `commands` shows.
     pub has_blind_spot: bool,
     pub too_deep: bool,
     pub multiplies: bool,

@@ -7,7 +7,7 @@ const CHECKERS: [&str; 26] = [
     "pytest", "unittest", "doctest", "tox", "nox", "mypy", "pyright", "ruff", "flake8", "pylint", "py_compile", "compileall",
     "jest", "vitest", "mocha", "tsc", "eslint", "rspec", "phpunit", "ctest", "shellcheck", "gcc", "g++", "clang", "rustc", "javac",
 ];
-/// These check when one of their arguments is named like a check.
+/// These programs check when one of their arguments is named like a check.
 #[rustfmt::skip]
 const RUNNERS: [&str; 24] = [
     "cargo", "go", "npm", "pnpm", "yarn", "bun", "deno", "make", "just", "mvn", "gradle", "gradlew", "dotnet", "swift", "mix", "rake",
@@ -15,7 +15,7 @@ const RUNNERS: [&str; 24] = [
 ];
 const CHECK_WORDS: [&str; 11] =
     ["test", "tests", "nextest", "spec", "check", "typecheck", "lint", "clippy", "vet", "build", "verify"];
-/// These run the command that follows them.
+/// These programs run the command that follows them.
 const WRAPPERS: [&str; 9] = ["env", "time", "timeout", "npx", "uv", "uvx", "poetry", "bundle", "xvfb-run"];
 #[rustfmt::skip]
 const QUERIES: [&str; 27] = [
@@ -24,17 +24,18 @@ const QUERIES: [&str; 27] = [
 ];
 const GIT_QUERIES: [&str; 7] = ["status", "diff", "log", "show", "blame", "grep", "ls-files"];
 
+/// What a command line is for, which decides whether it counts as a check or may have changed files.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
-    /// It tests, builds or lints, and its exit status is that verdict.
+    /// The command tests, builds or lints, and its exit status is that verdict.
     Check,
-    /// It changes nothing, unless it is a file of the workspace that it names, as `sed -i` does.
+    /// The command changes nothing, except perhaps a file of the workspace that it names, as `sed -i` does.
     Query,
     Other,
 }
 
 impl Purpose {
-    /// `own_check` is the project's check command.
+    /// Returns the purpose of a line. `own_check` is the project's check command.
     pub fn of(line: &str, own_check: Option<&str>) -> Self {
         let script = Script::parse(line);
         // After a pipe, a `;` or a `||`, the status is another command's.

@@ -10,13 +10,13 @@ use crate::workspace::process::environment;
 use crate::workspace::secrets::{Finding, Survey, has_secret_name, is_secret_variable};
 use crate::workspace::{Workspace, git};
 
-/// These show nothing of what a file holds.
+/// These programs show nothing of what a file holds.
 #[rustfmt::skip]
 const NON_READERS: [&str; 17] = [
     "ls", "echo", "printf", "pwd", "cd", "which", "stat", "wc", "true", "test", "[", "find", "tree", "du", "mkdir", "touch", "rm",
 ];
 const GIT_NON_READERS: [&str; 6] = ["status", "add", "rm", "ls-files", "check-ignore", "rev-parse"];
-/// Their first operand is a pattern.
+/// The programs whose first operand is a pattern.
 const SEARCHERS: [&str; 6] = ["grep", "egrep", "fgrep", "rg", "ag", "ack"];
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
@@ -24,12 +24,13 @@ const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 #[derive(Clone, Copy, PartialEq)]
 enum Depth {
     Nothing,
-    /// It leaves out hidden and ignored files, as ripgrep does.
+    /// The program leaves out hidden and ignored files, as ripgrep does.
     Visible,
     Unignored,
     All,
 }
 
+/// Judges whether a command line would show a secret file or variable.
 pub struct ReadCheck<'a> {
     pub workspace: &'a Workspace,
     pub survey: &'a Survey,
@@ -104,7 +105,7 @@ impl ReadCheck<'_> {
         (depth != Depth::Nothing && !has_place).then(|| self.among(base, false, depth, words))?
     }
 
-    /// Some commands print secrets without naming a file.
+    /// Returns the secret that a command prints without naming a file, as `env` and `git remote` do.
     fn read_implicitly(&self, program: &str, subcommand: &str, words: &[Word]) -> Option<SecretRead> {
         let has_operand = words[1..].iter().any(|word| !word.is_option());
         if program == "git" && matches!(subcommand, "remote" | "config") {
@@ -135,7 +136,7 @@ impl ReadCheck<'_> {
         })
     }
 
-    /// Git reads `HEAD:.env` from its history.
+    /// Returns the secret file in a word such as `HEAD:.env`, which Git reads from its history.
     fn in_revision(&self, word: &Word) -> Option<SecretRead> {
         let (_, name) = word.text.rsplit_once(':')?;
         let place = self.workspace.root().join(name);
@@ -231,7 +232,7 @@ fn is_modified(file: &Path) -> bool {
 fn depth(program: &str, subcommand: &str, words: &[Word]) -> Depth {
     let has = |letters, names| has_option(words, letters, names);
     match program {
-        // Their files come from another command.
+        // The files come from another command.
         _ if program == "xargs" || words.iter().any(|word| word.text == "{}") => Depth::All,
         "rg" | "ag" if has("u.g", &["--hidden", "--no-ignore", "--unrestricted", "--glob"]) => Depth::All,
         "rg" | "ag" => Depth::Visible,

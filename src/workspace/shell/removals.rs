@@ -8,7 +8,8 @@ use super::{Reachable, Word};
 
 const DESTROYERS: [&str; 4] = ["rm", "unlink", "shred", "truncate"];
 
-/// Returns absolute paths, which need not exist. A pattern counts for what it matches in one folder.
+/// Returns the absolute paths that a line deletes or overwrites, which need not exist. A pattern counts for what it
+/// matches in one folder.
 pub fn removals(reachable: &Reachable, directory: &Path) -> Vec<PathBuf> {
     let mut names: Vec<&str> = reachable.writes.iter().map(|word| word.text.as_str()).collect();
     for words in &reachable.commands {

@@ -20,7 +20,7 @@ const ESCAPES: [(&str, &[&str]); 8] = [
     ("cargo", &["--config"]),
     ("printf", &["-v"]),
 ];
-/// Their arguments can hold an array index, which bash evaluates.
+/// The commands whose arguments can hold an array index, which bash evaluates.
 const EVALUATING: [&str; 5] = ["test", "[", "read", "let", "wait"];
 /// A rule for one of these names the program alone.
 const HARMLESS: [&str; 14] =
@@ -28,18 +28,20 @@ const HARMLESS: [&str; 14] =
 /// A rule for one of these subcommands stops after it. Any other has all the words of its command.
 const CHECKS: [&str; 8] = ["test", "build", "check", "clippy", "fmt", "vet", "lint", "bench"];
 const GIT_QUERIES: [&str; 8] = ["status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse"];
-/// A rule covers any further arguments, which for these is too much to offer.
+/// The programs for which no rule is offered, because it would cover any further arguments.
 #[rustfmt::skip]
 const NEVER_OFFERED: [&str; 19] = [
     "rm", "rmdir", "mv", "cp", "ln", "dd", "tee", "chmod", "chown", "truncate", "shred", "kill", "pkill", "curl", "wget", "ssh", "scp", "rsync", "sed",
 ];
 
+/// The rules by which commands run unasked or are refused.
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     pub allow: Vec<CommandRule>,
     pub deny: Vec<CommandRule>,
 }
 
+/// A deny rule that a line surely or possibly matches.
 pub enum Denial<'a> {
     Certain(&'a CommandRule),
     Possible(&'a CommandRule),
@@ -62,7 +64,7 @@ impl Rules {
         rules.iter().any(|rule| rule.words() == [name])
     }
 
-    /// Whether everything that the line can run or write is allowed.
+    /// Returns whether everything that the line can run or write is allowed.
     pub fn covers(&self, line: &str) -> bool {
         self.covers_script(&Script::parse(line), 0)
     }
@@ -105,7 +107,7 @@ impl Rules {
         depth <= MAX_NESTING_DEPTH && self.allow.iter().any(|rule| covers(rule.words()))
     }
 
-    /// The rules that would make the line run unasked; none if no narrow ones can.
+    /// Returns the rules that would make the line run unasked, or none if no narrow ones can.
     pub fn proposal(&self, line: &str) -> Vec<CommandRule> {
         let mut wider = self.clone();
         for words in Script::parse(line).commands {
@@ -121,7 +123,7 @@ fn starts_with(rule: &[String], words: &[Word]) -> bool {
     words.len() >= rule.len() && rule.iter().zip(words).all(|(wanted, word)| word.literal && word.text == *wanted)
 }
 
-/// Long options can be cut short, and short ones run together.
+/// Returns whether a word may give `option`. Long options can be cut short, and short ones run together.
 fn may_be_option(word: &Word, option: &str) -> bool {
     let name = word.text.split('=').next().unwrap_or_default();
     match option.strip_prefix('-').filter(|letter| letter.len() == 1) {

@@ -12,20 +12,22 @@ const PLAIN_SYNTAX: [&str; 16] = [
 const WORD_SYNTAX: [&str; 7] =
     ["command_name", "word", "number", "raw_string", "string", "string_content", "concatenation"];
 
-/// Of commands and functions within each other. Each level is read again by those around it.
+/// The deepest nesting of commands and functions within each other. Each level is read again by those around it.
 const MAX_SYNTAX_DEPTH: usize = 16;
 
+/// One word of a command, and whether the shell would expand it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Word {
-    /// Without its quotes. Expansions stand as they were written.
+    /// The word without its quotes. Expansions stand as they were written.
     pub text: String,
     /// The shell passes on just this text.
     pub literal: bool,
 }
 
+/// A parsed command line: its commands, its redirections, and how far that reading can be trusted.
 #[derive(Debug, Default)]
 pub struct Script {
-    /// Wherever they stand: in substitutions, loops and functions too. Each has at least one word.
+    /// The simple commands, wherever they stand: in substitutions, loops and functions too. Each has at least one word.
     pub commands: Vec<Vec<Word>>,
     /// Where output is redirected to.
     pub writes: Vec<Word>,
@@ -33,13 +35,13 @@ pub struct Script {
     pub reads: Vec<Word>,
     /// The text of here-documents and here-strings.
     pub inputs: Vec<String>,
-    /// It does nothing but run `commands` and write `writes`.
+    /// The line does nothing but run `commands` and write `writes`.
     pub is_plain: bool,
-    /// The grammar is sure of it, so that `commands` are all there are.
+    /// The grammar is sure of the line, so that `commands` are all there are.
     pub is_whole: bool,
     /// Each command runs only if the one before has succeeded.
     pub is_one_chain: bool,
-    /// Reading was given up.
+    /// Parsing was given up, because the line nests too deeply.
     pub too_deep: bool,
     pub leaves_jobs: bool,
     /// A function starts more than one copy of itself.
@@ -70,7 +72,7 @@ impl Script {
         let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(line, None));
         let Some(tree) = tree else { return self.is_whole = false };
         self.is_whole &= !tree.root_node().has_error();
-        // Each with the place in the line where it ends.
+        // Each command is kept with the place in the line where it ends.
         let mut commands: Vec<(usize, Vec<Word>)> = Vec::new();
         let mut enclosing = Vec::new();
         for node in descendants(tree.root_node()) {
@@ -151,7 +153,7 @@ impl Script {
         }
     }
 
-    /// Nodes that touch are one word to the shell, whatever the grammar makes of them.
+    /// Joins nodes into words. Nodes that touch are one word to the shell, whatever the grammar makes of them.
     fn words(&mut self, parts: &[Node], line: &str) -> Vec<Word> {
         let gaps = parts.windows(2).filter_map(|pair| line.get(pair[0].end_byte()..pair[1].start_byte()));
         self.is_whole &= gaps.into_iter().all(|gap| !gap.replace("\\\n", "").contains(['\n', '\\']));
@@ -196,7 +198,7 @@ fn calls_itself_twice(function: Node, line: &str) -> bool {
     in_parallel && calls.count() > 1
 }
 
-/// In the order of the text, and without recursion, as nesting has no limit.
+/// Returns a node and all below it, in the order of the text, and without recursion, as nesting has no limit.
 fn descendants(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     let mut cursor = Some(root.walk());
     std::iter::from_fn(move || {

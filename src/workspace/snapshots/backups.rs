@@ -18,7 +18,8 @@ use crate::protocol::SessionId;
 use crate::workspace::{Workspace, WorkspacePath};
 
 const STAGED_FILE_MODE: u16 = 0o600;
-/// This leaves room for a suffix within the 255 bytes that a name may have.
+/// The most bytes that are kept of a recovered file's name. This leaves room for a suffix within the 255 bytes that a
+/// name may have.
 const MAX_STEM_BYTES: usize = 230;
 const MAX_RECOVERED_COPIES: usize = 1000;
 
@@ -26,7 +27,7 @@ const MAX_RECOVERED_COPIES: usize = 1000;
 pub struct Backup {
     pub number: i64,
     pub action: String,
-    /// In seconds since the epoch.
+    /// When it was made, in seconds since the epoch.
     pub made: i64,
     /// Its files, branches, tags and stash entries, in words.
     pub contents: String,
@@ -156,7 +157,7 @@ struct KeptFile {
     replacement: State,
 }
 
-/// Folders come before what is in them.
+/// Returns a backup's files. Folders come before what is in them.
 fn kept_files(database: &SnapshotDb, number: i64) -> Result<Vec<KeptFile>> {
     let query = "SELECT path, staged, state, replacement FROM backup_files WHERE backup = ? ORDER BY staged, path";
     let rows: Vec<(WorkspacePath, bool, State, State)> = database.rows(query, [number])?;

@@ -14,14 +14,14 @@ use super::state::State;
 use crate::config::UndoSettings;
 use crate::workspace::{Workspace, WorkspacePath};
 
-/// Each leads from the schema of its index to the next. A released one never changes.
+/// Each script leads from the schema of its index to the next. A released one never changes.
 const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
-/// `zcGS`.
+/// The number that marks a database as one of our snapshots: `zcGS` in ASCII.
 const APPLICATION_ID: i32 = 0x7a63_4753;
 /// One in this many steps is dropped at a time to make room.
 const PRUNED_SHARE: i64 = 4;
 
-/// One transaction, which keeps other processes out. Dropping it rolls back.
+/// One transaction on the database of snapshots, which keeps other processes out. Dropping it rolls back.
 pub struct SnapshotDb(Connection);
 
 pub fn now() -> i64 {
@@ -93,7 +93,7 @@ impl SnapshotDb {
         Ok(self.0.last_insert_rowid())
     }
 
-    /// A path that the step has changed already keeps its first `before`.
+    /// Records a path's change in a step. A path that the step has changed already keeps its first `before`.
     pub fn add_change(&self, step: i64, path: &WorkspacePath, before: State, after: State) -> Result<()> {
         let upsert = "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, 0) ON CONFLICT DO UPDATE SET after = ?4";
         self.run(upsert, (step, path, before, after)).map(drop)
@@ -118,7 +118,7 @@ impl SnapshotDb {
         self.run("INSERT OR REPLACE INTO renames VALUES (?, ?, ?)", (step, source, target)).map(drop)
     }
 
-    /// A key that the step has changed already keeps its first `before`.
+    /// Records a change to Git's state in a step. A key that the step has changed already keeps its first `before`.
     pub fn add_git_change(&self, step: i64, place: &WorkspacePath, key: &Key, before: &str, after: &str) -> Result<()> {
         let upsert = "INSERT INTO git_changes VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET after = ?5";
         self.run(upsert, (step, place, key, before, after)).map(drop)
@@ -168,7 +168,8 @@ impl SnapshotDb {
         Ok(())
     }
 
-    /// The restorations of those steps go too. To take back only the undo of a call would do the call's work again.
+    /// Drops the steps that meet `condition`, and their restorations too, since to take back only the undo of a call
+    /// would do the call's work again.
     fn drop_steps(&self, condition: &str, value: i64) -> Result<usize> {
         let delete = format!(
             "WITH pruned AS MATERIALIZED (SELECT * FROM steps WHERE {condition})
@@ -179,7 +180,8 @@ impl SnapshotDb {
         self.run(&delete, [value])
     }
 
-    /// Backups do not count: they are never dropped to make room, and must not cost the steps theirs.
+    /// Returns whether the database is larger than twice a full snapshot. Backups do not count: they are never dropped
+    /// to make room, and must not cost the steps theirs.
     fn is_crowded(&self, limits: &UndoSettings) -> Result<bool> {
         let size = |query: &str| self.0.query_row(query, [], |row| row.get::<_, u64>(0));
         let all = "SELECT (page_count - freelist_count) * page_size
@@ -217,13 +219,14 @@ impl SnapshotDb {
     }
 }
 
-/// Nobody opens the database of an abandoned workspace, so its neighbours remove it.
+/// Removes the databases beside `file` that have not been written within `kept_for`, since nobody opens that of an
+/// abandoned workspace.
 pub fn remove_stale_neighbours(file: &Path, kept_for: Duration) {
     let neighbours = file.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
     for neighbour in neighbours.filter(|neighbour| neighbour.path() != file) {
         let age = neighbour.metadata().and_then(|facts| facts.modified()).ok().and_then(|time| time.elapsed().ok());
         if age.is_some_and(|age| age > kept_for) {
-            // One that stays is tried again with the next snapshot.
+            // A file that stays is tried again with the next snapshot.
             let _ = fs::remove_file(neighbour.path());
         }
     }

@@ -13,6 +13,7 @@ use crate::workspace::{Workspace, WorkspacePath};
 
 const MAX_THREADS: usize = 8;
 
+/// One entry of a folder, as a scan has found it.
 pub struct Child {
     pub path: WorkspacePath,
     pub stamp: Stamp,
@@ -20,7 +21,7 @@ pub struct Child {
     pub exclusion: Option<Exclusion>,
 }
 
-/// It is `None` for a folder that cannot be listed.
+/// What is in a folder, or `None` if it cannot be listed.
 type Contents = Option<Vec<Child>>;
 
 /// The contents of every folder that is not excluded.
@@ -99,7 +100,7 @@ fn read_folder(workspace: &Workspace, folder: &WorkspacePath, scope: &mut Scope)
         if name == ".gitignore" && is_odd_file(&entry.path()) {
             return None;
         }
-        // It may have gone since it was listed.
+        // The entry may have gone since it was listed.
         let Ok(metadata) = entry.metadata() else { continue };
         let stamp = Stamp::of(&metadata);
         found.push(Child { path: folder.child(&name), stamp, is_folder: metadata.is_dir(), exclusion: None });
@@ -110,7 +111,8 @@ fn read_folder(workspace: &Workspace, folder: &WorkspacePath, scope: &mut Scope)
     Some(found)
 }
 
-/// Opening a FIFO named `.gitignore` would wait for ever.
+/// Returns whether something other than a regular file is at `path`. Opening a FIFO named `.gitignore` would wait for
+/// ever.
 fn is_odd_file(path: &std::path::Path) -> bool {
     path.metadata().is_ok_and(|file| !file.is_file())
 }

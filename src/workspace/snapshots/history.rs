@@ -44,7 +44,7 @@ pub struct History {
     changed_in_place: HashSet<WorkspacePath>,
     /// For each path, the last step after which something was there.
     last_seen: HashMap<WorkspacePath, i64>,
-    /// By where each work tree is after the last step.
+    /// The changes to each repository, by where its work tree is after the last step.
     pub repositories: BTreeMap<WorkspacePath, GitTrails>,
 }
 

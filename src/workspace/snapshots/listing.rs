@@ -33,25 +33,27 @@ pub enum Coverage {
     Copied,
     /// No copy is kept, but any change is named.
     Named,
-    /// It is inside an ignored folder. Its change or loss is named, and its coming is not.
+    /// The path is inside an ignored folder. Its change or loss is named, and its coming is not.
     Watched,
-    /// It is a `.git` or is generated, so that only its coming and going is named.
+    /// The path is a `.git` or is generated, so that only its coming and going is named.
     Opaque,
 }
 
+/// One path of a listing, with how much a snapshot keeps of it.
 pub struct Entry {
     pub path: WorkspacePath,
     pub stamp: Stamp,
     pub is_folder: bool,
     pub coverage: Coverage,
-    /// It is no part of the project, and no edit has touched it.
+    /// The path is no part of the project, and no edit has touched it.
     pub is_ignored: bool,
 }
 
-/// What is left out is listed too: should it come to light, it must not pass for new.
+/// All that a scan has found in the workspace. What is left out is listed too: should it come to light, it must not
+/// pass for new.
 #[derive(Default)]
 pub struct Listing {
-    /// Folders come before what is in them.
+    /// The paths, with folders before what is in them.
     pub entries: Vec<Entry>,
     /// The folders of which not all contents are among the entries.
     pub unlisted: HashSet<WorkspacePath>,
@@ -62,7 +64,8 @@ pub struct Listing {
 /// The paths that are copied whatever the rules and limits say.
 pub struct Followed<'a> {
     pub was_edited: &'a dyn Fn(&WorkspacePath) -> bool,
-    /// A command cannot hide its own work by having it ignored, or by filling the workspace.
+    /// Says whether a path had a copy before the running command, which so cannot hide its own work by having it
+    /// ignored, or by filling the workspace.
     pub had_copy: &'a dyn Fn(&WorkspacePath) -> bool,
 }
 
@@ -126,7 +129,7 @@ impl Listing {
         files.filter(move |entry| entry.is_ignored == is_ignored)
     }
 
-    /// When the project is too large, its largest files go without a copy.
+    /// Leaves the project's largest files without a copy, if not all fit in `max_bytes`.
     fn fit_project_files(&mut self, max_bytes: u64, scope: &Scope, followed: &Followed) {
         if self.copied_files(false).map(|file| file.stamp.size()).sum::<u64>() <= max_bytes {
             return;
@@ -146,7 +149,8 @@ impl Listing {
         }
     }
 
-    /// Settings such as `.env` are small and lie near the top, whereas what a build leaves is deep and plentiful.
+    /// Chooses the ignored files to copy, the shallow and small ones first. Settings such as `.env` are small and lie
+    /// near the top, whereas what a build leaves is deep and plentiful.
     fn fit_ignored_files(&mut self, followed: &Followed) {
         let mut files: Vec<_> = self.copied_files(true).collect();
         files.sort_by_cached_key(|file| (file.path.as_path().iter().count(), file.stamp.size(), file.path.clone()));

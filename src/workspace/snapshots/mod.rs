@@ -37,7 +37,7 @@ use super::{Workspace, WorkspacePath};
 use crate::config::UndoSettings;
 use crate::protocol::{SessionId, TurnId};
 
-/// How often a running call says so. After a crash, that tells its changes from the user's later ones.
+/// How often a running call records that it is alive. After a crash, that tells its changes from the user's later ones.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 const FOLDER: &str = "zcoder-gui.snapshots";
 
@@ -57,6 +57,7 @@ pub enum ChangeScope {
     Everything,
 }
 
+/// The id of the record of what one call changes.
 #[derive(Clone, Copy)]
 pub struct Step(i64);
 
@@ -67,7 +68,8 @@ impl Snapshots {
         Self { workspace, file, limits, session }
     }
 
-    /// For another process's scan, a recovery and our own scan, with time to write.
+    /// Returns the longest that a snapshot may take: time for another process's scan, a recovery and our own scan, and
+    /// to write.
     pub fn max_wait(&self) -> Duration {
         self.limits.max_time * 4
     }
@@ -76,12 +78,12 @@ impl Snapshots {
         self.file.as_deref().context("there is no home folder to keep snapshots in")
     }
 
-    /// Another process may be in a scan.
+    /// Opens the database, waiting as long as a scan may take, since another process may be in one.
     fn database(&self) -> Result<SnapshotDb> {
         SnapshotDb::open(self.file()?, self.limits.max_time)
     }
 
-    /// `None` if no snapshot is there.
+    /// Opens the database, or returns `None` if no snapshot has been taken.
     fn existing_database(&self) -> Result<Option<SnapshotDb>> {
         self.file.as_ref().filter(|file| file.exists()).map(|_| self.database()).transpose()
     }
@@ -169,7 +171,7 @@ impl Snapshots {
         Scan { workspace: &self.workspace, limits: &self.limits, cancel, began: Instant::now() }
     }
 
-    /// The commands of all sessions that are running, or were when their process died.
+    /// Returns the commands of all sessions that are running, or were when their process died.
     fn suspects(&self, database: &SnapshotDb, ending: Option<Step>) -> Result<Vec<Suspect>> {
         let open = "SELECT id, alive, (SELECT min(began) FROM steps AS own WHERE own.session = steps.session)
                     FROM steps WHERE state = 'open' AND scans";
@@ -187,7 +189,7 @@ impl Snapshots {
         self.close_edits(database, ending)
     }
 
-    /// After a scan.
+    /// Closes the session's open steps, commands included. A scan must have come first.
     fn close_steps(&self, database: &SnapshotDb, ending: Option<Step>) -> Result<()> {
         self.close_edits(database, ending)?;
         self.mark_closed(database, true, ending)
@@ -224,7 +226,7 @@ impl Snapshots {
     }
 }
 
-/// The latest time at which an open step can have changed anything.
+/// Returns the latest time at which an open step can have changed anything.
 fn last_possible(step: i64, alive: i64, ending: Option<Step>) -> i64 {
     if ending.is_some_and(|ending| ending.0 == step) { i64::MAX } else { alive + (HEARTBEAT * 3 / 2).as_nanos() as i64 }
 }

@@ -19,7 +19,8 @@ use super::state::State;
 use crate::workspace::{Workspace, WorkspacePath};
 
 impl Snapshots {
-    /// Whatever is not as a step left it has been changed by somebody else, and stays.
+    /// Plans to take back the steps of `span`. Whatever is not as a step left it has been changed by somebody else, and
+    /// stays.
     pub fn plan(&self, span: Span) -> Result<Restoration> {
         let Some(database) = self.existing_database()? else { return Ok(Restoration::default()) };
         let history = History::read(&database, &self.session.0, span)?;
@@ -49,9 +50,9 @@ impl Snapshots {
 #[derive(Clone, Default)]
 struct Files {
     moves: Moves,
-    /// There is no copy of one of their states.
+    /// The paths for which there is no copy of one of their states.
     uncopied: Vec<WorkspacePath>,
-    /// Somebody else has changed them since.
+    /// The paths that somebody else has changed since.
     foreign: Vec<WorkspacePath>,
     hard_linked: Vec<WorkspacePath>,
     last_copies: Vec<WorkspacePath>,
@@ -130,7 +131,7 @@ impl Files {
         self.last_copies = self.moves.extract_if(.., is_last_copy).map(|(path, _)| path).collect();
     }
 
-    /// A folder goes only with all that is in it.
+    /// Keeps the folders that would not be empty, since a folder goes only with all that is in it.
     fn keep_folders_in_use(&mut self, workspace: &Workspace, leftovers: &Leftovers) {
         let going = self.moves.iter().rev().filter(|(_, (from, to))| from.is_folder() && !to.is_folder());
         let carried: HashSet<_> = leftovers.carried.iter().map(|carried| &carried.source).collect();

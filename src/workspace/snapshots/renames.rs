@@ -11,6 +11,7 @@ use super::state::State;
 use crate::workspace::files::read::Kind;
 use crate::workspace::{Workspace, WorkspacePath};
 
+/// The move of a folder, or of something in it, to another path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rename {
     pub source: WorkspacePath,
@@ -80,13 +81,13 @@ impl Renames {
 #[derive(Default)]
 pub struct Leftovers {
     pub carried: Vec<Rename>,
-    /// These cannot be carried, as something is in their way.
+    /// The paths that cannot be carried, as something is in their way.
     pub stranded: Vec<WorkspacePath>,
 }
 
 impl Leftovers {
-    /// Finds what is left in the folders that `moves` removes, and adds `went_along`, which is known to have come with a
-    /// folder. What is carried takes the place of whatever `moves` would have restored there.
+    /// Finds what is left in the folders that `moves` removes, and adds `went_along`, which is known to have come with
+    /// a folder. What is carried takes the place of whatever `moves` would have restored there.
     pub fn find(workspace: &Workspace, ways_back: &[Rename], went_along: &[WorkspacePath], moves: &mut Moves) -> Self {
         let has_moved = |path: &&WorkspacePath| relocate(ways_back, path) != **path;
         let goes = |path: &WorkspacePath| moves.get(path).is_some_and(|(_, to)| *to == State::Absent);
@@ -141,7 +142,7 @@ impl Workspace {
         !matches!(self.kind(path), Ok(Kind::Absent))
     }
 
-    /// Makes the target's folders too, and replaces nothing.
+    /// Renames a path. It makes the target's folders too, and replaces nothing.
     pub(super) fn carry(&self, rename: &Rename) -> io::Result<()> {
         let (old_folder, old_name) = self.parent(&rename.source, false)?;
         let (new_folder, new_name) = self.parent(&rename.target, true)?;

@@ -18,7 +18,7 @@ use crate::workspace::{Snapshot, WorkspacePath};
 #[derive(Default)]
 pub struct Restoration {
     pub changes: Changes,
-    /// What it does that the diffs cannot show.
+    /// What the restoration does that the diffs cannot show.
     pub notes: Vec<String>,
     /// How many calls of each turn have their snapshots. Restorations count under `None`, and open steps not at all.
     pub covered: HashMap<Option<TurnId>, usize>,
@@ -58,7 +58,8 @@ struct Progress<'a> {
 }
 
 impl Snapshots {
-    /// Returns the number of the backup, if anything was replaced. `action` is what the list of backups calls it.
+    /// Carries out a plan, and returns the number of the backup, if anything was replaced. `action` is what the list of
+    /// backups calls it.
     ///
     /// An undo or redo becomes a step with this `card`, which is how it is reversed in its turn.
     pub fn restore(&self, plan: &Restoration, action: &str, card: EntryId) -> Result<Option<i64>> {
@@ -88,7 +89,7 @@ impl Snapshots {
     }
 
     fn add_restoration_step(&self, database: &SnapshotDb, plan: &Restoration, card: EntryId) -> Result<i64> {
-        // This finishes one that a crash cut short, and a redo has to reverse both.
+        // This restoration finishes one that a crash cut short, and a redo has to reverse both.
         let unfinished = "UPDATE steps SET card = ?2 WHERE card IS NOT NULL AND state = 'interrupted' AND session = ?1
                           AND id > (SELECT coalesce(max(id), 0) FROM steps WHERE session = ?1 AND (card IS NULL OR state = 'ended'))";
         database.run(unfinished, (&self.session.0, card.0))?;
@@ -145,7 +146,7 @@ impl Snapshots {
         self.make(database, &back)
     }
 
-    /// A folder has to be writable for as long as its contents change.
+    /// Makes the folders writable, as they have to be while their contents change.
     fn open_folders(&self, moves: &Moves) -> Result<()> {
         for (path, (from, _)) in moves {
             if let State::Folder { mode } = from {
@@ -199,7 +200,8 @@ impl Snapshots {
     }
 }
 
-/// The folders count as moved only now, so that after a crash the next undo still carries what is left in them.
+/// Ends a restoration's step. The folders count as moved only now, so that after a crash the next undo still carries
+/// what is left in them.
 fn end_restoration_step(database: SnapshotDb, plan: &Restoration, step: i64) -> Result<()> {
     for Rename { source, target } in &plan.moved_folders {
         database.add_rename(step, source, target)?;

@@ -15,12 +15,12 @@ use crate::protocol::{FileDiff, TurnId};
 use crate::workspace::secrets::holds_secrets;
 use crate::workspace::{Snapshot, Workspace, WorkspacePath, file_diff};
 
-/// Past either of these, the remaining files are only named.
+/// The most bytes of diffs. Past this or the timeout, the remaining files are only named.
 const MAX_DIFF_BYTES: usize = 1 << 20;
 const DIFF_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_NAMES: usize = 30;
 
-/// From the first state to the second.
+/// The change of each path, from the first state to the second.
 pub type Moves = BTreeMap<WorkspacePath, (State, State)>;
 
 impl Snapshots {
@@ -63,7 +63,7 @@ pub fn diffs(database: &SnapshotDb, moves: &Moves) -> Result<Vec<FileDiff>> {
     let mut diffs = Vec::new();
     for (path, &(from, to)) in moves {
         let is_folder = from.blob().is_none() && to.blob().is_none();
-        // The files in it say that it comes or goes.
+        // The files in a folder already say that it comes or goes.
         if is_folder && from.is_folder() != to.is_folder() && with_contents.contains(path) {
             continue;
         }
@@ -104,7 +104,7 @@ pub fn listed(names: &[impl Display]) -> String {
     }
 }
 
-/// Returns `None` if there are no paths.
+/// Returns a reason with the paths that it applies to, or `None` if there are no paths.
 pub fn caveat(reason: &str, paths: &[WorkspacePath]) -> Option<String> {
     (!paths.is_empty()).then(|| format!("{reason}: {}", listed(paths)))
 }

@@ -55,7 +55,8 @@ pub struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    /// If it fails, the baseline is right but not complete.
+    /// Brings the baseline up to date, and credits the changes to `suspects`. If it fails, the baseline is right but
+    /// not complete.
     pub fn run(&self, database: &SnapshotDb, suspects: &[Suspect]) -> Result<()> {
         let time = now();
         std::thread::scope(|threads| {
@@ -69,7 +70,7 @@ impl Scan<'_> {
         })
     }
 
-    /// `time` is when the folders began to be read.
+    /// Compares the folders and repositories with the baseline. `time` is when the folders began to be read.
     fn compare(
         &self,
         database: &SnapshotDb,
@@ -177,7 +178,8 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    /// What comes out of the dark was not made by the command, and undo must not delete it.
+    /// Records the new and the changed entries. One that comes from a place without a copy was not made by the command,
+    /// and undo must not delete it.
     fn record_changes(&self, changed: &[&Entry], departed: &HashSet<[i64; 3]>, time: i64) -> Result<()> {
         let copied = self.baseline.values().filter(|known| known.state != State::Unknown);
         let copied: HashSet<_> = copied.map(|known| known.stamp.inode()).collect();
@@ -216,7 +218,8 @@ impl Comparison<'_> {
     }
 }
 
-/// Moving a folder leaves no mark on what is in it, so that arrives when the folder does.
+/// Returns when each inode at a new path got there. Moving a folder leaves no mark on what is in it, so that arrives
+/// when the folder does.
 fn arrivals(listing: &Listing, baseline: &Baseline) -> HashMap<i64, i64> {
     let mut by_path = HashMap::<_, i64>::default();
     let mut by_inode = HashMap::default();

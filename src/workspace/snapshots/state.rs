@@ -14,6 +14,7 @@ use crate::workspace::{Workspace, WorkspacePath};
 
 const SECOND: i64 = 1_000_000_000;
 
+/// What is at a path at one moment, with any content named by its hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Absent,
@@ -90,9 +91,9 @@ impl FromSql for WorkspacePath {
 pub struct Stamp {
     /// Inode, size and time of modification, all of which a rename keeps.
     pub identity: [i64; 3],
-    /// No program can set this time.
+    /// The inode's last change in nanoseconds since the epoch, which no program can set.
     pub changed: i64,
-    /// It is zero where the file system does not keep it.
+    /// The time of creation in nanoseconds since the epoch, or zero where the file system does not keep it.
     pub born: i64,
 }
 
@@ -120,8 +121,8 @@ impl Stamp {
         self.identity.into_iter().chain([self.changed, self.born]).flat_map(i64::to_be_bytes).collect()
     }
 
-    /// Clocks of file systems tick coarsely, so a file that was changed just before `now` can change
-    /// again under the same stamp. Its stamp is made one that never matches.
+    /// Returns the stamp, or one that never matches if the file was changed just before `now`. Clocks of file systems
+    /// tick coarsely, so such a file can change again under the same stamp.
     pub fn trusted_at(self, now: i64) -> Self {
         let tick = if self.changed % SECOND == 0 { 2 * SECOND } else { SECOND / 50 };
         if self.changed.saturating_add(tick) > now { Self { changed: 0, ..self } } else { self }
@@ -144,7 +145,7 @@ impl FromSql for Stamp {
 }
 
 impl Workspace {
-    /// With the bytes of the state's blob. Whatever cannot be read is unknown.
+    /// Returns the state of a path, with the bytes of its blob. Whatever cannot be read is unknown.
     pub(super) fn look(&self, path: &WorkspacePath) -> (State, Vec<u8>) {
         let read = || -> anyhow::Result<_> {
             Ok(match self.kind(path)? {
@@ -165,7 +166,7 @@ impl Workspace {
         read().unwrap_or((State::Unknown, Vec::new()))
     }
 
-    /// For what is gone, when its nearest folder was last changed.
+    /// Returns when a path was last changed or, for one that is gone, when its nearest folder was.
     pub(super) fn changed_at(&self, path: &WorkspacePath) -> i64 {
         let absolute = self.absolute(path);
         absolute

@@ -11,9 +11,10 @@ use crate::workspace::words::mentions;
 
 const MAX_QUOTE_CHARS: usize = 120;
 
+/// A problem in a source file, with the line that it is on.
 #[derive(Debug, PartialEq)]
 pub struct SyntaxError {
-    /// Counted from 1.
+    /// The line's number, counted from 1.
     pub line: usize,
     problem: String,
     quote: String,
@@ -25,8 +26,8 @@ impl fmt::Display for SyntaxError {
     }
 }
 
-/// Errors that were there before are left out. They are often valid code that the grammar does not know, and a model
-/// that is told of them redoes a correct edit.
+/// Returns the syntax errors that an edit has added. Errors that were there before are left out. They are often valid
+/// code that the grammar does not know, and a model that is told of them redoes a correct edit.
 pub fn new_errors(path: &Path, before: &str, after: &str) -> Vec<SyntaxError> {
     let mut errors = Source::of_file(path, after).map(|source| source.errors()).unwrap_or_default();
     if errors.is_empty() {
@@ -101,13 +102,14 @@ pub(super) fn find(source: &Source) -> Vec<SyntaxError> {
     problems.into_iter().map(describe).collect()
 }
 
-/// An error node can hold whole statements that are fine, before the tokens that fit nowhere.
+/// Returns the row of the first token in an error node that fits nowhere. The node can hold whole statements before it
+/// that are fine.
 fn first_stray_row(error: Node) -> usize {
     let is_stray = |child: &Node| child.has_error() || (child.child_count() == 0 && !child.is_extra());
     error.children(&mut error.walk()).find(is_stray).unwrap_or(error).start_position().row
 }
 
-/// The Python grammar accepts empty blocks and uneven indentation, which Python does not.
+/// Finds an empty block or uneven indentation, which the Python grammar accepts and Python does not.
 fn indentation_problem(node: Node, text: &str) -> Option<(usize, &'static str)> {
     if !matches!(node.kind(), "module" | "block") {
         return None;

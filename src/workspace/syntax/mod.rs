@@ -14,9 +14,10 @@ use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 /// Larger files are generated or minified, and are treated as plain text.
 const MAX_SOURCE_BYTES: usize = 1 << 20;
 const MAX_SHORT_DOC_LINES: usize = 4;
-/// Recovering from errors can take quadratic time.
+/// The time allowed for parsing, since recovering from errors can take quadratic time.
 const PARSE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// A language for which a grammar is built in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Language {
     Bash,
@@ -37,7 +38,7 @@ impl Language {
         Self::named(path.extension()?.to_str()?)
     }
 
-    /// Takes a file's extension, or the tag of a Markdown code block.
+    /// Returns the language for a file's extension, or for the tag of a Markdown code block.
     pub fn named(name: &str) -> Option<Self> {
         Some(match name.to_ascii_lowercase().as_str() {
             "sh" | "bash" => Self::Bash,
@@ -82,7 +83,7 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// Returns `None` for a text that is too large or too slow to parse.
+    /// Parses a text, or returns `None` if it is too large or too slow to parse.
     pub fn parse(language: Language, text: &'a str) -> Option<Self> {
         if text.len() > MAX_SOURCE_BYTES {
             return None;
@@ -98,7 +99,8 @@ impl<'a> Source<'a> {
         Some(Self { text, language, tree })
     }
 
-    /// Returns `None` also if there is no grammar for the file.
+    /// Parses a file's text as [`parse`](Self::parse) does, and returns `None` also if there is no grammar for the
+    /// file.
     pub fn of_file(path: &Path, text: &'a str) -> Option<Self> {
         Self::parse(Language::of(path)?, text)
     }

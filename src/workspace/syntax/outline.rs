@@ -25,6 +25,7 @@ const VARIABLES: [&str; 9] = [
     "declaration",
 ];
 
+/// Whether an item defines something, imports something or is any other statement.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ItemKind {
     /// A function or a type.
@@ -38,15 +39,15 @@ pub enum ItemKind {
 #[derive(Clone, Debug)]
 pub struct Item {
     pub kind: ItemKind,
-    /// An import is named by its module. A plain statement has no name.
+    /// The name that the item defines. An import is named by its module. A plain statement has no name.
     pub name: String,
     /// Where the comments and attributes above it start, or `code.start` if it has none.
     pub start: usize,
-    /// From the start of its first line to the end of its last.
+    /// The item's bytes, from the start of its first line to the end of its last.
     pub code: Range<usize>,
     /// The lines of a Python docstring.
     pub docstring: Option<Range<usize>>,
-    /// It belongs in a class, as a function that takes `self` does.
+    /// The item belongs in a class, as a function that takes `self` does.
     pub is_method: bool,
     pub members: Vec<Item>,
 }

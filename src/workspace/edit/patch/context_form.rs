@@ -35,7 +35,8 @@ fn section<'a>(lines: &'a [&'a str]) -> (&'a [&'a str], &'a [&'a str]) {
     lines.split_at(lines.iter().take_while(in_body).count())
 }
 
-/// A side without changes is left out, so the context comes from whichever side has it.
+/// Joins the old and the new section into one hunk. A side without changes is left out, so the context comes from
+/// whichever side has it.
 fn interleave(old_start: Option<usize>, old: &[&str], new: &[&str]) -> Hunk {
     let mut hunk = Hunk { old_start, ..Hunk::default() };
     let mut old = old.iter().peekable();

@@ -41,7 +41,7 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             }
         } else if line.starts_with("*** End Patch") || line.starts_with("*** Begin Patch") {
         } else if is_blank(line) && lines.get(next_text).is_none_or(|next| next.starts_with(['*', '@'])) {
-            // It only separates one part from the next.
+            // The blank line only separates one part from the next.
         } else {
             if file.hunks.is_empty() {
                 file.hunks.push(Hunk::default());

@@ -10,8 +10,8 @@ use crate::workspace::edit::indentation::split;
 /// How alike two lines have to be for one to count as a new version of the other.
 const MIN_SIMILARITY: f64 = 0.5;
 
-/// What the block lacks at its start and its end is taken as not shown, and stays. With `may_remove` it goes, provided
-/// that the block still has half of the file.
+/// Returns the file with the block in its place. What the block lacks at its start and its end is taken as not shown,
+/// and stays. With `may_remove` it goes, provided that the block still has half of the file.
 pub(super) fn place(old: &str, block: &str, may_remove: bool) -> Result<String> {
     if let Some(line) = find_placeholder(old, block) {
         bail!("`{line}` stands for text that is left out. Give the whole file.");

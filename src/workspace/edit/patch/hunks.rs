@@ -7,6 +7,7 @@ use crate::workspace::edit::document::{line_numbers, split_ending};
 use crate::workspace::edit::indentation::{Reindenter, unit_of};
 use crate::workspace::files::encoding::without_mark;
 
+/// Whether a hunk's line is context, is removed or is added.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Side {
     Both,
@@ -14,23 +15,25 @@ pub enum Side {
     New,
 }
 
+/// One line of a hunk, without its sign and its ending.
 #[derive(Clone, Debug)]
 pub struct HunkLine {
     pub side: Side,
     pub text: String,
     pub crlf: bool,
-    /// Marked `\ No newline at end of file`.
+    /// The line is marked `\ No newline at end of file`.
     pub unterminated: bool,
 }
 
+/// One run of changed lines in a patch, with its context and any hints of where it goes.
 #[derive(Clone, Debug, Default)]
 pub struct Hunk {
-    /// From the header: the first old line, or for a pure insertion the line before it.
+    /// The line number in the header: the first old line, or for a pure insertion the line before it.
     pub old_start: Option<usize>,
     /// Lines somewhere above the hunk, outermost first.
     pub headings: Vec<String>,
     pub at_end: bool,
-    /// Its own header ends in CR LF, so the ends of its lines say nothing about the file.
+    /// The hunk's own header ends in CR LF, so the ends of its lines say nothing about the file.
     pub is_all_crlf: bool,
     pub lines: Vec<HunkLine>,
 }
@@ -41,7 +44,7 @@ impl Hunk {
         self.lines.push(HunkLine { side, text: text.to_owned(), crlf: ending == "\r\n", unterminated: false });
     }
 
-    /// Takes a line of a unified body; `false` if it is none.
+    /// Adds a line of a unified body, or returns `false` if it is no such line.
     pub fn push_unified(&mut self, line: &str) -> bool {
         match line.as_bytes() {
             [b' ', ..] => self.push(Side::Both, &line[1..]),
@@ -82,11 +85,11 @@ pub enum Miss {
     NoContext,
     Nowhere,
     Several(Vec<usize>),
-    /// It would fit at this line, but for how its lines nest.
+    /// The hunk would fit at this line, but for how its lines nest.
     Misnested(usize),
 }
 
-/// The index of its first old line, and the hunk in the file's indentation.
+/// A hunk whose place is found: the index of its first old line, and the hunk in the file's indentation.
 pub type Placed = (usize, Hunk);
 
 pub fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
@@ -157,8 +160,8 @@ pub fn splice(document: &Document, lines: &[(&str, &str)], mut placed: Vec<Place
     document.with_body(&body)
 }
 
-/// Tries exactly, then without trailing space, then without indentation. Only an exact match may
-/// rely on its line number: a looser one has to be the only one.
+/// Finds a hunk's place. It tries exactly, then without trailing space, then without indentation. Only an exact match
+/// may rely on its line number: a looser one has to be the only one.
 pub fn locate(lines: &[(&str, &str)], hunk: &Hunk) -> Result<Placed, Miss> {
     let old: Vec<&str> = hunk.old_lines().map(|line| line.text.as_str()).collect();
     let scopes = scopes(lines, &hunk.headings);
@@ -217,7 +220,7 @@ fn reindented(hunk: &Hunk, lines: &[(&str, &str)], unit: &str) -> Option<Hunk> {
     Some(result)
 }
 
-/// Every line that the innermost of `headings` can mean; none if they are not in the file.
+/// Returns every line that the innermost of `headings` can mean; none if they are not in the file.
 fn scopes(lines: &[(&str, &str)], headings: &[String]) -> Vec<usize> {
     let places = |heading: &String| -> Vec<usize> {
         // `def get` does not mean `def get_all`.
@@ -232,7 +235,7 @@ fn scopes(lines: &[(&str, &str)], headings: &[String]) -> Vec<usize> {
     headings.iter().map(places).reduce(|outer, inner| first_after_each(&outer, &inner, 1)).unwrap_or_default()
 }
 
-/// For each of `starts`, the first of `places` at least `gap` lines further on. Both are in order.
+/// Returns, for each of `starts`, the first of `places` at least `gap` lines further on. Both are in order.
 fn first_after_each(starts: &[usize], places: &[usize], gap: usize) -> Vec<usize> {
     let mut firsts: Vec<_> = starts
         .iter()

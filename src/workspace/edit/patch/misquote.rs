@@ -19,14 +19,14 @@ fn without_line_numbers(text: &str) -> Option<String> {
     text.split_inclusive('\n').map(|line| strip_line_number(line).or((line == "\n").then_some(line))).collect()
 }
 
-/// `read_file` and `search` put `12: ` or `12- ` before a line.
+/// Removes the `12: ` or `12- ` that `read_file` and `search` put before a line.
 fn strip_line_number(line: &str) -> Option<&str> {
     let rest = line.trim_start_matches(|character: char| character.is_ascii_digit());
     let rest = rest.strip_prefix([':', '-']).filter(|_| rest.len() < line.len())?;
     rest.strip_prefix(' ').or(rest.trim().is_empty().then_some(rest))
 }
 
-/// The model has escaped its JSON twice.
+/// Removes one level of escapes, for a model that has escaped its JSON twice.
 fn unescape(text: &str) -> String {
     text.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"")
 }

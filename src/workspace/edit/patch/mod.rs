@@ -18,7 +18,7 @@ pub use replacement::{replace, replace_all};
 
 use crate::workspace::{ChangeSet, Document, Snapshot, Workspace};
 
-/// Each may cost a search of its file. A file without hunks counts as one.
+/// The most hunks in a patch, as each may cost a search of its file. A file without hunks counts as one.
 const MAX_HUNKS: usize = 4096;
 
 /// What a patch does to one file. No old path creates it, and no new path deletes it.
@@ -43,7 +43,7 @@ impl FilePatch {
         self.old.as_deref()
     }
 
-    /// Whether the old file's content ends up under another name.
+    /// Returns whether the old file's content ends up under another name.
     pub fn moves_content(&self) -> bool {
         self.new.is_some() && self.old != self.new
     }
@@ -53,7 +53,8 @@ impl FilePatch {
         self.new.is_none() && self.hunks.is_empty()
     }
 
-    /// Of the names that a plain diff can mean, takes the first that exists, or for a new file the first whose top folder does.
+    /// Of the names that a plain diff can mean, takes the first that exists, or for a new file the first whose top
+    /// folder does.
     fn settle_name(&mut self, workspace: &Workspace, takes_tails: bool) {
         let names = || self.new.iter().chain(&self.other_names).chain(&self.tail);
         let exists = |name: &str| workspace.resolve_existing(name).is_ok();
@@ -71,7 +72,8 @@ impl FilePatch {
         }
     }
 
-    /// A real diff shows a byte-order mark as a part of the first line, and may add or remove it.
+    /// Applies the hunks to a file's bytes. A real diff shows a byte-order mark as a part of the first line, and may
+    /// add or remove it.
     fn apply(&self, bytes: &[u8]) -> Result<Vec<u8>> {
         let shows_mark = self.hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.text.starts_with('\u{feff}'));
         let quotes_mark = self

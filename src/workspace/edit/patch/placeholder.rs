@@ -7,7 +7,8 @@ const OMISSIONS: [&str; 9] =
     ["rest", "existing", "unchanged", "remaining", "same", "other", "omitted", "previous", "original"];
 const HINTS: [&str; 8] = ["snip", "before", "above", "elided", "truncated", "etc", "brevity", "untouched"];
 const MAX_HINT_WORDS: usize = 8;
-/// In lines: what a plain placeholder has to replace, and by how much an edit with a mere hint has to shrink the file.
+/// The lines that a plain placeholder has to replace, and those by which an edit with a mere hint has to shrink the
+/// file.
 const MIN_PLAIN_LOSS: usize = 2;
 const MIN_HINTED_LOSS: usize = 3;
 const PHRASES: [&str; 7] = [
@@ -32,7 +33,8 @@ pub(super) fn is_placeholder(line: &str) -> bool {
     (has_ellipsis && names_omission) || (words.len() <= 8 && PHRASES.iter().any(|phrase| comment.contains(phrase)))
 }
 
-/// Prose and data have no comments, and there models write `[... rest unchanged ...]`. `...rest` is JavaScript.
+/// Returns whether a line is a placeholder outside a comment. Prose and data have no comments, and there models write
+/// `[... rest unchanged ...]`. `...rest` is JavaScript.
 fn is_bare_placeholder(line: &str) -> bool {
     let is_marked = line.starts_with(['.', '…', '[', '(']) && line.ends_with(['.', '…', ']', ')']);
     let inner = line.trim_matches(['.', '…', '[', ']', '(', ')', ' ']).to_lowercase();

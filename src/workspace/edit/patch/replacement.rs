@@ -66,7 +66,8 @@ fn replace_as_quoted(document: &Document, old: &str, new: &str) -> Result<Vec<u8
     }
 }
 
-/// Lines that the model leaves as they are become context, which keeps the file's own bytes.
+/// Returns a replacement as a hunk. Lines that the model leaves as they are become context, which keeps the file's own
+/// bytes.
 fn hunk(old: &str, new: &str) -> Hunk {
     let [old, new] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
     let mut hunk = Hunk::default();
@@ -82,8 +83,8 @@ fn hunk(old: &str, new: &str) -> Hunk {
     hunk
 }
 
-/// A line with too little indentation is still a part of the real one. Taken as exact, it would leave
-/// added lines too far left, or the rest of its indentation to the line after it.
+/// Returns whether `old` matches only as the end of a line that is indented further. Taken as exact, it would leave
+/// added lines too far left, or the rest of that line's indentation to the line after it.
 fn matches_by_accident(lines: &[(&str, &str)], old: &str, new: &str) -> bool {
     let first = old.lines().next().unwrap_or_default();
     let adds_lines = old.lines().count() == 1 && new.lines().count() > 1 && !split(first).0.is_empty();

@@ -7,7 +7,7 @@ const STUBS: [&str; 6] = ["pass", "...", "todo!()", "unimplemented!()", "{", "}"
 const VISIBILITIES: [&str; 5] = ["export default ", "export ", "pub(crate) ", "pub(super) ", "pub "];
 /// How alike two lines have to be for one to count as a new version of the other.
 const MIN_SIMILARITY: f64 = 0.5;
-/// Lines are compared pair by pair, so a longer definition is not looked at.
+/// The most lines in a definition that is compared, since that is done pair by pair.
 const MAX_COMPARED_LINES: usize = 500;
 
 /// The old and the new code of one definition or statement.
@@ -95,7 +95,8 @@ fn code_lines(code: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The decorators end at the first line that starts with a letter and no indentation.
+/// Splits code into its decorators and the rest. The decorators end at the first line that starts with a letter and no
+/// indentation.
 fn split_decorators(code: &str) -> (&str, &str) {
     let decorators =
         code.split_inclusive('\n').take_while(|line| code.starts_with('@') && !line.starts_with(char::is_alphabetic));

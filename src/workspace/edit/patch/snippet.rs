@@ -22,7 +22,7 @@ const MIN_SIMILARITY: f64 = 0.7;
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub text: &'a str,
-    /// It asks for something to be removed, renamed or moved.
+    /// The request asks for something to be removed, renamed or moved.
     pub removes: bool,
 }
 
@@ -151,12 +151,12 @@ impl<'a> Merger<'a> {
         is_leaf && !self.request.removes && (revision.is_abridged() || (self.adds() && revision.loses_half()))
     }
 
-    /// The request may be to take an `export` or a decorator away.
+    /// Returns whether the request may be to take an `export` or a decorator away.
     fn may_strip(&self) -> bool {
         self.request.removes || mentions(self.request.text, "private")
     }
 
-    /// A renamed definition has both its names in the request, and is otherwise much the same.
+    /// Returns whether `new` is `old` renamed: the request has both names, and the code is otherwise much the same.
     fn is_renamed_to(&self, old: &Item, new: &Item) -> bool {
         let renamed = self.old_code(old).replace(&old.name, &new.name);
         let is_same = identifiers(&renamed).eq(identifiers(self.new_code(new)));
@@ -205,7 +205,8 @@ impl<'a> Merger<'a> {
         self.request.text.contains("comment") || comments.all(|comment| self.new.contains(comment))
     }
 
-    /// Returns the names that an old list of imports or exports has, the new one lacks, and the request does not remove.
+    /// Returns the names that an old list of imports or exports has, the new one lacks, and the request does not
+    /// remove.
     fn unlisted_names(&self, old: &Item, new: &Item) -> Vec<&'a str> {
         if old.kind != ItemKind::Import && old.name != "module.exports" {
             return Vec::new();
@@ -388,7 +389,7 @@ impl<'a> Merger<'a> {
         let mut text = String::new();
         let mut position = 0;
         for (bytes, replacement) in &self.splices {
-            // A block that gives one definition twice is taken at its first word.
+            // A block that gives one definition twice has only its first version used.
             if bytes.start < position {
                 continue;
             }

@@ -18,7 +18,7 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
             files.push(git_line(names));
             in_git_header = true;
         } else if starts_mail(line) {
-            // Its message can hold anything.
+            // A mail's message can hold anything.
             let length =
                 has_diff_ahead.then(|| after.iter().position(|line| line.starts_with("diff --git "))).flatten();
             rest = &after[length.unwrap_or(0)..];
@@ -59,7 +59,7 @@ pub fn parse(lines: &[&str]) -> Result<Vec<FilePatch>> {
     Ok(files)
 }
 
-/// As `git format-patch` writes one.
+/// Returns whether a line starts a mail, as `git format-patch` writes one.
 fn starts_mail(line: &str) -> bool {
     line.starts_with("From ") && line.trim_end().ends_with(" Mon Sep 17 00:00:00 2001")
 }
@@ -68,7 +68,7 @@ fn starts_file(lines: &[&str]) -> bool {
     matches!(lines, [old, new, ..] if old.starts_with("--- ") && new.starts_with("+++ "))
 }
 
-/// A hunk and the number of lines in its body.
+/// Parses a hunk, and returns it with the number of lines in its body.
 fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
     let range = |index, sign| {
         let range = header.split_whitespace().nth(index).and_then(|word| word.strip_prefix(sign)).unwrap_or_default();
@@ -88,7 +88,7 @@ fn hunk(header: &str, lines: &[&str]) -> Result<(Hunk, usize)> {
         let next_file = starts_file(rest)
             && rest.get(2).is_some_and(|line| line.starts_with("@@"))
             && (rest[1].starts_with("+++ b/") || counts != [Some(old_lines + 1), Some(new_lines + 1)]);
-        // What `git format-patch` puts after the last hunk.
+        // `git format-patch` puts a signature after the last hunk.
         let signature = *line == "-- \n" && counts[0] == Some(old_lines);
         if next_file || signature || starts_mail(line) || line.starts_with("@@") || line.starts_with("diff ") {
             break;
@@ -140,7 +140,7 @@ impl FilePatch {
     }
 }
 
-/// Only a file with no hunks needs the names on this line, and then they are equal.
+/// Parses a `diff --git` line. Only a file with no hunks needs the names on this line, and then they are equal.
 fn git_line(names: &str) -> FilePatch {
     let mut file = FilePatch::default();
     if let Some((old, new)) = names.split_at_checked(names.len() / 2) {

@@ -39,7 +39,7 @@ impl GitPlan {
         self.repository.run(&["unpack-objects", "-q"], pack).map(drop)
     }
 
-    /// It has to be called before any file is restored.
+    /// Returns what the plan takes out of its repository. It has to be called before any file is restored.
     pub fn dropped(&self, workspace: &Workspace) -> Result<Dropped> {
         let current = self.verify(&self.repository)?;
         let mut dropped = Dropped::default();
@@ -124,7 +124,7 @@ impl GitPlan {
         Ok(current)
     }
 
-    /// `current` is what [`verify`](Self::verify) has returned.
+    /// Makes the plan's changes. `current` is what [`verify`](Self::verify) has returned.
     pub fn apply(&self, repository: &Repository, current: &GitState) -> Result<()> {
         repository.set(current, self.moves.iter().map(|(key, (_, to))| (key, to)))
     }
@@ -233,7 +233,8 @@ impl Repository {
         Ok(())
     }
 
-    /// Git adds only at the top. The new entries go there first, so that a crash loses none of the old ones.
+    /// Rewrites the stash. Git adds only at the top. The new entries go there first, so that a crash loses none of the
+    /// old ones.
     fn set_stash(&self, from: &str, to: &str) -> Result<()> {
         let old: Vec<_> = from.lines().rev().map(stash_entry).collect();
         let new: Vec<_> = to.lines().rev().map(stash_entry).collect();

@@ -19,7 +19,7 @@ pub type GitTrails = BTreeMap<Key, Vec<(String, String)>>;
 pub struct GitPlan {
     /// Where the work tree is now.
     pub place: WorkspacePath,
-    /// Where it is once the files are restored, which differs if its folder moves.
+    /// Where the work tree is once the files are restored, which differs if its folder moves.
     pub destination: WorkspacePath,
     pub moves: GitMoves,
     /// The value of [`Key::Head`] when the plan was made.
@@ -129,7 +129,8 @@ impl GitPlan {
         describe(&self.moves)
     }
 
-    /// Whatever is not as a step left it has been changed by somebody else.
+    /// Works out the value that each key goes back to. Whatever is not as a step left it has been changed by somebody
+    /// else.
     fn rewind(&mut self, trails: &GitTrails, current: &GitState) -> Result<()> {
         let mut foreign = Vec::new();
         for (key, (first, _)) in net_changes(trails) {
@@ -159,7 +160,8 @@ impl GitPlan {
         Ok(())
     }
 
-    /// Work trees share their branches and their stash, but we know the files of this one only.
+    /// Keeps the plan off what other work trees use. Work trees share their branches and their stash, but we know the
+    /// files of this one only.
     fn respect_other_work_trees(&mut self, has_changed_files: bool) -> Result<()> {
         if self.moves.keys().all(|key| matches!(key, Key::Index(_))) {
             return Ok(());
@@ -185,7 +187,8 @@ impl GitPlan {
         Ok(())
     }
 
-    /// The files that come back fit one commit only, so the branch that `HEAD` ends up on has to be at that commit.
+    /// Fails unless the branch that `HEAD` ends up on is at `HEAD`'s commit, since the files that come back fit that
+    /// commit only.
     fn check_branch(&self, current: &GitState) -> Result<()> {
         let head = Head::parse(self.moves.get(&Key::Head).map_or(&self.head, |(_, to)| to));
         let branch = Key::Ref(head.branch.to_owned());
@@ -194,7 +197,7 @@ impl GitPlan {
         Ok(())
     }
 
-    /// Git changes the whole work tree, of which the workspace may be only a part.
+    /// Fails if Git may have changed files outside the workspace, which can be only a part of the work tree.
     fn check_reach(&self, workspace: &Workspace) -> Result<()> {
         if self.binds_files() && !self.repository.tree.starts_with(workspace.root()) {
             let is_inside = index_names(&self.moves).all(|name| self.repository.locate(workspace, name).is_some());
@@ -203,7 +206,8 @@ impl GitPlan {
         Ok(())
     }
 
-    /// To put back an entry that the user has committed since would stage the reverse of that commit.
+    /// Drops from the plan the index entries that the user has committed since. To put one back would stage the reverse
+    /// of that commit.
     fn leave_what_was_committed(&mut self, trails: &GitTrails) -> Result<()> {
         let heads = trails.get(&Key::Head).map_or(&[][..], Vec::as_slice);
         let staged_on = heads.iter().filter(|(before, after)| before == after).chain(heads.last());
@@ -228,7 +232,8 @@ fn net_changes(trails: &GitTrails) -> GitMoves {
     ends.filter(|(_, (first, last))| first != last).collect()
 }
 
-/// Git also records a submodule in its configuration and its own folder, of which there is no snapshot.
+/// Returns whether a submodule is added, moved or removed. Git also records a submodule in its configuration and its
+/// own folder, of which there is no snapshot.
 fn changes_submodules(moves: &GitMoves) -> bool {
     let is_submodule = |value: &str| IndexEntry::parse_all(value).any(|entry| entry.is_submodule());
     moves.contains_key(&Key::Index(b".gitmodules".to_vec()))

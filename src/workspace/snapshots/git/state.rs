@@ -25,7 +25,7 @@ const EMPTY_BLOBS: [&str; 2] =
 /// Our own tag for an entry made by `git add --intent-to-add`, beside those of `git ls-files -v`.
 pub const INTENT_TO_ADD: &str = "N";
 
-/// One thing in a repository that can change. Each says what its value is.
+/// One thing in a repository that can change. Each variant's comment says what its value is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
     /// The inode and birth of the Git folder, which tell a moved repository from a new one.
@@ -44,10 +44,10 @@ pub enum Key {
     Index(Vec<u8>),
 }
 
-/// A key without a value is left out.
+/// The value of every key of a repository. A key without a value is left out.
 pub type GitState = BTreeMap<Key, String>;
 
-/// Changes from the first value to the second. An empty value stands for none.
+/// The change of each key, from the first value to the second. An empty value stands for none.
 pub type GitMoves = BTreeMap<Key, (String, String)>;
 
 pub fn value<'a>(state: &'a GitState, key: &Key) -> &'a str {
@@ -92,9 +92,9 @@ impl FromSql for Key {
 
 /// The value of [`Key::Head`]: a commit and a branch, with a space between them.
 pub struct Head<'a> {
-    /// It is empty on a branch without commits.
+    /// The commit's id, which is empty on a branch without commits.
     pub commit: &'a str,
-    /// It is a whole ref, or empty if `HEAD` is detached.
+    /// The branch's whole ref, which is empty if `HEAD` is detached.
     pub branch: &'a str,
 }
 
@@ -121,7 +121,7 @@ impl<'a> IndexEntry<'a> {
         })
     }
 
-    /// A submodule's commit is in the submodule's own repository.
+    /// Returns whether the entry is a submodule, whose commit is in the submodule's own repository.
     pub fn is_submodule(&self) -> bool {
         self.mode == "160000"
     }

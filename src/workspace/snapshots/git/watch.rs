@@ -31,7 +31,7 @@ pub struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    /// `places` are the root and the folders that have a `.git`.
+    /// Compares the repositories at `places`, which are the root and the folders that have a `.git`.
     pub fn run(&self, places: &[WorkspacePath]) -> Result<()> {
         let known: Vec<(WorkspacePath, Vec<u8>)> =
             self.database.rows("SELECT place, fingerprint FROM repositories", [])?;
