@@ -8,7 +8,8 @@ use crate::config::{Host, Proxies};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// It follows no redirect, which could carry a conversation and a key to a host that the user never named.
+/// Returns a client builder for `host`, with the user's proxy. The client follows no redirect, which could carry a
+/// conversation and a key to a host that the user never named.
 pub fn client_for(host: &Host, Proxies { http, https, exceptions }: &Proxies) -> Result<ClientBuilder, &'static str> {
     let builder = Client::builder().redirect(redirect::Policy::none()).no_proxy().connect_timeout(CONNECT_TIMEOUT);
     let builder = builder.user_agent(concat!("zcoder-gui/", env!("CARGO_PKG_VERSION")));
@@ -18,7 +19,7 @@ pub fn client_for(host: &Host, Proxies { http, https, exceptions }: &Proxies) ->
             builder.proxy(proxy.no_proxy(NoProxy::from_string(exceptions)))
         }
         None if host.uses_tls() => builder,
-        // Spares reading the system's certificates.
+        // Plain HTTP needs no certificates, so this spares reading the system's.
         None => builder.tls_certs_only([]),
     })
 }
