@@ -56,7 +56,8 @@ pub(super) fn is_secret_git_setting(line: &str) -> bool {
 
 /// Returns whether a line gives a password, a token or a key as a literal. Such a file is never sent on a guess.
 pub fn has_credential(text: &str) -> bool {
-    text.lines().filter_map(|line| line.split_once(['=', ':'])).any(|(name, value)| {
+    text.lines().any(|line| {
+        let Some((name, value)) = line.split_once(['=', ':']) else { return false };
         let name = name.to_ascii_lowercase();
         let name = name.trim_end_matches([' ', '"', '\'']);
         let is_secret_name =
@@ -66,10 +67,22 @@ pub fn has_credential(text: &str) -> bool {
         let is_bare = value.contains(|letter: char| letter.is_ascii_digit())
             && value.len() >= 4
             && !value.contains([' ', '(', '[']);
-        let is_in_url = value
+        let is_in_url = line
             .split_once("://")
             .and_then(|(_, rest)| rest.split_once('@'))
             .is_some_and(|(user, _)| user.contains(':'));
         (is_secret_name && (is_quoted || is_bare)) || is_in_url
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_credential;
+
+    #[test]
+    fn a_password_in_a_url_counts_with_or_without_a_name() {
+        assert!(has_credential("DB=postgres://me:hunter2@db/shop"));
+        assert!(has_credential("postgres://me:hunter2@db/shop"));
+        assert!(!has_credential("https://example.org/docs"));
+    }
 }

@@ -80,7 +80,8 @@ fn is_named_like_a_check(word: &Word) -> bool {
 fn is_query(words: &[Word]) -> bool {
     match words[0].program() {
         "git" => words.get(1).is_some_and(|word| GIT_QUERIES.contains(&word.text.as_str())),
-        "sed" | "tee" => words.iter().all(stays_here),
+        // These can write to a file that they name.
+        "sed" | "tee" | "sort" | "uniq" | "tree" => words.iter().all(stays_here),
         program => QUERIES.contains(&program),
     }
 }
@@ -104,6 +105,7 @@ mod tests {
             ("./scripts/run_tests.sh", Check),
             ("./ci --all", Check),
             ("pytest | tail", Other),
+            ("sort -o /tmp/sorted names", Other),
             ("pytest || true", Other),
             ("pytest --version", Other),
             ("npm install test", Other),

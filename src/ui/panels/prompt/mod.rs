@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use history::HistoryBrowser;
 
+use crate::protocol::command_words;
 use crate::text::editor::{Editor, Motion};
 use crate::text::line::{Line, Span};
 use crate::text::masking::{DOT, hide};
@@ -54,7 +55,10 @@ pub fn edit(editor: &mut Editor, action: Action, input: &Input) -> bool {
 
 /// Returns what may be saved of a draft: all of it, but for the argument of `/key`.
 pub fn without_key(draft: &str) -> &str {
-    if draft.starts_with("/key ") { "/key" } else { draft }
+    match command_words(draft) {
+        Some(("key", _)) => "/key",
+        _ => draft,
+    }
 }
 
 fn row_line(editor: &Editor, row: usize) -> Line {
@@ -212,5 +216,18 @@ impl Prompt {
                 frame.cursor(column, place.y);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_key;
+
+    #[test]
+    fn a_key_is_never_saved_whatever_space_comes_before_it() {
+        for space in [" ", "\t", "\n", "\u{a0}"] {
+            assert_eq!(without_key(&format!("/key{space}sk-secret")), "/key");
+        }
+        assert_eq!(without_key("/keys and more"), "/keys and more");
     }
 }
