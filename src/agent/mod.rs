@@ -25,7 +25,7 @@ use models::provider_registry::ProviderRegistry;
 use models::selection::{self, LoadReason};
 use queries::sessions::Lookups;
 use queries::workspace::{self, PathFinder};
-pub use repair::{Opening, recover as recover_calls};
+pub use repair::{ReplySplitter, recover as recover_calls};
 use session::active_task::ActiveTask;
 use session::background_tasks::Tasks;
 use session::journal::{Journal, SessionState};
@@ -159,8 +159,8 @@ impl Agent {
         let journal = Journal::new(store, events, scope(&settings), status);
         journal.lock().sends_full_details = client_mode == ClientMode::Served;
         let relay_fault = relay.as_ref().err().filter(|(_, is_fault)| *is_fault).map(|(reason, _)| reason);
-        for trouble in servers.trouble.iter().chain(relay_fault) {
-            journal.lock().notify(Notice::warning(trouble));
+        for problem in servers.load_error.iter().chain(relay_fault) {
+            journal.lock().notify(Notice::warning(problem));
         }
         let relay = relay.map_err(|(reason, _)| reason);
         Self {
@@ -233,7 +233,7 @@ impl Agent {
         self.model.tracer.flush();
         tokio::join!(environment.tasks.stop_all(), self.model.project_context.stop_servers());
         let mut journal = environment.journal.lock();
-        journal.rescue();
+        journal.retry_saving();
         let id = journal.id().clone();
         let is_saved = journal.store.is_on_disk(journal.id());
         // Tasks that share the journal may outlive this one.

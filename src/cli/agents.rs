@@ -21,7 +21,7 @@ pub enum Audience {
     Present,
     Absent,
     /// A screenshot, which only looks at a session.
-    Camera,
+    Screenshot,
     /// ACP, or the remote server.
     Adapter,
 }
@@ -51,11 +51,11 @@ impl Agents {
         let new = move || {
             let client_mode = match audience {
                 Audience::Present => ClientMode::Present,
-                Audience::Absent | Audience::Camera => ClientMode::Absent,
+                Audience::Absent | Audience::Screenshot => ClientMode::Absent,
                 Audience::Adapter => ClientMode::Served,
             };
             let mut agent = Agent::new(settings, exec_policy, client_mode, events);
-            agent.only_looks = audience == Audience::Camera;
+            agent.only_looks = audience == Audience::Screenshot;
             agent
         };
         match resume {

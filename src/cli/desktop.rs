@@ -35,8 +35,10 @@ fn project(settings: &Settings) -> (Project, AgentHandle) {
 fn check(settings: &Settings) -> Result<()> {
     bindings::rebind(&settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
     if let Some((name, origin)) = &settings.window.theme {
-        let appearance =
-            Appearance { themes: services::recall(settings.home.as_deref()).themes, ..Appearance::new(settings) };
+        let appearance = Appearance {
+            themes: services::load_preferences(settings.home.as_deref()).themes,
+            ..Appearance::new(settings)
+        };
         appearance.named(name).map_err(|mistake| Usage(anyhow!("{origin}: {mistake}")))?;
     }
     Ok(())
@@ -70,7 +72,7 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
             && std::env::var("TERM").ok().is_none_or(|kind| ["", "linux", "dumb"].contains(&kind.as_str())));
     let is_named = settings.workspace_is_named || settings.remote.server.is_some();
     let takes_last =
-        !is_named && (toggles || flags.get_flag("desktop") || (is_from_desktop && settings.is_everything()));
+        !is_named && (toggles || flags.get_flag("desktop") || (is_from_desktop && settings.is_home_or_root()));
 
     // The lock keeps two presses from starting two windows.
     let found =
@@ -186,7 +188,7 @@ pub fn screenshot(mut settings: Settings, file: &Path, flags: &ArgMatches) -> Re
     let (project, agent_handle) = project(&settings);
     let agents = Agents::new(&runtime);
     let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
-    agents.start(settings, exec_policy, Audience::Camera, resumption(flags), agent_handle)?;
+    agents.start(settings, exec_policy, Audience::Screenshot, resumption(flags), agent_handle)?;
     let size = flags.get_one("size").copied();
     let scale = flags.get_one("scale").copied();
     let result = window::screenshot::take(project, file, size.unwrap_or(window::DEFAULT_SIZE), scale.unwrap_or(1.0));

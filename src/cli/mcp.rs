@@ -14,7 +14,7 @@ use crate::extensions::mcp::files::{self, File};
 use crate::extensions::mcp::{self, Definition, Scope, Server, State};
 use crate::frontends::headless::{self, report};
 use crate::store::lock_folder;
-use crate::tools::{Gate, counted};
+use crate::tools::{ApprovalNeed, counted};
 
 pub fn command() -> Command {
     let pairs = |name: &'static str, help: &'static str| {
@@ -144,7 +144,7 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
     };
     let tools = mcp::tools_of(&[server]).concat();
     let rows = tools.iter().map(|tool| {
-        let gate = if tool.gate == Gate::Never { String::new() } else { format!(" ({})", tool.gate.label()) };
+        let gate = if tool.gate == ApprovalNeed::Never { String::new() } else { format!(" ({})", tool.gate.label()) };
         format!("  {}{gate}\n", tool.spec.name)
     });
     let mut rows: String = rows.collect();

@@ -269,7 +269,7 @@ impl Settings {
             undo: UndoSettings {
                 off: match values.get("undo", boolean)? {
                     false => Some("ZCODER_UNDO is off"),
-                    true if is_everything(&workspace, users_home.as_deref()) => {
+                    true if is_home_or_root(&workspace, users_home.as_deref()) => {
                         Some("the workspace is your home folder or /")
                     }
                     true => None,
@@ -330,8 +330,8 @@ impl Settings {
     }
 
     /// Returns whether the workspace is the home folder or `/`.
-    pub fn is_everything(&self) -> bool {
-        self.remote.server.is_none() && is_everything(&self.workspace, self.users_home.as_deref())
+    pub fn is_home_or_root(&self) -> bool {
+        self.remote.server.is_none() && is_home_or_root(&self.workspace, self.users_home.as_deref())
     }
 
     /// Returns what a window's draft and toggle go by: the workspace, or the remote server.
@@ -345,7 +345,7 @@ impl Settings {
     }
 }
 
-fn is_everything(workspace: &Path, users_home: Option<&Path>) -> bool {
+fn is_home_or_root(workspace: &Path, users_home: Option<&Path>) -> bool {
     workspace.parent().is_none() || users_home == Some(workspace)
 }
 

@@ -81,7 +81,7 @@ pub struct ProviderSettings {
 
 impl ProviderSettings {
     /// Returns whether the host is the service that its kind is named after, and not a server that speaks alike.
-    pub fn is_the_service(&self) -> bool {
+    pub fn is_official_host(&self) -> bool {
         let service = match self.kind {
             Kind::Ollama => Host::base_url(OLLAMA_CLOUD).expect("it is a URL"),
             _ => self.kind.default_host(),

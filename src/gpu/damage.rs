@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::geometry::{Geometry, Pixels};
+use super::geometry::{Geometry, PixelRect};
 use super::scroll_blit::ScrollBlit;
 use crate::ui::canvas::grid::{Cell, Pane, Row};
 
@@ -42,14 +42,14 @@ impl Damage {
     }
 
     /// Returns the damage as rectangles of pixels. Adjacent rows with the same columns share one.
-    pub fn areas(&self, geometry: Geometry) -> Vec<Pixels> {
+    pub fn areas(&self, geometry: Geometry) -> Vec<PixelRect> {
         let rows: Vec<_> = self.rows().collect();
         let blocks = rows.chunk_by(|(row, columns), (next, others)| row + 1 == *next && columns == others);
         blocks.map(|block| geometry.pixels(block[0].1.clone(), block[0].0..block[0].0 + block.len())).collect()
     }
 
     /// Adds the cells that `area` touches. It has to lie within one row.
-    pub fn add_pixels(&mut self, area: Pixels, geometry: Geometry) {
+    pub fn add_pixels(&mut self, area: PixelRect, geometry: Geometry) {
         let [first, last] = [area.left, area.right - 1].map(|x| geometry.point(x.into(), area.top.into()));
         self.add(first.y.unsigned_abs() / geometry.cell.height as usize, first.column..last.column + 1);
     }

@@ -17,14 +17,14 @@ pub struct CellMetrics {
 
 /// A rectangle, measured in physical pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pixels {
+pub struct PixelRect {
     pub left: i32,
     pub top: i32,
     pub right: i32,
     pub bottom: i32,
 }
 
-impl Pixels {
+impl PixelRect {
     pub fn size(self) -> [u32; 2] {
         [self.right.abs_diff(self.left), self.bottom.abs_diff(self.top)]
     }
@@ -70,19 +70,19 @@ impl Geometry {
         Viewport { columns: width / self.cell.width as usize, rows: height / row_height, row_height }
     }
 
-    pub fn whole(&self) -> Pixels {
-        Pixels { left: 0, top: 0, right: self.size[0] as i32, bottom: self.size[1] as i32 }
+    pub fn whole(&self) -> PixelRect {
+        PixelRect { left: 0, top: 0, right: self.size[0] as i32, bottom: self.size[1] as i32 }
     }
 
     fn origin(&self) -> [i32; 2] {
         [self.size[0] as i32 % self.cell.width / 2, self.size[1] as i32 % self.cell.height / 2]
     }
 
-    pub fn pixels(&self, columns: Range<usize>, rows: Range<usize>) -> Pixels {
+    pub fn pixels(&self, columns: Range<usize>, rows: Range<usize>) -> PixelRect {
         let [x, y] = self.origin();
         let across = |column| x + column as i32 * self.cell.width;
         let down = |row| y + row as i32 * self.cell.height;
-        Pixels {
+        PixelRect {
             left: across(columns.start),
             top: down(rows.start),
             right: across(columns.end),

@@ -1,6 +1,6 @@
 //! Keeps the last frame's pixels, moves those that have scrolled, and draws only the cells that have changed.
 
-use super::cache::cell_pixels::Sheet;
+use super::cache::cell_pixels::FramePixels;
 use super::damage::{Damage, FrameDiff};
 use super::draw::painter::{Painter, Target};
 use super::draw::pipeline;
@@ -135,8 +135,8 @@ impl Renderer {
         (self.take_frame_diff(is_whole), is_whole)
     }
 
-    pub(super) fn sheet<'a>(&'a mut self, pixels: &'a mut [u32]) -> Sheet<'a> {
-        Sheet { panes: &self.drawn, glyphs: &mut self.painter.glyphs, geometry: self.geometry, pixels }
+    pub(super) fn sheet<'a>(&'a mut self, pixels: &'a mut [u32]) -> FramePixels<'a> {
+        FramePixels { panes: &self.drawn, glyphs: &mut self.painter.glyphs, geometry: self.geometry, pixels }
     }
 
     fn take_frame_diff(&mut self, is_whole: bool) -> FrameDiff {

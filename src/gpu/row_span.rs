@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::damage::Damage;
-use super::geometry::{CellMetrics, Geometry, Pixels};
+use super::geometry::{CellMetrics, Geometry, PixelRect};
 use crate::ui::canvas::grid::{Pane, Row};
 
 /// Some adjacent cells of a pane's row, and the pixels in which they show.
@@ -14,7 +14,7 @@ pub struct RowSpan<'a> {
     pub row: &'a Row,
     pub cells: Range<usize>,
     /// The pixels of those cells, less any that have scrolled into another row of the window.
-    pub bounds: Pixels,
+    pub bounds: PixelRect,
     pub metrics: CellMetrics,
     /// The left and top of the row's first cell.
     corner: [i32; 2],
@@ -22,19 +22,24 @@ pub struct RowSpan<'a> {
 
 impl RowSpan<'_> {
     /// Returns where any cells of the row fall, without cutting them to the bounds.
-    pub fn place(&self, cells: Range<usize>) -> Pixels {
+    pub fn place(&self, cells: Range<usize>) -> PixelRect {
         let [x, top] = self.corner;
         let across = |column| column as i32 * self.metrics.width;
-        Pixels { left: x + across(cells.start), top, right: x + across(cells.end), bottom: top + self.metrics.height }
+        PixelRect {
+            left: x + across(cells.start),
+            top,
+            right: x + across(cells.end),
+            bottom: top + self.metrics.height,
+        }
     }
 
     pub fn part(&self, cells: Range<usize>) -> Self {
-        let Pixels { left, right, .. } = self.place(cells.clone());
-        Self { cells, bounds: Pixels { left, right, ..self.bounds }, ..*self }
+        let PixelRect { left, right, .. } = self.place(cells.clone());
+        Self { cells, bounds: PixelRect { left, right, ..self.bounds }, ..*self }
     }
 
     /// Returns a span of one whole cell, moved to `bounds`.
-    pub fn moved(&self, column: usize, bounds: Pixels) -> Self {
+    pub fn moved(&self, column: usize, bounds: PixelRect) -> Self {
         let corner = [bounds.left - column as i32 * self.metrics.width, bounds.top];
         Self { cells: column..column + 1, bounds, corner, ..*self }
     }

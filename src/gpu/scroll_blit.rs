@@ -1,12 +1,12 @@
 //! Moves pixels that have scrolled, which is far cheaper than drawing their text again.
 
-use super::geometry::Pixels;
+use super::geometry::PixelRect;
 
 /// A vertical move of a rectangle of pixels.
 #[derive(Clone, Copy, Debug)]
 pub struct ScrollBlit {
     /// Where the pixels end up.
-    pub area: Pixels,
+    pub area: PixelRect,
     /// How many pixels they move up, or if negative down.
     pub up: i32,
 }
@@ -21,7 +21,7 @@ impl ScrollBlit {
     }
 
     pub fn in_memory(self, pixels: &mut [u32], width: usize) {
-        let Pixels { left, top, right, bottom } = self.area;
+        let PixelRect { left, top, right, bottom } = self.area;
         let start = |y: i32| y as usize * width + left as usize;
         for count in 0..bottom - top {
             // No row is written before it has been read.

@@ -50,7 +50,7 @@ impl Author {
 ///
 /// The user starts. The assistant answers, after any number of calls and their results, and only then may the user
 /// speak again. A turn is only ever added or lengthened at the end, so a server's cache of the earlier ones holds.
-pub fn turns<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<WireMessage<'a>> {
+pub fn wire_messages<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<WireMessage<'a>> {
     let own_replay = |message: &'a Message| match (message, &dialect.replayed) {
         (Message::Assistant { replay: Some(replay), .. }, Some(author)) if replay.author == author.0 => Some(replay),
         _ => None,
@@ -58,30 +58,30 @@ pub fn turns<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<WireMessage
     let starts_anew = |message: &'a Cow<Message>| own_replay(message).is_some_and(|replay| replay.starts_anew);
     let first_valid = request.messages.iter().rposition(starts_anew).unwrap_or(0);
 
-    let mut turns = Vec::new();
+    let mut wire_messages = Vec::new();
     for (index, message) in request.messages.iter().enumerate() {
         match &**message {
-            Message::User(text) | Message::Note(text) => match turns.last_mut() {
+            Message::User(text) | Message::Note(text) => match wire_messages.last_mut() {
                 Some(WireMessage::User(earlier)) => earlier.extend(["\n\n", text]),
                 Some(WireMessage::Result { .. }) => {
-                    turns.extend([WireMessage::acknowledgement(), WireMessage::User(text.clone())])
+                    wire_messages.extend([WireMessage::acknowledgement(), WireMessage::User(text.clone())])
                 }
-                _ => turns.push(WireMessage::User(text.clone())),
+                _ => wire_messages.push(WireMessage::User(text.clone())),
             },
             Message::ToolResult { call_id, name, content, failed } => {
-                turns.push(WireMessage::Result { call_id, name, content, failed: *failed });
+                wire_messages.push(WireMessage::Result { call_id, name, content, failed: *failed });
             }
             Message::Assistant { text, reasoning, calls, .. } => {
-                match turns.last() {
-                    None => turns.push(WireMessage::User(OPENING.to_owned())),
-                    Some(WireMessage::Assistant { .. }) => turns.push(WireMessage::User(GO_ON.to_owned())),
+                match wire_messages.last() {
+                    None => wire_messages.push(WireMessage::User(OPENING.to_owned())),
+                    Some(WireMessage::Assistant { .. }) => wire_messages.push(WireMessage::User(GO_ON.to_owned())),
                     _ => {}
                 }
                 let replay = own_replay(message).filter(|replay| index >= first_valid && !replay.items.is_null());
                 if text.trim().is_empty() && calls.is_empty() {
-                    turns.push(WireMessage::acknowledgement());
+                    wire_messages.push(WireMessage::acknowledgement());
                 } else {
-                    turns.push(WireMessage::Assistant {
+                    wire_messages.push(WireMessage::Assistant {
                         text,
                         reasoning,
                         calls,
@@ -92,17 +92,17 @@ pub fn turns<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<WireMessage
         }
     }
     // A server takes a last message of the assistant's as the start of the reply, or refuses it.
-    if matches!(turns.last(), Some(WireMessage::Assistant { .. })) {
-        turns.push(WireMessage::User(GO_ON.to_owned()));
+    if matches!(wire_messages.last(), Some(WireMessage::Assistant { .. })) {
+        wire_messages.push(WireMessage::User(GO_ON.to_owned()));
     }
-    if dialect.has(Quirk::SingleCalls) { with_single_calls(turns) } else { turns }
+    if dialect.has(Quirk::SingleCalls) { with_single_calls(wire_messages) } else { wire_messages }
 }
 
 /// Gives each call of a batch a message of its own, straight before its result.
-fn with_single_calls(turns: Vec<WireMessage<'_>>) -> Vec<WireMessage<'_>> {
+fn with_single_calls(wire_messages: Vec<WireMessage<'_>>) -> Vec<WireMessage<'_>> {
     let mut split = Vec::new();
     let mut waiting: &[ToolCall] = &[];
-    for turn in turns {
+    for turn in wire_messages {
         match turn {
             WireMessage::Assistant { text, reasoning, calls, .. } if calls.len() > 1 => {
                 split.push(WireMessage::Assistant { text, reasoning, calls: &calls[..1], replay: None });
@@ -120,7 +120,7 @@ fn with_single_calls(turns: Vec<WireMessage<'_>>) -> Vec<WireMessage<'_>> {
 }
 
 pub fn has_replays(request: &ChatRequest, dialect: &Dialect) -> bool {
-    turns(request, dialect).iter().any(|turn| matches!(turn, WireMessage::Assistant { replay: Some(_), .. }))
+    wire_messages(request, dialect).iter().any(|turn| matches!(turn, WireMessage::Assistant { replay: Some(_), .. }))
 }
 
 fn is_plain(letter: char) -> bool {

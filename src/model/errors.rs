@@ -67,7 +67,7 @@ pub enum Failure {
 
 /// The server and the model that a request went to, with which its errors are worded.
 #[derive(Clone)]
-pub struct Context {
+pub struct ErrorContext {
     pub server: ProviderSettings,
     pub keys: ApiKeys,
     /// The model's name, which is empty when the request concerns no model.
@@ -76,19 +76,19 @@ pub struct Context {
     pub is_lookup: bool,
 }
 
-impl Context {
+impl ErrorContext {
     pub fn is_ollama(&self) -> bool {
         self.server.kind == Kind::Ollama
     }
 
     /// Returns whether the server is an Ollama that the user runs, and not Ollama's cloud.
     fn is_own_ollama(&self) -> bool {
-        self.is_ollama() && !self.server.is_the_service()
+        self.is_ollama() && !self.server.is_official_host()
     }
 
     fn who(&self) -> String {
         let ProviderSettings { name, kind, host, .. } = &self.server;
-        if self.server.is_the_service() {
+        if self.server.is_official_host() {
             kind.built_in().title.to_owned()
         } else {
             format!("{} at {host}", if self.is_ollama() { "Ollama" } else { name })
@@ -107,7 +107,7 @@ impl Context {
         let who = self.who();
         let cause = chain.last().map(|cause| self.quote(cause)).unwrap_or_default();
         if error.is_connect() {
-            let remedy = match self.server.is_the_service() {
+            let remedy = match self.server.is_official_host() {
                 _ if self.is_own_ollama() => {
                     "Install it or start it (`ollama serve`), or name another server with --host."
                 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::errors::Context;
+use super::errors::ErrorContext;
 use super::stream::{Decoder, Framing, Records, ReplyStream};
 use super::{Failure, ModelError};
 use crate::config::{ApiKeys, Kind, ProviderSettings, Proxies, Settings};
@@ -44,8 +44,8 @@ impl Http {
         }
     }
 
-    pub fn context(&self, model: &str) -> Context {
-        Context { server: self.server.clone(), keys: self.keys.clone(), model: model.to_owned(), is_lookup: false }
+    pub fn context(&self, model: &str) -> ErrorContext {
+        ErrorContext { server: self.server.clone(), keys: self.keys.clone(), model: model.to_owned(), is_lookup: false }
     }
 
     pub fn url(&self, path: &str) -> Url {
@@ -57,14 +57,14 @@ impl Http {
         self.rate_limit.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn headers(&self, context: &Context) -> Result<HeaderMap, ModelError> {
+    fn headers(&self, context: &ErrorContext) -> Result<HeaderMap, ModelError> {
         let mut headers = HeaderMap::new();
         let is_anthropic = self.server.kind == Kind::Anthropic;
         if is_anthropic {
             headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
         }
         let (name, value) = match &self.server.key {
-            None if self.server.is_the_service() => return Err(context.no_key("needs a key")),
+            None if self.server.is_official_host() => return Err(context.no_key("needs a key")),
             None => return Ok(headers),
             Some(key) if is_anthropic && !key.is_token => ("x-api-key", key.secret.clone()),
             // A password in the URL takes this header.
@@ -78,7 +78,7 @@ impl Http {
         Ok(headers)
     }
 
-    async fn build_client(&self, context: &Context) -> Result<Client, ModelError> {
+    async fn build_client(&self, context: &ErrorContext) -> Result<Client, ModelError> {
         let builder = network::client_for(&self.server.host, &self.proxies)
             .map_err(|cause| ModelError::new(Failure::Final, cause))?;
         let built = builder.default_headers(self.headers(context)?).read_timeout(self.read_timeout).build();
@@ -87,7 +87,7 @@ impl Http {
 
     async fn send(
         &self,
-        context: &Context,
+        context: &ErrorContext,
         url: Url,
         body: Option<&Value>,
         timeout: Option<Duration>,
@@ -125,12 +125,12 @@ impl Http {
 
     /// Fetches one JSON value, within a short timeout. `model` is the one that the request concerns, if any.
     pub async fn look_up(&self, model: &str, url: Url, body: Option<Value>) -> Result<Value, ModelError> {
-        let context = Context { is_lookup: true, ..self.context(model) };
+        let context = ErrorContext { is_lookup: true, ..self.context(model) };
         let value = read_json(self.send(&context, url, body.as_ref(), Some(LOOKUP_TIMEOUT)).await?, &context).await?;
         context.error_in(&value).map_or(Ok(value), Err)
     }
 
-    pub async fn records(&self, context: Context, path: &str, body: &Value) -> Result<Records, ModelError> {
+    pub async fn records(&self, context: ErrorContext, path: &str, body: &Value) -> Result<Records, ModelError> {
         let response = self.send(&context, self.url(path), Some(body), None).await?;
         let content_type = response.headers().get("content-type").and_then(|value| value.to_str().ok());
         let framing = match content_type.unwrap_or_default() {
@@ -155,7 +155,7 @@ impl Http {
     }
 }
 
-async fn read_json(response: Response, context: &Context) -> Result<Value, ModelError> {
+async fn read_json(response: Response, context: &ErrorContext) -> Result<Value, ModelError> {
     let whole = Records::new(response, context.clone(), Framing::Whole).next_text().await?;
     serde_json::from_str(&whole.unwrap_or_default()).map_err(|error| context.unexpected(&error))
 }

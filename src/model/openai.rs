@@ -14,7 +14,7 @@ use crate::protocol::ModelChoice;
 pub struct OpenAi {
     chat: Chat,
     responses: Responses,
-    is_the_service: bool,
+    is_official_host: bool,
     /// The server has refused Chat Completions, and named the other route.
     was_redirected: AtomicBool,
 }
@@ -22,7 +22,7 @@ pub struct OpenAi {
 impl OpenAi {
     pub fn new(http: impl Fn() -> Http) -> Self {
         Self {
-            is_the_service: http().server.is_the_service(),
+            is_official_host: http().server.is_official_host(),
             chat: Chat::new(http()),
             responses: Responses::new(http()),
             was_redirected: AtomicBool::new(false),
@@ -43,7 +43,7 @@ impl Provider for OpenAi {
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError> {
         // Only Responses keeps a model's reasoning between calls. A gateway may not have it, so there we wait to be
         // told.
-        let reasons_at_openai = self.is_the_service && catalogue::reasons(request.model);
+        let reasons_at_openai = self.is_official_host && catalogue::reasons(request.model);
         if !reasons_at_openai && !self.was_redirected.load(Ordering::Relaxed) {
             match self.chat.chat(request).await {
                 Err(error) if error.mentions(&["v1/responses", "responses api"]) => {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 
 use super::conversation::Author;
-use super::errors::Context;
+use super::errors::ErrorContext;
 use super::{ModelError, StreamEvent};
 use crate::protocol::{Channel, ToolCall};
 
@@ -36,7 +36,7 @@ impl Framing {
 /// Reads a response's body as a sequence of JSON values.
 pub struct Records {
     response: reqwest::Response,
-    pub context: Context,
+    pub context: ErrorContext,
     framing: Framing,
     partial: Vec<u8>,
     ready: VecDeque<String>,
@@ -47,7 +47,7 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn new(response: reqwest::Response, context: Context, framing: Framing) -> Self {
+    pub fn new(response: reqwest::Response, context: ErrorContext, framing: Framing) -> Self {
         Self {
             response,
             context,
@@ -165,7 +165,7 @@ pub fn extend(object: &mut Value, member: &str, more: &Value) {
 /// Turns the records of one wire format into [`StreamEvent`]s.
 pub trait Decoder: Send {
     /// Decodes one record, which is an event of a stream or a whole reply.
-    fn record(&mut self, record: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError>;
+    fn record(&mut self, record: Value, events: &mut StreamEvents, context: &ErrorContext) -> Result<(), ModelError>;
 
     /// Finishes the reply when no more records will come. `was_closed` is the server's word that this is the end.
     fn end(&mut self, _was_closed: bool, _pieces: &mut StreamEvents) {}
@@ -237,6 +237,6 @@ impl ReplyStream {
     }
 }
 
-pub fn check_parts(count: usize, context: &Context) -> Result<(), ModelError> {
+pub fn check_parts(count: usize, context: &ErrorContext) -> Result<(), ModelError> {
     if count > MAX_PARTS { Err(context.past_limit(&format!("a reply of over {MAX_PARTS} parts"))) } else { Ok(()) }
 }

@@ -14,10 +14,10 @@ pub struct Store {
     folder: Option<PathBuf>,
     disk: Option<Database>,
     /// Why the disk is not written at all.
-    barred: Option<String>,
+    disk_error: Option<String>,
     /// The database for sessions that the disk cannot take, which is made when first needed.
     memory: Option<Database>,
-    stranded: HashMap<SessionId, UnsavedSession>,
+    unsaved: HashMap<SessionId, UnsavedSession>,
     claims: HashMap<SessionId, Lock>,
 }
 
@@ -30,13 +30,13 @@ struct UnsavedSession {
 impl Store {
     /// Opens the store. One that cannot be opened on disk still works, in memory.
     pub fn open(folder: Option<&Path>) -> Self {
-        let barred = Some("there is no home folder; set ZCODER_HOME".to_owned());
+        let disk_error = Some("there is no home folder; set ZCODER_HOME".to_owned());
         let mut store = Self {
             folder: folder.map(Path::to_owned),
             disk: None,
-            barred,
+            disk_error,
             memory: None,
-            stranded: HashMap::new(),
+            unsaved: HashMap::new(),
             claims: HashMap::new(),
         };
         store.open_disk();
@@ -45,8 +45,8 @@ impl Store {
 
     fn open_disk(&mut self) {
         match self.folder.as_deref().map(Database::open) {
-            Some(Ok(disk)) => (self.disk, self.barred) = (Some(disk), None),
-            Some(Err(error)) => self.barred = Some(self.explain(&error)),
+            Some(Ok(disk)) => (self.disk, self.disk_error) = (Some(disk), None),
+            Some(Err(error)) => self.disk_error = Some(self.explain(&error)),
             None => {}
         }
     }
@@ -60,8 +60,8 @@ impl Store {
     }
 
     /// Returns why a session is not being saved, if it is not.
-    pub fn trouble(&self, session: &SessionId) -> Option<&str> {
-        self.stranded.get(session).map(|stranded| stranded.cause.as_str()).or(self.barred.as_deref())
+    pub fn save_error(&self, session: &SessionId) -> Option<&str> {
+        self.unsaved.get(session).map(|unsaved| unsaved.cause.as_str()).or(self.disk_error.as_deref())
     }
 
     /// Returns whether the disk has any of the session.
@@ -78,20 +78,20 @@ impl Store {
         match private::try_lock(&folder.join(LOCKS), &session.0.replace('/', "_")) {
             Ok(Some(lock)) => _ = self.claims.insert(session.clone(), lock),
             Ok(None) => return false,
-            Err(error) => self.barred = Some(format!("{}: {error}", folder.join(LOCKS).display())),
+            Err(error) => self.disk_error = Some(format!("{}: {error}", folder.join(LOCKS).display())),
         }
         true
     }
 
     /// Lets other processes write the session again. One that is held in memory stays ours, since the disk is behind.
     pub fn release(&mut self, session: &SessionId) {
-        if !self.stranded.contains_key(session) {
+        if !self.unsaved.contains_key(session) {
             self.claims.remove(session);
         }
     }
 
     fn holder(&self, session: &SessionId) -> Option<&Database> {
-        if self.stranded.contains_key(session) { self.memory.as_ref() } else { self.disk.as_ref() }
+        if self.unsaved.contains_key(session) { self.memory.as_ref() } else { self.disk.as_ref() }
     }
 
     pub fn locate(&self, session: &SessionId) -> Option<Location> {
@@ -120,31 +120,31 @@ impl Store {
         let saved = list(&self.disk);
         let mut all = unsaved.map_err(|error| error.to_string())?;
         let saved = saved.map_err(|error| self.failed(&error))?;
-        all.extend(saved.into_iter().filter(|session| !self.stranded.contains_key(&session.id)));
+        all.extend(saved.into_iter().filter(|session| !self.unsaved.contains_key(&session.id)));
         Ok(all)
     }
 
     fn failed(&mut self, error: &Error) -> String {
         let cause = self.explain(error);
         if error.forbids_writing() {
-            self.barred = Some(cause.clone());
+            self.disk_error = Some(cause.clone());
             self.disk.iter().for_each(Database::leave_untouched);
         }
         cause
     }
 
     fn on_disk(&mut self, work: impl FnOnce(&Database) -> Result<()>) -> std::result::Result<(), String> {
-        match (&self.barred, &self.disk) {
+        match (&self.disk_error, &self.disk) {
             (None, Some(disk)) => work(disk).map_err(|error| self.failed(&error)),
             (cause, _) => Err(cause.clone().unwrap_or_default()),
         }
     }
 
-    /// Writes changes to the disk, or else to memory, and fails only if that does too. [`trouble`](Self::trouble) says
+    /// Writes changes to the disk, or else to memory, and fails only if that does too. [`save_error`](Self::save_error) says
     /// where the changes went.
     pub fn commit(&mut self, header: &Header, changes: &[Change]) -> Result<()> {
         let mut cause = None;
-        if !self.stranded.contains_key(&header.id) {
+        if !self.unsaved.contains_key(&header.id) {
             cause = self.on_disk(|disk| disk.commit(header, changes)).err();
             if cause.is_none() {
                 return Ok(());
@@ -156,14 +156,14 @@ impl Store {
         };
         if let Some(cause) = cause {
             let whole = self.disk.as_ref().is_none_or(|disk| memory.copy_from(disk, header).is_ok());
-            self.stranded.insert(header.id.clone(), UnsavedSession { cause, whole });
+            self.unsaved.insert(header.id.clone(), UnsavedSession { cause, whole });
         }
         memory.commit(header, changes)
     }
 
     /// Tries to move the sessions that are held in memory back to the disk.
-    pub fn rescue(&mut self) {
-        let whole = self.stranded.iter().filter(|(_, stranded)| stranded.whole);
+    pub fn retry_saving(&mut self) {
+        let whole = self.unsaved.iter().filter(|(_, unsaved)| unsaved.whole);
         let sessions: Vec<_> = whole.map(|(session, _)| session.clone()).collect();
         let Some(memory) = self.memory.take_if(|_| !sessions.is_empty()) else { return };
         if self.disk.is_none() {
@@ -175,7 +175,7 @@ impl Store {
                 && self.on_disk(|disk| disk.copy_from(&memory, &header)).is_ok()
                 && memory.delete(&session).is_ok()
             {
-                self.stranded.remove(&session);
+                self.unsaved.remove(&session);
             }
         }
         self.memory = Some(memory);
@@ -186,7 +186,7 @@ impl Store {
         if self.is_on_disk(session) {
             self.on_disk(|disk| disk.delete(session))?;
         }
-        self.stranded.remove(session);
+        self.unsaved.remove(session);
         self.memory.as_ref().map_or(Ok(()), |memory| memory.delete(session)).map_err(|error| error.to_string())
     }
 

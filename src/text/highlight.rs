@@ -78,7 +78,7 @@ pub struct Highlighter {
 
 /// Where the grammar stands after some whole lines.
 #[derive(Clone)]
-pub struct Progress {
+pub struct HighlightState {
     parser: ParseState,
     scopes: ScopeStack,
     framing: Framing,
@@ -92,7 +92,7 @@ impl Default for Highlighter {
 }
 
 impl Highlighter {
-    pub fn begin(&self, language: &Language) -> Progress {
+    pub fn begin(&self, language: &Language) -> HighlightState {
         let name = match language.name.rsplit('/').next().unwrap_or_default() {
             "shell" | "console" => "sh",
             "csharp" => "cs",
@@ -105,12 +105,12 @@ impl Highlighter {
             .flatten()
             .find_map(|token| self.syntaxes.find_syntax_by_token(token));
         let parser = ParseState::new(syntax.unwrap_or_else(|| self.syntaxes.find_syntax_plain_text()));
-        Progress { parser, scopes: ScopeStack::new(), framing: language.framing }
+        HighlightState { parser, scopes: ScopeStack::new(), framing: language.framing }
     }
 
     /// Colours `text`, which starts at `offset`. `progress` moves past its whole lines only, so
     /// an unfinished last line can be given again when it has grown.
-    pub fn advance(&self, progress: &mut Progress, text: &str, mut offset: usize) -> Vec<Token> {
+    pub fn advance(&self, progress: &mut HighlightState, text: &str, mut offset: usize) -> Vec<Token> {
         let mut tokens = Vec::new();
         for line in text.split_inclusive('\n') {
             if let Some(code) = progress.framing.code(line).filter(|code| code.len() <= MAX_LINE_BYTES) {
@@ -126,7 +126,7 @@ impl Highlighter {
         tokens
     }
 
-    fn colour_line(&self, progress: &mut Progress, line: &str, offset: usize, tokens: &mut Vec<Token>) {
+    fn colour_line(&self, progress: &mut HighlightState, line: &str, offset: usize, tokens: &mut Vec<Token>) {
         // A line that its grammar fails on stays uncoloured.
         let changes = progress.parser.parse_line(line, &self.syntaxes).unwrap_or_default();
         let mut start = 0;

@@ -183,7 +183,7 @@ pub fn source_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// Returns `text` with everything that a terminal would obey spelled out, but for newlines and tabs.
-pub fn inert(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut result = String::with_capacity(text.len());
     for (_, cluster) in clusters(text) {
         match cluster {
@@ -212,6 +212,6 @@ mod tests {
     fn invisible_characters_are_spelled_out() {
         assert_eq!(shown(Line::at(0), "rm\u{202e}x\u{200d}\x1b[2J").text(), "rm<U+202E>x<U+200D><U+001B>[2J");
         assert_eq!(shown(Line::prose(0), "👩‍👧\u{202e}").text(), "👩‍👧<U+202E>");
-        assert_eq!(inert("a\x1b]0;x\x07\n\tb"), "a<U+001B>]0;x<U+0007>\n\tb");
+        assert_eq!(escape_controls("a\x1b]0;x\x07\n\tb"), "a<U+001B>]0;x<U+0007>\n\tb");
     }
 }

@@ -16,7 +16,7 @@ const SHORT_FILE_BYTES: usize = 2000;
 
 /// Returns the refusal that shows the model what it has missed. If that is secret or too long, the change is marked
 /// instead, and only the user can allow it.
-pub(super) fn inform(
+pub(super) fn refuse_with_unseen_lines(
     gap: Gap,
     path: &WorkspacePath,
     changes: &mut ChangeSet,

@@ -5,7 +5,7 @@ use std::sync::{PoisonError, RwLock};
 
 use anyhow::{Context, Result};
 
-use super::Gate;
+use super::ApprovalNeed;
 use crate::config::{ApiKeys, CommandRule, Rule, Settings};
 use crate::protocol::{Permission, Policy};
 use crate::workspace::Workspace;
@@ -121,14 +121,14 @@ impl ExecPolicy {
     }
 
     /// Decides whether another program's tool may run. The rule for such a tool is its name.
-    pub(super) fn decide_tool(&self, name: &str, gate: Gate, policy: Policy) -> Decision {
+    pub(super) fn decide_tool(&self, name: &str, gate: ApprovalNeed, policy: Policy) -> Decision {
         let rules = self.rules();
         match gate {
             _ if Rules::names(&rules.deny, name) => Decision::Refuse(format!("the deny rule `{name}` forbids it")),
-            Gate::Never => Decision::Run,
+            ApprovalNeed::Never => Decision::Run,
             _ if policy.each_command || policy.is_relayed => Decision::Ask(Vec::new()),
             _ if Rules::names(&rules.allow, name) => Decision::Run,
-            Gate::Usually if self.allows_all && policy.commands == Permission::Allow => Decision::Run,
+            ApprovalNeed::Usually if self.allows_all && policy.commands == Permission::Allow => Decision::Run,
             _ => Decision::Ask(CommandRule::of(vec![name.to_owned()]).into_iter().collect()),
         }
     }

@@ -143,7 +143,7 @@ pub(super) async fn command(
         Decision::Caution(reason) => Some(subject(&spec, Vec::new(), Some(reason))),
         Decision::Ask(rules) => Some(subject(&spec, rules.iter().map(ToString::to_string).collect(), None)),
         Decision::RunConfined
-            if policy.edits != Permission::Deny && (spec.background || !supervisor.secure_undo().await) =>
+            if policy.edits != Permission::Deny && (spec.background || !supervisor.snapshot_ahead().await) =>
         {
             Some(subject(&spec, Vec::new(), Some(NO_UNDO.to_owned())))
         }

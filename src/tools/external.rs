@@ -10,7 +10,7 @@ use crate::workspace::snapshots::ChangeScope;
 
 /// When a tool's calls are asked about, unless a rule decides.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Gate {
+pub enum ApprovalNeed {
     /// It is declared to change nothing.
     Never,
     /// It seems harmless, so `--yes` covers it.
@@ -19,7 +19,7 @@ pub enum Gate {
     Always,
 }
 
-impl Gate {
+impl ApprovalNeed {
     pub fn label(self) -> &'static str {
         match self {
             Self::Never => "runs unasked",
@@ -35,7 +35,7 @@ pub trait ExternalTool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
     /// Returns the model's arguments as they would be sent.
     fn prepare(&self, arguments: Map<String, Value>) -> Map<String, Value>;
-    fn gate(&self) -> Gate;
+    fn gate(&self) -> ApprovalNeed;
     /// Returns the request for a call's approval. `rule` is what the user may save, so as not to be asked again.
     fn question(&self, arguments: &Map<String, Value>, rule: Option<&str>) -> ApprovalRequest;
     async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<ToolOutput>;
@@ -48,7 +48,7 @@ pub(super) async fn call(
     supervisor: &dyn Supervisor,
 ) -> Result<ToolOutput> {
     let policy = context.tool_state.policy();
-    let may_write = tool.gate() != Gate::Never;
+    let may_write = tool.gate() != ApprovalNeed::Never;
     if may_write && policy.read_only {
         return Ok(ToolOutput::read_only());
     }

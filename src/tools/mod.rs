@@ -34,7 +34,7 @@ pub use builtin::verify_goal::VERIFY_GOAL;
 pub use command_spec::CommandSpec;
 pub use exec_policy::{Decision, ExecPolicy};
 pub use execute::typed_command;
-pub use external::{ExternalTool, Gate};
+pub use external::{ApprovalNeed, ExternalTool};
 pub use output::{Refusal, ToolEffect, ToolOutput};
 pub use registry::{Supervisor, Teamwork, ToolRegistry, blocking};
 use schemars::JsonSchema;

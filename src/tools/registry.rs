@@ -60,7 +60,7 @@ pub trait Supervisor: Sync {
     fn approver(&self) -> &dyn Approver;
     fn planned(&self, diffs: &[FileDiff]);
     /// Takes the snapshot for a command ahead of its start. Returns whether there will be an undo.
-    async fn secure_undo(&self) -> bool;
+    async fn snapshot_ahead(&self) -> bool;
     /// Notes that the call has any approval that it needs, and is about to run. `reach` is what it can change.
     async fn starting(&self, reach: Option<ChangeScope>);
     fn progress(&self, printed: StyledOutput, elapsed: Duration);

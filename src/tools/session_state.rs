@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::config::{Profile, Rule, Settings};
 use crate::protocol::{Permission, Policy};
-use crate::workspace::{Snapshot, WorkspacePath};
+use crate::workspace::{FileContents, WorkspacePath};
 
 /// Starts the name under which `read_file` reads a command's saved output.
 const OUTPUT_PREFIX: &str = "output:";
@@ -23,7 +23,7 @@ pub(super) struct Records {
     /// The settings' policy, widened by what the user has allowed since.
     pub policy: Policy,
     /// Each edited file as we first found it, for a diff without Git.
-    pub originals: BTreeMap<WorkspacePath, Option<Snapshot>>,
+    pub originals: BTreeMap<WorkspacePath, Option<FileContents>>,
     /// New files that have been refused once, for looking like a misspelling of another.
     pub questioned_paths: HashSet<String>,
     /// The latest outputs that were cut for the model, by name.

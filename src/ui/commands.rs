@@ -7,7 +7,7 @@ use crate::protocol::Capability::*;
 use crate::protocol::{AGENT_COMMANDS, Capability, Command, command_words, unknown_command};
 
 #[rustfmt::skip]
-const OWN: [Command<Action>; 20] = [
+const WINDOW_COMMANDS: [Command<Action>; 20] = [
     Command { names: &["model"], needs: ChooseModel, argument: "[NAME]", action: Action::PickModel, help: "Choose a model" },
     Command { names: &["host"], needs: ChooseModel, argument: "[HOST]", action: Action::NameHost, help: "Name the provider's server" },
     Command { names: &["key"], needs: ChooseModel, argument: "[KEY]", action: Action::EnterKey, help: "Enter the provider's key" },
@@ -41,12 +41,20 @@ pub const GROUPS: [(&str, &[Capability]); 6] = [
 ];
 
 pub static COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| {
-    let orders = AGENT_COMMANDS.iter().enumerate().map(|(index, &Command { names, needs, argument, help, .. })| {
-        Command { names, needs, argument, action: Action::SlashCommand(index), help }
-    });
+    let agent_commands =
+        AGENT_COMMANDS.iter().enumerate().map(|(index, &Command { names, needs, argument, help, .. })| Command {
+            names,
+            needs,
+            argument,
+            action: Action::SlashCommand(index),
+            help,
+        });
     // Where both have a command, the window's wins: without an argument it asks, where the agent would only list.
-    OWN.into_iter()
-        .chain(orders.filter(|slash_command| OWN.iter().all(|own| own.names != slash_command.names)))
+    WINDOW_COMMANDS
+        .into_iter()
+        .chain(
+            agent_commands.filter(|slash_command| WINDOW_COMMANDS.iter().all(|own| own.names != slash_command.names)),
+        )
         .collect()
 });
 

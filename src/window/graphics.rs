@@ -55,10 +55,15 @@ impl Graphics {
         }
     }
 
-    fn screen(&self, window: &Arc<Window>, surface: wgpu::Surface<'static>, gpu: &Gpu) -> Result<Box<dyn Presenter>> {
+    fn presenter(
+        &self,
+        window: &Arc<Window>,
+        surface: wgpu::Surface<'static>,
+        gpu: &Gpu,
+    ) -> Result<Box<dyn Presenter>> {
         let in_software = gpu.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
         Ok(match (in_software && !self.always_swapchain).then(|| SharedMemory::new(window.clone())).flatten() {
-            Some(screen) => Box::new(screen),
+            Some(presenter) => Box::new(presenter),
             None => Box::new(Swapchain::new(surface, gpu)?),
         })
     }
@@ -68,9 +73,9 @@ impl Graphics {
         self.finish_starting();
         if let Some(Renderer { gpu, .. }) = self.renderer.as_ref().filter(|renderer| renderer.gpu.failure().is_none())
             && let Ok(surface) = gpu.instance.create_surface(window.clone())
-            && let Ok(screen) = self.screen(window, surface, gpu)
+            && let Ok(presenter) = self.presenter(window, surface, gpu)
         {
-            return Ok(screen);
+            return Ok(presenter);
         }
         self.renderer = None;
         let mut reasons = Vec::new();
@@ -82,12 +87,12 @@ impl Graphics {
                 let instance = Gpu::instance(backends, Some(Box::new(event_loop.owned_display_handle())));
                 let Ok(surface) = instance.create_surface(window.clone()) else { bail!("no driver for this display") };
                 let gpu = Gpu::open(instance, Some(&surface))?;
-                Ok((self.screen(window, surface, &gpu)?, gpu))
+                Ok((self.presenter(window, surface, &gpu)?, gpu))
             };
             match open() {
-                Ok((screen, gpu)) => {
+                Ok((presenter, gpu)) => {
                     self.renderer = Some(Renderer::new(gpu, self.waker.clone(), Typeface::load(&self.font)));
-                    return Ok(screen);
+                    return Ok(presenter);
                 }
                 Err(error) => reasons.push(format!("{name}: {error:#}")),
             }

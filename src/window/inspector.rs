@@ -38,7 +38,7 @@ impl FrameTimes {
     }
 }
 
-pub fn facts(renderer: &Renderer, screen: &dyn Presenter, scale: f64, times: &FrameTimes) -> Vec<Section> {
+pub fn facts(renderer: &Renderer, presenter: &dyn Presenter, scale: f64, times: &FrameTimes) -> Vec<Section> {
     let adapter = renderer.gpu.adapter.get_info();
     let geometry = renderer.geometry();
     let cell = geometry.cell;
@@ -52,7 +52,7 @@ pub fn facts(renderer: &Renderer, screen: &dyn Presenter, scale: f64, times: &Fr
             "Back end",
             format!("{:?}, {}", adapter.backend, format!("{} {}", adapter.driver, adapter.driver_info).trim()),
         ),
-        ("Surface", screen.describe()),
+        ("Surface", presenter.describe()),
     ];
     let grid = [
         ("Window", format!("{} × {} pixels at scale {scale}", geometry.size[0], geometry.size[1])),

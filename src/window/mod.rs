@@ -19,7 +19,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow};
 use desktop::instances::Registration;
 pub use desktop::visibility::DEFAULT_SIZE;
-use desktop::visibility::System;
+use desktop::visibility::WindowSystem;
 use frame_loop::FrameLoop;
 use graphics::Graphics;
 use winit::event_loop::{EventLoop, EventLoopProxy};
@@ -127,10 +127,10 @@ fn connect() -> Result<EventLoop<UserEvent>> {
 
 /// Connects to the display, and returns its kind. A process can connect only once.
 pub fn check_display() -> Result<&'static str> {
-    Ok(match System::of(&connect()?) {
-        System::Wayland => "Wayland",
-        System::X11 => "X11",
-        System::Other => "native",
+    Ok(match WindowSystem::of(&connect()?) {
+        WindowSystem::Wayland => "Wayland",
+        WindowSystem::X11 => "X11",
+        WindowSystem::Other => "native",
     })
 }
 

@@ -32,7 +32,7 @@ impl OpenProject {
             Services::new(&settings, wayland, move |id, reply| replying.send(UserEvent::Reply(number, id, reply)));
         let mut app = App::new(status, &settings);
         app.configure(&settings, recalled);
-        if settings.is_everything() {
+        if settings.is_home_or_root() {
             app.confirm_workspace();
         }
         let mut open_project = Self { number, app, services, link, settings };
@@ -47,7 +47,7 @@ impl OpenProject {
 
     /// Records this as the last used project, unless it is remote, the home folder or `/`.
     pub fn note_use(&mut self) {
-        if !self.settings.is_everything() && self.settings.remote.server.is_none() {
+        if !self.settings.is_home_or_root() && self.settings.remote.server.is_none() {
             self.file(FileRequest::NoteProject);
         }
     }

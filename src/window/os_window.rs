@@ -10,7 +10,7 @@ use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
 use winit::keyboard::ModifiersState;
 use winit::window::{CursorIcon, Fullscreen, Window};
 
-use super::desktop::visibility::{Placement, System};
+use super::desktop::visibility::{Placement, WindowSystem};
 use super::{UserEvent, accessibility, keyboard};
 use crate::gpu::{Geometry, Presenter};
 use crate::ui::canvas::frame::{Frame, Point, PointerShape};
@@ -24,11 +24,11 @@ pub const DEFAULT_PACE: Duration = Duration::from_micros(16_667);
 /// Shrinks a size that is too large for the screen, leaving room for the window's frame and the desktop's panels. A
 /// Wayland compositor sees to that itself.
 fn fitted([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
-    let monitors = event_loop.available_monitors().filter(|_| System::of(event_loop) != System::Wayland);
+    let monitors = event_loop.available_monitors().filter(|_| WindowSystem::of(event_loop) != WindowSystem::Wayland);
     let sizes = monitors.map(|monitor| monitor.size().to_logical::<u32>(monitor.scale_factor()));
     match sizes.filter(|size| size.height > 0).max_by_key(|size| size.height) {
-        Some(screen) if width > screen.width || height > screen.height => {
-            [width.min(screen.width * 9 / 10), height.min(screen.height * 17 / 20)]
+        Some(presenter) if width > presenter.width || height > presenter.height => {
+            [width.min(presenter.width * 9 / 10), height.min(presenter.height * 17 / 20)]
         }
         _ => [width, height],
     }
@@ -37,7 +37,7 @@ fn fitted([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
 /// One winit window, with its presenter and the state of its input.
 pub struct OsWindow {
     /// The presenter is declared before `window`, so that it is dropped first.
-    pub screen: Option<Box<dyn Presenter>>,
+    pub presenter: Option<Box<dyn Presenter>>,
     pub window: Arc<Window>,
     pub accessibility: accesskit_winit::Adapter,
     /// The time between two of the display's frames.
@@ -82,7 +82,7 @@ impl OsWindow {
         window.set_ime_allowed(true);
         window.set_visible(true);
         Ok(Self {
-            screen: None,
+            presenter: None,
             window: Arc::new(window),
             accessibility,
             pace: DEFAULT_PACE,
@@ -168,7 +168,7 @@ impl OsWindow {
             caret.filter(|area| self.caret.replace([area.left, area.top]) != Some([area.left, area.top]))
         {
             // X11 takes one point, under which the candidates go.
-            let top = if System::of(&*self.window) == System::X11 { area.bottom } else { area.top };
+            let top = if WindowSystem::of(&*self.window) == WindowSystem::X11 { area.bottom } else { area.top };
             self.window.set_ime_cursor_area(
                 PhysicalPosition::new(area.left, top),
                 PhysicalSize::new(geometry.cell.width, geometry.cell.height),

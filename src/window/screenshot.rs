@@ -38,7 +38,7 @@ pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32
     let mut renderer = Renderer::new(gpu, waker, typeface);
     let mut app = App::new(status, &settings);
     let now = Instant::now();
-    app.configure(&settings, &services::recall(settings.home.as_deref()));
+    app.configure(&settings, &services::load_preferences(settings.home.as_deref()));
     renderer.resize(pixels, scale * app.magnification());
 
     // Each round of ops ends with a mark.

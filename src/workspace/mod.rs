@@ -20,5 +20,5 @@ pub mod words;
 pub use edit::change::ChangeSet;
 pub use edit::diff::file_diff;
 pub use edit::document::Document;
-pub use files::read::{MAX_FILE_BYTES, Snapshot};
+pub use files::read::{FileContents, MAX_FILE_BYTES};
 pub use files::resolve::{MCP_LOGINS, Workspace, WorkspacePath};

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use zcoder_gui::agent::{Opening, recover_calls};
+use zcoder_gui::agent::{ReplySplitter, recover_calls};
 use zcoder_gui::config::CommandRule;
 use zcoder_gui::text::markdown::{Markdown, Options};
 use zcoder_gui::text::style::Style;
@@ -119,7 +119,7 @@ fn calls_written_as_text() {
     ];
     fuzz(4000, &samples, &words, |text, random| {
         let sort = |pieces: &[&str]| -> (String, String) {
-            let mut opening = Opening::default();
+            let mut opening = ReplySplitter::default();
             let sorted: Vec<_> = pieces.iter().map(|piece| opening.push(piece)).collect();
             sorted.into_iter().chain([opening.finish()]).map(|sorted| (sorted.reasoning, sorted.text)).unzip()
         };

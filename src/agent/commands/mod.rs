@@ -116,10 +116,12 @@ impl Agent {
                 tool_states.extend(self.running.as_ref().map(|running| running.tool_state.clone()));
                 return self.environment.remove_permission(journal, &tool_states, &which).map(Some);
             }
-            SlashCommand::Knowledge(slash_command) => {
-                return self.consult(journal, slash_command).map_err(|error| format!("Not done: {error:#}"));
+            SlashCommand::ProjectContext(slash_command) => {
+                return self
+                    .run_context_command(journal, slash_command)
+                    .map_err(|error| format!("Not done: {error:#}"));
             }
-            SlashCommand::Goal(slash_command) => return self.steer_goal(journal, slash_command),
+            SlashCommand::Goal(slash_command) => return self.run_goal_command(journal, slash_command),
             SlashCommand::ShowPlan | SlashCommand::ClearPlan if journal.agenda().plan.is_empty() => {
                 return done("There is no plan".into());
             }
@@ -143,7 +145,7 @@ impl Agent {
             SlashCommand::HarnessRequest(harness_request) => self.begin_harness_request(journal, harness_request)?,
             SlashCommand::ListOpenCodeModels => self.begin_listing_opencode_models(journal),
             SlashCommand::SetOpenCodeModel(name) => return self.set_opencode_model(name).and_then(done),
-            SlashCommand::Relay(slash_command) => return self.steer_relay(slash_command),
+            SlashCommand::Relay(slash_command) => return self.run_relay_command(slash_command),
             SlashCommand::Debug => {
                 let result = self.model.tracer.toggle(journal.id());
                 journal.update_status(|status| status.is_tracing = self.model.tracer.is_recording());

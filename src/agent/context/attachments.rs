@@ -50,7 +50,7 @@ pub async fn gather(request: &mut Request, cx: &TurnContext, setup: &ModelSetup)
     let is_first = history.checkpoint.is_none() && !has_replies;
     let workspace = cx.tool_context.workspace.clone();
     // A home folder is no project, and too large to look through.
-    let is_project = !cx.environment.settings.is_everything();
+    let is_project = !cx.environment.settings.is_home_or_root();
     let query = (rest_of_request, request.removes);
     // Later requests mostly concern what the model has seen, unless it does not look for itself.
     let guesses = is_first || (cx.model.edits_in_text() && request.intent != Intent::Unclear);

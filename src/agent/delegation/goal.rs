@@ -22,7 +22,7 @@ const ANSWER_PERCENT: u32 = 15;
 
 impl Agent {
     /// Runs a `/goal` command and returns its response, or `None` if it has begun or paused work.
-    pub(crate) fn steer_goal(
+    pub(crate) fn run_goal_command(
         &mut self,
         journal: &mut SessionState,
         slash_command: GoalCommand,

@@ -63,7 +63,7 @@ impl Agent {
     }
 
     /// Runs a command about the relay and returns its response, or `None` if the response will follow.
-    pub(crate) fn steer_relay(&self, slash_command: RelayCommand) -> Result<Option<Response>, String> {
+    pub(crate) fn run_relay_command(&self, slash_command: RelayCommand) -> Result<Option<Response>, String> {
         let relay = self.environment.relay.clone()?;
         if slash_command == RelayCommand::List {
             self.environment.journal.respond_later(async move { Ok(listing(&relay.peers().await)) });

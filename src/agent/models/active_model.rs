@@ -189,7 +189,7 @@ impl ActiveModel {
         *self.pending_choice.lock().unwrap_or_else(PoisonError::into_inner) = pending_choice;
     }
 
-    pub fn has_worked(&self, proof: Proof, journal: &mut SessionState) {
+    pub fn save_proven_choice(&self, proof: Proof, journal: &mut SessionState) {
         let mut pending_choice = self.pending_choice.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(Err(error)) = self.settings.home.as_ref().map(|home| pending_choice.save(proof, home)) {
             journal.notify(Notice::warning(format!("The choice cannot be remembered. {error}")));
@@ -450,7 +450,7 @@ impl ActiveModel {
             self.correct(info, &error, setup, &mut journal.lock());
             return Ok(());
         }
-        self.has_worked(Proof::ModelReplies, &mut journal.lock());
+        self.save_proven_choice(Proof::ModelReplies, &mut journal.lock());
         self.load_state.answered(if self.is_staged(setup) { 0 } else { setup.request_bytes(&history) }, setup);
         Ok(())
     }

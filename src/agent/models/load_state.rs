@@ -43,7 +43,7 @@ impl ActiveModel {
     }
 
     /// Describes what the server has to do before the first token of a request of this size.
-    pub fn awaited(&self, setup: &ModelSetup, bytes: usize, budget: &Budget) -> String {
+    pub fn describe_wait(&self, setup: &ModelSetup, bytes: usize, budget: &Budget) -> String {
         let last = self.load_state.known().last;
         let is_managed = setup.info.hosting == Hosting::Managed;
         let cached = last.filter(|(_, window, _)| *window == setup.window && (!is_managed || self.is_resident()));

@@ -19,7 +19,7 @@ pub struct ProviderRegistry {
     chosen: HashMap<String, Chosen>,
     provider_was_chosen: bool,
     /// Why earlier choices are not in force.
-    pub trouble: Option<String>,
+    pub load_error: Option<String>,
 }
 
 /// What the user has chosen for one provider in this run.
@@ -62,18 +62,18 @@ impl PendingChoice {
 
 impl ProviderRegistry {
     pub fn load(settings: &Settings) -> Self {
-        let mut trouble = None;
+        let mut load_error = None;
         let [earlier, earlier_keys] = [CHOICES, KEYS].map(|file| {
             let loaded = settings.home.as_ref().map_or(Ok(Map::new()), |home| preferences::load(home, file));
             loaded
-                .inspect_err(|error| trouble = Some(format!("Earlier choices are not in force. {error}")))
+                .inspect_err(|error| load_error = Some(format!("Earlier choices are not in force. {error}")))
                 .unwrap_or_default()
         });
         for key in earlier_keys.values().filter_map(Value::as_str) {
             settings.keys.add(key);
         }
         settings.keys.add_dotenv(&settings.workspace);
-        Self { earlier, earlier_keys, trouble, ..Self::default() }
+        Self { earlier, earlier_keys, load_error, ..Self::default() }
     }
 
     /// Returns the provider to start with.

@@ -187,7 +187,7 @@ impl Preparation {
             journal.offer(offer);
         }
         if self.model.name.is_empty() && error.kind == Failure::NoSuchModel {
-            self.model.has_worked(Proof::ServerAnswers, &mut journal);
+            self.model.save_proven_choice(Proof::ServerAnswers, &mut journal);
             journal.emit(EventKind::ModelWanted);
         }
         if self.responds {
@@ -206,7 +206,8 @@ impl Preparation {
         self.model.show_context(&mut journal);
         // A warm-up will be the better proof.
         let is_enough = setup.info.is_listed && (!self.warm || setup.info.hosting == Hosting::Cloud);
-        self.model.has_worked(if is_enough { Proof::ModelIsListed } else { Proof::ServerAnswers }, &mut journal);
+        self.model
+            .save_proven_choice(if is_enough { Proof::ModelIsListed } else { Proof::ServerAnswers }, &mut journal);
         if std::mem::take(&mut self.responds) {
             let doubt = match setup.info {
                 ModelInfo { is_listed: false, .. } => ", which does not list it",

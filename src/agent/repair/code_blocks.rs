@@ -255,8 +255,8 @@ fn blocks(reply: &str) -> Vec<Block> {
             Event::End(TagEnd::CodeBlock)
                 if is_inside && let Some(block) = blocks.last_mut().filter(|block| has_open_fence(&block.code)) =>
             {
-                let resolved = reply[bytes.start..].split_once('\n').and_then(|(_, rest)| rest.rsplit_once("\n```"));
-                block.code = resolved.map(|(code, _)| format!("{code}\n")).unwrap_or_default();
+                let inside = reply[bytes.start..].split_once('\n').and_then(|(_, rest)| rest.rsplit_once("\n```"));
+                block.code = inside.map(|(code, _)| format!("{code}\n")).unwrap_or_default();
                 break;
             }
             Event::End(TagEnd::CodeBlock) => is_inside = false,

@@ -7,7 +7,7 @@ mod python;
 pub mod runaway;
 mod text_calls;
 
-pub use opening::{Opening, Sorted};
+pub use opening::{ReplySplitter, SplitText};
 use serde_json::Value;
 pub use text_calls::recover;
 

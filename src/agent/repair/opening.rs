@@ -18,7 +18,7 @@ enum State {
 
 /// Separates reasoning from text in a streamed reply, and notices a start that may be a tool call.
 #[derive(Default)]
-pub struct Opening {
+pub struct ReplySplitter {
     state: State,
     held: String,
     has_thought: bool,
@@ -26,17 +26,17 @@ pub struct Opening {
 
 /// A piece of a reply, divided into reasoning and text.
 #[derive(Default)]
-pub struct Sorted {
+pub struct SplitText {
     pub reasoning: String,
     pub text: String,
 }
 
-impl Opening {
+impl ReplySplitter {
     pub fn withholds(&self) -> bool {
         self.state == State::Withheld
     }
 
-    pub fn push(&mut self, more: &str) -> Sorted {
+    pub fn push(&mut self, more: &str) -> SplitText {
         // Models send bare newlines before a call, which deserve no entry.
         let more = if self.held.is_empty() && self.state == State::Undecided {
             more.trim_start_matches(['\n', '\r'])
@@ -44,7 +44,7 @@ impl Opening {
             more
         };
         self.held += more;
-        let mut sorted = Sorted::default();
+        let mut sorted = SplitText::default();
         loop {
             match self.state {
                 State::Undecided => {
@@ -76,16 +76,16 @@ impl Opening {
                     self.held = self.held[THINK_END.len()..].trim_start().to_owned();
                     self.state = State::Undecided;
                 }
-                State::Withheld | State::Plain => return Sorted { text: std::mem::take(&mut self.held), ..sorted },
+                State::Withheld | State::Plain => return SplitText { text: std::mem::take(&mut self.held), ..sorted },
             }
         }
     }
 
     /// Returns what was still held back when the reply ended.
-    pub fn finish(self) -> Sorted {
+    pub fn finish(self) -> SplitText {
         match self.state {
-            State::Thinking => Sorted { reasoning: self.held, text: String::new() },
-            _ => Sorted { reasoning: String::new(), text: self.held },
+            State::Thinking => SplitText { reasoning: self.held, text: String::new() },
+            _ => SplitText { reasoning: String::new(), text: self.held },
         }
     }
 }
@@ -105,7 +105,7 @@ mod tests {
             ("<", "", "<"),
         ] {
             for length in 1..=whole.len() {
-                let mut opening = Opening::default();
+                let mut opening = ReplySplitter::default();
                 let letters = whole.chars().collect::<Vec<_>>();
                 let mut all: Vec<_> =
                     letters.chunks(length).map(|piece| opening.push(&String::from_iter(piece))).collect();

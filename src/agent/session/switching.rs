@@ -31,7 +31,7 @@ impl Agent {
                 self.adopt_session(journal);
                 return Ok(());
             }
-            Resume::Newest => match (journal.sessions()?.into_iter().next(), journal.store.trouble(journal.id())) {
+            Resume::Newest => match (journal.sessions()?.into_iter().next(), journal.store.save_error(journal.id())) {
                 (Some(newest), _) => newest.id,
                 (None, Some(cause)) => return Err(format!("The sessions cannot be read. {cause}")),
                 (None, None) => return Err("There is no session to continue in this workspace and profile.".into()),

@@ -99,7 +99,7 @@ impl Supervisor for Card<'_> {
         self.update(|card| card.subject = if card.subject.is_empty() { paths() } else { card.subject.clone() });
     }
 
-    async fn secure_undo(&self) -> bool {
+    async fn snapshot_ahead(&self) -> bool {
         self.cx.recorder.begin_step(ChangeScope::Everything, &self.cx.tool_context.cancel).await
     }
 

@@ -44,11 +44,11 @@ impl TurnContext {
         let limit = self.tool_context.output_limit;
         let edited = record.edits();
         let (outcome, text) = match &end {
-            End::Answered(Outcome::Complete, tool_output) => {
-                ("reported", format!("The sub-agent reports:\n{}", abridge(tool_output, limit)))
+            End::Answered(Outcome::Complete, answer) => {
+                ("reported", format!("The sub-agent reports:\n{}", abridge(answer, limit)))
             }
-            End::Answered(_, tool_output) => {
-                ("blocked", format!("Error: the sub-agent is blocked:\n{}", abridge(tool_output, limit)))
+            End::Answered(_, answer) => {
+                ("blocked", format!("Error: the sub-agent is blocked:\n{}", abridge(answer, limit)))
             }
             End::Stopped => ("stopped", "Error: the user stopped the sub-agent.".to_owned()),
             End::Failed(reason) => ("failed", format!("Error: the sub-agent failed. {reason}")),

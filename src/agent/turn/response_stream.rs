@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::models::costs::priced;
 use crate::agent::repair::runaway::RepetitionWatch;
-use crate::agent::repair::{Opening, Sorted, is_lfm, normalise};
+use crate::agent::repair::{ReplySplitter, SplitText, is_lfm, normalise};
 use crate::agent::session::journal::Journal;
 use crate::config::Reasoning;
 use crate::model::{ChatRequest, Hosting, ModelError, StreamEvent};
@@ -93,7 +93,7 @@ impl ResponseReader<'_> {
     async fn receive(&mut self, model: &ActiveModel, request: &ChatRequest<'_>) -> Result<ModelResponse, ModelError> {
         let began = Instant::now();
         let mut stream = model.provider.chat(request).await?;
-        let mut opening = Opening::default();
+        let mut opening = ReplySplitter::default();
         let mut save_at = None;
         let is_buffered = self.hides_answer || is_lfm(request.model);
         loop {
@@ -119,7 +119,7 @@ impl ResponseReader<'_> {
             self.received.delay.get_or_insert_with(|| began.elapsed());
             match piece? {
                 StreamEvent::Delta(Channel::Reasoning, reasoning) => {
-                    self.add(Sorted { reasoning, text: String::new() }, false)
+                    self.add(SplitText { reasoning, text: String::new() }, false)
                 }
                 StreamEvent::Delta(Channel::Text, text) => {
                     self.add(opening.push(&text), is_buffered || opening.withholds())
@@ -167,7 +167,7 @@ impl ResponseReader<'_> {
         self.text_watch.is_looping(&self.received.text).then_some(Runaway::Repetition)
     }
 
-    fn add(&mut self, Sorted { reasoning, text }: Sorted, withhold: bool) {
+    fn add(&mut self, SplitText { reasoning, text }: SplitText, withhold: bool) {
         self.received.reasoning += &reasoning;
         self.received.text += &text;
         let Some(journal) = self.journal else { return };

@@ -35,7 +35,7 @@ impl Turn {
             return Break(End::Stopped);
         }
         let setup = &model.known().unwrap_or(setup);
-        self.restart_if_stepped_down();
+        self.restart_if_switched_to_text();
         self.take_pending_input(setup);
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
@@ -77,7 +77,7 @@ impl Turn {
 
     /// Starts the request afresh if the model has just been switched to edits in text, since it would otherwise repeat
     /// its failed calls in text.
-    fn restart_if_stepped_down(&mut self) {
+    fn restart_if_switched_to_text(&mut self) {
         if self.has_asked_for_text || !self.request.can_restart || !self.cx.model.edits_in_text() {
             return;
         }
@@ -126,7 +126,7 @@ impl Turn {
         self.wait_for(if is_warming {
             "finishing its warm-up".to_owned()
         } else {
-            model.awaited(setup, bytes, &budget)
+            model.describe_wait(setup, bytes, &budget)
         });
         let tools = setup.tools.get(self.hidden_tools..).unwrap_or_default();
         let mut request = ChatRequest { max_output_tokens, tools, ..model.request(setup, &history) };
@@ -231,7 +231,7 @@ impl Turn {
             }
             Route::External => return Continue(()),
         };
-        self.cx.model.has_worked(Proof::ModelReplies, &mut journal);
+        self.cx.model.save_proven_choice(Proof::ModelReplies, &mut journal);
         journal.update_status(|status| status.readiness = Readiness::Ready);
         journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
         journal.append(Message::Assistant {
@@ -246,7 +246,7 @@ impl Turn {
     fn account(&self, bytes: usize, usage: Usage) {
         let mut journal = self.cx.environment.journal.lock();
         journal.update_status(|status| status.readiness = Readiness::Ready);
-        self.cx.model.has_worked(Proof::ModelReplies, &mut journal);
+        self.cx.model.save_proven_choice(Proof::ModelReplies, &mut journal);
         journal.spend(usage);
         journal.account(|accounting| {
             accounting.last = usage;

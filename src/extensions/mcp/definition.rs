@@ -152,7 +152,7 @@ pub(super) fn expand(text: &str, keys: &ApiKeys) -> Result<String> {
             value.map(|value| value.into_string().map_err(|_| anyhow!("{name} is not UTF-8 text"))).transpose()?;
         ensure!(value.is_some() || default.is_some(), "the variable {name} is not set");
         if let Some(value) = &value {
-            guard(name, value, keys);
+            mask_if_secret(name, value, keys);
         }
         expanded += &text[position..found.get_match().start()];
         expanded += value.as_deref().or(default.map(|default| default.as_str())).unwrap_or_default();
@@ -162,7 +162,7 @@ pub(super) fn expand(text: &str, keys: &ApiKeys) -> Result<String> {
 }
 
 /// Keeps a value from the screen, the store and the model, if its name says that it is a secret.
-pub(super) fn guard(name: &str, value: &str, keys: &ApiKeys) {
+pub(super) fn mask_if_secret(name: &str, value: &str, keys: &ApiKeys) {
     let name = name.to_uppercase().replace('-', "_");
     let is_secret = ["KEY", "TOKEN", "SECRET", "PASSWORD", "_PASS", "_PAT", "AUTHORIZATION", "COOKIE"]
         .iter()

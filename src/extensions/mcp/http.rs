@@ -16,7 +16,7 @@ use rmcp::transport::streamable_http_client::{
 use tokio::sync::watch;
 use url::Url;
 
-use super::definition::{Definition, Scope, Transport, expand, guard};
+use super::definition::{Definition, Scope, Transport, expand, mask_if_secret};
 use super::oauth::Tokens;
 use crate::config::{ApiKeys, Host, Settings};
 use crate::network;
@@ -61,7 +61,7 @@ impl Endpoint {
         let mut headers = HeaderMap::new();
         for (name, value) in written {
             let value = expand(value)?;
-            guard(name, &value, keys);
+            mask_if_secret(name, &value, keys);
             let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) else {
                 bail!("its header {name:?} has a character that no header can");
             };

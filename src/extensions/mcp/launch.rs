@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use super::definition::{Scope, expand, guard};
+use super::definition::{Scope, expand, mask_if_secret};
 use crate::config::{Settings, expanded};
 use crate::workspace::process::{self, environment};
 
@@ -63,7 +63,7 @@ pub fn command(
     };
     keys.withhold_from(&mut command, |_| false);
     for (name, value) in variables {
-        command.env(name, expand(value).inspect(|value| guard(name, value, keys))?);
+        command.env(name, expand(value).inspect(|value| mask_if_secret(name, value, keys))?);
     }
     Ok(command)
 }

@@ -12,7 +12,7 @@ use super::content;
 use super::schema::{self, Portable};
 use super::server::Server;
 use crate::protocol::{ApprovalRequest, ToolSpec, quoted};
-use crate::tools::{Context, ExternalTool, Gate, ToolOutput, counted};
+use crate::tools::{ApprovalNeed, Context, ExternalTool, ToolOutput, counted};
 use crate::workspace::process::output::abridge;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -24,7 +24,7 @@ pub struct Tool {
     pub server: Arc<Server>,
     /// The name by which its server knows it.
     pub name: String,
-    pub gate: Gate,
+    pub gate: ApprovalNeed,
     pub spec: ToolSpec,
     renamed: Vec<(String, String)>,
 }
@@ -72,7 +72,7 @@ fn tagged(usual: &str, server: &str, tool: &str) -> String {
 
 /// Decides when a tool's calls need approval. A hint that is missing has the default of the specification: not
 /// read-only, destructive, and in an open world.
-fn gate(tool: &Listed) -> Gate {
+fn gate(tool: &Listed) -> ApprovalNeed {
     // The verb has to be a whole word, so that `checkout` is no `check`.
     let starts_with = |verb: &str| {
         let is_there = tool.name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));
@@ -85,10 +85,10 @@ fn gate(tool: &Listed) -> Gate {
     };
     match (tool.is_read_only, tool.is_destructive, tool.is_open_world) {
         // The other hints mean nothing then.
-        (Some(true), ..) => Gate::Never,
-        (_, Some(false), Some(false)) => Gate::Usually,
-        (None, None | Some(false), _) if READING_VERBS.split(' ').any(starts_with) => Gate::Usually,
-        _ => Gate::Always,
+        (Some(true), ..) => ApprovalNeed::Never,
+        (_, Some(false), Some(false)) => ApprovalNeed::Usually,
+        (None, None | Some(false), _) if READING_VERBS.split(' ').any(starts_with) => ApprovalNeed::Usually,
+        _ => ApprovalNeed::Always,
     }
 }
 
@@ -106,7 +106,7 @@ impl ExternalTool for Tool {
         arguments.into_iter().map(restore).collect()
     }
 
-    fn gate(&self) -> Gate {
+    fn gate(&self) -> ApprovalNeed {
         self.gate
     }
 
@@ -140,7 +140,7 @@ impl ExternalTool for Tool {
 
 #[cfg(test)]
 mod tests {
-    use super::Gate::*;
+    use super::ApprovalNeed::*;
     use super::*;
 
     #[test]

@@ -13,7 +13,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::protocol::*;
-use crate::text::line::inert;
+use crate::text::line::escape_controls;
 
 pub const FAILED: u8 = 1;
 pub const CANCELLED: u8 = 130;
@@ -204,11 +204,15 @@ impl Client {
 /// Writes to stdout. A file gets the exact text; a terminal must not be steered by it.
 pub fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    if stdout.is_terminal() { stdout.write_all(inert(text).as_bytes()) } else { stdout.write_all(text.as_bytes()) }?;
+    if stdout.is_terminal() {
+        stdout.write_all(escape_controls(text).as_bytes())
+    } else {
+        stdout.write_all(text.as_bytes())
+    }?;
     stdout.flush()
 }
 
 /// Writes a line to stderr. If that is closed, the work is still worth finishing.
 pub fn report(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", inert(text));
+    let _ = writeln!(io::stderr(), "{}", escape_controls(text));
 }

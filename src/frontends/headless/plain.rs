@@ -16,7 +16,7 @@ pub struct Plain {
     /// Words that turn out to precede a call are commentary, not the answer.
     commentary: Option<String>,
     running: Option<EntryId>,
-    errand: String,
+    progress_stage: String,
     plan: Vec<PlanStep>,
     is_working: bool,
     /// The ways to set up a model, which are printed after the failure that they answer.
@@ -33,7 +33,7 @@ impl Plain {
             is_mid_line: false,
             commentary: None,
             running: None,
-            errand: String::new(),
+            progress_stage: String::new(),
             plan: Vec::new(),
             is_working: false,
             offer: None,
@@ -94,7 +94,7 @@ impl Plain {
             EventKind::Activity(Activity::Progress { title, detail, bytes }) => {
                 // A line is printed for each tenth of the progress.
                 let stage = format!("{title} {detail} {:?}", bytes.map(|[done, total]| done / (total / 10).max(1)));
-                if std::mem::replace(&mut self.errand, stage) != self.errand {
+                if std::mem::replace(&mut self.progress_stage, stage) != self.progress_stage {
                     report(format!("▸ {title}  {detail}{}", bytes.map(transfer).unwrap_or_default()).trim_end());
                 }
             }

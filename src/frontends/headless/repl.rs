@@ -7,7 +7,7 @@ use super::{CANCELLED, Client, FAILED, Step, Stop, Stops, report};
 use crate::protocol::*;
 
 #[rustfmt::skip]
-const OWN: &[Command<Own>] = &[
+const REPL_COMMANDS: &[Command<Own>] = &[
     Command { names: &["new", "clear"], needs: Capability::Sessions, argument: "", action: Own::New, help: "Start a new session" },
     Command { names: &["help", "?"], needs: Capability::Basics, argument: "", action: Own::Help, help: "Show this list" },
     Command { names: &["quit", "exit"], needs: Capability::Basics, argument: "", action: Own::Quit, help: "Quit; so do exit and Ctrl+D" },
@@ -172,7 +172,7 @@ impl Repl {
         let is_prompt = self.client.prompts.as_ref().unwrap_or(&self.offered.prompts).command(&line).is_some();
         let is_unknown =
             |name| name != "key" && !is_prompt && AGENT_COMMANDS.iter().all(|command| !command.names.contains(&name));
-        let response = match Command::find(OWN, &line).map(|found| found.map(|(command, _)| command.action)) {
+        let response = match Command::find(REPL_COMMANDS, &line).map(|found| found.map(|(command, _)| command.action)) {
             _ if line.trim().is_empty() => {
                 self.prompt("> ");
                 return None;
@@ -184,12 +184,13 @@ impl Repl {
                 Some(Ok(String::new()))
             }
             Some(Ok(Own::Help)) => {
-                let orders = AGENT_COMMANDS.iter().filter(|command| command.needs.is_among(&self.offered.capabilities));
-                let orders =
-                    orders.map(|command| InfoRow::new(command.usage(), command.help_with(&self.offered.harnesses)));
-                let own = OWN.iter().map(|command| InfoRow::new(command.usage(), command.help));
+                let agent_commands =
+                    AGENT_COMMANDS.iter().filter(|command| command.needs.is_among(&self.offered.capabilities));
+                let agent_commands = agent_commands
+                    .map(|command| InfoRow::new(command.usage(), command.help_with(&self.offered.harnesses)));
+                let own = REPL_COMMANDS.iter().map(|command| InfoRow::new(command.usage(), command.help));
                 let shell = InfoRow::new("! COMMAND", "Run a command of your own");
-                Some(Ok(sheet_text(&[("Commands", orders.chain(own).chain([shell]).collect())])))
+                Some(Ok(sheet_text(&[("Commands", agent_commands.chain(own).chain([shell]).collect())])))
             }
             Some(Err(problem)) => Some(Err(problem)),
             None => match command_words(&line) {

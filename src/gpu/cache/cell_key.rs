@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::gpu::damage::REACH;
 use crate::gpu::row_span::RowSpan;
-use crate::gpu::text::glyphs::{Glyphs, Overhang};
+use crate::gpu::text::glyphs::{GlyphRenderer, Overhang};
 use crate::gpu::text::shaper::{Letters, Text};
 use crate::ui::canvas::grid::{CLUSTER, COVERED, Cell, RUN, Row};
 
@@ -46,7 +46,7 @@ impl Key {
 /// All that a cell has but its symbol, and the colour of any cursor in it.
 type Look = (u128, Option<[u8; 3]>);
 
-/// The keys given out so far, which hold for one [`Glyphs::epoch`].
+/// The keys given out so far, which hold for one [`GlyphRenderer::epoch`].
 #[derive(Default)]
 pub struct CellKeys {
     blanks: HashMap<Look, CellKey>,
@@ -64,7 +64,7 @@ impl CellKeys {
 
     /// Returns each cell's key, leaving out the ink of any run. A cell in or beside a cluster whose overhang is not
     /// known has none.
-    pub fn of(&mut self, row_span: &RowSpan, glyphs: &mut Glyphs) -> Vec<Option<CellKey>> {
+    pub fn of(&mut self, row_span: &RowSpan, glyphs: &mut GlyphRenderer) -> Vec<Option<CellKey>> {
         let row = row_span.row;
         let Range { start, end } = row_span.cells.clone();
         let first = start.saturating_sub(REACH);
@@ -94,7 +94,13 @@ impl CellKeys {
     }
 
     /// Returns the key of a cell by itself, with no ink from other clusters.
-    fn alone(&mut self, row: &Row, column: usize, previous: Option<CellKey>, glyphs: &mut Glyphs) -> Option<CellKey> {
+    fn alone(
+        &mut self,
+        row: &Row,
+        column: usize,
+        previous: Option<CellKey>,
+        glyphs: &mut GlyphRenderer,
+    ) -> Option<CellKey> {
         let blank = self.blank(row, column)?;
         let Cell { symbol, face, wide, .. } = row.cells[column];
         let mut overhang = |letters| glyphs.overhang(Text { letters, face, cells: 1 + usize::from(wide) });

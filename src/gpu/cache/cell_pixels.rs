@@ -10,7 +10,7 @@ use super::cell_key::{CellKey, CellKeys};
 use crate::gpu::damage::Damage;
 use crate::gpu::geometry::Geometry;
 use crate::gpu::row_span::{RowSpan, row_spans};
-use crate::gpu::text::glyphs::Glyphs;
+use crate::gpu::text::glyphs::GlyphRenderer;
 use crate::ui::canvas::grid::Pane;
 
 const MAX_PIXELS: usize = 1 << 19;
@@ -25,9 +25,9 @@ pub struct CellPixelCache {
 }
 
 /// A frame, and the pixels that are to show it.
-pub struct Sheet<'a> {
+pub struct FramePixels<'a> {
     pub panes: &'a [Pane],
-    pub glyphs: &'a mut Glyphs,
+    pub glyphs: &'a mut GlyphRenderer,
     pub geometry: Geometry,
     pub pixels: &'a mut [u32],
 }
@@ -41,7 +41,7 @@ fn places(row_span: &RowSpan, column: usize, geometry: Geometry) -> impl Iterato
 
 impl CellPixelCache {
     /// Repairs the row spans for which the cache has every cell, and returns the damage that is left.
-    pub fn apply(&mut self, damage: &Damage, Sheet { panes, glyphs, geometry, pixels }: Sheet) -> Damage {
+    pub fn apply(&mut self, damage: &Damage, FramePixels { panes, glyphs, geometry, pixels }: FramePixels) -> Damage {
         self.make_room(geometry, glyphs.epoch);
         let mut rest = Damage::default();
         for row_span in row_spans(panes, damage, geometry) {
@@ -62,7 +62,7 @@ impl CellPixelCache {
     }
 
     /// Keeps what has just been `drawn`.
-    pub fn take(&mut self, drawn: &Damage, Sheet { panes, glyphs, geometry, pixels }: Sheet) {
+    pub fn take(&mut self, drawn: &Damage, FramePixels { panes, glyphs, geometry, pixels }: FramePixels) {
         let is_uncut = |row_span: &RowSpan| row_span.bounds == row_span.place(row_span.cells.clone());
         for row_span in row_spans(panes, drawn, geometry).into_iter().filter(is_uncut) {
             self.make_room(geometry, glyphs.epoch);
@@ -79,7 +79,7 @@ impl CellPixelCache {
     fn cell_keys_of(
         &mut self,
         row_span: &RowSpan,
-        glyphs: &mut Glyphs,
+        glyphs: &mut GlyphRenderer,
     ) -> impl Iterator<Item = (usize, Option<CellKey>)> + use<> {
         let has_runs = !row_span.row.runs.is_empty();
         row_span.cells.clone().zip(if has_runs {

@@ -6,9 +6,9 @@ use super::cell_key::CellKeys;
 use crate::gpu::draw::copies::CellCopy;
 use crate::gpu::draw::pipeline;
 use crate::gpu::draw::scene::Scene;
-use crate::gpu::geometry::{Geometry, Pixels};
+use crate::gpu::geometry::{Geometry, PixelRect};
 use crate::gpu::row_span::RowSpan;
-use crate::gpu::text::glyphs::Glyphs;
+use crate::gpu::text::glyphs::GlyphRenderer;
 
 pub const MAX_TILES: usize = 8192;
 
@@ -54,7 +54,7 @@ impl TileAtlas {
     pub fn add<'a>(
         &mut self,
         row_span: &RowSpan<'a>,
-        glyphs: &mut Glyphs,
+        glyphs: &mut GlyphRenderer,
         tiling: &mut Tiling<'a>,
         rest: &mut Scene<'a>,
     ) {
@@ -72,7 +72,7 @@ impl TileAtlas {
                 let number = cell_key.number as usize;
                 let place = row_span.place(column..column + 1);
                 let [left, top] = self.corners[number].unwrap_or_else(|| self.draw(number, row_span, column, tiling));
-                let bounds = Pixels { left: place.left, right: place.right, ..row_span.bounds };
+                let bounds = PixelRect { left: place.left, right: place.right, ..row_span.bounds };
                 tiling.copies.push(CellCopy::new(bounds, [left - place.left, top - place.top]));
             }
         }

@@ -2,7 +2,7 @@
 
 use super::pipeline::{Instances, buffer, pipeline};
 use crate::gpu::Gpu;
-use crate::gpu::geometry::Pixels;
+use crate::gpu::geometry::PixelRect;
 
 /// One rectangle to copy. Sixteen bits do for the largest window, which the renderer limits.
 #[repr(C)]
@@ -14,7 +14,7 @@ pub struct CellCopy {
 
 impl CellCopy {
     /// Returns a copy to `to`, from a source that is `offset` pixels to the right of it and below it.
-    pub fn new(to: Pixels, offset: [i32; 2]) -> Self {
+    pub fn new(to: PixelRect, offset: [i32; 2]) -> Self {
         Self {
             edges: [to.left, to.top, to.right, to.bottom].map(|edge| edge as u16),
             offset: offset.map(|by| by as i16),

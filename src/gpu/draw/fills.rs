@@ -2,7 +2,7 @@
 
 use super::pipeline::{Instances, pipeline};
 use crate::gpu::Gpu;
-use crate::gpu::geometry::Pixels;
+use crate::gpu::geometry::PixelRect;
 use crate::ui::canvas::grid::Rgb;
 
 #[repr(C)]
@@ -31,9 +31,9 @@ impl Fills {
     }
 
     /// Uploads the rectangles, and returns how many bytes that took.
-    pub fn prepare(&mut self, gpu: &Gpu, fills: &[(Pixels, Rgb)], size: [u32; 2]) -> usize {
+    pub fn prepare(&mut self, gpu: &Gpu, fills: &[(PixelRect, Rgb)], size: [u32; 2]) -> usize {
         let [width, height] = size.map(|side| side as f32);
-        let instance = |(area, Rgb([red, green, blue])): &(Pixels, Rgb)| Instance {
+        let instance = |(area, Rgb([red, green, blue])): &(PixelRect, Rgb)| Instance {
             edges: [
                 area.left as f32 / width,
                 area.top as f32 / height,

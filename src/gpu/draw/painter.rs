@@ -8,7 +8,7 @@ use crate::gpu::cache::tile_atlas::{MAX_TILES, TileAtlas, Tiling};
 use crate::gpu::damage::Damage;
 use crate::gpu::geometry::Geometry;
 use crate::gpu::row_span::{RowSpan, row_spans};
-use crate::gpu::text::glyphs::Glyphs;
+use crate::gpu::text::glyphs::GlyphRenderer;
 use crate::gpu::text::shaper::Waker;
 use crate::gpu::{Gpu, RenderStats, Typeface};
 use crate::ui::canvas::grid::{Pane, Rgb};
@@ -24,7 +24,7 @@ pub struct Target<'a> {
 
 /// The pipelines and caches with which cells are drawn.
 pub struct Painter {
-    pub glyphs: Glyphs,
+    pub glyphs: GlyphRenderer,
     fills: Fills,
     /// The tiles and their copier are made by the first large frame, so a window of the usual size never pays for them.
     tiles: Option<TileAtlas>,
@@ -34,7 +34,7 @@ pub struct Painter {
 impl Painter {
     pub fn new(gpu: &Gpu, format: wgpu::TextureFormat, typeface: &Typeface, waker: Waker) -> Self {
         Self {
-            glyphs: Glyphs::new(gpu, format, typeface, waker),
+            glyphs: GlyphRenderer::new(gpu, format, typeface, waker),
             fills: Fills::new(&gpu.device, format),
             tiles: None,
             copies: None,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::gpu::damage::REACH;
-use crate::gpu::geometry::Pixels;
+use crate::gpu::geometry::PixelRect;
 use crate::gpu::row_span::RowSpan;
 use crate::gpu::text::shaper::{Letters, Text};
 use crate::ui::canvas::grid::{CLUSTER, COVERED, Cell, RUN, Rgb};
@@ -13,14 +13,14 @@ pub struct Glyph<'a> {
     pub text: Text<'a>,
     /// The left and top of its cells, in pixels.
     pub corner: [i32; 2],
-    pub bounds: Pixels,
+    pub bounds: PixelRect,
     pub fg: Rgb,
 }
 
 /// The rectangles and glyphs of one render pass.
 #[derive(Default)]
 pub struct Scene<'a> {
-    pub fills: Vec<(Pixels, Rgb)>,
+    pub fills: Vec<(PixelRect, Rgb)>,
     pub glyphs: Vec<Glyph<'a>>,
     /// The colour that the target is cleared to, which then needs no fills.
     cleared: Option<Rgb>,
@@ -64,7 +64,7 @@ impl<'a> Scene<'a> {
         let cell = &row_span.row.cells[cells.start];
         let place = row_span.place(cells.clone());
         let width = row_span.metrics.width;
-        let overhang = Pixels { left: place.left - width, right: place.right + width, ..place };
+        let overhang = PixelRect { left: place.left - width, right: place.right + width, ..place };
         if let Some(bounds) = overhang.within(row_span.bounds) {
             let text = Text { letters, face: cell.face, cells: cells.len() };
             self.glyphs.push(Glyph { text, corner: [place.left, place.top], bounds, fg: cell.fg });
@@ -85,13 +85,14 @@ impl<'a> Scene<'a> {
         let is_marked = |cell: &Cell| cell.underline || cell.strike || cell.cursor;
         for (column, cell) in row_span.cells.clone().zip(cells).filter(|(_, cell)| is_marked(cell)) {
             let area = row_span.place(column..column + 1);
-            let rule = |y: i32| (Pixels { top: area.top + y, bottom: area.top + y + metrics.stroke, ..area }, cell.fg);
+            let rule =
+                |y: i32| (PixelRect { top: area.top + y, bottom: area.top + y + metrics.stroke, ..area }, cell.fg);
             let marks = [
                 cell.underline.then(|| rule(metrics.baseline + 2 * metrics.stroke)),
                 cell.strike.then(|| rule(metrics.baseline - metrics.font_size / 3)),
-                cell.cursor.then(|| (Pixels { right: area.left + 2 * metrics.stroke, ..area }, row_span.row.cursor)),
+                cell.cursor.then(|| (PixelRect { right: area.left + 2 * metrics.stroke, ..area }, row_span.row.cursor)),
             ];
-            let cut = |(area, colour): (Pixels, Rgb)| Some((area.within(row_span.bounds)?, colour));
+            let cut = |(area, colour): (PixelRect, Rgb)| Some((area.within(row_span.bounds)?, colour));
             self.fills.extend(marks.into_iter().flatten().filter_map(cut));
         }
     }

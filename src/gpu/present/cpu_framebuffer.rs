@@ -6,7 +6,7 @@ use super::readback::Readback;
 use crate::gpu::Renderer;
 use crate::gpu::cache::cell_pixels::CellPixelCache;
 use crate::gpu::damage::{Damage, FrameDiff};
-use crate::gpu::geometry::Pixels;
+use crate::gpu::geometry::PixelRect;
 use crate::gpu::renderer::FrameOwner;
 
 /// What keeps a frame in main memory up to date, from cached cells and by reading back the rest.
@@ -20,7 +20,7 @@ pub struct CpuFramebuffer {
 impl CpuFramebuffer {
     /// Brings `pixels` up to date, and returns the areas that have changed. Nothing else may write to `pixels` unless
     /// the size has changed.
-    pub fn update(&mut self, renderer: &mut Renderer, pixels: &mut [u32]) -> Result<Vec<Pixels>> {
+    pub fn update(&mut self, renderer: &mut Renderer, pixels: &mut [u32]) -> Result<Vec<PixelRect>> {
         let geometry = renderer.geometry();
         self.readback.take_if(|(size, _)| *size != geometry.size);
         let (_, readback) = self.readback.get_or_insert_with(|| {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::transfer::{Transfer, is_linear};
 use crate::gpu::draw::pipeline;
-use crate::gpu::geometry::Pixels;
+use crate::gpu::geometry::PixelRect;
 use crate::gpu::{Gpu, Renderer};
 use crate::ui::canvas::grid::Rgb;
 
@@ -36,7 +36,7 @@ impl Readback {
         gpu: &Gpu,
         mut encoder: wgpu::CommandEncoder,
         texture: &wgpu::Texture,
-        areas: &[Pixels],
+        areas: &[PixelRect],
         target: &mut [u32],
     ) -> Result<()> {
         let offset = |x: i32, y: i32| y as usize * self.stride as usize + 4 * x as usize;

@@ -13,14 +13,14 @@ use crate::gpu::{CpuFramebuffer, Presented, Presenter, Renderer};
 /// The presenter for a software adapter on X11.
 pub struct SharedMemory<Window> {
     surface: softbuffer::Surface<Window, Window>,
-    mirror: CpuFramebuffer,
+    framebuffer: CpuFramebuffer,
 }
 
 impl<Window: HasDisplayHandle + HasWindowHandle + Clone> SharedMemory<Window> {
     /// Returns a presenter for the window, or `None` on any window system but X11.
     pub fn new(window: Window) -> Option<Self> {
         let context = softbuffer::Context::new(window.clone()).ok()?;
-        Some(Self { surface: softbuffer::Surface::new(&context, window).ok()?, mirror: CpuFramebuffer::default() })
+        Some(Self { surface: softbuffer::Surface::new(&context, window).ok()?, framebuffer: CpuFramebuffer::default() })
     }
 
     fn show(&mut self, renderer: &mut Renderer, whole: bool) -> Result<()> {
@@ -29,7 +29,7 @@ impl<Window: HasDisplayHandle + HasWindowHandle + Clone> SharedMemory<Window> {
         let [width, height] = geometry.size.map(|side| NonZeroU32::new(side).unwrap_or(NonZeroU32::MIN));
         self.surface.resize(width, height).map_err(failed)?;
         let mut buffer = self.surface.buffer_mut().map_err(failed)?;
-        let mut areas = self.mirror.update(renderer, &mut buffer).context("cannot read the frame back")?;
+        let mut areas = self.framebuffer.update(renderer, &mut buffer).context("cannot read the frame back")?;
         if whole {
             areas = vec![geometry.whole()];
         }

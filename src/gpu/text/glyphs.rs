@@ -14,7 +14,7 @@ use super::shaper::{Letters, Shape, Shaped, Shaper, Text, Waker};
 use super::sprites;
 use crate::gpu::damage::Damage;
 use crate::gpu::draw::scene::Glyph;
-use crate::gpu::geometry::{CellMetrics, Geometry, Pixels};
+use crate::gpu::geometry::{CellMetrics, Geometry, PixelRect};
 use crate::gpu::{Gpu, RenderStats, Typeface};
 use crate::ui::canvas::grid::Rgb;
 
@@ -31,7 +31,7 @@ pub struct Overhang {
 }
 
 /// The text renderer: the shaper, and glyphon with its atlas.
-pub struct Glyphs {
+pub struct GlyphRenderer {
     /// Cells left blank until their font is found.
     pub waiting: Damage,
     pub raster_fonts: FontSystem,
@@ -54,7 +54,7 @@ fn sprite_of(text: &Text) -> Option<CustomGlyphId> {
 }
 
 /// Returns a custom glyph that fills `area`, which is measured from the top left of its first cell.
-fn custom(id: CustomGlyphId, area: Pixels) -> CustomGlyph {
+fn custom(id: CustomGlyphId, area: PixelRect) -> CustomGlyph {
     let [width, height] = area.size().map(|side| side as f32);
     let left = area.left as f32;
     let top = area.top as f32;
@@ -95,7 +95,7 @@ fn steady_ink(shaped: &Shaped, fonts: &mut FontSystem, swash: &mut SwashCache) -
     })
 }
 
-impl Glyphs {
+impl GlyphRenderer {
     pub fn new(
         Gpu { device, queue, .. }: &Gpu,
         format: wgpu::TextureFormat,
@@ -164,7 +164,7 @@ impl Glyphs {
         let mut ready = Vec::with_capacity(glyphs.len());
         for glyph in glyphs {
             if let Some(id) = sprite_of(&glyph.text) {
-                let area = Pixels { left: 0, top: 0, right: cell.width, bottom: cell.height };
+                let area = PixelRect { left: 0, top: 0, right: cell.width, bottom: cell.height };
                 ready.push((glyph, None, Some(custom(id, area))));
             } else if let Some(index) = self.shaper.find(&glyph.text) {
                 ready.push(match &self.shaper.shapes[index] {
@@ -188,7 +188,7 @@ impl Glyphs {
                 Some(Shape::Glyphs(shaped)) => (&shaped.buffer, shaped.offset, shaped.scale),
                 _ => (&no_text, [0.0; 2], 1.0),
             };
-            let Pixels { left, top, right, bottom } = glyph.bounds;
+            let PixelRect { left, top, right, bottom } = glyph.bounds;
             let Rgb([red, green, blue]) = glyph.fg;
             TextArea {
                 buffer,

@@ -3,7 +3,7 @@
 use cosmic_text::{FontSystem, SwashCache, SwashContent};
 
 use super::shaper::Shaped;
-use crate::gpu::geometry::{CellMetrics, Pixels};
+use crate::gpu::geometry::{CellMetrics, PixelRect};
 
 /// No word has more glyphs. This limit and the next keep a merged glyph quick to make, and small enough for any atlas.
 const MAX_GLYPHS: usize = 64;
@@ -14,7 +14,7 @@ const IMAGES_KEPT: usize = 2048;
 /// The ink of several glyphs as one coverage mask.
 pub struct MergedGlyph {
     /// The mask's place from the top left of the first cell. It is no larger than the ink.
-    pub area: Pixels,
+    pub area: PixelRect,
     pub coverage: Vec<u8>,
 }
 
@@ -51,7 +51,7 @@ impl MergedGlyph {
         let down = dots.iter().map(|(_, y, _)| *y);
         let left = across.clone().min()?;
         let top = down.clone().min()?;
-        let area = Pixels { left, top, right: across.max()? + 1, bottom: down.max()? + 1 };
+        let area = PixelRect { left, top, right: across.max()? + 1, bottom: down.max()? + 1 };
         let width = area.right - left;
         let mut coverage = vec![0; (width * (area.bottom - top)) as usize];
         for (x, y, fg) in dots {

@@ -28,7 +28,7 @@ fn hosting(http: &Http, name: &str) -> Hosting {
 pub async fn optional(http: &Http, url: Url) -> Result<Value, ModelError> {
     match http.look_up("", url, None).await {
         Err(error) if matches!(error.kind, Failure::Final | Failure::NoSuchModel) => Ok(Value::Null),
-        Err(error) if error.kind == Failure::Busy && error.retry_after.is_none() && !http.server.is_the_service() => {
+        Err(error) if error.kind == Failure::Busy && error.retry_after.is_none() && !http.server.is_official_host() => {
             Ok(Value::Null)
         }
         Err(error) if error.kind == Failure::NoKey && http.server.key.is_some() && error.mentions(&["scope"]) => {

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::model::conversation::Author;
-use crate::model::errors::Context;
+use crate::model::errors::ErrorContext;
 use crate::model::stream::{Decoder, StreamEvents, check_parts, extend, list, text};
 use crate::model::{ModelError, StreamEvent, usage};
 use crate::protocol::{Channel, Usage};
@@ -101,7 +101,7 @@ impl Chunks {
 }
 
 impl Decoder for Chunks {
-    fn record(&mut self, chunk: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
+    fn record(&mut self, chunk: Value, events: &mut StreamEvents, context: &ErrorContext) -> Result<(), ModelError> {
         self.usage = usage::of_chat(&chunk).unwrap_or(self.usage);
         let choice = &chunk["choices"][0];
         context.error_in(choice).map_or(Ok(()), Err)?;

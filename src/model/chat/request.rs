@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::catalogue::reasons;
 use crate::config::{Kind, ProviderSettings, Reasoning};
-use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, turns};
+use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, wire_messages};
 use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::list;
 use crate::model::{Caching, ChatRequest, Hosting};
@@ -14,10 +14,11 @@ use crate::protocol::ToolCall;
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect) -> Value {
-    let is_openai = server.kind == Kind::OpenAi && (server.is_the_service() || reasons(request.model));
+    let is_openai = server.kind == Kind::OpenAi && (server.is_official_host() || reasons(request.model));
     let wants_completion_tokens = dialect.has(Quirk::CompletionTokens);
     let system = json!({"role": "system", "content": request.system});
-    let history = turns(request, dialect).into_iter().map(|turn| message(turn, server.kind, is_openai, dialect));
+    let history =
+        wire_messages(request, dialect).into_iter().map(|turn| message(turn, server.kind, is_openai, dialect));
     let mut body = json!({
         "model": request.model,
         "messages": std::iter::once(system).chain(history).collect::<Vec<_>>(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use crate::model::conversation::Author;
-use crate::model::errors::Context;
+use crate::model::errors::ErrorContext;
 use crate::model::stream::{Decoder, StreamEvents, check_parts, extend, list, text};
 use crate::model::{ModelError, StreamEvent, usage};
 use crate::protocol::Channel;
@@ -30,7 +30,7 @@ impl Blocks {
         index: u64,
         block: &Value,
         events: &mut StreamEvents,
-        context: &Context,
+        context: &ErrorContext,
     ) -> Result<(), ModelError> {
         events.delta(Channel::Reasoning, &block["thinking"]);
         events.delta(Channel::Text, &block["text"]);
@@ -49,7 +49,7 @@ impl Blocks {
         }
     }
 
-    fn finish(&mut self, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
+    fn finish(&mut self, events: &mut StreamEvents, context: &ErrorContext) -> Result<(), ModelError> {
         if self.stop_reason == "refusal" {
             return Err(context.withheld("refusal"));
         }
@@ -76,7 +76,7 @@ impl Blocks {
 }
 
 impl Decoder for Blocks {
-    fn record(&mut self, event: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
+    fn record(&mut self, event: Value, events: &mut StreamEvents, context: &ErrorContext) -> Result<(), ModelError> {
         let index = event["index"].as_u64().unwrap_or(0);
         let delta = &event["delta"];
         match text(&event["type"]) {

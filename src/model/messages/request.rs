@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::config::Reasoning;
-use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, turns};
+use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, wire_messages};
 use crate::model::quirks::Dialect;
 use crate::model::stream::{list, text};
 use crate::model::{ChatRequest, Hosting, OffSwitch, Thinking};
@@ -13,7 +13,7 @@ const MIN_BUDGET_TOKENS: u32 = 1024;
 
 pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
-    let all = turns(request, dialect).into_iter().map(|turn| blocks(turn, dialect));
+    let all = wire_messages(request, dialect).into_iter().map(|turn| blocks(turn, dialect));
     for (role, blocks) in all.filter(|(_, blocks)| !blocks.is_empty()) {
         match messages.last_mut() {
             Some((last, earlier)) if *last == role => earlier.extend(blocks),

@@ -70,7 +70,7 @@ impl Provider for Ollama {
         );
         let show = show?;
         let is_remote = show.remote_model.is_some() || show.remote_host.is_some();
-        let in_cloud = is_remote || has_cloud_tag(model) || self.http.server.is_the_service();
+        let in_cloud = is_remote || has_cloud_tag(model) || self.http.server.is_official_host();
         let footprint = match show.cache_bytes_per_token().filter(|_| !in_cloud) {
             Some(bytes_per_token) => {
                 let listed = self.find("api/tags", model).await;

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::config::Reasoning;
-use crate::model::conversation::{WireMessage, arguments, plain_id, turns};
-use crate::model::errors::Context;
+use crate::model::conversation::{WireMessage, arguments, plain_id, wire_messages};
+use crate::model::errors::ErrorContext;
 use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::{Decoder, StreamEvents, check_parts, list, size, text};
 use crate::model::{ChatRequest, Efforts, ModelError, OffSwitch, StreamEvent, Thinking, usage};
@@ -16,7 +16,7 @@ const DEFAULT_EFFORTS: [&str; 3] = ["low", "medium", "high"];
 
 pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i64) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
-    messages.extend(turns(request, dialect).into_iter().map(|turn| message(turn, dialect)));
+    messages.extend(wire_messages(request, dialect).into_iter().map(|turn| message(turn, dialect)));
     let mut body = json!({
         "model": request.model,
         "messages": messages,
@@ -82,7 +82,7 @@ pub struct ChatLines {
 }
 
 impl Decoder for ChatLines {
-    fn record(&mut self, line: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
+    fn record(&mut self, line: Value, events: &mut StreamEvents, context: &ErrorContext) -> Result<(), ModelError> {
         events.delta(Channel::Reasoning, &line["message"]["thinking"]);
         events.delta(Channel::Text, &line["message"]["content"]);
         for call in list(&line["message"]["tool_calls"]) {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::model::conversation::Author;
-use crate::model::errors::Context;
+use crate::model::errors::ErrorContext;
 use crate::model::stream::{Decoder, StreamEvents, check_parts, list, text};
 use crate::model::{ModelError, StreamEvent, usage};
 use crate::protocol::Channel;
@@ -24,7 +24,12 @@ impl Events {
         Self { author, max_output, items: Vec::new(), open_call: None, has_text: false, has_reasoning: false }
     }
 
-    fn finish(&mut self, response: &Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
+    fn finish(
+        &mut self,
+        response: &Value,
+        events: &mut StreamEvents,
+        context: &ErrorContext,
+    ) -> Result<(), ModelError> {
         context.error_in(response).map_or(Ok(()), Err)?;
         let usage = usage::of_responses(&response["usage"]);
         let cut_off = match (text(&response["status"]), text(&response["incomplete_details"]["reason"])) {
@@ -79,7 +84,12 @@ impl Events {
 }
 
 impl Decoder for Events {
-    fn record(&mut self, mut event: Value, events: &mut StreamEvents, context: &Context) -> Result<(), ModelError> {
+    fn record(
+        &mut self,
+        mut event: Value,
+        events: &mut StreamEvents,
+        context: &ErrorContext,
+    ) -> Result<(), ModelError> {
         let kind = text(&event["type"]).to_owned();
         let item = event.get_mut("item").map(Value::take).unwrap_or_default();
         match (kind.trim_start_matches("response."), text(&item["type"])) {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::model::chat::catalogue::reasons;
-use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, turns};
+use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, wire_messages};
 use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::text;
 use crate::model::{ChatRequest, Hosting};
@@ -19,7 +19,7 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut body = json!({
         "model": request.model,
         "instructions": request.system,
-        "input": turns(request, dialect).into_iter().flat_map(|turn| items(turn, dialect)).collect::<Vec<_>>(),
+        "input": wire_messages(request, dialect).into_iter().flat_map(|turn| items(turn, dialect)).collect::<Vec<_>>(),
         "stream": request.stream,
         "store": false,
         "max_output_tokens": max_output(request),

@@ -123,7 +123,7 @@ pub enum SlashCommand {
     #[serde(skip)]
     Check(String),
     #[serde(skip)]
-    Knowledge(ContextCommand),
+    ProjectContext(ContextCommand),
     Goal(GoalCommand),
     ShowPlan,
     ClearPlan,
@@ -170,7 +170,7 @@ impl SlashCommand {
         matches!(self, Self::Undo | Self::ListTurns | Self::Rewind(_) | Self::Redo | Self::Recover { .. })
             || matches!(self, Self::ResumeQueue | Self::SetWindow(_) | Self::Compact)
             || matches!(self, Self::Choose(_) | Self::ListProviders | Self::Pull(_) | Self::SetUp(_))
-            || matches!(self, Self::Knowledge(slash_command) if !slash_command.only_looks())
+            || matches!(self, Self::ProjectContext(slash_command) if !slash_command.only_looks())
             || matches!(self, Self::Goal(slash_command) if !matches!(slash_command, GoalCommand::Status | GoalCommand::Pause))
             || matches!(self, Self::ClearPlan | Self::HarnessRequest(_) | Self::ListOpenCodeModels)
     }

@@ -40,7 +40,7 @@ impl ContextCommand {
 
 impl From<ContextCommand> for SlashCommand {
     fn from(slash_command: ContextCommand) -> Self {
-        Self::Knowledge(slash_command)
+        Self::ProjectContext(slash_command)
     }
 }
 

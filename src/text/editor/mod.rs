@@ -158,7 +158,7 @@ impl Editor {
         self.place(bytes.end, true);
     }
 
-    pub fn travel(&mut self, motion: Motion, select: bool) {
+    pub fn move_cursor(&mut self, motion: Motion, select: bool) {
         let goal_column = matches!(motion, Motion::Up | Motion::Down).then(|| self.goal_column());
         let target = match (self.selection(), motion) {
             (Some(selection), Motion::Left) if !select => selection.start,

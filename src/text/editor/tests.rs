@@ -18,9 +18,9 @@ fn check(before: &str, edit: impl FnOnce(&mut Editor), after: &str) {
 fn whole_clusters_are_crossed_and_deleted() {
     check("a👩‍👩‍👧|", |editor| editor.delete(Left), "a|");
     check("|e\u{301}x", |editor| editor.delete(Right), "|x");
-    check("🇳🇴🇸🇪|", |editor| editor.travel(Left, false), "🇳🇴|🇸🇪");
+    check("🇳🇴🇸🇪|", |editor| editor.move_cursor(Left, false), "🇳🇴|🇸🇪");
     check("one two.rs |", |editor| editor.delete(BlankLeft), "one |");
-    check("one two.rs|", |editor| editor.travel(WordLeft, false), "one two.|rs");
+    check("one two.rs|", |editor| editor.move_cursor(WordLeft, false), "one two.|rs");
 }
 
 #[test]
@@ -31,9 +31,9 @@ fn the_cursor_leaves_a_cluster_that_an_edit_has_fused() {
 
 #[test]
 fn vertical_motion_keeps_its_column() {
-    let down_twice = |editor: &mut Editor| (0..2).for_each(|_| editor.travel(Down, false));
+    let down_twice = |editor: &mut Editor| (0..2).for_each(|_| editor.move_cursor(Down, false));
     check("abcd|e\nx\n日本語", down_twice, "abcde\nx\n日本|語");
-    check("abc|d\n日本語", |editor| editor.travel(Down, false), "abcd\n日|本語");
+    check("abc|d\n日本語", |editor| editor.move_cursor(Down, false), "abcd\n日|本語");
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn random_edits_keep_the_cursor_and_rows_right_and_undo_restores() {
                 5 => editor.delete(motion),
                 6 => editor.undo(),
                 7 => editor.redo(),
-                _ => editor.travel(motion, random.u8(..4) == 0),
+                _ => editor.move_cursor(motion, random.u8(..4) == 0),
             }
             let text = editor.text();
             assert!(

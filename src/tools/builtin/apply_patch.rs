@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::edit_guards::inform;
+use crate::tools::edit_guards::refuse_with_unseen_lines;
 use crate::tools::{Context, Plan, Tool};
 use crate::workspace::edit::patch::{self, FilePatch};
 
@@ -33,7 +33,7 @@ impl Tool for ApplyPatch {
         for path in files.iter().filter(|file| file.deletes_blindly()).filter_map(old_path) {
             if let (Some(old), Some(_)) = (changes.original(&path)?, changes.current(&path)?)
                 && let Some(gap) = context.seen_files.gap_for_overwrite(&path, &old.bytes)
-                && let Some(refusal) = inform(gap, &path, &mut changes, context)?
+                && let Some(refusal) = refuse_with_unseen_lines(gap, &path, &mut changes, context)?
             {
                 return Ok(refusal);
             }

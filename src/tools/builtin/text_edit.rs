@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::replace_text::Replacement;
 use super::write_file::rewritten;
-use crate::tools::edit_guards::inform;
+use crate::tools::edit_guards::refuse_with_unseen_lines;
 use crate::tools::{Context, Plan, Tool};
 use crate::workspace::edit::patch::snippet::{self, Request};
-use crate::workspace::{ChangeSet, Document, Snapshot};
+use crate::workspace::{ChangeSet, Document, FileContents};
 
 pub const TEXT_EDIT: &str = "edit";
 
@@ -54,14 +54,14 @@ impl Tool for TextEdits {
                     // What an earlier block has put in is the model's own.
                     let original = changes.original(&path)?.map(|file| file.bytes).unwrap_or_default();
                     if let Some(gap) = context.seen_files.gap_for_merge(&path, &original, &new.bytes)
-                        && let Some(refusal) = inform(gap, &path, &mut changes, context)?
+                        && let Some(refusal) = refuse_with_unseen_lines(gap, &path, &mut changes, context)?
                     {
                         return Ok(refusal);
                     }
                     changes.set(&path, Some(new))?;
                 }
                 (None, Some(_)) => bail!("{path} does not exist. Give the path as it was shown to you."),
-                (None, None) => changes.set(&path, Some(Snapshot::new_file(new_text.into_bytes())))?,
+                (None, None) => changes.set(&path, Some(FileContents::new_file(new_text.into_bytes())))?,
             }
         }
         Ok(Plan::Edit(changes))

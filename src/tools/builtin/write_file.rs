@@ -4,12 +4,12 @@ use anyhow::{Context as _, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::edit_guards::inform;
+use crate::tools::edit_guards::refuse_with_unseen_lines;
 use crate::tools::{Context, Plan, Tool};
 use crate::workspace::files::encoding::text_of;
 use crate::workspace::syntax::dropped_definitions;
 use crate::workspace::words::{identifiers, mentions};
-use crate::workspace::{ChangeSet, Document, Snapshot, WorkspacePath, notebook};
+use crate::workspace::{ChangeSet, Document, FileContents, WorkspacePath, notebook};
 
 const MAX_NAMED_DEFINITIONS: usize = 12;
 
@@ -29,14 +29,14 @@ impl Tool for WriteFile {
         let mut changes = ChangeSet::new(&context.workspace);
         let Some(old) = changes.current(&path)? else {
             context.check_is_no_twin(&path.to_string())?;
-            changes.set(&path, Some(Snapshot::new_file(self.content.into_bytes())))?;
+            changes.set(&path, Some(FileContents::new_file(self.content.into_bytes())))?;
             return Ok(Plan::Edit(changes));
         };
         let new = rewritten(&path, &old, &self.content)?;
         let gap = context.seen_files.gap_for_overwrite(&path, &old.bytes).filter(|_| new != old);
         changes.set(&path, Some(new))?;
         if let Some(gap) = gap
-            && let Some(refusal) = inform(gap, &path, &mut changes, context)?
+            && let Some(refusal) = refuse_with_unseen_lines(gap, &path, &mut changes, context)?
         {
             return Ok(refusal);
         }
@@ -46,7 +46,7 @@ impl Tool for WriteFile {
 }
 
 /// Returns the file with `text` as its content, in its own conventions.
-pub(crate) fn rewritten(path: &WorkspacePath, old: &Snapshot, text: &str) -> Result<Snapshot> {
+pub(crate) fn rewritten(path: &WorkspacePath, old: &FileContents, text: &str) -> Result<FileContents> {
     let is_notebook = |bytes| path.to_string().ends_with(".ipynb") && notebook::cell_sources(bytes).is_some();
     ensure!(!is_notebook(&old.bytes) || is_notebook(text.as_bytes()), "{path} is a notebook. Use replace_text.");
     let bytes = Document::new(&old.bytes).and_then(|document| document.rewritten(text));
@@ -55,7 +55,7 @@ pub(crate) fn rewritten(path: &WorkspacePath, old: &Snapshot, text: &str) -> Res
 
 /// Refuses to drop definitions unasked. Small models write only the function that they have changed, and call it the
 /// file.
-fn check_keeps_definitions(path: &WorkspacePath, old: &Snapshot, text: &str, context: &Context) -> Result<()> {
+fn check_keeps_definitions(path: &WorkspacePath, old: &FileContents, text: &str, context: &Context) -> Result<()> {
     let mut dropped = dropped_definitions(path.as_path(), &text_of(&old.bytes), text);
     dropped.retain(|name| !identifiers(name).last().is_some_and(|name| mentions(&context.removal_requests, name)));
     // What the model has written in this conversation is its own to take out again.

@@ -6,7 +6,7 @@ use crate::config::expanded;
 use crate::protocol::{AGENT_COMMANDS, AfterCancel, Choice, Command, Connection, Delivery, Notice, Op, SlashCommand};
 use crate::text::editor::Motion;
 use crate::ui::commands;
-use crate::ui::dialogs::{Confirm, FindBar, InfoDialog, Picker, Question, TestCard};
+use crate::ui::dialogs::{Confirm, FindBar, InfoDialog, LineInput, Picker, TestCard};
 use crate::ui::effect::{ClipboardKind, Effect, FileRequest, Preference, Request};
 use crate::ui::input::bindings::Action;
 use crate::ui::panels::progress::Progress;
@@ -22,7 +22,7 @@ impl App {
         let working = self.progress.is_some();
         self.awaits_dialog |= commands::COMMANDS.iter().any(|command| command.action == action);
         match action {
-            _ if !self.is_offered(action) => {}
+            _ if !self.require_offered(action) => {}
             Action::Escape if self.status.connection == Connection::Connecting => {
                 self.context.outbox.effects.push(Effect::Quit)
             }
@@ -64,29 +64,29 @@ impl App {
                     .map(|path| self.workspace.join(expanded(path, self.users_home.as_deref())));
                 self.context.outbox.effects.push(Effect::Screenshot(file));
             }
-            Action::ChooseProject if self.is_idle() => self.choose_project(&path_in(argument)),
+            Action::ChooseProject if self.require_idle() => self.choose_project(&path_in(argument)),
             Action::ZoomIn => self.zoom(1),
             Action::ZoomOut => self.zoom(-1),
             Action::ZoomReset => self.zoom(0),
             Action::FullScreen => self.context.outbox.effects.push(Effect::ToggleFullScreen),
-            Action::PickModel | Action::NameHost | Action::EnterKey if !self.is_idle() => {}
+            Action::PickModel | Action::NameHost | Action::EnterKey if !self.require_idle() => {}
             Action::PickModel if argument.is_empty() => {
                 self.layers.push(Box::new(Picker::models(&self.status.model, &mut self.context)))
             }
             Action::PickModel => self.choose(Choice::Model(argument.to_owned())),
-            Action::NameHost if argument.is_empty() => self.layers.push(Box::new(Question::host(&self.status))),
+            Action::NameHost if argument.is_empty() => self.layers.push(Box::new(LineInput::host(&self.status))),
             Action::NameHost => self.choose(Choice::Host(argument.to_owned())),
-            Action::EnterKey => self.layers.push(Box::new(Question::key(&self.status, argument))),
-            Action::NewSession if self.is_idle() => {
+            Action::EnterKey => self.layers.push(Box::new(LineInput::key(&self.status, argument))),
+            Action::NewSession if self.require_idle() => {
                 self.show_tab(CODING_TAB);
                 self.context.outbox.send(Op::NewSession);
             }
 
             Action::SearchSessions => self.layers.push(Box::new(Picker::search(argument, &mut self.context))),
             Action::RenameSession => self.offer_renaming(),
-            Action::DeleteSession if self.is_idle() => self.offer_deleting(),
+            Action::DeleteSession if self.require_idle() => self.offer_deleting(),
             Action::SlashCommand(index) => match AGENT_COMMANDS[index].parse(argument) {
-                Ok(slash_command) if slash_command.needs_idle() && !self.is_idle() => {}
+                Ok(slash_command) if slash_command.needs_idle() && !self.require_idle() => {}
                 Ok(slash_command) => {
                     if slash_command.holds_request() {
                         self.watch_the_end();
@@ -109,7 +109,7 @@ impl App {
                 self.context.notify(Notice::warning("The window is too small for the sidebar"));
             }
             Action::ToggleSidebar => self.show_sidebar(!self.sidebar_wanted),
-            Action::FocusSessions if self.is_idle() => {
+            Action::FocusSessions if self.require_idle() => {
                 self.show_sidebar(true);
                 self.focus = Focus::Sessions;
                 self.context.outbox.send(Op::ListSessions);
@@ -138,13 +138,15 @@ impl App {
         // A request or command that cannot run now stays in the draft.
         if command.is_none() && self.status.connection == Connection::Connecting {
             return self.context.notify(Notice::warning(CONNECTING));
-        } else if command.is_some_and(|(command, _)| !self.is_offered(command.action)) {
+        } else if command.is_some_and(|(command, _)| !self.require_offered(command.action)) {
             return;
         }
         if let Some((Command { action: Action::SlashCommand(index), .. }, argument)) = command {
             match AGENT_COMMANDS[*index].parse(argument) {
                 Err(problem) => return self.context.notify(Notice::warning(problem)),
-                Ok(slash_command) if slash_command.needs_idle() && !argument.is_empty() && !self.is_idle() => return,
+                Ok(slash_command) if slash_command.needs_idle() && !argument.is_empty() && !self.require_idle() => {
+                    return;
+                }
                 Ok(_) => {}
             }
         }
@@ -224,15 +226,14 @@ impl App {
         let sessions = self.context.panels.sidebar.is_some() && self.progress.is_none();
         let panels =
             [(Focus::Prompt, true), (Focus::Sessions, sessions), (Focus::Viewer, !self.views.active().is_empty())];
-        let slash_command: Vec<_> =
+        let focus_order: Vec<_> =
             panels.into_iter().filter_map(|(focus, available)| available.then_some(focus)).collect();
-        let position = slash_command.iter().position(|focus| *focus == self.focus).unwrap_or(0);
-        self.focus =
-            slash_command[(position + if forwards { 1 } else { slash_command.len() - 1 }) % slash_command.len()];
+        let position = focus_order.iter().position(|focus| *focus == self.focus).unwrap_or(0);
+        self.focus = focus_order[(position + if forwards { 1 } else { focus_order.len() - 1 }) % focus_order.len()];
     }
 
     /// Returns whether the agent offers an action, and tells the user why if it does not.
-    fn is_offered(&mut self, action: Action) -> bool {
+    fn require_offered(&mut self, action: Action) -> bool {
         let Some(command) = commands::withheld(action, &self.status.capabilities) else { return true };
         self.context.notify(Notice::warning(match self.status.connection {
             Connection::Connecting => CONNECTING.to_owned(),
@@ -242,7 +243,7 @@ impl App {
     }
 
     /// Returns whether no turn is running, and warns the user if one is.
-    pub(crate) fn is_idle(&mut self) -> bool {
+    pub(crate) fn require_idle(&mut self) -> bool {
         if self.progress.is_some() {
             self.context.say_busy();
         }

@@ -8,7 +8,7 @@ use crate::protocol::{ApprovalDecision, Notice, Op};
 use crate::ui::canvas::frame::Target;
 use crate::ui::commands;
 use crate::ui::context::Intent;
-use crate::ui::dialogs::{LayerKind, Picker, Response, Suggestions};
+use crate::ui::dialogs::{Handled, LayerKind, Picker, Suggestions};
 use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::input::{Input, Key};
@@ -43,7 +43,7 @@ impl App {
         } else if !self.track_pointer(&input) {
             let response = self.offer_to_layers(&input);
             self.follow_intents();
-            if matches!(response, Response::Passed | Response::ForPrompt) {
+            if matches!(response, Handled::Passed | Handled::ForPrompt) {
                 self.offer_to_panels(&input);
             }
         }
@@ -56,19 +56,19 @@ impl App {
         self.context.typing.check_draft(self.prompt.editor.text());
     }
 
-    fn offer_to_layers(&mut self, input: &Input) -> Response {
+    fn offer_to_layers(&mut self, input: &Input) -> Handled {
         for index in (0..self.layers.len()).rev() {
             self.context.addressee = (self.layers.len() == self.context.layers_painted).then_some(index);
             let response = self.layers[index].input(input, &mut self.context);
-            if response == Response::Closed {
+            if response == Handled::Closed {
                 let successor = self.layers.remove(index).successor();
                 self.layers.extend(successor);
             }
-            if response != Response::Passed {
+            if response != Handled::Passed {
                 return response;
             }
         }
-        Response::Passed
+        Handled::Passed
     }
 
     fn has_layer(&self, kind: LayerKind) -> bool {
@@ -228,8 +228,8 @@ impl App {
         let mut is_open = false;
         self.layers.retain_mut(|layer| {
             let response = layer.follow(trigger.as_ref(), &mut self.context);
-            is_open |= response == Response::Taken;
-            response != Response::Closed
+            is_open |= response == Handled::Taken;
+            response != Handled::Closed
         });
         if let Some(trigger) = trigger.as_ref().filter(|_| !is_open) {
             let suggestions = Suggestions::new(trigger, &mut self.context);

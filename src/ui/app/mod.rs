@@ -141,11 +141,11 @@ impl App {
 
     pub fn event(&mut self, event: Event, now: Instant) {
         self.context.now = now;
-        self.call_back_for(&event.kind);
+        self.request_attention_for(&event.kind);
         let context = &mut self.context;
         let is_switch = ![&event.session, &SessionId::default()].contains(&self.views.transcript.session());
         self.views.transcript.event(&event, &mut context.outbox);
-        self.layers.retain_mut(|layer| layer.event(&event.kind, context) != dialogs::Response::Closed);
+        self.layers.retain_mut(|layer| layer.event(&event.kind, context) != dialogs::Handled::Closed);
         if let Some(progress) = &mut self.progress {
             progress.event(&event.kind, now);
         }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::layout::Panels;
 use super::{App, Focus};
 use crate::protocol::Level;
-use crate::text::line::inert;
+use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
 use crate::text::wrap::{Breaks, plain};
@@ -196,7 +196,7 @@ impl App {
             Some(session) => format!("{} | {project}", clip(session, MAX_TITLE_CHARS - 3 - width(&project))),
             None => project.into_owned(),
         };
-        inert(&title).chars().take(MAX_TITLE_CHARS).collect()
+        escape_controls(&title).chars().take(MAX_TITLE_CHARS).collect()
     }
 }
 

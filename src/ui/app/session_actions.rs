@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{App, Focus};
 use crate::protocol::{Anchor, Notice, Op, Saving, SessionId};
-use crate::ui::dialogs::{Confirm, Question};
+use crate::ui::dialogs::{Confirm, LineInput};
 use crate::ui::input::bindings::Action;
 use crate::ui::views::CODING_TAB;
 
@@ -34,7 +34,7 @@ impl App {
     }
 
     pub(crate) fn open_listed(&mut self, index: usize) {
-        if self.is_idle()
+        if self.require_idle()
             && let Some(id) = self.sidebar.ask_for(index)
         {
             self.ask_for_session(id, None);
@@ -46,7 +46,7 @@ impl App {
         if id == *self.views.transcript.session() {
             self.show_tab(CODING_TAB);
             self.views.transcript.point_out(place);
-        } else if self.is_idle() {
+        } else if self.require_idle() {
             self.show_tab(CODING_TAB);
             self.ask_for_session(id, place);
         }
@@ -66,7 +66,7 @@ impl App {
     }
 
     pub(crate) fn offer_renaming(&mut self) {
-        self.layers.push(Box::new(Question::title(self.status.title.as_deref().unwrap_or_default())));
+        self.layers.push(Box::new(LineInput::title(self.status.title.as_deref().unwrap_or_default())));
     }
 
     pub(crate) fn offer_deleting(&mut self) {

@@ -139,7 +139,7 @@ impl App {
     }
 
     /// Asks for an absent user's attention if `event` warrants it. Call it before the event has had its effect.
-    pub(crate) fn call_back_for(&mut self, event: &EventKind) {
+    pub(crate) fn request_attention_for(&mut self, event: &EventKind) {
         let is_long = self.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
         let text = match event {
             _ if self.window_focused || self.is_presenting() => return,

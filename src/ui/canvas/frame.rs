@@ -33,12 +33,12 @@ pub struct Point {
 
 /// Where some text was last painted, for reading pointer positions against it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Surface {
+pub struct PaintedArea {
     pub area: Rect,
     pub row_height: usize,
 }
 
-impl Surface {
+impl PaintedArea {
     /// Returns how many pixels below the area's top the point is, or the nearest place inside the area.
     pub fn y(&self, point: Point) -> usize {
         (point.y.max(0).cast_unsigned().saturating_sub(self.area.y * self.row_height))
@@ -230,8 +230,8 @@ impl Frame {
         self.masker.as_ref().map_or(text.into(), |masker| masker.apply(text))
     }
 
-    pub(crate) fn surface(&self, area: Rect) -> Surface {
-        Surface { area, row_height: self.viewport.row_height }
+    pub(crate) fn surface(&self, area: Rect) -> PaintedArea {
+        PaintedArea { area, row_height: self.viewport.row_height }
     }
 
     pub(crate) fn wake_at(&mut self, time: Instant) {

@@ -28,7 +28,7 @@ impl Frame {
             filled.take_left(column);
             self.fill(filled, role);
         }
-        self.with_pen(area, |writer| {
+        self.with_row_writer(area, |writer| {
             if visual::is_reordered(line) {
                 return write_words(writer, &parts(line, &restyle));
             }
@@ -138,7 +138,7 @@ mod tests {
             let [mut whole, mut single] =
                 [(); 2].map(|()| Frame::new(Viewport { columns, rows: 1, row_height: 20 }, Theme::default()));
             whole.line_with(whole.area(), &line, restyle);
-            single.with_pen(single.area(), |writer| {
+            single.with_row_writer(single.area(), |writer| {
                 for placed in visual::placed(&line) {
                     let style = placed.source().map(|bytes| restyle(&mut StyleRun(bytes), placed.span.style));
                     writer.styled(style.unwrap_or(placed.span.style));

@@ -8,7 +8,7 @@ use crate::text::width::{clip, width};
 
 impl Frame {
     /// Writes on the first row of `area`, and returns what is left of the area to the right.
-    pub(crate) fn with_pen(&mut self, mut area: Rect, write: impl FnOnce(&mut RowWriter)) -> Rect {
+    pub(crate) fn with_row_writer(&mut self, mut area: Rect, write: impl FnOnce(&mut RowWriter)) -> Rect {
         if let Some((row, column)) = self.panes[self.current].row_at(area.x, area.y).filter(|_| area.height > 0) {
             let mut writer = RowWriter::new(row, &self.theme, column, area.width);
             write(&mut writer);
@@ -19,13 +19,13 @@ impl Frame {
 
     /// Fills the first row of `area` with a character of one cell.
     pub(crate) fn repeat(&mut self, area: Rect, character: char, style: Style) {
-        self.with_pen(area, |writer| writer.styled(style).narrow(std::iter::repeat(character)));
+        self.with_row_writer(area, |writer| writer.styled(style).narrow(std::iter::repeat(character)));
     }
 
-    /// Like [`with_pen`](Self::with_pen), for text in one style.
+    /// Like [`with_row_writer`](Self::with_pen), for text in one style.
     pub fn write(&mut self, area: Rect, text: &str, style: Style) -> Rect {
         let text = self.masked(text);
-        self.with_pen(area, |writer| writer.styled(style).text(&text))
+        self.with_row_writer(area, |writer| writer.styled(style).text(&text))
     }
 
     /// Like [`write`](Self::write), with an ellipsis where the text is cut.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::review::{Review, ReviewContent};
-use super::{Hint, Layer, LayerKind, Response, dialog};
+use super::{Handled, Hint, Layer, LayerKind, dialog};
 use crate::protocol::{Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EventKind, Notice, Op};
 use crate::text::style::Role;
 use crate::text::units::counted;
@@ -147,21 +147,21 @@ impl ApprovalDialog {
         if self.seen_end { Ok(answer) } else { Err("Read it to its end first".to_owned()) }
     }
 
-    fn answer(&self, action: Action, context: &mut Context) -> Response {
+    fn answer(&self, action: Action, context: &mut Context) -> Handled {
         match self.answer_for(action) {
             Ok(answer) => {
                 context.clear_warning();
                 context.outbox.send(Op::Answer(self.id, answer));
-                Response::Closed
+                Handled::Closed
             }
             Err(reason) => {
                 context.notify(Notice::warning(reason));
-                Response::Taken
+                Handled::Taken
             }
         }
     }
 
-    fn act(&mut self, action: Action, context: &mut Context) -> Response {
+    fn act(&mut self, action: Action, context: &mut Context) -> Handled {
         match action {
             Action::Approve | Action::ApproveAlways | Action::SaveRules | Action::Refuse | Action::Escape => {
                 return self.answer(action, context);
@@ -171,25 +171,25 @@ impl ApprovalDialog {
             }
             Action::RefuseWithNote if self.takes_note => {
                 context.intents.push(Intent::RefuseWithDraft(self.id));
-                return Response::Closed;
+                return Handled::Closed;
             }
             Action::Reveal if context.appearance.is_presenting() => self.is_revealed ^= true,
-            Action::FoldDiff if self.review.files() > 0 => self.review.fold(),
+            Action::FoldDiff if self.review.files() > 0 => self.review.toggle_fold(),
             Action::NextFile if self.review.files() > 1 => self.pager.cycle(self.review.file_starts()),
             _ => {}
         }
-        Response::Taken
+        Handled::Taken
     }
 
-    fn scroll(&mut self, input: &Input, context: &Context) -> Response {
+    fn scroll(&mut self, input: &Input, context: &Context) -> Handled {
         if !self.overflows || !self.guard.admits(input, context) || !self.pager.input(input) {
-            return Response::Passed;
+            return Handled::Passed;
         }
         // No key jumps over what has yet to be read of a command.
         if self.review.is_exact_text() && !self.seen_end && self.pager.first_row() > self.seen_rows.0 {
             self.pager.go_to(self.seen_rows.0);
         }
-        Response::Taken
+        Handled::Taken
     }
 
     fn paint_hints(&self, frame: &mut Frame, below: usize, context: &Context) {
@@ -216,13 +216,13 @@ impl Layer for ApprovalDialog {
         LayerKind::Request
     }
 
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         if let Input::Wheel { point, .. } = input
             && self.guard.is_on_top()
             && context.is_on_dialog(*point)
         {
             self.pager.input(input);
-            return Response::Taken;
+            return Handled::Taken;
         }
         let clicked = self.guard.click(input, context).and_then(|index| self.choices().get(index).copied());
         if let Some(action) = clicked.or_else(|| self.guard.action(input, &[Scope::Approval], context)) {
@@ -231,25 +231,25 @@ impl Layer for ApprovalDialog {
         match self.guard.sent(input, context, answer_word) {
             Some(Sent::Answer(action)) => {
                 let response = self.answer(action, context);
-                context.intents.push(if response == Response::Closed {
+                context.intents.push(if response == Handled::Closed {
                     Intent::TakeAnswer
                 } else {
                     Intent::SelectDraft
                 });
                 response
             }
-            Some(Sent::TooEarly) => Response::Taken,
-            Some(Sent::Message) => Response::Passed,
+            Some(Sent::TooEarly) => Handled::Taken,
+            Some(Sent::Message) => Handled::Passed,
             None => self.scroll(input, context),
         }
     }
 
-    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
         match event {
-            EventKind::ApprovalSettled(id) if *id == self.id => Response::Closed,
+            EventKind::ApprovalSettled(id) if *id == self.id => Handled::Closed,
             // After opening a session, the agent asks again for any approval that is still open.
-            EventKind::SessionOpened(..) => Response::Closed,
-            _ => Response::Passed,
+            EventKind::SessionOpened(..) => Handled::Closed,
+            _ => Handled::Passed,
         }
     }
 

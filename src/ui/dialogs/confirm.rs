@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
-use super::{Hint, Layer, LayerKind, Response, dialog, dismiss};
+use super::{Handled, Hint, Layer, LayerKind, dialog, dismiss};
 use crate::protocol::{AfterCancel, EventKind, Notice, Op, Status};
 use crate::text::style::{Role, Style};
 use crate::text::units::counted;
@@ -68,7 +68,7 @@ impl Confirm {
         matches!(self.subject, Subject::Workspace)
     }
 
-    fn answer(&mut self, is_yes: bool, context: &mut Context) -> Response {
+    fn answer(&mut self, is_yes: bool, context: &mut Context) -> Handled {
         context.clear_warning();
         match (&mut self.subject, is_yes) {
             (Subject::Quit, true) => {
@@ -79,31 +79,31 @@ impl Confirm {
             (Subject::Delete(ops), true) => context.outbox.effects.extend(ops.drain(..).map(Effect::Agent)),
             (Subject::Workspace, false) => {
                 context.intents.push(Intent::Act(Action::ChooseProject, String::new()));
-                return Response::Taken;
+                return Handled::Taken;
             }
             _ => {}
         }
-        Response::Closed
+        Handled::Closed
     }
 
     /// Handles input that is no answer.
-    fn other_input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn other_input(&mut self, input: &Input, context: &mut Context) -> Handled {
         match bindings::action(input, &[Scope::Prompt, Scope::Anywhere]) {
             Some(Action::Quit) if matches!(self.subject, Subject::Quit) => self.answer(true, context),
-            Some(Action::Send | Action::FollowUp | Action::DeleteOrQuit) if context.draft_is_empty => Response::Taken,
+            Some(Action::Send | Action::FollowUp | Action::DeleteOrQuit) if context.draft_is_empty => Handled::Taken,
             Some(Action::Send | Action::FollowUp) if self.is_required() => {
                 context.notify(Notice::warning("Say first whether to work in this folder"));
-                Response::Taken
+                Handled::Taken
             }
             // The user has moved on to something else, which is a no.
             Some(send @ (Action::Send | Action::FollowUp)) => {
                 context.intents.extend(context.prompt_has_focus.then(|| Intent::Act(send, String::new())));
-                Response::Closed
+                Handled::Closed
             }
-            _ if matches!(input, Input::Text(_) | Input::Paste(_) | Input::Preedit(_)) => Response::ForPrompt,
-            _ if context.prompt_has_focus && bindings::action(input, &[Scope::Prompt]).is_some() => Response::ForPrompt,
+            _ if matches!(input, Input::Text(_) | Input::Paste(_) | Input::Preedit(_)) => Handled::ForPrompt,
+            _ if context.prompt_has_focus && bindings::action(input, &[Scope::Prompt]).is_some() => Handled::ForPrompt,
             _ => match dismiss(input, context) {
-                Response::Closed if self.is_required() => Response::Taken,
+                Handled::Closed if self.is_required() => Handled::Taken,
                 response => response,
             },
         }
@@ -115,7 +115,7 @@ impl Layer for Confirm {
         LayerKind::Confirmation
     }
 
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let clicked = self.guard.click(input, context).and_then(|index| CHOICES.get(index).copied());
         match clicked.or_else(|| self.guard.action(input, &[Scope::Approval], context)) {
             Some(Action::Approve) => return self.answer(true, context),
@@ -127,16 +127,16 @@ impl Layer for Confirm {
                 context.intents.push(Intent::TakeAnswer);
                 self.answer(action == Action::Approve, context)
             }
-            Some(Sent::TooEarly) => Response::Taken,
+            Some(Sent::TooEarly) => Handled::Taken,
             _ => self.other_input(input, context),
         }
     }
 
-    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
         if matches!(event, EventKind::TurnEnded { .. }) && !self.is_required() {
-            Response::Closed
+            Handled::Closed
         } else {
-            Response::Passed
+            Handled::Passed
         }
     }
 

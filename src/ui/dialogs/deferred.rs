@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::guard::Guard;
-use super::{Layer, LayerKind, Response, dialog};
+use super::{Handled, Layer, LayerKind, dialog};
 use crate::protocol::EventKind;
 use crate::text::style::Role;
 use crate::ui::app::layout::Panels;
@@ -33,14 +33,14 @@ impl Layer for Deferred {
         LayerKind::SetupPrompt
     }
 
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let clicked = self.guard.click(input, context).map(|index| [Action::Approve, Action::Escape][index.min(1)]);
         match clicked.or_else(|| self.guard.action(input, &[Scope::Approval], context)) {
             Some(action @ (Action::Approve | Action::Refuse | Action::Escape)) => {
                 self.is_wanted = action == Action::Approve;
-                Response::Closed
+                Handled::Closed
             }
-            _ => Response::Passed,
+            _ => Handled::Passed,
         }
     }
 
@@ -49,11 +49,11 @@ impl Layer for Deferred {
     }
 
     /// Closes the bar once a turn has begun or another session is open, as its dialog may then be out of date.
-    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
         if matches!(event, EventKind::TurnStarted(_) | EventKind::SessionOpened(..)) {
-            Response::Closed
+            Handled::Closed
         } else {
-            Response::Passed
+            Handled::Passed
         }
     }
 

@@ -1,6 +1,6 @@
 //! The field under the transcript that searches it, or the document in its place.
 
-use super::{Layer, Response, clicked_choice, dialog};
+use super::{Handled, Layer, clicked_choice, dialog};
 use crate::text::style::{Role, Style};
 use crate::ui::app::layout::Panels;
 use crate::ui::canvas::frame::Frame;
@@ -19,27 +19,27 @@ pub struct FindBar {
 }
 
 impl Layer for FindBar {
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let clicked = clicked_choice(input, context)
             .map(|choice| [Action::Previous, Action::Next, Action::Escape][choice.min(2)]);
         let before = self.query.text().to_owned();
         match clicked.or(bindings::action(input, &[Scope::Find, Scope::Anywhere])) {
             Some(Action::Escape) => {
                 context.intents.push(Intent::Find(String::new()));
-                return Response::Closed;
+                return Handled::Closed;
             }
             Some(action @ (Action::Next | Action::Previous)) => {
                 context.intents.push(Intent::StepSearch { forwards: action == Action::Next })
             }
             Some(Action::PageUp | Action::PageDown | Action::Copy | Action::CopyOrStop | Action::Paste) => {
-                return Response::Passed;
+                return Handled::Passed;
             }
-            Some(action) if action.is_window_wide() => return Response::Passed,
-            _ if !self.query.input(input) && !matches!(input, Input::Key(_)) => return Response::Passed,
+            Some(action) if action.is_window_wide() => return Handled::Passed,
+            _ if !self.query.input(input) && !matches!(input, Input::Key(_)) => return Handled::Passed,
             _ if self.query.text() != before => context.intents.push(Intent::Find(self.query.text().to_owned())),
             _ => {}
         }
-        Response::Taken
+        Handled::Taken
     }
 
     fn reserve(&mut self, panels: &mut Panels) {

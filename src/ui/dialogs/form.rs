@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use super::guard::{Guard, Sent};
-use super::{Hint, Layer, LayerKind, Response, dialog};
+use super::{Handled, Hint, Layer, LayerKind, dialog};
 use crate::protocol::{AfterCancel, ApprovalDecision, ApprovalId, EventKind, Op, Question};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -98,22 +98,22 @@ impl Form {
     }
 
     /// Records an answer, and goes on to the next question that is open, or else to the confirmation.
-    fn give(&mut self, given: Given) -> Response {
+    fn give(&mut self, given: Given) -> Handled {
         self.answers[self.tab] = Some(given);
         let count = self.questions.len();
         self.go_to(
             (1..count).map(|step| (self.tab + step) % count).find(|tab| self.answers[*tab].is_none()).unwrap_or(count),
         );
-        Response::Taken
+        Handled::Taken
     }
 
-    fn choose(&mut self, index: usize, context: &mut Context) -> Response {
+    fn choose(&mut self, index: usize, context: &mut Context) -> Handled {
         self.selected = index;
         if index + 1 == self.choices().len() {
             let earlier =
                 if let Some(Some(Given::Own(text))) = self.answers.get(self.tab) { text.as_str() } else { "" };
             self.field = Some(Field::roomy(earlier));
-            Response::Taken
+            Handled::Taken
         } else if self.tab < self.questions.len() {
             self.give(Given::Option(index))
         } else {
@@ -121,20 +121,20 @@ impl Form {
         }
     }
 
-    fn submit(&self, supplement: String, context: &mut Context) -> Response {
+    fn submit(&self, supplement: String, context: &mut Context) -> Handled {
         let answers =
             (0..self.questions.len()).map(|tab| self.answer_text(tab).unwrap_or_default().to_owned()).collect();
         self.close(Op::Answer(self.id, ApprovalDecision::Given { answers, supplement }), context)
     }
 
-    fn close(&self, op: Op, context: &mut Context) -> Response {
+    fn close(&self, op: Op, context: &mut Context) -> Handled {
         context.outbox.send(op);
-        Response::Closed
+        Handled::Closed
     }
 
     /// Handles input while the field that the user has opened has the keyboard.
-    fn field_input(&mut self, input: &Input, context: &mut Context) -> Response {
-        let Some(field) = &mut self.field else { return Response::Passed };
+    fn field_input(&mut self, input: &Input, context: &mut Context) -> Handled {
+        let Some(field) = &mut self.field else { return Handled::Passed };
         let text = field.text().trim().to_owned();
         match bindings::exact_action(input, &[Scope::Form]) {
             Some(Action::Escape) => self.field = None,
@@ -143,10 +143,10 @@ impl Form {
             _ if field.input(input) => {}
             _ => return unused(input),
         }
-        Response::Taken
+        Handled::Taken
     }
 
-    fn act(&mut self, action: Action, context: &mut Context) -> Response {
+    fn act(&mut self, action: Action, context: &mut Context) -> Handled {
         let count = self.choices().len();
         let tabs = self.open_tabs();
         match action {
@@ -161,16 +161,16 @@ impl Form {
             Action::FocusPrevious => self.go_to((self.tab + tabs - 1) % tabs),
             _ => {}
         }
-        Response::Taken
+        Handled::Taken
     }
 
-    fn click(&mut self, index: usize, context: &mut Context) -> Response {
+    fn click(&mut self, index: usize, context: &mut Context) -> Handled {
         match index.checked_sub(FIRST_TAB) {
             None if index < self.choices().len() => return self.choose(index, context),
             Some(tab) if tab < self.open_tabs() => self.go_to(tab),
             _ => {}
         }
-        Response::Taken
+        Handled::Taken
     }
 
     fn paint_hints(&self, frame: &mut Frame, context: &Context) {
@@ -256,13 +256,13 @@ fn numbered_option(draft: &str, count: usize) -> Option<usize> {
 }
 
 /// Handles input that the open field did not use. Only keys that neither type nor stop the work are passed on.
-fn unused(input: &Input) -> Response {
+fn unused(input: &Input) -> Handled {
     use Action::*;
     match bindings::action(input, &[Scope::Anywhere]) {
         Some(Quit | Paste | Copy | Help | PageUp | PageDown | FullScreen | ZoomIn | ZoomOut | ZoomReset) => {
-            Response::Passed
+            Handled::Passed
         }
-        _ => Response::Taken,
+        _ => Handled::Taken,
     }
 }
 
@@ -271,7 +271,7 @@ impl Layer for Form {
         LayerKind::Request
     }
 
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         if let Some(index) = self.guard.click(input, context) {
             return self.click(index, context);
         }
@@ -288,14 +288,14 @@ impl Layer for Form {
                 context.intents.push(Intent::TakeAnswer);
                 self.choose(index, context)
             }
-            Some(Sent::TooEarly) => Response::Taken,
-            _ => Response::Passed,
+            Some(Sent::TooEarly) => Handled::Taken,
+            _ => Handled::Passed,
         }
     }
 
-    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
         let is_over = matches!(event, EventKind::SessionOpened(..)) || *event == EventKind::ApprovalSettled(self.id);
-        if is_over { Response::Closed } else { Response::Passed }
+        if is_over { Handled::Closed } else { Handled::Passed }
     }
 
     fn user_returned(&mut self, now: Instant) {

@@ -1,6 +1,6 @@
 //! Read-only sections of names and meanings: the help, the agent's reports and the renderer's facts.
 
-use super::{Layer, Response, dialog, dismiss};
+use super::{Handled, Layer, dialog, dismiss};
 use crate::protocol::{InfoRow, Section, SetupPrompt, Status, owned_sections, sheet_text};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -128,13 +128,13 @@ fn bar(figure: &str, share: f32, cells: usize) -> Line {
 }
 
 impl Layer for InfoDialog {
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         if let Some(actions) = self.actions.take_if(|_| input.chord().is_some_and(|chord| chord.key == Key::Enter)) {
             context.intents.push(Intent::SetupPrompt(actions));
-            return Response::Closed;
+            return Handled::Closed;
         }
         match bindings::action(input, &[Scope::Sheet, Scope::Anywhere]) {
-            Some(Action::Escape) => return Response::Closed,
+            Some(Action::Escape) => return Handled::Closed,
             Some(Action::Copy) => context.copy(sheet_text(&self.sections), "this page"),
             Some(step @ (Action::Next | Action::Previous)) => {
                 self.pager.step(self.headings.iter().copied(), step == Action::Next)
@@ -142,7 +142,7 @@ impl Layer for InfoDialog {
             _ if self.pager.input(input) => {}
             _ => return dismiss(input, context),
         }
-        Response::Taken
+        Handled::Taken
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {

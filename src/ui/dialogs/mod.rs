@@ -23,7 +23,7 @@ pub use find_bar::FindBar;
 pub use form::Form;
 pub use info::InfoDialog;
 pub use picker::Picker;
-pub use question::Question;
+pub use question::LineInput;
 pub use review::DiffDialog;
 pub use setup::SetupPanel;
 pub use suggestions::Suggestions;
@@ -59,7 +59,7 @@ pub enum LayerKind {
 
 /// What a layer did with an input or an event.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Response {
+pub enum Handled {
     Taken,
     /// The next layer down gets the input.
     Passed,
@@ -74,17 +74,17 @@ pub trait Layer {
         LayerKind::Modal
     }
 
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response;
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled;
 
     fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context);
 
-    fn event(&mut self, _: &EventKind, _: &mut Context) -> Response {
-        Response::Passed
+    fn event(&mut self, _: &EventKind, _: &mut Context) -> Handled {
+        Handled::Passed
     }
 
     /// Follows a change to the text at the cursor. `Taken` says that this layer completes it.
-    fn follow(&mut self, _: Option<&Trigger>, _: &mut Context) -> Response {
-        Response::Passed
+    fn follow(&mut self, _: Option<&Trigger>, _: &mut Context) -> Handled {
+        Handled::Passed
     }
 
     /// Takes room from the panels, before anything is painted.
@@ -120,12 +120,12 @@ pub trait Layer {
 }
 
 /// Handles input that a modal dialog has no use of its own for: Escape or a click outside closes the dialog.
-fn dismiss(input: &Input, context: &Context) -> Response {
+fn dismiss(input: &Input, context: &Context) -> Handled {
     match (input, bindings::action(input, &[Scope::Anywhere])) {
-        (_, Some(Action::Escape | Action::CopyOrStop)) => Response::Closed,
-        (_, Some(action)) if action == Action::Paste || action.is_window_wide() => Response::Passed,
-        (Input::Press { point, .. }, _) if !context.is_on_dialog(*point) => Response::Closed,
-        _ => Response::Taken,
+        (_, Some(Action::Escape | Action::CopyOrStop)) => Handled::Closed,
+        (_, Some(action)) if action == Action::Paste || action.is_window_wide() => Handled::Passed,
+        (Input::Press { point, .. }, _) if !context.is_on_dialog(*point) => Handled::Closed,
+        _ => Handled::Taken,
     }
 }
 

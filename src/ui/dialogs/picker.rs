@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32String};
 
-use super::{Layer, Response, dialog, dismiss};
+use super::{Handled, Layer, dialog, dismiss};
 use crate::protocol::{
     AGENT_COMMANDS, Command, EventKind, ModelChoice, Op, SearchHit, SetupPrompt, SlashCommand, Status,
 };
@@ -20,7 +20,7 @@ use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::widgets::field::Field;
-use crate::ui::widgets::menu::{Item, Menu, Use};
+use crate::ui::widgets::menu::{Item, Menu, MenuEvent};
 
 const MAX_HEIGHT: usize = 16;
 
@@ -210,7 +210,7 @@ impl Picker {
         .to_owned();
     }
 
-    fn choose(&self, context: &mut Context) -> Response {
+    fn choose(&self, context: &mut Context) -> Handled {
         let typed = |action| {
             Some(self.filter.text().trim())
                 .filter(|text| !text.is_empty())
@@ -222,24 +222,24 @@ impl Picker {
             Source::Projects => self.menu.chosen().or_else(|| typed(Action::ChooseProject)),
             _ => self.menu.chosen(),
         };
-        let Some(intent) = chosen else { return Response::Taken };
+        let Some(intent) = chosen else { return Handled::Taken };
         context.intents.push(intent);
-        Response::Closed
+        Handled::Closed
     }
 }
 
 impl Layer for Picker {
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let before = self.filter.text().to_owned();
         match (self.menu.input(input, context), &mut self.source) {
-            (Some(Use::Chosen), Source::Search { answered: false, chosen_early }) => *chosen_early = true,
-            (Some(Use::Chosen), _) => return self.choose(context),
-            (Some(Use::Moved), _) => {}
+            (Some(MenuEvent::Chosen), Source::Search { answered: false, chosen_early }) => *chosen_early = true,
+            (Some(MenuEvent::Chosen), _) => return self.choose(context),
+            (Some(MenuEvent::Moved), _) => {}
             (None, _) if !self.filter.input(input) => return dismiss(input, context),
             (None, _) if self.filter.text() != before => self.refilter(context),
             (None, _) => {}
         }
-        Response::Taken
+        Handled::Taken
     }
 
     fn previews(&self) -> Option<&str> {
@@ -250,7 +250,7 @@ impl Layer for Picker {
             .map(|item| item.name.as_str())
     }
 
-    fn event(&mut self, event: &EventKind, context: &mut Context) -> Response {
+    fn event(&mut self, event: &EventKind, context: &mut Context) -> Handled {
         match (event, &self.source) {
             (EventKind::Models(models), Source::Models { in_use, .. }) => {
                 let in_use = in_use.clone();
@@ -271,7 +271,7 @@ impl Layer for Picker {
             }
             _ => {}
         }
-        Response::Passed
+        Handled::Passed
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {

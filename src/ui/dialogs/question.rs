@@ -1,6 +1,6 @@
 //! Asks for one line: a session's title, a host or a key.
 
-use super::{Layer, Response, dialog, dismiss};
+use super::{Handled, Layer, dialog, dismiss};
 use crate::protocol::{Choice, Op, SlashCommand, Status};
 use crate::text::style::Role;
 use crate::ui::canvas::frame::Frame;
@@ -10,7 +10,7 @@ use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::widgets::field::Field;
 
 /// A modal text field whose line becomes the argument of a slash command.
-pub struct Question {
+pub struct LineInput {
     title: String,
     placeholder: &'static str,
     verb: &'static str,
@@ -18,7 +18,7 @@ pub struct Question {
     slash_command: fn(String) -> SlashCommand,
 }
 
-impl Question {
+impl LineInput {
     pub fn title(current: &str) -> Self {
         let title = "Rename the session".to_owned();
         Self {
@@ -51,14 +51,14 @@ impl Question {
     }
 }
 
-impl Layer for Question {
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+impl Layer for LineInput {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         match bindings::action(input, &[Scope::Menu]) {
             Some(Action::Activate) if !self.field.text().trim().is_empty() => {
                 context.outbox.send(Op::SlashCommand((self.slash_command)(self.field.text().to_owned())));
-                Response::Closed
+                Handled::Closed
             }
-            _ if self.field.input(input) => Response::Taken,
+            _ if self.field.input(input) => Handled::Taken,
             _ => dismiss(input, context),
         }
     }

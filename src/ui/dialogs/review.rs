@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::{Layer, Response, dialog, dismiss};
+use super::{Handled, Layer, dialog, dismiss};
 use crate::protocol::{Changes, FileDiff};
 use crate::text::highlight::Framing;
 use crate::text::line::Line;
@@ -86,7 +86,7 @@ impl Review {
     }
 
     /// Folds the diffs down to their file names, or unfolds them.
-    pub fn fold(&mut self) {
+    pub fn toggle_fold(&mut self) {
         self.folded = !self.folded;
         self.cells = None;
     }
@@ -226,9 +226,9 @@ impl DiffDialog {
 }
 
 impl Layer for DiffDialog {
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         match bindings::action(input, &[Scope::Sheet, Scope::Anywhere]) {
-            Some(Action::Escape) => return Response::Closed,
+            Some(Action::Escape) => return Handled::Closed,
             Some(Action::Copy) => context.copy(self.unified.clone(), "the diff"),
             Some(step @ (Action::Next | Action::Previous)) => {
                 self.pager.step(self.review.file_starts(), step == Action::Next)
@@ -236,7 +236,7 @@ impl Layer for DiffDialog {
             _ if self.pager.input(input) => {}
             _ => return dismiss(input, context),
         }
-        Response::Taken
+        Handled::Taken
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {

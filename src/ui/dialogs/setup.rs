@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::guard::Guard;
-use super::{Layer, LayerKind, Response, dialog};
+use super::{Handled, Layer, LayerKind, dialog};
 use crate::protocol::{EventKind, SetupPrompt};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -55,38 +55,38 @@ fn rows(text: &str, cells: usize) -> Vec<Line> {
 }
 
 impl Layer for SetupPanel {
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         if let Some(index) = self.guard.click(input, context) {
             self.menu.selected = index;
             self.choose(context);
-            return Response::Taken;
+            return Handled::Taken;
         }
         match input {
             // A pasted API key goes to its own dialog: in the draft it would be shown, saved and sent.
             Input::Paste(key) if self.wants_key(context) => {
                 context.intents.push(Intent::Act(Action::EnterKey, key.clone()));
-                return Response::Taken;
+                return Handled::Taken;
             }
-            Input::Wheel { .. } if self.menu.input(input, context).is_some() => return Response::Taken,
+            Input::Wheel { .. } if self.menu.input(input, context).is_some() => return Handled::Taken,
             // Plain keys move about in whichever panel has the focus.
             Input::Key(chord) if !context.prompt_has_focus && !chord.alt && chord.key != Key::Escape => {
-                return Response::Passed;
+                return Handled::Passed;
             }
             _ => {}
         }
         match self.guard.action(input, &[Scope::Form, Scope::Approval], context) {
-            Some(Action::Escape | Action::Refuse) => return Response::Closed,
+            Some(Action::Escape | Action::Refuse) => return Handled::Closed,
             Some(Action::Approve | Action::Activate) => self.choose(context),
             Some(step @ (Action::Previous | Action::Next)) => {
                 self.menu.selected = self.menu.neighbour(step == Action::Next);
             }
-            _ => return Response::Passed,
+            _ => return Handled::Passed,
         }
-        Response::Taken
+        Handled::Taken
     }
 
-    fn event(&mut self, event: &EventKind, _: &mut Context) -> Response {
-        if matches!(event, EventKind::SetupPrompt(_)) { Response::Closed } else { Response::Passed }
+    fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
+        if matches!(event, EventKind::SetupPrompt(_)) { Handled::Closed } else { Handled::Passed }
     }
 
     fn kind(&self) -> LayerKind {

@@ -1,6 +1,6 @@
 //! The popup above the prompt that completes `/commands`, `@paths` and `$skills`. Typing goes past it.
 
-use super::{Layer, LayerKind, Response, dialog};
+use super::{Handled, Layer, LayerKind, dialog};
 use crate::protocol::{EventKind, Op, SkillChoice};
 use crate::text::style::Role;
 use crate::ui::canvas::frame::Frame;
@@ -9,7 +9,7 @@ use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::panels::prompt::completion::{Kind, Trigger, mention};
-use crate::ui::widgets::menu::{Item, Menu, Use};
+use crate::ui::widgets::menu::{Item, Menu, MenuEvent};
 
 const MAX_ROWS: usize = 10;
 
@@ -80,34 +80,34 @@ impl Suggestions {
     }
 
     /// Completes the draft with the selected item. Enter sends the draft if there is nothing left to fill in.
-    fn choose(&self, key: Option<Action>, context: &mut Context) -> Response {
+    fn choose(&self, key: Option<Action>, context: &mut Context) -> Handled {
         let is_typed = |intent: &Intent| matches!(intent, Intent::Replace(_, text) if text.strip_prefix('/') == Some(&self.trigger.query));
         match self.menu.chosen().filter(|intent| !is_typed(intent)) {
             Some(intent) => context.intents.push(intent),
             None if key != Some(Action::Complete) => context.intents.push(Intent::Act(Action::Send, String::new())),
             None => {}
         }
-        Response::Closed
+        Handled::Closed
     }
 }
 
 impl Layer for Suggestions {
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let key = bindings::action(input, &[Scope::Menu, Scope::Anywhere]);
         if self.menu.items.is_empty() && !self.stale {
-            return Response::Passed;
+            return Handled::Passed;
         }
         match self.menu.input(input, context) {
-            Some(Use::Chosen) if self.stale => self.early_choice = key,
-            Some(Use::Chosen) => return self.choose(key, context),
-            Some(Use::Moved) => {}
-            None if key == Some(Action::Escape) => return Response::Closed,
-            None => return Response::Passed,
+            Some(MenuEvent::Chosen) if self.stale => self.early_choice = key,
+            Some(MenuEvent::Chosen) => return self.choose(key, context),
+            Some(MenuEvent::Moved) => {}
+            None if key == Some(Action::Escape) => return Handled::Closed,
+            None => return Handled::Passed,
         }
-        Response::Taken
+        Handled::Taken
     }
 
-    fn event(&mut self, event: &EventKind, context: &mut Context) -> Response {
+    fn event(&mut self, event: &EventKind, context: &mut Context) -> Handled {
         match event {
             EventKind::Paths { query, paths } if self.stale && *query == self.trigger.query => {
                 let item = |path: &String| Item {
@@ -118,19 +118,19 @@ impl Layer for Suggestions {
                 };
                 self.menu.show(paths.iter().map(item).collect());
                 self.stale = false;
-                self.early_choice.map_or(Response::Passed, |key| self.choose(Some(key), context))
+                self.early_choice.map_or(Handled::Passed, |key| self.choose(Some(key), context))
             }
-            _ => Response::Passed,
+            _ => Handled::Passed,
         }
     }
 
-    fn follow(&mut self, trigger: Option<&Trigger>, context: &mut Context) -> Response {
+    fn follow(&mut self, trigger: Option<&Trigger>, context: &mut Context) -> Handled {
         let Some(trigger) = trigger.filter(|trigger| trigger.kind == self.trigger.kind) else {
-            return Response::Closed;
+            return Handled::Closed;
         };
         self.trigger = trigger.clone();
         self.look_up(false, context);
-        Response::Taken
+        Handled::Taken
     }
 
     fn kind(&self) -> LayerKind {

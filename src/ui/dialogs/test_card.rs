@@ -1,6 +1,6 @@
 //! `/colors`: a card on which to see what a screen, or a call's codec, does to colours and fine text.
 
-use super::{Layer, Response, dialog, dismiss};
+use super::{Handled, Layer, dialog, dismiss};
 use crate::config::themes::ROLES;
 use crate::text::style::{Role, Style};
 use crate::ui::canvas::frame::Frame;
@@ -81,8 +81,8 @@ fn paint_row(frame: &mut Frame, mut area: Rect, row: &Row, across: usize) {
 }
 
 impl Layer for TestCard {
-    fn input(&mut self, input: &Input, context: &mut Context) -> Response {
-        if self.0.input(input) { Response::Taken } else { dismiss(input, context) }
+    fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
+        if self.0.input(input) { Handled::Taken } else { dismiss(input, context) }
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {

@@ -29,7 +29,7 @@ impl From<SetupOption> for Item {
 }
 
 /// What an input did to a menu.
-pub enum Use {
+pub enum MenuEvent {
     Moved,
     Chosen,
 }
@@ -49,11 +49,11 @@ impl Menu {
     }
 
     /// Moves the selection or chooses an item. Returns `None` for other input, which includes all typed letters.
-    pub fn input(&mut self, input: &Input, context: &Context) -> Option<Use> {
+    pub fn input(&mut self, input: &Input, context: &Context) -> Option<MenuEvent> {
         let count = self.items.len().max(1);
         if let Some(clicked) = clicked_choice(input, context) {
             self.selected = clicked;
-            return Some(Use::Chosen);
+            return Some(MenuEvent::Chosen);
         }
         self.selected = match (input, bindings::action(input, &[Scope::Menu])) {
             (Input::Wheel { point, pixels }, _) if context.is_on_dialog(*point) => {
@@ -66,10 +66,10 @@ impl Menu {
             }
             (Input::Key(chord), _) if chord.shift => return None,
             (_, Some(step @ (Action::Previous | Action::Next))) => self.neighbour(step == Action::Next),
-            (_, Some(Action::Activate | Action::Complete)) => return Some(Use::Chosen),
+            (_, Some(Action::Activate | Action::Complete)) => return Some(MenuEvent::Chosen),
             _ => return None,
         };
-        Some(Use::Moved)
+        Some(MenuEvent::Moved)
     }
 
     /// Returns the row after or before the selected one, going round at the ends.

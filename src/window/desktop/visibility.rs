@@ -16,13 +16,13 @@ pub const DEFAULT_SIZE: [u32; 2] = [1200, 800];
 
 /// The window system in use.
 #[derive(Clone, Copy, PartialEq)]
-pub enum System {
+pub enum WindowSystem {
     X11,
     Wayland,
     Other,
 }
 
-impl System {
+impl WindowSystem {
     pub fn of(display: &impl HasDisplayHandle) -> Self {
         match display.display_handle().map(|handle| handle.as_raw()) {
             Ok(RawDisplayHandle::Xlib(_) | RawDisplayHandle::Xcb(_)) => Self::X11,
@@ -77,7 +77,7 @@ impl Visibility {
     /// Runs `work` on the X11 connection. Returns `None` if it fails, and on any other window system.
     #[cfg(target_os = "linux")]
     fn on_x11<T>(&mut self, window: &Window, work: impl FnOnce(&X11, u32) -> Result<T>) -> Option<T> {
-        if self.x11.is_none() && System::of(window) == System::X11 {
+        if self.x11.is_none() && WindowSystem::of(window) == WindowSystem::X11 {
             self.x11 = X11::connect().ok();
         }
         work(self.x11.as_ref()?, u64::from(window.id()) as u32).ok()
@@ -132,12 +132,12 @@ pub fn register_hotkey(
     event_loop: &ActiveEventLoop,
     event_proxy: EventProxy,
 ) {
-    let system = System::of(event_loop);
+    let system = WindowSystem::of(event_loop);
     let own = move |hotkey: &Hotkey| -> Result<()> {
         match (system, instances) {
             (_, None) => anyhow::bail!("there is no private folder for its socket"),
             #[cfg(target_os = "linux")]
-            (System::X11, Some(instances)) => {
+            (WindowSystem::X11, Some(instances)) => {
                 let _owner = instances.lock(&format!("{}-{}", hotkey.modifiers, hotkey.keysym))?;
                 X11::connect()?.watch(hotkey, || _ = instances.toggle(None, ""))
             }

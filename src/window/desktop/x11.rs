@@ -24,8 +24,8 @@ pub struct X11 {
 
 impl X11 {
     pub fn connect() -> Result<Self> {
-        let (connection, screen) = x11rb::connect(None)?;
-        Ok(Self { root: connection.setup().roots[screen].root, connection })
+        let (connection, presenter) = x11rb::connect(None)?;
+        Ok(Self { root: connection.setup().roots[presenter].root, connection })
     }
 
     fn atom(&self, name: &str) -> Result<Atom> {

@@ -12,7 +12,7 @@ use crate::config::Settings;
 use crate::protocol::{Notice, Op};
 use crate::ui::effect::{Effect, FileRequest, Request, Screenshot};
 use crate::ui::input::Input;
-use crate::window::desktop::visibility::{self, System};
+use crate::window::desktop::visibility::{self, WindowSystem};
 use crate::window::graphics::Graphics;
 use crate::window::open_project::OpenProject;
 use crate::window::os_window::OsWindow;
@@ -34,12 +34,12 @@ impl FrameLoop {
                     continue;
                 }
                 Effect::DescribeRenderer => {
-                    if let (Some(OsWindow { screen: Some(screen), window, .. }), Some(renderer)) =
+                    if let (Some(OsWindow { presenter: Some(presenter), window, .. }), Some(renderer)) =
                         (&self.os_window, &self.graphics.renderer)
                     {
                         app.show_renderer(inspector::facts(
                             renderer,
-                            screen.as_ref(),
+                            presenter.as_ref(),
                             window.scale_factor(),
                             &self.frame_times,
                         ));
@@ -98,7 +98,7 @@ impl FrameLoop {
             registration.move_to(&project.settings.workspace);
         }
         let number = self.open_project.number + 1;
-        let recalled = services::recall(project.settings.home.as_deref());
+        let recalled = services::load_preferences(project.settings.home.as_deref());
         let mut next = OpenProject::new(project, number, &recalled, &self.event_proxy, None);
         next.app.set_screen_reader(self.has_screen_reader);
         next.services.take_clipboard_from(&mut self.open_project.services);
@@ -110,7 +110,9 @@ impl FrameLoop {
         if settings.workspace != self.open_project.settings.workspace {
             return Ok(());
         }
-        self.open_project.app.configure(&settings, &services::recall(self.open_project.settings.home.as_deref()));
+        self.open_project
+            .app
+            .configure(&settings, &services::load_preferences(self.open_project.settings.home.as_deref()));
         let old = std::mem::replace(&mut self.open_project.settings, settings).window;
         let new = self.open_project.settings.window.clone();
         if old.hotkey.is_none() {
@@ -119,7 +121,7 @@ impl FrameLoop {
         if old.font != new.font
             && let Some(os_window) = &mut self.os_window
         {
-            os_window.screen = None;
+            os_window.presenter = None;
             self.graphics = Graphics::start(self.event_proxy.clone(), &new);
             self.attach(event_loop)?;
         }
@@ -134,7 +136,7 @@ impl FrameLoop {
     }
 
     pub(super) fn toggle(&mut self, token: Option<String>, event_loop: &ActiveEventLoop) -> Result<()> {
-        let is_wayland = System::of(event_loop) == System::Wayland;
+        let is_wayland = WindowSystem::of(event_loop) == WindowSystem::Wayland;
         let is_shared = self.open_project.app.is_presenting();
         let window = self.os_window.as_ref().map(|os_window| os_window.window.clone());
         match window {

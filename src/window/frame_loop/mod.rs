@@ -60,7 +60,7 @@ pub struct FrameLoop {
 impl FrameLoop {
     pub fn new(launch: Launch, graphics: Graphics, event_proxy: EventProxy, event_loop: &EventLoop<UserEvent>) -> Self {
         let Launch { project, asks_for_project, registration, activation_token, open } = launch;
-        let recalled = services::recall(project.settings.home.as_deref());
+        let recalled = services::load_preferences(project.settings.home.as_deref());
         let wayland = wayland_clipboard(event_loop);
         let now = Instant::now();
         let mut open_project = OpenProject::new(project, 0, &recalled, &event_proxy, wayland.clone());
@@ -115,8 +115,8 @@ impl FrameLoop {
             )?),
         };
         os_window.note_display();
-        os_window.screen = None;
-        os_window.screen = Some(self.graphics.attach(&os_window.window, event_loop)?);
+        os_window.presenter = None;
+        os_window.presenter = Some(self.graphics.attach(&os_window.window, event_loop)?);
         if let Some(problem) = self.graphics.renderer.as_mut().and_then(|renderer| renderer.typeface.problem.take()) {
             self.open_project.app.notify(Notice::error(problem));
         }
@@ -174,14 +174,14 @@ impl FrameLoop {
     }
 
     fn present(&mut self, whole: bool, event_loop: &ActiveEventLoop) -> Result<()> {
-        let (Some(OsWindow { screen: Some(screen), window, .. }), Some(renderer)) =
+        let (Some(OsWindow { presenter: Some(presenter), window, .. }), Some(renderer)) =
             (&mut self.os_window, &mut self.graphics.renderer)
         else {
             return Ok(());
         };
         let began = Instant::now();
         // wgpu treats some failures of a lost device as fatal, whatever handler is set.
-        let present = AssertUnwindSafe(|| screen.present(renderer, whole, &|| window.pre_present_notify()));
+        let present = AssertUnwindSafe(|| presenter.present(renderer, whole, &|| window.pre_present_notify()));
         match catch_unwind(present).unwrap_or(Presented::Lost) {
             Presented::Shown => {
                 self.unshown = false;
@@ -299,7 +299,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
         if self.advance(event_loop)
             && let Some(os_window) = &self.os_window
         {
-            if os_window.screen.as_ref().is_some_and(|screen| screen.shows_changes_alone()) {
+            if os_window.presenter.as_ref().is_some_and(|presenter| presenter.shows_changes_alone()) {
                 let result = self.present(false, event_loop);
                 self.exit_on_error(result, event_loop);
             } else {

@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use crate::text::highlight::{Highlighter, Progress};
+use crate::text::highlight::{HighlightState, Highlighter};
 use crate::ui::effect::{HighlightRequest, Reply};
 
 const BLOCKS_KEPT: usize = 64;
 
 pub fn worker() -> impl FnMut(HighlightRequest) -> Reply {
     let highlighter = Highlighter::default();
-    let mut recent: VecDeque<(u64, Progress)> = VecDeque::new();
+    let mut recent: VecDeque<(u64, HighlightState)> = VecDeque::new();
     move |request| {
         // A forgotten block starts afresh where it is, which at worst miscolours an open comment.
         let known = recent.iter().position(|(block, _)| *block == request.block).and_then(|index| recent.remove(index));

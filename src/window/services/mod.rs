@@ -15,7 +15,7 @@ pub use clipboard::Wayland;
 pub use desktop::APPLICATION;
 pub use links::open as open_link;
 pub use picture::encode as encode_png;
-pub use preferences::{projects as recent_projects, recall};
+pub use preferences::{load_preferences, projects as recent_projects};
 use worker::{Deliver, Worker};
 
 use crate::config::Settings;

@@ -14,7 +14,7 @@ const MAX_PROJECTS: usize = 50;
 
 /// Reads the preferences at once, as they are small and have to be known before the first frame. A file that cannot be
 /// read is reported later, when the sidebar's choice is loaded.
-pub fn recall(home: Option<&Path>) -> Preferences {
+pub fn load_preferences(home: Option<&Path>) -> Preferences {
     let all = home.and_then(|home| preferences::load(home, WINDOW).ok()).unwrap_or_default();
     let member = |name| all.get(name).cloned().unwrap_or_default();
     Preferences {

@@ -8,12 +8,12 @@ use crate::protocol::FileDiff;
 use crate::workspace::files::read::{Kind, MAX_FILE_BYTES};
 use crate::workspace::files::write::Staged;
 use crate::workspace::secrets::has_secret_name;
-use crate::workspace::{Snapshot, Workspace, WorkspacePath, file_diff};
+use crate::workspace::{FileContents, Workspace, WorkspacePath, file_diff};
 
 /// One file before and after the change. `None` stands for no file.
 struct Change {
-    before: Option<Snapshot>,
-    after: Option<Snapshot>,
+    before: Option<FileContents>,
+    after: Option<FileContents>,
 }
 
 /// Planned changes to files, which are held in memory until they are applied together.
@@ -32,15 +32,15 @@ impl ChangeSet {
     }
 
     /// Returns the file as the plan so far leaves it.
-    pub fn current(&mut self, path: &WorkspacePath) -> Result<Option<Snapshot>> {
+    pub fn current(&mut self, path: &WorkspacePath) -> Result<Option<FileContents>> {
         Ok(self.change(path)?.after.clone())
     }
 
-    pub fn original(&mut self, path: &WorkspacePath) -> Result<Option<Snapshot>> {
+    pub fn original(&mut self, path: &WorkspacePath) -> Result<Option<FileContents>> {
         Ok(self.change(path)?.before.clone())
     }
 
-    pub fn set(&mut self, path: &WorkspacePath, content: Option<Snapshot>) -> Result<()> {
+    pub fn set(&mut self, path: &WorkspacePath, content: Option<FileContents>) -> Result<()> {
         let change = self.change(path)?;
         if let Some(content) = &content {
             ensure!(
@@ -93,7 +93,7 @@ impl ChangeSet {
     }
 
     /// Returns each changed file as it was.
-    pub fn originals(&self) -> impl Iterator<Item = (&WorkspacePath, Option<&Snapshot>)> {
+    pub fn originals(&self) -> impl Iterator<Item = (&WorkspacePath, Option<&FileContents>)> {
         self.changes().map(|(path, change)| (path, change.before.as_ref()))
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 
 use crate::protocol::{ChangeKind, FileDiff};
-use crate::workspace::Snapshot;
+use crate::workspace::FileContents;
 use crate::workspace::files::encoding::{Encoding, decode};
 use crate::workspace::secrets::holds_secrets;
 
@@ -19,7 +19,7 @@ pub(crate) fn line_changes(old: &[&str], new: &[&str]) -> Vec<(DiffTag, Range<us
     TextDiff::configure().timeout(DIFF_TIME).diff_slices(old, new).ops().iter().map(DiffOp::as_tag_tuple).collect()
 }
 
-pub fn file_diff(path: String, before: Option<&Snapshot>, after: Option<&Snapshot>) -> FileDiff {
+pub fn file_diff(path: String, before: Option<&FileContents>, after: Option<&FileContents>) -> FileDiff {
     let kind = match (before, after) {
         (None, _) => ChangeKind::Create,
         (_, None) => ChangeKind::Delete,

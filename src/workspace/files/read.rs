@@ -28,7 +28,7 @@ const READING: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOC
 
 /// A file's content and the properties that a rewrite has to keep.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Snapshot {
+pub struct FileContents {
     pub bytes: Vec<u8>,
     /// The permission bits, or `None` for a new file, which gets the user's default.
     pub mode: Option<u32>,
@@ -44,7 +44,7 @@ pub(crate) struct Origin {
     pub hard_linked: bool,
 }
 
-impl Snapshot {
+impl FileContents {
     pub fn new_file(bytes: Vec<u8>) -> Self {
         Self { bytes, mode: None, origin: None }
     }
@@ -106,7 +106,7 @@ impl Workspace {
     }
 
     /// Reads a file with its mode and attributes, or returns `None` if nothing is there.
-    pub fn snapshot(&self, path: &WorkspacePath) -> Result<Option<Snapshot>> {
+    pub fn snapshot(&self, path: &WorkspacePath) -> Result<Option<FileContents>> {
         let Some(file) = self.open(path)? else { return Ok(None) };
         let metadata = file.metadata()?;
         let check = |size| {
@@ -126,7 +126,7 @@ impl Workspace {
         )?;
         let attributes = attributes(&file).with_context(|| format!("cannot read the attributes of {path}"))?;
         let origin = Origin { owner: (metadata.uid(), metadata.gid()), attributes, hard_linked: metadata.nlink() > 1 };
-        Ok(Some(Snapshot { bytes, mode: Some(metadata.mode() & 0o7777), origin: Some(origin) }))
+        Ok(Some(FileContents { bytes, mode: Some(metadata.mode() & 0o7777), origin: Some(origin) }))
     }
 
     pub(crate) fn parent<'a>(&self, path: &'a WorkspacePath, create: bool) -> io::Result<(OwnedFd, &'a OsStr)> {

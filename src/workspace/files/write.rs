@@ -11,7 +11,7 @@ use rustix::process::{Pid, test_kill_process};
 use xattr::FileExt;
 
 use super::read::{NO_LINKS, attributes};
-use crate::workspace::{Snapshot, Workspace, WorkspacePath};
+use crate::workspace::{FileContents, Workspace, WorkspacePath};
 
 /// New content that lies complete beside its file. Dropping it removes it.
 pub(crate) struct Staged<'a> {
@@ -42,7 +42,7 @@ impl Drop for Staged<'_> {
 
 impl Workspace {
     /// Writes `content` to a temporary file beside `path`, and makes the file's folders if need be.
-    pub(crate) fn stage<'a>(&'a self, path: &'a WorkspacePath, content: &Snapshot) -> io::Result<Staged<'a>> {
+    pub(crate) fn stage<'a>(&'a self, path: &'a WorkspacePath, content: &FileContents) -> io::Result<Staged<'a>> {
         static SCRATCH_FILES: AtomicU64 = AtomicU64::new(0);
         let scratch = format!(".zcoder-{}-{}.tmp", std::process::id(), SCRATCH_FILES.fetch_add(1, Ordering::Relaxed));
         // The new file is private until it has the mode of the file that it replaces.
@@ -58,7 +58,7 @@ impl Workspace {
     }
 
     /// Makes `path` hold `content`, or removes it.
-    pub(crate) fn put(&self, path: &WorkspacePath, content: Option<&Snapshot>) -> io::Result<()> {
+    pub(crate) fn put(&self, path: &WorkspacePath, content: Option<&FileContents>) -> io::Result<()> {
         match content {
             Some(content) => self.stage(path, content)?.install(),
             None => self.parent(path, false).and_then(|(folder, name)| Ok(unlinkat(folder, name, AtFlags::empty())?)),
@@ -98,7 +98,7 @@ impl Workspace {
     }
 }
 
-fn fill(mut file: File, content: &Snapshot) -> io::Result<()> {
+fn fill(mut file: File, content: &FileContents) -> io::Result<()> {
     file.write_all(&content.bytes)?;
     if let Some(origin) = &content.origin {
         let metadata = file.metadata()?;

@@ -19,14 +19,14 @@ const FILE_QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A Git repository, by one of its work trees.
 #[derive(Clone)]
-pub struct Repository {
+pub struct BlockingRepository {
     /// The top of the work tree, which may be above the workspace.
     pub(crate) tree: PathBuf,
     pub(crate) git_dir: PathBuf,
     timeout: Duration,
 }
 
-impl Repository {
+impl BlockingRepository {
     /// Returns the repository whose work tree is `place`. For the root, that is the one that the workspace is in.
     pub fn at(workspace: &Workspace, place: &WorkspacePath, timeout: Duration) -> Option<Self> {
         let tree = if place.is_root() { git::work_tree(workspace)?.to_owned() } else { workspace.absolute(place) };

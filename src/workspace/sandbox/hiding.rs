@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use tokio::process::Command;
 
 use super::scratch::Scratch;
-use crate::workspace::git::blocking::Repository;
+use crate::workspace::git::blocking::BlockingRepository;
 use crate::workspace::process::environment;
 use crate::workspace::secrets::{git_config_without_secrets, is_secret_variable};
 
@@ -35,9 +35,9 @@ pub fn hide_files(command: &mut Command, places: &[PathBuf], scratch: &Scratch) 
 /// been committed of it. So it gets an index in which these files are unchanged, and attributes by which they are
 /// binary.
 pub fn hide_from_git(command: &mut Command, files: &[PathBuf], scratch: &Scratch, home: Option<&Path>) -> Result<()> {
-    let mut by_tree: BTreeMap<PathBuf, (Repository, Vec<&str>)> = BTreeMap::new();
+    let mut by_tree: BTreeMap<PathBuf, (BlockingRepository, Vec<&str>)> = BTreeMap::new();
     for file in files {
-        let Some(repository) = Repository::around(file) else { continue };
+        let Some(repository) = BlockingRepository::around(file) else { continue };
         let name = file.strip_prefix(&repository.tree)?.to_str();
         by_tree.entry(repository.tree.clone()).or_insert((repository, Vec::new())).1.extend(name);
     }

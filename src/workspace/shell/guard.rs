@@ -25,7 +25,7 @@ pub struct Places<'a> {
 pub fn objection(reachable: &Reachable, places: &Places) -> Option<String> {
     if reachable.too_deep {
         return Some("it nests shells too deeply to be checked".into());
-    } else if reachable.multiplies {
+    } else if reachable.is_fork_bomb {
         return Some("it is a fork bomb".into());
     }
     // Unless all is joined by `&&`, a `cd` may fail or end with its subshell, and every folder on the way counts.

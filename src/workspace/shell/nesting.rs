@@ -135,7 +135,7 @@ pub struct Reachable {
     /// The line may run more than `commands` shows.
     pub has_blind_spot: bool,
     pub too_deep: bool,
-    pub multiplies: bool,
+    pub is_fork_bomb: bool,
     pub is_one_chain: bool,
     words: usize,
 }
@@ -152,14 +152,14 @@ impl Reachable {
         if depth > MAX_NESTING_DEPTH || self.words > MAX_WORDS {
             return self.too_deep = true;
         }
-        let Script { mut commands, reads, writes, mut inputs, is_whole, too_deep, multiplies, is_one_chain, .. } =
+        let Script { mut commands, reads, writes, mut inputs, is_whole, too_deep, is_fork_bomb, is_one_chain, .. } =
             Script::parse(line);
         self.reads.extend(reads);
         self.writes.extend(writes);
         self.has_blind_spot |= !is_whole;
         self.too_deep |= too_deep;
         self.is_one_chain = is_one_chain && depth == 0;
-        self.multiplies |= multiplies;
+        self.is_fork_bomb |= is_fork_bomb;
         commands.reverse();
         while let Some(words) = commands.pop() {
             self.words += words.len();

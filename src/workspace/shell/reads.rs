@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
 use super::{Reachable, Word};
-use crate::workspace::git::blocking::Repository;
+use crate::workspace::git::blocking::BlockingRepository;
 use crate::workspace::process::environment;
 use crate::workspace::secrets::{Finding, Survey, has_secret_name, is_secret_variable};
 use crate::workspace::{Workspace, git};
@@ -223,7 +223,7 @@ fn compares_with_head(words: &[Word]) -> bool {
 }
 
 fn is_modified(file: &Path) -> bool {
-    let Some(repository) = Repository::around(file) else { return false };
+    let Some(repository) = BlockingRepository::around(file) else { return false };
     let arguments =
         ["status", "--porcelain", "--untracked-files=no", "--ignore-submodules", "--", &file.to_string_lossy()];
     !repository.run_unfiltered(&arguments, b"").is_ok_and(|status| status.is_empty())

@@ -45,7 +45,7 @@ pub struct Script {
     pub too_deep: bool,
     pub leaves_jobs: bool,
     /// A function starts more than one copy of itself.
-    pub multiplies: bool,
+    pub is_fork_bomb: bool,
 }
 
 impl Script {
@@ -107,7 +107,7 @@ impl Script {
                         !source.replace("\\\\", "").replace("\\`", "").contains('`') || is_quoted_document(node, line);
                 }
                 "herestring_redirect" => self.inputs.extend(node.named_child(0).map(|text| word(&[text], line).text)),
-                "function_definition" => self.multiplies |= calls_itself_twice(node, line),
+                "function_definition" => self.is_fork_bomb |= calls_itself_twice(node, line),
                 "command" => {
                     let parts: Vec<_> = ["name", "argument"].iter().flat_map(|field| fields(node, field)).collect();
                     commands.push((node.end_byte(), self.words(&parts, line)));

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Snapshots;
 use super::database::{SnapshotDb, now};
-use super::git::{GitPlan, Key, Repository};
+use super::git::{BlockingRepository, GitPlan, Key};
 use super::plan::within;
 use super::restore::Restoration;
-use super::review::{Moves, caveat, diffs, listed};
+use super::review::{Transitions, caveat, diffs, listed};
 use super::state::State;
 use crate::protocol::SessionId;
 use crate::workspace::{Workspace, WorkspacePath};
@@ -69,7 +69,7 @@ impl Snapshots {
         } else {
             self.plan_git_recovery(&database, number, &mut plan)?;
         }
-        let mut placer = Placer { workspace: &self.workspace, moves: Moves::new(), folders: HashMap::new() };
+        let mut placer = Placer { workspace: &self.workspace, moves: Transitions::new(), folders: HashMap::new() };
         let mut beside = Vec::new();
         for file in &files {
             let place = placer.add(file)?;
@@ -85,7 +85,8 @@ impl Snapshots {
 
     fn plan_git_recovery(&self, database: &SnapshotDb, number: i64, plan: &mut Restoration) -> Result<()> {
         for (place, kept) in kept_refs(database, number)? {
-            let repository = Repository::at(&self.workspace, &place, self.limits.max_time).context("it is not there");
+            let repository =
+                BlockingRepository::at(&self.workspace, &place, self.limits.max_time).context("it is not there");
             match repository.and_then(|repository| GitPlan::bring_back(repository, place.clone(), &kept)) {
                 Ok(git) => plan.add_repository(git),
                 Err(error) => plan.changes.caveats.push(format!(
@@ -177,7 +178,7 @@ fn kept_refs(database: &SnapshotDb, number: i64) -> Result<BTreeMap<WorkspacePat
 /// Finds each recovered file a place where it is in nobody's way.
 struct Placer<'a> {
     workspace: &'a Workspace,
-    moves: Moves,
+    moves: Transitions,
     /// Where each folder of the backup is recovered.
     folders: HashMap<WorkspacePath, WorkspacePath>,
 }

@@ -28,7 +28,7 @@ pub(super) use database::now;
 pub use history::Span;
 pub use listing::find_uncovered;
 pub use restore::Restoration;
-use scan::{Scan, Suspect};
+use scan::{RunningCommand, Scan};
 pub(super) use state::Stamp;
 use state::State;
 use tokio_util::sync::CancellationToken;
@@ -172,10 +172,10 @@ impl Snapshots {
     }
 
     /// Returns the commands of all sessions that are running, or were when their process died.
-    fn suspects(&self, database: &SnapshotDb, ending: Option<Step>) -> Result<Vec<Suspect>> {
+    fn suspects(&self, database: &SnapshotDb, ending: Option<Step>) -> Result<Vec<RunningCommand>> {
         let open = "SELECT id, alive, (SELECT min(began) FROM steps AS own WHERE own.session = steps.session)
                     FROM steps WHERE state = 'open' AND scans";
-        let suspect = |(step, alive, since)| Suspect { step, since, until: last_possible(step, alive, ending) };
+        let suspect = |(step, alive, since)| RunningCommand { step, since, until: last_possible(step, alive, ending) };
         Ok(database.rows::<(i64, i64, i64), Vec<_>>(open, [])?.into_iter().map(suspect).collect())
     }
 

@@ -9,12 +9,12 @@ use anyhow::Result;
 
 use super::Snapshots;
 use super::database::SnapshotDb;
-use super::git::{GitPlan, GitTrails, Refusal, Repository};
+use super::git::{BlockingRepository, GitPlan, GitTrails, Refusal};
 use super::history::{History, Span, ends};
 use super::listing::is_made_again;
 use super::renames::{Leftovers, Rename, relocate};
 use super::restore::Restoration;
-use super::review::{Moves, caveat, diffs, listed, uncopied_caveat};
+use super::review::{Transitions, caveat, diffs, listed, uncopied_caveat};
 use super::state::State;
 use crate::workspace::{Workspace, WorkspacePath};
 
@@ -49,7 +49,7 @@ impl Snapshots {
 /// What becomes of each changed path.
 #[derive(Clone, Default)]
 struct Files {
-    moves: Moves,
+    moves: Transitions,
     /// The paths for which there is no copy of one of their states.
     uncopied: Vec<WorkspacePath>,
     /// The paths that somebody else has changed since.
@@ -167,7 +167,7 @@ impl<'a> Planner<'a> {
     ) -> Result<()> {
         let Snapshots { workspace, limits, .. } = self.snapshots;
         // A repository that is gone is among the losses, and its files are restored without it.
-        let Some(repository) = Repository::at(workspace, place, limits.max_time) else { return Ok(()) };
+        let Some(repository) = BlockingRepository::at(workspace, place, limits.max_time) else { return Ok(()) };
         let is_redo = matches!(span, Span::Restoration(_));
         let has_changed_files = is_redo || self.history.trails.keys().any(|path| self.owner(path) == Some(place));
         match GitPlan::take_back(workspace, repository, place.clone(), trails, has_changed_files) {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use rustix::fs::renameat;
 
-use super::review::Moves;
+use super::review::Transitions;
 use super::state::State;
 use crate::workspace::files::read::Kind;
 use crate::workspace::{Workspace, WorkspacePath};
@@ -88,7 +88,12 @@ pub struct Leftovers {
 impl Leftovers {
     /// Finds what is left in the folders that `moves` removes, and adds `went_along`, which is known to have come with
     /// a folder. What is carried takes the place of whatever `moves` would have restored there.
-    pub fn find(workspace: &Workspace, ways_back: &[Rename], went_along: &[WorkspacePath], moves: &mut Moves) -> Self {
+    pub fn find(
+        workspace: &Workspace,
+        ways_back: &[Rename],
+        went_along: &[WorkspacePath],
+        moves: &mut Transitions,
+    ) -> Self {
         let has_moved = |path: &&WorkspacePath| relocate(ways_back, path) != **path;
         let goes = |path: &WorkspacePath| moves.get(path).is_some_and(|(_, to)| *to == State::Absent);
         let mut sources: BTreeSet<_> = went_along.iter().filter(has_moved).cloned().collect();
@@ -115,8 +120,8 @@ impl Leftovers {
                 continue;
             }
             for end in [&source, &target] {
-                let resolved = moves.range(end..).map(|(path, _)| path).take_while(|path| path.is_within(end));
-                for path in resolved.cloned().collect::<Vec<_>>() {
+                let inside = moves.range(end..).map(|(path, _)| path).take_while(|path| path.is_within(end));
+                for path in inside.cloned().collect::<Vec<_>>() {
                     moves.remove(&path);
                 }
             }

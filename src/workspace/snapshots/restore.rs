@@ -6,13 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Snapshots;
 use super::database::SnapshotDb;
-use super::git::{GitPlan, Key, Repository};
+use super::git::{BlockingRepository, GitPlan, Key};
 use super::plan::within;
 use super::renames::Rename;
-use super::review::Moves;
+use super::review::Transitions;
 use super::state::State;
 use crate::protocol::{Changes, EntryId, SessionId, TurnId};
-use crate::workspace::{Snapshot, WorkspacePath};
+use crate::workspace::{FileContents, WorkspacePath};
 
 /// What an undo, a redo or a recovery is going to do.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Restoration {
     pub notes: Vec<String>,
     /// How many calls of each turn have their snapshots. Restorations count under `None`, and open steps not at all.
     pub covered: HashMap<Option<TurnId>, usize>,
-    pub(super) moves: Moves,
+    pub(super) moves: Transitions,
     pub(super) moved_folders: Vec<Rename>,
     /// What goes along with those folders by being renamed.
     pub(super) carried: Vec<Rename>,
@@ -54,7 +54,7 @@ impl Restoration {
 #[derive(Default)]
 struct Progress<'a> {
     carried: Vec<&'a Rename>,
-    repositories: Vec<(&'a GitPlan, Repository)>,
+    repositories: Vec<(&'a GitPlan, BlockingRepository)>,
 }
 
 impl Snapshots {
@@ -116,7 +116,7 @@ impl Snapshots {
         }
         self.make(database, &plan.moves)?;
         for git in &plan.repositories {
-            let repository = Repository::at(&self.workspace, &git.destination, self.limits.max_time);
+            let repository = BlockingRepository::at(&self.workspace, &git.destination, self.limits.max_time);
             let repository =
                 repository.with_context(|| format!("the repository{} is gone", within(&git.destination)))?;
             let current = git.verify(&repository)?;
@@ -133,7 +133,7 @@ impl Snapshots {
         for rename in progress.carried.iter().rev() {
             self.workspace.carry(&rename.reversed())?;
         }
-        let mut back = Moves::new();
+        let mut back = Transitions::new();
         for (path, &(from, to)) in &plan.moves {
             let current = self.workspace.look(path).0;
             // Anything else has been saved by somebody meanwhile.
@@ -147,7 +147,7 @@ impl Snapshots {
     }
 
     /// Makes the folders writable, as they have to be while their contents change.
-    fn open_folders(&self, moves: &Moves) -> Result<()> {
+    fn open_folders(&self, moves: &Transitions) -> Result<()> {
         for (path, (from, _)) in moves {
             if let State::Folder { mode } = from {
                 self.workspace.put_folder(path, mode | 0o700).with_context(|| failure(path))?;
@@ -156,7 +156,7 @@ impl Snapshots {
         Ok(())
     }
 
-    fn make(&self, database: &SnapshotDb, moves: &Moves) -> Result<()> {
+    fn make(&self, database: &SnapshotDb, moves: &Transitions) -> Result<()> {
         let workspace = &self.workspace;
         // The backup holds only what was there when it was made, so each file is checked again as late as can be.
         let check = |path: &WorkspacePath, expected: State| {
@@ -180,7 +180,7 @@ impl Snapshots {
             match to {
                 State::File { mode, .. } => {
                     let origin = workspace.snapshot(path)?.and_then(|current| current.origin);
-                    let content = Snapshot { bytes, mode: Some(mode.into()), origin };
+                    let content = FileContents { bytes, mode: Some(mode.into()), origin };
                     let staged = workspace.stage(path, &content).with_context(|| failure(path))?;
                     check(path, if matches!(from, State::File { .. }) { from } else { State::Absent })?;
                     staged.install()

@@ -13,7 +13,7 @@ use super::restore::Restoration;
 use super::state::State;
 use crate::protocol::{FileDiff, TurnId};
 use crate::workspace::secrets::holds_secrets;
-use crate::workspace::{Snapshot, Workspace, WorkspacePath, file_diff};
+use crate::workspace::{FileContents, Workspace, WorkspacePath, file_diff};
 
 /// The most bytes of diffs. Past this or the timeout, the remaining files are only named.
 const MAX_DIFF_BYTES: usize = 1 << 20;
@@ -21,14 +21,14 @@ const DIFF_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_NAMES: usize = 30;
 
 /// The change of each path, from the first state to the second.
-pub type Moves = BTreeMap<WorkspacePath, (State, State)>;
+pub type Transitions = BTreeMap<WorkspacePath, (State, State)>;
 
 impl Snapshots {
     /// Returns what the session has changed. It is for showing, and restores nothing.
     pub fn review(&self) -> Result<Restoration> {
         let Some(database) = self.existing_database()? else { return Ok(Restoration::default()) };
         let history = History::read(&database, &self.session.0, Span::Since(TurnId(0)))?;
-        let mut moves = Moves::new();
+        let mut moves = Transitions::new();
         let mut uncopied = Vec::new();
         let mut stale = Vec::new();
         for (path, trail) in &history.trails {
@@ -56,7 +56,7 @@ impl Snapshots {
     }
 }
 
-pub fn diffs(database: &SnapshotDb, moves: &Moves) -> Result<Vec<FileDiff>> {
+pub fn diffs(database: &SnapshotDb, moves: &Transitions) -> Result<Vec<FileDiff>> {
     let began = Instant::now();
     let mut room = MAX_DIFF_BYTES;
     let with_contents: HashSet<_> = moves.keys().flat_map(WorkspacePath::folders).collect();
@@ -72,7 +72,7 @@ pub fn diffs(database: &SnapshotDb, moves: &Moves) -> Result<Vec<FileDiff>> {
             let mode =
                 if let State::File { mode, .. } | State::Folder { mode } = state { Some(mode.into()) } else { None };
             let bytes = if is_shown { database.bytes(state)? } else { Vec::new() };
-            Ok((state != State::Absent).then_some(Snapshot { mode, ..Snapshot::new_file(bytes) }))
+            Ok((state != State::Absent).then_some(FileContents { mode, ..FileContents::new_file(bytes) }))
         };
         let name = format!("{path}{}", if is_folder { "/" } else { "" });
         let sides = [side(from)?, side(to)?];

@@ -20,7 +20,7 @@ use crate::workspace::{Workspace, WorkspacePath};
 const CLOCK_TICK: i64 = 12_000_000;
 
 /// A command that is running, or was when its process died.
-pub struct Suspect {
+pub struct RunningCommand {
     pub step: i64,
     /// When its session first changed anything. What is older than that, it has not made.
     pub since: i64,
@@ -57,7 +57,7 @@ pub struct Scan<'a> {
 impl Scan<'_> {
     /// Brings the baseline up to date, and credits the changes to `suspects`. If it fails, the baseline is right but
     /// not complete.
-    pub fn run(&self, database: &SnapshotDb, suspects: &[Suspect]) -> Result<()> {
+    pub fn run(&self, database: &SnapshotDb, suspects: &[RunningCommand]) -> Result<()> {
         let time = now();
         std::thread::scope(|threads| {
             // The baseline is loaded while the disk is read.
@@ -74,7 +74,7 @@ impl Scan<'_> {
     fn compare(
         &self,
         database: &SnapshotDb,
-        suspects: &[Suspect],
+        suspects: &[RunningCommand],
         baseline: &Baseline,
         folders: Folders,
         time: i64,
@@ -123,14 +123,14 @@ impl Scan<'_> {
 struct Comparison<'a> {
     scan: &'a Scan<'a>,
     database: &'a SnapshotDb,
-    suspects: &'a [Suspect],
+    suspects: &'a [RunningCommand],
     baseline: &'a Baseline<'a>,
     /// When each inode that is at a new path got there.
     arrivals: HashMap<i64, i64>,
 }
 
 impl Comparison<'_> {
-    fn suspects_at(&self, when: i64) -> impl Iterator<Item = &Suspect> {
+    fn suspects_at(&self, when: i64) -> impl Iterator<Item = &RunningCommand> {
         self.suspects.iter().filter(move |suspect| when <= suspect.until)
     }
 
@@ -183,20 +183,20 @@ impl Comparison<'_> {
     fn record_changes(&self, changed: &[&Entry], departed: &HashSet<[i64; 3]>, time: i64) -> Result<()> {
         let copied = self.baseline.values().filter(|known| known.state != State::Unknown);
         let copied: HashSet<_> = copied.map(|known| known.stamp.inode()).collect();
-        let mut were_dark = HashSet::new();
+        let mut had_no_copy = HashSet::new();
         for Entry { path, stamp, coverage, is_ignored, .. } in changed {
             self.scan.check()?;
             let known = self.baseline.get(path.bytes());
             let before = match known {
                 Some(known) => known.state,
                 None if departed.contains(&stamp.identity) => State::Unknown,
-                None if path.folders().any(|folder| were_dark.contains(&folder)) => State::Unknown,
+                None if path.folders().any(|folder| had_no_copy.contains(&folder)) => State::Unknown,
                 None => State::Absent,
             };
             let is_copied = *coverage == Coverage::Copied;
             let after = if is_copied { self.database.capture(self.scan.workspace, path)? } else { State::Unknown };
             if before == State::Unknown && after.is_folder() {
-                were_dark.insert(path.clone());
+                had_no_copy.insert(path.clone());
             }
             let has_changed = match known {
                 Some(known) if [before, after].contains(&State::Unknown) => {

@@ -51,7 +51,7 @@ pub struct Driver {
 
 fn app(status: Status, settings: &Settings) -> App {
     let mut app = App::new(status, settings);
-    app.configure(settings, &services::recall(settings.home.as_deref()));
+    app.configure(settings, &services::load_preferences(settings.home.as_deref()));
     app
 }
 
@@ -179,7 +179,7 @@ impl Driver {
                     }
                     Request::File(FileRequest::LoadHistory) => Reply::History(vec!["from an earlier run".into()]),
                     Request::File(FileRequest::LoadThemes) => {
-                        Reply::Themes(services::recall(Some(&self.project.outside.join("home"))).themes)
+                        Reply::Themes(services::load_preferences(Some(&self.project.outside.join("home"))).themes)
                     }
                     Request::File(FileRequest::LoadProjects) => {
                         Reply::Projects(services::recent_projects(&self.project.outside.join("home")).unwrap())

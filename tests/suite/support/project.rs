@@ -219,7 +219,7 @@ impl<F: FnMut(ApprovalRequest) -> ApprovalDecision + Send> Supervisor for Review
 
     fn planned(&self, _: &[FileDiff]) {}
 
-    async fn secure_undo(&self) -> bool {
+    async fn snapshot_ahead(&self) -> bool {
         true
     }
 

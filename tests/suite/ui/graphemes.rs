@@ -35,9 +35,9 @@ fn clusters_and_the_cursor_follow_unicode() {
         if !text.contains('\r') {
             let mut editor = Editor::default();
             editor.insert(&text);
-            editor.travel(Motion::Start, false);
+            editor.move_cursor(Motion::Start, false);
             for count in 1..=expected.len() {
-                editor.travel(Motion::Right, false);
+                editor.move_cursor(Motion::Right, false);
                 assert_eq!(editor.cursor(), expected[..count].concat().len(), "{case}");
             }
             for count in (0..expected.len()).rev() {

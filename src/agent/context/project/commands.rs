@@ -21,7 +21,7 @@ const SERVER_START_TIMEOUT: Duration = Duration::from_secs(3);
 impl Agent {
     /// Runs a command about the project's context and returns its response, or `None` if work has begun or the response
     /// will follow.
-    pub(in crate::agent) fn consult(
+    pub(in crate::agent) fn run_context_command(
         &mut self,
         journal: &mut SessionState,
         slash_command: ContextCommand,

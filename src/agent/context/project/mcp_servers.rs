@@ -95,9 +95,9 @@ pub(crate) async fn stop(servers: Vec<Arc<Server>>) {
 }
 
 /// Runs `work` on all the servers at once, each in its own task, so that a panic affects only that server.
-async fn each<RenderStats: Future<Output = ()> + Send + 'static>(
+async fn each<Work: Future<Output = ()> + Send + 'static>(
     servers: Vec<Arc<Server>>,
-    work: impl Fn(Arc<Server>) -> RenderStats,
+    work: impl Fn(Arc<Server>) -> Work,
 ) {
     let mut tasks: JoinSet<_> = servers.into_iter().map(work).collect();
     while tasks.join_next().await.is_some() {}

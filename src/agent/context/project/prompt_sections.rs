@@ -9,7 +9,7 @@ use crate::config::Settings;
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::{self, State};
 use crate::extensions::skills::Skill;
-use crate::tools::Gate;
+use crate::tools::ApprovalNeed;
 
 /// MCP schemas that take this percentage of the window, or more, are worth a warning.
 const CROWDED_PERCENT: usize = 15;
@@ -107,7 +107,7 @@ impl PromptSections {
     }
 
     pub fn external_tools(&self) -> usize {
-        self.tools.partition_point(|tool| tool.gate == Gate::Always)
+        self.tools.partition_point(|tool| tool.gate == ApprovalNeed::Always)
     }
 
     fn add_catalogue(&mut self, skills: &[Skill], room: usize) {
@@ -155,7 +155,7 @@ impl PromptSections {
             self.crowding.push(format!("The MCP server {name} {problem}"));
             missing.push(name.as_str());
         }
-        self.tools.sort_by_cached_key(|tool| (tool.gate != Gate::Always, tool.spec.name.clone()));
+        self.tools.sort_by_cached_key(|tool| (tool.gate != ApprovalNeed::Always, tool.spec.name.clone()));
         let cost = tokens(&self.tools);
         let percent = 100 * tokens(&self.tools) / window as usize;
         if percent >= CROWDED_PERCENT {

@@ -110,8 +110,8 @@ pub fn providers(servers: &ProviderRegistry, settings: &Settings, current: &str)
     let all = settings.providers.usable().filter_map(|named| servers.get(&named.name, settings).ok());
     let options = all.map(|server| {
         let remarks = [
-            (server.name == "openai" && server.is_the_service(), "or llama.cpp, LM Studio, vLLM"),
-            (server.key.is_none() && server.is_the_service(), "no key yet"),
+            (server.name == "openai" && server.is_official_host(), "or llama.cpp, LM Studio, vLLM"),
+            (server.key.is_none() && server.is_official_host(), "no key yet"),
             (server.name == current, "in use"),
         ];
         let remarks: String =

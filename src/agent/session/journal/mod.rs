@@ -235,7 +235,7 @@ impl SessionState {
     }
 
     fn report_saving(&mut self) {
-        let saving = match self.store.trouble(self.id()) {
+        let saving = match self.store.save_error(self.id()) {
             _ if !self.session.is_ours => Saving::Elsewhere,
             Some(cause) => Saving::Fails(cause.to_owned()),
             None => Saving::Works,

@@ -137,7 +137,7 @@ impl SessionState {
 
     pub(super) fn find(&mut self, id: &SessionId) -> Result<Header, String> {
         let found = self.store.read(id, |database| database.header(id));
-        match (found, self.store.trouble(id)) {
+        match (found, self.store.save_error(id)) {
             (Ok(Some(Some(header))), _) if header.scope == self.header().scope => Ok(header),
             (Ok(Some(Some(Header { scope, .. }))), _) => Err(format!(
                 "Session {id} belongs elsewhere. Open it with --workspace {} --profile {}",

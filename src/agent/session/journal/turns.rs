@@ -35,13 +35,13 @@ impl SessionState {
     pub fn end_work(&mut self, outcome: Outcome, answer: Option<String>) {
         self.work = None;
         self.hold_queue();
-        self.rescue();
+        self.retry_saving();
         self.emit(EventKind::TurnEnded { outcome, answer });
     }
 
-    pub fn rescue(&mut self) {
+    pub fn retry_saving(&mut self) {
         self.save();
-        self.store.rescue();
+        self.store.retry_saving();
         self.report_saving();
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::history::Reading;
+use super::history::TranscriptCursor;
 use super::link_routes::MAX_STREAMS;
 use super::replay_buffer::ReplayBuffer;
 use super::request_queue::PendingRequest;
@@ -39,7 +39,7 @@ pub struct State {
     pub approval: Option<(Approval, Instant)>,
     /// The saved sessions, as they were last listed.
     pub sessions: Vec<SessionSummary>,
-    pub reading: Reading,
+    pub reading: TranscriptCursor,
     pub event_log: V1EventLog,
     pub replay_buffer: ReplayBuffer,
     /// How many turns have ended, each follow-up counted.

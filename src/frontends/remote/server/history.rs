@@ -23,7 +23,7 @@ const EMPTY_SESSION_TITLE: &str = "New Job";
 
 /// The page of a transcript that was last asked about, so that reading on costs no more than it has to.
 #[derive(Default)]
-pub struct Reading {
+pub struct TranscriptCursor {
     session: SessionId,
     /// How many items come before the page.
     skipped: u64,
@@ -70,7 +70,7 @@ pub async fn entry(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answer
     let mut request_queue = agent_link.request_queue().await;
     let mut reading = std::mem::take(&mut agent_link.state().reading);
     if cursor == 0 || cursor < reading.skipped || reading.session != session {
-        reading = Reading { session: session.clone(), ..Reading::default() };
+        reading = TranscriptCursor { session: session.clone(), ..TranscriptCursor::default() };
     }
     while cursor - reading.skipped >= reading.items.len() as u64 {
         let answers = request_queue.call(Op::ReadEntries { session: session.clone(), after: reading.last }).await?;

@@ -14,7 +14,7 @@ use crate::text::line::{Line, Span};
 use crate::text::masking::{DOT, hide};
 use crate::text::style::Style;
 use crate::text::{visual, words};
-use crate::ui::canvas::frame::{Frame, Point, Surface, Target};
+use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::input::Input;
 use crate::ui::input::bindings::Action;
@@ -31,7 +31,7 @@ pub struct Prompt {
     pub editor: Editor,
     pub preedit: String,
     pub recall: HistoryBrowser,
-    pub surface: Surface,
+    pub surface: PaintedArea,
     first_row: usize,
     /// The request that the agent handed back, if it is the whole draft.
     returned: Option<String>,
@@ -42,7 +42,7 @@ pub struct Prompt {
 /// Carries out an editing action on any text field. Returns `false` for any other action.
 pub fn edit(editor: &mut Editor, action: Action, input: &Input) -> bool {
     match action {
-        Action::Move(motion) => editor.travel(motion, input.chord().is_some_and(|chord| chord.shift)),
+        Action::Move(motion) => editor.move_cursor(motion, input.chord().is_some_and(|chord| chord.shift)),
         Action::Delete(motion) => editor.delete(motion),
         Action::ClearDraft => editor.set_text(""),
         Action::SelectAll => editor.select_all(),

@@ -4,7 +4,7 @@ use super::layout::{Block, Flow};
 use crate::protocol::*;
 use crate::text::diff;
 use crate::text::highlight::Framing;
-use crate::text::line::{Line, Span, inert, source_lines};
+use crate::text::line::{Line, Span, escape_controls, source_lines};
 use crate::text::markdown::Options;
 use crate::text::style::{Role, Style};
 use crate::text::units::{counted, duration};
@@ -233,7 +233,7 @@ pub fn file_title(file: &FileDiff, cells: usize) -> Vec<Line> {
         ChangeKind::Modify => None,
     };
     for remark in kind.into_iter().chain(file.remark.as_deref()) {
-        title.decorate(format!(" · {}", inert(remark)), Style::fg(Role::Warning));
+        title.decorate(format!(" · {}", escape_controls(remark)), Style::fg(Role::Warning));
     }
     title.decorate(format!("  +{}", file.added), Style::fg(Role::Success));
     title.decorate(format!(" -{}", file.removed), Style::fg(Role::Error));

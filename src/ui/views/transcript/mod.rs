@@ -19,7 +19,7 @@ use scrollbar::Scrollbar;
 use selection::Selection;
 
 use crate::protocol::*;
-use crate::ui::canvas::frame::Surface;
+use crate::ui::canvas::frame::PaintedArea;
 use crate::ui::context::Outbox;
 use crate::ui::input::bindings::Action;
 
@@ -40,7 +40,7 @@ pub struct TranscriptView {
     awaited_details: HashSet<EntryId>,
     /// The numbers under which the highlighter knows the texts that hold code.
     texts: HashMap<(EntryId, Part), u64>,
-    pub surface: Surface,
+    pub surface: PaintedArea,
     scrollbar: Scrollbar,
     selection: Option<Selection>,
     /// Set while the button is down: whether to follow the end afterwards.

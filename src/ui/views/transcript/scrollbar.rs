@@ -5,7 +5,7 @@ use super::TranscriptView;
 use super::scroll::{Place, Scroll};
 use crate::protocol::{EntryId, PageRequest, Part, Slot};
 use crate::text::style::Style;
-use crate::ui::canvas::frame::{Frame, Point, Surface, Target};
+use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::Outbox;
 
@@ -16,7 +16,7 @@ const BYTES_PER_ROW: f32 = 40.0;
 /// The scrollbar as last painted, for reading a drag against it.
 #[derive(Default)]
 pub struct Scrollbar {
-    track: Surface,
+    track: PaintedArea,
     thumb: Rect,
     /// The fraction of the whole that is in view.
     size: f32,
@@ -84,8 +84,8 @@ impl TranscriptView {
 
     pub fn drag_scrollbar(&mut self, point: Point, outbox: &mut Outbox) {
         let Scrollbar { track, thumb, size, grip } = self.scrollbar;
-        let travel = self.rows_in_pixels(track.area.height.saturating_sub(thumb.height).max(1));
-        let fraction = (point.y - grip - self.rows_in_pixels(track.area.y)).max(0) as f32 / travel as f32;
+        let move_cursor = self.rows_in_pixels(track.area.height.saturating_sub(thumb.height).max(1));
+        let fraction = (point.y - grip - self.rows_in_pixels(track.area.y)).max(0) as f32 / move_cursor as f32;
         if fraction >= 1.0 {
             return self.follow_end(outbox);
         }

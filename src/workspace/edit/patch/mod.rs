@@ -16,7 +16,7 @@ use hunks::Hunk;
 pub use placeholder::find_omission;
 pub use replacement::{replace, replace_all};
 
-use crate::workspace::{ChangeSet, Document, Snapshot, Workspace};
+use crate::workspace::{ChangeSet, Document, FileContents, Workspace};
 
 /// The most hunks in a patch, as each may cost a search of its file. A file without hunks counts as one.
 const MAX_HUNKS: usize = 4096;
@@ -145,7 +145,7 @@ fn plan_file(workspace: &Workspace, changes: &mut ChangeSet, file: &FilePatch) -
     let creates = source.is_none() || (!file.hunks.is_empty() && file.hunks.iter().all(Hunk::starts_a_file));
     let mut content = match existing {
         Some(content) => content,
-        None if creates => Snapshot::new_file(Vec::new()),
+        None if creates => FileContents::new_file(Vec::new()),
         None => bail!("the file does not exist. To create it, use `--- /dev/null`."),
     };
     if !file.hunks.is_empty() {

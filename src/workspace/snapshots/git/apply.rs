@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 
 use super::plan::GitPlan;
-use super::state::{GitMoves, GitState, Head, INTENT_TO_ADD, IndexEntry, Key, stash_difference, stash_entry, value};
-use crate::workspace::git::blocking::{Repository, records};
+use super::state::{
+    GitState, GitTransitions, Head, INTENT_TO_ADD, IndexEntry, Key, stash_difference, stash_entry, value,
+};
+use crate::workspace::git::blocking::{BlockingRepository, records};
 use crate::workspace::snapshots::state::State;
 use crate::workspace::{Workspace, WorkspacePath};
 
@@ -116,7 +118,7 @@ impl GitPlan {
     }
 
     /// Returns the current state, unless somebody has changed a key of the plan.
-    pub fn verify(&self, repository: &Repository) -> Result<GitState> {
+    pub fn verify(&self, repository: &BlockingRepository) -> Result<GitState> {
         let current = repository.read()?;
         // Another work tree of the same repository may have had its turn already.
         let is_as_planned = self.moves.iter().all(|(key, (from, to))| [&**from, to].contains(&value(&current, key)));
@@ -125,12 +127,12 @@ impl GitPlan {
     }
 
     /// Makes the plan's changes. `current` is what [`verify`](Self::verify) has returned.
-    pub fn apply(&self, repository: &Repository, current: &GitState) -> Result<()> {
+    pub fn apply(&self, repository: &BlockingRepository, current: &GitState) -> Result<()> {
         repository.set(current, self.moves.iter().map(|(key, (_, to))| (key, to)))
     }
 
     /// Reverses as much of [`apply`](Self::apply) as was done.
-    pub fn roll_back(&self, repository: &Repository) -> Result<()> {
+    pub fn roll_back(&self, repository: &BlockingRepository) -> Result<()> {
         repository.set(&repository.read()?, self.moves.iter().map(|(key, (from, _))| (key, from)))
     }
 }
@@ -151,10 +153,10 @@ fn objects<'a>(key: &Key, value: &'a str) -> Vec<&'a str> {
     all.into_iter().filter(|object| !object.is_empty()).collect()
 }
 
-impl Repository {
+impl BlockingRepository {
     fn set<'a>(&self, current: &GitState, wanted: impl Iterator<Item = (&'a Key, &'a String)>) -> Result<()> {
         let moves = wanted.map(|(key, to)| (key.clone(), (value(current, key).to_owned(), to.clone())));
-        let moves: GitMoves = moves.filter(|(_, (from, to))| from != to).collect();
+        let moves: GitTransitions = moves.filter(|(_, (from, to))| from != to).collect();
         // The index comes first, as its lock is the likeliest to be taken.
         self.set_index(&moves)?;
         self.set_refs(&moves)?;
@@ -167,7 +169,7 @@ impl Repository {
         Ok(())
     }
 
-    fn set_index(&self, moves: &GitMoves) -> Result<()> {
+    fn set_index(&self, moves: &GitTransitions) -> Result<()> {
         let [mut removals, mut entries, mut intents, mut skipped, mut assumed] = [const { Vec::new() }; 5];
         for (key, (from, to)) in moves {
             let Key::Index(name) = key else { continue };
@@ -206,7 +208,7 @@ impl Repository {
         Ok(())
     }
 
-    fn set_refs(&self, moves: &GitMoves) -> Result<()> {
+    fn set_refs(&self, moves: &GitTransitions) -> Result<()> {
         let mut deletions = String::new();
         let mut updates = String::new();
         for (key, (from, to)) in moves {

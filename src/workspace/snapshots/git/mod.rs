@@ -9,4 +9,4 @@ pub use plan::{GitPlan, GitTrails, Refusal};
 pub use state::Key;
 pub use watch::{Watch, drop_unmade_changes};
 
-pub use crate::workspace::git::blocking::Repository;
+pub use crate::workspace::git::blocking::BlockingRepository;

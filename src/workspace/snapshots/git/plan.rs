@@ -5,8 +5,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::state::{GitMoves, GitState, Head, IndexEntry, Key, operation_name, stash_difference, stash_entry, value};
-use crate::workspace::git::blocking::Repository;
+use super::state::{
+    GitState, GitTransitions, Head, IndexEntry, Key, operation_name, stash_difference, stash_entry, value,
+};
+use crate::workspace::git::blocking::BlockingRepository;
 use crate::workspace::snapshots::review::listed;
 use crate::workspace::{Workspace, WorkspacePath};
 
@@ -21,11 +23,11 @@ pub struct GitPlan {
     pub place: WorkspacePath,
     /// Where the work tree is once the files are restored, which differs if its folder moves.
     pub destination: WorkspacePath,
-    pub moves: GitMoves,
+    pub moves: GitTransitions,
     /// The value of [`Key::Head`] when the plan was made.
     pub head: String,
     pub caveats: Vec<String>,
-    pub(super) repository: Repository,
+    pub(super) repository: BlockingRepository,
 }
 
 /// Why a repository cannot be taken back.
@@ -46,15 +48,15 @@ impl Refusal {
 }
 
 impl GitPlan {
-    fn empty(repository: Repository, place: WorkspacePath, current: &GitState) -> Self {
+    fn empty(repository: BlockingRepository, place: WorkspacePath, current: &GitState) -> Self {
         let head = value(current, &Key::Head).to_owned();
-        Self { destination: place.clone(), place, moves: GitMoves::new(), head, caveats: Vec::new(), repository }
+        Self { destination: place.clone(), place, moves: GitTransitions::new(), head, caveats: Vec::new(), repository }
     }
 
     /// Plans to take `trails` back. The error is the reason why that cannot be done whole.
     pub fn take_back(
         workspace: &Workspace,
-        repository: Repository,
+        repository: BlockingRepository,
         place: WorkspacePath,
         trails: &GitTrails,
         has_changed_files: bool,
@@ -74,7 +76,7 @@ impl GitPlan {
     }
 
     /// Plans to bring back what a backup holds, beside all that the repository has now.
-    pub fn bring_back(repository: Repository, place: WorkspacePath, kept: &[(Key, String)]) -> Result<Self> {
+    pub fn bring_back(repository: BlockingRepository, place: WorkspacePath, kept: &[(Key, String)]) -> Result<Self> {
         let current = repository.read()?;
         let mut plan = Self::empty(repository, place, &current);
         for (key, kept) in kept {
@@ -222,7 +224,7 @@ impl GitPlan {
 }
 
 /// Returns each key's first and last value, where those differ.
-fn net_changes(trails: &GitTrails) -> GitMoves {
+fn net_changes(trails: &GitTrails) -> GitTransitions {
     let ends = trails.iter().filter_map(|(key, trail)| {
         let mut steps = trail.iter().filter(|(before, after)| before != after);
         let first = steps.next()?;
@@ -234,13 +236,13 @@ fn net_changes(trails: &GitTrails) -> GitMoves {
 
 /// Returns whether a submodule is added, moved or removed. Git also records a submodule in its configuration and its
 /// own folder, of which there is no snapshot.
-fn changes_submodules(moves: &GitMoves) -> bool {
+fn changes_submodules(moves: &GitTransitions) -> bool {
     let is_submodule = |value: &str| IndexEntry::parse_all(value).any(|entry| entry.is_submodule());
     moves.contains_key(&Key::Index(b".gitmodules".to_vec()))
         && moves.iter().any(|(key, (from, to))| matches!(key, Key::Index(_)) && is_submodule(from) != is_submodule(to))
 }
 
-fn index_names(moves: &GitMoves) -> impl Iterator<Item = &[u8]> {
+fn index_names(moves: &GitTransitions) -> impl Iterator<Item = &[u8]> {
     moves.keys().filter_map(|key| if let Key::Index(name) = key { Some(&name[..]) } else { None })
 }
 
@@ -263,7 +265,7 @@ fn short_id(object: &str) -> &str {
     if object.is_empty() { "nothing" } else { object.get(..SHORT_ID_LENGTH).unwrap_or(object) }
 }
 
-fn describe(moves: &GitMoves) -> String {
+fn describe(moves: &GitTransitions) -> String {
     let mut parts = Vec::new();
     for (key, (from, to)) in moves {
         match key {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
-use crate::workspace::git::blocking::{Repository, records};
+use crate::workspace::git::blocking::{BlockingRepository, records};
 use crate::workspace::snapshots::state::Stamp;
 
 /// Git keeps one of these in its folder for as long as the named operation waits for the user.
@@ -48,7 +48,7 @@ pub enum Key {
 pub type GitState = BTreeMap<Key, String>;
 
 /// The change of each key, from the first value to the second. An empty value stands for none.
-pub type GitMoves = BTreeMap<Key, (String, String)>;
+pub type GitTransitions = BTreeMap<Key, (String, String)>;
 
 pub fn value<'a>(state: &'a GitState, key: &Key) -> &'a str {
     state.get(key).map_or("", String::as_str)
@@ -149,7 +149,7 @@ pub fn stash_difference<'a>(first: &'a str, second: &str) -> Vec<&'a str> {
     first.lines().filter(|line| !others.contains(stash_entry(line).0)).collect()
 }
 
-impl Repository {
+impl BlockingRepository {
     pub(super) fn read(&self) -> Result<GitState> {
         let mut state = GitState::from([(Key::Identity, identity(&self.git_dir))]);
         if let Some((marker, operation)) = OPERATIONS.iter().find(|(marker, _)| self.git_dir.join(marker).exists()) {

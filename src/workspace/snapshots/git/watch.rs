@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::state::{GitState, Key, OPERATIONS, value};
-use crate::workspace::git::blocking::Repository;
+use crate::workspace::git::blocking::BlockingRepository;
 use crate::workspace::snapshots::database::{SnapshotDb, now};
-use crate::workspace::snapshots::scan::Suspect;
+use crate::workspace::snapshots::scan::RunningCommand;
 use crate::workspace::snapshots::state::Stamp;
 use crate::workspace::{Workspace, WorkspacePath, git};
 
@@ -26,7 +26,7 @@ struct Fingerprint {
 pub struct Watch<'a> {
     pub workspace: &'a Workspace,
     pub database: &'a SnapshotDb,
-    pub suspects: &'a [Suspect],
+    pub suspects: &'a [RunningCommand],
     pub timeout: Duration,
 }
 
@@ -38,7 +38,7 @@ impl Watch<'_> {
         let mut gone: HashMap<_, _> = known.into_iter().collect();
         let mut changed = Vec::new();
         for place in places {
-            let Some(repository) = Repository::at(self.workspace, place, self.timeout) else { continue };
+            let Some(repository) = BlockingRepository::at(self.workspace, place, self.timeout) else { continue };
             let fingerprint = repository.fingerprint();
             if gone.remove(place).is_none_or(|known| known != fingerprint.hash.as_bytes()) {
                 changed.push((place, repository, fingerprint));
@@ -149,7 +149,7 @@ pub fn drop_unmade_changes(
                 WHERE session = ? AND state = 'open' AND NOT scans";
     let mut states = HashMap::new();
     for (step, place, key, intended) in database.rows::<(i64, WorkspacePath, Key, String), Vec<_>>(open, [session])? {
-        let read = || Repository::at(workspace, &place, timeout)?.read().ok();
+        let read = || BlockingRepository::at(workspace, &place, timeout)?.read().ok();
         let state = states.entry(place.clone()).or_insert_with(read);
         if state.as_ref().is_none_or(|state| value(state, &key) != intended) {
             database.run("DELETE FROM git_changes WHERE step = ? AND place = ? AND key = ?", (step, &place, &key))?;
@@ -158,7 +158,7 @@ pub fn drop_unmade_changes(
     Ok(())
 }
 
-impl Repository {
+impl BlockingRepository {
     fn fingerprint(&self) -> Fingerprint {
         // Linked work trees share their refs.
         let shared = git::read(&self.git_dir.join("commondir")).unwrap_or_default();
