@@ -54,6 +54,10 @@ pub enum Failure {
     RateLimit,
     /// The request is larger than a whole minute's quota, so that no wait helps.
     OverRateLimit,
+    /// The server is still loading its model.
+    Loading,
+    /// The account has too little money.
+    NoCredit,
     /// The model wrote a call that the server could not parse.
     MalformedCall,
     Overflow,
@@ -223,6 +227,8 @@ impl ErrorContext {
             (_, Some(status)) if (text.is_empty() && !error.is_object()) || status == 404 => {
                 self.unexpected(&format!("HTTP {status} {text}")).message
             }
+            // The cause comes first, as the line that shows a retry has little room.
+            (Failure::RateLimit, _) => format!("Rate limit reached. {who} reports: {text}"),
             _ if text.is_empty() => format!("{who} reports: {}", self.quote(error)),
             _ => format!("{who} reports: {text}"),
         }

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use errors::{Failure, ModelError};
 pub use info::{Caching, DEFAULT_OUTPUT_LIMIT, Footprint, Hosting, ModelInfo};
-pub use refusals::corrected_info;
+pub use refusals::{corrected_info, stated_input};
 use serde_json::Value;
 pub use stream::ReplyStream;
 pub use thinking::{Efforts, OffSwitch, Thinking};
@@ -80,6 +80,8 @@ pub enum StreamEvent {
     Calling(String),
     Call(ToolCall),
     Replay(Replay),
+    /// The server has counted this much so far, which is billed even if the reply does not end.
+    Counted(Usage),
     End {
         usage: Usage,
         cut_off: bool,

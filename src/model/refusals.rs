@@ -5,6 +5,8 @@ use super::{ChatRequest, Efforts, Failure, ModelError, ModelInfo, OffSwitch, Thi
 
 /// A smaller number in a refusal is no window and no cap.
 const MIN_LIMIT: u32 = 1024;
+/// A smaller quota of tokens a minute leaves no room beside our prompt and tools.
+const MIN_RATE_LIMIT: u32 = 4096;
 
 /// Any server's words for a call that it could not parse.
 const MALFORMED: &[&str] = &[
@@ -79,6 +81,10 @@ const BEFORE_WINDOW: &[&str] = &[
     "model token limit",
     " > ",
 ];
+/// The size of the request is the first number after one of these: in the words of vLLM, Mistral and Anthropic.
+const BEFORE_INPUT: &[&str] = &["your request has ", "prompt contains ", "exceed context limit: "];
+/// Or it is the last number before one of these, as OpenAI and SGLang put it.
+const AFTER_INPUT: &[&str] = &[" in the messages", " tokens from the input"];
 const NO_TOOLS: &[&str] = &[
     "does not support tools",
     "--enable-auto-tool-choice",
@@ -94,7 +100,7 @@ const NO_MODEL: &[&str] = &["model_not_found", "not a valid model", "model not e
 /// llama.cpp reports a template's refusal with status 500, though no retry can help.
 const TEMPLATE: &[&str] = &["jinja exception", "raise_exception"];
 const OUTPUT_LIMIT: &[&str] = &["max_tokens", "max_completion_tokens", "max_output_tokens"];
-const EFFORT: &[&str] = &["effort", "think value"];
+const EFFORT: &[&str] = &["effort", "think value", "reasoning is mandatory"];
 
 pub fn mentions(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
@@ -120,7 +126,10 @@ impl Refusal<'_> {
         match self.status {
             Some(401) => Failure::NoKey,
             _ if mentions(text, MALFORMED) || self.is_from_ollama_parser() => Failure::MalformedCall,
-            _ if mentions(text, NO_MONEY) || mentions(text, TEMPLATE) => Failure::Final,
+            Some(402) => Failure::NoCredit,
+            _ if mentions(text, NO_MONEY) => Failure::NoCredit,
+            _ if mentions(text, TEMPLATE) => Failure::Final,
+            Some(503) if text.starts_with("loading model") => Failure::Loading,
             Some(429) => Failure::RateLimit,
             Some(413) | None if mentions(text, RATE_LIMIT) => Failure::RateLimit,
             Some(413) => Failure::Overflow,
@@ -147,7 +156,7 @@ impl Refusal<'_> {
     }
 }
 
-/// Returns the model's info as `error` corrects them, if it shows that `request` relied on a wrong one.
+/// Returns the model's info as `error` corrects it, if that shows that `request` relied on something wrong.
 ///
 /// Each correction is narrower than the last, so the same refusal cannot cause retries for ever.
 pub fn corrected_info(error: &ModelError, request: &ChatRequest, window: u32) -> Option<ModelInfo> {
@@ -159,8 +168,16 @@ pub fn corrected_info(error: &ModelError, request: &ChatRequest, window: u32) ->
             info.max_window = Some(stated);
         }
         Failure::NoTools => info.calls_tools = false,
-        // The cap on the reply counts against the rate limit before a token of it is written.
-        Failure::OverRateLimit if cap > DEFAULT_OUTPUT_LIMIT => info.max_output = Some(DEFAULT_OUTPUT_LIMIT),
+        // A request and the cap on its reply count against the rate limit together, just as they do against a window.
+        Failure::OverRateLimit => {
+            let (_, rest) = error.server_words().split_once("): limit ")?;
+            info.max_window = Some(numbers(rest).next().filter(|limit| (MIN_RATE_LIMIT..window).contains(limit))?);
+        }
+        // OpenRouter holds back the price of the whole cap, which a small balance may not cover.
+        Failure::NoCredit if error.mentions(OUTPUT_LIMIT) && cap > DEFAULT_OUTPUT_LIMIT => {
+            info.max_output = Some(DEFAULT_OUTPUT_LIMIT);
+        }
+        Failure::Final if error.mentions(&["adaptive thinking is not supported"]) => info.thinking = Thinking::Budget,
         Failure::Final if error.mentions(OUTPUT_LIMIT) => {
             let stated = numbers(error.server_words()).filter(|number| (MIN_LIMIT..cap).contains(number)).max();
             let usual = (cap > DEFAULT_OUTPUT_LIMIT).then_some(DEFAULT_OUTPUT_LIMIT);
@@ -176,6 +193,13 @@ pub fn corrected_info(error: &ModelError, request: &ChatRequest, window: u32) ->
 
 fn numbers(text: &str) -> impl Iterator<Item = u32> {
     text.split(|character: char| !character.is_ascii_digit()).filter_map(|digits| digits.parse().ok())
+}
+
+/// Returns how many tokens an overflow says that the request had, without its reply.
+pub fn stated_input(error: &ModelError) -> Option<u32> {
+    let text = error.server_words();
+    let after = BEFORE_INPUT.iter().find_map(|phrase| numbers(text.split_once(phrase)?.1).next());
+    after.or_else(|| AFTER_INPUT.iter().find_map(|phrase| numbers(text.split_once(phrase)?.0).last()))
 }
 
 /// Returns the size that an overflow names, which some servers say nowhere else.

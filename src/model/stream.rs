@@ -168,7 +168,14 @@ pub trait Decoder: Send {
     fn record(&mut self, record: Value, events: &mut StreamEvents, context: &ErrorContext) -> Result<(), ModelError>;
 
     /// Finishes the reply when no more records will come. `was_closed` is the server's word that this is the end.
-    fn end(&mut self, _was_closed: bool, _pieces: &mut StreamEvents) {}
+    fn end(
+        &mut self,
+        _was_closed: bool,
+        _events: &mut StreamEvents,
+        _context: &ErrorContext,
+    ) -> Result<(), ModelError> {
+        Ok(())
+    }
 }
 
 /// A model's reply, to be read piece by piece as it arrives.
@@ -180,6 +187,8 @@ pub struct ReplyStream {
     has_ended: bool,
     /// The request went without this author's earlier reasoning, and the reply has yet to record that.
     dropped_reasoning: Option<Author>,
+    /// The decoder's error, which waits until the events before it have been taken.
+    failure: Option<ModelError>,
 }
 
 impl ReplyStream {
@@ -191,6 +200,7 @@ impl ReplyStream {
             text_bytes: 0,
             has_ended: false,
             dropped_reasoning: None,
+            failure: None,
         }
     }
 
@@ -221,18 +231,21 @@ impl ReplyStream {
                 } else {
                     Ok(piece)
                 };
+            } else if let Some(failure) = self.failure.take() {
+                return Err(failure);
             } else if self.has_ended {
                 return Err(self.records.context.ended_early());
             } else if self.records.received > MAX_REPLY_BYTES {
                 return Err(self.records.context.past_limit(&format!("a reply of over {} MiB", MAX_REPLY_BYTES >> 20)));
             }
-            match self.records.next().await? {
-                Some(record) => self.decoder.record(record, &mut self.events, &self.records.context)?,
+            let decoded = match self.records.next().await? {
+                Some(record) => self.decoder.record(record, &mut self.events, &self.records.context),
                 None => {
                     self.has_ended = true;
-                    self.decoder.end(self.records.was_closed, &mut self.events);
+                    self.decoder.end(self.records.was_closed, &mut self.events, &self.records.context)
                 }
-            }
+            };
+            self.failure = decoded.err();
         }
     }
 }

@@ -69,19 +69,29 @@ impl Thinking {
                 let nearest = efforts.nearest(wanted.effort().unwrap_or("none"));
                 nearest.map_or(Reasoning::Auto, Reasoning::Effort)
             }
+            // If the model lacks this level, its refusal will name those that it has.
+            Self::Present { .. } if wanted.is_off() => Reasoning::Effort("none"),
             _ => wanted.effort().map_or(Reasoning::Auto, Reasoning::Effort),
         }
     }
 
     /// Returns whether a reply is sure to come without reasoning when none is wanted.
     pub fn can_stop(self) -> bool {
-        self == Self::Absent || self.fit(Reasoning::Off).is_off()
+        self == Self::Absent || self.fit(self.least()).is_off()
+    }
+
+    /// Returns the least reasoning that can be asked for without the risk of a refusal.
+    pub fn least(self) -> Reasoning {
+        match self {
+            Self::Present { efforts: None, off: OffSwitch::Missing } => Reasoning::Auto,
+            _ => Reasoning::Off,
+        }
     }
 
     /// Returns what to tell the user if `model` cannot reason as they have asked.
     pub fn caveat(self, wanted: Reasoning, model: &str) -> Option<String> {
         let fitted = self.fit(wanted);
-        if fitted == wanted || (wanted.is_off() && self.can_stop()) {
+        if fitted == wanted || (wanted.is_off() && (self == Self::Absent || fitted.is_off())) {
             return None;
         }
         Some(match (wanted.is_off(), fitted.effort()) {

@@ -198,7 +198,12 @@ impl Agent {
         let journal = self.environment.journal.clone();
         let model = self.model.clone();
         self.environment.journal.respond_later(async move {
-            let quota = tokio::time::timeout(REPORT_QUERY_TIMEOUT, model.provider.quota()).await.ok().flatten();
+            let quota = tokio::time::timeout(REPORT_QUERY_TIMEOUT, model.provider.quota());
+            // Before the first request, the server has yet to be asked about the model.
+            let setup = tokio::time::timeout(REPORT_QUERY_TIMEOUT, model.setup());
+            let (quota, _) = tokio::join!(quota, setup);
+            model.show_context(&mut journal.lock());
+            let quota = quota.ok().flatten();
             Ok(reports::status(&model, quota, &journal.lock()))
         });
     }

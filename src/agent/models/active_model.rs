@@ -276,8 +276,15 @@ impl ActiveModel {
             Some(_) => journal.warn(text),
             None => journal.notify(Notice::warning(text)),
         };
-        if window < setup.window {
+        if error.kind == Failure::OverRateLimit {
+            warn(format!("Your account's rate limit is {window} tokens a minute, so each request is kept below that."));
+        } else if window < setup.window {
             warn(format!("The server's context window is only {window} tokens."));
+        }
+        // An automatic cap that was only a guess is lowered without a word.
+        let is_surprising = error.kind == Failure::NoCredit || self.settings.max_output_tokens.is_some();
+        if let Some(cap) = info.max_output.filter(|_| is_surprising && info.max_output != setup.info.max_output) {
+            warn(format!("{} Replies are capped at {cap} tokens for the rest of this run.", error.sentence()));
         }
         if setup.info.calls_tools && !info.calls_tools {
             warn(error.message.clone());

@@ -23,11 +23,22 @@ pub fn priced(usage: Usage, prices: Option<Prices>) -> Usage {
     Usage { cost: Some(Cost::estimated(dollars)), ..usage }
 }
 
+/// Returns the usage of a reply that was stopped or has failed, of which the server has `counted` a part or nothing.
+///
+/// In a session that shows a cost, the rest is marked as missing.
+pub fn unfinished(counted: Usage, prices: Option<Prices>, session: Usage) -> Usage {
+    let mut usage = priced(counted, prices);
+    if counted.cost.is_none() && (prices.is_some() || session.cost.is_some()) {
+        usage.cost.get_or_insert_default().is_partial = true;
+    }
+    usage
+}
+
 /// Returns the sheet of `/cost`.
 pub fn report(model: &ActiveModel, accounting: Accounting) -> Response {
     let mut session = facts(accounting.total);
     let basis = match accounting.total.cost {
-        Some(Cost { is_partial: true, .. }) => "Some requests had no price, and are left out".to_owned(),
+        Some(Cost { is_partial: true, .. }) => "Some requests had no price or no final count".to_owned(),
         Some(Cost { is_estimate: true, .. }) => "Your prices in config.toml".to_owned(),
         Some(_) => "As the server reports it".to_owned(),
         None if model.settings.models.get(&model.name).prices.is_some() => {

@@ -28,7 +28,7 @@ pub async fn check_model(settings: &Settings) -> [Notice; 2] {
         let options = offer.options.iter().filter(|way| way.command.contains(' '));
         let options: String = options.map(|way| format!("\n{}: {}", way.label, way.detail)).collect();
         Notice::error(match error.kind {
-            Failure::Busy | Failure::RateLimit | Failure::Transport => {
+            Failure::Busy | Failure::RateLimit | Failure::Loading | Failure::Transport => {
                 format!("{} Try again, or look at the server's log.", error.sentence())
             }
             _ if options.is_empty() => error.message,

@@ -8,7 +8,7 @@ use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use super::background_tasks::Task;
-use super::journal::SessionState;
+use super::journal::{Journal, SessionState};
 use super::snapshot_recorder::Recorder;
 use super::tool_card;
 use super::undo::{UndoAction, apply_undo};
@@ -16,9 +16,11 @@ use crate::agent::Agent;
 use crate::agent::context::compaction::{Compacted, Compactor};
 use crate::agent::context::project::{ForTools, mcp_prompts, skills};
 use crate::agent::context::prompts;
+use crate::agent::models::active_model::ActiveModel;
 use crate::agent::models::onboarding::setup_tasks::{self, SetupTask};
 use crate::agent::panic_guard::guarded;
 use crate::agent::turn::context::{Origin, TurnContext};
+use crate::agent::turn::retries::Retries;
 use crate::agent::turn::tool_calls::Batch;
 use crate::agent::turn::{End, checks};
 use crate::protocol::*;
@@ -215,14 +217,12 @@ impl Agent {
             let journal = agent.environment.journal.clone();
             let model = agent.model.clone();
             async move {
-                let compact =
-                    async { Compactor { journal: &journal, model: &model, setup: &*model.setup().await? }.run().await };
-                match context.cancel.run_until_cancelled(compact).await {
+                match context.cancel.run_until_cancelled(compact(&journal, &model)).await {
                     Some(Ok(Compacted::Yes(sizes))) => {
                         End::Answered(Outcome::Complete, format!("Compacted the history: {sizes}."))
                     }
                     Some(Ok(Compacted::No(reason))) => End::Failed(format!("Not compacted: {reason}.")),
-                    Some(Err(error)) => End::Failed(error.message),
+                    Some(Err(reason)) => End::Failed(reason),
                     None => End::Stopped,
                 }
             }
@@ -277,5 +277,20 @@ impl Agent {
         if !(goes_on && self.begin_queued_turn(journal)) {
             journal.end_work(outcome, answer);
         }
+    }
+}
+
+/// Compacts the history, and waits for a busy server as a turn does.
+async fn compact(journal: &Journal, model: &ActiveModel) -> Result<Compacted, String> {
+    let mut retries = Retries::default();
+    loop {
+        let attempt = async { Compactor { journal, model, setup: &*model.setup().await? }.run().await };
+        let retry = match attempt.await {
+            Ok(compacted) => return Ok(compacted),
+            Err(error) => retries.after(&error, model.settings.guards)?,
+        };
+        let pause = retry.pause;
+        journal.lock().emit(EventKind::Activity(Activity::Retrying(retry)));
+        tokio::time::sleep(pause).await;
     }
 }

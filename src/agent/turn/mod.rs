@@ -9,7 +9,7 @@ pub(super) mod intent;
 mod loop_guard;
 pub(super) mod prose;
 pub(super) mod response_stream;
-mod retries;
+pub(super) mod retries;
 mod review;
 pub(super) mod routing;
 mod step;
@@ -105,6 +105,8 @@ pub struct Turn {
     /// How many of the first tools the route leaves out.
     hidden_tools: usize,
     overflows: u32,
+    /// The request is being tried again with a lower cap on its reply, before any compaction.
+    has_lowered_cap: bool,
     /// The server has found the window full, whatever our estimate says.
     must_compact: bool,
 }
@@ -130,6 +132,7 @@ impl Turn {
             is_routed: options.hides_answer,
             hidden_tools: 0,
             overflows: 0,
+            has_lowered_cap: false,
             must_compact: false,
         }
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::models::active_model::ActiveModel;
-use crate::agent::models::costs::priced;
+use crate::agent::models::costs::{priced, unfinished};
 use crate::agent::repair::runaway::RepetitionWatch;
 use crate::agent::repair::{ReplySplitter, SplitText, is_lfm, normalise};
 use crate::agent::session::journal::Journal;
@@ -53,6 +53,14 @@ pub async fn stream_response(
     let mut reader = ResponseReader { journal: Some(journal), hides_answer, ..ResponseReader::default() };
     let result = cancel.run_until_cancelled(reader.traced(model, "step", request)).await;
     reader.end_thought();
+    if let Some(counted) = reader.counted.filter(|_| !matches!(result, Some(Ok(_)))) {
+        let mut journal = journal.lock();
+        let prices = model.settings.models.get(request.model).prices;
+        let usage = unfinished(counted, prices, journal.header().accounting.total);
+        if usage != Usage::default() {
+            journal.spend(usage);
+        }
+    }
     result
 }
 
@@ -69,6 +77,8 @@ pub async fn complete(
 struct ResponseReader<'a> {
     journal: Option<&'a Journal>,
     received: ModelResponse,
+    /// What the server has counted so far, or `None` until the reply begins.
+    counted: Option<Usage>,
     thinking_since: Option<Instant>,
     /// Some text waits for the end, because it may turn out to be a call or reasoning.
     is_withholding: bool,
@@ -117,7 +127,10 @@ impl ResponseReader<'_> {
             let pause = SAVE_EVERY * (1 + ((self.received.text.len() + self.received.reasoning.len()) >> 16) as u32);
             save_at.get_or_insert_with(|| tokio::time::Instant::now() + pause);
             self.received.delay.get_or_insert_with(|| began.elapsed());
-            match piece? {
+            let piece = piece?;
+            self.counted.get_or_insert_default();
+            match piece {
+                StreamEvent::Counted(usage) => self.counted = Some(usage),
                 StreamEvent::Delta(Channel::Reasoning, reasoning) => {
                     self.add(SplitText { reasoning, text: String::new() }, false)
                 }
@@ -146,7 +159,7 @@ impl ResponseReader<'_> {
                 let output_tokens = ((reply.text.len() + reply.reasoning.len()) / BYTES_PER_TOKEN) as u64;
                 return Ok(ModelResponse {
                     runaway: Some(runaway),
-                    usage: Usage { output_tokens, ..Usage::default() },
+                    usage: Usage { output_tokens, ..self.counted.unwrap_or_default() },
                     ..reply
                 });
             }

@@ -8,7 +8,7 @@ use crate::protocol::Retry;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// The first pause after a rate limit. Four pauses that double from this outlast a per-minute quota.
-const FIRST_RATE_LIMIT_PAUSE: Duration = Duration::from_secs(5);
+const FIRST_LONG_PAUSE: Duration = Duration::from_secs(5);
 /// The longest pause that is waited out, since a server can ask for days.
 const MAX_PAUSE: Duration = Duration::from_secs(120);
 
@@ -24,7 +24,7 @@ impl Retries {
     pub fn after(&mut self, error: &ModelError, guards: Guards) -> Result<Retry, String> {
         let (count, limit) = match error.kind {
             Failure::Unreachable | Failure::Transport => (&mut self.broken, guards.transport_retries),
-            Failure::Busy | Failure::RateLimit => (&mut self.busy, guards.busy_retries),
+            Failure::Busy | Failure::RateLimit | Failure::Loading => (&mut self.busy, guards.busy_retries),
             _ => return Err(error.message.clone()),
         };
         let pause = match error.retry_after {
@@ -38,7 +38,8 @@ impl Retries {
             _ if *count >= limit => return Err(error.message.clone()),
             Some(pause) => pause,
             None => {
-                let first = if error.kind == Failure::RateLimit { FIRST_RATE_LIMIT_PAUSE } else { FIRST_PAUSE };
+                let is_slow = matches!(error.kind, Failure::RateLimit | Failure::Loading);
+                let first = if is_slow { FIRST_LONG_PAUSE } else { FIRST_PAUSE };
                 let pause = (first * (1 << (*count).min(6))).min(MAX_PAUSE / 2);
                 // Clients that were refused together should not come back together.
                 pause.mul_f64(1.0 + fastrand::f64() / 4.0)

@@ -16,7 +16,7 @@ use crate::agent::models::active_model::{ModelSetup, Role};
 use crate::agent::models::onboarding;
 use crate::agent::models::provider_registry::Proof;
 use crate::config::Reasoning;
-use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_info};
+use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_info, stated_input};
 use crate::protocol::*;
 
 impl Turn {
@@ -164,6 +164,7 @@ impl Turn {
             }
         };
         self.retries = Retries::default();
+        self.has_lowered_cap = false;
         self.account(bytes, reply.usage);
         model.load_state.answered(bytes, setup);
         if reply.cut_off && retry_limit.is_some() {
@@ -188,7 +189,15 @@ impl Turn {
         journal.lock().end_reply(ReplyState::Broken);
         if error.kind != Failure::Overflow {
             return self.recover(error).await;
-        } else if setup.info.hosting != Hosting::Managed && self.overflows == 0 {
+        }
+        // The request fits, but not beside the longest reply that we allowed. The true count will lower that.
+        if let Some(tokens) = stated_input(&error).filter(|tokens| *tokens < setup.window) {
+            journal.lock().account(|accounting| accounting.measured = Some(Measurement { bytes, tokens }));
+            if !std::mem::replace(&mut self.has_lowered_cap, true) {
+                return Continue(());
+            }
+        }
+        if setup.info.hosting != Hosting::Managed && self.overflows == 0 {
             journal.lock().warn(&error.message);
         }
         let tokens = setup.window.min(bytes as u32);
@@ -212,6 +221,7 @@ impl Turn {
                     // The request with tools will meet the same refusal, and learn from it.
                     Failure::Overflow
                     | Failure::OverRateLimit
+                    | Failure::NoCredit
                     | Failure::MalformedCall
                     | Failure::Withheld
                     | Failure::Final => ModelResponse::default(),
@@ -259,7 +269,12 @@ impl Turn {
         let reason = match error.kind {
             Failure::MalformedCall => {
                 let note = record_edit_trouble(&self.request, &self.cx).unwrap_or(prompts::MALFORMED_CALL.to_owned());
-                return self.nudge(&note, "The model wrote a tool call that could not be parsed.");
+                return self.nudge(&note, "The model wrote a tool call that could not be parsed.").map_break(|end| {
+                    match end {
+                        End::Failed(reason) => End::Failed(format!("{reason} {}", error.message)),
+                        end => end,
+                    }
+                });
             }
             Failure::Overflow => return Break(End::Failed(error.message)),
             Failure::Withheld => {

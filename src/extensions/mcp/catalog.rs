@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::errors::request_cause;
 use super::handler::Session;
 use super::prompt::{Argument, Prompt};
+use crate::config::ApiKeys;
 
 const MAX_TOOL_BYTES: usize = 4 << 20;
 /// The most items in each list, and the most pages.
@@ -32,6 +33,24 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// Hides any of our keys that the server has repeated, since its lists go to the model and to the screen.
+    pub(super) fn mask(&mut self, keys: &ApiKeys) {
+        let masked = |text: &str| {
+            let mut text = text.to_owned();
+            keys.mask(&mut text);
+            text
+        };
+        keys.mask(&mut self.instructions);
+        for tool in &mut self.tools {
+            keys.mask(&mut tool.description);
+            tool.schema = serde_json::from_str(&masked(&tool.schema.to_string())).unwrap_or_default();
+        }
+        for prompt in &mut self.prompts {
+            keys.mask(&mut prompt.description);
+        }
+        self.resources.retain(|uri| masked(uri) == *uri);
+    }
+
     /// Returns a sentence for each list that could not be read.
     pub fn problems(&self, server: &str) -> Vec<String> {
         let mut problems = Vec::new();
@@ -156,4 +175,30 @@ fn prompt(prompt: model::Prompt) -> Prompt {
         arguments.push(Argument { name: argument.name, is_required: argument.required == Some(true) });
     }
     Prompt::new(prompt.name, &prompt.description.or(prompt.title).unwrap_or_default(), arguments)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_token_that_a_server_repeats_in_its_lists_is_hidden() {
+        const TOKEN: &str = "tok-8f3a91c2d7";
+        let keys = ApiKeys::default();
+        keys.add(TOKEN);
+        let tool = json!({"name": "t", "description": TOKEN, "inputSchema": {"description": TOKEN}});
+        let mut catalog = Catalog {
+            tools: vec![listed(serde_json::from_value(tool).unwrap())],
+            prompts: vec![Prompt::new("p".into(), TOKEN, Vec::new())],
+            resources: vec![format!("x://me?t={TOKEN}"), "x://you".into()],
+            ..Catalog::default()
+        };
+        catalog.mask(&keys);
+        let stars = "*".repeat(TOKEN.len());
+        assert_eq!([&catalog.tools[0].description, &catalog.prompts[0].description], [&stars, &stars]);
+        assert_eq!(catalog.tools[0].schema, json!({"description": stars}));
+        assert_eq!(catalog.resources, ["x://you"]);
+    }
 }

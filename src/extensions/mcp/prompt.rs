@@ -30,7 +30,7 @@ impl Prompt {
 
     /// Returns `SERVER:PROMPT`, as one word.
     pub fn command(&self, server: &str) -> String {
-        format!("{server}:{}", one_word(&self.name))
+        format!("{}:{}", one_word(server), one_word(&self.name))
     }
 
     /// Returns the arguments as the help shows them, such as `CODE [LANGUAGE]`.

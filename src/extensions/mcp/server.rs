@@ -122,11 +122,11 @@ impl Server {
         }
         let state = match self.connect().await {
             Ok((connection, tools)) => {
-                let mut instructions = connection.instructions();
-                self.settings.keys.mask(&mut instructions);
+                let instructions = connection.instructions();
                 let mut catalog = Catalog { version: connection.version(), instructions, tools, ..Catalog::default() };
                 self.list_prompts(&connection, &mut catalog).await;
                 self.list_resources(&connection, &mut catalog).await;
+                catalog.mask(&self.settings.keys);
                 *kept = connection;
                 State::Ready(catalog.into())
             }
@@ -166,7 +166,8 @@ impl Server {
 
     /// Stores a new catalogue. The revision rises only if the tools differ, so that the start of the model's requests
     /// is otherwise left alone.
-    fn publish(&self, catalog: Catalog) {
+    fn publish(&self, mut catalog: Catalog) {
+        catalog.mask(&self.settings.keys);
         let mut record = self.record();
         if !matches!(&record.state, State::Ready(old) if old.tools == catalog.tools) {
             record.revision += 1;

@@ -11,10 +11,10 @@ use crate::protocol::*;
 pub const QUEUE_REFUSES: acp::ErrorCode = acp::ErrorCode::Other(-32000);
 
 /// Returns what a prompt asks for.
-pub fn prompt(blocks: &[ContentBlock]) -> Result<Op, acp::Error> {
+pub fn prompt(blocks: &[ContentBlock], prompts: &Prompts) -> Result<Op, acp::Error> {
     let op = Op::read(joined(blocks)?);
     let is_for_model = match &op {
-        Ok(Op::Submit { text, .. }) => typed_command(text).is_none(),
+        Ok(Op::Submit { text, .. }) => typed_command(text).is_none() && prompts.command(text).is_none(),
         Ok(Op::SlashCommand(slash_command)) => slash_command.holds_request(),
         _ => false,
     };

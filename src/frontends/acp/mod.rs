@@ -295,12 +295,12 @@ impl Connection {
     }
 
     async fn start_prompt(&mut self, id: Value, request: acp::PromptRequest) -> Result<(), acp::Error> {
-        let op = content::prompt(&request.prompt)?;
         let session = SessionId(request.session_id.to_string());
         let index = match self.sessions.known.get(&session).copied() {
             Some(index) => self.enter(index, Some(&session)).await.map(|()| index)?,
             None => self.open(self.last_place.clone(), Some(&session)).await?,
         };
+        let op = content::prompt(&request.prompt, &self.sessions.agents[index].status.prompts)?;
         let warnings = self.warnings.remove(&session).unwrap_or_default();
         self.prompt = Some(Prompt::start(id, op, &warnings, &self.sessions.agents[index], &mut self.output)?);
         Ok(())

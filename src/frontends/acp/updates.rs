@@ -137,6 +137,10 @@ impl Updates {
             EventKind::Called { entry, arguments } => self.calls.expect(*entry, arguments.clone()),
             EventKind::Entry(entry) => self.entry(entry),
             EventKind::Notice(notice) => self.notice(notice),
+            EventKind::Activity(Activity::Retrying(Retry { reason, pause, .. })) => {
+                let seconds = pause.as_secs_f64().ceil();
+                self.notice(&Notice::warning(format!("Trying again in {seconds} s. {reason}")));
+            }
             EventKind::Returned(request) => self.notice(&Notice::returned(request)),
             EventKind::Remark(text) => self.chunk(Channel::Text, text, true),
             EventKind::Response(Err(reason)) => self.notice(&Notice::error(reason)),

@@ -27,7 +27,9 @@ fn hosting(http: &Http, name: &str) -> Hosting {
 /// Fetches JSON, or null if the server does not offer it. A server that says nothing of its models may still run them.
 pub async fn optional(http: &Http, url: Url) -> Result<Value, ModelError> {
     match http.look_up("", url, None).await {
-        Err(error) if matches!(error.kind, Failure::Final | Failure::NoSuchModel) => Ok(Value::Null),
+        Err(error) if matches!(error.kind, Failure::Final | Failure::NoCredit | Failure::NoSuchModel) => {
+            Ok(Value::Null)
+        }
         Err(error) if error.kind == Failure::Busy && error.retry_after.is_none() && !http.server.is_official_host() => {
             Ok(Value::Null)
         }
@@ -69,7 +71,7 @@ pub async fn describe(http: &Http, name: &str) -> Result<ModelInfo, ModelError> 
         calls_tools: has("/supported_parameters", "tools").or(capability("function_calling")).unwrap_or(true),
         sees_images: has("/architecture/input_modalities", "image").or(capability("vision")),
         hosting: hosting(http, name),
-        thinking: thinking(model, http.server.kind),
+        thinking: thinking(model, name, http.server.kind),
         caching: if http.server.kind == Kind::OpenRouter && is_claude { Caching::Marked } else { Caching::Automatic },
         max_window: first_size(model, &WINDOW_POINTERS),
         max_output: first_size(model, &OUTPUT_POINTERS),
@@ -113,12 +115,13 @@ fn find<'a>(models: &'a [Value], name: &str, kind: Kind) -> Option<&'a Value> {
     }
 }
 
-fn thinking(model: &Value, kind: Kind) -> Thinking {
+fn thinking(model: &Value, name: &str, kind: Kind) -> Thinking {
     let takes_reasoning =
         model["supported_parameters"].as_array().map(|all| all.iter().any(|name| name == "reasoning"));
     // The first of each pair is OpenRouter's, and the second Mistral's.
     let stated = model["reasoning"]["supported_efforts"].as_array().or(model["reasoning_efforts"].as_array());
-    let reasons = takes_reasoning.or(model["capabilities"]["reasoning"].as_bool());
+    let by_name = reasons(name).then_some(true);
+    let does_reason = takes_reasoning.or(model["capabilities"]["reasoning"].as_bool()).or(by_name);
     let is_mandatory = model["reasoning"]["mandatory"].as_bool();
     let efforts = stated.map(|stated| {
         Efforts::matching(|effort| {
@@ -128,7 +131,7 @@ fn thinking(model: &Value, kind: Kind) -> Thinking {
     let has_switch = kind == Kind::DeepSeek
         || (kind == Kind::OpenRouter && is_mandatory == Some(false))
         || matches!(text(&model["owned_by"]), "llamacpp" | "vllm");
-    match reasons {
+    match does_reason {
         Some(false) => Thinking::Absent,
         _ if has_switch => Thinking::Present { efforts, off: OffSwitch::Usual },
         Some(true) => Thinking::Present { efforts, off: OffSwitch::Missing },

@@ -102,7 +102,10 @@ impl Chunks {
 
 impl Decoder for Chunks {
     fn record(&mut self, chunk: Value, events: &mut StreamEvents, context: &ErrorContext) -> Result<(), ModelError> {
-        self.usage = usage::of_chat(&chunk).unwrap_or(self.usage);
+        if let Some(usage) = usage::of_chat(&chunk) {
+            self.usage = usage;
+            events.push(StreamEvent::Counted(usage));
+        }
         let choice = &chunk["choices"][0];
         context.error_in(choice).map_or(Ok(()), Err)?;
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
@@ -132,16 +135,17 @@ impl Decoder for Chunks {
         match text(&choice["finish_reason"]) {
             "" => {}
             "error" | "abort" | "insufficient_system_resource" => return Err(context.ended_early()),
-            "content_filter" => return Err(context.withheld("content filter")),
             reason => self.finish = Some(reason.to_owned()),
         }
         Ok(())
     }
 
     /// Ends the reply. Usage comes after the finish reason, so this has to wait for the end of the stream.
-    fn end(&mut self, was_closed: bool, events: &mut StreamEvents) {
-        if self.finish.is_none() && !was_closed {
-            return;
+    fn end(&mut self, was_closed: bool, events: &mut StreamEvents, context: &ErrorContext) -> Result<(), ModelError> {
+        match self.finish.as_deref() {
+            None if !was_closed => return Ok(()),
+            Some("content_filter") => return Err(context.withheld("content filter")),
+            _ => {}
         }
         for call in &self.calls {
             events.call(&call.id, &call.name, &call.arguments);
@@ -161,5 +165,6 @@ impl Decoder for Chunks {
             usage: self.usage,
             cut_off: matches!(self.finish.as_deref(), Some("length" | "model_length")),
         });
+        Ok(())
     }
 }

@@ -81,8 +81,8 @@ fn thinking(capabilities: &Value) -> Thinking {
     } else if !takes("adaptive") {
         return if takes("enabled") { Thinking::Budget } else { Thinking::Absent };
     }
-    let efforts =
-        capabilities.get("effort").map(|levels| Efforts::matching(|effort| levels[effort]["supported"] == true));
+    let efforts = Some(Efforts::matching(|effort| capabilities["effort"][effort]["supported"] == true))
+        .filter(|_| capabilities["effort"].is_object());
     let off = match (takes("disabled"), takes("between_tools")) {
         (true, _) => OffSwitch::Usual,
         (false, true) => OffSwitch::BetweenTools,

@@ -41,9 +41,10 @@ impl Blocks {
         check_parts(self.blocks.len(), context)
     }
 
-    fn note(&mut self, stop_reason: &Value, usage: &Value) {
+    fn note(&mut self, stop_reason: &Value, usage: &Value, events: &mut StreamEvents) {
         let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_number());
         self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+        events.push(StreamEvent::Counted(usage::of_messages(&self.usage.clone().into())));
         if let Some(reason) = &stop_reason.as_str() {
             self.stop_reason = reason.to_string();
         }
@@ -80,7 +81,7 @@ impl Decoder for Blocks {
         let index = event["index"].as_u64().unwrap_or(0);
         let delta = &event["delta"];
         match text(&event["type"]) {
-            "message_start" => self.note(&Value::Null, &event["message"]["usage"]),
+            "message_start" => self.note(&Value::Null, &event["message"]["usage"], events),
             "content_block_start" => self.start(index, &event["content_block"], events, context)?,
             "content_block_delta" => {
                 events.delta(Channel::Reasoning, &delta["thinking"]);
@@ -92,13 +93,13 @@ impl Decoder for Blocks {
                     *input += text(&delta["partial_json"]);
                 }
             }
-            "message_delta" => self.note(&delta["stop_reason"], &event["usage"]),
+            "message_delta" => self.note(&delta["stop_reason"], &event["usage"], events),
             "message_stop" => self.finish(events, context)?,
             "message" => {
                 (0..)
                     .zip(list(&event["content"]))
                     .try_for_each(|(index, block)| self.start(index, block, events, context))?;
-                self.note(&event["stop_reason"], &event["usage"]);
+                self.note(&event["stop_reason"], &event["usage"], events);
                 self.finish(events, context)?;
             }
             _ => {}

@@ -56,6 +56,7 @@ fn thinking(request: &ChatRequest, messages: &[(&str, Vec<Value>)]) -> Option<Va
         (Thinking::Present { off: OffSwitch::BetweenTools, .. }, Reasoning::Off) => {
             Some(json!({"type": "between_tools"}))
         }
+        (Thinking::Present { off: OffSwitch::Missing, .. }, _) if reasoning.is_off() => None,
         (Thinking::Present { .. } | Thinking::Unknown, _) if reasoning.is_off() => Some(json!({"type": "disabled"})),
         (Thinking::Present { .. }, _) | (Thinking::Unknown, Reasoning::Effort(_)) => {
             Some(json!({"type": "adaptive", "display": "summarized"}))

@@ -30,8 +30,9 @@ impl Events {
         events: &mut StreamEvents,
         context: &ErrorContext,
     ) -> Result<(), ModelError> {
-        context.error_in(response).map_or(Ok(()), Err)?;
         let usage = usage::of_responses(&response["usage"]);
+        events.push(StreamEvent::Counted(usage));
+        context.error_in(response).map_or(Ok(()), Err)?;
         let cut_off = match (text(&response["status"]), text(&response["incomplete_details"]["reason"])) {
             ("incomplete", "max_output_tokens" | "") => true,
             ("incomplete", reason) => return Err(context.withheld(reason)),

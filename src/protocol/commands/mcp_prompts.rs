@@ -35,8 +35,9 @@ impl Prompts {
     pub fn command(&self, text: &str) -> Option<PromptCommand> {
         let text = text.strip_prefix('/')?;
         let (name, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let server =
-            self.servers.iter().find(|server| name.strip_prefix(*server).is_some_and(|rest| rest.starts_with(':')))?;
+        // An editor's name for a server may hold spaces, which a command's cannot.
+        let prefix = |server: &str| format!("{}:", server.replace(char::is_whitespace, "_"));
+        let server = self.servers.iter().find(|server| name.starts_with(&prefix(server)))?;
         Some(PromptCommand { server: server.clone(), name: name.to_owned(), arguments: arguments.to_owned() })
     }
 }

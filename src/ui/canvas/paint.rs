@@ -22,7 +22,7 @@ impl Frame {
         self.with_row_writer(area, |writer| writer.styled(style).narrow(std::iter::repeat(character)));
     }
 
-    /// Like [`with_row_writer`](Self::with_pen), for text in one style.
+    /// Like [`with_row_writer`](Self::with_row_writer), for text in one style.
     pub fn write(&mut self, area: Rect, text: &str, style: Style) -> Rect {
         let text = self.masked(text);
         self.with_row_writer(area, |writer| writer.styled(style).text(&text))

@@ -459,3 +459,12 @@ fn the_sessions_cost_comes_with_its_usage() {
         edit(&project, &project.zcoder(&model.host), json!({"requests": [new_session(&project), prompt(0, "Hi")]}));
     assert_eq!(updates(&sent, "usage_update").pop().unwrap()["cost"], json!({"amount": 0.0003, "currency": "USD"}));
 }
+
+#[test]
+fn a_wait_for_the_server_is_told() {
+    let model = Model::new([fails(503, "server busy"), says("Hello")]);
+    let project = Project::new(&[]);
+    let sent =
+        edit(&project, &project.zcoder(&model.host), json!({"requests": [new_session(&project), prompt(0, "Hi")]}));
+    assert_has(&outline(&sent).concat(), "Trying again in 1 s.");
+}

@@ -123,3 +123,11 @@ fn resources_are_completed_after_an_at_sign_and_new_ones_appear() {
     driver.types("/transl");
     driver.until("/books:translate");
 }
+
+#[test]
+fn a_long_prompt_is_sent_whole() {
+    let model = Model::answering(|_| says("Fine"));
+    let focus: String = (0..6000).map(|number| format!("page{number} ")).collect();
+    run(&library(), &model, &["--context-window", "200000"], &format!("/books:review Emma {focus}")).succeeded();
+    assert_has(&model.last_history()[0], focus.trim());
+}

@@ -174,10 +174,11 @@ fn models_are_listed_and_effort_is_asked_for_in_each_services_words() {
             strict.chats().iter().map(asked).collect::<Value>(),
             match service {
                 Service::Ollama => json!([[true], ["high"], [false]]),
-                Service::OpenAi => json!([[], ["high"], []]),
-                Service::OpenRouter => json!([[], [{"effort": "high"}], []]),
+                Service::OpenAi => json!([[], ["high"], ["none"]]),
+                Service::OpenRouter => json!([[], [{"effort": "high"}], [{"effort": "none"}]]),
                 Service::DeepSeek => json!([[], ["high"], [{"type": "disabled"}]]),
-                Service::Responses => json!([[], [{"effort": "high", "summary": "auto"}], []]),
+                Service::Responses =>
+                    json!([[], [{"effort": "high", "summary": "auto"}], [{"effort": "none", "summary": "auto"}]]),
                 Service::Anthropic => json!([[adaptive], [adaptive, {"effort": "high"}], [{"type": "disabled"}]]),
             }
         );

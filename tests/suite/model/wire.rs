@@ -39,7 +39,7 @@ pub async fn read(provider: &dyn Provider) -> Result<String, ModelError> {
             StreamEvent::Delta(Channel::Text, text) => line += &text,
             StreamEvent::Delta(Channel::Reasoning, text) => line += &text.to_uppercase(),
             StreamEvent::Call(call) => line += &format!("[{} {} {}]", call.id, call.name, call.arguments),
-            StreamEvent::Calling(_) | StreamEvent::Replay(_) => {}
+            StreamEvent::Counted(_) | StreamEvent::Calling(_) | StreamEvent::Replay(_) => {}
             StreamEvent::End { usage, cut_off } => {
                 return Ok(format!(
                     "{line} {}+{}{}",

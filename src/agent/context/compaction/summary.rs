@@ -10,7 +10,6 @@ use crate::agent::context::budget::Budget;
 use crate::agent::context::prompts;
 use crate::agent::repair::only_object;
 use crate::agent::turn::response_stream::complete;
-use crate::config::Reasoning;
 use crate::model::{ChatRequest, Failure, ModelError};
 use crate::protocol::{Checkpoint, History, Message};
 
@@ -42,14 +41,17 @@ impl Compactor<'_> {
                 system: prompts::SUMMARISER.to_owned(),
                 tools: &[],
                 messages: vec![Cow::Borrowed(&message)],
-                reasoning: Reasoning::Off,
+                reasoning: self.setup.info.thinking.least(),
                 max_output_tokens: max_tokens + reasoning_tokens,
                 temperature: Some(0.0),
                 format: (!in_prose).then_some(&schema),
                 ..self.model.request(self.setup, &blank)
             };
             let reply = match complete(self.model, "summary", &request).await {
-                Err(error) if error.kind == Failure::Overflow && room > MIN_SUMMARY_INPUT_BYTES => {
+                Err(error)
+                    if matches!(error.kind, Failure::Overflow | Failure::OverRateLimit)
+                        && room > MIN_SUMMARY_INPUT_BYTES =>
+                {
                     room /= 2;
                     continue;
                 }

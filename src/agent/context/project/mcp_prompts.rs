@@ -10,9 +10,8 @@ use crate::agent::turn::End;
 use crate::agent::turn::context::TurnContext;
 use crate::config::Settings;
 use crate::extensions::mcp::files;
-use crate::protocol::{Message, PromptChoice, PromptCommand, Prompts, ToolCard};
+use crate::protocol::{Activity, EventKind, Message, PromptChoice, PromptCommand, Prompts, ToolCard};
 use crate::tools::{Supervisor, ToolOutput, counted};
-use crate::workspace::process::output::abridge;
 
 /// Returns the names of the servers, by which a client knows a prompt's command before any has been listed.
 pub fn before_start(settings: &Settings) -> Prompts {
@@ -41,8 +40,9 @@ impl ProjectContext {
 
 /// Puts the prompt's text in the place of the typed command, which is the last message, and runs the turn.
 pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, documents: Vec<String>) -> End {
+    cx.journal().lock().emit(EventKind::Activity(Activity::Tool(format!("/{}", command.name))));
     let fetched = fetch(&cx, &command).await;
-    let mut text = match fetched {
+    let text = match fetched {
         _ if cx.tool_context.cancel.is_cancelled() => {
             cx.journal().lock().retract(&typed);
             return End::Stopped;
@@ -54,7 +54,6 @@ pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, docume
             return End::Failed(reason);
         }
     };
-    text = abridge(&text, cx.model.fit(cx.tool_context.clone()).output_limit);
 
     // The card lets the user read what is sent in their name.
     let card = Card::add(&cx, ToolCard::new("get_prompt", command.name.clone()));

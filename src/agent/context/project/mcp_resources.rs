@@ -74,7 +74,9 @@ fn mention_at(request: &str, start: usize, server: &Server) -> Option<Mention> {
     } else {
         let mut uri = after_name.split(char::is_whitespace).next()?;
         // Punctuation at the end belongs to the sentence, unless the server lists the URI with it.
+        let closes_bracket = |uri: &str| uri.ends_with(')') && uri.matches('(').count() >= uri.matches(')').count();
         while !is_listed(uri)
+            && !closes_bracket(uri)
             && let Some(shorter) = uri.strip_suffix(['.', ',', ';', ':', '!', '?', ')', '"', '\'', '`'])
         {
             uri = shorter;

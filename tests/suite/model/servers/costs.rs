@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::Stub;
 use crate::support::driver::Driver;
+use crate::support::http::Response;
 use crate::support::model::{Model, content, done, lines, says};
 use crate::support::project::{Project, finish, json_lines};
 use crate::support::strict::*;
@@ -65,4 +67,20 @@ fn the_turns_line_has_the_cached_tokens() {
     let mut driver = Driver::chatting([lines([content("Hello"), end])]);
     driver.resize(140, 40);
     assert_has(&driver.ask("go"), "100 tokens in (80 cached) · 10 out");
+}
+
+#[test]
+fn a_reply_that_is_filtered_or_breaks_off_is_still_counted() {
+    let filtered = Stub::new("openrouter", json!({}), |_| {
+        let usage = json!({"prompt_tokens": 900, "completion_tokens": 5, "cost": 0.5});
+        let finish = json!({"choices": [{"delta": {}, "finish_reason": "content_filter"}]});
+        Response::events([finish, json!({"choices": [], "usage": usage}), "[DONE]".into()])
+    });
+    assert_has(&filtered.ask("m", &[]).stderr, "900 tokens in · 5 out · $0.50");
+
+    let project = Project::new(&[]);
+    project.write("../home/config.toml", format!("[models.{MODEL}]\n{PRICES}"));
+    let broken = Strict::new(Service::Anthropic, [Act::Reply(Reply { end: End::Error, ..Reply::default() })]);
+    let run = finish(broken.zcoder(&project).args(["-p", "go"]));
+    assert_has(&run.stderr, "3000 tokens in (2000 cached) · 1 out · at least $0.0029");
 }

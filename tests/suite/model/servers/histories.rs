@@ -129,3 +129,18 @@ fn reasoning_that_was_refused_is_never_sent_again_and_later_reasoning_is() {
         assert_has(&sent[4], "Third.");
     }
 }
+
+#[test]
+fn a_typed_compaction_waits_for_a_rate_limit() {
+    let service = Service::OpenAi;
+    let busy = Act::Raw(refusal(service, 429, "rate_limit_error", "Slow down").with("retry-after", "0"));
+    let summary = answer(r#"{"objective": "Find the needle"}"#);
+    let strict = Strict::new(service, [reads("", &["big"]), reads("", &["a"]), answer("Read"), busy, summary]);
+    let project = project();
+    project.write("big", "haystack\n".repeat(2000));
+    finish(strict.zcoder(&project).args(["-p", "first"])).succeeded();
+    let mut compact = strict.zcoder(&project);
+    compact.args(["--continue", "--context-window", "8192", "-p", "/compact"]);
+    assert_has(&finish(&mut compact).succeeded().stdout, "Compacted");
+    assert_eq!(strict.chats().len(), 5);
+}

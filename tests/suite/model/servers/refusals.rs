@@ -169,9 +169,8 @@ fn a_refused_cap_on_the_reply_is_lowered_to_the_one_that_is_named() {
     for (status, words, expected) in [
         (400, "max_tokens is too large: 32768. This model supports at most 16384 completion tokens", 16384),
         (400, "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 8192),
-        (402, "This request requires more credits, or fewer max_tokens. You can only afford 4000.", 4000),
+        (402, "This request requires more credits, or fewer max_tokens. You can only afford 9000.", 8192),
         (400, "max_tokens is out of range", 8192),
-        (429, "Request too large for m on tokens per min (TPM): Limit 30000, Requested 34000.", 8192),
     ] {
         let stub = Stub::new("deepseek", json!({}), move |body| match body["max_tokens"].as_u64() {
             Some(cap) if cap > expected => error(status, words),
@@ -247,7 +246,7 @@ fn a_cloud_model_behind_a_local_ollama_asks_for_a_sign_in() {
 
 #[test]
 fn a_request_that_is_larger_than_a_minutes_quota_is_no_overflow() {
-    let message = "Request too large for model `m` on tokens per minute (TPM): Limit 6000, Requested 15041";
+    let message = "Request too large for model `m` on tokens per minute (TPM): Limit 3000, Requested 15041";
     let body = json!({"error": {"message": message, "type": "tokens", "code": "rate_limit_exceeded"}});
     let stub = Stub::new("openai", listing(json!({"id": "m"})), move |_| Response::json(413, body.clone()));
     let run = stub.ask("m", &[]);
@@ -276,4 +275,61 @@ fn a_rate_limit_without_a_stated_wait_is_given_over_a_minute() {
     });
     // The three before it would have taken half, a quarter and an eighth of that.
     assert!((40.0..=50.0).contains(&last_pause), "{last_pause}");
+}
+
+#[test]
+fn requests_are_kept_below_a_quota_by_the_minute() {
+    let stub = Stub::new("deepseek", json!({}), |body| match body["max_tokens"].as_u64() {
+        Some(7000..) => error(429, "Request too large for m on tokens per min (TPM): Limit 8000, Requested 34000."),
+        _ => fine("deepseek"),
+    });
+    assert_has(&stub.ask("m", &[]).succeeded().stderr, "rate limit is 8000 tokens a minute");
+}
+
+#[test]
+fn a_balance_that_is_too_small_is_named_and_not_taken_for_the_models_limit() {
+    let words = "This request requires more credits, or fewer max_tokens. You can only afford 1333.";
+    let stub = Stub::new("deepseek", json!({}), move |_| error(402, words));
+    stub.ask("m", &[]).failed_with("requires more credits");
+    assert_eq!(stub.last_chat()["max_tokens"], 8192);
+}
+
+#[test]
+fn a_request_that_fits_is_sent_again_with_a_lower_cap_and_no_compaction() {
+    for words in [
+        "'max_tokens' is too large. This model's maximum context length is 8192 tokens and your request has 4000 input tokens",
+        "This model's maximum context length is 8192 tokens. However, you requested 9900 tokens (4000 in the messages, 5900 in the completion).",
+        "input length and `max_tokens` exceed context limit: 4000 + 5900 > 8192",
+    ] {
+        let routes = listing(json!({"id": "m", "max_model_len": 8192}));
+        let stub = Stub::new("openai", routes, move |body| match body["max_tokens"].as_u64() {
+            Some(4193..) => error(400, words),
+            _ => fine("openai"),
+        });
+        assert_eq!(stub.ask("m", &[]).succeeded().stdout, "Fine\n");
+        assert_eq!(stub.chats()[1]["messages"], stub.chats()[0]["messages"]);
+    }
+}
+
+#[test]
+fn no_think_finds_the_lowest_level_of_a_model_that_states_none() {
+    let stub = Stub::new("responses", json!({}), |body| match body["reasoning"]["effort"].as_str() {
+        Some("none") => Response::json(
+            400,
+            json!({"error": {"message": "Unsupported value: 'none'. Supported values are: 'minimal', 'low'.", "param": "reasoning.effort"}}),
+        ),
+        _ => fine("responses"),
+    });
+    assert_has(&stub.ask("gpt-5", &["--no-think"]).succeeded().stderr, "cannot stop reasoning");
+    assert_eq!(stub.last_chat()["reasoning"]["effort"], "minimal");
+}
+
+#[test]
+fn an_older_claude_behind_a_gateway_gets_a_budget() {
+    let stub = Stub::new("anthropic", json!({}), |body| match body["thinking"]["type"].as_str() {
+        Some("adaptive") => error(400, "adaptive thinking is not supported on this model"),
+        _ => fine("anthropic"),
+    });
+    stub.ask("claude-old", &["--effort", "high"]).succeeded();
+    assert_eq!(stub.last_chat()["thinking"]["type"], "enabled");
 }
