@@ -21,7 +21,7 @@ const SHAPES: &[&str] = &[
     r#"(?:PASS(?:W(?:OR)?D|PHRASE)?|SECRET|TOKEN|_KEY)(?:_[A-Z0-9_]+)?=((?:[^\s"'`$=]|\$[a-z0-9])\S*)"#,
     r#"(?m:^)[ \t-]*\w*(?i:passw(?:or)?d|passphrase): +([^\s"'`$*|][^\n]*)"#,
     r#"(?i:passw(?:or)?d|secret|token|_key)(?:>([^<\s][^<\n]*)|["'], *["']([^"'\n]+))"#,
-    r#"(?:\b(?:mysql|mariadb)\w* [^\n]*?\B-p|\blogin \S+ password +|"auth": *"|(?m:^)/key[ \t\n\u{a0}\u{3000}]+)([^\s"]+)"#,
+    r#"(?:\b(?:mysql|mariadb)\w* [^\n]*?\B-p|\blogin \S+ password +|"auth": *"|(?m:^)/key(?:\s|\xC2\xA0|\xE3\x80\x80)+)([^\s"]+)"#,
     r#"(?i:\bcookie: +)([^\s=]+=[^\n"']+)|[?&](?:key|sig|signature|code)=([^\s&"')]+)"#,
     r#"(?i:passw(?:or)?d|passphrase)[* ]+is[ :*`"']+([^\s`"'*]+)"#,
     r#"(?i:--(?:password|token|api-key|secret)|\bsshpass -p) +["']?([^\s"'$-][^\s"']*)"#,
@@ -210,7 +210,7 @@ mod tests {
         "-----BEGIN RSA PRIVATE KEY-----«\nshort\nlines\n»-----END RSA PRIVATE KEY----- after",
         "SECRET_KEY=«django-k#9(m@7» DB_PASSWORD=«$uper7» API_TOKEN_PROD=«abc» const password: string = \"«x»\";",
         "  password: «correct horse battery»\n<password>«x»</password> define('DB_PASSWORD', '«x»');",
-        "mysql -uroot -p«x» db\nlogin bob password «x»\n{\"auth\": \"«Ym9i»\"}\n/key «plain»\n/key\n«plain»\nCookie: «id=1; b=2»\n/?key=«x»&a=b",
+        "mysql -uroot -p«x» db\nlogin bob password «x»\n{\"auth\": \"«Ym9i»\"}\n/key «plain»\n/key\t«plain»\n/key\u{a0}«plain»\nCookie: «id=1; b=2»\n/?key=«x»&a=b",
         "let token = next_token(); tokens: 100; if token == other; TOKEN=$FROM_ELSEWHERE; task-force; passes: 3",
         "src/components/Button2/IndexPageView.tsx AbstractSingletonProxyFactoryBean hf_hub_download localhost:8080",
     ];
