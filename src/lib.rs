@@ -14,5 +14,6 @@ pub mod store;
 pub mod text;
 pub mod tools;
 pub mod ui;
+pub mod util;
 pub mod window;
 pub mod workspace;

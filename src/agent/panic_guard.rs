@@ -6,7 +6,8 @@ use futures_util::FutureExt;
 use tokio::task::{AbortHandle, spawn_blocking};
 
 use super::session::journal::Journal;
-use crate::protocol::{EventKind, Response, crash_text};
+use crate::protocol::{EventKind, Response};
+use crate::util::crash_text;
 
 pub async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, String> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| crash_text(&*panic))

@@ -1,9 +1,10 @@
 //! Starts agents on the runtime, and winds them up at the end.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 
@@ -73,13 +74,13 @@ impl Agents {
 
     /// Runs `agent`, which ends with the command that resumes its session.
     pub fn spawn(&self, agent: impl Future<Output = Option<String>> + Send + 'static) {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner).push(self.runtime.spawn(agent));
+        self.running.lock().push(self.runtime.spawn(agent));
     }
 
     /// Waits for the agents, whose clients have hung up, which tells them to stop. Returns how to resume the last one's
     /// session, if that is saved.
     pub fn finish(self, runtime: Runtime) -> Option<String> {
-        let tasks = std::mem::take(&mut *self.running.lock().unwrap_or_else(PoisonError::into_inner));
+        let tasks = std::mem::take(&mut *self.running.lock());
         let all = async {
             let mut last = None;
             for task in tasks {

@@ -14,7 +14,8 @@ use crate::extensions::mcp::files::{self, File};
 use crate::extensions::mcp::{self, Definition, Scope, Server, State};
 use crate::frontends::headless::{self, report};
 use crate::store::lock_folder;
-use crate::tools::{ApprovalNeed, counted};
+use crate::tools::ApprovalNeed;
+use crate::util::counted;
 
 pub fn command() -> Command {
     let pairs = |name: &'static str, help: &'static str| {
@@ -158,7 +159,7 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
     for problem in catalog.problems(&name) {
         report(&format!("Warning: {problem}"));
     }
-    let count = counted(tools.len(), "tool", "tools");
+    let count = counted(tools.len(), "tool");
     print(&format!("{name} is connected, with protocol {} and {count}.\n{rows}", catalog.version))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::Arc;
+
+use parking_lot::{RwLock, RwLockReadGuard};
 
 use super::file::read_text;
 
@@ -72,7 +74,7 @@ pub struct ApiKeys {
 
 impl ApiKeys {
     pub fn add(&self, secret: &str) {
-        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
+        let mut secrets = self.secrets.write();
         if !is_placeholder(secret) && !secrets.iter().any(|known| known == secret) {
             secrets.push(secret.to_owned());
         }
@@ -101,7 +103,7 @@ impl ApiKeys {
     }
 
     fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {
-        self.secrets.read().unwrap_or_else(PoisonError::into_inner)
+        self.secrets.read()
     }
 
     /// Turns every byte of a key into a star, so that positions in the text still hold.

@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+use crate::protocol::Permission;
 pub use credentials::{ApiKey, ApiKeys};
 pub use extensions::{ExtensionSettings, ForwardedServer, ForwardedTransport};
 pub use file::nearest;
@@ -58,9 +59,9 @@ pub struct Settings {
     /// The model was named by a flag, so it wins over the model of a resumed session.
     pub model_is_explicit: bool,
 
-    pub edits: Rule,
-    pub commands: Rule,
-    pub secrets: Rule,
+    pub edits: Permission,
+    pub commands: Permission,
+    pub secrets: Permission,
     pub read_only: bool,
     pub allowed: Vec<CommandRule>,
     pub denied: Vec<CommandRule>,
@@ -94,14 +95,6 @@ pub struct Settings {
     pub team: TeamSettings,
     pub remote: RemoteSettings,
     pub window: WindowSettings,
-}
-
-/// Whether the settings have a kind of action asked about, allowed or denied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
-    Ask,
-    Allow,
-    Deny,
 }
 
 /// The levels of reasoning, from the lowest up.
@@ -242,9 +235,9 @@ impl Settings {
             model_is_explicit: flags.contains_id("model"),
             providers: Providers::resolve(&values, &variables, &mut keys)?,
             keys,
-            edits: values.get("edit_policy", rule)?,
-            commands: values.get("command_policy", rule)?,
-            secrets: values.get("secret_policy", rule)?,
+            edits: values.get("edit_policy", permission)?,
+            commands: values.get("command_policy", permission)?,
+            secrets: values.get("secret_policy", permission)?,
             read_only: values.get("read_only", boolean)?,
             allowed: values.file.allowed.clone(),
             denied: values.file.denied.clone(),
@@ -320,7 +313,7 @@ impl Settings {
             proxies: Proxies::gather(&variables),
             window: WindowSettings::resolve(&values, &variables)?,
         };
-        if (settings.profile, settings.commands) == (Profile::Sysadmin, Rule::Allow) {
+        if (settings.profile, settings.commands) == (Profile::Sysadmin, Permission::Allow) {
             let origin = &values.raw("command_policy").origin;
             return Err(ConfigError(format!(
                 "{origin}: the sysadmin profile asks before each command, and cannot allow them all"
@@ -400,11 +393,11 @@ fn paths(list: &str, users_home: Option<&Path>) -> Result<Vec<PathBuf>, String> 
     list.split(':').filter(|text| !text.is_empty()).map(path).collect()
 }
 
-fn rule(text: &str) -> Result<Rule, String> {
+fn permission(text: &str) -> Result<Permission, String> {
     match text {
-        "ask" => Ok(Rule::Ask),
-        "allow" => Ok(Rule::Allow),
-        "deny" => Ok(Rule::Deny),
+        "ask" => Ok(Permission::Ask),
+        "allow" => Ok(Permission::Allow),
+        "deny" => Ok(Permission::Deny),
         _ => Err("expected ask, allow or deny".into()),
     }
 }

@@ -207,7 +207,7 @@ impl Lookup<'_> {
         }
 
         let key_variables = match self.in_section("api_key_env") {
-            Some(name) => vec![name.parse(variable_name)?],
+            Some(name) => vec![name.parse_secret(variable_name)?],
             None if is_built_in || self.in_section("host").is_none() => {
                 usual.key_variables.iter().map(|name| name.to_string()).collect()
             }

@@ -56,11 +56,16 @@ impl Value {
     /// Parses the text, and names its origin in any error. `parse` fails with what it expected.
     pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, ConfigError> {
         let text = self.text();
-        let origin = &self.origin;
-        // A key in the wrong place, or a URL with a password, is not repeated.
-        let shown =
-            if origin.ends_with("api_key_env") || text.contains('@') { String::new() } else { format!(" {text:?}") };
-        parse(&text).map_err(|problem| ConfigError(format!("{origin}: invalid value{shown}: {problem}")))
+        // The text may be a URL with a password.
+        if text.contains('@') {
+            return self.parse_secret(parse);
+        }
+        parse(&text).map_err(|problem| ConfigError(format!("{}: invalid value {text:?}: {problem}", self.origin)))
+    }
+
+    /// Parses a text that may be a secret, and so is not repeated in an error.
+    pub fn parse_secret<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, ConfigError> {
+        parse(&self.text()).map_err(|problem| ConfigError(format!("{}: invalid value: {problem}", self.origin)))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Requests to one provider's host.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, Response};
 use serde_json::Value;
@@ -54,7 +54,7 @@ impl Http {
 
     /// Returns what the last reply said was left of the rate limit.
     pub fn rate_limit(&self) -> Option<String> {
-        self.rate_limit.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.rate_limit.lock().clone()
     }
 
     fn headers(&self, context: &ErrorContext) -> Result<HeaderMap, ModelError> {
@@ -104,7 +104,7 @@ impl Http {
         let status = response.status();
         let retry_after = retry_after(response.headers());
         if let Some(left) = rate_limit(response.headers()) {
-            *self.rate_limit.lock().unwrap_or_else(PoisonError::into_inner) = Some(left);
+            *self.rate_limit.lock() = Some(left);
         }
         if status.is_success() {
             return Ok(response);

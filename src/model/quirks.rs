@@ -1,7 +1,8 @@
 //! The rules of a server that only its refusals reveal, because they lie in a chat template or behind a gateway.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::conversation::{Author, has_replays};
 use super::{ChatRequest, Failure, ModelError, ReplyStream};
@@ -68,7 +69,7 @@ impl Quirks {
     {
         let mut replayed = Some(author.clone());
         loop {
-            let quirks = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let quirks = self.0.lock().clone();
             let dialect = Dialect { quirks, replayed: replayed.clone() };
             let error = match send(dialect.clone()).await {
                 Ok(stream) if replayed.is_none() => return Ok(stream.after_dropped_reasoning(author.clone())),
@@ -77,7 +78,7 @@ impl Quirks {
             };
             let shown = SIGNS.iter().find(|(sign, quirk)| error.mentions(&[sign]) && !dialect.has(*quirk));
             if let Some((_, quirk)) = shown {
-                self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(*quirk);
+                self.0.lock().insert(*quirk);
             } else if error.mentions(STALE_REASONING) && has_replays(request, &dialect) {
                 // Reasoning is bound to an account and to all that came before it, and one of those has changed.
                 replayed = None;

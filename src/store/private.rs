@@ -1,6 +1,7 @@
 //! Files that only their owner can read, and locks that end with their process.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use crate::util::create_private_folder;
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -21,13 +22,9 @@ impl Drop for Lock {
     }
 }
 
-fn make_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
 /// Makes the folder if need be, and waits until no other process has it locked.
 pub fn lock_folder(folder: &Path) -> io::Result<Lock> {
-    make_folder(folder)?;
+    create_private_folder(folder)?;
     let file = File::open(folder)?;
     file.lock()?;
     Ok(Lock { file, scratch: None })
@@ -35,7 +32,7 @@ pub fn lock_folder(folder: &Path) -> io::Result<Lock> {
 
 /// Takes the lock of this name, or returns `None` if somebody else holds it.
 pub fn try_lock(folder: &Path, name: &str) -> io::Result<Option<Lock>> {
-    make_folder(folder)?;
+    create_private_folder(folder)?;
     let path = folder.join(name);
     loop {
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;

@@ -10,11 +10,6 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
-/// Returns a count with its noun, such as `1 line` or `2 lines`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Returns the progress of a transfer of bytes, such as `25% · 1.2 of 4.8 GB`.
 pub fn transfer([done, total]: [u64; 2]) -> String {
     let (unit, name) = if total < 1_000_000_000 { (1e6, "MB") } else { (1e9, "GB") };

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Context, FINISH, Tool};
 use crate::protocol::ToolCall;
+use crate::util::one_line;
 use crate::workspace::process::output::abridge;
 
 /// Arguments that carry a block of text, which the card shows as a diff or an answer instead.
@@ -96,9 +97,9 @@ fn unquote(value: &mut Value, schema: &Value) {
 
 /// Puts a text for the user on one line, with keys masked and its end cut off past `most` characters. Fails if it is
 /// empty.
-pub(super) fn one_line(what: &str, mut text: String, most: usize, context: &Context) -> Result<String> {
+pub(super) fn short_line(what: &str, mut text: String, most: usize, context: &Context) -> Result<String> {
     context.exec_policy.keys.mask(&mut text);
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = one_line(&text);
     ensure!(!line.is_empty(), "{what} is empty");
     Ok(if line.chars().count() > most { line.chars().take(most - 1).chain(['…']).collect() } else { line })
 }

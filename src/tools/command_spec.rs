@@ -9,9 +9,10 @@ use anyhow::{Context as _, Result, ensure};
 use tokio::process::Command;
 
 use super::named_files::NamedFiles;
-use super::{Context, ToolEffect, ToolOutput, blocking};
+use super::{Context, ToolEffect, ToolOutput};
 use crate::config::ApiKeys;
 use crate::protocol::{Permission, StyledOutput};
+use crate::util::blocking;
 use crate::workspace::WorkspacePath;
 use crate::workspace::files::skips::{Reason, Skips};
 use crate::workspace::process::digest::digest;

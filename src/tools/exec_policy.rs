@@ -1,12 +1,12 @@
 //! What stands between a command and the system, and the decision whether it runs.
 
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock};
 
 use anyhow::{Context, Result};
+use parking_lot::RwLock;
 
 use super::ApprovalNeed;
-use crate::config::{ApiKeys, CommandRule, Rule, Settings};
+use crate::config::{ApiKeys, CommandRule, Settings};
 use crate::protocol::{Permission, Policy};
 use crate::workspace::Workspace;
 use crate::workspace::sandbox::{self, Sandbox};
@@ -56,17 +56,17 @@ impl ExecPolicy {
             keys: settings.keys.clone(),
             survey: Survey::default(),
             users_home: settings.users_home.clone(),
-            allows_all: settings.commands == Rule::Allow,
+            allows_all: settings.commands == Permission::Allow,
         })
     }
 
     pub fn set_saved(&self, rules: Vec<CommandRule>) {
-        *self.saved.write().unwrap_or_else(PoisonError::into_inner) = rules;
+        *self.saved.write() = rules;
     }
 
     fn rules(&self) -> Rules {
         let mut rules = self.configured.clone();
-        rules.allow.extend(self.saved.read().unwrap_or_else(PoisonError::into_inner).iter().cloned());
+        rules.allow.extend(self.saved.read().iter().cloned());
         rules
     }
 

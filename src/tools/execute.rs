@@ -6,6 +6,7 @@ use super::builtin::run_command::RunCommand;
 use super::command_spec::CommandSpec;
 use super::*;
 use crate::protocol::{ApprovalRequest, FileDiff, Permission, StyledOutput};
+use crate::util::{blocking, counted};
 use crate::workspace::files::encoding::{BYTE_ORDER_MARK, Encoding, decode, text_of};
 use crate::workspace::sandbox::{Sandbox, seems_to_have_blocked};
 use crate::workspace::secrets::holds_secrets;
@@ -49,7 +50,7 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
         format!("{} {} (+{} -{}{remark})", diff.kind.past_tense(), diff.path, diff.added, diff.removed)
     };
     let mut text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
-    let mut outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file", "files"));
+    let mut outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file"));
     if !errors.is_empty() {
         text += &format!("\nThe edit has brought in an error. Fix this next:\n{errors}");
         outcome += ", with a new error";

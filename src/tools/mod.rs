@@ -36,7 +36,7 @@ pub use exec_policy::{Decision, ExecPolicy};
 pub use execute::typed_command;
 pub use external::{ApprovalNeed, ExternalTool};
 pub use output::{Refusal, ToolEffect, ToolOutput};
-pub use registry::{Supervisor, Teamwork, ToolRegistry, blocking};
+pub use registry::{Supervisor, Teamwork, ToolRegistry};
 use schemars::JsonSchema;
 pub use seen_files::SeenFiles;
 use serde::de::DeserializeOwned;
@@ -104,8 +104,4 @@ pub struct Context {
     /// The most bytes in one result.
     pub output_limit: usize,
     pub cancel: CancellationToken,
-}
-
-pub fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }

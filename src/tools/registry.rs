@@ -13,6 +13,7 @@ use super::builtin::{
 use super::secrets::Undisclosed;
 use super::*;
 use crate::protocol::{ApprovalRequest, FileDiff, Permission, Policy, StyledOutput, ToolCall, ToolSpec};
+use crate::util::{blocking, one_line};
 use crate::workspace::snapshots::ChangeScope;
 
 /// How long planning may take. It is past every limit that a tool has of its own, so only a file system that hangs
@@ -301,7 +302,7 @@ impl ToolRegistry {
             Plan::Remember(mut note) => {
                 context.exec_policy.keys.mask(&mut note);
                 let context = context.clone();
-                let shown = Some(StyledOutput::plain(note.split_whitespace().collect::<Vec<_>>().join(" ")));
+                let shown = Some(StyledOutput::plain(one_line(&note)));
                 let number = blocking(move || context.project_context()?.remember(&note)).await?;
                 Ok(ToolOutput {
                     shown,
@@ -324,8 +325,4 @@ impl ToolRegistry {
             None => anyhow!("there is no tool {name:?} here. Call one of these: {}.", names.join(", ")),
         }
     }
-}
-
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| anyhow!("the tool crashed: {error}"))?
 }

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::workspace::files::encoding::text_of;
 use crate::workspace::{ChangeSet, WorkspacePath};
@@ -40,7 +41,7 @@ const PARTLY_READ: &str = "you have read only a part of it";
 
 impl SeenFiles {
     fn records(&self) -> MutexGuard<'_, Records> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// Notes that a result holds `shown`, which are whole lines of the file with this `content`.

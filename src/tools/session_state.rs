@@ -1,11 +1,12 @@
 //! What the tools remember during one conversation.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use parking_lot::{Mutex, MutexGuard};
 
-use crate::config::{Profile, Rule, Settings};
+use crate::config::{Profile, Settings};
 use crate::protocol::{Permission, Policy};
 use crate::workspace::{FileContents, WorkspacePath};
 
@@ -32,16 +33,11 @@ pub(super) struct Records {
 
 impl ToolSessionState {
     pub fn new(settings: &Settings) -> Self {
-        let [edits, commands, secrets] = [settings.edits, settings.commands, settings.secrets].map(|rule| match rule {
-            Rule::Ask => Permission::Ask,
-            Rule::Allow => Permission::Allow,
-            Rule::Deny => Permission::Deny,
-        });
         Self(Mutex::new(Records {
             policy: Policy {
-                edits,
-                commands,
-                secrets,
+                edits: settings.edits,
+                commands: settings.commands,
+                secrets: settings.secrets,
                 sandboxed: settings.sandbox.is_some(),
                 each_command: settings.profile == Profile::Sysadmin,
                 read_only: settings.read_only,
@@ -102,6 +98,6 @@ impl ToolSessionState {
     }
 
     pub(super) fn records(&self) -> MutexGuard<'_, Records> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }

@@ -25,8 +25,9 @@ use graphics::Graphics;
 use winit::event_loop::{EventLoop, EventLoopProxy};
 
 use crate::config::Settings;
-use crate::protocol::{ClientHandle, Notice, Status, crash_text};
+use crate::protocol::{ClientHandle, Notice, Status};
 use crate::ui::effect::{Reply, RequestId};
+use crate::util::crash_text;
 
 const DISPLAY_LOST: &str = "the connection to the display was lost";
 const WITHOUT_WINDOW: &str = "use --prompt TEXT or --repl, which need no window.";

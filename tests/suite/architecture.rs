@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-/// Each module, with what it may use besides itself. The first row that a file lies in counts.
+/// Each module, with what it may use besides itself and `util`. The first row that a file lies in counts.
 const ALLOWED: &[(&str, &[&str])] = &[
     ("protocol", &[]),
-    ("config", &[]),
+    ("util", &[]),
+    ("config", &["protocol::Permission"]),
     ("text", &[]),
     ("network", &["config"]),
     ("model", &["protocol", "config", "network"]),
@@ -16,7 +17,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("agent", &["protocol", "config", "model", "workspace", "tools", "store", "extensions"]),
     ("ui", &["text", "protocol", "config"]),
     ("gpu", &["ui::canvas::grid", "ui::canvas::frame", "config::Font"]),
-    ("window::services", &["ui::effect", "protocol::crash_text", "text", "store", "config"]),
+    ("window::services", &["ui::effect", "text", "store", "config"]),
     ("window", &["ui", "gpu", "protocol", "config"]),
     ("frontends::headless", &["protocol", "config", "text"]),
     ("frontends::acp", &["protocol", "config"]),
@@ -76,7 +77,7 @@ fn modules_use_only_what_is_below_them() {
         let (layer, allowed) = rule.unwrap_or_else(|| panic!("{path} has no rule"));
         let code = std::fs::read_to_string(file.path()).unwrap();
         for used in used_paths(&module, &code) {
-            let is_permitted = [layer].into_iter().chain(*allowed).any(|prefix| used.starts_with(prefix));
+            let is_permitted = [layer, &"util"].into_iter().chain(*allowed).any(|prefix| used.starts_with(prefix));
             assert!(is_permitted, "{path} uses {used}");
             checked += 1;
         }

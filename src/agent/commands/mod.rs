@@ -18,7 +18,7 @@ use super::turn::checks;
 use crate::config::{Kind, WINDOWS};
 use crate::protocol::*;
 use crate::store::SavedTurn;
-use crate::tools::counted;
+use crate::util::counted;
 
 /// How long a report waits for the provider before it does without the answer.
 const REPORT_QUERY_TIMEOUT: Duration = Duration::from_secs(2);
@@ -93,7 +93,7 @@ impl Agent {
                 journal.claim()?;
                 return match journal.discard(|input| input.id == id || id == "all") {
                     0 => Err(format!("No message {id} is waiting; see /queue")),
-                    count => done(format!("Dropped {}", counted(count, "message", "messages"))),
+                    count => done(format!("Dropped {}", counted(count, "message"))),
                 };
             }
             SlashCommand::Context => self.send_context(),
@@ -106,7 +106,7 @@ impl Agent {
             SlashCommand::CancelTask(id) => {
                 return match self.environment.tasks.cancel(&id) {
                     0 => Err("No such task is running; see /tasks".into()),
-                    count => done(format!("Stopping {}", counted(count, "task", "tasks"))),
+                    count => done(format!("Stopping {}", counted(count, "task"))),
                 };
             }
             SlashCommand::Check(command) => return checks::set(&self.environment.settings, &command).and_then(done),

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use crate::agent::turn::intent::Intent;
-use crate::config::{Profile, Rule, Settings};
+use crate::config::{Profile, Settings};
 use crate::extensions::relay::Task;
+use crate::protocol::Permission;
 use crate::protocol::{Checkpoint, Harness, HarnessRequest, History, Message, PlanStep, quoted};
 
 /// Returns the system prompt. It holds nothing that changes during a session, so that the server can keep it cached.
@@ -16,7 +17,7 @@ pub fn system(settings: &Settings, has_tools: bool) -> String {
             .to_owned();
     }
     let check = match settings.commands {
-        Rule::Deny => "You cannot run commands.".to_owned(),
+        Permission::Deny => "You cannot run commands.".to_owned(),
         _ => format!("Commands run on {}.", std::env::consts::OS),
     };
     let care = match settings.profile {

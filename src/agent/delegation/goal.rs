@@ -11,7 +11,8 @@ use crate::agent::session::tool_card::Card;
 use crate::agent::turn::context::{Origin, TurnContext};
 use crate::agent::turn::{End, Turn, TurnOptions};
 use crate::protocol::*;
-use crate::tools::{FINISH, Supervisor, VERIFY_GOAL, counted};
+use crate::tools::{FINISH, Supervisor, VERIFY_GOAL};
+use crate::util::counted;
 use crate::workspace::process::output::abridge;
 
 const MAX_OBJECTIVE_BYTES: usize = 32 << 10;
@@ -119,7 +120,7 @@ async fn pursue(cx: TurnContext, objective: String) -> End {
             goal.remark = reason.clone();
         });
         if let Some(goal) = journal.running_goal().filter(|goal| goal.rejections >= settings.team.max_rejections) {
-            let count = counted(goal.rejections as usize, "answer", "answers");
+            let count = counted(goal.rejections as usize, "answer");
             break End::Answered(
                 Outcome::Blocked,
                 format!("The verifier has rejected {count}, the last because: {reason}"),

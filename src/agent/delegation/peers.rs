@@ -13,7 +13,8 @@ use crate::agent::turn::context::{Origin, TurnContext};
 use crate::config::Settings;
 use crate::extensions::relay::{Manifest, Relay};
 use crate::protocol::*;
-use crate::tools::{Supervisor, ToolEffect, ToolOutput, counted, permit};
+use crate::tools::{Supervisor, ToolEffect, ToolOutput, permit};
+use crate::util::counted;
 
 /// Starts the relay. The error holds the reason why there is none, and whether that is worth a warning.
 pub fn start_relay(settings: &Settings, is_present: bool) -> Result<Arc<Relay>, (String, bool)> {
@@ -132,7 +133,7 @@ impl TurnContext {
         };
         let text =
             if peers.is_empty() { "No other agent is running.".to_owned() } else { peers.iter().map(line).collect() };
-        Ok(ToolOutput::success(counted(peers.len(), "agent", "agents"), text))
+        Ok(ToolOutput::success(counted(peers.len(), "agent"), text))
     }
 
     pub async fn send_to_agent(&self, target: &str, message: &str, card: &Card<'_>) -> Result<ToolOutput> {

@@ -14,7 +14,8 @@ use crate::agent::session::tool_card::Card;
 use crate::agent::turn::context::TurnContext;
 use crate::agent::turn::{End, Turn, TurnOptions};
 use crate::protocol::*;
-use crate::tools::{Context, Supervisor, ToolOutput, counted};
+use crate::tools::{Context, Supervisor, ToolOutput};
+use crate::util::counted;
 use crate::workspace::process::output::abridge;
 
 const MAX_LINE_CHARS: usize = 300;
@@ -173,7 +174,7 @@ impl Record {
 
     /// Turns the record into the output of the call. `text` is what the model is told.
     pub fn report(self, end: &End, outcome: &str, text: String) -> ToolOutput {
-        let calls = counted(self.calls, "call", "calls");
+        let calls = counted(self.calls, "call");
         let tokens = self.usage.input_tokens.saturating_add(self.usage.output_tokens);
         let failure = if let End::Failed(reason) = end { format!("\n✗ {reason}") } else { String::new() };
         ToolOutput {

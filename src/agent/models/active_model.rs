@@ -1,7 +1,9 @@
 //! A chosen model, and the start of every request to it, which is settled once and then frozen.
 
 use std::borrow::Cow;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::edit_format::EditRecord;
 use super::load_state::LoadState;
@@ -15,8 +17,9 @@ use crate::agent::session::journal::{Journal, SessionState};
 use crate::agent::trace::Tracer;
 use crate::agent::turn::response_stream::complete;
 use crate::agent::turn::routing;
-use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Rule, Settings};
+use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Settings};
 use crate::model::{self, ChatRequest, DEFAULT_OUTPUT_LIMIT, Failure, Hosting, ModelError, ModelInfo, Provider};
+use crate::protocol::Permission;
 use crate::protocol::{History, Message, Notice, Readiness, ToolSpec};
 use crate::tools::{Context, Teamwork, ToolRegistry, ToolSessionState};
 
@@ -186,18 +189,18 @@ impl ActiveModel {
     }
 
     pub fn remember_if_it_works(&self, pending_choice: PendingChoice) {
-        *self.pending_choice.lock().unwrap_or_else(PoisonError::into_inner) = pending_choice;
+        *self.pending_choice.lock() = pending_choice;
     }
 
     pub fn save_proven_choice(&self, proof: Proof, journal: &mut SessionState) {
-        let mut pending_choice = self.pending_choice.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pending_choice = self.pending_choice.lock();
         if let Some(Err(error)) = self.settings.home.as_ref().map(|home| pending_choice.save(proof, home)) {
             journal.notify(Notice::warning(format!("The choice cannot be remembered. {error}")));
         }
     }
 
     pub fn known(&self) -> Option<Arc<ModelSetup>> {
-        let mut kept = self.setup.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.setup.lock();
         if let Some(stale) = kept.as_mut().filter(|setup| setup.stamp != self.stamp(setup.info)) {
             *stale = Arc::new(self.setup_for(stale.info, stale.window));
         }
@@ -237,10 +240,10 @@ impl ActiveModel {
     fn stamp(&self, info: ModelInfo) -> SetupKey {
         let is_forbidden = self.settings.models.get(&self.name).edit_format == EditFormat::Tools;
         let needs_text = self.edit_record.uses_text() || (!info.calls_tools && !is_forbidden);
-        let may_edit = self.role != Role::Verifier && self.settings.edits != Rule::Deny;
+        let may_edit = self.role != Role::Verifier && self.settings.edits != Permission::Deny;
         SetupKey {
             project_context: self.project_context.stamp(),
-            rare_tools: *self.rare_tools.lock().unwrap_or_else(PoisonError::into_inner),
+            rare_tools: *self.rare_tools.lock(),
             edits_in_text: needs_text && may_edit,
         }
     }
@@ -252,13 +255,13 @@ impl ActiveModel {
 
     /// Offers these tools too, from the next request on.
     pub fn offer(&self, wanted: RareTools) {
-        let mut offered = self.rare_tools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut offered = self.rare_tools.lock();
         offered.finish |= wanted.finish;
         offered.relay |= wanted.relay;
     }
 
     fn settle(&self, info: ModelInfo, window: u32) -> Arc<ModelSetup> {
-        self.setup.lock().unwrap_or_else(PoisonError::into_inner).insert(Arc::new(self.setup_for(info, window))).clone()
+        self.setup.lock().insert(Arc::new(self.setup_for(info, window))).clone()
     }
 
     /// Changes the setup to fit what only a request could show. This loses the server's cache.

@@ -1,8 +1,8 @@
 //! Decides from a model's behaviour whether it is asked to edit through tool calls or in the text of its reply.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 
 use crate::config::{EditFormat, ProviderSettings, Settings};
@@ -52,7 +52,7 @@ impl EditRecord {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub fn uses_text(&self) -> bool {

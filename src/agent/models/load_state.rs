@@ -1,7 +1,9 @@
 //! What a local server holds of a model: whether it is loaded, what it has cached, and whether it fits the GPU.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::active_model::{ActiveModel, ModelSetup, Role, WINDOW_WORTH_KEEPING};
 use crate::agent::context::budget::Budget;
@@ -27,7 +29,7 @@ struct Known {
 
 impl LoadState {
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn answered(&self, bytes: usize, setup: &ModelSetup) {

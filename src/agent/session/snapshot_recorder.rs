@@ -5,7 +5,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::journal::{Journal, Observed};
 use crate::protocol::{Activity, EventKind, TurnId};
-use crate::tools::blocking;
+use crate::util::blocking;
 use crate::workspace::snapshots::{ChangeScope, HEARTBEAT, Snapshots, Step};
 
 /// Snapshots the workspace before and after each call of a turn that may change files.

@@ -1,9 +1,10 @@
 //! The card of one call, which follows its progress.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::approver::Approver;
@@ -41,13 +42,13 @@ impl<'a> Card<'a> {
 
     /// Shows the call as the current activity, and starts its span in the trace.
     pub fn announce(&self, arguments: &Value) {
-        let card = self.card.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let card = self.card.lock().clone();
         self.span.get_or_init(|| self.cx.model.tracer.call(self.cx.model.role.name(), &card, arguments));
         self.cx.journal().lock().emit(EventKind::Activity(Activity::Tool(card.name)));
     }
 
     fn update(&self, change: impl FnOnce(&mut ToolCard)) {
-        let mut card = self.card.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut card = self.card.lock();
         let before = card.clone();
         change(&mut card);
         if *card != before {
@@ -59,9 +60,9 @@ impl<'a> Card<'a> {
         if let Some(span) = self.span.into_inner() {
             span.reported(tool_output);
         }
-        let card = self.card.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let card = self.card.into_inner();
         journal.replace(self.id, Body::Tool(closed(card, tool_output)));
-        let observed = self.observed.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let observed = self.observed.into_inner();
         journal.update_log(|log| log.add_call(tool_output, &observed));
     }
 }
@@ -128,7 +129,7 @@ impl Supervisor for Card<'_> {
 
     async fn finished(&self) {
         let mut latest = self.cx.recorder.after_change().await;
-        let mut observed = self.observed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut observed = self.observed.lock();
         // A command that the sandbox has blocked may run a second time.
         if let (Observed::Changed(files), Observed::Changed(earlier)) = (&mut latest, &mut *observed) {
             files.append(earlier);

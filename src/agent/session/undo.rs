@@ -7,7 +7,8 @@ use crate::agent::Environment;
 use crate::agent::turn::End;
 use crate::protocol::*;
 use crate::store::{Change, SavedTurn, SavedUndo};
-use crate::tools::{self, Context, blocking, counted};
+use crate::tools::{self, Context};
+use crate::util::{blocking, counted};
 use crate::workspace::snapshots::{Backup, Restoration, Snapshots, Span};
 
 /// An undo, a redo or a recovery that the user has asked for.
@@ -36,7 +37,7 @@ impl UndoAction {
 
     fn subject(&self) -> String {
         match self {
-            Self::Back { turns, .. } => counted(turns.len(), "turn", "turns"),
+            Self::Back { turns, .. } => counted(turns.len(), "turn"),
             Self::Forward(_) => "the last undo".to_owned(),
             Self::Recover { backup, .. } => format!("backup {backup}"),
         }
@@ -52,7 +53,7 @@ impl UndoAction {
     }
 
     fn outcome(&self, plan: &Restoration) -> String {
-        let files = counted(plan.changes.files.len(), "file", "files");
+        let files = counted(plan.changes.files.len(), "file");
         match (plan.changes.files.is_empty(), plan.changes_git()) {
             (false, false) => format!("{files} restored"),
             (false, true) => format!("{files} and Git's state restored"),
@@ -135,7 +136,7 @@ pub async fn apply_undo(
     for caveat in caveats {
         journal.warn(caveat);
     }
-    let days = counted((environment.settings.undo.kept_for.as_secs() / 86_400) as usize, "day", "days");
+    let days = counted((environment.settings.undo.kept_for.as_secs() / 86_400) as usize, "day");
     let way_back = backup.map(|number| format!("/recover {number} brings back what this replaced, for {days}."));
     for note in notes.into_iter().chain(way_back) {
         journal.add(Body::Notice(Notice::info(note)));
@@ -210,7 +211,7 @@ pub fn missing_snapshots(turns: &[SavedTurn], found: &Restoration) -> Option<Str
     let calls = Some(turns.iter().map(missing).sum()).filter(|calls| *calls > 0)?;
     Some(format!(
         "There is no undo for what {} did to files: the snapshots were never taken, or have been pruned.",
-        counted(calls, "call", "calls")
+        counted(calls, "call")
     ))
 }
 

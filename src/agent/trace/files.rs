@@ -1,17 +1,18 @@
 //! The files of a trace, which hold the whole conversation and so are private.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 
 use super::report::{OPENING, SESSIONS};
 use crate::config::Settings;
 use crate::protocol::SessionId;
+use crate::util::create_private_folder;
 
 /// Opens the log, if it is a plain file of the user's own. The usual one is in a folder that all users share, where
 /// another could have put a link or a file first.
@@ -34,7 +35,7 @@ pub fn open_log(path: &Path) -> Result<File> {
 /// `NAME.2.html`.
 pub fn claim_report(path: PathBuf) -> Result<PathBuf> {
     static CLAIMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-    let mut claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut claimed = CLAIMED.lock();
     let number = 1 + claimed.iter().filter(|earlier| **earlier == path).count();
     claimed.push(path.clone());
     let path = if number == 1 { path } else { path.with_extension(format!("{number}.html")) };
@@ -49,7 +50,7 @@ pub fn claim_report(path: PathBuf) -> Result<PathBuf> {
 pub fn replace(path: &Path, text: &str) -> Result<()> {
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    create_private_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(text.as_bytes())?;
     Ok(file.persist(&path).map(drop)?)

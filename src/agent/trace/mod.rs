@@ -8,11 +8,12 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 pub use files::erase;
+use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 pub use span::Span;
 
@@ -84,7 +85,7 @@ impl Tracer {
     }
 
     fn sinks(&self) -> MutexGuard<'_, Sinks> {
-        self.sinks.lock().unwrap_or_else(PoisonError::into_inner)
+        self.sinks.lock()
     }
 
     /// Starts what the settings ask for, and says where it goes.

@@ -7,7 +7,8 @@ use super::tool_calls::Batch;
 use crate::config::{NO_HOME, Settings};
 use crate::protocol::{Body, Notice, Permission};
 use crate::store::lists::{self, CHECKS};
-use crate::tools::{Decision, RUN_COMMAND, Refusal, ToolEffect, ToolOutput, blocking};
+use crate::tools::{Decision, RUN_COMMAND, Refusal, ToolEffect, ToolOutput};
+use crate::util::blocking;
 use crate::workspace::manifest::{self, ManifestCheck};
 
 /// Stands in the saved list for a workspace that is to have no check.

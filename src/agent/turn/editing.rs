@@ -12,7 +12,8 @@ use crate::agent::models::active_model::Role;
 use crate::agent::models::edit_format::Evidence;
 use crate::agent::repair::code_blocks::EditFinder;
 use crate::protocol::ToolCall;
-use crate::tools::{TEXT_EDIT, TextEdits, ToolEffect, ToolOutput, ToolRegistry, blocking};
+use crate::tools::{TEXT_EDIT, TextEdits, ToolEffect, ToolOutput, ToolRegistry};
+use crate::util::blocking;
 
 /// Any model misquotes a file now and then, so one failed edit is no trouble.
 const TOLERATED_FAILURES: u32 = 1;

@@ -1,9 +1,8 @@
 //! The user's `mcp.json`, and the project's `.mcp.json`, which counts only while its exact bytes are trusted.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -14,6 +13,7 @@ use serde_json::{Map, Value, json};
 use super::definition::{Definition, Scope, mistake};
 use crate::config::{NO_HOME, Settings};
 use crate::extensions::files;
+use crate::util::create_private_folder;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_SERVERS: usize = 64;
@@ -91,7 +91,7 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         let real = path.canonicalize().unwrap_or(path.to_owned());
         let folder = real.parent().context("it has no folder")?;
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        create_private_folder(folder)?;
         let mut new = tempfile::NamedTempFile::new_in(folder)?;
         new.write_all(bytes)?;
         real.metadata().map_or(Ok(()), |old| new.as_file().set_permissions(old.permissions()))?;

@@ -12,7 +12,8 @@ use super::content;
 use super::schema::{self, Portable};
 use super::server::Server;
 use crate::protocol::{ApprovalRequest, ToolSpec, quoted};
-use crate::tools::{ApprovalNeed, Context, ExternalTool, ToolOutput, counted};
+use crate::tools::{ApprovalNeed, Context, ExternalTool, ToolOutput};
+use crate::util::counted;
 use crate::workspace::process::output::abridge;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -128,7 +129,7 @@ impl ExternalTool for Tool {
         let result = self.server.call(&self.name, arguments, &context.cancel).await?;
         let mut text = content::tool_result(&result);
         context.exec_policy.keys.mask(&mut text);
-        let outcome = counted(text.len(), "byte", "bytes");
+        let outcome = counted(text.len(), "byte");
         let text = abridge(&text, context.output_limit);
         Ok(if result["isError"] == true {
             ToolOutput::failure("the tool reports an error", &text)

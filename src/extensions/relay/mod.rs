@@ -5,12 +5,13 @@ mod registry;
 mod wire;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use inbox::{Inbox, Task};
+use parking_lot::{Mutex, MutexGuard};
 pub use registry::Manifest;
 use registry::Registry;
 use serde_json::{Value, json};
@@ -97,11 +98,11 @@ impl Relay {
     }
 
     pub fn inbox(&self) -> MutexGuard<'_, Inbox> {
-        self.inbox.lock().unwrap_or_else(PoisonError::into_inner)
+        self.inbox.lock()
     }
 
     fn manifest(&self) -> MutexGuard<'_, Manifest> {
-        self.manifest.lock().unwrap_or_else(PoisonError::into_inner)
+        self.manifest.lock()
     }
 
     /// Writes the manifest if it has changed, and so fails only once for each change.

@@ -1,6 +1,6 @@
 //! The private folder in which each instance has a socket and a manifest.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use rustix::process::{Pid, geteuid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
 use super::wire::{flat, is_decimal};
+use crate::util::create_private_folder;
 
 const MAX_MANIFESTS: usize = 128;
 const MAX_MANIFEST_BYTES: u64 = 16384;
@@ -45,7 +46,7 @@ pub struct Registry {
 
 impl Registry {
     pub fn open(folder: &Path, users_home: Option<&Path>) -> Result<Self> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| folder.canonicalize());
+        let made = create_private_folder(folder).and_then(|()| folder.canonicalize());
         let folder = made.with_context(|| format!("{folder:?} cannot be made"))?;
         let facts = folder.metadata()?;
         ensure!(folder.parent().is_some() && Some(&*folder) != users_home, "{folder:?} is the home folder or /");

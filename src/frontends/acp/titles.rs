@@ -19,8 +19,8 @@ pub fn of_call(card: &ToolCard, kind: ToolKind) -> String {
     for (name, value) in &card.arguments {
         parts.push(format!("{name} {value}"));
     }
-    let name = one_line(&card.name);
-    let gist = shortened(&one_line(&parts.join(" · ")));
+    let name = escape_line_breaks(&card.name);
+    let gist = shortened(&escape_line_breaks(&parts.join(" · ")));
     match kind {
         _ if gist.is_empty() => name,
         // Zed shows a command's title as it stands, and reads all others as Markdown.
@@ -52,7 +52,7 @@ pub fn of_approval(subject: &ApprovalRequest) -> String {
         }
         ApprovalRequest::Questions(_) => subject.text(),
     };
-    one_line(&title)
+    escape_line_breaks(&title)
 }
 
 fn change(file: &FileDiff) -> String {
@@ -79,7 +79,7 @@ fn edited_path(path: &str) -> String {
 }
 
 /// Spells out whatever would break the line, or hide or reorder a part of it.
-fn one_line(text: &str) -> String {
+fn escape_line_breaks(text: &str) -> String {
     let mut line = String::new();
     for character in text.trim_end_matches('\n').chars() {
         match character {

@@ -1,6 +1,5 @@
 //! What a slash command is answered with, and how that reads as plain text.
 
-use std::any::Any;
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
@@ -118,10 +117,4 @@ impl SetupPrompt {
 
 pub fn owned_sections(sections: Vec<Section<impl Into<String>>>) -> Vec<Section<String>> {
     sections.into_iter().map(|(title, facts)| (title.into(), facts)).collect()
-}
-
-/// Returns what a client is told of a panic.
-pub fn crash_text(panic: &(dyn Any + Send)) -> String {
-    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    format!("zcoder-gui has a bug: {}", message.unwrap_or("it has panicked"))
 }

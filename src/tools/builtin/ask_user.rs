@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use crate::protocol::{ApprovalDecision, ApprovalRequest, Question, QuestionOption, StyledOutput};
-use crate::tools::arguments::one_line;
+use crate::tools::arguments::short_line;
 use crate::tools::{Approver, Context, Plan, Tool, ToolOutput, Verdict};
 
 const MAX_QUESTIONS: usize = 8;
@@ -70,9 +70,9 @@ impl Tool for AskUser {
         let option = |Offered { label, description, .. }| {
             let description = description.filter(|text| !text.trim().is_empty());
             let description =
-                description.map(|text| one_line("a description", text, MAX_TEXT_CHARS, context)).transpose()?;
+                description.map(|text| short_line("a description", text, MAX_TEXT_CHARS, context)).transpose()?;
             Ok(QuestionOption {
-                label: one_line("a label", label, MAX_LABEL_CHARS, context)?,
+                label: short_line("a label", label, MAX_LABEL_CHARS, context)?,
                 description: description.unwrap_or_default(),
             })
         };
@@ -80,7 +80,7 @@ impl Tool for AskUser {
             options.iter_mut().for_each(Offered::read_label);
             ensure!((1..=MAX_OPTIONS).contains(&options.len()), "give each question from 1 to {MAX_OPTIONS} options");
             Ok(Question {
-                text: one_line("a question", question, MAX_TEXT_CHARS, context)?,
+                text: short_line("a question", question, MAX_TEXT_CHARS, context)?,
                 recommended: options.iter().position(|option| option.recommended == Some(true)),
                 options: options.into_iter().map(option).collect::<Result<_>>()?,
             })

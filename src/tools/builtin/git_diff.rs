@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::Permission;
-use crate::tools::{Context, Plan, Tool, counted};
+use crate::tools::{Context, Plan, Tool};
+use crate::util::counted;
 use crate::workspace::files::scope::Scope;
 use crate::workspace::git::Repository;
 use crate::workspace::process::output::abridge;
@@ -44,9 +45,7 @@ impl Tool for GitDiff {
         Ok(match text.lines().count() {
             0 if !context.workspace.absolute(&path).exists() => bail!("{path} does not exist"),
             0 => Plan::Answer { text: "No changes, unless in ignored files.".into(), outcome: "no changes".into() },
-            lines => {
-                Plan::Answer { text: abridge(&text, context.output_limit), outcome: counted(lines, "line", "lines") }
-            }
+            lines => Plan::Answer { text: abridge(&text, context.output_limit), outcome: counted(lines, "line") },
         })
     }
 }

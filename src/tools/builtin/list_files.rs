@@ -5,7 +5,8 @@ use ignore::overrides::{Override, OverrideBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::{Context, Plan, Tool, counted};
+use crate::tools::{Context, Plan, Tool};
+use crate::util::counted;
 use crate::workspace::files::scope::Exclusion;
 use crate::workspace::files::walk::{Entry, Walk};
 use crate::workspace::process::output::abridge;
@@ -51,7 +52,7 @@ impl Tool for ListFiles {
             text += "\n[There is more. List one folder, or narrow the pattern.]";
         }
         text += &walk.skips.remark("Not looked into");
-        Ok(Plan::Answer { text, outcome: counted(paths.len(), "entry", "entries") })
+        Ok(Plan::Answer { text, outcome: counted(paths.len(), "entry") })
     }
 }
 

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::read_file::LineRange;
-use crate::tools::{Context, Plan, Tool, counted};
+use crate::tools::{Context, Plan, Tool};
+use crate::util::counted;
 
 pub const ACTIVATE_SKILL: &str = "activate_skill";
 pub const REMEMBER: &str = "remember";
@@ -97,7 +98,7 @@ impl Tool for DiscoverSkills {
     fn plan(self, context: &Context) -> Result<Plan> {
         let hits = context.project_context()?.find_skills(&self.query);
         let text = if hits.is_empty() { "No Skill matches.".to_owned() } else { hits.concat() };
-        Ok(Plan::Answer { text, outcome: counted(hits.len(), "Skill", "Skills") })
+        Ok(Plan::Answer { text, outcome: counted(hits.len(), "Skill") })
     }
 }
 

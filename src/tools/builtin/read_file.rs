@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::Excerpt;
-use crate::tools::{Context, Plan, Tool, counted};
+use crate::tools::{Context, Plan, Tool};
+use crate::util::counted;
 use crate::workspace::files::encoding::{
     BINARY_PROBE_BYTES, ESCAPES_EXPLAINED, Encoding, decode, escape, without_mark,
 };
@@ -78,7 +79,7 @@ impl Reading {
     }
 
     fn into_plan(mut self, path: String, range: &LineRange) -> Plan {
-        let mut outcome = counted(self.count, "line", "lines");
+        let mut outcome = counted(self.count, "line");
         if self.is_cut {
             outcome += ", cut at the size limit";
         }
@@ -170,7 +171,7 @@ impl LineRange {
         if reading.count == 0 {
             ensure!(reader.get_ref().limit() > 0, "only the first {} MiB of {name} can be read", MAX_READ_BYTES >> 20);
             ensure!(self.skip_bytes == 0, "line {number} ends at skip_bytes");
-            ensure!(number == 1, "{name} has only {}", counted(number - 1, "line", "lines"));
+            ensure!(number == 1, "{name} has only {}", counted(number - 1, "line"));
             reading.add_remark("The file is empty.");
         }
         Ok(reading)

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::{Permission, quoted};
-use crate::tools::{Context, Plan, Tool, counted};
+use crate::tools::{Context, Plan, Tool};
+use crate::util::counted;
 use crate::workspace::files::encoding::{BINARY_PROBE_BYTES, looks_binary};
 use crate::workspace::files::search::{FileMatches, Query, search};
 
@@ -108,10 +109,10 @@ impl Tool for Search {
         if !found.complete || shown < found.files.iter().map(match_count).sum() {
             text += "[There are more matches. Narrow the query or the path.]";
         }
-        let files = counted(shown_files, "file", "files");
+        let files = counted(shown_files, "file");
         Ok(Plan::Answer {
             text: text + &remarks,
-            outcome: if names_only { files } else { format!("{} in {files}", counted(shown, "match", "matches")) },
+            outcome: if names_only { files } else { format!("{} in {files}", counted(shown, "match")) },
         })
     }
 }

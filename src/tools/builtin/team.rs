@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::protocol::{PlanStep, StepStatus};
-use crate::tools::arguments::one_line;
+use crate::tools::arguments::short_line;
 use crate::tools::{Context, Plan, Tool};
 
 const MAX_STEPS: usize = 30;
@@ -72,7 +72,7 @@ impl Tool for UpdatePlan {
                 Status::InProgress => StepStatus::InProgress,
                 Status::Completed => StepStatus::Completed,
             };
-            Ok(PlanStep { step: one_line("a step", step, MAX_STEP_CHARS, context)?, status })
+            Ok(PlanStep { step: short_line("a step", step, MAX_STEP_CHARS, context)?, status })
         };
         Ok(Plan::AgentAction(AgentAction::UpdatePlan(self.plan.into_iter().map(read).collect::<Result<_>>()?)))
     }
@@ -91,7 +91,7 @@ impl Tool for AnnounceTask {
     const DESCRIPTION: &str = "Optional: give a long task a short title.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
-        let title = one_line("title", self.title, MAX_TITLE_CHARS, context)?;
+        let title = short_line("title", self.title, MAX_TITLE_CHARS, context)?;
         let mut description = self.description.unwrap_or_default();
         context.exec_policy.keys.mask(&mut description);
         Ok(Plan::AgentAction(AgentAction::Announce { title, description }))
@@ -116,7 +116,7 @@ impl Tool for Delegate {
         ensure!(!self.task.trim().is_empty(), "task is empty");
         let name = self.name.filter(|name| !name.trim().is_empty()).unwrap_or("sub-agent".to_owned());
         Ok(Plan::AgentAction(AgentAction::Delegate {
-            name: one_line("name", name, MAX_NAME_CHARS, context)?,
+            name: short_line("name", name, MAX_NAME_CHARS, context)?,
             task: self.task,
         }))
     }

@@ -7,7 +7,6 @@ use super::review::{Review, ReviewContent};
 use super::{Handled, Hint, Layer, LayerKind, dialog};
 use crate::protocol::{Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EventKind, Notice, Op};
 use crate::text::style::Role;
-use crate::text::units::counted;
 use crate::ui::app::layout::Panels;
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
@@ -16,6 +15,7 @@ use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, Scope, key_for};
 use crate::ui::widgets::buttons::{self, Button};
 use crate::ui::widgets::pager::Pager;
+use crate::util::counted;
 
 /// In a narrower dialog, naming what "All" allows would cost the next button its label.
 const MIN_CELLS_FOR_KIND: usize = 40;

@@ -7,7 +7,6 @@ use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::{Handled, Hint, Layer, LayerKind, dialog, dismiss};
 use crate::protocol::{AfterCancel, EventKind, Notice, Op, Status};
 use crate::text::style::{Role, Style};
-use crate::text::units::counted;
 use crate::text::width::clip;
 use crate::ui::canvas::frame::Frame;
 use crate::ui::context::{Context, Intent};
@@ -15,6 +14,7 @@ use crate::ui::effect::Effect;
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::widgets::buttons::{self, Button};
+use crate::util::counted;
 
 const CHOICES: [Action; 2] = [Action::Approve, Action::Refuse];
 

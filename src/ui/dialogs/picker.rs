@@ -10,7 +10,6 @@ use crate::protocol::{
     AGENT_COMMANDS, Command, EventKind, ModelChoice, Op, SearchHit, SetupPrompt, SlashCommand, Status,
 };
 use crate::text::style::{Role, Style};
-use crate::text::units::counted;
 use crate::text::width::clip;
 use crate::text::wrap::{Breaks, plain};
 use crate::ui::appearance::{AUTO, Appearance};
@@ -21,6 +20,7 @@ use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::widgets::field::Field;
 use crate::ui::widgets::menu::{Item, Menu, MenuEvent};
+use crate::util::counted;
 
 const MAX_HEIGHT: usize = 16;
 

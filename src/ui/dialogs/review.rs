@@ -9,7 +9,6 @@ use crate::text::highlight::Framing;
 use crate::text::line::Line;
 use crate::text::masking::{DOT, Masker, Secrets, hide};
 use crate::text::style::{Role, Style};
-use crate::text::units::counted;
 use crate::text::wrap::{Breaks, hang, plain};
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
@@ -19,6 +18,7 @@ use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::views::transcript::{file_rows, file_title};
 use crate::ui::widgets::pager::Pager;
+use crate::util::counted;
 
 /// What the user is asked to read: changes to files, a command or other text.
 pub enum ReviewContent {

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use crate::protocol::{Activity, Channel, EventKind, Retry};
 use crate::text::style::{Role, Style};
-use crate::text::units::{counted, transfer};
+use crate::text::units::transfer;
 use crate::text::width::{clusters, width};
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
+use crate::util::counted;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const TICK: Duration = Duration::from_millis(100);

@@ -1,12 +1,13 @@
 //! Finds the user's windows on this display. Each listens on a private socket, named after its workspace.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::util::create_private_folder;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 const TOGGLE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -29,7 +30,7 @@ impl Instances {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let base = variable("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|base| base.is_absolute() && base.is_dir());
         let folder = base.unwrap_or_else(std::env::temp_dir).join(format!("zcoder-gui-{user}"));
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        create_private_folder(&folder)?;
         let facts = folder.symlink_metadata()?;
         if !facts.is_dir() || facts.uid() != user || facts.mode() & 0o077 != 0 {
             return Err(io::Error::other(format!("{} is not a folder of yours alone", folder.display())));

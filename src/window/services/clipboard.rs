@@ -1,9 +1,11 @@
 //! The system clipboard, which can keep a caller waiting for seconds.
 
 #[cfg(target_os = "linux")]
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arboard::{Clipboard, Error};
+
+use parking_lot::Mutex;
 
 use crate::ui::effect::{ClipboardKind, Reply};
 
@@ -31,11 +33,11 @@ impl Wayland {
     }
 
     pub fn close(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.0.lock().take();
     }
 
     fn run(&self, job: Job) -> Reply {
-        let Some(clipboard) = &*self.0.lock().unwrap_or_else(PoisonError::into_inner) else { return Reply::Done };
+        let Some(clipboard) = &*self.0.lock() else { return Reply::Done };
         match job {
             Job::Copy(ClipboardKind::Clipboard, text) => clipboard.store(text),
             Job::Copy(ClipboardKind::Primary, text) => clipboard.store_primary(text),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
-use crate::protocol::crash_text;
 use crate::ui::effect::{Reply, RequestId};
+use crate::util::crash_text;
 
 const QUEUE: usize = 1024;
 

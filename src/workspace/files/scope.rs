@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::Arc;
 
 use ignore::{IncrementalIgnore, WalkBuilder};
+use parking_lot::{Mutex, RwLock};
 
 use crate::workspace::git::index::Index;
 use crate::workspace::{Workspace, WorkspacePath, git};
@@ -93,7 +94,7 @@ impl Scope {
             return Some(exclusion);
         }
         if is_generated {
-            self.generated.write().unwrap_or_else(PoisonError::into_inner).push(path.clone());
+            self.generated.write().push(path.clone());
         }
         None
     }
@@ -113,14 +114,14 @@ impl Scope {
     }
 
     fn is_in_generated(&self, path: &WorkspacePath) -> bool {
-        let generated = self.generated.read().unwrap_or_else(PoisonError::into_inner);
+        let generated = self.generated.read();
         generated.iter().any(|folder| path.as_path().starts_with(folder.as_path()))
     }
 
     /// Returns the index that covers a folder. A submodule or a nested repository has an index of its own. Git is run
     /// only when something would be excluded.
     fn index_for(&self, folder: WorkspacePath) -> Arc<Index> {
-        let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut indexes = self.indexes.lock();
         if let Some(index) = indexes.get(&folder) {
             return index.clone();
         }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -13,6 +12,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
 use ignore::{WalkBuilder, WalkState};
+use parking_lot::{RwLock, RwLockWriteGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::encoding::{self, BINARY_PROBE_BYTES, looks_binary};
@@ -150,7 +150,7 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
             let relative = entry.path().strip_prefix(workspace.root()).ok();
             let path = relative.and_then(|path| WorkspacePath::stored(path.as_os_str().as_encoded_bytes()));
             let Some((path, kind)) = path.zip(entry.file_type()) else { return WalkState::Skip };
-            if results.read().is_ok_and(|results| results.ends_before(path.as_path()))
+            if results.read().ends_before(path.as_path())
                 || (kind.is_file() && glob.matched(entry.path(), false).is_ignore())
             {
                 return WalkState::Skip;
@@ -170,8 +170,7 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
             WalkState::Continue
         })
     });
-    let SearchResults { files, skips, is_cut_short } =
-        std::mem::take(&mut *results.write().unwrap_or_else(PoisonError::into_inner));
+    let SearchResults { files, skips, is_cut_short } = std::mem::take(&mut *results.write());
     Ok(Found {
         complete: !is_cut_short && files.len() < MAX_FILES,
         files: files.into_values().collect(),
@@ -201,7 +200,7 @@ struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     fn results(&self) -> RwLockWriteGuard<'a, SearchResults> {
-        self.results.write().unwrap_or_else(PoisonError::into_inner)
+        self.results.write()
     }
 
     /// Searches one file. An error says why the file was not searched, or not all of it.

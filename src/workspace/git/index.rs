@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::workspace::snapshots::{Stamp, now};
 use crate::workspace::{Workspace, WorkspacePath, git};
@@ -21,7 +23,7 @@ impl IndexCache {
         // An index that has only just been written could be replaced again under the same stamp.
         let stamp = file.as_ref().map(Stamp::of).filter(|stamp| stamp.trusted_at(now()) == *stamp);
         let Some(stamp) = stamp else { return Arc::new(Index::read(workspace, top)) };
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         if let Some((_, index)) =
             known.get(&place).filter(|(earlier, index)| *earlier == stamp && index.top == top.as_path())
         {

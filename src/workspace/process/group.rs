@@ -2,8 +2,8 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{self, Pid, Signal};
 use rustix::pty;
@@ -81,7 +81,7 @@ fn live() -> MutexGuard<'static, Vec<Pid>> {
         // SAFETY: the handler takes no arguments, and does not call `exit`.
         HOOK.call_once(|| _ = unsafe { libc::atexit(kill_all) });
     }
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+    LIVE.lock()
 }
 
 /// Signals every process of a session. Programs such as `timeout` leave the process group. Where there is a /proc, they

@@ -4,8 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::fs::{File, Metadata};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
 
 use super::names::is_secret_folder;
 use super::{has_secret_name, holds_secrets, is_secret_variable, read_start};
@@ -127,7 +128,7 @@ impl Survey {
         let Ok(metadata) = path.symlink_metadata() else { return };
         let changed = Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32);
         if SystemTime::UNIX_EPOCH + changed + CLOCK_TICK >= since {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), (version(&metadata), false));
+            self.0.lock().insert(path.to_owned(), (version(&metadata), false));
         }
     }
 
@@ -140,7 +141,7 @@ impl Survey {
     fn is_secret(&self, name: &Path, path: &Path, max_bytes: u64) -> bool {
         let Some(metadata) = path.metadata().ok().filter(|metadata| metadata.is_file()) else { return false };
         let version = version(&metadata);
-        let mut verdicts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut verdicts = self.0.lock();
         if let Some((_, verdict)) = verdicts.get(path).filter(|(known, _)| *known == version) {
             return *verdict;
         }

@@ -1,6 +1,6 @@
 //! The database that holds one workspace's snapshots, and its pruning.
 
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -12,6 +12,7 @@ use rusqlite::{Connection, Params, Row};
 use super::git::Key;
 use super::state::State;
 use crate::config::UndoSettings;
+use crate::util::create_private_folder;
 use crate::workspace::{Workspace, WorkspacePath};
 
 /// Each script leads from the schema of its index to the next. A released one never changes.
@@ -36,7 +37,7 @@ impl SnapshotDb {
     pub fn open(file: &Path, patience: Duration) -> Result<Self> {
         let open = || -> Result<Self> {
             if !file.exists() {
-                DirBuilder::new().recursive(true).mode(0o700).create(file.parent().context("no folder")?)?;
+                create_private_folder(file.parent().context("no folder")?)?;
                 OpenOptions::new().append(true).create(true).mode(0o600).open(file)?;
             }
             let connection = Connection::open(file)?;

@@ -1,10 +1,10 @@
 //! The binary without a display.
 
 use std::process::Stdio;
+use zcoder_gui::protocol::Permission;
 
 use rustix::process::Signal;
 use serde_json::json;
-use zcoder_gui::config::Rule;
 
 use crate::support::display::Running;
 use crate::support::http::ClosedPort;
@@ -134,7 +134,7 @@ fn flags_beat_variables_which_beat_the_file() {
     assert_eq!(json!([model.chats()[0]["think"], model.chats()[0]["options"]["temperature"]]), json!([false, 0.2]));
 
     project.write("../home/config.toml", "edit_policy = \"deny\"");
-    assert_eq!(project.settings(&model.host, &["--yes"]).edits, Rule::Allow);
+    assert_eq!(project.settings(&model.host, &["--yes"]).edits, Permission::Allow);
     project.write("../home/config.toml", "\n\nmodle = \"x\"\n");
     assert_has(
         &finish(project.zcoder(&model.host).args(["-p", "go"])).stderr,

@@ -14,6 +14,7 @@ use crate::agent::{Agent, Environment};
 use crate::extensions::mcp::{Scope, files};
 use crate::protocol::*;
 use crate::tools::{Context, permit};
+use crate::util::{counted, one_line};
 
 /// How long `/mcp` waits for the servers when a user is there. The inspector then opens while some are still starting.
 const SERVER_START_TIMEOUT: Duration = Duration::from_secs(3);
@@ -56,7 +57,7 @@ impl Agent {
             ContextCommand::Remember(mut note) => {
                 settings.keys.mask(&mut note);
                 let number = memory::remember(&settings, &note)?;
-                journal.add_between_turns(&format!("Remembered: {}", memory::one_line(&note)), Vec::new());
+                journal.add_between_turns(&format!("Remembered: {}", one_line(&note)), Vec::new());
                 format!("Saved as note {number}")
             }
             ContextCommand::Forget(number) => {
@@ -67,7 +68,7 @@ impl Agent {
                 journal.add_between_turns(&format!("Forgot: {}", gone.join("; ")), retractions);
                 reading.notes.retain(|note| !gone.contains(note));
                 project_context.publish(reading);
-                format!("Removed {}", crate::tools::counted(gone.len(), "note", "notes"))
+                format!("Removed {}", counted(gone.len(), "note"))
             }
             ContextCommand::Servers => {
                 self.send_servers();

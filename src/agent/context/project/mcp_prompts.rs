@@ -11,7 +11,8 @@ use crate::agent::turn::context::TurnContext;
 use crate::config::Settings;
 use crate::extensions::mcp::files;
 use crate::protocol::{Activity, EventKind, Message, PromptChoice, PromptCommand, Prompts, ToolCard};
-use crate::tools::{Supervisor, ToolOutput, counted};
+use crate::tools::{Supervisor, ToolOutput};
+use crate::util::counted;
 
 /// Returns the names of the servers, by which a client knows a prompt's command before any has been listed.
 pub fn before_start(settings: &Settings) -> Prompts {
@@ -61,7 +62,7 @@ pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, docume
     card.starting(None).await;
     {
         let mut journal = cx.journal().lock();
-        card.close(&ToolOutput::success(counted(text.lines().count(), "line", "lines"), text.clone()), &mut journal);
+        card.close(&ToolOutput::success(counted(text.lines().count(), "line"), text.clone()), &mut journal);
         journal.retract(&typed);
         journal.append(Message::User(prompts::request(&text, &documents)));
     }

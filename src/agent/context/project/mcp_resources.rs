@@ -10,7 +10,8 @@ use crate::agent::session::tool_card::Card;
 use crate::agent::turn::context::TurnContext;
 use crate::extensions::mcp::Server;
 use crate::protocol::ToolCard;
-use crate::tools::{Supervisor, ToolOutput, counted};
+use crate::tools::{Supervisor, ToolOutput};
+use crate::util::counted;
 use crate::workspace::process::output::abridge;
 
 const MAX_MENTIONS: usize = 16;
@@ -102,7 +103,7 @@ async fn fetch(mention: &Mention, max_bytes: usize, cx: &TurnContext) -> Result<
     let cancel = &cx.tool_context.cancel;
     let (server, _) = cx.model.project_context.ready_server(&mention.server, cx.journal(), cancel).await?;
     let text = server.read_resource(&mention.uri, cancel).await?;
-    let mut outcome = counted(text.lines().count(), "line", "lines");
+    let mut outcome = counted(text.lines().count(), "line");
     if text.len() > max_bytes {
         outcome += ", cut to fit";
     }

@@ -6,6 +6,7 @@ use crate::config::Settings;
 use crate::protocol::{History, Message};
 use crate::store::lists::{self, MEMORY};
 use crate::tools::REMEMBER;
+use crate::util::one_line;
 
 const MAX_NOTE_CHARS: usize = 500;
 pub const MAX_BYTES: usize = 4096;
@@ -44,10 +45,6 @@ pub fn forget(settings: &Settings, number: Option<usize>) -> Result<Vec<String>>
         ensure!((1..=notes.len()).contains(&number), "there is no note {number}; see /memory");
         Ok(vec![notes.remove(number - 1)])
     })
-}
-
-pub fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 pub fn saved(note: &str) -> Message {

@@ -11,9 +11,10 @@ pub mod skills;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::session::journal::{Journal, SessionState};
@@ -78,7 +79,7 @@ impl ProjectContext {
 
     /// Returns a copy for a sub-agent, which can read the files again without changing the start of our own requests.
     pub fn copy(&self) -> Arc<Self> {
-        let told = self.told.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let told = self.told.lock().clone();
         Arc::new(Self {
             settings: self.settings.clone(),
             context_snapshot: self.context_snapshot().into(),
@@ -87,7 +88,7 @@ impl ProjectContext {
     }
 
     fn lock(&self) -> MutexGuard<'_, ContextSnapshot> {
-        self.context_snapshot.lock().unwrap_or_else(PoisonError::into_inner)
+        self.context_snapshot.lock()
     }
 
     pub fn context_snapshot(&self) -> ContextSnapshot {
@@ -153,7 +154,7 @@ impl ProjectContext {
 
     /// Warns the user of these problems, each only once in a run.
     pub fn tell(&self, problems: &[String], journal: &mut SessionState) {
-        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut told = self.told.lock();
         for problem in problems.iter().filter(|problem| told.insert(problem.to_string())) {
             journal.warn(problem);
         }

@@ -5,7 +5,7 @@ use super::{ContextSnapshot, LoadedFiles, memory, skills};
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::{self, State, Transport};
 use crate::protocol::*;
-use crate::tools::counted;
+use crate::util::counted;
 
 fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section> {
     sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect()
@@ -74,10 +74,10 @@ pub fn servers(context_snapshot: &ContextSnapshot, of_window: &[String], has_pro
             State::Failed(cause) => format!("failed: {cause}"),
             State::Ready(catalog) => {
                 let link = if server.is_connected() { "connected" } else { "disconnected until its next call" };
-                let count = counted(own.len(), "tool", "tools");
+                let count = counted(own.len(), "tool");
                 let mut state = format!("{link} · {} · {count} · about {} tokens", catalog.version, tokens(&own));
                 if !catalog.resources.is_empty() {
-                    state += &format!(" · {}", counted(catalog.resources.len(), "resource", "resources"));
+                    state += &format!(" · {}", counted(catalog.resources.len(), "resource"));
                 }
                 for prompt in &catalog.prompts {
                     let usage = format!("/{} {}", prompt.command(&definition.name), prompt.usage());

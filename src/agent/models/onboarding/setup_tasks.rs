@@ -20,6 +20,7 @@ use crate::config::Kind;
 use crate::model::{Download, Failure};
 use crate::protocol::*;
 use crate::tools::{Approver as _, Verdict};
+use crate::util::create_private_folder;
 use crate::workspace::process::terminal::Terminal;
 use crate::workspace::process::{self, Ending, Sink, environment};
 
@@ -159,7 +160,7 @@ async fn start(environment: &Environment, model: &ActiveModel) -> Result<String,
 
 fn create(log: &Path) -> io::Result<File> {
     use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-    log.parent().map_or(Ok(()), |home| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home))?;
+    log.parent().map_or(Ok(()), |home| create_private_folder(home))?;
     File::options().write(true).create(true).truncate(true).mode(0o600).open(log)
 }
 

@@ -11,8 +11,9 @@ mod turns;
 
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 pub use record::{Observed, TurnLog};
 use session::Session;
 use tokio::sync::oneshot;
@@ -136,7 +137,7 @@ impl Journal {
     }
 
     pub fn lock(&self) -> Transaction<'_> {
-        Transaction { state: self.state.lock().unwrap_or_else(PoisonError::into_inner), events: &self.events }
+        Transaction { state: self.state.lock(), events: &self.events }
     }
 
     /// Waits until the client has caught up.

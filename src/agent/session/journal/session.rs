@@ -73,9 +73,10 @@ impl Session {
     }
 }
 
-fn one_line(text: &str, most: usize) -> String {
+/// Returns the start of a text, on one line and without control characters.
+fn as_title(text: &str, max_chars: usize) -> String {
     let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
-    words.filter(|character| !character.is_control()).take(most).collect::<String>().trim_end().to_owned()
+    words.filter(|character| !character.is_control()).take(max_chars).collect::<String>().trim_end().to_owned()
 }
 
 impl SessionState {
@@ -219,13 +220,13 @@ impl SessionState {
     }
 
     pub(super) fn title_after(&mut self, request: &str) {
-        self.propose_title(&one_line(request, AUTOMATIC_TITLE));
+        self.propose_title(&as_title(request, AUTOMATIC_TITLE));
     }
 
     /// Sets the title, unless the user has chosen one.
     pub fn propose_title(&mut self, title: &str) {
         if !self.header().named && !title.is_empty() {
-            self.session.header.title = one_line(title, MAX_TITLE_CHARS);
+            self.session.header.title = as_title(title, MAX_TITLE_CHARS);
             self.header_unsaved = true;
             self.show_title();
         }
@@ -233,7 +234,7 @@ impl SessionState {
 
     pub fn rename(&mut self, title: &str) -> Result<(), String> {
         self.claim()?;
-        (self.session.header.title, self.session.header.named) = (one_line(title, MAX_TITLE_CHARS), true);
+        (self.session.header.title, self.session.header.named) = (as_title(title, MAX_TITLE_CHARS), true);
         self.header_unsaved = true;
         self.show_title();
         self.refresh_sessions();

@@ -14,7 +14,7 @@ use crate::agent::models::active_model::Role;
 use crate::agent::models::edit_format::Evidence;
 use crate::agent::session::journal::TurnLog;
 use crate::protocol::Outcome;
-use crate::tools::blocking;
+use crate::util::blocking;
 use crate::workspace::files::encoding;
 use crate::workspace::process::output::abridge;
 use crate::workspace::words::mentions;

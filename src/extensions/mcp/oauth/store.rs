@@ -1,8 +1,7 @@
 //! The logins under `$ZCODER_HOME/mcp-logins`: a private folder for each server URL.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -12,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::config::{ApiKeys, Settings};
+use crate::util::create_private_folder;
 use crate::workspace::MCP_LOGINS;
 
 /// `workspace::secrets` knows this name, so a copy of the file counts as secret too.
@@ -89,7 +89,7 @@ impl Store {
     pub async fn lock(&self) -> Result<Lock> {
         let folder = self.folder.clone();
         let locking = tokio::task::spawn_blocking(move || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            create_private_folder(&folder)?;
             let file = File::open(&folder)?;
             file.lock().map(|()| Lock(file))
         });

@@ -1,7 +1,7 @@
 //! The events that go to the client, kept in step whatever the link does: a turn ends once, and an op that fails is
 //! answered.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::protocol::*;
 
@@ -53,7 +53,7 @@ impl EventForwarder {
     }
 
     pub fn shown(&self) -> MutexGuard<'_, ClientState> {
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shown.lock()
     }
 
     pub fn emit(&self, kind: EventKind) {

@@ -1,8 +1,7 @@
 //! A named server's folder, which says who runs under that name and which session is selected.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -10,6 +9,7 @@ use rustix::process::{Pid, getpid, test_kill_process};
 
 use crate::frontends::remote::flat::session_id;
 use crate::protocol::SessionId;
+use crate::util::create_private_folder;
 
 const PROCESS: &str = "server.pid";
 const SELECTION: &str = "selected_session";
@@ -27,7 +27,7 @@ impl InstanceLock {
         let folder = home.join("remote").join(safe);
         let file = folder.join(PROCESS);
         let cannot = || format!("cannot write to {}", folder.display());
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(cannot)?;
+        create_private_folder(&folder).with_context(cannot)?;
         let _alone = File::open(&folder).and_then(|folder| folder.lock().map(|()| folder)).with_context(cannot)?;
 
         let holder = fs::read_to_string(&file).ok().and_then(|text| text.trim().parse::<u32>().ok());

@@ -7,10 +7,11 @@ use crate::text::highlight::Framing;
 use crate::text::line::{Line, Span, escape_controls, source_lines};
 use crate::text::markdown::Options;
 use crate::text::style::{Role, Style};
-use crate::text::units::{counted, duration};
+use crate::text::units::duration;
 use crate::text::width::{clip, width};
 use crate::text::wrap::{Breaks, hang, plain, wrap};
 use crate::ui::panels::header::level_mark;
+use crate::util::counted;
 
 /// The indent of everything, in cells, but for the marks that start a request or a card.
 const MARGIN: usize = 2;

@@ -7,9 +7,9 @@ mod session_cache;
 mod turn;
 
 use std::convert::Infallible;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use prompting::Prompt;
 use session_cache::SessionCache;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -61,7 +61,7 @@ pub async fn serve(client: &Client, end: AgentHandle) {
 
 impl V1Client<'_> {
     fn session_cache(&self) -> MutexGuard<'_, SessionCache> {
-        self.session_cache.lock().unwrap_or_else(PoisonError::into_inner)
+        self.session_cache.lock()
     }
 
     fn has(&self, feature: &str) -> bool {

@@ -1,0 +1,57 @@
+//! Small helpers that every layer may use.
+
+use std::any::Any;
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+/// Returns a count with its noun, as in `1 file`, `2 files` and `3 entries`.
+pub fn counted(count: usize, noun: &str) -> String {
+    match noun {
+        _ if count == 1 => format!("1 {noun}"),
+        "entry" => format!("{count} entries"),
+        "match" => format!("{count} matches"),
+        _ => format!("{count} {noun}s"),
+    }
+}
+
+/// Returns the words of a text with one space between them.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Creates a folder, and any that are missing above it, so that only their owner can enter them.
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Returns what a user is told of a panic.
+pub fn crash_text(panic: &(dyn Any + Send)) -> String {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    format!("zcoder-gui has a bug: {}", message.unwrap_or("it has panicked"))
+}
+
+/// Runs `work` on a thread that may block. A panic there becomes the error.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) => match error.try_into_panic() {
+            Ok(panic) => Err(anyhow::Error::msg(crash_text(&*panic))),
+            Err(shutdown) => Err(shutdown.into()),
+        },
+    }
+}
+
+/// Runs `work`, which may wait for the disk or a lock, on this thread. The runtime's other tasks go to another thread
+/// meanwhile.
+pub fn block_in_place<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current() {
+        Ok(runtime) if runtime.runtime_flavor() == RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}
