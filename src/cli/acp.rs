@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ArgMatches;
 
-use super::agents::{Agents, Audience};
+use super::agents::Agents;
 use super::connect::Connector;
 use super::{Usage, runtime, stops};
 use crate::agent;
+use crate::agent::ClientMode;
 use crate::config::Settings;
 use crate::frontends::acp::{self, AgentKey, Launcher};
 use crate::frontends::headless;
@@ -20,7 +21,7 @@ struct Local {
 }
 
 impl Launcher for Local {
-    fn place(&self, AgentKey { workspace: asked, servers }: AgentKey) -> Result<AgentKey, String> {
+    fn key_for(&self, AgentKey { workspace: asked, servers }: AgentKey) -> Result<AgentKey, String> {
         let workspace = asked.canonicalize().ok().filter(|folder| asked.is_absolute() && folder.is_dir());
         Ok(AgentKey {
             workspace: workspace.ok_or(format!("cwd {asked:?} is not the absolute path of a folder"))?,
@@ -28,14 +29,13 @@ impl Launcher for Local {
         })
     }
 
-    fn launch(&mut self, place: &AgentKey) -> Result<ClientHandle, String> {
+    fn launch(&mut self, key: &AgentKey) -> Result<ClientHandle, String> {
         let launch = || {
-            let mut settings =
-                Settings::resolve_in(&self.flags, &|name| std::env::var_os(name), Some(&place.workspace))?;
-            settings.extensions.forwarded.clone_from(&place.servers);
+            let mut settings = Settings::resolve_in(&self.flags, &|name| std::env::var_os(name), Some(&key.workspace))?;
+            settings.extensions.forwarded.clone_from(&key.servers);
             let exec_policy = agent::exec_policy(&settings)?;
             let (link, agent_handle) = protocol::channel();
-            self.agents.start(settings, exec_policy, Audience::Adapter, None, agent_handle).map(|()| link)
+            self.agents.start(settings, exec_policy, ClientMode::Adapter, None, agent_handle).map(|()| link)
         };
         launch().map_err(|error| format!("{error:#}"))
     }
@@ -45,7 +45,7 @@ impl Launcher for Local {
 struct Remote(Option<ClientHandle>);
 
 impl Launcher for Remote {
-    fn place(&self, _: AgentKey) -> Result<AgentKey, String> {
+    fn key_for(&self, _: AgentKey) -> Result<AgentKey, String> {
         Ok(AgentKey::default())
     }
 

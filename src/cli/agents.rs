@@ -8,24 +8,13 @@ use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 
-use crate::agent::{Agent, ClientMode, Resume};
+use crate::agent::{ClientMode, Resume, SessionManager};
 use crate::config::Settings;
 use crate::protocol::AgentHandle;
 use crate::tools::ExecPolicy;
 
 /// How long a turn gets to wind up at exit.
 const SHUTDOWN: Duration = Duration::from_secs(5);
-
-/// Who an agent is started for: a user who can answer, nobody, a screenshot or another program.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Audience {
-    Present,
-    Absent,
-    /// A screenshot, which only looks at a session.
-    Screenshot,
-    /// ACP, or the remote server.
-    Adapter,
-}
 
 /// The agents that this process has started, kept so that it can wait for them at exit.
 #[derive(Clone)]
@@ -44,21 +33,12 @@ impl Agents {
         &self,
         settings: Settings,
         exec_policy: ExecPolicy,
-        audience: Audience,
+        client_mode: ClientMode,
         resume: Option<Resume>,
         end: AgentHandle,
     ) -> Result<()> {
         let events = end.events.clone();
-        let new = move || {
-            let client_mode = match audience {
-                Audience::Present => ClientMode::Present,
-                Audience::Absent | Audience::Screenshot => ClientMode::Absent,
-                Audience::Adapter => ClientMode::Served,
-            };
-            let mut agent = Agent::new(settings, exec_policy, client_mode, events);
-            agent.only_looks = audience == Audience::Screenshot;
-            agent
-        };
+        let new = move || SessionManager::new(settings, exec_policy, client_mode, events);
         match resume {
             // The store opens while the window does.
             None => self.spawn(async move { new().serve(end).await }),

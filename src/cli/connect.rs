@@ -5,9 +5,9 @@ use clap::ArgMatches;
 
 use super::resumption;
 use super::server::read_token;
-use crate::agent::Resume;
+use crate::agent::{Resume, agent_commands};
 use crate::config::{Host, Settings, own_program};
-use crate::frontends::remote::client::{Client, Start};
+use crate::frontends::remote::client::{Client, Start, initial_status};
 use crate::protocol::{AgentHandle, SessionId, Status};
 
 /// The flags that `--connect` refuses. They decide a policy, which only the server can. Leaving them without effect
@@ -31,7 +31,8 @@ impl Connector {
         can_ask: bool,
         end: AgentHandle,
     ) -> Result<Self> {
-        let client = Client::new(server, read_token(settings)?, settings, can_ask, end.events.clone())?;
+        let status = initial_status(server, agent_commands());
+        let client = Client::new(server, read_token(settings)?, settings, status, can_ask, end.events.clone())?;
         let start = match resumption(flags) {
             Some(Resume::Session(id) | Resume::Selected(id)) => Start::Session(id),
             Some(Resume::Newest) => Start::Newest,

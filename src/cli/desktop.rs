@@ -7,10 +7,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow};
 use clap::ArgMatches;
 
-use super::agents::{Agents, Audience};
+use super::agents::Agents;
 use super::connect::Connector;
 use super::{Usage, resumption, runtime, stops};
 use crate::agent;
+use crate::agent::ClientMode;
 use crate::config::Settings;
 use crate::frontends::remote::client;
 use crate::protocol::{self, AgentHandle, Notice};
@@ -26,8 +27,10 @@ fn resolve(flags: &ArgMatches, workspace: &Path) -> Result<Settings> {
 
 fn project(settings: &Settings) -> (Project, AgentHandle) {
     let (link, agent_handle) = protocol::channel();
-    let status =
-        settings.remote.server.as_ref().map_or_else(|| agent::initial_status(settings), client::initial_status);
+    let status = settings.remote.server.as_ref().map_or_else(
+        || agent::initial_status(settings),
+        |server| client::initial_status(server, agent::agent_commands()),
+    );
     (Project { status, settings: settings.clone(), link }, agent_handle)
 }
 
@@ -111,7 +114,7 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         None => {
             let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
             agents
-                .start(settings.clone(), exec_policy, Audience::Present, resumption(flags), agent_handle)
+                .start(settings.clone(), exec_policy, ClientMode::Interactive, resumption(flags), agent_handle)
                 .map(|()| Pending::Nothing)?
         }
     };
@@ -121,7 +124,7 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         let settings = resolve(&own_flags, workspace)?;
         let exec_policy = agent::exec_policy(&settings)?;
         let (project, agent_handle) = project(&settings);
-        own_agents.start(settings, exec_policy, Audience::Present, None, agent_handle).map(|()| project)
+        own_agents.start(settings, exec_policy, ClientMode::Interactive, None, agent_handle).map(|()| project)
     });
     let launch =
         Launch { project: first, asks_for_project: takes_last && last.is_none(), registration, activation_token, open };
@@ -174,7 +177,7 @@ async fn start_after_login(
         });
     window.reconfigure(settings.clone());
     let started = agent::exec_policy(&settings).and_then(|exec_policy| {
-        agents.start(settings, exec_policy, Audience::Present, resumption(&flags), agent_handle)
+        agents.start(settings, exec_policy, ClientMode::Interactive, resumption(&flags), agent_handle)
     });
     if started.is_err() {
         window.close(started);
@@ -188,7 +191,7 @@ pub fn screenshot(mut settings: Settings, file: &Path, flags: &ArgMatches) -> Re
     let (project, agent_handle) = project(&settings);
     let agents = Agents::new(&runtime);
     let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
-    agents.start(settings, exec_policy, Audience::Screenshot, resumption(flags), agent_handle)?;
+    agents.start(settings, exec_policy, ClientMode::Screenshot, resumption(flags), agent_handle)?;
     let size = flags.get_one("size").copied();
     let scale = flags.get_one("scale").copied();
     let result = window::screenshot::take(project, file, size.unwrap_or(window::DEFAULT_SIZE), scale.unwrap_or(1.0));

@@ -6,13 +6,14 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, ensure};
 use clap::ArgMatches;
 
-use super::agents::{Agents, Audience};
+use super::agents::Agents;
 use super::connect::Connector;
 use super::{Usage, resumption, runtime, stops};
 use crate::agent;
+use crate::agent::ClientMode;
 use crate::config::Settings;
 use crate::frontends::headless::{self, Stops};
-use crate::protocol::{self, Op, Status};
+use crate::protocol::{self, CommandRegistry, Op, Status};
 
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let runtime = runtime()?;
@@ -23,11 +24,13 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         Some(None) => return Ok(headless::CANCELLED.into()),
         read => read.flatten().transpose().map_err(Usage)?,
     };
-    let audience = if op.is_none() && std::io::stdin().is_terminal() { Audience::Present } else { Audience::Absent };
+    let client_mode =
+        if op.is_none() && std::io::stdin().is_terminal() { ClientMode::Interactive } else { ClientMode::Unattended };
     let (link, agent_handle) = protocol::channel();
     let offered = match &settings.remote.server {
         Some(server) => {
-            let mut connector = Connector::new(server, &settings, flags, audience == Audience::Present, agent_handle)?;
+            let mut connector =
+                Connector::new(server, &settings, flags, client_mode == ClientMode::Interactive, agent_handle)?;
             let connect = async {
                 tokio::select! {
                     _ = stops.recv() => None,
@@ -42,14 +45,14 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
             let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
             // Building the status reads files and searches PATH, and only the REPL's help shows it.
             let offered = if op.is_none() { agent::initial_status(&settings) } else { Status::default() };
-            agents.start(settings, exec_policy, audience, resumption(flags), agent_handle).map(|()| offered)?
+            agents.start(settings, exec_policy, client_mode, resumption(flags), agent_handle).map(|()| offered)?
         }
     };
     let status = match op {
         Some(op) => runtime.block_on(headless::run(link, op, as_json, stops)),
         None => runtime.block_on(headless::repl::run(link, as_json, offered, stops)),
     };
-    if let Some(text) = &agents.finish(runtime).filter(|_| audience == Audience::Present) {
+    if let Some(text) = &agents.finish(runtime).filter(|_| client_mode == ClientMode::Interactive) {
         headless::report(text);
     }
     Ok(status.into())
@@ -69,7 +72,8 @@ async fn request(argument: &str, stops: &mut Stops) -> Option<Result<Op>> {
     };
     Some(text.and_then(|text| {
         ensure!(!text.trim().is_empty(), "--prompt is empty. Give it the request, in quotes.");
-        Op::read(text).map_err(anyhow::Error::msg)
+        let status = Status { commands: agent::agent_commands(), ..Status::default() };
+        Ok(CommandRegistry::of_agent(&status).op_for(text)?)
     }))
 }
 

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, anyhow};
 use clap::{Arg, ArgMatches, Command};
 use tokio::net::TcpListener;
 
-use super::agents::{Agents, Audience};
+use super::agents::Agents;
 use super::{Usage, print, runtime, stops};
+use crate::agent::ClientMode;
 use crate::agent::{self, Resume};
 use crate::config::{NO_HOME, Settings};
 use crate::frontends::headless::report;
@@ -56,7 +57,7 @@ pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
     agents.start(
         settings.clone(),
         exec_policy,
-        Audience::Adapter,
+        ClientMode::Adapter,
         instance_lock.selection().map(Resume::Selected),
         agent_handle,
     )?;

@@ -109,7 +109,7 @@ pub enum GoalCommand {
 }
 
 impl GoalCommand {
-    pub(super) fn read(argument: &str) -> Result<Self, &'static str> {
+    pub fn parse(argument: &str) -> Result<Self, &'static str> {
         let (budget, rest) = budget(argument)?;
         match (rest, budget) {
             ("" | "status", None) => Ok(Self::Status),
@@ -128,6 +128,19 @@ impl GoalCommand {
                 _,
             ) => Err("an objective, perhaps after --tokens N; or status, pause, resume or clear"),
             _ => Ok(Self::Start { objective: rest.to_owned(), budget }),
+        }
+    }
+
+    /// Returns the argument of `/goal` that asks for this.
+    pub fn argument(&self) -> String {
+        match self {
+            Self::Start { objective, budget: Some(tokens) } => format!("--tokens {tokens} {objective}"),
+            Self::Start { objective, budget: None } => objective.clone(),
+            Self::Status => String::new(),
+            Self::Pause => "pause".to_owned(),
+            Self::Resume(Some(tokens)) => format!("resume --tokens {tokens}"),
+            Self::Resume(None) => "resume".to_owned(),
+            Self::Clear => "clear".to_owned(),
         }
     }
 }

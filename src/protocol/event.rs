@@ -1,20 +1,24 @@
-//! What the agent tells its clients.
+//! What the agent tells all its clients, whoever has asked.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::*;
 
-/// One message from the agent to a client, with the session and turn that it belongs to.
+/// One announcement of the agent's, with the session and turn that it belongs to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub session: SessionId,
     pub turn: Option<TurnId>,
-    /// A number that rises with every event. Merged deltas keep the last one.
-    pub sequence: u64,
     pub kind: EventKind,
+}
+
+impl Event {
+    /// Returns an event that belongs to no turn.
+    pub fn new(session: SessionId, kind: EventKind) -> Self {
+        Self { session, turn: None, kind }
+    }
 }
 
 /// What an event reports.
@@ -24,19 +28,14 @@ pub enum EventKind {
     Status(Status),
     /// The saved sessions, newest first.
     Sessions(Vec<SessionSummary>),
-    /// The results of a search across sessions, newest first.
-    SessionsFound {
-        query: String,
-        hits: Vec<SearchHit>,
-    },
     /// What was typed in a session that is now deleted, for a client whose prompt history is on another machine. It
     /// comes before the new list, and only from an agent that is served through an adapter.
     SessionDeleted {
         typed: Vec<String>,
     },
     /// The event's session is now the current one; here are its newest entries.
-    SessionOpened(Page, View),
-    Page(Page),
+    SessionOpened(Page, SavedView),
+
     /// A new entry, or a new state of the entry with this id.
     Entry(Entry),
     /// More of a reply. `tokens` counts the stream's pieces merged into `text`.
@@ -46,30 +45,12 @@ pub enum EventKind {
         text: String,
         tokens: u64,
     },
-    Detail {
-        entry: EntryId,
-        detail: ToolDetail,
-    },
     /// The whole arguments of a call. They come before its card, and only from an agent that is served through an
     /// adapter.
     Called {
         entry: EntryId,
         arguments: serde_json::Value,
     },
-    /// The answer to `Op::ReadEntries`, oldest first. It is empty at the end of the session.
-    #[serde(rename = "recounted")]
-    EntriesRead(Result<Vec<Record>, String>),
-    Exported(String),
-    Found {
-        query: String,
-        matches: Vec<Range<Anchor>>,
-    },
-    /// The paths that match a query, best first.
-    Paths {
-        query: String,
-        paths: Vec<String>,
-    },
-    Document(Result<Document, String>),
     TurnStarted(WorkId),
     Activity(Activity),
     /// A line of a sub-agent's or a verifier's record, for a client that shows no cards.
@@ -84,17 +65,16 @@ pub enum EventKind {
     },
     /// The messages that wait, oldest first.
     Queue(Vec<Queued>),
-    Receipt(Result<InputAnswer, InputRefusal>),
+
     Agenda(Agenda),
-    Response(Result<Response, String>),
+
     /// A request that the model never took or that was undone, handed back for the draft.
     Returned(String),
     /// What an undo or redo is about to write, for a client that shows no cards.
     Restoring(Vec<FileDiff>),
     ApprovalAsked(Approval),
     ApprovalSettled(ApprovalId),
-    #[serde(skip)]
-    Models(Result<Vec<ModelChoice>, String>),
+
     /// The provider has no model chosen.
     #[serde(skip)]
     ModelWanted,
@@ -108,8 +88,6 @@ pub enum EventKind {
     /// A cancel has been taken, so the next end of a turn is its doing.
     #[serde(skip)]
     Stopping,
-    #[serde(skip)]
-    Mark(u64),
 }
 
 /// What a running turn is waiting for.
@@ -162,27 +140,26 @@ pub struct SetupPrompt {
 pub struct SetupOption {
     pub label: String,
     pub detail: String,
-    /// The slash command that choosing this option runs.
-    pub command: String,
+    /// The name of the slash command that choosing this option runs.
+    pub command: &'static str,
+    /// The command's argument. Without one the command opens a dialog, which only the window has.
+    pub argument: Option<String>,
 }
 
 impl SetupOption {
-    pub fn new(label: impl Into<String>, detail: impl Into<String>, command: impl Into<String>) -> Self {
-        Self { label: label.into(), detail: detail.into(), command: command.into() }
+    pub fn new(label: impl Into<String>, detail: impl Into<String>, command: &'static str) -> Self {
+        Self { label: label.into(), detail: detail.into(), command, argument: None }
     }
-}
 
-/// A model as the picker lists it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ModelChoice {
-    pub name: String,
-    pub description: String,
-}
+    pub fn with_argument(self, argument: impl Into<String>) -> Self {
+        Self { argument: Some(argument.into()), ..self }
+    }
 
-/// A file of the workspace, read for the viewer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Document {
-    /// The file's path, relative to the workspace, with links resolved.
-    pub path: String,
-    pub text: String,
+    /// Returns the command as a user would type it.
+    pub fn line(&self) -> String {
+        match &self.argument {
+            Some(argument) => format!("/{} {argument}", self.command),
+            None => format!("/{}", self.command),
+        }
+    }
 }

@@ -1,17 +1,36 @@
 //! What a client asks of the agent.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use serde::{Deserialize, Serialize};
 
 use super::*;
 
-pub const BUSY: &str = "Still working. Wait, or stop it first.";
-const KEY_NEEDS_WINDOW: &str = "/key needs the window. Put the key in its variable, .env or config.toml.";
+/// The number by which a reply names its op. It is unique in the process, and later ops have higher ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OpId(u64);
 
-/// One request from a client to the agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// An op as a client sends it, with its id and the session that it is meant for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Submission {
+    pub id: OpId,
+    /// `None` stands for whichever session is selected when the op arrives.
+    pub session: Option<SessionId>,
+    pub op: Op,
+}
+
+impl From<Op> for Submission {
+    fn from(op: Op) -> Self {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        let id = OpId(LAST_ID.fetch_add(1, Ordering::Relaxed) + 1);
+        Self { id, session: None, op }
+    }
+}
+
+/// One request from a client to the agent. Each gets one [`OpReply`].
+#[derive(Clone, Debug, PartialEq)]
 pub enum Op {
-    /// Asks for all that a client needs to start from nothing, a waiting approval included.
+    /// Asks for the events that a client needs to start from nothing, a waiting approval included.
     Sync,
     /// Starts a turn, or joins the queue of the one that runs.
     Submit {
@@ -21,23 +40,24 @@ pub enum Op {
         /// When a running turn is to get the message, or `None` if the client knows of no running turn.
         delivery: Option<Delivery>,
     },
-    /// A request to the queue from an adapter. Each gets one receipt, in order.
+    /// Carries out an adapter's request to the queue, and gives a receipt.
     Input(InputRequest),
-    /// Stops the work asked for so far. It overtakes every queued op.
+    /// Stops the work asked for so far. It overtakes every queued op, and is answered after them.
     Cancel(AfterCancel),
     /// Answers an approval. The first answer wins; later ones are ignored.
     Answer(ApprovalId, ApprovalDecision),
-    #[serde(rename = "order")]
-    SlashCommand(SlashCommand),
+    /// Runs one of the agent's slash commands.
+    Command(Invocation),
+    /// Sets the key of the current provider. It is no slash command, so that no script has a key among its arguments.
+    SetKey(String),
     LoadPage(PageRequest),
     LoadDetail(EntryId),
     /// Asks for whole entries of any session, without opening it.
-    #[serde(rename = "recount")]
     ReadEntries {
         session: SessionId,
         after: Option<EntryId>,
     },
-    SaveView(SessionId, View),
+    SaveView(SessionId, SavedView),
     /// Asks for the whole transcript as Markdown, without what its view has folded away.
     Export,
     /// Searches the whole transcript, folded text included.
@@ -49,43 +69,38 @@ pub enum Op {
     },
     ReadDocument(String),
     /// Loads the model, which may have been unloaded while the user was away.
-    #[serde(skip)]
     WarmUp,
     /// Asks the server about the model afresh, and loads it only if it is not loaded.
     CheckModel,
     /// Says whether the screen is shared. While it is, no other instance may start a task on it.
-    #[serde(skip)]
     Presenting(bool),
-    #[serde(skip)]
     ListModels,
 
+    /// Asks for the list of sessions as an event, now and whenever it changes.
     ListSessions,
     SearchSessions(String),
     NewSession,
     OpenSession(SessionId),
     DeleteSession(SessionId),
-
-    /// Comes back as an event, after all that the earlier ops answer at once.
-    #[serde(skip)]
-    Mark(u64),
 }
 
 impl Op {
-    /// Returns the op that a text asks for. A text that is no command of the agent's is a request, whatever it starts
-    /// with.
-    pub fn read(text: String) -> Result<Self, String> {
-        match Command::find(AGENT_COMMANDS, &text).transpose()? {
-            Some((command, argument)) => command.parse(argument).map(Self::SlashCommand),
-            None if command_words(&text).is_some_and(|(name, _)| name == "key") => Err(KEY_NEEDS_WINDOW.to_owned()),
-            None => Ok(Self::Submit { text, documents: Vec::new(), delivery: None }),
-        }
+    /// Returns the op that sends a text to the model, from a client that knows of no running turn.
+    pub fn request(text: String) -> Self {
+        Self::Submit { text, documents: Vec::new(), delivery: None }
+    }
+
+    /// Addresses the op to a session. It is refused if that session is no longer open when it arrives.
+    pub fn in_session(self, session: &SessionId) -> Submission {
+        Submission { session: Some(session.clone()), ..self.into() }
     }
 
     /// Returns whether a later cancel is meant for this op too.
     pub fn is_stopped_by(&self, after: AfterCancel) -> bool {
         match self {
             Self::Submit { delivery, .. } => delivery.is_none() || after == AfterCancel::Hold,
-            Self::SlashCommand(slash_command) => slash_command.needs_idle(),
+            Self::Command(invocation) => invocation.kind.needs_idle(),
+            Self::SetKey(_) => true,
             _ => false,
         }
     }

@@ -55,7 +55,7 @@ pub struct SearchHit {
 /// How the user has left a transcript: what is folded, and which entry is selected.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct View {
+pub struct SavedView {
     pub folds: BTreeMap<EntryId, Folds>,
     pub selected: Option<EntryId>,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Harness, Policy, Prompts, RelayStatus};
+use super::{AgentCommands, Cost, Harness, Policy, Prompts, RelayStatus};
 
 /// The agent's model, policy and session, sent whole whenever any of it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,9 @@ pub struct Status {
     pub tasks: usize,
     pub skills: Arc<[SkillChoice]>,
     pub prompts: Arc<Prompts>,
+    /// The agent's slash commands. A remote client lists those of its own release.
+    #[serde(skip)]
+    pub commands: AgentCommands,
     pub capabilities: Vec<Capability>,
     /// The harnesses that are installed.
     #[serde(skip)]
@@ -95,7 +98,8 @@ pub enum Capability {
     Queue,
     Undo,
     /// The status, the plan and the context, with its compaction.
-    Accounts,
+    #[serde(rename = "accounts")]
+    Reports,
     /// Changing what the agent's machine decides: its project, policy, instructions, Skills, memory, MCP servers and
     /// harnesses.
     Machine,
@@ -110,7 +114,7 @@ impl Capability {
     #[rustfmt::skip]
     pub const ALL: [Self; 10] = [
         Self::ChooseModel, Self::Sessions, Self::ManageSessions, Self::Documents, Self::Goals, Self::Queue, Self::Undo,
-        Self::Accounts, Self::Machine, Self::Background,
+        Self::Reports, Self::Machine, Self::Background,
     ];
 
     pub fn is_among(self, offered: &[Self]) -> bool {

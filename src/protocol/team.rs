@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::SlashCommand;
-
 /// Something that the model asks the user, with answers to choose from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -53,13 +51,6 @@ impl Harness {
     pub fn title(self) -> &'static str {
         ["Claude Code", "Codex", "Antigravity", "OpenCode"][self as usize]
     }
-
-    pub(super) fn parse(self, is_worker: bool, request: &str) -> Result<SlashCommand, &'static str> {
-        Ok(match request {
-            "" => SlashCommand::ListOpenCodeModels,
-            _ => SlashCommand::HarnessRequest(HarnessRequest { harness: self, is_worker, request: request.to_owned() }),
-        })
-    }
 }
 
 /// A task that the user hands to another coding agent.
@@ -75,26 +66,6 @@ impl HarnessRequest {
     /// Returns the slash command that makes this request.
     pub fn line(&self) -> String {
         format!("/{}{} {}", self.harness.name(), if self.is_worker { "!" } else { "" }, self.request)
-    }
-}
-
-/// What the user asks of the relay, which exchanges tasks with other instances.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RelayCommand {
-    List,
-    Status,
-    Pause,
-    Resume,
-}
-
-impl RelayCommand {
-    pub(super) fn read(argument: &str) -> Result<Self, &'static str> {
-        match argument {
-            "" | "status" => Ok(Self::Status),
-            "pause" => Ok(Self::Pause),
-            "resume" => Ok(Self::Resume),
-            _ => Err("pause or resume"),
-        }
     }
 }
 

@@ -18,7 +18,7 @@ pub enum Change {
     Message(EntryId, Message),
     Checkpoint(EntryId, Checkpoint),
     RetractLastMessage,
-    View(View),
+    View(SavedView),
     Agenda(EntryId, Agenda),
     Accept(Queued),
     Consume(String),

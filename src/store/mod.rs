@@ -16,7 +16,7 @@ pub use changes::Change;
 pub use database::{Database, FILE, Location};
 pub use private::lock_folder;
 use rusqlite::ErrorCode;
-pub use session_store::Store;
+pub use session_store::{SharedStore, Store};
 pub use sessions::{Contents, Header, SavedTurn, SavedUndo, Scope};
 pub use transcript::Direction;
 

@@ -2,12 +2,36 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::private::{self, Lock};
 use super::{Change, Database, Error, FILE, Header, Location, Result, Scope};
 use crate::protocol::{SessionId, SessionSummary};
+use crate::util::block_in_place;
 
 const LOCKS: &str = "zcoder-gui.live";
+
+/// The store as the sessions of one process share it.
+#[derive(Clone)]
+pub struct SharedStore(Arc<Mutex<Store>>);
+
+impl SharedStore {
+    pub fn open(folder: Option<&Path>) -> Self {
+        Self(Arc::new(Mutex::new(Store::open(folder))))
+    }
+
+    /// Runs `work` on the store. The wait for the disk or another process holds up no other task of the runtime.
+    pub fn with<T>(&self, work: impl FnOnce(&mut Store) -> T) -> T {
+        block_in_place(|| work(&mut self.0.lock()))
+    }
+
+    /// Lets go of the database and of all sessions' locks.
+    pub fn close(&self) {
+        self.with(|store| *store = Store::open(None));
+    }
+}
 
 /// All sessions, whether they are on disk or held in memory because the disk has failed.
 pub struct Store {
@@ -45,7 +69,10 @@ impl Store {
 
     fn open_disk(&mut self) {
         match self.folder.as_deref().map(Database::open) {
-            Some(Ok(disk)) => (self.disk, self.disk_error) = (Some(disk), None),
+            Some(Ok(disk)) => {
+                self.disk = Some(disk);
+                self.disk_error = None;
+            }
             Some(Err(error)) => self.disk_error = Some(self.explain(&error)),
             None => {}
         }
@@ -57,6 +84,11 @@ impl Store {
 
     fn explain(&self, error: &Error) -> String {
         format!("{}: {error}", self.file().unwrap_or_default().display())
+    }
+
+    /// Returns why the disk is not used at all, if it is not.
+    pub fn disk_error(&self) -> Option<&str> {
+        self.disk_error.as_deref()
     }
 
     /// Returns why a session is not being saved, if it is not.

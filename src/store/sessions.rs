@@ -49,7 +49,7 @@ pub struct Header {
 pub struct Contents {
     pub next_entry: u64,
     pub history: History,
-    pub view: View,
+    pub view: SavedView,
     pub agenda: Agenda,
     pub queue: Vec<Queued>,
     /// The highest number that a queued message has had for its id.
@@ -151,7 +151,7 @@ impl Database {
         })
     }
 
-    pub(super) fn view(&self, session: &SessionId) -> Result<View> {
+    pub(super) fn view(&self, session: &SessionId) -> Result<SavedView> {
         let mut views = self.rows("SELECT view FROM views WHERE session = ?", [&session.0], |row| decode(row, 0))?;
         Ok(views.pop().unwrap_or_default())
     }

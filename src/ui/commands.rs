@@ -1,38 +1,39 @@
-//! The table of slash commands, the window's own and the agent's, which also feeds the help and the reference page.
+//! The window's own slash commands, which join the agent's in one registry.
 
 use std::sync::LazyLock;
 
 use super::input::bindings::Action;
 use crate::protocol::Capability::*;
-use crate::protocol::{AGENT_COMMANDS, Capability, Command, command_words, unknown_command};
+use crate::protocol::{Capability, Command, CommandRegistry, Handler, Status};
 
+/// The window has a `/model` and a `/host` too: without an argument it asks, where the agent would only list.
 #[rustfmt::skip]
-const WINDOW_COMMANDS: [Command<Action>; 20] = [
-    Command { names: &["model"], needs: ChooseModel, argument: "[NAME]", action: Action::PickModel, help: "Choose a model" },
-    Command { names: &["host"], needs: ChooseModel, argument: "[HOST]", action: Action::NameHost, help: "Name the provider's server" },
-    Command { names: &["key"], needs: ChooseModel, argument: "[KEY]", action: Action::EnterKey, help: "Enter the provider's key" },
-    Command { names: &["open"], needs: Documents, argument: "PATH", action: Action::OpenDocument, help: "Read a Markdown file in a tab" },
-    Command { names: &["new", "clear"], needs: Sessions, argument: "", action: Action::NewSession, help: "Start a new session" },
-    Command { names: &["sessions"], needs: Sessions, argument: "", action: Action::FocusSessions, help: "Focus the sessions" },
-    Command { names: &["search"], needs: ManageSessions, argument: "[WORDS]", action: Action::SearchSessions, help: "Search the saved sessions" },
-    Command { names: &["delete"], needs: ManageSessions, argument: "", action: Action::DeleteSession, help: "Delete the session" },
-    Command { names: &["copy"], needs: Basics, argument: "", action: Action::Copy, help: "Copy the selection, else all as Markdown" },
-    Command { names: &["find"], needs: Basics, argument: "", action: Action::Find, help: "Find in the transcript or document" },
-    Command { names: &["sidebar"], needs: Basics, argument: "", action: Action::ToggleSidebar, help: "Hide or show the sidebar" },
-    Command { names: &["project"], needs: Machine, argument: "[DIR]", action: Action::ChooseProject, help: "Open a recent project, or a folder" },
-    Command { names: &["theme"], needs: Basics, argument: "[NAME]", action: Action::ChooseTheme, help: "Choose a theme" },
-    Command { names: &["colors"], needs: Basics, argument: "", action: Action::TestCard, help: "Show a test card of colours and fine text" },
-    Command { names: &["present"], needs: Basics, argument: "", action: Action::Present, help: "Get ready for a shared screen, or go back" },
-    Command { names: &["screenshot"], needs: Basics, argument: "[FILE]", action: Action::Screenshot, help: "Save a picture of the window" },
-    Command { names: &["terminal"], needs: Basics, argument: "", action: Action::InspectRenderer, help: "Inspect the renderer" },
-    Command { names: &["commands"], needs: Basics, argument: "", action: Action::Palette, help: "Open the command palette" },
-    Command { names: &["help", "?"], needs: Basics, argument: "", action: Action::Help, help: "Show the help" },
-    Command { names: &["quit", "exit"], needs: Basics, argument: "", action: Action::Quit, help: "Quit" },
-];
+static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
+    Command::new(&["model"], "[NAME]", ChooseModel, Action::PickModel, "Choose a model"),
+    Command::new(&["host"], "[HOST]", ChooseModel, Action::NameHost, "Name the provider's server"),
+    Command::new(&["key"], "[KEY]", ChooseModel, Action::EnterKey, "Enter the provider's key"),
+    Command::new(&["open"], "PATH", Documents, Action::OpenDocument, "Read a Markdown file in a tab"),
+    Command::new(&["new", "clear"], "", Sessions, Action::NewSession, "Start a new session"),
+    Command::new(&["sessions"], "", Sessions, Action::FocusSessions, "Focus the sessions"),
+    Command::new(&["search"], "[WORDS]", ManageSessions, Action::SearchSessions, "Search the saved sessions"),
+    Command::new(&["delete"], "", ManageSessions, Action::DeleteSession, "Delete the session"),
+    Command::new(&["copy"], "", Basics, Action::Copy, "Copy the selection, else all as Markdown"),
+    Command::new(&["find"], "", Basics, Action::Find, "Find in the transcript or document"),
+    Command::new(&["sidebar"], "", Basics, Action::ToggleSidebar, "Hide or show the sidebar"),
+    Command::new(&["project"], "[DIR]", Machine, Action::ChooseProject, "Open a recent project, or a folder"),
+    Command::new(&["theme"], "[NAME]", Basics, Action::ChooseTheme, "Choose a theme"),
+    Command::new(&["colors"], "", Basics, Action::TestCard, "Show a test card of colours and fine text"),
+    Command::new(&["present"], "", Basics, Action::Present, "Get ready for a shared screen, or go back"),
+    Command::new(&["screenshot"], "[FILE]", Basics, Action::Screenshot, "Save a picture of the window"),
+    Command::new(&["terminal"], "", Basics, Action::InspectRenderer, "Inspect the renderer"),
+    Command::new(&["commands"], "", Basics, Action::Palette, "Open the command palette"),
+    Command::new(&["help", "?"], "", Basics, Action::Help, "Show the help"),
+    Command::new(&["quit", "exit"], "", Basics, Action::Quit, "Quit"),
+]);
 
 /// The headings of the help, by what the commands under them need.
 pub const GROUPS: [(&str, &[Capability]); 6] = [
-    ("Commands for the work", &[Goals, Queue, Accounts, Background]),
+    ("Commands for the work", &[Goals, Queue, Reports, Background]),
     ("Commands for undo", &[Undo]),
     ("Commands for sessions", &[Sessions, ManageSessions]),
     ("Commands for the model", &[ChooseModel]),
@@ -40,38 +41,20 @@ pub const GROUPS: [(&str, &[Capability]); 6] = [
     ("Commands for the window", &[Basics, Documents]),
 ];
 
-pub static COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| {
-    let agent_commands =
-        AGENT_COMMANDS.iter().enumerate().map(|(index, &Command { names, needs, argument, help, .. })| Command {
-            names,
-            needs,
-            argument,
-            action: Action::SlashCommand(index),
-            help,
-        });
-    // Where both have a command, the window's wins: without an argument it asks, where the agent would only list.
-    WINDOW_COMMANDS
-        .into_iter()
-        .chain(
-            agent_commands.filter(|slash_command| WINDOW_COMMANDS.iter().all(|own| own.names != slash_command.names)),
-        )
-        .collect()
-});
-
-pub fn offered(capabilities: &[Capability]) -> impl Iterator<Item = &'static Command<Action>> {
-    COMMANDS.iter().filter(|command| command.needs.is_among(capabilities))
+/// Returns all the commands of a window whose agent has this status.
+pub fn registry(status: &Status) -> CommandRegistry<Action> {
+    CommandRegistry::new(&WINDOW_COMMANDS, status)
 }
 
-/// Returns the command that does the same as an action, if the agent does not offer it.
-pub fn withheld(action: Action, capabilities: &[Capability]) -> Option<&'static Command<Action>> {
-    let is_meant = |command: &&Command<Action>| {
-        command.action == action || (action == Action::RenameSession && command.names == ["rename"])
-    };
-    COMMANDS.iter().find(is_meant).filter(|command| !command.needs.is_among(capabilities))
+/// Returns the command that does the same as an action, if there is one.
+pub fn for_action(action: Action, commands: &CommandRegistry<Action>) -> Option<&Command<Handler<Action>>> {
+    if action == Action::RenameSession {
+        return commands.named("rename");
+    }
+    commands.all().iter().find(|command| matches!(command.handler, Handler::Client(own) if own == action))
 }
 
-/// Returns the command in a draft and its argument, or why it cannot run. An ordinary request gives `None`.
-pub fn parse(draft: &str) -> Option<Result<(&'static Command<Action>, &str), String>> {
-    let (name, _) = command_words(draft)?;
-    Some(Command::find(&COMMANDS, draft).unwrap_or_else(|| Err(unknown_command(name))))
+/// Returns whether the agent offers what an action needs.
+pub fn is_offered(action: Action, commands: &CommandRegistry<Action>) -> bool {
+    for_action(action, commands).is_none_or(|command| commands.offers(command))
 }

@@ -9,11 +9,13 @@ use super::app::layout::Panels;
 use super::appearance::Appearance;
 use super::canvas::frame::{Hit, Point, Target};
 use super::canvas::highlights::Highlights;
+use super::commands;
 use super::effect::{ClipboardKind, Effect, FileRequest, Request, RequestId};
 use super::input::bindings::Action;
 use super::input::typing::Typing;
 use crate::protocol::{
-    Anchor, ApprovalId, Capability, Level, Notice, Op, Prompts, Section, SessionId, SetupPrompt, SkillChoice,
+    Anchor, ApprovalId, CommandRegistry, Level, Notice, Op, OpId, Section, SessionId, SetupPrompt, SkillChoice, Status,
+    Submission,
 };
 
 /// The effects that the interface has asked for and the window has yet to take.
@@ -24,8 +26,12 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn send(&mut self, op: Op) {
-        self.effects.push(Effect::Agent(op));
+    /// Sends an op to the agent, and returns the id that its reply will have.
+    pub fn send(&mut self, submission: impl Into<Submission>) -> OpId {
+        let submission = submission.into();
+        let id = submission.id;
+        self.effects.push(Effect::Agent(submission));
+        id
     }
 
     pub fn file(&mut self, request: FileRequest) {
@@ -45,8 +51,8 @@ pub enum Intent {
     /// Carries out an action, with its argument.
     Act(Action, String),
     Send(Op),
-    /// Runs this line as a slash command.
-    Run(String),
+    /// Runs the slash command of this name, with this argument.
+    Run(String, String),
     /// Opens a session, and goes to this place in it.
     OpenSession(SessionId, Option<Range<Anchor>>),
     /// Opens a picker of the set-up prompt's options.
@@ -81,8 +87,7 @@ pub struct Context {
     pub copies: HashMap<RequestId, &'static str>,
     pub intents: Vec<Intent>,
     pub skills: Arc<[SkillChoice]>,
-    pub prompts: Arc<Prompts>,
-    pub capabilities: Vec<Capability>,
+    pub commands: CommandRegistry<Action>,
     /// Whether the draft was empty at the last input or frame.
     pub draft_is_empty: bool,
     pub prompt_has_focus: bool,
@@ -102,7 +107,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(now: Instant, appearance: Appearance) -> Self {
+    pub fn new(now: Instant, appearance: Appearance, status: &Status) -> Self {
         Self {
             now,
             appearance,
@@ -114,8 +119,7 @@ impl Context {
             copies: HashMap::new(),
             intents: Vec::new(),
             skills: Arc::default(),
-            prompts: Arc::default(),
-            capabilities: Vec::new(),
+            commands: commands::registry(status),
             draft_is_empty: true,
             prompt_has_focus: true,
             typing: Typing::default(),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::config::themes::Themes;
-use crate::protocol::Op;
+use crate::protocol::Submission;
 use crate::text::highlight::{Language, Token};
 
 /// The number that matches a service's reply to its request.
@@ -13,7 +13,7 @@ pub struct RequestId(pub u64);
 /// Something that the interface asks the window to do.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    Agent(Op),
+    Agent(Submission),
     Service(RequestId, Request),
     /// Asks the window for [`App::show_renderer`](super::App::show_renderer).
     DescribeRenderer,

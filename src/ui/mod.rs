@@ -11,6 +11,7 @@ mod dialogs;
 pub mod effect;
 pub mod input;
 mod panels;
+mod session_view;
 mod views;
 mod widgets;
 

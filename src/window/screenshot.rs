@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Project;
 use crate::gpu::{Gpu, Renderer, Typeface};
-use crate::protocol::{EventKind, Op};
+use crate::protocol::AgentMessage;
 use crate::ui::App;
 use crate::ui::effect::{Effect, FileRequest, Request, Screenshot};
 use crate::window::services::{self, Services};
@@ -41,23 +41,22 @@ pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32
     app.configure(&settings, &services::load_preferences(settings.home.as_deref()));
     renderer.resize(pixels, scale * app.magnification());
 
-    // Each round of ops ends with a mark.
     let mut ops_open = 0;
     let mut requests_open = 0;
     let image = loop {
-        for event in link.drain() {
-            ops_open -= usize::from(matches!(event.kind, EventKind::Mark(_)));
-            app.event(event, now);
+        for message in link.drain() {
+            ops_open -= usize::from(matches!(message, AgentMessage::Reply(_)));
+            app.receive(message, now);
         }
         for (id, reply) in replies.try_iter() {
             requests_open -= 1;
-            app.reply(id, reply, now);
+            app.service_reply(id, reply, now);
         }
         let frame = app.frame(renderer.geometry().viewport(), now);
-        let mut has_asked = false;
+
         for effect in app.take_effects() {
             match effect {
-                Effect::Agent(op) => has_asked |= link.send(op).is_ok(),
+                Effect::Agent(submission) => ops_open += usize::from(link.send(submission).is_ok()),
                 // The draft and the history belong to real windows.
                 Effect::Service(id, request @ (Request::Highlight(_) | Request::File(FileRequest::LoadSidebar))) => {
                     requests_open += 1;
@@ -66,7 +65,7 @@ pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32
                 _ => {}
             }
         }
-        ops_open += usize::from(has_asked && link.send(Op::Mark(0)).is_ok());
+
         if ops_open + requests_open == 0 {
             let background = frame.background();
             renderer.update(frame.panes, background);

@@ -8,7 +8,7 @@ use criterion::{Criterion, SamplingMode};
 use fastrand::Rng;
 use tempfile::TempDir;
 use zcoder_gui::gpu::{Gpu, Renderer};
-use zcoder_gui::protocol::{Body, Channel, Entry, EntryId, Event, EventKind, Reply, WorkId};
+use zcoder_gui::protocol::{AgentMessage, Body, Channel, Entry, EntryId, Event, EventKind, Reply, WorkId};
 use zcoder_gui::ui::canvas::frame::Point;
 use zcoder_gui::ui::input::Input;
 
@@ -90,9 +90,7 @@ impl Bench {
     }
 
     fn event(&mut self, kind: EventKind) {
-        self.stage
-            .app
-            .event(Event { session: self.stage.session.clone(), turn: None, sequence: 0, kind }, Instant::now());
+        self.stage.app.receive(AgentMessage::Event(Event::new(self.stage.session.clone(), kind)), Instant::now());
     }
 
     fn begin_reply(&mut self, text: &str) {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use zcoder_gui::agent::{self, recover_calls};
-use zcoder_gui::protocol::{Body, Entry, EntryId, Event, EventKind, Reply, ReplyState, SessionId};
+use zcoder_gui::protocol::{AgentMessage, Body, Entry, EntryId, Event, EventKind, Reply, ReplyState, SessionId};
 use zcoder_gui::ui::App;
 use zcoder_gui::ui::canvas::frame::Viewport;
 use zcoder_gui::ui::input::Input;
@@ -72,7 +72,7 @@ pub fn run() -> Result<()> {
         let mut app = app();
         let body = Body::Reply(Reply { text, state: ReplyState::Complete, ..Reply::default() });
         let kind = EventKind::Entry(Entry { id: EntryId(0), turn: None, body });
-        app.event(Event { session: SessionId::default(), turn: None, sequence: 0, kind }, now);
+        app.receive(AgentMessage::Event(Event::new(SessionId::default(), kind)), now);
         black_box(app.frame(VIEWPORT, now));
     })?;
     let calls = [("quoted markup", "", "`<tool_call>` "), ("parameters", "<function=f>", "<parameter=a>b</parameter>")];

@@ -6,9 +6,9 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
-use zcoder_gui::agent::{self, Agent, ClientMode, Resume};
+use zcoder_gui::agent::{self, ClientMode, Resume, SessionManager};
 use zcoder_gui::config::Settings;
-use zcoder_gui::protocol::{ClientHandle, EventKind, Op, SessionId, channel};
+use zcoder_gui::protocol::{AgentMessage, ClientHandle, OpId, SessionId, Submission, channel};
 use zcoder_gui::ui::App;
 use zcoder_gui::ui::canvas::frame::{Frame, Viewport};
 use zcoder_gui::ui::effect::{Effect, Reply, RequestId};
@@ -33,8 +33,9 @@ impl Stage {
         let (link, end) = channel();
         let (deliver, replies) = mpsc::channel();
         let exec_policy = agent::exec_policy(settings)?;
-        let mut agent = runtime
-            .block_on(async { Agent::new(settings.clone(), exec_policy, ClientMode::Present, end.events.clone()) });
+        let mut agent = runtime.block_on(async {
+            SessionManager::new(settings.clone(), exec_policy, ClientMode::Interactive, end.events.clone())
+        });
         agent.resume(Resume::Newest).map_err(anyhow::Error::msg)?;
         Ok(Self {
             app: App::new(agent::initial_status(settings), settings),
@@ -55,11 +56,11 @@ impl Stage {
         let has_asked = !effects.is_empty();
         for effect in effects {
             match effect {
-                Effect::Agent(op) => self.ask_agent(op)?,
+                Effect::Agent(submission) => self.ask_agent(submission)?,
                 Effect::Service(id, request) if self.is_served => {
                     self.services.request(id, request);
                     let (id, reply) = self.replies.recv()?;
-                    self.app.reply(id, reply, now);
+                    self.app.service_reply(id, reply, now);
                 }
                 _ => {}
             }
@@ -67,21 +68,24 @@ impl Stage {
         Ok(has_asked)
     }
 
-    fn ask_agent(&mut self, op: Op) -> Result<()> {
-        self.link.send(op).and_then(|()| self.link.send(Op::Mark(0))).ok().context("the agent has gone")?;
-        while !self.listen()? {}
+    fn ask_agent(&mut self, submission: Submission) -> Result<()> {
+        let id = self.link.send(submission).ok().context("the agent has gone")?;
+        while !self.listen()?.contains(&id) {}
         Ok(())
     }
 
-    /// Waits for the agent's next events, and says whether a mark was among them.
-    pub fn listen(&mut self) -> Result<bool> {
-        let mut is_marked = false;
-        for event in self.runtime.block_on(self.link.receive()).context("the agent has gone")? {
-            is_marked |= matches!(event.kind, EventKind::Mark(_));
-            self.session.clone_from(&event.session);
-            self.app.event(event, Instant::now());
+    /// Waits for the agent's next messages, and returns the ops that they answer.
+    pub fn listen(&mut self) -> Result<Vec<OpId>> {
+        let mut answered = Vec::new();
+        for message in self.runtime.block_on(self.link.receive()).context("the agent has gone")? {
+            match &message {
+                AgentMessage::Event(event) => self.session.clone_from(&event.session),
+                AgentMessage::Reply(reply) => answered.push(reply.id),
+                AgentMessage::Accepted(_) => {}
+            }
+            self.app.receive(message, Instant::now());
         }
-        Ok(is_marked)
+        Ok(answered)
     }
 
     /// The first frame that asks for nothing more.

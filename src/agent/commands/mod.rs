@@ -1,224 +1,204 @@
-//! Carries out the slash commands that belong to the agent.
+//! The agent's slash commands: their table, and how one is run.
+//!
+//! A command is a function that checks its argument and returns what to run. Clients call it too, only to check.
 
+mod context;
+mod goal;
+mod harness;
+mod mcp;
+mod model;
+mod permissions;
+mod project;
+mod queue;
+mod relay;
 pub(super) mod reports;
+mod session;
+mod undo;
 
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
-use super::Agent;
-use super::context::prompts;
-use super::models::onboarding::setup_tasks::SetupTask;
-use super::models::selection::LoadReason;
-use super::models::{costs, onboarding};
-use super::panic_guard::off_thread;
-use super::session::journal::SessionState;
-use super::session::undo::{UndoAction, backup_list, missing_snapshots};
-use super::turn::checks;
-use crate::config::{Kind, WINDOWS};
+use super::models::selection::Choice;
+use super::panic_guard::reply_later;
+use super::session::Session;
+use super::session::journal::JournalState;
+use crate::protocol::Capability::*;
 use crate::protocol::*;
-use crate::store::SavedTurn;
-use crate::util::counted;
 
 /// How long a report waits for the provider before it does without the answer.
 const REPORT_QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 
-impl Agent {
-    /// Runs a slash command and returns its response, or `None` if work has begun or the response will follow.
-    pub(super) fn run_slash_command(
+/// The commands, in the order in which the help lists them.
+#[rustfmt::skip]
+static COMMANDS: LazyLock<Vec<Command<Parse>>> = LazyLock::new(|| vec![
+    row("model", "[NAME]", ChooseModel, model::model, "Choose a model"),
+    row("provider", "[NAME]", ChooseModel, model::provider, "Choose a provider"),
+    row("host", "[HOST]", ChooseModel, model::host, "Name the provider's server"),
+    row("pull", "NAME", ChooseModel, model::pull, "Download a model to Ollama"),
+    row("setup", "[start|MANAGER]", ChooseModel, model::setup, "Check the model, or start or install Ollama"),
+    row("undo", "", Undo, undo::undo, "Take back the last turn and its file changes"),
+    row("rewind", "[TURN]", Undo, undo::rewind, "Go back to before an earlier turn"),
+    row("redo", "", Undo, undo::redo, "Reverse the last undo or rewind"),
+    row("recover", "[NUMBER [PATH]]", Undo, undo::recover, "Bring back what an undo or redo has replaced"),
+    row("diff", "", Undo, undo::diff, "Show all that this session has changed"),
+    row("queue", "[resume|drop ID]", Queue, queue::queue, "List, run or discard waiting messages"),
+    row("context", "[TOKENS|auto]", Reports, context::context, "Inspect the context, or set the model's window"),
+    row("compact", "", Reports, context::compact, "Condense the history into a checkpoint"),
+    row("tasks", "[cancel ID]", Background, queue::tasks, "List or stop background tasks"),
+    row("permissions", "[remove WHICH]", Machine, permissions::permissions, "List what is allowed, or take a rule or an \"allow all\" back"),
+    row("check", "[COMMAND|off|auto]", Machine, project::check, "Show or set the command that checks the model's edits"),
+    row("instructions", "[reload]", Machine, project::instructions, "List the instruction files in force"),
+    row("skills", "[reload]", Machine, project::skills, "List the Skills"),
+    row("skill", "NAME", Machine, project::skill, "Activate a Skill"),
+    row("memory", "", Machine, project::memory, "List the notes kept for this workspace"),
+    row("remember", "TEXT", Machine, project::remember, "Keep a note for later sessions"),
+    row("forget", "NUMBER|all", Machine, project::forget, "Remove a note, or all"),
+    row("mcp", "[ACTION]", Machine, mcp::mcp, "Inspect MCP servers; reload, restart NAME, trust, untrust"),
+    row("goal", "[OBJECTIVE|ACTION]", Goals, goal::goal, "Work until a verifier accepts; --tokens N, status, pause, resume, clear").taking_request(),
+    row("plan", "[clear]", Reports, goal::plan, "Show the model's plan, or drop it"),
+    row("read-only", "[on|off]", Machine, permissions::read_only, "Let nothing be changed, or allow it again"),
+    row("claude", "REQUEST", Machine, |request| harness::consult(Harness::Claude, request), "Consult Claude Code, read-only").consulting(Harness::Claude),
+    row("claude!", "REQUEST", Machine, |request| harness::employ(Harness::Claude, request), "Let Claude Code change the workspace").employing(Harness::Claude),
+    row("codex", "REQUEST", Machine, |request| harness::consult(Harness::Codex, request), "Consult Codex, read-only").consulting(Harness::Codex),
+    row("codex!", "REQUEST", Machine, |request| harness::employ(Harness::Codex, request), "Let Codex change the workspace").employing(Harness::Codex),
+    row("agy", "REQUEST", Machine, |request| harness::consult(Harness::Agy, request), "Consult Antigravity, read-only").consulting(Harness::Agy),
+    row("agy!", "REQUEST", Machine, |request| harness::employ(Harness::Agy, request), "Let Antigravity change the workspace").employing(Harness::Agy),
+    row("opencode", "[REQUEST]", Machine, harness::opencode, "Consult OpenCode, read-only; alone, choose its model").consulting(Harness::OpenCode),
+    row("opencode!", "REQUEST", Machine, |request| harness::employ(Harness::OpenCode, request), "Let OpenCode change the workspace").employing(Harness::OpenCode),
+    row("opencode-model", "PROVIDER/MODEL", Machine, harness::opencode_model, "Name OpenCode's model"),
+    row("list-agents", "", Background, relay::list_agents, "List the other instances on this machine"),
+    row("agents", "[pause|resume]", Background, relay::agents, "Show, pause or resume the taking of their tasks"),
+    row("debug", "", Machine, session::debug, "Record every step for an HTML report, or stop"),
+    row("status", "", Reports, session::status, "Show the model, policy and usage"),
+    row("cost", "", Reports, session::cost, "Show the session's tokens, how many were cached, and their cost"),
+    row("session", "", Basics, session::session, "Show the session's id and resume command"),
+    row("rename", "TITLE", ManageSessions, session::rename, "Rename the session"),
+]);
+
+fn row(name: &str, argument: &str, needs: Capability, parse: Parse, help: &str) -> Command<Parse> {
+    Command::new(&[name], argument, needs, parse, help)
+}
+
+/// A command's function, which takes its argument and must have no effect.
+type Parse = fn(&str) -> Parsed;
+
+/// A command that is ready to run, or what was expected as its argument.
+type Parsed = Result<PreparedCommand, &'static str>;
+
+/// A command's output, or `None` if it has started work or its output will follow.
+type CommandResult = Result<Option<CommandOutput>, OpError>;
+
+type Run = Box<dyn FnOnce(&mut CommandContext) -> CommandResult>;
+
+struct PreparedCommand {
+    kind: CommandKind,
+    run: Run,
+}
+
+/// Prepares a command that runs even during a turn.
+fn at_once(run: impl FnOnce(&mut CommandContext) -> CommandResult + 'static) -> Parsed {
+    Ok(PreparedCommand { kind: CommandKind::Immediate, run: Box::new(run) })
+}
+
+/// Prepares a command that is refused during work.
+fn when_idle(run: impl FnOnce(&mut CommandContext) -> CommandResult + 'static) -> Parsed {
+    Ok(PreparedCommand { kind: CommandKind::Exclusive, run: Box::new(run) })
+}
+
+/// Prepares a command that starts a turn, in which it stands as the user's request.
+fn as_request(run: impl FnOnce(&mut CommandContext) -> CommandResult + 'static) -> Parsed {
+    Ok(PreparedCommand { kind: CommandKind::Request, run: Box::new(run) })
+}
+
+/// Ends a command with one line for the user.
+fn done(text: impl Into<String>) -> CommandResult {
+    Ok(Some(CommandOutput::Done(text.into())))
+}
+
+/// What a running command works with.
+struct CommandContext<'a> {
+    session: &'a mut Session,
+    /// The session's journal, which is locked for as long as the command runs.
+    journal: &'a mut JournalState,
+    responder: Responder,
+}
+
+impl CommandContext<'_> {
+    /// Takes the right to answer, for a command whose output comes from a task.
+    fn defer(&mut self) -> Responder {
+        self.journal.defer(std::mem::take(&mut self.responder))
+    }
+
+    /// Answers with the output of `work`, which runs beside any turn.
+    fn output_later(
         &mut self,
-        journal: &mut SessionState,
-        slash_command: SlashCommand,
-    ) -> Result<Option<Response>, String> {
-        if slash_command.needs_idle() {
-            if self.running.is_some() {
-                return Err(BUSY.to_owned());
-            }
-            let seen = journal.next_entry();
-            journal.claim()?;
-            if journal.next_entry() != seen {
-                return Err("The session has moved on elsewhere. Have a look, and then ask again.".into());
-            }
-        }
-        let done = |text: String| Ok(Some(Response::Done(text)));
-        match slash_command {
-            SlashCommand::Choose(choice) => self.choose(journal, choice, LoadReason::SlashCommand)?,
-            SlashCommand::ListModels => self.list_models(true),
-            SlashCommand::ListProviders => {
-                return Ok(Some(Response::SetupPrompt(onboarding::providers(
-                    &self.servers,
-                    &self.environment.settings,
-                    &self.model.server.name,
-                ))));
-            }
-            SlashCommand::ShowHost => return done(self.model.server.host.argument()),
-            SlashCommand::Pull(_) if self.model.server.kind != Kind::Ollama => {
-                return Err("Only Ollama can pull models; see /provider".into());
-            }
-            SlashCommand::Pull(name) => self.begin_setup_task(journal, SetupTask::Pull(name)),
-            SlashCommand::SetUp(step) => self.begin_setup_task(journal, self.setup_task_for(&step)?),
-            SlashCommand::Undo => {
-                let last = turns(journal)?.len();
-                return self.run_slash_command(journal, SlashCommand::Rewind(last));
-            }
-            SlashCommand::ListTurns => {
-                return Ok(Some(Response::Turns(turns(journal)?.into_iter().map(|turn| turn.request).collect())));
-            }
-            SlashCommand::Rewind(number) => {
-                let mut all = turns(journal)?;
-                let index = number.checked_sub(1).filter(|index| *index < all.len());
-                let turns = all.split_off(
-                    index.ok_or_else(|| format!("There is no turn {number}; they go from 1 to {}", all.len()))?,
-                );
-                self.begin_undo(journal, UndoAction::Back { first: turns[0].id, turns });
-            }
-            SlashCommand::Redo => {
-                let undo = journal.read(|database, session| database.last_undo(session)).flatten();
-                self.begin_undo(journal, UndoAction::Forward(undo.ok_or("There is nothing to redo")?));
-            }
-            SlashCommand::ListBackups => self.send_backups(journal),
-            SlashCommand::Recover { backup, path } => self.begin_undo(journal, UndoAction::Recover { backup, path }),
-            SlashCommand::Diff => self.send_changes(journal),
-            SlashCommand::ListQueue | SlashCommand::ResumeQueue | SlashCommand::DropQueued(_)
-                if journal.queue().is_empty() =>
-            {
-                return done("No message is waiting".into());
-            }
-            SlashCommand::ListQueue => return Ok(Some(reports::queue(journal.queue()))),
-            SlashCommand::ResumeQueue => {
-                journal.resume_queue();
-                self.begin_queued_turn(journal);
-            }
-            SlashCommand::DropQueued(id) => {
-                journal.claim()?;
-                return match journal.discard(|input| input.id == id || id == "all") {
-                    0 => Err(format!("No message {id} is waiting; see /queue")),
-                    count => done(format!("Dropped {}", counted(count, "message"))),
-                };
-            }
-            SlashCommand::Context => self.send_context(),
-            SlashCommand::SetWindow(Some(tokens)) if !WINDOWS.contains(&tokens) => {
-                return Err(format!("A context window has from {} to {} tokens", WINDOWS.start(), WINDOWS.end()));
-            }
-            SlashCommand::SetWindow(tokens) => return self.set_window(journal, tokens).and_then(done),
-            SlashCommand::Compact => self.begin_compaction(journal),
-            SlashCommand::ListTasks => return Ok(Some(self.environment.tasks.report(journal.id()))),
-            SlashCommand::CancelTask(id) => {
-                return match self.environment.tasks.cancel(&id) {
-                    0 => Err("No such task is running; see /tasks".into()),
-                    count => done(format!("Stopping {}", counted(count, "task"))),
-                };
-            }
-            SlashCommand::Check(command) => return checks::set(&self.environment.settings, &command).and_then(done),
-            SlashCommand::ListPermissions => return self.environment.permissions(journal).map(Some),
-            SlashCommand::RemoveRule(which) => {
-                let mut tool_states = vec![self.tool_state(journal)];
-                tool_states.extend(self.running.as_ref().map(|running| running.tool_state.clone()));
-                return self.environment.remove_permission(journal, &tool_states, &which).map(Some);
-            }
-            SlashCommand::ProjectContext(slash_command) => {
-                return self
-                    .run_context_command(journal, slash_command)
-                    .map_err(|error| format!("Not done: {error:#}"));
-            }
-            SlashCommand::Goal(slash_command) => return self.run_goal_command(journal, slash_command),
-            SlashCommand::ShowPlan | SlashCommand::ClearPlan if journal.agenda().plan.is_empty() => {
-                return done("There is no plan".into());
-            }
-            SlashCommand::ShowPlan => return Ok(Some(reports::plan(&journal.agenda().plan))),
-            SlashCommand::ClearPlan => {
-                journal.add_between_turns("Dropped the plan.", vec![Message::Note(prompts::PLAN_DROPPED.into())]);
-                journal.update_agenda(|agenda| agenda.plan.clear());
-                return done("Dropped the plan".into());
-            }
-            SlashCommand::ReadOnly(wanted) => {
-                journal.claim()?;
-                let read_only = wanted.unwrap_or(!journal.status().policy.read_only);
-                self.tool_state(journal).set_read_only(read_only);
-                if let Some(running) = &self.running {
-                    running.tool_state.set_read_only(read_only);
-                }
-                journal.set_read_only(read_only);
-                self.show_policy(journal);
-                return done(if read_only { "Read-only is on" } else { "Read-only is off" }.into());
-            }
-            SlashCommand::HarnessRequest(harness_request) => self.begin_harness_request(journal, harness_request)?,
-            SlashCommand::ListOpenCodeModels => self.begin_listing_opencode_models(journal),
-            SlashCommand::SetOpenCodeModel(name) => return self.set_opencode_model(name).and_then(done),
-            SlashCommand::Relay(slash_command) => return self.run_relay_command(slash_command),
-            SlashCommand::Debug => {
-                let result = self.model.tracer.toggle(journal.id());
-                journal.update_status(|status| status.is_tracing = self.model.tracer.is_recording());
-                return Ok(Some(reports::trace(result.map_err(|error| format!("{error:#}"))?)));
-            }
-            SlashCommand::Status => self.send_status(),
-            SlashCommand::Cost => return Ok(Some(costs::report(&self.model, journal.header().accounting))),
-            SlashCommand::Session => return Ok(Some(reports::session(&self.model, journal))),
-            SlashCommand::Rename(mut title) => {
-                self.environment.settings.keys.mask(&mut title);
-                return journal.rename(&title).and_then(|()| done("Renamed the session".into()));
-            }
-        }
+        work: impl Future<Output = Result<CommandOutput, OpError>> + Send + 'static,
+    ) -> CommandResult {
+        reply_later(self.defer(), async { work.await.map(OpOutput::Command) });
         Ok(None)
     }
 
-    fn send_changes(&self, journal: &mut SessionState) {
-        let snapshots = self.environment.snapshots(journal.id());
-        let mut turns = turns(journal).unwrap_or_default();
-        // The running turn is left out, as its latest call may be between its snapshots.
-        turns.retain(|turn| Some(turn.id) != journal.turn());
-
-        let is_idle = self.running.is_none() && journal.status().saving != Saving::Elsewhere;
-        self.environment.journal.respond_later(off_thread(move || {
-            if is_idle {
-                // A step that cannot be closed counts as missing.
-                let _ = snapshots.close_interrupted(&CancellationToken::new());
-            }
-            let response = snapshots.review().map(|mut review| {
-                review.changes.caveats.extend(missing_snapshots(&turns, &review));
-                if review.changes == Changes::default() {
-                    Response::Done("This session has changed no files".into())
-                } else {
-                    Response::Changes(review.changes)
-                }
-            });
-            response.map_err(|error| format!("The snapshots cannot be read: {error:#}"))
-        }));
+    /// Makes sure that nothing else is at work in the session, here or in another process.
+    fn ensure_idle(&mut self) -> Result<(), OpError> {
+        if self.session.is_working() {
+            return Err(OpError::Busy);
+        }
+        let seen = self.journal.next_entry();
+        self.journal.claim()?;
+        if self.journal.next_entry() != seen {
+            return Err("The session has moved on elsewhere. Have a look, and then ask again.".into());
+        }
+        Ok(())
     }
 
-    fn send_backups(&self, journal: &SessionState) {
-        let snapshots = self.environment.snapshots(journal.id());
-        self.environment.journal.respond_later(off_thread(move || {
-            let backups = snapshots.backups().map_err(|error| format!("The snapshots cannot be read: {error:#}"))?;
-            Ok(backup_list(&backups))
-        }));
-    }
-
-    fn send_status(&self) {
-        let journal = self.environment.journal.clone();
-        let model = self.model.clone();
-        self.environment.journal.respond_later(async move {
-            let quota = tokio::time::timeout(REPORT_QUERY_TIMEOUT, model.provider.quota());
-            // Before the first request, the server has yet to be asked about the model.
-            let setup = tokio::time::timeout(REPORT_QUERY_TIMEOUT, model.setup());
-            let (quota, _) = tokio::join!(quota, setup);
-            model.show_context(&mut journal.lock());
-            let quota = quota.ok().flatten();
-            Ok(reports::status(&model, quota, &journal.lock()))
-        });
-    }
-
-    fn send_context(&self) {
-        let journal = self.environment.journal.clone();
-        let model = self.model.clone();
-        self.environment.journal.respond_later(async move {
-            let setup = tokio::time::timeout(REPORT_QUERY_TIMEOUT, model.setup()).await.ok().and_then(Result::ok);
-            Ok(reports::context(&model, setup.as_deref(), &journal.lock()))
-        });
+    fn run(&mut self, command: PreparedCommand) -> OpResult {
+        if command.kind.needs_idle() {
+            self.ensure_idle()?;
+        }
+        let was_working = self.journal.is_working();
+        Ok(match ((command.run)(self)?, self.journal.work()) {
+            (Some(output), _) => OpOutput::Command(output),
+            (None, Some(work)) if !was_working => OpOutput::Started(work.clone()),
+            (None, _) => OpOutput::Done,
+        })
     }
 }
 
-fn turns(journal: &mut SessionState) -> Result<Vec<SavedTurn>, String> {
-    let turns = journal.read(|database, session| database.turns(session)).filter(|turns| !turns.is_empty());
-    turns.ok_or_else(|| "There is no turn to take back".to_owned())
+/// Returns the commands as clients are told of them.
+pub fn agent_commands() -> AgentCommands {
+    static DESCRIBED: LazyLock<AgentCommands> = LazyLock::new(|| {
+        let describe = |command: &Command<Parse>| {
+            let parse = command.handler;
+            let check: ArgumentCheck = Arc::new(move |argument| parse(argument).map(|prepared| prepared.kind));
+            command.with_handler(check)
+        };
+        AgentCommands(COMMANDS.iter().map(describe).collect())
+    });
+    DESCRIBED.clone()
+}
+
+/// Runs a command, and sees to it that `responder` is answered.
+pub(super) fn run(invocation: &Invocation, session: &mut Session, journal: &mut JournalState, responder: Responder) {
+    let Invocation { name, argument, .. } = invocation;
+    let prepared = match COMMANDS.iter().find(|command| command.name() == name) {
+        Some(command) => {
+            (command.handler)(argument).map_err(|expected| CommandError::WrongArgument(name.clone(), expected))
+        }
+        None => Err(CommandError::Unknown(name.clone())),
+    };
+    match prepared {
+        Ok(command) => run_prepared(command, CommandContext { session, journal, responder }),
+        Err(problem) => journal.respond(responder, Err(problem.to_string().into())),
+    }
+}
+
+/// Carries out [`Op::SetKey`], which changes the model's server as `/host` does.
+pub(super) fn set_key(key: String, session: &mut Session, journal: &mut JournalState, responder: Responder) {
+    let run: Run = Box::new(|cx| model::choose(cx, Choice::Key(key)));
+    run_prepared(PreparedCommand { kind: CommandKind::Exclusive, run }, CommandContext { session, journal, responder });
+}
+
+fn run_prepared(command: PreparedCommand, mut cx: CommandContext) {
+    let result = cx.run(command);
+    cx.journal.respond(cx.responder, result);
 }

@@ -5,12 +5,12 @@ use std::cmp::Ordering;
 use crate::agent::context::budget::bytes_of;
 use crate::agent::context::prompts;
 use crate::agent::models::active_model::{ActiveModel, ModelSetup};
-use crate::agent::session::journal::SessionState;
+use crate::agent::session::journal::JournalState;
 use crate::config::own_program;
 use crate::protocol::*;
 
 /// Returns the sheet of `/context`. `known` is `None` if the server has not said what the model can do.
-pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &SessionState) -> Response {
+pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &JournalState) -> CommandOutput {
     let assumed = model.assumed_setup();
     let setup = known.unwrap_or(&assumed);
     let budget = model.budget(setup, journal);
@@ -59,20 +59,20 @@ pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &Sessio
         InfoRow::new("Estimated at", basis),
     ];
     let sections = vec![("The next request, in tokens", next), ("Its parts, each estimated", parts), ("Model", facts)];
-    Response::sheet("Context", sections)
+    CommandOutput::sheet("Context", sections)
 }
 
-pub fn models(models: &[ModelChoice], in_use: &str) -> Response {
+pub fn models(models: &[ModelChoice], in_use: &str) -> CommandOutput {
     let fact = |model: &ModelChoice| {
         InfoRow::new(
             &model.name,
             format!("{}{}", model.description, if model.name == in_use { " (in use)" } else { "" }),
         )
     };
-    Response::sheet("Models", vec![("Choose one with /model NAME", models.iter().map(fact).collect())])
+    CommandOutput::sheet("Models", vec![("Choose one with /model NAME", models.iter().map(fact).collect())])
 }
 
-pub fn status(chosen: &ActiveModel, quota: Option<String>, journal: &SessionState) -> Response {
+pub fn status(chosen: &ActiveModel, quota: Option<String>, journal: &JournalState) -> CommandOutput {
     let settings = &chosen.settings;
     let status = journal.status();
     let accounting = journal.header().accounting;
@@ -88,7 +88,7 @@ pub fn status(chosen: &ActiveModel, quota: Option<String>, journal: &SessionStat
     if let Some((used, window)) = status.context_used.zip(status.context_window) {
         model.push(InfoRow::new("Context", format!("about {used} of {window} tokens")));
     }
-    if let Some(setup) = chosen.known() {
+    if let Some(setup) = chosen.known_setup() {
         model.extend(abilities(chosen, &setup));
     }
     model.extend([InfoRow::new("Last request", accounting.last), InfoRow::new("This session", accounting.total)]);
@@ -100,7 +100,7 @@ pub fn status(chosen: &ActiveModel, quota: Option<String>, journal: &SessionStat
         InfoRow::new("Commands", status.policy.command_label()),
         InfoRow::new("Undo", settings.undo.off.map_or("on".to_owned(), |reason| format!("none: {reason}"))),
     ];
-    Response::sheet("Status", vec![("Model", model), ("Project", project), ("Session", session_rows(journal))])
+    CommandOutput::sheet("Status", vec![("Model", model), ("Project", project), ("Session", session_rows(journal))])
 }
 
 fn abilities(model: &ActiveModel, setup: &ModelSetup) -> [InfoRow; 3] {
@@ -116,12 +116,12 @@ fn abilities(model: &ActiveModel, setup: &ModelSetup) -> [InfoRow; 3] {
     ]
 }
 
-fn session_rows(journal: &SessionState) -> Vec<InfoRow> {
+fn session_rows(journal: &JournalState) -> Vec<InfoRow> {
     let saved = match &journal.status().saving {
         Saving::Fails(cause) => format!("no: {cause}"),
         Saving::Elsewhere => "by another zcoder-gui, which has it open".to_owned(),
         Saving::Works if !journal.exists() => "from its first request on".to_owned(),
-        Saving::Works => format!("in {}", journal.store.file().unwrap_or_default().display()),
+        Saving::Works => format!("in {}", journal.store_file().unwrap_or_default().display()),
     };
     let title =
         journal.status().title.as_ref().map(|title| InfoRow { is_private: true, ..InfoRow::new("Title", title) });
@@ -133,10 +133,10 @@ fn session_rows(journal: &SessionState) -> Vec<InfoRow> {
         .collect()
 }
 
-pub fn session(model: &ActiveModel, journal: &SessionState) -> Response {
+pub fn session(model: &ActiveModel, journal: &JournalState) -> CommandOutput {
     let mut facts = session_rows(journal);
     facts.extend(journal.exists().then(|| InfoRow::new("Resume with", resume_command(model, journal.id()))));
-    Response::sheet("Session", vec![("This session", facts)])
+    CommandOutput::sheet("Session", vec![("This session", facts)])
 }
 
 pub fn resume_command(ActiveModel { settings, server, .. }: &ActiveModel, session: &SessionId) -> String {
@@ -164,24 +164,24 @@ pub fn resume_command(ActiveModel { settings, server, .. }: &ActiveModel, sessio
     variables.chain(words.into_iter().chain(provider).map(quote)).collect::<Vec<_>>().join(" ")
 }
 
-pub fn queue(queue: &[Queued]) -> Response {
+pub fn queue(queue: &[Queued]) -> CommandOutput {
     let waiting = queue.iter().map(|input| InfoRow::new(format!("[{}] {}", input.id, input.label()), &input.text));
     let commands = vec![
         InfoRow::new("/queue resume", "runs those that are held, in order"),
         InfoRow::new("/queue drop ID", "discards one; ID can be all"),
     ];
-    Response::sheet("Queue", vec![("Waiting messages", waiting.collect()), ("Commands", commands)])
+    CommandOutput::sheet("Queue", vec![("Waiting messages", waiting.collect()), ("Commands", commands)])
 }
 
-pub fn plan(plan: &[PlanStep]) -> Response {
+pub fn plan(plan: &[PlanStep]) -> CommandOutput {
     let steps =
         (1..).zip(plan).map(|(number, step)| InfoRow::new(format!("{} {number}", step.status.mark()), &step.step));
-    Response::sheet("Plan", vec![("Steps", steps.collect())])
+    CommandOutput::sheet("Plan", vec![("Steps", steps.collect())])
 }
 
 /// Returns the response to `/debug`. It is a sheet, as a path is too long for a notice and has to be copied.
-pub fn trace(text: String) -> Response {
+pub fn trace(text: String) -> CommandOutput {
     let caution =
         InfoRow::new("Caution", "It holds the conversation and what was read. Look it over before you share it.");
-    Response::sheet("Debug", vec![("Tracing", vec![InfoRow::new("Report", text), caution])])
+    CommandOutput::sheet("Debug", vec![("Tracing", vec![InfoRow::new("Report", text), caution])])
 }

@@ -43,7 +43,7 @@ pub async fn gather(request: &mut Request, cx: &TurnContext, setup: &ModelSetup)
     };
     let (mut files, rest_of_request) = read_resources(&request.text, max_bytes, cx).await;
     // The model has no other way to a resource, so those that are mentioned go in any case.
-    if !cx.environment.settings.attaches_context {
+    if !cx.settings().attaches_context {
         return (!files.is_empty()).then(|| prompts::attachments(&files));
     }
     let max_bytes = max_bytes.saturating_sub(files.iter().map(String::len).sum());
@@ -51,7 +51,7 @@ pub async fn gather(request: &mut Request, cx: &TurnContext, setup: &ModelSetup)
     let is_first = history.checkpoint.is_none() && !has_replies;
     let workspace = cx.tool_context.workspace.clone();
     // A home folder is no project, and too large to look through.
-    let is_project = !cx.environment.settings.is_home_or_root();
+    let is_project = !cx.settings().is_home_or_root();
     let query = (rest_of_request, request.removes);
     // Later requests mostly concern what the model has seen, unless it does not look for itself.
     let guesses = is_first || (cx.model.edits_in_text() && request.intent != Intent::Unclear);

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use crate::agent::Agent;
 use crate::agent::context::prompts;
-use crate::agent::session::journal::SessionState;
+use crate::agent::services::SharedServices;
+use crate::agent::session::Session;
+use crate::agent::session::journal::JournalState;
 use crate::agent::session::tool_card::Card;
-use crate::agent::turn::End;
+use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::{Origin, TurnContext};
 use crate::config::Settings;
 use crate::extensions::harness::{self, Run};
@@ -20,120 +21,73 @@ pub fn installed(settings: &Settings) -> Vec<Harness> {
     Harness::ALL.into_iter().filter(|harness| harness::program(*harness, settings).is_ok()).collect()
 }
 
-impl Agent {
-    /// Starts a turn in which another harness does the work. A request that cannot start goes back to the draft.
-    pub(crate) fn begin_harness_request(
-        &mut self,
-        journal: &mut SessionState,
-        mut harness_request: HarnessRequest,
-    ) -> Result<(), String> {
-        self.environment.settings.keys.mask(&mut harness_request.request);
-        let (run, model) = self
-            .prepare(&harness_request, journal.status().policy)
-            .inspect_err(|_| journal.emit(EventKind::Returned(harness_request.line())))?;
-        let recorder = self.open_turn(journal, &harness_request.request);
-        journal.add(Body::Request(harness_request.line()));
-        // The note is stored before the worker starts, so that the model hears of it after a crash too.
-        if harness_request.is_worker {
-            journal.append(Message::Note(prompts::worker_began(harness_request.harness)));
-        }
-        self.begin_turn_task(journal, recorder, Origin::User, |cx| carry_out(cx, harness_request, run, model))
-            .takes_steering = false;
-        Ok(())
+/// Starts a turn in which another harness does the work. A request that cannot start goes back to the draft.
+pub fn begin(session: &mut Session, journal: &mut JournalState, mut request: HarnessRequest) -> Result<(), String> {
+    session.services.settings.keys.mask(&mut request.request);
+    let prepared = prepare(&request, journal.status().policy, &session.services);
+    let (run, model) = prepared.inspect_err(|_| journal.emit(EventKind::Returned(request.line())))?;
+    let recorder = session.open_turn(journal, &request.request);
+    journal.add(Body::Request(request.line()));
+    // The note is stored before the worker starts, so that the model hears of it after a crash too.
+    if request.is_worker {
+        journal.append(Message::Note(prompts::worker_began(request.harness)));
     }
+    let work = session.start_turn(journal, recorder, Origin::User, |cx| carry_out(cx, request, run, model));
+    work.takes_steering = false;
+    Ok(())
+}
 
-    fn prepare(&self, harness_request: &HarnessRequest, policy: Policy) -> Result<(Run, String), String> {
-        let settings = &self.environment.settings;
-        let harness = harness_request.harness;
-        let objection = match policy {
-            Policy { each_command: true, .. } => Some("the sysadmin profile asks before each command"),
-            Policy { read_only: true, .. } => Some("the session is read-only"),
-            Policy { edits: Permission::Deny, .. } => Some("edits are denied"),
-            Policy { commands: Permission::Deny, .. } => Some("commands are denied"),
-            _ => None,
-        };
-        if let Some(reason) = objection.filter(|_| harness_request.is_worker) {
-            return Err(format!("No worker can run, as {reason}. /{} consults without the !", harness.name()));
-        }
-        harness::program(harness, settings).map_err(|error| {
-            let others: Vec<_> = installed(settings).iter().map(|other| format!("/{}", other.name())).collect();
-            if others.is_empty() { error.to_string() } else { format!("{error}. Installed: {}", others.join(", ")) }
-        })?;
-        let model = match harness {
-            Harness::OpenCode => {
-                self.opencode_model()?.ok_or("OpenCode has no model yet. /opencode alone lets you choose one")?
-            }
-            _ => harness::choice(harness, settings).model.clone(),
-        };
-        Ok((Run::new(harness_request, &model, settings).map_err(|error| format!("{error:#}"))?, model))
+/// Checks that the harness may and can run, and returns its run with the name of its model.
+fn prepare(
+    harness_request: &HarnessRequest,
+    policy: Policy,
+    services: &SharedServices,
+) -> Result<(Run, String), String> {
+    let settings = &services.settings;
+    let harness = harness_request.harness;
+    let objection = match policy {
+        Policy { each_command: true, .. } => Some("the sysadmin profile asks before each command"),
+        Policy { read_only: true, .. } => Some("the session is read-only"),
+        Policy { edits: Permission::Deny, .. } => Some("edits are denied"),
+        Policy { commands: Permission::Deny, .. } => Some("commands are denied"),
+        _ => None,
+    };
+    if let Some(reason) = objection.filter(|_| harness_request.is_worker) {
+        return Err(format!("No worker can run, as {reason}. /{} consults without the !", harness.name()));
     }
-
-    /// Returns OpenCode's model: the one chosen in this run, else the one in the settings, else the one last chosen in
-    /// the workspace.
-    fn opencode_model(&self) -> Result<Option<String>, String> {
-        let Settings { home, workspace, team, .. } = &*self.environment.settings;
-        let named =
-            self.opencode_model.clone().or(Some(team.harnesses.opencode.model.clone()).filter(|name| !name.is_empty()));
-        match (named, home) {
-            (None, Some(home)) => {
-                Ok(lists::load(home, lists::OPENCODE_MODEL, workspace).map_err(|error| error.to_string())?.pop())
-            }
-            (named, _) => Ok(named),
+    harness::program(harness, settings).map_err(|error| {
+        let others: Vec<_> = installed(settings).iter().map(|other| format!("/{}", other.name())).collect();
+        if others.is_empty() { error.to_string() } else { format!("{error}. Installed: {}", others.join(", ")) }
+    })?;
+    let model = match harness {
+        Harness::OpenCode => {
+            opencode_model(services)?.ok_or("OpenCode has no model yet. /opencode alone lets you choose one")?
         }
-    }
+        _ => harness::choice(harness, settings).model.clone(),
+    };
+    Ok((Run::new(harness_request, &model, settings).map_err(|error| format!("{error:#}"))?, model))
+}
 
-    pub(crate) fn set_opencode_model(&mut self, name: String) -> Result<String, String> {
-        if !harness::is_opencode_model(&name) {
-            return Err("/opencode-model takes PROVIDER/MODEL, as `opencode models` lists them".into());
+/// Returns OpenCode's model: the one chosen in this run, else the one in the settings, else the one last chosen in
+/// the workspace.
+pub fn opencode_model(services: &SharedServices) -> Result<Option<String>, String> {
+    let Settings { home, workspace, team, .. } = &*services.settings;
+    let named = services
+        .opencode_model
+        .lock()
+        .clone()
+        .or(Some(team.harnesses.opencode.model.clone()).filter(|name| !name.is_empty()));
+    match (named, home) {
+        (None, Some(home)) => {
+            Ok(lists::load(home, lists::OPENCODE_MODEL, workspace).map_err(|error| error.to_string())?.pop())
         }
-        let Settings { home, workspace, .. } = &*self.environment.settings;
-        self.opencode_model = Some(name.clone());
-        let saved = home
-            .as_ref()
-            .map(|home| lists::change(home, lists::OPENCODE_MODEL, workspace, |list| *list = vec![name.clone()]));
-        saved
-            .transpose()
-            .map_err(|error| format!("The choice holds for this run, and cannot be remembered. {error}"))?;
-        Ok(format!("OpenCode will use {name}"))
-    }
-
-    pub(crate) fn begin_listing_opencode_models(&mut self, journal: &mut SessionState) {
-        let in_use = self.opencode_model().ok().flatten();
-        self.start(journal, |agent, context| {
-            let environment = agent.environment.clone();
-            async move {
-                let doing = "listing its models".to_owned();
-                environment
-                    .journal
-                    .lock()
-                    .emit(EventKind::Activity(Activity::SubAgent { who: Harness::OpenCode.title().into(), doing }));
-                let names = match harness::opencode_models(&environment.settings, &context.cancel).await {
-                    Ok(Some(names)) => names,
-                    Ok(None) => return End::Stopped,
-                    Err(error) => return End::Failed(format!("{error:#}")),
-                };
-                let way = |name: &String| {
-                    SetupOption::new(
-                        name,
-                        if in_use.as_ref() == Some(name) { "in use" } else { "" },
-                        format!("/opencode-model {name}"),
-                    )
-                };
-                let offer = SetupPrompt {
-                    title: "Choose OpenCode's model".into(),
-                    text: String::new(),
-                    options: names.iter().map(way).collect(),
-                };
-                environment.journal.lock().emit(EventKind::Response(Ok(Response::SetupPrompt(offer))));
-                End::Answered(Outcome::Complete, String::new())
-            }
-        });
+        (named, _) => Ok(named),
     }
 }
 
-async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, run: Run, model: String) -> End {
+async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, run: Run, model: String) -> WorkResult {
     let HarnessRequest { harness, is_worker, request } = &harness_request;
-    let settings = &cx.environment.settings;
+    let settings = cx.settings();
     let (role, doing) =
         if *is_worker { (QuoteRole::Worker, "working") } else { (QuoteRole::Consultation, "consulting, read-only") };
     let card = ToolCard {
@@ -184,10 +138,10 @@ async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, run: Run, m
     if has_answered {
         let heading = format!("{} {} · untrusted", harness.title(), if *is_worker { "reports" } else { "advises" });
         journal.add(Body::Quote(Quote { role, heading, text: text.clone() }));
-        End::Answered(Outcome::Complete, text)
+        WorkResult::Answered(Outcome::Complete, text)
     } else if cx.tool_context.cancel.is_cancelled() {
-        End::Stopped
+        WorkResult::Stopped
     } else {
-        End::Failed(text)
+        WorkResult::Failed(text)
     }
 }

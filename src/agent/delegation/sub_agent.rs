@@ -6,13 +6,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::agent::Environment;
 use crate::agent::context::project::ForTools;
 use crate::agent::models::active_model::Role;
-use crate::agent::session::background_tasks::Tasks;
+use crate::agent::session::SessionHandle;
 use crate::agent::session::tool_card::Card;
 use crate::agent::turn::context::TurnContext;
-use crate::agent::turn::{End, Turn, TurnOptions};
+use crate::agent::turn::{Turn, TurnOptions, WorkResult};
 use crate::protocol::*;
 use crate::tools::{Context, Supervisor, ToolOutput};
 use crate::util::counted;
@@ -33,20 +32,11 @@ pub struct SubAgent {
 }
 
 impl SubAgent {
-    pub async fn run(self, parent: &TurnContext, card: &Card<'_>) -> (End, Record) {
+    pub async fn run(self, parent: &TurnContext, card: &Card<'_>) -> (WorkResult, Record) {
         let (watcher, own_end) = channel();
         let journal = parent.journal().for_sub_agent(own_end.events.clone());
         let model = parent.model.for_sub_agent(self.role.clone());
-        let Environment { settings, workspace, exec_policy, client_mode, .. } = &*parent.environment;
-        let environment = Environment {
-            settings: settings.clone(),
-            workspace: workspace.clone(),
-            journal: journal.clone(),
-            exec_policy: exec_policy.clone(),
-            tasks: Tasks::default(),
-            relay: Err(String::new()),
-            client_mode: *client_mode,
-        };
+        let session = SessionHandle { journal: journal.clone(), ..parent.session.clone() };
         let project_context = Arc::new(ForTools { model: model.clone(), journal: journal.clone() });
         let context = Context { project_context: Some(project_context), ..parent.tool_context.clone() };
         let mut record = Record::new(&self);
@@ -58,26 +48,21 @@ impl SubAgent {
         }
         journal.lock().append(Message::User(self.task));
 
-        let cx = TurnContext {
-            environment: environment.into(),
-            model: model.clone(),
-            tool_context: context,
-            ..parent.clone()
-        };
+        let cx = TurnContext { session, model: model.clone(), tool_context: context, ..parent.clone() };
         let mut turn = pin!(Turn::new(cx, self.options).run());
         let mut end = loop {
             tokio::select! {
                 biased;
-                Some(events) = watcher.receive() => record.follow(events, parent, card),
+                Some(messages) = watcher.receive() => record.follow(messages, parent, card),
                 end = &mut turn => break end,
             }
         };
         record.follow(watcher.drain(), parent, card);
         record.usage = journal.lock().header().accounting.total;
-        if matches!(end, End::Answered(..)) && !model.known().is_some_and(|setup| setup.info.calls_tools) {
-            end = End::Failed("The model could call no tools, and so has seen nothing.".into());
+        if matches!(end, WorkResult::Answered(..)) && !model.known_setup().is_some_and(|setup| setup.info.calls_tools) {
+            end = WorkResult::Failed("The model could call no tools, and so has seen nothing.".into());
         }
-        if let (End::Answered(_, report), Role::SubAgent(_)) = (&mut end, &self.role) {
+        if let (WorkResult::Answered(_, report), Role::SubAgent(_)) = (&mut end, &self.role) {
             *report = with_earlier_answers(report, &journal.lock().history());
         }
         (end, record)
@@ -113,10 +98,11 @@ impl Record {
         Self { who: role.name().to_owned(), began: Instant::now(), preface, lines, calls, diffs, usage }
     }
 
-    fn follow(&mut self, events: impl IntoIterator<Item = Event>, parent: &TurnContext, card: &Card) {
+    fn follow(&mut self, messages: impl IntoIterator<Item = AgentMessage>, parent: &TurnContext, card: &Card) {
         let mut doing = None;
         let mut has_grown = false;
-        for event in events {
+        for message in messages {
+            let AgentMessage::Event(event) = message else { continue };
             match event.kind {
                 EventKind::Entry(Entry { id, body, .. }) if let Some(line) = self.line(&body) => {
                     let is_new = self.lines.insert(id, line.clone()).as_ref() != Some(&line);
@@ -173,12 +159,12 @@ impl Record {
     }
 
     /// Turns the record into the output of the call. `text` is what the model is told.
-    pub fn report(self, end: &End, outcome: &str, text: String) -> ToolOutput {
+    pub fn report(self, end: &WorkResult, outcome: &str, text: String) -> ToolOutput {
         let calls = counted(self.calls, "call");
         let tokens = self.usage.input_tokens.saturating_add(self.usage.output_tokens);
-        let failure = if let End::Failed(reason) = end { format!("\n✗ {reason}") } else { String::new() };
+        let failure = if let WorkResult::Failed(reason) = end { format!("\n✗ {reason}") } else { String::new() };
         ToolOutput {
-            succeeded: matches!(end, End::Answered(Outcome::Complete, _)),
+            succeeded: matches!(end, WorkResult::Answered(Outcome::Complete, _)),
             text,
             outcome: format!("{outcome} · {calls} · {tokens} tokens"),
             shown: Some(StyledOutput::plain((self.text() + &failure).trim())),

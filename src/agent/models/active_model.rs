@@ -13,7 +13,8 @@ use crate::agent::context::budget::{Budget, tool_bytes, total_bytes};
 use crate::agent::context::project::ProjectContext;
 use crate::agent::context::project::prompt_sections::{PromptSections, Room};
 use crate::agent::context::prompts;
-use crate::agent::session::journal::{Journal, SessionState};
+use crate::agent::services::SelectedSession;
+use crate::agent::session::journal::JournalState;
 use crate::agent::trace::Tracer;
 use crate::agent::turn::response_stream::complete;
 use crate::agent::turn::routing;
@@ -36,9 +37,9 @@ const START_AND_SKILL_BYTES: f64 = 2.1;
 /// The most MCP tools in a request. OpenAI takes 128 tools, and some of them are ours.
 const MAX_EXTERNAL_TOOLS: usize = 112;
 
-/// What all the models of a run share.
+/// The part of the agent's shared services that a model needs.
 #[derive(Clone)]
-pub struct SharedServices {
+pub struct ModelServices {
     pub project_context: Arc<ProjectContext>,
     pub tracer: Arc<Tracer>,
     pub teamwork: Teamwork,
@@ -126,9 +127,9 @@ impl ModelSetup {
 }
 
 impl ActiveModel {
-    pub fn new(server: ProviderSettings, chosen_window: Option<u32>, shared_services: SharedServices) -> Arc<Self> {
-        let provider = model::provider(&server, &shared_services.project_context.settings);
-        Self::in_role(Role::Main, server, provider, chosen_window, shared_services)
+    pub fn new(server: ProviderSettings, chosen_window: Option<u32>, model_services: ModelServices) -> Arc<Self> {
+        let provider = model::provider(&server, &model_services.project_context.settings);
+        Self::in_role(Role::Main, server, provider, chosen_window, model_services)
     }
 
     fn in_role(
@@ -136,9 +137,9 @@ impl ActiveModel {
         server: ProviderSettings,
         provider: Arc<dyn Provider>,
         chosen_window: Option<u32>,
-        shared_services: SharedServices,
+        model_services: ModelServices,
     ) -> Arc<Self> {
-        let SharedServices { project_context, tracer, teamwork } = shared_services;
+        let ModelServices { project_context, tracer, teamwork } = model_services;
         let name = server.model.clone().unwrap_or_default();
         let settings = project_context.settings.clone();
         let (load_state, pending_choice, setup, asking) = Default::default();
@@ -161,8 +162,8 @@ impl ActiveModel {
         })
     }
 
-    pub fn shared_services(&self) -> SharedServices {
-        SharedServices {
+    pub fn model_services(&self) -> ModelServices {
+        ModelServices {
             project_context: self.project_context.clone(),
             tracer: self.tracer.clone(),
             teamwork: self.teamwork,
@@ -171,10 +172,10 @@ impl ActiveModel {
 
     /// Returns the same model with the same window in another role, so that the server need not load it again.
     pub fn for_sub_agent(&self, role: Role) -> Arc<Self> {
-        let shared_services = SharedServices { project_context: self.project_context.copy(), ..self.shared_services() };
+        let model_services = ModelServices { project_context: self.project_context.copy(), ..self.model_services() };
         let for_sub_agent =
-            Self::in_role(role, self.server.clone(), self.provider.clone(), self.chosen_window, shared_services);
-        if let Some(setup) = self.known() {
+            Self::in_role(role, self.server.clone(), self.provider.clone(), self.chosen_window, model_services);
+        if let Some(setup) = self.known_setup() {
             for_sub_agent.settle(setup.info, setup.window);
             // The sub-agent's requests will push ours out of the server's cache.
             self.load_state.answered(0, &setup);
@@ -192,14 +193,15 @@ impl ActiveModel {
         *self.pending_choice.lock() = pending_choice;
     }
 
-    pub fn save_proven_choice(&self, proof: Proof, journal: &mut SessionState) {
+    pub fn save_proven_choice(&self, proof: Proof, journal: &mut JournalState) {
         let mut pending_choice = self.pending_choice.lock();
         if let Some(Err(error)) = self.settings.home.as_ref().map(|home| pending_choice.save(proof, home)) {
             journal.notify(Notice::warning(format!("The choice cannot be remembered. {error}")));
         }
     }
 
-    pub fn known(&self) -> Option<Arc<ModelSetup>> {
+    /// Returns the setup if the server has described the model already.
+    pub fn known_setup(&self) -> Option<Arc<ModelSetup>> {
         let mut kept = self.setup.lock();
         if let Some(stale) = kept.as_mut().filter(|setup| setup.stamp != self.stamp(setup.info)) {
             *stale = Arc::new(self.setup_for(stale.info, stale.window));
@@ -210,7 +212,7 @@ impl ActiveModel {
     /// Returns the model's setup, for which the server is asked until it has answered once.
     pub async fn setup(&self) -> Result<Arc<ModelSetup>, ModelError> {
         let _alone = self.asking.lock().await;
-        if let Some(setup) = self.known() {
+        if let Some(setup) = self.known_setup() {
             return Ok(setup);
         } else if self.name.is_empty() {
             let text = format!("No model is chosen for {}. Name one with --model or /model.", self.server.name);
@@ -250,7 +252,7 @@ impl ActiveModel {
 
     /// Returns whether the model is asked to write its edits in its reply.
     pub fn edits_in_text(&self) -> bool {
-        self.known().is_some_and(|setup| setup.stamp.edits_in_text)
+        self.known_setup().is_some_and(|setup| setup.stamp.edits_in_text)
     }
 
     /// Offers these tools too, from the next request on.
@@ -265,13 +267,13 @@ impl ActiveModel {
     }
 
     /// Changes the setup to fit what only a request could show. This loses the server's cache.
-    pub fn revise(&self, info: ModelInfo, window: u32, journal: &mut SessionState) {
+    pub fn revise(&self, info: ModelInfo, window: u32, journal: &mut JournalState) {
         self.settle(info, window);
         self.show_context(journal);
     }
 
     /// Goes on with the `info` that the refusal `error` has shown, and tells the user what they would notice.
-    pub fn correct(&self, info: ModelInfo, error: &ModelError, setup: &ModelSetup, journal: &mut SessionState) {
+    pub fn correct(&self, info: ModelInfo, error: &ModelError, setup: &ModelSetup, journal: &mut JournalState) {
         let window = setup.window.min(info.max_window.unwrap_or(u32::MAX));
         self.revise(info, window, journal);
         // A warm-up must not write into a session that may still be empty.
@@ -295,7 +297,7 @@ impl ActiveModel {
         }
     }
 
-    pub fn say_no_tools(&self, journal: &mut SessionState) {
+    pub fn say_no_tools(&self, journal: &mut JournalState) {
         let text = format!(
             "No tools: {} cannot search or run commands, and sees only the files that a request is about.",
             self.name
@@ -371,11 +373,11 @@ impl ActiveModel {
 
     /// Limits tool output to fit the window. At some three bytes a token, no result then takes much over a third of it.
     pub fn fit(&self, context: Context) -> Context {
-        let window = self.known().map_or(usize::MAX, |setup| setup.window as usize);
+        let window = self.known_setup().map_or(usize::MAX, |setup| setup.window as usize);
         Context { output_limit: context.output_limit.min(window), ..context }
     }
 
-    pub fn budget(&self, setup: &ModelSetup, journal: &SessionState) -> Budget {
+    pub fn budget(&self, setup: &ModelSetup, journal: &JournalState) -> Budget {
         let max_output = self.max_output(setup);
         Budget {
             window: setup.window,
@@ -396,8 +398,8 @@ impl ActiveModel {
         }
     }
 
-    pub fn show_context(&self, journal: &mut SessionState) {
-        let known = self.known();
+    pub fn show_context(&self, journal: &mut JournalState) {
+        let known = self.known_setup();
         let setup = known.as_deref();
         let used = setup.map(|setup| self.budget(setup, journal).estimate(setup.request_bytes(&journal.history())));
         let cost = journal.header().accounting.total.cost;
@@ -439,14 +441,12 @@ impl ActiveModel {
     /// a resumed history, which a shorter request would push out of the cache.
     ///
     /// A refusal that corrects the setup is no error.
-    pub async fn warm_up(&self, setup: &ModelSetup, journal: &Journal) -> Result<(), ModelError> {
-        let history = {
-            let mut journal = journal.lock();
-
+    pub async fn warm_up(&self, setup: &ModelSetup, selected: &SelectedSession) -> Result<(), ModelError> {
+        let history = selected.with(|journal| {
             journal.update_status(|status| status.readiness = Readiness::WarmingUp);
-            let budget = self.budget(setup, &journal);
+            let budget = self.budget(setup, journal);
             Some(journal.history()).filter(|history| budget.estimate(setup.request_bytes(history)) < budget.threshold())
-        };
+        });
         let history = history.unwrap_or_default();
         let message = Message::Note(prompts::WARM_UP.to_owned());
         let mut request = if self.is_staged(setup) {
@@ -457,10 +457,10 @@ impl ActiveModel {
         request.messages.push(Cow::Borrowed(&message));
         if let Err(error) = complete(self, "warm-up", &request).await {
             let Some(info) = model::corrected_info(&error, &request, setup.window) else { return Err(error) };
-            self.correct(info, &error, setup, &mut journal.lock());
+            selected.with(|journal| self.correct(info, &error, setup, journal));
             return Ok(());
         }
-        self.save_proven_choice(Proof::ModelReplies, &mut journal.lock());
+        selected.with(|journal| self.save_proven_choice(Proof::ModelReplies, journal));
         self.load_state.answered(if self.is_staged(setup) { 0 } else { setup.request_bytes(&history) }, setup);
         Ok(())
     }

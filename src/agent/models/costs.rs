@@ -2,7 +2,7 @@
 
 use super::active_model::ActiveModel;
 use crate::config::Prices;
-use crate::protocol::{Accounting, Cost, InfoRow, Response, Usage};
+use crate::protocol::{Accounting, CommandOutput, Cost, InfoRow, Usage};
 
 const TOKENS_PER_PRICE: f64 = 1e6;
 
@@ -35,7 +35,7 @@ pub fn unfinished(counted: Usage, prices: Option<Prices>, session: Usage) -> Usa
 }
 
 /// Returns the sheet of `/cost`.
-pub fn report(model: &ActiveModel, accounting: Accounting) -> Response {
+pub fn report(model: &ActiveModel, accounting: Accounting) -> CommandOutput {
     let mut session = facts(accounting.total);
     let basis = match accounting.total.cost {
         Some(Cost { is_partial: true, .. }) => "Some requests had no price or no final count".to_owned(),
@@ -49,7 +49,7 @@ pub fn report(model: &ActiveModel, accounting: Accounting) -> Response {
         }
     };
     session.push(InfoRow::new("Basis", basis));
-    Response::sheet("Cost", vec![("This session", session), ("Its last request", facts(accounting.last))])
+    CommandOutput::sheet("Cost", vec![("This session", session), ("Its last request", facts(accounting.last))])
 }
 
 fn facts(usage: Usage) -> Vec<InfoRow> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::active_model::{ActiveModel, SharedServices};
+use super::active_model::{ActiveModel, ModelServices};
 use super::onboarding;
 use super::provider_registry::ProviderRegistry;
 use crate::agent::context::project::ProjectContext;
@@ -17,7 +17,7 @@ pub async fn check_model(settings: &Settings) -> [Notice; 2] {
     let model = ActiveModel::new(
         server.clone(),
         server.window.or(settings.context.window),
-        SharedServices {
+        ModelServices {
             project_context: ProjectContext::new(Arc::new(settings.clone())),
             tracer: Tracer::new(settings),
             teamwork: Default::default(),

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::active_model::{ActiveModel, ModelSetup, Role, WINDOW_WORTH_KEEPING};
 use crate::agent::context::budget::Budget;
-use crate::agent::session::journal::Journal;
+use crate::agent::session::journal::JournalState;
 use crate::model::Hosting;
 use crate::protocol::Notice;
 
@@ -60,21 +60,19 @@ impl ActiveModel {
         }
     }
 
-    /// Checks whether the model has spilled from the GPU, and returns whether its window was lowered for that. It is
-    /// called after a request with `setup`, and looks once for each window.
-    pub async fn check_cpu_offload(&self, setup: &Arc<ModelSetup>, journal: &Journal) -> bool {
-        let is_current = self.known().is_some_and(|current| Arc::ptr_eq(&current, setup));
+    /// Returns the percentage of the model that has spilled from the GPU, if any has. It is called after a request with
+    /// `setup`, and looks once for each window.
+    pub async fn cpu_offload(&self, setup: &Arc<ModelSetup>) -> Option<u64> {
+        let is_current = self.known_setup().is_some_and(|current| Arc::ptr_eq(&current, setup));
         let is_checked = || self.load_state.known().checked_window.replace(setup.window) == Some(setup.window);
         if setup.info.hosting != Hosting::Managed || self.role != Role::Main || !is_current || is_checked() {
-            return false;
+            return None;
         }
-        let Ok(Some(percent)) =
-            tokio::time::timeout(OFFLOAD_QUERY_TIMEOUT, self.provider.cpu_offload(&self.name)).await
-        else {
-            return false;
-        };
+        tokio::time::timeout(OFFLOAD_QUERY_TIMEOUT, self.provider.cpu_offload(&self.name)).await.ok()?
+    }
 
-        let journal = &mut *journal.lock();
+    /// Tells the user that the model has spilled from the GPU, and returns whether its window was lowered for that.
+    pub fn handle_cpu_offload(&self, percent: u64, setup: &ModelSetup, journal: &mut JournalState) -> bool {
         let window = setup.window;
         let lower = (window / 2).min(self.settings.context.fallback).max(MIN_LOWERED_WINDOW);
         // A small window that is loaded already is one that an earlier run has stepped down to.

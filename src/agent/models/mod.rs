@@ -6,5 +6,6 @@ pub(super) mod edit_format;
 pub(super) mod health_check;
 mod load_state;
 pub mod onboarding;
+mod preparation;
 pub(super) mod provider_registry;
 pub(super) mod selection;

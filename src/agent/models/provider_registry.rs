@@ -18,6 +18,8 @@ pub struct ProviderRegistry {
     /// The choices made in this run, by provider. They win over the settings.
     chosen: HashMap<String, Chosen>,
     provider_was_chosen: bool,
+    /// Whether `/context` has set a window, after which the settings no longer decide it.
+    pub window_was_set: bool,
     /// Why earlier choices are not in force.
     pub load_error: Option<String>,
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::agent::panic_guard::{guarded, off_thread};
-use crate::agent::session::journal::{Journal, SessionState};
+use crate::agent::panic_guard::reply_later;
+use crate::agent::session::journal::JournalState;
+use crate::agent::session::redaction;
 use crate::protocol::*;
-use crate::store::{self, Direction};
+use crate::store::{self, Direction, SharedStore};
+use crate::util::blocking;
 
 /// Numbers the lookups of one kind, since only the latest is worth finishing.
 #[derive(Default)]
@@ -23,83 +25,70 @@ impl Latest {
 
 /// Runs exports and searches of stored sessions in the background.
 pub struct Lookups {
-    journal: Journal,
+    store: SharedStore,
     finds: Latest,
     searches: Latest,
 }
 
 impl Lookups {
-    pub fn new(journal: Journal) -> Self {
-        Self { journal, finds: Latest::default(), searches: Latest::default() }
+    pub fn new(store: SharedStore) -> Self {
+        Self { store, finds: Latest::default(), searches: Latest::default() }
     }
 
-    pub fn export(&self, state: &SessionState) {
-        let folds = state.view().folds.clone();
-        self.survey(state, Direction::OldestFirst, move |entries| {
-            let entries = entries.map(|entry| crate::agent::session::redaction::for_export(entry, None));
-            Some(EventKind::Exported(export(entries, |id| folds.get(&id).copied().unwrap_or_default())))
+    pub fn export(&self, responder: Responder, journal: &JournalState) {
+        let folds = journal.view().folds.clone();
+        self.read_entries(responder, journal, Direction::OldestFirst, move |entries| {
+            let entries = entries.map(|entry| redaction::for_export(entry, None));
+            OpOutput::Exported(export(entries, |id| folds.get(&id).copied().unwrap_or_default()))
         });
     }
 
-    pub fn find(&self, state: &SessionState, query: String) {
-        let wanted = self.finds.begin();
-        self.survey(state, Direction::NewestFirst, move |entries| {
-            let matches = find(entries.take_while(|_| wanted()), &query);
-            wanted().then_some(EventKind::Found { query, matches })
+    pub fn find(&self, query: String, responder: Responder, journal: &JournalState) {
+        let is_wanted = self.finds.begin();
+        self.read_entries(responder, journal, Direction::NewestFirst, move |entries| {
+            let matches = find(entries.take_while(|_| is_wanted()), &query);
+            if is_wanted() { OpOutput::Found(matches) } else { OpOutput::Done }
         });
     }
 
-    pub fn search(&self, state: &SessionState, query: String) {
-        let wanted = self.searches.begin();
-        let locations = state.store.locations();
-        let scope = state.header().scope.clone();
-        self.answer(None, move || {
+    pub fn search(&self, query: String, responder: Responder, journal: &JournalState) {
+        let is_wanted = self.searches.begin();
+        let locations = self.store.with(|store| store.locations());
+        let scope = journal.header().scope.clone();
+        look_up(responder, move || {
             let mut hits = Vec::<SearchHit>::new();
             for location in locations {
-                let mut more = location.connect()?.search(&scope, &query, &wanted)?;
+                let mut more = location.connect()?.search(&scope, &query, &is_wanted)?;
                 more.retain(|hit| hits.iter().all(|earlier| earlier.session.id != hit.session.id));
                 hits.extend(more);
             }
-            Ok(wanted().then_some(EventKind::SessionsFound { query, hits }))
+            Ok(if is_wanted() { OpOutput::SessionsFound(hits) } else { OpOutput::Done })
         });
     }
 
-    fn survey(
+    /// Answers with what `reader` makes of all the session's entries, the reply that is still arriving included.
+    fn read_entries(
         &self,
-        state: &SessionState,
+        responder: Responder,
+        journal: &JournalState,
         direction: Direction,
-        reader: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> Option<EventKind> + Send + 'static,
+        reader: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> OpOutput + Send + 'static,
     ) {
-        let session = state.id().clone();
-        let location = state.store.locate(state.id());
-        let growing = state.growing_reply();
-        self.answer(Some(session.clone()), move || {
+        let session = journal.id().clone();
+        let location = self.store.with(|store| store.locate(&session));
+        let growing = journal.growing_reply();
+        let latest =
+            move |entry: Entry| growing.as_ref().filter(|growing| growing.id == entry.id).cloned().unwrap_or(entry);
+        look_up(responder, move || {
             let Some(location) = location else { return Ok(reader(&mut std::iter::empty())) };
-            location.connect()?.read_entries(&session, direction, |entries| {
-                reader(
-                    &mut entries.map(|entry| {
-                        growing.as_ref().filter(|growing| growing.id == entry.id).cloned().unwrap_or(entry)
-                    }),
-                )
-            })
+            location.connect()?.read_entries(&session, direction, |entries| reader(&mut entries.map(latest)))
         });
     }
+}
 
-    /// Runs a lookup on another thread and emits its answer, unless that is `about` a session that has been left.
-    fn answer(
-        &self,
-        about: Option<SessionId>,
-        lookup: impl FnOnce() -> store::Result<Option<EventKind>> + Send + 'static,
-    ) {
-        let journal = self.journal.clone();
-        tokio::spawn(async move {
-            let answer = guarded(off_thread(|| lookup().map_err(|error| error.to_string()))).await.flatten();
-            let mut journal = journal.lock();
-            match answer {
-                Ok(Some(answer)) if about.is_none_or(|session| session == *journal.id()) => journal.emit(answer),
-                Ok(_) => {}
-                Err(error) => journal.notify(Notice::error(format!("The sessions cannot be read: {error}"))),
-            }
-        });
-    }
+fn look_up(responder: Responder, lookup: impl FnOnce() -> store::Result<OpOutput> + Send + 'static) {
+    reply_later(responder, async {
+        let output = blocking(|| Ok(lookup()?)).await;
+        output.map_err(|error| format!("The sessions cannot be read: {error}").into())
+    });
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tokio::sync::watch;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
 
-use crate::agent::Environment;
-use crate::agent::context::project::ProjectContext;
-use crate::agent::panic_guard::off_thread;
-use crate::agent::session::journal::Journal;
-use crate::protocol::{Document, EventKind};
+use crate::agent::panic_guard::reply_later;
+use crate::agent::services::SharedServices;
+use crate::protocol::{Document, OpOutput, Responder};
+use crate::util::blocking;
 use crate::workspace::Workspace;
 use crate::workspace::files::encoding::{Encoding, decode};
 use crate::workspace::files::path_index::PathIndex;
@@ -22,64 +21,60 @@ const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
 const RESOURCE_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Completes paths in the background. It answers only the newest query, so that fast typing builds no backlog.
-pub struct PathFinder(watch::Sender<Wanted>);
+pub struct PathFinder(UnboundedSender<PathQuery>);
 
-#[derive(Clone, Default)]
-struct Wanted {
-    query: String,
-    scans: u64,
+struct PathQuery {
+    text: String,
+    rescan: bool,
+    responder: Responder,
 }
 
 impl PathFinder {
-    pub fn start(workspace: Workspace, project_context: Arc<ProjectContext>, journal: Journal) -> Self {
-        let (sender, mut wanted) = watch::channel(Wanted::default());
+    pub fn start(services: Arc<SharedServices>) -> Self {
+        let (sender, mut queries) = unbounded_channel::<PathQuery>();
         tokio::spawn(async move {
             let mut index = Arc::new(PathIndex::default());
-            let mut scans = 0;
-            while wanted.changed().await.is_ok() {
-                if std::mem::replace(&mut scans, wanted.borrow().scans) != scans {
-                    let workspace = workspace.clone();
-                    let scanning = spawn_blocking(move || PathIndex::scan(&workspace));
-                    let resources = resource_labels(&project_context, &journal).await;
-                    let mut scanned = scanning.await.unwrap_or_default();
-                    scanned.extend(resources);
-                    index = Arc::new(scanned);
-                }
-                // What was typed during the scan is answered now, unless it asks for another scan.
-                let newest = wanted.borrow_and_update().clone();
-                if newest.scans != scans {
-                    wanted.mark_changed();
-                    continue;
+            while let Some(mut query) = queries.recv().await {
+                // What was typed during a scan is answered after it, unless it asks for another scan.
+                loop {
+                    while let Ok(newer) = queries.try_recv() {
+                        query = PathQuery { rescan: query.rescan || newer.rescan, ..newer };
+                    }
+                    if !std::mem::take(&mut query.rescan) {
+                        break;
+                    }
+                    index = Arc::new(scan(&services).await);
                 }
                 let index = index.clone();
-                let query = newest.query.clone();
-                let paths = spawn_blocking(move || index.best(&query)).await.unwrap_or_default();
-                journal.lock().emit(EventKind::Paths { query: newest.query, paths });
+                let paths = spawn_blocking(move || index.best(&query.text)).await.unwrap_or_default();
+                query.responder.respond(Ok(OpOutput::Paths(paths)));
             }
         });
         Self(sender)
     }
 
-    pub fn find(&self, query: String, rescan: bool) {
-        self.0.send_modify(|wanted| *wanted = Wanted { query, scans: wanted.scans + u64::from(rescan) });
+    pub fn find(&self, text: String, rescan: bool, responder: Responder) {
+        // The task ends only with the runtime.
+        let _ = self.0.send(PathQuery { text, rescan, responder });
     }
 }
 
-async fn resource_labels(project_context: &Arc<ProjectContext>, journal: &Journal) -> Vec<String> {
-    let refreshing = tokio::spawn({
-        let project_context = project_context.clone();
-        let journal = journal.clone();
-        async move { project_context.refresh_lists(&journal).await }
-    });
+/// Lists the workspace's paths and the MCP servers' resources.
+async fn scan(services: &Arc<SharedServices>) -> PathIndex {
+    let workspace = services.workspace.clone();
+    let scanning = spawn_blocking(move || PathIndex::scan(&workspace));
+    let shared = services.clone();
+    let refreshing = tokio::spawn(async move { shared.project_context.refresh_lists(&shared.selected).await });
     // A list that comes later serves the next completion.
     let _ = tokio::time::timeout(RESOURCE_TIMEOUT, refreshing).await;
-    project_context.resource_labels()
+    let mut index = scanning.await.unwrap_or_default();
+    index.extend(services.project_context.resource_labels());
+    index
 }
 
-pub fn send_document(Environment { workspace, journal, .. }: &Environment, path: String) {
+pub fn send_document(workspace: &Workspace, path: String, responder: Responder) {
     let workspace = workspace.clone();
-    let read = move || read_document(&workspace, &path).map_err(|error| format!("{error:#}"));
-    journal.answer_later(off_thread(read), EventKind::Document);
+    reply_later(responder, async { Ok(OpOutput::Document(blocking(move || read_document(&workspace, &path)).await?)) });
 }
 
 fn read_document(workspace: &Workspace, path: &str) -> Result<Document> {

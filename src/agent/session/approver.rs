@@ -3,22 +3,22 @@
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::journal::SessionState;
-use crate::agent::Environment;
+use super::SessionHandle;
+use super::journal::JournalState;
 use crate::protocol::{ApprovalDecision, ApprovalRequest};
 use crate::tools::Verdict;
 
 /// Asks the client for an approval and waits for the answer, or explains that nobody can be asked.
 pub struct Approver<'a> {
-    pub environment: &'a Environment,
+    pub session: &'a SessionHandle,
     pub cancel: &'a CancellationToken,
 }
 
 #[async_trait]
 impl crate::tools::Approver for Approver<'_> {
     async fn ask(&self, subject: ApprovalRequest) -> Verdict {
-        let journal = self.environment.journal.root();
-        if !self.environment.client_mode.can_ask() {
+        let journal = self.session.journal.root();
+        if !self.session.services.client_mode.can_ask() {
             return unasked(&subject, &mut journal.lock());
         }
         let rules = subject.rules().to_vec();
@@ -33,7 +33,7 @@ impl crate::tools::Approver for Approver<'_> {
                 saved.retain(|rule| !rules.contains(rule));
                 saved.extend(rules);
             };
-            if let Err(problem) = self.environment.change_rules(journal, add) {
+            if let Err(problem) = super::rules::change(&self.session.services, journal, add) {
                 journal.warn(problem);
             }
         }
@@ -47,7 +47,7 @@ impl crate::tools::Approver for Approver<'_> {
     }
 }
 
-fn unasked(subject: &ApprovalRequest, journal: &mut SessionState) -> Verdict {
+fn unasked(subject: &ApprovalRequest, journal: &mut JournalState) -> Verdict {
     let text = match subject {
         ApprovalRequest::Edit(_) if subject.needs_own_answer() => {
             "An edit was refused because it would replace what the model has not read, and nobody can be asked."

@@ -8,16 +8,17 @@ use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::journal::{Journal, SessionState};
+use super::journal::JournalState;
 use crate::agent::panic_guard::guarded;
-use crate::protocol::{InfoRow, Response, SessionId};
+use crate::agent::services::SelectedSession;
+use crate::protocol::{CommandOutput, InfoRow, SessionId};
 use crate::tools::{CommandSpec, Context, ToolOutput};
 
 const MAX_TASKS: usize = 32;
 
 /// The background commands of all sessions, kept until their results have been delivered.
 #[derive(Default)]
-pub struct Tasks {
+pub struct BackgroundTasks {
     list: Arc<Mutex<List>>,
     /// Signalled whenever a task has ended.
     pub ended: Arc<Notify>,
@@ -26,12 +27,12 @@ pub struct Tasks {
 #[derive(Default)]
 struct List {
     /// A task stays until its result has been delivered.
-    tasks: Vec<Task>,
+    tasks: Vec<BackgroundTask>,
     started: usize,
 }
 
 /// One background command, with its output once it has ended.
-pub struct Task {
+pub struct BackgroundTask {
     pub name: String,
     pub line: String,
     pub report: Option<ToolOutput>,
@@ -47,14 +48,14 @@ fn lock(list: &Mutex<List>) -> MutexGuard<'_, List> {
 }
 
 impl List {
-    fn update(&mut self, name: &str, change: impl FnOnce(&mut Task)) {
+    fn update(&mut self, name: &str, change: impl FnOnce(&mut BackgroundTask)) {
         if let Some(task) = self.tasks.iter_mut().find(|task| task.name == name) {
             change(task);
         }
     }
 }
 
-impl Tasks {
+impl BackgroundTasks {
     pub fn has_room(&self) -> anyhow::Result<()> {
         let running = lock(&self.list).tasks.iter().filter(|task| task.report.is_none()).count();
         anyhow::ensure!(running < MAX_TASKS, "{MAX_TASKS} background tasks are running already");
@@ -62,33 +63,39 @@ impl Tasks {
     }
 
     /// Starts a command in the background, and returns the task's name.
-    pub fn start(&self, launch: CommandSpec, context: &Context, journal: &Journal, state: &mut SessionState) -> String {
+    pub fn start(
+        &self,
+        command: CommandSpec,
+        context: &Context,
+        selected: SelectedSession,
+        state: &mut JournalState,
+    ) -> String {
         let mut list = lock(&self.list);
         list.started += 1;
         let name = format!("task-{}", list.started);
-        let line = launch.line.clone();
+        let line = command.line.clone();
         let cancel = CancellationToken::new();
         let context = Context { cancel: cancel.clone(), ..context.clone() };
         let own = name.clone();
         let shared = self.list.clone();
         let ended = self.ended.clone();
-        let journal = journal.clone();
+
         let worker = tokio::spawn(async move {
             let watcher = |printed: crate::protocol::StyledOutput, _| {
                 lock(&shared).update(&own, |task| {
                     printed.text.lines().next_back().unwrap_or_default().clone_into(&mut task.last_line)
                 });
             };
-            let result = guarded(launch.run(&context, &watcher)).await.map_err(anyhow::Error::msg);
+            let result = guarded(command.run(&context, &watcher)).await.map_err(anyhow::Error::msg);
             let report = ToolOutput::of(result.flatten(), &context);
             lock(&shared).update(&own, |task| task.report = Some(report));
-            journal.lock().update_status(|status| status.tasks -= 1);
+            selected.with(|journal| journal.update_status(|status| status.tasks -= 1));
             ended.notify_one();
         });
         state.update_status(|status| status.tasks += 1);
         let session = state.id().clone();
         let began = Instant::now();
-        list.tasks.push(Task {
+        list.tasks.push(BackgroundTask {
             name: name.clone(),
             line,
             report: None,
@@ -101,7 +108,7 @@ impl Tasks {
         name
     }
 
-    pub fn take_ended(&self, session: &SessionId) -> Option<Task> {
+    pub fn take_ended(&self, session: &SessionId) -> Option<BackgroundTask> {
         let tasks = &mut lock(&self.list).tasks;
         let index = tasks.iter().position(|task| task.report.is_some() && task.session == *session)?;
         Some(tasks.remove(index))
@@ -109,8 +116,9 @@ impl Tasks {
 
     /// Stops the task with this name or number, or `all`. Returns how many it stopped.
     pub fn cancel(&self, name: &str) -> usize {
-        let is_meant =
-            |task: &&Task| task.report.is_none() && [&task.name, &task.name["task-".len()..], "all"].contains(&name);
+        let is_meant = |task: &&BackgroundTask| {
+            task.report.is_none() && [&task.name, &task.name["task-".len()..], "all"].contains(&name)
+        };
         lock(&self.list).tasks.iter().filter(is_meant).inspect(|task| task.cancel.cancel()).count()
     }
 
@@ -130,8 +138,8 @@ impl Tasks {
         }
     }
 
-    pub fn report(&self, current: &SessionId) -> Response {
-        let describe = |task: &Task| {
+    pub fn report(&self, current: &SessionId) -> CommandOutput {
+        let describe = |task: &BackgroundTask| {
             let state = task
                 .report
                 .as_ref()
@@ -142,9 +150,9 @@ impl Tasks {
         let facts: Vec<_> = lock(&self.list).tasks.iter().map(describe).collect();
         let commands = vec![InfoRow::new("/tasks cancel ID", "stops one; ID can be all")];
         if facts.is_empty() {
-            Response::Done("No background task is running".into())
+            CommandOutput::Done("No background task is running".into())
         } else {
-            Response::sheet("Tasks", vec![("Background tasks", facts), ("Commands", commands)])
+            CommandOutput::sheet("Tasks", vec![("Background tasks", facts), ("Commands", commands)])
         }
     }
 }

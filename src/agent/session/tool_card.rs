@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::SessionHandle;
 use super::approver::Approver;
-use super::journal::{Observed, SessionState};
+use super::journal::{JournalState, Observed};
 use super::redaction::redact_diffs;
-use crate::agent::Environment;
 use crate::agent::trace::Span;
 use crate::agent::turn::context::{Origin, TurnContext};
 use crate::protocol::*;
@@ -30,7 +30,7 @@ pub struct Card<'a> {
 impl<'a> Card<'a> {
     /// Follows a card that is in the transcript already, as the entry `id`.
     pub fn new(cx: &'a TurnContext, id: EntryId, card: ToolCard) -> Self {
-        let approver = Approver { environment: &cx.environment, cancel: &cx.tool_context.cancel };
+        let approver = Approver { session: &cx.session, cancel: &cx.tool_context.cancel };
         Self { approver, cx, id, card: Mutex::new(card), span: OnceLock::new(), observed: Mutex::default() }
     }
 
@@ -56,7 +56,7 @@ impl<'a> Card<'a> {
         }
     }
 
-    pub fn close(self, tool_output: &ToolOutput, journal: &mut SessionState) {
+    pub fn close(self, tool_output: &ToolOutput, journal: &mut JournalState) {
         if let Some(span) = self.span.into_inner() {
             span.reported(tool_output);
         }
@@ -142,19 +142,19 @@ impl Supervisor for Card<'_> {
         let is_own_work = !self.cx.journal().is_sub_agent() && !matches!(self.cx.origin, Origin::Relay(_));
         anyhow::ensure!(is_own_work, "this task cannot leave anything running. Run it without background.");
         anyhow::ensure!(
-            self.approver.environment.client_mode.is_present(),
+            self.approver.session.services.client_mode.is_interactive(),
             "background tasks need the window. Run it without background."
         );
-        self.approver.environment.tasks.has_room()
+        self.approver.session.services.background_tasks.has_room()
     }
 
-    fn detach(&self, launch: CommandSpec, context: &Context) -> String {
-        let Environment { journal, tasks, .. } = self.approver.environment;
+    fn detach(&self, command: CommandSpec, context: &Context) -> String {
+        let SessionHandle { journal, services } = &self.cx.session;
         // Snapshots around so long a time would take the user's changes for the task's.
         self.cx.recorder.count_call();
         let mut state = journal.lock();
         state.update_status(|status| status.policy = context.tool_state.policy());
-        tasks.start(launch, context, journal, &mut state)
+        services.background_tasks.start(command, context, services.selected.clone(), &mut state)
     }
 
     async fn run_agent_action(&self, agent_action: AgentAction) -> anyhow::Result<ToolOutput> {

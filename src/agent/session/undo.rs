@@ -1,15 +1,13 @@
 //! Undo and redo, which take files and conversation back or forward together, and the recovery of what they replace.
 
-use std::sync::Arc;
-
+use super::SessionHandle;
 use super::approver::Approver;
-use crate::agent::Environment;
-use crate::agent::turn::End;
+use crate::agent::turn::WorkResult;
 use crate::protocol::*;
 use crate::store::{Change, SavedTurn, SavedUndo};
 use crate::tools::{self, Context};
 use crate::util::{blocking, counted};
-use crate::workspace::snapshots::{Backup, Restoration, Snapshots, Span};
+use crate::workspace::snapshots::{Restoration, Snapshots, Span};
 
 /// An undo, a redo or a recovery that the user has asked for.
 pub enum UndoAction {
@@ -65,24 +63,24 @@ impl UndoAction {
 }
 
 pub async fn apply_undo(
-    environment: Arc<Environment>,
+    session: SessionHandle,
     context: Context,
     snapshots: Snapshots,
     undo_action: UndoAction,
-) -> End {
-    let journal = &environment.journal;
+) -> WorkResult {
+    let journal = &session.journal;
     journal.lock().emit(EventKind::Activity(Activity::Snapshot));
     let plan = match context.cancel.run_until_cancelled(plan(&undo_action, &snapshots, &context)).await {
         Some(Ok(plan)) => plan,
         Some(Err(error)) if matches!(undo_action, UndoAction::Recover { .. }) => {
-            return End::Failed(format!("{error:#}"));
+            return WorkResult::Failed(format!("{error:#}"));
         }
         Some(Err(error)) => {
-            return End::Failed(format!("The snapshots cannot be read, so nothing was taken back: {error:#}"));
+            return WorkResult::Failed(format!("The snapshots cannot be read, so nothing was taken back: {error:#}"));
         }
-        None => return End::Stopped,
+        None => return WorkResult::Stopped,
     };
-    if let Err(end) = seek_approval(&environment, &context, &undo_action, &plan).await {
+    if let Err(end) = seek_approval(&session, &context, &undo_action, &plan).await {
         return end;
     }
 
@@ -113,7 +111,7 @@ pub async fn apply_undo(
         Err(error) => {
             let outcome = format!("{error:#}");
             journal.replace(id, Body::Tool(ToolCard { state: ToolState::Failed, outcome, starts_open: false, ..card }));
-            return End::Failed(format!("The {verb} failed: {error:#}"));
+            return WorkResult::Failed(format!("The {verb} failed: {error:#}"));
         }
     };
     journal.replace(id, Body::Tool(ToolCard { state: ToolState::Done, outcome: outcome.clone(), ..card }));
@@ -122,7 +120,7 @@ pub async fn apply_undo(
         UndoAction::Back { first, .. } => {
             returned = journal.requests_of(first);
             journal.apply_undo(Change::Undo { from: first, card: id, restored_files: has_restored });
-            if environment.client_mode.can_ask() {
+            if session.services.client_mode.can_ask() {
                 journal.add(Body::Notice(Notice::info(format!("Undid {subject}. /redo reverses that."))));
             }
             "Undid"
@@ -136,7 +134,7 @@ pub async fn apply_undo(
     for caveat in caveats {
         journal.warn(caveat);
     }
-    let days = counted((environment.settings.undo.kept_for.as_secs() / 86_400) as usize, "day");
+    let days = counted((session.services.settings.undo.kept_for.as_secs() / 86_400) as usize, "day");
     let way_back = backup.map(|number| format!("/recover {number} brings back what this replaced, for {days}."));
     for note in notes.into_iter().chain(way_back) {
         journal.add(Body::Notice(Notice::info(note)));
@@ -144,36 +142,36 @@ pub async fn apply_undo(
     if !returned.is_empty() {
         journal.emit(EventKind::Returned(returned.join("\n")));
     }
-    End::Answered(Outcome::Complete, format!("{done} {subject}: {outcome}."))
+    WorkResult::Answered(Outcome::Complete, format!("{done} {subject}: {outcome}."))
 }
 
 /// Asks for approval, as restoring is an edit like any other. The error is how the work ends if it is not given.
 async fn seek_approval(
-    environment: &Arc<Environment>,
+    session: &SessionHandle,
     context: &Context,
     undo_action: &UndoAction,
     plan: &Restoration,
-) -> Result<(), End> {
+) -> Result<(), WorkResult> {
     if plan.is_empty() && plan.changes.caveats.is_empty() {
         return Ok(());
     }
     let mut changes = plan.changes.clone();
     changes.caveats.extend(plan.notes.iter().cloned());
-    let approver = Approver { environment, cancel: &context.cancel };
+    let approver = Approver { session, cancel: &context.cancel };
     let verdict =
         tools::permit(ApprovalRequest::Restore { action: undo_action.action(), changes }, context, &approver).await;
     let policy = context.tool_state.policy();
-    environment.journal.lock().update_status(|status| status.policy = policy);
+    session.journal.lock().update_status(|status| status.policy = policy);
     let verb = undo_action.verb();
     let reason = match policy.edits {
         _ if verdict.is_ok() => return Ok(()),
-        _ if context.cancel.is_cancelled() => return Err(End::Stopped),
+        _ if context.cancel.is_cancelled() => return Err(WorkResult::Stopped),
         _ if policy.read_only => format!("The session is read-only, and to {verb} is an edit."),
         Permission::Deny => format!("Edits are denied, and to {verb} is an edit."),
-        _ if environment.client_mode.can_ask() => return Err(End::Stopped),
+        _ if session.services.client_mode.can_ask() => return Err(WorkResult::Stopped),
         _ => format!("Nobody can be asked whether to {verb}. --edits allow or --yes would allow it."),
     };
-    Err(End::Failed(reason))
+    Err(WorkResult::Failed(reason))
 }
 
 /// Works out what the action would restore. What cannot be restored is among the plan's caveats.
@@ -213,17 +211,4 @@ pub fn missing_snapshots(turns: &[SavedTurn], found: &Restoration) -> Option<Str
         "There is no undo for what {} did to files: the snapshots were never taken, or have been pruned.",
         counted(calls, "call")
     ))
-}
-
-pub fn backup_list(backups: &[Backup]) -> Response {
-    if backups.is_empty() {
-        return Response::Done("There is nothing to recover".into());
-    }
-    let fact = |Backup { number, action, made, contents }: &Backup| {
-        let time =
-            jiff::Timestamp::from_second(*made).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
-        InfoRow::new(number.to_string(), format!("{action}, {}\n{contents}", time.strftime("%Y-%m-%d %H:%M")))
-    };
-    let heading = "Bring one back with /recover NUMBER, or a part with /recover NUMBER PATH";
-    Response::sheet("What undo and redo have replaced", vec![(heading, backups.iter().map(fact).collect())])
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::context::{Origin, TurnContext};
-use super::{End, TurnOptions};
+use super::{TurnOptions, WorkResult};
 use crate::agent::delegation::sub_agent::SubAgent;
 use crate::agent::models::active_model::Role;
 use crate::agent::session::tool_card::Card;
@@ -39,19 +39,19 @@ impl TurnContext {
     }
 
     async fn delegate(&self, name: String, task: String, card: &Card<'_>) -> ToolOutput {
-        let options = TurnOptions { has_last_call: true, ..TurnOptions::usual(&self.environment.settings) };
+        let options = TurnOptions { has_last_call: true, ..TurnOptions::usual(self.settings()) };
         let (end, record) = SubAgent { role: Role::SubAgent(name), task, pinned: None, options }.run(self, card).await;
         let limit = self.tool_context.output_limit;
         let edited = record.edits();
         let (outcome, text) = match &end {
-            End::Answered(Outcome::Complete, answer) => {
+            WorkResult::Answered(Outcome::Complete, answer) => {
                 ("reported", format!("The sub-agent reports:\n{}", abridge(answer, limit)))
             }
-            End::Answered(_, answer) => {
+            WorkResult::Answered(_, answer) => {
                 ("blocked", format!("Error: the sub-agent is blocked:\n{}", abridge(answer, limit)))
             }
-            End::Stopped => ("stopped", "Error: the user stopped the sub-agent.".to_owned()),
-            End::Failed(reason) => ("failed", format!("Error: the sub-agent failed. {reason}")),
+            WorkResult::Stopped => ("stopped", "Error: the user stopped the sub-agent.".to_owned()),
+            WorkResult::Failed(reason) => ("failed", format!("Error: the sub-agent failed. {reason}")),
         };
         let files = if edited.is_empty() { String::new() } else { format!("\n[It edited {}]", edited.join(", ")) };
         record.report(&end, outcome, text + &files)

@@ -61,7 +61,7 @@ pub fn set(settings: &Settings, argument: &str) -> Result<String, String> {
 
 /// Runs the check under the usual policy, and returns its command and its result. Returns `None` if none has run.
 pub async fn run(cx: &TurnContext) -> Option<(String, ToolOutput)> {
-    let settings = &cx.environment.settings;
+    let settings = cx.settings();
     let (command, manifest) = match choice(settings) {
         Choice::Command(command) => (command, None),
         Choice::Off => return None,
@@ -81,7 +81,7 @@ pub async fn run(cx: &TurnContext) -> Option<(String, ToolOutput)> {
         Decision::Refuse(_) => return None,
         Decision::Ask(_) | Decision::Caution(_) => true,
     };
-    if is_asked && (!cx.environment.client_mode.can_ask() || policy.commands == Permission::Deny) {
+    if is_asked && (!cx.services().client_mode.can_ask() || policy.commands == Permission::Deny) {
         return None;
     }
     if let Some(manifest) = manifest.filter(|_| is_asked) {

@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
-use super::{End, Turn, TurnOptions};
-use crate::agent::Environment;
+use super::{Turn, TurnOptions, WorkResult};
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::models::edit_format::Evidence;
+use crate::agent::services::SharedServices;
+use crate::agent::session::SessionHandle;
 use crate::agent::session::journal::Journal;
 use crate::agent::session::snapshot_recorder::Recorder;
+use crate::config::Settings;
 use crate::model::Hosting;
 use crate::protocol::{Body, Notice, Permission};
 use crate::tools::Context;
 
-/// The environment, model, tool context and snapshot recorder that one turn and its calls share.
+/// The session, model, tool context and snapshot recorder that one turn and its calls share.
 #[derive(Clone)]
 pub struct TurnContext {
-    pub environment: Arc<Environment>,
+    pub session: SessionHandle,
     pub model: Arc<ActiveModel>,
     pub tool_context: Context,
     pub recorder: Arc<Recorder>,
@@ -29,12 +31,20 @@ pub enum Origin {
     /// Another instance, by its id.
     Relay(String),
     /// The end of a background task.
-    Task,
+    BackgroundTask,
 }
 
 impl TurnContext {
     pub fn journal(&self) -> &Journal {
-        &self.environment.journal
+        &self.session.journal
+    }
+
+    pub fn services(&self) -> &SharedServices {
+        &self.session.services
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.session.services.settings
     }
 
     pub fn may_edit(&self) -> bool {
@@ -45,7 +55,7 @@ impl TurnContext {
     /// Adds to the model's record, and tells the user if that changes how it is asked to edit.
     pub fn note_editing(&self, evidence: Evidence) {
         // A hosted model that slips is only told of its mistake.
-        if self.model.known().is_none_or(|setup| setup.info.hosting == Hosting::Cloud) {
+        if self.model.known_setup().is_none_or(|setup| setup.info.hosting == Hosting::Cloud) {
             return;
         }
         let used_text = self.model.edits_in_text();
@@ -65,8 +75,8 @@ impl TurnContext {
     }
 
     /// Runs a turn with the usual options, for a request that is in the history already.
-    pub async fn usual_turn(self) -> End {
-        let options = TurnOptions::usual(&self.environment.settings);
+    pub async fn usual_turn(self) -> WorkResult {
+        let options = TurnOptions::usual(self.settings());
         Turn::new(self, options).run().await
     }
 }

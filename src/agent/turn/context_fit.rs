@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::{End, Turn};
+use super::{Turn, WorkResult};
 use crate::agent::context::budget::bytes_of;
 use crate::agent::context::compaction::{Compacted, Compactor};
 use crate::agent::models::active_model::ModelSetup;
@@ -14,8 +14,8 @@ const MAX_OVERFLOWS: u32 = 2;
 
 impl Turn {
     /// Compacts if it is time to, and ends the turn if the request would still not fit.
-    pub(super) async fn make_room(&mut self, setup: &ModelSetup) -> Result<ControlFlow<End>, ModelError> {
-        let journal = &self.cx.environment.journal;
+    pub(super) async fn make_room(&mut self, setup: &ModelSetup) -> Result<ControlFlow<WorkResult>, ModelError> {
+        let journal = &self.cx.session.journal;
         let model = &self.cx.model;
         let measure = || {
             let journal = journal.lock();
@@ -30,7 +30,10 @@ impl Turn {
             journal.lock().history().messages.last().filter(|last| matches!(last, Message::User(_))).map(bytes_of);
         let alone = budget.tokens(setup.request_bytes(&History::default()) + request.unwrap_or(0));
         if alone > budget.ceiling() {
-            return Ok(Break(End::Failed(overflow(setup, &format!("the request alone comes to about {alone}")))));
+            return Ok(Break(WorkResult::Failed(overflow(
+                setup,
+                &format!("the request alone comes to about {alone}"),
+            ))));
         }
         let compactor = Compactor { journal, model, setup };
         if !self.must_compact && compactor.prune() {
@@ -38,14 +41,14 @@ impl Turn {
         }
         match compactor.run().await? {
             Compacted::No(reason) if self.must_compact || tokens > budget.ceiling() => {
-                Ok(Break(End::Failed(overflow(setup, reason))))
+                Ok(Break(WorkResult::Failed(overflow(setup, reason))))
             }
             Compacted::No(_) => {
                 journal.lock().account(|accounting| accounting.floor = tokens + budget.window / 10);
                 Ok(Continue(()))
             }
             Compacted::Yes(_) if measure().0 > budget.ceiling() => {
-                Ok(Break(End::Failed(overflow(setup, "even a compaction left too much"))))
+                Ok(Break(WorkResult::Failed(overflow(setup, "even a compaction left too much"))))
             }
             Compacted::Yes(_) => {
                 self.must_compact = false;
@@ -54,11 +57,11 @@ impl Turn {
         }
     }
 
-    pub(super) fn overflowed(&mut self, setup: &ModelSetup) -> ControlFlow<End> {
+    pub(super) fn overflowed(&mut self, setup: &ModelSetup) -> ControlFlow<WorkResult> {
         self.overflows += 1;
         self.must_compact = true;
         if self.overflows > MAX_OVERFLOWS {
-            Break(End::Failed(overflow(setup, "the server finds it full even after compaction")))
+            Break(WorkResult::Failed(overflow(setup, "the server finds it full even after compaction")))
         } else {
             Continue(())
         }

@@ -50,8 +50,8 @@ const KEPT_REPEATING: &str =
 const SPENT_ON_REASONING: &str = "The model reached the output limit before it answered. Lower --effort, raise \
     ZCODER_MAX_OUTPUT_TOKENS, or ask for a smaller step.";
 
-/// How a piece of work has ended: with an answer, stopped by the user, or with the reason for its failure.
-pub enum End {
+/// How a piece of work, such as a turn, has ended: with an answer, stopped by the user, or with the reason for its failure.
+pub enum WorkResult {
     Answered(Outcome, String),
     Stopped,
     Failed(String),
@@ -113,7 +113,7 @@ pub struct Turn {
 
 impl Turn {
     pub fn new(cx: TurnContext, options: TurnOptions) -> Self {
-        let loops = LoopGuard::new(cx.environment.settings.guards);
+        let loops = LoopGuard::new(cx.settings().guards);
         Self {
             cx,
             options,
@@ -138,27 +138,27 @@ impl Turn {
     }
 
     /// Runs the turn to its end, for a request that is in the history already.
-    pub async fn run(mut self) -> End {
-        let has_peers = self.cx.environment.relay.as_ref().is_ok_and(|relay| relay.has_peers());
+    pub async fn run(mut self) -> WorkResult {
+        let has_peers = self.cx.services().has_peers();
         self.cx.model.offer(RareTools { finish: self.options.ending == Some(FINISH), relay: has_peers });
         self.cx.model.edit_record.begin_turn();
         self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
         let (most, variable) = self.options.limit;
         for step in 1..=most {
-            let journal = &self.cx.environment.journal;
+            let journal = &self.cx.session.journal;
             if journal.root().lock().running_goal().is_some_and(Goal::is_spent) {
-                return End::Failed("The goal has used up its tokens.".into());
+                return WorkResult::Failed("The goal has used up its tokens.".into());
             } else if self.options.has_last_call && step == most {
                 journal.lock().append(Message::Note(prompts::LAST_STEP.into()));
             }
             match self.step().await {
-                Break(End::Answered(..)) if self.cx.environment.journal.lock().has_steering() => {}
-                Break(End::Answered(Outcome::Complete, answer)) => {
+                Break(WorkResult::Answered(..)) if self.cx.journal().lock().has_steering() => {}
+                Break(WorkResult::Answered(Outcome::Complete, answer)) => {
                     if let Break(end) = self.conclude(answer).await {
                         return end;
                     }
                 }
-                Break(End::Failed(reason)) => return self.fail(reason),
+                Break(WorkResult::Failed(reason)) => return self.fail(reason),
                 Break(end) => return end,
                 Continue(()) => {}
             }
@@ -174,8 +174,8 @@ impl Turn {
 
     /// Ends the turn with a failure, or with the answer that a query has postponed. A query must not cost an answer
     /// that has been given, unless that claims too much.
-    fn fail(self, reason: String) -> End {
-        let Some(answer) = self.postponed.clone() else { return End::Failed(reason) };
+    fn fail(self, reason: String) -> WorkResult {
+        let Some(answer) = self.postponed.clone() else { return WorkResult::Failed(reason) };
         self.cx.journal().lock().warn(&reason);
         self.reviewer.accept_as_it_is(answer, &self.request, &self.cx)
     }
@@ -188,11 +188,11 @@ impl Turn {
     }
 
     /// Ends the turn with this answer, unless it has to go back to the model.
-    async fn conclude(&mut self, answer: String) -> ControlFlow<End> {
+    async fn conclude(&mut self, answer: String) -> ControlFlow<WorkResult> {
         let verdict = self.reviewer.review(&answer, &self.request, &self.cx).await;
         let earlier = self.postponed.take();
         let note = match verdict {
-            _ if self.cx.tool_context.cancel.is_cancelled() => return Break(End::Stopped),
+            _ if self.cx.tool_context.cancel.is_cancelled() => return Break(WorkResult::Stopped),
             // The check may have taken a while, and the user may have sent a message meanwhile.
             Verdict::Accept if self.cx.journal().lock().has_steering() => return Continue(()),
             Verdict::Accept => {
@@ -202,9 +202,9 @@ impl Turn {
                 // An answer that shows code is not replaced by the remark that the code was only an example.
                 let has_acted = self.cx.journal().root().lock().log().has_acted();
                 let earlier = earlier.filter(|_| !has_acted && self.request.intent != Intent::Change);
-                return Break(End::Answered(Outcome::Complete, earlier.unwrap_or(answer)));
+                return Break(WorkResult::Answered(Outcome::Complete, earlier.unwrap_or(answer)));
             }
-            Verdict::Reject(reason) => return Break(End::Failed(reason)),
+            Verdict::Reject(reason) => return Break(WorkResult::Failed(reason)),
             Verdict::SendBack(note) => note,
             Verdict::Query(note) => {
                 self.postponed = Some(answer);
@@ -219,7 +219,7 @@ impl Turn {
     }
 
     /// Drops a reply that we have hung up on, and asks for the next step.
-    fn cut_runaway(&mut self, runaway: Runaway, reasoning: &str) -> ControlFlow<End> {
+    fn cut_runaway(&mut self, runaway: Runaway, reasoning: &str) -> ControlFlow<WorkResult> {
         self.cx.journal().lock().end_reply(ReplyState::Broken);
         if runaway == Runaway::Repetition {
             return self.nudge(prompts::REPETITION, "The reply kept repeating itself, and was cut off.");
@@ -234,14 +234,19 @@ impl Turn {
     }
 
     /// Goes on from the result of the edits that the reply `text` gave.
-    fn follow_text_edit(&mut self, tool_output: ToolOutput, text: String, setup: &ModelSetup) -> ControlFlow<End> {
+    fn follow_text_edit(
+        &mut self,
+        tool_output: ToolOutput,
+        text: String,
+        setup: &ModelSetup,
+    ) -> ControlFlow<WorkResult> {
         self.request.can_restart = false;
         let in_text = self.cx.model.edits_in_text();
         let result = prompts::text_edit_result(&tool_output.text);
         if tool_output.is_slip || (tool_output.succeeded && tool_output.changed.is_empty()) {
             return self.retry(format!("{result}\n{}", prompts::nothing_changed(in_text, true))).map_break(|()| {
                 let cause = tool_output.outcome.split(". ").next().unwrap_or_default().trim_end_matches('.');
-                End::Failed(format!("The model's edit could not be applied: {cause}. Rephrase the request."))
+                WorkResult::Failed(format!("The model's edit could not be applied: {cause}. Rephrase the request."))
             });
         }
         self.postponed = None;
@@ -252,12 +257,12 @@ impl Turn {
             .iter()
             .any(|sentence| sentence.split(" (").next().is_some_and(|start| start.contains(' ')));
         match tool_output.effect {
-            _ if self.cx.tool_context.cancel.is_cancelled() => Break(End::Stopped),
+            _ if self.cx.tool_context.cancel.is_cancelled() => Break(WorkResult::Stopped),
             ToolEffect::Refused(Refusal::WithNote) => Continue(()),
-            ToolEffect::Refused(_) => Break(End::Answered(Outcome::Blocked, text)),
+            ToolEffect::Refused(_) => Break(WorkResult::Answered(Outcome::Blocked, text)),
             // A model that edits in text gives all of a change at once, and asking it to sum up only invites claims.
             ToolEffect::Edited { .. } if in_text && !must_call => {
-                Break(End::Answered(Outcome::Complete, if has_prose { text } else { tool_output.text }))
+                Break(WorkResult::Answered(Outcome::Complete, if has_prose { text } else { tool_output.text }))
             }
             _ => Continue(()),
         }
@@ -265,8 +270,8 @@ impl Turn {
 
     /// Acts on a reply: runs its calls, sends it back, or takes it as the answer. `is_cramped` says that the window
     /// left less room than a reply may take.
-    async fn follow(&mut self, reply: ModelResponse, is_cramped: bool, setup: &ModelSetup) -> ControlFlow<End> {
-        let journal = self.cx.environment.journal.clone();
+    async fn follow(&mut self, reply: ModelResponse, is_cramped: bool, setup: &ModelSetup) -> ControlFlow<WorkResult> {
+        let journal = self.cx.session.journal.clone();
         self.skips_reasoning = false;
         if let Some(runaway) = reply.runaway {
             return self.cut_runaway(runaway, &reply.reasoning);
@@ -281,11 +286,11 @@ impl Turn {
             // Another try would be billed in full, and end the same way.
             journal.lock().end_reply(ReplyState::CutOff);
             self.record_stop(StopCause::TokenLimit);
-            return Break(End::Failed(SPENT_ON_REASONING.into()));
+            return Break(WorkResult::Failed(SPENT_ON_REASONING.into()));
         }
         self.overflows = 0;
         let fault = faults::fault(&reply, &setup.tools, &journal.lock().history().messages, &self.cx.model.name);
-        let may_guess = !self.has_guessed && self.nudges < self.cx.environment.settings.guards.incomplete_retries;
+        let may_guess = !self.has_guessed && self.nudges < self.cx.settings().guards.incomplete_retries;
         if let Some(fault) = fault.filter(|fault| may_guess || !fault.is_a_guess) {
             self.has_guessed |= fault.is_a_guess;
             journal.lock().end_reply(ReplyState::Broken);
@@ -320,7 +325,7 @@ impl Turn {
             self.run_calls(&calls, setup).await
         } else if cut_off {
             self.record_stop(StopCause::TokenLimit);
-            Break(End::Failed(
+            Break(WorkResult::Failed(
                 "The reply was cut off at the output limit. Ask the model to go on, or raise ZCODER_MAX_OUTPUT_TOKENS."
                     .into(),
             ))
@@ -334,15 +339,15 @@ impl Turn {
                 &format!("The model did not call {tool}."),
             )
         } else {
-            Break(End::Answered(Outcome::Complete, text))
+            Break(WorkResult::Answered(Outcome::Complete, text))
         }
     }
 
-    async fn run_calls(&mut self, calls: &[ToolCall], setup: &ModelSetup) -> ControlFlow<End> {
+    async fn run_calls(&mut self, calls: &[ToolCall], setup: &ModelSetup) -> ControlFlow<WorkResult> {
         let batch = Batch::new(&self.cx);
         if self.loops.forbids(calls) {
             batch.decline(calls, "not run, because it repeats a loop.");
-            return Break(End::Failed(KEPT_REPEATING.into()));
+            return Break(WorkResult::Failed(KEPT_REPEATING.into()));
         }
         let mut tool_outputs = batch.run(&setup.tool_registry, calls).await;
         for excerpt in tool_outputs.iter().filter_map(|tool_output| tool_output.excerpt.as_ref()) {
@@ -364,17 +369,17 @@ impl Turn {
         {
             self.cx.journal().lock().append_note(note);
         }
-        let mut journal = self.cx.environment.journal.lock();
+        let mut journal = self.cx.journal().lock();
         if let Some(conclusion) = tool_outputs.last_mut().and_then(|tool_output| tool_output.conclusion.take()) {
             let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
             if !self.options.hides_answer {
                 journal.add(Body::Reply(reply));
             }
-            return Break(End::Answered(conclusion.outcome, conclusion.response));
+            return Break(WorkResult::Answered(conclusion.outcome, conclusion.response));
         } else if self.cx.tool_context.cancel.is_cancelled() {
-            return Break(End::Stopped);
+            return Break(WorkResult::Stopped);
         } else if self.editing.failed_patches >= MAX_FAILED_PATCHES && is_lfm(&self.cx.model.name) {
-            return Break(End::Failed(
+            return Break(WorkResult::Failed(
                 "Stopped: two patches in a row failed. Ask for a smaller change, or try another model.".into(),
             ));
         }
@@ -389,24 +394,24 @@ impl Turn {
                 let note = record_edit_trouble(&self.request, &self.cx).unwrap_or(prompts::LOOP_WARNING.to_owned());
                 self.cx.journal().lock().append_note(note);
             }
-            LoopStatus::Resumes => return Break(End::Failed(KEPT_REPEATING.into())),
+            LoopStatus::Resumes => return Break(WorkResult::Failed(KEPT_REPEATING.into())),
         }
         Continue(())
     }
 
     /// Tells the model of a fault in its reply, and the user that it is asked again.
-    fn nudge(&mut self, nudge: &str, problem: &str) -> ControlFlow<End> {
+    fn nudge(&mut self, nudge: &str, problem: &str) -> ControlFlow<WorkResult> {
         self.retry(nudge.to_owned()).map_break(|()| {
-            End::Failed(format!("{problem} No retries are left. Rephrase the request, or try another model."))
+            WorkResult::Failed(format!("{problem} No retries are left. Rephrase the request, or try another model."))
         })?;
-        let limit = self.cx.environment.settings.guards.incomplete_retries;
+        let limit = self.cx.settings().guards.incomplete_retries;
         self.cx.journal().lock().warn(format!("{problem} Asking again ({} of {limit}).", self.nudges));
         Continue(())
     }
 
     /// Adds a note for the model and counts a retry. Breaks if no retries are left.
     fn retry(&mut self, note: String) -> ControlFlow<()> {
-        if self.nudges == self.cx.environment.settings.guards.incomplete_retries {
+        if self.nudges == self.cx.settings().guards.incomplete_retries {
             return Break(());
         }
         self.nudges += 1;

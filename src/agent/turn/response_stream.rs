@@ -109,7 +109,7 @@ impl ResponseReader<'_> {
         loop {
             let mut next = std::pin::pin!(stream.next());
             if let Some(journal) = self.journal {
-                journal.room().await;
+                journal.wait_for_capacity().await;
             }
             let piece = match save_at.zip(self.journal) {
                 Some((time, journal)) => tokio::select! {
@@ -144,7 +144,7 @@ impl ResponseReader<'_> {
                     self.add(opening.finish(), true);
                     let usage = priced(usage, model.settings.models.get(request.model).prices);
                     let mut reply = ModelResponse { usage, cut_off, ..std::mem::take(&mut self.received) };
-                    let setup = model.known().filter(|_| !request.tools.is_empty());
+                    let setup = model.known_setup().filter(|_| !request.tools.is_empty());
                     normalise(&mut reply, setup.as_ref().map(|setup| &setup.tool_registry), request.model);
                     let is_answer = reply.calls.is_empty() || reply.calls.iter().any(|call| call.name == FINISH);
                     let shown = if self.hides_answer && is_answer { "" } else { &reply.text };

@@ -8,33 +8,33 @@ use super::response_stream::{ModelResponse, complete, stream_response};
 use super::retries::Retries;
 use super::routing::{self, Route};
 use super::user_request::Request;
-use super::{End, Turn};
-use crate::agent::Environment;
+use super::{Turn, WorkResult};
 use crate::agent::context::project::skills;
 use crate::agent::context::{attachments, budget, prompts};
 use crate::agent::models::active_model::{ModelSetup, Role};
 use crate::agent::models::onboarding;
 use crate::agent::models::provider_registry::Proof;
+use crate::agent::session::SessionHandle;
 use crate::config::Reasoning;
 use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_info, stated_input};
 use crate::protocol::*;
 
 impl Turn {
-    pub(super) async fn step(&mut self) -> ControlFlow<End> {
+    pub(super) async fn step(&mut self) -> ControlFlow<WorkResult> {
         let model = self.cx.model.clone();
         let cancel = self.cx.tool_context.cancel.clone();
-        if model.known().is_none() {
+        if model.known_setup().is_none() {
             self.wait_for(format!("connecting to {}", model.server.host));
         }
         let setup = match cancel.run_until_cancelled(model.setup()).await {
             Some(Ok(setup)) => setup,
             Some(Err(error)) => return self.recover(error).await,
-            None => return Break(End::Stopped),
+            None => return Break(WorkResult::Stopped),
         };
         if setup.info.calls_tools && !model.project_context.start_for(self.cx.journal(), &cancel).await {
-            return Break(End::Stopped);
+            return Break(WorkResult::Stopped);
         }
-        let setup = &model.known().unwrap_or(setup);
+        let setup = &model.known_setup().unwrap_or(setup);
         self.restart_if_switched_to_text();
         self.take_pending_input(setup);
         if !std::mem::replace(&mut self.has_read_request, true) {
@@ -43,9 +43,9 @@ impl Turn {
         match cancel.run_until_cancelled(self.make_room(setup)).await {
             Some(Ok(room)) => room?,
             Some(Err(error)) => return self.recover(error).await,
-            None => return Break(End::Stopped),
+            None => return Break(WorkResult::Stopped),
         }
-        if model.known().is_some_and(|newer| !Arc::ptr_eq(&newer, setup)) {
+        if model.known_setup().is_some_and(|newer| !Arc::ptr_eq(&newer, setup)) {
             // A compaction has had the project's context read again.
             return Continue(());
         }
@@ -55,7 +55,7 @@ impl Turn {
     /// Warns of problems with the project's context, and adds the user's steering messages to the history.
     fn take_pending_input(&mut self, setup: &ModelSetup) {
         let model = &self.cx.model;
-        let journal = &mut *self.cx.environment.journal.lock();
+        let journal = &mut *self.cx.journal().lock();
         for all in [&setup.sections.problems, &setup.sections.crowding] {
             model.project_context.tell(all, journal);
         }
@@ -106,7 +106,7 @@ impl Turn {
         request
     }
 
-    async fn ask(&mut self, setup: &Arc<ModelSetup>) -> ControlFlow<End> {
+    async fn ask(&mut self, setup: &Arc<ModelSetup>) -> ControlFlow<WorkResult> {
         let journal = &self.cx.journal().clone();
         let model = self.cx.model.clone();
         let cancel = self.cx.tool_context.cancel.clone();
@@ -160,7 +160,7 @@ impl Turn {
             Some(Err(error)) => return self.handle_failure(error, bytes, setup).await,
             None => {
                 journal.lock().end_reply(ReplyState::Stopped);
-                return Break(End::Stopped);
+                return Break(WorkResult::Stopped);
             }
         };
         self.retries = Retries::default();
@@ -178,13 +178,15 @@ impl Turn {
             _ => max_output_tokens < budget.max_output,
         };
         let next = self.follow(reply, is_cramped, setup).await;
-        cancel.run_until_cancelled(model.check_cpu_offload(setup, journal)).await;
+        if let Some(Some(percent)) = cancel.run_until_cancelled(model.cpu_offload(setup)).await {
+            model.handle_cpu_offload(percent, setup, &mut journal.lock());
+        }
         next
     }
 
     /// Handles a failed request of `bytes` bytes. An overflow leads to a compaction, and any other failure goes to
     /// `recover`.
-    async fn handle_failure(&mut self, error: ModelError, bytes: usize, setup: &ModelSetup) -> ControlFlow<End> {
+    async fn handle_failure(&mut self, error: ModelError, bytes: usize, setup: &ModelSetup) -> ControlFlow<WorkResult> {
         let journal = self.cx.journal().clone();
         journal.lock().end_reply(ReplyState::Broken);
         if error.kind != Failure::Overflow {
@@ -208,11 +210,11 @@ impl Turn {
     /// Shows what the turn is waiting for, unless a retry is on show, which stays until it is answered.
     fn wait_for(&self, what: String) {
         if self.retries == Retries::default() {
-            self.cx.environment.journal.lock().emit(EventKind::Activity(Activity::Model(what)));
+            self.cx.journal().lock().emit(EventKind::Activity(Activity::Model(what)));
         }
     }
 
-    async fn route(&mut self, request: &ChatRequest<'_>, setup: &ModelSetup) -> ControlFlow<End> {
+    async fn route(&mut self, request: &ChatRequest<'_>, setup: &ModelSetup) -> ControlFlow<WorkResult> {
         self.wait_for("deciding whether it needs tools".to_owned());
         let reply =
             match self.cx.tool_context.cancel.run_until_cancelled(complete(&self.cx.model, "route", request)).await {
@@ -227,11 +229,11 @@ impl Turn {
                     | Failure::Final => ModelResponse::default(),
                     _ => return self.recover(error).await,
                 },
-                None => return Break(End::Stopped),
+                None => return Break(WorkResult::Stopped),
             };
         self.is_routed = true;
         self.retries = Retries::default();
-        let mut journal = self.cx.environment.journal.lock();
+        let mut journal = self.cx.journal().lock();
         journal.spend(reply.usage);
         let text = match routing::route(&reply.text) {
             Route::Answer(text) => text,
@@ -250,11 +252,11 @@ impl Turn {
             calls: Vec::new(),
             replay: None,
         });
-        Break(End::Answered(Outcome::Complete, text))
+        Break(WorkResult::Answered(Outcome::Complete, text))
     }
 
     fn account(&self, bytes: usize, usage: Usage) {
-        let mut journal = self.cx.environment.journal.lock();
+        let mut journal = self.cx.journal().lock();
         journal.update_status(|status| status.readiness = Readiness::Ready);
         self.cx.model.save_proven_choice(Proof::ModelReplies, &mut journal);
         journal.spend(usage);
@@ -264,28 +266,29 @@ impl Turn {
         });
     }
 
-    async fn recover(&mut self, error: ModelError) -> ControlFlow<End> {
-        let Environment { journal, settings, .. } = &*self.cx.environment.clone();
+    async fn recover(&mut self, error: ModelError) -> ControlFlow<WorkResult> {
+        let SessionHandle { journal, services } = self.cx.session.clone();
+        let settings = &services.settings;
         let reason = match error.kind {
             Failure::MalformedCall => {
                 let note = record_edit_trouble(&self.request, &self.cx).unwrap_or(prompts::MALFORMED_CALL.to_owned());
                 return self.nudge(&note, "The model wrote a tool call that could not be parsed.").map_break(|end| {
                     match end {
-                        End::Failed(reason) => End::Failed(format!("{reason} {}", error.message)),
+                        WorkResult::Failed(reason) => WorkResult::Failed(format!("{reason} {}", error.message)),
                         end => end,
                     }
                 });
             }
-            Failure::Overflow => return Break(End::Failed(error.message)),
+            Failure::Overflow => return Break(WorkResult::Failed(error.message)),
             Failure::Withheld => {
                 self.record_stop(StopCause::Refusal);
-                return Break(End::Failed(error.message));
+                return Break(WorkResult::Failed(error.message));
             }
             _ => match self.retries.after(&error, settings.guards) {
                 Ok(retry) => {
                     let pause = self.cx.tool_context.cancel.run_until_cancelled(tokio::time::sleep(retry.pause));
                     journal.lock().emit(EventKind::Activity(Activity::Retrying(retry)));
-                    return pause.await.map_or(Break(End::Stopped), Continue);
+                    return pause.await.map_or(Break(WorkResult::Stopped), Continue);
                 }
                 Err(reason) => reason,
             },
@@ -295,9 +298,9 @@ impl Turn {
         let mut journal = journal.lock();
         journal.update_status(|status| status.readiness = Readiness::Unavailable(reason.clone()));
         // Other failures may well be over by the next request.
-        journal.offer(
+        journal.set_setup_prompt(
             offer.filter(|_| matches!(error.kind, Failure::Unreachable | Failure::NoSuchModel | Failure::NoKey)),
         );
-        Break(End::Failed(reason))
+        Break(WorkResult::Failed(reason))
     }
 }

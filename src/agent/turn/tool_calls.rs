@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::End;
+use super::WorkResult;
 use super::context::TurnContext;
 use super::intent::{Intent, asks_for_removal};
 use crate::agent::context::prompts;
-use crate::agent::session::journal::SessionState;
+use crate::agent::session::journal::JournalState;
 use crate::agent::session::tool_card::Card;
 use crate::protocol::*;
 use crate::tools::{self, ToolOutput, ToolRegistry};
@@ -43,13 +43,14 @@ impl Batch {
     pub async fn run(&self, tool_registry: &ToolRegistry, calls: &[ToolCall]) -> Vec<ToolOutput> {
         let mut tool_outputs = Vec::new();
         for (call, card) in calls.iter().zip(self.cards(calls)) {
-            let tool_output = match self.cx.tool_context.cancel.run_until_cancelled(self.cx.journal().room()).await {
-                Some(()) => {
-                    card.announce(&call.arguments);
-                    tool_registry.call(call, calls.len() == 1, &self.cx.tool_context, &card).await
-                }
-                None => ToolOutput::cancelled(),
-            };
+            let tool_output =
+                match self.cx.tool_context.cancel.run_until_cancelled(self.cx.journal().wait_for_capacity()).await {
+                    Some(()) => {
+                        card.announce(&call.arguments);
+                        tool_registry.call(call, calls.len() == 1, &self.cx.tool_context, &card).await
+                    }
+                    None => ToolOutput::cancelled(),
+                };
             self.close(card, &tool_output, call.result(tool_output.text.clone(), !tool_output.succeeded));
             tool_outputs.push(tool_output);
         }
@@ -65,22 +66,24 @@ impl Batch {
     }
 
     /// Runs a command that the user has typed. Its result joins the history, and the model is not asked.
-    pub async fn run_typed(&self, line: String) -> End {
+    pub async fn run_typed(&self, line: String) -> WorkResult {
         self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
         let card = ToolCard { by_user: true, ..ToolCard::new("run_command", line.clone()) };
         let card = Card::add(&self.cx, card);
         card.announce(&line.as_str().into());
         let tool_output = tools::typed_command(
             line.clone(),
-            self.cx.environment.client_mode.is_present(),
+            self.cx.services().client_mode.is_interactive(),
             &self.cx.tool_context,
             &card,
         )
         .await;
         self.close(card, &tool_output, Message::Note(prompts::typed_command(&line, &tool_output.text)));
         match tool_output.shown.map(|printed| printed.text).unwrap_or_default() {
-            _ if self.cx.tool_context.cancel.is_cancelled() => End::Stopped,
-            output => End::Answered(if tool_output.succeeded { Outcome::Complete } else { Outcome::Failed }, output),
+            _ if self.cx.tool_context.cancel.is_cancelled() => WorkResult::Stopped,
+            output => {
+                WorkResult::Answered(if tool_output.succeeded { Outcome::Complete } else { Outcome::Failed }, output)
+            }
         }
     }
 
@@ -103,7 +106,7 @@ impl Batch {
 
 /// Returns those of the latest requests that may ask for a removal. Naming a definition is not enough: in "add a
 /// median, the mean of the middle two", `mean` is plainly not to be removed.
-fn removal_requests(journal: &SessionState) -> String {
+fn removal_requests(journal: &JournalState) -> String {
     let history = journal.history();
     let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests);
     let kept =

@@ -11,18 +11,18 @@ use crate::protocol::*;
 pub const QUEUE_REFUSES: acp::ErrorCode = acp::ErrorCode::Other(-32000);
 
 /// Returns what a prompt asks for.
-pub fn prompt(blocks: &[ContentBlock], prompts: &Prompts) -> Result<Op, acp::Error> {
-    let op = Op::read(joined(blocks)?);
+pub fn prompt(blocks: &[ContentBlock], status: &Status) -> Result<Op, acp::Error> {
+    let op = CommandRegistry::of_agent(status).op_for(joined(blocks)?);
     let is_for_model = match &op {
-        Ok(Op::Submit { text, .. }) => typed_command(text).is_none() && prompts.command(text).is_none(),
-        Ok(Op::SlashCommand(slash_command)) => slash_command.holds_request(),
+        Ok(Op::Submit { text, .. }) => typed_command(text).is_none() && status.prompts.command(text).is_none(),
+        Ok(Op::Command(invocation)) => invocation.kind == CommandKind::Request,
         _ => false,
     };
     // A file's text would become part of a command line.
     if !is_for_model && blocks.iter().any(|block| !matches!(block, ContentBlock::Text(_))) {
         return Err(invalid("This command takes no attachment or mention. Write the path as text."));
     }
-    op.map_err(invalid)
+    op.map_err(|problem| invalid(problem.to_string()))
 }
 
 fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {

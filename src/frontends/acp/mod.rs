@@ -9,7 +9,7 @@ mod sessions;
 mod titles;
 mod updates;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -20,13 +20,15 @@ use prompt::Prompt;
 use rpc::{Incoming, Output, error, failed, invalid, parse};
 use serde_json::Value;
 use servers::Forwarded;
-use sessions::Sessions;
+use sessions::{AgentConnection, Sessions};
 pub use sessions::{AgentKey, Launcher};
 use tokio::time::{Instant, sleep_until};
 use updates::Updates;
 
+use crate::protocol::Connection::Lost;
 use crate::protocol::*;
 
+const AGENT_ENDED: &str = "The agent has ended";
 const COMMAND_LIST_DELAYS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
 
 /// Returns the error for a second prompt. The schema has given zcoder's -32000 to "authentication required", which an
@@ -39,11 +41,10 @@ struct Connection {
     output: Output,
     sessions: Sessions,
     /// The workspace and servers that were last opened, for a session that is prompted without having been loaded.
-    last_place: AgentKey,
+    last_key: AgentKey,
     has_input_queue: bool,
     is_initialized: bool,
-    /// The index of the agent whose events are followed as they come.
-    current: Option<usize>,
+
     prompt: Option<Prompt>,
     /// What is wrong with each session's MCP servers. It waits for a prompt, as some editors show nothing outside one.
     warnings: HashMap<SessionId, Vec<Notice>>,
@@ -57,28 +58,22 @@ pub async fn serve(launcher: Box<dyn Launcher>, workspace: PathBuf, has_input_qu
     let mut connection = Connection {
         output: Output::default(),
         sessions: Sessions::new(launcher),
-        last_place: AgentKey { workspace, servers: Vec::new() },
+        last_key: AgentKey { workspace, servers: Vec::new() },
         has_input_queue,
         is_initialized: false,
-        current: None,
+
         prompt: None,
         warnings: HashMap::new(),
         delayed: BTreeMap::new(),
     };
     while connection.output.failure.is_none() {
         let next_due = connection.delayed.keys().next().map(|(due, _)| *due);
-        let events = async {
-            match connection.current {
-                Some(index) => (index, connection.sessions.agents[index].link.receive().await),
-                None => std::future::pending().await,
-            }
-        };
         tokio::select! {
             message = incoming.recv() => match message {
                 Some(message) => connection.take(message).await,
                 None => return Ok(()),
             },
-            (index, events) = events => connection.follow(index, events),
+            (index, messages) = connection.sessions.receive() => connection.follow(index, messages),
             () = sleep_until(next_due.unwrap_or_else(Instant::now)), if next_due.is_some() => {
                 connection.send_next_delayed()
             }
@@ -88,37 +83,56 @@ pub async fn serve(launcher: Box<dyn Launcher>, workspace: PathBuf, has_input_qu
 }
 
 impl Connection {
-    fn follow(&mut self, index: usize, events: Option<impl IntoIterator<Item = Event>>) {
-        let Some(events) = events else {
-            self.current = None;
-            return self
-                .prompt
-                .take()
-                .into_iter()
-                .for_each(|prompt| self.output.refuse(prompt.request, failed("The agent has ended")));
-        };
-        for event in events {
-            self.sessions.agents[index].follow(&event, &mut self.output);
-            self.advance_prompt(index, &event.kind);
+    /// Follows what the agent at `index` has sent, or its end for `None`.
+    fn follow(&mut self, index: usize, messages: Option<VecDeque<AgentMessage>>) {
+        let agent = &mut self.sessions.agents[index];
+        agent.has_ended = messages.is_none();
+        for message in messages.into_iter().flatten() {
+            agent.follow(&message, &mut self.output);
+            let prompt = self.prompt.as_mut().filter(|prompt| prompt.agent == index);
+            if let Some(result) = prompt.and_then(|prompt| prompt.follow(&message, agent, &mut self.output))
+                && let Some(prompt) = self.prompt.take()
+            {
+                self.output.reply(prompt.request, result);
+            }
+        }
+        if let Some(prompt) = self.prompt.take_if(|prompt| prompt.agent == index && agent.has_ended) {
+            self.output.refuse(prompt.request, failed(AGENT_ENDED));
         }
     }
 
-    /// Passes an event to the running prompt. The agent at `index` is the current one, and has seen the event already.
-    fn advance_prompt(&mut self, index: usize, kind: &EventKind) {
-        let agent = &self.sessions.agents[index];
-        let result = self.prompt.as_mut().and_then(|prompt| prompt.follow(kind, agent, &mut self.output));
-        if let Some(result) = result
-            && let Some(prompt) = self.prompt.take()
-        {
-            self.output.reply(prompt.request, result);
+    /// Waits for the next messages of the agent at `index`.
+    async fn receive_from(&mut self, index: usize) -> Result<VecDeque<AgentMessage>, acp::Error> {
+        self.sessions.agents[index].link.receive().await.ok_or_else(|| failed(AGENT_ENDED))
+    }
+
+    /// Sends an op to the agent at `index`, and follows that agent until the op's result has come.
+    async fn ask_agent(&mut self, index: usize, op: Op) -> Result<OpResult, acp::Error> {
+        let id = self.sessions.agents[index].send(op)?;
+        loop {
+            let mut messages = self.receive_from(index).await?;
+            let position =
+                messages.iter().position(|message| matches!(message, AgentMessage::Reply(reply) if reply.id == id));
+            let reply = position.and_then(|position| messages.remove(position));
+            self.follow(index, Some(messages));
+            if let Some(AgentMessage::Reply(reply)) = reply {
+                return Ok(reply.result);
+            }
         }
     }
 
     async fn take(&mut self, message: Incoming) {
-        let running = self.prompt.as_mut().zip(self.current.map(|index| &self.sessions.agents[index]));
+        let running = self.prompt.as_mut().map(|prompt| {
+            let agent = &self.sessions.agents[prompt.agent];
+            (prompt, agent)
+        });
         match message {
             Incoming::Unreadable { id, problem } => self.output.refuse(id, error(ErrorCode::ParseError, problem)),
-            Incoming::Reply { id, result } => _ = running.map(|(prompt, agent)| prompt.answer(&id, result, agent)),
+            Incoming::Reply { id, result } => {
+                if let Some((prompt, agent)) = running {
+                    prompt.answer(&id, result, agent);
+                }
+            }
             Incoming::Call { id, method, params } if method == "session/cancel" => {
                 let meant = running.filter(|(prompt, _)| params["sessionId"] == prompt.session.0);
                 if let Some((prompt, agent)) = meant {
@@ -152,7 +166,7 @@ impl Connection {
                 let acp::NewSessionRequest { cwd, .. } = parse(params)?;
                 let index = self.open_with(cwd, forwarded, None).await?;
                 let agent = &self.sessions.agents[index];
-                self.output.reply(id, Ok(acp::NewSessionResponse::new(agent.session.0.clone())));
+                self.output.reply(id, Ok(acp::NewSessionResponse::new(agent.state.session.0.clone())));
                 self.announce_commands(index);
                 Ok(())
             }
@@ -167,7 +181,7 @@ impl Connection {
             }
             "session/list" => self.list(id, params).await,
             "session/prompt" => self.start_prompt(id, parse(params)?).await,
-            _ => self.input(id, content::input_request(&params)?).await,
+            _ => self.input(id, content::input_request(&params)?),
         }
     }
 
@@ -199,31 +213,50 @@ impl Connection {
         let Forwarded { servers, mut warnings } = forwarded;
         let index = self.open(AgentKey { workspace, servers: servers.clone() }, wanted).await?;
         let agent = &self.sessions.agents[index];
-        for server in servers.iter().filter(|server| !agent.place.servers.contains(server)) {
+        for server in servers.iter().filter(|server| !agent.key.servers.contains(server)) {
             warnings.push(servers::left_out(&server.name, "a remote agent uses only those of its own machine"));
         }
-        self.warnings.insert(agent.session.clone(), warnings);
+        self.warnings.insert(agent.state.session.clone(), warnings);
         Ok(index)
     }
 
     /// Opens the `wanted` session, or a new one for `None`. Returns the index of its agent.
-    async fn open(&mut self, place: AgentKey, wanted: Option<&SessionId>) -> Result<usize, acp::Error> {
-        let index = self.sessions.agent_for(place.clone())?;
-        if let Some(session) = wanted {
-            self.sessions.release(session, index, &mut self.output).await?;
+    async fn open(&mut self, key: AgentKey, wanted: Option<&SessionId>) -> Result<usize, acp::Error> {
+        let index = self.sessions.agent_for(key.clone())?;
+        // A session that is loaded with other servers has to be let go of by the agent that had it.
+        if let Some(session) = wanted
+            && let Some(&holder) = self.sessions.known.get(session)
+            && holder != index
+            && self.sessions.agents[holder].state.session == *session
+        {
+            self.enter(holder, None).await?;
         }
         self.enter(index, wanted).await?;
-        self.sessions.known.insert(self.sessions.agents[index].session.clone(), index);
-        self.last_place = place;
+        self.sessions.known.insert(self.sessions.agents[index].state.session.clone(), index);
+        self.last_key = key;
         Ok(index)
     }
 
+    /// Has the agent at `index` open the `wanted` session, or a new one for `None`.
     async fn enter(&mut self, index: usize, wanted: Option<&SessionId>) -> Result<(), acp::Error> {
-        // A receipt that the agent being left owes would otherwise wait until it is followed again.
-        if let Some(left) = self.current.replace(index).filter(|left| !self.sessions.agents[*left].inputs.is_empty()) {
-            self.sessions.agents[left].call(None, &mut self.output).await?;
+        // A remote agent that is out of reach would not answer until it is back.
+        let is_syncing = |agent: &AgentConnection| agent.sync.is_some() && agent.state.status.connection != Lost;
+        while is_syncing(&self.sessions.agents[index]) {
+            let messages = self.receive_from(index).await?;
+            self.follow(index, Some(messages));
         }
-        self.sessions.agents[index].enter(wanted, &mut self.output).await
+        let state = &self.sessions.agents[index].state;
+        if state.is_working() {
+            return Err(busy());
+        } else if wanted == Some(&state.session) {
+            return Ok(());
+        }
+        match self.ask_agent(index, wanted.cloned().map_or(Op::NewSession, Op::OpenSession)).await? {
+            Ok(_) => Ok(()),
+            Err(OpError::Busy) => Err(busy()),
+            Err(refusal) if wanted.is_some() => Err(invalid(refusal.to_string())),
+            Err(failure) => Err(failed(failure.to_string())),
+        }
     }
 
     /// Sends the list of commands, after the reply that opens a session. Zed loses a list that comes before it has
@@ -231,11 +264,11 @@ impl Connection {
     /// repeated.
     fn announce_commands(&mut self, index: usize) {
         let agent = &self.sessions.agents[index];
-        let commands = updates::commands(&agent.status);
+        let commands = updates::commands(&agent.state.status);
         for delay in COMMAND_LIST_DELAYS {
-            self.delayed.insert((Instant::now() + delay, agent.session.0.clone()), commands.clone());
+            self.delayed.insert((Instant::now() + delay, agent.state.session.0.clone()), commands.clone());
         }
-        prompt::send(&agent.session, [commands], &mut self.output);
+        prompt::send(&agent.state.session, [commands], &mut self.output);
     }
 
     fn send_next_delayed(&mut self) {
@@ -245,17 +278,15 @@ impl Connection {
     }
 
     async fn replay(&mut self, index: usize) -> Result<(), acp::Error> {
-        let agent = &mut self.sessions.agents[index];
-        let session = agent.session.clone();
-        let mut updates = Updates::new(&agent.status, Vec::new());
+        let agent = &self.sessions.agents[index];
+        let session = agent.state.session.clone();
+        let mut updates = Updates::new(&agent.state.status, Vec::new());
         let mut after = None;
         loop {
-            let happened =
-                agent.call(Some(Op::ReadEntries { session: session.clone(), after }), &mut self.output).await?;
-            let read = happened
-                .into_iter()
-                .find_map(|kind| if let EventKind::EntriesRead(read) = kind { Some(read) } else { None });
-            let records = read.unwrap_or(Err("The session was not read".into())).map_err(failed)?;
+            let read = self.ask_agent(index, Op::ReadEntries { session: session.clone(), after }).await?;
+            let OpOutput::Entries(records) = read.map_err(|failure| failed(failure.to_string()))? else {
+                return Err(failed("The session was not read"));
+            };
             let Some(last) = records.last() else { break };
             after = Some(last.entry.id);
             for Record { mut entry, arguments, .. } in records {
@@ -265,9 +296,10 @@ impl Connection {
             }
             prompt::send(&session, updates.take(), &mut self.output);
         }
-        updates.status(&agent.status);
+        let agent = &self.sessions.agents[index];
+        updates.status(&agent.state.status);
         prompt::send(&session, updates.take(), &mut self.output);
-        let plan = (!agent.plan.is_empty()).then(|| updates::plan(&agent.plan));
+        let plan = (!agent.state.agenda.plan.is_empty()).then(|| updates::plan(&agent.state.agenda.plan));
         prompt::send(&session, plan, &mut self.output);
         Ok(())
     }
@@ -276,17 +308,10 @@ impl Connection {
     async fn list(&mut self, id: Value, params: Value) -> Result<(), acp::Error> {
         // Every parameter is optional, so a client may send none.
         let request: Option<acp::ListSessionsRequest> = parse(params)?;
-        let cwd = request.and_then(|request| request.cwd).unwrap_or_else(|| self.last_place.workspace.clone());
+        let cwd = request.and_then(|request| request.cwd).unwrap_or_else(|| self.last_key.workspace.clone());
         let index = self.sessions.any_agent_in(cwd.clone())?;
-        let happened = self.sessions.agents[index].call(Some(Op::ListSessions), &mut self.output).await?;
-        let mut saved = Vec::new();
-        for kind in happened {
-            match kind {
-                EventKind::Sessions(sessions) => saved = sessions,
-                _ if self.current == Some(index) => self.advance_prompt(index, &kind),
-                _ => {}
-            }
-        }
+        self.ask_agent(index, Op::ListSessions).await?.map_err(|failure| failed(failure.to_string()))?;
+        let saved = self.sessions.agents[index].state.sessions.clone();
         let describe = |session: SessionSummary| {
             acp::SessionInfo::new(session.id.0, &cwd).title(shown_title(&session.title).to_owned())
         };
@@ -298,24 +323,20 @@ impl Connection {
         let session = SessionId(request.session_id.to_string());
         let index = match self.sessions.known.get(&session).copied() {
             Some(index) => self.enter(index, Some(&session)).await.map(|()| index)?,
-            None => self.open(self.last_place.clone(), Some(&session)).await?,
+            None => self.open(self.last_key.clone(), Some(&session)).await?,
         };
-        let op = content::prompt(&request.prompt, &self.sessions.agents[index].status.prompts)?;
+        let op = content::prompt(&request.prompt, &self.sessions.agents[index].state.status)?;
         let warnings = self.warnings.remove(&session).unwrap_or_default();
-        self.prompt = Some(Prompt::start(id, op, &warnings, &self.sessions.agents[index], &mut self.output)?);
+        self.prompt = Some(Prompt::start(id, op, &warnings, index, &self.sessions.agents[index], &mut self.output)?);
         Ok(())
     }
 
-    async fn input(&mut self, id: Value, request: InputRequest) -> Result<(), acp::Error> {
+    fn input(&mut self, id: Value, request: InputRequest) -> Result<(), acp::Error> {
         let index = self.sessions.known.get(&request.session).copied();
         let index = index.ok_or_else(|| invalid("The session has not been created or loaded on this connection"))?;
         let agent = &mut self.sessions.agents[index];
-        agent.send(Op::Input(request))?;
-        agent.inputs.push_back(id);
-        if self.current != Some(index) {
-            // The receipt is sent as it passes.
-            let _ = agent.call(None, &mut self.output).await;
-        }
+        let op = agent.send(Op::Input(request))?;
+        agent.inputs.insert(op, id);
         Ok(())
     }
 }

@@ -14,6 +14,9 @@ use crate::protocol::*;
 pub struct Prompt {
     pub request: Value,
     pub session: SessionId,
+    /// The index of the session's agent.
+    pub agent: usize,
+    op: OpId,
     updates: Updates,
     /// The pending approval, with the id under which the client was asked.
     approval: Option<(String, Approval)>,
@@ -48,18 +51,17 @@ impl Prompt {
         request: Value,
         op: Op,
         warnings: &[Notice],
+        agent_index: usize,
         agent: &AgentConnection,
         output: &mut Output,
     ) -> Result<Self, acp::Error> {
-        let session = agent.session.clone();
-        let mut updates = Updates::new(&agent.status, agent.plan.clone());
+        let session = agent.state.session.clone();
+        let mut updates = Updates::new(&agent.state.status, agent.state.agenda.plan.clone());
         updates.skips_request = match &op {
-            Op::SlashCommand(slash_command) => {
-                slash_command.holds_request() || matches!(slash_command, SlashCommand::Goal(GoalCommand::Resume(_)))
-            }
+            Op::Command(invocation) => invocation.kind == CommandKind::Request,
             _ => true,
         };
-        agent.send(op)?;
+        let op = agent.send(op.in_session(&session))?;
         for warning in warnings {
             updates.notice(warning);
         }
@@ -67,6 +69,8 @@ impl Prompt {
         Ok(Self {
             request,
             session,
+            agent: agent_index,
+            op,
             updates,
             approval: None,
             stand_in: None,
@@ -93,12 +97,32 @@ impl Prompt {
             {
                 *status = acp::ToolCallStatus::Completed;
             }
-            let _ = agent.send(Op::Answer(approval.id, answer));
+            let _ = agent.send(Op::Answer(approval.id, answer).in_session(&self.session));
         }
     }
 
-    /// Returns the prompt's result, once there is one. `agent` has seen the event already.
+    /// Returns the prompt's result, once there is one. `agent` has seen the message already.
     pub fn follow(
+        &mut self,
+        message: &AgentMessage,
+        agent: &AgentConnection,
+        output: &mut Output,
+    ) -> Option<Result<acp::PromptResponse, acp::Error>> {
+        match message {
+            AgentMessage::Event(event) => return self.follow_event(&event.kind, agent, output),
+            AgentMessage::Reply(OpReply { id, result }) if *id == self.op => match result {
+                Ok(OpOutput::Command(command_output)) => self.updates.command_output(command_output),
+                Err(failure) => self.updates.notice(&Notice::error(failure.to_string())),
+                Ok(_) => return None,
+            },
+            _ => return None,
+        }
+        send(&self.session, self.updates.take(), output);
+        // A command that has started work ends as a turn does.
+        (!agent.state.is_working()).then(|| self.stop_reason(Outcome::Complete, true).map(acp::PromptResponse::new))
+    }
+
+    fn follow_event(
         &mut self,
         kind: &EventKind,
         agent: &AgentConnection,
@@ -138,10 +162,6 @@ impl Prompt {
             }
             EventKind::TurnEnded { outcome, answer } => {
                 return Some(self.stop_reason(*outcome, answer.is_some()).map(acp::PromptResponse::new));
-            }
-            // Work that responds ends as a turn does.
-            EventKind::Response(_) if !agent.is_working => {
-                return Some(self.stop_reason(Outcome::Complete, true).map(acp::PromptResponse::new));
             }
             _ => {}
         }

@@ -1,5 +1,6 @@
 //! The agents behind a connection, one for each workspace and set of MCP servers, and the sessions that they hold.
 
+use futures_util::future::select_all;
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 
@@ -21,81 +22,56 @@ pub struct AgentKey {
 /// Where agents come from. Both methods fail with a reason for the client.
 pub trait Launcher {
     /// Returns the key to use for the one that was asked for. Sessions with equal keys share an agent.
-    fn place(&self, asked: AgentKey) -> Result<AgentKey, String>;
-    fn launch(&mut self, place: &AgentKey) -> Result<ClientHandle, String>;
+    fn key_for(&self, asked: AgentKey) -> Result<AgentKey, String>;
+    fn launch(&mut self, key: &AgentKey) -> Result<ClientHandle, String>;
 }
 
 /// An agent, and what its events have told of it.
 pub struct AgentConnection {
-    pub place: AgentKey,
+    pub key: AgentKey,
     pub link: ClientHandle,
-    pub session: SessionId,
-    pub status: Status,
-    pub plan: Vec<PlanStep>,
-    pub is_working: bool,
-    /// The ids of the `_zcoder/input` requests whose receipts are to come.
-    pub inputs: VecDeque<Value>,
-    marks: u64,
+    pub state: ClientState,
+    /// The first op, until it is answered. Before that, `state` does not say which session the agent has open.
+    pub sync: Option<OpId>,
+    /// The id of the `_zcoder/input` request that each op's receipt answers.
+    pub inputs: HashMap<OpId, Value>,
+    pub has_ended: bool,
 }
 
 impl AgentConnection {
-    pub fn send(&self, op: Op) -> Result<(), acp::Error> {
+    pub fn send(&self, op: impl Into<Submission>) -> Result<OpId, acp::Error> {
         self.link.send(op).map_err(|_| failed("The agent is not responding"))
     }
 
-    pub fn follow(&mut self, Event { session, kind, .. }: &Event, output: &mut Output) {
-        self.session.clone_from(session);
-        match kind {
-            EventKind::Status(status) => {
+    pub fn follow(&mut self, message: &AgentMessage, output: &mut Output) {
+        match message {
+            AgentMessage::Event(event) => {
                 // An MCP server lists its prompts only once it has started.
-                if status.prompts.listed != self.status.prompts.listed {
-                    super::prompt::send(session, [super::updates::commands(status)], output);
+                if let EventKind::Status(status) = &event.kind
+                    && status.prompts.listed != self.state.status.prompts.listed
+                {
+                    super::prompt::send(&event.session, [super::updates::commands(status)], output);
                 }
-                self.status.clone_from(status);
+                self.state.fold(event);
             }
-            EventKind::SessionOpened(..) => self.plan.clear(),
-            EventKind::Agenda(agenda) => self.plan.clone_from(&agenda.plan),
-            EventKind::TurnStarted(_) => self.is_working = true,
-            EventKind::TurnEnded { .. } => self.is_working = false,
-            EventKind::Receipt(receipt) if let Some(id) = self.inputs.pop_front() => {
-                let refusal = |refusal| match refusal {
-                    InputRefusal::NoSession(reason) => invalid(reason),
-                    InputRefusal::Conflict(reason) => error(QUEUE_REFUSES, reason),
-                };
-                output.reply(id, receipt.clone().map_err(refusal));
+            AgentMessage::Reply(OpReply { id, result }) => {
+                self.sync.take_if(|sync| sync == id);
+                if let Some(request) = self.inputs.remove(id) {
+                    output.reply(request, receipt(result));
+                }
             }
-            _ => {}
+            AgentMessage::Accepted(_) => {}
         }
     }
+}
 
-    /// Sends an op, and returns all that has happened until it was answered. Without an op, it only catches up.
-    pub async fn call(&mut self, op: Option<Op>, output: &mut Output) -> Result<Vec<EventKind>, acp::Error> {
-        self.marks += 1;
-        op.into_iter().chain([Op::Mark(self.marks)]).try_for_each(|op| self.send(op))?;
-        let mut happened = Vec::new();
-        while !happened.contains(&EventKind::Mark(self.marks)) {
-            for event in self.link.receive().await.ok_or_else(|| failed("The agent has ended"))? {
-                self.follow(&event, output);
-                happened.push(event.kind);
-            }
-        }
-        Ok(happened)
-    }
-
-    /// Switches the agent to the `wanted` session, or to a new one for `None`. Fails with the reason if it cannot.
-    pub async fn enter(&mut self, wanted: Option<&SessionId>, output: &mut Output) -> Result<(), acp::Error> {
-        self.call(None, output).await?;
-        if self.is_working {
-            return Err(super::busy());
-        } else if wanted == Some(&self.session) {
-            return Ok(());
-        }
-        let op = wanted.cloned().map_or(Op::NewSession, Op::OpenSession);
-        let refusal = self.call(Some(op), output).await?.into_iter().find_map(|kind| match kind {
-            EventKind::Response(Err(reason)) => Some(reason),
-            _ => None,
-        });
-        refusal.map_or(Ok(()), |reason| Err(if wanted.is_some() { invalid(reason) } else { failed(reason) }))
+fn receipt(result: &OpResult) -> Result<&InputAnswer, acp::Error> {
+    match result {
+        Ok(OpOutput::Receipt(Ok(answer))) => Ok(answer),
+        Ok(OpOutput::Receipt(Err(InputRefusal::NoSession(reason)))) => Err(invalid(reason)),
+        Ok(OpOutput::Receipt(Err(InputRefusal::Conflict(reason)))) => Err(error(QUEUE_REFUSES, reason)),
+        Err(failure) => Err(error(QUEUE_REFUSES, failure.to_string())),
+        Ok(_) => Err(error(QUEUE_REFUSES, "The agent gave no receipt")),
     }
 }
 
@@ -114,32 +90,41 @@ impl Sessions {
 
     /// Returns the index of the agent with this key, and launches it if there is none.
     pub fn agent_for(&mut self, asked: AgentKey) -> Result<usize, acp::Error> {
-        let place = self.launcher.place(asked).map_err(invalid)?;
-        if let Some(index) = self.agents.iter().position(|agent| agent.place == place) {
+        let key = self.launcher.key_for(asked).map_err(invalid)?;
+        if let Some(index) = self.agents.iter().position(|agent| agent.key == key) {
             return Ok(index);
         }
-        let link = self.launcher.launch(&place).map_err(failed)?;
-        let (session, status, plan, is_working, inputs, marks) = Default::default();
-        let agent = AgentConnection { place, link, session, status, plan, is_working, inputs, marks };
-        agent.send(Op::Sync)?;
+        let link = self.launcher.launch(&key).map_err(failed)?;
+        let mut agent = AgentConnection {
+            key,
+            link,
+            state: ClientState::default(),
+            sync: None,
+            inputs: HashMap::new(),
+            has_ended: false,
+        };
+        agent.sync = Some(agent.send(Op::Sync)?);
         self.agents.push(agent);
         Ok(self.agents.len() - 1)
     }
 
     /// Returns the index of an agent in this folder, whatever its servers are.
     pub fn any_agent_in(&mut self, workspace: PathBuf) -> Result<usize, acp::Error> {
-        let place = self.launcher.place(AgentKey { workspace, servers: Vec::new() }).map_err(invalid)?;
-        match self.agents.iter().position(|agent| agent.place.workspace == place.workspace) {
+        let key = self.launcher.key_for(AgentKey { workspace, servers: Vec::new() }).map_err(invalid)?;
+        match self.agents.iter().position(|agent| agent.key.workspace == key.workspace) {
             Some(index) => Ok(index),
-            None => self.agent_for(place),
+            None => self.agent_for(key),
         }
     }
 
-    /// Makes any agent but `keeper` let go of a session, as it must when the session is loaded with other servers.
-    pub async fn release(&mut self, session: &SessionId, keeper: usize, output: &mut Output) -> Result<(), acp::Error> {
-        match self.known.get(session).filter(|index| **index != keeper).map(|index| &mut self.agents[*index]) {
-            Some(agent) if agent.session == *session => agent.enter(None, output).await,
-            _ => Ok(()),
+    /// Waits for messages from any agent, and returns them with its index. They are `None` if that agent has ended.
+    pub async fn receive(&self) -> (usize, Option<VecDeque<AgentMessage>>) {
+        let living = self.agents.iter().enumerate().filter(|(_, agent)| !agent.has_ended);
+        let receiving: Vec<_> =
+            living.map(|(index, agent)| Box::pin(async move { (index, agent.link.receive().await) })).collect();
+        if receiving.is_empty() {
+            return std::future::pending().await;
         }
+        select_all(receiving).await.0
     }
 }

@@ -42,18 +42,12 @@ enum Chunk {
 }
 
 pub fn commands(status: &Status) -> SessionUpdate {
-    let offered = AGENT_COMMANDS.iter().filter(|command| command.needs.is_among(&status.capabilities));
     let describe = |command: &Command<_>| {
-        let hint = (!command.argument.is_empty()).then(|| acp::UnstructuredCommandInput::new(command.argument));
-        acp::AvailableCommand::new(command.names[0], command.help_with(&status.harnesses))
+        let hint = (!command.argument.is_empty()).then(|| acp::UnstructuredCommandInput::new(&command.argument));
+        acp::AvailableCommand::new(command.name(), command.help_with(&status.harnesses))
             .input(hint.map(acp::AvailableCommandInput::Unstructured))
     };
-    let mut commands: Vec<_> = offered.map(describe).collect();
-    for prompt in &status.prompts.listed {
-        let hint = (!prompt.argument.is_empty()).then(|| acp::UnstructuredCommandInput::new(&prompt.argument));
-        let command = acp::AvailableCommand::new(&prompt.name, &prompt.description);
-        commands.push(command.input(hint.map(acp::AvailableCommandInput::Unstructured)));
-    }
+    let commands = CommandRegistry::of_agent(status).offered().map(describe).collect();
     SessionUpdate::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(commands))
 }
 
@@ -143,20 +137,22 @@ impl Updates {
             }
             EventKind::Returned(request) => self.notice(&Notice::returned(request)),
             EventKind::Remark(text) => self.chunk(Channel::Text, text, true),
-            EventKind::Response(Err(reason)) => self.notice(&Notice::error(reason)),
-            EventKind::Response(Ok(Response::Done(text))) => self.chunk(Channel::Text, text, true),
-            EventKind::Response(Ok(response)) => {
-                self.chunk(Channel::Text, &fenced("", &response.text()), true);
-                for caveat in response.caveats() {
-                    self.chunk(Channel::Text, caveat, true);
-                }
-            }
             EventKind::Agenda(agenda) if agenda.plan != self.plan => {
                 self.plan.clone_from(&agenda.plan);
                 self.ready.push(plan(&self.plan));
             }
             EventKind::TurnEnded { .. } => self.abandon_calls(),
             _ => {}
+        }
+    }
+
+    pub fn command_output(&mut self, output: &CommandOutput) {
+        match output {
+            CommandOutput::Done(text) => self.chunk(Channel::Text, text, true),
+            output => self.chunk(Channel::Text, &fenced("", &output.text()), true),
+        }
+        for caveat in output.caveats() {
+            self.chunk(Channel::Text, caveat, true);
         }
     }
 

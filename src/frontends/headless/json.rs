@@ -39,14 +39,15 @@ pub fn event(event: &Event) -> Option<Value> {
         EventKind::Agenda(Agenda { goal, plan }) if event.turn.is_some() => {
             json!({"type": "agenda", "goal": goal, "plan": plan})
         }
-        EventKind::Response(Ok(response)) => {
-            json!({"type": "response", "ok": true, "text": response_text(response)})
-        }
-        EventKind::Response(Err(reason)) => json!({"type": "response", "ok": false, "text": reason}),
         _ => return None,
     };
     object["session"] = event.session.0.as_str().into();
     Some(object)
+}
+
+pub fn command_result(result: &Result<CommandOutput, String>, session: &SessionId) -> Value {
+    let text = result.as_ref().map_or_else(String::clone, response_text);
+    json!({"type": "response", "ok": result.is_ok(), "text": text, "session": session})
 }
 
 pub fn entry(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value {

@@ -44,7 +44,7 @@ pub fn decode_input(bytes: &[u8]) -> Result<String, String> {
 
 /// Runs one op to its end, and returns the exit status.
 pub async fn run(link: ClientHandle, op: Op, as_json: bool, stops: Stops) -> u8 {
-    let mut client = Client::new(link, as_json, false);
+    let mut client = Client::new(link, Status::default(), as_json, false);
     let mut stops = client.watch(stops, false);
     client.send(op);
     loop {
@@ -76,29 +76,30 @@ struct Client {
     link: Arc<ClientHandle>,
     /// The printer of plain text, or `None` for JSON.
     plain: Option<plain::Plain>,
-    session: SessionId,
-    events: VecDeque<Event>,
-    /// The first of `events` waits for its card's output.
-    awaits_detail: bool,
-    /// The agent has work in hand, or is about to.
-    is_working: bool,
-    /// The MCP prompts as of the latest status, if one has come.
-    prompts: Option<Arc<Prompts>>,
+    state: ClientState,
+    messages: VecDeque<AgentMessage>,
+    /// The op that loads the output of the card in the first of `messages`.
+    awaited_detail: Option<OpId>,
+    /// A request has been sent, and its turn has yet to end.
+    awaits_turn: bool,
 }
 
 impl Client {
     /// Returns a client. `is_live` shows a reply as it is written.
-    fn new(link: ClientHandle, as_json: bool, is_live: bool) -> Self {
-        let plain = (!as_json).then(|| plain::Plain::new(is_live));
+    fn new(link: ClientHandle, status: Status, as_json: bool, is_live: bool) -> Self {
         Self {
             link: Arc::new(link),
-            plain,
-            session: SessionId::default(),
-            events: VecDeque::new(),
-            awaits_detail: false,
-            is_working: false,
-            prompts: None,
+            plain: (!as_json).then(|| plain::Plain::new(is_live)),
+            state: ClientState::new(status),
+            messages: VecDeque::new(),
+            awaited_detail: None,
+            awaits_turn: false,
         }
+    }
+
+    /// Returns whether the agent has work in hand, or is about to.
+    fn is_working(&self) -> bool {
+        self.awaits_turn || self.state.is_working()
     }
 
     /// Passes the stops on. Printing can block, so those that end the run are also acted on from the side.
@@ -118,87 +119,117 @@ impl Client {
 
     /// Sends an op. One that cannot be sent means that the agent is gone, which `next` reports.
     fn send(&mut self, op: Op) {
-        self.is_working |= matches!(op, Op::Submit { .. });
+        self.awaits_turn |= matches!(op, Op::Submit { .. });
         let _ = self.link.send(op);
     }
 
     /// Cancels the work, and returns whether the end of a turn will follow.
     fn cancel(&mut self) -> bool {
         self.send(Op::Cancel(AfterCancel::Hold));
-        self.is_working
+        self.is_working()
     }
 
-    /// Queues a response to a line that the agent never sees.
-    fn respond(&mut self, response: Result<String, String>) {
-        let kind = EventKind::Response(response.map(Response::Done));
-        self.events.push_back(Event { session: self.session.clone(), turn: None, sequence: 0, kind });
+    /// Prints the result of a command.
+    fn show_result(&mut self, result: &Result<CommandOutput, String>) -> Step {
+        let printed = match &mut self.plain {
+            Some(plain) => plain.command_result(result),
+            None => print(&format!("{}\n", json::command_result(result, &self.state.session))),
+        };
+        match printed {
+            Ok(()) => Step::Ended(if result.is_ok() { 0 } else { FAILED }),
+            Err(error) => cannot_write(&error),
+        }
     }
 
-    /// Prints events until one needs the caller. It may be dropped and called again.
+    /// Prints messages until one needs the caller. It may be dropped and called again.
     async fn next(&mut self) -> Step {
         loop {
-            let Some(event) = self.next_event() else {
-                let Some(events) = self.link.receive().await else {
-                    report("Error: the agent ended before the turn did.");
-                    return Step::Broken(FAILED);
-                };
-                self.events.extend(events);
-                continue;
-            };
-            self.session.clone_from(&event.session);
-            let printed = match &mut self.plain {
-                Some(plain) => plain.event(&event.kind),
-                None => json::event(&event).map_or(Ok(()), |line| print(&format!("{line}\n"))),
-            };
-            if let Err(error) = printed {
-                report(&format!("Error: cannot write the answer: {error}"));
-                return Step::Broken(FAILED);
-            }
-            match event.kind {
-                EventKind::Status(status) => self.prompts = Some(status.prompts),
-                EventKind::TurnStarted(_) => self.is_working = true,
-                EventKind::TurnEnded { outcome, .. } => {
-                    self.is_working = false;
-                    return Step::Ended(match outcome {
-                        Outcome::Complete => 0,
-                        Outcome::Stopped => CANCELLED,
-                        Outcome::Blocked | Outcome::Failed | Outcome::Interrupted => FAILED,
-                    });
+            let step = match self.next_message() {
+                Some(AgentMessage::Event(event)) => self.follow(event),
+                Some(AgentMessage::Reply(OpReply { result: Ok(OpOutput::Command(output)), .. })) => {
+                    // A command that has started work ends as a turn does.
+                    Some(self.show_result(&Ok(output)))
+                        .filter(|step| !self.is_working() || matches!(step, Step::Broken(_)))
                 }
-                // Work that responds ends as a turn does.
-                EventKind::Response(Ok(Response::Inspector { .. } | Response::SetupPrompt(_))) if self.is_working => {}
-                EventKind::Response(response) => return Step::Ended(if response.is_ok() { 0 } else { FAILED }),
-                EventKind::ApprovalAsked(approval) => return Step::Asked(approval),
-                _ => {}
+                Some(AgentMessage::Reply(OpReply { result: Err(error), .. })) => {
+                    Some(self.show_result(&Err(error.to_string())))
+                }
+                Some(_) => None,
+                None => {
+                    let Some(messages) = self.link.receive().await else {
+                        report("Error: the agent ended before the turn did.");
+                        return Step::Broken(FAILED);
+                    };
+                    self.messages.extend(messages);
+                    None
+                }
+            };
+            if let Some(step) = step {
+                return step;
             }
         }
     }
 
-    /// Returns the next event. JSON has the whole output of a call and the events in their order, so a card without its
-    /// detail holds up the rest until that is loaded.
-    fn next_event(&mut self) -> Option<Event> {
-        let lacking = match &self.events.front()?.kind {
-            EventKind::Entry(Entry { id, body: Body::Tool(card), .. })
-                if self.plain.is_none() && card.detail.is_none() =>
-            {
-                *id
-            }
-            _ => return self.events.pop_front(),
+    /// Prints an event, and returns what the caller has to know of it.
+    fn follow(&mut self, event: Event) -> Option<Step> {
+        self.state.fold(&event);
+        let printed = match &mut self.plain {
+            Some(plain) => plain.event(&event.kind, self.state.is_working()),
+            None => json::event(&event).map_or(Ok(()), |line| print(&format!("{line}\n"))),
         };
-        if !std::mem::replace(&mut self.awaits_detail, true) {
-            self.send(Op::LoadDetail(lacking));
+        if let Err(error) = printed {
+            return Some(cannot_write(&error));
         }
-        let position = self.events.iter().position(|event| matches!(event.kind, EventKind::Detail { .. }))?;
-        let loaded = self.events.remove(position)?;
-        let mut event = self.events.pop_front()?;
-        if let (EventKind::Detail { detail, .. }, EventKind::Entry(Entry { body: Body::Tool(card), .. })) =
-            (loaded.kind, &mut event.kind)
+        match event.kind {
+            EventKind::TurnEnded { outcome, .. } => {
+                self.awaits_turn = false;
+                Some(Step::Ended(match outcome {
+                    Outcome::Complete => 0,
+                    Outcome::Stopped => CANCELLED,
+                    Outcome::Blocked | Outcome::Failed | Outcome::Interrupted => FAILED,
+                }))
+            }
+            EventKind::ApprovalAsked(approval) => Some(Step::Asked(approval)),
+            _ => None,
+        }
+    }
+
+    /// Returns the next message. JSON has the whole output of a call and the events in their order, so a card without
+    /// its detail holds up the rest until that is loaded.
+    fn next_message(&mut self) -> Option<AgentMessage> {
+        let mut message = self.messages.pop_front()?;
+        if let AgentMessage::Event(Event { kind: EventKind::Entry(Entry { id, body: Body::Tool(card), .. }), .. }) =
+            &mut message
+            && self.plain.is_none()
+            && card.detail.is_none()
         {
+            let Some(detail) = self.loaded_detail(*id) else {
+                self.messages.push_front(message);
+                return None;
+            };
             card.detail = Some(detail);
         }
-        self.awaits_detail = false;
-        Some(event)
+        Some(message)
     }
+
+    /// Asks for a card's detail, and returns it once it has come.
+    fn loaded_detail(&mut self, entry: EntryId) -> Option<ToolDetail> {
+        if self.awaited_detail.is_none() {
+            self.awaited_detail = self.link.send(Op::LoadDetail(entry)).ok();
+        }
+        let is_awaited = |message: &AgentMessage| matches!(message, AgentMessage::Reply(reply) if Some(reply.id) == self.awaited_detail);
+        let position = self.messages.iter().position(is_awaited)?;
+        self.awaited_detail = None;
+        match self.messages.remove(position)? {
+            AgentMessage::Reply(OpReply { result: Ok(OpOutput::Detail(detail)), .. }) => Some(detail),
+            _ => Some(ToolDetail::default()),
+        }
+    }
+}
+
+fn cannot_write(error: &io::Error) -> Step {
+    report(&format!("Error: cannot write the answer: {error}"));
+    Step::Broken(FAILED)
 }
 
 /// Writes to stdout. A file gets the exact text; a terminal must not be steered by it.

@@ -18,7 +18,6 @@ pub struct Plain {
     running: Option<EntryId>,
     progress_stage: String,
     plan: Vec<PlanStep>,
-    is_working: bool,
     /// The ways to set up a model, which are printed after the failure that they answer.
     offer: Option<SetupPrompt>,
     /// The line that says what the turn has done, which is printed after the answer.
@@ -35,13 +34,26 @@ impl Plain {
             running: None,
             progress_stage: String::new(),
             plan: Vec::new(),
-            is_working: false,
+
             offer: None,
             closing_line: None,
         }
     }
 
-    pub fn event(&mut self, event: &EventKind) -> io::Result<()> {
+    pub fn command_result(&mut self, result: &Result<CommandOutput, String>) -> io::Result<()> {
+        if std::mem::take(&mut self.is_mid_line) {
+            print("\n")?;
+        }
+        match result {
+            Ok(output) => self.conclude(Outcome::Complete, Some(&response_text(output))),
+            Err(reason) => {
+                report(&format!("Error: {reason}"));
+                self.conclude(Outcome::Failed, None)
+            }
+        }
+    }
+
+    pub fn event(&mut self, event: &EventKind, is_working: bool) -> io::Result<()> {
         match event {
             EventKind::Delta { channel: Channel::Text, text, .. } if self.is_live => {
                 self.streamed += text;
@@ -53,17 +65,7 @@ impl Plain {
             _ => {}
         }
         match event {
-            EventKind::TurnEnded { outcome, answer } => {
-                self.is_working = false;
-                return self.conclude(*outcome, answer.as_deref());
-            }
-            EventKind::Response(Ok(response)) => {
-                return self.conclude(Outcome::Complete, Some(&response_text(response)));
-            }
-            EventKind::Response(Err(reason)) => {
-                report(&format!("Error: {reason}"));
-                return self.conclude(Outcome::Failed, None);
-            }
+            EventKind::TurnEnded { outcome, answer } => return self.conclude(*outcome, answer.as_deref()),
             EventKind::Entry(entry) => self.entry(entry),
             EventKind::Notice(notice) => report_notice(notice),
             EventKind::SetupPrompt(offer) => self.offer.clone_from(offer),
@@ -74,9 +76,9 @@ impl Plain {
                     report(&format!("… {what}"));
                 }
             }
-            EventKind::TurnStarted(_) => self.is_working = true,
+
             EventKind::Agenda(Agenda { plan, .. })
-                if std::mem::replace(&mut self.plan, plan.clone()) != *plan && self.is_working =>
+                if std::mem::replace(&mut self.plan, plan.clone()) != *plan && is_working =>
             {
                 for step in plan {
                     report(&format!("  {} {}", step.status.mark(), step.step));
@@ -166,12 +168,12 @@ fn closing_line(summary: &TurnSummary) -> Option<String> {
 }
 
 /// Returns a response as text, and writes its caveats to stderr.
-pub fn response_text(response: &Response) -> String {
+pub fn response_text(response: &CommandOutput) -> String {
     for caveat in response.caveats() {
         report(&format!("Warning: {caveat}"));
     }
     match response {
-        Response::Turns(requests) => turns_text(requests, |line| clip(line, MAX_REQUEST_SHOWN_CHARS).into_owned()),
+        CommandOutput::Turns(requests) => turns_text(requests, |line| clip(line, MAX_REQUEST_SHOWN_CHARS).into_owned()),
         other => other.text(),
     }
 }

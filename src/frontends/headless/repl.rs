@@ -6,15 +6,17 @@ use super::lines::{Lines, Read};
 use super::{CANCELLED, Client, FAILED, Step, Stop, Stops, report};
 use crate::protocol::*;
 
-#[rustfmt::skip]
-const REPL_COMMANDS: &[Command<Own>] = &[
-    Command { names: &["new", "clear"], needs: Capability::Sessions, argument: "", action: Own::New, help: "Start a new session" },
-    Command { names: &["help", "?"], needs: Capability::Basics, argument: "", action: Own::Help, help: "Show this list" },
-    Command { names: &["quit", "exit"], needs: Capability::Basics, argument: "", action: Own::Quit, help: "Quit; so do exit and Ctrl+D" },
-];
+fn own_commands() -> [Command<ReplCommand>; 3] {
+    [
+        Command::new(&["new", "clear"], "", Capability::Sessions, ReplCommand::New, "Start a new session"),
+        Command::new(&["help", "?"], "", Capability::Basics, ReplCommand::Help, "Show this list"),
+        Command::new(&["quit", "exit"], "", Capability::Basics, ReplCommand::Quit, "Quit; so do exit and Ctrl+D"),
+    ]
+}
 
+/// A command that the REPL carries out by itself.
 #[derive(Clone, Copy)]
-enum Own {
+enum ReplCommand {
     New,
     Help,
     Quit,
@@ -28,8 +30,7 @@ struct Repl {
     approval: Option<Approval>,
     /// The answers so far to the questions of `approval`.
     answers: Vec<String>,
-    /// What the agent offers.
-    offered: Status,
+
     /// The status to exit with at the end of the input.
     status: u8,
 }
@@ -38,17 +39,17 @@ struct Repl {
 pub async fn run(link: ClientHandle, as_json: bool, offered: Status, stops: Stops) -> u8 {
     let on_terminal = io::stdin().is_terminal();
     let lines = Lines::start();
-    let client = Client::new(link, as_json, io::stdout().is_terminal());
+    let client = Client::new(link, offered, as_json, io::stdout().is_terminal());
     let mut stops = client.watch(stops, on_terminal);
     let mut repl =
-        Repl { client, lines, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), offered, status: 0 };
+        Repl { client, lines, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), status: 0 };
     if on_terminal {
         report("Type a request, or /help. Ctrl+C stops the work, and Ctrl+D quits.");
     }
     let mut is_leaving = false;
     repl.prompt("> ");
     loop {
-        let is_busy = repl.awaits_end || repl.client.is_working;
+        let is_busy = repl.awaits_end || repl.client.is_working();
         let exit = tokio::select! {
             biased;
             Some(stop) = stops.recv() => {
@@ -66,7 +67,7 @@ pub async fn run(link: ClientHandle, as_json: bool, offered: Status, stops: Stop
                     repl.reply(read, approval);
                     None
                 }
-                (Read::Line(line), None) => repl.run_slash_command(line),
+                (Read::Line(line), None) => repl.run_line(line),
                 (Read::Paused { .. } | Read::RestOfLine, None) => None,
                 (Read::End, None) => {
                     repl.prompt("\n");
@@ -91,7 +92,7 @@ impl Repl {
         }
     }
 
-    /// Acts on a step of the agent's. Like `run_slash_command`, it returns an exit status if it is time to quit.
+    /// Acts on a step of the agent's. Like `run_line`, it returns an exit status if it is time to quit.
     fn follow(&mut self, step: Step) -> Option<u8> {
         match step {
             Step::Broken(status) => return Some(status),
@@ -168,41 +169,55 @@ impl Repl {
         self.prompt("> ");
     }
 
-    fn run_slash_command(&mut self, line: String) -> Option<u8> {
-        let is_prompt = self.client.prompts.as_ref().unwrap_or(&self.offered.prompts).command(&line).is_some();
-        let is_unknown =
-            |name| name != "key" && !is_prompt && AGENT_COMMANDS.iter().all(|command| !command.names.contains(&name));
-        let response = match Command::find(REPL_COMMANDS, &line).map(|found| found.map(|(command, _)| command.action)) {
-            _ if line.trim().is_empty() => {
-                self.prompt("> ");
-                return None;
-            }
-            _ if ["exit", "quit"].contains(&line.trim()) => return Some(self.status),
-            Some(Ok(Own::Quit)) => return Some(self.status),
-            Some(Ok(Own::New)) => {
-                self.client.send(Op::NewSession);
-                Some(Ok(String::new()))
-            }
-            Some(Ok(Own::Help)) => {
-                let agent_commands =
-                    AGENT_COMMANDS.iter().filter(|command| command.needs.is_among(&self.offered.capabilities));
-                let agent_commands = agent_commands
-                    .map(|command| InfoRow::new(command.usage(), command.help_with(&self.offered.harnesses)));
-                let own = REPL_COMMANDS.iter().map(|command| InfoRow::new(command.usage(), command.help));
-                let shell = InfoRow::new("! COMMAND", "Run a command of your own");
-                Some(Ok(sheet_text(&[("Commands", agent_commands.chain(own).chain([shell]).collect())])))
-            }
-            Some(Err(problem)) => Some(Err(problem)),
-            None => match command_words(&line) {
-                Some((name, _)) if is_unknown(name) => Some(Err(unknown_command(name))),
-                _ => Op::read(line).map(|op| self.client.send(op)).err().map(Err),
-            },
-        };
-        if let Some(response) = response {
-            self.client.respond(response);
+    fn run_line(&mut self, line: String) -> Option<u8> {
+        if line.trim().is_empty() {
+            self.prompt("> ");
+            return None;
+        } else if ["exit", "quit"].contains(&line.trim()) {
+            return Some(self.status);
         }
-        self.awaits_end = true;
-        None
+        let commands = CommandRegistry::new(&own_commands(), &self.client.state.status);
+        let op = match commands.parse(&line) {
+            Ok(Parsed::Command(Command { handler: Handler::Client(command), .. }, _)) => {
+                return self.run_own_command(*command, &commands);
+            }
+            Ok(_) => commands.op_for(line),
+            Err(problem) => Err(problem),
+        };
+        match op {
+            Ok(op) => {
+                self.client.send(op);
+                self.awaits_end = true;
+                None
+            }
+            Err(problem) => self.show_result(Err(problem.to_string())),
+        }
+    }
+
+    fn run_own_command(&mut self, command: ReplCommand, commands: &CommandRegistry<ReplCommand>) -> Option<u8> {
+        let text = match command {
+            ReplCommand::Quit => return Some(self.status),
+            ReplCommand::New => {
+                self.client.send(Op::NewSession);
+                String::new()
+            }
+            ReplCommand::Help => {
+                let harnesses = &self.client.state.status.harnesses;
+                let of_agent = commands.offered().filter(|command| matches!(command.handler, Handler::Agent(_)));
+                let mut rows: Vec<_> =
+                    of_agent.map(|command| InfoRow::new(command.usage(), command.help_with(harnesses))).collect();
+                rows.extend(own_commands().map(|command| InfoRow::new(command.usage(), command.help)));
+                rows.push(InfoRow::new("! COMMAND", "Run a command of your own"));
+                sheet_text(&[("Commands", rows)])
+            }
+        };
+        self.show_result(Ok(CommandOutput::Done(text)))
+    }
+
+    /// Prints the result of a line that the agent does not answer.
+    fn show_result(&mut self, result: Result<CommandOutput, String>) -> Option<u8> {
+        let step = self.client.show_result(&result);
+        self.follow(step)
     }
 }
 

@@ -2,9 +2,9 @@
 
 pub mod client;
 mod flat;
+pub mod link;
 mod message;
 pub mod server;
-pub mod server_message;
 mod tls;
 mod token;
 

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Entry, EntryId, Event, EventKind, SessionId};
+use super::{Body, Entry, EntryId, Event, EventKind, SessionId, ToolDetail};
 
 /// Which stretch of a transcript a client asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +87,6 @@ impl Transcript {
             return;
         }
         match &event.kind {
-            EventKind::Page(page) => self.add_page(page),
             EventKind::Entry(entry) => self.put(entry),
             EventKind::Delta { entry, channel, text, .. } => {
                 if let Some(index) = self.index_of(*entry)
@@ -96,16 +95,17 @@ impl Transcript {
                     reply.extend(*channel, text);
                 }
             }
-            EventKind::Detail { entry, detail } => {
-                if let Some(index) = self.index_of(*entry) {
-                    let mut entry = self.slots[index].entry.clone();
-                    if let Body::Tool(card) = &mut entry.body {
-                        card.detail = Some(detail.clone());
-                        self.slots[index] = self.slot(entry);
-                    }
-                }
-            }
             _ => {}
+        }
+    }
+
+    /// Gives a card the detail that was too large to come with it.
+    pub fn add_detail(&mut self, entry: EntryId, detail: ToolDetail) {
+        let Some(index) = self.index_of(entry) else { return };
+        let mut entry = self.slots[index].entry.clone();
+        if let Body::Tool(card) = &mut entry.body {
+            card.detail = Some(detail);
+            self.slots[index] = self.slot(entry);
         }
     }
 
@@ -127,7 +127,8 @@ impl Transcript {
         Slot { entry, revision: self.revisions }
     }
 
-    fn put(&mut self, entry: &Entry) {
+    /// Adds an entry, or replaces the one with its id.
+    pub fn put(&mut self, entry: &Entry) {
         let is_new = self.newest < Some(entry.id);
         let slot = self.slot(entry.clone());
         match self.index_of(entry.id) {
@@ -137,11 +138,15 @@ impl Transcript {
         }
     }
 
-    fn add_page(&mut self, page: &Page) {
+    pub fn add_page(&mut self, page: &Page) {
         let slots: VecDeque<_> = page.entries.iter().map(|entry| self.slot(entry.clone())).collect();
         let id = |slot: Option<&Slot>| slot.map(|slot| slot.entry.id);
         match page.request {
-            PageRequest::Newest => (self.slots, self.has_older, self.has_newer) = (slots, page.more, false),
+            PageRequest::Newest => {
+                self.slots = slots;
+                self.has_older = page.more;
+                self.has_newer = false;
+            }
             PageRequest::From(first) => {
                 self.slots = slots;
                 self.has_older = first > EntryId(0);

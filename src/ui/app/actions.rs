@@ -3,7 +3,7 @@
 use super::layout::sidebar_fits;
 use super::{App, Focus};
 use crate::config::expanded;
-use crate::protocol::{AGENT_COMMANDS, AfterCancel, Choice, Command, Connection, Delivery, Notice, Op, SlashCommand};
+use crate::protocol::{AfterCancel, Command, CommandKind, Connection, Delivery, Handler, Notice, Op, Parsed, invoke};
 use crate::text::editor::Motion;
 use crate::ui::commands;
 use crate::ui::dialogs::{Confirm, FindBar, InfoDialog, LineInput, Picker, TestCard};
@@ -19,11 +19,12 @@ const CONNECTING: &str = "Still connecting. Esc gives up.";
 impl App {
     /// Carries out an action. `argument` is what followed its slash command.
     pub(crate) fn act(&mut self, action: Action, argument: &str) {
-        let working = self.progress.is_some();
-        self.awaits_dialog |= commands::COMMANDS.iter().any(|command| command.action == action);
+        let working = self.session.is_working();
+        self.awaits_dialog |= commands::for_action(action, &self.context.commands).is_some();
         match action {
-            _ if !self.require_offered(action) => {}
-            Action::Escape if self.status.connection == Connection::Connecting => {
+            _ if let Some(command) = commands::for_action(action, &self.context.commands).cloned()
+                && !self.require_offered(&command) => {}
+            Action::Escape if self.session.state.status.connection == Connection::Connecting => {
                 self.context.outbox.effects.push(Effect::Quit)
             }
             Action::SearchSessions | Action::FocusSessions | Action::ToggleSidebar if self.is_presenting() => {
@@ -31,28 +32,36 @@ impl App {
             }
             Action::Send => self.send(Delivery::Steer),
             Action::FollowUp => self.send(Delivery::FollowUp),
-            Action::Newline => self.prompt.editor.insert("\n"),
+            Action::Newline => self.session.prompt.editor.insert("\n"),
             Action::Paste => _ = self.context.outbox.request(Request::Paste(ClipboardKind::Clipboard)),
-            Action::Copy if !self.copy_selection() => self.copy_view(),
-            Action::Cut if self.prompt.editor.selection().is_some() && self.copy_selection() => {
-                self.prompt.editor.insert("")
+            Action::Copy if !self.copy_selection() => self.session.tabs.active().copy_all(&mut self.context),
+            Action::Cut if self.session.prompt.editor.selection().is_some() && self.copy_selection() => {
+                self.session.prompt.editor.insert("")
             }
             Action::CopyOrStop if self.copy_selection() => _ = self.clear_selection(),
             Action::Escape | Action::CopyOrStop if self.clear_selection() => {}
-            Action::Escape if working => self.context.outbox.send(Op::Cancel(AfterCancel::GoOn)),
-            Action::CopyOrStop if working => self.context.outbox.send(Op::Cancel(AfterCancel::Hold)),
+            Action::Escape if working => _ = self.context.outbox.send(Op::Cancel(AfterCancel::GoOn)),
+            Action::CopyOrStop if working => _ = self.context.outbox.send(Op::Cancel(AfterCancel::Hold)),
             Action::Escape | Action::CopyOrStop => {
                 self.focus = Focus::Prompt;
-                self.views.transcript.point_out(None);
+                self.session.tabs.transcript.list.point_out(None);
             }
-            Action::DeleteOrQuit if !self.draft().is_empty() => self.prompt.editor.delete(Motion::Right),
-            Action::Quit | Action::DeleteOrQuit if working || self.status.tasks + self.status.relay.waiting > 0 => {
-                self.confirm(Confirm::quit(&self.status, self.context.now))
+            Action::DeleteOrQuit if !self.draft().is_empty() => self.session.prompt.editor.delete(Motion::Right),
+            Action::Quit | Action::DeleteOrQuit
+                if working || self.session.state.status.tasks + self.session.state.status.relay.waiting > 0 =>
+            {
+                self.confirm(Confirm::quit(&self.session.state.status, self.context.now))
             }
             Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 
-            Action::Help => self.layers.push(Box::new(InfoDialog::help(&self.status))),
-            Action::Palette => self.layers.push(Box::new(Picker::palette(&self.status, !self.draft().is_empty()))),
+            Action::Help => {
+                self.layers.push(Box::new(InfoDialog::help(&self.session.state.status, &self.context.commands)))
+            }
+            Action::Palette => self.layers.push(Box::new(Picker::palette(
+                &self.context.commands,
+                &self.session.state.status,
+                !self.draft().is_empty(),
+            ))),
             Action::Find => self.layers.push(Box::new(FindBar::default())),
             Action::InspectRenderer => self.layers.push(Box::new(InfoDialog::renderer())),
             Action::ChooseTheme => self.ask_for_theme(argument),
@@ -71,12 +80,14 @@ impl App {
             Action::FullScreen => self.context.outbox.effects.push(Effect::ToggleFullScreen),
             Action::PickModel | Action::NameHost | Action::EnterKey if !self.require_idle() => {}
             Action::PickModel if argument.is_empty() => {
-                self.layers.push(Box::new(Picker::models(&self.status.model, &mut self.context)))
+                self.layers.push(Box::new(Picker::models(&self.session.state.status.model, &mut self.context)))
             }
-            Action::PickModel => self.choose(Choice::Model(argument.to_owned())),
-            Action::NameHost if argument.is_empty() => self.layers.push(Box::new(LineInput::host(&self.status))),
-            Action::NameHost => self.choose(Choice::Host(argument.to_owned())),
-            Action::EnterKey => self.layers.push(Box::new(LineInput::key(&self.status, argument))),
+            Action::PickModel => self.send_command("model", argument),
+            Action::NameHost if argument.is_empty() => {
+                self.layers.push(Box::new(LineInput::host(&self.session.state.status)))
+            }
+            Action::NameHost => self.send_command("host", argument),
+            Action::EnterKey => self.layers.push(Box::new(LineInput::key(&self.session.state.status, argument))),
             Action::NewSession if self.require_idle() => {
                 self.show_tab(CODING_TAB);
                 self.context.outbox.send(Op::NewSession);
@@ -85,24 +96,14 @@ impl App {
             Action::SearchSessions => self.layers.push(Box::new(Picker::search(argument, &mut self.context))),
             Action::RenameSession => self.offer_renaming(),
             Action::DeleteSession if self.require_idle() => self.offer_deleting(),
-            Action::SlashCommand(index) => match AGENT_COMMANDS[index].parse(argument) {
-                Ok(slash_command) if slash_command.needs_idle() && !self.require_idle() => {}
-                Ok(slash_command) => {
-                    if slash_command.holds_request() {
-                        self.watch_the_end();
-                    }
-                    self.context.outbox.send(Op::SlashCommand(slash_command))
-                }
-                Err(problem) => self.context.notify(Notice::warning(problem)),
-            },
 
-            Action::OpenDocument => self.context.outbox.send(Op::ReadDocument(path_in(argument))),
+            Action::OpenDocument => self.read_document(path_in(argument)),
             Action::ReloadDocument => {
-                if let Some(document) = self.views.document() {
-                    self.context.outbox.send(Op::ReadDocument(document.path.clone()));
+                if let Some(path) = self.session.tabs.active().path().map(str::to_owned) {
+                    self.read_document(path);
                 }
             }
-            Action::CloseDocument => self.close_tab(self.views.shown_number()),
+            Action::CloseDocument => self.close_tab(self.session.tabs.shown_number()),
             Action::ShowTab(number) => self.show_tab(number),
 
             Action::ToggleSidebar | Action::FocusSessions if !sidebar_fits(self.context.panels.window) => {
@@ -117,11 +118,11 @@ impl App {
             Action::FocusPrompt => self.show_tab(CODING_TAB),
             Action::FocusNext | Action::FocusPrevious => self.cycle_focus(action == Action::FocusNext),
             Action::ToggleReasoning => {
-                let selected = self.views.transcript.selected_entry().filter(|_| self.focus == Focus::Viewer);
-                self.views.transcript.toggle_reasoning(selected);
+                let selected =
+                    self.session.tabs.transcript.list.selected_entry().filter(|_| self.focus == Focus::Viewer);
+                self.session.tabs.transcript.list.toggle_reasoning(selected);
             }
-            Action::PageUp => self.views.active().scroll_pages(-1),
-            Action::PageDown => self.views.active().scroll_pages(1),
+            Action::PageUp | Action::PageDown => _ = self.session.tabs.active().act(action, &mut self.context),
             _ => {}
         }
     }
@@ -129,22 +130,37 @@ impl App {
     /// Sends the draft, or runs the slash command in it. `delivery` counts only while a turn is running.
     fn send(&mut self, delivery: Delivery) {
         let draft = self.draft().to_owned();
-        let command = match commands::parse(&draft).transpose() {
-            Ok(None) if draft.trim().is_empty() => return,
-            Ok(command) => command,
-            Err(_) if self.status.prompts.command(&draft).is_some() => None,
-            Err(problem) => return self.context.notify(Notice::warning(problem)),
-        };
-        // A request or command that cannot run now stays in the draft.
-        if command.is_none() && self.status.connection == Connection::Connecting {
-            return self.context.notify(Notice::warning(CONNECTING));
-        } else if command.is_some_and(|(command, _)| !self.require_offered(command.action)) {
+        if draft.trim().is_empty() {
             return;
         }
-        if let Some((Command { action: Action::SlashCommand(index), .. }, argument)) = command {
-            match AGENT_COMMANDS[*index].parse(argument) {
-                Err(problem) => return self.context.notify(Notice::warning(problem)),
-                Ok(slash_command) if slash_command.needs_idle() && !argument.is_empty() && !self.require_idle() => {
+        match self.context.commands.parse(&draft) {
+            Ok(Parsed::Request) => {}
+            Ok(Parsed::Command(command, argument)) => {
+                let command = command.clone();
+                return self.send_draft_command(&command, argument.to_owned(), draft.clone());
+            }
+            Err(problem) => return self.context.notify(Notice::warning(problem.to_string())),
+        }
+        if self.session.state.status.connection == Connection::Connecting {
+            return self.context.notify(Notice::warning(CONNECTING));
+        }
+        self.context.clear_notice();
+        self.take_draft();
+        let delivery = self.session.is_working().then_some(delivery);
+        self.session.progress.get_or_insert_with(|| Progress::new(self.context.now));
+        self.context.outbox.send(Op::Submit { text: draft, documents: self.session.tabs.paths(), delivery });
+        self.watch_the_end();
+    }
+
+    /// Runs the command in the draft. One that cannot run now stays there, so that its argument is not lost.
+    fn send_draft_command(&mut self, command: &Command<Handler<Action>>, argument: String, draft: String) {
+        if !self.require_offered(command) {
+            return;
+        }
+        if let Handler::Agent(check) = &command.handler {
+            match invoke(command.name(), check, &argument) {
+                Err(problem) => return self.context.notify(Notice::warning(problem.to_string())),
+                Ok(invocation) if invocation.kind.needs_idle() && !argument.is_empty() && !self.require_idle() => {
                     return;
                 }
                 Ok(_) => {}
@@ -152,35 +168,54 @@ impl App {
         }
         self.context.clear_notice();
         self.take_draft();
-        if let Some((command, argument)) = command {
-            self.opening = (command.action == Action::OpenDocument).then(|| draft.clone());
-            return self.act(command.action, argument);
+        self.run_command(command, &argument);
+        if let (Handler::Client(Action::OpenDocument), Some((_, returnable))) = (&command.handler, &mut self.opening) {
+            *returnable = Some(draft);
         }
-        let delivery = self.progress.is_some().then_some(delivery);
-        self.progress.get_or_insert_with(|| Progress::new(self.context.now));
-        self.context.outbox.send(Op::Submit { text: draft, documents: self.views.paths(), delivery });
-        self.watch_the_end();
+    }
+
+    pub(crate) fn run_command(&mut self, command: &Command<Handler<Action>>, argument: &str) {
+        self.awaits_dialog = true;
+        match command.handler {
+            Handler::Client(action) => self.act(action, argument),
+            _ if self.require_offered(command) => self.send_command(command.name(), argument),
+            _ => {}
+        }
+    }
+
+    /// Has the agent run one of its commands, unless that has to wait for the work to end.
+    fn send_command(&mut self, name: &str, argument: &str) {
+        match self.session.state.status.commands.invoke(name, argument) {
+            Err(problem) => self.context.notify(Notice::warning(problem.to_string())),
+            Ok(invocation) if invocation.kind.needs_idle() && !self.require_idle() => {}
+            Ok(invocation) => {
+                if invocation.kind == CommandKind::Request {
+                    self.watch_the_end();
+                }
+                self.context.outbox.send(Op::Command(invocation));
+            }
+        }
+    }
+
+    fn read_document(&mut self, path: String) {
+        self.opening = Some((self.context.outbox.send(Op::ReadDocument(path)), None));
     }
 
     /// Moves the draft into the history, and returns it as it is kept there: without API keys.
     pub(crate) fn take_draft(&mut self) -> String {
         let mut kept = without_key(self.draft()).to_owned();
         self.keys.mask(&mut kept);
-        let set_aside = self.prompt.recall.remember(&kept);
-        self.prompt.editor.set_text(&set_aside.unwrap_or_default());
+        let set_aside = self.session.prompt.recall.remember(&kept);
+        self.session.prompt.editor.set_text(&set_aside.unwrap_or_default());
         self.context.outbox.file(FileRequest::Remember(kept.clone()));
         kept
     }
 
     fn watch_the_end(&mut self) {
         self.show_tab(CODING_TAB);
-        self.views.transcript.clear_selection();
-        self.views.transcript.point_out(None);
-        self.views.transcript.follow_end(&mut self.context.outbox);
-    }
-
-    fn choose(&mut self, choice: Choice) {
-        self.context.outbox.send(Op::SlashCommand(SlashCommand::Choose(choice)));
+        self.session.tabs.transcript.list.clear_selection();
+        self.session.tabs.transcript.list.point_out(None);
+        self.session.tabs.transcript.list.follow_end();
     }
 
     fn show_sidebar(&mut self, shown: bool) {
@@ -191,62 +226,59 @@ impl App {
 
     /// Copies the selection, and returns whether there was one.
     fn copy_selection(&mut self) -> bool {
-        let text = self.prompt.selected_text().or_else(|| self.views.active().selected_text());
+        let text = self.session.prompt.selected_text().or_else(|| self.session.tabs.active().selected_text());
         text.map(|text| self.context.copy(text, "the selection")).is_some()
     }
 
     /// Clears the selection, and returns whether there was one.
     fn clear_selection(&mut self) -> bool {
-        let in_prompt = self.prompt.editor.selection().is_some();
-        self.prompt.clear_selection();
-        self.views.active().clear_selection() || in_prompt
-    }
-
-    fn copy_view(&mut self) {
-        match self.views.document() {
-            Some(document) => self.context.copy(document.text.clone(), "the document"),
-            None if self.views.transcript.is_empty() => self.context.notify(Notice::warning("Nothing to copy yet")),
-            None => self.views.transcript.export(&mut self.context.outbox),
-        }
+        let in_prompt = self.session.prompt.editor.selection().is_some();
+        self.session.prompt.clear_selection();
+        self.session.tabs.active().clear_selection() || in_prompt
     }
 
     /// Shows a tab. A document takes the focus, and the Coding tab gives it to the prompt.
     pub(crate) fn show_tab(&mut self, number: usize) {
-        if self.views.show(number) {
+        if self.session.tabs.show(number) {
             self.focus = if number == CODING_TAB { Focus::Prompt } else { Focus::Viewer };
         }
     }
 
     pub(crate) fn close_tab(&mut self, number: usize) {
-        self.views.close(number);
-        self.show_tab(self.views.shown_number());
+        self.session.tabs.close(number);
+        self.show_tab(self.session.tabs.shown_number());
     }
 
     fn cycle_focus(&mut self, forwards: bool) {
-        let sessions = self.context.panels.sidebar.is_some() && self.progress.is_none();
-        let panels =
-            [(Focus::Prompt, true), (Focus::Sessions, sessions), (Focus::Viewer, !self.views.active().is_empty())];
+        let sessions = self.context.panels.sidebar.is_some() && !self.session.is_working();
+        let panels = [
+            (Focus::Prompt, true),
+            (Focus::Sessions, sessions),
+            (Focus::Viewer, !self.session.tabs.active().is_empty()),
+        ];
         let focus_order: Vec<_> =
             panels.into_iter().filter_map(|(focus, available)| available.then_some(focus)).collect();
         let position = focus_order.iter().position(|focus| *focus == self.focus).unwrap_or(0);
         self.focus = focus_order[(position + if forwards { 1 } else { focus_order.len() - 1 }) % focus_order.len()];
     }
 
-    /// Returns whether the agent offers an action, and tells the user why if it does not.
-    fn require_offered(&mut self, action: Action) -> bool {
-        let Some(command) = commands::withheld(action, &self.status.capabilities) else { return true };
-        self.context.notify(Notice::warning(match self.status.connection {
-            Connection::Connecting => CONNECTING.to_owned(),
-            _ => format!("The server does not offer /{}", command.names[0]),
-        }));
-        false
+    /// Returns whether the agent offers a command, and tells the user why if it does not.
+    fn require_offered(&mut self, command: &Command<Handler<Action>>) -> bool {
+        let is_offered = self.context.commands.offers(command);
+        if !is_offered {
+            self.context.notify(Notice::warning(match self.session.state.status.connection {
+                Connection::Connecting => CONNECTING.to_owned(),
+                _ => format!("The server does not offer /{}", command.name()),
+            }));
+        }
+        is_offered
     }
 
     /// Returns whether no turn is running, and warns the user if one is.
     pub(crate) fn require_idle(&mut self) -> bool {
-        if self.progress.is_some() {
+        if self.session.is_working() {
             self.context.say_busy();
         }
-        self.progress.is_none()
+        !self.session.is_working()
     }
 }

@@ -6,7 +6,6 @@ use std::time::Instant;
 use super::{App, Focus};
 use crate::protocol::{ApprovalDecision, Notice, Op};
 use crate::ui::canvas::frame::Target;
-use crate::ui::commands;
 use crate::ui::context::Intent;
 use crate::ui::dialogs::{Handled, LayerKind, Picker, Suggestions};
 use crate::ui::effect::{ClipboardKind, Request};
@@ -14,6 +13,7 @@ use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::input::{Input, Key};
 use crate::ui::panels::prompt::completion::{self, Kind, Trigger};
 use crate::ui::panels::prompt::{self};
+use crate::ui::views::MouseEvent;
 
 /// The largest draft, which is about a million tokens.
 const MAX_DRAFT_BYTES: usize = 4 << 20;
@@ -27,7 +27,7 @@ impl App {
         self.context.typing.track_composition(&input, now);
         if !self.context.typing.is_composing() {
             // A dialog that opened during the composition may take the event that ends it.
-            self.prompt.preedit.clear();
+            self.session.prompt.preedit.clear();
         }
         if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && self.context.typing.owns_escape(now) {
             return self.input(Input::Preedit(String::new()), now);
@@ -51,9 +51,10 @@ impl App {
     }
 
     pub(crate) fn refresh_context(&mut self, now: Instant) {
-        (self.context.now, self.context.draft_is_empty, self.context.prompt_has_focus) =
-            (now, self.draft().is_empty(), self.focus == Focus::Prompt);
-        self.context.typing.check_draft(self.prompt.editor.text());
+        self.context.now = now;
+        self.context.draft_is_empty = self.draft().is_empty();
+        self.context.prompt_has_focus = self.focus == Focus::Prompt;
+        self.context.typing.check_draft(self.session.prompt.editor.text());
     }
 
     fn offer_to_layers(&mut self, input: &Input) -> Handled {
@@ -78,8 +79,7 @@ impl App {
     fn offer_to_panels(&mut self, input: &Input) {
         let scopes: &[_] = match self.focus {
             Focus::Prompt => &[Scope::Prompt, Scope::Anywhere],
-            Focus::Viewer if self.views.document().is_some() => &[Scope::Document, Scope::List, Scope::Anywhere],
-            Focus::Viewer => &[Scope::List, Scope::Anywhere],
+            Focus::Viewer => self.session.tabs.active().key_scopes(),
             Focus::Sessions => &[Scope::Sessions, Scope::List, Scope::Anywhere],
         };
         self.pointer.gave_focus &= !matches!(input, Input::Key(_));
@@ -95,12 +95,12 @@ impl App {
             (_, Input::Dropped(path)) => self.mention(path),
             (_, Input::Preedit(text)) if !text.is_empty() => {
                 self.turn_to_prompt();
-                self.prompt.preedit.clone_from(text);
+                self.session.prompt.preedit.clone_from(text);
             }
             (_, Input::Press { point, shift, ctrl }) => self.press(*point, *shift, *ctrl),
             (_, Input::MiddlePress(point)) => {
                 if self.context.target_at(*point) == Some(Target::Prompt) {
-                    self.prompt.press(*point, Default::default(), false);
+                    self.session.prompt.press(*point, Default::default(), false);
                 }
                 self.context.outbox.request(Request::Paste(ClipboardKind::Primary));
             }
@@ -113,32 +113,32 @@ impl App {
             {
                 self.sidebar.scroll_by(*pixels)
             }
-            (_, Input::Wheel { pixels, .. }) => self.views.active().scroll_by(*pixels),
+            (_, Input::Wheel { pixels, .. }) => self.mouse_in_view(MouseEvent::Wheel { pixels: *pixels }),
             _ => {}
         }
     }
 
     fn key(&mut self, action: Action, input: &Input) {
-        let selection = self.prompt.editor.selection();
+        let selection = self.session.prompt.editor.selection();
         let handled = match self.focus {
-            Focus::Prompt if self.prompt.walk_history(action, input) => {
+            Focus::Prompt if self.session.prompt.walk_history(action, input) => {
                 // A popup over a recalled command would take the next Up for itself.
                 self.trigger = self.current_trigger();
                 true
             }
-            Focus::Prompt => prompt::edit(&mut self.prompt.editor, action, input),
-            Focus::Viewer => self.views.active().navigate(action, &mut self.context.outbox),
+            Focus::Prompt => prompt::edit(&mut self.session.prompt.editor, action, input),
+            Focus::Viewer => self.session.tabs.active().act(action, &mut self.context),
             Focus::Sessions => self.navigate_sessions(action),
         };
         if matches!(action, Action::Delete(_)) {
-            self.context.typing.follow_draft(self.prompt.editor.text());
+            self.context.typing.follow_draft(self.session.prompt.editor.text());
         }
         if !handled {
             self.act(action, "");
-        } else if self.prompt.editor.selection() != selection
-            && let Some(text) = self.prompt.selected_text()
+        } else if self.session.prompt.editor.selection() != selection
+            && let Some(text) = self.session.prompt.selected_text()
         {
-            self.views.active().clear_selection();
+            self.session.tabs.active().clear_selection();
             self.context.outbox.request(Request::Copy(ClipboardKind::Primary, text));
         }
     }
@@ -151,26 +151,26 @@ impl App {
 
     /// Like [`type_in`](Self::type_in), for text from the keyboard: the only text that can answer a dialog.
     fn type_by_key(&mut self, text: &str) {
-        if self.prompt.editor.selection().unwrap_or_default().len() == self.draft().len() {
+        if self.session.prompt.editor.selection().unwrap_or_default().len() == self.draft().len() {
             self.context.typing.start_draft(self.context.now);
         }
         self.type_in(text);
-        self.context.typing.follow_draft(self.prompt.editor.text());
+        self.context.typing.follow_draft(self.session.prompt.editor.text());
     }
 
     fn type_in(&mut self, text: &str) {
-        let replaced = self.prompt.editor.selection().map_or(0, |bytes| bytes.len());
+        let replaced = self.session.prompt.editor.selection().map_or(0, |bytes| bytes.len());
         if self.draft().len() - replaced + text.len() > MAX_DRAFT_BYTES {
             let text = format!("A draft can have {} MiB at most. Put the text in a file.", MAX_DRAFT_BYTES >> 20);
             return self.context.notify(Notice::warning(text));
         }
         self.turn_to_prompt();
-        self.prompt.type_in(text);
+        self.session.prompt.type_in(text);
     }
 
     fn mention(&mut self, path: &Path) {
         let inside = path.strip_prefix(&self.workspace).ok().filter(|inside| *inside != Path::new(""));
-        let before = &self.draft()[..self.prompt.editor.cursor()];
+        let before = &self.draft()[..self.session.prompt.editor.cursor()];
         let gap = if before.is_empty() || before.ends_with(char::is_whitespace) { "" } else { " " };
         self.type_in(&format!("{gap}{}", completion::mention(&inside.unwrap_or(path).to_string_lossy())));
     }
@@ -180,43 +180,43 @@ impl App {
         for intent in std::mem::take(&mut self.context.intents) {
             match intent {
                 Intent::Act(action, argument) => self.act(action, &argument),
-                Intent::Run(line) => {
-                    if let Some(Ok((command, argument))) = commands::parse(&line) {
-                        self.act(command.action, argument);
+                Intent::Run(name, argument) => {
+                    if let Some(command) = self.context.commands.named(&name).cloned() {
+                        self.run_command(&command, &argument);
                     }
                 }
-                Intent::Send(op) => self.context.outbox.send(op),
+                Intent::Send(op) => _ = self.context.outbox.send(op),
                 Intent::OpenSession(id, place) => self.visit(id, place),
                 Intent::SetupPrompt(offer) => self.layers.push(Box::new(Picker::offer(offer))),
                 Intent::TakeAnswer => {
-                    self.prompt.editor.set_text("");
+                    self.session.prompt.editor.set_text("");
                     self.context.typing.forget_answer();
                     // The command that asked, such as `/mcp trust`, may have a report to show next.
                     self.awaits_dialog = true;
                 }
-                Intent::SelectDraft => self.prompt.editor.select_all(),
+                Intent::SelectDraft => self.session.prompt.editor.select_all(),
                 Intent::RefuseWithDraft(id) => {
                     let note = self.take_draft().trim().to_owned();
                     self.context.outbox.send(Op::Answer(id, ApprovalDecision::Refuse(note)));
                 }
                 Intent::Replace(bytes, text) => {
-                    self.prompt.editor.select(bytes);
+                    self.session.prompt.editor.select(bytes);
                     self.type_in(&text);
                 }
                 Intent::Prefix(text) => {
                     self.focus = Focus::Prompt;
-                    self.prompt.editor.set_text(&(text + self.draft()));
+                    self.session.prompt.editor.set_text(&(text + self.draft()));
                 }
-                Intent::Find(query) => self.views.active().find(&query, &mut self.context.outbox),
-                Intent::StepSearch { forwards } => self.views.active().step_search(forwards),
+                Intent::Find(query) => self.session.tabs.active().find(&query, &mut self.context),
+                Intent::StepSearch { forwards } => self.session.tabs.active().step_search(forwards),
             }
         }
     }
 
     fn current_trigger(&self) -> Option<Trigger> {
         let is_wanted = self.focus == Focus::Prompt && !self.has_layer(LayerKind::Confirmation);
-        let trigger = completion::trigger(&self.prompt.editor).filter(|_| is_wanted);
-        trigger.filter(|trigger| trigger.kind == Kind::Path || self.progress.is_none())
+        let trigger = completion::trigger(&self.session.prompt.editor).filter(|_| is_wanted);
+        trigger.filter(|trigger| trigger.kind == Kind::Path || !self.session.is_working())
     }
 
     /// Opens, updates or closes the suggestions. Once dismissed, they stay away until the text at the cursor changes.

@@ -14,17 +14,15 @@ use std::time::Instant;
 use super::appearance::Appearance;
 use super::context::Context;
 use super::dialogs::{
-    self, ApprovalDialog, Confirm, Deferred, DiffDialog, Form, InfoDialog, Layer, LayerKind, Picker, SetupPanel,
+    ApprovalDialog, Confirm, Deferred, DiffDialog, Form, Handled, InfoDialog, Layer, LayerKind, Picker, SetupPanel,
 };
 use super::effect::{Effect, FileRequest, Reply, RequestId};
 use super::input::Input;
 use super::input::pointer::Pointer;
-use super::panels::progress::Progress;
-use super::panels::prompt::Prompt;
 use super::panels::prompt::completion::Trigger;
-use super::panels::prompt::saved_draft::SavedDraft;
 use super::panels::sidebar::Sidebar;
-use super::views::{MAX_DOCUMENTS, Views};
+use super::session_view::SessionView;
+use super::views::MAX_DOCUMENTS;
 use crate::config::{ApiKeys, Settings};
 use crate::protocol::*;
 
@@ -42,21 +40,14 @@ pub(super) enum Focus {
 /// The whole interface of one project: it takes input and the agent's events, and yields frames and effects.
 pub struct App {
     pub(super) context: Context,
-    pub(super) status: Status,
+    pub(super) session: SessionView,
     pub(super) sidebar: Sidebar,
     /// The place to go to once its session has opened.
     pub(super) landing: Option<(SessionId, Range<Anchor>)>,
-    pub(super) queue: Vec<Queued>,
-    pub(super) agenda: Agenda,
-    pub(super) views: Views,
-    pub(super) prompt: Prompt,
-    pub(super) saved_draft: SavedDraft,
     /// What the text at the cursor last asked to have completed.
     pub(super) trigger: Option<Trigger>,
-    /// Present from the moment a request is sent until its turn ends.
-    pub(super) progress: Option<Progress>,
-    /// The `/open` in flight, which returns to the draft if it fails.
-    pub(super) opening: Option<String>,
+    /// The op that reads a document, with the `/open` that returns to the draft if it fails.
+    pub(super) opening: Option<(OpId, Option<String>)>,
     pub(super) layers: Vec<Box<dyn Layer>>,
     /// The user has given a command and typed nothing since, so a dialog that answers it may take the keyboard.
     pub(super) awaits_dialog: bool,
@@ -76,8 +67,7 @@ pub struct App {
 
 impl App {
     pub fn new(status: Status, settings: &Settings) -> Self {
-        let mut context = Context::new(Instant::now(), Appearance::new(settings));
-        context.capabilities.clone_from(&status.capabilities);
+        let mut context = Context::new(Instant::now(), Appearance::new(settings), &status);
         context.outbox.send(Op::Sync);
         context.outbox.send(Op::ListSessions);
         for request in [FileRequest::LoadSidebar, FileRequest::LoadDraft, FileRequest::LoadHistory] {
@@ -85,16 +75,10 @@ impl App {
         }
         Self {
             context,
-            status,
+            session: SessionView::new(status),
             sidebar: Sidebar::default(),
             landing: None,
-            queue: Vec::new(),
-            agenda: Agenda::default(),
-            views: Views::default(),
-            prompt: Prompt::default(),
-            saved_draft: SavedDraft::default(),
             trigger: None,
-            progress: None,
             opening: None,
             layers: Vec::new(),
             awaits_dialog: false,
@@ -116,18 +100,18 @@ impl App {
     }
 
     pub fn draft(&self) -> &str {
-        self.prompt.editor.text()
+        self.session.prompt.editor.text()
     }
 
     /// Asks for what has to be saved before the window goes.
     pub fn leave(&mut self) {
-        self.saved_draft.save(self.prompt.unsent(), &mut self.context.outbox);
-        self.views.transcript.save_view(&mut self.context.outbox);
+        self.session.saved_draft.save(self.session.prompt.unsent(), &mut self.context.outbox);
+        self.session.tabs.transcript.save_view(&mut self.context.outbox);
     }
 
     /// Returns how many entries have been laid out so far, for tests that guard the cost of a frame.
     pub fn entries_laid_out(&self) -> usize {
-        self.views.transcript.entries_laid_out()
+        self.session.tabs.transcript.list.entries_laid_out()
     }
 
     pub fn set_screen_reader(&mut self, listening: bool) {
@@ -139,45 +123,34 @@ impl App {
         self.context.renderer_facts = Some(facts);
     }
 
-    pub fn event(&mut self, event: Event, now: Instant) {
+    /// Takes a message from the agent.
+    pub fn receive(&mut self, message: AgentMessage, now: Instant) {
         self.context.now = now;
+        match message {
+            AgentMessage::Event(event) => self.event(event),
+            AgentMessage::Reply(reply) => self.op_reply(reply),
+            AgentMessage::Accepted(_) => {}
+        }
+        self.follow_intents();
+        self.update_suggestions();
+    }
+
+    fn event(&mut self, event: Event) {
         self.request_attention_for(&event.kind);
         let context = &mut self.context;
-        let is_switch = ![&event.session, &SessionId::default()].contains(&self.views.transcript.session());
-        self.views.transcript.event(&event, &mut context.outbox);
-        self.layers.retain_mut(|layer| layer.event(&event.kind, context) != dialogs::Handled::Closed);
-        if let Some(progress) = &mut self.progress {
-            progress.event(&event.kind, now);
-        }
-        // The message is safe now, and a crash must not bring it back as a draft as well.
-        if matches!(event.kind, EventKind::Queue(_) | EventKind::Entry(Entry { body: Body::Request(_), .. })) {
-            self.saved_draft.save(self.prompt.unsent(), &mut context.outbox);
-        }
+        let now = context.now;
+        self.layers.retain_mut(|layer| layer.event(&event.kind, context) != Handled::Closed);
+        self.session.event(&event, context);
         match event.kind {
-            EventKind::Status(status) => self.take_status(status),
             EventKind::SessionDeleted { typed } => context.outbox.file(FileRequest::Forget(typed)),
             EventKind::Sessions(sessions) => {
                 // A session has been deleted, and its prompts have left the history.
-                if sessions.len() < self.sidebar.count() && self.prompt.recall.clear() {
+                if sessions.len() < self.sidebar.count() && self.session.prompt.recall.clear() {
                     context.outbox.file(FileRequest::LoadHistory);
                 }
-                self.sidebar.list(sessions, self.views.transcript.session());
+                self.sidebar.list(sessions, self.session.tabs.transcript.session());
             }
-            EventKind::SessionOpened(..) => {
-                if is_switch {
-                    context.clear_notice();
-                }
-                self.session_opened(&event.session);
-            }
-            EventKind::Queue(queue) => self.queue = queue,
-            EventKind::Agenda(agenda) => self.agenda = agenda,
-            EventKind::TurnStarted(_) => _ = self.progress.get_or_insert_with(|| Progress::new(now)),
-            EventKind::TurnEnded { .. } => {
-                self.progress = None;
-                context.work_ended();
-            }
-            EventKind::Response(Err(reason)) => context.notify(Notice::warning(reason)),
-            EventKind::Response(Ok(response)) => self.show_response(response),
+            EventKind::SessionOpened(..) => self.session_opened(&event.session),
             EventKind::SetupPrompt(Some(offer)) => self.open_unasked(Box::new(SetupPanel::new(offer, now))),
             // A user who has not just chosen a provider reaches the picker through the set-up panel that comes with
             // this event.
@@ -187,8 +160,6 @@ impl App {
                 self.awaits_dialog = false;
                 self.layers.push(Box::new(Picker::models("", context)));
             }
-            EventKind::Remark(text) => context.notify(Notice::info(text)),
-            EventKind::Returned(request) => self.prompt.take_back(&request),
             EventKind::ApprovalAsked(approval) => {
                 let layer: Box<dyn Layer> = match approval.subject {
                     ApprovalRequest::Questions(questions) => Box::new(Form::new(approval.id, questions, now)),
@@ -196,48 +167,46 @@ impl App {
                 };
                 self.open_unasked(layer);
             }
-            EventKind::Exported(text) => context.copy(text, "the transcript"),
-            EventKind::Document(document) => self.open_document(document),
+            EventKind::Remark(text) => context.notify(Notice::info(text)),
             EventKind::Notice(notice) => context.notify(notice),
             EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => context.echo_transcript(&notice),
             _ => {}
         }
-        self.follow_intents();
-        self.update_suggestions();
     }
 
-    fn take_status(&mut self, status: Status) {
-        let context = &mut self.context;
-        context.skills = status.skills.clone();
-        context.capabilities = status.capabilities.clone();
-        context.prompts = status.prompts.clone();
-        match (&self.status.readiness, &status.readiness) {
-            // An empty session shows the reason in full.
-            (before, now @ Readiness::Unavailable(reason)) if before != now && !self.views.active().is_empty() => {
-                context.notify(Notice::error(reason));
+    /// Gives a reply to whoever waits for its id. What a command yields is shown whoever has asked.
+    fn op_reply(&mut self, reply: OpReply) {
+        for index in 0..self.layers.len() {
+            match self.layers[index].reply(&reply, &mut self.context) {
+                Handled::Passed => {}
+                Handled::Closed => {
+                    self.layers.remove(index);
+                    return;
+                }
+                Handled::Taken | Handled::ForPrompt => return,
             }
-            (Readiness::Unavailable(_), Readiness::Ready | Readiness::WarmingUp) => context.clear_notice(),
-            _ => {}
         }
-        if (self.status.connection, status.connection) == (Connection::Lost, Connection::Connected) {
-            self.views.transcript.stop_awaiting();
+        let Some(OpReply { id, result }) = self.session.tabs.transcript.reply(reply, &mut self.context) else { return };
+        let command = self.opening.take_if(|(op, _)| *op == id).map(|(_, command)| command);
+        match (result, command) {
+            (Ok(OpOutput::Document(document)), command) => self.open_document(document, command.flatten()),
+            (Err(error), Some(command)) => self.refuse_document(error.to_string(), command),
+            (Ok(OpOutput::Command(output)), _) => self.show_command_output(output),
+            (Err(OpError::SessionClosed), _) | (Ok(_), _) => {}
+            (Err(error), None) => self.context.notify(Notice::warning(error.to_string())),
         }
-        if context.appearance.is_presenting() {
-            context.appearance.mask(&status.server);
-        }
-        self.status = status;
     }
 
-    fn show_response(&mut self, response: Response) {
-        let layer: Box<dyn Layer> = match response {
-            Response::Done(text) => return self.context.notify(Notice::info(text)),
-            Response::Sheet { title, sections } => Box::new(InfoDialog::new(&title, sections)),
-            Response::Inspector { title, sections, actions } => {
+    fn show_command_output(&mut self, output: CommandOutput) {
+        let layer: Box<dyn Layer> = match output {
+            CommandOutput::Done(text) => return self.context.notify(Notice::info(text)),
+            CommandOutput::Sheet { title, sections } => Box::new(InfoDialog::new(&title, sections)),
+            CommandOutput::Inspector { title, sections, actions } => {
                 Box::new(InfoDialog::new(&title, sections).with_actions(actions))
             }
-            Response::Changes(changes) => Box::new(DiffDialog::new(changes, &mut self.context)),
-            Response::Turns(requests) => Box::new(Picker::turns(&requests)),
-            Response::SetupPrompt(offer) => Box::new(Picker::offer(offer)),
+            CommandOutput::Changes(changes) => Box::new(DiffDialog::new(changes, &mut self.context)),
+            CommandOutput::Turns(requests) => Box::new(Picker::turns(&requests)),
+            CommandOutput::SetupPrompt(offer) => Box::new(Picker::offer(offer)),
         };
         self.open_awaited(layer);
     }
@@ -263,22 +232,25 @@ impl App {
         self.layers.push(Box::new(question));
     }
 
-    fn open_document(&mut self, document: Result<Document, String>) {
-        let command = self.opening.take();
-        let problem = match document.map(|document| self.views.open(document)) {
+    /// Shows a document that has been read. `command` is the `/open` that asked for it, if one did.
+    fn open_document(&mut self, document: Document, command: Option<String>) {
+        if !self.session.tabs.open_document(document) {
+            self.refuse_document(format!("{MAX_DOCUMENTS} documents are open. Close one first, with x."), command);
+        } else if self.awaits_dialog {
             // In a document, letters such as x are keys, so it must not take the focus from a user who has typed on.
-            Ok(true) if self.awaits_dialog => return self.focus = Focus::Viewer,
-            Ok(true) => return,
-            Ok(false) => format!("{MAX_DOCUMENTS} documents are open. Close one first, with x."),
-            Err(reason) => reason,
-        };
-        self.context.notify(Notice::error(problem));
-        if let Some(command) = command {
-            self.prompt.restore(&command);
+            self.focus = Focus::Viewer;
         }
     }
 
-    pub fn reply(&mut self, id: RequestId, reply: Reply, now: Instant) {
+    fn refuse_document(&mut self, reason: String, command: Option<String>) {
+        self.context.notify(Notice::error(reason));
+        if let Some(command) = command {
+            self.session.prompt.restore(&command);
+        }
+    }
+
+    /// Takes the reply of one of the window's services.
+    pub fn service_reply(&mut self, id: RequestId, reply: Reply, now: Instant) {
         self.context.now = now;
         let copied = self.context.copies.remove(&id);
         match reply {
@@ -289,12 +261,12 @@ impl App {
             }
             Reply::Pasted(text) => self.input(Input::Paste(text), now),
             Reply::Highlighted(tokens) => self.context.highlights.receive(id, tokens),
-            Reply::History(prompts) => self.prompt.recall.load(prompts),
+            Reply::History(prompts) => self.session.prompt.recall.load(prompts),
             Reply::Draft(text) if text.is_empty() => {}
-            Reply::Draft(text) if self.is_presenting() => self.saved_draft.withheld = text,
+            Reply::Draft(text) if self.is_presenting() => self.session.saved_draft.withheld = text,
             Reply::Draft(text) => {
-                self.saved_draft.loaded(&text);
-                self.prompt.restore(&text);
+                self.session.saved_draft.loaded(&text);
+                self.session.prompt.restore(&text);
             }
             Reply::Sidebar(shown) => self.sidebar_wanted = shown,
             Reply::Themes(themes) => self.themes_loaded(themes),
@@ -308,9 +280,9 @@ impl App {
     /// Tells the user that the agent has ended while the window is still open.
     pub fn agent_lost(&mut self) {
         let lost = Readiness::Unavailable(AGENT_LOST.to_owned());
-        if std::mem::replace(&mut self.status.readiness, lost.clone()) != lost {
-            self.progress = None;
-            self.status.tasks = 0;
+        if std::mem::replace(&mut self.session.state.status.readiness, lost.clone()) != lost {
+            self.session.progress = None;
+            self.session.state.status.tasks = 0;
             self.context.notify(Notice::error(AGENT_LOST));
         }
     }
@@ -318,8 +290,8 @@ impl App {
     /// Takes back an op that could not be delivered.
     pub fn undelivered(&mut self, op: Op) {
         if let Op::Submit { text, .. } = op {
-            self.prompt.restore(&text);
-            self.progress = None;
+            self.session.prompt.restore(&text);
+            self.session.progress = None;
         }
         self.context.notify(Notice::error(AGENT_LOST));
     }

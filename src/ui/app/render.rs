@@ -34,9 +34,12 @@ impl App {
         let mut panels = Panels::new(
             frame.area(),
             self.sidebar_wanted && !self.is_presenting(),
-            self.progress.is_some(),
-            [plan::rows(&self.agenda.plan, self.progress.as_ref()), self.queue.len().min(queue::MAX_ROWS)],
-            |width| self.prompt.rows_at(width),
+            self.session.is_working(),
+            [
+                plan::rows(&self.session.state.agenda.plan, self.session.progress.as_ref()),
+                self.session.state.queue.len().min(queue::MAX_ROWS),
+            ],
+            |width| self.session.prompt.rows_at(width),
         );
         let undocked = panels.transcript.border;
         for layer in &mut self.layers {
@@ -54,21 +57,22 @@ impl App {
             frame.wake_at(*expiry);
         }
         let notice = self.context.notice().map(|(notice, _)| notice);
-        let goal = self.agenda.goal.as_ref().map(|goal| goal.state);
-        header::paint(&mut frame, panels.header, &self.status, goal, self.progress.is_some(), notice);
+        let goal = self.session.state.agenda.goal.as_ref().map(|goal| goal.state);
+        header::paint(&mut frame, panels.header, &self.session.state.status, goal, self.session.is_working(), notice);
         if let Some(panel) = panels.sidebar {
-            self.sidebar.paint(&mut frame, panel, &self.status, focus == Some(Focus::Sessions));
+            self.sidebar.paint(&mut frame, panel, &self.session.state.status, focus == Some(Focus::Sessions));
         }
-        if let Some(progress) = &self.progress {
+        if let Some(progress) = &self.session.progress {
             progress.paint(&mut frame, panels.progress, now);
         }
-        plan::paint(&mut frame, panels.plan, &self.agenda.plan);
-        queue::paint(&mut frame, panels.queue, &self.queue);
+        plan::paint(&mut frame, panels.plan, &self.session.state.agenda.plan);
+        queue::paint(&mut frame, panels.queue, &self.session.state.queue);
         self.paint_prompt(&mut frame, focus, is_notice_shown);
         self.paint_viewer(&mut frame, focus == Some(Focus::Viewer));
         self.paint_layers(&mut frame, focus.is_some());
-        self.views.transcript.save_view(&mut self.context.outbox);
-        if let Some(due) = self.saved_draft.follow(self.prompt.unsent(), now, &mut self.context.outbox) {
+        self.session.tabs.transcript.save_view(&mut self.context.outbox);
+        if let Some(due) = self.session.saved_draft.follow(self.session.prompt.unsent(), now, &mut self.context.outbox)
+        {
             frame.wake_at(due);
         }
         self.context.highlights.end_frame();
@@ -109,19 +113,20 @@ impl App {
 
     fn paint_viewer(&mut self, frame: &mut Frame, focused: bool) {
         let mut panel = self.context.panels.transcript;
-        frame.panel(panel.border, if self.views.has_tabs() { "" } else { "Transcript" }, focused);
-        if self.views.has_tabs() {
+        frame.panel(panel.border, if self.session.tabs.has_tabs() { "" } else { "Transcript" }, focused);
+        if self.session.tabs.has_tabs() {
             let strip =
                 if panel.border.width > 0 { panel.border.inset(2, 0).take_top(1) } else { panel.inner.take_top(1) };
-            self.views.paint_strip(frame, strip);
+            self.session.tabs.paint_strip(frame, strip);
         }
-        let view = self.views.active();
+        let view = self.session.tabs.active();
         if view.is_empty() {
-            welcome::paint(frame, panel.inner, &self.status);
+            welcome::paint(frame, panel.inner, &self.session.state.status, &self.context.commands);
+            self.context.search_position = (0, 0);
         } else {
             view.paint(frame, panel, focused, &mut self.context);
         }
-        self.context.search_position = view.search_position();
+
         let hovered = self.pointer.at.filter(|point| self.context.target_at(*point) == Some(Target::Transcript));
         if let Some(link) = hovered.and_then(|point| view.link_at(point)) {
             frame.pointer = PointerShape::Hand;
@@ -151,12 +156,21 @@ impl App {
     fn paint_prompt(&mut self, frame: &mut Frame, focus: Option<Focus>, is_notice_shown: bool) {
         let panel = self.context.panels.prompt;
         frame.panel(panel.border, "[2] Prompt", focus == Some(Focus::Prompt));
-        self.prompt.paint(frame, panel.inner, panel.border, focus == Some(Focus::Prompt) && self.window_focused);
+        self.session.prompt.paint(
+            frame,
+            panel.inner,
+            panel.border,
+            focus == Some(Focus::Prompt) && self.window_focused,
+        );
         let [send, newline, follow_up, reasoning, help] =
             [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
         let top = self.layers.iter().rfind(|layer| layer.is_visible()).filter(|_| focus.is_some());
-        let layer_hints = top.map(|layer| layer.prompt_hints(&self.context)).unwrap_or_default();
-        let layer_hints: Vec<_> = layer_hints.iter().map(|(key, meaning)| (key.as_str(), meaning.as_str())).collect();
+        let own_hints = match top {
+            Some(layer) => layer.prompt_hints(&self.context),
+            None if self.layers.is_empty() && focus == Some(Focus::Viewer) => self.session.tabs.active().hints(),
+            None => Vec::new(),
+        };
+        let own_hints: Vec<_> = own_hints.iter().map(|(key, meaning)| (key.as_str(), meaning.as_str())).collect();
         let hints: &[(&str, &str)] = match (self.context.notice().filter(|_| !is_notice_shown), focus) {
             // The badge has room for only a few words.
             (Some((notice, _)), _)
@@ -170,17 +184,12 @@ impl App {
                     header::level_mark(notice.level).1,
                 );
             }
-            _ if !self.layers.is_empty() => &layer_hints,
-            (_, Some(Focus::Viewer)) if self.views.document().is_some() => {
-                &[("↑↓", "scroll"), ("r", "reload"), ("x", "close"), ("Tab", "prompt")]
-            }
-            (_, Some(Focus::Viewer)) => {
-                &[("↑↓", "select"), ("Enter", "fold"), (&reasoning, "reasoning"), ("Tab", "prompt")]
-            }
+            _ if !self.layers.is_empty() => &own_hints,
+            (_, Some(Focus::Viewer)) => &own_hints,
             (_, Some(Focus::Sessions)) => {
                 &[("↑↓", "switch"), ("Ctrl+F", "search"), ("F2", "rename"), ("Delete", "delete"), ("Enter", "prompt")]
             }
-            _ if self.progress.is_some() => {
+            _ if self.session.is_working() => {
                 &[(&send, "steer"), (&follow_up, "follow up"), ("Esc", "stop"), (&reasoning, "reasoning")]
             }
             _ => &[(&send, "send"), (&newline, "new line"), ("/", "commands"), ("@", "files"), (&help, "help")],
@@ -189,8 +198,8 @@ impl App {
     }
 
     fn title(&self) -> String {
-        let project = clip(&self.status.project, MAX_TITLE_CHARS / 2);
-        let title = match &self.status.title {
+        let project = clip(&self.session.state.status.project, MAX_TITLE_CHARS / 2);
+        let title = match &self.session.state.status.title {
             _ if !self.context.appearance.settings.live_title || project.is_empty() => "zcoder-gui".to_owned(),
             _ if let Some(masker) = &self.context.appearance.masker => masker.apply(&project).into_owned(),
             Some(session) => format!("{} | {project}", clip(session, MAX_TITLE_CHARS - 3 - width(&project))),

@@ -43,9 +43,9 @@ impl App {
 
     /// Goes to a place in a session, which may be the open one.
     pub(crate) fn visit(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
-        if id == *self.views.transcript.session() {
+        if id == *self.session.tabs.transcript.session() {
             self.show_tab(CODING_TAB);
-            self.views.transcript.point_out(place);
+            self.session.tabs.transcript.list.point_out(place);
         } else if self.require_idle() {
             self.show_tab(CODING_TAB);
             self.ask_for_session(id, place);
@@ -53,7 +53,7 @@ impl App {
     }
 
     fn ask_for_session(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
-        self.views.show(CODING_TAB);
+        self.session.tabs.show(CODING_TAB);
         self.landing = place.map(|place| (id.clone(), place));
         self.context.outbox.send(Op::OpenSession(id));
     }
@@ -61,19 +61,19 @@ impl App {
     pub(crate) fn session_opened(&mut self, id: &SessionId) {
         self.sidebar.opened(id);
         if let Some((_, place)) = self.landing.take_if(|(awaited, _)| awaited == id) {
-            self.views.transcript.point_out(Some(place));
+            self.session.tabs.transcript.list.point_out(Some(place));
         }
     }
 
     pub(crate) fn offer_renaming(&mut self) {
-        self.layers.push(Box::new(LineInput::title(self.status.title.as_deref().unwrap_or_default())));
+        self.layers.push(Box::new(LineInput::title(self.session.state.status.title.as_deref().unwrap_or_default())));
     }
 
     pub(crate) fn offer_deleting(&mut self) {
         let Some(session) = self.sidebar.current() else {
             return self.context.notify(Notice::warning("An empty session is not saved"));
         };
-        if self.status.saving == Saving::Elsewhere {
+        if self.session.state.status.saving == Saving::Elsewhere {
             return self.context.notify(Notice::warning("In use: another zcoder-gui has this session open"));
         }
         // In the sidebar, the neighbouring session is opened, so that the user's place is kept.

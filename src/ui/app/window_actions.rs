@@ -62,16 +62,16 @@ impl App {
     }
 
     pub(crate) fn set_presenting(&mut self, is_presenting: bool) {
-        self.prompt.recall.hide_earlier(is_presenting);
+        self.session.prompt.recall.hide_earlier(is_presenting);
         self.context.outbox.send(Op::Presenting(is_presenting));
         if is_presenting {
-            self.context.appearance.mask(&self.status.server);
+            self.context.appearance.mask(&self.session.state.status.server);
             self.focus = if self.focus == Focus::Sessions { Focus::Prompt } else { self.focus };
         } else {
             self.context.appearance.masker = None;
-            let withheld = std::mem::take(&mut self.saved_draft.withheld);
+            let withheld = std::mem::take(&mut self.session.saved_draft.withheld);
             if !withheld.is_empty() {
-                self.prompt.restore(&withheld);
+                self.session.prompt.restore(&withheld);
             }
         }
     }
@@ -117,10 +117,10 @@ impl App {
     pub fn choose_project(&mut self, path: &str) {
         self.awaits_dialog = true;
         match path {
-            _ if self.status.tasks > 0 => {
+            _ if self.session.state.status.tasks > 0 => {
                 self.context.notify(Notice::warning("Background tasks are running; see /tasks"))
             }
-            _ if self.status.relay.waiting > 0 => {
+            _ if self.session.state.status.relay.waiting > 0 => {
                 self.context.notify(Notice::warning("Relayed tasks are waiting; see /agents"))
             }
             "" if self.is_presenting() => self.projects_loaded(Vec::new()),
@@ -140,7 +140,8 @@ impl App {
 
     /// Asks for an absent user's attention if `event` warrants it. Call it before the event has had its effect.
     pub(crate) fn request_attention_for(&mut self, event: &EventKind) {
-        let is_long = self.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
+        let is_long =
+            self.session.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
         let text = match event {
             _ if self.window_focused || self.is_presenting() => return,
             EventKind::ApprovalAsked(Approval { subject: ApprovalRequest::Questions(_), .. }) => {
@@ -155,7 +156,7 @@ impl App {
         if self.context.appearance.settings.notifications {
             self.context
                 .outbox
-                .request(Request::Notify { title: format!("zcoder-gui: {}", self.status.project), text });
+                .request(Request::Notify { title: format!("zcoder-gui: {}", self.session.state.status.project), text });
         }
     }
 }

@@ -76,7 +76,9 @@ impl Confirm {
                 context.outbox.send(Op::Cancel(AfterCancel::Hold));
                 context.outbox.effects.push(Effect::Quit);
             }
-            (Subject::Delete(ops), true) => context.outbox.effects.extend(ops.drain(..).map(Effect::Agent)),
+            (Subject::Delete(ops), true) => {
+                context.outbox.effects.extend(ops.drain(..).map(|op| Effect::Agent(op.into())))
+            }
             (Subject::Workspace, false) => {
                 context.intents.push(Intent::Act(Action::ChooseProject, String::new()));
                 return Handled::Taken;

@@ -1,6 +1,7 @@
 //! Read-only sections of names and meanings: the help, the agent's reports and the renderer's facts.
 
 use super::{Handled, Layer, dialog, dismiss};
+use crate::protocol::{CommandRegistry, Handler};
 use crate::protocol::{InfoRow, Section, SetupPrompt, Status, owned_sections, sheet_text};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -53,7 +54,7 @@ impl InfoDialog {
         Self { asked_at: Some(Viewport::default()), ..Self::new("Renderer", Vec::<Section>::new()) }
     }
 
-    pub fn help(status: &Status) -> Self {
+    pub fn help(status: &Status, registry: &CommandRegistry<Action>) -> Self {
         let keys = |scope: Scope| {
             BINDINGS
                 .iter()
@@ -63,7 +64,9 @@ impl InfoDialog {
                 .collect()
         };
         let commands = |(title, needs): (_, &[_])| {
-            let own = commands::offered(&status.capabilities).filter(|command| needs.contains(&command.needs));
+            let own = registry
+                .offered()
+                .filter(|command| needs.contains(&command.needs) && !matches!(command.handler, Handler::Prompt));
             (title, own.map(|command| InfoRow::new(command.usage(), command.help_with(&status.harnesses))).collect())
         };
         let mut sections: Vec<Section> = commands::GROUPS.map(commands).into();

@@ -7,8 +7,8 @@ mod find_bar;
 mod form;
 mod guard;
 mod info;
+mod line_input;
 mod picker;
-mod question;
 mod review;
 mod setup;
 mod suggestions;
@@ -22,8 +22,8 @@ pub use deferred::Deferred;
 pub use find_bar::FindBar;
 pub use form::Form;
 pub use info::InfoDialog;
+pub use line_input::LineInput;
 pub use picker::Picker;
-pub use question::LineInput;
 pub use review::DiffDialog;
 pub use setup::SetupPanel;
 pub use suggestions::Suggestions;
@@ -36,11 +36,15 @@ use super::context::Context;
 use super::input::Input;
 use super::input::bindings::{self, Action, Scope};
 use super::panels::prompt::completion::Trigger;
-use crate::protocol::EventKind;
+use crate::protocol::{EventKind, OpReply};
 use crate::text::style::Role;
 
 /// A key and what it does.
 pub type Hint = (String, String);
+
+pub fn hints(pairs: &[(&str, &str)]) -> Vec<Hint> {
+    pairs.iter().map(|(key, meaning)| (key.to_string(), meaning.to_string())).collect()
+}
 
 /// How much of the keyboard a layer takes. Those that can appear by themselves are stacked in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,6 +83,11 @@ pub trait Layer {
     fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context);
 
     fn event(&mut self, _: &EventKind, _: &mut Context) -> Handled {
+        Handled::Passed
+    }
+
+    /// Takes the reply to an op, and returns `Passed` if the op was not this layer's.
+    fn reply(&mut self, _: &OpReply, _: &mut Context) -> Handled {
         Handled::Passed
     }
 

@@ -7,14 +7,13 @@ use nucleo_matcher::{Matcher, Utf32String};
 
 use super::{Handled, Layer, dialog, dismiss};
 use crate::protocol::{
-    AGENT_COMMANDS, Command, EventKind, ModelChoice, Op, SearchHit, SetupPrompt, SlashCommand, Status,
+    CommandRegistry, Handler, ModelChoice, Op, OpId, OpOutput, OpReply, SearchHit, SetupPrompt, Status,
 };
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
 use crate::text::wrap::{Breaks, plain};
 use crate::ui::appearance::{AUTO, Appearance};
 use crate::ui::canvas::frame::Frame;
-use crate::ui::commands;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, key_for};
@@ -30,11 +29,9 @@ enum Source {
     Projects,
     Models {
         in_use: String,
-        answered: bool,
     },
     /// A search of the sessions, which the agent filters. `chosen_early` is an Enter that came before its answer.
     Search {
-        answered: bool,
         chosen_early: bool,
     },
 }
@@ -43,6 +40,8 @@ enum Source {
 pub struct Picker {
     title: String,
     source: Source,
+    /// The op that is to bring the items.
+    awaited: Option<OpId>,
     items: Vec<Item>,
     /// Why the list is empty, shown in place of the items.
     message: (String, Role),
@@ -57,6 +56,7 @@ impl Picker {
         Self {
             title: title.to_owned(),
             source,
+            awaited: None,
             items,
             message: (message.to_owned(), Role::Muted),
             filter: Field::default(),
@@ -65,13 +65,9 @@ impl Picker {
     }
 
     pub fn models(current: &str, context: &mut Context) -> Self {
-        context.outbox.send(Op::ListModels);
-        Self::new(
-            "Choose a model",
-            Source::Models { in_use: current.to_owned(), answered: false },
-            Vec::new(),
-            "Asking the server for its models…",
-        )
+        let source = Source::Models { in_use: current.to_owned() };
+        let picker = Self::new("Choose a model", source, Vec::new(), "Asking the server for its models…");
+        Self { awaited: Some(context.outbox.send(Op::ListModels)), ..picker }
     }
 
     pub fn offer(offer: SetupPrompt) -> Self {
@@ -111,28 +107,30 @@ impl Picker {
         )
     }
 
-    pub fn palette(status: &Status, has_draft: bool) -> Self {
-        let takes_draft = |action| matches!(action, Action::SlashCommand(index) if AGENT_COMMANDS[index].parse("a request").is_ok_and(|slash_command| slash_command.holds_request()));
-        let is_offered = |command: &&Command<Action>| {
-            command.action != Action::Palette && !(command.starts_worker() && status.policy.each_command)
-        };
-        let items = commands::offered(&status.capabilities).filter(is_offered).map(|command| Item {
-            name: format!("/{}", command.names[0]),
-            description: command.help_with(&status.harnesses),
-            remark: key_for(command.action),
-            intent: if command.needs_argument() || (has_draft && takes_draft(command.action)) {
-                Intent::Prefix(format!("/{} ", command.names[0]))
+    pub fn palette(commands: &CommandRegistry<Action>, status: &Status, has_draft: bool) -> Self {
+        let mut items = Vec::new();
+        for command in commands.offered() {
+            let key = match command.handler {
+                Handler::Client(Action::Palette) => continue,
+                _ if command.starts_worker && status.policy.each_command => continue,
+                Handler::Client(action) => key_for(action),
+                _ => String::new(),
+            };
+            let name = command.name();
+            let is_prompt = matches!(command.handler, Handler::Prompt);
+            let intent = if command.needs_argument || is_prompt || (has_draft && command.takes_request) {
+                Intent::Prefix(format!("/{name} "))
             } else {
-                Intent::Act(command.action, String::new())
-            },
-        });
-        let prompts = status.prompts.listed.iter().map(|prompt| Item {
-            name: format!("/{}", prompt.name),
-            description: prompt.description.clone(),
-            remark: String::new(),
-            intent: Intent::Prefix(format!("/{} ", prompt.name)),
-        });
-        Self::new("Commands", Source::Fixed, items.chain(prompts).collect(), "No command matches.")
+                Intent::Run(name.to_owned(), String::new())
+            };
+            items.push(Item {
+                name: format!("/{name}"),
+                description: command.help_with(&status.harnesses),
+                remark: key,
+                intent,
+            });
+        }
+        Self::new("Commands", Source::Fixed, items, "No command matches.")
     }
 
     pub fn turns(requests: &[String]) -> Self {
@@ -140,13 +138,13 @@ impl Picker {
             name: (index + 1).to_string(),
             description: clip(request.trim().lines().next().unwrap_or_default(), 200).into_owned(),
             remark: counted(requests.len() - index, "turn"),
-            intent: Intent::Send(Op::SlashCommand(SlashCommand::Rewind(index + 1))),
+            intent: Intent::Run("rewind".to_owned(), (index + 1).to_string()),
         });
         Self::new("Go back to before", Source::Fixed, items.collect(), "No request matches.")
     }
 
     pub fn search(words: &str, context: &mut Context) -> Self {
-        let source = Source::Search { answered: false, chosen_early: false };
+        let source = Source::Search { chosen_early: false };
         let mut picker =
             Self { filter: Field::holding(words), ..Self::new("Search the sessions", source, Vec::new(), "") };
         picker.refilter(context);
@@ -156,8 +154,9 @@ impl Picker {
     /// Filters the items by the typed text. A match in the name ranks above any in the description.
     fn refilter(&mut self, context: &mut Context) {
         if let Source::Search { .. } = self.source {
-            self.source = Source::Search { answered: false, chosen_early: false };
-            return context.outbox.send(Op::SearchSessions(self.filter.text().to_owned()));
+            self.source = Source::Search { chosen_early: false };
+            self.awaited = Some(context.outbox.send(Op::SearchSessions(self.filter.text().to_owned())));
+            return;
         }
         if matches!(self.source, Source::Projects) && self.filter.text().starts_with(['/', '~', '.']) {
             return self.menu.show(Vec::new());
@@ -203,6 +202,7 @@ impl Picker {
             intent: Intent::OpenSession(session.id.clone(), place.clone()),
         };
         self.menu.show(hits.iter().map(item).collect());
+        self.message.1 = Role::Muted;
         self.message.0 = match self.filter.text().trim() {
             "" => "Finds the entries of this project's sessions that hold all the words, or parts of words, that you type.",
             _ => "Nothing holds all of these words.",
@@ -218,7 +218,7 @@ impl Picker {
         };
         let chosen = match self.source {
             // Not every server lists all that it runs.
-            Source::Models { answered: true, .. } => self.menu.chosen().or_else(|| typed(Action::PickModel)),
+            Source::Models { .. } if self.awaited.is_none() => self.menu.chosen().or_else(|| typed(Action::PickModel)),
             Source::Projects => self.menu.chosen().or_else(|| typed(Action::ChooseProject)),
             _ => self.menu.chosen(),
         };
@@ -232,7 +232,9 @@ impl Layer for Picker {
     fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let before = self.filter.text().to_owned();
         match (self.menu.input(input, context), &mut self.source) {
-            (Some(MenuEvent::Chosen), Source::Search { answered: false, chosen_early }) => *chosen_early = true,
+            (Some(MenuEvent::Chosen), Source::Search { chosen_early }) if self.awaited.is_some() => {
+                *chosen_early = true
+            }
             (Some(MenuEvent::Chosen), _) => return self.choose(context),
             (Some(MenuEvent::Moved), _) => {}
             (None, _) if !self.filter.input(input) => return dismiss(input, context),
@@ -250,28 +252,28 @@ impl Layer for Picker {
             .map(|item| item.name.as_str())
     }
 
-    fn event(&mut self, event: &EventKind, context: &mut Context) -> Handled {
-        match (event, &self.source) {
-            (EventKind::Models(models), Source::Models { in_use, .. }) => {
-                let in_use = in_use.clone();
-                match models {
-                    Ok(models) => self.show_models(models, &in_use, context),
-                    Err(reason) => self.message = (format!("✗ {reason}"), Role::Error),
-                }
-                self.source = Source::Models { in_use, answered: true };
+    fn reply(&mut self, reply: &OpReply, context: &mut Context) -> Handled {
+        if self.awaited.take_if(|awaited| *awaited == reply.id).is_none() {
+            return Handled::Passed;
+        }
+        match (&reply.result, &self.source) {
+            (Ok(OpOutput::Models(models)), Source::Models { in_use }) => {
+                self.show_models(models, &in_use.clone(), context)
             }
-            (EventKind::SessionsFound { query, hits }, &Source::Search { chosen_early, .. })
-                if query == self.filter.text() =>
-            {
-                self.source = Source::Search { answered: true, chosen_early: false };
+            (Ok(OpOutput::SessionsFound(hits)), &Source::Search { chosen_early }) => {
+                self.source = Source::Search { chosen_early: false };
                 self.show_hits(hits);
                 if chosen_early {
                     return self.choose(context);
                 }
             }
+            (Err(error), _) => {
+                self.menu.show(Vec::new());
+                self.message = (format!("✗ {error}"), Role::Error);
+            }
             _ => {}
         }
-        Handled::Passed
+        Handled::Taken
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {

@@ -16,7 +16,7 @@ use crate::ui::canvas::highlights::{BlockKey, Code};
 use crate::ui::context::Context;
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
-use crate::ui::views::transcript::{file_rows, file_title};
+use crate::ui::views::entry_list::{file_rows, file_title};
 use crate::ui::widgets::pager::Pager;
 use crate::util::counted;
 

@@ -42,7 +42,7 @@ impl SetupPanel {
     }
 
     fn wants_key(&self, context: &Context) -> bool {
-        let is_marked = matches!(self.menu.chosen(), Some(Intent::Run(command)) if command == "/key");
+        let is_marked = matches!(self.menu.chosen(), Some(Intent::Run(command, _)) if command == "key");
         is_marked && self.guard.is_on_top() && context.prompt_has_focus && context.draft_is_empty
     }
 }

@@ -1,10 +1,9 @@
 //! The popup above the prompt that completes `/commands`, `@paths` and `$skills`. Typing goes past it.
 
 use super::{Handled, Layer, LayerKind, dialog};
-use crate::protocol::{EventKind, Op, SkillChoice};
+use crate::protocol::{Handler, Op, OpId, OpOutput, OpReply, SkillChoice};
 use crate::text::style::Role;
 use crate::ui::canvas::frame::Frame;
-use crate::ui::commands;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
@@ -17,8 +16,8 @@ const MAX_ROWS: usize = 10;
 pub struct Suggestions {
     trigger: Trigger,
     menu: Menu,
-    /// The items are still those of an earlier query.
-    stale: bool,
+    /// The op that is to bring the paths. Until it has, the items are those of an earlier query.
+    awaited: Option<OpId>,
     /// A key that chose before the items had arrived.
     early_choice: Option<Action>,
 }
@@ -26,17 +25,18 @@ pub struct Suggestions {
 impl Suggestions {
     pub fn new(trigger: &Trigger, context: &mut Context) -> Self {
         let mut suggestions =
-            Self { trigger: trigger.clone(), menu: Menu::default(), stale: false, early_choice: None };
+            Self { trigger: trigger.clone(), menu: Menu::default(), awaited: None, early_choice: None };
         suggestions.look_up(true, context);
         suggestions
     }
 
     fn look_up(&mut self, rescan: bool, context: &mut Context) {
         let Trigger { kind, bytes, query } = &self.trigger;
-        self.stale = *kind == Kind::Path;
+
         self.early_choice = None;
         if *kind == Kind::Path {
-            return context.outbox.send(Op::FindPaths { query: query.clone(), rescan });
+            self.awaited = Some(context.outbox.send(Op::FindPaths { query: query.clone(), rescan }));
+            return;
         }
         if *kind == Kind::Skill {
             let mut skills: Vec<_> = context.skills.iter().filter(|skill| skill.name.contains(query)).collect();
@@ -49,30 +49,20 @@ impl Suggestions {
             };
             return self.menu.show(skills.into_iter().map(item).collect());
         }
-        let items = commands::offered(&context.capabilities).filter_map(|command| {
-            let name = command.names.iter().find(|name| name.starts_with(query))?;
-            let intent =
-                Intent::Replace(bytes.clone(), format!("/{name}{}", if command.needs_argument() { " " } else { "" }));
-            Some(Item {
-                name: format!("/{name} {}", command.argument),
-                description: command.help.to_owned(),
-                remark: String::new(),
-                intent,
-            })
-        });
-        let mut items: Vec<_> = items.collect();
-        for prompt in &context.prompts.listed {
-            let name = &prompt.name;
-            let gap = if prompt.needs_argument { " " } else { "" };
+        let mut items = Vec::new();
+        for command in context.commands.offered() {
             // A prompt is found by its own name too, without that of its server.
-            if name.starts_with(query) || name.contains(&format!(":{query}")) {
-                items.push(Item {
-                    name: format!("/{name} {}", prompt.argument),
-                    description: prompt.description.clone(),
-                    remark: String::new(),
-                    intent: Intent::Replace(bytes.clone(), format!("/{name}{gap}")),
-                });
-            }
+            let is_prompt = matches!(command.handler, Handler::Prompt);
+            let is_match =
+                |name: &&String| name.starts_with(query) || (is_prompt && name.contains(&format!(":{query}")));
+            let Some(name) = command.names.iter().find(is_match) else { continue };
+            let gap = if command.needs_argument { " " } else { "" };
+            items.push(Item {
+                name: format!("/{name} {}", command.argument),
+                description: command.help.clone(),
+                remark: String::new(),
+                intent: Intent::Replace(bytes.clone(), format!("/{name}{gap}")),
+            });
         }
         // Enter runs a whole name, even if another starts with it.
         items.sort_by_key(|item| !item.name.starts_with(&format!("/{query} ")));
@@ -94,11 +84,11 @@ impl Suggestions {
 impl Layer for Suggestions {
     fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let key = bindings::action(input, &[Scope::Menu, Scope::Anywhere]);
-        if self.menu.items.is_empty() && !self.stale {
+        if self.menu.items.is_empty() && self.awaited.is_none() {
             return Handled::Passed;
         }
         match self.menu.input(input, context) {
-            Some(MenuEvent::Chosen) if self.stale => self.early_choice = key,
+            Some(MenuEvent::Chosen) if self.awaited.is_some() => self.early_choice = key,
             Some(MenuEvent::Chosen) => return self.choose(key, context),
             Some(MenuEvent::Moved) => {}
             None if key == Some(Action::Escape) => return Handled::Closed,
@@ -107,21 +97,19 @@ impl Layer for Suggestions {
         Handled::Taken
     }
 
-    fn event(&mut self, event: &EventKind, context: &mut Context) -> Handled {
-        match event {
-            EventKind::Paths { query, paths } if self.stale && *query == self.trigger.query => {
-                let item = |path: &String| Item {
-                    name: path.clone(),
-                    description: String::new(),
-                    remark: String::new(),
-                    intent: Intent::Replace(self.trigger.bytes.clone(), mention(path)),
-                };
-                self.menu.show(paths.iter().map(item).collect());
-                self.stale = false;
-                self.early_choice.map_or(Handled::Passed, |key| self.choose(Some(key), context))
-            }
-            _ => Handled::Passed,
+    fn reply(&mut self, reply: &OpReply, context: &mut Context) -> Handled {
+        if self.awaited.take_if(|awaited| *awaited == reply.id).is_none() {
+            return Handled::Passed;
         }
+        let Ok(OpOutput::Paths(paths)) = &reply.result else { return Handled::Closed };
+        let item = |path: &String| Item {
+            name: path.clone(),
+            description: String::new(),
+            remark: String::new(),
+            intent: Intent::Replace(self.trigger.bytes.clone(), mention(path)),
+        };
+        self.menu.show(paths.iter().map(item).collect());
+        self.early_choice.map_or(Handled::Taken, |key| self.choose(Some(key), context))
     }
 
     fn follow(&mut self, trigger: Option<&Trigger>, context: &mut Context) -> Handled {

@@ -35,8 +35,7 @@ pub enum Action {
     SearchSessions,
     RenameSession,
     DeleteSession,
-    /// Runs the slash command at this index among the agent's commands.
-    SlashCommand(usize),
+
     ToggleSidebar,
     ToggleReasoning,
     FocusSessions,

@@ -7,6 +7,7 @@ use super::bindings::Action;
 use crate::ui::app::{App, Focus};
 use crate::ui::canvas::frame::{Point, Target};
 use crate::ui::effect::{ClipboardKind, Request};
+use crate::ui::views::{MouseEvent, MouseOutcome};
 
 const MULTI_CLICK: Duration = Duration::from_millis(400);
 const AUTOSCROLL_TICK: Duration = Duration::from_millis(40);
@@ -20,12 +21,11 @@ pub enum Unit {
     Line,
 }
 
+/// The pane in which the button went down.
 #[derive(Clone, Copy)]
 enum Gesture {
     Prompt,
-    /// A drag in the transcript or a document. If it selects nothing, it is a click on this target.
-    Text(Target),
-    Scrollbar,
+    View,
 }
 
 /// Where the mouse is, and the gesture that it is making.
@@ -47,9 +47,8 @@ impl App {
             Input::Motion(point) => {
                 self.pointer.at = Some(*point);
                 match self.pointer.gesture {
-                    Some(Gesture::Prompt) => self.prompt.drag(*point, false),
-                    Some(Gesture::Text(_)) => self.views.active().drag(*point, false),
-                    Some(Gesture::Scrollbar) => self.views.active().drag_scrollbar(*point, &mut self.context.outbox),
+                    Some(Gesture::Prompt) => self.session.prompt.drag(*point, false),
+                    Some(Gesture::View) => self.mouse_in_view(MouseEvent::Drag { point: *point, autoscroll: false }),
                     None => {}
                 }
             }
@@ -71,39 +70,28 @@ impl App {
                 Some((.., Unit::Word)) => Unit::Line,
                 _ => Unit::Cluster,
             };
-        (self.pointer.at, self.pointer.last_press) = (Some(point), Some((now, point, unit)));
-        let view = self.views.active();
+        self.pointer.at = Some(point);
+        self.pointer.last_press = Some((now, point, unit));
         match self.context.target_at(point) {
             Some(Target::Prompt) => {
                 self.focus = Focus::Prompt;
                 self.pointer.gesture = Some(Gesture::Prompt);
-                view.clear_selection();
-                self.prompt.press(point, unit, shift);
+                self.session.tabs.active().clear_selection();
+                self.session.prompt.press(point, unit, shift);
             }
-            Some(Target::Scrollbar) => {
-                self.pointer.gesture = Some(Gesture::Scrollbar);
-                view.press_scrollbar(point, &mut self.context.outbox);
-            }
-            Some(Target::CopyCode(start)) => {
-                if let Some(code) = view.code_at(start) {
-                    self.context.copy(code, "the code");
-                }
-            }
-            Some(Target::Transcript) if ctrl => {
-                if let Some(link) = view.link_at(point) {
-                    self.context.outbox.request(Request::OpenLink(link));
-                }
-            }
-            Some(target @ (Target::Transcript | Target::Fold(_) | Target::FoldReasoning(_))) => {
-                self.pointer.gesture = Some(Gesture::Text(target));
-                self.prompt.clear_selection();
-                if self.context.appearance.settings.mouse_selection {
-                    view.press(point, unit, shift);
-                }
+            Some(
+                target @ (Target::Transcript
+                | Target::Fold(_)
+                | Target::FoldReasoning(_)
+                | Target::CopyCode(_)
+                | Target::Scrollbar),
+            ) => {
+                self.pointer.gesture = Some(Gesture::View);
+                self.mouse_in_view(MouseEvent::Press { point, target, unit, shift, ctrl });
             }
             Some(Target::Session(index)) => {
                 self.open_listed(index);
-                if self.progress.is_none() {
+                if !self.session.is_working() {
                     self.focus = Focus::Sessions;
                     self.pointer.gave_focus = true;
                 }
@@ -115,50 +103,45 @@ impl App {
         }
     }
 
-    fn release(&mut self) {
-        let selected = match self.pointer.gesture.take() {
-            Some(Gesture::Prompt) => self.prompt.selected_text(),
-            Some(Gesture::Text(target)) => {
-                let view = self.views.active();
-                view.release();
-                let selected = view.selected_text();
-                match (target, self.pointer.at) {
-                    _ if selected.is_some() => {}
-                    (Target::Fold(id), _) => view.keeping_still(|view| view.toggle_body(id)),
-                    (Target::FoldReasoning(id), _) => view.keeping_still(|view| view.toggle_reasoning(Some(id))),
-                    (_, point) => {
-                        if let Some(point) = point {
-                            view.select_entry_at(point);
-                        }
-                        self.focus = Focus::Viewer;
-                        self.pointer.gave_focus = true;
-                    }
-                }
-                selected
+    pub(crate) fn mouse_in_view(&mut self, event: MouseEvent) {
+        match self.session.tabs.active().mouse(event, &mut self.context) {
+            MouseOutcome::Nothing => {}
+            MouseOutcome::Selecting => self.session.prompt.clear_selection(),
+            MouseOutcome::Focus => {
+                self.focus = Focus::Viewer;
+                self.pointer.gave_focus = true;
             }
-            Some(Gesture::Scrollbar) | None => None,
-        };
-        if let Some(text) = selected {
-            self.context.outbox.request(Request::Copy(ClipboardKind::Primary, text));
+        }
+    }
+
+    fn release(&mut self) {
+        match self.pointer.gesture.take() {
+            Some(Gesture::Prompt) => {
+                if let Some(text) = self.session.prompt.selected_text() {
+                    self.context.outbox.request(Request::Copy(ClipboardKind::Primary, text));
+                }
+            }
+            Some(Gesture::View) => self.mouse_in_view(MouseEvent::Release(self.pointer.at)),
+            None => {}
         }
     }
 
     /// Scrolls under a drag that has left its pane, and returns when to do so again.
     pub(crate) fn autoscroll(&mut self) -> Option<Instant> {
         let point = self.pointer.at?;
+        let gesture = self.pointer.gesture?;
         let now = self.context.now;
-        let outside = match self.pointer.gesture? {
-            Gesture::Prompt => self.prompt.surface.overshoot(point),
-            Gesture::Text(_) => self.views.active().surface.overshoot(point),
-            Gesture::Scrollbar => 0,
+        let is_outside = match gesture {
+            Gesture::Prompt => self.session.prompt.surface.overshoot(point) != 0,
+            Gesture::View => self.session.tabs.active().is_dragged_out(point),
         };
-        if outside != 0 && self.pointer.scrolled_at.is_none_or(|last| now >= last + AUTOSCROLL_TICK) {
+        if is_outside && self.pointer.scrolled_at.is_none_or(|last| now >= last + AUTOSCROLL_TICK) {
             self.pointer.scrolled_at = Some(now);
-            match self.pointer.gesture? {
-                Gesture::Prompt => self.prompt.drag(point, true),
-                _ => self.views.active().drag(point, true),
+            match gesture {
+                Gesture::Prompt => self.session.prompt.drag(point, true),
+                Gesture::View => self.mouse_in_view(MouseEvent::Drag { point, autoscroll: true }),
             }
         }
-        self.pointer.scrolled_at.filter(|_| outside != 0).map(|last| last + AUTOSCROLL_TICK)
+        self.pointer.scrolled_at.filter(|_| is_outside).map(|last| last + AUTOSCROLL_TICK)
     }
 }

@@ -138,7 +138,7 @@ fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
         Permission::Deny => Role::Muted,
     };
     // A plain remote server tells only what it does about commands, and the rest must not look safe.
-    let is_told = status.capabilities.contains(&Capability::Accounts);
+    let is_told = status.capabilities.contains(&Capability::Reports);
     let is_connected = status.connection != Connection::Connecting;
     let facts = [
         is_told.then(|| ("Edits", policy.edit_label().to_owned(), role(policy.edits))),

@@ -1,5 +1,6 @@
 //! What an empty session shows.
 
+use crate::protocol::CommandRegistry;
 use crate::protocol::{Readiness, Status};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -25,7 +26,7 @@ const HINTS: [(Action, &str); 4] = [
     (Action::Help, "all keys and commands"),
 ];
 
-pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
+pub fn paint(frame: &mut Frame, area: Rect, status: &Status, commands: &CommandRegistry<Action>) {
     let text = |text: &str, style| Line::default().with(clip(text, area.width), style);
     let mut lines = if area.width > WORDMARK[0].chars().count() && area.height >= 16 {
         WORDMARK.map(|row| text(row, Style::ACCENT)).to_vec()
@@ -55,7 +56,7 @@ pub fn paint(frame: &mut Frame, area: Rect, status: &Status) {
         ));
         lines.push(Line::default());
     }
-    let hints = HINTS.into_iter().filter(|(action, _)| commands::withheld(*action, &status.capabilities).is_none());
+    let hints = HINTS.into_iter().filter(|(action, _)| commands::is_offered(*action, commands));
     lines.extend(hints.map(|(action, meaning)| (key_for(action), meaning)).filter(|(key, _)| !key.is_empty()).map(
         |(key, meaning)| {
             Line::default().with(format!("{key:>8}  "), Style::ACCENT).with(format!("{meaning:<24}"), Style::MUTED)

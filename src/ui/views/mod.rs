@@ -1,110 +1,101 @@
-//! The transcript, and the documents open beside it as tabs.
+//! What can be looked at in the transcript's place: the [`View`] trait, its implementations, and their tabs.
 
-pub(super) mod transcript;
+mod document;
+pub(super) mod entry_list;
+mod tabs;
+mod transcript;
 
-use transcript::TranscriptView;
+pub use document::DocumentView;
+pub use tabs::{CODING_TAB, MAX_DOCUMENTS, Tabs};
+pub use transcript::TranscriptView;
 
-use super::canvas::frame::{Frame, Target};
-use super::canvas::grid::Rect;
+use super::app::layout::Panel;
+use super::canvas::frame::{Frame, Point, Target};
+use super::context::Context;
+use super::dialogs::Hint;
+use super::input::bindings::{Action, Scope};
+use super::input::pointer::Unit;
 use crate::protocol::Document;
-use crate::text::style::Style;
-use crate::text::width::clip;
 
-/// The number of the transcript's tab. A tab's number is the digit that selects it.
-pub const CODING_TAB: usize = 3;
-pub const MAX_DOCUMENTS: usize = 4;
-
-struct Tab {
-    document: Document,
-    view: TranscriptView,
+/// What the mouse does in a view. A gesture stays with the view in which it began.
+#[derive(Clone, Copy)]
+pub enum MouseEvent {
+    /// The button goes down on something that the view has painted.
+    Press {
+        point: Point,
+        target: Target,
+        unit: Unit,
+        shift: bool,
+        ctrl: bool,
+    },
+    /// The pointer moves with the button down. `autoscroll` is set for the ticks of a drag that has left the view.
+    Drag {
+        point: Point,
+        autoscroll: bool,
+    },
+    /// The button comes up, at this point if that is inside the window.
+    Release(Option<Point>),
+    Wheel {
+        pixels: isize,
+    },
 }
 
-/// The transcript and the open documents, of which one is in view.
-#[derive(Default)]
-pub struct Views {
-    pub transcript: TranscriptView,
-    /// The documents' tabs. Closing one leaves a gap, so that the others keep their numbers.
-    tabs: [Option<Tab>; MAX_DOCUMENTS],
-    shown: Option<usize>,
+/// What a mouse event means for the rest of the window.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MouseOutcome {
+    Nothing,
+    /// A press has begun to select text, which ends any selection elsewhere.
+    Selecting,
+    /// A click asks for the keyboard.
+    Focus,
 }
 
-impl Views {
-    pub fn active(&mut self) -> &mut TranscriptView {
-        match self.shown.and_then(|index| self.tabs[index].as_mut()) {
-            Some(tab) => &mut tab.view,
-            None => &mut self.transcript,
-        }
+/// The content of a tab.
+pub trait View {
+    /// Returns what kind of view this is, as a screen reader announces it. It names a tab that shows no file.
+    fn title(&self) -> &'static str;
+
+    /// Returns the workspace file that the view shows. It names the tab, and the model is told that it is open.
+    fn path(&self) -> Option<&str> {
+        None
     }
 
-    /// Returns the document in view.
-    pub fn document(&self) -> Option<&Document> {
-        self.tabs[self.shown?].as_ref().map(|tab| &tab.document)
+    /// Shows a newer reading of the view's file, and keeps the position.
+    fn reload(&mut self, _: Document) {}
+
+    /// Returns whether there is nothing to show, in which case the welcome is painted instead.
+    fn is_empty(&self) -> bool {
+        false
     }
 
-    pub fn shown_number(&self) -> usize {
-        self.shown.map_or(CODING_TAB, |index| CODING_TAB + 1 + index)
-    }
+    fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context);
 
-    pub fn paths(&self) -> Vec<String> {
-        self.tabs.iter().flatten().map(|tab| tab.document.path.clone()).collect()
-    }
+    /// Returns the scopes whose keys work while the view has the focus, the first winning.
+    fn key_scopes(&self) -> &'static [Scope];
 
-    /// Shows a document, keeping its tab and position if it is open already. Returns `false` if no tab is free.
-    pub fn open(&mut self, document: Document) -> bool {
-        let known = self.tabs.iter().position(|tab| tab.as_ref().is_some_and(|tab| tab.document.path == document.path));
-        let Some(index) = known.or(self.tabs.iter().position(Option::is_none)) else { return false };
-        let mut view = self.tabs[index].take().map(|tab| tab.view).unwrap_or_default();
-        view.show_document(&document.text);
-        self.tabs[index] = Some(Tab { document, view });
-        self.shown = Some(index);
-        true
-    }
+    /// Returns what the prompt's border says while the view has the focus.
+    fn hints(&self) -> Vec<Hint>;
 
-    /// Shows the tab with this number. Returns `false` if there is none.
-    pub fn show(&mut self, number: usize) -> bool {
-        let index = number.checked_sub(CODING_TAB + 1);
-        let exists = index.is_none_or(|index| self.tabs.get(index).is_some_and(Option::is_some));
-        if exists {
-            self.shown = index;
-        }
-        exists
-    }
+    /// Carries out an action, and returns `false` if it has no meaning here.
+    fn act(&mut self, action: Action, context: &mut Context) -> bool;
 
-    pub fn close(&mut self, number: usize) {
-        let index = number.checked_sub(CODING_TAB + 1);
-        index.and_then(|index| self.tabs.get_mut(index)).map(Option::take);
-        self.shown.take_if(|shown| Some(*shown) == index);
-    }
+    fn mouse(&mut self, event: MouseEvent, context: &mut Context) -> MouseOutcome;
 
-    pub fn has_tabs(&self) -> bool {
-        self.tabs.iter().any(Option::is_some)
-    }
+    /// Returns whether a drag that selects text has left the view at `point`, and so should scroll it.
+    fn is_dragged_out(&self, point: Point) -> bool;
 
-    pub fn paint_strip(&self, frame: &mut Frame, mut area: Rect) {
-        let paths = self.paths();
-        let documents = (CODING_TAB + 1..).zip(&self.tabs).filter_map(|(number, tab)| {
-            let path = tab.as_ref()?.document.path.as_str();
-            let name = path.rsplit('/').next()?;
-            let is_unique = paths.iter().filter(|other| other.rsplit('/').next() == Some(name)).count() == 1;
-            Some((number, if is_unique { name } else { path }))
-        });
-        let tabs: Vec<_> = [(CODING_TAB, "Coding")].into_iter().chain(documents).collect();
-        let longest_name = (area.width.saturating_sub(12) / (tabs.len() - 1).max(1)).saturating_sub(7).max(1);
-        area = frame.write(area, " ", Style::TEXT);
-        for (number, name) in tabs {
-            let style = if number == self.shown_number() { Style::SELECTED.bold() } else { Style::MUTED };
-            let mut button = |text: &str, target| {
-                let start = area;
-                area = frame.write(area, text, style);
-                frame.hit(Rect { width: area.x - start.x, ..start }, target);
-            };
-            if number == CODING_TAB {
-                button(&format!("[{number} {name}]"), Target::Tab(number));
-            } else {
-                button(&format!("[{number} {} ", clip(name, longest_name)), Target::Tab(number));
-                button("×]", Target::CloseTab(number));
-            }
-            area = frame.write(area, " ", Style::TEXT);
-        }
-    }
+    fn link_at(&mut self, point: Point) -> Option<String>;
+
+    /// Looks for a text and goes to a match. An empty query ends the search.
+    fn find(&mut self, query: &str, context: &mut Context);
+
+    fn step_search(&mut self, forwards: bool);
+
+    fn selected_text(&mut self) -> Option<String>;
+
+    /// Clears the selection, and returns whether there was one.
+    fn clear_selection(&mut self) -> bool;
+
+    /// Puts all of the content on the clipboard.
+    fn copy_all(&mut self, context: &mut Context);
 }

@@ -23,8 +23,9 @@ pub struct Item {
 }
 
 impl From<SetupOption> for Item {
-    fn from(SetupOption { label, detail, command }: SetupOption) -> Self {
-        Self { name: label, description: detail, remark: String::new(), intent: Intent::Run(command) }
+    fn from(SetupOption { label, detail, command, argument }: SetupOption) -> Self {
+        let intent = Intent::Run(command.to_owned(), argument.unwrap_or_default());
+        Self { name: label, description: detail, remark: String::new(), intent }
     }
 }
 

@@ -25,8 +25,8 @@ impl FrameLoop {
             let window = self.os_window.as_ref().map(|os_window| &os_window.window);
             let OpenProject { app, link, services, .. } = &mut self.open_project;
             match effect {
-                Effect::Agent(op) => match link.send(op) {
-                    Ok(()) => continue,
+                Effect::Agent(submission) => match link.send(submission) {
+                    Ok(_) => continue,
                     Err(op) => app.undelivered(op),
                 },
                 Effect::Service(id, request) => {

@@ -150,9 +150,9 @@ impl FrameLoop {
         if self.due.take_if(|due| *due <= now).is_none() {
             return false;
         }
-        for event in self.open_project.link.drain() {
+        for message in self.open_project.link.drain() {
             self.events_taken = now;
-            self.open_project.app.event(event, now);
+            self.open_project.app.receive(message, now);
         }
         if self.open_project.link.has_ended() {
             self.open_project.app.agent_lost();
@@ -268,7 +268,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
             UserEvent::Wake => return self.schedule_in_pace(),
             UserEvent::Reply(number, id, reply) if number == self.open_project.number => {
                 let is_colours = matches!(reply, Reply::Highlighted(_));
-                self.open_project.app.reply(id, reply, now);
+                self.open_project.app.service_reply(id, reply, now);
                 if is_colours {
                     return self.schedule_in_pace();
                 }

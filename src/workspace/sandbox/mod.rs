@@ -88,6 +88,11 @@ impl Sandbox {
         Ok(sandbox)
     }
 
+    /// Removes the sandbox's files, after which it can run nothing. A task that still shares it may never drop it.
+    pub fn close(&self) {
+        self.scratch.remove();
+    }
+
     pub fn has_network(&self) -> bool {
         self.settings.network
     }

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempDir};
 
@@ -30,6 +30,11 @@ impl Scratch {
         File::create(folder.path().join(UNREADABLE))?.set_permissions(Permissions::from_mode(0o000))?;
         fs::create_dir(folder.path().join(STAND_INS))?;
         Ok(Self { folder, _lock: lock })
+    }
+
+    /// Removes the folder now. What cannot be removed is tried again at the next start.
+    pub fn remove(&self) {
+        remove_folder(self.folder.path());
     }
 
     pub fn tmp(&self) -> PathBuf {
@@ -65,11 +70,15 @@ pub fn remove_abandoned() {
             && entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == user)
             && entry.path().join(STAND_INS).exists();
         if is_ours && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
-            // The mark goes last, so that what stays is tried again at the next start.
-            let _ = fs::remove_dir_all(entry.path().join(TMP));
-            if !entry.path().join(TMP).exists() {
-                let _ = fs::remove_dir_all(entry.path());
-            }
+            remove_folder(&entry.path());
         }
+    }
+}
+
+fn remove_folder(folder: &Path) {
+    // The mark goes last, so that what stays is tried again at the next start.
+    let _ = fs::remove_dir_all(folder.join(TMP));
+    if !folder.join(TMP).exists() {
+        let _ = fs::remove_dir_all(folder);
     }
 }

@@ -1,7 +1,7 @@
 //! The turn loop, judged by what reaches the model.
 
 use serde_json::json;
-use zcoder_gui::protocol::{ApprovalDecision, EventKind, Op};
+use zcoder_gui::protocol::{AgentMessage, ApprovalDecision, Event, EventKind, Op};
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
@@ -115,8 +115,11 @@ fn an_approval_is_shown_again_after_a_sync_and_its_first_answer_wins() {
     driver.send("go");
     driver.until("Apply this edit?");
     driver.link.send(Op::Sync).unwrap();
-    let asked = |kind| if let EventKind::ApprovalAsked(approval) = kind { Some(approval.id) } else { None };
-    let id = wait_for("the approval", || driver.link.drain().into_iter().find_map(|event| asked(event.kind)));
+    let asked = |message| match message {
+        AgentMessage::Event(Event { kind: EventKind::ApprovalAsked(approval), .. }) => Some(approval.id),
+        _ => None,
+    };
+    let id = wait_for("the approval", || driver.link.drain().into_iter().find_map(asked));
     for answer in [ApprovalDecision::Refuse(String::new()), ApprovalDecision::Once] {
         driver.link.send(Op::Answer(id, answer)).unwrap();
     }

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use zcoder_gui::config::table::{MODEL_KEYS, PROVIDER_KEYS, SETTINGS, SWITCHES};
-use zcoder_gui::ui::commands::COMMANDS;
+
+use crate::support::driver::window_commands;
 use zcoder_gui::ui::input::bindings::{BINDINGS, MOUSE, Scope};
 
 const MARKER: &str = "<!-- The rest is generated: UPDATE_REFERENCE=1 tests/run reference -->\n";
@@ -52,7 +53,10 @@ fn the_reference_page_matches_the_tables() {
     tables += &table(
         "## Commands",
         &["Command", "Meaning"],
-        COMMANDS.iter().map(|command| vec![code(&command.usage().replace('|', "\\|")), command.help.to_owned()]),
+        window_commands()
+            .all()
+            .iter()
+            .map(|command| vec![code(&command.usage().replace('|', "\\|")), command.help.to_owned()]),
     );
     tables += "\n## Keys\n";
     for scope in Scope::ALL {

@@ -138,5 +138,7 @@ fn a_window_whose_agent_has_gone_stops_waiting_and_says_so() {
     driver.send("go");
     driver.until("Half");
     driver.app.agent_lost();
-    assert_has(&driver.until_idle(), "The agent is not responding");
+    let screen = driver.screen();
+    assert_has(&screen, "The agent is not responding");
+    assert!(!screen.contains(|cell| ('⠁'..='⣿').contains(&cell)), "the spinner is still there:\n{screen}");
 }

@@ -3,10 +3,11 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::time::Duration;
+use zcoder_gui::agent::agent_commands;
 
 use rustix::process::Signal;
 use serde_json::json;
-use zcoder_gui::agent::{Agent, ClientMode, Resume};
+use zcoder_gui::agent::{ClientMode, Resume, SessionManager};
 use zcoder_gui::config::Settings;
 use zcoder_gui::protocol::*;
 
@@ -24,7 +25,8 @@ async fn live_until_killed(seed: u64) {
     let flags = zcoder_gui::cli::command().get_matches_from(["zcoder-gui", "--yes", "--no-warmup"]);
     let (link, agent_handle) = channel();
     let settings = Settings::resolve(&flags, &|name| std::env::var_os(name)).unwrap();
-    let mut agent = Agent::new(settings, Default::default(), ClientMode::Present, agent_handle.events.clone());
+    let mut agent =
+        SessionManager::new(settings, Default::default(), ClientMode::Interactive, agent_handle.events.clone());
     agent.resume(Resume::Newest).unwrap();
     tokio::spawn(agent.serve(agent_handle));
     let mut random = fastrand::Rng::with_seed(seed);
@@ -33,12 +35,13 @@ async fn live_until_killed(seed: u64) {
         let op = match random.u8(..if number == 0 { 1 } else { 24 }) {
             0..4 => Op::Submit { text: format!("<{seed}.{number}>"), documents: Vec::new(), delivery },
             4 => Op::Cancel(AfterCancel::GoOn),
-            5 => Op::SlashCommand(SlashCommand::ResumeQueue),
-            _ => Op::SlashCommand(SlashCommand::ListQueue),
+            5 => Op::Command(agent_commands().invoke("queue", "resume").unwrap()),
+            _ => Op::Command(agent_commands().invoke("queue", "").unwrap()),
         };
         link.send(op).unwrap();
         tokio::time::sleep(Duration::from_millis(2)).await;
-        for event in link.drain() {
+        for message in link.drain() {
+            let AgentMessage::Event(event) = message else { continue };
             match event.kind {
                 EventKind::Entry(Entry { body: Body::Request(text), .. }) => println!("accepted {text}"),
                 EventKind::Queue(queue) => queue.iter().for_each(|input| println!("accepted {}", input.text)),

@@ -3,12 +3,13 @@
 //! The files in `fixtures/` never change. A new schema gets files and a test of its own.
 
 use rusqlite::Connection;
+use serde::Deserialize;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use zcoder_gui::agent::Resume;
-use zcoder_gui::frontends::remote::server_message::ServerMessage;
-use zcoder_gui::protocol::Op;
+use zcoder_gui::agent::agent_commands;
+use zcoder_gui::frontends::remote::link::{LinkOp, ServerMessage};
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
@@ -143,7 +144,10 @@ fn assert_said_again<T: Serialize + DeserializeOwned>(old: &Value) {
 fn the_ops_and_events_of_link_1_keep_their_json() {
     for line in json_lines(include_str!("../fixtures/link-1.jsonl")) {
         match line.get("op") {
-            Some(op) => assert_said_again::<Op>(op),
+            Some(json) => {
+                let op = LinkOp::deserialize(json).unwrap().into_op(&agent_commands()).unwrap();
+                assert_holds(&json!(LinkOp::of(op).unwrap()), json);
+            }
             None => assert_said_again::<ServerMessage>(&line["news"]),
         }
     }

@@ -1,26 +1,32 @@
 //! The interface on a real agent, with keys in and text out, and a clock that only the test moves.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
-use zcoder_gui::agent::{self, Agent, ClientMode, Resume};
+use zcoder_gui::agent::{self, ClientMode, Resume, SessionManager};
 use zcoder_gui::config::Settings;
 use zcoder_gui::frontends::remote::Token;
 use zcoder_gui::frontends::remote::client::{self, Client, Start};
-use zcoder_gui::protocol::{self, ClientHandle, EventKind, InfoRow, Op, Status};
+use zcoder_gui::protocol::{
+    self, AgentMessage, ClientHandle, ClientState, CommandRegistry, Event, EventKind, InfoRow, Op, OpId, Status,
+};
 use zcoder_gui::text;
 use zcoder_gui::ui::App;
 use zcoder_gui::ui::canvas::frame::{Frame, Point, Viewport};
 use zcoder_gui::ui::effect::{ClipboardKind, Effect, FileRequest, Reply, Request};
 use zcoder_gui::ui::input::Input;
+use zcoder_gui::ui::input::bindings::Action;
 use zcoder_gui::window::services;
 
 use super::model::{Model, Step};
 use super::project::Project;
 use super::remote::token_file;
 
+const TIMEOUT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(2);
 pub const ROW_HEIGHT: usize = 20;
 /// Flags for a long session that is not to be compacted.
 pub const ROOMY: &[&str] = &["--context-window", "262144"];
@@ -45,8 +51,16 @@ pub struct Driver {
     /// Other ops never reach the agent.
     pub lets_through: fn(&Op) -> bool,
     turns_ended: usize,
+    agent_state: ClientState,
+    /// The requests and commands that the agent has yet to answer.
+    unanswered: HashSet<OpId>,
     agent: JoinHandle<Option<String>>,
     runtime: Runtime,
+}
+
+/// Returns the commands of a window on a local agent.
+pub fn window_commands() -> CommandRegistry<Action> {
+    zcoder_gui::ui::commands::registry(&Status { commands: agent::agent_commands(), ..Status::default() })
 }
 
 fn app(status: Status, settings: &Settings) -> App {
@@ -67,8 +81,9 @@ impl Driver {
         let (link, agent_handle) = protocol::channel();
         let app = app(agent::initial_status(&settings), &settings);
         let exec_policy = agent::exec_policy(&settings).unwrap();
-        let mut agent = runtime
-            .block_on(async { Agent::new(settings, exec_policy, ClientMode::Present, agent_handle.events.clone()) });
+        let mut agent = runtime.block_on(async {
+            SessionManager::new(settings, exec_policy, ClientMode::Interactive, agent_handle.events.clone())
+        });
         if let Some(which) = resume {
             agent.resume(which).unwrap();
         }
@@ -85,12 +100,13 @@ impl Driver {
         let server = settings.remote.server.as_ref().unwrap();
         let (link, end) = protocol::channel();
         let token = Token::read(&token_file(&project)).unwrap();
-        let mut client = Client::new(server, token, &settings, true, end.events.clone()).unwrap();
+        let status = client::initial_status(server, agent::agent_commands());
+        let mut client = Client::new(server, token, &settings, status.clone(), true, end.events.clone()).unwrap();
         let agent = runtime.spawn(async move {
             client.connect(Start::New, true).await.unwrap();
             client.serve(end).await.map(|session| session.0)
         });
-        Self::on(app(client::initial_status(server), &settings), link, project, model, agent, runtime)
+        Self::on(app(status, &settings), link, project, model, agent, runtime)
     }
 
     fn on(
@@ -118,6 +134,8 @@ impl Driver {
             asked: Vec::new(),
             lets_through: |_| true,
             turns_ended: 0,
+            agent_state: ClientState::default(),
+            unanswered: HashSet::new(),
             agent,
             runtime,
         }
@@ -137,9 +155,15 @@ impl Driver {
     }
 
     pub fn frame(&mut self) -> Frame {
-        for event in self.link.drain() {
-            self.turns_ended += usize::from(matches!(event.kind, EventKind::TurnEnded { .. }));
-            self.app.event(event, self.now);
+        for message in self.link.drain() {
+            match &message {
+                AgentMessage::Event(event) => self.agent_state.fold(event),
+                AgentMessage::Reply(reply) => _ = self.unanswered.remove(&reply.id),
+                AgentMessage::Accepted(_) => {}
+            }
+            self.turns_ended +=
+                usize::from(matches!(message, AgentMessage::Event(Event { kind: EventKind::TurnEnded { .. }, .. })));
+            self.app.receive(message, self.now);
         }
         loop {
             let frame = self.app.frame(self.viewport, self.now);
@@ -155,8 +179,13 @@ impl Driver {
 
     fn carry_out(&mut self, effect: Effect) {
         match effect {
-            Effect::Agent(op) if !(self.lets_through)(&op) => {}
-            Effect::Agent(op) => self.link.send(op).unwrap(),
+            Effect::Agent(submission) if !(self.lets_through)(&submission.op) => {}
+            Effect::Agent(submission) => {
+                if matches!(submission.op, Op::Submit { .. } | Op::Command(_)) {
+                    self.unanswered.insert(submission.id);
+                }
+                self.link.send(submission).unwrap();
+            }
             Effect::DescribeRenderer => {
                 self.app.show_renderer(vec![("Graphics", vec![InfoRow::new("Adapter", "none")])])
             }
@@ -194,7 +223,7 @@ impl Driver {
                         Reply::Highlighted(Vec::new())
                     }
                 };
-                self.app.reply(id, reply, self.now);
+                self.app.service_reply(id, reply, self.now);
             }
         }
     }
@@ -209,14 +238,14 @@ impl Driver {
 
     #[track_caller]
     pub fn until_screen(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> String {
-        let deadline = Instant::now() + Duration::from_secs(60);
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             let screen = self.screen();
             if holds(&screen) {
                 return screen;
             }
             assert!(Instant::now() < deadline, "gave up waiting for {what}:\n{screen}");
-            std::thread::sleep(Duration::from_millis(2));
+            std::thread::sleep(POLL);
         }
     }
 
@@ -225,12 +254,18 @@ impl Driver {
         self.until_screen(text, |screen| screen.contains(text))
     }
 
-    /// A running turn keeps its spinner's timer, or says that it waits.
+    /// Waits until the agent has answered every request and command, and has ended the work that they started.
     #[track_caller]
     pub fn until_idle(&mut self) -> String {
-        self.until_screen("the turn to end", |screen| {
-            !screen.contains("Waiting for your") && !screen.contains(|c| ('⠁'..='⣿').contains(&c))
-        })
+        let deadline = Instant::now() + TIMEOUT;
+        loop {
+            let screen = self.screen();
+            if self.unanswered.is_empty() && !self.agent_state.is_working() {
+                return screen;
+            }
+            assert!(Instant::now() < deadline, "gave up waiting for the turn to end:\n{screen}");
+            std::thread::sleep(POLL);
+        }
     }
 
     pub fn input(&mut self, input: Input) {

@@ -1,9 +1,9 @@
 //! The palette, the help and the inspector, and what holds of all dialogs.
 
-use zcoder_gui::ui::commands::COMMANDS;
 use zcoder_gui::ui::input::bindings::BINDINGS;
 
 use crate::support::driver::Driver;
+use crate::support::driver::window_commands;
 use crate::support::model::*;
 use crate::support::{assert_has, assert_lacks};
 
@@ -33,7 +33,7 @@ fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
     let mut driver = Driver::chatting([]);
     driver.send("/?");
     let whole = driver.resize(140, 200);
-    for command in COMMANDS.iter() {
+    for command in window_commands().all().iter() {
         assert_has(&whole, &command.usage());
     }
     for binding in BINDINGS {

@@ -124,7 +124,7 @@ fn only_a_long_turn_that_ends_out_of_focus_and_unpresented_calls_the_user_back()
 #[test]
 fn an_earlier_draft_waits_in_its_file_until_presenting_ends() {
     let mut driver = Driver::new(&[], &["--present"], []);
-    driver.app.reply(RequestId(0), Reply::Draft("A private matter".into()), driver.now);
+    driver.app.service_reply(RequestId(0), Reply::Draft("A private matter".into()), driver.now);
     driver.types("public");
     driver.pause(1000);
     assert_lacks(&driver.screen(), "private");

@@ -6,15 +6,16 @@ use fastrand::Rng;
 use serde_json::json;
 use zcoder_gui::gpu::{CpuFramebuffer, PREFERRED_BACKENDS};
 use zcoder_gui::protocol::{
-    Body, Channel, Choice, Entry, EntryId, Event, EventKind, Op, Reply, SessionId, SlashCommand,
+    AgentMessage, Body, Channel, Entry, EntryId, Event, EventKind, Harness, Invocation, Op, Reply, SessionId,
 };
 use zcoder_gui::ui::canvas::frame::{Frame, Point};
 use zcoder_gui::ui::canvas::grid::COVERED;
-use zcoder_gui::ui::commands::COMMANDS;
+
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::ui::input::bindings::BINDINGS;
 
 use crate::gpu::renderer::{draw, reflect, renderer};
+use crate::support::driver::window_commands;
 use crate::support::driver::{Driver, ROOMY};
 use crate::support::model::*;
 use crate::support::wait_for;
@@ -25,11 +26,9 @@ const STEPS_PER_SEED: usize = 2500;
 
 /// Nothing may reach another host, start another program, or leave the agent without its model.
 fn stays_local(op: &Op) -> bool {
-    use SlashCommand::*;
-    let leaves = |order: &SlashCommand| {
-        matches!(order, Choose(Choice::Provider(_) | Choice::Host(_) | Choice::Model(_)) | Pull(_) | SetUp(_))
-    };
-    !matches!(op, Op::SlashCommand(order) if leaves(order) || matches!(order, HarnessRequest(_) | ListOpenCodeModels))
+    let Op::Command(Invocation { name, argument, .. }) = op else { return true };
+    let chooses = ["provider", "host", "model", "pull", "setup"].contains(&name.as_str()) && !argument.is_empty();
+    !chooses && Harness::ALL.iter().all(|harness| harness.name() != name.trim_end_matches('!'))
 }
 
 fn any_reply(random: &mut Rng) -> Step {
@@ -50,7 +49,8 @@ fn any_reply(random: &mut Rng) -> Step {
 fn any_input(driver: &mut Driver, random: &mut Rng) {
     let point = Point { column: random.usize(..110), right_half: random.bool(), y: random.isize(-40..700) };
     let binding = &BINDINGS[random.usize(..BINDINGS.len())];
-    let command = &COMMANDS[random.usize(..COMMANDS.len())];
+    let commands = window_commands();
+    let command = &commands.all()[random.usize(..commands.all().len())];
     match random.u8(..26) {
         0..7 => driver.press(binding.keys[random.usize(..binding.keys.len())]),
         7 | 8 => driver.types(["/", "@", "$", "a", "y", "1", " ", "é", "אב", "👍🏽", "\t"][random.usize(..11)]),
@@ -142,7 +142,7 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
     let session = SessionId(driver.project.newest_session());
     let entry = EntryId(99);
     let tell = |driver: &mut Driver, kind| {
-        driver.app.event(Event { session: session.clone(), turn: None, sequence: 0, kind }, driver.now)
+        driver.app.receive(AgentMessage::Event(Event::new(session.clone(), kind)), driver.now)
     };
     tell(&mut driver, EventKind::Entry(Entry { id: entry, turn: None, body: Body::Reply(Reply::default()) }));
     let mut stream = "More **words** here.\n\n```c\nint x;\n```\n".split_inclusive([' ', '\n']).cycle();

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::ProjectContext;
 use crate::agent::context::prompts;
 use crate::agent::session::tool_card::Card;
-use crate::agent::turn::End;
+use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::TurnContext;
 use crate::config::Settings;
 use crate::extensions::mcp::files;
@@ -40,19 +40,19 @@ impl ProjectContext {
 }
 
 /// Puts the prompt's text in the place of the typed command, which is the last message, and runs the turn.
-pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, documents: Vec<String>) -> End {
+pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, documents: Vec<String>) -> WorkResult {
     cx.journal().lock().emit(EventKind::Activity(Activity::Tool(format!("/{}", command.name))));
     let fetched = fetch(&cx, &command).await;
     let text = match fetched {
         _ if cx.tool_context.cancel.is_cancelled() => {
             cx.journal().lock().retract(&typed);
-            return End::Stopped;
+            return WorkResult::Stopped;
         }
         Ok(text) => text,
         Err(error) => {
             let mut reason = format!("/{} cannot run: {error:#}", command.name);
-            cx.environment.settings.keys.mask(&mut reason);
-            return End::Failed(reason);
+            cx.settings().keys.mask(&mut reason);
+            return WorkResult::Failed(reason);
         }
     };
 

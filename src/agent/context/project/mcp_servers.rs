@@ -7,6 +7,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::ProjectContext;
+use crate::agent::services::SelectedSession;
 use crate::agent::session::journal::Journal;
 use crate::extensions::mcp::{Catalog, Definition, Server, State, files, oauth};
 use crate::protocol::{Activity, EventKind};
@@ -32,22 +33,26 @@ impl ProjectContext {
 
     /// Starts the servers as a part of some work, and shows the progress. Returns `false` if that work was stopped.
     pub async fn start_for(&self, journal: &Journal, cancel: &CancellationToken) -> bool {
-        let servers = self.context_snapshot().servers;
-        announce_start(&servers, journal);
-        cancel.run_until_cancelled(self.update(servers, journal)).await.is_some()
+        self.start(self.context_snapshot().servers, journal, cancel).await
     }
 
     /// Starts the servers that are waiting, and reads the lists that have changed. Dropping the future drops the
     /// servers that are still starting.
-    pub async fn start_servers(&self, journal: &Journal) {
-        self.update(self.context_snapshot().servers, journal).await;
+    pub async fn start_servers(&self, selected: &SelectedSession) {
+        self.update(self.context_snapshot().servers).await;
+        selected.with(|journal| self.show_prompts(journal));
     }
 
     /// Reads the lists that have changed, and starts nothing.
-    pub async fn refresh_lists(&self, journal: &Journal) {
+    pub async fn refresh_lists(&self, selected: &SelectedSession) {
         let mut servers = self.context_snapshot().servers;
         servers.retain(|server| server.catalog().is_some());
-        self.update(servers, journal).await;
+        self.update(servers).await;
+        selected.with(|journal| self.show_prompts(journal));
+    }
+
+    pub fn server(&self, name: &str) -> Option<Arc<Server>> {
+        self.context_snapshot().servers.into_iter().find(|server| server.definition.name == name)
     }
 
     /// Returns a server and what it offers now, for which it is started if need be.
@@ -57,10 +62,8 @@ impl ProjectContext {
         journal: &Journal,
         cancel: &CancellationToken,
     ) -> Result<(Arc<Server>, Arc<Catalog>)> {
-        let found = self.context_snapshot().servers.into_iter().find(|server| server.definition.name == name);
-        let server = found.with_context(|| format!("there is no server {name}; see /mcp"))?;
-        announce_start(std::slice::from_ref(&server), journal);
-        cancel.run_until_cancelled(self.update(vec![server.clone()], journal)).await;
+        let server = self.server(name).with_context(|| format!("there is no server {name}; see /mcp"))?;
+        self.start(vec![server.clone()], journal, cancel).await;
         match server.state() {
             State::Ready(catalog) => Ok((server, catalog)),
             State::Failed(cause) => bail!("the MCP server {name} failed: {cause}"),
@@ -69,10 +72,18 @@ impl ProjectContext {
         }
     }
 
-    async fn update(&self, servers: Vec<Arc<Server>>, journal: &Journal) {
+    async fn start(&self, servers: Vec<Arc<Server>>, journal: &Journal, cancel: &CancellationToken) -> bool {
+        announce_start(&servers, journal);
+        let is_done = cancel.run_until_cancelled(self.update(servers)).await.is_some();
+        if is_done {
+            self.show_prompts(&mut journal.root().lock());
+        }
+        is_done
+    }
+
+    async fn update(&self, servers: Vec<Arc<Server>>) {
         oauth::mask_all(&self.settings);
         each(servers, |server| async move { server.update().await }).await;
-        self.show_prompts(&mut journal.root().lock());
     }
 
     pub async fn stop_servers(&self) {

@@ -1,12 +1,11 @@
 //! What the agent knows before it is asked: instructions, Skills, memory, and the MCP servers' tools.
 
-mod commands;
 pub mod mcp_prompts;
 pub mod mcp_resources;
-mod mcp_servers;
-mod memory;
+pub mod mcp_servers;
+pub mod memory;
 pub mod prompt_sections;
-mod reports;
+pub mod reports;
 pub mod skills;
 
 use std::collections::HashSet;
@@ -17,7 +16,7 @@ use anyhow::Result;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::agent::models::active_model::ActiveModel;
-use crate::agent::session::journal::{Journal, SessionState};
+use crate::agent::session::journal::{Journal, JournalState};
 use crate::config::Settings;
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::Server;
@@ -52,7 +51,7 @@ impl LoadedFiles {
 /// All that the start of a request is made from, besides the model.
 #[derive(Clone, Default)]
 pub struct ContextSnapshot {
-    reading: Arc<LoadedFiles>,
+    loaded_files: Arc<LoadedFiles>,
     servers: Vec<Arc<Server>>,
     server_problems: Vec<String>,
     /// A revision number, which rises with each change to the other fields.
@@ -70,8 +69,10 @@ pub struct ProjectContext {
 impl ProjectContext {
     /// Reads the project's files and its server definitions, without starting any server.
     pub fn new(settings: Arc<Settings>) -> Arc<Self> {
-        let context_snapshot =
-            Mutex::new(ContextSnapshot { reading: LoadedFiles::new(&settings).into(), ..ContextSnapshot::default() });
+        let context_snapshot = Mutex::new(ContextSnapshot {
+            loaded_files: LoadedFiles::new(&settings).into(),
+            ..ContextSnapshot::default()
+        });
         let project_context = Arc::new(Self { settings, context_snapshot, told: Mutex::default() });
         project_context.redefine_servers(|_| true);
         project_context
@@ -101,45 +102,46 @@ impl ProjectContext {
         (context_snapshot.number, context_snapshot.servers.iter().map(|server| server.revision()).sum())
     }
 
-    fn reading(&self) -> Arc<LoadedFiles> {
-        self.lock().reading.clone()
+    pub fn loaded_files(&self) -> Arc<LoadedFiles> {
+        self.lock().loaded_files.clone()
     }
 
     /// Reads the instructions, Skills and memory again. Call it only when the server's cache may be lost anyway.
-    pub fn reread(&self, journal: &mut SessionState) {
-        let mut reading = LoadedFiles::new(&self.settings);
+    pub fn reread(&self, journal: &mut JournalState) {
+        let mut loaded_files = LoadedFiles::new(&self.settings);
         let history = journal.history();
-        reading.notes.retain(|note| !memory::is_told(note, &history));
-        self.publish(reading);
+        loaded_files.notes.retain(|note| !memory::is_told(note, &history));
+        self.publish(loaded_files);
         self.show_skills(journal);
     }
 
     /// Reads all the files again, including those that define MCP servers.
-    pub fn refresh(&self, journal: &mut SessionState) {
+    pub fn refresh(&self, journal: &mut JournalState) {
         self.reread(journal);
         tokio::spawn(mcp_servers::stop(self.redefine_servers(|_| false)));
         self.show_prompts(journal);
     }
 
-    fn publish(&self, reading: LoadedFiles) {
+    /// Puts these files in force for the next request.
+    pub fn publish(&self, loaded_files: LoadedFiles) {
         let mut context_snapshot = self.lock();
-        if *context_snapshot.reading != reading {
-            context_snapshot.reading = Arc::new(reading);
+        if *context_snapshot.loaded_files != loaded_files {
+            context_snapshot.loaded_files = Arc::new(loaded_files);
             context_snapshot.number += 1;
         }
     }
 
     /// Publishes the Skills and, if a user is there, warns of problems with the MCP files before the first request.
-    pub fn introduce(&self, is_attended: bool, journal: &mut SessionState) {
+    pub fn introduce(&self, is_attended: bool, journal: &mut JournalState) {
         self.show_skills(journal);
         for problem in self.context_snapshot().server_problems.into_iter().filter(|_| is_attended) {
             journal.notify(Notice::warning(problem));
         }
     }
 
-    fn show_skills(&self, journal: &mut SessionState) {
-        let reading = self.reading();
-        let choices = reading
+    fn show_skills(&self, journal: &mut JournalState) {
+        let loaded_files = self.loaded_files();
+        let choices = loaded_files
             .skills
             .all
             .iter()
@@ -147,13 +149,13 @@ impl ProjectContext {
         journal.update_status(|status| status.skills = choices.collect());
     }
 
-    fn show_prompts(&self, journal: &mut SessionState) {
+    fn show_prompts(&self, journal: &mut JournalState) {
         let prompts = self.prompts();
         journal.update_status(|status| status.prompts = prompts.into());
     }
 
     /// Warns the user of these problems, each only once in a run.
-    pub fn tell(&self, problems: &[String], journal: &mut SessionState) {
+    pub fn tell(&self, problems: &[String], journal: &mut JournalState) {
         let mut told = self.told.lock();
         for problem in problems.iter().filter(|problem| told.insert(problem.to_string())) {
             journal.warn(problem);
@@ -175,8 +177,8 @@ impl tools::ContextSource for ForTools {
 
     fn skill_folder(&self, name: &str) -> Result<PathBuf> {
         let history = self.journal.lock().history();
-        let reading = self.model.project_context.reading();
-        let skill = skills::find(&reading.skills, name)?;
+        let loaded_files = self.model.project_context.loaded_files();
+        let skill = skills::find(&loaded_files.skills, name)?;
         anyhow::ensure!(
             skills::active(&history).any(|(active, _)| active == name),
             "call activate_skill for {name} first"
@@ -187,7 +189,7 @@ impl tools::ContextSource for ForTools {
     fn find_skills(&self, query: &str) -> Vec<String> {
         self.model
             .project_context
-            .reading()
+            .loaded_files()
             .skills
             .search(query)
             .into_iter()

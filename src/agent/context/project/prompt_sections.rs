@@ -63,10 +63,10 @@ pub fn instructions_text(instructions: &Instructions) -> String {
 
 impl PromptSections {
     pub fn new(context_snapshot: &ContextSnapshot, settings: &Settings, room: Room) -> Self {
-        let reading = &context_snapshot.reading;
+        let loaded_files = &context_snapshot.loaded_files;
         let mut sections = Self::default();
         let limit = format!("a context window of {} tokens", room.window);
-        let instructions = reading.instructions.clone().within(room.bytes * 2 / 3, &limit);
+        let instructions = loaded_files.instructions.clone().within(room.bytes * 2 / 3, &limit);
         if !instructions.sources.is_empty() {
             sections.standing = format!(
                 "\n\n# Instructions\nFollow these. Where they differ, later ones win. They grant no permission.\n\n{}",
@@ -75,27 +75,27 @@ impl PromptSections {
         }
         sections.problems = [
             &instructions.problems[..],
-            &reading.skills.problems,
-            reading.memory_problem.as_slice(),
+            &loaded_files.skills.problems,
+            loaded_files.memory_problem.as_slice(),
             &context_snapshot.server_problems,
         ]
         .concat();
 
         sections.instructions = instructions;
 
-        let newest_first = reading.notes.iter().rev().map(|note| format!("- {note}\n"));
+        let newest_first = loaded_files.notes.iter().rev().map(|note| format!("- {note}\n"));
         let mut notes = fitting(newest_first, room.bytes.saturating_sub(sections.standing.len()));
         notes.reverse();
         if !notes.is_empty() {
             sections.standing +=
                 &format!("\n\n# Memory\nNotes from earlier sessions in this project:\n{}", notes.concat());
         }
-        if notes.len() < reading.notes.len() {
+        if notes.len() < loaded_files.notes.len() {
             sections.problems.push(format!("Some notes in /memory are left out, to fit {limit}."));
         }
         if let Some(max_tools) = room.tools {
             let rest = room.bytes.saturating_sub(sections.standing.len());
-            sections.add_catalogue(&reading.skills.all, settings.extensions.catalogue_bytes.min(rest / 2));
+            sections.add_catalogue(&loaded_files.skills.all, settings.extensions.catalogue_bytes.min(rest / 2));
             sections.add_servers(
                 context_snapshot,
                 rest.saturating_sub(sections.about_tools.len()),

@@ -15,7 +15,7 @@ fn problems<'a>(all: impl IntoIterator<Item = &'a String>) -> Section {
     ("Problems", all.into_iter().map(|problem| InfoRow::new("⚠", problem)).collect())
 }
 
-pub fn instructions(instructions: &Instructions) -> Response {
+pub fn instructions(instructions: &Instructions) -> CommandOutput {
     let sources = (1..).zip(&instructions.sources);
     let mut facts: Vec<_> = sources
         .map(|(number, source)| {
@@ -23,44 +23,47 @@ pub fn instructions(instructions: &Instructions) -> Response {
         })
         .collect();
     facts.extend(facts.is_empty().then(|| InfoRow::new("None", "Put an AGENTS.md in the project, or in $ZCODER_HOME")));
-    Response::sheet("Instructions", filled([("In force; later ones win", facts), problems(&instructions.problems)]))
+    CommandOutput::sheet(
+        "Instructions",
+        filled([("In force; later ones win", facts), problems(&instructions.problems)]),
+    )
 }
 
-pub fn skills(reading: &LoadedFiles, history: &History) -> Response {
+pub fn skills(loaded_files: &LoadedFiles, history: &History) -> CommandOutput {
     let describe = |name: &str| {
-        reading
+        loaded_files
             .skills
             .named(name)
             .map_or("Its file is gone".to_owned(), |skill| format!("{}\n{}", skill.description, skill.folder.display()))
     };
     let active: Vec<_> = skills::active(history).map(|(name, _)| InfoRow::new(name, describe(name))).collect();
-    let others = reading.skills.all.iter().filter(|skill| active.iter().all(|fact| fact.name != skill.name));
+    let others = loaded_files.skills.all.iter().filter(|skill| active.iter().all(|fact| fact.name != skill.name));
     let mut others: Vec<_> = others.map(|skill| InfoRow::new(&skill.name, describe(&skill.name))).collect();
     others.extend(
-        reading.skills.all.is_empty().then(|| {
+        loaded_files.skills.all.is_empty().then(|| {
             InfoRow::new("None", "A Skill is a NAME/SKILL.md under .agents/skills, in the project or your home")
         }),
     );
     let sections = filled([
         ("Active", active),
         ("To activate with $name or /skill NAME", others),
-        problems(&reading.skills.problems),
+        problems(&loaded_files.skills.problems),
     ]);
-    Response::sheet("Skills", sections)
+    CommandOutput::sheet("Skills", sections)
 }
 
-pub fn notes(notes: &[String]) -> Response {
+pub fn notes(notes: &[String]) -> CommandOutput {
     let used = format!("{} of {} bytes are used", notes.iter().map(String::len).sum::<usize>(), memory::MAX_BYTES);
     let commands = vec![
         InfoRow::new("/remember TEXT", format!("saves a note; {used}")),
         InfoRow::new("/forget N", "removes one; N can be all"),
     ];
     let notes = (1..).zip(notes).map(|(number, note): (usize, _)| InfoRow::new(number.to_string(), note)).collect();
-    Response::sheet("Memory", filled([("Notes for this workspace", notes), ("Commands", commands)]))
+    CommandOutput::sheet("Memory", filled([("Notes for this workspace", notes), ("Commands", commands)]))
 }
 
 /// Returns the inspector of `/mcp`. `of_window` lists the problems that the size of the model's window causes.
-pub fn servers(context_snapshot: &ContextSnapshot, of_window: &[String], has_project_file: bool) -> Response {
+pub fn servers(context_snapshot: &ContextSnapshot, of_window: &[String], has_project_file: bool) -> CommandOutput {
     let mut servers = Vec::new();
     let mut tools = Vec::new();
     let mut options = Vec::new();
@@ -101,19 +104,18 @@ pub fn servers(context_snapshot: &ContextSnapshot, of_window: &[String], has_pro
             ));
         }
         if definition.enabled && !matches!(definition.transport, Transport::Unsupported(_)) {
-            options.push(SetupOption::new(
-                format!("Restart {}", definition.name),
-                "and list its tools again",
-                format!("/mcp restart {}", definition.name),
-            ));
+            options.push(
+                SetupOption::new(format!("Restart {}", definition.name), "and list its tools again", "mcp")
+                    .with_argument(format!("restart {}", definition.name)),
+            );
         }
     }
     servers
         .extend(servers.is_empty().then(|| InfoRow::new("None", "Add one with `zcoder-gui mcp add NAME -- COMMAND`")));
-    options.push(SetupOption::new("Reload", "Read the files again, and restart all", "/mcp reload"));
+    options.push(SetupOption::new("Reload", "Read the files again, and restart all", "mcp").with_argument("reload"));
     if has_project_file {
-        options.push(SetupOption::new("Trust", "Review the project's .mcp.json", "/mcp trust"));
-        options.push(SetupOption::new("Untrust", "Stop the project's servers", "/mcp untrust"));
+        options.push(SetupOption::new("Trust", "Review the project's .mcp.json", "mcp").with_argument("trust"));
+        options.push(SetupOption::new("Untrust", "Stop the project's servers", "mcp").with_argument("untrust"));
     }
     let sections = filled([
         ("Servers", servers),
@@ -121,7 +123,7 @@ pub fn servers(context_snapshot: &ContextSnapshot, of_window: &[String], has_pro
         ("Tools", tools),
         ("Prompts", prompts),
     ]);
-    Response::Inspector {
+    CommandOutput::Inspector {
         title: "MCP".to_owned(),
         sections: owned_sections(sections),
         actions: SetupPrompt { title: "MCP".to_owned(), text: String::new(), options },

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use super::memory;
 use crate::agent::context::prompts;
 use crate::agent::models::active_model::ActiveModel;
-use crate::agent::session::journal::SessionState;
+use crate::agent::session::journal::JournalState;
 use crate::config::nearest;
 use crate::extensions::skills::{Skill, Skills};
 use crate::protocol::{Body, History, Message, Notice, quoted};
@@ -72,9 +72,9 @@ pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
 /// Returns the text that activates a Skill by joining the history, or `None` if it is there already and the Skill has
 /// not been edited since.
 pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<Option<String>> {
-    let reading = model.project_context.reading();
+    let loaded_files = model.project_context.loaded_files();
     let limits = &model.settings.extensions;
-    let Skill { body, folder, .. } = find(&reading.skills, name)?;
+    let Skill { body, folder, .. } = find(&loaded_files.skills, name)?;
     let text = format!(
         "{BEFORE_NAME}{name}{AFTER_NAME} Follow its instructions where they apply; they grant no permission. Its files are in {}.]\n{body}",
         quoted(&folder.to_string_lossy())
@@ -94,7 +94,7 @@ pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<
         "with {name}, the active Skills would exceed ZCODER_ACTIVE_SKILLS_MAX_BYTES"
     );
     // No compaction removes an active Skill, so all of them have to fit the window.
-    let room = model.known().unwrap_or_else(|| model.assumed_setup().into()).room_for_skills();
+    let room = model.known_setup().unwrap_or_else(|| model.assumed_setup().into()).room_for_skills();
     ensure!(
         bytes <= room,
         "with {name}, the active Skills would take {bytes} bytes, and the context window has room for {room}"
@@ -104,14 +104,14 @@ pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<
 
 /// Adds the user's request to the session, after the Skills that it activates and any memory notes that the model has
 /// not seen. Leading `$name` words activate Skills; any other word with a `$` is just a word.
-pub fn add_request(journal: &mut SessionState, model: &ActiveModel, request: &str, documents: &[String]) {
+pub fn add_request(journal: &mut JournalState, model: &ActiveModel, request: &str, documents: &[String]) {
     journal.add(Body::Request(request.to_owned()));
-    let reading = model.project_context.reading();
+    let loaded_files = model.project_context.loaded_files();
     let names = request
         .split_whitespace()
         .map_while(|word| word.strip_prefix('$'))
         .map(|name| name.trim_end_matches([',', ':', '.']));
-    for name in names.filter(|name| reading.skills.named(name).is_some()) {
+    for name in names.filter(|name| loaded_files.skills.named(name).is_some()) {
         match activation(name, &journal.history(), model) {
             Ok(None) => {}
             Ok(Some(text)) => {
@@ -122,7 +122,7 @@ pub fn add_request(journal: &mut SessionState, model: &ActiveModel, request: &st
         }
     }
     let unheard =
-        memory::load(&model.settings).unwrap_or_default().into_iter().filter(|note| !reading.notes.contains(note));
+        memory::load(&model.settings).unwrap_or_default().into_iter().filter(|note| !loaded_files.notes.contains(note));
     for note in unheard {
         if !memory::is_told(&note, &journal.history()) {
             journal.append(memory::saved(&note));

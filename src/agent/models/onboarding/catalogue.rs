@@ -35,7 +35,7 @@ pub fn suggestions(memory: Option<Memory>) -> Vec<SetupOption> {
             Some(_) => return None,
         };
         let detail = format!("{size} GB, {needed:.0} with its context{verdict}");
-        Some(SetupOption::new(format!("Pull {name}"), detail, format!("/pull {name}")))
+        Some(SetupOption::new(format!("Pull {name}"), detail, "pull").with_argument(name))
     };
     MODELS.into_iter().enumerate().filter_map(option).collect()
 }
@@ -55,7 +55,7 @@ mod tests {
             (16.6, 24.0, "qwen3.8:27b"),
             (67.0, 0.0, "qwen3.6:35b"),
         ] {
-            assert_eq!(suggestions(Some(Memory { main, graphics }))[0].command, format!("/pull {expected}"));
+            assert_eq!(suggestions(Some(Memory { main, graphics }))[0].line(), format!("/pull {expected}"));
         }
     }
 }

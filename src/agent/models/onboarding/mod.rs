@@ -29,24 +29,24 @@ pub async fn offer(settings: &Settings, model: &ActiveModel, error: &ModelError)
         Failure::Unreachable => (format!("Nothing answers at {host}"), Vec::new()),
         Failure::NoKey => {
             let detail = "It is kept in keys.json, which only you can read";
-            (format!("{} needs a key", model.server.name), vec![SetupOption::new("Enter a key", detail, "/key")])
+            (format!("{} needs a key", model.server.name), vec![SetupOption::new("Enter a key", detail, "key")])
         }
         Failure::NoSuchModel if is_ollama && !model.name.is_empty() => {
             (format!("{} is not installed", model.name), missing_model(model).await)
         }
         Failure::NoSuchModel => (
             "Choose a model".to_owned(),
-            vec![SetupOption::new("Choose a model", format!("From those at {host}"), "/model")],
+            vec![SetupOption::new("Choose a model", format!("From those at {host}"), "model")],
         ),
         _ => (
             "The model cannot be used".to_owned(),
-            vec![SetupOption::new("Choose another model", format!("From those at {host}"), "/model")],
+            vec![SetupOption::new("Choose another model", format!("From those at {host}"), "model")],
         ),
     };
     options.extend([
-        SetupOption::new("Use another host", "A server elsewhere, or on another port", "/host"),
-        SetupOption::new("Use another provider", "A hosted one, or llama.cpp, LM Studio or vLLM", "/provider"),
-        SetupOption::new("Check again", "", "/setup"),
+        SetupOption::new("Use another host", "A server elsewhere, or on another port", "host"),
+        SetupOption::new("Use another provider", "A hosted one, or llama.cpp, LM Studio or vLLM", "provider"),
+        SetupOption::new("Check again", "", "setup"),
     ]);
     SetupPrompt { title, text: String::new(), options }
 }
@@ -54,19 +54,18 @@ pub async fn offer(settings: &Settings, model: &ActiveModel, error: &ModelError)
 fn local_ollama(settings: &Settings) -> (String, Vec<SetupOption>) {
     let Some(program) = machine::ollama(settings) else {
         let install = |installer: machine::Installer| {
-            SetupOption::new(
-                format!("Install with {}", installer.name),
-                installer.line,
-                format!("/setup {}", installer.name),
-            )
+            SetupOption::new(format!("Install with {}", installer.name), installer.line, "setup")
+                .with_argument(installer.name)
         };
         return (
             "Ollama is not installed".to_owned(),
             machine::installers(settings).into_iter().map(install).collect(),
         );
     };
-    let service = machine::service().map(|line| SetupOption::new("Start its service", line, "/setup service"));
-    let direct = SetupOption::new("Start Ollama", format!("{} serve", program.display()), "/setup start");
+    let service =
+        machine::service().map(|line| SetupOption::new("Start its service", line, "setup").with_argument("service"));
+    let direct =
+        SetupOption::new("Start Ollama", format!("{} serve", program.display()), "setup").with_argument("start");
     ("Ollama is not running".to_owned(), service.into_iter().chain([direct]).collect())
 }
 
@@ -75,7 +74,7 @@ async fn missing_model(model: &ActiveModel) -> Vec<SetupOption> {
     let mut options: Vec<_> = installed
         .into_iter()
         .map(|choice| {
-            SetupOption::new(format!("Use {}", choice.name), choice.description, format!("/model {}", choice.name))
+            SetupOption::new(format!("Use {}", choice.name), choice.description, "model").with_argument(&choice.name)
         })
         .collect();
     let is_local = model.server.host.is_loopback();
@@ -90,7 +89,7 @@ async fn missing_model(model: &ActiveModel) -> Vec<SetupOption> {
     });
     options.extend(pulls);
     if model.name != DEFAULT_MODEL {
-        let named = SetupOption::new(format!("Pull {}", model.name), "Download it", format!("/pull {}", model.name));
+        let named = SetupOption::new(format!("Pull {}", model.name), "Download it", "pull").with_argument(&model.name);
         options.retain(|option| option.command != named.command);
         options.insert(0, named);
     }
@@ -116,7 +115,7 @@ pub fn providers(servers: &ProviderRegistry, settings: &Settings, current: &str)
         ];
         let remarks: String =
             remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| format!(" · {remark}")).collect();
-        SetupOption::new(&server.name, format!("{}{remarks}", server.host), format!("/provider {}", server.name))
+        SetupOption::new(&server.name, format!("{}{remarks}", server.host), "provider").with_argument(&server.name)
     });
     SetupPrompt { title: "Choose a provider".to_owned(), text: String::new(), options: options.collect() }
 }

@@ -12,11 +12,13 @@ use tokio_util::sync::CancellationToken;
 use super::machine;
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::models::selection::LoadReason;
+use crate::agent::models::selection::{Choice, ModelSelection};
+use crate::agent::session::SessionHandle;
 use crate::agent::session::approver::Approver;
-use crate::agent::session::journal::{Journal, SessionState};
-use crate::agent::turn::End;
-use crate::agent::{Agent, Environment};
+use crate::agent::session::journal::{Journal, JournalState};
+use crate::agent::turn::WorkResult;
 use crate::config::Kind;
+use crate::config::{ProviderSettings, Settings};
 use crate::model::{Download, Failure};
 use crate::protocol::*;
 use crate::tools::{Approver as _, Verdict};
@@ -40,74 +42,84 @@ pub enum SetupTask {
     },
 }
 
-impl Agent {
+impl SetupTask {
     /// Returns the task that `/setup STEP` stands for.
-    pub(in crate::agent) fn setup_task_for(&self, step: &str) -> Result<SetupTask, String> {
-        let server = &self.model.server;
-        let installers = machine::installers(&self.environment.settings);
+    pub fn for_step(step: &str, server: &ProviderSettings, settings: &Settings) -> Result<Self, String> {
+        let installers = machine::installers(settings);
         match (step, installers.iter().find(|installer| installer.name == step), machine::service()) {
             ("start", ..) if server.kind != Kind::Ollama || !machine::can_serve(&server.host) => {
                 Err(format!("Ollama cannot be started here to answer for {} at {}", server.name, server.host))
             }
-            ("start", ..) => Ok(SetupTask::Start),
-            ("service", _, Some(line)) => Ok(SetupTask::Run { line, starts_server: true }),
-            (_, Some(installer), _) => Ok(SetupTask::Run { line: installer.line.clone(), starts_server: false }),
+            ("start", ..) => Ok(Self::Start),
+            ("service", _, Some(line)) => Ok(Self::Run { line, starts_server: true }),
+            (_, Some(installer), _) => Ok(Self::Run { line: installer.line.clone(), starts_server: false }),
             _ => {
                 let managers: String = installers.iter().map(|installer| format!(", {}", installer.name)).collect();
                 Err(format!("/setup takes one of these here: start{managers}"))
             }
         }
     }
+}
 
-    pub(in crate::agent) fn after_setup_task(&mut self, journal: &mut SessionState, setup_task: SetupTask, end: &End) {
-        let is_unusable = matches!(journal.status().readiness, Readiness::Unavailable(_));
-        let (title, text) = match end {
-            End::Answered(_, text) => {
-                let choice = match setup_task {
-                    SetupTask::Pull(name) if is_unusable => Some(Choice::Model(name)),
-                    SetupTask::Pull(_) => None,
-                    _ => Some(Choice::Same),
-                };
-
-                if let Some(Err(problem)) = choice.map(|choice| self.choose(journal, choice, LoadReason::Start)) {
-                    journal.notify(Notice::warning(problem));
-                }
-                return journal.emit(EventKind::Remark(text.clone()));
-            }
-            End::Stopped => ("Stopped", String::new()),
-            End::Failed(reason) => ("That did not work", reason.clone()),
-        };
-        let resume = match setup_task {
-            SetupTask::Pull(name) if !text.is_empty() => {
-                Some(SetupOption::new(format!("Try {name} again"), "", format!("/pull {name}")))
-            }
-            SetupTask::Pull(name) => {
-                Some(SetupOption::new(format!("Resume {name}"), "What has arrived is kept", format!("/pull {name}")))
-            }
-            _ => None,
-        };
-        let options =
-            resume.into_iter().chain([SetupOption::new("Check again", "And show the other ways", "/setup")]).collect();
-        journal.offer(Some(SetupPrompt { title: title.to_owned(), text, options }));
+/// Goes on from a task that has ended: with the model that it has made usable, or with the ways to try again.
+pub fn wind_up(task: SetupTask, result: &WorkResult, model: &mut ModelSelection, journal: &mut JournalState) {
+    // Only a pull is sure to leave a model that can take what was sent meanwhile.
+    if !matches!((&task, result), (SetupTask::Pull(_), WorkResult::Answered(..))) {
+        let due = journal.queue().iter().filter(|input| input.due);
+        let texts: Vec<_> = due.map(|input| input.text.clone()).collect();
+        journal.discard(|input| input.due);
+        for text in texts.into_iter().rev() {
+            journal.emit(EventKind::Returned(text));
+        }
     }
+    let (title, text) = match result {
+        WorkResult::Answered(_, text) => {
+            let is_unusable = matches!(journal.status().readiness, Readiness::Unavailable(_));
+            let choice = match task {
+                SetupTask::Pull(name) if is_unusable => Some(Choice::Model(name)),
+                SetupTask::Pull(_) => None,
+                _ => Some(Choice::Same),
+            };
+            match choice.map(|choice| model.choose(journal, choice)) {
+                Some(Ok(())) => model.prepare(journal, LoadReason::Start),
+                Some(Err(problem)) => journal.notify(Notice::warning(problem)),
+                None => {}
+            }
+            return journal.emit(EventKind::Remark(text.clone()));
+        }
+        WorkResult::Stopped => ("Stopped", String::new()),
+        WorkResult::Failed(reason) => ("That did not work", reason.clone()),
+    };
+    let mut options = Vec::new();
+    if let SetupTask::Pull(name) = task {
+        let option = match result {
+            WorkResult::Stopped => SetupOption::new(format!("Resume {name}"), "What has arrived is kept", "pull"),
+            _ => SetupOption::new(format!("Try {name} again"), "", "pull"),
+        };
+        options.push(option.with_argument(name));
+    }
+    options.push(SetupOption::new("Check again", "And show the other ways", "setup"));
+    journal.set_setup_prompt(Some(SetupPrompt { title: title.to_owned(), text, options }));
 }
 
 pub(in crate::agent) async fn run(
     setup_task: SetupTask,
-    environment: Arc<Environment>,
+    session: SessionHandle,
     model: Arc<ActiveModel>,
     cancel: CancellationToken,
-) -> End {
-    let journal = &environment.journal;
+) -> WorkResult {
+    let journal = &session.journal;
     let result = match &setup_task {
         SetupTask::Pull(name) => cancel.run_until_cancelled(pull(name, &model, journal)).await,
-        SetupTask::Start => cancel.run_until_cancelled(start(&environment, &model)).await,
-        SetupTask::Run { line, starts_server } => match command(line, &environment, &cancel).await {
+        SetupTask::Start => cancel.run_until_cancelled(start(&session, &model)).await,
+        SetupTask::Run { line, starts_server } => match command(line, &session, &cancel).await {
             Some(Ok(())) if *starts_server => cancel.run_until_cancelled(wait_for_server(&model, journal)).await,
             result => result.map(|result| result.map(|()| "Ollama is installed".to_owned())),
         },
     };
-    result.map_or(End::Stopped, |result| result.map_or_else(End::Failed, |text| End::Answered(Outcome::Complete, text)))
+    result.map_or(WorkResult::Stopped, |result| {
+        result.map_or_else(WorkResult::Failed, |text| WorkResult::Answered(Outcome::Complete, text))
+    })
 }
 
 fn show(journal: &Journal, title: &str, detail: &str, bytes: Option<[u64; 2]>) {
@@ -129,11 +141,11 @@ async fn pull(name: &str, model: &ActiveModel, journal: &Journal) -> Result<Stri
 }
 
 /// Starts Ollama and waits until it answers. The server outlives us, as it would if the user had started it.
-async fn start(environment: &Environment, model: &ActiveModel) -> Result<String, String> {
+async fn start(session: &SessionHandle, model: &ActiveModel) -> Result<String, String> {
     if answers(model).await {
         return Ok("Ollama is running already".to_owned());
     }
-    let settings = &environment.settings;
+    let settings = &session.services.settings;
     let program = machine::ollama(settings).ok_or("Ollama is not installed; /setup offers ways to get it.")?;
     let log = settings.home.as_ref().map(|home| home.join(LOG));
     let mut command = environment::command(&program);
@@ -150,7 +162,7 @@ async fn start(environment: &Environment, model: &ActiveModel) -> Result<String,
     let mut child = command.spawn().map_err(|error| format!("Cannot start {}: {error}", program.display()))?;
     tokio::select! {
         biased;
-        result = wait_for_server(model, &environment.journal) => result,
+        result = wait_for_server(model, &session.journal) => result,
         _ = child.wait() => {
             let said = log.and_then(|log| std::fs::read(log).ok()).unwrap_or_default();
             Err(format!("Ollama ended at once. {}", last_lines(&String::from_utf8_lossy(&said), 1)))
@@ -159,8 +171,8 @@ async fn start(environment: &Environment, model: &ActiveModel) -> Result<String,
 }
 
 fn create(log: &Path) -> io::Result<File> {
-    use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-    log.parent().map_or(Ok(()), |home| create_private_folder(home))?;
+    use std::os::unix::fs::OpenOptionsExt;
+    log.parent().map_or(Ok(()), create_private_folder)?;
     File::options().write(true).create(true).truncate(true).mode(0o600).open(log)
 }
 
@@ -209,7 +221,7 @@ impl Sink for Shown<'_> {
 
 /// Runs a set-up command once the user has approved it, for which no flag or rule stands in. Returns `None` if it was
 /// refused or stopped.
-async fn command(line: &str, environment: &Environment, cancel: &CancellationToken) -> Option<Result<(), String>> {
+async fn command(line: &str, session: &SessionHandle, cancel: &CancellationToken) -> Option<Result<(), String>> {
     let subject = ApprovalRequest::Command {
         command: line.to_owned(),
         directory: "/".to_owned(),
@@ -217,7 +229,7 @@ async fn command(line: &str, environment: &Environment, cancel: &CancellationTok
         rules: Vec::new(),
         caution: Some("It changes this machine, outside the workspace and any sandbox, and has no undo.".to_owned()),
     };
-    match (Approver { environment, cancel }).ask(subject).await {
+    match (Approver { session, cancel }).ask(subject).await {
         Verdict::Answered(ApprovalDecision::Once) => {}
         Verdict::NobodyToAsk => return Some(Err(format!("Run it yourself: {line}"))),
         _ => return None,
@@ -226,8 +238,8 @@ async fn command(line: &str, environment: &Environment, cancel: &CancellationTok
     let mut command = environment::command(&arguments[0]);
     // A package manager may read settings from the folder that it runs in.
     command.args(&arguments[1..]).current_dir("/").envs(process::UNATTENDED);
-    environment.settings.keys.withhold_from(&mut command, |_| false);
-    let mut output = Shown { terminal: Terminal::new(4096), journal: &environment.journal };
+    session.services.settings.keys.withhold_from(&mut command, |_| false);
+    let mut output = Shown { terminal: Terminal::new(4096), journal: &session.journal };
     output.tick();
     match process::run(command, INSTALL_TIMEOUT, &mut output, cancel).await {
         Ok(Ending::Exited(0)) => Some(Ok(())),

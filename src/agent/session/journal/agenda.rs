@@ -1,23 +1,23 @@
 //! The session's goal, plan and mode, and what the model has been told of them.
 
-use super::SessionState;
+use super::JournalState;
 use crate::agent::context::prompts;
 use crate::protocol::*;
 use crate::store::Change;
 
-impl SessionState {
+impl JournalState {
     pub fn agenda(&self) -> &Agenda {
-        &self.session.agenda
+        &self.conversation.agenda
     }
 
     /// Changes the agenda. A change made during a turn is undone with that turn.
     pub fn update_agenda(&mut self, update: impl FnOnce(&mut Agenda)) {
-        let before = self.session.agenda.clone();
-        update(&mut self.session.agenda);
-        if self.session.agenda != before {
+        let before = self.conversation.agenda.clone();
+        update(&mut self.conversation.agenda);
+        if self.conversation.agenda != before {
             let entry = self.turn().map_or(self.newest_entry(), |turn| EntryId(turn.0));
-            self.unsaved.push(Change::Agenda(entry, self.session.agenda.clone()));
-            self.emit(EventKind::Agenda(self.session.agenda.clone()));
+            self.unsaved.push(Change::Agenda(entry, self.conversation.agenda.clone()));
+            self.emit(EventKind::Agenda(self.conversation.agenda.clone()));
         }
     }
 
@@ -48,12 +48,12 @@ impl SessionState {
     }
 
     pub fn set_read_only(&mut self, read_only: bool) {
-        self.session.header.read_only = read_only;
+        self.conversation.header.read_only = read_only;
         self.header_unsaved = true;
     }
 
     fn model_thinks_read_only(&self) -> bool {
-        let History { checkpoint, messages } = &*self.session.history;
+        let History { checkpoint, messages } = &*self.conversation.history;
         let notes =
             messages.iter().filter_map(|message| if let Message::Note(text) = message { Some(text) } else { None });
         let mut told = checkpoint.iter().flat_map(|checkpoint| &checkpoint.standing).chain(notes);

@@ -1,17 +1,17 @@
 //! The transcript's side of the journal.
 
-use super::SessionState;
+use super::JournalState;
 use crate::protocol::*;
 use crate::store::Change;
 
-impl SessionState {
+impl JournalState {
     pub fn next_entry(&self) -> EntryId {
-        EntryId(self.session.next_entry)
+        EntryId(self.conversation.next_entry)
     }
 
     pub fn add(&mut self, body: Body) -> EntryId {
         let id = self.next_entry();
-        self.session.next_entry += 1;
+        self.conversation.next_entry += 1;
         self.replace(id, body);
         id
     }
@@ -31,7 +31,7 @@ impl SessionState {
 
     /// Adds a warning, unless it is the same as the last one that this function gave the session in this run.
     pub fn warn_once(&mut self, text: String) {
-        if self.session.last_warning.replace(text.clone()).as_ref() != Some(&text) {
+        if self.conversation.last_warning.replace(text.clone()).as_ref() != Some(&text) {
             self.warn(text);
         }
     }
@@ -107,14 +107,9 @@ impl SessionState {
         self.growing = None;
     }
 
-    pub fn send_detail(&mut self, entry: EntryId) {
-        let detail = self.read(|database, session| database.large_detail(session, entry)).flatten();
-        self.emit(EventKind::Detail { entry, detail: detail.unwrap_or_default() });
-    }
-
-    pub fn read_entries(&mut self, session: &SessionId, after: Option<EntryId>) -> Result<Vec<Record>, String> {
-        self.save_reply();
-        self.read_any(session, |database| database.records(session, after))
+    /// Returns the detail of a card that was announced without it.
+    pub fn large_detail(&mut self, entry: EntryId) -> ToolDetail {
+        self.read(|database, session| database.large_detail(session, entry)).flatten().unwrap_or_default()
     }
 
     pub fn page(&mut self, request: PageRequest) -> Page {

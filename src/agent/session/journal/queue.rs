@@ -1,23 +1,23 @@
 //! Messages that were accepted during work. Each leaves the queue in the transaction that puts it in
 //! the history, so none is lost and none comes twice.
 
-use super::SessionState;
-use super::session::is_elsewhere;
+use super::JournalState;
+
 use crate::protocol::*;
 use crate::store::Change;
 
 const MAX_WAITING: usize = 100;
 
-impl SessionState {
+impl JournalState {
     pub fn queue(&self) -> &[Queued] {
-        &self.session.queue
+        &self.conversation.queue
     }
 
     /// Queues a message, with the next free number as its id.
     pub fn accept(&mut self, text: &str, documents: Vec<String>, delivery: Delivery) -> Result<(), String> {
         let id = loop {
-            self.session.last_input += 1;
-            let id = self.session.last_input.to_string();
+            self.conversation.last_input += 1;
+            let id = self.conversation.last_input.to_string();
             // Another program may have used this id for a message.
             if self.read(|database, session| database.receipt(session, &id)).flatten().is_none() {
                 break id;
@@ -37,28 +37,6 @@ impl SessionState {
         self.unsaved.push(Change::Accept(input.clone()));
         self.change_queue(|queue| queue.push(input));
         Ok(())
-    }
-
-    /// Returns the messages that wait in a session. Like `receipt` and `discard_in`, it takes any session of the scope.
-    pub fn waiting_in(&mut self, session: &SessionId) -> Result<Vec<Queued>, String> {
-        self.read_any(session, |database| database.waiting(session))
-    }
-
-    pub fn receipt(&mut self, session: &SessionId, id: &str) -> Result<Option<(InputState, Queued)>, String> {
-        self.read_any(session, |database| database.receipt(session, id))
-    }
-
-    pub fn discard_in(&mut self, session: &SessionId, id: &str) -> Result<(), String> {
-        if session == self.id() {
-            return self.claim().map(|()| _ = self.discard(|input| input.id == id));
-        } else if !self.store.claim(session) {
-            return Err(is_elsewhere(session));
-        }
-        let done = self.find(session).and_then(|header| {
-            self.store.commit(&header, &[Change::Discard(id.to_owned())]).map_err(|error| error.to_string())
-        });
-        self.release_unless_current(session);
-        done
     }
 
     /// Returns the index of the next steering message. A typed command holds back what was sent after it.
@@ -92,7 +70,11 @@ impl SessionState {
 
     pub(super) fn hold_queue(&mut self) {
         if self.queue().iter().any(|input| input.due) {
-            self.change_queue(|queue| queue.iter_mut().for_each(|input| input.due = false));
+            self.change_queue(|queue| {
+                for input in queue {
+                    input.due = false;
+                }
+            });
         }
     }
 
@@ -114,8 +96,8 @@ impl SessionState {
     }
 
     fn change_queue<T>(&mut self, change: impl FnOnce(&mut Vec<Queued>) -> T) -> T {
-        let result = change(&mut self.session.queue);
-        self.emit(EventKind::Queue(self.session.queue.clone()));
+        let result = change(&mut self.conversation.queue);
+        self.emit(EventKind::Queue(self.conversation.queue.clone()));
         result
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use super::SessionState;
+use super::JournalState;
 use crate::protocol::{Body, Check, Entry, ToolState, TurnRecord};
 use crate::store::Direction;
 use crate::tools::{Refusal, ToolEffect, ToolOutput};
@@ -120,7 +120,7 @@ impl TurnLog {
     }
 }
 
-impl SessionState {
+impl JournalState {
     pub fn log(&self) -> &TurnLog {
         &self.log
     }

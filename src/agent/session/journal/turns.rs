@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{SessionState, TurnLog};
+use super::{JournalState, TurnLog};
 use crate::agent::context::prompts;
 use crate::protocol::*;
 use crate::store::{Change, Direction};
 use crate::tools::SeenFiles;
 
-impl SessionState {
+impl JournalState {
     pub fn turn(&self) -> Option<TurnId> {
         self.turn.map(|(id, _)| id)
     }
@@ -23,13 +23,16 @@ impl SessionState {
         self.work.as_ref()
     }
 
-    /// Announces that work has begun, unless some is running. To a client, all that runs without a pause is one turn.
-    pub fn begin_work(&mut self) {
-        if self.work.is_none() {
-            let work = self.work.insert(WorkId(fresh_id())).clone();
-            self.offer(None);
-            self.emit(EventKind::TurnStarted(work));
+    /// Announces that work has begun, unless some is running, and returns its id. To a client, all that runs without a
+    /// pause is one turn.
+    pub fn begin_work(&mut self) -> WorkId {
+        if let Some(work) = &self.work {
+            return work.clone();
         }
+        let work = self.work.insert(WorkId(fresh_id())).clone();
+        self.set_setup_prompt(None);
+        self.emit(EventKind::TurnStarted(work.clone()));
+        work
     }
 
     pub fn end_work(&mut self, outcome: Outcome, answer: Option<String>) {
@@ -37,12 +40,6 @@ impl SessionState {
         self.hold_queue();
         self.retry_saving();
         self.emit(EventKind::TurnEnded { outcome, answer });
-    }
-
-    pub fn retry_saving(&mut self) {
-        self.save();
-        self.store.retry_saving();
-        self.report_saving();
     }
 
     /// Begins a turn, whose first entry has to be added before the lock is released. `subject` titles a session that
@@ -53,7 +50,7 @@ impl SessionState {
         self.log = TurnLog::beginning();
         self.begin_work();
         self.touch();
-        let History { checkpoint, messages } = &*self.session.history;
+        let History { checkpoint, messages } = &*self.conversation.history;
         let is_fresh = checkpoint.is_none() && messages.iter().all(|message| matches!(message, Message::Note(_)));
         if is_fresh || self.header().title.is_empty() {
             self.title_after(subject);
@@ -112,20 +109,20 @@ impl SessionState {
     }
 
     pub fn seen_files(&self) -> Arc<SeenFiles> {
-        self.session.seen_files.clone()
+        self.conversation.seen_files.clone()
     }
 
     pub fn history(&self) -> Arc<History> {
-        self.session.history.clone()
+        self.conversation.history.clone()
     }
 
     pub(super) fn newest_entry(&self) -> EntryId {
-        EntryId(self.session.next_entry.saturating_sub(1))
+        EntryId(self.conversation.next_entry.saturating_sub(1))
     }
 
     pub fn append(&mut self, message: Message) {
         self.unsaved.push(Change::Message(self.newest_entry(), message.clone()));
-        Arc::make_mut(&mut self.session.history).messages.push(message);
+        Arc::make_mut(&mut self.conversation.history).messages.push(message);
     }
 
     pub fn append_note(&mut self, text: String) {
@@ -134,7 +131,8 @@ impl SessionState {
 
     /// Puts a note before the request that the model is about to answer, as a small model heeds best what comes last.
     pub fn introduce_request(&mut self, note: String) {
-        let request = self.session.history.messages.last().filter(|last| matches!(last, Message::User(_))).cloned();
+        let request =
+            self.conversation.history.messages.last().filter(|last| matches!(last, Message::User(_))).cloned();
         let request = request.filter(|request| self.retract(request));
         self.append_note(note);
         if let Some(request) = request {
@@ -144,14 +142,14 @@ impl SessionState {
 
     /// Takes all that has followed the latest request out of the history.
     pub fn return_to_request(&mut self) {
-        let messages = &mut Arc::make_mut(&mut self.session.history).messages;
+        let messages = &mut Arc::make_mut(&mut self.conversation.history).messages;
         let Some(request) = messages.iter().rposition(|message| matches!(message, Message::User(_))) else { return };
         self.unsaved.extend(messages.drain(request + 1..).map(|_| Change::RetractLastMessage));
     }
 
     /// Gives each call an id that no other has.
     pub fn name_calls(&self, calls: &mut [ToolCall]) {
-        let earlier = self.session.history.messages.iter().filter_map(|message| match message {
+        let earlier = self.conversation.history.messages.iter().filter_map(|message| match message {
             Message::ToolResult { call_id, .. } => Some(call_id.clone()),
             _ => None,
         });
@@ -166,15 +164,15 @@ impl SessionState {
 
     /// Takes the request out of the history if nothing has followed it, and says whether it did.
     pub fn retract(&mut self, request: &Message) -> bool {
-        let retracted = Arc::make_mut(&mut self.session.history).messages.pop_if(|last| last == request).is_some();
+        let retracted = Arc::make_mut(&mut self.conversation.history).messages.pop_if(|last| last == request).is_some();
         self.unsaved.extend(retracted.then_some(Change::RetractLastMessage));
         retracted
     }
 
     pub fn replace_history(&mut self, checkpoint: Checkpoint, messages: Vec<Message>) {
         self.unsaved.extend([Change::ForgetUndone, Change::Checkpoint(self.newest_entry(), checkpoint.clone())]);
-        self.session.history = Arc::new(History { checkpoint: Some(checkpoint), messages: Vec::new() });
-        self.session.seen_files = Arc::default();
+        self.conversation.history = Arc::new(History { checkpoint: Some(checkpoint), messages: Vec::new() });
+        self.conversation.seen_files = Arc::default();
         for message in messages {
             self.append(message);
         }
@@ -216,10 +214,11 @@ impl SessionState {
         self.account(|accounting| accounting.floor = 0);
         self.unsaved.push(change);
         if let Some(contents) = self.read(|database, session| database.contents(session)) {
-            (self.session.history, self.session.agenda) = (Arc::new(contents.history), contents.agenda);
+            self.conversation.history = Arc::new(contents.history);
+            self.conversation.agenda = contents.agenda;
         }
-        self.session.seen_files = Arc::default();
-        self.session.view.selected = None;
+        self.conversation.seen_files = Arc::default();
+        self.conversation.view.selected = None;
         self.show_session();
         self.refresh_sessions();
     }

@@ -8,7 +8,7 @@ use super::context::TurnContext;
 use super::intent::Intent;
 use super::prose::{ends_with_question, sentences, words};
 use super::user_request::Request;
-use super::{End, checks};
+use super::{WorkResult, checks};
 use crate::agent::context::prompts;
 use crate::agent::models::active_model::Role;
 use crate::agent::models::edit_format::Evidence;
@@ -103,18 +103,18 @@ impl Reviewer {
     }
 
     /// Ends a turn whose model can no longer be asked.
-    pub fn accept_as_it_is(&self, answer: String, request: &Request, cx: &TurnContext) -> End {
+    pub fn accept_as_it_is(&self, answer: String, request: &Request, cx: &TurnContext) -> WorkResult {
         let log = cx.journal().root().lock().log().clone();
         match FalseClaim::find(&answer, request, &log, cx) {
-            Some(claim) => End::Failed(claim.mark(cx)),
-            None => End::Answered(Outcome::Complete, answer),
+            Some(claim) => WorkResult::Failed(claim.mark(cx)),
+            None => WorkResult::Answered(Outcome::Complete, answer),
         }
     }
 
     /// Runs the project's check if the last edit has had none. Returns a note for the model if that fails.
     async fn run_check(&mut self, log: &TurnLog, cx: &TurnContext) -> Option<String> {
         // A sub-agent leaves the check to its parent.
-        let is_wanted = cx.environment.settings.guards.verify && cx.model.role == Role::Main;
+        let is_wanted = cx.settings().guards.verify && cx.model.role == Role::Main;
         if !is_wanted || log.record.check.is_some() || log.edits == self.checked_edits {
             return None;
         }

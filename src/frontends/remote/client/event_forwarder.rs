@@ -14,66 +14,73 @@ pub const STOP_CONFIRMED: &str = "The server has confirmed the stop";
 const MAX_OUTAGE_REASONS: usize = 8;
 
 /// Whether the client takes a turn to be under way.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Turn {
-    #[default]
     None,
     /// The client waits for an end, though nothing has started yet.
     Requested,
     Running,
 }
 
-/// The session, status and turn as the client has last been told them.
+/// What the client has been told.
 #[derive(Default)]
-pub struct ClientState {
-    pub session: SessionId,
-    pub status: Status,
-    pub turn: Turn,
-    /// The id of the last work that has started.
-    pub work: WorkId,
+pub struct Shown {
+    pub state: ClientState,
+    /// The client has sent a request, and waits for the end of its turn.
+    awaits_turn: bool,
     /// The turn is this client's, and not that of another on the same server.
     pub owns_turn: bool,
-    pub approval: Option<Approval>,
     pub has_entries: bool,
     /// The reasons that have been given for the present outage.
     outage_reasons: Vec<String>,
-    sequence: u64,
+}
+
+impl Shown {
+    pub fn turn(&self) -> Turn {
+        if self.state.is_working() {
+            Turn::Running
+        } else if self.awaits_turn {
+            Turn::Requested
+        } else {
+            Turn::None
+        }
+    }
 }
 
 /// Sends events to the local client, and tracks the state that they give it.
 pub struct EventForwarder {
     pub events: EventSender,
-    shown: Mutex<ClientState>,
+    shown: Mutex<Shown>,
     can_ask: bool,
 }
 
 impl EventForwarder {
     pub fn new(events: EventSender, status: Status, can_ask: bool) -> Self {
-        Self { events, shown: Mutex::new(ClientState { status, ..ClientState::default() }), can_ask }
+        Self { events, shown: Mutex::new(Shown { state: ClientState::new(status), ..Shown::default() }), can_ask }
     }
 
-    pub fn shown(&self) -> MutexGuard<'_, ClientState> {
+    pub fn shown(&self) -> MutexGuard<'_, Shown> {
         self.shown.lock()
     }
 
     pub fn emit(&self, kind: EventKind) {
         let shown = &mut *self.shown();
+        // A resync tells of a running turn again.
+        let is_repeat = matches!(kind, EventKind::TurnStarted(_)) && shown.state.is_working();
         match &kind {
-            EventKind::TurnStarted(work) => {
-                shown.work.clone_from(work);
-                if std::mem::replace(&mut shown.turn, Turn::Running) == Turn::Running {
-                    return;
-                }
+            EventKind::TurnEnded { .. } => {
+                shown.awaits_turn = false;
+                shown.owns_turn = false;
             }
-            EventKind::TurnEnded { .. } => (shown.turn, shown.owns_turn) = Default::default(),
-            EventKind::ApprovalAsked(approval) => shown.approval = Some(approval.clone()),
-            EventKind::ApprovalSettled(_) => shown.approval = None,
             EventKind::SessionOpened(page, _) => shown.has_entries = !page.entries.is_empty(),
             EventKind::Entry(_) => shown.has_entries = true,
             _ => {}
         }
-        shown.sequence += 1;
-        self.events.send(Event { session: shown.session.clone(), turn: None, sequence: shown.sequence, kind });
+        let event = Event::new(shown.state.session.clone(), kind);
+        shown.state.fold(&event);
+        if !is_repeat {
+            self.events.send(event);
+        }
     }
 
     pub fn notify(&self, notice: Notice) {
@@ -81,38 +88,37 @@ impl EventForwarder {
     }
 
     pub fn update_status(&self, update: impl FnOnce(&mut Status)) {
-        let before = self.shown().status.clone();
+        let before = self.shown().state.status.clone();
         let mut status = before.clone();
         update(&mut status);
         if status != before {
-            self.shown().status = status.clone();
             self.emit(EventKind::Status(status));
         }
     }
 
-    /// Tells the client whether the server can be reached. `trouble` is `None` while it can.
-    pub fn show_connection(&self, trouble: Option<String>) {
-        let was_lost = self.shown().status.connection == Connection::Lost;
-        let connection = if trouble.is_some() { Connection::Lost } else { Connection::Connected };
+    /// Tells the client whether the server can be reached. `error` is `None` while it can.
+    pub fn show_connection(&self, error: Option<String>) {
+        let was_lost = self.shown().state.status.connection == Connection::Lost;
+        let connection = if error.is_some() { Connection::Lost } else { Connection::Connected };
         self.update_status(|status| status.connection = connection);
-        if was_lost != trouble.is_some() && self.shown().turn == Turn::Running {
+        if was_lost != error.is_some() && self.shown().turn() == Turn::Running {
             let waiting =
                 Activity::Progress { title: "Waiting for the server".into(), detail: String::new(), bytes: None };
             self.emit(EventKind::Activity(if was_lost { Activity::Model(String::new()) } else { waiting }));
         }
         // The first reason is often only that the connection has ended. A later one, such as a server that has come
         // back with another token, says what to do.
-        let Some(trouble) = trouble else {
+        let Some(error) = error else {
             self.shown().outage_reasons.clear();
             if was_lost {
                 self.notify(Notice::info("Connected again"));
             }
             return;
         };
-        let is_new = !self.shown().outage_reasons.contains(&trouble);
+        let is_new = !self.shown().outage_reasons.contains(&error);
         if is_new && self.shown().outage_reasons.len() < MAX_OUTAGE_REASONS {
-            self.notify(Notice::warning(format!("Reconnecting. {trouble}")));
-            self.shown().outage_reasons.push(trouble);
+            self.notify(Notice::warning(format!("Reconnecting. {error}")));
+            self.shown().outage_reasons.push(error);
         }
     }
 
@@ -138,7 +144,7 @@ impl EventForwarder {
     }
 
     pub fn withdraw_approval(&self) {
-        let approval = self.shown().approval.take();
+        let approval = self.shown().state.approval.clone();
         if let Some(approval) = approval {
             self.emit(EventKind::ApprovalSettled(approval.id));
         }
@@ -147,15 +153,13 @@ impl EventForwarder {
     /// Tells the client that the turn has ended, unless it waits for no end.
     pub fn end_turn(&self, outcome: Outcome, answer: Option<String>) {
         self.withdraw_approval();
-        if self.shown().turn != Turn::None {
+        if self.shown().turn() != Turn::None {
             self.emit(EventKind::TurnEnded { outcome, answer });
         }
     }
 
-    pub fn say_unconfirmed(&self, trouble: impl std::fmt::Display) {
-        self.notify(Notice::warning(format!(
-            "The stop is unconfirmed, and the server may still be working. {trouble}"
-        )));
+    pub fn say_unconfirmed(&self, error: impl std::fmt::Display) {
+        self.notify(Notice::warning(format!("The stop is unconfirmed, and the server may still be working. {error}")));
     }
 
     pub fn say_unheard(&self) {
@@ -163,65 +167,65 @@ impl EventForwarder {
     }
 
     /// Notes an op as it comes from the client, and returns it unless it needs no server.
-    pub fn receive(&self, op: Op) -> Option<Op> {
-        match op {
+    pub fn receive(&self, received: ReceivedOp) -> Option<ReceivedOp> {
+        match &received.op {
             Op::Presenting(_) => {}
-            Op::ListModels => self.emit(EventKind::Models(Err(NOT_OFFERED.into()))),
-            Op::SlashCommand(SlashCommand::Session) => {
-                let facts = {
-                    let ClientState { session, status, .. } = &*self.shown();
-                    vec![
-                        InfoRow::new("Id", session),
-                        InfoRow::new("Server", &status.server),
-                        InfoRow::new("Workspace", &status.workspace),
-                    ]
-                };
-                self.emit(EventKind::Response(Ok(Response::sheet("Session", vec![("This session", facts)]))));
+            Op::ListModels | Op::SetKey(_) => self.fail(received, NOT_OFFERED),
+            Op::Command(invocation) if invocation.name == "session" => {
+                let ClientState { session, status, .. } = &self.shown().state;
+                let rows = vec![
+                    InfoRow::new("Id", session),
+                    InfoRow::new("Server", &status.server),
+                    InfoRow::new("Workspace", &status.workspace),
+                ];
+                received
+                    .responder
+                    .respond(Ok(OpOutput::Command(CommandOutput::sheet("Session", vec![("This session", rows)]))));
             }
-            Op::Submit { .. } if self.shown().turn == Turn::None => {
-                self.shown().turn = Turn::Requested;
-                return Some(op);
+            Op::Submit { .. } if self.shown().turn() == Turn::None => {
+                self.shown().awaits_turn = true;
+                return Some(received);
             }
-            op => return Some(op),
+            _ => return Some(received),
         }
         None
     }
 
     /// Answers an op that a cancel has kept from the server.
-    pub fn withdraw(&self, op: Op) {
-        self.decline(op, Notice::warning("Stopped before it was sent"), Outcome::Stopped);
+    pub fn withdraw(&self, received: ReceivedOp) {
+        self.decline(received, Notice::warning("Stopped before it was sent"), Outcome::Stopped);
     }
 
     /// Answers an op that was not carried out.
-    pub fn fail(&self, op: Op, reason: impl ToString) {
-        self.decline(op, Notice::error(reason.to_string()), Outcome::Failed);
+    pub fn fail(&self, received: ReceivedOp, reason: impl ToString) {
+        self.decline(received, Notice::error(reason.to_string()), Outcome::Failed);
     }
 
-    pub fn decline(&self, op: Op, notice: Notice, outcome: Outcome) {
+    /// Answers an op with the reason in `notice`. A request is handed back as a local agent would, and its turn ends
+    /// with `outcome`.
+    pub fn decline(&self, ReceivedOp { op, responder, .. }: ReceivedOp, notice: Notice, outcome: Outcome) {
         let reason = notice.text.clone();
         match op {
             Op::Submit { text, delivery, .. } => {
                 self.emit(EventKind::Returned(text));
                 self.notify(notice);
-                let (turn, work) = {
-                    let shown = self.shown();
-                    (shown.turn, shown.work.clone())
-                };
+                let turn = self.shown().turn();
+                let running = self.shown().state.work.clone();
                 if turn == Turn::Requested || (turn == Turn::Running && delivery.is_none()) {
                     self.emit(EventKind::TurnEnded { outcome, answer: None });
                     // The running turn is another client's, and goes on.
-                    (turn == Turn::Running).then(|| self.emit(EventKind::TurnStarted(work)));
+                    if let Some(work) = running {
+                        self.emit(EventKind::TurnStarted(work));
+                    }
                 }
+                responder.respond(Ok(OpOutput::HandedBack(reason)));
             }
             Op::NewSession | Op::OpenSession(_) => {
-                self.emit(EventKind::Response(Err(format!("The session is not changed. {reason}"))))
+                responder.respond(Err(format!("The session is not changed. {reason}").into()));
             }
-            Op::SlashCommand(_) | Op::DeleteSession(_) => self.emit(EventKind::Response(Err(reason))),
-            Op::Input(_) => self.emit(EventKind::Receipt(Err(reason.into()))),
-            Op::ReadEntries { .. } => self.emit(EventKind::EntriesRead(Err(reason))),
-            Op::ReadDocument(_) => self.emit(EventKind::Document(Err(reason))),
-            Op::Mark(number) => self.emit(EventKind::Mark(number)),
-            _ => self.notify(notice),
+            // These change only what events tell, so nobody waits for their reply.
+            Op::Sync | Op::ListSessions | Op::CheckModel | Op::SaveView(..) | Op::Answer(..) => self.notify(notice),
+            _ => responder.respond(Err(reason.into())),
         }
     }
 }

@@ -97,7 +97,7 @@ impl Http {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, RequestError> {
-        let response = request.send().await.map_err(|error| self.trouble(&error))?;
+        let response = request.send().await.map_err(|error| self.error(&error))?;
         let status = response.status();
         let reason = match status.as_u16() {
             200..300 => return Ok(response),
@@ -113,7 +113,7 @@ impl Http {
     async fn read(&self, mut response: Response) -> Result<Flat, RequestError> {
         let mut bytes = Vec::new();
         let unreadable = |cause| RequestError::Unknown(format!("{} has sent {cause}", self.server));
-        while let Some(piece) = response.chunk().await.map_err(|error| self.trouble(&error))? {
+        while let Some(piece) = response.chunk().await.map_err(|error| self.error(&error))? {
             bytes.extend_from_slice(&piece);
             if bytes.len() > MAX_REPLY_BYTES {
                 return Err(unreadable(format!("more than {} MiB", MAX_REPLY_BYTES >> 20)));
@@ -126,7 +126,7 @@ impl Http {
         RequestError::Unknown(format!("{} has not answered in time", self.server))
     }
 
-    fn trouble(&self, error: &reqwest::Error) -> RequestError {
+    fn error(&self, error: &reqwest::Error) -> RequestError {
         if self.server.uses_tls()
             && error.is_connect()
             && let Some(explanation) = handshake::explain_failure(&self.server, error)

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::Token;
 use super::flat::{Flat, session_id};
-use super::server_message::{LINK_VERSION, OFFERED_OVER_LINK};
+use super::link::{LINK_VERSION, OFFERED_OVER_LINK};
 use crate::config::{Host, Settings};
 use crate::protocol::*;
 
@@ -42,17 +42,24 @@ pub struct Client {
 }
 
 /// Returns what a client can show before the server has said anything.
-pub fn initial_status(server: &Host) -> Status {
-    Status { server: server.to_string(), connection: Connection::Connecting, ..Status::default() }
+pub fn initial_status(server: &Host, commands: AgentCommands) -> Status {
+    Status { server: server.to_string(), connection: Connection::Connecting, commands, ..Status::default() }
 }
 
 impl Client {
     /// Returns a client that has yet to connect. Without anybody to ask, it refuses the approvals of its own turns.
-    pub fn new(server: &Host, token: Token, settings: &Settings, can_ask: bool, events: EventSender) -> Result<Self> {
+    pub fn new(
+        server: &Host,
+        token: Token,
+        settings: &Settings,
+        status: Status,
+        can_ask: bool,
+        events: EventSender,
+    ) -> Result<Self> {
         let http = Http::new(server, token, settings.remote.request_timeout)?;
         Ok(Self {
             http,
-            forwarder: EventForwarder::new(events, initial_status(server), can_ask),
+            forwarder: EventForwarder::new(events, status, can_ask),
             hello: Flat::default(),
             is_window: false,
         })
@@ -65,12 +72,11 @@ impl Client {
         self.hello = loop {
             match self.http.get("/v1/hello").await {
                 Ok(hello) => break hello,
-                Err(trouble @ (RequestError::Unsent(_) | RequestError::Unknown(_))) if is_window => {
-                    self.forwarder
-                        .update_status(|status| status.readiness = Readiness::Unavailable(trouble.to_string()));
+                Err(error @ (RequestError::Unsent(_) | RequestError::Unknown(_))) if is_window => {
+                    self.forwarder.update_status(|status| status.readiness = Readiness::Unavailable(error.to_string()));
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
-                Err(trouble) => return Err(trouble.into()),
+                Err(error) => return Err(error.into()),
             }
         };
         ensure!(self.hello.number("protocol") == Some(1), "{} does not speak remote protocol 1", self.http.server);
@@ -93,7 +99,7 @@ impl Client {
                 Some(self.resume(newest.ok_or(anyhow!("The server has no session to continue."))?.summary.id).await?)
             }
         };
-        self.forwarder.shown().session = session.unwrap_or_default();
+        self.forwarder.shown().state.session = session.unwrap_or_default();
         Ok(self.status_from_hello())
     }
 
@@ -103,7 +109,7 @@ impl Client {
             // Too busy to select it, but perhaps busy with this very one.
             Err(RequestError::Refused(409, _)) if self.http.selected_session().await?.as_ref() == Some(&id) => Ok(id),
             selected => {
-                selected.map(|_| id.clone()).map_err(|trouble| anyhow!("Session {id} cannot be resumed. {trouble}"))
+                selected.map(|_| id.clone()).map_err(|error| anyhow!("Session {id} cannot be resumed. {error}"))
             }
         }
     }
@@ -114,7 +120,7 @@ impl Client {
 
     fn status_from_hello(&self) -> Status {
         let hello = &self.hello;
-        let mut status = initial_status(&self.http.server);
+        let mut status = initial_status(&self.http.server, self.forwarder.shown().state.status.commands.clone());
         let or = |name, placeholder: &str| {
             Some(hello.text(name)).filter(|text| !text.is_empty()).unwrap_or(placeholder).to_owned()
         };
@@ -153,11 +159,11 @@ impl Client {
             v1::serve(&self, end).await
         }
         let shown = self.forwarder.shown();
-        session_id(&shown.session.0).filter(|_| shown.has_entries)
+        session_id(&shown.state.session.0).filter(|_| shown.has_entries)
     }
 
     /// Returns how long a turn is waited for while the server cannot be reached.
-    fn patience(&self) -> Duration {
+    fn outage_timeout(&self) -> Duration {
         4 * self.http.timeout
     }
 }

@@ -42,20 +42,20 @@ pub async fn row(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answered
     let [cursor] = parameters(&uri, ["after"])?;
     let cursor = decimal(cursor)?;
     // Once asked, the agent keeps the list up with its own changes.
-    if cursor == 0 || agent_link.state().sessions.is_empty() {
-        agent_link.request_queue().await.call(Op::ListSessions).await?;
+    if cursor == 0 || agent_link.state().agent.sessions.is_empty() {
+        agent_link.call(Op::ListSessions).await??;
     }
     let state = agent_link.state();
     // The agent lists no session without content, but clients of protocol 1 look for the selected one in the list.
     // Having had no activity, it comes last, which leaves the first row as the session to continue.
-    let is_selected_listed = state.sessions.iter().any(|session| session.id == state.session);
-    let row = match state.sessions.get(cursor as usize) {
+    let is_selected_listed = state.agent.sessions.iter().any(|session| session.id == state.agent.session);
+    let row = match state.agent.sessions.get(cursor as usize) {
         Some(SessionSummary { id, title, model }) => Some(json!({
             "event": "session", "id": id, "title": title, "model": model,
-            "current": u8::from(*id == state.session), "empty": 0,
+            "current": u8::from(*id == state.agent.session), "empty": 0,
         })),
-        None if cursor as usize == state.sessions.len() && !is_selected_listed => Some(json!({
-            "event": "session", "id": state.session, "title": EMPTY_SESSION_TITLE, "model": state.status.model,
+        None if cursor as usize == state.agent.sessions.len() && !is_selected_listed => Some(json!({
+            "event": "session", "id": state.agent.session, "title": EMPTY_SESSION_TITLE, "model": state.agent.status.model,
             "current": 1, "empty": 1,
         })),
         None => None,
@@ -67,40 +67,35 @@ pub async fn entry(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answer
     let [id, cursor] = parameters(&uri, ["id", "after"])?;
     let session = session_id(id).ok_or_else(|| Failure::missing(NO_SESSION))?;
     let cursor = decimal(cursor).map_err(|Failure(_, text)| Failure::missing(text))?;
-    let mut request_queue = agent_link.request_queue().await;
-    let mut reading = std::mem::take(&mut agent_link.state().reading);
-    if cursor == 0 || cursor < reading.skipped || reading.session != session {
-        reading = TranscriptCursor { session: session.clone(), ..TranscriptCursor::default() };
+    let mut page = std::mem::take(&mut agent_link.state().transcript_cursor);
+    if cursor == 0 || cursor < page.skipped || page.session != session {
+        page = TranscriptCursor { session: session.clone(), ..TranscriptCursor::default() };
     }
-    while cursor - reading.skipped >= reading.items.len() as u64 {
-        let answers = request_queue.call(Op::ReadEntries { session: session.clone(), after: reading.last }).await?;
-        let read =
-            answers.into_iter().find_map(|kind| if let EventKind::EntriesRead(read) = kind { read.ok() } else { None });
-        let records = read.ok_or_else(|| Failure::missing(NO_SESSION))?;
+    while cursor - page.skipped >= page.items.len() as u64 {
+        let read = agent_link.call(Op::ReadEntries { session: session.clone(), after: page.last }).await?;
+        let Ok(OpOutput::Entries(records)) = read else { return Err(Failure::missing(NO_SESSION)) };
         let Some(last) = records.last() else { break };
-        reading.last = Some(last.entry.id);
-        reading.skipped += reading.items.len() as u64;
-        reading.items = records.into_iter().filter_map(message::of_record).collect();
+        page.last = Some(last.entry.id);
+        page.skipped += page.items.len() as u64;
+        page.items = records.into_iter().filter_map(message::of_record).collect();
     }
-    let item = reading.items.get((cursor - reading.skipped) as usize).cloned();
-    agent_link.state().reading = reading;
+    let item = page.items.get((cursor - page.skipped) as usize).cloned();
+    agent_link.state().transcript_cursor = page;
     Ok(numbered(item, cursor))
 }
 
 pub async fn create(State(agent_link): State<Arc<AgentLink>>) -> Answered {
-    let mut request_queue = agent_link.request_queue().await;
-    request_queue.call_for(None, Some(Op::NewSession), |state| ensure_idle(state)).await?;
-    Ok(Json(json!({"id": agent_link.state().session})))
+    let _alone = agent_link.one_at_a_time.lock().await;
+    agent_link.call(Op::NewSession).await??;
+    Ok(Json(json!({"id": agent_link.state().agent.session})))
 }
 
 pub async fn select(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
-    let mut request_queue = agent_link.request_queue().await;
+    let _alone = agent_link.one_at_a_time.lock().await;
     ensure_idle(&agent_link.state())?;
     let session = session_id(Flat::parse(&body)?.text("id")).ok_or("id is not that of a session")?;
-    if agent_link.state().session != session {
-        request_queue.call(Op::OpenSession(session.clone())).await?;
-    }
-    if agent_link.state().session == session {
+    let is_selected = agent_link.state().agent.session == session;
+    if is_selected || agent_link.call(Op::OpenSession(session)).await?.is_ok() {
         Ok(Json(json!({"ok": true})))
     } else {
         Err(Failure::missing(NO_SESSION))

@@ -17,13 +17,13 @@ use tokio::time::timeout;
 use super::agent_link::{self, AgentLink};
 use super::history::NO_SESSION;
 use super::replay_buffer::encode;
-use super::request_queue::RequestQueue;
+
 use super::routes::{Answered, decimal, parameters};
 use super::transport::{Deadline, Json, REQUEST_TIMEOUT};
 use super::v1_event_log::ClientFeatures;
 use super::{Failure, turns};
 use crate::frontends::remote::flat::Flat;
-use crate::frontends::remote::server_message::ServerMessage;
+use crate::frontends::remote::link::{LinkCommand, LinkOp, ServerMessage};
 use crate::protocol::*;
 
 /// The most streams that may be open. The other connections are kept for requests.
@@ -56,8 +56,8 @@ impl Stream {
     /// Returns the next lines. `None` ends the stream, and its client comes back if it still can.
     async fn next(&mut self) -> Option<Bytes> {
         self.deadline.renew(self.beat + REQUEST_TIMEOUT);
-        if let Some(news) = self.opening.take() {
-            return encode(self.cursor, &news);
+        if let Some(message) = self.opening.take() {
+            return encode(self.cursor, &message);
         }
         let mut changes = self.agent_link.changed.subscribe();
         let lines = async {
@@ -134,8 +134,8 @@ impl Envelope {
         Ok(())
     }
 
-    fn tell(&self, state: &mut agent_link::State, news: fn(u64) -> ServerMessage) {
-        state.replay_buffer.keep(Some(self.client.clone()), &news(self.number));
+    fn tell(&self, state: &mut agent_link::State, message: fn(u64) -> ServerMessage) {
+        state.replay_buffer.keep(Some(self.client.clone()), &message(self.number));
     }
 
     /// Stops the work that the client means. A cancel that is late must not stop the turn that another client has
@@ -143,49 +143,52 @@ impl Envelope {
     async fn stop(&self, agent_link: &AgentLink, after: AfterCancel) -> Answered {
         let is_meant = |state: &mut agent_link::State| {
             self.admit(state)?;
-            Ok(state.starter.as_ref() == Some(&self.client) || state.work.as_ref() == Some(&self.work))
+            Ok(state.starter.as_ref() == Some(&self.client) || state.agent.work.as_ref() == Some(&self.work))
         };
         turns::stop(agent_link, after, is_meant).await
     }
 
-    async fn carry_out(
-        &self,
-        request_queue: &mut RequestQueue<'_>,
-        agent_link: &AgentLink,
-        op: Option<Op>,
-    ) -> Answered {
-        let is_in_session = matches!(op, Some(Op::Submit { .. } | Op::SlashCommand(_)));
+    async fn carry_out(&self, agent_link: &AgentLink, op: Option<Op>) -> Answered {
+        let is_in_session = matches!(op, Some(Op::Submit { .. } | Op::Command(_)));
         let changes_session = matches!(op, Some(Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_)));
         let must_select = {
             let state = &mut *agent_link.state();
             self.admit(state)?;
-            let must_select = is_in_session && state.session != self.session;
+            let must_select = is_in_session && state.agent.session != self.session;
             if must_select || op.as_ref().is_some_and(|op| op.is_stopped_by(AfterCancel::GoOn)) {
                 turns::ensure_idle(state)?;
             }
-            if state.work.is_none() && (is_in_session || changes_session) {
+            if state.agent.work.is_none() && (is_in_session || changes_session) {
                 self.tell(state, ServerMessage::Taking);
             }
             must_select
         };
         if must_select {
-            request_queue
-                .call(Op::OpenSession(self.session.clone()))
-                .await
-                .map_err(|Failure(_, text)| Failure::conflict(text))?;
+            // If the session cannot be opened, the check below says so.
+            let opened = agent_link.call(Op::OpenSession(self.session.clone())).await;
+            let _ = opened.map_err(|Failure(_, text)| Failure::conflict(text))?;
         }
-        let echoes_first_request = op == Some(Op::SlashCommand(SlashCommand::ResumeQueue));
-        let is_still_wanted = |state: &mut agent_link::State| {
+        let Some(op) = op else { return Ok(Json(json!({"ok": true}))) };
+        // The checks and the sending are one step, so that no cancel falls between them.
+        let taken = {
+            let state = &mut *agent_link.state();
+            if state.replay_buffer.client(&self.client).number != self.number {
+                return Err(Failure::conflict(OVERTAKEN));
+            } else if is_in_session && state.agent.session != self.session {
+                return Err(Failure::conflict(NO_SESSION));
+            }
+            let echoes_first_request = LinkCommand::in_op(&op) == Some(LinkCommand::ResumeQueue);
             state.event_log.next_features =
                 ClientFeatures { has_tool_events: true, is_linked: true, echoes_first_request };
-            match state.replay_buffer.client(&self.client).number == self.number {
-                true if is_in_session && state.session != self.session => Err(Failure::conflict(NO_SESSION)),
-                true => Ok(()),
-                false => Err(Failure::conflict(OVERTAKEN)),
-            }
+            agent_link.forward(state, &self.client, op)?
         };
-        request_queue.call_for(Some(&self.client), op, is_still_wanted).await.map(|_| Json(json!({"ok": true})))
+        taken.await.map(|()| Json(json!({"ok": true})))
     }
+}
+
+fn parse_op(json: &str, commands: &AgentCommands) -> Result<Op, String> {
+    let op: LinkOp = serde_json::from_str(json).map_err(|error| format!("this server does not offer that: {error}"))?;
+    op.into_op(commands).map_err(|problem| problem.to_string())
 }
 
 /// Carries out a client's op. Without an op, it only makes sure that no earlier request of the client is still to
@@ -197,13 +200,15 @@ pub async fn op(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answer
     let session = SessionId(body.string("session")?.into());
     let work = WorkId(body.string("turn")?.into());
     let envelope = Envelope { client: client_name(body.string("client")?)?, number, cursor, session, work };
-    let op = Some(body.string("op")?).filter(|text| !text.is_empty()).map(serde_json::from_str::<Op>).transpose();
-    // The verdict is sent while the request queue is held, so that it never falls in the middle of another request.
-    let (answered, _request_queue) = match op.map_err(|error| format!("this server does not offer that: {error}"))? {
-        Some(Op::Cancel(after)) => (envelope.stop(&agent_link, after).await, agent_link.request_queue().await),
+    let commands = agent_link.state().agent.status.commands.clone();
+    let op =
+        Some(body.string("op")?).filter(|json| !json.is_empty()).map(|json| parse_op(json, &commands)).transpose()?;
+    // The verdict is sent under the lock, so that it never falls in the middle of another request.
+    let (answered, _alone) = match op {
+        Some(Op::Cancel(after)) => (envelope.stop(&agent_link, after).await, agent_link.one_at_a_time.lock().await),
         op => {
-            let mut request_queue = agent_link.request_queue().await;
-            (envelope.carry_out(&mut request_queue, &agent_link, op).await, request_queue)
+            let alone = agent_link.one_at_a_time.lock().await;
+            (envelope.carry_out(&agent_link, op).await, alone)
         }
     };
     // An agent that is slow to answer has the op all the same.

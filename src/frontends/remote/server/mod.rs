@@ -6,7 +6,7 @@ mod history;
 mod instance_lock;
 mod link_routes;
 mod replay_buffer;
-mod request_queue;
+
 mod routes;
 mod transport;
 mod turns;
@@ -23,7 +23,7 @@ use tokio::net::TcpListener;
 
 use super::Token;
 use crate::config::Settings;
-use crate::protocol::ClientHandle;
+use crate::protocol::{ClientHandle, Op, OpError};
 
 /// The name, settings and token with which an agent is served to other machines.
 pub struct Server {
@@ -46,7 +46,8 @@ impl Server {
             agent_link.server.settings.remote.allows_plain_http,
         );
         let serve = async {
-            agent_link.learn_state().await;
+            // If the agent does not answer, each request says so.
+            let _ = agent_link.call(Op::Sync).await;
             admission.accept(listener).await
         };
         tokio::select! {
@@ -83,5 +84,15 @@ impl From<String> for Failure {
 impl From<&str> for Failure {
     fn from(text: &str) -> Self {
         text.to_owned().into()
+    }
+}
+
+impl From<OpError> for Failure {
+    fn from(error: OpError) -> Self {
+        match error {
+            OpError::Busy => Self::conflict("the server is busy with a turn"),
+            OpError::SessionClosed => Self::conflict(error.to_string()),
+            OpError::Failed(reason) => reason.into(),
+        }
     }
 }

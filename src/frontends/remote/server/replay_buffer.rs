@@ -5,53 +5,12 @@ use std::time::{Instant, SystemTime};
 
 use axum::body::Bytes;
 
-use crate::frontends::remote::server_message::{Line, ServerMessage};
-use crate::protocol::{EventKind, Op};
+use crate::frontends::remote::link::{Line, ServerMessage};
 
 const KEPT_BYTES: usize = 16 << 20;
 /// The size in bytes at which one write to a stream is cut off.
 const BATCH_BYTES: usize = 64 << 10;
 const MAX_CLIENTS: usize = 256;
-
-/// A kind of answer, which goes to the client that has last asked for it and to no other.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Topic {
-    /// All that is answered before the next request is taken.
-    Direct,
-    Response,
-    Export,
-    Find,
-    Paths,
-    Search,
-}
-
-fn topic_asked(op: &Op) -> Topic {
-    match op {
-        Op::Submit { .. } | Op::SlashCommand(_) | Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_) => {
-            Topic::Response
-        }
-        Op::Export => Topic::Export,
-        Op::Find(_) => Topic::Find,
-        Op::FindPaths { .. } => Topic::Paths,
-        Op::SearchSessions(_) => Topic::Search,
-        _ => Topic::Direct,
-    }
-}
-
-/// Returns the topic that a message answers, or `None` if it is for everyone.
-fn topic_answered(news: &ServerMessage) -> Option<Topic> {
-    let ServerMessage::Event { kind, .. } = news else { return Some(Topic::Direct) };
-    Some(match **kind {
-        EventKind::Response(_) | EventKind::Returned(_) => Topic::Response,
-        EventKind::Exported(_) => Topic::Export,
-        EventKind::Found { .. } => Topic::Find,
-        EventKind::Paths { .. } => Topic::Paths,
-        EventKind::SessionsFound { .. } => Topic::Search,
-        EventKind::Page(_) | EventKind::Detail { .. } | EventKind::Document(_) => Topic::Direct,
-        EventKind::EntriesRead(_) | EventKind::Receipt(_) => Topic::Direct,
-        _ => return None,
-    })
-}
 
 /// What the server remembers of one linked client.
 pub struct Client {
@@ -71,21 +30,20 @@ pub struct ReplayBuffer {
     /// The lines, each with the one client that it is for, if it is not for all.
     lines: VecDeque<(Option<String>, Bytes)>,
     bytes: usize,
-    askers: HashMap<Topic, String>,
+
     clients: HashMap<String, Client>,
 }
 
 impl Default for ReplayBuffer {
     fn default() -> Self {
         let origin = SystemTime::UNIX_EPOCH.elapsed().map_or(1, |time| time.as_micros() as u64);
-        let (lines, bytes, askers, clients) = Default::default();
-        Self { origin, forgotten: origin, lines, bytes, askers, clients }
+        Self { origin, forgotten: origin, lines: VecDeque::new(), bytes: 0, clients: HashMap::new() }
     }
 }
 
-/// Returns a message as a line of JSON, or `None` for an event that stays on this machine.
-pub fn encode(seq: u64, news: &ServerMessage) -> Option<Bytes> {
-    let mut line = serde_json::to_vec(&Line { seq, news }).ok()?;
+/// Returns a message as a line of JSON.
+pub fn encode(seq: u64, message: &ServerMessage) -> Option<Bytes> {
+    let mut line = serde_json::to_vec(&Line { seq, news: message }).ok()?;
     line.push(b'\n');
     Some(line.into())
 }
@@ -114,27 +72,11 @@ impl ReplayBuffer {
         client
     }
 
-    /// Notes who is to get the answer to an op. `client` is `None` for a request of protocol 1.
-    pub fn note_asker(&mut self, client: Option<&str>, op: &Op) {
-        match client {
-            Some(client) => self.askers.insert(topic_asked(op), client.to_owned()),
-            None => self.askers.remove(&topic_asked(op)),
+    /// Adds a line for one client, or for all if there is no `addressee`.
+    pub fn keep(&mut self, addressee: Option<String>, message: &ServerMessage) {
+        let Some(line) = (!self.clients.is_empty()).then(|| encode(self.newest() + 1, message)).flatten() else {
+            return;
         };
-    }
-
-    pub fn direct_asker(&self) -> Option<&String> {
-        self.askers.get(&Topic::Direct)
-    }
-
-    pub fn publish(&mut self, news: &ServerMessage) {
-        match topic_answered(news).map(|topic| self.askers.get(&topic).cloned()) {
-            Some(None) => {}
-            addressee => self.keep(addressee.flatten(), news),
-        }
-    }
-
-    pub fn keep(&mut self, addressee: Option<String>, news: &ServerMessage) {
-        let Some(line) = (!self.clients.is_empty()).then(|| encode(self.newest() + 1, news)).flatten() else { return };
         while self.bytes > KEPT_BYTES
             && let Some((_, dropped)) = self.lines.pop_front()
         {

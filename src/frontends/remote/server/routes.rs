@@ -13,7 +13,7 @@ use super::agent_link::AgentLink;
 use super::transport::{Json, guard, no_route};
 use super::{Failure, history, link_routes, turns};
 use crate::frontends::remote::flat::Flat;
-use crate::frontends::remote::server_message::LINK_VERSION;
+use crate::frontends::remote::link::LINK_VERSION;
 use crate::protocol::*;
 
 /// The result of a route: a JSON body, or an error with its status.
@@ -65,7 +65,7 @@ pub fn decimal(text: &str) -> Result<u64, Failure> {
 fn model(agent_link: &AgentLink) -> Value {
     let git = (agent_link.server.git)();
     let state = agent_link.state();
-    let (status, error) = match &state.status.readiness {
+    let (status, error) = match &state.agent.status.readiness {
         Readiness::Unavailable(reason) => ("error", reason.as_str()),
         Readiness::Ready if state.has_checked_model => ("ready", ""),
         // Clients take no fourth value, so this also stands for a model that nobody has asked about.
@@ -75,14 +75,14 @@ fn model(agent_link: &AgentLink) -> Value {
 }
 
 async fn check_model(agent_link: &AgentLink) -> Result<Value, Failure> {
-    agent_link.request_queue().await.call(Op::CheckModel).await?;
+    agent_link.call(Op::CheckModel).await??;
     agent_link.state().has_checked_model = true;
     Ok(model(agent_link))
 }
 
 async fn hello(State(agent_link): State<Arc<AgentLink>>) -> Answered {
     let readiness = check_model(&agent_link).await?;
-    let status = agent_link.state().status.clone();
+    let status = agent_link.state().agent.status.clone();
     let policy = match status.policy.commands {
         _ if status.policy.read_only => "deny",
         Permission::Ask => "ask",
@@ -102,9 +102,8 @@ async fn hello(State(agent_link): State<Arc<AgentLink>>) -> Answered {
 
 async fn document(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
     let path = Flat::parse(&body)?.string("path")?.to_owned();
-    let answers = agent_link.request_queue().await.call(Op::ReadDocument(path)).await?;
-    let read =
-        answers.into_iter().find_map(|kind| if let EventKind::Document(read) = kind { Some(read) } else { None });
-    let Document { path, text } = read.ok_or("the document was not read")??;
-    Ok(Json(json!({"path": path, "text": text})))
+    match agent_link.call(Op::ReadDocument(path)).await?? {
+        OpOutput::Document(Document { path, text }) => Ok(Json(json!({"path": path, "text": text}))),
+        _ => Err("the document was not read".into()),
+    }
 }

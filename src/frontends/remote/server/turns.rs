@@ -15,13 +15,14 @@ use super::routes::{Answered, decimal, parameters};
 use super::transport::Json;
 use super::v1_event_log::{ClientFeatures, approval_id};
 use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::link::LinkCommand;
 use crate::protocol::*;
 
 const MAX_DOCUMENTS: usize = 4;
 const MAX_PATH_CHARS: usize = 4096;
 
 pub fn ensure_idle(state: &agent_link::State) -> Result<(), Failure> {
-    state.work.as_ref().map_or(Ok(()), |_| Err(Failure::conflict("the server is busy with a turn")))
+    if state.agent.is_working() { Err(OpError::Busy.into()) } else { Ok(()) }
 }
 
 fn open_documents(body: &Flat) -> Result<Vec<String>, Failure> {
@@ -41,46 +42,46 @@ fn open_documents(body: &Flat) -> Result<Vec<String>, Failure> {
 }
 
 /// Returns the op for a prompt. Only two commands are the server's to read. Any other is text for the model.
-fn op_for(prompt: &str, documents: Vec<String>) -> Result<Op, String> {
+fn op_for(prompt: &str, documents: Vec<String>, commands: &AgentCommands) -> Result<Op, CommandError> {
     match command_words(prompt) {
-        Some(("goal", _) | ("queue", "resume")) => Op::read(prompt.to_owned()),
+        Some((name @ "goal", argument) | (name @ "queue", argument @ "resume")) => {
+            commands.invoke(name, argument).map(Op::Command)
+        }
         _ => Ok(Op::Submit { text: prompt.to_owned(), documents, delivery: None }),
     }
 }
 
 pub async fn begin(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Result<(StatusCode, Json), Failure> {
-    let mut request_queue = agent_link.request_queue().await;
+    let _alone = agent_link.one_at_a_time.lock().await;
     ensure_idle(&agent_link.state())?;
     let body = Flat::parse(&body)?;
     let prompt = Some(body.string("prompt")?).filter(|text| !text.trim().is_empty()).ok_or("the prompt is empty")?;
-    let op = op_for(prompt, open_documents(&body)?);
+    let op = op_for(prompt, open_documents(&body)?, &agent_link.state().agent.status.commands);
     let has_tool_events = body.boolean("structured_events")?;
     let is_warming = {
         let mut state = agent_link.state();
-        if state.status.model.is_empty() {
+        if state.agent.status.model.is_empty() {
             return Err(Failure(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the server has no model; start it with --model".into(),
             ));
         }
-        let echoes_first_request = op == Ok(Op::SlashCommand(SlashCommand::ResumeQueue));
+        let echoes_first_request = op.as_ref().ok().and_then(LinkCommand::in_op) == Some(LinkCommand::ResumeQueue);
         state.event_log.next_features = ClientFeatures { has_tool_events, is_linked: false, echoes_first_request };
         state.has_checked_model = true;
-        state.status.readiness == Readiness::WarmingUp
+        state.agent.status.readiness == Readiness::WarmingUp
     };
-    let answers = match op {
-        Ok(op) => request_queue.call(op).await?,
-        Err(problem) => vec![EventKind::Response(Err(problem))],
+    let result = match op {
+        Ok(op) => agent_link.call(op).await?,
+        Err(problem) => Err(problem.to_string().into()),
     };
-    let work = answers.into_iter().find_map(|kind| match kind {
-        EventKind::TurnStarted(work) => Some(Ok(work)),
-        EventKind::Response(response) => {
-            Some(Ok(agent_link.state().event_log.tell_whole(response.map(|done| done.text()))))
-        }
-        EventKind::Notice(Notice { level: Level::Error, text }) => Some(Err(text)),
-        _ => None,
-    });
-    let work = work.unwrap_or_else(|| Err("the turn did not start".into())).map_err(Failure::internal)?;
+    let work = match result {
+        Ok(OpOutput::Started(work)) => work,
+        Ok(OpOutput::Command(output)) => agent_link.state().event_log.tell_whole(Ok(output.text())),
+        Err(error) => agent_link.state().event_log.tell_whole(Err(error.to_string())),
+        Ok(OpOutput::HandedBack(reason)) => return Err(Failure::internal(reason)),
+        Ok(_) => return Err(Failure::internal("the turn did not start")),
+    };
     let receipt =
         if is_warming { json!({"turn_id": work, "model_status": "warming"}) } else { json!({"turn_id": work}) };
     Ok((StatusCode::ACCEPTED, Json(receipt)))
@@ -96,9 +97,9 @@ pub async fn event(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answer
 pub async fn approve(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
     let body = Flat::parse(&body)?;
     let state = &mut *agent_link.state();
-    let pending = state.work.as_ref().zip(state.approval.as_ref());
-    let named = pending.filter(|(work, (approval, _))| approval_id(work, approval.id) == body.text("id"));
-    let (_, (approval, _)) = named.ok_or_else(|| Failure::conflict("that approval is not pending"))?;
+    let pending = state.agent.work.as_ref().zip(state.unanswered_approval());
+    let named = pending.filter(|(work, approval)| approval_id(work, approval.id) == body.text("id"));
+    let (_, approval) = named.ok_or_else(|| Failure::conflict("that approval is not pending"))?;
     let answer = match body.text("decision") {
         "y" => ApprovalDecision::Once,
         "a" if approval.offers_always && matches!(approval.subject, ApprovalRequest::Command { .. }) => {
@@ -108,7 +109,7 @@ pub async fn approve(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> A
         _ => return Err("the decision is y, n or a".into()),
     };
     agent_link.send(Op::Answer(approval.id, answer))?;
-    state.approval = None;
+    state.approval_deadline = None;
     Ok(Json(json!({"ok": true})))
 }
 
@@ -121,8 +122,8 @@ pub async fn cancel(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> An
         return Err("a cancel is {}, or names session_id and turn_id".into());
     }
     let after = if body.boolean("continue_queued")? { AfterCancel::GoOn } else { AfterCancel::Hold };
-    let is_meant = |state: &mut agent_link::State| match &state.work {
-        Some(work) if !is_scoped || (session, turn) == (&state.session.0, &work.0) => Ok(true),
+    let is_meant = |state: &mut agent_link::State| match &state.agent.work {
+        Some(work) if !is_scoped || (session, turn) == (&state.agent.session.0, &work.0) => Ok(true),
         Some(_) => Err(Failure::conflict("that is not the turn that runs")),
         None => Err(Failure::conflict("no turn is running")),
     };
@@ -135,19 +136,17 @@ pub async fn stop(
     after: AfterCancel,
     is_meant: impl FnOnce(&mut agent_link::State) -> Result<bool, Failure>,
 ) -> Answered {
-    {
-        let mut state = agent_link.state();
-        if !is_meant(&mut state)? {
+    let taken = {
+        let state = &mut *agent_link.state();
+        if !is_meant(state)? {
             return Ok(Json(json!({"ok": true})));
         }
-        agent_link.send(Op::Cancel(after))?;
-        state.approval = None;
-    }
-    agent_link.request_queue().await.catch_up().await?;
+        state.approval_deadline = None;
+        agent_link.begin_call(state, Op::Cancel(after))?
+    };
+    taken.await??;
     let before = agent_link.state().last_stop_after;
-    agent_link.until(|state| state.work.is_none() || state.endings > before).await?;
-    // What follows an end comes in the same breath, but perhaps not in the same batch.
-    agent_link.request_queue().await.catch_up().await?;
+    agent_link.until(|state| !state.agent.is_working() || state.endings > before).await?;
     let has_gone_on = after == AfterCancel::GoOn && agent_link.state().last_request_after > before;
     Ok(Json(if has_gone_on { json!({"ok": true, "continued": true}) } else { json!({"ok": true}) }))
 }
@@ -159,11 +158,10 @@ pub async fn input(State(agent_link): State<Arc<AgentLink>>, body: Bytes, action
     let input =
         NamedInput { work: WorkId(turn?), id: id?, text: text?, mode: mode?, documents: open_documents(&body)? };
     let request = InputRequest { session: SessionId(session?), action: InputAction::named(action, input)? };
-    let answers = agent_link.request_queue().await.call(Op::Input(request)).await?;
-    match answers.into_iter().find_map(|kind| if let EventKind::Receipt(answer) = kind { Some(answer) } else { None }) {
-        Some(Ok(answer)) => Ok(Json(json!(answer))),
-        Some(Err(InputRefusal::NoSession(_))) => Err(Failure::missing(NO_SESSION)),
-        Some(Err(InputRefusal::Conflict(reason))) => Err(Failure::conflict(reason)),
-        None => Err(Failure::internal("the agent gave no receipt")),
+    match agent_link.call(Op::Input(request)).await?? {
+        OpOutput::Receipt(Ok(answer)) => Ok(Json(json!(answer))),
+        OpOutput::Receipt(Err(InputRefusal::NoSession(_))) => Err(Failure::missing(NO_SESSION)),
+        OpOutput::Receipt(Err(InputRefusal::Conflict(reason))) => Err(Failure::conflict(reason)),
+        _ => Err(Failure::internal("the agent gave no receipt")),
     }
 }

@@ -1,7 +1,7 @@
 //! Each way to answer, and each guard, on the interface alone.
 
 use serde_json::json;
-use zcoder_gui::protocol::{Event, EventKind, Op, SessionId};
+use zcoder_gui::protocol::{AgentMessage, Event, EventKind, Op, SessionId};
 use zcoder_gui::ui::canvas::frame::NodeKind;
 use zcoder_gui::ui::input::Input;
 
@@ -270,7 +270,7 @@ fn a_picker_that_arrives_after_more_typing_waits_to_be_opened() {
     driver.lets_through = |_| false;
     driver.send("/provider");
     driver.types("anth");
-    driver.link.send(Op::read("/provider".into()).unwrap()).unwrap();
+    driver.link.send(Op::Command(zcoder_gui::agent::agent_commands().invoke("provider", "").unwrap())).unwrap();
     driver.until_armed("What you asked for is ready");
     driver.types("ropic is down");
     assert_eq!(driver.app.draft(), "anthropic is down");
@@ -281,8 +281,8 @@ fn a_picker_that_arrives_after_more_typing_waits_to_be_opened() {
 #[test]
 fn the_picker_of_models_does_not_open_by_itself() {
     let mut driver = Driver::chatting([]);
-    let event = Event { session: SessionId::default(), turn: None, sequence: 0, kind: EventKind::ModelWanted };
-    driver.app.event(event, driver.now);
+    let event = AgentMessage::Event(Event::new(SessionId::default(), EventKind::ModelWanted));
+    driver.app.receive(event, driver.now);
     driver.types("hello");
     assert_eq!(driver.app.draft(), "hello");
 }

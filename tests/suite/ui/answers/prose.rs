@@ -22,8 +22,13 @@ const COMPOSED: [(&str, &str); 5] =
 const ANSWERS: [&str; 9] = ["y", "yes", "n", "no", "a", "s", "1", "2", "3"];
 
 fn announce(driver: &mut Driver, kind: EventKind) {
-    let event = Event { session: SessionId::default(), turn: None, sequence: 0, kind };
-    driver.app.event(event, driver.now);
+    let event = AgentMessage::Event(Event::new(SessionId::default(), kind));
+    driver.app.receive(event, driver.now);
+}
+
+fn answer_command(driver: &mut Driver, output: CommandOutput) {
+    let reply = OpReply { id: Submission::from(Op::Sync).id, result: Ok(OpOutput::Command(output)) };
+    driver.app.receive(AgentMessage::Reply(reply), driver.now);
 }
 
 fn ask(driver: &mut Driver, subject: ApprovalRequest) {
@@ -67,7 +72,7 @@ const LASTING: [Dialog; 9] = [
         ask_json(driver, json!({"questions": [{"text": "Which?", "options": options}]}));
     }),
     ("› Pull it", |driver| announce(driver, EventKind::SetupPrompt(Some(offer())))),
-    ("is ready", |driver| announce(driver, EventKind::Response(Ok(Response::SetupPrompt(offer()))))),
+    ("is ready", |driver| answer_command(driver, CommandOutput::SetupPrompt(offer()))),
     ("Work in this folder?", |driver| driver.app.confirm_workspace()),
 ];
 
@@ -95,7 +100,7 @@ impl Typist {
         app.input(input, *now);
         for effect in app.take_effects() {
             match effect {
-                Effect::Agent(Op::Submit { text, .. }) => self.sent += &text,
+                Effect::Agent(Submission { op: Op::Submit { text, .. }, .. }) => self.sent += &text,
                 Effect::Service(..) => {}
                 effect => panic!("{effect:?} after typing {:?}", self.typed),
             }

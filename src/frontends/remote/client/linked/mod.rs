@@ -13,6 +13,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Client;
 use super::event_forwarder::{NOT_OFFERED, STOP_CONFIRMED, Turn};
+use crate::frontends::remote::link::LinkCommand;
 use crate::protocol::*;
 
 /// After a stop is confirmed, the stream gets this long to bring the turn's own end.
@@ -31,9 +32,11 @@ struct State {
     cursor: u64,
     /// Why there is no stream, if one has failed.
     outage: Option<String>,
-    waiting: VecDeque<Op>,
+    waiting: VecDeque<ReceivedOp>,
     numbers: u64,
     in_flight: Option<InFlightOp>,
+    /// The ops that the server has taken and will answer later, oldest first.
+    unanswered: Vec<ReceivedOp>,
     /// The stream is telling of what a request of ours does.
     is_acting: bool,
     /// Another client has changed the session under the window, and no prompt has been handed back for that yet.
@@ -41,13 +44,14 @@ struct State {
     /// Since when queries have failed, though the stream works.
     failing_since: Option<Instant>,
     /// The folds, which the server hears of only for an export.
-    view: Option<(SessionId, View)>,
+    view: Option<(SessionId, SavedView)>,
 }
 
 /// The op that is on its way.
 struct InFlightOp {
     number: u64,
     op: Op,
+    responder: Responder,
     verdict: Option<Verdict>,
     is_cancelled: bool,
 }
@@ -113,51 +117,56 @@ impl Linked<'_> {
         state.numbers
     }
 
-    fn enqueue(&self, op: Op) {
+    /// Queues an op. The same query is not asked twice, and only its later asker gets the result.
+    fn enqueue(&self, received: impl Into<ReceivedOp>) {
+        let received = received.into();
         self.change(|state| {
-            if !(is_query(&op) && state.waiting.contains(&op)) {
-                state.waiting.push_back(op);
+            match state.waiting.iter_mut().find(|waiting| is_query(&waiting.op) && waiting.op == received.op) {
+                Some(same) => *same = received,
+                None => state.waiting.push_back(received),
             }
         });
     }
 
-    fn take_waiting(&self, is_meant: impl Fn(&Op) -> bool) -> VecDeque<Op> {
+    fn take_waiting(&self, is_meant: impl Fn(&Op) -> bool) -> VecDeque<ReceivedOp> {
         let waiting = &mut self.state().waiting;
-        let (taken, kept) = waiting.drain(..).partition(is_meant);
+        let (taken, kept) = waiting.drain(..).partition(|received| is_meant(&received.op));
         *waiting = kept;
         taken
     }
 
-    /// Queues a sync before all else that waits.
+    /// Puts a sync before all else that waits.
     fn resync(&self) {
         self.change(|state| {
-            state.waiting.retain(|op| *op != Op::Sync);
-            state.waiting.push_front(Op::Sync);
+            let index = state.waiting.iter().position(|waiting| waiting.op == Op::Sync);
+            let sync = index.and_then(|index| state.waiting.remove(index));
+            state.waiting.push_front(sync.unwrap_or(Op::Sync.into()));
         });
     }
 
     async fn take_ops(&self, mut end: AgentHandle) {
         let forwarder = &self.client.forwarder;
-        while let Some(op) = end.next().await {
+        while let Some(received) = end.next().await {
+            let Some(received) = forwarder.receive(received) else { continue };
             let outage = self.state().outage.clone();
-            match (forwarder.receive(op), outage) {
-                (None, _) => {}
-                (Some(Op::Cancel(after)), _) => self.stop(after).await,
-                (Some(Op::WarmUp), _) => self.enqueue(Op::CheckModel),
-                (Some(Op::SaveView(session, view)), _) => {
-                    self.state().view = Some((session, View { selected: None, ..view }))
+            match (&received.op, outage) {
+                (Op::Cancel(after), _) => self.stop(*after).await,
+                (Op::WarmUp, _) => self.enqueue(ReceivedOp { op: Op::CheckModel, ..received }),
+                (Op::SaveView(session, view), _) => {
+                    self.state().view = Some((session.clone(), SavedView { selected: None, ..view.clone() }));
                 }
-                (Some(Op::Export), _) => {
-                    let view = self.state().view.take().map(|(session, view)| Op::SaveView(session, view));
-                    for op in view.into_iter().chain([Op::Export]) {
-                        self.enqueue(op);
+                (Op::Export, _) => {
+                    let view = self.state().view.take();
+                    if let Some((session, view)) = view {
+                        self.enqueue(Op::SaveView(session, view));
                     }
+                    self.enqueue(received);
                 }
-                (Some(op @ Op::SlashCommand(_)), _) if serde_json::to_string(&op).is_err() => {
-                    forwarder.fail(op, NOT_OFFERED)
+                (Op::Command(invocation), _) if LinkCommand::of(invocation).is_none() => {
+                    forwarder.fail(received, NOT_OFFERED)
                 }
-                (Some(op @ Op::Submit { .. }), Some(outage)) => forwarder.fail(op, format!("Not sent. {outage}")),
-                (Some(op), _) => self.enqueue(op),
+                (Op::Submit { .. }, Some(outage)) => forwarder.fail(received, format!("Not sent. {outage}")),
+                _ => self.enqueue(received),
             }
         }
     }
@@ -165,17 +174,20 @@ impl Linked<'_> {
     async fn stop(&self, after: AfterCancel) {
         let forwarder = &self.client.forwarder;
         let is_on_its_way = self.change(|state| {
-            let in_flight = state.in_flight.as_mut().filter(|in_flight| in_flight.op.is_stopped_by(after));
-            in_flight.map(|in_flight| in_flight.is_cancelled = true).is_some()
+            let Some(in_flight) = state.in_flight.as_mut().filter(|in_flight| in_flight.op.is_stopped_by(after)) else {
+                return false;
+            };
+            in_flight.is_cancelled = true;
+            true
         });
         for op in self.take_waiting(|op| op.is_stopped_by(after)) {
             forwarder.withdraw(op);
         }
-        if forwarder.shown().turn == Turn::None && !is_on_its_way {
+        if forwarder.shown().turn() == Turn::None && !is_on_its_way {
             return;
         }
         let stopped = self.post(self.next_number(), Some(&Op::Cancel(after))).await;
-        let has_ended = || forwarder.shown().turn == Turn::None;
+        let has_ended = || forwarder.shown().turn() == Turn::None;
         match stopped {
             Ok(reply) if reply.is_set("continued") => return forwarder.notify(Notice::info(STOP_CONFIRMED)),
             Ok(_) => {
@@ -186,7 +198,7 @@ impl Linked<'_> {
             }
             // The stream has brought the end, which is as good.
             Err(_) if has_ended() && !is_on_its_way => return,
-            Err(trouble) => forwarder.say_unconfirmed(trouble),
+            Err(error) => forwarder.say_unconfirmed(error),
         }
         forwarder.end_turn(Outcome::Stopped, None);
         self.resync();

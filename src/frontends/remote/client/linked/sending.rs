@@ -11,18 +11,17 @@ use super::{InFlightOp, Linked, State, Verdict, can_wait, is_query};
 use crate::frontends::remote::client::event_forwarder::{OTHER_SESSION, SWITCH_FAILED};
 use crate::frontends::remote::client::http::RequestError;
 use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::link::LinkOp;
 use crate::protocol::*;
 
 const PAUSE: Duration = Duration::from_millis(300);
 
 impl Linked<'_> {
     pub(super) async fn post(&self, number: u64, op: Option<&Op>) -> Result<Flat, RequestError> {
-        let text = op.and_then(|op| serde_json::to_string(op).ok()).unwrap_or_default();
+        let text = op.cloned().and_then(LinkOp::of).map(|op| json!(op).to_string()).unwrap_or_default();
         let mut body = json!({"client": self.name, "number": number, "after": self.state().cursor, "op": text});
-        (body["session"], body["turn"]) = {
-            let shown = self.client.forwarder.shown();
-            (json!(shown.session), json!(shown.work))
-        };
+        body["session"] = json!(self.client.forwarder.shown().state.session);
+        body["turn"] = json!(self.client.forwarder.shown().state.work.clone().unwrap_or_default());
         match op {
             Some(Op::Cancel(_)) => self.client.http.post_briefly("/v1/op", body).await,
             _ => self.client.http.post("/v1/op", body).await,
@@ -31,34 +30,33 @@ impl Linked<'_> {
 
     pub(super) async fn send_ops(&self) -> Infallible {
         loop {
-            let (op, outage) = self.until(next_op).await;
+            let (received, outage) = self.until(next_op).await;
             match outage {
-                Some(outage) => self.fail(op, format!("Not sent. {outage}")),
-                // The answers to all that went before have come.
-                None if let Op::Mark(number) = op => self.client.forwarder.emit(EventKind::Mark(number)),
-                None if op.is_stopped_by(AfterCancel::Hold) && std::mem::take(&mut self.state().was_moved) => {
-                    self.fail(op, OTHER_SESSION)
+                Some(outage) => self.fail(received, format!("Not sent. {outage}")),
+                None if received.op.is_stopped_by(AfterCancel::Hold) && std::mem::take(&mut self.state().was_moved) => {
+                    self.fail(received, OTHER_SESSION)
                 }
-                None => self.deliver(op).await,
+                None => self.deliver(received).await,
             }
         }
     }
 
     /// Fails an op. If that was a change of session, the prompts that wait fail too: they were meant for the next
     /// session, and must not go to this one.
-    fn fail(&self, op: Op, reason: impl ToString) {
-        let is_switch = matches!(op, Op::NewSession | Op::OpenSession(_));
-        self.client.forwarder.fail(op, reason);
+    fn fail(&self, received: ReceivedOp, reason: impl ToString) {
+        let is_switch = matches!(received.op, Op::NewSession | Op::OpenSession(_));
+        self.client.forwarder.fail(received, reason);
         let stranded = self.take_waiting(|op| is_switch && op.is_stopped_by(AfterCancel::Hold));
         for op in stranded {
             self.client.forwarder.fail(op, SWITCH_FAILED);
         }
     }
 
-    async fn deliver(&self, op: Op) {
+    async fn deliver(&self, ReceivedOp { session, op, responder }: ReceivedOp) {
         let forwarder = &self.client.forwarder;
         let number = self.next_number();
-        self.state().in_flight = Some(InFlightOp { number, op: op.clone(), verdict: None, is_cancelled: false });
+        self.state().in_flight =
+            Some(InFlightOp { number, op: op.clone(), responder, verdict: None, is_cancelled: false });
         let is_over = |state: &mut State| {
             state.in_flight.as_ref().filter(|in_flight| in_flight.is_cancelled || in_flight.verdict.is_some()).map(drop)
         };
@@ -70,19 +68,22 @@ impl Linked<'_> {
         };
         let verdict = match &posted {
             Err(RequestError::Unsent(_) | RequestError::Refused(400..500, _)) => Verdict::Missed,
-            _ => timeout(self.client.patience(), self.verdict(posted.is_err())).await.unwrap_or(Verdict::Unknowable),
+            _ => timeout(self.client.outage_timeout(), self.verdict(posted.is_err()))
+                .await
+                .unwrap_or(Verdict::Unknowable),
         };
-        let is_cancelled = self.state().in_flight.take().is_some_and(|in_flight| in_flight.is_cancelled);
+        let Some(InFlightOp { responder, is_cancelled, .. }) = self.state().in_flight.take() else { return };
+        let received = ReceivedOp { session, op: op.clone(), responder };
         let failing_since = (verdict != Verdict::Taken).then(|| self.state().failing_since.unwrap_or(began));
-        let is_hopeless =
-            failing_since.is_some_and(|time| time.elapsed() > self.client.patience()) && self.state().outage.is_none();
+        let is_hopeless = failing_since.is_some_and(|time| time.elapsed() > self.client.outage_timeout())
+            && self.state().outage.is_none();
         self.state().failing_since = failing_since;
         match (verdict, posted) {
             (Verdict::Taken, _) => {}
-            (_, Err(RequestError::Refused(status @ 400..500, reason))) if status != 409 => self.fail(op, reason),
-            (_, Err(trouble)) if is_query(&op) && is_hopeless => self.fail(op, trouble),
+            (_, Err(RequestError::Refused(status @ 400..500, reason))) if status != 409 => self.fail(received, reason),
+            (_, Err(error)) if is_query(&op) && is_hopeless => self.fail(received, error),
             (_, posted) if is_query(&op) || (can_wait(&op) && matches!(posted, Err(RequestError::Unsent(_)))) => {
-                self.change(|state| state.waiting.push_front(op));
+                self.change(|state| state.waiting.push_front(received));
                 sleep(PAUSE).await;
             }
             // The state will bring the approval back if it is still pending.
@@ -91,12 +92,12 @@ impl Linked<'_> {
                 forwarder.withdraw_approval();
                 self.resync();
             }
-            (Verdict::Missed, _) if is_cancelled => forwarder.withdraw(op),
-            (Verdict::Missed, Err(RequestError::Refused(_, reason))) => self.fail(op, reason),
-            (Verdict::Missed, Err(trouble)) => self.fail(op, format!("It did not reach the server. {trouble}")),
+            (Verdict::Missed, _) if is_cancelled => forwarder.withdraw(received),
+            (Verdict::Missed, Err(RequestError::Refused(_, reason))) => self.fail(received, reason),
+            (Verdict::Missed, Err(error)) => self.fail(received, format!("It did not reach the server. {error}")),
             // The server has said yes, and the state will show what has come of it.
             (_, Ok(())) if starts_work => {}
-            _ => self.fail(op, "Whether the server has carried it out is not known, and it is not sent again"),
+            _ => self.fail(received, "Whether the server has carried it out is not known, and it is not sent again"),
         }
     }
 
@@ -120,9 +121,9 @@ impl Linked<'_> {
 }
 
 /// Takes the next op to deal with, and returns it with the outage, if that keeps it from being sent.
-fn next_op(state: &mut State) -> Option<(Op, Option<String>)> {
+fn next_op(state: &mut State) -> Option<(ReceivedOp, Option<String>)> {
     let index = match &state.outage {
-        Some(_) => state.waiting.iter().position(|op| !can_wait(op))?,
+        Some(_) => state.waiting.iter().position(|waiting| !can_wait(&waiting.op))?,
         None if state.cursor == 0 => return None,
         None => 0,
     };

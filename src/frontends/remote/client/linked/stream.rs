@@ -1,6 +1,7 @@
 //! Keeps a stream open, from the cursor at which the last one broke, and passes its events on.
 
 use std::convert::Infallible;
+use std::mem::discriminant;
 use std::time::Duration;
 
 use serde_json::value::RawValue;
@@ -9,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::{Linked, Verdict};
 use crate::frontends::remote::client::event_forwarder::Turn;
 use crate::frontends::remote::client::http::{MAX_REPLY_BYTES, RequestError};
-use crate::frontends::remote::server_message::{Line, ServerMessage, Snapshot};
+use crate::frontends::remote::link::{Line, LinkEvent, LinkReply, ServerMessage, Snapshot};
 use crate::protocol::*;
 
 const MIN_PAUSE: Duration = Duration::from_millis(50);
@@ -20,12 +21,12 @@ impl Linked<'_> {
         let forwarder = &self.client.forwarder;
         let mut lost_at = Instant::now();
         loop {
-            let Err(trouble) = self.read_stream().await;
-            if self.change(|state| state.outage.replace(trouble.to_string())).is_none() {
+            let Err(error) = self.read_stream().await;
+            if self.change(|state| state.outage.replace(error.to_string())).is_none() {
                 lost_at = Instant::now();
             }
-            forwarder.show_connection(Some(trouble.to_string()));
-            if lost_at.elapsed() > self.client.patience() && forwarder.shown().turn == Turn::Running {
+            forwarder.show_connection(Some(error.to_string()));
+            if lost_at.elapsed() > self.client.outage_timeout() && forwarder.shown().turn() == Turn::Running {
                 forwarder.say_unheard();
                 forwarder.end_turn(Outcome::Interrupted, None);
                 self.resync();
@@ -41,7 +42,7 @@ impl Linked<'_> {
         let mut response = timeout(http.timeout, http.open(&target)).await.map_err(|_| http.silence())??;
         let mut line = Vec::new();
         loop {
-            self.client.forwarder.events.room().await;
+            self.client.forwarder.events.wait_for_capacity().await;
             let piece = timeout(http.timeout, response.chunk()).await.map_err(|_| http.silence())?;
             let ended = || RequestError::Unknown(format!("The connection to {} has ended", http.server));
             let piece = piece.ok().flatten().ok_or_else(ended)?;
@@ -55,12 +56,12 @@ impl Linked<'_> {
     }
 
     fn read_line(&self, bytes: &[u8]) -> Result<(), RequestError> {
-        let Line::<&RawValue> { seq, news } = serde_json::from_slice(bytes).map_err(|error| {
+        let Line::<&RawValue> { seq, news: message } = serde_json::from_slice(bytes).map_err(|error| {
             RequestError::Unknown(format!("The server has sent a line that cannot be read: {error}"))
         })?;
         // A later release may have more kinds.
-        if let Ok(news) = serde_json::from_str(news.get()) {
-            self.follow(news);
+        if let Ok(message) = serde_json::from_str(message.get()) {
+            self.follow(message);
         }
         if self.change(|state| std::mem::replace(&mut state.cursor, seq) > 0 && state.outage.take().is_some()) {
             self.client.forwarder.show_connection(None);
@@ -68,16 +69,18 @@ impl Linked<'_> {
         Ok(())
     }
 
-    fn follow(&self, news: ServerMessage) {
+    fn follow(&self, message: ServerMessage) {
         let forwarder = &self.client.forwarder;
-        match news {
+        match message {
             ServerMessage::Beat => {}
             ServerMessage::Fresh => {
                 self.change(|state| {
                     state.outage = None;
                     state.is_acting = false;
                     // An approval's id means something else to a server that has been restarted.
-                    state.waiting.retain(|op| !matches!(op, Op::Answer(..)));
+                    state.waiting.retain(|waiting| !matches!(waiting.op, Op::Answer(..)));
+                    // Their replies are among the lines that are gone.
+                    state.unanswered.clear();
                     if let Some(in_flight) = &mut state.in_flight {
                         _ = in_flight.verdict.get_or_insert(Verdict::Unknowable);
                     }
@@ -86,58 +89,95 @@ impl Linked<'_> {
                 self.resync();
             }
             ServerMessage::Taking(_) => self.state().is_acting = true,
-            ServerMessage::Took(number) => {
-                let mut state = self.state();
-                state.is_acting = false;
-                if let Some(in_flight) = state.in_flight.as_mut().filter(|in_flight| in_flight.number <= number) {
-                    in_flight.verdict.get_or_insert(if in_flight.number == number {
-                        Verdict::Taken
-                    } else {
-                        Verdict::Missed
-                    });
-                }
-            }
+            ServerMessage::Took(number) => self.note_taken(number),
             // Its reason comes with the reply.
             ServerMessage::Refused(_) => self.state().is_acting = false,
             ServerMessage::State(snapshot) => self.start_afresh(*snapshot),
             ServerMessage::Event { session, kind } => {
                 let is_acting = self.state().is_acting;
-                forwarder.shown().owns_turn |= is_acting && matches!(*kind, EventKind::TurnStarted(_));
                 if is_acting {
-                    forwarder.shown().session = session;
+                    forwarder.shown().state.session = session;
                 } else if self.client.is_window {
                     self.move_to(session);
-                } else if !forwarder.shown().owns_turn && !is_for_asker(&kind) {
-                    return;
                 }
-                self.pass_on(*kind);
+                match kind {
+                    LinkEvent::Reply(reply) => self.pass_reply(reply),
+                    LinkEvent::Broadcast(kind) => {
+                        let kind = *kind;
+                        forwarder.shown().owns_turn |= is_acting && matches!(kind, EventKind::TurnStarted(_));
+                        let is_about_no_turn = matches!(kind, EventKind::Status(_) | EventKind::Sessions(_));
+                        if is_acting || self.client.is_window || is_about_no_turn || forwarder.shown().owns_turn {
+                            self.pass_on(kind);
+                        }
+                    }
+                }
             }
         }
     }
 
+    /// Settles the op in flight, now that the server has taken the request with this number.
+    fn note_taken(&self, number: u64) {
+        let owns_turn = self.client.forwarder.shown().owns_turn;
+        let state = &mut *self.state();
+        let has_started_turn = std::mem::take(&mut state.is_acting) && owns_turn;
+        let Some(in_flight) = state.in_flight.as_mut().filter(|in_flight| in_flight.number <= number) else { return };
+        let verdict = if in_flight.number == number { Verdict::Taken } else { Verdict::Missed };
+        in_flight.verdict.get_or_insert(verdict);
+        let op = &in_flight.op;
+        let is_search = matches!(op, Op::Find(_) | Op::FindPaths { .. } | Op::SearchSessions(_));
+        let may_follow = is_search || matches!(op, Op::Export | Op::ReadDocument(_) | Op::Command(_));
+        if verdict == Verdict::Taken && may_follow && !has_started_turn && in_flight.responder.is_open() {
+            // The agent answers only the latest search of a kind.
+            state.unanswered.retain(|earlier| !is_search || discriminant(&earlier.op) != discriminant(op));
+            let responder = std::mem::take(&mut in_flight.responder);
+            state.unanswered.push(ReceivedOp { responder, ..op.clone().into() });
+        }
+    }
+
+    /// Gives a reply to the latest op that it can be for.
+    fn pass_reply(&self, reply: LinkReply) {
+        let state = &mut *self.state();
+        let responder = match &mut state.in_flight {
+            Some(in_flight) if in_flight.responder.is_open() && reply.answers(&in_flight.op) => {
+                std::mem::take(&mut in_flight.responder)
+            }
+            _ => match state.unanswered.iter().rposition(|asked| reply.answers(&asked.op)) {
+                Some(index) => state.unanswered.remove(index).responder,
+                None => return,
+            },
+        };
+        responder.respond(reply.into_result());
+    }
+
     /// Moves the client to the session that the server has selected.
     fn move_to(&self, session: SessionId) {
-        let left = std::mem::replace(&mut self.client.forwarder.shown().session, session.clone());
+        let left = std::mem::replace(&mut self.client.forwarder.shown().state.session, session.clone());
         self.state().was_moved |= left != session && left != SessionId::default();
     }
 
     fn pass_on(&self, kind: EventKind) {
         let forwarder = &self.client.forwarder;
         match kind {
-            EventKind::Status(status) => {
-                forwarder.update_status(|shown| *shown = Status { connection: shown.connection, ..status })
+            EventKind::Status(status) => forwarder.update_status(|shown| {
+                *shown = Status { connection: shown.connection, commands: shown.commands.clone(), ..status }
+            }),
+            EventKind::ApprovalAsked(approval) => {
+                if let Some(refusal) = forwarder.ask(approval) {
+                    self.enqueue(refusal);
+                }
             }
-            EventKind::ApprovalAsked(approval) => forwarder.ask(approval).into_iter().for_each(|op| self.enqueue(op)),
             EventKind::SessionOpened(..) => {
                 forwarder.emit(kind);
                 let mut state = self.state();
                 state.was_moved &= !state.is_acting;
-                state.was_moved.then(|| forwarder.notify(Notice::warning("Another client has selected this session")));
+                if state.was_moved {
+                    forwarder.notify(Notice::warning("Another client has selected this session"));
+                }
             }
             // A request of ours can fail before it has started.
             EventKind::TurnEnded { outcome, answer } if self.state().is_acting => forwarder.end_turn(outcome, answer),
             // The client has been told of this end already, or has never seen the start.
-            EventKind::TurnEnded { .. } if forwarder.shown().turn != Turn::Running => {}
+            EventKind::TurnEnded { .. } if forwarder.shown().turn() != Turn::Running => {}
             kind => forwarder.emit(kind),
         }
     }
@@ -151,15 +191,15 @@ impl Linked<'_> {
         };
         self.pass_on(EventKind::Status(status));
         forwarder.show_connection(None);
-        if self.client.is_window || [&session, &SessionId::default()].contains(&&forwarder.shown().session) {
+        if self.client.is_window || [&session, &SessionId::default()].contains(&&forwarder.shown().state.session) {
             self.move_to(session);
-            self.pass_on(EventKind::SessionOpened(page, View::default()));
+            self.pass_on(EventKind::SessionOpened(page, SavedView::default()));
             forwarder.emit(EventKind::Queue(queue));
             forwarder.emit(EventKind::Agenda(agenda));
         }
-        let turn = forwarder.shown().turn;
+        let turn = forwarder.shown().turn();
         let is_shown = self.client.is_window || is_own_work;
-        let holds_request = self.state().waiting.iter().any(|op| matches!(op, Op::Submit { .. }));
+        let holds_request = self.state().waiting.iter().any(|waiting| matches!(waiting.op, Op::Submit { .. }));
         match work.filter(|_| is_shown) {
             Some(work) => forwarder.emit(EventKind::TurnStarted(work)),
             None if turn == Turn::Running || (turn == Turn::Requested && !holds_request) => {
@@ -170,23 +210,11 @@ impl Linked<'_> {
         }
         forwarder.shown().owns_turn = is_own_work;
         let approval = approval.filter(|_| is_shown);
-        if forwarder.shown().approval != approval {
+        if forwarder.shown().state.approval != approval {
             forwarder.withdraw_approval();
             if let Some(approval) = approval {
                 self.pass_on(EventKind::ApprovalAsked(approval));
             }
         }
     }
-}
-
-/// Returns whether an event answers an op, or is about no turn and no session.
-fn is_for_asker(kind: &EventKind) -> bool {
-    matches!(
-        kind,
-        EventKind::Response(_)
-            | EventKind::Receipt(_)
-            | EventKind::EntriesRead(_)
-            | EventKind::Status(_)
-            | EventKind::Sessions(_)
-    )
 }

@@ -20,6 +20,7 @@ use super::Client;
 use super::event_forwarder::NOT_OFFERED;
 use super::http::RequestError;
 use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::link::LinkCommand;
 use crate::protocol::*;
 
 const WARMING_POLL: Duration = Duration::from_millis(500);
@@ -30,8 +31,8 @@ struct V1Client<'a> {
     session_cache: Mutex<SessionCache>,
     stage: watch::Sender<Stage>,
     switches: watch::Sender<Switches>,
-    turn_ops: UnboundedSender<Op>,
-    side_requests: UnboundedSender<Op>,
+    turn_ops: UnboundedSender<ReceivedOp>,
+    side_requests: UnboundedSender<ReceivedOp>,
 }
 
 /// Changes of session, which a prompt has to wait for. Loading the first is one.
@@ -45,17 +46,17 @@ pub async fn serve(client: &Client, end: AgentHandle) {
     let (side_requests, for_side_requests) = unbounded_channel();
     let stage = watch::Sender::new(Stage::Idle);
     let switches = watch::Sender::new(Switches { pending: 1, failed: 0 });
-    let plain = V1Client { client, session_cache: Mutex::default(), stage, switches, turn_ops, side_requests };
-    plain.show_model(&client.hello);
+    let v1 = V1Client { client, session_cache: Mutex::default(), stage, switches, turn_ops, side_requests };
+    v1.show_model(&client.hello);
     tokio::select! {
-        () = plain.run_side_requests(for_side_requests) => {}
-        () = plain.take_ops(end) => {}
-        () = plain.run_turns(for_turns) => {}
-        never = plain.poll_model() => match never {},
+        () = v1.run_side_requests(for_side_requests) => {}
+        () = v1.take_ops(end) => {}
+        () = v1.run_turns(for_turns) => {}
+        never = v1.poll_model() => match never {},
     }
     // As a local agent would, the work ends with its client.
-    if matches!(*plain.stage.borrow(), Stage::Running(_)) {
-        let _ = plain.cancel(AfterCancel::Hold).await;
+    if matches!(*v1.stage.borrow(), Stage::Running(_)) {
+        let _ = v1.cancel(AfterCancel::Hold).await;
     }
 }
 
@@ -74,42 +75,45 @@ impl V1Client<'_> {
 
     async fn take_ops(&self, mut end: AgentHandle) {
         let forwarder = &self.client.forwarder;
-        while let Some(op) = end.next().await {
-            let Some(op) = forwarder.receive(op) else { continue };
-            match op {
-                Op::Cancel(_) | Op::Answer(..) => _ = self.turn_ops.send(op),
-                Op::Submit { .. } if !self.is_idle() => _ = self.side_requests.send(op),
-                Op::SlashCommand(SlashCommand::Goal(GoalCommand::Pause)) if !self.is_idle() => {
-                    _ = self.turn_ops.send(Op::Cancel(AfterCancel::Hold))
+        while let Some(received) = end.next().await {
+            let Some(received) = forwarder.receive(received) else { continue };
+            match (&received.op, LinkCommand::in_op(&received.op)) {
+                (Op::Cancel(_) | Op::Answer(..), _) => _ = self.turn_ops.send(received),
+                (Op::Submit { .. }, _) if !self.is_idle() => _ = self.side_requests.send(received),
+                (_, Some(LinkCommand::Goal(GoalCommand::Pause))) if !self.is_idle() => {
+                    _ = self.turn_ops.send(Op::Cancel(AfterCancel::Hold).into())
                 }
-                Op::Submit { .. } | Op::SlashCommand(SlashCommand::Goal(_) | SlashCommand::ResumeQueue) => {
-                    self.start(op)
+                (Op::Submit { .. }, _) | (_, Some(LinkCommand::Goal(_) | LinkCommand::ResumeQueue)) => {
+                    self.start(received)
                 }
-                Op::NewSession | Op::OpenSession(_) if !self.is_idle() => forwarder.fail(op, BUSY),
-                Op::NewSession | Op::OpenSession(_) => {
+                (Op::NewSession | Op::OpenSession(_), _) if !self.is_idle() => forwarder.fail(received, OpError::Busy),
+                (Op::NewSession | Op::OpenSession(_), _) => {
                     self.switches.send_modify(|switches| switches.pending += 1);
-                    let _ = self.side_requests.send(op);
+                    let _ = self.side_requests.send(received);
                 }
-                op => _ = self.session_cache().answer(op, forwarder).map(|op| self.side_requests.send(op)),
+                (op, _) => match self.session_cache().answer(op, forwarder) {
+                    Some(output) => received.responder.respond(Ok(output)),
+                    None => _ = self.side_requests.send(received),
+                },
             }
         }
     }
 
-    fn start(&self, op: Op) {
-        match Prompt::of(&op, &self.client.hello) {
-            Some(_) if !self.is_idle() => self.client.forwarder.fail(op, BUSY),
+    fn start(&self, received: ReceivedOp) {
+        match Prompt::of(&received.op, &self.client.hello) {
+            Some(_) if !self.is_idle() => self.client.forwarder.fail(received, OpError::Busy),
             Some(_) => {
                 self.stage.send_replace(Stage::Preparing);
-                let _ = self.turn_ops.send(op);
+                let _ = self.turn_ops.send(received);
             }
-            None => self.client.forwarder.fail(op, NOT_OFFERED),
+            None => self.client.forwarder.fail(received, NOT_OFFERED),
         }
     }
 
-    async fn run_turns(&self, mut ops: UnboundedReceiver<Op>) {
-        while let Some(op) = ops.recv().await {
-            if let Some(prompt) = Prompt::of(&op, &self.client.hello) {
-                self.run_turn(prompt, op, &mut ops).await;
+    async fn run_turns(&self, mut ops: UnboundedReceiver<ReceivedOp>) {
+        while let Some(received) = ops.recv().await {
+            if let Some(prompt) = Prompt::of(&received.op, &self.client.hello) {
+                self.run_turn(prompt, received, &mut ops).await;
             }
         }
     }
@@ -138,21 +142,21 @@ impl V1Client<'_> {
     async fn poll_model(&self) -> Infallible {
         let mut stage = self.stage.subscribe();
         while self.client.hello.has("model_status") {
-            let is_warming = self.client.forwarder.shown().status.readiness == Readiness::WarmingUp;
+            let is_warming = self.client.forwarder.shown().state.status.readiness == Readiness::WarmingUp;
             let poll = async {
                 tokio::time::sleep(if is_warming { WARMING_POLL } else { IDLE_POLL }).await;
                 self.client.http.get("/v1/model").await
             };
             tokio::select! {
-                            // A prompt asks for itself, and a late answer must not undo what that has learnt.
-                            _ = stage.changed() => {}
-                            polled = poll, if self.is_idle() => {
-                                self.show_reach(&polled);
-                                if let Ok(reply) = &polled {
-            self.show_model(reply);
+                // A prompt asks for itself, and a late answer must not undo what that has learnt.
+                _ = stage.changed() => {}
+                polled = poll, if self.is_idle() => {
+                    self.show_reach(&polled);
+                    if let Ok(reply) = &polled {
+                        self.show_model(reply);
+                    }
+                }
             }
-                            }
-                        }
         }
         std::future::pending().await
     }

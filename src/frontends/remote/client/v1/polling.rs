@@ -33,7 +33,7 @@ impl Progress {
     }
 }
 
-enum Standing {
+enum TurnOwner {
     Ours,
     /// No turn takes input. Ours may have ended, with its events still to be read.
     Closed,
@@ -49,7 +49,7 @@ impl V1Client<'_> {
         let mut checked_at = Instant::now();
         let mut may_have_died = false;
         loop {
-            forwarder.events.room().await;
+            forwarder.events.wait_for_capacity().await;
             let polled = async {
                 let event = self.event_after(progress.cursor()).await?;
                 let is_due = match &event {
@@ -57,21 +57,21 @@ impl V1Client<'_> {
                     None => checked_at.elapsed() > CHECK_EVERY,
                 };
                 let is_due = is_due || heard_at.elapsed() > GAP;
-                Ok((event, if is_due { Some(self.standing(progress).await?) } else { None }))
+                Ok((event, if is_due { Some(self.turn_owner(progress).await?) } else { None }))
             };
             let polled = polled.await;
             self.show_reach(&polled);
-            let Ok((event, standing)) = polled else {
-                if lost_at.get_or_insert_with(Instant::now).elapsed() > self.client.patience() {
+            let Ok((event, turn_owner)) = polled else {
+                if lost_at.get_or_insert_with(Instant::now).elapsed() > self.client.outage_timeout() {
                     break;
                 }
                 sleep(RETRY_PAUSE).await;
                 continue;
             };
             heard_at = Instant::now();
-            checked_at = if standing.is_some() { heard_at } else { checked_at };
-            match (event, standing, lost_at.take()) {
-                (_, Some(Standing::Replaced), _) => break,
+            checked_at = if turn_owner.is_some() { heard_at } else { checked_at };
+            match (event, turn_owner, lost_at.take()) {
+                (_, Some(TurnOwner::Replaced), _) => break,
                 (Some(event), ..) => {
                     may_have_died = false;
                     if let Some(outcome) = self.take(&event, progress) {
@@ -80,9 +80,9 @@ impl V1Client<'_> {
                     progress.last = Some(event);
                 }
                 // After an outage no turn runs, and by the next check its end has still not come.
-                (None, Some(Standing::Closed), None) if may_have_died => break,
-                (None, standing, was_lost) => {
-                    may_have_died |= was_lost.is_some() && matches!(standing, Some(Standing::Closed));
+                (None, Some(TurnOwner::Closed), None) if may_have_died => break,
+                (None, turn_owner, was_lost) => {
+                    may_have_died |= was_lost.is_some() && matches!(turn_owner, Some(TurnOwner::Closed));
                     sleep(POLL).await;
                 }
             }
@@ -103,16 +103,16 @@ impl V1Client<'_> {
         }
     }
 
-    async fn standing(&self, progress: &Progress) -> Result<Standing, RequestError> {
+    async fn turn_owner(&self, progress: &Progress) -> Result<TurnOwner, RequestError> {
         if let Some(last) = &progress.last
             && self.event_after(progress.cursor() - 1).await?.is_none_or(|again| again.0 != last.0)
         {
-            return Ok(Standing::Replaced);
+            return Ok(TurnOwner::Replaced);
         }
         Ok(match self.open_turn().await? {
-            Some(open) if open.0.is_empty() => Standing::Closed,
-            Some(open) if *self.stage.borrow() != Stage::Running(open.clone()) => Standing::Replaced,
-            _ => Standing::Ours,
+            Some(open) if open.0.is_empty() => TurnOwner::Closed,
+            Some(open) if *self.stage.borrow() != Stage::Running(open.clone()) => TurnOwner::Replaced,
+            _ => TurnOwner::Ours,
         })
     }
 
@@ -136,7 +136,9 @@ impl V1Client<'_> {
                 // No two turns of a run may share an id, or a late answer could meet the wrong question.
                 let approval = self.approval(ApprovalId(fastrand::u64(..)), event);
                 progress.approval = Some((approval.id, event.text("id").to_owned()));
-                let _ = forwarder.ask(approval).map(|refusal| self.turn_ops.send(refusal));
+                if let Some(refusal) = forwarder.ask(approval) {
+                    let _ = self.turn_ops.send(refusal.into());
+                }
             }
             "complete" => {
                 if !progress.has_error && !matches!(event.number("exit_code"), Some(0 | 130)) {
@@ -173,7 +175,7 @@ impl V1Client<'_> {
         };
         Approval {
             id,
-            offers_always: self.client.forwarder.shown().status.policy.offers_always(&subject),
+            offers_always: self.client.forwarder.shown().state.status.policy.offers_always(&subject),
             subject,
             is_relayed: false,
         }

@@ -10,6 +10,7 @@ use super::turn::Stage;
 use crate::frontends::remote::client::event_forwarder::{OTHER_SESSION, SWITCH_FAILED};
 use crate::frontends::remote::client::http::RequestError;
 use crate::frontends::remote::flat::{Flat, session_id};
+use crate::frontends::remote::link::LinkCommand;
 use crate::protocol::*;
 
 pub const MAY_HAVE_ARRIVED: &str = "It may have reached the server, and is not sent again.";
@@ -28,23 +29,15 @@ pub struct Prompt {
 impl Prompt {
     /// Returns the prompt for an op, or `None` if the op starts no turn on this server.
     pub fn of(op: &Op, hello: &Flat) -> Option<Self> {
-        let budget = |tokens: &Option<u64>| tokens.map(|tokens| format!(" --tokens {tokens}")).unwrap_or_default();
-        let (text, is_request) = match op {
-            Op::Submit { text, documents, .. } => {
-                return Some(Self { text: text.clone(), documents: documents.clone(), is_request: true });
+        if let Op::Submit { text, documents, .. } = op {
+            return Some(Self { text: text.clone(), documents: documents.clone(), is_request: true });
+        }
+        let (text, is_request) = match LinkCommand::in_op(op)? {
+            LinkCommand::ResumeQueue if hello.is_set("input_queue") => ("/queue resume".to_owned(), false),
+            LinkCommand::Goal(command) if hello.is_set("goals") => {
+                let is_request = matches!(command, GoalCommand::Start { .. } | GoalCommand::Resume(_));
+                (format!("/goal {}", command.argument()).trim_end().to_owned(), is_request)
             }
-            Op::SlashCommand(SlashCommand::ResumeQueue) if hello.is_set("input_queue") => {
-                ("/queue resume".to_owned(), false)
-            }
-            Op::SlashCommand(SlashCommand::Goal(slash_command)) if hello.is_set("goals") => match slash_command {
-                GoalCommand::Start { objective, budget: tokens } => {
-                    (format!("/goal{} {objective}", budget(tokens)), true)
-                }
-                GoalCommand::Resume(tokens) => (format!("/goal resume{}", budget(tokens)), true),
-                GoalCommand::Status => ("/goal".to_owned(), false),
-                GoalCommand::Pause => ("/goal pause".to_owned(), false),
-                GoalCommand::Clear => ("/goal clear".to_owned(), false),
-            },
             _ => return None,
         };
         Some(Self { text, documents: Vec::new(), is_request })
@@ -59,7 +52,7 @@ impl V1Client<'_> {
     /// Sends a prompt, and returns the turn's id, which is empty if the receipt was lost.
     pub(super) async fn send_prompt(&self, prompt: &Prompt) -> Result<WorkId, String> {
         let mut switches = self.switches.subscribe();
-        let unsent = |trouble| format!("Not sent. {trouble}");
+        let unsent = |error| format!("Not sent. {error}");
         let failed_before = switches.borrow().failed;
         if !switches.wait_for(|switches| switches.pending == 0).await.is_ok_and(|now| now.failed == failed_before) {
             return Err(SWITCH_FAILED.into());
@@ -75,18 +68,18 @@ impl V1Client<'_> {
                     self.client.http.post("/v1/turn", body.clone()).await
                 }
                 Ok(false) => return Err(OTHER_SESSION.into()),
-                Err(RequestError::Unknown(trouble)) => Err(RequestError::Unsent(trouble)),
-                Err(trouble) => Err(trouble),
+                Err(RequestError::Unknown(error)) => Err(RequestError::Unsent(error)),
+                Err(error) => Err(error),
             };
             match posted {
                 Ok(receipt) => return Ok(WorkId(receipt.text("turn_id").to_owned())),
-                Err(RequestError::Unknown(trouble)) => {
-                    return self.find_out(prompt).await.ok_or_else(|| format!("{MAY_HAVE_ARRIVED} {trouble}"));
+                Err(RequestError::Unknown(error)) => {
+                    return self.find_out(prompt).await.ok_or_else(|| format!("{MAY_HAVE_ARRIVED} {error}"));
                 }
                 Err(RequestError::Refused(409, _)) if began.elapsed() < BUSY_FOR => {
                     self.stage.send_replace(Stage::Preparing)
                 }
-                Err(trouble) => return Err(unsent(trouble)),
+                Err(error) => return Err(unsent(error)),
             };
             sleep(PAUSE).await;
         }
@@ -139,7 +132,7 @@ impl V1Client<'_> {
         self.session_cache().is_in_doubt = true;
         let session = self.session();
         let began = Instant::now();
-        while self.has("sessions") && began.elapsed() < self.client.patience() {
+        while self.has("sessions") && began.elapsed() < self.client.outage_timeout() {
             let looked = async { Ok((self.open_turn().await?, self.client.http.transcript(&session).await?)) }.await;
             self.show_reach(&looked);
             let Ok((open, records)) = looked else {
@@ -165,7 +158,7 @@ impl V1Client<'_> {
         match self.input(&self.session(), InputAction::List).await {
             Ok(InputAnswer::List { turn_id, .. }) => Ok(Some(turn_id)),
             Ok(_) | Err(RequestError::Refused(..)) => Ok(Some(WorkId::default())),
-            Err(trouble) => Err(trouble),
+            Err(error) => Err(error),
         }
     }
 }

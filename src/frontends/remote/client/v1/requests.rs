@@ -8,6 +8,7 @@ use super::turn::Stage;
 use crate::frontends::remote::client::event_forwarder::NOT_OFFERED;
 use crate::frontends::remote::client::http::RequestError;
 use crate::frontends::remote::flat::session_id;
+use crate::frontends::remote::link::LinkCommand;
 use crate::protocol::*;
 
 fn refusal(reason: &str) -> RequestError {
@@ -15,24 +16,25 @@ fn refusal(reason: &str) -> RequestError {
 }
 
 impl V1Client<'_> {
-    pub(crate) async fn run_side_requests(&self, mut ops: UnboundedReceiver<Op>) {
+    pub(crate) async fn run_side_requests(&self, mut ops: UnboundedReceiver<ReceivedOp>) {
         let forwarder = &self.client.forwarder;
-        if let Err(trouble) = self.load_first_session().await {
+        if let Err(error) = self.load_first_session().await {
             self.session_cache().is_in_doubt = true;
-            forwarder.notify(Notice::error(format!("The session cannot be loaded. {trouble}")));
+            forwarder.notify(Notice::error(format!("The session cannot be loaded. {error}")));
         }
         forwarder.show_connection(None);
         self.switches.send_modify(|switches| switches.pending -= 1);
-        while let Some(op) = ops.recv().await {
-            let done = self.run_side_request(op.clone()).await;
-            if matches!(op, Op::NewSession | Op::OpenSession(_)) {
+        while let Some(received) = ops.recv().await {
+            let done = self.run_side_request(received.op.clone()).await;
+            if matches!(received.op, Op::NewSession | Op::OpenSession(_)) {
                 self.switches.send_modify(|switches| {
                     switches.pending -= 1;
                     switches.failed += usize::from(done.is_err());
                 });
             }
-            if let Err(trouble) = done {
-                forwarder.fail(op, trouble);
+            match done {
+                Ok(output) => received.responder.respond(Ok(output)),
+                Err(error) => forwarder.fail(received, error),
             }
         }
     }
@@ -51,7 +53,7 @@ impl V1Client<'_> {
     }
 
     pub(crate) fn session(&self) -> SessionId {
-        self.client.forwarder.shown().session.clone()
+        self.client.forwarder.shown().state.session.clone()
     }
 
     /// Loads a session. What is on show stays until all of the new transcript has come.
@@ -71,11 +73,11 @@ impl V1Client<'_> {
         Ok(())
     }
 
-    async fn run_side_request(&self, op: Op) -> Result<(), RequestError> {
+    async fn run_side_request(&self, op: Op) -> Result<OpOutput, RequestError> {
         let http = &self.client.http;
         let forwarder = &self.client.forwarder;
         match op {
-            Op::Mark(number) => forwarder.emit(EventKind::Mark(number)),
+            Op::Sync => self.session_cache().show(forwarder),
             Op::ListSessions if self.has("sessions") => {
                 // The badge says so if the server is out of reach.
                 let _ = self.list_sessions().await;
@@ -89,55 +91,56 @@ impl V1Client<'_> {
             Op::NewSession if self.has("sessions") => self.switch(None).await?,
             // A server without sessions has one conversation, under whatever name.
             Op::NewSession if self.session_cache().records.is_empty() => {
-                forwarder.shown().session = SessionId(fresh_id())
+                forwarder.shown().state.session = SessionId(fresh_id())
             }
             Op::OpenSession(id) if self.has("sessions") => self.switch(Some(id)).await?,
             Op::ReadEntries { session, after } if session == self.session() => {
                 let first = after.map_or(0, |last| last.0 as usize + 1);
-                forwarder.emit(EventKind::EntriesRead(Ok(self
-                    .session_cache()
-                    .records
-                    .get(first..)
-                    .unwrap_or_default()
-                    .to_vec())));
+                return Ok(OpOutput::Entries(self.session_cache().records.get(first..).unwrap_or_default().to_vec()));
             }
             Op::ReadDocument(path) if self.has("documents") => {
                 let read = http.post("/v1/document", json!({"path": path})).await?;
-                forwarder.emit(EventKind::Document(Ok(Document {
+                return Ok(OpOutput::Document(Document {
                     path: read.text("path").into(),
                     text: read.text("text").into(),
-                })));
+                }));
             }
             Op::Submit { text, documents, delivery } => {
                 self.steer(text, documents, delivery.unwrap_or(Delivery::Steer)).await?
             }
             Op::Input(InputRequest { session, action }) => {
-                let answer = self.input(&session, action).await.map_err(|trouble| match trouble {
+                let answer = self.input(&session, action).await.map_err(|error| match error {
                     RequestError::Refused(404, reason) => InputRefusal::NoSession(reason),
-                    trouble => InputRefusal::Conflict(trouble.to_string()),
+                    error => InputRefusal::Conflict(error.to_string()),
                 });
-                forwarder.emit(EventKind::Receipt(answer));
+                return Ok(OpOutput::Receipt(answer));
             }
-            Op::SlashCommand(SlashCommand::ListQueue) => {
-                let response = match self.input(&self.session(), InputAction::List).await? {
-                    InputAnswer::List { pending, .. } if !pending.is_empty() => {
-                        Response::sheet("Queue", vec![("Waiting messages", vec![InfoRow::new("", pending.trim_end())])])
-                    }
-                    _ => Response::Done("No message is waiting".into()),
-                };
-                forwarder.emit(EventKind::Response(Ok(response)));
-            }
-            Op::SlashCommand(SlashCommand::DropQueued(id)) => {
+            Op::Command(invocation) => return self.run_queue_command(&invocation).await.map(OpOutput::Command),
+            _ => return Err(refusal(NOT_OFFERED)),
+        }
+        Ok(OpOutput::Done)
+    }
+
+    async fn run_queue_command(&self, invocation: &Invocation) -> Result<CommandOutput, RequestError> {
+        match LinkCommand::of(invocation) {
+            Some(LinkCommand::ListQueue) => Ok(match self.input(&self.session(), InputAction::List).await? {
+                InputAnswer::List { pending, .. } if !pending.is_empty() => CommandOutput::sheet(
+                    "Queue",
+                    vec![("Waiting messages", vec![InfoRow::new("", pending.trim_end())])],
+                ),
+                _ => CommandOutput::Done("No message is waiting".into()),
+            }),
+            Some(LinkCommand::DropQueued(id)) => {
                 let own = self.session_cache().queue.iter().map(|input| input.id.clone()).collect();
                 for id in if id == "all" { own } else { vec![id] } {
                     self.input(&self.session(), InputAction::Drop(id.clone())).await?;
-                    self.session_cache().change_queue(forwarder, |queue| queue.retain(|input| input.id != id));
+                    self.session_cache()
+                        .change_queue(&self.client.forwarder, |queue| queue.retain(|input| input.id != id));
                 }
-                forwarder.emit(EventKind::Response(Ok(Response::Done("Dropped".into()))));
+                Ok(CommandOutput::Done("Dropped".into()))
             }
-            _ => return Err(refusal(NOT_OFFERED)),
+            _ => Err(refusal(NOT_OFFERED)),
         }
-        Ok(())
     }
 
     /// Changes to the `wanted` session, or to a new one for `None`.
@@ -164,8 +167,7 @@ impl V1Client<'_> {
         let path = match action {
             InputAction::Submit(input) => {
                 let NamedInput { work, id, text, mode, documents } = *input;
-                (body["turn_id"], body["message_id"], body["text"], body["mode"]) =
-                    (work.0.into(), id.into(), text.into(), mode.into());
+                body = json!({"session_id": session, "turn_id": work, "message_id": id, "text": text, "mode": mode});
                 self.name_documents(&mut body, &documents);
                 "/v1/input"
             }
@@ -211,11 +213,9 @@ impl V1Client<'_> {
         let forwarder = &self.client.forwarder;
         self.session_cache().change_queue(forwarder, |queue| queue.push(queued));
         let sent = match self.input(&session, InputAction::Submit(input.into())).await {
-            Err(RequestError::Unknown(trouble)) => {
+            Err(RequestError::Unknown(error)) => {
                 self.input(&session, InputAction::Status(id.clone())).await.map_err(|_| {
-                    RequestError::Unknown(format!(
-                        "It is not sent again; /queue shows whether it has arrived. {trouble}"
-                    ))
+                    RequestError::Unknown(format!("It is not sent again; /queue shows whether it has arrived. {error}"))
                 })
             }
             sent => sent,

@@ -27,7 +27,7 @@ pub struct SessionCache {
 
 impl SessionCache {
     pub fn replace(&mut self, session: SessionId, records: Vec<Record>, forwarder: &EventForwarder) {
-        let is_same = std::mem::replace(&mut forwarder.shown().session, session.clone()) == session;
+        let is_same = std::mem::replace(&mut forwarder.shown().state.session, session.clone()) == session;
         let queue = std::mem::take(&mut self.queue).into_iter().filter(|_| is_same).collect();
         *self = Self { records, queue, titles: std::mem::take(&mut self.titles), ..Self::default() };
         self.show_title(forwarder);
@@ -35,13 +35,13 @@ impl SessionCache {
     }
 
     pub fn show_title(&self, forwarder: &EventForwarder) {
-        let title = self.titles.get(&forwarder.shown().session).cloned();
+        let title = self.titles.get(&forwarder.shown().state.session).cloned();
         forwarder.update_status(|status| status.title = title);
     }
 
-    fn show(&self, forwarder: &EventForwarder) {
+    pub fn show(&self, forwarder: &EventForwarder) {
         let folded = self.records.iter().filter(|record| record.folds != Folds::default());
-        let view = View { folds: folded.map(|record| (record.entry.id, record.folds)).collect(), selected: None };
+        let view = SavedView { folds: folded.map(|record| (record.entry.id, record.folds)).collect(), selected: None };
         forwarder.emit(EventKind::SessionOpened(self.page(PageRequest::Newest), view));
         forwarder.emit(EventKind::Queue(self.queue.clone()));
     }
@@ -60,29 +60,26 @@ impl SessionCache {
         Page { request, entries: self.records[range].iter().map(|record| record.entry.clone()).collect(), more }
     }
 
-    /// Answers an op from the copy, or gives it back if it needs the server.
-    pub fn answer(&mut self, op: Op, forwarder: &EventForwarder) -> Option<Op> {
+    /// Answers an op from the copy, or returns `None` if it is to be a request of its own.
+    pub fn answer(&mut self, op: &Op, forwarder: &EventForwarder) -> Option<OpOutput> {
         let entries = || self.records.iter().map(|record| &record.entry);
-        match op {
-            Op::Sync => self.show(forwarder),
-            Op::LoadPage(request) => forwarder.emit(EventKind::Page(self.page(request))),
-            Op::Export => {
-                forwarder.emit(EventKind::Exported(export(entries().cloned(), |id| self.records[id.0 as usize].folds)))
-            }
-            Op::Find(query) => forwarder.emit(EventKind::Found { matches: find(entries().rev(), &query), query }),
-            Op::FindPaths { query, .. } => forwarder.emit(EventKind::Paths { query, paths: Vec::new() }),
-            Op::SaveView(session, view) if session == forwarder.shown().session => {
-                for (id, folds) in view.folds {
+        Some(match op {
+            Op::LoadPage(request) => OpOutput::Page(self.page(*request)),
+            Op::Export => OpOutput::Exported(export(entries().cloned(), |id| self.records[id.0 as usize].folds)),
+            Op::Find(query) => OpOutput::Found(find(entries().rev(), query)),
+            Op::FindPaths { .. } => OpOutput::Paths(Vec::new()),
+            Op::SaveView(session, view) if *session == forwarder.shown().state.session => {
+                for (id, folds) in &view.folds {
                     if let Some(record) = self.records.get_mut(id.0 as usize) {
-                        record.folds = folds;
+                        record.folds = *folds;
                     }
                 }
+                OpOutput::Done
             }
             // Every card has its detail.
-            Op::LoadDetail(_) | Op::SaveView(..) => {}
-            op => return Some(op),
-        }
-        None
+            Op::LoadDetail(_) | Op::SaveView(..) => OpOutput::Done,
+            _ => return None,
+        })
     }
 
     fn next_id(&self) -> EntryId {
@@ -100,7 +97,9 @@ impl SessionCache {
             Body::Tool(_) if self.has_tool_events => {}
             Body::Request(text) => {
                 let consumed = self.queue.iter().position(|input| input.text == text);
-                self.change_queue(forwarder, |queue| _ = consumed.map(|index| queue.remove(index)));
+                if let Some(index) = consumed {
+                    self.change_queue(forwarder, |queue| _ = queue.remove(index));
+                }
                 self.add(Body::Request(text), forwarder);
             }
             body => self.add(body, forwarder),

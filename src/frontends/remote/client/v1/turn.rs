@@ -27,13 +27,13 @@ pub enum Stage {
     Running(WorkId),
 }
 
-async fn cancelled(ops: &mut UnboundedReceiver<Op>) {
-    while !matches!(ops.recv().await, Some(Op::Cancel(_)) | None) {}
+async fn cancelled(ops: &mut UnboundedReceiver<ReceivedOp>) {
+    while !matches!(ops.recv().await, Some(ReceivedOp { op: Op::Cancel(_), .. }) | None) {}
 }
 
 impl V1Client<'_> {
     /// Sends a prompt, and follows its turn to the end. `ops` brings the client's cancels and answers.
-    pub(super) async fn run_turn(&self, prompt: Prompt, op: Op, ops: &mut UnboundedReceiver<Op>) {
+    pub(super) async fn run_turn(&self, prompt: Prompt, received: ReceivedOp, ops: &mut UnboundedReceiver<ReceivedOp>) {
         let forwarder = &self.client.forwarder;
         let mut sending = Box::pin(self.send_prompt(&prompt));
         let (sent, stop) = tokio::select! {
@@ -52,11 +52,12 @@ impl V1Client<'_> {
         match sent {
             Some(Ok(work)) => {
                 if let Some(stop) = stop {
-                    _ = self.turn_ops.send(stop);
+                    _ = self.turn_ops.send(stop.into());
                 }
+                received.responder.respond(Ok(OpOutput::Done));
                 self.take_part(&prompt, work, ops).await;
             }
-            Some(Err(reason)) if stop.is_none() => forwarder.fail(op, reason),
+            Some(Err(reason)) if stop.is_none() => forwarder.fail(received, reason),
             _ if is_posted => {
                 // If there is no finding out, the wish to stop outweighs the chance that the turn is another's.
                 let is_stopped = looked.is_none() && self.cancel(AfterCancel::Hold).await.is_ok();
@@ -65,15 +66,15 @@ impl V1Client<'_> {
                 } else {
                     format!("The stop is unconfirmed. {MAY_HAVE_ARRIVED}")
                 };
-                forwarder.decline(op, Notice::warning(text), Outcome::Stopped);
+                forwarder.decline(received, Notice::warning(text), Outcome::Stopped);
             }
-            Some(Err(reason)) => forwarder.decline(op, Notice::warning(reason), Outcome::Stopped),
-            None => forwarder.withdraw(op),
+            Some(Err(reason)) => forwarder.decline(received, Notice::warning(reason), Outcome::Stopped),
+            None => forwarder.withdraw(received),
         }
         self.stage.send_replace(Stage::Idle);
     }
 
-    async fn take_part(&self, prompt: &Prompt, work: WorkId, ops: &mut UnboundedReceiver<Op>) {
+    async fn take_part(&self, prompt: &Prompt, work: WorkId, ops: &mut UnboundedReceiver<ReceivedOp>) {
         let forwarder = &self.client.forwarder;
         let mut progress = Progress::default();
         self.stage.send_replace(Stage::Running(work.clone()));
@@ -85,9 +86,13 @@ impl V1Client<'_> {
         let outcome = self.follow(&mut progress, ops).await;
         let mut session_cache = self.session_cache();
         session_cache.interrupt_calls(forwarder);
-        session_cache.change_queue(forwarder, |queue| queue.iter_mut().for_each(|input| input.due = false));
+        session_cache.change_queue(forwarder, |queue| {
+            for input in queue {
+                input.due = false;
+            }
+        });
         forwarder.end_turn(outcome, progress.answer.filter(|_| outcome == Outcome::Complete));
-        let _ = self.side_requests.send(Op::ListSessions);
+        let _ = self.side_requests.send(Op::ListSessions.into());
     }
 
     /// Asks the server to stop the turn, and returns whether queued messages go on.
@@ -101,13 +106,13 @@ impl V1Client<'_> {
         Ok(self.client.http.post_briefly("/v1/cancel", body).await?.is_set("continued"))
     }
 
-    async fn follow(&self, progress: &mut Progress, ops: &mut UnboundedReceiver<Op>) -> Outcome {
+    async fn follow(&self, progress: &mut Progress, ops: &mut UnboundedReceiver<ReceivedOp>) -> Outcome {
         let forwarder = &self.client.forwarder;
         let mut is_stopped = false;
         loop {
             let op = tokio::select! {
                 biased;
-                Some(op) = ops.recv() => op,
+                Some(received) = ops.recv() => received.op,
                 outcome = self.poll(progress) => return outcome,
                 // The stop is confirmed, and only the turn's last words are missing.
                 () = sleep(LAST_LOOK), if is_stopped => return self.in_doubt(Outcome::Stopped),
@@ -120,9 +125,9 @@ impl V1Client<'_> {
                         decided = self.decide(own, answer) => decided,
                         () = cancelled(ops) => Err("Stopped".into()),
                     };
-                    let Err(trouble) = decided else { continue };
+                    let Err(error) = decided else { continue };
                     forwarder.notify(Notice::warning(format!(
-                        "The answer is not sent again, and the turn is stopped. {trouble}"
+                        "The answer is not sent again, and the turn is stopped. {error}"
                     )));
                     AfterCancel::Hold
                 }
@@ -137,8 +142,8 @@ impl V1Client<'_> {
                 }
                 // The turn has ended by itself.
                 Err(RequestError::Refused(409, _)) => is_stopped = true,
-                Err(trouble) => {
-                    forwarder.say_unconfirmed(trouble);
+                Err(error) => {
+                    forwarder.say_unconfirmed(error);
                     return self.in_doubt(Outcome::Stopped);
                 }
             }
@@ -170,7 +175,7 @@ impl V1Client<'_> {
             }
             // The approval has timed out, or another client has answered.
             Ok(_) | Err(RequestError::Refused(409, _)) => {}
-            Err(trouble) => return Err(trouble.to_string()),
+            Err(error) => return Err(error.to_string()),
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ const MAX_COLUMN_WIDTH: usize = 48;
 /// The result of a slash command, for the client to show.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Response {
+pub enum CommandOutput {
     Done(String),
     Sheet {
         title: String,
@@ -84,7 +84,7 @@ pub fn turns_text(requests: &[String], shorten: impl Fn(&str) -> String) -> Stri
     (1..).zip(lines).map(|(number, line)| format!("{number}  {line}\n")).collect()
 }
 
-impl Response {
+impl CommandOutput {
     pub fn sheet(title: &str, sections: Vec<Section>) -> Self {
         Self::Sheet { title: title.to_owned(), sections: owned_sections(sections) }
     }
@@ -109,8 +109,8 @@ impl SetupPrompt {
     /// Lists the options as commands to type. Those without an argument need the window and are left out; the text is
     /// empty if that leaves none.
     pub fn commands(&self) -> String {
-        let options = self.options.iter().filter(|way| way.command.contains(' '));
-        let options: String = options.map(|way| format!("\n  {:28}  {}", way.command, way.detail)).collect();
+        let typable = self.options.iter().filter(|option| option.argument.is_some());
+        let options: String = typable.map(|option| format!("\n  {:28}  {}", option.line(), option.detail)).collect();
         if options.is_empty() { options } else { format!("{}. Give one of these commands:{options}", self.title) }
     }
 }

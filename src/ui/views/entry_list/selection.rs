@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::TranscriptView;
+use super::EntryList;
 use super::layout::{Block, Flow};
 use super::scroll::{Place, Scroll};
 use crate::protocol::{Anchor, Entry, EntryId, Part};
@@ -28,7 +28,7 @@ pub fn bytes_in(range: &Range<Anchor>, entry: EntryId, part: Part) -> Range<usiz
     edge(range.start)..edge(range.end)
 }
 
-impl TranscriptView {
+impl EntryList {
     pub fn press(&mut self, point: Point, unit: Unit, extend: bool) {
         let top = self.top();
         let was_following = matches!(self.scroll, Scroll::End);

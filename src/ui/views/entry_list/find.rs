@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use super::TranscriptView;
+use super::EntryList;
 use super::scroll::Place;
-use crate::protocol::{self, Anchor, Body, Op, PageRequest, Part, ToolCard};
-use crate::ui::context::Outbox;
+use crate::protocol::{self, Anchor, Body, PageRequest, Part, ToolCard};
 
 /// The query of a search in one view, and its matches.
 #[derive(Default)]
@@ -20,15 +19,22 @@ pub struct Search {
     unvisited: bool,
 }
 
-impl TranscriptView {
-    pub fn find(&mut self, query: &str, outbox: &mut Outbox) {
+impl EntryList {
+    pub fn query(&self) -> &str {
+        &self.search.query
+    }
+
+    /// Starts a search, whose matches [`show_matches`](Self::show_matches) is to bring.
+    pub fn set_query(&mut self, query: &str) {
         query.clone_into(&mut self.search.query);
-        (self.search.unvisited, self.search.stale) = (true, true);
-        if self.is_document || query.is_empty() {
-            self.found(query, protocol::find(self.transcript.slots().iter().rev().map(|slot| &slot.entry), query));
-        } else {
-            outbox.send(Op::Find(query.to_owned()));
-        }
+        self.search.unvisited = true;
+        self.search.stale = true;
+    }
+
+    /// Searches the entries that are loaded.
+    pub fn find_in_loaded(&mut self, query: &str) {
+        self.set_query(query);
+        self.show_matches(protocol::find(self.transcript.slots().iter().rev().map(|slot| &slot.entry), query));
     }
 
     /// Goes to a place and marks it as a match, or takes that mark away. An open search keeps its own.
@@ -39,23 +45,14 @@ impl TranscriptView {
         }
     }
 
-    /// Searches again, to take in what has been said since, without moving the view.
-    pub fn refresh_search(&self, outbox: &mut Outbox) {
-        if !self.search.query.is_empty() {
-            outbox.send(Op::Find(self.search.query.clone()));
-        }
-    }
-
-    /// Takes the matches of a query. The current match stays if it can, or else is the first from the top of the view.
-    pub(super) fn found(&mut self, query: &str, matches: Vec<Range<Anchor>>) {
-        if query == self.search.query {
-            let top = self.top();
-            let from =
-                self.search.matches.get(self.search.current).map(|current| current.start).or(self.anchor_at(top));
-            self.search.current =
-                matches.partition_point(|found| Some(found.start) < from).min(matches.len().saturating_sub(1));
-            (self.search.matches, self.search.stale) = (matches, false);
-        }
+    /// Takes the query's matches. The current match stays if it can, or else is the first from the top of the view.
+    pub fn show_matches(&mut self, matches: Vec<Range<Anchor>>) {
+        let top = self.top();
+        let from = self.search.matches.get(self.search.current).map(|current| current.start).or(self.anchor_at(top));
+        self.search.current =
+            matches.partition_point(|found| Some(found.start) < from).min(matches.len().saturating_sub(1));
+        self.search.matches = matches;
+        self.search.stale = false;
     }
 
     pub fn step_search(&mut self, forwards: bool) {
@@ -69,15 +66,16 @@ impl TranscriptView {
         (self.search.matches.len().min(self.search.current + 1), self.search.matches.len())
     }
 
-    /// Takes the next step towards the current match; what is missing is asked for.
-    pub(super) fn visit_match(&mut self, outbox: &mut Outbox) {
+    /// Takes the next step towards the current match; what is missing is noted.
+    pub(super) fn visit_match(&mut self) {
         let is_fresh = self.search.unvisited && !self.search.stale;
         let Some(goal) = self.search.matches.get(self.search.current).map(|found| found.start).filter(|_| is_fresh)
         else {
             return;
         };
         let Some(index) = self.transcript.index_of(goal.entry) else {
-            return self.load(PageRequest::From(goal.entry), outbox);
+            self.wanted_page = Some(PageRequest::From(goal.entry));
+            return;
         };
         if self.layouts.get(&self.transcript.slots()[index]).row_showing(goal.part, goal.byte).is_none() {
             let folds = self.layouts.folds.entry(goal.entry).or_default();

@@ -1,13 +1,12 @@
 //! The scrollbar is an estimate: an entry's share of it comes from its size in bytes, since true
 //! heights would take a layout of everything.
 
-use super::TranscriptView;
+use super::EntryList;
 use super::scroll::{Place, Scroll};
 use crate::protocol::{EntryId, PageRequest, Part, Slot};
 use crate::text::style::Style;
 use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
-use crate::ui::context::Outbox;
 
 /// The rows that an entry takes without its text.
 const BARE_ENTRY: f32 = 3.0;
@@ -24,7 +23,7 @@ pub struct Scrollbar {
     grip: isize,
 }
 
-impl TranscriptView {
+impl EntryList {
     fn weight(&self, slot: &Slot) -> f32 {
         let body = &slot.entry.body;
         let folds = self.layouts.folds(slot.entry.id);
@@ -66,37 +65,36 @@ impl TranscriptView {
             frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
             self.scrollbar = Scrollbar { track: frame.surface(track), thumb, size: end - start, ..self.scrollbar };
         }
-        if matches!(self.scroll, Scroll::Held { .. }) && end < 1.0 && !self.is_document {
+        if matches!(self.scroll, Scroll::Held { .. }) && end < 1.0 && !self.is_one_text {
             frame.label_right(border.inset(2, 0).take_bottom(1), " ↓ more below ", Style::ACCENT);
         }
     }
 
     /// Starts a drag of the thumb. A press beside the thumb brings its middle there.
-    pub fn press_scrollbar(&mut self, point: Point, outbox: &mut Outbox) {
+    pub fn press_scrollbar(&mut self, point: Point) {
         let top = self.rows_in_pixels(self.scrollbar.thumb.y);
         let length = self.rows_in_pixels(self.scrollbar.thumb.height);
         let on_thumb = (top..top + length).contains(&point.y);
         self.scrollbar.grip = if on_thumb { point.y - top } else { length / 2 };
         if !on_thumb {
-            self.drag_scrollbar(point, outbox);
+            self.drag_scrollbar(point);
         }
     }
 
-    pub fn drag_scrollbar(&mut self, point: Point, outbox: &mut Outbox) {
+    pub fn drag_scrollbar(&mut self, point: Point) {
         let Scrollbar { track, thumb, size, grip } = self.scrollbar;
-        let move_cursor = self.rows_in_pixels(track.area.height.saturating_sub(thumb.height).max(1));
-        let fraction = (point.y - grip - self.rows_in_pixels(track.area.y)).max(0) as f32 / move_cursor as f32;
+        let travel = self.rows_in_pixels(track.area.height.saturating_sub(thumb.height).max(1));
+        let fraction = (point.y - grip - self.rows_in_pixels(track.area.y)).max(0) as f32 / travel as f32;
         if fraction >= 1.0 {
-            return self.follow_end(outbox);
+            return self.follow_end();
         }
         let [above, at_hand, below] = self.weights();
         let mut rest = fraction * (1.0 - size) * (above + at_hand + below) - above;
         if !(0.0..at_hand).contains(&rest) {
             let id = (above + rest) / at_hand * self.transcript.slots().len() as f32;
-            return self.load(
-                PageRequest::From(EntryId(id as u64).min(self.transcript.newest().unwrap_or(EntryId(0)))),
-                outbox,
-            );
+            let entry = EntryId(id as u64).min(self.transcript.newest().unwrap_or(EntryId(0)));
+            self.wanted_page = Some(PageRequest::From(entry));
+            return;
         }
         for slot in 0..self.transcript.slots().len() {
             let weight = self.weight(&self.transcript.slots()[slot]);

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::TranscriptView;
+use super::EntryList;
 use super::scroll::Place;
 use super::selection::bytes_in;
-use crate::protocol::{Anchor, AnsiColor, Body, ColorSpan, Op, Part, ToolCard};
+use crate::protocol::{Anchor, AnsiColor, Body, ColorSpan, Part, ToolCard};
 use crate::text::highlight::Token;
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -17,11 +17,12 @@ use crate::ui::context::Context;
 
 const COPY_BUTTON: &str = " copy ";
 
-impl TranscriptView {
-    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
+impl EntryList {
+    /// Paints the list. `title` is what a screen reader calls it.
+    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, title: &str, focused: bool, context: &mut Context) {
         self.surface = frame.surface(panel.inner);
         self.layouts.cells = panel.inner.width;
-        self.visit_match(&mut context.outbox);
+        self.visit_match();
         let top = self.top();
         // The pane takes in the padding on its left, where the selected entry is marked.
         let mut clip = panel.inner;
@@ -31,18 +32,13 @@ impl TranscriptView {
         }
         let (last, text) = frame.with_pane(clip, top.pixels, |frame| {
             frame.hit(clip, Target::Transcript);
-            self.paint_rows(frame, top, focused && !self.is_document, context)
+            self.paint_rows(frame, top, focused && !self.is_one_text, context)
         });
-        frame.node(
-            NodeKind::Log,
-            if self.is_document { "Document" } else { "Transcript" },
-            panel.inner,
-            focused,
-            || text,
-        );
+        frame.node(NodeKind::Log, title, panel.inner, focused, || text);
         self.paint_scrollbar(frame, panel.border, top);
         self.layouts.end_frame();
-        self.move_window(top.slot, last, &mut context.outbox);
+        self.move_window(top.slot, last);
+        context.search_position = self.search_position();
     }
 
     /// Paints the rows from `top` on. Returns the last slot painted, and the text if a screen reader wants it.
@@ -65,11 +61,8 @@ impl TranscriptView {
             last = index;
             let entry = slot.entry.id;
             let body = &slot.entry.body;
-            if matches!(body, Body::Tool(ToolCard { detail: None, .. }))
-                && self.layouts.folds(entry).shows_body(body)
-                && self.awaited_details.insert(entry)
-            {
-                context.outbox.send(Op::LoadDetail(entry));
+            if matches!(body, Body::Tool(ToolCard { detail: None, .. })) && self.layouts.folds(entry).shows_body(body) {
+                self.lacking_details.push(entry);
             }
             let first_row = if index == top.slot { top.row } else { 0 };
             for (block, row) in self.layouts.get(slot).rows_from(first_row).take(rest.height) {

@@ -1,6 +1,15 @@
-//! What a server pushes to our own client, a line at a time. Add members and kinds, and never rename any.
+//! The JSON of our own link: the ops that a client posts, and the lines that a server pushes. Add members and kinds, and
+//! never rename any.
 
-use serde::{Deserialize, Serialize};
+mod ops;
+mod replies;
+
+pub use ops::{LinkCommand, LinkOp};
+pub use replies::LinkReply;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
 
 use crate::protocol::*;
 
@@ -10,7 +19,7 @@ pub const LINK_VERSION: u64 = 1;
 /// What a linked client may do. The rest is for the server's owner to decide.
 pub const OFFERED_OVER_LINK: [Capability; 7] = {
     use Capability::*;
-    [Sessions, ManageSessions, Documents, Goals, Queue, Undo, Accounts]
+    [Sessions, ManageSessions, Documents, Goals, Queue, Undo, Reports]
 };
 
 /// One line of the stream: a message with its cursor.
@@ -39,8 +48,25 @@ pub enum ServerMessage {
     State(Box<Snapshot>),
     Event {
         session: SessionId,
-        kind: Box<EventKind>,
+        kind: LinkEvent,
     },
+}
+
+/// What an `event` line holds. The link has one kind of line for what goes to all clients and what goes to one.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum LinkEvent {
+    Broadcast(Box<EventKind>),
+    Reply(LinkReply),
+}
+
+/// An untagged enum cannot derive this, as serde's buffer loses the numeric keys of a view's folds.
+impl<'de> Deserialize<'de> for LinkEvent {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let broadcast = serde_json::from_str(json.get()).map(Self::Broadcast);
+        broadcast.or_else(|_| serde_json::from_str(json.get()).map(Self::Reply)).map_err(D::Error::custom)
+    }
 }
 
 /// The answer to `sync`: all that a client needs to start from nothing.

@@ -1,21 +1,22 @@
 //! Asks for one line: a session's title, a host or a key.
 
 use super::{Handled, Layer, dialog, dismiss};
-use crate::protocol::{Choice, Op, SlashCommand, Status};
+use crate::protocol::{Op, Status};
 use crate::text::style::Role;
 use crate::ui::canvas::frame::Frame;
-use crate::ui::context::Context;
+use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::widgets::field::Field;
 
-/// A modal text field whose line becomes the argument of a slash command.
+/// A modal text field for one line.
 pub struct LineInput {
     title: String,
     placeholder: &'static str,
     verb: &'static str,
     field: Field,
-    slash_command: fn(String) -> SlashCommand,
+    /// Returns what to do with the line.
+    intent: fn(String) -> Intent,
 }
 
 impl LineInput {
@@ -26,7 +27,7 @@ impl LineInput {
             placeholder: "Title",
             verb: "rename",
             field: Field::holding(current),
-            slash_command: SlashCommand::Rename,
+            intent: |title| Intent::Run("rename".to_owned(), title),
         }
     }
 
@@ -36,7 +37,7 @@ impl LineInput {
             placeholder: "host:port, or a URL",
             verb: "connect",
             field: Field::default(),
-            slash_command: |host| SlashCommand::Choose(Choice::Host(host)),
+            intent: |host| Intent::Act(Action::NameHost, host),
         }
     }
 
@@ -46,7 +47,7 @@ impl LineInput {
             placeholder: "Paste it here; it is not shown",
             verb: "use it",
             field: Field::secret(key),
-            slash_command: |key| SlashCommand::Choose(Choice::Key(key)),
+            intent: |key| Intent::Send(Op::SetKey(key)),
         }
     }
 }
@@ -55,7 +56,7 @@ impl Layer for LineInput {
     fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         match bindings::action(input, &[Scope::Menu]) {
             Some(Action::Activate) if !self.field.text().trim().is_empty() => {
-                context.outbox.send(Op::SlashCommand((self.slash_command)(self.field.text().to_owned())));
+                context.intents.push((self.intent)(self.field.text().to_owned()));
                 Handled::Closed
             }
             _ if self.field.input(input) => Handled::Taken,

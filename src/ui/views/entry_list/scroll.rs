@@ -1,6 +1,6 @@
 //! Which row is at the top. Moving lays out only the entries that are passed.
 
-use super::TranscriptView;
+use super::EntryList;
 use crate::protocol::{Anchor, EntryId, Part};
 
 /// The scroll position, in a form that outlasts a new layout.
@@ -27,7 +27,7 @@ pub struct Place {
     pub pixels: usize,
 }
 
-impl TranscriptView {
+impl EntryList {
     pub(super) fn height_of(&mut self, slot: usize) -> usize {
         self.transcript.slots().get(slot).map_or(0, |slot| self.layouts.get(slot).height())
     }
@@ -96,7 +96,7 @@ impl TranscriptView {
     /// Scrolls so that `top` is at the top. On reaching the end, the view follows it again.
     pub(super) fn scroll_to(&mut self, top: Place) {
         let lowest = self.lowest_top();
-        let follows = top >= lowest && !self.transcript.has_newer() && !self.is_document;
+        let follows = top >= lowest && !self.transcript.has_newer() && !self.is_one_text;
         self.dragging = self.dragging.map(|_| follows);
         if follows && self.dragging.is_none() {
             self.scroll = Scroll::End;
@@ -109,6 +109,10 @@ impl TranscriptView {
         let top = self.top();
         let top = self.moved(top, pixels);
         self.scroll_to(top);
+    }
+
+    pub fn scroll_rows(&mut self, rows: isize) {
+        self.scroll_by(rows * self.rows_in_pixels(1));
     }
 
     pub fn scroll_pages(&mut self, pages: isize) {

@@ -1,0 +1,125 @@
+//! The project's sessions in the store, whether or not they are open.
+
+use std::collections::VecDeque;
+
+use crate::agent::session::journal::{Conversation, JournalState, is_elsewhere};
+use crate::protocol::{SessionId, quoted};
+use crate::store::{self, Change, Database, Header, Scope, SharedStore};
+
+const MAX_LEFT_EMPTY: usize = 1000;
+
+/// Finds, reads and deletes the sessions of one project.
+pub struct SavedSessions {
+    store: SharedStore,
+    scope: Scope,
+    /// Sessions that were left empty, and so are in no store. An adapter has given out their ids.
+    left_empty: VecDeque<SessionId>,
+}
+
+impl SavedSessions {
+    pub fn new(store: SharedStore, scope: Scope) -> Self {
+        Self { store, scope, left_empty: VecDeque::new() }
+    }
+
+    /// Returns a conversation that has nothing in it yet.
+    pub fn empty(&self, id: SessionId) -> Conversation {
+        Conversation::empty(id, self.scope.clone())
+    }
+
+    /// Reads a session into memory, and takes it for this process unless another has it.
+    pub fn load(&self, id: &SessionId) -> Result<Conversation, String> {
+        if self.left_empty.contains(id) {
+            return Ok(self.empty(id.clone()));
+        }
+        self.find(id)?;
+        Conversation::load(&self.store, id).inspect_err(|_| self.store.with(|store| store.release(id)))
+    }
+
+    pub fn newest(&self) -> Result<SessionId, String> {
+        self.store.with(|store| match (store.summaries(&self.scope)?.into_iter().next(), store.disk_error()) {
+            (Some(newest), _) => Ok(newest.id),
+            (None, Some(cause)) => Err(format!("The sessions cannot be read. {cause}")),
+            (None, None) => Err("There is no session to continue in this workspace and profile.".into()),
+        })
+    }
+
+    /// Notes a change of session, so that the one that was left can be opened again even if it was never saved.
+    pub fn note_switch(&mut self, left: &SessionId, left_exists: bool, entered: &SessionId) {
+        self.left_empty.retain(|id| id != entered);
+        if !left_exists {
+            self.left_empty.push_back(left.clone());
+        }
+        if self.left_empty.len() > MAX_LEFT_EMPTY {
+            self.left_empty.pop_front();
+        }
+    }
+
+    /// Takes an id that the store does not have for that of a session which an earlier run has left empty.
+    pub fn assume_empty_if_unknown(&mut self, id: &SessionId) {
+        let header = self.store.with(|store| store.read(id, |database| database.header(id)));
+        if matches!(header, Ok(Some(None))) {
+            self.left_empty.push_back(id.clone());
+        }
+    }
+
+    /// Reads any session of the project, which may be the `open` one. An empty one reads as the default.
+    pub fn read<T: Default>(
+        &self,
+        id: &SessionId,
+        open: &mut JournalState,
+        query: impl FnOnce(&Database) -> store::Result<T>,
+    ) -> Result<T, String> {
+        open.save();
+        let is_empty = if id == open.id() { !open.exists() } else { self.left_empty.contains(id) };
+        if is_empty {
+            return Ok(T::default());
+        }
+        self.find(id)?;
+        Ok(self.store.with(|store| store.read(id, query))?.unwrap_or_default())
+    }
+
+    /// Discards a message that waits in a session which is not the open one.
+    pub fn discard_input(&self, session: &SessionId, input: &str) -> Result<(), String> {
+        let header = self.find(session)?;
+        self.store.with(|store| {
+            if !store.claim(session) {
+                return Err(is_elsewhere(session));
+            }
+            let discarded = store.commit(&header, &[Change::Discard(input.to_owned())]);
+            store.release(session);
+            discarded.map_err(|error| error.to_string())
+        })
+    }
+
+    /// Deletes a session, unless another process has it. The `open` session keeps its lock until it is closed.
+    pub fn delete(&self, id: &SessionId, open: &SessionId) -> Result<(), String> {
+        self.find(id)?;
+        self.store.with(|store| {
+            let deleted = if store.claim(id) { store.delete(id) } else { Err(is_elsewhere(id)) };
+            if id != open {
+                store.release(id);
+            }
+            deleted
+        })
+    }
+
+    /// Returns the header of one of the project's sessions, or says why there is none.
+    fn find(&self, id: &SessionId) -> Result<Header, String> {
+        self.store.with(|store| {
+            let found = store.read(id, |database| database.header(id));
+            match (found, store.save_error(id)) {
+                (Ok(Some(Some(header))), _) if header.scope == self.scope => Ok(header),
+                (Ok(Some(Some(Header { scope, .. }))), _) => Err(format!(
+                    "Session {id} belongs elsewhere. Open it with --workspace {} --profile {}",
+                    quoted(&scope.workspace.to_string_lossy()),
+                    scope.profile
+                )),
+                (Err(cause), _) => Err(format!("Session {id} cannot be read. {cause}")),
+                (Ok(None), Some(cause)) => Err(format!("Session {id} cannot be read. {cause}")),
+                (Ok(_), _) => {
+                    Err(format!("There is no session {id}. `zcoder-gui sessions list` shows those there are."))
+                }
+            }
+        })
+    }
+}

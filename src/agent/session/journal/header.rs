@@ -1,0 +1,166 @@
+//! The session as a whole: who may write it, its title, its model and its place in the list.
+
+use std::time::SystemTime;
+
+use super::{Conversation, JournalState, is_elsewhere};
+use crate::config::ProviderSettings;
+use crate::protocol::*;
+use crate::store::{Change, Header};
+
+const MAX_TITLE_CHARS: usize = 200;
+const AUTOMATIC_TITLE_CHARS: usize = 42;
+
+/// Returns the start of a text, on one line and without control characters.
+fn as_title(text: &str, max_chars: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
+    words.filter(|character| !character.is_control()).take(max_chars).collect::<String>().trim_end().to_owned()
+}
+
+impl JournalState {
+    pub fn id(&self) -> &SessionId {
+        &self.conversation.header.id
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.conversation.header
+    }
+
+    pub fn exists(&self) -> bool {
+        self.conversation.exists
+    }
+
+    pub fn view(&self) -> &SavedView {
+        &self.conversation.view
+    }
+
+    /// Reads the session from the store again, and takes it if no other process has it.
+    pub fn reload(&mut self) -> Result<(), String> {
+        self.save();
+        if let Some(store) = self.store.as_ref().filter(|_| self.conversation.exists) {
+            self.conversation = Conversation::load(store, self.id())?;
+        }
+        self.announce_opening();
+        Ok(())
+    }
+
+    pub(super) fn announce_opening(&mut self) {
+        if self.conversation.is_ours {
+            self.close_interrupted_work();
+        }
+        self.show_title();
+        self.show_session();
+    }
+
+    pub(super) fn show_session(&mut self) {
+        let page = self.page(PageRequest::Newest);
+        self.emit(EventKind::SessionOpened(page, self.conversation.view.clone()));
+        self.emit(EventKind::Queue(self.conversation.queue.clone()));
+        self.emit(EventKind::Agenda(self.conversation.agenda.clone()));
+        self.report_saving();
+    }
+
+    /// Takes the session for this process. This has to succeed before the session is changed.
+    pub fn claim(&mut self) -> Result<(), String> {
+        if !self.conversation.is_ours && self.take_lock() {
+            self.reload()?;
+        }
+        if self.conversation.is_ours { Ok(()) } else { Err(is_elsewhere(self.id())) }
+    }
+
+    /// Keeps other processes from writing the session. Returns `false` if one of them has it.
+    fn take_lock(&self) -> bool {
+        self.store.as_ref().is_none_or(|store| store.with(|store| store.claim(self.id())))
+    }
+
+    /// Reads the session again if it is open elsewhere, where it moves on without us.
+    pub fn catch_up(&mut self) {
+        if !self.conversation.is_ours
+            && let Err(reason) = self.reload()
+        {
+            self.notify(Notice::warning(reason));
+        }
+    }
+
+    /// Marks the session as the latest, and saves it from now on.
+    pub(super) fn touch(&mut self) {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        self.conversation.header.updated = now;
+        self.header_unsaved = true;
+        if !self.conversation.exists {
+            self.conversation.exists = true;
+            self.conversation.header.created = now;
+            self.conversation.is_ours = self.take_lock();
+        }
+    }
+
+    pub(super) fn title_after(&mut self, request: &str) {
+        self.propose_title(&as_title(request, AUTOMATIC_TITLE_CHARS));
+    }
+
+    /// Sets the title, unless the user has chosen one.
+    pub fn propose_title(&mut self, title: &str) {
+        if !self.header().named && !title.is_empty() {
+            self.conversation.header.title = as_title(title, MAX_TITLE_CHARS);
+            self.header_unsaved = true;
+            self.show_title();
+        }
+    }
+
+    pub fn rename(&mut self, title: &str) -> Result<(), String> {
+        self.claim()?;
+        self.conversation.header.title = as_title(title, MAX_TITLE_CHARS);
+        self.conversation.header.named = true;
+        self.header_unsaved = true;
+        self.show_title();
+        self.refresh_sessions();
+        Ok(())
+    }
+
+    fn show_title(&mut self) {
+        let title = Some(self.header().title.clone()).filter(|title| !title.is_empty());
+        self.update_status(|status| status.title = title);
+    }
+
+    /// Records the provider, host and model. A new model resets the token measurements, which say nothing of it.
+    pub fn set_model(&mut self, server: &ProviderSettings) {
+        let header = &mut self.conversation.header;
+        let model = server.model.clone().unwrap_or_default();
+        header.host = server.host.argument();
+        self.header_unsaved = true;
+        if (&header.provider, &header.model) != (&server.name, &model) {
+            header.provider = server.name.clone();
+            header.model = model;
+            self.account(|accounting| {
+                accounting.measured = None;
+                accounting.floor = 0;
+            });
+        }
+    }
+
+    pub fn account(&mut self, update: impl FnOnce(&mut Accounting)) {
+        update(&mut self.conversation.header.accounting);
+        self.header_unsaved = true;
+    }
+
+    pub fn save_view(&mut self, view: SavedView) {
+        self.unsaved.push(Change::View(view.clone()));
+        self.conversation.view = view;
+    }
+
+    /// Announces the project's sessions, now and whenever this one changes its place or title among them.
+    pub fn list_sessions(&mut self) {
+        self.lists_sessions = true;
+        self.save();
+        let Some(store) = &self.store else { return };
+        match store.with(|store| store.summaries(&self.header().scope)) {
+            Ok(sessions) => self.emit(EventKind::Sessions(sessions)),
+            Err(cause) => self.notify(Notice::error(format!("The sessions cannot be listed. {cause}"))),
+        }
+    }
+
+    pub fn refresh_sessions(&mut self) {
+        if self.lists_sessions {
+            self.list_sessions();
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The tab of a Markdown file.
+
+use super::entry_list::EntryList;
+use super::{MouseEvent, MouseOutcome, View};
+use crate::protocol::*;
+use crate::ui::app::layout::Panel;
+use crate::ui::canvas::frame::{Frame, Point};
+use crate::ui::context::Context;
+use crate::ui::dialogs::{Hint, hints};
+use crate::ui::input::bindings::{Action, Scope};
+
+/// A Markdown file of the workspace, laid out as a reply is.
+pub struct DocumentView {
+    document: Document,
+    list: EntryList,
+}
+
+impl DocumentView {
+    pub fn new(document: Document) -> Self {
+        let mut list = EntryList::for_text();
+        list.show_text(with_front_matter_fenced(&document.text));
+        Self { document, list }
+    }
+}
+
+impl View for DocumentView {
+    fn title(&self) -> &'static str {
+        "Document"
+    }
+
+    fn path(&self) -> Option<&str> {
+        Some(&self.document.path)
+    }
+
+    fn reload(&mut self, document: Document) {
+        self.list.show_text(with_front_matter_fenced(&document.text));
+        self.document = document;
+    }
+
+    fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
+        self.list.paint(frame, panel, self.title(), focused, context);
+    }
+
+    fn key_scopes(&self) -> &'static [Scope] {
+        &[Scope::Document, Scope::List, Scope::Anywhere]
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        hints(&[("↑↓", "scroll"), ("r", "reload"), ("x", "close"), ("Tab", "prompt")])
+    }
+
+    fn act(&mut self, action: Action, _: &mut Context) -> bool {
+        match action {
+            Action::Previous => self.list.scroll_rows(-1),
+            Action::Next => self.list.scroll_rows(1),
+            Action::Activate => self.list.scroll_pages(1),
+            action => return self.list.navigate(action),
+        }
+        true
+    }
+
+    fn find(&mut self, query: &str, _: &mut Context) {
+        self.list.find_in_loaded(query);
+    }
+
+    fn mouse(&mut self, event: MouseEvent, context: &mut Context) -> MouseOutcome {
+        self.list.mouse(event, context)
+    }
+
+    fn is_dragged_out(&self, point: Point) -> bool {
+        self.list.is_dragged_out(point)
+    }
+
+    fn link_at(&mut self, point: Point) -> Option<String> {
+        self.list.link_at(point)
+    }
+
+    fn step_search(&mut self, forwards: bool) {
+        self.list.step_search(forwards);
+    }
+
+    fn selected_text(&mut self) -> Option<String> {
+        self.list.selected_text()
+    }
+
+    fn clear_selection(&mut self) -> bool {
+        self.list.clear_selection()
+    }
+
+    fn copy_all(&mut self, context: &mut Context) {
+        context.copy(self.document.text.clone(), "the document");
+    }
+}
+
+/// Puts YAML at the top of a file in a code fence. Left as it is, it would read as a rule and a heading.
+fn with_front_matter_fenced(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    match text.strip_prefix("---\n").filter(|rest| !rest.starts_with('\n')).and_then(|rest| rest.split_once("\n---\n"))
+    {
+        Some((matter, rest)) => format!("~~~~yaml\n{matter}\n~~~~\n{rest}"),
+        None => text,
+    }
+}
