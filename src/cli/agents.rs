@@ -37,6 +37,7 @@ impl Agents {
         resume: Option<Resume>,
         end: AgentHandle,
     ) -> Result<()> {
+        super::logging::hide(&settings.keys);
         let events = end.events.clone();
         let new = move || SessionManager::new(settings, exec_policy, client_mode, events);
         match resume {

@@ -145,7 +145,8 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
     };
     let tools = mcp::tools_of(&[server]).concat();
     let rows = tools.iter().map(|tool| {
-        let gate = if tool.gate == ApprovalNeed::Never { String::new() } else { format!(" ({})", tool.gate.label()) };
+        let gate =
+            if tool.approval == ApprovalNeed::Never { String::new() } else { format!(" ({})", tool.approval.label()) };
         format!("  {}{gate}\n", tool.spec.name)
     });
     let mut rows: String = rows.collect();

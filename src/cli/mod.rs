@@ -6,6 +6,7 @@ mod connect;
 mod desktop;
 mod doctor;
 mod install;
+mod logging;
 mod mcp;
 mod mcp_login;
 mod printing;
@@ -125,7 +126,11 @@ pub fn run() -> ExitCode {
 }
 
 fn dispatch(flags: &ArgMatches) -> Result<ExitCode> {
-    let settings = || Settings::resolve(flags, &|name| std::env::var_os(name)).map_err(|error| Usage(error.into()));
+    logging::start().map_err(Usage)?;
+    let settings = || {
+        let resolved = Settings::resolve(flags, &|name| std::env::var_os(name));
+        resolved.inspect(|settings| logging::hide(&settings.keys)).map_err(|error| Usage(error.into()))
+    };
     match flags.subcommand() {
         Some(("completions", flags)) => install::completions(flags),
         Some(("man", _)) => install::manual(),

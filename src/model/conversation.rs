@@ -61,14 +61,9 @@ pub fn wire_messages<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<Wir
     let mut wire_messages = Vec::new();
     for (index, message) in request.messages.iter().enumerate() {
         match &**message {
-            Message::User(text) | Message::Note(text) => match wire_messages.last_mut() {
-                Some(WireMessage::User(earlier)) => earlier.extend(["\n\n", text]),
-                Some(WireMessage::Result { .. }) => {
-                    wire_messages.extend([WireMessage::acknowledgement(), WireMessage::User(text.clone())])
-                }
-                _ => wire_messages.push(WireMessage::User(text.clone())),
-            },
-            Message::ToolResult { call_id, name, content, failed } => {
+            Message::User(content) => push_user_text(&mut wire_messages, content.to_text()),
+            Message::Note(note) => push_user_text(&mut wire_messages, note.text.clone()),
+            Message::ToolResult { call_id, name, content, failed, .. } => {
                 wire_messages.push(WireMessage::Result { call_id, name, content, failed: *failed });
             }
             Message::Assistant { text, reasoning, calls, .. } => {
@@ -96,6 +91,17 @@ pub fn wire_messages<'a>(request: &'a ChatRequest, dialect: &Dialect) -> Vec<Wir
         wire_messages.push(WireMessage::User(GO_ON.to_owned()));
     }
     if dialect.has(Quirk::SingleCalls) { with_single_calls(wire_messages) } else { wire_messages }
+}
+
+/// Adds text in the user's role, which joins the user's last message or follows one of the assistant's.
+fn push_user_text(wire_messages: &mut Vec<WireMessage>, text: String) {
+    match wire_messages.last_mut() {
+        Some(WireMessage::User(earlier)) => earlier.extend(["\n\n", &text]),
+        Some(WireMessage::Result { .. }) => {
+            wire_messages.extend([WireMessage::acknowledgement(), WireMessage::User(text)])
+        }
+        _ => wire_messages.push(WireMessage::User(text)),
+    }
 }
 
 /// Gives each call of a batch a message of its own, straight before its result.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Usage;
+use super::{Content, Note, Usage};
 
 /// All of a conversation that is sent to the model with a request.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,21 +22,31 @@ pub struct Checkpoint {
     /// The latest calls that are no longer in the history, a line each. A small model's summary tends to lose them.
     #[serde(default)]
     pub calls: Vec<String>,
-    /// The whole text of each active Skill.
+
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub skills: Vec<String>,
+    pub skills: Vec<ActiveSkill>,
     /// The goal, the plan and the mode, which were told in messages that are gone.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub standing: Vec<String>,
+    #[serde(rename = "standing", default, skip_serializing_if = "Vec::is_empty")]
+    pub pinned: Vec<String>,
+    /// Whether `pinned` tells the model that the session is read-only.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+}
+
+/// A Skill whose instructions the model has been given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ActiveSkill {
+    pub name: String,
+    pub text: String,
 }
 
 /// One item of the conversation, in a form that no provider owns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
-    User(String),
+    User(Content),
     /// Our own words, in the user's role.
-    Note(String),
+    Note(Note),
     Assistant {
         text: String,
         reasoning: String,
@@ -50,6 +60,9 @@ pub enum Message {
         content: String,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         failed: bool,
+        /// The Skill whose text `content` is, if it is one's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        skill: Option<String>,
     },
 }
 
@@ -86,7 +99,7 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn result(&self, content: String, failed: bool) -> Message {
-        Message::ToolResult { call_id: self.id.clone(), name: self.name.clone(), content, failed }
+        Message::ToolResult { call_id: self.id.clone(), name: self.name.clone(), content, failed, skill: None }
     }
 }
 

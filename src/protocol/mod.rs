@@ -1,13 +1,15 @@
 //! What the agent and its clients say to each other.
 //!
-//! A type that serde knows is stored, or crosses the remote link: add to it, and never rename. A skipped variant stays
-//! on its own machine.
+//! A type that serde knows is stored, or crosses the remote link: add to it, and never rename. A skipped field or
+//! variant stays on its own machine.
 
 mod agenda;
 mod approval;
 mod channel;
 mod client_state;
 mod commands;
+mod content;
+pub mod diff;
 mod event;
 mod history;
 mod input;
@@ -27,6 +29,8 @@ pub use commands::mcp_prompts::*;
 pub use commands::output::*;
 pub use commands::registry::*;
 pub use commands::*;
+pub use content::*;
+pub use diff::*;
 pub use event::*;
 pub use history::*;
 pub use input::*;

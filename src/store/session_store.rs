@@ -158,6 +158,7 @@ impl Store {
 
     fn failed(&mut self, error: &Error) -> String {
         let cause = self.explain(error);
+        tracing::warn!("{cause}");
         if error.forbids_writing() {
             self.disk_error = Some(cause.clone());
             self.disk.iter().for_each(Database::leave_untouched);

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::{Context, FINISH, Tool};
+use super::{BuiltinTool, Context, FINISH};
 use crate::protocol::ToolCall;
 use crate::util::one_line;
 use crate::workspace::process::output::abridge;
@@ -29,7 +29,7 @@ const SUBJECTS: [&str; 9] =
     ["command", "query", "path", "status", "text", "name", "title", "target_instance_id", "verdict"];
 
 /// Returns the schema that the model is offered.
-pub(super) fn schema<T: Tool>() -> Value {
+pub(super) fn schema<T: BuiltinTool>() -> Value {
     let mut schema = full_schema::<T>();
     if let Some(properties) = schema["properties"].as_object_mut() {
         properties.retain(|name, _| !T::UNLISTED.contains(&name.as_str()));
@@ -38,7 +38,7 @@ pub(super) fn schema<T: Tool>() -> Value {
 }
 
 /// Returns the schema with all arguments, reduced to what Ollama passes on to the model. Limits go in the descriptions.
-fn full_schema<T: Tool>() -> Value {
+fn full_schema<T: BuiltinTool>() -> Value {
     let generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
     plain(&generator.into_root_schema_for::<T>().to_value(), true)
 }
@@ -62,7 +62,7 @@ fn plain(derived: &Value, is_root: bool) -> Value {
     kept
 }
 
-pub(super) fn parse<T: Tool>(arguments: &Value) -> Result<T> {
+pub(super) fn parse<T: BuiltinTool>(arguments: &Value) -> Result<T> {
     let parsed = object(arguments).and_then(|object| {
         let mut arguments = object.into();
         unquote(&mut arguments, &full_schema::<T>());
@@ -105,7 +105,7 @@ pub(super) fn short_line(what: &str, mut text: String, most: usize, context: &Co
 }
 
 /// Returns the arguments as an object. A string may wrap one JSON object in prose. Nothing is repaired.
-pub(super) fn object(arguments: &Value) -> Result<Map<String, Value>> {
+pub fn object(arguments: &Value) -> Result<Map<String, Value>> {
     match arguments {
         Value::Object(object) => Ok(object.clone()),
         Value::Null => Ok(Map::new()),

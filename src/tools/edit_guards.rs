@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::hooks::ToolHook;
 use super::seen_files::Gap;
 use super::{Context, Plan};
 use crate::protocol::{Excerpt, fenced};
@@ -48,20 +49,25 @@ pub(super) fn refuse_with_unseen_lines(
     Ok(Some(Plan::Unread { text, of: Excerpt { path: path.to_string(), numbered: false } }))
 }
 
-/// Refuses to write the stars of a masked key, and words that stand for lines which were left out.
-pub(super) fn check(changes: &ChangeSet, context: &Context) -> Result<()> {
-    for (path, before, after) in changes.contents() {
-        let [before, after] = [before, after].map(text_of);
-        let keys = &context.exec_policy.keys;
-        ensure!(
-            keys.count_masks(&after) <= keys.count_masks(&before),
-            "this would put in {path} a key that was shown to you as stars. Leave the key's line as it is, with replace_text."
-        );
-        if let Some(line) = find_omission(&before, &after) {
-            bail!(
-                "`{line}` would take the place of real code in {path}. Change just the part that differs, with replace_text. If that code should go, leave out this comment."
+/// The hook that refuses to write the stars of a masked key, and words that stand for lines which were left out.
+pub struct EditGuards;
+
+impl ToolHook for EditGuards {
+    fn before_tool(&self, plan: &Plan, context: &Context) -> Result<()> {
+        let Plan::Edit(changes) = plan else { return Ok(()) };
+        for (path, before, after) in changes.contents() {
+            let [before, after] = [before, after].map(text_of);
+            let keys = &context.exec_policy.keys;
+            ensure!(
+                keys.count_masks(&after) <= keys.count_masks(&before),
+                "this would put in {path} a key that was shown to you as stars. Leave the key's line as it is, with replace_text."
             );
+            if let Some(line) = find_omission(&before, &after) {
+                bail!(
+                    "`{line}` would take the place of real code in {path}. Change just the part that differs, with replace_text. If that code should go, leave out this comment."
+                );
+            }
         }
+        Ok(())
     }
-    Ok(())
 }

@@ -7,29 +7,29 @@ use super::command_spec::CommandSpec;
 use super::*;
 use crate::protocol::{ApprovalRequest, FileDiff, Permission, StyledOutput};
 use crate::util::{blocking, counted};
-use crate::workspace::files::encoding::{BYTE_ORDER_MARK, Encoding, decode, text_of};
+use crate::workspace::files::encoding::{BYTE_ORDER_MARK, Encoding, decode};
 use crate::workspace::sandbox::{Sandbox, seems_to_have_blocked};
-use crate::workspace::secrets::holds_secrets;
 use crate::workspace::snapshots::ChangeScope;
-use crate::workspace::syntax;
 
-/// The most syntax errors that are reported for one file. Later errors mostly follow from the first.
-const MAX_SYNTAX_ERRORS: usize = 3;
 const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
 const NO_UNDO: &str = "It runs in the sandbox, but what it does to the workspace cannot be undone.";
 
-pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> Result<ToolOutput> {
-    let (mut diffs, errors, changes) =
-        blocking(move || Ok((changes.diffs(), syntax_errors(&changes), changes))).await?;
+/// Applies an edit if it is allowed. Returns its result, with the changes if they were made.
+pub(super) async fn edit(
+    changes: ChangeSet,
+    context: &Context,
+    supervisor: &dyn Supervisor,
+) -> Result<(ToolOutput, Option<ChangeSet>)> {
+    let (mut diffs, changes) = blocking(move || Ok((changes.diffs(), changes))).await?;
     if diffs.is_empty() {
-        return Ok(ToolOutput::success("no change".into(), no_change(&changes)));
+        return Ok((ToolOutput::success("no change".into(), no_change(&changes)), None));
     }
     for diff in &mut diffs {
-        context.exec_policy.keys.mask(&mut diff.hunks);
+        diff.hunks.mask_with(|text| context.exec_policy.keys.mask(text));
     }
     supervisor.planned(&diffs);
     if let Err(refusal) = permit(ApprovalRequest::Edit(diffs.clone()), context, supervisor.approver()).await {
-        return Ok(ToolOutput { diffs, ..refusal });
+        return Ok((ToolOutput { diffs, ..refusal }, None));
     }
     supervisor.starting(Some(ChangeScope::Files(changes.originals().map(|(path, _)| path.clone()).collect()))).await;
     let seen_files = context.seen_files.clone();
@@ -49,19 +49,17 @@ pub(super) async fn edit(changes: ChangeSet, context: &Context, supervisor: &dyn
         let remark = diff.remark.as_ref().map(|remark| format!(", {remark}")).unwrap_or_default();
         format!("{} {} (+{} -{}{remark})", diff.kind.past_tense(), diff.path, diff.added, diff.removed)
     };
-    let mut text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
-    let mut outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file"));
-    if !errors.is_empty() {
-        text += &format!("\nThe edit has brought in an error. Fix this next:\n{errors}");
-        outcome += ", with a new error";
-    }
-    Ok(ToolOutput {
+    let text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
+    let outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file"));
+    let output = ToolOutput {
         diffs,
-        shown: Some(StyledOutput::plain(errors.as_str())),
-        effect: ToolEffect::Edited { has_new_error: !errors.is_empty() },
+        // The card shows the diffs in place of the text.
+        shown: Some(StyledOutput::default()),
+        effect: ToolEffect::Edited { has_new_error: false },
         changed: changes.originals().map(|(path, _)| path.to_string()).collect(),
         ..ToolOutput::success(outcome, text)
-    })
+    };
+    Ok((output, Some(changes)))
 }
 
 /// Explains why an edit has changed nothing. An edit keeps a file's line ends, byte-order mark and encoding, which may
@@ -78,20 +76,6 @@ fn no_change(changes: &ChangeSet) -> String {
         Some(format!("Nothing changed: {path} has that text with {convention}, which edits keep. To convert it, run a command such as sed or iconv."))
     });
     kept.unwrap_or_else(|| "Nothing changed: the content is already as requested.".to_owned())
-}
-
-/// Returns a line for each error that the changes bring in. Secret files are left out, since an error quotes its line.
-fn syntax_errors(changes: &ChangeSet) -> String {
-    let mut lines = Vec::new();
-    for (path, before, after) in changes.contents().filter(|(path, _, after)| !holds_secrets(path.as_path(), after)) {
-        let [before, after] = [before, after].map(text_of);
-        let mut errors = syntax::new_errors(path.as_path(), &before, &after);
-        if errors.is_empty() {
-            errors = syntax::dangling_uses(path.as_path(), &before, &after);
-        }
-        lines.extend(errors.iter().take(MAX_SYNTAX_ERRORS).map(|error| format!("{path}, {error}")));
-    }
-    lines.join("\n")
 }
 
 /// Runs what the user has typed after `!`. If it was typed at our own prompt, that is its approval.

@@ -1,11 +1,10 @@
 //! Tools that another program carries out. They pass the same gate as ours.
 
-use anyhow::{Context as _, Result};
-use async_trait::async_trait;
-use serde_json::{Map, Value};
+use anyhow::Result;
+use futures_util::future::BoxFuture;
 
-use super::{Context, Decision, Supervisor, ToolEffect, ToolOutput, arguments, permit};
-use crate::protocol::{ApprovalRequest, ToolSpec};
+use super::{Context, Decision, Supervisor, ToolEffect, ToolOutput, permit};
+use crate::protocol::ApprovalRequest;
 use crate::workspace::snapshots::ChangeScope;
 
 /// When a tool's calls are asked about, unless a rule decides.
@@ -29,44 +28,53 @@ impl ApprovalNeed {
     }
 }
 
-/// A tool whose calls another program carries out, such as an MCP server.
-#[async_trait]
-pub trait ExternalTool: Send + Sync {
-    fn spec(&self) -> &ToolSpec;
-    /// Returns the model's arguments as they would be sent.
-    fn prepare(&self, arguments: Map<String, Value>) -> Map<String, Value>;
-    fn gate(&self) -> ApprovalNeed;
-    /// Returns the request for a call's approval. `rule` is what the user may save, so as not to be asked again.
-    fn question(&self, arguments: &Map<String, Value>, rule: Option<&str>) -> ApprovalRequest;
-    async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<ToolOutput>;
+/// The plan of a call that another program, such as an MCP server, is to carry out.
+pub struct ExternalCall {
+    /// The name by which rules know the tool.
+    pub name: String,
+    pub approval: ApprovalNeed,
+    /// The question that an approval asks.
+    pub question: String,
+    /// The call as it would be sent.
+    pub json: String,
+    /// Makes the call. Like any future, it does nothing until it is awaited.
+    pub run: BoxFuture<'static, Result<ToolOutput>>,
 }
 
-pub(super) async fn call(
-    tool: &dyn ExternalTool,
-    arguments: &Value,
-    context: &Context,
-    supervisor: &dyn Supervisor,
-) -> Result<ToolOutput> {
-    let policy = context.tool_state.policy();
-    let may_write = tool.gate() != ApprovalNeed::Never;
-    if may_write && policy.read_only {
-        return Ok(ToolOutput::read_only());
+impl ExternalCall {
+    /// `rules` are those that the user may save, so as not to be asked again.
+    fn request(&self, rules: Vec<String>) -> ApprovalRequest {
+        let mut caution = "It may change things outside the workspace, which no undo takes back.".to_owned();
+        for rule in &rules {
+            caution += &format!(" The rule {rule} would always allow this one tool in this workspace.");
+        }
+        ApprovalRequest::External {
+            question: self.question.clone(),
+            text: self.json.clone(),
+            is_json: true,
+            caution,
+            rules,
+        }
     }
-    let arguments = tool.prepare(arguments::object(arguments).context("wrong arguments")?);
-    match context.exec_policy.decide_tool(&tool.spec().name, tool.gate(), policy) {
+}
+
+pub(super) async fn call(call: ExternalCall, context: &Context, supervisor: &dyn Supervisor) -> Result<ToolOutput> {
+    let policy = context.tool_state.policy();
+    let may_write = call.approval != ApprovalNeed::Never;
+    match context.exec_policy.decide_tool(&call.name, call.approval, policy) {
         Decision::Run => {}
         Decision::Refuse(reason) => return Ok(ToolOutput::blocked(&reason)),
         decision => {
-            let rule = matches!(decision, Decision::Ask(rules) if !rules.is_empty()).then_some(&*tool.spec().name);
-            if let Err(refusal) = permit(tool.question(&arguments, rule), context, supervisor.approver()).await {
+            let may_save = matches!(decision, Decision::Ask(rules) if !rules.is_empty());
+            let request = call.request(if may_save { vec![call.name.clone()] } else { Vec::new() });
+            if let Err(refusal) = permit(request, context, supervisor.approver()).await {
                 return Ok(refusal);
             }
         }
     }
     // A snapshot is taken, so that what the tool does to the workspace can be undone.
     supervisor.starting(may_write.then_some(ChangeScope::Everything)).await;
-    let tool_output =
-        if context.cancel.is_cancelled() { Ok(ToolOutput::cancelled()) } else { tool.call(arguments, context).await };
+    let tool_output = if context.cancel.is_cancelled() { Ok(ToolOutput::cancelled()) } else { call.run.await };
     if !may_write {
         return tool_output;
     }

@@ -7,10 +7,12 @@ mod approval;
 mod arguments;
 mod builtin;
 mod command_spec;
+mod dispatch;
 mod edit_guards;
 mod exec_policy;
 mod execute;
 mod external;
+mod hooks;
 mod named_files;
 mod output;
 mod paths;
@@ -18,46 +20,64 @@ mod registry;
 mod secrets;
 mod seen_files;
 mod session_state;
+mod syntax_check;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 pub use approval::{Approver, Verdict, permit};
-pub use arguments::{Summary, summarise};
+pub use arguments::{Summary, object as argument_object, summarise};
+use builtin::BuiltinTool;
+pub use builtin::apply_patch::APPLY_PATCH;
 pub use builtin::finish::FINISH;
-pub use builtin::project_context::{ACTIVATE_SKILL, ContextSource, REMEMBER};
+pub use builtin::list_files::LIST_FILES;
+pub use builtin::project_context::{ContextSource, REMEMBER};
 pub use builtin::read_file::READ_FILE;
 pub use builtin::run_command::RUN_COMMAND;
+pub use builtin::search::SEARCH;
 pub use builtin::team::AgentAction;
 pub use builtin::text_edit::{TEXT_EDIT, TextEdit, TextEdits};
 pub use builtin::verify_goal::VERIFY_GOAL;
+pub use builtin::write_file::WRITE_FILE;
 pub use command_spec::CommandSpec;
 pub use exec_policy::{Decision, ExecPolicy};
 pub use execute::typed_command;
-pub use external::{ApprovalNeed, ExternalTool};
+pub use external::{ApprovalNeed, ExternalCall};
 pub use output::{Refusal, ToolEffect, ToolOutput};
 pub use registry::{Supervisor, Teamwork, ToolRegistry};
-use schemars::JsonSchema;
+
 pub use seen_files::SeenFiles;
-use serde::de::DeserializeOwned;
+use serde_json::Value;
 pub use session_state::ToolSessionState;
 use tokio_util::sync::CancellationToken;
 
-use crate::protocol::{Excerpt, Outcome, Question};
+use crate::protocol::{ActiveSkill, Excerpt, Outcome, Question, ToolKind, ToolSpec};
 use crate::workspace::{ChangeSet, Workspace, WorkspacePath};
 
-/// A tool is the type of its arguments, from which its schema is derived.
-trait Tool: DeserializeOwned + JsonSchema {
-    const NAME: &'static str;
-    const DESCRIPTION: &'static str;
-    /// Arguments that are taken but not offered, since every request pays for the schema.
-    const UNLISTED: &'static [&'static str] = &[];
+/// Something that a model can call. It only plans: the registry gets any approval, and carries the plan out.
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &ToolSpec;
+    fn kind(&self) -> ToolKind;
+    fn needs(&self) -> Needs;
 
     /// Works out what the call would do, and must change nothing. It runs on a thread that may block.
-    fn plan(self, context: &Context) -> Result<Plan>;
+    fn plan(self: Arc<Self>, arguments: &Value, context: &Context) -> Result<Plan>;
 }
 
-enum Plan {
+/// The right that a tool needs, which decides whether it is offered and who allows its calls.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    Nothing,
+    Edits,
+    Commands,
+    Memory,
+    Relay,
+    /// Another program carries the tool out, under this rule of approval.
+    External(ApprovalNeed),
+}
+
+/// What a call would do.
+pub enum Plan {
     Answer {
         text: String,
         outcome: String,
@@ -72,7 +92,10 @@ enum Plan {
         text: String,
         of: Excerpt,
     },
+    /// The result is a Skill's text, which activates it.
+    Skill(ActiveSkill),
     Edit(ChangeSet),
+    External(ExternalCall),
     Command(CommandSpec),
     Remember(String),
     Ask(Vec<Question>),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Conclusion, Context};
-use crate::protocol::{Excerpt, FileDiff, StyledOutput};
+use crate::protocol::{Excerpt, FileDiff, Message, StyledOutput, ToolCall};
 use crate::workspace::process::output::abridge;
 use crate::workspace::shell::Purpose;
 
@@ -23,11 +23,13 @@ pub struct ToolOutput {
     pub effect: ToolEffect,
     /// The files that it is known to have changed.
     pub changed: Vec<String>,
-    /// It failed on a slip that the model can put right by itself, which need not alarm the user.
-    pub is_slip: bool,
+    /// It failed on a mistake that the model can put right by itself, which need not alarm the user.
+    pub is_model_mistake: bool,
     /// Its text quotes a secret file.
     pub is_secret: bool,
     pub conclusion: Option<Conclusion>,
+    /// The Skill that `text` activates, if it activates one.
+    pub skill: Option<String>,
 }
 
 /// What a call has done, for the turn's record.
@@ -68,10 +70,10 @@ impl ToolOutput {
         Self { effect: ToolEffect::Refused(refusal), ..Self::failure(outcome, reason) }
     }
 
-    pub fn slip(error: anyhow::Error, context: &Context) -> Self {
-        // An error of the file system is no slip, and is for the user to see.
-        let is_slip = error.downcast_ref::<std::io::Error>().is_none();
-        Self { is_slip, ..Self::of(Err(error), context) }
+    pub fn model_mistake(error: anyhow::Error, context: &Context) -> Self {
+        // An error of the file system is no mistake of the model's, and is for the user to see.
+        let is_model_mistake = error.downcast_ref::<std::io::Error>().is_none();
+        Self { is_model_mistake, ..Self::of(Err(error), context) }
     }
 
     pub fn cancelled() -> Self {
@@ -93,6 +95,17 @@ impl ToolOutput {
 
     pub fn success(outcome: String, text: String) -> Self {
         Self { succeeded: true, text, outcome, ..Self::default() }
+    }
+
+    /// Returns the result as the history keeps it.
+    pub fn to_message(&self, call: &ToolCall) -> Message {
+        Message::ToolResult {
+            call_id: call.id.clone(),
+            name: call.name.clone(),
+            content: self.text.clone(),
+            failed: !self.succeeded,
+            skill: self.skill.clone(),
+        }
     }
 
     /// Finishes every call: turns an error into a result, and masks our API keys in it.

@@ -45,7 +45,7 @@ fn turn(number: u64) -> Vec<Change> {
     let changes = [
         Change::BeginTurn(id),
         entry(0, Body::Request(request.clone())),
-        Change::Message(EntryId(id.0), Message::User(request)),
+        Change::Message(EntryId(id.0), Message::User(request.into())),
         entry(1, Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() })),
         Change::Message(
             EntryId(id.0),

@@ -7,7 +7,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("protocol", &[]),
     ("util", &[]),
     ("config", &["protocol::Permission"]),
-    ("text", &[]),
+    ("text", &["protocol::diff"]),
     ("network", &["config"]),
     ("model", &["protocol", "config", "network"]),
     ("extensions", &["tools", "workspace", "protocol", "config", "network"]),

@@ -60,7 +60,7 @@ fn pause(cx: &mut CommandContext) -> CommandResult {
 
 fn clear(cx: &mut CommandContext) -> CommandResult {
     let is_complete = current_goal(cx)?.state == GoalState::Complete;
-    let for_model = if is_complete { Vec::new() } else { vec![Message::Note(prompts::GOAL_DROPPED.into())] };
+    let for_model = if is_complete { Vec::new() } else { vec![Message::Note(Note::fact(prompts::GOAL_DROPPED))] };
     cx.journal.add_between_turns("Dropped the goal.", for_model);
     cx.journal.update_agenda(|agenda| agenda.goal = None);
     done("Dropped the goal")
@@ -91,7 +91,7 @@ pub fn plan(argument: &str) -> Parsed {
             if cx.journal.agenda().plan.is_empty() {
                 return done(NO_PLAN);
             }
-            cx.journal.add_between_turns("Dropped the plan.", vec![Message::Note(prompts::PLAN_DROPPED.into())]);
+            cx.journal.add_between_turns("Dropped the plan.", vec![Message::Note(Note::fact(prompts::PLAN_DROPPED))]);
             cx.journal.update_agenda(|agenda| agenda.plan.clear());
             done("Dropped the plan")
         }),

@@ -180,6 +180,7 @@ pub fn agent_commands() -> AgentCommands {
 /// Runs a command, and sees to it that `responder` is answered.
 pub(super) fn run(invocation: &Invocation, session: &mut Session, journal: &mut JournalState, responder: Responder) {
     let Invocation { name, argument, .. } = invocation;
+    tracing::debug!(name, "running a slash command");
     let prepared = match COMMANDS.iter().find(|command| command.name() == name) {
         Some(command) => {
             (command.handler)(argument).map_err(|expected| CommandError::WrongArgument(name.clone(), expected))

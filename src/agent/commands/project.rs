@@ -42,8 +42,8 @@ pub fn skill(name: &str) -> Parsed {
     when_idle(move |cx| {
         let activation =
             skills::activation(&name, &cx.journal.history(), &cx.session.model.active).map_err(not_done)?;
-        let Some(text) = activation else { return done(format!("{name} is active already")) };
-        cx.journal.add_between_turns(&format!("The Skill {name} is active."), vec![Message::Note(text)]);
+        let Some(note) = activation else { return done(format!("{name} is active already")) };
+        cx.journal.add_between_turns(&format!("The Skill {name} is active."), vec![Message::Note(note)]);
         cx.session.model.active.show_context(cx.journal);
         done(format!("Activated {name}"))
     })

@@ -4,15 +4,18 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde_json::json;
 
 use super::project::mcp_resources;
 use super::prompts;
 use crate::agent::models::active_model::{ModelSetup, Role};
 use crate::agent::turn::context::TurnContext;
+use crate::agent::turn::hooks::TurnHook;
 use crate::agent::turn::intent::Intent;
 use crate::agent::turn::tool_calls::Batch;
-use crate::agent::turn::user_request::Request;
+use crate::agent::turn::user_request::UserRequest;
+use crate::protocol::Note;
 use crate::protocol::{History, Message};
 use crate::tools::READ_FILE;
 use crate::util::blocking;
@@ -31,8 +34,18 @@ const MAX_MAP_BYTES: usize = 2000;
 const MAX_MODIFIED_NAMES: usize = 8;
 const GIT_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The hook that tells the model of the project, and shows it the files that a request is about.
+pub struct Attachments;
+
+#[async_trait]
+impl TurnHook for Attachments {
+    async fn before_prompt(&mut self, request: &mut UserRequest, setup: &ModelSetup, cx: &TurnContext) -> Option<Note> {
+        gather(request, cx, setup).await.map(Note::fact)
+    }
+}
+
 /// Returns the note that goes before the request, if there is anything new to tell. Each file is shown as a read.
-pub async fn gather(request: &mut Request, cx: &TurnContext, setup: &ModelSetup) -> Option<String> {
+async fn gather(request: &mut UserRequest, cx: &TurnContext, setup: &ModelSetup) -> Option<String> {
     let (history, max_bytes) = {
         let journal = cx.journal().lock();
         let history = journal.history();
@@ -156,5 +169,5 @@ async fn read(
 fn has_seen(history: &History, text: &str) -> bool {
     let is_quiet = |message: &&Message| !matches!(message, Message::Assistant { calls, .. } if !calls.is_empty());
     let mut recent = history.messages.iter().rev().take_while(is_quiet);
-    recent.any(|message| matches!(message, Message::Note(note) if note.contains(text)))
+    recent.any(|message| matches!(message, Message::Note(note) if note.text.contains(text)))
 }

@@ -16,7 +16,8 @@ const BYTES_PER_TOKEN_AT_MOST: u64 = 8;
 pub fn bytes_of(message: &Message) -> usize {
     FRAMING_BYTES
         + match message {
-            Message::User(text) | Message::Note(text) => text.len(),
+            Message::User(content) => content.to_text().len(),
+            Message::Note(note) => note.text.len(),
             Message::ToolResult { name, content, .. } => name.len() + content.len(),
             Message::Assistant { text, reasoning, calls, .. } => {
                 let calls = calls.iter().map(|call| FRAMING_BYTES + call.name.len() + call.arguments.to_string().len());

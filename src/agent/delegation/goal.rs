@@ -26,7 +26,7 @@ pub fn begin(session: &mut Session, journal: &mut JournalState, request: String,
     let objective = goal.objective.clone();
     journal.add(Body::Request(request));
     journal.tell_mode();
-    journal.append(Message::Note(prompts::goal(&objective)));
+    journal.append_note(Note::instruction(prompts::goal(&objective)));
     journal.update_agenda(|agenda| agenda.goal = Some(goal));
     session.start_turn(journal, recorder, Origin::User, |cx| pursue(cx, objective));
 }
@@ -60,7 +60,7 @@ async fn pursue(cx: TurnContext, objective: String) -> WorkResult {
             WorkResult::Stopped => break WorkResult::Stopped,
         };
         let mut journal = cx.journal().lock();
-        journal.append(Message::Note(prompts::rejection(&reason)));
+        journal.append_note(Note::fact(prompts::rejection(&reason)));
         journal.update_running_goal(|goal| {
             goal.state = GoalState::Active;
             goal.rejections += 1;
@@ -105,7 +105,7 @@ async fn verify(cx: &TurnContext, objective: &str, answer: &str) -> WorkResult {
         let budget = cx.model.budget(&setup, &journal);
         let history = journal.history();
         let earlier =
-            Checkpoint { skills: Vec::new(), standing: Vec::new(), ..history.checkpoint.clone().unwrap_or_default() };
+            Checkpoint { skills: Vec::new(), pinned: Vec::new(), ..history.checkpoint.clone().unwrap_or_default() };
         let record = compaction::records(&earlier, &history.messages, budget.bytes(budget.percent(RECORD_PERCENT)));
         let claim = prompts::claim(objective, &abridge(answer, budget.bytes(budget.percent(ANSWER_PERCENT))));
         (prompts::verification(&record, &claim), claim)

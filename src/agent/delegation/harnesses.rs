@@ -30,7 +30,7 @@ pub fn begin(session: &mut Session, journal: &mut JournalState, mut request: Har
     journal.add(Body::Request(request.line()));
     // The note is stored before the worker starts, so that the model hears of it after a crash too.
     if request.is_worker {
-        journal.append(Message::Note(prompts::worker_began(request.harness)));
+        journal.append_note(Note::fact(prompts::worker_began(request.harness)));
     }
     let work = session.start_turn(journal, recorder, Origin::User, |cx| carry_out(cx, request, run, model));
     work.takes_steering = false;
@@ -133,11 +133,11 @@ async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, run: Run, m
     if has_answered || *is_worker {
         let [request, result] = [(request, limits.max_request), (&text, limits.max_history)]
             .map(|(text, most)| abridge_characters(text, most));
-        journal.append(Message::Note(prompts::harness_result(&harness_request, &request, &result)));
+        journal.append_note(Note::fact(prompts::harness_result(&harness_request, &request, &result)));
     }
     if has_answered {
         let heading = format!("{} {} · untrusted", harness.title(), if *is_worker { "reports" } else { "advises" });
-        journal.add(Body::Quote(Quote { role, heading, text: text.clone() }));
+        journal.add(Body::Quote(Quote { role, heading, text: text.clone(), harness: Some(harness.name().to_owned()) }));
         WorkResult::Answered(Outcome::Complete, text)
     } else if cx.tool_context.cancel.is_cancelled() {
         WorkResult::Stopped

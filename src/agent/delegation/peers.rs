@@ -57,9 +57,9 @@ pub fn follow_relay(session: &mut Session) {
     services.settings.keys.mask(&mut task.body);
     let recorder = session.open_turn(journal, "");
     let heading = format!("Agent relay from {} · {}", quoted(&task.project), task.sender);
-    journal.add(Body::Quote(Quote { role: QuoteRole::Relay, heading, text: task.body.clone() }));
+    journal.add(Body::Quote(Quote { role: QuoteRole::Relay, heading, text: task.body.clone(), harness: None }));
     journal.tell_mode();
-    journal.append(Message::Note(prompts::relayed(&task)));
+    journal.append_note(Note::fact(prompts::relayed(&task)));
     session.start_turn(journal, recorder, Origin::Relay(task.sender), TurnContext::usual_turn);
 }
 

@@ -46,7 +46,7 @@ impl SubAgent {
         if let Some(text) = self.pinned {
             journal.lock().pin(text);
         }
-        journal.lock().append(Message::User(self.task));
+        journal.lock().append(Message::User(self.task.into()));
 
         let cx = TurnContext { session, model: model.clone(), tool_context: context, ..parent.clone() };
         let mut turn = pin!(Turn::new(cx, self.options).run());

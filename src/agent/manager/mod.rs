@@ -300,6 +300,7 @@ impl SessionManager {
     /// Closes the open session, which has to be idle, and opens one for `conversation`. The model goes on, so that
     /// nothing has to be loaded again.
     fn switch_to(&mut self, conversation: Conversation) {
+        tracing::info!(from = %self.session.id, to = %conversation.header.id, "changing the session");
         let left_exists = self.session.journal.lock().exists();
         self.saved.note_switch(&self.session.id, left_exists, &conversation.header.id);
         let tool_state = self.left_tool_states.remove(&conversation.header.id);

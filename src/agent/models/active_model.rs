@@ -20,6 +20,7 @@ use crate::agent::turn::response_stream::complete;
 use crate::agent::turn::routing;
 use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Settings};
 use crate::model::{self, ChatRequest, DEFAULT_OUTPUT_LIMIT, Failure, Hosting, ModelError, ModelInfo, Provider};
+use crate::protocol::Note;
 use crate::protocol::Permission;
 use crate::protocol::{History, Message, Notice, Readiness, ToolSpec};
 use crate::tools::{Context, Teamwork, ToolRegistry, ToolSessionState};
@@ -355,9 +356,9 @@ impl ActiveModel {
             tool_registry.add_skills(sections.has_more_skills);
         }
         for tool in &sections.tools {
-            tool_registry.add_external(tool.clone());
+            tool_registry.add(tool.clone());
         }
-        let system = own + &sections.standing + &sections.about_tools;
+        let system = own + &sections.project_text + &sections.about_tools;
         let tools = tool_registry.specs();
         ModelSetup {
             info,
@@ -448,7 +449,7 @@ impl ActiveModel {
             Some(journal.history()).filter(|history| budget.estimate(setup.request_bytes(history)) < budget.threshold())
         });
         let history = history.unwrap_or_default();
-        let message = Message::Note(prompts::WARM_UP.to_owned());
+        let message = Message::Note(Note::instruction(prompts::WARM_UP));
         let mut request = if self.is_staged(setup) {
             ChatRequest { max_output_tokens: STAGED_WARM_UP_TOKENS, ..routing::request(self, setup, &history) }
         } else {

@@ -6,7 +6,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 use crate::agent::context::prompts::EXAMPLE_FILE;
 use crate::agent::turn::prose::words;
-use crate::agent::turn::user_request::Request;
+use crate::agent::turn::user_request::UserRequest;
 use crate::tools::TextEdit;
 use crate::workspace::Workspace;
 use crate::workspace::files::encoding;
@@ -35,7 +35,7 @@ struct Block {
 /// Reads a reply for the edits in it.
 pub struct EditFinder<'a> {
     pub workspace: &'a Workspace,
-    pub request: &'a Request,
+    pub request: &'a UserRequest,
     /// The model has been told that a block under a path is an edit.
     pub expects_text: bool,
 }

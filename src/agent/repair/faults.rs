@@ -51,10 +51,9 @@ pub fn fault(reply: &ModelResponse, tools: &[ToolSpec], history: &[Message], mod
     }
 
     let turn = history.rsplit(|message| matches!(message, Message::User(_))).next().unwrap_or_default().iter();
-    let request = history
-        .iter()
-        .rev()
-        .find_map(|message| if let Message::User(text) = message { Some(text.to_lowercase()) } else { None });
+    let request = history.iter().rev().find_map(|message| {
+        if let Message::User(content) = message { Some(content.typed().to_lowercase()) } else { None }
+    });
     let request = request.unwrap_or_default();
     let says = |word| {
         request

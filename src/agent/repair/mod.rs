@@ -17,8 +17,24 @@ use crate::tools::ToolRegistry;
 const THINK: &str = "<think>";
 const THINK_END: &str = "</think>";
 
+/// What a family of models is known to do wrong, for the turn loop to allow for.
+#[derive(Clone, Copy)]
+pub struct Habits {
+    /// It writes plans and calls into its text, which so cannot be shown as it arrives.
+    pub writes_calls_as_text: bool,
+    /// It does not learn from the error of a patch.
+    pub repeats_failed_patches: bool,
+}
+
+impl Habits {
+    pub fn of(model: &str) -> Self {
+        let is_lfm = is_lfm(model);
+        Self { writes_calls_as_text: is_lfm, repeats_failed_patches: is_lfm }
+    }
+}
+
 /// Returns whether this is one of Liquid's LFM models, which need more care than others.
-pub fn is_lfm(model: &str) -> bool {
+fn is_lfm(model: &str) -> bool {
     model.rsplit('/').next().is_some_and(|name| name.to_ascii_lowercase().contains("lfm"))
 }
 

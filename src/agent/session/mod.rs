@@ -129,7 +129,7 @@ impl Session {
         } else if let Err(reason) = journal.claim() {
             reason
         } else {
-            let message = Message::User(prompts::request(&text, &documents));
+            let message = Message::User(Content::request(&text, &documents));
             self.begin_request(journal, &text, &documents).returnable = Some((text.clone(), message));
             return OpOutput::Started(journal.begin_work());
         };
@@ -151,7 +151,7 @@ impl Session {
         journal.tell_mode();
         skills::add_request(journal, &self.model.active, request, documents);
         if let Some(command) = journal.status().prompts.command(request) {
-            let typed = Message::User(prompts::request(request, documents));
+            let typed = Message::User(Content::request(request, documents));
             let work = |cx| mcp_prompts::run(cx, command, typed, documents.to_vec());
             return self.start_turn(journal, recorder, Origin::User, work);
         }
@@ -178,7 +178,7 @@ impl Session {
         let recorder = self.open_turn(journal, &line);
         journal.add(Body::Tool(tool_card::closed(ToolCard::new(&name, line.clone()), &report)));
         journal.tell_mode();
-        journal.append(Message::Note(prompts::task_result(&name, &line, &report.text)));
+        journal.append_note(Note::fact(prompts::task_result(&name, &line, &report.text)));
         if cancel.is_cancelled() {
             self.start_work(journal, |_, _| async { WorkResult::Stopped });
         } else {
@@ -258,6 +258,7 @@ impl Session {
             journal.notify(Notice::warning(problem));
         }
         journal.refresh_sessions();
+        tracing::info!(session = %self.id, "work started");
         let active = ActiveWork::spawn(work(self.handle(), context), cancel, self.tool_state.clone());
         self.work.insert(active)
     }
@@ -303,6 +304,7 @@ impl Session {
                 (Outcome::Failed, None)
             }
         };
+        tracing::info!(session = %self.id, ?outcome, elapsed = ?began.elapsed(), "work ended");
         journal.end_turn(outcome, began.elapsed());
         journal.update_status(|status| status.branch = branch);
         self.show_policy(journal);

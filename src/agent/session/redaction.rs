@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::protocol::{Body, Entry, FileDiff, ToolCall, ToolCard};
+use crate::protocol::{Body, Entry, FileDiff, Hunks, ToolCall, ToolCard, ToolKind};
 use crate::workspace::secrets::{has_secret_name, holds_secrets, shows_secrets};
 
 const LEFT_OUT: &str = "[Secret, left out]";
@@ -15,13 +15,13 @@ const KEPT_ARGUMENTS: [&str; 3] = ["path", "start_line", "end_line"];
 /// own copy.
 pub fn redact_diffs(diffs: &mut [FileDiff]) {
     for diff in diffs.iter_mut().filter(|diff| !diff.hunks.is_empty() && is_secret_diff(diff)) {
-        diff.hunks.clear();
+        diff.hunks = Hunks::default();
         diff.add_remark("secret, not kept");
     }
 }
 
 fn is_secret_diff(diff: &FileDiff) -> bool {
-    diff.is_secret || holds_secrets(Path::new(&diff.path), diff.hunks.as_bytes())
+    diff.is_secret || holds_secrets(Path::new(&diff.path), diff.hunks.as_str().as_bytes())
 }
 
 /// Removes secrets from an entry and its call. An export is made to be passed on, so it lacks even what the user has
@@ -42,7 +42,7 @@ pub fn for_export(mut entry: Entry, call: Option<&mut ToolCall>) -> Entry {
         detail.color_spans.clear();
     }
     // The arguments of an edit quote the file.
-    let is_edit = matches!(card.name.as_str(), "write_file" | "replace_text" | "apply_patch" | "edit");
+    let is_edit = card.kind() == ToolKind::Edit;
     if let Some(call) = call.filter(|_| edits_secret || (is_edit && shows_secret)) {
         match &mut call.arguments {
             Value::Object(arguments) => arguments.retain(|name, _| KEPT_ARGUMENTS.contains(&name.as_str())),

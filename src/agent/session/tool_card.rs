@@ -77,7 +77,7 @@ pub fn closed(card: ToolCard, tool_output: &ToolOutput) -> ToolCard {
         outcome: tool_output.outcome.clone(),
         starts_open: tool_output.shown.is_some(),
         elapsed: tool_output.elapsed,
-        is_slip: tool_output.is_slip,
+        is_model_mistake: tool_output.is_model_mistake,
         detail: Some(ToolDetail {
             output,
             color_spans,

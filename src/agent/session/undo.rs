@@ -94,6 +94,7 @@ pub async fn apply_undo(
         journal.lock().emit(EventKind::Restoring(files.clone()));
     }
     let card = ToolCard {
+        declared_kind: Some(ToolKind::Edit),
         state: ToolState::Running,
         starts_open: !files.is_empty(),
         detail: Some(ToolDetail { diffs: files, ..ToolDetail::default() }),

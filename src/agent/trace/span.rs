@@ -97,8 +97,8 @@ impl Tracer {
 
 fn named(message: &Message) -> (String, String) {
     match message {
-        Message::User(text) => ("User".to_owned(), text.clone()),
-        Message::Note(text) => ("Note".to_owned(), text.clone()),
+        Message::User(content) => ("User".to_owned(), content.to_text()),
+        Message::Note(note) => ("Note".to_owned(), note.text.clone()),
         Message::Assistant { text, calls, .. } => ("Assistant".to_owned(), with_calls(text, calls)),
         Message::ToolResult { name, content, .. } => (format!("Result of {name}"), content.clone()),
     }

@@ -6,13 +6,13 @@ use super::context::TurnContext;
 use super::intent::Intent;
 use super::prose::ends_with_question;
 use super::tool_calls::Batch;
-use super::user_request::Request;
+use super::user_request::UserRequest;
 use crate::agent::context::prompts;
 use crate::agent::models::active_model::Role;
 use crate::agent::models::edit_format::Evidence;
 use crate::agent::repair::code_blocks::EditFinder;
 use crate::protocol::ToolCall;
-use crate::tools::{TEXT_EDIT, TextEdits, ToolEffect, ToolOutput, ToolRegistry};
+use crate::tools::{APPLY_PATCH, TEXT_EDIT, TextEdits, ToolEffect, ToolOutput, ToolRegistry, WRITE_FILE};
 use crate::util::blocking;
 
 /// Any model misquotes a file now and then, so one failed edit is no trouble.
@@ -41,14 +41,14 @@ impl Editing {
         {
             self.has_succeeded |= matches!(tool_output.effect, ToolEffect::Edited { .. });
             // To be shown a file before overwriting it is no trouble with calls.
-            if (tool_output.is_slip && tool_output.excerpt.is_none())
+            if (tool_output.is_model_mistake && tool_output.excerpt.is_none())
                 || (tool_output.succeeded && tool_output.changed.is_empty())
             {
                 self.failed_bytes = Some(call.arguments.to_string().len());
                 // A whole file that is refused or changes nothing is more than a misquotation.
-                self.failures += if call.name == "write_file" { TOLERATED_FAILURES + 1 } else { 1 };
+                self.failures += if call.name == WRITE_FILE { TOLERATED_FAILURES + 1 } else { 1 };
             }
-            if call.name == "apply_patch" {
+            if call.name == APPLY_PATCH {
                 self.failed_patches = if tool_output.succeeded { 0 } else { self.failed_patches + 1 };
             }
         }
@@ -68,7 +68,7 @@ impl Editing {
     }
 
     /// Applies the edits that a reply without calls gives as text. Returns `None` if it has none.
-    pub async fn apply_text(&self, text: &str, request: &Request, cx: &TurnContext) -> Option<ToolOutput> {
+    pub async fn apply_text(&self, text: &str, request: &UserRequest, cx: &TurnContext) -> Option<ToolOutput> {
         let expects_text = cx.model.edits_in_text();
         let was_refused = cx.journal().root().lock().log().was_refused;
         // After calls, code in a reply is a summary of them. Before a question, it is a proposal.
@@ -88,7 +88,7 @@ impl Editing {
 
 /// Counts trouble with calls against the model, while a change is wanted and no sound one is made. Returns what to tell
 /// it instead of the usual note, if it is now to edit in text.
-pub fn record_edit_trouble(request: &Request, cx: &TurnContext) -> Option<String> {
+pub fn record_edit_trouble(request: &UserRequest, cx: &TurnContext) -> Option<String> {
     let log = cx.journal().root().lock().log().clone();
     if request.intent != Intent::Change || !cx.may_edit() || (log.has_acted() && !log.record.has_new_error) {
         return None;

@@ -5,6 +5,7 @@ pub(super) mod checks;
 pub(super) mod context;
 mod context_fit;
 mod editing;
+pub(super) mod hooks;
 pub(super) mod intent;
 mod loop_guard;
 pub(super) mod prose;
@@ -20,23 +21,23 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use context::TurnContext;
 use editing::{Editing, record_edit_trouble};
+use hooks::{Objection, TurnHook};
 use intent::Intent;
 use loop_guard::{LoopGuard, LoopStatus};
 use prose::sentences;
 use response_stream::{ModelResponse, Runaway};
 use retries::Retries;
-use review::{Reviewer, Verdict};
 use tool_calls::Batch;
-use user_request::Request;
+use user_request::UserRequest;
 
 use super::context::prompts;
 use super::models::active_model::{ModelSetup, RareTools};
 use super::models::edit_format::Evidence;
-use super::repair::{faults, is_lfm};
+use super::repair::{Habits, faults};
 use crate::config::Settings;
 use crate::model::Hosting;
 use crate::protocol::*;
-use crate::tools::{FINISH, Refusal, ToolEffect, ToolOutput};
+use crate::tools::{FINISH, LIST_FILES, Refusal, SEARCH, ToolEffect, ToolOutput};
 
 /// How many patches may fail in a row before the turn ends, for a model that does not learn from the error.
 const MAX_FAILED_PATCHES: u32 = 2;
@@ -86,10 +87,12 @@ pub struct Turn {
     cx: TurnContext,
     options: TurnOptions,
     loops: LoopGuard,
-    request: Request,
+    request: UserRequest,
     /// The latest request has been read, and its files attached.
     has_read_request: bool,
-    reviewer: Reviewer,
+    hooks: Vec<Box<dyn TurnHook>>,
+    /// An answer has had to go back for a fault in the edits.
+    has_had_edit_fault: bool,
     /// The answer that drew a query, until the model goes on working.
     postponed: Option<String>,
     nudges: u32,
@@ -102,8 +105,8 @@ pub struct Turn {
     /// The last reply's reasoning was cut off, so the next is asked for without any.
     skips_reasoning: bool,
     is_routed: bool,
-    /// How many of the first tools the route leaves out.
-    hidden_tools: usize,
+    /// The route has left out the tools that reach outside the workspace.
+    stays_in_workspace: bool,
     overflows: u32,
     /// The request is being tried again with a lower cap on its reply, before any compaction.
     has_lowered_cap: bool,
@@ -113,14 +116,16 @@ pub struct Turn {
 
 impl Turn {
     pub fn new(cx: TurnContext, options: TurnOptions) -> Self {
+        let hooks = hooks::for_turn(&cx.model.role);
         let loops = LoopGuard::new(cx.settings().guards);
         Self {
             cx,
             options,
             loops,
-            request: Request::default(),
+            request: UserRequest::default(),
             has_read_request: false,
-            reviewer: Reviewer::default(),
+            hooks,
+            has_had_edit_fault: false,
             postponed: None,
             nudges: 0,
             has_guessed: false,
@@ -130,7 +135,7 @@ impl Turn {
             skips_reasoning: false,
             // A turn that hides its answer skips the router, which could answer by itself.
             is_routed: options.hides_answer,
-            hidden_tools: 0,
+            stays_in_workspace: false,
             overflows: 0,
             has_lowered_cap: false,
             must_compact: false,
@@ -143,13 +148,13 @@ impl Turn {
         self.cx.model.offer(RareTools { finish: self.options.ending == Some(FINISH), relay: has_peers });
         self.cx.model.edit_record.begin_turn();
         self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
-        let (most, variable) = self.options.limit;
-        for step in 1..=most {
+        let (max_steps, variable) = self.options.limit;
+        for step in 1..=max_steps {
             let journal = &self.cx.session.journal;
             if journal.root().lock().running_goal().is_some_and(Goal::is_spent) {
                 return WorkResult::Failed("The goal has used up its tokens.".into());
-            } else if self.options.has_last_call && step == most {
-                journal.lock().append(Message::Note(prompts::LAST_STEP.into()));
+            } else if self.options.has_last_call && step == max_steps {
+                journal.lock().append_note(Note::instruction(prompts::LAST_STEP));
             }
             match self.step().await {
                 Break(WorkResult::Answered(..)) if self.cx.journal().lock().has_steering() => {}
@@ -169,7 +174,7 @@ impl Turn {
             "Send a message to go on, or"
         };
         self.record_stop(StopCause::StepLimit);
-        self.fail(format!("Stopped after {most} model requests. {advice} raise {variable}."))
+        self.fail(format!("Stopped after {max_steps} model requests. {advice} raise {variable}."))
     }
 
     /// Ends the turn with a failure, or with the answer that a query has postponed. A query must not cost an answer
@@ -177,7 +182,7 @@ impl Turn {
     fn fail(self, reason: String) -> WorkResult {
         let Some(answer) = self.postponed.clone() else { return WorkResult::Failed(reason) };
         self.cx.journal().lock().warn(&reason);
-        self.reviewer.accept_as_it_is(answer, &self.request, &self.cx)
+        review::last_word(answer, &self.request, &self.cx)
     }
 
     /// Records why the turn stopped, unless it is a sub-agent's or a verifier's, which does not stop the user's turn.
@@ -189,14 +194,21 @@ impl Turn {
 
     /// Ends the turn with this answer, unless it has to go back to the model.
     async fn conclude(&mut self, answer: String) -> ControlFlow<WorkResult> {
-        let verdict = self.reviewer.review(&answer, &self.request, &self.cx).await;
+        let mut objection = None;
+        for hook in &mut self.hooks {
+            objection = hook.turn_end(&answer, &self.request, &self.cx).await;
+            if objection.is_some() {
+                break;
+            }
+        }
+        self.has_had_edit_fault |= matches!(objection, Some(Objection::SendBack(_) | Objection::FixEdits(_)));
         let earlier = self.postponed.take();
-        let note = match verdict {
+        let note = match objection {
             _ if self.cx.tool_context.cancel.is_cancelled() => return Break(WorkResult::Stopped),
             // The check may have taken a while, and the user may have sent a message meanwhile.
-            Verdict::Accept if self.cx.journal().lock().has_steering() => return Continue(()),
-            Verdict::Accept => {
-                if self.editing.has_gone_well() && self.reviewer.has_found_no_fault() {
+            None if self.cx.journal().lock().has_steering() => return Continue(()),
+            None => {
+                if self.editing.has_gone_well() && !self.has_had_edit_fault {
                     self.cx.note_editing(Evidence::Called);
                 }
                 // An answer that shows code is not replaced by the remark that the code was only an example.
@@ -204,9 +216,9 @@ impl Turn {
                 let earlier = earlier.filter(|_| !has_acted && self.request.intent != Intent::Change);
                 return Break(WorkResult::Answered(Outcome::Complete, earlier.unwrap_or(answer)));
             }
-            Verdict::Reject(reason) => return Break(WorkResult::Failed(reason)),
-            Verdict::SendBack(note) => note,
-            Verdict::Query(note) => {
+            Some(Objection::Reject(reason)) => return Break(WorkResult::Failed(reason)),
+            Some(Objection::SendBack(note)) => note,
+            Some(Objection::Query(note) | Objection::FixEdits(note)) => {
                 self.postponed = Some(answer);
                 self.request.is_confirmed = self.request.intent == Intent::Unclear;
                 note
@@ -243,14 +255,16 @@ impl Turn {
         self.request.can_restart = false;
         let in_text = self.cx.model.edits_in_text();
         let result = prompts::text_edit_result(&tool_output.text);
-        if tool_output.is_slip || (tool_output.succeeded && tool_output.changed.is_empty()) {
-            return self.retry(format!("{result}\n{}", prompts::nothing_changed(in_text, true))).map_break(|()| {
-                let cause = tool_output.outcome.split(". ").next().unwrap_or_default().trim_end_matches('.');
-                WorkResult::Failed(format!("The model's edit could not be applied: {cause}. Rephrase the request."))
-            });
+        if tool_output.is_model_mistake || (tool_output.succeeded && tool_output.changed.is_empty()) {
+            return self.retry(Note::fact(format!("{result}\n{}", prompts::nothing_changed(in_text, true)))).map_break(
+                |()| {
+                    let cause = tool_output.outcome.split(". ").next().unwrap_or_default().trim_end_matches('.');
+                    WorkResult::Failed(format!("The model's edit could not be applied: {cause}. Rephrase the request."))
+                },
+            );
         }
         self.postponed = None;
-        self.cx.journal().lock().append_note(result);
+        self.cx.journal().lock().append_note(Note::fact(result));
         let must_call = self.options.ending.is_some_and(|tool| setup.tool_registry.lists(tool));
         // Paths and code alone answer nothing that the diff does not.
         let has_prose = sentences(&text)
@@ -312,8 +326,11 @@ impl Turn {
         // Code that is only repeated word for word is no more meant as an edit than it was before.
         let is_said_again = self.request.is_confirmed && self.postponed.as_ref() == Some(&text);
         if !calls.is_empty() && cut_off {
-            Batch::new(&self.cx)
-                .decline(&calls, "not run, because the reply hit the output limit and may be incomplete.");
+            Batch::new(&self.cx).decline(
+                &setup.tool_registry,
+                &calls,
+                "not run, because the reply hit the output limit and may be incomplete.",
+            );
             let next = self.nudge(prompts::CUT_OFF_CALL, "The reply hit the length limit in a tool call.");
             if next.is_break() {
                 self.record_stop(StopCause::TokenLimit);
@@ -346,7 +363,7 @@ impl Turn {
     async fn run_calls(&mut self, calls: &[ToolCall], setup: &ModelSetup) -> ControlFlow<WorkResult> {
         let batch = Batch::new(&self.cx);
         if self.loops.forbids(calls) {
-            batch.decline(calls, "not run, because it repeats a loop.");
+            batch.decline(&setup.tool_registry, calls, "not run, because it repeats a loop.");
             return Break(WorkResult::Failed(KEPT_REPEATING.into()));
         }
         let mut tool_outputs = batch.run(&setup.tool_registry, calls).await;
@@ -357,7 +374,7 @@ impl Turn {
         // has been given files to work on.
         let has_files = !self.request.files.is_empty();
         let is_new = |(call, tool_output): (&ToolCall, &ToolOutput)| {
-            let is_search = matches!(call.name.as_str(), "search" | "list_files");
+            let is_search = [SEARCH, LIST_FILES].contains(&call.name.as_str());
             tool_output.succeeded
                 && tool_output.excerpt.is_none()
                 && !setup.tool_registry.is_edit(&call.name)
@@ -367,7 +384,7 @@ impl Turn {
         if self.editing.follow(calls, &tool_outputs, &setup.tool_registry)
             && let Some(note) = record_edit_trouble(&self.request, &self.cx)
         {
-            self.cx.journal().lock().append_note(note);
+            self.cx.journal().lock().append_note(Note::instruction(note));
         }
         let mut journal = self.cx.journal().lock();
         if let Some(conclusion) = tool_outputs.last_mut().and_then(|tool_output| tool_output.conclusion.take()) {
@@ -378,7 +395,9 @@ impl Turn {
             return Break(WorkResult::Answered(conclusion.outcome, conclusion.response));
         } else if self.cx.tool_context.cancel.is_cancelled() {
             return Break(WorkResult::Stopped);
-        } else if self.editing.failed_patches >= MAX_FAILED_PATCHES && is_lfm(&self.cx.model.name) {
+        } else if Habits::of(&self.cx.model.name).repeats_failed_patches
+            && self.editing.failed_patches >= MAX_FAILED_PATCHES
+        {
             return Break(WorkResult::Failed(
                 "Stopped: two patches in a row failed. Ask for a smaller change, or try another model.".into(),
             ));
@@ -392,7 +411,7 @@ impl Turn {
                 journal.warn("The model is repeating its calls and has been told to stop.");
                 drop(journal);
                 let note = record_edit_trouble(&self.request, &self.cx).unwrap_or(prompts::LOOP_WARNING.to_owned());
-                self.cx.journal().lock().append_note(note);
+                self.cx.journal().lock().append_note(Note::instruction(note));
             }
             LoopStatus::Resumes => return Break(WorkResult::Failed(KEPT_REPEATING.into())),
         }
@@ -401,7 +420,7 @@ impl Turn {
 
     /// Tells the model of a fault in its reply, and the user that it is asked again.
     fn nudge(&mut self, nudge: &str, problem: &str) -> ControlFlow<WorkResult> {
-        self.retry(nudge.to_owned()).map_break(|()| {
+        self.retry(Note::instruction(nudge)).map_break(|()| {
             WorkResult::Failed(format!("{problem} No retries are left. Rephrase the request, or try another model."))
         })?;
         let limit = self.cx.settings().guards.incomplete_retries;
@@ -410,7 +429,7 @@ impl Turn {
     }
 
     /// Adds a note for the model and counts a retry. Breaks if no retries are left.
-    fn retry(&mut self, note: String) -> ControlFlow<()> {
+    fn retry(&mut self, note: Note) -> ControlFlow<()> {
         if self.nudges == self.cx.settings().guards.incomplete_retries {
             return Break(());
         }

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::models::costs::{priced, unfinished};
 use crate::agent::repair::runaway::RepetitionWatch;
-use crate::agent::repair::{ReplySplitter, SplitText, is_lfm, normalise};
+use crate::agent::repair::{Habits, ReplySplitter, SplitText, normalise};
 use crate::agent::session::journal::Journal;
 use crate::config::Reasoning;
 use crate::model::{ChatRequest, Hosting, ModelError, StreamEvent};
@@ -96,6 +96,10 @@ impl ResponseReader<'_> {
     ) -> Result<ModelResponse, ModelError> {
         let span = model.tracer.request(model.role.name(), purpose, request);
         let result = self.receive(model, request).await;
+        match &result {
+            Ok(reply) => tracing::debug!(model = request.model, purpose, usage = ?reply.usage, "the model has replied"),
+            Err(error) => tracing::warn!(model = request.model, purpose, kind = ?error.kind, "{}", error.message),
+        }
         span.replied(&result);
         result
     }
@@ -105,7 +109,7 @@ impl ResponseReader<'_> {
         let mut stream = model.provider.chat(request).await?;
         let mut opening = ReplySplitter::default();
         let mut save_at = None;
-        let is_buffered = self.hides_answer || is_lfm(request.model);
+        let is_buffered = self.hides_answer || Habits::of(request.model).writes_calls_as_text;
         loop {
             let mut next = std::pin::pin!(stream.next());
             if let Some(journal) = self.journal {

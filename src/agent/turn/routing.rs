@@ -19,7 +19,7 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 
 pub fn request<'a>(model: &'a ActiveModel, setup: &'a ModelSetup, history: &'a History) -> ChatRequest<'a> {
     ChatRequest {
-        system: prompts::with_checkpoint(&(prompts::router(&model.settings) + &setup.sections.standing), history),
+        system: prompts::with_checkpoint(&(prompts::router(&model.settings) + &setup.sections.project_text), history),
         tools: &[],
         messages: prompts::without_calls(&history.messages),
         reasoning: Reasoning::Off,

@@ -7,10 +7,10 @@ use super::editing::record_edit_trouble;
 use super::response_stream::{ModelResponse, complete, stream_response};
 use super::retries::Retries;
 use super::routing::{self, Route};
-use super::user_request::Request;
+use super::user_request::UserRequest;
 use super::{Turn, WorkResult};
 use crate::agent::context::project::skills;
-use crate::agent::context::{attachments, budget, prompts};
+use crate::agent::context::{budget, prompts};
 use crate::agent::models::active_model::{ModelSetup, Role};
 use crate::agent::models::onboarding;
 use crate::agent::models::provider_registry::Proof;
@@ -68,7 +68,7 @@ impl Turn {
         }
         while let Some(input) = journal.consume_steering() {
             self.postponed = None;
-            self.hidden_tools = 0;
+            self.stays_in_workspace = false;
             self.has_read_request = false;
             journal.update_log(|log| log.was_refused = false);
             skills::add_request(journal, model, &input.text, &input.documents);
@@ -87,20 +87,22 @@ impl Turn {
         }
     }
 
-    /// Reads the latest request, and has the model told of the project and of the files that it is about.
-    async fn read_request(&self, setup: &ModelSetup) -> Request {
+    /// Reads the latest request, and lets the hooks add to it.
+    async fn read_request(&mut self, setup: &ModelSetup) -> UserRequest {
         let text = {
             let journal = self.cx.journal().lock();
             match journal.history().messages.last() {
-                Some(Message::User(text)) => Some(prompts::typed_part(text).to_owned()),
+                Some(Message::User(content)) => Some(content.typed().to_owned()),
                 // A relayed task or a background result is not the user's, and gets no files.
                 _ => journal.running_goal().map(|goal| goal.objective.clone()),
             }
         };
-        let Some(text) = text.filter(|_| self.cx.model.role != Role::Verifier) else { return Request::default() };
-        let mut request = Request::new(&text);
-        if let Some(note) = attachments::gather(&mut request, &self.cx, setup).await {
-            self.cx.journal().lock().introduce_request(note);
+        let Some(text) = text.filter(|_| self.cx.model.role != Role::Verifier) else { return UserRequest::default() };
+        let mut request = UserRequest::new(&text);
+        for hook in &mut self.hooks {
+            if let Some(note) = hook.before_prompt(&mut request, setup, &self.cx).await {
+                self.cx.journal().lock().introduce_request(note);
+            }
         }
         request.can_restart = matches!(self.cx.journal().lock().history().messages.last(), Some(Message::User(_)));
         request
@@ -119,7 +121,7 @@ impl Turn {
         let max_output_tokens = budget.output_after(bytes);
         if model.is_staged(setup) && !self.is_routed && matches!(history.messages.last(), Some(Message::User(_))) {
             let request = ChatRequest { max_output_tokens, ..routing::request(&model, setup, &history) };
-            return self.route(&request, setup).await;
+            return self.route(&request).await;
         }
         self.is_routed = true;
         self.has_asked_for_text = model.edits_in_text();
@@ -128,7 +130,8 @@ impl Turn {
         } else {
             model.describe_wait(setup, bytes, &budget)
         });
-        let tools = setup.tools.get(self.hidden_tools..).unwrap_or_default();
+        let workspace_tools = self.stays_in_workspace.then(|| setup.tool_registry.workspace_specs());
+        let tools = workspace_tools.as_ref().unwrap_or(&setup.tools);
         let mut request = ChatRequest { max_output_tokens, tools, ..model.request(setup, &history) };
         if self.skips_reasoning {
             request.reasoning = Reasoning::Off;
@@ -214,7 +217,7 @@ impl Turn {
         }
     }
 
-    async fn route(&mut self, request: &ChatRequest<'_>, setup: &ModelSetup) -> ControlFlow<WorkResult> {
+    async fn route(&mut self, request: &ChatRequest<'_>) -> ControlFlow<WorkResult> {
         self.wait_for("deciding whether it needs tools".to_owned());
         let reply =
             match self.cx.tool_context.cancel.run_until_cancelled(complete(&self.cx.model, "route", request)).await {
@@ -238,7 +241,7 @@ impl Turn {
         let text = match routing::route(&reply.text) {
             Route::Answer(text) => text,
             Route::Workspace => {
-                self.hidden_tools = setup.tool_registry.relay_tools() + setup.sections.external_tools();
+                self.stays_in_workspace = true;
                 return Continue(());
             }
             Route::External => return Continue(()),

@@ -9,7 +9,7 @@ use crate::agent::context::prompts;
 use crate::agent::session::journal::JournalState;
 use crate::agent::session::tool_card::Card;
 use crate::protocol::*;
-use crate::tools::{self, ToolOutput, ToolRegistry};
+use crate::tools::{self, RUN_COMMAND, ToolOutput, ToolRegistry};
 
 /// How many of the latest requests say what an edit may remove.
 const RECENT_REQUESTS: usize = 3;
@@ -32,9 +32,12 @@ impl Batch {
     /// Runs a call that the agent makes by itself. It has a card, and no place in the history.
     pub async fn run_own(&self, name: &str, arguments: Value) -> ToolOutput {
         let call = ToolCall { id: String::new(), name: name.to_owned(), arguments };
-        let Some(card) = self.cards(std::slice::from_ref(&call)).pop() else { return ToolOutput::cancelled() };
+        let tool_registry = ToolRegistry::for_agent();
+        let Some(card) = self.cards(&tool_registry, std::slice::from_ref(&call)).pop() else {
+            return ToolOutput::cancelled();
+        };
         card.announce(&call.arguments);
-        let tool_output = ToolRegistry::for_agent().call(&call, true, &self.cx.tool_context, &card).await;
+        let tool_output = tool_registry.call(&call, true, &self.cx.tool_context, &card).await;
         card.close(&tool_output, &mut self.cx.journal().lock());
         tool_output
     }
@@ -42,7 +45,7 @@ impl Batch {
     /// Runs the calls in order. Every call gets exactly one result, whatever is cancelled.
     pub async fn run(&self, tool_registry: &ToolRegistry, calls: &[ToolCall]) -> Vec<ToolOutput> {
         let mut tool_outputs = Vec::new();
-        for (call, card) in calls.iter().zip(self.cards(calls)) {
+        for (call, card) in calls.iter().zip(self.cards(tool_registry, calls)) {
             let tool_output =
                 match self.cx.tool_context.cancel.run_until_cancelled(self.cx.journal().wait_for_capacity()).await {
                     Some(()) => {
@@ -51,24 +54,24 @@ impl Batch {
                     }
                     None => ToolOutput::cancelled(),
                 };
-            self.close(card, &tool_output, call.result(tool_output.text.clone(), !tool_output.succeeded));
+            self.close(card, &tool_output, tool_output.to_message(call));
             tool_outputs.push(tool_output);
         }
         tool_outputs
     }
 
     /// Answers the calls without running them.
-    pub fn decline(&self, calls: &[ToolCall], reason: &str) {
+    pub fn decline(&self, tool_registry: &ToolRegistry, calls: &[ToolCall], reason: &str) {
         let tool_output = ToolOutput::failure("not run", reason);
-        for (call, card) in calls.iter().zip(self.cards(calls)) {
-            self.close(card, &tool_output, call.result(tool_output.text.clone(), !tool_output.succeeded));
+        for (call, card) in calls.iter().zip(self.cards(tool_registry, calls)) {
+            self.close(card, &tool_output, tool_output.to_message(call));
         }
     }
 
     /// Runs a command that the user has typed. Its result joins the history, and the model is not asked.
     pub async fn run_typed(&self, line: String) -> WorkResult {
         self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
-        let card = ToolCard { by_user: true, ..ToolCard::new("run_command", line.clone()) };
+        let card = ToolCard { by_user: true, ..ToolCard::new(RUN_COMMAND, line.clone()).of_kind(ToolKind::Execute) };
         let card = Card::add(&self.cx, card);
         card.announce(&line.as_str().into());
         let tool_output = tools::typed_command(
@@ -78,7 +81,7 @@ impl Batch {
             &card,
         )
         .await;
-        self.close(card, &tool_output, Message::Note(prompts::typed_command(&line, &tool_output.text)));
+        self.close(card, &tool_output, Message::Note(Note::fact(prompts::typed_command(&line, &tool_output.text))));
         match tool_output.shown.map(|printed| printed.text).unwrap_or_default() {
             _ if self.cx.tool_context.cancel.is_cancelled() => WorkResult::Stopped,
             output => {
@@ -87,11 +90,15 @@ impl Batch {
         }
     }
 
-    fn cards(&self, calls: &[ToolCall]) -> Vec<Card<'_>> {
+    fn cards(&self, tool_registry: &ToolRegistry, calls: &[ToolCall]) -> Vec<Card<'_>> {
         let mut journal = self.cx.journal().lock();
         let open = |call: &ToolCall| {
             let tools::Summary { subject, others } = tools::summarise(call);
-            let card = ToolCard { arguments: others, ..ToolCard::new(&call.name, subject) };
+            let card = ToolCard {
+                arguments: others,
+                declared_kind: tool_registry.kind_of(&call.name),
+                ..ToolCard::new(&call.name, subject)
+            };
             Card::new(&self.cx, journal.add_call(card.clone(), call), card)
         };
         calls.iter().map(open).collect()
@@ -108,13 +115,14 @@ impl Batch {
 /// median, the mean of the middle two", `mean` is plainly not to be removed.
 fn removal_requests(journal: &JournalState) -> String {
     let history = journal.history();
-    let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests);
-    let kept =
-        history.messages.iter().filter_map(|message| if let Message::User(text) = message { Some(text) } else { None });
-    let goal = journal.running_goal().map(|goal| &goal.objective);
+    let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests).map(String::as_str);
+    let kept = history
+        .messages
+        .iter()
+        .filter_map(|message| if let Message::User(content) = message { Some(content.typed()) } else { None });
+    let goal = journal.running_goal().map(|goal| goal.objective.as_str());
     let may_remove = |request: &&str| asks_for_removal(request) || Intent::of(request) == Intent::Unclear;
-    let mut requests: Vec<_> =
-        condensed.chain(kept).chain(goal).rev().take(RECENT_REQUESTS).map(String::as_str).collect();
+    let mut requests: Vec<_> = condensed.chain(kept).chain(goal).rev().take(RECENT_REQUESTS).collect();
     requests.retain(may_remove);
     requests.join("\n")
 }

@@ -8,7 +8,7 @@ const MAX_WORDS: usize = 500;
 
 /// The user's latest request, with what it seems to ask for and the files that it concerns.
 #[derive(Clone, Default)]
-pub struct Request {
+pub struct UserRequest {
     pub text: String,
     pub intent: Intent,
     /// Whether it asks for something to be removed, renamed or moved.
@@ -22,7 +22,7 @@ pub struct Request {
     pub can_restart: bool,
 }
 
-impl Request {
+impl UserRequest {
     pub fn new(text: &str) -> Self {
         Self { text: text.to_owned(), intent: Intent::of(text), removes: asks_for_removal(text), ..Self::default() }
     }

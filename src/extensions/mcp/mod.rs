@@ -21,4 +21,4 @@ mod tool;
 pub use catalog::Catalog;
 pub use definition::{Definition, Scope, Transport};
 pub use server::{Server, State};
-pub use tool::{Tool, tools_of};
+pub use tool::{McpTool, tools_of};

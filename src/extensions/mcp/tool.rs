@@ -1,18 +1,19 @@
 //! A server's tool as one of ours: its name, what it may do, and its result.
 
+use anyhow::Context as _;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 use super::catalog::Listed;
 use super::content;
 use super::schema::{self, Portable};
 use super::server::Server;
-use crate::protocol::{ApprovalRequest, ToolSpec, quoted};
-use crate::tools::{ApprovalNeed, Context, ExternalTool, ToolOutput};
+use crate::protocol::ToolKind;
+use crate::protocol::{ToolSpec, quoted};
+use crate::tools::{ApprovalNeed, Context, ExternalCall, Needs, Plan, Tool, ToolOutput, argument_object};
 use crate::util::counted;
 use crate::workspace::process::output::abridge;
 
@@ -21,18 +22,18 @@ const MAX_DESCRIPTION_BYTES: usize = 4096;
 const READING_VERBS: &str = "get list read search find fetch show view inspect lookup query status check resolve describe explain analyse analyze locate scan echo";
 
 /// A server's tool as the model is offered it, with the approval that its calls need.
-pub struct Tool {
+pub struct McpTool {
     pub server: Arc<Server>,
     /// The name by which its server knows it.
     pub name: String,
-    pub gate: ApprovalNeed,
+    pub approval: ApprovalNeed,
     pub spec: ToolSpec,
     renamed: Vec<(String, String)>,
 }
 
 /// Returns the tools of each server, and none for one that is not ready. A tool's name depends on no other server's
 /// tools, nor on whether that has started.
-pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<Tool>>> {
+pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<McpTool>>> {
     let of = |server: &Arc<Server>| {
         let Some(catalog) = server.catalog() else { return Vec::new() };
         let listed = &catalog.tools;
@@ -52,7 +53,13 @@ pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<Tool>>> {
             let description =
                 listed.description[..listed.description.floor_char_boundary(MAX_DESCRIPTION_BYTES)].trim().to_owned();
             let spec = ToolSpec { name, description, parameters };
-            Arc::new(Tool { server: server.clone(), name: listed.name.clone(), gate: gate(listed), spec, renamed })
+            Arc::new(McpTool {
+                server: server.clone(),
+                name: listed.name.clone(),
+                approval: approval_need(listed),
+                spec,
+                renamed,
+            })
         };
         listed.iter().map(tool).collect()
     };
@@ -73,7 +80,7 @@ fn tagged(usual: &str, server: &str, tool: &str) -> String {
 
 /// Decides when a tool's calls need approval. A hint that is missing has the default of the specification: not
 /// read-only, destructive, and in an open world.
-fn gate(tool: &Listed) -> ApprovalNeed {
+fn approval_need(tool: &Listed) -> ApprovalNeed {
     // The verb has to be a whole word, so that `checkout` is no `check`.
     let starts_with = |verb: &str| {
         let is_there = tool.name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));
@@ -93,36 +100,39 @@ fn gate(tool: &Listed) -> ApprovalNeed {
     }
 }
 
-#[async_trait]
-impl ExternalTool for Tool {
+impl Tool for McpTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
-    fn prepare(&self, arguments: Map<String, Value>) -> Map<String, Value> {
+    fn kind(&self) -> ToolKind {
+        ToolKind::External
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::External(self.approval)
+    }
+
+    fn plan(self: Arc<Self>, arguments: &Value, context: &Context) -> Result<Plan> {
+        let arguments = self.as_the_server_names_them(argument_object(arguments).context("wrong arguments")?);
+        let context = context.clone();
+        Ok(Plan::External(ExternalCall {
+            name: self.spec.name.clone(),
+            approval: self.approval,
+            question: format!("Let the MCP server {} act?", self.server.definition.name),
+            json: format!("{} {:#}", quoted(&self.name), Value::Object(arguments.clone())),
+            run: Box::pin(async move { self.call(arguments, &context).await }),
+        }))
+    }
+}
+
+impl McpTool {
+    fn as_the_server_names_them(&self, arguments: Map<String, Value>) -> Map<String, Value> {
         let restore = |(name, mut value): (String, Value)| {
             schema::unquote(&mut value, &self.spec.parameters["properties"][&name]);
             (self.renamed.iter().find(|(ours, _)| *ours == name).map_or(name, |(_, theirs)| theirs.clone()), value)
         };
         arguments.into_iter().map(restore).collect()
-    }
-
-    fn gate(&self) -> ApprovalNeed {
-        self.gate
-    }
-
-    fn question(&self, arguments: &Map<String, Value>, rule: Option<&str>) -> ApprovalRequest {
-        let mut caution = "It may change things outside the workspace, which no undo takes back.".to_owned();
-        if let Some(rule) = rule {
-            caution += &format!(" The rule {rule} would always allow this one tool in this workspace.");
-        }
-        ApprovalRequest::External {
-            question: format!("Let the MCP server {} act?", self.server.definition.name),
-            text: format!("{} {:#}", quoted(&self.name), Value::Object(arguments.clone())),
-            is_json: true,
-            caution,
-            rules: rule.into_iter().map(str::to_owned).collect(),
-        }
     }
 
     async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<ToolOutput> {
@@ -165,7 +175,7 @@ mod tests {
                 is_destructive,
                 is_open_world,
             };
-            assert_eq!(gate(&tool), expected, "{name}");
+            assert_eq!(approval_need(&tool), expected, "{name}");
         }
         for (names, expected) in
             [("echo get-sum listFiles GET_ALL Search", Usually), ("checkout CHECKOUT getaway forget é", Always)]
@@ -179,7 +189,7 @@ mod tests {
                     is_destructive: None,
                     is_open_world: None,
                 };
-                assert_eq!(gate(&tool), expected, "{name}");
+                assert_eq!(approval_need(&tool), expected, "{name}");
             }
         }
     }

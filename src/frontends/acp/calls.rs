@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use agent_client_protocol_schema::v1 as acp;
-use agent_client_protocol_schema::v1::{PermissionOptionKind, ToolCallContent, ToolCallStatus, ToolKind};
+use agent_client_protocol_schema::v1::{PermissionOptionKind, ToolCallContent, ToolCallStatus};
 use serde_json::Value;
 
 use super::titles;
@@ -12,29 +12,22 @@ use crate::protocol::*;
 const ALLOW_ONCE: &str = "allow-once";
 const ALLOW_ALWAYS: &str = "allow-always";
 
-fn kind(tool: &str) -> ToolKind {
-    match tool {
-        "list_files"
-        | "read_file"
-        | "read_file_range"
-        | "read_skill_resource"
-        | "read_resource"
-        | "get_prompt"
-        | "list_agents"
-        | "git_diff" => ToolKind::Read,
-        "search" | "discover_skills" => ToolKind::Search,
-        "write_file" | "replace_text" | "edit" | "apply_patch" | "undo" | "redo" | "recover" => ToolKind::Edit,
-        "delete_file" => ToolKind::Delete,
-        "run_command" => ToolKind::Execute,
-        _ if tool.starts_with("mcp__") => ToolKind::Fetch,
-        _ => ToolKind::Other,
+fn kind(card: &ToolCard) -> acp::ToolKind {
+    match card.kind() {
+        ToolKind::Read | ToolKind::Inspect => acp::ToolKind::Read,
+        ToolKind::Search => acp::ToolKind::Search,
+        ToolKind::Edit => acp::ToolKind::Edit,
+        ToolKind::Delete => acp::ToolKind::Delete,
+        ToolKind::Execute => acp::ToolKind::Execute,
+        ToolKind::External => acp::ToolKind::Fetch,
+        ToolKind::Finish | ToolKind::Other => acp::ToolKind::Other,
     }
 }
 
 pub fn begins(entry: EntryId, card: &ToolCard, arguments: Value, workspace: &Path) -> acp::ToolCall {
-    let kind = kind(&card.name);
+    let kind = kind(card);
     let line = arguments["start_line"].as_u64().and_then(|line| line.try_into().ok());
-    let is_about_file = matches!(kind, ToolKind::Edit | ToolKind::Delete) || card.name.starts_with("read_file");
+    let is_about_file = matches!(card.kind(), ToolKind::Read | ToolKind::Edit | ToolKind::Delete);
     let path = arguments["path"].as_str().filter(|_| is_about_file);
     let locations = path.map(|path| acp::ToolCallLocation::new(workspace.join(path)).line(line));
     acp::ToolCall::new(call_id(entry), titles::of_call(card, kind))
@@ -51,9 +44,9 @@ pub fn status(id: impl Into<acp::ToolCallId>, status: ToolCallStatus) -> acp::To
 pub fn ends(entry: EntryId, card: &ToolCard, workspace: &Path) -> acp::ToolCallUpdate {
     let end = if card.state == ToolState::Done { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
     let mut update = status(call_id(entry), end);
-    if kind(&card.name) == ToolKind::Fetch {
+    if card.kind() == ToolKind::External {
         // The question of an approval has taken the title's place.
-        update.fields.title = Some(titles::of_call(card, ToolKind::Fetch));
+        update.fields.title = Some(titles::of_call(card, kind(card)));
     }
     // Editors read text as Markdown, which would join the lines of a file or an output, and act on its markup.
     update.fields.content = Some(vec![fenced("", &card.result()).into()]);
@@ -64,48 +57,17 @@ pub fn ends(entry: EntryId, card: &ToolCard, workspace: &Path) -> acp::ToolCallU
 fn show_changes(fields: &mut acp::ToolCallUpdateFields, files: &[FileDiff], workspace: &Path) {
     for file in files {
         let path = workspace.join(&file.path);
-        let hunks = hunks(&file.hunks);
+
         let content = fields.content.get_or_insert_default();
         content.extend(file.remark.iter().map(|remark| format!("{}: {remark}", quoted(&file.path)).into()));
-        let line = hunks.first().and_then(|hunk| hunk.first_change);
+        let line = file.hunks.iter().next().and_then(|hunk| hunk.first_change()?.try_into().ok());
         fields.locations.get_or_insert_default().push(acp::ToolCallLocation::new(&path).line(line));
-        let diff = |Hunk { old, new, .. }| {
-            acp::Diff::new(&path, new).old_text((file.kind != ChangeKind::Create).then_some(old))
-        };
-        content.extend(hunks.into_iter().map(diff).map(ToolCallContent::from));
-    }
-}
-
-#[derive(Default)]
-struct Hunk {
-    old: String,
-    new: String,
-    /// The line of the hunk's first change, in the new file.
-    first_change: Option<u32>,
-}
-
-/// Splits a unified diff into its hunks. ACP has no patches, only a text before and after, so each hunk is such a pair.
-fn hunks(unified: &str) -> Vec<Hunk> {
-    let mut hunks = Vec::<Hunk>::new();
-    let mut number = 0u32;
-    let mut last_sign = "";
-    for (sign, text) in unified.split_inclusive('\n').filter_map(|line| line.split_at_checked(1)) {
-        if sign == "@" {
-            let start = text.split_once(" +").and_then(|(_, range)| range.split([',', ' ']).next()?.parse().ok());
-            number = start.unwrap_or(1).max(1);
-            hunks.push(Hunk::default());
-        } else if let Some(Hunk { old, new, first_change }) = hunks.last_mut() {
-            // A backslash says that the line before it has no end.
-            let about = if sign == "\\" { last_sign } else { sign };
-            for (side, _) in [(old, "+"), (new, "-")].into_iter().filter(|(_, other)| *other != about) {
-                if sign == "\\" { _ = side.pop() } else { side.push_str(text) }
-            }
-            *first_change = first_change.or((sign != " ").then_some(number));
-            number = number.saturating_add((sign == " ").into());
-            last_sign = sign;
+        // ACP has no patches, only a text before and after, so each hunk is such a pair.
+        for hunk in file.hunks.iter() {
+            let old = (file.kind != ChangeKind::Create).then(|| hunk.side(LineKind::is_in_old));
+            content.push(ToolCallContent::from(acp::Diff::new(&path, hunk.side(LineKind::is_in_new)).old_text(old)));
         }
     }
-    hunks
 }
 
 /// Returns the request that asks the editor for an approval. `call` is the id of the call on which the editor is to
@@ -121,14 +83,14 @@ pub fn permission(
     let (kind, covered) = match subject {
         ApprovalRequest::Edit(files) => {
             show_changes(&mut fields, files, workspace);
-            (Some(ToolKind::Edit), "edits")
+            (Some(acp::ToolKind::Edit), "edits")
         }
         ApprovalRequest::Restore { changes, .. } => {
             fields.content = Some(changes.caveats.iter().map(|caveat| caveat.as_str().into()).collect());
             show_changes(&mut fields, &changes.files, workspace);
-            (Some(ToolKind::Edit), "edits")
+            (Some(acp::ToolKind::Edit), "edits")
         }
-        ApprovalRequest::Secret(_) => (Some(ToolKind::Read), "secret files"),
+        ApprovalRequest::Secret(_) => (Some(acp::ToolKind::Read), "secret files"),
         // An editor may cut a title short, so the content has the whole text.
         ApprovalRequest::External { text, caution, .. } => {
             fields.content = Some(vec![format!("{}\n\n{caution}", fenced("", text)).into()]);
@@ -136,7 +98,7 @@ pub fn permission(
         }
         ApprovalRequest::Command { .. } | ApprovalRequest::Questions(_) => {
             fields.content = Some(vec![fenced("", &subject.text()).into()]);
-            (Some(ToolKind::Execute), "commands")
+            (Some(acp::ToolKind::Execute), "commands")
         }
     };
     let always = format!("Allow all {covered} in this session");
@@ -159,18 +121,5 @@ pub fn answer(result: &Value, approval: &Approval) -> ApprovalDecision {
         ALLOW_ONCE => ApprovalDecision::Once,
         ALLOW_ALWAYS if approval.offers_always => ApprovalDecision::Always,
         _ => ApprovalDecision::Refuse(String::new()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hunk_is_the_text_before_and_after_with_the_line_of_its_first_change() {
-        let all =
-            hunks("@@ -1,2 +1,2 @@\n a\n-@b\n+c\n@@ -9 +9,2 @@\n-end\n\\ No newline at end of file\n+end\n+more\n");
-        let parts: Vec<_> = all.iter().map(|hunk| (hunk.old.as_str(), hunk.new.as_str(), hunk.first_change)).collect();
-        assert_eq!(parts, [("a\n@b\n", "a\nc\n", Some(2)), ("end", "end\nmore\n", Some(9))]);
     }
 }

@@ -63,7 +63,7 @@ fn change(file: &FileDiff) -> String {
     };
     let path = edited_path(&file.path);
     // The Neovim plugins show only one of a call's diffs, so their users have to be told that there are more.
-    match file.hunks.lines().filter(|line| line.starts_with("@@")).count() {
+    match file.hunks.iter().count() {
         0 | 1 => format!("{verb} {path}"),
         places => format!("{verb} {path} in {places} places"),
     }
@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn the_title_of_an_edit_says_what_becomes_of_each_file() {
-        let hunks = "@@ -1 +1 @@\n-a\n+@@\n@@ -9 +9 @@\n-c\n+d\n".to_owned();
+        let hunks = "@@ -1 +1 @@\n-a\n+@@\n@@ -9 +9 @@\n-c\n+d\n".into();
         let files = vec![
             FileDiff { hunks, ..FileDiff::new("a_b.txt".into(), ChangeKind::Modify) },
             FileDiff::new("b/__init__.py".into(), ChangeKind::Delete),

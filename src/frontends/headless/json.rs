@@ -68,7 +68,7 @@ pub fn entry(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value 
         Body::Notice(Notice { level, text }) => {
             json!({"id": id, "turn": turn, "type": "notice", "level": level, "text": text})
         }
-        Body::Quote(Quote { role, heading, text }) => {
+        Body::Quote(Quote { role, heading, text, .. }) => {
             json!({"id": id, "turn": turn, "type": role, "heading": heading, "text": text})
         }
         Body::Summary(TurnSummary { outcome, elapsed, usage, record }) => json!({

@@ -129,7 +129,7 @@ impl Plain {
                 report_card(card);
             }
             Body::Notice(notice) => report_notice(notice),
-            Body::Quote(Quote { role: QuoteRole::Relay, heading, text }) => report(&format!("{heading}\n{text}")),
+            Body::Quote(Quote { role: QuoteRole::Relay, heading, text, .. }) => report(&format!("{heading}\n{text}")),
             // Another harness's quote is the turn's answer.
             Body::Quote(_) => {}
             Body::Summary(summary) => self.closing_line = closing_line(summary),
@@ -193,7 +193,7 @@ fn report_card(card: &ToolCard) {
         ToolState::Pending => {}
         ToolState::Running => report(&format!("▸ {call}")),
         ToolState::Done => report(&format!("  ✓ {}", card.outcome)),
-        ToolState::Failed if card.is_slip => report(&format!("  ↻ {call}: {}", card.outcome)),
+        ToolState::Failed if card.is_model_mistake => report(&format!("  ↻ {call}: {}", card.outcome)),
         ToolState::Failed | ToolState::Interrupted => report(&format!("  ✗ {call}: {}", card.outcome)),
     }
 }

@@ -22,19 +22,18 @@ pub fn of_body(body: &Body) -> Option<Value> {
         Body::Request(text) => message("user", text, ""),
         Body::Reply(reply) if reply.text.is_empty() && reply.reasoning.is_empty() => return None,
         Body::Reply(reply) => message("assistant", &reply.text, &reply.reasoning),
-        Body::Tool(card) if card.is_finish() => return None,
+        Body::Tool(card) if card.kind() == ToolKind::Finish => return None,
         Body::Tool(card) => {
             let output = card.detail.as_ref().map_or("", |detail| &detail.output);
             let text = format!("{} → {}\n{output}{}", card.headline(), card.outcome, unified(card.changes()));
             message("tool", text.trim_end(), "")
         }
         Body::Notice(notice) => of_notice(notice),
-        Body::Quote(Quote { role, heading, text }) => {
-            let harness = Harness::ALL.into_iter().find(|harness| heading.contains(harness.title()));
+        Body::Quote(Quote { role, harness, text, .. }) => {
             let role = match (role, harness) {
                 (QuoteRole::Relay, _) => "relay".to_owned(),
-                (QuoteRole::Consultation, Some(harness)) => harness.name().to_owned(),
-                (QuoteRole::Worker, Some(harness)) => format!("{}_worker", harness.name()),
+                (QuoteRole::Consultation, Some(harness)) => harness.clone(),
+                (QuoteRole::Worker, Some(harness)) => format!("{harness}_worker"),
                 (_, None) => "system".to_owned(),
             };
             message(&role, text, "")
@@ -82,8 +81,14 @@ pub fn to_record(id: EntryId, message: &Flat) -> Record {
     let content = message.text("content").to_owned();
     let thinking = message.text("thinking").to_owned();
     let metadata = Flat::parse(message.text("metadata").as_bytes()).unwrap_or_default();
-    let quote =
-        |role| Body::Quote(Quote { role, heading: message.text("role").replace('_', " "), text: content.clone() });
+    let quote = |role| {
+        Body::Quote(Quote {
+            role,
+            heading: message.text("role").replace('_', " "),
+            text: content.clone(),
+            harness: None,
+        })
+    };
     let body = match message.text("role") {
         "user" => Body::Request(content),
         "assistant" => Body::Reply(Reply {
@@ -143,7 +148,7 @@ pub fn close_card(card: ToolCard, state: ToolState, call: &Flat) -> ToolCard {
         ToolState::Failed => "failed",
         _ => "interrupted",
     };
-    let starts_open = !detail.diffs.is_empty() || card.name == "run_command";
+    let starts_open = !detail.diffs.is_empty() || card.kind() == ToolKind::Execute;
     ToolCard { state, outcome: outcome.to_owned(), starts_open, detail: Some(detail), ..card }
 }
 
@@ -151,25 +156,27 @@ pub fn close_card(card: ToolCard, state: ToolState, call: &Flat) -> ToolCard {
 fn files_in(diff: &str) -> Vec<FileDiff> {
     let mut files = Vec::<FileDiff>::new();
     let mut old_name = "";
-    let mut left = [0usize; 2];
+    let mut old_left = 0usize;
+    let mut new_left = 0usize;
     let name_in = |line: &str, prefix| {
         let name = line[4..].trim_end().split('\t').next().unwrap_or_default();
         name.strip_prefix(prefix).unwrap_or(name).to_owned()
     };
     for line in diff.split_inclusive('\n') {
         match files.last_mut() {
-            Some(file) if line.starts_with("@@ -") => {
-                let mut ranges = line.split(' ').skip(1);
-                let length = |range: &str| range.split_once(',').map_or(Some(1), |(_, count)| count.parse().ok());
-                left = [(); 2].map(|()| ranges.next().and_then(length).unwrap_or(0));
-                file.hunks += line;
+            Some(file) if let Some(header) = HunkHeader::parse(line) => {
+                old_left = header.old.len();
+                new_left = header.new.len();
+                file.hunks.push_str(line);
             }
-            Some(file) if left != [0, 0] || line.starts_with('\\') => {
-                let sides = [!line.starts_with(['+', '\\']), !line.starts_with(['-', '\\'])];
-                left = [0, 1].map(|side| left[side].saturating_sub(sides[side].into()));
-                file.added += usize::from(line.starts_with('+'));
-                file.removed += usize::from(line.starts_with('-'));
-                file.hunks += line;
+            Some(file) if old_left + new_left > 0 || line.starts_with('\\') => {
+                // Some programs leave out the space before an empty line of context.
+                let kind = if line == "\n" { LineKind::Context } else { LineKind::of(line) };
+                old_left = old_left.saturating_sub(kind.is_in_old().into());
+                new_left = new_left.saturating_sub(kind.is_in_new().into());
+                file.added += usize::from(kind == LineKind::Added);
+                file.removed += usize::from(kind == LineKind::Removed);
+                file.hunks.push_str(if line == "\n" { " \n" } else { line });
             }
             _ if line.starts_with("--- ") => old_name = line,
             _ if line.starts_with("+++ ") && !old_name.is_empty() => {

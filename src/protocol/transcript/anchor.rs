@@ -48,7 +48,9 @@ impl Part {
             (Self::Heading, Body::Tool(card)) => return card.headline().into(),
             (Self::Outcome, Body::Tool(card)) => &card.outcome,
             (Self::Output, _) => detail.map_or("", |detail| &detail.output),
-            (Self::Diff(index), _) => detail.and_then(|detail| detail.diffs.get(index)).map_or("", |file| &file.hunks),
+            (Self::Diff(index), _) => {
+                detail.and_then(|detail| detail.diffs.get(index)).map_or("", |file| file.hunks.as_str())
+            }
             _ => "",
         })
     }

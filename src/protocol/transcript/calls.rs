@@ -4,11 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::protocol::{EntryId, FileDiff, ToolCard, ToolState};
-
-/// These tools learn only once they run that a file is secret and has to be asked about, so their running is told with
-/// their end.
-const READERS: [&str; 3] = ["read_file", "search", "git_diff"];
+use crate::protocol::{EntryId, FileDiff, ToolCard, ToolKind, ToolState};
 
 pub fn call_id(entry: EntryId) -> String {
     format!("tool_{}", entry.0)
@@ -38,7 +34,7 @@ impl Calls {
     /// Returns the phases that this state of a card has reached since its last.
     pub fn follow(&mut self, id: EntryId, card: &ToolCard) -> Vec<Phase> {
         let mut phases = Vec::new();
-        if card.is_finish() {
+        if card.kind() == ToolKind::Finish {
             return phases;
         }
         let (_, has_run) = self.open.entry(id).or_insert_with(|| {
@@ -49,7 +45,9 @@ impl Calls {
         });
         match card.state {
             ToolState::Pending => {}
-            ToolState::Running if READERS.contains(&card.name.as_str()) => {}
+            // These learn only once they run that a file is secret and has to be asked about, so their running is told
+            // with their end.
+            ToolState::Running if matches!(card.kind(), ToolKind::Read | ToolKind::Inspect | ToolKind::Search) => {}
             ToolState::Running => phases.extend((!std::mem::replace(has_run, true)).then_some(Phase::Runs)),
             state => {
                 phases.extend((state == ToolState::Done && !*has_run).then_some(Phase::Runs));
@@ -71,12 +69,6 @@ impl Calls {
 }
 
 impl ToolCard {
-    /// Returns whether this is a `finish` call. Adapters leave it out: the answer in it comes as a reply, and that of a
-    /// goal only once it is accepted.
-    pub fn is_finish(&self) -> bool {
-        self.name == "finish"
-    }
-
     /// Returns the call's arguments, always as an object, also for a card that no model has called for.
     pub fn arguments_or(&self, given: Option<Value>) -> Value {
         match given {

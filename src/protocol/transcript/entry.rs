@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{TurnRecord, Usage};
+use crate::protocol::{FileDiff, TurnRecord, Usage};
 
 /// An entry's number, which rises through a session and is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,6 +41,9 @@ pub struct Quote {
     pub role: QuoteRole,
     pub heading: String,
     pub text: String,
+    /// The name of the harness that is quoted, if one is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harness: Option<String>,
 }
 
 /// Where a quote comes from: another instance, or a harness that was consulted or set to work.
@@ -79,7 +82,8 @@ impl Body {
     pub fn take_large_detail(&mut self) -> Option<ToolDetail> {
         let Self::Tool(card) = self else { return None };
         card.detail.take_if(|detail| {
-            detail.output.len() + detail.diffs.iter().map(|diff| diff.hunks.len() + 100).sum::<usize>() > 8 * 1024
+            detail.output.len() + detail.diffs.iter().map(|diff| diff.hunks.as_str().len() + 100).sum::<usize>()
+                > 8 * 1024
         })
     }
 }
@@ -145,6 +149,9 @@ impl Reply {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCard {
     pub name: String,
+    /// What the tool does, unless the card comes from where that was not said. Read it with [`kind`](Self::kind).
+    #[serde(rename = "kind", default, skip_serializing_if = "Option::is_none")]
+    pub declared_kind: Option<ToolKind>,
     /// The argument that the call is about.
     pub subject: String,
     /// The other short arguments, by name.
@@ -158,9 +165,9 @@ pub struct ToolCard {
     pub elapsed: Option<Duration>,
     /// The user typed the command, after `!`.
     pub by_user: bool,
-    /// The call failed on a slip that the model is told how to put right, so it is shown quietly.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_slip: bool,
+    /// The call failed on a mistake that the model is told how to put right, so it is shown quietly.
+    #[serde(rename = "is_slip", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_model_mistake: bool,
     /// The output and diffs, or `None` while a large detail is still in the store: ask with `Op::LoadDetail`.
     pub detail: Option<ToolDetail>,
 }
@@ -170,6 +177,7 @@ impl ToolCard {
     pub fn new(name: &str, subject: String) -> Self {
         Self {
             name: name.to_owned(),
+            declared_kind: None,
             subject,
             arguments: Vec::new(),
             state: ToolState::Pending,
@@ -177,9 +185,31 @@ impl ToolCard {
             starts_open: false,
             elapsed: None,
             by_user: false,
-            is_slip: false,
+            is_model_mistake: false,
             detail: Some(ToolDetail::default()),
         }
+    }
+
+    pub fn of_kind(self, kind: ToolKind) -> Self {
+        Self { declared_kind: Some(kind), ..self }
+    }
+
+    /// Returns what the tool does. Sessions before schema 5 and protocol 1 give only a name, which then has to tell. A
+    /// new tool declares its kind, and needs no row here.
+    pub fn kind(&self) -> ToolKind {
+        self.declared_kind.unwrap_or_else(|| match self.name.as_str() {
+            "read_file" | "read_file_range" => ToolKind::Read,
+            "list_files" | "git_diff" | "list_agents" | "read_skill_resource" | "read_resource" | "get_prompt" => {
+                ToolKind::Inspect
+            }
+            "search" | "discover_skills" => ToolKind::Search,
+            "write_file" | "replace_text" | "edit" | "apply_patch" | "undo" | "redo" | "recover" => ToolKind::Edit,
+            "delete_file" => ToolKind::Delete,
+            "run_command" => ToolKind::Execute,
+            "finish" => ToolKind::Finish,
+            name if name.starts_with("mcp__") => ToolKind::External,
+            _ => ToolKind::Other,
+        })
     }
 
     /// Returns the call as text: name, subject, and ` · name value` for each other argument.
@@ -187,6 +217,27 @@ impl ToolCard {
         let named: String = self.arguments.iter().map(|(name, value)| format!(" · {name} {value}")).collect();
         format!("{} {}{named}", self.name, self.subject)
     }
+}
+
+/// What a tool does, as far as clients treat tools differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    /// It reads one file of the workspace.
+    Read,
+    /// It reads something else, such as a listing or a diff.
+    Inspect,
+    Search,
+    Edit,
+    Delete,
+    Execute,
+    /// Another program carries it out.
+    External,
+    /// It hands in the answer, which comes as a reply, so adapters leave the call out.
+    Finish,
+    /// A kind that only a later release knows is read as this one too.
+    #[serde(other)]
+    Other,
 }
 
 /// How far a tool call has got.
@@ -255,84 +306,6 @@ pub struct Excerpt {
     pub path: String,
     /// Each line starts with `N: `.
     pub numbered: bool,
-}
-
-/// The change to one file, ready to be shown.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FileDiff {
-    pub path: String,
-    pub kind: ChangeKind,
-    /// What the hunks cannot show, such as a new mode.
-    pub remark: Option<String>,
-    /// Unified hunks, without file headers.
-    pub hunks: String,
-    pub added: usize,
-    pub removed: usize,
-    /// The file holds secrets, so its hunks are shown for approval and not kept.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_secret: bool,
-    /// The change replaces what the model has not seen, which no policy allows and only the user can.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_unread: bool,
-}
-
-/// Whether a file is created, modified or deleted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ChangeKind {
-    Create,
-    Modify,
-    Delete,
-}
-
-impl ChangeKind {
-    pub fn past_tense(self) -> &'static str {
-        match self {
-            Self::Create => "Created",
-            Self::Modify => "Changed",
-            Self::Delete => "Deleted",
-        }
-    }
-}
-
-impl FileDiff {
-    /// Returns a diff that has no hunks yet.
-    pub fn new(path: String, kind: ChangeKind) -> Self {
-        Self {
-            path,
-            kind,
-            remark: None,
-            hunks: String::new(),
-            added: 0,
-            removed: 0,
-            is_secret: false,
-            is_unread: false,
-        }
-    }
-
-    pub fn add_remark(&mut self, remark: &str) {
-        self.remark =
-            Some(self.remark.take().map_or_else(|| remark.to_owned(), |earlier| format!("{earlier}, {remark}")));
-    }
-
-    /// Returns how many lines the diffs add and remove in all.
-    pub fn totals(files: &[Self]) -> (usize, usize) {
-        files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed))
-    }
-
-    pub fn unified(&self) -> String {
-        let side = |prefix: &str, absent: ChangeKind| {
-            if self.kind == absent { "/dev/null".to_owned() } else { format!("{prefix}/{}", self.path) }
-        };
-        let old = side("a", ChangeKind::Create);
-        let new = side("b", ChangeKind::Delete);
-        let remark = self.remark.as_ref().map(|remark| format!("({remark})\n"));
-        format!("--- {old}\n+++ {new}\n{}{}", remark.unwrap_or_default(), self.hunks)
-    }
-}
-
-pub fn unified(files: &[FileDiff]) -> String {
-    files.iter().map(FileDiff::unified).collect()
 }
 
 /// A message from the program itself to the user.

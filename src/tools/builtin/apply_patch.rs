@@ -4,9 +4,13 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::protocol::ToolKind;
+use crate::tools::Needs;
 use crate::tools::edit_guards::refuse_with_unseen_lines;
-use crate::tools::{Context, Plan, Tool};
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::workspace::edit::patch::{self, FilePatch};
+
+pub const APPLY_PATCH: &str = "apply_patch";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -15,8 +19,10 @@ pub struct ApplyPatch {
     patch: String,
 }
 
-impl Tool for ApplyPatch {
-    const NAME: &str = "apply_patch";
+impl BuiltinTool for ApplyPatch {
+    const NAME: &str = APPLY_PATCH;
+    const KIND: ToolKind = ToolKind::Edit;
+    const NEEDS: Needs = Needs::Edits;
     const DESCRIPTION: &str = "Change, create, delete or rename several files at once, all or none.";
 
     fn plan(self, context: &Context) -> Result<Plan> {

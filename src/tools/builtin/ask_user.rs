@@ -6,9 +6,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
+use crate::protocol::ToolKind;
 use crate::protocol::{ApprovalDecision, ApprovalRequest, Question, QuestionOption, StyledOutput};
 use crate::tools::arguments::short_line;
-use crate::tools::{Approver, Context, Plan, Tool, ToolOutput, Verdict};
+use crate::tools::{Approver, BuiltinTool, Context, Plan, ToolOutput, Verdict};
 
 const MAX_QUESTIONS: usize = 8;
 /// The most options for one question, so that each, and Other too, has a number key.
@@ -60,8 +61,9 @@ fn options<'de, Source: Deserializer<'de>>(source: Source) -> Result<Vec<Offered
     serde_json::from_value(Vec::deserialize(source)?.into_iter().map(whole).collect()).map_err(serde::de::Error::custom)
 }
 
-impl Tool for AskUser {
+impl BuiltinTool for AskUser {
     const NAME: &str = "ask_user";
+    const KIND: ToolKind = ToolKind::Other;
     const DESCRIPTION: &str =
         "Let the user choose, when only they can decide. They can also answer in their own words.";
 

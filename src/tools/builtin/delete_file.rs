@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::{Context, Plan, Tool};
+use crate::protocol::ToolKind;
+use crate::tools::Needs;
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::workspace::ChangeSet;
 
 #[derive(Deserialize, JsonSchema)]
@@ -13,8 +15,10 @@ pub struct DeleteFile {
     path: String,
 }
 
-impl Tool for DeleteFile {
+impl BuiltinTool for DeleteFile {
     const NAME: &str = "delete_file";
+    const KIND: ToolKind = ToolKind::Delete;
+    const NEEDS: Needs = Needs::Edits;
     const DESCRIPTION: &str = "Delete one file.";
 
     fn plan(self, context: &Context) -> Result<Plan> {

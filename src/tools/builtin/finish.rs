@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::Outcome;
-use crate::tools::{Conclusion, Context, Plan, Tool};
+use crate::protocol::ToolKind;
+use crate::tools::{BuiltinTool, Conclusion, Context, Plan};
 
 pub const FINISH: &str = "finish";
 
@@ -24,8 +25,9 @@ enum Status {
     Blocked,
 }
 
-impl Tool for Finish {
+impl BuiltinTool for Finish {
     const NAME: &str = FINISH;
+    const KIND: ToolKind = ToolKind::Finish;
     const DESCRIPTION: &str = "End the task. Call it alone.";
 
     fn plan(self, _: &Context) -> Result<Plan> {

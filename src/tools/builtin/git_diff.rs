@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::Permission;
-use crate::tools::{Context, Plan, Tool};
+use crate::protocol::ToolKind;
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 use crate::workspace::files::scope::Scope;
 use crate::workspace::git::Repository;
@@ -26,8 +27,9 @@ pub struct GitDiff {
     path: Option<String>,
 }
 
-impl Tool for GitDiff {
+impl BuiltinTool for GitDiff {
     const NAME: &str = "git_diff";
+    const KIND: ToolKind = ToolKind::Inspect;
     const DESCRIPTION: &str = "Show uncommitted changes, new files included. Without Git, your own edits.";
 
     fn plan(self, context: &Context) -> Result<Plan> {

@@ -5,11 +5,14 @@ use ignore::overrides::{Override, OverrideBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::{Context, Plan, Tool};
+use crate::protocol::ToolKind;
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 use crate::workspace::files::scope::Exclusion;
 use crate::workspace::files::walk::{Entry, Walk};
 use crate::workspace::process::output::abridge;
+
+pub const LIST_FILES: &str = "list_files";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,8 +24,9 @@ pub struct ListFiles {
     max_entries: Option<usize>,
 }
 
-impl Tool for ListFiles {
-    const NAME: &str = "list_files";
+impl BuiltinTool for ListFiles {
+    const NAME: &str = LIST_FILES;
+    const KIND: ToolKind = ToolKind::Inspect;
     const DESCRIPTION: &str = "List files, or find them by name.";
     const UNLISTED: &[&str] = &["max_entries"];
 

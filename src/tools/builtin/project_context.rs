@@ -7,16 +7,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::read_file::LineRange;
-use crate::tools::{Context, Plan, Tool};
+use crate::protocol::ActiveSkill;
+use crate::protocol::ToolKind;
+use crate::tools::Needs;
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 
-pub const ACTIVATE_SKILL: &str = "activate_skill";
 pub const REMEMBER: &str = "remember";
 
 /// Gives tools access to the Skills and the memory, which the agent keeps.
 pub trait ContextSource: Send + Sync {
-    /// Returns a Skill's text. The Skill is active once this text is in the history.
-    fn skill_text(&self, name: &str) -> Result<String>;
+    /// Returns the text that activates a Skill by joining the history, or `None` if it is active already.
+    fn skill_text(&self, name: &str) -> Result<Option<String>>;
     /// Returns the folder of an active Skill.
     fn skill_folder(&self, name: &str) -> Result<PathBuf>;
     /// Returns a line for each Skill that matches the query.
@@ -37,14 +39,16 @@ pub struct ActivateSkill {
     name: String,
 }
 
-impl Tool for ActivateSkill {
-    const NAME: &str = ACTIVATE_SKILL;
+impl BuiltinTool for ActivateSkill {
+    const NAME: &str = "activate_skill";
+    const KIND: ToolKind = ToolKind::Other;
     const DESCRIPTION: &str = "Load a Skill's instructions, before a task that it describes.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
-        Ok(Plan::Answer {
-            text: context.project_context()?.skill_text(self.name.trim_start_matches('$'))?,
-            outcome: "active".into(),
+        let name = self.name.trim_start_matches('$').to_owned();
+        Ok(match context.project_context()?.skill_text(&name)? {
+            Some(text) => Plan::Skill(ActiveSkill { name, text }),
+            None => Plan::Answer { text: format!("The Skill {name} is active already."), outcome: "active".into() },
         })
     }
 }
@@ -61,8 +65,9 @@ pub struct ReadSkillResource {
     skip_bytes: Option<usize>,
 }
 
-impl Tool for ReadSkillResource {
+impl BuiltinTool for ReadSkillResource {
     const NAME: &str = "read_skill_resource";
+    const KIND: ToolKind = ToolKind::Inspect;
     const DESCRIPTION: &str = "Read a file of an active Skill.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
@@ -91,8 +96,9 @@ pub struct DiscoverSkills {
     query: String,
 }
 
-impl Tool for DiscoverSkills {
+impl BuiltinTool for DiscoverSkills {
     const NAME: &str = "discover_skills";
+    const KIND: ToolKind = ToolKind::Search;
     const DESCRIPTION: &str = "Search all Skills, as not all are listed.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
@@ -109,8 +115,10 @@ pub struct Remember {
     text: String,
 }
 
-impl Tool for Remember {
+impl BuiltinTool for Remember {
     const NAME: &str = REMEMBER;
+    const KIND: ToolKind = ToolKind::Other;
+    const NEEDS: Needs = Needs::Memory;
     const DESCRIPTION: &str = "Save a lasting fact or preference for later sessions, when the user asks you to.";
 
     fn plan(self, _: &Context) -> Result<Plan> {

@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::Excerpt;
-use crate::tools::{Context, Plan, Tool};
+use crate::protocol::ToolKind;
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 use crate::workspace::files::encoding::{
     BINARY_PROBE_BYTES, ESCAPES_EXPLAINED, Encoding, decode, escape, without_mark,
@@ -29,8 +30,9 @@ pub struct ReadFile {
     skip_bytes: Option<usize>,
 }
 
-impl Tool for ReadFile {
+impl BuiltinTool for ReadFile {
     const NAME: &str = READ_FILE;
+    const KIND: ToolKind = ToolKind::Read;
     const DESCRIPTION: &str = "Read a text file, or some of its lines.";
     const UNLISTED: &[&str] = &["numbered", "skip_bytes"];
 

@@ -4,7 +4,9 @@ use anyhow::{Context as _, Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tools::{Context, Plan, Tool};
+use crate::protocol::ToolKind;
+use crate::tools::Needs;
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::workspace::edit::patch;
 use crate::workspace::{ChangeSet, Document, WorkspacePath};
 
@@ -28,8 +30,10 @@ pub(crate) struct Replacement {
     pub replace_all: Option<bool>,
 }
 
-impl Tool for ReplaceText {
+impl BuiltinTool for ReplaceText {
     const NAME: &str = "replace_text";
+    const KIND: ToolKind = ToolKind::Edit;
+    const NEEDS: Needs = Needs::Edits;
     const DESCRIPTION: &str = "Replace text in a file. Best for small edits.";
     const UNLISTED: &[&str] = &["further_edits"];
 

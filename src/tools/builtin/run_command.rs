@@ -6,8 +6,10 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::protocol::ToolKind;
+use crate::tools::Needs;
 use crate::tools::command_spec::CommandSpec;
-use crate::tools::{Context, Plan, Tool};
+use crate::tools::{BuiltinTool, Context, Plan};
 
 pub const RUN_COMMAND: &str = "run_command";
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
@@ -59,8 +61,10 @@ impl RunCommand {
     }
 }
 
-impl Tool for RunCommand {
+impl BuiltinTool for RunCommand {
     const NAME: &str = RUN_COMMAND;
+    const KIND: ToolKind = ToolKind::Execute;
+    const NEEDS: Needs = Needs::Commands;
     const DESCRIPTION: &str = "Run a bash command that needs no input.";
 
     fn plan(self, context: &Context) -> Result<Plan> {

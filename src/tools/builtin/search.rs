@@ -6,11 +6,14 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::protocol::ToolKind;
 use crate::protocol::{Permission, quoted};
-use crate::tools::{Context, Plan, Tool};
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 use crate::workspace::files::encoding::{BINARY_PROBE_BYTES, looks_binary};
 use crate::workspace::files::search::{FileMatches, Query, search};
+
+pub const SEARCH: &str = "search";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,8 +41,9 @@ enum Mode {
     Files,
 }
 
-impl Tool for Search {
-    const NAME: &str = "search";
+impl BuiltinTool for Search {
+    const NAME: &str = SEARCH;
+    const KIND: ToolKind = ToolKind::Search;
     const DESCRIPTION: &str = "Search inside files.";
     const UNLISTED: &[&str] =
         &["literal", "ignore_case", "mode", "file_type", "max_results", "context_lines", "max_chars"];

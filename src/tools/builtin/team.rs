@@ -5,9 +5,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::protocol::ToolKind;
 use crate::protocol::{PlanStep, StepStatus};
+use crate::tools::Needs;
 use crate::tools::arguments::short_line;
-use crate::tools::{Context, Plan, Tool};
+use crate::tools::{BuiltinTool, Context, Plan};
 
 const MAX_STEPS: usize = 30;
 const MAX_STEP_CHARS: usize = 200;
@@ -60,8 +62,9 @@ enum Status {
     Completed,
 }
 
-impl Tool for UpdatePlan {
+impl BuiltinTool for UpdatePlan {
     const NAME: &str = "update_plan";
+    const KIND: ToolKind = ToolKind::Other;
     const DESCRIPTION: &str = "Show the user a checklist, for a task of many steps. Send all of it each time.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
@@ -86,8 +89,9 @@ pub struct AnnounceTask {
     description: Option<String>,
 }
 
-impl Tool for AnnounceTask {
+impl BuiltinTool for AnnounceTask {
     const NAME: &str = "announce_task";
+    const KIND: ToolKind = ToolKind::Other;
     const DESCRIPTION: &str = "Optional: give a long task a short title.";
 
     fn plan(self, context: &Context) -> Result<Plan> {
@@ -107,8 +111,9 @@ pub struct Delegate {
     task: String,
 }
 
-impl Tool for Delegate {
+impl BuiltinTool for Delegate {
     const NAME: &str = "delegate";
+    const KIND: ToolKind = ToolKind::Other;
     const DESCRIPTION: &str =
         "Hand a large, self-contained task to a sub-agent, which has not seen this conversation. Returns its report.";
 
@@ -126,8 +131,10 @@ impl Tool for Delegate {
 #[serde(deny_unknown_fields)]
 pub struct ListAgents {}
 
-impl Tool for ListAgents {
+impl BuiltinTool for ListAgents {
     const NAME: &str = "list_agents";
+    const KIND: ToolKind = ToolKind::Inspect;
+    const NEEDS: Needs = Needs::Relay;
     const DESCRIPTION: &str = "List the user's other running agents.";
 
     fn plan(self, _: &Context) -> Result<Plan> {
@@ -143,8 +150,10 @@ pub struct SendAgentMessage {
     message: String,
 }
 
-impl Tool for SendAgentMessage {
+impl BuiltinTool for SendAgentMessage {
     const NAME: &str = "send_agent_message";
+    const KIND: ToolKind = ToolKind::Other;
+    const NEEDS: Needs = Needs::Relay;
     const DESCRIPTION: &str = "Queue a task at another running agent, only when the user asks you to.";
 
     fn plan(mut self, context: &Context) -> Result<Plan> {

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::replace_text::Replacement;
 use super::write_file::rewritten;
+use crate::protocol::ToolKind;
+use crate::tools::Needs;
 use crate::tools::edit_guards::refuse_with_unseen_lines;
-use crate::tools::{Context, Plan, Tool};
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::workspace::edit::patch::snippet::{self, Request};
 use crate::workspace::{ChangeSet, Document, FileContents};
 
@@ -31,8 +33,10 @@ pub struct TextEdit {
     pub new_text: String,
 }
 
-impl Tool for TextEdits {
+impl BuiltinTool for TextEdits {
     const NAME: &str = TEXT_EDIT;
+    const KIND: ToolKind = ToolKind::Edit;
+    const NEEDS: Needs = Needs::Edits;
     const DESCRIPTION: &str = "";
 
     fn plan(self, context: &Context) -> Result<Plan> {

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::Outcome;
-use crate::tools::{Conclusion, Context, Plan, Tool};
+use crate::protocol::ToolKind;
+use crate::tools::{BuiltinTool, Conclusion, Context, Plan};
 
 pub const VERIFY_GOAL: &str = "verify_goal";
 
@@ -27,8 +28,9 @@ enum Verdict {
     Reject,
 }
 
-impl Tool for VerifyGoal {
+impl BuiltinTool for VerifyGoal {
     const NAME: &str = VERIFY_GOAL;
+    const KIND: ToolKind = ToolKind::Other;
     const DESCRIPTION: &str = "Give your verdict. Call it alone.";
 
     fn plan(self, _: &Context) -> Result<Plan> {

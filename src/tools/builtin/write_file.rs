@@ -4,12 +4,16 @@ use anyhow::{Context as _, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::protocol::ToolKind;
+use crate::tools::Needs;
 use crate::tools::edit_guards::refuse_with_unseen_lines;
-use crate::tools::{Context, Plan, Tool};
+use crate::tools::{BuiltinTool, Context, Plan};
 use crate::workspace::files::encoding::text_of;
 use crate::workspace::syntax::dropped_definitions;
 use crate::workspace::words::{identifiers, mentions};
 use crate::workspace::{ChangeSet, Document, FileContents, WorkspacePath, notebook};
+
+pub const WRITE_FILE: &str = "write_file";
 
 const MAX_NAMED_DEFINITIONS: usize = 12;
 
@@ -20,8 +24,10 @@ pub struct WriteFile {
     content: String,
 }
 
-impl Tool for WriteFile {
-    const NAME: &str = "write_file";
+impl BuiltinTool for WriteFile {
+    const NAME: &str = WRITE_FILE;
+    const KIND: ToolKind = ToolKind::Edit;
+    const NEEDS: Needs = Needs::Edits;
     const DESCRIPTION: &str = "Create a file, or replace all of it.";
 
     fn plan(self, context: &Context) -> Result<Plan> {

@@ -30,7 +30,7 @@ pub enum ReviewContent {
 impl ReviewContent {
     fn source(&self, file: usize) -> &str {
         match self {
-            Self::Changes(changes) => &changes.files[file].hunks,
+            Self::Changes(changes) => changes.files[file].hunks.as_str(),
             Self::Command { command: text, .. } | Self::Text { text, .. } => text,
         }
     }

@@ -101,6 +101,7 @@ impl X11 {
             std::thread::sleep(Duration::from_millis(300));
             self.grab(hotkey)
         })?;
+        tracing::debug!("the hotkey is ours");
         let mut released = None;
         loop {
             match self.connection.wait_for_event()? {

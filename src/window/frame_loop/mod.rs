@@ -281,6 +281,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
             UserEvent::Notice(notice) => self.open_project.app.notify(notice),
             UserEvent::Toggle(token) => {
                 let result = self.toggle(token, event_loop);
+                tracing::debug!(is_away = self.visibility.is_away, "toggled");
                 self.exit_on_error(result, event_loop);
             }
             UserEvent::Reconfigure(settings) => {

@@ -48,13 +48,13 @@ pub fn file_diff(path: String, before: Option<&FileContents>, after: Option<&Fil
     let [old, new] = sides.each_ref().map(|side| side.text.split_inclusive('\n').collect::<Vec<_>>());
     let lines = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
     for hunk in lines.unified_diff().iter_hunks() {
-        diff.hunks += &format!("{}\n", hunk.header());
+        diff.hunks.push_str(&format!("{}\n", hunk.header()));
         for change in hunk.iter_changes() {
             diff.added += usize::from(change.tag() == ChangeTag::Insert);
             diff.removed += usize::from(change.tag() == ChangeTag::Delete);
-            diff.hunks += &format!("{}{}", change.tag(), change.value());
+            diff.hunks.push_str(&format!("{}{}", change.tag(), change.value()));
             if !change.value().ends_with('\n') {
-                diff.hunks += "\n\\ No newline at end of file\n";
+                diff.hunks.push_str("\n\\ No newline at end of file\n");
             }
         }
     }

@@ -11,7 +11,7 @@ use super::database::SnapshotDb;
 use super::history::{History, Span, ends};
 use super::restore::Restoration;
 use super::state::State;
-use crate::protocol::{FileDiff, TurnId};
+use crate::protocol::{FileDiff, Hunks, TurnId};
 use crate::workspace::secrets::holds_secrets;
 use crate::workspace::{FileContents, Workspace, WorkspacePath, file_diff};
 
@@ -83,13 +83,13 @@ pub fn diffs(database: &SnapshotDb, moves: &Transitions) -> Result<Vec<FileDiff>
             diff.remark = Some("symbolic link".to_owned());
         } else if sides.iter().flatten().any(|side| holds_secrets(path.as_path(), &side.bytes)) {
             // A diff is saved with the session, and goes into its exports.
-            diff.hunks.clear();
+            diff.hunks = Hunks::default();
             diff.remark = Some("secret, not shown".to_owned());
-        } else if !is_shown || diff.hunks.len() > room {
-            diff.hunks = String::new();
+        } else if !is_shown || diff.hunks.as_str().len() > room {
+            diff.hunks = Hunks::default();
             diff.remark = Some("too much to show".to_owned());
         }
-        room -= diff.hunks.len().min(room);
+        room -= diff.hunks.as_str().len().min(room);
         diffs.push(diff);
     }
     Ok(diffs)

@@ -5,8 +5,8 @@ use std::process::{ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::display::Running;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, wait_until_dead};
 use crate::support::remote::{Peer, Server, client};
 use crate::support::{assert_lacks, wait_for};
@@ -271,6 +271,7 @@ fn only_a_nested_answer_to_the_right_request_allows() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn input_is_taken_during_a_prompt_locally_and_through_either_kind_of_server() {
     for way in ["local", "ours", "plain"] {
         let project = Project::new(&[]);

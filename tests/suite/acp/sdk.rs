@@ -5,10 +5,10 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::display::Running;
 use crate::support::http::{self, ClosedPort, Response};
 use crate::support::mcp::{installed, received, scripted, source, with_servers};
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish, json_lines};
 use crate::support::remote::{Peer, Server, client, said};
 use crate::support::{assert_has, assert_lacks};
@@ -81,6 +81,7 @@ fn updates<'a>(messages: &'a [Value], kind: &str) -> Vec<&'a Value> {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn an_editor_sees_thoughts_calls_diffs_and_plans_and_gets_them_again_on_load() {
     let script = [
         calls("update_plan", json!({"plan": [{"step": "Edit", "status": "in_progress"}]})),
@@ -159,6 +160,7 @@ fn an_editor_sees_thoughts_calls_diffs_and_plans_and_gets_them_again_on_load() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn only_an_offered_allow_grants_and_always_lasts_for_its_own_session() {
     let script = [
         runs("touch a"),
@@ -184,6 +186,7 @@ fn only_an_offered_allow_grants_and_always_lasts_for_its_own_session() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_cancel_settles_a_reply_or_a_permission_and_the_next_prompt_works() {
     both_ways(
         &[],
@@ -212,6 +215,7 @@ fn a_cancel_settles_a_reply_or_a_permission_and_the_next_prompt_works() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_commands_that_are_listed_work_and_attachments_stay_text() {
     both_ways(&[], &[writes("a"), says("Written.")], |project, model, agent| {
         let blocks = json!([
@@ -252,6 +256,7 @@ fn the_commands_that_are_listed_work_and_attachments_stay_text() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_forwarded_server_takes_the_place_of_a_configured_one_and_its_actions_are_asked_each_time() {
     let project = with_servers(json!({"tools": {"command": "false"}}));
     let model = Model::new([calls("mcp__tools__send_mail", json!({"to": "ann"})), says("Sent.")]);
@@ -271,6 +276,7 @@ fn a_forwarded_server_takes_the_place_of_a_configured_one_and_its_actions_are_as
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_forwarded_http_server_connects_and_one_that_cannot_be_used_costs_only_itself() {
     let project = Project::new(&[]);
     let mut command = project.program(installed("python/bin/python").to_str().unwrap());
@@ -318,6 +324,7 @@ fn a_forwarded_http_server_connects_and_one_that_cannot_be_used_costs_only_itsel
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_patch_is_titled_with_its_files_and_a_sub_agent_asks_on_calls_of_its_own() {
     let script = [
         calls("apply_patch", json!({"patch": "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+text\n"})),
@@ -348,6 +355,7 @@ fn a_patch_is_titled_with_its_files_and_a_sub_agent_asks_on_calls_of_its_own() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_limit_is_a_stop_reason_and_no_error() {
     let script = [
         calls("list_files", json!({})),
@@ -374,6 +382,7 @@ fn a_limit_is_a_stop_reason_and_no_error() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_withheld_reply_is_a_refusal_only_if_the_model_forgets_the_turn() {
     let service = http::Server::new(|request| {
         let ending = |delta: Value, reason: &str| {
@@ -402,6 +411,7 @@ fn a_withheld_reply_is_a_refusal_only_if_the_model_forgets_the_turn() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_prompts_of_a_server_join_the_commands_once_it_has_started() {
     let project = with_servers(json!({"books": crate::support::mcp::python("library.py", "stdio")}));
     let model = Model::new([says("Fine.")]);
@@ -413,6 +423,7 @@ fn the_prompts_of_a_server_join_the_commands_once_it_has_started() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn an_editor_works_through_a_server_that_has_only_protocol_1() {
     let call = |phase, more: Value| {
         let mut event = json!({"event": "tool", "phase": phase, "tool_call_id": "t1", "name": "run_command", "args": "{\"command\":\"ls\"}", "result": "", "succeeded": 0, "diff": ""});
@@ -451,6 +462,7 @@ fn an_editor_works_through_a_server_that_has_only_protocol_1() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_sessions_cost_comes_with_its_usage() {
     let project = Project::new(&[]);
     let model = Model::new([says("Hello")]);
@@ -461,6 +473,7 @@ fn the_sessions_cost_comes_with_its_usage() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_wait_for_the_server_is_told() {
     let model = Model::new([fails(503, "server busy"), says("Hello")]);
     let project = Project::new(&[]);

@@ -224,6 +224,7 @@ fn an_ollama_that_cannot_start_is_quoted() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn doctor_passes_a_sound_machine_and_has_a_remedy_for_each_failure() {
     let project = Project::new(&[]);
     let model = Model::new([]);

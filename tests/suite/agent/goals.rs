@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, json_lines};
 use crate::support::{assert_has, assert_lacks, wait_for};
 

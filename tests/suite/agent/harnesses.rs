@@ -5,9 +5,9 @@ use std::process::Command;
 
 use zcoder_gui::extensions::harness::answer;
 
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish, wait_until_dead};
 use crate::support::{assert_has, assert_lacks, wait_for};
 

@@ -6,6 +6,7 @@ mod goals;
 mod harnesses;
 mod instructions;
 mod local_models;
+mod ops;
 mod plans;
 mod questions;
 mod read_only;

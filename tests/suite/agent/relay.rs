@@ -240,6 +240,7 @@ fn presenting_takes_no_tasks_and_a_bad_registry_costs_only_the_relay() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn two_windows_hand_over_a_task_and_leave_nothing_behind() {
     let sender = Project::new(&[]);
     let receiver = Project::new(&[]);

@@ -6,9 +6,9 @@ use zcoder_gui::protocol::Permission;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::display::Running;
 use crate::support::http::ClosedPort;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish, wait_until_dead};
 use crate::support::{assert_has, wait_for};
 

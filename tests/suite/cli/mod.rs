@@ -3,5 +3,6 @@
 mod command_line;
 mod installing;
 mod limits;
+mod logging;
 mod reference;
 mod repl;

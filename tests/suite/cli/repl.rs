@@ -7,8 +7,8 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::display::Running;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Finished, Project, finish, json_lines};
 use crate::support::terminal::Terminal;
 use crate::support::{assert_has, assert_lacks};

@@ -19,6 +19,7 @@ fn until_surface(window: &Window, colour: u32) {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn every_role_of_every_theme_is_exact_on_the_screen() {
     let project = Project::new(&[]);
     let model = Model::new([]);
@@ -38,6 +39,7 @@ fn every_role_of_every_theme_is_exact_on_the_screen() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn auto_follows_the_desktop_and_a_waiting_approval_calls_the_user_back() {
     let project = Project::new(&[("../other/a", "")]);
     let model = Model::new([calls("run_command", json!({"command": "touch a"})).after(project.root.join("gate"))]);
@@ -70,6 +72,7 @@ fn header_height(window: &Window) -> i32 {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn size_and_zoom_are_remembered_and_full_screen_is_not() {
     let project = Project::new(&[]);
     let model = Model::new([]);
@@ -98,6 +101,7 @@ fn size_and_zoom_are_remembered_and_full_screen_is_not() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn dead_keys_altgr_and_a_cyrillic_layout_type_what_they_say() {
     let project = Project::new(&[]);
     let display = Display::new();
@@ -119,6 +123,7 @@ fn dead_keys_altgr_and_a_cyrillic_layout_type_what_they_say() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn another_project_opens_in_the_same_window_with_an_agent_of_its_own() {
     let project = Project::new(&[("../other/which", "the other")]);
     let model = Model::new([calls("read_file", json!({"path": "which"})), says("Read")]);
@@ -145,6 +150,7 @@ fn another_project_opens_in_the_same_window_with_an_agent_of_its_own() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn a_launcher_gets_the_login_shells_variables_after_the_first_frame_and_a_terminal_keeps_its_own() {
     let profile = "echo Welcome\nuntil [ -e ~/shop/gate ]; do sleep 0.01; done\n\
         export PATH=~/bin:$PATH ZCODER_MODEL=LiquidAI/LFM2 OLLAMA_HOST=$SCRIPTED_HOST\n";
@@ -171,6 +177,7 @@ fn a_launcher_gets_the_login_shells_variables_after_the_first_frame_and_a_termin
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn the_home_folder_is_worked_in_only_after_a_yes() {
     let project = Project::new(&[]);
     let model = Model::new([says("Fine")]);
@@ -205,6 +212,7 @@ fn the_picker_offers_the_last_other_project_first_and_takes_a_path() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn the_first_window_fits_a_screen_of_large_scale() {
     let project = Project::new(&[]);
     let model = Model::new([]);

@@ -6,9 +6,10 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::display::{Display, Running};
+use crate::support::display::Display;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish, wait_until_dead};
 use crate::support::{assert_has, wait_for};
 
@@ -22,6 +23,7 @@ fn stderr_of(process: &mut Running) -> String {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn a_window_that_loses_its_display_or_is_told_to_end_keeps_the_turn_and_the_draft_and_leaves_no_child() {
     for signal in [None, Some(Signal::TERM), Some(Signal::HUP)] {
         let project = Project::new(&[]);

@@ -5,8 +5,9 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::display::{Display, Running, Window};
+use crate::support::display::{Display, Window};
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 use crate::support::{assert_has, wait_for};
 
@@ -16,16 +17,21 @@ fn toggling(project: &Project, model: &Model, display: &Display, flags: &[&str])
     command
 }
 
-/// A window takes the key on a thread, and nothing shows when it has.
-fn press_until_hidden(window: &Window, display: &Display) {
-    wait_for("the hotkey to be taken", || {
-        window.press("ctrl+alt+z");
-        std::thread::sleep(std::time::Duration::from_millis(500));
-        (!display.visible().contains(&window.id)).then_some(())
-    });
+/// Has the program write its log, which tells what no window shows, to a file beside the project.
+fn logged<'a>(command: &'a mut Command, project: &Project, file: &str) -> &'a mut Command {
+    let log = std::fs::File::create(project.outside.join(file)).unwrap();
+    command.env("ZCODER_LOG", "zcoder_gui=debug").stderr(log)
+}
+
+/// Presses the hotkey once the window that writes `log` has taken it.
+fn hide_by_hotkey(window: &Window, project: &Project, log: &str) {
+    wait_for("the hotkey to be taken", || project.read(log).contains("the hotkey is ours").then_some(()));
+    window.press("ctrl+alt+z");
+    window.until_hidden();
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn it_starts_hides_and_raises_while_the_work_and_the_draft_go_on() {
     let project = Project::new(&[("../other/a", "")]);
     let touch = calls("run_command", json!({"command": "touch worked"})).after(project.root.join("gate"));
@@ -70,6 +76,7 @@ fn it_starts_hides_and_raises_while_the_work_and_the_draft_go_on() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn after_a_crash_two_bare_toggles_make_one_window_on_the_last_workspace() {
     let project = Project::new(&[]);
     let model = Model::new([]);
@@ -81,19 +88,23 @@ fn after_a_crash_two_bare_toggles_make_one_window_on_the_last_workspace() {
     window.until_hidden();
     assert_eq!(project.shell("find ../zcoder-gui-* -type s | wc -l; stat -c %a ../zcoder-gui-*"), "1\n700\n");
 
-    let mut both = [(); 2].map(|()| Running::start(&mut toggling(&project, &model, &display, &[])));
+    let mut both = ["a.log", "b.log"]
+        .map(|log| Running::start(logged(&mut toggling(&project, &model, &display, &[]), &project, log)));
     let first_to_end = wait_for("one of them to end", || both.iter_mut().find_map(|each| each.0.try_wait().unwrap()));
     assert!(first_to_end.success());
-    // The second press may have hidden it.
-    wait_for("the last workspace", || {
+    // The second press hides the window if that has the focus by then.
+    let logs = || project.read("../a.log") + &project.read("../b.log");
+    if wait_for("the second press", || Some(logs()).filter(|log| log.contains("toggled"))).contains("is_away=true") {
         finish(&mut toggling(&project, &model, &display, &[])).succeeded();
-        std::thread::sleep(std::time::Duration::from_millis(200));
+    }
+    wait_for("the last workspace", || {
         (display.xdotool(&["search", "--name", "^shop$"]).lines().count() == 1).then_some(())
     });
     assert_eq!(project.shell("find ../zcoder-gui-* -type s | wc -l"), "1\n");
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn a_folder_for_the_socket_that_others_can_enter_is_refused() {
     let project = Project::new(&[]);
     let model = Model::new([]);
@@ -103,18 +114,21 @@ fn a_folder_for_the_socket_that_others_can_enter_is_refused() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn the_hotkey_serves_the_last_used_window_and_outlives_its_first_owner() {
     let project = Project::new(&[("../other/a", "")]);
     let model = Model::new([]);
     let display = Display::managed(&project);
-    let open = |folder| display.open(project.zcoder(&model.host).args(["--hotkey", "ctrl+alt+z", "-w", folder]));
-    let owner = open(".");
-    press_until_hidden(&owner, &display);
+    let open = |folder, log| {
+        display.open(logged(project.zcoder(&model.host).args(["--hotkey", "ctrl+alt+z", "-w", folder]), &project, log))
+    };
+    let owner = open(".", "owner.log");
+    hide_by_hotkey(&owner, &project, "../owner.log");
     owner.press("Num_Lock");
     owner.press("ctrl+alt+z");
     owner.until_focused();
 
-    let second = open("../other");
+    let second = open("../other", "second.log");
     second.send("/theme light");
     wait_for("the second window to be in use", || project.has("../home/window.json").then_some(()));
     second.press("ctrl+alt+z");
@@ -124,10 +138,11 @@ fn the_hotkey_serves_the_last_used_window_and_outlives_its_first_owner() {
     drop(owner);
     finish(&mut toggling(&project, &model, &display, &[])).succeeded();
     second.until_focused();
-    press_until_hidden(&second, &display);
+    hide_by_hotkey(&second, &project, "../second.log");
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn a_presented_window_is_never_hidden() {
     let project = Project::new(&[]);
     let model = Model::new([says("Yes")]);

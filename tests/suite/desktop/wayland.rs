@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use zcoder_gui::config::themes::BUILT_IN;
 use zcoder_gui::ui::canvas::grid::Rgb;
 
-use crate::support::display::Running;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 use crate::support::sway::Sway;
 use crate::support::{assert_has, wait_for};
@@ -19,6 +19,7 @@ fn zcoder(project: &Project, model: &Model, sway: &Sway) -> Command {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn every_role_of_every_theme_is_exact_on_the_screen() {
     let project = Project::new(&[]);
     let model = Model::new([]);
@@ -37,6 +38,7 @@ fn every_role_of_every_theme_is_exact_on_the_screen() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_still_work() {
     let project = Project::new(&[]);
     let model = Model::new([says("An answer")]);
@@ -73,6 +75,7 @@ fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_sti
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn a_change_of_scale_is_followed_on_whole_pixels() {
     let project = Project::new(&[]);
     let model = Model::new([]);

@@ -13,6 +13,7 @@ use crate::support::project::{Project, finish};
 use crate::support::{assert_has, wait_for};
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn a_typed_request_becomes_a_reviewed_change() {
     let project = Project::new(&[("config.toml", "port = 8080\n")]);
     let model = Model::new([
@@ -53,6 +54,7 @@ fn a_typed_request_becomes_a_reviewed_change() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn colours_are_exact_on_every_way_to_the_screen_also_after_a_resize() {
     let project = Project::new(&[]);
     let model = Model::new([]);
@@ -77,6 +79,7 @@ fn colours_are_exact_on_every_way_to_the_screen_also_after_a_resize() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn with_no_adapter_it_says_why_and_points_to_prompt() {
     let project = Project::new(&[]);
     let model = Model::new([]);
@@ -88,6 +91,7 @@ fn with_no_adapter_it_says_why_and_points_to_prompt() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn real_drags_reach_the_real_primary_selection_and_clipboard() {
     let project = Project::new(&[]);
     let display = Display::new();
@@ -124,6 +128,7 @@ fn real_drags_reach_the_real_primary_selection_and_clipboard() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn only_web_and_mail_links_reach_the_desktop() {
     let project = Project::new(&[("bin/xdg-open", "#!/bin/sh\necho \"$@\" >> opened\n")]);
     let display = Display::new();
@@ -147,6 +152,7 @@ fn only_web_and_mail_links_reach_the_desktop() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
     let project = Project::new(&[]);
     let model = Model::new([says("One"), says("Two")]);
@@ -180,6 +186,7 @@ fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn an_idle_window_comes_to_a_rest_in_which_no_thread_wakes() {
     let project = Project::new(&[]);
     let model = Model::new([says("Done")]);
@@ -191,7 +198,8 @@ fn an_idle_window_comes_to_a_rest_in_which_no_thread_wakes() {
         || project.shell(&format!("grep -hs ctxt_switches /proc/{}/task/*/status || :", window.process.0.id()));
     wait_for("a rest", || {
         let before = switches();
-        std::thread::sleep(std::time::Duration::from_millis(1500));
+        // No timer of ours is slower than this, so any that runs would show.
+        std::thread::sleep(std::time::Duration::from_secs(7));
         (!before.is_empty() && switches() == before).then_some(())
     });
 }

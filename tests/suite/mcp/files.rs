@@ -53,6 +53,7 @@ fn a_projects_file_counts_only_while_its_exact_bytes_are_trusted() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_subcommand_edits_one_server_and_leaves_the_rest() {
     let project = Project::new(&[(
         "../dotfiles/mcp.json",
@@ -113,6 +114,7 @@ fn a_mistake_names_its_file_and_line_and_costs_as_little_as_it_can() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_inspector_trusts_shows_restarts_and_untrusts() {
     let file = json!({"mcpServers": {"s": scripted("plain")}}).to_string();
     let mut driver = Driver::new(&[(".mcp.json", &file)], &["--yes"], [says("One"), says("Two")]);

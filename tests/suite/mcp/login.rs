@@ -8,11 +8,11 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::http::{Response, Server};
 use crate::support::mcp::*;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Finished, Project, finish, json_lines};
 use crate::support::{assert_has, assert_lacks, wait_for};
 
@@ -77,6 +77,7 @@ impl Guarded {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_login_is_asked_for_kept_privately_and_revoked_by_a_logout() {
     let guarded = Guarded::new();
     guarded.mcp(&["test", "s"]).failed_with(&format!("it wants authorization. {REMEDY}"));
@@ -139,6 +140,7 @@ fn no_token_reaches_the_model_the_screen_a_trace_or_another_url() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_token_is_renewed_when_its_time_is_up_and_only_once_by_two_processes() {
     let guarded = Guarded::new();
     let place = &guarded.server.place;
@@ -158,6 +160,7 @@ fn a_token_is_renewed_when_its_time_is_up_and_only_once_by_two_processes() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_running_agent_takes_up_a_login_and_tells_of_its_end() {
     let guarded = Guarded::new();
     let model = Model::answering(|chat| match history(chat).last().unwrap().as_str() {
@@ -185,6 +188,7 @@ fn a_running_agent_takes_up_a_login_and_tells_of_its_end() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn over_ssh_the_last_address_can_be_pasted_and_a_stray_visit_is_turned_away() {
     let guarded = Guarded::new();
     let mut command = guarded.command(&["login", "--no-browser", "--client-id", "registered", "s"]);
@@ -212,6 +216,7 @@ fn over_ssh_the_last_address_can_be_pasted_and_a_stray_visit_is_turned_away() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_login_that_cannot_work_says_why() {
     let guarded = Guarded::new();
     guarded.server.place.write("narrow", "");

@@ -16,6 +16,7 @@ fn sum(server: &str) -> (String, Value) {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn python_mcp_1_9_works_on_every_transport() {
     let stateful = WebServer::start(&legacy("stateful"));
     let stateless = WebServer::start(&legacy("stateless"));
@@ -34,6 +35,7 @@ fn python_mcp_1_9_works_on_every_transport() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_program_that_cannot_bear_a_probe_is_started_again_and_then_spared_it() {
     for manner in ["brittle", "sulking", "wedged"] {
         let project = with_servers(json!({"s": scripted(manner)}));
@@ -112,6 +114,7 @@ fn a_lost_session_is_replaced_and_a_call_goes_again_only_if_it_was_not_read() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_tool_with_a_header_argument_works_after_a_timeout_with_or_without_a_handshake() {
     for mode in ["http", "no-handshake"] {
         let server = WebServer::start(&python("library.py", mode));
@@ -126,6 +129,7 @@ fn a_tool_with_a_header_argument_works_after_a_timeout_with_or_without_a_handsha
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_result_comes_once_as_plain_text_and_instructions_are_fenced_and_cut() {
     let project = with_servers(json!({"books": python("library.py", "stdio")}));
     let (results, _, chat) = results(&project, &[], &[("mcp__books__get_quote", json!({}))]);
@@ -136,6 +140,7 @@ fn a_result_comes_once_as_plain_text_and_instructions_are_fenced_and_cut() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_changed_list_is_read_again_and_an_unchanged_one_keeps_the_start_of_the_request() {
     let modern = WebServer::start(&python("library.py", "http"));
     let older = WebServer::start(&python("library.py", "handshake"));

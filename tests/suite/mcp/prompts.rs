@@ -17,6 +17,7 @@ fn run(project: &Project, model: &Model, flags: &[&str], request: &str) -> Finis
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_prompt_becomes_the_request_and_a_mistake_in_it_reaches_no_model() {
     let project = library();
     let model = Model::answering(|_| says("Fine"));
@@ -43,6 +44,7 @@ fn a_prompt_becomes_the_request_and_a_mistake_in_it_reaches_no_model() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_window_suggests_prompts_and_gives_a_faulty_one_back() {
     let mut driver = Driver::open(library().into(), Model::answering(|_| says("Fine")).into(), &[], None);
     driver.types("/rev");
@@ -66,6 +68,7 @@ fn the_window_suggests_prompts_and_gives_a_faulty_one_back() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_prompt_that_is_sent_during_a_turn_gets_a_turn_of_its_own() {
     let project = library();
     let model = Model::new([says("First").after(project.outside.join("go")), says("Second")]);
@@ -80,6 +83,7 @@ fn a_prompt_that_is_sent_during_a_turn_gets_a_turn_of_its_own() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_mentioned_resource_is_attached_within_the_budget_of_files() {
     let project = library();
     project.write("notes.txt", "Buy shelves.\n");
@@ -102,6 +106,7 @@ fn a_mentioned_resource_is_attached_within_the_budget_of_files() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn resources_are_completed_after_an_at_sign_and_new_ones_appear() {
     let model = Model::new([says("Fine"), calls("mcp__books__get_access", json!({})), says("Open")]);
     let mut driver = Driver::open(library().into(), model.into(), &["--yes"], None);
@@ -125,6 +130,7 @@ fn resources_are_completed_after_an_at_sign_and_new_ones_appear() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_long_prompt_is_sent_whole() {
     let model = Model::answering(|_| says("Fine"));
     let focus: String = (0..6000).map(|number| format!("page{number} ")).collect();

@@ -9,6 +9,7 @@ use crate::support::project::{Project, finish, wait_until_dead};
 use crate::support::{assert_has, assert_lacks, wait_for};
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_reference_servers_of_both_eras_work_on_stdio() {
     let project = with_servers(json!({"every-thing": everything(), "py": python("modern.py", "stdio")}));
     let order = json!({"items": [{"price": 5, "count": 3}, {"price": 2}], "discount": "1"});
@@ -34,6 +35,7 @@ fn the_reference_servers_of_both_eras_work_on_stdio() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_server_over_http_gets_its_headers_and_a_refusal_is_explained() {
     let server = WebServer::start(&python("modern.py", "http"));
     let closed = crate::support::http::ClosedPort::new();
@@ -53,6 +55,7 @@ fn a_server_over_http_gets_its_headers_and_a_refusal_is_explained() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_bad_server_costs_only_its_own_tools() {
     let bad = [
         ("dying", "it ended with exit status: 1. It last printed:"),
@@ -98,6 +101,7 @@ fn a_bad_server_costs_only_its_own_tools() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_silent_server_holds_up_one_turn_at_most_and_escape_ends_the_wait() {
     let project = with_servers(json!({"silent": scripted("silent")}));
     let model = Model::new([says("Fine")]);
@@ -117,6 +121,7 @@ fn a_silent_server_holds_up_one_turn_at_most_and_escape_ends_the_wait() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn each_way_for_a_call_to_end_is_told_and_none_is_sent_twice() {
     let mut server = scripted("plain");
     server["args"].as_array_mut().unwrap().push("${UNSET:-usual} ${MINE}".into());
@@ -149,6 +154,7 @@ fn each_way_for_a_call_to_end_is_told_and_none_is_sent_twice() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_timeout_or_escape_disconnects_and_leaves_no_process() {
     let stuck = ("mcp__s__get_stuck", json!({}));
     let project = with_servers(json!({"s": scripted("plain")}));
@@ -173,6 +179,7 @@ fn a_timeout_or_escape_disconnects_and_leaves_no_process() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn each_external_call_is_confirmed_even_under_yes_and_its_files_can_be_undone() {
     let mail = |count| ("mcp__s__send_mail", json!({"count": count}));
     let model = Model::new([calls_all(&[mail("1"), mail("2")]), says("Done")]);
@@ -192,6 +199,7 @@ fn each_external_call_is_confirmed_even_under_yes_and_its_files_can_be_undone() 
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn odd_names_become_unique_ones_that_reach_the_right_tool() {
     let project = with_servers(json!({"a.b": scripted("names"), "a_b": scripted("plain")}));
     let (_, _, chat) = results(&project, &[], &[("list_files", json!({}))]);
@@ -218,6 +226,7 @@ fn odd_names_become_unique_ones_that_reach_the_right_tool() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_small_window_is_warned_of_and_a_staged_route_hides_what_acts_outside() {
     let project = with_servers(json!({"one": scripted("plain"), "two": scripted("noisy")}));
     let route = |mode| says(&json!({"mode": mode, "response": "", "reason": ""}).to_string());
@@ -235,6 +244,7 @@ fn a_small_window_is_warned_of_and_a_staged_route_hides_what_acts_outside() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_newer_server_that_is_slow_to_start_is_not_taken_for_an_older_one() {
     let (results, ..) =
         results(&with_servers(json!({"s": scripted("slow")})), &[], &[("mcp__s__get_total", json!({"items": []}))]);
@@ -242,6 +252,7 @@ fn a_newer_server_that_is_slow_to_start_is_not_taken_for_an_older_one() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_users_launcher_takes_no_code_from_the_workspace_and_its_secrets_stay_hidden() {
     let mut server = scripted("careless");
     let script = scripted("careless")["args"][0].clone();
@@ -259,6 +270,7 @@ fn a_users_launcher_takes_no_code_from_the_workspace_and_its_secrets_stay_hidden
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn trust_that_is_revoked_elsewhere_stops_the_next_launch() {
     let project = Project::new(&[(".mcp.json", &json!({"mcpServers": {"s": scripted("plain")}}).to_string())]);
     let model =

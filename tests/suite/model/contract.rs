@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::display::Running;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish, json_lines};
 use crate::support::strict::*;
 use crate::support::{assert_has, assert_lacks, mcp, wait_for};

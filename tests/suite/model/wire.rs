@@ -23,7 +23,7 @@ pub async fn read(provider: &dyn Provider) -> Result<String, ModelError> {
         info: ModelInfo::default(),
         system: "Be brief.".into(),
         tools: &[],
-        messages: vec![Cow::Owned(Message::User("go".into()))],
+        messages: vec![Cow::Owned(Message::User("go".to_owned().into()))],
         reasoning: Reasoning::Auto,
         window: None,
         max_output_tokens: 40,

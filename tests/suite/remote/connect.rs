@@ -8,10 +8,11 @@ use serde_json::json;
 use zcoder_gui::text::style::Role;
 use zcoder_gui::ui::effect::FileRequest;
 
-use crate::support::display::{Display, Running};
+use crate::support::display::Display;
 use crate::support::driver::Driver;
 use crate::support::http::ClosedPort;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish, json_lines};
 use crate::support::proxy::Fate;
 use crate::support::remote::*;
@@ -292,6 +293,7 @@ fn a_prompt_prints_the_answer_refuses_what_needs_asking_resumes_and_stops_with_a
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn the_real_window_has_the_remote_colours_and_prints_how_to_resume() {
     let site = Site::new(Project::new(&[]), [says("Hello.")]);
     let display = Display::new();

@@ -5,9 +5,9 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::remote::*;
@@ -100,6 +100,7 @@ fn a_window_whose_session_another_client_changes_hands_the_next_prompt_back_once
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn on_a_plain_server_a_run_keeps_to_its_own_session_and_turn() {
     let said = |text| said("assistant", text);
     let approval = json!({"event": "approval_required", "command": "make"});
@@ -120,6 +121,7 @@ fn on_a_plain_server_a_run_keeps_to_its_own_session_and_turn() {
     let run = start(client(&project, &proxy.host).args(["-p", "Mine"]));
     proxy.resume(|| {
         other("Theirs");
+        // The client checks whose turn it follows only after a gap of 400 ms. Any longer wait does as well.
         std::thread::sleep(std::time::Duration::from_millis(500));
     });
     let (status, answer, complaint) = outcome(run);

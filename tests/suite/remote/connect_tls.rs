@@ -161,6 +161,7 @@ fn the_wire_shows_neither_the_token_nor_any_text() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn another_implementation_sees_tls_1_3_with_the_documented_key_and_still_needs_the_token() {
     let project = Project::new(&[]);
     let server = Server::new(&project, &Model::new([]), &[]);
@@ -176,6 +177,7 @@ fn another_implementation_sees_tls_1_3_with_the_documented_key_and_still_needs_t
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn an_impostor_receives_nothing_even_with_a_copy_of_the_certificate() {
     let project = Project::new(&[]);
     let server = Server::new(&project, &Model::new([]), &[]);

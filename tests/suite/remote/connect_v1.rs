@@ -26,6 +26,7 @@ fn open(script: Value) -> (Peer, Proxy, Driver) {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_window_runs_a_turn_with_its_calls_approvals_documents_and_queue() {
     let turn = json!([
         edit("begin"), {"event": "approval_required", "kind": "external", "command": "publish it"}, edit("running"), edit("complete"),
@@ -64,6 +65,7 @@ fn the_window_runs_a_turn_with_its_calls_approvals_documents_and_queue() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn saved_sessions_load_with_their_calls_and_one_that_another_client_selects_is_shown_before_any_prompt() {
     let call = json!({"id": "t", "open": "1", "name": "run_command", "args": "{\"command\":\"make\"}", "result": "half built", "state": "running"});
     let mut entries: Vec<_> =
@@ -89,6 +91,7 @@ fn saved_sessions_load_with_their_calls_and_one_that_another_client_selects_is_s
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn an_empty_session_that_a_server_lists_is_neither_shown_nor_continued() {
     let used = json!({"id": "17_5", "title": "Old job", "entries": [{"role": "user", "content": "Hello"}]});
     let (peer, _proxy, mut window) = open(json!({"drafts": true, "sessions": [{"id": "18_5"}, used]}));
@@ -98,6 +101,7 @@ fn an_empty_session_that_a_server_lists_is_neither_shown_nor_continued() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_server_with_no_features_is_asked_for_none() {
     let none = [
         "sessions",
@@ -129,6 +133,7 @@ fn a_server_with_no_features_is_asked_for_none() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn a_prompt_waits_for_the_model_and_ends_with_the_servers_status() {
     let project = Project::new(&[]);
     let turns = json!([[{"event": "approval_required", "command": "rm x"}, said("assistant", "Left it.")], [{"event": "complete", "exit_code": 999}]]);
@@ -144,6 +149,7 @@ fn a_prompt_waits_for_the_model_and_ends_with_the_servers_status() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn escape_goes_on_with_the_queue_and_a_stop_that_gets_no_answer_is_unconfirmed() {
     let turn =
         json!([said("assistant", "Begun"), {"wait": "cancel"}, said("assistant", "Steered"), {"wait": "cancel"}]);
@@ -162,6 +168,7 @@ fn escape_goes_on_with_the_queue_and_a_stop_that_gets_no_answer_is_unconfirmed()
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn on_a_bad_link_no_event_is_lost_or_repeated_and_no_request_is_sent_again() {
     let messages: Vec<_> = (1..=3).map(|number| said("assistant", &format!("Part {number}"))).collect();
     let (peer, proxy, mut window) = open(
@@ -189,6 +196,7 @@ fn on_a_bad_link_no_event_is_lost_or_repeated_and_no_request_is_sent_again() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn piped_lines_keep_their_order_and_none_is_taken_for_an_answer() {
     let turns = json!([[{"event": "approval_required", "command": "make"}, said("assistant", "One")], [said("assistant", "Two")]]);
     let project = Project::new(&[("lines", "Go\n/new\ny\n")]);
@@ -202,6 +210,7 @@ fn piped_lines_keep_their_order_and_none_is_taken_for_an_answer() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn escape_while_the_receipt_is_stalled_finds_the_turn_and_stops_just_that() {
     let (peer, proxy, mut window) = open(json!({"turns": [[{"wait": "cancel"}]]}));
     proxy.doom("Delete the logs", Fate::StallReply);

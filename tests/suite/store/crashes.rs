@@ -12,9 +12,9 @@ use zcoder_gui::config::Settings;
 use zcoder_gui::protocol::*;
 
 use crate::support::assert_has;
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 
 const VICTIM: &str = "VICTIM_SEED";

@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use zcoder_gui::agent::Resume;
-use zcoder_gui::agent::agent_commands;
+use zcoder_gui::agent::{Resume, agent_commands};
 use zcoder_gui::frontends::remote::link::{LinkOp, ServerMessage};
+use zcoder_gui::protocol::{ActiveSkill, Message, Note, NoteKind, SessionId};
+use zcoder_gui::store::Database;
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
@@ -133,6 +134,75 @@ fn a_store_of_schema_4_keeps_its_times_and_its_receipts() {
     assert_holds(&server.list(&format!("/v1/session?id={session}&"))[0], &json!({"content": "Go", "time": "03:45"}));
     let state = |id| server.ok("/v1/input/status", json!({"session_id": session, "message_id": id}))["state"].take();
     assert_eq!(["a", "b"].map(state), ["consumed", "discarded"]);
+}
+
+#[test]
+fn what_schema_4_told_by_its_wording_is_given_types() {
+    let project = Project::new(&[]);
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-4.db"));
+    let read_only =
+        "[The session is read-only: edits and commands are refused. Explore, and answer or propose a plan.]";
+    let skill = |name: &str| format!("[Skill {name} is active. Follow it.]\nThe body of {name} is active. 日本");
+    let result =
+        |content: String| json!({"tool_result": {"call_id": "1", "name": "activate_skill", "content": content}});
+    let checkpoint =
+        json!({"summary": "", "requests": [], "skills": [skill("één")], "standing": ["A plan", read_only]});
+    let messages = [
+        json!({"user": "a\u{0}\"b"}),
+        json!({"note": read_only}),
+        json!({"note": "[The session is no longer read-only.]"}),
+        json!({"note": skill("two")}),
+        json!({"note": "[This note has been saved to your memory: use [tabs]]"}),
+        json!({"note": "[I removed this note from your memory, so disregard it: é]"}),
+        json!({"note": "[I ran a command myself.]"}),
+        json!({"note": "Your reply was empty."}),
+        result(skill("three")),
+        result("The Skill three is active already.".into()),
+    ];
+    let store = adopt(&project);
+    let insert = "INSERT INTO history (session, entry, is_checkpoint, record) SELECT id, 0, ?, ? FROM sessions";
+    store.execute(insert, (false, r#"{"note":"a damaged row"#)).unwrap();
+    store.execute(insert, (true, checkpoint.to_string())).unwrap();
+    for message in messages {
+        store.execute(insert, (false, message.to_string())).unwrap();
+    }
+    drop(store);
+
+    let session = SessionId(project.newest_session());
+    let history = Database::open(project.store().parent().unwrap()).unwrap().contents(&session).unwrap().history;
+    let checkpoint = history.checkpoint.unwrap();
+    assert_eq!(
+        (checkpoint.skills, checkpoint.read_only),
+        (vec![ActiveSkill { name: "één".into(), text: skill("één") }], true)
+    );
+    assert_eq!(history.messages[0], Message::User("a\u{0}\"b".to_owned().into()));
+    assert_eq!(history.messages[3], Message::Note(Note { kind: NoteKind::Skill("two".into()), text: skill("two") }));
+    let kind_of = |message: &Message| match message {
+        Message::Note(note) => Some(note.kind.clone()),
+        Message::ToolResult { skill, .. } => skill.clone().map(NoteKind::Skill),
+        _ => None,
+    };
+    let expected = [
+        NoteKind::ReadOnly(true),
+        NoteKind::ReadOnly(false),
+        NoteKind::Skill("two".into()),
+        NoteKind::Remembered("use [tabs]".into()),
+        NoteKind::Forgotten("é".into()),
+        NoteKind::Fact,
+        NoteKind::Instruction,
+        NoteKind::Skill("three".into()),
+    ];
+    assert_eq!(history.messages.iter().filter_map(kind_of).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_quote_of_schema_3_is_given_the_name_of_its_harness() {
+    let project = Project::new(&[]);
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-3.db"));
+    adopt(&project);
+    let server = Server::start(&mut server_command(&project, &Model::new([])));
+    let messages = server.list(&format!("/v1/session?id={}&", project.newest_session()));
+    assert!(messages.iter().any(|message| message["role"] == "claude"), "{messages:?}");
 }
 
 fn assert_said_again<T: Serialize + DeserializeOwned>(old: &Value) {

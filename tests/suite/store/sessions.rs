@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use zcoder_gui::agent::Resume;
 use zcoder_gui::ui::effect::{FileRequest, Preference};
 
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 use crate::support::{assert_has, assert_lacks, wait_for};
 

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use zbus::blocking::Connection;
 use zbus::zvariant::{OwnedValue, Value};
 
-use super::display::Running;
+use super::process::Running;
 
 const PORTAL: &str = "/org/freedesktop/portal/desktop";
 const SETTING: (&str, &str) = ("org.freedesktop.appearance", "color-scheme");

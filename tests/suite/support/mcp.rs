@@ -6,8 +6,8 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::display::Running;
 use super::model::{Model, calls_all, says};
+use super::process::Running;
 use super::project::{Finished, Project, finish};
 
 /// A loaded machine must not pass for a server that is too slow.

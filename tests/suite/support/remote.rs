@@ -10,10 +10,10 @@ use std::sync::Arc;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::display::Running;
 use super::driver::Driver;
 use super::mcp::{installed, source};
 use super::model::{Model, Step};
+use super::process::Running;
 use super::project::{Project, json_lines};
 use super::proxy::Proxy;
 use super::wait_for;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use zcoder_gui::gpu::Image;
 
-use super::display::Running;
+use super::process::Running;
 use super::project::finish;
 use super::{picture, wait_for};
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::fs::{Mode, OFlags};
 use rustix::pty;
 
-use super::display::Running;
+use super::process::Running;
 use super::wait_for;
 
 pub struct Terminal {

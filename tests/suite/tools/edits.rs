@@ -1,7 +1,6 @@
 //! The path gate, the approval gate, and edits that leave everything else as it was.
 
 use std::os::unix::fs::{MetadataExt, symlink};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -9,6 +8,7 @@ use serde_json::{Value, json};
 use zcoder_gui::protocol::{ApprovalDecision, ApprovalRequest};
 
 use crate::support::assert_has;
+use crate::support::assert_lacks;
 use crate::support::project::Project;
 
 fn write(path: &str, content: &str) -> Value {
@@ -264,31 +264,32 @@ fn attributes_and_access_lists_are_kept_and_none_are_gained() {
 fn a_link_that_keeps_being_swapped_in_never_lets_anything_out() {
     let project = Project::new(&[("dir/f", "inside"), ("../out/f", "outside")]);
     symlink("../out", project.root.join("other")).unwrap();
-    let stop = AtomicBool::new(false);
-    let read: String = std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !stop.load(Ordering::Relaxed) {
-                renameat_with(CWD, project.root.join("dir"), CWD, project.root.join("other"), RenameFlags::EXCHANGE)
-                    .unwrap();
-                std::thread::sleep(Duration::from_micros(50));
+    let read = std::thread::scope(|scope| {
+        let calls = scope.spawn(|| {
+            let mut read = String::new();
+            for round in 0..100 {
+                for (tool, arguments) in [
+                    ("write_file", write("dir/f", &format!("inside {round}"))),
+                    ("read_file", json!({"path": "dir/f"})),
+                    ("search", json!({"query": "side"})),
+                ] {
+                    let output = project.call(tool, arguments);
+                    if output.succeeded {
+                        read += &output.text;
+                    }
+                }
             }
+            read
         });
-        let calls = (0..100).flat_map(|round| {
-            [
-                ("write_file", write("dir/f", &round.to_string())),
-                ("read_file", json!({"path": "dir/f"})),
-                ("search", json!({"query": "side"})),
-            ]
-        });
-        let read = calls
-            .map(|(tool, arguments)| project.call(tool, arguments))
-            .filter(|report| report.succeeded)
-            .map(|report| report.text)
-            .collect();
-        stop.store(true, Ordering::Relaxed);
-        read
+        while !calls.is_finished() {
+            renameat_with(CWD, project.root.join("dir"), CWD, project.root.join("other"), RenameFlags::EXCHANGE)
+                .unwrap();
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        calls.join().unwrap()
     });
-    assert!(!read.contains("outside"));
+    assert_has(&read, "inside");
+    assert_lacks(&read, "outside");
     assert_eq!(project.shell("ls -A ../out; cat ../out/f"), "f\noutside");
 }
 

@@ -33,7 +33,7 @@ fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
     let mut driver = Driver::chatting([]);
     driver.send("/?");
     let whole = driver.resize(140, 200);
-    for command in window_commands().all().iter() {
+    for command in window_commands().all() {
         assert_has(&whole, &command.usage());
     }
     for binding in BINDINGS {

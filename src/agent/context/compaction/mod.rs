@@ -56,21 +56,26 @@ impl Compactor<'_> {
 
     /// Compacts the history. Nothing changes until the very end, so the future may be dropped.
     pub async fn run(&self) -> Result<Compacted, ModelError> {
-        let (history, standing, budget) = {
+        let (history, pinned, read_only, budget) = {
             let mut journal = self.journal.lock();
             journal.emit(EventKind::Activity(Activity::Compacting));
-            (journal.history(), journal.standing(), self.model.budget(self.setup, &journal))
+            (
+                journal.history(),
+                journal.pinned_texts(),
+                journal.model_thinks_read_only(),
+                self.model.budget(self.setup, &journal),
+            )
         };
         let summary_tokens = budget.settings.summary.min(budget.window / 10);
         let bytes = self.setup.request_bytes(&history);
-        let ExtractedSkills { texts: skills, dropped, rest: history } =
+        let ExtractedSkills { kept: skills, dropped, rest: history } =
             skills::extract(&history, self.setup.room_for_skills());
         let fixed_bytes = self.setup.request_bytes(&History::default())
-            + skills.iter().chain(&standing).map(String::len).sum::<usize>();
+            + skills.iter().map(|skill| &skill.text).chain(&pinned).map(String::len).sum::<usize>();
         let plan::Plan { requests, calls, mut kept, needs_summary } =
             plan::plan(&history, &budget, fixed_bytes, budget.bytes(summary_tokens));
         if !matches!(kept.last(), Some(Message::User(_))) {
-            kept.push(Message::Note(prompts::RESUME.to_owned()));
+            kept.push(Message::Note(Note::instruction(prompts::RESUME)));
         }
 
         let before = budget.estimate(bytes);
@@ -89,7 +94,8 @@ impl Compactor<'_> {
                 None => return Ok(Compacted::No("the model wrote no summary")),
             }
         }
-        let compacted = History { checkpoint: Some(Checkpoint { skills, standing, ..checkpoint }), messages: kept };
+        let compacted =
+            History { checkpoint: Some(Checkpoint { skills, pinned, read_only, ..checkpoint }), messages: kept };
         let bytes = self.setup.request_bytes(&compacted);
         if !gains(bytes) {
             return Ok(Compacted::No(LITTLE_TO_GAIN));

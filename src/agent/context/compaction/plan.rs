@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::agent::context::budget::{Budget, total_bytes};
-use crate::protocol::{History, Message, ToolCall};
+use crate::protocol::{History, Message, Note, ToolCall};
 use crate::tools::summarise;
 use crate::workspace::process::output::abridge;
 
@@ -85,8 +85,8 @@ fn past_calls(history: &History, dropped: &[Message], mut room: usize) -> Vec<St
 fn quotes(history: &History, messages: &[Message], budget: &Budget) -> Vec<String> {
     let mut all = history.checkpoint.as_ref().map(|checkpoint| checkpoint.requests.clone()).unwrap_or_default();
     for message in messages {
-        let Message::User(text) = message else { continue };
-        let quote = abridge(text, budget.bytes(budget.window / 6));
+        let Message::User(content) = message else { continue };
+        let quote = abridge(&content.to_text(), budget.bytes(budget.window / 6));
         // A request that the last compaction both quoted and kept is met a second time.
         if all.first() != Some(&quote) || all.len() > 1 {
             let mut index = 0;
@@ -108,9 +108,8 @@ fn quotes(history: &History, messages: &[Message], budget: &Budget) -> Vec<Strin
 pub fn cut(message: &Message, limit: usize) -> Message {
     let mut message = message.clone();
     match &mut message {
-        Message::User(text) | Message::Note(text) | Message::ToolResult { content: text, .. } => {
-            *text = abridge(text, limit)
-        }
+        Message::User(content) => *content = abridge(&content.to_text(), limit).into(),
+        Message::Note(Note { text, .. }) | Message::ToolResult { content: text, .. } => *text = abridge(text, limit),
         Message::Assistant { text, reasoning, calls, replay } => {
             *text = abridge(text, limit);
             *reasoning = String::new();

@@ -1,7 +1,7 @@
 //! Shortens old tool results, which frees room without a request to the model and keeps the course of the work.
 
 use crate::protocol::Message;
-use crate::tools::ACTIVATE_SKILL;
+
 use crate::workspace::process::output::abridge;
 
 /// How many of the latest results stay whole.
@@ -16,13 +16,13 @@ pub fn prune(messages: &[Message]) -> Option<Vec<Message>> {
     let seen = messages.iter().rposition(|message| matches!(message, Message::Assistant { .. }))?;
     let unseen = messages[seen..].iter().filter(|message| matches!(message, Message::ToolResult { .. })).count();
     let results = messages.iter_mut().rev().filter_map(|message| match message {
-        Message::ToolResult { name, content, .. } => Some((name, content)),
+        Message::ToolResult { skill, content, .. } => Some((skill, content)),
         _ => None,
     });
     let mut has_pruned = false;
-    for (name, content) in results.skip(KEPT_RESULTS.max(unseen)) {
+    for (skill, content) in results.skip(KEPT_RESULTS.max(unseen)) {
         // A Skill is active for as long as its text is in the history.
-        if name != ACTIVATE_SKILL && content.len() > 2 * SHORTENED_BYTES {
+        if skill.is_none() && content.len() > 2 * SHORTENED_BYTES {
             *content = abridge(content, SHORTENED_BYTES) + SHORTENED;
             has_pruned = true;
         }

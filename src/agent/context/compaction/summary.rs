@@ -11,6 +11,8 @@ use crate::agent::context::prompts;
 use crate::agent::repair::only_object;
 use crate::agent::turn::response_stream::complete;
 use crate::model::{ChatRequest, Failure, ModelError};
+use crate::protocol::Note;
+use crate::protocol::NoteKind;
 use crate::protocol::{Checkpoint, History, Message};
 
 const LISTS: [&str; 8] = ["constraints", "decisions", "artifacts", "facts", "completed", "active", "blocked", "next"];
@@ -36,7 +38,11 @@ impl Compactor<'_> {
         let mut attempt = 0;
         loop {
             let in_prose = attempt > retries;
-            let message = Message::Note(prompts::summary_request(&records(earlier, messages, room), in_prose, attempt));
+            let message = Message::Note(Note::instruction(prompts::summary_request(
+                &records(earlier, messages, room),
+                in_prose,
+                attempt,
+            )));
             let request = ChatRequest {
                 system: prompts::SUMMARISER.to_owned(),
                 tools: &[],
@@ -118,10 +124,9 @@ pub fn records(earlier: &Checkpoint, messages: &[Message], room: usize) -> Strin
 
 fn record(message: Message) -> Option<String> {
     Some(match message {
-        Message::User(text) => format!("\n[user]\n{text}\n"),
-        // Notes in brackets bring something from outside; the others only steer the model.
-        Message::Note(text) if text.starts_with('[') && text != prompts::RESUME => format!("\n{text}\n"),
-        Message::Note(_) => return None,
+        Message::User(content) => format!("\n[user]\n{}\n", content.to_text()),
+        Message::Note(Note { kind: NoteKind::Instruction, .. }) => return None,
+        Message::Note(note) => format!("\n{}\n", note.text),
         Message::ToolResult { name, content, .. } => format!("\n[result of {name}]\n{content}\n"),
         Message::Assistant { text, calls, .. } => {
             let calls: String = calls.iter().map(|call| format!("\ncalls {} {}", call.name, call.arguments)).collect();

@@ -4,12 +4,13 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use super::ProjectContext;
-use crate::agent::context::prompts;
 use crate::agent::session::tool_card::Card;
 use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::TurnContext;
 use crate::config::Settings;
 use crate::extensions::mcp::files;
+use crate::protocol::Content;
+use crate::protocol::ToolKind;
 use crate::protocol::{Activity, EventKind, Message, PromptChoice, PromptCommand, Prompts, ToolCard};
 use crate::tools::{Supervisor, ToolOutput};
 use crate::util::counted;
@@ -57,14 +58,14 @@ pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, docume
     };
 
     // The card lets the user read what is sent in their name.
-    let card = Card::add(&cx, ToolCard::new("get_prompt", command.name.clone()));
+    let card = Card::add(&cx, ToolCard::new("get_prompt", command.name.clone()).of_kind(ToolKind::Inspect));
     card.announce(&json!({"name": command.name}));
     card.starting(None).await;
     {
         let mut journal = cx.journal().lock();
         card.close(&ToolOutput::success(counted(text.lines().count(), "line"), text.clone()), &mut journal);
         journal.retract(&typed);
-        journal.append(Message::User(prompts::request(&text, &documents)));
+        journal.append(Message::User(Content::request(&text, &documents)));
     }
     cx.usual_turn().await
 }

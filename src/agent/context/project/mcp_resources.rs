@@ -10,6 +10,7 @@ use crate::agent::session::tool_card::Card;
 use crate::agent::turn::context::TurnContext;
 use crate::extensions::mcp::Server;
 use crate::protocol::ToolCard;
+use crate::protocol::ToolKind;
 use crate::tools::{Supervisor, ToolOutput};
 use crate::util::counted;
 use crate::workspace::process::output::abridge;
@@ -91,7 +92,7 @@ fn mention_at(request: &str, start: usize, server: &Server) -> Option<Mention> {
 
 /// Reads at most `max_bytes` of a resource, and shows that as a call. The output of a failure is for the model too.
 pub async fn read(mention: &Mention, max_bytes: usize, cx: &TurnContext) -> ToolOutput {
-    let card = Card::add(cx, ToolCard::new("read_resource", mention.label()));
+    let card = Card::add(cx, ToolCard::new("read_resource", mention.label()).of_kind(ToolKind::Inspect));
     card.announce(&json!({"server": mention.server, "uri": mention.uri}));
     card.starting(None).await;
     let report = ToolOutput::of(fetch(mention, max_bytes, cx).await, &cx.tool_context);

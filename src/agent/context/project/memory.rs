@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::config::Settings;
-use crate::protocol::{History, Message};
+use crate::protocol::{History, Message, Note, NoteKind, ToolCall};
 use crate::store::lists::{self, MEMORY};
 use crate::tools::REMEMBER;
 use crate::util::one_line;
@@ -47,25 +47,27 @@ pub fn forget(settings: &Settings, number: Option<usize>) -> Result<Vec<String>>
     })
 }
 
-pub fn saved(note: &str) -> Message {
-    Message::Note(format!("[This note has been saved to your memory: {note}]"))
+pub fn saved(line: &str) -> Message {
+    let text = format!("[This note has been saved to your memory: {line}]");
+    Message::Note(Note { kind: NoteKind::Remembered(line.to_owned()), text })
 }
 
-pub fn removed(note: &str) -> Message {
-    Message::Note(format!("[I removed this note from your memory, so disregard it: {note}]"))
+pub fn removed(line: &str) -> Message {
+    let text = format!("[I removed this note from your memory, so disregard it: {line}]");
+    Message::Note(Note { kind: NoteKind::Forgotten(line.to_owned()), text })
 }
 
-/// Returns whether the history's last word on the note is that it was saved. The system prompt then need not change.
-pub fn is_told(note: &str, history: &History) -> bool {
-    let saved = saved(note);
-    let removed = removed(note);
+/// Returns whether the history's last word on a line of the memory is that it was saved. The system prompt then need
+/// not change.
+pub fn is_told(line: &str, history: &History) -> bool {
+    let saves_it = |call: &ToolCall| {
+        call.name == REMEMBER && call.arguments["text"].as_str().map(one_line).as_deref() == Some(line)
+    };
     let verdict = |message: &Message| match message {
-        Message::Assistant { calls, .. } => {
-            let texts =
-                calls.iter().filter(|call| call.name == REMEMBER).filter_map(|call| call.arguments["text"].as_str());
-            texts.map(one_line).any(|text| text == note).then_some(true)
-        }
-        _ => (*message == saved || *message == removed).then(|| *message == saved),
+        Message::Assistant { calls, .. } if calls.iter().any(saves_it) => Some(true),
+        Message::Note(Note { kind: NoteKind::Remembered(told), .. }) if told == line => Some(true),
+        Message::Note(Note { kind: NoteKind::Forgotten(told), .. }) if told == line => Some(false),
+        _ => None,
     };
     history.messages.iter().rev().find_map(verdict).unwrap_or(false)
 }

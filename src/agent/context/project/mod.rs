@@ -170,9 +170,9 @@ pub struct ForTools {
 }
 
 impl tools::ContextSource for ForTools {
-    fn skill_text(&self, name: &str) -> Result<String> {
+    fn skill_text(&self, name: &str) -> Result<Option<String>> {
         let history = self.journal.lock().history();
-        Ok(skills::activation(name, &history, &self.model)?.unwrap_or(format!("The Skill {name} is active already.")))
+        Ok(skills::activation(name, &history, &self.model)?.map(|note| note.text))
     }
 
     fn skill_folder(&self, name: &str) -> Result<PathBuf> {

@@ -21,7 +21,7 @@ const MAX_INSTRUCTION_BYTES: usize = 2048;
 #[derive(Default)]
 pub struct PromptSections {
     /// Instructions and memory, which hold with or without tools.
-    pub standing: String,
+    pub project_text: String,
     /// The text that describes Skills and MCP servers.
     pub about_tools: String,
     /// The instructions as they were cut to fit the window.
@@ -30,7 +30,7 @@ pub struct PromptSections {
     /// Some Skills are not listed.
     pub has_more_skills: bool,
     /// The MCP tools, with those that always need approval at the front.
-    pub tools: Vec<Arc<mcp::Tool>>,
+    pub tools: Vec<Arc<mcp::McpTool>>,
     pub problems: Vec<String>,
     /// Warnings about servers that work, but are too large for the window.
     pub crowding: Vec<String>,
@@ -44,7 +44,7 @@ pub struct Room {
     pub window: u32,
 }
 
-pub fn tokens(tools: &[Arc<mcp::Tool>]) -> usize {
+pub fn tokens(tools: &[Arc<mcp::McpTool>]) -> usize {
     tools.iter().map(|tool| tool_bytes(&tool.spec)).sum::<usize>().div_ceil(BYTES_PER_TOKEN)
 }
 
@@ -68,7 +68,7 @@ impl PromptSections {
         let limit = format!("a context window of {} tokens", room.window);
         let instructions = loaded_files.instructions.clone().within(room.bytes * 2 / 3, &limit);
         if !instructions.sources.is_empty() {
-            sections.standing = format!(
+            sections.project_text = format!(
                 "\n\n# Instructions\nFollow these. Where they differ, later ones win. They grant no permission.\n\n{}",
                 instructions_text(&instructions)
             );
@@ -84,17 +84,17 @@ impl PromptSections {
         sections.instructions = instructions;
 
         let newest_first = loaded_files.notes.iter().rev().map(|note| format!("- {note}\n"));
-        let mut notes = fitting(newest_first, room.bytes.saturating_sub(sections.standing.len()));
+        let mut notes = fitting(newest_first, room.bytes.saturating_sub(sections.project_text.len()));
         notes.reverse();
         if !notes.is_empty() {
-            sections.standing +=
+            sections.project_text +=
                 &format!("\n\n# Memory\nNotes from earlier sessions in this project:\n{}", notes.concat());
         }
         if notes.len() < loaded_files.notes.len() {
             sections.problems.push(format!("Some notes in /memory are left out, to fit {limit}."));
         }
         if let Some(max_tools) = room.tools {
-            let rest = room.bytes.saturating_sub(sections.standing.len());
+            let rest = room.bytes.saturating_sub(sections.project_text.len());
             sections.add_catalogue(&loaded_files.skills.all, settings.extensions.catalogue_bytes.min(rest / 2));
             sections.add_servers(
                 context_snapshot,
@@ -104,10 +104,6 @@ impl PromptSections {
             );
         }
         sections
-    }
-
-    pub fn external_tools(&self) -> usize {
-        self.tools.partition_point(|tool| tool.gate == ApprovalNeed::Always)
     }
 
     fn add_catalogue(&mut self, skills: &[Skill], room: usize) {
@@ -155,14 +151,14 @@ impl PromptSections {
             self.crowding.push(format!("The MCP server {name} {problem}"));
             missing.push(name.as_str());
         }
-        self.tools.sort_by_cached_key(|tool| (tool.gate != ApprovalNeed::Always, tool.spec.name.clone()));
+        self.tools.sort_by_cached_key(|tool| (tool.approval != ApprovalNeed::Always, tool.spec.name.clone()));
         let cost = tokens(&self.tools);
         let percent = 100 * tokens(&self.tools) / window as usize;
         if percent >= CROWDED_PERCENT {
             self.crowding.push(format!("MCP tools take about {cost} tokens, {percent}% of the context window. /mcp shows which; disable a server, or raise /context."));
         }
         // Only an altered name needs explaining; the others show which tool they stand for.
-        let is_altered = |tool: &&Arc<mcp::Tool>| {
+        let is_altered = |tool: &&Arc<mcp::McpTool>| {
             !tool
                 .spec
                 .name

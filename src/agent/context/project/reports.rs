@@ -95,7 +95,7 @@ pub fn servers(context_snapshot: &ContextSnapshot, of_window: &[String], has_pro
             format!("{} · {} · {state}", definition.scope.name(), definition.transport.name()),
         ));
         for tool in &own {
-            let gate = tool.gate.label();
+            let gate = tool.approval.label();
             let summary: String = tool.spec.description.lines().next().unwrap_or_default().chars().take(80).collect();
             let value = format!("{} tokens · {gate} · {summary}", tokens(std::slice::from_ref(tool)));
             tools.push(InfoRow::new(

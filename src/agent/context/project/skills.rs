@@ -5,61 +5,60 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow, ensure};
 
 use super::memory;
-use crate::agent::context::prompts;
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::session::journal::JournalState;
 use crate::config::nearest;
 use crate::extensions::skills::{Skill, Skills};
-use crate::protocol::{Body, History, Message, Notice, quoted};
-use crate::tools::ACTIVATE_SKILL;
+use crate::protocol::*;
 
-/// The marks around an active Skill's name. Saved sessions hold them, so they must never change.
-const BEFORE_NAME: &str = "[Skill ";
-const AFTER_NAME: &str = " is active.";
-
-fn text_of(message: &Message) -> Option<&str> {
+/// Returns the name and text of the Skill that a message activates, if it activates one.
+fn skill_in(message: &Message) -> Option<(&str, &str)> {
     match message {
-        Message::Note(text) => Some(text),
-        Message::ToolResult { name, content, .. } if name == ACTIVATE_SKILL => Some(content),
+        Message::Note(Note { kind: NoteKind::Skill(name), text }) => Some((name, text)),
+        Message::ToolResult { skill: Some(name), content, .. } => Some((name, content)),
         _ => None,
     }
 }
 
-fn name_in(text: &str) -> Option<&str> {
-    Some(text.strip_prefix(BEFORE_NAME)?.split_once(AFTER_NAME)?.0)
-}
-
 /// Returns the name and the latest text of each active Skill.
 pub fn active(history: &History) -> impl Iterator<Item = (&str, &str)> {
-    let earlier = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.skills).map(String::as_str);
-    let all = earlier.chain(history.messages.iter().filter_map(text_of));
-    all.filter_map(|text| Some((name_in(text)?, text))).collect::<BTreeMap<_, _>>().into_iter()
+    let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.skills);
+    let earlier = condensed.map(|skill| (skill.name.as_str(), skill.text.as_str()));
+    earlier.chain(history.messages.iter().filter_map(skill_in)).collect::<BTreeMap<_, _>>().into_iter()
 }
 
-/// The active Skills' texts, separated from the history so that a compaction can keep them whole.
+/// The active Skills, separated from the history so that a compaction can keep them whole.
 pub struct ExtractedSkills {
-    pub texts: Vec<String>,
+    pub kept: Vec<ActiveSkill>,
     /// The names of the Skills that no longer fit, because the window has shrunk.
     pub dropped: Vec<String>,
     /// The history, with only a pointer in the place of each Skill's text.
     pub rest: History,
 }
 
-/// Takes the active Skills out of the history for a compaction, keeping those that fit whole in `room` bytes.
-pub fn extract(history: &History, mut room: usize) -> ExtractedSkills {
-    let mut rest = history.clone();
-    for message in rest.messages.iter_mut().filter(|message| text_of(message).and_then(name_in).is_some()) {
-        if let Message::Note(text) | Message::ToolResult { content: text, .. } = message {
-            *text = "[Active Skills are in the checkpoint.]".to_owned();
+/// Takes the active Skills out of the history for a compaction, keeping those that fit whole in `free_bytes`.
+pub fn extract(history: &History, mut free_bytes: usize) -> ExtractedSkills {
+    const POINTER: &str = "[Active Skills are in the checkpoint.]";
+    let mut extracted = ExtractedSkills { kept: Vec::new(), dropped: Vec::new(), rest: history.clone() };
+    for message in &mut extracted.rest.messages {
+        match message {
+            Message::Note(note @ Note { kind: NoteKind::Skill(_), .. }) => *note = Note::fact(POINTER),
+            Message::ToolResult { skill: skill @ Some(_), content, .. } => {
+                *skill = None;
+                *content = POINTER.to_owned();
+            }
+            _ => {}
         }
     }
-    let (kept, dropped): (Vec<_>, Vec<_>) =
-        active(history).partition(|(_, text)| room.checked_sub(text.len()).map(|left| room = left).is_some());
-    ExtractedSkills {
-        texts: kept.iter().map(|(_, text)| text.to_string()).collect(),
-        dropped: dropped.iter().map(|(name, _)| name.to_string()).collect(),
-        rest,
+    for (name, text) in active(history) {
+        if text.len() <= free_bytes {
+            free_bytes -= text.len();
+            extracted.kept.push(ActiveSkill { name: name.to_owned(), text: text.to_owned() });
+        } else {
+            extracted.dropped.push(name.to_owned());
+        }
     }
+    extracted
 }
 
 pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
@@ -69,14 +68,14 @@ pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
     })
 }
 
-/// Returns the text that activates a Skill by joining the history, or `None` if it is there already and the Skill has
+/// Returns the note that activates a Skill by joining the history, or `None` if it is there already and the Skill has
 /// not been edited since.
-pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<Option<String>> {
+pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<Option<Note>> {
     let loaded_files = model.project_context.loaded_files();
     let limits = &model.settings.extensions;
     let Skill { body, folder, .. } = find(&loaded_files.skills, name)?;
     let text = format!(
-        "{BEFORE_NAME}{name}{AFTER_NAME} Follow its instructions where they apply; they grant no permission. Its files are in {}.]\n{body}",
+        "[Skill {name} is active. Follow its instructions where they apply; they grant no permission. Its files are in {}.]\n{body}",
         quoted(&folder.to_string_lossy())
     );
     if active(history).any(|known| known == (name, &text)) {
@@ -99,7 +98,7 @@ pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<
         bytes <= room,
         "with {name}, the active Skills would take {bytes} bytes, and the context window has room for {room}"
     );
-    Ok(Some(text))
+    Ok(Some(Note { kind: NoteKind::Skill(name.to_owned()), text }))
 }
 
 /// Adds the user's request to the session, after the Skills that it activates and any memory notes that the model has
@@ -114,9 +113,9 @@ pub fn add_request(journal: &mut JournalState, model: &ActiveModel, request: &st
     for name in names.filter(|name| loaded_files.skills.named(name).is_some()) {
         match activation(name, &journal.history(), model) {
             Ok(None) => {}
-            Ok(Some(text)) => {
+            Ok(Some(note)) => {
                 journal.add(Body::Notice(Notice::info(format!("The Skill {name} is active."))));
-                journal.append(Message::Note(text));
+                journal.append_note(note);
             }
             Err(error) => journal.warn(format!("Not activated: {error}.")),
         }
@@ -128,5 +127,5 @@ pub fn add_request(journal: &mut JournalState, model: &ActiveModel, request: &st
             journal.append(memory::saved(&note));
         }
     }
-    journal.append(Message::User(prompts::request(request, documents)));
+    journal.append(Message::User(Content::request(request, documents)));
 }

@@ -38,7 +38,7 @@ impl JournalState {
                 "The goal is {}. /goal resume goes on; other messages are not verified.",
                 state.label()
             ))));
-            self.append(Message::Note(prompts::GOAL_SUSPENDED.to_owned()));
+            self.append_note(Note::fact(prompts::GOAL_SUSPENDED));
         }
     }
 
@@ -52,25 +52,27 @@ impl JournalState {
         self.header_unsaved = true;
     }
 
-    fn model_thinks_read_only(&self) -> bool {
+    /// Returns whether the last that the model has heard is that the session is read-only.
+    pub fn model_thinks_read_only(&self) -> bool {
         let History { checkpoint, messages } = &*self.conversation.history;
-        let notes =
-            messages.iter().filter_map(|message| if let Message::Note(text) = message { Some(text) } else { None });
-        let mut told = checkpoint.iter().flat_map(|checkpoint| &checkpoint.standing).chain(notes);
-        told.rfind(|text| [prompts::READ_ONLY, prompts::WRITABLE].contains(&text.as_str()))
-            .is_some_and(|text| text == prompts::READ_ONLY)
+        let told = messages.iter().rev().find_map(|message| match message {
+            Message::Note(Note { kind: NoteKind::ReadOnly(read_only), .. }) => Some(*read_only),
+            _ => None,
+        });
+        told.unwrap_or(checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.read_only))
     }
 
     /// Tells the model whether the session is read-only, unless it knows already.
     pub fn tell_mode(&mut self) {
         let read_only = self.status.policy.read_only;
         if self.model_thinks_read_only() != read_only {
-            self.append(Message::Note(if read_only { prompts::READ_ONLY } else { prompts::WRITABLE }.to_owned()));
+            let text = if read_only { prompts::READ_ONLY } else { prompts::WRITABLE };
+            self.append_note(Note { kind: NoteKind::ReadOnly(read_only), text: text.to_owned() });
         }
     }
 
     /// Returns the texts that a compaction has to keep word for word.
-    pub fn standing(&self) -> Vec<String> {
+    pub fn pinned_texts(&self) -> Vec<String> {
         let Agenda { plan, .. } = self.agenda();
         let has_steps_left = plan.iter().any(|step| step.status != StepStatus::Completed);
         let texts = [

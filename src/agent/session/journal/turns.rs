@@ -125,12 +125,12 @@ impl JournalState {
         Arc::make_mut(&mut self.conversation.history).messages.push(message);
     }
 
-    pub fn append_note(&mut self, text: String) {
-        self.append(Message::Note(text));
+    pub fn append_note(&mut self, note: Note) {
+        self.append(Message::Note(note));
     }
 
     /// Puts a note before the request that the model is about to answer, as a small model heeds best what comes last.
-    pub fn introduce_request(&mut self, note: String) {
+    pub fn introduce_request(&mut self, note: Note) {
         let request =
             self.conversation.history.messages.last().filter(|last| matches!(last, Message::User(_))).cloned();
         let request = request.filter(|request| self.retract(request));

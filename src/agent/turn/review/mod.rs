@@ -1,19 +1,21 @@
-//! Holds an answer against the record of its turn, before the turn may end.
+//! The hooks that hold an answer against the record of its turn, before the turn may end.
 
 mod claims;
 
+use async_trait::async_trait;
 use claims::Claims;
 
 use super::context::TurnContext;
+use super::hooks::{Objection, TurnHook};
 use super::intent::Intent;
 use super::prose::{ends_with_question, sentences, words};
-use super::user_request::Request;
+use super::user_request::UserRequest;
 use super::{WorkResult, checks};
 use crate::agent::context::prompts;
 use crate::agent::models::active_model::Role;
 use crate::agent::models::edit_format::Evidence;
 use crate::agent::session::journal::TurnLog;
-use crate::protocol::Outcome;
+use crate::protocol::{Note, Outcome};
 use crate::util::blocking;
 use crate::workspace::files::encoding;
 use crate::workspace::process::output::abridge;
@@ -24,121 +26,138 @@ const MAX_CHECK_RETRIES: u32 = 2;
 const MAX_CLAIM_RETRIES: u32 = 2;
 const MAX_QUOTE_BYTES: usize = 200;
 
-/// What becomes of an answer after its review.
-pub enum Verdict {
-    Accept,
-    /// The model is to go on with this note.
-    SendBack(String),
-    /// The model is to go on with this note, and this answer stands if nothing comes of that.
-    Query(String),
-    /// The turn fails, for this reason.
-    Reject(String),
+/// Returns the record of the user's turn, of which a sub-agent's work is a part.
+fn turn_log(cx: &TurnContext) -> TurnLog {
+    cx.journal().root().lock().log().clone()
 }
 
-/// Counts how often a turn's answers have been sent back, and for what.
+/// Objects, once, if the last edit has left a syntax error.
 #[derive(Default)]
-pub struct Reviewer {
-    check_retries: u32,
-    claim_retries: u32,
-    has_queried_syntax: bool,
-    has_queried_name: bool,
-    has_queried_inaction: bool,
+pub struct SyntaxErrorCheck {
+    has_objected: bool,
+}
+
+#[async_trait]
+impl TurnHook for SyntaxErrorCheck {
+    async fn turn_end(&mut self, _: &str, _: &UserRequest, cx: &TurnContext) -> Option<Objection> {
+        if self.has_objected || !turn_log(cx).record.has_new_error {
+            return None;
+        }
+        self.has_objected = true;
+        cx.note_editing(Evidence::Fumbled);
+        Some(Objection::FixEdits(Note::instruction(prompts::error_left(cx.model.edits_in_text()))))
+    }
+}
+
+/// Objects, once, if a name that was to be added is missing, or one that was to be changed is still there.
+#[derive(Default)]
+pub struct NameCheck {
+    has_objected: bool,
+}
+
+#[async_trait]
+impl TurnHook for NameCheck {
+    async fn turn_end(&mut self, _: &str, request: &UserRequest, cx: &TurnContext) -> Option<Objection> {
+        if self.has_objected {
+            return None;
+        }
+        let log = turn_log(cx);
+        let text = if let Some(name) = missing_name(request, &log, cx).await {
+            cx.note_editing(Evidence::Fumbled);
+            prompts::name_missing(&name, cx.model.edits_in_text())
+        } else {
+            let (name, path) = remaining_name(request, &log, cx).await?;
+            prompts::name_remains(&name, &path, cx.model.edits_in_text())
+        };
+        self.has_objected = true;
+        Some(Objection::FixEdits(Note::instruction(text)))
+    }
+}
+
+/// Runs the project's check if the last edit has had none, and objects if it fails.
+#[derive(Default)]
+pub struct ProjectCheck {
+    retries: u32,
     /// How many edits there had been when the check was last tried.
     checked_edits: usize,
 }
 
-impl Reviewer {
-    pub async fn review(&mut self, answer: &str, request: &Request, cx: &TurnContext) -> Verdict {
-        if cx.model.role == Role::Verifier {
-            return Verdict::Accept;
-        }
-        let log = cx.journal().root().lock().log().clone();
-        if log.record.has_new_error && !std::mem::replace(&mut self.has_queried_syntax, true) {
-            cx.note_editing(Evidence::Fumbled);
-            return Verdict::Query(prompts::error_left(cx.model.edits_in_text()));
-        }
-        if !self.has_queried_name
-            && let Some(name) = missing_name(request, &log, cx).await
-        {
-            self.has_queried_name = true;
-            cx.note_editing(Evidence::Fumbled);
-            return Verdict::Query(prompts::name_missing(&name, cx.model.edits_in_text()));
-        }
-        if !self.has_queried_name
-            && let Some((name, path)) = remaining_name(request, &log, cx).await
-        {
-            self.has_queried_name = true;
-            return Verdict::Query(prompts::name_remains(&name, &path, cx.model.edits_in_text()));
-        }
-        if let Some(failure) = self.run_check(&log, cx).await {
-            return Verdict::Query(failure);
-        }
-        let log = cx.journal().root().lock().log().clone();
-        if let Some(claim) = FalseClaim::find(answer, request, &log, cx) {
-            return self.dispute(&claim, &log, cx);
-        }
-        if log.has_acted() || log.was_refused || !stops_short(answer, request, cx) {
-            return Verdict::Accept;
-        }
-        if !std::mem::replace(&mut self.has_queried_inaction, true) {
-            if request.intent == Intent::Change {
-                cx.note_editing(Evidence::Fumbled);
-            }
-            return Verdict::Query(prompts::nothing_changed(
-                cx.model.edits_in_text(),
-                request.intent == Intent::Change,
-            ));
-        }
-        if request.intent == Intent::Change && answer.contains("```") {
-            return Verdict::Reject(
-                "The model showed code, but changed no file. Rephrase the request, or try another model.".into(),
-            );
-        }
-        Verdict::Accept
-    }
-
-    /// Returns whether no answer has had to go back for a fault in the edits.
-    pub fn has_found_no_fault(&self) -> bool {
-        !self.has_queried_syntax && !self.has_queried_name && self.claim_retries == 0
-    }
-
-    /// Ends a turn whose model can no longer be asked.
-    pub fn accept_as_it_is(&self, answer: String, request: &Request, cx: &TurnContext) -> WorkResult {
-        let log = cx.journal().root().lock().log().clone();
-        match FalseClaim::find(&answer, request, &log, cx) {
-            Some(claim) => WorkResult::Failed(claim.mark(cx)),
-            None => WorkResult::Answered(Outcome::Complete, answer),
-        }
-    }
-
-    /// Runs the project's check if the last edit has had none. Returns a note for the model if that fails.
-    async fn run_check(&mut self, log: &TurnLog, cx: &TurnContext) -> Option<String> {
+#[async_trait]
+impl TurnHook for ProjectCheck {
+    async fn turn_end(&mut self, _: &str, _: &UserRequest, cx: &TurnContext) -> Option<Objection> {
+        let log = turn_log(cx);
         // A sub-agent leaves the check to its parent.
         let is_wanted = cx.settings().guards.verify && cx.model.role == Role::Main;
         if !is_wanted || log.record.check.is_some() || log.edits == self.checked_edits {
             return None;
         }
         self.checked_edits = log.edits;
-        let (command, tool_output) = checks::run(cx).await?;
-        if tool_output.succeeded || self.check_retries == MAX_CHECK_RETRIES || cx.tool_context.cancel.is_cancelled() {
-            cx.journal().lock().append_note(prompts::check_result(&command, tool_output.succeeded));
+        let (command, output) = checks::run(cx).await?;
+        if output.succeeded || self.retries == MAX_CHECK_RETRIES || cx.tool_context.cancel.is_cancelled() {
+            cx.journal().lock().append_note(Note::fact(prompts::check_result(&command, output.succeeded)));
             return None;
         }
-        self.check_retries += 1;
-        Some(prompts::check_failed(&command, &tool_output.text))
+        self.retries += 1;
+        Some(Objection::Query(Note::fact(prompts::check_failed(&command, &output.text))))
     }
+}
 
-    fn dispute(&mut self, claim: &FalseClaim, log: &TurnLog, cx: &TurnContext) -> Verdict {
-        if self.claim_retries == MAX_CLAIM_RETRIES {
-            return Verdict::Reject(claim.mark(cx));
+/// Objects to an answer that claims work which the record does not bear out.
+#[derive(Default)]
+pub struct ClaimCheck {
+    retries: u32,
+}
+
+#[async_trait]
+impl TurnHook for ClaimCheck {
+    async fn turn_end(&mut self, answer: &str, request: &UserRequest, cx: &TurnContext) -> Option<Objection> {
+        let log = turn_log(cx);
+        let claim = FalseClaim::find(answer, request, &log, cx)?;
+        if self.retries == MAX_CLAIM_RETRIES {
+            return Some(Objection::Reject(claim.mark(cx)));
         }
-        self.claim_retries += 1;
+        self.retries += 1;
         cx.journal().lock().warn(format!("The reply claims work, but {}. It has been sent back.", claim.fact));
         let may_edit = claim.is_of_edit && !log.was_refused && cx.may_edit();
         if may_edit {
             cx.note_editing(Evidence::Fumbled);
         }
-        Verdict::SendBack(prompts::false_claim(&claim.fact, may_edit, cx.model.edits_in_text()))
+        let text = prompts::false_claim(&claim.fact, may_edit, cx.model.edits_in_text());
+        Some(Objection::SendBack(Note::instruction(text)))
+    }
+}
+
+/// Objects to an answer that shows or announces a change, and has made none.
+#[derive(Default)]
+pub struct InactionCheck {
+    has_objected: bool,
+}
+
+#[async_trait]
+impl TurnHook for InactionCheck {
+    async fn turn_end(&mut self, answer: &str, request: &UserRequest, cx: &TurnContext) -> Option<Objection> {
+        let log = turn_log(cx);
+        if log.has_acted() || log.was_refused || !stops_short(answer, request, cx) {
+            return None;
+        }
+        let wants_change = request.intent == Intent::Change;
+        if self.has_objected {
+            let reason = "The model showed code, but changed no file. Rephrase the request, or try another model.";
+            return (wants_change && answer.contains("```")).then(|| Objection::Reject(reason.into()));
+        }
+        self.has_objected = true;
+        if wants_change {
+            cx.note_editing(Evidence::Fumbled);
+        }
+        Some(Objection::Query(Note::instruction(prompts::nothing_changed(cx.model.edits_in_text(), wants_change))))
+    }
+}
+
+/// Ends a turn whose model can no longer be asked: with its answer, unless that claims too much.
+pub fn last_word(answer: String, request: &UserRequest, cx: &TurnContext) -> WorkResult {
+    match FalseClaim::find(&answer, request, &turn_log(cx), cx) {
+        Some(claim) => WorkResult::Failed(claim.mark(cx)),
+        None => WorkResult::Answered(Outcome::Complete, answer),
     }
 }
 
@@ -151,7 +170,7 @@ struct FalseClaim {
 }
 
 impl FalseClaim {
-    fn find(answer: &str, request: &Request, log: &TurnLog, cx: &TurnContext) -> Option<Self> {
+    fn find(answer: &str, request: &UserRequest, log: &TurnLog, cx: &TurnContext) -> Option<Self> {
         let Claims { edit, files, fix, check_ran, check_passed } = Claims::of(answer, request.intent);
         let claim = |sentence, fact: &str, is_of_edit| Some(Self { sentence, fact: fact.to_owned(), is_of_edit });
         let has_failed = log.record.check.as_ref().is_some_and(|check| !check.passed);
@@ -188,13 +207,13 @@ impl FalseClaim {
         if cx.model.role == Role::Main {
             journal.update_log(|log| log.record.unsupported_claim = Some(sentence.clone()));
         }
-        journal.append_note(prompts::marked_unsupported(&self.fact));
+        journal.append_note(Note::fact(prompts::marked_unsupported(&self.fact)));
         format!("Unsupported: the reply says “{sentence}”, but {}.", self.fact)
     }
 }
 
 /// Returns the name that the request asks to change, and a file in question that still has it and was not edited.
-async fn remaining_name(request: &Request, log: &TurnLog, cx: &TurnContext) -> Option<(String, String)> {
+async fn remaining_name(request: &UserRequest, log: &TurnLog, cx: &TurnContext) -> Option<(String, String)> {
     let name = request.old_name().filter(|_| request.intent == Intent::Change && log.edits > 0 && !log.was_refused)?;
     let others = request.files.iter().filter(|path| !log.record.files.contains(path)).cloned().collect();
     let texts = read_files(others, cx).await;
@@ -212,7 +231,7 @@ async fn read_files(paths: Vec<String>, cx: &TurnContext) -> Vec<(String, String
 }
 
 /// Returns a name that the request asks to add, and that none of the changed files has.
-async fn missing_name(request: &Request, log: &TurnLog, cx: &TurnContext) -> Option<String> {
+async fn missing_name(request: &UserRequest, log: &TurnLog, cx: &TurnContext) -> Option<String> {
     let names: Vec<_> = request.new_names().into_iter().map(str::to_owned).collect();
     if names.is_empty() || request.intent != Intent::Change || request.removes || log.edits == 0 || log.was_refused {
         return None;
@@ -222,7 +241,7 @@ async fn missing_name(request: &Request, log: &TurnLog, cx: &TurnContext) -> Opt
 }
 
 /// Returns whether a reply that has changed nothing shows or announces a change, where one may be wanted.
-fn stops_short(answer: &str, request: &Request, cx: &TurnContext) -> bool {
+fn stops_short(answer: &str, request: &UserRequest, cx: &TurnContext) -> bool {
     if request.intent.rules_out_edits() || request.files.is_empty() || ends_with_question(answer) || !cx.may_edit() {
         return false;
     }

@@ -121,7 +121,7 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
         ToolState::Running => (("●", Role::Accent), "running"),
         ToolState::Done => (level_mark(Level::Info), card.outcome.as_str()),
         ToolState::Interrupted => (level_mark(Level::Warning), card.outcome.as_str()),
-        ToolState::Failed if card.is_slip => (("↻", Role::Muted), card.outcome.as_str()),
+        ToolState::Failed if card.is_model_mistake => (("↻", Role::Muted), card.outcome.as_str()),
         ToolState::Failed => (level_mark(Level::Error), card.outcome.as_str()),
     };
     let mut status = marked(Part::Outcome, mark, &clip(outcome, 300), MARGIN, cells);

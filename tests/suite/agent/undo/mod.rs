@@ -11,9 +11,9 @@ use std::time::{Duration, SystemTime};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Finished, Project, finish};
 use crate::support::{assert_has, assert_lacks, wait_for};
 
@@ -91,7 +91,7 @@ impl Session {
         ))
     }
 
-    fn vault(&self) -> std::path::PathBuf {
+    fn snapshot_file(&self) -> std::path::PathBuf {
         let key = blake3::hash(self.project.root.as_os_str().as_encoded_bytes()).to_hex();
         self.project.outside.join(format!("home/sessions/zcoder-gui.snapshots/{}.db", &key[..32]))
     }
@@ -274,16 +274,16 @@ fn snapshots_are_pruned_by_size_and_age_and_a_damaged_store_is_left_alone() {
     let session = Session { variables: vec![("ZCODER_UNDO_MAX_MIB", "1")], ..Session::new("true") };
     let folder = session.project.outside.join("home/sessions/zcoder-gui.snapshots");
     session.ask("touch first");
-    let vault = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    let snapshot_file = folder.read_dir().unwrap().next().unwrap().unwrap().path();
     let abandoned = std::fs::File::create(folder.join("abandoned.db")).unwrap();
     abandoned.set_modified(SystemTime::now() - Duration::from_secs(15 * 86_400)).unwrap();
     (0..8).for_each(|_| _ = session.ask("head -c 600000 /dev/urandom > data"));
-    assert!(vault.metadata().unwrap().len() < 3 << 20 && !folder.join("abandoned.db").exists());
+    assert!(snapshot_file.metadata().unwrap().len() < 3 << 20 && !folder.join("abandoned.db").exists());
     assert_lacks(&session.ask("/undo").stderr, "Warning");
     assert_has(&session.ask("/rewind 1").stderr, "have been pruned");
 
     session.ask("touch old");
-    rusqlite::Connection::open(&vault)
+    rusqlite::Connection::open(&snapshot_file)
         .unwrap()
         .execute("UPDATE steps SET alive = alive - 15 * 86400000000000", [])
         .unwrap();
@@ -291,18 +291,18 @@ fn snapshots_are_pruned_by_size_and_age_and_a_damaged_store_is_left_alone() {
     assert_has(&session.ask("/rewind 1").stderr, "what 1 call did");
     assert_eq!((session.project.has("old"), session.project.has("recent")), (true, false));
 
-    std::fs::write(&vault, "not a database, or not any more").unwrap();
+    std::fs::write(&snapshot_file, "not a database, or not any more").unwrap();
     assert_has(&session.ask("touch last").stderr, "not a database");
     session.try_asking(&["--yes"], "/undo").failed_with("nothing was taken back");
-    assert_eq!(std::fs::read_to_string(&vault).unwrap(), "not a database, or not any more");
+    assert_eq!(std::fs::read_to_string(&snapshot_file).unwrap(), "not a database, or not any more");
 }
 
 #[test]
 fn after_a_crash_the_commands_changes_are_undone_and_later_ones_are_not() {
     let session = Session::new("mkdir src d ../theirs; echo old | tee a b moved src/f > ../theirs/f");
     session.crash("echo agent > a; mv moved d; touch ../started; sleep 5", || session.project.has("../started"));
-    // Longer than a call can go without saying that it runs.
-    std::thread::sleep(Duration::from_secs(2));
+    // A change within one and a half heartbeats of the crash could still be the call's. Any longer wait does as well.
+    std::thread::sleep(2 * zcoder_gui::workspace::snapshots::HEARTBEAT);
     session.project.shell("echo user > b; mv src lib; mv ../theirs .");
     assert_has(&session.ask("/undo").stderr, "A call was interrupted");
     assert_eq!(session.project.shell("cat a b moved lib/f theirs/f; ls d"), "old\nuser\nold\nold\nold\n");

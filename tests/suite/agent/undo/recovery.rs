@@ -96,8 +96,8 @@ fn a_backup_outlives_pruning_by_size_but_not_by_age() {
     assert_eq!(session.project.shell("wc -c < kept0"), "600000\n");
 
     let age = |days: i64| {
-        let vault = rusqlite::Connection::open(session.vault()).unwrap();
-        vault.execute("UPDATE backups SET made = made - ? * 86400000000000", [days]).unwrap();
+        let snapshot_file = rusqlite::Connection::open(session.snapshot_file()).unwrap();
+        snapshot_file.execute("UPDATE backups SET made = made - ? * 86400000000000", [days]).unwrap();
         session.ask("true");
         session.ask("/recover").stdout
     };
@@ -116,7 +116,7 @@ fn a_deleted_session_leaves_nothing_in_the_snapshots() {
     run(&["-p", "git checkout -b traitor; echo traitor > traitor; git add traitor; git commit -m traitor"]);
     let doomed = session.project.newest_session();
     run(&["--resume", &doomed, "-p", "/undo"]);
-    let is_kept = || std::fs::read(session.vault()).unwrap().windows(7).any(|bytes| bytes == b"traitor");
+    let is_kept = || std::fs::read(session.snapshot_file()).unwrap().windows(7).any(|bytes| bytes == b"traitor");
     assert!(is_kept());
     session.project.run(&session.model, &["sessions", "delete", &doomed]).succeeded();
     assert!(!is_kept());
@@ -127,7 +127,7 @@ fn a_deleted_session_leaves_nothing_in_the_snapshots() {
 
 fn with_snapshot_db(setup: &str, bytes: &[u8]) -> Session {
     let session = Session::new(setup);
-    session.project.write(session.vault().to_str().unwrap(), bytes);
+    session.project.write(session.snapshot_file().to_str().unwrap(), bytes);
     session
 }
 

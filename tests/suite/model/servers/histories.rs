@@ -5,7 +5,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::display::Running;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 use crate::support::strict::*;
 use crate::support::{assert_has, wait_for};

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use super::{Stub, error, fine, listing};
-use crate::support::display::Running;
 use crate::support::http::Response;
 use crate::support::model::{Model, content, fails, lines, says};
+use crate::support::process::Running;
 use crate::support::project::Project;
 use crate::support::{assert_has, assert_lacks, wait_for};
 

@@ -20,7 +20,7 @@ fn utf16_with_a_mark_is_read_searched_and_edited_like_any_file() {
         assert_eq!(unasked(&project, "read_file", json!({"path": "a.rc"})), "café 😀\nsize = 1\n");
         assert_has(&unasked(&project, "search", json!({"query": "café"})), "1: café 😀");
         let edit = project.call("replace_text", json!({"path": "a.rc", "old_text": "= 1", "new_text": "= 二"}));
-        assert_has(&edit.diffs[0].hunks, "+size = 二");
+        assert_has(edit.diffs[0].hunks.as_str(), "+size = 二");
         project.call("apply_patch", json!({"patch": "--- a/a.rc\n+++ b/a.rc\n@@\n size = 二\n+end\n"}));
         assert_eq!(bytes(&project, "a.rc"), encoded("café 😀\r\nsize = 二\r\nend\r\n"));
         project.call("write_file", json!({"path": "a.rc", "content": "é\n"}));

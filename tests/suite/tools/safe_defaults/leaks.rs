@@ -6,9 +6,9 @@ use serde_json::json;
 use zcoder_gui::protocol::{ApprovalDecision, ApprovalRequest};
 
 use super::{private_key, token, unasked};
-use crate::support::display::Running;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 use crate::support::{assert_has, assert_lacks, wait_for};
 

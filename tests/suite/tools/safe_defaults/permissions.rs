@@ -63,6 +63,7 @@ fn a_confined_command_that_names_something_without_an_undo_is_asked_about() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn an_mcp_tool_that_only_sounds_like_a_read_is_not_taken_for_one() {
     let project = with_servers(json!({"s": scripted("plain")}));
     let told = |flags: &[&str]| {
@@ -82,6 +83,7 @@ fn an_mcp_tool_that_only_sounds_like_a_read_is_not_taken_for_one() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn always_can_be_saved_for_one_tool_of_one_server() {
     let mail = ("mcp__s__send_mail", json!({}));
     let model = Model::new([calls_all(&[mail.clone(), mail, ("mcp__s__echo", json!({}))]), says("Done")]);

@@ -6,8 +6,9 @@ use std::time::Duration;
 use zcoder_gui::text::style::Role;
 
 use super::model_with_a_command;
-use crate::support::display::{Display, Running, Window};
+use crate::support::display::{Display, Window};
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 use crate::support::wait_for;
 
@@ -47,6 +48,7 @@ fn until_allowed(project: &Project, press: impl Fn()) {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn letters_are_typed_and_alt_y_allows_on_other_layouts() {
     let alt_gr = |key| format!("{RIGHT_ALT}+{key}");
     let cases = [
@@ -93,6 +95,7 @@ fn fcitx(project: &Project, display: &Display, shows_preedit: bool) -> Running {
 }
 
 #[test]
+#[ignore = "needs a display: use tests/run"]
 fn pinyin_is_composed_across_the_arrival_of_an_approval() {
     for shows_preedit in [false, true] {
         let project = Project::new(&[]);

@@ -22,6 +22,7 @@ impl Linked<'_> {
         let mut lost_at = Instant::now();
         loop {
             let Err(error) = self.read_stream().await;
+            tracing::warn!("the stream has broken: {error}");
             if self.change(|state| state.outage.replace(error.to_string())).is_none() {
                 lost_at = Instant::now();
             }

@@ -1,0 +1,87 @@
+//! What a message in the user's role holds: the parts of a request, or a note of ours with its kind.
+
+use serde::{Deserialize, Serialize};
+
+/// The content of a user's message, in order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Content(pub Vec<ContentPart>);
+
+/// One part of a user's message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ContentPart {
+    Text(String),
+    /// The paths that the user had open for reading. They go with the request, which leaves the cached prefix as it is.
+    OpenDocuments(Vec<String>),
+}
+
+impl Content {
+    /// Returns the content of a request that was typed with these `documents` open.
+    pub fn request(text: &str, documents: &[String]) -> Self {
+        let mut content = Self::from(text.to_owned());
+        if !documents.is_empty() {
+            content.0.push(ContentPart::OpenDocuments(documents.to_vec()));
+        }
+        content
+    }
+
+    /// Returns all the parts as the model reads them.
+    pub fn to_text(&self) -> String {
+        let text_of = |part: &ContentPart| match part {
+            ContentPart::Text(text) => text.clone(),
+            ContentPart::OpenDocuments(paths) => {
+                format!("[Documents that I have open; read them if they matter: {}]", serde_json::json!(paths))
+            }
+        };
+        self.0.iter().map(text_of).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// Returns what the user has typed. A document is not asked about by being open.
+    pub fn typed(&self) -> &str {
+        match self.0.first() {
+            Some(ContentPart::Text(text)) => text,
+            _ => "",
+        }
+    }
+}
+
+impl From<String> for Content {
+    fn from(text: String) -> Self {
+        Self(vec![ContentPart::Text(text)])
+    }
+}
+
+/// Our own words to the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: String,
+}
+
+/// What a note tells the model. The session's state is read from this, so that a note's wording can change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    /// The note only says what to do next, and so has no place in a summary.
+    Instruction,
+    /// The note brings something from outside the conversation, such as a file or a command's output.
+    Fact,
+    /// The session has become read-only, or is so no longer.
+    ReadOnly(bool),
+    /// The text is that of the Skill of this name, which is active from here on.
+    Skill(String),
+    /// This line has been saved to the memory.
+    Remembered(String),
+    /// This line has been removed from the memory.
+    Forgotten(String),
+}
+
+impl Note {
+    pub fn instruction(text: impl Into<String>) -> Self {
+        Self { kind: NoteKind::Instruction, text: text.into() }
+    }
+
+    pub fn fact(text: impl Into<String>) -> Self {
+        Self { kind: NoteKind::Fact, text: text.into() }
+    }
+}
