@@ -199,6 +199,7 @@ impl AgentHandle {
             };
             let latest_cancel = *self.cancels.borrow();
             if latest_cancel.is_some_and(|(cancel, after)| id < cancel && op.is_stopped_by(after)) {
+                // The cancel has overtaken this op, so it is delivered once more right after it.
                 self.cancels.mark_changed();
             }
             let responder = self.events.responder(id);

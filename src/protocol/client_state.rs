@@ -33,8 +33,8 @@ impl ClientState {
             EventKind::Sessions(sessions) => self.sessions.clone_from(sessions),
             EventKind::Queue(queue) => self.queue.clone_from(queue),
             EventKind::Agenda(agenda) => self.agenda.clone_from(agenda),
-            EventKind::TurnStarted(work) => self.work = Some(work.clone()),
-            EventKind::TurnEnded { .. } => self.work = None,
+            EventKind::WorkStarted(work) => self.work = Some(work.clone()),
+            EventKind::WorkEnded { .. } => self.work = None,
             EventKind::ApprovalAsked(approval) => self.approval = Some(approval.clone()),
             EventKind::ApprovalSettled(_) => self.approval = None,
             _ => {}

@@ -51,7 +51,9 @@ pub enum EventKind {
         entry: EntryId,
         arguments: serde_json::Value,
     },
-    TurnStarted(WorkId),
+    /// The session has become busy. The work may be several turns in a row, or a compaction.
+    #[serde(rename = "turn_started")]
+    WorkStarted(WorkId),
     Activity(Activity),
     /// A line of a sub-agent's or a verifier's record, for a client that shows no cards.
     #[serde(rename = "aside_did")]
@@ -59,7 +61,9 @@ pub enum EventKind {
         who: String,
         line: String,
     },
-    TurnEnded {
+    /// The session is idle again.
+    #[serde(rename = "turn_ended")]
+    WorkEnded {
         outcome: Outcome,
         answer: Option<String>,
     },

@@ -95,14 +95,19 @@ impl Op {
         Submission { session: Some(session.clone()), ..self.into() }
     }
 
-    /// Returns whether a later cancel is meant for this op too.
-    pub fn is_stopped_by(&self, after: AfterCancel) -> bool {
+    /// Returns whether the op starts work or changes what work depends on, and so is meant for an idle session.
+    pub fn needs_idle(&self) -> bool {
         match self {
-            Self::Submit { delivery, .. } => delivery.is_none() || after == AfterCancel::Hold,
+            Self::Submit { delivery, .. } => delivery.is_none(),
             Self::Command(invocation) => invocation.kind.needs_idle(),
             Self::SetKey(_) => true,
             _ => false,
         }
+    }
+
+    /// Returns whether a later cancel is meant for this op too.
+    pub fn is_stopped_by(&self, after: AfterCancel) -> bool {
+        self.needs_idle() || (matches!(self, Self::Submit { .. }) && after == AfterCancel::Hold)
     }
 }
 

@@ -64,7 +64,7 @@ impl Database {
         let database = Location(file).connect()?;
         let version = database.version()?;
         database.connection.pragma_update(None, "journal_mode", "WAL")?;
-        database.prepare(version, MIGRATIONS)?;
+        database.configure_and_migrate(version, MIGRATIONS)?;
         database.connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         Ok(database)
     }
@@ -74,7 +74,7 @@ impl Database {
         // With a leading slash, the connections of one process share it.
         let name = format!("file:/sessions-{}?vfs=memdb", OPENED.fetch_add(1, Ordering::Relaxed));
         let database = Location(name.into()).connect()?;
-        database.prepare(0, MIGRATIONS)?;
+        database.configure_and_migrate(0, MIGRATIONS)?;
         Ok(database)
     }
 
@@ -103,7 +103,7 @@ impl Database {
         }
     }
 
-    fn prepare(&self, version: usize, migrations: &[&str]) -> Result<()> {
+    fn configure_and_migrate(&self, version: usize, migrations: &[&str]) -> Result<()> {
         self.connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
         if version == migrations.len() {
             return Ok(());
@@ -165,10 +165,10 @@ mod tests {
         let added = "ALTER TABLE sessions ADD COLUMN later TEXT";
         let has_column = || database.connection.prepare("SELECT later FROM sessions").is_ok();
 
-        assert!(database.prepare(version, &[MIGRATIONS, &[added, "not SQL"]].concat()).is_err());
+        assert!(database.configure_and_migrate(version, &[MIGRATIONS, &[added, "not SQL"]].concat()).is_err());
         assert_eq!((database.version().unwrap(), has_column()), (version, false));
 
-        database.prepare(version, &[MIGRATIONS, &[added]].concat()).unwrap();
+        database.configure_and_migrate(version, &[MIGRATIONS, &[added]].concat()).unwrap();
         assert!(has_column());
         assert!(matches!(database.write(false, || Ok(())), Err(Error::Newer(found)) if found == version + 1));
     }

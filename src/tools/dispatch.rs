@@ -33,28 +33,29 @@ pub(super) async fn call(
     if matches!(needs, Needs::Nothing | Needs::Memory | Needs::Relay) {
         supervisor.starting(None).await;
     }
-    let mut allowed = context.clone();
+    let mut planning_context = context.clone();
+    // The call is planned again after each secret file that the user allows it to read.
     let plan = loop {
-        let Some(planned) = context.cancel.run_until_cancelled(plan(tool, call, &allowed)).await else {
+        let Some(planned) = context.cancel.run_until_cancelled(plan(tool, call, &planning_context)).await else {
             return Ok(ToolOutput::cancelled());
         };
         let Undisclosed(path) = match planned?.map_err(anyhow::Error::downcast) {
             Ok(plan) => break plan,
             Err(Ok(undisclosed)) => undisclosed,
             Err(Err(error)) => {
-                let is_secret = !allowed.disclosed.is_empty();
+                let is_secret = !planning_context.disclosed.is_empty();
                 return Ok(ToolOutput { is_secret, ..ToolOutput::model_mistake(error, context) });
             }
         };
         if let Err(refusal) = permit(ApprovalRequest::Secret(path.to_string()), context, supervisor.approver()).await {
             return Ok(refusal);
         }
-        allowed.disclosed.push(path);
+        planning_context.disclosed.push(path);
     };
     if matches!(plan, Plan::Finish(_)) && !alone {
         bail!("{} must be the only call in a reply. Look at the other results first.", call.name);
     }
-    let (mut output, applied) = carry_out(plan, !allowed.disclosed.is_empty(), context, supervisor).await?;
+    let (mut output, applied) = carry_out(plan, !planning_context.disclosed.is_empty(), context, supervisor).await?;
     let context = context.clone();
     blocking(move || {
         for hook in HOOKS {

@@ -50,14 +50,15 @@ impl SessionView {
             EventKind::Queue(_) | EventKind::Entry(Entry { body: Body::Request(_), .. }) => {
                 self.saved_draft.save(self.prompt.unsent(), &mut context.outbox);
             }
-            EventKind::TurnStarted(_) => _ = self.progress.get_or_insert_with(|| Progress::new(context.now)),
-            EventKind::TurnEnded { .. } => {
+            EventKind::WorkStarted(_) => _ = self.progress.get_or_insert_with(|| Progress::new(context.now)),
+            EventKind::WorkEnded { .. } => {
                 self.progress = None;
                 context.work_ended();
             }
             EventKind::Returned(request) => self.prompt.take_back(request),
             _ => {}
         }
+        // This comes last, as `follow_status` compares with the state before the event.
         self.state.fold(event);
         self.tabs.transcript.event(event, &mut context.outbox);
     }

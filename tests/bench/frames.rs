@@ -202,7 +202,7 @@ impl Round {
         self.resizing("Resize")?;
 
         for bench in &mut self.benches {
-            bench.event(EventKind::TurnStarted(WorkId::default()));
+            bench.event(EventKind::WorkStarted(WorkId::default()));
         }
         self.streaming("Streamed chunk", ["", ""], &answer(1))?;
         let code = |lines| (0..lines).map(code_line).collect::<String>();

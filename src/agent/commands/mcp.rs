@@ -93,7 +93,7 @@ async fn change_servers(
         is_meant(&server.name) || (change == ServerChange::Trust && server.scope == Scope::Project)
     }))
     .await;
-    if !project_context.start_for(journal, &context.cancel).await {
+    if !project_context.start_mcp_servers_for(journal, &context.cancel).await {
         return WorkResult::Stopped;
     }
     responder.respond(Ok(OpOutput::Command(inspect(&model))));

@@ -139,7 +139,7 @@ impl CommandContext<'_> {
     }
 
     /// Makes sure that nothing else is at work in the session, here or in another process.
-    fn ensure_idle(&mut self) -> Result<(), OpError> {
+    fn claim_if_idle(&mut self) -> Result<(), OpError> {
         if self.session.is_working() {
             return Err(OpError::Busy);
         }
@@ -153,7 +153,7 @@ impl CommandContext<'_> {
 
     fn run(&mut self, command: PreparedCommand) -> OpResult {
         if command.kind.needs_idle() {
-            self.ensure_idle()?;
+            self.claim_if_idle()?;
         }
         let was_working = self.journal.is_working();
         Ok(match ((command.run)(self)?, self.journal.work()) {

@@ -96,6 +96,7 @@ impl SessionManager {
             self.session.journal.lock().claim()?;
         }
         let settings = &self.services.settings;
+        // Opening hands the model over, so this is still the one that the launch has chosen.
         let launched = self.session.model.active.server.clone();
         let had_other_provider = self.session.journal.lock().header().provider != launched.name;
         let names_server = settings.providers.is_explicit || (settings.model_is_explicit && launched.host_is_explicit);
@@ -177,6 +178,7 @@ impl SessionManager {
     fn handle(&mut self, ReceivedOp { session, op, responder }: ReceivedOp) {
         let result = match op {
             _ if session.is_some_and(|meant| meant != self.session.id) => Err(OpError::SessionClosed),
+            // Leaving a session closes it, which would cut its work off.
             Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_) if self.session.is_working() => {
                 Err(OpError::Busy)
             }

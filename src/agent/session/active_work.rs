@@ -17,6 +17,7 @@ pub struct ActiveWork {
     task: JoinHandle<WorkResult>,
     cancel: CancellationToken,
     pub began: Instant,
+    /// What becomes of the queue when the work ends. It is `GoOn` too if nothing was cancelled.
     pub after_cancel: AfterCancel,
     /// A typed request and its message. If the model never takes it, it goes back to the draft.
     pub returnable: Option<(String, Message)>,

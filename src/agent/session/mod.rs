@@ -136,7 +136,7 @@ impl Session {
         journal.emit(EventKind::Returned(text));
         journal.notify(Notice::error(&refusal));
         if !self.is_working() {
-            journal.emit(EventKind::TurnEnded { outcome: Outcome::Failed, answer: None });
+            journal.emit(EventKind::WorkEnded { outcome: Outcome::Failed, answer: None });
         }
         OpOutput::HandedBack(refusal)
     }

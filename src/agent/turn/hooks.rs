@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::context::TurnContext;
-use super::review::{ClaimCheck, InactionCheck, NameCheck, ProjectCheck, SyntaxErrorCheck};
+use super::review::{ClaimCheck, InactionCheck, NameCheck, ProjectCheck, UnfixedSyntaxCheck};
 use super::user_request::UserRequest;
 use crate::agent::context::attachments::Attachments;
 use crate::agent::models::active_model::{ModelSetup, Role};
@@ -16,7 +16,7 @@ pub fn for_turn(role: &Role) -> Vec<Box<dyn TurnHook>> {
     }
     vec![
         Box::new(Attachments),
-        Box::new(SyntaxErrorCheck::default()),
+        Box::new(UnfixedSyntaxCheck::default()),
         Box::new(NameCheck::default()),
         Box::new(ProjectCheck::default()),
         Box::new(ClaimCheck::default()),

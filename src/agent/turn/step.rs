@@ -20,6 +20,8 @@ use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_info, st
 use crate::protocol::*;
 
 impl Turn {
+    /// Makes one pass of the turn's loop, which as a rule is one request and its calls. A pass that only compacts,
+    /// routes or waits to retry uses up a step too.
     pub(super) async fn step(&mut self) -> ControlFlow<WorkResult> {
         let model = self.cx.model.clone();
         let cancel = self.cx.tool_context.cancel.clone();
@@ -31,7 +33,7 @@ impl Turn {
             Some(Err(error)) => return self.recover(error).await,
             None => return Break(WorkResult::Stopped),
         };
-        if setup.info.calls_tools && !model.project_context.start_for(self.cx.journal(), &cancel).await {
+        if setup.info.calls_tools && !model.project_context.start_mcp_servers_for(self.cx.journal(), &cancel).await {
             return Break(WorkResult::Stopped);
         }
         let setup = &model.known_setup().unwrap_or(setup);

@@ -142,7 +142,7 @@ impl Prompt {
                 }
             }
             EventKind::Returned(_) => self.was_returned = true,
-            EventKind::TurnEnded { answer: Some(answer), .. } if !self.has_said => {
+            EventKind::WorkEnded { answer: Some(answer), .. } if !self.has_said => {
                 self.updates.follow(&EventKind::Remark(answer.clone()))
             }
             _ => {}
@@ -160,7 +160,7 @@ impl Prompt {
                 }
                 self.approval = None;
             }
-            EventKind::TurnEnded { outcome, answer } => {
+            EventKind::WorkEnded { outcome, answer } => {
                 return Some(self.stop_reason(*outcome, answer.is_some()).map(acp::PromptResponse::new));
             }
             _ => {}

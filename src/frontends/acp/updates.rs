@@ -141,7 +141,7 @@ impl Updates {
                 self.plan.clone_from(&agenda.plan);
                 self.ready.push(plan(&self.plan));
             }
-            EventKind::TurnEnded { .. } => self.abandon_calls(),
+            EventKind::WorkEnded { .. } => self.abandon_calls(),
             _ => {}
         }
     }

@@ -8,8 +8,8 @@ use crate::protocol::*;
 /// Returns an event as JSON, or `None` if only a window has a use for it.
 pub fn event(event: &Event) -> Option<Value> {
     let mut object = match &event.kind {
-        EventKind::TurnStarted(_) => json!({"type": "turn_started"}),
-        EventKind::TurnEnded { outcome, answer } => json!({"type": "turn_ended", "outcome": outcome, "answer": answer}),
+        EventKind::WorkStarted(_) => json!({"type": "turn_started"}),
+        EventKind::WorkEnded { outcome, answer } => json!({"type": "turn_ended", "outcome": outcome, "answer": answer}),
         EventKind::Delta { entry, channel, text, .. } => {
             let channel = if *channel == Channel::Text { "text" } else { "reasoning" };
             json!({"type": "delta", "id": entry, "channel": channel, "text": text})

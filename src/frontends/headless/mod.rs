@@ -181,7 +181,7 @@ impl Client {
             return Some(cannot_write(&error));
         }
         match event.kind {
-            EventKind::TurnEnded { outcome, .. } => {
+            EventKind::WorkEnded { outcome, .. } => {
                 self.awaits_turn = false;
                 Some(Step::Ended(match outcome {
                     Outcome::Complete => 0,

@@ -65,7 +65,7 @@ impl Plain {
             _ => {}
         }
         match event {
-            EventKind::TurnEnded { outcome, answer } => return self.conclude(*outcome, answer.as_deref()),
+            EventKind::WorkEnded { outcome, answer } => return self.conclude(*outcome, answer.as_deref()),
             EventKind::Entry(entry) => self.entry(entry),
             EventKind::Notice(notice) => report_notice(notice),
             EventKind::SetupPrompt(offer) => self.offer.clone_from(offer),

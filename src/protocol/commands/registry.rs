@@ -85,6 +85,7 @@ impl<Own: Clone> CommandRegistry<Own> {
             return Ok(Parsed::Request);
         };
         match self.named(name) {
+            // Only the window has `/key`. Elsewhere the error says how a key is given instead.
             None if name == "key" => Err(CommandError::KeyNeedsWindow),
             None => Err(CommandError::Unknown(name.to_owned())),
             Some(command) if command.needs_argument && argument.is_empty() => {

@@ -148,8 +148,8 @@ impl App {
                 "A question is waiting"
             }
             EventKind::ApprovalAsked(_) => "An approval is waiting",
-            EventKind::TurnEnded { outcome: Outcome::Complete, .. } if is_long => "The work is done",
-            EventKind::TurnEnded { .. } if is_long => "The work has stopped",
+            EventKind::WorkEnded { outcome: Outcome::Complete, .. } if is_long => "The work is done",
+            EventKind::WorkEnded { .. } if is_long => "The work has stopped",
             _ => return,
         };
         self.context.outbox.effects.push(Effect::AskForAttention);

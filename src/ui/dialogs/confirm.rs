@@ -135,7 +135,7 @@ impl Layer for Confirm {
     }
 
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
-        if matches!(event, EventKind::TurnEnded { .. }) && !self.is_required() {
+        if matches!(event, EventKind::WorkEnded { .. }) && !self.is_required() {
             Handled::Closed
         } else {
             Handled::Passed

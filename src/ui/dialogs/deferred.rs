@@ -50,7 +50,7 @@ impl Layer for Deferred {
 
     /// Closes the bar once a turn has begun or another session is open, as its dialog may then be out of date.
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
-        if matches!(event, EventKind::TurnStarted(_) | EventKind::SessionOpened(..)) {
+        if matches!(event, EventKind::WorkStarted(_) | EventKind::SessionOpened(..)) {
             Handled::Closed
         } else {
             Handled::Passed

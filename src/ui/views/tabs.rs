@@ -7,7 +7,8 @@ use crate::text::width::clip;
 use crate::ui::canvas::frame::{Frame, Target};
 use crate::ui::canvas::grid::Rect;
 
-/// The number of the transcript's tab. A tab's number is the digit that selects it.
+/// The number of the transcript's tab. A tab's number is the digit that selects it, and 1 and 2 focus the
+/// sessions and the prompt.
 pub const CODING_TAB: usize = 3;
 pub const MAX_DOCUMENTS: usize = 4;
 
@@ -61,7 +62,7 @@ impl Tabs {
     /// Shows the tab with this number. Returns `false` if there is none.
     pub fn show(&mut self, number: usize) -> bool {
         let index = number.checked_sub(CODING_TAB + 1);
-        let exists = index.is_none_or(|index| self.tabs.get(index).is_some_and(Option::is_some));
+        let exists = number == CODING_TAB || index.and_then(|index| self.tabs.get(index)).is_some_and(Option::is_some);
         if exists {
             self.shown = index;
         }

@@ -35,7 +35,7 @@ impl TranscriptView {
                 *self = Self { list, saved: view.clone(), awaited_export: self.awaited_export, ..Self::default() };
                 self.request_wanted_page(outbox);
             }
-            EventKind::TurnEnded { .. } => self.request_matches(outbox),
+            EventKind::WorkEnded { .. } => self.request_matches(outbox),
             _ => self.list.transcript.fold(event),
         }
     }

@@ -162,7 +162,7 @@ impl Driver {
                 AgentMessage::Accepted(_) => {}
             }
             self.turns_ended +=
-                usize::from(matches!(message, AgentMessage::Event(Event { kind: EventKind::TurnEnded { .. }, .. })));
+                usize::from(matches!(message, AgentMessage::Event(Event { kind: EventKind::WorkEnded { .. }, .. })));
             self.app.receive(message, self.now);
         }
         loop {

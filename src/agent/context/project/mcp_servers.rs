@@ -32,7 +32,7 @@ impl ProjectContext {
     }
 
     /// Starts the servers as a part of some work, and shows the progress. Returns `false` if that work was stopped.
-    pub async fn start_for(&self, journal: &Journal, cancel: &CancellationToken) -> bool {
+    pub async fn start_mcp_servers_for(&self, journal: &Journal, cancel: &CancellationToken) -> bool {
         self.start(self.context_snapshot().servers, journal, cancel).await
     }
 

@@ -208,7 +208,7 @@ impl JournalState {
         self.emit(EventKind::Status(self.status.clone()));
         self.show_session();
         if let Some(work) = self.work.clone() {
-            self.emit(EventKind::TurnStarted(work));
+            self.emit(EventKind::WorkStarted(work));
         }
         if let Some((approval, _)) = &self.approval {
             self.emit(EventKind::ApprovalAsked(approval.clone()));

@@ -31,7 +31,7 @@ impl JournalState {
         }
         let work = self.work.insert(WorkId(fresh_id())).clone();
         self.set_setup_prompt(None);
-        self.emit(EventKind::TurnStarted(work.clone()));
+        self.emit(EventKind::WorkStarted(work.clone()));
         work
     }
 
@@ -39,7 +39,7 @@ impl JournalState {
         self.work = None;
         self.hold_queue();
         self.retry_saving();
-        self.emit(EventKind::TurnEnded { outcome, answer });
+        self.emit(EventKind::WorkEnded { outcome, answer });
     }
 
     /// Begins a turn, whose first entry has to be added before the lock is released. `subject` titles a session that

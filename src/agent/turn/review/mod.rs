@@ -33,12 +33,12 @@ fn turn_log(cx: &TurnContext) -> TurnLog {
 
 /// Objects, once, if the last edit has left a syntax error.
 #[derive(Default)]
-pub struct SyntaxErrorCheck {
+pub struct UnfixedSyntaxCheck {
     has_objected: bool,
 }
 
 #[async_trait]
-impl TurnHook for SyntaxErrorCheck {
+impl TurnHook for UnfixedSyntaxCheck {
     async fn turn_end(&mut self, _: &str, _: &UserRequest, cx: &TurnContext) -> Option<Objection> {
         if self.has_objected || !turn_log(cx).record.has_new_error {
             return None;

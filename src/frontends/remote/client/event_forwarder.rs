@@ -66,9 +66,9 @@ impl EventForwarder {
     pub fn emit(&self, kind: EventKind) {
         let shown = &mut *self.shown();
         // A resync tells of a running turn again.
-        let is_repeat = matches!(kind, EventKind::TurnStarted(_)) && shown.state.is_working();
+        let is_repeat = matches!(kind, EventKind::WorkStarted(_)) && shown.state.is_working();
         match &kind {
-            EventKind::TurnEnded { .. } => {
+            EventKind::WorkEnded { .. } => {
                 shown.awaits_turn = false;
                 shown.owns_turn = false;
             }
@@ -154,7 +154,7 @@ impl EventForwarder {
     pub fn end_turn(&self, outcome: Outcome, answer: Option<String>) {
         self.withdraw_approval();
         if self.shown().turn() != Turn::None {
-            self.emit(EventKind::TurnEnded { outcome, answer });
+            self.emit(EventKind::WorkEnded { outcome, answer });
         }
     }
 
@@ -212,10 +212,10 @@ impl EventForwarder {
                 let turn = self.shown().turn();
                 let running = self.shown().state.work.clone();
                 if turn == Turn::Requested || (turn == Turn::Running && delivery.is_none()) {
-                    self.emit(EventKind::TurnEnded { outcome, answer: None });
+                    self.emit(EventKind::WorkEnded { outcome, answer: None });
                     // The running turn is another client's, and goes on.
                     if let Some(work) = running {
-                        self.emit(EventKind::TurnStarted(work));
+                        self.emit(EventKind::WorkStarted(work));
                     }
                 }
                 responder.respond(Ok(OpOutput::HandedBack(reason)));

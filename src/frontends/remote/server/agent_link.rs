@@ -202,7 +202,7 @@ impl AgentLink {
                 status.server = self.server.name.clone();
                 status.capabilities = OFFERED_OVER_LINK.into();
             }
-            EventKind::TurnEnded { .. } => state.transcript_cursor = TranscriptCursor::default(),
+            EventKind::WorkEnded { .. } => state.transcript_cursor = TranscriptCursor::default(),
             EventKind::Entry(Entry { body: Body::Summary(_), .. }) => state.endings += 1,
             EventKind::Entry(Entry { body: Body::Request(_), .. }) => state.last_request_after = state.endings,
             EventKind::ApprovalAsked(Approval { id, subject: ApprovalRequest::Questions(_), .. })

@@ -43,8 +43,8 @@ fn client_name(text: &str) -> Result<String, Failure> {
 struct Stream {
     agent_link: Arc<AgentLink>,
     client: String,
-    /// The stream's number among those of its client.
-    number: u64,
+    /// How many streams the client had opened, counting this one. A later stream ends it.
+    generation: u64,
     cursor: u64,
     beat: Duration,
     opening: Option<ServerMessage>,
@@ -64,7 +64,7 @@ impl Stream {
             loop {
                 let batch = {
                     let replay_buffer = &mut self.agent_link.state().replay_buffer;
-                    let is_latest = replay_buffer.client(&self.client).streams == self.number;
+                    let is_latest = replay_buffer.client(&self.client).streams == self.generation;
                     replay_buffer.read(&self.client, &mut self.cursor).filter(|_| is_latest)?
                 };
                 if !batch.is_empty() {
@@ -86,7 +86,7 @@ pub async fn stream(
     let client = client_name(client)?;
     let after = decimal(after)?;
     let beat = decimal(beat)?.clamp(100, 10_000);
-    let (number, cursor, opening) = {
+    let (generation, cursor, opening) = {
         let replay_buffer = &mut agent_link.state().replay_buffer;
         replay_buffer.client(&client).streams += 1;
         let (cursor, opening) = if replay_buffer.has_all_after(after) {
@@ -103,7 +103,7 @@ pub async fn stream(
     let full = || Failure(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_STREAMS} clients are connected already"));
     let beat = Duration::from_millis(beat);
     let stream =
-        Stream { agent_link, client, number, cursor, beat, opening, deadline, _place: place.ok_or_else(full)? };
+        Stream { agent_link, client, generation, cursor, beat, opening, deadline, _place: place.ok_or_else(full)? };
     let lines = futures_util::stream::unfold(stream, async |mut stream| {
         Some((Ok::<_, Infallible>(stream.next().await?), stream))
     });
@@ -148,6 +148,8 @@ impl Envelope {
         turns::stop(agent_link, after, is_meant).await
     }
 
+    /// Passes an op to the agent, in the session that the client means. `None` only takes up the request's number.
+    /// Every failure before the agent has the op is a conflict, which the stream reports as a refusal.
     async fn carry_out(&self, agent_link: &AgentLink, op: Option<Op>) -> Answered {
         let is_in_session = matches!(op, Some(Op::Submit { .. } | Op::Command(_)));
         let changes_session = matches!(op, Some(Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_)));
@@ -155,7 +157,7 @@ impl Envelope {
             let state = &mut *agent_link.state();
             self.admit(state)?;
             let must_select = is_in_session && state.agent.session != self.session;
-            if must_select || op.as_ref().is_some_and(|op| op.is_stopped_by(AfterCancel::GoOn)) {
+            if must_select || op.as_ref().is_some_and(Op::needs_idle) {
                 turns::ensure_idle(state)?;
             }
             if state.agent.work.is_none() && (is_in_session || changes_session) {
@@ -180,7 +182,7 @@ impl Envelope {
             let echoes_first_request = LinkCommand::in_op(&op) == Some(LinkCommand::ResumeQueue);
             state.event_log.next_features =
                 ClientFeatures { has_tool_events: true, is_linked: true, echoes_first_request };
-            agent_link.forward(state, &self.client, op)?
+            agent_link.forward(state, &self.client, op).map_err(|Failure(_, text)| Failure::conflict(text))?
         };
         taken.await.map(|()| Json(json!({"ok": true})))
     }

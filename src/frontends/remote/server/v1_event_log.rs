@@ -75,12 +75,12 @@ impl V1EventLog {
 
     pub fn follow(&mut self, kind: &EventKind) {
         match (kind, &self.work) {
-            (EventKind::TurnStarted(work), _) => {
+            (EventKind::WorkStarted(work), _) => {
                 self.begin(work.clone());
                 self.push(json!({"event": "status", "status": "Working"}));
             }
             (_, None) => {}
-            (EventKind::TurnEnded { outcome, .. }, _) => self.end(*outcome),
+            (EventKind::WorkEnded { outcome, .. }, _) => self.end(*outcome),
             (EventKind::Called { entry, arguments }, _) => self.calls.expect(*entry, arguments.clone()),
             (EventKind::Entry(Entry { id, body, .. }), _) => self.entry(*id, body),
             (EventKind::Returned(request), _) => self.push(message::of_notice(&Notice::returned(request))),

@@ -105,7 +105,7 @@ impl Linked<'_> {
                     LinkEvent::Reply(reply) => self.pass_reply(reply),
                     LinkEvent::Broadcast(kind) => {
                         let kind = *kind;
-                        forwarder.shown().owns_turn |= is_acting && matches!(kind, EventKind::TurnStarted(_));
+                        forwarder.shown().owns_turn |= is_acting && matches!(kind, EventKind::WorkStarted(_));
                         let is_about_no_turn = matches!(kind, EventKind::Status(_) | EventKind::Sessions(_));
                         if is_acting || self.client.is_window || is_about_no_turn || forwarder.shown().owns_turn {
                             self.pass_on(kind);
@@ -176,9 +176,9 @@ impl Linked<'_> {
                 }
             }
             // A request of ours can fail before it has started.
-            EventKind::TurnEnded { outcome, answer } if self.state().is_acting => forwarder.end_turn(outcome, answer),
+            EventKind::WorkEnded { outcome, answer } if self.state().is_acting => forwarder.end_turn(outcome, answer),
             // The client has been told of this end already, or has never seen the start.
-            EventKind::TurnEnded { .. } if forwarder.shown().turn() != Turn::Running => {}
+            EventKind::WorkEnded { .. } if forwarder.shown().turn() != Turn::Running => {}
             kind => forwarder.emit(kind),
         }
     }
@@ -202,7 +202,7 @@ impl Linked<'_> {
         let is_shown = self.client.is_window || is_own_work;
         let holds_request = self.state().waiting.iter().any(|waiting| matches!(waiting.op, Op::Submit { .. }));
         match work.filter(|_| is_shown) {
-            Some(work) => forwarder.emit(EventKind::TurnStarted(work)),
+            Some(work) => forwarder.emit(EventKind::WorkStarted(work)),
             None if turn == Turn::Running || (turn == Turn::Requested && !holds_request) => {
                 forwarder.notify(Notice::warning("The turn has ended while the server was out of reach"));
                 forwarder.end_turn(ending, None);

@@ -78,7 +78,7 @@ impl V1Client<'_> {
         let forwarder = &self.client.forwarder;
         let mut progress = Progress::default();
         self.stage.send_replace(Stage::Running(work.clone()));
-        forwarder.emit(EventKind::TurnStarted(work));
+        forwarder.emit(EventKind::WorkStarted(work));
         forwarder.shown().owns_turn = true;
         if prompt.is_request {
             self.session_cache().add(Body::Request(prompt.text.clone()), forwarder);
