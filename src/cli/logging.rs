@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -20,11 +20,17 @@ static KEYS: Mutex<Vec<ApiKeys>> = Mutex::new(Vec::new());
 /// Starts the log if the variable is set. Its value is a level, or a list such as `warn,rmcp=debug`.
 pub fn start() -> Result<()> {
     let Some(filter) = std::env::var_os(VARIABLE).filter(|filter| !filter.is_empty()) else { return Ok(()) };
-    let targets: Targets = filter.to_string_lossy().parse().with_context(|| {
+    let targets: Targets = parse(&filter.to_string_lossy()).with_context(|| {
         format!("{VARIABLE}: invalid value {filter:?}: expected a level, or a list such as warn,rmcp=debug")
     })?;
     let lines = tracing_subscriber::fmt::layer().with_writer(|| MaskedLine(Vec::new()));
     Ok(tracing_subscriber::registry().with(targets).with(lines).try_init()?)
+}
+
+/// Reads a filter. The library would take a mistyped level for the name of a crate, and then log nothing.
+fn parse(filter: &str) -> Option<Targets> {
+    let has_levels = filter.split(',').all(|part| part.contains('=') || part.parse::<LevelFilter>().is_ok());
+    filter.parse().ok().filter(|_| has_levels)
 }
 
 /// Keeps these keys out of the log.

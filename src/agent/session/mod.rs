@@ -291,6 +291,7 @@ impl Session {
             WorkResult::Answered(outcome, answer) => (outcome, Some(answer)),
             WorkResult::Stopped => (Outcome::Stopped, None),
             WorkResult::Failed(reason) => {
+                tracing::warn!(session = %self.id, "work failed: {reason}");
                 if journal.turn().is_some() {
                     journal.add(Body::Notice(Notice::error(reason)));
                 } else {

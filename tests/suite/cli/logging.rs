@@ -35,7 +35,10 @@ fn it_holds_no_key_and_no_control_character() {
 #[test]
 fn a_wrong_filter_is_named() {
     let project = Project::new(&[]);
-    let run = finish(project.zcoder("127.0.0.1:1").env("ZCODER_LOG", "rmcp=loud").args(["-p", "go"]));
-    assert_eq!(run.status, 2);
-    assert_has(&run.stderr, "ZCODER_LOG: invalid value");
+    let model = Model::new([]);
+    for filter in ["rmcp=loud", "verbose", "warn,rmcp"] {
+        let run = finish(project.zcoder(&model.host).env("ZCODER_LOG", filter).args(["-p", "go"]));
+        assert_eq!(run.status, 2, "{filter}");
+        assert_has(&run.stderr, "ZCODER_LOG: invalid value");
+    }
 }

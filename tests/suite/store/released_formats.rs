@@ -205,6 +205,24 @@ fn a_quote_of_schema_3_is_given_the_name_of_its_harness() {
     assert!(messages.iter().any(|message| message["role"] == "claude"), "{messages:?}");
 }
 
+#[test]
+fn a_store_of_schema_5_keeps_its_hunks_its_skill_and_its_notes() {
+    let project = Project::new(&[]);
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-5.db"));
+    adopt(&project);
+    let model = Model::new([says("Resumed")]);
+    assert_eq!(project.run(&model, &["--continue", "-p", "more"]).succeeded().stdout, "Resumed\n");
+    let sent = model.chats()[0].to_string();
+    for kept in ["Change the port to 9090", "Ports are set in config.toml.", "The session is read-only"] {
+        assert_eq!(sent.matches(kept).count(), 1, "{kept}");
+    }
+    let mut driver = Driver::open(project.into(), Model::new([]).into(), &[], Some(Resume::Newest));
+    driver.resize(140, 70);
+    for kept in ["port = 8080", "port = 9090", "Remembered: Use tabs", "read-only"] {
+        driver.until(kept);
+    }
+}
+
 fn assert_said_again<T: Serialize + DeserializeOwned>(old: &Value) {
     let read: T = serde_json::from_str(&old.to_string()).unwrap_or_else(|error| panic!("{old}: {error}"));
     assert_holds(&serde_json::from_str(&serde_json::to_string(&read).unwrap()).unwrap(), old);
