@@ -101,6 +101,7 @@ fn a_login_is_asked_for_kept_privately_and_revoked_by_a_logout() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn no_token_reaches_the_model_the_screen_a_trace_or_another_url() {
     let guarded = Guarded::logged_in();
     let Guarded { project, .. } = &guarded;

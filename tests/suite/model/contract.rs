@@ -260,6 +260,7 @@ fn status_has_the_quota_where_there_is_one() {
 }
 
 #[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_tools_of_mcp_servers_are_taken_and_called() {
     for_each_service(|service| {
         let project = mcp::with_servers(json!({"s": mcp::scripted("plain"), "odd": mcp::scripted("names")}));
