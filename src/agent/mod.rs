@@ -1,4 +1,4 @@
-//! The agent: a manager that takes ops, the session that it has open, and the turns that run in that.
+//! The agent: a manager that takes ops, the sessions that it has open, and the turns that run in them.
 
 mod commands;
 mod context;

@@ -9,7 +9,6 @@ use super::delegation::peers::{self, RelayOff};
 use super::models::active_model::ModelServices;
 use super::models::provider_registry::ProviderRegistry;
 use super::session::background_tasks::BackgroundTasks;
-use super::session::journal::{Journal, JournalState};
 use super::trace::Tracer;
 use crate::config::Settings;
 use crate::extensions::relay::Relay;
@@ -52,24 +51,18 @@ pub struct SharedServices {
     pub exec_policy: Arc<ExecPolicy>,
     pub store: SharedStore,
     pub providers: Mutex<ProviderRegistry>,
+    /// The MCP servers, and the project's files as they were at the start. Each session has a copy, in its model.
     pub project_context: Arc<ProjectContext>,
     pub tracer: Arc<Tracer>,
     pub background_tasks: BackgroundTasks,
     pub relay: Result<Arc<Relay>, RelayOff>,
     /// The OpenCode model that was chosen in this run.
     pub opencode_model: Mutex<Option<String>>,
-    pub selected: SelectedSession,
 }
 
 impl SharedServices {
-    /// Starts the relay and reads the project's files. `journal` is that of the first session.
-    pub fn new(
-        settings: Settings,
-        exec_policy: ExecPolicy,
-        client_mode: ClientMode,
-        store: SharedStore,
-        journal: Journal,
-    ) -> Self {
+    /// Starts the relay and reads the project's files.
+    pub fn new(settings: Settings, exec_policy: ExecPolicy, client_mode: ClientMode, store: SharedStore) -> Self {
         let settings = Arc::new(settings);
         Self {
             client_mode,
@@ -82,19 +75,18 @@ impl SharedServices {
             tracer: Tracer::new(&settings),
             background_tasks: BackgroundTasks::default(),
             opencode_model: Mutex::default(),
-            selected: SelectedSession(Arc::new(Mutex::new(journal))),
             settings,
         }
     }
 
-    pub fn for_model(&self) -> ModelServices {
+    pub fn for_model(&self, project_context: Arc<ProjectContext>) -> ModelServices {
         let teamwork = Teamwork {
             has_user: self.client_mode.can_ask(),
             is_interactive: self.client_mode.is_interactive(),
             has_relay: self.relay.is_ok(),
             has_peers: self.has_peers(),
         };
-        ModelServices { project_context: self.project_context.clone(), tracer: self.tracer.clone(), teamwork }
+        ModelServices { project_context, tracer: self.tracer.clone(), teamwork }
     }
 
     /// Returns whether another instance can be reached through the relay.
@@ -105,24 +97,5 @@ impl SharedServices {
     /// Returns the snapshots of a session that works in `workspace`.
     pub fn snapshots(&self, workspace: &Workspace, session: &SessionId) -> Snapshots {
         Snapshots::new(workspace.clone(), self.settings.sessions.as_deref(), self.settings.undo, session.clone())
-    }
-}
-
-/// The session that the client shows. Work that outlasts a change of session, such as loading a model, reports to it.
-#[derive(Clone)]
-pub struct SelectedSession(Arc<Mutex<Journal>>);
-
-impl SelectedSession {
-    /// Runs `change` on the selected session's journal, which the caller must not have locked.
-    pub fn with<T>(&self, change: impl FnOnce(&mut JournalState) -> T) -> T {
-        change(&mut self.0.lock().lock())
-    }
-
-    /// Selects the journal that `successor` makes of the present one, and returns it. Nothing is reported to either
-    /// meanwhile.
-    pub fn replace(&self, successor: impl FnOnce(&Journal) -> Journal) -> Journal {
-        let mut selected = self.0.lock();
-        *selected = successor(&selected);
-        selected.clone()
     }
 }

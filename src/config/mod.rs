@@ -85,6 +85,8 @@ pub struct Settings {
     pub warmup: bool,
     /// How long Ollama keeps the model loaded. Negative means forever.
     pub keep_alive_seconds: i64,
+    /// How many sessions may use a local server at once, or `None` to go by what the server says.
+    pub slots: Option<u32>,
     pub read_timeout: Duration,
     /// The most tokens in one reply. `None` is `auto`.
     pub max_output_tokens: Option<u32>,
@@ -293,6 +295,10 @@ impl Settings {
                 _ => Err("expected full or staged".into()),
             })?,
             warmup: values.get("warmup", boolean)?,
+            slots: values.get("slots", |text| match text {
+                "auto" => Ok(None),
+                text => number(1..=1000)(text).map(Some).map_err(|expected| format!("{expected}, or auto")),
+            })?,
             keep_alive_seconds: values.get("keep_alive", number(-1..=31_536_000))?,
             read_timeout: Duration::from_secs(values.get("http_read_timeout", number(1..=86_400))?),
             max_output_tokens: values.get("max_output_tokens", |text| match text {

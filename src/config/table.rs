@@ -77,6 +77,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("tool_exposure", "ZCODER_TOOL_EXPOSURE", "full", "full, or staged: the model first decides whether a request needs tools").flag("tool-exposure", None, "MODE"),
     setting("warmup", "ZCODER_WARMUP", "true", "Load the model when the window opens"),
     setting("keep_alive", "ZCODER_KEEP_ALIVE", "1800", "Seconds that Ollama keeps the model loaded; -1 is forever"),
+    setting("slots", "ZCODER_SLOTS", "auto", "How many sessions may use a local server at once; auto is what the server says, or else 1"),
     setting("http_read_timeout", "ZCODER_HTTP_READ_TIMEOUT", "900", "Seconds of silence after which a reply is given up"),
     setting("max_output_tokens", "ZCODER_MAX_OUTPUT_TOKENS", "auto", "Most tokens in one reply; auto follows the model"),
     setting("max_tool_output", "ZCODER_MAX_TOOL_OUTPUT", "32768", "Most bytes in one tool result; a small context lowers it"),

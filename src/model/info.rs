@@ -45,6 +45,8 @@ pub struct ModelInfo {
     pub loaded_window: Option<u32>,
     pub max_output: Option<u32>,
     pub footprint: Option<Footprint>,
+    /// How many requests the server works on at once, each with a cache of its own.
+    pub slots: Option<u32>,
 }
 
 impl ModelInfo {

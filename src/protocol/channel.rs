@@ -1,6 +1,7 @@
 //! The pair of bounded channels between one client and the agent.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -15,8 +16,10 @@ pub fn channel() -> (ClientHandle, AgentHandle) {
     let (ops, op_receiver) = mpsc::channel(OP_CAPACITY);
     let (cancels, cancel_receiver) = watch::channel(None);
     let queue = Arc::new(MessageQueue::default());
-    let client = ClientHandle { ops, cancels, queue: queue.clone() };
-    let agent = AgentHandle { ops: op_receiver, cancels: cancel_receiver, events: EventSender(queue) };
+    let (joiners, joiner_receiver) = mpsc::unbounded_channel();
+    let client = ClientHandle { ops, cancels, queue: queue.clone(), joiners };
+    let events = EventSender(queue);
+    let agent = AgentHandle { ops: op_receiver, cancels: cancel_receiver, events, joiners: Some(joiner_receiver) };
     (client, agent)
 }
 
@@ -35,6 +38,8 @@ struct MessageQueue {
     messages: Mutex<VecDeque<AgentMessage>>,
     filled: Notify,
     drained: Notify,
+    /// The client is gone, so nobody will ever make room.
+    is_abandoned: AtomicBool,
     waker: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
@@ -50,14 +55,30 @@ impl MessageQueue {
 /// The latest cancel, with its id.
 type LatestCancel = Option<(OpId, AfterCancel)>;
 
-/// The client's end of the channel, which sends ops and receives messages. Dropping it stops the agent.
+/// The client's end of the channel, which sends ops and receives messages. Dropping an agent's first
+/// client stops the agent.
 pub struct ClientHandle {
     ops: mpsc::Sender<Submission>,
     cancels: watch::Sender<LatestCancel>,
     queue: Arc<MessageQueue>,
+    joiners: mpsc::UnboundedSender<AgentHandle>,
+}
+
+impl Drop for ClientHandle {
+    fn drop(&mut self) {
+        self.queue.is_abandoned.store(true, Ordering::SeqCst);
+        self.queue.drained.notify_waiters();
+    }
 }
 
 impl ClientHandle {
+    /// Opens a further channel to the same agent, which selects sessions of its own and starts in a new one. Returns
+    /// `None` if the agent is gone, or serves only one client.
+    pub fn open_another(&self) -> Option<Self> {
+        let (client, agent) = channel();
+        self.joiners.send(agent).ok().map(|()| client)
+    }
+
     /// Sends an op without waiting, and returns its id. The op comes back if the agent is gone or too far behind.
     pub fn send(&self, submission: impl Into<Submission>) -> Result<OpId, Op> {
         let submission = submission.into();
@@ -138,6 +159,11 @@ impl Responder {
         self.0.is_some()
     }
 
+    /// Returns the client that waits for the reply.
+    pub fn addressee(&self) -> Option<EventSender> {
+        self.0.as_ref().map(|(_, sender)| sender.clone())
+    }
+
     /// Returns the message which says that the reply will come later.
     pub fn acceptance(&self) -> Option<AgentMessage> {
         self.0.as_ref().map(|(id, _)| AgentMessage::Accepted(*id))
@@ -161,6 +187,8 @@ pub struct AgentHandle {
     ops: mpsc::Receiver<Submission>,
     cancels: watch::Receiver<LatestCancel>,
     pub events: EventSender,
+    /// The channels that the client opens with [`ClientHandle::open_another`], for the agent to take.
+    pub joiners: Option<mpsc::UnboundedReceiver<AgentHandle>>,
 }
 
 impl Drop for AgentHandle {
@@ -223,6 +251,13 @@ impl AgentHandle {
 #[derive(Clone)]
 pub struct EventSender(Arc<MessageQueue>);
 
+/// Two senders are equal if they lead to the same client.
+impl PartialEq for EventSender {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl EventSender {
     pub fn send(&self, event: Event) {
         self.send_all([AgentMessage::Event(event)]);
@@ -256,7 +291,7 @@ impl EventSender {
     pub async fn wait_for_capacity(&self) {
         loop {
             let drained = self.0.drained.notified();
-            if self.0.messages.lock().len() < MESSAGE_CAPACITY {
+            if self.0.messages.lock().len() < MESSAGE_CAPACITY || self.0.is_abandoned.load(Ordering::SeqCst) {
                 return;
             }
             drained.await;
@@ -289,7 +324,7 @@ fn merge(last: &mut Event, next: &Event) -> bool {
 #[cfg(test)]
 mod tests {
     use std::pin::pin;
-    use std::sync::atomic::{AtomicU64, Ordering};
+    use std::sync::atomic::AtomicU64;
     use std::task::{Context, Waker};
 
     use super::*;

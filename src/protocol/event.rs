@@ -1,4 +1,4 @@
-//! What the agent tells all its clients, whoever has asked.
+//! What the agent tells all the clients that have a session selected, whoever has asked.
 
 use std::time::Duration;
 
@@ -28,6 +28,8 @@ pub enum EventKind {
     Status(Status),
     /// The saved sessions, newest first.
     Sessions(Vec<SessionSummary>),
+    /// The sessions in which something is going on, here or in another process.
+    LiveSessions(Vec<LiveSession>),
     /// What was typed in a session that is now deleted, for a client whose prompt history is on another machine. It
     /// comes before the new list, and only from an agent that is served through an adapter.
     SessionDeleted {
@@ -103,6 +105,8 @@ pub enum Activity {
     /// The model is writing something that shows only when whole: a call to this tool, or a reply if that is empty.
     Writing(String),
     Retrying(Retry),
+    /// Other sessions have the model's server. This one's place in the queue counts from 1.
+    Queued(usize),
     #[serde(rename = "errand")]
     Progress {
         title: String,

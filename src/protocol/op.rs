@@ -76,9 +76,10 @@ pub enum Op {
     Presenting(bool),
     ListModels,
 
-    /// Asks for the list of sessions as an event, now and whenever it changes.
+    /// Asks for the saved and the live sessions as events, now and whenever they change.
     ListSessions,
     SearchSessions(String),
+    /// Selects a new session. With this op and the next, the work of the session that is left goes on.
     NewSession,
     OpenSession(SessionId),
     DeleteSession(SessionId),
@@ -90,7 +91,7 @@ impl Op {
         Self::Submit { text, documents: Vec::new(), delivery: None }
     }
 
-    /// Addresses the op to a session. It is refused if that session is no longer open when it arrives.
+    /// Addresses the op to a session. It is refused if the client has selected another by the time it arrives.
     pub fn in_session(self, session: &SessionId) -> Submission {
         Submission { session: Some(session.clone()), ..self.into() }
     }

@@ -32,6 +32,43 @@ pub struct SessionSummary {
     pub model: String,
 }
 
+/// A session in which something is going on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveSession {
+    pub id: SessionId,
+    pub state: LiveState,
+    /// How many of its tasks run in the background.
+    pub tasks: usize,
+    /// Its work changes the project's own checkout, or has been asked to.
+    pub writes_checkout: bool,
+    /// Another process has the session.
+    #[serde(default)]
+    pub is_elsewhere: bool,
+}
+
+/// What a session is doing, as far as a user who looks at another one cares.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LiveState {
+    Working,
+    /// It waits for the model's server, at this place in the queue.
+    Queued(usize),
+    /// It waits for an approval or an answer.
+    NeedsUser,
+    /// Its work has ended while nobody was looking.
+    Unread {
+        is_complete: bool,
+    },
+    #[default]
+    Idle,
+}
+
+impl LiveState {
+    pub fn is_at_work(self) -> bool {
+        matches!(self, Self::Working | Self::Queued(_) | Self::NeedsUser)
+    }
+}
+
 /// An entry with all that is stored about it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {

@@ -34,7 +34,7 @@ pub struct Status {
     pub saving: Saving,
     /// How many allow and deny rules there are.
     pub rules: [usize; 2],
-    /// How many tasks run in the background.
+    /// How many of the session's tasks run in the background.
     pub tasks: usize,
     pub skills: Arc<[SkillChoice]>,
     pub prompts: Arc<Prompts>,
@@ -105,6 +105,8 @@ pub enum Capability {
     Machine,
     /// Work that no prompt has asked for: background tasks and the relay.
     Background,
+    /// Leaving a session while it works.
+    LiveSessions,
     /// Every agent has this. A capability that only a later release knows is read as this one.
     #[serde(other)]
     Basics,
@@ -112,9 +114,9 @@ pub enum Capability {
 
 impl Capability {
     #[rustfmt::skip]
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::ChooseModel, Self::Sessions, Self::ManageSessions, Self::Documents, Self::Goals, Self::Queue, Self::Undo,
-        Self::Reports, Self::Machine, Self::Background,
+        Self::Reports, Self::Machine, Self::Background, Self::LiveSessions,
     ];
 
     pub fn is_among(self, offered: &[Self]) -> bool {

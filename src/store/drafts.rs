@@ -1,13 +1,21 @@
 //! Unsent drafts. Each window of a workspace holds one numbered file, and a new window takes over
-//! the latest that was left behind.
+//! the latest that was left behind. The drafts of sessions that are out of view have a file each.
 
 use std::cmp::Reverse;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::private::{self, Lock};
+use crate::protocol::SessionId;
 
 const MAX_WINDOWS: usize = 64;
+const FOLDER: &str = "drafts";
+/// The name of the parked draft that belongs to no saved session.
+const NEW_SESSION: &str = "new";
+
+fn workspace_key(workspace: &Path) -> String {
+    blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex()[..16].to_owned()
+}
 
 /// The file in which one window keeps its unsent text, locked against other windows.
 pub struct Draft {
@@ -17,9 +25,9 @@ pub struct Draft {
 
 impl Draft {
     pub fn adopt(home: &Path, workspace: &Path) -> io::Result<Self> {
-        let folder = home.join("drafts");
-        let key = blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex();
-        let mut files: Vec<_> = (1..=MAX_WINDOWS).map(|number| format!("{}-{number}", &key[..16])).collect();
+        let folder = home.join(FOLDER);
+        let key = workspace_key(workspace);
+        let mut files: Vec<_> = (1..=MAX_WINDOWS).map(|number| format!("{key}-{number}")).collect();
         files.sort_by_cached_key(|name| {
             Reverse(folder.join(name).with_extension("txt").metadata().and_then(|file| file.modified()).ok())
         });
@@ -36,9 +44,42 @@ impl Draft {
     }
 
     pub fn save(&self, text: &str) -> io::Result<()> {
-        match if text.is_empty() { std::fs::remove_file(&self.file) } else { private::replace(&self.file, text) } {
-            Err(error) if error.kind() == ErrorKind::NotFound && text.is_empty() => Ok(()),
-            saved => saved,
+        write(&self.file, text)
+    }
+}
+
+/// Replaces a draft's file, or removes it if the text is empty.
+fn write(file: &Path, text: &str) -> io::Result<()> {
+    match if text.is_empty() { std::fs::remove_file(file) } else { private::replace(file, text) } {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) && text.is_empty() => {
+            Ok(())
         }
+        saved => saved,
+    }
+}
+
+/// The drafts of a workspace's sessions that no window shows. `None` stands for the new session.
+pub struct ParkedDrafts(PathBuf);
+
+impl ParkedDrafts {
+    pub fn new(home: &Path, workspace: &Path) -> Self {
+        Self(home.join(FOLDER).join(workspace_key(workspace)))
+    }
+
+    pub fn load(&self) -> io::Result<Vec<(Option<SessionId>, String)>> {
+        let mut drafts = Vec::new();
+        for entry in self.0.read_dir().into_iter().flatten() {
+            let file = entry?.path();
+            if let Some(name) = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".txt")) {
+                drafts.push(((name != NEW_SESSION).then(|| SessionId(name.to_owned())), private::read(&file)?));
+            }
+        }
+        Ok(drafts)
+    }
+
+    pub fn save(&self, session: Option<&SessionId>, text: &str) -> io::Result<()> {
+        let name = session.map_or(NEW_SESSION.to_owned(), |session| session.0.replace('/', "_"));
+        let _alone = (!text.is_empty()).then(|| private::lock_folder(&self.0)).transpose()?;
+        write(&self.0.join(format!("{name}.txt")), text)
     }
 }

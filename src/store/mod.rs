@@ -5,6 +5,7 @@ mod database;
 pub mod drafts;
 pub mod lists;
 pub mod preferences;
+mod presence;
 mod private;
 pub mod prompts;
 mod search;
@@ -14,6 +15,7 @@ mod transcript;
 
 pub use changes::Change;
 pub use database::{Database, FILE, Location};
+pub use presence::Presence;
 pub use private::lock_folder;
 use rusqlite::ErrorCode;
 pub use session_store::{SharedStore, Store};

@@ -14,6 +14,7 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
     Command::new(&["key"], "[KEY]", ChooseModel, Action::EnterKey, "Enter the provider's key"),
     Command::new(&["open"], "PATH", Documents, Action::OpenDocument, "Read a Markdown file in a tab"),
     Command::new(&["new", "clear"], "", Sessions, Action::NewSession, "Start a new session"),
+    Command::new(&["next"], "", LiveSessions, Action::NextSession, "Go to the next session that needs you"),
     Command::new(&["sessions"], "", Sessions, Action::FocusSessions, "Focus the sessions"),
     Command::new(&["search"], "[WORDS]", ManageSessions, Action::SearchSessions, "Search the saved sessions"),
     Command::new(&["delete"], "", ManageSessions, Action::DeleteSession, "Delete the session"),
@@ -35,7 +36,7 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
 pub const GROUPS: [(&str, &[Capability]); 6] = [
     ("Commands for the work", &[Goals, Queue, Reports, Background]),
     ("Commands for undo", &[Undo]),
-    ("Commands for sessions", &[Sessions, ManageSessions]),
+    ("Commands for sessions", &[Sessions, ManageSessions, LiveSessions]),
     ("Commands for the model", &[ChooseModel]),
     ("Commands for the project and other harnesses", &[Machine]),
     ("Commands for the window", &[Basics, Documents]),

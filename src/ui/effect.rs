@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::config::themes::Themes;
-use crate::protocol::Submission;
+use crate::protocol::{SessionId, Submission};
 use crate::text::highlight::{Language, Token};
 
 /// The number that matches a service's reply to its request.
@@ -52,6 +52,9 @@ pub enum FileRequest {
     /// Takes over a draft that an earlier window of the workspace has left.
     LoadDraft,
     SaveDraft(String),
+    LoadParkedDrafts,
+    /// Keeps the draft of a session that is out of view, or of the new session for `None`. An empty text removes it.
+    ParkDraft(Option<SessionId>, String),
     LoadSidebar,
     Prefer(Preference),
     LoadThemes,
@@ -111,6 +114,7 @@ pub enum Reply {
     /// The earlier prompts, oldest first.
     History(Vec<String>),
     Draft(String),
+    ParkedDrafts(Vec<(Option<SessionId>, String)>),
     Sidebar(bool),
     Themes(Themes),
     /// The recent projects, the last used first.

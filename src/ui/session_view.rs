@@ -5,10 +5,11 @@ use super::context::Context;
 use super::panels::progress::Progress;
 use super::panels::prompt::Prompt;
 use super::panels::prompt::saved_draft::SavedDraft;
+use super::parked_sessions::{DraftOwner, ParkedSessions};
 use super::views::Tabs;
 use crate::protocol::*;
 
-/// The open session as the window shows it: its state, transcript, tabs, progress and draft.
+/// The selected session as the window shows it: its state, transcript, tabs, progress and draft.
 pub struct SessionView {
     pub state: ClientState,
     pub tabs: Tabs,
@@ -16,6 +17,10 @@ pub struct SessionView {
     pub saved_draft: SavedDraft,
     /// The progress line, which is there from the moment a request is sent until its turn ends.
     pub progress: Option<Progress>,
+    pub parked: ParkedSessions,
+    /// The last op that asks for another session, until it is answered, and whose draft is in the prompt meanwhile. The
+    /// drafts change at once, so that what is typed next goes to the right one.
+    awaited_switch: Option<(OpId, DraftOwner)>,
 }
 
 impl SessionView {
@@ -26,6 +31,8 @@ impl SessionView {
             prompt: Prompt::default(),
             saved_draft: SavedDraft::default(),
             progress: None,
+            parked: ParkedSessions::default(),
+            awaited_switch: None,
         }
     }
 
@@ -34,23 +41,100 @@ impl SessionView {
         self.progress.is_some()
     }
 
+    pub fn is_switching(&self) -> bool {
+        self.awaited_switch.is_some()
+    }
+
+    /// Returns whose draft belongs in the prompt of the session that is shown.
+    fn own_draft(&self) -> DraftOwner {
+        let is_saved = self.tabs.transcript.list.transcript.newest().is_some();
+        is_saved.then(|| self.state.session.clone())
+    }
+
+    /// Asks the agent for a saved session, or for a new one with `None`.
+    pub fn switch_to(&mut self, wanted: DraftOwner, context: &mut Context) {
+        self.tabs.transcript.save_view(&mut context.outbox);
+        let op = context.outbox.send(wanted.clone().map_or(Op::NewSession, Op::OpenSession));
+        let left = self.awaited_switch.replace((op, wanted.clone())).map_or_else(|| self.own_draft(), |(_, left)| left);
+        if left != wanted {
+            self.park_draft(left, context);
+            self.unpark_draft(&wanted, context);
+        }
+    }
+
+    /// Notes that an op is answered. If a switch has failed, the draft of the session that stays comes back.
+    pub fn op_answered(&mut self, op: OpId, context: &mut Context) {
+        let Some((_, in_prompt)) = self.awaited_switch.take_if(|(awaited, _)| *awaited == op) else { return };
+        let own = self.own_draft();
+        if in_prompt != own && in_prompt.as_ref() != Some(&self.state.session) {
+            self.unpark_draft(&own, context);
+        }
+    }
+
+    fn park_draft(&mut self, owner: DraftOwner, context: &mut Context) {
+        self.parked.park_draft(owner, self.prompt.unsent(), &mut context.outbox);
+        self.prompt.start_afresh();
+        self.saved_draft.save("", &mut context.outbox);
+    }
+
+    fn unpark_draft(&mut self, owner: &DraftOwner, context: &mut Context) {
+        let Some(draft) = self.parked.take_draft(owner, &mut context.outbox) else { return };
+        if draft.is_from_earlier_run && context.appearance.is_presenting() {
+            return self.saved_draft.withhold(&draft.text, self.prompt.unsent(), &mut context.outbox);
+        }
+        self.prompt.restore(&draft.text);
+        self.saved_draft.save(self.prompt.unsent(), &mut context.outbox);
+    }
+
+    /// Puts the shown session's parked draft in the prompt, if it has one.
+    pub fn claim_draft(&mut self, context: &mut Context) {
+        let is_known =
+            self.state.session != SessionId::default() && *self.tabs.transcript.session() == self.state.session;
+        if is_known && !self.is_switching() {
+            self.unpark_draft(&self.own_draft(), context);
+        }
+    }
+
+    /// Returns whether an event is the first of another session than the one shown.
+    pub fn is_left_by(&self, event: &Event) -> bool {
+        event.session != self.state.session && self.state.session != SessionId::default()
+    }
+
+    /// Parks all that belongs to the session that is shown, as the events of another begin.
+    fn leave(&mut self, context: &mut Context) {
+        let left = self.state.session.clone();
+        if !self.is_switching() && self.own_draft().is_some() {
+            self.park_draft(self.own_draft(), context);
+        }
+        self.parked.scrolls.insert(left.clone(), self.tabs.transcript.list.scroll());
+        if let Some(progress) = self.state.work.clone().zip(self.progress.take()) {
+            self.parked.progress.insert(left, progress);
+        }
+        context.clear_notice();
+    }
+
     pub fn event(&mut self, event: &Event, context: &mut Context) {
+        if self.is_left_by(event) {
+            self.leave(context);
+        }
+        let mut left_at = None;
         if let Some(progress) = &mut self.progress {
             progress.event(&event.kind, context.now);
         }
         match &event.kind {
             EventKind::Status(status) => self.follow_status(status, context),
             EventKind::SessionOpened(..) => {
-                let shown = self.tabs.transcript.session();
-                if *shown != event.session && *shown != SessionId::default() {
-                    context.clear_notice();
-                }
+                left_at = self.parked.scrolls.remove(&event.session);
             }
             // The message is safe now, and a crash must not bring it back as a draft as well.
             EventKind::Queue(_) | EventKind::Entry(Entry { body: Body::Request(_), .. }) => {
                 self.saved_draft.save(self.prompt.unsent(), &mut context.outbox);
             }
-            EventKind::WorkStarted(_) => _ = self.progress.get_or_insert_with(|| Progress::new(context.now)),
+            EventKind::WorkStarted(work) => {
+                let parked = self.parked.progress.remove(&event.session).filter(|(parked, _)| parked == work);
+                let resumed = parked.map(|(_, progress)| progress.resumed());
+                self.progress = self.progress.take().or(resumed).or_else(|| Some(Progress::new(context.now)));
+            }
             EventKind::WorkEnded { .. } => {
                 self.progress = None;
                 context.work_ended();
@@ -60,7 +144,10 @@ impl SessionView {
         }
         // This comes last, as `follow_status` compares with the state before the event.
         self.state.fold(event);
-        self.tabs.transcript.event(event, &mut context.outbox);
+        self.tabs.transcript.event(event, left_at, &mut context.outbox);
+        if matches!(event.kind, EventKind::SessionOpened(..)) {
+            self.claim_draft(context);
+        }
     }
 
     /// Acts on what differs in a new status from the one before.

@@ -53,8 +53,12 @@ fn start_and_inspect(cx: &mut CommandContext) -> CommandResult {
     let model = cx.session.model.active.clone();
     let services = cx.session.services.clone();
     let timeout = if services.client_mode.can_ask() { SERVER_START_TIMEOUT } else { Duration::MAX };
+    let journal = cx.session.journal.clone();
     cx.output_later(async move {
-        let starting = tokio::spawn(async move { services.project_context.start_servers(&services.selected).await });
+        let starting = tokio::spawn(async move {
+            services.project_context.start_servers().await;
+            services.project_context.show_prompts(&mut journal.lock());
+        });
         let _ = tokio::time::timeout(timeout, starting).await;
         Ok(inspect(&model))
     })

@@ -21,7 +21,7 @@ pub fn instructions(argument: &str) -> Parsed {
 
 pub fn skills(argument: &str) -> Parsed {
     reloading(argument, |cx| {
-        Ok(Some(reports::skills(&cx.session.services.project_context.loaded_files(), &cx.journal.history())))
+        Ok(Some(reports::skills(&cx.session.project_context().loaded_files(), &cx.journal.history())))
     })
 }
 
@@ -30,7 +30,7 @@ fn reloading(argument: &str, report: fn(&mut CommandContext) -> CommandResult) -
     match argument {
         "" => at_once(report),
         "reload" => when_idle(move |cx| {
-            cx.session.services.project_context.reread(cx.journal);
+            cx.session.project_context().reread(cx.journal);
             report(cx)
         }),
         _ => Err("reload, or nothing"),
@@ -76,9 +76,9 @@ pub fn forget(which: &str) -> Parsed {
         let told = gone.iter().filter(|note| memory::is_told(note, &cx.journal.history()));
         let retractions = told.map(|note| memory::removed(note)).collect();
         cx.journal.add_between_turns(&format!("Forgot: {}", gone.join("; ")), retractions);
-        let mut files = (*services.project_context.loaded_files()).clone();
+        let mut files = (*cx.session.project_context().loaded_files()).clone();
         files.notes.retain(|note| !gone.contains(note));
-        services.project_context.publish(files);
+        cx.session.project_context().publish(files);
         cx.session.model.active.show_context(cx.journal);
         done(format!("Removed {}", counted(gone.len(), "note")))
     })

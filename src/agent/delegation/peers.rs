@@ -36,16 +36,17 @@ pub fn start_relay(settings: &Settings, client_mode: ClientMode) -> Result<Arc<R
     }
 }
 
-/// Starts the oldest relayed task if the session is free for it, and brings the manifest and the status up to date.
-pub fn follow_relay(session: &mut Session) {
+/// Starts the oldest relayed task in the session in view, unless any session `is_busy`. Brings the manifest and the
+/// status up to date.
+pub fn follow_relay(session: &mut Session, is_busy: bool) {
     let SessionHandle { services, journal } = session.handle();
     let Ok(relay) = &services.relay else { return };
     let journal = &mut *journal.lock();
     let mut inbox = relay.inbox();
-    let may_start = !session.is_working() && !inbox.holds_back() && journal.status().saving != Saving::Elsewhere;
+    let may_start = !is_busy && !inbox.holds_back() && journal.status().saving != Saving::Elsewhere;
     let task = inbox.waiting.pop_front_if(|_| may_start);
-    inbox.runs_task = (inbox.runs_task && session.is_working()) || task.is_some();
-    inbox.is_busy = session.is_working() || task.is_some();
+    inbox.runs_task = (inbox.runs_task && is_busy) || task.is_some();
+    inbox.is_busy = is_busy || task.is_some();
     journal.update_status(|status| {
         status.relay = RelayStatus { is_paused: inbox.holds_back(), waiting: inbox.waiting.len() }
     });

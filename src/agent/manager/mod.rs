@@ -1,28 +1,35 @@
-//! The top of the agent: it takes a client's ops, opens and closes sessions, and passes each its own.
+//! The top of the agent: it takes the clients' ops, opens and closes sessions, and passes each its own.
 
+mod folder_watch;
 mod named_inputs;
+mod open_sessions;
+mod overview;
 mod saved_sessions;
+mod session_ops;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::future::{join_all, select_all};
+use open_sessions::OpenSessions;
+use overview::Overview;
 use saved_sessions::SavedSessions;
-use tokio::task::{AbortHandle, spawn_blocking};
+use session_ops::SessionOps;
+use tokio::task::spawn_blocking;
 
-use super::commands::{self, reports};
+use super::commands::reports;
 use super::delegation::peers::{self, RelayOff};
 use super::models::selection::{self, LoadReason, ModelSelection};
-use super::panic_guard::reply_later;
-use super::queries::sessions::Lookups;
-use super::queries::workspace::{self, PathFinder};
 use super::services::{ClientMode, SharedServices};
-use super::session::journal::{Conversation, Journal, JournalState};
+use super::session::journal::{ChangeSignal, Conversation, Journal};
 use super::session::{Session, deletion};
 use crate::config::{ProviderSettings, Settings};
 use crate::protocol::*;
 use crate::store::SharedStore;
-use crate::tools::{ExecPolicy, ToolSessionState};
+use crate::tools::ExecPolicy;
 use crate::workspace::git;
+
+/// The index of the client that has started the agent, and with which it ends.
+const FIRST_CLIENT: usize = 0;
 
 /// Which session to open at launch.
 pub enum Resume {
@@ -32,18 +39,24 @@ pub enum Resume {
     Selected(SessionId),
 }
 
-/// The core behind every client. It owns what sessions share, and has one session open at a time.
+/// One client of the agent. It hears of the one session that it has selected.
+struct Client {
+    events: EventSender,
+    selected: SessionId,
+    /// The client has asked for the sessions, and so hears when they change.
+    lists_sessions: bool,
+}
+
+/// The core behind every client. It owns what sessions share, and the sessions that are open.
 ///
 /// One task runs it. That task both accepts messages and ends turns, so no message falls between the two.
 pub struct SessionManager {
     services: Arc<SharedServices>,
-    session: Session,
+    sessions: OpenSessions,
+    clients: Vec<Client>,
     saved: SavedSessions,
-    /// What the user has allowed in each session that was left. It lasts as long as the process.
-    left_tool_states: HashMap<SessionId, Arc<ToolSessionState>>,
-    paths: PathFinder,
-    lookups: Lookups,
-    model_listing: Option<AbortHandle>,
+    overview: Overview,
+    ops: SessionOps,
 }
 
 impl SessionManager {
@@ -57,24 +70,30 @@ impl SessionManager {
         }
         let store = SharedStore::open(settings.sessions.as_deref());
         let saved = SavedSessions::new(store.clone(), super::scope(&settings));
-        let journal = Journal::new(store.clone(), events, saved.empty(SessionId(fresh_id())), status);
+        let signal = Arc::new(ChangeSignal::default());
+        let journal = Journal::new(store.clone(), signal.clone(), events.clone(), saved.fresh(), status);
         journal.lock().sends_full_details = client_mode == ClientMode::Adapter;
-        let services = Arc::new(SharedServices::new(settings, exec_policy, client_mode, store, journal.clone()));
+        let services = Arc::new(SharedServices::new(settings, exec_policy, client_mode, store));
         if let Some(problem) = &services.providers.lock().load_error {
             journal.lock().notify(Notice::warning(problem));
         }
         if let Err(problem @ RelayOff::Failed(_)) = &services.relay {
             journal.lock().notify(Notice::warning(problem.to_string()));
         }
+        let model = ModelSelection::new(services.clone(), journal.clone());
+        let session = Session::new(services.clone(), journal, model, None);
         Self {
-            session: Session::new(services.clone(), journal, ModelSelection::new(services.clone()), None),
+            clients: vec![Client { events, selected: session.id.clone(), lists_sessions: false }],
+            sessions: OpenSessions::new(session),
             saved,
-            left_tool_states: HashMap::new(),
-            paths: PathFinder::start(services.clone()),
-            lookups: Lookups::new(services.store.clone()),
-            model_listing: None,
+            overview: Overview::new(&services, signal),
+            ops: SessionOps::new(&services),
             services,
         }
+    }
+
+    fn selected(&mut self, client: usize) -> &mut Session {
+        &mut self.sessions[&self.clients[client].selected]
     }
 
     /// Opens a saved session before [`serve`](Self::serve). A model or provider that the launch names wins over the
@@ -86,269 +105,297 @@ impl SessionManager {
             Resume::Selected(id) => {
                 self.saved.assume_empty_if_unknown(&id);
                 // The server starts in a new session if its last one cannot be opened.
-                let _ = self.open(&id);
-                self.session.adopt_saved_model();
+                let _ = self.browse_to(FIRST_CLIENT, &id);
                 return Ok(());
             }
         };
-        self.open(&id)?;
-        if self.services.client_mode != ClientMode::Screenshot {
-            self.session.journal.lock().claim()?;
-        }
-        let settings = &self.services.settings;
-        // Opening hands the model over, so this is still the one that the launch has chosen.
-        let launched = self.session.model.active.server.clone();
-        let had_other_provider = self.session.journal.lock().header().provider != launched.name;
-        let names_server = settings.providers.is_explicit || (settings.model_is_explicit && launched.host_is_explicit);
-        if !(had_other_provider && names_server) {
-            self.session.adopt_saved_model();
-        }
-        if settings.model_is_explicit {
-            let server = ProviderSettings { model: launched.model, ..self.session.model.active.server.clone() };
-            self.session.model.use_server(server);
+        let services = self.services.clone();
+        let settings = &services.settings;
+        self.open(FIRST_CLIENT, self.saved.load(&id)?, |session| {
+            // Opening hands the model over, so this is still the one that the launch has chosen.
+            let launched = session.model.active.server.clone();
+            let had_other_provider = session.journal.lock().header().provider != launched.name;
+            let names_server =
+                settings.providers.is_explicit || (settings.model_is_explicit && launched.host_is_explicit);
+            if !(had_other_provider && names_server) {
+                session.adopt_saved_model();
+            }
+            if settings.model_is_explicit {
+                let server = ProviderSettings { model: launched.model, ..session.model.active.server.clone() };
+                session.model.use_server(server);
+            }
+        });
+        if services.client_mode != ClientMode::Screenshot {
+            self.selected(FIRST_CLIENT).journal.lock().claim()?;
         }
         Ok(())
     }
 
-    /// Serves one client until it hangs up. Returns the command that resumes the session, if that is saved.
-    pub async fn serve(mut self, mut client: AgentHandle) -> Option<String> {
+    /// Serves a client, and any that it brings, until it hangs up. Returns the command that resumes its session, if that
+    /// is saved.
+    pub async fn serve(mut self, mut first: AgentHandle) -> Option<String> {
         let services = self.services.clone();
+        let mut joiners = first.joiners.take()?;
+        // These are in the same order as `clients`.
+        let mut handles = vec![first];
         self.start_up();
         loop {
-            self.session.deliver_background_result();
-            peers::follow_relay(&mut self.session);
+            self.catch_up();
             let relayed_task = async {
                 match &services.relay {
                     Ok(relay) => relay.arrived.notified().await,
                     Err(_) => std::future::pending().await,
                 }
             };
+            let next_op = async {
+                let (received, client, _) = select_all(handles.iter_mut().map(|handle| Box::pin(handle.next()))).await;
+                (client, received)
+            };
             tokio::select! {
                 biased;
-                result = self.session.work_result() => self.session.end_work(result),
+                (id, result) = self.sessions.work_result() => self.sessions[&id].end_work(result),
                 () = services.background_tasks.ended.notified() => {}
                 () = relayed_task => {}
-                received = client.next() => match received {
-                    Some(received) => self.handle(received),
-                    None => break,
+                Some(handle) = joiners.recv() => {
+                    self.join(handle.events.clone());
+                    handles.push(handle);
+                }
+                next = next_op => match next {
+                    (client, Some(received)) => self.handle(client, received),
+                    (FIRST_CLIENT, None) => break,
+                    (client, None) => {
+                        handles.remove(client);
+                        let Client { events, selected, .. } = self.clients.remove(client);
+                        self.sessions[&selected].journal.lock().unwatch(&events);
+                    }
                 },
+                () = self.overview.next_change() => {}
             }
         }
         self.shut_down().await
     }
 
     fn start_up(&mut self) {
-        let services = &self.services;
-        let journal = self.session.journal.clone();
+        let services = self.services.clone();
+        let session = self.selected(FIRST_CLIENT);
+        let journal = session.journal.clone();
         let journal = &mut *journal.lock();
         for notice in services.tracer.start_as_set(journal.id()) {
             journal.notify(notice);
         }
         journal.update_status(|status| status.is_tracing = services.tracer.is_recording());
         if matches!(services.client_mode, ClientMode::Screenshot | ClientMode::Adapter) {
-            journal.update_status(|status| selection::name_server(status, &self.session.model.active.server));
+            journal.update_status(|status| selection::name_server(status, &session.model.active.server));
         } else {
-            self.session.model.prepare(journal, LoadReason::Start);
+            session.model.prepare(journal, LoadReason::Start);
         }
-        services.project_context.introduce(services.client_mode.is_interactive(), journal);
+        session.project_context().introduce(services.client_mode.is_interactive(), journal);
         // If the rules cannot be read, the first piece of work reports that.
-        let _ = super::session::rules::load(services, journal);
+        let _ = super::session::rules::load(&services, journal);
+    }
+
+    /// Starts the work that has come due by itself, closes the sessions that nobody needs, and tells of any change.
+    fn catch_up(&mut self) {
+        for session in self.sessions.iter_mut() {
+            session.deliver_background_result();
+        }
+        let is_busy = self.sessions.is_any_working();
+        peers::follow_relay(self.selected(FIRST_CLIENT), is_busy);
+        self.close_unneeded();
+        self.announce_sessions(None);
+    }
+
+    /// Tells the clients that list sessions what has changed, and the `asker` all of it.
+    fn announce_sessions(&mut self, asker: Option<usize>) {
+        let changed = self.overview.update(self.sessions.live());
+        for (index, client) in self.clients.iter().enumerate().filter(|(_, client)| client.lists_sessions) {
+            let has_asked = asker == Some(index);
+            let journal = &mut *self.sessions[&client.selected].journal.lock();
+            if changed.saved || has_asked {
+                let listed = self.saved.summaries().map_or_else(
+                    |cause| EventKind::Notice(Notice::error(format!("The sessions cannot be listed. {cause}"))),
+                    EventKind::Sessions,
+                );
+                journal.tell(&client.events, listed);
+            }
+            if changed.live || has_asked {
+                journal.tell(&client.events, EventKind::LiveSessions(self.overview.live()));
+            }
+        }
+    }
+
+    /// Returns whether anybody would see that a session is unread.
+    fn keeps_unread(&self) -> bool {
+        self.clients.iter().any(|client| client.lists_sessions)
+    }
+
+    fn close_unneeded(&mut self) {
+        for id in self.sessions.unneeded(self.keeps_unread()) {
+            if !self.sessions.close(&id) {
+                self.saved.note_left_empty(id);
+            }
+        }
     }
 
     async fn shut_down(mut self) -> Option<String> {
-        let services = &self.services;
+        let services = self.services.clone();
         if let Ok(relay) = &services.relay {
             relay.stop();
         }
-        self.session.stop().await;
+        join_all(self.sessions.iter_mut().map(Session::stop)).await;
         services.tracer.flush();
         tokio::join!(services.background_tasks.stop_all(), services.project_context.stop_servers());
         if let Some(sandbox) = &services.exec_policy.sandbox {
             sandbox.close();
         }
-        let mut journal = self.session.journal.lock();
-        journal.retry_saving();
-        let is_saved = services.store.with(|store| store.is_on_disk(journal.id()));
-        journal.close();
+        for session in self.sessions.iter_mut() {
+            let mut journal = session.journal.lock();
+            journal.retry_saving();
+            journal.close();
+        }
+        let session = self.selected(FIRST_CLIENT);
+        let is_saved = services.store.with(|store| store.is_on_disk(&session.id));
         // Tasks that share the store may outlive this one, and must not keep the database open.
         services.store.close();
-        is_saved.then(|| reports::resume_command(&self.session.model.active, journal.id()))
+        is_saved.then(|| reports::resume_command(&session.model.active, &session.id))
     }
 
-    fn handle(&mut self, ReceivedOp { session, op, responder }: ReceivedOp) {
+    /// Takes on a further client, in a new session.
+    fn join(&mut self, events: EventSender) {
+        let origin = self.clients[FIRST_CLIENT].selected.clone();
+        let session = self.sessions.open(self.saved.fresh(), &origin, false);
+        session.journal.lock().watch(&events);
+        self.clients.push(Client { events, selected: session.id.clone(), lists_sessions: false });
+    }
+
+    fn handle(&mut self, client: usize, ReceivedOp { session, op, responder }: ReceivedOp) {
         let result = match op {
-            _ if session.is_some_and(|meant| meant != self.session.id) => Err(OpError::SessionClosed),
-            // Leaving a session closes it, which would cut its work off.
-            Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_) if self.session.is_working() => {
-                Err(OpError::Busy)
-            }
+            _ if session.is_some_and(|meant| meant != self.clients[client].selected) => Err(OpError::SessionClosed),
             Op::NewSession => {
-                self.switch_to(self.saved.empty(SessionId(fresh_id())));
-                self.session.adopt_saved_model();
+                self.open(client, self.saved.fresh(), Session::adopt_saved_model);
                 Ok(OpOutput::Done)
             }
-            Op::OpenSession(id) => self.browse_to(&id),
-            Op::DeleteSession(id) => self.delete(&id),
-            op => return self.handle_in_session(op, responder),
-        };
-        self.session.journal.lock().respond(responder, result);
-    }
-
-    /// Carries out an op that leaves the open session open. All that it does at once is one transaction.
-    fn handle_in_session(&mut self, op: Op, responder: Responder) {
-        let journal = self.session.journal.clone();
-        let journal = &mut *journal.lock();
-        let is_adapter = self.services.client_mode == ClientMode::Adapter;
-        // An adapter's user may have no way to ask for a reload. Files that are unchanged cost no cache.
-        if is_adapter && !self.session.is_working() && op.is_stopped_by(AfterCancel::Hold) {
-            self.services.project_context.refresh(journal);
-        }
-        let result = match op {
-            Op::Command(invocation) => return commands::run(&invocation, &mut self.session, journal, responder),
-            Op::SetKey(key) => return commands::set_key(key, &mut self.session, journal, responder),
-            Op::Export => return self.lookups.export(journal.defer(responder), journal),
-            Op::Find(query) => return self.lookups.find(query, journal.defer(responder), journal),
-            Op::SearchSessions(query) => return self.lookups.search(query, journal.defer(responder), journal),
-            Op::FindPaths { query, rescan } => return self.paths.find(query, rescan, journal.defer(responder)),
-            Op::ReadDocument(path) => {
-                return workspace::send_document(&self.session.workspace, path, journal.defer(responder));
-            }
-            Op::ListModels => return self.list_models(journal.defer(responder)),
-            Op::Submit { text, documents, delivery } => Ok(self.session.submit(journal, text, documents, delivery)),
-            Op::Input(request) => {
-                Ok(OpOutput::Receipt(named_inputs::handle(request, &self.session, journal, &self.saved)))
-            }
-            Op::LoadPage(request) => Ok(OpOutput::Page(journal.page(request))),
-            Op::LoadDetail(entry) => Ok(OpOutput::Detail(journal.large_detail(entry))),
-            Op::ReadEntries { session, after } => {
-                journal.save_reply();
-                let records = self.saved.read(&session, journal, |database| database.records(&session, after));
-                records.map(OpOutput::Entries).map_err(OpError::from)
-            }
-            op => {
-                self.apply(op, journal);
+            Op::OpenSession(id) => self.browse_to(client, &id),
+            Op::DeleteSession(id) => self.delete(client, &id),
+            Op::Sync => {
+                let Client { events, selected, .. } = &self.clients[client];
+                self.sessions[selected].journal.lock().sync(events);
                 Ok(OpOutput::Done)
-            }
-        };
-        journal.respond(responder, result);
-    }
-
-    /// Carries out an op that has nothing to return.
-    fn apply(&mut self, op: Op, journal: &mut JournalState) {
-        match op {
-            Op::Sync => journal.sync(),
-            Op::Cancel(after) => {
-                if self.services.client_mode == ClientMode::Adapter {
-                    journal.emit(EventKind::Stopping);
-                }
-                self.session.cancel(after);
-                if after == AfterCancel::Hold {
-                    peers::hold_relayed_tasks(&self.services, journal);
-                }
-            }
-            Op::Answer(id, answer) => journal.answer(id, answer),
-            Op::SaveView(session, view) if session == self.session.id => journal.save_view(view),
-            Op::WarmUp | Op::CheckModel
-                if self.session.is_working() || journal.status().readiness == Readiness::WarmingUp => {}
-            Op::CheckModel => self.session.model.prepare(journal, LoadReason::Check),
-            Op::WarmUp if !self.session.model.active.is_resident() => {
-                self.session.model.prepare(journal, LoadReason::Start);
-            }
-            Op::Presenting(is_presenting) => {
-                if let Ok(relay) = &self.services.relay {
-                    relay.inbox().is_presenting = is_presenting;
-                }
             }
             Op::ListSessions => {
-                journal.catch_up();
-                journal.list_sessions();
+                self.clients[client].lists_sessions = true;
+                self.selected(client).journal.lock().catch_up();
+                self.overview.follow_others();
+                self.announce_sessions(Some(client));
+                Ok(OpOutput::Done)
             }
-            _ => {}
-        }
+            op => {
+                // These ops name a session, which has to carry them out itself if it is open.
+                let named = match &op {
+                    Op::Input(InputRequest { session, .. }) | Op::ReadEntries { session, .. } => Some(session),
+                    Op::SaveView(session, _) => Some(session),
+                    _ => None,
+                };
+                let id = named.filter(|id| self.sessions.get(id).is_some()).unwrap_or(&self.clients[client].selected);
+                let session = &mut self.sessions[&id.clone()];
+                return self.ops.handle(op, responder, session, &self.saved);
+            }
+        };
+        self.selected(client).journal.lock().respond(responder, result);
     }
 
-    /// Lists the provider's models for a picker. Only the latest listing is worth finishing.
-    fn list_models(&mut self, responder: Responder) {
-        let provider = self.session.model.active.provider.clone();
-        let models = async move { Ok(OpOutput::Models(provider.models().await.map_err(|error| error.message)?)) };
-        if let Some(earlier) = self.model_listing.replace(reply_later(responder, models)) {
-            earlier.abort();
-        }
-    }
-
-    /// Opens a session for a user who may be only stepping through the list.
-    fn browse_to(&mut self, id: &SessionId) -> OpResult {
-        self.open(id)?;
-        self.session.adopt_saved_model();
-        if self.services.client_mode != ClientMode::Adapter {
-            self.session.model.prepare(&mut self.session.journal.lock(), LoadReason::Browsing);
+    /// Selects a session for a user who may be only stepping through the list. One that another process has is opened
+    /// for reading only.
+    fn browse_to(&mut self, client: usize, id: &SessionId) -> OpResult {
+        let get_ready = |session: &mut Session| {
+            session.adopt_saved_model();
+            if session.services.client_mode != ClientMode::Adapter {
+                session.model.prepare(&mut session.journal.lock(), LoadReason::Browsing);
+            }
+        };
+        match self.sessions.get(id) {
+            None => self.open(client, self.saved.load(id)?, get_ready),
+            Some(session) if session.is_working() || *id != self.clients[client].selected => self.select(client, id),
+            Some(session) => {
+                session.journal.lock().reload()?;
+                session.project_context().reread(&mut session.journal.lock());
+                get_ready(self.selected(client));
+            }
         }
         Ok(OpOutput::Done)
     }
 
-    /// Opens a session in place of the present one. One that another process has is opened for reading only.
-    fn open(&mut self, id: &SessionId) -> Result<(), String> {
-        if *id != self.session.id {
-            let conversation = self.saved.load(id)?;
-            self.switch_to(conversation);
-            return Ok(());
+    /// Opens a session for `conversation`, has `get_ready` settle its model, and selects it.
+    fn open(&mut self, client: usize, conversation: Conversation, get_ready: impl FnOnce(&mut Session)) {
+        let id = conversation.header.id.clone();
+        let Client { events, selected: left, .. } = &self.clients[client];
+        self.sessions[left].journal.lock().unwatch(events);
+        let left_closes = !self.sessions.is_needed(left, self.keeps_unread());
+        self.saved.note_opened(&id);
+        get_ready(self.sessions.open(conversation, left, left_closes));
+        self.select(client, &id);
+    }
+
+    /// Moves a client to an open session. The one that it leaves is closed, unless something is going on in it.
+    fn select(&mut self, client: usize, id: &SessionId) {
+        let Client { events, selected, .. } = &mut self.clients[client];
+        self.sessions[&*selected].journal.lock().unwatch(events);
+        selected.clone_from(id);
+        self.services.tracer.follow(id);
+        let session = &self.sessions[id];
+        // What all sessions share may have changed in another.
+        let mut journal = session.journal.lock();
+        session.project_context().show_prompts(&mut journal);
+        journal.update_status(|status| status.is_tracing = self.services.tracer.is_recording());
+        drop(journal);
+        session.journal.lock().watch(events);
+        self.close_unneeded();
+    }
+
+    fn delete(&mut self, client: usize, id: &SessionId) -> OpResult {
+        let open = self.sessions.get(id);
+        if open.is_some_and(Session::is_working) {
+            return Err(OpError::Busy);
         }
-        let journal = &mut *self.session.journal.lock();
-        journal.reload()?;
-        self.services.project_context.reread(journal);
-        Ok(())
-    }
-
-    /// Closes the open session, which has to be idle, and opens one for `conversation`. The model goes on, so that
-    /// nothing has to be loaded again.
-    fn switch_to(&mut self, conversation: Conversation) {
-        tracing::info!(from = %self.session.id, to = %conversation.header.id, "changing the session");
-        let left_exists = self.session.journal.lock().exists();
-        self.saved.note_switch(&self.session.id, left_exists, &conversation.header.id);
-        let tool_state = self.left_tool_states.remove(&conversation.header.id);
-        let journal = self.services.selected.replace(|left| left.close_for(conversation));
-        let session = Session::new(self.services.clone(), journal, self.session.model.hand_over(), tool_state);
-        let left = std::mem::replace(&mut self.session, session);
-        self.left_tool_states.insert(left.id, left.tool_state);
-        let journal = &mut *self.session.journal.lock();
-        self.services.project_context.reread(journal);
-        self.session.show_policy(journal);
-    }
-
-    fn delete(&mut self, id: &SessionId) -> OpResult {
+        let is_open = open.is_some();
+        let reader = open.unwrap_or(&self.sessions[&self.clients[client].selected]).journal.clone();
         let read_typed = |database: &_| deletion::typed_texts(database, id);
-        let typed = self.saved.read(id, &mut self.session.journal.lock(), read_typed).unwrap_or_default();
-        let deleted = self.saved.delete(id, &self.session.id);
+        let typed = self.saved.read(id, &mut reader.lock(), read_typed).unwrap_or_default();
+        let deleted = self.saved.delete(id, is_open);
         if deleted.is_ok() {
-            if *id == self.session.id {
-                self.switch_to(self.saved.empty(SessionId(fresh_id())));
+            self.services.background_tasks.abandon(id);
+            for watcher in 0..self.clients.len() {
+                if self.clients[watcher].selected == *id {
+                    self.open(watcher, self.saved.fresh(), Session::adopt_saved_model);
+                }
             }
-            self.forget(id);
-            let journal = &mut *self.session.journal.lock();
-            if let Err(error) = deletion::erase(&self.services.settings, id, &typed) {
+            self.forget(client, id);
+            let services = self.services.clone();
+            let journal = &mut *self.selected(client).journal.lock();
+            if let Err(error) = deletion::erase(&services.settings, id, &typed) {
                 journal.notify(Notice::warning(format!("The session is deleted, but {error:#}")));
             }
-            if self.services.client_mode == ClientMode::Adapter {
+            if services.client_mode == ClientMode::Adapter {
                 journal.emit(EventKind::SessionDeleted { typed: typed.into_iter().collect() });
             }
+            journal.refresh_sessions();
         }
-        self.session.journal.lock().list_sessions();
-        self.session.adopt_saved_model();
+        self.clients[client].lists_sessions = true;
+        self.announce_sessions(Some(client));
         deleted?;
         Ok(OpOutput::Command(CommandOutput::Done("Deleted the session".into())))
     }
 
     /// Drops all that is held for a deleted session outside the store.
-    fn forget(&mut self, session: &SessionId) {
-        self.left_tool_states.remove(session);
-        self.services.background_tasks.abandon(session);
+    fn forget(&mut self, client: usize, session: &SessionId) {
+        self.sessions.forget(session);
         self.services.tracer.forget(session);
         let snapshots = self.services.snapshots(&self.services.workspace, session);
-        let selected = self.services.selected.clone();
+        let journal = self.selected(client).journal.clone();
         spawn_blocking(move || {
             if let Err(error) = snapshots.forget() {
                 let text = format!("The session's snapshots stay until they are pruned: {error:#}");
-                selected.with(|journal| journal.notify(Notice::warning(text)));
+                journal.lock().notify(Notice::warning(text));
             }
         });
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::agent::session::journal::{Conversation, JournalState, is_elsewhere};
-use crate::protocol::{SessionId, quoted};
+use crate::protocol::{SessionId, SessionSummary, fresh_id, quoted};
 use crate::store::{self, Change, Database, Header, Scope, SharedStore};
 
 const MAX_LEFT_EMPTY: usize = 1000;
@@ -22,14 +22,18 @@ impl SavedSessions {
     }
 
     /// Returns a conversation that has nothing in it yet.
-    pub fn empty(&self, id: SessionId) -> Conversation {
-        Conversation::empty(id, self.scope.clone())
+    pub fn fresh(&self) -> Conversation {
+        Conversation::empty(SessionId(fresh_id()), self.scope.clone())
+    }
+
+    pub fn summaries(&self) -> Result<Vec<SessionSummary>, String> {
+        self.store.with(|store| store.summaries(&self.scope))
     }
 
     /// Reads a session into memory, and takes it for this process unless another has it.
     pub fn load(&self, id: &SessionId) -> Result<Conversation, String> {
         if self.left_empty.contains(id) {
-            return Ok(self.empty(id.clone()));
+            return Ok(Conversation::empty(id.clone(), self.scope.clone()));
         }
         self.find(id)?;
         Conversation::load(&self.store, id).inspect_err(|_| self.store.with(|store| store.release(id)))
@@ -43,12 +47,13 @@ impl SavedSessions {
         })
     }
 
-    /// Notes a change of session, so that the one that was left can be opened again even if it was never saved.
-    pub fn note_switch(&mut self, left: &SessionId, left_exists: bool, entered: &SessionId) {
-        self.left_empty.retain(|id| id != entered);
-        if !left_exists {
-            self.left_empty.push_back(left.clone());
-        }
+    pub fn note_opened(&mut self, id: &SessionId) {
+        self.left_empty.retain(|left| left != id);
+    }
+
+    /// Notes a session that was closed without ever being saved, so that it can be opened again.
+    pub fn note_left_empty(&mut self, id: SessionId) {
+        self.left_empty.push_back(id);
         if self.left_empty.len() > MAX_LEFT_EMPTY {
             self.left_empty.pop_front();
         }
@@ -91,12 +96,12 @@ impl SavedSessions {
         })
     }
 
-    /// Deletes a session, unless another process has it. The `open` session keeps its lock until it is closed.
-    pub fn delete(&self, id: &SessionId, open: &SessionId) -> Result<(), String> {
+    /// Deletes a session, unless another process has it. One that `is_open` keeps its lock until it is closed.
+    pub fn delete(&self, id: &SessionId, is_open: bool) -> Result<(), String> {
         self.find(id)?;
         self.store.with(|store| {
             let deleted = if store.claim(id) { store.delete(id) } else { Err(is_elsewhere(id)) };
-            if id != open {
+            if !is_open {
                 store.release(id);
             }
             deleted

@@ -8,15 +8,15 @@ use parking_lot::Mutex;
 use super::edit_format::EditRecord;
 use super::load_state::LoadState;
 use super::onboarding::memory::Memory;
+use super::preparation::ReportTarget;
 use super::provider_registry::{PendingChoice, Proof};
 use crate::agent::context::budget::{Budget, tool_bytes, total_bytes};
 use crate::agent::context::project::ProjectContext;
 use crate::agent::context::project::prompt_sections::{PromptSections, Room};
 use crate::agent::context::prompts;
-use crate::agent::services::SelectedSession;
 use crate::agent::session::journal::JournalState;
 use crate::agent::trace::Tracer;
-use crate::agent::turn::response_stream::complete;
+use crate::agent::turn::response_stream::send_warm_up;
 use crate::agent::turn::routing;
 use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Settings};
 use crate::model::{self, ChatRequest, DEFAULT_OUTPUT_LIMIT, Failure, Hosting, ModelError, ModelInfo, Provider};
@@ -171,13 +171,23 @@ impl ActiveModel {
         }
     }
 
-    /// Returns the same model with the same window in another role, so that the server need not load it again.
-    pub fn for_sub_agent(&self, role: Role) -> Arc<Self> {
+    /// Returns the same model with the same window, so that the server need not load it again. What happens to the
+    /// copy leaves the start of this model's requests as it is.
+    pub fn copy_as(&self, role: Role) -> Arc<Self> {
         let model_services = ModelServices { project_context: self.project_context.copy(), ..self.model_services() };
-        let for_sub_agent =
-            Self::in_role(role, self.server.clone(), self.provider.clone(), self.chosen_window, model_services);
+        let copy = Self::in_role(role, self.server.clone(), self.provider.clone(), self.chosen_window, model_services);
         if let Some(setup) = self.known_setup() {
-            for_sub_agent.settle(setup.info, setup.window);
+            copy.settle(setup.info, setup.window);
+            if self.is_resident() {
+                copy.load_state.answered(0, &setup);
+            }
+        }
+        copy
+    }
+
+    pub fn for_sub_agent(&self, role: Role) -> Arc<Self> {
+        let for_sub_agent = self.copy_as(role);
+        if let Some(setup) = self.known_setup() {
             // The sub-agent's requests will push ours out of the server's cache.
             self.load_state.answered(0, &setup);
         }
@@ -442,8 +452,8 @@ impl ActiveModel {
     /// a resumed history, which a shorter request would push out of the cache.
     ///
     /// A refusal that corrects the setup is no error.
-    pub async fn warm_up(&self, setup: &ModelSetup, selected: &SelectedSession) -> Result<(), ModelError> {
-        let history = selected.with(|journal| {
+    pub async fn warm_up(&self, setup: &ModelSetup, target: &ReportTarget) -> Result<(), ModelError> {
+        let history = target.with(|journal| {
             journal.update_status(|status| status.readiness = Readiness::WarmingUp);
             let budget = self.budget(setup, journal);
             Some(journal.history()).filter(|history| budget.estimate(setup.request_bytes(history)) < budget.threshold())
@@ -456,12 +466,12 @@ impl ActiveModel {
             ChatRequest { max_output_tokens: WARM_UP_TOKENS, ..self.request(setup, &history) }
         };
         request.messages.push(Cow::Borrowed(&message));
-        if let Err(error) = complete(self, "warm-up", &request).await {
+        if let Err(error) = send_warm_up(self, &request).await {
             let Some(info) = model::corrected_info(&error, &request, setup.window) else { return Err(error) };
-            selected.with(|journal| self.correct(info, &error, setup, journal));
+            target.with(|journal| self.correct(info, &error, setup, journal));
             return Ok(());
         }
-        selected.with(|journal| self.save_proven_choice(Proof::ModelReplies, journal));
+        target.with(|journal| self.save_proven_choice(Proof::ModelReplies, journal));
         self.load_state.answered(if self.is_staged(setup) { 0 } else { setup.request_bytes(&history) }, setup);
         Ok(())
     }

@@ -8,4 +8,5 @@ mod load_state;
 pub mod onboarding;
 mod preparation;
 pub(super) mod provider_registry;
-pub(super) mod selection;
+pub mod scheduler;
+pub mod selection;

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 use super::active_model::ActiveModel;
 use super::onboarding;
 use super::provider_registry::Proof;
+use super::scheduler;
 use super::selection::name_server;
 use crate::agent::panic_guard::guarded;
 use crate::agent::services::SharedServices;
-use crate::agent::session::journal::JournalState;
+use crate::agent::session::journal::{Journal, JournalState};
 use crate::model::{Failure, Hosting, ModelError, ModelInfo};
 use crate::protocol::*;
 
@@ -26,8 +29,32 @@ pub enum LoadReason {
     Command(Responder),
 }
 
-/// The task that gets a model ready. It reports to whichever session is selected, as a new session keeps the model.
+/// The session that has a model. When an idle session is left, the next one takes over its model and any loading.
+#[derive(Clone)]
+pub struct ReportTarget(Arc<Mutex<Journal>>);
+
+impl ReportTarget {
+    pub fn new(journal: Journal) -> Self {
+        Self(Arc::new(Mutex::new(journal)))
+    }
+
+    /// Runs `change` on that session's journal, which the caller must not have locked.
+    pub fn with<T>(&self, change: impl FnOnce(&mut JournalState) -> T) -> T {
+        change(&mut self.0.lock().lock())
+    }
+
+    /// Turns to the journal that `successor` makes of the present one, and returns it. Nothing is reported to either
+    /// meanwhile.
+    pub fn replace(&self, successor: impl FnOnce(&Journal) -> Journal) -> Journal {
+        let mut journal = self.0.lock();
+        *journal = successor(&journal);
+        journal.clone()
+    }
+}
+
+/// The task that gets a model ready.
 pub struct Preparation {
+    target: ReportTarget,
     services: Arc<SharedServices>,
     model: Arc<ActiveModel>,
     warms_up: bool,
@@ -42,6 +69,7 @@ impl Preparation {
     pub fn new(
         services: Arc<SharedServices>,
         model: Arc<ActiveModel>,
+        target: ReportTarget,
         reason: LoadReason,
         journal: &JournalState,
     ) -> Self {
@@ -54,6 +82,7 @@ impl Preparation {
             updated: journal.header().updated,
             services,
             model,
+            target,
         }
     }
 
@@ -80,8 +109,8 @@ impl Preparation {
             }
             _ => None,
         };
-        let selected = self.services.selected.clone();
-        selected.with(|journal| self.report(failure, setup_prompt, journal));
+        let target = self.target.clone();
+        target.with(|journal| self.report(failure, setup_prompt, journal));
     }
 
     /// Says how it has gone, unless another model has been chosen meanwhile.
@@ -115,7 +144,7 @@ impl Preparation {
         }
         // A warm-up will be the better proof.
         let is_enough = setup.info.is_listed && (!self.warms_up || setup.info.hosting == Hosting::Cloud);
-        self.services.selected.with(|journal| {
+        self.target.with(|journal| {
             model.show_context(journal);
             model.save_proven_choice(if is_enough { Proof::ModelIsListed } else { Proof::ServerAnswers }, journal);
             if let Some(responder) = self.responder.take() {
@@ -135,26 +164,31 @@ impl Preparation {
     }
 
     async fn warm_up(&self) -> Result<(), ModelError> {
-        let selected = &self.services.selected;
+        let target = &self.target;
         let model = &self.model;
         tokio::time::sleep(self.pause).await;
         if self.warms_up && model.known_setup().is_some_and(|setup| setup.info.calls_tools) {
-            model.project_context.start_servers(selected).await;
-            selected.with(|journal| model.show_context(journal));
+            model.project_context.start_servers().await;
+            target.with(|journal| {
+                model.project_context.show_prompts(journal);
+                model.show_context(journal);
+            });
         }
         loop {
             let setup = model.setup().await?;
             // A request may have done the same meanwhile.
-            let has_been_used = selected.with(|journal| journal.header().updated != self.updated);
-            if !self.warms_up || setup.info.hosting == Hosting::Cloud || has_been_used {
+            let has_been_used = target.with(|journal| journal.header().updated != self.updated);
+            // A warm-up would cost a session that is at work its cache.
+            let is_needless = setup.info.hosting == Hosting::Cloud || has_been_used || scheduler::is_in_use(model);
+            if !self.warms_up || is_needless {
                 return Ok(());
             }
-            model.warm_up(&setup, selected).await?;
+            model.warm_up(&setup, target).await?;
             if model.known_setup().is_some_and(|newer| newer.info != setup.info) {
                 continue;
             }
             let Some(percent) = model.cpu_offload(&setup).await else { return Ok(()) };
-            if !selected.with(|journal| model.handle_cpu_offload(percent, &setup, journal)) {
+            if !target.with(|journal| model.handle_cpu_offload(percent, &setup, journal)) {
                 return Ok(());
             }
         }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tokio::task::AbortHandle;
 
-use super::active_model::ActiveModel;
+use super::active_model::{ActiveModel, ModelServices, Role};
 pub use super::preparation::LoadReason;
-use super::preparation::Preparation;
+use super::preparation::{Preparation, ReportTarget};
 use crate::agent::services::SharedServices;
-use crate::agent::session::journal::JournalState;
+use crate::agent::session::journal::{Conversation, Journal, JournalState};
 use crate::config::ProviderSettings;
 use crate::protocol::*;
 
@@ -28,22 +28,46 @@ pub struct ModelSelection {
     pub active: Arc<ActiveModel>,
     services: Arc<SharedServices>,
     preparing: Option<AbortHandle>,
+    target: ReportTarget,
 }
 
 impl ModelSelection {
     /// Selects the model that the settings and earlier runs name.
-    pub fn new(services: Arc<SharedServices>) -> Self {
+    pub fn new(services: Arc<SharedServices>, journal: Journal) -> Self {
         let server = services.providers.lock().first(&services.settings);
-        Self { active: model_of(server, &services), services, preparing: None }
+        let active = model_of(server, &services, services.for_model(services.project_context.copy()));
+        Self { active, services, preparing: None, target: ReportTarget::new(journal) }
     }
 
-    /// Gives the model to the next session, with any loading that is under way.
-    pub fn hand_over(&mut self) -> Self {
-        Self { active: self.active.clone(), services: self.services.clone(), preparing: self.preparing.take() }
+    /// Gives the model to the session that replaces this one, with any loading that is under way. Returns that
+    /// session's journal too.
+    pub fn hand_over(&mut self, conversation: Conversation) -> (Journal, Self) {
+        let target = self.target.clone();
+        let journal = target.replace(|left| left.for_another(conversation));
+        let preparing = self.preparing.take();
+        (journal, Self { active: self.active.clone(), services: self.services.clone(), preparing, target })
+    }
+
+    /// Selects the same model for a session that is to live beside this one. Returns that session's journal too.
+    pub fn share_with(&self, own: &Journal, conversation: Conversation) -> (Journal, Self) {
+        let journal = own.for_another(conversation);
+        // The end of a warm-up would not be reported to the new session.
+        journal.lock().update_status(|status| {
+            if status.readiness == Readiness::WarmingUp {
+                status.readiness = Readiness::Ready;
+            }
+        });
+        let target = ReportTarget::new(journal.clone());
+        let active = self.active.copy_as(Role::Main);
+        (journal, Self { active, services: self.services.clone(), preparing: None, target })
+    }
+
+    fn model_services(&self) -> ModelServices {
+        self.services.for_model(self.active.project_context.clone())
     }
 
     pub fn use_server(&mut self, server: ProviderSettings) {
-        self.active = model_of(server, &self.services);
+        self.active = model_of(server, &self.services, self.model_services());
     }
 
     /// Changes to the provider, host and model in a saved session's header, or warns if that cannot be done.
@@ -98,7 +122,7 @@ impl ModelSelection {
     pub fn set_window(&mut self, journal: &mut JournalState, tokens: Option<u32>) -> Result<String, String> {
         let largest = self.active.known_setup().and_then(|setup| setup.info.max_window).unwrap_or(u32::MAX);
         self.services.providers.lock().window_was_set = true;
-        self.active = ActiveModel::new(self.active.server.clone(), tokens, self.services.for_model());
+        self.active = ActiveModel::new(self.active.server.clone(), tokens, self.model_services());
         journal.account(|accounting| accounting.floor = 0);
         self.prepare(journal, LoadReason::Start);
         let size = tokens.map_or("automatic".to_owned(), |tokens| format!("{} tokens", tokens.min(largest)));
@@ -112,7 +136,8 @@ impl ModelSelection {
     /// Learns about the model, and loads it. A request does not interrupt this, since Ollama abandons a load whose
     /// client has left.
     pub fn prepare(&mut self, journal: &mut JournalState, reason: LoadReason) {
-        let preparation = Preparation::new(self.services.clone(), self.active.clone(), reason, journal);
+        let preparation =
+            Preparation::new(self.services.clone(), self.active.clone(), self.target.clone(), reason, journal);
         self.stop_preparing();
         journal.set_setup_prompt(None);
         journal.update_status(|status| {
@@ -131,11 +156,11 @@ impl ModelSelection {
     }
 }
 
-fn model_of(server: ProviderSettings, services: &SharedServices) -> Arc<ActiveModel> {
+fn model_of(server: ProviderSettings, services: &SharedServices, model_services: ModelServices) -> Arc<ActiveModel> {
     let window_was_set = services.providers.lock().window_was_set;
     let configured = server.window.or(services.settings.context.window).filter(|_| !window_was_set);
     let window = configured.or_else(|| services.store.with(|store| store.context_window(&ActiveModel::key(&server))));
-    ActiveModel::new(server, window, services.for_model())
+    ActiveModel::new(server, window, model_services)
 }
 
 /// Puts a provider's name, host and model in the status.

@@ -10,6 +10,8 @@ use tokio::task::spawn_blocking;
 
 use crate::agent::panic_guard::reply_later;
 use crate::agent::services::SharedServices;
+use crate::agent::session::Session;
+use crate::agent::session::journal::Journal;
 use crate::protocol::{Document, OpOutput, Responder};
 use crate::util::blocking;
 use crate::workspace::Workspace;
@@ -26,6 +28,8 @@ pub struct PathFinder(UnboundedSender<PathQuery>);
 struct PathQuery {
     text: String,
     rescan: bool,
+    workspace: Workspace,
+    journal: Journal,
     responder: Responder,
 }
 
@@ -43,7 +47,7 @@ impl PathFinder {
                     if !std::mem::take(&mut query.rescan) {
                         break;
                     }
-                    index = Arc::new(scan(&services).await);
+                    index = Arc::new(scan(&services, query.workspace.clone(), query.journal.clone()).await);
                 }
                 let index = index.clone();
                 let paths = spawn_blocking(move || index.best(&query.text)).await.unwrap_or_default();
@@ -53,18 +57,22 @@ impl PathFinder {
         Self(sender)
     }
 
-    pub fn find(&self, text: String, rescan: bool, responder: Responder) {
+    pub fn find(&self, text: String, rescan: bool, session: &Session, responder: Responder) {
+        let query =
+            PathQuery { text, rescan, workspace: session.workspace(), journal: session.journal.clone(), responder };
         // The task ends only with the runtime.
-        let _ = self.0.send(PathQuery { text, rescan, responder });
+        let _ = self.0.send(query);
     }
 }
 
 /// Lists the workspace's paths and the MCP servers' resources.
-async fn scan(services: &Arc<SharedServices>) -> PathIndex {
-    let workspace = services.workspace.clone();
+async fn scan(services: &Arc<SharedServices>, workspace: Workspace, journal: Journal) -> PathIndex {
     let scanning = spawn_blocking(move || PathIndex::scan(&workspace));
     let shared = services.clone();
-    let refreshing = tokio::spawn(async move { shared.project_context.refresh_lists(&shared.selected).await });
+    let refreshing = tokio::spawn(async move {
+        shared.project_context.refresh_lists().await;
+        shared.project_context.show_prompts(&mut journal.lock());
+    });
     // A list that comes later serves the next completion.
     let _ = tokio::time::timeout(RESOURCE_TIMEOUT, refreshing).await;
     let mut index = scanning.await.unwrap_or_default();

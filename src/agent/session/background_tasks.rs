@@ -8,9 +8,8 @@ use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::journal::JournalState;
+use super::journal::{Journal, JournalState};
 use crate::agent::panic_guard::guarded;
-use crate::agent::services::SelectedSession;
 use crate::protocol::{CommandOutput, InfoRow, SessionId};
 use crate::tools::{CommandSpec, Context, ToolOutput};
 
@@ -63,13 +62,7 @@ impl BackgroundTasks {
     }
 
     /// Starts a command in the background, and returns the task's name.
-    pub fn start(
-        &self,
-        command: CommandSpec,
-        context: &Context,
-        selected: SelectedSession,
-        state: &mut JournalState,
-    ) -> String {
+    pub fn start(&self, command: CommandSpec, context: &Context, journal: Journal, state: &mut JournalState) -> String {
         let mut list = lock(&self.list);
         list.started += 1;
         let name = format!("task-{}", list.started);
@@ -89,7 +82,7 @@ impl BackgroundTasks {
             let result = guarded(command.run(&context, &watcher)).await.map_err(anyhow::Error::msg);
             let report = ToolOutput::of(result.flatten(), &context);
             lock(&shared).update(&own, |task| task.report = Some(report));
-            selected.with(|journal| journal.update_status(|status| status.tasks -= 1));
+            journal.lock().update_status(|status| status.tasks -= 1);
             ended.notify_one();
         });
         state.update_status(|status| status.tasks += 1);
@@ -106,6 +99,11 @@ impl BackgroundTasks {
             worker: Some(worker),
         });
         name
+    }
+
+    /// Returns whether a session has a task that runs, or whose result waits to be delivered.
+    pub fn has_any(&self, session: &SessionId) -> bool {
+        lock(&self.list).tasks.iter().any(|task| task.session == *session)
     }
 
     pub fn take_ended(&self, session: &SessionId) -> Option<BackgroundTask> {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use crate::agent::trace;
 use crate::config::Settings;
 use crate::protocol::{Body, Entry, SessionId};
+use crate::store::drafts::ParkedDrafts;
 use crate::store::prompts::{self, PromptHistory};
 use crate::store::{self, Database, Direction};
 
@@ -30,6 +31,7 @@ pub fn erase(settings: &Settings, session: &SessionId, typed: &HashSet<String>) 
     };
     if let Some(home) = &settings.home {
         PromptHistory::new(home).remove(is_typed).context("its prompts stay in the history")?;
+        ParkedDrafts::new(home, &settings.workspace).save(Some(session), "").context("its draft stays")?;
     }
     trace::erase(settings, session).context("its traces stay")
 }

@@ -19,12 +19,12 @@ use journal::{Journal, JournalState};
 use snapshot_recorder::Recorder;
 use tokio_util::sync::CancellationToken;
 
-use super::context::project::{ForTools, mcp_prompts, skills};
+use super::context::project::{ForTools, ProjectContext, mcp_prompts, skills};
 use super::context::prompts;
 use super::models::onboarding::setup_tasks::{self, SetupTask};
 use super::models::selection::ModelSelection;
 use super::services::{ClientMode, SharedServices};
-use super::trace::Span;
+use super::trace::{Span, TRACED_SESSION};
 use super::turn::context::{Origin, TurnContext};
 use super::turn::tool_calls::Batch;
 use super::turn::{WorkResult, checks};
@@ -77,6 +77,14 @@ impl Session {
 
     pub fn handle(&self) -> SessionHandle {
         SessionHandle { services: self.services.clone(), journal: self.journal.clone() }
+    }
+
+    pub fn project_context(&self) -> &ProjectContext {
+        &self.model.active.project_context
+    }
+
+    pub fn workspace(&self) -> Workspace {
+        self.workspace.clone()
     }
 
     pub fn snapshots(&self) -> Snapshots {
@@ -197,7 +205,8 @@ impl Session {
     pub fn open_turn(&mut self, journal: &mut JournalState, subject: &str) -> Recorder {
         journal.set_model(&self.model.active.server);
         let turn = journal.begin_turn(subject);
-        self.turn_span = Some(self.services.tracer.turn(if subject.is_empty() { "A relayed task" } else { subject }));
+        let title = if subject.is_empty() { "A relayed task" } else { subject };
+        self.turn_span = Some(TRACED_SESSION.sync_scope(self.id.clone(), || self.services.tracer.turn(title)));
         Recorder::new(self.snapshots(), self.journal.clone(), turn)
     }
 
@@ -259,7 +268,8 @@ impl Session {
         }
         journal.refresh_sessions();
         tracing::info!(session = %self.id, "work started");
-        let active = ActiveWork::spawn(work(self.handle(), context), cancel, self.tool_state.clone());
+        let traced = TRACED_SESSION.scope(self.id.clone(), work(self.handle(), context));
+        let active = ActiveWork::spawn(traced, cancel, self.tool_state.clone());
         self.work.insert(active)
     }
 

@@ -154,7 +154,7 @@ impl Supervisor for Card<'_> {
         self.cx.recorder.count_call();
         let mut state = journal.lock();
         state.update_status(|status| status.policy = context.tool_state.policy());
-        services.background_tasks.start(command, context, services.selected.clone(), &mut state)
+        services.background_tasks.start(command, context, journal.clone(), &mut state)
     }
 
     async fn run_agent_action(&self, agent_action: AgentAction) -> anyhow::Result<ToolOutput> {

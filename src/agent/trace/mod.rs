@@ -62,11 +62,16 @@ struct Recording {
 struct Sinks {
     recording: Option<Recording>,
     log: Option<File>,
-    /// The session that the steps which end now belong to.
+    /// The session of the steps that no work has begun, such as a warm-up.
     session: SessionId,
     /// The starts of requests that have been recorded, as hashes.
     seen: HashSet<u64>,
     problem: Option<String>,
+}
+
+tokio::task_local! {
+    /// The session whose work the present task is doing.
+    pub static TRACED_SESSION: SessionId;
 }
 
 /// Collects the steps of a run for the HTML report and the debug log.
@@ -158,7 +163,6 @@ impl Tracer {
 
     fn keep(&self, mut step: Step) {
         let sinks = &mut *self.sinks();
-        step.session = sinks.session.0.clone();
         let logged = sinks.log.as_mut().map(|log| log.write_all(format!("{}\n", serde_json::json!(step)).as_bytes()));
         if let Some(Err(error)) = logged {
             sinks.log = None;

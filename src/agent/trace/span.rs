@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::{Kind, Step, Tracer, now};
+use super::{Kind, Step, TRACED_SESSION, Tracer, now};
 use crate::agent::turn::response_stream::ModelResponse;
 use crate::model::{ChatRequest, ModelError};
 use crate::protocol::{Message, Outcome, ToolCall, ToolCard};
@@ -24,6 +24,7 @@ impl Tracer {
         Span((sinks.recording.is_some() || sinks.log.is_some()).then(|| {
             let step = Step {
                 kind,
+                session: TRACED_SESSION.try_with(|session| session.0.clone()).unwrap_or(sinks.session.0.clone()),
                 agent: self.line(agent),
                 title: self.line(title),
                 started_at: now(),

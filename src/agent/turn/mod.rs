@@ -147,7 +147,6 @@ impl Turn {
         let has_peers = self.cx.services().has_peers();
         self.cx.model.offer(RareTools { finish: self.options.ending == Some(FINISH), relay: has_peers });
         self.cx.model.edit_record.begin_turn();
-        self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
         let (max_steps, variable) = self.options.limit;
         for step in 1..=max_steps {
             let journal = &self.cx.session.journal;

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::models::costs::{priced, unfinished};
+use crate::agent::models::scheduler::wait_for_slot;
 use crate::agent::repair::runaway::RepetitionWatch;
 use crate::agent::repair::{Habits, ReplySplitter, SplitText, normalise};
 use crate::agent::session::journal::Journal;
@@ -51,7 +52,7 @@ pub async fn stream_response(
     cancel: &CancellationToken,
 ) -> Option<Result<ModelResponse, ModelError>> {
     let mut reader = ResponseReader { journal: Some(journal), hides_answer, ..ResponseReader::default() };
-    let result = cancel.run_until_cancelled(reader.traced(model, "step", request)).await;
+    let result = cancel.run_until_cancelled(reader.scheduled(model, "step", request, journal)).await;
     reader.end_thought();
     if let Some(counted) = reader.counted.filter(|_| !matches!(result, Some(Ok(_)))) {
         let mut journal = journal.lock();
@@ -69,8 +70,14 @@ pub async fn complete(
     model: &ActiveModel,
     purpose: &str,
     request: &ChatRequest<'_>,
+    journal: &Journal,
 ) -> Result<ModelResponse, ModelError> {
-    ResponseReader::default().traced(model, purpose, request).await
+    ResponseReader::default().scheduled(model, purpose, request, journal).await
+}
+
+/// Sends a request that is no part of any session's work, and so waits for no slot.
+pub async fn send_warm_up(model: &ActiveModel, request: &ChatRequest<'_>) -> Result<ModelResponse, ModelError> {
+    ResponseReader::default().traced(model, "warm-up", request).await
 }
 
 #[derive(Default)]
@@ -88,6 +95,20 @@ struct ResponseReader<'a> {
 }
 
 impl ResponseReader<'_> {
+    /// Sends the request when it is the turn of the journal's session.
+    async fn scheduled(
+        &mut self,
+        model: &ActiveModel,
+        purpose: &str,
+        request: &ChatRequest<'_>,
+        journal: &Journal,
+    ) -> Result<ModelResponse, ModelError> {
+        let permit = wait_for_slot(model, journal).await;
+        let reply = self.traced(model, purpose, request).await?;
+        permit.note_reading(reply.delay.unwrap_or_default());
+        Ok(reply)
+    }
+
     async fn traced(
         &mut self,
         model: &ActiveModel,

@@ -221,21 +221,26 @@ impl Turn {
 
     async fn route(&mut self, request: &ChatRequest<'_>) -> ControlFlow<WorkResult> {
         self.wait_for("deciding whether it needs tools".to_owned());
-        let reply =
-            match self.cx.tool_context.cancel.run_until_cancelled(complete(&self.cx.model, "route", request)).await {
-                Some(Ok(reply)) => reply,
-                Some(Err(error)) => match error.kind {
-                    // The request with tools will meet the same refusal, and learn from it.
-                    Failure::Overflow
-                    | Failure::OverRateLimit
-                    | Failure::NoCredit
-                    | Failure::MalformedCall
-                    | Failure::Withheld
-                    | Failure::Final => ModelResponse::default(),
-                    _ => return self.recover(error).await,
-                },
-                None => return Break(WorkResult::Stopped),
-            };
+        let reply = match self
+            .cx
+            .tool_context
+            .cancel
+            .run_until_cancelled(complete(&self.cx.model, "route", request, self.cx.journal()))
+            .await
+        {
+            Some(Ok(reply)) => reply,
+            Some(Err(error)) => match error.kind {
+                // The request with tools will meet the same refusal, and learn from it.
+                Failure::Overflow
+                | Failure::OverRateLimit
+                | Failure::NoCredit
+                | Failure::MalformedCall
+                | Failure::Withheld
+                | Failure::Final => ModelResponse::default(),
+                _ => return self.recover(error).await,
+            },
+            None => return Break(WorkResult::Stopped),
+        };
         self.is_routed = true;
         self.retries = Retries::default();
         let mut journal = self.cx.journal().lock();

@@ -70,7 +70,6 @@ impl Batch {
 
     /// Runs a command that the user has typed. Its result joins the history, and the model is not asked.
     pub async fn run_typed(&self, line: String) -> WorkResult {
-        self.cx.model.tracer.follow(self.cx.journal().root().lock().id());
         let card = ToolCard { by_user: true, ..ToolCard::new(RUN_COMMAND, line.clone()).of_kind(ToolKind::Execute) };
         let card = Card::add(&self.cx, card);
         card.announce(&line.as_str().into());

@@ -86,7 +86,10 @@ pub async fn describe(http: &Http, name: &str) -> Result<ModelInfo, ModelError> 
             let props = optional(http, url).await.unwrap_or_default();
             info.max_window = size(&props["default_generation_settings"]["n_ctx"]).or(info.max_window);
             info.sees_images = props["modalities"]["vision"].as_bool().or(info.sees_images);
+            info.slots = size(&props["total_slots"]);
         }
+        // vLLM batches whatever comes, and shares one cache among it all.
+        "vllm" => info.slots = Some(u32::MAX),
         // This is LM Studio.
         "organization_owner" => {
             let own = optional(http, http.url("/api/v0/models")).await.unwrap_or_default();

@@ -79,6 +79,8 @@ impl Provider for Ollama {
             None => None,
         };
         Ok(ModelInfo {
+            // The API does not tell `OLLAMA_NUM_PARALLEL`.
+            slots: None,
             is_listed: true,
             calls_tools: show.has_capability("tools").unwrap_or(true),
             sees_images: show.has_capability("vision"),

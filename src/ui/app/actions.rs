@@ -19,7 +19,8 @@ const CONNECTING: &str = "Still connecting. Esc gives up.";
 impl App {
     /// Carries out an action. `argument` is what followed its slash command.
     pub(crate) fn act(&mut self, action: Action, argument: &str) {
-        let working = self.session.is_working();
+        // A stop that follows a switch is not meant for the session that is still on the screen.
+        let working = self.session.is_working() && !self.session.is_switching();
         self.awaits_dialog |= commands::for_action(action, &self.context.commands).is_some();
         match action {
             _ if let Some(command) = commands::for_action(action, &self.context.commands).cloned()
@@ -48,9 +49,10 @@ impl App {
             }
             Action::DeleteOrQuit if !self.draft().is_empty() => self.session.prompt.editor.delete(Motion::Right),
             Action::Quit | Action::DeleteOrQuit
-                if working || self.session.state.status.tasks + self.session.state.status.relay.waiting > 0 =>
+                if let Some(question) =
+                    Confirm::quit(&self.session.state, self.session.is_working(), &self.context) =>
             {
-                self.confirm(Confirm::quit(&self.session.state.status, self.context.now))
+                self.confirm(question)
             }
             Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 
@@ -88,10 +90,11 @@ impl App {
             }
             Action::NameHost => self.send_command("host", argument),
             Action::EnterKey => self.layers.push(Box::new(LineInput::key(&self.session.state.status, argument))),
-            Action::NewSession if self.require_idle() => {
+            Action::NewSession if self.require_leavable() => {
                 self.show_tab(CODING_TAB);
-                self.context.outbox.send(Op::NewSession);
+                self.session.switch_to(None, &mut self.context);
             }
+            Action::NextSession => self.go_to_next_session(),
 
             Action::SearchSessions => self.layers.push(Box::new(Picker::search(argument, &mut self.context))),
             Action::RenameSession => self.offer_renaming(),
@@ -110,7 +113,7 @@ impl App {
                 self.context.notify(Notice::warning("The window is too small for the sidebar"));
             }
             Action::ToggleSidebar => self.show_sidebar(!self.sidebar_wanted),
-            Action::FocusSessions if self.require_idle() => {
+            Action::FocusSessions if self.require_leavable() => {
                 self.show_sidebar(true);
                 self.focus = Focus::Sessions;
                 self.context.outbox.send(Op::ListSessions);
@@ -160,7 +163,7 @@ impl App {
         if let Handler::Agent(check) = &command.handler {
             match invoke(command.name(), check, &argument) {
                 Err(problem) => return self.context.notify(Notice::warning(problem.to_string())),
-                Ok(invocation) if invocation.kind.needs_idle() && !argument.is_empty() && !self.require_idle() => {
+                Ok(invocation) if invocation.kind.needs_idle() && !self.require_idle() => {
                     return;
                 }
                 Ok(_) => {}
@@ -250,7 +253,7 @@ impl App {
     }
 
     fn cycle_focus(&mut self, forwards: bool) {
-        let sessions = self.context.panels.sidebar.is_some() && !self.session.is_working();
+        let sessions = self.context.panels.sidebar.is_some() && self.is_leavable();
         let panels = [
             (Focus::Prompt, true),
             (Focus::Sessions, sessions),

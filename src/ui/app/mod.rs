@@ -70,7 +70,9 @@ impl App {
         let mut context = Context::new(Instant::now(), Appearance::new(settings), &status);
         context.outbox.send(Op::Sync);
         context.outbox.send(Op::ListSessions);
-        for request in [FileRequest::LoadSidebar, FileRequest::LoadDraft, FileRequest::LoadHistory] {
+        for request in
+            [FileRequest::LoadSidebar, FileRequest::LoadDraft, FileRequest::LoadParkedDrafts, FileRequest::LoadHistory]
+        {
             context.outbox.file(request);
         }
         Self {
@@ -136,6 +138,10 @@ impl App {
     }
 
     fn event(&mut self, event: Event) {
+        if self.session.is_left_by(&event) {
+            // A question is only ever answered in its own session.
+            self.layers.retain(|layer| !matches!(layer.kind(), LayerKind::Request | LayerKind::SetupPrompt));
+        }
         self.request_attention_for(&event.kind);
         let context = &mut self.context;
         let now = context.now;
@@ -147,6 +153,9 @@ impl App {
                 // A session has been deleted, and its prompts have left the history.
                 if sessions.len() < self.sidebar.count() && self.session.prompt.recall.clear() {
                     context.outbox.file(FileRequest::LoadHistory);
+                }
+                for deleted in self.sidebar.missing_from(&sessions) {
+                    self.session.parked.forget(deleted, &mut context.outbox);
                 }
                 self.sidebar.list(sessions, self.session.tabs.transcript.session());
             }
@@ -176,6 +185,7 @@ impl App {
 
     /// Gives a reply to whoever waits for its id. What a command yields is shown whoever has asked.
     fn op_reply(&mut self, reply: OpReply) {
+        self.session.op_answered(reply.id, &mut self.context);
         for index in 0..self.layers.len() {
             match self.layers[index].reply(&reply, &mut self.context) {
                 Handled::Passed => {}
@@ -263,10 +273,16 @@ impl App {
             Reply::Highlighted(tokens) => self.context.highlights.receive(id, tokens),
             Reply::History(prompts) => self.session.prompt.recall.load(prompts),
             Reply::Draft(text) if text.is_empty() => {}
-            Reply::Draft(text) if self.is_presenting() => self.session.saved_draft.withheld = text,
+            Reply::Draft(text) if self.is_presenting() => {
+                self.session.saved_draft.withhold(&text, self.session.prompt.unsent(), &mut self.context.outbox);
+            }
             Reply::Draft(text) => {
                 self.session.saved_draft.loaded(&text);
                 self.session.prompt.restore(&text);
+            }
+            Reply::ParkedDrafts(drafts) => {
+                self.session.parked.load_drafts(drafts);
+                self.session.claim_draft(&mut self.context);
             }
             Reply::Sidebar(shown) => self.sidebar_wanted = shown,
             Reply::Themes(themes) => self.themes_loaded(themes),
@@ -283,6 +299,7 @@ impl App {
         if std::mem::replace(&mut self.session.state.status.readiness, lost.clone()) != lost {
             self.session.progress = None;
             self.session.state.status.tasks = 0;
+            self.session.state.live.clear();
             self.context.notify(Notice::error(AGENT_LOST));
         }
     }

@@ -14,6 +14,7 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::theme::make_legible;
 use crate::ui::dialogs::LayerKind;
 use crate::ui::input::bindings::{Action, key_for};
+use crate::ui::other_sessions;
 use crate::ui::panels::{header, plan, queue, welcome};
 
 const MAX_TITLE_CHARS: usize = 79;
@@ -57,10 +58,9 @@ impl App {
             frame.wake_at(*expiry);
         }
         let notice = self.context.notice().map(|(notice, _)| notice);
-        let goal = self.session.state.agenda.goal.as_ref().map(|goal| goal.state);
-        header::paint(&mut frame, panels.header, &self.session.state.status, goal, self.session.is_working(), notice);
+        header::paint(&mut frame, panels.header, &self.session.state, self.session.is_working(), notice);
         if let Some(panel) = panels.sidebar {
-            self.sidebar.paint(&mut frame, panel, &self.session.state.status, focus == Some(Focus::Sessions));
+            self.sidebar.paint(&mut frame, panel, &self.session.state, focus == Some(Focus::Sessions));
         }
         if let Some(progress) = &self.session.progress {
             progress.paint(&mut frame, panels.progress, now);
@@ -204,6 +204,11 @@ impl App {
             _ if let Some(masker) = &self.context.appearance.masker => masker.apply(&project).into_owned(),
             Some(session) => format!("{} | {project}", clip(session, MAX_TITLE_CHARS - 3 - width(&project))),
             None => project.into_owned(),
+        };
+        let call = other_sessions::summary(&self.session.state).filter(|(.., wants_user)| *wants_user);
+        let title = match call.filter(|_| self.context.appearance.settings.live_title) {
+            Some((count, ..)) => format!("({count}) {title}"),
+            None => title,
         };
         escape_controls(&title).chars().take(MAX_TITLE_CHARS).collect()
     }

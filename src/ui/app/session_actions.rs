@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::{App, Focus};
-use crate::protocol::{Anchor, Notice, Op, Saving, SessionId};
+use crate::protocol::{Anchor, Capability, Notice, Op, Saving, SessionId};
 use crate::ui::dialogs::{Confirm, LineInput};
 use crate::ui::input::bindings::Action;
+use crate::ui::other_sessions;
 use crate::ui::views::CODING_TAB;
 
 impl App {
@@ -33,8 +34,24 @@ impl App {
         true
     }
 
+    /// Returns whether another session can be selected now. Some servers have only one at a time.
+    pub(crate) fn is_leavable(&self) -> bool {
+        self.session.state.status.capabilities.contains(&Capability::LiveSessions) || !self.session.is_working()
+    }
+
+    pub(crate) fn require_leavable(&mut self) -> bool {
+        self.is_leavable() || self.require_idle()
+    }
+
+    pub(crate) fn go_to_next_session(&mut self) {
+        match other_sessions::next(&self.session.state).cloned() {
+            Some(id) => self.visit(id, None),
+            None => self.context.notify(Notice::info("No other session is live")),
+        }
+    }
+
     pub(crate) fn open_listed(&mut self, index: usize) {
-        if self.require_idle()
+        if self.require_leavable()
             && let Some(id) = self.sidebar.ask_for(index)
         {
             self.ask_for_session(id, None);
@@ -46,7 +63,7 @@ impl App {
         if id == *self.session.tabs.transcript.session() {
             self.show_tab(CODING_TAB);
             self.session.tabs.transcript.list.point_out(place);
-        } else if self.require_idle() {
+        } else if self.require_leavable() {
             self.show_tab(CODING_TAB);
             self.ask_for_session(id, place);
         }
@@ -55,7 +72,7 @@ impl App {
     fn ask_for_session(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
         self.session.tabs.show(CODING_TAB);
         self.landing = place.map(|place| (id.clone(), place));
-        self.context.outbox.send(Op::OpenSession(id));
+        self.session.switch_to(Some(id), &mut self.context);
     }
 
     pub(crate) fn session_opened(&mut self, id: &SessionId) {

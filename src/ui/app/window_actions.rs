@@ -6,14 +6,17 @@ use std::time::Duration;
 use super::{App, Focus};
 use crate::config::themes::Themes;
 use crate::config::{Colours, Settings};
-use crate::protocol::{Approval, ApprovalRequest, EventKind, Notice, Op, Outcome};
+use crate::protocol::{Approval, ApprovalRequest, EventKind, LiveSession, LiveState, Notice, Op, Outcome};
+use crate::text::width::clip;
 use crate::ui::appearance::{AUTO, Appearance};
 use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::effect::{Effect, FileRequest, Preference, Preferences, Request};
-use crate::ui::input::bindings;
+use crate::ui::input::bindings::{self, Action};
+use crate::ui::other_sessions;
 
 /// The user has probably turned to something else during a turn this long.
 const LONG_TURN: Duration = Duration::from_secs(10);
+const MAX_TITLE_CELLS: usize = 32;
 
 impl App {
     /// Applies the settings and the saved preferences. Settings win over what was last chosen.
@@ -120,6 +123,11 @@ impl App {
             _ if self.session.state.status.tasks > 0 => {
                 self.context.notify(Notice::warning("Background tasks are running; see /tasks"))
             }
+            _ if other_sessions::others(&self.session.state)
+                .any(|other| other.state.is_at_work() || other.tasks > 0) =>
+            {
+                self.context.notify(Notice::warning("Other sessions are still working"))
+            }
             _ if self.session.state.status.relay.waiting > 0 => {
                 self.context.notify(Notice::warning("Relayed tasks are waiting; see /agents"))
             }
@@ -143,6 +151,7 @@ impl App {
         let is_long =
             self.session.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
         let text = match event {
+            EventKind::LiveSessions(live) => return self.tell_of_other_sessions(live),
             _ if self.window_focused || self.is_presenting() => return,
             EventKind::ApprovalAsked(Approval { subject: ApprovalRequest::Questions(_), .. }) => {
                 "A question is waiting"
@@ -152,6 +161,31 @@ impl App {
             EventKind::WorkEnded { .. } if is_long => "The work has stopped",
             _ => return,
         };
+        self.call_user(text);
+    }
+
+    /// Tells the user of each session out of view that has just come to need them, or has ended its work.
+    fn tell_of_other_sessions(&mut self, live: &[LiveSession]) {
+        for session in live.iter().filter(|session| !session.is_elsewhere) {
+            let state = &self.session.state;
+            let is_known = state.live.iter().any(|known| (&known.id, known.state) == (&session.id, session.state));
+            let (news, notification) = match session.state {
+                _ if is_known || session.id == state.session || self.is_presenting() => continue,
+                LiveState::NeedsUser => ("needs you", "Another session needs you"),
+                LiveState::Unread { is_complete: true } => ("is done", "Another session is done"),
+                LiveState::Unread { is_complete: false } => ("has stopped", "Another session has stopped"),
+                _ => continue,
+            };
+            let title = clip(other_sessions::title_of(&session.id, state), MAX_TITLE_CELLS);
+            let key = bindings::key_for(Action::NextSession);
+            self.context.notify(Notice::info(format!("“{title}” {news}. {key} goes there.")));
+            if !self.window_focused {
+                self.call_user(notification);
+            }
+        }
+    }
+
+    fn call_user(&mut self, text: &'static str) {
         self.context.outbox.effects.push(Effect::AskForAttention);
         if self.context.appearance.settings.notifications {
             self.context

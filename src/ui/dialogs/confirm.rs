@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::{Handled, Hint, Layer, LayerKind, dialog, dismiss};
-use crate::protocol::{AfterCancel, EventKind, Notice, Op, Status};
+use crate::protocol::{AfterCancel, ClientState, EventKind, Notice, Op};
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
 use crate::ui::canvas::frame::Frame;
@@ -13,14 +13,17 @@ use crate::ui::context::{Context, Intent};
 use crate::ui::effect::Effect;
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
+use crate::ui::other_sessions;
 use crate::ui::widgets::buttons::{self, Button};
 use crate::util::counted;
 
 const CHOICES: [Action; 2] = [Action::Approve, Action::Refuse];
+const MAX_NAMED_SESSIONS: usize = 6;
 
 /// What is being confirmed.
 enum Subject {
-    Quit,
+    /// Quitting while something runs, in the session in view or also in others.
+    Quit { concerns_others: bool },
     /// Deleting a session, for which a yes sends these ops.
     Delete(Vec<Op>),
     /// Working in this folder. The question stays until the answer is yes, or another project is opened.
@@ -38,14 +41,35 @@ pub struct Confirm {
 }
 
 impl Confirm {
-    pub fn quit(status: &Status, now: Instant) -> Self {
-        let text = match (status.tasks, status.relay.waiting) {
-            (0, 0) => "The agent is still working.".to_owned(),
-            (0, waiting) => format!("{} would be lost.", counted(waiting, "relayed task")),
-            (tasks, _) => format!("{} would be stopped.", counted(tasks, "background task")),
-        };
-        let labels = ["Stop it and quit", "Stay"];
-        Self { subject: Subject::Quit, title: "Quit?", text, labels, guard: Guard::new(now) }
+    /// Returns the question that says what quitting would stop, or `None` if it would stop nothing.
+    pub fn quit(state: &ClientState, is_working: bool, context: &Context) -> Option<Self> {
+        let others: Vec<_> = other_sessions::others(state).collect();
+        let tasks = state.status.tasks + others.iter().map(|other| other.tasks).sum::<usize>();
+        let at_work: Vec<_> = others.iter().filter(|other| other.state.is_at_work()).collect();
+        let mut lines = Vec::new();
+        if is_working {
+            lines.push("The agent is still working.".to_owned());
+        }
+        if !at_work.is_empty() {
+            lines.push(format!("{} would be stopped.", counted(at_work.len(), "other session")));
+        }
+        for other in at_work.iter().take(MAX_NAMED_SESSIONS).filter(|_| !context.appearance.is_presenting()) {
+            let title = clip(other_sessions::title_of(&other.id, state), 32);
+            lines.push(format!("  “{title}” {}", other_sessions::mark(other).0));
+        }
+        if tasks > 0 {
+            lines.push(format!("{} would be stopped.", counted(tasks, "background task")));
+        }
+        if state.status.relay.waiting > 0 {
+            lines.push(format!("{} would be lost.", counted(state.status.relay.waiting, "relayed task")));
+        }
+        (!lines.is_empty()).then(|| Self {
+            subject: Subject::Quit { concerns_others: !at_work.is_empty() || tasks > state.status.tasks },
+            title: "Quit?",
+            text: lines.join("\n"),
+            labels: ["Stop it and quit", "Stay"],
+            guard: Guard::new(context.now),
+        })
     }
 
     pub fn workspace(path: &Path, now: Instant) -> Self {
@@ -71,7 +95,7 @@ impl Confirm {
     fn answer(&mut self, is_yes: bool, context: &mut Context) -> Handled {
         context.clear_warning();
         match (&mut self.subject, is_yes) {
-            (Subject::Quit, true) => {
+            (Subject::Quit { .. }, true) => {
                 // Leaving alone would not stop a remote turn that another client has started.
                 context.outbox.send(Op::Cancel(AfterCancel::Hold));
                 context.outbox.effects.push(Effect::Quit);
@@ -91,7 +115,7 @@ impl Confirm {
     /// Handles input that is no answer.
     fn other_input(&mut self, input: &Input, context: &mut Context) -> Handled {
         match bindings::action(input, &[Scope::Prompt, Scope::Anywhere]) {
-            Some(Action::Quit) if matches!(self.subject, Subject::Quit) => self.answer(true, context),
+            Some(Action::Quit) if matches!(self.subject, Subject::Quit { .. }) => self.answer(true, context),
             Some(Action::Send | Action::FollowUp | Action::DeleteOrQuit) if context.draft_is_empty => Handled::Taken,
             Some(Action::Send | Action::FollowUp) if self.is_required() => {
                 context.notify(Notice::warning("Say first whether to work in this folder"));
@@ -135,11 +159,14 @@ impl Layer for Confirm {
     }
 
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
-        if matches!(event, EventKind::WorkEnded { .. }) && !self.is_required() {
-            Handled::Closed
-        } else {
-            Handled::Passed
-        }
+        let is_moot = match (&self.subject, event) {
+            (Subject::Quit { concerns_others: true }, EventKind::LiveSessions(live)) => {
+                live.iter().all(|session| session.is_elsewhere || !(session.state.is_at_work() || session.tasks > 0))
+            }
+            (Subject::Quit { concerns_others: false } | Subject::Delete(_), EventKind::WorkEnded { .. }) => true,
+            _ => false,
+        };
+        if is_moot { Handled::Closed } else { Handled::Passed }
     }
 
     fn user_returned(&mut self, now: Instant) {
@@ -158,10 +185,12 @@ impl Layer for Confirm {
         let button =
             |(action, label): (Action, &str)| Button { key: button_key(action), label: label.into(), is_enabled };
         let buttons: Vec<_> = CHOICES.into_iter().zip(self.labels).map(button).collect();
-        let area = context.panels.overlay(if self.is_required() { 68 } else { 52 }, 5);
+        let area = context.panels.overlay(if self.is_required() { 68 } else { 52 }, 4 + self.text.lines().count());
         dialog(frame, area, self.title, Role::Warning, |frame, mut body| {
             buttons::paint(frame, body.take_bottom(buttons::rows(&buttons, body.width)), &buttons);
-            frame.label(body, &self.text, Style::TEXT);
+            for line in self.text.lines() {
+                frame.label(body.take_top(1), line, Style::TEXT);
+            }
         });
     }
 }

@@ -1,10 +1,11 @@
 //! The header: `model@server │ project^branch`, and a badge whose width never depends on what it says.
 
-use crate::protocol::{Connection, GoalState, Level, Notice, Readiness, Saving, Status};
+use crate::protocol::{ClientState, Connection, GoalState, Level, Notice, Readiness, Saving};
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
 use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, NodeKind};
+use crate::ui::other_sessions;
 
 const PERCENTAGE_NEEDS_COLUMNS: usize = 100;
 const MIN_NAME_CELLS: usize = 10;
@@ -22,7 +23,9 @@ pub fn badge_width(panel: Panel) -> usize {
 }
 
 /// Returns the labels of the modes in force, the most important first.
-fn modes(status: &Status, goal: Option<GoalState>) -> impl Iterator<Item = (String, Role)> {
+fn modes(state: &ClientState) -> impl Iterator<Item = (String, Role)> {
+    let status = &state.status;
+    let goal = state.agenda.goal.as_ref().map(|goal| goal.state);
     let role = |state| match state {
         GoalState::Active | GoalState::Verifying => Role::Accent,
         GoalState::Paused | GoalState::BudgetLimited => Role::Warning,
@@ -30,6 +33,7 @@ fn modes(status: &Status, goal: Option<GoalState>) -> impl Iterator<Item = (Stri
         GoalState::Complete => Role::Success,
     };
     let all = [
+        other_sessions::summary(state).map(|(count, role, _)| (count, role)),
         status.policy.read_only.then(|| ("read-only".to_owned(), Role::Info)),
         goal.map(|state| (format!("goal {}", state.label()), role(state))),
         status.is_tracing.then(|| ("debug".to_owned(), Role::Warning)),
@@ -37,14 +41,8 @@ fn modes(status: &Status, goal: Option<GoalState>) -> impl Iterator<Item = (Stri
     all.into_iter().flatten()
 }
 
-pub fn paint(
-    frame: &mut Frame,
-    panel: Panel,
-    status: &Status,
-    goal: Option<GoalState>,
-    working: bool,
-    notice: Option<&Notice>,
-) {
+pub fn paint(frame: &mut Frame, panel: Panel, state: &ClientState, working: bool, notice: Option<&Notice>) {
+    let status = &state.status;
     frame.border(panel.border, if frame.masker.is_some() { "Presenting" } else { "" }, Role::HeaderBorder, false);
     let mut area = panel.inner;
     if status.connection != Connection::Local {
@@ -81,7 +79,7 @@ pub fn paint(
         let style = if percent >= 80 { Style::fg(Role::Warning) } else { Style::MUTED };
         frame.label_right(area.take_right(13), &format!("{percent}% context"), style);
     }
-    for (text, role) in modes(status, goal) {
+    for (text, role) in modes(state) {
         if area.width >= width(&text) + 2 + MIN_NAME_CELLS {
             frame.label_right(area.take_right(width(&text) + 2), &text, Style::fg(role).bold());
         }

@@ -52,6 +52,11 @@ impl Progress {
         }
     }
 
+    /// Returns the progress of work that has gone on out of view, of which only the start is still true.
+    pub fn resumed(self) -> Self {
+        Self::new(self.began)
+    }
+
     pub fn elapsed(&self, now: Instant) -> Duration {
         now.saturating_duration_since(self.began)
     }
@@ -96,6 +101,9 @@ impl Progress {
         let (doing, detail): (Cow<str>, Cow<str>) = match (&self.activity, channel) {
             (Activity::Tool(name), _) => (name.into(), "".into()),
             (Activity::SubAgent { who, doing }, _) => (who.into(), doing.into()),
+            (Activity::Queued(place), _) => {
+                (WAITING.into(), format!("number {place} in the queue; another session has it").into())
+            }
             (Activity::Compacting, _) => ("Compacting the history".into(), "".into()),
             (Activity::Snapshot, _) => ("Checking the files".into(), "".into()),
             (Activity::Progress { title, detail, bytes }, _) => {

@@ -1,12 +1,15 @@
 //! The sessions, and under them the policy in force.
 
-use crate::protocol::{Capability, Connection, Permission, SessionId, SessionSummary, Status};
+use std::collections::HashSet;
+
+use crate::protocol::{Capability, ClientState, Connection, Permission, SessionId, SessionSummary, Status};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
-use crate::text::width::clip;
+use crate::text::width::{clip, width};
 use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
+use crate::ui::other_sessions;
 
 /// The panel that lists the project's sessions.
 #[derive(Default)]
@@ -33,6 +36,12 @@ impl Sidebar {
         self.sessions = sessions;
         let position = self.index_of(current);
         self.unrevealed |= std::mem::replace(&mut self.position, position) != position;
+    }
+
+    /// Returns the listed sessions that a new list does not have.
+    pub fn missing_from(&self, sessions: &[SessionSummary]) -> Vec<&SessionSummary> {
+        let ids: HashSet<_> = sessions.iter().map(|session| &session.id).collect();
+        self.sessions.iter().filter(|session| !ids.contains(&session.id)).collect()
     }
 
     pub fn opened(&mut self, current: &SessionId) {
@@ -76,12 +85,13 @@ impl Sidebar {
         self.scroll = self.scroll.saturating_add_signed(pixels);
     }
 
-    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, status: &Status, focused: bool) {
+    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, state: &ClientState, focused: bool) {
+        let status = &state.status;
         frame.panel(panel.border, "[1] Sessions", focused);
         let mut list = panel.inner;
         policy(frame, &mut list, status);
         if self.position.is_none() {
-            row(frame, list.take_top(1), status.title.as_deref().unwrap_or("New session"), true, focused);
+            row(frame, list.take_top(1), status.title.as_deref().unwrap_or("New session"), None, true, focused);
         }
         if !self.sessions.is_empty() && list.height > 2 && status.capabilities.contains(&Capability::ManageSessions) {
             let search = list.take_bottom(1);
@@ -101,18 +111,27 @@ impl Sidebar {
         let first = self.scroll / height;
         frame.scrollbar(panel.border, first as f32 / total as f32, list.height as f32 / total as f32);
         let shown = self.sessions.iter().enumerate().skip(first).take(list.height);
+        // The header says what the session in view is doing.
+        let mark = |session: &SessionSummary| {
+            let live = state.live.iter().find(|live| live.id == session.id);
+            live.filter(|live| live.is_elsewhere || live.id != state.session).map(other_sessions::mark)
+        };
+        let spoken = |session: &SessionSummary| match mark(session) {
+            Some((word, _)) => format!("{}, {word}\n", session.title),
+            None => format!("{}\n", session.title),
+        };
         frame.node(NodeKind::List, "Sessions", panel.inner, focused, || {
-            shown.clone().map(|(_, session)| format!("{}\n", session.title)).collect()
+            shown.clone().map(|(_, session)| spoken(session)).collect()
         });
         for (index, session) in shown {
             let area = list.take_top(1);
-            row(frame, area, &session.title, self.position == Some(index), focused);
+            row(frame, area, &session.title, mark(session), self.position == Some(index), focused);
             frame.hit(area, Target::Session(index));
         }
     }
 }
 
-fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bool) {
+fn row(frame: &mut Frame, area: Rect, title: &str, live: Option<(String, Role)>, is_current: bool, focused: bool) {
     let (mark, style) = match (is_current, focused) {
         (true, true) => ("› ", Style::SELECTED.bold()),
         (true, false) => ("› ", Style::ACCENT.bold()),
@@ -122,7 +141,11 @@ fn row(frame: &mut Frame, area: Rect, title: &str, is_current: bool, focused: bo
     if is_current {
         frame.node(NodeKind::Choice, title, area, focused, String::new);
     }
-    let rest = frame.write(area, mark, style);
+    let mut rest = frame.write(area, mark, style);
+    if let Some((word, role)) = live {
+        let style = if is_current && focused { style } else { Style::fg(role).bold() };
+        frame.label_right(rest.take_right(width(&word) + 1), &word, style);
+    }
     let mut line = Line::prose(0);
     line.push(&clip(title, rest.width), style, 0);
     frame.line(rest, &line, &[]);

@@ -6,6 +6,7 @@ mod tabs;
 mod transcript;
 
 pub use document::DocumentView;
+pub use entry_list::Scroll;
 pub use tabs::{CODING_TAB, MAX_DOCUMENTS, Tabs};
 pub use transcript::TranscriptView;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::entry_list::EntryList;
+use super::entry_list::{EntryList, Scroll};
 use super::{MouseEvent, MouseOutcome, View};
 use crate::protocol::*;
 use crate::ui::app::layout::Panel;
@@ -28,10 +28,14 @@ impl TranscriptView {
         self.list.transcript.session()
     }
 
-    pub fn event(&mut self, event: &Event, outbox: &mut Outbox) {
+    /// Follows an event. A session that opens goes back to `left_at`, if it has been shown before.
+    pub fn event(&mut self, event: &Event, left_at: Option<Scroll>, outbox: &mut Outbox) {
         match &event.kind {
             EventKind::SessionOpened(_, view) => {
-                let list = self.list.reopen(event, view);
+                let mut list = self.list.reopen(event, view);
+                if let Some(scroll) = left_at {
+                    list.return_to(scroll);
+                }
                 *self = Self { list, saved: view.clone(), awaited_export: self.awaited_export, ..Self::default() };
                 self.request_wanted_page(outbox);
             }

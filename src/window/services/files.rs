@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{picture, preferences};
 use crate::config::{ApiKeys, themes};
-use crate::store::drafts::Draft;
+use crate::store::drafts::{Draft, ParkedDrafts};
 use crate::store::prompts::{self, PromptHistory};
 use crate::ui::effect::{FileRequest, Reply};
 
@@ -14,7 +14,9 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl 
     let mut draft = None;
     let mut reported = HashSet::new();
     move |mut request| {
-        if let FileRequest::Remember(text) | FileRequest::SaveDraft(text) = &mut request {
+        if let FileRequest::Remember(text) | FileRequest::SaveDraft(text) | FileRequest::ParkDraft(_, text) =
+            &mut request
+        {
             keys.mask(text);
         }
         // The history has our API keys as stars, but a server does not know them, so its texts are masked to match.
@@ -34,6 +36,7 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl 
             FileRequest::SavePicture(picture, file) => return picture::save(&picture, file, home.as_deref()),
             FileRequest::LoadHistory | FileRequest::Remember(_) | FileRequest::Forget(_) => "Prompts are",
             FileRequest::LoadDraft | FileRequest::SaveDraft(_) => "The draft is",
+            FileRequest::LoadParkedDrafts | FileRequest::ParkDraft(..) => "The draft is",
             FileRequest::LoadSidebar | FileRequest::Prefer(_) | FileRequest::NoteProject => "Preferences are",
         };
         let Some(home) = &home else { return Reply::Done };
@@ -65,6 +68,10 @@ fn carry_out(request: FileRequest, home: &Path, workspace: &Path, draft: &mut Op
         }
         // A file that could not be read is not written over.
         FileRequest::SaveDraft(text) => draft.as_ref().map_or(Ok(()), |draft| draft.save(&text)).map(done),
+        FileRequest::LoadParkedDrafts => ParkedDrafts::new(home, workspace).load().map(Reply::ParkedDrafts),
+        FileRequest::ParkDraft(session, text) => {
+            ParkedDrafts::new(home, workspace).save(session.as_ref(), &text).map(done)
+        }
         FileRequest::LoadSidebar => Ok(preferences::sidebar(home)?.map_or(Reply::Done, Reply::Sidebar)),
         FileRequest::Prefer(preference) => preferences::save(home, preference).map(done),
         FileRequest::NoteProject => preferences::note_project(home, workspace).map(done),

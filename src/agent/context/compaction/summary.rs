@@ -53,7 +53,7 @@ impl Compactor<'_> {
                 format: (!in_prose).then_some(&schema),
                 ..self.model.request(self.setup, &blank)
             };
-            let reply = match complete(self.model, "summary", &request).await {
+            let reply = match complete(self.model, "summary", &request, self.journal).await {
                 Err(error)
                     if matches!(error.kind, Failure::Overflow | Failure::OverRateLimit)
                         && room > MIN_SUMMARY_INPUT_BYTES =>

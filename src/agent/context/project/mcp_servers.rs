@@ -7,7 +7,6 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::ProjectContext;
-use crate::agent::services::SelectedSession;
 use crate::agent::session::journal::Journal;
 use crate::extensions::mcp::{Catalog, Definition, Server, State, files, oauth};
 use crate::protocol::{Activity, EventKind};
@@ -18,16 +17,16 @@ impl ProjectContext {
     pub(crate) fn redefine_servers(&self, to_renew: impl Fn(&Definition) -> bool) -> Vec<Arc<Server>> {
         oauth::mask_all(&self.settings);
         let configured = files::load(&self.settings);
-        let mut context_snapshot = self.lock();
-        let mut old = std::mem::take(&mut context_snapshot.servers);
+        let mut list = self.server_list.lock();
+        let mut old = std::mem::take(&mut list.servers);
         for definition in configured.servers {
             let kept = old.iter().position(|server| server.definition == definition && !to_renew(&definition));
-            context_snapshot.servers.push(
+            list.servers.push(
                 kept.map_or_else(|| Server::new(definition, self.settings.clone()), |index| old.swap_remove(index)),
             );
         }
-        context_snapshot.server_problems = configured.problems;
-        context_snapshot.number += 1;
+        list.problems = configured.problems;
+        list.revision += 1;
         old
     }
 
@@ -38,17 +37,15 @@ impl ProjectContext {
 
     /// Starts the servers that are waiting, and reads the lists that have changed. Dropping the future drops the
     /// servers that are still starting.
-    pub async fn start_servers(&self, selected: &SelectedSession) {
+    pub async fn start_servers(&self) {
         self.update(self.context_snapshot().servers).await;
-        selected.with(|journal| self.show_prompts(journal));
     }
 
     /// Reads the lists that have changed, and starts nothing.
-    pub async fn refresh_lists(&self, selected: &SelectedSession) {
+    pub async fn refresh_lists(&self) {
         let mut servers = self.context_snapshot().servers;
         servers.retain(|server| server.catalog().is_some());
         self.update(servers).await;
-        selected.with(|journal| self.show_prompts(journal));
     }
 
     pub fn server(&self, name: &str) -> Option<Arc<Server>> {

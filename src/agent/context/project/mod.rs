@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::session::journal::{Journal, JournalState};
@@ -54,14 +54,23 @@ pub struct ContextSnapshot {
     loaded_files: Arc<LoadedFiles>,
     servers: Vec<Arc<Server>>,
     server_problems: Vec<String>,
-    /// A revision number, which rises with each change to the other fields.
-    number: u64,
+}
+
+/// The MCP servers, which all sessions share.
+#[derive(Default)]
+struct ServerList {
+    servers: Vec<Arc<Server>>,
+    problems: Vec<String>,
+    /// A number that rises with each change to the other fields.
+    revision: u64,
 }
 
 /// Holds a project's instructions, Skills, memory and MCP servers, and keeps them up to date.
 pub struct ProjectContext {
     pub settings: Arc<Settings>,
-    context_snapshot: Mutex<ContextSnapshot>,
+    /// The files in force, and a number that rises with each change to them.
+    files: Mutex<(Arc<LoadedFiles>, u64)>,
+    server_list: Arc<Mutex<ServerList>>,
     /// The problems that the user has been told of.
     told: Mutex<HashSet<String>>,
 }
@@ -69,41 +78,38 @@ pub struct ProjectContext {
 impl ProjectContext {
     /// Reads the project's files and its server definitions, without starting any server.
     pub fn new(settings: Arc<Settings>) -> Arc<Self> {
-        let context_snapshot = Mutex::new(ContextSnapshot {
-            loaded_files: LoadedFiles::new(&settings).into(),
-            ..ContextSnapshot::default()
-        });
-        let project_context = Arc::new(Self { settings, context_snapshot, told: Mutex::default() });
+        let files = Mutex::new((LoadedFiles::new(&settings).into(), 0));
+        let project_context = Arc::new(Self { settings, files, server_list: Arc::default(), told: Mutex::default() });
         project_context.redefine_servers(|_| true);
         project_context
     }
 
-    /// Returns a copy for a sub-agent, which can read the files again without changing the start of our own requests.
+    /// Returns a copy for another session or a sub-agent, which can read the files again without changing the start of
+    /// our own requests. It has the same MCP servers.
     pub fn copy(&self) -> Arc<Self> {
-        let told = self.told.lock().clone();
         Arc::new(Self {
             settings: self.settings.clone(),
-            context_snapshot: self.context_snapshot().into(),
-            told: told.into(),
+            files: self.files.lock().clone().into(),
+            server_list: self.server_list.clone(),
+            told: self.told.lock().clone().into(),
         })
     }
 
-    fn lock(&self) -> MutexGuard<'_, ContextSnapshot> {
-        self.context_snapshot.lock()
-    }
-
     pub fn context_snapshot(&self) -> ContextSnapshot {
-        self.lock().clone()
+        let loaded_files = self.loaded_files();
+        let ServerList { servers, problems, .. } = &*self.server_list.lock();
+        ContextSnapshot { loaded_files, servers: servers.clone(), server_problems: problems.clone() }
     }
 
     /// Returns a value that changes whenever the start of a request may have to change.
     pub fn stamp(&self) -> (u64, usize) {
-        let context_snapshot = self.lock();
-        (context_snapshot.number, context_snapshot.servers.iter().map(|server| server.revision()).sum())
+        let files_revision = self.files.lock().1;
+        let list = self.server_list.lock();
+        (files_revision + list.revision, list.servers.iter().map(|server| server.revision()).sum())
     }
 
     pub fn loaded_files(&self) -> Arc<LoadedFiles> {
-        self.lock().loaded_files.clone()
+        self.files.lock().0.clone()
     }
 
     /// Reads the instructions, Skills and memory again. Call it only when the server's cache may be lost anyway.
@@ -124,10 +130,10 @@ impl ProjectContext {
 
     /// Puts these files in force for the next request.
     pub fn publish(&self, loaded_files: LoadedFiles) {
-        let mut context_snapshot = self.lock();
-        if *context_snapshot.loaded_files != loaded_files {
-            context_snapshot.loaded_files = Arc::new(loaded_files);
-            context_snapshot.number += 1;
+        let (in_force, revision) = &mut *self.files.lock();
+        if **in_force != loaded_files {
+            *in_force = Arc::new(loaded_files);
+            *revision += 1;
         }
     }
 
@@ -149,7 +155,7 @@ impl ProjectContext {
         journal.update_status(|status| status.skills = choices.collect());
     }
 
-    fn show_prompts(&self, journal: &mut JournalState) {
+    pub fn show_prompts(&self, journal: &mut JournalState) {
         let prompts = self.prompts();
         journal.update_status(|status| status.prompts = prompts.into());
     }

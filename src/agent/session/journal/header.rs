@@ -1,5 +1,6 @@
 //! The session as a whole: who may write it, its title, its model and its place in the list.
 
+use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use super::{Conversation, JournalState, is_elsewhere};
@@ -52,11 +53,21 @@ impl JournalState {
     }
 
     pub(super) fn show_session(&mut self) {
-        let page = self.page(PageRequest::Newest);
-        self.emit(EventKind::SessionOpened(page, self.conversation.view.clone()));
-        self.emit(EventKind::Queue(self.conversation.queue.clone()));
-        self.emit(EventKind::Agenda(self.conversation.agenda.clone()));
+        if self.is_watched() {
+            for kind in self.contents() {
+                self.emit(kind);
+            }
+        }
         self.report_saving();
+    }
+
+    /// Returns the events that give a client the session's newest entries, its queue and its agenda.
+    pub(super) fn contents(&mut self) -> [EventKind; 3] {
+        [
+            EventKind::SessionOpened(self.page(PageRequest::Newest), self.conversation.view.clone()),
+            EventKind::Queue(self.conversation.queue.clone()),
+            EventKind::Agenda(self.conversation.agenda.clone()),
+        ]
     }
 
     /// Takes the session for this process. This has to succeed before the session is changed.
@@ -147,20 +158,9 @@ impl JournalState {
         self.conversation.view = view;
     }
 
-    /// Announces the project's sessions, now and whenever this one changes its place or title among them.
-    pub fn list_sessions(&mut self) {
-        self.lists_sessions = true;
-        self.save();
-        let Some(store) = &self.store else { return };
-        match store.with(|store| store.summaries(&self.header().scope)) {
-            Ok(sessions) => self.emit(EventKind::Sessions(sessions)),
-            Err(cause) => self.notify(Notice::error(format!("The sessions cannot be listed. {cause}"))),
-        }
-    }
-
+    /// Has the sessions listed again, as this one has changed its place or title among them.
     pub fn refresh_sessions(&mut self) {
-        if self.lists_sessions {
-            self.list_sessions();
-        }
+        self.signal.list_is_stale.store(true, Ordering::SeqCst);
+        self.signal.changed.notify_one();
     }
 }

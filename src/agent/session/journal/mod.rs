@@ -3,6 +3,7 @@
 //! it asks for fits the events before and after it.
 
 mod agenda;
+mod audience;
 mod conversation;
 mod entries;
 mod header;
@@ -12,22 +13,31 @@ mod turns;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use audience::Audience;
 pub use conversation::{Conversation, is_elsewhere};
 use parking_lot::{Mutex, MutexGuard};
 pub use record::{Observed, TurnLog};
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
+use crate::agent::models::scheduler::Seat;
 use crate::protocol::*;
 use crate::store::{self, Change, Database, SharedStore};
 use crate::util::block_in_place;
+
+/// Tells the manager that what it shows of the sessions may be out of date.
+#[derive(Default)]
+pub struct ChangeSignal {
+    pub changed: Notify,
+    /// A session has been saved, renamed, or moved up in the list.
+    pub list_is_stale: AtomicBool,
+}
 
 /// The shared handle to one session's state, through which every change is stored and then announced.
 #[derive(Clone)]
 pub struct Journal {
     state: Arc<Mutex<JournalState>>,
-    events: EventSender,
     /// The parent's journal, if this one belongs to a sub-agent or a verifier.
     parent: Option<Arc<Journal>>,
 }
@@ -52,19 +62,25 @@ pub struct JournalState {
     approval: Option<(Approval, oneshot::Sender<ApprovalDecision>)>,
     setup_prompt: Option<SetupPrompt>,
     status: Status,
-    /// A client has asked for the sessions, and so hears when they change.
-    lists_sessions: bool,
-    /// The session has been left, so a client would take its events for a return to it.
-    is_closed: bool,
+    /// What the running work last said that it waits for.
+    activity: Option<Activity>,
+    /// The running work changes the project's own checkout, or has been asked to.
+    pub writes_checkout: bool,
+    /// How the work has ended, if that was while nobody watched.
+    unread: Option<Outcome>,
+    /// The session's claim on the servers of its models, which a sub-agent shares with its parent.
+    seat: Arc<Seat>,
+    signal: Arc<ChangeSignal>,
+    /// How the session stood when the signal was last given.
+    signalled: (LiveState, usize, bool),
     unsaved: Vec<Change>,
     header_unsaved: bool,
-    unsent: Vec<AgentMessage>,
+    audience: Audience,
 }
 
 /// A lock on the session's state, which stores the changes and sends the messages when it is dropped.
 pub struct Transaction<'a> {
     state: MutexGuard<'a, JournalState>,
-    events: &'a EventSender,
 }
 
 impl Deref for Transaction<'_> {
@@ -84,19 +100,32 @@ impl DerefMut for Transaction<'_> {
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         self.state.save();
-        if !self.state.unsent.is_empty() {
-            self.events.send_all(self.state.unsent.drain(..));
+        self.state.audience.flush();
+        let standing = (self.live_state(), self.status.tasks, self.writes_checkout);
+        if std::mem::replace(&mut self.signalled, standing) != standing {
+            self.signal.changed.notify_one();
         }
     }
 }
 
 impl Journal {
-    pub fn new(store: SharedStore, events: EventSender, conversation: Conversation, status: Status) -> Self {
-        Self::of(JournalState::new(Some(store), conversation, status), events)
+    /// Returns the journal of an agent's first session, which `client` watches.
+    pub fn new(
+        store: SharedStore,
+        signal: Arc<ChangeSignal>,
+        client: EventSender,
+        conversation: Conversation,
+        status: Status,
+    ) -> Self {
+        let mut state = JournalState::new(Some(store), conversation, status);
+        state.signal = signal;
+        state.audience.watchers.push(client);
+        state.seat.set_in_view(true);
+        Self::of(state)
     }
 
-    fn of(state: JournalState, events: EventSender) -> Self {
-        Self { parent: state.parent.clone(), state: Arc::new(Mutex::new(state)), events }
+    fn of(state: JournalState) -> Self {
+        Self { parent: state.parent.clone(), state: Arc::new(Mutex::new(state)) }
     }
 
     /// Returns a journal for a sub-agent's conversation, which is never stored. Its events go to `events`.
@@ -105,21 +134,24 @@ impl Journal {
         let conversation = Conversation::empty(SessionId(fresh_id()), parent.header().scope.clone());
         let mut state = JournalState::new(None, conversation, parent.status.clone());
         state.parent = Some(Arc::new(self.clone()));
-        Self::of(state, events)
+        state.seat = parent.seat.clone();
+        state.audience.watchers.push(events);
+        Self::of(state)
     }
 
-    /// Closes this journal, and returns one for the session that the client is to show next, which it announces.
-    pub fn close_for(&self, conversation: Conversation) -> Self {
-        let mut left = self.lock();
-        let mut state = JournalState::new(left.store.clone(), conversation, left.status.clone());
-        state.sends_full_details = left.sends_full_details;
-        state.lists_sessions = left.lists_sessions;
-        state.setup_prompt = left.setup_prompt.take();
-        left.close();
-        drop(left);
-        let successor = Self::of(state, self.events.clone());
-        successor.lock().announce_opening();
-        successor
+    /// Returns a journal for another session, which nobody watches yet. It starts with what this one knows of the
+    /// agent and the model.
+    pub fn for_another(&self, conversation: Conversation) -> Self {
+        let own = self.lock();
+        let status = Status { tasks: 0, saving: Saving::Works, ..own.status.clone() };
+        let mut state = JournalState::new(own.store.clone(), conversation, status);
+        state.sends_full_details = own.sends_full_details;
+        state.setup_prompt = own.setup_prompt.clone();
+        state.signal = own.signal.clone();
+        drop(own);
+        let another = Self::of(state);
+        another.lock().announce_opening();
+        another
     }
 
     pub fn is_sub_agent(&self) -> bool {
@@ -134,12 +166,15 @@ impl Journal {
     pub fn lock(&self) -> Transaction<'_> {
         // Whoever holds the lock may be waiting for the disk.
         let state = self.state.try_lock().unwrap_or_else(|| block_in_place(|| self.state.lock()));
-        Transaction { state, events: &self.events }
+        Transaction { state }
     }
 
-    /// Waits until the client has caught up.
+    /// Waits until the clients that watch the session have caught up.
     pub async fn wait_for_capacity(&self) {
-        self.root().events.wait_for_capacity().await;
+        let watchers = self.root().lock().audience.watchers.clone();
+        for watcher in watchers {
+            watcher.wait_for_capacity().await;
+        }
     }
 }
 
@@ -162,29 +197,84 @@ impl JournalState {
             approval: None,
             setup_prompt: None,
             status,
-            lists_sessions: false,
-            is_closed: false,
+            activity: None,
+            writes_checkout: false,
+            unread: None,
+            seat: Arc::default(),
+            signal: Arc::default(),
+            signalled: Default::default(),
             unsaved: Vec::new(),
             header_unsaved: false,
-            unsent: Vec::new(),
+            audience: Audience::default(),
         }
     }
 
+    fn event(&self, kind: EventKind) -> Event {
+        Event { session: self.id().clone(), turn: self.turn(), kind }
+    }
+
+    /// Announces an event to all the clients that watch the session.
     pub fn emit(&mut self, kind: EventKind) {
-        if !self.is_closed {
-            self.unsent.push(AgentMessage::Event(Event { session: self.id().clone(), turn: self.turn(), kind }));
+        if let EventKind::Activity(activity) = &kind {
+            self.activity = Some(activity.clone());
         }
+        self.audience.announce(self.event(kind));
+    }
+
+    /// Announces an event to one client.
+    pub fn tell(&mut self, client: &EventSender, kind: EventKind) {
+        self.audience.tell(client, AgentMessage::Event(self.event(kind)));
     }
 
     /// Answers an op, after the events of this transaction.
     pub fn respond(&mut self, responder: Responder, result: OpResult) {
-        self.unsent.extend(responder.into_message(result));
+        if let Some((client, reply)) = responder.addressee().zip(responder.into_message(result)) {
+            self.audience.tell(&client, reply);
+        }
     }
 
     /// Tells the client that an op will be answered later, and gives its responder back.
     pub fn defer(&mut self, responder: Responder) -> Responder {
-        self.unsent.extend(responder.acceptance());
+        if let Some((client, acceptance)) = responder.addressee().zip(responder.acceptance()) {
+            self.audience.tell(&client, acceptance);
+        }
         responder
+    }
+
+    /// Has a client hear of the session from now on, beginning with how it stands.
+    pub fn watch(&mut self, client: &EventSender) {
+        self.sync(client);
+        self.audience.watchers.push(client.clone());
+        self.audience.tell_missed(client);
+        self.unread = None;
+        self.seat.set_in_view(true);
+    }
+
+    pub fn unwatch(&mut self, client: &EventSender) {
+        self.audience.watchers.retain(|watcher| watcher != client);
+        self.seat.set_in_view(self.is_watched());
+    }
+
+    pub fn is_watched(&self) -> bool {
+        !self.audience.watchers.is_empty()
+    }
+
+    pub fn live_state(&self) -> LiveState {
+        match (&self.activity, self.unread) {
+            _ if self.approval.is_some() => LiveState::NeedsUser,
+            (Some(Activity::Queued(place)), _) if self.is_working() => LiveState::Queued(*place),
+            _ if self.is_working() => LiveState::Working,
+            (_, Some(outcome)) => LiveState::Unread { is_complete: outcome == Outcome::Complete },
+            (_, None) => LiveState::Idle,
+        }
+    }
+
+    pub fn activity(&self) -> Option<&Activity> {
+        self.activity.as_ref()
+    }
+
+    pub fn seat(&self) -> Arc<Seat> {
+        self.seat.clone()
     }
 
     pub fn notify(&mut self, notice: Notice) {
@@ -203,18 +293,19 @@ impl JournalState {
         }
     }
 
-    /// Says again all that a client needs to start from nothing.
-    pub fn sync(&mut self) {
-        self.emit(EventKind::Status(self.status.clone()));
-        self.show_session();
+    /// Tells a client all that it needs to start from nothing.
+    pub fn sync(&mut self, client: &EventSender) {
+        self.report_saving();
+        let mut kinds = vec![EventKind::Status(self.status.clone())];
+        kinds.extend(self.contents());
         if let Some(work) = self.work.clone() {
-            self.emit(EventKind::WorkStarted(work));
+            kinds.push(EventKind::WorkStarted(work));
+            kinds.extend(self.activity.clone().map(EventKind::Activity));
         }
-        if let Some((approval, _)) = &self.approval {
-            self.emit(EventKind::ApprovalAsked(approval.clone()));
-        }
-        if self.setup_prompt.is_some() {
-            self.emit(EventKind::SetupPrompt(self.setup_prompt.clone()));
+        kinds.extend(self.approval.as_ref().map(|(approval, _)| EventKind::ApprovalAsked(approval.clone())));
+        kinds.extend(self.setup_prompt.clone().map(|prompt| EventKind::SetupPrompt(Some(prompt))));
+        for kind in kinds {
+            self.tell(client, kind);
         }
     }
 
@@ -239,6 +330,7 @@ impl JournalState {
             is_relayed: self.status.policy.is_relayed,
         };
         self.emit(EventKind::ApprovalAsked(approval.clone()));
+        self.seat.give_way();
         self.approval = Some((approval, sender));
         receiver
     }
@@ -286,7 +378,8 @@ impl JournalState {
         if let Some(store) = self.store.take() {
             store.with(|store| store.release(self.id()));
         }
-        self.is_closed = true;
+        self.audience.flush();
+        self.audience.watchers.clear();
     }
 
     fn report_saving(&mut self) {

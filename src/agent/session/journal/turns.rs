@@ -37,6 +37,10 @@ impl JournalState {
 
     pub fn end_work(&mut self, outcome: Outcome, answer: Option<String>) {
         self.work = None;
+        self.activity = None;
+        self.writes_checkout = false;
+        self.unread = (self.exists() && !self.is_watched()).then_some(outcome);
+        self.seat.leave();
         self.hold_queue();
         self.retry_saving();
         self.emit(EventKind::WorkEnded { outcome, answer });
@@ -103,9 +107,9 @@ impl JournalState {
             }
         }
         // Clients get all this with the session's first page.
-        let announced = self.unsent.len();
+        let announced = self.audience.unsent.len();
         self.end_turn(Outcome::Interrupted, Duration::ZERO);
-        self.unsent.truncate(announced);
+        self.audience.unsent.truncate(announced);
     }
 
     pub fn seen_files(&self) -> Arc<SeenFiles> {

@@ -42,6 +42,11 @@ impl HistoryBrowser {
         std::mem::take(&mut self.edited).remove(&0).filter(|_| was_recalled)
     }
 
+    pub fn return_to_draft(&mut self) {
+        self.depth = 0;
+        self.edited.clear();
+    }
+
     pub fn set_aside(&self) -> Option<&str> {
         self.edited.get(&0).filter(|_| self.depth > 0).map(String::as_str)
     }

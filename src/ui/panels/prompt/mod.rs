@@ -113,6 +113,13 @@ impl Prompt {
         without_key(self.recall.set_aside().filter(|draft| !draft.is_empty()).unwrap_or(self.editor.text()))
     }
 
+    /// Empties the prompt for another session's draft. Undo does not bring the old one back.
+    pub fn start_afresh(&mut self) {
+        self.recall.return_to_draft();
+        self.editor = Editor::default();
+        self.returned = None;
+    }
+
     /// Puts back a request that was not taken, before whatever has been typed since.
     pub fn restore(&mut self, request: &str) {
         match self.editor.text() {

@@ -32,11 +32,22 @@ impl SavedDraft {
     pub fn save(&mut self, draft: &str, outbox: &mut Outbox) {
         self.due = None;
         if self.text != draft {
-            self.loaded(draft);
-            outbox.file(FileRequest::SaveDraft(
-                [self.withheld.as_str(), if self.withheld.is_empty() || draft.is_empty() { "" } else { "\n" }, draft]
-                    .concat(),
-            ));
+            self.write(draft, outbox);
         }
     }
+
+    /// Keeps a text out of sight for as long as the screen is shared.
+    pub fn withhold(&mut self, text: &str, draft: &str, outbox: &mut Outbox) {
+        self.withheld = joined(&self.withheld, text);
+        self.write(draft, outbox);
+    }
+
+    fn write(&mut self, draft: &str, outbox: &mut Outbox) {
+        self.loaded(draft);
+        outbox.file(FileRequest::SaveDraft(joined(&self.withheld, draft)));
+    }
+}
+
+fn joined(first: &str, second: &str) -> String {
+    [first, if first.is_empty() || second.is_empty() { "" } else { "\n" }, second].concat()
 }

@@ -16,7 +16,8 @@ pub use blocks::{file_rows, file_title};
 use find::Search;
 use layout::Layouts;
 use mouse::Gesture;
-use scroll::{Place, Scroll};
+use scroll::Place;
+pub use scroll::Scroll;
 use scrollbar::Scrollbar;
 use selection::Selection;
 
@@ -45,6 +46,8 @@ pub struct EntryList {
     masks: masks::Masks,
     layouts: Layouts,
     scroll: Scroll,
+    /// The position to take once the page that holds it has come.
+    awaited_scroll: Option<Scroll>,
     selected: Option<EntryId>,
     /// The numbers under which the highlighter knows the texts that hold code.
     texts: HashMap<(EntryId, Part), u64>,
@@ -85,6 +88,22 @@ impl EntryList {
         list
     }
 
+    pub fn scroll(&self) -> Scroll {
+        self.scroll
+    }
+
+    /// Goes back to where the list was when its session was last shown.
+    pub fn return_to(&mut self, scroll: Scroll) {
+        self.scroll = scroll;
+        self.wanted_page = match scroll {
+            Scroll::Held { anchor, .. } if self.transcript.index_of(anchor.entry).is_none() => {
+                self.awaited_scroll = Some(scroll);
+                Some(PageRequest::From(anchor.entry))
+            }
+            _ => None,
+        };
+    }
+
     pub fn add_page(&mut self, page: &Page) {
         self.transcript.add_page(page);
         if let PageRequest::From(_) | PageRequest::Newest = page.request {
@@ -93,8 +112,11 @@ impl EntryList {
             self.selected = None;
         }
         if let PageRequest::From(entry) = page.request {
-            self.scroll = Scroll::start_of(entry);
-            self.selected = Some(entry);
+            let awaited = self.awaited_scroll.take();
+            let awaited =
+                awaited.filter(|scroll| matches!(scroll, Scroll::Held { anchor, .. } if anchor.entry == entry));
+            self.scroll = awaited.unwrap_or(Scroll::start_of(entry));
+            self.selected = awaited.is_none().then_some(entry);
         }
     }
 

@@ -1,0 +1,106 @@
+//! The ops that concern one session, and change no client's selection by themselves.
+
+use std::sync::Arc;
+
+use tokio::task::AbortHandle;
+
+use super::named_inputs;
+use super::saved_sessions::SavedSessions;
+use crate::agent::commands;
+use crate::agent::delegation::peers;
+use crate::agent::models::selection::LoadReason;
+use crate::agent::panic_guard::reply_later;
+use crate::agent::queries::sessions::Lookups;
+use crate::agent::queries::workspace::{self, PathFinder};
+use crate::agent::services::{ClientMode, SharedServices};
+use crate::agent::session::Session;
+use crate::agent::session::journal::JournalState;
+use crate::protocol::*;
+
+/// Carries out ops in a session, and runs the queries that are answered later.
+pub struct SessionOps {
+    paths: PathFinder,
+    lookups: Lookups,
+    model_listing: Option<AbortHandle>,
+}
+
+impl SessionOps {
+    pub fn new(services: &Arc<SharedServices>) -> Self {
+        let lookups = Lookups::new(services.store.clone());
+        Self { paths: PathFinder::start(services.clone()), lookups, model_listing: None }
+    }
+
+    /// Carries out an op. All that it does at once is one transaction.
+    pub fn handle(&mut self, op: Op, responder: Responder, session: &mut Session, saved: &SavedSessions) {
+        let journal = session.journal.clone();
+        let journal = &mut *journal.lock();
+        let is_adapter = session.services.client_mode == ClientMode::Adapter;
+        // An adapter's user may have no way to ask for a reload. Files that are unchanged cost no cache.
+        if is_adapter && !session.is_working() && op.is_stopped_by(AfterCancel::Hold) {
+            session.project_context().refresh(journal);
+        }
+        let result = match op {
+            Op::Command(invocation) => return commands::run(&invocation, session, journal, responder),
+            Op::SetKey(key) => return commands::set_key(key, session, journal, responder),
+            Op::Export => return self.lookups.export(journal.defer(responder), journal),
+            Op::Find(query) => return self.lookups.find(query, journal.defer(responder), journal),
+            Op::SearchSessions(query) => return self.lookups.search(query, journal.defer(responder), journal),
+            Op::FindPaths { query, rescan } => {
+                return self.paths.find(query, rescan, session, journal.defer(responder));
+            }
+            Op::ReadDocument(path) => {
+                return workspace::send_document(&session.workspace(), path, journal.defer(responder));
+            }
+            Op::ListModels => return self.list_models(session, journal.defer(responder)),
+            Op::Submit { text, documents, delivery } => Ok(session.submit(journal, text, documents, delivery)),
+            Op::Input(request) => Ok(OpOutput::Receipt(named_inputs::handle(request, session, journal, saved))),
+            Op::LoadPage(request) => Ok(OpOutput::Page(journal.page(request))),
+            Op::LoadDetail(entry) => Ok(OpOutput::Detail(journal.large_detail(entry))),
+            Op::ReadEntries { session, after } => {
+                journal.save_reply();
+                let records = saved.read(&session, journal, |database| database.records(&session, after));
+                records.map(OpOutput::Entries).map_err(OpError::from)
+            }
+            op => {
+                apply(op, session, journal);
+                Ok(OpOutput::Done)
+            }
+        };
+        journal.respond(responder, result);
+    }
+
+    /// Lists the provider's models for a picker. Only the latest listing is worth finishing.
+    fn list_models(&mut self, session: &Session, responder: Responder) {
+        let provider = session.model.active.provider.clone();
+        let models = async move { Ok(OpOutput::Models(provider.models().await.map_err(|error| error.message)?)) };
+        if let Some(earlier) = self.model_listing.replace(reply_later(responder, models)) {
+            earlier.abort();
+        }
+    }
+}
+
+/// Carries out an op that has nothing to return.
+fn apply(op: Op, session: &mut Session, journal: &mut JournalState) {
+    match op {
+        Op::Cancel(after) => {
+            if session.services.client_mode == ClientMode::Adapter {
+                journal.emit(EventKind::Stopping);
+            }
+            session.cancel(after);
+            if after == AfterCancel::Hold {
+                peers::hold_relayed_tasks(&session.services, journal);
+            }
+        }
+        Op::Answer(id, answer) => journal.answer(id, answer),
+        Op::SaveView(id, view) if id == session.id => journal.save_view(view),
+        Op::WarmUp | Op::CheckModel if session.is_working() || journal.status().readiness == Readiness::WarmingUp => {}
+        Op::CheckModel => session.model.prepare(journal, LoadReason::Check),
+        Op::WarmUp if !session.model.active.is_resident() => session.model.prepare(journal, LoadReason::Start),
+        Op::Presenting(is_presenting) => {
+            if let Ok(relay) = &session.services.relay {
+                relay.inbox().is_presenting = is_presenting;
+            }
+        }
+        _ => {}
+    }
+}
