@@ -1,0 +1,263 @@
+//! What is known of each worktree, as a JSON file, and the locks on it.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::util::create_private_folder;
+
+const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    version: u64,
+    pub name: String,
+    pub session: String,
+    pub checkout: PathBuf,
+    pub folder: PathBuf,
+    pub phase: Phase,
+    created_at: u64,
+    /// When the folder was last removed, in seconds since 1970.
+    pub removed_at: u64,
+    pub start: Start,
+    /// The base while no advance counts.
+    pub first_base: String,
+    pub advances: Vec<Advance>,
+    /// The last save. It outlives a restoration, in case the folder is then deleted by hand.
+    pub saved: Option<Saved>,
+    pub branches: Vec<Branch>,
+    /// The checkout's nested repositories that have refs of this worktree.
+    pub lenders: BTreeSet<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// The folder has never been handed out, so it holds no work.
+    Creating,
+    Present,
+    /// Whatever is at the folder's path is what an interrupted removal or restoration has left.
+    Removed,
+}
+
+/// The state of the checkout from which the folder was filled.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Start {
+    pub snapshot: String,
+    pub head: String,
+    pub has_uncommitted_changes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    ToCheckout,
+    ToWorktree,
+}
+
+/// A move of the base.
+#[derive(Serialize, Deserialize)]
+pub struct Advance {
+    pub turn: u64,
+    pub direction: Direction,
+    /// The new base, or `None` if the folder was filled afresh while this advance was undone.
+    pub base: Option<String>,
+    pub is_undone: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Saved {
+    pub snapshot: String,
+    /// The base against which `has_unmerged_work` was judged.
+    pub base: String,
+    pub has_unmerged_work: bool,
+    /// The top repository, and then each one inside it that borrows from the checkout's, outer before inner.
+    pub repositories: Vec<SavedRepository>,
+    /// The folder, among the worktree's private files, that has its ignored files.
+    pub ignored: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SavedRepository {
+    pub path: PathBuf,
+    pub head: String,
+    /// The tree of what was staged.
+    pub index: String,
+}
+
+/// A branch that was made for the worktree.
+#[derive(Serialize, Deserialize)]
+pub struct Branch {
+    pub name: String,
+    /// The repository that has it, which is empty for the top one.
+    pub repository: PathBuf,
+    pub commit: String,
+    pub snapshot: String,
+}
+
+impl Record {
+    pub fn new(name: String, session: &str, checkout: &Path, folder: PathBuf) -> Self {
+        Self {
+            version: VERSION,
+            name,
+            session: session.to_owned(),
+            checkout: checkout.to_owned(),
+            folder,
+            phase: Phase::Creating,
+            created_at: now(),
+            removed_at: 0,
+            start: Start::default(),
+            first_base: String::new(),
+            advances: Vec::new(),
+            saved: None,
+            branches: Vec::new(),
+            lenders: BTreeSet::new(),
+        }
+    }
+
+    /// Returns the snapshot from which both sides' changes are reckoned.
+    pub fn base(&self) -> &str {
+        let latest = self.advances.iter().rfind(|advance| advance.counts());
+        latest.and_then(|advance| advance.base.as_deref()).unwrap_or(&self.first_base)
+    }
+
+    /// Replaces the base with that of a folder that has been filled afresh. The earlier bases stay, so that the work of
+    /// a merge that is then undone counts as unmerged again.
+    pub fn replace_base(&mut self, base: String) {
+        for advance in self.advances.iter_mut().filter(|advance| advance.is_undone) {
+            advance.base = None;
+        }
+        match self.advances.iter_mut().rfind(|advance| advance.counts()) {
+            Some(latest) => latest.base = Some(base),
+            None => self.first_base = base,
+        }
+    }
+
+    pub fn has_advanced(&self, direction: Direction) -> bool {
+        self.advances.iter().any(|advance| advance.counts() && advance.direction == direction)
+    }
+}
+
+impl Advance {
+    fn counts(&self) -> bool {
+        !self.is_undone && self.base.is_some()
+    }
+}
+
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
+}
+
+/// A lock across processes that ends with its own. While it is held, nobody else removes the worktree.
+pub struct InUse(File);
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that has yet to exec shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
+/// The folder with one project's records.
+#[derive(Clone)]
+pub struct Records {
+    folder: PathBuf,
+}
+
+impl Records {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.file(name).exists()
+    }
+
+    pub fn read(&self, name: &str) -> Result<Record> {
+        let file = self.file(name);
+        let unreadable = || format!("cannot read the record {}", file.display());
+        let bytes = fs::read(&file).with_context(unreadable)?;
+        let json: serde_json::Value = serde_json::from_slice(&bytes).with_context(unreadable)?;
+        let version = json.get("version").and_then(serde_json::Value::as_u64);
+        ensure!(version == Some(VERSION), "the worktree {name} was made by another version of zcoder-gui");
+        let record: Record = serde_json::from_value(json).with_context(unreadable)?;
+        let is_consistent = record.name == name && record.folder.is_absolute() && record.folder.ends_with(name);
+        ensure!(is_consistent, "the record {} is of another worktree", file.display());
+        Ok(record)
+    }
+
+    /// Returns the records that can be read, oldest first.
+    pub fn all(&self) -> Result<Vec<Record>> {
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.with_context(|| format!("cannot list {}", self.folder.display()))?,
+        };
+        let files = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let names = files.filter_map(|file| file.strip_suffix(".json").map(str::to_owned));
+        let mut records: Vec<_> =
+            names.filter(|name| super::is_name(name)).filter_map(|name| self.read(&name).ok()).collect();
+        records.sort_by_key(|record| (record.created_at, record.name.len(), record.name.clone()));
+        Ok(records)
+    }
+
+    /// Replaces a record atomically. The caller holds `lock`.
+    pub fn write(&self, record: &Record) -> Result<()> {
+        let mut new = NamedTempFile::new_in(&self.folder)?;
+        new.write_all(&serde_json::to_vec_pretty(record)?)?;
+        new.as_file().sync_data()?;
+        new.persist(self.file(&record.name)).context("cannot write the worktree's record")?;
+        Ok(())
+    }
+
+    /// Deletes a record with its private files. The lock file stays, since another process may have it open.
+    pub fn delete(&self, name: &str) -> Result<()> {
+        let _writing = self.lock()?;
+        fs::remove_dir_all(self.private_folder(name)?)?;
+        Ok(fs::remove_file(self.file(name))?)
+    }
+
+    /// Waits until nobody else is writing a record.
+    pub fn lock(&self) -> Result<InUse> {
+        let file = self.lock_file(".lock")?;
+        file.lock()?;
+        Ok(InUse(file))
+    }
+
+    pub fn try_use(&self, name: &str) -> Result<Option<InUse>> {
+        let file = self.lock_file(&format!("{name}.lock"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(InUse(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).context("cannot lock the worktree"),
+        }
+    }
+
+    /// Returns the folder for a worktree's caches, ignored files and temporary files.
+    pub fn private_folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = std::path::absolute(self.folder.join(name))?;
+        create_private_folder(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(folder)
+    }
+
+    pub fn scratch(&self, name: &str) -> Result<TempDir> {
+        Ok(TempDir::new_in(self.private_folder(name)?)?)
+    }
+
+    fn lock_file(&self, name: &str) -> Result<File> {
+        create_private_folder(&self.folder).with_context(|| format!("cannot create {}", self.folder.display()))?;
+        let path = self.folder.join(name);
+        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
+        file.with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}.json"))
+    }
+}

@@ -1,0 +1,216 @@
+//! The handle of one worktree: its state, its merges and its base.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::files;
+use super::git::Git;
+use super::merge::{Merge, Merger};
+use super::record::{Advance, Direction, InUse, Phase, Record, Records, Saved};
+use super::snapshot::{Listing, Snapshot};
+use crate::workspace::git::folder;
+
+/// A handle on a worktree. Its methods read the record afresh, since other processes change it.
+#[derive(Clone)]
+pub struct Worktree {
+    pub(super) name: String,
+    pub(super) session: String,
+    /// The top of the user's work tree.
+    pub(super) checkout: PathBuf,
+    /// The top of this one.
+    pub(super) folder: PathBuf,
+    /// Where the project is under either top.
+    pub(super) subfolder: PathBuf,
+    /// What the names of this worktree's refs start with.
+    pub(super) refs: String,
+    pub(super) records: Records,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    Untouched,
+    /// All of its work is in the checkout, however it got there.
+    Merged,
+    Changed {
+        files: usize,
+    },
+    /// All of its work is on this branch.
+    OnBranch(String),
+    /// The folder has been removed, and can be restored.
+    Saved {
+        has_unmerged_work: bool,
+    },
+}
+
+impl Worktree {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn session(&self) -> &str {
+        &self.session
+    }
+
+    /// Returns the canonical folder that corresponds to the project's, which a removal does not change.
+    pub fn root(&self) -> PathBuf {
+        self.folder.iter().chain(&self.subfolder).collect()
+    }
+
+    pub fn is_present(&self) -> bool {
+        self.record().is_ok_and(|record| self.has_folder(&record))
+    }
+
+    /// Returns `None` if somebody else holds the lock, in this process or another.
+    pub fn try_lock(&self) -> Result<Option<InUse>> {
+        self.records.try_use(&self.name)
+    }
+
+    pub fn state(&self) -> Result<State> {
+        let record = self.record()?;
+        if !self.has_folder(&record) {
+            return Ok(State::Saved { has_unmerged_work: self.unmerged_save(&record)?.is_some() });
+        }
+        let git = Git::open(&self.checkout)?;
+        let base = Snapshot::load(&git, record.base())?;
+        let present = self.snapshot(&git, &Listing::of(&self.folder)?, &base)?;
+        self.judge(&git, &record, &base, &present)
+    }
+
+    /// Returns the bytes that the folder takes on disk.
+    pub fn size(&self) -> u64 {
+        files::size(&self.folder)
+    }
+
+    /// Plans what to write in the checkout so that it has the worktree's changes. A file that conflicts is left out.
+    pub fn plan_merge(&self) -> Result<Merge> {
+        let record = self.record()?;
+        let git = Git::open(&self.checkout)?;
+        let base = Snapshot::load(&git, record.base())?;
+        let source = if self.has_folder(&record) {
+            self.snapshot(&git, &Listing::of(&self.folder)?, &base)?
+        } else {
+            Snapshot::load(&git, self.unmerged_save(&record)?.map_or(record.base(), |saved| &saved.snapshot))?
+        };
+        self.plan(&git, &base, &source, Direction::ToCheckout)
+    }
+
+    /// Plans what to write in the worktree so that it has the checkout's changes. A text that conflicts gets markers,
+    /// and in any other conflict the worktree's side stays.
+    pub fn plan_update(&self) -> Result<Merge> {
+        let record = self.present_record()?;
+        let git = Git::open(&self.checkout)?;
+        let base = Snapshot::load(&git, record.base())?;
+        let cache = self.records.private_folder(&self.name)?.join("checkout.cache");
+        let source = Snapshot::take(&git, &self.checkout, &Listing::of(&self.checkout)?, &base, &cache)?;
+        self.plan(&git, &base, &source, Direction::ToWorktree)
+    }
+
+    /// Moves the base, once the files of `merge` have been written in `turn`.
+    pub fn advance(&self, turn: u64, merge: &Merge) -> Result<()> {
+        self.pin(&Git::open(&self.checkout)?, &merge.base)?;
+        self.update(|record| {
+            // A turn's number can be used again once the turn has been undone for good.
+            record.advances.retain(|advance| !(advance.is_undone && advance.turn == turn));
+            let base = Some(merge.base.clone());
+            record.advances.push(Advance { turn, direction: merge.direction, base, is_undone: false });
+        })
+    }
+
+    /// Makes only the advances of these turns count. The others are kept for a redo.
+    pub fn follow_turns(&self, turns: &[u64]) -> Result<()> {
+        if self.record()?.advances.iter().all(|advance| advance.is_undone != turns.contains(&advance.turn)) {
+            return Ok(());
+        }
+        self.update(|record| {
+            for advance in &mut record.advances {
+                advance.is_undone = !turns.contains(&advance.turn);
+            }
+        })
+    }
+
+    /// Returns every turn, undone or not, that has merged into the checkout.
+    pub fn merge_turns(&self) -> Result<Vec<u64>> {
+        let merges = self.record()?.advances.into_iter().filter(|advance| advance.direction == Direction::ToCheckout);
+        let mut turns: Vec<_> = merges.map(|advance| advance.turn).collect();
+        turns.dedup();
+        Ok(turns)
+    }
+
+    pub(super) fn record(&self) -> Result<Record> {
+        ensure!(self.records.has(&self.name), "the worktree {} no longer exists", self.name);
+        let record = self.records.read(&self.name)?;
+        ensure!(record.session == self.session, "the name {} now belongs to another worktree", self.name);
+        Ok(record)
+    }
+
+    pub(super) fn present_record(&self) -> Result<Record> {
+        let record = self.record()?;
+        ensure!(self.has_folder(&record), "the folder of the worktree {} has gone, so restore it first", self.name);
+        Ok(record)
+    }
+
+    pub(super) fn update(&self, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let _writing = self.records.lock()?;
+        let mut record = self.record()?;
+        change(&mut record);
+        self.records.write(&record)
+    }
+
+    pub(super) fn has_folder(&self, record: &Record) -> bool {
+        record.phase == Phase::Present && files::is_folder(&self.folder) && folder(&self.folder).is_some()
+    }
+
+    pub(super) fn snapshot(&self, git: &Git, listing: &Listing, base: &Snapshot) -> Result<Snapshot> {
+        let cache = self.records.private_folder(&self.name)?.join("worktree.cache");
+        Snapshot::take(git, &self.folder, listing, base, &cache)
+    }
+
+    /// Keeps a base from `git gc`. The ref names a tree, so it does not show in `git log --all`.
+    pub(super) fn pin(&self, git: &Git, tree: &str) -> Result<()> {
+        git.set_ref(&format!("{}/bases/{tree}", self.refs), tree)
+    }
+
+    pub(super) fn judge(&self, git: &Git, record: &Record, base: &Snapshot, present: &Snapshot) -> Result<State> {
+        if present.tree == base.tree {
+            return Ok(if record.has_advanced(Direction::ToCheckout) { State::Merged } else { State::Untouched });
+        }
+        if self.plan(git, base, present, Direction::ToCheckout)?.is_empty() {
+            return Ok(State::Merged);
+        }
+        for branch in record.branches.iter().rev() {
+            let is_current = branch.repository == Path::new("") && branch.snapshot == present.tree;
+            let tip = format!("refs/heads/{}", branch.name);
+            if is_current && git.succeeds(&["merge-base", "--is-ancestor", &branch.commit, &tip])? {
+                return Ok(State::OnBranch(branch.name.clone()));
+            }
+        }
+        Ok(State::Changed { files: present.changes(base).len() })
+    }
+
+    /// Returns the save of a worktree without a folder, if it has work that the checkout lacks.
+    pub(super) fn unmerged_save<'a>(&self, record: &'a Record) -> Result<Option<&'a Saved>> {
+        let Some(saved) = &record.saved else { return Ok(None) };
+        if saved.base == record.base() {
+            return Ok(saved.has_unmerged_work.then_some(saved));
+        }
+        if record.phase == Phase::Present {
+            // The folder was restored, merged and then deleted by hand, so the save would take that merge back.
+            return Ok(None);
+        }
+        // The save has since been merged, or a merge has been undone.
+        let git = Git::open(&self.checkout)?;
+        let base = Snapshot::load(&git, record.base())?;
+        let merge = self.plan(&git, &base, &Snapshot::load(&git, &saved.snapshot)?, Direction::ToCheckout)?;
+        Ok((!merge.is_empty()).then_some(saved))
+    }
+
+    fn plan(&self, git: &Git, base: &Snapshot, source: &Snapshot, direction: Direction) -> Result<Merge> {
+        let top = match direction {
+            Direction::ToCheckout => &self.checkout,
+            Direction::ToWorktree => &self.folder,
+        };
+        let scratch = self.records.scratch(&self.name)?;
+        Merger { git, top, direction, scratch: scratch.path() }.plan(base, source)
+    }
+}
