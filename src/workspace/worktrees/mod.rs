@@ -73,6 +73,7 @@ impl Worktrees {
     }
 
     pub fn of_session(&self, session: &str) -> Result<Option<Worktree>> {
+        self.records.ensure_readable_for(session)?;
         Ok(self.list()?.into_iter().rfind(|worktree| worktree.session() == session))
     }
 

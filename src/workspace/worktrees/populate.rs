@@ -1,15 +1,17 @@
 //! Fills a worktree's folder from the checkout, from a save or from another worktree.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::git::Git;
+use super::git::{self, Git};
 use super::record::{Direction, Phase, Saved, SavedRepository, Start};
 use super::snapshot::{self, Listing, Snapshot};
 use super::{Worktree, files, ignored, nested};
 use crate::util::create_private_folder;
+use crate::workspace::git::blocking::records;
 
 impl Worktree {
     /// Gives the folder the checkout's present state, and makes that the base. `ignored` is a folder of
@@ -90,6 +92,7 @@ impl Worktree {
             if is_top || original.succeeds(&["cat-file", "-e", &saved.head])? {
                 let copy = self.link(&original, &saved.path, &saved.head)?;
                 copy.run(&["read-tree", "--no-recurse-submodules", &saved.index], b"")?;
+                copy_skip_marks(&original, &copy)?;
                 copies.push(copy);
             }
         }
@@ -150,6 +153,18 @@ impl Worktree {
         ensure!(!is_ignored, "the repository at {} ignores this project's folder", self.checkout.display());
         Ok(())
     }
+}
+
+/// Marks the files that a sparse checkout leaves out, which would otherwise look deleted.
+fn copy_skip_marks(original: &Git, copy: &Git) -> Result<()> {
+    let tagged = original.run(&["ls-files", "-z", "-t"], b"")?;
+    let skipped: HashSet<_> = records(&tagged).filter_map(|record| record.strip_prefix(b"S ")).map(git::path).collect();
+    if skipped.is_empty() {
+        return Ok(());
+    }
+    let tracked = copy.list(&[])?;
+    let paths = git::path_list(tracked.iter().filter(|path| skipped.contains(*path)));
+    copy.run(&["update-index", "--skip-worktree", "-z", "--stdin"], &paths).map(drop)
 }
 
 /// Copies the index as a file, which keeps its conflicts and its marks, such as those of a sparse checkout.

@@ -193,16 +193,29 @@ impl Records {
         Ok(record)
     }
 
-    /// Returns the records that can be read, oldest first.
-    pub fn all(&self) -> Result<Vec<Record>> {
+    fn names(&self) -> Result<Vec<String>> {
         let entries = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
             entries => entries.with_context(|| format!("cannot list {}", self.folder.display()))?,
         };
         let files = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         let names = files.filter_map(|file| file.strip_suffix(".json").map(str::to_owned));
-        let mut records: Vec<_> =
-            names.filter(|name| super::is_name(name)).filter_map(|name| self.read(&name).ok()).collect();
+        Ok(names.filter(|name| super::is_name(name)).collect())
+    }
+
+    /// Fails if a record that mentions the session cannot be read, which must not be taken for having no worktree.
+    pub fn ensure_readable_for(&self, session: &str) -> Result<()> {
+        for name in self.names()? {
+            if fs::read_to_string(self.file(&name)).is_ok_and(|text| text.contains(&format!("\"{session}\""))) {
+                self.read(&name)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the records that can be read, oldest first.
+    pub fn all(&self) -> Result<Vec<Record>> {
+        let mut records: Vec<_> = self.names()?.iter().filter_map(|name| self.read(name).ok()).collect();
         records.sort_by_key(|record| (record.created_at, record.name.len(), record.name.clone()));
         Ok(records)
     }

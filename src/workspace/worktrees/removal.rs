@@ -98,6 +98,17 @@ impl Worktree {
         Ok(false)
     }
 
+    /// Removes the folder if its work has been merged, and nobody is using it. An untouched one stays, since its session
+    /// may only have asked a question so far.
+    pub fn remove_if_merged(&self) -> Result<()> {
+        if let Some(_lock) = self.try_lock()?
+            && self.state()? == State::Merged
+        {
+            self.clean_up()?;
+        }
+        Ok(())
+    }
+
     /// Clears a worktree whose creation has failed.
     pub(super) fn abandon(&self) -> Result<()> {
         if Git::open(&self.checkout).is_ok() {

@@ -369,6 +369,18 @@ fn a_folder_that_is_deleted_or_half_removed_is_restored() {
 }
 
 #[test]
+fn what_a_sparse_checkout_leaves_out_is_not_deleted() {
+    let fixture = Fixture::new();
+    git(&fixture.checkout, "sparse-checkout set --sparse-index other");
+    let (worktree, lock, root) = fixture.create();
+    write(&root, "work", "");
+    worktree.remove(&lock).unwrap();
+    worktree.restore(&lock).unwrap();
+    worktree.keep_as_branch("kept", "Keep").unwrap();
+    assert_eq!(git(&root, "diff --name-only HEAD kept"), "work\n");
+}
+
+#[test]
 fn a_fork_has_its_sources_work_and_base() {
     let fixture = Fixture::new();
     let (source, lock, root) = fixture.create();

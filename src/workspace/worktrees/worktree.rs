@@ -1,8 +1,9 @@
 //! The handle of one worktree: its state, its merges and its base.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::files;
 use super::git::Git;
@@ -10,6 +11,8 @@ use super::merge::{Merge, Merger};
 use super::record::{Advance, Direction, InUse, Phase, Record, Records, Saved};
 use super::snapshot::{Listing, Snapshot};
 use crate::workspace::git::folder;
+
+const LOCK_RETRY: Duration = Duration::from_millis(50);
 
 /// A handle on a worktree. Its methods read the record afresh, since other processes change it.
 #[derive(Clone)]
@@ -57,6 +60,11 @@ impl Worktree {
         self.folder.iter().chain(&self.subfolder).collect()
     }
 
+    /// Returns where the project is under the top of the repository.
+    pub fn subfolder(&self) -> &Path {
+        &self.subfolder
+    }
+
     pub fn is_present(&self) -> bool {
         self.record().is_ok_and(|record| self.has_folder(&record))
     }
@@ -64,6 +72,18 @@ impl Worktree {
     /// Returns `None` if somebody else holds the lock, in this process or another.
     pub fn try_lock(&self) -> Result<Option<InUse>> {
         self.records.try_use(&self.name)
+    }
+
+    /// Takes the lock, for which it waits a while, since a clean-up holds it as it looks through the files.
+    pub fn lock(&self, timeout: Duration) -> Result<InUse> {
+        let deadline = Instant::now() + timeout;
+        loop {
+            match self.try_lock()? {
+                Some(lock) => return Ok(lock),
+                None if Instant::now() < deadline => std::thread::sleep(LOCK_RETRY),
+                None => bail!("a session is using the worktree {}", self.name),
+            }
+        }
     }
 
     pub fn state(&self) -> Result<State> {
