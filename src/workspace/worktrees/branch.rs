@@ -1,6 +1,6 @@
 //! Keeps a worktree's work as a branch.
 //!
-//! Unlike a snapshot, a branch holds what `git add` would store: line endings are converted, and submodules are commits.
+//! Unlike a snapshot, a branch holds what `git add` would store: converted line endings, and submodules as commits.
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -65,7 +65,7 @@ impl Worktrees {
         if let Some(name) = name {
             ensure!(
                 is_name(name),
-                "a worktree's name has up to {MAX_NAME_BYTES} letters, digits, - and _, and starts with a letter or digit"
+                "a worktree's name has up to {MAX_NAME_BYTES} letters, digits, - and _, and starts with no - or _"
             );
             ensure!(self.is_free(name), "there is already a worktree named {name}");
         }

@@ -98,8 +98,8 @@ impl Worktree {
         Ok(false)
     }
 
-    /// Removes the folder if its work has been merged, and nobody is using it. An untouched one stays, since its session
-    /// may only have asked a question so far.
+    /// Removes the folder if its work has been merged, and nobody is using it. An untouched one stays, since its
+    /// session may only have asked a question so far.
     pub fn remove_if_merged(&self) -> Result<()> {
         if let Some(_lock) = self.try_lock()?
             && self.state()? == State::Merged
