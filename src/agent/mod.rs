@@ -12,6 +12,7 @@ mod services;
 pub mod session;
 mod trace;
 mod turn;
+mod worktrees;
 
 pub use commands::agent_commands;
 pub use context::project::LoadedFiles;
@@ -24,6 +25,7 @@ use models::provider_registry::ProviderRegistry;
 use models::selection;
 pub use repair::{ReplySplitter, recover as recover_calls};
 pub use services::ClientMode;
+pub use worktrees::forget as forget_worktree;
 
 use crate::config::Settings;
 use crate::protocol::{Capability, Readiness, Status};

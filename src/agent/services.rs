@@ -12,11 +12,12 @@ use super::session::background_tasks::BackgroundTasks;
 use super::trace::Tracer;
 use crate::config::Settings;
 use crate::extensions::relay::Relay;
-use crate::protocol::SessionId;
+use crate::protocol::{LiveSession, SessionId};
 use crate::store::SharedStore;
 use crate::tools::{ExecPolicy, Teamwork};
 use crate::workspace::Workspace;
 use crate::workspace::snapshots::Snapshots;
+use crate::workspace::worktrees::Worktrees;
 
 /// The kind of client that the agent serves, which decides whether anyone can be asked.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +57,9 @@ pub struct SharedServices {
     pub tracer: Arc<Tracer>,
     pub background_tasks: BackgroundTasks,
     pub relay: Result<Arc<Relay>, RelayOff>,
+    pub worktrees: Option<Worktrees>,
+    /// The live sessions, here and in other processes, as the manager last saw them.
+    pub live: Mutex<Vec<LiveSession>>,
     /// The OpenCode model that was chosen in this run.
     pub opencode_model: Mutex<Option<String>>,
 }
@@ -74,6 +78,8 @@ impl SharedServices {
             project_context: ProjectContext::new(settings.clone()),
             tracer: Tracer::new(&settings),
             background_tasks: BackgroundTasks::default(),
+            worktrees: super::worktrees::of_project(&settings),
+            live: Mutex::default(),
             opencode_model: Mutex::default(),
             settings,
         }

@@ -36,6 +36,8 @@ impl Connector {
         let start = match resumption(flags) {
             Some(Resume::Session(id) | Resume::Selected(id)) => Start::Session(id),
             Some(Resume::Newest) => Start::Newest,
+            // The flags rule this out.
+            Some(Resume::InWorktree(_)) => Start::New,
             None if flags.get_flag("acp") => Start::Selected,
             None => Start::New,
         };

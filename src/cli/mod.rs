@@ -80,6 +80,9 @@ pub fn command() -> Command {
             .requires("remote"),
             valued("resume", "ID", "Go on with a saved session"),
             switch("continue", "Go on with the newest session of the workspace and profile").conflicts_with("resume"),
+            valued("worktree", "NAME", "Start in a Git worktree of the session's own; the name is optional")
+                .num_args(0..=1)
+                .conflicts_with_all(["resume", "continue", "acp", "server", "connect", "screenshot"]),
             switch("print-instructions", "Print the instructions in force").conflicts_with_all([
                 "headless",
                 "print-skills",
@@ -162,7 +165,8 @@ fn runtime() -> Result<Runtime> {
 
 fn resumption(flags: &ArgMatches) -> Option<Resume> {
     let named = flags.get_one::<String>("resume").map(|id| Resume::Session(SessionId(id.clone())));
-    named.or(flags.get_flag("continue").then_some(Resume::Newest))
+    let worktree = flags.contains_id("worktree").then(|| Resume::InWorktree(flags.get_one("worktree").cloned()));
+    named.or(flags.get_flag("continue").then_some(Resume::Newest)).or(worktree)
 }
 
 /// Catches the signals that ask us to stop. Commands run in sessions of their own, so dying of a signal would leave

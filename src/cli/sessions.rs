@@ -51,8 +51,15 @@ pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
         ensure!(!is_live, "session {id} is open in another zcoder-gui. Leave it there first.");
         let typed = deletion::typed_texts(&database, &id).map_err(unreadable)?;
         store.delete(&id).map_err(anyhow::Error::msg)?;
+        // The session may be another project's.
+        let settings = &Settings { workspace: header.scope.workspace.clone(), ..settings.clone() };
         if let Err(error) = deletion::erase(settings, &id, &typed) {
             report(&format!("Warning: {error:#}"));
+        }
+        match agent::forget_worktree(settings, &id) {
+            Ok(None) => {}
+            Ok(Some(kept)) => report(&kept),
+            Err(error) => report(&format!("Warning: its worktree stays: {error:#}")),
         }
         let workspace = Workspace::new(header.scope.workspace, None, None);
         if let Err(error) = Snapshots::new(workspace, Some(folder), settings.undo, id).forget() {

@@ -50,6 +50,8 @@ pub struct Settings {
     pub workspace_is_named: bool,
     /// Our own folder, which no tool may write to. It need not exist.
     pub home: Option<PathBuf>,
+    /// The absolute path of the folder in which worktrees are made, or `None` if the user has no home.
+    pub worktrees: Option<PathBuf>,
     /// The absolute path of the sessions' folder, or `None` if the user has no home to keep them in.
     pub sessions: Option<PathBuf>,
     /// The variables that another launch needs to find the same sessions.
@@ -226,7 +228,9 @@ impl Settings {
             network: values.get("sandbox_network", boolean)?,
             writable: values.get("sandbox_writable", |list| paths(list, users_home.as_deref()))?,
         };
+        let named_worktrees = optional_path(&values, "worktrees_dir", users_home.as_deref());
         let settings = Self {
+            worktrees: named_worktrees.or_else(|| usual_worktrees(&variables)).and_then(|folder| absolute(&folder)),
             sessions: named_sessions.or_else(|| absolute(&home.as_ref()?.join("sessions"))),
             storage_variables: storage.into_iter().filter_map(|(name, path)| Some((name, path?))).collect(),
             home,
@@ -354,6 +358,17 @@ fn home(variables: Variables) -> Option<PathBuf> {
         .map(PathBuf::from)
         .or_else(|| Some(under(variables("XDG_CONFIG_HOME")?, "zcoder")))
         .or_else(|| Some(under(variables("HOME")?, ".config/zcoder")))
+}
+
+/// Returns where worktrees go by default. That cannot be in our home, which tools and commands may not write.
+fn usual_worktrees(variables: Variables) -> Option<PathBuf> {
+    if let Some(home) = variables("ZCODER_HOME") {
+        let mut beside = Path::new(&home).components().as_path().as_os_str().to_owned();
+        beside.push("-worktrees");
+        return Some(beside.into());
+    }
+    let data = variables("XDG_DATA_HOME").map(PathBuf::from);
+    Some(data.or_else(|| Some(Path::new(&variables("HOME")?).join(".local/share")))?.join("zcoder-gui/worktrees"))
 }
 
 /// Expands a leading `~`, since no shell has done so for a path in a file.

@@ -64,6 +64,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("compact_min_yield_tokens", "ZCODER_COMPACT_MIN_YIELD_TOKENS", "2048", "Fewest tokens that a compaction has to free"),
     setting("compact_retry_limit", "ZCODER_COMPACT_RETRY_LIMIT", "2", "Retries after an unusable summary, before one in prose"),
     setting("sessions_dir", "ZCODER_SESSIONS_DIR", "", "Where sessions and snapshots are kept, if not in `$ZCODER_HOME/sessions`"),
+    setting("worktrees_dir", "ZCODER_WORKTREES_DIR", "", "Where worktrees are made; otherwise `zcoder-gui/worktrees` in XDG_DATA_HOME, or `$ZCODER_HOME-worktrees` if that variable is set"),
     setting("undo", "ZCODER_UNDO", "true", "Take snapshots, so that file changes can be undone"),
     setting("undo_max_files", "ZCODER_UNDO_MAX_FILES", "100000", "Most files and folders in a snapshot"),
     setting("undo_max_mib", "ZCODER_UNDO_MAX_MIB", "512", "Most MiB in a snapshot; past it, the largest files have no undo"),

@@ -20,6 +20,9 @@ pub struct Status {
     #[serde(skip)]
     pub connection: Connection,
     pub branch: Option<String>,
+    /// The name of the session's worktree, which is empty until its first request makes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<String>,
     pub policy: Policy,
     pub readiness: Readiness,
     /// What holds the model back, though it works.
@@ -107,6 +110,10 @@ pub enum Capability {
     Background,
     /// Leaving a session while it works.
     LiveSessions,
+    /// Commands that start a session from another, or in a worktree.
+    Forks,
+    /// Merging and managing worktrees.
+    Worktrees,
     /// Every agent has this. A capability that only a later release knows is read as this one.
     #[serde(other)]
     Basics,
@@ -114,9 +121,9 @@ pub enum Capability {
 
 impl Capability {
     #[rustfmt::skip]
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::ChooseModel, Self::Sessions, Self::ManageSessions, Self::Documents, Self::Goals, Self::Queue, Self::Undo,
-        Self::Reports, Self::Machine, Self::Background, Self::LiveSessions,
+        Self::Reports, Self::Machine, Self::Background, Self::LiveSessions, Self::Forks, Self::Worktrees,
     ];
 
     pub fn is_among(self, offered: &[Self]) -> bool {

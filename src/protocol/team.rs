@@ -9,6 +9,9 @@ pub struct Question {
     /// The answers on offer, of which there is at least one.
     pub options: Vec<QuestionOption>,
     pub recommended: Option<usize>,
+    /// The agent itself asks, and not the model.
+    #[serde(skip)]
+    pub is_own: bool,
 }
 
 /// One of the answers that the model offers to its question.

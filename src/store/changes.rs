@@ -38,6 +38,11 @@ pub enum Change {
     },
     /// Makes every undo final.
     ForgetUndone,
+    /// Fills an empty session with what another had before one of its turns.
+    Fork {
+        source: SessionId,
+        before: TurnId,
+    },
 }
 
 impl Database {
@@ -99,11 +104,29 @@ impl Database {
             }
             Change::Redo { undo, card } => {
                 self.run("DELETE FROM entries WHERE session = ? AND id >= ? AND id < ?", params![session, undo.0, card.0])?;
+                // An undo that keeps the files tells the model so.
+                self.run("DELETE FROM history WHERE session = ? AND undone IS NULL AND entry = ?", params![session, undo.0])?;
                 for (table, _) in undoable {
                     let show = format!("UPDATE {table} SET undone = NULL WHERE session = ? AND undone = ?");
                     self.run(&show, params![session, undo.0])?;
                 }
                 self.run("DELETE FROM undos WHERE session = ? AND entry = ?", params![session, undo.0])
+            }
+            Change::Fork { source, before } => {
+                let copied = [
+                    ("entries", "id", "id, entry, large_detail, call, added"),
+                    ("history", "entry", "entry, is_checkpoint, record"),
+                    ("turns", "entry", "entry, changing_calls"),
+                    ("agendas", "entry", "entry, agenda"),
+                ];
+                for (table, entry, columns) in copied {
+                    let copy = format!(
+                        "INSERT INTO {table} (session, {columns}) SELECT ?1, {columns} FROM {table}
+                         WHERE session = ?2 AND undone IS NULL AND {entry} < ?3 ORDER BY rowid"
+                    );
+                    self.run(&copy, params![session, source.0, before.0])?;
+                }
+                return self.index_session(&SessionId(session.to_owned()));
             }
             Change::ForgetUndone => {
                 if self.run("DELETE FROM undos WHERE session = ?", [session])? > 0 {

@@ -10,6 +10,8 @@ pub const COMMAND_RULES: &str = "command-rules.json";
 /// The check command of a workspace, or `off`.
 pub const CHECKS: &str = "checks.json";
 pub const MEMORY: &str = "memory.json";
+/// The commands that may set up a workspace's worktrees.
+pub const WORKTREE_SETUP: &str = "worktree-setup.json";
 pub const OPENCODE_MODEL: &str = "opencode-model.json";
 
 fn read(file: &Path) -> io::Result<BTreeMap<String, Vec<String>>> {

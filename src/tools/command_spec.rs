@@ -83,8 +83,12 @@ impl CommandSpec {
                 let policy = context.tool_state.policy();
                 let rights =
                     Rights { edits: policy.edits != Permission::Deny, secrets: policy.secrets == Permission::Allow };
-                let Confined { command, hidden } =
-                    sandbox.command(&arguments, &place, rights, &context.exec_policy.survey)?;
+                let Confined { command, hidden } = sandbox.around(&context.workspace).command(
+                    &arguments,
+                    &place,
+                    rights,
+                    &context.exec_policy.survey,
+                )?;
                 (command, hidden)
             }
             None => {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::builtin::run_command::RunCommand;
-use super::command_spec::CommandSpec;
+use super::command_spec::{CommandSpec, Watcher};
 use super::*;
 use crate::protocol::{ApprovalRequest, FileDiff, Permission, StyledOutput};
 use crate::util::{blocking, counted};
@@ -88,6 +88,20 @@ pub async fn typed_command(
     let run = async {
         let spec = CommandSpec { is_approved, ..RunCommand::typed(line).spec(true, context)? };
         command(spec, context, supervisor).await
+    };
+    ToolOutput::of(run.await, context)
+}
+
+/// Applies changes that the user has asked for, if they are allowed.
+pub async fn user_edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> ToolOutput {
+    ToolOutput::of(edit(changes, context, supervisor).await.map(|(output, _)| output), context)
+}
+
+/// Runs a script that the user has trusted to set up a workspace. It is not confined, as it usually needs the network.
+pub async fn setup_command(script: String, context: &Context, watcher: Watcher<'_>) -> ToolOutput {
+    let run = async {
+        let spec = CommandSpec { confined: false, is_typed: false, ..RunCommand::typed(script).spec(true, context)? };
+        spec.run(context, watcher).await
     };
     ToolOutput::of(run.await, context)
 }

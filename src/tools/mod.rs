@@ -41,7 +41,7 @@ pub use builtin::verify_goal::VERIFY_GOAL;
 pub use builtin::write_file::WRITE_FILE;
 pub use command_spec::CommandSpec;
 pub use exec_policy::{Decision, ExecPolicy};
-pub use execute::typed_command;
+pub use execute::{setup_command, typed_command, user_edit};
 pub use external::{ApprovalNeed, ExternalCall};
 pub use output::{Refusal, ToolEffect, ToolOutput};
 pub use registry::{Supervisor, Teamwork, ToolRegistry};

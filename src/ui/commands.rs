@@ -6,7 +6,8 @@ use super::input::bindings::Action;
 use crate::protocol::Capability::*;
 use crate::protocol::{Capability, Command, CommandRegistry, Handler, Status};
 
-/// The window has a `/model` and a `/host` too: without an argument it asks, where the agent would only list.
+/// The window has a `/model` and a `/host` too: without an argument it asks, where the agent would only list. Its
+/// `/worktree` only gives the agent's a key.
 #[rustfmt::skip]
 static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
     Command::new(&["model"], "[NAME]", ChooseModel, Action::PickModel, "Choose a model"),
@@ -14,6 +15,7 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
     Command::new(&["key"], "[KEY]", ChooseModel, Action::EnterKey, "Enter the provider's key"),
     Command::new(&["open"], "PATH", Documents, Action::OpenDocument, "Read a Markdown file in a tab"),
     Command::new(&["new", "clear"], "", Sessions, Action::NewSession, "Start a new session"),
+    Command::new(&["worktree"], "[NAME]", Forks, Action::NewWorktree, "Start a new session in a Git worktree of its own"),
     Command::new(&["next"], "", LiveSessions, Action::NextSession, "Go to the next session that needs you"),
     Command::new(&["sessions"], "", Sessions, Action::FocusSessions, "Focus the sessions"),
     Command::new(&["search"], "[WORDS]", ManageSessions, Action::SearchSessions, "Search the saved sessions"),
@@ -36,7 +38,7 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
 pub const GROUPS: [(&str, &[Capability]); 6] = [
     ("Commands for the work", &[Goals, Queue, Reports, Background]),
     ("Commands for undo", &[Undo]),
-    ("Commands for sessions", &[Sessions, ManageSessions, LiveSessions]),
+    ("Commands for sessions", &[Sessions, ManageSessions, LiveSessions, Forks, Worktrees]),
     ("Commands for the model", &[ChooseModel]),
     ("Commands for the project and other harnesses", &[Machine]),
     ("Commands for the window", &[Basics, Documents]),

@@ -16,6 +16,7 @@ pub mod shell;
 pub mod snapshots;
 pub mod syntax;
 pub mod words;
+pub mod worktrees;
 
 pub use edit::change::ChangeSet;
 pub use edit::diff::file_diff;

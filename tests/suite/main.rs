@@ -10,6 +10,7 @@ mod gpu;
 mod mcp;
 mod model;
 mod remote;
+mod sessions;
 mod store;
 mod support;
 mod tools;

@@ -14,6 +14,7 @@ mod relay;
 pub(super) mod reports;
 mod session;
 mod undo;
+mod worktree;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -24,6 +25,7 @@ use super::session::Session;
 use super::session::journal::JournalState;
 use crate::protocol::Capability::*;
 use crate::protocol::*;
+use crate::workspace::worktrees::Worktree;
 
 /// How long a report waits for the provider before it does without the answer.
 const REPORT_QUERY_TIMEOUT: Duration = Duration::from_secs(2);
@@ -39,6 +41,11 @@ static COMMANDS: LazyLock<Vec<Command<Parse>>> = LazyLock::new(|| vec![
     row("undo", "", Undo, undo::undo, "Take back the last turn and its file changes"),
     row("rewind", "[TURN]", Undo, undo::rewind, "Go back to before an earlier turn"),
     row("redo", "", Undo, undo::redo, "Reverse the last undo or rewind"),
+    row("edit", "[TURN]", Forks, undo::edit, "Edit an earlier request and send it again; files stay as they are"),
+    row("fork", "[TURN]", Forks, undo::fork, "Go on from an earlier request in a new session"),
+    row("worktree", "[NAME]", Forks, worktree::worktree, "Start a new session in a Git worktree of its own"),
+    row("merge", "[resolve|branch [NAME]]", Worktrees, worktree::merge, "Apply the worktree's changes to the checkout, resolve conflicts, or keep a branch"),
+    row("worktrees", "[remove|restore NAME]", Worktrees, worktree::worktrees, "List the worktrees, or remove or restore one"),
     row("recover", "[NUMBER [PATH]]", Undo, undo::recover, "Bring back what an undo or redo has replaced"),
     row("diff", "", Undo, undo::diff, "Show all that this session has changed"),
     row("queue", "[resume|drop ID]", Queue, queue::queue, "List, run or discard waiting messages"),
@@ -115,15 +122,45 @@ fn done(text: impl Into<String>) -> CommandResult {
     Ok(Some(CommandOutput::Done(text.into())))
 }
 
+/// Another session that a command takes its client to.
+pub(super) enum Opening {
+    /// A new session, whose worktree may have a name.
+    InWorktree(Option<String>),
+    /// A fork that is in the store already.
+    Fork {
+        session: SessionId,
+        /// The request that it was forked before, which goes to the draft.
+        request: String,
+        /// The turns that it lacks have changed files.
+        has_later_changes: bool,
+        /// The worktree of which it gets a copy.
+        source: Option<Worktree>,
+    },
+}
+
+/// A command that has done its part, and is answered once its client is in the other session.
+pub(super) struct Handoff {
+    pub opening: Opening,
+    pub responder: Responder,
+    pub result: OpResult,
+}
+
 /// What a running command works with.
 struct CommandContext<'a> {
     session: &'a mut Session,
     /// The session's journal, which is locked for as long as the command runs.
     journal: &'a mut JournalState,
     responder: Responder,
+    opening: Option<Opening>,
 }
 
 impl CommandContext<'_> {
+    /// Fails for a client that is not offered this capability.
+    fn require(&self, capability: Capability) -> Result<(), OpError> {
+        let is_offered = capability.is_among(&self.journal.status().capabilities);
+        if is_offered { Ok(()) } else { Err("That command needs the window, --repl or --prompt".into()) }
+    }
+
     /// Takes the right to answer, for a command whose output comes from a task.
     fn defer(&mut self) -> Responder {
         self.journal.defer(std::mem::take(&mut self.responder))
@@ -177,8 +214,13 @@ pub fn agent_commands() -> AgentCommands {
     DESCRIBED.clone()
 }
 
-/// Runs a command, and sees to it that `responder` is answered.
-pub(super) fn run(invocation: &Invocation, session: &mut Session, journal: &mut JournalState, responder: Responder) {
+/// Runs a command, and sees to it that `responder` is answered, unless that is handed off.
+pub(super) fn run(
+    invocation: &Invocation,
+    session: &mut Session,
+    journal: &mut JournalState,
+    responder: Responder,
+) -> Option<Handoff> {
     let Invocation { name, argument, .. } = invocation;
     tracing::debug!(name, "running a slash command");
     let prepared = match COMMANDS.iter().find(|command| command.name() == name) {
@@ -188,18 +230,31 @@ pub(super) fn run(invocation: &Invocation, session: &mut Session, journal: &mut 
         None => Err(CommandError::Unknown(name.clone())),
     };
     match prepared {
-        Ok(command) => run_prepared(command, CommandContext { session, journal, responder }),
-        Err(problem) => journal.respond(responder, Err(problem.to_string().into())),
+        Ok(command) => run_prepared(command, session, journal, responder),
+        Err(problem) => {
+            journal.respond(responder, Err(problem.to_string().into()));
+            None
+        }
     }
 }
 
 /// Carries out [`Op::SetKey`], which changes the model's server as `/host` does.
 pub(super) fn set_key(key: String, session: &mut Session, journal: &mut JournalState, responder: Responder) {
     let run: Run = Box::new(|cx| model::choose(cx, Choice::Key(key)));
-    run_prepared(PreparedCommand { kind: CommandKind::Exclusive, run }, CommandContext { session, journal, responder });
+    run_prepared(PreparedCommand { kind: CommandKind::Exclusive, run }, session, journal, responder);
 }
 
-fn run_prepared(command: PreparedCommand, mut cx: CommandContext) {
+fn run_prepared(
+    command: PreparedCommand,
+    session: &mut Session,
+    journal: &mut JournalState,
+    responder: Responder,
+) -> Option<Handoff> {
+    let mut cx = CommandContext { session, journal, responder, opening: None };
     let result = cx.run(command);
-    cx.journal.respond(cx.responder, result);
+    let Some(opening) = cx.opening else {
+        cx.journal.respond(cx.responder, result);
+        return None;
+    };
+    Some(Handoff { opening, responder: cx.responder, result })
 }

@@ -94,7 +94,7 @@ pub fn status(chosen: &ActiveModel, quota: Option<String>, journal: &JournalStat
     model.extend([InfoRow::new("Last request", accounting.last), InfoRow::new("This session", accounting.total)]);
     model.extend(quota.map(|quota| InfoRow::new("Quota", quota)));
     let project = vec![
-        InfoRow::new("Workspace", settings.workspace.display()),
+        InfoRow::new("Workspace", &status.workspace),
         InfoRow::new("Profile", settings.profile.name()),
         InfoRow::new("Edits", status.policy.edit_label()),
         InfoRow::new("Commands", status.policy.command_label()),

@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::{CommandContext, CommandResult, Parsed, at_once, when_idle};
+use super::{CommandContext, CommandResult, Opening, Parsed, at_once, done, when_idle};
 use crate::agent::session::journal::JournalState;
 use crate::agent::session::undo::{UndoAction, apply_undo, missing_snapshots};
 use crate::protocol::*;
@@ -13,7 +13,7 @@ use crate::workspace::snapshots::Backup;
 pub fn undo(_: &str) -> Parsed {
     when_idle(|cx| {
         let last = turns(cx.journal)?.len();
-        go_back(cx, last)
+        go_back(cx, last, false)
     })
 }
 
@@ -25,7 +25,39 @@ pub fn rewind(turn: &str) -> Parsed {
         });
     }
     let number = turn.parse().or(Err("a turn's number"))?;
-    when_idle(move |cx| go_back(cx, number))
+    when_idle(move |cx| go_back(cx, number, false))
+}
+
+pub fn edit(turn: &str) -> Parsed {
+    if turn.is_empty() {
+        return when_idle(|cx| choose_turn(cx, "edit", "Edit and resend"));
+    }
+    let number = turn.parse().or(Err("a turn's number"))?;
+    when_idle(move |cx| go_back(cx, number, true))
+}
+
+pub fn fork(turn: &str) -> Parsed {
+    if turn.is_empty() {
+        return at_once(|cx| choose_turn(cx, "fork", "Fork from"));
+    }
+    let number = turn.parse().or(Err("a turn's number"))?;
+    at_once(move |cx| {
+        cx.require(Capability::Forks)?;
+        let later = turns_from(cx.journal, number)?;
+        let session = cx.journal.fork(later[0].id)?;
+        cx.opening = Some(Opening::Fork {
+            request: cx.journal.requests_of(later[0].id).join("\n"),
+            has_later_changes: later.iter().any(|turn| turn.changing_calls > 0),
+            source: cx.session.place.worktree(),
+            session: session.clone(),
+        });
+        done(format!("Forked as session {session}"))
+    })
+}
+
+fn choose_turn(cx: &mut CommandContext, command: &str, title: &str) -> CommandResult {
+    let requests = turns(cx.journal).or(Err("There is no request yet"))?.into_iter().map(|turn| turn.request).collect();
+    Ok(Some(CommandOutput::TurnsFor { command: command.to_owned(), title: title.to_owned(), requests }))
 }
 
 pub fn redo(_: &str) -> Parsed {
@@ -76,19 +108,23 @@ pub fn diff(_: &str) -> Parsed {
     })
 }
 
-/// Goes back to before the turn with this number, counted from 1.
-fn go_back(cx: &mut CommandContext, number: usize) -> CommandResult {
-    let mut all = turns(cx.journal)?;
+/// Returns the turn with this number, counted from 1, and all later ones.
+fn turns_from(journal: &mut JournalState, number: usize) -> Result<Vec<SavedTurn>, String> {
+    let mut all = turns(journal)?;
     if !(1..=all.len()).contains(&number) {
-        return Err(format!("There is no turn {number}; they go from 1 to {}", all.len()).into());
+        return Err(format!("There is no turn {number}; they go from 1 to {}", all.len()));
     }
-    let turns = all.split_off(number - 1);
-    begin(cx, UndoAction::Back { first: turns[0].id, turns })
+    Ok(all.split_off(number - 1))
+}
+
+/// Goes back to before the turn with this number.
+fn go_back(cx: &mut CommandContext, number: usize, keeps_files: bool) -> CommandResult {
+    let turns = turns_from(cx.journal, number)?;
+    begin(cx, UndoAction::Back { first: turns[0].id, turns, keeps_files })
 }
 
 fn begin(cx: &mut CommandContext, action: UndoAction) -> CommandResult {
-    let snapshots = cx.session.snapshots();
-    cx.session.start_work(cx.journal, |session, context| apply_undo(session, context, snapshots, action));
+    cx.session.start_work(cx.journal, |session, context| apply_undo(session, context, action));
     Ok(None)
 }
 

@@ -22,13 +22,14 @@ const ANSWER_PERCENT: u32 = 15;
 
 /// Starts the turn that pursues a goal. `request` is the command as the transcript shows it.
 pub fn begin(session: &mut Session, journal: &mut JournalState, request: String, goal: Goal) {
-    let recorder = session.open_turn(journal, &goal.objective);
+    let turn = session.open_turn(journal, &goal.objective);
     let objective = goal.objective.clone();
     journal.add(Body::Request(request));
     journal.tell_mode();
     journal.append_note(Note::instruction(prompts::goal(&objective)));
     journal.update_agenda(|agenda| agenda.goal = Some(goal));
-    session.start_turn(journal, recorder, Origin::User, |cx| pursue(cx, objective));
+    session.announce_writing(journal, true);
+    session.start_turn(journal, turn, Origin::User, |cx| pursue(cx, objective));
 }
 
 async fn pursue(cx: TurnContext, objective: String) -> WorkResult {

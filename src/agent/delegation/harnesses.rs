@@ -26,13 +26,14 @@ pub fn begin(session: &mut Session, journal: &mut JournalState, mut request: Har
     session.services.settings.keys.mask(&mut request.request);
     let prepared = prepare(&request, journal.status().policy, &session.services);
     let (run, model) = prepared.inspect_err(|_| journal.emit(EventKind::Returned(request.line())))?;
-    let recorder = session.open_turn(journal, &request.request);
+    let turn = session.open_turn(journal, &request.request);
     journal.add(Body::Request(request.line()));
     // The note is stored before the worker starts, so that the model hears of it after a crash too.
     if request.is_worker {
         journal.append_note(Note::fact(prompts::worker_began(request.harness)));
     }
-    let work = session.start_turn(journal, recorder, Origin::User, |cx| carry_out(cx, request, run, model));
+    session.announce_writing(journal, request.is_worker);
+    let work = session.start_turn(journal, turn, Origin::User, move |cx| carry_out(cx, request, run, model));
     work.takes_steering = false;
     Ok(())
 }
@@ -85,9 +86,17 @@ pub fn opencode_model(services: &SharedServices) -> Result<Option<String>, Strin
     }
 }
 
-async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, run: Run, model: String) -> WorkResult {
+async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, mut run: Run, model: String) -> WorkResult {
     let HarnessRequest { harness, is_worker, request } = &harness_request;
     let settings = cx.settings();
+    // The run was planned for the checkout, before it was known whether the turn would be in a worktree.
+    if !cx.session.place.is_checkout() {
+        let in_worktree = Settings { workspace: cx.tool_context.workspace.root().to_owned(), ..settings.clone() };
+        run = match Run::new(&harness_request, &model, &in_worktree) {
+            Ok(run) => run,
+            Err(error) => return WorkResult::Failed(format!("{error:#}")),
+        };
+    }
     let (role, doing) =
         if *is_worker { (QuoteRole::Worker, "working") } else { (QuoteRole::Consultation, "consulting, read-only") };
     let card = ToolCard {

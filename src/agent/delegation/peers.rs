@@ -39,7 +39,7 @@ pub fn start_relay(settings: &Settings, client_mode: ClientMode) -> Result<Arc<R
 /// Starts the oldest relayed task in the session in view, unless any session `is_busy`. Brings the manifest and the
 /// status up to date.
 pub fn follow_relay(session: &mut Session, is_busy: bool) {
-    let SessionHandle { services, journal } = session.handle();
+    let SessionHandle { services, journal, .. } = session.handle();
     let Ok(relay) = &services.relay else { return };
     let journal = &mut *journal.lock();
     let mut inbox = relay.inbox();
@@ -56,12 +56,12 @@ pub fn follow_relay(session: &mut Session, is_busy: bool) {
     }
     let Some(mut task) = task else { return };
     services.settings.keys.mask(&mut task.body);
-    let recorder = session.open_turn(journal, "");
+    let turn = session.open_turn(journal, "");
     let heading = format!("Agent relay from {} · {}", quoted(&task.project), task.sender);
     journal.add(Body::Quote(Quote { role: QuoteRole::Relay, heading, text: task.body.clone(), harness: None }));
     journal.tell_mode();
     journal.append_note(Note::fact(prompts::relayed(&task)));
-    session.start_turn(journal, recorder, Origin::Relay(task.sender), TurnContext::usual_turn);
+    session.start_turn(journal, turn, Origin::Relay(task.sender), TurnContext::usual_turn);
 }
 
 /// Keeps the waiting tasks from starting, as the user has just stopped the work.

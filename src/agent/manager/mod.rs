@@ -8,6 +8,7 @@ mod saved_sessions;
 mod session_ops;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::{join_all, select_all};
 use open_sessions::OpenSessions;
@@ -16,12 +17,15 @@ use saved_sessions::SavedSessions;
 use session_ops::SessionOps;
 use tokio::task::spawn_blocking;
 
-use super::commands::reports;
+use super::commands::{Handoff, Opening, reports};
+use super::context::prompts;
 use super::delegation::peers::{self, RelayOff};
 use super::models::selection::{self, LoadReason, ModelSelection};
 use super::services::{ClientMode, SharedServices};
 use super::session::journal::{ChangeSignal, Conversation, Journal};
 use super::session::{Session, deletion};
+use super::turn::WorkResult;
+use super::worktrees::entry;
 use crate::config::{ProviderSettings, Settings};
 use crate::protocol::*;
 use crate::store::SharedStore;
@@ -30,6 +34,7 @@ use crate::workspace::git;
 
 /// The index of the client that has started the agent, and with which it ends.
 const FIRST_CLIENT: usize = 0;
+const CLEAN_UP_AT_EXIT: Duration = Duration::from_secs(3);
 
 /// Which session to open at launch.
 pub enum Resume {
@@ -37,6 +42,8 @@ pub enum Resume {
     Newest,
     /// A server's last selection, which may be an empty session. Any other will do if it cannot be had.
     Selected(SessionId),
+    /// A new session in a worktree, which may have a name.
+    InWorktree(Option<String>),
 }
 
 /// One client of the agent. It hears of the one session that it has selected.
@@ -66,7 +73,8 @@ impl SessionManager {
         status.branch = git::branch(&super::workspace(&settings));
         if client_mode == ClientMode::Adapter {
             status.readiness = Readiness::Ready;
-            status.capabilities.retain(|capability| *capability != Capability::Background);
+            // Each of these starts work or changes the session behind the back of an adapter's user.
+            status.capabilities.retain(|capability| !matches!(capability, Capability::Background | Capability::Forks));
         }
         let store = SharedStore::open(settings.sessions.as_deref());
         let saved = SavedSessions::new(store.clone(), super::scope(&settings));
@@ -106,6 +114,12 @@ impl SessionManager {
                 self.saved.assume_empty_if_unknown(&id);
                 // The server starts in a new session if its last one cannot be opened.
                 let _ = self.browse_to(FIRST_CLIENT, &id);
+                return Ok(());
+            }
+            Resume::InWorktree(name) => {
+                let checked = self.services.worktrees().and_then(|worktrees| worktrees.check(name.as_deref()));
+                checked.map_err(|error| format!("{error:#}"))?;
+                want_worktree(self.selected(FIRST_CLIENT), name);
                 return Ok(());
             }
         };
@@ -190,6 +204,9 @@ impl SessionManager {
             session.model.prepare(journal, LoadReason::Start);
         }
         session.project_context().introduce(services.client_mode.is_interactive(), journal);
+        if services.client_mode.is_interactive() {
+            services.clean_up_worktrees();
+        }
         // If the rules cannot be read, the first piece of work reports that.
         let _ = super::session::rules::load(&services, journal);
     }
@@ -208,6 +225,9 @@ impl SessionManager {
     /// Tells the clients that list sessions what has changed, and the `asker` all of it.
     fn announce_sessions(&mut self, asker: Option<usize>) {
         let changed = self.overview.update(self.sessions.live());
+        if changed.live {
+            *self.services.live.lock() = self.overview.live();
+        }
         for (index, client) in self.clients.iter().enumerate().filter(|(_, client)| client.lists_sessions) {
             let has_asked = asker == Some(index);
             let journal = &mut *self.sessions[&client.selected].journal.lock();
@@ -248,7 +268,10 @@ impl SessionManager {
         if let Some(sandbox) = &services.exec_policy.sandbox {
             sandbox.close();
         }
+        let mut had_worktree = self.sessions.has_closed_worktree;
         for session in self.sessions.iter_mut() {
+            had_worktree |= session.place.worktree().is_some();
+            session.place.unlock();
             let mut journal = session.journal.lock();
             journal.retry_saving();
             journal.close();
@@ -257,7 +280,12 @@ impl SessionManager {
         let is_saved = services.store.with(|store| store.is_on_disk(&session.id));
         // Tasks that share the store may outlive this one, and must not keep the database open.
         services.store.close();
-        is_saved.then(|| reports::resume_command(&session.model.active, &session.id))
+        let command = is_saved.then(|| reports::resume_command(&session.model.active, &session.id));
+        if had_worktree {
+            // What is not done in time is left for the next start.
+            let _ = tokio::time::timeout(CLEAN_UP_AT_EXIT, services.clean_up_worktrees()).await;
+        }
+        command
     }
 
     /// Takes on a further client, in a new session.
@@ -298,10 +326,47 @@ impl SessionManager {
                 };
                 let id = named.filter(|id| self.sessions.get(id).is_some()).unwrap_or(&self.clients[client].selected);
                 let session = &mut self.sessions[&id.clone()];
-                return self.ops.handle(op, responder, session, &self.saved);
+                if let Some(Handoff { opening, responder, result }) =
+                    self.ops.handle(op, responder, session, &self.saved)
+                {
+                    let result = self.carry_on(client, opening).and(result);
+                    self.selected(client).journal.lock().respond(responder, result);
+                }
+                return;
             }
         };
         self.selected(client).journal.lock().respond(responder, result);
+    }
+
+    /// Takes a client to the session that its command has asked for.
+    fn carry_on(&mut self, client: usize, opening: Opening) -> Result<(), OpError> {
+        match opening {
+            Opening::InWorktree(name) => self.open(client, self.saved.fresh(), |session| {
+                session.adopt_saved_model();
+                want_worktree(session, name);
+            }),
+            Opening::Fork { session, request, has_later_changes, source } => {
+                self.open(client, self.saved.load(&session)?, Session::adopt_saved_model);
+                let fork = self.selected(client);
+                let journal = fork.journal.clone();
+                let journal = &mut *journal.lock();
+                let note = has_later_changes.then(|| Message::Note(Note::fact(prompts::FILES_KEPT)));
+                journal.add_between_turns(
+                    "This is a fork. Files are as the other session has left them.",
+                    note.into_iter().collect(),
+                );
+                journal.emit(EventKind::Returned(request));
+                if source.is_some() {
+                    // The fork is saved already, so it must not wait for a request to get its worktree.
+                    fork.place.want_worktree(None, source);
+                    fork.start_work(journal, async |session, context| match entry::enter(&session, context).await {
+                        Ok(_) => WorkResult::Answered(Outcome::Complete, String::new()),
+                        Err(end) => end,
+                    });
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Selects a session for a user who may be only stepping through the list. One that another process has is opened
@@ -390,13 +455,26 @@ impl SessionManager {
     fn forget(&mut self, client: usize, session: &SessionId) {
         self.sessions.forget(session);
         self.services.tracer.forget(session);
-        let snapshots = self.services.snapshots(&self.services.workspace, session);
+        let services = self.services.clone();
+        let session = session.clone();
         let journal = self.selected(client).journal.clone();
         spawn_blocking(move || {
-            if let Err(error) = snapshots.forget() {
+            if let Err(error) = services.snapshots(&services.workspace, &session).forget() {
                 let text = format!("The session's snapshots stay until they are pruned: {error:#}");
                 journal.lock().notify(Notice::warning(text));
             }
+            match super::worktrees::forget(&services.settings, &session) {
+                Ok(None) => {}
+                Ok(Some(kept)) => journal.lock().notify(Notice::warning(kept)),
+                Err(error) => {
+                    journal.lock().notify(Notice::warning(format!("The session's worktree stays: {error:#}")))
+                }
+            }
         });
     }
+}
+
+fn want_worktree(session: &Session, name: Option<String>) {
+    session.place.want_worktree(name, None);
+    session.place.show(&mut session.journal.lock());
 }

@@ -17,6 +17,7 @@ pub(super) struct OpenSessions {
     sessions: HashMap<SessionId, Session>,
     /// What the user has allowed in each session that was closed. It lasts as long as the process.
     closed_tool_states: HashMap<SessionId, Arc<ToolSessionState>>,
+    pub has_closed_worktree: bool,
 }
 
 impl Index<&SessionId> for OpenSessions {
@@ -35,7 +36,11 @@ impl IndexMut<&SessionId> for OpenSessions {
 
 impl OpenSessions {
     pub fn new(first: Session) -> Self {
-        Self { sessions: HashMap::from([(first.id.clone(), first)]), closed_tool_states: HashMap::new() }
+        Self {
+            sessions: HashMap::from([(first.id.clone(), first)]),
+            closed_tool_states: HashMap::new(),
+            has_closed_worktree: false,
+        }
     }
 
     pub fn get(&self, id: &SessionId) -> Option<&Session> {
@@ -65,6 +70,7 @@ impl OpenSessions {
         let session = Session::new(origin.services.clone(), journal, model, tool_state);
         session.project_context().reread(&mut session.journal.lock());
         session.show_policy(&mut session.journal.lock());
+        session.place.show(&mut session.journal.lock());
         self.sessions.entry(id).insert_entry(session).into_mut()
     }
 
@@ -85,6 +91,12 @@ impl OpenSessions {
     pub fn close(&mut self, id: &SessionId) -> bool {
         let Some(mut session) = self.sessions.remove(id) else { return false };
         session.model.stop_preparing();
+        if let Some(worktree) = session.place.worktree() {
+            session.place.unlock();
+            // One that cannot be removed stays listed.
+            tokio::task::spawn_blocking(move || worktree.remove_if_merged());
+            self.has_closed_worktree = true;
+        }
         self.closed_tool_states.insert(session.id.clone(), session.tool_state.clone());
         let mut journal = session.journal.lock();
         journal.close();

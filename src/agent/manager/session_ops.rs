@@ -6,7 +6,7 @@ use tokio::task::AbortHandle;
 
 use super::named_inputs;
 use super::saved_sessions::SavedSessions;
-use crate::agent::commands;
+use crate::agent::commands::{self, Handoff};
 use crate::agent::delegation::peers;
 use crate::agent::models::selection::LoadReason;
 use crate::agent::panic_guard::reply_later;
@@ -30,8 +30,15 @@ impl SessionOps {
         Self { paths: PathFinder::start(services.clone()), lookups, model_listing: None }
     }
 
-    /// Carries out an op. All that it does at once is one transaction.
-    pub fn handle(&mut self, op: Op, responder: Responder, session: &mut Session, saved: &SavedSessions) {
+    /// Carries out an op. All that it does at once is one transaction. A command that leads to another session is left
+    /// for the manager to finish.
+    pub fn handle(
+        &mut self,
+        op: Op,
+        responder: Responder,
+        session: &mut Session,
+        saved: &SavedSessions,
+    ) -> Option<Handoff> {
         let journal = session.journal.clone();
         let journal = &mut *journal.lock();
         let is_adapter = session.services.client_mode == ClientMode::Adapter;
@@ -39,8 +46,22 @@ impl SessionOps {
         if is_adapter && !session.is_working() && op.is_stopped_by(AfterCancel::Hold) {
             session.project_context().refresh(journal);
         }
+        if let Op::Command(invocation) = op {
+            return commands::run(&invocation, session, journal, responder);
+        }
+        self.carry_out(op, responder, session, journal, saved);
+        None
+    }
+
+    fn carry_out(
+        &mut self,
+        op: Op,
+        responder: Responder,
+        session: &mut Session,
+        journal: &mut JournalState,
+        saved: &SavedSessions,
+    ) {
         let result = match op {
-            Op::Command(invocation) => return commands::run(&invocation, session, journal, responder),
             Op::SetKey(key) => return commands::set_key(key, session, journal, responder),
             Op::Export => return self.lookups.export(journal.defer(responder), journal),
             Op::Find(query) => return self.lookups.find(query, journal.defer(responder), journal),

@@ -26,12 +26,14 @@ use super::models::selection::ModelSelection;
 use super::services::{ClientMode, SharedServices};
 use super::trace::{Span, TRACED_SESSION};
 use super::turn::context::{Origin, TurnContext};
+use super::turn::intent::Intent;
 use super::turn::tool_calls::Batch;
 use super::turn::{WorkResult, checks};
+use super::worktrees::{Place, entry};
 use crate::protocol::*;
 use crate::tools::{Context, ToolSessionState};
+use crate::workspace::Workspace;
 use crate::workspace::snapshots::Snapshots;
-use crate::workspace::{Workspace, git};
 
 /// One conversation, with its history, queue, approval and working directory. It runs one piece of work at a time, and
 /// never becomes another conversation.
@@ -41,8 +43,7 @@ pub(super) struct Session {
     pub id: SessionId,
     pub services: Arc<SharedServices>,
     pub journal: Journal,
-    /// The folder that the session's tools work in.
-    pub workspace: Workspace,
+    pub place: Place,
     pub model: ModelSelection,
     /// What the user has allowed in this conversation.
     pub tool_state: Arc<ToolSessionState>,
@@ -55,6 +56,7 @@ pub(super) struct Session {
 pub(super) struct SessionHandle {
     pub services: Arc<SharedServices>,
     pub journal: Journal,
+    pub place: Place,
 }
 
 impl Session {
@@ -71,12 +73,12 @@ impl Session {
             fresh.set_read_only(services.settings.read_only || header.read_only);
             Arc::new(fresh)
         });
-        let workspace = services.workspace.clone();
-        Self { id: header.id, services, journal, workspace, model, tool_state, work: None, turn_span: None }
+        let place = Place::of(&header.id, journal.lock().exists(), &services);
+        Self { id: header.id, services, journal, place, model, tool_state, work: None, turn_span: None }
     }
 
     pub fn handle(&self) -> SessionHandle {
-        SessionHandle { services: self.services.clone(), journal: self.journal.clone() }
+        SessionHandle { services: self.services.clone(), journal: self.journal.clone(), place: self.place.clone() }
     }
 
     pub fn project_context(&self) -> &ProjectContext {
@@ -84,11 +86,11 @@ impl Session {
     }
 
     pub fn workspace(&self) -> Workspace {
-        self.workspace.clone()
+        self.place.workspace()
     }
 
     pub fn snapshots(&self) -> Snapshots {
-        self.services.snapshots(&self.workspace, &self.id)
+        self.services.snapshots(&self.workspace(), &self.id)
     }
 
     pub fn is_working(&self) -> bool {
@@ -151,19 +153,29 @@ impl Session {
 
     /// Starts the turn for what the user has typed: a command after `!`, an MCP prompt, or a request to the model.
     fn begin_request(&mut self, journal: &mut JournalState, request: &str, documents: &[String]) -> &mut ActiveWork {
-        let recorder = self.open_turn(journal, request);
+        let turn = self.open_turn(journal, request);
         if let Some(line) = typed_command(request).map(str::to_owned) {
             journal.add(Body::Request(request.to_owned()));
-            return self.start_turn(journal, recorder, Origin::User, async |cx| Batch::new(&cx).run_typed(line).await);
+            return self.start_turn(journal, turn, Origin::User, async move |cx| Batch::new(&cx).run_typed(line).await);
         }
         journal.tell_mode();
         skills::add_request(journal, &self.model.active, request, documents);
         if let Some(command) = journal.status().prompts.command(request) {
             let typed = Message::User(Content::request(request, documents));
-            let work = |cx| mcp_prompts::run(cx, command, typed, documents.to_vec());
-            return self.start_turn(journal, recorder, Origin::User, work);
+            let documents = documents.to_vec();
+            let work = move |cx| mcp_prompts::run(cx, command, typed, documents);
+            return self.start_turn(journal, turn, Origin::User, work);
         }
-        self.start_turn(journal, recorder, Origin::User, TurnContext::usual_turn)
+        self.announce_writing(journal, !Intent::of(request).rules_out_edits());
+        self.start_turn(journal, turn, Origin::User, TurnContext::usual_turn)
+    }
+
+    /// Says whether the turn that is about to start is likely to change files. In the checkout, that has a worktree
+    /// offered to it or to the sessions that come after it.
+    pub fn announce_writing(&self, journal: &mut JournalState, is_likely: bool) {
+        let policy = self.tool_state.policy();
+        let may_edit = !policy.read_only && policy.edits != Permission::Deny;
+        journal.writes_checkout = is_likely && may_edit && self.place.is_checkout();
     }
 
     /// Starts a turn for the next queued message. Returns `false` if no message is due.
@@ -183,14 +195,14 @@ impl Session {
         }
         let ended = self.services.background_tasks.take_ended(&self.id);
         let Some(BackgroundTask { name, line, report: Some(report), cancel, .. }) = ended else { return };
-        let recorder = self.open_turn(journal, &line);
+        let turn = self.open_turn(journal, &line);
         journal.add(Body::Tool(tool_card::closed(ToolCard::new(&name, line.clone()), &report)));
         journal.tell_mode();
         journal.append_note(Note::fact(prompts::task_result(&name, &line, &report.text)));
         if cancel.is_cancelled() {
             self.start_work(journal, |_, _| async { WorkResult::Stopped });
         } else {
-            self.start_turn(journal, recorder, Origin::BackgroundTask, TurnContext::usual_turn);
+            self.start_turn(journal, turn, Origin::BackgroundTask, TurnContext::usual_turn);
         }
     }
 
@@ -200,27 +212,53 @@ impl Session {
         self.start_work(journal, work).setup_task = Some(task.clone());
     }
 
-    /// Opens a turn in the journal and the trace, and returns its snapshot recorder. An empty `subject` gives the
+    /// Opens a turn in the journal and the trace, and returns its id. An empty `subject` gives the
     /// session no title.
-    pub fn open_turn(&mut self, journal: &mut JournalState, subject: &str) -> Recorder {
+    pub fn open_turn(&mut self, journal: &mut JournalState, subject: &str) -> TurnId {
         journal.set_model(&self.model.active.server);
         let turn = journal.begin_turn(subject);
         let title = if subject.is_empty() { "A relayed task" } else { subject };
         self.turn_span = Some(TRACED_SESSION.sync_scope(self.id.clone(), || self.services.tracer.turn(title)));
-        Recorder::new(self.snapshots(), self.journal.clone(), turn)
+        turn
     }
 
-    /// Starts the work of a turn that [`open_turn`](Self::open_turn) has opened.
+    /// Starts the work of a turn that [`open_turn`](Self::open_turn) has opened, once its folder is ready.
     pub fn start_turn<Work>(
         &mut self,
         journal: &mut JournalState,
-        recorder: Recorder,
+        turn: TurnId,
+        origin: Origin,
+        work: impl FnOnce(TurnContext) -> Work + Send + 'static,
+    ) -> &mut ActiveWork
+    where
+        Work: Future<Output = WorkResult> + Send + 'static,
+    {
+        let id = self.id.clone();
+        let is_writer = journal.writes_checkout;
+        let prepared = async move |cx: TurnContext| {
+            if is_writer {
+                entry::offer_worktree(&cx.session, &cx.tool_context).await?;
+            }
+            let tool_context = entry::enter(&cx.session, cx.tool_context.clone()).await?;
+            let snapshots = cx.services().snapshots(&tool_context.workspace, &id);
+            let recorder = Arc::new(Recorder::new(snapshots, cx.journal().clone(), turn));
+            Ok(work(TurnContext { tool_context, recorder, ..cx }).await)
+        };
+        self.start_turn_unprepared(journal, turn, origin, async move |cx| prepared(cx).await.unwrap_or_else(|end| end))
+    }
+
+    /// Like [`start_turn`](Self::start_turn), for work that does without the folder of the session's worktree.
+    pub fn start_turn_unprepared<Work>(
+        &mut self,
+        journal: &mut JournalState,
+        turn: TurnId,
         origin: Origin,
         work: impl FnOnce(TurnContext) -> Work,
     ) -> &mut ActiveWork
     where
         Work: Future<Output = WorkResult> + Send + 'static,
     {
+        let recorder = Recorder::new(self.snapshots(), self.journal.clone(), turn);
         let is_relayed = matches!(origin, Origin::Relay(_));
         let tool_state = if is_relayed {
             Arc::new(self.tool_state.for_relayed_task(&self.services.settings))
@@ -251,7 +289,7 @@ impl Session {
         let settings = &self.services.settings;
         let project_context = ForTools { model: self.model.active.clone(), journal: self.journal.clone() };
         let context = Context {
-            workspace: self.workspace.clone(),
+            workspace: self.workspace(),
             tool_state: self.tool_state.clone(),
             exec_policy: self.services.exec_policy.clone(),
             project_context: Some(Arc::new(project_context)),
@@ -290,7 +328,6 @@ impl Session {
     /// Winds up the work that has ended, and starts the next queued turn if one is due.
     pub fn end_work(&mut self, result: WorkResult) {
         let Some(ActiveWork { began, after_cancel, returnable, setup_task, .. }) = self.work.take() else { return };
-        let branch = git::branch(&self.workspace);
         let journal = self.journal.clone();
         let journal = &mut *journal.lock();
         let goes_on = after_cancel == AfterCancel::GoOn && !matches!(result, WorkResult::Failed(_));
@@ -317,7 +354,7 @@ impl Session {
         };
         tracing::info!(session = %self.id, ?outcome, elapsed = ?began.elapsed(), "work ended");
         journal.end_turn(outcome, began.elapsed());
-        journal.update_status(|status| status.branch = branch);
+        self.place.show(journal);
         self.show_policy(journal);
         if let Some(span) = self.turn_span.take() {
             span.concluded(outcome);

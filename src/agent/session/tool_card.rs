@@ -149,7 +149,7 @@ impl Supervisor for Card<'_> {
     }
 
     fn detach(&self, command: CommandSpec, context: &Context) -> String {
-        let SessionHandle { journal, services } = &self.cx.session;
+        let SessionHandle { journal, services, .. } = &self.cx.session;
         // Snapshots around so long a time would take the user's changes for the task's.
         self.cx.recorder.count_call();
         let mut state = journal.lock();

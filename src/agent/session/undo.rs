@@ -1,8 +1,13 @@
 //! Undo and redo, which take files and conversation back or forward together, and the recovery of what they replace.
 
+use anyhow::Context as _;
+
 use super::SessionHandle;
 use super::approver::Approver;
+use super::journal::JournalState;
+use crate::agent::context::prompts;
 use crate::agent::turn::WorkResult;
+use crate::agent::worktrees::entry;
 use crate::protocol::*;
 use crate::store::{Change, SavedTurn, SavedUndo};
 use crate::tools::{self, Context};
@@ -15,6 +20,8 @@ pub enum UndoAction {
     Back {
         first: TurnId,
         turns: Vec<SavedTurn>,
+        /// Only the conversation goes back.
+        keeps_files: bool,
     },
     Forward(SavedUndo),
     /// Brings back a backup, or the part of it at `path`. The conversation stays as it is.
@@ -62,17 +69,17 @@ impl UndoAction {
     }
 }
 
-pub async fn apply_undo(
-    session: SessionHandle,
-    context: Context,
-    snapshots: Snapshots,
-    undo_action: UndoAction,
-) -> WorkResult {
+pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: UndoAction) -> WorkResult {
     let journal = &session.journal;
+    let context = match entry::enter(&session, context).await {
+        Ok(context) => context,
+        Err(end) => return end,
+    };
     journal.lock().emit(EventKind::Activity(Activity::Snapshot));
-    let plan = match context.cancel.run_until_cancelled(plan(&undo_action, &snapshots, &context)).await {
-        Some(Ok(plan)) => plan,
-        Some(Err(error)) if matches!(undo_action, UndoAction::Recover { .. }) => {
+    let planned = context.cancel.run_until_cancelled(plan_where_done(&undo_action, &session, &context)).await;
+    let Planned { plan, snapshots, is_in_other_folder } = match planned {
+        Some(Ok(planned)) => planned,
+        Some(Err(error)) if matches!(undo_action, UndoAction::Recover { .. }) || error.is::<SpansFolders>() => {
             return WorkResult::Failed(format!("{error:#}"));
         }
         Some(Err(error)) => {
@@ -118,9 +125,12 @@ pub async fn apply_undo(
     journal.replace(id, Body::Tool(ToolCard { state: ToolState::Done, outcome: outcome.clone(), ..card }));
     let mut returned = Vec::new();
     let done = match undo_action {
-        UndoAction::Back { first, .. } => {
+        UndoAction::Back { first, ref turns, keeps_files } => {
             returned = journal.requests_of(first);
             journal.apply_undo(Change::Undo { from: first, card: id, restored_files: has_restored });
+            if keeps_files && turns.iter().any(|turn| turn.changing_calls > 0) {
+                journal.append_note(Note::fact(prompts::FILES_KEPT));
+            }
             if session.services.client_mode.can_ask() {
                 journal.add(Body::Notice(Notice::info(format!("Undid {subject}. /redo reverses that."))));
             }
@@ -132,11 +142,15 @@ pub async fn apply_undo(
         }
         UndoAction::Recover { .. } => "Recovered",
     };
+    if let Err(error) = follow_in_worktree(&session, &mut journal) {
+        journal.warn(format!("A later /merge may leave out what was merged before: {error:#}"));
+    }
     for caveat in caveats {
         journal.warn(caveat);
     }
     let days = counted((session.services.settings.undo.kept_for.as_secs() / 86_400) as usize, "day");
-    let way_back = backup.map(|number| format!("/recover {number} brings back what this replaced, for {days}."));
+    let place = if is_in_other_folder { " in a session of the checkout" } else { "" };
+    let way_back = backup.map(|number| format!("/recover {number}{place} brings back what this replaced, for {days}."));
     for note in notes.into_iter().chain(way_back) {
         journal.add(Body::Notice(Notice::info(note)));
     }
@@ -175,11 +189,59 @@ async fn seek_approval(
     Err(WorkResult::Failed(reason))
 }
 
+/// Tells the session's worktree which of its merges still stand.
+fn follow_in_worktree(session: &SessionHandle, journal: &mut JournalState) -> anyhow::Result<()> {
+    let Some(worktree) = session.place.worktree() else { return Ok(()) };
+    let turns = journal.read(|database, session| database.turns(session)).context("the turns cannot be read")?;
+    worktree.follow_turns(&turns.iter().map(|turn| turn.id.0).collect::<Vec<_>>())
+}
+
+/// A plan, with the snapshots that are to carry it out.
+struct Planned {
+    plan: Restoration,
+    snapshots: Snapshots,
+    /// It restores the checkout, though the session works in a worktree.
+    is_in_other_folder: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("Some of these turns changed the checkout, and some the worktree. /undo takes them back one at a time.")]
+struct SpansFolders;
+
+/// Plans the action in the folder that it concerns. A session in a worktree has also changed the checkout: with each
+/// merge, and before it moved.
+async fn plan_where_done(
+    undo_action: &UndoAction,
+    session: &SessionHandle,
+    context: &Context,
+) -> anyhow::Result<Planned> {
+    let services = &session.services;
+    let id = session.journal.lock().id().clone();
+    let snapshots = services.snapshots(&context.workspace, &id);
+    let own = Planned { plan: plan(undo_action, &snapshots, context).await?, snapshots, is_in_other_folder: false };
+    if session.place.is_checkout() || matches!(undo_action, UndoAction::Recover { .. }) {
+        return Ok(own);
+    }
+    let snapshots = services.snapshots(&services.workspace, &id);
+    let other = Planned { plan: plan(undo_action, &snapshots, context).await?, snapshots, is_in_other_folder: true };
+    let is_concerned = |Planned { plan, .. }: &Planned| match undo_action {
+        UndoAction::Back { turns, .. } => turns.iter().any(|turn| plan.covered.contains_key(&Some(turn.id))),
+        _ => !plan.covered.is_empty(),
+    };
+    match (is_concerned(&own), is_concerned(&other)) {
+        (true, true) => Err(SpansFolders.into()),
+        (false, true) => Ok(other),
+        (_, false) => Ok(own),
+    }
+}
+
 /// Works out what the action would restore. What cannot be restored is among the plan's caveats.
 async fn plan(undo_action: &UndoAction, snapshots: &Snapshots, context: &Context) -> anyhow::Result<Restoration> {
     let snapshots = snapshots.clone();
     let span = match undo_action {
-        UndoAction::Back { first, turns } if turns.iter().any(|turn| turn.changing_calls > 0) => Span::Since(*first),
+        UndoAction::Back { first, turns, keeps_files: false } if turns.iter().any(|turn| turn.changing_calls > 0) => {
+            Span::Since(*first)
+        }
         UndoAction::Forward(undo) if undo.restored_files => Span::Restoration(undo.card),
         &UndoAction::Recover { backup, ref path } => {
             let path = path.clone();

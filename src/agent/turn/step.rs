@@ -277,7 +277,7 @@ impl Turn {
     }
 
     async fn recover(&mut self, error: ModelError) -> ControlFlow<WorkResult> {
-        let SessionHandle { journal, services } = self.cx.session.clone();
+        let SessionHandle { journal, services, .. } = self.cx.session.clone();
         let settings = &services.settings;
         let reason = match error.kind {
             Failure::MalformedCall => {

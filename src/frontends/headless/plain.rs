@@ -173,7 +173,9 @@ pub fn response_text(response: &CommandOutput) -> String {
         report(&format!("Warning: {caveat}"));
     }
     match response {
-        CommandOutput::Turns(requests) => turns_text(requests, |line| clip(line, MAX_REQUEST_SHOWN_CHARS).into_owned()),
+        CommandOutput::Turns(requests) | CommandOutput::TurnsFor { requests, .. } => {
+            turns_text(requests, |line| clip(line, MAX_REQUEST_SHOWN_CHARS).into_owned())
+        }
         other => other.text(),
     }
 }

@@ -32,6 +32,13 @@ pub enum CommandOutput {
     SetupPrompt(SetupPrompt),
     /// The request of each turn, oldest first.
     Turns(Vec<String>),
+    /// The same, for the user to choose the number with which `command` is to run.
+    #[serde(skip)]
+    TurnsFor {
+        command: String,
+        title: String,
+        requests: Vec<String>,
+    },
 }
 
 /// A titled group of rows in a sheet.
@@ -95,7 +102,9 @@ impl CommandOutput {
             Self::Done(text) => text.clone(),
             Self::Sheet { sections, .. } | Self::Inspector { sections, .. } => sheet_text(sections),
             Self::SetupPrompt(offer) => offer.commands(),
-            Self::Turns(requests) => turns_text(requests, |line| line.chars().take(MAX_REQUEST_SHOWN_CHARS).collect()),
+            Self::Turns(requests) | Self::TurnsFor { requests, .. } => {
+                turns_text(requests, |line| line.chars().take(MAX_REQUEST_SHOWN_CHARS).collect())
+            }
             Self::Changes(changes) => unified(&changes.files),
         }
     }

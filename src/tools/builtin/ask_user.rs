@@ -82,6 +82,7 @@ impl BuiltinTool for AskUser {
             options.iter_mut().for_each(Offered::read_label);
             ensure!((1..=MAX_OPTIONS).contains(&options.len()), "give each question from 1 to {MAX_OPTIONS} options");
             Ok(Question {
+                is_own: false,
                 text: short_line("a question", question, MAX_TEXT_CHARS, context)?,
                 recommended: options.iter().position(|option| option.recommended == Some(true)),
                 options: options.into_iter().map(option).collect::<Result<_>>()?,

@@ -94,6 +94,10 @@ impl App {
                 self.show_tab(CODING_TAB);
                 self.session.switch_to(None, &mut self.context);
             }
+            Action::NewWorktree => {
+                self.show_tab(CODING_TAB);
+                self.send_command("worktree", argument);
+            }
             Action::NextSession => self.go_to_next_session(),
 
             Action::SearchSessions => self.layers.push(Box::new(Picker::search(argument, &mut self.context))),

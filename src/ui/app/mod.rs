@@ -215,7 +215,10 @@ impl App {
                 Box::new(InfoDialog::new(&title, sections).with_actions(actions))
             }
             CommandOutput::Changes(changes) => Box::new(DiffDialog::new(changes, &mut self.context)),
-            CommandOutput::Turns(requests) => Box::new(Picker::turns(&requests)),
+            CommandOutput::Turns(requests) => Box::new(Picker::turns("rewind", "Go back to before", &requests)),
+            CommandOutput::TurnsFor { command, title, requests } => {
+                Box::new(Picker::turns(&command, &title, &requests))
+            }
             CommandOutput::SetupPrompt(offer) => Box::new(Picker::offer(offer)),
         };
         self.open_awaited(layer);

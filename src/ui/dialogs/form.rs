@@ -329,7 +329,7 @@ impl Layer for Form {
         dialog(
             frame,
             self.area,
-            "The model asks",
+            if self.questions.iter().any(|question| question.is_own) { "Before it starts" } else { "The model asks" },
             if has_keys { Role::Accent } else { Role::Border },
             |frame, mut body| {
                 self.paint_tabs(frame, body.take_top(1));

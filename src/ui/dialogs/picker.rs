@@ -133,14 +133,15 @@ impl Picker {
         Self::new("Commands", Source::Fixed, items, "No command matches.")
     }
 
-    pub fn turns(requests: &[String]) -> Self {
+    /// Lists the requests, newest first. Choosing one runs `command` with its number.
+    pub fn turns(command: &str, title: &str, requests: &[String]) -> Self {
         let items = requests.iter().enumerate().rev().map(|(index, request)| Item {
             name: (index + 1).to_string(),
             description: clip(request.trim().lines().next().unwrap_or_default(), 200).into_owned(),
             remark: counted(requests.len() - index, "turn"),
-            intent: Intent::Run("rewind".to_owned(), (index + 1).to_string()),
+            intent: Intent::Run(command.to_owned(), (index + 1).to_string()),
         });
-        Self::new("Go back to before", Source::Fixed, items.collect(), "No request matches.")
+        Self::new(title, Source::Fixed, items.collect(), "No request matches.")
     }
 
     pub fn search(words: &str, context: &mut Context) -> Self {

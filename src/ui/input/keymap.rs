@@ -46,6 +46,7 @@ fn config_name(action: Action) -> Option<&'static str> {
         Action::SearchSessions => "search_sessions",
         Action::PickModel => "pick_model",
         Action::NewSession => "new_session",
+        Action::NewWorktree => "new_worktree",
         Action::NextSession => "next_session",
         Action::ToggleSidebar => "toggle_sidebar",
         Action::ToggleReasoning => "toggle_reasoning",

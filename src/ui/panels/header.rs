@@ -32,7 +32,11 @@ fn modes(state: &ClientState) -> impl Iterator<Item = (String, Role)> {
         GoalState::Blocked => Role::Error,
         GoalState::Complete => Role::Success,
     };
+    let worktree = |name: &String| {
+        if name.is_empty() { "new worktree".to_owned() } else { format!("worktree {}", clip(name, 16)) }
+    };
     let all = [
+        status.worktree.as_ref().map(|name| (worktree(name), Role::Info)),
         other_sessions::summary(state).map(|(count, role, _)| (count, role)),
         status.policy.read_only.then(|| ("read-only".to_owned(), Role::Info)),
         goal.map(|state| (format!("goal {}", state.label()), role(state))),

@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -30,14 +31,16 @@ const COMPLAINTS: [&str; 10] = [
 ];
 
 /// Builds commands that bubblewrap confines to the workspace.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Sandbox {
     program: PathBuf,
     workspace: Workspace,
     settings: SandboxSettings,
     users_home: Option<PathBuf>,
     /// The sandbox's folder on the host, which lasts as long as our process does.
-    scratch: Scratch,
+    scratch: Arc<Scratch>,
+    /// The project's own checkout, if the workspace is one of its worktrees.
+    checkout: Option<Workspace>,
 }
 
 /// What the policy lets a confined command do.
@@ -76,7 +79,8 @@ impl Sandbox {
             "the workspace is in zcoder's own folder, which commands may not read"
         );
         let users_home = users_home.map(Path::to_owned);
-        let sandbox = Self { program, workspace: workspace.clone(), settings, users_home, scratch: Scratch::new()? };
+        let scratch = Scratch::new()?.into();
+        let sandbox = Self { program, workspace: workspace.clone(), settings, users_home, scratch, checkout: None };
         let mut trial = sandbox.mounted(Rights::default(), &[]);
         finish(&mut trial, &["/bin/sh", "-c", ":"].map(OsString::from), workspace.root())?;
         let outcome = trial.as_std_mut().stdin(Stdio::null()).output().context("cannot run bubblewrap")?;
@@ -86,6 +90,12 @@ impl Sandbox {
             String::from_utf8_lossy(&outcome.stderr).trim()
         );
         Ok(sandbox)
+    }
+
+    /// Returns the same sandbox around the folder in which a session works, which may be a worktree.
+    pub fn around(&self, workspace: &Workspace) -> Self {
+        let checkout = Some(self.workspace.clone()).filter(|checkout| checkout.root() != workspace.root());
+        Self { workspace: workspace.clone(), checkout, ..self.clone() }
     }
 
     /// Removes the sandbox's files, after which it can run nothing. A task that still shares it may never drop it.
@@ -114,6 +124,10 @@ impl Sandbox {
             let home = self.users_home.as_deref();
             hiding::hide_from_git(&mut command, &places, &self.scratch, home)?;
             places.extend(survey.outside(&self.workspace, home));
+            if let Some(checkout) = &self.checkout {
+                let originals = survey.below(checkout, &WorkspacePath::default(), true).secrets;
+                places.extend(originals.into_iter().map(|finding| finding.path));
+            }
             hiding::hide_files(&mut command, &self.mount_points(&places), &self.scratch)?;
             hiding::hide_variables(&mut command);
         }

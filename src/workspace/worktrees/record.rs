@@ -195,7 +195,9 @@ impl Records {
 
     fn names(&self) -> Result<Vec<String>> {
         let entries = match fs::read_dir(&self.folder) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Ok(Vec::new());
+            }
             entries => entries.with_context(|| format!("cannot list {}", self.folder.display()))?,
         };
         let files = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());

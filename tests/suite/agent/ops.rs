@@ -94,14 +94,18 @@ fn an_op_for_a_session_that_has_been_left_is_refused() {
 }
 
 #[test]
-fn a_request_names_its_work_which_holds_up_a_change_of_session() {
+fn a_request_names_its_work_which_goes_on_when_its_session_is_left() {
     let project = Project::new(&[]);
     let model = Model::new([hangs_after("Half")]);
     let mut client = Client::new(&project, &model);
     let started = client.call(Op::request("go".into()));
     assert_eq!(started, Ok(OpOutput::Started(client.state.work.clone().unwrap())));
-    assert_eq!(client.call(Op::NewSession), Err(OpError::Busy));
+    let working = client.state.session.clone();
+    assert_eq!(client.call(Op::NewSession), Ok(OpOutput::Done));
+    assert!(!client.state.is_working());
+    assert_eq!(client.call(Op::DeleteSession(working.clone())), Err(OpError::Busy));
+    client.call(Op::OpenSession(working)).unwrap();
+    assert_eq!(started, Ok(OpOutput::Started(client.state.work.clone().unwrap())));
     client.call(Op::Cancel(AfterCancel::Hold)).unwrap();
     client.until("the stop", |client| !client.state.is_working());
-    assert_eq!(client.call(Op::NewSession), Ok(OpOutput::Done));
 }

@@ -146,10 +146,11 @@ fn commands_that_only_read_run_during_work_and_others_are_refused() {
     }
     driver.send("/diff");
     driver.until("changed no files");
-    for command in ["/undo", "/compact", "/new", "/delete", "/context 8192"] {
+    for command in ["/undo", "/compact", "/delete", "/context 8192"] {
         driver.pause(7000);
         driver.send(command);
         driver.until("Still working");
+        driver.press("Ctrl+U");
     }
     assert_eq!(driver.model.chats().len(), 1);
 }

@@ -17,6 +17,11 @@ fn as_title(text: &str, max_chars: usize) -> String {
     words.filter(|character| !character.is_control()).take(max_chars).collect::<String>().trim_end().to_owned()
 }
 
+/// Returns the time in milliseconds since the epoch.
+fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
+}
+
 impl JournalState {
     pub fn id(&self) -> &SessionId {
         &self.conversation.header.id
@@ -94,7 +99,7 @@ impl JournalState {
 
     /// Marks the session as the latest, and saves it from now on.
     pub(super) fn touch(&mut self) {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        let now = now();
         self.conversation.header.updated = now;
         self.header_unsaved = true;
         if !self.conversation.exists {
@@ -125,6 +130,32 @@ impl JournalState {
         self.show_title();
         self.refresh_sessions();
         Ok(())
+    }
+
+    /// Stores a new session with all that this one had before a turn, and returns its id.
+    pub fn fork(&mut self, before: TurnId) -> Result<SessionId, String> {
+        self.save();
+        let store = self.store.as_ref().filter(|_| !matches!(self.status.saving, Saving::Fails(_)));
+        let store = store.ok_or("A session that is not being saved cannot be forked")?;
+        let header = Header {
+            id: SessionId(fresh_id()),
+            title: as_title(&format!("Fork: {}", self.header().title), MAX_TITLE_CHARS),
+            named: false,
+            created: now(),
+            updated: now(),
+            accounting: Accounting::default(),
+            ..self.header().clone()
+        };
+        let fork = Change::Fork { source: self.id().clone(), before };
+        let stored = store.with(|store| {
+            store.commit(&header, &[fork]).map_err(|error| error.to_string())?;
+            // Memory, where a failed write goes, does not have the rows to copy.
+            let Some(cause) = store.save_error(&header.id).map(str::to_owned) else { return Ok(()) };
+            store.delete(&header.id).and(Err(cause))
+        });
+        stored.map_err(|cause| format!("The fork cannot be saved. {cause}"))?;
+        self.refresh_sessions();
+        Ok(header.id)
     }
 
     fn show_title(&mut self) {

@@ -128,8 +128,11 @@ impl JournalState {
     /// Changes the turn's log. A sub-agent changes its parent's, as what it does is a part of the parent's turn.
     pub fn update_log(&mut self, update: impl FnOnce(&mut TurnLog)) {
         match &self.parent {
-            Some(parent) => update(&mut parent.lock().log),
-            None => update(&mut self.log),
+            Some(parent) => parent.lock().update_log(update),
+            None => {
+                update(&mut self.log);
+                self.writes_checkout |= self.log.edits > 0 && self.status.worktree.is_none();
+            }
         }
     }
 

@@ -1,0 +1,121 @@
+//! What comes before any work: the offer of a worktree, and making or restoring the one that the session works in.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail};
+
+use super::place::Location;
+use super::{CLEAN_UP_WAIT, setup};
+use crate::agent::session::SessionHandle;
+use crate::agent::session::approver::Approver;
+use crate::agent::turn::WorkResult;
+use crate::protocol::*;
+use crate::tools::{Approver as _, Context, Verdict};
+use crate::util::blocking;
+use crate::workspace::worktrees::{InUse, Worktree};
+
+const IN_WORKTREE: &str = "In a worktree";
+
+/// Offers a worktree if another session is changing the checkout. Fails with the end of the work if it is stopped.
+pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Result<(), WorkResult> {
+    let SessionHandle { services, journal, place } = session;
+    let own = journal.lock().id().clone();
+    let has_rival = services.live.lock().iter().any(|other| other.writes_checkout && other.id != own);
+    let is_open = matches!(place.location(), Location::Checkout { has_declined: false });
+    let is_possible = || services.worktrees().is_ok_and(|worktrees| worktrees.check(None).is_ok());
+    if !(has_rival && is_open && services.client_mode.is_interactive() && is_possible()) {
+        return Ok(());
+    }
+    let option =
+        |label: &str, description: &str| QuestionOption { label: label.into(), description: description.into() };
+    let question = Question {
+        text: "Another session is changing these files. Where should this one work?".to_owned(),
+        options: vec![
+            option(IN_WORKTREE, "In a copy of the files as they are now; /merge brings the changes home"),
+            option("Here too", "The two may undo each other's work, and /undo cannot tell their commands apart"),
+        ],
+        recommended: Some(0),
+        is_own: true,
+    };
+    let approver = Approver { session, cancel: &context.cancel };
+    match approver.ask(ApprovalRequest::Questions(vec![question])).await {
+        Verdict::Cancelled => return Err(WorkResult::Stopped),
+        Verdict::Answered(ApprovalDecision::Given { answers, .. })
+            if !answers.iter().any(|answer| answer == IN_WORKTREE) =>
+        {
+            place.move_to(Location::Checkout { has_declined: true });
+        }
+        _ => {
+            place.want_worktree(None, None);
+            journal.lock().writes_checkout = false;
+        }
+    }
+    Ok(())
+}
+
+/// Gets the session's folder ready, and returns the context for working in it. Fails with the end of the work.
+pub async fn enter(session: &SessionHandle, mut context: Context) -> Result<Context, WorkResult> {
+    if session.place.is_checkout() {
+        return Ok(context);
+    }
+    let is_fresh = make_present(session, &context).await;
+    context.workspace = session.place.workspace();
+    session.place.show(&mut session.journal.lock());
+    match is_fresh {
+        _ if context.cancel.is_cancelled() => return Err(WorkResult::Stopped),
+        Err(error) => return Err(WorkResult::Failed(format!("Nothing was done: {error:#}"))),
+        Ok(true) => setup::run(session, &context).await,
+        Ok(false) => {}
+    }
+    if context.cancel.is_cancelled() { Err(WorkResult::Stopped) } else { Ok(context) }
+}
+
+/// Makes or restores the session's worktree if it has no folder, and returns whether it has had to.
+async fn make_present(session: &SessionHandle, context: &Context) -> Result<bool> {
+    let SessionHandle { services, journal, place } = session;
+    let said = match place.location() {
+        Location::Checkout { .. } => return Ok(false),
+        Location::Unknown(cause) => bail!("it is not known whether this session has a worktree: {cause}"),
+        Location::Wanted { name, source } => {
+            show_progress(session, "Making a worktree");
+            let worktrees = services.worktrees()?.clone();
+            let id = journal.lock().id().0.clone();
+            let (worktree, lock) = blocking(move || worktrees.create(&id, name.as_deref(), source.as_ref())).await?;
+            let said = format!(
+                "This session works in the worktree {}, at {}. /merge brings its changes home.",
+                worktree.name(),
+                worktree.root().display()
+            );
+            place.move_to(Location::Worktree { worktree, lock: Some(lock.into()) });
+            said
+        }
+        Location::Worktree { .. } => {
+            let (worktree, lock) = lock_worktree(session, context).await?;
+            if worktree.is_present() {
+                return Ok(false);
+            }
+            show_progress(session, "Restoring the worktree");
+            blocking(move || worktree.restore(&lock)).await?
+        }
+    };
+    journal.lock().add(Body::Notice(Notice::info(said)));
+    Ok(true)
+}
+
+/// Returns the session's worktree with its lock, which the session keeps from now on.
+pub async fn lock_worktree(session: &SessionHandle, context: &Context) -> Result<(Worktree, Arc<InUse>)> {
+    let Location::Worktree { worktree, lock } = session.place.location() else { bail!("this session has no worktree") };
+    if let Some(lock) = lock {
+        return Ok((worktree, lock));
+    }
+    let wanted = worktree.clone();
+    let locking = blocking(move || wanted.lock(CLEAN_UP_WAIT));
+    let lock = Arc::new(context.cancel.run_until_cancelled(locking).await.context("it was stopped")??);
+    session.place.move_to(Location::Worktree { worktree: worktree.clone(), lock: Some(lock.clone()) });
+    Ok((worktree, lock))
+}
+
+pub(super) fn show_progress(session: &SessionHandle, title: &str) {
+    let activity = Activity::Progress { title: title.to_owned(), detail: String::new(), bytes: None };
+    session.journal.lock().emit(EventKind::Activity(activity));
+}

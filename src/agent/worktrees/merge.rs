@@ -1,0 +1,238 @@
+//! Brings a worktree's changes home: into the checkout as one edit, or onto a branch.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use super::entry::{lock_worktree, show_progress};
+use crate::agent::context::prompts;
+use crate::agent::session::SessionHandle;
+use crate::agent::session::snapshot_recorder::Recorder;
+use crate::agent::session::tool_card::Card;
+use crate::agent::turn::WorkResult;
+use crate::agent::turn::context::TurnContext;
+use crate::protocol::*;
+use crate::tools::{self, Context, ToolSessionState};
+use crate::util::{blocking, counted};
+use crate::workspace::worktrees::{Content, Merge, MergedFile, Worktree};
+use crate::workspace::{ChangeSet, FileContents, Workspace};
+
+/// The lines with which an update from the checkout begins and ends a conflict.
+const CONFLICT_MARKERS: [&[u8]; 2] = [b"<<<<<<< worktree", b">>>>>>> checkout"];
+const MAX_NAMED_FILES: usize = 20;
+const WAYS_ON: &str =
+    "/merge resolve has the agent resolve that in its worktree, and /merge branch keeps the work as a branch.";
+
+/// Merges the session's changes into the checkout, as the work of a turn.
+pub async fn into_checkout(cx: TurnContext) -> WorkResult {
+    let cancel = cx.tool_context.cancel.clone();
+    match try_into_checkout(cx).await {
+        Ok(end) => end,
+        Err(_) if cancel.is_cancelled() => WorkResult::Stopped,
+        Err(error) => WorkResult::Failed(format!("Nothing was merged: {error:#}")),
+    }
+}
+
+async fn try_into_checkout(cx: TurnContext) -> Result<WorkResult> {
+    let (worktree, _) = lock_worktree(&cx.session, &cx.tool_context).await?;
+    let merge = plan(&cx, &worktree, Worktree::plan_merge).await?;
+    ensure!(merge.conflicts.is_empty(), "you have both changed {}. {WAYS_ON}", named(&merge.conflicts));
+    let marked = marked_files(&merge);
+    ensure!(marked.is_empty(), "there are still conflict markers in {}. {WAYS_ON}", named(&marked));
+    if merge.files.is_empty() {
+        return Ok(conclude(&cx.session, "The checkout has all of this session's changes.".to_owned()));
+    }
+    let cx = in_checkout(cx)?;
+    let count = merge.files.len();
+    if !apply(&cx, "merge", worktree, merge).await? {
+        return Ok(WorkResult::Stopped);
+    }
+    cx.journal().lock().append_note(Note::fact(prompts::MERGED));
+    Ok(conclude(&cx.session, format!("Merged {} into the checkout. /undo takes that back.", counted(count, "file"))))
+}
+
+/// Returns the turn's context for writing in the checkout. What was allowed for the worktree does not extend to it.
+fn in_checkout(cx: TurnContext) -> Result<TurnContext> {
+    let services = cx.services();
+    let tool_state = ToolSessionState::new(&services.settings);
+    tool_state.set_read_only(cx.tool_context.tool_state.policy().read_only);
+    if services.client_mode.can_ask() {
+        tool_state.ask_again(|policy| &mut policy.edits);
+    }
+    let (id, turn) = {
+        let journal = cx.journal().lock();
+        (journal.id().clone(), journal.turn().context("no turn is running")?)
+    };
+    let recorder = Recorder::new(services.snapshots(&services.workspace, &id), cx.journal().clone(), turn);
+    let tool_context = Context {
+        workspace: services.workspace.clone(),
+        tool_state: tool_state.into(),
+        seen_files: Arc::default(),
+        ..cx.tool_context.clone()
+    };
+    Ok(TurnContext { tool_context, recorder: recorder.into(), ..cx })
+}
+
+/// Takes the checkout's changes into the worktree, and has the model resolve the conflicts.
+pub async fn resolve(cx: TurnContext) -> WorkResult {
+    let (marked, unmarked) = match update_worktree(&cx).await {
+        Ok(Some(conflicts)) => conflicts,
+        Ok(None) => return WorkResult::Stopped,
+        Err(_) if cx.tool_context.cancel.is_cancelled() => return WorkResult::Stopped,
+        Err(error) => return WorkResult::Failed(format!("Nothing was changed: {error:#}")),
+    };
+    if !unmarked.is_empty() {
+        let text = format!(
+            "{} cannot be merged by lines, so /merge will replace the checkout's with the worktree's.",
+            named(&unmarked)
+        );
+        cx.journal().lock().warn(text);
+    }
+    if marked.is_empty() {
+        return conclude(&cx.session, "The worktree has the checkout's changes. /merge can go on.".to_owned());
+    }
+    cx.journal().lock().append(Message::User(prompts::resolve_conflicts(&marked, &unmarked).into()));
+    cx.usual_turn().await
+}
+
+/// Returns the conflicts that have markers and those that have none, or `None` if the user has refused the update.
+async fn update_worktree(cx: &TurnContext) -> Result<Option<(Vec<String>, Vec<String>)>> {
+    let (worktree, _) = lock_worktree(&cx.session, &cx.tool_context).await?;
+    let update = plan(cx, &worktree, Worktree::plan_update).await?;
+    let mut unmarked = update.conflicts.clone();
+    // The model has not seen what the update writes.
+    let tool_context = Context { seen_files: Arc::default(), ..cx.tool_context.clone() };
+    if !apply(&TurnContext { tool_context, ..cx.clone() }, "update", worktree.clone(), update).await? {
+        return Ok(None);
+    }
+    // This also finds the markers that an earlier try has left.
+    let merge = plan(cx, &worktree, Worktree::plan_merge).await?;
+    let marked = marked_files(&merge);
+    unmarked.retain(|file| !marked.contains(file));
+    let project = worktree.subfolder();
+    let relative = |file: String| {
+        std::path::Path::new(&file).strip_prefix(project).map_or(file.clone(), |inside| inside.display().to_string())
+    };
+    Ok(Some((marked.into_iter().map(relative).collect(), unmarked)))
+}
+
+/// Keeps the worktree's content as a branch, whose last commit has the session's title as its message.
+pub async fn onto_branch(session: SessionHandle, context: Context, branch: Option<String>) -> WorkResult {
+    let keep = async {
+        let (worktree, _) = lock_worktree(&session, &context).await?;
+        show_progress(&session, "Making a branch");
+        let branch = branch.unwrap_or_else(|| format!("zcoder/{}", worktree.name()));
+        let message = shown_title(&session.journal.lock().header().title).to_owned();
+        blocking(move || worktree.keep_as_branch(&branch, &message)).await
+    };
+    match keep.await {
+        Ok(said) => conclude(&session, said),
+        Err(error) => WorkResult::Failed(format!("No branch was made: {error:#}")),
+    }
+}
+
+/// Ends the work with a sentence. A script gets it as the answer, and would see it twice if it were a notice too.
+fn conclude(session: &SessionHandle, text: String) -> WorkResult {
+    if session.services.client_mode.can_ask() {
+        session.journal.lock().add(Body::Notice(Notice::info(&text)));
+    }
+    WorkResult::Answered(Outcome::Complete, text)
+}
+
+async fn plan(cx: &TurnContext, worktree: &Worktree, direction: fn(&Worktree) -> Result<Merge>) -> Result<Merge> {
+    show_progress(&cx.session, "Comparing with the checkout");
+    let worktree = worktree.clone();
+    let planning = blocking(move || direction(&worktree));
+    cx.tool_context.cancel.run_until_cancelled(planning).await.context("it was stopped")?
+}
+
+/// Writes a merge's files as one edit, with a card of this name, and moves the worktree's base. Returns `false` if the
+/// user has refused or stopped it.
+async fn apply(cx: &TurnContext, name: &str, worktree: Worktree, merge: Merge) -> Result<bool> {
+    let workspace = cx.tool_context.workspace.clone();
+    let (changes, merge) = blocking(move || Ok((change_set(&merge, &workspace)?, merge))).await?;
+    if !merge.files.is_empty() {
+        let card = ToolCard { by_user: true, ..ToolCard::new(name, String::new()).of_kind(ToolKind::Edit) };
+        let card = Card::add(cx, card);
+        let output = tools::user_edit(changes, &cx.tool_context, &card).await;
+        card.close(&output, &mut cx.journal().lock());
+        let was_asked = cx.services().client_mode.can_ask() && cx.may_edit();
+        match output.effect {
+            _ if output.succeeded => {}
+            tools::ToolEffect::Refused(_) if was_asked => return Ok(false),
+            _ => bail!("{}", output.outcome),
+        }
+    }
+    let turn = cx.journal().lock().turn().context("no turn is running")?;
+    if let Err(error) = blocking(move || worktree.advance(turn.0, &merge)).await {
+        cx.journal()
+            .lock()
+            .warn(format!("The files are written, but a later merge may see conflicts in them: {error:#}"));
+    }
+    Ok(true)
+}
+
+fn change_set(merge: &Merge, workspace: &Workspace) -> Result<ChangeSet> {
+    let mut changes = ChangeSet::new(workspace);
+    for file in &merge.files {
+        let added = add_file(file, merge, workspace, &mut changes);
+        added.map_err(|error| {
+            anyhow::anyhow!("{}: {error:#}. /merge branch keeps all of the work", file.path.display())
+        })?;
+    }
+    Ok(changes)
+}
+
+fn add_file(file: &MergedFile, merge: &Merge, workspace: &Workspace, changes: &mut ChangeSet) -> Result<()> {
+    let absolute = merge.top().join(&file.path);
+    let relative = absolute.strip_prefix(workspace.root()).ok().context("it is outside the workspace")?;
+    let (before, after) = (regular(file.before.as_ref())?, regular(file.after.as_ref())?);
+    let path = workspace.resolve_for_write(relative.to_str().context("its name is not UTF-8")?)?;
+    ensure!(path.as_path() == relative, "one of its folders is a link");
+    let original = changes.original(&path)?;
+    let is_as_planned = original.as_ref().map(|original| &original.bytes[..]) == before.map(|(bytes, _)| bytes);
+    ensure!(is_as_planned, "it has changed just now");
+    let contents = after.map(|(bytes, is_executable)| {
+        let mut contents = match &original {
+            Some(original) => original.with_bytes(bytes.to_vec()),
+            None => FileContents::new_file(bytes.to_vec()),
+        };
+        if is_executable != before.is_some_and(|(_, was_executable)| was_executable) {
+            // As in Git, whoever may read the file may run it.
+            let mode = contents.mode.unwrap_or(0o644) & !0o111;
+            contents.mode = Some(if is_executable { mode | (mode & 0o444) >> 2 } else { mode });
+        }
+        contents
+    });
+    changes.set(&path, contents)
+}
+
+/// Returns a file's bytes, and whether it is executable.
+fn regular(content: Option<&Content>) -> Result<Option<(&[u8], bool)>> {
+    match content {
+        Some(Content::File { bytes, is_executable }) => Ok(Some((bytes, *is_executable))),
+        Some(Content::Link(_)) => bail!("it is a symbolic link, which an edit cannot change"),
+        None => Ok(None),
+    }
+}
+
+/// Returns the files to which a merge would add conflict markers of ours.
+fn marked_files(merge: &Merge) -> Vec<String> {
+    let markers = |content: &Option<Content>| match content {
+        Some(Content::File { bytes, .. }) => {
+            let is_marker = |line: &&[u8]| CONFLICT_MARKERS.contains(&line.trim_ascii_end());
+            bytes.split(|byte| *byte == b'\n').filter(is_marker).count()
+        }
+        _ => 0,
+    };
+    let marked = merge.files.iter().filter(|file| markers(&file.after) > markers(&file.before));
+    marked.map(|file| file.path.display().to_string()).collect()
+}
+
+fn named(files: &[String]) -> String {
+    let list = files[..files.len().min(MAX_NAMED_FILES)].join(", ");
+    match files.len().saturating_sub(MAX_NAMED_FILES) {
+        0 => list,
+        rest => format!("{list} and {rest} more"),
+    }
+}

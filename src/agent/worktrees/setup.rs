@@ -1,0 +1,104 @@
+//! The command with which a project gets a new worktree ready, such as `npm install`.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail};
+
+use crate::agent::session::approver::Approver;
+use crate::agent::session::{SessionHandle, tool_card};
+use crate::protocol::*;
+use crate::store::lists::{self, WORKTREE_SETUP};
+use crate::tools::{self, Context, Decision, RUN_COMMAND};
+use crate::workspace::Workspace;
+use crate::workspace::files::encoding::text_of;
+
+/// The TOML files that can name the command, each with its table and key. The first that names one counts.
+const SOURCES: [(&str, &str, &str); 3] = [
+    (".zcoder/worktree.toml", "setup", "script"),
+    (".conductor/settings.toml", "scripts", "setup"),
+    (".codex/environments/environment.toml", "setup", "script"),
+];
+/// The variables by which those files' scripts know the checkout, and the worktree.
+const CHECKOUT_VARIABLES: [&str; 3] = ["ZCODER_CHECKOUT", "CONDUCTOR_ROOT_PATH", "CODEX_SOURCE_TREE_PATH"];
+const WORKTREE_VARIABLES: [&str; 3] = ["ZCODER_WORKTREE", "CONDUCTOR_WORKSPACE_PATH", "CODEX_WORKTREE_PATH"];
+
+/// Runs the project's set-up command, if it has one and the user trusts it. The work goes on whatever comes of it.
+pub async fn run(session: &SessionHandle, context: &Context) {
+    if let Err(error) = try_to_run(session, context).await {
+        session.journal.lock().warn(format!("The worktree is not set up: {error:#}"));
+    }
+}
+
+async fn try_to_run(session: &SessionHandle, context: &Context) -> Result<()> {
+    let checkout = &session.services.workspace;
+    let Some((file, script)) = find(checkout)? else { return Ok(()) };
+    ensure_trusted(file, &script, session, context).await?;
+    let card = ToolCard { state: ToolState::Running, ..ToolCard::new(RUN_COMMAND, script.clone()) };
+    let card = ToolCard { by_user: true, ..card.of_kind(ToolKind::Execute) };
+    let id = session.journal.lock().add(Body::Tool(card.clone()));
+    super::entry::show_progress(session, "Setting up the worktree");
+    let watcher = |printed: StyledOutput, _| {
+        let detail = ToolDetail { output: printed.text, color_spans: printed.color_spans, ..ToolDetail::default() };
+        let running = ToolCard { starts_open: true, detail: Some(detail), ..card.clone() };
+        session.journal.lock().replace(id, Body::Tool(running));
+    };
+    let variables =
+        [exports(CHECKOUT_VARIABLES, checkout.root())?, exports(WORKTREE_VARIABLES, context.workspace.root())?];
+    let output = tools::setup_command(format!("{}; {script}", variables.join("; ")), context, &watcher).await;
+    session.journal.lock().replace(id, Body::Tool(tool_card::closed(card, &output)));
+    anyhow::ensure!(output.succeeded, "the command in {file} has not succeeded ({})", output.outcome);
+    Ok(())
+}
+
+fn exports(names: [&str; 3], folder: &Path) -> Result<String> {
+    let value = shlex::try_quote(folder.to_str().context("the folder's name is not UTF-8")?)?;
+    Ok(format!("export {}", names.map(|name| format!("{name}={value}")).join(" ")))
+}
+
+/// Returns the project's set-up script, with the file that names it.
+fn find(checkout: &Workspace) -> Result<Option<(&'static str, String)>> {
+    for (file, table, key) in SOURCES {
+        let Some(contents) = checkout.snapshot(&checkout.resolve(file)?)? else { continue };
+        let settings: toml::Table = text_of(&contents.bytes).parse().with_context(|| format!("{file} is not TOML"))?;
+        match settings.get(table).and_then(|table| table.get(key)) {
+            Some(toml::Value::String(script)) if !script.trim().is_empty() => {
+                return Ok(Some((file, script.trim().to_owned())));
+            }
+            Some(toml::Value::String(_)) | None => {}
+            Some(_) => bail!("{table}.{key} in {file} is not a string"),
+        }
+    }
+    Ok(None)
+}
+
+/// Succeeds if the script may run: because every command may, or because the user trusts this very text.
+async fn ensure_trusted(file: &str, script: &str, session: &SessionHandle, context: &Context) -> Result<()> {
+    let settings = &session.services.settings;
+    let policy = context.tool_state.policy();
+    let decision = context.exec_policy.decide(script, &context.workspace, context.workspace.root(), policy);
+    let home = settings.home.as_ref().context("there is no home folder")?;
+    let is_trusted = lists::load(home, WORKTREE_SETUP, &settings.workspace)?.iter().any(|trusted| trusted == script);
+    match decision {
+        Decision::Refuse(reason) => bail!("the command in {file} was not run, as {reason}"),
+        Decision::Run if !policy.sandboxed => return Ok(()),
+        _ if is_trusted && !policy.each_command => return Ok(()),
+        _ => {}
+    }
+    let caution = format!(
+        "{file} names it for setting up a worktree. A yes trusts it in later ones too, until its text changes. It runs \
+         with all your rights."
+    );
+    let question = ApprovalRequest::Command {
+        command: script.to_owned(),
+        directory: String::new(),
+        background: false,
+        rules: Vec::new(),
+        caution: Some(caution),
+    };
+    let approver = Approver { session, cancel: &context.cancel };
+    tools::permit(question, context, &approver)
+        .await
+        .ok()
+        .with_context(|| format!("the command in {file} is not trusted"))?;
+    Ok(lists::change(home, WORKTREE_SETUP, &settings.workspace, |trusted| *trusted = vec![script.to_owned()])?)
+}

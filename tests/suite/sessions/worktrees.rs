@@ -1,0 +1,197 @@
+//! Sessions in worktrees: starting one, merging it and cleaning up.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::model::*;
+use crate::support::project::Finished;
+use crate::support::{assert_has, assert_lacks, wait_for};
+
+const LIST: &str = "one\ntwo\nthree\nfour\nfive\n";
+
+fn repository() -> Project {
+    let project = Project::new(&[("list", LIST), (".gitignore", ".env\nbuilt\n"), (".worktreeinclude", ".env\n")]);
+    project.shell("git init -q && git add . && git commit -qm start");
+    project
+}
+
+fn tree(project: &Project, name: &str) -> PathBuf {
+    let of_project = project.outside.join("home-worktrees").read_dir().unwrap().next().unwrap().unwrap();
+    of_project.path().join(name)
+}
+
+fn read(file: PathBuf) -> String {
+    std::fs::read_to_string(file).unwrap()
+}
+
+fn replaces(old: &str, new: &str) -> Step {
+    calls("replace_text", json!({"path": "list", "old_text": old, "new_text": new}))
+}
+
+/// Has a session change the first line in a worktree.
+fn with_changed_worktree(project: &Project) {
+    let model = Model::new([replaces("one", "ONE"), says("Changed it")]);
+    project.run(&model, &["--yes", "--worktree", "--prompt", "change the first word"]).succeeded();
+}
+
+fn go_on(project: &Project, request: &str) -> Finished {
+    project.run(&Model::new([]), &["--yes", "--continue", "--prompt", request])
+}
+
+#[test]
+fn a_worktree_starts_from_the_present_state_and_leaves_the_checkout_alone() {
+    let project = repository();
+    project.write("list", LIST.replace("five", "FIVE"));
+    project.write("new", "untracked");
+    project.write(".env", "A=1");
+    project.write("built", "ignored");
+    let status = project.shell("git status --porcelain --branch");
+    with_changed_worktree(&project);
+    let tree = tree(&project, "tree-1");
+    assert_eq!(read(tree.join("list")), "ONE\ntwo\nthree\nfour\nFIVE\n");
+    assert!(tree.join("new").exists() && tree.join(".env").exists() && !tree.join("built").exists());
+    assert_eq!(project.read("list"), LIST.replace("five", "FIVE"));
+    assert_eq!(project.shell("git status --porcelain --branch"), status);
+    assert_has(&go_on(&project, "/worktrees").stdout, "1 file not merged");
+
+    go_on(&project, "/undo").succeeded();
+    assert_eq!(project.read("list"), LIST.replace("five", "FIVE"));
+    assert!(!tree.exists(), "an untouched worktree goes by itself");
+}
+
+#[test]
+fn a_merge_is_three_way_and_can_be_undone_and_made_again() {
+    let project = repository();
+    with_changed_worktree(&project);
+    project.write("list", LIST.replace("five", "FIVE"));
+    let head = project.shell("git rev-parse HEAD");
+    assert_has(&go_on(&project, "/merge").succeeded().stdout, "Merged 1 file");
+    assert_eq!(project.read("list"), "ONE\ntwo\nthree\nfour\nFIVE\n");
+    assert_eq!(project.shell("git rev-parse HEAD; git stash list; git diff --cached"), head);
+    assert!(!tree(&project, "tree-1").exists(), "a merged worktree goes by itself");
+
+    go_on(&project, "/rewind 1").failed_with("one at a time");
+    go_on(&project, "/undo").succeeded();
+    assert_eq!(project.read("list"), LIST.replace("five", "FIVE"));
+    go_on(&project, "/merge").succeeded();
+    assert_eq!(project.read("list"), "ONE\ntwo\nthree\nfour\nFIVE\n");
+}
+
+#[test]
+fn a_conflict_writes_nothing_until_the_agent_has_resolved_it() {
+    let project = repository();
+    with_changed_worktree(&project);
+    go_on(&project, "!echo more > other").succeeded();
+    project.write("list", LIST.replace("one", "uno"));
+    go_on(&project, "/merge").failed_with("you have both changed list");
+    assert!(project.read("list").starts_with("uno") && !project.has("other"));
+
+    let resolve =
+        |script: Vec<Step>| project.run(&Model::new(script), &["--yes", "--continue", "--prompt", "/merge resolve"]);
+    resolve(vec![fails(400, "out of order")]).failed_with("out of order");
+    go_on(&project, "/merge").failed_with("still conflict markers in list");
+    resolve(vec![replaces("<<<<<<< worktree\nONE\n=======\nuno\n>>>>>>> checkout", "UNO"), says("Resolved")])
+        .succeeded();
+    go_on(&project, "/merge").succeeded();
+    assert_eq!((project.read("list"), project.read("other")), (LIST.replace("one", "UNO"), "more\n".to_owned()));
+}
+
+#[test]
+fn unmerged_work_can_be_kept_as_a_branch_and_survives_removal_and_deletion() {
+    let project = repository();
+    with_changed_worktree(&project);
+    let file = tree(&project, "tree-1").join("list");
+    assert_has(&go_on(&project, "/worktrees remove tree-1").succeeded().stdout, "saved");
+    assert!(!file.exists());
+    project.shell("git gc -q --prune=now");
+    assert_has(&go_on(&project, "!head -1 list").succeeded().stdout, "ONE");
+
+    go_on(&project, "/merge branch capitals").succeeded();
+    assert_eq!(project.shell("git show capitals:list; git status --porcelain"), LIST.replace("one", "ONE"));
+    go_on(&project, "!echo six >> list").succeeded();
+    let session = project.newest_session();
+    assert_has(&project.run(&Model::new([]), &["sessions", "delete", &session]).stderr, "/worktrees restore tree-1");
+    assert!(!file.exists());
+    project.run(&Model::new([]), &["--prompt", "/worktrees restore tree-1"]).succeeded();
+    assert!(read(file).ends_with("six\n"));
+}
+
+#[test]
+fn a_folder_without_git_is_refused_before_anything_runs() {
+    let model = Model::new([]);
+    Project::new(&[]).run(&model, &["--worktree", "--prompt", "go"]).failed_with("needs a Git repository");
+    repository().run(&model, &["--worktree=../up", "--prompt", "go"]).failed_with("a worktree's name");
+    assert!(model.chats().is_empty());
+}
+
+#[test]
+fn the_sandbox_confines_commands_to_the_worktree_and_hides_the_checkouts_secrets() {
+    let project = repository();
+    project.write(".env", "API_KEY=sk-abcdefghijklmnopqrstuvwx");
+    let root = project.root.display();
+    let script =
+        [runs(&format!("touch inside; touch {root}/outside; cat {root}/.e*v; git log --format=%s")), says("Ran")];
+    let model = Model::new(script);
+    project.run(&model, &["--sandbox", "--edits", "allow", "--worktree", "--prompt", "go"]);
+    assert!(tree(&project, "tree-1").join("inside").exists() && !project.has("outside") && !project.has("inside"));
+    let result = model.last_history().pop().unwrap();
+    assert_has(&result, "start");
+    assert_lacks(&result, "sk-abc");
+}
+
+#[test]
+fn the_setup_command_runs_once_it_is_trusted_and_a_merge_is_reviewed() {
+    let project = repository();
+    project.write(".conductor/settings.toml", "[scripts]\nsetup = 'echo $CONDUCTOR_ROOT_PATH > built'\n");
+    let scripts = vec![("change it", vec![replaces("one", "ONE"), says("Changed")]), ("beta?", vec![says("Beta")])];
+    let mut driver = window(project, &["--edits", "allow"], scripts);
+    driver.press("Ctrl+Shift+N");
+    driver.until("new worktree");
+    driver.send("change it");
+    driver.until_armed("setting up a worktree");
+    driver.allow();
+    assert_has(&driver.until_idle(), "worktree tree-1");
+    let first = tree(&driver.project, "tree-1");
+    assert_eq!(read(first.join("built")).trim(), driver.project.root.to_str().unwrap());
+
+    driver.send("/merge");
+    assert_has(&driver.until_armed("Alt+Y"), "ONE");
+    assert_eq!(driver.project.read("list"), LIST);
+    driver.allow();
+    driver.until("Merged 1 file");
+    driver.until_idle();
+    driver.send("/worktree second");
+    driver.until("new worktree");
+    assert_has(&driver.ask("beta?"), "Beta");
+    assert!(tree(&driver.project, "second").join("built").exists());
+    wait_for("the merged worktree to go", || (!first.exists()).then_some(()));
+}
+
+#[test]
+fn a_second_writer_is_offered_a_worktree_and_a_question_is_not() {
+    let scripts = vec![
+        ("add alpha", vec![hangs_after("Working")]),
+        ("what is it?", vec![says("A list")]),
+        ("add beta", vec![writes("beta"), says("Added beta")]),
+    ];
+    let mut driver = window(with_slots(repository()), &["--yes"], scripts);
+    start(&mut driver, "add alpha");
+    new_session(&mut driver);
+    assert_has(&driver.ask("what is it?"), "A list");
+    driver.send("add beta");
+    driver.until_armed("Another session is changing these files");
+    driver.allow();
+    driver.until("Added beta");
+    assert!(tree(&driver.project, "tree-1").join("beta").exists() && !driver.project.has("beta"));
+}
+
+#[test]
+fn a_fork_of_a_session_in_a_worktree_gets_a_copy_of_it() {
+    let project = repository();
+    with_changed_worktree(&project);
+    go_on(&project, "!true").succeeded();
+    assert_has(&go_on(&project, "/fork 2").succeeded().stdout, "Forked as session");
+    assert!(read(tree(&project, "tree-2").join("list")).starts_with("ONE"));
+    go_on(&project, "/merge").succeeded();
+    assert!(project.read("list").starts_with("ONE"));
+}
