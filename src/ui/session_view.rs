@@ -54,6 +54,8 @@ impl SessionView {
     /// Asks the agent for a saved session, or for a new one with `None`.
     pub fn switch_to(&mut self, wanted: DraftOwner, context: &mut Context) {
         self.tabs.transcript.save_view(&mut context.outbox);
+        // A request that is sent before the agent answers would scroll this transcript to its end.
+        self.park_scroll();
         let op = context.outbox.send(wanted.clone().map_or(Op::NewSession, Op::OpenSession));
         let left = self.awaited_switch.replace((op, wanted.clone())).map_or_else(|| self.own_draft(), |(_, left)| left);
         if left != wanted {
@@ -65,10 +67,15 @@ impl SessionView {
     /// Notes that an op is answered. If a switch has failed, the draft of the session that stays comes back.
     pub fn op_answered(&mut self, op: OpId, context: &mut Context) {
         let Some((_, in_prompt)) = self.awaited_switch.take_if(|(awaited, _)| *awaited == op) else { return };
+        self.parked.scrolls.remove(&self.state.session);
         let own = self.own_draft();
         if in_prompt != own && in_prompt.as_ref() != Some(&self.state.session) {
             self.unpark_draft(&own, context);
         }
+    }
+
+    fn park_scroll(&mut self) {
+        self.parked.scrolls.entry(self.state.session.clone()).or_insert(self.tabs.transcript.list.scroll());
     }
 
     fn park_draft(&mut self, owner: DraftOwner, context: &mut Context) {
@@ -106,7 +113,7 @@ impl SessionView {
         if !self.is_switching() && self.own_draft().is_some() {
             self.park_draft(self.own_draft(), context);
         }
-        self.parked.scrolls.insert(left.clone(), self.tabs.transcript.list.scroll());
+        self.park_scroll();
         if let Some(progress) = self.state.work.clone().zip(self.progress.take()) {
             self.parked.progress.insert(left, progress);
         }

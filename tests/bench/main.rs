@@ -10,6 +10,7 @@ mod scaling;
 mod screen;
 mod sessions;
 mod shop;
+mod slots;
 mod stage;
 mod tree;
 mod window;
@@ -18,9 +19,11 @@ use anyhow::{Result, ensure};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 10] = [
     ("window", window::beside_terminals),
     ("growth", window::growth),
+    ("together", window::sessions_together),
+    ("slots", slots::run),
     ("frames", frames::run),
     ("scaling", scaling::run),
     ("prompt", prompt::run),

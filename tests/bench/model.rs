@@ -1,4 +1,4 @@
-//! An Ollama on loopback that takes no time to think. The request's first word picks its answer.
+//! An Ollama on loopback that takes no time to think. The request's last word picks its answer.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -15,14 +15,23 @@ pub const TOKENS: usize = 1200;
 const PACE: Duration = Duration::from_millis(5);
 /// Answered with [`TOKENS`] tokens at that pace.
 pub const STREAM: &str = "stream";
+/// Answered with [`LONG_STREAM_TOKENS`] tokens at that pace, which outlast a round of keys.
+pub const LONG_STREAM: &str = "long";
+const LONG_STREAM_TOKENS: usize = 3000;
+/// Answered as any other request, but only after the user has had the time to leave the session.
+pub const LATE: &str = "late";
 /// Answered with a command, which has to be approved.
 pub const RUN: &str = "run";
 
 /// Gives `send` each token of the streamed answer at its time.
-pub fn stream(mut send: impl FnMut(&str) -> Result<()>) -> Result<()> {
+pub fn stream(send: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    stream_of(TOKENS, send)
+}
+
+fn stream_of(tokens: usize, mut send: impl FnMut(&str) -> Result<()>) -> Result<()> {
     let text = (0..10).map(answer).collect::<String>();
     let began = Instant::now();
-    for (token, count) in text.split_inclusive(' ').take(TOKENS).zip(1..) {
+    for (token, count) in text.split_inclusive(' ').take(tokens).zip(1..) {
         std::thread::sleep((began + PACE * count).saturating_duration_since(Instant::now()));
         send(token)?;
     }
@@ -40,18 +49,29 @@ impl Model {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let (sender, sent) = channel();
         let host = listener.local_addr()?.to_string();
-        std::thread::spawn(move || listener.incoming().flatten().for_each(|socket| _ = respond(socket, &sender)));
+        std::thread::spawn(move || {
+            for socket in listener.incoming().flatten() {
+                let sender = sender.clone();
+                std::thread::spawn(move || respond(socket, &sender));
+            }
+        });
         Ok(Self { host, sent })
     }
 }
 
-fn respond(mut socket: TcpStream, sent: &Sender<Instant>) -> Result<()> {
+/// Reads a request's body, and sends the head of its reply.
+pub fn accept(mut socket: &TcpStream) -> Result<Value> {
     let mut reader = BufReader::new(socket.try_clone()?);
     let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let body: Value = serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
     socket.set_nodelay(true)?;
     socket.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
+    Ok(body)
+}
+
+fn respond(mut socket: TcpStream, sent: &Sender<Instant>) -> Result<()> {
+    let body = accept(&socket)?;
     let mut send = |line: Value| anyhow::Ok(socket.write_all(format!("{line}\n").as_bytes())?);
     let Some(request) = body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str()) else {
         return send(json!({"models": [], "capabilities": ["completion", "tools"]}));
@@ -60,7 +80,13 @@ fn respond(mut socket: TcpStream, sent: &Sender<Instant>) -> Result<()> {
         sent.send(Instant::now())?;
         send(json!({"message": message, "done": false}))
     };
-    match request.split(' ').next() {
+    // A session's first request comes after an overview of the project.
+    match request.split_whitespace().next_back() {
+        Some(LONG_STREAM) => stream_of(LONG_STREAM_TOKENS, |token| say(json!({"content": token})))?,
+        Some(LATE) => {
+            std::thread::sleep(Duration::from_secs(1));
+            say(json!({"content": answer(0)}))?
+        }
         Some(STREAM) => stream(|token| say(json!({"content": token})))?,
         Some(RUN) => {
             say(json!({"tool_calls": [{"function": {"name": "run_command", "arguments": {"command": "make"}}}]}))?

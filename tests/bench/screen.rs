@@ -27,6 +27,7 @@ pub mod key {
     pub const ESCAPE: u8 = 9;
     pub const BACKSPACE: u8 = 22;
     pub const ENTER: u8 = 36;
+    pub const CONTROL: u8 = 37;
     pub const F9: u8 = 75;
 
     /// On Xvfb's US layout.
@@ -153,7 +154,7 @@ impl Screen {
         Ok((program, [shown, settled].map(|time| milliseconds(time - began))))
     }
 
-    fn fake(&self, kinds: [u8; 2], detail: u8) -> Result<Instant> {
+    fn fake<const N: usize>(&self, kinds: [u8; N], detail: u8) -> Result<Instant> {
         let time = Instant::now();
         for kind in kinds {
             self.connection.xtest_fake_input(kind, detail, CURRENT_TIME, NONE, 0, 0, 0)?;
@@ -163,6 +164,12 @@ impl Screen {
 
     pub fn press(&self, key: u8) -> Result<Instant> {
         self.fake([xproto::KEY_PRESS_EVENT, xproto::KEY_RELEASE_EVENT], key)
+    }
+
+    pub fn press_with_control(&self, letter: char) -> Result<()> {
+        self.fake([xproto::KEY_PRESS_EVENT], key::CONTROL)?;
+        self.press(key::of(letter))?;
+        self.fake([xproto::KEY_RELEASE_EVENT], key::CONTROL).map(drop)
     }
 
     pub fn send(&self, word: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use x11rb::protocol::xproto::Rectangle;
 
 use crate::figures::{heading, median, medians, percentile, row};
-use crate::model::{self, RUN, STREAM, TOKENS};
+use crate::model::{self, LATE, LONG_STREAM, RUN, STREAM, TOKENS};
 use crate::process::{Running, output};
 use crate::screen::{SIZE, Screen, key};
 use crate::shop::{Shop, answer};
@@ -162,6 +162,53 @@ pub fn beside_terminals() -> Result<()> {
             [0, 1, 2].map(|program| median(&rounds.iter().map(|round| round[program].get(name)).collect::<Vec<_>>()));
         row(name, &[ours, alacritty, kitty, ours / alacritty]);
     }
+    Ok(())
+}
+
+/// What other sessions cost the one in view: while they stream, and once they are idle and unread.
+pub fn sessions_together() -> Result<()> {
+    const STREAMING: usize = 8;
+    const IDLE: usize = 32;
+    let bench = Bench::new()?;
+    let screen = &bench.screen;
+    let start_sessions = |request: &str, count: usize| {
+        (0..count).try_for_each(|_| {
+            screen.press_with_control('n')?;
+            screen.send(request)?;
+            sleep(Duration::from_millis(150));
+            anyhow::Ok(())
+        })
+    };
+    let round = || {
+        bench.shop.fill(20, LINES)?;
+        let (program, _) = screen.open(bench.shop.zcoder().arg("--continue").env("ZCODER_SLOTS", "100"))?;
+        screen.until_still(SETTLING);
+        let area = screen.area().context("the window has gone")?;
+        let prompt = Rectangle { x: area.x, y: area.y + DRAFT.y, ..DRAFT };
+        let idle_keys = screen.keys_to_pixels(prompt, KEYS)?;
+        start_sessions(LONG_STREAM, STREAMING)?;
+        bench.shop.model.sent.try_iter().for_each(drop);
+        let began = std::time::Instant::now();
+        let busy_keys = screen.keys_to_pixels(prompt, KEYS)?;
+        let rate = bench.shop.model.sent.try_iter().count() as f64 / began.elapsed().as_secs_f64();
+        screen.until_still(SETTLING + REST);
+        let before = program.megabytes()?;
+        start_sessions(LATE, IDLE)?;
+        screen.until_still(SETTLING + REST);
+        // The runtime lets its spare threads go after ten seconds.
+        sleep(Duration::from_secs(10));
+        let wake_ups = bench.at_rest(&program)?;
+        let each = (program.megabytes()? - before) / IDLE as f64;
+        anyhow::Ok([median(&busy_keys), median(&idle_keys), rate, each, wake_ups])
+    };
+    let rounds = (0..RUNS).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    let [busy, idle, rate, each, wake_ups] =
+        std::array::from_fn(|index| median(&rounds.iter().map(|round| round[index]).collect::<Vec<_>>()));
+    heading(&["", "With other sessions", "Idle, alone", "Ratio"]);
+    row("Key to pixel with eight streaming, ms", &[busy, idle, busy / idle]);
+    row("Tokens a second that they get", &[rate]);
+    row("Memory (PSS) for each idle session, MB", &[each]);
+    row("Frames and wake-ups with 40 idle", &[wake_ups]);
     Ok(())
 }
 

@@ -9,14 +9,16 @@ use futures_util::future::select_all;
 use crate::agent::session::Session;
 use crate::agent::session::journal::Conversation;
 use crate::agent::turn::WorkResult;
+use crate::agent::worktrees::Place;
 use crate::protocol::{LiveSession, LiveState, SessionId};
 use crate::tools::ToolSessionState;
 
 /// The open sessions by their ids. Indexing with the id of a session that a client has selected cannot fail.
 pub(super) struct OpenSessions {
     sessions: HashMap<SessionId, Session>,
-    /// What the user has allowed in each session that was closed. It lasts as long as the process.
-    closed_tool_states: HashMap<SessionId, Arc<ToolSessionState>>,
+    /// What the user has allowed in each session that was closed, and where it is to work. This lasts as long as the
+    /// process.
+    closed: HashMap<SessionId, (Arc<ToolSessionState>, Place)>,
     pub has_closed_worktree: bool,
 }
 
@@ -38,7 +40,7 @@ impl OpenSessions {
     pub fn new(first: Session) -> Self {
         Self {
             sessions: HashMap::from([(first.id.clone(), first)]),
-            closed_tool_states: HashMap::new(),
+            closed: HashMap::new(),
             has_closed_worktree: false,
         }
     }
@@ -60,14 +62,16 @@ impl OpenSessions {
     pub fn open(&mut self, conversation: Conversation, origin: &SessionId, origin_closes: bool) -> &mut Session {
         let id = conversation.header.id.clone();
         tracing::info!(session = %id, "opening a session");
-        let tool_state = self.closed_tool_states.remove(&id);
+        let (tool_state, place) = self.closed.remove(&id).unzip();
         let origin = &mut self[origin];
         let (journal, model) = if origin_closes {
             origin.model.hand_over(conversation)
         } else {
             origin.model.share_with(&origin.journal, conversation)
         };
-        let session = Session::new(origin.services.clone(), journal, model, tool_state);
+        let mut session = Session::new(origin.services.clone(), journal, model, tool_state);
+        session.place = place.unwrap_or(session.place);
+        session.place.look_up(&id, &session.services);
         session.project_context().reread(&mut session.journal.lock());
         session.show_policy(&mut session.journal.lock());
         session.place.show(&mut session.journal.lock());
@@ -97,7 +101,7 @@ impl OpenSessions {
             tokio::task::spawn_blocking(move || worktree.remove_if_merged());
             self.has_closed_worktree = true;
         }
-        self.closed_tool_states.insert(session.id.clone(), session.tool_state.clone());
+        self.closed.insert(session.id.clone(), (session.tool_state.clone(), session.place.clone()));
         let mut journal = session.journal.lock();
         journal.close();
         journal.exists()
@@ -106,7 +110,7 @@ impl OpenSessions {
     /// Closes a session that has been deleted, and forgets what was allowed in it.
     pub fn forget(&mut self, id: &SessionId) {
         self.close(id);
-        self.closed_tool_states.remove(id);
+        self.closed.remove(id);
     }
 
     /// Describes the sessions in which something is going on, in the order of their ids.

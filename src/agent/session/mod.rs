@@ -73,7 +73,7 @@ impl Session {
             fresh.set_read_only(services.settings.read_only || header.read_only);
             Arc::new(fresh)
         });
-        let place = Place::of(&header.id, journal.lock().exists(), &services);
+        let place = Place::new(services.workspace.clone());
         Self { id: header.id, services, journal, place, model, tool_state, work: None, turn_span: None }
     }
 
@@ -285,6 +285,7 @@ impl Session {
     where
         Work: Future<Output = WorkResult> + Send + 'static,
     {
+        self.place.look_up(&self.id, &self.services);
         let cancel = CancellationToken::new();
         let settings = &self.services.settings;
         let project_context = ForTools { model: self.model.active.clone(), journal: self.journal.clone() };

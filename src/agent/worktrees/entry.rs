@@ -14,7 +14,7 @@ use crate::tools::{Approver as _, Context, Verdict};
 use crate::util::blocking;
 use crate::workspace::worktrees::{InUse, Worktree};
 
-const IN_WORKTREE: &str = "In a worktree";
+const IN_CHECKOUT: &str = "No, here too";
 
 /// Offers a worktree if another session is changing the checkout. Fails with the end of the work if it is stopped.
 pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Result<(), WorkResult> {
@@ -29,26 +29,25 @@ pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Resul
     let option =
         |label: &str, description: &str| QuestionOption { label: label.into(), description: description.into() };
     let question = Question {
-        text: "Another session is changing these files. Where should this one work?".to_owned(),
+        text: "Another session is changing these files. Work in a worktree?".to_owned(),
         options: vec![
-            option(IN_WORKTREE, "In a copy of the files as they are now; /merge brings the changes home"),
-            option("Here too", "The two may undo each other's work, and /undo cannot tell their commands apart"),
+            option("Yes", "In a copy of the files as they are now; /merge brings the changes home"),
+            option(IN_CHECKOUT, "The two may undo each other's work, and /undo cannot tell their commands apart"),
         ],
         recommended: Some(0),
         is_own: true,
     };
     let approver = Approver { session, cancel: &context.cancel };
-    match approver.ask(ApprovalRequest::Questions(vec![question])).await {
+    let stays = match approver.ask(ApprovalRequest::Questions(vec![question])).await {
         Verdict::Cancelled => return Err(WorkResult::Stopped),
-        Verdict::Answered(ApprovalDecision::Given { answers, .. })
-            if !answers.iter().any(|answer| answer == IN_WORKTREE) =>
-        {
-            place.move_to(Location::Checkout { has_declined: true });
-        }
-        _ => {
-            place.want_worktree(None, None);
-            journal.lock().writes_checkout = false;
-        }
+        Verdict::Answered(ApprovalDecision::Given { answers, .. }) => answers == [IN_CHECKOUT],
+        Verdict::Answered(_) | Verdict::NobodyToAsk => true,
+    };
+    if stays {
+        place.move_to(Location::Checkout { has_declined: true });
+    } else {
+        place.want_worktree(None, None);
+        journal.lock().writes_checkout = false;
     }
     Ok(())
 }

@@ -32,14 +32,24 @@ pub(super) enum Location {
 }
 
 impl Place {
-    pub fn of(session: &SessionId, is_saved: bool, services: &SharedServices) -> Self {
-        let found = services.worktrees.as_ref().filter(|_| is_saved).map(|all| all.of_session(&session.0));
-        let location = match found.transpose().map(Option::flatten) {
-            Ok(Some(worktree)) => Location::Worktree { worktree, lock: None },
-            Ok(None) => Location::Checkout { has_declined: false },
-            Err(error) => Location::Unknown(format!("{error:#}")),
+    /// Returns the checkout, until [`look_up`](Self::look_up) finds that the session has a worktree.
+    pub fn new(checkout: Workspace) -> Self {
+        Self { checkout, location: Arc::new(Mutex::new(Location::Checkout { has_declined: false })) }
+    }
+
+    /// Reads whether the session has a worktree, which another process may have made or forgotten since the last time.
+    pub fn look_up(&self, session: &SessionId, services: &SharedServices) {
+        let Some(worktrees) = &services.worktrees else { return };
+        let location = &mut *self.location.lock();
+        if matches!(location, Location::Worktree { lock: Some(_), .. }) {
+            return;
+        }
+        *location = match (worktrees.of_session(&session.0), &*location) {
+            (Ok(Some(worktree)), _) => Location::Worktree { worktree, lock: None },
+            (Ok(None), Location::Checkout { .. } | Location::Wanted { .. }) => return,
+            (Ok(None), _) => Location::Checkout { has_declined: false },
+            (Err(error), _) => Location::Unknown(format!("{error:#}")),
         };
-        Self { checkout: services.workspace.clone(), location: Arc::new(Mutex::new(location)) }
     }
 
     pub(super) fn location(&self) -> Location {

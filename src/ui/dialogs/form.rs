@@ -31,7 +31,7 @@ enum Given {
     Own(String),
 }
 
-/// The dialog in which the user answers the model's multiple-choice questions.
+/// The dialog in which the user answers the model's multiple-choice questions, or one of the agent's own.
 pub struct Form {
     id: ApprovalId,
     questions: Vec<Question>,
@@ -62,7 +62,12 @@ impl Form {
         form
     }
 
-    /// Returns the label and description of each choice on this tab. The last is Other or Supplement.
+    /// Returns whether the agent itself asks. It has one question, and no use for words.
+    fn is_own(&self) -> bool {
+        self.questions.iter().any(|question| question.is_own)
+    }
+
+    /// Returns the label and description of each choice on this tab. For the model, the last is Other or Supplement.
     fn choices(&self) -> Vec<(String, &str)> {
         let Some(question) = self.questions.get(self.tab) else {
             return CONFIRMATION.map(|(label, more)| (label.to_owned(), more)).into();
@@ -72,7 +77,8 @@ impl Form {
             .iter()
             .enumerate()
             .map(|(index, option)| (question.numbered(index), option.description.as_str()));
-        options.chain([(format!("{}) Other", question.options.len() + 1), "Answer in your own words")]).collect()
+        let other = (format!("{}) Other", question.options.len() + 1), "Answer in your own words");
+        options.chain((!self.is_own()).then_some(other)).collect()
     }
 
     fn open_tabs(&self) -> usize {
@@ -109,7 +115,10 @@ impl Form {
 
     fn choose(&mut self, index: usize, context: &mut Context) -> Handled {
         self.selected = index;
-        if index + 1 == self.choices().len() {
+        if self.is_own() {
+            self.give(Given::Option(index));
+            self.submit(String::new(), context)
+        } else if index + 1 == self.choices().len() {
             let earlier =
                 if let Some(Some(Given::Own(text))) = self.answers.get(self.tab) { text.as_str() } else { "" };
             self.field = Some(Field::roomy(earlier));
@@ -175,14 +184,15 @@ impl Form {
 
     fn paint_hints(&self, frame: &mut Frame, context: &Context) {
         let choose = if self.guard.has_enter(context) { "Enter".to_owned() } else { key_for(Action::Approve) };
+        let refusal = if self.is_own() { "no" } else { "let it decide" };
         let hints = [
             (if context.draft_is_empty { "↑↓" } else { "Alt+↑↓" }, "select"),
             (&choose, "choose"),
-            (&key_for(Action::Refuse), "let it decide"),
+            (&key_for(Action::Refuse), refusal),
             ("Esc", "stop"),
             (&key_in(Scope::Form, Action::FocusNext), "next"),
         ];
-        frame.hints(self.area, &hints);
+        frame.hints(self.area, &hints[..hints.len() - usize::from(self.is_own())]);
     }
 
     fn rows(&self, cells: usize, masked: impl Fn(&str) -> String) -> Vec<Row> {
@@ -319,7 +329,8 @@ impl Layer for Form {
     }
 
     fn reserve(&mut self, panels: &mut Panels) {
-        self.area = panels.dock(|cells| self.rows(cells, str::to_owned).len() + 1 + usize::from(self.field.is_some()));
+        let others = usize::from(!self.is_own()) + usize::from(self.field.is_some());
+        self.area = panels.dock(|cells| self.rows(cells, str::to_owned).len() + others);
     }
 
     fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
@@ -329,10 +340,12 @@ impl Layer for Form {
         dialog(
             frame,
             self.area,
-            if self.questions.iter().any(|question| question.is_own) { "Before it starts" } else { "The model asks" },
+            if self.is_own() { "Before it starts" } else { "The model asks" },
             if has_keys { Role::Accent } else { Role::Border },
             |frame, mut body| {
-                self.paint_tabs(frame, body.take_top(1));
+                if !self.is_own() {
+                    self.paint_tabs(frame, body.take_top(1));
+                }
                 let footer = body.take_bottom(usize::from(self.field.is_some()));
                 let rows = self.rows(body.width, |text| frame.masked(text).into_owned());
                 for (line, choice) in self.in_view(&rows, body.height, frame) {

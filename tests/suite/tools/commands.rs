@@ -131,12 +131,14 @@ fn a_background_tasks_result_starts_one_turn_when_its_own_session_is_idle() {
     driver.press("Ctrl+Q");
     assert_has(&driver.screen(), "1 background task would be stopped");
     driver.press("Esc Ctrl+N");
-    driver.project.write("go", "");
-    driver.until_screen("the task to end", |screen| !screen.contains("1 running"));
+    driver.until("task runs");
     driver.send("/tasks");
-    driver.until("exit 0, in another session");
+    driver.until(", in another session");
+    driver.press("Esc Ctrl+Q");
+    assert_has(&driver.screen(), "1 background task would be stopped");
     driver.press("Esc");
-    assert_eq!(driver.model.chats().len(), 2);
+    driver.project.write("go", "");
+    assert!(!driver.until("1 unread").contains("It has built"));
     driver.click("build it");
     driver.until("It has built");
     assert_has(driver.model.last_history().last().unwrap(), "Exit code: 0\nearly\nbuilt");
