@@ -139,7 +139,7 @@ fn a_background_tasks_result_starts_one_turn_when_its_own_session_is_idle() {
     driver.press("Esc");
     driver.project.write("go", "");
     assert!(!driver.until("1 unread").contains("It has built"));
-    driver.click("build it");
+    driver.press("Ctrl+Tab");
     driver.until("It has built");
     assert_has(driver.model.last_history().last().unwrap(), "Exit code: 0\nearly\nbuilt");
     driver.until_idle();

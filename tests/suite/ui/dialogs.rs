@@ -32,7 +32,7 @@ fn the_palette_matches_letters_in_order_and_keeps_the_draft() {
 fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
     let mut driver = Driver::chatting([]);
     driver.send("/?");
-    let whole = driver.resize(140, 200);
+    let whole = driver.resize(140, 240);
     for command in window_commands().all() {
         assert_has(&whole, &command.usage());
     }

@@ -118,7 +118,8 @@ fn keys_clicks_resizes_and_the_agents_events_keep_every_frame_sound() {
             driver.press("Esc Ctrl+U");
             driver.send("go");
             std::thread::sleep(Duration::from_millis(200));
-            (driver.model.chats().len() > asked).then_some(())
+            // A session that the walk has left with a hanging reply keeps the model's one slot.
+            (driver.model.chats().len() > asked || driver.screen().contains("in the queue")).then_some(())
         });
     }
 }
