@@ -8,7 +8,7 @@ use super::server::read_token;
 use crate::agent::{Resume, agent_commands};
 use crate::config::{Host, Settings, own_program};
 use crate::frontends::remote::client::{Client, Start, initial_status};
-use crate::protocol::{AgentHandle, SessionId, Status};
+use crate::protocol::{AgentHandle, Capability, SessionId, Status};
 
 /// The flags that `--connect` refuses. They decide a policy, which only the server can. Leaving them without effect
 /// would mislead.
@@ -47,7 +47,12 @@ impl Connector {
 
     /// Connects without retrying, for a client that cannot show that it is waiting.
     pub async fn connect(&mut self) -> Result<Status> {
-        self.client.connect(self.start.clone(), false).await
+        let status = self.client.connect(self.start.clone(), false).await?;
+        if !status.capabilities.contains(&Capability::LiveSessions) {
+            // The client has to find further channels refused even before `serve` has begun.
+            self.end.joiners = None;
+        }
+        Ok(status)
     }
 
     /// Tries to connect until it succeeds. Returns `false` if the client has left first.

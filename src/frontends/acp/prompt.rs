@@ -1,21 +1,20 @@
-//! The one `session/prompt` that runs at a time.
+//! A `session/prompt`, of which each session runs one at a time.
 
 use agent_client_protocol_schema::v1 as acp;
 use agent_client_protocol_schema::v1::StopReason;
 use serde_json::{Value, json};
 
 use super::calls;
+use super::channel::AgentConnection;
 use super::rpc::{Output, failed};
-use super::sessions::AgentConnection;
 use super::updates::Updates;
 use crate::protocol::*;
 
+pub type PromptResult = Result<acp::PromptResponse, acp::Error>;
+
 /// A running prompt, which follows the agent's events until it has a result for the editor.
 pub struct Prompt {
-    pub request: Value,
     pub session: SessionId,
-    /// The index of the session's agent.
-    pub agent: usize,
     op: OpId,
     updates: Updates,
     /// The pending approval, with the id under which the client was asked.
@@ -33,7 +32,7 @@ pub struct Prompt {
     was_returned: bool,
 }
 
-pub fn send(session: &SessionId, updates: impl IntoIterator<Item = acp::SessionUpdate>, output: &mut Output) {
+pub fn send(session: &SessionId, updates: impl IntoIterator<Item = acp::SessionUpdate>, output: &Output) {
     for update in updates {
         let mut params = json!(acp::SessionNotification::new(session.0.clone(), update));
         // The schema's types leave a default out, and zcoder's clients expect to see it.
@@ -47,14 +46,7 @@ pub fn send(session: &SessionId, updates: impl IntoIterator<Item = acp::SessionU
 
 impl Prompt {
     /// Sends `op` to the agent, and shows the `warnings` first.
-    pub fn start(
-        request: Value,
-        op: Op,
-        warnings: &[Notice],
-        agent_index: usize,
-        agent: &AgentConnection,
-        output: &mut Output,
-    ) -> Result<Self, acp::Error> {
+    pub fn start(op: Op, warnings: &[Notice], agent: &AgentConnection, output: &Output) -> Result<Self, acp::Error> {
         let session = agent.state.session.clone();
         let mut updates = Updates::new(&agent.state.status, agent.state.agenda.plan.clone());
         updates.skips_request = match &op {
@@ -67,9 +59,7 @@ impl Prompt {
         }
         send(&session, updates.take(), output);
         Ok(Self {
-            request,
             session,
-            agent: agent_index,
             op,
             updates,
             approval: None,
@@ -89,9 +79,9 @@ impl Prompt {
         let _ = agent.send(Op::Cancel(AfterCancel::Hold));
     }
 
-    pub fn answer(&mut self, id: &Value, result: Value, agent: &AgentConnection) {
+    pub fn answer(&mut self, id: &Value, result: &Value, agent: &AgentConnection) {
         if let Some((_, approval)) = self.approval.take_if(|(asked, _)| id == asked) {
-            let answer = calls::answer(&result, &approval);
+            let answer = calls::answer(result, &approval);
             if let Some((_, status)) = &mut self.stand_in
                 && !matches!(answer, ApprovalDecision::Refuse(_))
             {
@@ -102,12 +92,7 @@ impl Prompt {
     }
 
     /// Returns the prompt's result, once there is one. `agent` has seen the message already.
-    pub fn follow(
-        &mut self,
-        message: &AgentMessage,
-        agent: &AgentConnection,
-        output: &mut Output,
-    ) -> Option<Result<acp::PromptResponse, acp::Error>> {
+    pub fn follow(&mut self, message: &AgentMessage, agent: &AgentConnection, output: &Output) -> Option<PromptResult> {
         match message {
             AgentMessage::Event(event) => return self.follow_event(&event.kind, agent, output),
             AgentMessage::Reply(OpReply { id, result }) if *id == self.op => match result {
@@ -122,12 +107,7 @@ impl Prompt {
         (!agent.state.is_working()).then(|| self.stop_reason(Outcome::Complete, true).map(acp::PromptResponse::new))
     }
 
-    fn follow_event(
-        &mut self,
-        kind: &EventKind,
-        agent: &AgentConnection,
-        output: &mut Output,
-    ) -> Option<Result<acp::PromptResponse, acp::Error>> {
+    fn follow_event(&mut self, kind: &EventKind, agent: &AgentConnection, output: &Output) -> Option<PromptResult> {
         self.updates.follow(kind);
         match kind {
             EventKind::Entry(Entry { body: Body::Notice(notice), .. }) | EventKind::Notice(notice)
@@ -168,7 +148,7 @@ impl Prompt {
         None
     }
 
-    fn ask(&mut self, approval: &Approval, output: &mut Output) {
+    fn ask(&mut self, approval: &Approval, output: &Output) {
         let call = self.updates.call_awaiting_approval();
         let id = call.map_or_else(|| format!("approval_{}", fresh_id()), call_id);
         let request = calls::permission(&self.session, id.clone(), approval, &self.updates.workspace);

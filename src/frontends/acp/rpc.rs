@@ -1,12 +1,14 @@
 //! JSON-RPC 2.0 on stdio, one object for each line.
 
+use std::cell::{Cell, RefCell};
 use std::io::{self, BufRead, Read, Write};
+use std::rc::Rc;
 
 use agent_client_protocol_schema::v1::{Error, ErrorCode};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use crate::protocol::fresh_id;
 
@@ -35,6 +37,12 @@ pub fn invalid(message: impl Into<String>) -> Error {
 
 pub fn failed(message: impl Into<String>) -> Error {
     error(ErrorCode::InternalError, message)
+}
+
+/// Returns the error for a second prompt. The schema has given zcoder's -32000 to "authentication required", which an
+/// editor would act on.
+pub fn busy() -> Error {
+    error(ErrorCode::InvalidRequest, "Another prompt is running. Wait for it, or cancel it.")
 }
 
 pub fn parse<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
@@ -128,37 +136,56 @@ fn read(line: &str) -> Result<Incoming, String> {
 }
 
 /// Writes JSON-RPC messages to stdout. After a failure it writes no more, and the connection is over.
+#[derive(Clone, Default)]
+pub struct Output(Rc<WriteFailure>);
+
 #[derive(Default)]
-pub struct Output {
-    pub failure: Option<io::Error>,
+struct WriteFailure {
+    has_happened: Cell<bool>,
+    error: RefCell<Option<io::Error>>,
+    happened: Notify,
 }
 
 impl Output {
-    pub fn reply(&mut self, id: Value, result: Result<impl Serialize, Error>) {
+    /// Waits until a write has failed.
+    pub async fn failure(&self) -> io::Error {
+        loop {
+            if let Some(error) = self.0.error.take() {
+                return error;
+            }
+            self.0.happened.notified().await;
+        }
+    }
+
+    pub fn reply(&self, id: Value, result: Result<impl Serialize, Error>) {
         self.write(match result {
             Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
             Err(error) => json!({"jsonrpc": "2.0", "id": id, "error": error}),
         });
     }
 
-    pub fn refuse(&mut self, id: Value, error: Error) {
+    pub fn refuse(&self, id: Value, error: Error) {
         self.reply(id, Err::<(), _>(error));
     }
 
-    pub fn notify(&mut self, method: &str, params: impl Serialize) {
+    pub fn notify(&self, method: &str, params: impl Serialize) {
         self.write(json!({"jsonrpc": "2.0", "method": method, "params": params}));
     }
 
     /// Sends a request, and returns the id under which the answer will come.
-    pub fn request(&mut self, method: &str, params: impl Serialize) -> String {
+    pub fn request(&self, method: &str, params: impl Serialize) -> String {
         let id = format!("{REQUEST_ID_PREFIX}{}", fresh_id());
         self.write(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
         id
     }
 
-    fn write(&mut self, message: Value) {
-        if self.failure.is_none() {
-            self.failure = io::stdout().write_all(format!("{message}\n").as_bytes()).err();
+    fn write(&self, message: Value) {
+        if !self.0.has_happened.get()
+            && let Err(error) = io::stdout().write_all(format!("{message}\n").as_bytes())
+        {
+            self.0.has_happened.set(true);
+            self.0.error.replace(Some(error));
+            self.0.happened.notify_one();
         }
     }
 }

@@ -1,16 +1,16 @@
-//! The agents behind a connection, one for each workspace and set of MCP servers, and the sessions that they hold.
+//! The agents behind a connection, one for each workspace and set of MCP servers, and the channels of their sessions.
 
-use futures_util::future::select_all;
-use std::collections::{HashMap, VecDeque};
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use agent_client_protocol_schema::v1 as acp;
-use serde_json::Value;
 
-use super::content::QUEUE_REFUSES;
-use super::rpc::{Output, error, failed, invalid};
+use super::channel::Channel;
+use super::rpc::{Output, failed, invalid};
 use crate::config::ForwardedServer;
-use crate::protocol::*;
+use crate::protocol::{ClientHandle, Notice, SessionId};
 
 /// The workspace and MCP servers that decide which agent a session runs on.
 #[derive(Clone, Default, PartialEq)]
@@ -26,105 +26,100 @@ pub trait Launcher {
     fn launch(&mut self, key: &AgentKey) -> Result<ClientHandle, String>;
 }
 
-/// An agent, and what its events have told of it.
-pub struct AgentConnection {
+/// A running agent.
+pub struct Agent {
     pub key: AgentKey,
-    pub link: ClientHandle,
-    pub state: ClientState,
-    /// The first op, until it is answered. Before that, `state` does not say which session the agent has open.
-    pub sync: Option<OpId>,
-    /// The id of the `_zcoder/input` request that each op's receipt answers.
-    pub inputs: HashMap<OpId, Value>,
-    pub has_ended: bool,
+    /// The channel with which the agent lives and ends. It holds none of the editor's sessions, unless the agent serves
+    /// no other channel.
+    pub first: Rc<Channel>,
 }
 
-impl AgentConnection {
-    pub fn send(&self, op: impl Into<Submission>) -> Result<OpId, acp::Error> {
-        self.link.send(op).map_err(|_| failed("The agent is not responding"))
-    }
-
-    pub fn follow(&mut self, message: &AgentMessage, output: &mut Output) {
-        match message {
-            AgentMessage::Event(event) => {
-                // An MCP server lists its prompts only once it has started.
-                if let EventKind::Status(status) = &event.kind
-                    && status.prompts.listed != self.state.status.prompts.listed
-                {
-                    super::prompt::send(&event.session, [super::updates::commands(status)], output);
-                }
-                self.state.fold(event);
-            }
-            AgentMessage::Reply(OpReply { id, result }) => {
-                self.sync.take_if(|sync| sync == id);
-                if let Some(request) = self.inputs.remove(id) {
-                    output.reply(request, receipt(result));
-                }
-            }
-            AgentMessage::Accepted(_) => {}
-        }
-    }
+/// A session's channel. Each request that uses the session holds this, which keeps the channel open.
+pub struct OpenSession {
+    pub agent: Rc<Agent>,
+    pub channel: Rc<Channel>,
+    /// How many cancels have come, by which a prompt notices one that came before it could start.
+    pub cancels: Cell<u64>,
 }
 
-fn receipt(result: &OpResult) -> Result<&InputAnswer, acp::Error> {
-    match result {
-        Ok(OpOutput::Receipt(Ok(answer))) => Ok(answer),
-        Ok(OpOutput::Receipt(Err(InputRefusal::NoSession(reason)))) => Err(invalid(reason)),
-        Ok(OpOutput::Receipt(Err(InputRefusal::Conflict(reason)))) => Err(error(QUEUE_REFUSES, reason)),
-        Err(failure) => Err(error(QUEUE_REFUSES, failure.to_string())),
-        Ok(_) => Err(error(QUEUE_REFUSES, "The agent gave no receipt")),
+impl OpenSession {
+    pub fn on(agent: Rc<Agent>) -> Result<Rc<Self>, acp::Error> {
+        let channel = agent.first.open_another().transpose()?.map_or_else(|| agent.first.clone(), Rc::new);
+        Ok(Rc::new(Self { agent, channel, cancels: Cell::new(0) }))
+    }
+
+    /// Returns whether a request holds the session, beside the table of open sessions.
+    pub fn is_in_use(self: &Rc<Self>) -> bool {
+        Rc::strong_count(self) > 1
     }
 }
 
 /// The agents of one connection, and which of them holds each session.
 pub struct Sessions {
     launcher: Box<dyn Launcher>,
-    pub agents: Vec<AgentConnection>,
-    /// The sessions that were created or loaded on this connection, each with the index of its agent.
-    pub known: HashMap<SessionId, usize>,
+    output: Output,
+    agents: Vec<Rc<Agent>>,
+    /// The sessions that were created or loaded on this connection, each with its agent.
+    pub known: HashMap<SessionId, Rc<Agent>>,
+    /// The sessions that are in use, and the one that was used last.
+    pub open: HashMap<SessionId, Rc<OpenSession>>,
+    /// The workspace and servers that were last opened, for a session that is prompted without having been loaded.
+    pub last_key: AgentKey,
+    /// What is wrong with each session's MCP servers. It waits for a prompt, as some editors show nothing outside one.
+    pub warnings: HashMap<SessionId, Vec<Notice>>,
 }
 
 impl Sessions {
-    pub fn new(launcher: Box<dyn Launcher>) -> Self {
-        Self { launcher, agents: Vec::new(), known: HashMap::new() }
+    pub fn new(launcher: Box<dyn Launcher>, workspace: PathBuf, output: Output) -> Self {
+        Self {
+            launcher,
+            output,
+            agents: Vec::new(),
+            known: HashMap::new(),
+            open: HashMap::new(),
+            last_key: AgentKey { workspace, servers: Vec::new() },
+            warnings: HashMap::new(),
+        }
     }
 
-    /// Returns the index of the agent with this key, and launches it if there is none.
-    pub fn agent_for(&mut self, asked: AgentKey) -> Result<usize, acp::Error> {
+    /// Returns the agent with this key, and launches it if there is none.
+    pub fn agent_for(&mut self, asked: AgentKey) -> Result<Rc<Agent>, acp::Error> {
         let key = self.launcher.key_for(asked).map_err(invalid)?;
-        if let Some(index) = self.agents.iter().position(|agent| agent.key == key) {
-            return Ok(index);
+        if let Some(agent) = self.agents.iter().find(|agent| agent.key == key) {
+            return Ok(agent.clone());
         }
         let link = self.launcher.launch(&key).map_err(failed)?;
-        let mut agent = AgentConnection {
-            key,
-            link,
-            state: ClientState::default(),
-            sync: None,
-            inputs: HashMap::new(),
-            has_ended: false,
-        };
-        agent.sync = Some(agent.send(Op::Sync)?);
-        self.agents.push(agent);
-        Ok(self.agents.len() - 1)
+        let agent = Rc::new(Agent { key, first: Channel::new(link, self.output.clone())?.into() });
+        self.agents.push(agent.clone());
+        Ok(agent)
     }
 
-    /// Returns the index of an agent in this folder, whatever its servers are.
-    pub fn any_agent_in(&mut self, workspace: PathBuf) -> Result<usize, acp::Error> {
+    /// Returns an agent in this folder, whatever its servers are.
+    pub fn any_agent_in(&mut self, workspace: PathBuf) -> Result<Rc<Agent>, acp::Error> {
         let key = self.launcher.key_for(AgentKey { workspace, servers: Vec::new() }).map_err(invalid)?;
-        match self.agents.iter().position(|agent| agent.key.workspace == key.workspace) {
-            Some(index) => Ok(index),
-            None => self.agent_for(key),
-        }
+        let running = self.agents.iter().find(|agent| agent.key.workspace == key.workspace).cloned();
+        running.map_or_else(|| self.agent_for(key), Ok)
     }
 
-    /// Waits for messages from any agent, and returns them with its index. They are `None` if that agent has ended.
-    pub async fn receive(&self) -> (usize, Option<VecDeque<AgentMessage>>) {
-        let living = self.agents.iter().enumerate().filter(|(_, agent)| !agent.has_ended);
-        let receiving: Vec<_> =
-            living.map(|(index, agent)| Box::pin(async move { (index, agent.link.receive().await) })).collect();
-        if receiving.is_empty() {
-            return std::future::pending().await;
+    /// Returns a session's channel, and opens one if it has none. A session that is not known goes to the `fallback`.
+    pub fn hold(&mut self, id: &SessionId, fallback: AgentKey) -> Result<Rc<OpenSession>, acp::Error> {
+        if let Some(open) = self.open.get(id) {
+            return Ok(open.clone());
         }
-        select_all(receiving).await.0
+        let agent = self.known.get(id).cloned().map_or_else(|| self.agent_for(fallback), Ok)?;
+        self.hold_on(id, agent)
+    }
+
+    /// Gives a session a channel to this agent, in place of any that it has.
+    pub fn hold_on(&mut self, id: &SessionId, agent: Rc<Agent>) -> Result<Rc<OpenSession>, acp::Error> {
+        let open = OpenSession::on(agent)?;
+        self.open.insert(id.clone(), open.clone());
+        Ok(open)
+    }
+
+    /// Closes the channels of idle sessions, since an editor never says that it is done with one. That frees their
+    /// memory, and lets other processes have them. The `latest` is kept for the prompt that is likely to follow.
+    pub fn close_idle(&mut self, latest: Option<&SessionId>) {
+        self.open.retain(|id, open| open.is_in_use() || latest == Some(id));
     }
 }

@@ -45,6 +45,20 @@ impl Shown {
             Turn::None
         }
     }
+
+    /// Returns whether the server has given the client a lane of its own, as its latest status tells.
+    pub fn has_own_lane(&self) -> bool {
+        self.state.status.capabilities.contains(&Capability::LiveSessions)
+    }
+
+    /// Leaves the work of the present session to go on unseen, if the client is moving to another.
+    pub fn leave_for(&mut self, session: &SessionId) {
+        if self.state.session != *session && self.state.work.take().is_some() {
+            self.state.approval = None;
+            self.awaits_turn = false;
+            self.owns_turn = false;
+        }
+    }
 }
 
 /// Sends events to the local client, and tracks the state that they give it.
@@ -57,6 +71,12 @@ pub struct EventForwarder {
 impl EventForwarder {
     pub fn new(events: EventSender, status: Status, can_ask: bool) -> Self {
         Self { events, shown: Mutex::new(Shown { state: ClientState::new(status), ..Shown::default() }), can_ask }
+    }
+
+    /// Returns a forwarder for a further channel of the same local client.
+    pub fn for_another(&self, events: EventSender) -> Self {
+        let commands = self.shown().state.status.commands.clone();
+        Self::new(events, Status { commands, ..Status::default() }, self.can_ask)
     }
 
     pub fn shown(&self) -> MutexGuard<'_, Shown> {

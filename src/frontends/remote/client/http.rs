@@ -35,6 +35,7 @@ pub enum RequestError {
 }
 
 /// The HTTP client for one remote server, which sends its token with every request.
+#[derive(Clone)]
 pub struct Http {
     client: reqwest::Client,
     pub server: Host,

@@ -11,12 +11,15 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use event_forwarder::EventForwarder;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use http::{Http, RequestError};
 use serde_json::json;
+use tokio::sync::mpsc;
 
 use super::Token;
 use super::flat::{Flat, session_id};
-use super::link::{LINK_VERSION, OFFERED_OVER_LINK};
+use super::link::{LANE_PREFIX, LINK_VERSION, offered_over_link};
 use crate::config::{Host, Settings};
 use crate::protocol::*;
 
@@ -28,7 +31,7 @@ pub enum Start {
     New,
     Session(SessionId),
     Newest,
-    /// Whichever the server has selected.
+    /// Any session will do. It is the one that the server has selected, or a new one on a lane of our own.
     Selected,
 }
 
@@ -37,13 +40,19 @@ pub struct Client {
     http: Http,
     forwarder: EventForwarder,
     hello: Flat,
-    /// A window shows what other clients do on the server. Any other client keeps to its own session and turns.
+    /// The name by which a server with the link knows us.
+    name: String,
+    /// A window shows what other clients do in its session. Any other client keeps to its own session and turns.
     is_window: bool,
 }
 
 /// Returns what a client can show before the server has said anything.
 pub fn initial_status(server: &Host, commands: AgentCommands) -> Status {
     Status { server: server.to_string(), connection: Connection::Connecting, commands, ..Status::default() }
+}
+
+fn lane_name() -> String {
+    format!("{LANE_PREFIX}{}", fresh_id())
 }
 
 impl Client {
@@ -61,12 +70,13 @@ impl Client {
             http,
             forwarder: EventForwarder::new(events, status, can_ask),
             hello: Flat::default(),
+            name: fresh_id(),
             is_window: false,
         })
     }
 
     /// Greets the server, and selects the session to start in. A window tries until the server is there, and takes the
-    /// selected session if it is too busy for a new one.
+    /// selected session if a server without lanes is too busy for a new one.
     pub async fn connect(&mut self, start: Start, is_window: bool) -> Result<Status> {
         self.is_window = is_window;
         self.hello = loop {
@@ -80,7 +90,11 @@ impl Client {
             }
         };
         ensure!(self.hello.number("protocol") == Some(1), "{} does not speak remote protocol 1", self.http.server);
+        if self.is_linked() && self.hello.is_set("lanes") {
+            self.name = lane_name();
+        }
         let session = match start {
+            Start::New | Start::Selected if self.asks_for_lane() => Some(self.open_lane(None).await?),
             Start::New | Start::Selected if !self.hello.is_set("sessions") => None,
             _ if !self.hello.is_set("sessions") => bail!("the server keeps no sessions, so none can be resumed"),
             Start::Selected => None,
@@ -105,6 +119,10 @@ impl Client {
 
     async fn resume(&self, id: SessionId) -> Result<SessionId> {
         ensure!(session_id(&id.0).is_some(), "{:?} is not the id of a session", id.0);
+        if self.asks_for_lane() {
+            let opened = self.open_lane(Some(&id)).await;
+            return opened.map_err(|error| anyhow!("Session {id} cannot be resumed. {error}"));
+        }
         match self.http.post("/v1/session/select", json!({"id": id})).await {
             // Too busy to select it, but perhaps busy with this very one.
             Err(RequestError::Refused(409, _)) if self.http.selected_session().await?.as_ref() == Some(&id) => Ok(id),
@@ -112,6 +130,17 @@ impl Client {
                 selected.map(|_| id.clone()).map_err(|error| anyhow!("Session {id} cannot be resumed. {error}"))
             }
         }
+    }
+
+    /// Has the server open our lane in the `wanted` session, or in a new one. Returns that session.
+    async fn open_lane(&self, wanted: Option<&SessionId>) -> Result<SessionId, RequestError> {
+        let body = json!({"client": self.name, "session": wanted.cloned().unwrap_or_default()});
+        let opened = self.http.post("/v1/lane/open", body).await?;
+        session_id(opened.text("id")).ok_or(RequestError::Unknown("The server has not named the session".into()))
+    }
+
+    fn asks_for_lane(&self) -> bool {
+        self.name.starts_with(LANE_PREFIX)
     }
 
     fn is_linked(&self) -> bool {
@@ -143,23 +172,50 @@ impl Client {
         status.capabilities =
             features.into_iter().filter_map(|(name, feature)| hello.is_set(name).then_some(feature)).collect();
         if self.is_linked() {
-            status.capabilities = OFFERED_OVER_LINK.into();
+            status.capabilities = offered_over_link(self.asks_for_lane());
         }
         status
     }
 
     /// Serves until the local client hangs up, and must come after [`connect`](Self::connect). Returns the session,
     /// unless it is empty.
-    pub async fn serve(self, end: AgentHandle) -> Option<SessionId> {
-        let status = self.status_from_hello();
-        self.forwarder.update_status(|shown| *shown = status);
-        if self.is_linked() {
-            linked::serve(&self, end).await
-        } else {
-            v1::serve(&self, end).await
-        }
+    pub async fn serve(self, mut end: AgentHandle) -> Option<SessionId> {
+        let joiners = end.joiners.take().filter(|_| self.asks_for_lane());
+        tokio::join!(self.serve_channel(end), self.serve_joiners(joiners));
         let shown = self.forwarder.shown();
         session_id(&shown.state.session.0).filter(|_| shown.has_entries)
+    }
+
+    async fn serve_channel(&self, end: AgentHandle) {
+        let status = self.status_from_hello();
+        self.forwarder.update_status(|shown| *shown = status);
+        if self.is_linked() { linked::serve(self, end).await } else { v1::serve(self, end).await }
+    }
+
+    /// Serves each further channel that the local client opens, on a lane of its own, until all have hung up.
+    async fn serve_joiners(&self, joiners: Option<mpsc::UnboundedReceiver<AgentHandle>>) {
+        let Some(mut joiners) = joiners else { return };
+        let mut serving = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                Some(end) = joiners.recv() => serving.push(self.serve_joiner(end)),
+                Some(()) = serving.next() => {}
+                else => return,
+            }
+        }
+    }
+
+    /// Serves one further channel. The server opens its lane for the stream, and names the session in the first sync.
+    async fn serve_joiner(&self, mut end: AgentHandle) {
+        end.joiners = None;
+        let client = Self {
+            http: self.http.clone(),
+            forwarder: self.forwarder.for_another(end.events.clone()),
+            hello: self.hello.clone(),
+            name: lane_name(),
+            is_window: self.is_window,
+        };
+        client.serve_channel(end).await;
     }
 
     /// Returns how long a turn is waited for while the server cannot be reached.

@@ -16,11 +16,16 @@ use crate::protocol::*;
 /// What the handshake says under `link`.
 pub const LINK_VERSION: u64 = 1;
 
-/// What a linked client may do. The rest is for the server's owner to decide.
-pub const OFFERED_OVER_LINK: [Capability; 7] = {
+/// A client whose name starts with this has a lane of its own. To a server without lanes it is a name like any other,
+/// so the client goes on if its server is replaced with an older one.
+pub const LANE_PREFIX: &str = "lane_";
+
+/// Returns what a linked client may do. The rest is for the server's owner to decide.
+pub fn offered_over_link(has_own_lane: bool) -> Vec<Capability> {
     use Capability::*;
-    [Sessions, ManageSessions, Documents, Goals, Queue, Undo, Reports]
-};
+    let always = [Sessions, ManageSessions, Documents, Goals, Queue, Undo, Reports];
+    always.into_iter().chain(has_own_lane.then_some(LiveSessions)).collect()
+}
 
 /// One line of the stream: a message with its cursor.
 #[derive(Serialize, Deserialize)]
@@ -38,8 +43,8 @@ pub enum ServerMessage {
     Beat,
     /// The stream starts from now, as the cursor is none, too old, or from an earlier run.
     Fresh,
-    /// The idle server takes up the client's request with this number. What follows until `took` or `refused` is its
-    /// doing, and so is any turn that has begun by then.
+    /// The server takes up the client's request with this number, which changes the session or finds it idle. What
+    /// follows until `took` or `refused` is its doing, and so is any turn that a prompt or command has begun by then.
     Taking(u64),
     /// The request with this number was carried out. An earlier one that got no such line never will be.
     Took(u64),

@@ -8,10 +8,10 @@ use axum::http::Uri;
 use serde_json::{Value, json};
 
 use super::Failure;
-use super::agent_link::AgentLink;
+use super::lane::Lane;
 use super::routes::{Answered, decimal, parameters};
 use super::transport::Json;
-use super::turns::ensure_idle;
+use super::turns::{ensure_idle, ensure_selectable};
 use crate::frontends::remote::flat::{Flat, session_id};
 use crate::frontends::remote::message;
 use crate::protocol::*;
@@ -38,14 +38,14 @@ fn numbered(item: Option<Value>, cursor: u64) -> Json {
     }))
 }
 
-pub async fn row(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answered {
+pub async fn row(State(lane): State<Arc<Lane>>, uri: Uri) -> Answered {
     let [cursor] = parameters(&uri, ["after"])?;
     let cursor = decimal(cursor)?;
     // Once asked, the agent keeps the list up with its own changes.
-    if cursor == 0 || agent_link.state().agent.sessions.is_empty() {
-        agent_link.call(Op::ListSessions).await??;
+    if cursor == 0 || lane.state().agent.sessions.is_empty() {
+        lane.call(Op::ListSessions).await??;
     }
-    let state = agent_link.state();
+    let state = lane.state();
     // The agent lists no session without content, but clients of protocol 1 look for the selected one in the list.
     // Having had no activity, it comes last, which leaves the first row as the session to continue.
     let is_selected_listed = state.agent.sessions.iter().any(|session| session.id == state.agent.session);
@@ -63,16 +63,16 @@ pub async fn row(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answered
     Ok(numbered(row, cursor))
 }
 
-pub async fn entry(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answered {
+pub async fn entry(State(lane): State<Arc<Lane>>, uri: Uri) -> Answered {
     let [id, cursor] = parameters(&uri, ["id", "after"])?;
     let session = session_id(id).ok_or_else(|| Failure::missing(NO_SESSION))?;
     let cursor = decimal(cursor).map_err(|Failure(_, text)| Failure::missing(text))?;
-    let mut page = std::mem::take(&mut agent_link.state().transcript_cursor);
+    let mut page = std::mem::take(&mut lane.state().transcript_cursor);
     if cursor == 0 || cursor < page.skipped || page.session != session {
         page = TranscriptCursor { session: session.clone(), ..TranscriptCursor::default() };
     }
     while cursor - page.skipped >= page.items.len() as u64 {
-        let read = agent_link.call(Op::ReadEntries { session: session.clone(), after: page.last }).await?;
+        let read = lane.call(Op::ReadEntries { session: session.clone(), after: page.last }).await?;
         let Ok(OpOutput::Entries(records)) = read else { return Err(Failure::missing(NO_SESSION)) };
         let Some(last) = records.last() else { break };
         page.last = Some(last.entry.id);
@@ -80,22 +80,24 @@ pub async fn entry(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answer
         page.items = records.into_iter().filter_map(message::of_record).collect();
     }
     let item = page.items.get((cursor - page.skipped) as usize).cloned();
-    agent_link.state().transcript_cursor = page;
+    lane.state().transcript_cursor = page;
     Ok(numbered(item, cursor))
 }
 
-pub async fn create(State(agent_link): State<Arc<AgentLink>>) -> Answered {
-    let _alone = agent_link.one_at_a_time.lock().await;
-    agent_link.call(Op::NewSession).await??;
-    Ok(Json(json!({"id": agent_link.state().agent.session})))
+pub async fn create(State(lane): State<Arc<Lane>>) -> Answered {
+    let _alone = lane.common.one_at_a_time.lock().await;
+    ensure_idle(&lane.state())?;
+    lane.call(Op::NewSession).await??;
+    Ok(Json(json!({"id": lane.state().agent.session})))
 }
 
-pub async fn select(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
-    let _alone = agent_link.one_at_a_time.lock().await;
-    ensure_idle(&agent_link.state())?;
+pub async fn select(State(lane): State<Arc<Lane>>, body: Bytes) -> Answered {
+    let _alone = lane.common.one_at_a_time.lock().await;
+    ensure_idle(&lane.state())?;
     let session = session_id(Flat::parse(&body)?.text("id")).ok_or("id is not that of a session")?;
-    let is_selected = agent_link.state().agent.session == session;
-    if is_selected || agent_link.call(Op::OpenSession(session)).await?.is_ok() {
+    ensure_selectable(&lane, &lane.state(), &session)?;
+    let is_selected = lane.state().agent.session == session;
+    if is_selected || lane.call(Op::OpenSession(session)).await?.is_ok() {
         Ok(Json(json!({"ok": true})))
     } else {
         Err(Failure::missing(NO_SESSION))

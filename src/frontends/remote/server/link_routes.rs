@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use axum::Extension;
 use axum::body::{Body, Bytes};
-use axum::extract::State;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
@@ -14,10 +13,11 @@ use serde_json::json;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
-use super::agent_link::{self, AgentLink};
+use super::authors::Author;
 use super::history::NO_SESSION;
+use super::lane::{self, Lane};
+use super::lanes::Lanes;
 use super::replay_buffer::encode;
-
 use super::routes::{Answered, decimal, parameters};
 use super::transport::{Deadline, Json, REQUEST_TIMEOUT};
 use super::v1_event_log::ClientFeatures;
@@ -30,8 +30,9 @@ use crate::protocol::*;
 pub const MAX_STREAMS: usize = 8;
 const MAX_NAME_BYTES: usize = 64;
 const OVERTAKEN: &str = "a later request has overtaken this one";
+const RESTARTED: &str = "the server has been restarted since, or has closed the lane";
 
-fn client_name(text: &str) -> Result<String, Failure> {
+pub fn client_name(text: &str) -> Result<String, Failure> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
     if (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(is_allowed) {
         Ok(text.to_owned())
@@ -41,7 +42,7 @@ fn client_name(text: &str) -> Result<String, Failure> {
 }
 
 struct Stream {
-    agent_link: Arc<AgentLink>,
+    lane: Arc<Lane>,
     client: String,
     /// How many streams the client had opened, counting this one. A later stream ends it.
     generation: u64,
@@ -56,16 +57,19 @@ impl Stream {
     /// Returns the next lines. `None` ends the stream, and its client comes back if it still can.
     async fn next(&mut self) -> Option<Bytes> {
         self.deadline.renew(self.beat + REQUEST_TIMEOUT);
+        self.lane.note_seen();
         if let Some(message) = self.opening.take() {
             return encode(self.cursor, &message);
         }
-        let mut changes = self.agent_link.changed.subscribe();
+        let mut changes = self.lane.changed.subscribe();
         let lines = async {
             loop {
                 let batch = {
-                    let replay_buffer = &mut self.agent_link.state().replay_buffer;
+                    let replay_buffer = &mut self.lane.state().replay_buffer;
                     let is_latest = replay_buffer.client(&self.client).streams == self.generation;
-                    replay_buffer.read(&self.client, &mut self.cursor).filter(|_| is_latest)?
+                    replay_buffer
+                        .read(&self.client, &mut self.cursor)
+                        .filter(|_| is_latest && !self.lane.is_closed())?
                 };
                 if !batch.is_empty() {
                     return Some(batch.into());
@@ -78,7 +82,7 @@ impl Stream {
 }
 
 pub async fn stream(
-    State(agent_link): State<Arc<AgentLink>>,
+    Extension(lanes): Extension<Arc<Lanes>>,
     Extension(deadline): Extension<Deadline>,
     uri: Uri,
 ) -> Result<Response, Failure> {
@@ -86,8 +90,9 @@ pub async fn stream(
     let client = client_name(client)?;
     let after = decimal(after)?;
     let beat = decimal(beat)?.clamp(100, 10_000);
+    let lane = lanes.open(&client).await?;
     let (generation, cursor, opening) = {
-        let replay_buffer = &mut agent_link.state().replay_buffer;
+        let replay_buffer = &mut lane.state().replay_buffer;
         replay_buffer.client(&client).streams += 1;
         let (cursor, opening) = if replay_buffer.has_all_after(after) {
             (after, ServerMessage::Beat)
@@ -97,13 +102,12 @@ pub async fn stream(
         (replay_buffer.client(&client).streams, cursor, Some(opening))
     };
     // That ends the client's last stream, whose place may be the only one.
-    agent_link.changed.send_replace(());
+    lane.changed.send_replace(());
     let place =
-        timeout(Duration::from_secs(1), agent_link.streams.clone().acquire_owned()).await.ok().and_then(Result::ok);
+        timeout(Duration::from_secs(1), lane.common.streams.clone().acquire_owned()).await.ok().and_then(Result::ok);
     let full = || Failure(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_STREAMS} clients are connected already"));
     let beat = Duration::from_millis(beat);
-    let stream =
-        Stream { agent_link, client, generation, cursor, beat, opening, deadline, _place: place.ok_or_else(full)? };
+    let stream = Stream { lane, client, generation, cursor, beat, opening, deadline, _place: place.ok_or_else(full)? };
     let lines = futures_util::stream::unfold(stream, async |mut stream| {
         Some((Ok::<_, Infallible>(stream.next().await?), stream))
     });
@@ -122,9 +126,9 @@ struct Envelope {
 }
 
 impl Envelope {
-    fn admit(&self, state: &mut agent_link::State) -> Result<(), Failure> {
-        if !state.replay_buffer.is_of_this_run(self.cursor) {
-            return Err(Failure::conflict("the server has been restarted since"));
+    fn admit(&self, state: &mut lane::State) -> Result<(), Failure> {
+        if state.is_closing || !state.replay_buffer.is_of_this_run(self.cursor) {
+            return Err(Failure::conflict(RESTARTED));
         }
         let latest = &mut state.replay_buffer.client(&self.client).number;
         if self.number <= *latest {
@@ -134,58 +138,83 @@ impl Envelope {
         Ok(())
     }
 
-    fn tell(&self, state: &mut agent_link::State, message: fn(u64) -> ServerMessage) {
+    fn tell(&self, state: &mut lane::State, message: fn(u64) -> ServerMessage) {
         state.replay_buffer.keep(Some(self.client.clone()), &message(self.number));
     }
 
     /// Stops the work that the client means. A cancel that is late must not stop the turn that another client has
     /// started since.
-    async fn stop(&self, agent_link: &AgentLink, after: AfterCancel) -> Answered {
-        let is_meant = |state: &mut agent_link::State| {
+    async fn stop(&self, lane: &Lane, after: AfterCancel) -> Answered {
+        let is_meant = |state: &mut lane::State| {
             self.admit(state)?;
-            Ok(state.starter.as_ref() == Some(&self.client) || state.agent.work.as_ref() == Some(&self.work))
+            let is_own = lane.runs_work_of(state, &Author::Linked(self.client.clone()));
+            // On a lane of its own, the client may have moved on to another session in which it has started work.
+            let is_in_place = lane.is_shared || state.agent.session == self.session;
+            let is_shown = state.agent.work.as_ref() == Some(&self.work);
+            Ok(is_shown || (is_in_place && (is_own || state.is_starting_work(&self.client))))
         };
-        turns::stop(agent_link, after, is_meant).await
+        turns::stop(lane, after, is_meant).await
+    }
+
+    /// Admits the request, and checks that the lane can do what it asks. Returns whether the lane has to select the
+    /// client's session first.
+    fn take_up(&self, lane: &Lane, op: Option<&Op>) -> Result<bool, Failure> {
+        let state = &mut *lane.state();
+        self.admit(state)?;
+        let Some(op) = op else { return Ok(false) };
+        let changes_session = matches!(op, Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_));
+        // A lane that is opened anew after an outage learns from the sync where its client is.
+        let restores_lane = *op == Op::Sync && !lane.is_shared && self.session != SessionId::default();
+        let must_select = (is_in_session(op) || restores_lane) && state.agent.session != self.session;
+        match op {
+            _ if !lane.is_shared => {}
+            Op::OpenSession(wanted) => turns::ensure_selectable(lane, state, wanted)?,
+            _ if must_select => turns::ensure_selectable(lane, state, &self.session)?,
+            _ if changes_session => turns::ensure_idle(state)?,
+            _ => {}
+        }
+        if op.needs_idle() && !must_select {
+            turns::ensure_idle(state)?;
+        }
+        if changes_session || (is_in_session(op) && (must_select || !state.agent.is_working())) {
+            self.tell(state, ServerMessage::Taking);
+        }
+        Ok(must_select)
     }
 
     /// Passes an op to the agent, in the session that the client means. `None` only takes up the request's number.
     /// Every failure before the agent has the op is a conflict, which the stream reports as a refusal.
-    async fn carry_out(&self, agent_link: &AgentLink, op: Option<Op>) -> Answered {
-        let is_in_session = matches!(op, Some(Op::Submit { .. } | Op::Command(_)));
-        let changes_session = matches!(op, Some(Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_)));
-        let must_select = {
-            let state = &mut *agent_link.state();
-            self.admit(state)?;
-            let must_select = is_in_session && state.agent.session != self.session;
-            if must_select || op.as_ref().is_some_and(Op::needs_idle) {
-                turns::ensure_idle(state)?;
-            }
-            if state.agent.work.is_none() && (is_in_session || changes_session) {
-                self.tell(state, ServerMessage::Taking);
-            }
-            must_select
-        };
-        if must_select {
-            // If the session cannot be opened, the check below says so.
-            let opened = agent_link.call(Op::OpenSession(self.session.clone())).await;
-            let _ = opened.map_err(|Failure(_, text)| Failure::conflict(text))?;
+    async fn carry_out(&self, lane: &Lane, op: Option<Op>) -> Answered {
+        let as_conflict = |Failure(_, text)| Failure::conflict(text);
+        if op.as_ref().is_some_and(is_in_session) {
+            lane.catch_up().await.map_err(as_conflict)?;
+        }
+        if self.take_up(lane, op.as_ref())? {
+            // If the session cannot be opened, the check below says so, or the answer to a sync.
+            let _ = lane.call(Op::OpenSession(self.session.clone())).await.map_err(as_conflict)?;
         }
         let Some(op) = op else { return Ok(Json(json!({"ok": true}))) };
         // The checks and the sending are one step, so that no cancel falls between them.
         let taken = {
-            let state = &mut *agent_link.state();
+            let state = &mut *lane.state();
             if state.replay_buffer.client(&self.client).number != self.number {
                 return Err(Failure::conflict(OVERTAKEN));
-            } else if is_in_session && state.agent.session != self.session {
+            } else if is_in_session(&op) && state.agent.session != self.session {
                 return Err(Failure::conflict(NO_SESSION));
+            } else if op.needs_idle() {
+                turns::ensure_idle(state)?;
             }
             let echoes_first_request = LinkCommand::in_op(&op) == Some(LinkCommand::ResumeQueue);
-            state.event_log.next_features =
-                ClientFeatures { has_tool_events: true, is_linked: true, echoes_first_request };
-            agent_link.forward(state, &self.client, op).map_err(|Failure(_, text)| Failure::conflict(text))?
+            state.event_log.next_features = ClientFeatures { has_tool_events: true, echoes_first_request };
+            lane.forward(state, &self.client, op).map_err(as_conflict)?
         };
         taken.await.map(|()| Json(json!({"ok": true})))
     }
+}
+
+/// Returns whether an op must be carried out in the session that its client shows.
+fn is_in_session(op: &Op) -> bool {
+    matches!(op, Op::Submit { .. } | Op::Command(_))
 }
 
 fn parse_op(json: &str, commands: &AgentCommands) -> Result<Op, String> {
@@ -195,27 +224,29 @@ fn parse_op(json: &str, commands: &AgentCommands) -> Result<Op, String> {
 
 /// Carries out a client's op. Without an op, it only makes sure that no earlier request of the client is still to
 /// arrive.
-pub async fn op(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
+pub async fn op(Extension(lanes): Extension<Arc<Lanes>>, body: Bytes) -> Answered {
     let body = Flat::parse(&body)?;
     let (number, cursor) =
         body.number("number").zip(body.number("after")).ok_or("number and after are whole numbers")?;
     let session = SessionId(body.string("session")?.into());
     let work = WorkId(body.string("turn")?.into());
     let envelope = Envelope { client: client_name(body.string("client")?)?, number, cursor, session, work };
-    let commands = agent_link.state().agent.status.commands.clone();
+    let commands = lanes.shared.state().agent.status.commands.clone();
     let op =
         Some(body.string("op")?).filter(|json| !json.is_empty()).map(|json| parse_op(json, &commands)).transpose()?;
+    let lane = lanes.find(&envelope.client).ok_or_else(|| Failure::conflict(RESTARTED))?;
+    let one_at_a_time = &lane.common.one_at_a_time;
     // The verdict is sent under the lock, so that it never falls in the middle of another request.
     let (answered, _alone) = match op {
-        Some(Op::Cancel(after)) => (envelope.stop(&agent_link, after).await, agent_link.one_at_a_time.lock().await),
+        Some(Op::Cancel(after)) => (envelope.stop(&lane, after).await, one_at_a_time.lock().await),
         op => {
-            let alone = agent_link.one_at_a_time.lock().await;
-            (envelope.carry_out(&agent_link, op).await, alone)
+            let alone = one_at_a_time.lock().await;
+            (envelope.carry_out(&lane, op).await, alone)
         }
     };
     // An agent that is slow to answer has the op all the same.
     let is_refused = matches!(answered, Err(Failure(StatusCode::CONFLICT, _)));
-    envelope.tell(&mut agent_link.state(), if is_refused { ServerMessage::Refused } else { ServerMessage::Took });
-    agent_link.changed.send_replace(());
+    envelope.tell(&mut lane.state(), if is_refused { ServerMessage::Refused } else { ServerMessage::Took });
+    lane.changed.send_replace(());
     answered
 }

@@ -1,24 +1,32 @@
-//! `--server`: one agent, with one selected session and at most one turn, shared by all clients.
+//! `--server`: one agent, whose clients reach it through lanes. Each lane has one selected session. The clients of
+//! protocol 1 and of earlier releases share one lane, and every other has its own.
 
 mod admission;
-mod agent_link;
+mod authors;
+mod common;
 mod history;
 mod instance_lock;
+mod lane;
+mod lane_routes;
+mod lanes;
 mod link_routes;
 mod replay_buffer;
-
 mod routes;
+mod supervisor;
 mod transport;
 mod turns;
 mod v1_event_log;
+mod visit;
 
 use std::sync::Arc;
 
 use admission::Admission;
-use agent_link::AgentLink;
 use anyhow::{Result, bail};
 use axum::http::StatusCode;
+use common::Common;
 pub use instance_lock::InstanceLock;
+use lane::Lane;
+use lanes::Lanes;
 use tokio::net::TcpListener;
 
 use super::Token;
@@ -38,22 +46,23 @@ pub struct Server {
 impl Server {
     /// Serves until the future is dropped, which stops the agent.
     pub async fn run(self, listener: TcpListener, link: ClientHandle) -> Result<()> {
-        let agent_link = Arc::new(AgentLink::new(self, link));
-        let token = agent_link.server.token.clone();
-        let admission = Admission::new(
-            routes::router(agent_link.clone()),
-            token,
-            agent_link.server.settings.remote.allows_plain_http,
-        );
+        let common = Arc::new(Common::new(self));
+        let shared = Arc::new(Lane::new(common.clone(), link, true));
+        let lanes = Arc::new(Lanes::new(shared.clone()));
+        let Server { token, settings, .. } = &common.server;
+        let admission = Admission::new(routes::router(lanes.clone()), token.clone(), settings.remote.allows_plain_http);
         let serve = async {
             // If the agent does not answer, each request says so.
-            let _ = agent_link.call(Op::Sync).await;
+            let _ = shared.call(Op::Sync).await;
             admission.accept(listener).await
         };
         tokio::select! {
-            () = agent_link.pump() => bail!("the agent has ended"),
+            () = shared.pump() => {}
+            _ = common.supervisor.run(&shared) => {}
+            never = lanes.sweep() => match never {},
             never = serve => match never {},
         }
+        bail!("the agent has ended")
     }
 }
 

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::Uri;
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use serde_json::{Value, json};
 
-use super::agent_link::AgentLink;
+use super::lane::Lane;
+use super::lanes::Lanes;
 use super::transport::{Json, guard, no_route};
-use super::{Failure, history, link_routes, turns};
+use super::{Failure, history, lane_routes, link_routes, turns};
 use crate::frontends::remote::flat::Flat;
 use crate::frontends::remote::link::LINK_VERSION;
 use crate::protocol::*;
@@ -19,15 +20,14 @@ use crate::protocol::*;
 /// The result of a route: a JSON body, or an error with its status.
 pub type Answered = Result<Json, Failure>;
 
-pub fn router(agent_link: Arc<AgentLink>) -> Router {
-    let input = |action| post(move |agent_link, body| turns::input(agent_link, body, action));
+/// Returns the routes. Their state is the shared lane, and those of the link look up their client's.
+pub fn router(lanes: Arc<Lanes>) -> Router {
+    let shared = lanes.shared.clone();
+    let input = |action| post(move |lane, body| turns::input(lane, body, action));
     Router::new()
         .route("/v1/hello", get(hello))
-        .route("/v1/model", get(async |State(agent_link): State<Arc<AgentLink>>| Json(model(&agent_link))))
-        .route(
-            "/v1/model/ensure",
-            post(async |State(agent_link): State<Arc<AgentLink>>| check_model(&agent_link).await.map(Json)),
-        )
+        .route("/v1/model", get(async |State(lane): State<Arc<Lane>>| Json(model(&lane))))
+        .route("/v1/model/ensure", post(async |State(lane): State<Arc<Lane>>| check_model(&lane).await.map(Json)))
         .route("/v1/document", post(document))
         .route("/v1/turn", post(turns::begin))
         .route("/v1/events", get(turns::event))
@@ -43,11 +43,14 @@ pub fn router(agent_link: Arc<AgentLink>) -> Router {
         .route("/v1/session/select", post(history::select))
         .route("/v1/stream", get(link_routes::stream))
         .route("/v1/op", post(link_routes::op))
+        .route("/v1/lane/open", post(lane_routes::open))
+        .route("/v1/lane/close", post(lane_routes::close))
         .fallback(no_route)
         .method_not_allowed_fallback(no_route)
         .layer(DefaultBodyLimit::disable())
-        .layer(axum::middleware::from_fn_with_state(agent_link.clone(), guard))
-        .with_state(agent_link)
+        .layer(axum::middleware::from_fn_with_state(shared.clone(), guard))
+        .layer(Extension(lanes))
+        .with_state(shared)
 }
 
 /// Returns the values of exactly these query parameters, in this order and undecoded. The last takes whatever is left
@@ -62,9 +65,9 @@ pub fn decimal(text: &str) -> Result<u64, Failure> {
     Ok(text.parse().ok().filter(|_| !text.starts_with('+')).ok_or("a cursor is a whole number")?)
 }
 
-fn model(agent_link: &AgentLink) -> Value {
-    let git = (agent_link.server.git)();
-    let state = agent_link.state();
+fn model(lane: &Lane) -> Value {
+    let git = (lane.common.server.git)();
+    let state = lane.state();
     let (status, error) = match &state.agent.status.readiness {
         Readiness::Unavailable(reason) => ("error", reason.as_str()),
         Readiness::Ready if state.has_checked_model => ("ready", ""),
@@ -74,15 +77,15 @@ fn model(agent_link: &AgentLink) -> Value {
     json!({"model_status": status, "model_error": error, "git_status": git})
 }
 
-async fn check_model(agent_link: &AgentLink) -> Result<Value, Failure> {
-    agent_link.call(Op::CheckModel).await??;
-    agent_link.state().has_checked_model = true;
-    Ok(model(agent_link))
+async fn check_model(lane: &Lane) -> Result<Value, Failure> {
+    lane.call(Op::CheckModel).await??;
+    lane.state().has_checked_model = true;
+    Ok(model(lane))
 }
 
-async fn hello(State(agent_link): State<Arc<AgentLink>>) -> Answered {
-    let readiness = check_model(&agent_link).await?;
-    let status = agent_link.state().agent.status.clone();
+async fn hello(State(lane): State<Arc<Lane>>) -> Answered {
+    let readiness = check_model(&lane).await?;
+    let status = lane.state().agent.status.clone();
     let policy = match status.policy.commands {
         _ if status.policy.read_only => "deny",
         Permission::Ask => "ask",
@@ -91,18 +94,18 @@ async fn hello(State(agent_link): State<Arc<AgentLink>>) -> Answered {
     };
     let harnesses: Vec<_> = status.harnesses.iter().map(|harness| harness.name()).collect();
     Ok(Json(json!({
-        "protocol": 1, "server_name": agent_link.server.name, "workspace": status.workspace, "model": status.model,
-        "profile": agent_link.server.settings.profile.name(), "command_policy": policy, "harnesses": harnesses.join(","),
+        "protocol": 1, "server_name": lane.common.server.name, "workspace": status.workspace, "model": status.model,
+        "profile": lane.common.server.settings.profile.name(), "command_policy": policy, "harnesses": harnesses.join(","),
         "model_status": readiness["model_status"], "model_error": readiness["model_error"],
         "git_status": readiness["git_status"],
         "sessions": true, "goals": true, "input_queue": true, "documents": true, "document_context": true,
-        "link": LINK_VERSION,
+        "link": LINK_VERSION, "lanes": true,
     })))
 }
 
-async fn document(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
+async fn document(State(lane): State<Arc<Lane>>, body: Bytes) -> Answered {
     let path = Flat::parse(&body)?.string("path")?.to_owned();
-    match agent_link.call(Op::ReadDocument(path)).await?? {
+    match lane.call(Op::ReadDocument(path)).await?? {
         OpOutput::Document(Document { path, text }) => Ok(Json(json!({"path": path, "text": text}))),
         _ => Err("the document was not read".into()),
     }

@@ -25,7 +25,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::Failure;
-use super::agent_link::AgentLink;
+use super::lane::Lane;
 
 const MAX_HEAD_BYTES: usize = 65536;
 const MAX_HEADERS: usize = 1024;
@@ -162,13 +162,9 @@ impl IntoResponse for Failure {
 }
 
 /// Stands before every route, and checks the token before it reads a byte of the body.
-pub async fn guard(
-    State(agent_link): State<Arc<AgentLink>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Failure> {
+pub async fn guard(State(lane): State<Arc<Lane>>, request: Request, next: Next) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
-    let server = &agent_link.server;
+    let server = &lane.common.server;
     let too_large = |what: &str, most: usize| {
         Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("the request's {what} has more than {most} bytes"))
     };

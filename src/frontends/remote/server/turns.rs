@@ -9,8 +9,8 @@ use axum::http::{StatusCode, Uri};
 use serde_json::json;
 
 use super::Failure;
-use super::agent_link::{self, AgentLink};
 use super::history::NO_SESSION;
+use super::lane::{self, Lane};
 use super::routes::{Answered, decimal, parameters};
 use super::transport::Json;
 use super::v1_event_log::{ClientFeatures, approval_id};
@@ -21,8 +21,17 @@ use crate::protocol::*;
 const MAX_DOCUMENTS: usize = 4;
 const MAX_PATH_CHARS: usize = 4096;
 
-pub fn ensure_idle(state: &agent_link::State) -> Result<(), Failure> {
+pub fn ensure_idle(state: &lane::State) -> Result<(), Failure> {
     if state.agent.is_working() { Err(OpError::Busy.into()) } else { Ok(()) }
+}
+
+/// Fails if the shared lane would have to leave a session that works, or to enter one. Its clients know only of turns
+/// that they have seen begin.
+pub fn ensure_selectable(lane: &Lane, state: &lane::State, session: &SessionId) -> Result<(), Failure> {
+    ensure_idle(state)?;
+    // The lane itself has the latest word on its own session.
+    let is_at_work = *session != state.agent.session && lane.common.supervisor.is_at_work(session);
+    if is_at_work { Err(OpError::Busy.into()) } else { Ok(()) }
 }
 
 fn open_documents(body: &Flat) -> Result<Vec<String>, Failure> {
@@ -51,15 +60,16 @@ fn op_for(prompt: &str, documents: Vec<String>, commands: &AgentCommands) -> Res
     }
 }
 
-pub async fn begin(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Result<(StatusCode, Json), Failure> {
-    let _alone = agent_link.one_at_a_time.lock().await;
-    ensure_idle(&agent_link.state())?;
+pub async fn begin(State(lane): State<Arc<Lane>>, body: Bytes) -> Result<(StatusCode, Json), Failure> {
+    let _alone = lane.common.one_at_a_time.lock().await;
+    lane.catch_up().await?;
+    ensure_idle(&lane.state())?;
     let body = Flat::parse(&body)?;
     let prompt = Some(body.string("prompt")?).filter(|text| !text.trim().is_empty()).ok_or("the prompt is empty")?;
-    let op = op_for(prompt, open_documents(&body)?, &agent_link.state().agent.status.commands);
+    let op = op_for(prompt, open_documents(&body)?, &lane.state().agent.status.commands);
     let has_tool_events = body.boolean("structured_events")?;
     let is_warming = {
-        let mut state = agent_link.state();
+        let mut state = lane.state();
         if state.agent.status.model.is_empty() {
             return Err(Failure(
                 StatusCode::SERVICE_UNAVAILABLE,
@@ -67,18 +77,18 @@ pub async fn begin(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Res
             ));
         }
         let echoes_first_request = op.as_ref().ok().and_then(LinkCommand::in_op) == Some(LinkCommand::ResumeQueue);
-        state.event_log.next_features = ClientFeatures { has_tool_events, is_linked: false, echoes_first_request };
+        state.event_log.next_features = ClientFeatures { has_tool_events, echoes_first_request };
         state.has_checked_model = true;
         state.agent.status.readiness == Readiness::WarmingUp
     };
     let result = match op {
-        Ok(op) => agent_link.call(op).await?,
+        Ok(op) => lane.call(op).await?,
         Err(problem) => Err(problem.to_string().into()),
     };
     let work = match result {
         Ok(OpOutput::Started(work)) => work,
-        Ok(OpOutput::Command(output)) => agent_link.state().event_log.tell_whole(Ok(output.text())),
-        Err(error) => agent_link.state().event_log.tell_whole(Err(error.to_string())),
+        Ok(OpOutput::Command(output)) => lane.state().event_log.tell_whole(Ok(output.text())),
+        Err(error) => lane.state().event_log.tell_whole(Err(error.to_string())),
         Ok(OpOutput::HandedBack(reason)) => return Err(Failure::internal(reason)),
         Ok(_) => return Err(Failure::internal("the turn did not start")),
     };
@@ -87,16 +97,16 @@ pub async fn begin(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Res
     Ok((StatusCode::ACCEPTED, Json(receipt)))
 }
 
-pub async fn event(State(agent_link): State<Arc<AgentLink>>, uri: Uri) -> Answered {
+pub async fn event(State(lane): State<Arc<Lane>>, uri: Uri) -> Answered {
     let [cursor] = parameters(&uri, ["after"])?;
-    let mut event = agent_link.state().event_log.after(decimal(cursor)?);
-    event["git_status"] = (agent_link.server.git)().into();
+    let mut event = lane.state().event_log.after(decimal(cursor)?);
+    event["git_status"] = (lane.common.server.git)().into();
     Ok(Json(event))
 }
 
-pub async fn approve(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
+pub async fn approve(State(lane): State<Arc<Lane>>, body: Bytes) -> Answered {
     let body = Flat::parse(&body)?;
-    let state = &mut *agent_link.state();
+    let state = &mut *lane.state();
     let pending = state.agent.work.as_ref().zip(state.unanswered_approval());
     let named = pending.filter(|(work, approval)| approval_id(work, approval.id) == body.text("id"));
     let (_, approval) = named.ok_or_else(|| Failure::conflict("that approval is not pending"))?;
@@ -108,12 +118,12 @@ pub async fn approve(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> A
         "a" | "n" => ApprovalDecision::Refuse(String::new()),
         _ => return Err("the decision is y, n or a".into()),
     };
-    agent_link.send(Op::Answer(approval.id, answer))?;
-    state.approval_deadline = None;
+    lane.send(Op::Answer(approval.id, answer))?;
+    state.awaits_answer = false;
     Ok(Json(json!({"ok": true})))
 }
 
-pub async fn cancel(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> Answered {
+pub async fn cancel(State(lane): State<Arc<Lane>>, body: Bytes) -> Answered {
     let body = Flat::parse(&body)?;
     let session = body.string("session_id")?;
     let turn = body.string("turn_id")?;
@@ -122,43 +132,43 @@ pub async fn cancel(State(agent_link): State<Arc<AgentLink>>, body: Bytes) -> An
         return Err("a cancel is {}, or names session_id and turn_id".into());
     }
     let after = if body.boolean("continue_queued")? { AfterCancel::GoOn } else { AfterCancel::Hold };
-    let is_meant = |state: &mut agent_link::State| match &state.agent.work {
+    let is_meant = |state: &mut lane::State| match &state.agent.work {
         Some(work) if !is_scoped || (session, turn) == (&state.agent.session.0, &work.0) => Ok(true),
         Some(_) => Err(Failure::conflict("that is not the turn that runs")),
         None => Err(Failure::conflict("no turn is running")),
     };
-    stop(&agent_link, after, is_meant).await
+    stop(&lane, after, is_meant).await
 }
 
 /// Cancels the work. Answers only when the work has stopped, or at once if it is not the work that `is_meant`.
 pub async fn stop(
-    agent_link: &AgentLink,
+    lane: &Lane,
     after: AfterCancel,
-    is_meant: impl FnOnce(&mut agent_link::State) -> Result<bool, Failure>,
+    is_meant: impl FnOnce(&mut lane::State) -> Result<bool, Failure>,
 ) -> Answered {
     let taken = {
-        let state = &mut *agent_link.state();
+        let state = &mut *lane.state();
         if !is_meant(state)? {
             return Ok(Json(json!({"ok": true})));
         }
-        state.approval_deadline = None;
-        agent_link.begin_call(state, Op::Cancel(after))?
+        state.awaits_answer = false;
+        lane.begin_call(state, Op::Cancel(after))?
     };
     taken.await??;
-    let before = agent_link.state().last_stop_after;
-    agent_link.until(|state| !state.agent.is_working() || state.endings > before).await?;
-    let has_gone_on = after == AfterCancel::GoOn && agent_link.state().last_request_after > before;
+    let before = lane.state().last_stop_after;
+    lane.until(|state| !state.agent.is_working() || state.endings > before).await?;
+    let has_gone_on = after == AfterCancel::GoOn && lane.state().last_request_after > before;
     Ok(Json(if has_gone_on { json!({"ok": true, "continued": true}) } else { json!({"ok": true}) }))
 }
 
-pub async fn input(State(agent_link): State<Arc<AgentLink>>, body: Bytes, action: &str) -> Answered {
+pub async fn input(State(lane): State<Arc<Lane>>, body: Bytes, action: &str) -> Answered {
     let body = Flat::parse(&body)?;
     let [session, turn, id, text, mode] =
         ["session_id", "turn_id", "message_id", "text", "mode"].map(|name| body.string(name).map(str::to_owned));
     let input =
         NamedInput { work: WorkId(turn?), id: id?, text: text?, mode: mode?, documents: open_documents(&body)? };
     let request = InputRequest { session: SessionId(session?), action: InputAction::named(action, input)? };
-    match agent_link.call(Op::Input(request)).await?? {
+    match lane.call(Op::Input(request)).await?? {
         OpOutput::Receipt(Ok(answer)) => Ok(Json(json!(answer))),
         OpOutput::Receipt(Err(InputRefusal::NoSession(_))) => Err(Failure::missing(NO_SESSION)),
         OpOutput::Receipt(Err(InputRefusal::Conflict(reason))) => Err(Failure::conflict(reason)),

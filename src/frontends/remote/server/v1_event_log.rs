@@ -9,8 +9,6 @@ use crate::protocol::*;
 #[derive(Clone, Copy, Default)]
 pub struct ClientFeatures {
     pub has_tool_events: bool,
-    /// The request came over the link, where questions can be put.
-    pub is_linked: bool,
     /// The turn opens with a queued message, not with the prompt.
     pub echoes_first_request: bool,
 }
@@ -33,10 +31,6 @@ pub fn approval_id(work: &WorkId, approval: ApprovalId) -> String {
 }
 
 impl V1EventLog {
-    pub fn is_linked(&self) -> bool {
-        self.features.is_linked
-    }
-
     pub fn after(&self, cursor: u64) -> Value {
         let event = usize::try_from(cursor).ok().and_then(|index| self.events.get(index));
         event.cloned().unwrap_or_else(|| json!({"event": "none"}))

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
@@ -21,7 +22,6 @@ const END_DELAY: Duration = Duration::from_millis(500);
 
 struct Linked<'a> {
     client: &'a Client,
-    name: String,
     state: Mutex<State>,
     changed: watch::Sender<()>,
 }
@@ -43,6 +43,8 @@ struct State {
     was_moved: bool,
     /// Since when queries have failed, though the stream works.
     failing_since: Option<Instant>,
+    /// The client has asked for the sessions, which a restarted server has to be told again.
+    lists_sessions: bool,
     /// The folds, which the server hears of only for an export.
     view: Option<(SessionId, SavedView)>,
 }
@@ -65,13 +67,17 @@ enum Verdict {
 }
 
 pub async fn serve(client: &Client, end: AgentHandle) {
-    let linked = Linked { client, name: fresh_id(), state: Mutex::default(), changed: watch::Sender::new(()) };
+    let linked = Linked { client, state: Mutex::default(), changed: watch::Sender::new(()) };
     tokio::select! {
         () = linked.take_ops(end) => {}
         never = linked.listen() => match never {},
         never = linked.send_ops() => match never {},
     }
     // As a local agent would, the work ends with its client.
+    if client.forwarder.shown().has_own_lane() {
+        let _ = client.http.post_briefly("/v1/lane/close", json!({"client": client.name})).await;
+        return;
+    }
     let is_on_its_way =
         linked.state().in_flight.as_ref().is_some_and(|in_flight| in_flight.op.is_stopped_by(AfterCancel::Hold));
     if client.forwarder.shown().owns_turn || is_on_its_way {
@@ -148,6 +154,7 @@ impl Linked<'_> {
         let forwarder = &self.client.forwarder;
         while let Some(received) = end.next().await {
             let Some(received) = forwarder.receive(received) else { continue };
+            self.state().lists_sessions |= received.op == Op::ListSessions;
             let outage = self.state().outage.clone();
             match (&received.op, outage) {
                 (Op::Cancel(after), _) => self.stop(*after).await,

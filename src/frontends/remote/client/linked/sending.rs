@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(300);
 impl Linked<'_> {
     pub(super) async fn post(&self, number: u64, op: Option<&Op>) -> Result<Flat, RequestError> {
         let text = op.cloned().and_then(LinkOp::of).map(|op| json!(op).to_string()).unwrap_or_default();
-        let mut body = json!({"client": self.name, "number": number, "after": self.state().cursor, "op": text});
+        let mut body = json!({"client": self.client.name, "number": number, "after": self.state().cursor, "op": text});
         body["session"] = json!(self.client.forwarder.shown().state.session);
         body["turn"] = json!(self.client.forwarder.shown().state.work.clone().unwrap_or_default());
         match op {

@@ -39,7 +39,8 @@ impl Linked<'_> {
     async fn read_stream(&self) -> Result<Infallible, RequestError> {
         let http = &self.client.http;
         let cursor = self.state().cursor;
-        let target = format!("/v1/stream?client={}&after={cursor}&beat={}", self.name, http.timeout.as_millis() / 3);
+        let name = &self.client.name;
+        let target = format!("/v1/stream?client={name}&after={cursor}&beat={}", http.timeout.as_millis() / 3);
         let mut response = timeout(http.timeout, http.open(&target)).await.map_err(|_| http.silence())??;
         let mut line = Vec::new();
         loop {
@@ -88,6 +89,7 @@ impl Linked<'_> {
                 });
                 forwarder.withdraw_approval();
                 self.resync();
+                self.renew_subscriptions();
             }
             ServerMessage::Taking(_) => self.state().is_acting = true,
             ServerMessage::Took(number) => self.note_taken(number),
@@ -96,6 +98,9 @@ impl Linked<'_> {
             ServerMessage::State(snapshot) => self.start_afresh(*snapshot),
             ServerMessage::Event { session, kind } => {
                 let is_acting = self.state().is_acting;
+                if is_acting || self.client.is_window {
+                    forwarder.shown().leave_for(&session);
+                }
                 if is_acting {
                     forwarder.shown().state.session = session;
                 } else if self.client.is_window {
@@ -103,16 +108,37 @@ impl Linked<'_> {
                 }
                 match kind {
                     LinkEvent::Reply(reply) => self.pass_reply(reply),
-                    LinkEvent::Broadcast(kind) => {
-                        let kind = *kind;
-                        forwarder.shown().owns_turn |= is_acting && matches!(kind, EventKind::WorkStarted(_));
-                        let is_about_no_turn = matches!(kind, EventKind::Status(_) | EventKind::Sessions(_));
-                        if is_acting || self.client.is_window || is_about_no_turn || forwarder.shown().owns_turn {
-                            self.pass_on(kind);
-                        }
-                    }
+                    LinkEvent::Broadcast(kind) => self.follow_event(*kind, is_acting),
                 }
             }
+        }
+    }
+
+    /// Asks again for what the server does not tell unasked, as it may have forgotten us.
+    fn renew_subscriptions(&self) {
+        let is_asking = self.state().waiting.iter().any(|waiting| waiting.op == Op::ListSessions);
+        if self.state().lists_sessions && !is_asking {
+            self.enqueue(Op::ListSessions);
+        }
+        // The check that the greeting has begun reports only to the shared lane.
+        if self.client.is_window && self.client.asks_for_lane() {
+            self.enqueue(Op::CheckModel);
+        }
+    }
+
+    /// Passes an event on, unless it is about another client's turn and we are no window.
+    fn follow_event(&self, kind: EventKind, is_acting: bool) {
+        let forwarder = &self.client.forwarder;
+        // Entering a session tells of work that was there before, which is not the doing of our request.
+        let is_switch = |op: &Op| matches!(op, Op::NewSession | Op::OpenSession(_) | Op::DeleteSession(_));
+        let is_switching = self.state().in_flight.as_ref().is_some_and(|in_flight| is_switch(&in_flight.op));
+        let is_start = matches!(kind, EventKind::WorkStarted(_));
+        let is_about_work = is_start || matches!(kind, EventKind::Activity(_) | EventKind::ApprovalAsked(_));
+        let is_our_doing = is_acting && !(is_switching && is_about_work);
+        forwarder.shown().owns_turn |= is_our_doing && is_start;
+        let is_about_no_turn = matches!(kind, EventKind::Status(_) | EventKind::Sessions(_));
+        if is_our_doing || self.client.is_window || is_about_no_turn || forwarder.shown().owns_turn {
+            self.pass_on(kind);
         }
     }
 
@@ -152,8 +178,15 @@ impl Linked<'_> {
 
     /// Moves the client to the session that the server has selected.
     fn move_to(&self, session: SessionId) {
+        let is_replaceable = self.is_session_replaceable();
         let left = std::mem::replace(&mut self.client.forwarder.shown().state.session, session.clone());
-        self.state().was_moved |= left != session && left != SessionId::default();
+        self.state().was_moved |= left != session && !is_replaceable;
+    }
+
+    /// Returns whether the client has no session yet, or an empty one that a restart of its lane may replace unnoticed.
+    fn is_session_replaceable(&self) -> bool {
+        let shown = self.client.forwarder.shown();
+        shown.state.session == SessionId::default() || (shown.has_own_lane() && !shown.has_entries)
     }
 
     fn pass_on(&self, kind: EventKind) {
@@ -192,7 +225,8 @@ impl Linked<'_> {
         };
         self.pass_on(EventKind::Status(status));
         forwarder.show_connection(None);
-        if self.client.is_window || [&session, &SessionId::default()].contains(&&forwarder.shown().state.session) {
+        let is_same = session == forwarder.shown().state.session;
+        if self.client.is_window || is_same || self.is_session_replaceable() {
             self.move_to(session);
             self.pass_on(EventKind::SessionOpened(page, SavedView::default()));
             forwarder.emit(EventKind::Queue(queue));
