@@ -1,5 +1,6 @@
 // An editor made of the official SDK: `node acp_client.mjs PEERS SCRIPT_JSON PROGRAM ARGUMENT...`.
 // It makes the script's requests in order, and prints each message from the agent as a line of JSON.
+// A request with a third element runs in the background: the next is made once its session has said that text.
 // A message in either direction that the schema rejects ends it with status 1.
 
 import { spawn } from "node:child_process";
@@ -61,6 +62,7 @@ createInterface(agent.stdout)
   .on("close", () => toEditor.end());
 
 let cancel;
+let onSaid;
 const sessions = [];
 await sdk
   .client({ name: "test-editor" })
@@ -73,21 +75,36 @@ await sdk
     return { outcome: { outcome: "selected", optionId } };
   })
   .onNotification("session/update", async ({ params: { sessionId, update } }) => {
-    if (update.sessionUpdate === "agent_message_chunk" && update.content.text.includes(cancelAfter)) {
+    if (update.sessionUpdate !== "agent_message_chunk") {
+      return;
+    }
+    onSaid?.(sessionId, update.content.text);
+    if (update.content.text.includes(cancelAfter)) {
       await cancel(sessionId);
     }
   })
   .connectWith(sdk.ndJsonStream(Writable.toWeb(fromEditor), Readable.toWeb(toEditor)), async (connection) => {
     cancel = (sessionId) => connection.notify("session/cancel", { sessionId });
     await connection.request("initialize", { protocolVersion: sdk.PROTOCOL_VERSION, clientCapabilities: {} });
-    for (const [method, params] of requests) {
+    const running = [];
+    for (const [method, params, awaitedText] of requests) {
       // A number names a session that this script has created.
       const sessionId = typeof params.sessionId === "number" ? sessions[params.sessionId] : params.sessionId;
-      const result = await connection.request(method, { ...params, sessionId }).catch(() => ({}));
+      if (method === "session/cancel") {
+        await cancel(sessionId);
+        continue;
+      }
+      const said = new Promise((resolve) => {
+        onSaid = (speaker, text) => awaitedText && speaker === sessionId && text.includes(awaitedText) && resolve();
+      });
+      const answered = connection.request(method, { ...params, sessionId }).catch(() => ({}));
+      running.push(answered);
+      const result = await Promise.race([answered, said]);
       if (method === "session/new") {
         sessions.push(result.sessionId);
       }
     }
+    await Promise.all(running);
   });
 
 agent.stdin.end();

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::support::model::*;
 use crate::support::process::Running;
 use crate::support::project::{Project, wait_until_dead};
-use crate::support::remote::{Peer, Server, client};
-use crate::support::{assert_lacks, wait_for};
+use crate::support::remote::{Peer, Server, client, server_command, without_lanes};
+use crate::support::{assert_has, assert_lacks, wait_for};
 
 struct Agent {
     process: Running,
@@ -272,8 +272,8 @@ fn only_a_nested_answer_to_the_right_request_allows() {
 
 #[test]
 #[ignore = "needs the peers: use tests/run"]
-fn input_is_taken_during_a_prompt_locally_and_through_either_kind_of_server() {
-    for way in ["local", "ours", "plain"] {
+fn input_is_taken_during_a_prompt_locally_and_through_each_kind_of_server() {
+    for way in ["local", "ours", "shared", "plain"] {
         let project = Project::new(&[]);
         let gate = project.root.join("gate");
         let model = Model::new([says("One.").after(gate.clone()), says("Two.")]);
@@ -282,6 +282,7 @@ fn input_is_taken_during_a_prompt_locally_and_through_either_kind_of_server() {
         let mut command = match way {
             "local" => project.zcoder(&model.host),
             "ours" => client(&project, &server.host),
+            "shared" => client(&project, &without_lanes(&server.host)),
             _ => client(&project, &peer.host),
         };
         let (mut agent, session) = Agent::in_session(&mut command, &project);
@@ -305,7 +306,8 @@ fn input_is_taken_during_a_prompt_locally_and_through_either_kind_of_server() {
             json!({"sessionId": "1_1"}),
         ];
         assert_eq!(refused.map(&mut input), [-32000, -32000, -32602, -32602]);
-        assert_eq!(agent.call("session/new", json!({"cwd": project.root})), -32600);
+        let has_one_channel = ["shared", "plain"].contains(&way);
+        assert_eq!(agent.call("session/new", json!({"cwd": project.root})) == -32600, has_one_channel, "{way}");
         assert!(agent.call("session/list", json!({}))["sessions"].is_array(), "{way}");
         agent.send(json!({"method": "session/cancel", "params": {"sessionId": "1_1"}}));
 
@@ -317,6 +319,72 @@ fn input_is_taken_during_a_prompt_locally_and_through_either_kind_of_server() {
         );
         assert!(way != "plain" || peer.received("/v1/input").len() == 3);
     }
+}
+
+#[test]
+fn sessions_ask_and_are_cancelled_apart_and_each_takes_one_prompt_at_a_time() {
+    for is_remote in [false, true] {
+        let project = Project::new(&[]);
+        let model = Model::new([says("Saved."), runs("touch a"), runs("touch b"), says("Made b.")]);
+        project.run(&model, &["-p", "Earlier"]).succeeded();
+        let saved = json!(project.newest_session());
+        let server = Server::start(server_command(&project, &model).env("ZCODER_VERIFY", "false"));
+        let mut command = if is_remote { client(&project, &server.host) } else { project.zcoder(&model.host) };
+        let (mut agent, first) = Agent::in_session(command.env("ZCODER_VERIFY", "false"), &project);
+        agent.prompt(&first, "One");
+        let for_a = agent.next();
+        agent.prompt(&first, "Another");
+        assert_eq!(agent.next(), -32600);
+        let other_servers = json!([{"name": "other", "command": "false"}]);
+        for servers in [json!([]), other_servers] {
+            let load = json!({"cwd": project.root, "sessionId": first, "mcpServers": servers});
+            assert_eq!(agent.call("session/load", load), -32600);
+        }
+
+        assert_eq!(agent.call("session/load", json!({"cwd": project.root, "sessionId": saved})), json!({}));
+        agent.prompt(&saved, "Two");
+        let for_b = agent.next();
+        assert_eq!([&for_a, &for_b].map(|asked| &asked["params"]["sessionId"]), [&first, &saved]);
+        agent.send(json!({"method": "session/cancel", "params": {"sessionId": first}}));
+        assert_eq!(agent.next()["stopReason"], "cancelled");
+        for asked in [for_a, for_b] {
+            agent.send(
+                json!({"id": asked["id"], "result": {"outcome": {"outcome": "selected", "optionId": "allow-once"}}}),
+            );
+        }
+        assert_eq!(agent.next()["stopReason"], "end_turn");
+        assert_eq!(["a", "b"].map(|file| project.has(file)), [false, true]);
+    }
+}
+
+#[test]
+fn a_cancel_that_follows_its_prompt_at_once_is_not_lost_while_the_session_opens() {
+    let project = Project::new(&[]);
+    let model = Model::new([hangs_after("Wait")]);
+    let (mut agent, first) = Agent::in_session(&mut project.zcoder(&model.host), &project);
+    agent.call("session/new", json!({"cwd": project.root}));
+    agent.prompt(&first, "Go");
+    agent.send(json!({"method": "session/cancel", "params": {"sessionId": first}}));
+    assert_eq!(agent.next()["stopReason"], "cancelled");
+}
+
+#[test]
+fn an_idle_session_is_left_to_other_processes_and_comes_back_with_their_turns_and_the_chosen_model() {
+    let project = Project::new(&[]);
+    let model = Model::new([says("One."), says("Two."), says("Three.")]);
+    let (mut agent, first) = Agent::in_session(&mut project.zcoder(&model.host), &project);
+    agent.prompt(&first, "Editor");
+    agent.next();
+    let second = agent.call("session/new", json!({"cwd": project.root}))["sessionId"].take();
+    let resume = || project.run(&model, &["--resume", first.as_str().unwrap(), "-p", "Terminal"]);
+    wait_for("the lock", || (resume().stdout == "Two.\n").then_some(()));
+
+    agent.prompt(&second, "/model plain:1b");
+    assert_eq!(agent.next()["stopReason"], "end_turn");
+    agent.prompt(&first, "Editor again");
+    assert_eq!(agent.next()["stopReason"], "end_turn");
+    assert_has(&model.last_history().concat(), "Terminal");
+    assert_eq!(model.chats()[2]["model"], "plain:1b");
 }
 
 #[test]

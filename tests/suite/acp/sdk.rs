@@ -216,6 +216,40 @@ fn a_cancel_settles_a_reply_or_a_permission_and_the_next_prompt_works() {
 
 #[test]
 #[ignore = "needs the peers: use tests/run"]
+fn a_second_session_opens_asks_and_ends_while_the_first_streams() {
+    let script = [hangs_after("Slow"), runs("touch a"), says("Quick.")];
+    both_ways(&[("../home/config.toml", "slots = 2\n")], &script, |project, _, agent| {
+        let mut in_background = prompt(0, "One");
+        in_background.as_array_mut().unwrap().push("Slow".into());
+        let requests = [
+            new_session(project),
+            in_background,
+            new_session(project),
+            prompt(1, "Two"),
+            prompt(0, "Refused"),
+            json!(["session/cancel", {"sessionId": 0}]),
+        ];
+        let sent = edit(project, agent, json!({"requests": requests, "choices": ["allow-once"]}));
+        let mut ends = outline(&sent);
+        ends.retain(|line| line.starts_with("= ") || line.starts_with("error"));
+        assert_eq!(ends, ["= end_turn", "error -32600", "= cancelled"]);
+        let sessions = sent.iter().filter_map(|message| message["result"].get("sessionId"));
+        let told_in = |session: &Value| {
+            let own: Vec<_> =
+                sent.iter().filter(|message| message["params"]["sessionId"] == *session).cloned().collect();
+            outline(&own).join("\n")
+        };
+        let told: Vec<_> = sessions.map(told_in).collect();
+        assert!(told[0].starts_with("agent_message: Slow") && !told[0].contains("touch"), "{told:?}");
+        assert_eq!(
+            told[1],
+            "call run_command touch a (execute)\nmay I: touch a\nin_progress\ncompleted\nagent_message: Quick."
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs the peers: use tests/run"]
 fn the_commands_that_are_listed_work_and_attachments_stay_text() {
     both_ways(&[], &[writes("a"), says("Written.")], |project, model, agent| {
         let blocks = json!([

@@ -57,6 +57,9 @@ fn the_window_reviews_answers_undoes_and_browses_on_the_server() {
     window.click("  Move the port");
     window.until("/redo reverses");
     window.press("Alt+2");
+    // The session has kept its draft.
+    assert_eq!(window.app.draft(), "Move the port");
+    window.press("Ctrl+U");
     window.types("/open notes.md");
     window.press("Enter");
     window.until("Remote notes");
@@ -307,7 +310,8 @@ fn the_real_window_has_the_remote_colours_and_prints_how_to_resume() {
         [0x2b2636, 0xb6a4cc, 0x97b995].iter().all(|colour| picture.pixels.contains(colour))
             && !picture.pixels.contains(&0x18212b)
     );
-    site.server.until("complete", 0);
+    let transcript = format!("/v1/session?id={}&", site.project.newest_session());
+    wait_for("the answer", || (site.server.list(&transcript).len() == 2).then_some(()));
     window.process.signal(Signal::TERM);
     assert_eq!(window.process.exit_status(), Some(0));
     assert_has(

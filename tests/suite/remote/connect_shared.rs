@@ -1,4 +1,4 @@
-//! Several clients on one server, of which none may take another's session, turn or approval for its own.
+//! Several clients with one selected session between them, of which none may take another's session, turn or approval for its own.
 
 use std::process::{Child, Command, Stdio};
 
@@ -26,7 +26,7 @@ fn outcome(run: Child) -> (i32, String, String) {
 
 #[test]
 fn two_windows_share_the_turn_and_its_approval_but_not_each_others_answers() {
-    let site = Site::new(Project::new(&[]), [runs("touch a"), says("Touched.")]);
+    let site = Site::shared(Project::new(&[]), [runs("touch a"), says("Touched.")]);
     let mut first = site.window();
     first.send("Go");
     first.until("Run this command?");
@@ -45,7 +45,7 @@ fn two_windows_share_the_turn_and_its_approval_but_not_each_others_answers() {
 
 #[test]
 fn a_prompt_goes_to_its_own_session_and_gets_its_own_answer_whatever_runs_before_it() {
-    let site = Site::new(Project::new(&[]), [says("First."), says("For the other."), says("For me.")]);
+    let site = Site::shared(Project::new(&[]), [says("First."), says("For the other."), says("For me.")]);
     let other = |prompt| finish(client(&site.project, &site.server.host).args(["-p", prompt])).succeeded();
     other("Old topic");
     site.proxy.doom("Mine", Fate::Wait);
@@ -58,7 +58,7 @@ fn a_prompt_goes_to_its_own_session_and_gets_its_own_answer_whatever_runs_before
 #[test]
 fn a_run_neither_answers_nor_stops_a_turn_that_is_not_its_own() {
     let site =
-        Site::new(Project::new(&[]), [runs("touch a"), says("Touched."), hangs_after("Mine"), hangs_after("Other")]);
+        Site::shared(Project::new(&[]), [runs("touch a"), says("Touched."), hangs_after("Mine"), hangs_after("Other")]);
     site.proxy.doom("Too late", Fate::Wait);
     let run = start(client(&site.project, &site.proxy.host).args(["-p", "Too late"]));
     site.proxy.resume(|| _ = (site.server.begin("Go"), site.server.until("approval_required", 0)));
@@ -85,7 +85,7 @@ fn a_run_neither_answers_nor_stops_a_turn_that_is_not_its_own() {
 
 #[test]
 fn a_window_whose_session_another_client_changes_hands_the_next_prompt_back_once() {
-    let site = Site::new(Project::new(&[]), [says("For the other."), says("For me.")]);
+    let site = Site::shared(Project::new(&[]), [says("For the other."), says("For me.")]);
     let mut window = site.window();
     window.types("Half typed");
     finish(client(&site.project, &site.server.host).args(["-p", "Another topic"])).succeeded();
@@ -97,6 +97,20 @@ fn a_window_whose_session_another_client_changes_hands_the_next_prompt_back_once
     assert_eq!((window.app.draft(), site.model.chats().len()), ("Half typed", 1));
     window.press("Enter");
     window.until("For me.");
+}
+
+#[test]
+fn a_window_on_the_shared_lane_cannot_leave_its_work_and_stops_it_by_quitting() {
+    let site = Site::shared(Project::new(&[]), [hangs_after("Working")]);
+    let mut window = site.window();
+    window.send("Go");
+    window.until("Working");
+    window.press("Ctrl+N");
+    assert_eq!(site.server.post("/v1/session/new", json!({})).status, 409);
+    assert_eq!((window.screen().contains("Working"), site.proxy.count("new_session")), (true, 0));
+    window.reopen(&[]);
+    wait_for("the request to be dropped", || (site.model.hang_ups() == 1).then_some(()));
+    assert_eq!(site.proxy.count("lane"), 0);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Agents on loopback: our own `--server`, spoken to in raw HTTP, and the strict one in `tests/peers`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -203,6 +203,40 @@ impl Peer {
     }
 }
 
+/// Returns the address of a relay to the server, whose greeting does not tell of lanes. Through it a client acts as one
+/// of an earlier release does, and as it does itself on the server of one.
+pub fn without_lanes(server: &str) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = listener.local_addr().unwrap().to_string();
+    let server = server.to_owned();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = server.clone();
+            std::thread::spawn(move || {
+                let _ = relay_without_lanes(&client, &server);
+                client.shutdown(Shutdown::Both)
+            });
+        }
+    });
+    host
+}
+
+fn relay_without_lanes(mut client: &TcpStream, server: &str) -> io::Result<()> {
+    const GREETING: &[u8] = b"GET /v1/hello";
+    let mut server = TcpStream::connect(server)?;
+    let mut start = [0; GREETING.len()];
+    client.read_exact(&mut start)?;
+    server.write_all(&start)?;
+    let mut from_client = client.try_clone()?;
+    let mut to_server = server.try_clone()?;
+    std::thread::spawn(move || io::copy(&mut from_client, &mut to_server));
+    if start != GREETING {
+        return io::copy(&mut server, &mut client).map(drop);
+    }
+    // The other name is as long, which keeps the `Content-Length` true.
+    client.write_all(io::read_to_string(server)?.replace("\"lanes\"", "\"other\"").as_bytes())
+}
+
 /// A server, and a link to it that a test can spoil.
 pub struct Site {
     pub project: Arc<Project>,
@@ -216,6 +250,14 @@ impl Site {
         let model = Model::new(script);
         let server = Server::unchecked(&project, &model, &[]);
         Self { proxy: Proxy::new(&server.host), project: project.into(), model: model.into(), server }
+    }
+
+    /// A site whose clients all use the shared lane, at the server's `host` and through the proxy.
+    pub fn shared(project: Project, script: impl IntoIterator<Item = Step>) -> Self {
+        let mut site = Self::new(project, script);
+        site.server.host = without_lanes(&site.server.host);
+        site.proxy.lead_to(&site.server.host);
+        site
     }
 
     pub fn window(&self) -> Driver {
