@@ -82,6 +82,9 @@ pub enum Op {
     /// Selects a new session. With this op and the next, the work of the session that is left goes on.
     NewSession,
     OpenSession(SessionId),
+    /// Selects a session that a client has seen empty. It is in no store, so an agent that has been restarted since takes
+    /// the client's word for it.
+    ReopenEmptySession(SessionId),
     DeleteSession(SessionId),
 }
 

@@ -304,6 +304,12 @@ impl SessionManager {
                 Ok(OpOutput::Done)
             }
             Op::OpenSession(id) => self.browse_to(client, &id),
+            Op::ReopenEmptySession(id) => {
+                if self.sessions.get(&id).is_none() {
+                    self.saved.assume_empty_if_unknown(&id);
+                }
+                self.browse_to(client, &id)
+            }
             Op::DeleteSession(id) => self.delete(client, &id),
             Op::Sync => {
                 let Client { events, selected, .. } = &self.clients[client];

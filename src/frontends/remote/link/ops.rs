@@ -68,7 +68,7 @@ impl LinkOp {
             Op::NewSession => Self::NewSession,
             Op::OpenSession(id) => Self::OpenSession(id),
             Op::DeleteSession(id) => Self::DeleteSession(id),
-            Op::SetKey(_) | Op::WarmUp | Op::Presenting(_) | Op::ListModels => return None,
+            Op::SetKey(_) | Op::WarmUp | Op::Presenting(_) | Op::ListModels | Op::ReopenEmptySession(_) => return None,
         })
     }
 
