@@ -5,10 +5,11 @@ use std::process::{ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::support::http::ClosedPort;
 use crate::support::model::*;
 use crate::support::process::Running;
 use crate::support::project::{Project, wait_until_dead};
-use crate::support::remote::{Peer, Server, client, server_command, without_lanes};
+use crate::support::remote::{Peer, Server, Site, client, server_command, without_lanes};
 use crate::support::{assert_has, assert_lacks, wait_for};
 
 struct Agent {
@@ -385,6 +386,22 @@ fn an_idle_session_is_left_to_other_processes_and_comes_back_with_their_turns_an
     assert_eq!(agent.next()["stopReason"], "end_turn");
     assert_has(&model.last_history().concat(), "Terminal");
     assert_eq!(model.chats()[2]["model"], "plain:1b");
+}
+
+#[test]
+fn a_session_that_is_still_empty_outlasts_a_restart_of_its_server() {
+    let Site { project, model, server, proxy } = Site::new(Project::new(&[]), [says("Back.")]);
+    let (mut agent, session) = Agent::in_session(&mut client(&project, &proxy.host), &project);
+    let nowhere = ClosedPort::new();
+    proxy.lead_to(&nowhere.host());
+    server.kill();
+    let server = Server::new(&project, &model, &[]);
+    proxy.lead_to(&server.host);
+    let sync = format!(r#"sync\"","session":{session}"#);
+    wait_for("the session's channel", || (proxy.count(&sync) > 0).then_some(()));
+    agent.prompt(&session, "Go");
+    assert_eq!(agent.next()["stopReason"], "end_turn");
+    assert_eq!(session, project.newest_session());
 }
 
 #[test]

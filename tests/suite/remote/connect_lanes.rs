@@ -116,7 +116,8 @@ fn a_second_window_joins_a_turn_and_its_question_and_leaves_it_running() {
     second.enter("1");
     until_asked(&site, 3);
     assert_has(&site.model.last_history().concat(), "Blue");
-    quit(second);
+    quit(&mut second);
+    wait_for("the farewell", || (site.proxy.count("/v1/lane/close") == 1).then_some(()));
     site.project.write("gate", "");
     first.until("Painted.");
 }
@@ -136,12 +137,6 @@ fn an_approval_that_nobody_can_see_times_out() {
     assert!(!site.project.has("a") && site.model.chats().len() == 2);
 }
 
-/// Hangs up as a window that quits does, and waits until the server has carried that out.
-fn quit(window: Driver) {
-    // Reopening waits for the client to end. The new window is a local one, and is not used.
-    window.reopen(&[]);
-}
-
 #[test]
 fn a_window_that_quits_stops_its_own_work_in_every_session_and_no_other() {
     let site = site(Project::new(&[]), [hangs_after("One"), hangs_after("Two"), hangs_after("Three")], &[]);
@@ -153,7 +148,7 @@ fn a_window_that_quits_stops_its_own_work_in_every_session_and_no_other() {
     window.until("Two");
     site.server.begin("Theirs");
     until_asked(&site, 3);
-    quit(window);
+    quit(&mut window);
     wait_for("both requests to be dropped", || (site.model.hang_ups() == 2).then_some(()));
     site.server.ok("/v1/cancel", json!({}));
 }
@@ -190,6 +185,7 @@ fn after_a_restart_each_window_is_back_in_its_session_and_still_sees_marks() {
     for window in [&mut used, &mut empty] {
         window.until("Reconnecting");
     }
+    empty.types("Beta");
     let server = Server::new(&project, &model, &[]);
     proxy.lead_to(&server.host);
     for window in [&mut used, &mut empty] {
@@ -198,7 +194,7 @@ fn after_a_restart_each_window_is_back_in_its_session_and_still_sees_marks() {
     used.send("Again");
     used.until("Two.");
     assert_eq!(model.last_history(), ["user: Alpha", "assistant: One.", "user: Again"]);
-    empty.send("Beta");
+    empty.press("Enter");
     empty.until("Run this command?");
     until_marked(&mut used, "Beta", "needs you");
 }

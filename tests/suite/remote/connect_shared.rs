@@ -101,14 +101,14 @@ fn a_window_whose_session_another_client_changes_hands_the_next_prompt_back_once
 
 #[test]
 fn a_window_on_the_shared_lane_cannot_leave_its_work_and_stops_it_by_quitting() {
-    let site = Site::shared(Project::new(&[]), [hangs_after("Working")]);
+    let site = Site::shared(Project::new(&[]), [hangs_after("First words")]);
     let mut window = site.window();
     window.send("Go");
-    window.until("Working");
+    window.until("First words");
     window.press("Ctrl+N");
     assert_eq!(site.server.post("/v1/session/new", json!({})).status, 409);
-    assert_eq!((window.screen().contains("Working"), site.proxy.count("new_session")), (true, 0));
-    window.reopen(&[]);
+    assert_eq!((window.screen().contains("First words"), site.proxy.count("new_session")), (true, 0));
+    quit(&mut window);
     wait_for("the request to be dropped", || (site.model.hang_ups() == 1).then_some(()));
     assert_eq!(site.proxy.count("lane"), 0);
 }

@@ -237,6 +237,11 @@ fn relay_without_lanes(mut client: &TcpStream, server: &str) -> io::Result<()> {
     client.write_all(io::read_to_string(server)?.replace("\"lanes\"", "\"other\"").as_bytes())
 }
 
+/// Hangs up as a window that quits does. The driver stays, since its runtime has yet to take leave of the server.
+pub fn quit(window: &mut Driver) {
+    window.link = zcoder_gui::protocol::channel().0;
+}
+
 /// A server, and a link to it that a test can spoil.
 pub struct Site {
     pub project: Arc<Project>,

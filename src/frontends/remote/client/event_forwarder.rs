@@ -31,6 +31,8 @@ pub struct Shown {
     /// The turn is this client's, and not that of another on the same server.
     pub owns_turn: bool,
     pub has_entries: bool,
+    /// A page of the session has come, before which `has_entries` says nothing.
+    has_opened: bool,
     /// The reasons that have been given for the present outage.
     outage_reasons: Vec<String>,
 }
@@ -44,6 +46,10 @@ impl Shown {
         } else {
             Turn::None
         }
+    }
+
+    pub fn is_known_empty(&self) -> bool {
+        self.has_opened && !self.has_entries
     }
 
     /// Returns whether the server has given the client a lane of its own, as its latest status tells.
@@ -92,7 +98,10 @@ impl EventForwarder {
                 shown.awaits_turn = false;
                 shown.owns_turn = false;
             }
-            EventKind::SessionOpened(page, _) => shown.has_entries = !page.entries.is_empty(),
+            EventKind::SessionOpened(page, _) => {
+                shown.has_opened = true;
+                shown.has_entries = !page.entries.is_empty();
+            }
             EventKind::Entry(_) => shown.has_entries = true,
             _ => {}
         }

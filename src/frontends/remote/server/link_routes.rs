@@ -22,7 +22,7 @@ use super::routes::{Answered, decimal, parameters};
 use super::transport::{Deadline, Json, REQUEST_TIMEOUT};
 use super::v1_event_log::ClientFeatures;
 use super::{Failure, turns};
-use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::flat::{Flat, session_id};
 use crate::frontends::remote::link::{LinkCommand, LinkOp, ServerMessage};
 use crate::protocol::*;
 
@@ -123,6 +123,8 @@ struct Envelope {
     /// This field and the next are the session and the work that the client shows.
     session: SessionId,
     work: WorkId,
+    /// The client has seen no entry in its session.
+    is_empty: bool,
 }
 
 impl Envelope {
@@ -191,7 +193,9 @@ impl Envelope {
         }
         if self.take_up(lane, op.as_ref())? {
             // If the session cannot be opened, the check below says so, or the answer to a sync.
-            let _ = lane.call(Op::OpenSession(self.session.clone())).await.map_err(as_conflict)?;
+            let is_restored = self.is_empty && !lane.is_shared && session_id(&self.session.0).is_some();
+            let open = if is_restored { Op::ReopenEmptySession } else { Op::OpenSession };
+            let _ = lane.call(open(self.session.clone())).await.map_err(as_conflict)?;
         }
         let Some(op) = op else { return Ok(Json(json!({"ok": true}))) };
         // The checks and the sending are one step, so that no cancel falls between them.
@@ -230,7 +234,8 @@ pub async fn op(Extension(lanes): Extension<Arc<Lanes>>, body: Bytes) -> Answere
         body.number("number").zip(body.number("after")).ok_or("number and after are whole numbers")?;
     let session = SessionId(body.string("session")?.into());
     let work = WorkId(body.string("turn")?.into());
-    let envelope = Envelope { client: client_name(body.string("client")?)?, number, cursor, session, work };
+    let is_empty = body.boolean("empty")?;
+    let envelope = Envelope { client: client_name(body.string("client")?)?, number, cursor, session, work, is_empty };
     let commands = lanes.shared.state().agent.status.commands.clone();
     let op =
         Some(body.string("op")?).filter(|json| !json.is_empty()).map(|json| parse_op(json, &commands)).transpose()?;

@@ -22,6 +22,7 @@ impl Linked<'_> {
         let mut body = json!({"client": self.client.name, "number": number, "after": self.state().cursor, "op": text});
         body["session"] = json!(self.client.forwarder.shown().state.session);
         body["turn"] = json!(self.client.forwarder.shown().state.work.clone().unwrap_or_default());
+        body["empty"] = json!(self.client.forwarder.shown().is_known_empty());
         match op {
             Some(Op::Cancel(_)) => self.client.http.post_briefly("/v1/op", body).await,
             _ => self.client.http.post("/v1/op", body).await,

@@ -178,15 +178,8 @@ impl Linked<'_> {
 
     /// Moves the client to the session that the server has selected.
     fn move_to(&self, session: SessionId) {
-        let is_replaceable = self.is_session_replaceable();
         let left = std::mem::replace(&mut self.client.forwarder.shown().state.session, session.clone());
-        self.state().was_moved |= left != session && !is_replaceable;
-    }
-
-    /// Returns whether the client has no session yet, or an empty one that a restart of its lane may replace unnoticed.
-    fn is_session_replaceable(&self) -> bool {
-        let shown = self.client.forwarder.shown();
-        shown.state.session == SessionId::default() || (shown.has_own_lane() && !shown.has_entries)
+        self.state().was_moved |= left != session && left != SessionId::default();
     }
 
     fn pass_on(&self, kind: EventKind) {
@@ -225,8 +218,7 @@ impl Linked<'_> {
         };
         self.pass_on(EventKind::Status(status));
         forwarder.show_connection(None);
-        let is_same = session == forwarder.shown().state.session;
-        if self.client.is_window || is_same || self.is_session_replaceable() {
+        if self.client.is_window || [&session, &SessionId::default()].contains(&&forwarder.shown().state.session) {
             self.move_to(session);
             self.pass_on(EventKind::SessionOpened(page, SavedView::default()));
             forwarder.emit(EventKind::Queue(queue));
