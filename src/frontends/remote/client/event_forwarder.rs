@@ -31,6 +31,8 @@ pub struct Shown {
     /// The turn is this client's, and not that of another on the same server.
     pub owns_turn: bool,
     pub has_entries: bool,
+    /// A page of the session has come, before which `has_entries` says nothing.
+    has_opened: bool,
     /// The reasons that have been given for the present outage.
     outage_reasons: Vec<String>,
 }
@@ -43,6 +45,24 @@ impl Shown {
             Turn::Requested
         } else {
             Turn::None
+        }
+    }
+
+    pub fn is_known_empty(&self) -> bool {
+        self.has_opened && !self.has_entries
+    }
+
+    /// Returns whether the server has given the client a lane of its own, as its latest status tells.
+    pub fn has_own_lane(&self) -> bool {
+        self.state.status.capabilities.contains(&Capability::LiveSessions)
+    }
+
+    /// Leaves the work of the present session to go on unseen, if the client is moving to another.
+    pub fn leave_for(&mut self, session: &SessionId) {
+        if self.state.session != *session && self.state.work.take().is_some() {
+            self.state.approval = None;
+            self.awaits_turn = false;
+            self.owns_turn = false;
         }
     }
 }
@@ -59,6 +79,12 @@ impl EventForwarder {
         Self { events, shown: Mutex::new(Shown { state: ClientState::new(status), ..Shown::default() }), can_ask }
     }
 
+    /// Returns a forwarder for a further channel of the same local client.
+    pub fn for_another(&self, events: EventSender) -> Self {
+        let commands = self.shown().state.status.commands.clone();
+        Self::new(events, Status { commands, ..Status::default() }, self.can_ask)
+    }
+
     pub fn shown(&self) -> MutexGuard<'_, Shown> {
         self.shown.lock()
     }
@@ -72,7 +98,10 @@ impl EventForwarder {
                 shown.awaits_turn = false;
                 shown.owns_turn = false;
             }
-            EventKind::SessionOpened(page, _) => shown.has_entries = !page.entries.is_empty(),
+            EventKind::SessionOpened(page, _) => {
+                shown.has_opened = true;
+                shown.has_entries = !page.entries.is_empty();
+            }
             EventKind::Entry(_) => shown.has_entries = true,
             _ => {}
         }
