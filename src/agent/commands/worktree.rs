@@ -115,7 +115,7 @@ fn list(cx: &mut CommandContext) -> CommandResult {
         };
         let state = worktree.state().map_or_else(|error| format!("unknown: {error:#}"), |state| state_text(&state));
         let text = if worktree.is_present() {
-            format!("{state} · {:.1} MB\n{session}\n{}", worktree.size() as f64 / 1e6, worktree.root().display())
+            format!("{state} · {}\n{session}\n{}", size_text(worktree.size()), worktree.root().display())
         } else {
             format!("{state}\n{session}")
         };
@@ -129,6 +129,14 @@ fn list(cx: &mut CommandContext) -> CommandResult {
         ];
         Ok(CommandOutput::sheet("Worktrees", vec![("This project's worktrees", rows), ("Commands", commands)]))
     })
+}
+
+fn size_text(bytes: u64) -> String {
+    match bytes {
+        ..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.1} GB", bytes as f64 / 1e9),
+    }
 }
 
 fn state_text(state: &State) -> String {

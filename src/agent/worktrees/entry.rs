@@ -81,7 +81,7 @@ async fn make_present(session: &SessionHandle, context: &Context) -> Result<bool
             let id = journal.lock().id().0.clone();
             let (worktree, lock) = blocking(move || worktrees.create(&id, name.as_deref(), source.as_ref())).await?;
             let said = format!(
-                "This session works in the worktree {}, at {}. /merge brings its changes home.",
+                "This session works in the worktree {}, and /merge brings its changes home.\n{}",
                 worktree.name(),
                 worktree.root().display()
             );

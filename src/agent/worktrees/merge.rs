@@ -1,5 +1,6 @@
 //! Brings a worktree's changes home: into the checkout as one edit, or onto a branch.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -92,28 +93,56 @@ pub async fn resolve(cx: TurnContext) -> WorkResult {
         return conclude(&cx.session, "The worktree has the checkout's changes. /merge can go on.".to_owned());
     }
     cx.journal().lock().append(Message::User(prompts::resolve_conflicts(&marked, &unmarked).into()));
-    cx.usual_turn().await
+    // The update must not count as the model's work when its answer is checked.
+    cx.journal().lock().update_log(|log| log.edits = 0);
+    let end = cx.clone().usual_turn().await;
+    if !matches!(end, WorkResult::Answered(Outcome::Complete, _)) {
+        return end;
+    }
+    match unresolved(&cx).await {
+        Ok(left) if left.is_empty() => {
+            cx.journal().lock().add(Body::Notice(Notice::info("No conflict is left. /merge brings the result home.")));
+            end
+        }
+        Ok(left) => WorkResult::Failed(format!(
+            "There are still conflict markers in {}. /merge resolve tries again.",
+            named(&left)
+        )),
+        Err(_) if cx.tool_context.cancel.is_cancelled() => WorkResult::Stopped,
+        Err(error) => WorkResult::Failed(format!("The conflicts cannot be checked: {error:#}")),
+    }
+}
+
+/// Returns the files of the worktree that have conflict markers, by their paths in the workspace.
+async fn unresolved(cx: &TurnContext) -> Result<Vec<String>> {
+    let (worktree, _) = lock_worktree(&cx.session, &cx.tool_context).await?;
+    let merge = plan(cx, &worktree, Worktree::plan_merge).await?;
+    Ok(in_workspace(marked_files(&merge), &worktree))
+}
+
+/// Turns paths from the top of the repository into the workspace's, where they are in it.
+fn in_workspace(files: Vec<String>, worktree: &Worktree) -> Vec<String> {
+    let relative = |file: String| match Path::new(&file).strip_prefix(worktree.subfolder()) {
+        Ok(inside) => inside.display().to_string(),
+        Err(_) => file,
+    };
+    files.into_iter().map(relative).collect()
 }
 
 /// Returns the conflicts that have markers and those that have none, or `None` if the user has refused the update.
 async fn update_worktree(cx: &TurnContext) -> Result<Option<(Vec<String>, Vec<String>)>> {
     let (worktree, _) = lock_worktree(&cx.session, &cx.tool_context).await?;
     let update = plan(cx, &worktree, Worktree::plan_update).await?;
-    let mut unmarked = update.conflicts.clone();
+    let mut unmarked = in_workspace(update.conflicts.clone(), &worktree);
     // The model has not seen what the update writes.
     let tool_context = Context { seen_files: Arc::default(), ..cx.tool_context.clone() };
-    if !apply(&TurnContext { tool_context, ..cx.clone() }, "update", worktree.clone(), update).await? {
+    if !apply(&TurnContext { tool_context, ..cx.clone() }, "update", worktree, update).await? {
         return Ok(None);
     }
     // This also finds the markers that an earlier try has left.
-    let merge = plan(cx, &worktree, Worktree::plan_merge).await?;
-    let marked = marked_files(&merge);
+    let marked = unresolved(cx).await?;
     unmarked.retain(|file| !marked.contains(file));
-    let project = worktree.subfolder();
-    let relative = |file: String| {
-        std::path::Path::new(&file).strip_prefix(project).map_or(file.clone(), |inside| inside.display().to_string())
-    };
-    Ok(Some((marked.into_iter().map(relative).collect(), unmarked)))
+    Ok(Some((marked, unmarked)))
 }
 
 /// Keeps the worktree's content as a branch, whose last commit has the session's title as its message.

@@ -55,6 +55,8 @@ impl Plain {
 
     pub fn event(&mut self, event: &EventKind, is_working: bool) -> io::Result<()> {
         match event {
+            // Each session numbers its own entries.
+            EventKind::SessionOpened(..) => self.running = None,
             EventKind::Delta { channel: Channel::Text, text, .. } if self.is_live => {
                 self.streamed += text;
                 self.is_mid_line = !text.ends_with('\n');

@@ -96,6 +96,40 @@ fn a_conflict_writes_nothing_until_the_agent_has_resolved_it() {
     assert_eq!((project.read("list"), project.read("other")), (LIST.replace("one", "UNO"), "more\n".to_owned()));
 }
 
+/// A real model answers with the resolved function, and makes no call.
+#[test]
+fn a_function_in_a_reply_resolves_the_conflict_in_it_and_no_other() {
+    let code = |greeting: &str, farewell: &str| {
+        format!("def greet(name):\n    return {greeting}\n\n\ndef leave(name):\n    return {farewell}\n")
+    };
+    let reply = "The conflict is resolved:\n\n```python\ndef greet(name):\n    return 'Hello ' + name.title()\n```\n";
+    for (theirs, ours, is_resolved) in [("'Bye'", "'Bye'", true), ("'Bye!'", "'Goodbye'", false)] {
+        let project = repository();
+        project.write("greet.py", code("'Helo ' + name", "'Bye'"));
+        with_changed_worktree(&project);
+        let file = tree(&project, "tree-1").join("greet.py");
+        std::fs::write(&file, code("'Hello ' + name", ours)).unwrap();
+        project.write("greet.py", code("'Helo ' + name.title()", theirs));
+        let model = Model::answering(move |_| says(reply));
+        let run = project.run(&model, &["--yes", "--continue", "--prompt", "/merge resolve"]);
+        assert_eq!(run.status == 0, is_resolved, "{}", run.stderr);
+        if is_resolved {
+            assert_eq!(read(file), code("'Hello ' + name.title()", "'Bye'"));
+        } else {
+            assert!(["'Bye!'", "'Goodbye'"].iter().all(|side| read(file.clone()).contains(side)));
+        }
+    }
+}
+
+#[test]
+fn a_record_of_version_1_is_listed() {
+    let project = repository();
+    with_changed_worktree(&project);
+    let records = project.outside.join("home/worktrees").read_dir().unwrap().next().unwrap().unwrap().path();
+    std::fs::write(records.join("tree-2.json"), include_str!("../fixtures/worktree-1.json")).unwrap();
+    assert_has(&go_on(&project, "/worktrees").succeeded().stdout, "removed; its work is saved, and not merged");
+}
+
 #[test]
 fn unmerged_work_can_be_kept_as_a_branch_and_survives_removal_and_deletion() {
     let project = repository();

@@ -148,7 +148,9 @@ pub async fn wait_for_slot(model: &ActiveModel, journal: &Journal) -> Permit {
     // Everybody else has moved up a place.
     server.changed.send_replace(());
     if shown_place.is_some() {
-        journal.lock().emit(EventKind::Activity(interrupted.unwrap_or(Activity::Model(String::new()))));
+        // What was known of the server's cache before the wait no longer holds.
+        let resumed = interrupted.filter(|activity| !matches!(activity, Activity::Model(_)));
+        journal.lock().emit(EventKind::Activity(resumed.unwrap_or(Activity::Model("reading the history".to_owned()))));
     }
     permit
 }

@@ -1,5 +1,6 @@
 //! Patches: unified and context diffs, bare `@@` hunks and the `*** Begin Patch` form.
 
+mod conflicts;
 mod context_form;
 mod envelope;
 mod fragment;

@@ -8,9 +8,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::fragment;
 use super::placeholder::{find_placeholder, is_placeholder};
 use super::revision::{Revision, merged_preamble};
+use super::{conflicts, fragment};
 use crate::workspace::edit::indentation::{reindent, split};
 use crate::workspace::syntax::{Item, ItemKind, Language, Source, new_errors};
 use crate::workspace::words::{identifiers, mentions};
@@ -28,6 +28,13 @@ pub struct Request<'a> {
 
 /// Returns the file's new text. `old` has line feeds alone.
 pub fn merge(path: &Path, old: &str, block: &str, request: Request) -> Result<String> {
+    if let Some(sides) = conflicts::sides(old).filter(|_| request.text.to_lowercase().contains("conflict")) {
+        // The block has settled every conflict only if it makes no difference which side it is merged into.
+        return match sides.map(|side| merge(path, &side, block, request)) {
+            [Ok(ours), Ok(theirs)] if ours == theirs => Ok(ours),
+            _ => bail!("this does not resolve every conflict. Give the whole file, without the marker lines."),
+        };
+    }
     let merged = merge_unchecked(path, old, block, request)?;
     match new_errors(path, old, &merged).first() {
         Some(error) => bail!("the result would have a syntax error in {error}. Give the whole file."),
