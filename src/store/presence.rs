@@ -66,9 +66,14 @@ impl Presence {
     /// Returns the sessions that are live in other processes, in the order of their ids.
     pub fn others(&self) -> Vec<LiveSession> {
         let read = |path: PathBuf| {
-            let file = File::open(path).ok()?;
-            file.try_lock_shared().err()?;
-            let session: LiveSession = serde_json::from_reader(file.take(RECORD_BYTES as u64)).ok()?;
+            let file = File::open(&path).ok()?;
+            // A file is written only once it is locked, so an empty one is not taken for abandoned.
+            let session: LiveSession = serde_json::from_reader((&file).take(RECORD_BYTES as u64)).ok()?;
+            if file.try_lock_shared().is_ok() {
+                // It does no harm if it stays.
+                let _ = fs::remove_file(&path);
+                return None;
+            }
             (!self.own.contains_key(&session.id)).then_some(LiveSession { is_elsewhere: true, ..session })
         };
         let entries = self.folder.read_dir().into_iter().flatten().flatten();

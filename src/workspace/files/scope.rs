@@ -13,6 +13,13 @@ use crate::workspace::{Workspace, WorkspacePath, git};
 /// The folders that only tools fill. Folders such as `build` or `vendor` may well hold source, so their names mean
 /// nothing.
 pub const GENERATED_FOLDERS: [&str; 3] = ["node_modules", ".venv", "__pycache__"];
+/// If Git ignores a folder of such a name, it holds what a build, a test run or a package manager can make again.
+#[rustfmt::skip]
+pub const OUTPUT_FOLDERS: &[&str] = &[
+    "dist", "build", "target", "coverage", "htmlcov", "obj", "venv", "_build", "zig-out", ".build", ".cache", ".dart_tool",
+    ".gradle", ".mypy_cache", ".next", ".nox", ".nuxt", ".parcel-cache", ".pytest_cache", ".ruff_cache", ".svelte-kit",
+    ".tox", ".turbo", ".zig-cache",
+];
 /// A folder that holds one of these is a cache or a Python environment.
 const GENERATED_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 

@@ -70,13 +70,8 @@ impl BlockingRepository {
 
     fn unfiltered_command(&self) -> Result<Command> {
         let settings = self.run(&["config", "--null", "--name-only", "--list"], b"")?;
-        let filters: Vec<_> = records(&settings).filter(|key| key.starts_with(b"filter.")).collect();
         let mut command = self.command();
-        command.env("GIT_CONFIG_COUNT", filters.len().to_string());
-        for (index, key) in filters.into_iter().enumerate() {
-            command.env(format!("GIT_CONFIG_KEY_{index}"), OsStr::from_bytes(key));
-            command.env(format!("GIT_CONFIG_VALUE_{index}"), if key.ends_with(b".required") { "false" } else { "" });
-        }
+        turn_filters_off(&mut command, &settings);
         Ok(command)
     }
 
@@ -114,6 +109,16 @@ impl BlockingRepository {
             bail!("git {name} failed: {}", String::from_utf8_lossy(&errors).lines().next().unwrap_or_default());
         }
         Ok(output)
+    }
+}
+
+/// Overrides each filter among `keys`, which are the names of a repository's settings as `git config --null` lists them.
+pub fn turn_filters_off(command: &mut Command, keys: &[u8]) {
+    let filters: Vec<_> = records(keys).filter(|key| key.starts_with(b"filter.")).collect();
+    command.env("GIT_CONFIG_COUNT", filters.len().to_string());
+    for (index, key) in filters.into_iter().enumerate() {
+        command.env(format!("GIT_CONFIG_KEY_{index}"), OsStr::from_bytes(key));
+        command.env(format!("GIT_CONFIG_VALUE_{index}"), if key.ends_with(b".required") { "false" } else { "" });
     }
 }
 

@@ -10,7 +10,7 @@ use super::folders::{Child, Folders};
 use super::scan::Scan;
 use super::state::Stamp;
 use crate::workspace::files::read::MAX_FILE_BYTES;
-use crate::workspace::files::scope::{Exclusion, GENERATED_FOLDERS, Scope};
+use crate::workspace::files::scope::{Exclusion, GENERATED_FOLDERS, OUTPUT_FOLDERS, Scope};
 use crate::workspace::files::walk::Walk;
 use crate::workspace::{Workspace, WorkspacePath};
 
@@ -22,10 +22,6 @@ const MAX_WATCHED_FILES: usize = 10_000;
 const MAX_WATCHED_FOLDERS: usize = 10_000;
 /// When not all files fit, a tracked one counts as this many times smaller than it is.
 const TRACKED_ADVANTAGE: u64 = 64;
-
-/// An ignored folder of such a name holds what a build or a test run makes.
-const OUTPUT_FOLDERS: [&str; 10] =
-    ["dist", "build", "out", "target", "coverage", "htmlcov", "obj", ".next", ".cache", ".tox"];
 
 /// How much a snapshot knows of something.
 #[derive(Clone, Copy, PartialEq)]
@@ -209,7 +205,9 @@ impl Listing {
 
 /// Returns whether something that has no copy is, by its folder's name, the output of a tool.
 pub fn is_made_again(path: &WorkspacePath) -> bool {
-    path.as_path().iter().any(|name| OUTPUT_FOLDERS.iter().chain(&GENERATED_FOLDERS).any(|output| name == *output))
+    // `out` is too often a folder of results to be discarded with a worktree, but is not worth a warning here.
+    let outputs = || OUTPUT_FOLDERS.iter().chain(&GENERATED_FOLDERS).chain(&["out"]);
+    path.as_path().iter().any(|name| outputs().any(|output| name == *output))
 }
 
 /// Returns something at or below `start` of which no copy would be kept, and which no build makes again.

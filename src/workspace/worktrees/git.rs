@@ -8,7 +8,7 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace::git::blocking::records;
+use crate::workspace::git::blocking::{records, turn_filters_off};
 use crate::workspace::git::{blocking_command, folder};
 
 /// The variables that would send Git to another repository, or change what a path means.
@@ -27,17 +27,16 @@ const UNSET_VARIABLES: [&str; 8] = [
 pub struct Git {
     pub top: PathBuf,
     pub git_dir: PathBuf,
-    /// The keys of the filter settings, each of which is overridden.
-    filters: Vec<Vec<u8>>,
+    /// The names of the repository's settings, by which its filters are known and turned off.
+    keys: Vec<u8>,
     index: Option<PathBuf>,
 }
 
 impl Git {
     pub fn open(top: &Path) -> Result<Self> {
         let git_dir = folder(top).with_context(|| format!("{} is not a Git repository", top.display()))?;
-        let mut git = Self { top: top.components().collect(), git_dir, filters: Vec::new(), index: None };
-        let keys = git.run(&["config", "--null", "--name-only", "--list"], b"")?;
-        git.filters = records(&keys).filter(|key| key.starts_with(b"filter.")).map(<[u8]>::to_vec).collect();
+        let mut git = Self { top: top.components().collect(), git_dir, keys: Vec::new(), index: None };
+        git.keys = git.run(&["config", "--null", "--name-only", "--list"], b"")?;
         Ok(git)
     }
 
@@ -52,7 +51,7 @@ impl Git {
 
     pub fn has_filter(&self, driver: &[u8]) -> bool {
         let key = |setting: &str| [b"filter.", driver, setting.as_bytes()].concat();
-        self.filters.contains(&key(".clean")) || self.filters.contains(&key(".process"))
+        records(&self.keys).any(|name| name == key(".clean") || name == key(".process"))
     }
 
     fn command(&self) -> Command {
@@ -62,11 +61,7 @@ impl Git {
         }
         // Git would pass over a damaged `.git`, and go on to the repository above it.
         command.env("GIT_CEILING_DIRECTORIES", self.top.parent().map_or(OsString::new(), Into::into));
-        command.env("GIT_CONFIG_COUNT", self.filters.len().to_string());
-        for (number, key) in self.filters.iter().enumerate() {
-            command.env(format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(key));
-            command.env(format!("GIT_CONFIG_VALUE_{number}"), if key.ends_with(b".required") { "false" } else { "" });
-        }
+        turn_filters_off(&mut command, &self.keys);
         if let Some(index) = &self.index {
             command.env("GIT_INDEX_FILE", index);
             command.args(["-c", "core.splitIndex=false", "-c", "index.sparse=false", "-c", "core.safecrlf=false"]);

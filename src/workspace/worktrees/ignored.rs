@@ -10,17 +10,15 @@ use super::files;
 use super::git::{self, Git};
 use super::nested;
 use super::snapshot::{Listing, Snapshot};
+use crate::workspace::files::scope::{GENERATED_FOLDERS, OUTPUT_FOLDERS};
 use crate::workspace::git::blocking::records;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const MAX_KEPT_BYTES: u64 = 256 << 20;
-/// The names of folders that a build or a package manager can make again.
-const GENERATED_FOLDERS: &str = ".build .cache .dart_tool .gradle .mypy_cache .next .nox .nuxt .parcel-cache \
-    .pytest_cache .ruff_cache .svelte-kit .tox .turbo .venv .zig-cache __pycache__ _build build dist node_modules \
-    target venv zig-out";
 
 pub fn is_generated(top: &Path, path: &Path) -> bool {
-    GENERATED_FOLDERS.split(' ').any(|name| path.ends_with(name)) && files::is_folder(&top.join(path))
+    OUTPUT_FOLDERS.iter().chain(&GENERATED_FOLDERS).any(|name| path.ends_with(name))
+        && files::is_folder(&top.join(path))
 }
 
 /// Returns the files of a repository that match its `.worktreeinclude` and are ignored.
