@@ -56,6 +56,10 @@ impl ToolSessionState {
         fresh
     }
 
+    pub fn allow_edits(&self) {
+        self.records().policy.edits = Permission::Allow;
+    }
+
     pub fn set_read_only(&self, read_only: bool) {
         self.records().policy.read_only = read_only;
     }

@@ -35,8 +35,9 @@ fn urgency(session: &LiveSession) -> u8 {
 }
 
 /// Returns the session to go to next. Among equals they take turns, in the order of their ids.
-pub fn next(state: &ClientState) -> Option<&SessionId> {
-    let next = others(state).min_by_key(|session| (urgency(session), session.id.0 < state.session.0, &session.id.0));
+pub fn next_among<'a>(live: &'a [LiveSession], in_view: &SessionId) -> Option<&'a SessionId> {
+    let others = live.iter().filter(|session| !session.is_elsewhere && session.id != *in_view);
+    let next = others.min_by_key(|session| (urgency(session), session.id.0 < in_view.0, &session.id.0));
     next.map(|session| &session.id)
 }
 

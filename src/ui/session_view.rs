@@ -72,6 +72,15 @@ impl SessionView {
         if in_prompt != own && in_prompt.as_ref() != Some(&self.state.session) {
             self.unpark_draft(&own, context);
         }
+        self.tie_draft_to_worktree(context);
+    }
+
+    /// Saves a draft for a worktree under its session. In the next window's new session it would act on the checkout.
+    fn tie_draft_to_worktree(&mut self, context: &mut Context) {
+        if !self.is_switching() && *self.tabs.transcript.session() == self.state.session {
+            let owner = self.own_draft().filter(|_| self.state.status.worktree.is_some());
+            self.saved_draft.set_owner(owner, &mut context.outbox);
+        }
     }
 
     fn park_scroll(&mut self) {
@@ -79,9 +88,10 @@ impl SessionView {
     }
 
     fn park_draft(&mut self, owner: DraftOwner, context: &mut Context) {
+        self.saved_draft.save("", &mut context.outbox);
+        self.saved_draft.set_owner(None, &mut context.outbox);
         self.parked.park_draft(owner, self.prompt.unsent(), &mut context.outbox);
         self.prompt.start_afresh();
-        self.saved_draft.save("", &mut context.outbox);
     }
 
     fn unpark_draft(&mut self, owner: &DraftOwner, context: &mut Context) {
@@ -154,6 +164,9 @@ impl SessionView {
         self.tabs.transcript.event(event, left_at, &mut context.outbox);
         if matches!(event.kind, EventKind::SessionOpened(..)) {
             self.claim_draft(context);
+        }
+        if matches!(event.kind, EventKind::SessionOpened(..) | EventKind::Status(_)) {
+            self.tie_draft_to_worktree(context);
         }
     }
 

@@ -88,6 +88,10 @@ pub fn diff(_: &str) -> Parsed {
         let mut turns = turns(cx.journal).unwrap_or_default();
         // The running turn is left out, as its latest call may be between its snapshots.
         turns.retain(|turn| Some(turn.id) != cx.journal.turn());
+        // So are merges, which have changed another folder.
+        let merges =
+            cx.session.place.worktree().map(|worktree| worktree.merge_turns()).transpose()?.unwrap_or_default();
+        turns.retain(|turn| !merges.contains(&turn.id.0));
         let is_idle = !cx.session.is_working() && cx.journal.status().saving != Saving::Elsewhere;
         let review = blocking(move || {
             if is_idle {

@@ -64,7 +64,9 @@ fn require_worktree(cx: &CommandContext) -> Result<(), OpError> {
 
 fn open_turn(cx: &mut CommandContext, line: &str) -> Result<TurnId, OpError> {
     require_worktree(cx)?;
-    let turn = cx.session.open_turn(cx.journal, line);
+    // The command must not become the title of a session that has no request yet.
+    let title = shown_title(&cx.journal.header().title).to_owned();
+    let turn = cx.session.open_turn(cx.journal, &title);
     cx.journal.add(Body::Request(line.to_owned()));
     Ok(turn)
 }
@@ -104,25 +106,25 @@ fn list(cx: &mut CommandContext) -> CommandResult {
     let services = cx.session.services.clone();
     let all = services.worktrees()?.list()?;
     if all.is_empty() {
-        return done("This project has no worktrees. /worktree starts a session in one");
+        return done("This project has no worktrees");
     }
     let describe = move |worktree: &Worktree| {
         let id = SessionId(worktree.session().to_owned());
         let header = services.store.with(|store| store.read(&id, |database| database.header(&id)));
         let session = match header.ok().flatten().flatten() {
             Some(header) => format!("“{}”", shown_title(&header.title)),
-            None => "its session is deleted".to_owned(),
+            None => format!("its session is deleted; /worktree {} goes on with it", worktree.name()),
         };
         let state = worktree.state().map_or_else(|error| format!("unknown: {error:#}"), |state| state_text(&state));
-        let text = if worktree.is_present() {
-            format!("{state} · {}\n{session}\n{}", size_text(worktree.size()), worktree.root().display())
+        let (state, details) = if worktree.is_present() {
+            (format!("{state} · {}", size_text(worktree.size())), format!("{session}\n{}", worktree.root().display()))
         } else {
-            format!("{state}\n{session}")
+            (state, session)
         };
-        InfoRow { is_private: true, ..InfoRow::new(worktree.name(), text) }
+        [InfoRow::new(worktree.name(), state), InfoRow { is_private: true, ..InfoRow::new("", details) }]
     };
     cx.output_later(async move {
-        let rows = blocking(move || Ok(all.iter().map(describe).collect())).await?;
+        let rows = blocking(move || Ok(all.iter().flat_map(describe).collect())).await?;
         let commands = vec![
             InfoRow::new("/worktrees remove NAME", "saves its content, and then removes its folder"),
             InfoRow::new("/worktrees restore NAME", "brings the folder back, as its session's next request does"),

@@ -365,9 +365,11 @@ impl SessionManager {
                 if source.is_some() {
                     // The fork is saved already, so it must not wait for a request to get its worktree.
                     fork.place.want_worktree(None, source);
-                    fork.start_work(journal, async |session, context| match entry::enter(&session, context).await {
-                        Ok(_) => WorkResult::Answered(Outcome::Complete, String::new()),
-                        Err(end) => end,
+                    fork.start_work(journal, async |session, context| {
+                        match entry::enter_as_is(&session, context).await {
+                            Ok(_) => WorkResult::Answered(Outcome::Complete, String::new()),
+                            Err(end) => end,
+                        }
                     });
                 }
             }

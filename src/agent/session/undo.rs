@@ -71,7 +71,7 @@ impl UndoAction {
 
 pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: UndoAction) -> WorkResult {
     let journal = &session.journal;
-    let context = match entry::enter(&session, context).await {
+    let context = match entry::enter_as_is(&session, context).await {
         Ok(context) => context,
         Err(end) => return end,
     };

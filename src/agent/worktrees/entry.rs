@@ -52,28 +52,35 @@ pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Resul
     Ok(())
 }
 
-/// Gets the session's folder ready, and returns the context for working in it. Fails with the end of the work.
-pub async fn enter(session: &SessionHandle, mut context: Context) -> Result<Context, WorkResult> {
-    if session.place.is_checkout() {
-        return Ok(context);
-    }
-    let is_fresh = make_present(session, &context).await;
-    context.workspace = session.place.workspace();
-    session.place.show(&mut session.journal.lock());
-    match is_fresh {
-        _ if context.cancel.is_cancelled() => return Err(WorkResult::Stopped),
-        Err(error) => return Err(WorkResult::Failed(format!("Nothing was done: {error:#}"))),
-        Ok(true) => setup::run(session, &context).await,
-        Ok(false) => {}
+/// Gets the session's folder ready for a turn, and returns the context for working in it. Fails with the end of the work.
+pub async fn enter(session: &SessionHandle, context: Context) -> Result<Context, WorkResult> {
+    let context = enter_as_is(session, context).await?;
+    if let Some(worktree) = session.place.worktree().filter(|worktree| !worktree.is_set_up()) {
+        setup::run(worktree, session, &context).await;
     }
     if context.cancel.is_cancelled() { Err(WorkResult::Stopped) } else { Ok(context) }
 }
 
-/// Makes or restores the session's worktree if it has no folder, and returns whether it has had to.
-async fn make_present(session: &SessionHandle, context: &Context) -> Result<bool> {
+/// Like [`enter`], for work that runs nothing in the folder, and so does without its set-up.
+pub async fn enter_as_is(session: &SessionHandle, mut context: Context) -> Result<Context, WorkResult> {
+    if session.place.is_checkout() {
+        return Ok(context);
+    }
+    let made = make_present(session, &context).await;
+    context.workspace = session.place.workspace();
+    session.place.show(&mut session.journal.lock());
+    match made {
+        _ if context.cancel.is_cancelled() => Err(WorkResult::Stopped),
+        Err(error) => Err(WorkResult::Failed(format!("Nothing was done: {error:#}"))),
+        Ok(()) => Ok(context),
+    }
+}
+
+/// Makes or restores the session's worktree if it has no folder.
+pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> Result<()> {
     let SessionHandle { services, journal, place } = session;
     let said = match place.location() {
-        Location::Checkout { .. } => return Ok(false),
+        Location::Checkout { .. } => return Ok(()),
         Location::Unknown(cause) => bail!("it is not known whether this session has a worktree: {cause}"),
         Location::Wanted { name, source } => {
             show_progress(session, "Making a worktree");
@@ -91,14 +98,15 @@ async fn make_present(session: &SessionHandle, context: &Context) -> Result<bool
         Location::Worktree { .. } => {
             let (worktree, lock) = lock_worktree(session, context).await?;
             if worktree.is_present() {
-                return Ok(false);
+                return Ok(());
             }
             show_progress(session, "Restoring the worktree");
             blocking(move || worktree.restore(&lock)).await?
+                + " /merge resolve takes in what the checkout has changed since."
         }
     };
     journal.lock().add(Body::Notice(Notice::info(said)));
-    Ok(true)
+    Ok(())
 }
 
 /// Returns the session's worktree with its lock, which the session keeps from now on.

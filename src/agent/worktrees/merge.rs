@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use super::entry::{lock_worktree, show_progress};
+use super::entry::{lock_worktree, make_present, show_progress};
 use crate::agent::context::prompts;
 use crate::agent::session::SessionHandle;
 use crate::agent::session::snapshot_recorder::Recorder;
@@ -40,13 +40,40 @@ async fn try_into_checkout(cx: TurnContext) -> Result<WorkResult> {
     ensure!(merge.conflicts.is_empty(), "you have both changed {}. {WAYS_ON}", named(&merge.conflicts));
     let marked = marked_files(&merge);
     ensure!(marked.is_empty(), "there are still conflict markers in {}. {WAYS_ON}", named(&marked));
-    if merge.files.is_empty() {
-        return Ok(conclude(&cx.session, "The checkout has all of this session's changes.".to_owned()));
+    let inspected = worktree.clone();
+    let (reversions, left_behind, merge) =
+        blocking(move || Ok((inspected.reversions(&merge)?, inspected.left_behind(), merge))).await?;
+    if !reversions.is_empty() {
+        let text = format!(
+            "this takes back changes of the checkout's own, in {}, as git checkout, clean or reset in the worktree does",
+            named(&reversions)
+        );
+        ensure!(
+            cx.services().client_mode.can_ask(),
+            "{text}. If that is meant, review the merge in the window or --repl."
+        );
+        cx.journal().lock().warn(format!("Look closely: {text}."));
     }
+    match left_behind {
+        Ok(ignored) if ignored.is_empty() => {}
+        Ok(ignored) => cx.journal().lock().warn(format!(
+            "What Git ignores is not merged, and build folders go with the worktree: {}",
+            named(&ignored)
+        )),
+        Err(error) => cx.journal().lock().warn(format!("What Git ignores is not merged, and {error:#}")),
+    }
+    if merge.files.is_empty() {
+        return Ok(conclude(&cx.session, "There is nothing to merge.".to_owned()));
+    }
+    let session_state = cx.tool_context.tool_state.clone();
     let cx = in_checkout(cx)?;
     let count = merge.files.len();
     if !apply(&cx, "merge", worktree, merge).await? {
         return Ok(WorkResult::Stopped);
+    }
+    // The user may have answered with "allow all edits in this session".
+    if cx.tool_context.tool_state.policy().edits == Permission::Allow {
+        session_state.allow_edits();
     }
     cx.journal().lock().append_note(Note::fact(prompts::MERGED));
     Ok(conclude(&cx.session, format!("Merged {} into the checkout. /undo takes that back.", counted(count, "file"))))
@@ -90,7 +117,10 @@ pub async fn resolve(cx: TurnContext) -> WorkResult {
         cx.journal().lock().warn(text);
     }
     if marked.is_empty() {
-        return conclude(&cx.session, "The worktree has the checkout's changes. /merge can go on.".to_owned());
+        return conclude(
+            &cx.session,
+            "The worktree has taken in the checkout's changes, and has no conflict to resolve.".to_owned(),
+        );
     }
     cx.journal().lock().append(Message::User(prompts::resolve_conflicts(&marked, &unmarked).into()));
     // The update must not count as the model's work when its answer is checked.
@@ -132,7 +162,10 @@ fn in_workspace(files: Vec<String>, worktree: &Worktree) -> Vec<String> {
 /// Returns the conflicts that have markers and those that have none, or `None` if the user has refused the update.
 async fn update_worktree(cx: &TurnContext) -> Result<Option<(Vec<String>, Vec<String>)>> {
     let (worktree, _) = lock_worktree(&cx.session, &cx.tool_context).await?;
-    let update = plan(cx, &worktree, Worktree::plan_update).await?;
+    let workspace = cx.tool_context.workspace.clone();
+    let can_write =
+        move |file: &MergedFile, top: &Path| add_file(file, top, &workspace, &mut ChangeSet::new(&workspace)).is_ok();
+    let update = plan(cx, &worktree, |worktree| worktree.plan_update(can_write)).await?;
     let mut unmarked = in_workspace(update.conflicts.clone(), &worktree);
     // The model has not seen what the update writes.
     let tool_context = Context { seen_files: Arc::default(), ..cx.tool_context.clone() };
@@ -148,11 +181,21 @@ async fn update_worktree(cx: &TurnContext) -> Result<Option<(Vec<String>, Vec<St
 /// Keeps the worktree's content as a branch, whose last commit has the session's title as its message.
 pub async fn onto_branch(session: SessionHandle, context: Context, branch: Option<String>) -> WorkResult {
     let keep = async {
+        make_present(&session, &context).await?;
         let (worktree, _) = lock_worktree(&session, &context).await?;
         show_progress(&session, "Making a branch");
         let branch = branch.unwrap_or_else(|| format!("zcoder/{}", worktree.name()));
         let message = shown_title(&session.journal.lock().header().title).to_owned();
-        blocking(move || worktree.keep_as_branch(&branch, &message)).await
+        blocking(move || {
+            let marked = marked_files(&worktree.plan_merge()?);
+            ensure!(
+                marked.is_empty(),
+                "there are still conflict markers in {}. /merge resolve tries again.",
+                named(&marked)
+            );
+            worktree.keep_as_branch(&branch, &message)
+        })
+        .await
     };
     match keep.await {
         Ok(said) => conclude(&session, said),
@@ -168,7 +211,11 @@ fn conclude(session: &SessionHandle, text: String) -> WorkResult {
     WorkResult::Answered(Outcome::Complete, text)
 }
 
-async fn plan(cx: &TurnContext, worktree: &Worktree, direction: fn(&Worktree) -> Result<Merge>) -> Result<Merge> {
+async fn plan(
+    cx: &TurnContext,
+    worktree: &Worktree,
+    direction: impl FnOnce(&Worktree) -> Result<Merge> + Send + 'static,
+) -> Result<Merge> {
     show_progress(&cx.session, "Comparing with the checkout");
     let worktree = worktree.clone();
     let planning = blocking(move || direction(&worktree));
@@ -204,7 +251,7 @@ async fn apply(cx: &TurnContext, name: &str, worktree: Worktree, merge: Merge) -
 fn change_set(merge: &Merge, workspace: &Workspace) -> Result<ChangeSet> {
     let mut changes = ChangeSet::new(workspace);
     for file in &merge.files {
-        let added = add_file(file, merge, workspace, &mut changes);
+        let added = add_file(file, merge.top(), workspace, &mut changes);
         added.map_err(|error| {
             anyhow::anyhow!("{}: {error:#}. /merge branch keeps all of the work", file.path.display())
         })?;
@@ -212,8 +259,8 @@ fn change_set(merge: &Merge, workspace: &Workspace) -> Result<ChangeSet> {
     Ok(changes)
 }
 
-fn add_file(file: &MergedFile, merge: &Merge, workspace: &Workspace, changes: &mut ChangeSet) -> Result<()> {
-    let absolute = merge.top().join(&file.path);
+fn add_file(file: &MergedFile, top: &Path, workspace: &Workspace, changes: &mut ChangeSet) -> Result<()> {
+    let absolute = top.join(&file.path);
     let relative = absolute.strip_prefix(workspace.root()).ok().context("it is outside the workspace")?;
     let (before, after) = (regular(file.before.as_ref())?, regular(file.after.as_ref())?);
     let path = workspace.resolve_for_write(relative.to_str().context("its name is not UTF-8")?)?;

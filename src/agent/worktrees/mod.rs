@@ -33,7 +33,7 @@ pub fn forget(settings: &Settings, session: &SessionId) -> anyhow::Result<Option
     Snapshots::new(workspace, settings.sessions.as_deref(), settings.undo, session.clone()).forget()?;
     worktree.forget(worktree.lock(CLEAN_UP_WAIT)?)?;
     let name = worktree.name();
-    let kept = format!("The session's unmerged work is saved. /worktrees restore {name} brings its folder back.");
+    let kept = format!("The session's unmerged work is saved. A new session takes it over with /worktree {name}.");
     Ok(worktrees.named(name).is_ok().then_some(kept))
 }
 

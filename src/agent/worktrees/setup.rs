@@ -9,8 +9,10 @@ use crate::agent::session::{SessionHandle, tool_card};
 use crate::protocol::*;
 use crate::store::lists::{self, WORKTREE_SETUP};
 use crate::tools::{self, Context, Decision, RUN_COMMAND};
+use crate::util::blocking;
 use crate::workspace::Workspace;
 use crate::workspace::files::encoding::text_of;
+use crate::workspace::worktrees::Worktree;
 
 /// The TOML files that can name the command, each with its table and key. The first that names one counts.
 const SOURCES: [(&str, &str, &str); 3] = [
@@ -23,16 +25,28 @@ const CHECKOUT_VARIABLES: [&str; 3] = ["ZCODER_CHECKOUT", "CONDUCTOR_ROOT_PATH",
 const WORKTREE_VARIABLES: [&str; 3] = ["ZCODER_WORKTREE", "CONDUCTOR_WORKSPACE_PATH", "CODEX_WORKTREE_PATH"];
 
 /// Runs the project's set-up command, if it has one and the user trusts it. The work goes on whatever comes of it.
-pub async fn run(session: &SessionHandle, context: &Context) {
-    if let Err(error) = try_to_run(session, context).await {
+/// A command that is stopped runs again before the next turn.
+pub async fn run(worktree: Worktree, session: &SessionHandle, context: &Context) {
+    let mut was_at_base = false;
+    let run = async {
+        let Some((file, script)) = find(&session.services.workspace)? else { return Ok(()) };
+        ensure_trusted(file, &script, session, context).await?;
+        let inspected = worktree.clone();
+        was_at_base = blocking(move || inspected.is_at_base()).await?;
+        run_script(file, script, session, context).await
+    };
+    let ran = run.await;
+    if context.cancel.is_cancelled() {
+        return;
+    }
+    let noted = blocking(move || worktree.finish_setup(was_at_base)).await;
+    if let Err(error) = ran.and(noted) {
         session.journal.lock().warn(format!("The worktree is not set up: {error:#}"));
     }
 }
 
-async fn try_to_run(session: &SessionHandle, context: &Context) -> Result<()> {
+async fn run_script(file: &str, script: String, session: &SessionHandle, context: &Context) -> Result<()> {
     let checkout = &session.services.workspace;
-    let Some((file, script)) = find(checkout)? else { return Ok(()) };
-    ensure_trusted(file, &script, session, context).await?;
     let card = ToolCard { state: ToolState::Running, ..ToolCard::new(RUN_COMMAND, script.clone()) };
     let card = ToolCard { by_user: true, ..card.of_kind(ToolKind::Execute) };
     let id = session.journal.lock().add(Body::Tool(card.clone()));

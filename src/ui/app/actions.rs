@@ -23,6 +23,7 @@ impl App {
         let working = self.session.is_working() && !self.session.is_switching();
         self.awaits_dialog |= commands::for_action(action, &self.context.commands).is_some();
         match action {
+            Action::NewWorktree => self.start_in_worktree(argument),
             _ if let Some(command) = commands::for_action(action, &self.context.commands).cloned()
                 && !self.require_offered(&command) => {}
             Action::Escape if self.session.state.status.connection == Connection::Connecting => {
@@ -93,10 +94,6 @@ impl App {
             Action::NewSession if self.require_leavable() => {
                 self.show_tab(CODING_TAB);
                 self.session.switch_to(None, &mut self.context);
-            }
-            Action::NewWorktree => {
-                self.show_tab(CODING_TAB);
-                self.send_command("worktree", argument);
             }
             Action::NextSession => self.go_to_next_session(),
 

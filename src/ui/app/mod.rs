@@ -48,6 +48,8 @@ pub struct App {
     pub(super) trigger: Option<Trigger>,
     /// The op that reads a document, with the `/open` that returns to the draft if it fails.
     pub(super) opening: Option<(OpId, Option<String>)>,
+    /// The op that asks for a session in a worktree.
+    pub(super) awaited_worktree: Option<OpId>,
     pub(super) layers: Vec<Box<dyn Layer>>,
     /// The user has given a command and typed nothing since, so a dialog that answers it may take the keyboard.
     pub(super) awaits_dialog: bool,
@@ -82,6 +84,7 @@ impl App {
             landing: None,
             trigger: None,
             opening: None,
+            awaited_worktree: None,
             layers: Vec::new(),
             awaits_dialog: false,
             has_typed_past_dialog: false,
@@ -200,6 +203,7 @@ impl App {
         let command = self.opening.take_if(|(op, _)| *op == id).map(|(_, command)| command);
         match (result, command) {
             (Ok(OpOutput::Document(document)), command) => self.open_document(document, command.flatten()),
+            (Err(error), _) if self.awaited_worktree == Some(id) => self.refuse_worktree(&error.to_string()),
             (Err(error), Some(command)) => self.refuse_document(error.to_string(), command),
             (Ok(OpOutput::Command(output)), _) => self.show_command_output(output),
             (Err(OpError::SessionClosed), _) | (Ok(_), _) => {}

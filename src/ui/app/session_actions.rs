@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{App, Focus};
-use crate::protocol::{Anchor, Capability, Notice, Op, Saving, SessionId};
-use crate::ui::dialogs::{Confirm, LineInput};
+use crate::protocol::{Anchor, Capability, InfoRow, Notice, Op, Saving, SessionId};
+use crate::ui::dialogs::{Confirm, InfoDialog, LineInput};
 use crate::ui::input::bindings::Action;
 use crate::ui::other_sessions;
 use crate::ui::views::CODING_TAB;
@@ -43,8 +43,25 @@ impl App {
         self.is_leavable() || self.require_idle()
     }
 
+    pub(crate) fn start_in_worktree(&mut self, name: &str) {
+        if !self.session.state.status.capabilities.contains(&Capability::Forks) {
+            return self.refuse_worktree("The server does not offer /worktree");
+        }
+        if let Ok(invocation) = self.session.state.status.commands.invoke("worktree", name) {
+            self.show_tab(CODING_TAB);
+            self.awaited_worktree = Some(self.context.outbox.send(Op::Command(invocation)));
+        }
+    }
+
+    /// Says why there is no worktree in a dialog, which takes what is typed next. With only a notice, that would be
+    /// sent to the session in view, and act on the checkout.
+    pub(crate) fn refuse_worktree(&mut self, reason: &str) {
+        let rows = vec![InfoRow::new("Reason", reason)];
+        self.layers.push(Box::new(InfoDialog::new("No worktree", vec![("No session was started".to_owned(), rows)])));
+    }
+
     pub(crate) fn go_to_next_session(&mut self) {
-        match other_sessions::next(&self.session.state).cloned() {
+        match other_sessions::next_among(&self.session.state.live, &self.session.state.session).cloned() {
             Some(id) => self.visit(id, None),
             None => self.context.notify(Notice::info("No other session is live")),
         }

@@ -177,8 +177,11 @@ impl App {
                 _ => continue,
             };
             let title = clip(other_sessions::title_of(&session.id, state), MAX_TITLE_CELLS);
-            let key = bindings::key_for(Action::NextSession);
-            self.context.notify(Notice::info(format!("“{title}” {news}. {key} goes there.")));
+            let mut text = format!("“{title}” {news}.");
+            if other_sessions::next_among(live, &state.session) == Some(&session.id) {
+                text += &format!(" {} goes there.", bindings::key_for(Action::NextSession));
+            }
+            self.context.notify(Notice::info(text));
             if !self.window_focused {
                 self.call_user(notification);
             }

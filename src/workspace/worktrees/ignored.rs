@@ -21,6 +21,13 @@ pub fn is_generated(top: &Path, path: &Path) -> bool {
         && files::is_folder(&top.join(path))
 }
 
+/// Returns the ignored folders of build output, without the hidden ones, which are caches.
+pub fn output_folders(git: &Git) -> Result<Vec<PathBuf>> {
+    let mut folders = git.list(&["--others", "--ignored", "--exclude-standard", "--directory"])?;
+    folders.retain(|path| OUTPUT_FOLDERS.iter().any(|name| !name.starts_with('.') && path.ends_with(name)));
+    Ok(folders)
+}
+
 /// Returns the files of a repository that match its `.worktreeinclude` and are ignored.
 pub fn included(git: &Git) -> Result<Vec<PathBuf>> {
     if !git.top.join(INCLUDE_FILE).is_file() {

@@ -67,7 +67,7 @@ impl Worktrees {
                 is_name(name),
                 "a worktree's name has up to {MAX_NAME_BYTES} letters, digits, - and _, and starts with no - or _"
             );
-            ensure!(self.is_free(name), "there is already a worktree named {name}");
+            ensure!(self.is_free(name) || self.is_orphan(name), "there is already a worktree named {name}");
         }
         Ok(())
     }
@@ -90,8 +90,12 @@ impl Worktrees {
         Ok(records.iter().filter(|record| record.phase != Phase::Creating).map(|record| self.handle(record)).collect())
     }
 
-    /// Makes a worktree with the checkout's present state, or with the state and base of `source`.
+    /// Makes a worktree with the checkout's present state, or with the state and base of `source`. If `name` is that
+    /// of a worktree whose session is deleted, the session takes that one over instead.
     pub fn create(&self, session: &str, name: Option<&str>, source: Option<&Worktree>) -> Result<(Worktree, InUse)> {
+        if let Some(name) = name.filter(|name| self.is_orphan(name)) {
+            return self.adopt(session, name);
+        }
         let (worktree, lock) = self.reserve(session, name)?;
         let filled = match source {
             Some(source) => worktree.fill_from_worktree(source),
@@ -120,11 +124,29 @@ impl Worktrees {
         Ok(removed)
     }
 
+    fn is_orphan(&self, name: &str) -> bool {
+        is_name(name) && self.records.read(name).is_ok_and(|record| record.is_orphan)
+    }
+
+    fn adopt(&self, session: &str, name: &str) -> Result<(Worktree, InUse)> {
+        let orphan = self.named(name)?;
+        let lock = orphan.try_lock()?.with_context(|| format!("the worktree {name} is in use"))?;
+        orphan.restore(&lock)?;
+        orphan.update(|record| {
+            // The advances belong to turns that are gone.
+            record.first_base = record.base().to_owned();
+            record.advances.clear();
+            record.session = session.to_owned();
+            record.is_orphan = false;
+        })?;
+        Ok((self.named(name)?, lock))
+    }
+
     /// Takes a name by writing its record, which comes before anything else so that a crash leaves nothing unknown.
     fn reserve(&self, session: &str, name: Option<&str>) -> Result<(Worktree, InUse)> {
         self.check(name)?;
         let _writing = self.records.lock()?;
-        self.check(name)?;
+        ensure!(name.is_none_or(|name| self.is_free(name)), "another session has just taken that name");
         let name = match name {
             Some(name) => name.to_owned(),
             None => (1..u32::MAX).map(|n| format!("tree-{n}")).find(|name| self.is_free(name)).unwrap_or_default(),

@@ -26,6 +26,12 @@ pub struct Record {
     created_at: u64,
     /// When the folder was last removed, in seconds since 1970.
     pub removed_at: u64,
+    /// Its session has been deleted, so another can take it over.
+    #[serde(default)]
+    pub is_orphan: bool,
+    /// The project's set-up command has had its turn in the present folder.
+    #[serde(default)]
+    pub is_set_up: bool,
     pub start: Start,
     /// The base while no advance counts.
     pub first_base: String,
@@ -113,6 +119,8 @@ impl Record {
             phase: Phase::Creating,
             created_at: now(),
             removed_at: 0,
+            is_orphan: false,
+            is_set_up: false,
             start: Start::default(),
             first_base: String::new(),
             advances: Vec::new(),

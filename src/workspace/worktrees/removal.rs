@@ -45,8 +45,8 @@ impl Worktree {
         Ok(sentence)
     }
 
-    /// Brings the folder back: with its saved content if that has unmerged work, and otherwise afresh from the
-    /// checkout. Returns a sentence for the user.
+    /// Brings the folder back: with its saved content, or afresh from the checkout if nothing was ever done in
+    /// it. Returns a sentence for the user.
     pub fn restore(&self, _lock: &InUse) -> Result<String> {
         if self.has_folder(&self.record()?) {
             return Ok(format!("The worktree {} is already there.", self.name));
@@ -54,8 +54,10 @@ impl Worktree {
         let mut remarks = self.clear_remains()?;
         let record = self.record()?;
         let kept = self.kept_folder(&record)?;
-        let (filled, origin) = match self.unmerged_save(&record)? {
-            Some(saved) => (self.fill_from_save(saved, kept.as_deref()), "with its work as it was last saved"),
+        // Work that was merged comes back too, since the checkout may lose it again, by an undo or otherwise.
+        let has_work = |saved: &&Saved| saved.snapshot != record.first_base || !record.advances.is_empty();
+        let (filled, origin) = match record.saved.as_ref().filter(has_work) {
+            Some(saved) => (self.fill_from_save(saved, kept.as_deref()), "as it was last saved"),
             None => (self.fill_from_checkout(kept.as_deref()), "from the checkout as it is now"),
         };
         if let Err(error) = filled {
@@ -63,7 +65,10 @@ impl Worktree {
             let _ = self.discard_folder();
             return Err(error.context(format!("cannot restore the worktree {}", self.name)));
         }
-        self.update(|record| record.phase = Phase::Present)?;
+        self.update(|record| {
+            record.phase = Phase::Present;
+            record.is_set_up = false;
+        })?;
         if let Some(kept) = kept {
             remarks += &self.set_aside_if_displaced(&kept)?;
         }
@@ -74,6 +79,7 @@ impl Worktree {
     /// work or ignored files that exist nowhere else.
     pub fn forget(&self, lock: InUse) -> Result<()> {
         self.remove(&lock)?;
+        self.update(|record| record.is_orphan = true)?;
         self.delete_if_redundant(&self.record()?)
     }
 
@@ -250,12 +256,16 @@ impl Worktree {
             git.remove_worktree(&self.folder)?;
         }
         if record.phase == Phase::Present {
-            let has_unmerged_work = self.unmerged_save(&record)?.is_some();
             self.update(|record| {
                 let base = record.base().to_owned();
                 record.phase = Phase::Removed;
                 record.removed_at = record::now();
-                record.saved = record.saved.take().map(|saved| Saved { base, has_unmerged_work, ..saved });
+                if let Some(saved) = record.saved.as_mut().filter(|saved| saved.base != base) {
+                    // The save is older than the last merge, which it would take back.
+                    saved.snapshot.clone_from(&base);
+                    saved.base = base;
+                    saved.has_unmerged_work = false;
+                }
             })?;
         }
         Ok(remarks)

@@ -163,6 +163,22 @@ impl Snapshot {
         deleted.chain(written.map(|(path, _)| path)).collect()
     }
 
+    /// Returns the tree of this snapshot with `paths` as `other` has them. `scratch` is an empty folder.
+    pub fn tree_taking_from(&self, other: &Self, paths: &[PathBuf], git: &Git, scratch: &Path) -> Result<String> {
+        let mut index_info = Vec::new();
+        for path in paths {
+            match other.entries.get(path) {
+                Some(Entry { mode, blob }) => write!(index_info, "{mode} {blob}\t")?,
+                None => write!(index_info, "0 {}\t", "0".repeat(self.tree.len()))?,
+            }
+            index_info.extend(git::path_list([path]));
+        }
+        let staging = git.with_index(scratch.join("index"));
+        staging.run(&["read-tree", &self.tree], b"")?;
+        staging.run(&["update-index", "-z", "--index-info"], &index_info)?;
+        staging.text(&["write-tree"])
+    }
+
     /// Writes all files under `top`, which has none of them.
     pub fn write_to(&self, git: &Git, top: &Path) -> Result<()> {
         let blobs: Vec<_> = self.entries.values().map(|entry| entry.blob.as_str()).collect();

@@ -205,7 +205,7 @@ fn a_merge_can_be_undone_after_a_restoration() {
     worktree.remove(&lock).unwrap();
     write(&fixture.checkout, "later", "");
     worktree.restore(&lock).unwrap();
-    assert!(root.join("later").exists());
+    assert!(!root.join("later").exists());
     write(&fixture.checkout, "a", LINES);
     worktree.follow_turns(&[]).unwrap();
     assert_eq!(worktree.plan_merge().unwrap().files.len(), 1);
@@ -245,7 +245,7 @@ fn conflicts_are_marked_only_in_the_worktree() {
     assert_eq!(merge.conflicts, ["a", "binary", "clash/inside", "folder/b"]);
     assert!(merge.files.is_empty());
 
-    let update = worktree.plan_update().unwrap();
+    let update = worktree.plan_update(|_, _| true).unwrap();
     assert_eq!(update.conflicts, ["a", "binary", "clash", "folder/b"]);
     apply(&worktree, 1, &update);
     assert!(read(&root, "a").contains("<<<<<<< worktree\nours\n"));

@@ -1,15 +1,17 @@
 //! The handle of one worktree: its state, its merges and its base.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
-use super::files;
-use super::git::Git;
-use super::merge::{Merge, Merger};
+use super::git::{self, Git};
+use super::merge::{Merge, MergedFile, Merger};
 use super::record::{Advance, Direction, InUse, Phase, Record, Records, Saved};
 use super::snapshot::{Listing, Snapshot};
+use super::{files, ignored};
+use crate::workspace::git::blocking::records;
 use crate::workspace::git::folder;
 
 const LOCK_RETRY: Duration = Duration::from_millis(50);
@@ -116,14 +118,82 @@ impl Worktree {
     }
 
     /// Plans what to write in the worktree so that it has the checkout's changes. A text that conflicts gets markers,
-    /// and in any other conflict the worktree's side stays.
-    pub fn plan_update(&self) -> Result<Merge> {
+    /// and in any other conflict the worktree's side stays. A file that the caller cannot write is left out, of the
+    /// next base too.
+    pub fn plan_update(&self, can_write: impl Fn(&MergedFile, &Path) -> bool) -> Result<Merge> {
         let record = self.present_record()?;
         let git = Git::open(&self.checkout)?;
         let base = Snapshot::load(&git, record.base())?;
         let cache = self.records.private_folder(&self.name)?.join("checkout.cache");
         let source = Snapshot::take(&git, &self.checkout, &Listing::of(&self.checkout)?, &base, &cache)?;
-        self.plan(&git, &base, &source, Direction::ToWorktree)
+        let mut update = self.plan(&git, &base, &source, Direction::ToWorktree)?;
+        let left_out = update.files.extract_if(.., |file| !can_write(file, &self.folder));
+        let left_out: Vec<_> = left_out.map(|file| file.path).collect();
+        if !left_out.is_empty() {
+            update.conflicts.retain(|conflict| !left_out.iter().any(|path| path == Path::new(conflict)));
+            update.base = source.tree_taking_from(&base, &left_out, &git, self.records.scratch(&self.name)?.path())?;
+        }
+        Ok(update)
+    }
+
+    /// Returns the files that a merge would only put back as the worktree's first commit has them. `git checkout`,
+    /// `clean` and `reset` do that to the user's own changes, which look like dirt in the worktree.
+    pub fn reversions(&self, merge: &Merge) -> Result<Vec<String>> {
+        let record = self.record()?;
+        if !self.has_folder(&record) {
+            return Ok(Vec::new());
+        }
+        let git = Git::open(&self.folder)?;
+        let options =
+            ["diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", "--no-textconv", &record.start.head, "--"];
+        let mut changed: HashSet<_> = records(&git.run(&options, b"")?).map(git::path).collect();
+        changed.extend(git.list(&["--others", "--exclude-standard"])?);
+        let is_changed = |file: &&MergedFile| file.path.ancestors().any(|path| changed.contains(path));
+        Ok(merge.files.iter().filter(|file| !is_changed(file)).map(|file| file.path.display().to_string()).collect())
+    }
+
+    /// Returns the ignored files that only the worktree has, and its folders of build output. No merge takes them.
+    pub fn left_behind(&self) -> Result<Vec<String>> {
+        let record = self.record()?;
+        if !self.has_folder(&record) {
+            return Ok(Vec::new());
+        }
+        let git = Git::open(&self.checkout)?;
+        let listing = Listing::of(&self.folder)?;
+        let present = self.snapshot(&git, &listing, &Snapshot::load(&git, record.base())?)?;
+        let mut paths = ignored::unique(&self.folder, &self.checkout, &listing, &present)?;
+        paths.extend(ignored::output_folders(&Git::open(&self.folder)?)?);
+        Ok(paths.iter().map(|path| path.display().to_string()).collect())
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.record().is_ok_and(|record| record.is_set_up)
+    }
+
+    /// Returns whether the worktree has exactly the files of its base.
+    pub fn is_at_base(&self) -> Result<bool> {
+        Ok(self.present_tree()? == self.record()?.base())
+    }
+
+    /// Notes that the set-up command has had its turn. If the worktree `was_at_base` before it, what the command has
+    /// changed joins the base, and so is never merged.
+    pub fn finish_setup(&self, was_at_base: bool) -> Result<()> {
+        let base = was_at_base.then(|| self.present_tree()).transpose()?;
+        if let Some(base) = &base {
+            self.pin(&Git::open(&self.checkout)?, base)?;
+        }
+        self.update(|record| {
+            record.is_set_up = true;
+            if let Some(base) = base.filter(|base| base != record.base()) {
+                record.replace_base(base);
+            }
+        })
+    }
+
+    fn present_tree(&self) -> Result<String> {
+        let git = Git::open(&self.checkout)?;
+        let base = Snapshot::load(&git, self.present_record()?.base())?;
+        Ok(self.snapshot(&git, &Listing::of(&self.folder)?, &base)?.tree)
     }
 
     /// Moves the base, once the files of `merge` have been written in `turn`.
@@ -211,14 +281,17 @@ impl Worktree {
     /// Returns the save of a worktree without a folder, if it has work that the checkout lacks.
     pub(super) fn unmerged_save<'a>(&self, record: &'a Record) -> Result<Option<&'a Saved>> {
         let Some(saved) = &record.saved else { return Ok(None) };
-        if saved.base == record.base() {
-            return Ok(saved.has_unmerged_work.then_some(saved));
+        if saved.base == record.base() && saved.has_unmerged_work {
+            return Ok(Some(saved));
         }
-        if record.phase == Phase::Present {
+        if saved.snapshot == record.base() {
+            return Ok(None);
+        }
+        if record.phase == Phase::Present && saved.base != record.base() {
             // The folder was restored, merged and then deleted by hand, so the save would take that merge back.
             return Ok(None);
         }
-        // The save has since been merged, or a merge has been undone.
+        // A merge has been undone, or the work has reached the checkout some other way, and may have left it again.
         let git = Git::open(&self.checkout)?;
         let base = Snapshot::load(&git, record.base())?;
         let merge = self.plan(&git, &base, &Snapshot::load(&git, &saved.snapshot)?, Direction::ToCheckout)?;

@@ -1,6 +1,7 @@
 //! Sessions in worktrees: starting one, merging it and cleaning up.
 
 use serde_json::json;
+use zcoder_gui::ui::effect::FileRequest;
 
 use super::*;
 use crate::support::model::*;
@@ -90,6 +91,7 @@ fn a_conflict_writes_nothing_until_the_agent_has_resolved_it() {
         |script: Vec<Step>| project.run(&Model::new(script), &["--yes", "--continue", "--prompt", "/merge resolve"]);
     resolve(vec![fails(400, "out of order")]).failed_with("out of order");
     go_on(&project, "/merge").failed_with("still conflict markers in list");
+    go_on(&project, "/merge branch").failed_with("still conflict markers in list");
     resolve(vec![replaces("<<<<<<< worktree\nONE\n=======\nuno\n>>>>>>> checkout", "UNO"), says("Resolved")])
         .succeeded();
     go_on(&project, "/merge").succeeded();
@@ -144,10 +146,103 @@ fn unmerged_work_can_be_kept_as_a_branch_and_survives_removal_and_deletion() {
     assert_eq!(project.shell("git show capitals:list; git status --porcelain"), LIST.replace("one", "ONE"));
     go_on(&project, "!echo six >> list").succeeded();
     let session = project.newest_session();
-    assert_has(&project.run(&Model::new([]), &["sessions", "delete", &session]).stderr, "/worktrees restore tree-1");
+    assert_has(&project.run(&Model::new([]), &["sessions", "delete", &session]).stderr, "/worktree tree-1");
     assert!(!file.exists());
     project.run(&Model::new([]), &["--prompt", "/worktrees restore tree-1"]).succeeded();
     assert!(read(file).ends_with("six\n"));
+    project.run(&Model::new([]), &["--yes", "--worktree", "tree-1", "--prompt", "!true"]).succeeded();
+    go_on(&project, "/merge").succeeded();
+    assert_eq!(project.read("list"), LIST.replace("one", "ONE") + "six\n");
+}
+
+#[test]
+fn after_a_clean_up_an_undone_merge_has_the_sessions_work_and_nothing_else() {
+    let project = repository();
+    with_changed_worktree(&project);
+    project.shell("echo mine > scratch; git rm -q .worktreeinclude");
+    go_on(&project, "/merge").succeeded();
+    project.shell("git reset -q --hard; git clean -fdq");
+    go_on(&project, "/undo").succeeded();
+    assert_has(&go_on(&project, "/merge").succeeded().stdout, "Merged 1 file");
+    assert_eq!(project.shell("git status --porcelain"), " M list\n");
+}
+
+#[test]
+fn work_that_only_a_fork_has_merged_stays_the_originals() {
+    let project = repository();
+    with_changed_worktree(&project);
+    go_on(&project, "!true").succeeded();
+    let original = project.newest_session();
+    go_on(&project, "/fork 2").succeeded();
+    go_on(&project, "/merge").succeeded();
+    go_on(&project, "/undo").succeeded();
+    assert_eq!(project.read("list"), LIST);
+    project.run(&Model::new([]), &["--yes", "--resume", &original, "--prompt", "/merge"]).succeeded();
+    assert!(project.read("list").starts_with("ONE"));
+}
+
+#[test]
+fn cleaning_the_worktree_with_git_never_takes_the_users_changes_back_unasked() {
+    let project = repository();
+    project.write("notes", "mine");
+    project.write("list", LIST.replace("five", "FIVE"));
+    let clean = "!git checkout -q -- .; git clean -fdq; echo work > work";
+    project.run(&Model::new([]), &["--yes", "--worktree", "--prompt", clean]).succeeded();
+    go_on(&project, "/merge").failed_with("changes of the checkout's own, in notes, list,");
+    assert!(project.has("notes") && project.read("list").contains("FIVE"));
+}
+
+#[test]
+fn an_update_leaves_out_what_it_cannot_write_and_a_merge_names_what_is_ignored() {
+    let project = repository();
+    with_changed_worktree(&project);
+    go_on(&project, "!echo A=2 > .env").succeeded();
+    project.shell("ln -s list link; echo new > new");
+    go_on(&project, "/merge resolve").succeeded();
+    assert!(tree(&project, "tree-1").join("new").exists());
+    let merged = go_on(&project, "/merge").succeeded();
+    assert_has(&merged.stdout, "Merged 1 file");
+    assert_has(&merged.stderr, "with the worktree: .env");
+    assert!(project.has("link"));
+}
+
+#[test]
+fn what_the_setup_command_changes_is_not_merged() {
+    let project = repository();
+    project.write(".zcoder/worktree.toml", "[setup]\nscript = 'echo x >> lock'\n");
+    with_changed_worktree(&project);
+    assert_has(&go_on(&project, "/merge").succeeded().stdout, "Merged 1 file");
+    go_on(&project, "!true").succeeded();
+    assert_has(&go_on(&project, "/merge").succeeded().stdout, "nothing to merge");
+    assert!(!project.has("lock"));
+}
+
+#[test]
+fn a_draft_for_a_worktree_is_saved_under_its_session_and_not_for_the_next_window() {
+    let mut driver = window(repository(), &[], vec![("alpha?", vec![says("Alpha")])]);
+    driver.send("/worktree");
+    driver.until("new worktree");
+    driver.ask("alpha?");
+    driver.types("remove it all");
+    driver.app.leave();
+    driver.frame();
+    assert!(
+        driver
+            .saved
+            .iter()
+            .any(|file| matches!(file, FileRequest::ParkDraft(Some(_), text) if text == "remove it all"))
+    );
+    assert!(!driver.saved.contains(&FileRequest::SaveDraft("remove it all".into())));
+}
+
+#[test]
+fn what_is_typed_after_a_refused_worktree_reaches_no_session() {
+    let mut driver = window(Project::new(&[]), &[], vec![("alpha?", vec![hangs_after("Alpha")])]);
+    start(&mut driver, "alpha?");
+    driver.press("Ctrl+Shift+N");
+    driver.until("needs a Git repository");
+    driver.enter("remove it all");
+    assert_lacks(&driver.screen(), "remove it all");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::protocol::SessionId;
 use crate::ui::context::Outbox;
 use crate::ui::effect::FileRequest;
 
@@ -12,6 +13,8 @@ const DELAY: Duration = Duration::from_millis(250);
 pub struct SavedDraft {
     text: String,
     due: Option<Instant>,
+    /// The session under which the draft is saved. Without one it is the window's, and the next window starts with it.
+    owner: Option<SessionId>,
     /// An earlier window's draft, which is not shown while presenting. It stays in the file.
     pub withheld: String,
 }
@@ -44,7 +47,21 @@ impl SavedDraft {
 
     fn write(&mut self, draft: &str, outbox: &mut Outbox) {
         self.loaded(draft);
-        outbox.file(FileRequest::SaveDraft(joined(&self.withheld, draft)));
+        let windows_own = if self.owner.is_some() { "" } else { draft };
+        if self.owner.is_some() {
+            outbox.file(FileRequest::ParkDraft(self.owner.clone(), draft.to_owned()));
+        }
+        outbox.file(FileRequest::SaveDraft(joined(&self.withheld, windows_own)));
+    }
+
+    /// Saves the draft under this session from now on, or as the window's for `None`.
+    pub fn set_owner(&mut self, owner: Option<SessionId>, outbox: &mut Outbox) {
+        if self.owner != owner {
+            let draft = self.text.clone();
+            self.save("", outbox);
+            self.owner = owner;
+            self.save(&draft, outbox);
+        }
     }
 }
 
