@@ -9,6 +9,7 @@ mod git;
 mod ignored;
 mod merge;
 mod nested;
+mod permissions;
 mod populate;
 mod record;
 mod removal;

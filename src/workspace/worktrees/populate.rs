@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::git::{self, Git};
 use super::record::{Direction, Phase, Saved, SavedRepository, Start};
 use super::snapshot::{self, Listing, Snapshot};
-use super::{Worktree, files, ignored, nested};
+use super::{Worktree, files, ignored, nested, permissions};
 use crate::util::create_private_folder;
 use crate::workspace::git::blocking::records;
 
@@ -78,6 +78,7 @@ impl Worktree {
     pub(super) fn fill_from_save(&self, saved: &Saved, ignored: Option<&Path>) -> Result<()> {
         let git = Git::open(&self.checkout)?;
         let copies = self.write_saved(&git, &Snapshot::load(&git, &saved.snapshot)?, &saved.repositories)?;
+        permissions::restore(&self.folder, &self.records.private_folder(&self.name)?)?;
         self.put_back_ignored(ignored)?;
         self.finish(&copies)
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::git::Git;
 use super::record::{self, InUse, Phase, Record, Saved, SavedRepository};
 use super::snapshot::{Listing, Snapshot};
-use super::{State, Worktree, files, ignored, nested};
+use super::{State, Worktree, files, ignored, nested, permissions};
 
 const RETENTION_SECONDS: u64 = 30 * 24 * 60 * 60;
 
@@ -178,6 +178,7 @@ impl Worktree {
         check_removable(&self.checkout, listing)?;
         let superseded = self.kept_folder(&self.record()?)?;
         let ignored = self.keep_ignored(listing, present)?;
+        permissions::save(&self.folder, present, &self.records.private_folder(&self.name)?)?;
         let repositories = self.save_repositories(listing)?;
         let top = repositories.first().context("it has no repository")?;
         let staged = git.commit(&top.index, &[&top.head], &format!("Save what was staged in {}", self.name))?;

@@ -168,6 +168,16 @@ fn after_a_clean_up_an_undone_merge_has_the_sessions_work_and_nothing_else() {
 }
 
 #[test]
+fn a_restored_worktree_has_its_permissions_and_so_its_undo() {
+    let project = repository();
+    project.shell("chmod 600 list");
+    with_changed_worktree(&project);
+    go_on(&project, "/worktrees remove tree-1").succeeded();
+    assert_has(&go_on(&project, "!stat -c %a list").succeeded().stdout, "600");
+    assert_has(&go_on(&project, "/rewind 1").succeeded().stdout, "1 file restored");
+}
+
+#[test]
 fn work_that_only_a_fork_has_merged_stays_the_originals() {
     let project = repository();
     with_changed_worktree(&project);
