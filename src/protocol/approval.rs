@@ -1,8 +1,10 @@
 //! A question that blocks a turn until some client answers it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, FileDiff, Question, quoted, unified};
+use super::{Changes, EditPart, FileDiff, Question, quoted, unified};
 
 /// The number that ties an answer to the approval that it is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -60,6 +62,11 @@ impl ApprovalRequest {
         if let Self::Command { rules, .. } | Self::External { rules, .. } = self { rules } else { &[] }
     }
 
+    /// Returns whether [`ApprovalDecision::Except`] is on offer.
+    pub fn has_optional_parts(&self) -> bool {
+        matches!(self, Self::Edit(files) if files.iter().all(|file| file.is_optional))
+    }
+
     /// Returns whether the request is asked about even where its kind is allowed.
     pub fn needs_own_answer(&self) -> bool {
         match self {
@@ -96,6 +103,8 @@ pub enum ApprovalDecision {
     Always,
     /// Allows this request, and from now on whatever its rules cover.
     SaveRules,
+    /// Allows an edit without these parts. Unless its files are optional, that counts as a refusal.
+    Except(BTreeSet<EditPart>),
     /// Refuses the request, with a note for the model unless the text is empty.
     Refuse(String),
     /// Answers the model's questions, with one answer for each.

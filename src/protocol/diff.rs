@@ -20,6 +20,23 @@ pub struct FileDiff {
     /// The change replaces what the model has not seen, which no policy allows and only the user can.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unread: bool,
+    /// At an approval, the user may leave this file, or some of its hunks, out of the edit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_optional: bool,
+}
+
+/// A part of an edit that can be left out, by its place among the edit's diffs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct EditPart {
+    pub file: usize,
+    /// One hunk of the file, or `None` for all of the change to it.
+    pub hunk: Option<usize>,
+}
+
+impl EditPart {
+    pub fn whole(file: usize) -> Self {
+        Self { file, hunk: None }
+    }
 }
 
 /// Whether a file is created, modified or deleted.
@@ -53,6 +70,7 @@ impl FileDiff {
             removed: 0,
             is_secret: false,
             is_unread: false,
+            is_optional: false,
         }
     }
 

@@ -14,5 +14,6 @@ pub mod style;
 pub mod units;
 pub mod visual;
 pub mod width;
+mod word_diff;
 pub mod words;
 pub mod wrap;

@@ -1,9 +1,11 @@
 //! The approval gate. Anything but a clear yes is a no.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 
 use super::{Context, Refusal, ToolOutput};
-use crate::protocol::{ApprovalDecision, ApprovalRequest, Permission, Policy};
+use crate::protocol::{ApprovalDecision, ApprovalRequest, EditPart, Permission, Policy};
 
 /// Puts a request for approval to the user, and waits for the answer.
 #[async_trait]
@@ -19,6 +21,15 @@ pub enum Verdict {
 }
 
 pub async fn permit(subject: ApprovalRequest, context: &Context, approver: &dyn Approver) -> Result<(), ToolOutput> {
+    permit_parts(subject, context, approver).await.map(drop)
+}
+
+/// Like [`permit`], for an edit that may have optional parts. Returns those that the user has left out.
+pub(super) async fn permit_parts(
+    subject: ApprovalRequest,
+    context: &Context,
+    approver: &dyn Approver,
+) -> Result<BTreeSet<EditPart>, ToolOutput> {
     let mut policy = context.tool_state.policy();
     let permission: Option<fn(&mut Policy) -> &mut Permission> = match subject {
         ApprovalRequest::Edit(_) | ApprovalRequest::Restore { .. } => Some(|policy| &mut policy.edits),
@@ -31,6 +42,7 @@ pub async fn permit(subject: ApprovalRequest, context: &Context, approver: &dyn 
     }
     let offers_always = policy.offers_always(&subject);
     let offers_rules = !subject.rules().is_empty();
+    let offers_parts = subject.has_optional_parts();
     let overwrites_unread = matches!(subject, ApprovalRequest::Edit(_)) && subject.needs_own_answer();
     let refused = |refusal, outcome, reason: &str| {
         ToolOutput::refusal(
@@ -56,16 +68,17 @@ pub async fn permit(subject: ApprovalRequest, context: &Context, approver: &dyn 
             "refused: nobody to ask",
             "this needs approval and nobody is there to give it.",
         )),
-        Verdict::Answered(ApprovalDecision::Once) => Ok(()),
-        Verdict::Answered(ApprovalDecision::SaveRules) if offers_rules => Ok(()),
+        Verdict::Answered(ApprovalDecision::Once) => Ok(BTreeSet::new()),
+        Verdict::Answered(ApprovalDecision::Except(left_out)) if offers_parts => Ok(left_out),
+        Verdict::Answered(ApprovalDecision::SaveRules) if offers_rules => Ok(BTreeSet::new()),
         Verdict::Answered(ApprovalDecision::Always) if offers_always && let Some(permission) = permission => {
             *permission(&mut context.tool_state.records().policy) = Permission::Allow;
-            Ok(())
+            Ok(BTreeSet::new())
         }
         Verdict::Answered(ApprovalDecision::Refuse(note)) if !note.is_empty() => {
             let reason = format!("the user refused, so nothing was done, and says: {note}");
             Err(ToolOutput::refusal(Refusal::WithNote, &format!("refused: {note}"), &reason))
         }
-        Verdict::Answered(_) => Err(refused(Refusal::Plain, "refused", "the user refused.")),
+        Verdict::Answered(_) => Err(ToolOutput::refused()),
     }
 }

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 
+use super::approval::permit_parts;
 use super::builtin::run_command::RunCommand;
 use super::command_spec::{CommandSpec, Watcher};
+use super::partial_edit::LeftOut;
 use super::*;
 use crate::protocol::{ApprovalRequest, FileDiff, Permission, StyledOutput};
 use crate::util::{blocking, counted};
@@ -14,22 +16,39 @@ use crate::workspace::snapshots::ChangeScope;
 const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
 const NO_UNDO: &str = "It runs in the sandbox, but what it does to the workspace cannot be undone.";
 
-/// Applies an edit if it is allowed. Returns its result, with the changes if they were made.
+/// Whether the user may take a part of an edit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Parts {
+    Optional,
+    AllOrNothing,
+}
+
+/// Applies as much of an edit as is allowed. Returns its result, with the changes that were made.
 pub(super) async fn edit(
     changes: ChangeSet,
+    parts: Parts,
     context: &Context,
     supervisor: &dyn Supervisor,
 ) -> Result<(ToolOutput, Option<ChangeSet>)> {
-    let (mut diffs, changes) = blocking(move || Ok((changes.diffs(), changes))).await?;
+    let (mut diffs, mut changes) = masked_diffs(changes, context).await?;
     if diffs.is_empty() {
         return Ok((ToolOutput::success("no change".into(), no_change(&changes)), None));
     }
-    for diff in &mut diffs {
-        diff.hunks.mask_with(|text| context.exec_policy.keys.mask(text));
-    }
     supervisor.planned(&diffs);
-    if let Err(refusal) = permit(ApprovalRequest::Edit(diffs.clone()), context, supervisor.approver()).await {
-        return Ok((ToolOutput { diffs, ..refusal }, None));
+    let offered = diffs.iter().map(|diff| FileDiff { is_optional: parts == Parts::Optional, ..diff.clone() });
+    let left_out = match permit_parts(ApprovalRequest::Edit(offered.collect()), context, supervisor.approver()).await {
+        Ok(left_out) => left_out,
+        Err(refusal) => return Ok((ToolOutput { diffs, ..refusal }, None)),
+    };
+    let report = LeftOut::new(&diffs, &left_out, context.output_limit);
+    if report.is_some() {
+        let proposed = diffs.clone();
+        let reduced = blocking(move || changes.without(&proposed, &left_out)).await?;
+        let proposed = diffs;
+        (diffs, changes) = masked_diffs(reduced, context).await?;
+        if diffs.is_empty() {
+            return Ok((ToolOutput { diffs: proposed, ..ToolOutput::refused() }, None));
+        }
     }
     supervisor.starting(Some(ChangeScope::Files(changes.originals().map(|(path, _)| path.clone()).collect()))).await;
     let seen_files = context.seen_files.clone();
@@ -51,7 +70,7 @@ pub(super) async fn edit(
     };
     let text = diffs.iter().map(row).collect::<Vec<_>>().join("\n");
     let outcome = format!("{} changed, +{added} -{removed}", counted(diffs.len(), "file"));
-    let output = ToolOutput {
+    let mut output = ToolOutput {
         diffs,
         // The card shows the diffs in place of the text.
         shown: Some(StyledOutput::default()),
@@ -59,7 +78,19 @@ pub(super) async fn edit(
         changed: changes.originals().map(|(path, _)| path.to_string()).collect(),
         ..ToolOutput::success(outcome, text)
     };
+    if let Some(report) = report {
+        report.add_to(&mut output);
+    }
     Ok((output, Some(changes)))
+}
+
+/// Returns the diffs of the changes, with our API keys masked, and gives the changes back.
+async fn masked_diffs(changes: ChangeSet, context: &Context) -> Result<(Vec<FileDiff>, ChangeSet)> {
+    let (mut diffs, changes) = blocking(move || Ok((changes.diffs(), changes))).await?;
+    for diff in &mut diffs {
+        diff.hunks.mask_with(|text| context.exec_policy.keys.mask(text));
+    }
+    Ok((diffs, changes))
 }
 
 /// Explains why an edit has changed nothing. An edit keeps a file's line ends, byte-order mark and encoding, which may
@@ -92,9 +123,10 @@ pub async fn typed_command(
     ToolOutput::of(run.await, context)
 }
 
-/// Applies changes that the user has asked for, if they are allowed.
+/// Applies changes that the user has asked for, if they are allowed. A merge counts all of its files as merged, so
+/// none can be left out.
 pub async fn user_edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> ToolOutput {
-    ToolOutput::of(edit(changes, context, supervisor).await.map(|(output, _)| output), context)
+    ToolOutput::of(edit(changes, Parts::AllOrNothing, context, supervisor).await.map(|(output, _)| output), context)
 }
 
 /// Runs a script that the user has trusted to set up a workspace. It is not confined, as it usually needs the network.

@@ -15,6 +15,7 @@ mod external;
 mod hooks;
 mod named_files;
 mod output;
+mod partial_edit;
 mod paths;
 mod registry;
 mod secrets;

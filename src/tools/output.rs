@@ -25,6 +25,8 @@ pub struct ToolOutput {
     pub changed: Vec<String>,
     /// It failed on a mistake that the model can put right by itself, which need not alarm the user.
     pub is_model_mistake: bool,
+    /// It is an edit of which the user has left a part out.
+    pub is_partial: bool,
     /// Its text quotes a secret file.
     pub is_secret: bool,
     pub conclusion: Option<Conclusion>,
@@ -74,6 +76,11 @@ impl ToolOutput {
         // An error of the file system is no mistake of the model's, and is for the user to see.
         let is_model_mistake = error.downcast_ref::<std::io::Error>().is_none();
         Self { is_model_mistake, ..Self::of(Err(error), context) }
+    }
+
+    pub fn refused() -> Self {
+        let reason = "the user refused. Nothing was done. Do not try it again or work around it.";
+        Self::refusal(Refusal::Plain, "refused", reason)
     }
 
     pub fn cancelled() -> Self {

@@ -1,12 +1,16 @@
 //! Shows the true diff or the exact command, and lets nothing be allowed that has not been seen.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
-use super::review::{Review, ReviewContent};
+use super::review::{ChangeList, ExactText, FIRST_PART, Review};
 use super::{Handled, Hint, Layer, LayerKind, dialog};
-use crate::protocol::{Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EventKind, Notice, Op};
-use crate::text::style::Role;
+use crate::protocol::{
+    Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EditPart, EventKind, Notice, Op,
+};
+use crate::text::style::{Role, Style};
+use crate::text::width::width;
 use crate::ui::app::layout::Panels;
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
@@ -50,26 +54,27 @@ impl ApprovalDialog {
     pub fn new(approval: Approval, context: &mut Context) -> Self {
         let rules = approval.subject.rules().len();
         let takes_note = !matches!(approval.subject, ApprovalRequest::Restore { .. });
-        let edit = |title: String, changes| (title, "edits", ReviewContent::Changes(changes));
-        let (title, kind, content) = match approval.subject {
+        let mut list = |changes| Review::Changes(ChangeList::new(changes, context));
+        let (title, kind, review) = match approval.subject {
             ApprovalRequest::Edit(files) => {
                 let whom = if files.len() == 1 { String::new() } else { format!(" to {} files", files.len()) };
-                edit(format!("Apply this edit{whom}?"), Changes { files, caveats: Vec::new() })
+                (format!("Apply this edit{whom}?"), "edits", list(Changes { files, caveats: Vec::new() }))
             }
             ApprovalRequest::Restore { action, changes } => {
                 let files =
                     if changes.files.is_empty() { "no file".to_owned() } else { counted(changes.files.len(), "file") };
-                edit(format!("{action}, and restore {files}?"), changes)
+                (format!("{action}, and restore {files}?"), "edits", list(changes))
             }
             ApprovalRequest::Command { command, directory, background, rules, caution } => {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };
-                (title.to_owned(), "commands", ReviewContent::Command { command, directory, rules, caution })
+                let text = ExactText::command(&command, directory, rules, caution, context);
+                (title.to_owned(), "commands", Review::Text(text))
             }
             ApprovalRequest::External { question, text, is_json, caution, .. } => {
-                (question, "", ReviewContent::Text { text, is_json, caution })
+                (question, "", Review::Text(ExactText::other(&text, is_json, caution, context)))
             }
             // Questions are shown by a `Form`, and never get here.
-            ApprovalRequest::Questions(_) => (String::new(), "", ReviewContent::Changes(Changes::default())),
+            ApprovalRequest::Questions(_) => (String::new(), "", list(Changes::default())),
             ApprovalRequest::Secret(path) => {
                 let caveats = vec![format!(
                     "{path} usually holds secrets. What is read goes to the model, and is saved with the session."
@@ -77,7 +82,7 @@ impl ApprovalDialog {
                 (
                     "Let the model read this file?".to_owned(),
                     "secret files",
-                    ReviewContent::Changes(Changes { files: Vec::new(), caveats }),
+                    list(Changes { files: Vec::new(), caveats }),
                 )
             }
         };
@@ -88,7 +93,7 @@ impl ApprovalDialog {
             kind: approval.offers_always.then_some(kind),
             rules,
             takes_note,
-            review: Review::new(content, context),
+            review,
             pager: Pager::default(),
             guard: Guard::new(context.now),
             area: Rect::default(),
@@ -107,6 +112,11 @@ impl ApprovalDialog {
         choices
     }
 
+    /// Returns the files and hunks that the user has left out, if there are any.
+    fn left_out(&self) -> Option<&BTreeSet<EditPart>> {
+        Some(self.review.changes()?.choice().left_out()).filter(|parts| !parts.is_empty())
+    }
+
     fn label(&self, action: Action, is_short: bool, cells: usize) -> String {
         match (action, self.kind) {
             (Action::Refuse, _) => "Refuse".to_owned(),
@@ -115,6 +125,7 @@ impl ApprovalDialog {
             (Action::ApproveAlways, Some(kind)) => format!("Allow all {kind} in this session"),
             (Action::SaveRules, _) if is_short => "Save rule".to_owned(),
             (Action::SaveRules, _) => format!("Allow and save {}", counted(self.rules, "rule")),
+            _ if self.left_out().is_some() && cells >= MIN_CELLS_FOR_KIND => "Allow ticked".to_owned(),
             _ => "Allow".to_owned(),
         }
     }
@@ -125,7 +136,7 @@ impl ApprovalDialog {
             let button = |action| Button {
                 key: button_key(action),
                 label: self.label(action, is_short, cells),
-                is_enabled: is_armed && (action == Action::Refuse || self.seen_end),
+                is_enabled: is_armed && self.answer_for(action).is_ok(),
             };
             self.choices().into_iter().map(button).collect()
         };
@@ -136,7 +147,13 @@ impl ApprovalDialog {
     /// Returns the answer that an action gives, or why it cannot be given.
     fn answer_for(&self, action: Action) -> Result<ApprovalDecision, String> {
         let answer = match action {
-            Action::Approve => ApprovalDecision::Once,
+            Action::Approve if self.review.changes().is_some_and(|changes| changes.choice().takes_nothing()) => {
+                return Err("Nothing is ticked. Tick a part, or refuse the edit".to_owned());
+            }
+            Action::Approve => self.left_out().cloned().map_or(ApprovalDecision::Once, ApprovalDecision::Except),
+            Action::ApproveAlways if self.left_out().is_some() => {
+                return Err("That would also apply what you have left out".to_owned());
+            }
             Action::ApproveAlways if self.kind.is_some() => ApprovalDecision::Always,
             Action::ApproveAlways if self.is_relayed => ApprovalDecision::Once,
             Action::ApproveAlways => return Err("This is asked every time".to_owned()),
@@ -174,11 +191,24 @@ impl ApprovalDialog {
                 return Handled::Closed;
             }
             Action::Reveal if context.appearance.is_presenting() => self.is_revealed ^= true,
-            Action::FoldDiff if self.review.files() > 0 => self.review.toggle_fold(),
-            Action::NextFile if self.review.files() > 1 => self.pager.cycle(self.review.file_starts()),
-            _ => {}
+            _ => self.act_on_changes(action),
         }
         Handled::Taken
+    }
+
+    fn act_on_changes(&mut self, action: Action) {
+        let Review::Changes(changes) = &mut self.review else { return };
+        match action {
+            Action::FoldDiff if !changes.files().is_empty() => self.pager.go_to(changes.toggle_fold()),
+            Action::NextFile if changes.files().len() > 1 => self.pager.go_to(changes.step_file(true)),
+            Action::NextPart | Action::PreviousPart => self.pager.reveal(changes.step_part(action == Action::NextPart)),
+            Action::TogglePart => changes.toggle(None),
+            _ => {}
+        }
+    }
+
+    fn is_folded(&self) -> bool {
+        self.review.changes().is_some_and(ChangeList::is_folded)
     }
 
     fn scroll(&mut self, input: &Input, context: &Context) -> Handled {
@@ -199,15 +229,33 @@ impl ApprovalDialog {
         if !self.review.is_exact_text() && context.draft_is_empty {
             scroll += ", End";
         }
+        let files = self.review.changes().map_or(0, |changes| changes.files().len());
         let hints = [
             (below > 0, "↓", more.as_str()),
             (below > 0 || !self.seen_end, &scroll, if self.seen_end { "scroll" } else { "to read it all first" }),
-            (self.review.files() > 1, &next_file, "next file"),
-            (self.review.files() > 0, &fold, if self.review.is_folded() { "show the diff" } else { "fold" }),
+            (files > 1, &next_file, "next file"),
+            (files > 0, &fold, if self.is_folded() { "show the diff" } else { "fold" }),
             (self.takes_note, &note, "refuse with the draft as a note"),
         ];
         let shown: Vec<_> = hints.iter().filter(|hint| hint.0).map(|hint| (hint.1, hint.2)).collect();
         frame.hints(self.area, &shown);
+    }
+
+    /// Paints where the cursor is, and how a part is left out, in the row above the buttons.
+    fn paint_position(&self, frame: &mut Frame, row: Rect) {
+        let Some(changes) = self.review.changes() else { return };
+        let [toggle, previous, next] = [Action::TogglePart, Action::PreviousPart, Action::NextPart].map(key_for);
+        let is_offered = changes.choice().is_offered();
+        let texts = [
+            changes.position().map(|position| format!("file {position}")),
+            (is_offered && !toggle.is_empty()).then(|| format!("{toggle} take or leave")),
+            (is_offered && !previous.is_empty() && !next.is_empty()).then(|| format!("{previous}, {next} move")),
+        ];
+        let mut texts: Vec<_> = texts.into_iter().flatten().collect();
+        while width(&texts.join(" · ")) > row.width {
+            texts.pop();
+        }
+        frame.label_right(row, &texts.join(" · "), Style::MUTED);
     }
 }
 
@@ -224,7 +272,14 @@ impl Layer for ApprovalDialog {
             self.pager.input(input);
             return Handled::Taken;
         }
-        let clicked = self.guard.click(input, context).and_then(|index| self.choices().get(index).copied());
+        let clicked = self.guard.click(input, context);
+        if let Some(part) = clicked.and_then(|index| index.checked_sub(FIRST_PART))
+            && let Review::Changes(changes) = &mut self.review
+        {
+            changes.toggle(Some(part));
+            return Handled::Taken;
+        }
+        let clicked = clicked.and_then(|index| self.choices().get(index).copied());
         if let Some(action) = clicked.or_else(|| self.guard.action(input, &[Scope::Approval], context)) {
             return self.act(action, context);
         }
@@ -291,16 +346,17 @@ impl Layer for ApprovalDialog {
         dialog(frame, area, &title, Role::Warning, |frame, mut body| {
             let button_rows = buttons::rows(&self.buttons(body.width, false), body.width);
             let footer = body.take_bottom(button_rows.min(body.height / 2));
-            body.take_bottom(usize::from(body.height > 3 || body.height > height));
+            let gap = body.take_bottom(usize::from(body.height > 3 || body.height > height));
             let shown = self.pager.rows(frame, area, body.height, height);
             let below = height - shown.end;
             self.overflows = shown.len() < height;
             let seen = if self.seen_rows.1 == body.width { self.seen_rows.0 } else { 0 };
-            let is_read = on_top && body.height > 0 && body.width > 0 && !self.review.is_folded();
+            let is_read = on_top && body.height > 0 && body.width > 0 && !self.is_folded();
             let follows_on = shown.start <= seen || !self.review.is_exact_text();
             self.seen_rows = (if is_read && follows_on { seen.max(shown.end) } else { seen }, body.width);
             self.seen_end |= self.seen_rows.0 == height;
             self.review.paint(frame, body, shown, context);
+            self.paint_position(frame, gap);
             self.paint_hints(frame, below, context);
             buttons::paint(frame, footer, &self.buttons(footer.width, self.guard.is_armed(context)));
         });

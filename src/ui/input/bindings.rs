@@ -74,6 +74,9 @@ pub enum Action {
     RefuseWithNote,
     FoldDiff,
     NextFile,
+    NextPart,
+    PreviousPart,
+    TogglePart,
     Reveal,
     Dismiss,
 }
@@ -245,6 +248,9 @@ pub const BINDINGS: &[Binding] = {
         bind(Approval, &["Alt+M"], RefuseWithNote, "Refuse, with the draft as a note for the model"),
         bind(Approval, &["Alt+C"], FoldDiff, "Fold or unfold the diff"),
         bind(Approval, &["Alt+J"], NextFile, "Next file"),
+        bind(Approval, &["Alt+Down"], NextPart, "Next file or hunk"),
+        bind(Approval, &["Alt+Up"], PreviousPart, "Previous file or hunk"),
+        bind(Approval, &["Alt+X"], TogglePart, "Leave this file or hunk out of the edit, or take it again"),
         bind(Approval, &["Alt+R"], Reveal, "While presenting, reveal or hide what is masked"),
 
         bind(Form, &["Alt+Up", "Up"], Previous, "Previous option; Up only while the draft is empty"),
@@ -264,6 +270,7 @@ pub const MOUSE: &[(&str, &str)] = &[
     ("Middle click", "Paste what was last selected"),
     ("Ctrl+click", "Open a web or mail link; pointing at it shows where it leads"),
     ("Click a heading", "Fold or unfold a tool call or reasoning"),
+    ("Click a box in an edit", "Leave that file or hunk out, or take it again"),
     ("Click copy", "Copy a code block"),
     ("Drop a file", "Mention it as @path (not on Wayland)"),
 ];

@@ -99,6 +99,9 @@ fn config_name(action: Action) -> Option<&'static str> {
         Action::RefuseWithNote => "refuse_with_note",
         Action::FoldDiff => "fold_diff",
         Action::NextFile => "next_file",
+        Action::NextPart => "next_part",
+        Action::PreviousPart => "previous_part",
+        Action::TogglePart => "toggle_part",
         Action::Reveal => "reveal",
         _ => return None,
     })

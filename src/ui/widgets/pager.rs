@@ -15,7 +15,6 @@ pub struct Pager {
     /// The height of the body in rows, as last painted.
     page: usize,
     row_height: usize,
-    is_at_end: bool,
 }
 
 impl Pager {
@@ -52,13 +51,9 @@ impl Pager {
         }
     }
 
-    /// Like [`step`](Self::step), but from the end on to the start.
-    pub fn cycle(&mut self, marks: impl DoubleEndedIterator<Item = usize>) {
-        let before = self.position;
-        self.step(marks, true);
-        if self.is_at_end || self.position == before {
-            self.position = 0;
-        }
+    /// Scrolls as little as it takes to show some rows, or the first of them if they do not fit.
+    pub fn reveal(&mut self, rows: Range<usize>) {
+        self.go_to(self.first_row().max(rows.end.saturating_sub(self.page)).min(rows.start));
     }
 
     fn page_pixels(&self) -> isize {
@@ -71,7 +66,6 @@ impl Pager {
         self.row_height = frame.viewport.row_height.max(1);
         self.position = self.position.min(total.saturating_sub(height) * self.row_height);
         let first = self.first_row();
-        self.is_at_end = first + height >= total;
         frame.scrollbar(border, first as f32 / total as f32, height as f32 / total as f32);
         first..total.min(first + height)
     }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::protocol::FileDiff;
+use super::diff::without_hunks;
+use crate::protocol::{EditPart, FileDiff};
 use crate::workspace::files::read::{Kind, MAX_FILE_BYTES};
 use crate::workspace::files::write::Staged;
 use crate::workspace::secrets::has_secret_name;
@@ -56,7 +57,7 @@ impl ChangeSet {
         Ok(())
     }
 
-    /// Notes that a deletion and a creation are one move, which only affects how they are shown.
+    /// Notes that a deletion and a creation are one move, so that they are shown, and left out, together.
     pub fn note_move(&mut self, from: &WorkspacePath, to: &WorkspacePath) {
         self.moves.insert(to.clone(), from.clone());
     }
@@ -65,15 +66,21 @@ impl ChangeSet {
         self.unread.insert(path.clone());
     }
 
-    pub fn diffs(&self) -> Vec<FileDiff> {
+    /// Returns the file of each diff, in their order, with the place from which it is moved, if it is.
+    fn shown_files(&self) -> Vec<(&WorkspacePath, Option<&WorkspacePath>)> {
         let is_pure = |(to, from): &(&WorkspacePath, &WorkspacePath)| {
             self.files.get(*from).is_some_and(|from| from.before.is_some() && from.after.is_none())
                 && self.files.get(*to).is_some_and(|to| to.before.is_none() && to.after.is_some())
         };
         let moves: BTreeMap<_, _> = self.moves.iter().filter(is_pure).collect();
         let sources: BTreeSet<_> = moves.values().copied().collect();
-        let diff = |(path, change): (&WorkspacePath, &Change)| {
-            let source = moves.get(path).copied();
+        let paths = self.changes().map(|(path, _)| path).filter(|path| !sources.contains(path));
+        paths.map(|path| (path, moves.get(path).copied())).collect()
+    }
+
+    pub fn diffs(&self) -> Vec<FileDiff> {
+        let diff = |(path, source): (&WorkspacePath, Option<&WorkspacePath>)| {
+            let change = &self.files[path];
             let mut diff =
                 file_diff(path.to_string(), self.files[source.unwrap_or(path)].before.as_ref(), change.after.as_ref());
             if let Some(source) = source {
@@ -89,7 +96,45 @@ impl ChangeSet {
             }
             diff
         };
-        self.changes().filter(|(path, _)| !sources.contains(path)).map(diff).collect()
+        self.shown_files().into_iter().map(diff).collect()
+    }
+
+    /// Returns the plan without some parts of its `diffs`. Those are the diffs that the user has seen: a second
+    /// comparison, which has a time limit, might cut the hunks differently.
+    pub fn without(mut self, diffs: &[FileDiff], left_out: &BTreeSet<EditPart>) -> Result<Self> {
+        let shown = self.shown_files();
+        let is_known = |part: &EditPart| part.file < shown.len().min(diffs.len());
+        ensure!(left_out.iter().all(is_known), "the answer names a file that the edit does not have");
+        let mut dropped = Vec::new();
+        let mut reduced = Vec::new();
+        for (file, ((path, source), diff)) in shown.into_iter().zip(diffs).enumerate() {
+            let parts = left_out.range(EditPart::whole(file)..EditPart::whole(file + 1));
+            let Some(hunks) = parts.map(|part| part.hunk).collect::<Option<BTreeSet<_>>>() else {
+                dropped.extend([path].into_iter().chain(source).cloned());
+                continue;
+            };
+            if !hunks.is_empty() {
+                let sides = self.files[source.unwrap_or(path)].before.as_ref().zip(self.files[path].after.as_ref());
+                let bytes =
+                    sides.and_then(|(before, after)| without_hunks(&before.bytes, &after.bytes, &diff.hunks, &hunks));
+                let bytes = bytes.with_context(|| format!("{path} cannot be changed in part. No file was changed."))?;
+                reduced.push((path.clone(), bytes));
+            }
+        }
+        // A moved file stays where it is unless it arrives, also when the move shows as a deletion and another change.
+        for (to, from) in &self.moves {
+            let is_lost = dropped.contains(to) && !dropped.contains(from) && self.files.contains_key(from);
+            ensure!(!is_lost, "{from} is moved to {to}, so {to} alone cannot be left out. No file was changed.");
+        }
+        for path in dropped {
+            self.files.remove(&path);
+        }
+        for (path, bytes) in reduced {
+            if let Some(after) = self.files.get_mut(&path).and_then(|change| change.after.as_mut()) {
+                after.bytes = bytes;
+            }
+        }
+        Ok(self)
     }
 
     /// Returns each changed file as it was.

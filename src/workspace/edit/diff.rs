@@ -1,11 +1,13 @@
 //! The true difference between two states of a file.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
 use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 
+use crate::protocol::diff::{Hunks, LineKind};
 use crate::protocol::{ChangeKind, FileDiff};
 use crate::workspace::FileContents;
 use crate::workspace::files::encoding::{Encoding, decode};
@@ -59,4 +61,35 @@ pub fn file_diff(path: String, before: Option<&FileContents>, after: Option<&Fil
         }
     }
     diff
+}
+
+/// Returns `after` with the old lines back in some of the `hunks` that lead to it from `before`. Returns `None` if there
+/// are no such hunks, or if lines of the two sides cannot stand in one file.
+///
+/// The lines come from the two sides, since the hunks' own text may be masked.
+pub(super) fn without_hunks(before: &[u8], after: &[u8], hunks: &Hunks, left_out: &BTreeSet<usize>) -> Option<Vec<u8>> {
+    let sides = [decode(before)?, decode(after)?];
+    let [old_encoding, new_encoding] = sides.each_ref().map(|side| side.encoding);
+    let is_utf16 = |encoding| matches!(encoding, Encoding::Utf16Le | Encoding::Utf16Be);
+    if old_encoding != new_encoding && (is_utf16(old_encoding) || is_utf16(new_encoding)) {
+        return None;
+    }
+    let [old, new] = sides.each_ref().map(|side| side.text.split_inclusive('\n').collect::<Vec<_>>());
+    let hunks: Vec<_> = hunks.iter().collect();
+    let mut bytes = Vec::with_capacity(after.len());
+    let mut copied = 0;
+    for index in left_out {
+        let hunk = hunks.get(*index)?;
+        let lines = |first: usize, is_in: fn(LineKind) -> bool| {
+            let start = first.saturating_sub(1);
+            start..start + hunk.lines.iter().filter(|line| is_in(line.kind)).count()
+        };
+        let old_lines = lines(hunk.header.old.start, LineKind::is_in_old);
+        let new_lines = lines(hunk.header.new.start, LineKind::is_in_new);
+        bytes.extend(new_encoding.encode(&new.get(copied..new_lines.start)?.concat()));
+        bytes.extend(old_encoding.encode(&old.get(old_lines)?.concat()));
+        copied = new_lines.end;
+    }
+    bytes.extend(new_encoding.encode(&new.get(copied..)?.concat()));
+    Some(bytes)
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod edits;
+mod partial_edits;
 mod patches;
 mod reading;
 mod rules;

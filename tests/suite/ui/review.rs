@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::assert_has;
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::{assert_has, assert_lacks};
 
 fn at_three_long_files() -> Driver {
     let file = |name: &str| format!("*** Add File: {name}.txt\n{}", format!("+line of {name}\n").repeat(30));
@@ -21,7 +21,7 @@ fn chords_step_through_the_files_and_fold_them() {
     let mut driver = at_three_long_files();
     for name in ["three", "two", "one"] {
         driver.press("Alt+J");
-        assert_has(&driver.screen(), &format!("│ {name}.txt · new file"));
+        assert_has(&driver.screen(), &format!("│ › [x] {name}.txt · new file"));
     }
     driver.press("Alt+C");
     let screen = driver.screen();
@@ -35,6 +35,82 @@ fn chords_step_through_the_files_and_fold_them() {
     driver.allow();
     driver.until("Understood");
     assert!(driver.project.has("three.txt"));
+}
+
+/// Opens the approval of an edit that changes two places in `list` and adds the file `new`.
+fn at_two_hunks_and_a_file() -> (Driver, String) {
+    let list: String = (1..=20).map(|number| format!("n{number}\n")).collect();
+    let patch = "*** Update File: list\n@@\n-n2\n+TWO\n n3\n@@\n n17\n-n18\n+EIGHTEEN\n*** Add File: new\n+x\n";
+    let mut driver =
+        Driver::new(&[("list", &list)], &[], [calls("apply_patch", json!({"patch": patch})), says("Noted")]);
+    driver.resize(100, 60);
+    driver.send("go");
+    driver.until_armed("Apply this edit to 2 files?");
+    (driver, list)
+}
+
+#[test]
+fn hunks_and_files_are_left_out_by_key_or_by_click_and_the_rest_can_be_undone() {
+    let by_keys: fn(&mut Driver) = |driver| {
+        for keys in ["Alt+Down", "Alt+Down", "Alt+X", "Alt+J", "Alt+X"] {
+            driver.press(keys);
+            driver.screen();
+        }
+    };
+    let by_clicks: fn(&mut Driver) = |driver| {
+        driver.click("hunk 2 of 2");
+        driver.click("[x] new");
+    };
+    for choose in [by_keys, by_clicks] {
+        let (mut driver, list) = at_two_hunks_and_a_file();
+        choose(&mut driver);
+        driver.answer("Alt+A");
+        let screen = driver.screen();
+        for text in ["[-] list", "[x] hunk 1 of 2", "[ ] hunk 2 of 2 · left out", "› [ ] new", "file 2 of 2"] {
+            assert_has(&screen, text);
+        }
+        assert_has(&screen, "That would also apply what you have left out");
+        driver.click("Allow ticked");
+        assert_has(&driver.until("Noted"), "1 file and 1 hunk left out");
+        assert_eq!(driver.project.read("list"), list.replace("n2\n", "TWO\n"));
+        assert!(!driver.project.has("new"));
+
+        driver.until_idle();
+        driver.send("/undo");
+        assert_lacks(&driver.until_armed("restore 1 file?"), "[x]");
+        driver.allow();
+        driver.until_screen("the undo", |screen| !screen.contains("restore 1 file?"));
+        driver.until_idle();
+        assert_eq!(driver.project.read("list"), list);
+    }
+}
+
+#[test]
+fn a_file_and_its_hunks_follow_each_other_and_nothing_is_no_choice() {
+    let (mut driver, _) = at_two_hunks_and_a_file();
+    for (clicked, expected) in [
+        ("[x] list", "[ ] hunk 2 of 2"),
+        ("hunk 1 of 2", "[-] list"),
+        ("hunk 1 of 2", "[ ] list"),
+        ("[x] new", "[ ] new"),
+    ] {
+        driver.pause(600);
+        driver.click(clicked);
+        assert_has(&driver.screen(), expected);
+    }
+    driver.allow();
+    assert_has(&driver.screen(), "Nothing is ticked");
+}
+
+#[test]
+fn the_key_never_leaves_out_what_has_been_scrolled_away() {
+    let mut driver = at_three_long_files();
+    driver.press("End");
+    assert_has(&driver.screen(), "file 3 of 3");
+    driver.press("Alt+X");
+    driver.allow();
+    driver.until("Understood");
+    assert_eq!(["one.txt", "three.txt", "two.txt"].map(|name| driver.project.has(name)), [true, true, false]);
 }
 
 #[test]

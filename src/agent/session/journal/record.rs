@@ -28,7 +28,7 @@ pub struct TurnLog {
     has_unknown_effects: bool,
     /// A command has run that may have been a check, even if its status does not tell.
     pub may_have_checked: bool,
-    /// The last thing that was asked for was refused.
+    /// The last thing that was asked for was refused, in whole or in part.
     pub was_refused: bool,
     pub has_refusals: bool,
 }
@@ -85,7 +85,8 @@ impl TurnLog {
         self.record.is_incomplete |= matches!(observed, Observed::Unknown) && !is_accounted_for;
         match &tool_output.effect {
             ToolEffect::None => {}
-            ToolEffect::Edited { .. } => self.was_refused = false,
+            // Nothing may urge the model on to what the user has left out.
+            ToolEffect::Edited { .. } => self.was_refused = tool_output.is_partial,
             ToolEffect::Refused(refusal) => {
                 self.was_refused = *refusal != Refusal::WithNote;
                 self.has_refusals = true;

@@ -2,7 +2,7 @@
 
 use super::layout::{Block, Flow};
 use crate::protocol::*;
-use crate::text::diff;
+use crate::text::diff::DiffLayout;
 use crate::text::highlight::Framing;
 use crate::text::line::{Line, Span, escape_controls, source_lines};
 use crate::text::markdown::Options;
@@ -160,10 +160,13 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
     }
     blocks.push(Block { clipped, ..Block::rows(Part::Output, DETAIL_MARGIN, output) });
     for (index, file) in detail.diffs.iter().enumerate() {
-        let mut rows = file_rows(file, room);
-        let clipped = preview && rows.len() > DIFF_PREVIEW_ROWS + 1;
+        let mut rows = file_title(file, room);
+        let layout = DiffLayout::new(&file.hunks, room, false);
+        let height = rows.len() + layout.height();
+        let clipped = preview && height > DIFF_PREVIEW_ROWS + 1;
+        rows.extend(layout.into_lines(&file.hunks, if clipped { DIFF_PREVIEW_ROWS + 1 } else { height }));
         if clipped {
-            let last = more(rows[DIFF_PREVIEW_ROWS].anchor, rows.len() - DIFF_PREVIEW_ROWS);
+            let last = more(rows[DIFF_PREVIEW_ROWS].anchor, height - DIFF_PREVIEW_ROWS);
             rows.splice(DIFF_PREVIEW_ROWS.., [last]);
         }
         blocks.push(Block { clipped, ..Block::rows(Part::Diff(index), DETAIL_MARGIN, rows) });
@@ -215,10 +218,6 @@ fn mark_as_code(row: &mut Line, numbered: bool) {
             span.source = None;
         });
     }
-}
-
-pub fn file_rows(file: &FileDiff, cells: usize) -> Vec<Line> {
-    [file_title(file, cells), diff::layout(&file.hunks, cells)].concat()
 }
 
 /// Returns the rows with a file's name and its counts of added and removed lines.

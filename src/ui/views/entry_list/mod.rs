@@ -12,7 +12,7 @@ mod selection;
 
 use std::collections::HashMap;
 
-pub use blocks::{file_rows, file_title};
+pub use blocks::file_title;
 use find::Search;
 use layout::Layouts;
 use mouse::Gesture;

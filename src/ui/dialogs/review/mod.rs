@@ -1,0 +1,67 @@
+//! What the user is asked to read, as highlighted rows: changes to files, a command or other text.
+
+mod change_list;
+mod choice;
+mod exact_text;
+
+use std::ops::Range;
+
+pub use change_list::{ChangeList, FIRST_PART};
+pub use exact_text::ExactText;
+
+use crate::text::line::Line;
+use crate::text::masking::Masker;
+use crate::text::style::{Role, Style};
+use crate::text::wrap::{Breaks, plain};
+use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::grid::Rect;
+use crate::ui::context::Context;
+
+/// The content of an approval.
+pub enum Review {
+    Changes(ChangeList),
+    Text(ExactText),
+}
+
+impl Review {
+    pub fn changes(&self) -> Option<&ChangeList> {
+        if let Self::Changes(changes) = self { Some(changes) } else { None }
+    }
+
+    /// Returns whether the content is a command or other text of which no row may be skipped.
+    pub fn is_exact_text(&self) -> bool {
+        matches!(self, Self::Text(_))
+    }
+
+    pub fn height(&self) -> usize {
+        match self {
+            Self::Changes(changes) => changes.height(),
+            Self::Text(text) => text.height(),
+        }
+    }
+
+    pub fn lay_out(&mut self, cells: usize) {
+        match self {
+            Self::Changes(changes) => changes.lay_out(cells),
+            Self::Text(text) => text.lay_out(cells),
+        }
+    }
+
+    pub fn holds_secrets(&mut self, masker: &Masker) -> bool {
+        match self {
+            Self::Changes(changes) => changes.holds_secrets(masker),
+            Self::Text(text) => text.holds_secrets(masker),
+        }
+    }
+
+    pub fn paint(&mut self, frame: &mut Frame, area: Rect, shown: Range<usize>, context: &mut Context) {
+        match self {
+            Self::Changes(changes) => changes.paint(frame, area, shown, context),
+            Self::Text(text) => text.paint(frame, area, shown, context),
+        }
+    }
+}
+
+fn warning_rows(text: &str, cells: usize) -> Vec<Line> {
+    plain(&format!("⚠ {text}"), Style::fg(Role::Warning), cells, Breaks::Words)
+}
