@@ -222,6 +222,13 @@ impl Hunks {
         mask(&mut self.0);
     }
 
+    /// Returns the number, in the new file, of the line at a byte of the hunks, or of the next line if that is removed.
+    pub fn new_line_at(&self, byte: usize) -> usize {
+        let Some(hunk) = self.iter().take_while(|hunk| hunk.offset <= byte).last() else { return 1 };
+        let above = hunk.lines.iter().filter(|line| line.kind.is_in_new() && line.offset + line.raw.len() <= byte);
+        hunk.header.new.start.max(1) + above.count()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Hunk<'_>> {
         let mut offset = 0;
         let lines = self.0.split_inclusive('\n').map(move |raw| {

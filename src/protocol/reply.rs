@@ -83,4 +83,13 @@ pub struct Document {
     /// The file's path, relative to the workspace, with links resolved.
     pub path: String,
     pub text: String,
+    /// The file holds secrets, so none of it is shown while presenting.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_secret: bool,
+}
+
+/// Returns whether the file at `path` is shown as a document. Any other is shown as source code.
+pub fn is_markdown(path: &str) -> bool {
+    let path = path.to_lowercase();
+    path.ends_with(".md") || path.ends_with(".markdown")
 }

@@ -10,6 +10,7 @@ pub mod line;
 pub mod links;
 pub mod markdown;
 pub mod masking;
+pub mod places;
 pub mod style;
 pub mod units;
 pub mod visual;

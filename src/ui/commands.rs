@@ -13,7 +13,7 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
     Command::new(&["model"], "[NAME]", ChooseModel, Action::PickModel, "Choose a model"),
     Command::new(&["host"], "[HOST]", ChooseModel, Action::NameHost, "Name the provider's server"),
     Command::new(&["key"], "[KEY]", ChooseModel, Action::EnterKey, "Enter the provider's key"),
-    Command::new(&["open"], "PATH", Documents, Action::OpenDocument, "Read a Markdown file in a tab"),
+    Command::new(&["open"], "PATH[:LINE]", Documents, Action::OpenDocument, "Read a file in a tab"),
     Command::new(&["new", "clear"], "", Sessions, Action::NewSession, "Start a new session"),
     Command::new(&["worktree"], "[NAME]", Forks, Action::NewWorktree, "Start a new session in a Git worktree of its own"),
     Command::new(&["next"], "", LiveSessions, Action::NextSession, "Go to the next session that needs you"),

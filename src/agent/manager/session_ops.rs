@@ -70,7 +70,8 @@ impl SessionOps {
                 return self.paths.find(query, rescan, session, journal.defer(responder));
             }
             Op::ReadDocument(path) => {
-                return workspace::send_document(&session.workspace(), path, journal.defer(responder));
+                let secrets = journal.status().policy.secrets;
+                return workspace::send_document(session.workspace(), path, secrets, journal.defer(responder));
             }
             Op::ListModels => return self.list_models(session, journal.defer(responder)),
             Op::Submit { text, documents, delivery } => Ok(session.submit(journal, text, documents, delivery)),

@@ -12,11 +12,12 @@ use crate::agent::panic_guard::reply_later;
 use crate::agent::services::SharedServices;
 use crate::agent::session::Session;
 use crate::agent::session::journal::Journal;
-use crate::protocol::{Document, OpOutput, Responder};
+use crate::protocol::{Document, OpOutput, Permission, Responder, is_markdown};
 use crate::util::blocking;
-use crate::workspace::Workspace;
 use crate::workspace::files::encoding::{Encoding, decode};
 use crate::workspace::files::path_index::PathIndex;
+use crate::workspace::secrets::holds_secrets;
+use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
 const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
 /// Completion waits no longer than this for a server whose resources have changed.
@@ -80,26 +81,27 @@ async fn scan(services: &Arc<SharedServices>, workspace: Workspace, journal: Jou
     index
 }
 
-pub fn send_document(workspace: &Workspace, path: String, responder: Responder) {
-    let workspace = workspace.clone();
-    reply_later(responder, async { Ok(OpOutput::Document(blocking(move || read_document(&workspace, &path)).await?)) });
+/// Reads a file for a tab. `secrets` is the session's policy for secret files.
+pub fn send_document(workspace: Workspace, path: String, secrets: Permission, responder: Responder) {
+    let read = move || read_document(&workspace, &path, secrets);
+    reply_later(responder, async { Ok(OpOutput::Document(blocking(read).await?)) });
 }
 
-fn read_document(workspace: &Workspace, path: &str) -> Result<Document> {
+fn read_document(workspace: &Workspace, path: &str, secrets: Permission) -> Result<Document> {
     let resolved = workspace.resolve(path)?;
-    let is_markdown = resolved
-        .as_path()
-        .extension()
-        .is_some_and(|ending| ending.eq_ignore_ascii_case("md") || ending.eq_ignore_ascii_case("markdown"));
-    ensure!(is_markdown, "{path} is not a .md or .markdown file");
+    let is_markdown = is_markdown(&resolved.to_string());
+    let limit = if is_markdown { MAX_DOCUMENT_BYTES } else { MAX_FILE_BYTES };
     let mut bytes = Vec::new();
-    workspace
-        .open(&resolved)?
-        .with_context(|| format!("{path} does not exist"))?
-        .take(MAX_DOCUMENT_BYTES + 1)
-        .read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_DOCUMENT_BYTES, "{path} is larger than {} KiB", MAX_DOCUMENT_BYTES >> 10);
-    let decoded = decode(&bytes).filter(|decoded| decoded.encoding != Encoding::Unknown);
-    let decoded = decoded.with_context(|| format!("{path} is not UTF-8 text"))?;
-    Ok(Document { path: resolved.to_string(), text: decoded.without_mark().to_owned() })
+    let file = workspace.open(&resolved)?.with_context(|| format!("{path} does not exist"))?;
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    let size = if is_markdown { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+    ensure!(bytes.len() as u64 <= limit, "{path} is larger than {size}");
+    let is_secret = !is_markdown && holds_secrets(resolved.as_path(), &bytes);
+    ensure!(
+        !is_secret || secrets == Permission::Allow,
+        "{path} usually holds secrets, and this session does not allow secret files"
+    );
+    let decoded = decode(&bytes).with_context(|| format!("{path} is binary"))?;
+    ensure!(!is_markdown || decoded.encoding != Encoding::Unknown, "{path} is not UTF-8 text");
+    Ok(Document { path: resolved.to_string(), text: decoded.without_mark().to_owned(), is_secret })
 }

@@ -158,6 +158,7 @@ impl Session {
             journal.add(Body::Request(request.to_owned()));
             return self.start_turn(journal, turn, Origin::User, async move |cx| Batch::new(&cx).run_typed(line).await);
         }
+        journal.drop_finished_plan();
         journal.tell_mode();
         skills::add_request(journal, &self.model.active, request, documents);
         if let Some(command) = journal.status().prompts.command(request) {

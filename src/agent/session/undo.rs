@@ -103,7 +103,6 @@ pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: U
     let card = ToolCard {
         declared_kind: Some(ToolKind::Edit),
         state: ToolState::Running,
-        starts_open: !files.is_empty(),
         detail: Some(ToolDetail { diffs: files, ..ToolDetail::default() }),
         ..ToolCard::new(
             verb,

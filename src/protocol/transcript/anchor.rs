@@ -64,11 +64,16 @@ pub struct Anchor {
     pub byte: usize,
 }
 
-/// Returns the last ten thousand places where `query` stands, in order. Case counts only if it has a capital.
-pub fn find(newest_first: impl Iterator<Item = impl Borrow<Entry>>, query: &str) -> Vec<Range<Anchor>> {
+/// Returns the pattern that finds `query` as it is written, in any case unless it has a capital. An empty one has none.
+pub fn search_pattern(query: &str) -> Option<regex::Regex> {
     let pattern =
         regex::RegexBuilder::new(&regex::escape(query)).case_insensitive(!query.contains(char::is_uppercase)).build();
-    let Some(pattern) = pattern.ok().filter(|_| !query.is_empty()) else { return Vec::new() };
+    pattern.ok().filter(|_| !query.is_empty())
+}
+
+/// Returns the last ten thousand places where `query` stands, in order. Case counts only if it has a capital.
+pub fn find(newest_first: impl Iterator<Item = impl Borrow<Entry>>, query: &str) -> Vec<Range<Anchor>> {
+    let Some(pattern) = search_pattern(query) else { return Vec::new() };
     let mut matches = Vec::new();
     for entry in newest_first {
         let Entry { id, body, .. } = entry.borrow();

@@ -1,10 +1,12 @@
 //! What each action does, whether a key, a command or a dialog asked for it.
 
+use super::Opening;
 use super::layout::sidebar_fits;
 use super::{App, Focus};
 use crate::config::expanded;
 use crate::protocol::{AfterCancel, Command, CommandKind, Connection, Delivery, Handler, Notice, Op, Parsed, invoke};
 use crate::text::editor::Motion;
+use crate::text::places::split_line;
 use crate::ui::commands;
 use crate::ui::dialogs::{Confirm, FindBar, InfoDialog, LineInput, Picker, TestCard};
 use crate::ui::effect::{ClipboardKind, Effect, FileRequest, Preference, Request};
@@ -101,10 +103,19 @@ impl App {
             Action::RenameSession => self.offer_renaming(),
             Action::DeleteSession if self.require_idle() => self.offer_deleting(),
 
-            Action::OpenDocument => self.read_document(path_in(argument)),
+            Action::OpenDocument => {
+                let (path, line) = split_line(argument);
+                self.read_document(path_in(path), line);
+            }
+            Action::GoToLine if argument.is_empty() => self.layers.push(Box::new(LineInput::line_number())),
+            Action::GoToLine => match argument.trim().parse() {
+                Ok(number) => self.session.tabs.active().go_to_line(number),
+                Err(_) => self.context.notify(Notice::warning("That is not the number of a line")),
+            },
+            Action::Quote => self.quote(),
             Action::ReloadDocument => {
                 if let Some(path) = self.session.tabs.active().path().map(str::to_owned) {
-                    self.read_document(path);
+                    self.read_document(path, None);
                 }
             }
             Action::CloseDocument => self.close_tab(self.session.tabs.shown_number()),
@@ -173,8 +184,8 @@ impl App {
         self.context.clear_notice();
         self.take_draft();
         self.run_command(command, &argument);
-        if let (Handler::Client(Action::OpenDocument), Some((_, returnable))) = (&command.handler, &mut self.opening) {
-            *returnable = Some(draft);
+        if let (Handler::Client(Action::OpenDocument), Some(opening)) = (&command.handler, self.openings.last_mut()) {
+            opening.command = Some(draft);
         }
     }
 
@@ -201,8 +212,22 @@ impl App {
         }
     }
 
-    fn read_document(&mut self, path: String) {
-        self.opening = Some((self.context.outbox.send(Op::ReadDocument(path)), None));
+    fn read_document(&mut self, path: String, line: Option<usize>) {
+        self.openings.push(Opening { op: self.context.outbox.send(Op::ReadDocument(path)), line, command: None });
+    }
+
+    /// Puts what is selected in the view at the end of the draft, on lines of its own.
+    fn quote(&mut self) {
+        match self.session.tabs.active().quotation(&self.context) {
+            Err(reason) => self.context.notify(Notice::warning(reason)),
+            Ok(quotation) => {
+                self.session.tabs.active().clear_selection();
+                let end = self.draft().len();
+                let gap = if end == 0 || self.draft().ends_with('\n') { "" } else { "\n" };
+                self.session.prompt.editor.select(end..end);
+                self.type_in(&format!("{gap}{quotation}"));
+            }
+        }
     }
 
     /// Moves the draft into the history, and returns it as it is kept there: without API keys.

@@ -33,9 +33,10 @@ impl App {
             return self.input(Input::Preedit(String::new()), now);
         }
         if let Input::WindowFocus(focused) = input {
-            // Other windows may have added sessions meanwhile.
+            // Other windows may have added sessions or changed files meanwhile.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
                 self.context.outbox.send(Op::ListSessions);
+                self.session.tabs.files_may_have_changed();
                 for layer in &mut self.layers {
                     layer.user_returned(now);
                 }
@@ -45,6 +46,7 @@ impl App {
             self.follow_intents();
             if matches!(response, Handled::Passed | Handled::ForPrompt) {
                 self.offer_to_panels(&input);
+                self.follow_intents();
             }
         }
         self.update_suggestions();
@@ -158,7 +160,7 @@ impl App {
         self.context.typing.follow_draft(self.session.prompt.editor.text());
     }
 
-    fn type_in(&mut self, text: &str) {
+    pub(super) fn type_in(&mut self, text: &str) {
         let replaced = self.session.prompt.editor.selection().map_or(0, |bytes| bytes.len());
         if self.draft().len() - replaced + text.len() > MAX_DRAFT_BYTES {
             let text = format!("A draft can have {} MiB at most. Put the text in a file.", MAX_DRAFT_BYTES >> 20);

@@ -46,8 +46,7 @@ pub struct App {
     pub(super) landing: Option<(SessionId, Range<Anchor>)>,
     /// What the text at the cursor last asked to have completed.
     pub(super) trigger: Option<Trigger>,
-    /// The op that reads a document, with the `/open` that returns to the draft if it fails.
-    pub(super) opening: Option<(OpId, Option<String>)>,
+    pub(super) openings: Vec<Opening>,
     /// The op that asks for a session in a worktree.
     pub(super) awaited_worktree: Option<OpId>,
     pub(super) layers: Vec<Box<dyn Layer>>,
@@ -67,6 +66,14 @@ pub struct App {
     pub(super) wanted_theme: Option<String>,
 }
 
+/// A file that is being read for a tab.
+pub(super) struct Opening {
+    op: OpId,
+    line: Option<usize>,
+    /// The `/open` that has asked for it, which goes back to the prompt if it fails.
+    command: Option<String>,
+}
+
 impl App {
     pub fn new(status: Status, settings: &Settings) -> Self {
         let mut context = Context::new(Instant::now(), Appearance::new(settings), &status);
@@ -83,7 +90,7 @@ impl App {
             sidebar: Sidebar::default(),
             landing: None,
             trigger: None,
-            opening: None,
+            openings: Vec::new(),
             awaited_worktree: None,
             layers: Vec::new(),
             awaits_dialog: false,
@@ -150,6 +157,9 @@ impl App {
         let now = context.now;
         self.layers.retain_mut(|layer| layer.event(&event.kind, context) != Handled::Closed);
         self.session.event(&event, context);
+        if may_follow_a_change_of_files(&event.kind) {
+            self.session.tabs.files_may_have_changed();
+        }
         match event.kind {
             EventKind::SessionDeleted { typed } => context.outbox.file(FileRequest::Forget(typed)),
             EventKind::Sessions(sessions) => {
@@ -199,12 +209,15 @@ impl App {
                 Handled::Taken | Handled::ForPrompt => return,
             }
         }
+        if self.session.tabs.reply(&reply) {
+            return;
+        }
         let Some(OpReply { id, result }) = self.session.tabs.transcript.reply(reply, &mut self.context) else { return };
-        let command = self.opening.take_if(|(op, _)| *op == id).map(|(_, command)| command);
-        match (result, command) {
-            (Ok(OpOutput::Document(document)), command) => self.open_document(document, command.flatten()),
+        let opening = self.openings.extract_if(.., |opening| opening.op == id).next();
+        match (result, opening) {
+            (Ok(OpOutput::Document(document)), Some(opening)) => self.open_document(document, opening),
             (Err(error), _) if self.awaited_worktree == Some(id) => self.refuse_worktree(&error.to_string()),
-            (Err(error), Some(command)) => self.refuse_document(error.to_string(), command),
+            (Err(error), Some(opening)) => self.refuse_document(error.to_string(), opening.command),
             (Ok(OpOutput::Command(output)), _) => self.show_command_output(output),
             (Err(OpError::SessionClosed), _) | (Ok(_), _) => {}
             (Err(error), None) => self.context.notify(Notice::warning(error.to_string())),
@@ -249,11 +262,15 @@ impl App {
         self.layers.push(Box::new(question));
     }
 
-    /// Shows a document that has been read. `command` is the `/open` that asked for it, if one did.
-    fn open_document(&mut self, document: Document, command: Option<String>) {
+    fn open_document(&mut self, document: Document, opening: Opening) {
         if !self.session.tabs.open_document(document) {
-            self.refuse_document(format!("{MAX_DOCUMENTS} documents are open. Close one first, with x."), command);
-        } else if self.awaits_dialog {
+            let reason = format!("{MAX_DOCUMENTS} documents are open. Close one first, with x.");
+            return self.refuse_document(reason, opening.command);
+        }
+        if let Some(line) = opening.line {
+            self.session.tabs.active().go_to_line(line);
+        }
+        if self.awaits_dialog {
             // In a document, letters such as x are keys, so it must not take the focus from a user who has typed on.
             self.focus = Focus::Viewer;
         }
@@ -318,5 +335,15 @@ impl App {
             self.session.progress = None;
         }
         self.context.notify(Notice::error(AGENT_LOST));
+    }
+}
+
+fn may_follow_a_change_of_files(event: &EventKind) -> bool {
+    match event {
+        EventKind::Entry(Entry { body: Body::Tool(card), .. }) => {
+            !matches!(card.state, ToolState::Pending | ToolState::Running)
+        }
+        EventKind::WorkEnded { .. } | EventKind::SessionOpened(..) => true,
+        _ => false,
     }
 }

@@ -58,7 +58,7 @@ impl App {
             frame.wake_at(*expiry);
         }
         let notice = self.context.notice().map(|(notice, _)| notice);
-        header::paint(&mut frame, panels.header, &self.session.state, self.session.is_working(), notice);
+        header::paint(&mut frame, panels.header, &self.session.state, self.session.progress.as_ref(), notice);
         if let Some(panel) = panels.sidebar {
             self.sidebar.paint(&mut frame, panel, &self.session.state, focus == Some(Focus::Sessions));
         }

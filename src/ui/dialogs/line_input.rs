@@ -31,6 +31,16 @@ impl LineInput {
         }
     }
 
+    pub fn line_number() -> Self {
+        Self {
+            title: "Go to a line".to_owned(),
+            placeholder: "Its number",
+            verb: "go",
+            field: Field::default(),
+            intent: |number| Intent::Act(Action::GoToLine, number),
+        }
+    }
+
     pub fn host(status: &Status) -> Self {
         Self {
             title: format!("The server for {}, now {}", status.provider, status.server),

@@ -26,6 +26,9 @@ pub enum Action {
     OpenDocument,
     ReloadDocument,
     CloseDocument,
+    GoToLine,
+    SelectLines,
+    Quote,
     /// Shows the tab with this digit.
     ShowTab(usize),
     PickModel,
@@ -102,6 +105,7 @@ pub enum Scope {
     List,
     Sessions,
     Document,
+    Source,
     Menu,
     Find,
     Sheet,
@@ -110,12 +114,13 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Anywhere,
         Self::Prompt,
         Self::List,
         Self::Sessions,
         Self::Document,
+        Self::Source,
         Self::Menu,
         Self::Find,
         Self::Sheet,
@@ -129,7 +134,8 @@ impl Scope {
             Self::Prompt => "In the prompt",
             Self::List => "In the transcript and lists",
             Self::Sessions => "In the sessions",
-            Self::Document => "In a document",
+            Self::Document => "In a document or source file",
+            Self::Source => "In a source file",
             Self::Menu => "In suggestions, the palette and pickers",
             Self::Find => "While finding",
             Self::Sheet => "In the help, reports and /diff",
@@ -154,7 +160,7 @@ const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help:
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use {Action::*, Motion::*};
-    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Prompt, Sessions, Sheet};
+    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Prompt, Sessions, Sheet, Source};
     &[
         bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
         bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work and hold what is queued"),
@@ -162,6 +168,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
         bind(Anywhere, &["Ctrl+P"], Palette, "Open the command palette"),
         bind(Anywhere, &["Ctrl+F"], Find, "Find in the transcript or document"),
+        bind(Anywhere, &["Ctrl+L"], Quote, "Quote the selection or the current line of a source file in the prompt"),
         bind(Anywhere, &["Ctrl+Shift+F"], SearchSessions, "Search the saved sessions"),
         bind(Anywhere, &["Ctrl+O"], PickModel, "Choose a model"),
         bind(Anywhere, &["Ctrl+N"], NewSession, "Start a new session; any work goes on"),
@@ -228,6 +235,9 @@ pub const BINDINGS: &[Binding] = {
         bind(Document, &["r"], ReloadDocument, "Read it again from disk"),
         bind(Document, &["x"], CloseDocument, "Close it"),
 
+        bind(Source, &["g", "Ctrl+G"], GoToLine, "Go to a line"),
+        bind(Source, &["v"], SelectLines, "Select from this line on, or stop selecting"),
+
         bind(Menu, &["Up"], Previous, "Previous"),
         bind(Menu, &["Down"], Next, "Next"),
         bind(Menu, &["Enter"], Activate, "Choose it; run a command that is already complete"),
@@ -268,7 +278,7 @@ pub const MOUSE: &[(&str, &str)] = &[
     ("Double click, triple click", "Select a word, a line"),
     ("Shift+click", "Extend the selection"),
     ("Middle click", "Paste what was last selected"),
-    ("Ctrl+click", "Open a web or mail link; pointing at it shows where it leads"),
+    ("Ctrl+click", "Open a web or mail link, or a path such as a.py:12; pointing at a link shows where it leads"),
     ("Click a heading", "Fold or unfold a tool call or reasoning"),
     ("Click a box in an edit", "Leave that file or hunk out, or take it again"),
     ("Click copy", "Copy a code block"),

@@ -43,6 +43,7 @@ fn config_name(action: Action) -> Option<&'static str> {
         Action::Paste => "paste",
         Action::Palette => "palette",
         Action::Find => "find",
+        Action::Quote => "quote",
         Action::SearchSessions => "search_sessions",
         Action::PickModel => "pick_model",
         Action::NewSession => "new_session",

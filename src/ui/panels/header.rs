@@ -1,5 +1,6 @@
 //! The header: `model@server │ project^branch`, and a badge whose width never depends on what it says.
 
+use super::progress::Progress;
 use crate::protocol::{ClientState, Connection, GoalState, Level, Notice, Readiness, Saving};
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
@@ -45,8 +46,15 @@ fn modes(state: &ClientState) -> impl Iterator<Item = (String, Role)> {
     all.into_iter().flatten()
 }
 
-pub fn paint(frame: &mut Frame, panel: Panel, state: &ClientState, working: bool, notice: Option<&Notice>) {
+pub fn paint(
+    frame: &mut Frame,
+    panel: Panel,
+    state: &ClientState,
+    progress: Option<&Progress>,
+    notice: Option<&Notice>,
+) {
     let status = &state.status;
+    let working = progress.is_some();
     frame.border(panel.border, if frame.masker.is_some() { "Presenting" } else { "" }, Role::HeaderBorder, false);
     let mut area = panel.inner;
     if status.connection != Connection::Local {
@@ -63,6 +71,7 @@ pub fn paint(frame: &mut Frame, panel: Panel, state: &ClientState, working: bool
         (Some(notice), _) => (level_mark(notice.level), notice.text.lines().next().unwrap_or_default()),
         _ if status.connection == Connection::Connecting => (("◌", Role::Warning), "Connecting"),
         _ if status.connection == Connection::Lost => (("◌", Role::Warning), "Reconnecting"),
+        _ if progress.is_some_and(|progress| progress.awaiting_approval) => (("◆", Role::Warning), "Needs you"),
         _ if matches!(status.saving, Saving::Fails(_)) => {
             (level_mark(Level::Warning), if working { "Working, not saved" } else { "Not saved" })
         }

@@ -2,11 +2,13 @@
 
 mod document;
 pub(super) mod entry_list;
+mod source;
 mod tabs;
 mod transcript;
 
 pub use document::DocumentView;
 pub use entry_list::Scroll;
+pub use source::SourceView;
 pub use tabs::{CODING_TAB, MAX_DOCUMENTS, Tabs};
 pub use transcript::TranscriptView;
 
@@ -16,7 +18,7 @@ use super::context::Context;
 use super::dialogs::Hint;
 use super::input::bindings::{Action, Scope};
 use super::input::pointer::Unit;
-use crate::protocol::Document;
+use crate::protocol::{Document, OpReply};
 
 /// What the mouse does in a view. A gesture stays with the view in which it began.
 #[derive(Clone, Copy)]
@@ -63,6 +65,22 @@ pub trait View {
 
     /// Shows a newer reading of the view's file, and keeps the position.
     fn reload(&mut self, _: Document) {}
+
+    /// Notes that the view's file may have changed on disk.
+    fn files_may_have_changed(&mut self) {}
+
+    /// Takes the reply to an op, and returns `false` if the op was not this view's.
+    fn reply(&mut self, _: &OpReply) -> bool {
+        false
+    }
+
+    /// Goes to the line of the view's file that has this number, counted from 1.
+    fn go_to_line(&mut self, _: usize) {}
+
+    /// Returns the selection, or else the current line, with its place, as text for the prompt.
+    fn quotation(&mut self, _: &Context) -> Result<String, &'static str> {
+        Err("Only a source file can be quoted. /open PATH shows one")
+    }
 
     /// Returns whether there is nothing to show, in which case the welcome is painted instead.
     fn is_empty(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The transcript, and the views that are open beside it as tabs.
 
-use super::{DocumentView, TranscriptView, View};
-use crate::protocol::Document;
+use super::{DocumentView, SourceView, TranscriptView, View};
+use crate::protocol::{Document, OpReply, is_markdown};
 use crate::text::style::Style;
 use crate::text::width::clip;
 use crate::ui::canvas::frame::{Frame, Target};
@@ -56,7 +56,20 @@ impl Tabs {
                 return true;
             }
         }
-        self.open(Box::new(DocumentView::new(document)))
+        if is_markdown(&document.path) {
+            self.open(Box::new(DocumentView::new(document)))
+        } else {
+            self.open(Box::new(SourceView::new(document)))
+        }
+    }
+
+    pub fn files_may_have_changed(&mut self) {
+        self.tabs.iter_mut().flatten().for_each(|view| view.files_may_have_changed());
+    }
+
+    /// Gives a reply to the view whose op it answers. Returns `false` if there is none.
+    pub fn reply(&mut self, reply: &OpReply) -> bool {
+        self.tabs.iter_mut().flatten().any(|view| view.reply(reply))
     }
 
     /// Shows the tab with this number. Returns `false` if there is none.

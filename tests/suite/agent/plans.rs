@@ -44,6 +44,14 @@ fn the_checklist_is_live_saved_undone_and_dropped() {
 }
 
 #[test]
+fn a_finished_plan_is_not_shown_during_the_next_task() {
+    let mut driver = Driver::chatting([plans(["completed", "completed"]), says("Done"), hangs_after("Next…")]);
+    driver.ask("go");
+    driver.send("something else");
+    assert_lacks(&driver.until("Next…"), "Plan: 2 of 2");
+}
+
+#[test]
 fn a_list_in_quotes_is_read_and_a_wrong_one_is_told_the_form() {
     let quoted = calls("update_plan", json!({"explanation": "Why", "plan": r#"[{"step": "One", "status": "done"}]"#}));
     let model = Model::new([quoted, calls("update_plan", json!({"plan": ["One"]})), says("Done")]);

@@ -63,6 +63,10 @@ fn the_window_reviews_answers_undoes_and_browses_on_the_server() {
     window.types("/open notes.md");
     window.press("Enter");
     window.until("Remote notes");
+    window.project.write("far.py", "x = 1\n".repeat(300_000));
+    window.press("Alt+2");
+    window.send("/open far.py:250000");
+    window.until("line 250000 of 300000");
 }
 
 #[test]

@@ -62,11 +62,18 @@ fn a_document_scrolls_reloads_and_is_found_in_and_copied() {
 }
 
 #[test]
-fn what_is_no_small_markdown_file_in_the_workspace_is_refused() {
-    let mut driver = Driver::new(&[("a.txt", ""), ("../out.md", ""), ("big.md", &"x".repeat(256 * 1024 + 1))], &[], []);
-    driver.project.shell("ln -s ../out.md link.md; mkfifo pipe.md");
+fn what_is_no_text_file_of_the_workspace_or_is_too_large_or_secret_is_refused() {
+    let mut driver = Driver::new(
+        &[("a.bin", "\0"), (".env", "A=b"), ("../out.md", ""), ("big.md", &"x".repeat(256 * 1024 + 1))],
+        &[],
+        [],
+    );
+    driver.project.shell("ln -s ../out.md link.md; mkfifo pipe.md; ln -s .env link.txt; truncate -s 17M big.log");
     for (path, reason) in [
-        ("a.txt", "not a .md"),
+        ("a.bin", "is binary"),
+        (".env", ".env usually holds secrets"),
+        ("link.txt", "link.txt usually holds secrets"),
+        ("big.log", "larger than 16 MiB"),
         ("big.md", "larger than 256 KiB"),
         ("link.md", "outside the workspace"),
         ("pipe.md", "not a regular file"),

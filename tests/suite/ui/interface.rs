@@ -32,7 +32,7 @@ fn the_screen_at_a_review() {
     let screen = driver.resize(50, 28);
     let expected = "\
 ╭────────────────────────────────────────────────╮
-│ qwen3-coder:latest │ shop            ● Working │
+│ qwen3-coder:latest │ shop          ◆ Needs you │
 ╰────────────────────────────────────────────────╯
 ╭─ Transcript ───────────────────────────────────╮
 │ › Change the port                              │
@@ -394,7 +394,7 @@ fn a_screen_reader_gets_labelled_nodes() {
     let value = |kind| &nodes.iter().find(|node| node.kind == kind).unwrap().value;
     assert_has(value(NodeKind::Log), "replace_text f");
     assert_has(value(NodeKind::Dialog), "+ port = 9090");
-    assert_eq!(value(NodeKind::Status), "Working");
+    assert_eq!(value(NodeKind::Status), "Needs you");
     driver.press("Ctrl+P Down");
     let focus = driver.frame().nodes.unwrap().into_iter().rfind(|node| node.focused).unwrap();
     assert!(focus.kind == NodeKind::Choice && focus.label.starts_with("/host, 2 of"), "{focus:?}");

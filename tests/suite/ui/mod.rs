@@ -11,5 +11,6 @@ mod rebinding;
 mod review;
 mod screens;
 mod selection;
+mod source;
 pub mod themes;
 mod walks;

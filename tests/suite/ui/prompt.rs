@@ -80,7 +80,7 @@ fn the_viewport_follows_the_cursor_through_a_megabyte() {
 fn commands_are_suggested_filled_in_and_run() {
     let mut driver = Driver::chatting([]);
     driver.types("/");
-    assert_has(&driver.screen(), "Read a Markdown file in a tab");
+    assert_has(&driver.screen(), "Read a file in a tab");
     driver.press("Up Tab");
     assert_eq!(driver.app.draft(), "/rename ");
     driver.press("Ctrl+U");

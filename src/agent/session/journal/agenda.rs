@@ -21,6 +21,13 @@ impl JournalState {
         }
     }
 
+    /// Forgets a plan whose steps are all done, since it belongs to an earlier task.
+    pub fn drop_finished_plan(&mut self) {
+        if self.agenda().plan.iter().all(|step| step.status == StepStatus::Completed) {
+            self.update_agenda(|agenda| agenda.plan.clear());
+        }
+    }
+
     pub fn running_goal(&self) -> Option<&Goal> {
         self.agenda().goal.as_ref().filter(|goal| goal.is_running())
     }

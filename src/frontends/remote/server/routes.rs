@@ -106,7 +106,10 @@ async fn hello(State(lane): State<Arc<Lane>>) -> Answered {
 async fn document(State(lane): State<Arc<Lane>>, body: Bytes) -> Answered {
     let path = Flat::parse(&body)?.string("path")?.to_owned();
     match lane.call(Op::ReadDocument(path)).await?? {
-        OpOutput::Document(Document { path, text }) => Ok(Json(json!({"path": path, "text": text}))),
+        OpOutput::Document(Document { path, text, .. }) if is_markdown(&path) => {
+            Ok(Json(json!({"path": path, "text": text})))
+        }
+        OpOutput::Document(Document { path, .. }) => Err(format!("{path} is not a .md or .markdown file").into()),
         _ => Err("the document was not read".into()),
     }
 }

@@ -41,8 +41,7 @@ fn open_documents(body: &Flat) -> Result<Vec<String>, Failure> {
     let is_allowed = |path: &String| {
         let is_inside =
             Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        let is_markdown = [".md", ".markdown"].iter().any(|ending| path.to_lowercase().ends_with(ending));
-        is_inside && is_markdown && !path.contains('\0') && path.chars().count() <= MAX_PATH_CHARS
+        is_inside && is_markdown(path) && !path.contains('\0') && path.chars().count() <= MAX_PATH_CHARS
     };
     let paths = serde_json::from_str::<Vec<String>>(body.string("open_documents")?).ok();
     let allowed = paths.filter(|paths| paths.len() <= MAX_DOCUMENTS && paths.iter().all(is_allowed));

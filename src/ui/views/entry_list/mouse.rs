@@ -1,8 +1,9 @@
 //! What presses, drags and the wheel do in a list of entries.
 
 use super::EntryList;
+use crate::text::places::place_at;
 use crate::ui::canvas::frame::{Point, Target};
-use crate::ui::context::Context;
+use crate::ui::context::{Context, Intent};
 use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::views::{MouseEvent, MouseOutcome};
 
@@ -27,8 +28,12 @@ impl EntryList {
                 }
             }
             MouseEvent::Press { point, target: Target::Transcript, ctrl: true, .. } => {
-                if let Some(link) = self.link_at(point) {
-                    context.outbox.request(Request::OpenLink(link));
+                let link = self.link_at(point);
+                let place = link.as_ref().map_or_else(|| self.file_place_at(point), |link| place_at(link, 0));
+                match (place, link) {
+                    (Some(place), _) => context.intents.push(Intent::Run("open".to_owned(), place)),
+                    (None, Some(link)) => _ = context.outbox.request(Request::OpenLink(link)),
+                    (None, None) => {}
                 }
             }
             MouseEvent::Press { point, target, unit, shift, .. } => {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::EntryList;
 use super::layout::{Block, Flow};
 use super::scroll::{Place, Scroll};
-use crate::protocol::{Anchor, Entry, EntryId, Part};
-use crate::text::{copy, visual, words};
+use crate::protocol::{Anchor, Body, Entry, EntryId, Part};
+use crate::text::{copy, places, visual, words};
 use crate::ui::canvas::frame::Point;
 use crate::ui::input::pointer::Unit;
 
@@ -89,6 +89,19 @@ impl EntryList {
         let column = self.surface.half_cells(point) / 2;
         let (_, block, row) = self.row_at(point, false)?;
         Some(visual::at_column(&block.lines()[row], column.checked_sub(block.indent)?)?.span.link.as_ref()?.to_string())
+    }
+
+    /// Returns the path that is written under the pointer, or the place of the diff's row there, as `/open` takes it.
+    pub fn file_place_at(&mut self, point: Point) -> Option<String> {
+        let column = self.surface.half_cells(point) / 2;
+        let (entry, block, row) = self.row_at(point, false)?;
+        let line = &block.lines()[row];
+        if let (Part::Diff(index), Body::Tool(card)) = (block.part, &entry.body) {
+            let diff = card.detail.as_ref()?.diffs.get(index)?;
+            return Some(format!("{}:{}", serde_json::json!(diff.path), diff.hunks.new_line_at(line.anchor)));
+        }
+        let under = visual::at_column(line, column.checked_sub(block.indent)?)?.source()?;
+        places::place_at(&block.part.source(&entry.body), under.start)
     }
 
     pub fn select_entry_at(&mut self, point: Point) {

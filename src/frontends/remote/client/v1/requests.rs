@@ -101,6 +101,7 @@ impl V1Client<'_> {
             Op::ReadDocument(path) if self.has("documents") => {
                 let read = http.post("/v1/document", json!({"path": path})).await?;
                 return Ok(OpOutput::Document(Document {
+                    is_secret: false,
                     path: read.text("path").into(),
                     text: read.text("text").into(),
                 }));
@@ -187,6 +188,8 @@ impl V1Client<'_> {
     }
 
     pub(crate) fn name_documents(&self, body: &mut Value, documents: &[String]) {
+        // The server would refuse the whole request over a file that is not Markdown.
+        let documents: Vec<_> = documents.iter().filter(|path| is_markdown(path)).collect();
         if self.has("document_context") && !documents.is_empty() {
             body["open_documents"] = json!(documents).to_string().into();
         }

@@ -1,0 +1,392 @@
+//! The tab of a source file: read-only, numbered and highlighted.
+
+mod marks;
+mod rows;
+
+use std::ops::Range;
+
+use marks::Marks;
+use rows::{Place, SourceRows};
+
+use super::{MouseEvent, MouseOutcome, View};
+use crate::protocol::{Document, Op, OpId, OpOutput, OpReply};
+use crate::text::highlight::Framing;
+use crate::text::masking::{DOT, Secrets, hide};
+use crate::text::style::{Role, Style};
+use crate::text::{visual, words};
+use crate::ui::app::layout::Panel;
+use crate::ui::canvas::frame::{Frame, NodeKind, PaintedArea, Point, Target};
+use crate::ui::canvas::grid::Rect;
+use crate::ui::canvas::highlights::{BlockKey, Code};
+use crate::ui::context::Context;
+use crate::ui::dialogs::{Hint, hints};
+use crate::ui::effect::{ClipboardKind, Request};
+use crate::ui::input::bindings::{Action, Scope, key_for};
+use crate::ui::input::pointer::Unit;
+
+/// A text file of the workspace, with a current line.
+pub struct SourceView {
+    path: String,
+    is_secret: bool,
+    rows: SourceRows,
+    /// The number under which the highlighter knows the text, once it has been painted.
+    text_id: Option<u64>,
+    secrets: Secrets,
+    marks: Marks,
+    top: Place,
+    /// The index of the current line.
+    cursor: usize,
+    /// A byte to bring into the middle of the view when its size is next known, unless it is in view then.
+    wanted: Option<usize>,
+    /// Whether moving the current line extends the selection.
+    selects_lines: bool,
+    surface: PaintedArea,
+    gesture: Option<Gesture>,
+    freshness: Freshness,
+    /// Why the file could not be read again.
+    problem: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Gesture {
+    Text(Unit),
+    Scrollbar,
+}
+
+/// Whether the text may be older than the file. It is read again only while it is shown.
+#[derive(Default)]
+struct Freshness {
+    is_in_doubt: bool,
+    reading: Option<OpId>,
+}
+
+impl SourceView {
+    pub fn new(document: Document) -> Self {
+        Self {
+            path: document.path,
+            is_secret: document.is_secret,
+            rows: SourceRows::new(document.text),
+            text_id: None,
+            secrets: Secrets::default(),
+            marks: Marks::default(),
+            top: Place::default(),
+            cursor: 0,
+            wanted: None,
+            selects_lines: false,
+            surface: PaintedArea::default(),
+            gesture: None,
+            freshness: Freshness::default(),
+            problem: None,
+        }
+    }
+
+    fn scroll_by(&mut self, pixels: isize) {
+        let lowest = self.rows.lowest_top(self.surface.area.height);
+        self.top = self.rows.moved(self.top, pixels).min(lowest);
+    }
+
+    fn bottom(&mut self) -> Place {
+        self.rows.moved(self.top, self.rows.pixels(self.surface.area.height.saturating_sub(1)))
+    }
+
+    /// Makes a line the current one, and scrolls as little as shows it.
+    fn move_to(&mut self, line: usize) {
+        self.cursor = line.min(self.rows.line_count() - 1);
+        if self.selects_lines {
+            self.marks.extend_selection(self.rows.bytes_of(self.cursor));
+        }
+        let start = Place::start_of(self.cursor);
+        let highest = self.rows.moved(start, -self.rows.pixels(self.surface.area.height.saturating_sub(1)));
+        self.top = self.top.clamp(highest, start);
+    }
+
+    /// Returns the current line, or the nearest one in view if it has been scrolled away.
+    fn cursor_in_view(&mut self) -> usize {
+        self.cursor.clamp(self.top.line, self.bottom().line.max(self.top.line))
+    }
+
+    fn turn_page(&mut self, pages: isize) {
+        let pixels = pages * self.rows.pixels(self.surface.area.height.saturating_sub(2).max(1));
+        self.scroll_by(pixels);
+        self.cursor = self.rows.moved(Place::start_of(self.cursor), pixels).line;
+        self.cursor = self.cursor_in_view();
+        if self.selects_lines {
+            self.marks.extend_selection(self.rows.bytes_of(self.cursor));
+        }
+    }
+
+    fn visit_match(&mut self) {
+        self.wanted = self.marks.current_match();
+        self.cursor = self.wanted.map_or(self.cursor, |byte| self.rows.line_of(byte));
+    }
+
+    /// Returns the bytes of the cluster, word or line under the pointer.
+    fn unit_at(&mut self, point: Point, unit: Unit) -> Range<usize> {
+        // Above the pane means from the start of its top row, and below it to the end of its last.
+        let half_cells = match self.surface.overshoot(point) {
+            ..0 => 0,
+            0 => self.surface.half_cells(point),
+            1.. => usize::MAX / 2,
+        };
+        let place = self.rows.moved(self.top, self.surface.y(point).cast_signed());
+        let line_bytes = self.rows.bytes_of(place.line);
+        let (text, rows) = self.rows.rows(place.line);
+        let row = &rows[place.row];
+        let byte = visual::position_at(row, half_cells).unwrap_or(row.anchor);
+        let under = visual::at_column(row, half_cells / 2).and_then(|placed| placed.source());
+        match (unit, under) {
+            (Unit::Line, _) => line_bytes,
+            (Unit::Word, Some(under)) => words::word_at(text, under.start),
+            _ => byte..byte,
+        }
+    }
+
+    fn drag(&mut self, point: Point) {
+        match self.gesture {
+            Some(Gesture::Text(unit)) => {
+                let bytes = self.unit_at(point, unit);
+                self.cursor = self.rows.line_of(bytes.start);
+                self.marks.extend_selection(bytes);
+            }
+            Some(Gesture::Scrollbar) => {
+                let travel = (self.surface.area.height * self.surface.row_height).saturating_sub(1).max(1);
+                self.top = Place::start_of(self.rows.line_count() * self.surface.y(point) / travel);
+                self.scroll_by(0);
+            }
+            None => {}
+        }
+    }
+
+    /// Paints the rows in view. Returns their text if a screen reader wants it.
+    fn paint_rows(&mut self, frame: &mut Frame, context: &mut Context) -> String {
+        let key = BlockKey { text: *self.text_id.get_or_insert_with(|| context.highlights.new_text()), start: 0 };
+        let mut rest = self.surface.area;
+        rest.height += usize::from(self.top.pixels > 0);
+        let mut spoken = String::new();
+        for index in self.top.line..self.rows.line_count().min(self.top.line + rest.height) {
+            let (source, rows) = self.rows.rows(index);
+            let whole = 0..source.len();
+            let hidden = match &frame.masker {
+                Some(_) if self.is_secret => std::slice::from_ref(&whole),
+                Some(masker) => self.secrets.of(source, masker),
+                None => &[],
+            };
+            for row in rows.iter().skip(if index == self.top.line { self.top.row } else { 0 }).take(rest.height) {
+                let area = rest.take_top(1);
+                if index == self.cursor {
+                    frame.fill(area, Role::Raised);
+                    frame.write(Rect { x: area.x.saturating_sub(1), ..area }, "▎", Style::ACCENT);
+                }
+                let code = Code { key, language: &self.path, framing: Framing::Bare, source, bytes: whole.clone() };
+                let tokens = context.highlights.tokens(code, row.anchor, &mut context.outbox);
+                let row = hide(row, hidden, DOT);
+                frame.line_with(area, &row, |style_run, style| {
+                    self.marks.style(style_run, style).unwrap_or_else(|| style_run.coloured(tokens, style))
+                });
+                if frame.nodes.is_some() {
+                    spoken += &(row.text() + "\n");
+                }
+            }
+        }
+        spoken
+    }
+
+    fn paint_border(&mut self, frame: &mut Frame, border: Rect) {
+        let count = self.rows.line_count();
+        let shown = self.bottom().line + 1 - self.top.line;
+        if let Some((track, _)) =
+            frame.scrollbar(border, self.top.line as f32 / count as f32, shown as f32 / count as f32)
+        {
+            // The padding beside it counts too, as one column is a small target.
+            frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
+        }
+        let (text, style) = match &self.problem {
+            Some(problem) => (format!(" As it last was: {problem} "), Style::fg(Role::Warning)),
+            None => (format!(" line {} of {count} ", self.cursor + 1), Style::MUTED),
+        };
+        frame.label_right(border.inset(2, 0).take_bottom(1), &text, style);
+    }
+}
+
+impl View for SourceView {
+    fn title(&self) -> &'static str {
+        "Source"
+    }
+
+    fn path(&self) -> Option<&str> {
+        Some(&self.path)
+    }
+
+    fn reload(&mut self, document: Document) {
+        self.problem = None;
+        self.is_secret = document.is_secret;
+        if document.text == self.rows.text() {
+            return;
+        }
+        self.rows = SourceRows::new(document.text);
+        self.rows.resize(self.surface.area.width, self.surface.row_height);
+        self.text_id = None;
+        self.secrets = Secrets::default();
+        self.marks.follow(self.rows.text());
+        self.selects_lines = false;
+        self.cursor = self.cursor.min(self.rows.line_count() - 1);
+        self.wanted = None;
+        self.scroll_by(0);
+    }
+
+    fn files_may_have_changed(&mut self) {
+        self.freshness.is_in_doubt = true;
+    }
+
+    fn reply(&mut self, reply: &OpReply) -> bool {
+        if self.freshness.reading.take_if(|op| *op == reply.id).is_none() {
+            return false;
+        }
+        match &reply.result {
+            Ok(OpOutput::Document(document)) => self.reload(document.clone()),
+            Ok(_) => {}
+            Err(error) => self.problem = Some(error.to_string()),
+        }
+        true
+    }
+
+    fn go_to_line(&mut self, number: usize) {
+        self.cursor = number.clamp(1, self.rows.line_count()) - 1;
+        self.wanted = Some(self.rows.bytes_of(self.cursor).start);
+    }
+
+    fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
+        if self.freshness.reading.is_none() && std::mem::take(&mut self.freshness.is_in_doubt) {
+            self.freshness.reading = Some(context.outbox.send(Op::ReadDocument(self.path.clone())));
+        }
+        self.surface = frame.surface(panel.inner);
+        self.rows.resize(panel.inner.width, self.surface.row_height);
+        if let Some(place) = self.wanted.take().map(|byte| self.rows.place_of(byte))
+            && (place < self.top || place > self.bottom())
+        {
+            self.top = self.rows.moved(place, -self.rows.pixels(panel.inner.height / 2));
+        }
+        self.scroll_by(0);
+        // The pane takes in the padding on its left, where the current line is marked.
+        let padding = usize::from(panel.border.width > 0);
+        let clip = Rect { x: panel.inner.x - padding, width: panel.inner.width + padding, ..panel.inner };
+        let spoken = frame.with_pane(clip, self.top.pixels, |frame| {
+            frame.hit(clip, Target::Transcript);
+            self.paint_rows(frame, context)
+        });
+        frame.node(NodeKind::Log, self.title(), panel.inner, focused, || spoken);
+        self.paint_border(frame, panel.border);
+        context.search_position = self.marks.search_position();
+    }
+
+    fn key_scopes(&self) -> &'static [Scope] {
+        &[Scope::Source, Scope::Document, Scope::List, Scope::Anywhere]
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        hints(&[("v", "select"), (&key_for(Action::Quote), "quote"), ("g", "line"), ("x", "close"), ("Tab", "prompt")])
+    }
+
+    fn act(&mut self, action: Action, _: &mut Context) -> bool {
+        let line = self.cursor_in_view();
+        match action {
+            Action::Previous => self.move_to(line.saturating_sub(1)),
+            Action::Next => self.move_to(line + 1),
+            Action::First => self.move_to(0),
+            Action::Last => self.move_to(usize::MAX),
+            Action::PageUp => self.turn_page(-1),
+            Action::PageDown | Action::Activate => self.turn_page(1),
+            Action::SelectLines => {
+                self.selects_lines = !self.selects_lines;
+                self.marks.clear_selection();
+                self.move_to(line);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn mouse(&mut self, event: MouseEvent, context: &mut Context) -> MouseOutcome {
+        match event {
+            MouseEvent::Press { point, target: Target::Scrollbar, .. } => {
+                self.gesture = Some(Gesture::Scrollbar);
+                self.drag(point);
+            }
+            MouseEvent::Press { .. } if !context.appearance.settings.mouse_selection => return MouseOutcome::Focus,
+            MouseEvent::Press { point, unit, shift, .. } => {
+                self.gesture = Some(Gesture::Text(unit));
+                self.selects_lines = false;
+                if !shift {
+                    self.marks.clear_selection();
+                }
+                self.drag(point);
+                return MouseOutcome::Selecting;
+            }
+            MouseEvent::Drag { point, autoscroll } => {
+                if autoscroll {
+                    // The further out the pointer is, the faster the view scrolls.
+                    let overshoot = self.surface.overshoot(point);
+                    self.scroll_by(self.rows.pixels(1) * (overshoot / self.rows.pixels(1) + overshoot.signum()));
+                }
+                self.drag(point);
+            }
+            MouseEvent::Release(_) => match (self.gesture.take(), self.selected_text()) {
+                (Some(Gesture::Text(_)), Some(text)) => {
+                    context.outbox.request(Request::Copy(ClipboardKind::Primary, text));
+                }
+                (Some(Gesture::Text(_)), None) => return MouseOutcome::Focus,
+                _ => {}
+            },
+            MouseEvent::Wheel { pixels } => self.scroll_by(pixels),
+        }
+        MouseOutcome::Nothing
+    }
+
+    fn is_dragged_out(&self, point: Point) -> bool {
+        matches!(self.gesture, Some(Gesture::Text(_))) && self.surface.overshoot(point) != 0
+    }
+
+    fn link_at(&mut self, _: Point) -> Option<String> {
+        None
+    }
+
+    fn find(&mut self, query: &str, _: &mut Context) {
+        let line = self.cursor_in_view();
+        let from = self.marks.current_match().unwrap_or(self.rows.bytes_of(line).start);
+        self.marks.find(query, self.rows.text(), from);
+        self.visit_match();
+    }
+
+    fn step_search(&mut self, forwards: bool) {
+        self.marks.step(forwards);
+        self.visit_match();
+    }
+
+    fn selected_text(&mut self) -> Option<String> {
+        self.rows.text().get(self.marks.selected()?).map(str::to_owned)
+    }
+
+    fn quotation(&mut self, context: &Context) -> Result<String, &'static str> {
+        if self.is_secret && context.appearance.is_presenting() {
+            return Err("A secret file is not quoted while you are presenting");
+        }
+        let line = self.cursor_in_view();
+        let bytes = self.marks.selected().unwrap_or(self.rows.bytes_of(line));
+        let [first, last] =
+            [bytes.start, bytes.end.saturating_sub(1).max(bytes.start)].map(|byte| self.rows.line_of(byte) + 1);
+        let lines = if first == last { first.to_string() } else { format!("{first}-{last}") };
+        let text = self.rows.text().get(bytes).unwrap_or_default().trim_end_matches(['\r', '\n']);
+        let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest_run.max(2) + 1);
+        Ok(format!("In {}:{lines}\n{fence}\n{text}\n{fence}\n", self.path))
+    }
+
+    fn clear_selection(&mut self) -> bool {
+        self.selects_lines = false;
+        self.marks.clear_selection()
+    }
+
+    fn copy_all(&mut self, context: &mut Context) {
+        context.copy(self.rows.text().to_owned(), "the file");
+    }
+}
