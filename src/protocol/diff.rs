@@ -1,8 +1,11 @@
 //! Changes to files, as hunks. Their JSON is stored: add, never rename.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+
+use crate::util::counted;
 
 /// The change to one file, ready to be shown.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +39,13 @@ pub struct EditPart {
 impl EditPart {
     pub fn whole(file: usize) -> Self {
         Self { file, hunk: None }
+    }
+
+    /// Returns how many of some parts are files and how many hunks, as in `2 files and 1 hunk`.
+    pub fn tally(parts: &BTreeSet<Self>) -> String {
+        let files = parts.iter().filter(|part| part.hunk.is_none()).count();
+        let counts = [(files, "file"), (parts.len() - files, "hunk")].into_iter().filter(|(count, _)| *count > 0);
+        counts.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(" and ")
     }
 }
 

@@ -146,9 +146,8 @@ impl DiffLayout {
             }
         };
         let mut rows = self.gutter.wrapped(line);
-        for row in &mut rows {
-            row.bg = bg.map(|(row, _)| (0, row));
-            if let Some(words) = self.emphasis.get(&index) {
+        if let Some(words) = self.emphasis.get(&index) {
+            for row in &mut rows {
                 emphasise(row, words, bg.map(|(_, words)| words));
             }
         }
@@ -158,7 +157,7 @@ impl DiffLayout {
         first.mark_up(&text[..1], marker);
         first.decorate(" ", marker);
         hang(&mut rows, &first, &Line::default().with(format!("{blank}  "), Style::MUTED));
-        rows
+        rows.into_iter().map(|row| Line { bg: bg.map(|(row, _)| (0, row)), ..row }).collect()
     }
 
     fn compare(&mut self, hunks: &Hunks, group: [Range<usize>; 2]) {

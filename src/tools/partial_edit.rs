@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::ToolOutput;
 use crate::protocol::{EditPart, FileDiff};
-use crate::util::counted;
 use crate::workspace::process::output::abridge;
 
 const INTRODUCTION: &str = "That is all that was applied. The user has left out the following, which is NOT in the \
@@ -28,7 +27,8 @@ impl LeftOut {
         let mut hunks = Vec::new();
         for (file, diff) in diffs.iter().enumerate() {
             if parts.contains(&EditPart::whole(file)) {
-                files.push(format!("- All of the change to {}\n", diff.path));
+                let remark = diff.remark.as_ref().map(|remark| format!(" ({remark})")).unwrap_or_default();
+                files.push(format!("- All of the change to {}{remark}\n", diff.path));
                 continue;
             }
             for (index, hunk) in diff.hunks.iter().enumerate() {
@@ -39,10 +39,7 @@ impl LeftOut {
                 }
             }
         }
-        let counts = [(files.len(), "file"), (hunks.len(), "hunk")];
-        let counts: Vec<_> =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count, noun)).collect();
-        Some(Self { summary: counts.join(" and "), details: abridge(&(files.concat() + &hunks.concat()), limit) })
+        Some(Self { summary: EditPart::tally(parts), details: abridge(&(files.concat() + &hunks.concat()), limit) })
     }
 
     pub fn add_to(self, output: &mut ToolOutput) {

@@ -29,7 +29,11 @@ impl StyleRun {
     /// Returns `style` in the colour of the run's token. Text that already has a colour keeps it.
     pub fn coloured(&mut self, tokens: &[Token], style: Style) -> Style {
         let token = self.holder(tokens, |token| &token.bytes);
-        token.filter(|_| style.fg == Role::Text).map_or(style, |token| Style { fg: token.role, ..style })
+        // The colour of comments is too faint for the background of changed words.
+        let is_emphasised = matches!(style.bg, Some(Role::AddedWords | Role::RemovedWords));
+        token
+            .filter(|token| style.fg == Role::Text && !(is_emphasised && token.role == Role::Muted))
+            .map_or(style, |token| Style { fg: token.role, ..style })
     }
 }
 

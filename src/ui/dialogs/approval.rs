@@ -161,7 +161,11 @@ impl ApprovalDialog {
             Action::SaveRules => return Err("There is no rule to save for this".to_owned()),
             _ => return Ok(ApprovalDecision::Refuse(String::new())),
         };
-        if self.seen_end { Ok(answer) } else { Err("Read it to its end first".to_owned()) }
+        match (self.seen_end, self.is_folded()) {
+            (true, _) => Ok(answer),
+            (false, true) => Err("Unfold it, and read it to its end first".to_owned()),
+            (false, false) => Err("Read it to its end first".to_owned()),
+        }
     }
 
     fn answer(&self, action: Action, context: &mut Context) -> Handled {
@@ -230,9 +234,10 @@ impl ApprovalDialog {
             scroll += ", End";
         }
         let files = self.review.changes().map_or(0, |changes| changes.files().len());
+        let is_unread = !self.seen_end && !self.is_folded();
         let hints = [
             (below > 0, "↓", more.as_str()),
-            (below > 0 || !self.seen_end, &scroll, if self.seen_end { "scroll" } else { "to read it all first" }),
+            (below > 0 || is_unread, &scroll, if is_unread { "to read it all first" } else { "scroll" }),
             (files > 1, &next_file, "next file"),
             (files > 0, &fold, if self.is_folded() { "show the diff" } else { "fold" }),
             (self.takes_note, &note, "refuse with the draft as a note"),
@@ -242,8 +247,12 @@ impl ApprovalDialog {
     }
 
     /// Paints where the cursor is, and how a part is left out, in the row above the buttons.
-    fn paint_position(&self, frame: &mut Frame, row: Rect) {
+    fn paint_position(&self, frame: &mut Frame, mut row: Rect) {
         let Some(changes) = self.review.changes() else { return };
+        if let Some(name) = changes.hidden_cursor() {
+            row = frame.label(row, &name, Style::ACCENT);
+            row.take_left(2);
+        }
         let [toggle, previous, next] = [Action::TogglePart, Action::PreviousPart, Action::NextPart].map(key_for);
         let is_offered = changes.choice().is_offered();
         let texts = [
@@ -326,7 +335,9 @@ impl Layer for ApprovalDialog {
 
     fn reserve(&mut self, panels: &mut Panels) {
         self.area = panels.dock(|cells| {
-            self.review.lay_out(cells);
+            if let Some(row) = self.review.lay_out(cells) {
+                self.pager.go_to(row);
+            }
             self.review.height() + 1 + buttons::rows(&self.buttons(cells, false), cells)
         });
     }
@@ -336,11 +347,15 @@ impl Layer for ApprovalDialog {
         let area = self.area;
         let height = self.review.height();
         let reveal = key_for(Action::Reveal);
-        let title = match context.appearance.masker.as_ref().filter(|masker| self.review.holds_secrets(masker)) {
-            Some(_) if reveal.is_empty() => format!("Partly masked · {}", self.title),
-            Some(_) if self.is_revealed => format!("Revealed: {reveal} hides · {}", self.title),
-            Some(_) => format!("Partly masked: {reveal} reveals · {}", self.title),
+        let question = match self.left_out() {
+            Some(parts) => format!("{} · {} left out", self.title, EditPart::tally(parts)),
             None => self.title.clone(),
+        };
+        let title = match context.appearance.masker.as_ref().filter(|masker| self.review.holds_secrets(masker)) {
+            Some(_) if reveal.is_empty() => format!("Partly masked · {question}"),
+            Some(_) if self.is_revealed => format!("Revealed: {reveal} hides · {question}"),
+            Some(_) => format!("Partly masked: {reveal} reveals · {question}"),
+            None => question,
         };
         let masker = frame.masker.take_if(|_| self.is_revealed);
         dialog(frame, area, &title, Role::Warning, |frame, mut body| {

@@ -44,7 +44,9 @@ impl Layer for DiffDialog {
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
-        self.changes.lay_out(context.panels.overlay(usize::MAX, usize::MAX).inset(2, 1).width);
+        if let Some(row) = self.changes.lay_out(context.panels.overlay(usize::MAX, usize::MAX).inset(2, 1).width) {
+            self.pager.go_to(row);
+        }
         let height = self.changes.height();
         let area = context.panels.overlay(usize::MAX, height + 2);
         dialog(frame, area, &self.title, Role::Accent, |frame, body| {

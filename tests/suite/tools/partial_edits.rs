@@ -98,7 +98,7 @@ fn the_model_is_told_what_was_applied_and_what_was_not() {
 fn a_move_is_left_out_whole_or_made_with_the_hunks_that_are_taken() {
     let project = Project::new(&[("old", &numbers())]);
     let patch = format!("*** Add File: a\n+new\n*** Update File: old\n*** Move to: renamed\n{TWO_HUNKS}");
-    patch_without(&project, &patch, &[(1, None)]);
+    assert_has(&patch_without(&project, &patch, &[(1, None)]).text, "change to renamed (renamed from old)");
     assert!(project.has("a") && !project.has("renamed"));
     assert_eq!(project.read("old"), numbers());
 

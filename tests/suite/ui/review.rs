@@ -69,6 +69,7 @@ fn hunks_and_files_are_left_out_by_key_or_by_click_and_the_rest_can_be_undone() 
         for text in ["[-] list", "[x] hunk 1 of 2", "[ ] hunk 2 of 2 · left out", "› [ ] new", "file 2 of 2"] {
             assert_has(&screen, text);
         }
+        assert_has(&screen, "to 2 files? · 1 file and 1 hunk left out");
         assert_has(&screen, "That would also apply what you have left out");
         driver.click("Allow ticked");
         assert_has(&driver.until("Noted"), "1 file and 1 hunk left out");
@@ -103,10 +104,15 @@ fn a_file_and_its_hunks_follow_each_other_and_nothing_is_no_choice() {
 }
 
 #[test]
-fn the_key_never_leaves_out_what_has_been_scrolled_away() {
+fn the_part_that_the_key_would_leave_out_is_always_named_on_screen() {
     let mut driver = at_three_long_files();
+    while !driver.screen().contains("file 3 of 3") {
+        assert_eq!(driver.screen().matches("› [x]").count(), 1, "{}", driver.screen());
+        driver.press("Down");
+    }
     driver.press("End");
-    assert_has(&driver.screen(), "file 3 of 3");
+    driver.resize(50, 24);
+    assert_has(&driver.screen(), "› [x] two.txt");
     driver.press("Alt+X");
     driver.allow();
     driver.until("Understood");

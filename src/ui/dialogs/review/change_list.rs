@@ -8,7 +8,7 @@ use super::warning_rows;
 use crate::protocol::{Changes, EditPart, FileDiff};
 use crate::text::diff::DiffLayout;
 use crate::text::highlight::Framing;
-use crate::text::line::Line;
+use crate::text::line::{Line, escape_controls};
 use crate::text::masking::{DOT, Masker, Secrets, hide};
 use crate::text::style::{Role, Style};
 use crate::ui::canvas::frame::{Frame, Target};
@@ -28,6 +28,8 @@ pub struct ChangeList {
     choice: Choice,
     /// The part that the keys act on, by its index. Painting keeps it in view.
     cursor: usize,
+    /// The first row that was last painted.
+    top: usize,
     /// Whether only the names of the files show.
     is_folded: bool,
     /// The number under which the highlighter knows the diffs.
@@ -65,6 +67,7 @@ impl ChangeList {
             secrets: changes.files.iter().map(|_| Secrets::default()).collect(),
             changes,
             cursor: 0,
+            top: 0,
             is_folded: false,
             text_id: context.highlights.new_text(),
             cells: None,
@@ -95,6 +98,16 @@ impl ChangeList {
         Some(format!("{} of {}", part.file + 1, self.files().len()))
     }
 
+    /// Returns the name of the part at the cursor, if the row that has its name and its box has been scrolled away.
+    pub fn hidden_cursor(&self) -> Option<String> {
+        let part = *self.choice.parts().get(self.cursor).filter(|_| self.rows_of(self.cursor).start < self.top)?;
+        let tick =
+            if self.choice.is_offered() { format!("› {} ", tick(self.choice.taken(part))) } else { String::new() };
+        let hunks = self.choice.hunks_of(part.file).len();
+        let hunk = part.hunk.map(|hunk| format!("hunk {} of {hunks} in ", hunk + 1)).unwrap_or_default();
+        Some(format!("{tick}{hunk}{}", escape_controls(&self.files()[part.file].path)))
+    }
+
     /// Folds the diffs down to their file names, or unfolds them. Returns the row of the cursor's file.
     pub fn toggle_fold(&mut self) -> usize {
         self.is_folded = !self.is_folded;
@@ -110,7 +123,7 @@ impl ChangeList {
         self.go_to_file((self.cursor_file() + if forwards { 1 } else { count - 1 }) % count)
     }
 
-    /// Moves the cursor to the next or the previous file or hunk. Returns its rows.
+    /// Moves the cursor to the next or the previous file or hunk. Returns the rows that its box stands for.
     pub fn step_part(&mut self, forwards: bool) -> Range<usize> {
         let is_shown = |index: &usize| !self.is_folded || self.choice.parts()[*index].hunk.is_none();
         let next = if forwards {
@@ -119,7 +132,9 @@ impl ChangeList {
             (0..self.cursor).rfind(is_shown)
         };
         self.cursor = next.unwrap_or(self.cursor);
-        self.rows_of(self.cursor)
+        let rows = self.rows_of(self.cursor);
+        let whole_file = self.choice.parts().get(self.cursor).filter(|part| part.hunk.is_none());
+        rows.start..whole_file.and_then(|part| self.file_rows.get(part.file)).map_or(rows.end, FileRows::end)
     }
 
     /// Takes or leaves the part with this index, or else the one at the cursor.
@@ -155,10 +170,12 @@ impl ChangeList {
         start..start_of(index + 1).map_or(file_end, |next| next.min(file_end))
     }
 
-    pub fn lay_out(&mut self, cells: usize) {
+    /// Lays the rows out for a width. If that moves them, returns the row to scroll to, which keeps the cursor in view.
+    pub fn lay_out(&mut self, cells: usize) -> Option<usize> {
         if self.cells.replace(cells) == Some(cells) {
-            return;
+            return None;
         }
+        let passed = self.top.saturating_sub(self.rows_of(self.cursor).start);
         let gap = |rows_above: usize| usize::from(rows_above > 0 && !self.is_folded);
         self.caveat_rows.clear();
         for caveat in &self.changes.caveats {
@@ -175,6 +192,8 @@ impl ChangeList {
             end = rows.end();
             self.file_rows.push(rows);
         }
+        let rows = self.rows_of(self.cursor);
+        (self.top > 0 || self.cursor > 0).then(|| rows.start + passed.min(rows.len().saturating_sub(1)))
     }
 
     pub fn holds_secrets(&mut self, masker: &Masker) -> bool {
@@ -185,18 +204,13 @@ impl ChangeList {
             || texts.any(|(file, secrets)| !secrets.of(file.hunks.as_str(), masker).is_empty())
     }
 
-    /// Moves a cursor that has been scrolled out of view to the nearest part that is in view.
+    /// Moves a cursor that has been scrolled away to the nearest box in view, or else to the part that fills the view.
     fn follow(&mut self, shown: &Range<usize>) {
-        let is_shown = |index: &usize| {
-            let rows = self.rows_of(*index);
-            !rows.is_empty() && rows.start < shown.end && shown.start < rows.end
-        };
-        let mut indices = 0..self.choice.parts().len();
-        if !is_shown(&self.cursor) {
-            let is_above = self.rows_of(self.cursor).start < shown.start;
-            let nearest = if is_above { indices.find(is_shown) } else { indices.rfind(is_shown) };
-            self.cursor = nearest.unwrap_or(self.cursor);
-        }
+        self.top = shown.start;
+        let parts = (0..self.choice.parts().len()).map(|index| (index, self.rows_of(index)));
+        let in_view = parts.filter(|(_, rows)| !rows.is_empty() && rows.start < shown.end && shown.start < rows.end);
+        let nearest = in_view.min_by_key(|(index, rows)| (rows.start < shown.start, index.abs_diff(self.cursor)));
+        self.cursor = nearest.map_or(self.cursor, |(index, _)| index);
     }
 
     pub fn paint(&mut self, frame: &mut Frame, area: Rect, shown: Range<usize>, context: &mut Context) {
@@ -267,14 +281,19 @@ impl ChangeList {
 fn paint_box(frame: &mut Frame, row: Rect, choice: &Choice, part: EditPart, cursor: usize) -> Rect {
     let Some(index) = choice.index_of(part) else { return row };
     frame.hit(row, Target::Choice(FIRST_PART + index));
-    let (tick, role) = match choice.taken(part) {
-        Taken::All => ("[x]", Role::Success),
-        Taken::Some => ("[-]", Role::Warning),
-        Taken::None => ("[ ]", Role::Warning),
-    };
+    let taken = choice.taken(part);
+    let role = if taken == Taken::All { Role::Success } else { Role::Warning };
     let rest = frame.write(row, if index == cursor { "› " } else { "  " }, Style::ACCENT.bold());
-    let rest = frame.write(rest, tick, if index == cursor { Style::SELECTED.bold() } else { Style::fg(role) });
+    let rest = frame.write(rest, tick(taken), if index == cursor { Style::SELECTED.bold() } else { Style::fg(role) });
     frame.write(rest, " ", Style::TEXT)
+}
+
+fn tick(taken: Taken) -> &'static str {
+    match taken {
+        Taken::All => "[x]",
+        Taken::Some => "[-]",
+        Taken::None => "[ ]",
+    }
 }
 
 fn dimmed_if(line: &Line, is_dimmed: bool) -> Cow<'_, Line> {

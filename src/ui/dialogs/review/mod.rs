@@ -40,10 +40,14 @@ impl Review {
         }
     }
 
-    pub fn lay_out(&mut self, cells: usize) {
+    /// Lays the rows out for a width. Returns the row to scroll to, if the place that was read has moved.
+    pub fn lay_out(&mut self, cells: usize) -> Option<usize> {
         match self {
             Self::Changes(changes) => changes.lay_out(cells),
-            Self::Text(text) => text.lay_out(cells),
+            Self::Text(text) => {
+                text.lay_out(cells);
+                None
+            }
         }
     }
 
