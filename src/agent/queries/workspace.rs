@@ -89,6 +89,7 @@ pub fn send_document(workspace: Workspace, path: String, secrets: Permission, re
 
 fn read_document(workspace: &Workspace, path: &str, secrets: Permission) -> Result<Document> {
     let resolved = workspace.resolve(path)?;
+    ensure!(!workspace.absolute(&resolved).is_dir(), "{path} is a folder. Type /open @ to choose a file.");
     let is_markdown = is_markdown(&resolved.to_string());
     let limit = if is_markdown { MAX_DOCUMENT_BYTES } else { MAX_FILE_BYTES };
     let mut bytes = Vec::new();
@@ -99,7 +100,7 @@ fn read_document(workspace: &Workspace, path: &str, secrets: Permission) -> Resu
     let is_secret = !is_markdown && holds_secrets(resolved.as_path(), &bytes);
     ensure!(
         !is_secret || secrets == Permission::Allow,
-        "{path} usually holds secrets, and this session does not allow secret files"
+        "{path} usually holds secrets. It opens only with secret_policy = \"allow\", or once you have allowed all secret files."
     );
     let decoded = decode(&bytes).with_context(|| format!("{path} is binary"))?;
     ensure!(!is_markdown || decoded.encoding != Encoding::Unknown, "{path} is not UTF-8 text");

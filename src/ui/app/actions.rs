@@ -104,6 +104,7 @@ impl App {
             Action::DeleteSession if self.require_idle() => self.offer_deleting(),
 
             Action::OpenDocument => {
+                self.context.clear_notice();
                 let (path, line) = split_line(argument);
                 self.read_document(path_in(path), line);
             }

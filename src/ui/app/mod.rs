@@ -264,7 +264,7 @@ impl App {
 
     fn open_document(&mut self, document: Document, opening: Opening) {
         if !self.session.tabs.open_document(document) {
-            let reason = format!("{MAX_DOCUMENTS} documents are open. Close one first, with x.");
+            let reason = format!("{MAX_DOCUMENTS} documents are open. Close one of their tabs first.");
             return self.refuse_document(reason, opening.command);
         }
         if let Some(line) = opening.line {

@@ -235,11 +235,16 @@ impl ApprovalDialog {
         }
         let files = self.review.changes().map_or(0, |changes| changes.files().len());
         let is_unread = !self.seen_end && !self.is_folded();
+        let folding = match (self.is_folded(), self.seen_end) {
+            (false, _) => "fold",
+            (true, true) => "show the diff",
+            (true, false) => "show the diff, to read it all first",
+        };
         let hints = [
             (below > 0, "↓", more.as_str()),
             (below > 0 || is_unread, &scroll, if is_unread { "to read it all first" } else { "scroll" }),
             (files > 1, &next_file, "next file"),
-            (files > 0, &fold, if self.is_folded() { "show the diff" } else { "fold" }),
+            (files > 0, &fold, folding),
             (self.takes_note, &note, "refuse with the draft as a note"),
         ];
         let shown: Vec<_> = hints.iter().filter(|hint| hint.0).map(|hint| (hint.1, hint.2)).collect();

@@ -27,7 +27,8 @@ pub enum Action {
     ReloadDocument,
     CloseDocument,
     GoToLine,
-    SelectLines,
+    SelectUp,
+    SelectDown,
     Quote,
     /// Shows the tab with this digit.
     ShowTab(usize),
@@ -134,7 +135,7 @@ impl Scope {
             Self::Prompt => "In the prompt",
             Self::List => "In the transcript and lists",
             Self::Sessions => "In the sessions",
-            Self::Document => "In a document or source file",
+            Self::Document => "In a document",
             Self::Source => "In a source file",
             Self::Menu => "In suggestions, the palette and pickers",
             Self::Find => "While finding",
@@ -235,8 +236,16 @@ pub const BINDINGS: &[Binding] = {
         bind(Document, &["r"], ReloadDocument, "Read it again from disk"),
         bind(Document, &["x"], CloseDocument, "Close it"),
 
-        bind(Source, &["g", "Ctrl+G"], GoToLine, "Go to a line"),
-        bind(Source, &["v"], SelectLines, "Select from this line on, or stop selecting"),
+        // No letter is a key here, since a user who has opened a file may go on to type a question about it.
+        bind(Source, &["Up"], Previous, "Previous line"),
+        bind(Source, &["Down"], Next, "Next line"),
+        bind(Source, &["Shift+Up"], SelectUp, "Select the line above too"),
+        bind(Source, &["Shift+Down"], SelectDown, "Select the line below too"),
+        bind(Source, &["Home"], First, "To the start"),
+        bind(Source, &["End"], Last, "To the end"),
+        bind(Source, &["Ctrl+G"], GoToLine, "Go to a line"),
+        bind(Source, &["F5"], ReloadDocument, "Read it again from disk"),
+        bind(Source, &["Ctrl+W"], CloseDocument, "Close it"),
 
         bind(Menu, &["Up"], Previous, "Previous"),
         bind(Menu, &["Down"], Next, "Next"),

@@ -293,11 +293,14 @@ fn the_setup_command_runs_once_it_is_trusted_and_a_merge_is_reviewed() {
     let first = tree(&driver.project, "tree-1");
     assert_eq!(read(first.join("built")).trim(), driver.project.root.to_str().unwrap());
 
+    std::fs::write(first.join("added"), "new\n").unwrap();
     driver.send("/merge");
-    assert_has(&driver.until_armed("Alt+Y"), "ONE");
+    let review = driver.until_armed("Alt+Y");
+    assert_has(&review, "ONE");
+    assert!(!review.contains("[x]"), "a merge counts every file as merged, so none can be left out:\n{review}");
     assert_eq!(driver.project.read("list"), LIST);
     driver.allow();
-    driver.until("Merged 1 file");
+    driver.until("Merged 2 files");
     driver.until_idle();
     driver.send("/worktree second");
     driver.until("new worktree");

@@ -107,7 +107,7 @@ fn a_file_and_its_hunks_follow_each_other_and_nothing_is_no_choice() {
 fn the_part_that_the_key_would_leave_out_is_always_named_on_screen() {
     let mut driver = at_three_long_files();
     while !driver.screen().contains("file 3 of 3") {
-        assert_eq!(driver.screen().matches("› [x]").count(), 1, "{}", driver.screen());
+        assert_has(&driver.screen(), "› [x]");
         driver.press("Down");
     }
     driver.press("End");

@@ -27,9 +27,10 @@ fn ctrl_click(driver: &mut Driver, text: &str) {
 fn a_long_file_opens_at_its_line_and_is_moved_through_by_keys() {
     let mut driver = Driver::new(&[("src/a.py", &code(100_000))], &[], []);
     assert_has(&open(&mut driver, "src/a.py:90000", "line 90000 of 100000"), "▎ 90000  v90000 = f(90000)");
-    driver.types("jjk");
+    driver.press("Down Down Up");
     assert_has(&driver.screen(), "▎ 90001  v90001");
-    driver.types("g12");
+    driver.press("Ctrl+G");
+    driver.types("12");
     driver.press("Enter");
     assert_has(&driver.screen(), "▎    12  v12 =");
     driver.press("End");
@@ -40,6 +41,19 @@ fn a_long_file_opens_at_its_line_and_is_moved_through_by_keys() {
     driver.press("Enter Esc");
     assert_has(&driver.screen(), "▎ 55550  v55550");
     assert_has(&open(&mut driver, "src/a.py:999999", "line 100000 of"), "[4 a.py ×]");
+    driver.types("rx jk");
+    assert_eq!(driver.app.draft(), "rx jk");
+}
+
+#[test]
+fn a_folder_is_refused_and_a_path_is_completed() {
+    let mut driver = Driver::new(&[("src/signer.py", "key = 1\n")], &[], []);
+    open(&mut driver, "src", "src is a folder");
+    driver.press("Ctrl+U");
+    driver.types("/open @sgnr");
+    driver.until("src/signer.py");
+    driver.press("Tab Enter");
+    driver.until("1  key = 1");
 }
 
 #[test]
@@ -51,7 +65,7 @@ fn a_selection_is_copied_exactly_and_quoted_with_its_place() {
     driver.press("Ctrl+C");
     assert_eq!(driver.clipboard, "f():\r\n\treturn");
     driver.press("Alt+4 Home");
-    driver.types("vj");
+    driver.press("Shift+Down Shift+Down Shift+Up");
     driver.press("Ctrl+L");
     let quotation = "In a.py:1-2\n````\ndef f():\n\treturn '```'\n````\n";
     assert_eq!(driver.app.draft(), quotation);
@@ -67,12 +81,16 @@ fn paths_in_a_reply_and_rows_of_a_diff_open_the_file_there() {
     let script = [edit, says("See `src/a.py:70`, and [the start](src/a.py#L3).")];
     let mut driver = Driver::new(&[("src/a.py", &code(200))], &["--yes"], script);
     driver.ask("go");
-    for (clicked, line) in [("a.py:70", 70), ("the start", 3), ("v150 = g", 150)] {
+    for (clicked, line) in [("a.py:70", 70), ("the start", 3), ("v150 = g", 150), ("src/a.py  +1", 147)] {
         driver.press("Alt+3");
         driver.pause(1000);
         ctrl_click(&mut driver, clicked);
         driver.until(&format!("line {line} of 200"));
     }
+    driver.press("Ctrl+W");
+    let heading = driver.point_after("replace_text src");
+    driver.input(Input::Press { point: heading, shift: false, ctrl: true });
+    driver.until("[4 a.py ×]");
 }
 
 #[test]
@@ -101,6 +119,17 @@ fn a_secret_file_that_is_allowed_is_masked_whole_while_presenting() {
 }
 
 #[test]
+fn no_part_of_what_is_masked_is_quoted() {
+    let mut driver = Driver::new(&[("a.py", "password = 'correct horse' # end\n")], &[], []);
+    open(&mut driver, "a.py", "horse");
+    driver.drag("horse", "end");
+    driver.press("Alt+2");
+    driver.send("/present");
+    driver.press("Alt+4 Ctrl+L");
+    assert_lacks(&driver.until("is not quoted"), "horse");
+}
+
+#[test]
 fn no_file_or_size_of_window_upsets_the_view() {
     let files = [("empty", String::new()), ("blank", "\n\n".into()), ("long", "漢\te\u{301}\u{202e}".repeat(2000))];
     let mut random = fastrand::Rng::with_seed(5);
@@ -111,7 +140,7 @@ fn no_file_or_size_of_window_upsets_the_view() {
             match random.usize(..4) {
                 0 => _ = driver.resize(random.usize(1..120), random.usize(1..40)),
                 1 => driver.wheel(random.isize(-5000..5000)),
-                _ => driver.press(["Up", "Down", "Home", "End", "PageUp", "PageDown", "v"][random.usize(..7)]),
+                _ => driver.press(["Up", "Down", "Home", "End", "PageUp", "PageDown", "Shift+Up"][random.usize(..7)]),
             }
             driver.screen();
         }

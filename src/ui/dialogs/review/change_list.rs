@@ -98,9 +98,9 @@ impl ChangeList {
         Some(format!("{} of {}", part.file + 1, self.files().len()))
     }
 
-    /// Returns the name of the part at the cursor, if the row that has its name and its box has been scrolled away.
+    /// Returns the name of the part at the cursor, if the row with its file's name has been scrolled away.
     pub fn hidden_cursor(&self) -> Option<String> {
-        let part = *self.choice.parts().get(self.cursor).filter(|_| self.rows_of(self.cursor).start < self.top)?;
+        let part = *self.choice.parts().get(self.cursor).filter(|part| self.file_rows[part.file].start < self.top)?;
         let tick =
             if self.choice.is_offered() { format!("› {} ", tick(self.choice.taken(part))) } else { String::new() };
         let hunks = self.choice.hunks_of(part.file).len();

@@ -36,6 +36,9 @@ impl EntryList {
                     (None, None) => {}
                 }
             }
+            MouseEvent::Press { point, target: Target::Fold(_), ctrl: true, .. } => {
+                context.intents.extend(self.file_place_at(point).map(|place| Intent::Run("open".to_owned(), place)));
+            }
             MouseEvent::Press { point, target, unit, shift, .. } => {
                 self.gesture = Some(Gesture::Text(target));
                 if context.appearance.settings.mouse_selection {

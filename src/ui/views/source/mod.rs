@@ -24,6 +24,8 @@ use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::input::bindings::{Action, Scope, key_for};
 use crate::ui::input::pointer::Unit;
 
+const MAX_QUOTED_BYTES: usize = 64 << 10;
+
 /// A text file of the workspace, with a current line.
 pub struct SourceView {
     path: String,
@@ -38,8 +40,6 @@ pub struct SourceView {
     cursor: usize,
     /// A byte to bring into the middle of the view when its size is next known, unless it is in view then.
     wanted: Option<usize>,
-    /// Whether moving the current line extends the selection.
-    selects_lines: bool,
     surface: PaintedArea,
     gesture: Option<Gesture>,
     freshness: Freshness,
@@ -72,7 +72,6 @@ impl SourceView {
             top: Place::default(),
             cursor: 0,
             wanted: None,
-            selects_lines: false,
             surface: PaintedArea::default(),
             gesture: None,
             freshness: Freshness::default(),
@@ -92,9 +91,6 @@ impl SourceView {
     /// Makes a line the current one, and scrolls as little as shows it.
     fn move_to(&mut self, line: usize) {
         self.cursor = line.min(self.rows.line_count() - 1);
-        if self.selects_lines {
-            self.marks.extend_selection(self.rows.bytes_of(self.cursor));
-        }
         let start = Place::start_of(self.cursor);
         let highest = self.rows.moved(start, -self.rows.pixels(self.surface.area.height.saturating_sub(1)));
         self.top = self.top.clamp(highest, start);
@@ -110,9 +106,6 @@ impl SourceView {
         self.scroll_by(pixels);
         self.cursor = self.rows.moved(Place::start_of(self.cursor), pixels).line;
         self.cursor = self.cursor_in_view();
-        if self.selects_lines {
-            self.marks.extend_selection(self.rows.bytes_of(self.cursor));
-        }
     }
 
     fn visit_match(&mut self) {
@@ -200,9 +193,9 @@ impl SourceView {
             // The padding beside it counts too, as one column is a small target.
             frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
         }
-        let (text, style) = match &self.problem {
+        let (text, style) = match self.problem.clone() {
             Some(problem) => (format!(" As it last was: {problem} "), Style::fg(Role::Warning)),
-            None => (format!(" line {} of {count} ", self.cursor + 1), Style::MUTED),
+            None => (format!(" line {} of {count} ", self.cursor_in_view() + 1), Style::MUTED),
         };
         frame.label_right(border.inset(2, 0).take_bottom(1), &text, style);
     }
@@ -228,7 +221,6 @@ impl View for SourceView {
         self.text_id = None;
         self.secrets = Secrets::default();
         self.marks.follow(self.rows.text());
-        self.selects_lines = false;
         self.cursor = self.cursor.min(self.rows.line_count() - 1);
         self.wanted = None;
         self.scroll_by(0);
@@ -280,28 +272,30 @@ impl View for SourceView {
     }
 
     fn key_scopes(&self) -> &'static [Scope] {
-        &[Scope::Source, Scope::Document, Scope::List, Scope::Anywhere]
+        &[Scope::Source, Scope::Anywhere]
     }
 
     fn hints(&self) -> Vec<Hint> {
-        hints(&[("v", "select"), (&key_for(Action::Quote), "quote"), ("g", "line"), ("x", "close"), ("Tab", "prompt")])
+        let [quote, find] = [Action::Quote, Action::Find].map(key_for);
+        hints(&[(&quote, "quote"), (&find, "find"), ("Ctrl+G", "line"), ("Ctrl+W", "close"), ("Shift+↑↓", "select")])
     }
 
     fn act(&mut self, action: Action, _: &mut Context) -> bool {
         let line = self.cursor_in_view();
         match action {
-            Action::Previous => self.move_to(line.saturating_sub(1)),
-            Action::Next => self.move_to(line + 1),
+            Action::Previous | Action::SelectUp => self.move_to(line.saturating_sub(1)),
+            Action::Next | Action::SelectDown => self.move_to(line + 1),
             Action::First => self.move_to(0),
             Action::Last => self.move_to(usize::MAX),
             Action::PageUp => self.turn_page(-1),
-            Action::PageDown | Action::Activate => self.turn_page(1),
-            Action::SelectLines => {
-                self.selects_lines = !self.selects_lines;
-                self.marks.clear_selection();
-                self.move_to(line);
-            }
+            Action::PageDown => self.turn_page(1),
             _ => return false,
+        }
+        if matches!(action, Action::SelectUp | Action::SelectDown) {
+            self.marks.extend_selection(self.rows.bytes_of(line));
+            self.marks.extend_selection(self.rows.bytes_of(self.cursor));
+        } else if !matches!(action, Action::PageUp | Action::PageDown) {
+            self.marks.clear_selection();
         }
         true
     }
@@ -315,7 +309,6 @@ impl View for SourceView {
             MouseEvent::Press { .. } if !context.appearance.settings.mouse_selection => return MouseOutcome::Focus,
             MouseEvent::Press { point, unit, shift, .. } => {
                 self.gesture = Some(Gesture::Text(unit));
-                self.selects_lines = false;
                 if !shift {
                     self.marks.clear_selection();
                 }
@@ -367,11 +360,18 @@ impl View for SourceView {
     }
 
     fn quotation(&mut self, context: &Context) -> Result<String, &'static str> {
-        if self.is_secret && context.appearance.is_presenting() {
-            return Err("A secret file is not quoted while you are presenting");
-        }
         let line = self.cursor_in_view();
         let bytes = self.marks.selected().unwrap_or(self.rows.bytes_of(line));
+        if bytes.len() > MAX_QUOTED_BYTES {
+            return Err("That is too much to quote. Select less, or mention the file with @");
+        }
+        // Cut out of its line, a secret might no longer be known for one.
+        if let Some(masker) = &context.appearance.masker {
+            let mut secrets = self.secrets.of(self.rows.text(), masker).iter();
+            if self.is_secret || secrets.any(|secret| secret.start < bytes.end && bytes.start < secret.end) {
+                return Err("What is masked is not quoted while you are presenting");
+            }
+        }
         let [first, last] =
             [bytes.start, bytes.end.saturating_sub(1).max(bytes.start)].map(|byte| self.rows.line_of(byte) + 1);
         let lines = if first == last { first.to_string() } else { format!("{first}-{last}") };
@@ -382,7 +382,6 @@ impl View for SourceView {
     }
 
     fn clear_selection(&mut self) -> bool {
-        self.selects_lines = false;
         self.marks.clear_selection()
     }
 
