@@ -34,6 +34,24 @@ fn a_fork_has_what_came_before_the_request_and_the_original_stays_whole() {
 }
 
 #[test]
+fn a_fork_says_that_it_cannot_undo_an_inherited_change_and_the_original_still_can() {
+    let mut driver = after_two_turns();
+    driver.ask("third?");
+    driver.send("/fork 3");
+    driver.until("This is a fork");
+    driver.press("Ctrl+U");
+    assert_has(&driver.ask_agent("/undo"), "There is no undo for what 1 call");
+    assert!(driver.project.has("made"));
+
+    driver.press("Ctrl+U");
+    driver.click("  first?");
+    driver.until("Three");
+    driver.press("Alt+2");
+    driver.ask_agent("/rewind 2");
+    assert!(!driver.project.has("made"));
+}
+
+#[test]
 fn a_request_is_edited_and_sent_again_without_reverting_files() {
     let mut driver = after_two_turns();
     assert_lacks(&driver.ask_agent("/edit 2"), "Wrote it");
