@@ -18,6 +18,13 @@ pub fn counted(count: usize, noun: &str) -> String {
     }
 }
 
+/// Lists at most `limit` names, and counts the rest, as in `a, b and 3 more`.
+pub fn first_few(names: impl ExactSizeIterator<Item = impl ToString>, limit: usize) -> String {
+    let more = names.len().saturating_sub(limit);
+    let list = names.take(limit).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { list } else { format!("{list} and {more} more") }
+}
+
 /// Returns the words of a text with one space between them.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")

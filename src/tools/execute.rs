@@ -42,9 +42,7 @@ pub(super) async fn edit(
     };
     let report = LeftOut::new(&diffs, &left_out, context.output_limit);
     if report.is_some() {
-        let proposed = diffs.clone();
-        let reduced = blocking(move || changes.without(&proposed, &left_out)).await?;
-        let proposed = diffs;
+        let (reduced, proposed) = blocking(move || Ok((changes.without(&diffs, &left_out)?, diffs))).await?;
         (diffs, changes) = masked_diffs(reduced, context).await?;
         if diffs.is_empty() {
             return Ok((ToolOutput { diffs: proposed, ..ToolOutput::refused() }, None));

@@ -25,12 +25,19 @@ pub fn title_of<'a>(id: &SessionId, state: &'a ClientState) -> &'a str {
     state.sessions.iter().find(|session| session.id == *id).map_or("New session", |session| &session.title)
 }
 
-/// Returns a key by which the session that most wants the user sorts lowest.
-fn urgency(session: &LiveSession) -> u8 {
+/// How much a session wants the user. The most urgent sorts lowest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    NeedsUser,
+    Unread,
+    Working,
+}
+
+fn urgency(session: &LiveSession) -> Urgency {
     match session.state {
-        LiveState::NeedsUser => 0,
-        LiveState::Unread { .. } => 1,
-        LiveState::Working | LiveState::Queued(_) | LiveState::Idle => 2,
+        LiveState::NeedsUser => Urgency::NeedsUser,
+        LiveState::Unread { .. } => Urgency::Unread,
+        LiveState::Working | LiveState::Queued(_) | LiveState::Idle => Urgency::Working,
     }
 }
 
@@ -46,9 +53,9 @@ pub fn summary(state: &ClientState) -> Option<(String, Role, bool)> {
     let most_urgent = others(state).map(urgency).min()?;
     let count = others(state).filter(|session| urgency(session) == most_urgent).count();
     Some(match (most_urgent, count) {
-        (0, 1) => ("1 needs you".to_owned(), Role::Warning, true),
-        (0, _) => (format!("{count} need you"), Role::Warning, true),
-        (1, _) => (format!("{count} unread"), Role::Success, true),
-        _ => (format!("{count} more working"), Role::Accent, false),
+        (Urgency::NeedsUser, 1) => ("1 needs you".to_owned(), Role::Warning, true),
+        (Urgency::NeedsUser, _) => (format!("{count} need you"), Role::Warning, true),
+        (Urgency::Unread, _) => (format!("{count} unread"), Role::Success, true),
+        (Urgency::Working, _) => (format!("{count} more working"), Role::Accent, false),
     })
 }

@@ -19,6 +19,7 @@ pub(super) struct OpenSessions {
     /// What the user has allowed in each session that was closed, and where it is to work. This lasts as long as the
     /// process.
     closed: HashMap<SessionId, (Arc<ToolSessionState>, Place)>,
+    /// Whether a session in a worktree has been closed, which may have left something to clean up.
     pub has_closed_worktree: bool,
 }
 

@@ -14,7 +14,7 @@ use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::TurnContext;
 use crate::protocol::*;
 use crate::tools::{self, Context, ToolSessionState};
-use crate::util::{blocking, counted};
+use crate::util::{blocking, counted, first_few};
 use crate::workspace::worktrees::{Content, Merge, MergedFile, Worktree};
 use crate::workspace::{ChangeSet, FileContents, Workspace};
 
@@ -306,9 +306,5 @@ fn marked_files(merge: &Merge) -> Vec<String> {
 }
 
 fn named(files: &[String]) -> String {
-    let list = files[..files.len().min(MAX_NAMED_FILES)].join(", ");
-    match files.len().saturating_sub(MAX_NAMED_FILES) {
-        0 => list,
-        rest => format!("{list} and {rest} more"),
-    }
+    first_few(files.iter(), MAX_NAMED_FILES)
 }

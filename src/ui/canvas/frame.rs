@@ -50,6 +50,23 @@ impl PaintedArea {
         point.y - (self.area.y * self.row_height + self.y(point)).cast_signed()
     }
 
+    /// Returns how many pixels to scroll for one tick of a drag. The further out the point is, the faster it goes.
+    pub fn autoscroll_pixels(&self, point: Point) -> isize {
+        let row_height = self.row_height.max(1).cast_signed();
+        let overshoot = self.overshoot(point);
+        row_height * (overshoot / row_height + overshoot.signum())
+    }
+
+    /// Like [`half_cells`](Self::half_cells), for the end of a selection. Above the area means from the start of its top
+    /// row, and below it to the end of its last.
+    pub fn selecting_half_cells(&self, point: Point) -> usize {
+        match self.overshoot(point) {
+            ..0 => 0,
+            0 => self.half_cells(point),
+            1.. => usize::MAX / 2,
+        }
+    }
+
     /// Returns how many half cells the point is from the area's left edge.
     pub fn half_cells(&self, point: Point) -> usize {
         (2 * point.column + usize::from(point.right_half)).saturating_sub(2 * self.area.x)

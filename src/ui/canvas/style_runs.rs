@@ -37,6 +37,20 @@ impl StyleRun {
     }
 }
 
+/// Returns how text in `style` looks while it is selected.
+pub fn selected_style(style: Style) -> Style {
+    Style { fg: Role::Surface, ..style.on(Role::Accent) }
+}
+
+/// Returns how text in `style` looks as a match of a search.
+pub fn match_style(style: Style, is_current: bool) -> Style {
+    if is_current {
+        Style { fg: Role::Surface, ..style.bold().on(Role::Warning) }
+    } else {
+        Style { fg: Role::Text, underline: true, ..style.on(Role::Found) }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

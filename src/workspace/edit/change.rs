@@ -109,6 +109,7 @@ impl ChangeSet {
         let mut reduced = Vec::new();
         for (file, ((path, source), diff)) in shown.into_iter().zip(diffs).enumerate() {
             let parts = left_out.range(EditPart::whole(file)..EditPart::whole(file + 1));
+            // A part that names no hunk is the whole file, and makes this `None`.
             let Some(hunks) = parts.map(|part| part.hunk).collect::<Option<BTreeSet<_>>>() else {
                 dropped.extend([path].into_iter().chain(source).cloned());
                 continue;

@@ -12,6 +12,7 @@ use super::history::{History, Span, ends};
 use super::restore::Restoration;
 use super::state::State;
 use crate::protocol::{FileDiff, Hunks, TurnId};
+use crate::util::first_few;
 use crate::workspace::secrets::holds_secrets;
 use crate::workspace::{FileContents, Workspace, WorkspacePath, file_diff};
 
@@ -97,11 +98,7 @@ pub fn diffs(database: &SnapshotDb, moves: &Transitions) -> Result<Vec<FileDiff>
 
 /// Joins the first few names, and counts the rest.
 pub fn listed(names: &[impl Display]) -> String {
-    let shown: Vec<_> = names.iter().take(MAX_NAMES).map(ToString::to_string).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    first_few(names.iter(), MAX_NAMES)
 }
 
 /// Returns a reason with the paths that it applies to, or `None` if there are no paths.

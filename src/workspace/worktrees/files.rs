@@ -9,6 +9,8 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::util::first_few;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {
     File { bytes: Vec<u8>, is_executable: bool },
@@ -160,9 +162,5 @@ pub fn size(top: &Path) -> u64 {
 /// Names the first few of some paths, for a message.
 pub fn name_some(paths: &[PathBuf]) -> String {
     const SHOWN: usize = 5;
-    let names: Vec<_> = paths.iter().take(SHOWN).map(|path| path.to_string_lossy()).collect();
-    match paths.len().saturating_sub(SHOWN) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names.join(", ")),
-    }
+    first_few(paths.iter().map(|path| path.display()), SHOWN)
 }

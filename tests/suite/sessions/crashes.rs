@@ -1,27 +1,19 @@
 //! Kills with several sessions live.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::json;
-use zcoder_gui::agent::{ClientMode, SessionManager};
-use zcoder_gui::config::Settings;
 use zcoder_gui::protocol::*;
 
 use crate::support::model::*;
 use crate::support::project::Project;
-
-const VICTIM: &str = "VICTIM_SEED";
+use crate::support::victim;
 
 /// A client that keeps sending messages and changing sessions. It prints each message once it is shown as accepted.
 #[tokio::main]
 async fn live_until_killed(seed: u64) {
-    let flags = zcoder_gui::cli::command().get_matches_from(["zcoder-gui", "--yes", "--no-warmup"]);
-    let (link, agent_handle) = channel();
-    let settings = Settings::resolve(&flags, &|name| std::env::var_os(name)).unwrap();
-    let agent = SessionManager::new(settings, Default::default(), ClientMode::Interactive, agent_handle.events.clone());
-    tokio::spawn(agent.serve(agent_handle));
+    let link = victim::start_agent(None);
     link.send(Op::ListSessions).unwrap();
     let mut random = fastrand::Rng::with_seed(seed);
     let mut state = ClientState::default();
@@ -60,10 +52,9 @@ async fn live_until_killed(seed: u64) {
 
 #[test]
 fn kill_9_with_several_sessions_live_loses_no_accepted_message_in_any() {
-    if let Ok(seed) = std::env::var(VICTIM) {
-        return live_until_killed(seed.parse().unwrap());
+    if let Some(seed) = victim::seed() {
+        return live_until_killed(seed);
     }
-    let own_name = std::thread::current().name().unwrap().to_owned();
     for seed in 0..8 {
         let project = Project::new(&[]);
         let mut count = 0;
@@ -73,13 +64,9 @@ fn kill_9_with_several_sessions_live_loses_no_accepted_message_in_any() {
             let write = ("write_file", json!({"path": format!("file{count}"), "content": "x"}));
             calls_all(&[write, ("run_command", json!({"command": format!("sleep 0.0{}", count % 10)}))])
         });
-        let mut victim = project.program(std::env::current_exe().unwrap().to_str().unwrap());
-        victim.args([&own_name, "--exact", "--nocapture"]).env(VICTIM, seed.to_string());
-        victim
-            .env("OLLAMA_HOST", &model.host)
-            .env("ZCODER_SLOTS", (1 + seed % 3).to_string())
-            .env("ZCODER_RELAY", "off");
-        let mut victim = victim.stdout(Stdio::piped()).spawn().unwrap();
+        let mut command = victim::command(&project, &model, seed);
+        command.env("ZCODER_SLOTS", (1 + seed % 3).to_string()).env("ZCODER_RELAY", "off");
+        let mut victim = command.spawn().unwrap();
         let mut steps_left = fastrand::Rng::with_seed(seed).u32(1..40);
         let mut accepted = Vec::new();
         for line in BufReader::new(victim.stdout.take().unwrap()).lines().map(Result::unwrap) {

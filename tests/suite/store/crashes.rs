@@ -1,14 +1,12 @@
 //! Crashes, full disks, and stores that are damaged, newer or old.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 use std::time::Duration;
 use zcoder_gui::agent::agent_commands;
 
 use rustix::process::Signal;
 use serde_json::json;
-use zcoder_gui::agent::{ClientMode, Resume, SessionManager};
-use zcoder_gui::config::Settings;
+use zcoder_gui::agent::Resume;
 use zcoder_gui::protocol::*;
 
 use crate::support::assert_has;
@@ -16,19 +14,12 @@ use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::process::Running;
 use crate::support::project::{Project, finish};
-
-const VICTIM: &str = "VICTIM_SEED";
+use crate::support::victim;
 
 /// A client that keeps sending, steering and cancelling, and prints each message once it is shown as accepted.
 #[tokio::main]
 async fn live_until_killed(seed: u64) {
-    let flags = zcoder_gui::cli::command().get_matches_from(["zcoder-gui", "--yes", "--no-warmup"]);
-    let (link, agent_handle) = channel();
-    let settings = Settings::resolve(&flags, &|name| std::env::var_os(name)).unwrap();
-    let mut agent =
-        SessionManager::new(settings, Default::default(), ClientMode::Interactive, agent_handle.events.clone());
-    agent.resume(Resume::Newest).unwrap();
-    tokio::spawn(agent.serve(agent_handle));
+    let link = victim::start_agent(Some(Resume::Newest));
     let mut random = fastrand::Rng::with_seed(seed);
     for number in 0.. {
         let delivery = Some(if random.bool() { Delivery::Steer } else { Delivery::FollowUp });
@@ -54,10 +45,9 @@ async fn live_until_killed(seed: u64) {
 
 #[test]
 fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswered() {
-    if let Ok(seed) = std::env::var(VICTIM) {
-        return live_until_killed(seed.parse().unwrap());
+    if let Some(seed) = victim::seed() {
+        return live_until_killed(seed);
     }
-    let own_name = std::thread::current().name().unwrap().to_owned();
     let mut interrupted = 0;
     let mut total = 0;
     for session in 0..20 {
@@ -79,12 +69,8 @@ fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswer
         run(&["-p", "begin"]);
         let mut accepted = std::collections::BTreeSet::new();
         for seed in session * 10..session * 10 + 10 {
-            let mut command = project.program(std::env::current_exe().unwrap().to_str().unwrap());
-            command
-                .args(["--exact", "--nocapture", &own_name])
-                .env(VICTIM, seed.to_string())
-                .env("OLLAMA_HOST", &model.host);
-            let mut victim = Running::start(command.env("ZCODER_CONTEXT_WINDOW", "262144").stdout(Stdio::piped()));
+            let mut command = victim::command(&project, &model, seed);
+            let mut victim = Running::start(command.env("ZCODER_CONTEXT_WINDOW", "262144"));
             let mut random = fastrand::Rng::with_seed(seed);
             let mut ticks = random.usize(1..16);
             for line in BufReader::new(victim.0.stdout.take().unwrap()).lines().map_while(Result::ok) {

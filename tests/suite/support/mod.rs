@@ -12,6 +12,7 @@ pub mod remote;
 pub mod strict;
 pub mod sway;
 pub mod terminal;
+pub mod victim;
 pub mod wiretap;
 
 use std::time::{Duration, Instant};

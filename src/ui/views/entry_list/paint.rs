@@ -12,7 +12,7 @@ use crate::text::style::{Role, Style};
 use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
-use crate::ui::canvas::style_runs::StyleRun;
+use crate::ui::canvas::style_runs::{StyleRun, match_style, selected_style};
 use crate::ui::context::Context;
 
 const COPY_BUTTON: &str = " copy ";
@@ -113,11 +113,8 @@ impl EntryList {
                 frame.line_with(area, line, |style_run, style| {
                     let nearest = matches.partition_point(|found| found.end <= at(style_run.start()));
                     match matches.get(nearest).is_some_and(|found| style_run.is_in(&bytes_in(found, entry, part))) {
-                        _ if style_run.is_in(&selected) => Style { fg: Role::Surface, ..style.on(Role::Accent) },
-                        true if nearest == self.search.current => {
-                            Style { fg: Role::Surface, ..style.bold().on(Role::Warning) }
-                        }
-                        true => Style { fg: Role::Text, underline: true, ..style.on(Role::Found) },
+                        _ if style_run.is_in(&selected) => selected_style(style),
+                        true => match_style(style, nearest == self.search.current),
                         false => tinted(style_run.coloured(tokens, style), color_spans, style_run),
                     }
                 });

@@ -46,9 +46,7 @@ impl EntryList {
             return;
         };
         if autoscroll {
-            // The further out the pointer is, the faster the view scrolls.
-            let rows = self.surface.overshoot(point) / self.rows_in_pixels(1);
-            self.scroll_by(self.rows_in_pixels(1) * (rows + self.surface.overshoot(point).signum()));
+            self.scroll_by(self.surface.autoscroll_pixels(point));
         }
         if let (Some(here), Some(selection)) = (self.unit_at(point, unit), &mut self.selection) {
             selection.range = selection.origin.start.min(here.start)..selection.origin.end.max(here.end);
@@ -139,12 +137,7 @@ impl EntryList {
     }
 
     fn unit_at(&mut self, point: Point, unit: Unit) -> Option<Range<Anchor>> {
-        // Above the pane means from the start of its top row, and below it to the end of its last.
-        let half_cells = match self.surface.overshoot(point) {
-            ..0 => 0,
-            0 => self.surface.half_cells(point),
-            1.. => usize::MAX / 2,
-        };
+        let half_cells = self.surface.selecting_half_cells(point);
         let (entry, block, row) = self.row_at(point, true)?;
         let lines = block.lines();
         let half_cells = half_cells.saturating_sub(2 * block.indent);

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::protocol::search_pattern;
-use crate::text::style::{Role, Style};
-use crate::ui::canvas::style_runs::StyleRun;
+use crate::text::style::Style;
+use crate::ui::canvas::style_runs::{StyleRun, match_style, selected_style};
 
 /// What is marked in one file.
 #[derive(Default)]
@@ -66,13 +66,9 @@ impl Marks {
     /// Returns the style of a run that is selected or found, or `None` if it is neither.
     pub fn style(&self, style_run: &mut StyleRun, style: Style) -> Option<Style> {
         if style_run.is_in(&self.selected) {
-            return Some(Style { fg: Role::Surface, ..style.on(Role::Accent) });
+            return Some(selected_style(style));
         }
         let found = style_run.holder(&self.matches, |bytes| bytes)?;
-        Some(if Some(found.start) == self.current_match() {
-            Style { fg: Role::Surface, ..style.bold().on(Role::Warning) }
-        } else {
-            Style { fg: Role::Text, underline: true, ..style.on(Role::Found) }
-        })
+        Some(match_style(style, Some(found.start) == self.current_match()))
     }
 }

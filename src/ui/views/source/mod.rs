@@ -115,12 +115,7 @@ impl SourceView {
 
     /// Returns the bytes of the cluster, word or line under the pointer.
     fn unit_at(&mut self, point: Point, unit: Unit) -> Range<usize> {
-        // Above the pane means from the start of its top row, and below it to the end of its last.
-        let half_cells = match self.surface.overshoot(point) {
-            ..0 => 0,
-            0 => self.surface.half_cells(point),
-            1.. => usize::MAX / 2,
-        };
+        let half_cells = self.surface.selecting_half_cells(point);
         let place = self.rows.moved(self.top, self.surface.y(point).cast_signed());
         let line_bytes = self.rows.bytes_of(place.line);
         let (text, rows) = self.rows.rows(place.line);
@@ -317,9 +312,7 @@ impl View for SourceView {
             }
             MouseEvent::Drag { point, autoscroll } => {
                 if autoscroll {
-                    // The further out the pointer is, the faster the view scrolls.
-                    let overshoot = self.surface.overshoot(point);
-                    self.scroll_by(self.rows.pixels(1) * (overshoot / self.rows.pixels(1) + overshoot.signum()));
+                    self.scroll_by(self.surface.autoscroll_pixels(point));
                 }
                 self.drag(point);
             }
