@@ -3,11 +3,13 @@
 mod commands;
 mod context;
 mod delegation;
+mod folder_watch;
 mod manager;
 mod models;
 mod panic_guard;
 mod queries;
 mod repair;
+mod review;
 mod services;
 pub mod session;
 mod trace;

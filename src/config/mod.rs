@@ -81,6 +81,8 @@ pub struct Settings {
     /// A request comes with the project's state and the files that it is about.
     pub attaches_context: bool,
     pub check_command: Option<String>,
+    /// The command line that opens a file for the user, if one is set.
+    pub editor: Option<String>,
     pub stream: bool,
     /// The model is first asked whether a request needs tools, before it is offered any.
     pub staged: bool,
@@ -292,6 +294,7 @@ impl Settings {
             max_reasoning_tokens: Some(values.get("max_reasoning_tokens", number(0..=16_777_216))?)
                 .filter(|max| *max > 0),
             attaches_context: values.get("attach_context", boolean)?,
+            editor: Some(values.raw("editor").text()).filter(|command| !command.is_empty()),
             check_command: Some(values.raw("check_command").text()).filter(|command| !command.is_empty()),
             stream: values.get("stream", boolean)?,
             staged: values.get("tool_exposure", |mode| match mode {

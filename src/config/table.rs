@@ -52,6 +52,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("sandbox_writable", "ZCODER_SANDBOX_WRITABLE", "", "More paths that confined commands may write: a list, or joined by colons"),
     setting("verify", "ZCODER_VERIFY", "true", "Run the project's check after the model's last edit"),
     setting("check_command", "ZCODER_CHECK_COMMAND", "", "That check, in workspaces for which /check has set none; otherwise it is offered from the manifest"),
+    setting("editor", "ZCODER_EDITOR", "", "The command that opens a file, perhaps with {file} and {line}; otherwise VISUAL or EDITOR"),
     setting("attach_context", "ZCODER_ATTACH_CONTEXT", "true", "Send the project's state, and the files that a request is about, with the request"),
     setting("edit_format", "ZCODER_EDIT_FORMAT", "auto", "How the model is asked to edit: tools, text for code blocks in its reply, or auto"),
     setting("context_window", "ZCODER_CONTEXT_WINDOW", "auto", "Context size in tokens: auto, or at least 4096").flag("context-window", None, "TOKENS"),

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 pub struct Agenda {
     pub goal: Option<Goal>,
     pub plan: Vec<PlanStep>,
+    /// If the session is read-only, that is for planning.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_planning: bool,
 }
 
 /// An objective that the agent works on until a verifier accepts the result.

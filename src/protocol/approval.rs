@@ -148,11 +148,58 @@ pub struct Policy {
     pub each_command: bool,
     /// Nothing may be changed, whatever else is allowed.
     pub read_only: bool,
+    /// The session is read-only until a plan is accepted, and commands that only read may run meanwhile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_planning: bool,
     /// Another instance has set the task, and no answer lasts.
     pub is_relayed: bool,
 }
 
+/// How freely the model works in a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Ask,
+    Plan,
+    AcceptEdits,
+}
+
+impl Mode {
+    /// Returns the mode as `/mode` takes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ask => "ask",
+            Self::Plan => "plan",
+            Self::AcceptEdits => "accept-edits",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Ask, Self::Plan, Self::AcceptEdits].into_iter().find(|mode| mode.name() == name)
+    }
+}
+
 impl Policy {
+    /// Returns the mode, or `None` if the session is read-only for good and so has no choice of one.
+    pub fn mode(self) -> Option<Mode> {
+        match self.edits {
+            _ if self.is_planning => Some(Mode::Plan),
+            _ if self.read_only => None,
+            Permission::Allow => Some(Mode::AcceptEdits),
+            Permission::Ask | Permission::Deny => Some(Mode::Ask),
+        }
+    }
+
+    /// Returns the mode that one key leads to. Planning comes first, so that holding a turn back never passes through
+    /// accepting its edits.
+    pub fn next_mode(self) -> Mode {
+        match self.mode() {
+            Some(Mode::Ask) => Mode::Plan,
+            Some(Mode::Plan) if self.edits != Permission::Deny => Mode::AcceptEdits,
+            _ => Mode::Ask,
+        }
+    }
+
     pub fn offers_always(self, subject: &ApprovalRequest) -> bool {
         match subject {
             _ if self.is_relayed => false,
@@ -169,6 +216,7 @@ impl Policy {
 
     pub fn command_label(self) -> &'static str {
         match (self.commands, self.each_command, self.sandboxed) {
+            _ if self.is_planning && self.commands != Permission::Deny => "reading only",
             _ if self.read_only => "read-only",
             (Permission::Deny, ..) | (_, false, false) => self.commands.label(),
             (_, true, false) => "ask each",

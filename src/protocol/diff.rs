@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,9 @@ pub struct FileDiff {
     /// At an approval, the user may leave this file, or some of its hunks, out of the edit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_optional: bool,
+    /// All of the changed file, for a review's colours and further context. A card does not keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_text: Option<Arc<str>>,
 }
 
 /// A part of an edit that can be left out, by its place among the edit's diffs.
@@ -59,6 +63,14 @@ pub enum ChangeKind {
 }
 
 impl ChangeKind {
+    pub fn of(existed: bool, exists: bool) -> Self {
+        match (existed, exists) {
+            (false, _) => Self::Create,
+            (_, false) => Self::Delete,
+            _ => Self::Modify,
+        }
+    }
+
     pub fn past_tense(self) -> &'static str {
         match self {
             Self::Create => "Created",
@@ -81,6 +93,24 @@ impl FileDiff {
             is_secret: false,
             is_unread: false,
             is_optional: false,
+            new_text: None,
+        }
+    }
+
+    /// Drops all of the file's content, and says why.
+    pub fn withhold(&mut self, reason: &str) {
+        self.hunks = Hunks::default();
+        self.new_text = None;
+        self.add_remark(reason);
+    }
+
+    /// Lets `mask` hide secrets in the file's content. It must leave the lines and their signs as they are.
+    pub fn mask_with(&mut self, mask: impl Fn(&mut String)) {
+        mask(Arc::make_mut(&mut self.hunks.0));
+        if let Some(text) = &mut self.new_text {
+            let mut masked = text.to_string();
+            mask(&mut masked);
+            *text = masked.into();
         }
     }
 
@@ -112,7 +142,7 @@ pub fn unified(files: &[FileDiff]) -> String {
 /// The hunks of one file. They are kept as unified text without file headers, since places in a transcript are bytes
 /// of that text, and are read only through [`iter`](Self::iter).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Hunks(String);
+pub struct Hunks(Arc<String>);
 
 /// One run of changes, with its context.
 #[derive(Debug, PartialEq)]
@@ -224,12 +254,7 @@ impl Hunks {
 
     /// Appends unified text: a hunk's header, or its lines.
     pub fn push_str(&mut self, text: &str) {
-        self.0.push_str(text);
-    }
-
-    /// Lets `mask` hide secrets in the text. It must leave the lines and their signs as they are.
-    pub fn mask_with(&mut self, mask: impl FnOnce(&mut String)) {
-        mask(&mut self.0);
+        Arc::make_mut(&mut self.0).push_str(text);
     }
 
     /// Returns the number, in the new file, of the line at a byte of the hunks, or of the next line if that is removed.
@@ -258,7 +283,13 @@ impl Hunks {
 
 impl From<&str> for Hunks {
     fn from(unified: &str) -> Self {
-        Self(unified.to_owned())
+        unified.to_owned().into()
+    }
+}
+
+impl From<String> for Hunks {
+    fn from(unified: String) -> Self {
+        Self(Arc::new(unified))
     }
 }
 

@@ -78,6 +78,8 @@ pub enum EventKind {
     Returned(String),
     /// What an undo or redo is about to write, for a client that shows no cards.
     Restoring(Vec<FileDiff>),
+    /// A file that has been read for a tab has changed on disk.
+    DocumentChanged,
     ApprovalAsked(Approval),
     ApprovalSettled(ApprovalId),
 

@@ -67,7 +67,17 @@ pub enum Op {
         query: String,
         rescan: bool,
     },
+    /// Reads a file for a tab, and announces from then on when it changes.
     ReadDocument(String),
+    /// Lets a tab of this session show a secret file. The model is allowed nothing by that.
+    RevealSecret(String),
+    /// Starts the user's editor on the agent's machine.
+    OpenEditor {
+        path: String,
+        line: usize,
+    },
+    /// Says how many columns the client has for a command's output.
+    OutputWidth(usize),
     /// Loads the model, which may have been unloaded while the user was away.
     WarmUp,
     /// Asks the server about the model afresh, and loads it only if it is not loaded.

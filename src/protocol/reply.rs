@@ -35,6 +35,8 @@ pub enum OpOutput {
     /// The paths that match a query, best first.
     Paths(Vec<String>),
     Document(Document),
+    /// The file that was asked for is secret, and is read only after [`Op::RevealSecret`] with this path.
+    Secret(String),
     /// The results of a search across sessions, newest first.
     SessionsFound(Vec<SearchHit>),
     Receipt(Result<InputAnswer, InputRefusal>),
@@ -86,6 +88,18 @@ pub struct Document {
     /// The file holds secrets, so none of it is shown while presenting.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_secret: bool,
+    /// How the file differs from the last commit, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<ChangedLines>,
+}
+
+/// Some lines of a file that the last commit does not have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedLines {
+    /// The indices of the lines. The range is empty where lines have only been removed.
+    pub lines: Range<usize>,
+    /// Whether other lines stood in their place.
+    pub replaces: bool,
 }
 
 /// Returns whether the file at `path` is shown as a document. Any other is shown as source code.

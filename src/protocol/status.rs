@@ -114,6 +114,10 @@ pub enum Capability {
     Forks,
     /// Merging and managing worktrees.
     Worktrees,
+    /// Reverting, staging and committing, and the further scopes of `/diff`.
+    Review,
+    /// Planning, and the choice between asking about edits and accepting them.
+    Modes,
     /// Every agent has this. A capability that only a later release knows is read as this one.
     #[serde(other)]
     Basics,
@@ -121,9 +125,10 @@ pub enum Capability {
 
 impl Capability {
     #[rustfmt::skip]
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::ChooseModel, Self::Sessions, Self::ManageSessions, Self::Documents, Self::Goals, Self::Queue, Self::Undo,
-        Self::Reports, Self::Machine, Self::Background, Self::LiveSessions, Self::Forks, Self::Worktrees,
+        Self::Reports, Self::Machine, Self::Background, Self::LiveSessions, Self::Forks, Self::Worktrees, Self::Review,
+        Self::Modes,
     ];
 
     pub fn is_among(self, offered: &[Self]) -> bool {

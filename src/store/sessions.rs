@@ -61,6 +61,8 @@ pub struct SavedTurn {
     pub id: TurnId,
     pub request: String,
     pub changing_calls: usize,
+    /// The turn is only something that the user has done in a review, such as a revert.
+    pub is_users_own: bool,
 }
 
 /// A stored undo, which a redo can still reverse.
@@ -193,7 +195,8 @@ impl Database {
             // A background task's result or a relayed task begins a turn too.
             let Entry { body, .. } = decode(row, 1)?;
             let request = [Part::Heading, Part::Text].map(|part| part.source(&body)).join(" ").trim().to_owned();
-            Ok(SavedTurn { id: TurnId(row.get(0)?), request, changing_calls: row.get(2)? })
+            let is_users_own = matches!(body, Body::Tool(card) if card.by_user);
+            Ok(SavedTurn { id: TurnId(row.get(0)?), request, changing_calls: row.get(2)?, is_users_own })
         })
     }
 

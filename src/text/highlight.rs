@@ -77,11 +77,21 @@ pub struct Highlighter {
 }
 
 /// Where the grammar stands after some whole lines.
-#[derive(Clone)]
-pub struct HighlightState {
+#[derive(Clone, PartialEq)]
+struct Position {
     parser: ParseState,
     scopes: ScopeStack,
+}
+
+/// How far a block of code has been coloured.
+#[derive(Clone)]
+pub struct HighlightState {
     framing: Framing,
+    /// The position before any line, to which each hunk of a diff goes back.
+    start: Position,
+    current: Position,
+    /// The position in the old file of a diff, for as long as it differs from that in the new.
+    old: Option<Position>,
 }
 
 impl Default for Highlighter {
@@ -105,7 +115,8 @@ impl Highlighter {
             .flatten()
             .find_map(|token| self.syntaxes.find_syntax_by_token(token));
         let parser = ParseState::new(syntax.unwrap_or_else(|| self.syntaxes.find_syntax_plain_text()));
-        HighlightState { parser, scopes: ScopeStack::new(), framing: language.framing }
+        let start = Position { parser, scopes: ScopeStack::new() };
+        HighlightState { framing: language.framing, current: start.clone(), start, old: None }
     }
 
     /// Colours `text`, which starts at `offset`. `progress` moves past its whole lines only, so
@@ -113,20 +124,47 @@ impl Highlighter {
     pub fn advance(&self, progress: &mut HighlightState, text: &str, mut offset: usize) -> Vec<Token> {
         let mut tokens = Vec::new();
         for line in text.split_inclusive('\n') {
-            if let Some(code) = progress.framing.code(line).filter(|code| code.len() <= MAX_LINE_BYTES) {
-                let start = offset + line.len() - code.len();
-                if line.ends_with('\n') {
-                    self.colour_line(progress, code, start, &mut tokens)
-                } else {
-                    self.colour_line(&mut progress.clone(), code, start, &mut tokens)
-                }
+            if line.ends_with('\n') {
+                self.colour_framed(progress, line, offset, &mut tokens);
+            } else {
+                self.colour_framed(&mut progress.clone(), line, offset, &mut tokens);
             }
             offset += line.len();
         }
         tokens
     }
 
-    fn colour_line(&self, progress: &mut HighlightState, line: &str, offset: usize, tokens: &mut Vec<Token>) {
+    /// Colours one line with its framing. The two files of a diff are followed apart, as a line that opens a string in
+    /// one may be missing from the other.
+    fn colour_framed(&self, progress: &mut HighlightState, line: &str, offset: usize, tokens: &mut Vec<Token>) {
+        let HighlightState { framing, start, current, old } = progress;
+        if let Some(header) = line.strip_prefix("@@").filter(|_| *framing == Framing::Diff) {
+            current.clone_from(start);
+            *old = None;
+            let enclosing = header.split_once("@@ ").filter(|_| line.len() <= MAX_LINE_BYTES);
+            if let Some((_, code)) = enclosing {
+                self.colour_line(current, code, offset, &mut Vec::new());
+            }
+        }
+        let Some(code) = framing.code(line).filter(|code| code.len() <= MAX_LINE_BYTES) else { return };
+        let offset = offset + line.len() - code.len();
+        match line.as_bytes().first().filter(|_| *framing == Framing::Diff) {
+            Some(b'-') => self.colour_line(old.get_or_insert_with(|| current.clone()), code, offset, tokens),
+            Some(b'+') => {
+                old.get_or_insert_with(|| current.clone());
+                self.colour_line(current, code, offset, tokens);
+            }
+            _ => {
+                self.colour_line(current, code, offset, tokens);
+                if let Some(old) = old {
+                    self.colour_line(old, code, offset, &mut Vec::new());
+                }
+                old.take_if(|old| old == current);
+            }
+        }
+    }
+
+    fn colour_line(&self, progress: &mut Position, line: &str, offset: usize, tokens: &mut Vec<Token>) {
         // A line that its grammar fails on stays uncoloured.
         let changes = progress.parser.parse_line(line, &self.syntaxes).unwrap_or_default();
         let mut start = 0;

@@ -37,7 +37,10 @@ pub(super) async fn permit_parts(
         ApprovalRequest::Secret(_) => Some(|policy| &mut policy.secrets),
         ApprovalRequest::External { .. } | ApprovalRequest::Questions(_) => None,
     };
-    if policy.read_only && !matches!(subject, ApprovalRequest::Secret(_)) {
+    // While planning, only a command that reads gets this far.
+    let only_reads = matches!(subject, ApprovalRequest::Secret(_))
+        || (policy.is_planning && matches!(subject, ApprovalRequest::Command { .. }));
+    if policy.read_only && !only_reads {
         return Err(ToolOutput::read_only());
     }
     let offers_always = policy.offers_always(&subject);

@@ -53,6 +53,7 @@ struct Watched<'a> {
     watcher: Watcher<'a>,
     keys: &'a ApiKeys,
     began: Instant,
+    columns: u16,
 }
 
 impl Sink for Watched<'_> {
@@ -61,6 +62,10 @@ impl Sink for Watched<'_> {
     fn write(&mut self, bytes: &[u8]) {
         self.terminal.write(bytes);
         self.long_terminal.write(bytes);
+    }
+
+    fn columns(&self) -> u16 {
+        self.columns
     }
 
     fn tick(&mut self) {
@@ -137,6 +142,7 @@ impl CommandSpec {
             watcher,
             keys,
             began: Instant::now(),
+            columns: context.exec_policy.columns(),
         };
         let ending = process::run(command, self.timeout, &mut output, &context.cancel)
             .await

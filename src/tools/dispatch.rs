@@ -26,7 +26,9 @@ pub(super) async fn call(
 ) -> Result<ToolOutput> {
     let needs = tool.needs();
     let may_write = !matches!(needs, Needs::Nothing | Needs::Relay | Needs::External(ApprovalNeed::Never));
-    if may_write && context.tool_state.policy().read_only {
+    let policy = context.tool_state.policy();
+    // While planning, a command is judged by its line.
+    if may_write && policy.read_only && !(policy.is_planning && needs == Needs::Commands) {
         return Ok(ToolOutput::read_only());
     }
     // The others start only once they are allowed.

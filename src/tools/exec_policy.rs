@@ -1,5 +1,6 @@
 //! What stands between a command and the system, and the decision whether it runs.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,12 +10,18 @@ use super::ApprovalNeed;
 use crate::config::{ApiKeys, CommandRule, Settings};
 use crate::protocol::{Permission, Policy};
 use crate::workspace::Workspace;
+use crate::workspace::process::terminal::COLUMNS;
 use crate::workspace::sandbox::{self, Sandbox};
 use crate::workspace::secrets::Survey;
 use crate::workspace::shell::guard::{self, Places};
 use crate::workspace::shell::reads::{ReadCheck, SecretRead};
-use crate::workspace::shell::{Denial, Reachable, Rules, removals};
+use crate::workspace::shell::{Denial, Reachable, Rules, read_only, removals};
 use crate::workspace::snapshots::find_uncovered;
+
+/// In a narrower terminal, programs cut what the model needs. In a wider one, they pad their lines at its expense.
+const COLUMN_LIMITS: RangeInclusive<usize> = 60..=200;
+const PLANNING: &str =
+    "while planning, only commands known to read can run, such as git log, git diff, ls, cat and grep";
 
 /// The rules, sandbox and API keys that govern the commands of one workspace.
 #[derive(Default)]
@@ -28,6 +35,8 @@ pub struct ExecPolicy {
     users_home: Option<PathBuf>,
     /// All commands were allowed at the launch, and not only by an answer about one of them.
     allows_all: bool,
+    /// The width at which the client shows output, if it has said.
+    columns: RwLock<Option<u16>>,
 }
 
 /// Whether a command or an external tool may run, needs approval, or is refused.
@@ -57,11 +66,21 @@ impl ExecPolicy {
             survey: Survey::default(),
             users_home: settings.users_home.clone(),
             allows_all: settings.commands == Permission::Allow,
+            columns: RwLock::default(),
         })
     }
 
     pub fn set_saved(&self, rules: Vec<CommandRule>) {
         *self.saved.write() = rules;
+    }
+
+    pub fn set_columns(&self, columns: usize) {
+        *self.columns.write() = Some(columns.clamp(*COLUMN_LIMITS.start(), *COLUMN_LIMITS.end()) as u16);
+    }
+
+    /// Returns the width of the terminal that commands see.
+    pub(super) fn columns(&self) -> u16 {
+        self.columns.read().unwrap_or(COLUMNS as u16)
     }
 
     fn rules(&self) -> Rules {
@@ -80,7 +99,8 @@ impl ExecPolicy {
             return Decision::Refuse(format!("the sysadmin profile blocks it: {objection}"));
         }
         let doubt = match (policy.commands, rules.denial(&reachable)) {
-            _ if policy.read_only => return Decision::Refuse("the session is read-only".into()),
+            _ if policy.is_planning && !read_only::only_reads(line) => return Decision::Refuse(PLANNING.into()),
+            _ if policy.read_only && !policy.is_planning => return Decision::Refuse("the session is read-only".into()),
             (Permission::Deny, _) => return Decision::Refuse("commands are denied".into()),
             (_, Some(Denial::Certain(rule))) => return Decision::Refuse(format!("the deny rule `{rule}` forbids it")),
             (_, Some(Denial::Possible(rule))) => {
@@ -97,7 +117,8 @@ impl ExecPolicy {
             _ if policy.sandboxed => check.find_in_history(&reachable, directory),
             _ => check.find(&reachable, directory),
         };
-        let is_covered = rules.covers(line);
+        let is_covered =
+            rules.covers(line) || (policy.is_planning && read_only::stays_inside(line, workspace, directory));
         match (read, doubt) {
             (Some(SecretRead { path, is_named: true }), _) if policy.secrets == Permission::Deny => {
                 Decision::Refuse(format!("it reads {path}, and secret files are denied"))

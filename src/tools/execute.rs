@@ -86,7 +86,7 @@ pub(super) async fn edit(
 async fn masked_diffs(changes: ChangeSet, context: &Context) -> Result<(Vec<FileDiff>, ChangeSet)> {
     let (mut diffs, changes) = blocking(move || Ok((changes.diffs(), changes))).await?;
     for diff in &mut diffs {
-        diff.hunks.mask_with(|text| context.exec_policy.keys.mask(text));
+        diff.mask_with(|text| context.exec_policy.keys.mask(text));
     }
     Ok((diffs, changes))
 }
@@ -116,6 +116,20 @@ pub async fn typed_command(
 ) -> ToolOutput {
     let run = async {
         let spec = CommandSpec { is_approved, ..RunCommand::typed(line).spec(true, context)? };
+        command(spec, context, supervisor).await
+    };
+    ToolOutput::of(run.await, context)
+}
+
+/// Like [`typed_command`], for a line that we have put together for the user. It is quoted for bash.
+pub async fn own_command(
+    line: String,
+    is_approved: bool,
+    context: &Context,
+    supervisor: &dyn Supervisor,
+) -> ToolOutput {
+    let run = async {
+        let spec = CommandSpec { is_approved, is_typed: false, ..RunCommand::typed(line).spec(true, context)? };
         command(spec, context, supervisor).await
     };
     ToolOutput::of(run.await, context)

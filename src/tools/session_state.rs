@@ -41,6 +41,7 @@ impl ToolSessionState {
                 sandboxed: settings.sandbox.is_some(),
                 each_command: settings.profile == Profile::Sysadmin,
                 read_only: settings.read_only,
+                is_planning: false,
                 is_relayed: false,
             },
             ..Records::default()
@@ -61,7 +62,15 @@ impl ToolSessionState {
     }
 
     pub fn set_read_only(&self, read_only: bool) {
-        self.records().policy.read_only = read_only;
+        let policy = &mut self.records().policy;
+        policy.read_only = read_only;
+        policy.is_planning = false;
+    }
+
+    pub fn start_planning(&self) {
+        let policy = &mut self.records().policy;
+        policy.read_only = true;
+        policy.is_planning = !policy.is_relayed;
     }
 
     /// Has the user asked again about whatever `which` picks, unless that is denied. Returns whether it was allowed.

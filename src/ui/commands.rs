@@ -6,14 +6,18 @@ use super::input::bindings::Action;
 use crate::protocol::Capability::*;
 use crate::protocol::{Capability, Command, CommandRegistry, Handler, Status};
 
-/// The window has a `/model` and a `/host` too: without an argument it asks, where the agent would only list. Its
-/// `/worktree` only gives the agent's a key.
+/// The window has a `/model`, a `/host` and a `/commit` too: without an argument it asks, where the agent would only
+/// print. Its `/diff` opens a tab, and its `/worktree` only gives the agent's a key.
 #[rustfmt::skip]
 static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
     Command::new(&["model"], "[NAME]", ChooseModel, Action::PickModel, "Choose a model"),
     Command::new(&["host"], "[HOST]", ChooseModel, Action::NameHost, "Name the provider's server"),
     Command::new(&["key"], "[KEY]", ChooseModel, Action::EnterKey, "Enter the provider's key"),
-    Command::new(&["open"], "PATH[:LINE]", Documents, Action::OpenDocument, "Read a file in a tab"),
+    Command::new(&["open"], "[PATH[:LINE]]", Documents, Action::OpenDocument, "Read a file in a tab; alone, choose one"),
+    Command::new(&["editor"], "[PATH[:LINE]]", Machine, Action::OpenEditor, "Open your editor at a line, or where the tab is"),
+    Command::new(&["beside"], "", Basics, Action::ToggleBeside, "Put the tabs beside the transcript, or in its place"),
+    Command::new(&["diff"], "[turn|session|uncommitted]", Undo, Action::Review, "Review what this session has changed, or another scope"),
+    Command::new(&["commit"], "[MESSAGE]", Review, Action::Commit, "Commit what is staged; alone, edit a message that the model drafts"),
     Command::new(&["new", "clear"], "", Sessions, Action::NewSession, "Start a new session"),
     Command::new(&["worktree"], "[NAME]", Forks, Action::NewWorktree, "Start a new session in a Git worktree of its own"),
     Command::new(&["next"], "", LiveSessions, Action::NextSession, "Go to the next session that needs you"),
@@ -36,8 +40,8 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
 
 /// The headings of the help, by what the commands under them need.
 pub const GROUPS: [(&str, &[Capability]); 6] = [
-    ("Commands for the work", &[Goals, Queue, Reports, Background]),
-    ("Commands for undo", &[Undo]),
+    ("Commands for the work", &[Modes, Goals, Queue, Reports, Background]),
+    ("Commands for review and undo", &[Undo, Review]),
     ("Commands for sessions", &[Sessions, ManageSessions, LiveSessions, Forks, Worktrees]),
     ("Commands for the model", &[ChooseModel]),
     ("Commands for the project and other harnesses", &[Machine]),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::app::layout::Panels;
 use super::appearance::Appearance;
@@ -13,8 +13,9 @@ use super::commands;
 use super::effect::{ClipboardKind, Effect, FileRequest, Request, RequestId};
 use super::input::bindings::Action;
 use super::input::typing::Typing;
+use super::notices::Notices;
 use crate::protocol::{
-    Anchor, ApprovalId, CommandRegistry, Level, Notice, Op, OpId, Section, SessionId, SetupPrompt, SkillChoice, Status,
+    Anchor, ApprovalId, CommandRegistry, Notice, Op, OpId, Section, SessionId, SetupPrompt, SkillChoice, Status,
     Submission,
 };
 
@@ -66,6 +67,15 @@ pub enum Intent {
     Replace(Range<usize>, String),
     /// Puts this text before the draft.
     Prefix(String),
+    /// Copies a text, which is said to be this.
+    Copy(String, &'static str),
+    OpenLink(String),
+    /// Asks for the text of a review's comment at this place, which has this text so far.
+    AskForComment {
+        place: String,
+        text: String,
+    },
+    SaveComment(String),
     Find(String),
     StepSearch {
         forwards: bool,
@@ -98,12 +108,9 @@ pub struct Context {
     pub panels: Panels,
     /// The current match of the search in view, from 1, and how many there are.
     pub search_position: (usize, usize),
-    notice: Option<(Notice, Instant)>,
-    /// The notice means nothing once the work is over.
-    notice_ends_with_work: bool,
-    notice_is_in_transcript: bool,
-    /// The notice is an error, which must outlast a user's absence.
-    notice_awaits_user: bool,
+    pub notices: Notices,
+    /// The commit message that the user has worked on and not committed.
+    pub commit_message: String,
 }
 
 impl Context {
@@ -126,10 +133,8 @@ impl Context {
             renderer_facts: None,
             panels: Panels::default(),
             search_position: (0, 0),
-            notice: None,
-            notice_ends_with_work: false,
-            notice_is_in_transcript: false,
-            notice_awaits_user: false,
+            notices: Notices::default(),
+            commit_message: String::new(),
         }
     }
 
@@ -139,6 +144,11 @@ impl Context {
 
     pub fn target_at(&self, point: Point) -> Option<Target> {
         self.hit_at(point).map(|hit| hit.target)
+    }
+
+    /// Returns what is at `point`, unless a layer has painted it. An approval has the same kinds of target as the review.
+    pub fn panel_target_at(&self, point: Point) -> Option<Target> {
+        self.hit_at(point).filter(|hit| hit.layer.is_none()).map(|hit| hit.target)
     }
 
     /// Returns what is at `point`, provided that the layer being offered input painted it. Every dialog numbers its
@@ -156,54 +166,7 @@ impl Context {
         self.copies.insert(id, what);
     }
 
-    /// Shows a notice. While an error lasts, only another error displaces it.
     pub fn notify(&mut self, notice: Notice) {
-        if notice.level == Level::Error || self.notice().is_none_or(|(shown, _)| shown.level != Level::Error) {
-            self.notice_awaits_user = notice.level == Level::Error;
-            self.notice_is_in_transcript = false;
-            let lasts = Duration::from_secs(if notice.level == Level::Info { 3 } else { 6 });
-            self.notice = Some((notice, self.now + lasts));
-            self.notice_ends_with_work = false;
-        }
-    }
-
-    pub fn echo_transcript(&mut self, notice: &Notice) {
-        self.notify(notice.clone());
-        if self.notice().is_some_and(|(shown, _)| shown == notice) {
-            self.notice_awaits_user = false;
-            self.notice_is_in_transcript = true;
-        }
-    }
-
-    /// Returns the notice, unless it can also be read in the transcript.
-    pub fn lone_notice(&self) -> Option<&Notice> {
-        self.notice().map(|(notice, _)| notice).filter(|_| !self.notice_is_in_transcript)
-    }
-
-    pub fn say_busy(&mut self) {
-        self.notify(Notice::warning("Still working. Wait, or stop it with Esc."));
-        self.notice_ends_with_work = self.notice().is_some_and(|(notice, _)| notice.level == Level::Warning);
-    }
-
-    pub fn work_ended(&mut self) {
-        self.notice.take_if(|_| self.notice_ends_with_work);
-    }
-
-    /// Returns the notice to show, and when it expires.
-    pub fn notice(&self) -> Option<&(Notice, Instant)> {
-        self.notice.as_ref().filter(|(_, expiry)| self.notice_awaits_user || *expiry > self.now)
-    }
-
-    pub fn let_notice_expire(&mut self) {
-        self.notice_awaits_user = false;
-    }
-
-    /// Takes away a warning, such as why an earlier answer was not taken, and leaves an error.
-    pub fn clear_warning(&mut self) {
-        self.notice.take_if(|(notice, _)| notice.level == Level::Warning);
-    }
-
-    pub fn clear_notice(&mut self) {
-        self.notice = None;
+        self.notices.show(notice, self.now);
     }
 }

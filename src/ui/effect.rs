@@ -69,6 +69,8 @@ pub enum FileRequest {
 pub enum Preference {
     /// Whether the sidebar is shown.
     Sidebar(bool),
+    /// Whether tabs stand beside the transcript.
+    Beside(bool),
     Theme(String),
     Zoom(i32),
     Size([u32; 2]),
@@ -79,6 +81,7 @@ pub struct Preferences {
     pub themes: Themes,
     pub theme: Option<String>,
     pub zoom: i32,
+    pub is_beside: bool,
     pub size: Option<[u32; 2]>,
 }
 

@@ -5,11 +5,13 @@
 mod app;
 pub mod appearance;
 pub mod canvas;
+mod changes;
 pub mod commands;
 mod context;
 mod dialogs;
 pub mod effect;
 pub mod input;
+mod notices;
 mod other_sessions;
 mod panels;
 mod parked_sessions;

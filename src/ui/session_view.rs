@@ -54,6 +54,7 @@ impl SessionView {
     /// Asks the agent for a saved session, or for a new one with `None`.
     pub fn switch_to(&mut self, wanted: DraftOwner, context: &mut Context) {
         self.tabs.transcript.save_view(&mut context.outbox);
+        self.move_comments_to_draft();
         // A request that is sent before the agent answers would scroll this transcript to its end.
         self.park_scroll();
         let op = context.outbox.send(wanted.clone().map_or(Op::NewSession, Op::OpenSession));
@@ -62,6 +63,12 @@ impl SessionView {
             self.park_draft(left, context);
             self.unpark_draft(&wanted, context);
         }
+    }
+
+    /// Puts the review's unsent comments before the draft, with which they are kept. Returns whether there were any.
+    pub fn move_comments_to_draft(&mut self) -> bool {
+        let comments = self.tabs.review().and_then(|(_, review)| review.take_comments());
+        comments.map(|request| self.prompt.restore(&request)).is_some()
     }
 
     /// Notes that an op is answered. If a switch has failed, the draft of the session that stays comes back.
@@ -120,6 +127,10 @@ impl SessionView {
     /// Parks all that belongs to the session that is shown, as the events of another begin.
     fn leave(&mut self, context: &mut Context) {
         let left = self.state.session.clone();
+        self.move_comments_to_draft();
+        if let Some((_, review)) = self.tabs.review() {
+            review.show_scope(review.scope());
+        }
         if !self.is_switching() && self.own_draft().is_some() {
             self.park_draft(self.own_draft(), context);
         }
@@ -127,7 +138,7 @@ impl SessionView {
         if let Some(progress) = self.state.work.clone().zip(self.progress.take()) {
             self.parked.progress.insert(left, progress);
         }
-        context.clear_notice();
+        context.notices.clear();
     }
 
     pub fn event(&mut self, event: &Event, context: &mut Context) {
@@ -154,7 +165,7 @@ impl SessionView {
             }
             EventKind::WorkEnded { .. } => {
                 self.progress = None;
-                context.work_ended();
+                context.notices.work_ended();
             }
             EventKind::Returned(request) => self.prompt.take_back(request),
             _ => {}
@@ -180,7 +191,7 @@ impl SessionView {
             (earlier, now @ Readiness::Unavailable(reason)) if earlier != now && !self.tabs.active().is_empty() => {
                 context.notify(Notice::error(reason));
             }
-            (Readiness::Unavailable(_), Readiness::Ready | Readiness::WarmingUp) => context.clear_notice(),
+            (Readiness::Unavailable(_), Readiness::Ready | Readiness::WarmingUp) => context.notices.clear(),
             _ => {}
         }
         if (before.connection, status.connection) == (Connection::Lost, Connection::Connected) {

@@ -130,6 +130,7 @@ impl OsWindow {
                     (MouseButton::Left, ElementState::Pressed) => Some(Input::Press { point, shift, ctrl }),
                     (MouseButton::Left, ElementState::Released) => Some(Input::Release),
                     (MouseButton::Middle, ElementState::Pressed) => Some(Input::MiddlePress(point)),
+                    (MouseButton::Right, ElementState::Pressed) => Some(Input::RightPress(point)),
                     _ => None,
                 };
             }
@@ -161,6 +162,7 @@ impl OsWindow {
                 PointerShape::Arrow => CursorIcon::Default,
                 PointerShape::Text => CursorIcon::Text,
                 PointerShape::Hand => CursorIcon::Pointer,
+                PointerShape::Resize => CursorIcon::ColResize,
             });
         }
         let caret = frame.caret.map(|caret| geometry.pixels(caret.columns(), caret.y..caret.bottom()));

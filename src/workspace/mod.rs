@@ -3,6 +3,7 @@
 //! Errors here are read by the model as well as the user, so they say what to do next.
 
 pub mod edit;
+pub mod editor;
 pub mod files;
 pub mod git;
 pub mod manifest;
@@ -10,6 +11,7 @@ pub mod notebook;
 pub mod process;
 pub mod project_files;
 pub mod relevance;
+pub mod review;
 pub mod sandbox;
 pub mod secrets;
 pub mod shell;

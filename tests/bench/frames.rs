@@ -45,15 +45,15 @@ const SCRIPTS: [Script; 6] = [
 type Figure = (&'static str, [f64; 2]);
 
 /// One transcript on its screen.
-struct Bench {
-    stage: Stage,
+pub struct Bench {
+    pub stage: Stage,
     renderer: Renderer,
     /// 0 for the short transcript, 1 for the long.
     index: usize,
 }
 
 impl Bench {
-    fn new(shop: &Shop, index: usize) -> Result<Self> {
+    pub fn new(shop: &Shop, index: usize) -> Result<Self> {
         let renderer = Renderer::new(Gpu::off_screen()?, Arc::new(|| ()), Default::default());
         Ok(Self { stage: Stage::resume(&shop.settings)?, renderer, index })
     }
@@ -65,12 +65,12 @@ impl Bench {
         Ok(())
     }
 
-    fn show_usual(&mut self) -> Result<()> {
+    pub fn show_usual(&mut self) -> Result<()> {
         self.show(SIZE.map(u32::from), 1.0)
     }
 
     /// The time of `change` and of the frame after it. Other threads and the GPU then catch up.
-    fn frame(&mut self, change: impl FnOnce(&mut Self)) -> Result<Duration> {
+    pub fn frame(&mut self, change: impl FnOnce(&mut Self)) -> Result<Duration> {
         let began = Instant::now();
         change(self);
         let frame = self.stage.app.frame(self.renderer.geometry().viewport(), began);
@@ -85,7 +85,7 @@ impl Bench {
         self.stage.answer().map(|_| time)
     }
 
-    fn input(&mut self, input: Input) {
+    pub fn input(&mut self, input: Input) {
         self.stage.app.input(input, Instant::now());
     }
 

@@ -6,6 +6,7 @@ mod model;
 mod process;
 mod prompt;
 mod remote;
+mod review;
 mod scaling;
 mod screen;
 mod sessions;
@@ -19,12 +20,13 @@ use anyhow::{Result, ensure};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 11] = [
     ("window", window::beside_terminals),
     ("growth", window::growth),
     ("together", window::sessions_together),
     ("slots", slots::run),
     ("frames", frames::run),
+    ("review", review::run),
     ("scaling", scaling::run),
     ("prompt", prompt::run),
     ("tree", tree::run),

@@ -22,6 +22,8 @@ const LONG_STREAM_TOKENS: usize = 3000;
 pub const LATE: &str = "late";
 /// Answered with a command, which has to be approved.
 pub const RUN: &str = "run";
+/// Answered with a new file of 200,000 lines, which has to be approved.
+pub const LONG_EDIT: &str = "generate";
 
 /// Gives `send` each token of the streamed answer at its time.
 pub fn stream(send: impl FnMut(&str) -> Result<()>) -> Result<()> {
@@ -90,6 +92,11 @@ fn respond(mut socket: TcpStream, sent: &Sender<Instant>) -> Result<()> {
         Some(STREAM) => stream(|token| say(json!({"content": token})))?,
         Some(RUN) => {
             say(json!({"tool_calls": [{"function": {"name": "run_command", "arguments": {"command": "make"}}}]}))?
+        }
+        Some(LONG_EDIT) => {
+            let content: String = (0..200_000).map(|number| format!("value_{number} = compute({number})\n")).collect();
+            let call = json!({"name": "write_file", "arguments": {"path": "table.py", "content": content}});
+            say(json!({"tool_calls": [{"function": call}]}))?
         }
         _ => say(json!({"content": answer(0)}))?,
     }

@@ -1,7 +1,7 @@
 //! The commands for the session's goal and plan.
 
-use super::reports;
 use super::{CommandContext, CommandResult, Parsed, as_request, at_once, done, when_idle};
+use super::{mode, reports};
 use crate::agent::context::prompts;
 use crate::agent::delegation::goal::begin;
 use crate::protocol::*;
@@ -95,6 +95,6 @@ pub fn plan(argument: &str) -> Parsed {
             cx.journal.update_agenda(|agenda| agenda.plan.clear());
             done("Dropped the plan")
         }),
-        _ => Err("clear"),
+        request => mode::plan_request(request),
     }
 }

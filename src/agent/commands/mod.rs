@@ -6,12 +6,14 @@ mod context;
 mod goal;
 mod harness;
 mod mcp;
+mod mode;
 mod model;
 mod permissions;
 mod project;
 mod queue;
 mod relay;
 pub(super) mod reports;
+mod review;
 mod session;
 mod undo;
 mod worktree;
@@ -47,7 +49,11 @@ static COMMANDS: LazyLock<Vec<Command<Parse>>> = LazyLock::new(|| vec![
     row("merge", "[ACTION]", Worktrees, worktree::merge, "Apply the worktree's changes to the checkout; resolve, branch [NAME]"),
     row("worktrees", "[ACTION]", Worktrees, worktree::worktrees, "List the worktrees; remove NAME, restore NAME"),
     row("recover", "[NUMBER [PATH]]", Undo, undo::recover, "Bring back what an undo or redo has replaced"),
-    row("diff", "", Undo, undo::diff, "Show all that this session has changed"),
+    row("diff", "[turn|session|uncommitted]", Undo, review::diff, "Review what this session has changed, or another scope"),
+    row("revert", "PATH", Review, review::revert, "Take back this session's change to a file; --hunk N, --scope SCOPE"),
+    row("stage", "[PATH]", Review, review::stage, "Stage a file's change, or all but secret files; --hunk N, --scope SCOPE"),
+    row("unstage", "[PATH]", Review, review::unstage, "Unstage a file's change, or all; --hunk N, --scope SCOPE"),
+    row("commit", "[MESSAGE]", Review, review::commit, "Commit what is staged; alone, have the model draft the message"),
     row("queue", "[resume|drop ID]", Queue, queue::queue, "List, run or discard waiting messages"),
     row("context", "[TOKENS|auto]", Reports, context::context, "Inspect the context, or set the model's window"),
     row("compact", "", Reports, context::compact, "Condense the history into a checkpoint"),
@@ -62,7 +68,9 @@ static COMMANDS: LazyLock<Vec<Command<Parse>>> = LazyLock::new(|| vec![
     row("forget", "NUMBER|all", Machine, project::forget, "Remove a note, or all"),
     row("mcp", "[ACTION]", Machine, mcp::mcp, "Inspect MCP servers; reload, restart NAME, trust, untrust"),
     row("goal", "[OBJECTIVE|ACTION]", Goals, goal::goal, "Work until a verifier accepts; --tokens N, status, pause, resume, clear").taking_request(),
-    row("plan", "[clear]", Reports, goal::plan, "Show the model's plan, or drop it"),
+    row("mode", "[ask|plan|accept-edits]", Modes, mode::mode, "Ask about edits, only plan, or accept edits"),
+    row("plan", "[REQUEST|clear]", Reports, goal::plan, "Explore, and propose a plan; alone, show the model's steps").taking_request(),
+    row("accept-plan", "[PLAN]", Modes, mode::accept_plan, "Carry out the proposed plan, or your version of it"),
     row("read-only", "[on|off]", Machine, permissions::read_only, "Let nothing be changed, or allow it again"),
     row("claude", "REQUEST", Machine, |request| harness::consult(Harness::Claude, request), "Consult Claude Code, read-only").consulting(Harness::Claude),
     row("claude!", "REQUEST", Machine, |request| harness::employ(Harness::Claude, request), "Let Claude Code change the workspace").employing(Harness::Claude),

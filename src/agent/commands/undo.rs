@@ -1,10 +1,8 @@
 //! The commands that show and take back what turns have done.
 
-use tokio_util::sync::CancellationToken;
-
 use super::{CommandContext, CommandResult, Opening, Parsed, at_once, done, when_idle};
 use crate::agent::session::journal::JournalState;
-use crate::agent::session::undo::{UndoAction, apply_undo, missing_snapshots};
+use crate::agent::session::undo::{UndoAction, apply_undo};
 use crate::protocol::*;
 use crate::store::SavedTurn;
 use crate::util::blocking;
@@ -82,36 +80,6 @@ pub fn recover(argument: &str) -> Parsed {
     when_idle(move |cx| begin(cx, UndoAction::Recover { backup, path }))
 }
 
-pub fn diff(_: &str) -> Parsed {
-    at_once(|cx| {
-        let snapshots = cx.session.snapshots();
-        let mut turns = turns(cx.journal).unwrap_or_default();
-        // The running turn is left out, as its latest call may be between its snapshots.
-        turns.retain(|turn| Some(turn.id) != cx.journal.turn());
-        // So are merges, which have changed another folder.
-        let merges =
-            cx.session.place.worktree().map(|worktree| worktree.merge_turns()).transpose()?.unwrap_or_default();
-        turns.retain(|turn| !merges.contains(&turn.id.0));
-        let is_idle = !cx.session.is_working() && cx.journal.status().saving != Saving::Elsewhere;
-        let review = blocking(move || {
-            if is_idle {
-                // A step that cannot be closed counts as missing.
-                let _ = snapshots.close_interrupted(&CancellationToken::new());
-            }
-            snapshots.review()
-        });
-        cx.output_later(async move {
-            let mut review = review.await.map_err(unreadable)?;
-            review.changes.caveats.extend(missing_snapshots(&turns, &review));
-            Ok(if review.changes == Changes::default() {
-                CommandOutput::Done("This session has changed no files".into())
-            } else {
-                CommandOutput::Changes(review.changes)
-            })
-        })
-    })
-}
-
 /// Returns the turn with this number, counted from 1, and all later ones.
 fn turns_from(journal: &mut JournalState, number: usize) -> Result<Vec<SavedTurn>, String> {
     let mut all = turns(journal)?;
@@ -136,7 +104,7 @@ fn unreadable(error: anyhow::Error) -> String {
     format!("The snapshots cannot be read: {error:#}")
 }
 
-fn turns(journal: &mut JournalState) -> Result<Vec<SavedTurn>, String> {
+pub(super) fn turns(journal: &mut JournalState) -> Result<Vec<SavedTurn>, String> {
     let turns = journal.read(|database, session| database.turns(session)).filter(|turns| !turns.is_empty());
     turns.ok_or_else(|| "There is no turn to take back".to_owned())
 }

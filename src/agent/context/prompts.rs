@@ -7,8 +7,10 @@ use crate::agent::turn::intent::Intent;
 use crate::config::{Profile, Settings};
 use crate::extensions::relay::Task;
 use crate::protocol::{
-    Checkpoint, ContentPart, Harness, HarnessRequest, History, Message, Note, Permission, PlanStep, quoted,
+    Checkpoint, ContentPart, FileDiff, Harness, HarnessRequest, History, Message, Note, Permission, PlanStep, fenced,
+    quoted,
 };
+use crate::workspace::process::output::abridge;
 
 /// Returns the system prompt. It holds nothing that changes during a session, so that the server can keep it cached.
 pub fn system(settings: &Settings, has_tools: bool) -> String {
@@ -293,11 +295,18 @@ pub const SUB_AGENT: &str = "\nYou are a sub-agent with one task. Nobody can ans
     so make it a complete, brief report: findings with exact paths and names, what you changed, and what is left.";
 pub const LAST_STEP: &str = "This is your last step. End now, with what you have found.";
 
+const MAX_REVERTED_BYTES: usize = 2000;
+
 pub const READ_ONLY: &str =
     "[The session is read-only: edits and commands are refused. Explore, and answer or propose a plan.]";
+pub const PLANNING: &str = "[Plan mode: change nothing yet. Edits are refused, and so is any command that does more than \
+    read. Read what you need, and then answer with a short numbered plan that names each file and what changes in it. \
+    The user decides whether it is carried out.]";
+pub const CARRY_OUT_PLAN: &str = "Implement the plan now.";
 pub const WRITABLE: &str = "[The session is no longer read-only.]";
 pub const FILES_KEPT: &str = "[Later turns of this conversation were taken back, but their changes to files were kept. Read a file before relying on it.]";
 pub const MERGED: &str = "[The user has merged your changes so far into their own checkout.]";
+pub const COMMIT_WRITER: &str = "You write Git commit messages. Reply with the message and nothing else.";
 pub const GOAL_SUSPENDED: &str =
     "[The goal is on hold until I state it again. Until then, do only what my messages ask.]";
 pub const GOAL_DROPPED: &str = "[I have dropped the goal. Do not go on with it.]";
@@ -364,3 +373,26 @@ pub fn summary_request(records: &str, in_prose: bool, attempt: u32) -> String {
 
 const SUMMARY_FIELDS: &str = "It has schema_version (1), objective (a string), and these lists of at most 4 short strings: \
     constraints, decisions, artifacts (files changed), facts (what was found), completed, active, blocked, next.";
+
+/// Asks for the message of a commit. `subjects` are those of the latest commits.
+pub fn commit_request(subjects: &str, diff: &str) -> String {
+    let style = match subjects {
+        "" => String::new(),
+        subjects => format!("Earlier commits, for their style only:\n{subjects}\n\n"),
+    };
+    format!(
+        "{style}The change:\n{}\n\nWrite the commit message for this change: one line of at most 72 characters that \
+         says what it does. Only if that is not enough, add a blank line and at most three short sentences.",
+        fenced("diff", diff)
+    )
+}
+
+/// Tells the model what the user has taken back, in about `limit` bytes.
+pub fn reverted(diffs: &[FileDiff], limit: usize) -> String {
+    let shown: Vec<_> =
+        diffs.iter().map(|diff| if diff.is_secret { diff.path.clone() } else { diff.unified() }).collect();
+    format!(
+        "[The user has taken back a change, with this edit. Do not make that change again unless asked to.]\n{}",
+        fenced("diff", &abridge(&shown.concat(), limit.min(MAX_REVERTED_BYTES)))
+    )
+}

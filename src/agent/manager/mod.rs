@@ -1,6 +1,5 @@
 //! The top of the agent: it takes the clients' ops, opens and closes sessions, and passes each its own.
 
-mod folder_watch;
 mod named_inputs;
 mod open_sessions;
 mod overview;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::folder_watch::FolderWatch;
+use crate::agent::folder_watch::FolderWatch;
 use crate::agent::services::SharedServices;
 use crate::agent::session::journal::ChangeSignal;
 use crate::protocol::LiveSession;

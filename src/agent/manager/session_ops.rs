@@ -10,12 +10,14 @@ use crate::agent::commands::{self, Handoff};
 use crate::agent::delegation::peers;
 use crate::agent::models::selection::LoadReason;
 use crate::agent::panic_guard::reply_later;
+use crate::agent::queries::documents::SecretAccess;
+use crate::agent::queries::paths::PathFinder;
 use crate::agent::queries::sessions::Lookups;
-use crate::agent::queries::workspace::{self, PathFinder};
 use crate::agent::services::{ClientMode, SharedServices};
 use crate::agent::session::Session;
 use crate::agent::session::journal::JournalState;
 use crate::protocol::*;
+use crate::workspace::editor;
 
 /// Carries out ops in a session, and runs the queries that are answered later.
 pub struct SessionOps {
@@ -70,8 +72,27 @@ impl SessionOps {
                 return self.paths.find(query, rescan, session, journal.defer(responder));
             }
             Op::ReadDocument(path) => {
-                let secrets = journal.status().policy.secrets;
-                return workspace::send_document(session.workspace(), path, secrets, journal.defer(responder));
+                let access = match journal.status().policy.secrets {
+                    Permission::Allow => SecretAccess::Allowed,
+                    Permission::Ask if session.services.client_mode.is_interactive() => SecretAccess::OnRequest,
+                    _ => SecretAccess::Denied,
+                };
+                let workspace = session.workspace();
+                return session.documents.send(
+                    path,
+                    workspace,
+                    access,
+                    session.journal.clone(),
+                    journal.defer(responder),
+                );
+            }
+            Op::OpenEditor { path, line } => {
+                let workspace = session.workspace();
+                let chosen = session.services.settings.editor.clone();
+                let opening =
+                    async move { Ok(editor::open(&workspace, &path, line, chosen).await.map(|()| OpOutput::Done)?) };
+                reply_later(journal.defer(responder), opening);
+                return;
             }
             Op::ListModels => return self.list_models(session, journal.defer(responder)),
             Op::Submit { text, documents, delivery } => Ok(session.submit(journal, text, documents, delivery)),
@@ -118,6 +139,8 @@ fn apply(op: Op, session: &mut Session, journal: &mut JournalState) {
         Op::WarmUp | Op::CheckModel if session.is_working() || journal.status().readiness == Readiness::WarmingUp => {}
         Op::CheckModel => session.model.prepare(journal, LoadReason::Check),
         Op::WarmUp if !session.model.active.is_resident() => session.model.prepare(journal, LoadReason::Start),
+        Op::RevealSecret(path) => session.documents.reveal(path),
+        Op::OutputWidth(columns) => session.services.exec_policy.set_columns(columns),
         Op::Presenting(is_presenting) => {
             if let Ok(relay) = &session.services.relay {
                 relay.inbox().is_presenting = is_presenting;

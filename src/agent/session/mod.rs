@@ -23,6 +23,7 @@ use super::context::project::{ForTools, ProjectContext, mcp_prompts, skills};
 use super::context::prompts;
 use super::models::onboarding::setup_tasks::{self, SetupTask};
 use super::models::selection::ModelSelection;
+use super::queries::documents::Documents;
 use super::services::{ClientMode, SharedServices};
 use super::trace::{Span, TRACED_SESSION};
 use super::turn::context::{Origin, TurnContext};
@@ -47,6 +48,7 @@ pub(super) struct Session {
     pub model: ModelSelection,
     /// What the user has allowed in this conversation.
     pub tool_state: Arc<ToolSessionState>,
+    pub documents: Documents,
     work: Option<ActiveWork>,
     turn_span: Option<Span>,
 }
@@ -71,10 +73,23 @@ impl Session {
         let tool_state = tool_state.unwrap_or_else(|| {
             let fresh = ToolSessionState::new(&services.settings);
             fresh.set_read_only(services.settings.read_only || header.read_only);
+            if header.read_only && !services.settings.read_only && journal.lock().agenda().is_planning {
+                fresh.start_planning();
+            }
             Arc::new(fresh)
         });
         let place = Place::new(services.workspace.clone());
-        Self { id: header.id, services, journal, place, model, tool_state, work: None, turn_span: None }
+        Self {
+            id: header.id,
+            services,
+            journal,
+            place,
+            model,
+            tool_state,
+            documents: Documents::default(),
+            work: None,
+            turn_span: None,
+        }
     }
 
     pub fn handle(&self) -> SessionHandle {

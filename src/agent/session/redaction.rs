@@ -4,19 +4,21 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::protocol::{Body, Entry, FileDiff, Hunks, ToolCall, ToolCard, ToolKind};
+use crate::protocol::{Body, Entry, FileDiff, ToolCall, ToolCard, ToolKind};
 use crate::workspace::secrets::{has_secret_name, holds_secrets, shows_secrets};
 
 const LEFT_OUT: &str = "[Secret, left out]";
 /// The arguments that say which file a call is about, and hold nothing of it.
 const KEPT_ARGUMENTS: [&str; 3] = ["path", "start_line", "end_line"];
 
-/// Removes the hunks from the diffs of secret files. The user has seen the true diff at the approval, and undo has its
-/// own copy.
+/// Leaves of some diffs what a card keeps: only the hunks, and of a secret file not even those. The user has seen the
+/// true diff at the approval, and undo has its own copy.
 pub fn redact_diffs(diffs: &mut [FileDiff]) {
-    for diff in diffs.iter_mut().filter(|diff| !diff.hunks.is_empty() && is_secret_diff(diff)) {
-        diff.hunks = Hunks::default();
-        diff.add_remark("secret, not kept");
+    for diff in diffs {
+        diff.new_text = None;
+        if !diff.hunks.is_empty() && is_secret_diff(diff) {
+            diff.withhold("secret, not kept");
+        }
     }
 }
 

@@ -1,10 +1,13 @@
 //! Undo and redo, which take files and conversation back or forward together, and the recovery of what they replace.
 
+use std::collections::HashMap;
+
 use anyhow::Context as _;
 
 use super::SessionHandle;
 use super::approver::Approver;
 use super::journal::JournalState;
+use super::redaction::redact_diffs;
 use crate::agent::context::prompts;
 use crate::agent::turn::WorkResult;
 use crate::agent::worktrees::entry;
@@ -96,7 +99,8 @@ pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: U
     let outcome = undo_action.outcome(&plan);
     let has_restored = !plan.is_empty();
     let notes = plan.notes.clone();
-    let Changes { files, caveats } = plan.changes.clone();
+    let Changes { mut files, caveats, .. } = plan.changes.clone();
+    redact_diffs(&mut files);
     if !files.is_empty() {
         journal.lock().emit(EventKind::Restoring(files.clone()));
     }
@@ -256,7 +260,7 @@ async fn plan(undo_action: &UndoAction, snapshots: &Snapshots, context: &Context
     });
     let mut plan = planned.await?;
     plan.changes.caveats.extend(match undo_action {
-        UndoAction::Back { turns, .. } => missing_snapshots(turns, &plan),
+        UndoAction::Back { turns, .. } => missing_snapshots(turns, &plan.covered),
         _ if plan.covered.is_empty() => {
             Some("The undo's snapshot is gone, so files stay as they are. /recover lists what is still kept.".into())
         }
@@ -265,9 +269,9 @@ async fn plan(undo_action: &UndoAction, snapshots: &Snapshots, context: &Context
     Ok(plan)
 }
 
-pub fn missing_snapshots(turns: &[SavedTurn], found: &Restoration) -> Option<String> {
+pub fn missing_snapshots(turns: &[SavedTurn], covered: &HashMap<Option<TurnId>, usize>) -> Option<String> {
     let missing =
-        |turn: &SavedTurn| turn.changing_calls.saturating_sub(found.covered.get(&Some(turn.id)).copied().unwrap_or(0));
+        |turn: &SavedTurn| turn.changing_calls.saturating_sub(covered.get(&Some(turn.id)).copied().unwrap_or(0));
     let calls = Some(turns.iter().map(missing).sum()).filter(|calls| *calls > 0)?;
     Some(format!(
         "There is no undo for what {} did to files: the snapshots were never taken, or have been pruned.",

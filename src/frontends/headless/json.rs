@@ -36,7 +36,7 @@ pub fn event(event: &Event) -> Option<Value> {
         EventKind::Activity(Activity::SubAgent { who, doing }) => {
             json!({"type": "aside", "agent": who, "doing": doing})
         }
-        EventKind::Agenda(Agenda { goal, plan }) if event.turn.is_some() => {
+        EventKind::Agenda(Agenda { goal, plan, .. }) if event.turn.is_some() => {
             json!({"type": "agenda", "goal": goal, "plan": plan})
         }
         _ => return None,

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{FileDiff, SetupPrompt, unified};
+use crate::protocol::{FileDiff, ReviewState, SetupPrompt, unified};
 
 pub const MAX_REQUEST_SHOWN_CHARS: usize = 200;
 /// The most characters that a sheet's column of names is padded to. A longer name pushes its own value aside, and no
@@ -67,6 +67,9 @@ pub struct Changes {
     pub files: Vec<FileDiff>,
     /// What the diffs leave out, and why.
     pub caveats: Vec<String>,
+    /// What it takes to revert or stage the changes, if they have been made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewState>,
 }
 
 /// Returns sections as plain text, with their values in a column.

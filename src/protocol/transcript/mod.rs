@@ -61,6 +61,11 @@ impl Transcript {
         &self.slots
     }
 
+    /// Returns a number that grows whenever a slot's revision does.
+    pub fn revision(&self) -> u64 {
+        self.revisions
+    }
+
     pub fn has_older(&self) -> bool {
         self.has_older
     }

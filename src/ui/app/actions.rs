@@ -1,20 +1,20 @@
 //! What each action does, whether a key, a command or a dialog asked for it.
 
-use super::Opening;
 use super::layout::sidebar_fits;
 use super::{App, Focus};
 use crate::config::expanded;
-use crate::protocol::{AfterCancel, Command, CommandKind, Connection, Delivery, Handler, Notice, Op, Parsed, invoke};
+use crate::protocol::{
+    AfterCancel, Capability, Command, CommandKind, Connection, Delivery, Handler, Notice, Op, Parsed, invoke,
+};
 use crate::text::editor::Motion;
-use crate::text::places::split_line;
 use crate::ui::commands;
-use crate::ui::dialogs::{Confirm, FindBar, InfoDialog, LineInput, Picker, TestCard};
+use crate::ui::dialogs::{CommitDialog, Confirm, FindBar, InfoDialog, LineInput, Picker, TestCard};
 use crate::ui::effect::{ClipboardKind, Effect, FileRequest, Preference, Request};
 use crate::ui::input::bindings::Action;
 use crate::ui::panels::progress::Progress;
 use crate::ui::panels::prompt::completion::path_in;
 use crate::ui::panels::prompt::without_key;
-use crate::ui::views::CODING_TAB;
+use crate::ui::views::{CODING_TAB, FilePlace};
 
 const CONNECTING: &str = "Still connecting. Esc gives up.";
 
@@ -62,11 +62,16 @@ impl App {
             Action::Help => {
                 self.layers.push(Box::new(InfoDialog::help(&self.session.state.status, &self.context.commands)))
             }
-            Action::Palette => self.layers.push(Box::new(Picker::palette(
-                &self.context.commands,
-                &self.session.state.status,
-                !self.draft().is_empty(),
-            ))),
+            Action::Palette => {
+                let own = if self.focus == Focus::Viewer { self.session.tabs.active().menu(None) } else { Vec::new() };
+                let has_draft = !self.draft().is_empty();
+                self.layers.push(Box::new(Picker::palette(
+                    own,
+                    &self.context.commands,
+                    &self.session.state.status,
+                    has_draft,
+                )));
+            }
             Action::Find => self.layers.push(Box::new(FindBar::default())),
             Action::InspectRenderer => self.layers.push(Box::new(InfoDialog::renderer())),
             Action::ChooseTheme => self.ask_for_theme(argument),
@@ -103,23 +108,41 @@ impl App {
             Action::RenameSession => self.offer_renaming(),
             Action::DeleteSession if self.require_idle() => self.offer_deleting(),
 
-            Action::OpenDocument => {
-                self.context.clear_notice();
-                let (path, line) = split_line(argument);
-                self.read_document(path_in(path), line);
+            Action::OpenDocument => self.open_file(argument),
+            Action::OpenSource => {
+                if let Some(place) = self.session.tabs.active().place() {
+                    self.act(Action::OpenDocument, &place.argument());
+                }
             }
+            Action::OpenEditor => self.open_editor(argument),
+            Action::Review => self.open_review(argument),
+            Action::Commit if !self.require_idle() => {}
+            Action::Commit if argument.is_empty() => self.layers.push(Box::new(CommitDialog::new(&mut self.context))),
+            Action::Commit => self.send_command("commit", argument),
+            Action::SendComments => match self.session.tabs.review().and_then(|(_, review)| review.take_comments()) {
+                Some(request) => self.submit(request, Delivery::FollowUp),
+                None => self.context.notify(Notice::warning("There are no comments yet. Enter on a line writes one")),
+            },
+            Action::CycleMode if !self.session.state.status.capabilities.contains(&Capability::Modes) => {
+                self.context.notify(Notice::warning("The server does not offer /mode"));
+            }
+            Action::CycleMode => {
+                let next = self.session.state.status.policy.next_mode().name();
+                self.send_command("mode", next);
+            }
+            Action::ToggleBeside => self.toggle_beside(),
+            Action::MoveDivider(steps) => self.side_by_side.step(steps, self.context.panels.transcript),
             Action::GoToLine if argument.is_empty() => self.layers.push(Box::new(LineInput::line_number())),
             Action::GoToLine => match argument.trim().parse() {
                 Ok(number) => self.session.tabs.active().go_to_line(number),
                 Err(_) => self.context.notify(Notice::warning("That is not the number of a line")),
             },
             Action::Quote => self.quote(),
-            Action::ReloadDocument => {
-                if let Some(path) = self.session.tabs.active().path().map(str::to_owned) {
-                    self.read_document(path, None);
-                }
+            Action::ReloadDocument if let Some(path) = self.session.tabs.active().path() => {
+                self.openings.start(FilePlace { path: path.to_owned(), line: None }, &mut self.context.outbox);
             }
-            Action::CloseDocument => self.close_tab(self.session.tabs.shown_number()),
+            Action::CloseDocument => self.close_tab(self.session.tabs.active_number()),
+            Action::CloseTab(number) => self.close_tab(number),
             Action::ShowTab(number) => self.show_tab(number),
 
             Action::ToggleSidebar | Action::FocusSessions if !sidebar_fits(self.context.panels.window) => {
@@ -138,8 +161,11 @@ impl App {
                     self.session.tabs.transcript.list.selected_entry().filter(|_| self.focus == Focus::Viewer);
                 self.session.tabs.transcript.list.toggle_reasoning(selected);
             }
-            Action::PageUp | Action::PageDown => _ = self.session.tabs.active().act(action, &mut self.context),
-            _ => {}
+            Action::SelectAll => {
+                self.focus = Focus::Prompt;
+                self.session.prompt.editor.select_all();
+            }
+            _ => _ = self.session.tabs.active().act(action, &mut self.context),
         }
     }
 
@@ -160,17 +186,24 @@ impl App {
         if self.session.state.status.connection == Connection::Connecting {
             return self.context.notify(Notice::warning(CONNECTING));
         }
-        self.context.clear_notice();
         self.take_draft();
+        self.submit(draft, delivery);
+    }
+
+    fn submit(&mut self, text: String, delivery: Delivery) {
+        self.context.notices.clear();
         let delivery = self.session.is_working().then_some(delivery);
         self.session.progress.get_or_insert_with(|| Progress::new(self.context.now));
-        self.context.outbox.send(Op::Submit { text: draft, documents: self.session.tabs.paths(), delivery });
+        self.context.outbox.send(Op::Submit { text, documents: self.session.tabs.paths(), delivery });
         self.watch_the_end();
     }
 
     /// Runs the command in the draft. One that cannot run now stays there, so that its argument is not lost.
     fn send_draft_command(&mut self, command: &Command<Handler<Action>>, argument: String, draft: String) {
         if !self.require_offered(command) {
+            return;
+        }
+        if matches!(command.handler, Handler::Client(Action::Commit)) && !self.require_idle() {
             return;
         }
         if let Handler::Agent(check) = &command.handler {
@@ -182,11 +215,11 @@ impl App {
                 Ok(_) => {}
             }
         }
-        self.context.clear_notice();
+        self.context.notices.clear();
         self.take_draft();
         self.run_command(command, &argument);
-        if let (Handler::Client(Action::OpenDocument), Some(opening)) = (&command.handler, self.openings.last_mut()) {
-            opening.command = Some(draft);
+        if matches!(command.handler, Handler::Client(Action::OpenDocument)) && !argument.is_empty() {
+            self.openings.set_command(draft);
         }
     }
 
@@ -209,24 +242,6 @@ impl App {
                     self.watch_the_end();
                 }
                 self.context.outbox.send(Op::Command(invocation));
-            }
-        }
-    }
-
-    fn read_document(&mut self, path: String, line: Option<usize>) {
-        self.openings.push(Opening { op: self.context.outbox.send(Op::ReadDocument(path)), line, command: None });
-    }
-
-    /// Puts what is selected in the view at the end of the draft, on lines of its own.
-    fn quote(&mut self) {
-        match self.session.tabs.active().quotation(&self.context) {
-            Err(reason) => self.context.notify(Notice::warning(reason)),
-            Ok(quotation) => {
-                self.session.tabs.active().clear_selection();
-                let end = self.draft().len();
-                let gap = if end == 0 || self.draft().ends_with('\n') { "" } else { "\n" };
-                self.session.prompt.editor.select(end..end);
-                self.type_in(&format!("{gap}{quotation}"));
             }
         }
     }
@@ -267,18 +282,6 @@ impl App {
         self.session.tabs.active().clear_selection() || in_prompt
     }
 
-    /// Shows a tab. A document takes the focus, and the Coding tab gives it to the prompt.
-    pub(crate) fn show_tab(&mut self, number: usize) {
-        if self.session.tabs.show(number) {
-            self.focus = if number == CODING_TAB { Focus::Prompt } else { Focus::Viewer };
-        }
-    }
-
-    pub(crate) fn close_tab(&mut self, number: usize) {
-        self.session.tabs.close(number);
-        self.show_tab(self.session.tabs.shown_number());
-    }
-
     fn cycle_focus(&mut self, forwards: bool) {
         let sessions = self.context.panels.sidebar.is_some() && self.is_leavable();
         let panels = [
@@ -307,7 +310,7 @@ impl App {
     /// Returns whether no turn is running, and warns the user if one is.
     pub(crate) fn require_idle(&mut self) -> bool {
         if self.session.is_working() {
-            self.context.say_busy();
+            self.context.notices.say_busy(self.context.now);
         }
         !self.session.is_working()
     }

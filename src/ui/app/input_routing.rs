@@ -7,7 +7,7 @@ use super::{App, Focus};
 use crate::protocol::{ApprovalDecision, Notice, Op};
 use crate::ui::canvas::frame::Target;
 use crate::ui::context::Intent;
-use crate::ui::dialogs::{Handled, LayerKind, Picker, Suggestions};
+use crate::ui::dialogs::{CommentDialog, Handled, LayerKind, Picker, Suggestions};
 use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::input::{Input, Key};
@@ -22,7 +22,7 @@ impl App {
     pub fn input(&mut self, input: Input, now: Instant) {
         self.refresh_context(now);
         if matches!(input, Input::Key(_) | Input::Text(_) | Input::Paste(_) | Input::Press { .. }) {
-            self.context.let_notice_expire();
+            self.context.notices.user_is_present();
         }
         self.context.typing.track_composition(&input, now);
         if !self.context.typing.is_composing() {
@@ -100,6 +100,7 @@ impl App {
                 self.session.prompt.preedit.clone_from(text);
             }
             (_, Input::Press { point, shift, ctrl }) => self.press(*point, *shift, *ctrl),
+            (_, Input::RightPress(point)) => self.open_menu(*point),
             (_, Input::MiddlePress(point)) => {
                 if self.context.target_at(*point) == Some(Target::Prompt) {
                     self.session.prompt.press(*point, Default::default(), false);
@@ -115,7 +116,10 @@ impl App {
             {
                 self.sidebar.scroll_by(*pixels)
             }
-            (_, Input::Wheel { pixels, .. }) => self.mouse_in_view(MouseEvent::Wheel { pixels: *pixels }),
+            (_, Input::Wheel { point, pixels }) => {
+                let number = self.tab_at(*point);
+                self.session.tabs.view(number).mouse(MouseEvent::Wheel { pixels: *pixels }, &mut self.context);
+            }
             _ => {}
         }
     }
@@ -177,10 +181,10 @@ impl App {
         self.type_in(&format!("{gap}{}", completion::mention(&inside.unwrap_or(path).to_string_lossy())));
     }
 
-    /// Does what the dialogs have asked for.
+    /// Does what the dialogs and views have asked for, and what that asks for in its turn.
     pub(crate) fn follow_intents(&mut self) {
-        for intent in std::mem::take(&mut self.context.intents) {
-            match intent {
+        while !self.context.intents.is_empty() {
+            match self.context.intents.remove(0) {
                 Intent::Act(action, argument) => self.act(action, &argument),
                 Intent::Run(name, argument) => {
                     if let Some(command) = self.context.commands.named(&name).cloned() {
@@ -209,6 +213,15 @@ impl App {
                     self.focus = Focus::Prompt;
                     self.session.prompt.editor.set_text(&(text + self.draft()));
                 }
+                Intent::Copy(text, what) => self.context.copy(text, what),
+                Intent::OpenLink(link) => _ = self.context.outbox.request(Request::OpenLink(link)),
+                Intent::AskForComment { place, text } => self.layers.push(Box::new(CommentDialog::new(&place, &text))),
+                Intent::SaveComment(text) => {
+                    if let Some((_, review)) = self.session.tabs.review() {
+                        review.save_comment(text);
+                    }
+                }
+                Intent::Find(query) if query.is_empty() => self.session.tabs.end_searches(&mut self.context),
                 Intent::Find(query) => self.session.tabs.active().find(&query, &mut self.context),
                 Intent::StepSearch { forwards } => self.session.tabs.active().step_search(forwards),
             }

@@ -7,6 +7,8 @@ const SIDEBAR_WIDTH: usize = 28;
 const MAX_PROMPT_ROWS: usize = 10;
 /// With fewer rows than this, borders cost too much of the window.
 const BORDERS_NEED_ROWS: usize = 12;
+/// From this many rows on, empty ones set things apart.
+const ROOMY_ROWS: usize = 36;
 const DOCK_NEEDS_ROWS: usize = 8;
 const DIALOG_NEEDS_ROWS: usize = 6;
 
@@ -23,7 +25,10 @@ pub struct Panel {
 pub struct Panels {
     pub header: Panel,
     pub sidebar: Option<Panel>,
+    /// The place of the transcript and the tabs together.
     pub transcript: Panel,
+    /// Its halves, if a tab stands beside the transcript.
+    pub pair: Option<[Panel; 2]>,
     pub plan: Rect,
     pub progress: Rect,
     pub queue: Rect,
@@ -60,9 +65,14 @@ impl Panels {
             .clamp(1 + usize::from(window.height >= 30), (window.height / 4).clamp(1, MAX_PROMPT_ROWS));
         let prompt = panel(rest.take_bottom(rows + edges));
         let queue = rest.take_bottom(queue_rows.min(rest.height / 3)).inset(edges, 0);
-        let progress = rest.take_bottom(usize::from(working && rest.height > 1)).inset(edges, 0);
+        let gap = usize::from(working && window.height >= ROOMY_ROWS);
+        let progress = rest.take_bottom(usize::from(working && rest.height > 1) + 2 * gap).inset(edges, gap);
         let plan = rest.take_bottom(plan_rows.min(rest.height / 4)).inset(edges, 0);
-        Self { header, sidebar, transcript: panel(rest), plan, progress, queue, prompt, window }
+        Self { header, sidebar, transcript: panel(rest), pair: None, plan, progress, queue, prompt, window }
+    }
+
+    pub fn is_roomy(&self) -> bool {
+        self.window.height >= ROOMY_ROWS
     }
 
     /// Takes rows from the transcript for a notice, if it can spare them.

@@ -3,18 +3,24 @@
 mod actions;
 mod input_routing;
 pub(super) mod layout;
+mod openings;
 mod render;
 mod session_actions;
+mod side_by_side;
+mod tab_actions;
 mod window_actions;
 
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use openings::Openings;
+use side_by_side::SideBySide;
+
 use super::appearance::Appearance;
 use super::context::Context;
 use super::dialogs::{
-    ApprovalDialog, Confirm, Deferred, DiffDialog, Form, Handled, InfoDialog, Layer, LayerKind, Picker, SetupPanel,
+    ApprovalDialog, Confirm, Deferred, Form, Handled, InfoDialog, Layer, LayerKind, Picker, PlanOffer, SetupPanel,
 };
 use super::effect::{Effect, FileRequest, Reply, RequestId};
 use super::input::Input;
@@ -22,7 +28,6 @@ use super::input::pointer::Pointer;
 use super::panels::prompt::completion::Trigger;
 use super::panels::sidebar::Sidebar;
 use super::session_view::SessionView;
-use super::views::MAX_DOCUMENTS;
 use crate::config::{ApiKeys, Settings};
 use crate::protocol::*;
 
@@ -46,7 +51,10 @@ pub struct App {
     pub(super) landing: Option<(SessionId, Range<Anchor>)>,
     /// What the text at the cursor last asked to have completed.
     pub(super) trigger: Option<Trigger>,
-    pub(super) openings: Vec<Opening>,
+    pub(super) openings: Openings,
+    pub(super) side_by_side: SideBySide,
+    /// The width for a command's output, as the agent was last told it.
+    output_cells: usize,
     /// The op that asks for a session in a worktree.
     pub(super) awaited_worktree: Option<OpId>,
     pub(super) layers: Vec<Box<dyn Layer>>,
@@ -66,14 +74,6 @@ pub struct App {
     pub(super) wanted_theme: Option<String>,
 }
 
-/// A file that is being read for a tab.
-pub(super) struct Opening {
-    op: OpId,
-    line: Option<usize>,
-    /// The `/open` that has asked for it, which goes back to the prompt if it fails.
-    command: Option<String>,
-}
-
 impl App {
     pub fn new(status: Status, settings: &Settings) -> Self {
         let mut context = Context::new(Instant::now(), Appearance::new(settings), &status);
@@ -90,7 +90,9 @@ impl App {
             sidebar: Sidebar::default(),
             landing: None,
             trigger: None,
-            openings: Vec::new(),
+            openings: Openings::default(),
+            side_by_side: SideBySide::default(),
+            output_cells: 0,
             awaited_worktree: None,
             layers: Vec::new(),
             awaits_dialog: false,
@@ -117,6 +119,7 @@ impl App {
 
     /// Asks for what has to be saved before the window goes.
     pub fn leave(&mut self) {
+        self.session.move_comments_to_draft();
         self.session.saved_draft.save(self.session.prompt.unsent(), &mut self.context.outbox);
         self.session.tabs.transcript.save_view(&mut self.context.outbox);
     }
@@ -160,6 +163,7 @@ impl App {
         if may_follow_a_change_of_files(&event.kind) {
             self.session.tabs.files_may_have_changed();
         }
+        let may_end_in_plan = matches!(event.kind, EventKind::WorkEnded { .. } | EventKind::SessionOpened(..));
         match event.kind {
             EventKind::SessionDeleted { typed } => context.outbox.file(FileRequest::Forget(typed)),
             EventKind::Sessions(sessions) => {
@@ -191,8 +195,14 @@ impl App {
             }
             EventKind::Remark(text) => context.notify(Notice::info(text)),
             EventKind::Notice(notice) => context.notify(notice),
-            EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => context.echo_transcript(&notice),
+            EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => context.notices.echo(notice, now),
             _ => {}
+        }
+        if may_end_in_plan
+            && self.session.state.status.policy.is_planning
+            && let Some(offer) = PlanOffer::of(&self.session.tabs.transcript.list.transcript, now)
+        {
+            self.open_unasked(Box::new(offer));
         }
     }
 
@@ -212,26 +222,34 @@ impl App {
         if self.session.tabs.reply(&reply) {
             return;
         }
+        if let Some(opened) = self.openings.reply(&reply, &mut self.context.outbox) {
+            return self.file_opened(opened);
+        }
         let Some(OpReply { id, result }) = self.session.tabs.transcript.reply(reply, &mut self.context) else { return };
-        let opening = self.openings.extract_if(.., |opening| opening.op == id).next();
-        match (result, opening) {
-            (Ok(OpOutput::Document(document)), Some(opening)) => self.open_document(document, opening),
-            (Err(error), _) if self.awaited_worktree == Some(id) => self.refuse_worktree(&error.to_string()),
-            (Err(error), Some(opening)) => self.refuse_document(error.to_string(), opening.command),
-            (Ok(OpOutput::Command(output)), _) => self.show_command_output(output),
-            (Err(OpError::SessionClosed), _) | (Ok(_), _) => {}
-            (Err(error), None) => self.context.notify(Notice::warning(error.to_string())),
+        match result {
+            Err(error) if self.awaited_worktree == Some(id) => self.refuse_worktree(&error.to_string()),
+            Ok(OpOutput::Command(output)) => self.show_command_output(output),
+            Err(OpError::SessionClosed) | Ok(_) => {}
+            Err(error) => {
+                // What was refused may have been aimed at files that have changed since they were shown.
+                self.session.tabs.files_may_have_changed();
+                self.context.notify(Notice::warning(error.to_string()));
+            }
         }
     }
 
     fn show_command_output(&mut self, output: CommandOutput) {
         let layer: Box<dyn Layer> = match output {
-            CommandOutput::Done(text) => return self.context.notify(Notice::info(text)),
+            CommandOutput::Done(text) => {
+                self.session.tabs.files_may_have_changed();
+                return self.context.notify(Notice::info(text));
+            }
             CommandOutput::Sheet { title, sections } => Box::new(InfoDialog::new(&title, sections)),
             CommandOutput::Inspector { title, sections, actions } => {
                 Box::new(InfoDialog::new(&title, sections).with_actions(actions))
             }
-            CommandOutput::Changes(changes) => Box::new(DiffDialog::new(changes, &mut self.context)),
+            // The review that has asked for them is closed, or has asked again.
+            CommandOutput::Changes(_) => return,
             CommandOutput::Turns(requests) => Box::new(Picker::turns("rewind", "Go back to before", &requests)),
             CommandOutput::TurnsFor { command, title, requests } => {
                 Box::new(Picker::turns(&command, &title, &requests))
@@ -260,27 +278,6 @@ impl App {
     pub(super) fn confirm(&mut self, question: Confirm) {
         self.has_typed_past_dialog = false;
         self.layers.push(Box::new(question));
-    }
-
-    fn open_document(&mut self, document: Document, opening: Opening) {
-        if !self.session.tabs.open_document(document) {
-            let reason = format!("{MAX_DOCUMENTS} documents are open. Close one of their tabs first.");
-            return self.refuse_document(reason, opening.command);
-        }
-        if let Some(line) = opening.line {
-            self.session.tabs.active().go_to_line(line);
-        }
-        if self.awaits_dialog {
-            // In a document, letters such as x are keys, so it must not take the focus from a user who has typed on.
-            self.focus = Focus::Viewer;
-        }
-    }
-
-    fn refuse_document(&mut self, reason: String, command: Option<String>) {
-        self.context.notify(Notice::error(reason));
-        if let Some(command) = command {
-            self.session.prompt.restore(&command);
-        }
     }
 
     /// Takes the reply of one of the window's services.
@@ -343,7 +340,7 @@ fn may_follow_a_change_of_files(event: &EventKind) -> bool {
         EventKind::Entry(Entry { body: Body::Tool(card), .. }) => {
             !matches!(card.state, ToolState::Pending | ToolState::Running)
         }
-        EventKind::WorkEnded { .. } | EventKind::SessionOpened(..) => true,
+        EventKind::WorkEnded { .. } | EventKind::SessionOpened(..) | EventKind::DocumentChanged => true,
         _ => false,
     }
 }

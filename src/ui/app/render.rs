@@ -2,23 +2,24 @@
 
 use std::time::Instant;
 
-use super::layout::Panels;
+use super::layout::{Panel, Panels};
+use super::side_by_side::SideBySide;
 use super::{App, Focus};
-use crate::protocol::Level;
+use crate::protocol::{Notice, Op};
 use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
-use crate::text::wrap::{Breaks, plain};
 use crate::ui::canvas::frame::{Frame, PointerShape, Target, Viewport};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::theme::make_legible;
 use crate::ui::dialogs::LayerKind;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::other_sessions;
-use crate::ui::panels::{header, plan, queue, welcome};
+use crate::ui::panels::{header, mode, notices, plan, queue, welcome};
+use crate::ui::views::entry_list::DETAIL_MARGIN;
+use crate::ui::views::{CODING_TAB, Strip};
 
 const MAX_TITLE_CHARS: usize = 79;
-const MAX_NOTICE_ROWS: usize = 4;
 const PRESENTING_CONTRAST: f64 = 4.5;
 
 impl App {
@@ -46,19 +47,20 @@ impl App {
         for layer in &mut self.layers {
             layer.reserve(&mut panels);
         }
+        let (notices, spoken) = self.current_notices(&mut frame, &panels);
         // An approval needs the room more.
-        let is_notice_shown = panels.transcript.border == undocked && self.paint_long_notice(&mut frame, &mut panels);
+        let may_take_rows = panels.transcript.border == undocked;
+        let notices = notices::place(&mut frame, &mut panels, notices, may_take_rows);
+        panels.pair = self.session.tabs.latest_number().and_then(|_| self.side_by_side.split(panels.transcript));
+        self.tell_output_width(&panels);
         self.context.panels = panels;
         if self.focus == Focus::Sessions && panels.sidebar.is_none() {
             self.focus = Focus::Prompt;
         }
         let focus = self.panels_have_keyboard().then_some(self.focus);
 
-        if let Some((_, expiry)) = self.context.notice().filter(|(_, expiry)| *expiry > now) {
-            frame.wake_at(*expiry);
-        }
-        let notice = self.context.notice().map(|(notice, _)| notice);
-        header::paint(&mut frame, panels.header, &self.session.state, self.session.progress.as_ref(), notice);
+        let progress = self.session.progress.as_ref();
+        header::paint(&mut frame, panels.header, &self.session.state, progress, notices.badge.as_ref(), &spoken);
         if let Some(panel) = panels.sidebar {
             self.sidebar.paint(&mut frame, panel, &self.session.state, focus == Some(Focus::Sessions));
         }
@@ -67,8 +69,8 @@ impl App {
         }
         plan::paint(&mut frame, panels.plan, &self.session.state.agenda.plan);
         queue::paint(&mut frame, panels.queue, &self.session.state.queue);
-        self.paint_prompt(&mut frame, focus, is_notice_shown);
-        self.paint_viewer(&mut frame, focus == Some(Focus::Viewer));
+        self.paint_prompt(&mut frame, focus, notices.border.as_ref());
+        self.paint_views(&mut frame, focus == Some(Focus::Viewer));
         self.paint_layers(&mut frame, focus.is_some());
         self.session.tabs.transcript.save_view(&mut self.context.outbox);
         if let Some(due) = self.session.saved_draft.follow(self.session.prompt.unsent(), now, &mut self.context.outbox)
@@ -80,6 +82,7 @@ impl App {
         self.context.layers_painted = self.layers.len();
         frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {
             Some(Target::Transcript) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
+            Some(Target::Divider) => PointerShape::Resize,
             Some(Target::Prompt | Target::Transcript) => PointerShape::Text,
             None | Some(Target::Dialog | Target::Scrollbar) => PointerShape::Arrow,
             Some(_) => PointerShape::Hand,
@@ -111,49 +114,82 @@ impl App {
         }
     }
 
-    fn paint_viewer(&mut self, frame: &mut Frame, focused: bool) {
-        let mut panel = self.context.panels.transcript;
-        frame.panel(panel.border, if self.session.tabs.has_tabs() { "" } else { "Transcript" }, focused);
-        if self.session.tabs.has_tabs() {
-            let strip =
-                if panel.border.width > 0 { panel.border.inset(2, 0).take_top(1) } else { panel.inner.take_top(1) };
-            self.session.tabs.paint_strip(frame, strip);
+    /// Returns the notices that need a place, and the text of all for a screen reader.
+    fn current_notices(&self, frame: &mut Frame, panels: &Panels) -> (Vec<Notice>, String) {
+        let tabs = &self.session.tabs;
+        let is_transcript_shown =
+            tabs.active_number() == CODING_TAB || self.side_by_side.split(panels.transcript).is_some();
+        let shows_end = is_transcript_shown && tabs.transcript.list.shows_end() && panels.transcript.inner.height > 2;
+        let mut notices = Vec::new();
+        let mut spoken = Vec::new();
+        for shown in self.context.notices.current(self.context.now) {
+            if shown.expiry > self.context.now {
+                frame.wake_at(shown.expiry);
+            }
+            spoken.extend(shown.notice.text.lines().next());
+            notices.extend((!shown.is_in_transcript || !shows_end).then(|| shown.notice.clone()));
         }
-        let view = self.session.tabs.active();
+        (notices, spoken.join("\n"))
+    }
+
+    /// Lets commands write lines that fit their cards.
+    fn tell_output_width(&mut self, panels: &Panels) {
+        let transcript = panels.pair.map_or(panels.transcript, |[transcript, _]| transcript);
+        let cells = transcript.inner.width.saturating_sub(DETAIL_MARGIN);
+        if cells > 0 && std::mem::replace(&mut self.output_cells, cells) != cells {
+            self.context.outbox.send(Op::OutputWidth(cells));
+        }
+    }
+
+    fn paint_views(&mut self, frame: &mut Frame, focused: bool) {
+        let active = self.session.tabs.active_number();
+        let Some((pair, latest)) = self.context.panels.pair.zip(self.session.tabs.latest_number()) else {
+            return self.paint_view(frame, active, self.context.panels.transcript, Strip::All, focused);
+        };
+        let mut panes = [(CODING_TAB, pair[0], Strip::Transcript), (latest, pair[1], Strip::Others)];
+        // The view that is painted last tells where its search stands.
+        panes.sort_by_key(|(number, ..)| *number == active);
+        for (number, panel, strip) in panes {
+            self.paint_view(frame, number, panel, strip, focused && number == active);
+        }
+        let divider = Rect { width: 1, ..pair[1].border };
+        frame.hit(divider, Target::Divider);
+    }
+
+    fn paint_view(&mut self, frame: &mut Frame, number: usize, mut panel: Panel, strip: Strip, focused: bool) {
+        let has_tabs = self.session.tabs.latest_number().is_some();
+        frame.panel(panel.border, if has_tabs { "" } else { "Transcript" }, focused);
+        if has_tabs {
+            let mut edge =
+                if panel.border.width > 0 { panel.border.inset(2, 0).take_top(1) } else { panel.inner.take_top(1) };
+            if strip != Strip::Transcript && SideBySide::fits(self.context.panels.transcript) {
+                let label = if strip == Strip::All { " Beside " } else { " Full width " };
+                let button = edge.take_right(label.len());
+                frame.write(button, label, Style::fg(Role::Info).on(Role::Raised));
+                frame.hit(button, Target::Button(Action::ToggleBeside));
+            }
+            self.session.tabs.paint_strip(frame, edge, strip);
+        }
+        let hovered = self.pointer.at.filter(|point| {
+            let is_on_text = matches!(self.context.target_at(*point), Some(Target::Transcript | Target::Fold(_)));
+            is_on_text && self.tab_at(*point) == number
+        });
+        let view = self.session.tabs.view(number);
         if view.is_empty() {
             welcome::paint(frame, panel.inner, &self.session.state.status, &self.context.commands);
             self.context.search_position = (0, 0);
         } else {
             view.paint(frame, panel, focused, &mut self.context);
         }
-
-        let hovered = self.pointer.at.filter(|point| self.context.target_at(*point) == Some(Target::Transcript));
         if let Some(link) = hovered.and_then(|point| view.link_at(point)) {
             frame.pointer = PointerShape::Hand;
             // Without a border, the link's target goes over the prompt's row.
             let edge = if panel.border.width > 0 { panel.border } else { self.context.panels.prompt.inner };
-            edge_label(frame, edge, &format!("Ctrl+click: {link}"), Role::Info);
+            edge_label(frame, edge, &format!("Ctrl+click: {}", link.label()), Role::Info);
         }
     }
 
-    /// Gives a long notice rows of its own, since the prompt's border would cut off its end, which is often the remedy.
-    /// Returns `false` if that is not needed, or there is no room.
-    fn paint_long_notice(&self, frame: &mut Frame, panels: &mut Panels) -> bool {
-        let Some(notice) = self.context.lone_notice() else { return false };
-        let cells = panels.transcript.inner.width;
-        let style = Style::fg(header::level_mark(notice.level).1);
-        let text = frame.masked(&notice.text);
-        let mut rows = plain(&clip(&text, MAX_NOTICE_ROWS * cells), style, cells, Breaks::Words);
-        rows.truncate(MAX_NOTICE_ROWS);
-        let fits_border = rows.len() < 2 && width(&text) + 2 <= cells;
-        let Some(mut area) = (!fits_border).then(|| panels.notice(rows.len())).flatten() else { return false };
-        for row in &rows {
-            frame.line(area.take_top(1), row, &[]);
-        }
-        true
-    }
-
-    fn paint_prompt(&mut self, frame: &mut Frame, focus: Option<Focus>, is_notice_shown: bool) {
+    fn paint_prompt(&mut self, frame: &mut Frame, focus: Option<Focus>, notice: Option<&Notice>) {
         let panel = self.context.panels.prompt;
         frame.panel(panel.border, "[2] Prompt", focus == Some(Focus::Prompt));
         self.session.prompt.paint(
@@ -162,6 +198,16 @@ impl App {
             panel.border,
             focus == Some(Focus::Prompt) && self.window_focused,
         );
+        mode::paint(frame, panel.border, &self.session.state.status);
+        if let Some(Notice { level, text, .. }) = notice {
+            let (mark, role) = header::level_mark(*level);
+            return edge_label(
+                frame,
+                panel.border,
+                &format!("{mark} {}", text.lines().next().unwrap_or_default()),
+                role,
+            );
+        }
         let [send, newline, follow_up, reasoning, help] =
             [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
         let top = self.layers.iter().rfind(|layer| layer.is_visible()).filter(|_| focus.is_some());
@@ -171,22 +217,10 @@ impl App {
             None => Vec::new(),
         };
         let own_hints: Vec<_> = own_hints.iter().map(|(key, meaning)| (key.as_str(), meaning.as_str())).collect();
-        let hints: &[(&str, &str)] = match (self.context.notice().filter(|_| !is_notice_shown), focus) {
-            // The badge has room for only a few words.
-            (Some((notice, _)), _)
-                if notice.level > Level::Info
-                    || width(&notice.text) + 2 > header::badge_width(self.context.panels.header) =>
-            {
-                return edge_label(
-                    frame,
-                    panel.border,
-                    notice.text.lines().next().unwrap_or_default(),
-                    header::level_mark(notice.level).1,
-                );
-            }
+        let hints: &[(&str, &str)] = match focus {
             _ if !self.layers.is_empty() => &own_hints,
-            (_, Some(Focus::Viewer)) => &own_hints,
-            (_, Some(Focus::Sessions)) => {
+            Some(Focus::Viewer) => &own_hints,
+            Some(Focus::Sessions) => {
                 &[("↑↓", "switch"), ("Ctrl+F", "search"), ("F2", "rename"), ("Delete", "delete"), ("Enter", "prompt")]
             }
             _ if self.session.is_working() => {

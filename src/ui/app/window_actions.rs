@@ -38,6 +38,7 @@ impl App {
             self.context.notify(Notice::error(problem));
         }
         self.follow_desktop_if_chosen();
+        self.side_by_side.is_wanted = recalled.is_beside;
         self.keys.add_all(&settings.keys);
         self.set_presenting(own.present || was_presenting);
     }

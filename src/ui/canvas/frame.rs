@@ -11,6 +11,8 @@ use crate::protocol::{Anchor, EntryId};
 use crate::text::editor::Editor;
 use crate::text::masking::Masker;
 use crate::text::style::Role;
+use crate::ui::changes::ChangeTarget;
+use crate::ui::input::bindings::Action;
 
 /// The size of the grid that a frame fills.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,9 +82,18 @@ pub enum Target {
     Transcript,
     Fold(EntryId),
     FoldReasoning(EntryId),
+    /// The heading of the run of reads and searches that starts with this entry.
+    FoldRun(EntryId),
     /// The copy button of the code block that starts at this anchor.
     CopyCode(Anchor),
     Scrollbar,
+    Change(ChangeTarget),
+    /// A button of the view or the dialog that has painted it.
+    Tool(Action),
+    /// A button of the window's own.
+    Button(Action),
+    /// The edge between the transcript and the tab beside it.
+    Divider,
     Tab(usize),
     CloseTab(usize),
     Session(usize),
@@ -139,6 +150,7 @@ pub enum PointerShape {
     Arrow,
     Text,
     Hand,
+    Resize,
 }
 
 /// All that the window shows at one moment: panes of cells, hit areas, the title and when to draw again.
@@ -266,6 +278,15 @@ impl Frame {
             }
         }
         screen.iter().map(|line| format!("{}\n", line.concat().trim_end())).collect()
+    }
+
+    /// Returns the text of the pane being painted.
+    pub(crate) fn pane_rows(&self) -> String {
+        self.panes[self.current]
+            .rows
+            .iter()
+            .map(|row| format!("{}\n", row.texts().collect::<String>().trim()))
+            .collect()
     }
 
     /// Returns the text inside the border of the pane being painted.

@@ -7,18 +7,19 @@ use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::review::{ChangeList, ExactText, FIRST_PART, Review};
 use super::{Handled, Hint, Layer, LayerKind, dialog};
 use crate::protocol::{
-    Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EditPart, EventKind, Notice, Op,
+    Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EditPart, EventKind, FileDiff, Notice, Op,
 };
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::ui::app::layout::Panels;
-use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::frame::{Frame, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, Scope, key_for};
 use crate::ui::widgets::buttons::{self, Button};
 use crate::ui::widgets::pager::Pager;
+use crate::ui::widgets::toolbar;
 use crate::util::counted;
 
 /// In a narrower dialog, naming what "All" allows would cost the next button its label.
@@ -39,6 +40,8 @@ pub struct ApprovalDialog {
     pager: Pager,
     guard: Guard,
     area: Rect,
+    /// The blank rows under the title.
+    padding: usize,
     /// Whether every row of a command, or the last of an unfolded diff, has been on screen. Until then nothing can be
     /// allowed.
     seen_end: bool,
@@ -58,7 +61,7 @@ impl ApprovalDialog {
         let (title, kind, review) = match approval.subject {
             ApprovalRequest::Edit(files) => {
                 let whom = if files.len() == 1 { String::new() } else { format!(" to {} files", files.len()) };
-                (format!("Apply this edit{whom}?"), "edits", list(Changes { files, caveats: Vec::new() }))
+                (format!("Apply this edit{whom}?"), "edits", list(Changes { files, ..Changes::default() }))
             }
             ApprovalRequest::Restore { action, changes } => {
                 let files =
@@ -82,7 +85,7 @@ impl ApprovalDialog {
                 (
                     "Let the model read this file?".to_owned(),
                     "secret files",
-                    list(Changes { files: Vec::new(), caveats }),
+                    list(Changes { caveats, ..Changes::default() }),
                 )
             }
         };
@@ -97,6 +100,7 @@ impl ApprovalDialog {
             pager: Pager::default(),
             guard: Guard::new(context.now),
             area: Rect::default(),
+            padding: 0,
             seen_end: false,
             seen_rows: (0, 0),
             overflows: false,
@@ -171,7 +175,7 @@ impl ApprovalDialog {
     fn answer(&self, action: Action, context: &mut Context) -> Handled {
         match self.answer_for(action) {
             Ok(answer) => {
-                context.clear_warning();
+                context.notices.clear_warning();
                 context.outbox.send(Op::Answer(self.id, answer));
                 Handled::Closed
             }
@@ -203,16 +207,18 @@ impl ApprovalDialog {
     fn act_on_changes(&mut self, action: Action) {
         let Review::Changes(changes) = &mut self.review else { return };
         match action {
-            Action::FoldDiff if !changes.files().is_empty() => self.pager.go_to(changes.toggle_fold()),
-            Action::NextFile if changes.files().len() > 1 => self.pager.go_to(changes.step_file(true)),
             Action::NextPart | Action::PreviousPart => self.pager.reveal(changes.step_part(action == Action::NextPart)),
             Action::TogglePart => changes.toggle(None),
-            _ => {}
+            _ => {
+                if let Some(row) = changes.act(action) {
+                    self.pager.go_to(row);
+                }
+            }
         }
     }
 
     fn is_folded(&self) -> bool {
-        self.review.changes().is_some_and(ChangeList::is_folded)
+        self.review.changes().is_some_and(|changes| changes.rows.is_folded())
     }
 
     fn scroll(&mut self, input: &Input, context: &Context) -> Handled {
@@ -228,8 +234,11 @@ impl ApprovalDialog {
 
     fn paint_hints(&self, frame: &mut Frame, below: usize, context: &Context) {
         let more = counted(below, "more row");
-        let [mut scroll, next_file, fold, note] =
-            [Action::PageDown, Action::NextFile, Action::FoldDiff, Action::RefuseWithNote].map(key_for);
+        let [mut scroll, next_file, fold, more_context, note] =
+            [Action::PageDown, Action::NextFile, Action::FoldDiff, Action::MoreContext, Action::RefuseWithNote]
+                .map(key_for);
+        let has_context =
+            self.review.changes().is_some_and(|changes| changes.files().iter().any(|file| file.new_text.is_some()));
         if !self.review.is_exact_text() && context.draft_is_empty {
             scroll += ", End";
         }
@@ -246,9 +255,26 @@ impl ApprovalDialog {
             (files > 1, &next_file, "next file"),
             (files > 0, &fold, folding),
             (self.takes_note, &note, "refuse with the draft as a note"),
+            (has_context, &more_context, "more context"),
         ];
         let shown: Vec<_> = hints.iter().filter(|hint| hint.0).map(|hint| (hint.1, hint.2)).collect();
         frame.hints(self.area, &shown);
+    }
+
+    /// Paints the totals and the buttons for the diffs in the top border, as far as the title leaves room.
+    fn paint_tools(&self, frame: &mut Frame, title: &str) {
+        let Some(changes) = self.review.changes().filter(|changes| !changes.files().is_empty()) else { return };
+        let mut room = self.area.row(0).inset(2, 0);
+        room.take_left(width(title) + 3);
+        let tools = changes.rows.tools();
+        if toolbar::cells(&tools) <= room.width {
+            toolbar::paint_right(frame, &mut room, &tools);
+        }
+        let (added, removed) = FileDiff::totals(changes.files());
+        let totals = format!(" +{added} -{removed} ");
+        if changes.files().len() > 1 && totals.len() < room.width {
+            frame.write(room, &totals, Style::MUTED);
+        }
     }
 
     /// Paints where the cursor is, and how a part is left out, in the row above the buttons.
@@ -285,6 +311,15 @@ impl Layer for ApprovalDialog {
         {
             self.pager.input(input);
             return Handled::Taken;
+        }
+        if let Input::Press { point, .. } = input
+            && let Review::Changes(changes) = &mut self.review
+        {
+            match context.own_target_at(*point) {
+                Some(Target::Change(target)) => self.pager.go_to(changes.click(target)),
+                Some(Target::Tool(action)) => self.act_on_changes(action),
+                _ => {}
+            }
         }
         let clicked = self.guard.click(input, context);
         if let Some(part) = clicked.and_then(|index| index.checked_sub(FIRST_PART))
@@ -339,11 +374,12 @@ impl Layer for ApprovalDialog {
     }
 
     fn reserve(&mut self, panels: &mut Panels) {
+        self.padding = usize::from(panels.is_roomy());
         self.area = panels.dock(|cells| {
             if let Some(row) = self.review.lay_out(cells) {
                 self.pager.go_to(row);
             }
-            self.review.height() + 1 + buttons::rows(&self.buttons(cells, false), cells)
+            self.review.height() + 1 + self.padding + buttons::rows(&self.buttons(cells, false), cells)
         });
     }
 
@@ -364,6 +400,7 @@ impl Layer for ApprovalDialog {
         };
         let masker = frame.masker.take_if(|_| self.is_revealed);
         dialog(frame, area, &title, Role::Warning, |frame, mut body| {
+            body.take_top(self.padding);
             let button_rows = buttons::rows(&self.buttons(body.width, false), body.width);
             let footer = body.take_bottom(button_rows.min(body.height / 2));
             let gap = body.take_bottom(usize::from(body.height > 3 || body.height > height));
@@ -377,6 +414,7 @@ impl Layer for ApprovalDialog {
             self.seen_end |= self.seen_rows.0 == height;
             self.review.paint(frame, body, shown, context);
             self.paint_position(frame, gap);
+            self.paint_tools(frame, &title);
             self.paint_hints(frame, below, context);
             buttons::paint(frame, footer, &self.buttons(footer.width, self.guard.is_armed(context)));
         });

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::{Handled, Hint, Layer, LayerKind, dialog, dismiss};
 use crate::protocol::{AfterCancel, ClientState, EventKind, Notice, Op};
+use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
 use crate::ui::canvas::frame::Frame;
@@ -14,6 +15,7 @@ use crate::ui::effect::Effect;
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::other_sessions;
+use crate::ui::views::FilePlace;
 use crate::ui::widgets::buttons::{self, Button};
 use crate::util::counted;
 
@@ -26,6 +28,8 @@ enum Subject {
     Quit { concerns_others: bool },
     /// Deleting a session, for which a yes sends these ops.
     Delete(Vec<Op>),
+    /// Showing a secret file in a tab.
+    Secret(FilePlace),
     /// Working in this folder. The question stays until the answer is yes, or another project is opened.
     Workspace,
 }
@@ -88,12 +92,25 @@ impl Confirm {
         }
     }
 
+    pub fn secret(place: FilePlace, now: Instant) -> Self {
+        Self {
+            title: "Show this file?",
+            text: format!(
+                "{}\nIt may hold secrets. The model is not shown it.",
+                clip(&escape_controls(&place.path), 46)
+            ),
+            subject: Subject::Secret(place),
+            labels: ["Show it", "Leave it"],
+            guard: Guard::new(now),
+        }
+    }
+
     fn is_required(&self) -> bool {
         matches!(self.subject, Subject::Workspace)
     }
 
     fn answer(&mut self, is_yes: bool, context: &mut Context) -> Handled {
-        context.clear_warning();
+        context.notices.clear_warning();
         match (&mut self.subject, is_yes) {
             (Subject::Quit { .. }, true) => {
                 // Leaving alone would not stop a remote turn that another client has started.
@@ -102,6 +119,10 @@ impl Confirm {
             }
             (Subject::Delete(ops), true) => {
                 context.outbox.effects.extend(ops.drain(..).map(|op| Effect::Agent(op.into())))
+            }
+            (Subject::Secret(place), true) => {
+                context.outbox.send(Op::RevealSecret(place.path.clone()));
+                context.intents.push(Intent::Act(Action::OpenDocument, place.argument()));
             }
             (Subject::Workspace, false) => {
                 context.intents.push(Intent::Act(Action::ChooseProject, String::new()));

@@ -1,7 +1,10 @@
 //! Dialogs: one stack, painted back to front and offered input front to back.
 
 mod approval;
+mod comment;
+mod commit;
 mod confirm;
+mod context_menu;
 mod deferred;
 mod find_bar;
 mod form;
@@ -9,8 +12,8 @@ mod guard;
 mod info;
 mod line_input;
 mod picker;
+mod plan_offer;
 mod review;
-mod session_diff;
 mod setup;
 mod suggestions;
 mod test_card;
@@ -18,14 +21,17 @@ mod test_card;
 use std::time::Instant;
 
 pub use approval::ApprovalDialog;
+pub use comment::CommentDialog;
+pub use commit::CommitDialog;
 pub use confirm::Confirm;
+pub use context_menu::ContextMenu;
 pub use deferred::Deferred;
 pub use find_bar::FindBar;
 pub use form::Form;
 pub use info::InfoDialog;
 pub use line_input::LineInput;
 pub use picker::Picker;
-pub use session_diff::DiffDialog;
+pub use plan_offer::PlanOffer;
 pub use setup::SetupPanel;
 pub use suggestions::Suggestions;
 pub use test_card::TestCard;
@@ -97,6 +103,9 @@ pub trait Layer {
         Handled::Passed
     }
 
+    /// Notes that the pointer has moved onto one of the layer's choices.
+    fn hover(&mut self, _: usize) {}
+
     /// Takes room from the panels, before anything is painted.
     fn reserve(&mut self, _: &mut Panels) {}
 
@@ -136,6 +145,16 @@ fn dismiss(input: &Input, context: &Context) -> Handled {
         (_, Some(action)) if action == Action::Paste || action.is_window_wide() => Handled::Passed,
         (Input::Press { point, .. }, _) if !context.is_on_dialog(*point) => Handled::Closed,
         _ => Handled::Taken,
+    }
+}
+
+/// Like [`dismiss`], for a docked dialog that holds the user's writing. A stray click does not close it, and the view
+/// above it can still be scrolled.
+fn dismiss_writing(input: &Input, context: &Context) -> Handled {
+    match (input, bindings::action(input, &[Scope::Anywhere])) {
+        (Input::Wheel { .. }, _) | (_, Some(Action::PageUp | Action::PageDown)) => Handled::Passed,
+        (Input::Press { .. }, _) => Handled::Taken,
+        _ => dismiss(input, context),
     }
 }
 

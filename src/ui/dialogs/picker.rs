@@ -1,4 +1,4 @@
-//! A list that typing narrows: the commands, the models, the turns, and what a search of the sessions finds.
+//! A list that typing narrows: the commands, the models, the turns, the files, and what a search of the sessions finds.
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,8 @@ use super::{Handled, Layer, dialog, dismiss};
 use crate::protocol::{
     CommandRegistry, Handler, ModelChoice, Op, OpId, OpOutput, OpReply, SearchHit, SetupPrompt, Status,
 };
+use crate::text::line::escape_controls;
+use crate::text::places::split_line;
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
 use crate::text::wrap::{Breaks, plain};
@@ -16,7 +18,8 @@ use crate::ui::appearance::{AUTO, Appearance};
 use crate::ui::canvas::frame::Frame;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
-use crate::ui::input::bindings::{Action, key_for};
+use crate::ui::input::bindings::{Action, Scope, key_in};
+use crate::ui::views::FilePlace;
 use crate::ui::widgets::field::Field;
 use crate::ui::widgets::menu::{Item, Menu, MenuEvent};
 use crate::util::counted;
@@ -30,9 +33,11 @@ enum Source {
     Models {
         in_use: String,
     },
-    /// A search of the sessions, which the agent filters. `chosen_early` is an Enter that came before its answer.
-    Search {
-        chosen_early: bool,
+    /// A search of the sessions, which the agent filters.
+    Search,
+    /// The workspace's files, which the agent filters. The chosen one opens at this line.
+    Files {
+        line: Option<usize>,
     },
 }
 
@@ -42,6 +47,8 @@ pub struct Picker {
     source: Source,
     /// The op that is to bring the items.
     awaited: Option<OpId>,
+    /// Enter has come before the awaited items.
+    is_chosen_early: bool,
     items: Vec<Item>,
     /// Why the list is empty, shown in place of the items.
     message: (String, Role),
@@ -57,6 +64,7 @@ impl Picker {
             title: title.to_owned(),
             source,
             awaited: None,
+            is_chosen_early: false,
             items,
             message: (message.to_owned(), Role::Muted),
             filter: Field::default(),
@@ -107,13 +115,13 @@ impl Picker {
         )
     }
 
-    pub fn palette(commands: &CommandRegistry<Action>, status: &Status, has_draft: bool) -> Self {
-        let mut items = Vec::new();
+    /// Lists the commands after `items`, which are what the focused view offers.
+    pub fn palette(mut items: Vec<Item>, commands: &CommandRegistry<Action>, status: &Status, has_draft: bool) -> Self {
         for command in commands.offered() {
             let key = match command.handler {
                 Handler::Client(Action::Palette) => continue,
                 _ if command.starts_worker && status.policy.each_command => continue,
-                Handler::Client(action) => key_for(action),
+                Handler::Client(action) => key_in(Scope::Anywhere, action),
                 _ => String::new(),
             };
             let name = command.name();
@@ -145,18 +153,45 @@ impl Picker {
     }
 
     pub fn search(words: &str, context: &mut Context) -> Self {
-        let source = Source::Search { chosen_early: false };
         let mut picker =
-            Self { filter: Field::holding(words), ..Self::new("Search the sessions", source, Vec::new(), "") };
+            Self { filter: Field::holding(words), ..Self::new("Search the sessions", Source::Search, Vec::new(), "") };
         picker.refilter(context);
         picker
     }
 
+    /// Lists the files that match a place's path, which may be empty.
+    pub fn files(place: &FilePlace, context: &mut Context) -> Self {
+        let picker = Self::new("Open a file", Source::Files { line: place.line }, Vec::new(), "Listing the files…");
+        let awaited = Some(context.outbox.send(Op::FindPaths { query: place.path.clone(), rescan: true }));
+        Self { filter: Field::holding(&place.path), awaited, ..picker }
+    }
+
+    fn show_files(&mut self, paths: &[String], line: Option<usize>) {
+        let line = split_line(self.filter.text()).1.or(line);
+        let item = |path: &String| {
+            let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+            let place = FilePlace { path: path.clone(), line };
+            let item = Item::new(escape_controls(name), Intent::Act(Action::OpenDocument, place.argument()));
+            Item { description: escape_controls(folder), ..item }
+        };
+        self.menu.show(paths.iter().filter(|path| !path.ends_with('/')).map(item).collect());
+        self.message.0 =
+            "No file matches. Enter tries the path as typed, which may be one that Git ignores.".to_owned();
+    }
+
     /// Filters the items by the typed text. A match in the name ranks above any in the description.
     fn refilter(&mut self, context: &mut Context) {
-        if let Source::Search { .. } = self.source {
-            self.source = Source::Search { chosen_early: false };
-            self.awaited = Some(context.outbox.send(Op::SearchSessions(self.filter.text().to_owned())));
+        let query = match self.source {
+            Source::Search => Some(Op::SearchSessions(self.filter.text().to_owned())),
+            Source::Files { .. } => {
+                let query = split_line(self.filter.text()).0.trim_end_matches(':').to_owned();
+                Some(Op::FindPaths { query, rescan: false })
+            }
+            _ => None,
+        };
+        if let Some(query) = query {
+            self.is_chosen_early = false;
+            self.awaited = Some(context.outbox.send(query));
             return;
         }
         if matches!(self.source, Source::Projects) && self.filter.text().starts_with(['/', '~', '.']) {
@@ -221,6 +256,7 @@ impl Picker {
             // Not every server lists all that it runs.
             Source::Models { .. } if self.awaited.is_none() => self.menu.chosen().or_else(|| typed(Action::PickModel)),
             Source::Projects => self.menu.chosen().or_else(|| typed(Action::ChooseProject)),
+            Source::Files { .. } => self.menu.chosen().or_else(|| typed(Action::OpenDocument)),
             _ => self.menu.chosen(),
         };
         let Some(intent) = chosen else { return Handled::Taken };
@@ -232,9 +268,9 @@ impl Picker {
 impl Layer for Picker {
     fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let before = self.filter.text().to_owned();
-        match (self.menu.input(input, context), &mut self.source) {
-            (Some(MenuEvent::Chosen), Source::Search { chosen_early }) if self.awaited.is_some() => {
-                *chosen_early = true
+        match (self.menu.input(input, context), &self.source) {
+            (Some(MenuEvent::Chosen), Source::Search | Source::Files { .. }) if self.awaited.is_some() => {
+                self.is_chosen_early = true
             }
             (Some(MenuEvent::Chosen), _) => return self.choose(context),
             (Some(MenuEvent::Moved), _) => {}
@@ -261,25 +297,23 @@ impl Layer for Picker {
             (Ok(OpOutput::Models(models)), Source::Models { in_use }) => {
                 self.show_models(models, &in_use.clone(), context)
             }
-            (Ok(OpOutput::SessionsFound(hits)), &Source::Search { chosen_early }) => {
-                self.source = Source::Search { chosen_early: false };
-                self.show_hits(hits);
-                if chosen_early {
-                    return self.choose(context);
-                }
-            }
+            (Ok(OpOutput::SessionsFound(hits)), Source::Search) => self.show_hits(hits),
+            (Ok(OpOutput::Paths(paths)), &Source::Files { line }) => self.show_files(paths, line),
             (Err(error), _) => {
                 self.menu.show(Vec::new());
                 self.message = (format!("✗ {error}"), Role::Error);
             }
             _ => {}
         }
-        Handled::Taken
+        if std::mem::take(&mut self.is_chosen_early) { self.choose(context) } else { Handled::Taken }
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
         let (area, placeholder) = match self.source {
-            Source::Search { .. } => (context.panels.overlay(110, MAX_HEIGHT + 4), "Words to find"),
+            Source::Search => (context.panels.overlay(110, MAX_HEIGHT + 4), "Words to find"),
+            Source::Files { .. } => {
+                (context.panels.overlay(90, MAX_HEIGHT + 4), "Parts of its path, and perhaps :LINE")
+            }
             _ => (context.panels.overlay(80, self.items.len().clamp(4, MAX_HEIGHT) + 4), "Type to filter"),
         };
         dialog(frame, area, &self.title, Role::Accent, |frame, mut body| {

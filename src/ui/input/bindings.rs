@@ -1,6 +1,7 @@
 //! The one table of key bindings, which also feeds the help and the reference page.
 
 pub use super::keymap::{action, exact_action, key_for, key_in, keys_of, rebind};
+use crate::protocol::DiffScope;
 use crate::text::editor::Motion;
 
 /// Something that a key, a slash command or a button asks the interface to do.
@@ -32,6 +33,12 @@ pub enum Action {
     Quote,
     /// Shows the tab with this digit.
     ShowTab(usize),
+    CloseTab(usize),
+    OpenEditor,
+    ToggleBeside,
+    /// Moves the divider between the transcript and the tab beside it by this many steps to the right.
+    MoveDivider(isize),
+    CycleMode,
     PickModel,
     NameHost,
     EnterKey,
@@ -83,6 +90,22 @@ pub enum Action {
     TogglePart,
     Reveal,
     Dismiss,
+    EditPlan,
+
+    Review,
+    ShowScope(DiffScope),
+    NextScope,
+    PreviousFile,
+    ToggleSplit,
+    MoreContext,
+    Stage,
+    StageAll,
+    Revert,
+    Commit,
+    DraftMessage,
+    Comment,
+    SendComments,
+    OpenSource,
 }
 
 impl Action {
@@ -107,25 +130,31 @@ pub enum Scope {
     Sessions,
     Document,
     Source,
+    Review,
+    Commit,
     Menu,
     Find,
     Sheet,
     Approval,
+    Plan,
     Form,
 }
 
 impl Scope {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 14] = [
         Self::Anywhere,
         Self::Prompt,
         Self::List,
         Self::Sessions,
         Self::Document,
         Self::Source,
+        Self::Review,
+        Self::Commit,
         Self::Menu,
         Self::Find,
         Self::Sheet,
         Self::Approval,
+        Self::Plan,
         Self::Form,
     ];
 
@@ -137,10 +166,13 @@ impl Scope {
             Self::Sessions => "In the sessions",
             Self::Document => "In a document",
             Self::Source => "In a source file",
+            Self::Review => "In the review",
+            Self::Commit => "In a commit's message",
             Self::Menu => "In suggestions, the palette and pickers",
             Self::Find => "While finding",
-            Self::Sheet => "In the help, reports and /diff",
+            Self::Sheet => "In the help and reports",
             Self::Approval => "At an approval or another question",
+            Self::Plan => "At a proposed plan",
             Self::Form => "At the model's questions and set-up offers",
         }
     }
@@ -161,7 +193,7 @@ const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help:
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use {Action::*, Motion::*};
-    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Prompt, Sessions, Sheet, Source};
+    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Plan, Prompt, Sessions, Sheet, Source};
     &[
         bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
         bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work and hold what is queued"),
@@ -169,7 +201,13 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
         bind(Anywhere, &["Ctrl+P"], Palette, "Open the command palette"),
         bind(Anywhere, &["Ctrl+F"], Find, "Find in the transcript or document"),
-        bind(Anywhere, &["Ctrl+L"], Quote, "Quote the selection or the current line of a source file in the prompt"),
+        bind(Anywhere, &["Ctrl+L"], Quote, "Quote the selection or the current line of a file or a diff in the prompt"),
+        bind(Anywhere, &["Ctrl+T"], OpenDocument, "Choose a file to read in a tab"),
+        bind(Anywhere, &["Ctrl+Shift+D"], Review, "Review the changes"),
+        bind(Anywhere, &["Ctrl+M"], CycleMode, "Go to the next mode: ask, plan, accept edits"),
+        bind(Anywhere, &["Ctrl+\\"], ToggleBeside, "Put the tabs beside the transcript, or in its place"),
+        bind(Anywhere, &["Alt+["], MoveDivider(-1), "Move the divider between them to the left"),
+        bind(Anywhere, &["Alt+]"], MoveDivider(1), "Move it to the right"),
         bind(Anywhere, &["Ctrl+Shift+F"], SearchSessions, "Search the saved sessions"),
         bind(Anywhere, &["Ctrl+O"], PickModel, "Choose a model"),
         bind(Anywhere, &["Ctrl+N"], NewSession, "Start a new session; any work goes on"),
@@ -184,10 +222,10 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Alt+1"], FocusSessions, "Focus the sessions"),
         bind(Anywhere, &["Alt+2"], FocusPrompt, "Focus the prompt"),
         bind(Anywhere, &["Alt+3"], ShowTab(3), "Go back to Coding"),
-        bind(Anywhere, &["Alt+4"], ShowTab(4), "Show the first document"),
-        bind(Anywhere, &["Alt+5"], ShowTab(5), "Show the second document"),
-        bind(Anywhere, &["Alt+6"], ShowTab(6), "Show the third document"),
-        bind(Anywhere, &["Alt+7"], ShowTab(7), "Show the fourth document"),
+        bind(Anywhere, &["Alt+4"], ShowTab(4), "Show the first tab"),
+        bind(Anywhere, &["Alt+5"], ShowTab(5), "Show the second tab"),
+        bind(Anywhere, &["Alt+6"], ShowTab(6), "Show the third tab"),
+        bind(Anywhere, &["Alt+7"], ShowTab(7), "Show the fourth tab"),
         bind(Anywhere, &["Ctrl++", "Ctrl+="], ZoomIn, "Larger type"),
         bind(Anywhere, &["Ctrl+-"], ZoomOut, "Smaller type"),
         bind(Anywhere, &["Ctrl+0"], ZoomReset, "The usual size"),
@@ -234,7 +272,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Sessions, &["Delete"], DeleteSession, "Delete this one"),
 
         bind(Document, &["r"], ReloadDocument, "Read it again from disk"),
-        bind(Document, &["x"], CloseDocument, "Close it"),
+        bind(Document, &["Ctrl+E"], OpenEditor, "Open it in your editor"),
+        bind(Document, &["x", "Ctrl+W"], CloseDocument, "Close it"),
 
         // No letter is a key here, since a user who has opened a file may go on to type a question about it.
         bind(Source, &["Up"], Previous, "Previous line"),
@@ -244,6 +283,9 @@ pub const BINDINGS: &[Binding] = {
         bind(Source, &["Home"], First, "To the start"),
         bind(Source, &["End"], Last, "To the end"),
         bind(Source, &["Ctrl+G"], GoToLine, "Go to a line"),
+        bind(Source, &["Alt+Down"], NextPart, "Next change since the last commit"),
+        bind(Source, &["Alt+Up"], PreviousPart, "Previous change"),
+        bind(Source, &["Ctrl+E"], OpenEditor, "Open your editor at this line"),
         bind(Source, &["F5"], ReloadDocument, "Read it again from disk"),
         bind(Source, &["Ctrl+W"], CloseDocument, "Close it"),
 
@@ -255,8 +297,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Scope::Find, &["Enter", "Down", "Ctrl+F"], Next, "Next match"),
         bind(Scope::Find, &["Shift+Enter", "Up"], Previous, "Previous match"),
 
-        bind(Sheet, &["]"], Next, "Next section or file"),
-        bind(Sheet, &["["], Previous, "Previous section or file"),
+        bind(Sheet, &["]"], Next, "Next section"),
+        bind(Sheet, &["["], Previous, "Previous section"),
         bind(Sheet, &["q"], Escape, "Close"),
 
         bind(Approval, &["Alt+Y"], Approve, "Allow it once, say yes, or choose the marked option"),
@@ -266,11 +308,47 @@ pub const BINDINGS: &[Binding] = {
         bind(Approval, &["Alt+S"], SaveRules, "Allow it, and save the rules shown"),
         bind(Approval, &["Alt+M"], RefuseWithNote, "Refuse, with the draft as a note for the model"),
         bind(Approval, &["Alt+C"], FoldDiff, "Fold or unfold the diff"),
+        bind(Approval, &["Alt+V"], ToggleSplit, "Show the diff side by side, or unified"),
+        bind(Approval, &["Alt+E"], MoreContext, "Show more lines around this file's or hunk's changes"),
         bind(Approval, &["Alt+J"], NextFile, "Next file"),
+        bind(Approval, &["Alt+K"], PreviousFile, "Previous file"),
         bind(Approval, &["Alt+Down"], NextPart, "Next file or hunk"),
         bind(Approval, &["Alt+Up"], PreviousPart, "Previous file or hunk"),
         bind(Approval, &["Alt+X"], TogglePart, "Leave this file or hunk out of the edit, or take it again"),
         bind(Approval, &["Alt+R"], Reveal, "While presenting, reveal or hide what is masked"),
+
+        bind(Plan, &["Alt+E"], EditPlan, "Edit it in the prompt first; the keys of an approval accept it or go on planning"),
+
+        // No letter is a key here either, since a key that reverts must not be hit by typing.
+        bind(Scope::Review, &["Up"], Previous, "Previous line"),
+        bind(Scope::Review, &["Down"], Next, "Next line"),
+        bind(Scope::Review, &["Shift+Up"], SelectUp, "Select the line above too"),
+        bind(Scope::Review, &["Shift+Down"], SelectDown, "Select the line below too"),
+        bind(Scope::Review, &["Home"], First, "To the start"),
+        bind(Scope::Review, &["End"], Last, "To the end"),
+        bind(Scope::Review, &["Alt+Down"], NextPart, "Next file or hunk"),
+        bind(Scope::Review, &["Alt+Up"], PreviousPart, "Previous file or hunk"),
+        bind(Scope::Review, &["Alt+J"], NextFile, "Next file"),
+        bind(Scope::Review, &["Alt+K"], PreviousFile, "Previous file"),
+        bind(Scope::Review, &["Alt+C"], FoldDiff, "Show only the files' names, or their diffs too"),
+        bind(Scope::Review, &["Alt+V"], ToggleSplit, "Side by side, or unified"),
+        bind(Scope::Review, &["Alt+E"], MoreContext, "Show more lines around this hunk"),
+        bind(Scope::Review, &["Alt+T"], NextScope, "Next scope: the last turn, the session, all that is uncommitted"),
+        bind(Scope::Review, &["Enter"], Activate, "Comment on these lines; on a heading, unfold"),
+        bind(Scope::Review, &["Ctrl+Enter"], SendComments, "Send the comments as one request"),
+        bind(Scope::Review, &["Alt+Z"], Revert, "Revert this hunk or file; /undo brings it back"),
+        bind(Scope::Review, &["Ctrl+S"], Stage, "Stage or unstage this hunk or file"),
+        bind(Scope::Review, &["Ctrl+Shift+S"], StageAll, "Stage all that is shown"),
+        bind(Scope::Review, &["Ctrl+K"], Commit, "Commit what is staged"),
+        bind(Scope::Review, &["Alt+O"], OpenSource, "Open the file at this line in a tab"),
+        bind(Scope::Review, &["Ctrl+E"], OpenEditor, "Open your editor at this line"),
+        bind(Scope::Review, &["F5"], ReloadDocument, "Compare again"),
+        bind(Scope::Review, &["Ctrl+W"], CloseDocument, "Close it; comments that were not sent go to the prompt"),
+
+        bind(Scope::Commit, &["Ctrl+Enter"], Commit, "Commit"),
+        bind(Scope::Commit, &["Enter"], Newline, "New line"),
+        bind(Scope::Commit, &["Ctrl+R"], DraftMessage, "Have the model draft it again"),
+        bind(Scope::Commit, &["Ctrl+Shift+S"], StageAll, "Stage all that is uncommitted, if nothing is staged"),
 
         bind(Form, &["Alt+Up", "Up"], Previous, "Previous option; Up only while the draft is empty"),
         bind(Form, &["Alt+Down", "Down"], Next, "Next option; Down only while the draft is empty"),
@@ -286,10 +364,14 @@ pub const MOUSE: &[(&str, &str)] = &[
     ("Drag", "Select; past the edge, scroll on"),
     ("Double click, triple click", "Select a word, a line"),
     ("Shift+click", "Extend the selection"),
+    ("Right click", "Open a menu for the text, path, hunk, tab or session under the pointer"),
     ("Middle click", "Paste what was last selected"),
     ("Ctrl+click", "Open a web or mail link, or a path such as a.py:12; pointing at a link shows where it leads"),
-    ("Click a heading", "Fold or unfold a tool call or reasoning"),
+    ("Click a heading", "Fold or unfold a tool call, a run of reads and searches, or reasoning"),
     ("Click a box in an edit", "Leave that file or hunk out, or take it again"),
+    ("Double click in the review", "Comment on that line"),
+    ("Click the mode", "Go to the next mode"),
+    ("Drag the divider", "Share the width between the transcript and the tab beside it"),
     ("Click copy", "Copy a code block"),
     ("Drop a file", "Mention it as @path (not on Wayland)"),
 ];

@@ -20,7 +20,7 @@ impl Binding {
     /// Returns the default keys. On a Mac, Option with a letter types a character, such as the Polish ą or ś, so a
     /// dialog's chords add Ctrl.
     fn default_chords(&self, is_mac: bool) -> Vec<Chord> {
-        let adds_ctrl = is_mac && matches!(self.scope, Scope::Approval | Scope::Form);
+        let adds_ctrl = is_mac && matches!(self.scope, Scope::Approval | Scope::Plan | Scope::Form | Scope::Review);
         let adapt = |chord: Chord| match chord.key {
             Key::Char(_) if adds_ctrl => Chord { ctrl: true, ..chord },
             _ => chord,
@@ -44,6 +44,12 @@ fn config_name(action: Action) -> Option<&'static str> {
         Action::Palette => "palette",
         Action::Find => "find",
         Action::Quote => "quote",
+        Action::OpenDocument => "open_file",
+        Action::Review => "review",
+        Action::CycleMode => "cycle_mode",
+        Action::ToggleBeside => "toggle_beside",
+        Action::MoveDivider(-1) => "move_divider_left",
+        Action::MoveDivider(1) => "move_divider_right",
         Action::SearchSessions => "search_sessions",
         Action::PickModel => "pick_model",
         Action::NewSession => "new_session",
@@ -99,7 +105,10 @@ fn config_name(action: Action) -> Option<&'static str> {
         Action::SaveRules => "save_rules",
         Action::RefuseWithNote => "refuse_with_note",
         Action::FoldDiff => "fold_diff",
+        Action::ToggleSplit => "toggle_split",
+        Action::MoreContext => "more_context",
         Action::NextFile => "next_file",
+        Action::PreviousFile => "previous_file",
         Action::NextPart => "next_part",
         Action::PreviousPart => "previous_part",
         Action::TogglePart => "toggle_part",

@@ -30,6 +30,7 @@ pub enum Input {
     },
     Release,
     MiddlePress(Point),
+    RightPress(Point),
     Motion(Point),
     PointerLeft,
     /// A turn of the wheel or a touchpad's scroll. Positive pixels move towards the end.

@@ -6,8 +6,11 @@ use super::Input;
 use super::bindings::Action;
 use crate::ui::app::{App, Focus};
 use crate::ui::canvas::frame::{Point, Target};
+use crate::ui::context::Intent;
+use crate::ui::dialogs::ContextMenu;
 use crate::ui::effect::{ClipboardKind, Request};
-use crate::ui::views::{MouseEvent, MouseOutcome};
+use crate::ui::views::{CODING_TAB, MouseEvent, MouseOutcome};
+use crate::ui::widgets::menu::Item;
 
 const MULTI_CLICK: Duration = Duration::from_millis(400);
 const AUTOSCROLL_TICK: Duration = Duration::from_millis(40);
@@ -26,6 +29,7 @@ pub enum Unit {
 enum Gesture {
     Prompt,
     View,
+    Divider,
 }
 
 /// Where the mouse is, and the gesture that it is making.
@@ -39,6 +43,15 @@ pub struct Pointer {
     scrolled_at: Option<Instant>,
 }
 
+/// Returns whether a target is one that views paint.
+fn is_in_view(target: Target) -> bool {
+    use Target::*;
+    matches!(
+        target,
+        Transcript | Fold(_) | FoldReasoning(_) | FoldRun(_) | CopyCode(_) | Scrollbar | Change(_) | Tool(_)
+    )
+}
+
 impl App {
     /// Gives moves and releases to the gesture in progress, whatever dialog has opened since. Returns `false` for other
     /// input.
@@ -49,7 +62,8 @@ impl App {
                 match self.pointer.gesture {
                     Some(Gesture::Prompt) => self.session.prompt.drag(*point, false),
                     Some(Gesture::View) => self.mouse_in_view(MouseEvent::Drag { point: *point, autoscroll: false }),
-                    None => {}
+                    Some(Gesture::Divider) => self.side_by_side.drag_to(point.column, self.context.panels.transcript),
+                    None => self.hover(*point),
                 }
             }
             Input::PointerLeft if self.pointer.gesture.is_none() => self.pointer.at = None,
@@ -58,6 +72,67 @@ impl App {
             _ => return false,
         }
         true
+    }
+
+    fn hover(&mut self, point: Point) {
+        self.context.addressee = self.layers.len().checked_sub(1).filter(|top| top + 1 == self.context.layers_painted);
+        if let (Some(Target::Choice(choice)), Some(top)) = (self.context.own_target_at(point), self.layers.last_mut()) {
+            top.hover(choice);
+        }
+    }
+
+    /// Makes the view at a point the active one, for when two stand side by side.
+    fn turn_to_view_at(&mut self, point: Point) {
+        let number = self.tab_at(point);
+        if number != self.session.tabs.active_number() {
+            self.session.tabs.active().clear_selection();
+            self.session.tabs.show(number);
+        }
+    }
+
+    /// Opens the menu of what is at a point, if that has one.
+    pub(crate) fn open_menu(&mut self, point: Point) {
+        self.release();
+        let item = Item::for_action;
+        let items = match self.context.panel_target_at(point) {
+            Some(Target::Prompt) => {
+                let has_selection = self.session.prompt.editor.selection().is_some();
+                let on_selection = [item("Cut", Action::Cut), item("Copy", Action::Copy)];
+                let always = [item("Paste", Action::Paste), item("Select all", Action::SelectAll)];
+                on_selection.into_iter().filter(|_| has_selection).chain(always).collect()
+            }
+            Some(target) if is_in_view(target) => {
+                self.turn_to_view_at(point);
+                let view = self.session.tabs.active();
+                let mut items = view.menu(Some(point));
+                match view.selected_text() {
+                    Some(text) => items
+                        .insert(0, Item { intent: Intent::Copy(text, "the selection"), ..item("Copy", Action::Copy) }),
+                    None => items.push(item("Copy all", Action::Copy)),
+                }
+                items.push(item("Find…", Action::Find));
+                items
+            }
+            Some(Target::Tab(number) | Target::CloseTab(number)) => {
+                let label = if self.context.panels.pair.is_some() { "Use the full width" } else { "Show side by side" };
+                let close = (number != CODING_TAB).then(|| item("Close the tab", Action::CloseTab(number)));
+                close
+                    .into_iter()
+                    .chain([item(label, Action::ToggleBeside), item("Open a file…", Action::OpenDocument)])
+                    .collect()
+            }
+            Some(Target::Session(index)) if self.is_leavable() => {
+                // Renaming and deleting act on the open session.
+                self.open_listed(index);
+                vec![
+                    item("Rename…", Action::RenameSession),
+                    item("Delete…", Action::DeleteSession),
+                    item("New session", Action::NewSession),
+                ]
+            }
+            _ => return,
+        };
+        self.layers.push(Box::new(ContextMenu::new(items, point)));
     }
 
     pub(crate) fn press(&mut self, point: Point, shift: bool, ctrl: bool) {
@@ -72,20 +147,15 @@ impl App {
             };
         self.pointer.at = Some(point);
         self.pointer.last_press = Some((now, point, unit));
-        match self.context.target_at(point) {
+        match self.context.panel_target_at(point) {
             Some(Target::Prompt) => {
                 self.focus = Focus::Prompt;
                 self.pointer.gesture = Some(Gesture::Prompt);
                 self.session.tabs.active().clear_selection();
                 self.session.prompt.press(point, unit, shift);
             }
-            Some(
-                target @ (Target::Transcript
-                | Target::Fold(_)
-                | Target::FoldReasoning(_)
-                | Target::CopyCode(_)
-                | Target::Scrollbar),
-            ) => {
+            Some(target) if is_in_view(target) => {
+                self.turn_to_view_at(point);
                 self.pointer.gesture = Some(Gesture::View);
                 self.mouse_in_view(MouseEvent::Press { point, target, unit, shift, ctrl });
             }
@@ -99,7 +169,9 @@ impl App {
             Some(Target::SearchSessions) => self.act(Action::SearchSessions, ""),
             Some(Target::Tab(number)) => self.show_tab(number),
             Some(Target::CloseTab(number)) => self.close_tab(number),
-            Some(Target::Dialog | Target::Choice(_)) | None => {}
+            Some(Target::Button(action)) => self.act(action, ""),
+            Some(Target::Divider) => self.pointer.gesture = Some(Gesture::Divider),
+            Some(_) | None => {}
         }
     }
 
@@ -122,7 +194,7 @@ impl App {
                 }
             }
             Some(Gesture::View) => self.mouse_in_view(MouseEvent::Release(self.pointer.at)),
-            None => {}
+            Some(Gesture::Divider) | None => {}
         }
     }
 
@@ -134,12 +206,14 @@ impl App {
         let is_outside = match gesture {
             Gesture::Prompt => self.session.prompt.surface.overshoot(point) != 0,
             Gesture::View => self.session.tabs.active().is_dragged_out(point),
+            Gesture::Divider => false,
         };
         if is_outside && self.pointer.scrolled_at.is_none_or(|last| now >= last + AUTOSCROLL_TICK) {
             self.pointer.scrolled_at = Some(now);
             match gesture {
                 Gesture::Prompt => self.session.prompt.drag(point, true),
                 Gesture::View => self.mouse_in_view(MouseEvent::Drag { point, autoscroll: true }),
+                Gesture::Divider => {}
             }
         }
         self.pointer.scrolled_at.filter(|_| is_outside).map(|last| last + AUTOSCROLL_TICK)

@@ -39,19 +39,24 @@ fn modes(state: &ClientState) -> impl Iterator<Item = (String, Role)> {
     let all = [
         status.worktree.as_ref().map(|name| (worktree(name), Role::Info)),
         other_sessions::summary(state).map(|(count, role, _)| (count, role)),
-        status.policy.read_only.then(|| ("read-only".to_owned(), Role::Info)),
+        status
+            .policy
+            .read_only
+            .then(|| (if status.policy.is_planning { "planning" } else { "read-only" }.to_owned(), Role::Info)),
         goal.map(|state| (format!("goal {}", state.label()), role(state))),
         status.is_tracing.then(|| ("debug".to_owned(), Role::Warning)),
     ];
     all.into_iter().flatten()
 }
 
+/// Paints the header with `notice` in its badge. A screen reader is told `spoken` there, wherever that is shown.
 pub fn paint(
     frame: &mut Frame,
     panel: Panel,
     state: &ClientState,
     progress: Option<&Progress>,
     notice: Option<&Notice>,
+    spoken: &str,
 ) {
     let status = &state.status;
     let working = progress.is_some();
@@ -82,7 +87,7 @@ pub fn paint(
         (_, Readiness::Ready) => (("●", Role::Success), "Ready"),
     };
     frame.label_right(badge, &format!("{mark} {text}"), Style::fg(role).bold());
-    frame.node(NodeKind::Status, "Status", badge, false, || text.to_owned());
+    frame.node(NodeKind::Status, "Status", badge, false, || if spoken.is_empty() { text } else { spoken }.to_owned());
 
     area.take_right(2);
     if frame.viewport.columns >= PERCENTAGE_NEEDS_COLUMNS

@@ -1,6 +1,8 @@
 //! The fixed parts of the window, around the transcript.
 
 pub(super) mod header;
+pub(super) mod mode;
+pub(super) mod notices;
 pub(super) mod plan;
 pub(super) mod progress;
 pub(super) mod prompt;

@@ -1,7 +1,8 @@
 //! The tab of a Markdown file.
 
 use super::entry_list::EntryList;
-use super::{MouseEvent, MouseOutcome, View};
+use super::freshness::Freshness;
+use super::{Link, MouseEvent, MouseOutcome, View};
 use crate::protocol::*;
 use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, Point};
@@ -13,13 +14,14 @@ use crate::ui::input::bindings::{Action, Scope};
 pub struct DocumentView {
     document: Document,
     list: EntryList,
+    freshness: Freshness,
 }
 
 impl DocumentView {
     pub fn new(document: Document) -> Self {
         let mut list = EntryList::for_text();
         list.show_text(with_front_matter_fenced(&document.text));
-        Self { document, list }
+        Self { document, list, freshness: Freshness::default() }
     }
 }
 
@@ -33,11 +35,32 @@ impl View for DocumentView {
     }
 
     fn reload(&mut self, document: Document) {
-        self.list.show_text(with_front_matter_fenced(&document.text));
+        if document.text != self.document.text {
+            self.list.show_text(with_front_matter_fenced(&document.text));
+        }
         self.document = document;
     }
 
+    fn files_may_have_changed(&mut self) {
+        self.freshness.doubt();
+    }
+
+    fn reply(&mut self, reply: &OpReply) -> bool {
+        let is_own = self.freshness.is_answered_by(reply);
+        if let (true, Ok(OpOutput::Document(document))) = (is_own, &reply.result) {
+            self.reload(document.clone());
+        }
+        is_own
+    }
+
+    fn go_to_line(&mut self, number: usize) {
+        // The fences around front matter take the place of its own two lines, so the numbers hold.
+        let text = with_front_matter_fenced(&self.document.text);
+        self.list.go_to_byte(text.split_inclusive('\n').take(number.saturating_sub(1)).map(str::len).sum());
+    }
+
     fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
+        self.freshness.refresh(&mut context.outbox, || Op::ReadDocument(self.document.path.clone()));
         self.list.paint(frame, panel, self.title(), focused, context);
     }
 
@@ -71,7 +94,7 @@ impl View for DocumentView {
         self.list.is_dragged_out(point)
     }
 
-    fn link_at(&mut self, point: Point) -> Option<String> {
+    fn link_at(&mut self, point: Point) -> Option<Link> {
         self.list.link_at(point)
     }
 

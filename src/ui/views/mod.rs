@@ -2,14 +2,19 @@
 
 mod document;
 pub(super) mod entry_list;
+mod freshness;
+mod link;
+mod review;
 mod source;
 mod tabs;
 mod transcript;
 
 pub use document::DocumentView;
 pub use entry_list::Scroll;
+pub use link::{FilePlace, Link};
+pub use review::ReviewView;
 pub use source::SourceView;
-pub use tabs::{CODING_TAB, MAX_DOCUMENTS, Tabs};
+pub use tabs::{CODING_TAB, Strip, Tabs};
 pub use transcript::TranscriptView;
 
 use super::app::layout::Panel;
@@ -18,6 +23,7 @@ use super::context::Context;
 use super::dialogs::Hint;
 use super::input::bindings::{Action, Scope};
 use super::input::pointer::Unit;
+use super::widgets::menu::Item;
 use crate::protocol::{Document, OpReply};
 
 /// What the mouse does in a view. A gesture stays with the view in which it began.
@@ -63,6 +69,15 @@ pub trait View {
         None
     }
 
+    /// Returns where in the workspace's files the user is.
+    fn place(&mut self) -> Option<FilePlace> {
+        self.path().map(|path| FilePlace { path: path.to_owned(), line: None })
+    }
+
+    fn as_review(&mut self) -> Option<&mut ReviewView> {
+        None
+    }
+
     /// Shows a newer reading of the view's file, and keeps the position.
     fn reload(&mut self, _: Document) {}
 
@@ -79,7 +94,7 @@ pub trait View {
 
     /// Returns the selection, or else the current line, with its place, as text for the prompt.
     fn quotation(&mut self, _: &Context) -> Result<String, &'static str> {
-        Err("Only a source file can be quoted. /open PATH shows one")
+        Err("Only a source file or a diff can be quoted. /open and /diff show them")
     }
 
     /// Returns whether there is nothing to show, in which case the welcome is painted instead.
@@ -103,7 +118,15 @@ pub trait View {
     /// Returns whether a drag that selects text has left the view at `point`, and so should scroll it.
     fn is_dragged_out(&self, point: Point) -> bool;
 
-    fn link_at(&mut self, point: Point) -> Option<String>;
+    /// Returns where the text at a point leads.
+    fn link_at(&mut self, _: Point) -> Option<Link> {
+        None
+    }
+
+    /// Returns what can be done at a point, or with `None` at the current line.
+    fn menu(&mut self, point: Option<Point>) -> Vec<Item> {
+        point.and_then(|point| self.link_at(point)).map_or_else(Vec::new, |link| link.menu())
+    }
 
     /// Looks for a text and goes to a match. An empty query ends the search.
     fn find(&mut self, query: &str, context: &mut Context);

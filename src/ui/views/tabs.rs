@@ -1,37 +1,68 @@
-//! The transcript, and the views that are open beside it as tabs.
+//! The transcript, and the views that are open with it as tabs.
 
-use super::{DocumentView, SourceView, TranscriptView, View};
+use super::{DocumentView, ReviewView, SourceView, TranscriptView, View};
 use crate::protocol::{Document, OpReply, is_markdown};
 use crate::text::style::Style;
 use crate::text::width::clip;
 use crate::ui::canvas::frame::{Frame, Target};
 use crate::ui::canvas::grid::Rect;
+use crate::ui::context::Context;
 
 /// The number of the transcript's tab. A tab's number is the digit that selects it, and 1 and 2 focus the
 /// sessions and the prompt.
 pub const CODING_TAB: usize = 3;
-pub const MAX_DOCUMENTS: usize = 4;
+const MAX_TABS: usize = 4;
 
-/// The transcript and the other open views, of which one is shown.
+/// The transcript and the other open views, of which one is active.
 #[derive(Default)]
 pub struct Tabs {
     pub transcript: TranscriptView,
     /// Closing a tab leaves a gap, so that the others keep their numbers.
-    tabs: [Option<Box<dyn View>>; MAX_DOCUMENTS],
-    shown: Option<usize>,
+    tabs: [Option<Box<dyn View>>; MAX_TABS],
+    /// The indices of the open tabs, the one that was shown last at the end.
+    recent: Vec<usize>,
+    /// The latest of the tabs is active, and not the transcript.
+    is_tab_active: bool,
+}
+
+/// Which names a strip of tabs has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strip {
+    All,
+    /// Only the transcript's, since the others stand beside it.
+    Transcript,
+    Others,
+}
+
+fn number_of(index: usize) -> usize {
+    CODING_TAB + 1 + index
 }
 
 impl Tabs {
-    /// Returns the view that is shown.
+    /// Returns the view that keys and searches go to.
     pub fn active(&mut self) -> &mut dyn View {
-        match self.shown.and_then(|index| self.tabs[index].as_mut()) {
+        self.view(self.active_number())
+    }
+
+    /// Returns the view of a tab, or the transcript if there is no such tab.
+    pub fn view(&mut self, number: usize) -> &mut dyn View {
+        match self.index_of(number).and_then(|index| self.tabs[index].as_mut()) {
             Some(view) => view.as_mut(),
             None => &mut self.transcript,
         }
     }
 
-    pub fn shown_number(&self) -> usize {
-        self.shown.map_or(CODING_TAB, |index| CODING_TAB + 1 + index)
+    fn index_of(&self, number: usize) -> Option<usize> {
+        self.recent.iter().copied().find(|index| number_of(*index) == number)
+    }
+
+    pub fn active_number(&self) -> usize {
+        self.latest_number().filter(|_| self.is_tab_active).unwrap_or(CODING_TAB)
+    }
+
+    /// Returns the number of the tab that was shown last, the transcript aside.
+    pub fn latest_number(&self) -> Option<usize> {
+        self.recent.last().copied().map(number_of)
     }
 
     /// Returns the files that are open.
@@ -39,21 +70,33 @@ impl Tabs {
         self.tabs.iter().flatten().filter_map(|view| view.path().map(str::to_owned)).collect()
     }
 
-    /// Shows a view in a tab of its own. Returns `false` if no tab is free.
-    pub fn open(&mut self, view: Box<dyn View>) -> bool {
-        let Some(index) = self.tabs.iter().position(Option::is_none) else { return false };
-        self.tabs[index] = Some(view);
-        self.shown = Some(index);
-        true
+    /// Returns the review with the number of its tab, if it is open.
+    pub fn review(&mut self) -> Option<(usize, &mut ReviewView)> {
+        let mut tabs = self.tabs.iter_mut().enumerate();
+        tabs.find_map(|(index, tab)| Some((number_of(index), tab.as_mut()?.as_review()?)))
     }
 
-    /// Shows a document, in its own tab and position if it is open already. Returns `false` if no tab is free.
-    pub fn open_document(&mut self, document: Document) -> bool {
+    /// Shows a view in a free tab, or else in place of the file that was shown longest ago.
+    pub fn open(&mut self, view: Box<dyn View>) {
+        let shows_file = |index: &usize| self.tabs[*index].as_ref().is_some_and(|view| view.path().is_some());
+        let oldest = self.recent.iter().copied().find(shows_file);
+        let index = self.tabs.iter().position(Option::is_none).or(oldest).unwrap_or(0);
+        self.tabs[index] = Some(view);
+        self.activate(index);
+    }
+
+    fn activate(&mut self, index: usize) {
+        self.recent.retain(|other| *other != index);
+        self.recent.push(index);
+        self.is_tab_active = true;
+    }
+
+    /// Shows a document, in its own tab and position if it is open already.
+    pub fn open_document(&mut self, document: Document) {
         for (index, tab) in self.tabs.iter_mut().enumerate() {
             if let Some(view) = tab.as_mut().filter(|view| view.path() == Some(&document.path)) {
                 view.reload(document);
-                self.shown = Some(index);
-                return true;
+                return self.activate(index);
             }
         }
         if is_markdown(&document.path) {
@@ -67,6 +110,12 @@ impl Tabs {
         self.tabs.iter_mut().flatten().for_each(|view| view.files_may_have_changed());
     }
 
+    /// Ends the search in every view, since the user may have gone from one to another during it.
+    pub fn end_searches(&mut self, context: &mut Context) {
+        self.transcript.find("", context);
+        self.tabs.iter_mut().flatten().for_each(|view| view.find("", context));
+    }
+
     /// Gives a reply to the view whose op it answers. Returns `false` if there is none.
     pub fn reply(&mut self, reply: &OpReply) -> bool {
         self.tabs.iter_mut().flatten().any(|view| view.reply(reply))
@@ -74,40 +123,46 @@ impl Tabs {
 
     /// Shows the tab with this number. Returns `false` if there is none.
     pub fn show(&mut self, number: usize) -> bool {
-        let index = number.checked_sub(CODING_TAB + 1);
-        let exists = number == CODING_TAB || index.and_then(|index| self.tabs.get(index)).is_some_and(Option::is_some);
-        if exists {
-            self.shown = index;
+        match self.index_of(number) {
+            Some(index) => self.activate(index),
+            None if number == CODING_TAB => self.is_tab_active = false,
+            None => return false,
         }
-        exists
+        true
     }
 
     pub fn close(&mut self, number: usize) {
-        let index = number.checked_sub(CODING_TAB + 1);
-        if let Some(tab) = index.and_then(|index| self.tabs.get_mut(index)) {
-            *tab = None;
+        let Some(index) = self.index_of(number) else { return };
+        let was_active = number == self.active_number();
+        self.tabs[index] = None;
+        self.recent.retain(|other| *other != index);
+        // A file that was opened from the review leads back to it.
+        if was_active {
+            self.is_tab_active =
+                self.review().map(|(review, _)| review).is_some_and(|review| Some(review) == self.latest_number());
         }
-        self.shown.take_if(|shown| Some(*shown) == index);
     }
 
-    pub fn has_tabs(&self) -> bool {
-        self.tabs.iter().any(Option::is_some)
-    }
-
-    pub fn paint_strip(&self, frame: &mut Frame, mut area: Rect) {
+    pub fn paint_strip(&self, frame: &mut Frame, mut area: Rect, strip: Strip) {
         let paths = self.paths();
-        let documents = (CODING_TAB + 1..).zip(&self.tabs).filter_map(|(number, tab)| {
-            let view = tab.as_ref()?;
+        let others = self.tabs.iter().enumerate().filter_map(|(index, tab)| {
+            let view = tab.as_ref().filter(|_| strip != Strip::Transcript)?;
             let path = view.path().unwrap_or(view.title());
             let name = path.rsplit('/').next()?;
             let is_unique = paths.iter().filter(|other| other.rsplit('/').next() == Some(name)).count() == 1;
-            Some((number, if is_unique { name } else { path }))
+            Some((number_of(index), if is_unique { name } else { path }))
         });
-        let tabs: Vec<_> = [(CODING_TAB, "Coding")].into_iter().chain(documents).collect();
-        let longest_name = (area.width.saturating_sub(12) / (tabs.len() - 1).max(1)).saturating_sub(7).max(1);
+        let coding = (strip != Strip::Others).then_some((CODING_TAB, "Coding"));
+        let room = area.width.saturating_sub(if coding.is_some() { 12 } else { 1 });
+        let longest_name = (room / self.recent.len().max(1)).saturating_sub(7).max(1);
         area = frame.write(area, " ", Style::TEXT);
-        for (number, name) in tabs {
-            let style = if number == self.shown_number() { Style::SELECTED.bold() } else { Style::MUTED };
+        for (number, name) in coding.into_iter().chain(others) {
+            let style = match strip {
+                _ if number == self.active_number() => Style::SELECTED.bold(),
+                Strip::Others if Some(number) == self.latest_number() => Style::TEXT.bold(),
+                _ => Style::MUTED,
+            };
+            let name = frame.masked(name);
             let mut button = |text: &str, target| {
                 let start = area;
                 area = frame.write(area, text, style);
@@ -116,7 +171,7 @@ impl Tabs {
             if number == CODING_TAB {
                 button(&format!("[{number} {name}]"), Target::Tab(number));
             } else {
-                button(&format!("[{number} {} ", clip(name, longest_name)), Target::Tab(number));
+                button(&format!("[{number} {} ", clip(&name, longest_name)), Target::Tab(number));
                 button("×]", Target::CloseTab(number));
             }
             area = frame.write(area, " ", Style::TEXT);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::entry_list::{EntryList, Scroll};
-use super::{MouseEvent, MouseOutcome, View};
+use super::{Link, MouseEvent, MouseOutcome, View};
 use crate::protocol::*;
 use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, Point};
@@ -150,7 +150,7 @@ impl View for TranscriptView {
         self.list.is_dragged_out(point)
     }
 
-    fn link_at(&mut self, point: Point) -> Option<String> {
+    fn link_at(&mut self, point: Point) -> Option<Link> {
         self.list.link_at(point)
     }
 

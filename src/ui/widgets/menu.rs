@@ -22,6 +22,17 @@ pub struct Item {
     pub intent: Intent,
 }
 
+impl Item {
+    pub fn new(name: impl Into<String>, intent: Intent) -> Self {
+        Self { name: name.into(), description: String::new(), remark: String::new(), intent }
+    }
+
+    /// Returns an item that carries out an action, and names its key.
+    pub fn for_action(name: &str, action: Action) -> Self {
+        Self { remark: bindings::key_for(action), ..Self::new(name, Intent::Act(action, String::new())) }
+    }
+}
+
 impl From<SetupOption> for Item {
     fn from(SetupOption { label, detail, command, argument }: SetupOption) -> Self {
         let intent = Intent::Run(command.to_owned(), argument.unwrap_or_default());

@@ -21,6 +21,7 @@ pub fn load_preferences(home: Option<&Path>) -> Preferences {
         themes: themes::load(home),
         theme: serde_json::from_value(member("theme")).ok(),
         zoom: serde_json::from_value(member("zoom")).unwrap_or(0),
+        is_beside: member("beside") == true,
         size: serde_json::from_value::<[u32; 2]>(member("size"))
             .ok()
             .map(|size| size.map(|side| side.clamp(200, 8192))),
@@ -34,6 +35,7 @@ pub fn sidebar(home: &Path) -> io::Result<Option<bool>> {
 pub fn save(home: &Path, preference: Preference) -> io::Result<()> {
     let (name, value) = match preference {
         Preference::Sidebar(shown) => ("sidebar", json!(shown)),
+        Preference::Beside(is_beside) => ("beside", json!(is_beside)),
         Preference::Theme(name) => ("theme", json!(name)),
         Preference::Zoom(steps) => ("zoom", json!(steps)),
         Preference::Size(size) => ("size", json!(size)),

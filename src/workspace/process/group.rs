@@ -30,7 +30,7 @@ pub enum Control {
 
 impl ProcessGroup {
     pub fn start(mut command: Command, control: Control) -> io::Result<(Child, Self)> {
-        let tether = (control == Control::Apart).then(open_terminal).and_then(Result::ok);
+        let tether = (control == Control::Apart).then(|| open_terminal(COLUMNS as u16)).and_then(Result::ok);
         let terminal =
             tether.as_ref().map(|(_, theirs)| theirs.as_raw_fd()).or((control == Control::Stdout).then_some(1));
         let detach = move || {
@@ -109,7 +109,7 @@ fn name_of_member(session: Pid, id: Pid) -> Option<String> {
 
 /// Opens a pseudo-terminal, and returns our end and the program's. Reading from the program's end gives end of file at
 /// once, so that a prompt fails and does not wait.
-pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+pub(crate) fn open_terminal(columns: u16) -> io::Result<(OwnedFd, OwnedFd)> {
     let ours = rustix::fs::open("/dev/ptmx", OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
     pty::grantpt(&ours)?;
     pty::unlockpt(&ours)?;
@@ -123,9 +123,6 @@ pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     modes.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
     (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (0, 0);
     termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
-    termios::tcsetwinsize(
-        &theirs,
-        Winsize { ws_row: ROWS as u16, ws_col: COLUMNS as u16, ws_xpixel: 0, ws_ypixel: 0 },
-    )?;
+    termios::tcsetwinsize(&theirs, Winsize { ws_row: ROWS as u16, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })?;
     Ok((ours, theirs))
 }

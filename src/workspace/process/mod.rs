@@ -47,6 +47,11 @@ pub trait Sink: Send {
 
     fn write(&mut self, bytes: &[u8]);
 
+    /// Returns the width of the terminal, if the program sees one.
+    fn columns(&self) -> u16 {
+        terminal::COLUMNS as u16
+    }
+
     /// Lets the sink show progress. It is called twice a second.
     fn tick(&mut self) {}
 }
@@ -148,7 +153,7 @@ async fn run_wired<Output: Sink>(
     cancel: &CancellationToken,
 ) -> io::Result<Ending> {
     let (ours, theirs) = if Output::IS_TERMINAL {
-        open_terminal()?
+        open_terminal(sink.columns())?
     } else {
         io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()))?
     };

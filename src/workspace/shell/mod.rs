@@ -4,6 +4,7 @@ mod deny;
 pub mod guard;
 mod nesting;
 mod purpose;
+pub mod read_only;
 pub mod reads;
 mod removals;
 mod rules;

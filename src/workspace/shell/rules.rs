@@ -27,7 +27,7 @@ const HARMLESS: [&str; 14] =
     ["ls", "cat", "head", "tail", "wc", "grep", "rg", "pwd", "cd", "echo", "diff", "which", "true", "stat"];
 /// A rule for one of these subcommands stops after it. Any other has all the words of its command.
 const CHECKS: [&str; 8] = ["test", "build", "check", "clippy", "fmt", "vet", "lint", "bench"];
-const GIT_QUERIES: [&str; 8] = ["status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse"];
+pub(super) const GIT_QUERIES: [&str; 8] = ["status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse"];
 /// The programs for which no rule is offered, because it would cover any further arguments.
 #[rustfmt::skip]
 const NEVER_OFFERED: [&str; 19] = [

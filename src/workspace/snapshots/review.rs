@@ -1,34 +1,32 @@
 //! Changes of state as diffs that a person can read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::Snapshots;
 use super::database::SnapshotDb;
 use super::history::{History, Span, ends};
-use super::restore::Restoration;
 use super::state::State;
-use crate::protocol::{FileDiff, Hunks, TurnId};
+use crate::protocol::{ChangeKind, FileDiff, TurnId};
 use crate::util::first_few;
-use crate::workspace::secrets::holds_secrets;
+use crate::workspace::review::{Comparison, MAX_REVIEW_BYTES};
 use crate::workspace::{FileContents, Workspace, WorkspacePath, file_diff};
 
-/// The most bytes of diffs. Past this or the timeout, the remaining files are only named.
-const MAX_DIFF_BYTES: usize = 1 << 20;
-const DIFF_TIMEOUT: Duration = Duration::from_secs(3);
+/// The most bytes of diffs in an undo, whose card keeps them.
+const MAX_RESTORATION_BYTES: usize = 1 << 20;
 const MAX_NAMES: usize = 30;
 
 /// The change of each path, from the first state to the second.
 pub type Transitions = BTreeMap<WorkspacePath, (State, State)>;
 
 impl Snapshots {
-    /// Returns what the session has changed. It is for showing, and restores nothing.
-    pub fn review(&self) -> Result<Restoration> {
-        let Some(database) = self.existing_database()? else { return Ok(Restoration::default()) };
-        let history = History::read(&database, &self.session.0, Span::Since(TurnId(0)))?;
+    /// Returns what the session has changed from the turn `first` on, and how many calls of each turn have their
+    /// snapshots.
+    pub fn review(&self, first: TurnId) -> Result<(Comparison, HashMap<Option<TurnId>, usize>)> {
+        let Some(database) = self.existing_database()? else { return Ok((Comparison::new(0), HashMap::new())) };
+        let history = History::read(&database, &self.session.0, Span::Since(first))?;
         let mut moves = Transitions::new();
         let mut uncopied = Vec::new();
         let mut stale = Vec::new();
@@ -50,50 +48,56 @@ impl Snapshots {
             caveat("Also changed outside this session", &stale),
             uncopied_caveat(&self.workspace, &uncopied),
         ];
-        let mut review = Restoration { covered: history.covered, ..Restoration::default() };
-        review.changes.files = diffs(&database, &moves)?;
-        review.changes.caveats.extend(caveats.into_iter().flatten());
-        Ok(review)
+        let mut comparison = compare(&database, &moves, MAX_REVIEW_BYTES)?;
+        comparison.caveats.extend(caveats.into_iter().flatten());
+        Ok((comparison, history.covered))
     }
 }
 
+/// Returns the diffs of a restoration.
 pub fn diffs(database: &SnapshotDb, moves: &Transitions) -> Result<Vec<FileDiff>> {
-    let began = Instant::now();
-    let mut room = MAX_DIFF_BYTES;
+    Ok(compare(database, moves, MAX_RESTORATION_BYTES)?.diffs())
+}
+
+fn compare(database: &SnapshotDb, moves: &Transitions, max_bytes: usize) -> Result<Comparison> {
+    let mut comparison = Comparison::new(max_bytes);
     let with_contents: HashSet<_> = moves.keys().flat_map(WorkspacePath::folders).collect();
-    let mut diffs = Vec::new();
     for (path, &(from, to)) in moves {
         let is_folder = from.blob().is_none() && to.blob().is_none();
         // The files in a folder already say that it comes or goes.
         if is_folder && from.is_folder() != to.is_folder() && with_contents.contains(path) {
             continue;
+        } else if !is_folder && !comparison.has_room() {
+            comparison.add_unread(
+                path.clone(),
+                ChangeKind::of(from != State::Absent, to != State::Absent),
+                "too much to show",
+            );
+            continue;
         }
-        let is_shown = room > 0 && began.elapsed() < DIFF_TIMEOUT;
         let side = |state| -> Result<_> {
             let mode =
                 if let State::File { mode, .. } | State::Folder { mode } = state { Some(mode.into()) } else { None };
-            let bytes = if is_shown { database.bytes(state)? } else { Vec::new() };
-            Ok((state != State::Absent).then_some(FileContents { mode, ..FileContents::new_file(bytes) }))
+            let contents = FileContents { mode, ..FileContents::new_file(database.bytes(state)?) };
+            Ok((state != State::Absent).then_some(contents))
         };
-        let name = format!("{path}{}", if is_folder { "/" } else { "" });
         let sides = [side(from)?, side(to)?];
-        let mut diff = file_diff(name, sides[0].as_ref(), sides[1].as_ref());
         if is_folder {
+            let mut diff = file_diff(format!("{path}/"), sides[0].as_ref(), sides[1].as_ref());
             diff.remark.take_if(|_| from.is_folder() != to.is_folder());
+            comparison.add_other(path.clone(), diff, "a folder");
         } else if [from, to].iter().any(|state| matches!(state, State::Link { .. })) {
+            let mut diff = file_diff(path.to_string(), sides[0].as_ref(), sides[1].as_ref());
             diff.remark = Some("symbolic link".to_owned());
-        } else if sides.iter().flatten().any(|side| holds_secrets(path.as_path(), &side.bytes)) {
-            // A diff is saved with the session, and goes into its exports.
-            diff.hunks = Hunks::default();
-            diff.remark = Some("secret, not shown".to_owned());
-        } else if !is_shown || diff.hunks.as_str().len() > room {
-            diff.hunks = Hunks::default();
-            diff.remark = Some("too much to show".to_owned());
+            if diff.is_secret {
+                diff.withhold("secret, not shown");
+            }
+            comparison.add_other(path.clone(), diff, "symbolic link");
+        } else {
+            comparison.add(path.clone(), sides);
         }
-        room -= diff.hunks.as_str().len().min(room);
-        diffs.push(diff);
     }
-    Ok(diffs)
+    Ok(comparison)
 }
 
 /// Joins the first few names, and counts the rest.

@@ -5,17 +5,23 @@ mod outline;
 
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use errors::{SyntaxError, dangling_uses, new_errors};
 pub use outline::{Item, ItemKind, dropped_definitions};
-use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+use regex::Regex;
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Point, Tree};
 
 /// Larger files are generated or minified, and are treated as plain text.
 const MAX_SOURCE_BYTES: usize = 1 << 20;
 const MAX_SHORT_DOC_LINES: usize = 4;
 /// The time allowed for parsing, since recovering from errors can take quadratic time.
 const PARSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The start of a string or a comment that can run over several lines.
+static OPENER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"^(?:/\*|[A-Za-z]{0,2}\#*(?:"""|'''|["'`]))"#).expect("the pattern is valid"));
 
 /// A language for which a grammar is built in.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,6 +130,16 @@ impl<'a> Source<'a> {
             }
         }
         text + &self.text[position..]
+    }
+
+    /// Returns the delimiter that has opened a string or comment, if a line starts inside one. `line` is an index.
+    pub fn opener_at(&self, line: usize) -> Option<&str> {
+        let point = Point::new(line, 0);
+        let innermost = self.tree.root_node().descendant_for_point_range(point, point)?;
+        let is_quoted = |node: &Node| node.kind().contains("string") || node.kind().contains("comment");
+        let quoted = std::iter::successors(Some(innermost), Node::parent).take_while(is_quoted).last()?;
+        let start = self.text.get(quoted.start_byte()..).filter(|_| quoted.start_position().row < line)?;
+        OPENER.find(start).map(|opener| opener.as_str())
     }
 
     /// Returns the top-level statements, in order.

@@ -101,7 +101,7 @@ fn notes_show_in_the_transcript_and_reach_later_sessions_of_their_workspace_alon
     driver.send("/remember The port is 8080");
     driver.until("Remembered: The port is 8080");
     let screen = driver.ask("Keep this in mind");
-    assert!(screen.contains("remember Deploys go") && screen.contains("saved as note 2"), "{screen}");
+    assert!(screen.contains("Remember Deploys go") && screen.contains("saved as note 2"), "{screen}");
     assert_has(&driver.model.last_history()[0], "The port is 8080");
     assert!(extends(&driver.model.chats()[1], &driver.model.chats()[0]));
     assert_eq!(driver.project.sessions(&["list"])[0]["title"], "Keep this in mind");

@@ -53,12 +53,12 @@ fn its_edits_are_the_parents_to_approve_and_to_undo() {
     let mut driver = Driver::chatting(script);
     driver.resize(100, 70);
     driver.send("go");
-    assert_has(&driver.until_armed("Apply this edit?"), "delegate scout");
+    assert_has(&driver.until_armed("Apply this edit?"), "Delegate scout");
     assert!(!driver.project.has("a"));
     driver.answer("Alt+A");
     assert_has(&driver.until("Worked for"), "✓ write_file b");
     assert_has(&driver.model.last_history()[2], "[It edited a, b]");
-    driver.click("delegate scout");
+    driver.click("Delegate scout");
     assert_lacks(&driver.screen(), "✓ write_file b");
     driver.ask_agent("/undo");
     assert_eq!(driver.project.shell("ls"), "");

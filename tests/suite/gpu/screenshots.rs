@@ -33,7 +33,7 @@ fn a_session_is_drawn_with_no_display_at_any_size_and_scale_and_is_left_as_it_wa
     assert_eq!((image.width, image.pixels.len()), (1200, 1200 * 750));
     // Behind the code, and of its keywords.
     assert!([0x1f2a37, 0xb48ead].iter().all(|colour| image.pixels.contains(colour)));
-    assert!(!shoot(&project, &model, &[], &[]).pixels.contains(&0x1f2a37));
+    assert!(!shoot(&project, &model, &[], &[]).pixels.contains(&0xb48ead));
     assert_eq!((project.sessions(&["list"]), model.warm_ups().len()), (before, 0));
 }
 

@@ -47,12 +47,12 @@ fn a_prompt_becomes_the_request_and_a_mistake_in_it_reaches_no_model() {
 #[ignore = "needs the peers: use tests/run"]
 fn the_window_suggests_prompts_and_gives_a_faulty_one_back() {
     let mut driver = Driver::open(library().into(), Model::answering(|_| says("Fine")).into(), &[], None);
-    driver.types("/rev");
+    driver.types("/revi");
     assert_has(&driver.until("/books:review TITLE [FOCUS]"), "Review a book.");
     driver.press("Tab");
     driver.types("Emma");
     driver.press("Enter");
-    assert_has(&driver.until("Fine"), "get_prompt books:review");
+    assert_has(&driver.until("Fine"), "Get prompt books:review");
     driver.until_idle();
     assert_eq!(driver.model.last_history(), ["user: Say what you think of Emma, above all of anything."]);
 
@@ -114,7 +114,7 @@ fn resources_are_completed_after_an_at_sign_and_new_ones_appear() {
     driver.until("books:books://rules.md");
     driver.press("Tab");
     driver.press("Enter");
-    assert_has(&driver.until("Fine"), "read_resource books:books://rules.md");
+    assert_has(&driver.until("Fine"), "Read resource books:books://rules.md");
     driver.until_idle();
 
     driver.ask_agent("open");

@@ -50,3 +50,23 @@ pub fn picture(png: &[u8]) -> Image {
         bytes.chunks(facts.color_type.samples()).map(|pixel| u32::from_be_bytes([0, pixel[0], pixel[1], pixel[2]]));
     Image { width: facts.width as usize, pixels: pixels.collect() }
 }
+
+/// Returns a text with many equal lines, and a changed copy. Either may lack its last line end.
+pub fn random_sides(random: &mut fastrand::Rng) -> [String; 2] {
+    let line = |random: &mut fastrand::Rng| {
+        ["\n", "}\n", "same\n", "é\n"]
+            .get(random.usize(..9))
+            .map_or_else(|| format!("l{}\n", random.u16(..)), |line| (*line).to_owned())
+    };
+    let mut sides = ["first\n".repeat(random.usize(..2)), String::new()];
+    for _ in 0..random.usize(20..80) {
+        let text = line(random);
+        match random.usize(..24) {
+            0 => sides[0] += &text,
+            1 => sides[1] += &text.repeat(random.usize(1..4)),
+            2 => sides = [sides[0].clone() + &text, sides[1].clone() + &line(random)],
+            _ => sides = sides.map(|side| side + &text),
+        }
+    }
+    sides.map(|side| side + ["", "end", "end\n"][random.usize(..3)])
+}

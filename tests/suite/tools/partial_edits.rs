@@ -8,7 +8,7 @@ use zcoder_gui::protocol::{ApprovalDecision, ApprovalRequest, EditPart};
 use zcoder_gui::tools::ToolOutput;
 
 use crate::support::project::Project;
-use crate::support::{assert_has, assert_lacks};
+use crate::support::{assert_has, assert_lacks, random_sides};
 
 /// Two changes to the file of `numbers`, far enough apart to be two hunks.
 const TWO_HUNKS: &str = "@@\n n1\n-n2\n+TWO\n n3\n@@\n n17\n-n18\n+EIGHTEEN\n n19\n";
@@ -20,26 +20,6 @@ fn numbers() -> String {
 fn patch_without(project: &Project, patch: &str, parts: &[(usize, Option<usize>)]) -> ToolOutput {
     let parts: BTreeSet<_> = parts.iter().map(|&(file, hunk)| EditPart { file, hunk }).collect();
     project.call_reviewed("apply_patch", json!({"patch": patch}), |_| ApprovalDecision::Except(parts.clone()))
-}
-
-/// Returns a text with many equal lines, and a changed copy. Either may lack its last line end.
-fn random_sides(random: &mut Rng) -> [String; 2] {
-    let line = |random: &mut Rng| {
-        ["\n", "}\n", "same\n", "é\n"]
-            .get(random.usize(..9))
-            .map_or_else(|| format!("l{}\n", random.u16(..)), |line| (*line).to_owned())
-    };
-    let mut sides = ["first\n".repeat(random.usize(..2)), String::new()];
-    for _ in 0..random.usize(20..80) {
-        let text = line(random);
-        match random.usize(..24) {
-            0 => sides[0] += &text,
-            1 => sides[1] += &text.repeat(random.usize(1..4)),
-            2 => sides = [sides[0].clone() + &text, sides[1].clone() + &line(random)],
-            _ => sides = sides.map(|side| side + &text),
-        }
-    }
-    sides.map(|side| side + ["", "end", "end\n"][random.usize(..3)])
 }
 
 #[test]

@@ -16,6 +16,7 @@ fn the_palette_matches_letters_in_order_and_keeps_the_draft() {
     driver.press("Enter");
     assert_has(&driver.screen(), "Adapter");
     driver.press("Esc Ctrl+P");
+    driver.types("side");
     driver.click("/sidebar");
     assert_lacks(&driver.screen(), "Sessions");
     driver.press("Ctrl+P");
@@ -23,16 +24,16 @@ fn the_palette_matches_letters_in_order_and_keeps_the_draft() {
     assert_lacks(&driver.screen(), "Type to filter");
     assert_eq!(driver.app.draft(), "notes.md");
     driver.press("Ctrl+P");
-    driver.types("open");
+    driver.types("rename");
     driver.press("Enter");
-    assert_eq!(driver.app.draft(), "/open notes.md");
+    assert_eq!(driver.app.draft(), "/rename notes.md");
 }
 
 #[test]
 fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
     let mut driver = Driver::chatting([]);
     driver.send("/?");
-    let whole = driver.resize(140, 240);
+    let whole = driver.resize(140, 320);
     for command in window_commands().all() {
         assert_has(&whole, &command.usage());
     }

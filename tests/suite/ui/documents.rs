@@ -1,7 +1,8 @@
 //! `/open` and its tabs.
 
 use crate::support::driver::Driver;
-use crate::support::model::says;
+use crate::support::model::{Model, says};
+use crate::support::project::Project;
 use crate::support::{assert_has, assert_lacks};
 
 fn open(driver: &mut Driver, argument: &str, shown: &str) -> String {
@@ -11,7 +12,7 @@ fn open(driver: &mut Driver, argument: &str, shown: &str) -> String {
 }
 
 #[test]
-fn four_tabs_keep_their_numbers() {
+fn four_tabs_keep_their_numbers_and_a_fifth_file_takes_the_longest_unused() {
     let files = [
         ("a.md", "---\r\ntitle: x\r\n---\r\nText A"),
         ("docs/b c.md", "\u{feff}# Text B\r\n"),
@@ -25,7 +26,6 @@ fn four_tabs_keep_their_numbers() {
     let absolute = driver.project.root.join("c.markdown");
     open(&mut driver, absolute.to_str().unwrap(), "Text C");
     open(&mut driver, "'d.MD'", "Text D");
-    open(&mut driver, "e.md", "4 documents are open");
     open(&mut driver, "@\"docs/b c.md\"", "Text B");
     driver.types("x");
     assert_has(&driver.screen(), "[4 a.md ×] [6 c.mark");
@@ -35,6 +35,7 @@ fn four_tabs_keep_their_numbers() {
     driver.click("4 a.md");
     assert_has(&driver.screen(), "yaml");
     assert_has(&driver.screen(), "Text A");
+    assert_has(&open(&mut driver, "docs/b c.md", "Text B"), "[5 e.md ×] [6 b c.md ×]");
     (0..4).for_each(|_| driver.click("×"));
     assert_lacks(&driver.screen(), "Coding");
 }
@@ -63,11 +64,10 @@ fn a_document_scrolls_reloads_and_is_found_in_and_copied() {
 
 #[test]
 fn what_is_no_text_file_of_the_workspace_or_is_too_large_or_secret_is_refused() {
-    let mut driver = Driver::new(
-        &[("a.bin", "\0"), (".env", "A=b"), ("../out.md", ""), ("big.md", &"x".repeat(256 * 1024 + 1))],
-        &[],
-        [],
-    );
+    let project =
+        Project::new(&[("a.bin", "\0"), (".env", "A=b"), ("../out.md", ""), ("big.md", &"x".repeat(256 * 1024 + 1))]);
+    project.write("../home/config.toml", "secret_policy = \"deny\"\n");
+    let mut driver = Driver::open(project.into(), Model::new([]).into(), &[], None);
     driver.project.shell("ln -s ../out.md link.md; mkfifo pipe.md; ln -s .env link.txt; truncate -s 17M big.log");
     for (path, reason) in [
         ("a.bin", "is binary"),

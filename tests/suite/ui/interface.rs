@@ -37,14 +37,14 @@ fn the_screen_at_a_review() {
 ╭─ Transcript ───────────────────────────────────╮
 │ › Change the port                              │
 │                                                │
-│ ▸ read_file f                                  │
-│   ✓ 1 line                                     │
+│ ▸ Explored: 1 read, 1 search · f               │
 │                                                │
-│ ▸ search port · glob f                         │
-│   ✓ 1 match in 1 file                          │
-│                                                │
-│ ▸ replace_text f                               │
+│ ▸ Edit f                                       │
 │   ◌ pending                                    │
+│                                                │
+│                                                │
+│                                                │
+│                                                │
 │                                                │
 ╰────────────────────────────────────────────────╯
 ╭─ Apply this edit? ─────────────────────────────╮
@@ -56,7 +56,7 @@ fn the_screen_at_a_review() {
 │  Alt+A  All edits                              │
 ╰─ Alt+C fold ───────────────────────────────────╯
   ● Waiting for your answer
-╭─ [2] Prompt ───────────────────────────────────╮
+╭─ [2] Prompt ──────────────── Ctrl+M mode  Ask ─╮
 │ › Ask a question, or describe a change         │
 ╰─ y Enter allow · n Enter refuse ───────────────╯
 ";
@@ -112,7 +112,7 @@ fn the_transcript_can_be_read_at_a_short_approval() {
 fn a_card_shows_the_line_breaks_of_a_command() {
     let mut driver =
         Driver::new(&[], &["--yes"], [calls("run_command", json!({"command": "echo a\necho b"})), says("Done")]);
-    assert_has(&driver.ask("go"), "run_command echo a ␤ echo b");
+    assert_has(&driver.ask("go"), "Run echo a ␤ echo b");
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn nothing_wakes_an_idle_window_or_a_waiting_approval() {
 fn a_request_that_fails_returns_to_the_draft_and_its_notice_expires() {
     let mut driver = Driver::chatting([fails(500, "out of memory"), says("Fine")]);
     let screen = driver.ask("two\nlines");
-    assert_has(screen.lines().nth(1).unwrap(), "✗ Ollama at");
+    assert_has(&screen, "✗ Ollama at");
     assert_eq!(driver.app.draft(), "two\nlines");
     assert_has(driver.ask("").lines().nth(1).unwrap(), "● Ready");
     assert_eq!(driver.model.last_history(), ["user: two\nlines"]);
@@ -180,7 +180,7 @@ fn a_request_that_fails_returns_to_the_draft_and_its_notice_expires() {
     driver.send("/nonsense");
     assert_has(&driver.screen(), "⚠ Unknown command");
     driver.pause(6000);
-    assert_has(&driver.screen(), "● Ready");
+    assert_lacks(&driver.screen(), "Unknown command");
     assert_eq!(driver.app.draft(), "/nonsense");
 }
 
@@ -190,8 +190,8 @@ fn the_badge_never_moves_the_names() {
     let names = |screen: String| screen.lines().nth(1).unwrap().chars().take(70).collect::<String>();
     let before = names(driver.until("│ shop^topic"));
     assert_has(&before, &format!("qwen3-coder:latest@{}", driver.model.host));
-    driver.send(&format!("/{}", "long".repeat(30)));
-    assert_eq!(names(driver.until("⚠")), before);
+    driver.press("Ctrl++");
+    assert_eq!(names(driver.until("✓ Zoom")), before);
 }
 
 #[test]
@@ -317,7 +317,7 @@ fn reasoning_and_details_fold_and_the_copy_follows() {
 
     driver.press("Ctrl+R");
     assert_has(&driver.screen(), "Pondering");
-    driver.click("read_file");
+    driver.click("Read f");
     driver.until("filler");
     driver.pause(3000);
     driver.press("Ctrl+Y");
@@ -392,7 +392,7 @@ fn a_screen_reader_gets_labelled_nodes() {
     driver.app.set_screen_reader(true);
     let nodes = driver.frame().nodes.unwrap();
     let value = |kind| &nodes.iter().find(|node| node.kind == kind).unwrap().value;
-    assert_has(value(NodeKind::Log), "replace_text f");
+    assert_has(value(NodeKind::Log), "Edit f");
     assert_has(value(NodeKind::Dialog), "+ port = 9090");
     assert_eq!(value(NodeKind::Status), "Needs you");
     driver.press("Ctrl+P Down");

@@ -91,12 +91,12 @@ fn commands_are_suggested_filled_in_and_run() {
     driver.press("Ctrl+U");
     driver.types("/o");
     driver.press("Esc");
-    assert_lacks(&driver.screen(), "/open PATH");
+    assert_lacks(&driver.screen(), "/open [PATH");
     driver.types("p");
     driver.press("Left");
-    assert_lacks(&driver.screen(), "/open PATH");
+    assert_lacks(&driver.screen(), "/open [PATH");
     driver.press("Right Enter");
-    assert_eq!(driver.app.draft(), "/open ");
+    assert_eq!(driver.app.draft(), "/open");
     driver.press("Ctrl+U");
     driver.types("/hel");
     driver.press("Enter Enter");

@@ -26,7 +26,7 @@ fn chords_step_through_the_files_and_fold_them() {
     driver.press("Alt+C");
     let screen = driver.screen();
     assert!(!screen.contains("line of") && screen.matches(".txt · new file").count() == 3, "{screen}");
-    assert_has(&screen, "apply_patch one.txt, three.txt, two.txt");
+    assert_has(&screen, "Edit one.txt, three.txt, two.txt");
     driver.allow();
     assert_has(&driver.screen(), "Apply this edit");
     driver.press("Alt+C");

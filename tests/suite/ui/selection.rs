@@ -31,9 +31,8 @@ fn a_copy_has_no_borders_labels_gutters_or_soft_wraps() {
     driver.resize(100, 40);
     driver.ask("Please change it");
     driver.drag("change it", "done");
-    let expected = format!(
-        "change it\n\nreplace_text f\n1 file changed, +1 -1\n \tkept\n-old\n+new\n\nNow run:\n\n{command}\n  done"
-    );
+    let expected =
+        format!("change it\n\nEdit f\n1 file changed, +1 -1\n \tkept\n-old\n+new\n\nNow run:\n\n{command}\n  done");
     assert_eq!((driver.primary.as_str(), driver.clipboard.as_str()), (expected.as_str(), ""));
     driver.resize(60, 40);
     driver.press("Ctrl+C");
@@ -128,7 +127,7 @@ fn entries_are_selected_and_folded_by_key_and_by_mouse() {
     assert_eq!(driver.highlighted, ["a.py"]);
     driver.drag("1: import", "os");
     assert_eq!(driver.primary, "import os");
-    driver.click("read_file");
+    driver.click("Read a.py");
     assert_lacks(&driver.screen(), "import os");
     driver.click("Second");
     assert_has(&driver.screen(), "▎  Second");
@@ -156,7 +155,7 @@ fn the_scrollbar_can_be_dragged_through_one_reply_and_through_pages() {
 fn find_goes_through_pages_folds_and_large_details() {
     let big = format!("{}a Needle in a file\n", "filler\n".repeat(2000));
     let mut batch = vec![("read_file", json!({"path": "big"}))];
-    batch.extend((0..700).map(|_| ("list_files", json!({}))));
+    batch.extend((0..700).map(|_| ("list_files", json!({"path": "gone"}))));
     let mut driver = Driver::new(
         &[("big", &big)],
         ROOMY,
@@ -189,9 +188,9 @@ fn a_heading_stays_under_the_pointer_and_its_name_can_be_found() {
     );
     driver.ask("first");
     driver.ask("second");
-    let before = driver.point_at("read_file");
-    driver.click("read_file");
-    assert_eq!(driver.point_at("read_file"), before);
+    let before = driver.point_at("Read f");
+    driver.click("▸ Read ");
+    assert_eq!(driver.point_at("Read f"), before);
     driver.press("Ctrl+F");
     driver.types("read_file f");
     driver.until("1 of 1");

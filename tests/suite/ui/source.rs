@@ -88,7 +88,7 @@ fn paths_in_a_reply_and_rows_of_a_diff_open_the_file_there() {
         driver.until(&format!("line {line} of 200"));
     }
     driver.press("Ctrl+W");
-    let heading = driver.point_after("replace_text src");
+    let heading = driver.point_after("Edit src");
     driver.input(Input::Press { point: heading, shift: false, ctrl: true });
     driver.until("[4 a.py ×]");
 }

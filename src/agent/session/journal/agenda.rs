@@ -54,9 +54,13 @@ impl JournalState {
         self.pinned = Some(text);
     }
 
-    pub fn set_read_only(&mut self, read_only: bool) {
-        self.conversation.header.read_only = read_only;
+    /// Stores whether the session is read-only, and whether that is for planning.
+    pub fn save_mode(&mut self, policy: Policy) {
+        self.conversation.header.read_only = policy.read_only;
         self.header_unsaved = true;
+        if self.exists() {
+            self.update_agenda(|agenda| agenda.is_planning = policy.is_planning);
+        }
     }
 
     /// Returns whether the last that the model has heard is that the session is read-only.
@@ -69,10 +73,14 @@ impl JournalState {
         told.unwrap_or(checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.read_only))
     }
 
-    /// Tells the model whether the session is read-only, unless it knows already.
+    /// Tells the model whether the session is read-only, unless it knows already. That it is to plan comes with every
+    /// request, as that decides what the answer is.
     pub fn tell_mode(&mut self) {
-        let read_only = self.status.policy.read_only;
-        if self.model_thinks_read_only() != read_only {
+        let Policy { read_only, is_planning, .. } = self.status.policy;
+        self.update_agenda(|agenda| agenda.is_planning = is_planning);
+        if is_planning {
+            self.append_note(Note { kind: NoteKind::ReadOnly(true), text: prompts::PLANNING.to_owned() });
+        } else if self.model_thinks_read_only() != read_only {
             let text = if read_only { prompts::READ_ONLY } else { prompts::WRITABLE };
             self.append_note(Note { kind: NoteKind::ReadOnly(read_only), text: text.to_owned() });
         }
@@ -80,13 +88,14 @@ impl JournalState {
 
     /// Returns the texts that a compaction has to keep word for word.
     pub fn pinned_texts(&self) -> Vec<String> {
-        let Agenda { plan, .. } = self.agenda();
+        let Agenda { plan, is_planning, .. } = self.agenda();
         let has_steps_left = plan.iter().any(|step| step.status != StepStatus::Completed);
         let texts = [
             self.running_goal().map(|goal| prompts::goal(&goal.objective)),
             self.pinned.clone(),
             has_steps_left.then(|| prompts::plan(plan)),
-            self.model_thinks_read_only().then(|| prompts::READ_ONLY.to_owned()),
+            self.model_thinks_read_only()
+                .then(|| if *is_planning { prompts::PLANNING } else { prompts::READ_ONLY }.to_owned()),
         ];
         texts.into_iter().flatten().collect()
     }

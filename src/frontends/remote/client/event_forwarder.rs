@@ -198,8 +198,11 @@ impl EventForwarder {
     /// Notes an op as it comes from the client, and returns it unless it needs no server.
     pub fn receive(&self, received: ReceivedOp) -> Option<ReceivedOp> {
         match &received.op {
-            Op::Presenting(_) => {}
-            Op::ListModels | Op::SetKey(_) => self.fail(received, NOT_OFFERED),
+            Op::Presenting(_) | Op::OutputWidth(_) => {}
+            Op::OpenEditor { .. } => {
+                self.fail(received, "The file is on the server, where your editor cannot reach it")
+            }
+            Op::ListModels | Op::SetKey(_) | Op::RevealSecret(_) => self.fail(received, NOT_OFFERED),
             Op::Command(invocation) if invocation.name == "session" => {
                 let ClientState { session, status, .. } = &self.shown().state;
                 let rows = vec![

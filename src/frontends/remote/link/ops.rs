@@ -68,7 +68,14 @@ impl LinkOp {
             Op::NewSession => Self::NewSession,
             Op::OpenSession(id) => Self::OpenSession(id),
             Op::DeleteSession(id) => Self::DeleteSession(id),
-            Op::SetKey(_) | Op::WarmUp | Op::Presenting(_) | Op::ListModels | Op::ReopenEmptySession(_) => return None,
+            Op::SetKey(_)
+            | Op::WarmUp
+            | Op::Presenting(_)
+            | Op::ListModels
+            | Op::ReopenEmptySession(_)
+            | Op::RevealSecret(_)
+            | Op::OpenEditor { .. }
+            | Op::OutputWidth(_) => return None,
         })
     }
 
@@ -108,8 +115,17 @@ pub enum LinkCommand {
     Rewind(usize),
     Redo,
     ListBackups,
-    Recover { backup: i64, path: Option<String> },
+    Recover {
+        backup: i64,
+        path: Option<String>,
+    },
     Diff,
+    DiffOf(DiffScope),
+    Revert(ChangeSelection),
+    Stage(ChangeSelection),
+    Unstage(ChangeSelection),
+    /// Commits with this message, or drafts one if it is empty.
+    Commit(String),
     ListQueue,
     ResumeQueue,
     DropQueued(String),
@@ -118,6 +134,9 @@ pub enum LinkCommand {
     Goal(GoalCommand),
     ShowPlan,
     ClearPlan,
+    Plan(String),
+    AcceptPlan(String),
+    Mode(Option<Mode>),
     Status,
     Cost,
     Rename(String),
@@ -137,7 +156,12 @@ impl LinkCommand {
                 let path = argument.split_once(' ').map(|(_, path)| path.trim().to_owned());
                 Self::Recover { backup: backup.parse().ok()?, path }
             }
-            ("diff", _) => Self::Diff,
+            ("diff", [] | ["session"]) => Self::Diff,
+            ("diff", _) => Self::DiffOf(DiffScope::named(argument)?),
+            ("revert", _) => Self::Revert(ChangeSelection::parse(argument).ok()?),
+            ("stage", _) => Self::Stage(ChangeSelection::parse(argument).ok()?),
+            ("unstage", _) => Self::Unstage(ChangeSelection::parse(argument).ok()?),
+            ("commit", _) => Self::Commit(argument.clone()),
             ("queue", []) => Self::ListQueue,
             ("queue", ["resume"]) => Self::ResumeQueue,
             ("queue", ["drop", id]) => Self::DropQueued(id.to_string()),
@@ -146,6 +170,9 @@ impl LinkCommand {
             ("goal", _) => Self::Goal(GoalCommand::parse(argument).ok()?),
             ("plan", []) => Self::ShowPlan,
             ("plan", ["clear"]) => Self::ClearPlan,
+            ("plan", _) => Self::Plan(argument.clone()),
+            ("accept-plan", _) => Self::AcceptPlan(argument.clone()),
+            ("mode", _) => Self::Mode(Mode::named(argument)),
             ("status", _) => Self::Status,
             ("cost", _) => Self::Cost,
             ("rename", _) => Self::Rename(argument.clone()),
@@ -168,6 +195,11 @@ impl LinkCommand {
             Self::Recover { backup, path: None } => ("recover", backup.to_string()),
             Self::Recover { backup, path: Some(path) } => ("recover", format!("{backup} {path}")),
             Self::Diff => ("diff", String::new()),
+            Self::DiffOf(scope) => ("diff", scope.name().to_owned()),
+            Self::Revert(selection) => ("revert", selection.argument()),
+            Self::Stage(selection) => ("stage", selection.argument()),
+            Self::Unstage(selection) => ("unstage", selection.argument()),
+            Self::Commit(message) => ("commit", message),
             Self::ListQueue => ("queue", String::new()),
             Self::ResumeQueue => ("queue", "resume".to_owned()),
             Self::DropQueued(id) => ("queue", format!("drop {id}")),
@@ -186,6 +218,9 @@ impl LinkCommand {
             }
             Self::ShowPlan => ("plan", String::new()),
             Self::ClearPlan => ("plan", "clear".to_owned()),
+            Self::Plan(request) => ("plan", request),
+            Self::AcceptPlan(plan) => ("accept-plan", plan),
+            Self::Mode(mode) => ("mode", mode.map_or("", Mode::name).to_owned()),
             Self::Status => ("status", String::new()),
             Self::Cost => ("cost", String::new()),
             Self::Rename(title) => ("rename", title),

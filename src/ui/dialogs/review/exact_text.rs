@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::warning_rows;
 use crate::text::highlight::Framing;
 use crate::text::line::Line;
 use crate::text::masking::{DOT, Masker, Secrets, hide};
@@ -11,6 +10,7 @@ use crate::text::wrap::{Breaks, hang, plain};
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::highlights::{BlockKey, Code};
+use crate::ui::changes::warning_rows;
 use crate::ui::context::Context;
 
 /// A text under review, laid out as highlighted rows.

@@ -9,10 +9,7 @@ use std::ops::Range;
 pub use change_list::{ChangeList, FIRST_PART};
 pub use exact_text::ExactText;
 
-use crate::text::line::Line;
 use crate::text::masking::Masker;
-use crate::text::style::{Role, Style};
-use crate::text::wrap::{Breaks, plain};
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::Context;
@@ -35,7 +32,7 @@ impl Review {
 
     pub fn height(&self) -> usize {
         match self {
-            Self::Changes(changes) => changes.height(),
+            Self::Changes(changes) => changes.rows.height(),
             Self::Text(text) => text.height(),
         }
     }
@@ -53,7 +50,7 @@ impl Review {
 
     pub fn holds_secrets(&mut self, masker: &Masker) -> bool {
         match self {
-            Self::Changes(changes) => changes.holds_secrets(masker),
+            Self::Changes(changes) => changes.rows.holds_secrets(masker),
             Self::Text(text) => text.holds_secrets(masker),
         }
     }
@@ -64,8 +61,4 @@ impl Review {
             Self::Text(text) => text.paint(frame, area, shown, context),
         }
     }
-}
-
-fn warning_rows(text: &str, cells: usize) -> Vec<Line> {
-    plain(&format!("⚠ {text}"), Style::fg(Role::Warning), cells, Breaks::Words)
 }

@@ -1,10 +1,12 @@
 //! How each kind of entry looks: its parts, as rows.
 
+use super::card_heading::heading;
 use super::layout::{Block, Flow};
+use super::runs::RunHeading;
 use crate::protocol::*;
-use crate::text::diff::DiffLayout;
+use crate::text::diff::{DiffLayout, DiffOptions, Listing};
 use crate::text::highlight::Framing;
-use crate::text::line::{Line, Span, escape_controls, source_lines};
+use crate::text::line::{Line, escape_controls};
 use crate::text::markdown::Options;
 use crate::text::style::{Role, Style};
 use crate::text::units::duration;
@@ -14,8 +16,8 @@ use crate::ui::panels::header::level_mark;
 use crate::util::counted;
 
 /// The indent of everything, in cells, but for the marks that start a request or a card.
-const MARGIN: usize = 2;
-const DETAIL_MARGIN: usize = 4;
+pub const MARGIN: usize = 2;
+pub const DETAIL_MARGIN: usize = 4;
 const OUTPUT_PREVIEW_ROWS: usize = 8;
 const DIFF_PREVIEW_ROWS: usize = 40;
 
@@ -64,7 +66,16 @@ pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
     blocks
 }
 
-fn fold_mark(open: bool) -> &'static str {
+/// Returns the blocks of the entry that starts a run. Its `own` blocks show only while the run is open.
+pub fn run_blocks(run: &RunHeading, cells: usize, own: impl FnOnce() -> Vec<Block>) -> Vec<Block> {
+    let line = run.line(Line::default().with(fold_mark(run.is_open), Style::MUTED), cells);
+    // A card has no reasoning, so that part is free for the heading, and comes before all the card's own.
+    let heading = Block::rows(Part::ReasoningHeading, 0, vec![line]);
+    let rest = if run.is_open { own() } else { vec![Block::rows(Part::End, 0, vec![Line::default()])] };
+    [heading].into_iter().chain(rest).collect()
+}
+
+pub fn fold_mark(open: bool) -> &'static str {
     if open { "▾ " } else { "▸ " }
 }
 
@@ -161,10 +172,11 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
     blocks.push(Block { clipped, ..Block::rows(Part::Output, DETAIL_MARGIN, output) });
     for (index, file) in detail.diffs.iter().enumerate() {
         let mut rows = file_title(file, room);
-        let layout = DiffLayout::new(&file.hunks, room, false);
+        let listing = Listing::of_hunks(&file.hunks);
+        let layout = DiffLayout::new(&listing, &DiffOptions { cells: room, ..DiffOptions::default() });
         let height = rows.len() + layout.height();
         let clipped = preview && height > DIFF_PREVIEW_ROWS + 1;
-        rows.extend(layout.into_lines(&file.hunks, if clipped { DIFF_PREVIEW_ROWS + 1 } else { height }));
+        rows.extend(layout.into_lines(&listing, if clipped { DIFF_PREVIEW_ROWS + 1 } else { height }));
         if clipped {
             let last = more(rows[DIFF_PREVIEW_ROWS].anchor, height - DIFF_PREVIEW_ROWS);
             rows.splice(DIFF_PREVIEW_ROWS.., [last]);
@@ -172,39 +184,6 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
         blocks.push(Block { clipped, ..Block::rows(Part::Diff(index), DETAIL_MARGIN, rows) });
     }
     blocks
-}
-
-/// Returns a card's heading, in one row unless `whole`. A line break in the subject is shown, or two commands would
-/// read as one.
-fn heading(card: &ToolCard, open: bool, whole: bool, cells: usize) -> Vec<Line> {
-    let headline = card.headline();
-    let shown = if whole { &headline } else { &headline[..headline.floor_char_boundary(4 * cells)] };
-    let mut line = Line::default();
-    let mut rows = Vec::new();
-    for (offset, text) in source_lines(shown) {
-        match offset {
-            0 => {}
-            _ if whole => rows.extend(wrap(
-                std::mem::replace(&mut line, Line::at(offset)),
-                cells.saturating_sub(MARGIN),
-                Breaks::Anywhere,
-            )),
-            _ => line.spans.push(Span::new(" ␤ ", Style::fg(Role::Warning), Some(offset - 1..offset))),
-        }
-        let [name, subject] = [card.name.len(), card.name.len() + 1 + card.subject.len()]
-            .map(|end| end.saturating_sub(offset).min(text.len()));
-        for (bytes, style) in
-            [(0..name, Style::TEXT.bold()), (name..subject, Style::ACCENT), (subject..text.len(), Style::MUTED)]
-        {
-            line.push(&text[bytes.clone()], style, offset + bytes.start);
-        }
-    }
-    rows.extend(wrap(line, cells.saturating_sub(MARGIN + usize::from(!whole)), Breaks::Anywhere));
-    if !whole && rows.drain(1..).count() > 0 {
-        rows[0].decorate("…", Style::MUTED);
-    }
-    hang(&mut rows, &Line::default().with(fold_mark(open), Style::MUTED), &Line::default().with("  ", Style::MUTED));
-    rows
 }
 
 /// Marks a row of output as code. Line numbers become a gutter, which is neither highlighted nor copied.

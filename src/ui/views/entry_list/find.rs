@@ -77,6 +77,7 @@ impl EntryList {
             self.wanted_page = Some(PageRequest::From(goal.entry));
             return;
         };
+        self.layouts.runs.open_around(goal.entry);
         if self.layouts.get(&self.transcript.slots()[index]).row_showing(goal.part, goal.byte).is_none() {
             let folds = self.layouts.folds.entry(goal.entry).or_default();
             if goal.part == Part::Reasoning { folds.reasoning_open = true } else { folds.body_open = Some(true) }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
-use super::blocks::blocks;
+use super::blocks::{blocks, run_blocks};
+use super::runs::{RunHeading, Runs};
 use crate::protocol::{Body, EntryId, Folds, Part, ReplyState, Slot};
 use crate::text::highlight::Framing;
 use crate::text::line::Line;
@@ -85,14 +86,18 @@ struct Key {
     cells: usize,
     folds: Folds,
     has_text: [bool; 2],
+    run: Option<RunHeading>,
 }
 
 /// The blocks of one entry, at one width and with one state of its folds.
 pub struct Layout {
-    key: Key,
+    key: Option<Key>,
     pub blocks: Vec<Block>,
     in_use: bool,
 }
+
+/// The layout of an entry inside a folded run.
+const HIDDEN: &Layout = &Layout { key: None, blocks: Vec::new(), in_use: false };
 
 impl Layout {
     pub fn height(&self) -> usize {
@@ -135,6 +140,7 @@ impl Layout {
 pub struct Layouts {
     pub cells: usize,
     pub folds: BTreeMap<EntryId, Folds>,
+    pub runs: Runs,
     cache: HashMap<EntryId, Layout>,
     /// Entries laid out so far, for tests that guard the cost of a frame.
     pub built: usize,
@@ -147,15 +153,21 @@ impl Layouts {
 
     pub fn get(&mut self, slot: &Slot) -> &Layout {
         let id = slot.entry.id;
+        if self.runs.hides(id) {
+            return HIDDEN;
+        }
         let body = &slot.entry.body;
         let has_text = [Part::Reasoning, Part::Text].map(|part| !part.source(body).is_empty());
-        let key = Key { revision: slot.revision, cells: self.cells, folds: self.folds(id), has_text };
-        if self.cache.get(&id).is_some_and(|layout| layout.key != key) {
+        let run = self.runs.heading(id).cloned();
+        let key = Key { revision: slot.revision, cells: self.cells, folds: self.folds(id), has_text, run };
+        if self.cache.get(&id).is_some_and(|layout| layout.key.as_ref() != Some(&key)) {
             self.cache.remove(&id);
         }
         let layout = self.cache.entry(id).or_insert_with(|| {
             self.built += 1;
-            Layout { blocks: blocks(body, key.folds, key.cells), key, in_use: true }
+            let own = || blocks(body, key.folds, key.cells);
+            let blocks = key.run.as_ref().map_or_else(own, |run| run_blocks(run, key.cells, own));
+            Layout { blocks, key: Some(key), in_use: true }
         });
         layout.in_use = true;
         let growing = matches!(body, Body::Reply(reply) if reply.state == ReplyState::Receiving);

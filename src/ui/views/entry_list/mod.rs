@@ -1,18 +1,20 @@
 //! Entries as rows of text, with their scrolling, folds, selection and search. The views of text are built on it.
 
 mod blocks;
+mod card_heading;
 mod find;
 mod layout;
 mod masks;
 mod mouse;
 mod paint;
+mod runs;
 mod scroll;
 mod scrollbar;
 mod selection;
 
 use std::collections::HashMap;
 
-pub use blocks::file_title;
+pub use blocks::{DETAIL_MARGIN, file_title};
 use find::Search;
 use layout::Layouts;
 use mouse::Gesture;
@@ -73,6 +75,16 @@ impl EntryList {
         self.selection = None;
         self.texts.clear();
         self.search = Search::default();
+    }
+
+    /// Brings a byte of the list's one text to the top.
+    pub fn go_to_byte(&mut self, byte: usize) {
+        self.scroll = Scroll::Held { anchor: Anchor { entry: EntryId(0), part: Part::Text, byte }, rows: 0, pixels: 0 };
+    }
+
+    /// Returns whether the view follows the newest entries.
+    pub fn shows_end(&self) -> bool {
+        matches!(self.scroll, Scroll::End)
     }
 
     /// Returns a list in the same place for the session that the event `opened`, as `view` has left it.
@@ -142,7 +154,7 @@ impl EntryList {
     pub fn navigate(&mut self, action: Action) -> bool {
         let Some(current) = self.selected_slot() else { return false };
         let slots = self.transcript.slots();
-        let selectable = |index: &usize| !matches!(slots[*index].entry.body, Body::Summary(_));
+        let selectable = |index: &usize| self.is_selectable(&slots[*index]);
         match action {
             Action::Previous => self.select((0..current).rfind(selectable).unwrap_or(current)),
             Action::Next => self.select((current + 1..slots.len()).find(selectable).unwrap_or(current)),
@@ -151,10 +163,25 @@ impl EntryList {
             Action::First if self.transcript.has_older() => self.wanted_page = Some(PageRequest::From(EntryId(0))),
             Action::First => self.select(0),
             Action::Last => self.follow_end(),
-            Action::Activate => self.toggle_body(slots[current].entry.id),
+            Action::Activate => self.activate(slots[current].entry.id),
             _ => return false,
         }
         true
+    }
+
+    fn is_selectable(&self, slot: &Slot) -> bool {
+        !matches!(slot.entry.body, Body::Summary(_)) && !self.layouts.runs.hides(slot.entry.id)
+    }
+
+    /// Folds or unfolds an entry. The first of a run stands for the run too, which opens before it and closes with it.
+    fn activate(&mut self, id: EntryId) {
+        let is_run_open = self.layouts.runs.heading(id).map(|heading| heading.is_open);
+        if is_run_open != Some(false) {
+            self.toggle_body(id);
+        }
+        if is_run_open.is_some_and(|is_open| !is_open || self.layouts.folds(id).body_open == Some(false)) {
+            self.layouts.runs.toggle(id);
+        }
     }
 
     fn toggle_body(&mut self, id: EntryId) {
@@ -192,6 +219,7 @@ impl EntryList {
     /// Changes an entry's folds so that its heading ends up in view, whatever unfolds below it.
     fn refold(&mut self, id: EntryId, change: impl FnOnce(&mut Self)) {
         change(self);
+        self.layouts.runs.open_around(id);
         let start = self.transcript.index_of(id).map(|slot| Place { slot, row: 0, pixels: 0 });
         if let Some(start) = start.filter(|start| self.top() > *start) {
             self.hold(start);
@@ -208,8 +236,8 @@ impl EntryList {
 
     /// Returns the selected entry's index. Until the user chooses, that is the last entry that is not just a summary.
     fn selected_slot(&self) -> Option<usize> {
-        let last = || self.transcript.slots().iter().rposition(|slot| !matches!(slot.entry.body, Body::Summary(_)));
-        self.selected.and_then(|id| self.transcript.index_of(id)).or_else(last)
+        let last = || self.transcript.slots().iter().rposition(|slot| self.is_selectable(slot));
+        self.selected.and_then(|id| self.transcript.index_of(self.layouts.runs.shown_for(id))).or_else(last)
     }
 
     fn select(&mut self, slot: usize) {

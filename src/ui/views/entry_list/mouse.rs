@@ -1,9 +1,8 @@
 //! What presses, drags and the wheel do in a list of entries.
 
 use super::EntryList;
-use crate::text::places::place_at;
 use crate::ui::canvas::frame::{Point, Target};
-use crate::ui::context::{Context, Intent};
+use crate::ui::context::Context;
 use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::views::{MouseEvent, MouseOutcome};
 
@@ -27,17 +26,8 @@ impl EntryList {
                     context.copy(code, "the code");
                 }
             }
-            MouseEvent::Press { point, target: Target::Transcript, ctrl: true, .. } => {
-                let link = self.link_at(point);
-                let place = link.as_ref().map_or_else(|| self.file_place_at(point), |link| place_at(link, 0));
-                match (place, link) {
-                    (Some(place), _) => context.intents.push(Intent::Run("open".to_owned(), place)),
-                    (None, Some(link)) => _ = context.outbox.request(Request::OpenLink(link)),
-                    (None, None) => {}
-                }
-            }
-            MouseEvent::Press { point, target: Target::Fold(_), ctrl: true, .. } => {
-                context.intents.extend(self.file_place_at(point).map(|place| Intent::Run("open".to_owned(), place)));
+            MouseEvent::Press { point, target: Target::Transcript | Target::Fold(_), ctrl: true, .. } => {
+                context.intents.extend(self.link_at(point).map(|link| link.intent()));
             }
             MouseEvent::Press { point, target, unit, shift, .. } => {
                 self.gesture = Some(Gesture::Text(target));
@@ -71,6 +61,7 @@ impl EntryList {
         match (self.selected_text(), target) {
             (Some(text), _) => _ = context.outbox.request(Request::Copy(ClipboardKind::Primary, text)),
             (None, Target::Fold(id)) => self.keeping_still(|list| list.toggle_body(id)),
+            (None, Target::FoldRun(id)) => self.keeping_still(|list| list.layouts.runs.toggle(id)),
             (None, Target::FoldReasoning(id)) => self.keeping_still(|list| list.toggle_reasoning(Some(id))),
             (None, _) => {
                 if let Some(point) = point {

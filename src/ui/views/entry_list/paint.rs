@@ -22,6 +22,7 @@ impl EntryList {
     pub fn paint(&mut self, frame: &mut Frame, panel: Panel, title: &str, focused: bool, context: &mut Context) {
         self.surface = frame.surface(panel.inner);
         self.layouts.cells = panel.inner.width;
+        self.layouts.runs.follow(&self.transcript, &self.layouts.folds);
         self.visit_match();
         let top = self.top();
         // The pane takes in the padding on its left, where the selected entry is marked.
@@ -70,6 +71,7 @@ impl EntryList {
                 let line = &block.lines()[row];
                 let part = block.part;
                 match part {
+                    Part::ReasoningHeading if matches!(body, Body::Tool(_)) => frame.hit(area, Target::FoldRun(entry)),
                     Part::ReasoningHeading => frame.hit(area, Target::FoldReasoning(entry)),
                     Part::Heading | Part::Outcome => frame.hit(area, Target::Fold(entry)),
                     _ if block.clipped && line.source().is_none() => frame.hit(area, Target::Fold(entry)),

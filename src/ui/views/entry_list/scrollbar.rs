@@ -25,6 +25,9 @@ pub struct Scrollbar {
 
 impl EntryList {
     fn weight(&self, slot: &Slot) -> f32 {
+        if self.layouts.runs.hides(slot.entry.id) {
+            return 0.0;
+        }
         let body = &slot.entry.body;
         let folds = self.layouts.folds(slot.entry.id);
         let shown = [

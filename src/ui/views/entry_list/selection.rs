@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use super::EntryList;
+use super::card_heading::first_line;
 use super::layout::{Block, Flow};
 use super::scroll::{Place, Scroll};
-use crate::protocol::{Anchor, Body, Entry, EntryId, Part};
+use crate::protocol::{Anchor, Body, Entry, EntryId, Part, ToolKind};
 use crate::text::{copy, places, visual, words};
 use crate::ui::canvas::frame::Point;
 use crate::ui::input::pointer::Unit;
+use crate::ui::views::{FilePlace, Link};
 
 /// The text that the mouse has selected in a view.
 pub struct Selection {
@@ -83,23 +85,24 @@ impl EntryList {
         Some(copy::lines(&rows, &start.part.source(&slot.entry.body), 0..usize::MAX, false).join("\n"))
     }
 
-    pub fn link_at(&mut self, point: Point) -> Option<String> {
-        let column = self.surface.half_cells(point) / 2;
-        let (_, block, row) = self.row_at(point, false)?;
-        Some(visual::at_column(&block.lines()[row], column.checked_sub(block.indent)?)?.span.link.as_ref()?.to_string())
-    }
-
-    /// Returns the path that is written under the pointer, or the place of the diff's row there, as `/open` takes it.
-    pub fn file_place_at(&mut self, point: Point) -> Option<String> {
+    /// Returns the link or the path that is written under the pointer, or the place of the diff's row there.
+    pub fn link_at(&mut self, point: Point) -> Option<Link> {
         let column = self.surface.half_cells(point) / 2;
         let (entry, block, row) = self.row_at(point, false)?;
         let line = &block.lines()[row];
-        if let (Part::Diff(index), Body::Tool(card)) = (block.part, &entry.body) {
-            let diff = card.detail.as_ref()?.diffs.get(index)?;
-            return Some(format!("{}:{}", serde_json::json!(diff.path), diff.hunks.new_line_at(line.anchor)));
+        let under = visual::at_column(line, column.checked_sub(block.indent)?)?;
+        let written = |place: String| Link::File(FilePlace::parse(&place));
+        match (block.part, &entry.body, &under.span.link) {
+            (_, _, Some(link)) => Some(places::place_at(link, 0).map_or(Link::Web(link.to_string()), written)),
+            (Part::Diff(index), Body::Tool(card), _) => {
+                let diff = card.detail.as_ref()?.diffs.get(index)?;
+                Some(Link::File(FilePlace { path: diff.path.clone(), line: Some(diff.hunks.new_line_at(line.anchor)) }))
+            }
+            (Part::Heading, Body::Tool(card), _) if card.kind() == ToolKind::Read => {
+                Some(Link::File(FilePlace { path: card.subject.clone(), line: first_line(card) }))
+            }
+            _ => places::place_at(&block.part.source(&entry.body), under.source()?.start).map(written),
         }
-        let under = visual::at_column(line, column.checked_sub(block.indent)?)?.source()?;
-        places::place_at(&block.part.source(&entry.body), under.start)
     }
 
     pub fn select_entry_at(&mut self, point: Point) {
@@ -129,7 +132,10 @@ impl EntryList {
     fn row_at(&mut self, point: Point, nearest: bool) -> Option<(&Entry, &Block, usize)> {
         let top = self.top();
         let Place { slot, row, .. } = self.moved(top, self.surface.y(point).cast_signed());
-        let slot = self.transcript.slots().get(slot)?;
+        let id = self.transcript.slots().get(slot)?.entry.id;
+        // Only a point below all the rows can end up in an entry that a run hides.
+        let row = if self.layouts.runs.hides(id) { usize::MAX } else { row };
+        let slot = &self.transcript.slots()[self.transcript.index_of(self.layouts.runs.shown_for(id))?];
         let layout = self.layouts.get(slot);
         let (block, row) =
             layout.rows_from(if nearest { row.min(layout.height().saturating_sub(1)) } else { row }).next()?;

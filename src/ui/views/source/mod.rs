@@ -1,15 +1,18 @@
 //! The tab of a source file: read-only, numbered and highlighted.
 
+mod changed_lines;
 mod marks;
 mod rows;
 
 use std::ops::Range;
 
+use changed_lines::{change_mark, marked_lines};
 use marks::Marks;
 use rows::{Place, SourceRows};
 
-use super::{MouseEvent, MouseOutcome, View};
-use crate::protocol::{Document, Op, OpId, OpOutput, OpReply};
+use super::freshness::Freshness;
+use super::{FilePlace, MouseEvent, MouseOutcome, View};
+use crate::protocol::{ChangedLines, Document, Op, OpOutput, OpReply, fenced};
 use crate::text::highlight::Framing;
 use crate::text::masking::{DOT, Secrets, hide};
 use crate::text::style::{Role, Style};
@@ -18,11 +21,12 @@ use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, NodeKind, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::highlights::{BlockKey, Code};
-use crate::ui::context::Context;
+use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::{Hint, hints};
 use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::input::bindings::{Action, Scope, key_for};
 use crate::ui::input::pointer::Unit;
+use crate::ui::widgets::menu::Item;
 
 const MAX_QUOTED_BYTES: usize = 64 << 10;
 
@@ -31,6 +35,8 @@ pub struct SourceView {
     path: String,
     is_secret: bool,
     rows: SourceRows,
+    /// How the text differs from the last commit.
+    changes: Vec<ChangedLines>,
     /// The number under which the highlighter knows the text, once it has been painted.
     text_id: Option<u64>,
     secrets: Secrets,
@@ -53,19 +59,13 @@ enum Gesture {
     Scrollbar,
 }
 
-/// Whether the text may be older than the file. It is read again only while it is shown.
-#[derive(Default)]
-struct Freshness {
-    is_in_doubt: bool,
-    reading: Option<OpId>,
-}
-
 impl SourceView {
     pub fn new(document: Document) -> Self {
         Self {
             path: document.path,
             is_secret: document.is_secret,
             rows: SourceRows::new(document.text),
+            changes: document.changes,
             text_id: None,
             secrets: Secrets::default(),
             marks: Marks::default(),
@@ -151,7 +151,9 @@ impl SourceView {
         let mut rest = self.surface.area;
         rest.height += usize::from(self.top.pixels > 0);
         let mut spoken = String::new();
+        let mark_column = rest.x + self.rows.number_cells();
         for index in self.top.line..self.rows.line_count().min(self.top.line + rest.height) {
+            let mark = change_mark(&self.changes, index);
             let (source, rows) = self.rows.rows(index);
             let whole = 0..source.len();
             let hidden = match &frame.masker {
@@ -171,6 +173,9 @@ impl SourceView {
                 frame.line_with(area, &row, |style_run, style| {
                     self.marks.style(style_run, style).unwrap_or_else(|| style_run.coloured(tokens, style))
                 });
+                if let Some((mark, role)) = mark.filter(|_| mark_column < area.x + area.width) {
+                    frame.write(Rect { x: mark_column, width: 1, ..area }, mark, Style::fg(role));
+                }
                 if frame.nodes.is_some() {
                     spoken += &(row.text() + "\n");
                 }
@@ -205,9 +210,14 @@ impl View for SourceView {
         Some(&self.path)
     }
 
+    fn place(&mut self) -> Option<FilePlace> {
+        Some(FilePlace { path: self.path.clone(), line: Some(self.cursor_in_view() + 1) })
+    }
+
     fn reload(&mut self, document: Document) {
         self.problem = None;
         self.is_secret = document.is_secret;
+        self.changes = document.changes;
         if document.text == self.rows.text() {
             return;
         }
@@ -222,15 +232,16 @@ impl View for SourceView {
     }
 
     fn files_may_have_changed(&mut self) {
-        self.freshness.is_in_doubt = true;
+        self.freshness.doubt();
     }
 
     fn reply(&mut self, reply: &OpReply) -> bool {
-        if self.freshness.reading.take_if(|op| *op == reply.id).is_none() {
+        if !self.freshness.is_answered_by(reply) {
             return false;
         }
         match &reply.result {
             Ok(OpOutput::Document(document)) => self.reload(document.clone()),
+            Ok(OpOutput::Secret(_)) => self.problem = Some("it may hold secrets. F5 asks to see them".to_owned()),
             Ok(_) => {}
             Err(error) => self.problem = Some(error.to_string()),
         }
@@ -243,9 +254,7 @@ impl View for SourceView {
     }
 
     fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
-        if self.freshness.reading.is_none() && std::mem::take(&mut self.freshness.is_in_doubt) {
-            self.freshness.reading = Some(context.outbox.send(Op::ReadDocument(self.path.clone())));
-        }
+        self.freshness.refresh(&mut context.outbox, || Op::ReadDocument(self.path.clone()));
         self.surface = frame.surface(panel.inner);
         self.rows.resize(panel.inner.width, self.surface.row_height);
         if let Some(place) = self.wanted.take().map(|byte| self.rows.place_of(byte))
@@ -272,7 +281,16 @@ impl View for SourceView {
 
     fn hints(&self) -> Vec<Hint> {
         let [quote, find] = [Action::Quote, Action::Find].map(key_for);
-        hints(&[(&quote, "quote"), (&find, "find"), ("Ctrl+G", "line"), ("Ctrl+W", "close"), ("Shift+↑↓", "select")])
+        let changes = if self.changes.is_empty() { "" } else { "Alt+↑↓" };
+        hints(&[
+            (&quote, "quote"),
+            (&find, "find"),
+            ("Ctrl+G", "line"),
+            ("Ctrl+W", "close"),
+            ("Ctrl+E", "editor"),
+            (changes, "changes"),
+            ("Shift+↑↓", "select"),
+        ])
     }
 
     fn act(&mut self, action: Action, _: &mut Context) -> bool {
@@ -282,6 +300,14 @@ impl View for SourceView {
             Action::Next | Action::SelectDown => self.move_to(line + 1),
             Action::First => self.move_to(0),
             Action::Last => self.move_to(usize::MAX),
+            Action::NextPart | Action::PreviousPart => {
+                let mut starts = self.changes.iter().map(|change| marked_lines(change).start);
+                let next = match action {
+                    Action::NextPart => starts.find(|start| *start > line),
+                    _ => starts.rfind(|start| *start < line),
+                };
+                self.go_to_line(next.unwrap_or(line) + 1);
+            }
             Action::PageUp => self.turn_page(-1),
             Action::PageDown => self.turn_page(1),
             _ => return false,
@@ -332,8 +358,18 @@ impl View for SourceView {
         matches!(self.gesture, Some(Gesture::Text(_))) && self.surface.overshoot(point) != 0
     }
 
-    fn link_at(&mut self, _: Point) -> Option<String> {
-        None
+    fn menu(&mut self, point: Option<Point>) -> Vec<Item> {
+        if let Some(point) = point.filter(|_| self.marks.selected().is_none()) {
+            let byte = self.unit_at(point, Unit::Line).start;
+            self.cursor = self.rows.line_of(byte);
+        }
+        let place = self.place().map(|place| place.label()).unwrap_or_default();
+        vec![
+            Item::for_action("Quote in the prompt", Action::Quote),
+            Item::for_action("Open in your editor", Action::OpenEditor),
+            Item::for_action("Go to a line…", Action::GoToLine),
+            Item::new("Copy the path and line", Intent::Copy(place, "the path")),
+        ]
     }
 
     fn find(&mut self, query: &str, _: &mut Context) {
@@ -369,9 +405,7 @@ impl View for SourceView {
             [bytes.start, bytes.end.saturating_sub(1).max(bytes.start)].map(|byte| self.rows.line_of(byte) + 1);
         let lines = if first == last { first.to_string() } else { format!("{first}-{last}") };
         let text = self.rows.text().get(bytes).unwrap_or_default().trim_end_matches(['\r', '\n']);
-        let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest_run.max(2) + 1);
-        Ok(format!("In {}:{lines}\n{fence}\n{text}\n{fence}\n", self.path))
+        Ok(format!("In {}:{lines}\n{}\n", self.path, fenced("", text)))
     }
 
     fn clear_selection(&mut self) -> bool {

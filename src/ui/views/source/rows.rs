@@ -69,10 +69,15 @@ impl SourceRows {
         (rows * self.row_height).cast_signed()
     }
 
+    /// Returns the cells that the lines' numbers take.
+    pub fn number_cells(&self) -> usize {
+        self.starts.len().to_string().len().max(3)
+    }
+
     /// Returns the text together with the rows of one line.
     pub fn rows(&mut self, line: usize) -> (&str, &[Line]) {
         let bytes = self.bytes_of(line);
-        let digits = self.starts.len().to_string().len().max(3);
+        let digits = self.number_cells();
         let rows = self.made.entry(line).or_insert_with(|| {
             let text = source_lines(&self.text[bytes.clone()]).next().map_or("", |(_, text)| text);
             let mut whole = Line::at(bytes.start);

@@ -43,7 +43,7 @@ fn the_first_request_comes_with_the_date_the_branch_the_state_and_a_map() {
 fn named_files_are_sent_once_and_shown_as_reads_without_breaking_the_prefix() {
     let files = [("src/stats.py", STATS), ("my notes.md", "```\nfenced\n```\n"), ("other.py", "unrelated\n")];
     let mut driver = Driver::new(&files, &[], [says("One"), says("Two")]);
-    assert_has(&driver.ask("Compare stats.py with @\"my notes.md\" please"), "read_file src/stats.py");
+    assert_has(&driver.ask("Compare stats.py with @\"my notes.md\" please"), "2 reads · my notes.md, stats.py");
     driver.ask("And what about src/stats.py?");
     let text = last_request(&driver.model);
     assert_eq!(text.matches(STATS).count(), 1);

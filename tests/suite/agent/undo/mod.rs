@@ -386,8 +386,8 @@ fn the_window_shows_the_diff_first_and_returns_the_prompt() {
     driver.ask("change it");
     let mut driver = driver.reopen(&[]);
     driver.send("/diff");
-    assert_has(&driver.until("Changed by this session: 1 file, +1 -1"), "original");
-    driver.press("Ctrl+Y Esc");
+    assert_has(&driver.until("1 file, +1 -1"), "original");
+    driver.press("Ctrl+Y Ctrl+W");
     assert_eq!(driver.clipboard, "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-original\n+changed\n");
     let answer = |driver: &mut Driver, question: &str, allows: bool| {
         assert_has(&driver.until(question), "original");

@@ -102,6 +102,7 @@ impl V1Client<'_> {
                 let read = http.post("/v1/document", json!({"path": path})).await?;
                 return Ok(OpOutput::Document(Document {
                     is_secret: false,
+                    changes: Vec::new(),
                     path: read.text("path").into(),
                     text: read.text("text").into(),
                 }));

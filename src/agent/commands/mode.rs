@@ -1,0 +1,80 @@
+//! The commands that choose the session's mode, and that make and accept a plan.
+
+use super::{CommandContext, CommandResult, Parsed, as_request, at_once, done};
+use crate::agent::context::prompts;
+use crate::protocol::*;
+
+const READ_ONLY: &str = "The session is read-only. /read-only off ends that";
+
+pub fn mode(name: &str) -> Parsed {
+    if name.is_empty() {
+        return at_once(|cx| done(description(cx.session.tool_state.policy().mode().ok_or(READ_ONLY)?)));
+    }
+    let mode = Mode::named(name).ok_or("ask, plan or accept-edits")?;
+    at_once(move |cx| {
+        enter(cx, mode)?;
+        done(description(mode))
+    })
+}
+
+/// Prepares a request that the model is to answer with a plan.
+pub fn plan_request(request: &str) -> Parsed {
+    let request = request.to_owned();
+    as_request(move |cx| {
+        enter(cx, Mode::Plan)?;
+        submit(cx, request)
+    })
+}
+
+/// Prepares to carry out the model's plan, or the one that is given.
+pub fn accept_plan(plan: &str) -> Parsed {
+    let request = format!("{}\n\n{plan}", prompts::CARRY_OUT_PLAN).trim_end().to_owned();
+    as_request(move |cx| {
+        if cx.session.tool_state.policy().mode().ok_or(READ_ONLY)? == Mode::Plan {
+            cx.session.tool_state.set_read_only(false);
+            show(cx);
+        }
+        submit(cx, request)
+    })
+}
+
+fn submit(cx: &mut CommandContext, request: String) -> CommandResult {
+    cx.session.submit(cx.journal, request, Vec::new(), None);
+    Ok(None)
+}
+
+fn enter(cx: &mut CommandContext, mode: Mode) -> Result<(), OpError> {
+    let policy = cx.session.tool_state.policy();
+    policy.mode().ok_or(READ_ONLY)?;
+    if mode == Mode::AcceptEdits && policy.edits == Permission::Deny {
+        return Err("The settings deny edits".into());
+    }
+    cx.journal.claim()?;
+    for tool_state in cx.session.tool_states() {
+        match mode {
+            Mode::Plan => tool_state.start_planning(),
+            Mode::Ask => _ = tool_state.ask_again(|policy| &mut policy.edits),
+            // What the user allows does not extend to another instance's task.
+            Mode::AcceptEdits if tool_state.policy().is_relayed => {}
+            Mode::AcceptEdits => tool_state.allow_edits(),
+        }
+        if mode != Mode::Plan {
+            tool_state.set_read_only(false);
+        }
+    }
+    show(cx);
+    Ok(())
+}
+
+fn show(cx: &mut CommandContext) {
+    cx.journal.save_mode(cx.session.tool_state.policy());
+    cx.session.show_policy(cx.journal);
+}
+
+fn description(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Ask => "Edits are asked about",
+        Mode::Plan => "Planning, with no changes",
+        Mode::AcceptEdits => "Edits are accepted",
+    }
+}

@@ -1,0 +1,67 @@
+//! Takes back one file or hunk of a review, as an edit that can be undone.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::ChangeSource;
+use crate::agent::context::prompts;
+use crate::agent::session::tool_card::Card;
+use crate::agent::turn::WorkResult;
+use crate::agent::turn::context::TurnContext;
+use crate::protocol::{ChangeSelection, Note, Notice, Outcome};
+use crate::tools::{self, Context, Supervisor, ToolEffect, ToolOutput, ToolSessionState};
+use crate::util::blocking;
+use crate::workspace::snapshots::ChangeScope;
+
+pub async fn revert(cx: &TurnContext, card: Card<'_>, source: ChangeSource, selection: ChangeSelection) -> WorkResult {
+    let label = selection.label();
+    let output = ToolOutput::of(apply(cx, &card, source, selection).await, &cx.tool_context);
+    // The user has just seen the lines, so the card starts folded. The reason for a failure is in the notice after it.
+    let mut output = ToolOutput { shown: None, ..output };
+    let reason =
+        if output.succeeded { String::new() } else { std::mem::replace(&mut output.outcome, "not reverted".into()) };
+    let journal = &mut *cx.journal().lock();
+    card.close(&output, journal);
+    if output.succeeded {
+        journal.append_note(Note::fact(prompts::reverted(&output.diffs, cx.tool_context.output_limit)));
+        let text = format!("Reverted {label}. /undo brings it back.");
+        if cx.services().client_mode.is_interactive() {
+            journal.notify(Notice::info(&text));
+        }
+        return WorkResult::Answered(Outcome::Complete, text);
+    }
+    match output.effect {
+        ToolEffect::Refused(_) if cx.services().client_mode.can_ask() => WorkResult::Stopped,
+        _ => WorkResult::Failed(format!("Nothing was reverted: {}.", reason.trim_end_matches('.'))),
+    }
+}
+
+async fn apply(
+    cx: &TurnContext,
+    card: &Card<'_>,
+    source: ChangeSource,
+    selection: ChangeSelection,
+) -> Result<ToolOutput> {
+    // A user who has pointed at the lines need not be shown them again.
+    let is_approved = selection.version.is_some() && cx.services().client_mode.can_ask();
+    let plan =
+        move || source.compare()?.0.select(&selection, &source.workspace)?.revert(selection.hunk, &source.workspace);
+    let changes = blocking(plan).await?;
+    // The model has not seen what this writes.
+    let mut context = Context { seen_files: Arc::default(), ..cx.tool_context.clone() };
+    if !is_approved {
+        return Ok(tools::user_edit(changes, &context, card).await);
+    }
+    let files = changes.originals().map(|(path, _)| path.clone()).collect();
+    let has_undo = cx.recorder.begin_step(ChangeScope::Files(files), &context.cancel).await;
+    ensure!(has_undo, "it could not be undone. /revert PATH asks, and does it all the same");
+    context.tool_state = Arc::new(ToolSessionState::new(cx.settings()));
+    context.tool_state.allow_edits();
+    let output = tools::user_edit(changes, &context, card).await;
+    if output.changed.is_empty() {
+        // The step is still open if the edit has stopped short of writing.
+        card.finished().await;
+    }
+    Ok(output)
+}

@@ -1,0 +1,34 @@
+//! Whether what a view shows may be older than the files. It is read again only while the view is shown.
+
+use crate::protocol::{Op, OpId, OpReply};
+use crate::ui::context::Outbox;
+
+/// A doubt about a view's content, and the op that is to settle it.
+#[derive(Default)]
+pub struct Freshness {
+    is_in_doubt: bool,
+    reading: Option<OpId>,
+}
+
+impl Freshness {
+    pub fn doubt(&mut self) {
+        self.is_in_doubt = true;
+    }
+
+    /// Like [`doubt`](Self::doubt), but the answer that is on its way will be of no use, and is not waited for.
+    pub fn start_over(&mut self) {
+        *self = Self { is_in_doubt: true, reading: None };
+    }
+
+    /// Sends `op` if there is a doubt, and no earlier op is unanswered.
+    pub fn refresh(&mut self, outbox: &mut Outbox, op: impl FnOnce() -> Op) {
+        if self.reading.is_none() && std::mem::take(&mut self.is_in_doubt) {
+            self.reading = Some(outbox.send(op()));
+        }
+    }
+
+    /// Returns whether a reply is the awaited one.
+    pub fn is_answered_by(&mut self, reply: &OpReply) -> bool {
+        self.reading.take_if(|op| *op == reply.id).is_some()
+    }
+}

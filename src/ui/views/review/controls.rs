@@ -1,0 +1,117 @@
+//! The buttons and marks that a review paints around its rows.
+
+use crate::protocol::{Changes, DiffScope, EditPart, FileDiff, Staging};
+use crate::text::style::{Role, Style};
+use crate::text::width::width;
+use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::grid::Rect;
+use crate::ui::changes::ChangeRows;
+use crate::ui::input::bindings::Action;
+use crate::ui::widgets::toolbar::{self, Tool};
+use crate::util::counted;
+
+/// The cells at the right of a file's name or a hunk's heading, for its state and its two buttons.
+pub const PART_CELLS: usize = " in part  Unstage   Revert ".len();
+/// In a narrower view, the right-click menu stands in for those buttons.
+pub const PART_NEEDS_CELLS: usize = 64;
+
+/// Returns how much of a part is staged, or `None` if the agent does not let it be reverted or staged.
+pub fn staging_of(changes: &Changes, part: EditPart) -> Option<Staging> {
+    Some(changes.review.as_ref()?.files.get(part.file)?.staging_of(part.hunk))
+}
+
+pub fn staging_mark(changes: &Changes, file: usize) -> &'static str {
+    match staging_of(changes, EditPart::whole(file)) {
+        Some(Staging::Staged) => "✓",
+        Some(Staging::Partial) => "-",
+        _ => " ",
+    }
+}
+
+/// Returns the buttons of a file or a hunk.
+pub fn part_tools(staging: Staging) -> Vec<Tool> {
+    let stage = match staging {
+        Staging::NotApplicable => None,
+        Staging::Staged => Some("Unstage"),
+        Staging::Unstaged | Staging::Partial => Some("Stage"),
+    };
+    let stage = stage.map(|label| Tool::new(Action::Stage, label));
+    stage.into_iter().chain([Tool::new(Action::Revert, "Revert")]).collect()
+}
+
+pub fn paint_part(frame: &mut Frame, mut row: Rect, staging: Staging) {
+    if row.width >= PART_NEEDS_CELLS {
+        toolbar::paint_right(frame, &mut row, &part_tools(staging));
+    }
+    match staging {
+        Staging::Staged => frame.label_right(row, " staged ", Style::fg(Role::Success)),
+        Staging::Partial => frame.label_right(row, " in part ", Style::fg(Role::Warning)),
+        Staging::NotApplicable | Staging::Unstaged => {}
+    }
+}
+
+/// What the rows above the diffs tell and offer.
+pub struct Header<'a> {
+    pub scope: DiffScope,
+    pub offers_scopes: bool,
+    pub rows: &'a ChangeRows,
+    pub current_file: usize,
+    pub comments: usize,
+}
+
+impl Header<'_> {
+    /// Paints the header at the top of `area`, in two rows if one is too short, and returns what is left below.
+    pub fn paint(&self, frame: &mut Frame, mut area: Rect) -> Rect {
+        let scope_tool = |scope| {
+            let label = match scope {
+                DiffScope::Turn => "Last turn",
+                DiffScope::Session => "Session",
+                DiffScope::Uncommitted => "Uncommitted",
+            };
+            Tool { is_chosen: scope == self.scope, ..Tool::new(Action::ShowScope(scope), label) }
+        };
+        let scopes = DiffScope::ALL.into_iter().filter(|scope| self.offers_scopes || *scope == self.scope);
+        let scopes: Vec<_> = scopes.map(scope_tool).collect();
+        let totals = self.totals();
+        let tools = self.tools();
+        let fits_one_row = toolbar::cells(&scopes) + width(&totals) + toolbar::cells(&tools) + 4 <= area.width;
+        let mut row = toolbar::paint(frame, area.take_top(usize::from(area.height > 1)), &scopes);
+        if fits_one_row {
+            toolbar::paint_right(frame, &mut row, &tools);
+        } else if area.height > 4 {
+            toolbar::paint(frame, area.take_top(1), &tools);
+        }
+        frame.label(row, &totals, Style::MUTED);
+        area.take_top(usize::from(area.height > 16));
+        area
+    }
+
+    fn totals(&self) -> String {
+        let files = self.rows.files();
+        let (added, removed) = FileDiff::totals(files);
+        match files.len() {
+            0 => String::new(),
+            1 => format!(" 1 file, +{added} -{removed}"),
+            count => format!(" file {} of {count}, +{added} -{removed} in all", self.current_file + 1),
+        }
+    }
+
+    fn tools(&self) -> Vec<Tool> {
+        let mut tools = Vec::new();
+        if self.comments > 0 {
+            tools.push(Tool::new(Action::SendComments, format!("Send {}", counted(self.comments, "comment"))));
+        }
+        if let Some(review) = &self.rows.changes().review
+            && let Some(staged) = &review.staged
+        {
+            if review.files.iter().any(|file| matches!(file.staging, Staging::Unstaged | Staging::Partial)) {
+                tools.push(Tool::new(Action::StageAll, "Stage all"));
+            }
+            if !staged.is_empty() {
+                tools.push(Tool::new(Action::Commit, format!("Commit {}…", counted(staged.len(), "file"))));
+            }
+        }
+        tools.extend(self.rows.tools());
+        tools
+    }
+}

@@ -1,0 +1,51 @@
+//! Small buttons for a view's or a dialog's own actions.
+
+use crate::text::style::{Role, Style};
+use crate::text::width::width;
+use crate::ui::canvas::frame::{Frame, Target};
+use crate::ui::canvas::grid::Rect;
+use crate::ui::input::bindings::Action;
+
+/// A button that carries out an action.
+pub struct Tool {
+    pub action: Action,
+    pub label: String,
+    /// The button stands for the choice in force.
+    pub is_chosen: bool,
+}
+
+impl Tool {
+    pub fn new(action: Action, label: impl Into<String>) -> Self {
+        Self { action, label: label.into(), is_chosen: false }
+    }
+
+    fn text(&self) -> String {
+        if self.is_chosen { format!("[{}]", self.label) } else { format!(" {} ", self.label) }
+    }
+}
+
+/// Returns the cells that the tools take in one row.
+pub fn cells(tools: &[Tool]) -> usize {
+    tools.iter().map(|tool| width(&tool.text()) + 1).sum::<usize>().saturating_sub(1)
+}
+
+/// Paints as many tools as fit on the first row of `area`, and returns what is left of it.
+pub fn paint(frame: &mut Frame, mut area: Rect, tools: &[Tool]) -> Rect {
+    for tool in tools {
+        let text = tool.text();
+        if width(&text) > area.width {
+            break;
+        }
+        let button = area.row(0).take_left(width(&text));
+        let style = if tool.is_chosen { Style::SELECTED.bold() } else { Style::fg(Role::Info).on(Role::Raised) };
+        frame.write(button, &text, style);
+        frame.hit(button, Target::Tool(tool.action));
+        area.take_left(button.width + 1);
+    }
+    area
+}
+
+/// Like [`paint`], against the right edge.
+pub fn paint_right(frame: &mut Frame, area: &mut Rect, tools: &[Tool]) {
+    paint(frame, area.take_right(cells(tools)), tools);
+}

@@ -1,0 +1,185 @@
+//! Changes that have been made, compared for a review, from which they can be reverted or staged.
+
+mod index;
+mod status;
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+pub use status::GitStatus;
+
+use super::edit::diff::{differences, without_hunks};
+use super::files::encoding::text_of;
+use super::git::blocking::BlockingRepository;
+use super::secrets::has_secret_name;
+use super::{ChangeSet, FileContents, Workspace, WorkspacePath, file_diff};
+use crate::protocol::{ChangeKind, ChangeSelection, ChangedLines, Changes, FileDiff, FileState, ReviewState};
+
+/// The most bytes of diffs in a review. With the timeout, it bounds the work for a change of any size.
+pub const MAX_REVIEW_BYTES: usize = 16 << 20;
+const COMPARISON_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A file before and after a change. `None` stands for no file.
+pub type Sides = [Option<FileContents>; 2];
+
+/// The change to one path.
+pub struct FileChange {
+    pub path: WorkspacePath,
+    pub diff: FileDiff,
+    /// The file's two states, or why the change cannot be taken back from them.
+    sides: Result<Sides, &'static str>,
+}
+
+/// The changes of one scope, in the order of their paths.
+pub struct Comparison {
+    pub files: Vec<FileChange>,
+    /// What the changes leave out, and why.
+    pub caveats: Vec<String>,
+    /// How many more bytes of diffs are shown.
+    room: usize,
+    began: Instant,
+}
+
+impl Comparison {
+    pub fn new(max_bytes: usize) -> Self {
+        Self { files: Vec::new(), caveats: Vec::new(), room: max_bytes, began: Instant::now() }
+    }
+
+    /// Returns whether another file is worth reading. If not, it is only named.
+    pub(super) fn has_room(&self) -> bool {
+        self.room > 0 && self.began.elapsed() < COMPARISON_TIMEOUT
+    }
+
+    /// Adds a regular file.
+    pub(super) fn add(&mut self, path: WorkspacePath, sides: Sides) {
+        let mut diff = file_diff(path.to_string(), sides[0].as_ref(), sides[1].as_ref());
+        let size = diff.hunks.as_str().len();
+        if diff.is_secret {
+            // A diff may be saved with the session, and go into its exports.
+            diff.withhold("secret, not shown");
+        } else if size > self.room {
+            diff.withhold("too much to show");
+        }
+        diff.new_text.take_if(|text| size + text.len() > self.room / 2);
+        self.room -= diff.hunks.as_str().len() + diff.new_text.as_ref().map_or(0, |text| text.len());
+        self.files.push(FileChange { path, diff, sides: Ok(sides) });
+    }
+
+    /// Adds a change whose content is not compared. `remark` says what it is, or why not.
+    pub(super) fn add_unread(&mut self, path: WorkspacePath, kind: ChangeKind, remark: &'static str) {
+        let diff = FileDiff { remark: Some(remark.to_owned()), ..FileDiff::new(path.to_string(), kind) };
+        self.add_other(path, diff, remark);
+    }
+
+    /// Adds a change that is not to a regular file's content, and so cannot be reverted.
+    pub(super) fn add_other(&mut self, path: WorkspacePath, diff: FileDiff, what: &'static str) {
+        self.files.push(FileChange { path, diff, sides: Err(what) });
+    }
+
+    pub fn diffs(self) -> Vec<FileDiff> {
+        self.files.into_iter().map(|file| file.diff).collect()
+    }
+
+    /// Returns the changes as a client is told of them. `status` is that of the repository, if there is one.
+    pub fn into_changes(self, status: Option<&GitStatus>) -> Changes {
+        let state = |file: &FileChange| {
+            let (staging, hunks) = status.map(|status| status.staging_of(file)).unwrap_or_default();
+            FileState { version: file.version(), staging, hunks }
+        };
+        let review =
+            ReviewState { files: self.files.iter().map(state).collect(), staged: status.map(GitStatus::staged_names) };
+        Changes { caveats: self.caveats.clone(), review: Some(review), files: self.diffs() }
+    }
+
+    /// Returns the one file that a selection names. It fails unless the file is as the user has been shown it.
+    pub fn select(&self, selection: &ChangeSelection, workspace: &Workspace) -> Result<&FileChange> {
+        let name = selection.path.as_deref().context("no file is named")?;
+        let resolved = workspace.resolve(name).ok();
+        let named = self.files.iter().find(|file| file.diff.path == name);
+        let file = named.or_else(|| self.files.iter().find(|file| Some(&file.path) == resolved.as_ref()));
+        let file = file.with_context(|| format!("{name} is not among the changes"))?;
+        let is_as_shown = selection.version.as_ref().is_none_or(|version| *version == file.version());
+        ensure!(is_as_shown, "{name} has changed since you were shown it. Look at it again");
+        let hunks = file.diff.hunks.iter().count();
+        ensure!(selection.hunk.is_none_or(|hunk| hunk < hunks), "{name} has no such hunk; it has {hunks}");
+        ensure!(
+            file.is_current(workspace),
+            "{name} has also been changed outside this session. The uncommitted changes show it as it is now"
+        );
+        Ok(file)
+    }
+}
+
+impl FileChange {
+    /// Returns `false` if the file is known to be no longer as the change has left it.
+    pub fn is_current(&self, workspace: &Workspace) -> bool {
+        let Ok([_, after]) = &self.sides else { return true };
+        workspace.snapshot(&self.path).is_ok_and(|current| bytes_of(&current) == bytes_of(after))
+    }
+
+    /// Returns whether the file may be secret though its content has not been read.
+    pub fn has_secret_name(&self) -> bool {
+        self.sides.is_err() && has_secret_name(self.path.as_path())
+    }
+
+    fn version(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        let sides = self.sides.iter().flatten().map(bytes_of);
+        for content in sides.chain([Some(self.diff.hunks.as_str().as_bytes())]) {
+            hasher.update(&content.map_or(usize::MAX, <[u8]>::len).to_le_bytes());
+            hasher.update(content.unwrap_or_default());
+        }
+        hasher.finalize().to_hex()[..16].to_owned()
+    }
+
+    /// Plans to take back one hunk, or else all of the change.
+    pub fn revert(&self, hunk: Option<usize>, workspace: &Workspace) -> Result<ChangeSet> {
+        let name = &self.diff.path;
+        let [before, after] = match &self.sides {
+            Ok(sides) => sides,
+            Err(what) => bail!("{name} cannot be reverted from here ({what})"),
+        };
+        let path = workspace.resolve_for_write(name)?;
+        ensure!(path == self.path, "{name} leads through a link, or its name is not UTF-8");
+        let mut changes = ChangeSet::new(workspace);
+        let current = changes.original(&path)?;
+        ensure!(bytes_of(&current) == bytes_of(after), "{name} has changed just now");
+        let reverted = match (before, current, hunk) {
+            (Some(before), Some(current), Some(hunk)) => {
+                let bytes = without_hunks(&before.bytes, &current.bytes, &self.diff.hunks, &BTreeSet::from([hunk]));
+                Some(current.with_bytes(bytes.with_context(|| format!("{name} cannot be reverted in part"))?))
+            }
+            (Some(before), Some(current), None) => {
+                let has_new_mode = after.as_ref().is_some_and(|after| after.mode != before.mode);
+                let mode = if has_new_mode { before.mode } else { current.mode };
+                Some(FileContents { mode, ..current.with_bytes(before.bytes.clone()) })
+            }
+            (before, ..) => before.clone(),
+        };
+        changes.set(&path, reverted)?;
+        Ok(changes)
+    }
+}
+
+/// Returns where the text of a file differs from the last commit, which is nowhere if that does not have the file.
+pub fn changed_lines(workspace: &Workspace, path: &WorkspacePath, text: &str) -> Vec<ChangedLines> {
+    let file = workspace.absolute(path);
+    let committed = BlockingRepository::around(&file).and_then(|repository| {
+        let name = file.strip_prefix(&repository.tree).ok()?.to_str()?;
+        repository.run(&["cat-file", "blob", &format!("HEAD:{name}")], b"").ok()
+    });
+    let Some(committed) = committed.map(|bytes| text_of(&bytes)).filter(|committed| committed != text) else {
+        return Vec::new();
+    };
+    // The line ends do not count, since Git may convert them.
+    let [old, new] = [committed.as_str(), text].map(|text| Vec::from_iter(text.lines()));
+    differences(&old, &new)
+        .into_iter()
+        .map(|(_, old, lines)| ChangedLines { lines, replaces: !old.is_empty() })
+        .collect()
+}
+
+fn bytes_of(file: &Option<FileContents>) -> Option<&[u8]> {
+    file.as_ref().map(|file| &file.bytes[..])
+}
