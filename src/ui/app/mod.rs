@@ -3,6 +3,7 @@
 mod actions;
 mod input_routing;
 pub(super) mod layout;
+mod menus;
 mod openings;
 mod render;
 mod session_actions;

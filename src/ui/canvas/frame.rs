@@ -104,6 +104,17 @@ pub enum Target {
     Choice(usize),
 }
 
+impl Target {
+    /// Returns whether it is of a kind that views paint.
+    pub fn is_in_view(self) -> bool {
+        use Target::*;
+        matches!(
+            self,
+            Transcript | Fold(_) | FoldReasoning(_) | FoldRun(_) | CopyCode(_) | Scrollbar | Change(_) | Tool(_)
+        )
+    }
+}
+
 /// An area of the window in which a click reaches a target.
 #[derive(Clone, Debug)]
 pub struct Hit {

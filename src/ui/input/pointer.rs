@@ -6,11 +6,8 @@ use super::Input;
 use super::bindings::Action;
 use crate::ui::app::{App, Focus};
 use crate::ui::canvas::frame::{Point, Target};
-use crate::ui::context::Intent;
-use crate::ui::dialogs::ContextMenu;
 use crate::ui::effect::{ClipboardKind, Request};
-use crate::ui::views::{CODING_TAB, MouseEvent, MouseOutcome};
-use crate::ui::widgets::menu::Item;
+use crate::ui::views::{MouseEvent, MouseOutcome};
 
 const MULTI_CLICK: Duration = Duration::from_millis(400);
 const AUTOSCROLL_TICK: Duration = Duration::from_millis(40);
@@ -43,15 +40,6 @@ pub struct Pointer {
     scrolled_at: Option<Instant>,
 }
 
-/// Returns whether a target is one that views paint.
-fn is_in_view(target: Target) -> bool {
-    use Target::*;
-    matches!(
-        target,
-        Transcript | Fold(_) | FoldReasoning(_) | FoldRun(_) | CopyCode(_) | Scrollbar | Change(_) | Tool(_)
-    )
-}
-
 impl App {
     /// Gives moves and releases to the gesture in progress, whatever dialog has opened since. Returns `false` for other
     /// input.
@@ -82,57 +70,12 @@ impl App {
     }
 
     /// Makes the view at a point the active one, for when two stand side by side.
-    fn turn_to_view_at(&mut self, point: Point) {
+    pub(crate) fn turn_to_view_at(&mut self, point: Point) {
         let number = self.tab_at(point);
         if number != self.session.tabs.active_number() {
             self.session.tabs.active().clear_selection();
             self.session.tabs.show(number);
         }
-    }
-
-    /// Opens the menu of what is at a point, if that has one.
-    pub(crate) fn open_menu(&mut self, point: Point) {
-        self.release();
-        let item = Item::for_action;
-        let items = match self.context.panel_target_at(point) {
-            Some(Target::Prompt) => {
-                let has_selection = self.session.prompt.editor.selection().is_some();
-                let on_selection = [item("Cut", Action::Cut), item("Copy", Action::Copy)];
-                let always = [item("Paste", Action::Paste), item("Select all", Action::SelectAll)];
-                on_selection.into_iter().filter(|_| has_selection).chain(always).collect()
-            }
-            Some(target) if is_in_view(target) => {
-                self.turn_to_view_at(point);
-                let view = self.session.tabs.active();
-                let mut items = view.menu(Some(point));
-                match view.selected_text() {
-                    Some(text) => items
-                        .insert(0, Item { intent: Intent::Copy(text, "the selection"), ..item("Copy", Action::Copy) }),
-                    None => items.push(item("Copy all", Action::Copy)),
-                }
-                items.push(item("Find…", Action::Find));
-                items
-            }
-            Some(Target::Tab(number) | Target::CloseTab(number)) => {
-                let label = if self.context.panels.pair.is_some() { "Use the full width" } else { "Show side by side" };
-                let close = (number != CODING_TAB).then(|| item("Close the tab", Action::CloseTab(number)));
-                close
-                    .into_iter()
-                    .chain([item(label, Action::ToggleBeside), item("Open a file…", Action::OpenDocument)])
-                    .collect()
-            }
-            Some(Target::Session(index)) if self.is_leavable() => {
-                // Renaming and deleting act on the open session.
-                self.open_listed(index);
-                vec![
-                    item("Rename…", Action::RenameSession),
-                    item("Delete…", Action::DeleteSession),
-                    item("New session", Action::NewSession),
-                ]
-            }
-            _ => return,
-        };
-        self.layers.push(Box::new(ContextMenu::new(items, point)));
     }
 
     pub(crate) fn press(&mut self, point: Point, shift: bool, ctrl: bool) {
@@ -154,7 +97,7 @@ impl App {
                 self.session.tabs.active().clear_selection();
                 self.session.prompt.press(point, unit, shift);
             }
-            Some(target) if is_in_view(target) => {
+            Some(target) if target.is_in_view() => {
                 self.turn_to_view_at(point);
                 self.pointer.gesture = Some(Gesture::View);
                 self.mouse_in_view(MouseEvent::Press { point, target, unit, shift, ctrl });
@@ -186,7 +129,7 @@ impl App {
         }
     }
 
-    fn release(&mut self) {
+    pub(crate) fn release(&mut self) {
         match self.pointer.gesture.take() {
             Some(Gesture::Prompt) => {
                 if let Some(text) = self.session.prompt.selected_text() {

@@ -1,0 +1,56 @@
+//! What a right click offers in each part of the window.
+
+use super::App;
+use crate::ui::canvas::frame::{Point, Target};
+use crate::ui::context::Intent;
+use crate::ui::dialogs::ContextMenu;
+use crate::ui::input::bindings::Action;
+use crate::ui::views::CODING_TAB;
+use crate::ui::widgets::menu::Item;
+
+impl App {
+    /// Opens the menu of what is at a point, if that has one.
+    pub(crate) fn open_menu(&mut self, point: Point) {
+        self.release();
+        let item = Item::for_action;
+        let items = match self.context.panel_target_at(point) {
+            Some(Target::Prompt) => {
+                let has_selection = self.session.prompt.editor.selection().is_some();
+                let on_selection = [item("Cut", Action::Cut), item("Copy", Action::Copy)];
+                let always = [item("Paste", Action::Paste), item("Select all", Action::SelectAll)];
+                on_selection.into_iter().filter(|_| has_selection).chain(always).collect()
+            }
+            Some(target) if target.is_in_view() => {
+                self.turn_to_view_at(point);
+                let view = self.session.tabs.active();
+                let mut items = view.menu(Some(point));
+                match view.selected_text() {
+                    Some(text) => items
+                        .insert(0, Item { intent: Intent::Copy(text, "the selection"), ..item("Copy", Action::Copy) }),
+                    None => items.push(item("Copy all", Action::Copy)),
+                }
+                items.push(item("Find…", Action::Find));
+                items
+            }
+            Some(Target::Tab(number) | Target::CloseTab(number)) => {
+                let label = if self.context.panels.pair.is_some() { "Use the full width" } else { "Show side by side" };
+                let close = (number != CODING_TAB).then(|| item("Close the tab", Action::CloseTab(number)));
+                close
+                    .into_iter()
+                    .chain([item(label, Action::ToggleBeside), item("Open a file…", Action::OpenDocument)])
+                    .collect()
+            }
+            Some(Target::Session(index)) if self.is_leavable() => {
+                // Renaming and deleting act on the open session.
+                self.open_listed(index);
+                vec![
+                    item("Rename…", Action::RenameSession),
+                    item("Delete…", Action::DeleteSession),
+                    item("New session", Action::NewSession),
+                ]
+            }
+            _ => return,
+        };
+        self.layers.push(Box::new(ContextMenu::new(items, point)));
+    }
+}
