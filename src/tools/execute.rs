@@ -107,30 +107,26 @@ fn no_change(changes: &ChangeSet) -> String {
     kept.unwrap_or_else(|| "Nothing changed: the content is already as requested.".to_owned())
 }
 
-/// Runs what the user has typed after `!`. If it was typed at our own prompt, that is its approval.
-pub async fn typed_command(
-    line: String,
-    is_approved: bool,
-    context: &Context,
-    supervisor: &dyn Supervisor,
-) -> ToolOutput {
-    let run = async {
-        let spec = CommandSpec { is_approved, ..RunCommand::typed(line).spec(true, context)? };
-        command(spec, context, supervisor).await
-    };
-    ToolOutput::of(run.await, context)
+/// Who has written the line of a command that the user runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Author {
+    /// The user has typed it after `!`, for their own shell.
+    User,
+    /// We have put it together for them, and quoted it for bash.
+    Program,
 }
 
-/// Like [`typed_command`], for a line that we have put together for the user. It is quoted for bash.
-pub async fn own_command(
+/// Runs a command of the user's. If they have given it at our own prompt, that is its approval.
+pub async fn users_command(
     line: String,
+    author: Author,
     is_approved: bool,
     context: &Context,
     supervisor: &dyn Supervisor,
 ) -> ToolOutput {
     let run = async {
-        let spec = CommandSpec { is_approved, is_typed: false, ..RunCommand::typed(line).spec(true, context)? };
-        command(spec, context, supervisor).await
+        let spec = RunCommand::typed(line).spec(true, context)?;
+        command(CommandSpec { is_approved, is_typed: author == Author::User, ..spec }, context, supervisor).await
     };
     ToolOutput::of(run.await, context)
 }

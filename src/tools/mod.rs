@@ -43,7 +43,7 @@ pub use builtin::verify_goal::VERIFY_GOAL;
 pub use builtin::write_file::WRITE_FILE;
 pub use command_spec::CommandSpec;
 pub use exec_policy::{Decision, ExecPolicy};
-pub use execute::{own_command, setup_command, typed_command, user_edit};
+pub use execute::{Author, setup_command, user_edit, users_command};
 pub use external::{ApprovalNeed, ExternalCall};
 pub use output::{Refusal, ToolEffect, ToolOutput};
 pub use registry::{Supervisor, Teamwork, ToolRegistry};

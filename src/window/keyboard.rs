@@ -14,13 +14,14 @@ pub fn holds_ctrl(modifiers: ModifiersState) -> bool {
 }
 
 pub fn translate(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {
-    // A key that is held down must not go on to answer the next question too.
-    input_of(event, modifiers).filter(|input| !(event.repeat && can_answer(input)))
+    // A key that is held down must not go on to answer the next question too, or to revert the next hunk.
+    input_of(event, modifiers).filter(|input| !(event.repeat && acts_once(input)))
 }
 
-fn can_answer(input: &Input) -> bool {
-    bindings::exact_action(input, &[Scope::Approval])
-        .is_some_and(|action| action.is_answer() || action == Action::Escape)
+fn acts_once(input: &Input) -> bool {
+    bindings::exact_action(input, &[Scope::Approval, Scope::Review, Scope::Anywhere]).is_some_and(|action| {
+        action.is_answer() || matches!(action, Action::Escape | Action::Revert | Action::Stage | Action::CycleMode)
+    })
 }
 
 fn input_of(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {

@@ -15,7 +15,7 @@ use crate::agent::turn::context::TurnContext;
 use crate::agent::turn::response_stream::complete;
 use crate::model::ChatRequest;
 use crate::protocol::{Activity, EventKind, FileDiff, History, Message, Note, Outcome};
-use crate::tools::{self, Context};
+use crate::tools::{self, Author, Context};
 use crate::util::blocking;
 use crate::workspace::review::GitStatus;
 
@@ -27,7 +27,7 @@ const MAX_DIFF_BYTES: usize = 12_000;
 pub async fn commit(cx: &TurnContext, card: Card<'_>, line: String) -> WorkResult {
     card.announce(&line.as_str().into());
     let is_approved = cx.services().client_mode.is_interactive();
-    let output = tools::own_command(line.clone(), is_approved, &cx.tool_context, &card).await;
+    let output = tools::users_command(line.clone(), Author::Program, is_approved, &cx.tool_context, &card).await;
     let journal = &mut *cx.journal().lock();
     card.close(&output, journal);
     journal.append_note(Note::fact(prompts::typed_command(&line, &output.text)));

@@ -73,8 +73,9 @@ impl Batch {
         let card = ToolCard { by_user: true, ..ToolCard::new(RUN_COMMAND, line.clone()).of_kind(ToolKind::Execute) };
         let card = Card::add(&self.cx, card);
         card.announce(&line.as_str().into());
-        let tool_output = tools::typed_command(
+        let tool_output = tools::users_command(
             line.clone(),
+            tools::Author::User,
             self.cx.services().client_mode.is_interactive(),
             &self.cx.tool_context,
             &card,

@@ -3,7 +3,7 @@
 mod clipboard;
 mod desktop;
 mod files;
-mod highlighting;
+pub mod highlighting;
 mod links;
 mod picture;
 mod preferences;

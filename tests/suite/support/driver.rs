@@ -16,7 +16,8 @@ use zcoder_gui::protocol::{
 use zcoder_gui::text;
 use zcoder_gui::ui::App;
 use zcoder_gui::ui::canvas::frame::{Frame, Point, Viewport};
-use zcoder_gui::ui::effect::{ClipboardKind, Effect, FileRequest, Reply, Request};
+use zcoder_gui::ui::canvas::grid::{Pane, Rgb};
+use zcoder_gui::ui::effect::{ClipboardKind, Effect, FileRequest, HighlightRequest, Reply, Request};
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::ui::input::bindings::Action;
 use zcoder_gui::window::services;
@@ -42,6 +43,8 @@ pub struct Driver {
     pub opened: Vec<String>,
     /// The language of each request for highlighting.
     pub highlighted: Vec<String>,
+    /// Without one, code has no colours, which saves loading the grammars.
+    pub highlighter: Option<Box<dyn FnMut(HighlightRequest) -> Reply>>,
     pub has_quit: bool,
     pub now: Instant,
     /// What it has asked to have saved, in order.
@@ -128,6 +131,7 @@ impl Driver {
             primary: String::new(),
             opened: Vec::new(),
             highlighted: Vec::new(),
+            highlighter: None,
             has_quit: false,
             now: Instant::now(),
             saved: Vec::new(),
@@ -219,8 +223,8 @@ impl Driver {
                         Reply::Done
                     }
                     Request::Highlight(request) => {
-                        self.highlighted.push(request.language.name);
-                        Reply::Highlighted(Vec::new())
+                        self.highlighted.push(request.language.name.clone());
+                        self.highlighter.as_mut().map_or(Reply::Highlighted(Vec::new()), |highlight| highlight(request))
                     }
                 };
                 self.app.service_reply(id, reply, self.now);
@@ -356,6 +360,18 @@ impl Driver {
             right_half: false,
             y: (row * ROW_HEIGHT + ROW_HEIGHT / 2) as isize,
         }
+    }
+
+    /// Returns the colour in which `text` starts, in the lowest row that has it.
+    #[track_caller]
+    pub fn colour_of(&mut self, text: &str) -> Rgb {
+        let Point { column, y, .. } = self.point_at(text);
+        let row = y as usize / ROW_HEIGHT;
+        let frame = self.frame();
+        let holds =
+            |pane: &&Pane| pane.clip.columns().contains(&column) && (pane.clip.y..pane.clip.bottom()).contains(&row);
+        let pane = frame.panes.iter().rfind(holds).unwrap();
+        pane.rows[row - pane.clip.y].cells[column - pane.clip.x].fg
     }
 
     #[track_caller]

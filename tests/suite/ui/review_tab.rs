@@ -331,3 +331,51 @@ fn line_ends_that_git_converts_are_no_change_and_survive_a_revert() {
     assert_eq!(driver.project.read("list"), checked_out.replace("n2\r", "TWO\r"));
     assert_eq!(driver.project.shell("git show :list"), numbers().replace("n2\n", "TWO\n"));
 }
+
+#[test]
+fn a_hunk_that_starts_inside_a_docstring_has_the_files_true_colours() {
+    let text = format!("def f():\n    \"\"\"\n{}    \"\"\"\n    return old\n", "    words\n".repeat(9));
+    let edit = calls("replace_text", json!({"path": "a.py", "old_text": "return old", "new_text": "return new"}));
+    let mut driver = Driver::new(&[("a.py", &text)], &[], [edit, says("Done")]);
+    driver.highlighter = Some(Box::new(zcoder_gui::window::services::highlighting::worker()));
+    let colours = |driver: &mut Driver| ["words", "return new"].map(|text| driver.colour_of(text));
+    driver.send("/open a.py");
+    let truth = ["words", "return old"].map(|text| driver.colour_of(text));
+    assert_ne!(truth[0], truth[1]);
+    driver.press("Ctrl+W");
+    driver.send("go");
+    driver.until_armed("Refuse");
+    assert_eq!(colours(&mut driver), truth, "at the approval");
+    driver.allow();
+    driver.until("Done");
+    assert_eq!(colours(&mut driver), truth, "in the card");
+    driver.until_idle();
+    driver.send("/diff");
+    driver.until("1 file, +1 -1");
+    assert_eq!(colours(&mut driver), truth, "in the review");
+}
+
+#[test]
+fn presenting_masks_a_secret_in_the_review_and_keeps_it_out_of_comments() {
+    let mut driver = reviewing([]);
+    driver.project.write("mine", "password = \"correct-horse-42\"\n");
+    driver.press("Alt+T");
+    driver.click("correct-horse");
+    driver.send("/present");
+    driver.until("Presenting");
+    driver.click("password");
+    driver.press("Enter");
+    assert_lacks(&driver.until("What is masked is not quoted"), "horse");
+}
+
+#[test]
+fn a_search_goes_from_match_to_match_across_files() {
+    let mut driver = reviewing([]);
+    driver.press("Ctrl+F");
+    driver.types("e");
+    assert_has(&driver.screen(), "1 of 2");
+    driver.press("Enter");
+    assert_has(&driver.screen(), "file 2 of 2");
+    driver.press("Enter");
+    assert_has(&driver.screen(), " hunk 2 of list ");
+}

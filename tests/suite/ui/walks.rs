@@ -26,7 +26,7 @@ const STEPS_PER_SEED: usize = 2500;
 
 /// Nothing may reach another host, start another program, or leave the agent without its model.
 fn stays_local(op: &Op) -> bool {
-    let Op::Command(Invocation { name, argument, .. }) = op else { return true };
+    let Op::Command(Invocation { name, argument, .. }) = op else { return !matches!(op, Op::OpenEditor { .. }) };
     let chooses = ["provider", "host", "model", "pull", "setup"].contains(&name.as_str()) && !argument.is_empty();
     !chooses && Harness::ALL.iter().all(|harness| harness.name() != name.trim_end_matches('!'))
 }
@@ -34,7 +34,7 @@ fn stays_local(op: &Op) -> bool {
 fn any_reply(random: &mut Rng) -> Step {
     let question = json!({"question": "Which?", "options": [{"label": "This"}, {"label": "That"}]});
     match random.u8(..12) {
-        0 => calls("read_file", json!({"path": "a.md"})),
+        0 => calls_all(&["a.md", "b.py"].map(|path| ("read_file", json!({"path": path})))),
         1 => calls("write_file", json!({"path": "a.md", "content": REPLY.repeat(random.usize(1..9))})),
         2 => runs("printf '\\033[31mred\\n'; seq 30; exit 3"),
         3 => calls("ask_user", json!({"questions": [question, question]})),
@@ -51,7 +51,7 @@ fn any_input(driver: &mut Driver, random: &mut Rng) {
     let binding = &BINDINGS[random.usize(..BINDINGS.len())];
     let commands = window_commands();
     let command = &commands.all()[random.usize(..commands.all().len())];
-    match random.u8(..26) {
+    match random.u8(..27) {
         0..7 => driver.press(binding.keys[random.usize(..binding.keys.len())]),
         7 | 8 => driver.types(["/", "@", "$", "a", "y", "1", " ", "é", "אב", "👍🏽", "\t"][random.usize(..11)]),
         9 | 10 => driver.input(Input::Press { point, shift: random.bool(), ctrl: random.u8(..8) == 0 }),
@@ -63,13 +63,18 @@ fn any_input(driver: &mut Driver, random: &mut Rng) {
         17 => driver.input(Input::WindowFocus(random.u8(..4) > 0)),
         18 | 19 => driver.pause(random.u64(..1200)),
         20 => _ = driver.resize(random.usize(..110), random.usize(..34)),
-        21 => _ = driver.resize(100, 30),
+        21 => _ = driver.resize([100, 150][random.usize(..2)], 30),
         22 => {
             driver.press("Ctrl+U");
-            driver.send(&format!("/{} {}", command.names[0], ["", "", "a.md", "1"][random.usize(..4)]));
+            driver.send(&format!(
+                "/{} {}",
+                command.names[0],
+                ["", "", "a.md", "1", "b.py:3", "uncommitted"][random.usize(..6)]
+            ));
         }
         23 => driver.send("go"),
         24 => driver.press("Esc"),
+        25 => driver.input(Input::RightPress(point)),
         _ => {
             driver.allow();
         }
@@ -98,6 +103,8 @@ fn keys_clicks_resizes_and_the_agents_events_keep_every_frame_sound() {
         let mut random = Rng::with_seed(seed);
         let mut models = Rng::with_seed(!seed);
         let mut driver = Driver::new(&[("a.md", REPLY)], &[], (0..STEPS_PER_SEED).map(|_| any_reply(&mut models)));
+        driver.project.write("b.py", REPLY.repeat(3));
+        driver.project.shell("git init -q; git add -A; git commit -qm First; sed -i s/e/é/ b.py");
         driver.lets_through = stays_local;
         driver.app.set_screen_reader(seed % 2 == 1);
         for step in 0..STEPS_PER_SEED {

@@ -3,11 +3,12 @@
 mod comments;
 mod controls;
 mod cursor;
+mod search;
 
 use comments::{Comment, Comments};
 use controls::{Header, PART_CELLS, PART_NEEDS_CELLS, staging_of};
 use cursor::{Cursor, part_starting_at};
-use regex::Regex;
+use search::Search;
 
 use super::freshness::Freshness;
 use super::{FilePlace, MouseEvent, MouseOutcome, View};
@@ -41,9 +42,7 @@ pub struct ReviewView {
     comments: Comments,
     /// The comment whose text the user is being asked for.
     edited: Option<Comment>,
-    pattern: Option<Regex>,
-    /// The rows that match the pattern.
-    matches: Vec<usize>,
+    search: Search,
 }
 
 #[derive(Clone, Copy)]
@@ -66,8 +65,7 @@ impl ReviewView {
             gesture: None,
             comments: Comments::default(),
             edited: None,
-            pattern: None,
-            matches: Vec::new(),
+            search: Search::default(),
         };
         view.show_scope(scope);
         view
@@ -116,7 +114,7 @@ impl ReviewView {
             rows.set_margins([0, if cells >= PART_NEEDS_CELLS { PART_CELLS } else { 0 }]);
             rows.lay_out(cells);
         });
-        self.matches = self.pattern.as_ref().map_or_else(Vec::new, |pattern| self.rows.rows_matching(pattern));
+        self.search.follow(&self.rows);
     }
 
     /// Runs `/revert`, `/stage` or `/unstage` on the file or hunk at the cursor, as it is shown.
@@ -221,7 +219,7 @@ impl ReviewView {
             frame.fill(area.row(row - shown.start), Role::Raised);
             frame.write(Rect { x: area.x.saturating_sub(1), ..area.row(row - shown.start) }, "▌", Style::ACCENT);
         }
-        let look = Look { is_left_out: &|_| false, pattern: self.pattern.as_ref() };
+        let look = Look { is_left_out: &|_| false, pattern: self.search.pattern.as_ref() };
         self.rows.paint(frame, area, shown.clone(), &look, context);
         for row in shown.clone() {
             if let Some(staging) =
@@ -325,8 +323,7 @@ impl View for ReviewView {
         });
         frame.node(NodeKind::Log, self.title(), panel.inner, focused, || spoken.unwrap_or_default());
         self.paint_border(frame, panel.border);
-        let passed = self.matches.partition_point(|row| *row <= self.cursor.row);
-        context.search_position = (passed.max(1).min(self.matches.len()), self.matches.len());
+        context.search_position = self.search.position(self.cursor.row);
     }
 
     fn key_scopes(&self) -> &'static [Scope] {
@@ -451,22 +448,14 @@ impl View for ReviewView {
     }
 
     fn find(&mut self, query: &str, _: &mut Context) {
-        self.pattern = search_pattern(query);
-        self.rearrange(|_| ());
-        if let Some(row) = self.matches.iter().find(|row| **row >= self.cursor.row).or(self.matches.first()) {
-            self.cursor.move_to(*row, &self.rows);
-        }
+        self.search = Search::new(query, &self.rows);
+        self.cursor.move_to(self.search.first_from(self.cursor.row).unwrap_or(self.cursor.row), &self.rows);
     }
 
     fn step_search(&mut self, forwards: bool) {
-        let next = if forwards {
-            self.matches.iter().find(|row| **row > self.cursor.row).or(self.matches.first())
-        } else {
-            self.matches.iter().rfind(|row| **row < self.cursor.row).or(self.matches.last())
-        };
-        if let Some(row) = next {
-            self.cursor.move_to(*row, &self.rows);
-        }
+        let row = self.cursor.row;
+        let next = if forwards { self.search.first_from(row + 1) } else { self.search.last_before(row) };
+        self.cursor.move_to(next.unwrap_or(row), &self.rows);
     }
 
     fn selected_text(&mut self) -> Option<String> {
