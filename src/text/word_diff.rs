@@ -52,9 +52,18 @@ fn pairs(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
     pairs
 }
 
+/// Splits a line as Unicode does, and also at the marks that prose has inside a word, as in `self.size` and `a:b`.
+fn words_of(line: &str) -> impl Iterator<Item = &str> {
+    let is_mark = |character| matches!(character, '.' | ',' | ':' | ';' | '\'');
+    let pieces = line.split_word_bounds().flat_map(move |word| word.split_inclusive(is_mark));
+    pieces
+        .flat_map(move |piece| <[_; 2]>::from(piece.split_at(piece.trim_end_matches(is_mark).len())))
+        .filter(|word| !word.is_empty())
+}
+
 fn sorted_words(line: &str) -> Vec<&str> {
     let compared = if line.len() > MAX_COMPARED_BYTES { "" } else { line };
-    let mut words: Vec<_> = compared.split_word_bounds().filter(|word| !word.trim().is_empty()).collect();
+    let mut words: Vec<_> = words_of(compared).filter(|word| !word.trim().is_empty()).collect();
     words.sort_unstable();
     words
 }
@@ -74,7 +83,7 @@ fn likeness(mut old: &[&str], mut new: &[&str]) -> usize {
 
 /// Returns the bytes in which two lines differ, or `None` if the line was rewritten, and emphasis would only be noise.
 fn compare(old: &str, new: &str) -> Option<[Vec<Range<usize>>; 2]> {
-    let [old_words, new_words] = [old, new].map(|text| text.split_word_bounds().collect::<Vec<_>>());
+    let [old_words, new_words] = [old, new].map(|text| words_of(text).collect::<Vec<_>>());
     let steps = similar::capture_diff_slices(Algorithm::Myers, &old_words, &new_words);
     let bytes = |words: &[&str], indices: Range<usize>| {
         let offset = |index: usize| words[..index].iter().map(|word| word.len()).sum::<usize>();

@@ -41,7 +41,7 @@ pub(super) async fn permit_parts(
     let only_reads = matches!(subject, ApprovalRequest::Secret(_))
         || (policy.is_planning && matches!(subject, ApprovalRequest::Command { .. }));
     if policy.read_only && !only_reads {
-        return Err(ToolOutput::read_only());
+        return Err(ToolOutput::read_only(policy));
     }
     let offers_always = policy.offers_always(&subject);
     let offers_rules = !subject.rules().is_empty();

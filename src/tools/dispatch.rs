@@ -29,7 +29,7 @@ pub(super) async fn call(
     let policy = context.tool_state.policy();
     // While planning, a command is judged by its line.
     if may_write && policy.read_only && !(policy.is_planning && needs == Needs::Commands) {
-        return Ok(ToolOutput::read_only());
+        return Ok(ToolOutput::read_only(policy));
     }
     // The others start only once they are allowed.
     if matches!(needs, Needs::Nothing | Needs::Memory | Needs::Relay) {

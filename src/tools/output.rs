@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Conclusion, Context};
-use crate::protocol::{Excerpt, FileDiff, Message, StyledOutput, ToolCall};
+use crate::protocol::{Excerpt, FileDiff, Message, Policy, StyledOutput, ToolCall};
 use crate::workspace::process::output::abridge;
 use crate::workspace::shell::Purpose;
 
@@ -92,10 +92,10 @@ impl ToolOutput {
         Self::refusal(Refusal::Unasked, &format!("blocked: {reason}"), &text)
     }
 
-    pub fn read_only() -> Self {
+    pub fn read_only(policy: Policy) -> Self {
         Self::refusal(
             Refusal::Unasked,
-            "refused: read-only",
+            if policy.is_planning { "refused while planning" } else { "refused: read-only" },
             "the session is read-only, so nothing was done. Only look, and say what you would do.",
         )
     }

@@ -76,6 +76,7 @@ pub enum Intent {
         text: String,
     },
     SaveComment(String),
+    SetCommentAside(String),
     Find(String),
     StepSearch {
         forwards: bool,

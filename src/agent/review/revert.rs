@@ -9,9 +9,10 @@ use crate::agent::context::prompts;
 use crate::agent::session::tool_card::Card;
 use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::TurnContext;
-use crate::protocol::{ChangeSelection, Note, Notice, Outcome};
+use crate::protocol::{ChangeSelection, Note, Notice, Outcome, Staging};
 use crate::tools::{self, Context, Supervisor, ToolEffect, ToolOutput, ToolSessionState};
 use crate::util::blocking;
+use crate::workspace::ChangeSet;
 use crate::workspace::snapshots::ChangeScope;
 
 pub async fn revert(cx: &TurnContext, card: Card<'_>, source: ChangeSource, selection: ChangeSelection) -> WorkResult {
@@ -45,9 +46,34 @@ async fn apply(
 ) -> Result<ToolOutput> {
     // A user who has pointed at the lines need not be shown them again.
     let is_approved = selection.version.is_some() && cx.services().client_mode.can_ask();
-    let plan =
-        move || source.compare()?.0.select(&selection, &source.workspace)?.revert(selection.hunk, &source.workspace);
-    let changes = blocking(plan).await?;
+    let (changes, unstage) = blocking(move || plan(&source, &selection)).await?;
+    let mut output = write(cx, card, changes, is_approved).await?;
+    if output.succeeded
+        && let Err(error) = blocking(unstage).await
+    {
+        output.outcome += ", still staged";
+        cx.journal().lock().warn(format!("The reverted change is still staged: {error:#}"));
+    }
+    Ok(output)
+}
+
+/// Returns the edit, and what takes the same change out of Git's index. Left there, it would be committed unseen.
+fn plan(
+    source: &ChangeSource,
+    selection: &ChangeSelection,
+) -> Result<(ChangeSet, impl FnOnce() -> Result<()> + use<>)> {
+    let (comparison, status) = source.compare()?;
+    let file = comparison.into_selected(selection, &source.workspace)?;
+    let hunk = selection.hunk;
+    let changes = file.revert(hunk, &source.workspace)?;
+    let staging = status.as_ref().map(|status| status.staging_of_part(&file, hunk));
+    // The index may hold the only copy of what is staged there.
+    ensure!(staging != Some(Staging::Partial), "{} is staged in part. Stage or unstage it first", selection.label());
+    let status = status.filter(|status| staging == Some(Staging::Staged) && status.obstacle(&file).is_none());
+    Ok((changes, move || status.map_or(Ok(()), |status| status.set_part(&file, hunk, false))))
+}
+
+async fn write(cx: &TurnContext, card: &Card<'_>, changes: ChangeSet, is_approved: bool) -> Result<ToolOutput> {
     // The model has not seen what this writes.
     let mut context = Context { seen_files: Arc::default(), ..cx.tool_context.clone() };
     if !is_approved {

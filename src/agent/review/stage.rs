@@ -14,14 +14,11 @@ pub fn set_staged(source: &ChangeSource, selection: &ChangeSelection, stages: bo
     let status = status.context(NO_REPOSITORY)?;
     let verb = if stages { "Staged" } else { "Unstaged" };
     if selection.path.is_some() {
-        let file = comparison.select(selection, &source.workspace)?;
+        let file = &comparison.into_selected(selection, &source.workspace)?;
         if let Some(obstacle) = status.obstacle(file) {
             bail!("{} cannot be {} from here: {obstacle}", file.diff.path, verb.to_lowercase());
         }
-        match selection.hunk {
-            Some(hunk) => status.set_hunk(file, hunk, stages)?,
-            None => status.set_files(&[file], stages)?,
-        }
+        status.set_part(file, selection.hunk, stages)?;
         return Ok(format!("{verb} {}", selection.label()));
     }
 
@@ -38,7 +35,7 @@ pub fn set_staged(source: &ChangeSource, selection: &ChangeSelection, stages: bo
         }
     }
     ensure!(!files.is_empty() || !left.is_empty(), "None of these changes is uncommitted");
-    status.set_files(&files, stages)?;
+    status.set_changes(&files, stages)?;
     let mut text = format!("{verb} {}", counted(files.len(), "file"));
     if !left.is_empty() {
         text += &format!(", but not {}", first_few(left.iter(), MAX_NAMED_FILES));

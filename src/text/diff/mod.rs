@@ -346,6 +346,7 @@ mod tests {
     fn only_the_changed_words_are_emphasised() {
         let hunks = "@@ -1,2 +1,2 @@\n-let port = 8080;\n-one thing\n+let mut port = 9090;\n+quite another\n";
         assert_eq!(emphasised(hunks), ["8080", "mut", "9090"]);
+        assert_eq!(emphasised("@@ -1 +1 @@\n-self.release();\n+this.release();\n"), ["self", "this"]);
     }
 
     #[test]

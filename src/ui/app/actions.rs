@@ -8,7 +8,7 @@ use crate::protocol::{
 };
 use crate::text::editor::Motion;
 use crate::ui::commands;
-use crate::ui::dialogs::{CommitDialog, Confirm, FindBar, InfoDialog, LineInput, Picker, TestCard};
+use crate::ui::dialogs::{CommitDialog, Confirm, FindBar, InfoDialog, LayerKind, LineInput, Picker, TestCard};
 use crate::ui::effect::{ClipboardKind, Effect, FileRequest, Preference, Request};
 use crate::ui::input::bindings::Action;
 use crate::ui::panels::progress::Progress;
@@ -125,6 +125,10 @@ impl App {
             },
             Action::CycleMode if !self.session.state.status.capabilities.contains(&Capability::Modes) => {
                 self.context.notify(Notice::warning("The server does not offer /mode"));
+            }
+            // Whichever mode came next, the question would still be open, and its answer would seem to contradict it.
+            Action::CycleMode if self.has_layer(LayerKind::Request) => {
+                self.context.notify(Notice::warning("Answer the question first"));
             }
             Action::CycleMode => {
                 let next = self.session.state.status.policy.next_mode().name();

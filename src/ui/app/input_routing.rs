@@ -74,11 +74,24 @@ impl App {
         Handled::Passed
     }
 
-    fn has_layer(&self, kind: LayerKind) -> bool {
+    pub(super) fn has_layer(&self, kind: LayerKind) -> bool {
         self.layers.iter().any(|layer| layer.kind() == kind)
     }
 
+    /// Returns whether a chord that means nothing in an empty prompt means something in the tab above it.
+    fn is_for_tab(&mut self, input: &Input) -> bool {
+        let is_idle_prompt =
+            self.focus == Focus::Prompt && self.draft().is_empty() && !self.has_layer(LayerKind::Request);
+        is_idle_prompt
+            && matches!(input, Input::Key(_))
+            && bindings::action(input, &[Scope::Prompt, Scope::Anywhere]).is_none()
+            && bindings::action(input, self.session.tabs.active().key_scopes()).is_some()
+    }
+
     fn offer_to_panels(&mut self, input: &Input) {
+        if self.is_for_tab(input) {
+            self.focus = Focus::Viewer;
+        }
         let scopes: &[_] = match self.focus {
             Focus::Prompt => &[Scope::Prompt, Scope::Anywhere],
             Focus::Viewer => self.session.tabs.active().key_scopes(),
@@ -219,6 +232,11 @@ impl App {
                 Intent::SaveComment(text) => {
                     if let Some((_, review)) = self.session.tabs.review() {
                         review.save_comment(text);
+                    }
+                }
+                Intent::SetCommentAside(text) => {
+                    if let Some((_, review)) = self.session.tabs.review() {
+                        review.set_comment_aside(text);
                     }
                 }
                 Intent::Find(query) if query.is_empty() => self.session.tabs.end_searches(&mut self.context),

@@ -2,6 +2,7 @@
 
 use super::App;
 use crate::ui::canvas::frame::{Point, Target};
+use crate::ui::commands;
 use crate::ui::context::Intent;
 use crate::ui::dialogs::ContextMenu;
 use crate::ui::input::bindings::Action;
@@ -13,7 +14,7 @@ impl App {
     pub(crate) fn open_menu(&mut self, point: Point) {
         self.release();
         let item = Item::for_action;
-        let items = match self.context.panel_target_at(point) {
+        let items: Vec<_> = match self.context.panel_target_at(point) {
             Some(Target::Prompt) => {
                 let has_selection = self.session.prompt.editor.selection().is_some();
                 let on_selection = [item("Cut", Action::Cut), item("Copy", Action::Copy)];
@@ -51,6 +52,8 @@ impl App {
             }
             _ => return,
         };
+        let is_offered = |item: &Item| !matches!(item.intent, Intent::Act(action, _) if !commands::is_offered(action, &self.context.commands));
+        let items = items.into_iter().filter(is_offered).collect();
         self.layers.push(Box::new(ContextMenu::new(items, point)));
     }
 }

@@ -56,6 +56,8 @@ pub struct App {
     pub(super) side_by_side: SideBySide,
     /// The width for a command's output, as the agent was last told it.
     output_cells: usize,
+    /// The latest work has begun in the plan mode, and so its answer is a plan.
+    began_work_planning: bool,
     /// The op that asks for a session in a worktree.
     pub(super) awaited_worktree: Option<OpId>,
     pub(super) layers: Vec<Box<dyn Layer>>,
@@ -94,6 +96,7 @@ impl App {
             openings: Openings::default(),
             side_by_side: SideBySide::default(),
             output_cells: 0,
+            began_work_planning: false,
             awaited_worktree: None,
             layers: Vec::new(),
             awaits_dialog: false,
@@ -120,7 +123,17 @@ impl App {
 
     /// Asks for what has to be saved before the window goes.
     pub fn leave(&mut self) {
+        for layer in &mut self.layers {
+            layer.leave(&mut self.context);
+        }
+        self.follow_intents();
         self.session.move_comments_to_draft();
+        let message = std::mem::take(&mut self.context.commit_message);
+        if !message.is_empty() {
+            // It comes after the draft, and without its command, so that Enter does not commit by surprise.
+            let draft = format!("{}\n\n{message}", self.session.prompt.unsent());
+            self.session.prompt.editor.set_text(draft.trim_start_matches('\n'));
+        }
         self.session.saved_draft.save(self.session.prompt.unsent(), &mut self.context.outbox);
         self.session.tabs.transcript.save_view(&mut self.context.outbox);
     }
@@ -164,8 +177,12 @@ impl App {
         if may_follow_a_change_of_files(&event.kind) {
             self.session.tabs.files_may_have_changed();
         }
-        let may_end_in_plan = matches!(event.kind, EventKind::WorkEnded { .. } | EventKind::SessionOpened(..));
+        let may_end_in_plan = match event.kind {
+            EventKind::WorkEnded { .. } => self.began_work_planning,
+            ref other => matches!(other, EventKind::SessionOpened(..)),
+        };
         match event.kind {
+            EventKind::WorkStarted(_) => self.began_work_planning = self.session.state.status.policy.is_planning,
             EventKind::SessionDeleted { typed } => context.outbox.file(FileRequest::Forget(typed)),
             EventKind::Sessions(sessions) => {
                 // A session has been deleted, and its prompts have left the history.

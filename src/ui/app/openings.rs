@@ -58,8 +58,10 @@ impl Openings {
                 return Some(Opened::Secret(FilePlace { path: path.clone(), ..opening.place }));
             }
             (Ok(OpOutput::Paths(paths)), _) if !paths.contains(&opening.place.path) => {
-                let suffix = format!("/{ending}");
-                let found: Vec<_> = paths.iter().filter(|path| **path == ending || path.ends_with(&suffix)).collect();
+                // In running text, a name with spaces can only be told by its last word.
+                let is_whole = |start: &str| start.is_empty() || start.ends_with(['/', ' ']);
+                let found: Vec<_> =
+                    paths.iter().filter(|path| path.strip_suffix(&ending).is_some_and(is_whole)).collect();
                 match found[..] {
                     [] => None,
                     [path] => Some(Op::ReadDocument(path.clone())),

@@ -210,6 +210,7 @@ impl App {
         }
         let [send, newline, follow_up, reasoning, help] =
             [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
+        let back = key_for(Action::ShowTab(self.session.tabs.active_number()));
         let top = self.layers.iter().rfind(|layer| layer.is_visible()).filter(|_| focus.is_some());
         let own_hints = match top {
             Some(layer) => layer.prompt_hints(&self.context),
@@ -225,6 +226,9 @@ impl App {
             }
             _ if self.session.is_working() => {
                 &[(&send, "steer"), (&follow_up, "follow up"), ("Esc", "stop"), (&reasoning, "reasoning")]
+            }
+            _ if self.session.tabs.active_number() != CODING_TAB => {
+                &[(&send, "send"), (&back, "back to the tab"), (&newline, "new line"), (&help, "help")]
             }
             _ => &[(&send, "send"), (&newline, "new line"), ("/", "commands"), ("@", "files"), (&help, "help")],
         };

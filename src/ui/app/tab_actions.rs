@@ -66,7 +66,7 @@ impl App {
                 if let Some(line) = line {
                     self.session.tabs.active().go_to_line(line);
                 }
-                // In a document, letters such as x are keys, so it must not take the focus from a user who has typed on.
+                // A user who has typed on expects Enter and the arrows to stay with the draft.
                 if self.awaits_dialog {
                     self.focus = Focus::Viewer;
                 }

@@ -272,7 +272,7 @@ impl ApprovalDialog {
         }
         let (added, removed) = FileDiff::totals(changes.files());
         let totals = format!(" +{added} -{removed} ");
-        if changes.files().len() > 1 && totals.len() < room.width {
+        if changes.files().len() > 1 && self.left_out().is_none() && totals.len() < room.width {
             frame.write(room, &totals, Style::MUTED);
         }
     }

@@ -28,6 +28,11 @@ impl CommentDialog {
         let title = format!("Comment on {place}");
         Self { title, text: TextArea::holding(text), exists: !text.is_empty(), area: Rect::default() }
     }
+
+    fn cancel(&self, context: &mut Context) -> Handled {
+        context.intents.push(Intent::SetCommentAside(self.text.editor.text().to_owned()));
+        Handled::Closed
+    }
 }
 
 impl Layer for CommentDialog {
@@ -36,16 +41,23 @@ impl Layer for CommentDialog {
         // The key that sends the comments saves this one first.
         let sends_all = bindings::exact_action(input, &[Scope::Review]) == Some(Action::SendComments);
         let text = match (clicked, bindings::action(input, &[Scope::Prompt])) {
-            (Some(Action::Escape), _) => return Handled::Closed,
+            (Some(Action::Escape), _) => return self.cancel(context),
             (Some(Action::ClearDraft), _) => "",
             (Some(_), _) | (_, Some(Action::Send)) => self.text.editor.text(),
             _ if sends_all => self.text.editor.text(),
             _ if self.text.input(input) => return Handled::Taken,
-            _ => return dismiss_writing(input, context),
+            _ => {
+                let handled = dismiss_writing(input, context);
+                return if handled == Handled::Closed { self.cancel(context) } else { handled };
+            }
         };
         context.intents.push(Intent::SaveComment(text.trim().to_owned()));
         context.intents.extend(sends_all.then(|| Intent::Act(Action::SendComments, String::new())));
         Handled::Closed
+    }
+
+    fn leave(&mut self, context: &mut Context) {
+        context.intents.push(Intent::SaveComment(self.text.editor.text().trim().to_owned()));
     }
 
     fn reserve(&mut self, panels: &mut Panels) {

@@ -15,6 +15,7 @@ use crate::ui::widgets::text_area::TextArea;
 use crate::util::counted;
 
 const TEXT_ROWS: usize = 6;
+const MAX_OUTPUT_ROWS: usize = 6;
 
 /// What the dialog is waiting for.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +38,11 @@ pub struct CommitDialog {
     staged: Vec<String>,
     step: Step,
     awaited: Option<OpId>,
+    /// The message as it was when the step began. A draft replaces only that.
+    text_at_start: String,
     problem: Option<String>,
+    /// The last lines that a commit has printed before it failed.
+    hook_output: Vec<String>,
     area: Rect,
 }
 
@@ -49,7 +54,9 @@ impl CommitDialog {
             staged: Vec::new(),
             step: Step::Editing,
             awaited: None,
+            text_at_start: String::new(),
             problem: None,
+            hook_output: Vec::new(),
             area: Rect::default(),
         };
         dialog.start(Step::Listing, context);
@@ -71,6 +78,8 @@ impl CommitDialog {
         self.awaited = op.map(|op| context.outbox.send(op));
         self.step = step;
         self.problem = None;
+        self.hook_output.clear();
+        self.text_at_start = self.text().to_owned();
     }
 
     fn text(&self) -> &str {
@@ -110,6 +119,9 @@ impl CommitDialog {
             (Some(problem), _) => (format!("✗ {problem}"), Role::Error),
             (_, Step::Listing | Step::Staging) => ("Looking at what is staged…".to_owned(), Role::Muted),
             (_, Step::CancellingDraft | Step::Committing) => ("Committing…".to_owned(), Role::Accent),
+            (_, Step::Drafting) if !self.text().is_empty() => {
+                ("The model is drafting a message…".to_owned(), Role::Accent)
+            }
             _ if self.staged.is_empty() => ("Nothing is staged".to_owned(), Role::Warning),
             _ => (escape_controls(&self.staged.join(", ")), Role::Muted),
         }
@@ -128,10 +140,7 @@ impl Layer for CommitDialog {
             Some(Action::Commit) if self.step == Step::Drafting => self.start(Step::CancellingDraft, context),
             Some(Action::Commit) => self.start(Step::Committing, context),
             Some(Action::StageAll) => self.start(Step::Staging, context),
-            Some(Action::DraftMessage) => {
-                self.message.editor.set_text("");
-                self.start(Step::Drafting, context);
-            }
+            Some(Action::DraftMessage) => self.start(Step::Drafting, context),
             Some(_) => return self.escape(context),
             None if is_editable && self.message.input(input) => {}
             None => {
@@ -173,9 +182,19 @@ impl Layer for CommitDialog {
                 context.notify(Notice::info(format!("Committed {}", counted(self.staged.len(), "file"))));
                 return Handled::Closed;
             }
+            (EventKind::Entry(Entry { body: Body::Tool(card), .. }), Step::Committing)
+                if card.state == ToolState::Failed =>
+            {
+                let lines: Vec<_> = card.detail.iter().flat_map(|detail| detail.output.trim().lines()).collect();
+                self.hook_output = lines[lines.len().saturating_sub(MAX_OUTPUT_ROWS)..]
+                    .iter()
+                    .map(|line| escape_controls(line))
+                    .collect();
+            }
             (EventKind::WorkEnded { .. }, Step::CancellingDraft) => self.start(Step::Committing, context),
             (EventKind::WorkEnded { outcome, answer }, Step::Drafting | Step::Committing) => {
-                if let (Outcome::Complete, Some(draft), true) = (outcome, answer, self.message.is_untouched()) {
+                let is_untouched = self.text() == self.text_at_start && !self.message.is_composing();
+                if let (Outcome::Complete, Some(draft), true) = (outcome, answer, is_untouched) {
                     self.draft = draft.trim().to_owned();
                     self.message.editor.set_text(&self.draft);
                 }
@@ -186,8 +205,12 @@ impl Layer for CommitDialog {
         Handled::Passed
     }
 
+    fn leave(&mut self, context: &mut Context) {
+        self.close(context);
+    }
+
     fn reserve(&mut self, panels: &mut Panels) {
-        self.area = panels.dock(|_| TEXT_ROWS + 2);
+        self.area = panels.dock(|_| TEXT_ROWS + 2 + self.hook_output.len());
     }
 
     fn paint(&mut self, frame: &mut Frame, _: bool, _: &mut Context) {
@@ -208,6 +231,9 @@ impl Layer for CommitDialog {
         dialog(frame, self.area, &title, Role::Accent, |frame, mut body| {
             buttons::paint(frame, body.take_bottom(usize::from(body.height > 1)), &buttons);
             frame.label(body.take_top(usize::from(body.height > 1)), &status, Style::fg(role));
+            for line in self.hook_output.iter().take(body.height.saturating_sub(1)) {
+                frame.label(body.take_top(1), line, Style::fg(Role::Error));
+            }
             self.message.paint(frame, body, placeholder);
         });
     }

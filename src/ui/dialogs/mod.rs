@@ -106,6 +106,9 @@ pub trait Layer {
     /// Notes that the pointer has moved onto one of the layer's choices.
     fn hover(&mut self, _: usize) {}
 
+    /// Hands over what the user has written in the layer, as the window is about to go.
+    fn leave(&mut self, _: &mut Context) {}
+
     /// Takes room from the panels, before anything is painted.
     fn reserve(&mut self, _: &mut Panels) {}
 

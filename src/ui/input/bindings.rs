@@ -271,11 +271,15 @@ pub const BINDINGS: &[Binding] = {
         bind(Sessions, &["F2"], RenameSession, "Rename this one"),
         bind(Sessions, &["Delete"], DeleteSession, "Delete this one"),
 
-        bind(Document, &["r"], ReloadDocument, "Read it again from disk"),
+        // No letter is a key in a tab, since a user who has opened a file may go on to type a question about it.
+        bind(Document, &["Up"], Previous, "Scroll up"),
+        bind(Document, &["Down"], Next, "Scroll down"),
+        bind(Document, &["Home"], First, "To the start"),
+        bind(Document, &["End"], Last, "To the end"),
         bind(Document, &["Ctrl+E"], OpenEditor, "Open it in your editor"),
-        bind(Document, &["x", "Ctrl+W"], CloseDocument, "Close it"),
+        bind(Document, &["F5"], ReloadDocument, "Read it again from disk"),
+        bind(Document, &["Ctrl+W"], CloseDocument, "Close it"),
 
-        // No letter is a key here, since a user who has opened a file may go on to type a question about it.
         bind(Source, &["Up"], Previous, "Previous line"),
         bind(Source, &["Down"], Next, "Next line"),
         bind(Source, &["Shift+Up"], SelectUp, "Select the line above too"),
@@ -319,7 +323,6 @@ pub const BINDINGS: &[Binding] = {
 
         bind(Plan, &["Alt+E"], EditPlan, "Edit it in the prompt first; the keys of an approval accept it or go on planning"),
 
-        // No letter is a key here either, since a key that reverts must not be hit by typing.
         bind(Scope::Review, &["Up"], Previous, "Previous line"),
         bind(Scope::Review, &["Down"], Next, "Next line"),
         bind(Scope::Review, &["Shift+Up"], SelectUp, "Select the line above too"),

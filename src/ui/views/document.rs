@@ -65,18 +65,17 @@ impl View for DocumentView {
     }
 
     fn key_scopes(&self) -> &'static [Scope] {
-        &[Scope::Document, Scope::List, Scope::Anywhere]
+        &[Scope::Document, Scope::Anywhere]
     }
 
     fn hints(&self) -> Vec<Hint> {
-        hints(&[("↑↓", "scroll"), ("r", "reload"), ("x", "close"), ("Tab", "prompt")])
+        hints(&[("↑↓", "scroll"), ("F5", "reload"), ("Ctrl+W", "close"), ("Tab", "prompt")])
     }
 
     fn act(&mut self, action: Action, _: &mut Context) -> bool {
         match action {
             Action::Previous => self.list.scroll_rows(-1),
             Action::Next => self.list.scroll_rows(1),
-            Action::Activate => self.list.scroll_pages(1),
             action => return self.list.navigate(action),
         }
         true

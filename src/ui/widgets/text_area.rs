@@ -30,6 +30,10 @@ impl TextArea {
         self.editor.text().is_empty() && self.preedit.is_empty()
     }
 
+    pub fn is_composing(&self) -> bool {
+        !self.preedit.is_empty()
+    }
+
     /// Edits the text. Returns `false` for input that does not edit.
     pub fn input(&mut self, input: &Input) -> bool {
         match (input, bindings::action(input, &[Scope::Prompt])) {

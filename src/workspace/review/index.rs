@@ -5,22 +5,28 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::status::{Blob, Entry, GitStatus};
+use super::three_way::ThreeWay;
 use super::{FileChange, bytes_of};
-use crate::protocol::{ChangeKind, Hunk, Staging};
-use crate::workspace::edit::diff::{LineChange, differences};
+use crate::protocol::{ChangeKind, Staging};
 
 impl GitStatus {
-    /// Returns how much of a file is staged, and if that is a part, how much of each hunk.
+    /// Returns how much of a file's change is staged, and if the file is staged in part, how much of each hunk.
     pub(super) fn staging_of(&self, file: &FileChange) -> (Staging, Vec<Staging>) {
         let Some(entry) = self.entries.get(&file.path) else { return Default::default() };
-        let staging = staging(entry.is_staged, entry.is_unstaged);
-        let versions = (staging == Staging::Partial).then(|| self.versions(file, entry).ok()).flatten();
-        let hunks = versions.map(|versions| {
-            let lines = ThreeWay::new(&versions);
-            let of_hunk = |hunk| staging_in(&lines, &new_lines(&hunk));
-            file.diff.hunks.iter().map(of_hunk).collect()
-        });
-        (staging, hunks.unwrap_or_default())
+        let whole = staging(entry.is_staged, entry.is_unstaged);
+        let Some(versions) = (whole == Staging::Partial).then(|| self.versions(file, entry).ok()).flatten() else {
+            return (whole, Vec::new());
+        };
+        let lines = ThreeWay::new(&versions);
+        let places = lines.places(file);
+        let hunks = places.iter().map(|places| staging_in(&lines, places)).collect();
+        (if lines.has_other_changes(file) { staging_in(&lines, &places.concat()) } else { whole }, hunks)
+    }
+
+    /// Returns how much of a hunk is staged, or of all of the file's change.
+    pub fn staging_of_part(&self, file: &FileChange, hunk: Option<usize>) -> Staging {
+        let (whole, hunks) = self.staging_of(file);
+        hunk.and_then(|hunk| hunks.get(hunk).copied()).unwrap_or(whole)
     }
 
     pub fn lists(&self, file: &FileChange) -> bool {
@@ -32,8 +38,36 @@ impl GitStatus {
         self.entries.get(&file.path).map_or(Some("committed already, or ignored"), |entry| entry.obstacle)
     }
 
+    /// Stages or unstages the changes to some files, and no other change that those files have.
+    pub fn set_changes(&self, files: &[&FileChange], stages: bool) -> Result<()> {
+        let entries = || files.iter().filter_map(|file| Some((*file, self.entries.get(&file.path)?)));
+        let committed = self.read_blobs(entries().filter_map(|(_, entry)| entry.committed.as_ref()))?;
+        let mut whole = Vec::new();
+        let mut in_part = Vec::new();
+        for (file, entry) in entries() {
+            let is_whole = match (&file.sides, &entry.committed) {
+                (Ok([Some(before), Some(_)]), Some(blob)) => {
+                    committed.get(&blob.id) == Some(&before.bytes) || self.checked_out(entry, blob)? == before.bytes
+                }
+                _ => true,
+            };
+            if is_whole {
+                whole.push(file);
+            } else {
+                let versions = self.versions(file, entry).with_context(|| {
+                    format!("{} has other changes too, which /diff uncommitted shows", file.diff.path)
+                })?;
+                in_part.push((file, entry, versions));
+            }
+        }
+        for (file, entry, versions) in in_part {
+            self.set_lines(file, entry, &versions, None, stages)?;
+        }
+        self.set_files(&whole, stages)
+    }
+
     /// Makes the index of whole files that of the work tree if `stages`, and otherwise that of the last commit.
-    pub fn set_files(&self, files: &[&FileChange], stages: bool) -> Result<()> {
+    fn set_files(&self, files: &[&FileChange], stages: bool) -> Result<()> {
         let mut input = Vec::new();
         for entry in files.iter().filter_map(|file| self.entries.get(&file.path)) {
             if !stages {
@@ -48,17 +82,29 @@ impl GitStatus {
         self.repository.run_unfiltered(&[&["update-index", "-z"], options].concat(), &input).map(drop)
     }
 
-    /// Stages or unstages one hunk, and leaves the rest of the file's index as it is.
-    pub fn set_hunk(&self, file: &FileChange, hunk: usize, stages: bool) -> Result<()> {
+    /// Stages or unstages one hunk, or else all of a file's change. The rest of the file's index stays as it is.
+    pub fn set_part(&self, file: &FileChange, hunk: Option<usize>, stages: bool) -> Result<()> {
         let entry = self.entries.get(&file.path).context("there is nothing to stage")?;
-        if file.diff.kind != ChangeKind::Modify {
-            return self.set_files(&[file], stages);
+        if hunk.is_none() || file.diff.kind != ChangeKind::Modify {
+            return self.set_changes(&[file], stages);
         }
-        let hunk = file.diff.hunks.iter().nth(hunk).context("there is no such hunk")?;
-        let versions = self.versions(file, entry)?;
-        let lines = ThreeWay::new(&versions);
-        let place = new_lines(&hunk);
-        let content = if stages { lines.with_staged(&place) } else { lines.with_unstaged(&place) };
+        self.set_lines(file, entry, &self.versions(file, entry)?, hunk, stages)
+    }
+
+    fn set_lines(
+        &self,
+        file: &FileChange,
+        entry: &Entry,
+        versions: &[Vec<u8>; 3],
+        hunk: Option<usize>,
+        stages: bool,
+    ) -> Result<()> {
+        let lines = ThreeWay::new(versions);
+        let places = lines.places(file);
+        let places = hunk
+            .map_or_else(|| Some(places.concat()), |hunk| places.get(hunk).cloned())
+            .context("there is no such hunk")?;
+        let content = if stages { lines.with_staged(&places) } else { lines.with_unstaged(&places) };
         let name = format!("--path={}", str::from_utf8(&entry.name).context("its name is not UTF-8")?);
         let id = self.repository.run_unfiltered(&["hash-object", "-w", "--stdin", &name], &content)?;
         let mode = entry.indexed.as_ref().or(entry.committed.as_ref()).map_or(0o100_644, |blob| blob.mode);
@@ -88,84 +134,11 @@ fn staging(has_staged: bool, has_unstaged: bool) -> Staging {
     }
 }
 
-fn staging_in(lines: &ThreeWay, place: &Range<usize>) -> Staging {
-    staging(lines.staged_at(place).next().is_some(), lines.unstaged_at(place).next().is_some())
+fn staging_in(lines: &ThreeWay, places: &[Range<usize>]) -> Staging {
+    staging(lines.staged_at(places).next().is_some(), lines.unstaged_at(places).next().is_some())
 }
 
 /// Returns what stands before a name in the input of `git update-index --index-info`.
 fn index_fields(blob: &Blob) -> Vec<u8> {
     format!("{:o} {}\t", blob.mode, blob.id).into_bytes()
-}
-
-/// Returns the indices of a hunk's lines in the new file.
-fn new_lines(hunk: &Hunk) -> Range<usize> {
-    let start = hunk.header.new.start.saturating_sub(1);
-    start..start + hunk.header.new.len()
-}
-
-/// The lines of a file in the last commit, the index and the work tree, with the changes from each to the next.
-struct ThreeWay<'a> {
-    committed: Vec<&'a [u8]>,
-    indexed: Vec<&'a [u8]>,
-    current: Vec<&'a [u8]>,
-    staged: Vec<LineChange>,
-    unstaged: Vec<LineChange>,
-}
-
-impl<'a> ThreeWay<'a> {
-    fn new(versions: &'a [Vec<u8>; 3]) -> Self {
-        let [committed, indexed, current] =
-            versions.each_ref().map(|bytes| Vec::from_iter(bytes.split_inclusive(|byte| *byte == b'\n')));
-        let staged = differences(&committed, &indexed);
-        let unstaged = differences(&indexed, &current);
-        Self { committed, indexed, current, staged, unstaged }
-    }
-
-    /// Returns the unstaged changes that touch some lines of the work tree.
-    fn unstaged_at(&self, place: &Range<usize>) -> impl Iterator<Item = &LineChange> {
-        self.unstaged.iter().filter(|(.., new)| touches(new, place))
-    }
-
-    /// Returns the staged changes that touch what the index has in the place of some lines of the work tree.
-    fn staged_at(&self, place: &Range<usize>) -> impl Iterator<Item = &LineChange> {
-        let in_index = |line: usize| {
-            let above = self.unstaged.iter().rfind(|(.., new)| new.end <= line);
-            above.map_or(line, |(_, old, new)| old.end + line - new.end)
-        };
-        let mut place_in_index = in_index(place.start)..in_index(place.end);
-        for (_, old, _) in self.unstaged_at(place) {
-            place_in_index = place_in_index.start.min(old.start)..place_in_index.end.max(old.end);
-        }
-        self.staged.iter().filter(move |(.., new)| touches(new, &place_in_index))
-    }
-
-    fn with_staged(&self, place: &Range<usize>) -> Vec<u8> {
-        self.index_with(self.unstaged_at(place).map(|(_, old, new)| (old, &self.current[new.clone()])))
-    }
-
-    fn with_unstaged(&self, place: &Range<usize>) -> Vec<u8> {
-        self.index_with(self.staged_at(place).map(|(_, old, new)| (new, &self.committed[old.clone()])))
-    }
-
-    /// Returns the content of the index with some of its lines replaced. The replacements come in order.
-    fn index_with<'b>(&'b self, replacements: impl Iterator<Item = (&'b Range<usize>, &'b [&'a [u8]])>) -> Vec<u8> {
-        let mut content = Vec::new();
-        let mut copied = 0;
-        for (replaced, lines) in replacements {
-            content.extend(self.indexed[copied..replaced.start].concat());
-            content.extend(lines.concat());
-            copied = replaced.end;
-        }
-        content.extend(self.indexed[copied..].concat());
-        content
-    }
-}
-
-/// Returns whether a change concerns a place. One that leaves no lines also does if it lies at the place's edge.
-fn touches(change: &Range<usize>, place: &Range<usize>) -> bool {
-    if change.is_empty() {
-        (place.start..=place.end).contains(&change.start)
-    } else {
-        change.start < place.end && place.start < change.end
-    }
 }

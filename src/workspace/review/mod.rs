@@ -2,6 +2,7 @@
 
 mod index;
 mod status;
+mod three_way;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -85,7 +86,7 @@ impl Comparison {
     pub fn into_changes(self, status: Option<&GitStatus>) -> Changes {
         let state = |file: &FileChange| {
             let (staging, hunks) = status.map(|status| status.staging_of(file)).unwrap_or_default();
-            FileState { version: file.version(), staging, hunks }
+            FileState { version: file.version(), staging, hunks, is_fixed: file.sides.is_err() }
         };
         let review =
             ReviewState { files: self.files.iter().map(state).collect(), staged: status.map(GitStatus::staged_names) };
@@ -93,12 +94,12 @@ impl Comparison {
     }
 
     /// Returns the one file that a selection names. It fails unless the file is as the user has been shown it.
-    pub fn select(&self, selection: &ChangeSelection, workspace: &Workspace) -> Result<&FileChange> {
+    pub fn into_selected(mut self, selection: &ChangeSelection, workspace: &Workspace) -> Result<FileChange> {
         let name = selection.path.as_deref().context("no file is named")?;
         let resolved = workspace.resolve(name).ok();
-        let named = self.files.iter().find(|file| file.diff.path == name);
-        let file = named.or_else(|| self.files.iter().find(|file| Some(&file.path) == resolved.as_ref()));
-        let file = file.with_context(|| format!("{name} is not among the changes"))?;
+        let named = self.files.iter().position(|file| file.diff.path == name);
+        let index = named.or_else(|| self.files.iter().position(|file| Some(&file.path) == resolved.as_ref()));
+        let file = self.files.swap_remove(index.with_context(|| format!("{name} is not among the changes"))?);
         let is_as_shown = selection.version.as_ref().is_none_or(|version| *version == file.version());
         ensure!(is_as_shown, "{name} has changed since you were shown it. Look at it again");
         let hunks = file.diff.hunks.iter().count();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::{Comparison, MAX_REVIEW_BYTES};
-use crate::protocol::ChangeKind;
+use crate::protocol::{ChangeKind, FileDiff};
 use crate::workspace::files::read::Kind;
 use crate::workspace::git::blocking::{BlockingRepository, records};
 use crate::workspace::{FileContents, MAX_FILE_BYTES, Workspace, WorkspacePath};
@@ -116,12 +116,20 @@ impl GitStatus {
                 let on_disk = self.workspace.kind(path)?;
                 let exists = !matches!(on_disk, Kind::Absent);
                 if entry.committed.is_none() && !exists {
+                    if entry.is_staged {
+                        comparison.add_unread(path.clone(), ChangeKind::Create, "staged, but no longer on disk");
+                    }
                     continue;
                 }
                 let kind = ChangeKind::of(entry.committed.is_some(), exists);
                 let committed = entry.committed.as_ref().map(|blob| (blob, blobs.get(&blob.id)));
+                if let (None, Kind::Link { target }) = (entry.obstacle, &on_disk) {
+                    let remark = Some(format!("symbolic link to {}", String::from_utf8_lossy(target)));
+                    let diff = FileDiff { remark, ..FileDiff::new(path.to_string(), kind) };
+                    comparison.add_other(path.clone(), diff, "symbolic link");
+                    continue;
+                }
                 let obstacle = entry.obstacle.or(match on_disk {
-                    Kind::Link { .. } => Some("symbolic link"),
                     Kind::Folder { .. } | Kind::Special => Some("not a regular file"),
                     _ if committed.is_some_and(|(blob, _)| !blob.is_regular()) => Some("was not a regular file"),
                     _ if !comparison.has_room() || matches!(committed, Some((_, None))) => Some("too much to show"),
@@ -191,7 +199,7 @@ impl GitStatus {
     }
 
     /// Returns the content of regular files by their ids. Those that are too large are left out.
-    fn read_blobs<'a>(&self, blobs: impl Iterator<Item = &'a Blob>) -> Result<HashMap<String, Vec<u8>>> {
+    pub(super) fn read_blobs<'a>(&self, blobs: impl Iterator<Item = &'a Blob>) -> Result<HashMap<String, Vec<u8>>> {
         let ids: String = blobs.filter(|blob| blob.is_regular()).map(|blob| format!("{}\n", blob.id)).collect();
         let mut contents = HashMap::new();
         if ids.is_empty() {

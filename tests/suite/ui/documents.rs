@@ -27,7 +27,7 @@ fn four_tabs_keep_their_numbers_and_a_fifth_file_takes_the_longest_unused() {
     open(&mut driver, absolute.to_str().unwrap(), "Text C");
     open(&mut driver, "'d.MD'", "Text D");
     open(&mut driver, "@\"docs/b c.md\"", "Text B");
-    driver.types("x");
+    driver.press("Ctrl+W");
     assert_has(&driver.screen(), "[4 a.md ×] [6 c.mark");
     assert_has(&open(&mut driver, "e.md", "Text E"), "[5 e.md ×]");
     driver.press("Alt+7");
@@ -45,14 +45,14 @@ fn a_document_scrolls_reloads_and_is_found_in_and_copied() {
     let text: String = (1..=80).map(|number| format!("- item {number}.\n")).collect();
     let mut driver = Driver::new(&[("a.md", &text)], &[], []);
     open(&mut driver, "a.md", "item 1.");
-    driver.types("jj");
+    driver.press("Down Down");
     driver.press("Alt+3 Alt+4");
     assert_has(driver.screen().lines().nth(4).unwrap(), "item 3.");
     driver.project.write("a.md", text.replace("item", "line"));
-    driver.types("r");
+    driver.press("F5");
     assert_has(driver.until("line 3.").lines().nth(4).unwrap(), "line 3.");
     driver.project.shell("rm a.md");
-    driver.types("r");
+    driver.press("F5");
     assert_has(&driver.until("does not exist"), "line 3.");
     driver.press("Ctrl+Y Ctrl+F");
     assert_eq!(driver.clipboard, text.replace("item", "line"));
@@ -60,6 +60,8 @@ fn a_document_scrolls_reloads_and_is_found_in_and_copied() {
     assert_has(&driver.screen(), "line 70.");
     driver.press("Esc Home");
     assert_has(&driver.screen(), "line 1.");
+    driver.types("rx jk 1");
+    assert_eq!(driver.app.draft(), "rx jk 1");
 }
 
 #[test]
@@ -89,7 +91,7 @@ fn paths_go_with_a_request_and_contents_never_do() {
     open(&mut driver, "a.md", "Private words");
     driver.press("Tab");
     assert_lacks(&driver.ask("first"), "Documents that");
-    driver.press("Alt+4 x");
+    driver.press("Alt+4 Ctrl+W");
     driver.ask("second");
     let history = driver.model.last_history();
     assert_has(&history[0], "[\"a.md\"]");

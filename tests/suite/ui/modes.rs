@@ -108,3 +108,17 @@ fn a_remote_window_plans_and_accepts() {
     window.allow();
     assert_lacks(&window.until("Carried out"), "planning");
 }
+
+#[test]
+fn an_open_question_holds_the_mode_and_an_ordinary_answer_is_no_plan() {
+    let mut driver = Driver::chatting([writes("a"), says("Done")]);
+    driver.send("go");
+    driver.until_armed("Refuse");
+    driver.press("Ctrl+M");
+    driver.until("Answer the question first");
+    driver.send("/mode plan");
+    driver.until("planning");
+    driver.refuse();
+    driver.until("Done");
+    assert_lacks(&driver.until_idle(), OFFER);
+}

@@ -144,7 +144,7 @@ fn the_mouse_alone_reverts_stages_and_commits() {
 #[test]
 fn a_message_outlasts_a_refusing_hook_a_slow_model_and_the_closing_of_its_dialog() {
     let mut driver = reviewing([hangs_after("Thinking")]);
-    driver.project.write(".git/hooks/pre-commit", "#!/bin/sh\necho lint failed\nexit 1\n");
+    driver.project.write(".git/hooks/pre-commit", "#!/bin/sh\necho list:2: unused\necho lint failed\nexit 1\n");
     driver.project.shell("chmod +x .git/hooks/pre-commit");
     driver.press("Ctrl+K");
     driver.until("Nothing is staged");
@@ -152,7 +152,7 @@ fn a_message_outlasts_a_refusing_hook_a_slow_model_and_the_closing_of_its_dialog
     driver.until("The model is drafting");
     driver.types("My own words");
     driver.press("Ctrl+Enter");
-    assert_has(&driver.until("lint failed"), "My own words");
+    assert_has(&driver.until("list:2: unused"), "My own words");
     driver.until_idle();
     driver.press("Esc");
     driver.project.shell("rm .git/hooks/pre-commit");
@@ -213,6 +213,8 @@ fn typing_in_the_review_goes_to_the_prompt_and_changes_nothing() {
     driver.types("revert x and stage z");
     assert_eq!(driver.app.draft(), "revert x and stage z");
     assert_eq!(driver.project.shell("git status --short"), " M list\n?? new\n");
+    driver.press("Ctrl+U Alt+J");
+    assert_has(&driver.screen(), "file 2 of 2");
 }
 
 #[test]
@@ -378,4 +380,67 @@ fn a_search_goes_from_match_to_match_across_files() {
     assert_has(&driver.screen(), "file 2 of 2");
     driver.press("Enter");
     assert_has(&driver.screen(), " hunk 2 of list ");
+}
+
+#[test]
+fn what_is_reverted_leaves_the_index_too_unless_that_has_the_only_copy_of_something() {
+    let mut driver = reviewing([]);
+    driver.press("Ctrl+Shift+S");
+    driver.until("Commit 2 files");
+    driver.press("Alt+Down Alt+Z");
+    driver.until("+2 -1 in all");
+    driver.until_idle();
+    driver.press("Alt+J Alt+Z");
+    driver.until("1 file, +1 -1");
+    driver.until_idle();
+    assert_eq!(driver.project.shell("git status --short"), "M  list\n");
+    assert_eq!(driver.project.shell("git show :list"), numbers().replace("n18", "EIGHTEEN"));
+
+    driver.project.write("list", numbers().replace("n18", "newer"));
+    driver.project.shell("touch gone; git add gone; rm gone");
+    driver.press("Alt+T");
+    driver.until("staged, but no longer on disk");
+    driver.press("Alt+J Alt+Z");
+    driver.until("list is staged in part");
+    assert_has(&driver.project.shell("git show :list"), "EIGHTEEN");
+}
+
+#[test]
+fn staging_the_sessions_change_leaves_the_users_own_edits_to_the_same_file_unstaged() {
+    for keys in ["Ctrl+S", "Ctrl+Shift+S", "Alt+Down Ctrl+S"] {
+        let project = repository();
+        // One edit lies in a hunk's context, and one far from any.
+        project.write("list", numbers().replace("n4\n", "mine\n").replace("n10\n", "n10\nalso mine\n"));
+        let script = [calls("apply_patch", json!({"patch": PATCH})), says("Done")];
+        let mut driver = Driver::open(project.into(), Model::new(script).into(), &["--yes"], None);
+        driver.ask("go");
+        driver.send("/diff");
+        driver.until("file 1 of 2");
+        driver.press(keys);
+        driver.until(" staged ");
+        let second = if keys.starts_with("Alt") { "n18" } else { "EIGHTEEN" };
+        assert_eq!(driver.project.shell("git show :list"), numbers().replace("n2\n", "TWO\n").replace("n18", second));
+        driver.press("Ctrl+S");
+        driver.until("Unstaged");
+        assert_eq!(driver.project.shell("git show :list"), numbers());
+    }
+}
+
+#[test]
+fn writing_that_is_cancelled_or_cut_short_by_quitting_is_kept() {
+    let mut driver = reviewing([says("A draft")]);
+    driver.click("fresh");
+    driver.press("Enter");
+    driver.types("Half a comment");
+    driver.press("Esc Ctrl+S");
+    driver.until(" staged ");
+    driver.press("Ctrl+K");
+    driver.until("A draft");
+    driver.types(" of mine");
+    driver.press("Esc");
+    driver.until_idle();
+    driver.press("Enter");
+    assert_has(&driver.screen(), "Half a comment");
+    driver.app.leave();
+    assert!(driver.app.draft().ends_with("Half a comment\n\n\nA draft of mine"), "{}", driver.app.draft());
 }

@@ -88,6 +88,10 @@ fn a_bare_name_opens_the_one_file_that_has_it_or_else_the_picker() {
     driver.until_screen("both files", |screen| screen.matches(" mod.rs  ").count() == 3);
     driver.press("Down Enter");
     driver.until("in b");
+    driver.project.write("my notes.txt", "with a space");
+    driver.press("Alt+2");
+    driver.send("/open notes.txt");
+    driver.until("with a space");
 }
 
 #[test]
@@ -116,6 +120,8 @@ fn a_file_is_followed_on_disk_and_its_changed_lines_are_marked_and_reached() {
     assert_has(&driver.until("  2~ v2 = two"), "  4_ v4 = 4");
     driver.press("Alt+Down Alt+Down Alt+Down");
     assert_has(&driver.screen(), "▎149+ new");
+    driver.project.write("a.py", format!("one\ntwo\n{}", driver.project.read("a.py")));
+    driver.until("▎151+ new");
 }
 
 #[test]

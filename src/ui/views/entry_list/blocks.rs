@@ -214,7 +214,9 @@ pub fn file_title(file: &FileDiff, cells: usize) -> Vec<Line> {
     for remark in kind.into_iter().chain(file.remark.as_deref()) {
         title.decorate(format!(" · {}", escape_controls(remark)), Style::fg(Role::Warning));
     }
-    title.decorate(format!("  +{}", file.added), Style::fg(Role::Success));
-    title.decorate(format!(" -{}", file.removed), Style::fg(Role::Error));
+    if file.added + file.removed > 0 {
+        title.decorate(format!("  +{}", file.added), Style::fg(Role::Success));
+        title.decorate(format!(" -{}", file.removed), Style::fg(Role::Error));
+    }
     wrap(title, cells, Breaks::Anywhere)
 }

@@ -81,8 +81,12 @@ fn pieces(card: &ToolCard, length: usize) -> Vec<Piece> {
         arguments = rest;
     }
     for (name, value) in arguments {
-        let is_folder = card.kind() == ToolKind::Search && name == "path";
-        add(label_bytes(name), is_folder.then(|| " in ".to_owned()), Style::MUTED);
+        let label = match (card.kind(), name.as_str()) {
+            (ToolKind::Search, "path") | (ToolKind::Execute, "cwd") => Some(" in "),
+            (ToolKind::Execute, "timeout_seconds") => Some(" · seconds allowed: "),
+            _ => None,
+        };
+        add(label_bytes(name), label.map(str::to_owned), Style::MUTED);
         add(value.len(), None, Style::MUTED);
     }
     pieces

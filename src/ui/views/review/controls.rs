@@ -16,7 +16,7 @@ pub const PART_CELLS: usize = " in part  Unstage   Revert ".len();
 pub const PART_NEEDS_CELLS: usize = 64;
 
 /// Returns how much of a part is staged, or `None` if the agent does not let it be reverted or staged.
-pub fn staging_of(changes: &Changes, part: EditPart) -> Option<Staging> {
+fn staging_of(changes: &Changes, part: EditPart) -> Option<Staging> {
     Some(changes.review.as_ref()?.files.get(part.file)?.staging_of(part.hunk))
 }
 
@@ -29,21 +29,22 @@ pub fn staging_mark(changes: &Changes, file: usize) -> &'static str {
 }
 
 /// Returns the buttons of a file or a hunk.
-pub fn part_tools(staging: Staging) -> Vec<Tool> {
-    let stage = match staging {
+pub fn part_tools(changes: &Changes, part: EditPart) -> Vec<Tool> {
+    let Some(state) = changes.review.as_ref().and_then(|review| review.files.get(part.file)) else { return Vec::new() };
+    let stage = match state.staging_of(part.hunk) {
         Staging::NotApplicable => None,
         Staging::Staged => Some("Unstage"),
         Staging::Unstaged | Staging::Partial => Some("Stage"),
     };
     let stage = stage.map(|label| Tool::new(Action::Stage, label));
-    stage.into_iter().chain([Tool::new(Action::Revert, "Revert")]).collect()
+    stage.into_iter().chain((!state.is_fixed).then(|| Tool::new(Action::Revert, "Revert"))).collect()
 }
 
-pub fn paint_part(frame: &mut Frame, mut row: Rect, staging: Staging) {
+pub fn paint_part(frame: &mut Frame, mut row: Rect, changes: &Changes, part: EditPart) {
     if row.width >= PART_NEEDS_CELLS {
-        toolbar::paint_right(frame, &mut row, &part_tools(staging));
+        toolbar::paint_right(frame, &mut row, &part_tools(changes, part));
     }
-    match staging {
+    match staging_of(changes, part).unwrap_or_default() {
         Staging::Staged => frame.label_right(row, " staged ", Style::fg(Role::Success)),
         Staging::Partial => frame.label_right(row, " in part ", Style::fg(Role::Warning)),
         Staging::NotApplicable | Staging::Unstaged => {}

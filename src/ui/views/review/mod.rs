@@ -6,7 +6,7 @@ mod cursor;
 mod search;
 
 use comments::{Comment, Comments};
-use controls::{Header, PART_CELLS, PART_NEEDS_CELLS, staging_of};
+use controls::{Header, PART_CELLS, PART_NEEDS_CELLS};
 use cursor::{Cursor, part_starting_at};
 use search::Search;
 
@@ -96,6 +96,13 @@ impl ReviewView {
         }
     }
 
+    /// Keeps the text of a comment that was cancelled, for when the same lines are commented on next.
+    pub fn set_comment_aside(&mut self, text: String) {
+        if let Some(comment) = &mut self.edited {
+            comment.text = text;
+        }
+    }
+
     /// Takes the comments as one request, or returns `None` if there are none.
     pub fn take_comments(&mut self) -> Option<String> {
         let request = self.comments.take_request()?;
@@ -161,7 +168,13 @@ impl ReviewView {
             _ => None,
         };
         match existing.map_or_else(|| self.comment_here(context).map(|new| self.comments.with_earlier_text(new)), Ok) {
-            Ok(comment) => {
+            Ok(mut comment) => {
+                let exists = !comment.text.is_empty();
+                if let Some(cancelled) =
+                    self.edited.take().filter(|cancelled| cancelled.place == comment.place && !exists)
+                {
+                    comment.text = cancelled.text;
+                }
                 context
                     .intents
                     .push(Intent::AskForComment { place: comment.place.clone(), text: comment.text.clone() });
@@ -210,22 +223,24 @@ impl ReviewView {
         }
     }
 
-    fn paint_rows(&mut self, frame: &mut Frame, body: Rect, context: &mut Context) {
+    fn paint_rows(&mut self, frame: &mut Frame, body: Rect, focused: bool, context: &mut Context) {
         let shown = self.cursor.shown(&self.rows);
         let current_file = self.rows.file_at(self.cursor.row);
         let mark = |file| controls::staging_mark(self.rows.changes(), file);
         let area = self.rows.paint_list(frame, body, current_file, mark);
         for row in self.cursor.rows().filter(|row| shown.contains(row)) {
             frame.fill(area.row(row - shown.start), Role::Raised);
-            frame.write(Rect { x: area.x.saturating_sub(1), ..area.row(row - shown.start) }, "▌", Style::ACCENT);
+            frame.write(
+                Rect { x: area.x.saturating_sub(1), ..area.row(row - shown.start) },
+                "▌",
+                if focused { Style::ACCENT } else { Style::BORDER },
+            );
         }
         let look = Look { is_left_out: &|_| false, pattern: self.search.pattern.as_ref() };
         self.rows.paint(frame, area, shown.clone(), &look, context);
         for row in shown.clone() {
-            if let Some(staging) =
-                part_starting_at(row, &self.rows).and_then(|part| staging_of(self.rows.changes(), part))
-            {
-                controls::paint_part(frame, area.row(row - shown.start), staging);
+            if let Some(part) = part_starting_at(row, &self.rows) {
+                controls::paint_part(frame, area.row(row - shown.start), self.rows.changes(), part);
             }
         }
     }
@@ -317,7 +332,7 @@ impl View for ReviewView {
                     frame.line(body.take_top(1), &line, &[]);
                 }
             } else {
-                self.paint_rows(frame, body, context);
+                self.paint_rows(frame, body, focused, context);
             }
             frame.nodes.is_some().then(|| frame.pane_rows())
         });
@@ -433,7 +448,7 @@ impl View for ReviewView {
         }
         let Some(part) = self.cursor.part(&self.rows) else { return Vec::new() };
         let what = if part.hunk.is_some() { "hunk" } else { "file" };
-        let tools = staging_of(self.rows.changes(), part).map(controls::part_tools).unwrap_or_default();
+        let tools = controls::part_tools(self.rows.changes(), part);
         let mut items =
             vec![Item::for_action("Comment…", Action::Comment), Item::for_action("Quote in the prompt", Action::Quote)];
         items.extend(tools.iter().map(|tool| Item::for_action(&format!("{} this {what}", tool.label), tool.action)));

@@ -221,12 +221,14 @@ impl View for SourceView {
         if document.text == self.rows.text() {
             return;
         }
-        self.rows = SourceRows::new(document.text);
+        let earlier = std::mem::replace(&mut self.rows, SourceRows::new(document.text));
+        let line = self.rows.line_like(&earlier, self.cursor);
+        self.top.line = (self.top.line + line).saturating_sub(self.cursor);
         self.rows.resize(self.surface.area.width, self.surface.row_height);
         self.text_id = None;
         self.secrets = Secrets::default();
         self.marks.follow(self.rows.text());
-        self.cursor = self.cursor.min(self.rows.line_count() - 1);
+        self.cursor = line;
         self.wanted = None;
         self.scroll_by(0);
     }

@@ -58,6 +58,13 @@ impl SourceRows {
         self.starts[line]..self.starts.get(line + 1).copied().unwrap_or(self.text.len())
     }
 
+    /// Returns the line that stands for one of an earlier text: the nearest with the same words, or else its number.
+    pub fn line_like(&self, earlier: &Self, line: usize) -> usize {
+        let wanted = &earlier.text[earlier.bytes_of(line)];
+        let same = (0..self.line_count()).filter(|other| self.text[self.bytes_of(*other)] == *wanted);
+        same.min_by_key(|other| other.abs_diff(line)).unwrap_or(line.min(self.line_count() - 1))
+    }
+
     pub fn resize(&mut self, cells: usize, row_height: usize) {
         if std::mem::replace(&mut self.cells, cells) != cells || self.made.len() > LINES_KEPT {
             self.made.clear();
