@@ -1,6 +1,6 @@
 //! An Ollama on loopback that takes no time to think. The request's last word picks its answer.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
@@ -74,8 +74,12 @@ pub fn accept(mut socket: &TcpStream) -> Result<Value> {
 
 fn respond(mut socket: TcpStream, sent: &Sender<Instant>) -> Result<()> {
     let body = accept(&socket)?;
+    let last_message = body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str());
+    if last_message.is_some_and(|request| request.ends_with(LONG_EDIT)) {
+        return send_long_edit(socket);
+    }
     let mut send = |line: Value| anyhow::Ok(socket.write_all(format!("{line}\n").as_bytes())?);
-    let Some(request) = body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str()) else {
+    let Some(request) = last_message else {
         return send(json!({"models": [], "capabilities": ["completion", "tools"]}));
     };
     let mut say = |message: Value| {
@@ -93,12 +97,22 @@ fn respond(mut socket: TcpStream, sent: &Sender<Instant>) -> Result<()> {
         Some(RUN) => {
             say(json!({"tool_calls": [{"function": {"name": "run_command", "arguments": {"command": "make"}}}]}))?
         }
-        Some(LONG_EDIT) => {
-            let content: String = (0..200_000).map(|number| format!("value_{number} = compute({number})\n")).collect();
-            let call = json!({"name": "write_file", "arguments": {"path": "table.py", "content": content}});
-            say(json!({"tool_calls": [{"function": call}]}))?
-        }
         _ => say(json!({"content": answer(0)}))?,
     }
     send(json!({"message": {"content": ""}, "done": true, "done_reason": "stop"}))
+}
+
+/// Writes the call piece by piece, since this server's memory is counted with the agent's.
+fn send_long_edit(socket: TcpStream) -> Result<()> {
+    let call = json!({"name": "write_file", "arguments": {"path": "table.py", "content": "LINES"}});
+    let reply =
+        json!({"message": {"tool_calls": [{"function": call}]}, "done": true, "done_reason": "stop"}).to_string();
+    let (before, after) = reply.split_once("LINES").unwrap_or_default();
+    let mut socket = BufWriter::new(socket);
+    socket.write_all(before.as_bytes())?;
+    for number in 0..200_000 {
+        write!(socket, "value_{number} = compute({number})\\n")?;
+    }
+    writeln!(socket, "{after}")?;
+    Ok(socket.flush()?)
 }

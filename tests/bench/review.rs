@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use zcoder_gui::ui::canvas::frame::{Point, Viewport};
 use zcoder_gui::ui::input::Input;
+use zcoder_gui::workspace::process::find_program;
 
 use crate::figures::{heading, median, medians, milliseconds, row, row_with_ratio, timed};
 use crate::frames::Bench;
@@ -117,6 +118,8 @@ pub fn run() -> Result<()> {
     row("From the request", &[time, memory]);
 
     let shop = shop()?;
+    // With a bare name, starting it would fork this large process.
+    let program = find_program("git").context("git is missing")?;
     let git = |arguments: &[&str]| timed(|| output(shop.program("git").args(arguments)).map(drop));
     let first_screen = |opening| on_stage(&shop, |stage| time_until(stage, opening));
     println!();

@@ -306,7 +306,7 @@ pub const CARRY_OUT_PLAN: &str = "Implement the plan now.";
 pub const WRITABLE: &str = "[The session is no longer read-only.]";
 pub const FILES_KEPT: &str = "[Later turns of this conversation were taken back, but their changes to files were kept. Read a file before relying on it.]";
 pub const MERGED: &str = "[The user has merged your changes so far into their own checkout.]";
-pub const COMMIT_WRITER: &str = "You write Git commit messages. Reply with the message and nothing else.";
+pub const COMMIT_WRITER: &str = "You write the subject lines of Git commits. Reply with one line and nothing else.";
 pub const GOAL_SUSPENDED: &str =
     "[The goal is on hold until I state it again. Until then, do only what my messages ask.]";
 pub const GOAL_DROPPED: &str = "[I have dropped the goal. Do not go on with it.]";
@@ -374,15 +374,11 @@ pub fn summary_request(records: &str, in_prose: bool, attempt: u32) -> String {
 const SUMMARY_FIELDS: &str = "It has schema_version (1), objective (a string), and these lists of at most 4 short strings: \
     constraints, decisions, artifacts (files changed), facts (what was found), completed, active, blocked, next.";
 
-/// Asks for the message of a commit. `subjects` are those of the latest commits.
-pub fn commit_request(subjects: &str, diff: &str) -> String {
-    let style = match subjects {
-        "" => String::new(),
-        subjects => format!("Earlier commits, for their style only:\n{subjects}\n\n"),
-    };
+/// Asks for the subject of a commit. Earlier subjects are not given as examples, since small models copy their words.
+pub fn commit_request(diff: &str) -> String {
     format!(
-        "{style}The change:\n{}\n\nWrite the commit message for this change: one line of at most 72 characters that \
-         says what it does. Only if that is not enough, add a blank line and at most three short sentences.",
+        "{}\n\nWrite the subject line for this change: at most 12 words, starting with a verb such as Add, Fix, Use or \
+         Remove.",
         fenced("diff", diff)
     )
 }

@@ -19,7 +19,7 @@ use crate::tools::{self, Author, Context};
 use crate::util::blocking;
 use crate::workspace::review::GitStatus;
 
-const MAX_MESSAGE_TOKENS: u32 = 200;
+const MAX_MESSAGE_TOKENS: u32 = 60;
 /// More of a diff would make a local model slow, and its message no better.
 const MAX_DIFF_BYTES: usize = 12_000;
 
@@ -56,15 +56,15 @@ async fn draft(session: &SessionHandle, context: &Context, model: &ActiveModel) 
     let read = blocking(move || {
         let status = GitStatus::read(&workspace)?.context(NO_REPOSITORY)?;
         ensure!(!status.staged_names().is_empty(), "Nothing is staged. /stage stages all that is uncommitted");
-        Ok((status.staged()?.diffs(), status.recent_subjects()))
+        Ok(status.staged()?.diffs())
     });
-    let (diffs, subjects) = read.await?;
+    let diffs = read.await?;
     session.journal.lock().emit(EventKind::Activity(Activity::Model("drafting a commit message".to_owned())));
     let no_draft = |error: crate::model::ModelError| anyhow::anyhow!("No message was drafted. {}", error.message);
     let setup = model.setup().await.map_err(no_draft)?;
     let budget = model.budget(&setup, &session.journal.lock());
     let room = budget.bytes(budget.percent(50)).min(MAX_DIFF_BYTES);
-    let mut text = prompts::commit_request(&subjects, &shared_out(&diffs, room));
+    let mut text = prompts::commit_request(&shared_out(&diffs, room));
     context.exec_policy.keys.mask(&mut text);
     let message = Message::Note(Note::instruction(text));
     let reasoning_tokens = if setup.info.thinking.can_stop() { 0 } else { budget.reserved_output };
@@ -82,9 +82,7 @@ async fn draft(session: &SessionHandle, context: &Context, model: &ActiveModel) 
     if journal.exists() {
         journal.spend(reply.usage);
     }
-    Some(unwrapped(&reply.text, reply.cut_off))
-        .filter(|message| !message.is_empty())
-        .context("The model wrote no message")
+    Some(subject_in(&reply.text)).filter(|message| !message.is_empty()).context("The model wrote no message")
 }
 
 /// Returns the diffs in about `room` bytes. The short ones come whole, and the long ones share the rest.
@@ -100,20 +98,15 @@ fn shared_out(diffs: &[FileDiff], mut room: usize) -> String {
     texts.concat()
 }
 
-/// Returns a message without what models put around one. Of a message that was cut off, the last line goes.
-fn unwrapped(reply: &str, is_cut_off: bool) -> String {
-    let mut lines: Vec<_> = reply.trim().lines().filter(|line| !line.trim_start().starts_with("```")).collect();
-    if is_cut_off && lines.len() > 1 {
-        lines.pop();
-    }
-    let is_preamble =
-        |line: &&str| line.trim_end_matches('*').ends_with(':') && line.to_lowercase().contains("message");
-    let text = lines[usize::from(lines.first().is_some_and(is_preamble))..].join("\n");
-    let text = text.trim();
+/// Returns the subject line in a reply, without what models put around it.
+fn subject_in(reply: &str) -> String {
+    let is_wrapping =
+        |line: &&str| line.is_empty() || line.starts_with("```") || line.trim_end_matches('*').ends_with(':');
+    let line = reply.lines().map(str::trim).find(|line| !is_wrapping(line)).unwrap_or_default();
     let bare = ["\"", "`", "**"]
         .iter()
-        .find_map(|mark| text.strip_prefix(mark)?.strip_suffix(mark).filter(|bare| !bare.contains(mark)));
-    bare.unwrap_or(text).to_owned()
+        .find_map(|mark| line.strip_prefix(mark)?.strip_suffix(mark).filter(|bare| !bare.contains(mark)));
+    bare.unwrap_or(line).trim_end_matches('.').to_owned()
 }
 
 #[cfg(test)]
@@ -121,18 +114,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_message_loses_its_wrapping_and_keeps_its_own_marks() {
+    fn a_subject_loses_its_wrapping_and_keeps_its_own_marks() {
         for (reply, expected) in [
-            (
-                "Here is the commit message:\n\n```text\nFix the sum\n\nIt was off by one.\n```",
-                "Fix the sum\n\nIt was off by one.",
-            ),
+            ("Here is the subject:\n\n```text\nFix the sum\n```", "Fix the sum"),
+            ("Fix the sum.\n\n```diff\n--- a/sum.py", "Fix the sum"),
             ("\"Fix the sum\"", "Fix the sum"),
             ("`sum` now calls `add`", "`sum` now calls `add`"),
             ("fix: message ids", "fix: message ids"),
         ] {
-            assert_eq!(unwrapped(reply, false), expected);
+            assert_eq!(subject_in(reply), expected);
         }
-        assert_eq!(unwrapped("Fix the sum\n\nIt was off b", true), "Fix the sum");
     }
 }

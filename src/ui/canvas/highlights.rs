@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::text::highlight::{Framing, Language, Token};
+use crate::text::line::Line;
 use crate::ui::context::Outbox;
 use crate::ui::effect::{HighlightRequest, Request, RequestId};
 
@@ -54,8 +55,8 @@ impl Highlights {
         self.ids
     }
 
-    /// Returns the colours known so far, and asks for more if `row`, a source offset, is near their end.
-    pub fn tokens(&mut self, code: Code, row: usize, outbox: &mut Outbox) -> &[Token] {
+    /// Returns the colours of a row as far as they are known, and asks for more if the row is near their end.
+    pub fn tokens(&mut self, code: Code, row: &Line, outbox: &mut Outbox) -> &[Token] {
         if code.language.is_empty() {
             return &[];
         }
@@ -65,7 +66,7 @@ impl Highlights {
         let block = self.blocks.entry(code.key).or_insert_with(new);
         block.in_view = true;
         if block.pending.is_none()
-            && block.asked < code.bytes.end.min(row + PIECE_BYTES)
+            && block.asked < code.bytes.end.min(row.anchor + PIECE_BYTES)
             && let Some(rest) = code.source.get(block.settled..code.bytes.end)
         {
             let line_end = rest.bytes().skip(PIECE_BYTES).position(|byte| byte == b'\n');
@@ -77,7 +78,10 @@ impl Highlights {
             block.asked = offset + text.len();
             block.settled = offset + text.rfind('\n').map_or(0, |newline| newline + 1);
         }
-        &block.tokens
+        // Narrowing them once makes a cell cost the same in a block of any length.
+        let bytes = row.source().unwrap_or_default();
+        let rest = &block.tokens[block.tokens.partition_point(|token| token.bytes.end <= bytes.start)..];
+        &rest[..rest.iter().take_while(|token| token.bytes.start < bytes.end).count()]
     }
 
     pub fn receive(&mut self, id: RequestId, tokens: Vec<Token>) {

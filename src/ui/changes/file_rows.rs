@@ -187,7 +187,7 @@ impl FileRows {
                 let Some(line) = line else { continue };
                 let key = BlockKey { text: place.text_id, start: place.file };
                 let code = Code { key, language: place.path, framing: Framing::Diff, source, bytes: 0..source.len() };
-                let tokens = context.highlights.tokens(code, line.anchor, &mut context.outbox);
+                let tokens = context.highlights.tokens(code, line, &mut context.outbox);
                 let tokens = if is_left_out { &[] } else { tokens };
                 let hidden = frame.masker.as_ref().map_or(&[][..], |masker| self.secrets.of(source, masker));
                 let matches = look.pattern.zip(line.source()).map_or_else(Vec::new, |(pattern, bytes)| {

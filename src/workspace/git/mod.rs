@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::process::output::Capture;
-use super::process::{self, Ending, environment};
+use super::process::{self, Ending, environment, find_program};
 use super::{Workspace, WorkspacePath};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -84,7 +84,8 @@ pub fn status_line(workspace: &Path) -> String {
 /// Returns Git, to be run in `folder` without hooks, a file monitor or a transport. Filters are not turned off, so it
 /// suits only commands that convert no file of the work tree.
 pub fn blocking_command(folder: &Path) -> std::process::Command {
-    let mut command = environment::command("git").into_std();
+    // Given a bare name and another PATH, the standard library would fork this large process to look for it.
+    let mut command = environment::command(find_program("git").unwrap_or_else(|| "git".into())).into_std();
     command.current_dir(folder).stdin(std::process::Stdio::null());
     command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
     command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_ALLOW_PROTOCOL", "");

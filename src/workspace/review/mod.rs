@@ -30,6 +30,8 @@ pub struct FileChange {
     pub diff: FileDiff,
     /// The file's two states, or why the change cannot be taken back from them.
     sides: Result<Sides, &'static str>,
+    /// A hash of the two states.
+    digest: blake3::Hash,
 }
 
 /// The changes of one scope, in the order of their paths.
@@ -52,9 +54,8 @@ impl Comparison {
         self.room > 0 && self.began.elapsed() < COMPARISON_TIMEOUT
     }
 
-    /// Adds a regular file.
-    pub(super) fn add(&mut self, path: WorkspacePath, sides: Sides) {
-        let mut diff = file_diff(path.to_string(), sides[0].as_ref(), sides[1].as_ref());
+    pub(super) fn add(&mut self, mut file: FileChange) {
+        let diff = &mut file.diff;
         let size = diff.hunks.as_str().len();
         if diff.is_secret {
             // A diff may be saved with the session, and go into its exports.
@@ -64,18 +65,7 @@ impl Comparison {
         }
         diff.new_text.take_if(|text| size + text.len() > self.room / 2);
         self.room -= diff.hunks.as_str().len() + diff.new_text.as_ref().map_or(0, |text| text.len());
-        self.files.push(FileChange { path, diff, sides: Ok(sides) });
-    }
-
-    /// Adds a change whose content is not compared. `remark` says what it is, or why not.
-    pub(super) fn add_unread(&mut self, path: WorkspacePath, kind: ChangeKind, remark: &'static str) {
-        let diff = FileDiff { remark: Some(remark.to_owned()), ..FileDiff::new(path.to_string(), kind) };
-        self.add_other(path, diff, remark);
-    }
-
-    /// Adds a change that is not to a regular file's content, and so cannot be reverted.
-    pub(super) fn add_other(&mut self, path: WorkspacePath, diff: FileDiff, what: &'static str) {
-        self.files.push(FileChange { path, diff, sides: Err(what) });
+        self.files.push(file);
     }
 
     pub fn diffs(self) -> Vec<FileDiff> {
@@ -113,6 +103,28 @@ impl Comparison {
 }
 
 impl FileChange {
+    /// Compares the states of a regular file.
+    pub(super) fn regular(path: WorkspacePath, sides: Sides) -> Self {
+        let mut hasher = blake3::Hasher::new();
+        for content in sides.iter().map(bytes_of) {
+            hasher.update(&content.map_or(usize::MAX, <[u8]>::len).to_le_bytes());
+            hasher.update(content.unwrap_or_default());
+        }
+        let diff = file_diff(path.to_string(), sides[0].as_ref(), sides[1].as_ref());
+        Self { path, diff, sides: Ok(sides), digest: hasher.finalize() }
+    }
+
+    /// Returns a change whose content is not compared. `remark` says what it is, or why not.
+    pub(super) fn unread(path: WorkspacePath, kind: ChangeKind, remark: &'static str) -> Self {
+        let diff = FileDiff { remark: Some(remark.to_owned()), ..FileDiff::new(path.to_string(), kind) };
+        Self::other(path, diff, remark)
+    }
+
+    /// Returns a change that is not to a regular file's content, and so cannot be reverted.
+    pub(super) fn other(path: WorkspacePath, diff: FileDiff, what: &'static str) -> Self {
+        Self { path, diff, sides: Err(what), digest: blake3::hash(what.as_bytes()) }
+    }
+
     /// Returns `false` if the file is known to be no longer as the change has left it.
     pub fn is_current(&self, workspace: &Workspace) -> bool {
         let Ok([_, after]) = &self.sides else { return true };
@@ -126,11 +138,7 @@ impl FileChange {
 
     fn version(&self) -> String {
         let mut hasher = blake3::Hasher::new();
-        let sides = self.sides.iter().flatten().map(bytes_of);
-        for content in sides.chain([Some(self.diff.hunks.as_str().as_bytes())]) {
-            hasher.update(&content.map_or(usize::MAX, <[u8]>::len).to_le_bytes());
-            hasher.update(content.unwrap_or_default());
-        }
+        hasher.update(self.digest.as_bytes()).update(self.diff.hunks.as_str().as_bytes());
         hasher.finalize().to_hex()[..16].to_owned()
     }
 

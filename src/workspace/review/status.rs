@@ -1,11 +1,13 @@
 //! How the work tree and the index differ from the last commit.
 
 use std::collections::{BTreeMap, HashMap};
+use std::panic::resume_unwind;
+use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Comparison, MAX_REVIEW_BYTES};
+use super::{Comparison, FileChange, MAX_REVIEW_BYTES};
 use crate::protocol::{ChangeKind, FileDiff};
 use crate::workspace::files::read::Kind;
 use crate::workspace::git::blocking::{BlockingRepository, records};
@@ -14,6 +16,8 @@ use crate::workspace::{FileContents, MAX_FILE_BYTES, Workspace, WorkspacePath};
 const GIT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The committed files are read this many at a time, so that a comparison that is full reads no further ones.
 const FILES_PER_READ: usize = 256;
+/// Each thread starts Git twice, which fewer files would not repay.
+const MIN_FILES_PER_THREAD: usize = 32;
 
 /// A file as a commit or the index has it.
 #[derive(Clone, PartialEq)]
@@ -101,52 +105,63 @@ impl GitStatus {
         inside.chain(self.staged_outside.iter().map(|name| format!("{name} (outside the workspace)"))).collect()
     }
 
-    /// Returns the subjects of the latest commits, of which a new repository has none.
-    pub fn recent_subjects(&self) -> String {
-        self.repository.text(&["log", "-5", "--no-show-signature", "--format=%s"]).unwrap_or_default()
-    }
-
     /// Compares the last commit with the files as they are.
     pub fn uncommitted(&self) -> Result<Comparison> {
         let mut comparison = Comparison::new(MAX_REVIEW_BYTES);
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
         for chunk in Vec::from_iter(&self.entries).chunks(FILES_PER_READ) {
-            let wanted = chunk.iter().filter(|(_, entry)| entry.obstacle.is_none() && comparison.has_room());
-            let blobs = self.read_blobs(wanted.filter_map(|(_, entry)| entry.committed.as_ref()))?;
-            for &(path, entry) in chunk {
-                let on_disk = self.workspace.kind(path)?;
-                let exists = !matches!(on_disk, Kind::Absent);
-                if entry.committed.is_none() && !exists {
-                    if entry.is_staged {
-                        comparison.add_unread(path.clone(), ChangeKind::Create, "staged, but no longer on disk");
-                    }
-                    continue;
-                }
-                let kind = ChangeKind::of(entry.committed.is_some(), exists);
-                let committed = entry.committed.as_ref().map(|blob| (blob, blobs.get(&blob.id)));
-                if let (None, Kind::Link { target }) = (entry.obstacle, &on_disk) {
-                    let remark = Some(format!("symbolic link to {}", String::from_utf8_lossy(target)));
-                    let diff = FileDiff { remark, ..FileDiff::new(path.to_string(), kind) };
-                    comparison.add_other(path.clone(), diff, "symbolic link");
-                    continue;
-                }
-                let obstacle = entry.obstacle.or(match on_disk {
-                    Kind::Folder { .. } | Kind::Special => Some("not a regular file"),
-                    _ if committed.is_some_and(|(blob, _)| !blob.is_regular()) => Some("was not a regular file"),
-                    _ if !comparison.has_room() || matches!(committed, Some((_, None))) => Some("too much to show"),
-                    Kind::File { size, .. } if size > MAX_FILE_BYTES => Some("too much to show"),
-                    _ => None,
-                });
-                match obstacle.map_or_else(|| self.workspace.snapshot(path).or(Err("unreadable")), Err) {
-                    Err(obstacle) => comparison.add_unread(path.clone(), kind, obstacle),
-                    Ok(after) => {
-                        let before = committed.and_then(|(blob, bytes)| Some((blob, bytes?)));
-                        let before = before.map(|(blob, bytes)| self.as_file(entry, blob, bytes, after.as_ref()));
-                        comparison.add(path.clone(), [before.transpose()?, after]);
-                    }
-                }
-            }
+            let shares = chunk.chunks(chunk.len().div_ceil(threads).max(MIN_FILES_PER_THREAD));
+            let compared = std::thread::scope(|scope| {
+                let comparison = &comparison;
+                let workers: Vec<_> =
+                    shares.map(|share| scope.spawn(move || self.compare(share, comparison))).collect();
+                let finish = |worker: ScopedJoinHandle<_>| worker.join().unwrap_or_else(|panic| resume_unwind(panic));
+                workers.into_iter().map(finish).collect::<Result<Vec<Vec<_>>>>()
+            })?;
+            compared.into_iter().flatten().for_each(|file| comparison.add(file));
         }
         Ok(comparison)
+    }
+
+    /// Compares some paths with the last commit, for as long as `comparison` has room.
+    fn compare(&self, entries: &[(&WorkspacePath, &Entry)], comparison: &Comparison) -> Result<Vec<FileChange>> {
+        let wanted = entries.iter().filter(|(_, entry)| entry.obstacle.is_none() && comparison.has_room());
+        let blobs = self.read_blobs(wanted.filter_map(|(_, entry)| entry.committed.as_ref()))?;
+        let mut files = Vec::new();
+        for &(path, entry) in entries {
+            let on_disk = self.workspace.kind(path)?;
+            let exists = !matches!(on_disk, Kind::Absent);
+            if entry.committed.is_none() && !exists {
+                if entry.is_staged {
+                    files.push(FileChange::unread(path.clone(), ChangeKind::Create, "staged, but no longer on disk"));
+                }
+                continue;
+            }
+            let kind = ChangeKind::of(entry.committed.is_some(), exists);
+            if let (None, Kind::Link { target }) = (entry.obstacle, &on_disk) {
+                let remark = Some(format!("symbolic link to {}", String::from_utf8_lossy(target)));
+                let diff = FileDiff { remark, ..FileDiff::new(path.to_string(), kind) };
+                files.push(FileChange::other(path.clone(), diff, "symbolic link"));
+                continue;
+            }
+            let committed = entry.committed.as_ref().map(|blob| (blob, blobs.get(&blob.id)));
+            let obstacle = entry.obstacle.or(match on_disk {
+                Kind::Folder { .. } | Kind::Special => Some("not a regular file"),
+                _ if committed.is_some_and(|(blob, _)| !blob.is_regular()) => Some("was not a regular file"),
+                _ if !comparison.has_room() || matches!(committed, Some((_, None))) => Some("too much to show"),
+                Kind::File { size, .. } if size > MAX_FILE_BYTES => Some("too much to show"),
+                _ => None,
+            });
+            files.push(match obstacle.map_or_else(|| self.workspace.snapshot(path).or(Err("unreadable")), Err) {
+                Err(obstacle) => FileChange::unread(path.clone(), kind, obstacle),
+                Ok(after) => {
+                    let before = committed.and_then(|(blob, bytes)| Some((blob, bytes?)));
+                    let before = before.map(|(blob, bytes)| self.as_file(entry, blob, bytes, after.as_ref()));
+                    FileChange::regular(path.clone(), [before.transpose()?, after])
+                }
+            });
+        }
+        Ok(files)
     }
 
     /// Compares the last commit with the index.
@@ -161,10 +176,10 @@ impl GitStatus {
                     let Some(blob) = side else { return Some(None) };
                     blobs.get(&blob.id).map(|bytes| Some(FileContents::new_file(bytes.clone())))
                 });
-                match sides {
-                    [Some(before), Some(after)] => comparison.add(path.clone(), [before, after]),
-                    _ => comparison.add_unread(path.clone(), ChangeKind::Modify, "not shown"),
-                }
+                comparison.add(match sides {
+                    [Some(before), Some(after)] => FileChange::regular(path.clone(), [before, after]),
+                    _ => FileChange::unread(path.clone(), ChangeKind::Modify, "not shown"),
+                });
             }
         }
         Ok(comparison)

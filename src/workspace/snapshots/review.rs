@@ -11,7 +11,7 @@ use super::history::{History, Span, ends};
 use super::state::State;
 use crate::protocol::{ChangeKind, FileDiff, TurnId};
 use crate::util::first_few;
-use crate::workspace::review::{Comparison, MAX_REVIEW_BYTES};
+use crate::workspace::review::{Comparison, FileChange, MAX_REVIEW_BYTES};
 use crate::workspace::{FileContents, Workspace, WorkspacePath, file_diff};
 
 /// The most bytes of diffs in an undo, whose card keeps them.
@@ -68,11 +68,11 @@ fn compare(database: &SnapshotDb, moves: &Transitions, max_bytes: usize) -> Resu
         if is_folder && from.is_folder() != to.is_folder() && with_contents.contains(path) {
             continue;
         } else if !is_folder && !comparison.has_room() {
-            comparison.add_unread(
+            comparison.add(FileChange::unread(
                 path.clone(),
                 ChangeKind::of(from != State::Absent, to != State::Absent),
                 "too much to show",
-            );
+            ));
             continue;
         }
         let side = |state| -> Result<_> {
@@ -85,16 +85,13 @@ fn compare(database: &SnapshotDb, moves: &Transitions, max_bytes: usize) -> Resu
         if is_folder {
             let mut diff = file_diff(format!("{path}/"), sides[0].as_ref(), sides[1].as_ref());
             diff.remark.take_if(|_| from.is_folder() != to.is_folder());
-            comparison.add_other(path.clone(), diff, "a folder");
+            comparison.add(FileChange::other(path.clone(), diff, "a folder"));
         } else if [from, to].iter().any(|state| matches!(state, State::Link { .. })) {
             let mut diff = file_diff(path.to_string(), sides[0].as_ref(), sides[1].as_ref());
             diff.remark = Some("symbolic link".to_owned());
-            if diff.is_secret {
-                diff.withhold("secret, not shown");
-            }
-            comparison.add_other(path.clone(), diff, "symbolic link");
+            comparison.add(FileChange::other(path.clone(), diff, "symbolic link"));
         } else {
-            comparison.add(path.clone(), sides);
+            comparison.add(FileChange::regular(path.clone(), sides));
         }
     }
     Ok(comparison)

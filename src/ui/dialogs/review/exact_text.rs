@@ -105,7 +105,7 @@ impl ExactText {
             }
             let key = BlockKey { text: self.text_id, start: 0 };
             let code = Code { key, language, framing: Framing::Bare, source: &self.text, bytes: 0..self.text.len() };
-            let tokens = context.highlights.tokens(code, line.anchor, &mut context.outbox);
+            let tokens = context.highlights.tokens(code, line, &mut context.outbox);
             let hidden = frame.masker.as_ref().map_or(&[][..], |masker| self.secrets.of(&self.text, masker));
             frame.line(area.take_top(1), &hide(line, hidden, DOT), tokens);
         }

@@ -6,8 +6,6 @@ use super::EntryList;
 use super::scroll::Place;
 use super::selection::bytes_in;
 use crate::protocol::{Anchor, AnsiColor, Body, ColorSpan, Part, ToolCard};
-use crate::text::highlight::Token;
-use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, NodeKind, Target};
@@ -92,9 +90,7 @@ impl EntryList {
                         *self.texts.entry((entry, part)).or_insert_with(|| context.highlights.new_text()),
                     )
                 });
-                let tokens =
-                    code.map_or(&[][..], |code| context.highlights.tokens(code, line.anchor, &mut context.outbox));
-                let tokens = tokens_of(line, tokens);
+                let tokens = code.map_or(&[][..], |code| context.highlights.tokens(code, line, &mut context.outbox));
                 let selected = self
                     .selection
                     .as_ref()
@@ -134,13 +130,6 @@ impl EntryList {
         }
         (last, text)
     }
-}
-
-/// Returns the tokens of one row. Narrowing them once makes a cell cost the same in a block of any length.
-fn tokens_of<'a>(line: &Line, tokens: &'a [Token]) -> &'a [Token] {
-    let Some(bytes) = line.source() else { return &[] };
-    let rest = &tokens[tokens.partition_point(|token| token.bytes.end <= bytes.start)..];
-    &rest[..rest.iter().take_while(|token| token.bytes.start < bytes.end).count()]
 }
 
 /// Returns `style` with the colour that a command gave its output, as the theme has that colour.

@@ -168,7 +168,7 @@ impl SourceView {
                     frame.write(Rect { x: area.x.saturating_sub(1), ..area }, "▎", Style::ACCENT);
                 }
                 let code = Code { key, language: &self.path, framing: Framing::Bare, source, bytes: whole.clone() };
-                let tokens = context.highlights.tokens(code, row.anchor, &mut context.outbox);
+                let tokens = context.highlights.tokens(code, row, &mut context.outbox);
                 let row = hide(row, hidden, DOT);
                 frame.line_with(area, &row, |style_run, style| {
                     self.marks.style(style_run, style).unwrap_or_else(|| style_run.coloured(tokens, style))
