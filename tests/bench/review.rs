@@ -120,7 +120,7 @@ pub fn run() -> Result<()> {
     let shop = shop()?;
     // With a bare name, starting it would fork this large process.
     let program = find_program("git").context("git is missing")?;
-    let git = |arguments: &[&str]| timed(|| output(shop.program("git").args(arguments)).map(drop));
+    let git = |arguments: &[&str]| timed(|| output(shop.program(&program).args(arguments)).map(drop));
     let first_screen = |opening| on_stage(&shop, |stage| time_until(stage, opening));
     println!();
     heading(&["", "ms", "Peer, ms", "Ratio"]);

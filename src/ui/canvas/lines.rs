@@ -54,8 +54,12 @@ fn stretches(
             Some(mut style_run) => (restyle(&mut style_run, span.style), style_run.0.len().max(1)),
             None => (span.style, rest.len()),
         };
-        let edge = (alike < rest.len()).then(|| clusters(rest).find(|(start, _)| *start >= alike)).flatten();
-        let length = edge.map_or(rest.len(), |(start, _)| start);
+        let length = match rest.as_bytes().get(alike - 1..=alike) {
+            None => rest.len(),
+            // No cluster in a row joins two ASCII characters, and code changes its colour many times in each.
+            Some(pair) if pair.is_ascii() => alike,
+            Some(_) => clusters(rest).map(|(start, _)| start).find(|start| *start >= alike).unwrap_or(rest.len()),
+        };
         bytes.start += length;
         Some((&rest[..length], style))
     })
