@@ -31,6 +31,10 @@ impl App {
                     None => items.push(item("Copy all", Action::Copy)),
                 }
                 items.push(item("Find…", Action::Find));
+                items.push(item("Open a file…", Action::OpenDocument));
+                if view.as_review().is_none() {
+                    items.push(item("Review the changes", Action::Review));
+                }
                 items
             }
             Some(Target::Tab(number) | Target::CloseTab(number)) => {

@@ -12,6 +12,7 @@ use crate::text::width::{clip, width};
 use crate::ui::canvas::frame::{Frame, PointerShape, Target, Viewport};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::theme::make_legible;
+use crate::ui::commands;
 use crate::ui::dialogs::LayerKind;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::other_sessions;
@@ -156,18 +157,33 @@ impl App {
         frame.hit(divider, Target::Divider);
     }
 
+    /// Returns the buttons for a view's top border, from right to left. They leave most of it to the tabs' names.
+    fn view_buttons(&mut self, strip: Strip, edge: Rect) -> Vec<(Action, &'static str)> {
+        let tabs = &mut self.session.tabs;
+        let has_tabs = tabs.latest_number().is_some();
+        let can_split = has_tabs && SideBySide::fits(self.context.panels.transcript);
+        let offers_review = tabs.review().is_none() && commands::is_offered(Action::Review, &self.context.commands);
+        let has_room = edge.width >= if has_tabs && strip == Strip::All { 88 } else { 32 };
+        let buttons = [
+            (can_split && strip == Strip::All, Action::ToggleBeside, " Beside "),
+            (strip == Strip::Others, Action::ToggleBeside, " Full width "),
+            (offers_review && has_room && strip != Strip::Others, Action::Review, " Review "),
+        ];
+        buttons.into_iter().filter_map(|(is_shown, action, label)| is_shown.then_some((action, label))).collect()
+    }
+
     fn paint_view(&mut self, frame: &mut Frame, number: usize, mut panel: Panel, strip: Strip, focused: bool) {
         let has_tabs = self.session.tabs.latest_number().is_some();
         frame.panel(panel.border, if has_tabs { "" } else { "Transcript" }, focused);
+        let mut edge = panel.border.inset(2, 0).take_top(1);
+        for (action, label) in self.view_buttons(strip, edge) {
+            let button = edge.take_right(label.len());
+            frame.write(button, label, Style::fg(Role::Info).on(Role::Raised));
+            frame.hit(button, Target::Button(action));
+            edge.take_right(1);
+        }
         if has_tabs {
-            let mut edge =
-                if panel.border.width > 0 { panel.border.inset(2, 0).take_top(1) } else { panel.inner.take_top(1) };
-            if strip != Strip::Transcript && SideBySide::fits(self.context.panels.transcript) {
-                let label = if strip == Strip::All { " Beside " } else { " Full width " };
-                let button = edge.take_right(label.len());
-                frame.write(button, label, Style::fg(Role::Info).on(Role::Raised));
-                frame.hit(button, Target::Button(Action::ToggleBeside));
-            }
+            let edge = if panel.border.width > 0 { edge } else { panel.inner.take_top(1) };
             self.session.tabs.paint_strip(frame, edge, strip);
         }
         let hovered = self.pointer.at.filter(|point| {

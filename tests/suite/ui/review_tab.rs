@@ -130,6 +130,9 @@ fn a_hunk_is_staged_and_committed_by_keys_with_a_drafted_message_that_is_edited(
 #[test]
 fn the_mouse_alone_reverts_stages_and_commits() {
     let mut driver = reviewing([says("Add a file")]);
+    driver.click("×");
+    driver.click(" Review ");
+    driver.until("hunk 1 of 2");
     click_beside(&mut driver, "hunk 1 of 2", "Revert");
     driver.until("+2 -1 in all");
     click_beside(&mut driver, "new file", "Stage");
