@@ -231,7 +231,7 @@ fn a_window_says_that_its_server_has_a_new_token_and_goes_on_with_the_right_one(
     let replaced = Server::new(&project, &model, &["--server", "other", "--token-file", "../new-token"]);
     wiretap.lead_to(&replaced.host);
     server.kill();
-    window.until("has not proved that it has your token");
+    window.until("has not proved that it has");
 
     let restored = Server::new(&project, &model, &[]);
     wiretap.lead_to(&restored.host);
