@@ -125,8 +125,11 @@ fn keys_clicks_resizes_and_the_agents_events_keep_every_frame_sound() {
             driver.press("Esc Ctrl+U");
             driver.send("go");
             std::thread::sleep(Duration::from_millis(200));
-            // A session that the walk has left with a hanging reply keeps the model's one slot.
-            (driver.model.chats().len() > asked || driver.screen().contains("in the queue")).then_some(())
+            // A session that the walk has left with a hanging reply keeps the model's one slot, and one that it
+            // has left editing raises a question first.
+            let screen = driver.screen();
+            let is_held_up = ["in the queue", "Work in a worktree?"].iter().any(|text| screen.contains(text));
+            (driver.model.chats().len() > asked || is_held_up).then_some(())
         });
     }
 }
