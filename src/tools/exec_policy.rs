@@ -89,7 +89,7 @@ impl ExecPolicy {
         rules
     }
 
-    /// Decides whether a command may run, from its text and the files that it names. It runs nothing, but may block.
+    /// Decides whether a command may run, from its text and the files that it names. It may block.
     pub fn decide(&self, line: &str, workspace: &Workspace, directory: &Path, policy: Policy) -> Decision {
         let reachable = Reachable::of(line);
         let rules = self.rules();
