@@ -23,6 +23,10 @@ fn chords_step_through_the_files_and_fold_them() {
         driver.press("Alt+J");
         assert_has(&driver.screen(), &format!("│ › [x] {name}.txt · new file"));
     }
+    for name in ["two", "three", "one"] {
+        driver.press("Alt+K");
+        assert_has(&driver.screen(), &format!("│ › [x] {name}.txt · new file"));
+    }
     driver.press("Alt+C");
     let screen = driver.screen();
     assert!(!screen.contains("line of") && screen.matches(".txt · new file").count() == 3, "{screen}");

@@ -91,6 +91,12 @@ fn paths_in_a_reply_and_rows_of_a_diff_open_the_file_there() {
     let heading = driver.point_after("Edit src");
     driver.input(Input::Press { point: heading, shift: false, ctrl: true });
     driver.until("[4 a.py ×]");
+
+    driver.press("Ctrl+W");
+    let end = driver.point_after("v152 = f(152)");
+    let point = zcoder_gui::ui::canvas::frame::Point { column: end.column + 10, ..end };
+    driver.input(Input::Press { point, shift: false, ctrl: true });
+    driver.until("line 152 of 200");
 }
 
 #[test]

@@ -62,8 +62,10 @@ impl ChangeList {
     /// Carries out an action that changes how the diffs are shown, or goes to another file. Returns the row to scroll to.
     pub fn act(&mut self, action: Action) -> Option<usize> {
         let part = self.part();
+        let count = self.files().len();
         match action {
-            Action::NextFile if self.files().len() > 1 => Some(self.go_to_file((part.file + 1) % self.files().len())),
+            Action::NextFile if count > 1 => Some(self.go_to_file((part.file + 1) % count)),
+            Action::PreviousFile if count > 1 => Some(self.go_to_file((part.file + count - 1) % count)),
             Action::MoreContext if !self.files().is_empty() => Some(self.rearrange(|rows| rows.reveal_around(part))),
             Action::FoldDiff => {
                 self.rearrange(|rows| _ = rows.present(action));

@@ -90,14 +90,15 @@ impl EntryList {
         let column = self.surface.half_cells(point) / 2;
         let (entry, block, row) = self.row_at(point, false)?;
         let line = &block.lines()[row];
+        if let (Part::Diff(index), Body::Tool(card)) = (block.part, &entry.body) {
+            let diff = card.detail.as_ref()?.diffs.get(index)?;
+            let line = Some(diff.hunks.new_line_at(line.anchor));
+            return Some(Link::File(FilePlace { path: diff.path.clone(), line }));
+        }
         let under = visual::at_column(line, column.checked_sub(block.indent)?)?;
         let written = |place: String| Link::File(FilePlace::parse(&place));
         match (block.part, &entry.body, &under.span.link) {
             (_, _, Some(link)) => Some(places::place_at(link, 0).map_or(Link::Web(link.to_string()), written)),
-            (Part::Diff(index), Body::Tool(card), _) => {
-                let diff = card.detail.as_ref()?.diffs.get(index)?;
-                Some(Link::File(FilePlace { path: diff.path.clone(), line: Some(diff.hunks.new_line_at(line.anchor)) }))
-            }
             (Part::Heading, Body::Tool(card), _) if card.kind() == ToolKind::Read => {
                 Some(Link::File(FilePlace { path: card.subject.clone(), line: first_line(card) }))
             }
