@@ -89,8 +89,9 @@ impl Linked<'_> {
             }
             // The state will bring the approval back if it is still pending.
             (_, _) if matches!(op, Op::Answer(..)) => {
-                forwarder.notify(Notice::warning("The answer may not have reached the server, and is not sent again"));
+                // The old question goes first, so that one shown beside the warning can be answered.
                 forwarder.withdraw_approval();
+                forwarder.notify(Notice::warning("The answer may not have reached the server, and is not sent again"));
                 self.resync();
             }
             (Verdict::Missed, _) if is_cancelled => forwarder.withdraw(received),
