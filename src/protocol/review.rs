@@ -50,8 +50,8 @@ pub struct FileState {
     pub staging: Staging,
     /// The staging of each hunk, if the file is staged in part.
     pub hunks: Vec<Staging>,
-    /// The change cannot be reverted, as it is not to a regular file's content or has not been read.
-    pub is_fixed: bool,
+    /// Whether the change is to a regular file's content, and has been read.
+    pub can_revert: bool,
 }
 
 impl FileState {

@@ -32,7 +32,7 @@ pub fn accept_plan(plan: &str) -> Parsed {
     as_request(move |cx| {
         if cx.session.tool_state.policy().mode().ok_or(READ_ONLY)? == Mode::Plan {
             cx.session.tool_state.set_read_only(false);
-            show(cx);
+            publish(cx);
         }
         submit(cx, request)
     })
@@ -62,11 +62,12 @@ fn enter(cx: &mut CommandContext, mode: Mode) -> Result<(), OpError> {
             tool_state.set_read_only(false);
         }
     }
-    show(cx);
+    publish(cx);
     Ok(())
 }
 
-fn show(cx: &mut CommandContext) {
+/// Stores the session's mode, and announces it.
+pub(super) fn publish(cx: &mut CommandContext) {
     cx.journal.save_mode(cx.session.tool_state.policy());
     cx.session.show_policy(cx.journal);
 }

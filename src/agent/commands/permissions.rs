@@ -40,8 +40,7 @@ pub fn read_only(argument: &str) -> Parsed {
         for tool_state in cx.session.tool_states() {
             tool_state.set_read_only(read_only);
         }
-        cx.journal.save_mode(cx.session.tool_state.policy());
-        cx.session.show_policy(cx.journal);
+        super::mode::publish(cx);
         done(if read_only { "Read-only is on" } else { "Read-only is off" })
     })
 }

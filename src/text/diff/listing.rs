@@ -9,7 +9,6 @@ pub struct Listing {
     text: Hunks,
     /// One for each hunk and, if the text is whole, one without lines for the end of the file.
     pub(super) sections: Vec<Section>,
-    hunk_count: usize,
     is_whole: bool,
 }
 
@@ -58,7 +57,7 @@ impl Listing {
             next_number = hunk.header.new.end;
             sections.push(Section { gap: hunk.offset..hunk.offset, gap_lines, bytes: start..end, numbers });
         }
-        Self { text: hunks.clone(), hunk_count: sections.len(), sections, is_whole: false }
+        Self { text: hunks.clone(), sections, is_whole: false }
     }
 
     pub fn of_file(diff: &FileDiff) -> Self {
@@ -88,7 +87,7 @@ impl Listing {
             section.bytes.end = text.len();
             sections.push(section);
         }
-        Self { text: text.into(), hunk_count: sections.len() - 1, sections, is_whole: true }
+        Self { text: text.into(), sections, is_whole: true }
     }
 
     pub fn text(&self) -> &str {
@@ -96,7 +95,7 @@ impl Listing {
     }
 
     pub fn hunk_count(&self) -> usize {
-        self.hunk_count
+        self.sections.len() - usize::from(self.is_whole)
     }
 
     /// Returns whether the lines between the hunks can be shown.

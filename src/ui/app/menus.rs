@@ -56,7 +56,10 @@ impl App {
             }
             _ => return,
         };
-        let is_offered = |item: &Item| !matches!(item.intent, Intent::Act(action, _) if !commands::is_offered(action, &self.context.commands));
+        let is_offered = |item: &Item| match item.intent {
+            Intent::Act(action, _) => commands::is_offered(action, &self.context.commands),
+            _ => true,
+        };
         let items = items.into_iter().filter(is_offered).collect();
         self.layers.push(Box::new(ContextMenu::new(items, point)));
     }

@@ -21,6 +21,9 @@ use crate::ui::views::entry_list::DETAIL_MARGIN;
 use crate::ui::views::{CODING_TAB, Strip};
 
 const MAX_TITLE_CHARS: usize = 79;
+/// The widths from which a top border has room for the Review button, beside its title or beside the tabs.
+const TITLE_AND_BUTTON_CELLS: usize = 32;
+const TABS_AND_BUTTON_CELLS: usize = 88;
 const PRESENTING_CONTRAST: f64 = 4.5;
 
 impl App {
@@ -163,7 +166,8 @@ impl App {
         let has_tabs = tabs.latest_number().is_some();
         let can_split = has_tabs && SideBySide::fits(self.context.panels.transcript);
         let offers_review = tabs.review().is_none() && commands::is_offered(Action::Review, &self.context.commands);
-        let has_room = edge.width >= if has_tabs && strip == Strip::All { 88 } else { 32 };
+        let has_room =
+            edge.width >= if has_tabs && strip == Strip::All { TABS_AND_BUTTON_CELLS } else { TITLE_AND_BUTTON_CELLS };
         let buttons = [
             (can_split && strip == Strip::All, Action::ToggleBeside, " Beside "),
             (strip == Strip::Others, Action::ToggleBeside, " Full width "),

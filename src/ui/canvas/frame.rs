@@ -47,6 +47,11 @@ impl PaintedArea {
             .min((self.area.height * self.row_height).saturating_sub(1))
     }
 
+    /// Returns which of `count` items the point stands for, if the area's height stands for them all.
+    pub fn share_of(&self, count: usize, point: Point) -> usize {
+        count * self.y(point) / (self.area.height * self.row_height).saturating_sub(1).max(1)
+    }
+
     /// Returns how many pixels the point is below the area, or if negative above it.
     pub fn overshoot(&self, point: Point) -> isize {
         point.y - (self.area.y * self.row_height + self.y(point)).cast_signed()

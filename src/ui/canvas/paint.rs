@@ -64,6 +64,13 @@ impl Frame {
         self.caret = Some(Rect { x, y, width: 1, height: 1 });
     }
 
+    /// Paints a vertical line in the first column of `area`.
+    pub(crate) fn rule(&mut self, area: Rect) {
+        for row in 0..area.height {
+            self.write(area.row(row), if self.plain_borders { "|" } else { "│" }, Style::BORDER);
+        }
+    }
+
     /// Paints a rounded border with a title in its top edge.
     pub(crate) fn border(&mut self, area: Rect, title: &str, fg: Role, bold_title: bool) {
         if area.width < 2 || area.height < 2 {

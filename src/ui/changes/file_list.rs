@@ -27,10 +27,7 @@ pub fn paint(
     if area.width == 0 {
         return;
     }
-    let rule = area.take_right(3).inset(1, 0);
-    for row in 0..rule.height {
-        frame.write(rule.row(row), if frame.plain_borders { "|" } else { "│" }, Style::BORDER);
-    }
+    frame.rule(area.take_right(3).inset(1, 0));
     let first = current.saturating_sub(area.height / 2).min(files.len().saturating_sub(area.height));
     for (index, file) in files.iter().enumerate().skip(first).take(area.height) {
         let mut row = area.take_top(1);

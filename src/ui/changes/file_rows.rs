@@ -174,11 +174,7 @@ impl FileRows {
                 }
                 Content::Lines(_) if is_split => {
                     let left = area.take_left(column_cells(area.width));
-                    frame.write(
-                        area.take_left(DIVIDER_CELLS),
-                        if frame.plain_borders { "|" } else { "│" },
-                        Style::BORDER,
-                    );
+                    frame.rule(area.take_left(DIVIDER_CELLS));
                     [left, area]
                 }
                 Content::Lines(_) => [area; 2],

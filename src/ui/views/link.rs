@@ -1,5 +1,6 @@
 //! Where text in a view leads: to a place in a file, or to the web.
 
+use crate::protocol::quoted;
 use crate::text::places::split_line;
 use crate::ui::context::Intent;
 use crate::ui::input::bindings::Action;
@@ -24,8 +25,8 @@ impl FilePlace {
     /// Returns the place as [`parse`](Self::parse) reads it.
     pub fn argument(&self) -> String {
         // Bare, a name such as `a:1` would be read as a line.
-        let path = serde_json::json!(self.path);
-        self.line.map_or(path.to_string(), |line| format!("{path}:{line}"))
+        let path = quoted(&self.path);
+        self.line.map_or(path.clone(), |line| format!("{path}:{line}"))
     }
 
     /// Returns the place as people write it.

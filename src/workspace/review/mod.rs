@@ -76,7 +76,7 @@ impl Comparison {
     pub fn into_changes(self, status: Option<&GitStatus>) -> Changes {
         let state = |file: &FileChange| {
             let (staging, hunks) = status.map(|status| status.staging_of(file)).unwrap_or_default();
-            FileState { version: file.version(), staging, hunks, is_fixed: file.sides.is_err() }
+            FileState { version: file.version(), staging, hunks, can_revert: file.sides.is_ok() }
         };
         let review =
             ReviewState { files: self.files.iter().map(state).collect(), staged: status.map(GitStatus::staged_names) };

@@ -4,7 +4,7 @@ use crate::protocol::fenced;
 use crate::text::diff::{LineNumber, NumberedLine};
 use crate::ui::changes::Note;
 
-/// Of more lines than this, a comment quotes only the first.
+/// A comment quotes at most this many of its lines.
 const MAX_QUOTED_LINES: usize = 40;
 
 /// A comment on some lines of one file.

@@ -37,7 +37,7 @@ pub fn part_tools(changes: &Changes, part: EditPart) -> Vec<Tool> {
         Staging::Unstaged | Staging::Partial => Some("Stage"),
     };
     let stage = stage.map(|label| Tool::new(Action::Stage, label));
-    stage.into_iter().chain((!state.is_fixed).then(|| Tool::new(Action::Revert, "Revert"))).collect()
+    stage.into_iter().chain(state.can_revert.then(|| Tool::new(Action::Revert, "Revert"))).collect()
 }
 
 pub fn paint_part(frame: &mut Frame, mut row: Rect, changes: &Changes, part: EditPart) {

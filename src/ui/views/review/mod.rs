@@ -216,8 +216,7 @@ impl ReviewView {
                 self.cursor.origin = Some(origin).filter(|origin| *origin != self.cursor.row);
             }
             Some(Gesture::Scrollbar) => {
-                let travel = (self.surface.area.height * self.surface.row_height).saturating_sub(1).max(1);
-                self.cursor.scroll_to(self.rows.height() * self.surface.y(point) / travel, &self.rows);
+                self.cursor.scroll_to(self.surface.share_of(self.rows.height(), point), &self.rows);
             }
             None => {}
         }

@@ -137,8 +137,7 @@ impl SourceView {
                 self.marks.extend_selection(bytes);
             }
             Some(Gesture::Scrollbar) => {
-                let travel = (self.surface.area.height * self.surface.row_height).saturating_sub(1).max(1);
-                self.top = Place::start_of(self.rows.line_count() * self.surface.y(point) / travel);
+                self.top = Place::start_of(self.surface.share_of(self.rows.line_count(), point));
                 self.scroll_by(0);
             }
             None => {}
