@@ -11,6 +11,7 @@ pub mod model;
 mod network;
 pub mod protocol;
 pub mod store;
+pub mod terminal;
 pub mod text;
 pub mod tools;
 pub mod ui;

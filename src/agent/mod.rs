@@ -12,6 +12,7 @@ mod repair;
 mod review;
 mod services;
 pub mod session;
+mod shells;
 mod trace;
 mod turn;
 mod worktrees;

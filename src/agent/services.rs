@@ -9,6 +9,7 @@ use super::delegation::peers::{self, RelayOff};
 use super::models::active_model::ModelServices;
 use super::models::provider_registry::ProviderRegistry;
 use super::session::background_tasks::BackgroundTasks;
+use super::shells::Shells;
 use super::trace::Tracer;
 use crate::config::Settings;
 use crate::extensions::relay::Relay;
@@ -38,6 +39,10 @@ impl ClientMode {
         matches!(self, Self::Interactive | Self::Adapter)
     }
 
+    pub(super) fn allows_tasks(self) -> bool {
+        matches!(self, Self::Interactive | Self::Unattended)
+    }
+
     pub(super) fn is_interactive(self) -> bool {
         self == Self::Interactive
     }
@@ -56,6 +61,7 @@ pub struct SharedServices {
     pub project_context: Arc<ProjectContext>,
     pub tracer: Arc<Tracer>,
     pub background_tasks: BackgroundTasks,
+    pub shells: Shells,
     pub relay: Result<Arc<Relay>, RelayOff>,
     pub worktrees: Option<Worktrees>,
     /// The live sessions, here and in other processes, as the manager last saw them.
@@ -78,6 +84,7 @@ impl SharedServices {
             project_context: ProjectContext::new(settings.clone()),
             tracer: Tracer::new(&settings),
             background_tasks: BackgroundTasks::default(),
+            shells: Shells::default(),
             worktrees: super::worktrees::of_project(&settings),
             live: Mutex::default(),
             opencode_model: Mutex::default(),
@@ -89,6 +96,7 @@ impl SharedServices {
         let teamwork = Teamwork {
             has_user: self.client_mode.can_ask(),
             is_interactive: self.client_mode.is_interactive(),
+            allows_tasks: self.client_mode.allows_tasks(),
             has_relay: self.relay.is_ok(),
             has_peers: self.has_peers(),
         };

@@ -83,6 +83,8 @@ pub struct Settings {
     pub check_command: Option<String>,
     /// The command line that opens a file for the user, if one is set.
     pub editor: Option<String>,
+    /// The user's shell, if `SHELL` names one.
+    pub shell: Option<PathBuf>,
     pub stream: bool,
     /// The model is first asked whether a request needs tools, before it is offered any.
     pub staged: bool,
@@ -294,6 +296,7 @@ impl Settings {
             max_reasoning_tokens: Some(values.get("max_reasoning_tokens", number(0..=16_777_216))?)
                 .filter(|max| *max > 0),
             attaches_context: values.get("attach_context", boolean)?,
+            shell: variables("SHELL").map(PathBuf::from),
             editor: Some(values.raw("editor").text()).filter(|command| !command.is_empty()),
             check_command: Some(values.raw("check_command").text()).filter(|command| !command.is_empty()),
             stream: values.get("stream", boolean)?,

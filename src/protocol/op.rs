@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::{Deserialize, Serialize};
 
 use super::*;
+use crate::terminal::Terminal;
 
 /// The number by which a reply names its op. It is unique in the process, and later ops have higher ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -76,8 +77,10 @@ pub enum Op {
         path: String,
         line: usize,
     },
-    /// Says how many columns the client has for a command's output.
+    /// Says how many columns the client has for a command's output, and that it can show a command's terminal.
     OutputWidth(usize),
+    /// Starts the user's shell in this terminal, in the session's working directory.
+    StartShell(Terminal),
     /// Loads the model, which may have been unloaded while the user was away.
     WarmUp,
     /// Asks the server about the model afresh, and loads it only if it is not loaded.

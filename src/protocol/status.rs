@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{AgentCommands, Cost, Harness, Policy, Prompts, RelayStatus};
+use crate::terminal::Terminal;
 
 /// The agent's model, policy and session, sent whole whenever any of it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +40,9 @@ pub struct Status {
     pub rules: [usize; 2],
     /// How many of the session's tasks run in the background.
     pub tasks: usize,
+    /// The command that is running, if the user can step into its terminal.
+    #[serde(skip)]
+    pub running: Option<Box<RunningCommand>>,
     pub skills: Arc<[SkillChoice]>,
     pub prompts: Arc<Prompts>,
     /// The agent's slash commands. A remote client lists those of its own release.
@@ -51,6 +55,31 @@ pub struct Status {
     #[serde(skip)]
     pub relay: RelayStatus,
     pub is_tracing: bool,
+}
+
+impl Status {
+    /// Returns what the running command is waiting for, if anything.
+    pub fn wanted_input(&self) -> Option<WantedInput> {
+        self.running.as_ref()?.wanted
+    }
+}
+
+/// A command with the terminal that it runs in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunningCommand {
+    pub line: String,
+    pub terminal: Terminal,
+    /// The user has typed it, after `!`.
+    pub by_user: bool,
+    pub wanted: Option<WantedInput>,
+}
+
+/// What a command is waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WantedInput {
+    Answer,
+    /// A line that the terminal will not show.
+    Password,
 }
 
 /// Whether the model can take a request.

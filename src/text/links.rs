@@ -1,5 +1,7 @@
 //! Addresses written bare in prose, which Markdown itself leaves as plain text.
 
+use std::ops::Range;
+
 use super::line::{Line, Span};
 use super::style::{Role, Style};
 
@@ -8,11 +10,8 @@ pub fn make_link(span: &mut Span, target: &str) {
     span.style = Style { fg: Role::Info, underline: true, ..span.style };
 }
 
-pub fn link_bare_addresses(line: &mut Line) {
-    if !line.spans.iter().any(|span| span.text.contains("://")) {
-        return;
-    }
-    let text = line.text();
+/// Returns the bytes of each web address in a text.
+pub fn bare_addresses(text: &str) -> Vec<Range<usize>> {
     let mut addresses = Vec::new();
     let mut end = 0;
     for (start, _) in text.match_indices("http") {
@@ -27,7 +26,15 @@ pub fn link_bare_addresses(line: &mut Line) {
         end = start + address.len();
         addresses.push(start..end);
     }
-    line.restyle(&addresses, |span, bytes| {
+    addresses
+}
+
+pub fn link_bare_addresses(line: &mut Line) {
+    if !line.spans.iter().any(|span| span.text.contains("://")) {
+        return;
+    }
+    let text = line.text();
+    line.restyle(&bare_addresses(&text), |span, bytes| {
         if span.link.is_none() {
             make_link(span, &text[bytes]);
         }

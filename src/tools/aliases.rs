@@ -61,6 +61,7 @@ const ARGUMENTS: &[(&str, &str, &[&str])] = &[
     ("run_command", "cwd", &["workdir", "workingdirectory", "directory", "dirpath"]),
     ("run_command", "background", &["runinbackground", "isbackground"]),
     ("run_command", "timeout_seconds", &[]),
+    ("task", "id", &["taskid", "task", "name"]),
     ("update_plan", "plan", &["todos"]),
     ("finish", "response", &["result", "answer", "message"]),
 ];

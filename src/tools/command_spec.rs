@@ -1,8 +1,6 @@
 //! A command that has been planned: running it, and wording what came of it.
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context as _, Result, ensure};
@@ -10,23 +8,27 @@ use tokio::process::Command;
 
 use super::named_files::NamedFiles;
 use super::{Context, ToolEffect, ToolOutput};
-use crate::config::ApiKeys;
-use crate::protocol::{Permission, StyledOutput};
+use crate::protocol::Permission;
+use crate::terminal::{Exit, Terminal};
 use crate::util::blocking;
 use crate::workspace::WorkspacePath;
 use crate::workspace::files::skips::{Reason, Skips};
 use crate::workspace::process::digest::digest;
-use crate::workspace::process::terminal::Terminal;
-use crate::workspace::process::{self, Ending, Sink, environment};
+use crate::workspace::process::live_command::{Limits, LiveCommand, Progress, Run, Watcher};
+use crate::workspace::process::{self, Ending, Keyboard, environment};
 use crate::workspace::sandbox::{Confined, Rights};
 use crate::workspace::secrets::has_secret_name;
-use crate::workspace::shell::{Purpose, Script};
+use crate::workspace::shell::{Purpose, Script, runs_a_check};
 
 /// How much of a command's output is kept for the model to read on in.
 const MAX_SAVED_OUTPUT_BYTES: usize = 1 << 20;
 const PASSED_CHECK_BYTES: usize = 1000;
 const FAILED_CHECK_BYTES: usize = 4000;
 const OTHER_OUTPUT_BYTES: usize = 6000;
+/// How long a question of the model's command waits for the user, who may be away.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const UNANSWERED: &str = "[It waited for input, and nobody answered. Give it options with which it asks nothing.]";
+const ANSWERED: &str = "[The user typed into it. What they typed is shown as stars.]";
 
 /// A shell command that is ready to run: its line, folder, timeout and confinement.
 #[derive(Clone)]
@@ -42,42 +44,41 @@ pub struct CommandSpec {
     pub(super) is_approved: bool,
 }
 
-/// A callback that gets the last rows of a running command's output and the time so far.
-pub type Watcher<'a> = &'a (dyn Fn(StyledOutput, Duration) + Sync);
-
-struct Watched<'a> {
-    /// Keeps what the card shows.
-    terminal: Terminal,
-    /// Keeps far more of the output, in which to look for failures.
-    long_terminal: Terminal,
-    watcher: Watcher<'a>,
-    keys: &'a ApiKeys,
-    began: Instant,
-    columns: u16,
+/// The output of a command for as long as it runs, and the terminal into which the user can step, if there is one.
+pub struct CommandIo {
+    pub live: LiveCommand,
+    pub terminal: Option<Terminal>,
 }
 
-impl Sink for Watched<'_> {
-    const IS_TERMINAL: bool = true;
-
-    fn write(&mut self, bytes: &[u8]) {
-        self.terminal.write(bytes);
-        self.long_terminal.write(bytes);
+impl CommandIo {
+    pub fn new(context: &Context) -> Self {
+        Self { terminal: context.exec_policy.new_terminal(), ..Self::unattended(context) }
     }
 
-    fn columns(&self) -> u16 {
-        self.columns
+    pub(super) fn unattended(context: &Context) -> Self {
+        Self { live: LiveCommand::new(MAX_SAVED_OUTPUT_BYTES.max(context.output_limit)), terminal: None }
     }
 
-    fn tick(&mut self) {
-        let mut preview = self.terminal.preview();
-        self.keys.mask(&mut preview.text);
-        (self.watcher)(preview, self.began.elapsed());
+    /// Returns a result with the output that has come since the last such result, after `heading`.
+    pub fn report_unread(&self, outcome: String, heading: &str, context: &Context) -> ToolOutput {
+        let mut recording = self.live.recording();
+        let mut whole = recording.unread(usize::MAX).text;
+        let shown = recording.unread(context.output_limit);
+        recording.note_read();
+        let is_answered = recording.answers().has_any();
+        drop(recording);
+        context.exec_policy.keys.mask(&mut whole);
+        let mut text = format!("{heading}\n{}", shortened(whole, OTHER_OUTPUT_BYTES, context));
+        if is_answered && !shown.text.is_empty() {
+            text = format!("{}\n{ANSWERED}", text.trim_end());
+        }
+        ToolOutput { shown: Some(shown), ..ToolOutput::success(outcome, text) }
     }
 }
 
 impl CommandSpec {
     /// Builds the process to start, and returns it with the files that the sandbox hides from it.
-    fn command(&self, context: &Context) -> Result<(Command, Vec<String>)> {
+    fn command(&self, is_attended: bool, context: &Context) -> Result<(Command, Vec<String>)> {
         let Self { directory, .. } = self;
         let unmoved = context.workspace.resolve_existing(&directory.to_string())? == *directory;
         ensure!(unmoved, "{directory} was replaced after the command was approved, so it did not run");
@@ -102,7 +103,13 @@ impl CommandSpec {
                 (command, Vec::new())
             }
         };
-        command.current_dir(place).envs(process::UNATTENDED);
+        command.current_dir(place).envs(process::NO_PAGER);
+        if !is_attended {
+            command.envs(process::NO_PASSWORD_PROMPT);
+        }
+        if !(is_attended && self.is_typed) {
+            command.envs(process::NO_EDITOR);
+        }
         context.exec_policy.keys.withhold_from(&mut command, |_| false);
         Ok((command, hidden))
     }
@@ -120,7 +127,34 @@ impl CommandSpec {
         paths.filter(|path| !context.exec_policy.survey.is_secret_file(path)).collect()
     }
 
-    pub async fn run(&self, context: &Context, watcher: Watcher<'_>) -> Result<ToolOutput> {
+    fn keyboard(&self, terminal: Option<Terminal>, script: &Script, purpose: Purpose, context: &Context) -> Keyboard {
+        // With a terminal on stdin, test runners go on watching for changes, and a `grep` without a file waits.
+        let may_ask = self.is_typed || (purpose == Purpose::Other && !runs_a_check(script));
+        match terminal {
+            Some(terminal) if may_ask => Keyboard::Stdin(terminal),
+            Some(terminal) => Keyboard::ControllingTerminal(terminal),
+            None => Keyboard::None { columns: context.exec_policy.columns() },
+        }
+    }
+
+    pub async fn run(&self, io: &CommandIo, context: &Context, watcher: Option<Watcher<'_>>) -> Result<ToolOutput> {
+        let result = self.run_and_report(io, context, watcher).await;
+        if let Some(terminal) = &io.terminal {
+            terminal.note_ended(match &result {
+                Ok(output) => Exit { is_success: output.succeeded, outcome: output.outcome.clone() },
+                Err(error) => Exit { is_success: false, outcome: format!("{error:#}") },
+            });
+        }
+        result
+    }
+
+    async fn run_and_report(
+        &self,
+        io: &CommandIo,
+        context: &Context,
+        watcher: Option<Watcher<'_>>,
+    ) -> Result<ToolOutput> {
+        let is_attended = io.terminal.is_some();
         let began = SystemTime::now();
         let spec = self.clone();
         let owned = context.clone();
@@ -129,52 +163,55 @@ impl CommandSpec {
             let purpose = Purpose::of(&spec.line, owned.check_command.as_deref());
             let named_files = NamedFiles::of(&script, &spec.directory, &owned.workspace);
             let files_it_may_make = spec.files_it_may_make(&script, &owned);
-            Ok((spec.command(&owned)?, script, purpose, named_files, files_it_may_make))
+            Ok((spec.command(is_attended, &owned)?, script, purpose, named_files, files_it_may_make))
         });
         let Some(prepared) = context.cancel.run_until_cancelled(prepared).await else {
             return Ok(ToolOutput::cancelled());
         };
         let ((command, hidden), script, purpose, named_files, files_it_may_make) = prepared?;
         let keys = &context.exec_policy.keys;
-        let mut output = Watched {
-            terminal: Terminal::new(context.output_limit),
-            long_terminal: Terminal::new(MAX_SAVED_OUTPUT_BYTES.max(context.output_limit)),
-            watcher,
-            keys,
-            began: Instant::now(),
-            columns: context.exec_policy.columns(),
-        };
-        let ending = process::run(command, self.timeout, &mut output, &context.cancel)
-            .await
-            .context("cannot start the shell")?;
-        let (outcome, heading) = match ending {
-            Ending::Exited(code) => (format!("exit {code}"), format!("Exit code: {code}")),
-            Ending::Signalled(signal) => {
-                let named = ExitStatus::from_raw(signal).to_string().replace(':', "");
-                (named.clone(), format!("Exit code: {}, killed by {named}", 128 + signal))
+        let masked_watcher = watcher.map(|watcher| {
+            move |mut progress: Progress| {
+                keys.mask(&mut progress.printed.text);
+                watcher(progress);
             }
-            Ending::TimedOut => (
-                "timed out".to_owned(),
-                format!("Error: timed out after {} seconds. Output so far:", self.timeout.as_secs()),
-            ),
-            Ending::Cancelled => {
-                ("stopped".to_owned(), "Error: the user stopped the command. Output so far:".to_owned())
-            }
+        });
+        let watcher = masked_watcher.as_ref().map(|watcher| watcher as Watcher);
+        let keyboard = self.keyboard(io.terminal.clone(), &script, purpose, context);
+        let answer_timeout = (!self.is_typed).then_some(ANSWER_TIMEOUT.min(self.timeout / 2));
+        let limits = Limits { timeout: self.timeout, answer_timeout };
+        let started = Instant::now();
+        let running = io.live.run(command, keyboard, limits, watcher, &context.cancel);
+        let Run { ending, went_unanswered } = running.await.context("cannot start the shell")?;
+        let elapsed = started.elapsed();
+        let Exit { is_success: succeeded, outcome } = ending.exit();
+        let heading = match ending {
+            Ending::Exited(code) => format!("Exit code: {code}"),
+            Ending::Signalled(signal) => format!("Exit code: {}, killed by {outcome}", 128 + signal),
+            Ending::TimedOut => format!("Error: timed out after {} seconds. Output so far:", self.timeout.as_secs()),
+            Ending::Cancelled => "Error: the user stopped the command. Output so far:".to_owned(),
         };
-        let elapsed = output.began.elapsed();
-        let mut printed = output.terminal.finish();
-        keys.mask(&mut printed.text);
-        let succeeded = ending == Ending::Exited(0);
-        let mut whole = output.long_terminal.finish().text;
+        let mut whole = io.live.recording().finish().text;
+        let mut printed = io.live.recording().abridged(context.output_limit);
         keys.mask(&mut whole);
+        keys.mask(&mut printed.text);
         let may_have_hit_hidden = !succeeded || ["denied", "EACCES"].iter().any(|word| whole.contains(word));
         let mut text = format!("{heading}\n{}", self.for_model(whole, purpose, succeeded, context));
-        if script.commands.iter().any(|words| words[0].text == "cd") && !self.is_typed {
-            text =
-                format!("{}\n[cd does not last. The next command starts in the root, or in its cwd.]", text.trim_end());
-        }
-        if script.leaves_jobs && matches!(ending, Ending::Exited(_)) {
-            text = format!("{}\n[Jobs started with & were stopped when it ended.]", text.trim_end());
+        let changes_folder = script.commands.iter().any(|words| words[0].text == "cd");
+        let remarks = [
+            (
+                changes_folder && !self.is_typed,
+                "[cd does not last. The next command starts in the root, or in its cwd.]",
+            ),
+            (
+                script.leaves_jobs && matches!(ending, Ending::Exited(_)),
+                "[Jobs started with & were stopped when it ended.]",
+            ),
+            (io.live.recording().answers().has_any(), ANSWERED),
+            (went_unanswered, UNANSWERED),
+        ];
+        for (_, remark) in remarks.into_iter().filter(|(applies, _)| *applies) {
+            text = format!("{}\n{remark}", text.trim_end());
         }
         let mut skips = Skips::default();
         for name in hidden.into_iter().filter(|_| may_have_hit_hidden) {
@@ -208,15 +245,20 @@ impl CommandSpec {
             Purpose::Other if !self.is_typed => OTHER_OUTPUT_BYTES,
             _ => OTHER_OUTPUT_BYTES.max(context.output_limit / 2),
         };
-        let max_bytes = max_bytes.min(context.output_limit);
-        if output.len() <= max_bytes {
-            return output;
-        }
-        // An eighth is left for the marks of what is omitted.
-        let name = context.tool_state.save_output(&output);
-        format!(
-            "{}\n[For the omitted lines, call read_file with the path {name}.]",
-            digest(&output, max_bytes * 7 / 8).trim_end()
-        )
+        shortened(output, max_bytes, context)
     }
+}
+
+/// Returns the output in about `max_bytes`, and saves all of it if that leaves some out.
+fn shortened(output: String, max_bytes: usize, context: &Context) -> String {
+    let max_bytes = max_bytes.min(context.output_limit);
+    if output.len() <= max_bytes {
+        return output;
+    }
+    // An eighth is left for the marks of what is omitted.
+    let name = context.tool_state.save_output(&output);
+    format!(
+        "{}\n[For the omitted lines, call read_file with the path {name}.]",
+        digest(&output, max_bytes * 7 / 8).trim_end()
+    )
 }

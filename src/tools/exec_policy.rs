@@ -9,8 +9,9 @@ use parking_lot::RwLock;
 use super::ApprovalNeed;
 use crate::config::{ApiKeys, CommandRule, Settings};
 use crate::protocol::{Permission, Policy};
+use crate::terminal::{Size, Terminal};
 use crate::workspace::Workspace;
-use crate::workspace::process::terminal::COLUMNS;
+use crate::workspace::process::recording::{COLUMNS, ROWS};
 use crate::workspace::sandbox::{self, Sandbox};
 use crate::workspace::secrets::Survey;
 use crate::workspace::shell::guard::{self, Places};
@@ -36,7 +37,7 @@ pub struct ExecPolicy {
     /// All commands were allowed at the launch, and not only by an answer about one of them.
     allows_all: bool,
     /// The width at which the client shows output, if it has said.
-    columns: RwLock<Option<u16>>,
+    columns: RwLock<Option<usize>>,
 }
 
 /// Whether a command or an external tool may run, needs approval, or is refused.
@@ -75,12 +76,17 @@ impl ExecPolicy {
     }
 
     pub fn set_columns(&self, columns: usize) {
-        *self.columns.write() = Some(columns.clamp(*COLUMN_LIMITS.start(), *COLUMN_LIMITS.end()) as u16);
+        *self.columns.write() = Some(columns.clamp(*COLUMN_LIMITS.start(), *COLUMN_LIMITS.end()));
+    }
+
+    /// Returns a terminal for a command, if the client can show one.
+    pub fn new_terminal(&self) -> Option<Terminal> {
+        self.columns.read().map(|columns| Terminal::for_command(Size { columns, rows: ROWS }))
     }
 
     /// Returns the width of the terminal that commands see.
-    pub(super) fn columns(&self) -> u16 {
-        self.columns.read().unwrap_or(COLUMNS as u16)
+    pub(super) fn columns(&self) -> usize {
+        self.columns.read().unwrap_or(COLUMNS)
     }
 
     fn rules(&self) -> Rules {

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::approval::permit_parts;
 use super::builtin::run_command::RunCommand;
-use super::command_spec::{CommandSpec, Watcher};
 use super::partial_edit::LeftOut;
 use super::*;
-use crate::protocol::{ApprovalRequest, FileDiff, Permission, StyledOutput};
+use crate::protocol::{ApprovalRequest, FileDiff, Permission, RunningCommand, StyledOutput};
 use crate::util::{blocking, counted};
 use crate::workspace::files::encoding::{BYTE_ORDER_MARK, Encoding, decode};
+use crate::workspace::process::live_command::{Progress, Watcher};
 use crate::workspace::sandbox::{Sandbox, seems_to_have_blocked};
 use crate::workspace::snapshots::ChangeScope;
 
@@ -141,7 +141,7 @@ pub async fn user_edit(changes: ChangeSet, context: &Context, supervisor: &dyn S
 pub async fn setup_command(script: String, context: &Context, watcher: Watcher<'_>) -> ToolOutput {
     let run = async {
         let spec = CommandSpec { confined: false, is_typed: false, ..RunCommand::typed(script).spec(true, context)? };
-        spec.run(context, watcher).await
+        spec.run(&CommandIo::unattended(context), context, Some(watcher)).await
     };
     ToolOutput::of(run.await, context)
 }
@@ -196,11 +196,11 @@ pub(super) async fn command(
     if spec.background {
         let is_cut_off = spec.confined && !context.exec_policy.sandbox.as_ref().is_some_and(Sandbox::has_network);
         let effect = ToolEffect::Detached(spec.line.clone());
-        let task = supervisor.detach(spec, context);
-        let reach =
-            if is_cut_off { " It is in a sandbox of its own, where no other command can connect to it." } else { "" };
-        let text = format!("Started as {task}. You will be told when it ends; do not wait for it.{reach}");
-        return Ok(ToolOutput { effect, ..ToolOutput::success(format!("started as {task}"), text) });
+        let mut output = ToolOutput { effect, ..supervisor.detach(spec, context).await };
+        if is_cut_off {
+            output.text += "\n[It has a sandbox of its own, where no other command can connect to it.]";
+        }
+        return Ok(output);
     }
 
     let mut tool_output = run(&spec, context, supervisor).await?;
@@ -213,7 +213,8 @@ pub(super) async fn command(
     }
     spec.confined = false;
     // The output is shown first, as the user decides on what the command has printed.
-    supervisor.progress(tool_output.shown.clone().unwrap_or_default(), tool_output.elapsed.unwrap_or_default());
+    let printed = tool_output.shown.clone().unwrap_or_default();
+    supervisor.progress(Progress { printed, elapsed: tool_output.elapsed.unwrap_or_default(), wanted: None });
     let retry = subject(
         &spec,
         Vec::new(),
@@ -231,7 +232,11 @@ pub(super) async fn command(
 
 async fn run(spec: &CommandSpec, context: &Context, supervisor: &dyn Supervisor) -> Result<ToolOutput> {
     supervisor.starting(Some(ChangeScope::Everything)).await;
-    let tool_output = spec.run(context, &|printed, elapsed| supervisor.progress(printed, elapsed)).await;
+    let io = CommandIo::new(context);
+    let running = |terminal| RunningCommand { line: spec.line.clone(), terminal, by_user: spec.is_typed, wanted: None };
+    supervisor.show_running(io.terminal.clone().map(running));
+    let tool_output = spec.run(&io, context, Some(&|progress| supervisor.progress(progress))).await;
+    supervisor.show_running(None);
     supervisor.finished().await;
     tool_output
 }

@@ -25,6 +25,8 @@ pub struct ToolOutput {
     pub changed: Vec<String>,
     /// It failed on a mistake that the model can put right by itself, which need not alarm the user.
     pub is_model_mistake: bool,
+    /// It has waited for a background task and got news, so the same call again is no sign of a loop.
+    pub has_waited: bool,
     /// It is an edit of which the user has left a part out.
     pub is_partial: bool,
     /// Its text quotes a secret file.

@@ -1,16 +1,15 @@
 //! Which tools a model has, and which of them it is told of.
 
-use std::time::Duration;
-
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 
 use super::builtin::{
     apply_patch, ask_user, delete_file, finish, git_diff, list_files, project_context, read_file, replace_text,
-    run_command, search, team, text_edit, verify_goal, write_file,
+    run_command, search, task, team, text_edit, verify_goal, write_file,
 };
 use super::*;
-use crate::protocol::{FileDiff, Permission, Policy, StyledOutput, ToolCall, ToolSpec};
+use crate::protocol::{FileDiff, Permission, Policy, RunningCommand, ToolCall, ToolSpec};
+use crate::workspace::process::live_command::Progress;
 use crate::workspace::snapshots::ChangeScope;
 
 /// Under this many tokens of context, only the core tools are worth their schemas.
@@ -58,12 +57,14 @@ pub trait Supervisor: Sync {
     async fn snapshot_ahead(&self) -> bool;
     /// Notes that the call has any approval that it needs, and is about to run. `reach` is what it can change.
     async fn starting(&self, reach: Option<ChangeScope>);
-    fn progress(&self, printed: StyledOutput, elapsed: Duration);
+    /// Notes the command into whose terminal the user can step from now on, or that it has ended.
+    fn show_running(&self, command: Option<RunningCommand>);
+    fn progress(&self, progress: Progress);
     /// Notes that the call has run. It follows each `starting` that had a reach.
     async fn finished(&self);
     fn may_detach(&self) -> Result<()>;
-    /// Runs the command in the background, and returns the task's name.
-    fn detach(&self, spec: CommandSpec, context: &Context) -> String;
+    /// Runs the command in the background, and reports its first output.
+    async fn detach(&self, spec: CommandSpec, context: &Context) -> ToolOutput;
     async fn run_agent_action(&self, agent_action: AgentAction) -> Result<ToolOutput>;
 }
 
@@ -72,8 +73,10 @@ pub trait Supervisor: Sync {
 pub struct Teamwork {
     /// Someone can answer a question.
     pub has_user: bool,
-    /// Someone sees titles, and the results of background tasks.
+    /// Someone sees titles.
     pub is_interactive: bool,
+    /// Commands may be left running in the background.
+    pub allows_tasks: bool,
     pub has_relay: bool,
     /// Another instance is running.
     pub has_peers: bool,
@@ -145,6 +148,11 @@ impl ToolRegistry {
         self.tools.push(register::<team::UpdatePlan>(is_wide));
         self.tools.push(register::<team::AnnounceTask>(is_wide && teamwork.is_interactive));
         self.tools.push(register::<team::Delegate>(is_wide));
+    }
+
+    /// Adds the tool that reads and stops background tasks.
+    pub fn add_task_control(&mut self) {
+        self.tools.push(register::<task::Task>(true));
     }
 
     pub fn add_memory(&mut self, window: u32) {

@@ -15,6 +15,8 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
     Command::new(&["key"], "[KEY]", ChooseModel, Action::EnterKey, "Enter the provider's key"),
     Command::new(&["open"], "[PATH[:LINE]]", Documents, Action::OpenDocument, "Read a file in a tab; alone, choose one"),
     Command::new(&["editor"], "[PATH[:LINE]]", Machine, Action::OpenEditor, "Open your editor at a line, or where the tab is"),
+    Command::new(&["shell"], "[COMMAND]", Basics, Action::Shell, "Open your shell in a tab; a command is put on its line, unrun"),
+    Command::new(&["input"], "", Basics, Action::StepIn, "Step into the running command, to answer it"),
     Command::new(&["beside"], "", Basics, Action::ToggleBeside, "Put the tabs beside the transcript, or in its place"),
     Command::new(&["diff"], "[turn|session|uncommitted]", Undo, Action::Review, "Review what this session has changed, or another scope"),
     Command::new(&["commit"], "[MESSAGE]", Review, Action::Commit, "Commit what is staged; alone, edit a message that the model drafts"),

@@ -18,6 +18,7 @@ use crate::protocol::{
     Anchor, ApprovalId, CommandRegistry, Notice, Op, OpId, Section, SessionId, SetupPrompt, SkillChoice, Status,
     Submission,
 };
+use crate::terminal::Waker;
 
 /// The effects that the interface has asked for and the window has yet to take.
 #[derive(Default)]
@@ -112,6 +113,8 @@ pub struct Context {
     pub notices: Notices,
     /// The commit message that the user has worked on and not committed.
     pub commit_message: String,
+    /// What a terminal calls when it has more to show.
+    pub waker: Waker,
 }
 
 impl Context {
@@ -136,6 +139,7 @@ impl Context {
             search_position: (0, 0),
             notices: Notices::default(),
             commit_message: String::new(),
+            waker: Arc::new(|| {}),
         }
     }
 

@@ -13,9 +13,27 @@ pub fn holds_ctrl(modifiers: ModifiersState) -> bool {
     modifiers.control_key() || (IS_MAC && modifiers.super_key())
 }
 
-pub fn translate(event: &KeyEvent, modifiers: ModifiersState) -> Option<Input> {
+pub fn translate(event: &KeyEvent, modifiers: ModifiersState, is_in_terminal: bool) -> Option<Input> {
+    let input = input_of(event, modifiers)?;
+    if is_in_terminal {
+        return Some(for_terminal(input, &event.logical_key));
+    }
     // A key that is held down must not go on to answer the next question too, or to revert the next hunk.
-    input_of(event, modifiers).filter(|input| !(event.repeat && acts_once(input)))
+    Some(input).filter(|input| !(event.repeat && acts_once(input)))
+}
+
+/// Gives a chord the character that its key types, since a program tells Alt+> from Alt+. and Ctrl+_ from Ctrl+-.
+/// A letter with Ctrl stays the Latin one.
+fn for_terminal(input: Input, logical: &Logical) -> Input {
+    let typed = logical.to_text().and_then(|text| text.parse::<char>().ok());
+    match (&input, typed) {
+        (Input::Key(chord @ Chord { key: Key::Char(_), ctrl, .. }), Some(typed))
+            if !ctrl || typed.is_ascii_punctuation() =>
+        {
+            Input::Key(Chord { key: Key::Char(typed.to_ascii_lowercase()), ..*chord })
+        }
+        _ => input,
+    }
 }
 
 fn acts_once(input: &Input) -> bool {
@@ -83,7 +101,7 @@ fn shortcut_character(logical: &Logical, physical: PhysicalKey) -> Option<char> 
     };
     let latin = logical.to_text().and_then(|text| text.parse::<char>().ok()).filter(char::is_ascii);
     let letter = latin.filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase());
-    letter.or(by_position(&DIGITS, '0')).or(latin).or(by_position(&LETTERS, 'a'))
+    letter.or(by_position(&DIGITS, '0')).or(latin).or(by_position(&LETTERS, 'a')).or(by_position(&[Backquote], '`'))
 }
 
 #[cfg(test)]
@@ -102,6 +120,7 @@ mod tests {
         assert_eq!(character("f", KeyCode::KeyY), Some('f'), "Dvorak: Alt+F still moves by a word");
         assert_eq!(character("a", KeyCode::KeyQ), Some('a'), "French");
         assert_eq!(character("&", KeyCode::Digit1), Some('1'), "French");
+        assert_eq!(character("²", KeyCode::Backquote), Some('`'), "French");
         assert_eq!(character("v", KeyCode::Digit1), Some('v'), "a virtual keyboard");
     }
 }

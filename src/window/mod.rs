@@ -58,6 +58,8 @@ pub struct Launch {
 enum UserEvent {
     /// The agent has events, or a font has arrived.
     Wake,
+    /// A terminal has more to show.
+    TerminalOutput,
     /// A reply from the services of the project with this number.
     Reply(u32, RequestId, Reply),
     Accessibility(accesskit_winit::WindowEvent),

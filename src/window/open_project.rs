@@ -1,5 +1,7 @@
 //! All that belongs to the open project, and is replaced when another is opened.
 
+use std::sync::Arc;
+
 use super::{EventProxy, Project, UserEvent};
 use crate::config::Settings;
 use crate::protocol::ClientHandle;
@@ -31,6 +33,8 @@ impl OpenProject {
         let services =
             Services::new(&settings, wayland, move |id, reply| replying.send(UserEvent::Reply(number, id, reply)));
         let mut app = App::new(status, &settings);
+        let showing = event_proxy.clone();
+        app.wake_with(Arc::new(move || showing.send(UserEvent::TerminalOutput)));
         app.configure(&settings, recalled);
         if settings.is_home_or_root() {
             app.confirm_workspace();

@@ -102,12 +102,12 @@ impl OsWindow {
         self.pace = rate.filter(|rate| *rate >= 20_000).map_or(DEFAULT_PACE, |rate| Duration::from_secs(1000) / rate);
     }
 
-    pub fn input(&mut self, event: WindowEvent, geometry: Geometry) -> Option<Input> {
+    pub fn input(&mut self, event: WindowEvent, geometry: Geometry, is_in_terminal: bool) -> Option<Input> {
         match event {
             WindowEvent::ModifiersChanged(modifiers) => self.modifiers = modifiers.state(),
             // Synthetic presses replay the keys that were held when the focus came.
             WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !self.composing => {
-                return keyboard::translate(&event, self.modifiers);
+                return keyboard::translate(&event, self.modifiers, is_in_terminal);
             }
             WindowEvent::Ime(Ime::Commit(text)) => return Some(Input::Text(text)),
             WindowEvent::Ime(ime @ (Ime::Preedit(..) | Ime::Disabled)) => {
@@ -131,6 +131,7 @@ impl OsWindow {
                     (MouseButton::Left, ElementState::Released) => Some(Input::Release),
                     (MouseButton::Middle, ElementState::Pressed) => Some(Input::MiddlePress(point)),
                     (MouseButton::Right, ElementState::Pressed) => Some(Input::RightPress(point)),
+                    (MouseButton::Middle | MouseButton::Right, ElementState::Released) => Some(Input::OtherRelease),
                     _ => None,
                 };
             }

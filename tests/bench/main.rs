@@ -13,6 +13,7 @@ mod sessions;
 mod shop;
 mod slots;
 mod stage;
+mod terminal;
 mod tree;
 mod window;
 
@@ -20,8 +21,9 @@ use anyhow::{Result, ensure};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 11] = [
+const PARTS: [(&str, Part); 12] = [
     ("window", window::beside_terminals),
+    ("shell", terminal::run),
     ("growth", window::growth),
     ("together", window::sessions_together),
     ("slots", slots::run),

@@ -11,7 +11,7 @@ use zcoder_gui::ui::canvas::frame::Viewport;
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::workspace::Workspace;
 use zcoder_gui::workspace::edit::patch;
-use zcoder_gui::workspace::process::terminal::Terminal;
+use zcoder_gui::workspace::process::recording::Recording;
 use zcoder_gui::workspace::shell::Reachable;
 
 use crate::figures::{heading, row, timed};
@@ -86,9 +86,9 @@ pub fn run() -> Result<()> {
     ];
     measure("Patch", BYTES, &patches, |text| _ = black_box(patch::parse(&text, &workspace)))?;
     measure("Output", BYTES, &[("colours and moves", "", "\x1b[31mx\x1b[99C\x1b[Ay\n")], |text| {
-        let mut terminal = Terminal::new(32768);
-        terminal.write(text.as_bytes());
-        black_box(terminal.finish());
+        let mut recording = Recording::new(32768);
+        recording.write(text.as_bytes());
+        black_box(recording.finish());
     })?;
     let commands = [("a list", "", "a && "), ("nesting", "", "$(a "), ("wrappers", "", "env ")];
     measure("Command, a tenth as long", BYTES.map(|bytes| bytes / 10), &commands, |line| {

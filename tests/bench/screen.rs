@@ -21,6 +21,7 @@ use crate::shop::Shop;
 
 pub const SIZE: [u16; 2] = [1200, 800];
 const SCREEN_TIMEOUT: Duration = Duration::from_secs(20);
+const LEFT_BUTTON: u8 = 1;
 const WHEEL_UP: u8 = 4;
 
 pub mod key {
@@ -29,6 +30,7 @@ pub mod key {
     pub const ENTER: u8 = 36;
     pub const CONTROL: u8 = 37;
     pub const F9: u8 = 75;
+    pub const F12: u8 = 96;
 
     /// On Xvfb's US layout.
     pub fn of(letter: char) -> u8 {
@@ -170,6 +172,11 @@ impl Screen {
         self.fake([xproto::KEY_PRESS_EVENT], key::CONTROL)?;
         self.press(key::of(letter))?;
         self.fake([xproto::KEY_RELEASE_EVENT], key::CONTROL).map(drop)
+    }
+
+    pub fn click(&self, x: i16, y: i16) -> Result<()> {
+        self.connection.xtest_fake_input(xproto::MOTION_NOTIFY_EVENT, 0, CURRENT_TIME, self.root, x, y, 0)?;
+        self.fake([xproto::BUTTON_PRESS_EVENT, xproto::BUTTON_RELEASE_EVENT], LEFT_BUTTON).map(drop)
     }
 
     pub fn send(&self, word: &str) -> Result<()> {

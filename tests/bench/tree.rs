@@ -37,7 +37,7 @@ pub fn run() -> Result<()> {
                 .begin(TurnId(0), &ChangeScope::Everything, &CancellationToken::new())
                 .map(|begun| step = Some(begun))
         })?;
-        step.map(|step| snapshots.end(step)).transpose()?;
+        step.map(|step| snapshots.end(step, &Default::default())).transpose()?;
         Ok([ours, timed(|| git(&["add", "--all"]).and_then(|_| git(&["write-tree"])))?])
     };
     row_with_ratio("First snapshot; `git add` and `write-tree`", both()?);

@@ -16,12 +16,12 @@ use crate::shop::{Shop, answer};
 
 const RUNS: usize = 5;
 const LINES: u64 = 100_000;
-const KEYS: usize = 40;
+pub const KEYS: usize = 40;
 const WHEEL_STEPS: usize = 25;
 const REST: Duration = Duration::from_secs(3);
-const SETTLING: Duration = Duration::from_secs(2);
+pub const SETTLING: Duration = Duration::from_secs(2);
 /// The draft's first row, in the window.
-const DRAFT: Rectangle = Rectangle { x: 0, y: 740, width: SIZE[0], height: 20 };
+pub const DRAFT: Rectangle = Rectangle { x: 0, y: 740, width: SIZE[0], height: 20 };
 /// What a terminal runs: `cat`, and another that shows what comes through a named pipe.
 const SCRIPT: &str = "echo Type some text; cat ../pipe & exec cat";
 
@@ -39,20 +39,20 @@ impl Figures {
     }
 }
 
-struct Bench {
-    screen: Screen,
-    shop: Shop,
+pub struct Bench {
+    pub screen: Screen,
+    pub shop: Shop,
 }
 
 impl Bench {
-    fn new() -> Result<Self> {
+    pub fn new() -> Result<Self> {
         let shop = Shop::new()?;
         output(shop.program("mkfifo").arg("../pipe"))?;
         Ok(Self { screen: Screen::new(&shop)?, shop })
     }
 
     /// Repaints and wake-ups, while nothing should happen.
-    fn at_rest(&self, program: &Running) -> Result<f64> {
+    pub fn at_rest(&self, program: &Running) -> Result<f64> {
         self.screen.until_still(SETTLING);
         let mut repaints = 0;
         let [_, wake_ups] = program.load_during(|| {

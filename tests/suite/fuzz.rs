@@ -9,7 +9,7 @@ use zcoder_gui::config::CommandRule;
 use zcoder_gui::text::markdown::{Markdown, Options};
 use zcoder_gui::text::style::Style;
 use zcoder_gui::workspace::edit::patch::{self, snippet};
-use zcoder_gui::workspace::process::terminal::Terminal;
+use zcoder_gui::workspace::process::recording::Recording;
 use zcoder_gui::workspace::shell::guard::{Places, objection};
 use zcoder_gui::workspace::shell::{Reachable, Rules};
 use zcoder_gui::workspace::syntax::{dropped_definitions, new_errors};
@@ -295,12 +295,12 @@ fn terminal_output() {
     ];
     fuzz(4000, &samples, &words, |text, random| {
         let limit = random.usize(1..400);
-        let mut terminal = Terminal::new(limit);
+        let mut recording = Recording::new(limit);
         for piece in text.as_bytes().chunks(random.usize(1..50)) {
-            terminal.write(piece);
+            recording.write(piece);
         }
-        let preview = terminal.preview();
-        let printed = terminal.finish();
+        let preview = recording.preview();
+        let printed = recording.finish();
         assert!(printed.text.len() < limit + 40 && !printed.text.contains(['\x1b', '\r']));
         for printed in [&preview, &printed] {
             assert!(printed.color_spans.iter().all(|tint| printed.text.get(tint.bytes.clone()).is_some()));

@@ -13,5 +13,6 @@ mod remote;
 mod sessions;
 mod store;
 mod support;
+mod terminal;
 mod tools;
 mod ui;

@@ -57,7 +57,7 @@ static COMMANDS: LazyLock<Vec<Command<Parse>>> = LazyLock::new(|| vec![
     row("queue", "[resume|drop ID]", Queue, queue::queue, "List, run or discard waiting messages"),
     row("context", "[TOKENS|auto]", Reports, context::context, "Inspect the context, or set the model's window"),
     row("compact", "", Reports, context::compact, "Condense the history into a checkpoint"),
-    row("tasks", "[cancel ID]", Background, queue::tasks, "List or stop background tasks"),
+    row("tasks", "[open ID|cancel ID]", Background, queue::tasks, "List, watch or stop background tasks"),
     row("permissions", "[remove WHICH]", Machine, permissions::permissions, "List what is allowed, or take a rule or an \"allow all\" back"),
     row("check", "[COMMAND|off|auto]", Machine, project::check, "Show or set the command that checks the model's edits"),
     row("instructions", "[reload]", Machine, project::instructions, "List the instruction files in force"),

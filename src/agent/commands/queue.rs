@@ -5,6 +5,7 @@ use super::{CommandContext, CommandResult, Parsed, at_once, done, when_idle};
 use crate::util::counted;
 
 const NOTHING_WAITS: &str = "No message is waiting";
+const NO_SUCH_TASK: &str = "No such task is running; see /tasks";
 
 pub fn queue(argument: &str) -> Parsed {
     match argument.split_whitespace().collect::<Vec<_>>()[..] {
@@ -43,14 +44,25 @@ fn discard(cx: &mut CommandContext, id: &str) -> CommandResult {
 
 pub fn tasks(argument: &str) -> Parsed {
     match argument.split_whitespace().collect::<Vec<_>>()[..] {
-        [] => at_once(|cx| Ok(Some(cx.session.services.background_tasks.report(&cx.session.id)))),
+        [] => at_once(|cx| {
+            let services = &cx.session.services;
+            Ok(Some(services.background_tasks.report(&cx.session.id, &services.settings.keys)))
+        }),
+        ["open", name] => {
+            let name = name.to_owned();
+            at_once(move |cx| {
+                let services = &cx.session.services;
+                let task = services.background_tasks.open(&name, &services.settings.keys);
+                task.map(Some).ok_or(NO_SUCH_TASK.into())
+            })
+        }
         ["cancel", name] => {
             let name = name.to_owned();
             at_once(move |cx| match cx.session.services.background_tasks.cancel(&name) {
-                0 => Err("No such task is running; see /tasks".into()),
+                0 => Err(NO_SUCH_TASK.into()),
                 count => done(format!("Stopping {}", counted(count, "task"))),
             })
         }
-        _ => Err("cancel ID or cancel all"),
+        _ => Err("open ID, cancel ID or cancel all"),
     }
 }

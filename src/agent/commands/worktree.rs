@@ -94,7 +94,8 @@ fn change(name: &str, change: fn(&Worktree, &InUse) -> Result<String>) -> Parsed
     let name = name.to_owned();
     at_once(move |cx| {
         let worktree = cx.session.services.worktrees().and_then(|all| all.named(&name)).context("Not done")?;
-        if worktree.session() == cx.session.id.0 && !cx.session.is_working() {
+        let is_in_use = cx.session.is_working() || cx.session.services.shells.is_in_worktree_of(&cx.session.id);
+        if worktree.session() == cx.session.id.0 && !is_in_use {
             cx.session.place.unlock();
         }
         let locked = move || change(&worktree, &worktree.lock(LOCK_WAIT)?);

@@ -14,6 +14,7 @@ use crate::extensions::harness::{self, Run};
 use crate::protocol::*;
 use crate::store::lists;
 use crate::tools::{Supervisor, ToolOutput};
+use crate::workspace::process::live_command::Progress;
 use crate::workspace::process::output::abridge_characters;
 use crate::workspace::snapshots::ChangeScope;
 
@@ -114,7 +115,8 @@ async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, mut run: Ru
     let result = if cx.tool_context.cancel.is_cancelled() {
         Ok(None)
     } else {
-        run.answer(&|elapsed| card.progress(StyledOutput::default(), elapsed), &cx.tool_context.cancel).await
+        let show_time = |elapsed| card.progress(Progress { elapsed, ..Progress::default() });
+        run.answer(&show_time, &cx.tool_context.cancel).await
     };
     card.finished().await;
 

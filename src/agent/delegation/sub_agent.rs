@@ -15,6 +15,7 @@ use crate::agent::turn::{Turn, TurnOptions, WorkResult};
 use crate::protocol::*;
 use crate::tools::{Context, Supervisor, ToolOutput};
 use crate::util::counted;
+use crate::workspace::process::live_command::Progress;
 use crate::workspace::process::output::abridge;
 
 const MAX_LINE_CHARS: usize = 300;
@@ -123,7 +124,8 @@ impl Record {
         if has_grown {
             let mut text = self.text();
             parent.tool_context.exec_policy.keys.mask(&mut text);
-            card.progress(StyledOutput::plain(abridge(&text, LIVE_BYTES)), self.began.elapsed());
+            let printed = StyledOutput::plain(abridge(&text, LIVE_BYTES));
+            card.progress(Progress { printed, elapsed: self.began.elapsed(), wanted: None });
         }
         if let Some(doing) = doing {
             parent.journal().lock().emit(EventKind::Activity(Activity::SubAgent { who: self.who.clone(), doing }));

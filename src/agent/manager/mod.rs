@@ -263,7 +263,11 @@ impl SessionManager {
         }
         join_all(self.sessions.iter_mut().map(Session::stop)).await;
         services.tracer.flush();
-        tokio::join!(services.background_tasks.stop_all(), services.project_context.stop_servers());
+        tokio::join!(
+            services.background_tasks.stop_all(),
+            services.shells.stop_all(),
+            services.project_context.stop_servers()
+        );
         if let Some(sandbox) = &services.exec_policy.sandbox {
             sandbox.close();
         }

@@ -84,8 +84,9 @@ impl OpenSessions {
         let session = &self[id];
         let journal = session.journal.lock();
         let is_unread = matches!(journal.live_state(), LiveState::Unread { .. });
-        let has_tasks = session.services.background_tasks.has_any(id);
-        journal.is_watched() || session.is_working() || has_tasks || (is_unread && keeps_unread)
+        let has_processes =
+            session.services.background_tasks.has_any(id) || session.services.shells.is_in_worktree_of(id);
+        journal.is_watched() || session.is_working() || has_processes || (is_unread && keeps_unread)
     }
 
     pub fn unneeded(&self, keeps_unread: bool) -> Vec<SessionId> {

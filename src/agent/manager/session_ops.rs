@@ -141,6 +141,7 @@ fn apply(op: Op, session: &mut Session, journal: &mut JournalState) {
         Op::WarmUp if !session.model.active.is_resident() => session.model.prepare(journal, LoadReason::Start),
         Op::RevealSecret(path) => session.documents.reveal(path),
         Op::OutputWidth(columns) => session.services.exec_policy.set_columns(columns),
+        Op::StartShell(terminal) => session.services.shells.start(terminal, &session.id, session.handle()),
         Op::Presenting(is_presenting) => {
             if let Ok(relay) = &session.services.relay {
                 relay.inbox().is_presenting = is_presenting;

@@ -47,10 +47,11 @@ pub struct ModelServices {
 }
 
 /// The tools that are offered only once they can matter. They stay from then on, since each change costs the cache.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct RareTools {
     pub finish: bool,
     pub relay: bool,
+    pub tasks: bool,
 }
 
 /// All that the start of a request depends on, besides the model and its window.
@@ -146,7 +147,7 @@ impl ActiveModel {
         let (load_state, pending_choice, setup, asking) = Default::default();
         Arc::new(Self {
             edit_record: EditRecord::load(&server, &settings),
-            rare_tools: Mutex::new(RareTools { finish: false, relay: teamwork.has_peers }),
+            rare_tools: Mutex::new(RareTools { relay: teamwork.has_peers, ..RareTools::default() }),
             role,
             name,
             server,
@@ -271,6 +272,7 @@ impl ActiveModel {
         let mut offered = self.rare_tools.lock();
         offered.finish |= wanted.finish;
         offered.relay |= wanted.relay;
+        offered.tasks |= wanted.tasks;
     }
 
     fn settle(&self, info: ModelInfo, window: u32) -> Arc<ModelSetup> {
@@ -331,7 +333,7 @@ impl ActiveModel {
         let system = prompts::system(&self.settings, info.calls_tools);
         let lists_finish = settings.guards.require_finish || (rare.finish && ToolRegistry::has_room_for_finish(window));
         let mut tool_registry = ToolRegistry::new(ToolSessionState::new(settings).policy(), window, lists_finish);
-        if !self.teamwork.is_interactive || self.role != Role::Main {
+        if !self.teamwork.allows_tasks || self.role != Role::Main {
             tool_registry.unlist_argument("background");
         }
         match self.role {
@@ -339,6 +341,9 @@ impl ActiveModel {
             Role::Main => {
                 if settings.home.is_some() {
                     tool_registry.add_memory(window);
+                }
+                if rare.tasks {
+                    tool_registry.add_task_control();
                 }
                 tool_registry.add_teamwork(window, Teamwork { has_peers: rare.relay, ..self.teamwork });
                 (system, tool_registry)

@@ -206,7 +206,9 @@ impl Session {
     pub fn deliver_background_result(&mut self) {
         let journal = self.journal.clone();
         let journal = &mut *journal.lock();
-        if self.is_working() || journal.status().saving == Saving::Elsewhere {
+        // A script expects one answer to one request.
+        let starts_turns = self.services.client_mode.is_interactive();
+        if !starts_turns || self.is_working() || journal.status().saving == Saving::Elsewhere {
             return;
         }
         let ended = self.services.background_tasks.take_ended(&self.id);

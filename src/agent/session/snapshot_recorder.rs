@@ -6,7 +6,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::journal::{Journal, Observed};
 use crate::protocol::{Activity, EventKind, TurnId};
 use crate::util::blocking;
-use crate::workspace::snapshots::{ChangeScope, HEARTBEAT, Snapshots, Step};
+use crate::workspace::snapshots::{ChangeScope, HEARTBEAT, ShellUse, Snapshots, Step};
 
 /// Snapshots the workspace before and after each call of a turn that may change files.
 pub struct Recorder {
@@ -68,10 +68,10 @@ impl Recorder {
         self.journal.lock().count_changing_call(self.turn);
     }
 
-    pub async fn after_change(&self) -> Observed {
+    pub async fn after_change(&self, shell_use: ShellUse) -> Observed {
         let Some((step, _)) = self.state.lock().await.open.take() else { return Observed::Unknown };
         let snapshots = self.snapshots.clone();
-        match self.in_time(move || snapshots.end(step)).await {
+        match self.in_time(move || snapshots.end(step, &shell_use)).await {
             Ok(files) => Observed::Changed(files.iter().map(ToString::to_string).collect()),
             Err(error) => {
                 self.no_undo("the last call", &error);

@@ -11,11 +11,14 @@ use super::SessionHandle;
 use super::approver::Approver;
 use super::journal::{JournalState, Observed};
 use super::redaction::redact_diffs;
+use crate::agent::models::active_model::RareTools;
+use crate::agent::services::ClientMode;
 use crate::agent::trace::Span;
 use crate::agent::turn::context::{Origin, TurnContext};
 use crate::protocol::*;
 use crate::tools::{self, AgentAction, CommandSpec, Context, Supervisor, ToolOutput};
-use crate::workspace::snapshots::ChangeScope;
+use crate::workspace::process::live_command::Progress;
+use crate::workspace::snapshots::{ChangeScope, ShellUse};
 
 /// Supervises one running call, and keeps its card in the transcript up to date.
 pub struct Card<'a> {
@@ -25,13 +28,23 @@ pub struct Card<'a> {
     card: Mutex<ToolCard>,
     span: OnceLock<Span>,
     observed: Mutex<Observed>,
+    /// The line of the command that the call is running, if it runs one.
+    command: Mutex<Option<String>>,
 }
 
 impl<'a> Card<'a> {
     /// Follows a card that is in the transcript already, as the entry `id`.
     pub fn new(cx: &'a TurnContext, id: EntryId, card: ToolCard) -> Self {
         let approver = Approver { session: &cx.session, cancel: &cx.tool_context.cancel };
-        Self { approver, cx, id, card: Mutex::new(card), span: OnceLock::new(), observed: Mutex::default() }
+        Self {
+            approver,
+            cx,
+            id,
+            card: Mutex::new(card),
+            span: OnceLock::new(),
+            observed: Mutex::default(),
+            command: Mutex::default(),
+        }
     }
 
     /// Adds a card to the transcript, for work that no model has called for.
@@ -77,6 +90,7 @@ pub fn closed(card: ToolCard, tool_output: &ToolOutput) -> ToolCard {
         outcome: tool_output.outcome.clone(),
         starts_open: tool_output.shown.is_some(),
         elapsed: tool_output.elapsed,
+        wanted: None,
         is_model_mistake: tool_output.is_model_mistake,
         detail: Some(ToolDetail {
             output,
@@ -117,8 +131,24 @@ impl Supervisor for Card<'_> {
         self.update(|card| card.state = ToolState::Running);
     }
 
-    fn progress(&self, printed: StyledOutput, elapsed: Duration) {
+    fn show_running(&self, command: Option<RunningCommand>) {
+        if let Some(RunningCommand { line, .. }) = &command {
+            *self.command.lock() = Some(line.clone());
+        }
+        self.cx.journal().root().lock().update_status(|status| status.running = command.map(Box::new));
+    }
+
+    fn progress(&self, Progress { printed, elapsed, wanted }: Progress) {
+        // The card of a sub-agent shows progress too, while the running command is that of another card.
+        if self.command.lock().is_some() {
+            self.cx.journal().root().lock().update_status(|status| {
+                if let Some(running) = &mut status.running {
+                    running.wanted = wanted;
+                }
+            });
+        }
         self.update(|card| {
+            card.wanted = wanted;
             // The time is in whole seconds, so that a silent command costs one frame a second.
             card.starts_open = true;
             card.elapsed = Some(Duration::from_secs(elapsed.as_secs()));
@@ -128,7 +158,8 @@ impl Supervisor for Card<'_> {
     }
 
     async fn finished(&self) {
-        let mut latest = self.cx.recorder.after_change().await;
+        let shell_use = ShellUse { command: self.command.lock().take(), shells: self.cx.services().shells.activity() };
+        let mut latest = self.cx.recorder.after_change(shell_use).await;
         let mut observed = self.observed.lock();
         // A command that the sandbox has blocked may run a second time.
         if let (Observed::Changed(files), Observed::Changed(earlier)) = (&mut latest, &mut *observed) {
@@ -142,19 +173,27 @@ impl Supervisor for Card<'_> {
         let is_own_work = !self.cx.journal().is_sub_agent() && !matches!(self.cx.origin, Origin::Relay(_));
         anyhow::ensure!(is_own_work, "this task cannot leave anything running. Run it without background.");
         anyhow::ensure!(
-            self.approver.session.services.client_mode.is_interactive(),
-            "background tasks need the window. Run it without background."
+            self.approver.session.services.client_mode.allows_tasks(),
+            "this client has no background tasks. Run it without background."
         );
         self.approver.session.services.background_tasks.has_room()
     }
 
-    fn detach(&self, command: CommandSpec, context: &Context) -> String {
+    async fn detach(&self, command: CommandSpec, context: &Context) -> ToolOutput {
         let SessionHandle { journal, services, .. } = &self.cx.session;
         // Snapshots around so long a time would take the user's changes for the task's.
         self.cx.recorder.count_call();
-        let mut state = journal.lock();
-        state.update_status(|status| status.policy = context.tool_state.policy());
-        services.background_tasks.start(command, context, journal.clone(), &mut state)
+        self.update(|card| card.state = ToolState::Running);
+        let session = journal.lock().id().clone();
+        journal.lock().update_status(|status| status.policy = context.tool_state.policy());
+        let name = services.background_tasks.start(command, context, journal.clone(), &mut journal.lock());
+        let outlook = match services.client_mode {
+            ClientMode::Interactive => "You will be told when it ends. The task tool reads more output, or stops it.",
+            _ => "It is stopped when you answer. The task tool reads more output, and says whether it has ended.",
+        };
+        let output = services.background_tasks.first_output(&name, &session, outlook, context).await;
+        self.cx.model.offer(RareTools { tasks: services.background_tasks.has_any(&session), ..RareTools::default() });
+        ToolOutput::of(output, context)
     }
 
     async fn run_agent_action(&self, agent_action: AgentAction) -> anyhow::Result<ToolOutput> {

@@ -1,6 +1,6 @@
 //! Carries out the calls that are about the agent itself.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::context::{Origin, TurnContext};
 use super::{TurnOptions, WorkResult};
@@ -33,6 +33,11 @@ impl TurnContext {
                 })
             }
             AgentAction::Delegate { name, task } => Ok(self.delegate(name, task, card).await),
+            AgentAction::Task { id, action } => {
+                ensure!(!matches!(self.origin, Origin::Relay(_)), "the background tasks here are the user's");
+                let session = self.journal().lock().id().clone();
+                self.services().background_tasks.act(&id, action, &session, &self.tool_context).await
+            }
             AgentAction::ListAgents => self.list_agents().await,
             AgentAction::Send { target, message } => self.send_to_agent(&target, &message, card).await,
         }

@@ -145,7 +145,9 @@ impl Turn {
     /// Runs the turn to its end, for a request that is in the history already.
     pub async fn run(mut self) -> WorkResult {
         let has_peers = self.cx.services().has_peers();
-        self.cx.model.offer(RareTools { finish: self.options.ending == Some(FINISH), relay: has_peers });
+        let session = self.cx.journal().lock().id().clone();
+        let tasks = self.cx.services().background_tasks.has_any(&session);
+        self.cx.model.offer(RareTools { finish: self.options.ending == Some(FINISH), relay: has_peers, tasks });
         self.cx.model.edit_record.begin_turn();
         let (max_steps, variable) = self.options.limit;
         for step in 1..=max_steps {
@@ -400,6 +402,8 @@ impl Turn {
             return Break(WorkResult::Failed(
                 "Stopped: two patches in a row failed. Ask for a smaller change, or try another model.".into(),
             ));
+        } else if tool_outputs.iter().all(|tool_output| tool_output.has_waited) && !calls.is_empty() {
+            return Continue(());
         }
         match self
             .loops

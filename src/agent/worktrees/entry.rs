@@ -111,13 +111,17 @@ pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> 
 
 /// Returns the session's worktree with its lock, which the session keeps from now on.
 pub async fn lock_worktree(session: &SessionHandle, context: &Context) -> Result<(Worktree, Arc<InUse>)> {
+    context.cancel.run_until_cancelled(take_lock(session)).await.context("it was stopped")?
+}
+
+/// Like [`lock_worktree`], outside any work that could be stopped.
+pub async fn take_lock(session: &SessionHandle) -> Result<(Worktree, Arc<InUse>)> {
     let Location::Worktree { worktree, lock } = session.place.location() else { bail!("this session has no worktree") };
     if let Some(lock) = lock {
         return Ok((worktree, lock));
     }
     let wanted = worktree.clone();
-    let locking = blocking(move || wanted.lock(CLEAN_UP_WAIT));
-    let lock = Arc::new(context.cancel.run_until_cancelled(locking).await.context("it was stopped")??);
+    let lock = Arc::new(blocking(move || wanted.lock(CLEAN_UP_WAIT)).await?);
     session.place.move_to(Location::Worktree { worktree: worktree.clone(), lock: Some(lock.clone()) });
     Ok((worktree, lock))
 }

@@ -12,6 +12,7 @@ use crate::tools::{self, Context, Decision, RUN_COMMAND};
 use crate::util::blocking;
 use crate::workspace::Workspace;
 use crate::workspace::files::encoding::text_of;
+use crate::workspace::process::live_command::Progress;
 use crate::workspace::worktrees::Worktree;
 
 /// The TOML files that can name the command, each with its table and key. The first that names one counts.
@@ -51,7 +52,7 @@ async fn run_script(file: &str, script: String, session: &SessionHandle, context
     let card = ToolCard { by_user: true, ..card.of_kind(ToolKind::Execute) };
     let id = session.journal.lock().add(Body::Tool(card.clone()));
     super::entry::show_progress(session, "Setting up the worktree");
-    let watcher = |printed: StyledOutput, _| {
+    let watcher = |Progress { printed, .. }| {
         let detail = ToolDetail { output: printed.text, color_spans: printed.color_spans, ..ToolDetail::default() };
         let running = ToolCard { starts_open: true, detail: Some(detail), ..card.clone() };
         session.journal.lock().replace(id, Body::Tool(running));

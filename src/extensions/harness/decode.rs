@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::workspace::process::terminal::Terminal;
+use crate::workspace::process::recording::Recording;
 
 pub const SILENCE: &str = "it gave no answer";
 const WHOLE_ANSWERS: [&str; 5] = ["result", "response", "output_text", "final", "final_output"];
@@ -98,7 +98,7 @@ fn joined(events: &[Value]) -> String {
 }
 
 pub fn unstyled(text: &str) -> String {
-    let mut terminal = Terminal::new(2 * text.len() + 1024);
-    terminal.write(text.as_bytes());
-    terminal.finish().text.trim().to_owned()
+    let mut recording = Recording::new(2 * text.len() + 1024);
+    recording.write(text.as_bytes());
+    recording.finish().text.trim().to_owned()
 }

@@ -63,7 +63,7 @@ fn command(harness: Harness, settings: &Settings) -> Result<Command> {
     command
         .current_dir(&settings.workspace)
         .env("PWD", &settings.workspace)
-        .envs(process::UNATTENDED)
+        .envs(process::unattended())
         .env("NO_COLOR", "1");
     settings.keys.withhold_from(&mut command, is_its_own);
     Ok(command)
@@ -164,8 +164,6 @@ struct Timed<'a> {
 }
 
 impl Sink for Timed<'_> {
-    const IS_TERMINAL: bool = false;
-
     fn write(&mut self, bytes: &[u8]) {
         self.kept.write(bytes);
     }

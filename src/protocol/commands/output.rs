@@ -5,6 +5,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{FileDiff, ReviewState, SetupPrompt, unified};
+use crate::terminal::Terminal;
 
 pub const MAX_REQUEST_SHOWN_CHARS: usize = 200;
 /// The most characters that a sheet's column of names is padded to. A longer name pushes its own value aside, and no
@@ -30,6 +31,13 @@ pub enum CommandOutput {
     Changes(Changes),
     #[serde(skip)]
     SetupPrompt(SetupPrompt),
+    /// A background task, to be watched as it runs.
+    #[serde(skip)]
+    Task {
+        name: String,
+        line: String,
+        terminal: Terminal,
+    },
     /// The request of each turn, oldest first.
     Turns(Vec<String>),
     /// The same, for the user to choose the number with which `command` is to run.
@@ -108,6 +116,7 @@ impl CommandOutput {
             Self::Turns(requests) | Self::TurnsFor { requests, .. } => {
                 turns_text(requests, |line| line.chars().take(MAX_REQUEST_SHOWN_CHARS).collect())
             }
+            Self::Task { terminal, .. } => terminal.emulator().screen_text(),
             Self::Changes(changes) => unified(&changes.files),
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{FileDiff, TurnRecord, Usage};
+use crate::protocol::{FileDiff, TurnRecord, Usage, WantedInput};
 
 /// An entry's number, which rises through a session and is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -168,6 +168,9 @@ pub struct ToolCard {
     /// The call failed on a mistake that the model is told how to put right, so it is shown quietly.
     #[serde(rename = "is_slip", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_model_mistake: bool,
+    /// What the running command is waiting for.
+    #[serde(skip)]
+    pub wanted: Option<WantedInput>,
     /// The output and diffs, or `None` while a large detail is still in the store: ask with `Op::LoadDetail`.
     pub detail: Option<ToolDetail>,
 }
@@ -186,6 +189,7 @@ impl ToolCard {
             elapsed: None,
             by_user: false,
             is_model_mistake: false,
+            wanted: None,
             detail: Some(ToolDetail::default()),
         }
     }

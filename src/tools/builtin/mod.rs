@@ -11,6 +11,7 @@ pub(super) mod read_file;
 pub(super) mod replace_text;
 pub(super) mod run_command;
 pub(super) mod search;
+pub(super) mod task;
 pub(super) mod team;
 pub(super) mod text_edit;
 pub(super) mod verify_goal;

@@ -25,7 +25,7 @@ pub struct RunCommand {
     cwd: Option<String>,
     /// Default 120
     timeout_seconds: Option<u64>,
-    /// For servers and long jobs: returns at once, and you are told when it ends
+    /// For servers and long jobs: returns its first output and leaves it running
     background: Option<bool>,
     /// Asks the user to run it outside the sandbox
     outside_sandbox: Option<bool>,

@@ -110,7 +110,7 @@ impl BuiltinTool for Search {
             shown += count;
             shown_files += 1;
         }
-        if !found.complete || shown < found.files.iter().map(match_count).sum() {
+        if !found.complete || shown < found.files.iter().map(match_count).sum::<usize>() {
             text += "[There are more matches. Narrow the query or the path.]";
         }
         let files = counted(shown_files, "file");

@@ -9,7 +9,7 @@ use crate::protocol::ToolKind;
 use crate::protocol::{PlanStep, StepStatus};
 use crate::tools::Needs;
 use crate::tools::arguments::short_line;
-use crate::tools::{BuiltinTool, Context, Plan};
+use crate::tools::{BuiltinTool, Context, Plan, TaskAction};
 
 const MAX_STEPS: usize = 30;
 const MAX_STEP_CHARS: usize = 200;
@@ -21,6 +21,7 @@ pub enum AgentAction {
     UpdatePlan(Vec<PlanStep>),
     Announce { title: String, description: String },
     Delegate { name: String, task: String },
+    Task { id: String, action: TaskAction },
     ListAgents,
     Send { target: String, message: String },
 }

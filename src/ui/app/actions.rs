@@ -15,6 +15,7 @@ use crate::ui::panels::progress::Progress;
 use crate::ui::panels::prompt::completion::path_in;
 use crate::ui::panels::prompt::without_key;
 use crate::ui::views::{CODING_TAB, FilePlace};
+use crate::ui::widgets::menu::Item;
 
 const CONNECTING: &str = "Still connecting. Esc gives up.";
 
@@ -51,20 +52,24 @@ impl App {
                 self.session.tabs.transcript.list.point_out(None);
             }
             Action::DeleteOrQuit if !self.draft().is_empty() => self.session.prompt.editor.delete(Motion::Right),
-            Action::Quit | Action::DeleteOrQuit
-                if let Some(question) =
-                    Confirm::quit(&self.session.state, self.session.is_working(), &self.context) =>
-            {
-                self.confirm(question)
+            Action::Quit | Action::DeleteOrQuit => {
+                let jobs = self.shell_jobs();
+                match Confirm::quit(&self.session.state, self.session.is_working(), &jobs, &self.context) {
+                    Some(question) => self.confirm(question),
+                    None => self.context.outbox.effects.push(Effect::Quit),
+                }
             }
-            Action::Quit | Action::DeleteOrQuit => self.context.outbox.effects.push(Effect::Quit),
 
             Action::Help => {
                 self.layers.push(Box::new(InfoDialog::help(&self.session.state.status, &self.context.commands)))
             }
             Action::Palette => {
-                let own = if self.focus == Focus::Viewer { self.session.tabs.active().menu(None) } else { Vec::new() };
+                let mut own =
+                    if self.focus == Focus::Viewer { self.session.tabs.active().menu(None) } else { Vec::new() };
                 let has_draft = !self.draft().is_empty();
+                if !self.session.tabs.transcript.list.shell_blocks(false).is_empty() {
+                    own.push(Item::for_action("Put the reply's shell block on the command line", Action::BlockToShell));
+                }
                 self.layers.push(Box::new(Picker::palette(
                     own,
                     &self.context.commands,
@@ -115,6 +120,9 @@ impl App {
                 }
             }
             Action::OpenEditor => self.open_editor(argument),
+            Action::Shell => self.toggle_shell(argument),
+            Action::StepIn => self.step_in(),
+            Action::BlockToShell => self.put_block_in_shell(),
             Action::Review => self.open_review(argument),
             Action::Commit if !self.require_idle() => {}
             Action::Commit if argument.is_empty() => self.layers.push(Box::new(CommitDialog::new(&mut self.context))),
@@ -189,6 +197,8 @@ impl App {
         }
         if self.session.state.status.connection == Connection::Connecting {
             return self.context.notify(Notice::warning(CONNECTING));
+        } else if self.warn_of_password() {
+            return;
         }
         self.take_draft();
         self.submit(draft, delivery);

@@ -1,4 +1,4 @@
-//! Routes input: to the dialogs first, then to the focused panel, then to the window as a whole.
+//! Routes input: to a terminal that has the keyboard, or else to the dialogs, the focused panel and the whole window.
 
 use std::path::Path;
 use std::time::Instant;
@@ -29,7 +29,10 @@ impl App {
             // A dialog that opened during the composition may take the event that ends it.
             self.session.prompt.preedit.clear();
         }
-        if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && self.context.typing.owns_escape(now) {
+        // In an editor in a terminal, Escape often comes right after a composed word.
+        let is_composers =
+            self.context.typing.is_composing() || (self.context.typing.owns_escape(now) && !self.is_in_terminal());
+        if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && is_composers {
             return self.input(Input::Preedit(String::new()), now);
         }
         if let Input::WindowFocus(focused) = input {
@@ -41,7 +44,9 @@ impl App {
                     layer.user_returned(now);
                 }
             }
-        } else if !self.track_pointer(&input) {
+        } else if self.track_pointer(&input) || self.offer_to_terminal(&input) {
+            self.follow_intents();
+        } else {
             let response = self.offer_to_layers(&input);
             self.follow_intents();
             if matches!(response, Handled::Passed | Handled::ForPrompt) {
@@ -60,7 +65,7 @@ impl App {
     }
 
     fn offer_to_layers(&mut self, input: &Input) -> Handled {
-        for index in (0..self.layers.len()).rev() {
+        for index in (self.layers_held_back()..self.layers.len()).rev() {
             self.context.addressee = (self.layers.len() == self.context.layers_painted).then_some(index);
             let response = self.layers[index].input(input, &mut self.context);
             if response == Handled::Closed {
@@ -131,7 +136,10 @@ impl App {
             }
             (_, Input::Wheel { point, pixels }) => {
                 let number = self.tab_at(*point);
-                self.session.tabs.view(number).mouse(MouseEvent::Wheel { pixels: *pixels }, &mut self.context);
+                self.session
+                    .tabs
+                    .view(number)
+                    .mouse(MouseEvent::Wheel { point: *point, pixels: *pixels }, &mut self.context);
             }
             _ => {}
         }

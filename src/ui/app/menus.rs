@@ -35,6 +35,11 @@ impl App {
                 if view.as_review().is_none() {
                     items.push(item("Review the changes", Action::Review));
                 }
+                if view.as_terminal().is_some() {
+                    for item in &mut items {
+                        item.name_terminal_key();
+                    }
+                }
                 items
             }
             Some(Target::Tab(number) | Target::CloseTab(number)) => {

@@ -9,6 +9,7 @@ mod render;
 mod session_actions;
 mod side_by_side;
 mod tab_actions;
+mod terminal_actions;
 mod window_actions;
 
 use std::ops::Range;
@@ -29,8 +30,10 @@ use super::input::pointer::Pointer;
 use super::panels::prompt::completion::Trigger;
 use super::panels::sidebar::Sidebar;
 use super::session_view::SessionView;
+use super::views::Program;
 use crate::config::{ApiKeys, Settings};
 use crate::protocol::*;
+use crate::terminal::Waker;
 
 const AGENT_LOST: &str = "The agent is not responding. Quit, and start again with --continue; the draft is kept.";
 
@@ -39,7 +42,7 @@ const AGENT_LOST: &str = "The agent is not responding. Quit, and start again wit
 pub(super) enum Focus {
     Prompt,
     Sessions,
-    /// The transcript, or the document in its place.
+    /// The transcript, or the tab in its place.
     Viewer,
 }
 
@@ -66,6 +69,10 @@ pub struct App {
     /// The user has typed since a dialog last appeared, so a screen reader follows the prompt again.
     pub(super) has_typed_past_dialog: bool,
     pub(super) focus: Focus,
+    /// A terminal had the focus in the last frame.
+    had_terminal_focus: bool,
+    /// The user has been told that the draft is not where the running command takes its password.
+    has_warned_of_password: bool,
     pub(super) pointer: Pointer,
     pub(super) sidebar_wanted: bool,
     pub(super) window_focused: bool,
@@ -102,6 +109,8 @@ impl App {
             awaits_dialog: false,
             has_typed_past_dialog: false,
             focus: Focus::Prompt,
+            had_terminal_focus: false,
+            has_warned_of_password: false,
             pointer: Pointer::default(),
             sidebar_wanted: true,
             window_focused: true,
@@ -111,6 +120,11 @@ impl App {
             keys: settings.keys.clone(),
             wanted_theme: None,
         }
+    }
+
+    /// Has the terminals call `waker` when they have more to show.
+    pub fn wake_with(&mut self, waker: Waker) {
+        self.context.waker = waker;
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
@@ -170,6 +184,7 @@ impl App {
             self.layers.retain(|layer| !matches!(layer.kind(), LayerKind::Request | LayerKind::SetupPrompt));
         }
         self.request_attention_for(&event.kind);
+        let wanted_input = self.session.state.status.wanted_input();
         let context = &mut self.context;
         let now = context.now;
         self.layers.retain_mut(|layer| layer.event(&event.kind, context) != Handled::Closed);
@@ -215,6 +230,9 @@ impl App {
             EventKind::Notice(notice) => context.notify(notice),
             EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => context.notices.echo(notice, now),
             _ => {}
+        }
+        if self.session.state.status.wanted_input() != wanted_input {
+            self.follow_wanted_input();
         }
         if may_end_in_plan
             && self.session.state.status.policy.is_planning
@@ -265,6 +283,12 @@ impl App {
             CommandOutput::Sheet { title, sections } => Box::new(InfoDialog::new(&title, sections)),
             CommandOutput::Inspector { title, sections, actions } => {
                 Box::new(InfoDialog::new(&title, sections).with_actions(actions))
+            }
+            CommandOutput::Task { name, line, terminal } => {
+                self.show_terminal(terminal, Program::Task(line), name);
+                // Keys that were meant for something else must not reach the task.
+                self.focus = if self.awaits_dialog { Focus::Viewer } else { Focus::Prompt };
+                return;
             }
             // The review that has asked for them is closed, or has asked again.
             CommandOutput::Changes(_) => return,

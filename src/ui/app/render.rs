@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::layout::{Panel, Panels};
 use super::side_by_side::SideBySide;
 use super::{App, Focus};
-use crate::protocol::{Notice, Op};
+use crate::protocol::{Connection, Notice, Op};
 use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
@@ -16,13 +16,13 @@ use crate::ui::commands;
 use crate::ui::dialogs::LayerKind;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::other_sessions;
-use crate::ui::panels::{header, mode, notices, plan, queue, welcome};
+use crate::ui::panels::{header, mode, notices, plan, progress, queue, welcome};
 use crate::ui::views::entry_list::DETAIL_MARGIN;
 use crate::ui::views::{CODING_TAB, Strip};
 
 const MAX_TITLE_CHARS: usize = 79;
-/// The widths from which a top border has room for the Review button, beside its title or beside the tabs.
-const TITLE_AND_BUTTON_CELLS: usize = 32;
+/// The widths from which a top border has room for the buttons, beside its title or beside the tabs.
+const TITLE_AND_BUTTON_CELLS: usize = 36;
 const TABS_AND_BUTTON_CELLS: usize = 88;
 const PRESENTING_CONTRAST: f64 = 4.5;
 
@@ -37,6 +37,8 @@ impl App {
         frame.nodes = self.screen_reader.then(Vec::new);
         frame.title = self.title();
         frame.wake = self.autoscroll();
+        self.follow_terminals(&mut frame);
+        let held_back = self.layers_held_back();
         let mut panels = Panels::new(
             frame.area(),
             self.sidebar_wanted && !self.is_presenting(),
@@ -48,12 +50,12 @@ impl App {
             |width| self.session.prompt.rows_at(width),
         );
         let undocked = panels.transcript.border;
-        for layer in &mut self.layers {
+        for layer in &mut self.layers[held_back..] {
             layer.reserve(&mut panels);
         }
         let (notices, spoken) = self.current_notices(&mut frame, &panels);
-        // An approval needs the room more.
-        let may_take_rows = panels.transcript.border == undocked;
+        // An approval needs the room more, and a program in a terminal would be resized twice.
+        let may_take_rows = panels.transcript.border == undocked && !self.has_terminal_focus();
         let notices = notices::place(&mut frame, &mut panels, notices, may_take_rows);
         panels.pair = self.session.tabs.latest_number().and_then(|_| self.side_by_side.split(panels.transcript));
         self.tell_output_width(&panels);
@@ -61,7 +63,7 @@ impl App {
         if self.focus == Focus::Sessions && panels.sidebar.is_none() {
             self.focus = Focus::Prompt;
         }
-        let focus = self.panels_have_keyboard().then_some(self.focus);
+        let focus = self.panels_have_keyboard(held_back).then_some(self.focus);
 
         let progress = self.session.progress.as_ref();
         header::paint(&mut frame, panels.header, &self.session.state, progress, notices.badge.as_ref(), &spoken);
@@ -69,13 +71,16 @@ impl App {
             self.sidebar.paint(&mut frame, panel, &self.session.state, focus == Some(Focus::Sessions));
         }
         if let Some(progress) = &self.session.progress {
-            progress.paint(&mut frame, panels.progress, now);
+            match self.session.state.status.wanted_input() {
+                Some(wanted) => progress::paint_wanted_input(&mut frame, panels.progress, wanted),
+                None => progress.paint(&mut frame, panels.progress, now),
+            }
         }
         plan::paint(&mut frame, panels.plan, &self.session.state.agenda.plan);
         queue::paint(&mut frame, panels.queue, &self.session.state.queue);
         self.paint_prompt(&mut frame, focus, notices.border.as_ref());
         self.paint_views(&mut frame, focus == Some(Focus::Viewer));
-        self.paint_layers(&mut frame, focus.is_some());
+        self.paint_layers(&mut frame, held_back, focus.is_some());
         self.session.tabs.transcript.save_view(&mut self.context.outbox);
         if let Some(due) = self.session.saved_draft.follow(self.session.prompt.unsent(), now, &mut self.context.outbox)
         {
@@ -91,21 +96,23 @@ impl App {
             None | Some(Target::Dialog | Target::Scrollbar) => PointerShape::Arrow,
             Some(_) => PointerShape::Hand,
         };
-        if let Some(least) = &frame.min_contrast {
-            make_legible(&mut frame.panes, *least);
+        if let Some(least) = frame.min_contrast {
+            let themed = frame.panes.iter_mut().enumerate().filter(|(index, _)| !frame.exact_panes.contains(index));
+            make_legible(themed.map(|(_, pane)| pane), least);
         }
         frame
     }
 
-    fn panels_have_keyboard(&self) -> bool {
+    fn panels_have_keyboard(&self, held_back: usize) -> bool {
         // A confirmation hands typing to the prompt, past any dialog under it.
-        let mut above = self.layers.iter().rev().take_while(|layer| layer.kind() != LayerKind::Confirmation);
+        let mut above =
+            self.layers[held_back..].iter().rev().take_while(|layer| layer.kind() != LayerKind::Confirmation);
         !above.any(|layer| layer.has_keyboard())
     }
 
-    fn paint_layers(&mut self, frame: &mut Frame, is_prompt_live: bool) {
+    fn paint_layers(&mut self, frame: &mut Frame, held_back: usize, is_prompt_live: bool) {
         let top = self.layers.iter().rposition(|layer| layer.is_visible());
-        for (index, layer) in self.layers.iter_mut().enumerate() {
+        for (index, layer) in self.layers.iter_mut().enumerate().skip(held_back) {
             let first_node = frame.nodes.as_ref().map_or(0, Vec::len);
             frame.layer = Some(index);
             layer.paint(frame, top == Some(index), &mut self.context);
@@ -162,6 +169,7 @@ impl App {
 
     /// Returns the buttons for a view's top border, from right to left. They leave most of it to the tabs' names.
     fn view_buttons(&mut self, strip: Strip, edge: Rect) -> Vec<(Action, &'static str)> {
+        let offers_shell = self.session.state.status.connection == Connection::Local && self.shell_tab().is_none();
         let tabs = &mut self.session.tabs;
         let has_tabs = tabs.latest_number().is_some();
         let can_split = has_tabs && SideBySide::fits(self.context.panels.transcript);
@@ -172,6 +180,7 @@ impl App {
             (can_split && strip == Strip::All, Action::ToggleBeside, " Beside "),
             (strip == Strip::Others, Action::ToggleBeside, " Full width "),
             (offers_review && has_room && strip != Strip::Others, Action::Review, " Review "),
+            (offers_shell && has_room && strip != Strip::Others, Action::Shell, " Shell "),
         ];
         buttons.into_iter().filter_map(|(is_shown, action, label)| is_shown.then_some((action, label))).collect()
     }
@@ -231,22 +240,32 @@ impl App {
         let [send, newline, follow_up, reasoning, help] =
             [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
         let back = key_for(Action::ShowTab(self.session.tabs.active_number()));
-        let top = self.layers.iter().rfind(|layer| layer.is_visible()).filter(|_| focus.is_some());
+        let step_in = if self.session.state.status.running.is_some() { key_for(Action::StepIn) } else { String::new() };
+        let held_back = self.layers_held_back();
+        let (waiting, layers) = self.layers.split_at(held_back);
+        let top = layers.iter().rfind(|layer| layer.is_visible()).filter(|_| focus.is_some());
         let own_hints = match top {
             Some(layer) => layer.prompt_hints(&self.context),
-            None if self.layers.is_empty() && focus == Some(Focus::Viewer) => self.session.tabs.active().hints(),
+            None if layers.is_empty() && waiting.iter().any(|layer| layer.is_visible()) => {
+                vec![(key_for(Action::Shell), "back to the prompt, where a question is waiting".to_owned())]
+            }
+            None if layers.is_empty() && focus == Some(Focus::Viewer) => self.session.tabs.active().hints(),
             None => Vec::new(),
         };
         let own_hints: Vec<_> = own_hints.iter().map(|(key, meaning)| (key.as_str(), meaning.as_str())).collect();
         let hints: &[(&str, &str)] = match focus {
-            _ if !self.layers.is_empty() => &own_hints,
+            _ if !layers.is_empty() => &own_hints,
             Some(Focus::Viewer) => &own_hints,
             Some(Focus::Sessions) => {
                 &[("↑↓", "switch"), ("Ctrl+F", "search"), ("F2", "rename"), ("Delete", "delete"), ("Enter", "prompt")]
             }
-            _ if self.session.is_working() => {
-                &[(&send, "steer"), (&follow_up, "follow up"), ("Esc", "stop"), (&reasoning, "reasoning")]
-            }
+            _ if self.session.is_working() => &[
+                (&send, "steer"),
+                (&follow_up, "follow up"),
+                ("Esc", "stop"),
+                (&step_in, "step in"),
+                (&reasoning, "reasoning"),
+            ],
             _ if self.session.tabs.active_number() != CODING_TAB => {
                 &[(&send, "send"), (&back, "back to the tab"), (&newline, "new line"), (&help, "help")]
             }

@@ -18,6 +18,9 @@ impl App {
     }
 
     pub(crate) fn close_tab(&mut self, number: usize) {
+        if !self.end_shell(number) {
+            return;
+        }
         let is_review = self.session.tabs.view(number).as_review().is_some();
         let has_comments = is_review && self.session.move_comments_to_draft();
         self.session.tabs.close(number);
@@ -120,10 +123,13 @@ impl App {
 
     /// Puts what is selected in the view at the end of the draft, on lines of its own.
     pub(crate) fn quote(&mut self) {
-        match self.session.tabs.active().quotation(&self.context) {
+        // The transcript is the model's own, so from there the key means the shell.
+        let active = self.session.tabs.active_number();
+        let number = self.shell_tab().filter(|_| active == CODING_TAB).unwrap_or(active);
+        match self.session.tabs.view(number).quotation(&self.context) {
             Err(reason) => self.context.notify(Notice::warning(reason)),
             Ok(quotation) => {
-                self.session.tabs.active().clear_selection();
+                self.session.tabs.view(number).clear_selection();
                 let end = self.draft().len();
                 let gap = if end == 0 || self.draft().ends_with('\n') { "" } else { "\n" };
                 self.session.prompt.editor.select(end..end);

@@ -7,6 +7,7 @@ use super::{App, Focus};
 use crate::config::themes::Themes;
 use crate::config::{Colours, Settings};
 use crate::protocol::{Approval, ApprovalRequest, EventKind, LiveSession, LiveState, Notice, Op, Outcome};
+use crate::text::line::escape_controls;
 use crate::text::width::clip;
 use crate::ui::appearance::{AUTO, Appearance};
 use crate::ui::dialogs::{Confirm, Picker};
@@ -120,7 +121,11 @@ impl App {
     /// Opens the project at `path`, or the picker if `path` is empty.
     pub fn choose_project(&mut self, path: &str) {
         self.awaits_dialog = true;
+        let jobs = self.shell_jobs();
         match path {
+            _ if let Some(job) = jobs.first() => {
+                self.context.notify(Notice::warning(format!("{} is still running in the shell", escape_controls(job))))
+            }
             _ if self.session.state.status.tasks > 0 => {
                 self.context.notify(Notice::warning("Background tasks are running; see /tasks"))
             }
@@ -151,6 +156,7 @@ impl App {
     pub(crate) fn request_attention_for(&mut self, event: &EventKind) {
         let is_long =
             self.session.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
+        let was_running_freely = self.session.state.status.wanted_input().is_none();
         let text = match event {
             EventKind::LiveSessions(live) => return self.tell_of_other_sessions(live),
             _ if self.window_focused || self.is_presenting() => return,
@@ -158,6 +164,9 @@ impl App {
                 "A question is waiting"
             }
             EventKind::ApprovalAsked(_) => "An approval is waiting",
+            EventKind::Status(status) if status.wanted_input().is_some() && was_running_freely => {
+                "A command wants input"
+            }
             EventKind::WorkEnded { outcome: Outcome::Complete, .. } if is_long => "The work is done",
             EventKind::WorkEnded { .. } if is_long => "The work has stopped",
             _ => return,

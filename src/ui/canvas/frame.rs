@@ -91,6 +91,8 @@ pub enum Target {
     FoldRun(EntryId),
     /// The copy button of the code block that starts at this anchor.
     CopyCode(Anchor),
+    /// The button that puts that block on the shell's command line.
+    CodeToShell(Anchor),
     Scrollbar,
     Change(ChangeTarget),
     /// A button of the view or the dialog that has painted it.
@@ -115,7 +117,15 @@ impl Target {
         use Target::*;
         matches!(
             self,
-            Transcript | Fold(_) | FoldReasoning(_) | FoldRun(_) | CopyCode(_) | Scrollbar | Change(_) | Tool(_)
+            Transcript
+                | Fold(_)
+                | FoldReasoning(_)
+                | FoldRun(_)
+                | CopyCode(_)
+                | CodeToShell(_)
+                | Scrollbar
+                | Change(_)
+                | Tool(_)
         )
     }
 }
@@ -188,6 +198,8 @@ pub struct Frame {
     pub(crate) masker: Option<Arc<Masker>>,
     /// The contrast ratio that all text is raised to when the frame is done.
     pub(crate) min_contrast: Option<f64>,
+    /// The panes whose colours are a program's own, which stay as they are whatever their contrast.
+    pub(crate) exact_panes: Vec<usize>,
     /// The pane being painted.
     pub(crate) current: usize,
     /// The layer being painted.
@@ -211,6 +223,7 @@ impl Frame {
             plain_borders: false,
             masker: None,
             min_contrast: None,
+            exact_panes: Vec::new(),
             current: 0,
             layer: None,
         }

@@ -7,6 +7,9 @@ use super::theme::Theme;
 use crate::text::style::Style;
 use crate::text::width::{is_plain, letters};
 
+/// A program can pile any number of marks on one cell, and no script needs more than these.
+const MAX_MARKS: usize = 16;
+
 /// A position in a row, and the style in which the next cells are written there.
 pub struct RowWriter<'a> {
     row: &'a mut Row,
@@ -93,6 +96,32 @@ impl<'a> RowWriter<'a> {
                 self.narrow([symbol]);
             }
         }
+    }
+
+    /// Writes a cell whose colours and width a terminal has decided, with the marks that are set on its symbol.
+    pub fn exact(&mut self, cell: Cell, marks: &[char]) {
+        let cells = 1 + usize::from(cell.wide);
+        self.appearance = Cell { wide: false, ..cell };
+        self.keeps_bg = false;
+        if self.room() < cells {
+            return self.narrow([' ']);
+        } else if matches!(cell.symbol, ' '..='~') && marks.is_empty() && !cell.wide {
+            return self.narrow([cell.symbol]);
+        }
+        let mut bytes = [0; 4];
+        let marked = (!marks.is_empty())
+            .then(|| String::from_iter([&cell.symbol].into_iter().chain(marks.iter().take(MAX_MARKS))));
+        // Marks that are no part of the cluster, such as those that steer the direction of text, are left out.
+        let letter = letters(marked.as_deref().unwrap_or(cell.symbol.encode_utf8(&mut bytes))).next();
+        let symbol = letter.map_or(' ', |letter| {
+            letter.symbol.unwrap_or_else(|| {
+                self.row.clusters.resize(self.row.cells.len(), 0..0);
+                self.row.clusters[self.column] = self.keep([letter.cluster]);
+                CLUSTER
+            })
+        });
+        self.narrow([symbol, COVERED].into_iter().take(cells));
+        self.row.cells[self.column - cells].wide = cell.wide;
     }
 
     /// Writes a right-to-left word as one run. There has to be [`room`](Self::room) for it.

@@ -66,9 +66,9 @@ impl Rgb {
 }
 
 /// Gives all text at least this contrast with what is behind it. Lines and blocks stay as they are.
-pub fn make_legible(panes: &mut [Pane], least: f64) {
+pub fn make_legible<'a>(panes: impl IntoIterator<Item = &'a mut Pane>, least: f64) {
     let mut known = Vec::new();
-    for cell in panes.iter_mut().flat_map(|pane| &mut pane.rows).flat_map(|row| &mut row.cells) {
+    for cell in panes.into_iter().flat_map(|pane| &mut pane.rows).flat_map(|row| &mut row.cells) {
         if !matches!(cell.symbol, ' ' | '─'..='▟') {
             let pair = (cell.fg, cell.bg);
             cell.fg = known.iter().find(|(seen, _)| *seen == pair).map(|(_, fg)| *fg).unwrap_or_else(|| {

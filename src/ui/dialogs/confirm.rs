@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::{Handled, Hint, Layer, LayerKind, dialog, dismiss};
 use crate::protocol::{AfterCancel, ClientState, EventKind, Notice, Op};
+use crate::terminal::Terminal;
 use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
@@ -17,15 +18,18 @@ use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::other_sessions;
 use crate::ui::views::FilePlace;
 use crate::ui::widgets::buttons::{self, Button};
-use crate::util::counted;
+use crate::util::{counted, first_few};
 
 const CHOICES: [Action; 2] = [Action::Approve, Action::Refuse];
 const MAX_NAMED_SESSIONS: usize = 6;
+const MAX_NAMED_JOBS: usize = 2;
 
 /// What is being confirmed.
 enum Subject {
     /// Quitting while something runs, in the session in view or also in others.
-    Quit { concerns_others: bool },
+    Quit { concerns_others: bool, has_shell_jobs: bool },
+    /// Ending the shell in this terminal, in which something runs.
+    EndShell(Terminal),
     /// Deleting a session, for which a yes sends these ops.
     Delete(Vec<Op>),
     /// Showing a secret file in a tab.
@@ -46,7 +50,7 @@ pub struct Confirm {
 
 impl Confirm {
     /// Returns the question that says what quitting would stop, or `None` if it would stop nothing.
-    pub fn quit(state: &ClientState, is_working: bool, context: &Context) -> Option<Self> {
+    pub fn quit(state: &ClientState, is_working: bool, shell_jobs: &[String], context: &Context) -> Option<Self> {
         let others: Vec<_> = other_sessions::others(state).collect();
         let tasks = state.status.tasks + others.iter().map(|other| other.tasks).sum::<usize>();
         let at_work: Vec<_> = others.iter().filter(|other| other.state.is_at_work()).collect();
@@ -64,16 +68,32 @@ impl Confirm {
         if tasks > 0 {
             lines.push(format!("{} would be stopped.", counted(tasks, "background task")));
         }
+        if !shell_jobs.is_empty() {
+            lines.push(jobs_line(shell_jobs));
+        }
         if state.status.relay.waiting > 0 {
             lines.push(format!("{} would be lost.", counted(state.status.relay.waiting, "relayed task")));
         }
         (!lines.is_empty()).then(|| Self {
-            subject: Subject::Quit { concerns_others: !at_work.is_empty() || tasks > state.status.tasks },
+            subject: Subject::Quit {
+                concerns_others: !at_work.is_empty() || tasks > state.status.tasks,
+                has_shell_jobs: !shell_jobs.is_empty(),
+            },
             title: "Quit?",
             text: lines.join("\n"),
             labels: ["Stop it and quit", "Stay"],
             guard: Guard::new(context.now),
         })
+    }
+
+    pub fn end_shell(terminal: Terminal, jobs: &[String], now: Instant) -> Self {
+        Self {
+            subject: Subject::EndShell(terminal),
+            title: "End the shell?",
+            text: jobs_line(jobs),
+            labels: ["Stop it and close", "Keep it"],
+            guard: Guard::new(now),
+        }
     }
 
     pub fn workspace(path: &Path, now: Instant) -> Self {
@@ -117,6 +137,7 @@ impl Confirm {
                 context.outbox.send(Op::Cancel(AfterCancel::Hold));
                 context.outbox.effects.push(Effect::Quit);
             }
+            (Subject::EndShell(terminal), true) => terminal.hang_up(),
             (Subject::Delete(ops), true) => {
                 context.outbox.effects.extend(ops.drain(..).map(|op| Effect::Agent(op.into())))
             }
@@ -157,6 +178,10 @@ impl Confirm {
     }
 }
 
+fn jobs_line(jobs: &[String]) -> String {
+    format!("The shell is running {}.", escape_controls(&first_few(jobs.iter(), MAX_NAMED_JOBS)))
+}
+
 impl Layer for Confirm {
     fn kind(&self) -> LayerKind {
         LayerKind::Confirmation
@@ -181,10 +206,11 @@ impl Layer for Confirm {
 
     fn event(&mut self, event: &EventKind, _: &mut Context) -> Handled {
         let is_moot = match (&self.subject, event) {
-            (Subject::Quit { concerns_others: true }, EventKind::LiveSessions(live)) => {
+            (Subject::Quit { has_shell_jobs: true, .. }, _) => false,
+            (Subject::Quit { concerns_others: true, .. }, EventKind::LiveSessions(live)) => {
                 live.iter().all(|session| session.is_elsewhere || !(session.state.is_at_work() || session.tasks > 0))
             }
-            (Subject::Quit { concerns_others: false } | Subject::Delete(_), EventKind::WorkEnded { .. }) => true,
+            (Subject::Quit { concerns_others: false, .. } | Subject::Delete(_), EventKind::WorkEnded { .. }) => true,
             _ => false,
         };
         if is_moot { Handled::Closed } else { Handled::Passed }

@@ -22,7 +22,7 @@ use crate::ui::input::bindings::{Action, Scope, key_in};
 use crate::ui::views::FilePlace;
 use crate::ui::widgets::field::Field;
 use crate::ui::widgets::menu::{Item, Menu, MenuEvent};
-use crate::util::counted;
+use crate::util::{counted, one_line};
 
 const MAX_HEIGHT: usize = 16;
 
@@ -80,6 +80,14 @@ impl Picker {
 
     pub fn offer(offer: SetupPrompt) -> Self {
         Self::new(&offer.title, Source::Fixed, offer.options.into_iter().map(Item::from).collect(), "Nothing matches.")
+    }
+
+    pub fn shell_blocks(blocks: &[String]) -> Self {
+        let item = |(number, block): (usize, &String)| Item {
+            description: one_line(block),
+            ..Item::new(number.to_string(), Intent::Act(Action::Shell, block.clone()))
+        };
+        Self::new("Put on the command line", Source::Fixed, (1..).zip(blocks).map(item).collect(), "Nothing matches.")
     }
 
     pub fn themes(appearance: &Appearance) -> Self {

@@ -1,6 +1,6 @@
 //! The one table of key bindings, which also feeds the help and the reference page.
 
-pub use super::keymap::{action, exact_action, key_for, key_in, keys_of, rebind};
+pub use super::keymap::{action, exact_action, key_for, key_in, keys_of, rebind, terminal_action};
 use crate::protocol::DiffScope;
 use crate::text::editor::Motion;
 
@@ -38,6 +38,12 @@ pub enum Action {
     ToggleBeside,
     /// Moves the divider between the transcript and the tab beside it by this many steps to the right.
     MoveDivider(isize),
+    /// Goes into the shell, or out of any terminal. An argument is put on the shell's command line.
+    Shell,
+    /// Goes into the terminal of the command that is running.
+    StepIn,
+    /// Puts a reply's shell block on the shell's command line.
+    BlockToShell,
     CycleMode,
     PickModel,
     NameHost,
@@ -131,6 +137,7 @@ pub enum Scope {
     Document,
     Source,
     Review,
+    Terminal,
     Commit,
     Menu,
     Find,
@@ -141,7 +148,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Anywhere,
         Self::Prompt,
         Self::List,
@@ -149,6 +156,7 @@ impl Scope {
         Self::Document,
         Self::Source,
         Self::Review,
+        Self::Terminal,
         Self::Commit,
         Self::Menu,
         Self::Find,
@@ -167,6 +175,7 @@ impl Scope {
             Self::Document => "In a document",
             Self::Source => "In a source file",
             Self::Review => "In the review",
+            Self::Terminal => "In a terminal, where all other keys go to the program",
             Self::Commit => "In a commit's message",
             Self::Menu => "In suggestions, the palette and pickers",
             Self::Find => "While finding",
@@ -193,7 +202,7 @@ const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help:
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use {Action::*, Motion::*};
-    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Plan, Prompt, Sessions, Sheet, Source};
+    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Plan, Prompt, Sessions, Sheet, Source, Terminal};
     &[
         bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
         bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work and hold what is queued"),
@@ -201,9 +210,12 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
         bind(Anywhere, &["Ctrl+P"], Palette, "Open the command palette"),
         bind(Anywhere, &["Ctrl+F"], Find, "Find in the transcript or document"),
-        bind(Anywhere, &["Ctrl+L"], Quote, "Quote the selection or the current line of a file or a diff in the prompt"),
+        bind(Anywhere, &["Ctrl+L"], Quote, "Quote the selection, the current line or the shell's last command in the prompt"),
         bind(Anywhere, &["Ctrl+T"], OpenDocument, "Choose a file to read in a tab"),
         bind(Anywhere, &["Ctrl+Shift+D"], Review, "Review the changes"),
+        bind(Anywhere, &["Ctrl+`", "F12"], Shell, "Go into your shell, or from any terminal back to the prompt"),
+        bind(Anywhere, &["Alt+I"], StepIn, "Step into the running command, to answer it"),
+        bind(Anywhere, &["Ctrl+Shift+B"], BlockToShell, "Put a reply's shell block on your shell's command line, unrun"),
         bind(Anywhere, &["Ctrl+M"], CycleMode, "Go to the next mode: ask, plan, accept edits"),
         bind(Anywhere, &["Ctrl+\\"], ToggleBeside, "Put the tabs beside the transcript, or in its place"),
         bind(Anywhere, &["Alt+["], MoveDivider(-1), "Move the divider between them to the left"),
@@ -348,6 +360,19 @@ pub const BINDINGS: &[Binding] = {
         bind(Scope::Review, &["F5"], ReloadDocument, "Compare again"),
         bind(Scope::Review, &["Ctrl+W"], CloseDocument, "Close it; comments that were not sent go to the prompt"),
 
+        bind(Terminal, &["Ctrl+Shift+C"], Copy, "Copy the selection, else all of its text"),
+        bind(Terminal, &["Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
+        bind(Terminal, &["Ctrl+Shift+L"], Quote, "Quote the selection, else the last command with its output, in the prompt"),
+        bind(Terminal, &["Ctrl+Shift+F"], Find, "Find in it and its scrollback"),
+        bind(Terminal, &["Ctrl+Shift+P"], Palette, "Open the command palette"),
+        bind(Terminal, &["Shift+PageUp"], PageUp, "Scroll up a page"),
+        bind(Terminal, &["Shift+PageDown"], PageDown, "Scroll down a page"),
+        bind(Terminal, &["Ctrl+Shift+Home"], First, "To the start of the scrollback"),
+        bind(Terminal, &["Ctrl+Shift+End"], Last, "To the end"),
+        bind(Terminal, &["Ctrl+Tab"], NextSession, "Go to the next session that needs you"),
+        bind(Terminal, &["Ctrl+Shift+W"], CloseDocument, "Close it, which ends a shell"),
+        bind(Terminal, &["Ctrl+Shift+Q"], Quit, "Quit"),
+
         bind(Scope::Commit, &["Ctrl+Enter"], Commit, "Commit"),
         bind(Scope::Commit, &["Enter"], Newline, "New line"),
         bind(Scope::Commit, &["Ctrl+R"], DraftMessage, "Have the model draft it again"),
@@ -376,5 +401,7 @@ pub const MOUSE: &[(&str, &str)] = &[
     ("Click the mode", "Go to the next mode"),
     ("Drag the divider", "Share the width between the transcript and the tab beside it"),
     ("Click copy", "Copy a code block"),
+    ("Click shell", "Put a shell block on your shell's command line, unrun"),
+    ("Shift+drag in a terminal", "Select, even while the program has the mouse"),
     ("Drop a file", "Mention it as @path (not on Wayland)"),
 ];

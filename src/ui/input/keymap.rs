@@ -46,6 +46,9 @@ fn config_name(action: Action) -> Option<&'static str> {
         Action::Quote => "quote",
         Action::OpenDocument => "open_file",
         Action::Review => "review",
+        Action::Shell => "shell",
+        Action::StepIn => "step_in",
+        Action::BlockToShell => "block_to_shell",
         Action::CycleMode => "cycle_mode",
         Action::ToggleBeside => "toggle_beside",
         Action::MoveDivider(-1) => "move_divider_left",
@@ -184,6 +187,17 @@ fn find(chord: Chord, scopes: &[Scope]) -> Option<Action> {
 /// Like [`action`], but text never matches, and Shift counts: Alt+Shift switches layouts in the midst of typing.
 pub fn exact_action(input: &Input, scopes: &[Scope]) -> Option<Action> {
     if let Input::Key(chord) = input { find(*chord, scopes) } else { None }
+}
+
+/// Returns what a key does in a terminal, if it is one of the few that the window keeps from the program.
+pub fn terminal_action(input: &Input) -> Option<Action> {
+    let is_kept = |action: &Action| *action == Action::Shell || (action.is_window_wide() && *action != Action::Quit);
+    let anywhere = match input {
+        // Most layouts need Shift for the plus.
+        Input::Key(Chord { key: Key::Char('+'), .. }) => action(input, &[Scope::Anywhere]),
+        _ => exact_action(input, &[Scope::Anywhere]),
+    };
+    anywhere.filter(is_kept).or(exact_action(input, &[Scope::Terminal]))
 }
 
 /// Returns what `input` does in the first of `scopes` that binds it. Shift may be held needlessly.

@@ -31,6 +31,8 @@ pub enum Input {
     Release,
     MiddlePress(Point),
     RightPress(Point),
+    /// The middle or the right button comes up.
+    OtherRelease,
     Motion(Point),
     PointerLeft,
     /// A turn of the wheel or a touchpad's scroll. Positive pixels move towards the end.

@@ -40,6 +40,13 @@ pub struct Pointer {
     scrolled_at: Option<Instant>,
 }
 
+impl Pointer {
+    /// Gives the moves until the next release to the active view.
+    pub fn start_in_view(&mut self) {
+        self.gesture = Some(Gesture::View);
+    }
+}
+
 impl App {
     /// Gives moves and releases to the gesture in progress, whatever dialog has opened since. Returns `false` for other
     /// input.
@@ -56,13 +63,14 @@ impl App {
             }
             Input::PointerLeft if self.pointer.gesture.is_none() => self.pointer.at = None,
             Input::PointerLeft => {}
-            Input::Release => self.release(),
+            Input::Release | Input::OtherRelease => self.release(),
             _ => return false,
         }
         true
     }
 
     fn hover(&mut self, point: Point) {
+        self.hover_in_terminal(point);
         self.context.addressee = self.layers.len().checked_sub(1).filter(|top| top + 1 == self.context.layers_painted);
         if let (Some(Target::Choice(choice)), Some(top)) = (self.context.own_target_at(point), self.layers.last_mut()) {
             top.hover(choice);
@@ -125,6 +133,7 @@ impl App {
             MouseOutcome::Focus => {
                 self.focus = Focus::Viewer;
                 self.pointer.gave_focus = true;
+                self.session.prompt.clear_selection();
             }
         }
     }

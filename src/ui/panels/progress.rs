@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use crate::protocol::{Activity, Channel, EventKind, Retry};
+use crate::protocol::{Activity, Channel, EventKind, Retry, WantedInput};
 use crate::text::style::{Role, Style};
 use crate::text::units::transfer;
 use crate::text::width::{clusters, width};
-use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::frame::{Frame, Target};
 use crate::ui::canvas::grid::Rect;
+use crate::ui::input::bindings::{Action, key_for};
 use crate::util::counted;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -139,6 +140,18 @@ impl Progress {
         let start = clusters(&detail).nth(excess).map_or(0, |(byte, _)| byte);
         frame.label(area, &detail[start..], Style::MUTED.italic());
     }
+}
+
+/// Paints the row while a command waits for the user. Nothing moves in it, and a click steps into the command.
+pub fn paint_wanted_input(frame: &mut Frame, area: Rect, wanted: WantedInput) {
+    frame.label(area, &format!("● The command {}", wanted_input_text(wanted)), Style::fg(Role::Warning));
+    frame.hit(area, Target::Button(Action::StepIn));
+}
+
+pub fn wanted_input_text(wanted: WantedInput) -> String {
+    let what = if wanted == WantedInput::Password { "a password" } else { "input" };
+    let key = Some(key_for(Action::StepIn)).filter(|key| !key.is_empty());
+    format!("wants {what} · {} steps in", key.as_deref().unwrap_or("/input"))
 }
 
 fn bar([done, total]: [u64; 2]) -> String {

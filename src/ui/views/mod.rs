@@ -7,6 +7,7 @@ mod link;
 mod review;
 mod source;
 mod tabs;
+mod terminal;
 mod transcript;
 
 pub use document::DocumentView;
@@ -15,6 +16,7 @@ pub use link::{FilePlace, Link};
 pub use review::ReviewView;
 pub use source::SourceView;
 pub use tabs::{CODING_TAB, Strip, Tabs};
+pub use terminal::{Button, Program, TerminalView};
 pub use transcript::TranscriptView;
 
 use super::app::layout::Panel;
@@ -45,6 +47,7 @@ pub enum MouseEvent {
     /// The button comes up, at this point if that is inside the window.
     Release(Option<Point>),
     Wheel {
+        point: Point,
         pixels: isize,
     },
 }
@@ -61,10 +64,15 @@ pub enum MouseOutcome {
 
 /// The content of a tab.
 pub trait View {
-    /// Returns what kind of view this is, as a screen reader announces it. It names a tab that shows no file.
+    /// Returns what kind of view this is, as a screen reader announces it.
     fn title(&self) -> &'static str;
 
-    /// Returns the workspace file that the view shows. It names the tab, and the model is told that it is open.
+    /// Returns the name of the view's tab.
+    fn name(&self) -> &str {
+        self.path().unwrap_or(self.title())
+    }
+
+    /// Returns the workspace file that the view shows. The model is told that it is open.
     fn path(&self) -> Option<&str> {
         None
     }
@@ -75,6 +83,10 @@ pub trait View {
     }
 
     fn as_review(&mut self) -> Option<&mut ReviewView> {
+        None
+    }
+
+    fn as_terminal(&mut self) -> Option<&mut TerminalView> {
         None
     }
 
@@ -94,7 +106,7 @@ pub trait View {
 
     /// Returns the selection, or else the current line, with its place, as text for the prompt.
     fn quotation(&mut self, _: &Context) -> Result<String, &'static str> {
-        Err("Only a source file or a diff can be quoted. /open and /diff show them")
+        Err("Only a source file, a diff or a terminal can be quoted. /open, /diff and /shell show them")
     }
 
     /// Returns whether there is nothing to show, in which case the welcome is painted instead.

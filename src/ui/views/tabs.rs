@@ -1,6 +1,6 @@
 //! The transcript, and the views that are open with it as tabs.
 
-use super::{DocumentView, ReviewView, SourceView, TranscriptView, View};
+use super::{DocumentView, ReviewView, SourceView, TerminalView, TranscriptView, View};
 use crate::protocol::{Document, OpReply, is_markdown};
 use crate::text::style::Style;
 use crate::text::width::clip;
@@ -23,6 +23,8 @@ pub struct Tabs {
     recent: Vec<usize>,
     /// The latest of the tabs is active, and not the transcript.
     is_tab_active: bool,
+    /// The shells that have had to make room, and run on until they are asked for again.
+    hidden_shells: Vec<Box<dyn View>>,
 }
 
 /// Which names a strip of tabs has.
@@ -76,13 +78,37 @@ impl Tabs {
         tabs.find_map(|(index, tab)| Some((number_of(index), tab.as_mut()?.as_review()?)))
     }
 
-    /// Shows a view in a free tab, or else in place of the file that was shown longest ago.
+    /// Shows a view in a free tab, or else in place of the file or the terminal that was shown longest ago.
     pub fn open(&mut self, view: Box<dyn View>) {
+        let review = self.review().map(|(number, _)| number);
         let shows_file = |index: &usize| self.tabs[*index].as_ref().is_some_and(|view| view.path().is_some());
-        let oldest = self.recent.iter().copied().find(shows_file);
-        let index = self.tabs.iter().position(Option::is_none).or(oldest).unwrap_or(0);
-        self.tabs[index] = Some(view);
+        let oldest_file = self.recent.iter().copied().find(shows_file);
+        let oldest_terminal = self.recent.iter().copied().find(|index| Some(number_of(*index)) != review);
+        let index = self.tabs.iter().position(Option::is_none).or(oldest_file).or(oldest_terminal).unwrap_or(0);
+        if let Some(mut replaced) = self.tabs[index].replace(view)
+            && replaced.as_terminal().is_some_and(|terminal| terminal.is_shell())
+        {
+            self.hidden_shells.push(replaced);
+        }
         self.activate(index);
+    }
+
+    /// Returns the terminals, each with the number of its tab unless it is hidden.
+    pub fn terminals(&mut self) -> impl Iterator<Item = (Option<usize>, &mut TerminalView)> {
+        let tabs = self.tabs.iter_mut().enumerate();
+        let shown = tabs.filter_map(|(index, tab)| Some((Some(number_of(index)), tab.as_mut()?.as_terminal()?)));
+        shown.chain(self.hidden_shells.iter_mut().filter_map(|view| Some((None, view.as_terminal()?))))
+    }
+
+    /// Shows the first terminal that is wanted. Returns `false` if there is none.
+    pub fn show_terminal(&mut self, is_wanted: impl Fn(&TerminalView) -> bool) -> bool {
+        let found = self.terminals().find(|(_, terminal)| is_wanted(terminal)).map(|(number, _)| number);
+        if let Some(Some(number)) = found {
+            return self.show(number);
+        }
+        let is_wanted = |view: &mut Box<dyn View>| view.as_terminal().is_some_and(|terminal| is_wanted(terminal));
+        let hidden = self.hidden_shells.extract_if(.., is_wanted).next();
+        hidden.map(|view| self.open(view)).is_some()
     }
 
     fn activate(&mut self, index: usize) {
@@ -147,7 +173,7 @@ impl Tabs {
         let paths = self.paths();
         let others = self.tabs.iter().enumerate().filter_map(|(index, tab)| {
             let view = tab.as_ref().filter(|_| strip != Strip::Transcript)?;
-            let path = view.path().unwrap_or(view.title());
+            let path = view.name();
             let name = path.rsplit('/').next()?;
             let is_unique = paths.iter().filter(|other| other.rsplit('/').next() == Some(name)).count() == 1;
             Some((number_of(index), if is_unique { name } else { path }))

@@ -31,6 +31,15 @@ impl Item {
     pub fn for_action(name: &str, action: Action) -> Self {
         Self { remark: bindings::key_for(action), ..Self::new(name, Intent::Act(action, String::new())) }
     }
+
+    /// Names the key that the item's action has in a terminal, where most of the usual ones go to the program.
+    pub fn name_terminal_key(&mut self) {
+        self.remark = match self.intent {
+            Intent::Act(action, _) => bindings::key_in(Scope::Terminal, action),
+            Intent::Copy(..) if !self.remark.is_empty() => bindings::key_in(Scope::Terminal, Action::Copy),
+            _ => return,
+        };
+    }
 }
 
 impl From<SetupOption> for Item {

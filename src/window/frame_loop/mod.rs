@@ -3,7 +3,7 @@
 mod effects;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use winit::application::ApplicationHandler;
@@ -21,6 +21,7 @@ use super::{EventProxy, Launch, Opener, UserEvent};
 use crate::gpu::Presented;
 use crate::protocol::Notice;
 use crate::ui::effect::{FileRequest, Preference, Reply};
+use crate::ui::input::Input;
 use crate::window::services::{self, Wayland};
 
 const MAX_REBUILDS: u32 = 3;
@@ -49,6 +50,8 @@ pub struct FrameLoop {
     /// When the next frame is due; `None` while idle.
     due: Option<Instant>,
     events_taken: Instant,
+    last_frame_at: Instant,
+    last_input_at: Instant,
     /// The last frame could not be shown.
     unshown: bool,
     /// Whether other windows cover this one.
@@ -87,6 +90,8 @@ impl FrameLoop {
             proxy: event_loop.create_proxy(),
             due: Some(now),
             events_taken: now,
+            last_frame_at: now,
+            last_input_at: now,
             unshown: false,
             is_covered: false,
             rebuilds: 0,
@@ -100,7 +105,17 @@ impl FrameLoop {
     /// Schedules a frame for what other threads bring: at most one for each of the display's. The user's input never
     /// waits for that.
     fn schedule_in_pace(&mut self) {
-        self.schedule(self.events_taken + self.os_window.as_ref().map_or(DEFAULT_PACE, |os_window| os_window.pace));
+        self.schedule(self.events_taken + self.pace());
+    }
+
+    /// Schedules a frame for a terminal's output. What follows a key closely is its echo, and so is as urgent as input.
+    fn schedule_terminal_output(&mut self, now: Instant) {
+        let is_echo = now < self.last_input_at + self.pace();
+        self.schedule(if is_echo { now } else { self.last_frame_at + self.pace() });
+    }
+
+    fn pace(&self) -> Duration {
+        self.os_window.as_ref().map_or(DEFAULT_PACE, |os_window| os_window.pace)
     }
 
     /// Opens the window if there is none, and gives it a surface.
@@ -150,6 +165,7 @@ impl FrameLoop {
         if self.due.take_if(|due| *due <= now).is_none() {
             return false;
         }
+        self.last_frame_at = now;
         for message in self.open_project.link.drain() {
             self.events_taken = now;
             self.open_project.app.receive(message, now);
@@ -254,8 +270,13 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
                 self.os_window = None;
                 event_loop.exit();
             }
-            event => match os_window.input(event, renderer.geometry()) {
-                Some(input) => self.open_project.app.input(input, now),
+            event => match os_window.input(event, renderer.geometry(), self.open_project.app.is_in_terminal()) {
+                Some(input) => {
+                    if !matches!(input, Input::Motion(_)) && self.open_project.app.is_in_terminal() {
+                        self.last_input_at = now;
+                    }
+                    self.open_project.app.input(input, now);
+                }
                 None => return,
             },
         }
@@ -266,6 +287,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
         let now = Instant::now();
         match signal {
             UserEvent::Wake => return self.schedule_in_pace(),
+            UserEvent::TerminalOutput => return self.schedule_terminal_output(now),
             UserEvent::Reply(number, id, reply) if number == self.open_project.number => {
                 let is_colours = matches!(reply, Reply::Highlighted(_));
                 self.open_project.app.service_reply(id, reply, now);

@@ -42,8 +42,6 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 struct Output(Vec<u8>);
 
 impl Sink for Output {
-    const IS_TERMINAL: bool = false;
-
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend(bytes.iter().take(MAX_OUTPUT_BYTES - self.0.len()));
     }

@@ -1,22 +1,19 @@
 //! A program and all that it starts, in a session of their own that ends when we do.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 
 use parking_lot::{Mutex, MutexGuard};
-use rustix::fs::{Mode, OFlags};
 use rustix::process::{self, Pid, Signal};
-use rustix::pty;
-use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Winsize};
 use tokio::process::{Child, Command};
 
-use super::terminal::{COLUMNS, ROWS};
+use super::pty::Pty;
 
 /// Kills a session when dropped, which also covers a future that is abandoned.
 pub struct ProcessGroup {
     id: Pid,
-    /// Both ends of a terminal that only controls the session, and carries none of its streams.
-    _tether: Option<(OwnedFd, OwnedFd)>,
+    /// A terminal that only controls the session, and carries none of its streams.
+    _tether: Option<Pty>,
 }
 
 /// The terminal that controls a session. It hangs up when we end, even if we are killed.
@@ -30,15 +27,20 @@ pub enum Control {
 
 impl ProcessGroup {
     pub fn start(mut command: Command, control: Control) -> io::Result<(Child, Self)> {
-        let tether = (control == Control::Apart).then(|| open_terminal(COLUMNS as u16)).and_then(Result::ok);
-        let terminal =
-            tether.as_ref().map(|(_, theirs)| theirs.as_raw_fd()).or((control == Control::Stdout).then_some(1));
+        let tether = (control == Control::Apart).then(Pty::without_keyboard).and_then(Result::ok);
+        let terminal = tether.as_ref().map(Pty::programs_descriptor).or((control == Control::Stdout).then_some(1));
         let detach = move || {
             // A session of its own makes it a process group, and takes away the launching terminal.
             process::setsid()?;
             if let Some(terminal) = terminal {
                 // SAFETY: it is the stdout that has just been set up, or `tether`'s, and both stay open until exec.
                 process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(terminal) })?;
+            }
+            // A launcher that has put us in the background ignores these, and Ctrl+C would then stop nothing.
+            #[cfg(target_os = "linux")]
+            for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+                // SAFETY: it restores the default, and so installs no handler.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
             }
             Ok(())
         };
@@ -49,6 +51,14 @@ impl ProcessGroup {
         let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(ErrorKind::NotFound)?;
         live.push(id);
         Ok((child, Self { id, _tether: tether }))
+    }
+
+    pub fn leader(&self) -> Pid {
+        self.id
+    }
+
+    pub fn is_empty(&self) -> bool {
+        members(self.id).is_empty()
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -84,12 +94,17 @@ fn live() -> MutexGuard<'static, Vec<Pid>> {
     LIVE.lock()
 }
 
+/// Returns the living processes of a session with their names, or none where there is no /proc.
+pub fn members(session: Pid) -> Vec<(Pid, String)> {
+    let running = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let ids = running.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
+    ids.filter_map(|id| Some((id, name_of_member(session, id)?))).collect()
+}
+
 /// Signals every process of a session. Programs such as `timeout` leave the process group. Where there is a /proc, they
 /// are found too.
 fn signal_members(session: Pid, signal: Signal) {
-    let running = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let ids = running.filter_map(|entry| entry.file_name().to_str()?.parse().ok().and_then(Pid::from_raw));
-    let members: Vec<_> = ids.filter_map(|id| Some((id, name_of_member(session, id)?))).collect();
+    let members = members(session);
     // Signalling fails only for processes that have gone already.
     if signal == Signal::KILL || members.is_empty() {
         let _ = process::kill_process_group(session, signal);
@@ -104,25 +119,6 @@ fn signal_members(session: Pid, signal: Signal) {
 fn name_of_member(session: Pid, id: Pid) -> Option<String> {
     let facts = String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?).into_owned();
     let (name, rest) = facts.split_once('(')?.1.rsplit_once(") ")?;
-    (rest.split(' ').nth(3)?.parse() == Ok(session.as_raw_pid())).then(|| name.to_owned())
-}
-
-/// Opens a pseudo-terminal, and returns our end and the program's. Reading from the program's end gives end of file at
-/// once, so that a prompt fails and does not wait.
-pub(crate) fn open_terminal(columns: u16) -> io::Result<(OwnedFd, OwnedFd)> {
-    let ours = rustix::fs::open("/dev/ptmx", OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
-    pty::grantpt(&ours)?;
-    pty::unlockpt(&ours)?;
-    let theirs = rustix::fs::open(
-        pty::ptsname(&ours, Vec::new())?,
-        OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
-        Mode::empty(),
-    )?;
-    let mut modes = termios::tcgetattr(&theirs)?;
-    modes.output_modes.remove(OutputModes::OPOST);
-    modes.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
-    (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (0, 0);
-    termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
-    termios::tcsetwinsize(&theirs, Winsize { ws_row: ROWS as u16, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })?;
-    Ok((ours, theirs))
+    let is_zombie = rest.starts_with('Z');
+    (rest.split(' ').nth(3)?.parse() == Ok(session.as_raw_pid()) && !is_zombie).then(|| name.to_owned())
 }

@@ -1,11 +1,16 @@
 //! Runs a program so that nothing it does can hang us, fill our memory or outlive the call.
 
+mod answers;
+mod decoder;
 pub mod digest;
 pub mod environment;
 mod group;
+pub mod live_command;
 pub mod output;
-pub mod terminal;
-mod terminal_decoder;
+mod pty;
+pub mod recording;
+mod terminal_process;
+pub mod user_shell;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -13,16 +18,18 @@ use std::io::{self, Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use group::open_terminal;
 pub use group::{Control, ProcessGroup};
 use rustix::process::Signal;
+pub use terminal_process::Keyboard;
 use tokio::io::AsyncReadExt;
 use tokio::io::unix::AsyncFd;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
+
+use crate::terminal::Exit;
 
 /// The most bytes that are read after a program's exit. It is more than a pipe or a terminal holds, so all that was
 /// written before the exit is read.
@@ -40,17 +47,25 @@ pub enum Ending {
     Cancelled,
 }
 
-/// Takes stdout and stderr, in the order written.
-pub trait Sink: Send {
-    /// Whether the program should see a terminal there, and not a pipe.
-    const IS_TERMINAL: bool;
-
-    fn write(&mut self, bytes: &[u8]);
-
-    /// Returns the width of the terminal, if the program sees one.
-    fn columns(&self) -> u16 {
-        terminal::COLUMNS as u16
+impl Ending {
+    fn of(status: ExitStatus) -> Self {
+        status.code().map_or_else(|| Self::Signalled(status.signal().unwrap_or_default()), Self::Exited)
     }
+
+    pub fn exit(self) -> Exit {
+        let outcome = match self {
+            Self::Exited(code) => format!("exit {code}"),
+            Self::Signalled(signal) => ExitStatus::from_raw(signal).to_string().replace(':', ""),
+            Self::TimedOut => "timed out".to_owned(),
+            Self::Cancelled => "stopped".to_owned(),
+        };
+        Exit { is_success: self == Self::Exited(0), outcome }
+    }
+}
+
+/// Takes stdout and stderr from a pipe, in the order written.
+pub trait Sink: Send {
+    fn write(&mut self, bytes: &[u8]);
 
     /// Lets the sink show progress. It is called twice a second.
     fn tick(&mut self) {}
@@ -62,35 +77,44 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_absolute() && path.is_file())
 }
 
+/// Returns the user's own shell if `is_users` and they have one, and otherwise bash.
+fn shell_program(is_users: bool) -> PathBuf {
+    let own = std::env::var_os("SHELL").map(PathBuf::from).filter(|shell| is_users && shell.is_file());
+    own.or_else(|| find_program("bash")).unwrap_or_else(|| "/bin/sh".into())
+}
+
 /// Returns the program and arguments that run `line`: in the user's own shell if they typed it, and otherwise in bash.
 pub fn shell(line: &str, is_typed: bool) -> Vec<OsString> {
-    let own = std::env::var_os("SHELL").map(PathBuf::from).filter(|shell| is_typed && shell.is_file());
-    let program = own.or_else(|| find_program("bash")).unwrap_or_else(|| "/bin/sh".into());
     // Not every shell knows `--`, and a space keeps the line from being read as an option too.
     let gap = if line.starts_with(['-', '+']) { " " } else { "" };
-    vec![program.into(), "-c".into(), format!("{gap}{line}").into()]
+    vec![shell_program(is_typed).into(), "-c".into(), format!("{gap}{line}").into()]
 }
 
 /// A bash function that takes the place of a pager called by name.
 const PLAIN_PAGER: &str = "() { while [[ ${1-} == [-+]* ]]; do shift; done; cat \"$@\"; }";
 
-/// The variables that keep a command from waiting, since nobody can answer a pager, an editor or a password prompt.
-pub const UNATTENDED: [(&str, &str); 14] = [
+const TERM: (&str, &str) = ("TERM", "xterm-256color");
+
+/// The variables that have a command print all of its output at once.
+pub const NO_PAGER: [(&str, &str); 9] = [
     ("BASH_FUNC_less%%", PLAIN_PAGER),
     ("BASH_FUNC_more%%", PLAIN_PAGER),
-    ("TERM", "xterm-256color"),
+    TERM,
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("MANPAGER", "cat"),
     ("GH_PAGER", "cat"),
     ("SYSTEMD_PAGER", "cat"),
     ("AWS_PAGER", "cat"),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
-    ("GIT_EDITOR", "false"),
-    ("GIT_SEQUENCE_EDITOR", "false"),
-    ("GIT_TERMINAL_PROMPT", "0"),
 ];
+pub const NO_EDITOR: [(&str, &str); 4] =
+    [("EDITOR", "false"), ("VISUAL", "false"), ("GIT_EDITOR", "false"), ("GIT_SEQUENCE_EDITOR", "false")];
+pub const NO_PASSWORD_PROMPT: [(&str, &str); 1] = [("GIT_TERMINAL_PROMPT", "0")];
+
+/// Returns the variables that keep a command from waiting, when nobody can answer a pager, an editor or a prompt.
+pub fn unattended() -> impl Iterator<Item = (&'static str, &'static str)> {
+    NO_PAGER.into_iter().chain(NO_EDITOR).chain(NO_PASSWORD_PROMPT)
+}
 
 /// Runs a program, and returns when it exits itself, whatever its children keep open.
 pub async fn run(
@@ -132,45 +156,35 @@ pub async fn run_apart(
         ending = running => ending,
         never = reading => never,
     };
-    read_the_rest(&ours.into_nonblocking_fd()?.into(), errors);
+    errors.write(&read_the_rest(&ours.into_nonblocking_fd()?.into()));
     ending
 }
 
 /// Reads what is left in a pipe or terminal. A process that left the session may write on, so this ends at "would
 /// block" or at a limit.
-fn read_the_rest(file: &File, sink: &mut impl Sink) {
+fn read_the_rest(file: &File) -> Vec<u8> {
     let mut rest = Vec::new();
     let _ = file.take(LAST_READ).read_to_end(&mut rest);
-    sink.write(&rest);
+    rest
 }
 
-async fn run_wired<Output: Sink>(
+async fn run_wired(
     mut command: Command,
     stdin: Stdio,
     stderr: Option<OwnedFd>,
     timeout: Duration,
-    sink: &mut Output,
+    sink: &mut impl Sink,
     cancel: &CancellationToken,
 ) -> io::Result<Ending> {
-    let (ours, theirs) = if Output::IS_TERMINAL {
-        open_terminal(sink.columns())?
-    } else {
-        io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()))?
-    };
-    let control = if Output::IS_TERMINAL {
-        Control::Stdout
-    } else if stderr.is_some() {
-        Control::Apart
-    } else {
-        Control::None
-    };
-    // `theirs` stays open, so that a program that closes its output can still open /dev/tty and be read.
+    let (ours, theirs) = io::pipe()?;
+    let theirs = OwnedFd::from(theirs);
+    let control = if stderr.is_some() { Control::Apart } else { Control::None };
     command.stdin(stdin).stdout(theirs.try_clone()?).stderr(stderr.map_or_else(|| theirs.try_clone(), Ok)?);
     let (mut child, session) = ProcessGroup::start(command, control)?;
 
     rustix::io::ioctl_fionbio(&ours, true)?;
     // SAFETY: the file owns its descriptor, which so stays open and the same.
-    let ours = unsafe { AsyncFd::register(File::from(ours)) }?;
+    let ours = unsafe { AsyncFd::register(File::from(OwnedFd::from(ours))) }?;
     let mut buffer = vec![0; 64 << 10];
     let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
@@ -182,10 +196,7 @@ async fn run_wired<Output: Sink>(
             biased;
             () = cancel.cancelled(), if stopping.is_none() => Ending::Cancelled,
             () = &mut deadline => Ending::TimedOut,
-            status = child.wait() => {
-                let status = status?;
-                break stopping.or(status.code().map(Ending::Exited)).unwrap_or(Ending::Signalled(status.signal().unwrap_or_default()));
-            }
+            status = child.wait() => break stopping.unwrap_or(Ending::of(status?)),
             _ = ticks.tick() => {
                 sink.tick();
                 continue;
@@ -208,7 +219,6 @@ async fn run_wired<Output: Sink>(
         deadline.as_mut().reset(tokio::time::Instant::now() + GRACE);
     };
     drop(session);
-    read_the_rest(ours.get_ref(), sink);
-    drop(theirs);
+    sink.write(&read_the_rest(ours.get_ref()));
     Ok(ending)
 }

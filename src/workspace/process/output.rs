@@ -45,8 +45,6 @@ impl Capture {
 }
 
 impl Sink for Capture {
-    const IS_TERMINAL: bool = false;
-
     fn write(&mut self, bytes: &[u8]) {
         self.push(bytes);
     }

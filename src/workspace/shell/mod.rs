@@ -11,7 +11,7 @@ mod rules;
 mod syntax;
 
 pub use nesting::Reachable;
-pub use purpose::Purpose;
+pub use purpose::{Purpose, runs_a_check};
 pub use removals::removals;
 pub use rules::{Denial, Rules};
 pub use syntax::{Script, Word};

@@ -42,13 +42,18 @@ impl Purpose {
         let keeps_status = !line.replace("2>&1", "").replace("&&", "").trim().contains([';', '|', '&', '\n', '!']);
         let is_own =
             |check: &str| line.trim() == check || (keeps_status && line.split("&&").any(|part| part.trim() == check));
-        if own_check.is_some_and(is_own) || (keeps_status && script.commands.iter().any(|words| is_check(words))) {
+        if own_check.is_some_and(is_own) || (keeps_status && runs_a_check(&script)) {
             return Self::Check;
         }
         let writes_here = script.writes.iter().all(|target| target.text == "/dev/null" || stays_here(target));
         let only_looks = script.is_whole && writes_here && script.commands.iter().all(|words| is_query(words));
         if only_looks { Self::Query } else { Self::Other }
     }
+}
+
+/// Returns whether any command of a script checks, whatever becomes of its status.
+pub fn runs_a_check(script: &Script) -> bool {
+    script.commands.iter().any(|words| is_check(words))
 }
 
 fn is_check(words: &[Word]) -> bool {

@@ -15,6 +15,7 @@ mod renames;
 mod restore;
 mod review;
 mod scan;
+mod shell_use;
 mod state;
 
 use std::collections::HashSet;
@@ -29,6 +30,7 @@ pub use history::Span;
 pub use listing::find_uncovered;
 pub use restore::Restoration;
 use scan::{RunningCommand, Scan};
+pub use shell_use::ShellUse;
 pub(super) use state::Stamp;
 use state::State;
 use tokio_util::sync::CancellationToken;
@@ -132,7 +134,7 @@ impl Snapshots {
     }
 
     /// Returns the project's files that the step has changed.
-    pub fn end(&self, step: Step) -> Result<Vec<WorkspacePath>> {
+    pub fn end(&self, step: Step, shell_use: &ShellUse) -> Result<Vec<WorkspacePath>> {
         let database = self.database()?;
         if let Err(error) = self.settle(&database, Some(step), &CancellationToken::new()) {
             drop(database);
@@ -141,6 +143,7 @@ impl Snapshots {
             database.run("DELETE FROM steps WHERE id = ?", [step.0])?;
             return database.commit().and(Err(error));
         }
+        shell_use.take_out_of(step, &self.workspace, &database)?;
         // Of ignored files only a loss counts, since every build and test run writes some.
         let query = "SELECT path, before, after FROM changes WHERE step = ? AND (NOT ignored OR after = ?)";
         let changes: Vec<(WorkspacePath, State, State)> = database.rows(query, (step.0, State::Absent))?;

@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use zcoder_gui::config::Settings;
-use zcoder_gui::protocol::{ApprovalDecision, ApprovalRequest, FileDiff, StyledOutput, ToolCall};
+use zcoder_gui::protocol::{ApprovalDecision, ApprovalRequest, FileDiff, RunningCommand, ToolCall};
 use zcoder_gui::tools::{
     AgentAction, Approver, CommandSpec, Context, Supervisor, ToolOutput, ToolRegistry, ToolSessionState, Verdict,
 };
 use zcoder_gui::workspace::Workspace;
+use zcoder_gui::workspace::process::live_command::Progress;
 use zcoder_gui::workspace::snapshots::ChangeScope;
 
 use super::model::Model;
@@ -127,6 +127,16 @@ impl Project {
         finished.stdout
     }
 
+    /// Has the window's shell be this program, with `$ ` as its prompt and none of the user's files. Returns its path.
+    pub fn set_shell(&self, program: &str) -> PathBuf {
+        let home = self.outside.display();
+        let script = format!("#!/bin/sh\nexport HOME='{home}' PS1='$ ' LANG=C.UTF-8\nexec {program}\n");
+        // A file that this process writes could still be open in a child of another test, and would then not run.
+        self.write("../shell.txt", script);
+        self.shell("install -m 755 ../shell.txt ../shell");
+        self.outside.join("shell")
+    }
+
     pub fn zcoder(&self, host: &str) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_zcoder-gui"));
         command.args(["--host", host]).env("WINIT_X11_SCALE_FACTOR", "1");
@@ -160,6 +170,7 @@ impl Project {
         Settings::resolve(&zcoder_gui::cli::command().get_matches_from(line), &|name| match name {
             "ZCODER_HOME" => Some(home.clone().into()),
             "XDG_RUNTIME_DIR" => Some(self.outside.clone().into()),
+            "SHELL" => Some(self.outside.join("shell").into()),
             _ => None,
         })
         .unwrap()
@@ -225,7 +236,9 @@ impl<F: FnMut(ApprovalRequest) -> ApprovalDecision + Send> Supervisor for Review
 
     async fn starting(&self, _: Option<ChangeScope>) {}
 
-    fn progress(&self, _: StyledOutput, _: Duration) {}
+    fn show_running(&self, _: Option<RunningCommand>) {}
+
+    fn progress(&self, _: Progress) {}
 
     async fn finished(&self) {}
 
@@ -233,7 +246,7 @@ impl<F: FnMut(ApprovalRequest) -> ApprovalDecision + Send> Supervisor for Review
         anyhow::bail!("there is no agent here")
     }
 
-    fn detach(&self, _: CommandSpec, _: &Context) -> String {
+    async fn detach(&self, _: CommandSpec, _: &Context) -> ToolOutput {
         unreachable!()
     }
 

@@ -1,14 +1,14 @@
-//! Commands on real processes: the model's, the user's, and those in the background.
+//! Commands on real processes: the model's and the user's.
 
 use serde_json::json;
 use zcoder_gui::protocol::{ApprovalDecision, ApprovalRequest};
 use zcoder_gui::text::style::Role;
 use zcoder_gui::ui::canvas::theme::Theme;
 
+use crate::support::assert_has;
 use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::project::{Project, finish, wait_until_dead};
-use crate::support::{assert_has, assert_lacks, wait_for};
 
 const UNTIL_GO: &str = "until test -e go; do sleep .02; done";
 
@@ -116,56 +116,4 @@ fn a_typed_command_waits_for_the_task_and_holds_back_what_follows_it() {
     let history = driver.model.last_history();
     assert_eq!(history[3], "assistant: Done");
     assert!(history[4].contains("$ echo mine") && history[4].ends_with("\n\nafter that"), "{history:?}");
-}
-
-fn background(command: &str) -> Step {
-    calls("run_command", json!({"command": command, "background": true}))
-}
-
-#[test]
-fn a_background_tasks_result_starts_one_turn_when_its_own_session_is_idle() {
-    let script = [background(&format!("echo early; {UNTIL_GO}; echo built")), says("Started"), says("It has built")];
-    let mut driver = Driver::new(&[], &["--yes"], script);
-    assert_has(&driver.ask("build it"), "1 running");
-    assert_has(&driver.model.last_history()[2], "Started as task-1");
-    driver.press("Ctrl+Q");
-    assert_has(&driver.screen(), "1 background task would be stopped");
-    driver.press("Esc Ctrl+N");
-    driver.until("task runs");
-    driver.send("/tasks");
-    driver.until(", in another session");
-    driver.press("Esc Ctrl+Q");
-    assert_has(&driver.screen(), "1 background task would be stopped");
-    driver.press("Esc");
-    driver.project.write("go", "");
-    assert!(!driver.until("1 unread").contains("It has built"));
-    driver.press("Ctrl+Tab");
-    driver.until("It has built");
-    assert_has(driver.model.last_history().last().unwrap(), "Exit code: 0\nearly\nbuilt");
-    driver.until_idle();
-    driver.send("/tasks");
-    driver.until("No background task");
-}
-
-#[test]
-fn background_tasks_end_when_told_and_with_the_process() {
-    let sleeper = |name: &str| background(&format!("echo $$ > new; mv new {name}; exec sleep 600"));
-    let mut driver = Driver::new(
-        &[],
-        &["--yes"],
-        [sleeper("one"), says("One"), sleeper("two"), says("Two"), background("true"), says("No")],
-    );
-    for name in ["one", "two"] {
-        driver.ask("start");
-        wait_for("the task", || driver.project.has(name).then_some(()));
-    }
-    driver.send("/tasks cancel task-1");
-    driver.until("✗ stopped");
-    wait_until_dead(&driver.project, "one");
-    driver.until_idle();
-    let driver = driver.reopen(&[]);
-    wait_until_dead(&driver.project, "two");
-    assert_eq!(driver.model.chats().len(), 4);
-    assert_lacks(&driver.project.run(&driver.model, &["--yes", "-p", "go"]).stderr, "started as");
-    assert_has(&driver.model.last_history()[2], "background tasks need the window");
 }

@@ -34,7 +34,7 @@ fn the_screen_at_a_review() {
 ╭────────────────────────────────────────────────╮
 │ qwen3-coder:latest │ shop          ◆ Needs you │
 ╰────────────────────────────────────────────────╯
-╭─ Transcript ────────────────────────── Review ─╮
+╭─ Transcript ────────────────── Shell ─ Review ─╮
 │ › Change the port                              │
 │                                                │
 │ ▸ Explored: 1 read, 1 search · f               │

@@ -18,14 +18,19 @@ use crate::gpu::renderer::{draw, reflect, renderer};
 use crate::support::driver::window_commands;
 use crate::support::driver::{Driver, ROOMY};
 use crate::support::model::*;
-use crate::support::wait_for;
 
 const REPLY: &str =
-    "# T\n\n- שלום [l](https://x.org) 日本 \u{202e}\x1b\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```rs\n\tlet x;\n```\n";
+    "# T\n\n- שלום [l](https://x.org) 日本 \u{202e}\x1b\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```sh\n\tlet x;\n```\n";
 const STEPS_PER_SEED: usize = 2500;
 
 /// Nothing may reach another host, start another program, or leave the agent without its model.
 fn stays_local(op: &Op) -> bool {
+    // Random keys are not for a real shell, so its terminal only gets something to show.
+    if let Op::StartShell(terminal) = op {
+        terminal.feed(REPLY.repeat(9).replace('\n', "\r\n").as_bytes());
+        terminal.feed("\x1b[?1002h\x1b[7m日本e\u{301}\u{202e}\u{ad}❤\u{fe0f}\x1b[3D\x1b[P".as_bytes());
+        return false;
+    }
     let Op::Command(Invocation { name, argument, .. }) = op else { return !matches!(op, Op::OpenEditor { .. }) };
     let chooses = ["provider", "host", "model", "pull", "setup"].contains(&name.as_str()) && !argument.is_empty();
     !chooses && Harness::ALL.iter().all(|harness| harness.name() != name.trim_end_matches('!'))
@@ -73,6 +78,7 @@ fn any_input(driver: &mut Driver, random: &mut Rng) {
             ));
         }
         23 => driver.send("go"),
+        24 if driver.app.is_in_terminal() => driver.press("Ctrl+`"),
         24 => driver.press("Esc"),
         25 => driver.input(Input::RightPress(point)),
         _ => {
@@ -120,17 +126,24 @@ fn keys_clicks_resizes_and_the_agents_events_keep_every_frame_sound() {
         // Reading the requests also checks that every call has had its one result.
         let asked = driver.model.chats().len();
         driver.resize(100, 30);
-        wait_for(&format!("a request after the walk of seed {seed}"), || {
+        // Each Escape stops the request before it, so each round has to wait longer for a machine that is busy.
+        let is_taken = (0..9).any(|round| {
             driver.pause(1000);
+            if driver.app.is_in_terminal() {
+                driver.press("Ctrl+`");
+            }
             driver.press("Esc Ctrl+U");
             driver.send("go");
-            std::thread::sleep(Duration::from_millis(200));
-            // A session that the walk has left with a hanging reply keeps the model's one slot, and one that it
-            // has left editing raises a question first.
-            let screen = driver.screen();
-            let is_held_up = ["in the queue", "Work in a worktree?"].iter().any(|text| screen.contains(text));
-            (driver.model.chats().len() > asked || is_held_up).then_some(())
+            (0..10 << round).any(|_| {
+                std::thread::sleep(Duration::from_millis(10));
+                // A session that the walk has left with a hanging reply keeps the model's one slot, and one that it
+                // has left editing raises a question first.
+                let screen = driver.screen();
+                let is_held_up = ["in the queue", "Work in a worktree?"].iter().any(|text| screen.contains(text));
+                driver.model.chats().len() > asked || is_held_up
+            })
         });
+        assert!(is_taken, "no request is taken after the walk of seed {seed}:\n{}", driver.screen());
     }
 }
 

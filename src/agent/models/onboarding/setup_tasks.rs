@@ -23,8 +23,9 @@ use crate::model::{Download, Failure};
 use crate::protocol::*;
 use crate::tools::{Approver as _, Verdict};
 use crate::util::create_private_folder;
-use crate::workspace::process::terminal::Terminal;
-use crate::workspace::process::{self, Ending, Sink, environment};
+use crate::workspace::process::live_command::{Limits, LiveCommand, Progress, Run};
+use crate::workspace::process::recording::COLUMNS;
+use crate::workspace::process::{self, Ending, Keyboard, environment};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -202,23 +203,6 @@ fn last_lines(text: &str, count: usize) -> String {
     lines.join("\n")
 }
 
-struct Shown<'a> {
-    terminal: Terminal,
-    journal: &'a Journal,
-}
-
-impl Sink for Shown<'_> {
-    const IS_TERMINAL: bool = true;
-
-    fn write(&mut self, bytes: &[u8]) {
-        self.terminal.write(bytes);
-    }
-
-    fn tick(&mut self) {
-        show(self.journal, "Setting up Ollama", &last_lines(&self.terminal.preview().text, 1), None);
-    }
-}
-
 /// Runs a set-up command once the user has approved it, for which no flag or rule stands in. Returns `None` if it was
 /// refused or stopped.
 async fn command(line: &str, session: &SessionHandle, cancel: &CancellationToken) -> Option<Result<(), String>> {
@@ -237,15 +221,18 @@ async fn command(line: &str, session: &SessionHandle, cancel: &CancellationToken
     let arguments = process::shell(line, false);
     let mut command = environment::command(&arguments[0]);
     // A package manager may read settings from the folder that it runs in.
-    command.args(&arguments[1..]).current_dir("/").envs(process::UNATTENDED);
+    command.args(&arguments[1..]).current_dir("/").envs(process::unattended());
     session.services.settings.keys.withhold_from(&mut command, |_| false);
-    let mut output = Shown { terminal: Terminal::new(4096), journal: &session.journal };
-    output.tick();
-    match process::run(command, INSTALL_TIMEOUT, &mut output, cancel).await {
-        Ok(Ending::Exited(0)) => Some(Ok(())),
-        Ok(Ending::Cancelled) => None,
+    let show_line = |line: &str| show(&session.journal, "Setting up Ollama", line, None);
+    let watcher = |progress: Progress| show_line(&last_lines(&progress.printed.text, 1));
+    let live = LiveCommand::new(4096);
+    let limits = Limits { timeout: INSTALL_TIMEOUT, answer_timeout: None };
+    show_line("");
+    match live.run(command, Keyboard::None { columns: COLUMNS }, limits, Some(&watcher), cancel).await {
+        Ok(Run { ending: Ending::Exited(0), .. }) => Some(Ok(())),
+        Ok(Run { ending: Ending::Cancelled, .. }) => None,
         Ok(_) => {
-            let said = last_lines(&output.terminal.finish().text, 4);
+            let said = last_lines(&live.recording().finish().text, 4);
             Some(Err(format!("The command failed. If it needs a password, run it in a terminal: {line}\n{said}")))
         }
         Err(error) => Some(Err(format!("Cannot start the shell: {error}"))),

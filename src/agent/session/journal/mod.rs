@@ -261,7 +261,7 @@ impl JournalState {
 
     pub fn live_state(&self) -> LiveState {
         match (&self.activity, self.unread) {
-            _ if self.approval.is_some() => LiveState::NeedsUser,
+            _ if self.approval.is_some() || self.status.wanted_input().is_some() => LiveState::NeedsUser,
             (Some(Activity::Queued(place)), _) if self.is_working() => LiveState::Queued(*place),
             _ if self.is_working() => LiveState::Working,
             (_, Some(outcome)) => LiveState::Unread { is_complete: outcome == Outcome::Complete },

@@ -202,7 +202,9 @@ impl EventForwarder {
             Op::OpenEditor { .. } => {
                 self.fail(received, "The file is on the server, where your editor cannot reach it")
             }
-            Op::ListModels | Op::SetKey(_) | Op::RevealSecret(_) => self.fail(received, NOT_OFFERED),
+            Op::ListModels | Op::SetKey(_) | Op::RevealSecret(_) | Op::StartShell(_) => {
+                self.fail(received, NOT_OFFERED)
+            }
             Op::Command(invocation) if invocation.name == "session" => {
                 let ClientState { session, status, .. } = &self.shown().state;
                 let rows = vec![

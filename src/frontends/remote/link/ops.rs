@@ -75,6 +75,7 @@ impl LinkOp {
             | Op::ReopenEmptySession(_)
             | Op::RevealSecret(_)
             | Op::OpenEditor { .. }
+            | Op::StartShell(_)
             | Op::OutputWidth(_) => return None,
         })
     }

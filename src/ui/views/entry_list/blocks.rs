@@ -13,6 +13,7 @@ use crate::text::units::duration;
 use crate::text::width::{clip, width};
 use crate::text::wrap::{Breaks, hang, plain, wrap};
 use crate::ui::panels::header::level_mark;
+use crate::ui::panels::progress::wanted_input_text;
 use crate::util::counted;
 
 /// The indent of everything, in cells, but for the marks that start a request or a card.
@@ -127,7 +128,9 @@ fn cost_text(TurnSummary { outcome, elapsed, usage, .. }: &TurnSummary) -> Strin
 
 /// Returns a tool card's blocks. One that opened by itself shows a `preview`: its output's end and each diff's start.
 fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> {
+    let wanted = card.wanted.map(wanted_input_text);
     let (mark, outcome) = match card.state {
+        ToolState::Running if let Some(wanted) = &wanted => (("●", Role::Warning), wanted.as_str()),
         ToolState::Pending => (("◌", Role::Muted), "pending"),
         ToolState::Running => (("●", Role::Accent), "running"),
         ToolState::Done => (level_mark(Level::Info), card.outcome.as_str()),

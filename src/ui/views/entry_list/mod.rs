@@ -11,6 +11,7 @@ mod runs;
 mod scroll;
 mod scrollbar;
 mod selection;
+mod shell_blocks;
 
 use std::collections::HashMap;
 

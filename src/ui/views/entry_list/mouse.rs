@@ -2,8 +2,9 @@
 
 use super::EntryList;
 use crate::ui::canvas::frame::{Point, Target};
-use crate::ui::context::Context;
+use crate::ui::context::{Context, Intent};
 use crate::ui::effect::{ClipboardKind, Request};
+use crate::ui::input::bindings::Action;
 use crate::ui::views::{MouseEvent, MouseOutcome};
 
 /// What the button was pressed for.
@@ -26,6 +27,9 @@ impl EntryList {
                     context.copy(code, "the code");
                 }
             }
+            MouseEvent::Press { target: Target::CodeToShell(start), .. } => {
+                context.intents.extend(self.commands_at(start).map(|commands| Intent::Act(Action::Shell, commands)));
+            }
             MouseEvent::Press { point, target: Target::Transcript | Target::Fold(_), ctrl: true, .. } => {
                 context.intents.extend(self.link_at(point).map(|link| link.intent()));
             }
@@ -46,7 +50,7 @@ impl EntryList {
                     return self.end_drag(target, point, context);
                 }
             }
-            MouseEvent::Wheel { pixels } => self.scroll_by(pixels),
+            MouseEvent::Wheel { pixels, .. } => self.scroll_by(pixels),
         }
         MouseOutcome::Nothing
     }

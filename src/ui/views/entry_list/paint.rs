@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::EntryList;
 use super::scroll::Place;
 use super::selection::bytes_in;
+use super::shell_blocks;
 use crate::protocol::{Anchor, AnsiColor, Body, ColorSpan, Part, ToolCard};
 use crate::text::style::{Role, Style};
 use crate::ui::app::layout::Panel;
@@ -12,8 +13,10 @@ use crate::ui::canvas::frame::{Frame, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::style_runs::{StyleRun, match_style, selected_style};
 use crate::ui::context::Context;
+use crate::ui::input::bindings::Action;
 
 const COPY_BUTTON: &str = " copy ";
+const SHELL_BUTTON: &str = " shell ";
 
 impl EntryList {
     /// Paints the list. `title` is what a screen reader calls it.
@@ -71,6 +74,9 @@ impl EntryList {
                 match part {
                     Part::ReasoningHeading if matches!(body, Body::Tool(_)) => frame.hit(area, Target::FoldRun(entry)),
                     Part::ReasoningHeading => frame.hit(area, Target::FoldReasoning(entry)),
+                    Part::Outcome if matches!(body, Body::Tool(ToolCard { wanted: Some(_), .. })) => {
+                        frame.hit(area, Target::Button(Action::StepIn))
+                    }
                     Part::Heading | Part::Outcome => frame.hit(area, Target::Fold(entry)),
                     _ if block.clipped && line.source().is_none() => frame.hit(area, Target::Fold(entry)),
                     _ => {}
@@ -122,6 +128,12 @@ impl EntryList {
                     let button = area.take_right(COPY_BUTTON.len());
                     frame.write(button, COPY_BUTTON, Style::fg(Role::Info));
                     frame.hit(button, Target::CopyCode(at(start)));
+                    let fits = line.width() + SHELL_BUTTON.len() < area.width;
+                    if fits && !context.appearance.is_remote && shell_blocks::is_shell(block, start) {
+                        let button = area.take_right(SHELL_BUTTON.len());
+                        frame.write(button, SHELL_BUTTON, Style::fg(Role::Info));
+                        frame.hit(button, Target::CodeToShell(at(start)));
+                    }
                 }
                 if frame.nodes.is_some() {
                     text += &(line.text() + "\n");

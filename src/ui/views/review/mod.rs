@@ -436,7 +436,7 @@ impl View for ReviewView {
                 self.drag(point);
             }
             MouseEvent::Release(_) => self.gesture = None,
-            MouseEvent::Wheel { pixels } => self.cursor.scroll_pixels(pixels, self.surface.row_height, &self.rows),
+            MouseEvent::Wheel { pixels, .. } => self.cursor.scroll_pixels(pixels, self.surface.row_height, &self.rows),
         }
         if matches!(event, MouseEvent::Press { .. }) { MouseOutcome::Focus } else { MouseOutcome::Nothing }
     }

@@ -350,7 +350,7 @@ impl View for SourceView {
                 (Some(Gesture::Text(_)), None) => return MouseOutcome::Focus,
                 _ => {}
             },
-            MouseEvent::Wheel { pixels } => self.scroll_by(pixels),
+            MouseEvent::Wheel { pixels, .. } => self.scroll_by(pixels),
         }
         MouseOutcome::Nothing
     }

@@ -1,4 +1,4 @@
-//! Real layouts and a real input method, at an approval in a real window.
+//! Real layouts and a real input method, at an approval and in the shell of a real window.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -124,4 +124,26 @@ fn pinyin_is_composed_across_the_arrival_of_an_approval() {
         window.types("xiexie ");
         until_drafted(&project, "你好不要删除谢谢");
     }
+}
+
+#[test]
+#[ignore = "needs a display: use tests/run"]
+fn pinyin_and_shifted_chords_reach_the_shell() {
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let display = Display::new();
+    let _fcitx = fcitx(&project, &display, true);
+    let mut command = project.zcoder(&model.host);
+    command.env("SHELL", project.set_shell("bash --norc")).env("XMODIFIERS", "@im=fcitx").env("LANG", "C.UTF-8");
+    let window = display.open(&mut command);
+    window.press("F12");
+    window.send("stty raw; touch ready; head -c 10 > new; mv new got");
+    wait_for("the shell", || project.has("ready").then_some(()));
+    window.press("alt+greater");
+    window.press("ctrl+underscore");
+    window.press("ctrl+space");
+    window.types("nihao ");
+    window.press("Escape");
+    wait_for("the keys", || project.has("got").then_some(()));
+    assert_eq!(project.read("got"), "\x1b>\x1f你好\x1b");
 }

@@ -1,6 +1,8 @@
 //! Splits a command's output into characters and control sequences, so that nothing malformed costs the text around it.
 
-use anstyle_parse::{Parser, Perform};
+use std::time::Duration;
+
+use alacritty_terminal::vte::ansi::{Handler, Processor, Timeout};
 
 use crate::workspace::files::encoding::escape;
 
@@ -12,11 +14,25 @@ const CANCEL: u8 = 0x18;
 const STRING_STARTS: &[u8] = b"]PX^_";
 const MAX_STRING_BYTES: usize = 4096;
 
-/// Feeds output to the parser of escape sequences. The parser alone would drop the byte after a broken character, and
-/// all that follows a string which is never closed.
+/// A timer that is never running, so that the parser holds no output back for a program that draws whole pictures.
+#[derive(Default)]
+struct NoTimeout;
+
+impl Timeout for NoTimeout {
+    fn set_timeout(&mut self, _: Duration) {}
+
+    fn clear_timeout(&mut self) {}
+
+    fn pending_timeout(&self) -> bool {
+        false
+    }
+}
+
+/// Feeds output to the parser of escape sequences. The parser alone would not say which bytes a broken character had,
+/// and would drop all that follows a string which is never closed.
 #[derive(Default)]
 pub(crate) struct Decoder {
-    parser: Parser,
+    parser: Processor<NoTimeout>,
     /// The first bytes of a character.
     partial: Vec<u8>,
     follows_escape: bool,
@@ -25,18 +41,18 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub fn write(&mut self, bytes: &[u8], screen: &mut impl Perform) {
+    pub fn write(&mut self, bytes: &[u8], screen: &mut impl Handler) {
         for byte in bytes {
             self.advance(*byte, screen);
         }
     }
 
-    pub fn finish(mut self, screen: &mut impl Perform) {
+    pub fn finish(&mut self, screen: &mut impl Handler) {
         self.release_string(screen);
         self.release_partial(screen);
     }
 
-    fn advance(&mut self, byte: u8, screen: &mut impl Perform) {
+    fn advance(&mut self, byte: u8, screen: &mut impl Handler) {
         let follows_escape = std::mem::replace(&mut self.follows_escape, byte == ESCAPE);
         if let Some(string) = &mut self.string {
             if byte == BELL || (follows_escape && byte == b'\\') {
@@ -55,20 +71,23 @@ impl Decoder {
             self.string = Some(Vec::new());
         } else {
             if follows_escape {
-                self.parser.advance(screen, ESCAPE);
+                self.parser.advance(screen, &[ESCAPE]);
             }
             self.pass_on(byte, screen);
         }
     }
 
-    fn pass_on(&mut self, byte: u8, screen: &mut impl Perform) {
+    fn pass_on(&mut self, byte: u8, screen: &mut impl Handler) {
         if byte & 0xc0 != 0x80 {
             self.release_partial(screen);
         }
-        if byte.is_ascii() {
-            return self.parser.advance(screen, byte);
+        if byte == 0 {
+            // A NUL separates the names that `find -print0` gives.
+            return screen.input('␀');
+        } else if byte.is_ascii() {
+            return self.parser.advance(screen, &[byte]);
         }
-        self.parser.advance(screen, CANCEL);
+        self.parser.advance(screen, &[CANCEL]);
         self.partial.push(byte);
         let needs_more = str::from_utf8(&self.partial).is_err_and(|error| error.error_len().is_none());
         if !needs_more {
@@ -76,16 +95,16 @@ impl Decoder {
         }
     }
 
-    fn release_partial(&mut self, screen: &mut impl Perform) {
+    fn release_partial(&mut self, screen: &mut impl Handler) {
         if !self.partial.is_empty() {
             for character in escape(&self.partial).chars() {
-                screen.print(character);
+                screen.input(character);
             }
             self.partial.clear();
         }
     }
 
-    fn release_string(&mut self, screen: &mut impl Perform) {
+    fn release_string(&mut self, screen: &mut impl Handler) {
         for byte in self.string.take().unwrap_or_default() {
             self.pass_on(byte, screen);
         }

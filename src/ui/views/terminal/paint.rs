@@ -1,0 +1,127 @@
+//! Turns a terminal's cells into the window's.
+
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::{Line, Point};
+use alacritty_terminal::term::TermMode;
+use alacritty_terminal::term::cell::{Cell as TermCell, Flags};
+use alacritty_terminal::term::search::Match;
+use alacritty_terminal::vte::ansi::{Color, CursorShape};
+
+use super::search::Search;
+use super::{palette, screen_text};
+use crate::terminal::Emulator;
+use crate::text::masking::DOT;
+use crate::text::style::{Role, Style};
+use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::grid::{Cell, Face, Rect, Rgb};
+
+/// How far dim text moves towards its background, in percent.
+const DIMMING: u16 = 40;
+
+/// Paints the rows in view in `area`, with the selection, the matches of a search and any masks.
+pub fn rows(frame: &mut Frame, area: Rect, emulator: &Emulator, search: Option<&mut Search>) {
+    let term = &emulator.term;
+    let top = Line(0) - term.grid().display_offset();
+    let bottom = top + (term.screen_lines() - 1);
+    let secrets =
+        frame.masker.as_ref().map(|masker| screen_text::secrets(term, top, bottom, masker)).unwrap_or_default();
+    let matches = search.map(|search| search.matches(top, bottom, term)).unwrap_or_default();
+    let selection = term.selection.as_ref().and_then(|selection| selection.to_range(term));
+    let [text, surface, accent, found] =
+        [Role::Text, Role::Surface, Role::Accent, Role::Found].map(|role| frame.theme.colour(role));
+    for row in 0..area.height.min(term.screen_lines()) {
+        let line = top + row;
+        frame.with_row_writer(area.row(row), |writer| {
+            for (column, source) in term.grid()[line][..].iter().enumerate() {
+                // The writer has filled the right half of a wide character already.
+                if column < area.width - writer.room() {
+                    continue;
+                }
+                let place = Point::new(line, column.into());
+                let mut cell = appearance(source, emulator);
+                if selection.is_some_and(|selection| selection.contains(place)) {
+                    cell = Cell { fg: surface, bg: accent, ..cell };
+                } else if covers(&matches, place) {
+                    cell = Cell { fg: text, bg: found, underline: true, ..cell };
+                }
+                if covers(&secrets, place) {
+                    for symbol in DOT.chars().cycle().take(1 + usize::from(cell.wide)) {
+                        writer.exact(Cell { symbol, wide: false, ..cell }, &[]);
+                    }
+                } else {
+                    writer.exact(cell, source.zerowidth().filter(|_| cell.symbol != ' ').unwrap_or_default());
+                }
+            }
+        });
+    }
+}
+
+/// Returns whether one of some ordered runs of cells holds a place.
+fn covers(runs: &[Match], place: Point) -> bool {
+    runs.get(runs.partition_point(|run| *run.end() < place)).is_some_and(|run| run.contains(&place))
+}
+
+fn appearance(source: &TermCell, emulator: &Emulator) -> Cell {
+    let flags = source.flags;
+    let mut fg = emulator.colour(source.fg);
+    let mut bg = emulator.colour(source.bg);
+    // A theme may give two names one colour, and without colours it does so for all.
+    if fg == bg && source.fg != source.bg && !matches!(source.fg, Color::Spec(_)) {
+        let palette = &emulator.palette;
+        fg = if bg == palette.background { palette.foreground } else { palette.background };
+    }
+    if flags.contains(Flags::DIM) {
+        fg = palette::mix(fg, bg, DIMMING);
+    }
+    if flags.contains(Flags::INVERSE) {
+        std::mem::swap(&mut fg, &mut bg);
+    }
+    Cell {
+        symbol: if flags.contains(Flags::HIDDEN) || source.c == '\t' { ' ' } else { source.c },
+        fg: Rgb(fg),
+        bg: Rgb(bg),
+        face: Face { bold: flags.contains(Flags::BOLD), italic: flags.contains(Flags::ITALIC) },
+        wide: flags.contains(Flags::WIDE_CHAR),
+        underline: flags.intersects(Flags::ALL_UNDERLINES),
+        strike: flags.contains(Flags::STRIKEOUT),
+        cursor: false,
+    }
+}
+
+/// Paints the cursor, or in its place what an input method is composing.
+pub fn cursor(frame: &mut Frame, area: Rect, emulator: &Emulator, has_keyboard: bool, preedit: &str) {
+    let term = &emulator.term;
+    let mut place = term.grid().cursor.point;
+    if term.grid()[place].flags.contains(Flags::WIDE_CHAR_SPACER) {
+        place.column.0 = place.column.saturating_sub(1);
+    }
+    let x = area.x + place.column.0;
+    let y = area.y + usize::try_from(place.line.0).unwrap_or_default() + term.grid().display_offset();
+    if x >= area.right() || y >= area.bottom() {
+        return;
+    }
+    if has_keyboard {
+        frame.caret = Some(Rect { x, y, width: 1, height: 1 });
+    }
+    if has_keyboard && !preedit.is_empty() {
+        let style = Style { underline: true, ..Style::TEXT.on(Role::Surface) };
+        frame.write(Rect { x, y, width: area.right() - x, height: 1 }, preedit, style);
+        return;
+    }
+    let [surface, accent] = [Role::Surface, Role::Accent].map(|role| frame.theme.colour(role));
+    let shape = match term.cursor_style().shape {
+        _ if !term.mode().contains(TermMode::SHOW_CURSOR) => return,
+        CursorShape::Beam if has_keyboard => return frame.cursor(x, y),
+        shape if has_keyboard => shape,
+        _ => CursorShape::Underline,
+    };
+    if let Some((row, column)) = frame.panes[frame.current].row_at(x, y) {
+        let cells = 1 + usize::from(row.cells[column].wide);
+        for cell in row.cells.iter_mut().skip(column).take(cells) {
+            *cell = match shape {
+                CursorShape::Block => Cell { fg: surface, bg: accent, ..*cell },
+                _ => Cell { underline: true, ..*cell },
+            };
+        }
+    }
+}
