@@ -112,7 +112,10 @@ pub fn run() -> Result<()> {
         flooded.extend(keys_during_flood(&bench)?);
         drop(ours);
         let size = ["-o", "window.dimensions.columns=133", "-o", "window.dimensions.lines=40"];
-        let (alacritty, _) = screen.open(shop.program("alacritty").args(size).args(["-e", "/bin/bash"]))?;
+        // Alacritty sets HOME to the account's own.
+        let home = format!("HOME={}", shop.outside.path().display());
+        let (alacritty, _) =
+            screen.open(shop.program("alacritty").args(size).args(["-e", "env", &home, "/bin/bash"]))?;
         anyhow::Ok([our_figures, measure(&bench, &alacritty)?])
     };
     let runs = std::env::var("BENCH_RUNS").map_or(Ok(RUNS), |runs| runs.parse())?;
