@@ -10,7 +10,7 @@ use alacritty_terminal::term::{Config, MIN_COLUMNS, MIN_SCREEN_LINES, Osc52};
 use alacritty_terminal::vte::ansi::{Color, NamedColor, Processor, Rgb};
 use parking_lot::Mutex;
 
-use super::{Activity, last_command};
+use super::{Activity, last_command, text};
 
 const ESCAPE: u8 = 0x1b;
 /// The byte that ends whatever sequence the parser is in.
@@ -190,6 +190,6 @@ impl Emulator {
     /// Returns the rows in view as text.
     pub fn screen_text(&self) -> String {
         let top = Line(0) - self.term.grid().display_offset();
-        last_command::lines(&self.term, top, top + (self.term.screen_lines() - 1))
+        text::rows(&self.term, top, top + (self.term.screen_lines() - 1))
     }
 }

@@ -7,6 +7,7 @@ use alacritty_terminal::index::{Column, Line, Point};
 use alacritty_terminal::vte::ansi::{Color, NamedColor};
 
 use super::Term;
+use super::text::rows;
 
 /// The underline colour that serves as the mark. No escape sequence can choose it.
 const MARK: Option<Color> = Some(Color::Named(NamedColor::Cursor));
@@ -19,7 +20,7 @@ pub fn mark(term: &mut Term, count: usize) -> String {
         start = term.line_search_left(Point::new((start.line - 1i32).max(term.topmost_line()), Column(0)));
     }
     term.grid_mut()[start].set_underline_color(MARK);
-    lines(term, start.line, cursor.line)
+    rows(term, start.line, cursor.line)
 }
 
 /// Returns the text from the last mark on, or from the oldest row if the mark has left the scrollback.
@@ -28,11 +29,5 @@ pub fn text(term: &Term, has_ended: bool) -> String {
     let last = if has_ended { term.line_search_left(cursor).line - 1i32 } else { term.bottommost_line() };
     let is_marked = |line: &Line| term.grid()[*line][Column(0)].underline_color() == MARK;
     let first = (term.topmost_line().0..=last.0).map(Line).rfind(is_marked).unwrap_or(term.topmost_line());
-    if last < first { String::new() } else { lines(term, first, last) }
-}
-
-/// Returns some rows as text, with wrapped lines joined.
-pub fn lines(term: &Term, first: Line, last: Line) -> String {
-    let text = term.bounds_to_string(Point::new(first, Column(0)), Point::new(last, term.last_column()));
-    text.trim_end().trim_start_matches('\n').to_owned()
+    rows(term, first, last)
 }

@@ -5,6 +5,7 @@
 mod activity;
 mod emulator;
 mod last_command;
+pub mod text;
 
 use std::fmt;
 use std::sync::Arc;

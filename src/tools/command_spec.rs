@@ -129,7 +129,9 @@ impl CommandSpec {
 
     fn keyboard(&self, terminal: Option<Terminal>, script: &Script, purpose: Purpose, context: &Context) -> Keyboard {
         // With a terminal on stdin, test runners go on watching for changes, and a `grep` without a file waits.
-        let may_ask = self.is_typed || (purpose == Purpose::Other && !runs_a_check(script));
+        // Under `timeout` a program is in the background, where touching the terminal suspends it.
+        let has_timeout = script.commands.iter().flatten().any(|word| word.program() == "timeout");
+        let may_ask = self.is_typed || (purpose == Purpose::Other && !runs_a_check(script) && !has_timeout);
         match terminal {
             Some(terminal) if may_ask => Keyboard::Stdin(terminal),
             Some(terminal) => Keyboard::ControllingTerminal(terminal),

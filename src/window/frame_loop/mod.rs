@@ -50,7 +50,8 @@ pub struct FrameLoop {
     /// When the next frame is due; `None` while idle.
     due: Option<Instant>,
     events_taken: Instant,
-    last_frame_at: Instant,
+    last_shown_at: Instant,
+    /// When the user last gave input to a terminal.
     last_input_at: Instant,
     /// The last frame could not be shown.
     unshown: bool,
@@ -90,7 +91,7 @@ impl FrameLoop {
             proxy: event_loop.create_proxy(),
             due: Some(now),
             events_taken: now,
-            last_frame_at: now,
+            last_shown_at: now,
             last_input_at: now,
             unshown: false,
             is_covered: false,
@@ -109,9 +110,10 @@ impl FrameLoop {
     }
 
     /// Schedules a frame for a terminal's output. What follows a key closely is its echo, and so is as urgent as input.
+    /// Other output waits from the end of the last frame, so that slow frames leave time for input and for parsing.
     fn schedule_terminal_output(&mut self, now: Instant) {
         let is_echo = now < self.last_input_at + self.pace();
-        self.schedule(if is_echo { now } else { self.last_frame_at + self.pace() });
+        self.schedule(if is_echo { now } else { self.last_shown_at + self.pace() });
     }
 
     fn pace(&self) -> Duration {
@@ -165,7 +167,6 @@ impl FrameLoop {
         if self.due.take_if(|due| *due <= now).is_none() {
             return false;
         }
-        self.last_frame_at = now;
         for message in self.open_project.link.drain() {
             self.events_taken = now;
             self.open_project.app.receive(message, now);
@@ -202,6 +203,7 @@ impl FrameLoop {
             Presented::Shown => {
                 self.unshown = false;
                 self.rebuilds = 0;
+                self.last_shown_at = Instant::now();
                 self.frame_times.shown(began.elapsed());
             }
             Presented::NotNow => {

@@ -16,8 +16,6 @@ use super::terminal_process::{Happening, Keyboard, TerminalProcess};
 use crate::protocol::{StyledOutput, WantedInput};
 
 const TICK: Duration = Duration::from_millis(500);
-/// A program has to be silent this long before it counts as waiting for input.
-const QUIET: Duration = Duration::from_millis(300);
 
 /// How a running command stands.
 #[derive(Default)]
@@ -104,7 +102,7 @@ impl LiveCommand {
                 () = &mut deadline => break Ending::TimedOut,
                 _ = ticks.tick(), if watcher.is_some() => {
                     let quiet = quiet_since.elapsed();
-                    let wanted = (can_be_answered && quiet >= QUIET).then(|| process.pty().wanted_input()).flatten();
+                    let wanted = can_be_answered.then(|| process.pty().wanted_input(quiet)).flatten();
                     went_unanswered |= wanted.is_some() && limits.answer_timeout.is_some_and(|limit| quiet >= limit);
                     if wanted.is_some() && went_unanswered {
                         process.end_input();

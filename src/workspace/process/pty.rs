@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -18,6 +19,11 @@ use crate::protocol::WantedInput;
 use crate::terminal::{Jobs, Size};
 
 const OPEN_FLAGS: OFlags = OFlags::RDWR.union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
+/// A program has to be silent this long before it counts as waiting for input.
+const MIN_SILENCE: Duration = Duration::from_millis(300);
+/// One that takes single keys mostly waits in `poll`, where only the mode gives it away. Some keep that mode while they
+/// work, so they get longer.
+const MIN_SILENCE_FOR_SINGLE_KEYS: Duration = Duration::from_secs(1);
 
 /// Both ends of a pseudo-terminal.
 pub struct Pty {
@@ -84,13 +90,17 @@ impl Pty {
         self.local_modes() & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON
     }
 
-    /// Returns what a program that has gone quiet seems to be waiting for.
-    pub fn wanted_input(&self) -> Option<WantedInput> {
-        if self.hides_input() {
-            return Some(WantedInput::Password);
+    /// Returns what a program that has been silent for so long seems to be waiting for.
+    pub fn wanted_input(&self, silence: Duration) -> Option<WantedInput> {
+        let takes_single_keys = !self.local_modes().contains(LocalModes::ICANON);
+        if silence < MIN_SILENCE {
+            None
+        } else if self.hides_input() {
+            Some(WantedInput::Password)
+        } else {
+            let seems_to_wait = takes_single_keys && silence >= MIN_SILENCE_FOR_SINGLE_KEYS;
+            (seems_to_wait || self.has_waiting_reader()).then_some(WantedInput::Answer)
         }
-        // A program that takes single keys mostly waits in `poll`, where only the mode gives it away.
-        (!self.local_modes().contains(LocalModes::ICANON) || self.has_waiting_reader()).then_some(WantedInput::Answer)
     }
 
     /// Linux lets one process read a terminal at a time, and turns away another that will not wait. Asking for no

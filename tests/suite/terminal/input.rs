@@ -81,11 +81,12 @@ fn a_question_that_nobody_answers_gets_end_of_input() {
 
 #[test]
 fn checks_and_queries_have_no_input_to_wait_for() {
-    let script = [runs("sh test.sh | tail -1"), runs("grep x"), says("Done")];
+    let script = [runs("sh test.sh | tail -1"), runs("grep x"), runs("timeout 60 cat | wc -c"), says("Done")];
     let mut driver = Driver::new(&[("test.sh", "test -t 0 && echo watching || echo once")], &["--yes"], script);
     driver.ask("go");
     let history = driver.model.last_history();
     assert_eq!([&history[2], &history[4]], ["tool: Exit code: 0\nonce\n", "tool: Exit code: 1\n"]);
+    assert_eq!(history[6], "tool: Exit code: 0\n0\n");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod handing_over;
 mod input;
+mod random_output;
 mod shell;
 mod tasks;
 mod window;

@@ -17,4 +17,4 @@ mod selection;
 mod source;
 mod tabs;
 pub mod themes;
-mod walks;
+pub mod walks;

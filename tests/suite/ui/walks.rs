@@ -87,7 +87,7 @@ fn any_input(driver: &mut Driver, random: &mut Rng) {
     }
 }
 
-fn check(frame: &Frame, now: Instant) {
+pub fn check(frame: &Frame, now: Instant) {
     let window = frame.area();
     for pane in &frame.panes {
         assert!(pane.clip.right() <= window.width && pane.clip.bottom() <= window.height, "{:?}", pane.clip);

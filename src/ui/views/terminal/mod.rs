@@ -9,7 +9,6 @@ mod screen_text;
 mod search;
 
 use alacritty_terminal::grid::{Dimensions, Scroll};
-use alacritty_terminal::index::{Column, Point as CellPoint};
 use alacritty_terminal::term::TermMode;
 use command_line::CommandLine;
 pub use mouse::Button;
@@ -18,7 +17,7 @@ use search::Search;
 
 use super::{Link, MouseEvent, MouseOutcome, View};
 use crate::protocol::{Notice, fenced};
-use crate::terminal::{Exit, Phase, Size, Terminal};
+use crate::terminal::{Exit, Phase, Size, Terminal, text};
 use crate::text::style::{Role, Style};
 use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, NodeKind, Point, Target};
@@ -370,7 +369,9 @@ impl View for TerminalView {
     }
 
     fn selected_text(&mut self) -> Option<String> {
-        self.terminal.emulator().term.selection_to_string().filter(|text| !text.is_empty())
+        let term = &self.terminal.emulator().term;
+        let selected = term.selection.as_ref()?.to_range(term)?;
+        Some(text::between(term, selected.start, selected.end)).filter(|text| !text.is_empty())
     }
 
     fn clear_selection(&mut self) -> bool {
@@ -379,8 +380,6 @@ impl View for TerminalView {
 
     fn copy_all(&mut self, context: &mut Context) {
         let term = &self.terminal.emulator().term;
-        let end = CellPoint::new(term.bottommost_line(), term.last_column());
-        let text = term.bounds_to_string(CellPoint::new(term.topmost_line(), Column(0)), end);
-        context.copy(text.trim_end().to_owned(), "the terminal's text");
+        context.copy(text::rows(term, term.topmost_line(), term.bottommost_line()), "the terminal's text");
     }
 }

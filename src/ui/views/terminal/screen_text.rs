@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use alacritty_terminal::grid::Dimensions;
-use alacritty_terminal::index::{Column, Direction, Line, Point};
-use alacritty_terminal::term::cell::{Flags, LineLength};
+use alacritty_terminal::index::{Column, Line, Point};
 use alacritty_terminal::term::search::Match;
 
 use crate::terminal::Term;
+use crate::terminal::text::visit;
 use crate::text::masking::Masker;
 use crate::text::{links, places};
 use crate::ui::views::{FilePlace, Link};
@@ -28,18 +28,10 @@ impl ScreenText {
         let last = (last + CONTEXT_ROWS).min(term.bottommost_line());
         let mut text = String::new();
         let mut cells = Vec::new();
-        for line in (first.0..=last.0).map(Line) {
-            let row = &term.grid()[line];
-            for (column, cell) in row[..row.line_length()].iter().enumerate() {
-                if !cell.flags.intersects(Flags::WIDE_CHAR_SPACER | Flags::LEADING_WIDE_CHAR_SPACER) {
-                    cells.push((text.len(), Point::new(line, Column(column))));
-                    text.push(cell.c);
-                }
-            }
-            if !row[term.last_column()].flags.contains(Flags::WRAPLINE) {
-                text.push('\n');
-            }
-        }
+        visit(term, Point::new(first, Column(0)), Point::new(last, term.last_column()), |character, place| {
+            cells.push((text.len(), place));
+            text.push(character);
+        });
         Self { text, cells }
     }
 
@@ -62,8 +54,10 @@ pub fn link_at(term: &Term, place: Point) -> Option<Link> {
         return Some(Link::Web(link.uri().to_owned()));
     }
     let ScreenText { text, cells } = ScreenText::around(term, place.line, place.line);
-    let place = term.expand_wide(place, Direction::Left);
-    let (byte, _) = *cells.iter().find(|(_, cell)| *cell == place)?;
+    // The right half of a wide character has no entry of its own.
+    let is_there =
+        |cell: &Point| cell.line == place.line && (cell.column == place.column || cell.column + 1 == place.column);
+    let (byte, _) = *cells.iter().rfind(|(_, cell)| is_there(cell))?;
     match links::bare_addresses(&text).into_iter().find(|address| address.contains(&byte)) {
         Some(address) => Some(Link::Web(text[address].to_owned())),
         None => places::place_at(&text, byte).map(|written| Link::File(FilePlace::parse(&written))),
