@@ -6,7 +6,7 @@ use std::time::Instant;
 use alacritty_terminal::event::{Event, EventListener};
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::Line;
-use alacritty_terminal::term::{Config, MIN_COLUMNS, MIN_SCREEN_LINES, Osc52};
+use alacritty_terminal::term::{Config, MIN_COLUMNS, MIN_SCREEN_LINES, Osc52, TermMode};
 use alacritty_terminal::vte::ansi::{Color, NamedColor, Processor, Rgb};
 use parking_lot::Mutex;
 
@@ -127,6 +127,12 @@ impl Emulator {
             bytes = &bytes[line_end..];
         }
         self.parser.advance(&mut self.term, bytes);
+        if self.term.mode().contains(TermMode::ALT_SCREEN) && self.activity.is_in_period() {
+            let bottom = self.term.bottommost_line();
+            for (first, last) in [(Line(0), Line(0)), ((bottom - 1i32).max(Line(0)), bottom)] {
+                self.activity.note_status_rows(&text::rows(&self.term, first, last));
+            }
+        }
         // Inside a character, the cancel would break that.
         if self.bytes_since_escape > MAX_SEQUENCE_BYTES && bytes.last().is_some_and(u8::is_ascii) {
             self.parser.advance(&mut self.term, &[CANCEL]);
@@ -176,6 +182,12 @@ impl Emulator {
     /// Notes that the user has entered a command line of this many lines at the shell's prompt.
     pub fn note_command(&mut self, lines: usize) {
         self.entered_lines = Some(lines);
+    }
+
+    /// Returns whether the screen looks as it does when a command has just ended.
+    pub(super) fn may_show_new_prompt(&self) -> bool {
+        let is_mid_line = self.term.grid().cursor.point.column > 0;
+        is_mid_line && self.entered_lines.is_none() && self.activity.is_in_period()
     }
 
     pub fn has_run_command(&self) -> bool {

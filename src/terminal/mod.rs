@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-pub use activity::Activity;
+pub use activity::{Activity, EFFECT_TIME};
 pub use emulator::{Emulator, Palette, Size, Term};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
@@ -28,6 +28,9 @@ pub type Waker = Arc<dyn Fn() + Send + Sync>;
 pub trait Jobs: Send + Sync {
     /// Returns whether the first program has the keyboard itself, as a shell does at its prompt.
     fn is_leader_in_front(&self) -> bool;
+
+    /// Returns whether a process waits to read the keyboard.
+    fn has_reader(&self) -> bool;
 
     /// Returns the names of the other processes.
     fn names(&self) -> Vec<String>;
@@ -65,6 +68,7 @@ pub struct Pending {
 struct Connection {
     phase: Phase,
     pending: Pending,
+    is_attended: bool,
     jobs: Option<Box<dyn Jobs>>,
     waker: Option<Waker>,
 }
@@ -163,6 +167,29 @@ impl Terminal {
     /// Returns whether a program other than the first has the keyboard.
     pub fn has_job_in_front(&self) -> bool {
         self.0.connection.lock().jobs.as_ref().is_some_and(|jobs| !jobs.is_leader_in_front())
+    }
+
+    /// Returns whether a program waits to read the keyboard after an unfinished line, as it does after a question.
+    pub fn is_asking(&self) -> bool {
+        let is_mid_line = self.emulator().term.grid().cursor.point.column > 0;
+        is_mid_line && self.0.connection.lock().jobs.as_ref().is_some_and(|jobs| jobs.has_reader())
+    }
+
+    /// Notes whether the user has stepped in. They may be fetching a password from another window.
+    pub fn set_attended(&self, is_attended: bool) {
+        self.0.connection.lock().is_attended = is_attended;
+    }
+
+    pub fn is_attended(&self) -> bool {
+        self.0.connection.lock().is_attended
+    }
+
+    /// Notes that the last key's effect is over, if the shell shows its prompt again.
+    pub fn look_for_prompt(&self) {
+        let may_be_prompt = self.emulator().may_show_new_prompt();
+        if may_be_prompt && !self.has_job_in_front() {
+            self.emulator().activity.note_prompt();
+        }
     }
 
     /// Returns the names of the programs that the first one has started, and that would end with it.

@@ -28,6 +28,8 @@ const OTHER_OUTPUT_BYTES: usize = 6000;
 /// How long a question of the model's command waits for the user, who may be away.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const UNANSWERED: &str = "[It waited for input, and nobody answered. Give it options with which it asks nothing.]";
+const ASKING: &str =
+    "[It waits for input, which only the user can give, with /tasks. Or start it so that it asks nothing.]";
 const ANSWERED: &str = "[The user typed into it. What they typed is shown as stars.]";
 
 /// A shell command that is ready to run: its line, folder, timeout and confinement.
@@ -60,7 +62,7 @@ impl CommandIo {
     }
 
     /// Returns a result with the output that has come since the last such result, after `heading`.
-    pub fn report_unread(&self, outcome: String, heading: &str, context: &Context) -> ToolOutput {
+    pub fn report_unread(&self, mut outcome: String, heading: &str, context: &Context) -> ToolOutput {
         let mut recording = self.live.recording();
         let mut whole = recording.unread(usize::MAX).text;
         let shown = recording.unread(context.output_limit);
@@ -71,6 +73,10 @@ impl CommandIo {
         let mut text = format!("{heading}\n{}", shortened(whole, OTHER_OUTPUT_BYTES, context));
         if is_answered && !shown.text.is_empty() {
             text = format!("{}\n{ANSWERED}", text.trim_end());
+        }
+        if self.terminal.as_ref().is_some_and(Terminal::is_asking) {
+            text = format!("{}\n{ASKING}", text.trim_end());
+            outcome += ", and wants input: see /tasks";
         }
         ToolOutput { shown: Some(shown), ..ToolOutput::success(outcome, text) }
     }
@@ -182,6 +188,9 @@ impl CommandSpec {
         let keyboard = self.keyboard(io.terminal.clone(), &script, purpose, context);
         let answer_timeout = (!self.is_typed).then_some(ANSWER_TIMEOUT.min(self.timeout / 2));
         let limits = Limits { timeout: self.timeout, answer_timeout };
+        if self.is_typed && is_attended {
+            io.live.recording().note_users_own();
+        }
         let started = Instant::now();
         let running = io.live.run(command, keyboard, limits, watcher, &context.cancel);
         let Run { ending, went_unanswered } = running.await.context("cannot start the shell")?;

@@ -197,7 +197,8 @@ pub(super) async fn command(
         let is_cut_off = spec.confined && !context.exec_policy.sandbox.as_ref().is_some_and(Sandbox::has_network);
         let effect = ToolEffect::Detached(spec.line.clone());
         let mut output = ToolOutput { effect, ..supervisor.detach(spec, context).await };
-        if is_cut_off {
+        if is_cut_off && output.elapsed.is_none() {
+            output.outcome += "; without sandbox_network, nothing can connect to it";
             output.text += "\n[It has a sandbox of its own, where no other command can connect to it.]";
         }
         return Ok(output);

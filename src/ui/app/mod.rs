@@ -71,8 +71,8 @@ pub struct App {
     pub(super) focus: Focus,
     /// A terminal had the focus in the last frame.
     had_terminal_focus: bool,
-    /// The user has been told that the draft is not where the running command takes its password.
-    has_warned_of_password: bool,
+    /// The draft that was not sent because the running command wanted a password.
+    withheld_password: Option<String>,
     pub(super) pointer: Pointer,
     pub(super) sidebar_wanted: bool,
     pub(super) window_focused: bool,
@@ -110,7 +110,7 @@ impl App {
             has_typed_past_dialog: false,
             focus: Focus::Prompt,
             had_terminal_focus: false,
-            has_warned_of_password: false,
+            withheld_password: None,
             pointer: Pointer::default(),
             sidebar_wanted: true,
             window_focused: true,

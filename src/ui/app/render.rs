@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::layout::{Panel, Panels};
 use super::side_by_side::SideBySide;
 use super::{App, Focus};
-use crate::protocol::{Connection, Notice, Op};
+use crate::protocol::{Connection, Notice, Op, RunningCommand};
 use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
@@ -71,9 +71,11 @@ impl App {
             self.sidebar.paint(&mut frame, panel, &self.session.state, focus == Some(Focus::Sessions));
         }
         if let Some(progress) = &self.session.progress {
-            match self.session.state.status.wanted_input() {
-                Some(wanted) => progress::paint_wanted_input(&mut frame, panels.progress, wanted),
-                None => progress.paint(&mut frame, panels.progress, now),
+            match self.session.state.status.running.as_deref() {
+                Some(RunningCommand { wanted: Some(wanted), terminal, .. }) => {
+                    progress::paint_wanted_input(&mut frame, panels.progress, *wanted, terminal.is_attended())
+                }
+                _ => progress.paint(&mut frame, panels.progress, now),
             }
         }
         plan::paint(&mut frame, panels.plan, &self.session.state.agenda.plan);

@@ -4,6 +4,7 @@ use super::{App, Focus};
 use crate::protocol::{Connection, Notice, Op, RunningCommand, WantedInput};
 use crate::terminal::{Phase, Size, Terminal};
 use crate::ui::canvas::frame::{Frame, Point, Target};
+use crate::ui::context::Intent;
 use crate::ui::dialogs::{Confirm, LayerKind, Picker};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action};
@@ -93,7 +94,7 @@ impl App {
                 .context
                 .notify(Notice::warning("This session's first request makes its worktree. Send that first"));
         }
-        let name = status.worktree.as_ref().map_or("Shell".to_owned(), |worktree| format!("Shell {worktree}"));
+        let name = format!("Shell: {}", status.worktree.as_ref().unwrap_or(&status.project));
         let program = Program::Shell { folder: status.workspace.clone() };
         if command.is_empty() && self.has_terminal_focus() {
             return self.show_tab(CODING_TAB);
@@ -128,11 +129,16 @@ impl App {
         let status = &self.session.state.status;
         match status.running.as_deref().cloned() {
             Some(RunningCommand { line, terminal, .. }) => {
+                // Left there, a password that was typed in the wrong place would go out with the next request.
+                if self.withheld_password.take().is_some_and(|withheld| withheld == self.draft()) {
+                    self.session.prompt.editor.set_text("");
+                }
                 self.show_terminal(terminal, Program::Command(line), "Command".to_owned());
                 self.focus = Focus::Viewer;
             }
             None if status.connection != Connection::Local => self.context.notify(Notice::warning(NO_REMOTE_INPUT)),
-            None => self.context.notify(Notice::warning("No command is running. /tasks lists those in the background")),
+            None if status.tasks > 0 => self.context.intents.push(Intent::Run("tasks".to_owned(), String::new())),
+            None => self.context.notify(Notice::warning("No command is running")),
         }
     }
 
@@ -145,7 +151,6 @@ impl App {
     /// Follows a change in what the running command wants. The user's own command gets the keyboard the first time that
     /// it asks, unless they have turned to something else.
     pub(super) fn follow_wanted_input(&mut self) {
-        self.has_warned_of_password = false;
         let Some(RunningCommand { terminal, by_user, wanted: Some(_), .. }) =
             self.session.state.status.running.as_deref().cloned()
         else {
@@ -158,12 +163,15 @@ impl App {
         }
     }
 
-    /// Returns whether the draft may be a password that was meant for a command, and says so. It does that only once.
+    /// Returns whether the draft may be a password that was meant for a command, and says so. The same draft is sent
+    /// at the second try.
     pub(super) fn warn_of_password(&mut self) -> bool {
         let is_wanted = self.session.state.status.wanted_input() == Some(WantedInput::Password);
-        if !is_wanted || std::mem::replace(&mut self.has_warned_of_password, true) {
+        if !is_wanted || self.withheld_password.take().is_some_and(|withheld| withheld == self.draft()) {
             return false;
         }
+        self.withheld_password = Some(self.draft().to_owned());
+        self.session.prompt.editor.select_all();
         let key = bindings::key_for(Action::StepIn);
         self.context.notify(Notice::warning(format!("Not sent: this would go to the model. {key} types a password")));
         true
@@ -192,18 +200,19 @@ impl App {
 
     /// Closes the terminals that are done with, and tells the others how things stand.
     pub(super) fn follow_terminals(&mut self, frame: &mut Frame) {
-        let finished = self.session.tabs.terminals().filter(|(_, view)| view.is_finished());
-        for number in finished.filter_map(|(number, _)| number).collect::<Vec<_>>() {
-            let had_focus = self.focus == Focus::Viewer && self.session.tabs.active_number() == number;
+        let focused = self.has_terminal_focus().then(|| self.session.tabs.active_number());
+        let has_keyboard = self.is_in_terminal() && self.window_focused;
+        let mut finished = Vec::new();
+        for (number, view) in self.session.tabs.terminals() {
+            let has_focus = number.is_some() && number == focused;
+            view.follow(has_focus, has_focus && has_keyboard, frame, &mut self.context);
+            finished.extend(number.filter(|_| view.is_finished(has_focus)));
+        }
+        for number in finished {
             self.session.tabs.close(number);
-            if had_focus {
+            if Some(number) == focused {
                 self.show_tab(CODING_TAB);
             }
-        }
-        let is_typed_in = self.is_in_terminal() && self.window_focused;
-        let active = Some(self.session.tabs.active_number()).filter(|_| is_typed_in);
-        for (number, view) in self.session.tabs.terminals() {
-            view.follow(active.is_some() && number == active, frame, &mut self.context);
         }
         let has_focus = self.has_terminal_focus();
         if std::mem::replace(&mut self.had_terminal_focus, has_focus) && !has_focus {

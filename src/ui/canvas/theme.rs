@@ -57,7 +57,7 @@ impl Rgb {
     }
 
     /// Returns this colour moved towards white or black, just far enough for a contrast of `least` with `bg`.
-    fn legible_on(self, bg: Self, least: f64) -> Self {
+    pub fn legible_on(self, bg: Self, least: f64) -> Self {
         let [white, black] = [0xffffff, 0].map(Self::hex);
         let goal = if white.contrast(bg) > black.contrast(bg) { 255 } else { 0 };
         let moved = |step: i32| Self(self.0.map(|byte| (i32::from(byte) + (goal - i32::from(byte)) * step / 32) as u8));

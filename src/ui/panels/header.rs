@@ -77,6 +77,7 @@ pub fn paint(
         _ if status.connection == Connection::Connecting => (("◌", Role::Warning), "Connecting"),
         _ if status.connection == Connection::Lost => (("◌", Role::Warning), "Reconnecting"),
         _ if progress.is_some_and(|progress| progress.awaiting_approval) => (("◆", Role::Warning), "Needs you"),
+        _ if status.wanted_input().is_some() => (("◆", Role::Warning), "Needs you"),
         _ if matches!(status.saving, Saving::Fails(_)) => {
             (level_mark(Level::Warning), if working { "Working, not saved" } else { "Not saved" })
         }

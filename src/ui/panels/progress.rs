@@ -143,8 +143,13 @@ impl Progress {
 }
 
 /// Paints the row while a command waits for the user. Nothing moves in it, and a click steps into the command.
-pub fn paint_wanted_input(frame: &mut Frame, area: Rect, wanted: WantedInput) {
-    frame.label(area, &format!("● The command {}", wanted_input_text(wanted)), Style::fg(Role::Warning));
+pub fn paint_wanted_input(frame: &mut Frame, area: Rect, wanted: WantedInput, has_stepped_in: bool) {
+    let text = if has_stepped_in {
+        "● What you type here is not saved, and is not sent to the model".to_owned()
+    } else {
+        format!("● The command {}", wanted_input_text(wanted))
+    };
+    frame.label(area, &text, Style::fg(Role::Warning));
     frame.hit(area, Target::Button(Action::StepIn));
 }
 

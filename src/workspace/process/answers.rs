@@ -6,15 +6,18 @@ use std::ops::Range;
 /// A shorter answer, such as `y` or `no`, is hidden only where it is echoed. Elsewhere the same letters are just words.
 const MIN_MASKED_CHARS: usize = 4;
 const MAX_MASKED_LINES: usize = 256;
+const PASTE_MARKS: [&str; 2] = ["\x1b[200~", "\x1b[201~"];
 
 /// What the user has typed into one command.
 #[derive(Default)]
 pub struct Answers {
     lines: VecDeque<String>,
-    /// The line that is being typed.
-    unfinished: String,
+    /// The line that is being typed, before the cursor and after it.
+    unfinished: [String; 2],
     /// What the terminal or the program is likely to print next, as the echo of the last keys.
     expected_echo: VecDeque<char>,
+    /// An editing key has been used, after which a program prints parts of the line again, and in any order.
+    is_edited: bool,
     has_any: bool,
 }
 
@@ -23,29 +26,46 @@ impl Answers {
     pub fn note(&mut self, typed: &[u8], may_echo: bool) {
         self.has_any |= !typed.is_empty();
         let typed = String::from_utf8_lossy(typed);
-        let mut characters = typed.chars();
-        while let Some(character) = characters.next() {
-            match character {
-                // The sequence of an arrow or of a paste's start has a final byte from this range.
-                '\x1b' if matches!(characters.next(), Some('[' | 'O')) => {
-                    _ = characters.find(|last| ('@'..='~').contains(last))
-                }
-                '\x7f' | '\x08' => _ = self.unfinished.pop(),
-                '\r' | '\n' => {
+        let mut rest = &*typed;
+        while !rest.is_empty() {
+            let (key, after) = rest.split_at(key_length(rest));
+            rest = after;
+            match key.parse::<char>() {
+                Ok('\r' | '\n') => {
                     self.finish_line();
                     self.expected_echo.extend(may_echo.then_some('\n'));
                 }
-                _ if character.is_control() => self.finish_line(),
-                _ => {
-                    self.unfinished.push(character);
+                Ok(character) if !character.is_control() => {
+                    self.unfinished[0].push(character);
                     self.expected_echo.extend(may_echo.then_some(character));
+                }
+                _ if PASTE_MARKS.contains(&key) => {}
+                _ => {
+                    self.is_edited |= may_echo && self.is_mid_line();
+                    self.edit(key);
                 }
             }
         }
     }
 
+    /// Follows the keys that every line editor has.
+    fn edit(&mut self, key: &str) {
+        let [before, after] = &mut self.unfinished;
+        let take_next = |after: &mut String| (!after.is_empty()).then(|| after.remove(0));
+        match key {
+            "\x7f" | "\x08" => _ = before.pop(),
+            "\x1b[3~" => _ = take_next(after),
+            "\x1b[D" | "\x1bOD" | "\x02" => after.insert_str(0, &String::from_iter(before.pop())),
+            "\x1b[C" | "\x1bOC" | "\x06" => before.extend(take_next(after)),
+            "\x1b[H" | "\x1bOH" | "\x01" => after.insert_str(0, &std::mem::take(before)),
+            "\x1b[F" | "\x1bOF" | "\x05" => before.push_str(&std::mem::take(after)),
+            _ if key.starts_with('\x1b') => {}
+            _ => self.finish_line(),
+        }
+    }
+
     fn finish_line(&mut self) {
-        let line = std::mem::take(&mut self.unfinished);
+        let line = std::mem::take(&mut self.unfinished).concat();
         if line.chars().count() >= MIN_MASKED_CHARS {
             self.lines.push_front(line);
             self.lines.truncate(MAX_MASKED_LINES);
@@ -57,7 +77,7 @@ impl Answers {
     }
 
     pub fn is_mid_line(&self) -> bool {
-        !self.unfinished.is_empty()
+        self.unfinished.iter().any(|part| !part.is_empty())
     }
 
     /// Returns whether a printed character is the echo of a key.
@@ -65,14 +85,26 @@ impl Answers {
         self.expected_echo.pop_front_if(|expected| *expected == printed).is_some()
     }
 
+    pub(super) fn is_edited(&self) -> bool {
+        self.is_edited
+    }
+
+    /// Notes that a program which filled the screen has ended, and with it any echo of the keys that it took.
+    pub(super) fn forget_echo(&mut self) {
+        self.expected_echo.clear();
+        self.is_edited = false;
+    }
+
     /// Notes the end of a printed line. Keys that it has not echoed will not be echoed later.
     pub(super) fn note_line_end(&mut self) {
+        self.is_edited = false;
         while self.expected_echo.pop_front().is_some_and(|expected| expected != '\n') {}
     }
 
     /// Turns every byte of the `echoes`, and of any answer that is repeated, into a star. Positions in the text still hold.
     pub(super) fn mask(&self, text: &mut String, echoes: Vec<Range<usize>>) {
-        let lines = self.lines.iter().chain([&self.unfinished]).map(|line| line.trim());
+        let unfinished = self.unfinished.concat();
+        let lines = self.lines.iter().chain([&unfinished]).map(|line| line.trim());
         let mut hidden = echoes;
         for line in lines.filter(|line| line.chars().count() >= MIN_MASKED_CHARS) {
             hidden.extend(text.match_indices(line).map(|(start, _)| start..start + line.len()));
@@ -80,5 +112,15 @@ impl Answers {
         for bytes in hidden {
             text.replace_range(bytes.clone(), &"*".repeat(bytes.len()));
         }
+    }
+}
+
+/// Returns the bytes of the first key: one character, or an escape sequence up to its final byte.
+fn key_length(typed: &str) -> usize {
+    match typed.as_bytes() {
+        [0x1b, b'[' | b'O', rest @ ..] => {
+            rest.iter().position(|byte| (b'@'..=b'~').contains(byte)).map_or(typed.len(), |last| last + 3)
+        }
+        _ => typed.ceil_char_boundary(1),
     }
 }

@@ -14,6 +14,7 @@ use super::Ending;
 use super::recording::Recording;
 use super::terminal_process::{Happening, Keyboard, TerminalProcess};
 use crate::protocol::{StyledOutput, WantedInput};
+use crate::terminal::Terminal;
 
 const TICK: Duration = Duration::from_millis(500);
 
@@ -32,7 +33,7 @@ pub type Watcher<'a> = &'a (dyn Fn(Progress) + Sync);
 /// How long a command may take.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// The time for all of it. It starts afresh with each key that the user types.
+    /// The time for all of it. It starts afresh with each key that the user types, and while they are at a question.
     pub timeout: Duration,
     /// How long a question waits for the user, before it and all later ones get end of input.
     pub answer_timeout: Option<Duration>,
@@ -86,13 +87,13 @@ impl LiveCommand {
         watcher: Option<Watcher<'_>>,
         cancel: &CancellationToken,
     ) -> io::Result<Run> {
-        let can_be_answered = !matches!(keyboard, Keyboard::None { .. });
         let mut process = TerminalProcess::start(command, keyboard)?;
         let began = Instant::now();
         let mut ticks = tokio::time::interval_at(began + TICK, TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut deadline = std::pin::pin!(tokio::time::sleep(limits.timeout));
         let mut quiet_since = began;
+        let mut attended_at = began;
         let mut went_unanswered = false;
         let mut preview = StyledOutput::default();
         let ending = loop {
@@ -101,17 +102,30 @@ impl LiveCommand {
                 () = cancel.cancelled() => break Ending::Cancelled,
                 () = &mut deadline => break Ending::TimedOut,
                 _ = ticks.tick(), if watcher.is_some() => {
-                    let quiet = quiet_since.elapsed();
-                    let wanted = can_be_answered.then(|| process.pty().wanted_input(quiet)).flatten();
-                    went_unanswered |= wanted.is_some() && limits.answer_timeout.is_some_and(|limit| quiet >= limit);
-                    if wanted.is_some() && went_unanswered {
-                        process.end_input();
+                    let mut wanted = process.terminal().and_then(|_| process.jobs().wanted_input(quiet_since.elapsed()));
+                    match (wanted, limits.answer_timeout) {
+                        (None, _) => {}
+                        _ if process.terminal().is_some_and(Terminal::is_attended) => {
+                            attended_at = Instant::now();
+                            deadline.as_mut().reset(attended_at + limits.timeout);
+                        }
+                        (Some(_), None) => {}
+                        // What has printed nothing has asked nothing. It reads by mistake, as `wc` does without a file.
+                        (Some(WantedInput::Answer), _) if self.recording().is_empty() => {
+                            process.end_input();
+                            wanted = None;
+                        }
+                        (Some(_), Some(limit)) if went_unanswered || quiet_since.max(attended_at).elapsed() >= limit => {
+                            went_unanswered = true;
+                            process.end_input();
+                            wanted = None;
+                        }
+                        _ => {}
                     }
                     // A prompt that redraws itself may show half an answer, which could not be told from other text.
                     if !self.recording().answers().is_mid_line() {
                         preview = self.recording().preview();
                     }
-                    let wanted = wanted.filter(|_| !went_unanswered);
                     if let Some(watcher) = watcher {
                         watcher(Progress { printed: preview.clone(), elapsed: began.elapsed(), wanted });
                     }

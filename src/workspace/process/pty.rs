@@ -24,6 +24,8 @@ const MIN_SILENCE: Duration = Duration::from_millis(300);
 /// One that takes single keys mostly waits in `poll`, where only the mode gives it away. Some keep that mode while they
 /// work, so they get longer.
 const MIN_SILENCE_FOR_SINGLE_KEYS: Duration = Duration::from_secs(1);
+/// A runtime opens its `epoll` early, so only this many of a process's files are looked at.
+const MAX_DESCRIPTORS: usize = 32;
 
 /// Both ends of a pseudo-terminal.
 pub struct Pty {
@@ -90,24 +92,28 @@ impl Pty {
         self.local_modes() & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON
     }
 
-    /// Returns what a program that has been silent for so long seems to be waiting for.
-    pub fn wanted_input(&self, silence: Duration) -> Option<WantedInput> {
-        let takes_single_keys = !self.local_modes().contains(LocalModes::ICANON);
-        if silence < MIN_SILENCE {
-            None
-        } else if self.hides_input() {
-            Some(WantedInput::Password)
-        } else {
-            let seems_to_wait = takes_single_keys && silence >= MIN_SILENCE_FOR_SINGLE_KEYS;
-            (seems_to_wait || self.has_waiting_reader()).then_some(WantedInput::Answer)
-        }
-    }
-
     /// Linux lets one process read a terminal at a time, and turns away another that will not wait. Asking for no
     /// bytes shows that and takes nothing, whoever the reader is and whatever sandbox it is in.
     fn has_waiting_reader(&self) -> bool {
         let probe = rustix::fs::open(&self.name, OPEN_FLAGS | OFlags::NONBLOCK, Mode::empty());
         probe.and_then(|probe| rustix::io::read(probe, &mut [0u8; 0])) == Err(Errno::AGAIN)
+    }
+
+    /// Returns whether a process has asked `epoll` for the terminal's input, as Node does in place of reading. Linux
+    /// lists each file that is so watched, with its events, inode and device in hexadecimal.
+    fn is_polled_by(&self, process: Pid) -> bool {
+        let Ok(own) = rustix::fs::fstat(&self.theirs) else { return false };
+        let device = rustix::fs::major(own.st_dev) << 20 | rustix::fs::minor(own.st_dev);
+        let identity = format!("ino:{:x} sdev:{device:x}", own.st_ino);
+        let is_for_input = |line: &str| {
+            let events = line.split_whitespace().nth(3).and_then(|events| u32::from_str_radix(events, 16).ok());
+            line.starts_with("tfd:") && line.ends_with(&identity) && events.is_some_and(|events| events & 1 == 1)
+        };
+        let descriptors =
+            std::fs::read_dir(format!("/proc/{}/fdinfo", process.as_raw_pid())).into_iter().flatten().flatten();
+        let mut infos =
+            descriptors.take(MAX_DESCRIPTORS).filter_map(|entry| std::fs::read_to_string(entry.path()).ok());
+        infos.any(|info| info.lines().any(is_for_input))
     }
 }
 
@@ -118,19 +124,41 @@ impl AsRawFd for Pty {
 }
 
 /// The processes of the session that a terminal controls.
+#[derive(Clone)]
 pub struct SessionJobs {
     pub pty: Arc<Pty>,
     pub leader: Pid,
 }
 
+impl SessionJobs {
+    /// Returns what a program that has been silent for so long seems to be waiting for.
+    pub fn wanted_input(&self, silence: Duration) -> Option<WantedInput> {
+        let takes_single_keys = !self.pty.local_modes().contains(LocalModes::ICANON);
+        if silence < MIN_SILENCE {
+            None
+        } else if self.pty.hides_input() {
+            Some(WantedInput::Password)
+        } else {
+            let seems_to_wait = takes_single_keys && silence >= MIN_SILENCE_FOR_SINGLE_KEYS;
+            (seems_to_wait || self.has_reader()).then_some(WantedInput::Answer)
+        }
+    }
+}
+
 impl Jobs for SessionJobs {
+    fn has_reader(&self) -> bool {
+        self.pty.has_waiting_reader() || members(self.leader).iter().any(|(id, _)| self.pty.is_polled_by(*id))
+    }
+
     fn is_leader_in_front(&self) -> bool {
         termios::tcgetpgrp(self.pty.ours()).map_or(true, |group| group == self.leader)
     }
 
     fn names(&self) -> Vec<String> {
         let others = members(self.leader).into_iter().filter(|(id, _)| *id != self.leader);
-        let names: Vec<_> = others.map(|(_, name)| name).collect();
+        let mut names: Vec<_> = others.map(|(_, name)| name).collect();
+        names.sort();
+        names.dedup();
         if names.is_empty() && !self.is_leader_in_front() { vec!["a program".to_owned()] } else { names }
     }
 }

@@ -134,7 +134,11 @@ struct Lines {
     /// The number of the first row that has been written since [`Recording::note_read`].
     first_unread: Option<usize>,
     answers: Answers,
+    /// The column of the first echo in the line that is being printed.
+    answer_column: Option<usize>,
     is_on_alternate_screen: bool,
+    /// The command is the user's own.
+    is_users: bool,
 }
 
 impl Recording {
@@ -148,7 +152,9 @@ impl Recording {
             pen: Pen::default(),
             first_unread: None,
             answers: Answers::default(),
+            answer_column: None,
             is_on_alternate_screen: false,
+            is_users: false,
         };
         Self { decoder: Decoder::default(), lines }
     }
@@ -160,6 +166,15 @@ impl Recording {
     /// Returns what the user has typed into the command, which is kept out of the recording.
     pub fn answers(&mut self) -> &mut Answers {
         &mut self.lines.answers
+    }
+
+    /// Notes that the user has started the command, and so works in any program of it that fills the screen.
+    pub fn note_users_own(&mut self) {
+        self.lines.is_users = true;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.kept.count() == 0 && self.lines.live.iter().all(|row| row.bytes() == 0)
     }
 
     /// Returns the last few rows.
@@ -262,7 +277,7 @@ impl Lines {
 
     /// Returns whether the user is working in a program that fills the screen, such as an editor.
     fn is_private(&self) -> bool {
-        self.is_on_alternate_screen && self.answers.has_any()
+        self.is_on_alternate_screen && (self.is_users || self.answers.has_any())
     }
 }
 
@@ -298,11 +313,15 @@ impl Handler for Lines {
         }
         let number = self.kept.count() + self.row;
         self.first_unread = Some(self.first_unread.map_or(number, |first| first.min(number)));
+        let is_in_edited_answer =
+            self.answers.is_edited() && self.answer_column.is_some_and(|first| first <= self.column);
+        let is_echo = self.answers.is_echo(character) || is_in_edited_answer;
+        self.answer_column = self.answer_column.or(is_echo.then_some(self.column));
         let cells = &mut self.live[self.row].cells;
         if cells.len() <= self.column {
             cells.resize(self.column + 1, (' ', Pen::default()));
         }
-        cells[self.column] = (character, Pen { is_echo: self.answers.is_echo(character), ..self.pen });
+        cells[self.column] = (character, Pen { is_echo, ..self.pen });
         self.column += 1;
     }
 
@@ -312,6 +331,7 @@ impl Handler for Lines {
 
     fn linefeed(&mut self) {
         self.answers.note_line_end();
+        self.answer_column = None;
         if !self.is_private() {
             self.next_row(true);
         }
@@ -326,9 +346,7 @@ impl Handler for Lines {
     }
 
     fn move_up(&mut self, rows: usize) {
-        if !self.is_private() {
-            self.row = self.row.saturating_sub(rows);
-        }
+        self.row = self.row.saturating_sub(rows);
     }
 
     fn move_up_and_cr(&mut self, rows: usize) {
@@ -354,6 +372,7 @@ impl Handler for Lines {
 
     fn clear_line(&mut self, mode: LineClearMode) {
         match mode {
+            _ if self.is_private() => {}
             LineClearMode::Right => self.live[self.row].cells.truncate(self.column),
             LineClearMode::All => self.live[self.row].cells.clear(),
             LineClearMode::Left => {}
@@ -361,7 +380,7 @@ impl Handler for Lines {
     }
 
     fn clear_screen(&mut self, mode: ClearMode) {
-        if matches!(mode, ClearMode::Below) {
+        if matches!(mode, ClearMode::Below) && !self.is_private() {
             self.live.truncate(self.row + 1);
             self.live[self.row].cells.truncate(self.column);
             self.live[self.row].ends_line = false;
@@ -385,6 +404,12 @@ impl Handler for Lines {
     }
 
     fn unset_private_mode(&mut self, mode: PrivateMode) {
+        if mode == ALTERNATE_SCREEN && self.is_private() {
+            self.row = self.live.len() - 1;
+            self.column = self.live[self.row].cells.len();
+            self.pen = Pen::default();
+            self.answers.forget_echo();
+        }
         self.is_on_alternate_screen &= mode != ALTERNATE_SCREEN;
     }
 }
@@ -493,6 +518,14 @@ mod tests {
             recorded(&[("xyz", true, "\rId: xyz"), ("w", true, "\rId: xyzw"), ("\r", true, "\n")]),
             "Id: ****\n"
         );
+        let edited = [
+            ("", true, "Id: "),
+            ("Secet", true, "Secet"),
+            ("\x1b[D\x1b[D", true, "\x1b[2D"),
+            ("r", true, "\rId: Secret\x1b[2D"),
+            ("\r", true, "\r\ngot Secret\n"),
+        ];
+        assert_eq!(recorded(&edited), "Id: ******\ngot ******\n");
         assert_eq!(recorded(&[("hunter2\r", false, "hello, hunter2\n")]), "hello, *******\n");
         let corrected = [("Zoe", true, "Zoe"), ("\x7f", true, "\x08 \x08"), ("ëy\r", true, "ëy\r\nHi Zoëy\n")];
         assert_eq!(recorded(&corrected), "*****\nHi *****\n");

@@ -94,6 +94,14 @@ impl TerminalProcess {
         self.pty.get_ref()
     }
 
+    pub fn jobs(&self) -> SessionJobs {
+        SessionJobs { pty: self.pty.get_ref().clone(), leader: self.group.leader() }
+    }
+
+    pub fn terminal(&self) -> Option<&Terminal> {
+        self.terminal.as_ref()
+    }
+
     /// Presses Ctrl+D, on which a program that waits for a line gets end of file.
     pub fn end_input(&mut self) {
         self.unsent.push_back(4);

@@ -31,7 +31,8 @@ pub async fn run(terminal: &Terminal, shell: Option<&Path>, folder: &Path) -> Re
         .with_context(|| format!("cannot start {} in {}", program.display(), folder.display()))?;
     let ending = loop {
         match process.next().await? {
-            Happening::Output(_) | Happening::Typed(_) => {}
+            Happening::Output(_) => terminal.look_for_prompt(),
+            Happening::Typed(_) => {}
             Happening::HungUp => break Ending::Cancelled,
             Happening::Ended(ending) => break ending,
         }

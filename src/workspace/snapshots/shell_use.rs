@@ -9,12 +9,10 @@ use anyhow::Result;
 
 use super::Step;
 use super::database::{SnapshotDb, nanoseconds};
-use crate::terminal::Activity;
+use crate::terminal::{Activity, EFFECT_TIME};
 use crate::workspace::shell::Purpose;
 use crate::workspace::{Workspace, WorkspacePath};
 
-/// How long after a key a change can still be its effect.
-const EFFECT_TIME: Duration = Duration::from_secs(3);
 /// A file's times come from a coarser clock, which may be this far behind.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
 
@@ -42,44 +40,52 @@ impl ShellUse {
     pub(super) fn take_out_of(&self, step: Step, workspace: &Workspace, database: &SnapshotDb) -> Result<()> {
         let began: Vec<(i64,)> = database.rows("SELECT began FROM steps WHERE id = ? AND scans", [step.0])?;
         let Some(&(began,)) = began.first() else { return Ok(()) };
-        let lines_during = self.lines_set_off(began, i64::MAX);
-        if lines_during.is_empty() {
+        if self.shells.iter().all(|shell| lines_at_work(shell, began, i64::MAX).is_empty()) {
             return Ok(());
         }
         let command = self.command.as_deref();
         let only_reads = command.is_some_and(|line| Purpose::of(line, None) != Purpose::Other);
-        let is_users = |name: &str, lines: &[&str]| {
-            let is_named_by_user = lines.iter().any(|line| has_word(line, name));
-            !lines.is_empty() && !command.is_some_and(|line| has_word(line, name)) && (only_reads || is_named_by_user)
+        let is_users = |name: &str, from: i64, until: i64| {
+            let is_named_by_command = command.is_some_and(|line| has_word(line, name));
+            self.shells.iter().any(|shell| {
+                let lines = lines_at_work(shell, from, until);
+                let is_in_editor = shell.names.get(name).is_some_and(|seen| since_epoch(*seen + EFFECT_TIME) >= from);
+                let is_likelier = !is_named_by_command && (only_reads || lines.iter().any(|line| has_word(line, name)));
+                !lines.is_empty() && (is_in_editor || is_likelier)
+            })
         };
         let paths: Vec<(WorkspacePath,)> = database.rows("SELECT path FROM changes WHERE step = ?", [step.0])?;
         for (path,) in paths {
             let changed = workspace.changed_at(&path);
             let name = path.as_path().file_name().unwrap_or_default().to_string_lossy();
-            if is_users(&name, &self.lines_set_off(changed, changed)) {
+            if is_users(edited_name(&name), changed, changed) {
                 database.run("DELETE FROM changes WHERE step = ? AND path = ?", (step.0, &path))?;
             }
         }
-        if only_reads || is_users("git", &lines_during) {
+        if only_reads || is_users("git", began, i64::MAX) {
             database.run("DELETE FROM git_changes WHERE step = ?", [step.0])?;
         }
         Ok(())
     }
+}
 
-    /// Returns the command lines that the user's keys may have had at work between two times.
-    fn lines_set_off(&self, from: i64, until: i64) -> Vec<&str> {
-        let mut lines = Vec::new();
-        for shell in &self.shells {
-            let recent = shell.key_times.iter().take_while(|key| since_epoch(**key + EFFECT_TIME) >= from);
-            let Some(first_key) = recent.filter(|key| since_epoch(**key - CLOCK_LAG) <= until).last() else { continue };
-            // The lines are newest first. The last one from before the key may be a program that is still running.
-            for (time, line) in shell.lines.iter().filter(|(time, _)| since_epoch(*time - EFFECT_TIME) <= until) {
-                lines.push(line.as_str());
-                if time <= first_key {
-                    break;
-                }
-            }
+/// Returns the name of the file that an editor's swap file or backup belongs to, and any other name as it is.
+fn edited_name(name: &str) -> &str {
+    let of_swap_file = name.strip_prefix('.').and_then(|rest| rest.strip_suffix(".swp"));
+    of_swap_file.unwrap_or(name.trim_matches(['~', '#']))
+}
+
+/// Returns the command lines that the user's keys may have had at work between two times.
+fn lines_at_work(shell: &Activity, from: i64, until: i64) -> Vec<&str> {
+    let recent = shell.periods.iter().take_while(|period| since_epoch(period.end) >= from);
+    let periods: Vec<_> = recent.filter(|period| since_epoch(period.start - CLOCK_LAG) <= until).collect();
+    let (Some(last), Some(first)) = (periods.first(), periods.last()) else { return Vec::new() };
+    let mut lines = Vec::new();
+    for (time, line) in shell.lines.iter().filter(|(time, _)| *time <= last.end) {
+        // A line from before the period counts only if none was entered in it, and so its program was still running.
+        if *time >= first.start || lines.is_empty() {
+            lines.push(line.as_str());
         }
-        lines
     }
+    lines
 }

@@ -32,10 +32,12 @@ fn the_model_sees_the_last_command_or_the_selection_only_when_it_is_handed_over(
 
 #[test]
 fn a_long_output_is_quoted_without_its_middle() {
-    let mut driver = in_shell(&[], []);
+    let mut driver = in_shell(&[], [says("Seen")]);
     run(&mut driver, "seq -f 'row %g.' 5000", "row 5000.");
     driver.press("Ctrl+Shift+L");
     assert_has(driver.app.draft(), "row 29.\n[… 4801 lines omitted …]\nrow 4831.\n");
+    driver.ask("why?");
+    assert_eq!(driver.frame().title, "From my shell: why? | shop");
 }
 
 #[test]
@@ -103,7 +105,8 @@ fn what_is_changed_in_the_shell_is_a_stale_read_and_is_not_undone() {
 #[test]
 fn what_is_changed_in_the_shell_while_a_command_runs_is_not_undone_either() {
     // Beside a command that only checks, anything is the user's. Beside another, it is what their line names.
-    for (command, line) in [("sh test.sh", "sh ../save"), ("sh generate.sh", "echo mine > a; git commit -qam Mine")] {
+    let cases = [("sh test.sh", "sh ../save"), ("sh generate.sh", "echo mine > a; git commit -qam Mine")];
+    for (command, line) in cases {
         let mut driver = in_shell(&["--yes"], [runs(command), says("Done")]);
         driver.project.write("a", "old\n");
         driver.project.write("../save", "echo mine > a; git commit -qam Mine");
@@ -124,4 +127,48 @@ fn what_is_changed_in_the_shell_while_a_command_runs_is_not_undone_either() {
         assert!(!driver.project.has("made"), "{command}");
         assert_eq!(driver.project.shell("cat a; git log -1 --format=%s"), "mine\nMine\n", "{command}");
     }
+}
+
+#[test]
+fn a_file_saved_in_an_editor_is_the_users_and_one_that_was_only_looked_at_is_not() {
+    let mut driver = in_shell(&["--yes"], [runs("sh generate.sh"), says("Done")]);
+    driver.project.write("notes.md", "old\n");
+    driver.project.write("made", "old\n");
+    driver
+        .project
+        .write("generate.sh", format!("touch ../began; {}; echo new > made", UNTIL_GO.replace("go", "../go")));
+    driver.press("Ctrl+`");
+    driver.send("go");
+    wait_for("the command", || driver.project.has("../began").then_some(()));
+    driver.press("Ctrl+`");
+    driver.enter("vim -u NONE -N");
+    driver.until("│ ~ ");
+    driver.enter(":e notes.md");
+    driver.enter(":s/old/mine/ | w");
+    driver.until("written");
+    driver.enter(":q");
+    driver.until("$ vim");
+    run(&mut driver, "cat made; echo se''en", "seen");
+    // A file's time can be a few milliseconds off.
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    driver.project.write("../go", "");
+    driver.press("Ctrl+`");
+    driver.until_idle();
+    driver.ask_agent("/undo");
+    assert_eq!(driver.project.shell("cat notes.md made"), "mine\nold\n");
+}
+
+#[test]
+fn a_block_is_not_added_to_a_line_that_is_half_typed() {
+    let mut driver = in_shell(&[], [says("```sh\nls\n```")]);
+    driver.types("rm -r ");
+    driver.until("$ rm -r");
+    driver.press("Ctrl+`");
+    driver.ask("how?");
+    driver.press("Ctrl+Shift+B");
+    driver.until("The command line is not empty");
+    driver.press("Ctrl+U");
+    driver.until("│ $      ");
+    driver.press("Ctrl+` Ctrl+Shift+B");
+    driver.until("│ $ ls");
 }

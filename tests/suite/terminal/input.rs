@@ -1,6 +1,7 @@
 //! Commands that want input.
 
 use serde_json::json;
+use zcoder_gui::ui::input::Input;
 
 use super::*;
 use crate::support::model::*;
@@ -22,8 +23,7 @@ fn a_question_and_a_password_are_answered_in_the_terminal_and_neither_stored_nor
         driver.types("Zanzibx");
         driver.press("Backspace");
         driver.enter("ar");
-        driver.until("wants a password");
-        assert_has(&driver.screen(), "Name? Zanzibar");
+        assert_has(&driver.until("│ Word:"), "Name? Zanzibar");
         driver.enter("hunter2");
         assert_lacks(&driver.until("Done"), "Command ×");
         assert_eq!(driver.project.read("answers"), "2retnuh rabiznaZ\n");
@@ -39,6 +39,8 @@ fn a_password_typed_into_the_prompt_is_not_sent_at_once() {
     driver.until("wants a password");
     driver.enter("hunter2");
     assert_lacks(&driver.until("Not sent"), "steering");
+    driver.press("Alt+I");
+    assert_eq!(driver.app.draft(), "");
 }
 
 #[test]
@@ -91,7 +93,7 @@ fn checks_and_queries_have_no_input_to_wait_for() {
 
 #[test]
 fn a_session_whose_command_wants_input_needs_the_user() {
-    let mut driver = Driver::new(&[], &["--yes"], [runs(&format!("{UNTIL_GO}; read a")), says("Done")]);
+    let mut driver = Driver::new(&[], &["--yes"], [runs(&format!("{UNTIL_GO}; read -p Sure? a")), says("Done")]);
     driver.send("go");
     driver.until("● running");
     driver.press("Ctrl+N");
@@ -101,4 +103,52 @@ fn a_session_whose_command_wants_input_needs_the_user() {
     driver.until("wants input");
     driver.press("Alt+I Enter");
     driver.until("Done");
+}
+
+#[test]
+fn a_question_waits_for_a_user_who_has_stepped_in() {
+    let call = calls("run_command", json!({"command": "read -s -p Word: word; echo ${#word}", "timeout_seconds": 8}));
+    let mut driver = Driver::new(&[], &["--yes"], [call, says("Done")]);
+    driver.send("go");
+    driver.until("Alt+I step in");
+    driver.press("Alt+I");
+    driver.input(Input::WindowFocus(false));
+    std::thread::sleep(std::time::Duration::from_secs(9));
+    driver.input(Input::WindowFocus(true));
+    driver.enter("late");
+    driver.until("Done");
+    assert_has(&driver.model.last_history()[2], "Exit code: 0\nWord:4\n");
+}
+
+#[test]
+fn a_tab_in_which_nothing_was_typed_keeps_the_keyboard_when_its_command_ends() {
+    let mut driver = Driver::new(&[], &["--yes"], [runs(UNTIL_GO), says("Done")]);
+    driver.send("go");
+    driver.until("Alt+I step in");
+    driver.press("Alt+I");
+    driver.project.write("go", "");
+    driver.until_idle();
+    driver.enter("hunter2");
+    assert_has(&driver.screen(), "✓ Ended: exit 0");
+    assert_eq!((driver.app.draft(), driver.model.chats().len()), ("", 2));
+}
+
+#[test]
+fn a_command_that_reads_without_having_asked_gets_end_of_input() {
+    // The second waits as Node does, in `epoll`.
+    let polling =
+        "import select, sys; p = select.epoll(); p.register(0, select.EPOLLIN); p.poll(); print(len(sys.stdin.read()))";
+    let script = [runs("wc -c $(find . -name none)"), runs("python3 poll.py"), says("Done")];
+    let mut driver = Driver::new(&[("poll.py", polling)], &["--yes"], script);
+    driver.ask("go");
+    let history = driver.model.last_history();
+    assert_eq!([&history[2], &history[4]], ["tool: Exit code: 0\n0\n"; 2]);
+}
+
+#[test]
+fn the_screen_of_a_program_in_the_users_command_is_not_recorded() {
+    let mut driver = Driver::chatting([says("Seen")]);
+    driver.ask(r"! printf 'a\n\033[?1049h~\n~\n\033[30Cscreen\033[?1049lb\n'");
+    driver.ask("well?");
+    assert_has(&driver.model.last_history()[0], "Exit code: 0\na\nb\n");
 }

@@ -38,13 +38,13 @@ fn any_output_can_be_painted_selected_searched_and_quoted() {
         let mut driver = Driver::new(&[], flags, []);
         driver.lets_through = without_shell;
         driver.press("Ctrl+`");
-        let terminal = OPENED.take().unwrap();
         fuzz(500, &samples, &words, |text, random| {
             if random.u8(..4) == 0 {
                 driver.resize(random.usize(1..30), random.usize(1..18));
             }
             driver.press("Up Enter");
-            terminal.feed(text.as_bytes());
+            // A click may have closed the tab, and another has then been opened.
+            OPENED.with_borrow(|terminal| terminal.as_ref().unwrap().feed(text.as_bytes()));
             let mut point = || Point { column: random.usize(..30), right_half: random.bool(), y: random.isize(0..300) };
             driver.input(Input::Press { point: point(), shift: true, ctrl: false });
             driver.input(Input::Motion(point()));

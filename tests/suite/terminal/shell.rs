@@ -45,7 +45,7 @@ fn it_starts_in_the_workspace_keeps_its_state_and_follows_the_size_of_its_tab() 
     assert_has(&run(&mut driver, "stty size", "31 88"), "│ file");
     assert_eq!(driver.app.draft(), "draft");
     driver.enter("false; exit");
-    driver.until_screen("the tab to close", |screen| !screen.contains("Shell ×"));
+    driver.until_screen("the tab to close", |screen| !screen.contains("Shell: shop"));
     driver.types("!");
     assert_eq!(driver.app.draft(), "draft!");
 }
@@ -187,7 +187,7 @@ fn presenting_masks_secrets_across_wraps_and_for_a_screen_reader() {
         assert_lacks(&driver.resize(columns, 30), "QZ");
     }
     let nodes = driver.frame().nodes.unwrap();
-    assert!(nodes.iter().any(|node| node.label == "Shell" && node.focused && node.value.contains("•• end")));
+    assert!(nodes.iter().any(|node| node.label == "Shell: shop" && node.focused && node.value.contains("•• end")));
     driver.drag("••••", "end");
     driver.press("Ctrl+Shift+L");
     driver.until("not quoted while");
@@ -208,7 +208,7 @@ fn closing_and_quitting_ask_while_a_job_runs_and_leave_no_process() {
     driver.until("End the shell?");
     driver.allow();
     wait_until_dead(&driver.project, "job");
-    driver.until_screen("the tab to close", |screen| !screen.contains("Shell ×"));
+    driver.until_screen("the tab to close", |screen| !screen.contains("Shell: shop"));
 
     driver.press("Ctrl+`");
     start_jobs(&mut driver);
@@ -256,4 +256,13 @@ fn over_a_link_there_is_no_shell() {
     let mut window = site.window();
     window.send("/shell");
     window.until("There is no shell over --connect");
+}
+
+#[test]
+fn named_colours_are_readable_on_each_other_in_a_light_theme() {
+    let mut driver = in_shell(&["--theme", "light"], []);
+    run(&mut driver, r"clear; printf '\e[97mwh''ite \e[39;44mbl''ue\e[m\n'", "blue");
+    let theme = crate::ui::themes::theme("light");
+    assert!(driver.colour_of("white").contrast(theme.colour(Role::Surface)) >= 3.0);
+    assert!(driver.colour_of("blue").contrast(theme.colour(Role::Info)) >= 3.0);
 }

@@ -130,3 +130,12 @@ fn with_prompt_a_task_can_be_followed_to_its_end_and_another_ends_with_the_run()
     assert_has(&model.last_history()[2], "It is stopped when you answer.");
     wait_until_dead(&project, "pid");
 }
+
+#[test]
+fn a_task_that_starts_with_a_question_says_so() {
+    let mut driver = Driver::new(&[], &["--yes"], [background("read -p 'Another port? ' answer"), says("It asks")]);
+    assert_has(&driver.ask("go"), "started as task-1, and wants input");
+    assert_has(&driver.model.last_history()[2], "Another port?\n[It waits for input");
+    driver.press("Alt+I");
+    driver.until("Background tasks");
+}

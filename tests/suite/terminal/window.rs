@@ -69,7 +69,8 @@ fn compare_with_tmux(setup: &str, keys: &[Keys]) {
         "set -g status off\nset -g escape-time 0\nset -g default-terminal screen-256color\n",
     );
     tmux.run(&["new-session", "-d", "-x", columns, "-y", rows, theirs.set_shell(BASH).to_str().unwrap()]);
-    let tidy = |screen: String| screen.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_end().to_owned();
+    let tidy =
+        |screen: String| screen.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned();
     for step in [Compare("$")].iter().chain(keys) {
         match step {
             Type(text) => {

@@ -22,7 +22,7 @@ pub fn shows_card(image: &Image, palette: &Palette) -> bool {
     palette.iter().chain(&[0xff00ff]).all(|colour| wide.contains(colour))
 }
 
-fn theme(name: &str) -> Theme {
+pub fn theme(name: &str) -> Theme {
     Theme(BUILT_IN.iter().find(|(known, _)| *known == name).unwrap().1)
 }
 

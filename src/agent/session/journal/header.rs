@@ -109,8 +109,16 @@ impl JournalState {
         }
     }
 
+    /// Names the session after a request's prose, since quoted output looks much the same from one request to the next.
     pub(super) fn title_after(&mut self, request: &str) {
-        self.propose_title(&as_title(request, AUTOMATIC_TITLE_CHARS));
+        let mut is_in_code = false;
+        let is_prose = |line: &&str| {
+            let is_fence = line.starts_with("```");
+            is_in_code ^= is_fence;
+            !is_fence && !is_in_code
+        };
+        let prose: String = request.split_inclusive('\n').filter(is_prose).collect();
+        self.propose_title(&as_title(if prose.trim().is_empty() { request } else { &prose }, AUTOMATIC_TITLE_CHARS));
     }
 
     /// Sets the title, unless the user has chosen one.

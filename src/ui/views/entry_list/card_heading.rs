@@ -81,6 +81,10 @@ fn pieces(card: &ToolCard, length: usize) -> Vec<Piece> {
         arguments = rest;
     }
     for (name, value) in arguments {
+        if card.kind() == ToolKind::Execute && name == "background" && value == "true" {
+            add(label_bytes(name) + value.len(), Some(" in the background".to_owned()), Style::MUTED);
+            continue;
+        }
         let label = match (card.kind(), name.as_str()) {
             (ToolKind::Search, "path") | (ToolKind::Execute, "cwd") => Some(" in "),
             (ToolKind::Execute, "timeout_seconds") => Some(" · seconds allowed: "),

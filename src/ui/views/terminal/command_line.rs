@@ -21,6 +21,8 @@ struct Offer {
 pub struct CommandLine {
     /// The number of lines, which is zero while nothing is typed.
     lines: usize,
+    /// The column at which typing began.
+    start: usize,
     offer: Option<Offer>,
 }
 
@@ -36,6 +38,9 @@ impl CommandLine {
         if !is_at_prompt || emulator.term.mode().contains(TermMode::ALT_SCREEN) || typed == "\x03" {
             self.lines = 0;
         } else if typed != "\r" {
+            if self.lines == 0 {
+                self.start = emulator.term.grid().cursor.point.column.0;
+            }
             self.lines = self.lines.max(1) + typed.matches('\r').count();
         } else if self.lines > 0 {
             emulator.note_command(std::mem::take(&mut self.lines));
@@ -57,12 +62,16 @@ impl CommandLine {
         let has_shell_keyboard = terminal.phase() == Phase::Running && !terminal.has_job_in_front();
         let emulator = terminal.emulator();
         let mode = *emulator.term.mode();
-        let shows_prompt = has_shell_keyboard && emulator.term.grid().cursor.point.column > 0;
+        let cursor = emulator.term.grid().cursor.point;
+        let shows_prompt = has_shell_keyboard && cursor.column > 0;
+        let has_text = self.lines > 0 && (cursor.column != self.start || emulator.term.grid()[cursor].c != ' ');
         offer.prompt_seen_at = shows_prompt.then(|| offer.prompt_seen_at.unwrap_or(now));
         let has_waited = offer.prompt_seen_at.is_some_and(|time| now >= time + PASTE_MODE_WAIT);
         // A new shell's start-up files run programs too, and those are waited for.
         let result = if mode.contains(TermMode::ALT_SCREEN) || (!has_shell_keyboard && emulator.has_run_command()) {
             Err("A program is running in the shell. End it first")
+        } else if has_text {
+            Err("The command line is not empty. Ctrl+C clears it")
         } else if has_shell_keyboard && mode.contains(TermMode::BRACKETED_PASTE) {
             Ok(keys::paste(&offer.text, mode))
         } else if !has_waited {

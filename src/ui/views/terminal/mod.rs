@@ -58,8 +58,8 @@ pub struct TerminalView {
     search: Option<Search>,
     preedit: String,
     has_keyboard: bool,
-    /// How many keys have been typed since the last Enter.
-    keys_in_line: usize,
+    /// The last key that the program got was Enter.
+    has_answered: bool,
 }
 
 impl TerminalView {
@@ -75,7 +75,7 @@ impl TerminalView {
             search: None,
             preedit: String::new(),
             has_keyboard: false,
-            keys_in_line: 0,
+            has_answered: false,
         }
     }
 
@@ -89,10 +89,10 @@ impl TerminalView {
 
     /// Returns whether the tab has done its job. One that stays takes the rest of a password, which would otherwise go
     /// to the prompt, and shows why a shell could not start.
-    pub fn is_finished(&self) -> bool {
+    pub fn is_finished(&self, has_focus: bool) -> bool {
         self.exit().is_some_and(|exit| match self.program {
             Program::Shell { .. } => exit.is_success || self.terminal.emulator().has_run_command(),
-            Program::Command(_) => !self.has_keyboard || (exit.is_success && self.keys_in_line <= 1),
+            Program::Command(_) => !has_focus || (exit.is_success && self.has_answered),
             Program::Task(_) => false,
         })
     }
@@ -126,7 +126,7 @@ impl TerminalView {
         if self.is_shell() {
             self.command_line.note(typed, &self.terminal);
         }
-        self.keys_in_line = if typed.ends_with('\r') { 0 } else { self.keys_in_line + 1 };
+        self.has_answered = typed.ends_with('\r') && self.exit().is_none();
         self.preedit.clear();
         let mut emulator = self.terminal.emulator();
         emulator.term.scroll_display(Scroll::Bottom);
@@ -140,8 +140,10 @@ impl TerminalView {
         self.command_line.offer(text);
     }
 
-    /// Does what is due before each frame, whether or not the tab is in view.
-    pub fn follow(&mut self, has_keyboard: bool, frame: &mut Frame, context: &mut Context) {
+    /// Does what is due before each frame, whether or not the tab is in view. A tab with the focus lacks the keyboard
+    /// while a dialog or another window has that.
+    pub fn follow(&mut self, has_focus: bool, has_keyboard: bool, frame: &mut Frame, context: &mut Context) {
+        self.terminal.set_attended(has_focus);
         let mut emulator = self.terminal.emulator();
         emulator.palette = palette::of(&frame.theme);
         let wants_focus_reports = emulator.term.mode().contains(TermMode::FOCUS_IN_OUT);
@@ -216,6 +218,12 @@ fn shortened(text: &str) -> String {
             [&lines[..first], &[&gap], &lines[first + omitted..]].concat().join("\n")
         }
         None => text.to_owned(),
+    }
+}
+
+impl Drop for TerminalView {
+    fn drop(&mut self) {
+        self.terminal.set_attended(false);
     }
 }
 

@@ -17,6 +17,7 @@ use crate::ui::canvas::grid::{Cell, Face, Rect, Rgb};
 
 /// How far dim text moves towards its background, in percent.
 const DIMMING: u16 = 40;
+const MIN_CONTRAST: f64 = 3.0;
 
 /// Paints the rows in view in `area`, with the selection, the matches of a search and any masks.
 pub fn rows(frame: &mut Frame, area: Rect, emulator: &Emulator, search: Option<&mut Search>) {
@@ -29,6 +30,7 @@ pub fn rows(frame: &mut Frame, area: Rect, emulator: &Emulator, search: Option<&
     let selection = term.selection.as_ref().and_then(|selection| selection.to_range(term));
     let [text, surface, accent, found] =
         [Role::Text, Role::Surface, Role::Accent, Role::Found].map(|role| frame.theme.colour(role));
+    let mut colours = Colours { emulator, last: None };
     for row in 0..area.height.min(term.screen_lines()) {
         let line = top + row;
         frame.with_row_writer(area.row(row), |writer| {
@@ -38,7 +40,7 @@ pub fn rows(frame: &mut Frame, area: Rect, emulator: &Emulator, search: Option<&
                     continue;
                 }
                 let place = Point::new(line, column.into());
-                let mut cell = appearance(source, emulator);
+                let mut cell = appearance(source, colours.of(source));
                 if selection.is_some_and(|selection| selection.contains(place)) {
                     cell = Cell { fg: surface, bg: accent, ..cell };
                 } else if covers(&matches, place) {
@@ -61,15 +63,32 @@ fn covers(runs: &[Match], place: Point) -> bool {
     runs.get(runs.partition_point(|run| *run.end() < place)).is_some_and(|run| run.contains(&place))
 }
 
-fn appearance(source: &TermCell, emulator: &Emulator) -> Cell {
-    let flags = source.flags;
-    let mut fg = emulator.colour(source.fg);
-    let mut bg = emulator.colour(source.bg);
-    // A theme may give two names one colour, and without colours it does so for all.
-    if fg == bg && source.fg != source.bg && !matches!(source.fg, Color::Spec(_)) {
-        let palette = &emulator.palette;
-        fg = if bg == palette.background { palette.foreground } else { palette.background };
+/// Turns cells' colours into bytes. Most cells have those of the cell before, so the last answer is kept.
+struct Colours<'a> {
+    emulator: &'a Emulator,
+    last: Option<([Color; 2], [[u8; 3]; 2])>,
+}
+
+impl Colours<'_> {
+    /// Returns the colours of a cell's text and background. A program that names both cannot know how the theme has
+    /// them, so text that would be unreadable is moved apart from its background.
+    fn of(&mut self, source: &TermCell) -> [[u8; 3]; 2] {
+        let chosen = [source.fg, source.bg];
+        if let Some((_, bytes)) = self.last.filter(|(last, _)| *last == chosen) {
+            return bytes;
+        }
+        let [mut fg, bg] = chosen.map(|colour| self.emulator.colour(colour));
+        let is_themed = |colour: &Color| matches!(colour, Color::Named(_) | Color::Indexed(..16));
+        if chosen.iter().all(is_themed) && source.fg != source.bg {
+            fg = Rgb(fg).legible_on(Rgb(bg), MIN_CONTRAST).0;
+        }
+        self.last = Some((chosen, [fg, bg]));
+        [fg, bg]
     }
+}
+
+fn appearance(source: &TermCell, [mut fg, mut bg]: [[u8; 3]; 2]) -> Cell {
+    let flags = source.flags;
     if flags.contains(Flags::DIM) {
         fg = palette::mix(fg, bg, DIMMING);
     }
