@@ -84,11 +84,14 @@ impl CommandIo {
 
 impl CommandSpec {
     /// Builds the process to start, and returns it with the files that the sandbox hides from it.
-    fn command(&self, is_attended: bool, context: &Context) -> Result<(Command, Vec<String>)> {
+    fn command(&self, script: &Script, is_attended: bool, context: &Context) -> Result<(Command, Vec<String>)> {
         let Self { directory, .. } = self;
         let unmoved = context.workspace.resolve_existing(&directory.to_string())? == *directory;
         ensure!(unmoved, "{directory} was replaced after the command was approved, so it did not run");
-        let arguments = process::shell(&self.line, self.is_typed);
+        // Models often add a `&` to a background task, which would then end at once and take its server along.
+        let waits = self.background && script.leaves_jobs && script.is_whole && !self.line.ends_with('\\');
+        let line = if waits { format!("{}\nwait $!", self.line) } else { self.line.clone() };
+        let arguments = process::shell(&line, self.is_typed);
         let place = context.workspace.absolute(directory);
         let (mut command, hidden) = match context.exec_policy.sandbox.as_ref().filter(|_| self.confined) {
             Some(sandbox) => {
@@ -171,7 +174,7 @@ impl CommandSpec {
             let purpose = Purpose::of(&spec.line, owned.check_command.as_deref());
             let named_files = NamedFiles::of(&script, &spec.directory, &owned.workspace);
             let files_it_may_make = spec.files_it_may_make(&script, &owned);
-            Ok((spec.command(is_attended, &owned)?, script, purpose, named_files, files_it_may_make))
+            Ok((spec.command(&script, is_attended, &owned)?, script, purpose, named_files, files_it_may_make))
         });
         let Some(prepared) = context.cancel.run_until_cancelled(prepared).await else {
             return Ok(ToolOutput::cancelled());
@@ -215,7 +218,7 @@ impl CommandSpec {
                 "[cd does not last. The next command starts in the root, or in its cwd.]",
             ),
             (
-                script.leaves_jobs && matches!(ending, Ending::Exited(_)),
+                script.leaves_jobs && !self.background && matches!(ending, Ending::Exited(_)),
                 "[Jobs started with & were stopped when it ended.]",
             ),
             (io.live.recording().answers().has_any(), ANSWERED),

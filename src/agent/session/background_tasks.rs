@@ -115,9 +115,16 @@ impl BackgroundTasks {
         context: &Context,
     ) -> Result<ToolOutput> {
         let io = self.wait_for_output(name, session, START_WAIT, context).await?;
-        Ok(match self.take(|task| task.name == name).and_then(|task| task.report) {
-            Some(report) => report,
-            None => io.report_unread(format!("started as {name}"), &format!("Started as {name}. {outlook}"), context),
+        if let Some(report) = self.take(|task| task.name == name).and_then(|task| task.report) {
+            return Ok(report);
+        }
+        let heading = format!("Started as {name}. Output so far:");
+        let output = io.report_unread(format!("started as {name}"), &heading, context);
+        // A small model heeds best what comes last.
+        let advice = format!("For more output, call task with id {name} and action read. The action stop ends it.");
+        Ok(ToolOutput {
+            text: format!("{}\n[It is still running. {advice} {outlook}]", output.text.trim_end()),
+            ..output
         })
     }
 

@@ -188,8 +188,8 @@ impl Supervisor for Card<'_> {
         journal.lock().update_status(|status| status.policy = context.tool_state.policy());
         let name = services.background_tasks.start(command, context, journal.clone(), &mut journal.lock());
         let outlook = match services.client_mode {
-            ClientMode::Interactive => "You will be told when it ends. The task tool reads more output, or stops it.",
-            _ => "It is stopped when you answer. The task tool reads more output, and says whether it has ended.",
+            ClientMode::Interactive => "You will be told when it ends.",
+            _ => "It is stopped when you answer.",
         };
         let output = services.background_tasks.first_output(&name, &session, outlook, context).await;
         self.cx.model.offer(RareTools { tasks: services.background_tasks.has_any(&session), ..RareTools::default() });

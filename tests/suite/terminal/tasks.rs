@@ -72,7 +72,7 @@ fn the_model_gets_first_output_reads_what_is_new_and_stops_the_task() {
     driver.ask("go");
     wait_until_dead(&driver.project, "pid");
     let history = driver.model.last_history();
-    assert!(history[2].starts_with("tool: Started as task-1.") && history[2].ends_with("\nlistening\n"), "{history:?}");
+    assert!(history[2].starts_with("tool: Started as task-1. Output so far:\nlistening\n[It is still"), "{history:?}");
     assert_eq!(history[6], "tool: Still running. New output:\nGET /\n");
     assert_has(&history[8], "The id is one of: task-1.");
     assert_eq!(history[10], "tool: It has ended: stopped.\n");
@@ -138,4 +138,14 @@ fn a_task_that_starts_with_a_question_says_so() {
     assert_has(&driver.model.last_history()[2], "Another port?\n[It waits for input");
     driver.press("Alt+I");
     driver.until("Background tasks");
+}
+
+#[test]
+fn a_task_that_ends_in_an_ampersand_goes_on() {
+    let script = [background(&format!("(echo up; {UNTIL_GO}; exit 4) &")), says("Started"), says("It has ended")];
+    let mut driver = Driver::new(&[], &["--yes"], script);
+    assert_has(&driver.ask("go"), "started as task-1");
+    driver.project.write("go", "");
+    driver.until("It has ended");
+    assert_has(&driver.model.last_history().pop().unwrap(), "Exit code: 4\nup");
 }
