@@ -29,16 +29,16 @@ pub fn lines(rows: &[Line], source: &str, selected: Range<usize>, with_markup: b
                     between += &span.text;
                 } else if let Some(piece) = selected_part(span, &selected) {
                     let before = std::mem::take(&mut between);
+                    let stand_in = stands_for(span, source);
+                    // A stand-in may be spread over several spans and rows.
+                    if stand_in.as_ref().is_some_and(|bytes| last_stand_in.replace(bytes.start) == Some(bytes.start)) {
+                        continue;
+                    }
                     if wanted || (with_markup && row.continues.is_none()) {
                         text += &before;
                     }
                     wanted = true;
-                    match stands_for(span, source) {
-                        // A stand-in may be spread over two rows.
-                        Some(bytes) if last_stand_in.replace(bytes.start) == Some(bytes.start) => {}
-                        Some(bytes) => text += &source[bytes],
-                        None => text += piece,
-                    }
+                    text += stand_in.map_or(piece, |bytes| &source[bytes]);
                 }
             }
         }
@@ -57,9 +57,12 @@ fn selected_part<'a>(span: &'a Span, selected: &Range<usize>) -> Option<&'a str>
     (start < end).then(|| exact().unwrap_or(&span.text))
 }
 
-/// Returns the source of the tab or other invisible character that a span spells out. A soft break stays the space it
-/// is shown as.
+/// Returns the source of a formula, or of the tab or other invisible character that a span spells out. A soft break
+/// stays the space it is shown as.
 fn stands_for(span: &Span, source: &str) -> Option<Range<usize>> {
+    if span.copies_source {
+        return span.source.clone();
+    }
     let character = source.get(span.source.clone()?)?.parse::<char>().ok()?;
     span.source.clone().filter(|_| is_invisible(character) && (character, span.text.as_str()) != ('\n', " "))
 }

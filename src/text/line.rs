@@ -17,12 +17,14 @@ pub struct Span {
     pub source: Option<Range<usize>>,
     /// Whether the span is markup: it has no source, but a copy would lose meaning without it.
     pub markup: bool,
+    /// Whether a copy takes the span's source, as for a formula, and not what is shown.
+    pub copies_source: bool,
     pub link: Option<Arc<str>>,
 }
 
 impl Span {
     pub fn new(text: impl Into<String>, style: Style, source: Option<Range<usize>>) -> Self {
-        Self { text: text.into(), style, source, markup: false, link: None }
+        Self { text: text.into(), style, source, markup: false, copies_source: false, link: None }
     }
 
     /// Returns the source behind some bytes of `text`. Any part of a stand-in stands for all of its source.

@@ -227,6 +227,8 @@ fn markdown() {
         include_str!("screens/every-construct.md"),
         "> 1. a\n>    ```rs\n>    \tx\n>    ```\n> - [ ] **b *c*** __d__ a*b*c\n",
         "| a | `b` |\n|:-|-:|\n| 日本<br>x | [l](https://x.org) |\n\n[r]: <u> 't'\n![i][r] &amp;\n===\n<div>\n\n    x\n",
+        "$$\n\\frac{é}{2}\n=\n$$\n\\(a_1\\) $b$ **提示：**先[^1]\n\n[^1]: x\n\n> [!TIP]\n> \\[\n\n```md\n```c\n```\n```\n",
+        "<p align=a>\n<a href='é'><img src=\"b\"> &lt;</a></p>\n\n<details><summary>s</summary>\n\n- <b>x</b> | `a|b` |\n",
     ];
     let words = [
         "- ",

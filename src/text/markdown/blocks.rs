@@ -2,19 +2,29 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options as Extensions, Parser, Tag, TagEnd};
+use pulldown_cmark::{BlockQuoteKind, CodeBlockKind, Event, LinkType, Options as Extensions, Parser, Tag, TagEnd};
 
 use super::emphasis::is_code;
+use super::html::{self, OpenTags, Piece};
+use super::prepare::{holds_fences, prepare, restore};
 use super::table::Table;
-use super::{Checkpoint, CodeBlock, Inside, Options};
-use crate::text::line::{Line, Span, source_lines};
+use super::{Checkpoint, CodeBlock, Inside, Options, heading_style, maths};
+use crate::text::line::{Line, Span, escape_controls, source_lines};
 use crate::text::links::{link_bare_addresses, make_link};
 use crate::text::style::{Role, Style};
-use crate::text::width::clip;
+use crate::text::width::{clip, clusters, width};
 use crate::text::wrap::{Breaks, hang, wrap};
+use crate::util::one_line;
 
 /// Deeper containers stop indenting, so that text always has this much room.
 const NARROWEST_TEXT: usize = 12;
+/// Footnotes are of the older kind, whose references need no definition, since that comes later in a stream.
+const EXTENSIONS: Extensions = Extensions::ENABLE_TABLES
+    .union(Extensions::ENABLE_STRIKETHROUGH)
+    .union(Extensions::ENABLE_TASKLISTS)
+    .union(Extensions::ENABLE_OLD_FOOTNOTES)
+    .union(Extensions::ENABLE_GFM)
+    .union(Extensions::ENABLE_MATH);
 
 enum Container {
     Quote,
@@ -42,6 +52,9 @@ pub(super) struct Writer<'a> {
     styles: Vec<Style>,
     /// The targets of the open links.
     links: Vec<String>,
+    open_tags: OpenTags,
+    /// The open HTML block has been laid out whole at its start.
+    skips_html: bool,
     line: Option<Line>,
     table: Option<Table>,
     in_code: bool,
@@ -77,13 +90,16 @@ impl<'a> Writer<'a> {
             lists: Vec::new(),
             styles: Vec::new(),
             links: Vec::new(),
+            open_tags: OpenTags::default(),
+            skips_html: false,
             line: None,
             table: None,
             in_code: false,
             fence: None,
         };
-        let extensions = Extensions::ENABLE_TABLES | Extensions::ENABLE_STRIKETHROUGH | Extensions::ENABLE_TASKLISTS;
-        for (event, bytes) in Parser::new_ext(&input, extensions).into_offset_iter() {
+        let prepared = prepare(&input);
+        for (event, bytes) in Parser::new_ext(&prepared, EXTENSIONS).into_offset_iter() {
+            let event = restore(event, bytes.clone(), &prepared, &input);
             writer.event(event, in_source(bytes.start)..in_source(bytes.end));
         }
         writer.checkpoint
@@ -96,6 +112,13 @@ impl<'a> Writer<'a> {
             Event::Text(text) if self.in_code => self.code(&text, bytes),
             Event::Text(text) => self.inline(&text, self.style(), bytes),
             Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => self.flush(),
+            Event::InlineHtml(ref text)
+                if !self.options.keep_breaks
+                    && let Some(tag) =
+                        html::inline_tag(text, &self.source[bytes.end..], self.open_tags.innermost()) =>
+            {
+                self.html_tag(&tag, bytes)
+            }
             Event::InlineHtml(text) => self.inline(&text.replace(['\r', '\n'], " "), self.style(), bytes),
             Event::Code(text) => {
                 // The code is not found in the source if it goes over several lines.
@@ -103,6 +126,7 @@ impl<'a> Writer<'a> {
                 let style = Style { fg: Role::Accent, ..self.style() }.on(Role::Raised);
                 self.inline(&text, style, start.map_or(bytes, |start| start..start + text.len()));
             }
+            Event::Html(_) if self.skips_html => {}
             Event::Html(text) => {
                 for (offset, line) in source_lines(&text) {
                     let start = bytes.end.min(bytes.start + offset);
@@ -112,6 +136,7 @@ impl<'a> Writer<'a> {
                     }
                 }
             }
+            Event::SoftBreak if self.line.is_none() && !self.options.keep_breaks => {}
             Event::SoftBreak if !self.options.keep_breaks => self.inline(" ", self.style(), bytes),
             Event::SoftBreak | Event::HardBreak => {
                 self.flush();
@@ -125,23 +150,38 @@ impl<'a> Writer<'a> {
                 let (text, style) = if done { ("[✓] ", Style::fg(Role::Success)) } else { ("[ ] ", Style::MUTED) };
                 self.line.get_or_insert_with(|| Line::prose(bytes.start)).mark_up(text, style);
             }
-            Event::InlineMath(_) | Event::DisplayMath(_) | Event::FootnoteReference(_) => {}
+            Event::InlineMath(_) => self.formula(1, bytes),
+            Event::DisplayMath(_) => self.formula(2, bytes),
+            // A class of characters such as `[^a-z]` has the same form, so only a number loses its caret.
+            Event::FootnoteReference(label) if label.parse::<u32>().is_ok() && !self.options.keep_breaks => {
+                self.stand_in(&format!("[{label}]"), Style { fg: Role::Info, ..self.style() }, bytes)
+            }
+            Event::FootnoteReference(_) => self.show_mark(bytes),
         }
     }
 
     fn start(&mut self, tag: Tag, bytes: Range<usize>) {
         let style = self.style();
         match tag {
-            Tag::Paragraph | Tag::HtmlBlock => self.begin_block(bytes.start),
+            Tag::Paragraph => self.begin_block(bytes.start),
+            Tag::HtmlBlock => self.begin_html(bytes),
+            Tag::FootnoteDefinition(label) => {
+                self.begin_block(bytes.start);
+                let marker = if label.parse::<u32>().is_ok() { format!("[{label}] ") } else { format!("[^{label}]: ") };
+                self.show_item_marker(&marker);
+            }
             Tag::Heading { level, .. } => {
                 self.begin_block(bytes.start);
-                let fg = if level <= HeadingLevel::H2 { Role::Accent } else { Role::Info };
-                self.styles.push(Style { fg, underline: level == HeadingLevel::H1, ..style.bold() });
+                self.styles.push(heading_style(level, style));
             }
-            Tag::BlockQuote(_) => {
+            Tag::BlockQuote(alert) => {
                 self.begin_block(bytes.start);
                 self.containers.push(Container::Quote);
-                self.styles.push(style.italic());
+                self.styles.push(if alert.is_some() { style } else { style.italic() });
+                if let Some((title, role)) = alert.map(alert_title) {
+                    self.line.insert(Line::prose(bytes.start)).mark_up(title, Style::fg(role).bold());
+                    self.flush();
+                }
                 self.spaced = true;
             }
             Tag::CodeBlock(kind) => self.begin_code(&kind, bytes),
@@ -186,12 +226,16 @@ impl<'a> Writer<'a> {
             self.styles.pop();
         }
         match tag {
-            Paragraph | HtmlBlock | Heading(_) | TableCell => self.flush(),
+            Paragraph | HtmlBlock | Heading(_) | TableCell => {
+                self.flush();
+                self.open_tags.clear();
+            }
             Emphasis | Strong if is_code(self.source, bytes.clone()) => {
                 self.show_mark(bytes.end - 1 - usize::from(tag == Strong)..bytes.end)
             }
-            BlockQuote(_) | Item => {
+            BlockQuote(_) | Item | FootnoteDefinition => {
                 self.flush();
+                self.open_tags.clear();
                 if self.spaced {
                     // An empty container still shows its marker.
                     self.emit(vec![Line::at(bytes.start)]);
@@ -214,7 +258,7 @@ impl<'a> Writer<'a> {
     }
 
     fn style(&self) -> Style {
-        self.styles.last().copied().unwrap_or(self.options.base)
+        self.open_tags.style(self.styles.last().copied().unwrap_or(self.options.base))
     }
 
     fn inline(&mut self, text: &str, style: Style, bytes: Range<usize>) {
@@ -227,9 +271,94 @@ impl<'a> Writer<'a> {
                 span.source = Some(bytes.clone());
             }
         }
-        if let Some(target) = self.links.last() {
+        if let Some(target) = self.open_tags.target().or(self.links.last().map(String::as_str)) {
             for span in &mut line.spans[first..] {
                 make_link(span, target);
+            }
+        }
+    }
+
+    /// Shows a text in place of some source, which is what a copy of any of it gives.
+    fn stand_in(&mut self, text: &str, style: Style, bytes: Range<usize>) {
+        let line = self.line.get_or_insert_with(|| Line::prose(bytes.start));
+        // As one span it could by chance be as long as its source, and would then be taken for that byte by byte.
+        for (_, cluster) in clusters(text) {
+            line.spans.push(Span { copies_source: true, ..Span::new(cluster, style, Some(bytes.clone())) });
+        }
+    }
+
+    /// Shows a formula, whose delimiters have this many bytes, as Unicode if it is simple and otherwise as it was written.
+    fn formula(&mut self, delimiter: usize, bytes: Range<usize>) {
+        let written = &self.source[bytes.clone()];
+        let simple = maths::simplified(self.source, bytes.clone(), delimiter).filter(|_| !self.options.keep_breaks);
+        let has_own_rows = written.contains('\n') && self.table.is_none();
+        if has_own_rows {
+            self.flush();
+        }
+        match simple {
+            Some(text) => self.stand_in(&text, self.style(), bytes),
+            None => {
+                for (offset, line) in source_lines(written) {
+                    if offset > 0 {
+                        self.flush();
+                    }
+                    self.show_mark(bytes.start + offset..bytes.start + offset + line.len());
+                }
+            }
+        }
+        if has_own_rows {
+            self.flush();
+        }
+    }
+
+    /// Starts a block of HTML, and lays all of it out if it is only there for layout.
+    fn begin_html(&mut self, bytes: Range<usize>) {
+        let pieces = html::pieces(&self.source[bytes.clone()]);
+        let is_quoted = self.containers.iter().any(|container| matches!(container, Container::Quote));
+        self.skips_html =
+            !self.options.keep_breaks && !is_quoted && html::is_layout(&pieces, &self.source[..bytes.start]);
+        let shows = |(piece, _): &(Piece, _)| {
+            matches!(piece, Piece::Text(_)) || matches!(piece, Piece::Tag(tag) if tag.name == "img")
+        };
+        if !self.skips_html || pieces.iter().any(shows) {
+            self.begin_block(bytes.start);
+        }
+        if !self.skips_html {
+            return;
+        }
+        for (piece, own) in &pieces {
+            let own = bytes.start + own.start..bytes.start + own.end;
+            let follows_word =
+                self.line.iter().flat_map(|line| line.spans.last()).any(|span| !span.text.ends_with(' '));
+            match piece {
+                Piece::Tag(tag) => self.html_tag(tag, own),
+                Piece::Text(text) => self.inline(text, self.style(), own),
+                Piece::Space if follows_word => self.inline(" ", self.style(), own),
+                Piece::Space => {}
+            }
+        }
+    }
+
+    fn html_tag(&mut self, tag: &html::Tag, bytes: Range<usize>) {
+        let style = self.style();
+        if !tag.is_inline() || tag.name == "br" {
+            self.flush();
+        }
+        match tag.name.as_str() {
+            _ if tag.is_closing => self.open_tags.close(tag),
+            "img" => {
+                let name =
+                    tag.attribute("alt").filter(|alt| !alt.is_empty()).or(tag.attribute("src")).unwrap_or_default();
+                self.links.push(tag.attribute("src").unwrap_or_default().to_owned());
+                self.inline(&format!("▪ {}", one_line(name)), style, bytes);
+                self.links.pop();
+            }
+            "br" | "source" => {}
+            name => {
+                if name == "summary" {
+                    self.line.insert(Line::prose(bytes.start)).mark_up("▾ ", Style::MUTED);
+                }
+                self.open_tags.open(tag, style);
             }
         }
     }
@@ -298,7 +427,13 @@ impl<'a> Writer<'a> {
         if let Some(Some(next)) = self.lists.last_mut() {
             *next += 1;
         }
-        self.containers.push(Container::Item { cells: marker.chars().count(), marker: Some(marker) });
+        self.show_item_marker(&marker);
+    }
+
+    /// Opens a container whose first row starts with a marker, and whose other rows hang from it.
+    fn show_item_marker(&mut self, marker: &str) {
+        let marker = escape_controls(marker).to_string();
+        self.containers.push(Container::Item { cells: width(&marker), marker: Some(marker) });
         self.spaced = true;
     }
 
@@ -318,7 +453,8 @@ impl<'a> Writer<'a> {
             CodeBlockKind::Fenced(info) => {
                 let content =
                     self.source[bytes.clone()].find('\n').map_or(bytes.end, |newline| bytes.start + newline + 1);
-                if self.containers.is_empty() {
+                // Laying out from a line inside would not know of the inner fences before it.
+                if self.containers.is_empty() && !holds_fences(info) {
                     let line_start = self.source[..bytes.start].trim_end_matches(' ').len();
                     self.fence = Some(self.source[line_start..content].to_owned());
                 }
@@ -420,5 +556,15 @@ impl<'a> Writer<'a> {
             self.rows.push(row);
         }
         self.spaced = false;
+    }
+}
+
+fn alert_title(kind: BlockQuoteKind) -> (&'static str, Role) {
+    match kind {
+        BlockQuoteKind::Note => ("Note", Role::Info),
+        BlockQuoteKind::Tip => ("Tip", Role::Success),
+        BlockQuoteKind::Important => ("Important", Role::Syntax),
+        BlockQuoteKind::Warning => ("Warning", Role::Warning),
+        BlockQuoteKind::Caution => ("Caution", Role::Error),
     }
 }

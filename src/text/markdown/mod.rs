@@ -2,6 +2,9 @@
 
 mod blocks;
 mod emphasis;
+mod html;
+mod maths;
+mod prepare;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -9,9 +12,10 @@ mod tests;
 use std::ops::Range;
 
 use blocks::Writer;
+use pulldown_cmark::HeadingLevel;
 
 use super::line::Line;
-use super::style::Style;
+use super::style::{Role, Style};
 
 const LARGE_BLOCK: usize = 2048;
 
@@ -109,6 +113,11 @@ impl Markdown {
     pub fn bytes_parsed(&self) -> usize {
         self.bytes_parsed
     }
+}
+
+fn heading_style(level: HeadingLevel, base: Style) -> Style {
+    let fg = if level <= HeadingLevel::H2 { Role::Accent } else { Role::Info };
+    Style { fg, underline: level == HeadingLevel::H1, ..base.bold() }
 }
 
 /// Holds back a last line that may become a fence, also in a quote or a list, so that its backticks never flash up.

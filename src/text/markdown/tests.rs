@@ -92,8 +92,51 @@ fn a_chunk_costs_no_more_at_the_end_of_a_long_reply() {
 #[test]
 fn scrambled_markup_stays_in_its_width_and_its_source() {
     let pieces = [
-        "\n", "\n", "\r\n", "\r", " ", "  ", "\t", "- ", "1. ", "> ", "```", "~~~", "`", "|", "|-|", "#", "*",
-        "[é](x)", "日本", "word ", "<b>", "<br>", "__", "a", "&amp;", "\0", "[ ] ", "\\",
+        "\n",
+        "\n",
+        "\r\n",
+        "\r",
+        " ",
+        "  ",
+        "\t",
+        "- ",
+        "1. ",
+        "> ",
+        "```",
+        "~~~",
+        "`",
+        "|",
+        "|-|",
+        "#",
+        "*",
+        "[é](x)",
+        "日本",
+        "word ",
+        "<b>",
+        "<br>",
+        "__",
+        "a",
+        "&amp;",
+        "\0",
+        "[ ] ",
+        "\\",
+        "$",
+        "$$",
+        "\\(",
+        "\\)",
+        "\\[",
+        "\\]",
+        "^2",
+        "：",
+        "**",
+        "[^1]",
+        ": ",
+        "[!NOTE]",
+        "</b>",
+        "<p align=a>",
+        "<img src=é>",
+        "md",
+        "<summary>",
     ];
     for seed in 0..1500 {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -105,6 +148,8 @@ fn scrambled_markup_stays_in_its_width_and_its_source() {
             markdown.update(&source, remaining > 0);
             assert!(markdown.rows().is_sorted_by_key(|row| row.anchor), "{source:?}");
             assert!(markdown.rows().iter().all(|row| row.width() <= cells), "{source:?} at {cells}");
+            let mut sources = markdown.rows().iter().flat_map(|row| &row.spans).filter(|span| span.copies_source);
+            assert!(sources.all(|span| source.get(span.source.clone().unwrap()).is_some()), "{source:?}");
             assert!(markdown.code_blocks.iter().all(|block| source.get(block.bytes.clone()).is_some()), "{source:?}");
         }
     }
@@ -196,4 +241,57 @@ fn code_over_two_lines_has_a_source_that_cuts_no_character() {
     let sources: Vec<_> = whole(source, 40).rows()[0].spans.iter().filter_map(|span| span.source.clone()).collect();
     assert_eq!(&source[sources[0].clone()], "`a\né`");
     assert!(sources.into_iter().all(|bytes| source.get(bytes).is_some()));
+}
+
+/// Markdown as models and READMEs write it, with the rows that it is meant as.
+#[rustfmt::skip]
+const AS_WRITTEN: [(&str, &str); 20] = [
+    (r"So \(a\,b\) and $x^2 \le \pi$.", "So a b and x² ≤ π."),
+    (r"It is \(\hat{x}_i * y_i\), or $\hat{a}*b*c$.", r"It is \(\hat{x}_i * y_i\), or $\hat{a}*b*c$."),
+    ("Then\n$$\n\\hat{a}\n=\n- b \\\\\n$$\nafter", "Then\n$$\n\\hat{a}\n=\n- b \\\\\n$$\nafter"),
+    ("\\[\nE\n=\nmc^2\n\\]", "E = mc²"),
+    (r"$5 or $10, $HOME/$USER, ${A}_${B}, s/\(a\)/b/ and \[1\]", r"$5 or $10, $HOME/$USER, ${A}_${B}, s/\(a\)/b/ and [1]"),
+    (r"`\(a\)` and `：**a`", r"\(a\) and ：**a"),
+    ("**提示：**先保存，请**「看」**这里，**`a`**を、说：**重**要", "提示：先保存，请「看」这里，aを、说：重要"),
+    ("| a | b |\n|-|-|\n| `int | None` | c | d |", "╭────────────┬───────╮\n│ a          │ b     │\n├────────────┼───────┤\n│ int | None │ c | d │\n╰────────────┴───────╯"),
+    ("```markdown\n# A\n```py\nx\n```\nmore\n```\nafter", " markdown\n # A\n ```py\n x\n ```\n more\n\nafter"),
+    ("```sh\n$$\n- \\(a\\)\n```", " sh\n $$\n - \\(a\\)"),
+    ("Fast.[^1] Not [^a-z].\n\n[^1]: Measured.\n[^why]: Because.", "Fast.[1] Not [^a-z].\n\n[1] Measured.\n\n[^why]: Because."),
+    ("- ```c\n  x\n  ```\n\n\\(a^2\\)", "•  c\n   x\n\na²"),
+    ("> [!WARNING]\n> Mind it.", "│ Warning\n│ Mind it."),
+    ("<details>\n<summary>More &amp; less</summary>\n\n**Inside**\n\n</details>\n\nafter", "▾ More & less\n\nInside\n\nafter"),
+    ("<div align=\"center\">\n  <img src=\"a.png\"\n  alt=\"Logo\">\n  <h1>Name</h1>\n\nText\n\n</p>\n</div>", "▪ Logo\nName\n\nText"),
+    ("Press <kbd>Ctrl</kbd>, <b>now</b>.", "Press Ctrl, now."),
+    ("Use a <b> tag in the <div>, and Vec<T>.", "Use a <b> tag in the <div>, and Vec<T>."),
+    ("<div class=\"a\">\n  <p>b<br></p>\n</div>", "<div class=\"a\">\n  <p>b<br></p>\n</div>"),
+    ("<sup>\nSmall print.\n</sup>\n\nx<sup>2</sup>", "Small print.\n\nx<sup>2</sup>"),
+    ("<!-- hidden -->", "<!-- hidden -->"),
+];
+
+#[test]
+fn what_models_and_readmes_write_shows_as_it_is_meant_also_while_it_streams() {
+    for (source, expected) in AS_WRITTEN {
+        for source in [source.to_owned(), source.replace('\n', "\r\n")] {
+            let source = source + "\n";
+            let finished = whole(&source, 80);
+            assert_eq!(texts(&finished).join("\n"), expected, "{source:?}");
+            let mut streamed = markdown(80);
+            for end in (1..=source.len()).filter(|end| source.is_char_boundary(*end)) {
+                streamed.update(&source[..end], true);
+            }
+            assert_eq!(streamed.rows(), finished.rows(), "{source:?}");
+        }
+    }
+}
+
+#[test]
+fn a_formula_is_copied_as_its_source_and_a_prompt_keeps_it_and_its_tags() {
+    let source = r"So $x_1x_2$ and \(\alpha + \beta\) <b>hold</b>";
+    for cells in 8..30 {
+        let copy = crate::text::copy::lines(whole(source, cells).rows(), source, 0..source.len(), true);
+        assert_eq!(copy, [r"So $x_1x_2$ and \(\alpha + \beta\) hold"], "{cells}");
+    }
+    let mut prompt = Markdown::new(Options { cells: 80, base: Style::TEXT, keep_breaks: true });
+    prompt.update(source, false);
+    assert_eq!(texts(&prompt), [source]);
 }
