@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
+use super::builtin::task::TASK;
 use super::{BuiltinTool, Context, FINISH};
 use crate::protocol::ToolCall;
 use crate::util::one_line;
@@ -143,7 +144,8 @@ pub fn summarise(call: &ToolCall) -> Summary {
     let is_block = |name: &str| own.contains(&name) || (call.name == FINISH && name != "status");
     object.retain(|name, value| !value.is_null() && !is_block(name));
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let subject = SUBJECTS.iter().find_map(|name| object.shift_remove(*name)).map(text).unwrap_or_default();
+    let subjects = if call.name == TASK { &["id"][..] } else { &SUBJECTS };
+    let subject = subjects.iter().find_map(|name| object.shift_remove(*name)).map(text).unwrap_or_default();
     Summary {
         subject,
         others: object.into_iter().map(|(name, value)| (name, abridge(&text(value), MAX_SHOWN_BYTES))).collect(),

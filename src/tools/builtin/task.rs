@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::protocol::ToolKind;
 use crate::tools::{AgentAction, BuiltinTool, Context, Plan};
 
+pub const TASK: &str = "task";
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Task {
@@ -29,7 +31,7 @@ pub enum TaskAction {
 }
 
 impl BuiltinTool for Task {
-    const NAME: &str = "task";
+    const NAME: &str = TASK;
     const KIND: ToolKind = ToolKind::Other;
     const DESCRIPTION: &str = "Read a background task's new output, waiting briefly for it, or stop the task.";
 

@@ -68,7 +68,7 @@ fn a_typed_command_gets_the_keyboard_when_it_asks() {
     driver.enter("n");
     driver.until("b/b");
     driver.enter("y");
-    assert_lacks(&driver.until("exit 0"), "Command ×");
+    assert_lacks(&driver.until_idle(), "Command ×");
     assert_eq!(driver.project.shell("git diff --cached --name-only"), "b\n");
 }
 

@@ -69,7 +69,8 @@ fn the_model_gets_first_output_reads_what_is_new_and_stops_the_task() {
         says("Done"),
     ];
     let mut driver = Driver::new(&[], &["--yes"], script);
-    driver.ask("go");
+    driver.resize(100, 60);
+    assert_has(&driver.ask("go"), "Task task-1 · action read");
     wait_until_dead(&driver.project, "pid");
     let history = driver.model.last_history();
     assert!(history[2].starts_with("tool: Started as task-1. Output so far:\nlistening\n[It is still"), "{history:?}");

@@ -17,7 +17,9 @@ use crate::ui::canvas::grid::{Cell, Face, Rect, Rgb};
 
 /// How far dim text moves towards its background, in percent.
 const DIMMING: u16 = 40;
+/// Text with less contrast than the first is given the second.
 const MIN_CONTRAST: f64 = 3.0;
+const MENDED_CONTRAST: f64 = 4.5;
 
 /// Paints the rows in view in `area`, with the selection, the matches of a search and any masks.
 pub fn rows(frame: &mut Frame, area: Rect, emulator: &Emulator, search: Option<&mut Search>) {
@@ -79,8 +81,8 @@ impl Colours<'_> {
         }
         let [mut fg, bg] = chosen.map(|colour| self.emulator.colour(colour));
         let is_themed = |colour: &Color| matches!(colour, Color::Named(_) | Color::Indexed(..16));
-        if chosen.iter().all(is_themed) && source.fg != source.bg {
-            fg = Rgb(fg).legible_on(Rgb(bg), MIN_CONTRAST).0;
+        if chosen.iter().all(is_themed) && source.fg != source.bg && Rgb(fg).contrast(Rgb(bg)) < MIN_CONTRAST {
+            fg = Rgb(fg).legible_on(Rgb(bg), MENDED_CONTRAST).0;
         }
         self.last = Some((chosen, [fg, bg]));
         [fg, bg]
