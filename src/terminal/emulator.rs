@@ -184,10 +184,14 @@ impl Emulator {
         self.entered_lines = Some(lines);
     }
 
+    /// Returns whether the cursor stands after some text, as it does at a prompt.
+    pub fn is_mid_line(&self) -> bool {
+        self.term.grid().cursor.point.column > 0
+    }
+
     /// Returns whether the screen looks as it does when a command has just ended.
     pub(super) fn may_show_new_prompt(&self) -> bool {
-        let is_mid_line = self.term.grid().cursor.point.column > 0;
-        is_mid_line && self.entered_lines.is_none() && self.activity.is_in_period()
+        self.is_mid_line() && self.entered_lines.is_none() && self.activity.is_in_period()
     }
 
     pub fn has_run_command(&self) -> bool {

@@ -171,7 +171,7 @@ impl Terminal {
 
     /// Returns whether a program waits to read the keyboard after an unfinished line, as it does after a question.
     pub fn is_asking(&self) -> bool {
-        let is_mid_line = self.emulator().term.grid().cursor.point.column > 0;
+        let is_mid_line = self.emulator().is_mid_line();
         is_mid_line && self.0.connection.lock().jobs.as_ref().is_some_and(|jobs| jobs.has_reader())
     }
 

@@ -4,6 +4,7 @@
 
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::{Column, Line, Point};
+use alacritty_terminal::selection::SelectionRange;
 use alacritty_terminal::term::cell::{Flags, LineLength};
 
 use super::Term;
@@ -40,6 +41,10 @@ pub fn between(term: &Term, start: Point, end: Point) -> String {
     let mut text = String::new();
     visit(term, start, end, |character, _| text.push(character));
     text
+}
+
+pub fn selected_cells(term: &Term) -> Option<SelectionRange> {
+    term.selection.as_ref()?.to_range(term)
 }
 
 /// Returns some whole rows, without empty ones at either end.

@@ -197,7 +197,9 @@ pub(super) async fn command(
         let is_cut_off = spec.confined && !context.exec_policy.sandbox.as_ref().is_some_and(Sandbox::has_network);
         let effect = ToolEffect::Detached(spec.line.clone());
         let mut output = ToolOutput { effect, ..supervisor.detach(spec, context).await };
-        if is_cut_off && output.elapsed.is_none() {
+        // Only the result of a task that has ended says how long it took.
+        let is_running = output.elapsed.is_none();
+        if is_cut_off && is_running {
             output.outcome += "; without sandbox_network, nothing can connect to it";
             output.text += "\n[It has a sandbox of its own, where no other command can connect to it.]";
         }

@@ -8,7 +8,7 @@ use super::emphasis::is_code;
 use super::html::{self, OpenTags, Piece};
 use super::prepare::{holds_fences, prepare, restore};
 use super::table::Table;
-use super::{Checkpoint, CodeBlock, Inside, Options, heading_style, maths};
+use super::{Checkpoint, CodeBlock, Inside, Options, code_style, heading_style, maths};
 use crate::text::line::{Line, Span, escape_controls, source_lines};
 use crate::text::links::{link_bare_addresses, make_link};
 use crate::text::style::{Role, Style};
@@ -123,7 +123,7 @@ impl<'a> Writer<'a> {
             Event::Code(text) => {
                 // The code is not found in the source if it goes over several lines.
                 let start = self.source[bytes.clone()].find(&*text).map(|offset| bytes.start + offset);
-                let style = Style { fg: Role::Accent, ..self.style() }.on(Role::Raised);
+                let style = code_style(self.style());
                 self.inline(&text, style, start.map_or(bytes, |start| start..start + text.len()));
             }
             Event::Html(_) if self.skips_html => {}
@@ -168,7 +168,7 @@ impl<'a> Writer<'a> {
             Tag::FootnoteDefinition(label) => {
                 self.begin_block(bytes.start);
                 let marker = if label.parse::<u32>().is_ok() { format!("[{label}] ") } else { format!("[^{label}]: ") };
-                self.show_item_marker(&marker);
+                self.open_hanging_item(&marker);
             }
             Tag::Heading { level, .. } => {
                 self.begin_block(bytes.start);
@@ -427,11 +427,11 @@ impl<'a> Writer<'a> {
         if let Some(Some(next)) = self.lists.last_mut() {
             *next += 1;
         }
-        self.show_item_marker(&marker);
+        self.open_hanging_item(&marker);
     }
 
     /// Opens a container whose first row starts with a marker, and whose other rows hang from it.
-    fn show_item_marker(&mut self, marker: &str) {
+    fn open_hanging_item(&mut self, marker: &str) {
         let marker = escape_controls(marker).to_string();
         self.containers.push(Container::Item { cells: width(&marker), marker: Some(marker) });
         self.spaced = true;

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, HeadingLevel, Parser};
 use regex::Regex;
 
-use super::heading_style;
-use crate::text::style::{Role, Style};
+use super::{code_style, heading_style};
+use crate::text::style::Style;
 
 #[rustfmt::skip]
 const INLINE_TAGS: [&str; 13] = ["a", "b", "strong", "i", "em", "kbd", "code", "del", "s", "u", "img", "br", "span"];
@@ -87,7 +87,7 @@ impl OpenTags {
             "i" | "em" => outer.italic(),
             "u" => Style { underline: true, ..outer },
             "s" | "del" => Style { strike: true, ..outer },
-            "code" | "kbd" => Style { fg: Role::Accent, ..outer }.on(Role::Raised),
+            "code" | "kbd" => code_style(outer),
             name => level(name).map_or(outer, |level| heading_style(level, outer)),
         };
         let target = tag.attribute("href").map(Rc::from).or_else(|| self.0.last()?.target.clone());

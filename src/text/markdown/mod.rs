@@ -115,6 +115,10 @@ impl Markdown {
     }
 }
 
+fn code_style(base: Style) -> Style {
+    Style { fg: Role::Accent, ..base }.on(Role::Raised)
+}
+
 fn heading_style(level: HeadingLevel, base: Style) -> Style {
     let fg = if level <= HeadingLevel::H2 { Role::Accent } else { Role::Info };
     Style { fg, underline: level == HeadingLevel::H1, ..base.bold() }

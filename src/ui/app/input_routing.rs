@@ -30,9 +30,9 @@ impl App {
             self.session.prompt.preedit.clear();
         }
         // In an editor in a terminal, Escape often comes right after a composed word.
-        let is_composers =
+        let is_for_input_method =
             self.context.typing.is_composing() || (self.context.typing.owns_escape(now) && !self.is_in_terminal());
-        if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && is_composers {
+        if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && is_for_input_method {
             return self.input(Input::Preedit(String::new()), now);
         }
         if let Input::WindowFocus(focused) = input {

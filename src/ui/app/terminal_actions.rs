@@ -13,6 +13,11 @@ use crate::ui::views::{Button, CODING_TAB, MouseEvent, Program, TerminalView};
 const NO_REMOTE_SHELL: &str = "There is no shell over --connect. Use ssh, or ! for one command";
 const NO_REMOTE_INPUT: &str = "A command cannot be answered over --connect";
 
+/// Returns whether a layer of this kind stays out of sight while a terminal has the focus.
+fn waits_for_terminal(kind: LayerKind) -> bool {
+    kind < LayerKind::Confirmation
+}
+
 impl App {
     /// Returns whether a terminal has the focus. Questions that come meanwhile wait out of sight: they would take its
     /// room, and Escape in an editor would refuse them.
@@ -22,12 +27,12 @@ impl App {
 
     /// Returns whether keys go to a program in a terminal.
     pub fn is_in_terminal(&mut self) -> bool {
-        self.has_terminal_focus() && self.layers.iter().all(|layer| layer.kind() < LayerKind::Confirmation)
+        self.has_terminal_focus() && self.layers.iter().all(|layer| waits_for_terminal(layer.kind()))
     }
 
     /// Returns how many layers, from the bottom, are waiting for the user to leave a terminal.
     pub(super) fn layers_held_back(&mut self) -> usize {
-        let unasked = self.layers.iter().take_while(|layer| layer.kind() < LayerKind::Confirmation).count();
+        let unasked = self.layers.iter().take_while(|layer| waits_for_terminal(layer.kind())).count();
         if self.has_terminal_focus() { unasked } else { 0 }
     }
 
@@ -53,7 +58,7 @@ impl App {
     fn is_on_terminal(&mut self, point: Point) -> bool {
         let number = self.tab_at(point);
         self.context.panel_target_at(point) == Some(Target::Transcript)
-            && self.layers.iter().all(|layer| layer.kind() < LayerKind::Confirmation)
+            && self.layers.iter().all(|layer| waits_for_terminal(layer.kind()))
             && self.session.tabs.view(number).as_terminal().is_some()
     }
 
@@ -130,7 +135,7 @@ impl App {
         match status.running.as_deref().cloned() {
             Some(RunningCommand { line, terminal, .. }) => {
                 // Left there, a password that was typed in the wrong place would go out with the next request.
-                if self.withheld_password.take().is_some_and(|withheld| withheld == self.draft()) {
+                if self.release_withheld_draft() {
                     self.session.prompt.editor.set_text("");
                 }
                 self.show_terminal(terminal, Program::Command(line), "Command".to_owned());
@@ -167,7 +172,7 @@ impl App {
     /// at the second try.
     pub(super) fn warn_of_password(&mut self) -> bool {
         let is_wanted = self.session.state.status.wanted_input() == Some(WantedInput::Password);
-        if !is_wanted || self.withheld_password.take().is_some_and(|withheld| withheld == self.draft()) {
+        if !is_wanted || self.release_withheld_draft() {
             return false;
         }
         self.withheld_password = Some(self.draft().to_owned());
@@ -175,6 +180,11 @@ impl App {
         let key = bindings::key_for(Action::StepIn);
         self.context.notify(Notice::warning(format!("Not sent: this would go to the model. {key} types a password")));
         true
+    }
+
+    /// Forgets the draft that was withheld as a possible password, and returns whether it is still in the prompt.
+    fn release_withheld_draft(&mut self) -> bool {
+        self.withheld_password.take().is_some_and(|withheld| withheld == self.draft())
     }
 
     /// Returns the programs that run in the shells.

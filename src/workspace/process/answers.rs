@@ -12,8 +12,9 @@ const PASTE_MARKS: [&str; 2] = ["\x1b[200~", "\x1b[201~"];
 #[derive(Default)]
 pub struct Answers {
     lines: VecDeque<String>,
-    /// The line that is being typed, before the cursor and after it.
-    unfinished: [String; 2],
+    /// The line that is being typed, in two parts.
+    before_cursor: String,
+    after_cursor: String,
     /// What the terminal or the program is likely to print next, as the echo of the last keys.
     expected_echo: VecDeque<char>,
     /// An editing key has been used, after which a program prints parts of the line again, and in any order.
@@ -36,7 +37,7 @@ impl Answers {
                     self.expected_echo.extend(may_echo.then_some('\n'));
                 }
                 Ok(character) if !character.is_control() => {
-                    self.unfinished[0].push(character);
+                    self.before_cursor.push(character);
                     self.expected_echo.extend(may_echo.then_some(character));
                 }
                 _ if PASTE_MARKS.contains(&key) => {}
@@ -50,7 +51,7 @@ impl Answers {
 
     /// Follows the keys that every line editor has.
     fn edit(&mut self, key: &str) {
-        let [before, after] = &mut self.unfinished;
+        let Self { before_cursor: before, after_cursor: after, .. } = self;
         let take_next = |after: &mut String| (!after.is_empty()).then(|| after.remove(0));
         match key {
             "\x7f" | "\x08" => _ = before.pop(),
@@ -65,7 +66,7 @@ impl Answers {
     }
 
     fn finish_line(&mut self) {
-        let line = std::mem::take(&mut self.unfinished).concat();
+        let line = std::mem::take(&mut self.before_cursor) + &std::mem::take(&mut self.after_cursor);
         if line.chars().count() >= MIN_MASKED_CHARS {
             self.lines.push_front(line);
             self.lines.truncate(MAX_MASKED_LINES);
@@ -77,7 +78,7 @@ impl Answers {
     }
 
     pub fn is_mid_line(&self) -> bool {
-        self.unfinished.iter().any(|part| !part.is_empty())
+        !self.before_cursor.is_empty() || !self.after_cursor.is_empty()
     }
 
     /// Returns whether a printed character is the echo of a key.
@@ -103,7 +104,7 @@ impl Answers {
 
     /// Turns every byte of the `echoes`, and of any answer that is repeated, into a star. Positions in the text still hold.
     pub(super) fn mask(&self, text: &mut String, echoes: Vec<Range<usize>>) {
-        let unfinished = self.unfinished.concat();
+        let unfinished = self.before_cursor.clone() + &self.after_cursor;
         let lines = self.lines.iter().chain([&unfinished]).map(|line| line.trim());
         let mut hidden = echoes;
         for line in lines.filter(|line| line.chars().count() >= MIN_MASKED_CHARS) {

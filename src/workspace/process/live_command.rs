@@ -10,13 +10,11 @@ use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
-use super::Ending;
 use super::recording::Recording;
 use super::terminal_process::{Happening, Keyboard, TerminalProcess};
+use super::{Ending, TICK};
 use crate::protocol::{StyledOutput, WantedInput};
 use crate::terminal::Terminal;
-
-const TICK: Duration = Duration::from_millis(500);
 
 /// How a running command stands.
 #[derive(Default)]

@@ -26,6 +26,7 @@ const MIN_SILENCE: Duration = Duration::from_millis(300);
 const MIN_SILENCE_FOR_SINGLE_KEYS: Duration = Duration::from_secs(1);
 /// A runtime opens its `epoll` early, so only this many of a process's files are looked at.
 const MAX_DESCRIPTORS: usize = 32;
+const EPOLLIN: u32 = 1;
 
 /// Both ends of a pseudo-terminal.
 pub struct Pty {
@@ -107,7 +108,7 @@ impl Pty {
         let identity = format!("ino:{:x} sdev:{device:x}", own.st_ino);
         let is_for_input = |line: &str| {
             let events = line.split_whitespace().nth(3).and_then(|events| u32::from_str_radix(events, 16).ok());
-            line.starts_with("tfd:") && line.ends_with(&identity) && events.is_some_and(|events| events & 1 == 1)
+            line.starts_with("tfd:") && line.ends_with(&identity) && events.is_some_and(|events| events & EPOLLIN != 0)
         };
         let descriptors =
             std::fs::read_dir(format!("/proc/{}/fdinfo", process.as_raw_pid())).into_iter().flatten().flatten();

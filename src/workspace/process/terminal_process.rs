@@ -17,6 +17,7 @@ use super::recording::ROWS;
 use super::{Ending, GRACE, read_the_rest};
 use crate::terminal::{Pending, Size, Terminal};
 
+const CTRL_D: u8 = 0x04;
 const READ_BYTES: usize = 64 << 10;
 /// A program that asks and asks and never reads gets no more answers while this much waits for it.
 const MAX_UNREAD_REPORT_BYTES: usize = 64 << 10;
@@ -104,7 +105,7 @@ impl TerminalProcess {
 
     /// Presses Ctrl+D, on which a program that waits for a line gets end of file.
     pub fn end_input(&mut self) {
-        self.unsent.push_back(4);
+        self.unsent.push_back(CTRL_D);
     }
 
     /// Waits for what happens next. The future may be dropped and made again.

@@ -69,8 +69,8 @@ fn is_plain_repository(workspace: &Workspace) -> bool {
         return false;
     };
     let fields: Vec<_> = records(&listing).map(String::from_utf8_lossy).collect();
-    let is_repositorys = |scope: &str| matches!(scope, "local" | "worktree");
-    fields.as_chunks().0.iter().all(|[scope, name]| !is_repositorys(scope) || is_inert(name))
+    let is_set_in_repository = |scope: &str| matches!(scope, "local" | "worktree");
+    fields.as_chunks().0.iter().all(|[scope, name]| !is_set_in_repository(scope) || is_inert(name))
 }
 
 fn is_inert(name: &str) -> bool {

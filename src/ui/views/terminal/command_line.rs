@@ -63,7 +63,7 @@ impl CommandLine {
         let emulator = terminal.emulator();
         let mode = *emulator.term.mode();
         let cursor = emulator.term.grid().cursor.point;
-        let shows_prompt = has_shell_keyboard && cursor.column > 0;
+        let shows_prompt = has_shell_keyboard && emulator.is_mid_line();
         let has_text = self.lines > 0 && (cursor.column != self.start || emulator.term.grid()[cursor].c != ' ');
         offer.prompt_seen_at = shows_prompt.then(|| offer.prompt_seen_at.unwrap_or(now));
         let has_waited = offer.prompt_seen_at.is_some_and(|time| now >= time + PASTE_MODE_WAIT);

@@ -200,7 +200,7 @@ impl TerminalView {
     /// be known for a secret.
     fn selects_secret(&self, context: &Context) -> bool {
         let term = &self.terminal.emulator().term;
-        let selected = term.selection.as_ref().and_then(|selection| selection.to_range(term));
+        let selected = text::selected_cells(term);
         selected.zip(context.appearance.masker.as_ref()).is_some_and(|(selected, masker)| {
             let secrets = screen_text::secrets(term, selected.start.line, selected.end.line, masker);
             secrets.iter().any(|secret| *secret.start() <= selected.end && selected.start <= *secret.end())
@@ -378,7 +378,7 @@ impl View for TerminalView {
 
     fn selected_text(&mut self) -> Option<String> {
         let term = &self.terminal.emulator().term;
-        let selected = term.selection.as_ref()?.to_range(term)?;
+        let selected = text::selected_cells(term)?;
         Some(text::between(term, selected.start, selected.end)).filter(|text| !text.is_empty())
     }
 

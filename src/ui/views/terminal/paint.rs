@@ -10,6 +10,7 @@ use alacritty_terminal::vte::ansi::{Color, CursorShape};
 use super::search::Search;
 use super::{palette, screen_text};
 use crate::terminal::Emulator;
+use crate::terminal::text::selected_cells;
 use crate::text::masking::DOT;
 use crate::text::style::{Role, Style};
 use crate::ui::canvas::frame::Frame;
@@ -29,7 +30,7 @@ pub fn rows(frame: &mut Frame, area: Rect, emulator: &Emulator, search: Option<&
     let secrets =
         frame.masker.as_ref().map(|masker| screen_text::secrets(term, top, bottom, masker)).unwrap_or_default();
     let matches = search.map(|search| search.matches(top, bottom, term)).unwrap_or_default();
-    let selection = term.selection.as_ref().and_then(|selection| selection.to_range(term));
+    let selection = selected_cells(term);
     let [text, surface, accent, found] =
         [Role::Text, Role::Surface, Role::Accent, Role::Found].map(|role| frame.theme.colour(role));
     let mut colours = Colours { emulator, last: None };

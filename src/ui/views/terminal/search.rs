@@ -6,6 +6,7 @@ use alacritty_terminal::selection::{Selection, SelectionType};
 use alacritty_terminal::term::search::{Match, RegexIter, RegexSearch};
 
 use crate::terminal::Term;
+use crate::terminal::text::selected_cells;
 
 /// A search for some text, in any case.
 pub struct Search {
@@ -34,9 +35,12 @@ impl Search {
     /// Selects the match after or before the selection, going round at the ends.
     pub fn step(&mut self, forwards: bool, term: &mut Term) {
         let all = self.matches(term.topmost_line(), term.bottommost_line(), term);
-        let current = term.selection.as_ref().and_then(|selection| selection.to_range(term)).map(|range| range.start);
+        if all.is_empty() {
+            self.position = (0, 0);
+            return;
+        }
+        let current = selected_cells(term).map(|range| range.start);
         let index = match current {
-            _ if all.is_empty() => return self.position = (0, 0),
             Some(start) if forwards => all.partition_point(|found| *found.start() <= start) % all.len(),
             Some(start) => (all.partition_point(|found| *found.start() < start) + all.len() - 1) % all.len(),
             None => all.len() - 1,
