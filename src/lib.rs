@@ -9,6 +9,7 @@ pub mod frontends;
 pub mod gpu;
 pub mod model;
 mod network;
+pub mod picture;
 pub mod protocol;
 pub mod store;
 pub mod terminal;

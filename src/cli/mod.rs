@@ -62,6 +62,14 @@ pub fn command() -> Command {
             )
             .short('p')
             .allow_hyphen_values(true),
+            valued(
+                "attach",
+                "FILE",
+                "With --prompt, send this picture or text file too, from anywhere; may be repeated",
+            )
+            .value_parser(clap::value_parser!(PathBuf))
+            .action(ArgAction::Append)
+            .requires("prompt"),
             switch("repl", "Hold a conversation in lines, on stdin and stdout"),
             switch("json", "With --prompt or --repl, print events as JSON Lines").requires("headless"),
             switch("acp", "Be an editor's agent: speak the Agent Client Protocol on stdin and stdout")

@@ -1,6 +1,7 @@
 //! Runs `--prompt` or `--repl`.
 
 use std::io::{IsTerminal, Read};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
@@ -13,14 +14,17 @@ use crate::agent;
 use crate::agent::ClientMode;
 use crate::config::Settings;
 use crate::frontends::headless::{self, Stops};
-use crate::protocol::{self, CommandRegistry, Op, Status};
+use crate::protocol::{self, Attachment, Capability, CommandRegistry, MAX_PICTURES, NO_ATTACHMENTS, Op, Status};
+use crate::workspace::attachments::chosen_by_user;
 
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let runtime = runtime()?;
     let agents = Agents::new(&runtime);
     let mut stops = stops(&runtime)?;
     let as_json = flags.get_flag("json");
-    let op = match flags.get_one::<String>("prompt").map(|argument| runtime.block_on(request(argument, &mut stops))) {
+    let attachments = attachments(flags).map_err(Usage)?;
+    let prompt = flags.get_one::<String>("prompt");
+    let op = match prompt.map(|argument| runtime.block_on(request(argument, &attachments, &mut stops))) {
         Some(None) => return Ok(headless::CANCELLED.into()),
         read => read.flatten().transpose().map_err(Usage)?,
     };
@@ -38,6 +42,7 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
                 }
             };
             let Some(offered) = runtime.block_on(connect).transpose()? else { return Ok(headless::CANCELLED.into()) };
+            ensure!(attachments.is_empty() || offered.capabilities.contains(&Capability::Attachments), NO_ATTACHMENTS);
             agents.spawn(connector.serve());
             offered
         }
@@ -49,7 +54,7 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         }
     };
     let status = match op {
-        Some(op) => runtime.block_on(headless::run(link, op, as_json, stops)),
+        Some(op) => runtime.block_on(headless::run(link, op, attachments, as_json, stops)),
         None => runtime.block_on(headless::repl::run(link, as_json, offered, stops)),
     };
     if let Some(text) = &agents.finish(runtime).filter(|_| client_mode == ClientMode::Interactive) {
@@ -58,8 +63,14 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     Ok(status.into())
 }
 
+fn attachments(flags: &ArgMatches) -> Result<Vec<Attachment>> {
+    let paths = flags.get_many::<PathBuf>("attach").unwrap_or_default();
+    ensure!(paths.len() <= MAX_PICTURES, "--attach can be given {MAX_PICTURES} times at most");
+    paths.map(|path| chosen_by_user(path)).collect()
+}
+
 /// Reads the request of `--prompt`. Returns `None` if a signal came while it was being read.
-async fn request(argument: &str, stops: &mut Stops) -> Option<Result<Op>> {
+async fn request(argument: &str, attachments: &[Attachment], stops: &mut Stops) -> Option<Result<Op>> {
     let text = if argument == "-" {
         let (sender, read) = tokio::sync::oneshot::channel();
         std::thread::spawn(move || sender.send(read_stdin()));
@@ -70,10 +81,16 @@ async fn request(argument: &str, stops: &mut Stops) -> Option<Result<Op>> {
     } else {
         Ok(argument.to_owned())
     };
-    Some(text.and_then(|text| {
+    Some(text.and_then(|mut text| {
         ensure!(!text.trim().is_empty(), "--prompt is empty. Give it the request, in quotes.");
         let status = Status { commands: agent::agent_commands(), ..Status::default() };
-        Ok(CommandRegistry::of_agent(&status).op_for(text)?)
+        let commands = CommandRegistry::of_agent(&status);
+        ensure!(
+            attachments.is_empty() || commands.takes_attachments(&text),
+            "--attach goes with a request, /plan or /goal"
+        );
+        text.extend(attachments.iter().map(|attachment| format!("\n{}", attachment.chip())));
+        Ok(commands.op_for(text)?)
     }))
 }
 

@@ -22,7 +22,7 @@ pub fn command() -> Command {
             .about("List the sessions of the workspace and profile, newest first")
             .args([json.clone(), switch("all", "Of every workspace and profile")]),
         Command::new("export").about("Print a session as Markdown").args([id.clone(), json]),
-        Command::new("delete").about("Delete a session, with its snapshots, prompts and traces").arg(id),
+        Command::new("delete").about("Delete a session, with its pictures, snapshots, prompts and traces").arg(id),
     ])
 }
 
@@ -70,6 +70,8 @@ pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     drop(store);
     let mut entries: Vec<_> =
         database.read_entries(&id, Direction::OldestFirst, |all| all.collect()).map_err(unreadable)?;
+    let attachments = entries.iter_mut().flat_map(|entry| &mut entry.attachments);
+    database.load_contents(&id, attachments).map_err(unreadable)?;
     if !is_live {
         for entry in &mut entries {
             _ = entry.body.interrupt();

@@ -126,7 +126,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("remote_port", "ZCODER_REMOTE_PORT", "7337", "The port of --server, where 0 takes a free one, and of a --connect that names none").flag("port", None, "PORT"),
     setting("remote_bind", "ZCODER_REMOTE_BIND", "127.0.0.1", "The address that --server listens on").flag("bind", None, "ADDRESS"),
     setting("remote_token_file", "ZCODER_REMOTE_TOKEN_FILE", "", "The private file with the token of --server and --connect").flag("token-file", None, "FILE"),
-    setting("remote_max_request_bytes", "ZCODER_REMOTE_MAX_REQUEST_BYTES", "1048576", "Most bytes in the body of a request to --server"),
+    setting("remote_max_request_bytes", "ZCODER_REMOTE_MAX_REQUEST_BYTES", "1048576", "Most bytes in the body of a request to --server, other than an attachment"),
     setting("remote_approval_timeout", "ZCODER_REMOTE_APPROVAL_TIMEOUT", "300", "Seconds after which --server refuses what nobody has answered"),
     setting("remote_request_timeout", "ZCODER_REMOTE_REQUEST_TIMEOUT", "30", "Seconds that --connect waits for each answer, from 1 to 3600"),
     setting("debug", "ZCODER_DEBUG", "false", "Record every step, for a report and a log"),

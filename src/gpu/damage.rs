@@ -132,7 +132,12 @@ fn changed_rows(old: &Pane, new: &Pane, further: isize) -> Vec<(usize, Range<usi
 /// Returns the distance at which most rows of text are found again, the shortest of equals. A wrong answer costs only
 /// time.
 fn rows_scrolled(old: &Pane, new: &Pane) -> isize {
-    let sketch = |row: &Row| row.cells.iter().fold(0, |sum: u64, cell| sum.wrapping_mul(33) ^ u64::from(cell.symbol));
+    let sketch = |row: &Row| {
+        let pictures =
+            row.pictures.iter().map(|picture| picture.corner[1].cast_unsigned() ^ picture.columns.end as u64);
+        let symbols = row.cells.iter().map(|cell| u64::from(cell.symbol));
+        pictures.chain(symbols).fold(0, |sum: u64, value| sum.wrapping_mul(33) ^ value)
+    };
     let [old, new] = [old, new].map(|pane| pane.rows.iter().map(sketch).collect::<Vec<_>>());
     let found = |further: isize| {
         let old = old.iter().skip(further.max(0).unsigned_abs());
@@ -145,8 +150,9 @@ fn rows_scrolled(old: &Pane, new: &Pane) -> isize {
 
 fn changed_cells(old: &Row, new: &Row) -> Option<Range<usize>> {
     let [old_bytes, new_bytes] = [old, new].map(|row| bytemuck::cast_slice::<Cell, u8>(&row.cells));
-    let is_rest_same =
-        (old.cursor, &old.letters, &old.clusters, &old.runs) == (new.cursor, &new.letters, &new.clusters, &new.runs);
+    let is_rest_same = (old.cursor, &old.letters, &old.clusters, &old.runs)
+        == (new.cursor, &new.letters, &new.clusters, &new.runs)
+        && old.pictures == new.pictures;
     if is_rest_same && old_bytes == new_bytes {
         return None;
     } else if !(is_rest_same && new.runs.is_empty()) {

@@ -67,7 +67,8 @@ impl Geometry {
     pub fn viewport(&self) -> Viewport {
         let [width, height] = self.size.map(|side| side as usize);
         let row_height = self.cell.height as usize;
-        Viewport { columns: width / self.cell.width as usize, rows: height / row_height, row_height }
+        let column_width = self.cell.width as usize;
+        Viewport { columns: width / column_width, rows: height / row_height, row_height, column_width }
     }
 
     pub fn whole(&self) -> PixelRect {
@@ -93,6 +94,11 @@ impl Geometry {
     pub fn point(&self, x: f64, y: f64) -> Point {
         let [left, top] = self.origin().map(f64::from);
         let across = (x - left) / f64::from(self.cell.width);
-        Point { column: across as usize, right_half: across.fract() >= 0.5, y: (y - top).floor() as isize }
+        Point {
+            column: across as usize,
+            right_half: across.fract() >= 0.5,
+            x: (x - left).floor() as isize,
+            y: (y - top).floor() as isize,
+        }
     }
 }

@@ -50,6 +50,11 @@ pub struct ModelInfo {
 }
 
 impl ModelInfo {
+    /// Returns whether the model is known not to see pictures. Where that is unknown, they are tried.
+    pub fn lacks_vision(&self) -> bool {
+        self.sees_images == Some(false)
+    }
+
     /// Returns the most tokens to allow a reply, if the user has not set that.
     ///
     /// Reasoning counts against the cap, so it follows the model wherever nothing else bounds the reasoning.

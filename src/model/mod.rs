@@ -27,7 +27,7 @@ pub use stream::ReplyStream;
 pub use thinking::{Efforts, OffSwitch, Thinking};
 
 use crate::config::{Kind, ProviderSettings, Reasoning, Settings};
-use crate::protocol::{Channel, Message, ModelChoice, Replay, ToolCall, ToolSpec, Usage};
+use crate::protocol::{Attachment, Channel, Message, ModelChoice, Replay, ToolCall, ToolSpec, Usage};
 
 pub fn provider(server: &ProviderSettings, settings: &Settings) -> Arc<dyn Provider> {
     let http = || http::Http::new(server, settings);
@@ -47,6 +47,13 @@ pub trait Provider: Send + Sync {
     async fn describe(&self, model: &str) -> Result<ModelInfo, ModelError>;
     /// Sends a request and returns its reply as a stream. Dropping the stream ends the generation.
     async fn chat(&self, request: &ChatRequest<'_>) -> Result<ReplyStream, ModelError>;
+
+    /// Lists the models that see pictures, and those of which that is not known.
+    async fn models_that_see(&self) -> Result<Vec<ModelChoice>, ModelError> {
+        let mut models = self.models().await?;
+        models.retain(|model| model.sees_images != Some(false));
+        Ok(models)
+    }
 
     /// Returns what is left of the account or its rate limit, where the provider says.
     async fn quota(&self) -> Option<String> {
@@ -113,6 +120,12 @@ pub struct ChatRequest<'a> {
 impl ChatRequest<'_> {
     pub fn max_output(&self) -> u32 {
         self.max_output_tokens.min(self.info.max_output.unwrap_or(u32::MAX))
+    }
+
+    /// Returns whether any picture is sent, and not only a note in its place.
+    fn has_pictures(&self) -> bool {
+        let mut attachments = self.messages.iter().flat_map(|message| message.attachments());
+        !self.info.lacks_vision() && attachments.any(Attachment::is_picture)
     }
 
     /// Returns the reasoning to ask for, which is the closest that the model has to what is wanted.

@@ -93,6 +93,10 @@ const NO_TOOLS: &[&str] = &[
     "does not support function calling",
     "function calling is not enabled",
 ];
+/// llama.cpp says this with status 500, and OpenRouter with 404.
+const NO_IMAGES: &[&str] = &["image input", "failed to load image", "failed to process image"];
+/// A server that knows only text may refuse a list of parts without a word of pictures.
+const ABOUT_IMAGES: &[&str] = &["image", "multimodal", "multi-modal", "vision", "must be a string"];
 const NO_MONEY: &[&str] = &["insufficient_quota", "billing_error"];
 const RATE_LIMIT: &[&str] = &["rate_limit", "tokens per min"];
 const BUSY: &[&str] = &["overloaded", "server_error", "api_error"];
@@ -128,7 +132,7 @@ impl Refusal<'_> {
             _ if mentions(text, MALFORMED) || self.is_from_ollama_parser() => Failure::MalformedCall,
             Some(402) => Failure::NoCredit,
             _ if mentions(text, NO_MONEY) => Failure::NoCredit,
-            _ if mentions(text, TEMPLATE) => Failure::Final,
+            _ if mentions(text, TEMPLATE) || mentions(text, NO_IMAGES) => Failure::Final,
             Some(503) if text.starts_with("loading model") => Failure::Loading,
             Some(429) => Failure::RateLimit,
             Some(413) | None if mentions(text, RATE_LIMIT) => Failure::RateLimit,
@@ -177,6 +181,7 @@ pub fn corrected_info(error: &ModelError, request: &ChatRequest, window: u32) ->
         Failure::NoCredit if error.mentions(OUTPUT_LIMIT) && cap > DEFAULT_OUTPUT_LIMIT => {
             info.max_output = Some(DEFAULT_OUTPUT_LIMIT);
         }
+        Failure::Final if request.has_pictures() && refuses_images(error, info) => info.sees_images = Some(false),
         Failure::Final if error.mentions(&["adaptive thinking is not supported"]) => info.thinking = Thinking::Budget,
         Failure::Final if error.mentions(OUTPUT_LIMIT) => {
             let stated = numbers(error.server_words()).filter(|number| (MIN_LIMIT..cap).contains(number)).max();
@@ -189,6 +194,11 @@ pub fn corrected_info(error: &ModelError, request: &ChatRequest, window: u32) ->
         _ => {}
     }
     (info != request.info).then_some(info)
+}
+
+fn refuses_images(error: &ModelError, info: ModelInfo) -> bool {
+    // Any error may quote the name of a model that is known to see, such as `llama3.2-vision`.
+    error.mentions(if info.sees_images == Some(true) { &["image"] } else { ABOUT_IMAGES })
 }
 
 fn numbers(text: &str) -> impl Iterator<Item = u32> {

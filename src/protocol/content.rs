@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Attachment;
+
 /// The content of a user's message, in order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Content(pub Vec<ContentPart>);
@@ -13,27 +15,30 @@ pub enum ContentPart {
     Text(String),
     /// The paths that the user had open for reading. They go with the request, which leaves the cached prefix as it is.
     OpenDocuments(Vec<String>),
+    Attachment(Attachment),
 }
 
 impl Content {
     /// Returns the content of a request that was typed with these `documents` open.
-    pub fn request(text: &str, documents: &[String]) -> Self {
+    pub fn request(text: &str, attachments: Vec<Attachment>, documents: &[String]) -> Self {
         let mut content = Self::from(text.to_owned());
+        content.0.extend(attachments.into_iter().map(ContentPart::Attachment));
         if !documents.is_empty() {
             content.0.push(ContentPart::OpenDocuments(documents.to_vec()));
         }
         content
     }
 
-    /// Returns all the parts as the model reads them.
+    /// Returns all the parts but the pictures, as the model reads them.
     pub fn to_text(&self) -> String {
         let text_of = |part: &ContentPart| match part {
-            ContentPart::Text(text) => text.clone(),
+            ContentPart::Text(text) => Some(text.clone()),
             ContentPart::OpenDocuments(paths) => {
-                format!("[Documents that I have open; read them if they matter: {}]", serde_json::json!(paths))
+                Some(format!("[Documents that I have open; read them if they matter: {}]", serde_json::json!(paths)))
             }
+            ContentPart::Attachment(attachment) => (!attachment.is_picture()).then(|| attachment.quoted_text()),
         };
-        self.0.iter().map(text_of).collect::<Vec<_>>().join("\n\n")
+        self.0.iter().filter_map(text_of).collect::<Vec<_>>().join("\n\n")
     }
 
     /// Returns what the user has typed. A document is not asked about by being open.
@@ -56,6 +61,9 @@ impl From<String> for Content {
 pub struct Note {
     pub kind: NoteKind,
     pub text: String,
+    /// The pictures that come with the text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
 }
 
 /// What a note tells the model. The session's state is read from this, so that a note's wording can change.
@@ -74,14 +82,20 @@ pub enum NoteKind {
     Remembered(String),
     /// This line has been removed from the memory.
     Forgotten(String),
+    /// The note has the pictures of a request, such as one that a compaction has removed.
+    UsersPictures,
 }
 
 impl Note {
+    pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
+        Self { kind, text: text.into(), attachments: Vec::new() }
+    }
+
     pub fn instruction(text: impl Into<String>) -> Self {
-        Self { kind: NoteKind::Instruction, text: text.into() }
+        Self::new(NoteKind::Instruction, text)
     }
 
     pub fn fact(text: impl Into<String>) -> Self {
-        Self { kind: NoteKind::Fact, text: text.into() }
+        Self::new(NoteKind::Fact, text)
     }
 }

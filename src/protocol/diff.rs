@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::WithContent;
 use crate::util::counted;
 
 /// The change to one file, ready to be shown.
@@ -30,6 +31,9 @@ pub struct FileDiff {
     /// All of the changed file, for a review's colours and further context. A card does not keep it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_text: Option<Arc<str>>,
+    /// The file before and after the change, on each side where it is a picture. A card does not keep them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pictures: Option<Box<[Option<WithContent>; 2]>>,
 }
 
 /// A part of an edit that can be left out, by its place among the edit's diffs.
@@ -94,6 +98,7 @@ impl FileDiff {
             is_unread: false,
             is_optional: false,
             new_text: None,
+            pictures: None,
         }
     }
 
@@ -101,6 +106,7 @@ impl FileDiff {
     pub fn withhold(&mut self, reason: &str) {
         self.hunks = Hunks::default();
         self.new_text = None;
+        self.pictures = None;
         self.add_remark(reason);
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Content, Note, Usage};
+use super::{Attachment, Content, ContentPart, Note, Usage, quoted};
 
 /// All of a conversation that is sent to the model with a request.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,7 +63,63 @@ pub enum Message {
         /// The Skill whose text `content` is, if it is one's.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         skill: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pictures: Vec<Attachment>,
     },
+}
+
+impl Message {
+    pub fn attachments(&self) -> impl DoubleEndedIterator<Item = &Attachment> {
+        let (parts, others): (&[_], &[_]) = match self {
+            Self::User(content) => (&content.0, &[]),
+            Self::Note(Note { attachments, .. }) | Self::ToolResult { pictures: attachments, .. } => (&[], attachments),
+            Self::Assistant { .. } => (&[], &[]),
+        };
+        let attached = parts.iter().filter_map(|part| match part {
+            ContentPart::Attachment(attachment) => Some(attachment),
+            _ => None,
+        });
+        attached.chain(others)
+    }
+
+    pub fn attachments_mut(&mut self) -> impl Iterator<Item = &mut Attachment> {
+        let (parts, others): (&mut [_], &mut [_]) = match self {
+            Self::User(content) => (&mut content.0, &mut []),
+            Self::Note(Note { attachments, .. }) | Self::ToolResult { pictures: attachments, .. } => {
+                (&mut [], attachments)
+            }
+            Self::Assistant { .. } => (&mut [], &mut []),
+        };
+        let attached = parts.iter_mut().filter_map(|part| match part {
+            ContentPart::Attachment(attachment) => Some(attachment),
+            _ => None,
+        });
+        attached.chain(others)
+    }
+
+    /// Takes out the pictures that are `unwanted`, and leaves a remark for each. Returns whether there were any.
+    pub fn remove_pictures(&mut self, mut unwanted: impl FnMut(&Attachment) -> bool) -> bool {
+        let mut remarks = Vec::new();
+        let mut keeps = |attachment: &Attachment| {
+            let is_removed = attachment.is_picture() && unwanted(attachment);
+            remarks
+                .extend(is_removed.then(|| format!("[The picture {} is no longer shown.]", quoted(&attachment.name))));
+            !is_removed
+        };
+        match self {
+            Self::User(Content(parts)) => {
+                parts.retain(|part| !matches!(part, ContentPart::Attachment(attachment) if !keeps(attachment)));
+                parts.extend(remarks.iter().cloned().map(ContentPart::Text));
+            }
+            Self::Note(Note { text, attachments, .. })
+            | Self::ToolResult { content: text, pictures: attachments, .. } => {
+                attachments.retain(keeps);
+                text.extend(remarks.iter().flat_map(|remark| ["\n", remark]));
+            }
+            Self::Assistant { .. } => {}
+        }
+        !remarks.is_empty()
+    }
 }
 
 /// Signed or encrypted reasoning, which only the model that wrote it can read.
@@ -99,7 +155,15 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn result(&self, content: String, failed: bool) -> Message {
-        Message::ToolResult { call_id: self.id.clone(), name: self.name.clone(), content, failed, skill: None }
+        let Self { id, name, .. } = self;
+        Message::ToolResult {
+            call_id: id.clone(),
+            name: name.clone(),
+            content,
+            failed,
+            skill: None,
+            pictures: Vec::new(),
+        }
     }
 }
 
@@ -127,6 +191,17 @@ pub struct Accounting {
 /// The size of one request in both bytes and tokens, which calibrates later estimates.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
-    pub bytes: usize,
+    #[serde(flatten)]
+    pub size: RequestSize,
     pub tokens: u32,
+}
+
+/// The size of a request. Pictures are counted apart, since their bytes say nothing of their cost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RequestSize {
+    /// The bytes of text.
+    pub bytes: usize,
+    /// An estimate of the tokens in the pictures.
+    #[serde(default)]
+    pub picture_tokens: u32,
 }

@@ -5,6 +5,7 @@
 
 mod agenda;
 mod approval;
+mod attachment;
 mod channel;
 mod client_state;
 mod commands;
@@ -24,6 +25,7 @@ mod usage;
 
 pub use agenda::*;
 pub use approval::*;
+pub use attachment::*;
 pub use channel::*;
 pub use client_state::*;
 pub use commands::mcp_prompts::*;

@@ -41,6 +41,8 @@ pub enum Op {
         /// When a running turn is to get the message, or `None` if the client knows of no running turn.
         delivery: Option<Delivery>,
     },
+    /// Hands over a picture or a file, for a later request or command that has its chip.
+    Attach(Attachment),
     /// Carries out an adapter's request to the queue, and gives a receipt.
     Input(InputRequest),
     /// Stops the work asked for so far. It overtakes every queued op, and is answered after them.
@@ -53,6 +55,8 @@ pub enum Op {
     SetKey(String),
     LoadPage(PageRequest),
     LoadDetail(EntryId),
+    /// Asks for one of the session's attachments with its content.
+    LoadAttachment(AttachmentId),
     /// Asks for whole entries of any session, without opening it.
     ReadEntries {
         session: SessionId,
@@ -70,6 +74,8 @@ pub enum Op {
     },
     /// Reads a file for a tab, and announces from then on when it changes.
     ReadDocument(String),
+    /// Reads a picture of the workspace, as it is.
+    ReadPicture(String),
     /// Lets a tab of this session show a secret file. The model is allowed nothing by that.
     RevealSecret(String),
     /// Starts the user's editor on the agent's machine.
@@ -88,6 +94,8 @@ pub enum Op {
     /// Says whether the screen is shared. While it is, no other instance may start a task on it.
     Presenting(bool),
     ListModels,
+    /// Like `ListModels`, without the models that are known not to see pictures.
+    ListModelsThatSee,
 
     /// Asks for the saved and the live sessions as events, now and whenever they change.
     ListSessions,

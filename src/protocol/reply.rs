@@ -28,6 +28,8 @@ pub enum OpOutput {
     Command(CommandOutput),
     Page(Page),
     Detail(ToolDetail),
+    /// An attachment or a picture of the workspace, with its content.
+    Attachment(Attachment),
     /// Whole entries, oldest first. There are none at the end of the session.
     Entries(Vec<Record>),
     Exported(String),
@@ -77,6 +79,8 @@ impl From<anyhow::Error> for OpError {
 pub struct ModelChoice {
     pub name: String,
     pub description: String,
+    /// Whether the model takes pictures, if the list says.
+    pub sees_images: Option<bool>,
 }
 
 /// A file of the workspace, read for the viewer.

@@ -28,6 +28,9 @@ pub struct Status {
     pub readiness: Readiness,
     /// What holds the model back, though it works.
     pub cautions: Vec<String>,
+    /// The model is known not to see pictures.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_vision: bool,
     pub context_window: Option<u32>,
     /// An estimate of the next request, in tokens.
     pub context_used: Option<u32>,
@@ -147,6 +150,8 @@ pub enum Capability {
     Review,
     /// Planning, and the choice between asking about edits and accepting them.
     Modes,
+    /// Pictures and attached files.
+    Attachments,
     /// Every agent has this. A capability that only a later release knows is read as this one.
     #[serde(other)]
     Basics,
@@ -154,10 +159,10 @@ pub enum Capability {
 
 impl Capability {
     #[rustfmt::skip]
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::ChooseModel, Self::Sessions, Self::ManageSessions, Self::Documents, Self::Goals, Self::Queue, Self::Undo,
         Self::Reports, Self::Machine, Self::Background, Self::LiveSessions, Self::Forks, Self::Worktrees, Self::Review,
-        Self::Modes,
+        Self::Modes, Self::Attachments,
     ];
 
     pub fn is_among(self, offered: &[Self]) -> bool {

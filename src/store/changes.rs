@@ -17,6 +17,8 @@ pub enum Change {
     /// A message for the history, with the newest entry, which decides what undo it goes with.
     Message(EntryId, Message),
     Checkpoint(EntryId, Checkpoint),
+    /// An attachment with its content, and the newest entry, which decides what fork it goes with.
+    Attachment(EntryId, Attachment),
     RetractLastMessage,
     View(SavedView),
     Agenda(EntryId, Agenda),
@@ -74,6 +76,7 @@ impl Database {
             }
             Change::Message(entry, message) => record(entry, false, encode(message)?),
             Change::Checkpoint(entry, checkpoint) => record(entry, true, encode(checkpoint)?),
+            Change::Attachment(entry, attachment) => return self.put_attachment(session, *entry, attachment),
             Change::RetractLastMessage => self.run(
                 "DELETE FROM history WHERE key = (SELECT max(key) FROM history WHERE session = ? AND undone IS NULL)",
                 [session],
@@ -126,6 +129,10 @@ impl Database {
                     );
                     self.run(&copy, params![session, source.0, before.0])?;
                 }
+                // The request of the turn `before` goes into the fork's draft, where its chips have to mean something.
+                let copy = "INSERT INTO attachments SELECT ?1, entry, chip, id, attachment FROM attachments
+                            WHERE session = ?2 AND entry <= ?3";
+                self.run(copy, params![session, source.0, before.0])?;
                 return self.index_session(&SessionId(session.to_owned()));
             }
             Change::ForgetUndone => {

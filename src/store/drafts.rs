@@ -1,15 +1,17 @@
 //! Unsent drafts. Each window of a workspace holds one numbered file, and a new window takes over
-//! the latest that was left behind. The drafts of sessions that are out of view have a file each.
+//! the latest that was left behind. The drafts of sessions that are out of view have a file each. A
+//! draft's attachments are in a second file beside it.
 
 use std::cmp::Reverse;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::private::{self, Lock};
-use crate::protocol::SessionId;
+use crate::protocol::{Attachment, SessionId, WithContent};
 
 const MAX_WINDOWS: usize = 64;
 const FOLDER: &str = "drafts";
+const ATTACHMENTS: &str = "attachments";
 /// The name of the parked draft that belongs to no saved session.
 const NEW_SESSION: &str = "new";
 
@@ -44,11 +46,37 @@ impl Draft {
     }
 
     pub fn save(&self, text: &str) -> io::Result<()> {
-        write(&self.file, text)
+        write_draft(&self.file, text)
+    }
+
+    pub fn load_attachments(&self) -> io::Result<Vec<Attachment>> {
+        read_attachments(&self.file)
+    }
+
+    pub fn save_attachments(&self, attachments: Vec<Attachment>) -> io::Result<()> {
+        write_attachments(&self.file, attachments)
     }
 }
 
-/// Replaces a draft's file, or removes it if the text is empty.
+fn read_attachments(draft: &Path) -> io::Result<Vec<Attachment>> {
+    let json = private::read(&draft.with_extension(ATTACHMENTS))?;
+    json.lines().map(|line| Ok(serde_json::from_str::<WithContent>(line)?.0)).collect()
+}
+
+fn write_attachments(draft: &Path, attachments: Vec<Attachment>) -> io::Result<()> {
+    let line = |attachment| serde_json::to_string(&WithContent(attachment)).map(|json| json + "\n");
+    write(&draft.with_extension(ATTACHMENTS), &attachments.into_iter().map(line).collect::<Result<String, _>>()?)
+}
+
+/// Saves a draft's text. An empty draft has no files.
+fn write_draft(file: &Path, text: &str) -> io::Result<()> {
+    if text.is_empty() {
+        write_attachments(file, Vec::new())?;
+    }
+    write(file, text)
+}
+
+/// Replaces a file, or removes it if the text is empty.
 fn write(file: &Path, text: &str) -> io::Result<()> {
     match if text.is_empty() { std::fs::remove_file(file) } else { private::replace(file, text) } {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) && text.is_empty() => {
@@ -78,8 +106,21 @@ impl ParkedDrafts {
     }
 
     pub fn save(&self, session: Option<&SessionId>, text: &str) -> io::Result<()> {
-        let name = session.map_or(NEW_SESSION.to_owned(), |session| session.0.replace('/', "_"));
         let _alone = (!text.is_empty()).then(|| private::lock_folder(&self.0)).transpose()?;
-        write(&self.0.join(format!("{name}.txt")), text)
+        write_draft(&self.file(session), text)
+    }
+
+    pub fn load_attachments(&self, session: Option<&SessionId>) -> io::Result<Vec<Attachment>> {
+        read_attachments(&self.file(session))
+    }
+
+    pub fn save_attachments(&self, session: Option<&SessionId>, attachments: Vec<Attachment>) -> io::Result<()> {
+        let _alone = (!attachments.is_empty()).then(|| private::lock_folder(&self.0)).transpose()?;
+        write_attachments(&self.file(session), attachments)
+    }
+
+    fn file(&self, session: Option<&SessionId>) -> PathBuf {
+        let name = session.map_or(NEW_SESSION.to_owned(), |session| session.0.replace('/', "_"));
+        self.0.join(format!("{name}.txt"))
     }
 }

@@ -1,5 +1,6 @@
 //! All that outlasts a run: sessions in SQLite, and the window's drafts, preferences and prompt history.
 
+mod attachments;
 mod changes;
 mod database;
 pub mod drafts;

@@ -183,6 +183,7 @@ impl Database {
             history.messages.push(decode(row, 1)?);
         }
         history.messages.reverse();
+        self.load_contents(session, history.messages.iter_mut().flat_map(Message::attachments_mut))?;
         Ok(history)
     }
 
@@ -246,6 +247,7 @@ impl Database {
                     self.run(&insert, params_from_iter(values.collect::<rusqlite::Result<Vec<_>>>()?))?;
                 }
             }
+            self.copy_attachments_from(source, &header.id)?;
             self.index_session(&header.id)
         })
     }

@@ -99,6 +99,9 @@ async fn carry_out(
         Plan::Excerpt { text, outcome, of } => {
             ToolOutput { excerpt: Some(of), is_secret, ..ToolOutput::success(outcome, text) }
         }
+        Plan::Picture { text, picture } => {
+            ToolOutput { pictures: vec![picture], is_secret, ..ToolOutput::success("a picture".to_owned(), text) }
+        }
         Plan::Unread { text, of } => {
             let outcome = "not changed: the model is shown the file first".to_owned();
             ToolOutput { text, outcome, excerpt: Some(of), is_secret, is_model_mistake: true, ..ToolOutput::default() }

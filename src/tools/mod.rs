@@ -54,7 +54,7 @@ use serde_json::Value;
 pub use session_state::ToolSessionState;
 use tokio_util::sync::CancellationToken;
 
-use crate::protocol::{ActiveSkill, Excerpt, Outcome, Question, ToolKind, ToolSpec};
+use crate::protocol::{ActiveSkill, Attachment, Excerpt, Outcome, Question, ToolKind, ToolSpec};
 use crate::workspace::{ChangeSet, Workspace, WorkspacePath};
 
 /// Something that a model can call. It only plans: the registry gets any approval, and carries the plan out.
@@ -89,6 +89,10 @@ pub enum Plan {
         text: String,
         outcome: String,
         of: Excerpt,
+    },
+    Picture {
+        text: String,
+        picture: Attachment,
     },
     /// An edit is refused, with the lines that the model has to see first.
     Unread {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Conclusion, Context};
-use crate::protocol::{Excerpt, FileDiff, Message, Policy, StyledOutput, ToolCall};
+use crate::protocol::{Attachment, Excerpt, FileDiff, Message, Policy, StyledOutput, ToolCall};
 use crate::workspace::process::output::abridge;
 use crate::workspace::shell::Purpose;
 
@@ -20,6 +20,8 @@ pub struct ToolOutput {
     pub elapsed: Option<Duration>,
     pub excerpt: Option<Excerpt>,
     pub diffs: Vec<FileDiff>,
+    /// The pictures that the model gets with the text.
+    pub pictures: Vec<Attachment>,
     pub effect: ToolEffect,
     /// The files that it is known to have changed.
     pub changed: Vec<String>,
@@ -114,6 +116,7 @@ impl ToolOutput {
             content: self.text.clone(),
             failed: !self.succeeded,
             skill: self.skill.clone(),
+            pictures: self.pictures.clone(),
         }
     }
 

@@ -14,6 +14,9 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
     Command::new(&["host"], "[HOST]", ChooseModel, Action::NameHost, "Name the provider's server"),
     Command::new(&["key"], "[KEY]", ChooseModel, Action::EnterKey, "Enter the provider's key"),
     Command::new(&["open"], "[PATH[:LINE]]", Documents, Action::OpenDocument, "Read a file in a tab; alone, choose one"),
+    Command::new(&["attach"], "[PATH]", Attachments, Action::Attach, "Attach a picture or a text file from anywhere"),
+    Command::new(&["view"], "", Basics, Action::OpenAttachment, "Open a picture or an attachment of the draft, or one in view"),
+    Command::new(&["draft"], "", Basics, Action::EditDraft, "Edit the draft in your editor"),
     Command::new(&["editor"], "[PATH[:LINE]]", Machine, Action::OpenEditor, "Open your editor at a line, or where the tab is"),
     Command::new(&["shell"], "[COMMAND]", Basics, Action::Shell, "Open your shell in a tab; a command is put on its line, unrun"),
     Command::new(&["input"], "", Basics, Action::StepIn, "Step into the running command, to answer it"),
@@ -47,7 +50,7 @@ pub const GROUPS: [(&str, &[Capability]); 6] = [
     ("Commands for sessions", &[Sessions, ManageSessions, LiveSessions, Forks, Worktrees]),
     ("Commands for the model", &[ChooseModel]),
     ("Commands for the project and other harnesses", &[Machine]),
-    ("Commands for the window", &[Basics, Documents]),
+    ("Commands for the window", &[Basics, Documents, Attachments]),
 ];
 
 /// Returns all the commands of a window whose agent has this status.

@@ -14,6 +14,8 @@ use super::effect::{ClipboardKind, Effect, FileRequest, Request, RequestId};
 use super::input::bindings::Action;
 use super::input::typing::Typing;
 use super::notices::Notices;
+use super::pictures::{Pictures, Viewable};
+use crate::picture::Size;
 use crate::protocol::{
     Anchor, ApprovalId, CommandRegistry, Notice, Op, OpId, Section, SessionId, SetupPrompt, SkillChoice, Status,
     Submission,
@@ -71,6 +73,8 @@ pub enum Intent {
     /// Copies a text, which is said to be this.
     Copy(String, &'static str),
     OpenLink(String),
+    /// Shows a picture or an attached text in a tab.
+    Open(Viewable),
     /// Asks for the text of a review's comment at this place, which has this text so far.
     AskForComment {
         place: String,
@@ -90,6 +94,11 @@ pub struct Context {
     pub appearance: Appearance,
     pub outbox: Outbox,
     pub highlights: Highlights,
+    pub pictures: Pictures,
+    /// The size of a cell in pixels, as of the last frame.
+    pub cell: Size,
+    /// Where the pointer is, if it is over the window.
+    pub pointer: Option<Point>,
     pub hits: Vec<Hit>,
     /// How many layers there were when `hits` were made.
     pub layers_painted: usize,
@@ -124,6 +133,9 @@ impl Context {
             appearance,
             outbox: Outbox::default(),
             highlights: Highlights::default(),
+            pictures: Pictures::default(),
+            cell: [1; 2],
+            pointer: None,
             hits: Vec::new(),
             layers_painted: 0,
             addressee: None,

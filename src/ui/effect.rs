@@ -1,9 +1,12 @@
 //! What the interface asks of the world outside it, and the replies.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::config::themes::Themes;
-use crate::protocol::{SessionId, Submission};
+use crate::picture::{Bitmap, Size};
+use crate::protocol::{Attachment, Blob, SessionId, Submission};
+use crate::terminal::Terminal;
 use crate::text::highlight::{Language, Token};
 
 /// The number that matches a service's reply to its request.
@@ -32,6 +35,11 @@ pub enum Request {
     Paste(ClipboardKind),
     Highlight(HighlightRequest),
     File(FileRequest),
+    /// Asks for a picture's pixels at this size.
+    Decode(PictureSource, Size),
+    Attach(Attachable),
+    /// Runs the user's editor on this text, in this terminal.
+    EditDraft(String, Terminal),
     OpenLink(String),
     Notify {
         title: String,
@@ -39,6 +47,29 @@ pub enum Request {
     },
     /// Asks whether the desktop is light. It is answered again whenever that changes.
     WatchAppearance,
+}
+
+/// What a picture's pixels are made from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum PictureSource {
+    File(Blob),
+    /// The picture at its own size, which need not be decoded again.
+    Pixels(Arc<Bitmap>),
+}
+
+/// What the user has chosen to attach.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Attachable {
+    File(PathBuf),
+    /// The bytes of a picture's file.
+    Picture(Vec<u8>),
+}
+
+/// Where a draft is saved: as the window's own, or under a session as [`FileRequest::ParkDraft`] does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum DraftFile {
+    Window,
+    Parked(Option<SessionId>),
 }
 
 /// A read or write of one of the window's own files.
@@ -55,6 +86,9 @@ pub enum FileRequest {
     LoadParkedDrafts,
     /// Keeps the draft of a session that is out of view, or of the new session for `None`. An empty text removes it.
     ParkDraft(Option<SessionId>, String),
+    /// Reads the attachments of the draft that has been taken over, and of the parked ones.
+    LoadAttachments,
+    SaveAttachments(DraftFile, Vec<Attachment>),
     LoadSidebar,
     Prefer(Preference),
     LoadThemes,
@@ -118,6 +152,13 @@ pub enum Reply {
     History(Vec<String>),
     Draft(String),
     ParkedDrafts(Vec<(Option<SessionId>, String)>),
+    DraftAttachments(Vec<(DraftFile, Vec<Attachment>)>),
+    DraftEdited {
+        original: String,
+        edited: String,
+    },
+    Attached(Attachment),
+    Decoded(Result<Arc<Bitmap>, String>),
     Sidebar(bool),
     Themes(Themes),
     /// The recent projects, the last used first.
@@ -125,6 +166,10 @@ pub enum Reply {
     DesktopIsLight(bool),
     Said(String),
     Pasted(String),
+    /// A pasted or dropped picture, still encoded as it was offered: PNG, JPEG, WebP or GIF.
+    PastedPicture(Vec<u8>),
+    /// Local files that were copied, as in a file manager.
+    PastedFiles(Vec<PathBuf>),
     Highlighted(Vec<Token>),
     Failed(String),
 }

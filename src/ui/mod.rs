@@ -15,6 +15,7 @@ mod notices;
 mod other_sessions;
 mod panels;
 mod parked_sessions;
+mod pictures;
 mod session_view;
 mod views;
 mod widgets;

@@ -19,6 +19,7 @@ pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdat
         let (role, holds_text) = match source.kind {
             NodeKind::Status => (Role::Status, false),
             NodeKind::List => (Role::Group, false),
+            NodeKind::Picture => (Role::Image, false),
             NodeKind::Log => (Role::Document, true),
             NodeKind::Input => (Role::MultilineTextInput, true),
             NodeKind::Dialog => (Role::Dialog, false),

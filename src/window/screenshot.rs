@@ -58,7 +58,10 @@ pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32
             match effect {
                 Effect::Agent(submission) => ops_open += usize::from(link.send(submission).is_ok()),
                 // The draft and the history belong to real windows.
-                Effect::Service(id, request @ (Request::Highlight(_) | Request::File(FileRequest::LoadSidebar))) => {
+                Effect::Service(
+                    id,
+                    request @ (Request::Highlight(_) | Request::Decode(..) | Request::File(FileRequest::LoadSidebar)),
+                ) => {
                     requests_open += 1;
                     services.request(id, request);
                 }

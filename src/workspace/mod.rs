@@ -2,6 +2,7 @@
 //!
 //! Errors here are read by the model as well as the user, so they say what to do next.
 
+pub mod attachments;
 pub mod edit;
 pub mod editor;
 pub mod files;

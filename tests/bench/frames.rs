@@ -95,7 +95,7 @@ impl Bench {
 
     fn begin_reply(&mut self, text: &str) {
         let body = Body::Reply(Reply { text: text.to_owned(), ..Reply::default() });
-        self.event(EventKind::Entry(Entry { id: REPLY, turn: None, body }));
+        self.event(EventKind::Entry(Entry::new(REPLY, None, body)));
     }
 }
 
@@ -192,7 +192,7 @@ impl Round {
 
     fn run(mut self) -> Result<Vec<Figure>> {
         self.typing("Key")?;
-        let wheel = |pixels| Input::Wheel { point: Point { column: 60, right_half: false, y: 200 }, pixels };
+        let wheel = |pixels| Input::Wheel { point: Point { column: 60, right_half: false, x: 600, y: 200 }, pixels };
         self.measure("Wheel step", Bench::show_usual, |bench, number| {
             bench.frame(|bench| bench.input(wheel(if number % 200 < 100 { -60 } else { 60 })))
         })?;

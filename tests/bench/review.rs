@@ -14,7 +14,7 @@ use crate::process::output;
 use crate::shop::{Shop, code_line};
 use crate::stage::Stage;
 
-const VIEWPORT: Viewport = Viewport { columns: 133, rows: 40, row_height: 20 };
+const VIEWPORT: Viewport = Viewport { columns: 133, rows: 40, row_height: 20, column_width: 9 };
 const FILES: u64 = 200;
 const WHEEL_STEPS: usize = 2000;
 
@@ -81,7 +81,7 @@ fn wheel_steps() -> Result<[f64; 3]> {
     for _ in 0..WHEEL_STEPS {
         // The transcript starts at its end, and every step brings rows that have not been seen.
         for ((bench, times), pixels) in benches.iter_mut().zip(&mut times).zip([-60, 60, 60]) {
-            let wheel = Input::Wheel { point: Point { column: 80, right_half: false, y: 200 }, pixels };
+            let wheel = Input::Wheel { point: Point { column: 80, right_half: false, x: 720, y: 200 }, pixels };
             times.push(milliseconds(bench.frame(|bench| bench.input(wheel))?));
         }
     }

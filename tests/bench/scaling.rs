@@ -18,7 +18,7 @@ use crate::figures::{heading, row, timed};
 use crate::shop::{Shop, answer};
 
 const BYTES: [usize; 2] = [100_000, 1_000_000];
-const VIEWPORT: Viewport = Viewport { columns: 133, rows: 40, row_height: 20 };
+const VIEWPORT: Viewport = Viewport { columns: 133, rows: 40, row_height: 20, column_width: 9 };
 
 /// Each shape has a name, a start, and a piece that is repeated. The best of three runs counts.
 fn measure(kind: &str, sizes: [usize; 2], shapes: &[(&str, &str, &str)], work: impl Fn(String)) -> Result<()> {
@@ -71,7 +71,7 @@ pub fn run() -> Result<()> {
     measure("Reply on screen", BYTES, &[&lines[..], &markup].concat(), |text| {
         let mut app = app();
         let body = Body::Reply(Reply { text, state: ReplyState::Complete, ..Reply::default() });
-        let kind = EventKind::Entry(Entry { id: EntryId(0), turn: None, body });
+        let kind = EventKind::Entry(Entry::new(EntryId(0), None, body));
         app.receive(AgentMessage::Event(Event::new(SessionId::default(), kind)), now);
         black_box(app.frame(VIEWPORT, now));
     })?;

@@ -29,7 +29,11 @@ pub fn run() -> Result<()> {
         let time = timed(|| {
             let stage = opened.insert(Stage::resume(&shop.settings)?);
             stage.is_served = false;
-            while !stage.settle(Viewport { columns: 133, rows: 40, row_height: 20 })?.text().contains("Make the") {
+            while !stage
+                .settle(Viewport { columns: 133, rows: 40, row_height: 20, column_width: 9 })?
+                .text()
+                .contains("Make the")
+            {
                 stage.listen()?;
             }
             Ok(())

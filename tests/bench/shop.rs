@@ -33,7 +33,7 @@ fn turn(number: u64) -> Vec<Change> {
     let id = TurnId(3 * number);
     let request = format!("Explain part {number} of the shop");
     let text = answer(number);
-    let entry = |offset, body| Change::Entry(Entry { id: EntryId(id.0 + offset), turn: Some(id), body });
+    let entry = |offset, body| Change::Entry(Entry::new(EntryId(id.0 + offset), Some(id), body));
     let summary = TurnSummary {
         outcome: Outcome::Complete,
         elapsed: Duration::from_secs(1),

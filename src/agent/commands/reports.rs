@@ -29,14 +29,17 @@ pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &Journa
         (_, None) => "automatic",
     };
     let basis = match budget.accounting.measured {
-        Some(Measurement { bytes, tokens }) => {
-            format!("{:.1} bytes a token, as last counted, plus a tenth", bytes as f64 / f64::from(tokens))
+        Some(Measurement { size, .. }) if size.picture_tokens > 0 => {
+            "3 bytes a token, and pictures by their pixels".to_owned()
+        }
+        Some(Measurement { size, tokens }) => {
+            format!("{:.1} bytes a token, as last counted, plus a tenth", size.bytes as f64 / f64::from(tokens))
         }
         None => "3 bytes a token, until the server has counted".to_owned(),
     };
     let next =
-        vec![bar("Estimate", budget.estimate(setup.request_bytes(&history))), bar("Compacts at", budget.threshold())];
-    let parts = vec![
+        vec![bar("Estimate", budget.estimate(setup.request_size(&history))), bar("Compacts at", budget.threshold())];
+    let mut parts = vec![
         bar("System prompt", budget.tokens(setup.system.len())),
         bar("Tool schemas", budget.tokens(setup.tool_bytes)),
         bar(
@@ -47,6 +50,8 @@ pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &Journa
         part("Replies", |message| matches!(message, Message::Assistant { .. })),
         part("Tool results", |message| matches!(message, Message::ToolResult { .. })),
     ];
+    let picture_tokens = setup.picture_tokens(&history.messages);
+    parts.extend((picture_tokens > 0).then(|| bar("Pictures", picture_tokens)));
     let rule = match budget.threshold().cmp(&budget.percent(budget.settings.percent)) {
         Ordering::Less => "Sooner than --compact-at, to leave room for a full reply",
         Ordering::Equal => "At --compact-at",

@@ -15,8 +15,7 @@ use crate::agent::turn::hooks::TurnHook;
 use crate::agent::turn::intent::Intent;
 use crate::agent::turn::tool_calls::Batch;
 use crate::agent::turn::user_request::UserRequest;
-use crate::protocol::Note;
-use crate::protocol::{History, Message};
+use crate::protocol::{Attachment, History, Message, Note};
 use crate::tools::READ_FILE;
 use crate::util::blocking;
 use crate::workspace::WorkspacePath;
@@ -40,24 +39,24 @@ pub struct Attachments;
 #[async_trait]
 impl TurnHook for Attachments {
     async fn before_prompt(&mut self, request: &mut UserRequest, setup: &ModelSetup, cx: &TurnContext) -> Option<Note> {
-        gather(request, cx, setup).await.map(Note::fact)
+        gather(request, cx, setup).await
     }
 }
 
 /// Returns the note that goes before the request, if there is anything new to tell. Each file is shown as a read.
-async fn gather(request: &mut UserRequest, cx: &TurnContext, setup: &ModelSetup) -> Option<String> {
+async fn gather(request: &mut UserRequest, cx: &TurnContext, setup: &ModelSetup) -> Option<Note> {
     let (history, max_bytes) = {
         let journal = cx.journal().lock();
         let history = journal.history();
         let budget = cx.model.budget(setup, &journal);
         // Files must not be what sets off a compaction.
-        let free = budget.threshold().saturating_sub(budget.estimate(setup.request_bytes(&history)));
+        let free = budget.threshold().saturating_sub(budget.estimate(setup.request_size(&history)));
         (history, budget.bytes(budget.percent(WINDOW_PERCENT).min(free / 2)).min(MAX_BYTES))
     };
     let (mut files, rest_of_request) = read_resources(&request.text, max_bytes, cx).await;
     // The model has no other way to a resource, so those that are mentioned go in any case.
     if !cx.settings().attaches_context {
-        return (!files.is_empty()).then(|| prompts::attachments(&files));
+        return (!files.is_empty()).then(|| Note::fact(prompts::attachments(&files)));
     }
     let max_bytes = max_bytes.saturating_sub(files.iter().map(String::len).sum());
     let has_replies = history.messages.iter().any(|message| matches!(message, Message::Assistant { .. }));
@@ -85,14 +84,19 @@ async fn gather(request: &mut UserRequest, cx: &TurnContext, setup: &ModelSetup)
     // A model that edits in text copies out all that it is shown, and a docstring can be most of that.
     let is_about_docs = ["doc", "comment"].iter().any(|word| request.text.to_lowercase().contains(word));
     let omits_docs = cx.model.edits_in_text() && request.intent == Intent::Change && !is_about_docs;
+    let mut pictures = Vec::new();
     for selection in selections {
-        request.add_file(&selection.path);
-        files.extend(read(&selection, omits_docs, &history, cx).await);
+        let (section, picture) = read(&selection, omits_docs, &history, cx).await;
+        if picture.is_empty() {
+            request.add_file(&selection.path);
+        }
+        files.extend(section);
+        pictures.extend(picture);
     }
     if !files.is_empty() {
         sections.push(prompts::attachments(&files));
     }
-    (!sections.is_empty()).then(|| sections.join("\n"))
+    (!sections.is_empty()).then(|| Note { attachments: pictures, ..Note::fact(sections.join("\n")) })
 }
 
 /// Returns a section for each MCP resource that the request mentions, and the request without those mentions, parts
@@ -142,18 +146,21 @@ async fn git_state(cx: &TurnContext) -> String {
     git::status_line(workspace.root()) + &state
 }
 
-/// Returns `None` if the file cannot be read, or if the model has this very text already.
+/// Returns a file's section, unless it cannot be read or the model has this very text already. A picture comes beside it.
 async fn read(
     Selection { path, lines }: &Selection,
     omits_docs: bool,
     history: &History,
     cx: &TurnContext,
-) -> Option<String> {
+) -> (Option<String>, Vec<Attachment>) {
     let mut arguments = json!({"path": path});
     if let Some(lines) = lines {
         arguments = json!({"path": path, "start_line": lines.start(), "end_line": lines.end(), "numbered": false});
     }
     let tool_output = Batch::new(cx).run_own(READ_FILE, arguments).await;
+    if !tool_output.pictures.is_empty() {
+        return (Some(tool_output.text), tool_output.pictures);
+    }
     let source = Source::of_file(Path::new(path), &tool_output.text).filter(|_| omits_docs);
     let shortened = source.map(|source| source.without_long_docs());
     if let Some(shortened) = &shortened
@@ -162,7 +169,7 @@ async fn read(
         cx.journal().lock().seen_files().narrow(&path, shortened);
     }
     let section = prompts::attachment(path, lines.as_ref(), shortened.as_ref().unwrap_or(&tool_output.text));
-    (tool_output.succeeded && !has_seen(history, &section)).then_some(section)
+    ((tool_output.succeeded && !has_seen(history, &section)).then_some(section), Vec::new())
 }
 
 /// Returns whether the model has been shown `text` since its last tool call, which could have made it doubt the text.

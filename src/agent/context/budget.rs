@@ -1,7 +1,7 @@
 //! How much of the context window a request takes, and when it has to be compacted.
 
 use crate::config::Compaction;
-use crate::protocol::{Accounting, Measurement, Message, ToolSpec};
+use crate::protocol::{Accounting, Measurement, Message, RequestSize, ToolSpec};
 
 /// What a chat template adds around a message or a call: markers, a role and an id.
 const FRAMING_BYTES: usize = 48;
@@ -35,9 +35,9 @@ pub fn total_bytes(messages: &[Message]) -> usize {
 }
 
 /// Pairs a request's size with the server's token count, or returns `None` if that cannot be the whole request's count.
-pub fn measurement(bytes: usize, tokens: u64) -> Option<Measurement> {
+pub fn measurement(size: RequestSize, tokens: u64) -> Option<Measurement> {
     let tokens = u32::try_from(tokens).ok()?;
-    (u64::from(tokens) * BYTES_PER_TOKEN_AT_MOST >= bytes as u64).then_some(Measurement { bytes, tokens })
+    (u64::from(tokens) * BYTES_PER_TOKEN_AT_MOST >= size.bytes as u64).then_some(Measurement { size, tokens })
 }
 
 /// A context window's limits in tokens, and the estimates that convert between bytes and tokens.
@@ -52,10 +52,10 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Returns the tokens per byte, with the margin included.
+    /// Returns the tokens per byte, with the margin included. A count that includes pictures says nothing of it.
     fn rate(&self) -> f64 {
-        let rate = |Measurement { bytes, tokens }| (f64::from(tokens) / bytes as f64).min(1.0) * MARGIN;
-        self.accounting.measured.map_or(DEFAULT_RATE, rate)
+        let rate = |Measurement { size, tokens }| (f64::from(tokens) / size.bytes as f64).min(1.0) * MARGIN;
+        self.accounting.measured.filter(|counted| counted.size.picture_tokens == 0).map_or(DEFAULT_RATE, rate)
     }
 
     /// Estimates the tokens in a part of the conversation.
@@ -69,15 +69,20 @@ impl Budget {
     }
 
     /// Estimates the tokens in a whole request. What has come since the last count may be denser than what was counted.
-    pub fn estimate(&self, bytes: usize) -> u32 {
-        match self.accounting.measured {
-            None => self.tokens(bytes).saturating_add(512),
-            Some(counted) if bytes >= counted.bytes => {
-                (f64::from(counted.tokens) * MARGIN + (bytes - counted.bytes) as f64 * self.rate().max(DEFAULT_RATE))
-                    as u32
-            }
-            Some(_) => self.tokens(bytes),
-        }
+    pub fn estimate(&self, size: RequestSize) -> u32 {
+        let Some(counted) = self.accounting.measured else { return self.uncounted(size).saturating_add(512) };
+        let new_bytes = size.bytes.checked_sub(counted.size.bytes);
+        let Some((bytes, picture_tokens)) = new_bytes.zip(size.picture_tokens.checked_sub(counted.size.picture_tokens))
+        else {
+            return self.uncounted(size);
+        };
+        let new_tokens = bytes as f64 * self.rate().max(DEFAULT_RATE) + f64::from(picture_tokens);
+        (f64::from(counted.tokens) * MARGIN + new_tokens) as u32
+    }
+
+    /// Estimates the tokens in a request from its size alone.
+    pub fn uncounted(&self, size: RequestSize) -> u32 {
+        self.tokens(size.bytes).saturating_add(size.picture_tokens)
     }
 
     pub fn percent(&self, percent: u32) -> u32 {
@@ -100,8 +105,8 @@ impl Budget {
     }
 
     /// Returns the most tokens that the reply to a request of this size may take.
-    pub fn output_after(&self, bytes: usize) -> u32 {
-        self.max_output.min(self.window - self.estimate(bytes).min(self.ceiling()))
+    pub fn output_after(&self, size: RequestSize) -> u32 {
+        self.max_output.min(self.window - self.estimate(size).min(self.ceiling()))
     }
 }
 
@@ -131,9 +136,19 @@ mod tests {
 
     #[test]
     fn estimates_follow_counts_that_are_plausible() {
-        let estimate = |counted, bytes| budget(8192, measurement(6000, counted), 0).estimate(bytes);
+        let text = |bytes| RequestSize { bytes, picture_tokens: 0 };
+        let estimate = |counted, bytes| budget(8192, measurement(text(6000), counted), 0).estimate(text(bytes));
         assert_eq!([estimate(0, 6000), estimate(100, 6000)], [2512, 2512]);
         assert_eq!([estimate(1200, 6000), estimate(1200, 9000)], [1320, 2320]);
         assert_eq!(estimate(3000, 9000), 4950);
+    }
+
+    #[test]
+    fn pictures_are_counted_apart_and_leave_the_rate_of_text_alone() {
+        let size = |bytes, picture_tokens| RequestSize { bytes, picture_tokens };
+        let counted = budget(8192, measurement(size(600, 1196), 4000), 0);
+        assert_eq!(counted.tokens(3000), 1000);
+        assert_eq!(counted.estimate(size(900, 1196 + 256)), 4400 + 100 + 256);
+        assert_eq!(counted.estimate(size(900, 0)), 300);
     }
 }

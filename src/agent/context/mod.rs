@@ -3,5 +3,6 @@
 pub(super) mod attachments;
 pub(super) mod budget;
 pub(super) mod compaction;
+pub(super) mod pictures;
 pub mod project;
 pub(super) mod prompts;

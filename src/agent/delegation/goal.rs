@@ -24,8 +24,11 @@ const ANSWER_PERCENT: u32 = 15;
 pub fn begin(session: &mut Session, journal: &mut JournalState, request: String, goal: Goal) {
     let turn = session.open_turn(journal, &goal.objective);
     let objective = goal.objective.clone();
-    journal.add(Body::Request(request));
+    let attachments = journal.add_request(&request);
     journal.tell_mode();
+    if !attachments.is_empty() {
+        journal.append_note(prompts::with_goal(attachments));
+    }
     journal.append_note(Note::instruction(prompts::goal(&objective)));
     journal.update_agenda(|agenda| agenda.goal = Some(goal));
     session.announce_writing(journal, true);

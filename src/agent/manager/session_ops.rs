@@ -10,7 +10,7 @@ use crate::agent::commands::{self, Handoff};
 use crate::agent::delegation::peers;
 use crate::agent::models::selection::LoadReason;
 use crate::agent::panic_guard::reply_later;
-use crate::agent::queries::documents::SecretAccess;
+use crate::agent::queries::documents::{self, SecretAccess};
 use crate::agent::queries::paths::PathFinder;
 use crate::agent::queries::sessions::Lookups;
 use crate::agent::services::{ClientMode, SharedServices};
@@ -94,7 +94,15 @@ impl SessionOps {
                 reply_later(journal.defer(responder), opening);
                 return;
             }
-            Op::ListModels => return self.list_models(session, journal.defer(responder)),
+            Op::ReadPicture(path) => {
+                return documents::send_picture(path, session.workspace(), journal.defer(responder));
+            }
+            Op::ListModels => return self.list_models(session, false, journal.defer(responder)),
+            Op::ListModelsThatSee => return self.list_models(session, true, journal.defer(responder)),
+            Op::Attach(attachment) => attach(attachment, session, journal),
+            Op::LoadAttachment(id) => {
+                journal.attachment(&id).map(OpOutput::Attachment).ok_or("It is no longer stored".into())
+            }
             Op::Submit { text, documents, delivery } => Ok(session.submit(journal, text, documents, delivery)),
             Op::Input(request) => Ok(OpOutput::Receipt(named_inputs::handle(request, session, journal, saved))),
             Op::LoadPage(request) => Ok(OpOutput::Page(journal.page(request))),
@@ -113,13 +121,30 @@ impl SessionOps {
     }
 
     /// Lists the provider's models for a picker. Only the latest listing is worth finishing.
-    fn list_models(&mut self, session: &Session, responder: Responder) {
+    fn list_models(&mut self, session: &Session, needs_vision: bool, responder: Responder) {
         let provider = session.model.active.provider.clone();
-        let models = async move { Ok(OpOutput::Models(provider.models().await.map_err(|error| error.message)?)) };
+        let models = async move {
+            let listed = if needs_vision { provider.models_that_see().await } else { provider.models().await };
+            Ok(OpOutput::Models(listed.map_err(|error| error.message)?))
+        };
         if let Some(earlier) = self.model_listing.replace(reply_later(responder, models)) {
             earlier.abort();
         }
     }
+}
+
+/// Takes a client's attachment. Other sessions trust that its id is that of its content.
+fn attach(mut attachment: Attachment, session: &Session, journal: &mut JournalState) -> OpResult {
+    if !attachment.is_fit_for_model() {
+        return Err(format!("{} is damaged, or past the limits for an attachment", attachment.chip()).into());
+    }
+    if !attachment.is_picture() {
+        let mut text = attachment.text().into_owned();
+        session.services.settings.keys.mask(&mut text);
+        attachment.replace_text(text);
+    }
+    journal.stage(attachment);
+    Ok(OpOutput::Done)
 }
 
 /// Carries out an op that has nothing to return.

@@ -13,7 +13,7 @@ use super::provider_registry::{PendingChoice, Proof};
 use crate::agent::context::budget::{Budget, tool_bytes, total_bytes};
 use crate::agent::context::project::ProjectContext;
 use crate::agent::context::project::prompt_sections::{PromptSections, Room};
-use crate::agent::context::prompts;
+use crate::agent::context::{pictures, prompts};
 use crate::agent::session::journal::JournalState;
 use crate::agent::trace::Tracer;
 use crate::agent::turn::response_stream::send_warm_up;
@@ -22,7 +22,7 @@ use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Setting
 use crate::model::{self, ChatRequest, DEFAULT_OUTPUT_LIMIT, Failure, Hosting, ModelError, ModelInfo, Provider};
 use crate::protocol::Note;
 use crate::protocol::Permission;
-use crate::protocol::{History, Message, Notice, Readiness, ToolSpec};
+use crate::protocol::{History, Message, Notice, Readiness, RequestSize, ToolSpec};
 use crate::tools::{Context, Teamwork, ToolRegistry, ToolSessionState};
 
 /// A loaded model keeps a window of this size or more, which spares a reload.
@@ -119,6 +119,14 @@ pub struct ModelSetup {
 impl ModelSetup {
     pub fn room_for_skills(&self) -> usize {
         ((f64::from(self.window) * START_AND_SKILL_BYTES) as usize).saturating_sub(self.system.len() + self.tool_bytes)
+    }
+
+    pub fn request_size(&self, history: &History) -> RequestSize {
+        RequestSize { bytes: self.request_bytes(history), picture_tokens: self.picture_tokens(&history.messages) }
+    }
+
+    pub fn picture_tokens(&self, messages: &[Message]) -> u32 {
+        if self.info.lacks_vision() { 0 } else { pictures::tokens(messages) }
     }
 
     pub fn request_bytes(&self, history: &History) -> usize {
@@ -304,6 +312,9 @@ impl ActiveModel {
         if let Some(cap) = info.max_output.filter(|_| is_surprising && info.max_output != setup.info.max_output) {
             warn(format!("{} Replies are capped at {cap} tokens for the rest of this run.", error.sentence()));
         }
+        if info.lacks_vision() && !setup.info.lacks_vision() {
+            warn(format!("{} From now on the model gets a note in each picture's place.", error.sentence()));
+        }
         if setup.info.calls_tools && !info.calls_tools {
             warn(error.message.clone());
             self.say_no_tools(journal);
@@ -417,11 +428,12 @@ impl ActiveModel {
     pub fn show_context(&self, journal: &mut JournalState) {
         let known = self.known_setup();
         let setup = known.as_deref();
-        let used = setup.map(|setup| self.budget(setup, journal).estimate(setup.request_bytes(&journal.history())));
+        let used = setup.map(|setup| self.budget(setup, journal).estimate(setup.request_size(&journal.history())));
         let cost = journal.header().accounting.total.cost;
         journal.update_status(|status| {
             status.context_window = setup.map(|setup| setup.window);
             status.context_used = used;
+            status.lacks_vision = setup.is_some_and(|setup| setup.info.lacks_vision());
             status.cost = cost;
         });
     }
@@ -461,7 +473,7 @@ impl ActiveModel {
         let history = target.with(|journal| {
             journal.update_status(|status| status.readiness = Readiness::WarmingUp);
             let budget = self.budget(setup, journal);
-            Some(journal.history()).filter(|history| budget.estimate(setup.request_bytes(history)) < budget.threshold())
+            Some(journal.history()).filter(|history| budget.estimate(setup.request_size(history)) < budget.threshold())
         });
         let history = history.unwrap_or_default();
         let message = Message::Note(Note::instruction(prompts::WARM_UP));

@@ -77,7 +77,7 @@ impl ActiveModel {
         let lower = (window / 2).min(self.settings.context.fallback).max(MIN_LOWERED_WINDOW);
         // A small window that is loaded already is one that an earlier run has stepped down to.
         let was_kept = setup.info.loaded_window == Some(window) && window <= WINDOW_WORTH_KEEPING;
-        let still_fits = self.budget(setup, journal).estimate(setup.request_bytes(&journal.history())) < lower / 2;
+        let still_fits = self.budget(setup, journal).estimate(setup.request_size(&journal.history())) < lower / 2;
         let steps_down = self.chosen_window.is_none()
             && setup.info.configured_window != Some(window)
             && lower < window

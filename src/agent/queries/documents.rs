@@ -5,13 +5,14 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::agent::folder_watch::FolderWatch;
 use crate::agent::panic_guard::reply_later;
 use crate::agent::session::journal::Journal;
-use crate::protocol::{Document, EventKind, OpOutput, Responder, is_markdown};
+use crate::picture;
+use crate::protocol::{Attachment, Document, EventKind, OpOutput, Responder, is_markdown};
 use crate::util::blocking;
 use crate::workspace::files::encoding::{Encoding, decode};
 use crate::workspace::review::changed_lines;
@@ -75,6 +76,17 @@ impl Documents {
             Ok(blocking(read).await?)
         });
     }
+}
+
+/// Answers with a picture of the workspace. Any other file is refused, whatever its name.
+pub fn send_picture(path: String, workspace: Workspace, responder: Responder) {
+    let read = move || {
+        let resolved = workspace.resolve(&path)?;
+        let file = workspace.picture_file(&resolved)?.ok_or(picture::Error::UnknownFormat);
+        let picture = file.and_then(|file| Attachment::original_picture(&resolved.to_string(), file.into()));
+        picture.map(OpOutput::Attachment).map_err(|error| anyhow!("{path} {error}"))
+    };
+    reply_later(responder, async move { Ok(blocking(read).await?) });
 }
 
 /// Announces the next change of a file. A client that still shows it then reads it again, which starts a new watch.

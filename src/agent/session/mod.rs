@@ -154,8 +154,9 @@ impl Session {
         } else if let Err(reason) = journal.claim() {
             reason
         } else {
-            let message = Message::User(Content::request(&text, &documents));
-            self.begin_request(journal, &text, &documents).returnable = Some((text.clone(), message));
+            let work = self.begin_request(journal, &text, &documents);
+            let message = journal.history().messages.last().filter(|_| typed_command(&text).is_none()).cloned();
+            work.returnable = message.map(|message| (text, message));
             return OpOutput::Started(journal.begin_work());
         };
         journal.emit(EventKind::Returned(text));
@@ -175,9 +176,8 @@ impl Session {
         }
         journal.drop_finished_plan();
         journal.tell_mode();
-        skills::add_request(journal, &self.model.active, request, documents);
+        let typed = skills::add_request(journal, &self.model.active, request, documents);
         if let Some(command) = journal.status().prompts.command(request) {
-            let typed = Message::User(Content::request(request, documents));
             let documents = documents.to_vec();
             let work = move |cx| mcp_prompts::run(cx, command, typed, documents);
             return self.start_turn(journal, turn, Origin::User, work);

@@ -16,6 +16,7 @@ const KEPT_ARGUMENTS: [&str; 3] = ["path", "start_line", "end_line"];
 pub fn redact_diffs(diffs: &mut [FileDiff]) {
     for diff in diffs {
         diff.new_text = None;
+        diff.pictures = None;
         if !diff.hunks.is_empty() && is_secret_diff(diff) {
             diff.withhold("secret, not kept");
         }
@@ -39,6 +40,9 @@ pub fn for_export(mut entry: Entry, call: Option<&mut ToolCall>) -> Entry {
         None => shows_secrets(&detail.output),
     };
     let shows_secret = names_secret || detail.is_secret || is_in_output;
+    if shows_secret {
+        entry.attachments.clear();
+    }
     if shows_secret && !detail.output.is_empty() && detail.diffs.is_empty() {
         detail.output = LEFT_OUT.to_owned();
         detail.color_spans.clear();

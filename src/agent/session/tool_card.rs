@@ -74,7 +74,10 @@ impl<'a> Card<'a> {
             span.reported(tool_output);
         }
         let card = self.card.into_inner();
-        journal.replace(self.id, Body::Tool(closed(card, tool_output)));
+        journal.replace_with(self.id, Body::Tool(closed(card, tool_output)), tool_output.pictures.clone());
+        for picture in &tool_output.pictures {
+            journal.keep_attachment(picture.clone());
+        }
         let observed = self.observed.into_inner();
         journal.update_log(|log| log.add_call(tool_output, &observed));
     }

@@ -97,12 +97,15 @@ impl Tracer {
 }
 
 fn named(message: &Message) -> (String, String) {
-    match message {
+    let (name, mut text) = match message {
         Message::User(content) => ("User".to_owned(), content.to_text()),
         Message::Note(note) => ("Note".to_owned(), note.text.clone()),
         Message::Assistant { text, calls, .. } => ("Assistant".to_owned(), with_calls(text, calls)),
         Message::ToolResult { name, content, .. } => (format!("Result of {name}"), content.clone()),
-    }
+    };
+    let pictures = message.attachments().filter(|attachment| attachment.is_picture());
+    text.extend(pictures.map(|picture| format!("\n[Picture: {}]", picture.caption())));
+    (name, text)
 }
 
 fn with_calls(text: &str, calls: &[ToolCall]) -> String {

@@ -3,11 +3,11 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::{Turn, WorkResult};
-use crate::agent::context::budget::bytes_of;
+use crate::agent::context::budget::total_bytes;
 use crate::agent::context::compaction::{Compacted, Compactor};
 use crate::agent::models::active_model::ModelSetup;
 use crate::model::ModelError;
-use crate::protocol::{History, Message};
+use crate::protocol::{History, Message, RequestSize};
 
 /// The most overflows in a row that are each answered with a compaction.
 const MAX_OVERFLOWS: u32 = 2;
@@ -20,22 +20,25 @@ impl Turn {
         let measure = || {
             let journal = journal.lock();
             let budget = model.budget(setup, &journal);
-            (budget.estimate(setup.request_bytes(&journal.history())), budget)
+            (budget.estimate(setup.request_size(&journal.history())), budget)
         };
+        let compactor = Compactor { journal, model, setup };
+        compactor.limit_pictures();
         let (tokens, budget) = measure();
         if tokens < budget.threshold() && !self.must_compact {
             return Ok(Continue(()));
         }
-        let request =
-            journal.lock().history().messages.last().filter(|last| matches!(last, Message::User(_))).map(bytes_of);
-        let alone = budget.tokens(setup.request_bytes(&History::default()) + request.unwrap_or(0));
+        let request = journal.lock().history().messages.last().filter(|last| matches!(last, Message::User(_))).cloned();
+        let alone = budget.uncounted(RequestSize {
+            bytes: setup.request_bytes(&History::default()) + total_bytes(request.as_slice()),
+            picture_tokens: setup.picture_tokens(request.as_slice()),
+        });
         if alone > budget.ceiling() {
             return Ok(Break(WorkResult::Failed(overflow(
                 setup,
                 &format!("the request alone comes to about {alone}"),
             ))));
         }
-        let compactor = Compactor { journal, model, setup };
         if !self.must_compact && compactor.prune() {
             return Ok(Continue(()));
         }

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::editing::record_edit_trouble;
 use super::response_stream::{ModelResponse, complete, stream_response};
@@ -18,6 +19,10 @@ use crate::agent::session::SessionHandle;
 use crate::config::Reasoning;
 use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_info, stated_input};
 use crate::protocol::*;
+use crate::util::first_few;
+
+const LISTING_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_NAMED_MODELS: usize = 3;
 
 impl Turn {
     /// Makes one pass of the turn's loop, which as a rule is one request and its calls. A pass that only compacts,
@@ -42,6 +47,7 @@ impl Turn {
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
         }
+        cancel.run_until_cancelled(self.warn_of_unseen_pictures(setup)).await;
         match cancel.run_until_cancelled(self.make_room(setup)).await {
             Some(Ok(room)) => room?,
             Some(Err(error)) => return self.recover(error).await,
@@ -77,6 +83,26 @@ impl Turn {
         }
     }
 
+    /// Tells the user if the model is about to get a note in the place of a new picture, and names models that see.
+    async fn warn_of_unseen_pictures(&self, setup: &ModelSetup) {
+        let history = self.cx.journal().lock().history();
+        let mut unanswered =
+            history.messages.iter().rev().take_while(|message| !matches!(message, Message::Assistant { .. }));
+        if !setup.info.lacks_vision() || !unanswered.any(|message| message.attachments().any(Attachment::is_picture)) {
+            return;
+        }
+        let listed = tokio::time::timeout(LISTING_TIMEOUT, self.cx.model.provider.models_that_see()).await;
+        let mut others = listed.ok().and_then(Result::ok).unwrap_or_default();
+        others.retain(|model| model.sees_images == Some(true));
+        let remedy = if others.is_empty() {
+            "Choose one that can, with /model or --model.".to_owned()
+        } else {
+            format!("These can: {}.", first_few(others.iter().map(|model| &model.name), MAX_NAMED_MODELS))
+        };
+        let text = format!("{} cannot see pictures, and gets only a note in their place. {remedy}", self.cx.model.name);
+        self.cx.journal().root().lock().warn_once(text);
+    }
+
     /// Starts the request afresh if the model has just been switched to edits in text, since it would otherwise repeat
     /// its failed calls in text.
     fn restart_if_switched_to_text(&mut self) {
@@ -94,7 +120,7 @@ impl Turn {
         let text = {
             let journal = self.cx.journal().lock();
             match journal.history().messages.last() {
-                Some(Message::User(content)) => Some(content.typed().to_owned()),
+                Some(Message::User(content)) => Some(without_chips(content.typed())),
                 // A relayed task or a background result is not the user's, and gets no files.
                 _ => journal.running_goal().map(|goal| goal.objective.clone()),
             }
@@ -119,8 +145,8 @@ impl Turn {
             model.show_context(&mut journal);
             (journal.history(), model.budget(setup, &journal), journal.status().readiness == Readiness::WarmingUp)
         };
-        let bytes = setup.request_bytes(&history);
-        let max_output_tokens = budget.output_after(bytes);
+        let size = setup.request_size(&history);
+        let max_output_tokens = budget.output_after(size);
         if model.is_staged(setup) && !self.is_routed && matches!(history.messages.last(), Some(Message::User(_))) {
             let request = ChatRequest { max_output_tokens, ..routing::request(&model, setup, &history) };
             return self.route(&request).await;
@@ -130,7 +156,7 @@ impl Turn {
         self.wait_for(if is_warming {
             "finishing its warm-up".to_owned()
         } else {
-            model.describe_wait(setup, bytes, &budget)
+            model.describe_wait(setup, size.bytes, &budget)
         });
         let workspace_tools = self.stays_in_workspace.then(|| setup.tool_registry.workspace_specs());
         let tools = workspace_tools.as_ref().unwrap_or(&setup.tools);
@@ -162,7 +188,7 @@ impl Turn {
                 model.correct(info, &error, setup, &mut journal.lock());
                 return Continue(());
             }
-            Some(Err(error)) => return self.handle_failure(error, bytes, setup).await,
+            Some(Err(error)) => return self.handle_failure(error, size, setup).await,
             None => {
                 journal.lock().end_reply(ReplyState::Stopped);
                 return Break(WorkResult::Stopped);
@@ -170,8 +196,8 @@ impl Turn {
         };
         self.retries = Retries::default();
         self.has_lowered_cap = false;
-        self.account(bytes, reply.usage);
-        model.load_state.answered(bytes, setup);
+        self.account(size, reply.usage);
+        model.load_state.answered(size.bytes, setup);
         if reply.cut_off && retry_limit.is_some() {
             journal.lock().end_reply(ReplyState::Broken);
             let note = record_edit_trouble(&self.request, &self.cx).unwrap_or(prompts::CUT_OFF_CALL.to_owned());
@@ -189,9 +215,14 @@ impl Turn {
         next
     }
 
-    /// Handles a failed request of `bytes` bytes. An overflow leads to a compaction, and any other failure goes to
+    /// Handles a failed request of this size. An overflow leads to a compaction, and any other failure goes to
     /// `recover`.
-    async fn handle_failure(&mut self, error: ModelError, bytes: usize, setup: &ModelSetup) -> ControlFlow<WorkResult> {
+    async fn handle_failure(
+        &mut self,
+        error: ModelError,
+        size: RequestSize,
+        setup: &ModelSetup,
+    ) -> ControlFlow<WorkResult> {
         let journal = self.cx.journal().clone();
         journal.lock().end_reply(ReplyState::Broken);
         if error.kind != Failure::Overflow {
@@ -199,7 +230,7 @@ impl Turn {
         }
         // The request fits, but not beside the longest reply that we allowed. The true count will lower that.
         if let Some(tokens) = stated_input(&error).filter(|tokens| *tokens < setup.window) {
-            journal.lock().account(|accounting| accounting.measured = Some(Measurement { bytes, tokens }));
+            journal.lock().account(|accounting| accounting.measured = Some(Measurement { size, tokens }));
             if !std::mem::replace(&mut self.has_lowered_cap, true) {
                 return Continue(());
             }
@@ -207,8 +238,8 @@ impl Turn {
         if setup.info.hosting != Hosting::Managed && self.overflows == 0 {
             journal.lock().warn(&error.message);
         }
-        let tokens = setup.window.min(bytes as u32);
-        journal.lock().account(|accounting| accounting.measured = Some(Measurement { bytes, tokens }));
+        let tokens = setup.window.min((size.bytes as u32).saturating_add(size.picture_tokens));
+        journal.lock().account(|accounting| accounting.measured = Some(Measurement { size, tokens }));
         self.overflowed(setup)
     }
 
@@ -265,14 +296,14 @@ impl Turn {
         Break(WorkResult::Answered(Outcome::Complete, text))
     }
 
-    fn account(&self, bytes: usize, usage: Usage) {
+    fn account(&self, size: RequestSize, usage: Usage) {
         let mut journal = self.cx.journal().lock();
         journal.update_status(|status| status.readiness = Readiness::Ready);
         self.cx.model.save_proven_choice(Proof::ModelReplies, &mut journal);
         journal.spend(usage);
         journal.account(|accounting| {
             accounting.last = usage;
-            accounting.measured = budget::measurement(bytes, usage.input_tokens).or(accounting.measured);
+            accounting.measured = budget::measurement(size, usage.input_tokens).or(accounting.measured);
         });
     }
 

@@ -1,6 +1,41 @@
-//! A server's results as plain text. They come as the protocol writes them.
+//! A server's results as plain text and pictures. They come as the protocol writes them.
 
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::protocol::{Attachment, Blob, MAX_PICTURES};
+
+/// Takes the pictures out of a tool's result, and leaves a line of text in the place of each. One that is for the user
+/// alone stays, to be left out with other binary content.
+pub fn take_pictures(result: &mut Value) -> Vec<Attachment> {
+    let mut pictures = Vec::new();
+    let is_only_repeated =
+        !result["structuredContent"].is_null() && repeats(&result["structuredContent"], list(&result["content"]));
+    for block in result.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
+        let (data, media_type) = match string(&block["type"]) {
+            "image" => (&block["data"], &block["mimeType"]),
+            _ => (&block["resource"]["blob"], &block["resource"]["mimeType"]),
+        };
+        let audience = list(&block["annotations"]["audience"]);
+        let is_for_model = audience.is_empty() || audience.iter().any(|role| role == "assistant");
+        if !is_for_model
+            || !string(media_type).starts_with("image/")
+            || !data.is_string()
+            || pictures.len() == MAX_PICTURES
+        {
+            continue;
+        }
+        let name = format!("Picture {}", pictures.len() + 1);
+        let text = match Attachment::picture(&name, &Blob::from_base64(string(data)).unwrap_or_default()) {
+            Ok(picture) => format!("[{}]", pictures.push_mut(picture).caption()),
+            Err(error) => format!("[A picture is left out, since it {error}.]"),
+        };
+        *block = json!({"type": "text", "text": text});
+    }
+    if is_only_repeated {
+        result["structuredContent"] = Value::Null;
+    }
+    pictures
+}
 
 /// Returns a tool's result as text. Its structured result is added only if its text does not say the same.
 pub fn tool_result(result: &Value) -> String {
@@ -96,8 +131,6 @@ fn says(block: &Value, value: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

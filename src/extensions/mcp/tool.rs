@@ -14,7 +14,7 @@ use super::server::Server;
 use crate::protocol::ToolKind;
 use crate::protocol::{ToolSpec, quoted};
 use crate::tools::{ApprovalNeed, Context, ExternalCall, Needs, Plan, Tool, ToolOutput, argument_object};
-use crate::util::counted;
+use crate::util::{blocking, counted};
 use crate::workspace::process::output::abridge;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -136,16 +136,19 @@ impl McpTool {
     }
 
     async fn call(&self, arguments: Map<String, Value>, context: &Context) -> Result<ToolOutput> {
-        let result = self.server.call(&self.name, arguments, &context.cancel).await?;
+        let mut result = self.server.call(&self.name, arguments, &context.cancel).await?;
+        let (pictures, result) = blocking(move || Ok((content::take_pictures(&mut result), result))).await?;
         let mut text = content::tool_result(&result);
         context.exec_policy.keys.mask(&mut text);
-        let outcome = counted(text.len(), "byte");
+        let outcome =
+            if pictures.is_empty() { counted(text.len(), "byte") } else { counted(pictures.len(), "picture") };
         let text = abridge(&text, context.output_limit);
-        Ok(if result["isError"] == true {
+        let output = if result["isError"] == true {
             ToolOutput::failure("the tool reports an error", &text)
         } else {
             ToolOutput::success(outcome, text)
-        })
+        };
+        Ok(ToolOutput { pictures, ..output })
     }
 }
 

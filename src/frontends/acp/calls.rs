@@ -6,7 +6,7 @@ use agent_client_protocol_schema::v1 as acp;
 use agent_client_protocol_schema::v1::{PermissionOptionKind, ToolCallContent, ToolCallStatus};
 use serde_json::Value;
 
-use super::titles;
+use super::{content, titles};
 use crate::protocol::*;
 
 const ALLOW_ONCE: &str = "allow-once";
@@ -41,7 +41,7 @@ pub fn status(id: impl Into<acp::ToolCallId>, status: ToolCallStatus) -> acp::To
     acp::ToolCallUpdate::new(id, acp::ToolCallUpdateFields::new().status(status))
 }
 
-pub fn ends(entry: EntryId, card: &ToolCard, workspace: &Path) -> acp::ToolCallUpdate {
+pub fn ends(entry: EntryId, card: &ToolCard, pictures: &[Attachment], workspace: &Path) -> acp::ToolCallUpdate {
     let end = if card.state == ToolState::Done { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
     let mut update = status(call_id(entry), end);
     if card.kind() == ToolKind::External {
@@ -49,7 +49,8 @@ pub fn ends(entry: EntryId, card: &ToolCard, workspace: &Path) -> acp::ToolCallU
         update.fields.title = Some(titles::of_call(card, kind(card)));
     }
     // Editors read text as Markdown, which would join the lines of a file or an output, and act on its markup.
-    update.fields.content = Some(vec![fenced("", &card.result()).into()]);
+    let images = pictures.iter().filter_map(content::image).map(ToolCallContent::from);
+    update.fields.content = Some([fenced("", &card.result()).into()].into_iter().chain(images).collect());
     show_changes(&mut update.fields, card.changes(), workspace);
     update
 }

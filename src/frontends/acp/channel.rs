@@ -166,9 +166,13 @@ impl Channel {
     pub fn start_prompt(
         &self,
         op: Op,
+        pictures: Vec<Attachment>,
         warnings: &[Notice],
     ) -> Result<impl Future<Output = PromptResult> + use<>, acp::Error> {
         let follower = &mut *self.follower.borrow_mut();
+        for picture in pictures {
+            follower.agent.send(Op::Attach(picture).in_session(&follower.agent.state.session))?;
+        }
         let (sender, result) = oneshot::channel();
         follower.prompt = Some((Prompt::start(op, warnings, &follower.agent, &follower.output)?, sender));
         Ok(async { result.await.map_err(|_| failed(AGENT_ENDED))? })

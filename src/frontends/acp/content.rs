@@ -5,14 +5,20 @@ use agent_client_protocol_schema::v1::{ContentBlock, EmbeddedResourceResource};
 use serde_json::Value;
 
 use super::rpc::{error, invalid};
+use crate::picture;
 use crate::protocol::*;
+use crate::util::block_in_place;
 
 /// zcoder's code for every refusal of its queue.
 pub const QUEUE_REFUSES: acp::ErrorCode = acp::ErrorCode::Other(-32000);
 
-/// Returns what a prompt asks for.
-pub fn prompt(blocks: &[ContentBlock], status: &Status) -> Result<Op, acp::Error> {
-    let op = CommandRegistry::of_agent(status).op_for(joined(blocks)?);
+/// Returns what a prompt asks for, and the pictures that its text names.
+pub fn prompt(blocks: &[ContentBlock], status: &Status) -> Result<(Op, Vec<Attachment>), acp::Error> {
+    let mut pictures = Vec::new();
+    let op = CommandRegistry::of_agent(status).op_for(joined(blocks, &mut pictures)?);
+    if !pictures.is_empty() && !status.capabilities.contains(&Capability::Attachments) {
+        return Err(invalid(NO_ATTACHMENTS));
+    }
     let is_for_model = match &op {
         Ok(Op::Submit { text, .. }) => typed_command(text).is_none() && status.prompts.command(text).is_none(),
         Ok(Op::Command(invocation)) => invocation.kind == CommandKind::Request,
@@ -22,10 +28,26 @@ pub fn prompt(blocks: &[ContentBlock], status: &Status) -> Result<Op, acp::Error
     if !is_for_model && blocks.iter().any(|block| !matches!(block, ContentBlock::Text(_))) {
         return Err(invalid("This command takes no attachment or mention. Write the path as text."));
     }
-    op.map_err(|problem| invalid(problem.to_string()))
+    Ok((op.map_err(|problem| invalid(problem.to_string()))?, pictures))
 }
 
-fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
+/// Returns a picture as an editor shows it, or `None` for an attachment that is no picture or lacks its content.
+pub fn image(attachment: &Attachment) -> Option<ContentBlock> {
+    let image = || acp::ImageContent::new(attachment.content.to_base64(), attachment.media_type());
+    (attachment.is_picture() && !attachment.content.is_empty()).then(|| ContentBlock::Image(image()))
+}
+
+fn joined(blocks: &[ContentBlock], pictures: &mut Vec<Attachment>) -> Result<String, acp::Error> {
+    let mut attach = |uri: Option<&str>, base64: &str| {
+        if pictures.len() == MAX_PICTURES {
+            return Err(invalid(format!("A prompt can hold {MAX_PICTURES} pictures at most")));
+        }
+        let name = uri.and_then(|uri| uri.rsplit('/').next()).filter(|name| picture::has_picture_name(name));
+        let file = Blob::from_base64(base64).ok_or_else(|| invalid("A picture's data is not base64"))?;
+        let picture = block_in_place(|| Attachment::picture(name.unwrap_or("Picture"), &file));
+        let picture = picture.map_err(|error| invalid(format!("{} {error}", name.unwrap_or("An attachment"))))?;
+        Ok(pictures.push_mut(picture).chip())
+    };
     let part = |block: &ContentBlock| match block {
         ContentBlock::Text(block) => Ok(block.text.clone()),
         ContentBlock::ResourceLink(link) => Ok(format!("[The user refers to {}]", quoted(&link.uri))),
@@ -37,7 +59,12 @@ fn joined(blocks: &[ContentBlock]) -> Result<String, acp::Error> {
             let mark = &blake3::hash(file.text.as_bytes()).to_hex()[..12];
             Ok(format!("[Attachment {mark}: {}]\n{}\n[End of attachment {mark}]", quoted(&file.uri), file.text))
         }
-        _ => Err(invalid("A prompt can hold text, resource links and text resources, and nothing else")),
+        ContentBlock::Image(image) => attach(image.uri.as_deref(), &image.data),
+        ContentBlock::Resource(acp::EmbeddedResource {
+            resource: EmbeddedResourceResource::BlobResourceContents(file),
+            ..
+        }) => attach(Some(&file.uri), &file.blob),
+        _ => Err(invalid("A prompt can hold text, pictures, resource links and text resources, and nothing else")),
     };
     let text = blocks.iter().map(part).collect::<Result<Vec<_>, _>>()?.join("\n\n");
     if text.trim().is_empty() { Err(invalid("The prompt is empty")) } else { Ok(text) }

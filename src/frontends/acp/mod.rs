@@ -100,7 +100,7 @@ impl Connection {
         version.ok_or_else(|| invalid("protocolVersion is a positive integer"))?;
         let capabilities = acp::AgentCapabilities::new()
             .load_session(true)
-            .prompt_capabilities(acp::PromptCapabilities::new().embedded_context(true))
+            .prompt_capabilities(acp::PromptCapabilities::new().embedded_context(true).image(true))
             .mcp_capabilities(acp::McpCapabilities::new().http(true))
             .session_capabilities(acp::SessionCapabilities::new().list(acp::SessionListCapabilities::new()))
             .meta(acp::Meta::from_iter([("zcoder/inputQueue".to_owned(), self.has_input_queue.into())]));

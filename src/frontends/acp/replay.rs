@@ -22,10 +22,15 @@ pub async fn replay(channel: &Channel, output: &Output) -> Result<(), acp::Error
         after = Some(last.entry.id);
         for Record { mut entry, arguments, .. } in records {
             entry.body.interrupt();
+            for picture in entry.attachments.iter_mut().filter(|attachment| attachment.is_picture()) {
+                if let Ok(OpOutput::Attachment(loaded)) = channel.ask(Op::LoadAttachment(picture.id.clone())).await? {
+                    picture.content = loaded.content;
+                }
+            }
             updates.calls.expect(entry.id, arguments.unwrap_or_default());
             updates.entry(&entry);
+            prompt::send(&session, updates.take(), output);
         }
-        prompt::send(&session, updates.take(), output);
     }
     let state = channel.state();
     updates.status(&state.status);

@@ -108,10 +108,10 @@ impl SessionRequests {
             if channel.follow_commands() && !before.prompts.listed.is_empty() {
                 prompt::send(session, [updates::commands(&before)], &requests.output);
             }
-            let op = content::prompt(&request.prompt, &before)?;
+            let (op, pictures) = content::prompt(&request.prompt, &before)?;
             let is_command = matches!(op, Op::Command(_));
             let warnings = requests.sessions.borrow_mut().warnings.remove(session).unwrap_or_default();
-            let result = channel.start_prompt(op, &warnings)?;
+            let result = channel.start_prompt(op, pictures, &warnings)?;
             drop(selected);
             let result = result.await;
             if is_command && has_other_model(&before, &channel.state().status) {

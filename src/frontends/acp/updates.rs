@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use agent_client_protocol_schema::v1 as acp;
 use agent_client_protocol_schema::v1::{ContentChunk, SessionUpdate};
 
-use super::{calls, titles};
+use super::{calls, content, titles};
 use crate::protocol::*;
 
 /// Turns the agent's events into the updates that an editor is sent.
@@ -161,7 +161,7 @@ impl Updates {
         self.ready.extend(self.calls.abandon().map(failed));
     }
 
-    fn card(&mut self, id: EntryId, card: &ToolCard) {
+    fn card(&mut self, id: EntryId, card: &ToolCard, pictures: &[Attachment]) {
         // A patch learns its files only after its call has been announced.
         if let Some(shown) = self.shown_calls.get_mut(&id) {
             let title = titles::of_call(card, shown.kind);
@@ -185,17 +185,21 @@ impl Updates {
                 }
                 Phase::Ends(_) => {
                     self.shown_calls.remove(&id);
-                    SessionUpdate::ToolCallUpdate(calls::ends(id, card, &self.workspace))
+                    SessionUpdate::ToolCallUpdate(calls::ends(id, card, pictures, &self.workspace))
                 }
             };
             self.ready.push(update);
         }
     }
 
-    pub fn entry(&mut self, Entry { id, body, .. }: &Entry) {
+    pub fn entry(&mut self, Entry { id, body, attachments, .. }: &Entry) {
         match body {
             Body::Request(_) if std::mem::take(&mut self.skips_request) => {}
-            Body::Request(text) => self.push_chunk(Chunk::User, text, true),
+            Body::Request(text) => {
+                self.push_chunk(Chunk::User, text, true);
+                let images = attachments.iter().filter_map(content::image);
+                self.ready.extend(images.map(|image| SessionUpdate::UserMessageChunk(ContentChunk::new(image))));
+            }
             Body::Reply(reply) if reply.state != ReplyState::Receiving => {
                 let sent = std::mem::take(&mut self.streamed);
                 for (channel, whole, sent) in
@@ -208,7 +212,7 @@ impl Updates {
                     self.chunk(Channel::Reasoning, label, true);
                 }
             }
-            Body::Tool(card) => self.card(*id, card),
+            Body::Tool(card) => self.card(*id, card, attachments),
             Body::Notice(notice) => self.notice(notice),
             Body::Quote(Quote { heading, text, .. }) => {
                 self.chunk(Channel::Text, &format!("{heading}\n\n{text}"), true)

@@ -50,7 +50,28 @@ pub fn command_result(result: &Result<CommandOutput, String>, session: &SessionI
     json!({"type": "response", "ok": result.is_ok(), "text": text, "session": session})
 }
 
-pub fn entry(Entry { id, turn, body }: &Entry, call: Option<ToolCall>) -> Value {
+pub fn entry(entry: &Entry, call: Option<ToolCall>) -> Value {
+    let mut object = without_attachments(entry, call);
+    if !entry.attachments.is_empty() {
+        object["attachments"] = entry.attachments.iter().map(attachment).collect();
+    }
+    object
+}
+
+/// Returns an attachment, with its content if that has been loaded.
+fn attachment(attachment: &Attachment) -> Value {
+    let mut object = match attachment.picture_size() {
+        Some([width, height]) => json!({"type": "picture", "name": attachment.name, "width": width, "height": height}),
+        None => json!({"type": "file", "name": attachment.name}),
+    };
+    if !attachment.content.is_empty() {
+        object["media_type"] = attachment.media_type().into();
+        object["data"] = attachment.content.to_base64().into();
+    }
+    object
+}
+
+fn without_attachments(Entry { id, turn, body, .. }: &Entry, call: Option<ToolCall>) -> Value {
     match body {
         Body::Request(text) => json!({"id": id, "turn": turn, "type": "user", "text": text}),
         Body::Reply(Reply { text, reasoning, state, .. }) => {

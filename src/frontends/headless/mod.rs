@@ -42,10 +42,13 @@ pub fn decode_input(bytes: &[u8]) -> Result<String, String> {
     }
 }
 
-/// Runs one op to its end, and returns the exit status.
-pub async fn run(link: ClientHandle, op: Op, as_json: bool, stops: Stops) -> u8 {
+/// Runs one op to its end, and returns the exit status. The op's text has the chips of the attachments.
+pub async fn run(link: ClientHandle, op: Op, attachments: Vec<Attachment>, as_json: bool, stops: Stops) -> u8 {
     let mut client = Client::new(link, Status::default(), as_json, false);
     let mut stops = client.watch(stops, false);
+    for attachment in attachments {
+        client.send(Op::Attach(attachment));
+    }
     client.send(op);
     loop {
         tokio::select! {

@@ -126,7 +126,7 @@ pub fn to_record(id: EntryId, message: &Flat) -> Record {
         reasoning_open: message.is_set("reasoning_open"),
     };
     let time = message.text("time").to_owned();
-    Record { entry: Entry { id, turn: None, body }, arguments: arguments(&metadata), time, folds }
+    Record { entry: Entry::new(id, None, body), arguments: arguments(&metadata), time, folds }
 }
 
 /// Returns a call's arguments. Like the next two functions, it reads a `tool` event or the metadata of a saved call.

@@ -75,14 +75,15 @@ impl CellPixelCache {
         }
     }
 
-    /// Returns each column with its cell's key. A cached cell holds all the ink in it, so a row with runs has no keys.
+    /// Returns each column with its cell's key. A cached cell holds all the ink in it, so a row with runs or pictures
+    /// has no keys.
     fn cell_keys_of(
         &mut self,
         row_span: &RowSpan,
         glyphs: &mut GlyphRenderer,
     ) -> impl Iterator<Item = (usize, Option<CellKey>)> + use<> {
-        let has_runs = !row_span.row.runs.is_empty();
-        row_span.cells.clone().zip(if has_runs {
+        let has_more_than_cells = !row_span.row.runs.is_empty() || !row_span.row.pictures.is_empty();
+        row_span.cells.clone().zip(if has_more_than_cells {
             vec![None; row_span.cells.len()]
         } else {
             self.cell_keys.of(row_span, glyphs)

@@ -2,8 +2,8 @@
 
 use super::copies::Copies;
 use super::fills::Fills;
-use super::pipeline;
 use super::scene::Scene;
+use super::{pictures, pipeline};
 use crate::gpu::cache::tile_atlas::{MAX_TILES, TileAtlas, Tiling};
 use crate::gpu::damage::Damage;
 use crate::gpu::geometry::Geometry;
@@ -63,6 +63,7 @@ impl Painter {
             true
         };
         let has_text = self.draw(gpu, encoder, &scene, target, is_large, work);
+        work.bytes_uploaded += pictures::copy(gpu, encoder, &row_spans, target.texture);
         work.clusters_shaped = self.glyphs.clusters_shaped();
         has_tiles && has_text
     }

@@ -54,9 +54,18 @@ pub fn choices(http: &Http, listing: &Value) -> Result<Vec<ModelChoice>, ModelEr
         let title = model["name"].as_str().or(model["display_name"].as_str()).map(str::to_owned);
         let window = first_size(model, &WINDOW_POINTERS);
         let info = title.into_iter().chain(window.map(|window| format!("{}k context", window / 1000)));
-        Some(ModelChoice { name: model["id"].as_str()?.to_owned(), description: info.collect::<Vec<_>>().join(" · ") })
+        let description = info.collect::<Vec<_>>().join(" · ");
+        Some(ModelChoice { name: model["id"].as_str()?.to_owned(), description, sees_images: sees_images(model) })
     };
     Ok(list(models).iter().filter_map(choice).collect())
+}
+
+/// Returns whether a listed model takes pictures, in the words of OpenRouter, Mistral or Anthropic.
+pub fn sees_images(model: &Value) -> Option<bool> {
+    let modalities = model["architecture"]["input_modalities"].as_array();
+    let by_modalities = modalities.map(|modalities| modalities.iter().any(|modality| modality == "image"));
+    let capabilities = &model["capabilities"];
+    by_modalities.or(capabilities["vision"].as_bool()).or(capabilities["image_input"]["supported"].as_bool())
 }
 
 pub async fn describe(http: &Http, name: &str) -> Result<ModelInfo, ModelError> {
@@ -69,7 +78,7 @@ pub async fn describe(http: &Http, name: &str) -> Result<ModelInfo, ModelError> 
     let mut info = ModelInfo {
         is_listed: !model.is_null(),
         calls_tools: has("/supported_parameters", "tools").or(capability("function_calling")).unwrap_or(true),
-        sees_images: has("/architecture/input_modalities", "image").or(capability("vision")),
+        sees_images: sees_images(model),
         hosting: hosting(http, name),
         thinking: thinking(model, name, http.server.kind),
         caching: if http.server.kind == Kind::OpenRouter && is_claude { Caching::Marked } else { Caching::Automatic },

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::catalogue::reasons;
 use crate::config::{Kind, ProviderSettings, Reasoning};
-use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, wire_messages};
+use crate::model::conversation::{ResultPictures, WireMessage, arguments, plain_id, plain_name, wire_messages};
 use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::list;
 use crate::model::{Caching, ChatRequest, Hosting};
-use crate::protocol::ToolCall;
+use crate::protocol::{Attachment, ToolCall};
 
 /// Gemini's documented stand-in for the signature of a call that it has not made itself.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -17,8 +17,9 @@ pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect)
     let is_openai = server.kind == Kind::OpenAi && (server.is_official_host() || reasons(request.model));
     let wants_completion_tokens = dialect.has(Quirk::CompletionTokens);
     let system = json!({"role": "system", "content": request.system});
-    let history =
-        wire_messages(request, dialect).into_iter().map(|turn| message(turn, server.kind, is_openai, dialect));
+    let history = wire_messages(request, dialect, ResultPictures::AfterResults)
+        .into_iter()
+        .map(|turn| message(turn, server.kind, is_openai, dialect));
     let mut body = json!({
         "model": request.model,
         "messages": std::iter::once(system).chain(history).collect::<Vec<_>>(),
@@ -63,7 +64,20 @@ fn message(turn: WireMessage, kind: Kind, is_openai: bool, dialect: &Dialect) ->
     let checks_ids = is_openai || dialect.has(Quirk::ShortIds);
     let id = |id: &str| if checks_ids { plain_id(id, dialect).into_owned() } else { id.to_owned() };
     match turn {
-        WireMessage::User(text) => json!({"role": "user", "content": text}),
+        WireMessage::User { text, pictures } if pictures.is_empty() => json!({"role": "user", "content": text}),
+        WireMessage::User { text, pictures } => {
+            let image = |picture: &Attachment| {
+                let mut part = json!({"type": "image_url", "image_url": {"url": picture.data_url()}});
+                // OpenAI's newer models would otherwise take a picture at its full size, and price.
+                if is_openai {
+                    part["image_url"]["detail"] = "high".into();
+                }
+                part
+            };
+            let parts: Vec<_> =
+                pictures.into_iter().map(image).chain([json!({"type": "text", "text": text})]).collect();
+            json!({"role": "user", "content": parts})
+        }
         WireMessage::Result { call_id, content, .. } => {
             json!({"role": "tool", "tool_call_id": id(call_id), "content": content})
         }

@@ -49,7 +49,7 @@ impl Provider for Messages {
         Ok(ModelInfo {
             is_listed: !model.is_null(),
             calls_tools: true,
-            sees_images: model["capabilities"]["image_input"]["supported"].as_bool(),
+            sees_images: catalogue::sees_images(&model),
             hosting: Hosting::Cloud,
             thinking: thinking(&model["capabilities"]),
             caching: Caching::Marked,

@@ -3,17 +3,17 @@
 use serde_json::{Value, json};
 
 use crate::config::Reasoning;
-use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, wire_messages};
+use crate::model::conversation::{ResultPictures, WireMessage, arguments, plain_id, plain_name, wire_messages};
 use crate::model::quirks::Dialect;
 use crate::model::stream::{list, text};
 use crate::model::{ChatRequest, Hosting, OffSwitch, Thinking};
-use crate::protocol::ToolSpec;
+use crate::protocol::{Attachment, ToolSpec};
 
 const MIN_BUDGET_TOKENS: u32 = 1024;
 
 pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
-    let all = wire_messages(request, dialect).into_iter().map(|turn| blocks(turn, dialect));
+    let all = wire_messages(request, dialect, ResultPictures::InResult).into_iter().map(|turn| blocks(turn, dialect));
     for (role, blocks) in all.filter(|(_, blocks)| !blocks.is_empty()) {
         match messages.last_mut() {
             Some((last, earlier)) if *last == role => earlier.extend(blocks),
@@ -83,11 +83,22 @@ fn is_in_thoughtless_turn(messages: &[(&str, Vec<Value>)]) -> bool {
     turn.last().is_some_and(|(_, blocks)| !starts_with(blocks, "thinking"))
 }
 
+/// Returns the blocks of some pictures and a text. The model does best with the pictures first.
+fn with_pictures(text: &str, pictures: Vec<&Attachment>) -> Vec<Value> {
+    let image = |picture: &Attachment| {
+        let source = json!({"type": "base64", "media_type": picture.media_type(), "data": picture.content.to_base64()});
+        json!({"type": "image", "source": source})
+    };
+    pictures.into_iter().map(image).chain([json!({"type": "text", "text": text})]).collect()
+}
+
 fn blocks(turn: WireMessage, dialect: &Dialect) -> (&'static str, Vec<Value>) {
     let is_blank = |block: &Value| block["type"] == "text" && text(&block["text"]).trim().is_empty();
     let (role, mut blocks) = match turn {
-        WireMessage::User(text) => ("user", vec![json!({"type": "text", "text": text})]),
-        WireMessage::Result { call_id, content, failed, .. } => {
+        WireMessage::User { text, pictures } => ("user", with_pictures(&text, pictures)),
+        WireMessage::Result { call_id, content, failed, pictures, .. } => {
+            let content: Value =
+                if pictures.is_empty() { content.into() } else { with_pictures(&content, pictures).into() };
             let id = plain_id(call_id, dialect);
             let mut result = json!({"type": "tool_result", "tool_use_id": id, "content": content});
             if failed {

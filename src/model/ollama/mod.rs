@@ -5,6 +5,7 @@ mod wire;
 use std::collections::HashMap;
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -58,9 +59,20 @@ impl Provider for Ollama {
             let size = format!("{:.1} GB", model.size as f64 / 1e9);
             let info = [model.details.parameter_size, model.details.quantization_level, size];
             let description = info.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ");
-            ModelChoice { name: model.name, description }
+            ModelChoice { name: model.name, description, sees_images: None }
         });
         Ok(choices.collect())
+    }
+
+    async fn models_that_see(&self) -> Result<Vec<ModelChoice>, ModelError> {
+        // Only newer servers have capabilities in their list.
+        let look_up = async |model: ModelChoice| {
+            let show = self.look_up::<wire::Show>(&model.name, "api/show", Some(json!({"model": model.name}))).await;
+            ModelChoice { sees_images: show.ok().and_then(|show| show.has_capability("vision")), ..model }
+        };
+        let mut models = join_all(self.models().await?.into_iter().map(look_up)).await;
+        models.retain(|model| model.sees_images != Some(false));
+        Ok(models)
     }
 
     async fn describe(&self, model: &str) -> Result<ModelInfo, ModelError> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::config::Reasoning;
-use crate::model::conversation::{WireMessage, arguments, plain_id, wire_messages};
+use crate::model::conversation::{ResultPictures, WireMessage, arguments, plain_id, wire_messages};
 use crate::model::errors::ErrorContext;
 use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::{Decoder, StreamEvents, check_parts, list, size, text};
@@ -16,7 +16,9 @@ const DEFAULT_EFFORTS: [&str; 3] = ["low", "medium", "high"];
 
 pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i64) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
-    messages.extend(wire_messages(request, dialect).into_iter().map(|turn| message(turn, dialect)));
+    messages.extend(
+        wire_messages(request, dialect, ResultPictures::AfterResults).into_iter().map(|turn| message(turn, dialect)),
+    );
     let mut body = json!({
         "model": request.model,
         "messages": messages,
@@ -55,7 +57,11 @@ pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i
 fn message(turn: WireMessage, dialect: &Dialect) -> Value {
     let id = |id: &str| if dialect.has(Quirk::ShortIds) { plain_id(id, dialect).into_owned() } else { id.to_owned() };
     match turn {
-        WireMessage::User(text) => json!({"role": "user", "content": text}),
+        WireMessage::User { text, pictures } if pictures.is_empty() => json!({"role": "user", "content": text}),
+        WireMessage::User { text, pictures } => {
+            let images: Vec<_> = pictures.iter().map(|picture| picture.content.to_base64()).collect();
+            json!({"role": "user", "content": text, "images": images})
+        }
         WireMessage::Result { call_id, name, content, .. } => {
             json!({"role": "tool", "tool_name": name, "tool_call_id": id(call_id), "content": content})
         }

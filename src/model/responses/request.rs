@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::model::chat::catalogue::reasons;
-use crate::model::conversation::{WireMessage, arguments, plain_id, plain_name, wire_messages};
+use crate::model::conversation::{ResultPictures, WireMessage, arguments, plain_id, plain_name, wire_messages};
 use crate::model::quirks::{Dialect, Quirk};
 use crate::model::stream::text;
 use crate::model::{ChatRequest, Hosting};
-use crate::protocol::{ToolCall, ToolSpec};
+use crate::protocol::{Attachment, ToolCall, ToolSpec};
 
 const MIN_OUTPUT_TOKENS: u32 = 16;
 
@@ -19,7 +19,7 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut body = json!({
         "model": request.model,
         "instructions": request.system,
-        "input": wire_messages(request, dialect).into_iter().flat_map(|turn| items(turn, dialect)).collect::<Vec<_>>(),
+        "input": wire_messages(request, dialect, ResultPictures::InResult).into_iter().flat_map(|turn| items(turn, dialect)).collect::<Vec<_>>(),
         "stream": request.stream,
         "store": false,
         "max_output_tokens": max_output(request),
@@ -45,10 +45,24 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     body
 }
 
+/// Returns a text as it is, or as a list of parts if there are pictures.
+fn with_pictures(text: &str, pictures: Vec<&Attachment>) -> Value {
+    if pictures.is_empty() {
+        return text.into();
+    }
+    // Newer models would otherwise take a picture at its full size, and price.
+    let image =
+        |picture: &Attachment| json!({"type": "input_image", "image_url": picture.data_url(), "detail": "high"});
+    pictures.into_iter().map(image).chain([json!({"type": "input_text", "text": text})]).collect()
+}
+
 fn items(turn: WireMessage, dialect: &Dialect) -> Vec<Value> {
     match turn {
-        WireMessage::User(text) => vec![json!({"role": "user", "content": text})],
-        WireMessage::Result { call_id, content, .. } => {
+        WireMessage::User { text, pictures } => {
+            vec![json!({"role": "user", "content": with_pictures(&text, pictures)})]
+        }
+        WireMessage::Result { call_id, content, pictures, .. } => {
+            let content = with_pictures(&content, pictures);
             vec![json!({"type": "function_call_output", "call_id": plain_id(call_id, dialect), "output": content})]
         }
         // What the same model has written through Chat Completions is no list of items.

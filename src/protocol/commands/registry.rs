@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{ArgumentCheck, Command, CommandError, Invocation, command_words};
-use crate::protocol::{Capability, Op, Prompts, Status};
+use crate::protocol::{Capability, Op, Prompts, Status, typed_command};
 
 /// Who carries out a command. `Own` is the type of a client's own actions.
 #[derive(Clone)]
@@ -107,6 +107,14 @@ impl<Own: Clone> CommandRegistry<Own> {
             }
             Ok(_) | Err(CommandError::Unknown(_)) => Ok(Op::request(text)),
             Err(problem) => Err(problem),
+        }
+    }
+
+    /// Returns whether a line goes to our own model, and so can have attachments.
+    pub fn takes_attachments(&self, text: &str) -> bool {
+        match self.parse(text) {
+            Ok(Parsed::Command(command, _)) => matches!(command.name(), "plan" | "accept-plan" | "goal"),
+            _ => typed_command(text).is_none(),
         }
     }
 }

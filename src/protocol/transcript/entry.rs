@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{FileDiff, TurnRecord, Usage, WantedInput};
+use crate::protocol::{Attachment, FileDiff, TurnRecord, Usage, WantedInput};
 
 /// An entry's number, which rises through a session and is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,6 +21,15 @@ pub struct Entry {
     pub id: EntryId,
     pub turn: Option<TurnId>,
     pub body: Body,
+    /// What a request has attached, or the pictures in a call's result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+}
+
+impl Entry {
+    pub fn new(id: EntryId, turn: Option<TurnId>, body: Body) -> Self {
+        Self { id, turn, body, attachments: Vec::new() }
+    }
 }
 
 /// The content of an entry, by its kind.

@@ -1,10 +1,10 @@
 //! A transcript as Markdown, in which requests and replies stand as they were written.
 
-use crate::protocol::{Body, Entry, EntryId, Folds, Level, unified};
+use crate::protocol::{Attachment, Body, Entry, EntryId, Folds, Level, unified};
 
 pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -> Folds) -> String {
     let mut blocks = Vec::new();
-    for Entry { id, body, .. } in entries {
+    for Entry { id, body, attachments, .. } in entries {
         let folds = folds_of(id);
         let body = &body;
         let open = folds.shows_body(body);
@@ -39,9 +39,20 @@ pub fn export(entries: impl Iterator<Item = Entry>, folds_of: impl Fn(EntryId) -
             }
             Body::Summary(_) => {}
         }
+        blocks.extend(attachments.iter().filter(|attachment| !attachment.content.is_empty()).map(embedded));
     }
     let blocks = blocks.iter().map(|block| block.trim_matches('\n')).filter(|block| !block.is_empty());
     blocks.map(|block| format!("{block}\n")).collect::<Vec<_>>().join("\n")
+}
+
+/// Returns an attachment as Markdown that needs no other file.
+fn embedded(attachment: &Attachment) -> String {
+    let name = attachment.short_name().replace(|letter: char| letter.is_control() || "[]\\`<*".contains(letter), "_");
+    if attachment.is_picture() {
+        format!("![{name}]({})", attachment.data_url())
+    } else {
+        format!("**{name}**\n\n{}", fenced("", &attachment.text()))
+    }
 }
 
 /// Returns `text` as a code block, with a fence that is longer than any run of backticks inside it.

@@ -233,7 +233,8 @@ impl Editor {
         self.goal_column.unwrap_or_else(|| self.cursor_place().1)
     }
 
-    fn target(&self, motion: Motion) -> usize {
+    /// Returns the byte that a motion leads to.
+    pub fn target(&self, motion: Motion) -> usize {
         let (before, after) = self.text.split_at(self.cursor);
         let is_visible = |cluster: &str| !cluster.starts_with(char::is_whitespace);
         let row = self.rows.row_of(self.cursor);

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{BlockQuoteKind, CodeBlockKind, Event, LinkType, Options as Extensions, Parser, Tag, TagEnd};
+use pulldown_cmark::{BlockQuoteKind, CodeBlockKind, Event, LinkType, Parser, Tag, TagEnd};
 
 use super::emphasis::is_code;
 use super::html::{self, OpenTags, Piece};
 use super::prepare::{holds_fences, prepare, restore};
 use super::table::Table;
-use super::{Checkpoint, CodeBlock, Inside, Options, code_style, heading_style, maths};
+use super::{Checkpoint, CodeBlock, EXTENSIONS, Inside, Options, code_style, heading_style, maths};
 use crate::text::line::{Line, Span, escape_controls, source_lines};
 use crate::text::links::{link_bare_addresses, make_link};
 use crate::text::style::{Role, Style};
@@ -18,13 +18,6 @@ use crate::util::one_line;
 
 /// Deeper containers stop indenting, so that text always has this much room.
 const NARROWEST_TEXT: usize = 12;
-/// Footnotes are of the older kind, whose references need no definition, since that comes later in a stream.
-const EXTENSIONS: Extensions = Extensions::ENABLE_TABLES
-    .union(Extensions::ENABLE_STRIKETHROUGH)
-    .union(Extensions::ENABLE_TASKLISTS)
-    .union(Extensions::ENABLE_OLD_FOOTNOTES)
-    .union(Extensions::ENABLE_GFM)
-    .union(Extensions::ENABLE_MATH);
 
 enum Container {
     Quote,
@@ -318,7 +311,7 @@ impl<'a> Writer<'a> {
         self.skips_html =
             !self.options.keep_breaks && !is_quoted && html::is_layout(&pieces, &self.source[..bytes.start]);
         let shows = |(piece, _): &(Piece, _)| {
-            matches!(piece, Piece::Text(_)) || matches!(piece, Piece::Tag(tag) if tag.name == "img")
+            matches!(piece, Piece::Text(_) | Piece::Comment) || matches!(piece, Piece::Tag(tag) if tag.name == "img")
         };
         if !self.skips_html || pieces.iter().any(shows) {
             self.begin_block(bytes.start);
@@ -333,6 +326,7 @@ impl<'a> Writer<'a> {
             match piece {
                 Piece::Tag(tag) => self.html_tag(tag, own),
                 Piece::Text(text) => self.inline(text, self.style(), own),
+                Piece::Comment => self.inline(&one_line(&self.source[own.clone()]), self.style(), own),
                 Piece::Space if follows_word => self.inline(" ", self.style(), own),
                 Piece::Space => {}
             }
@@ -349,8 +343,8 @@ impl<'a> Writer<'a> {
             "img" => {
                 let name =
                     tag.attribute("alt").filter(|alt| !alt.is_empty()).or(tag.attribute("src")).unwrap_or_default();
-                self.links.push(tag.attribute("src").unwrap_or_default().to_owned());
-                self.inline(&format!("▪ {}", one_line(name)), style, bytes);
+                self.links.push(tag.attribute("src").unwrap_or_default());
+                self.inline(&format!("▪ {}", one_line(&name)), style, bytes);
                 self.links.pop();
             }
             "br" | "source" => {}

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, HeadingLevel, Parser};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{code_style, heading_style};
 use crate::text::style::Style;
@@ -22,11 +22,12 @@ const MAX_INLINE_BYTES: usize = 1024;
 /// How far back the start of a block is looked for.
 const MAX_BLOCK_BYTES: usize = 16 << 10;
 
-/// A tag, an entity, or a run of white space.
+/// A tag, an entity, a comment, or a run of white space.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"<(/?)([a-zA-Z][a-zA-Z0-9]*)((?:[^<>"']|"[^"]*"|'[^']*')*)>|(&#?[a-zA-Z0-9]+;)|[ \t\r\n]+"#)
+    Regex::new(r#"<(/?)([a-zA-Z][a-zA-Z0-9]*)((?:[^<>"']|"[^"]*"|'[^']*')*)>|(&#?[a-zA-Z0-9]+;)|((?s)<!--.*?(?:-->|$))|[ \t\r\n]+"#)
         .expect("the pattern is valid")
 });
+static ENTITY: LazyLock<Regex> = LazyLock::new(|| Regex::new("&#?[a-zA-Z0-9]+;").expect("the pattern is valid"));
 static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"([a-zA-Z][a-zA-Z-]*)(?: *= *(?:"([^"]*)"|'([^']*)'|([^ \t\r\n]+)))?"#).expect("the pattern is valid")
 });
@@ -46,8 +47,10 @@ impl<'a> Tag<'a> {
         })
     }
 
-    pub fn attribute(&self, wanted: &str) -> Option<&'a str> {
-        self.attributes().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
+    /// Returns an attribute's value, with its entities decoded.
+    pub fn attribute(&self, wanted: &str) -> Option<String> {
+        let (_, value) = self.attributes().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
+        Some(ENTITY.replace_all(value, |entity: &Captures| decoded(&entity[0])).into_owned())
     }
 
     fn is_known(&self) -> bool {
@@ -122,6 +125,7 @@ impl OpenTags {
 pub enum Piece<'a> {
     Tag(Tag<'a>),
     Text(String),
+    Comment,
     Space,
 }
 
@@ -141,12 +145,29 @@ pub fn pieces(html: &str) -> Vec<(Piece<'_>, Range<usize>)> {
                 attributes: attributes.as_str(),
             }),
             (.., Some(entity)) => Piece::Text(decoded(entity.as_str())),
+            _ if groups.get(5).is_some() => Piece::Comment,
             _ => Piece::Space,
         };
         pieces.push((piece, bytes));
     }
     pieces.extend(text(end..html.len()));
     pieces
+}
+
+/// Takes the events up to the end of the block of HTML at `bytes`, and returns its text. The marks of quotes around it
+/// become spaces, so that every byte keeps its place.
+pub fn block_text<'a>(
+    source: &str,
+    bytes: Range<usize>,
+    events: impl Iterator<Item = (Event<'a>, Range<usize>)>,
+) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for (_, line) in events.take_while(|(event, _)| !matches!(event, Event::End(_))) {
+        let start = line.start.max(bytes.start + text.len());
+        text.push_str(&" ".repeat(start - bytes.start - text.len()));
+        text.push_str(source.get(start..line.end).unwrap_or_default());
+    }
+    text
 }
 
 fn decoded(entity: &str) -> String {

@@ -4,6 +4,7 @@ mod blocks;
 mod emphasis;
 mod html;
 mod maths;
+mod pictures;
 mod prepare;
 mod table;
 #[cfg(test)]
@@ -12,12 +13,20 @@ mod tests;
 use std::ops::Range;
 
 use blocks::Writer;
-use pulldown_cmark::HeadingLevel;
+pub use pictures::{LinkedPicture, linked_pictures};
+use pulldown_cmark::{HeadingLevel, Options as Extensions};
 
 use super::line::Line;
 use super::style::{Role, Style};
 
 const LARGE_BLOCK: usize = 2048;
+/// Footnotes are of the older kind, whose references need no definition, since that comes later in a stream.
+const EXTENSIONS: Extensions = Extensions::ENABLE_TABLES
+    .union(Extensions::ENABLE_STRIKETHROUGH)
+    .union(Extensions::ENABLE_TASKLISTS)
+    .union(Extensions::ENABLE_OLD_FOOTNOTES)
+    .union(Extensions::ENABLE_GFM)
+    .union(Extensions::ENABLE_MATH);
 
 /// The width and base style of a Markdown layout, and how it treats line breaks.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -122,13 +122,23 @@ fn mark_inline_formulas(line: &str, start: usize, rewrite: &mut Rewrite) {
             && let Some(last) = line[first..].find(closing).map(|offset| first + offset)
         {
             // Documents also escape brackets that are no link, as in `\[1\]`.
-            if opening == r"\(" || line[first + 2..last].contains(['\\', '^', '_', '=']) {
+            let is_formula = opening == r"\(" || line[first + 2..last].contains(['\\', '^', '_', '=']);
+            if is_formula && !is_link_target(line, from..first) {
                 rewrite.put(start + first, "$$");
                 rewrite.put(start + last, "$$");
             }
             from = last + 2;
         }
     }
+}
+
+/// Returns whether some bytes of a line end within the target of a link, where a backslash only escapes a bracket.
+fn is_link_target(line: &str, bytes: Range<usize>) -> bool {
+    let before = &line[bytes];
+    let (earlier, word) = before.rsplit_once(' ').unwrap_or(("", before));
+    let is_inline = word.rsplit_once("](").is_some_and(|(_, target)| !target.contains(')'));
+    let is_definition = earlier.starts_with('[') && !earlier.starts_with("[^") && earlier.ends_with("]:");
+    is_inline || is_definition
 }
 
 /// Returns the number of columns if this is the line under a table's header.

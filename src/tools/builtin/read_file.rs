@@ -1,14 +1,14 @@
-//! The `read_file` tool, which reads a text file, or a command's saved output, within the output limit.
+//! The `read_file` tool, which reads a text file or a command's saved output within the output limit, or a picture.
 
 use std::io::{BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::protocol::Excerpt;
-use crate::protocol::ToolKind;
+use crate::picture;
+use crate::protocol::{Attachment, Excerpt, ToolKind};
 use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 use crate::workspace::files::encoding::{
@@ -33,7 +33,7 @@ pub struct ReadFile {
 impl BuiltinTool for ReadFile {
     const NAME: &str = READ_FILE;
     const KIND: ToolKind = ToolKind::Read;
-    const DESCRIPTION: &str = "Read a text file, or some of its lines.";
+    const DESCRIPTION: &str = "Read a file or picture, or some of its lines.";
     const UNLISTED: &[&str] = &["numbered", "skip_bytes"];
 
     fn plan(self, context: &Context) -> Result<Plan> {
@@ -46,12 +46,25 @@ impl BuiltinTool for ReadFile {
             return Ok(range.read(output?.as_bytes(), &self.path, context)?.into_plan(self.path, &range));
         }
         let found = context.find_file(&self.path)?;
-        let mut plan = range.read_file(&found.path, context)?;
-        if let Plan::Excerpt { text, .. } = &mut plan {
+        let mut plan = match context.workspace.picture_file(&found.path)? {
+            Some(file) => read_picture(&found.path, &file, context)?,
+            None => range.read_file(&found.path, context)?,
+        };
+        if let Plan::Excerpt { text, .. } | Plan::Picture { text, .. } = &mut plan {
             text.insert_str(0, &found.remark);
         }
         Ok(plan)
     }
+}
+
+fn read_picture(path: &WorkspacePath, file: &[u8], context: &Context) -> Result<Plan> {
+    context.check_disclosed(path, file)?;
+    let explain = |error| anyhow!("{path} {error}");
+    let [width, height] = picture::dimensions(file).map_err(explain)?;
+    let picture = Attachment::picture(&path.to_string(), file).map_err(explain)?;
+    let scaled = picture.picture_size().filter(|size| *size != [width, height]);
+    let scaled = scaled.map(|[width, height]| format!(", scaled to {width}×{height}")).unwrap_or_default();
+    Ok(Plan::Picture { text: format!("[{path} is a picture of {width}×{height} pixels{scaled}.]"), picture })
 }
 
 /// The lines of a text that a call asks for.

@@ -9,7 +9,7 @@ use crate::protocol::{
 use crate::text::editor::Motion;
 use crate::ui::commands;
 use crate::ui::dialogs::{CommitDialog, Confirm, FindBar, InfoDialog, LayerKind, LineInput, Picker, TestCard};
-use crate::ui::effect::{ClipboardKind, Effect, FileRequest, Preference, Request};
+use crate::ui::effect::{Effect, FileRequest, Preference};
 use crate::ui::input::bindings::Action;
 use crate::ui::panels::progress::Progress;
 use crate::ui::panels::prompt::completion::path_in;
@@ -38,7 +38,10 @@ impl App {
             Action::Send => self.send(Delivery::Steer),
             Action::FollowUp => self.send(Delivery::FollowUp),
             Action::Newline => self.session.prompt.editor.insert("\n"),
-            Action::Paste => _ = self.context.outbox.request(Request::Paste(ClipboardKind::Clipboard)),
+            Action::Paste => self.ask_for_paste(),
+            Action::Attach => self.attach_named(argument),
+            Action::OpenAttachment => self.open_attachment(),
+            Action::EditDraft => self.edit_draft(),
             Action::Copy if !self.copy_selection() => self.session.tabs.active().copy_all(&mut self.context),
             Action::Cut if self.session.prompt.editor.selection().is_some() && self.copy_selection() => {
                 self.session.prompt.editor.insert("")
@@ -94,6 +97,9 @@ impl App {
             Action::ZoomReset => self.zoom(0),
             Action::FullScreen => self.context.outbox.effects.push(Effect::ToggleFullScreen),
             Action::PickModel | Action::NameHost | Action::EnterKey if !self.require_idle() => {}
+            Action::PickModel if argument.is_empty() && self.needs_vision() => {
+                self.layers.push(Box::new(Picker::models_that_see(&mut self.context)))
+            }
             Action::PickModel if argument.is_empty() => {
                 self.layers.push(Box::new(Picker::models(&self.session.state.status.model, &mut self.context)))
             }
@@ -182,8 +188,12 @@ impl App {
     }
 
     /// Sends the draft, or runs the slash command in it. `delivery` counts only while a turn is running.
-    fn send(&mut self, delivery: Delivery) {
-        let draft = self.draft().to_owned();
+    pub(super) fn send(&mut self, delivery: Delivery) {
+        if !self.attachments.awaited.is_empty() {
+            self.attachments.postponed_send = Some(delivery);
+            return;
+        }
+        let draft = self.attachments.with_pastes(self.draft());
         if draft.trim().is_empty() {
             return;
         }
@@ -197,7 +207,7 @@ impl App {
         }
         if self.session.state.status.connection == Connection::Connecting {
             return self.context.notify(Notice::warning(CONNECTING));
-        } else if self.warn_of_password() {
+        } else if self.warn_of_password() || !self.send_attachments(&draft) {
             return;
         }
         self.take_draft();
@@ -228,6 +238,9 @@ impl App {
                 }
                 Ok(_) => {}
             }
+        }
+        if !self.send_attachments(&draft) {
+            return;
         }
         self.context.notices.clear();
         self.take_draft();
@@ -262,7 +275,7 @@ impl App {
 
     /// Moves the draft into the history, and returns it as it is kept there: without API keys.
     pub(crate) fn take_draft(&mut self) -> String {
-        let mut kept = without_key(self.draft()).to_owned();
+        let mut kept = without_key(&self.attachments.with_pastes(self.draft())).to_owned();
         self.keys.mask(&mut kept);
         let set_aside = self.session.prompt.recall.remember(&kept);
         self.session.prompt.editor.set_text(&set_aside.unwrap_or_default());

@@ -1,10 +1,9 @@
 //! Routes input: to a terminal that has the keyboard, or else to the dialogs, the focused panel and the whole window.
 
-use std::path::Path;
 use std::time::Instant;
 
 use super::{App, Focus};
-use crate::protocol::{ApprovalDecision, Notice, Op};
+use crate::protocol::{ApprovalDecision, AttachmentKind, Notice, Op};
 use crate::ui::canvas::frame::Target;
 use crate::ui::context::Intent;
 use crate::ui::dialogs::{CommentDialog, Handled, LayerKind, Picker, Suggestions};
@@ -12,7 +11,6 @@ use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::input::{Input, Key};
 use crate::ui::panels::prompt::completion::{self, Kind, Trigger};
-use crate::ui::panels::prompt::{self};
 use crate::ui::views::MouseEvent;
 
 /// The largest draft, which is about a million tokens.
@@ -39,12 +37,12 @@ impl App {
             // Other windows may have added sessions or changed files meanwhile.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
                 self.context.outbox.send(Op::ListSessions);
-                self.session.tabs.files_may_have_changed();
+                self.files_may_have_changed();
                 for layer in &mut self.layers {
                     layer.user_returned(now);
                 }
             }
-        } else if self.track_pointer(&input) || self.offer_to_terminal(&input) {
+        } else if self.track_pointer(&input) || self.press_thumbnail(&input) || self.offer_to_terminal(&input) {
             self.follow_intents();
         } else {
             let response = self.offer_to_layers(&input);
@@ -111,8 +109,8 @@ impl App {
         match (bindings::action(input, scopes).filter(|_| !is_typing), input) {
             (Some(action), _) => self.key(action, input),
             (_, Input::Text(text)) => self.type_by_key(text),
-            (_, Input::Paste(text)) => self.type_in(text),
-            (_, Input::Dropped(path)) => self.mention(path),
+            (_, Input::Paste(text)) => self.paste(text),
+            (_, Input::Dropped(path)) => self.take_file(path),
             (_, Input::Preedit(text)) if !text.is_empty() => {
                 self.turn_to_prompt();
                 self.session.prompt.preedit.clone_from(text);
@@ -153,7 +151,7 @@ impl App {
                 self.trigger = self.current_trigger();
                 true
             }
-            Focus::Prompt => prompt::edit(&mut self.session.prompt.editor, action, input),
+            Focus::Prompt => self.session.prompt.edit(action, input),
             Focus::Viewer => self.session.tabs.active().act(action, &mut self.context),
             Focus::Sessions => self.navigate_sessions(action),
         };
@@ -186,20 +184,24 @@ impl App {
     }
 
     pub(super) fn type_in(&mut self, text: &str) {
-        let replaced = self.session.prompt.editor.selection().map_or(0, |bytes| bytes.len());
-        if self.draft().len() - replaced + text.len() > MAX_DRAFT_BYTES {
-            let text = format!("A draft can have {} MiB at most. Put the text in a file.", MAX_DRAFT_BYTES >> 20);
-            return self.context.notify(Notice::warning(text));
+        if text.is_empty() || self.require_room(text.len()) {
+            self.turn_to_prompt();
+            self.session.prompt.type_in(text);
         }
-        self.turn_to_prompt();
-        self.session.prompt.type_in(text);
     }
 
-    fn mention(&mut self, path: &Path) {
-        let inside = path.strip_prefix(&self.workspace).ok().filter(|inside| *inside != Path::new(""));
-        let before = &self.draft()[..self.session.prompt.editor.cursor()];
-        let gap = if before.is_empty() || before.ends_with(char::is_whitespace) { "" } else { " " };
-        self.type_in(&format!("{gap}{}", completion::mention(&inside.unwrap_or(path).to_string_lossy())));
+    /// Returns whether the draft can take so many bytes in the place of its selection, and warns the user if not.
+    pub(super) fn require_room(&mut self, bytes: usize) -> bool {
+        let replaced = self.session.prompt.editor.selection().map_or(0, |bytes| bytes.len());
+        let attached = self.attachments.in_text(self.draft()).into_iter();
+        let pasted: usize =
+            attached.filter(|other| other.kind == AttachmentKind::Paste).map(|paste| paste.content.len()).sum();
+        let has_room = self.draft().len() + pasted - replaced + bytes <= MAX_DRAFT_BYTES;
+        if !has_room {
+            let text = format!("A draft can have {} MiB at most. Put the text in a file.", MAX_DRAFT_BYTES >> 20);
+            self.context.notify(Notice::warning(text));
+        }
+        has_room
     }
 
     /// Does what the dialogs and views have asked for, and what that asks for in its turn.
@@ -236,6 +238,7 @@ impl App {
                 }
                 Intent::Copy(text, what) => self.context.copy(text, what),
                 Intent::OpenLink(link) => _ = self.context.outbox.request(Request::OpenLink(link)),
+                Intent::Open(viewable) => self.open_viewable(viewable),
                 Intent::AskForComment { place, text } => self.layers.push(Box::new(CommentDialog::new(&place, &text))),
                 Intent::SaveComment(text) => {
                     if let Some((_, review)) = self.session.tabs.review() {

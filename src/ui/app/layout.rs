@@ -32,6 +32,7 @@ pub struct Panels {
     pub plan: Rect,
     pub progress: Rect,
     pub queue: Rect,
+    pub draft_pictures: Rect,
     pub prompt: Panel,
     pub window: Rect,
 }
@@ -41,12 +42,13 @@ pub fn sidebar_fits(window: Rect) -> bool {
 }
 
 impl Panels {
-    /// Lays out the panels in `window`. `prompt_rows` gives the rows that the draft needs at a width.
+    /// Lays out the panels in `window`. The closures give the rows that the draft's pictures and its text need at a width.
     pub fn new(
         window: Rect,
         sidebar: bool,
         working: bool,
         [plan_rows, queue_rows]: [usize; 2],
+        picture_rows: impl FnOnce(usize) -> usize,
         prompt_rows: impl FnOnce(usize) -> usize,
     ) -> Self {
         let bordered = window.height >= BORDERS_NEED_ROWS && window.width >= 20;
@@ -64,11 +66,24 @@ impl Panels {
         let rows = prompt_rows(panel(rest).inner.width)
             .clamp(1 + usize::from(window.height >= 30), (window.height / 4).clamp(1, MAX_PROMPT_ROWS));
         let prompt = panel(rest.take_bottom(rows + edges));
+        let draft_pictures =
+            rest.take_bottom(picture_rows(panel(rest).inner.width).min(rest.height / 2)).inset(edges, 0);
         let queue = rest.take_bottom(queue_rows.min(rest.height / 3)).inset(edges, 0);
         let gap = usize::from(working && window.height >= ROOMY_ROWS);
         let progress = rest.take_bottom(usize::from(working && rest.height > 1) + 2 * gap).inset(edges, gap);
         let plan = rest.take_bottom(plan_rows.min(rest.height / 4)).inset(edges, 0);
-        Self { header, sidebar, transcript: panel(rest), pair: None, plan, progress, queue, prompt, window }
+        Self {
+            header,
+            sidebar,
+            transcript: panel(rest),
+            pair: None,
+            plan,
+            progress,
+            queue,
+            draft_pictures,
+            prompt,
+            window,
+        }
     }
 
     pub fn is_roomy(&self) -> bool {

@@ -18,8 +18,14 @@ impl App {
             Some(Target::Prompt) => {
                 let has_selection = self.session.prompt.editor.selection().is_some();
                 let on_selection = [item("Cut", Action::Cut), item("Copy", Action::Copy)];
-                let always = [item("Paste", Action::Paste), item("Select all", Action::SelectAll)];
-                on_selection.into_iter().filter(|_| has_selection).chain(always).collect()
+                let always = [
+                    item("Paste", Action::Paste),
+                    item("Select all", Action::SelectAll),
+                    item("Attach a file…", Action::Attach),
+                    item("Edit in your editor", Action::EditDraft),
+                ];
+                let on_chip = self.session.prompt.chip_at(point).map(|chip| self.chip_menu(chip)).unwrap_or_default();
+                on_chip.into_iter().chain(on_selection.into_iter().filter(|_| has_selection)).chain(always).collect()
             }
             Some(target) if target.is_in_view() => {
                 self.turn_to_view_at(point);

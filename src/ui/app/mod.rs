@@ -1,6 +1,8 @@
 //! The interface's state, and how the agent's events and the services' replies change it.
 
 mod actions;
+mod attachment_actions;
+mod draft_editing;
 mod input_routing;
 pub(super) mod layout;
 mod menus;
@@ -24,13 +26,15 @@ use super::context::Context;
 use super::dialogs::{
     ApprovalDialog, Confirm, Deferred, Form, Handled, InfoDialog, Layer, LayerKind, Picker, PlanOffer, SetupPanel,
 };
-use super::effect::{Effect, FileRequest, Reply, RequestId};
-use super::input::Input;
+use super::effect::{Effect, FileRequest, Reply, Request, RequestId};
 use super::input::pointer::Pointer;
+use super::panels::prompt::attachments::DraftAttachments;
 use super::panels::prompt::completion::Trigger;
 use super::panels::sidebar::Sidebar;
+use super::pictures::Viewable;
 use super::session_view::SessionView;
 use super::views::Program;
+use super::views::entry_list::links_in;
 use crate::config::{ApiKeys, Settings};
 use crate::protocol::*;
 use crate::terminal::Waker;
@@ -55,6 +59,9 @@ pub struct App {
     pub(super) landing: Option<(SessionId, Range<Anchor>)>,
     /// What the text at the cursor last asked to have completed.
     pub(super) trigger: Option<Trigger>,
+    pub(super) attachments: DraftAttachments,
+    /// The op that loads an attachment for a tab.
+    awaited_attachment: Option<OpId>,
     pub(super) openings: Openings,
     pub(super) side_by_side: SideBySide,
     /// The width for a command's output, as the agent was last told it.
@@ -89,9 +96,13 @@ impl App {
         let mut context = Context::new(Instant::now(), Appearance::new(settings), &status);
         context.outbox.send(Op::Sync);
         context.outbox.send(Op::ListSessions);
-        for request in
-            [FileRequest::LoadSidebar, FileRequest::LoadDraft, FileRequest::LoadParkedDrafts, FileRequest::LoadHistory]
-        {
+        for request in [
+            FileRequest::LoadSidebar,
+            FileRequest::LoadDraft,
+            FileRequest::LoadAttachments,
+            FileRequest::LoadParkedDrafts,
+            FileRequest::LoadHistory,
+        ] {
             context.outbox.file(request);
         }
         Self {
@@ -100,6 +111,8 @@ impl App {
             sidebar: Sidebar::default(),
             landing: None,
             trigger: None,
+            attachments: DraftAttachments::default(),
+            awaited_attachment: None,
             openings: Openings::default(),
             side_by_side: SideBySide::default(),
             output_cells: 0,
@@ -128,7 +141,22 @@ impl App {
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
+        let effects = std::mem::take(&mut self.context.outbox.effects);
+        // Wherever a draft is saved, its attachments are saved first.
+        for effect in effects {
+            if let Effect::Service(_, Request::File(request)) = &effect
+                && let Some(companion) = self.attachments.save_with(request)
+            {
+                self.context.outbox.file(companion);
+            }
+            self.context.outbox.effects.push(effect);
+        }
         std::mem::take(&mut self.context.outbox.effects)
+    }
+
+    pub(super) fn files_may_have_changed(&mut self) {
+        self.session.tabs.files_may_have_changed();
+        self.context.pictures.files_may_have_changed();
     }
 
     pub fn draft(&self) -> &str {
@@ -182,6 +210,7 @@ impl App {
         if self.session.is_left_by(&event) {
             // A question is only ever answered in its own session.
             self.layers.retain(|layer| !matches!(layer.kind(), LayerKind::Request | LayerKind::SetupPrompt));
+            self.context.pictures.leave_session();
         }
         self.request_attention_for(&event.kind);
         let wanted_input = self.session.state.status.wanted_input();
@@ -190,8 +219,9 @@ impl App {
         self.layers.retain_mut(|layer| layer.event(&event.kind, context) != Handled::Closed);
         self.session.event(&event, context);
         if may_follow_a_change_of_files(&event.kind) {
-            self.session.tabs.files_may_have_changed();
+            self.files_may_have_changed();
         }
+        let context = &mut self.context;
         let may_end_in_plan = match event.kind {
             EventKind::WorkEnded { .. } => self.began_work_planning,
             ref other => matches!(other, EventKind::SessionOpened(..)),
@@ -229,6 +259,17 @@ impl App {
             EventKind::Remark(text) => context.notify(Notice::info(text)),
             EventKind::Notice(notice) => context.notify(notice),
             EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => context.notices.echo(notice, now),
+            // What a call brings while the screen is shared is part of the show.
+            EventKind::Entry(Entry { body: Body::Tool(_), attachments, .. }) => {
+                for picture in attachments {
+                    context.pictures.uncover(&Viewable::attached(picture));
+                }
+            }
+            EventKind::Entry(Entry { body: body @ Body::Reply(_), .. }) if context.appearance.is_presenting() => {
+                for link in links_in(&body, None) {
+                    context.pictures.uncover_file(link.path);
+                }
+            }
             _ => {}
         }
         if self.session.state.status.wanted_input() != wanted_input {
@@ -255,7 +296,7 @@ impl App {
                 Handled::Taken | Handled::ForPrompt => return,
             }
         }
-        if self.session.tabs.reply(&reply) {
+        if self.session.tabs.reply(&reply) || self.context.pictures.op_reply(&reply) {
             return;
         }
         if let Some(opened) = self.openings.reply(&reply, &mut self.context.outbox) {
@@ -264,11 +305,16 @@ impl App {
         let Some(OpReply { id, result }) = self.session.tabs.transcript.reply(reply, &mut self.context) else { return };
         match result {
             Err(error) if self.awaited_worktree == Some(id) => self.refuse_worktree(&error.to_string()),
+            Ok(OpOutput::Attachment(attachment))
+                if self.awaited_attachment == Some(id) && !attachment.content.is_empty() =>
+            {
+                self.open_viewable(Viewable::attached(attachment))
+            }
             Ok(OpOutput::Command(output)) => self.show_command_output(output),
             Err(OpError::SessionClosed) | Ok(_) => {}
             Err(error) => {
                 // What was refused may have been aimed at files that have changed since they were shown.
-                self.session.tabs.files_may_have_changed();
+                self.files_may_have_changed();
                 self.context.notify(Notice::warning(error.to_string()));
             }
         }
@@ -277,7 +323,7 @@ impl App {
     fn show_command_output(&mut self, output: CommandOutput) {
         let layer: Box<dyn Layer> = match output {
             CommandOutput::Done(text) => {
-                self.session.tabs.files_may_have_changed();
+                self.files_may_have_changed();
                 return self.context.notify(Notice::info(text));
             }
             CommandOutput::Sheet { title, sections } => Box::new(InfoDialog::new(&title, sections)),
@@ -326,13 +372,17 @@ impl App {
     pub fn service_reply(&mut self, id: RequestId, reply: Reply, now: Instant) {
         self.context.now = now;
         let copied = self.context.copies.remove(&id);
+        let Some(reply) = self.attachment_reply(id, reply) else { return self.follow_intents() };
         match reply {
             Reply::Done => {
                 if let Some(what) = copied {
                     self.context.notify(Notice::info(format!("Copied {what}")));
                 }
             }
-            Reply::Pasted(text) => self.input(Input::Paste(text), now),
+            Reply::Pasted(_) | Reply::PastedFiles(_) | Reply::PastedPicture(_) | Reply::Attached(_) => {}
+            Reply::Decoded(result) => self.context.pictures.decoded(id, result),
+            Reply::DraftAttachments(saved) => self.attachments.load(saved),
+            Reply::DraftEdited { original, edited } => self.draft_edited(&original, &edited),
             Reply::Highlighted(tokens) => self.context.highlights.receive(id, tokens),
             Reply::History(prompts) => self.session.prompt.recall.load(prompts),
             Reply::Draft(text) if text.is_empty() => {}

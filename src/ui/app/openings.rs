@@ -1,6 +1,7 @@
 //! Files on their way into tabs. A path that names no file may be the end of one that does, as `signer.py` often is.
 
-use crate::protocol::{Document, Op, OpId, OpOutput, OpReply};
+use crate::picture::has_picture_name;
+use crate::protocol::{Attachment, Document, Op, OpId, OpOutput, OpReply};
 use crate::ui::context::Outbox;
 use crate::ui::views::FilePlace;
 
@@ -19,6 +20,7 @@ pub enum Opened {
     /// Another op is on its way.
     NotYet,
     Document(Document, Option<usize>),
+    Picture(Attachment),
     /// The user has to agree first.
     Secret(FilePlace),
     /// Several files end in this path.
@@ -35,7 +37,7 @@ pub struct Openings(Vec<Opening>);
 
 impl Openings {
     pub fn start(&mut self, place: FilePlace, outbox: &mut Outbox) {
-        let op = outbox.send(Op::ReadDocument(place.path.clone()));
+        let op = outbox.send(read(&place.path));
         self.0.push(Opening { op, place, command: None, problem: None });
     }
 
@@ -54,6 +56,7 @@ impl Openings {
             (Ok(OpOutput::Document(document)), _) => {
                 return Some(Opened::Document(document.clone(), opening.place.line));
             }
+            (Ok(OpOutput::Attachment(picture)), _) => return Some(Opened::Picture(picture.clone())),
             (Ok(OpOutput::Secret(path)), _) => {
                 return Some(Opened::Secret(FilePlace { path: path.clone(), ..opening.place }));
             }
@@ -64,7 +67,7 @@ impl Openings {
                     paths.iter().filter(|path| path.strip_suffix(&ending).is_some_and(is_whole)).collect();
                 match found[..] {
                     [] => None,
-                    [path] => Some(Op::ReadDocument(path.clone())),
+                    [path] => Some(read(path)),
                     _ => return Some(Opened::Ambiguous(FilePlace { path: ending, ..opening.place })),
                 }
             }
@@ -81,6 +84,10 @@ impl Openings {
         self.0.push(Opening { op: outbox.send(next), ..opening });
         Some(Opened::NotYet)
     }
+}
+
+fn read(path: &str) -> Op {
+    if has_picture_name(path) { Op::ReadPicture(path.to_owned()) } else { Op::ReadDocument(path.to_owned()) }
 }
 
 /// Returns a path without what tools put before it, such as the `a/` of a diff.

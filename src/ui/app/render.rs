@@ -16,6 +16,7 @@ use crate::ui::commands;
 use crate::ui::dialogs::LayerKind;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::other_sessions;
+use crate::ui::panels::draft_pictures::DraftPictures;
 use crate::ui::panels::{header, mode, notices, plan, progress, queue, welcome};
 use crate::ui::views::entry_list::DETAIL_MARGIN;
 use crate::ui::views::{CODING_TAB, Strip};
@@ -39,6 +40,11 @@ impl App {
         frame.wake = self.autoscroll();
         self.follow_terminals(&mut frame);
         let held_back = self.layers_held_back();
+        self.context.cell = viewport.cell();
+        self.context.pointer = self.pointer.at;
+        self.context.pictures.begin_frame();
+        let pictures = self.draft_pictures();
+        let mut draft_pictures = DraftPictures::default();
         let mut panels = Panels::new(
             frame.area(),
             self.sidebar_wanted && !self.is_presenting(),
@@ -47,6 +53,10 @@ impl App {
                 plan::rows(&self.session.state.agenda.plan, self.session.progress.as_ref()),
                 self.session.state.queue.len().min(queue::MAX_ROWS),
             ],
+            |width| {
+                draft_pictures = DraftPictures::new(pictures, &self.session.state.status, width, viewport.cell());
+                draft_pictures.rows()
+            },
             |width| self.session.prompt.rows_at(width),
         );
         let undocked = panels.transcript.border;
@@ -80,6 +90,7 @@ impl App {
         }
         plan::paint(&mut frame, panels.plan, &self.session.state.agenda.plan);
         queue::paint(&mut frame, panels.queue, &self.session.state.queue);
+        draft_pictures.paint(&mut frame, panels.draft_pictures, &mut self.context);
         self.paint_prompt(&mut frame, focus, notices.border.as_ref());
         self.paint_views(&mut frame, focus == Some(Focus::Viewer));
         self.paint_layers(&mut frame, held_back, focus.is_some());
@@ -89,6 +100,7 @@ impl App {
             frame.wake_at(due);
         }
         self.context.highlights.end_frame();
+        self.context.pictures.end_frame(&mut self.context.outbox);
         self.context.hits.clone_from(&frame.hits);
         self.context.layers_painted = self.layers.len();
         frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {

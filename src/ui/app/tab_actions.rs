@@ -7,6 +7,7 @@ use crate::protocol::{DiffScope, Notice, Op};
 use crate::ui::canvas::frame::Point;
 use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::effect::{FileRequest, Preference};
+use crate::ui::pictures::Viewable;
 use crate::ui::views::{CODING_TAB, FilePlace, ReviewView};
 
 impl App {
@@ -74,6 +75,12 @@ impl App {
                     self.focus = Focus::Viewer;
                 }
             }
+            Opened::Picture(picture) => {
+                let focus = if self.awaits_dialog { Focus::Viewer } else { self.focus };
+                self.context.pictures.note_file(picture.name.clone(), Ok(&picture));
+                self.open_viewable(Viewable { attachment: picture.without_content(), is_in_workspace: true });
+                self.focus = focus;
+            }
             Opened::Secret(place) => self.confirm(Confirm::secret(place, self.context.now)),
             Opened::Ambiguous(place) => {
                 let picker = Picker::files(&place, &mut self.context);
@@ -111,7 +118,7 @@ impl App {
                 if let Some(scope) = scope {
                     review.show_scope(scope);
                 }
-                self.session.tabs.files_may_have_changed();
+                self.files_may_have_changed();
                 self.show_tab(number);
             }
             None => {

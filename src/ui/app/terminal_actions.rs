@@ -195,7 +195,7 @@ impl App {
 
     /// Ends the shell in a tab, if there is one. Returns `false` if the user is asked first.
     pub(super) fn end_shell(&mut self, number: usize) -> bool {
-        let Some(view) = self.session.tabs.view(number).as_terminal().filter(|view| view.is_shell()) else {
+        let Some(view) = self.session.tabs.view(number).as_terminal().filter(|view| view.is_users_own()) else {
             return true;
         };
         let terminal = view.terminal.clone();
@@ -226,7 +226,7 @@ impl App {
         }
         let has_focus = self.has_terminal_focus();
         if std::mem::replace(&mut self.had_terminal_focus, has_focus) && !has_focus {
-            self.session.tabs.files_may_have_changed();
+            self.files_may_have_changed();
             for layer in &mut self.layers {
                 layer.user_returned(self.context.now);
             }

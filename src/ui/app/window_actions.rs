@@ -69,6 +69,7 @@ impl App {
     pub(crate) fn set_presenting(&mut self, is_presenting: bool) {
         self.session.prompt.recall.hide_earlier(is_presenting);
         self.context.outbox.send(Op::Presenting(is_presenting));
+        self.context.pictures.set_presenting(is_presenting);
         if is_presenting {
             self.context.appearance.mask(&self.session.state.status.server);
             self.focus = if self.focus == Focus::Sessions { Focus::Prompt } else { self.focus };

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::grid::{Pane, Rect, Rgb};
 use super::theme::Theme;
+use crate::picture::Size;
 use crate::protocol::{Anchor, EntryId};
 use crate::text::editor::Editor;
 use crate::text::masking::Masker;
@@ -21,6 +22,15 @@ pub struct Viewport {
     pub rows: usize,
     /// The height of a row in pixels, which are the unit of scrolling.
     pub row_height: usize,
+    /// The width of a cell in pixels.
+    pub column_width: usize,
+}
+
+impl Viewport {
+    /// Returns the size of a cell in pixels.
+    pub fn cell(&self) -> Size {
+        [self.column_width, self.row_height].map(|side| side.max(1) as u32)
+    }
 }
 
 /// A place under the pointer, which a drag may take outside the grid.
@@ -29,6 +39,8 @@ pub struct Point {
     pub column: usize,
     /// Whether the point is nearer to the right edge of its cell.
     pub right_half: bool,
+    /// Pixels to the right of the grid's left edge.
+    pub x: isize,
     /// Pixels below the top of the grid.
     pub y: isize,
 }
@@ -93,6 +105,10 @@ pub enum Target {
     CopyCode(Anchor),
     /// The button that puts that block on the shell's command line.
     CodeToShell(Anchor),
+    /// A picture or an attached file, by its index among those that the frame has painted.
+    Viewable(usize),
+    /// The button that takes that out of the draft.
+    RemoveFromDraft(usize),
     Scrollbar,
     Change(ChangeTarget),
     /// A button of the view or the dialog that has painted it.
@@ -166,6 +182,7 @@ pub enum NodeKind {
     Log,
     Input,
     Dialog,
+    Picture,
     /// The selected row of a list.
     Choice,
 }

@@ -1,9 +1,11 @@
 //! Panes of cells: all that the renderer sees of the interface.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::NoUninit;
 
+use crate::picture::{Bitmap, Size};
 use crate::text::width::{cluster_width, clusters};
 
 /// A colour as sRGB bytes.
@@ -143,6 +145,42 @@ pub struct Run {
     pub bytes: Range<usize>,
 }
 
+/// What shows through the transparent parts of a picture.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backdrop {
+    /// The background of its cells.
+    #[default]
+    Background,
+    Checkers,
+}
+
+/// The part of a picture that lies over some cells of one row. So a picture scrolls, and is clipped, as text is.
+#[derive(Clone, Debug)]
+pub struct PictureRow {
+    pub columns: Range<usize>,
+    pub bitmap: Arc<Bitmap>,
+    /// Where the whole picture's top left corner is, in pixels from that of the cells.
+    pub corner: [i64; 2],
+    /// The size of the whole picture on the screen. Each pixel there is the bitmap's nearest.
+    pub size: Size,
+    pub backdrop: Backdrop,
+}
+
+impl PictureRow {
+    /// Returns a part that has yet to be given its cells.
+    pub fn new(bitmap: Arc<Bitmap>, corner: [i64; 2], size: Size, backdrop: Backdrop) -> Self {
+        Self { columns: 0..0, bitmap, corner, size, backdrop }
+    }
+}
+
+/// Bitmaps are compared by identity, since every frame compares its rows with the last one's.
+impl PartialEq for PictureRow {
+    fn eq(&self, other: &Self) -> bool {
+        let place = |row: &Self| (row.columns.clone(), row.corner, row.size, row.backdrop);
+        Arc::ptr_eq(&self.bitmap, &other.bitmap) && place(self) == place(other)
+    }
+}
+
 /// One row of a pane: its cells, and the text that does not fit in them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
@@ -152,6 +190,7 @@ pub struct Row {
     /// Each column's bytes in `letters`, or empty if the row has no cluster. An overwritten cluster stays here, unused.
     pub clusters: Vec<Range<usize>>,
     pub runs: Vec<Run>,
+    pub pictures: Vec<PictureRow>,
     /// The colour of the text cursor, if it is in this row.
     pub cursor: Rgb,
 }
@@ -199,6 +238,7 @@ impl Pane {
             letters: String::new(),
             clusters: Vec::new(),
             runs: Vec::new(),
+            pictures: Vec::new(),
             cursor: bg,
         };
         Self { clip, scroll, rows: vec![row; clip.height + usize::from(scroll > 0)] }

@@ -139,8 +139,9 @@ mod tests {
             let restyle = |style_run: &mut StyleRun, style: Style| {
                 if style_run.is_in(&selected) { style.on(Role::Found) } else { style }
             };
-            let [mut whole, mut single] =
-                [(); 2].map(|()| Frame::new(Viewport { columns, rows: 1, row_height: 20 }, Theme::default()));
+            let [mut whole, mut single] = [(); 2].map(|()| {
+                Frame::new(Viewport { columns, rows: 1, row_height: 20, column_width: 10 }, Theme::default())
+            });
             whole.line_with(whole.area(), &line, restyle);
             single.with_row_writer(single.area(), |writer| {
                 for placed in visual::placed(&line) {

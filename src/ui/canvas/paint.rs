@@ -1,7 +1,7 @@
 //! Putting text and boxes on the current pane. Whatever does not fit is left out.
 
 use super::frame::Frame;
-use super::grid::{Rect, Rgb};
+use super::grid::{PictureRow, Rect, Rgb};
 use super::row_writer::RowWriter;
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
@@ -41,7 +41,7 @@ impl Frame {
         self.recolour(area, None, self.theme.colour(role));
     }
 
-    /// Sets the colours of an area directly. Only the test card needs colours that belong to no role.
+    /// Sets the colours of an area directly. Only the test card and a pixel's swatch need colours that belong to no role.
     pub(crate) fn recolour(&mut self, area: Rect, fg: Option<Rgb>, bg: Rgb) {
         for y in area.y..area.bottom() {
             if let Some((row, index)) = self.panes[self.current].row_at(area.x, y) {
@@ -50,6 +50,14 @@ impl Frame {
                     cell.bg = bg;
                 }
             }
+        }
+    }
+
+    /// Puts a part of a picture over the first row of `area`.
+    pub fn picture(&mut self, area: Rect, picture: PictureRow) {
+        if let Some((row, start)) = self.panes[self.current].row_at(area.x, area.y).filter(|_| area.height > 0) {
+            let columns = start..row.cells.len().min(start + area.width);
+            row.pictures.extend((!columns.is_empty()).then_some(PictureRow { columns, ..picture }));
         }
     }
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{ChangeTarget, Look};
-use crate::protocol::{ChangeKind, EditPart, FileDiff};
+use crate::picture::Size;
+use crate::protocol::{Attachment, ChangeKind, EditPart, FileDiff, WithContent};
 use crate::text::diff::{Content, DIVIDER_CELLS, DiffLayout, DiffOptions, LineNumber, Listing, column_cells};
 use crate::text::highlight::Framing;
 use crate::text::line::Line;
@@ -13,13 +14,15 @@ use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::text::wrap::{Breaks, hang, plain};
 use crate::ui::canvas::frame::Frame;
-use crate::ui::canvas::grid::Rect;
+use crate::ui::canvas::grid::{Backdrop, Rect};
 use crate::ui::canvas::highlights::{BlockKey, Code};
 use crate::ui::canvas::style_runs::match_style;
 use crate::ui::context::Context;
+use crate::ui::pictures::{Thumbnail, Thumbnails, Viewable};
 use crate::ui::views::entry_list::file_title;
 use crate::util::counted;
 
+const PICTURE_ROWS: usize = 12;
 const NOTE_MARK: &str = "    ▌ ";
 
 /// A text that is shown under a line.
@@ -33,6 +36,8 @@ pub struct Note {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Shape {
     pub cells: usize,
+    /// The size of a cell in pixels.
+    pub cell: Size,
     pub margins: [usize; 2],
     pub is_folded: bool,
     pub is_split: bool,
@@ -56,6 +61,8 @@ pub struct FileRows {
     shape: Option<Shape>,
     pub start: usize,
     title: Vec<Line>,
+    /// The file before and after the change, if it is a picture.
+    pictures: Thumbnails,
     /// The hunks, unless they are folded.
     pub diff: Option<DiffLayout>,
     note_rows: Vec<Vec<Line>>,
@@ -64,6 +71,22 @@ pub struct FileRows {
 /// Returns whether a diff has lines for both of two columns.
 pub fn has_two_sides(diff: &FileDiff) -> bool {
     diff.kind == ChangeKind::Modify && !diff.hunks.is_empty()
+}
+
+fn pictures_of(diff: &FileDiff, shape: Shape) -> Thumbnails {
+    let sides = diff.pictures.iter().flat_map(|sides| sides.iter().zip(["Before", "After"]));
+    let thumbnail = |(side, label): (&Option<WithContent>, &str)| {
+        let WithContent(picture) = side.as_ref()?;
+        let [width, height] = picture.picture_size()?;
+        let name = format!("{} ({})", picture.short_name(), label.to_lowercase());
+        let viewable = Viewable::attached(Attachment { name, ..picture.clone() });
+        Some(Thumbnail { viewable, caption: format!("{label} · {width}×{height}") })
+    };
+    let columns = shape.cells.saturating_sub(shape.margins[0]);
+    let largest = [(columns / 2).saturating_sub(1), PICTURE_ROWS];
+    let mut thumbnails = Thumbnails::new(sides.filter_map(thumbnail).collect(), columns, largest, shape.cell);
+    thumbnails.backdrop = Backdrop::Checkers;
+    thumbnails
 }
 
 impl FileRows {
@@ -77,13 +100,14 @@ impl FileRows {
             shape: None,
             start: 0,
             title: Vec::new(),
+            pictures: Thumbnails::default(),
             diff: None,
             note_rows: Vec::new(),
         }
     }
 
     pub fn diff_start(&self) -> usize {
-        self.start + self.title.len()
+        self.start + self.title.len() + self.pictures.height()
     }
 
     pub fn end(&self) -> usize {
@@ -114,6 +138,7 @@ impl FileRows {
             return;
         }
         self.title = file_title(diff, shape.cells.saturating_sub(shape.margins[0] + shape.margins[1]));
+        self.pictures = if shape.is_folded { Thumbnails::default() } else { pictures_of(diff, shape) };
         let rows_of = |note: &Note| {
             let mut rows = plain(&note.text, Style::TEXT, shape.cells.saturating_sub(width(NOTE_MARK)), Breaks::Words);
             let mark = Line::default().with(NOTE_MARK, Style::fg(Role::Info));
@@ -151,6 +176,12 @@ impl FileRows {
         let is_left_out = |hunk| (look.is_left_out)(EditPart { file: place.file, hunk });
         for (row, line) in (self.start..).zip(&self.title).filter(|(row, _)| shown.contains(row)) {
             frame.line(between_margins(place.area.row(row - shown.start)), &dimmed_if(line, is_left_out(None)), &[]);
+        }
+        let first_picture_row = self.start + self.title.len();
+        for row in (first_picture_row..self.diff_start()).filter(|row| shown.contains(row)) {
+            let mut area = place.area.row(row - shown.start);
+            area.take_left(margins[0]);
+            self.pictures.paint_row(frame, area, row - first_picture_row, context);
         }
         let start = self.diff_start();
         let visible = start.max(shown.start)..self.end().min(shown.end);

@@ -14,6 +14,7 @@ use super::canvas::grid::Rect;
 use super::context::Context;
 use super::input::bindings::Action;
 use super::widgets::toolbar::Tool;
+use crate::picture::Size;
 use crate::protocol::{Changes, EditPart, FileDiff};
 use crate::text::diff::{Content, LineNumber, NumberedLine};
 use crate::text::line::Line;
@@ -80,6 +81,8 @@ pub struct ChangeRows {
     text_id: u64,
     /// The width that the rows are laid out for, the list of files included.
     cells: usize,
+    /// The size of a cell in pixels.
+    cell: Size,
     caveat_rows: Vec<Line>,
     files: Vec<FileRows>,
 }
@@ -93,6 +96,7 @@ impl ChangeRows {
             margins,
             text_id: context.highlights.new_text(),
             cells: 0,
+            cell: context.cell,
             caveat_rows: Vec::new(),
         }
     }
@@ -148,8 +152,13 @@ impl ChangeRows {
     pub fn lay_out(&mut self, cells: usize) {
         self.cells = cells;
         let is_folded = self.is_folded();
-        let shape =
-            Shape { cells: cells - self.list_cells(), margins: self.margins, is_folded, is_split: self.is_split() };
+        let shape = Shape {
+            cells: cells - self.list_cells(),
+            cell: self.cell,
+            margins: self.margins,
+            is_folded,
+            is_split: self.is_split(),
+        };
         let gap = |rows_above: usize| usize::from(rows_above > 0 && !is_folded);
         self.caveat_rows.clear();
         for caveat in &self.changes.caveats {
@@ -304,6 +313,9 @@ impl ChangeRows {
     }
 
     pub fn paint(&mut self, frame: &mut Frame, area: Rect, shown: Range<usize>, look: &Look, context: &mut Context) {
+        if std::mem::replace(&mut self.cell, context.cell) != context.cell {
+            self.lay_out(self.cells);
+        }
         for (row, line) in self.caveat_rows.iter().enumerate().filter(|(row, _)| shown.contains(row)) {
             frame.line(area.row(row - shown.start), line, &[]);
         }

@@ -1,4 +1,4 @@
-//! Asks for one line: a session's title, a host or a key.
+//! Asks for one line: a session's title, a host, a path or a key.
 
 use super::{Handled, Layer, dialog, dismiss};
 use crate::protocol::{Op, Status};
@@ -38,6 +38,16 @@ impl LineInput {
             verb: "go",
             field: Field::default(),
             intent: |number| Intent::Act(Action::GoToLine, number),
+        }
+    }
+
+    pub fn attachment() -> Self {
+        Self {
+            title: "Attach a picture or a text file".to_owned(),
+            placeholder: "Its path, such as ~/Pictures/shot.png",
+            verb: "attach",
+            field: Field::default(),
+            intent: |path| Intent::Act(Action::Attach, path),
         }
     }
 

@@ -25,6 +25,8 @@ use crate::ui::widgets::menu::{Item, Menu, MenuEvent};
 use crate::util::{counted, one_line};
 
 const MAX_HEIGHT: usize = 16;
+const NO_MODEL: &str = "The server lists no model. Type a name and press Enter; for Ollama, /pull NAME gets one.";
+const NO_MODEL_SEES: &str = "None of the server's models sees pictures. For Ollama, /pull qwen3-vl gets one that does.";
 
 enum Source {
     Fixed,
@@ -32,6 +34,8 @@ enum Source {
     Projects,
     Models {
         in_use: String,
+        /// What is said if the server lists none.
+        if_none: &'static str,
     },
     /// A search of the sessions, which the agent filters.
     Search,
@@ -73,9 +77,20 @@ impl Picker {
     }
 
     pub fn models(current: &str, context: &mut Context) -> Self {
-        let source = Source::Models { in_use: current.to_owned() };
+        let source = Source::Models { in_use: current.to_owned(), if_none: NO_MODEL };
         let picker = Self::new("Choose a model", source, Vec::new(), "Asking the server for its models…");
         Self { awaited: Some(context.outbox.send(Op::ListModels)), ..picker }
+    }
+
+    pub fn models_that_see(context: &mut Context) -> Self {
+        let source = Source::Models { in_use: String::new(), if_none: NO_MODEL_SEES };
+        let picker =
+            Self::new("Choose a model that sees pictures", source, Vec::new(), "Asking the server for its models…");
+        Self { awaited: Some(context.outbox.send(Op::ListModelsThatSee)), ..picker }
+    }
+
+    pub fn attachments(items: Vec<Item>) -> Self {
+        Self::new("Open in a tab", Source::Fixed, items, "Nothing matches.")
     }
 
     pub fn offer(offer: SetupPrompt) -> Self {
@@ -219,7 +234,7 @@ impl Picker {
         self.menu.show(ranked.into_iter().map(|(_, item)| item.clone()).collect());
     }
 
-    fn show_models(&mut self, models: &[ModelChoice], current: &str, context: &mut Context) {
+    fn show_models(&mut self, models: &[ModelChoice], current: &str, if_none: &str, context: &mut Context) {
         let items = models.iter().map(|model| {
             let in_use = model.name == current || model.name.strip_suffix(":latest") == Some(current);
             let remark = if in_use { "in use" } else { "" }.to_owned();
@@ -227,11 +242,7 @@ impl Picker {
             Item { name: model.name.clone(), description: model.description.clone(), remark, intent }
         });
         self.items = items.collect();
-        let none = if models.is_empty() {
-            "The server lists no model. Type a name and press Enter; for Ollama, /pull NAME gets one."
-        } else {
-            "No model matches. Enter tries the name as typed."
-        };
+        let none = if models.is_empty() { if_none } else { "No model matches. Enter tries the name as typed." };
         self.message.0 = none.to_owned();
         self.refilter(context);
         let in_use = self.menu.items.iter().position(|item| !item.remark.is_empty());
@@ -302,8 +313,8 @@ impl Layer for Picker {
             return Handled::Passed;
         }
         match (&reply.result, &self.source) {
-            (Ok(OpOutput::Models(models)), Source::Models { in_use }) => {
-                self.show_models(models, &in_use.clone(), context)
+            (Ok(OpOutput::Models(models)), Source::Models { in_use, if_none }) => {
+                self.show_models(models, &in_use.clone(), if_none, context)
             }
             (Ok(OpOutput::SessionsFound(hits)), Source::Search) => self.show_hits(hits),
             (Ok(OpOutput::Paths(paths)), &Source::Files { line }) => self.show_files(paths, line),

@@ -64,6 +64,13 @@ pub enum Action {
     PageUp,
     PageDown,
     Paste,
+    /// Attaches the file at a path to the draft.
+    Attach,
+    OpenAttachment,
+    EditDraft,
+    PictureIn,
+    PictureOut,
+    PictureFit,
 
     Send,
     FollowUp,
@@ -136,6 +143,7 @@ pub enum Scope {
     Sessions,
     Document,
     Source,
+    Picture,
     Review,
     Terminal,
     Commit,
@@ -148,13 +156,14 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Anywhere,
         Self::Prompt,
         Self::List,
         Self::Sessions,
         Self::Document,
         Self::Source,
+        Self::Picture,
         Self::Review,
         Self::Terminal,
         Self::Commit,
@@ -174,6 +183,7 @@ impl Scope {
             Self::Sessions => "In the sessions",
             Self::Document => "In a document",
             Self::Source => "In a source file",
+            Self::Picture => "In a picture",
             Self::Review => "In the review",
             Self::Terminal => "In a terminal, where all other keys go to the program",
             Self::Commit => "In a commit's message",
@@ -202,12 +212,15 @@ const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help:
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use {Action::*, Motion::*};
-    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Plan, Prompt, Sessions, Sheet, Source, Terminal};
+    use Scope::{Anywhere, Approval, Document, Form, List, Menu, Picture, Plan, Prompt, Sessions, Sheet, Source, Terminal};
     &[
         bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
         bind(Anywhere, &["Ctrl+C"], CopyOrStop, "Copy the selection, else stop the work and hold what is queued"),
         bind(Anywhere, &["Ctrl+Y", "Ctrl+Shift+C"], Copy, "Copy the selection, else the transcript or document as Markdown"),
-        bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste"),
+        bind(Anywhere, &["Ctrl+V", "Ctrl+Shift+V", "Shift+Insert"], Paste, "Paste text, a picture or files"),
+        bind(Anywhere, &["Ctrl+Shift+O"], Attach, "Attach a picture or a text file from anywhere"),
+        bind(Anywhere, &["Alt+P"], OpenAttachment, "Open a picture or an attachment of the draft, or one in view"),
+        bind(Anywhere, &["Ctrl+Shift+G"], EditDraft, "Edit the draft in your editor"),
         bind(Anywhere, &["Ctrl+P"], Palette, "Open the command palette"),
         bind(Anywhere, &["Ctrl+F"], Find, "Find in the transcript or document"),
         bind(Anywhere, &["Ctrl+L"], Quote, "Quote the selection, the current line or the shell's last command in the prompt"),
@@ -304,6 +317,16 @@ pub const BINDINGS: &[Binding] = {
         bind(Source, &["Ctrl+E"], OpenEditor, "Open your editor at this line"),
         bind(Source, &["F5"], ReloadDocument, "Read it again from disk"),
         bind(Source, &["Ctrl+W"], CloseDocument, "Close it"),
+
+        bind(Picture, &["Ctrl++", "Ctrl+="], PictureIn, "Enlarge it"),
+        bind(Picture, &["Ctrl+-"], PictureOut, "Make it smaller"),
+        bind(Picture, &["Ctrl+0"], PictureFit, "Fit it to the tab"),
+        bind(Picture, &["Enter"], Activate, "Show it at its own size, or fit it; while presenting, uncover it"),
+        bind(Picture, &["Left"], Move(Left), "Move left"),
+        bind(Picture, &["Right"], Move(Right), "Move right"),
+        bind(Picture, &["Up"], Previous, "Move up"),
+        bind(Picture, &["Down"], Next, "Move down"),
+        bind(Picture, &["Ctrl+W"], CloseDocument, "Close it"),
 
         bind(Menu, &["Up"], Previous, "Previous"),
         bind(Menu, &["Down"], Next, "Next"),
@@ -403,5 +426,7 @@ pub const MOUSE: &[(&str, &str)] = &[
     ("Click copy", "Copy a code block"),
     ("Click shell", "Put a shell block on your shell's command line, unrun"),
     ("Shift+drag in a terminal", "Select, even while the program has the mouse"),
-    ("Drop a file", "Mention it as @path (not on Wayland)"),
+    ("Drop a file", "Attach it; a text file of the workspace is mentioned as @path"),
+    ("Click a picture or a chip", "Open it in a tab; while presenting, uncover it first"),
+    ("Wheel or drag in a picture", "Zoom around the pointer, or move; pointing tells a pixel's value"),
 ];

@@ -99,6 +99,13 @@ impl App {
         self.pointer.at = Some(point);
         self.pointer.last_press = Some((now, point, unit));
         match self.context.panel_target_at(point) {
+            // A mention is text that a click may want to correct, so it opens only with Ctrl, as a link does.
+            Some(Target::Prompt)
+                if let Some(chip) = self.session.prompt.chip_at(point).filter(|chip| ctrl || chip.path.is_none()) =>
+            {
+                self.awaits_dialog = true;
+                self.context.intents.extend(self.opening_of(&chip));
+            }
             Some(Target::Prompt) => {
                 self.focus = Focus::Prompt;
                 self.pointer.gesture = Some(Gesture::Prompt);

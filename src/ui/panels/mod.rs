@@ -1,5 +1,6 @@
 //! The fixed parts of the window, around the transcript.
 
+pub(super) mod draft_pictures;
 pub(super) mod header;
 pub(super) mod mode;
 pub(super) mod notices;

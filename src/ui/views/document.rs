@@ -1,4 +1,4 @@
-//! The tab of a Markdown file.
+//! The tab of a Markdown file, or of an attached text.
 
 use super::entry_list::EntryList;
 use super::freshness::Freshness;
@@ -9,19 +9,36 @@ use crate::ui::canvas::frame::{Frame, Point};
 use crate::ui::context::Context;
 use crate::ui::dialogs::{Hint, hints};
 use crate::ui::input::bindings::{Action, Scope};
+use crate::ui::pictures::Viewable;
 
 /// A Markdown file of the workspace, laid out as a reply is.
 pub struct DocumentView {
     document: Document,
+    /// The attachment whose text this is, if it is no file's.
+    attached: Option<Viewable>,
     list: EntryList,
     freshness: Freshness,
 }
 
 impl DocumentView {
     pub fn new(document: Document) -> Self {
-        let mut list = EntryList::for_text();
+        let mut list = EntryList::for_text(&document.path);
         list.show_text(with_front_matter_fenced(&document.text));
-        Self { document, list, freshness: Freshness::default() }
+        Self { document, attached: None, list, freshness: Freshness::default() }
+    }
+
+    /// Shows an attached text as it is, in a code block.
+    pub fn attached(viewable: Viewable) -> Self {
+        let Attachment { name, .. } = &viewable.attachment;
+        let text = viewable.attachment.text().into_owned();
+        let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+        let mut list = EntryList::for_text("");
+        list.show_text(fenced(
+            extension.filter(|word| word.chars().all(char::is_alphanumeric)).unwrap_or_default(),
+            &text,
+        ));
+        let document = Document { path: name.clone(), text, is_secret: false, changes: Vec::new() };
+        Self { document, attached: Some(viewable), list, freshness: Freshness::default() }
     }
 }
 
@@ -30,8 +47,16 @@ impl View for DocumentView {
         "Document"
     }
 
+    fn name(&self) -> &str {
+        &self.document.path
+    }
+
     fn path(&self) -> Option<&str> {
-        Some(&self.document.path)
+        self.attached.is_none().then(|| self.name())
+    }
+
+    fn viewable(&self) -> Option<&Viewable> {
+        self.attached.as_ref()
     }
 
     fn reload(&mut self, document: Document) {
@@ -42,7 +67,9 @@ impl View for DocumentView {
     }
 
     fn files_may_have_changed(&mut self) {
-        self.freshness.doubt();
+        if self.attached.is_none() {
+            self.freshness.doubt();
+        }
     }
 
     fn reply(&mut self, reply: &OpReply) -> bool {

@@ -4,6 +4,7 @@ mod document;
 pub(super) mod entry_list;
 mod freshness;
 mod link;
+mod picture;
 mod review;
 mod source;
 mod tabs;
@@ -13,6 +14,7 @@ mod transcript;
 pub use document::DocumentView;
 pub use entry_list::Scroll;
 pub use link::{FilePlace, Link};
+pub use picture::PictureView;
 pub use review::ReviewView;
 pub use source::SourceView;
 pub use tabs::{CODING_TAB, Strip, Tabs};
@@ -25,6 +27,7 @@ use super::context::Context;
 use super::dialogs::Hint;
 use super::input::bindings::{Action, Scope};
 use super::input::pointer::Unit;
+use super::pictures::Viewable;
 use super::widgets::menu::Item;
 use crate::protocol::{Document, OpReply};
 
@@ -80,6 +83,11 @@ pub trait View {
     /// Returns where in the workspace's files the user is.
     fn place(&mut self) -> Option<FilePlace> {
         self.path().map(|path| FilePlace { path: path.to_owned(), line: None })
+    }
+
+    /// Returns the picture or the attached text that the view shows.
+    fn viewable(&self) -> Option<&Viewable> {
+        None
     }
 
     fn as_review(&mut self) -> Option<&mut ReviewView> {

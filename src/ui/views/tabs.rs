@@ -1,12 +1,13 @@
 //! The transcript, and the views that are open with it as tabs.
 
-use super::{DocumentView, ReviewView, SourceView, TerminalView, TranscriptView, View};
+use super::{DocumentView, PictureView, ReviewView, SourceView, TerminalView, TranscriptView, View};
 use crate::protocol::{Document, OpReply, is_markdown};
 use crate::text::style::Style;
 use crate::text::width::clip;
 use crate::ui::canvas::frame::{Frame, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::Context;
+use crate::ui::pictures::Viewable;
 
 /// The number of the transcript's tab. A tab's number is the digit that selects it, and 1 and 2 focus the
 /// sessions and the prompt.
@@ -81,12 +82,14 @@ impl Tabs {
     /// Shows a view in a free tab, or else in place of the file or the terminal that was shown longest ago.
     pub fn open(&mut self, view: Box<dyn View>) {
         let review = self.review().map(|(number, _)| number);
-        let shows_file = |index: &usize| self.tabs[*index].as_ref().is_some_and(|view| view.path().is_some());
+        let shows_file = |index: &usize| {
+            self.tabs[*index].as_ref().is_some_and(|view| view.path().is_some() || view.viewable().is_some())
+        };
         let oldest_file = self.recent.iter().copied().find(shows_file);
         let oldest_terminal = self.recent.iter().copied().find(|index| Some(number_of(*index)) != review);
         let index = self.tabs.iter().position(Option::is_none).or(oldest_file).or(oldest_terminal).unwrap_or(0);
         if let Some(mut replaced) = self.tabs[index].replace(view)
-            && replaced.as_terminal().is_some_and(|terminal| terminal.is_shell())
+            && replaced.as_terminal().is_some_and(|terminal| terminal.is_users_own())
         {
             self.hidden_shells.push(replaced);
         }
@@ -129,6 +132,16 @@ impl Tabs {
             self.open(Box::new(DocumentView::new(document)))
         } else {
             self.open(Box::new(SourceView::new(document)))
+        }
+    }
+
+    /// Shows a picture or an attached text, in its own tab if it is open already.
+    pub fn open_viewable(&mut self, viewable: Viewable) {
+        let shows_it = |view: &dyn View| view.viewable().is_some_and(|shown| shown.identity() == viewable.identity());
+        match self.tabs.iter().position(|tab| tab.as_deref().is_some_and(shows_it)) {
+            Some(index) => self.activate(index),
+            None if viewable.attachment.is_picture() => self.open(Box::new(PictureView::new(viewable))),
+            None => self.open(Box::new(DocumentView::attached(viewable))),
         }
     }
 

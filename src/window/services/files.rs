@@ -8,7 +8,7 @@ use super::{picture, preferences};
 use crate::config::{ApiKeys, themes};
 use crate::store::drafts::{Draft, ParkedDrafts};
 use crate::store::prompts::{self, PromptHistory};
-use crate::ui::effect::{FileRequest, Reply};
+use crate::ui::effect::{DraftFile, FileRequest, Reply};
 
 pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl FnMut(FileRequest) -> Reply {
     let mut draft = None;
@@ -37,6 +37,7 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl 
             FileRequest::LoadHistory | FileRequest::Remember(_) | FileRequest::Forget(_) => "Prompts are",
             FileRequest::LoadDraft | FileRequest::SaveDraft(_) => "The draft is",
             FileRequest::LoadParkedDrafts | FileRequest::ParkDraft(..) => "The draft is",
+            FileRequest::LoadAttachments | FileRequest::SaveAttachments(..) => "The draft's attachments are",
             FileRequest::LoadSidebar | FileRequest::Prefer(_) | FileRequest::NoteProject => "Preferences are",
         };
         let Some(home) = &home else { return Reply::Done };
@@ -71,6 +72,21 @@ fn carry_out(request: FileRequest, home: &Path, workspace: &Path, draft: &mut Op
         FileRequest::LoadParkedDrafts => ParkedDrafts::new(home, workspace).load().map(Reply::ParkedDrafts),
         FileRequest::ParkDraft(session, text) => {
             ParkedDrafts::new(home, workspace).save(session.as_ref(), &text).map(done)
+        }
+        FileRequest::LoadAttachments => {
+            let parked = ParkedDrafts::new(home, workspace);
+            let mut all = vec![(DraftFile::Window, draft.as_ref().map_or(Ok(Vec::new()), Draft::load_attachments)?)];
+            for (session, _) in parked.load()? {
+                let attachments = parked.load_attachments(session.as_ref())?;
+                all.push((DraftFile::Parked(session), attachments));
+            }
+            Ok(Reply::DraftAttachments(all))
+        }
+        FileRequest::SaveAttachments(DraftFile::Window, attachments) => {
+            draft.as_ref().map_or(Ok(()), |draft| draft.save_attachments(attachments)).map(done)
+        }
+        FileRequest::SaveAttachments(DraftFile::Parked(session), attachments) => {
+            ParkedDrafts::new(home, workspace).save_attachments(session.as_ref(), attachments).map(done)
         }
         FileRequest::LoadSidebar => Ok(preferences::sidebar(home)?.map_or(Reply::Done, Reply::Sidebar)),
         FileRequest::Prefer(preference) => preferences::save(home, preference).map(done),

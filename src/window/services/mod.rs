@@ -1,7 +1,9 @@
 //! Carries out the interface's requests on worker threads, and replies with each request's id.
 
+pub mod attachments;
 mod clipboard;
 mod desktop;
+pub mod draft_editor;
 mod files;
 pub mod highlighting;
 mod links;
@@ -19,13 +21,18 @@ pub use preferences::{load_preferences, projects as recent_projects};
 use worker::{Deliver, Worker};
 
 use crate::config::Settings;
-use crate::ui::effect::{FileRequest, HighlightRequest, Reply, Request, RequestId};
+use crate::picture::Size;
+use crate::terminal::Terminal;
+use crate::ui::effect::{Attachable, FileRequest, HighlightRequest, PictureSource, Reply, Request, RequestId};
 
 /// The worker threads that do what the interface must not wait for.
 pub struct Services {
     clipboard: Worker<clipboard::Job>,
     highlighting: Worker<HighlightRequest>,
     files: Worker<FileRequest>,
+    decoding: Worker<(PictureSource, Size)>,
+    attaching: Worker<Attachable>,
+    draft_editor: Worker<(String, Terminal)>,
     links: Worker<String>,
     notifications: Worker<(String, &'static str)>,
     /// Where reports of the desktop's appearance go, kept until the first request starts the watcher.
@@ -41,10 +48,14 @@ impl Services {
     ) -> Self {
         let (deliver, home, workspace, keys): (Deliver, _, _, _) =
             (Arc::new(deliver), settings.home.clone(), settings.place(), settings.keys.clone());
+        let draft_editor = draft_editor::worker(settings.editor.clone(), settings.workspace.clone());
         Self {
             clipboard: Worker::new("clipboard", deliver.clone(), || clipboard::worker(wayland)),
             highlighting: Worker::new("highlighter", deliver.clone(), highlighting::worker),
             files: Worker::new("file writer", deliver.clone(), || files::worker(home, workspace, keys)),
+            decoding: Worker::new("picture decoder", deliver.clone(), || attachments::decode),
+            attaching: Worker::new("attachment reader", deliver.clone(), || attachments::attach),
+            draft_editor: Worker::new("editor", deliver.clone(), || draft_editor),
             links: Worker::new("link opener", deliver.clone(), || links::open),
             notifications: Worker::new("notifier", deliver.clone(), || desktop::notify),
             appearance: Some(deliver),
@@ -58,6 +69,9 @@ impl Services {
             Request::Paste(board) => self.clipboard.give(id, clipboard::Job::Paste(board)),
             Request::Highlight(request) => self.highlighting.give(id, request),
             Request::File(request) => self.files.give(id, request),
+            Request::Decode(source, size) => self.decoding.give(id, (source, size)),
+            Request::Attach(attachable) => self.attaching.give(id, attachable),
+            Request::EditDraft(text, terminal) => self.draft_editor.give(id, (text, terminal)),
             Request::OpenLink(target) => self.links.give(id, target),
             Request::Notify { title, text } => self.notifications.give(id, (title, text)),
             Request::WatchAppearance => {

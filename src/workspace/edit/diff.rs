@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
+use crate::picture;
 use crate::protocol::diff::{Hunks, LineKind};
-use crate::protocol::{ChangeKind, FileDiff};
+use crate::protocol::{Attachment, ChangeKind, FileDiff, WithContent};
 use crate::workspace::FileContents;
 use crate::workspace::files::encoding::{Encoding, decode};
 use crate::workspace::secrets::holds_secrets;
@@ -53,6 +54,11 @@ pub fn file_diff(path: String, before: Option<&FileContents>, after: Option<&Fil
     let mut diff = FileDiff { remark, is_secret, ..FileDiff::new(path, kind) };
     let Some(sides) = decode(old).zip(decode(new)).map(<[_; 2]>::from) else {
         diff.remark = Some(format!("binary, {} → {} bytes", old.len(), new.len()));
+        let pictures = [old, new].map(|side| {
+            picture::media_type(side).filter(|_| !is_secret)?;
+            Attachment::original_picture(&diff.path, side.to_vec().into()).ok().map(WithContent)
+        });
+        diff.pictures = pictures.iter().any(Option::is_some).then(|| pictures.into());
         return diff;
     };
     let encodings = [before.map(|_| sides[0].encoding), after.map(|_| sides[1].encoding)];

@@ -1,9 +1,10 @@
-//! The user's own shell in a terminal. Nothing of it is recorded.
+//! The user's own shell or editor in a terminal. Nothing of it is recorded.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use rustix::process::Signal;
+use tokio::process::Command;
 
 use super::terminal_process::{Happening, Keyboard, TerminalProcess};
 use super::{Ending, TERM, environment, shell_program};
@@ -22,13 +23,18 @@ pub async fn run(terminal: &Terminal, shell: Option<&Path>, folder: &Path) -> Re
     let mut command = environment::command(&program);
     // Terminals on a Mac start login shells, and its users' profiles rely on that.
     command.args(cfg!(target_os = "macos").then_some("-l"));
+    let started = run_program(command, terminal, folder).await;
+    started.with_context(|| format!("cannot start {} in {}", program.display(), folder.display()))
+}
+
+/// Like [`run`], for any program of the user's.
+pub async fn run_program(mut command: Command, terminal: &Terminal, folder: &Path) -> Result<Ending> {
     for name in OF_ANOTHER_TERMINAL {
         command.env_remove(name);
     }
     command.envs([TERM, ("COLORTERM", "truecolor"), ("TERM_PROGRAM", "zcoder-gui")]);
     command.current_dir(folder).env("PWD", folder);
-    let mut process = TerminalProcess::start(command, Keyboard::Stdin(terminal.clone()))
-        .with_context(|| format!("cannot start {} in {}", program.display(), folder.display()))?;
+    let mut process = TerminalProcess::start(command, Keyboard::Stdin(terminal.clone()))?;
     let ending = loop {
         match process.next().await? {
             Happening::Output(_) => terminal.look_for_prompt(),

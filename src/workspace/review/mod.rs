@@ -65,6 +65,12 @@ impl Comparison {
         }
         diff.new_text.take_if(|text| size + text.len() > self.room / 2);
         self.room -= diff.hunks.as_str().len() + diff.new_text.as_ref().map_or(0, |text| text.len());
+        let pictures = diff.pictures.iter().flat_map(|sides| sides.iter().flatten());
+        // In base64 they are a third larger.
+        match self.room.checked_sub(pictures.map(|picture| picture.0.content.len() * 4 / 3).sum()) {
+            Some(rest) => self.room = rest,
+            None => diff.withhold("too much to show"),
+        }
         self.files.push(file);
     }
 

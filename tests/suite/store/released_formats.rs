@@ -176,7 +176,7 @@ fn what_schema_4_told_by_its_wording_is_given_types() {
         (vec![ActiveSkill { name: "één".into(), text: skill("één") }], true)
     );
     assert_eq!(history.messages[0], Message::User("a\u{0}\"b".to_owned().into()));
-    assert_eq!(history.messages[3], Message::Note(Note { kind: NoteKind::Skill("two".into()), text: skill("two") }));
+    assert_eq!(history.messages[3], Message::Note(Note::new(NoteKind::Skill("two".into()), skill("two"))));
     let kind_of = |message: &Message| match message {
         Message::Note(note) => Some(note.kind.clone()),
         Message::ToolResult { skill, .. } => skill.clone().map(NoteKind::Skill),

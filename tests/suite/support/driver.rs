@@ -29,6 +29,7 @@ use super::remote::token_file;
 const TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(2);
 pub const ROW_HEIGHT: usize = 20;
+pub const COLUMN_WIDTH: usize = 10;
 /// Flags for a long session that is not to be compacted.
 pub const ROOMY: &[&str] = &["--context-window", "262144"];
 
@@ -45,6 +46,8 @@ pub struct Driver {
     pub highlighted: Vec<String>,
     /// Without one, code has no colours, which saves loading the grammars.
     pub highlighter: Option<Box<dyn FnMut(HighlightRequest) -> Reply>>,
+    /// How many times a picture has been decoded or scaled.
+    pub decoded: usize,
     pub has_quit: bool,
     pub now: Instant,
     /// What it has asked to have saved, in order.
@@ -120,7 +123,7 @@ impl Driver {
         agent: JoinHandle<Option<String>>,
         runtime: Runtime,
     ) -> Self {
-        let viewport = Viewport { columns: 100, rows: 30, row_height: ROW_HEIGHT };
+        let viewport = Viewport { columns: 100, rows: 30, row_height: ROW_HEIGHT, column_width: COLUMN_WIDTH };
         Self {
             app,
             model,
@@ -132,6 +135,7 @@ impl Driver {
             opened: Vec::new(),
             highlighted: Vec::new(),
             highlighter: None,
+            decoded: 0,
             has_quit: false,
             now: Instant::now(),
             saved: Vec::new(),
@@ -194,7 +198,7 @@ impl Driver {
                 self.app.show_renderer(vec![("Graphics", vec![InfoRow::new("Adapter", "none")])])
             }
             Effect::Quit => self.has_quit = true,
-            Effect::Service(_, Request::Notify { .. } | Request::WatchAppearance)
+            Effect::Service(_, Request::Notify { .. } | Request::WatchAppearance | Request::EditDraft(..))
             | Effect::AskForAttention
             | Effect::ToggleFullScreen
             | Effect::Screenshot(_)
@@ -206,6 +210,11 @@ impl Driver {
                         Reply::Done
                     }
                     Request::Paste(board) => Reply::Pasted(self.board(board).clone()),
+                    Request::Decode(source, size) => {
+                        self.decoded += 1;
+                        services::attachments::decode((source, size))
+                    }
+                    Request::Attach(attachable) => services::attachments::attach(attachable),
                     Request::OpenLink(link) => {
                         self.opened.push(link);
                         Reply::Done
@@ -217,7 +226,7 @@ impl Driver {
                     Request::File(FileRequest::LoadProjects) => {
                         Reply::Projects(services::recent_projects(&self.project.outside.join("home")).unwrap())
                     }
-                    Request::Notify { .. } | Request::WatchAppearance => unreachable!(),
+                    Request::Notify { .. } | Request::WatchAppearance | Request::EditDraft(..) => unreachable!(),
                     Request::File(request) => {
                         self.saved.push(request);
                         Reply::Done
@@ -355,11 +364,9 @@ impl Driver {
     pub fn point_at(&mut self, text: &str) -> Point {
         let screen = self.until(text);
         let (row, line) = screen.lines().enumerate().filter(|(_, line)| line.contains(text)).last().unwrap();
-        Point {
-            column: text::width::width(&line[..line.find(text).unwrap()]),
-            right_half: false,
-            y: (row * ROW_HEIGHT + ROW_HEIGHT / 2) as isize,
-        }
+        let column = text::width::width(&line[..line.find(text).unwrap()]);
+        let [x, y] = [column * COLUMN_WIDTH, row * ROW_HEIGHT + ROW_HEIGHT / 2].map(usize::cast_signed);
+        Point { column, right_half: false, x, y }
     }
 
     /// Returns the colour in which `text` starts, in the lowest row that has it.
@@ -404,6 +411,11 @@ impl Driver {
     }
 
     pub fn wheel(&mut self, pixels: isize) {
-        self.input(Input::Wheel { point: Point { column: 60, right_half: false, y: 6 * ROW_HEIGHT as isize }, pixels });
+        self.input(Input::Wheel { point: point_at(600, 6 * ROW_HEIGHT as isize), pixels });
     }
+}
+
+/// Returns the point that is so many pixels from the grid's corner.
+pub fn point_at(x: usize, y: isize) -> Point {
+    Point { column: x / COLUMN_WIDTH, right_half: x % COLUMN_WIDTH >= COLUMN_WIDTH / 2, x: x.cast_signed(), y }
 }

@@ -4,10 +4,9 @@ use std::cell::RefCell;
 
 use zcoder_gui::protocol::Op;
 use zcoder_gui::terminal::Terminal;
-use zcoder_gui::ui::canvas::frame::Point;
 use zcoder_gui::ui::input::Input;
 
-use crate::support::driver::Driver;
+use crate::support::driver::{Driver, point_at};
 use crate::support::fuzzer::fuzz;
 use crate::ui::walks::check;
 
@@ -45,7 +44,7 @@ fn any_output_can_be_painted_selected_searched_and_quoted() {
             driver.press("Up Enter");
             // A click may have closed the tab, and another has then been opened.
             OPENED.with_borrow(|terminal| terminal.as_ref().unwrap().feed(text.as_bytes()));
-            let mut point = || Point { column: random.usize(..30), right_half: random.bool(), y: random.isize(0..300) };
+            let mut point = || point_at(random.usize(..300), random.isize(0..300));
             driver.input(Input::Press { point: point(), shift: true, ctrl: false });
             driver.input(Input::Motion(point()));
             driver.input(Input::Release);

@@ -4,7 +4,7 @@ use serde_json::json;
 use zcoder_gui::ui::canvas::frame::Point;
 use zcoder_gui::ui::input::Input;
 
-use crate::support::driver::{Driver, ROOMY, ROW_HEIGHT};
+use crate::support::driver::{Driver, ROOMY, ROW_HEIGHT, point_at};
 use crate::support::model::*;
 use crate::support::{assert_has, assert_lacks};
 
@@ -63,7 +63,7 @@ fn a_drag_past_the_edge_scrolls_and_stays_in_its_pane() {
     driver.types("draft");
     let start = driver.point_after("Para 59.");
     driver.hold(start);
-    driver.input(Input::Motion(Point { column: 2, right_half: false, y: -50 }));
+    driver.input(Input::Motion(point_at(20, -50)));
     assert!(driver.frame().wake.is_some());
     (0..40).for_each(|_| driver.pause(40));
     driver.input(Input::Release);

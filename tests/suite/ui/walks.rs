@@ -8,7 +8,7 @@ use zcoder_gui::gpu::{CpuFramebuffer, PREFERRED_BACKENDS};
 use zcoder_gui::protocol::{
     AgentMessage, Body, Channel, Entry, EntryId, Event, EventKind, Harness, Invocation, Op, Reply, SessionId,
 };
-use zcoder_gui::ui::canvas::frame::{Frame, Point};
+use zcoder_gui::ui::canvas::frame::Frame;
 use zcoder_gui::ui::canvas::grid::COVERED;
 
 use zcoder_gui::ui::input::Input;
@@ -16,7 +16,7 @@ use zcoder_gui::ui::input::bindings::BINDINGS;
 
 use crate::gpu::renderer::{draw, reflect, renderer};
 use crate::support::driver::window_commands;
-use crate::support::driver::{Driver, ROOMY};
+use crate::support::driver::{Driver, ROOMY, point_at};
 use crate::support::model::*;
 
 const REPLY: &str =
@@ -52,7 +52,7 @@ fn any_reply(random: &mut Rng) -> Step {
 }
 
 fn any_input(driver: &mut Driver, random: &mut Rng) {
-    let point = Point { column: random.usize(..110), right_half: random.bool(), y: random.isize(-40..700) };
+    let point = point_at(random.usize(..1100), random.isize(-40..700));
     let binding = &BINDINGS[random.usize(..BINDINGS.len())];
     let commands = window_commands();
     let command = &commands.all()[random.usize(..commands.all().len())];
@@ -168,10 +168,10 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
     let tell = |driver: &mut Driver, kind| {
         driver.app.receive(AgentMessage::Event(Event::new(session.clone(), kind)), driver.now)
     };
-    tell(&mut driver, EventKind::Entry(Entry { id: entry, turn: None, body: Body::Reply(Reply::default()) }));
+    tell(&mut driver, EventKind::Entry(Entry::new(entry, None, Body::Reply(Reply::default()))));
     let mut stream = "More **words** here.\n\n```c\nint x;\n```\n".split_inclusive([' ', '\n']).cycle();
     for step in 0..400 {
-        let point = Point { column: 40, right_half: false, y: 120 };
+        let point = point_at(400, 120);
         match random.u8(..20) {
             // So many cells that a whole frame is drawn with tiles.
             0 if random.u8(..3) == 0 => (size, scale) = ([random.u32(760..860), 400], 0.4),

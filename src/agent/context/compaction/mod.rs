@@ -8,7 +8,7 @@ pub use summary::records;
 
 use super::budget::total_bytes;
 use super::project::skills::{self, ExtractedSkills};
-use super::prompts;
+use super::{pictures, prompts};
 use crate::agent::models::active_model::{ActiveModel, ModelSetup};
 use crate::agent::session::journal::Journal;
 use crate::model::ModelError;
@@ -32,6 +32,18 @@ pub enum Compacted {
 const LITTLE_TO_GAIN: &str = "too little of the history can be condensed";
 
 impl Compactor<'_> {
+    /// Takes the oldest pictures out of the history if there are more than a request may hold.
+    pub fn limit_pictures(&self) {
+        let mut journal = self.journal.lock();
+        let history = journal.history();
+        let Some(messages) = pictures::within_limits(&history.messages) else { return };
+        let [before, after] = [&history.messages, &messages].map(|messages| pictures::pictures(messages).count());
+        let outcome = format!("{before} → {after} pictures");
+        let card = ToolCard { state: ToolState::Done, outcome, ..ToolCard::new("compact", "old pictures".into()) };
+        journal.add(Body::Tool(card));
+        journal.replace_history(history.checkpoint.clone().unwrap_or_default(), messages);
+    }
+
     /// Shortens the old results if that alone frees enough to last a while, as each rewrite costs the server's cache.
     pub fn prune(&self) -> bool {
         let mut journal = self.journal.lock();
@@ -39,8 +51,8 @@ impl Compactor<'_> {
         let Some(messages) = prune::prune(&history.messages) else { return false };
         let budget = self.model.budget(self.setup, &journal);
         let pruned = History { checkpoint: history.checkpoint.clone(), messages };
-        let before = budget.estimate(self.setup.request_bytes(&history));
-        let after = budget.estimate(self.setup.request_bytes(&pruned));
+        let before = budget.estimate(self.setup.request_size(&history));
+        let after = budget.estimate(self.setup.request_size(&pruned));
         if after + budget.window / 5 > budget.threshold() {
             return false;
         }
@@ -67,7 +79,7 @@ impl Compactor<'_> {
             )
         };
         let summary_tokens = budget.settings.summary.min(budget.window / 10);
-        let bytes = self.setup.request_bytes(&history);
+        let size = self.setup.request_size(&history);
         let ExtractedSkills { kept: skills, dropped, rest: history } =
             skills::extract(&history, self.setup.room_for_skills());
         let fixed_bytes = self.setup.request_bytes(&History::default())
@@ -78,12 +90,13 @@ impl Compactor<'_> {
             kept.push(Message::Note(Note::instruction(prompts::RESUME)));
         }
 
-        let before = budget.estimate(bytes);
+        let before = budget.estimate(size);
         // Any gain is worth having if it is what makes the request fit.
         let min_yield =
             if before > budget.ceiling() { 1 } else { budget.settings.min_yield.min(budget.window / 16).max(1) };
-        let gains = |bytes_after: usize| budget.tokens(bytes.saturating_sub(bytes_after)) >= min_yield;
-        if !gains(fixed_bytes + total_bytes(&kept) + requests.iter().map(String::len).sum::<usize>()) {
+        let gains = |after: RequestSize| budget.uncounted(size).saturating_sub(budget.uncounted(after)) >= min_yield;
+        let bytes = fixed_bytes + total_bytes(&kept) + requests.iter().map(String::len).sum::<usize>();
+        if !gains(RequestSize { bytes, picture_tokens: self.setup.picture_tokens(&kept) }) {
             return Ok(Compacted::No(LITTLE_TO_GAIN));
         }
         let summary = history.checkpoint.as_ref().map(|checkpoint| checkpoint.summary.clone()).unwrap_or_default();
@@ -96,12 +109,12 @@ impl Compactor<'_> {
         }
         let compacted =
             History { checkpoint: Some(Checkpoint { skills, pinned, read_only, ..checkpoint }), messages: kept };
-        let bytes = self.setup.request_bytes(&compacted);
-        if !gains(bytes) {
+        let size = self.setup.request_size(&compacted);
+        if !gains(size) {
             return Ok(Compacted::No(LITTLE_TO_GAIN));
         }
 
-        let after = budget.estimate(bytes);
+        let after = budget.estimate(size);
         let checkpoint = compacted.checkpoint.unwrap_or_default();
         let outcome = format!("about {before} → {after} tokens");
         let detail = Some(ToolDetail { output: prompts::checkpoint(&checkpoint), ..ToolDetail::default() });
@@ -123,7 +136,7 @@ impl Compactor<'_> {
             accounting.floor = after.saturating_add(budget.window / 10);
             // Only the rate still holds of a request that is gone.
             if let Some(old) = &mut accounting.measured {
-                old.tokens = old.tokens.min(old.bytes as u32);
+                old.tokens = old.tokens.min((old.size.bytes as u32).saturating_add(old.size.picture_tokens));
             }
         });
         Ok(Compacted::Yes(outcome))

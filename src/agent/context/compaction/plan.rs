@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::agent::context::budget::{Budget, total_bytes};
-use crate::protocol::{History, Message, Note, ToolCall};
+use crate::agent::context::pictures;
+use crate::protocol::{Content, History, Message, Note, ToolCall};
 use crate::tools::summarise;
 use crate::workspace::process::output::abridge;
 
@@ -32,20 +33,25 @@ pub fn plan(history: &History, budget: &Budget, fixed_bytes: usize, summary_byte
     // A request that is about to be answered is never cut.
     let (earlier, request) =
         messages.split_at(messages.len() - usize::from(matches!(messages.last(), Some(Message::User(_)))));
+    // A picture takes the room of so much text.
+    let weight = |messages: &[Message]| total_bytes(messages) + budget.bytes(pictures::tokens(messages));
     let requests = quotes(history, earlier, budget);
+    let mut users_pictures =
+        pictures::of_latest_request(earlier, budget.window / 5).filter(|_| pictures::tokens(request) == 0);
     let call_bytes = budget.bytes(budget.window / 32);
     let taken = fixed_bytes
         + summary_bytes
         + call_bytes
         + requests.iter().map(String::len).sum::<usize>()
-        + total_bytes(request);
+        + weight(users_pictures.as_slice())
+        + weight(request);
     let room = budget.bytes(budget.percent(75)).saturating_sub(taken);
 
     let recent = budget.bytes(budget.settings.recent.min(budget.window / 6)).min(room);
     let mut start = unseen.min(earlier.len());
     let mut bytes = 0;
     for (index, message) in earlier.iter().enumerate().rev() {
-        bytes += total_bytes(std::slice::from_ref(message));
+        bytes += weight(std::slice::from_ref(message));
         if bytes > recent {
             break;
         } else if !matches!(message, Message::ToolResult { .. }) {
@@ -56,9 +62,13 @@ pub fn plan(history: &History, budget: &Budget, fixed_bytes: usize, summary_byte
         Some(limit * 7 / 8).filter(|limit| *limit >= MIN_CUT_BYTES)
     });
     let mut tries = cuts.map(|limit| earlier[start..].iter().map(|message| cut(message, limit)).collect::<Vec<_>>());
-    let mut kept = tries.find(|kept| total_bytes(kept) <= room).unwrap_or_default();
+    let mut kept = tries.find(|kept| weight(kept) <= room).unwrap_or_default();
     let needs_summary = kept.len() < earlier.len();
     let calls = past_calls(history, &earlier[..earlier.len() - kept.len()], call_bytes);
+    let is_kept =
+        |note: &mut Message| note.attachments().all(|own| pictures::pictures(&kept).any(|other| other.id == own.id));
+    users_pictures.take_if(is_kept);
+    kept.splice(..0, users_pictures);
     kept.extend_from_slice(request);
     Plan { requests, calls, kept, needs_summary }
 }
@@ -106,9 +116,12 @@ fn quotes(history: &History, messages: &[Message], budget: &Budget) -> Vec<Strin
 
 /// Returns a copy of the message without its reasoning, and with no text longer than `limit` bytes.
 pub fn cut(message: &Message, limit: usize) -> Message {
+    let pictures = pictures::pictures(std::slice::from_ref(message)).cloned();
     let mut message = message.clone();
     match &mut message {
-        Message::User(content) => *content = abridge(&content.to_text(), limit).into(),
+        Message::User(content) => {
+            *content = Content::request(&abridge(&content.to_text(), limit), pictures.collect(), &[])
+        }
         Message::Note(Note { text, .. }) | Message::ToolResult { content: text, .. } => *text = abridge(text, limit),
         Message::Assistant { text, reasoning, calls, replay } => {
             *text = abridge(text, limit);

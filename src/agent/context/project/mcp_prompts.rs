@@ -65,7 +65,7 @@ pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, docume
         let mut journal = cx.journal().lock();
         card.close(&ToolOutput::success(counted(text.lines().count(), "line"), text.clone()), &mut journal);
         journal.retract(&typed);
-        journal.append(Message::User(Content::request(&text, &documents)));
+        journal.append(Message::User(Content::request(&text, typed.attachments().cloned().collect(), &documents)));
     }
     cx.usual_turn().await
 }

@@ -49,12 +49,12 @@ pub fn forget(settings: &Settings, number: Option<usize>) -> Result<Vec<String>>
 
 pub fn saved(line: &str) -> Message {
     let text = format!("[This note has been saved to your memory: {line}]");
-    Message::Note(Note { kind: NoteKind::Remembered(line.to_owned()), text })
+    Message::Note(Note::new(NoteKind::Remembered(line.to_owned()), text))
 }
 
 pub fn removed(line: &str) -> Message {
     let text = format!("[I removed this note from your memory, so disregard it: {line}]");
-    Message::Note(Note { kind: NoteKind::Forgotten(line.to_owned()), text })
+    Message::Note(Note::new(NoteKind::Forgotten(line.to_owned()), text))
 }
 
 /// Returns whether the history's last word on a line of the memory is that it was saved. The system prompt then need

@@ -14,7 +14,7 @@ use crate::protocol::*;
 /// Returns the name and text of the Skill that a message activates, if it activates one.
 fn skill_in(message: &Message) -> Option<(&str, &str)> {
     match message {
-        Message::Note(Note { kind: NoteKind::Skill(name), text }) => Some((name, text)),
+        Message::Note(Note { kind: NoteKind::Skill(name), text, .. }) => Some((name, text)),
         Message::ToolResult { skill: Some(name), content, .. } => Some((name, content)),
         _ => None,
     }
@@ -98,13 +98,14 @@ pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<
         bytes <= room,
         "with {name}, the active Skills would take {bytes} bytes, and the context window has room for {room}"
     );
-    Ok(Some(Note { kind: NoteKind::Skill(name.to_owned()), text }))
+    Ok(Some(Note::new(NoteKind::Skill(name.to_owned()), text)))
 }
 
 /// Adds the user's request to the session, after the Skills that it activates and any memory notes that the model has
-/// not seen. Leading `$name` words activate Skills; any other word with a `$` is just a word.
-pub fn add_request(journal: &mut JournalState, model: &ActiveModel, request: &str, documents: &[String]) {
-    journal.add(Body::Request(request.to_owned()));
+/// not seen. Leading `$name` words activate Skills; any other word with a `$` is just a word. Returns the
+/// request's message.
+pub fn add_request(journal: &mut JournalState, model: &ActiveModel, request: &str, documents: &[String]) -> Message {
+    let attachments = journal.add_request(request);
     let loaded_files = model.project_context.loaded_files();
     let names = request
         .split_whitespace()
@@ -127,5 +128,7 @@ pub fn add_request(journal: &mut JournalState, model: &ActiveModel, request: &st
             journal.append(memory::saved(&note));
         }
     }
-    journal.append(Message::User(Content::request(request, documents)));
+    let message = Message::User(Content::request(request, attachments, documents));
+    journal.append(message.clone());
+    message
 }

@@ -79,10 +79,10 @@ impl JournalState {
         let Policy { read_only, is_planning, .. } = self.status.policy;
         self.update_agenda(|agenda| agenda.is_planning = is_planning);
         if is_planning {
-            self.append_note(Note { kind: NoteKind::ReadOnly(true), text: prompts::PLANNING.to_owned() });
+            self.append_note(Note::new(NoteKind::ReadOnly(true), prompts::PLANNING));
         } else if self.model_thinks_read_only() != read_only {
             let text = if read_only { prompts::READ_ONLY } else { prompts::WRITABLE };
-            self.append_note(Note { kind: NoteKind::ReadOnly(read_only), text: text.to_owned() });
+            self.append_note(Note::new(NoteKind::ReadOnly(read_only), text));
         }
     }
 

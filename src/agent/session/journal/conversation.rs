@@ -21,6 +21,8 @@ pub struct Conversation {
     pub view: SavedView,
     pub agenda: Agenda,
     pub queue: Vec<Queued>,
+    /// The attachments that wait for a request to name them.
+    pub staged: Vec<Attachment>,
     pub last_input: u64,
     pub last_warning: Option<String>,
 }
@@ -69,6 +71,7 @@ impl Conversation {
             view,
             agenda,
             queue,
+            staged: Vec::new(),
             last_input,
             last_warning: None,
         }

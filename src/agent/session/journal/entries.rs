@@ -10,9 +10,13 @@ impl JournalState {
     }
 
     pub fn add(&mut self, body: Body) -> EntryId {
+        self.add_with(body, Vec::new())
+    }
+
+    pub(super) fn add_with(&mut self, body: Body, attachments: Vec<Attachment>) -> EntryId {
         let id = self.next_entry();
         self.conversation.next_entry += 1;
-        self.replace(id, body);
+        self.replace_with(id, body, attachments);
         id
     }
 
@@ -37,11 +41,16 @@ impl JournalState {
     }
 
     pub fn replace(&mut self, id: EntryId, body: Body) {
-        let mut entry = Entry { id, turn: self.turn(), body };
+        self.replace_with(id, body, Vec::new());
+    }
+
+    pub fn replace_with(&mut self, id: EntryId, body: Body, attachments: Vec<Attachment>) {
+        let mut entry = Entry { id, turn: self.turn(), body, attachments };
         self.unsaved.push(Change::Entry(entry.clone()));
         // Large details are left out, to be fetched on demand, but a sub-agent has no store to fetch them from.
         if self.parent.is_none() && !self.sends_full_details {
             entry.body.take_large_detail();
+            entry.attachments = entry.attachments.iter().map(Attachment::without_content).collect();
         }
         self.emit(EventKind::Entry(entry));
     }
@@ -51,7 +60,7 @@ impl JournalState {
         let is_first = self.growing.is_none();
         if is_first {
             let body = Body::Reply(Reply::default());
-            self.growing = Some(Entry { id: self.add(body.clone()), turn: self.turn(), body });
+            self.growing = Some(Entry::new(self.add(body.clone()), self.turn(), body));
         }
         if let Some(Entry { id, body: Body::Reply(reply), .. }) = &mut self.growing {
             reply.extend(channel, &text);

@@ -3,6 +3,7 @@
 //! it asks for fits the events before and after it.
 
 mod agenda;
+mod attachments;
 mod audience;
 mod conversation;
 mod entries;

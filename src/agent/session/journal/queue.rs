@@ -34,6 +34,7 @@ impl JournalState {
         } else if typed_command(&input.text).is_some() || self.status().prompts.command(&input.text).is_some() {
             input.delivery = Delivery::FollowUp;
         }
+        self.keep_staged_for(&input.text);
         self.unsaved.push(Change::Accept(input.clone()));
         self.change_queue(|queue| queue.push(input));
         Ok(())

@@ -202,8 +202,13 @@ impl EventForwarder {
             Op::OpenEditor { .. } => {
                 self.fail(received, "The file is on the server, where your editor cannot reach it")
             }
-            Op::ListModels | Op::SetKey(_) | Op::RevealSecret(_) | Op::StartShell(_) => {
+            Op::ListModels | Op::ListModelsThatSee | Op::SetKey(_) | Op::RevealSecret(_) | Op::StartShell(_) => {
                 self.fail(received, NOT_OFFERED)
+            }
+            Op::Attach(_) | Op::LoadAttachment(_) | Op::ReadPicture(_)
+                if !self.shown().state.status.capabilities.contains(&Capability::Attachments) =>
+            {
+                received.responder.respond(Err(NO_ATTACHMENTS.into()))
             }
             Op::Command(invocation) if invocation.name == "session" => {
                 let ClientState { session, status, .. } = &self.shown().state;

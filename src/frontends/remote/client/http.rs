@@ -17,6 +17,7 @@ use crate::frontends::remote::{Token, tls};
 use crate::network;
 
 /// The most bytes in a reply, and in a line of a stream.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -75,6 +76,11 @@ impl Http {
     /// Posts with a short timeout, for a cancel, whose sender will not wait long.
     pub async fn post_briefly(&self, path: &str, body: Value) -> Result<Flat, RequestError> {
         self.exchange(self.with_body(path, body).timeout(STOP_TIMEOUT)).await
+    }
+
+    /// Posts a large body, for which a slow line gets longer.
+    pub async fn upload(&self, path: &str, body: Value) -> Result<Flat, RequestError> {
+        self.exchange(self.with_body(path, body).timeout(self.timeout.max(UPLOAD_TIMEOUT))).await
     }
 
     /// Opens a reply that goes on as a stream. There is no timeout, so the caller must watch the time.

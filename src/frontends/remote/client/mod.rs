@@ -173,6 +173,7 @@ impl Client {
             features.into_iter().filter_map(|(name, feature)| hello.is_set(name).then_some(feature)).collect();
         if self.is_linked() {
             status.capabilities = offered_over_link(self.asks_for_lane());
+            status.capabilities.retain(|offered| *offered != Capability::Attachments || hello.is_set("attachments"));
         }
         status
     }

@@ -23,7 +23,7 @@ pub const LANE_PREFIX: &str = "lane_";
 /// Returns what a linked client may do. The rest is for the server's owner to decide.
 pub fn offered_over_link(has_own_lane: bool) -> Vec<Capability> {
     use Capability::*;
-    let always = [Sessions, ManageSessions, Documents, Goals, Queue, Undo, Review, Modes, Reports];
+    let always = [Sessions, ManageSessions, Documents, Goals, Queue, Undo, Review, Modes, Reports, Attachments];
     always.into_iter().chain(has_own_lane.then_some(LiveSessions)).collect()
 }
 

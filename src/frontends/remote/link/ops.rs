@@ -16,6 +16,7 @@ pub enum LinkOp {
         documents: Vec<String>,
         delivery: Option<Delivery>,
     },
+    Attach(WithContent),
     Input(InputRequest),
     Cancel(AfterCancel),
     Answer(ApprovalId, ApprovalDecision),
@@ -23,6 +24,7 @@ pub enum LinkOp {
     Command(LinkCommand),
     LoadPage(PageRequest),
     LoadDetail(EntryId),
+    LoadAttachment(AttachmentId),
     #[serde(rename = "recount")]
     ReadEntries {
         session: SessionId,
@@ -36,6 +38,7 @@ pub enum LinkOp {
         rescan: bool,
     },
     ReadDocument(String),
+    ReadPicture(String),
     CheckModel,
     ListSessions,
     SearchSessions(String),
@@ -50,6 +53,9 @@ impl LinkOp {
         Some(match op {
             Op::Sync => Self::Sync,
             Op::Submit { text, documents, delivery } => Self::Submit { text, documents, delivery },
+            Op::Attach(attachment) => Self::Attach(WithContent(attachment)),
+            Op::LoadAttachment(id) => Self::LoadAttachment(id),
+            Op::ReadPicture(path) => Self::ReadPicture(path),
             Op::Input(request) => Self::Input(request),
             Op::Cancel(after) => Self::Cancel(after),
             Op::Answer(id, decision) => Self::Answer(id, decision),
@@ -72,6 +78,7 @@ impl LinkOp {
             | Op::WarmUp
             | Op::Presenting(_)
             | Op::ListModels
+            | Op::ListModelsThatSee
             | Op::ReopenEmptySession(_)
             | Op::RevealSecret(_)
             | Op::OpenEditor { .. }
@@ -85,6 +92,9 @@ impl LinkOp {
         Ok(match self {
             Self::Sync => Op::Sync,
             Self::Submit { text, documents, delivery } => Op::Submit { text, documents, delivery },
+            Self::Attach(WithContent(attachment)) => Op::Attach(attachment),
+            Self::LoadAttachment(id) => Op::LoadAttachment(id),
+            Self::ReadPicture(path) => Op::ReadPicture(path),
             Self::Input(request) => Op::Input(request),
             Self::Cancel(after) => Op::Cancel(after),
             Self::Answer(id, decision) => Op::Answer(id, decision),

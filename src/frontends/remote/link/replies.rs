@@ -27,6 +27,11 @@ pub enum LinkReply {
         paths: Vec<String>,
     },
     Document(Result<Document, String>),
+    Attachment {
+        /// The id or the path that was asked for.
+        subject: String,
+        result: Result<WithContent, String>,
+    },
     SessionsFound {
         query: String,
         hits: Vec<SearchHit>,
@@ -40,6 +45,13 @@ impl LinkReply {
     /// Returns the link's form of the result of `op`, if it has one.
     pub fn of(op: Op, result: OpResult) -> Option<Self> {
         Some(match (op, result) {
+            (Op::LoadAttachment(AttachmentId(subject)) | Op::ReadPicture(subject), result) => {
+                let result = match result {
+                    Ok(OpOutput::Attachment(attachment)) => Ok(WithContent(attachment)),
+                    other => Err(other.err()?.to_string()),
+                };
+                Self::Attachment { subject, result }
+            }
             (_, Ok(OpOutput::Page(page))) => Self::Page(page),
             (Op::LoadDetail(entry), Ok(OpOutput::Detail(detail))) => Self::Detail { entry, detail },
             (_, Ok(OpOutput::Entries(records))) => Self::Entries(Ok(records)),
@@ -59,7 +71,8 @@ impl LinkReply {
 
     /// Returns whether the link has a reply for the failure of `op`.
     pub fn can_tell_failure(op: &Op) -> bool {
-        gets_response(op) || matches!(op, Op::ReadEntries { .. } | Op::ReadDocument(_))
+        gets_response(op)
+            || matches!(op, Op::ReadEntries { .. } | Op::ReadDocument(_) | Op::LoadAttachment(_) | Op::ReadPicture(_))
     }
 
     /// Returns whether this can be the reply to `op`.
@@ -67,6 +80,9 @@ impl LinkReply {
         match (self, op) {
             (Self::Page(page), Op::LoadPage(request)) => page.request == *request,
             (Self::Detail { entry, .. }, Op::LoadDetail(asked)) => entry == asked,
+            (Self::Attachment { subject, .. }, Op::LoadAttachment(AttachmentId(asked)) | Op::ReadPicture(asked)) => {
+                subject == asked
+            }
             (Self::Found { query, .. }, Op::Find(asked))
             | (Self::Paths { query, .. }, Op::FindPaths { query: asked, .. })
             | (Self::SessionsFound { query, .. }, Op::SearchSessions(asked)) => query == asked,
@@ -88,6 +104,7 @@ impl LinkReply {
             Self::Found { matches, .. } => OpOutput::Found(matches),
             Self::Paths { paths, .. } => OpOutput::Paths(paths),
             Self::Document(document) => OpOutput::Document(document?),
+            Self::Attachment { result, .. } => OpOutput::Attachment(result?.0),
             Self::SessionsFound { hits, .. } => OpOutput::SessionsFound(hits),
             Self::Receipt(receipt) => OpOutput::Receipt(receipt),
             Self::Response(output) => OpOutput::Command(output?),

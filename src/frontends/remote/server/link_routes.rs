@@ -19,7 +19,7 @@ use super::lane::{self, Lane};
 use super::lanes::Lanes;
 use super::replay_buffer::encode;
 use super::routes::{Answered, decimal, parameters};
-use super::transport::{Deadline, Json, REQUEST_TIMEOUT};
+use super::transport::{Deadline, Json, REQUEST_TIMEOUT, too_large};
 use super::v1_event_log::ClientFeatures;
 use super::{Failure, turns};
 use crate::frontends::remote::flat::{Flat, session_id};
@@ -218,7 +218,7 @@ impl Envelope {
 
 /// Returns whether an op must be carried out in the session that its client shows.
 fn is_in_session(op: &Op) -> bool {
-    matches!(op, Op::Submit { .. } | Op::Command(_))
+    matches!(op, Op::Submit { .. } | Op::Attach(_) | Op::Command(_))
 }
 
 fn parse_op(json: &str, commands: &AgentCommands) -> Result<Op, String> {
@@ -229,7 +229,10 @@ fn parse_op(json: &str, commands: &AgentCommands) -> Result<Op, String> {
 /// Carries out a client's op. Without an op, it only makes sure that no earlier request of the client is still to
 /// arrive.
 pub async fn op(Extension(lanes): Extension<Arc<Lanes>>, body: Bytes) -> Answered {
-    let body = Flat::parse(&body)?;
+    let max_bytes = lanes.shared.common.server.settings.remote.max_request_bytes;
+    let is_large = body.len() > max_bytes;
+    let body =
+        Flat::parse(&body).map_err(|problem| if is_large { too_large("body", max_bytes) } else { problem.into() })?;
     let (number, cursor) =
         body.number("number").zip(body.number("after")).ok_or("number and after are whole numbers")?;
     let session = SessionId(body.string("session")?.into());
@@ -239,6 +242,9 @@ pub async fn op(Extension(lanes): Extension<Arc<Lanes>>, body: Bytes) -> Answere
     let commands = lanes.shared.state().agent.status.commands.clone();
     let op =
         Some(body.string("op")?).filter(|json| !json.is_empty()).map(|json| parse_op(json, &commands)).transpose()?;
+    if is_large && !matches!(op, Some(Op::Attach(_))) {
+        return Err(too_large("body", max_bytes));
+    }
     let lane = lanes.find(&envelope.client).ok_or_else(|| Failure::conflict(RESTARTED))?;
     let one_at_a_time = &lane.common.one_at_a_time;
     // The verdict is sent under the lock, so that it never falls in the middle of another request.

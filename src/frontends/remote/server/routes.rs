@@ -99,7 +99,7 @@ async fn hello(State(lane): State<Arc<Lane>>) -> Answered {
         "model_status": readiness["model_status"], "model_error": readiness["model_error"],
         "git_status": readiness["git_status"],
         "sessions": true, "goals": true, "input_queue": true, "documents": true, "document_context": true,
-        "link": LINK_VERSION, "lanes": true,
+        "link": LINK_VERSION, "lanes": true, "attachments": true,
     })))
 }
 

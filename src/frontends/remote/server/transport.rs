@@ -28,6 +28,8 @@ use super::Failure;
 use super::lane::Lane;
 
 const MAX_HEAD_BYTES: usize = 65536;
+/// This holds the largest attachment in base64.
+const MAX_ATTACHMENT_BODY_BYTES: usize = 5 << 20;
 const MAX_HEADERS: usize = 1024;
 /// The time allowed for a whole request to be read, any TLS handshake included, and again for its reply to be written.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -161,13 +163,14 @@ impl IntoResponse for Failure {
     }
 }
 
+pub fn too_large(what: &str, most: usize) -> Failure {
+    Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("the request's {what} has more than {most} bytes"))
+}
+
 /// Stands before every route, and checks the token before it reads a byte of the body.
 pub async fn guard(State(lane): State<Arc<Lane>>, request: Request, next: Next) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
     let server = &lane.common.server;
-    let too_large = |what: &str, most: usize| {
-        Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("the request's {what} has more than {most} bytes"))
-    };
     // hyper's own limit is only approximate.
     let fields: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
     if format!("{} {} HTTP/1.1\r\n\r\n", head.method, head.uri).len() + fields > MAX_HEAD_BYTES {
@@ -181,7 +184,9 @@ pub async fn guard(State(lane): State<Arc<Lane>>, request: Request, next: Next) 
     if let Some(deadline) = &deadline {
         deadline.set_evictable(false);
     }
-    let most = server.settings.remote.max_request_bytes;
+    // The route of the ops holds all but an attachment to the usual limit.
+    let least = if head.uri.path() == "/v1/op" { MAX_ATTACHMENT_BODY_BYTES } else { 0 };
+    let most = server.settings.remote.max_request_bytes.max(least);
     let bytes = match body.size_hint().lower() {
         _ if head.headers.contains_key(TRANSFER_ENCODING) => Default::default(),
         length if length > most as u64 => return Err(too_large("body", most)),

@@ -1,18 +1,21 @@
 //! The draft: an editor, a viewport that follows its cursor, and an input method's pre-edit.
 
+pub mod attachments;
+pub mod chips;
 pub mod completion;
 mod history;
 pub mod saved_draft;
 
 use std::ops::Range;
 
+use chips::Chip;
 use history::HistoryBrowser;
 
 use crate::protocol::command_words;
 use crate::text::editor::{Editor, Motion};
 use crate::text::line::{Line, Span};
 use crate::text::masking::{DOT, hide};
-use crate::text::style::Style;
+use crate::text::style::{Role, Style};
 use crate::text::{visual, words};
 use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
@@ -21,6 +24,7 @@ use crate::ui::input::bindings::Action;
 use crate::ui::input::pointer::Unit;
 
 pub const MARK: &str = "› ";
+const CHIP_STYLE: Style = Style::fg(Role::Info).on(Role::Raised);
 const MARK_CELLS: usize = 2;
 /// How far around a row its secrets are looked for, in bytes.
 const SECRET_REACH: usize = 4096;
@@ -68,6 +72,17 @@ fn row_line(editor: &Editor, row: usize) -> Line {
 
 /// Paints a row of any text field, and returns the column of the cursor if it is on that row.
 pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, preedit: &str) -> Option<usize> {
+    paint_row_with_chips(frame, area, editor, row, preedit, &[])
+}
+
+fn paint_row_with_chips(
+    frame: &mut Frame,
+    area: Rect,
+    editor: &Editor,
+    row: usize,
+    preedit: &str,
+    chips: &[Chip],
+) -> Option<usize> {
     let mut line = row_line(editor, row);
     let selection = editor.selection().unwrap_or_default();
     let cursor = (editor.cursor_place().0 == row).then(|| editor.cursor());
@@ -88,6 +103,7 @@ pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, pre
     let hidden = frame.masker.iter().flat_map(|masker| masker.ranges(&format!("{}…", &text[around.clone()])));
     let hidden: Vec<_> = hidden.map(|bytes| around.start + bytes.start..around.start + bytes.end).collect();
     frame.line_with(area, &hide(&line, &hidden, DOT), |style_run, style| {
+        let style = style_run.holder(chips, |chip| &chip.bytes).map_or(style, |_| CHIP_STYLE);
         if style_run.is_in(&selection) { Style::SELECTED } else { style }
     });
     caret.map(|column| area.x + column)
@@ -141,6 +157,28 @@ impl Prompt {
             self.editor.select_all();
         }
         self.editor.insert(text);
+    }
+
+    /// Carries out an editing action, in which a chip counts as one character. Returns `false` for any other action.
+    pub fn edit(&mut self, action: Action, input: &Input) -> bool {
+        match action {
+            Action::Move(motion) => {
+                chips::move_cursor(&mut self.editor, motion, input.chord().is_some_and(|chord| chord.shift))
+            }
+            Action::Delete(motion) => chips::delete(&mut self.editor, motion),
+            _ => return edit(&mut self.editor, action, input),
+        }
+        true
+    }
+
+    /// Returns the chip or the mention under the pointer.
+    pub fn chip_at(&self, point: Point) -> Option<Chip> {
+        let row = self.first_row + self.surface.y(point) / self.surface.row_height.max(1);
+        let is_on_text =
+            row < self.editor.row_count() && self.surface.overshoot(point) == 0 && point.column >= self.surface.area.x;
+        let line = is_on_text.then(|| row_line(&self.editor, row))?;
+        let byte = visual::at_column(&line, self.surface.half_cells(point) / 2)?.source()?.start;
+        chips::find(self.editor.text()).into_iter().find(|chip| chip.bytes.contains(&byte))
     }
 
     /// Steps into the history on Up from the first row or Down from the last, and returns whether it did.
@@ -217,9 +255,11 @@ impl Prompt {
         if self.editor.text().is_empty() && self.preedit.is_empty() {
             frame.label(area, "Ask a question, or describe a change", Style::MUTED);
         }
+        let chips = chips::find(self.editor.text());
         for row in (self.first_row..rows).take(area.height) {
             let place = area.take_top(1);
-            if let Some(column) = paint_row(frame, place, &self.editor, row, &self.preedit).filter(|_| focused) {
+            let caret = paint_row_with_chips(frame, place, &self.editor, row, &self.preedit, &chips);
+            if let Some(column) = caret.filter(|_| focused) {
                 frame.cursor(column, place.y);
             }
         }

@@ -2,15 +2,19 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use super::blocks::{blocks, run_blocks};
+use super::illustrations::{Illustrated, PictureLink, Sources, links_in};
 use super::runs::{RunHeading, Runs};
+use crate::picture::Size;
 use crate::protocol::{Body, EntryId, Folds, Part, ReplyState, Slot};
 use crate::text::highlight::Framing;
 use crate::text::line::Line;
 use crate::text::markdown::{Markdown, Options};
 use crate::text::style::Role;
 use crate::ui::canvas::highlights::{BlockKey, Code};
+use crate::ui::pictures::Files;
 
 const LAYOUTS_KEPT: usize = 256;
 
@@ -31,11 +35,13 @@ pub struct Block {
     /// Whether some rows are left out, as in a preview.
     pub clipped: bool,
     pub flow: Flow,
+    /// The flow with room for its pictures, if it has any.
+    pub illustrated: Option<Illustrated>,
 }
 
 impl Block {
     pub fn rows(part: Part, indent: usize, rows: Vec<Line>) -> Self {
-        Self { part, indent, mark: "", band: None, clipped: false, flow: Flow::Rows(rows) }
+        Self { part, indent, mark: "", band: None, clipped: false, flow: Flow::Rows(rows), illustrated: None }
     }
 
     pub fn markdown(part: Part, indent: usize, options: Options) -> Self {
@@ -43,6 +49,10 @@ impl Block {
     }
 
     pub fn lines(&self) -> &[Line] {
+        self.illustrated.as_ref().map_or(self.text_lines(), |illustrated| &illustrated.rows)
+    }
+
+    fn text_lines(&self) -> &[Line] {
         match &self.flow {
             Flow::Rows(rows) => rows,
             Flow::Markdown(markdown) => markdown.rows(),
@@ -84,6 +94,7 @@ impl Block {
 struct Key {
     revision: u64,
     cells: usize,
+    cell: Size,
     folds: Folds,
     has_text: [bool; 2],
     run: Option<RunHeading>,
@@ -93,11 +104,14 @@ struct Key {
 pub struct Layout {
     key: Option<Key>,
     pub blocks: Vec<Block>,
+    pub links: Vec<PictureLink>,
+    /// What was known of the workspace's pictures when the blocks were last given theirs.
+    files: Option<Files>,
     in_use: bool,
 }
 
 /// The layout of an entry inside a folded run.
-const HIDDEN: &Layout = &Layout { key: None, blocks: Vec::new(), in_use: false };
+const HIDDEN: &Layout = &Layout { key: None, blocks: Vec::new(), links: Vec::new(), files: None, in_use: false };
 
 impl Layout {
     pub fn height(&self) -> usize {
@@ -139,6 +153,11 @@ impl Layout {
 #[derive(Default)]
 pub struct Layouts {
     pub cells: usize,
+    /// The size of a cell in pixels.
+    pub cell: Size,
+    pub files: Files,
+    /// The file whose text the list shows, if it shows one.
+    pub document: Option<String>,
     pub folds: BTreeMap<EntryId, Folds>,
     pub runs: Runs,
     cache: HashMap<EntryId, Layout>,
@@ -159,7 +178,8 @@ impl Layouts {
         let body = &slot.entry.body;
         let has_text = [Part::Reasoning, Part::Text].map(|part| !part.source(body).is_empty());
         let run = self.runs.heading(id).cloned();
-        let key = Key { revision: slot.revision, cells: self.cells, folds: self.folds(id), has_text, run };
+        let key =
+            Key { revision: slot.revision, cells: self.cells, cell: self.cell, folds: self.folds(id), has_text, run };
         if self.cache.get(&id).is_some_and(|layout| layout.key.as_ref() != Some(&key)) {
             self.cache.remove(&id);
         }
@@ -167,13 +187,28 @@ impl Layouts {
             self.built += 1;
             let own = || blocks(body, key.folds, key.cells);
             let blocks = key.run.as_ref().map_or_else(own, |run| run_blocks(run, key.cells, own));
-            Layout { blocks, key: Some(key), in_use: true }
+            Layout {
+                blocks,
+                key: Some(key),
+                links: links_in(body, self.document.as_deref()),
+                files: None,
+                in_use: true,
+            }
         });
         layout.in_use = true;
         let growing = matches!(body, Body::Reply(reply) if reply.state == ReplyState::Receiving);
         for block in &mut layout.blocks {
             if let Flow::Markdown(markdown) = &mut block.flow {
                 markdown.update(&block.part.source(body), growing);
+            }
+        }
+        let has_pictures = !layout.links.is_empty() || !slot.entry.attachments.is_empty();
+        if has_pictures && layout.files.as_ref().is_none_or(|files| !Arc::ptr_eq(files, &self.files)) {
+            let files = layout.files.insert(self.files.clone());
+            let sources =
+                Sources { entry: &slot.entry, links: &layout.links, files, cells: self.cells, cell: self.cell };
+            for block in &mut layout.blocks {
+                block.illustrated = Illustrated::new(block.part, block.text_lines(), &sources);
             }
         }
         layout

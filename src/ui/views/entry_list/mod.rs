@@ -3,6 +3,7 @@
 mod blocks;
 mod card_heading;
 mod find;
+mod illustrations;
 mod layout;
 mod masks;
 mod mouse;
@@ -17,6 +18,7 @@ use std::collections::HashMap;
 
 pub use blocks::{DETAIL_MARGIN, file_title};
 use find::Search;
+pub use illustrations::links_in;
 use layout::Layouts;
 use mouse::Gesture;
 use scroll::Place;
@@ -64,15 +66,17 @@ pub struct EntryList {
 }
 
 impl EntryList {
-    /// Returns a list for one Markdown text, which [`show_text`](Self::show_text) gives it.
-    pub fn for_text() -> Self {
-        Self { is_one_text: true, scroll: Scroll::start_of(EntryId(0)), ..Self::default() }
+    /// Returns a list for one Markdown text, which [`show_text`](Self::show_text) gives it. Its links start from `path`.
+    pub fn for_text(path: &str) -> Self {
+        let mut list = Self { is_one_text: true, scroll: Scroll::start_of(EntryId(0)), ..Self::default() };
+        list.layouts.document = Some(path.to_owned());
+        list
     }
 
     /// Replaces the list's one text, and keeps the reading position.
     pub fn show_text(&mut self, text: String) {
         let body = Body::Reply(Reply { text, state: ReplyState::Complete, ..Reply::default() });
-        self.transcript.put(&Entry { id: EntryId(0), turn: None, body });
+        self.transcript.put(&Entry::new(EntryId(0), None, body));
         self.selection = None;
         self.texts.clear();
         self.search = Search::default();

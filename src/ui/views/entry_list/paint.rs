@@ -23,6 +23,8 @@ impl EntryList {
     pub fn paint(&mut self, frame: &mut Frame, panel: Panel, title: &str, focused: bool, context: &mut Context) {
         self.surface = frame.surface(panel.inner);
         self.layouts.cells = panel.inner.width;
+        self.layouts.cell = frame.viewport.cell();
+        self.layouts.files.clone_from(context.pictures.files());
         self.layouts.runs.follow(&self.transcript, &self.layouts.folds);
         self.visit_match();
         let top = self.top();
@@ -67,7 +69,14 @@ impl EntryList {
                 self.lacking_details.push(entry);
             }
             let first_row = if index == top.slot { top.row } else { 0 };
-            for (block, row) in self.layouts.get(slot).rows_from(first_row).take(rest.height) {
+            let layout = self.layouts.get(slot);
+            // A picture that is known is read again only while it is in view.
+            for link in &layout.links {
+                if !matches!(context.pictures.files().get(&link.path), Some(Ok(_))) {
+                    context.pictures.want_file(&link.path);
+                }
+            }
+            for (block, row) in layout.rows_from(first_row).take(rest.height) {
                 let mut area = rest.take_top(1);
                 let line = &block.lines()[row];
                 let part = block.part;
@@ -88,6 +97,13 @@ impl EntryList {
                     frame.fill(area, role);
                 }
                 frame.write(area.take_left(block.indent), if row == 0 { block.mark } else { "" }, Style::ACCENT.bold());
+                if let Some(illustrated) = &block.illustrated
+                    && let Some((thumbnails, row)) = illustrated.thumbnails_at(row)
+                {
+                    area.take_left(illustrated.indent);
+                    thumbnails.paint_row(frame, area, row, context);
+                    continue;
+                }
 
                 let code = line.code.and_then(|_| {
                     block.code(

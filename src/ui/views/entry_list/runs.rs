@@ -116,11 +116,11 @@ impl Runs {
     }
 }
 
-/// Returns the card of a call that has only looked, and has gone well. A failure is never folded away.
+/// Returns the card of a call that has only looked, and has gone well. A failure or a picture is never folded away.
 fn exploring_card(entry: &Entry) -> Option<&ToolCard> {
     let Body::Tool(card) = &entry.body else { return None };
     let only_looks = matches!(card.kind(), ToolKind::Read | ToolKind::Search | ToolKind::Inspect);
-    (only_looks && card.state == ToolState::Done && !card.starts_open).then_some(card)
+    (only_looks && card.state == ToolState::Done && !card.starts_open && entry.attachments.is_empty()).then_some(card)
 }
 
 fn is_only_reasoning(entry: &Entry) -> bool {

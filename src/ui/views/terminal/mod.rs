@@ -46,6 +46,8 @@ pub enum Program {
     /// A command that a turn is waiting for, by its line.
     Command(String),
     Task(String),
+    /// The user's editor, with the draft.
+    Editor,
 }
 
 /// A terminal in a tab, with the state of the keyboard, the mouse and the search in it.
@@ -83,6 +85,11 @@ impl TerminalView {
         matches!(self.program, Program::Shell { .. })
     }
 
+    /// Returns whether the program would go on out of reach without its tab.
+    pub fn is_users_own(&self) -> bool {
+        self.is_shell() || self.program == Program::Editor
+    }
+
     fn exit(&self) -> Option<Exit> {
         if let Phase::Ended(exit) = self.terminal.phase() { Some(exit) } else { None }
     }
@@ -94,6 +101,7 @@ impl TerminalView {
             Program::Shell { .. } => exit.is_success || self.terminal.emulator().has_run_command(),
             Program::Command(_) => !has_focus || (exit.is_success && self.has_answered),
             Program::Task(_) => false,
+            Program::Editor => true,
         })
     }
 
@@ -188,6 +196,12 @@ impl TerminalView {
     fn paint_heading(&self, frame: &mut Frame, mut area: Rect) -> Rect {
         if let Program::Command(line) | Program::Task(line) = &self.program {
             frame.label(area.take_top(1), &format!("$ {}", one_line(line)), Style::MUTED);
+        } else if self.program == Program::Editor {
+            frame.label(
+                area.take_top(1),
+                "The draft is in your editor. Save and quit there to come back.",
+                Style::MUTED,
+            );
         }
         if let Some(Exit { is_success, outcome }) = self.exit() {
             let (mark, role) = if is_success { ("✓", Role::Success) } else { ("✗", Role::Error) };

@@ -93,6 +93,7 @@ fn can_wait(op: &Op) -> bool {
 fn is_query(op: &Op) -> bool {
     matches!(op, Op::Sync | Op::LoadPage(_) | Op::LoadDetail(_) | Op::SaveView(..) | Op::Export | Op::CheckModel)
         || matches!(op, Op::Find(_) | Op::FindPaths { .. } | Op::ListSessions | Op::SearchSessions(_))
+        || matches!(op, Op::LoadAttachment(_) | Op::ReadPicture(_))
 }
 
 impl Linked<'_> {
@@ -172,7 +173,9 @@ impl Linked<'_> {
                 (Op::Command(invocation), _) if LinkCommand::of(invocation).is_none() => {
                     forwarder.fail(received, NOT_OFFERED)
                 }
-                (Op::Submit { .. }, Some(outage)) => forwarder.fail(received, format!("Not sent. {outage}")),
+                (Op::Submit { .. } | Op::Attach(_), Some(outage)) => {
+                    forwarder.fail(received, format!("Not sent. {outage}"))
+                }
                 _ => self.enqueue(received),
             }
         }

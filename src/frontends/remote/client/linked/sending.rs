@@ -25,6 +25,7 @@ impl Linked<'_> {
         body["empty"] = json!(self.client.forwarder.shown().is_known_empty());
         match op {
             Some(Op::Cancel(_)) => self.client.http.post_briefly("/v1/op", body).await,
+            Some(Op::Attach(_)) => self.client.http.upload("/v1/op", body).await,
             _ => self.client.http.post("/v1/op", body).await,
         }
     }
@@ -43,13 +44,17 @@ impl Linked<'_> {
     }
 
     /// Fails an op. If that was a change of session, the prompts that wait fail too: they were meant for the next
-    /// session, and must not go to this one.
+    /// session, and must not go to this one. Nor must they go without their attachment.
     fn fail(&self, received: ReceivedOp, reason: impl ToString) {
-        let is_switch = matches!(received.op, Op::NewSession | Op::OpenSession(_));
+        let consequence = match received.op {
+            Op::NewSession | Op::OpenSession(_) => Some(SWITCH_FAILED.to_owned()),
+            Op::Attach(_) => Some(format!("Not sent, since an attachment was not. {}", reason.to_string())),
+            _ => None,
+        };
         self.client.forwarder.fail(received, reason);
-        let stranded = self.take_waiting(|op| is_switch && op.is_stopped_by(AfterCancel::Hold));
-        for op in stranded {
-            self.client.forwarder.fail(op, SWITCH_FAILED);
+        let Some(consequence) = consequence else { return };
+        for op in self.take_waiting(|op| op.is_stopped_by(AfterCancel::Hold)) {
+            self.client.forwarder.fail(op, &consequence);
         }
     }
 

@@ -152,7 +152,8 @@ impl Linked<'_> {
         in_flight.verdict.get_or_insert(verdict);
         let op = &in_flight.op;
         let is_search = matches!(op, Op::Find(_) | Op::FindPaths { .. } | Op::SearchSessions(_));
-        let may_follow = is_search || matches!(op, Op::Export | Op::ReadDocument(_) | Op::Command(_));
+        let may_follow =
+            is_search || matches!(op, Op::Export | Op::ReadDocument(_) | Op::ReadPicture(_) | Op::Command(_));
         if verdict == Verdict::Taken && may_follow && !has_started_turn && in_flight.responder.is_open() {
             // The agent answers only the latest search of a kind.
             state.unanswered.retain(|earlier| !is_search || discriminant(&earlier.op) != discriminant(op));

@@ -87,7 +87,7 @@ impl SessionCache {
     }
 
     pub fn add(&mut self, body: Body, forwarder: &EventForwarder) {
-        let entry = Entry { id: self.next_id(), turn: None, body };
+        let entry = Entry::new(self.next_id(), None, body);
         forwarder.emit(EventKind::Entry(entry.clone()));
         self.records.push(Record { entry, arguments: None, time: String::new(), folds: Folds::default() });
     }

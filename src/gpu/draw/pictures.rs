@@ -1,0 +1,94 @@
+//! Puts the damaged parts of pictures on a texture.
+//!
+//! They are copied, with no shader, sampler or texture of their own. So their bytes arrive as they are, and a picture
+//! may be larger than any texture.
+
+use crate::gpu::Gpu;
+use crate::gpu::geometry::PixelRect;
+use crate::gpu::row_span::RowSpan;
+use crate::ui::canvas::grid::{Backdrop, PictureRow, Rgb};
+
+const CHECKER_PIXELS: i64 = 8;
+const CHECKER_GREYS: [u8; 2] = [0x99, 0x66];
+
+/// The part of a picture that shows in one row span.
+struct Piece<'a> {
+    picture: &'a PictureRow,
+    area: PixelRect,
+    /// Where the picture's top left corner is in the window.
+    corner: [i64; 2],
+    background: Rgb,
+}
+
+impl<'a> Piece<'a> {
+    fn new(picture: &'a PictureRow, row_span: &RowSpan) -> Option<Self> {
+        let cells = row_span.place(picture.columns.clone());
+        let corner = [i64::from(cells.left) + picture.corner[0], i64::from(cells.top) + picture.corner[1]];
+        let edge = |axis: usize, offset: u32| (corner[axis] + i64::from(offset)).clamp(0, i32::MAX.into()) as i32;
+        let [width, height] = picture.size;
+        let whole = PixelRect { left: edge(0, 0), top: edge(1, 0), right: edge(0, width), bottom: edge(1, height) };
+        let area = whole.within(cells)?.within(row_span.bounds)?;
+        Some(Self { picture, area, corner, background: row_span.row.cells.get(picture.columns.start)?.bg })
+    }
+
+    fn bytes_per_row(&self) -> u32 {
+        (4 * self.area.size()[0]).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
+    }
+
+    /// Appends the piece's opaque pixels, row by row.
+    fn write(&self, is_bgra: bool, bytes: &mut Vec<u8>) {
+        let PictureRow { bitmap, size, backdrop, .. } = self.picture;
+        // Returns a pixel's distance from the picture's corner, and the bitmap's column or row that it shows.
+        let along = |axis: usize, pixel: i32| {
+            let offset = i64::from(pixel) - self.corner[axis];
+            (offset, (offset * i64::from(bitmap.size()[axis]) / i64::from(size[axis])) as u32)
+        };
+        let columns: Vec<_> = (self.area.left..self.area.right).map(|x| along(0, x)).collect();
+        for (down, y) in (self.area.top..self.area.bottom).map(|y| along(1, y)) {
+            let source = bitmap.row(y);
+            let start = bytes.len();
+            bytes.resize(start + self.bytes_per_row() as usize, 0);
+            for (target, (across, x)) in bytes[start..].as_chunks_mut().0.iter_mut().zip(&columns) {
+                let [red, green, blue] = match (source[*x as usize], backdrop) {
+                    ([colour @ .., u8::MAX], _) => colour,
+                    (pixel, Backdrop::Background) => over(pixel, self.background.0),
+                    (pixel, Backdrop::Checkers) => {
+                        over(pixel, [CHECKER_GREYS[(across / CHECKER_PIXELS + down / CHECKER_PIXELS) as usize % 2]; 3])
+                    }
+                };
+                *target = if is_bgra { [blue, green, red, u8::MAX] } else { [red, green, blue, u8::MAX] };
+            }
+        }
+    }
+}
+
+fn over(pixel: [u8; 4], behind: [u8; 3]) -> [u8; 3] {
+    let alpha = u32::from(pixel[3]);
+    [0, 1, 2].map(|channel| {
+        ((u32::from(pixel[channel]) * alpha + u32::from(behind[channel]) * (255 - alpha) + 127) / 255) as u8
+    })
+}
+
+/// Copies the pictures in some row spans over what has been drawn there, and returns how many bytes that took.
+pub fn copy(gpu: &Gpu, encoder: &mut wgpu::CommandEncoder, row_spans: &[RowSpan], target: &wgpu::Texture) -> usize {
+    let mut bytes = Vec::new();
+    let mut copies = Vec::new();
+    for row_span in row_spans {
+        for piece in row_span.row.pictures.iter().filter_map(|picture| Piece::new(picture, row_span)) {
+            let bytes_per_row = Some(piece.bytes_per_row());
+            let layout =
+                wgpu::TexelCopyBufferLayout { offset: bytes.len() as u64, bytes_per_row, rows_per_image: None };
+            piece.write(target.format() == wgpu::TextureFormat::Bgra8Unorm, &mut bytes);
+            copies.push((layout, piece.area));
+        }
+    }
+    if !bytes.is_empty() {
+        let buffer = super::pipeline::buffer(&gpu.device, bytes.len(), wgpu::BufferUsages::COPY_SRC);
+        gpu.queue.write_buffer(&buffer, 0, &bytes);
+        for (layout, area) in copies {
+            let source = wgpu::TexelCopyBufferInfo { buffer: &buffer, layout };
+            encoder.copy_buffer_to_texture(source, area.corner_in(target), area.extent());
+        }
+    }
+    bytes.len()
+}
