@@ -62,6 +62,9 @@ enum UserEvent {
     TerminalOutput,
     /// A reply from the services of the project with this number.
     Reply(u32, RequestId, Reply),
+    /// What was dropped on the window under Wayland, as the reply that a paste of it would get.
+    #[cfg(target_os = "linux")]
+    Dropped(Reply),
     Accessibility(accesskit_winit::WindowEvent),
     /// A request to hide or show the window, with any activation token.
     Toggle(Option<String>),

@@ -44,7 +44,8 @@ const CONFINED_CRATES: &[(&str, &[&str])] = &[
     ("rusqlite", &["store", "workspace"]),
     ("arboard", &["window::services"]),
     ("zbus", &["window::services"]),
-    ("x11rb", &["window"]),
+    ("smithay_client_toolkit", &["window::services"]),
+    ("x11rb", &["window", "window::services"]),
 ];
 
 /// Returns the rest of each line on which the code of `module` names a path in our crate, from the crate's root.

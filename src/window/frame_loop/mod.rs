@@ -65,7 +65,7 @@ impl FrameLoop {
     pub fn new(launch: Launch, graphics: Graphics, event_proxy: EventProxy, event_loop: &EventLoop<UserEvent>) -> Self {
         let Launch { project, asks_for_project, registration, activation_token, open } = launch;
         let recalled = services::load_preferences(project.settings.home.as_deref());
-        let wayland = wayland_clipboard(event_loop);
+        let wayland = wayland_clipboard(event_loop, event_proxy.clone());
         let now = Instant::now();
         let mut open_project = OpenProject::new(project, 0, &recalled, &event_proxy, wayland.clone());
         let size = recalled.size.unwrap_or(DEFAULT_SIZE);
@@ -152,6 +152,20 @@ impl FrameLoop {
             renderer.resize(self.window_size, self.scale * self.open_project.app.magnification());
         }
         self.schedule(Instant::now());
+    }
+
+    /// Passes on a drop that winit has not seen. Files take the way of those that it does report.
+    #[cfg(target_os = "linux")]
+    fn take_drop(&mut self, content: Reply, event_loop: &ActiveEventLoop) {
+        let Some(id) = self.os_window.as_ref().map(|os_window| os_window.window.id()) else { return };
+        match content {
+            Reply::PastedFiles(paths) => {
+                for path in paths {
+                    self.window_event(event_loop, id, WindowEvent::DroppedFile(path));
+                }
+            }
+            reply => self.open_project.app.service_reply(crate::ui::effect::RequestId(0), reply, Instant::now()),
+        }
     }
 
     fn exit_on_error(&mut self, result: Result<()>, event_loop: &ActiveEventLoop) {
@@ -298,6 +312,8 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
                 }
             }
             UserEvent::Reply(..) => return,
+            #[cfg(target_os = "linux")]
+            UserEvent::Dropped(content) => self.take_drop(content, event_loop),
             UserEvent::Accessibility(event) => {
                 self.has_screen_reader = event != accesskit_winit::WindowEvent::AccessibilityDeactivated;
                 self.open_project.app.set_screen_reader(self.has_screen_reader);
@@ -354,14 +370,15 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
 }
 
 #[cfg(target_os = "linux")]
-fn wayland_clipboard(event_loop: &EventLoop<UserEvent>) -> Option<Wayland> {
+fn wayland_clipboard(event_loop: &EventLoop<UserEvent>, event_proxy: EventProxy) -> Option<Wayland> {
     use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
     let RawDisplayHandle::Wayland(handle) = event_loop.display_handle().ok()?.as_raw() else { return None };
+    let on_drop = move |content| event_proxy.send(UserEvent::Dropped(content));
     // SAFETY: `exiting` closes it, while the event loop still has the display open.
-    Some(unsafe { Wayland::new(handle.display.as_ptr()) })
+    Some(unsafe { Wayland::new(handle.display.as_ptr(), on_drop) })
 }
 
 #[cfg(not(target_os = "linux"))]
-fn wayland_clipboard(_: &EventLoop<UserEvent>) -> Option<Wayland> {
+fn wayland_clipboard(_: &EventLoop<UserEvent>, _: EventProxy) -> Option<Wayland> {
     None
 }

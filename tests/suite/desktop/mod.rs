@@ -1,5 +1,6 @@
 //! The real binary in a real window, and the desktop's services.
 
+mod clipboard;
 mod integration;
 mod lost_resources;
 mod services;

@@ -10,6 +10,7 @@ use crate::support::model::*;
 use crate::support::process::Running;
 use crate::support::project::{Project, finish};
 use crate::support::sway::Sway;
+use crate::support::wayland_client::WaylandClient;
 use crate::support::{assert_has, wait_for};
 
 fn zcoder(project: &Project, model: &Model, sway: &Sway) -> Command {
@@ -70,6 +71,21 @@ fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_sti
     assert_has(&copied, "a draft, pasted é");
     // GNOME has no such protocol.
     assert!(!project.read("../log").lines().any(|line| line.contains(".bind(") && line.contains("data_control")));
+    window.signal(rustix::process::Signal::TERM);
+    assert_eq!(window.exit_status(), Some(0));
+}
+
+#[test]
+#[ignore = "needs a display: use tests/run"]
+fn dropped_files_are_mentioned_in_the_draft() {
+    let project = Project::new(&[("a.txt", ""), ("é.txt", "")]);
+    let model = Model::new([]);
+    let sway = Sway::new();
+    let mut window = Running::start(&mut zcoder(&project, &model, &sway));
+    sway.until_focused();
+    let list = format!("file://{0}/a.txt\r\nfile://{0}/%C3%A9.txt\r\n", project.root.display());
+    WaylandClient::open(&sway, "files").drag_to_the_left(vec![("text/uri-list", list.into_bytes())]);
+    wait_for("the draft", || project.shell("grep -rsl '@a.txt @é.txt' ../home").lines().next().map(drop));
     window.signal(rustix::process::Signal::TERM);
     assert_eq!(window.exit_status(), Some(0));
 }

@@ -13,6 +13,7 @@ pub mod strict;
 pub mod sway;
 pub mod terminal;
 pub mod victim;
+pub mod wayland_client;
 pub mod wiretap;
 
 use std::time::{Duration, Instant};
