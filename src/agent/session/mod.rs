@@ -218,7 +218,9 @@ impl Session {
         journal.tell_mode();
         journal.append_note(Note::fact(prompts::task_result(&name, &line, &report.text)));
         if cancel.is_cancelled() {
-            self.start_work(journal, |_, _| async { WorkResult::Stopped });
+            // This turn has no work but the task's, so its summary says how long that ran.
+            let work = self.start_work(journal, |_, _| async { WorkResult::Stopped });
+            work.began = work.began.checked_sub(report.elapsed.unwrap_or_default()).unwrap_or(work.began);
         } else {
             self.start_turn(journal, turn, Origin::BackgroundTask, TurnContext::usual_turn);
         }

@@ -51,6 +51,8 @@ fn background_tasks_end_when_told_and_with_the_process() {
     driver.send("/tasks cancel task-1");
     driver.until("✗ stopped");
     wait_until_dead(&driver.project, "one");
+    // The call has waited for a pause in the task's output, so the task has run at least that long.
+    assert_lacks(&driver.until("Stopped after"), "Stopped after 0.0s");
     driver.until_idle();
     let driver = driver.reopen(&[]);
     wait_until_dead(&driver.project, "two");
